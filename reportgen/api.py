@@ -1,0 +1,97 @@
+"""The Python API."""
+
+import os
+from collections.abc import Mapping, Sequence
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from reportgen.config.loading import ConfigSource, load
+from reportgen.errors import ReportgenError
+from reportgen.pipeline import steps
+from reportgen.rendering import formats as outputs
+from reportgen.rendering.templating import Templates
+from reportgen.results import storage
+from reportgen.results.folder import config_folder
+from reportgen.results.records import Evaluation
+from reportgen.text import counted, one_of, quote
+
+StrPath = str | os.PathLike[str]
+
+
+class Results:
+    """What a run found. Get one from `evaluate`, `run` or `load_results`. In a notebook it shows as the report."""
+
+    def __init__(self, evaluation: Evaluation, config_at: Path) -> None:
+        self._evaluation, self._config_at = evaluation, config_at.absolute()
+
+    @property
+    def verdict(self) -> str | None:
+        """`pass`, `fail` or `inconclusive`; None without checks."""
+        return self._evaluation.verdict
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of results.json."""
+        return storage.as_dict(self._evaluation)
+
+    def to_frame(self, records: str = "metrics") -> Any:
+        """One of the lists of results.json as a pandas DataFrame. An undefined value is NaN there."""
+        import pandas as pd
+
+        lists = {name: value for name, value in self.to_dict().items() if isinstance(value, list)}
+        if records not in lists:
+            raise ReportgenError(f"results have no list {quote(records)}.{one_of(records, lists)}")
+        return pd.DataFrame(lists[records])
+
+    def __repr__(self) -> str:
+        found = self._evaluation
+        sizes = f"{counted(len(found.config.models), 'model')}, {counted(len(found.datasets), 'dataset')}"
+        return f"<Results {found.config.title!r}: {sizes}, verdict {found.verdict}>"
+
+    def _repr_html_(self) -> str:
+        # In a frame of its own, the report's styles cannot reach the notebook.
+        templates = Templates.of(self._evaluation.config, self._config_at)
+        page = outputs.render(self._evaluation, ["html"], templates)["report.html"].decode()
+        return f'<iframe title="Report" sandbox="allow-scripts" width="100%" height="800" srcdoc="{escape(_in_frame(page))}"></iframe>'
+
+
+def _in_frame(page: str) -> str:
+    """Otherwise links to anchors would load the notebook's own address into the frame."""
+    return page.replace("<head>", '<head><base href="about:srcdoc">', 1)
+
+
+def evaluate(config: ConfigSource, data: Mapping[str, Any] | None = None) -> Results:
+    """Compute the results and write nothing. `data` maps names of datasets to frames that replace their files."""
+    loaded = load(config, frames=_frame_names(data))
+    return Results(steps.evaluate(loaded, data), loaded.document.folder)
+
+
+def run(
+    config: ConfigSource,
+    output: StrPath | None = None,
+    *,
+    data: Mapping[str, Any] | None = None,
+    formats: Sequence[str] | None = None,
+) -> Results:
+    """The whole job, like `reportgen run`. A failed check raises nothing: see `Results.verdict`."""
+    loaded = load(config, frames=_frame_names(data))
+    evaluation, _ = steps.run(loaded, Path(output or steps.default_output(loaded)), formats, data)
+    return Results(evaluation, loaded.document.folder)
+
+
+def render(results: Results, output: StrPath, *, formats: Sequence[str] | None = None) -> list[Path]:
+    """Write the reports into the folder `output`, and return the files written."""
+    names = steps.render(results._evaluation, results._config_at, Path(output), formats)
+    return [Path(output, name) for name in names]
+
+
+def load_results(path: StrPath) -> Results:
+    """Read a results.json, or the one in a folder."""
+    file = storage.located(Path(path))
+    return Results(storage.load(file), config_folder(file.parent))
+
+
+def _frame_names(data: Mapping[str, Any] | None) -> list[str]:
+    if data is not None and not isinstance(data, Mapping):
+        raise ReportgenError('`data` maps names of datasets to frames, as in data={"test": frame}')
+    return list(data or ())

@@ -1,0 +1,49 @@
+"""The command line: exit statuses. The commands are in commands.py."""
+
+import io
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from reportgen.cli.commands import reportgen
+from reportgen.errors import ReportgenError, scrub
+from reportgen.text import printable
+
+BAD_INPUT, OUR_BUG, INTERRUPTED = 2, 3, 130
+
+
+def status(arguments: Sequence[str] | None = None) -> int:
+    try:
+        with reportgen.make_context("reportgen", list(sys.argv[1:] if arguments is None else arguments)) as context:
+            return int(reportgen.invoke(context) or 0)
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.ClickException as error:
+        error.show()
+        return BAD_INPUT
+    except ReportgenError as error:
+        return _complain(str(error), BAD_INPUT)
+    except MemoryError:
+        return _complain("out of memory\n  Try `--set engine=streaming`, or a smaller `engine.batch_rows`.", BAD_INPUT)
+    except KeyboardInterrupt:
+        return _complain("interrupted", INTERRUPTED)
+    except Exception:
+        details = str(ReportgenError(scrub(traceback.format_exc(), "")))
+        return _complain(f"{details}This is a bug in reportgen, not a fault in your input. Please report it.", OUR_BUG)
+
+
+def _complain(message: str, code: int) -> int:
+    click.echo(printable(message), err=True)
+    return code
+
+
+def main() -> NoReturn:
+    # A scheduler's request to stop gets the same clean exit as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    sys.exit(status())

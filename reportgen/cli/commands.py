@@ -1,0 +1,157 @@
+"""The commands and their arguments. Each imports what it needs when it runs, so that `--help` is instant."""
+
+import json
+from pathlib import Path
+
+import click
+
+from reportgen.version import __version__
+
+NOT_A_PASS = 1
+
+_path = click.Path(path_type=Path)
+_config = click.argument("config", type=_path)
+_settings = click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Override a dotted config key.")
+_formats = click.option(
+    "--format", "formats", metavar="LIST", multiple=True, help="Of html, markdown, csv, junit, model-card and json."
+)
+
+
+def _format_names(given: tuple[str, ...]) -> list[str] | None:
+    return [name.strip().lower() for names in given for name in names.split(",") if name.strip()] or None
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="reportgen", message="%(prog)s %(version)s")
+def reportgen() -> None:
+    """Evaluation reports for classifiers, from one YAML file.
+
+    Exit status: 0 done; 1 done, but the verdict is not a pass; 2 bad arguments, config or data; 3 a bug in reportgen.
+    """
+
+
+@reportgen.command()
+@_config
+@click.option("-o", "--output", type=_path, help="Default: outputs/<config's stem>.")
+@_formats
+@_settings
+@click.option("-q", "--quiet", is_flag=True, help="Print only errors, and a verdict that is not a pass.")
+def run(config: Path, output: Path | None, formats: tuple[str, ...], settings: tuple[str, ...], quiet: bool) -> int:
+    """Evaluate the models of CONFIG and write the reports."""
+    from reportgen.cli import output as printing
+    from reportgen.config.loading import load
+    from reportgen.pipeline import steps
+
+    loaded = load(config, settings)
+    folder = output or steps.default_output(loaded)
+    with printing.progress_bar(hidden=quiet) as progress:
+        results, names = steps.run(loaded, folder, _format_names(formats), progress=progress)
+    printing.summary(results, quiet=quiet)
+    if not quiet:
+        printing.written(folder, names)
+    return 0 if results.verdict in (None, "pass") else NOT_A_PASS
+
+
+@reportgen.command()
+@click.argument("results", type=_path)
+@click.option("-o", "--output", type=_path, help="Default: the folder of RESULTS.")
+@_formats
+def render(results: Path, output: Path | None, formats: tuple[str, ...]) -> int:
+    """Write the reports of a saved results.json, without the data."""
+    from reportgen.cli import output as printing
+    from reportgen.pipeline import steps
+    from reportgen.results import storage
+    from reportgen.results.folder import config_folder
+
+    file = storage.located(results)
+    evaluation, folder = storage.load(file), output or file.parent
+    printing.written(folder, steps.render(evaluation, config_folder(file.parent), folder, _format_names(formats)))
+    printing.summary(evaluation, quiet=True)
+    return 0 if evaluation.verdict in (None, "pass") else NOT_A_PASS
+
+
+@reportgen.command()
+@_config
+@_settings
+def validate(config: Path, settings: tuple[str, ...]) -> None:
+    """Check CONFIG and the columns of its data. Computes nothing."""
+    from reportgen.cli.output import say
+    from reportgen.config.loading import load
+    from reportgen.pipeline import steps
+
+    steps.validate(load(config, settings))
+    say(f"{config} is valid, and its data has the columns that it names.")
+
+
+@reportgen.command()
+@click.argument("data")
+@click.option("--encoding", help="Of a text file, if not UTF-8.")
+@click.option("--sheet", help="Of a workbook.")
+def init(data: str, encoding: str | None, sheet: str | None) -> None:
+    """Print a commented config, drafted from the file DATA."""
+    from reportgen.cli.output import say
+    from reportgen.config.coherence import file_problems
+    from reportgen.config.schema import DataFile
+    from reportgen.sources.drafting import draft
+
+    settings = DataFile(encoding=encoding, sheet=sheet or None)
+    for _, problem in file_problems((), settings):
+        raise click.BadParameter(problem, param_hint="--encoding")
+    say(draft(data, settings).rstrip())
+
+
+@reportgen.command()
+@click.option("--results", is_flag=True, help="Print the schema of results.json instead.")
+def schema(results: bool) -> None:
+    """Print the JSON Schema of the config."""
+    from reportgen.cli.output import say
+    from reportgen.config.schema import json_schema
+    from reportgen.results import storage
+
+    say(json.dumps(storage.json_schema() if results else json_schema(), indent=1))
+
+
+@reportgen.command()
+def metrics() -> None:
+    """List the metrics with their formulas."""
+    from reportgen.cli.output import show
+    from reportgen.rendering.sections.metrics import catalogue
+
+    show([catalogue()])
+
+
+@reportgen.command()
+@click.argument("old", type=_path)
+@click.argument("new", type=_path)
+@click.option("--format", "style", type=click.Choice(["table", "markdown"]), default="table", help="Default: table.")
+def diff(old: Path, new: Path, style: str) -> None:
+    """Show what changed between two results files."""
+    from reportgen.cli.output import say, show
+    from reportgen.pipeline.difference import difference
+    from reportgen.rendering.templating import Templates
+    from reportgen.results import storage
+
+    blocks = difference(*(storage.load(storage.located(path)) for path in (old, new)))
+    if style == "markdown":
+        say(Templates().fill("markdown/blocks.md.j2", blocks=blocks).decode().strip())
+    else:
+        show(blocks)
+
+
+@reportgen.command()
+@click.argument("folder", metavar="DIR", type=_path)
+@click.option("--config-folder", type=_path, help="What the config's paths are relative to, if DIR has moved.")
+def verify(folder: Path, config_folder: Path | None) -> int:
+    """Check that the inputs still give the report in DIR."""
+    from reportgen.cli.output import say
+    from reportgen.pipeline.verification import differences
+    from reportgen.text import counted
+
+    found = list(differences(folder, config_folder))
+    for line in found[:40]:
+        say(line)
+    if found:
+        say(f"{folder}: NOT verified: {counted(len(found), 'difference')}{', the first 40 shown' * (len(found) > 40)}.")
+        return NOT_A_PASS
+    say(f"{folder}: verified. The inputs, the numbers and the report files all match.")
+    return 0

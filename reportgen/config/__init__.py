@@ -1,0 +1,1 @@
+"""From YAML, or a mapping, to a checked Config."""

@@ -1,0 +1,202 @@
+"""Rules between the config's keys."""
+
+import codecs
+import zoneinfo
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+
+from reportgen.config.checks import check_problems
+from reportgen.config.document import KeyPath, Problem
+from reportgen.config.fields import EQUALIZED_ODDS
+from reportgen.config.schema import Config, DataFile, Threshold
+from reportgen.stats.catalog import named
+from reportgen.text import one_of, quote
+
+
+def problems(config: Config, broken: set[str], frames: set[str]) -> list[Problem]:
+    """A rule is passed over if a key that it reads is already known to be `broken`."""
+    task = {"positive", "classes", "datasets"}
+    rules: list[tuple[Callable[[Config], Iterator[Problem]], set[str]]] = [
+        (lambda config: _datasets(config, frames), {"datasets"}),
+        (_label, {"label", "datasets"}),
+        (_task, task | {"negative"}),
+        (_models, {"models", "classes"}),
+        (_references, {"models", "datasets", "id"}),
+        (_thresholds, {"models", "datasets", "costs", "classes"}),
+        (_slices, set()),
+    ]
+    found = [problem for rule, reads in rules if not reads & broken for problem in rule(config)]
+    read_by_checks = task | {"models", "thresholds", "slices", "costs", "history", "intervals", "baseline"}
+    if config.models and config.datasets and not read_by_checks & broken:
+        found += check_problems(config)
+    return found
+
+
+def _unknown(path: KeyPath, noun: str, names: Iterable[str | None], known: Iterable[str]) -> Iterator[Problem]:
+    for name in names:
+        if name is not None and name not in known:
+            yield path, f"there is no {noun} {quote(name)}.{one_of(name, known)}"
+
+
+def _repeated(path: KeyPath, noun: str, names: Iterable[str], fix: str = "") -> Iterator[Problem]:
+    yield from ((path, f"the {noun} {quote(name)} appears twice{fix}") for name, n in Counter(names).items() if n > 1)
+
+
+def file_problems(path: KeyPath, file: DataFile) -> Iterator[Problem]:
+    try:
+        "".encode(codecs.lookup(file.encoding or "utf-8").name)
+    except (LookupError, ValueError):
+        yield (*path, "encoding"), "unknown encoding. Common ones: utf-8, cp1252, latin-1, utf-16, gbk, shift_jis"
+    delimiter = file.delimiter
+    if delimiter not in (None, "tab", r"\t") and (len(str(delimiter).encode()) != 1 or delimiter in ('"', "\n", "\r")):
+        yield (*path, "delimiter"), "must be one ASCII character, or tab"
+
+
+def _datasets(config: Config, frames: set[str]) -> Iterator[Problem]:
+    if not config.datasets:
+        yield ("datasets",), "name at least one dataset, such as `datasets: {test: data.csv}`"
+    for name, dataset in config.datasets.items():
+        path = ("datasets", name)
+        yield from file_problems(path, dataset)
+        if name not in frames and bool(dataset.path) == bool(dataset.sql):
+            yield path, "needs either `path` or `sql`"
+        if bool(dataset.sql) != bool(dataset.url_env):
+            yield path, "`sql` and `url_env` go together; `url_env` names the variable that holds the database URL"
+        if dataset.url_env and not dataset.url_env.isidentifier():
+            yield (*path, "url_env"), "must be the name of an environment variable, not the URL itself"
+        for column in (column for column, values in dataset.where.items() if not values):
+            yield (*path, "where", column), "lists no values"
+
+
+def _label(config: Config) -> Iterator[Problem]:
+    if not config.label and not (config.datasets and all(dataset.label for dataset in config.datasets.values())):
+        yield ("label",), "is required; it names the column of true classes"
+
+
+def _task(config: Config) -> Iterator[Problem]:
+    datasets = [config.dataset(name) for name in config.datasets]
+    if config.classes is not None:
+        if any(scope.positive or scope.negative for scope in (config, *datasets)):
+            yield ("classes",), "is for a multiclass task and `positive` and `negative` for a binary one; keep one"
+        if config.classes != ["auto"] and len(config.classes) < 2:
+            yield ("classes",), "must list at least two classes, or be `auto`"
+        yield from _repeated(("classes",), "class", config.classes)
+        return
+    if not config.positive and not (datasets and all(dataset.positive for dataset in datasets)):
+        yield ("positive",), "is required; it names the positive class. For a multiclass task, give `classes` instead"
+    for dataset in datasets:
+        if dataset.positive in (dataset.negative or ()) and dataset.negative != ["rest"]:
+            yield ("negative",), f"{quote(str(dataset.positive))} cannot be both positive and negative"
+
+
+def _models(config: Config) -> Iterator[Problem]:
+    if not config.models:
+        yield ("models",), "name at least one model, such as `models: {mine: {score: p}}`"
+    for name, model in config.models.items():
+        path = ("models", name)
+        if not (model.scored or model.prediction):
+            yield path, "needs `score`, `prediction` or, with `classes`, `scores`"
+        if model.scores and config.binary:
+            yield (*path, "scores"), "is for a multiclass task (`classes`). A binary task takes `score`"
+        if model.score and not config.binary:
+            yield (*path, "score"), "is for a binary task (`positive`). With `classes`, give `scores` or `prediction`"
+        if model.thresholds and not model.score:
+            yield (*path, "thresholds"), "need a `score` to apply to"
+        if model.scores and model.direction == "lower" and model.scale != "raw":
+            yield (*path, "direction"), "`lower` needs `scale: raw` in a multiclass task"
+        if isinstance(model.scores, str) and "{class}" not in model.scores:
+            yield (*path, "scores"), 'must hold {class}, as in "p_{class}", or map each class to its column'
+        if isinstance(model.scores, dict):
+            yield from _repeated((*path, "scores"), "column", model.scores.values())
+            if config.classes and config.classes != ["auto"]:
+                yield from _unknown((*path, "scores"), "class", model.scores, config.classes)
+                for klass in (klass for klass in config.classes if klass not in model.scores):
+                    yield (*path, "scores"), f"has no column for the class {quote(klass)}"
+        for dataset, file in model.files.items():
+            yield from file_problems((*path, "files", dataset), file)
+            if not file.path:
+                yield (*path, "files", dataset), "needs `path`"
+
+
+def _references(config: Config) -> Iterator[Problem]:
+    yield from _unknown(("baseline",), "model", [config.baseline], config.models)
+    for name, dataset in config.datasets.items():
+        yield from _unknown(("datasets", name, "models"), "model", dataset.models or (), config.models)
+        if dataset.models == []:
+            yield ("datasets", name, "models"), "lists no model"
+    for name, model in config.models.items():
+        yield from _unknown(("models", name, "files"), "dataset", model.files, config.datasets)
+        if any(dataset in config.datasets and not config.dataset(dataset).id for dataset in model.files):
+            yield ("models", name, "files"), "are joined on `id`; name that column with a top-level `id` key"
+        if config.datasets and all(name not in (d.models or [name]) for d in config.datasets.values()):
+            yield ("models", name), "is in no dataset's `models`"
+
+
+def _thresholds(config: Config) -> Iterator[Problem]:
+    if not config.binary:
+        for key in (key for key in ("thresholds", "costs") if getattr(config, key)):
+            yield (key,), "apply to a binary task only"
+        return
+    lists: dict[KeyPath, tuple[list[Threshold], list[str]]] = {("thresholds",): (config.thresholds or [], [])}
+    for name, model in config.models.items():
+        if model.thresholds is not None:
+            lists["models", name, "thresholds"] = model.thresholds, [name]
+        elif model.score:
+            lists["thresholds",][1].append(name)
+    for path, (thresholds, models) in lists.items():
+        yield from _repeated(path, "threshold", (threshold.point for threshold in thresholds if threshold.point))
+        for index, threshold in enumerate(thresholds):
+            yield from _threshold((*path, index), threshold, models, config)
+
+
+def _threshold(path: KeyPath, threshold: Threshold, models: list[str], config: Config) -> Iterator[Problem]:
+    if threshold.name in ("prediction", "argmax"):
+        yield (*path, "name"), f"{quote(threshold.name)} is reserved; choose another name"
+    if sum(way is not None for way in (threshold.value, threshold.maximize, threshold.minimize)) != 1:
+        yield path, "needs exactly one of `value`, `maximize` and `minimize`"
+    elif threshold.value is None:
+        yield from _rule(path, threshold, models, config)
+    elif threshold.subject_to or threshold.chosen_on:
+        yield path, "`subject_to` and `chosen_on` need `maximize` or `minimize`"
+    elif not 0 <= threshold.value <= 1:
+        for name in (name for name in models if config.models[name].scale != "raw"):
+            fix = "Give a model with other units `scale: raw` and its own `thresholds`"
+            yield path, f"is not a probability from 0 to 1, as the model {quote(name)} needs. {fix}"
+
+
+def _rule(path: KeyPath, rule: Threshold, models: list[str], config: Config) -> Iterator[Problem]:
+    if not rule.name:
+        yield path, "a rule needs a `name`"
+    for name in (str(rule.objective), *rule.subject_to):
+        if name == EQUALIZED_ODDS or named(name).kind not in ("count", "point"):
+            yield path, f"{name} does not depend on a threshold, so it cannot choose one"
+        if name == "expected_cost" and not config.costs:
+            yield path, "expected_cost needs `costs`, such as `costs: {fp: 1, fn: 20}`"
+    for name, bounds in rule.subject_to.items():
+        if bounds.min is None and bounds.max is None:
+            yield (*path, "subject_to", name), "needs `min` or `max`"
+    yield from _unknown((*path, "chosen_on"), "dataset", [rule.chosen_on], config.datasets)
+    if not rule.chosen_on and len(config.datasets) != 1:
+        yield path, "needs `chosen_on`, the dataset to choose it on"
+    elif (dataset := config.chosen_on(rule)) in config.datasets:
+        for name in (name for name in models if name not in (config.dataset(dataset).models or ())):
+            yield path, f"the model {quote(name)} did not score {quote(dataset)}; give it its own `thresholds`"
+
+
+def _slices(config: Config) -> Iterator[Problem]:
+    fix = "; give one of them a `name`"
+    yield from _repeated(("slices",), "slicing", (", ".join(sorted(names)) for names in config.slicing_names()), fix)
+    for index, slicing in enumerate(config.slices):
+        path = ("slices", index)
+        if not slicing:
+            yield path, "lists no column"
+        yield from _repeated(path, "column", (column.title for column in slicing), fix)
+        for column in slicing:
+            if column.bins is not None and column.every:
+                yield path, "takes `bins` or `every`, not both"
+            if column.bins is not None and (not column.bins or column.bins != sorted(set(column.bins))):
+                yield (*path, "bins"), "must be rising numbers"
+            if not column.every and (column.date_format or column.timezone != "UTC"):
+                yield path, "`date_format` and `timezone` need `every`"
+            if column.timezone != "UTC":
+                yield from _unknown((*path, "timezone"), "time zone", [column.timezone], zoneinfo.available_timezones())

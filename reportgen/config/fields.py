@@ -1,0 +1,103 @@
+"""Value types of the config. YAML scalars arrive as text, and these decide what the text means."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    model_validator,
+)
+from pydantic.json_schema import JsonSchemaValue
+
+from reportgen.errors import redact
+from reportgen.stats import catalog
+from reportgen.text import number_text, one_of, quote
+
+Item = TypeVar("Item")
+
+
+def _as_name(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return number_text(value) if isinstance(value, float) else str(value) if isinstance(value, int) else value
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is empty; give a value or remove the key")
+    return text
+
+
+def _as_number(value: Any) -> Any:
+    """Also takes 50% and a decimal comma, where that cannot be a thousands separator."""
+    if isinstance(value, bool):
+        raise ValueError("it must be a number")
+    if not isinstance(value, str):
+        return value
+    text = value.strip()
+    if text.count(",") == 1 and (text.startswith("0,") or len(text.partition(",")[2]) != 3):
+        text = text.replace(",", ".")
+    return text[:-1].rstrip() + "e-2" if text.endswith("%") else text
+
+
+EQUALIZED_ODDS = "equalized_odds"  # a gap only
+
+
+def _as_metric(name: str) -> str:
+    if name == EQUALIZED_ODDS:
+        return name
+    found = catalog.find(name)
+    if found is None:
+        known = [metric.name for metric in catalog.listed((0.5, 2), (2,))]
+        raise ValueError(f"there is no metric {quote(name)}.{one_of(name, [*known, *catalog.SYNONYMS])}")
+    return found.name
+
+
+class _OrAlone:
+    """A single value may stand where a list does."""
+
+    def __get_pydantic_json_schema__(self, core: Any, handler: Callable[[Any], JsonSchemaValue]) -> JsonSchemaValue:
+        schema = handler(core)
+        return {"anyOf": [schema, schema["items"]]}
+
+
+class AlsoWritten:
+    """Tells editors, through the JSON Schema, of other JSON types that a value may be written in."""
+
+    def __init__(self, *types: str) -> None:
+        self.types = list(types)
+
+    def __get_pydantic_json_schema__(self, core: Any, handler: Callable[[Any], JsonSchemaValue]) -> JsonSchemaValue:
+        return {"anyOf": [handler(core), {"type": self.types}]}
+
+
+def choice(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Name = Annotated[str, BeforeValidator(_as_name), AfterValidator(_not_blank), AlsoWritten("number", "boolean")]
+Text = Annotated[str, BeforeValidator(_as_name)]
+Location = Annotated[str, AfterValidator(_not_blank), PlainSerializer(redact, when_used="json")]
+Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_as_number)]
+MetricName = Annotated[str, AfterValidator(_as_metric)]
+Choice = Annotated[Item, BeforeValidator(choice)]
+Many = Annotated[list[Item], BeforeValidator(lambda value: value if isinstance(value, list) else [value]), _OrAlone()]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, protected_namespaces=())
+
+    # The key that a lone value stands for: `holdout: data.csv` is `holdout: {path: data.csv}`.
+    shorthand: ClassVar[str | None] = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _expand(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: item for key, item in value.items() if item is not None}
+        return {cls.shorthand: value} if cls.shorthand and not isinstance(value, (list, cls)) else value

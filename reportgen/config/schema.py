@@ -1,0 +1,289 @@
+"""The config's keys. Their descriptions are the reference manual. Rules between keys are in coherence.py."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field
+
+from reportgen import limits
+from reportgen.config.fields import AlsoWritten, Choice, Location, Many, MetricName, Name, Number, Settings, Text
+from reportgen.text import number_text
+
+DataFormat = Literal["csv", "tsv", "parquet", "feather", "jsonl", "json", "xlsx"]
+OutputFormat = Literal["html", "markdown", "csv", "json", "junit", "model-card"]
+SectionName = Literal[
+    "summary",
+    "checks",
+    "comparison",
+    "history",
+    "confusion",
+    "classes",
+    "curves",
+    "thresholds",
+    "calibration",
+    "usefulness",
+    "slices",
+    "errors",
+    "metrics",
+    "data",
+    "about",
+    "methods",
+    "glossary",
+    "provenance",
+    "sign_off",
+]
+
+
+class DataFile(Settings):
+    shorthand = "path"
+
+    path: Location | None = Field(None, description="A file, folder, glob or URL. `${VAR}` is expanded.")
+    format: Choice[DataFormat] | None = Field(None, description="Overrides the file's ending.")
+    encoding: str | None = Field(None, description="Of a text file, if not UTF-8: `cp1252`, `utf-16`, `gbk`.")
+    delimiter: str | None = Field(None, description="One character, or `tab`. Found from the header if absent.")
+    decimal: Literal[".", ","] | None = Field(None, description="Needed only where numbers such as 1,234 leave doubt.")
+    sheet: Name | None = Field(None, description="Of a workbook. Needed if several sheets have the columns.")
+    columns: dict[Name, Name] = Field({}, description="The config's name of a column, and its name in this data.")
+
+
+class Dataset(DataFile):
+    sql: str | None = Field(None, description="A query to read instead of `path`.")
+    url_env: Location | None = Field(None, description="The environment variable that holds the SQLAlchemy URL.")
+    where: dict[Name, Many[Name]] = Field({}, description="Keeps the rows in which each column has one of its values.")
+    models: Many[Name] | None = Field(None, description="The models that scored this dataset, if not all.")
+    label: Name | None = Field(None, description="Overrides the top-level key.")
+    positive: Name | None = Field(None, description="Overrides the top-level key.")
+    negative: Many[Name] | None = Field(None, description="Overrides the top-level key.")
+    weight: Name | None = Field(None, description="Overrides the top-level key.")
+    count: Name | None = Field(None, description="Overrides the top-level key.")
+    id: Name | None = Field(None, description="Overrides the top-level key.")
+
+
+class Bounds(Settings):
+    min: Number | None = Field(None, description="Lowest allowed value, inclusive.")
+    max: Number | None = Field(None, description="Highest allowed value, inclusive.")
+
+
+class Threshold(Settings):
+    shorthand = "value"
+
+    value: Number | None = Field(None, description="A fixed threshold. A bare number means this.")
+    name: Name | None = Field(None, description="Names the operating point. A rule needs one.")
+    maximize: MetricName | None = Field(None, description="Choose the score at which this metric is highest.")
+    minimize: MetricName | None = Field(None, description="Choose the score at which this metric is lowest.")
+    subject_to: dict[MetricName, Bounds] = Field({}, description="Bounds that the chosen threshold must meet.")
+    chosen_on: Name | None = Field(None, description="The dataset to choose on. Needed if there are several.")
+
+    @property
+    def point(self) -> str:
+        return self.name or ("" if self.value is None else number_text(self.value))
+
+    @property
+    def objective(self) -> str | None:
+        return self.maximize or self.minimize
+
+
+Thresholds = Annotated[Many[Annotated[Threshold, AlsoWritten("number")]], Field(max_length=limits.THRESHOLDS)]
+
+
+class Model(Settings):
+    shorthand = "score"
+
+    score: Name | None = Field(None, description="The column of scores, in a binary task.")
+    prediction: Name | None = Field(None, description="The column of predicted classes. May stand beside scores.")
+    scores: Name | dict[Name, Name] | None = Field(
+        None, description='Multiclass: a column for each class, or a pattern such as `"p_{class}"`.'
+    )
+    scale: Choice[Literal["probability", "logit", "raw"]] = Field(
+        "probability", description="Probabilities are checked. Logits go through a sigmoid or softmax."
+    )
+    direction: Choice[Literal["higher", "lower"]] = Field("higher", description="Which scores mean positive.")
+    thresholds: Thresholds | None = Field(None, description="Replaces the top-level list for this model.")
+    files: dict[Name, Annotated[DataFile, AlsoWritten("string")]] = Field(
+        {}, description="Per dataset, a file that holds this model's columns. It is joined on `id`."
+    )
+
+    @property
+    def scored(self) -> bool:
+        return bool(self.score or self.scores)
+
+
+class Costs(Settings):
+    fp: Annotated[Number, Field(ge=0, description="Cost of a false positive.")]
+    fn: Annotated[Number, Field(ge=0, description="Cost of a false negative.")]
+
+
+class Intervals(Settings):
+    shorthand = "enabled"
+
+    enabled: bool = Field(True, description="`intervals: false` means `enabled: false`.")
+    level: Number = Field(0.95, ge=0.5, le=0.999999, description="Confidence level. Tests use 1 − level.")
+    auc: Choice[Literal["logit", "wald"]] = Field("logit", description="Scale of AUC's interval; `wald` matches pROC.")
+    resamples: int = Field(1000, ge=100, le=limits.RESAMPLES, description="Draws for a simulated interval (`ece`).")
+    seed: int = Field(0, ge=0, description="Seeds those draws.")
+
+
+class SliceColumn(Settings):
+    shorthand = "column"
+
+    column: Name = Field(description="The column. A bare name means this.")
+    name: Name | None = Field(None, description="Stands for the column in results and checks.")
+    bins: Many[Number] | None = Field(None, description="Rising edges. A bin holds its lower edge.")
+    every: Choice[Literal["day", "week", "month", "quarter", "year"]] | None = Field(
+        None, description="Slices dates by calendar period. Weeks are ISO weeks."
+    )
+    timezone: str = Field("UTC", description="Times with an offset are converted to it; others are taken as written.")
+    date_format: str | None = Field(None, description="A `strptime` format, such as `'%d/%m/%Y'`.")
+
+    @property
+    def title(self) -> str:
+        return self.name or self.column
+
+
+class Check(Bounds):
+    metric: MetricName = Field(description="The metric to bound.")
+    name: Name | None = Field(None, description="Shown in reports. Default: a description of the check.")
+    at: Many[Name] | None = Field(None, description="Operating points. Default: all.")
+    dataset: Many[Name] | None = Field(None, description="Default: all.")
+    model: Many[Name] | None = Field(None, description="Default: all.")
+    per: Many[Name] | None = Field(None, description="Checks each slice of this slicing; `class` checks each class.")
+    class_: Many[Name] | None = Field(None, alias="class", description="Multiclass: checks these classes.")
+    average: Choice[Literal["macro", "micro", "weighted", "hand_till"]] | None = Field(
+        None, description="Multiclass. Default: `macro`, for a metric that has no value of the whole."
+    )
+    versus: Choice[Literal["baseline", "previous"]] | None = Field(
+        None, description="Bounds this model's value minus the baseline's, or minus the previous run's."
+    )
+    across: Many[Name] | None = Field(None, description="Bounds the gap between the slices of this slicing.")
+    min_ratio: Number | None = Field(None, description="With `across`: lowest allowed min / max.")
+    max_difference: Number | None = Field(None, description="With `across`: highest allowed max − min.")
+    confident: bool = Field(False, description="Judges the whole interval; one that straddles a bound is inconclusive.")
+    severity: Choice[Literal["error", "warn"]] = Field("error", description="`warn` leaves the verdict alone.")
+
+
+class WorstErrors(Settings):
+    shorthand = "rows"
+
+    rows: int = Field(10, ge=1, le=limits.WORST_ERRORS, description="Rows of each kind. A bare number means this.")
+    columns: Many[Name] = Field([], description="Columns to show beside `id`.")
+
+
+class Engine(Settings):
+    shorthand = "name"
+
+    name: Choice[Literal["auto", "memory", "streaming", "dask"]] = Field("auto", description="A bare name means this.")
+    batch_rows: int = Field(2_000_000, ge=1, description="Most rows in one batch.")
+    max_cuts: int | None = Field(
+        None, ge=2, description=f"Most distinct scores per curve. Default: {limits.STREAMED_CUTS:,}; none in memory."
+    )
+    address: Location | None = Field(None, description="Of a Dask scheduler. Default: a local cluster.")
+    workers: int | None = Field(None, ge=1, le=1024, description="Of the local cluster. Default: one per core.")
+
+
+class ModelCard(Settings):
+    intended_use: Text | None = Field(None, description="What the models are for.")
+    limitations: Text | None = Field(None, description="What they must not be trusted with.")
+    owner: Text | None = Field(None, description="Who answers for them.")
+    reviewers: Many[Name] = Field([], description="Who reviews this report.")
+    task: Name = Field("tabular-classification", description="The Hugging Face task type in `model-index`.")
+
+
+class Report(Settings):
+    formats: Many[Choice[OutputFormat]] = Field(["html", "markdown", "csv"], description="`json` is always written.")
+    sections: Many[Choice[SectionName]] | None = Field(None, description="Picks and orders them. Default: all.")
+    templates: Location | None = Field(None, description="A folder that is searched before the built-in templates.")
+    digits: int = Field(3, ge=1, le=10, description="Decimals shown.")
+    logo: Location | None = Field(None, description="A PNG, JPEG or SVG file for the HTML report.")
+    accent: str | None = Field(None, pattern=r"^#[0-9a-fA-F]{6}$", description='A colour, quoted: `"#0b6e4f"`.')
+    sign_off: bool = Field(False, description="Adds lines for the owner and the reviewers to sign.")
+
+
+Slicing = Many[Annotated[SliceColumn, AlsoWritten("string")]]
+Beta = Annotated[Number, Field(ge=0.001, le=1000)]
+
+
+class Config(Settings):
+    """A reportgen config."""
+
+    model_config = ConfigDict(title="reportgen config")
+
+    title: Text = Field("Evaluation report", description="`${VAR}` is expanded.")
+    description: Text | None = Field(None, description="Free text shown under the title.")
+    label: Name | None = Field(None, description="The column of true classes.")
+    positive: Name | None = Field(None, description="The positive class of a binary task.")
+    negative: Many[Name] | None = Field(None, description="The negative classes, or `rest`. Needed past two classes.")
+    classes: Many[Name] | None = Field(
+        None, max_length=limits.CLASSES, description="The classes of a multiclass task in display order, or `auto`."
+    )
+    weight: Name | None = Field(None, description="The column of sampling weights.")
+    count: Name | None = Field(None, description="The column that says how many cases a row stands for.")
+    id: Name | None = Field(None, description="The column that joins prediction files and names the worst errors.")
+    missing: Choice[Literal["error", "drop"]] = Field(
+        "error", description="`drop` leaves out rows without a label or a score, for all models, and counts them."
+    )
+    datasets: dict[Name, Annotated[Dataset, AlsoWritten("string")]] = Field(
+        {}, max_length=limits.DATASETS, description="Required. By name; a bare value is the `path`."
+    )
+    models: dict[Name, Annotated[Model, AlsoWritten("string")]] = Field(
+        {}, max_length=limits.MODELS, description="Required. By name; a bare value is the `score`."
+    )
+    betas: Many[Beta] = Field([], max_length=limits.BETAS, description="Of the F-scores. F1 is always computed.")
+    thresholds: Thresholds | None = Field(None, description="Numbers and rules. Default: 0.5, except on raw scores.")
+    top_k: Many[Annotated[int, Field(ge=1)]] = Field(
+        [2, 3, 5], max_length=limits.BETAS, description="Multiclass: each k for which top-k accuracy is computed."
+    )
+    costs: Costs | None = Field(None, description="Turns on `expected_cost`.")
+    baseline: Name | None = Field(None, description="The model that others are compared with. Default: the first.")
+    intervals: Annotated[Intervals, AlsoWritten("boolean")] = Field(
+        default_factory=Intervals, description="Confidence intervals and tests, or `false`."
+    )
+    slices: Many[Slicing] = Field(
+        [], max_length=limits.SLICINGS, description="Each item is a column, or a list of columns to cross."
+    )
+    min_slice: int = Field(0, ge=0, description="Smaller slices are marked, left out of gaps and skipped by checks.")
+    worst_errors: Annotated[WorstErrors, AlsoWritten("integer")] | None = Field(
+        None, description="Lists the most confident errors. Off by default, because it puts data rows in the report."
+    )
+    checks: Many[Check] = Field([], max_length=limits.CHECKS, description="Bounds that decide the verdict.")
+    history: Location | None = Field(None, description="A folder that keeps the results of each run.")
+    engine: Annotated[Engine, AlsoWritten("string")] = Field(default_factory=Engine, description="How rows are read.")
+    model_card: ModelCard = Field(default_factory=ModelCard, description="Your text, for the card and the report.")
+    report: Report = Field(default_factory=Report, description="What is written, and how it looks.")
+
+    @property
+    def binary(self) -> bool:
+        return self.classes is None
+
+    @property
+    def baseline_model(self) -> str:
+        return self.baseline or next(iter(self.models))
+
+    def dataset(self, name: str) -> Dataset:
+        """With the top-level keys that it does not override."""
+        own = self.datasets[name]
+        inherited = ("label", "positive", "negative", "weight", "count", "id")
+        filled = {key: getattr(self, key) for key in inherited if getattr(own, key) is None}
+        models = [model for model in self.models if own.models is None or model in own.models]
+        return own.model_copy(update={**filled, "models": models})
+
+    def thresholds_of(self, name: str) -> list[Threshold]:
+        model = self.models[name]
+        if not model.score:
+            return []
+        default = [] if model.scale == "raw" else [Threshold(value=0.5)]
+        return next(found for found in (model.thresholds, self.thresholds, default) if found is not None)
+
+    def points_of(self, name: str) -> list[str]:
+        model = self.models[name]
+        fixed = [point for point, has in (("argmax", model.scores), ("prediction", model.prediction)) if has]
+        return [threshold.point for threshold in self.thresholds_of(name)] + fixed
+
+    def chosen_on(self, rule: Threshold) -> str:
+        return rule.chosen_on or next(iter(self.datasets))
+
+    def slicing_names(self) -> list[list[str]]:
+        return [[column.title for column in slicing] for slicing in self.slices]
+
+
+def json_schema() -> dict[str, Any]:
+    schema = Config.model_json_schema(by_alias=True)
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "required": ["datasets", "models"]}

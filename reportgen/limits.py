@@ -1,0 +1,26 @@
+"""Stated limits. Past any of them a run is refused."""
+
+CONFIG_BYTES = 1_000_000
+CONFIG_NODES = 100_000
+CONFIG_DEPTH = 20
+DATASETS = 100
+MODELS = 50
+THRESHOLDS = 200
+BETAS = 20
+CHECKS = 1_000
+SLICINGS = 50
+SLICES = 2_000
+CLASSES = 2_000
+LABEL_VALUES = 20_000
+METRIC_RECORDS = 2_000_000
+WORST_ERRORS = 1_000
+RESAMPLES = 100_000
+TITLE_ROWS = 100
+ROW_BYTES = 64 * 2**20
+LOGO_BYTES = 200_000
+# Sums of counts stay exact in float64, and fourth powers of weights stay finite.
+LARGEST_COUNT = 1e12
+LARGEST_WEIGHT = 1e30
+# Inputs above this size are streamed by `engine: auto`, and are not joined outside the memory engine.
+IN_MEMORY_BYTES = 512 * 2**20
+STREAMED_CUTS = 10_000_000

@@ -1,0 +1,136 @@
+"""What a report is made of, in any format. Sections decide wording and rounding; templates, layout and escaping."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+
+@dataclass
+class Heading:
+    kind: ClassVar = "heading"
+    text: str
+
+
+@dataclass
+class Text:
+    kind: ClassVar = "text"
+    text: str
+    tone: str = "plain"  # or "lead" for a conclusion, "aside" for an explanation
+
+
+@dataclass
+class Item:
+    text: str
+    status: str | None = None  # a word such as "warning", "fail" or "better"
+
+
+@dataclass
+class Items:
+    kind: ClassVar = "items"
+    items: list[Item]
+
+
+@dataclass
+class Banner:
+    kind: ClassVar = "banner"
+    status: str
+    text: str
+    items: list[Item]
+
+
+@dataclass
+class Cell:
+    text: str
+    detail: str | None = None  # in small type: an interval, a share
+    order: float | None = None  # for sorting
+    shade: float | None = None  # from 0 to 1
+    series: int | None = None  # a model's colour
+    status: str | None = None
+    reason: str | None = None  # why it is undefined
+
+
+@dataclass
+class Tiles:
+    kind: ClassVar = "tiles"
+    caption: str
+    tiles: list[tuple[str, Cell]]
+
+
+@dataclass
+class Table:
+    kind: ClassVar = "table"
+    caption: str
+    header: list[str]
+    rows: list[list[Cell]]
+    labels: int = 1  # leading columns of text; the others hold numbers
+    note: str = ""
+    style: str = "data"  # "data" can be sorted; "matrix", "prose" and "form" cannot
+
+    @property
+    def notes(self) -> str:
+        reasons = dict.fromkeys(cell.reason for row in self.rows for cell in row if cell.reason)
+        return " ".join(filter(None, [self.note, f"Undefined where {'; or '.join(reasons)}." if reasons else ""]))
+
+
+@dataclass
+class Figure:
+    kind: ClassVar = "figure"
+    topic: str
+    caption: str
+    alternative: str
+    svg: str
+    name: str = ""  # unique in the report; set when the report is assembled
+
+
+@dataclass
+class Explorer:
+    """A slider over precomputed rows: a threshold, the four counts, then the text of each of `titles`."""
+
+    kind: ClassVar = "explorer"
+    caption: str
+    titles: list[str]
+    rows: list[list[str]]
+    start: int
+
+
+@dataclass
+class Grid:
+    kind: ClassVar = "grid"
+    blocks: Sequence[Block]
+
+
+@dataclass
+class Fold:
+    kind: ClassVar = "fold"
+    title: str
+    blocks: Sequence[Block]
+
+
+Block = Heading | Text | Items | Banner | Tiles | Table | Figure | Explorer | Grid | Fold
+
+
+@dataclass
+class Section:
+    name: str
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass
+class Report:
+    title: str
+    description: str | None
+    scope: str  # what was evaluated, on what, and when
+    logo: str | None
+    accent: str | None
+    sections: list[Section]
+    figures: list[Figure] = field(default_factory=list)
+
+
+def walk(blocks: Sequence[Block]) -> Iterator[Block]:
+    for block in blocks:
+        yield block
+        if isinstance(block, (Grid, Fold)):
+            yield from walk(block.blocks)

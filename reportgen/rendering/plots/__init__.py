@@ -1,0 +1,1 @@
+"""Each plot is a function from records to SVG text."""

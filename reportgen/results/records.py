@@ -1,0 +1,360 @@
+"""The records of results.json. This is a stored format: add fields with defaults; never rename or remove one."""
+
+from dataclasses import dataclass, field, fields
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import Field
+
+from reportgen.config.schema import Config
+
+SCHEMA_VERSION = 1
+
+Slice = dict[str, str | None]
+ClassName = Annotated[str | None, Field(alias="class")]
+Verdict = Literal["pass", "fail", "inconclusive"]
+Status = Literal["pass", "fail", "inconclusive", "skipped"]
+
+
+class Address(NamedTuple):
+    """Identifies one number of an evaluation."""
+
+    dataset: str
+    model: str
+    metric: str
+    point: str | None = None
+    slice: tuple[tuple[str, str | None], ...] = ()
+    class_: str | None = None
+    average: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Addressed:
+    dataset: str
+    model: str
+    slice: Slice
+    class_: ClassName
+    average: str | None
+    operating_point: str | None
+    metric: str
+
+    @property
+    def address(self) -> Address:
+        within = tuple(sorted(self.slice.items())) if self.slice else ()
+        return Address(self.dataset, self.model, self.metric, self.operating_point, within, self.class_, self.average)
+
+    @property
+    def coordinates(self) -> dict[str, Any]:
+        """To make another kind of record about the same number."""
+        return {name.name: getattr(self, name.name) for name in fields(Addressed)}
+
+
+@dataclass(slots=True, kw_only=True)
+class MetricRecord(Addressed):
+    """One metric. Without a value, `undefined` says why. `note` names a missing interval's cause or left-out classes."""
+
+    threshold: float | None
+    value: float | None
+    undefined: str | None
+    se: float | None
+    lower: float | None
+    upper: float | None
+    method: str | None
+    note: str | None
+
+
+@dataclass(slots=True, kw_only=True)
+class Comparison(Addressed):
+    """The model minus the baseline, on the same cases."""
+
+    baseline: str
+    baseline_operating_point: str | None
+    difference: float | None
+    se: float | None
+    lower: float | None
+    upper: float | None
+    p_value: float | None
+    p_adjusted: float | None
+    method: str | None
+    note: str | None
+
+
+@dataclass(slots=True, kw_only=True)
+class Change(Addressed):
+    """This run minus an earlier one. Without a difference, `note` says why."""
+
+    previous: float | None
+    value: float | None
+    difference: float | None
+    lower: float | None
+    upper: float | None
+    note: str | None
+
+
+@dataclass(slots=True, kw_only=True)
+class CheckResult(Addressed):
+    name: str
+    value: float | None
+    lower: float | None
+    upper: float | None
+    min: float | None
+    max: float | None
+    status: Status
+    severity: Literal["error", "warn"]
+    quantity: str
+    reason: str | None
+
+
+@dataclass(slots=True, kw_only=True)
+class Gap:
+    """Between the highest and the lowest slice of a slicing. The limits hold for all its slices at once."""
+
+    dataset: str
+    model: str
+    across: list[str]
+    class_: ClassName
+    average: str | None
+    operating_point: str | None
+    metric: str
+    difference: float | None = None
+    ratio: float | None = None
+    highest: Slice | None = None
+    lowest: Slice | None = None
+    difference_limits: tuple[float, float] | None = None
+    ratio_limits: tuple[float, float] | None = None
+    undefined: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Matrix:
+    """Rows are true classes."""
+
+    dataset: str
+    model: str
+    slice: Slice
+    operating_point: str
+    classes: list[str]
+    counts: list[list[int | float]]
+
+
+@dataclass(slots=True, kw_only=True)
+class Dominance:
+    dataset: str
+    curve: Literal["roc", "pr"]
+    model: str
+    other: str
+    relation: Literal["encloses", "enclosed", "crosses", "equal"]
+
+
+@dataclass(slots=True, kw_only=True)
+class Finding:
+    code: str
+    dataset: str | None = None
+    model: str | None = None
+    slice: Slice = field(default_factory=dict)
+    level: Literal["warning", "note"] = "warning"
+    message: str
+
+
+@dataclass(slots=True, kw_only=True)
+class OperatingPoint:
+    model: str
+    name: str
+    threshold: float | None
+    rule: str | None = None
+    chosen_on: str | None = None
+    undefined: str | None = None
+
+
+@dataclass(slots=True, kw_only=True)
+class Curve:
+    """Thinned for drawing. Areas come from the exact curve."""
+
+    dataset: str
+    model: str
+    class_: ClassName
+    curve: Literal["roc", "pr"]
+    x: list[float]
+    y: list[float]
+
+
+@dataclass(slots=True, kw_only=True)
+class Sweep:
+    """Exact metrics at evenly spaced thresholds and at the operating points. `treat_all` is a net benefit."""
+
+    dataset: str
+    model: str
+    thresholds: list[float]
+    values: dict[str, list[float | None]]
+
+
+@dataclass(slots=True, kw_only=True)
+class Distribution:
+    """Per class, the weight in each bin between `edges`; and for PSI, the share of all cases below each rung."""
+
+    dataset: str
+    model: str
+    edges: list[float]
+    positives: list[float]
+    negatives: list[float]
+    rungs: list[float]
+    below: list[float]
+
+
+@dataclass(slots=True, kw_only=True)
+class Gains:
+    """For each share of the highest-scored cases: the share of positives in it, its precision, and its lift."""
+
+    dataset: str
+    model: str
+    shares: list[float]
+    recall: list[float]
+    precision: list[float]
+    lift: list[float]
+
+
+@dataclass(slots=True, kw_only=True)
+class CalibrationBin:
+    low: float
+    high: float
+    cases: int
+    predicted: float
+    observed: float
+    lower: float | None
+    upper: float | None
+
+
+@dataclass(slots=True, kw_only=True)
+class Calibration:
+    """`base_brier` is the Brier score of always predicting the classes' shares."""
+
+    dataset: str
+    model: str
+    base_brier: float
+    bins: list[CalibrationBin]
+
+
+@dataclass(slots=True, kw_only=True)
+class WorstError:
+    dataset: str
+    model: str
+    operating_point: str
+    kind: Literal["false_positive", "false_negative", "wrong_class"]
+    label: str
+    predicted: str
+    score: float | None
+    columns: dict[str, str | None]
+
+
+@dataclass(slots=True, kw_only=True)
+class SliceSize:
+    dataset: str
+    slice: Slice
+    cases: int
+    positives: int | None
+    small: bool
+
+
+@dataclass(slots=True, kw_only=True)
+class MergedSpelling:
+    column: str
+    spelling: str
+    read_as: str
+    rows: int
+
+
+@dataclass(slots=True, kw_only=True)
+class DatasetSummary:
+    """In a binary task `classes` is the negative class, then the positive one. `cases` counts each of them."""
+
+    name: str
+    models: list[str]
+    classes: list[str]
+    cases: list[int]
+    weighted: bool
+    rows_read: int
+    rows_filtered: int
+    rows_weightless: int
+    rows_dropped: dict[str, int]
+    rows_used: int
+    merged: list[MergedSpelling]
+
+
+@dataclass(slots=True, kw_only=True)
+class Input:
+    """A file has a SHA-256. A query or a DataFrame has a checksum of its rows."""
+
+    dataset: str
+    name: str
+    bytes: int | None
+    sha256: str | None
+    checksum: str | None
+
+
+@dataclass(slots=True, kw_only=True)
+class Provenance:
+    created: str
+    engine: str
+    versions: dict[str, str]
+    inputs: list[Input]
+
+
+@dataclass(slots=True, kw_only=True)
+class Trend(Addressed):
+    """One value and interval for each of the history's runs; null where a run has none that is comparable."""
+
+    values: list[float | None]
+    lower: list[float | None]
+    upper: list[float | None]
+
+
+@dataclass(slots=True, kw_only=True)
+class Shift:
+    """The population stability index of a model's scores, against the earlier run."""
+
+    dataset: str
+    model: str
+    psi: float | None
+    bins: int
+
+
+@dataclass(slots=True, kw_only=True)
+class History:
+    """`runs` holds the times of the runs, this one last. `doubt` says why the previous run cannot be relied on."""
+
+    previous: str | None
+    doubt: str | None
+    runs: list[str]
+    changes: list[Change]
+    shifts: list[Shift]
+    trends: list[Trend]
+
+
+@dataclass(kw_only=True)
+class Evaluation:
+    """The results of a reportgen run: all that a report shows."""
+
+    schema_version: Literal[1] = 1
+    verdict: Verdict | None = None
+    config: Config
+    provenance: Provenance
+    datasets: list[DatasetSummary] = field(default_factory=list)
+    operating_points: list[OperatingPoint] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    checks: list[CheckResult] = field(default_factory=list)
+    metrics: list[MetricRecord] = field(default_factory=list)
+    matrices: list[Matrix] = field(default_factory=list)
+    dominance: list[Dominance] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)
+    slices: list[SliceSize] = field(default_factory=list)
+    gaps: list[Gap] = field(default_factory=list)
+    curves: list[Curve] = field(default_factory=list)
+    sweeps: list[Sweep] = field(default_factory=list)
+    distributions: list[Distribution] = field(default_factory=list)
+    gains: list[Gains] = field(default_factory=list)
+    calibration: list[Calibration] = field(default_factory=list)
+    worst_errors: list[WorstError] = field(default_factory=list)
+    history: History | None = None
+    logo: str | None = None
+
+    def indexed(self) -> dict[Address, MetricRecord]:
+        return {record.address: record for record in self.metrics}

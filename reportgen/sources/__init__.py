@@ -1,0 +1,1 @@
+"""From files, queries and frames to validated batches. One reader a format, in formats/."""

@@ -1,0 +1,199 @@
+"""From stored rows to validated batches."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+
+from reportgen import limits
+from reportgen.config.schema import Config, SliceColumn
+from reportgen.sources import dates
+from reportgen.sources.census import Census
+from reportgen.sources.chunk import Chunk, Column, Part
+from reportgen.sources.classes import Task, too_many_classes
+from reportgen.sources.columns import Categories, categories
+from reportgen.sources.numbers import numbers
+from reportgen.sources.slicing import Coded, binned, crossed, too_many_slices
+from reportgen.sources.table import Table
+from reportgen.stats.arrays import Floats, Ints, Mask
+from reportgen.stats.batch import Batch, Weights
+from reportgen.stats.scale import Scale, softmax
+from reportgen.text import fold, quote
+
+
+@dataclass
+class BatchReader:
+    table: Table
+    config: Config
+    task: Task
+    scales: dict[str, Scale] = field(init=False)
+    _date_spellings: dict[tuple[str, str], str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        layout = self.table.layout
+        float_types = [part.float_types() for part in self.parts]
+        self.scales = {}
+        for model, columns in layout.scores.items():
+            spec = self.config.models[model]
+            stored = {types.get(column, "float64") for types in float_types for column in columns}
+            self.scales[model] = Scale(
+                spec.scale, spec.direction == "lower", min(stored) if len(stored) == 1 else "float64"
+            )
+        self._date_spellings = {
+            (spec.title, column): spec.date_format or dates.find_spelling(self.table.chunks(), column, spec)
+            for slicing in layout.slicings
+            for spec, column in slicing
+            if spec.every
+        }
+
+    @property
+    def parts(self) -> list[Part]:
+        return self.table.parts
+
+    def without_parts(self) -> BatchReader:
+        light = copy.copy(self)
+        light.table = self.table.without_parts()
+        return light
+
+    def read(self, part: Part) -> Iterator[tuple[Batch | None, Census]]:
+        for chunk, census in self.table.read(part):
+            yield self._batch(chunk, census) if len(chunk) else None, census
+
+    def _batch(self, chunk: Chunk, census: Census) -> Batch | None:
+        layout = self.table.layout
+        cells = Cells(chunk, self)
+        if (unused := cells.unused(census, drop=self.config.missing == "drop")) is not None:
+            for column, found in cells.classes.items():
+                census.spellings[column].update(dict.fromkeys(spelling_counts(found), 0))
+            if unused.all():
+                return None
+            chunk = chunk.take(np.flatnonzero(~unused))
+            cells = Cells(chunk, self)
+        codes = {column: self._classes(chunk, column, found, census) for column, found in cells.classes.items()}
+        slice_columns = {(spec.title, column): spec for slicing in layout.slicings for spec, column in slicing}
+        coded = {key: self._slice_column(chunk, key[1], spec, census) for key, spec in slice_columns.items()}
+        return Batch(
+            codes[layout.label],
+            {model: self._scores(chunk, model, cells) for model in layout.scores},
+            {model: codes[column] for model, column in layout.predictions.items()},
+            Weights.of(cells.weight, cells.count),
+            tuple(
+                crossed(
+                    [coded[spec.title, column] for spec, column in slicing], [s for s, _ in slicing], self.table.title
+                )
+                for slicing in layout.slicings
+            ),
+            partial(_details, {name: chunk.columns[at] for name, at in layout.details.items()})
+            if layout.details
+            else None,
+        )
+
+    def _classes(self, chunk: Chunk, column: str, found: Categories, census: Census) -> Ints:
+        if len(found.values) > limits.LABEL_VALUES:
+            raise too_many_classes(chunk.place(0, column), column, limits.LABEL_VALUES)
+        census.spellings[column].update(spelling_counts(found))
+        return self.task.codes(chunk, column, found)
+
+    def _scores(self, chunk: Chunk, model: str, cells: Cells) -> Floats:
+        scale, columns = self.scales[model], self.table.layout.scores[model]
+        for column in columns if scale.name == "probability" else ():
+            values = cells.scores[model, column]
+            if values.min() < 0 or values.max() > 1:
+                fix = f"Give the model {quote(model)} `scale: logit` for log-odds, or `scale: raw` for other units."
+                raise chunk.refusal(column, (values < 0) | (values > 1), "holds scores outside 0 to 1", fix)
+        if self.config.binary:
+            scores = cells.scores[model, columns[0]]
+            return -scores if scale.lower else scores
+        scores = np.stack([cells.scores[model, column] for column in columns])
+        if scale.name == "probability":
+            # Room for probabilities that were rounded to two decimals.
+            off = np.abs(scores.sum(axis=0) - 1) > min(0.005 * len(columns), 0.05) + 1e-6
+            if off.any():
+                total = scores[:, off.argmax()].sum()
+                problem = f"and the other scores of the model {quote(model)} add up to {total:.4g}, not 1"
+                fix = "List every class in `classes`. If these are not probabilities, set `scale: raw` or `logit`."
+                raise chunk.refusal(columns[0], off, problem, fix)
+        return softmax(scores) if scale.name == "logit" else scale.sign * scores
+
+    def _slice_column(self, chunk: Chunk, column: str, spec: SliceColumn, census: Census) -> Coded:
+        if spec.bins:
+            return binned(chunk, column, spec.bins)
+        if spec.every:
+            return dates.periods(chunk, column, spec, self._date_spellings[spec.title, column])
+        found = categories(chunk, column)
+        if np.count_nonzero(np.bincount(found.codes)) > limits.LABEL_VALUES:
+            raise too_many_slices([spec], self.table.title)
+        if column not in (self.table.layout.label, *self.table.layout.predictions.values()):
+            census.spellings[column].update(spelling_counts(found))
+        return found.codes, [name and fold(name) for name in found.names()]
+
+
+def _details(columns: dict[str, Column], rows: Ints) -> list[dict[str, str | None]]:
+    cells = zip(*(column.take(rows).to_pylist() for column in columns.values()), strict=True)
+    return [
+        {name: None if cell is None else str(cell) for name, cell in zip(columns, row, strict=True)} for row in cells
+    ]
+
+
+def spelling_counts(found: Categories) -> dict[str, int]:
+    counts = np.bincount(found.codes, minlength=len(found.values)).tolist()
+    return {name: rows for name, rows in zip(found.names(), counts, strict=True) if name is not None and rows}
+
+
+class Cells:
+    """The parsed columns that no row in use may lack."""
+
+    def __init__(self, chunk: Chunk, reader: BatchReader) -> None:
+        self._chunk, self._layout = chunk, reader.table.layout
+        layout = self._layout
+        self.weight = self._amount(layout.weight, "weight", limits.LARGEST_WEIGHT)
+        self.count = self._amount(layout.count, "count", limits.LARGEST_COUNT)
+        self.classes = {column: categories(chunk, column) for column in (layout.label, *layout.predictions.values())}
+        self.scores = {
+            (model, column): numbers(chunk, column, as_written=reader.scales[model].precision == "float64")
+            for model, columns in layout.scores.items()
+            for column in columns
+        }
+
+    def _amount(self, column: str | None, noun: str, most: float) -> Floats | None:
+        if column is None:
+            return None
+        values = numbers(self._chunk, column, whole=noun == "count")
+        if (bad := values < 0).any():
+            raise self._chunk.refusal(column, bad, f"holds a negative {noun}", f"A {noun} must be zero or more.")
+        if (bad := values > most).any():
+            raise self._chunk.refusal(column, bad, f"holds a {noun} above the limit of {most:g}", "Correct the value.")
+        if noun == "count" and (bad := values % 1 > 0).any():
+            fix = "A count must be a whole number. For sampling weights use `weight`; for 1.000 set `decimal`."
+            raise self._chunk.refusal(column, bad, "holds a fractional count", fix)
+        return values
+
+    def _gaps(self) -> Iterator[tuple[str, Mask]]:
+        for column, found in self.classes.items():
+            blank = np.array([name is None for name in found.names()])
+            if blank[:-1].any() or self._chunk.columns[column].null_count:
+                yield column, blank[found.codes]
+        amounts = ((self._layout.weight, self.weight), (self._layout.count, self.count))
+        for name, values in (*((column, values) for (_, column), values in self.scores.items()), *amounts):
+            if name and values is not None:
+                yield name, np.isnan(values)
+
+    def unused(self, census: Census, *, drop: bool) -> Mask | None:
+        """The rows to leave out, if any. A row without weight is as if absent, so nothing in it is missing."""
+        unused = np.zeros(len(self._chunk), bool)
+        for amount in (self.weight, self.count):
+            if amount is not None:
+                unused |= amount == 0
+        census.weightless = int(np.count_nonzero(unused))
+        for column, gaps in self._gaps():
+            if gaps.any() and (gaps := gaps & ~unused).any():
+                if not drop:
+                    fix = "Fill it in, or set `missing: drop` to leave such rows out for all models."
+                    raise self._chunk.refusal(column, gaps, "has a missing value", fix)
+                census.dropped[f"no value in {quote(column)}"] += int(gaps.sum())
+                unused |= gaps
+        return unused if unused.any() else None

@@ -1,0 +1,1 @@
+"""The mathematics: arrays in, numbers out, no I/O."""

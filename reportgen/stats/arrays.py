@@ -1,0 +1,42 @@
+"""Array types, and the few array operations that several accumulators share."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+
+# Values this close are equal but for rounding.
+ROUNDING = 1e-12
+
+
+def distinct(values: Floats) -> Floats:
+    """Sorted distinct values."""
+    ordered = np.sort(values)
+    repeats = ordered[1:] == ordered[:-1]
+    return ordered[np.concatenate(([True], ~repeats))] if repeats.any() else ordered
+
+
+def dot(a: Floats, b: Floats) -> float:
+    """A sum of products that, unlike BLAS, gives the same bits on any number of threads."""
+    return float(np.einsum("i,i->", a, b))
+
+
+def total_by(index: Ints, weights: Floats | None, size: int) -> Floats:
+    return np.bincount(index, weights, minlength=size).astype(np.float64, copy=False)
+
+
+def ranks(ordered: Floats, ordered_keys: Floats) -> Ints:
+    """`ordered.searchsorted(ordered_keys)`, a stretch at a time so that each search stays in the cache."""
+    step = 2048
+    if len(ordered_keys) <= step:
+        return ordered.searchsorted(ordered_keys)
+    edges = [*ordered.searchsorted(ordered_keys[::step]).tolist(), len(ordered)]
+    found = np.empty(len(ordered_keys), np.intp)
+    for index, start in enumerate(edges[:-1]):
+        keys = slice(index * step, (index + 1) * step)
+        np.add(ordered[start : edges[index + 1]].searchsorted(ordered_keys[keys]), start, out=found[keys])
+    return found

@@ -1,0 +1,107 @@
+"""Validated rows, as arrays: what every accumulator consumes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from reportgen.stats.arrays import Floats, Ints, total_by
+
+SliceKey = tuple[str | None, ...]
+# A slicing's position in the config and one of its slices, or None for the whole dataset.
+Segment = tuple[int, SliceKey] | None
+
+# Rows of the arrays that `Weights.totals` returns.
+CASES, MASS, SQUARES = range(3)
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Per row: how many cases it stands for, their summed weights, and their summed squared weights."""
+
+    cases: Floats | None = None
+    mass: Floats | None = None
+    squares: Floats | None = None
+
+    @classmethod
+    def of(cls, weight: Floats | None, count: Floats | None) -> Weights:
+        if weight is None:
+            return cls(count, count, count)
+        mass = weight if count is None else weight * count
+        return cls(count, mass, mass * weight)
+
+    @property
+    def sampled(self) -> bool:
+        """Whether cases have weights of their own, so that squares differ from mass."""
+        return self.squares is not self.mass
+
+    def _each(self, change: Callable[[Floats], Floats]) -> Weights:
+        cases = None if self.cases is None else change(self.cases)
+        if self.mass is None or self.squares is None or not self.sampled:
+            return Weights(cases, cases, cases)
+        return Weights(cases, change(self.mass), change(self.squares))
+
+    def take(self, rows: Ints | slice) -> Weights:
+        return self._each(lambda values: values[rows])
+
+    def repeated(self, times: int) -> Weights:
+        return self._each(lambda values: np.tile(values, times))
+
+    def totals(self, index: Ints, size: int) -> Floats:
+        cases = total_by(index, self.cases, size)
+        if not self.sampled:
+            return np.stack([cases, cases, cases])
+        return np.stack([cases, total_by(index, self.mass, size), total_by(index, self.squares, size)])
+
+    def moments(self, index: Ints, size: int, values: Floats) -> Floats:
+        """Per index, the sums of w·v, w²·v and w²·v²."""
+        weighted = values if self.mass is None else values * self.mass
+        first = total_by(index, weighted, size)
+        if self.squares is None or not self.sampled:
+            return np.stack([first, first, total_by(index, weighted * values, size)])
+        weighted = values * self.squares
+        return np.stack([first, total_by(index, weighted, size), total_by(index, weighted * values, size)])
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Each row's slice in one slicing."""
+
+    codes: Ints
+    keys: list[SliceKey]
+
+    @cached_property
+    def rows(self) -> list[Ints]:
+        # Codes of 16 bits get numpy's radix sort.
+        order = np.argsort(self.codes.astype(np.uint16), kind="stable").astype(np.int32)
+        return list(np.split(order, np.bincount(self.codes, minlength=len(self.keys)).cumsum()[:-1]))
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Classes are numbered; in a binary task 1 is positive. A higher score always means more likely."""
+
+    label: Ints
+    scores: dict[str, Floats] = field(default_factory=dict)  # (rows,), or (classes, rows) when multiclass
+    predictions: dict[str, Ints] = field(default_factory=dict)
+    weights: Weights = Weights()
+    groupings: tuple[Grouping, ...] = ()
+    details: Callable[[Ints], list[dict[str, str | None]]] | None = None  # of some rows, for the worst errors
+
+    def take(self, rows: Ints | slice) -> Batch:
+        return Batch(
+            self.label[rows],
+            {model: scores[..., rows] for model, scores in self.scores.items()},
+            {model: classes[rows] for model, classes in self.predictions.items()},
+            self.weights.take(rows),
+        )
+
+    def segments(self) -> Iterator[tuple[Segment, Batch]]:
+        yield None, self
+        for position, grouping in enumerate(self.groupings):
+            for key, rows in zip(grouping.keys, grouping.rows, strict=True):
+                if len(rows):
+                    yield (position, key), self.take(rows.astype(np.intp))

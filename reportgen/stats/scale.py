@@ -1,0 +1,96 @@
+"""Between a user's thresholds and the oriented scores that are ranked."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from reportgen.stats.arrays import Floats
+
+ScaleName = Literal["probability", "logit", "raw"]
+
+_GRID_STEPS = 100
+_LADDER = (1, 1.5, 2, 3, 5, 7)
+
+
+def sigmoid(z: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-z))
+
+
+def softmax(z: Floats) -> Floats:
+    """Over the first axis."""
+    top = z.max(axis=0)
+    with np.errstate(invalid="ignore"):
+        powers = np.exp(np.where(z == top, 0, z - top))
+    # Summed in sorted order, so that rows with the same logits in other columns tie exactly.
+    shares: Floats = powers / np.sort(powers, axis=0).cumsum(axis=0)[-1]
+    return shares
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A *cut* is a threshold on the oriented score: a case is flagged when its oriented score is at least the cut."""
+
+    name: ScaleName = "probability"
+    lower: bool = False
+    precision: str = "float64"
+
+    @property
+    def sign(self) -> float:
+        return -1.0 if self.lower else 1.0
+
+    def cuts(self, thresholds: Floats) -> Floats:
+        with np.errstate(divide="ignore", over="ignore"):
+            scores = np.log(thresholds / (1 - thresholds)) if self.name == "logit" else thresholds
+            return self.sign * scores.astype(self.precision).astype(np.float64) + 0.0
+
+    def cut(self, threshold: float) -> float:
+        return float(self.cuts(np.array([threshold], np.float64))[0])
+
+    def thresholds(self, cuts: Floats) -> Floats:
+        scores = self.sign * cuts + 0.0
+        return sigmoid(scores) if self.name == "logit" else scores
+
+    def threshold(self, cut: float) -> float:
+        """A threshold that, typed into a config, still flags the score at `cut`."""
+        threshold = float(self.thresholds(np.array([cut]))[0])
+        while self.cut(threshold) > cut:
+            threshold = math.nextafter(threshold, -self.sign * math.inf)
+        return threshold
+
+    def probabilities(self, oriented: Floats) -> Floats:
+        """Of the positive class."""
+        if self.name == "logit":
+            return sigmoid(oriented)
+        return 1 + oriented if self.lower else oriented
+
+    def odds(self, thresholds: Floats) -> Floats:
+        """What a false positive costs against a true positive, to someone who acts at this probability."""
+        if self.name == "raw":
+            return np.full_like(thresholds, np.nan)
+        probability = 1 - thresholds if self.lower else thresholds
+        with np.errstate(divide="ignore"):
+            return np.where(probability < 1, probability / (1 - probability), np.nan)
+
+    def grid(self, lowest_cut: float, highest_cut: float) -> Floats:
+        """Evenly spaced round thresholds that span the scores."""
+        if self.name != "raw":
+            return np.arange(_GRID_STEPS + 1) / _GRID_STEPS
+        low, high = sorted((self.sign * lowest_cut, self.sign * highest_cut))
+        if not math.isfinite(high - low):
+            low = high = 0.0
+        span = max(high - low, 1e-9 * max(abs(low), abs(high))) or 1.0
+        exponent = math.floor(math.log10(max(span, 1e-290) / _GRID_STEPS))
+        unit = next((unit for unit in (1, 2, 5) if span <= unit * 10.0**exponent * _GRID_STEPS), 10)
+        step = unit * 10.0**exponent
+        multiples = range(math.floor(low / step) - 1, math.ceil(high / step) + 2)
+        return np.array([float(f"{multiple * unit}e{exponent}") for multiple in multiples])
+
+    def ladder(self, grid: Floats) -> Floats:
+        """The grid, refined toward 0 (and 1), where the scores of rare classes crowd."""
+        top = 0 if self.name != "raw" else math.ceil(math.log10(np.abs(grid).max()))
+        rungs = np.array([float(f"{rung}e{power}") for power in range(top - 7, top) for rung in _LADDER])
+        rungs = np.concatenate([rungs, -rungs if self.name == "raw" else np.round(1 - rungs, 9)])
+        return np.union1d(grid, rungs[(rungs > grid[0]) & (rungs < grid[-1])])

@@ -1,0 +1,100 @@
+"""How names are matched, ordered and quoted."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+
+_WHOLE_NUMBER = re.compile(r"([+-]?\d+)[.,]0+")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_LONGEST_QUOTE = 60
+
+
+def tidy(text: str) -> str:
+    """Drop what a spreadsheet adds to a value: outer spaces, another Unicode form, a trailing `.0`."""
+    text = unicodedata.normalize("NFC", text).strip()
+    whole = _WHOLE_NUMBER.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def fold(text: str) -> str:
+    """The form in which two spellings of one name are equal."""
+    return tidy(unicodedata.normalize("NFKC", text)).casefold()
+
+
+def natural_order(text: str) -> tuple[object, ...]:
+    """A sort key that puts -1 before 2 before 10, and "c2" before "c10"."""
+    if re.fullmatch(r"[+-]?\d+(\.\d+)?", text):
+        return (0, float(text), text)
+    pieces = re.split(r"(\d{1,30})", text.casefold())
+    return (1, [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], text)
+
+
+def number_text(value: float) -> str:
+    """The shortest text that reads back as `value`: "0.5", "7"."""
+    return repr(float(value) + 0.0).removesuffix(".0")
+
+
+def quote(text: str) -> str:
+    return repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…")
+
+
+def listing(items: Sequence[str], most: int = 8) -> str:
+    rest = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + rest
+
+
+def quoted(items: Iterable[str], most: int = 8) -> str:
+    return listing([quote(item) for item in items], most)
+
+
+def counted(count: float, noun: str, plural: str | None = None) -> str:
+    return f"{count:,.0f} {noun if count == 1 else plural or noun + 's'}"
+
+
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    by_fold = {fold(choice): choice for choice in choices}
+    close = difflib.get_close_matches(fold(word[:100]), by_fold, n=1)
+    return by_fold[close[0]] if close else None
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    guess = nearest(word, choices)
+    return f" Did you mean {quote(guess)}?" if guess else ""
+
+
+def one_of(word: str, choices: Iterable[str]) -> str:
+    """The fix for an unknown name: the nearest valid one, or else all of them."""
+    choices = list(choices)
+    return did_you_mean(word, choices) or f" Choose from: {listing(choices, 30) or '(none)'}."
+
+
+def rounded(value: float, digits: int = 3, *, signed: bool = False, apart_from: Sequence[float] = ()) -> str:
+    """With more digits where it would otherwise pass for 0, 1 or one of `apart_from`: 0.9996 is not 1.000."""
+    sign = "+" if signed and value else ""
+    landmarks = [mark for mark in (0, 1, -1, *apart_from) if abs(value - mark) > 1e-12 * abs(mark or 1e-288)]
+    if 0 < abs(value) < 10.0 ** -(digits + 2) or abs(value) >= 1e12:
+        return f"{value:{sign}.{min(digits, 2)}e}".replace("-", "−")
+    digits = min(digits, 1) if abs(value) >= 1000 else digits
+    while digits < 15 and round(value, digits) in landmarks:
+        digits += 1
+    return f"{value + 0.0:{sign},.{digits}f}".replace("-", "−")
+
+
+def percent(share: float) -> str:
+    return rounded(100 * share, 1, apart_from=(100,)) + "%"
+
+
+def slice_name(slice_: Mapping[str, str | None]) -> str:
+    return ", ".join(f"{column} = {'(missing)' if value is None else value}" for column, value in slice_.items())
+
+
+def bounds_text(low: float | None, high: float | None) -> str:
+    if low is not None and high is not None:
+        return f"from {number_text(low)} to {number_text(high)}"
+    return f"≥ {number_text(low)}" if low is not None else f"≤ {number_text(high or 0)}"
+
+
+def printable(text: str) -> str:
+    """Without the control characters that a terminal would obey and XML would reject."""
+    return _CONTROL.sub("\ufffd", text)
