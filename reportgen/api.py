@@ -52,7 +52,8 @@ class Results:
         # In a frame of its own, the report's styles cannot reach the notebook.
         templates = Templates.of(self._evaluation.config, self._config_at)
         page = outputs.render(self._evaluation, ["html"], templates)["report.html"].decode()
-        return f'<iframe title="Report" sandbox="allow-scripts" width="100%" height="800" srcdoc="{escape(_in_frame(page))}"></iframe>'
+        source = escape(_in_frame(page))
+        return f'<iframe title="Report" sandbox="allow-scripts" width="100%" height="800" srcdoc="{source}"></iframe>'
 
 
 def _in_frame(page: str) -> str:

@@ -86,7 +86,12 @@ def percent(share: float) -> str:
 
 
 def slice_name(slice_: Mapping[str, str | None]) -> str:
-    return ", ".join(f"{column} = {'(missing)' if value is None else value}" for column, value in slice_.items())
+    def condition(column: str, value: str | None) -> str:
+        if value is None:
+            return f"{column} missing"
+        return f"{column} {'' if value.startswith(('<', '>=')) else 'in ' if value.startswith('[') else '= '}{value}"
+
+    return ", ".join(condition(*item) for item in slice_.items())
 
 
 def bounds_text(low: float | None, high: float | None) -> str:

@@ -89,7 +89,8 @@ class Judge:
             gap = self._gaps[tuple(slicing or ()), address]
             is_ratio = bound.quantity == "ratio"
             value, limits = (gap.ratio, gap.ratio_limits) if is_ratio else (gap.difference, gap.difference_limits)
-            return Evidence(value, *(limits or (None, None)), gap.undefined)
+            lower, upper = limits or (None, None)
+            return Evidence(value, lower, upper, gap.undefined)
         if slicing and not address.slice:
             return Evidence(reason="every slice was skipped")
         if check.versus == "baseline":

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from reportgen.analyses.measurements import Measurements
 from reportgen.analyses.scorecard import Scorecard
-from reportgen.results.records import Comparison, Dominance
+from reportgen.results.records import CURVES, Comparison, Dominance
 from reportgen.stats import curves, paired
 from reportgen.stats.estimate import Estimate, Interval, Key
 from reportgen.stats.influence import row_variance
@@ -62,7 +62,7 @@ def _test(m: Measurements, card: Scorecard, point: Point | None, key: Key, a: Es
 
 
 def adjust(comparisons: Sequence[Comparison]) -> None:
-    """Holm's method. A family is one metric and operating point of a dataset: all challengers, and all slices of a slicing."""
+    """Holm's method. A family is all challengers, and all slices of a slicing, for one metric and operating point."""
     families = defaultdict(list)
     for c in comparisons:
         if c.p_value is not None:
@@ -78,7 +78,7 @@ def dominance(dataset: str, cards: Sequence[Scorecard]) -> Iterator[Dominance]:
     exact = {name: r for name, r in rankings.items() if r.positives and r.negatives and r.lumped is None}
     for model, other in combinations(exact, 2):
         relation = curves.dominance(exact[model], exact[other])
-        for curve in ("roc", "pr"):
+        for curve in CURVES:
             yield Dominance(dataset=dataset, curve=curve, model=model, other=other, relation=relation)
             yield Dominance(
                 dataset=dataset, curve=curve, model=other, other=model, relation=_MIRRORED.get(relation, relation)

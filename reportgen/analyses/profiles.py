@@ -55,7 +55,7 @@ def _curves(m: Measurements, card: Scorecard) -> Iterator[records.Curve]:
             sorted(classes, key=lambda k: round(card.overall[Key("roc_auc", k)].value, 12))[:_CLASSES_WITH_CURVES]
         )
     for klass in classes:
-        for curve, line in zip(("roc", "pr"), drawn_curves(card.rankings[klass]), strict=True):
+        for curve, line in zip(records.CURVES, drawn_curves(card.rankings[klass]), strict=True):
             if line is not None:
                 name = None if m.plan.binary else m.classes[klass]
                 x, y = (axis.clip(0, 1).round(5).tolist() for axis in line)

@@ -41,7 +41,10 @@ def add_history(results: Evaluation, past: Past) -> None:
     results.findings += [Finding(code=code, message=message) for code, message in previous.flags()]
     for shift in history.shifts:
         if shift.psi is not None and shift.psi >= _LARGE_PSI:
-            message = f"The scores of {shift.model} are distributed differently than in the previous run (PSI {shift.psi:.2f})."
+            message = (
+                f"The scores of {shift.model} are distributed differently than in the previous run (PSI"
+                f" {shift.psi:.2f})."
+            )
             results.findings.append(
                 Finding(code="scores_shifted", dataset=shift.dataset, model=shift.model, message=message)
             )

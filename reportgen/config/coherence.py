@@ -76,7 +76,7 @@ def _label(config: Config) -> Iterator[Problem]:
 def _task(config: Config) -> Iterator[Problem]:
     datasets = [config.dataset(name) for name in config.datasets]
     if config.classes is not None:
-        if any(scope.positive or scope.negative for scope in (config, *datasets)):
+        if config.positive or config.negative or any(dataset.positive or dataset.negative for dataset in datasets):
             yield ("classes",), "is for a multiclass task and `positive` and `negative` for a binary one; keep one"
         if config.classes != ["auto"] and len(config.classes) < 2:
             yield ("classes",), "must list at least two classes, or be `auto`"

@@ -131,7 +131,7 @@ def _path_in(tree: Any, location: KeyPath) -> KeyPath:
     for key in location:
         if (isinstance(tree, dict) and key in tree) or (isinstance(tree, list) and isinstance(key, int)):
             path.append(key)
-            tree = tree[key]
+            tree = tree[key] if isinstance(tree, dict) else tree[int(key)]
     return tuple(path)
 
 

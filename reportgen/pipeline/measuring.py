@@ -63,7 +63,8 @@ class Measurer:
         for (_, model, _), found in gathered.items():
             if not found.complete:
                 raise ReportgenError(
-                    f"{self._loaded.document.place('thresholds')}: the rule {quoted(rules[model])} cannot be chosen exactly:"
+                    f"{self._loaded.document.place('thresholds')}: the rule {quoted(rules[model])} cannot be chosen"
+                    " exactly:"
                     f" the model {quote(model)} has more than {self._cap:,} candidate scores in {quote(dataset)}\n"
                     "  Raise `engine.max_cuts`, use `engine: memory`, or choose on a smaller dataset."
                 )

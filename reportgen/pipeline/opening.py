@@ -39,7 +39,8 @@ def open_inputs(loaded: Loaded, store: Store, progress: Progress | None) -> Inpu
     config = loaded.config
     if config.engine.address and (queried := [name for name, dataset in config.datasets.items() if dataset.sql]):
         raise ReportgenError(
-            f"{loaded.document.place('datasets', queried[0], 'sql')}: the workers of a remote cluster cannot read a query\n"
+            f"{loaded.document.place('datasets', queried[0], 'sql')}: the workers of a remote cluster cannot read a"
+            " query\n"
             "  Use `engine: streaming`, or export the rows to Parquet where the workers can reach them."
         )
     classes = config.classes
@@ -83,6 +84,7 @@ def _find_classes(loaded: Loaded, tables: list[Table], passes: Passes) -> list[s
     classes = natural_classes(seen, mapped)
     if len(classes) < 2:
         raise ReportgenError(
-            f"{loaded.document.place('classes')}: {tables[0].title} holds fewer than two classes\n  List them in `classes`."
+            f"{loaded.document.place('classes')}: {tables[0].title} holds fewer than two classes\n  List them in"
+            " `classes`."
         )
     return classes

@@ -65,7 +65,7 @@ def _inputs(stored: Evaluation, config_at: Path) -> Iterator[str]:
     """Hashed on their own, so that a changed file is named even if it can no longer be evaluated."""
     config = stored.config
     settings = [*config.datasets.values(), *(file for model in config.models.values() for file in model.files.values())]
-    now = {}
+    now: dict[str, str] = {}
     for path in dict.fromkeys(source.path for source in settings if source.path):
         try:
             now |= {file.name: file.sha256() for file in find_files(path, config_at)}

@@ -156,7 +156,7 @@ class View:
             if self.binary
             else counted(len(summary.classes), "class", "classes")
         )
-        return f"{dataset}, {task}{', weighted' * summary.weighted}"
+        return f"{dataset} data, {task}{', weighted' * summary.weighted}"
 
     @property
     def interval_note(self) -> str:

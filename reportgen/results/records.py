@@ -11,6 +11,8 @@ SCHEMA_VERSION = 1
 
 Slice = dict[str, str | None]
 ClassName = Annotated[str | None, Field(alias="class")]
+CurveName = Literal["roc", "pr"]
+CURVES: tuple[CurveName, ...] = ("roc", "pr")
 Verdict = Literal["pass", "fail", "inconclusive"]
 Status = Literal["pass", "fail", "inconclusive", "skipped"]
 
@@ -50,7 +52,7 @@ class Addressed:
 
 @dataclass(slots=True, kw_only=True)
 class MetricRecord(Addressed):
-    """One metric. Without a value, `undefined` says why. `note` names a missing interval's cause or left-out classes."""
+    """One metric. Without a value, `undefined` says why. `note` explains a missing interval or left-out classes."""
 
     threshold: float | None
     value: float | None
@@ -139,7 +141,7 @@ class Matrix:
 @dataclass(slots=True, kw_only=True)
 class Dominance:
     dataset: str
-    curve: Literal["roc", "pr"]
+    curve: CurveName
     model: str
     other: str
     relation: Literal["encloses", "enclosed", "crosses", "equal"]
@@ -172,7 +174,7 @@ class Curve:
     dataset: str
     model: str
     class_: ClassName
-    curve: Literal["roc", "pr"]
+    curve: CurveName
     x: list[float]
     y: list[float]
 

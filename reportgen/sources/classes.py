@@ -117,7 +117,8 @@ def natural_classes(seen: list[tuple[Table, Census]], declared: Iterable[str]) -
                 first = by_fold.setdefault(fold(spelling), tidy(spelling))
                 if first != tidy(spelling):
                     raise ReportgenError(
-                        f"{table.place_of(column, {spelling})}: column {quote(column)} spells a class {quote(spelling)},"
+                        f"{table.place_of(column, {spelling})}: column {quote(column)} spells a class"
+                        f" {quote(spelling)},"
                         f" which differs only by letter case from {quote(first)}\n"
                         "  List the classes in `classes`: one spelling to merge them, or both to keep them apart."
                     )

@@ -87,7 +87,8 @@ def draft(path: str, settings: DataFile) -> str:
     models = list(_models(label, [p for p in others if p not in (count, weight)], usual, positive))[:_MOST_MODELS]
     if not models:
         raise ReportgenError(
-            f"{path}: no column looks like a score or a prediction of {label.name!r}\n  found: {quoted(p.name for p in profiles)}"
+            f"{path}: no column looks like a score or a prediction of {label.name!r}\n  found:"
+            f" {quoted(p.name for p in profiles)}"
         )
     lines = [
         "# Drafted by `reportgen init`. Check each guess. Paths are relative to this file.",
@@ -95,7 +96,8 @@ def draft(path: str, settings: DataFile) -> str:
     ]
     if positive:
         lines.append(
-            f"positive: {_flow(usual[positive])}  # guess: the rarer class, {rows[positive]:,} of {counted(rows.total(), 'row')}"
+            f"positive: {_flow(usual[positive])}  # guess: the rarer class, {rows[positive]:,} of"
+            f" {counted(rows.total(), 'row')}"
         )
     else:
         lines.append(f"classes: {_flow(sorted(usual.values(), key=natural_order))}  # guess; put them in display order")
@@ -106,7 +108,8 @@ def draft(path: str, settings: DataFile) -> str:
     source = {"path": path, **settings.model_dump(exclude_defaults=True)}
     lines += [
         "datasets:",
-        f"  {_flow(Path(path).name.split('.')[0].strip('*-_ ') or 'data')}: {_flow(source if len(source) > 1 else path)}",
+        f"  {_flow(Path(path).name.split('.')[0].strip('*-_ ') or 'data')}:"
+        f" {_flow(source if len(source) > 1 else path)}",
         "models:",
     ]
     lines += [f"  {_flow(name)}: {_flow(spec)}  # guess" for name, spec, _ in models]

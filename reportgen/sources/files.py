@@ -69,12 +69,17 @@ class File:
         """A binary stream. Whatever goes wrong while it is read becomes an error that names the file."""
         with _explained(self.name, self.location), ExitStack() as stack:
             try:
-                system, path = _file_system(self.location) if self.remote else (None, self.location)
-                stream = stack.enter_context(system.open(path, "rb") if system else Path(path).open("rb"))
+                stream = stack.enter_context(self._stored())
                 yield stack.enter_context(self._decompressed(stream)) if decompress and self.compression else stream
             except Exception:
                 self.check_unchanged()
                 raise
+
+    def _stored(self) -> Any:
+        if not self.remote:
+            return Path(self.location).open("rb")
+        system, path = _file_system(self.location)
+        return system.open(path, "rb")
 
     def _decompressed(self, stream: Any) -> Any:
         if self.compression == ".zst":

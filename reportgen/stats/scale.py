@@ -71,7 +71,7 @@ class Scale:
         if self.name == "raw":
             return np.full_like(thresholds, np.nan)
         probability = 1 - thresholds if self.lower else thresholds
-        with np.errstate(divide="ignore"):
+        with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(probability < 1, probability / (1 - probability), np.nan)
 
     def grid(self, lowest_cut: float, highest_cut: float) -> Floats:

@@ -26,28 +26,32 @@ def _paragraphs(text: str | None) -> list[Text]:
 
 
 def methods(view: View) -> Iterator[Block]:
-    results, intervals = view.results, view.config.intervals
-    sentences = {
-        "A case is flagged when its score reaches the threshold. Tied scores move together.": bool(results.sweeps),
-        "Areas come from the full curves, which are thinned only for drawing. Average precision is the step sum.": bool(
-            results.curves
-        ),
-        "A value that cannot be computed is shown as undefined, never as 0.": True,
-        f"Intervals are at {view.level}: Wilson's for proportions, DeLong's for AUC, and from influence functions for most"
-        " other metrics. They assume independent rows, and are too narrow if one person or device gives several.": intervals.enabled,
-        "Rates use the sampling weights, and intervals allow for how unequal they are.": any(
-            d.weighted for d in results.datasets
-        ),
-        "Models are compared on the same cases: by DeLong's test for AUC, McNemar's exact test for unweighted accuracy,"
-        " recall and specificity, and paired influence functions otherwise. Holm's adjustment runs over all challengers"
-        " for one dataset, metric and operating point; the intervals are not adjusted.": bool(results.comparisons)
-        and intervals.enabled,
-        "A slice is called worse than the rest only after a Bonferroni adjustment for all slices and metrics tested.": bool(
-            results.slices
+    yield Items(list(map(Item, _methods(view))))
+
+
+def _methods(view: View) -> Iterator[str]:
+    results = view.results
+    if results.sweeps:
+        yield "A case is flagged when its score reaches the threshold. Tied scores move together."
+    if results.curves:
+        yield "Areas come from the full curves, which are thinned only for drawing. Average precision is the step sum."
+    yield "A value that cannot be computed is shown as undefined, never as 0."
+    if not view.config.intervals.enabled:
+        return
+    yield (
+        f"Intervals are at {view.level}: Wilson's for proportions, DeLong's for AUC, and from influence functions for"
+        " most other metrics. They assume independent rows, and are too narrow if one person or device gives several."
+    )
+    if any(dataset.weighted for dataset in results.datasets):
+        yield "Rates use the sampling weights, and intervals allow for how unequal they are."
+    if results.comparisons:
+        yield (
+            "Models are compared on the same cases: by DeLong's test for AUC, McNemar's exact test for unweighted"
+            " accuracy, recall and specificity, and paired influence functions otherwise. Holm's adjustment runs over"
+            " all challengers for one dataset, metric and operating point; the intervals are not adjusted."
         )
-        and intervals.enabled,
-    }
-    yield Items([Item(sentence) for sentence, applies in sentences.items() if applies])
+    if results.slices:
+        yield "A slice is called worse than the rest only after a Bonferroni adjustment for all that was tested."
 
 
 def provenance(view: View) -> Iterator[Block]:

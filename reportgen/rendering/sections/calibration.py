@@ -11,7 +11,8 @@ from reportgen.text import listing
 def calibration(view: View) -> Iterator[Block]:
     outcome = "be positive" if view.binary else "have the right top class"
     intro = (
-        f"Of the cases given a probability of 0.7, about 70% should {outcome}. Points below the diagonal promise too much."
+        f"Of the cases given a probability of 0.7, about 70% should {outcome}. Points below the diagonal promise too"
+        " much."
         " A Brier score above that of the base rate is worse than giving every case the same probability."
     )
     return view.each_dataset(lambda dataset: _of_dataset(view, dataset), intro)

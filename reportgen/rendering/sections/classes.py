@@ -11,7 +11,10 @@ _CLASSES_SHOWN = 25
 
 def classes(view: View) -> Iterator[Block]:
     if not view.binary:
-        intro = "Each class is scored against all the others. A macro average weighs classes equally, a weighted one by their size, and a micro one pools their counts."
+        intro = (
+            "Each class is scored against all the others. A macro average weighs classes equally, a weighted one by"
+            " their size, and a micro one pools their counts."
+        )
         yield from view.each_dataset(lambda dataset: _of_dataset(view, dataset), intro)
 
 

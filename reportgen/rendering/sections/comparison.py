@@ -35,7 +35,7 @@ def _overall(view: View, dataset: str) -> list[Comparison]:
 
 def _deciding(view: View, dataset: str) -> dict[str, Comparison]:
     """For each challenger; accuracy stands in where the deciding metric is undefined."""
-    found = {}
+    found: dict[str, tuple[int, Comparison]] = {}
     for c in reversed(_overall(view, dataset)):
         rank = {deciding_metric(view, [c.model, c.baseline]): 2 if c.difference is not None else 0}
         rank.setdefault("accuracy", 1 if c.difference is not None else -1)
@@ -70,20 +70,24 @@ def conclusion(view: View, dataset: str) -> str | None:
     decided = list(_deciding(view, dataset).values())
     if not decided:
         return None
-    on, baseline = f"On {dataset}, ", decided[0].baseline
+    on, baseline = f"On the {dataset} data, ", decided[0].baseline
     if len(decided) == 1:
         return on + _sentence(view, decided[0])
     better = [c for c in decided if outcome(view, c) == "better"]
     if better:
         best = max(better, key=lambda c: (c.metric == "roc_auc", c.difference or 0))
         others = [c.model for c in better if c is not best]
-        also = f" So {'is' if len(others) == 1 else 'are'} {listing(others, 3)}; challengers are not tested against each other."
+        also = (
+            f" So {'is' if len(others) == 1 else 'are'} {listing(others, 3)}; challengers are not tested against each"
+            " other."
+        )
         return f"{on}{best.model} is better than the baseline {baseline}: {_evidence(view, best)}.{also * bool(others)}"
     if all(outcome(view, c) == _UNTESTED for c in decided):
         return f"{on}no difference from the baseline {baseline} could be tested, so the order below may be noise."
     worse = [c.model for c in decided if outcome(view, c) == "worse"]
-    also = f" {listing(worse, 3)} {'is' if len(worse) == 1 else 'are'} worse."
-    return f"{on}no model is better than the baseline {baseline} beyond noise.{also * bool(worse)}"
+    also = f"; {listing(worse, 3)} {'is' if len(worse) == 1 else 'are'} worse"
+    judged_by = " or ".join(dict.fromkeys(in_sentence(view.title(c.metric)) for c in decided))
+    return f"{on}no model beats the baseline {baseline} in {judged_by} beyond noise{also * bool(worse)}."
 
 
 def comparison(view: View) -> Iterator[Block]:

@@ -112,7 +112,10 @@ def _rates(view: View, dataset: str, points: list[OperatingPoint]) -> Table:
         ]
         for point in points
     ]
-    note = f"{view.interval_note} Accuracy means little unless it beats always guessing the majority class, shown beside it."
+    note = (
+        f"{view.interval_note} Accuracy means little unless it beats always guessing the majority class, shown beside"
+        " it."
+    )
     return Table(
         f"Rates at each operating point: {view.context(dataset)}",
         ["Model", *map(view.heading, names)],

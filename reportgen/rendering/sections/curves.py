@@ -101,7 +101,10 @@ def _dominance(view: View, dataset: str) -> Iterator[Block]:
                 "crosses": f"The curves of {d.model} and {d.other} cross.",
                 "equal": f"{d.model} and {d.other} have the same curves.",
             }
-            encloses = f"The curves of {outer} enclose those of {inner}: on this data, its precision is at least as high at every recall."
+            encloses = (
+                f"The curves of {outer} enclose those of {inner}: on this data, its precision is at least as high at"
+                " every recall."
+            )
             items.append(Item(sentences.get(d.relation, encloses)))
             crossing |= d.relation == "crosses"
     if items:
@@ -112,7 +115,8 @@ def _dominance(view: View, dataset: str) -> Iterator[Block]:
         )
     if crossing:
         yield Text(
-            "Where curves cross, the ranking of the models depends on the threshold. Compare ROC AUC or average precision"
+            "Where curves cross, the ranking of the models depends on the threshold. Compare ROC AUC or average"
+            " precision"
             " for an overall view, and F1 at the threshold that you will use."
         )
 

@@ -63,7 +63,10 @@ def _class_counts(datasets: list[DatasetSummary]) -> Table:
 
 
 def worst_errors(view: View) -> Iterator[Block]:
-    intro = "The cases on which a model is most confidently wrong. They are often mislabelled. These tables hold rows of the data."
+    intro = (
+        "The cases on which a model is most confidently wrong. They are often mislabelled. These tables hold rows of"
+        " the data."
+    )
     return view.each_dataset(lambda dataset: _errors(view, dataset), intro)
 
 

@@ -15,7 +15,10 @@ _IN_VIEW = ("cases", "prevalence", "roc_auc", "accuracy", "precision", "recall",
 def history(view: View) -> Iterator[Block]:
     past = view.results.history
     if past and past.previous:
-        intro = f"The previous run was on {past.previous[:10]}. Each run has its own cases, so the runs are compared as independent samples."
+        intro = (
+            f"The previous run was on {past.previous[:10]}. Each run has its own cases, so the runs are compared as"
+            " independent samples."
+        )
         yield from view.each_dataset(lambda dataset: _of_dataset(view, past, dataset), intro)
     elif past:
         yield Text(f"Nothing is compared: {past.doubt or 'this is the first run in the history'}.")

@@ -15,7 +15,10 @@ _SLICES_IN_VIEW, _ROWS_IN_VIEW, _ROWS_IN_REPORT = 15, 30, 200
 
 
 def slices(view: View) -> Iterator[Block]:
-    intro = "Each slice is scored at the same thresholds as the whole. A small slice has a wide interval, and can be far from the whole by chance."
+    intro = (
+        "Each slice is scored at the same thresholds as the whole. A small slice has a wide interval, and can be far"
+        " from the whole by chance."
+    )
     return view.each_dataset(
         lambda dataset: (
             block for columns in view.config.slices for block in _Slicing(view, dataset, columns).blocks()
@@ -167,7 +170,8 @@ class _Slicing:
         ]
         note = (
             "The gap in selection rate is that of demographic parity, and its ratio is the one in the four-fifths rule."
-            " Equalized odds is the worse of the gaps in recall and false positive rate. Small slices and undefined values"
+            " Equalized odds is the worse of the gaps in recall and false positive rate. Small slices and undefined"
+            " values"
             " are left out. These numbers describe; they do not show compliance with any law."
         ) + " More are in results.json." * (len(gaps) > _ROWS_IN_REPORT)
         header = ["Model", "Metric", "Highest", "Lowest", "Difference", "Ratio"]

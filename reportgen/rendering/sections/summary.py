@@ -77,7 +77,10 @@ def _one_model(view: View, dataset: str, model: str) -> Iterator[Block]:
     auc = view.value(dataset, model, "roc_auc")
     if point and accuracy is not None and majority is not None:
         how = f"{view.at(point)[0].upper()}{view.at(point)[1:]}"
-        right = f"It is right on {percent(accuracy)} of cases; always guessing the majority class is right on {percent(majority)}."
+        right = (
+            f"It is right on {percent(accuracy)} of cases; always guessing the majority class is right on"
+            f" {percent(majority)}."
+        )
         if view.binary:
             tp, fp, fn = (view.value(dataset, model, name, point) or 0 for name in ("tp", "fp", "fn"))
             found = f"finds {amount(tp)} of the {amount(tp + fn)} {quote(view.datasets[dataset].classes[1])} cases"

@@ -39,7 +39,10 @@ def thresholds(view: View) -> Iterator[Block]:
             ]
             for point in chosen
         ]
-        note = "Each is applied unchanged to the other datasets. On the data that it was chosen on, results are optimistic."
+        note = (
+            "Each is applied unchanged to the other datasets. On the data that it was chosen on, results are"
+            " optimistic."
+        )
         yield Table("Thresholds chosen by a rule", ["Model", "Rule", "Chosen on", "Threshold"], rows, 3, note)
     yield from view.each_dataset(lambda dataset: _of_dataset(view, dataset))
 

@@ -64,7 +64,8 @@ def _costs(view: View, sweeps: Sequence[Sweep]) -> Figure:
         shapes.append(Line(None, [point.threshold for point in points], spent, style.dot(view.series(sweep.model))))
     highest = max(value or 0 for sweep in sweeps for value in sweep.values["expected_cost"])
     caption = (
-        f"Expected cost per case, at {number_text(costs.fp)} for a false positive and {number_text(costs.fn)} for a false"
+        f"Expected cost per case, at {number_text(costs.fp)} for a false positive and {number_text(costs.fn)} for a"
+        " false"
         f" negative: {view.context(dataset)}. Dots are the operating points."
     )
     svg = lines(

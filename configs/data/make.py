@@ -1,0 +1,59 @@
+"""Make the example predictions in this folder: python configs/data/make.py. README.md credits the data."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import load_breast_cancer, load_digits
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import train_test_split
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
+
+HERE = Path(__file__).parent
+
+
+def save(name, columns):
+    pd.DataFrame(columns).to_csv(HERE / name, index=False, float_format="%.6g")
+
+
+def digits():
+    images, digit = load_digits(return_X_y=True)
+    train, test, train_digit, test_digit = train_test_split(images, digit, random_state=666)
+    models = {
+        "logistic": LogisticRegression(solver="liblinear"),
+        "forest": RandomForestClassifier(random_state=0),
+        "tree": DecisionTreeClassifier(min_samples_leaf=10, random_state=0),
+    }
+    nines = {name: model.fit(train, train_digit == 9).predict_proba(test)[:, 1] for name, model in models.items()}
+    save("digits_nine.csv", {"digit": test_digit, **nines})
+
+    logistic = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)).fit(train, train_digit)
+    scores = {f"p_{k}": column for k, column in enumerate(logistic.predict_proba(test).T)}
+    save("digits_all.csv", {"digit": test_digit, **scores, "bayes": GaussianNB().fit(train, train_digit).predict(test)})
+
+
+def breast_cancer():
+    features, benign = load_breast_cancer(return_X_y=True, as_frame=True)
+    malignant = 1 - benign
+    train, rest = train_test_split(features.index, train_size=0.4, stratify=malignant, random_state=0)
+    validation, test = train_test_split(rest, train_size=0.5, stratify=malignant[rest], random_state=0)
+    inputs = {"two_features": ["mean radius", "mean texture"], "all_features": list(features)}
+    models = {
+        name: make_pipeline(StandardScaler(), LogisticRegression()).fit(features.loc[train, used], malignant[train])
+        for name, used in inputs.items()
+    }
+    for split, rows in (("validation", validation), ("test", test)):
+        part = features.loc[rows]
+        columns = {"sample": rows, "diagnosis": np.where(malignant[rows], "malignant", "benign")}
+        columns |= {"radius": part["mean radius"], "texture": part["mean texture"]}
+        columns |= {name: model.predict_proba(part[inputs[name]])[:, 1] for name, model in models.items()}
+        save(f"cancer_{split}.csv", columns)
+
+
+if __name__ == "__main__":
+    digits()
+    breast_cancer()
