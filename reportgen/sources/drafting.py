@@ -151,8 +151,8 @@ def _models(
             used = list(filter(None, family.values()))
             per_class += used
             scale = {} if all(p.is_probability for p in used) else {"scale": "raw"}
-            name = (before + after).strip("_-. ") or "scores"
             own = by_name[before + positive + after] if positive else None
+            name = own.name if own else (before + after).strip("_-. ") or "scores"
             yield name, ({"score": own.name} if own else {"scores": f"{before}{{class}}{after}"}) | scale, used
     scores = [p for p in by_name.values() if p not in per_class] if positive else []
     likely = [p for p in scores if p.named(_SCORE) or (p.is_probability and not p.may_be_classes)]

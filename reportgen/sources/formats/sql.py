@@ -59,7 +59,10 @@ def _fetch(name: str, query: str, url_env: str, rows_per_fetch: int) -> Iterator
     try:
         engine = sqlalchemy.create_engine(address, poolclass=sqlalchemy.NullPool)
         # The transaction is never committed. Without parameters, % and : in the query stay as typed.
-        with engine.connect().execution_options(stream_results=True, no_parameters=True) as connection:
+        options: dict[str, Any] = {"stream_results": True, "no_parameters": True, "postgresql_readonly": True}
+        with engine.connect().execution_options(**options) as connection:
+            if address.get_backend_name() == "sqlite":  # its driver would commit a change to a table's definition
+                connection.exec_driver_sql("pragma query_only = on")
             result = connection.exec_driver_sql(query)
             names = list(result.keys())
             for rows in result.partitions(rows_per_fetch):

@@ -1,0 +1,131 @@
+import json
+import resource
+import subprocess
+
+import jsonschema
+import pytest
+import yaml
+from support import CLEAN, CLEAN_NUMBERS, COMMAND, ROOT
+
+HEAD = "label: y\npositive: 1\ndatasets: {test: data.csv}\nmodels: {m: {score: s}}\n"
+
+
+def refusal(project, text):
+    project.write("data.csv", CLEAN)
+    project.write("config.yaml", text)
+    return project.refusal()
+
+
+def test_all_errors_come_at_once_with_their_lines_and_nearest_names(project):
+    text = "label: y\npositive: 1\ndatasets:\n  test: {path: data.csv, encodng: utf-8}\nmodels:\n  m: {score: s, scale: logits}\n"
+    text += "treshold: [0.3]\nbetas: [0]\nlabel: z\nchecks: [{metric: recal, min: 1}]\n"
+    lines = refusal(project, text).splitlines()
+    expected = {4: "'encoding'", 6: "'logit'", 7: "'thresholds'", 8: "betas", 9: "repeats the key at config.yaml:1", 10: "'recall'"}
+    assert len(lines) == len(expected)
+    for line, (number, piece) in zip(lines, expected.items(), strict=True):
+        assert line.startswith(f"config.yaml:{number}: ")
+        assert piece in line
+
+
+def test_errors_between_keys_come_with_errors_within_them(project):
+    message = refusal(project, HEAD + "baseline: mm\nmissing: skip\n")
+    assert "config.yaml:5: baseline: there is no model 'mm'. Did you mean 'm'?" in message
+    assert "config.yaml:6: missing" in message
+
+
+@pytest.mark.parametrize(
+    ("extra", "piece"),
+    [
+        ("thresholds: [50]", "scale: raw"),
+        ("thresholds: [0.5, 0.50]", "appears twice"),
+        ("thresholds: [.nan]", "number"),
+        ("thresholds: [{maximize: f1}]", "needs a `name`"),
+        ("thresholds: [{name: a, maximize: auc}]", "does not depend on a threshold"),
+        ("thresholds: [{name: a, minimize: expected_cost}]", "needs `costs`"),
+        ("thresholds: [{name: a, maximize: f1, chosen_on: tst}]", "Did you mean 'test'"),
+        ("classes: [a, b]", "keep one"),
+        ("negative: 1", "both positive and negative"),
+        ("slices: [{column: s, bins: [2, 1]}]", "rising"),
+        ("slices: [{column: s, every: day, timezone: Europe/Berln}]", "Europe/Berlin"),
+        ("intervals: {level: 95}", "intervals.level"),
+        ("report: {sections: [sumary]}", "Did you mean 'summary'"),
+        ("report: {accent: 'red; }'}", "colour"),
+        ("title: ${REPORTGEN_UNSET}", "REPORTGEN_UNSET is not set"),
+        ("title: a: b", "not valid YAML"),
+    ],
+)
+def test_refusals_name_the_line(project, extra, piece):
+    message = refusal(project, HEAD + extra + "\n")
+    assert "config.yaml:5: " in message
+    assert piece in message
+
+
+@pytest.mark.parametrize(("text", "piece"), [("", "mapping"), ("- a", "mapping"), (b"\xff\xfe", "UTF-8"), ("label: y", "datasets")])
+def test_files_that_are_no_config(project, text, piece):
+    assert piece in refusal(project, text)
+
+
+@pytest.mark.parametrize("name", ["no", "010", "1e3", "2024-01-01", "1:30", "None", "NA"])
+def test_a_class_name_is_the_text_that_was_typed(project, name):
+    project.write("data.csv", CLEAN.replace("\n1,", f"\n{name},"))
+    project.write("config.yaml", HEAD.replace("positive: 1", f"positive: {name}") + "thresholds: 5e-1\n")
+    assert project.run("--format", "json").status == 0
+    assert project.results().numbers() == CLEAN_NUMBERS
+    assert project.results()["datasets"][0]["classes"] == ["0", name]
+
+
+def test_anchors_and_merge_keys(project):
+    project.write("data.csv", CLEAN)
+    project.write("config.yaml", HEAD.replace("{m: {score: s}}", "\n  a: &a {score: s, thresholds: 0.3}\n  b: {<<: *a, thresholds: 0.7}"))
+    assert project.run("--format", "json").status == 0
+    assert [point["name"] for point in project.results()["operating_points"]] == ["0.3", "0.7"]
+
+
+def test_paths_are_relative_to_the_config_and_take_variables(project, monkeypatch):
+    monkeypatch.setenv("MONTH", "dec")
+    project.write("audit/dec.csv", CLEAN)
+    project.write("audit/monthly.yaml", HEAD.replace("{test: data.csv}", "\n  test: ${MONTH}.csv") + "title: For ${MONTH}\n")
+    assert project.cli("run", "audit/monthly.yaml", "--format", "json").status == 0
+    assert json.loads((project.folder / "outputs/monthly/results.json").read_text())["config"]["title"] == "For dec"
+
+
+def test_set_overrides_dotted_keys(project):
+    project.write("config.yaml", HEAD + "thresholds: [0.1, 0.2]\n")
+    project.write("other.csv", CLEAN.replace("y,s", "y,p").encode("utf-16"))
+    settings = ["datasets.test=other.csv", "datasets.test.encoding=utf-16", "models.m.score=p", "thresholds=[0.3]", "thresholds.0=0.5"]
+    assert project.run("--format", "json", *(word for setting in settings for word in ("--set", setting))).status == 0
+    assert project.results().numbers() == CLEAN_NUMBERS
+    assert project.run("--set", "titel=x").err.startswith("--set titel: titel: unknown key. Did you mean 'title'?")
+    assert project.run("--set", "title").status == 2
+
+
+@pytest.mark.parametrize("example", sorted(ROOT.glob("configs/*.yaml")), ids=lambda path: path.stem)
+def test_the_json_schema_accepts_the_examples_and_refuses_a_typo(project, example):
+    schema, config = json.loads(project.cli("schema").out), yaml.safe_load(example.read_text())
+    jsonschema.validate(config, schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(config | {"treshold": 1}, schema)
+
+
+ALIAS_BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12))
+PAST_A_LIMIT = {
+    "size": HEAD + "# padding\n" * 200_000,
+    "aliases": HEAD + ALIAS_BOMB,
+    "self-reference": HEAD + "betas: &loop [*loop]\n",
+    "nesting": HEAD + "betas: " + "[" * 200_000,
+    "nodes": HEAD + f"betas: [{'1,' * 300_000}]",
+    "models": HEAD.replace("{m: {score: s}}", str({f"m{n}": "s" for n in range(51)})),
+    "thresholds": HEAD + f"thresholds: {[n / 1000 for n in range(201)]}",
+    "betas": HEAD + f"betas: {list(range(1, 22))}",
+}
+
+
+@pytest.mark.parametrize("kind", PAST_A_LIMIT)
+def test_limits_are_refused_under_a_cap_on_memory_and_time(project, kind):
+    def cap():
+        resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+
+    config = project.write("config.yaml", PAST_A_LIMIT[kind])
+    done = subprocess.run([*COMMAND, "validate", config], capture_output=True, text=True, preexec_fn=cap)
+    assert (done.returncode, "limit" in done.stderr) == (2, True), done.stderr

@@ -1,0 +1,111 @@
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+import sqlalchemy
+from support import CLEAN_NUMBERS, free_port, require
+
+PASSWORD = "hunter2-s3cret"
+ROWS = "(1, 0.9, 'a:b'), (1, 0.6, 'a:b'), (1, 0.2, 'a:b'), (0, 0.4, 'a:b'), (0, 0.1, 'a:b'), (0, null, 'other')"
+QUERY = "select * from scored where note like '%:b'"
+
+
+def query(sql=QUERY):
+    return {"test": {"sql": sql, "url_env": "WAREHOUSE"}}
+
+
+@pytest.fixture(scope="module")
+def postgres():
+    found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")]
+    programs = Path(require(found[0], "a PostgreSQL server")).parent
+    user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "password").write_text(PASSWORD)
+        if user:
+            shutil.chown(folder, user)
+
+        def call(program, *arguments):
+            subprocess.run([programs / program, "-D", "data", *arguments], cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
+
+        port = free_port()
+        call("initdb", "-U", "auditor", "--pwfile=password", "--auth=scram-sha-256", "--no-sync")
+        call("pg_ctl", "-w", "-l", "log", "-o", f"-h 127.0.0.1 -p {port} -k {folder}", "start")
+        try:
+            url = f"postgresql+psycopg://auditor:{PASSWORD}@127.0.0.1:{port}/postgres"
+            with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).begin() as connection:
+                connection.exec_driver_sql(f"create table scored (y int, s numeric, note text); insert into scored values {ROWS}")
+            yield url
+        finally:
+            call("pg_ctl", "-m", "immediate", "stop")
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "scores.db")) as connection:
+        connection.executescript(f"create table scored (y, s, note); insert into scored values {ROWS};")
+    return f"sqlite:///{tmp_path / 'scores.db'}"
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request, monkeypatch):
+    monkeypatch.setenv("WAREHOUSE", request.getfixturevalue(request.param))
+
+
+@pytest.mark.parametrize("engine", ["memory", "streaming"])
+def test_a_query_gives_the_numbers_of_a_file(project, database, engine):
+    assert project.evaluate(datasets=query(), engine={"name": engine, "batch_rows": 2}).numbers() == CLEAN_NUMBERS
+
+
+def test_the_checksum_ignores_the_order_of_rows_but_not_their_values(project, database):
+    queries = [QUERY, QUERY + " order by s", QUERY.replace("*", "y, s / 2 as s, note")]
+    sums = [project.evaluate(datasets=query(sql))["provenance"]["inputs"][0]["checksum"] for sql in queries]
+    assert sums[0] == sums[1] != sums[2]
+
+
+@pytest.mark.parametrize(
+    ("sql", "piece"),
+    [("select * from scored", "row 6"), ("select * from absent", "absent"), (QUERY + " and y = 7", "no rows"), ("select y, s, s from scored", "more than once")],
+)
+def test_faults(project, database, sql, piece):
+    assert piece in project.refusal(datasets=query(sql))
+
+
+@pytest.mark.parametrize("sql", ["delete from scored", "drop table scored"])
+def test_a_query_changes_nothing(project, database, sql):
+    assert "the query" in project.refusal(datasets=query(sql))
+    assert project.evaluate(datasets=query()).numbers() == CLEAN_NUMBERS
+
+
+def test_postgres_types(project, postgres, monkeypatch):
+    monkeypatch.setenv("WAREHOUSE", postgres)
+    sql = "select y = 1 as y, s::real as s, timestamptz '2024-01-31 23:30-05' as day, gen_random_uuid() as id from scored where s > 0"
+    found = project.evaluate(datasets=query(sql), positive=True, thresholds=0.6, slices={"column": "day", "every": "month"})
+    assert found.numbers() == CLEAN_NUMBERS
+    assert found["slices"][0]["slice"] == {"day": "2024-02"}
+
+
+def test_no_credential_reaches_an_output_or_a_message(project, postgres, monkeypatch):
+    for url in (postgres.replace(PASSWORD, PASSWORD + "x"), postgres.replace("://", ""), postgres.replace("psycopg", "absent"), postgres.replace(PASSWORD, "a@" + PASSWORD)):
+        monkeypatch.setenv("WAREHOUSE", url)
+        assert PASSWORD not in project.refusal(datasets=query())
+    assert PASSWORD not in project.refusal(datasets={"test": {"sql": QUERY, "url_env": postgres}})
+    monkeypatch.setenv("WAREHOUSE", postgres)
+    project.configure(datasets=query())
+    assert project.run().status == 0
+    assert not [path for path in project.out.rglob("*.*") if PASSWORD in path.read_text()]
+    assert project.cli("verify", project.out).status == 0
+
+
+def test_what_is_absent_is_named(project, monkeypatch):
+    assert "WAREHOUSE is not set" in project.refusal(datasets=query())
+    monkeypatch.setenv("WAREHOUSE", "sqlite:///absent.db")
+    assert "does not exist" in project.refusal(datasets=query())
+    assert not (project.folder / "absent.db").exists()
+    monkeypatch.setitem(sys.modules, "sqlalchemy", None)
+    assert "pip install '.[sql]'" in project.refusal(datasets=query())

@@ -1,0 +1,183 @@
+"""CSV as people save it gives the clean file's numbers, or a message that names the cause."""
+
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import CLEAN, CLEAN_NUMBERS
+
+ROWS = [line.split(",") for line in CLEAN.splitlines()[1:]]
+
+
+def table(header, row):
+    return header + "\n" + "".join(row.format(y=y, s=s, comma=s.replace(".", ","), n=n) + "\n" for n, (y, s) in enumerate(ROWS))
+
+
+ORDINARY = {
+    "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "carriage returns": CLEAN.replace("\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "decimal commas": table("y;s", "{y};{comma}"),
+    "quoted decimal commas": table("y,s", '{y},"{comma}"'),
+    "excel's sep line": "sep=;\n" + table("y;s", "{y};{comma}"),
+    "percentages": "y;s\n1;90%\n1;60,0 %\n1;20%\n0;40%\n0;0,1\n",
+    "titles": 'Scores, for March\n"Two\nlines",\n,\n\n' + CLEAN,
+    "empty rows": CLEAN.replace("\n0,0.4", "\n\n,\n \n , \n0,0.4") + ",\n\n",
+    "trailing delimiters": table("y,s", "{y},{s},"),
+    "trailing delimiters everywhere": table("y,s,,", "{y},{s},,"),
+    "trailing delimiter in the header": table("y,s,", "{y},{s}"),
+    "one trailing delimiter": CLEAN.replace("0.6", "0.6,"),
+    "index column": table(",y,s", "{n},{y},{s}"),
+    "quoted line breaks": table("note,y,s", '"a,\n""b""\n1,0.5",{y},{s}'),
+    "stray quotes": table("y,s,note", '{y},{s},5" disk'),
+    "all quoted": table('"y","s"', '"{y}","{s}"'),
+    "spaces and case": table(" Y , S ", " {y} , {s} "),
+    "spaces before quotes": table('"s", "y"', '"{s}", "{y}"'),
+    "labels as floats": table("y,s", "{y}.0,{s}"),
+    "exponents": table("y,s", "{y},+{s}E0"),
+    "repeated unused column": table("x,y,x,s", "a,{y},b,{s}"),
+    "a value named total": table("plan,y,s", "Total,{y},{s}"),
+}
+
+
+@pytest.mark.parametrize("batch_rows", [1, 1000])
+@pytest.mark.parametrize("kind", ORDINARY)
+def test_ordinary_files(project, kind, batch_rows):
+    assert project.evaluate(ORDINARY[kind], engine={"batch_rows": batch_rows}).numbers() == CLEAN_NUMBERS
+
+
+FAULTY = {
+    "long row": (CLEAN + "1,0,85\n", ["data.csv:7", "3 cells", "1,0,85"]),
+    "short row": (CLEAN + "1\n0,0.2\n", ["data.csv:7", "1 cell "]),
+    "shifted into an empty last cell": ("y,s,note\n1,0.9,\n0,0.1,\n1,0,85,\n", ["data.csv:4", "4 cells"]),
+    "shifted into padding": ("y,s\n1,0.9,\n0,0.1,\n1,0,85\n", ["data.csv:4", "3 cells"]),
+    "all rows long": ("y,s\n1,0,9\n0,0,1\n", ["data.csv:2"]),
+    "totals as a label": (CLEAN + "Total,0.44\n", ["data.csv:7", "totals row"]),
+    "totals in an unused column": (table("id,y,s", "{n},{y},{s}") + "Total:,1,0.44\n\n", ["data.csv:7", "totals row"]),
+    "repeated column": ("y,s,s\n1,0.9,0.1\n", ["data.csv:1", "'s'", "columns 2 and 3"]),
+    "repeated but for case": ("y,S, s\t\n1,0.9,0.1\n", ["'s'", "more than once"]),
+    "text for a score": ('Title\n\ny,s,x\n1,0.9,"a\nb"\n\n0,high,\n0,low,\n', ["data.csv:7", "'high', 'low'"]),
+    "repeated header": (CLEAN + CLEAN, ["data.csv:7", "'s'"]),
+    "no rows": ("y,s\n\n", ["data.csv", "no rows"]),
+    "no bytes": ("", ["data.csv", "empty"]),
+    "no score": (CLEAN + "1,\n", ["data.csv:7", "'s'", "missing: drop"]),
+    "no label": (CLEAN + " ,0.3\n", ["data.csv:7", "'y'", "missing: drop"]),
+    "neither, but not empty": (table("id,y,s", "{n},{y},{s}") + "9,,\n", ["data.csv:7", "missing"]),
+    "not a probability": (CLEAN + "1,2.5\n", ["data.csv:7", "2.5", "scale"]),
+    "third label": (CLEAN + "unknown,0.5\n", ["data.csv:7", "'unknown'", "negative"]),
+    "01 is not 1": (CLEAN + "01,0.5\n", ["'01'"]),
+    "absent positive": ("y,s\nyes,0.9\nno,0.1\n", ["config.yaml:2", "'yes' (1 row)"]),
+    "absent column": ("y,score\n1,0.9\n", ["'s'", "'score'"]),
+    "open quote": ('y,s,x\n1,0.9,"a\n0,0.1,b\n', ["data.csv:2", "quote"]),
+    "quotes that swallow a row": ('y,s,x\n1,0.9,"a\n0,0.1,"b\n0,0.2,c\n', ["data.csv:2", "quote"]),
+    "truncated in a quote": ('y,s\n1,0.9\n0,"0.1', ["data.csv:3", "truncated"]),
+    "not utf-8": ((CLEAN + "é,0.5\n").encode("cp1252"), ["data.csv:7", "encoding"]),
+}
+
+
+@pytest.mark.parametrize("batch_rows", [1, 1000])
+@pytest.mark.parametrize("kind", FAULTY)
+def test_faults_are_refused_by_file_and_line(project, kind, batch_rows):
+    data, pieces = FAULTY[kind]
+    message = project.refusal(data, engine={"batch_rows": batch_rows})
+    assert all(piece in message for piece in pieces[: 1 if batch_rows == 1 else None]), message
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "piece"),
+    [("weight", "-1", "negative weight"), ("weight", "inf", "limit"), ("weight", "", "missing"), ("count", "1.5", "fractional count"), ("count", "1.000", "decimal")],
+)
+def test_bad_weights_and_counts(project, key, value, piece):
+    message = project.refusal(f"y,p,w\n1,1,2\n0,0,{value}\n", models={"m": {"prediction": "p"}}, **{key: "w"})
+    assert "data.csv:3" in message
+    assert piece in message
+
+
+@pytest.mark.parametrize(
+    ("data", "decimal"),
+    [("y;s;n\n1;0,9;1.200\n0;0,1;34\n", None), ('y,s,n\n1,0.9,"1,200"\n0,0.1,34\n', None), ("y;s;n\n1;1;1.200\n0;0;34\n", ","), ("y;s;n\n1;1;1 200\n0;0;34\n", None)],
+)
+def test_digit_groups(project, data, decimal):
+    assert project.evaluate(data, dataset={"decimal": decimal}, count="n").value("cases") == 1234
+
+
+def test_a_comma_that_may_group_digits_is_refused(project):
+    assert "`decimal`" in project.refusal("y;s\n1;1,234\n0;999\n", models={"m": {"score": "s", "scale": "raw"}})
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252", "gb18030"])
+def test_a_declared_encoding(project, encoding):
+    data = CLEAN.replace("\n1,", "\nélevé,").encode(encoding)
+    assert project.evaluate(data, dataset={"encoding": encoding}, positive="élevé").numbers() == CLEAN_NUMBERS
+
+
+def test_label_spellings_merge_and_are_listed(project):
+    found = project.evaluate("y,s\nÉlevé,0.9\ne\u0301leve\u0301 ,0.6\nélevé,0.2\nNA,0.4\nna,0.1\n", positive="élevé")
+    assert found.numbers() == CLEAN_NUMBERS
+    assert sorted(m["read_as"] for m in found["datasets"][0]["merged"]) == ["NA", "élevé", "élevé"]
+
+
+def test_negative_names_the_other_classes(project):
+    data = CLEAN.replace("0,0.1", "2,0.1")
+    assert project.evaluate(data, negative="rest").numbers() == CLEAN_NUMBERS
+    assert project.evaluate(data, negative=[0, 2]).numbers() == CLEAN_NUMBERS
+    assert project.evaluate("y,s\n0,0.4\n", negative=0).value("recall") is None
+    assert "data.csv:6" in project.refusal(data, negative=[0, 3])
+    assert "totals row" in project.refusal(CLEAN.replace("\n0,0.4", "\nTOTAL,0.5\n0,0.4"), negative="rest")
+
+
+@pytest.mark.parametrize("negative", [None, "rest"])
+def test_predictions_in_another_code_than_the_labels_are_refused(project, negative):
+    message = project.refusal("y,p\nyes,1\nno,0\n", positive="yes", negative=negative, models={"m": {"prediction": "p"}})
+    assert "spelled like the labels" in message
+
+
+def test_dropped_rows_are_counted_and_left_out_for_all_models(project):
+    data = table("y,s,t", "{y},{s},{s}") + "1,,0.5\n,0.7,0.5\n0,0.5,NaN\n0,0.5,#N/A\n"
+    found = project.evaluate(data, missing="drop", models={"m": {"score": "s"}, "other": {"score": "t"}})
+    assert [record["value"] for record in found.all("metrics", metric="cases")] == [5, 5]
+    assert found["datasets"][0]["rows_dropped"] == {"no value in 's'": 1, "no value in 't'": 2, "no value in 'y'": 1}
+    assert "Dropped 4 rows" in found.one("findings", code="rows_dropped")["message"]
+
+
+def test_where_and_columns(project):
+    data = table("y,p,country", "{y},{s},de ") + "0,not scored,US\n"
+    found = project.evaluate(data, dataset={"columns": {"s": "p"}, "where": {"country": ["DE", "FR"]}})
+    assert found.numbers() == CLEAN_NUMBERS
+    assert found["datasets"][0]["rows_filtered"] == 1
+    assert "'FR'" in found.one("findings", code="filter_unmatched")["message"]
+    assert "left out by `where`" in project.refusal(data, dataset={"columns": {"s": "p"}, "where": {"country": "UK"}})
+    assert "does not use" in project.refusal(CLEAN, dataset={"columns": {"ss": "p"}})
+
+
+@pytest.mark.parametrize("form", ["{!r}", "{:.17g}"])
+@pytest.mark.parametrize("change", [str, lambda text: text.replace(".", ",")], ids=["point", "comma"])
+def test_floats_parse_exactly(project, form, change):
+    scores = np.random.default_rng(0).random(60).tolist()
+    found = project.evaluate("y;s\n" + "".join(f"1;{change(form.format(s))}\n" for s in scores), thresholds=sorted(scores), intervals=False)
+    assert [record["value"] for record in found.all("metrics", metric="tp")] == list(range(60, 0, -1))
+
+
+def test_percentages_parse_exactly(project):
+    found = project.evaluate("y,s\n1,7%\n1,29%\n1,57.7%\n", thresholds=[0.07, 0.29, 0.577])
+    assert [record["value"] for record in found.all("metrics", metric="tp")] == [3, 2, 1]
+
+
+@given(notes=st.lists(st.text(' ,;"\r\nab1', max_size=6), min_size=5, max_size=5), delimiter=st.sampled_from(",;\t"), batch_rows=st.integers(1, 4))
+def test_any_text_in_other_columns_leaves_the_numbers_alone(project, notes, delimiter, batch_rows):
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows([["a", "y", "b", "s"], *([note, y, note, s] for note, (y, s) in zip(notes, ROWS, strict=True))])
+    assert project.evaluate(text.getvalue(), engine={"batch_rows": batch_rows}).numbers() == CLEAN_NUMBERS
+
+
+def test_the_line_of_a_fault_deep_in_a_compressed_file(project):
+    frame = pd.DataFrame({"y": 1, "s": ["0.5"] * 50_000})
+    frame.loc[41_234, "s"] = "oops"
+    frame.to_csv(project.folder / "data.csv.gz", index=False, lineterminator="\r\n")
+    assert "data.csv.gz:41236" in project.refusal(name="data.csv.gz", engine={"batch_rows": 2000})

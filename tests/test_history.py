@@ -1,0 +1,112 @@
+import json
+import subprocess
+
+import numpy as np
+import pytest
+from sklearn.metrics import roc_auc_score
+from support import COMMAND, sample
+
+NO_REGRESSION = {"metric": "roc_auc", "versus": "previous", "min": -0.03}
+JANUARY, FEBRUARY = sample(3000, 1), sample(3000, 2)
+MARCH = sample(3000, 3).assign(s=lambda f: (f.s + np.random.default_rng(0).random(3000)) / 2)
+
+
+def audit(project, frame, *arguments, **settings):
+    project.configure(frame, **({"history": "history", "checks": NO_REGRESSION} | settings))
+    status = project.run(*(arguments or ("--format", "json"))).status
+    return status, project.results()
+
+
+def entries(project):
+    return sorted((project.folder / "history").glob("*.json"))
+
+
+def test_three_months_with_a_pass_a_regression_and_a_retry(project):
+    status, found = audit(project, JANUARY, "--format", "markdown")
+    assert (status, found["checks"][0]["status"]) == (0, "skipped")
+    assert "first run" in (project.out / "report.md").read_text().split("## Checks")[0]
+    status, found = audit(project, FEBRUARY)
+    assert (status, found["checks"][0]["status"]) == (0, "pass")
+    areas = [roc_auc_score(month.y, month.s) for month in (JANUARY, FEBRUARY, MARCH)]
+    for _ in range(2):
+        status, found = audit(project, MARCH, "--format", "markdown")
+        assert (status, found["checks"][0]["value"]) == (1, pytest.approx(areas[2] - areas[1]))
+        assert next(t["values"] for t in found["history"]["trends"] if t["metric"] == "roc_auc") == pytest.approx(areas)
+        assert len(entries(project)) == 3
+    assert "scores_shifted" in found.codes()
+    report = (project.out / "report.md").read_text()
+    assert all(piece in report for piece in ("Change since the previous run", "Prevalence", "PSI", "-trend.svg"))
+    assert project.cli("verify", project.out).status == 0
+
+
+@pytest.mark.parametrize("edit", [{"title": "Again"}, {"betas": 2}, {"engine": "streaming"}, {"name": "copy.csv"}])
+def test_editing_the_config_does_not_clear_a_failed_check(project, edit):
+    audit(project, FEBRUARY)
+    audit(project, MARCH)
+    assert audit(project, MARCH, **edit)[0] == 1
+    assert len(entries(project)) == 2 + ("betas" in edit)
+
+
+def test_evaluate_reads_the_history_but_adds_nothing(project):
+    audit(project, FEBRUARY)
+    assert project.evaluate(MARCH, history="history", checks=NO_REGRESSION)["verdict"] == "fail"
+    assert len(entries(project)) == 1
+
+
+def test_psi_follows_its_definition(project):
+    # Ten clumps of equal size, so the earlier deciles fall between them.
+    old, new = np.full(10, 100), np.array([40, 60, 80, 100, 100, 100, 100, 120, 140, 160])
+    for counts in (old, new):
+        _, found = audit(project, sample(1000).assign(s=np.repeat(np.arange(10) / 10 + 0.055, counts)))
+    assert found["history"]["shifts"][0]["psi"] == pytest.approx(((new - old) / 1000 * np.log(new / old)).sum())
+
+
+@pytest.mark.parametrize(
+    ("edit", "code"),
+    [({"positive": 0}, "positive_class_changed"), ({"thresholds": {"name": "live", "value": 0.3}}, "threshold_changed")],
+)
+@pytest.mark.parametrize("frame", [JANUARY, FEBRUARY], ids=["same data", "new data"])
+def test_a_changed_meaning_is_flagged_and_not_compared(project, edit, code, frame):
+    settings = {"thresholds": {"name": "live", "value": 0.5}, "checks": {"metric": "f1", "versus": "previous", "min": -1}}
+    audit(project, JANUARY, **settings)
+    status, found = audit(project, frame, **(settings | edit))
+    assert (status, found["verdict"], found["checks"][0]["value"]) == (1, "inconclusive", None)
+    assert code in found.codes()
+
+
+def test_a_damaged_entry_is_named_kept_and_never_passed_over(project):
+    audit(project, JANUARY)
+    audit(project, MARCH)
+    damaged = entries(project)[-1]
+    damaged.write_text('{"schema_version": 1, "metr')
+    _, found = audit(project, FEBRUARY)
+    assert found["verdict"] == "inconclusive"
+    assert damaged.name in found.one("findings", code="history_damaged")["message"]
+    assert audit(project, MARCH)[1]["verdict"] == "fail"
+    assert damaged.read_text() == '{"schema_version": 1, "metr'
+
+
+def test_concurrent_runs_lose_nothing(project):
+    config = project.configure(history="history", checks=NO_REGRESSION)
+    for number in range(3):
+        project.write(f"{number}.csv", sample(300, number))
+    command = [*COMMAND, "run", config, "-o", project.out, "--format", "csv", "--quiet", "--set"]
+    runs = [subprocess.Popen([*command, f"datasets.test={number}.csv"], stdout=subprocess.DEVNULL) for number in (0, 1, 2, 2)]
+    assert {run.wait() for run in runs} <= {0, 1}
+    stored = [json.loads(entry.read_text()) for entry in entries(project)]
+    assert sorted(run["provenance"]["inputs"][0]["name"] for run in stored) == ["0.csv", "1.csv", "2.csv"]
+    assert [len(run["history"]["runs"]) for run in stored] == [1, 2, 3]
+    assert project.cli("verify", project.out).status == 0
+
+
+def test_diff(project):
+    for name, frame in (("old", FEBRUARY), ("new", MARCH)):
+        project.configure(frame, checks={"metric": "auc", "min": 0.75})
+        project.cli("run", "config.yaml", "-o", name, "--format", "json")
+    change = f"−{roc_auc_score(FEBRUARY.y, FEBRUARY.s) - roc_auc_score(MARCH.y, MARCH.s):.3f}"
+    table = project.cli("diff", "old/results.json", "new/results.json")
+    assert table.status == 0
+    assert "pass → fail" in table.out
+    assert change in next(line for line in table.out.splitlines() if "ROC AUC" in line)
+    assert f"| {change} (" in project.cli("diff", "old", "new", "--format", "markdown").out
+    assert "0 values changed" in project.cli("diff", "old", "old").out

@@ -1,0 +1,187 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit, logit
+from scipy.stats import norm, ttest_rel
+from sklearn import metrics as sk
+from statsmodels.stats.contingency_tables import Table2x2, mcnemar
+from statsmodels.stats.inter_rater import cohens_kappa
+from statsmodels.stats.multitest import multipletests
+from statsmodels.stats.proportion import proportion_confint
+from support import evaluate, multiclass_sample, sample
+
+PAIR = {"a": {"score": "s"}, "b": {"score": "t"}}
+
+
+def limits(record):
+    return record["lower"], record["upper"]
+
+
+def placements(y, s):
+    wins = (np.sign(s[y == 1].to_numpy()[:, np.newaxis] - s[y == 0].to_numpy()) + 1) / 2
+    return wins.mean(axis=1), wins.mean(axis=0)
+
+
+def delong_se(of_positives, of_negatives):
+    return np.sqrt(sum(values.var(ddof=1) / len(values) for values in (of_positives, of_negatives)))
+
+
+def sandwich_se(statistic, w):
+    """The definition: nudge each row's weight, and sum the squared effects."""
+    step = 1e-6
+    effects = [(statistic(w * (1 + step * (np.arange(len(w)) == row))) - statistic(w)) / step for row in range(len(w))]
+    return np.sqrt(np.sum(np.square(effects)))
+
+
+@pytest.mark.parametrize("level", [0.8, 0.95])
+def test_proportions_get_wilson_intervals(level):
+    found = evaluate(sample(), intervals={"level": level})
+    tp, fp, fn, tn = (found.value(name) for name in ("tp", "fp", "fn", "tn"))
+    for name, hits, trials in (("recall", tp, tp + fn), ("precision", tp, tp + fp), ("accuracy", tp + tn, 400), ("prevalence", tp + fn, 400)):
+        assert limits(found.metric(name)) == pytest.approx(proportion_confint(hits, trials, 1 - level, "wilson"))
+        assert found.metric(name)["method"] == "wilson"
+
+
+def test_five_hits_in_five_are_not_certainty():
+    found = evaluate({"y": [1, 0], "p": [1, 0], "n": [5, 20]}, count="n", models={"m": {"prediction": "p"}})
+    assert limits(found.metric("recall")) == pytest.approx(proportion_confint(5, 5, method="wilson"))
+
+
+def test_auc_gets_delongs_variance_on_either_scale():
+    frame = sample()
+    auc, se, z = sk.roc_auc_score(frame.y, frame.s), delong_se(*placements(frame.y, frame.s)), norm.ppf(0.975)
+    on_logits = expit(logit(auc) + np.array([-z, z]) * se / (auc * (1 - auc)))
+    assert limits(evaluate(frame).metric("roc_auc")) == pytest.approx(tuple(on_logits))
+    assert limits(evaluate(frame, intervals={"auc": "wald"}).metric("roc_auc")) == pytest.approx((auc - z * se, auc + z * se))
+
+
+def test_the_ratings_of_hanley_and_mcneil():
+    table = {"y": [0] * 5 + [1] * 5, "s": [1, 2, 3, 4, 5] * 2, "n": [33, 6, 6, 11, 2, 3, 2, 2, 11, 33]}
+    assert evaluate(table, count="n", models={"m": {"score": "s", "scale": "raw"}}).value("roc_auc") == pytest.approx(0.893, abs=5e-4)
+
+
+def test_ratios_and_kappa_match_statsmodels():
+    found = evaluate(sample())
+    table = np.array([found.value(name) for name in ("tp", "fn", "fp", "tn")]).reshape(2, 2)
+    assert limits(found.metric("diagnostic_odds_ratio")) == pytest.approx(Table2x2(table).oddsratio_confint())
+    assert limits(found.metric("lr_plus")) == pytest.approx(Table2x2(table).riskratio_confint())
+    assert found.metric("kappa")["se"] == pytest.approx(cohens_kappa(table).std_kappa)
+
+
+BINARY_STATISTICS = {
+    "roc_auc": lambda y, s, w: sk.roc_auc_score(y, s, sample_weight=w),
+    "average_precision": lambda y, s, w: sk.average_precision_score(y, s, sample_weight=w),
+    "ks": lambda y, s, w: np.abs(np.subtract(*sk.roc_curve(y, s, sample_weight=w)[:2])).max(),
+    "f1": lambda y, s, w: sk.f1_score(y, s >= 0.5, sample_weight=w),
+    "mcc": lambda y, s, w: sk.matthews_corrcoef(y, s >= 0.5, sample_weight=w),
+    "recall": lambda y, s, w: sk.recall_score(y, s >= 0.5, sample_weight=w),
+    "log_loss": lambda y, s, w: sk.log_loss(y, s, sample_weight=w),
+}
+
+
+@pytest.mark.parametrize("name", BINARY_STATISTICS)
+def test_weighted_errors_match_the_sandwich_definition(name):
+    frame, statistic = sample(90), BINARY_STATISTICS[name]
+    y, s, t, w = (frame[column].to_numpy() for column in "ystw")
+    found = evaluate(frame, weight="w", models=PAIR, checks={"metric": name, "versus": "baseline", "min": -9})
+    # Ours carry a factor of n / (n − 1) where DeLong's does.
+    for ours, theirs in (
+        (found.metric(name, model="a"), lambda w: statistic(y, s, w)),
+        (found.one("comparisons", metric=name), lambda w: statistic(y, t, w) - statistic(y, s, w)),
+    ):
+        assert 0.9999 < ours["se"] / sandwich_se(theirs, w) < 1.035
+
+
+def hand_till(y, p, w):
+    pairs = [(i, (y == i) | (y == j)) for i in range(3) for j in range(3) if i != j]
+    return np.mean([sk.roc_auc_score(y[rows] == i, p[rows, i], sample_weight=w[rows]) for i, rows in pairs])
+
+
+MULTICLASS_STATISTICS = {
+    ("f1", "macro"): lambda y, p, w: sk.f1_score(y, p.argmax(1), average="macro", sample_weight=w),
+    ("precision", "weighted"): lambda y, p, w: sk.precision_score(y, p.argmax(1), average="weighted", sample_weight=w),
+    ("f1", "micro"): lambda y, p, w: sk.f1_score(y, p.argmax(1), average="micro", sample_weight=w),
+    ("mcc", None): lambda y, p, w: sk.matthews_corrcoef(y, p.argmax(1), sample_weight=w),
+    ("kappa_quadratic", None): lambda y, p, w: sk.cohen_kappa_score(y, p.argmax(1), weights="quadratic", sample_weight=w),
+    ("roc_auc", "weighted"): lambda y, p, w: sk.roc_auc_score(np.eye(3)[y], p, average="weighted", sample_weight=w),
+    ("roc_auc", "micro"): lambda y, p, w: sk.roc_auc_score(np.eye(3)[y], p, average="micro", sample_weight=w),
+    ("roc_auc", "hand_till"): hand_till,
+    ("average_precision", "macro"): lambda y, p, w: sk.average_precision_score(np.eye(3)[y], p, sample_weight=w),
+}
+
+
+@pytest.mark.parametrize(("name", "average"), MULTICLASS_STATISTICS)
+def test_multiclass_errors_match_the_sandwich_definition(name, average):
+    frame, statistic = multiclass_sample(70, 3, seed=3), MULTICLASS_STATISTICS[name, average]
+    y, w = frame.y.to_numpy(), frame.w.to_numpy()
+    p, q = (frame.filter(regex=f"^{prefix}").to_numpy() for prefix in "pq")
+    check = {"metric": name, "average": average, "versus": "baseline", "min": -9}
+    found = evaluate(frame, classes="auto", weight="w", models={"a": {"scores": "p{class}"}, "b": {"scores": "q{class}"}}, checks=check)
+    assert found.value(name, model="a", average=average) == pytest.approx(statistic(y, p, w))
+    for ours, theirs in (
+        (found.metric(name, model="a", average=average), lambda w: statistic(y, p, w)),
+        (found.one("comparisons", metric=name, average=average), lambda w: statistic(y, q, w) - statistic(y, p, w)),
+    ):
+        assert 0.9999 < ours["se"] / sandwich_se(theirs, w) < 1.06
+
+
+@pytest.mark.parametrize(
+    ("scores", "reason"), [([0.6, 0.7, 0.3, 0.2], "only one case"), ([0.9, 0.2, 0.1, 0.8], "edge of its range")]
+)
+def test_an_interval_that_cannot_be_had_is_absent_with_its_reason(scores, reason):
+    found = evaluate({"y": [1, 0, 0, int("edge" in reason)], "s": scores})
+    assert limits(found.metric("roc_auc")) == (None, None)
+    assert reason in found.metric("roc_auc")["note"]
+    assert "few_positives" in found.codes()
+
+
+def test_intervals_can_be_turned_off():
+    found = evaluate(sample(), intervals=False, models=PAIR)
+    assert {record["lower"] for record in found["metrics"] + found["comparisons"]} == {None}
+    assert found.one("comparisons", metric="roc_auc")["difference"] > 0
+
+
+def test_the_seed_decides_the_simulated_interval():
+    frame = sample(5000)
+    lowers = [evaluate(frame, intervals={"seed": seed}).metric("ece")["lower"] for seed in (1, 1, 2)]
+    assert lowers[0] == lowers[1] != lowers[2]
+
+
+def test_paired_delong():
+    frame = sample()
+    differences = [b - a for a, b in zip(placements(frame.y, frame.s), placements(frame.y, frame.t), strict=True)]
+    record = evaluate(frame, models=PAIR).one("comparisons", metric="roc_auc")
+    assert record["difference"] == pytest.approx(differences[0].mean())
+    assert record["se"] == pytest.approx(delong_se(*differences))
+    assert record["p_value"] == pytest.approx(2 * norm.sf(abs(record["difference"]) / record["se"]))
+
+
+@pytest.mark.parametrize(("name", "classes"), [("accuracy", [0, 1]), ("recall", [1]), ("specificity", [0])])
+def test_exact_mcnemar(name, classes):
+    frame = sample()
+    rows = frame[frame.y.isin(classes)]
+    table = pd.crosstab((rows.s >= 0.5) == rows.y, (rows.t >= 0.5) == rows.y)
+    record = evaluate(frame, models=PAIR).one("comparisons", metric=name)
+    assert (record["p_value"], record["method"]) == (pytest.approx(mcnemar(table, exact=True).pvalue), "mcnemar-exact")
+
+
+def test_paired_brier_has_the_error_of_a_paired_t_test():
+    frame = sample()
+    record = evaluate(frame, models=PAIR).one("comparisons", metric="brier")
+    assert record["difference"] / record["se"] == pytest.approx(ttest_rel((frame.t - frame.y) ** 2, (frame.s - frame.y) ** 2).statistic)
+
+
+def test_holm_runs_over_the_challengers():
+    frame = sample().assign(u=lambda f: (f.s + f.t) / 2, v=lambda f: f.s**2)
+    family = evaluate(frame, models={name: {"score": name} for name in "stuv"}, baseline="t").all("comparisons", metric="roc_auc")
+    assert [record["model"] for record in family] == ["s", "u", "v"]
+    expected = multipletests([record["p_value"] for record in family], method="holm")[1]
+    assert [record["p_adjusted"] for record in family] == pytest.approx(expected)
+
+
+def test_hard_labels_are_compared_with_the_baselines_first_threshold():
+    frame = sample().assign(p=lambda f: (f.t >= 0.5).astype(int))
+    found = evaluate(frame, models=PAIR | {"rules": {"prediction": "p"}})
+    of_labels, of_scores = (found.one("comparisons", metric="f1", model=model) for model in ("rules", "b"))
+    assert (of_labels["operating_point"], of_labels["baseline_operating_point"]) == ("prediction", "0.5")
+    assert of_labels["p_value"] == of_scores["p_value"]

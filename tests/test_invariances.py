@@ -1,0 +1,95 @@
+"""What must hold for every registered metric, with its interval and its comparisons."""
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support import assert_close, evaluate, multiclass_sample, sample, small_frames
+
+from reportgen.stats import catalog
+
+BINARY = {"negative": 0, "costs": {"fp": 1, "fn": 3}, "models": {"a": {"score": "s"}, "b": {"score": "t"}}}
+MULTICLASS = {"classes": [0, 1, 2, 3], "models": {"a": {"scores": "p{class}"}, "b": {"scores": "q{class}"}}}
+multiclass_frames = st.builds(multiclass_sample, st.integers(1, 30), seed=st.integers(0, 99))
+tasks = st.tuples(small_frames(), st.just(BINARY)) | st.tuples(multiclass_frames, st.just(MULTICLASS))
+
+
+def numbers(found, without=()):
+    return [[r for r in found[name] if r["metric"] not in without] for name in ("metrics", "comparisons")]
+
+
+def test_these_tests_reach_every_registered_metric():
+    runs = evaluate(sample(), **BINARY), evaluate(multiclass_sample(), **MULTICLASS)
+    assert {r["metric"] for found in runs for r in found["metrics"]} == {m.name for m in catalog.listed(ks=(2, 3))}
+
+
+@given(tasks, st.sampled_from([None, "w"]))
+def test_row_order_does_not_matter(task, weight):
+    frame, settings = task
+    shuffled = frame.sample(frac=1, random_state=1)
+    assert_close(*(numbers(evaluate(rows, weight=weight, **settings)) for rows in (frame, shuffled)), 1e-7)
+
+
+@given(tasks, st.sampled_from([None, "w"]))
+def test_counts_give_the_results_of_the_expanded_rows(task, weight):
+    frame, settings = task
+    counted = evaluate(frame, count="n", weight=weight, **settings)
+    expanded = evaluate(frame.loc[frame.index.repeat(frame.n)], weight=weight, **settings)
+    assert_close(numbers(counted), numbers(expanded), 1e-7)
+
+
+@given(tasks, st.sampled_from([1e-6, 37.0]))
+def test_scaling_all_weights_changes_only_the_counts(task, factor):
+    frame, settings = task
+    runs = (evaluate(frame.assign(w=frame.w * scale), weight="w", **settings) for scale in (1, factor))
+    assert_close(*(numbers(found, without=("tp", "fp", "fn", "tn")) for found in runs), 1e-7)
+
+
+@given(tasks)
+def test_equal_weights_are_no_weights(task):
+    frame, settings = task
+    runs = evaluate(frame, **settings), evaluate(frame.assign(w=2.5), weight="w", **settings)
+    assert_close(*(numbers(found, without=("tp", "fp", "fn", "tn")) for found in runs), 1e-7)
+
+
+@given(tasks)
+def test_a_weightless_row_is_as_if_absent(task):
+    frame, settings = task
+    padded = pd.concat([frame, frame.assign(w=0.0, y=None)])
+    assert_close(*(numbers(evaluate(rows, weight="w", **settings)) for rows in (frame, padded)))
+
+
+@given(tasks, st.sampled_from([None, "w"]))
+def test_values_and_intervals_keep_to_their_range(task, weight):
+    frame, settings = task
+    found = evaluate(frame, weight=weight, **settings)
+    for record in found["metrics"]:
+        metric = catalog.named(record["metric"])
+        assert (record["value"] is None) == bool(record["undefined"]), record
+        if record["lower"] is not None:
+            assert metric.low <= record["lower"] <= record["value"] <= record["upper"] <= metric.high, record
+            assert record["lower"] < record["upper"], record
+            assert record["method"], record
+        elif record["value"] is not None:
+            assert metric.low <= record["value"] <= metric.high, record
+            assert metric.is_tally or "no interval" in record["note"], record
+    for record in found["comparisons"]:
+        if record["lower"] is not None:
+            assert record["lower"] <= record["difference"] <= record["upper"], record
+            assert 0 <= record["p_value"] <= record["p_adjusted"] <= 1, record
+
+
+@given(tasks, st.sampled_from([None, "w"]))
+def test_a_slice_has_the_results_of_a_run_on_its_rows_alone(task, weight):
+    frame, settings = task
+    sliced = evaluate(frame, slices="g", weight=weight, **settings)
+    for group, rows in frame.groupby("g"):
+        alone = evaluate(rows, weight=weight, **settings)
+        for name in ("metrics", "comparisons"):
+            own = [r | {"slice": {}, "p_adjusted": 0} for r in sliced.all(name, slice={"g": group})]
+            assert_close(own, [r | {"p_adjusted": 0} for r in alone[name]], 1e-7)
+
+
+@pytest.mark.parametrize("name", ["auc", "TPR", "sensitivity", "tnr", "ppv", "f1.0", "f0.50"])
+def test_synonyms_name_registered_metrics(name):
+    assert catalog.find(name) in catalog.listed(betas=(0.5,))
