@@ -87,7 +87,12 @@ def sample(rows=400, seed=0):
 def multiclass_sample(rows=300, classes=4, seed=0):
     rng = np.random.default_rng(seed)
     y = rng.choice(classes, rows, p=np.arange(1, classes + 1) / (classes * (classes + 1) / 2))
-    columns = {"y": y, "w": rng.lognormal(0, 0.5, rows), "n": rng.integers(1, 4, rows), "g": rng.choice(["a", "b"], rows)}
+    columns = {
+        "y": y,
+        "w": rng.lognormal(0, 0.5, rows),
+        "n": rng.integers(1, 4, rows),
+        "g": rng.choice(["a", "b"], rows),
+    }
     for prefix, gain in (("p", 1.5), ("q", 1.0)):
         powers = np.exp(rng.normal(size=(rows, classes)) + gain * np.eye(classes)[y])
         columns |= {f"{prefix}{k}": column for k, column in enumerate((powers / powers.sum(1, keepdims=True)).T)}

@@ -32,7 +32,9 @@ def reports(browser, tmp_path_factory):
     folder = tmp_path_factory.mktemp("reports")
     (folder / "logo.svg").write_text(LOGO)
     for month in (1, 2):
-        rows = sample(900, month).assign(g=lambda f: f.g.replace("a", HOSTILE), day=pd.date_range("2026-01-01", periods=900, freq="8h"))
+        rows = sample(900, month).assign(
+            g=lambda f: f.g.replace("a", HOSTILE), day=pd.date_range("2026-01-01", periods=900, freq="8h")
+        )
         audit = config_with(
             title=HOSTILE,
             models={HOSTILE: "s"},
@@ -43,8 +45,12 @@ def reports(browser, tmp_path_factory):
             report={"logo": str(folder / "logo.svg"), "accent": "#ffd400", "sign_off": True},
         )
         reportgen.run(audit, folder / "audit", data={"test": rows}, formats=["html"])
-    many = config_with(models={LONG.format(n): "st"[n % 2] for n in range(6)}, betas=[0.5, 2], costs={"fp": 1, "fn": 5}, slices="g")
-    reportgen.run(many, folder / "many", data={f"holdout of region {n}": sample(300, n) for n in range(2)}, formats=["html"])
+    many = config_with(
+        models={LONG.format(n): "st"[n % 2] for n in range(6)}, betas=[0.5, 2], costs={"fp": 1, "fn": 5}, slices="g"
+    )
+    reportgen.run(
+        many, folder / "many", data={f"holdout of region {n}": sample(300, n) for n in range(2)}, formats=["html"]
+    )
     classes = config_with(classes="auto", models={"m": {"scores": "p{class}"}})
     reportgen.run(classes, folder / "classes", data={"test": multiclass_sample(2000, 12)}, formats=["html"])
     return folder
@@ -96,7 +102,9 @@ def test_nothing_scrolls_sideways_and_no_label_is_clipped_or_covered(visit, name
     assert page.locator("nav").evaluate("nav => nav.getBoundingClientRect().top") >= 0
 
 
-@pytest.mark.parametrize(("name", "scheme"), [("audit", "light"), ("audit", "dark"), ("many", "light"), ("classes", "dark")])
+@pytest.mark.parametrize(
+    ("name", "scheme"), [("audit", "light"), ("audit", "dark"), ("many", "light"), ("classes", "dark")]
+)
 def test_no_serious_accessibility_violations(visit, name, scheme):
     script = Path(os.environ.get("AXE_SCRIPT", ROOT / ".tools/node_modules/axe-core/axe.min.js"))
     require(script.is_file(), "axe-core: npm install --prefix .tools axe-core")
@@ -104,7 +112,9 @@ def test_no_serious_accessibility_violations(visit, name, scheme):
     page.add_script_tag(content=script.read_text())
     found = page.evaluate("axe.run({resultTypes: ['violations']})")
     assert len(found["passes"]) > 10
-    assert [(v["id"], v["nodes"][0]["html"]) for v in found["violations"] if v["impact"] in ("serious", "critical")] == []
+    assert [
+        (v["id"], v["nodes"][0]["html"]) for v in found["violations"] if v["impact"] in ("serious", "critical")
+    ] == []
 
 
 def test_the_first_screen_has_the_verdict_and_hostile_names_are_inert(visit):
@@ -128,7 +138,9 @@ def test_the_slider_shows_the_numbers_of_results_json(visit, reports):
     assert shown() == pytest.approx([0.5, *(found.value(name) for name in names)], abs=5e-4)
     for position in (12, 77):
         explorer.locator("input").fill(str(position))
-        assert shown() == pytest.approx([sweep["thresholds"][position], *(sweep["values"][name][position] for name in names)], abs=5e-4)
+        assert shown() == pytest.approx(
+            [sweep["thresholds"][position], *(sweep["values"][name][position] for name in names)], abs=5e-4
+        )
 
 
 def test_tables_sort(visit):

@@ -40,16 +40,25 @@ def test_one_check_decides_the_verdict(check, status):
 
 def test_a_bound_is_met_despite_rounding():
     assert 1 - 0.8 < 0.2
-    assert evaluate(SMALL, models=PAIR, checks={"metric": "accuracy", "versus": "baseline", "min": 0.2})["verdict"] == "pass"
+    assert (
+        evaluate(SMALL, models=PAIR, checks={"metric": "accuracy", "versus": "baseline", "min": 0.2})["verdict"]
+        == "pass"
+    )
 
 
 def test_a_confident_check_without_an_interval_is_inconclusive():
-    assert evaluate(SMALL, models={"m": "t"}, checks={"metric": "auc", "min": 0.5, "confident": True})["verdict"] == "inconclusive"
+    assert (
+        evaluate(SMALL, models={"m": "t"}, checks={"metric": "auc", "min": 0.5, "confident": True})["verdict"]
+        == "inconclusive"
+    )
 
 
 def test_a_confident_gap_needs_enough_cases():
     check = {"metric": "selection_rate", "across": "g", "min_ratio": 0.8, "confident": True}
-    assert [evaluate(sample(rows), slices="g", checks=check)["verdict"] for rows in (200, 30_000)] == ["inconclusive", "pass"]
+    assert [evaluate(sample(rows), slices="g", checks=check)["verdict"] for rows in (200, 30_000)] == [
+        "inconclusive",
+        "pass",
+    ]
 
 
 def test_a_failure_outranks_doubt_and_a_warning_counts_for_nothing():
@@ -62,7 +71,11 @@ def test_a_failure_outranks_doubt_and_a_warning_counts_for_nothing():
 
 @pytest.mark.parametrize(
     ("min_slice", "expected", "verdict"),
-    [(0, ["pass", "fail"], "fail"), (3, ["pass", "skipped"], "pass"), (4, ["skipped", "skipped", "inconclusive"], "inconclusive")],
+    [
+        (0, ["pass", "fail"], "fail"),
+        (3, ["pass", "skipped"], "pass"),
+        (4, ["skipped", "skipped", "inconclusive"], "inconclusive"),
+    ],
 )
 def test_checks_per_slice(min_slice, expected, verdict):
     found = evaluate(SMALL, slices="g", min_slice=min_slice, checks={"metric": "recall", "per": "g", "min": 0.7})
@@ -71,14 +84,22 @@ def test_checks_per_slice(min_slice, expected, verdict):
 
 def test_a_check_applies_to_every_model_and_point_and_shows_what_it_skips():
     models = PAIR | {"rules": {"prediction": "y"}}
-    found = evaluate(SMALL, models=models, thresholds=[0.3, 0.5], checks=[{"metric": "recall", "min": 0.9}, {"metric": "auc", "min": 0.9}])
+    found = evaluate(
+        SMALL,
+        models=models,
+        thresholds=[0.3, 0.5],
+        checks=[{"metric": "recall", "min": 0.9}, {"metric": "auc", "min": 0.9}],
+    )
     assert statuses(found) == ["fail", "fail", "pass", "pass", "pass", "fail", "pass", "skipped"]
 
 
 def test_against_the_baseline_in_each_slice():
     check = {"metric": "recall", "versus": "baseline", "per": "g", "min": 0.5}
     found = evaluate(SMALL, models=PAIR, slices="g", checks=check)
-    assert [(c["model"], c["slice"]["g"], c["value"], c["status"]) for c in found["checks"]] == [("b", "a", 0, "fail"), ("b", "b", 1, "pass")]
+    assert [(c["model"], c["slice"]["g"], c["value"], c["status"]) for c in found["checks"]] == [
+        ("b", "a", 0, "fail"),
+        ("b", "b", 1, "pass"),
+    ]
 
 
 def test_multiclass_checks():
@@ -88,9 +109,16 @@ def test_multiclass_checks():
         {"metric": "recall", "min": 0.75},
         {"metric": "recall", "average": "micro", "min": 0.75},
     ]
-    found = evaluate({"y": list("aab"), "p": list("acb")}, classes="auto", models={"m": {"prediction": "p"}}, checks=checks)
+    found = evaluate(
+        {"y": list("aab"), "p": list("acb")}, classes="auto", models={"m": {"prediction": "p"}}, checks=checks
+    )
     assert statuses(found) == ["fail", "pass", "inconclusive", "pass", "pass", "fail"]
-    top = evaluate(multiclass_sample(), classes="auto", models={"m": {"scores": "p{class}"}}, checks={"metric": "top_4_accuracy", "min": 1})
+    top = evaluate(
+        multiclass_sample(),
+        classes="auto",
+        models={"m": {"scores": "p{class}"}},
+        checks={"metric": "top_4_accuracy", "min": 1},
+    )
     assert top["verdict"] == "pass"
 
 

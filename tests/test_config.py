@@ -20,7 +20,14 @@ def test_all_errors_come_at_once_with_their_lines_and_nearest_names(project):
     text = "label: y\npositive: 1\ndatasets:\n  test: {path: data.csv, encodng: utf-8}\nmodels:\n  m: {score: s, scale: logits}\n"
     text += "treshold: [0.3]\nbetas: [0]\nlabel: z\nchecks: [{metric: recal, min: 1}]\n"
     lines = refusal(project, text).splitlines()
-    expected = {4: "'encoding'", 6: "'logit'", 7: "'thresholds'", 8: "betas", 9: "repeats the key at config.yaml:1", 10: "'recall'"}
+    expected = {
+        4: "'encoding'",
+        6: "'logit'",
+        7: "'thresholds'",
+        8: "betas",
+        9: "repeats the key at config.yaml:1",
+        10: "'recall'",
+    }
     assert len(lines) == len(expected)
     for line, (number, piece) in zip(lines, expected.items(), strict=True):
         assert line.startswith(f"config.yaml:{number}: ")
@@ -60,7 +67,9 @@ def test_refusals_name_the_line(project, extra, piece):
     assert piece in message
 
 
-@pytest.mark.parametrize(("text", "piece"), [("", "mapping"), ("- a", "mapping"), (b"\xff\xfe", "UTF-8"), ("label: y", "datasets")])
+@pytest.mark.parametrize(
+    ("text", "piece"), [("", "mapping"), ("- a", "mapping"), (b"\xff\xfe", "UTF-8"), ("label: y", "datasets")]
+)
 def test_files_that_are_no_config(project, text, piece):
     assert piece in refusal(project, text)
 
@@ -76,7 +85,10 @@ def test_a_class_name_is_the_text_that_was_typed(project, name):
 
 def test_anchors_and_merge_keys(project):
     project.write("data.csv", CLEAN)
-    project.write("config.yaml", HEAD.replace("{m: {score: s}}", "\n  a: &a {score: s, thresholds: 0.3}\n  b: {<<: *a, thresholds: 0.7}"))
+    project.write(
+        "config.yaml",
+        HEAD.replace("{m: {score: s}}", "\n  a: &a {score: s, thresholds: 0.3}\n  b: {<<: *a, thresholds: 0.7}"),
+    )
     assert project.run("--format", "json").status == 0
     assert [point["name"] for point in project.results()["operating_points"]] == ["0.3", "0.7"]
 
@@ -84,7 +96,9 @@ def test_anchors_and_merge_keys(project):
 def test_paths_are_relative_to_the_config_and_take_variables(project, monkeypatch):
     monkeypatch.setenv("MONTH", "dec")
     project.write("audit/dec.csv", CLEAN)
-    project.write("audit/monthly.yaml", HEAD.replace("{test: data.csv}", "\n  test: ${MONTH}.csv") + "title: For ${MONTH}\n")
+    project.write(
+        "audit/monthly.yaml", HEAD.replace("{test: data.csv}", "\n  test: ${MONTH}.csv") + "title: For ${MONTH}\n"
+    )
     assert project.cli("run", "audit/monthly.yaml", "--format", "json").status == 0
     assert json.loads((project.folder / "outputs/monthly/results.json").read_text())["config"]["title"] == "For dec"
 
@@ -92,7 +106,13 @@ def test_paths_are_relative_to_the_config_and_take_variables(project, monkeypatc
 def test_set_overrides_dotted_keys(project):
     project.write("config.yaml", HEAD + "thresholds: [0.1, 0.2]\n")
     project.write("other.csv", CLEAN.replace("y,s", "y,p").encode("utf-16"))
-    settings = ["datasets.test=other.csv", "datasets.test.encoding=utf-16", "models.m.score=p", "thresholds=[0.3]", "thresholds.0=0.5"]
+    settings = [
+        "datasets.test=other.csv",
+        "datasets.test.encoding=utf-16",
+        "models.m.score=p",
+        "thresholds=[0.3]",
+        "thresholds.0=0.5",
+    ]
     assert project.run("--format", "json", *(word for setting in settings for word in ("--set", setting))).status == 0
     assert project.results().numbers() == CLEAN_NUMBERS
     assert project.run("--set", "titel=x").err.startswith("--set titel: titel: unknown key. Did you mean 'title'?")
@@ -107,7 +127,9 @@ def test_the_json_schema_accepts_the_examples_and_refuses_a_typo(project, exampl
         jsonschema.validate(config | {"treshold": 1}, schema)
 
 
-ALIAS_BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12))
+ALIAS_BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
+    f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]\n" for n in range(1, 12)
+)
 PAST_A_LIMIT = {
     "size": HEAD + "# padding\n" * 200_000,
     "aliases": HEAD + ALIAS_BOMB,

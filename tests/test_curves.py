@@ -31,7 +31,9 @@ def test_thinning_keeps_the_shape(weight):
 
 def height_range(y, s, x):
     """The lowest and highest TP of the exact ROC curve at FP = x."""
-    corners = [(0, 0)] + [(int(((s >= t) & (y == 0)).sum()), int(((s >= t) & (y == 1)).sum())) for t in sorted(set(s))[::-1]]
+    corners = [(0, 0)] + [
+        (int(((s >= t) & (y == 0)).sum()), int(((s >= t) & (y == 1)).sum())) for t in sorted(set(s))[::-1]
+    ]
     heights = [b for a, b in corners if a == x]
     heights += [b + Fraction(d - b, c - a) * (x - a) for (a, b), (c, d) in pairwise(corners) if a < x < c]
     return np.array([min(heights), max(heights)])

@@ -31,7 +31,13 @@ def postgres():
             shutil.chown(folder, user)
 
         def call(program, *arguments):
-            subprocess.run([programs / program, "-D", "data", *arguments], cwd=folder, user=user, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(
+                [programs / program, "-D", "data", *arguments],
+                cwd=folder,
+                user=user,
+                check=True,
+                stdout=subprocess.DEVNULL,
+            )
 
         port = free_port()
         call("initdb", "-U", "auditor", "--pwfile=password", "--auth=scram-sha-256", "--no-sync")
@@ -39,7 +45,9 @@ def postgres():
         try:
             url = f"postgresql+psycopg://auditor:{PASSWORD}@127.0.0.1:{port}/postgres"
             with sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).begin() as connection:
-                connection.exec_driver_sql(f"create table scored (y int, s numeric, note text); insert into scored values {ROWS}")
+                connection.exec_driver_sql(
+                    f"create table scored (y int, s numeric, note text); insert into scored values {ROWS}"
+                )
             yield url
         finally:
             call("pg_ctl", "-m", "immediate", "stop")
@@ -70,7 +78,12 @@ def test_the_checksum_ignores_the_order_of_rows_but_not_their_values(project, da
 
 @pytest.mark.parametrize(
     ("sql", "piece"),
-    [("select * from scored", "row 6"), ("select * from absent", "absent"), (QUERY + " and y = 7", "no rows"), ("select y, s, s from scored", "more than once")],
+    [
+        ("select * from scored", "row 6"),
+        ("select * from absent", "absent"),
+        (QUERY + " and y = 7", "no rows"),
+        ("select y, s, s from scored", "more than once"),
+    ],
 )
 def test_faults(project, database, sql, piece):
     assert piece in project.refusal(datasets=query(sql))
@@ -85,13 +98,20 @@ def test_a_query_changes_nothing(project, database, sql):
 def test_postgres_types(project, postgres, monkeypatch):
     monkeypatch.setenv("WAREHOUSE", postgres)
     sql = "select y = 1 as y, s::real as s, timestamptz '2024-01-31 23:30-05' as day, gen_random_uuid() as id from scored where s > 0"
-    found = project.evaluate(datasets=query(sql), positive=True, thresholds=0.6, slices={"column": "day", "every": "month"})
+    found = project.evaluate(
+        datasets=query(sql), positive=True, thresholds=0.6, slices={"column": "day", "every": "month"}
+    )
     assert found.numbers() == CLEAN_NUMBERS
     assert found["slices"][0]["slice"] == {"day": "2024-02"}
 
 
 def test_no_credential_reaches_an_output_or_a_message(project, postgres, monkeypatch):
-    for url in (postgres.replace(PASSWORD, PASSWORD + "x"), postgres.replace("://", ""), postgres.replace("psycopg", "absent"), postgres.replace(PASSWORD, "a@" + PASSWORD)):
+    for url in (
+        postgres.replace(PASSWORD, PASSWORD + "x"),
+        postgres.replace("://", ""),
+        postgres.replace("psycopg", "absent"),
+        postgres.replace(PASSWORD, "a@" + PASSWORD),
+    ):
         monkeypatch.setenv("WAREHOUSE", url)
         assert PASSWORD not in project.refusal(datasets=query())
     assert PASSWORD not in project.refusal(datasets={"test": {"sql": QUERY, "url_env": postgres}})

@@ -14,7 +14,11 @@ ROWS = [line.split(",") for line in CLEAN.splitlines()[1:]]
 
 
 def table(header, row):
-    return header + "\n" + "".join(row.format(y=y, s=s, comma=s.replace(".", ","), n=n) + "\n" for n, (y, s) in enumerate(ROWS))
+    return (
+        header
+        + "\n"
+        + "".join(row.format(y=y, s=s, comma=s.replace(".", ","), n=n) + "\n" for n, (y, s) in enumerate(ROWS))
+    )
 
 
 ORDINARY = {
@@ -91,7 +95,13 @@ def test_faults_are_refused_by_file_and_line(project, kind, batch_rows):
 
 @pytest.mark.parametrize(
     ("key", "value", "piece"),
-    [("weight", "-1", "negative weight"), ("weight", "inf", "limit"), ("weight", "", "missing"), ("count", "1.5", "fractional count"), ("count", "1.000", "decimal")],
+    [
+        ("weight", "-1", "negative weight"),
+        ("weight", "inf", "limit"),
+        ("weight", "", "missing"),
+        ("count", "1.5", "fractional count"),
+        ("count", "1.000", "decimal"),
+    ],
 )
 def test_bad_weights_and_counts(project, key, value, piece):
     message = project.refusal(f"y,p,w\n1,1,2\n0,0,{value}\n", models={"m": {"prediction": "p"}}, **{key: "w"})
@@ -101,7 +111,12 @@ def test_bad_weights_and_counts(project, key, value, piece):
 
 @pytest.mark.parametrize(
     ("data", "decimal"),
-    [("y;s;n\n1;0,9;1.200\n0;0,1;34\n", None), ('y,s,n\n1,0.9,"1,200"\n0,0.1,34\n', None), ("y;s;n\n1;1;1.200\n0;0;34\n", ","), ("y;s;n\n1;1;1 200\n0;0;34\n", None)],
+    [
+        ("y;s;n\n1;0,9;1.200\n0;0,1;34\n", None),
+        ('y,s,n\n1,0.9,"1,200"\n0,0.1,34\n', None),
+        ("y;s;n\n1;1;1.200\n0;0;34\n", ","),
+        ("y;s;n\n1;1;1 200\n0;0;34\n", None),
+    ],
 )
 def test_digit_groups(project, data, decimal):
     assert project.evaluate(data, dataset={"decimal": decimal}, count="n").value("cases") == 1234
@@ -134,7 +149,9 @@ def test_negative_names_the_other_classes(project):
 
 @pytest.mark.parametrize("negative", [None, "rest"])
 def test_predictions_in_another_code_than_the_labels_are_refused(project, negative):
-    message = project.refusal("y,p\nyes,1\nno,0\n", positive="yes", negative=negative, models={"m": {"prediction": "p"}})
+    message = project.refusal(
+        "y,p\nyes,1\nno,0\n", positive="yes", negative=negative, models={"m": {"prediction": "p"}}
+    )
     assert "spelled like the labels" in message
 
 
@@ -160,7 +177,9 @@ def test_where_and_columns(project):
 @pytest.mark.parametrize("change", [str, lambda text: text.replace(".", ",")], ids=["point", "comma"])
 def test_floats_parse_exactly(project, form, change):
     scores = np.random.default_rng(0).random(60).tolist()
-    found = project.evaluate("y;s\n" + "".join(f"1;{change(form.format(s))}\n" for s in scores), thresholds=sorted(scores), intervals=False)
+    found = project.evaluate(
+        "y;s\n" + "".join(f"1;{change(form.format(s))}\n" for s in scores), thresholds=sorted(scores), intervals=False
+    )
     assert [record["value"] for record in found.all("metrics", metric="tp")] == list(range(60, 0, -1))
 
 
@@ -169,10 +188,16 @@ def test_percentages_parse_exactly(project):
     assert [record["value"] for record in found.all("metrics", metric="tp")] == [3, 2, 1]
 
 
-@given(notes=st.lists(st.text(' ,;"\r\nab1', max_size=6), min_size=5, max_size=5), delimiter=st.sampled_from(",;\t"), batch_rows=st.integers(1, 4))
+@given(
+    notes=st.lists(st.text(' ,;"\r\nab1', max_size=6), min_size=5, max_size=5),
+    delimiter=st.sampled_from(",;\t"),
+    batch_rows=st.integers(1, 4),
+)
 def test_any_text_in_other_columns_leaves_the_numbers_alone(project, notes, delimiter, batch_rows):
     text = io.StringIO()
-    csv.writer(text, delimiter=delimiter).writerows([["a", "y", "b", "s"], *([note, y, note, s] for note, (y, s) in zip(notes, ROWS, strict=True))])
+    csv.writer(text, delimiter=delimiter).writerows(
+        [["a", "y", "b", "s"], *([note, y, note, s] for note, (y, s) in zip(notes, ROWS, strict=True))]
+    )
     assert project.evaluate(text.getvalue(), engine={"batch_rows": batch_rows}).numbers() == CLEAN_NUMBERS
 
 

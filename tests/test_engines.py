@@ -20,17 +20,26 @@ from reportgen.engines.cluster import _local_cluster
 from reportgen.sources.chunk import Part
 from reportgen.sources.store import Store
 
-RULES = [0.5, {"name": "best", "maximize": "f2"}, {"name": "wide", "maximize": "precision", "subject_to": {"selection_rate": {"min": 0.6}}}]
+RULES = [
+    0.5,
+    {"name": "best", "maximize": "f2"},
+    {"name": "wide", "maximize": "precision", "subject_to": {"selection_rate": {"min": 0.6}}},
+]
 BINARY = {
     "models": {"a": "s", "b": "t", "rules": {"prediction": "p"}},
     "thresholds": RULES,
     "slices": ["g", [{"column": "t", "bins": 0.5}, {"column": "day", "every": "month"}]],
-    "checks": [{"metric": "auc", "versus": "baseline", "min": 0, "confident": True}, {"metric": "recall", "across": "g", "min_ratio": 0.8}],
+    "checks": [
+        {"metric": "auc", "versus": "baseline", "min": 0, "confident": True},
+        {"metric": "recall", "across": "g", "min_ratio": 0.8},
+    ],
     "missing": "drop",
     "worst_errors": {"rows": 4, "columns": "g"},
 }
 MULTICLASS = {"classes": "auto", "models": {"a": {"scores": "p{class}"}, "b": {"scores": "q{class}"}}, "slices": "g"}
-ROWS = sample(240).assign(p=lambda f: (f.t > 0.4).astype(int), day=pd.date_range("2025-01-01", periods=240, freq="6h").strftime("%d/%m/%Y"))
+ROWS = sample(240).assign(
+    p=lambda f: (f.t > 0.4).astype(int), day=pd.date_range("2025-01-01", periods=240, freq="6h").strftime("%d/%m/%Y")
+)
 ROWS.loc[::37, "s"] = np.nan
 JOBS = {
     "binary csv": (ROWS, "csv", BINARY),
@@ -93,10 +102,14 @@ def test_past_the_cap_counts_stay_exact_and_areas_keep_to_their_stated_bound(pro
     assert found.value("tp") == (frame.y[frame.t >= 0.437]).sum()
     words = found.one("findings", code="areas_approximate")["message"].replace(";", " ").split()
     bounds = [float(words[at + 1]) for at, word in enumerate(words) if word == "within"]
-    for name, exact, bound in zip(("roc_auc", "average_precision"), (roc_auc_score, average_precision_score), bounds, strict=True):
+    for name, exact, bound in zip(
+        ("roc_auc", "average_precision"), (roc_auc_score, average_precision_score), bounds, strict=True
+    ):
         assert 0 < abs(found.value(name) - exact(frame.y, frame.t)) <= bound < 0.1
     assert_close(numbers(found), numbers(project.evaluate(frame, engine={"max_cuts": 20}, **settings)))
-    assert "max_cuts" in project.refusal(frame, engine=engine | {"max_cuts": 20}, models={"m": "t"}, thresholds=RULES[1])
+    assert "max_cuts" in project.refusal(
+        frame, engine=engine | {"max_cuts": 20}, models={"m": "t"}, thresholds=RULES[1]
+    )
 
 
 def test_auto_streams_large_inputs(project, monkeypatch):
@@ -155,14 +168,18 @@ def test_results_survive_a_worker_that_is_killed_in_mid_run(project, cluster, mo
 
 def test_the_command_starts_and_stops_its_own_cluster(project):
     config = project.configure(CLEAN, engine={"name": "dask", "workers": 1})
-    done = subprocess.run([*COMMAND, "run", config, "-o", project.out, "--format", "json", "-q"], capture_output=True, text=True)
+    done = subprocess.run(
+        [*COMMAND, "run", config, "-o", project.out, "--format", "json", "-q"], capture_output=True, text=True
+    )
     assert (done.returncode, done.stderr) == (0, "")
     assert project.results().value("tp") == 2
 
 
 def test_what_dask_cannot_do_is_refused_by_name(project, monkeypatch):
     query = {"test": {"sql": "select 1", "url_env": "WAREHOUSE"}}
-    assert "cannot read a query" in project.refusal(datasets=query, engine={"name": "dask", "address": "tcp://127.0.0.1:1"})
+    assert "cannot read a query" in project.refusal(
+        datasets=query, engine={"name": "dask", "address": "tcp://127.0.0.1:1"}
+    )
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "pip install '.[dask]'" in project.refusal(CLEAN, engine="dask")
 
@@ -170,7 +187,12 @@ def test_what_dask_cannot_do_is_refused_by_name(project, monkeypatch):
 def test_a_long_run_shows_progress_on_a_terminal_and_stops_cleanly_at_ctrl_c(project):
     config = project.configure(sample(100_000), engine={"name": "streaming", "batch_rows": 1})
     screen, terminal = pty.openpty()
-    run = subprocess.Popen([*COMMAND, "run", config, "-o", project.out], stderr=terminal, env=os.environ | {"TERM": "xterm"}, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    run = subprocess.Popen(
+        [*COMMAND, "run", config, "-o", project.out],
+        stderr=terminal,
+        env=os.environ | {"TERM": "xterm"},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     os.close(terminal)
     shown = b""
     while b"test: reading" not in shown:

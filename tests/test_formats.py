@@ -38,10 +38,12 @@ def test_every_format_gives_the_same_numbers(project, name, batch_rows):
 @pytest.mark.parametrize("name", [name for name in WRITERS if name != "data.TSV"])
 def test_a_truncated_file_is_refused(project, name):
     WRITERS[name](project.folder / name)
-    assert name in project.refusal((project.folder / name).read_bytes()[:-9 if "x" not in name else 60], name)
+    assert name in project.refusal((project.folder / name).read_bytes()[: -9 if "x" not in name else 60], name)
 
 
-@pytest.mark.parametrize("name", ["data.parquet", "data.feather", "data.xlsx", "data.json", "data.jsonl", "data.csv.gz"])
+@pytest.mark.parametrize(
+    "name", ["data.parquet", "data.feather", "data.xlsx", "data.json", "data.jsonl", "data.csv.gz"]
+)
 def test_a_file_of_another_format_is_refused_unless_format_names_it(project, name):
     assert "`format`" in project.refusal(CLEAN, name)
     if not name.endswith(".gz"):
@@ -49,7 +51,15 @@ def test_a_file_of_another_format_is_refused_unless_format_names_it(project, nam
 
 
 def test_json_lines_with_mixed_types_spellings_and_empty_lines(project):
-    lines = ['\ufeff{"y": 1, "s": 0.9}', "", '{"s": "0,6", "y": "1"}', '{"Y": 1.0, "S ": "20%"}', "{}", '{"y": 0, "s": 4e-1, "x": [1]}', '{"y": 0, "s": 0.1}']
+    lines = [
+        '\ufeff{"y": 1, "s": 0.9}',
+        "",
+        '{"s": "0,6", "y": "1"}',
+        '{"Y": 1.0, "S ": "20%"}',
+        "{}",
+        '{"y": 0, "s": 4e-1, "x": [1]}',
+        '{"y": 0, "s": 0.1}',
+    ]
     assert project.evaluate("\r\n".join(lines), "data.jsonl").numbers() == CLEAN_NUMBERS
     assert "data.jsonl:8" in project.refusal("\n".join([*lines, '{"y": 1}']), "data.jsonl")
     assert "more than once" in project.refusal("\n".join([*lines, '{"y": 1, "s": 0.1, "s": 0.9}']), "data.jsonl")
@@ -60,7 +70,9 @@ def test_floats_are_exact_in_every_format(project, name):
     scores = sorted(np.random.default_rng(1).random(40).round(15 if name == "data.xlsx" else 30).tolist())
     records = [{"y": True, "s": score} for score in scores]
     if name == "data.parquet":
-        pq.write_table(pa.table({"y": [True] * 40, "s": [Decimal(repr(score)) for score in scores]}), project.folder / name)
+        pq.write_table(
+            pa.table({"y": [True] * 40, "s": [Decimal(repr(score)) for score in scores]}), project.folder / name
+        )
     elif name == "data.xlsx":
         pd.DataFrame(records).to_excel(project.folder / name)
     else:
@@ -139,7 +151,12 @@ def test_frames(kind):
 
 @pytest.mark.parametrize(
     ("frame", "piece"),
-    [(FRAME.assign(y=[1, 1, 1, 0, np.nan]), "row 5"), (FRAME.assign(s=[[0.1, 0.9]] * 5), "list"), (FRAME[:0], "no rows"), ([1, 2], "not a list")],
+    [
+        (FRAME.assign(y=[1, 1, 1, 0, np.nan]), "row 5"),
+        (FRAME.assign(s=[[0.1, 0.9]] * 5), "list"),
+        (FRAME[:0], "no rows"),
+        ([1, 2], "not a list"),
+    ],
 )
 def test_bad_frames(frame, piece):
     with pytest.raises(reportgen.ReportgenError, match=piece):

@@ -63,11 +63,17 @@ def test_psi_follows_its_definition(project):
 
 @pytest.mark.parametrize(
     ("edit", "code"),
-    [({"positive": 0}, "positive_class_changed"), ({"thresholds": {"name": "live", "value": 0.3}}, "threshold_changed")],
+    [
+        ({"positive": 0}, "positive_class_changed"),
+        ({"thresholds": {"name": "live", "value": 0.3}}, "threshold_changed"),
+    ],
 )
 @pytest.mark.parametrize("frame", [JANUARY, FEBRUARY], ids=["same data", "new data"])
 def test_a_changed_meaning_is_flagged_and_not_compared(project, edit, code, frame):
-    settings = {"thresholds": {"name": "live", "value": 0.5}, "checks": {"metric": "f1", "versus": "previous", "min": -1}}
+    settings = {
+        "thresholds": {"name": "live", "value": 0.5},
+        "checks": {"metric": "f1", "versus": "previous", "min": -1},
+    }
     audit(project, JANUARY, **settings)
     status, found = audit(project, frame, **(settings | edit))
     assert (status, found["verdict"], found["checks"][0]["value"]) == (1, "inconclusive", None)
@@ -91,7 +97,10 @@ def test_concurrent_runs_lose_nothing(project):
     for number in range(3):
         project.write(f"{number}.csv", sample(300, number))
     command = [*COMMAND, "run", config, "-o", project.out, "--format", "csv", "--quiet", "--set"]
-    runs = [subprocess.Popen([*command, f"datasets.test={number}.csv"], stdout=subprocess.DEVNULL) for number in (0, 1, 2, 2)]
+    runs = [
+        subprocess.Popen([*command, f"datasets.test={number}.csv"], stdout=subprocess.DEVNULL)
+        for number in (0, 1, 2, 2)
+    ]
     assert {run.wait() for run in runs} <= {0, 1}
     stored = [json.loads(entry.read_text()) for entry in entries(project)]
     assert sorted(run["provenance"]["inputs"][0]["name"] for run in stored) == ["0.csv", "1.csv", "2.csv"]

@@ -9,7 +9,11 @@ DRAFTS = {
     ),
     "several scores": (
         sample().assign(logit=lambda f: f.t * 9 - 4).drop(columns="n"),
-        {"label": "y", "positive": "1", "models": {"s": {"score": "s"}, "t": {"score": "t"}, "logit": {"score": "logit", "scale": "logit"}}},
+        {
+            "label": "y",
+            "positive": "1",
+            "models": {"s": {"score": "s"}, "t": {"score": "t"}, "logit": {"score": "logit", "scale": "logit"}},
+        },
     ),
     "table of counts": (
         "predicted,label,n\n1,1,15\n1,0,5\n0,1,10\n0,0,970\n",
@@ -21,7 +25,11 @@ DRAFTS = {
     ),
     "many classes": (
         multiclass_sample(classes=3).drop(columns="n"),
-        {"label": "y", "classes": ["0", "1", "2"], "models": {"p": {"scores": "p{class}"}, "q": {"scores": "q{class}"}}},
+        {
+            "label": "y",
+            "classes": ["0", "1", "2"],
+            "models": {"p": {"scores": "p{class}"}, "q": {"scores": "q{class}"}},
+        },
     ),
     "names that yaml would read otherwise": (
         'label,"p: #1 {x}"\nnull,0.8\nno,0.3\nno,0.1\n',
@@ -41,7 +49,9 @@ def test_a_draft_marks_its_guesses_and_runs_as_it_stands(project, kind):
     assert project.run("--format", "json").status == 0
 
 
-@pytest.mark.parametrize(("data", "piece"), [("a,b\n0.1,0.2\n0.3,0.4\n", "label"), ("label,name\na,x\nb,y\n", "score"), ("a,b\n", "no rows")])
+@pytest.mark.parametrize(
+    ("data", "piece"), [("a,b\n0.1,0.2\n0.3,0.4\n", "label"), ("label,name\na,x\nb,y\n", "score"), ("a,b\n", "no rows")]
+)
 def test_data_without_the_makings_of_a_config(project, data, piece):
     project.write("data.csv", data)
     outcome = project.cli("init", "data.csv")

@@ -14,11 +14,15 @@ from reportgen.stats import catalog
 
 
 def imported_by(*arguments):
-    done = subprocess.run([sys.executable, "-X", "importtime", *COMMAND[1:], *arguments], capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", *COMMAND[1:], *arguments], capture_output=True, text=True, check=True
+    )
     return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}, done.stdout
 
 
-@pytest.mark.parametrize(("flag", "printed"), [("--help", "verify"), ("--version", f"reportgen {reportgen.__version__}")])
+@pytest.mark.parametrize(
+    ("flag", "printed"), [("--help", "verify"), ("--version", f"reportgen {reportgen.__version__}")]
+)
 def test_help_and_version_import_nothing_heavy(flag, printed):
     modules, out = imported_by(flag)
     assert printed in out
@@ -45,7 +49,16 @@ def test_the_summary_goes_to_standard_output_and_warnings_to_standard_error(proj
 
 
 @pytest.mark.parametrize(
-    "arguments", [[], ["runn"], ["run"], ["run", "absent.yaml"], ["run", "config.yaml", "--format", "pdf"], ["render", "data.csv"], ["verify", "absent"]]
+    "arguments",
+    [
+        [],
+        ["runn"],
+        ["run"],
+        ["run", "absent.yaml"],
+        ["run", "config.yaml", "--format", "pdf"],
+        ["render", "data.csv"],
+        ["verify", "absent"],
+    ],
 )
 def test_bad_arguments_exit_with_2(project, arguments):
     project.configure(CLEAN)
@@ -61,7 +74,11 @@ def test_our_own_bug_exits_with_3(project, monkeypatch):
 
 
 def test_a_closed_pipe_does_not_change_the_exit_status(project):
-    run = subprocess.Popen([*COMMAND, "run", project.configure(CLEAN), "-o", project.out, "--format", "json"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    run = subprocess.Popen(
+        [*COMMAND, "run", project.configure(CLEAN), "-o", project.out, "--format", "json"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+    )
     run.stdout.close()
     assert run.wait() == 0
 
@@ -91,7 +108,15 @@ def test_render_gives_the_same_report_without_the_data(project):
 
 
 def test_the_public_api():
-    assert reportgen.__all__ == ["ReportgenError", "Results", "__version__", "evaluate", "load_results", "render", "run"]
+    assert reportgen.__all__ == [
+        "ReportgenError",
+        "Results",
+        "__version__",
+        "evaluate",
+        "load_results",
+        "render",
+        "run",
+    ]
     assert all(callable(getattr(reportgen, name)) for name in reportgen.__all__ if name[0] != "_")
 
 

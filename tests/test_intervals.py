@@ -37,7 +37,12 @@ def sandwich_se(statistic, w):
 def test_proportions_get_wilson_intervals(level):
     found = evaluate(sample(), intervals={"level": level})
     tp, fp, fn, tn = (found.value(name) for name in ("tp", "fp", "fn", "tn"))
-    for name, hits, trials in (("recall", tp, tp + fn), ("precision", tp, tp + fp), ("accuracy", tp + tn, 400), ("prevalence", tp + fn, 400)):
+    for name, hits, trials in (
+        ("recall", tp, tp + fn),
+        ("precision", tp, tp + fp),
+        ("accuracy", tp + tn, 400),
+        ("prevalence", tp + fn, 400),
+    ):
         assert limits(found.metric(name)) == pytest.approx(proportion_confint(hits, trials, 1 - level, "wilson"))
         assert found.metric(name)["method"] == "wilson"
 
@@ -52,12 +57,16 @@ def test_auc_gets_delongs_variance_on_either_scale():
     auc, se, z = sk.roc_auc_score(frame.y, frame.s), delong_se(*placements(frame.y, frame.s)), norm.ppf(0.975)
     on_logits = expit(logit(auc) + np.array([-z, z]) * se / (auc * (1 - auc)))
     assert limits(evaluate(frame).metric("roc_auc")) == pytest.approx(tuple(on_logits))
-    assert limits(evaluate(frame, intervals={"auc": "wald"}).metric("roc_auc")) == pytest.approx((auc - z * se, auc + z * se))
+    assert limits(evaluate(frame, intervals={"auc": "wald"}).metric("roc_auc")) == pytest.approx(
+        (auc - z * se, auc + z * se)
+    )
 
 
 def test_the_ratings_of_hanley_and_mcneil():
     table = {"y": [0] * 5 + [1] * 5, "s": [1, 2, 3, 4, 5] * 2, "n": [33, 6, 6, 11, 2, 3, 2, 2, 11, 33]}
-    assert evaluate(table, count="n", models={"m": {"score": "s", "scale": "raw"}}).value("roc_auc") == pytest.approx(0.893, abs=5e-4)
+    assert evaluate(table, count="n", models={"m": {"score": "s", "scale": "raw"}}).value("roc_auc") == pytest.approx(
+        0.893, abs=5e-4
+    )
 
 
 def test_ratios_and_kappa_match_statsmodels():
@@ -102,7 +111,9 @@ MULTICLASS_STATISTICS = {
     ("precision", "weighted"): lambda y, p, w: sk.precision_score(y, p.argmax(1), average="weighted", sample_weight=w),
     ("f1", "micro"): lambda y, p, w: sk.f1_score(y, p.argmax(1), average="micro", sample_weight=w),
     ("mcc", None): lambda y, p, w: sk.matthews_corrcoef(y, p.argmax(1), sample_weight=w),
-    ("kappa_quadratic", None): lambda y, p, w: sk.cohen_kappa_score(y, p.argmax(1), weights="quadratic", sample_weight=w),
+    ("kappa_quadratic", None): lambda y, p, w: sk.cohen_kappa_score(
+        y, p.argmax(1), weights="quadratic", sample_weight=w
+    ),
     ("roc_auc", "weighted"): lambda y, p, w: sk.roc_auc_score(np.eye(3)[y], p, average="weighted", sample_weight=w),
     ("roc_auc", "micro"): lambda y, p, w: sk.roc_auc_score(np.eye(3)[y], p, average="micro", sample_weight=w),
     ("roc_auc", "hand_till"): hand_till,
@@ -116,7 +127,13 @@ def test_multiclass_errors_match_the_sandwich_definition(name, average):
     y, w = frame.y.to_numpy(), frame.w.to_numpy()
     p, q = (frame.filter(regex=f"^{prefix}").to_numpy() for prefix in "pq")
     check = {"metric": name, "average": average, "versus": "baseline", "min": -9}
-    found = evaluate(frame, classes="auto", weight="w", models={"a": {"scores": "p{class}"}, "b": {"scores": "q{class}"}}, checks=check)
+    found = evaluate(
+        frame,
+        classes="auto",
+        weight="w",
+        models={"a": {"scores": "p{class}"}, "b": {"scores": "q{class}"}},
+        checks=check,
+    )
     assert found.value(name, model="a", average=average) == pytest.approx(statistic(y, p, w))
     for ours, theirs in (
         (found.metric(name, model="a", average=average), lambda w: statistic(y, p, w)),
@@ -168,12 +185,16 @@ def test_exact_mcnemar(name, classes):
 def test_paired_brier_has_the_error_of_a_paired_t_test():
     frame = sample()
     record = evaluate(frame, models=PAIR).one("comparisons", metric="brier")
-    assert record["difference"] / record["se"] == pytest.approx(ttest_rel((frame.t - frame.y) ** 2, (frame.s - frame.y) ** 2).statistic)
+    assert record["difference"] / record["se"] == pytest.approx(
+        ttest_rel((frame.t - frame.y) ** 2, (frame.s - frame.y) ** 2).statistic
+    )
 
 
 def test_holm_runs_over_the_challengers():
     frame = sample().assign(u=lambda f: (f.s + f.t) / 2, v=lambda f: f.s**2)
-    family = evaluate(frame, models={name: {"score": name} for name in "stuv"}, baseline="t").all("comparisons", metric="roc_auc")
+    family = evaluate(frame, models={name: {"score": name} for name in "stuv"}, baseline="t").all(
+        "comparisons", metric="roc_auc"
+    )
     assert [record["model"] for record in family] == ["s", "u", "v"]
     expected = multipletests([record["p_value"] for record in family], method="holm")[1]
     assert [record["p_adjusted"] for record in family] == pytest.approx(expected)

@@ -54,7 +54,9 @@ def test_logits_go_through_a_softmax():
 
 def test_columns_are_mapped_by_name_not_by_position():
     columns = {"y": ["low", "mid", "high"], "b": [0.2, 0.8, 0.2], "c": [0.1, 0.1, 0.6], "a": [0.7, 0.1, 0.2]}
-    found = evaluate(columns, classes=["low", "mid", "high"], models={"m": {"scores": {"high": "c", "low": "a", "mid": "b"}}})
+    found = evaluate(
+        columns, classes=["low", "mid", "high"], models={"m": {"scores": {"high": "c", "low": "a", "mid": "b"}}}
+    )
     assert found.value("log_loss") == pytest.approx(-np.log([0.7, 0.8, 0.6]).mean())
 
 
@@ -67,11 +69,20 @@ def test_averages_name_the_classes_that_they_leave_out():
 
 def test_auto_sorts_naturally():
     names = ["c10", "c2", "10", "-1", "2", "None"]
-    assert evaluate({"y": names, "p": names}, classes="auto", models=LABELS)["matrices"][0]["classes"] == ["-1", "2", "10", "c2", "c10", "None"]
+    assert evaluate({"y": names, "p": names}, classes="auto", models=LABELS)["matrices"][0]["classes"] == [
+        "-1",
+        "2",
+        "10",
+        "c2",
+        "c10",
+        "None",
+    ]
 
 
 def test_declared_spellings_match_exactly_first():
-    found = evaluate({"y": ["a", "A", "01", "1"], "p": ["a", "a", "1", "1.0"]}, classes=["a", "A", "01", "1"], models=LABELS)
+    found = evaluate(
+        {"y": ["a", "A", "01", "1"], "p": ["a", "a", "1", "1.0"]}, classes=["a", "A", "01", "1"], models=LABELS
+    )
     assert found["matrices"][0]["counts"] == [[1, 0, 0, 0], [1, 0, 0, 0], [0, 0, 0, 1], [0, 0, 0, 1]]
 
 

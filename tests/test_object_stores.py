@@ -34,7 +34,12 @@ def bucket():
         server.start()
         store = boto3.resource("s3", endpoint_url=settings["AWS_ENDPOINT_URL"]).create_bucket(Bucket="audits")
         frame = pd.read_csv(io.StringIO(CLEAN))
-        objects = {"one.csv": CLEAN.encode(), "parts/0.parquet": frame[:2].to_parquet(), "parts/1.parquet": frame[2:].to_parquet(), "parts/_SUCCESS": b""}
+        objects = {
+            "one.csv": CLEAN.encode(),
+            "parts/0.parquet": frame[:2].to_parquet(),
+            "parts/1.parquet": frame[2:].to_parquet(),
+            "parts/_SUCCESS": b"",
+        }
         for key, body in objects.items():
             store.put_object(Key=key, Body=body)
         yield store
@@ -64,18 +69,25 @@ def test_faults_name_the_url_without_its_secret(project, bucket, url):
     assert SECRET not in message
 
 
-def test_a_signed_url_is_stored_without_its_signature(project, monkeypatch):
+def test_a_signed_url_is_stored_without_its_signature(project, bucket):
+    url = bucket.meta.client.generate_presigned_url("get_object", {"Bucket": "audits", "Key": "one.csv"})
+    assert "dummy-key-id" in url
+    project.configure(name=url)
+    assert project.run().status == 0
+    assert project.results().numbers() == CLEAN_NUMBERS
+    assert not [path for path in project.out.rglob("*.*") if "dummy-" in path.read_text()]
+
+
+def test_a_server_without_range_requests_is_named(project, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     project.write("served/data.csv", CLEAN)
     handler = partial(http.server.SimpleHTTPRequestHandler, directory=project.folder / "served")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        project.configure(name=f"http://127.0.0.1:{server.server_port}/data.csv?signature={SECRET}")
-        outcome = project.run()
-        server.shutdown()
-    assert outcome.status == 0, outcome.err
-    assert project.results().numbers() == CLEAN_NUMBERS
-    assert not [path for path in project.out.rglob("*.*") if SECRET in path.read_text()]
+        try:
+            assert "cannot send parts" in project.refusal(name=f"http://127.0.0.1:{server.server_port}/data.csv")
+        finally:
+            server.shutdown()
 
 
 def test_a_missing_extra_gives_the_install_command(project, bucket, monkeypatch):

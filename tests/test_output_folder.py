@@ -31,7 +31,9 @@ sys.exit(status(sys.argv[2:]))
 
 
 def contents(folder):
-    visible = (path for path in folder.rglob("*.*") if not any(part[0] == "." for part in path.relative_to(folder).parts))
+    visible = (
+        path for path in folder.rglob("*.*") if not any(part[0] == "." for part in path.relative_to(folder).parts)
+    )
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in visible}
 
 
@@ -41,7 +43,14 @@ def test_stale_files_of_ours_go_and_other_files_stay(project):
     project.write("out/notes.txt", "mine")
     project.write("out/figures/99-mine.svg", "mine")
     project.run("--format", "markdown", "--set", "report.sections=[calibration]")
-    expected = ["figures/01-calibration.svg", "figures/99-mine.svg", "notes.txt", "report.md", "reportgen-manifest.json", "results.json"]
+    expected = [
+        "figures/01-calibration.svg",
+        "figures/99-mine.svg",
+        "notes.txt",
+        "report.md",
+        "reportgen-manifest.json",
+        "results.json",
+    ]
     assert sorted(contents(project.out)) == expected
 
 
@@ -87,7 +96,9 @@ def test_a_run_killed_at_any_step_leaves_whole_files_of_one_run(project, monkeyp
     for step in itertools.count():
         shutil.rmtree(project.out)
         shutil.copytree(project.folder / "old", project.out)
-        done = subprocess.run([sys.executable, "-c", KILLED, str(step), "run", config, "-o", project.out, "--format", "csv", "-q"])
+        done = subprocess.run(
+            [sys.executable, "-c", KILLED, str(step), "run", config, "-o", project.out, "--format", "csv", "-q"]
+        )
         if done.returncode == 0:
             break
         assert done.returncode == -signal.SIGKILL
@@ -104,14 +115,20 @@ def test_a_run_killed_at_any_step_leaves_whole_files_of_one_run(project, monkeyp
 @pytest.mark.skipif(sys.platform != "linux", reason="mounts a tiny file system, which needs Linux")
 def test_a_full_disk_leaves_the_earlier_report(project):
     private = ["unshare", "--mount", *["--map-root-user"] * (os.geteuid() != 0)]
-    require(shutil.which("unshare") and subprocess.run([*private, "true"]).returncode == 0, "the right to mount a tmpfs")
+    require(
+        shutil.which("unshare") and subprocess.run([*private, "true"]).returncode == 0, "the right to mount a tmpfs"
+    )
     project.configure(CLEAN)
     project.out.mkdir()
     script = """
         mount -t tmpfs -o size=128k tmpfs out && "$@" --format csv && cp -r out before
         "$@" --set title=Later; echo "status $?"; cp -r out after
     """
-    done = subprocess.run([*private, "sh", "-c", script, "-", *COMMAND, "run", "config.yaml", "-o", "out", "-q"], capture_output=True, text=True)
+    done = subprocess.run(
+        [*private, "sh", "-c", script, "-", *COMMAND, "run", "config.yaml", "-o", "out", "-q"],
+        capture_output=True,
+        text=True,
+    )
     assert "status 2" in done.stdout
     assert "No space left on device" in done.stderr
     assert "results.json" in contents(project.folder / "after")

@@ -61,29 +61,56 @@ def test_spellings_of_a_slice_merge_into_the_most_common():
 
 
 def test_a_bin_holds_its_lower_edge():
-    assert list(sizes(sliced([45, 24, 25, 44.9, None], {"bins": [25, 45]})).items()) == [("<25", 1), ("[25, 45)", 2), (">=45", 1), ("None", 1)]
+    assert list(sizes(sliced([45, 24, 25, 44.9, None], {"bins": [25, 45]})).items()) == [
+        ("<25", 1),
+        ("[25, 45)", 2),
+        (">=45", 1),
+        ("None", 1),
+    ]
     assert sizes(sliced(np.float32([0.7]), {"bins": [0.7]})) == {">=0.7": 1}
 
 
 @pytest.mark.parametrize(
     "spelling",
-    ["%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y", "%B %d, %Y", "%m/%d/%y", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%Y-%m-%dT%H:%M:%S.%f", "%Y-%m-%d %H:%M:%SZ"],
+    [
+        "%Y-%m-%d",
+        "%Y/%m/%d",
+        "%Y%m%d",
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%d.%m.%Y",
+        "%d %b %Y",
+        "%B %d, %Y",
+        "%m/%d/%y",
+        "%d/%m/%Y %H:%M",
+        "%m/%d/%Y %I:%M:%S %p",
+        "%Y-%m-%dT%H:%M:%S.%f",
+        "%Y-%m-%d %H:%M:%SZ",
+    ],
 )
 def test_date_spellings(spelling):
     moments = pd.to_datetime(["2024-01-31 23:30", "2024-02-01 00:30", "2024-02-03 12:00", None])
     assert sizes(sliced(moments.strftime(spelling), {"every": "month"})) == {"2024-01": 1, "2024-02": 2, "None": 1}
 
 
-@pytest.mark.parametrize(("every", "form"), [("day", "%Y-%m-%d"), ("week", "%G-W%V"), ("month", "%Y-%m"), ("year", "%Y")])
+@pytest.mark.parametrize(
+    ("every", "form"), [("day", "%Y-%m-%d"), ("week", "%G-W%V"), ("month", "%Y-%m"), ("year", "%Y")]
+)
 @pytest.mark.parametrize("typed", [False, True])
 def test_periods_follow_the_time_zone_as_in_pandas(every, form, typed):
     moments = pd.date_range("2024-12-20", periods=90, freq="7h", tz="Asia/Kolkata")
-    found = sliced(moments if typed else [m.isoformat() for m in moments], {"every": every, "timezone": "America/New_York"})
+    found = sliced(
+        moments if typed else [m.isoformat() for m in moments], {"every": every, "timezone": "America/New_York"}
+    )
     assert sizes(found) == moments.tz_convert("America/New_York").strftime(form).value_counts().to_dict()
 
 
 def test_quarters():
-    assert sizes(sliced(["2024-03-31", "2024-04-01", "2024-12-31"], {"every": "quarter"})) == {"2024-Q1": 1, "2024-Q2": 1, "2024-Q4": 1}
+    assert sizes(sliced(["2024-03-31", "2024-04-01", "2024-12-31"], {"every": "quarter"})) == {
+        "2024-Q1": 1,
+        "2024-Q2": 1,
+        "2024-Q4": 1,
+    }
 
 
 def test_one_late_date_settles_the_order_for_the_whole_column():
@@ -91,14 +118,20 @@ def test_one_late_date_settles_the_order_for_the_whole_column():
     assert sizes(found) == {"2024-04": 5}
 
 
-@pytest.mark.parametrize(("form", "month"), [("%d/%m/%Y", "2024-04"), ("%m/%d/%Y", "2024-03"), ("%m/%d/%Y %H:%M", "2024-03")])
+@pytest.mark.parametrize(
+    ("form", "month"), [("%d/%m/%Y", "2024-04"), ("%m/%d/%Y", "2024-03"), ("%m/%d/%Y %H:%M", "2024-03")]
+)
 def test_date_format_settles_it_too(form, month):
     assert sizes(sliced(["03/04/2024 10:30"], {"every": "month", "date_format": form})) == {month: 1}
 
 
 @pytest.mark.parametrize(
     ("dates", "piece"),
-    [(["03/04/2024", "05/06/2024"], "ambiguous"), (["2024-01-05", "2024-01-06", "25/01/2024"], "data.csv:4"), (["45000"], "not a date")],
+    [
+        (["03/04/2024", "05/06/2024"], "ambiguous"),
+        (["2024-01-05", "2024-01-06", "25/01/2024"], "data.csv:4"),
+        (["45000"], "not a date"),
+    ],
 )
 def test_doubtful_dates_are_refused(project, dates, piece):
     message = project.refusal(pd.DataFrame({"y": 1, "s": 0.5, "x": dates}), slices={"column": "x", "every": "month"})
@@ -133,7 +166,10 @@ def test_worst_errors_are_listed_only_on_request():
     frame = sample().assign(id=lambda f: [f"case-{n}" for n in f.index])
     assert "case-" not in str(evaluate(frame, id="id"))
     found = evaluate(frame, id="id", worst_errors={"rows": 3, "columns": "g"}, engine={"batch_rows": 50})
-    for kind, rows in (("false_positive", frame[frame.y == 0].nlargest(3, "s")), ("false_negative", frame[frame.y == 1].nsmallest(3, "s"))):
+    for kind, rows in (
+        ("false_positive", frame[frame.y == 0].nlargest(3, "s")),
+        ("false_negative", frame[frame.y == 1].nsmallest(3, "s")),
+    ):
         listed = found.all("worst_errors", kind=kind)
         assert [error["columns"] for error in listed] == rows[["id", "g"]].to_dict("records")
         assert [error["score"] for error in listed] == rows.s.tolist()

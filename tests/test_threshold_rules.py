@@ -19,16 +19,27 @@ bounds = st.dictionaries(
 
 
 @settings(max_examples=120)
-@given(small_frames(most=12), st.sampled_from(NAMES), st.sampled_from(["maximize", "minimize"]), bounds, st.sampled_from(["higher", "lower"]), st.sampled_from([None, "w"]))
+@given(
+    small_frames(most=12),
+    st.sampled_from(NAMES),
+    st.sampled_from(["maximize", "minimize"]),
+    bounds,
+    st.sampled_from(["higher", "lower"]),
+    st.sampled_from([None, "w"]),
+)
 def test_a_rule_finds_what_trying_every_score_finds(frame, name, goal, subject_to, direction, weight):
     common = COMMON | {"models": {"m": {"score": "s", "direction": direction}}, "weight": weight}
     strictest_first = sorted(set(frame.s), reverse=direction == "higher")
-    tried = {(r["threshold"], r["metric"]): r["value"] for r in evaluate(frame, thresholds=strictest_first, **common)["metrics"]}
+    tried = {
+        (r["threshold"], r["metric"]): r["value"]
+        for r in evaluate(frame, thresholds=strictest_first, **common)["metrics"]
+    }
 
     def allowed(threshold):
         values = {metric: tried[threshold, metric] for metric in (name, *subject_to)}
         return None not in values.values() and all(
-            limit.get("min", -9) - 1e-13 <= values[metric] <= limit.get("max", 9) + 1e-13 for metric, limit in subject_to.items()
+            limit.get("min", -9) - 1e-13 <= values[metric] <= limit.get("max", 9) + 1e-13
+            for metric, limit in subject_to.items()
         )
 
     sign = 1 if goal == "maximize" else -1
@@ -41,7 +52,12 @@ def test_a_rule_finds_what_trying_every_score_finds(frame, name, goal, subject_t
 def test_a_threshold_is_chosen_on_one_dataset_and_applied_unchanged_to_the_others():
     validation = pd.DataFrame({"y": [1, 1, 0, 1, 0, 0, 1, 0], "s": [0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2]})
     test = pd.DataFrame({"y": [1, 1, 0, 0], "s": [0.95, 0.55, 0.6, 0.1], "g": list("abab")})
-    rule = {"name": "screening", "maximize": "precision", "subject_to": {"recall": {"min": 0.75}}, "chosen_on": "validation"}
+    rule = {
+        "name": "screening",
+        "maximize": "precision",
+        "subject_to": {"recall": {"min": 0.75}},
+        "chosen_on": "validation",
+    }
     data = {"test": test, "validation": validation.assign(g="a")}
     found = Found(reportgen.evaluate(config_with(thresholds=rule, slices="g"), data=data).to_dict())
     assert {r["threshold"] for r in found.all("metrics", operating_point="screening")} == {0.6}
@@ -52,7 +68,9 @@ def test_a_threshold_is_chosen_on_one_dataset_and_applied_unchanged_to_the_other
 def test_a_rule_that_nothing_meets_is_undefined():
     rule = {"name": "never", "maximize": "recall", "subject_to": {"precision": {"min": 0.9}}}
     found = evaluate({"y": [0, 1, 0], "s": [0.9, 0.5, 0.1]}, thresholds=rule)
-    assert {(r["value"], r["undefined"]) for r in found.all("metrics", operating_point="never")} == {(None, "no threshold meets the rule")}
+    assert {(r["value"], r["undefined"]) for r in found.all("metrics", operating_point="never")} == {
+        (None, "no threshold meets the rule")
+    }
     assert "threshold_undefined" in found.codes()
 
 
@@ -67,5 +85,7 @@ def test_a_threshold_chosen_on_logits_can_be_typed_into_a_config(seed):
 
 def test_a_chosen_logit_survives_a_sigmoid_of_one():
     models = {"m": {"score": "s", "scale": "logit"}}
-    found = evaluate({"y": [0, 0, 1, 1], "s": [38, 39, 40, 41]}, models=models, thresholds={"name": "best", "maximize": "f1"})
+    found = evaluate(
+        {"y": [0, 0, 1, 1], "s": [38, 39, 40, 41]}, models=models, thresholds={"name": "best", "maximize": "f1"}
+    )
     assert found.value("f1") == 1

@@ -47,7 +47,12 @@ def test_a_tampered_input_is_named_with_the_numbers_that_it_moves(audited):
         ("report.html", "Verdict: FAIL", "Verdict: PASS", "report file report.html"),
         ("figures/01-roc.svg", "0.833", "0.933", "report file figures/01-roc.svg"),
         ("metrics.csv", "0.8333", "0.9333", "report file metrics.csv"),
-        ("results.json", '"roc_auc", "threshold": null, "value": 0.83', '"roc_auc", "threshold": null, "value": 0.93', "roc_auc]: value was 0.93"),
+        (
+            "results.json",
+            '"roc_auc", "threshold": null, "value": 0.83',
+            '"roc_auc", "threshold": null, "value": 0.93',
+            "roc_auc]: value was 0.93",
+        ),
     ],
 )
 @pytest.mark.parametrize("manifest_too", [False, True])
@@ -63,11 +68,16 @@ def test_a_tampered_report_is_named(audited, name, old, new, piece, manifest_too
 
 def test_the_same_inputs_give_the_same_bytes(project):
     frame = sample().assign(g=lambda f: f.g.where(f.n > 1, f.g.str.upper()))
-    config = project.configure(frame, models={"a": "s", "b": "t"}, weight="w", slices="g", checks={"metric": "auc", "min": 0.5})
+    config = project.configure(
+        frame, models={"a": "s", "b": "t"}, weight="w", slices="g", checks={"metric": "auc", "min": 0.5}
+    )
     for seed in "12":
         settings = {"SOURCE_DATE_EPOCH": "86400", "PYTHONHASHSEED": seed, "OPENBLAS_NUM_THREADS": seed}
         command = [*COMMAND, "run", config, "-o", seed, "--format", "html,markdown,csv,junit,model-card"]
         subprocess.run(command, env=os.environ | settings, check=True, capture_output=True)
-    first, second = ({p.relative_to(out): p.read_bytes() for p in out.rglob("*.*")} for out in (project.folder / "1", project.folder / "2"))
+    first, second = (
+        {p.relative_to(out): p.read_bytes() for p in out.rglob("*.*")}
+        for out in (project.folder / "1", project.folder / "2")
+    )
     assert first == second
     assert b"1970-01-02T00:00:00Z" in (project.folder / "1/report.md").read_bytes()

@@ -195,6 +195,8 @@ def _explained(name: str, location: str) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, _DAMAGE) or (isinstance(error, OSError) and not error.errno and "://" not in location):
             raise damaged(name, scrub(str(error), location) if "://" in location else str(error)) from None
+        if "range requests" in str(error):
+            raise ReportgenError(f"{name}: the server cannot send parts of a file\n  Download it first.") from None
         if "://" in location:  # every object store's client has its own kinds of error
             reason = scrub(f"{type(error).__name__}: {error}", location)
             raise ReportgenError(f"{name}: cannot be read: {reason}\n  Check the URL and the credentials.") from None

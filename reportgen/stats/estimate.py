@@ -78,7 +78,9 @@ def interval(estimate: Estimate, z: float, *, wald: bool = False) -> Interval:
         return Interval(absent=TOO_FEW)
     se = math.sqrt(max(estimate.variance, 0.0))
     if estimate.trials is not None:
-        return Interval(se if 0 < value < 1 - ROUNDING and se > ROUNDING else None, *wilson(value, estimate.trials, z), WILSON)
+        return Interval(
+            se if 0 < value < 1 - ROUNDING and se > ROUNDING else None, *wilson(value, estimate.trials, z), WILSON
+        )
     if estimate.limits is not None and estimate.limits[0] < estimate.limits[1]:
         return Interval(se or None, *estimate.limits, estimate.method)
     if value <= low + (ROUNDING if math.isfinite(high) else 0) or value >= high - ROUNDING:

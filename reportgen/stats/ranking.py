@@ -193,14 +193,27 @@ def break_even(r: Ranking) -> Measured:
         reach = size * (size**2 / r.squares.positives.sum()) ** (-1 / 3)
         window = np.clip([size - reach, size + reach], 0, size + r.negatives)
         local = float(np.diff(r.found_among(window))[0] / np.diff(window)[0])
-
-        def inside(ends: Floats, widths: Floats) -> Floats:
-            return np.clip(1 - (ends - size) / np.maximum(widths, size * 1e-15), 0, 1)
-
-        at_cut = r.mass.positives + r.mass.tied
-        share = inside(r.flagged, at_cut)
+        share, share_ahead = _shares_among_first(r, size)
         yield ((1 - local) * share + (local - value)) / size
         yield share * (-local / size)
-        yield inside(r.flagged - at_cut, r.mass.ahead) * (-local / size)
+        yield share_ahead * (-local / size)
 
     return Measured(value, influence)
+
+
+def _shares_among_first(r: Ranking, size: float) -> tuple[Floats, Floats]:
+    """How much of the cases at each cut, and of the negatives ahead of it, is among the `size` highest-scored.
+
+    A run of negatives between two positives counts as one group, however other thresholds have cut it up.
+    """
+    whole = int(r.flagged.searchsorted(size, "right"))
+    found = r.tp[whole - 1] if whole else 0.0
+    first, last = int(r.tp.searchsorted(found)) + 1 if found else 0, int(r.tp.searchsorted(found, "right"))
+    tie = float(r.mass.positives[last] + r.mass.tied[last]) if last < len(r.tp) else 0.0
+    start, end = r.flagged[first - 1] if first else 0.0, r.flagged[min(last, len(r.tp) - 1)] - tie
+    ahead = np.zeros(len(r.tp))
+    ahead[:first] = 1
+    ahead[first : last + 1] = np.clip((size - start) / (end - start), 0, 1) if end > start else 1
+    at = ahead.copy()
+    at[last : last + 1] = np.clip((size - end) / tie, 0, 1) if tie else 0
+    return at, ahead

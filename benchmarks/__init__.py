@@ -1,0 +1,1 @@
+"""Speed, memory and the coverage of intervals. Run `make bench`, or `make bench ONLY="kernel peers"`."""

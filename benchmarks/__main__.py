@@ -1,0 +1,31 @@
+import os
+import platform
+import sys
+from importlib.metadata import version
+
+from benchmarks import coverage, jobs, steps
+
+BENCHMARKS = {
+    "kernel": steps.kernel,
+    "loading": steps.loading,
+    "intervals": steps.intervals,
+    "peers": jobs.peers,
+    "engines": jobs.engines,
+    "breadth": jobs.breadth,
+    "coverage": coverage.coverage,
+}
+
+
+def main(names: list[str]) -> None:
+    if unknown := set(names) - set(BENCHMARKS):
+        sys.exit(f"no benchmark {', '.join(unknown)}; there are: {', '.join(BENCHMARKS)}")
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "pyarrow", "matplotlib", "scikit-learn"))
+    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {libraries}")
+    for name in names or BENCHMARKS:
+        print(f"\n## {name}\n")
+        for number, row in enumerate(BENCHMARKS[name]()):
+            print("|", " | ".join(row), "|" + ("\n|" + " --- |" * len(row)) * (number == 0), flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,49 @@
+"""Seeded predictions, as arrays and as files that are kept in .work/ between runs."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+
+WORK = Path(__file__).parent / ".work"
+MILLION = 1_000_000
+
+
+def binary(rows: int, seed: int = 0, groups: int = 0) -> dict[str, np.ndarray]:
+    """10% positives, and continuous scores with an AUC near 0.86."""
+    rng = np.random.default_rng(seed)
+    label = (rng.random(rows) < 0.1).astype(np.int8)
+    columns = {"y": label, "s": 1 / (1 + np.exp(2 - 1.5 * label - rng.normal(size=rows)))}
+    return columns | ({"g": rng.integers(groups, size=rows)} if groups else {})
+
+
+def binary_file(rows: int, ending: str = "csv", groups: int = 0) -> Path:
+    blocks = (binary(min(MILLION, rows - start), start, groups) for start in range(0, rows, MILLION))
+    return _saved(WORK / f"binary-{rows}-{groups}.{ending}", blocks)
+
+
+def multiclass_file(rows: int, classes: int) -> Path:
+    def block(seed: int) -> dict[str, np.ndarray]:
+        rng = np.random.default_rng(seed)
+        label = rng.integers(classes, size=10_000)
+        powers = np.exp(rng.normal(size=(classes, len(label))) + 4 * (np.arange(classes)[:, np.newaxis] == label))
+        return {"y": label} | {f"p{k}": column for k, column in enumerate(powers / powers.sum(axis=0))}
+
+    return _saved(WORK / f"multiclass-{rows}-{classes}.parquet", map(block, range(0, rows, 10_000)))
+
+
+def _saved(path: Path, blocks: Iterable[dict[str, np.ndarray]]) -> Path:
+    if not path.exists():
+        WORK.mkdir(exist_ok=True)
+        tables, draft = map(pa.table, blocks), path.with_suffix(".draft")
+        first = next(tables)
+        writer_type = pa.csv.CSVWriter if path.suffix == ".csv" else pa.parquet.ParquetWriter
+        with writer_type(str(draft), first.schema) as writer:
+            writer.write_table(first)
+            for table in tables:
+                writer.write_table(table)
+        draft.rename(path)
+    return path

@@ -1,0 +1,91 @@
+"""Whole processes, from the start of Python to the written report."""
+
+import json
+import subprocess
+import sys
+import venv
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import data, timing
+from benchmarks.data import MILLION, WORK
+from benchmarks.steps import CONFIG
+
+PEERS = Path(__file__).parent / "peers"
+
+
+def _reportgen(name: str, path: Path, **settings: object) -> list[object]:
+    config = {key: value for key, value in (CONFIG | settings).items() if value is not None}
+    (WORK / f"{name}.yaml").write_text(json.dumps(config | {"datasets": {"test": path.name}}))
+    return [sys.executable, "-m", "reportgen", "run", f"{name}.yaml", "-o", name]
+
+
+def _peer(name: str, *requirements: str) -> list[object]:
+    """The command of a script in peers/, which gets an environment of its own."""
+    folder = WORK / f"env-{name}"
+    if not (folder / "installed").exists():
+        venv.create(folder, with_pip=True, clear=True)
+        subprocess.run([folder / "bin/pip", "install", "--quiet", *requirements], check=True, capture_output=True)
+        (folder / "installed").touch()
+    return [folder / "bin/python", PEERS / f"{name}.py"]
+
+
+def _size(page: str) -> str:
+    return f"{(WORK / page).stat().st_size / 1000:,.0f} kB"
+
+
+def _auc(name: str) -> float:
+    records = json.loads((WORK / name / "results.json").read_bytes())["metrics"]
+    return next(record["value"] for record in records if record["metric"] == "roc_auc")
+
+
+def peers() -> timing.Rows:
+    plain = _peer("plain_script", "pandas", "scikit-learn", "matplotlib")
+    evidently = _peer("evidently_preset", "evidently>=0.7,<0.8", "pandas<3")
+    yield "rows of CSV", "tool", "time", "peak memory", "HTML", "reportgen's share of the time"
+    for rows in (MILLION, 10 * MILLION):
+        path = data.binary_file(rows)
+        commands = {"reportgen": _reportgen("ours", path), "plain script": [*plain, path, "plain.html"]}
+        if rows == MILLION:
+            commands["Evidently"] = [*evidently, path, "evidently.html"]
+        costs = timing.processes(commands, 5 if rows == MILLION else 3)
+        np.testing.assert_allclose(_auc("ours"), float((WORK / "plain.html").read_text().split()[1]), rtol=1e-12)
+        for (tool, cost), page in zip(
+            costs.items(), ("ours/report.html", "plain.html", "evidently.html"), strict=False
+        ):
+            yield (
+                f"{rows // MILLION}M",
+                tool,
+                *cost.cells,
+                _size(page),
+                f"{costs['reportgen'].seconds / cost.seconds:.2f}",
+            )
+
+
+def engines() -> timing.Rows:
+    yield "rows of Parquet", "engine", "time", "peak memory", "HTML"
+    for rows in (5 * MILLION, 50 * MILLION):
+        path, names = data.binary_file(rows, "parquet"), ("memory", "streaming", "dask")
+        for name, cost in timing.processes({name: _reportgen(name, path, engine=name) for name in names}).items():
+            np.testing.assert_allclose(_auc(name), _auc("memory"), rtol=1e-12)
+            yield f"{rows // MILLION}M", name, *cost.cells, _size(f"{name}/report.html")
+
+
+def breadth() -> timing.Rows:
+    grouped, wide = data.binary_file(10 * MILLION, groups=20), data.multiclass_file(50_000, 1000)
+    many_classes = {
+        "classes": "auto",
+        "models": {"model": {"scores": "p{class}"}},
+        "positive": None,
+        "thresholds": None,
+    }
+    jobs = {
+        "10M rows, unsliced": _reportgen("unsliced", grouped),
+        "10M rows, 20 slices": _reportgen("sliced", grouped, slices="g"),
+        "1M rows, 1,000 slices": _reportgen("slices", data.binary_file(MILLION, groups=1000), slices="g"),
+        "50,000 rows, 1,000 classes": _reportgen("classes", wide, **many_classes),
+    }
+    yield "job", "time", "peak memory", "HTML"
+    for job, cost in timing.processes(jobs).items():
+        yield job, *cost.cells, _size(f"{jobs[job][-1]}/report.html")
