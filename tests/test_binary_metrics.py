@@ -23,9 +23,18 @@ def by_scikit_learn(y, s, w):
     fpr, tpr, _ = sk.roc_curve(y, s, **k)
     prevalence = np.average(y, weights=w)
     return {
-        "tp": tp, "fp": fp, "fn": fn, "tn": tn, "precision": precision, "recall": recall,
-        "npv": npv, "specificity": specificity, "fpr": 1 - specificity, "fnr": 1 - recall,
-        "false_discovery_rate": 1 - precision, "false_omission_rate": 1 - npv,
+        "tp": tp,
+        "fp": fp,
+        "fn": fn,
+        "tn": tn,
+        "precision": precision,
+        "recall": recall,
+        "npv": npv,
+        "specificity": specificity,
+        "fpr": 1 - specificity,
+        "fnr": 1 - recall,
+        "false_discovery_rate": 1 - precision,
+        "false_omission_rate": 1 - npv,
         **{f"f{beta}": sk.fbeta_score(y, p, beta=beta, **nan) for beta in (0.5, 1, 2)},
         "accuracy": sk.accuracy_score(y, p, **k),
         "error_rate": sk.zero_one_loss(y, p, **k),

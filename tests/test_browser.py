@@ -84,7 +84,8 @@ LABEL_FAULTS = """() => [...document.querySelectorAll('figure svg')].flatMap(svg
     const frame = svg.getBoundingClientRect();
     const boxes = [...svg.querySelectorAll('text')].map(text => [text.textContent, text.getBoundingClientRect()]);
     const slack = frame.width / 110;  // a line's box is taller than its letters
-    const clipped = boxes.filter(([, a]) => a.left < frame.left - 1 || a.right > frame.right + 1 || a.top < frame.top - slack || a.bottom > frame.bottom + 1);
+    const clipped = boxes.filter(([, a]) => a.left < frame.left - 1 || a.right > frame.right + 1 ||
+        a.top < frame.top - slack || a.bottom > frame.bottom + 1);
     const overlapping = boxes.filter(([, a], i) => boxes.slice(0, i).some(([, b]) =>
         a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - slack && b.top < a.bottom - slack));
     return [...clipped, ...overlapping].map(([text]) => text);
@@ -167,9 +168,16 @@ def test_the_printed_report_has_the_verdict_the_checks_and_what_is_folded(visit,
     assert sum("MetricMeaningFormula" in text for text in texts) > 1
 
 
+def test_a_sortable_table_repeats_its_header_on_every_printed_page(visit):
+    texts = (page.extract_text() for page in PdfReader(io.BytesIO(visit("many").pdf(format="A4"))).pages)
+    with_rows = [text for text in texts if re.search(r"1\.000 1\.000$", text, re.MULTILINE) and "Brier" in text]
+    assert len(with_rows) > 2
+    assert all("Adjusted" in text for text in with_rows)
+
+
 @EVERY_REPORT
 def test_nothing_is_wider_than_the_printed_page(visit, name):
     page = visit(name, 695)  # A4 within its margins
     page.emulate_media(media="print")
-    too_wide = "[...document.querySelectorAll('.scroll')].filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.ariaLabel)"
-    assert page.evaluate(too_wide) == []
+    too_wide = "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth + 1).map(box => box.ariaLabel)"
+    assert page.locator(".scroll").evaluate_all(too_wide) == []

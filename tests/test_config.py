@@ -17,7 +17,8 @@ def refusal(project, text):
 
 
 def test_all_errors_come_at_once_with_their_lines_and_nearest_names(project):
-    text = "label: y\npositive: 1\ndatasets:\n  test: {path: data.csv, encodng: utf-8}\nmodels:\n  m: {score: s, scale: logits}\n"
+    text = "label: y\npositive: 1\ndatasets:\n  test: {path: data.csv, encodng: utf-8}\n"
+    text += "models:\n  m: {score: s, scale: logits}\n"
     text += "treshold: [0.3]\nbetas: [0]\nlabel: z\nchecks: [{metric: recal, min: 1}]\n"
     lines = refusal(project, text).splitlines()
     expected = {

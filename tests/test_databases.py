@@ -97,7 +97,8 @@ def test_a_query_changes_nothing(project, database, sql):
 
 def test_postgres_types(project, postgres, monkeypatch):
     monkeypatch.setenv("WAREHOUSE", postgres)
-    sql = "select y = 1 as y, s::real as s, timestamptz '2024-01-31 23:30-05' as day, gen_random_uuid() as id from scored where s > 0"
+    sql = "select y = 1 as y, s::real as s, timestamptz '2024-01-31 23:30-05' as day,"
+    sql += " gen_random_uuid() as id from scored where s > 0"
     found = project.evaluate(
         datasets=query(sql), positive=True, thresholds=0.6, slices={"column": "day", "every": "month"}
     )

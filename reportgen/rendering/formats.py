@@ -28,6 +28,8 @@ _CSV_COLUMNS = (
     *("dataset", "model", "slice", "class", "average", "operating_point", "threshold", "metric", "value"),
     *("undefined", "se", "lower", "upper", "method", "note"),
 )
+# What a spreadsheet would run. A signed number is only a number.
+_FORMULA = re.compile(r"(?![+-]?[\d.]+(e-?\d+)?\Z)([\t\r]|\s*[=+@-])")
 _ON_CARD = ("roc_auc", "average_precision", "accuracy", "precision", "recall", "f1", "mcc")
 
 
@@ -64,13 +66,7 @@ def _csv_cell(value: Any) -> Any:
         return json.dumps(value, ensure_ascii=False) if value else ""
     if isinstance(value, float):
         return number_text(value)
-    # A spreadsheet would run it as a formula.
-    runs = (
-        isinstance(value, str)
-        and re.match(r"[\t\r]|\s*[=+@-]", value)
-        and not re.fullmatch(r"[+-]?[\d.]+(e-?\d+)?", value)
-    )
-    return f"'{value}" if runs else value
+    return f"'{value}" if value and _FORMULA.match(value) else value
 
 
 def _csv(sources: Sources) -> Files:
@@ -86,7 +82,7 @@ def _junit(sources: Sources) -> Files:
     elements = {"fail": "failure", "inconclusive": "error", "skipped": "skipped", "warning": "skipped"}
     cases = [
         {
-            "name": f"{check.name} [{view.subject(check) or check.dataset}]",
+            "name": f"{check.name} [{view.subject(check, check.name) or check.dataset}]",
             "group": f"{check.dataset}.{check.model}",
             "element": elements.get(checks.standing(check)),
             "message": f"{checks.standing(check)}: {checks.sentence(view, check)}",

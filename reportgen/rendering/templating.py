@@ -9,7 +9,7 @@ from typing import Any
 
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from reportgen.config.schema import Config
 from reportgen.errors import ReportgenError
@@ -34,6 +34,12 @@ def markdown_text(value: Any) -> str:
 
 def _markup_text(value: Any) -> Any:
     return printable(value) if type(value) is str else value
+
+
+def _wrapping(text: str) -> Markup:
+    """A long name may break after an underscore, and a sign stays with its number."""
+    escaped = str(escape(re.sub(r"(?<=[≥≤<]) (?=[\d−-])", "\u00a0", printable(text))))
+    return Markup(re.sub(r"\w{13,}", lambda word: word[0].replace("_", "_<wbr>"), escaped))
 
 
 class Templates:
@@ -65,6 +71,7 @@ class Templates:
             keep_trailing_newline=True,
         )
         environment.filters["inline_svg"] = lambda figure: Markup(inline(figure.svg, f"f{figure.name[:4]}"))
+        environment.filters["wrapping"] = _wrapping
         try:
             text = environment.get_template(name).render(context)
         except Exception as error:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Protocol, TypeVar
 
 from reportgen.config.checks import averages_of
 from reportgen.config.fields import EQUALIZED_ODDS
-from reportgen.rendering.blocks import Block, Cell, Fold, Heading, Text
+from reportgen.rendering.blocks import Block, Cell, Fold, Heading, Table, Text
 from reportgen.results.records import (
     Address,
     Addressed,
@@ -126,6 +127,13 @@ class View:
     def model_cell(self, model: str, detail: str | None = None) -> Cell:
         return Cell(model, detail, series=self.series(model) if len(self.models) > 1 else None)
 
+    def by_model(self, table: Table) -> Table:
+        """For a table whose first column names the model: a lone model needs no such column."""
+        if len(self.models) > 1:
+            return table
+        rows = [row[1:] for row in table.rows]
+        return replace(table, header=table.header[1:], rows=rows, labels=max(table.labels - 1, 1))
+
     def point_name(self, point: OperatingPoint | None) -> str:
         if point is None:
             return "–"
@@ -143,11 +151,12 @@ class View:
             f"by its {name}" if point.name in ("prediction", "argmax") else f"at {'score ' * (name[0] in '≤≥')}{name}"
         )
 
-    def subject(self, record: Addressed) -> str:
-        """Whom a number is about, without what all numbers of the report share."""
+    def subject(self, record: Addressed, said: str = "") -> str:
+        """Whom a number is about, without what all numbers of the report share, or an operating point `said` names."""
         parts = [record.model] * (len(self.models) > 1) + [record.dataset] * (len(self.datasets) > 1)
         parts += [slice_name(record.slice)] * bool(record.slice) + [f"class {record.class_}"] * bool(record.class_)
-        return " · ".join(parts + [f"at {record.operating_point}"] * bool(record.operating_point))
+        at = f"at {record.operating_point}"
+        return " · ".join(parts + [at] * bool(record.operating_point and f" {at} " not in said))
 
     def context(self, dataset: str) -> str:
         summary = self.datasets[dataset]

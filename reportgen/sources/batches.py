@@ -24,6 +24,8 @@ from reportgen.stats.batch import Batch, Weights
 from reportgen.stats.scale import Scale, softmax
 from reportgen.text import fold, quote
 
+_QUICKER_ONE_BY_ONE = 8  # values; bincount first widens every code
+
 
 @dataclass
 class BatchReader:
@@ -140,7 +142,10 @@ def _details(columns: dict[str, Column], rows: Ints) -> list[dict[str, str | Non
 
 
 def spelling_counts(found: Categories) -> dict[str, int]:
-    counts = np.bincount(found.codes, minlength=len(found.values)).tolist()
+    if len(found.values) <= _QUICKER_ONE_BY_ONE:
+        counts = [int(np.count_nonzero(found.codes == code)) for code in range(len(found.values))]
+    else:
+        counts = np.bincount(found.codes, minlength=len(found.values)).tolist()
     return {name: rows for name, rows in zip(found.names(), counts, strict=True) if name is not None and rows}
 
 

@@ -1,6 +1,7 @@
 """The four counts of an operating point, as arrays: one formula serves a threshold, a curve or a thousand classes."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -57,7 +58,7 @@ class Confusion:
     def value(self, metric: Metric) -> Floats:
         """NaN where the metric is undefined."""
         with np.errstate(all="ignore"):
-            values = np.clip(metric.compute(self), metric.low, metric.high)
+            values = metric.compute(self).clip(metric.low, metric.high)
         defined = np.isfinite(values)
         for need in metric.needs:
             defined &= getattr(self, need) > 0
@@ -68,11 +69,16 @@ class Confusion:
         empty = (REASONS[need] for need in metric.needs if not getattr(self, need)[index] > 0)
         return next(empty, "the weights are too small or too unequal to compute it")
 
-    def gradient(self, metric: Metric) -> Floats:
-        """The metric's slope along each of the four cells. A complex step has no subtraction, so no rounding error."""
+    @cached_property
+    def _nudged(self) -> tuple["Confusion", Floats]:
         step = self.total * 1e-30
         nudges = 1j * step * np.eye(4)[:, :, np.newaxis]
         tp, fp, fn, tn = (getattr(self, cell) + nudge for cell, nudge in zip(CELLS, nudges, strict=True))
+        return replace(self, tp=tp, fp=fp, fn=fn, tn=tn), step
+
+    def gradient(self, metric: Metric) -> Floats:
+        """The metric's slope along each of the four cells. A complex step has no subtraction, so no rounding error."""
+        nudged, step = self._nudged
         with np.errstate(all="ignore"):
-            slopes: Floats = metric.compute(replace(self, tp=tp, fp=fp, fn=fn, tn=tn)).imag / step
+            slopes: Floats = metric.compute(nudged).imag / step
         return slopes

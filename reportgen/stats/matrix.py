@@ -58,8 +58,8 @@ class Matrix:
         values, slopes = self.confusion.value(metric), self.confusion.gradient(metric)
         with np.errstate(all="ignore"):
             variances = (slopes**2 * (self.squares if metric.share_of else self._padded_squares)).sum(axis=0)
-            cells = [CELLS.index(cell) for cell in metric.share_of]
-            kish_sizes = self.mass[cells].sum(axis=0) ** 2 / self.squares[cells].sum(axis=0)
+            if cells := [CELLS.index(cell) for cell in metric.share_of]:
+                kish_sizes = self.mass[cells].sum(axis=0) ** 2 / self.squares[cells].sum(axis=0)
         estimates = {}
         for klass in classes:
             if np.isnan(values[klass]):

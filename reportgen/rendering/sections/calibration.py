@@ -59,6 +59,5 @@ def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
         for record in records
         for b in record.bins
     ]
-    yield Fold(
-        "The bins", [Table(f"Calibration bins: {context}", ["Model", "Bin", "Cases", "Predicted", "Observed"], bins, 2)]
-    )
+    header = ["Model", "Bin", "Cases", "Predicted", "Observed"]
+    yield Fold("The bins", [view.by_model(Table(f"Calibration bins: {context}", header, bins, 2))])

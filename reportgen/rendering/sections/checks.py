@@ -37,7 +37,7 @@ def measured(view: View, check: CheckResult) -> Cell:
 
 
 def sentence(view: View, check: CheckResult) -> str:
-    cell, subject = measured(view, check), view.subject(check)
+    cell, subject = measured(view, check), view.subject(check, check.name)
     value = "" if check.value is None else f"measured {cell.text}" + f" ({cell.detail})" * bool(cell.detail)
     return f"{check.name}{f' [{subject}]' * bool(subject)}: {'; '.join(filter(None, [value, check.reason]))}"
 
@@ -60,7 +60,7 @@ def checks(view: View) -> Iterator[Block]:
             [
                 Cell(standing(c), status=standing(c)),
                 Cell(c.name, c.reason),
-                Cell(view.subject(c) or "whole dataset"),
+                Cell(view.subject(c, c.name) or "whole dataset"),
                 measured(view, c),
             ]
             for c in some

@@ -48,9 +48,12 @@ def p_text(p: float | None) -> str:
     return "–" if p is None else "< 0.001" if p < 0.001 else f"{p:.4f}" if abs(p - 0.05) < 0.0005 else f"{p:.3f}"
 
 
+def _at(c: Comparison) -> str:
+    return f" at {c.operating_point}" if c.operating_point not in (None, "prediction", "argmax") else ""
+
+
 def _evidence(view: View, c: Comparison) -> str:
-    at = f" at {c.operating_point}" if c.operating_point not in (None, "prediction", "argmax") else ""
-    text = f"{in_sentence(view.title(c.metric, c.average))}{at} {view.number(c.difference, signed=True)}"
+    text = f"{in_sentence(view.title(c.metric, c.average))}{_at(c)} {view.number(c.difference, signed=True)}"
     limits = view.limits(c.lower, c.upper, signed=True)
     facts = [limits and f"{view.level} interval {limits}", c.note]
     facts += [f"adjusted p {'= ' * (c.p_adjusted >= 0.001)}{p_text(c.p_adjusted)}"] if c.p_adjusted is not None else []
@@ -66,6 +69,10 @@ def _sentence(view: View, c: Comparison) -> str:
     return f"{c.model} {claims.get(found, f'is {found} than {c.baseline}')}: {_evidence(view, c)}."
 
 
+def _names(models: Sequence[str]) -> str:
+    return " and ".join(models) if len(models) == 2 else listing(models, 2)
+
+
 def conclusion(view: View, dataset: str) -> str | None:
     decided = list(_deciding(view, dataset).values())
     if not decided:
@@ -78,14 +85,14 @@ def conclusion(view: View, dataset: str) -> str | None:
         best = max(better, key=lambda c: (c.metric == "roc_auc", c.difference or 0))
         others = [c.model for c in better if c is not best]
         also = (
-            f" So {'is' if len(others) == 1 else 'are'} {listing(others, 3)}; challengers are not tested against each"
+            f" So {'is' if len(others) == 1 else 'are'} {_names(others)}; challengers are not tested against each"
             " other."
         )
         return f"{on}{best.model} is better than the baseline {baseline}: {_evidence(view, best)}.{also * bool(others)}"
     if all(outcome(view, c) == _UNTESTED for c in decided):
         return f"{on}no difference from the baseline {baseline} could be tested, so the order below may be noise."
     worse = [c.model for c in decided if outcome(view, c) == "worse"]
-    also = f"; {listing(worse, 3)} {'is' if len(worse) == 1 else 'are'} worse"
+    also = f"; {_names(worse)} {'is' if len(worse) == 1 else 'are'} worse"
     judged_by = " or ".join(dict.fromkeys(in_sentence(view.title(c.metric)) for c in decided))
     return f"{on}no model beats the baseline {baseline} in {judged_by} beyond noise{also * bool(worse)}."
 
@@ -149,7 +156,7 @@ def _forests(view: View, dataset: str, compared: list[Comparison]) -> Iterator[F
         for model in view.models_of(dataset):
             found = [first.get((model, name)) for name in names]
             if some := next(filter(None, found), None):
-                label = f"{model} at {some.operating_point}" if at_point else model
+                label = model + _at(some)
                 series.append(
                     Series(
                         label,

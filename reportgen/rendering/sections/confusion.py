@@ -9,7 +9,7 @@ from reportgen.rendering.view import View, amount, in_dataset
 from reportgen.results.records import Matrix, OperatingPoint
 from reportgen.text import counted, percent
 
-_MATRICES_IN_VIEW = 4
+_MATRICES_IN_VIEW = 6
 _LARGEST_MATRIX = 12
 _PAIRS = 8
 

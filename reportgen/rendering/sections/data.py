@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from reportgen.rendering.blocks import Block, Cell, Fold, Table
 from reportgen.rendering.view import View, amount, in_dataset, threshold_text
 from reportgen.results.records import DatasetSummary
-from reportgen.text import percent
+from reportgen.text import percent, quote
 
 _MOST_ROWS = 100
 _KINDS = {"false_positive": "false positives", "false_negative": "false negatives", "wrong_class": "errors"}
@@ -31,7 +31,7 @@ def data(view: View) -> Iterator[Block]:
     if view.binary:
         for row, d in zip(rows, datasets, strict=True):
             row += [
-                Cell(amount(d.cases[k]), f"{d.classes[k]}, {percent(d.cases[k] / sum(d.cases))}", d.cases[k])
+                Cell(amount(d.cases[k]), f"{quote(d.classes[k])} · {percent(d.cases[k] / sum(d.cases))}", d.cases[k])
                 for k in (1, 0)
             ]
     note = "Cases are counted here whatever their weights." * any(d.weighted for d in datasets)

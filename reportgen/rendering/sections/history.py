@@ -48,7 +48,8 @@ def change_table(view: View, caption: str, changes: Sequence[Change], shifts: Se
         )
         rows.append([view.model_cell(shift.model), Cell("Score distribution (PSI)"), Cell("–"), Cell("–"), psi])
     guide = " A PSI under 0.1 is usually read as stable, and one over 0.25 as a large shift." * bool(shifts)
-    return Table(caption, ["Model", "Metric", "Before", "Now", "Change"], rows, 2, (view.interval_note + guide).strip())
+    header = ["Model", "Metric", "Before", "Now", "Change"]
+    return view.by_model(Table(caption, header, rows, 2, (view.interval_note + guide).strip()))
 
 
 def worth_showing(view: View, changes: Sequence[Change]) -> list[Change]:

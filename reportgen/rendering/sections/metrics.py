@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from reportgen.rendering.blocks import Block, Cell, Fold, Table
+from reportgen.rendering.blocks import Block, Cell, Fold, Grid, Table
 from reportgen.rendering.view import View
 from reportgen.results.records import MetricRecord
 from reportgen.stats.catalog import SYNONYMS, listed, named
@@ -13,7 +13,8 @@ _MODELS_PER_TABLE = 6
 
 def metrics(view: View) -> Iterator[Block]:
     for dataset in view.datasets:
-        yield Fold(f"Every metric on {dataset}", list(_tables(view, dataset)))
+        tables = list(_tables(view, dataset))
+        yield Fold(f"Every metric on {dataset}", [Grid(tables)] if len(view.models) < 3 else tables)
 
 
 def _tables(view: View, dataset: str) -> Iterator[Table]:
@@ -32,7 +33,7 @@ def _tables(view: View, dataset: str) -> Iterator[Table]:
             rows = [
                 [Cell(view.title(*key)), *(view.cell(line.get(model)) for model in some)] for key, line in lines.items()
             ]
-            caption = f"{f'At {point}' if point else 'At no one threshold'}: {view.context(dataset)}"
+            caption = f"{f'At {point}' if point else 'Without a threshold'}: {view.context(dataset)}"
             yield Table(caption, ["Metric", *some], rows, note=view.interval_note)
 
 

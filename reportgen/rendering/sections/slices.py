@@ -40,7 +40,10 @@ class _Slicing:
     def __post_init__(self) -> None:
         view = self.view
         self.across = [column.title for column in self.columns]
-        self.title = " × ".join(self.across)
+        self.title = " × ".join(
+            f"{column.every} of {column.title}" if column.every not in (None, column.title) else column.title
+            for column in self.columns
+        )
         self.models = view.models_of(self.dataset)
         self.sizes = [size for size in in_dataset(view.results.slices, self.dataset) if list(size.slice) == self.across]
         decides = any(view.points(model) for model in self.models)
@@ -157,8 +160,11 @@ class _Slicing:
         view = self.view
         rows = [
             [
-                view.model_cell(gap.model, gap.operating_point and f"at {gap.operating_point}"),
-                Cell(view.title(gap.metric, gap.average), gap.class_ and f"class {gap.class_}"),
+                view.model_cell(gap.model),
+                Cell(
+                    view.title(gap.metric, gap.average) + f" of class {gap.class_}" * bool(gap.class_),
+                    gap.operating_point and f"at {gap.operating_point}",
+                ),
                 Cell(_name(gap.highest)),
                 Cell(_name(gap.lowest)),
                 *(
@@ -171,8 +177,7 @@ class _Slicing:
         note = (
             "The gap in selection rate is that of demographic parity, and its ratio is the one in the four-fifths rule."
             " Equalized odds is the worse of the gaps in recall and false positive rate. Small slices and undefined"
-            " values"
-            " are left out. These numbers describe; they do not show compliance with any law."
+            " values are left out. These numbers describe; they do not show compliance with any law."
         ) + " More are in results.json." * (len(gaps) > _ROWS_IN_REPORT)
         header = ["Model", "Metric", "Highest", "Lowest", "Difference", "Ratio"]
-        return Table(f"Gaps across {self.title}: {view.context(self.dataset)}", header, rows, 4, note)
+        return view.by_model(Table(f"Gaps across {self.title}: {view.context(self.dataset)}", header, rows, 4, note))

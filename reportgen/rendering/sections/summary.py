@@ -1,6 +1,8 @@
 """The first screen: the verdict, the conclusion, the headline numbers and the findings."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import count
 
 from reportgen.rendering.blocks import Block, Cell, Fold, Item, Items, Table, Text, Tiles
 from reportgen.rendering.sections import checks, comparison
@@ -100,8 +102,10 @@ def _one_model(view: View, dataset: str, model: str) -> Iterator[Block]:
 
 
 def findings(view: View, level: str | None = None) -> list[Item]:
-    """Warnings first, and among equals those of the primary dataset."""
-    ordered = sorted(view.results.findings, key=lambda f: (f.level != "warning", f.dataset not in (None, view.primary)))
+    """Warnings first; then one of each kind before a second; and among equals those of the primary dataset."""
+    seen: dict[tuple[str, str], Iterator[int]] = defaultdict(count)
+    ordered = sorted(view.results.findings, key=lambda f: f.dataset not in (None, view.primary))
+    ordered.sort(key=lambda f: (f.level != "warning", next(seen[f.level, f.code])))
     named = len(view.datasets) > 1
     return [
         Item(f"{found.dataset}: {found.message}" if named and found.dataset else found.message, found.level)
@@ -112,7 +116,10 @@ def findings(view: View, level: str | None = None) -> list[Item]:
 
 def _findings(view: View) -> Iterator[Block]:
     items = findings(view)
-    shown = len(items) if len(items) <= _FINDINGS_IN_VIEW + 1 else _FINDINGS_IN_VIEW
+    # Notes of one kind read alike, so only the first is worth the first screen.
+    kinds = {found.code for found in view.results.findings if found.level == "note"}
+    fresh = sum(item.status == "warning" for item in items) + len(kinds)
+    shown = len(items) if len(items) <= _FINDINGS_IN_VIEW else min(fresh, _FINDINGS_IN_VIEW)
     if items:
         yield Items(items[:shown])
     if rest := items[shown:]:

@@ -1,6 +1,7 @@
 """What the threshold trades, and where it was set."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from reportgen.rendering.blocks import Block, Cell, Explorer, Figure, Fold, Grid, Table, Text
 from reportgen.rendering.plots import style
@@ -66,9 +67,10 @@ def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
     pairs: list[list[Block]] = [
         [_figure(view, sweep), _explorer(view, sweep)] for sweep in in_dataset(view.results.sweeps, dataset)
     ]
-    yield from map(Grid, pairs[:_MODELS_IN_VIEW])
+    if pairs:
+        yield Grid(list(chain(*pairs[:_MODELS_IN_VIEW])))
     if rest := pairs[_MODELS_IN_VIEW:]:
-        yield Fold("The other models", list(map(Grid, rest)))
+        yield Fold("The other models", [Grid(list(chain(*rest)))])
 
 
 def _figure(view: View, sweep: Sweep) -> Figure:

@@ -24,12 +24,11 @@ def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
         # Raw scores share no axis with any other model.
         groups = [on_probabilities, *([sweep] for sweep in sweeps if sweep not in on_probabilities)]
         figures += [_costs(view, group) for group in groups if group]
-    if gains:
-        figures += _gains(view, gains)
-    if figures:
+    found, lift = _gains(view, gains) if gains else (None, None)
+    if figures := figures + ([found] if found else []):
         yield Grid(figures)
-    if gains:
-        yield Fold("Gains and lift by decile", [_deciles(view, gains)])
+    if lift:
+        yield Fold("Lift, and gains by decile", [Grid([lift]), view.by_model(_deciles(view, gains))])
 
 
 def _probabilities(view: View, sweep: Sweep) -> list[float]:
@@ -65,8 +64,7 @@ def _costs(view: View, sweeps: Sequence[Sweep]) -> Figure:
     highest = max(value or 0 for sweep in sweeps for value in sweep.values["expected_cost"])
     caption = (
         f"Expected cost per case, at {number_text(costs.fp)} for a false positive and {number_text(costs.fn)} for a"
-        " false"
-        f" negative: {view.context(dataset)}. Dots are the operating points."
+        f" false negative: {view.context(dataset)}. Dots are the operating points."
     )
     svg = lines(
         "Threshold", "Expected cost", shapes, x=(sweeps[0].thresholds[0], sweeps[0].thresholds[-1]), y=(0, highest)

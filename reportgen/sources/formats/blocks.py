@@ -15,7 +15,7 @@ from reportgen.errors import ReportgenError
 from reportgen.sources.chunk import Part, Request
 from reportgen.sources.files import File, not_text
 
-_BLOCK_BYTES = 2**25
+_BLOCK_BYTES = 30 * 2**20  # under 32 MiB, glibc reuses a freed block instead of mapping new pages
 _HEAD_BYTES = 2**20
 _BYTES_PER_ROW = 16
 
