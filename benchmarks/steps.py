@@ -70,7 +70,7 @@ def loading() -> timing.Rows:
             deque(read_all(reader, reader.parts))
 
     bare = "`pyarrow.csv.read_csv`"
-    seconds = timing.calls({bare: lambda: pa.csv.read_csv(path), "reportgen, validated": validated_batches}, 7)
+    seconds = timing.calls({bare: lambda: pa.csv.read_csv(path), "reportgen, validated": validated_batches}, 21)
     yield "loading 10M rows of CSV", "time", "ratio"
     for name, time in seconds.items():
         yield name, f"{time:.2f} s", f"{time / seconds[bare]:.2f}"

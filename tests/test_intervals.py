@@ -26,6 +26,10 @@ def delong_se(of_positives, of_negatives):
     return np.sqrt(sum(values.var(ddof=1) / len(values) for values in (of_positives, of_negatives)))
 
 
+# Ours carry a factor of n / (n − 1) where DeLong's does. Average precision is wider still, as its own test defines.
+ALLOWANCES = {"average_precision": 1.2}
+
+
 def sandwich_se(statistic, w):
     """The definition: nudge each row's weight, and sum the squared effects."""
     step = 1e-6
@@ -93,12 +97,21 @@ def test_weighted_errors_match_the_sandwich_definition(name):
     frame, statistic = sample(90), BINARY_STATISTICS[name]
     y, s, t, w = (frame[column].to_numpy() for column in "ystw")
     found = evaluate(frame, weight="w", models=PAIR, checks={"metric": name, "versus": "baseline", "min": -9})
-    # Ours carry a factor of n / (n − 1) where DeLong's does.
     for ours, theirs in (
         (found.metric(name, model="a"), lambda w: statistic(y, s, w)),
         (found.one("comparisons", metric=name), lambda w: statistic(y, t, w) - statistic(y, s, w)),
     ):
-        assert 0.9999 < ours["se"] / sandwich_se(theirs, w) < 1.035
+        assert 0.9999 < ours["se"] / sandwich_se(theirs, w) < ALLOWANCES.get(name, 1.035)
+
+
+def test_average_precision_nudges_each_positive_and_leaves_out_each_negative():
+    frame = sample(90)
+    steps = np.where(frame.y == 1, 1e-7, -1)
+    scores = [sk.average_precision_score(frame.y, frame.s, sample_weight=1 + change) for change in np.diag(steps)]
+    effects = (np.array(scores) - sk.average_precision_score(frame.y, frame.s)) / steps
+    sizes = frame.groupby("y").y.transform("size")
+    expected = np.sqrt(np.sum(effects**2 * sizes / (sizes - 1)))
+    assert evaluate(frame).metric("average_precision")["se"] == pytest.approx(expected, rel=1e-5)
 
 
 def hand_till(y, p, w):
@@ -139,7 +152,7 @@ def test_multiclass_errors_match_the_sandwich_definition(name, average):
         (found.metric(name, model="a", average=average), lambda w: statistic(y, p, w)),
         (found.one("comparisons", metric=name, average=average), lambda w: statistic(y, q, w) - statistic(y, p, w)),
     ):
-        assert 0.9999 < ours["se"] / sandwich_se(theirs, w) < 1.06
+        assert 0.9999 < ours["se"] / sandwich_se(theirs, w) < ALLOWANCES.get(name, 1.06)
 
 
 @pytest.mark.parametrize(

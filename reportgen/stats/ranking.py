@@ -161,21 +161,23 @@ def ks(r: Ranking) -> Measured:
 def average_precision(r: Ranking) -> Measured:
     """Mean precision over the positive cases: the step sum under the precision-recall curve."""
 
-    def per_flagged(values: Floats) -> Floats:
-        shares: Floats = np.divide(values, r.flagged, out=np.zeros(len(values)), where=r.flagged > 0)
+    def per_flagged(values: Floats, flagged: Floats = r.flagged) -> Floats:
+        shares: Floats = np.divide(values, flagged, out=np.zeros(len(values)), where=flagged > 0)
         return shares
 
     area = dot(r.mass.positives, per_flagged(r.tp)) / r.positives
 
-    def from_here_down(counts: Floats) -> Floats:
+    def from_here_down(effect: Floats) -> Floats:
         """A case also changes the precision of every positive ranked at or below it."""
-        effect = per_flagged(counts)
         effect *= per_flagged(r.mass.positives)
         return np.cumsum(effect[::-1])[::-1]
 
     def influence() -> Iterator[Floats]:
-        yield (from_here_down(r.fp) + per_flagged(r.tp) - area) / r.positives
-        negatives = from_here_down(r.tp) / -r.positives
+        yield (from_here_down(per_flagged(r.fp)) + per_flagged(r.tp) - area) / r.positives
+        # Near the top, precision bends too much for its slope to tell what a heavy negative does. So, as in a
+        # jackknife, take the effect of leaving out a whole negative of typical weight.
+        typical = (r.squares.tied.sum() + r.squares.ahead.sum()) / (r.negatives or 1)
+        negatives = from_here_down(per_flagged(r.tp, np.maximum(r.flagged - typical, r.tp))) / -r.positives
         yield negatives
         yield negatives
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -15,7 +16,9 @@ from reportgen.errors import ReportgenError
 from reportgen.sources.chunk import Part, Request
 from reportgen.sources.files import File, not_text
 
-_BLOCK_BYTES = 30 * 2**20  # under 32 MiB, glibc reuses a freed block instead of mapping new pages
+Block = tuple[int, bytearray, bool]  # its offset, its bytes, and whether it ends the file
+
+_BLOCK_BYTES = 2**24
 _HEAD_BYTES = 2**20
 _BYTES_PER_ROW = 16
 
@@ -79,8 +82,15 @@ class TextPart(Part):
     stop: int | None
     quoted: bool  # whether a line break between quotes belongs to its row
 
-    def blocks(self) -> Iterator[tuple[int, bytearray, bool]]:
-        """Each block's offset, its bytes, and whether it ends the file."""
+    def blocks(self) -> Iterator[Block]:
+        """The next one is fetched and decompressed while this one is parsed."""
+        with closing(self._blocks()) as blocks, ThreadPoolExecutor(1) as fetcher:
+            coming = fetcher.submit(next, blocks, None)
+            while block := coming.result():
+                coming = fetcher.submit(next, blocks, None)
+                yield block
+
+    def _blocks(self) -> Generator[Block]:
         size = min(_BLOCK_BYTES, self.request.batch_rows * _BYTES_PER_ROW, self.text.file.size * 8 + 2**16)
         offset, carried = self.start, b""
         with self.text.open(self.start) as stream:

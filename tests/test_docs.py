@@ -1,0 +1,94 @@
+"""The examples run, and the manual matches the code."""
+
+import re
+import runpy
+import shutil
+import subprocess
+
+import pytest
+import yaml
+from support import ROOT, Found, require
+
+import reportgen
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def snippets(language):
+    found = ((page, re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)) for page in PAGES)
+    return {f"{page.name} {number}": text for page, texts in found for number, text in enumerate(texts, 1)}
+
+
+CONFIGS = {name: text for name, text in snippets("yaml").items() if "runs-on" not in text}
+
+
+@pytest.fixture
+def examples(project):
+    """The manual's configs stand in configs/, beside its data."""
+    shutil.copytree(ROOT / "configs", project.folder / "configs")
+    return project
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in ROOT.glob("configs/*.yaml")))
+def test_every_example_runs_and_verifies(examples, name):
+    outcome = examples.cli("run", f"configs/{name}", "-o", "out")
+    assert outcome.status == 0, outcome
+    assert {"report.html", "report.md", "metrics.csv"} <= {path.name for path in examples.out.iterdir()}
+    assert examples.cli("verify", "out").status == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "counts"),
+    [("digits-nine", "logistic regression", [403, 2, 9, 36]), ("screening", "screening test", [970, 5, 10, 15])],
+)
+def test_the_examples_give_their_known_matrices(name, model, counts):
+    found = Found(reportgen.evaluate(ROOT / f"configs/{name}.yaml").to_dict())
+    assert [found.value(cell, model=model) for cell in ("tn", "fp", "fn", "tp")] == counts
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_every_config_in_the_manual_runs(examples, monkeypatch, name):
+    """One that shows only some keys is laid over the cancer example."""
+    monkeypatch.setenv("MONTH", "test")
+    shown = yaml.safe_load(CONFIGS[name])
+    rest = {} if "label" in shown else yaml.safe_load((ROOT / "configs/cancer.yaml").read_text())
+    others = {key: value for key, value in rest.items() if key not in shown}
+    examples.write("configs/shown.yaml", CONFIGS[name] + (yaml.safe_dump(others) if others else ""))
+    outcome = examples.cli("run", "configs/shown.yaml", "-o", "out", "--format", "json")
+    assert outcome.status in (0, 1), outcome
+    assert examples.results()["metrics"]
+
+
+def test_the_python_page_runs(examples):
+    (script,) = (text for name, text in snippets("python").items() if name.startswith("python.md"))
+    runpy.run_path(str(examples.write("script.py", script)))
+    assert (examples.folder / "outputs/notebook/report.html").exists()
+
+
+def test_the_template_in_the_manual_extends_the_report(examples):
+    (template,) = snippets("jinja").values()
+    examples.write("configs/house/html/report.html.j2", template)
+    examples.cli("run", "configs/screening.yaml", "-o", "out", "--set", "report.templates=house")
+    page = (examples.out / "report.html").read_text()
+    assert "Internal use only" in page
+    assert "Confusion matrix" in page
+
+
+def test_the_workflow_passes_actionlint(project):
+    program = require(
+        shutil.which("actionlint") or shutil.which(ROOT / ".tools/actionlint/bin/actionlint"), "actionlint"
+    )
+    (workflow,) = (text for text in snippets("yaml").values() if "runs-on" in text)
+    done = subprocess.run([program, project.write("audit.yml", workflow)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+def test_generated_pages_are_current():
+    pages = runpy.run_path(str(ROOT / "docs/generate.py"))["pages"]()
+    assert [path.name for path, text in pages.items() if path.read_text() != text] == [], "run `make docs`"
+
+
+def test_links_resolve_and_the_readme_lists_every_page():
+    links = {page: re.findall(r"\]\((?!http)([^)#]+)", page.read_text()) for page in PAGES}
+    assert [link for page, own in links.items() for link in own if not (page.parent / link).exists()] == []
+    assert {ROOT / link for link in links[PAGES[0]]} >= set(PAGES[1:])
