@@ -47,7 +47,7 @@ def by_scikit_learn(y, s, w):
         "g_mean": np.sqrt(recall * specificity),
         "fowlkes_mallows": np.sqrt(precision * recall),
         "lr_plus": recall / (fp / (fp + tn)),
-        "lr_minus": (1 - recall) / specificity,
+        "lr_minus": np.divide(1 - recall, specificity),
         "diagnostic_odds_ratio": (tp / fn) / (fp / tn) if fp and fn else np.nan,
         "selection_rate": np.average(p, weights=w),
         "lift": precision / prevalence,

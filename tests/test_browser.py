@@ -66,7 +66,7 @@ def visit(browser, reports):
         pages.append(page)
         address = (reports / name / "report.html").as_uri()
         for event in ("console", "pageerror", "dialog"):
-            page.on(event, events.append)
+            page.on(event, lambda seen: events.append(seen))
         page.on("request", lambda request: request.url.startswith((address, "data:")) or events.append(request))
         page.goto(address)
         if unfolded:
