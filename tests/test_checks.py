@@ -154,3 +154,31 @@ def test_a_failure_sets_the_exit_status_and_opens_the_report(project):
     top = (project.out / "report.md").read_text().split("## Checks")[0]
     assert "Verdict: FAIL" in top
     assert "good enough" in top
+
+
+@pytest.mark.parametrize("engine", ["memory", {"name": "streaming", "batch_rows": 1}])
+@pytest.mark.parametrize(("least", "status"), [(0, "inconclusive"), (1, "skipped")])
+@pytest.mark.parametrize("lost", ["s", "y"])
+def test_a_slice_that_loses_all_its_rows_does_not_pass(engine, least, status, lost):
+    columns = {"y": [1, 1, 1, 1, None], "s": [0.9, 0.8, 0.7, 0.6, None], "g": ["EU", "eu", "US", "US", "a footnote"]}
+    columns[lost][1:4] = [None] * 3
+    check = {"metric": "recall", "per": "g", "min": 0.5}
+    found = evaluate(columns, slices="g", missing="drop", checks=check, min_slice=least, engine=engine)
+    assert [(check["slice"]["g"], check["status"]) for check in found["checks"]] == [("EU", "pass"), ("US", status)]
+    assert "g = US" in found.one("findings", code="slices_dropped")["message"]
+
+
+def test_averages_over_different_classes_are_not_compared():
+    columns = {"y": [0, 1, 2] * 4, "a": [0, 1, 2] * 4, "b": [0, 1, 0] * 4}
+    checks = [{"metric": "precision", "model": "b", "min": 0} | extra for extra in ({}, {"versus": "baseline"})]
+    found = evaluate(columns, classes="auto", models={name: {"prediction": name} for name in "ab"}, checks=checks)
+    assert [(check["status"], check["reason"]) for check in found["checks"]] == [
+        ("pass", "leaves out '2'"),
+        ("inconclusive", "only one of the two averages covers '2'"),
+    ]
+
+
+def test_no_choice_of_sections_hides_the_verdict(project):
+    project.configure(CLEAN, checks={"metric": "auc", "min": 0.99}, report={"sections": "curves"})
+    assert project.run().status == 1
+    assert "1 failed" in (project.out / "report.md").read_text().split("## Ranking")[0]

@@ -206,3 +206,25 @@ def test_the_line_of_a_fault_deep_in_a_compressed_file(project):
     frame.loc[41_234, "s"] = "oops"
     frame.to_csv(project.folder / "data.csv.gz", index=False, lineterminator="\r\n")
     assert "data.csv.gz:41236" in project.refusal(name="data.csv.gz", engine={"batch_rows": 2000})
+
+
+def test_a_dot_before_three_digits_is_doubtful_among_semicolons(project):
+    assert "`decimal`" in project.refusal("y;s;w\n1;1;1.200\n0;0;970\n", weight="w")
+    assert project.evaluate("y;s;w\n1;0.9;1.200\n0;0;970\n", weight="w").value("tp") == 1.2
+    assert project.evaluate("y,s,w\n1,1,1.200\n0,0,970\n", weight="w").value("tp") == 1.2
+
+
+@pytest.mark.parametrize("task", [{"negative": "rest"}, {"classes": "auto"}])
+def test_a_repeated_header_is_no_case(project, task):
+    message = project.refusal("y,p\n1,1\n0,0\ny,p\n1,0\n", models={"m": {"prediction": "p"}}, **task)
+    assert "data.csv:4: the row repeats the header" in message
+
+
+def test_classes_may_be_named_like_the_columns(project):
+    found = project.evaluate("y,p\ny,y\np,p\ny,p\n", classes="auto", models={"m": {"prediction": "p"}})
+    assert found.value("accuracy") == pytest.approx(2 / 3)
+
+
+def test_scores_are_not_taken_for_predictions_of_the_rest(project):
+    message = project.refusal("y,p\n1,0.9\n0,0\n2,0.3\n1,1\n", negative="rest", models={"m": {"prediction": "p"}})
+    assert "data.csv:2: column 'p' holds '0.3', '0.9'" in message

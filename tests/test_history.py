@@ -47,6 +47,44 @@ def test_editing_the_config_does_not_clear_a_failed_check(project, edit):
     assert len(entries(project)) == 2 + ("betas" in edit)
 
 
+@pytest.mark.parametrize(
+    ("frame", "edit"),
+    [
+        (MARCH[::-1], {}),
+        (MARCH.assign(exported="again"), {"thresholds": 0.3}),
+        (MARCH, {"dataset": {"where": {"g": ["a", "b", "c"]}}}),
+        (MARCH, {"datasets": {"test": "data.csv", "copy": "data.csv"}}),
+    ],
+    ids=["other order", "one more column", "idle filter", "one more dataset"],
+)
+def test_the_same_predictions_in_other_bytes_do_not_clear_a_failed_check(project, frame, edit):
+    audit(project, FEBRUARY)
+    failure = audit(project, MARCH)[1]["checks"][0]
+    retried = audit(project, frame, **edit)[1]["checks"][0]
+    assert (retried["status"], retried["value"]) == ("fail", pytest.approx(failure["value"]))
+    assert len(audit(project, JANUARY)[1]["history"]["runs"]) == 3
+
+
+def test_a_worse_model_on_the_only_data_keeps_failing(project):
+    frame = FEBRUARY.assign(worse=MARCH.s)
+    audit(project, frame)
+    for edit in ({}, {"betas": 2}, {"betas": 3}):
+        assert audit(project, frame, models={"m": "worse"}, **edit)[1]["verdict"] == "fail"
+
+
+@pytest.mark.parametrize(("edit", "key"), [({"weight": "w"}, "weight"), ({"dataset": {"where": {"g": "a"}}}, "where")])
+def test_a_dataset_that_is_defined_differently_is_flagged(project, edit, key):
+    audit(project, JANUARY)
+    assert key in audit(project, FEBRUARY, **edit)[1].one("findings", code="dataset_changed")["message"]
+
+
+def test_a_slice_that_was_too_small_is_no_evidence(project):
+    settings = {"slices": "g", "min_slice": 50, "checks": NO_REGRESSION | {"per": "g", "min": -1}}
+    audit(project, JANUARY.drop(JANUARY.index[JANUARY.g == "c"][20:]), **settings)
+    statuses = [check["status"] for check in audit(project, FEBRUARY, **settings)[1]["checks"]]
+    assert statuses == ["pass", "pass", "inconclusive"]
+
+
 def test_evaluate_reads_the_history_but_adds_nothing(project):
     audit(project, FEBRUARY)
     assert project.evaluate(MARCH, history="history", checks=NO_REGRESSION)["verdict"] == "fail"
@@ -59,6 +97,26 @@ def test_psi_follows_its_definition(project):
     for counts in (old, new):
         _, found = audit(project, sample(1000).assign(s=np.repeat(np.arange(10) / 10 + 0.055, counts)))
     assert found["history"]["shifts"][0]["psi"] == pytest.approx(((new - old) / 1000 * np.log(new / old)).sum())
+
+
+@pytest.mark.parametrize(
+    ("model", "centre", "spread", "outlier"),
+    [
+        ({"scale": "raw"}, 600, 20, 99_999),
+        ({"scale": "raw", "direction": "lower"}, 600, 20, -np.inf),
+        ({"scale": "logit"}, -25, 3, 0),
+        ({}, 0.505, 0.001, 1),
+    ],
+)
+def test_psi_finds_the_deciles_wherever_the_scores_crowd(project, model, centre, spread, outlier):
+    rng = np.random.default_rng(0)
+    old, new = (np.append(rng.normal(centre + shift * spread, spread, 2999), outlier) for shift in (0, 1))
+    for scores in (old, new):
+        _, found = audit(project, JANUARY.assign(s=scores), models={"m": {"score": "s", **model}})
+    deciles = np.quantile(old, np.arange(1, 10) / 10)
+    was, now = (np.bincount(np.digitize(scores, deciles)) / 3000 for scores in (old, new))
+    (shift,) = found["history"]["shifts"]
+    assert (shift["psi"], shift["bins"]) == (pytest.approx(((now - was) * np.log(now / was)).sum(), rel=0.03), 10)
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,10 @@ DRAFTS = {
         "predicted,label,n\n1,1,15\n1,0,5\n0,1,10\n0,0,970\n",
         {"label": "label", "positive": "1", "count": "n", "models": {"predicted": {"prediction": "predicted"}}},
     ),
+    "counts that make the other class rarer": (
+        "predicted,label,n\nyes,yes,600\nyes,no,5\nno,no,3\n",
+        {"positive": "no", "count": "n"},
+    ),
     "a column for each of two classes": (
         "truth,cat,dog\ncat,0.8,0.2\ndog,0.3,0.7\ncat,0.6,0.4\n",
         {"positive": "dog", "models": {"dog": {"score": "dog"}}},
@@ -50,7 +54,13 @@ def test_a_draft_marks_its_guesses_and_runs_as_it_stands(project, kind):
 
 
 @pytest.mark.parametrize(
-    ("data", "piece"), [("a,b\n0.1,0.2\n0.3,0.4\n", "label"), ("label,name\na,x\nb,y\n", "score"), ("a,b\n", "no rows")]
+    ("data", "piece"),
+    [
+        ("a,b\n0.1,0.2\n0.3,0.4\n", "label"),
+        ("label,name\na,x\nb,y\n", "score"),
+        ("a,b\n", "no rows"),
+        ("label,score\n0,0.1\n1,0.8\nNA,0.3\n", "'NA'"),
+    ],
 )
 def test_data_without_the_makings_of_a_config(project, data, piece):
     project.write("data.csv", data)

@@ -26,15 +26,15 @@ def delong_se(of_positives, of_negatives):
     return np.sqrt(sum(values.var(ddof=1) / len(values) for values in (of_positives, of_negatives)))
 
 
-# Ours carry a factor of n / (n − 1) where DeLong's does. Average precision is wider still, as its own test defines.
-ALLOWANCES = {"average_precision": 1.2}
+# Each row is counted this often, so that the corrections for small samples fade.
+COPIES = 1_000_000
 
 
 def sandwich_se(statistic, w):
     """The definition: nudge each row's weight, and sum the squared effects."""
     step = 1e-6
     effects = [(statistic(w * (1 + step * (np.arange(len(w)) == row))) - statistic(w)) / step for row in range(len(w))]
-    return np.sqrt(np.sum(np.square(effects)))
+    return np.sqrt(np.sum(np.square(effects)) / COPIES)
 
 
 @pytest.mark.parametrize("level", [0.8, 0.95])
@@ -96,12 +96,13 @@ BINARY_STATISTICS = {
 def test_weighted_errors_match_the_sandwich_definition(name):
     frame, statistic = sample(90), BINARY_STATISTICS[name]
     y, s, t, w = (frame[column].to_numpy() for column in "ystw")
-    found = evaluate(frame, weight="w", models=PAIR, checks={"metric": name, "versus": "baseline", "min": -9})
+    check = {"metric": name, "versus": "baseline", "min": -9}
+    found = evaluate(frame.assign(n=COPIES), count="n", weight="w", models=PAIR, checks=check)
     for ours, theirs in (
         (found.metric(name, model="a"), lambda w: statistic(y, s, w)),
         (found.one("comparisons", metric=name), lambda w: statistic(y, t, w) - statistic(y, s, w)),
     ):
-        assert 0.9999 < ours["se"] / sandwich_se(theirs, w) < ALLOWANCES.get(name, 1.035)
+        assert ours["se"] == pytest.approx(sandwich_se(theirs, w), rel=1e-4)
 
 
 def test_average_precision_nudges_each_positive_and_leaves_out_each_negative():
@@ -141,7 +142,8 @@ def test_multiclass_errors_match_the_sandwich_definition(name, average):
     p, q = (frame.filter(regex=f"^{prefix}").to_numpy() for prefix in "pq")
     check = {"metric": name, "average": average, "versus": "baseline", "min": -9}
     found = evaluate(
-        frame,
+        frame.assign(n=COPIES),
+        count="n",
         classes="auto",
         weight="w",
         models={"a": {"scores": "p{class}"}, "b": {"scores": "q{class}"}},
@@ -152,7 +154,7 @@ def test_multiclass_errors_match_the_sandwich_definition(name, average):
         (found.metric(name, model="a", average=average), lambda w: statistic(y, p, w)),
         (found.one("comparisons", metric=name, average=average), lambda w: statistic(y, q, w) - statistic(y, p, w)),
     ):
-        assert 0.9999 < ours["se"] / sandwich_se(theirs, w) < ALLOWANCES.get(name, 1.06)
+        assert ours["se"] == pytest.approx(sandwich_se(theirs, w), rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -219,3 +221,30 @@ def test_hard_labels_are_compared_with_the_baselines_first_threshold():
     of_labels, of_scores = (found.one("comparisons", metric="f1", model=model) for model in ("rules", "b"))
     assert (of_labels["operating_point"], of_labels["baseline_operating_point"]) == ("prediction", "0.5")
     assert of_labels["p_value"] == of_scores["p_value"]
+
+
+@pytest.mark.parametrize("positives", [3, 50, 200])
+@pytest.mark.parametrize(("found", "cleared"), [(1, 1), (2, 2), (1, 4)])
+def test_five_differing_cases_prove_nothing(positives, found, cleared):
+    # An exact test that swaps the two models' predictions cannot give less than 2 / 2^5.
+    table = {"y": [1, 1, 0, 0], "a": [0, 0, 1, 0], "b": [1, 0, 0, 0], "n": [found, positives - found, cleared, 900]}
+    records = evaluate(table, count="n", models={name: {"prediction": name} for name in "ab"})["comparisons"]
+    assert {record["metric"] for record in records} >= {"mcc", "f1", "precision"}
+    assert min(record["p_value"] for record in records) > 0.05
+    assert max(record["lower"] for record in records) < 0
+
+
+def test_equal_models_that_flag_few_cases_are_seldom_called_different():
+    rng, runs = np.random.default_rng(0), 300
+    y = np.tile(np.arange(1000) < 50, runs)
+    columns = {name: rng.random(len(y)) < np.where(y, 0.1, 0.005) for name in "ab"} | {"y": y}
+    frame = pd.DataFrame(columns).astype(int).assign(run=np.arange(runs).repeat(1000))
+    found = evaluate(frame, slices="run", models={name: {"prediction": name} for name in "ab"})
+    assert 0.01 < np.mean([record["p_value"] < 0.05 for record in found.all("comparisons", metric="mcc")]) < 0.07
+
+
+def test_rounding_noise_makes_no_interval():
+    scores = {"p0": [1, 1, 1, 1, 0, 0], "p1": [0, 0, 2, 2, 1, 1], "p2": [0, 0, 1, 1, 1, 1]}
+    columns = scores | {"y": [0, 0, 1, 1, 2, 2], "w": [2.5, 40, 2.5, 1, 2.5, 40]}
+    found = evaluate(columns, classes="auto", weight="w", models={"m": {"scores": "p{class}", "scale": "raw"}})
+    assert limits(found.metric("roc_auc", average="hand_till")) == (None, None)

@@ -131,6 +131,8 @@ def test_date_format_settles_it_too(form, month):
         (["03/04/2024", "05/06/2024"], "ambiguous"),
         (["2024-01-05", "2024-01-06", "25/01/2024"], "data.csv:4"),
         (["45000"], "not a date"),
+        (["13/01/26", "15/02/26", "31/04/26"], "ambiguous"),
+        (["01/13/26", "02/15/26", "04/31/26"], "data.csv:4"),
     ],
 )
 def test_doubtful_dates_are_refused(project, dates, piece):
@@ -173,3 +175,26 @@ def test_worst_errors_are_listed_only_on_request():
         listed = found.all("worst_errors", kind=kind)
         assert [error["columns"] for error in listed] == rows[["id", "g"]].to_dict("records")
         assert [error["score"] for error in listed] == rows.s.tolist()
+
+
+@pytest.mark.parametrize("form", [{}, {"date_format": "%Y-%m-%dT%H:%M:%S%z"}])
+def test_a_time_past_the_calendar_is_refused(project, form):
+    spec = {"column": "x", "every": "month", "timezone": "Europe/Berlin", **form}
+    assert "data.csv:2" in project.refusal("y,s,x\n1,0.5,9999-12-31T23:59:59Z\n", slices=spec)
+
+
+def test_words_for_no_date_form_the_missing_slice():
+    assert sizes(sliced(["2024-01-05", "NA", "NaT", "NULL"], {"every": "month"})) == {"2024-01": 1, "None": 3}
+
+
+@pytest.mark.parametrize(
+    ("values", "spec", "name"),
+    [
+        (pd.PeriodIndex(["2026-01", None], freq="M"), {}, "2026-01"),
+        (pd.PeriodIndex(["2026-01", None], freq="M"), {"every": "year"}, "2026"),
+        (pd.cut([1, np.nan], [0, 5]), {}, "(0, 5]"),
+        (pd.to_timedelta(["1D", None]), {}, "1 days 00:00:00"),
+    ],
+)
+def test_pandas_types_keep_their_names(values, spec, name):
+    assert sizes(sliced(values, spec)) == {name: 1, "None": 1}

@@ -89,3 +89,14 @@ def test_a_chosen_logit_survives_a_sigmoid_of_one():
         {"y": [0, 0, 1, 1], "s": [38, 39, 40, 41]}, models=models, thresholds={"name": "best", "maximize": "f1"}
     )
     assert found.value("f1") == 1
+
+
+@pytest.mark.parametrize("scale", ["probability", "logit"])
+@pytest.mark.parametrize("score", [0.3, 0.7])
+@pytest.mark.parametrize("types", [("float32", "float64"), ("float64", "float32")])
+def test_a_chosen_threshold_flags_its_score_in_another_precision(scale, score, types):
+    frame = pd.DataFrame({"y": [1, 1, 0, 0], "s": [0.9, score, 0.2, 0.1]})
+    rule = {"name": "best", "maximize": "f1", "chosen_on": types[0]}
+    config = config_with(models={"m": {"score": "s", "scale": scale}}, thresholds=rule)
+    found = Found(reportgen.evaluate(config, data={kind: frame.astype({"s": kind}) for kind in types}).to_dict())
+    assert [found.value("tp", dataset=kind) for kind in types] == [2, 2]

@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from reportgen.results.records import Address, Change, Distribution, Evaluation, MetricRecord, Shift
+from reportgen.results.records import Change, Distribution, Evaluation, MetricRecord, Shift
 from reportgen.stats.catalog import beta_of
-from reportgen.text import fold, number_text, quote
+from reportgen.text import fold, number_text, quote, quoted
 
 _HEADLINE = ("cases", "prevalence", "roc_auc", "average_precision", "brier", "accuracy", "precision", "recall", "mcc")
+_DEFINING = ("label", "negative", "weight", "count", "where")
 _SMALLEST_SHARE = 1e-4  # keeps PSI finite when a bin is empty
+_LARGEST_DOUBT = 0.02  # share of the cases that may lie on either side of a bin's edge
 
 
 def is_headline(record: MetricRecord) -> bool:
@@ -22,6 +24,7 @@ class Contrast:
     def __init__(self, old: Evaluation, new: Evaluation) -> None:
         self.old, self.new = old, new
         self.before = old.indexed()
+        self._was_small = {(size.dataset, tuple(sorted(size.slice.items()))) for size in old.slices if size.small}
         # Why numbers do not mean the same in both runs: by dataset, and by model and operating point.
         self._other_task = dict(self._task_changes())
         self._other_point = dict(self._point_changes())
@@ -52,12 +55,19 @@ class Contrast:
                 elif was[now.point] != now:
                     yield (model, now.point), f"the threshold {now.point} of {model} is defined differently"
 
-    def obstacle(self, address: Address) -> str | None:
+    def obstacle(self, now: MetricRecord) -> str | None:
         """Why this number cannot be compared with the earlier one."""
+        address = now.address
         if address.metric == "expected_cost" and self.old.config.costs != self.new.config.costs:
             return "the costs changed"
-        reason = self._other_task.get(address.dataset) or self._other_point.get((address.model, address.point or ""))
-        return reason or (None if address in self.before else "the earlier run has no such value")
+        if reason := self._other_task.get(now.dataset) or self._other_point.get((now.model, address.point or "")):
+            return reason
+        if (was := self.before.get(address)) is None:
+            return "the earlier run has no such value"
+        if (now.dataset, address.slice) in self._was_small:
+            return "in the earlier run, the slice was under `min_slice`"
+        defined = was.value is not None and now.value is not None
+        return "the averages cover different classes" if defined and was.omission != now.omission else None
 
     def flags(self) -> Iterator[tuple[str, str]]:
         """Codes and sentences for all that makes the runs unlike."""
@@ -65,6 +75,11 @@ class Contrast:
             yield "positive_class_changed", f"Not compared with the earlier run: {reason}."
         for reason in dict.fromkeys(self._other_point.values()):
             yield "threshold_changed", f"Not compared with the earlier run: {reason}."
+        old, new = self.old.config, self.new.config
+        for name in (name for name in new.datasets if name in old.datasets):
+            if keys := [key for key in _DEFINING if getattr(old.dataset(name), key) != getattr(new.dataset(name), key)]:
+                message = f"{quoted(keys)} of {name} changed since the earlier run, which may explain a difference."
+                yield "dataset_changed", f"The setting {message}"
         was = {(point.model, point.name): point.threshold for point in self.old.operating_points}
         for point in self.new.operating_points:
             earlier = was.get((point.model, point.name))
@@ -81,7 +96,7 @@ class Contrast:
 
     def changes(self, records: Iterable[MetricRecord]) -> Iterator[Change]:
         for now in records:
-            obstacle = self.obstacle(now.address)
+            obstacle = self.obstacle(now)
             was = None if obstacle else self.before[now.address]
             change = Change(
                 **now.coordinates,
@@ -114,14 +129,15 @@ class Contrast:
 
 
 def _shift(was: Distribution, now: Distribution) -> Shift:
-    """Over the earlier run's deciles, each moved to the nearest rung at which both runs know their exact share."""
+    """Over the earlier run's deciles, each moved to a rung nearby at which the later run's share is well known."""
     rungs, below = np.array(was.rungs), np.array(was.below)
-    known = np.isin(rungs, now.rungs) | (rungs < now.rungs[0]) | (rungs > now.rungs[-1])
-    rungs, below = rungs[known], below[known]
-    inner = np.flatnonzero((below > 0) & (below < 1))
+    steps = np.diff(now.below, prepend=now.below[0], append=now.below[-1])
+    doubt = np.where(np.isin(rungs, now.rungs), 0, steps[np.searchsorted(now.rungs, rungs)])
+    inner = np.flatnonzero((below > 0) & (below < 1) & (doubt <= _LARGEST_DOUBT))
     if not len(inner):
         return Shift(dataset=now.dataset, model=now.model, psi=None, bins=1)
-    picks = np.unique(inner[np.abs(below[inner] - np.arange(1, 10)[:, np.newaxis] / 10).round(12).argmin(axis=1)])
+    misfit = np.abs(below[inner] - np.arange(1, 10)[:, np.newaxis] / 10) + doubt[inner]
+    picks = np.unique(inner[misfit.round(12).argmin(axis=1)])
     old, new = (
         np.maximum(np.diff(shares, prepend=0, append=1), _SMALLEST_SHARE)
         for shares in (below[picks], np.interp(rungs[picks], now.rungs, now.below))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from reportgen.analyses import wanted
 from reportgen.config import checks as scope
 from reportgen.config.schema import Check
-from reportgen.results.records import Address, CheckResult, Evaluation, Status, Verdict
+from reportgen.results.records import Address, CheckResult, Evaluation, SliceSize, Status, Verdict
 from reportgen.stats.selection import within
 from reportgen.text import bounds_text
 
@@ -19,6 +19,7 @@ class Evidence(NamedTuple):
     upper: float | None = None
     reason: str | None = None  # why the value or its interval is absent
     skipped: bool = False
+    caveat: str | None = None  # shown beside a pass or a failure
 
 
 class Bound(NamedTuple):
@@ -36,7 +37,7 @@ def addresses(check: Check, results: Evaluation) -> Iterator[tuple[Address, str 
         if lacks:
             yield whole, f"the model {lacks}"
             continue
-        sizes = [size for size in results.slices if size.dataset == dataset and list(size.slice) == slicing]
+        sizes = [size for size in _slices(results, dataset) if list(size.slice) == slicing]
         for key in wanted.keys_of(check, config, classes):
             address = whole._replace(class_=None if key.klass is None else classes[key.klass], average=key.average)
             for size in sizes:
@@ -44,6 +45,12 @@ def addresses(check: Check, results: Evaluation) -> Iterator[tuple[Address, str 
                 yield address._replace(slice=tuple(sorted(size.slice.items()))), small
             if not sizes or all(size.small for size in sizes):
                 yield address, None
+
+
+def _slices(results: Evaluation, dataset: str) -> Iterator[SliceSize]:
+    yield from (size for size in results.slices if size.dataset == dataset)
+    for names in next(summary.slices_dropped for summary in results.datasets if summary.name == dataset):
+        yield SliceSize(dataset=dataset, slice=names, cases=0, positives=None, small=results.config.min_slice > 0)
 
 
 class Judge:
@@ -80,7 +87,7 @@ class Judge:
                     max=bound.high,
                     status=status,
                     severity=check.severity,
-                    reason=reason,
+                    reason=reason or evidence.caveat,
                 )
 
     def _evidence(self, check: Check, address: Address, bound: Bound) -> Evidence:
@@ -93,6 +100,8 @@ class Judge:
             return Evidence(value, lower, upper, gap.undefined)
         if slicing and not address.slice:
             return Evidence(reason="every slice was skipped")
+        if address.slice and not self._has_cases(address):
+            return Evidence(reason="every row of the slice was dropped for a missing value")
         if check.versus == "baseline":
             compared = self._comparisons.get(address)
             if compared is None:
@@ -106,7 +115,11 @@ class Judge:
             change = self._changes[address]
             return Evidence(change.difference, change.lower, change.upper, change.note)
         record = self._metrics[address]
-        return Evidence(record.value, record.lower, record.upper, record.undefined or record.note)
+        reason = record.undefined or record.note
+        return Evidence(record.value, record.lower, record.upper, reason, caveat=record.omission)
+
+    def _has_cases(self, address: Address) -> bool:
+        return Address(address.dataset, address.model, "cases", slice=address.slice) in self._metrics
 
 
 def _bounds(check: Check) -> list[Bound]:

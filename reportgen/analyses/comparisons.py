@@ -11,6 +11,7 @@ from reportgen.stats import curves, paired
 from reportgen.stats.estimate import Estimate, Interval, Key
 from reportgen.stats.influence import row_variance
 from reportgen.stats.plan import Point
+from reportgen.text import quoted
 
 _MIRRORED: dict[curves.Relation, curves.Relation] = {"encloses": "enclosed", "enclosed": "encloses"}
 
@@ -26,6 +27,9 @@ def compare(m: Measurements, ours: Scorecard, theirs: Scorecard) -> Iterator[Com
             if not (point or both_scored or a.metric.kind == "size"):
                 continue
             undefined = a.undefined or (b.undefined and f"for the baseline, {b.undefined}")
+            if not undefined and a.left_out != b.left_out:
+                unshared = quoted(m.classes[klass] for klass in sorted({*a.left_out} ^ {*b.left_out}))
+                undefined = f"only one of the two averages covers {unshared}"
             tested = paired.Tested(Interval()) if undefined else _test(m, ours, point, key, a, b)
             limits = tested.interval
             yield Comparison(

@@ -36,6 +36,7 @@ class Measurements:
     slices: dict[Segment, Slice]  # in display order, the whole first
     labels: dict[Segment, Floats]  # cases, mass and squares of each class
     grids: dict[str, Floats]  # by model, evenly spaced thresholds
+    rungs: dict[str, Floats]  # by model, the grid and more thresholds where the scores crowd
     state: State
 
     @cached_property

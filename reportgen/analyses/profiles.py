@@ -88,7 +88,7 @@ def _sweep(m: Measurements, card: Scorecard, scale: Scale) -> records.Sweep:
 def _distribution(m: Measurements, card: Scorecard, scale: Scale) -> records.Distribution:
     r, grid = card.rankings[1], m.grids[card.model.name]
     step = 2 if card.labels[CASES].sum() >= _CASES_FOR_FINE_BINS else 5
-    edges, rungs = np.append(grid[:-1:step], grid[-1]), scale.ladder(grid)
+    edges, rungs = np.append(grid[:-1:step], grid[-1]), m.rungs[card.model.name]
     inner, along = _at(r, m, scale, edges[1:-1]), _at(r, m, scale, rungs)
     below = (inner.tp, inner.fp) if scale.lower else (inner.fn, inner.tn)
     positives, negatives = (

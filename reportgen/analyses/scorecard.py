@@ -114,7 +114,7 @@ class Scorecard:
                 limits = interval(estimate, z, wald=key.metric in plain_scale) if settings.enabled else Interval()
                 notes = [f"no interval: {limits.absent}"] if limits.absent else []
                 if estimate.left_out:
-                    notes.append(f"leaves out {quoted(m.classes[klass] for klass in estimate.left_out)}")
+                    notes.append(records.LEAVES_OUT + quoted(m.classes[klass] for klass in estimate.left_out))
                 yield records.MetricRecord(
                     dataset=m.dataset,
                     model=self.model.name,

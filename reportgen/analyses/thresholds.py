@@ -22,8 +22,11 @@ def rule_of(threshold: Threshold) -> Rule:
 
 
 def chosen_point(name: str, cut: float | None, scale: Scale) -> Point:
-    threshold = None if cut is None else scale.threshold(cut)
-    return Point(name, threshold if threshold is not None and math.isfinite(threshold) else None, cut)
+    """As it would be typed, because other datasets may store the same score in another precision."""
+    if cut is None:
+        return Point(name)
+    threshold = scale.threshold(cut) if scale.name == "logit" else scale.as_written(scale.threshold(cut))
+    return Point(name, threshold if math.isfinite(threshold) else None, scale.as_written(cut))
 
 
 def points(config: Config, model: str, scale: Scale | None, chosen: Chosen) -> tuple[Point, ...]:
@@ -31,8 +34,10 @@ def points(config: Config, model: str, scale: Scale | None, chosen: Chosen) -> t
     for threshold in config.thresholds_of(model):
         assert scale
         point = chosen.get((model, threshold.point)) or Point(threshold.point, threshold.value)
-        # A chosen logit is kept as it is, because its probability may have been rounded to 0 or 1.
-        if point.threshold is not None and not (threshold.objective and scale.name == "logit"):
+        # A chosen cut is not derived again, because a logit's probability may have been rounded to 0 or 1.
+        if point.cut is not None:
+            point = Point(point.name, point.threshold, scale.as_stored(point.cut))
+        elif point.threshold is not None:
             point = Point(point.name, point.threshold, scale.cut(point.threshold))
         found[point.name] = point
     return tuple(found.values())

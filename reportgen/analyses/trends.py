@@ -24,7 +24,7 @@ def add_history(results: Evaluation, past: Past) -> None:
     if not contrasts:
         return
     for now in headline:
-        earlier = [None if c.obstacle(now.address) else c.before[now.address] for c in contrasts]
+        earlier = [None if c.obstacle(now) else c.before[now.address] for c in contrasts]
         values, lower, upper = (
             [getattr(r, name, None) for r in (*earlier, now)] for name in ("value", "lower", "upper")
         )

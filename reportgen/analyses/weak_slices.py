@@ -57,7 +57,10 @@ class WeakSlices:
             for (metric, point), samples in tests.items():
                 for sample, rest in _worse_than_rest(samples, alpha, exact=metric != "roc_auc"):
                     title = named(metric).title if point is None else f"{metric} at {point}"
-                    shortfall = (rest - sample.value, f"{title} is {rounded(sample.value)} against {rounded(rest)}")
+                    against = (
+                        f"an average of {rounded(rest)} within the other slices" if point is None else rounded(rest)
+                    )
+                    shortfall = (rest - sample.value, f"{title} is {rounded(sample.value)} against {against}")
                     worst[sample.segment] = max(shortfall, worst.get(sample.segment, shortfall))
             for segment, (_, evidence) in sorted(worst.items(), key=lambda item: -round(item[1][0], 12)):
                 cases = m.labels[segment][CASES].sum()

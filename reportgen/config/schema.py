@@ -189,7 +189,9 @@ class ModelCard(Settings):
 
 class Report(Settings):
     formats: Many[Choice[OutputFormat]] = Field(["html", "markdown", "csv"], description="`json` is always written.")
-    sections: Many[Choice[SectionName]] | None = Field(None, description="Picks and orders them. Default: all.")
+    sections: Many[Choice[SectionName]] | None = Field(
+        None, description="Picks and orders them; a verdict is always shown. Default: all."
+    )
     templates: Location | None = Field(None, description="A folder that is searched before the built-in templates.")
     digits: int = Field(3, ge=1, le=10, description="Decimals shown.")
     logo: Location | None = Field(None, description="A PNG, JPEG or SVG file for the HTML report.")

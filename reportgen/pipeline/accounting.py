@@ -12,9 +12,9 @@ from reportgen.pipeline.opening import Inputs
 from reportgen.results.records import DatasetSummary, Finding, Input, MergedSpelling, Provenance
 from reportgen.sources.batches import BatchReader
 from reportgen.sources.census import Census
-from reportgen.sources.summary import merged_spellings
+from reportgen.sources.summary import merged_spellings, name_slices
 from reportgen.stats.batch import CASES
-from reportgen.text import counted, listing, percent, quote, quoted
+from reportgen.text import counted, listing, percent, quote, quoted, slice_name
 from reportgen.version import __version__
 
 _LIBRARIES = ("numpy", "pyarrow", "scipy", "matplotlib", "jinja2")
@@ -71,6 +71,7 @@ def account(m: Measurements, reader: BatchReader, census: Census) -> tuple[Datas
         rows_dropped=dict(sorted(census.dropped.items())),
         rows_used=census.used,
         merged=[MergedSpelling(column=c, spelling=s, read_as=read_as, rows=rows) for c, s, read_as, rows in merged],
+        slices_dropped=list(name_slices(table, census, census.dropped_from - m.labels.keys()).values()),
     )
     findings = []
     if dropped := census.dropped.total():
@@ -78,6 +79,10 @@ def account(m: Measurements, reader: BatchReader, census: Census) -> tuple[Datas
         ids = "".join(f" Among the {reason}: {quoted(some)}." for reason, some in table.unmatched.items())
         message = f"Dropped {counted(dropped, 'row')} ({percent(dropped / (dropped + census.used))}): {reasons}.{ids}"
         findings.append(Finding(code="rows_dropped", dataset=m.dataset, message=message))
+    if summary.slices_dropped:
+        names = listing(list(map(slice_name, summary.slices_dropped)), 4)
+        message = f"Every row of {names} was dropped, so the slices and gaps say nothing about it."
+        findings.append(Finding(code="slices_dropped", dataset=m.dataset, message=message))
     for column, values in table.layout.where.items():
         if unseen := [value for value in values if (column, value) not in census.wanted_seen]:
             message = f"No row has {quoted(unseen)} in column {quote(column)}, although `where` asks for it."

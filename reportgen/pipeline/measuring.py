@@ -10,7 +10,7 @@ from reportgen.engines.base import CENSUS
 from reportgen.errors import ReportgenError
 from reportgen.pipeline.opening import Inputs
 from reportgen.sources.census import Census
-from reportgen.sources.summary import class_names, name_slices, refuse_empty
+from reportgen.sources.summary import class_names, name_slices, refuse_empty, refuse_id_slicings
 from reportgen.stats.arrays import Floats
 from reportgen.stats.passes import Count, Gather, Spread
 from reportgen.stats.plan import ModelPlan, Plan, Point
@@ -97,9 +97,11 @@ class Measurer:
         gathered = self._gather(dataset, plan)
         census = gathered[CENSUS]
         labels = {segment: sums.values for (segment,), sums in gathered.under("labels").items()}
+        refuse_id_slicings(reader.table, labels)
         slices = name_slices(reader.table, census, labels)
         self._refuse_too_many_records(dataset, plan, len(slices))
         grids: dict[str, Floats] = {}
+        rungs: dict[str, Floats] = {}
         extra = {model.name: [point.cut for point in model.points if point.cut is not None] for model in plan.models}
         cuts = {}
         for (segment, model, view), found in gathered.under("cuts").items():
@@ -107,11 +109,12 @@ class Measurer:
             if segment is None and plan.binary:
                 scale = reader.scales[model]
                 grids[model] = scale.grid(found.lowest, found.highest)
-                wanted_cuts = np.append(wanted_cuts, scale.cuts(scale.ladder(grids[model])))
+                rungs[model] = scale.ladder(grids[model], gathered["landmarks", model].finish())
+                wanted_cuts = np.append(wanted_cuts, scale.cuts(rungs[model]))
             cuts[segment, model, view] = found.finish(wanted_cuts)
         state = passes.run(dataset, "counting", reader, Count(plan, cuts, labels))
         classes = self._inputs.classes or class_names(reader.table, reader.task, census)
-        measured = Measurements(dataset, self._config, classes, plan, slices, labels, grids, state)
+        measured = Measurements(dataset, self._config, classes, plan, slices, labels, grids, rungs, state)
         if influences := measured.row_influences():
             state |= passes.run(dataset, "pairing", reader, Spread(plan, influences))
         passes.engine.release(reader)

@@ -1,6 +1,7 @@
 """A history folder: one results file a run, named NUMBER-DATE-INPUTS-SETTINGS.json. Entries are never rewritten."""
 
 import json
+import math
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,11 +12,13 @@ from reportgen.results import storage
 from reportgen.results.disk import write_whole
 from reportgen.results.folder import sha256
 from reportgen.results.records import Evaluation
+from reportgen.stats.plan import ARGMAX, PREDICTION
 
 RUNS_READ = 24
 _ENTRY = re.compile(r"(\d+)-[\d-]{10}-([0-9a-f]{12})-([0-9a-f]{8})\.json")
 # These decide how results are shown and judged, not what they are.
 _PRESENTATION = {"title", "description", "checks", "history", "engine", "model_card", "report", "worst_errors"}
+_SIGNATURE = {"cases", "positives", "roc_auc", "average_precision", "brier", "log_loss", "accuracy", "mcc"}
 
 
 class Entry(NamedTuple):
@@ -57,28 +60,51 @@ def _entries(folder: Path) -> tuple[list[Entry], list[Path]]:
 
 
 def read_past(folder: Path, evaluation: Evaluation) -> Past:
-    """The runs before the first one on these inputs. So a retry, even with an edited config, has the same past."""
+    """The runs before the first one on this data. So a retry, even with an edited config, has the same past."""
     inputs, settings = _identity(evaluation)
     entries, others = _entries(folder)
     first = next((index for index, entry in enumerate(entries) if entry.inputs == inputs), len(entries))
-    earlier = entries[:first]
-    if not earlier:
-        # With no other data to compare with, no check can be cleared by comparing with other settings.
-        same = next((i for i, entry in enumerate(entries) if entry[1:3] == (inputs, settings)), len(entries))
-        earlier = [entry for entry in entries[:same] if entry.inputs == inputs]
-    latest = list({entry.inputs: entry for entry in earlier}.values())[-RUNS_READ:]
+    own = [entry for entry in entries if entry[1:3] == (inputs, settings)]
+    earlier = list({entry.inputs: entry for entry in entries[:first]}.values())
+    if not earlier:  # with no other data, the past is this data under other settings
+        earlier = [entry for entry in entries if entry.inputs == inputs and (not own or entry < own[0])]
     past = Past(damaged=[f"{path.name}: is not named like an entry, so it was not read" for path in others])
-    for entry in [*latest, *(entry for entry in entries if entry[1:3] == (inputs, settings))]:
-        try:
-            run = storage.load(entry.path)
-        except ReportgenError as error:
-            past.damaged.append(" ".join(str(error).replace(str(entry.path), entry.path.name).split()))
-            if latest and entry == latest[-1]:
+    for entry in own:
+        _read(entry, past)
+    for entry in reversed(earlier):
+        if (run := _read(entry, past)) is None:
+            if not (past.runs or past.doubt):
                 past.doubt = f"the previous run's entry {entry.path.name} is damaged"
-            continue
-        if entry in latest:
-            past.runs.append(run if entry == latest[-1] else _for_trends(run))
+        elif not _repeats(run, past.runs[0] if past.runs else evaluation) or (entry == earlier[0] and not past.runs):
+            past.runs.insert(0, _for_trends(run) if past.runs else run)
+        if len(past.runs) == RUNS_READ:
+            break
     return past
+
+
+def _read(entry: Entry, past: Past) -> Evaluation | None:
+    try:
+        return storage.load(entry.path)
+    except ReportgenError as error:
+        past.damaged.append(" ".join(str(error).replace(str(entry.path), entry.path.name).split()))
+        return None
+
+
+def _repeats(run: Evaluation, later: Evaluation) -> bool:
+    """Whether the same predictions were scored again, which a new export gives in other bytes."""
+    old, new = (
+        {
+            r.address: r.value
+            for r in results.metrics
+            if r.metric in _SIGNATURE
+            and r.operating_point in (None, PREDICTION, ARGMAX)
+            and not r.slice
+            and r.class_ is None
+        }
+        for results in (run, later)
+    )
+    shared = [(old[address], new[address]) for address in old.keys() & new.keys()]
+    return bool(shared) and all(a == b or (a and b and math.isclose(a, b, rel_tol=1e-11)) for a, b in shared)
 
 
 def _for_trends(run: Evaluation) -> Evaluation:

@@ -8,6 +8,7 @@ from pydantic import Field
 from reportgen.config.schema import Config
 
 SCHEMA_VERSION = 1
+LEAVES_OUT = "leaves out "
 
 Slice = dict[str, str | None]
 ClassName = Annotated[str | None, Field(alias="class")]
@@ -62,6 +63,11 @@ class MetricRecord(Addressed):
     upper: float | None
     method: str | None
     note: str | None
+
+    @property
+    def omission(self) -> str | None:
+        """The part of the note that names the classes which an average does not cover."""
+        return "".join((self.note or "").partition(LEAVES_OUT)[1:]) or None
 
 
 @dataclass(slots=True, kw_only=True)
@@ -279,6 +285,7 @@ class DatasetSummary:
     rows_dropped: dict[str, int]
     rows_used: int
     merged: list[MergedSpelling]
+    slices_dropped: list[Slice] = field(default_factory=list)
 
 
 @dataclass(slots=True, kw_only=True)

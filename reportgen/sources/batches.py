@@ -15,12 +15,12 @@ from reportgen.sources import dates
 from reportgen.sources.census import Census
 from reportgen.sources.chunk import Chunk, Column, Part
 from reportgen.sources.classes import Task, too_many_classes
-from reportgen.sources.columns import Categories, categories
+from reportgen.sources.columns import Categories, blanks, categories
 from reportgen.sources.numbers import numbers
 from reportgen.sources.slicing import Coded, binned, crossed, too_many_slices
 from reportgen.sources.table import Table
 from reportgen.stats.arrays import Floats, Ints, Mask
-from reportgen.stats.batch import Batch, Weights
+from reportgen.stats.batch import Batch, Grouping, Weights
 from reportgen.stats.scale import Scale, softmax
 from reportgen.text import fold, quote
 
@@ -71,28 +71,41 @@ class BatchReader:
         if (unused := cells.unused(census, drop=self.config.missing == "drop")) is not None:
             for column, found in cells.classes.items():
                 census.spellings[column].update(dict.fromkeys(spelling_counts(found), 0))
+            if census.dropped and layout.slicings:
+                self._note_dropped_slices(chunk.take(np.flatnonzero(unused & cells.are_cases())), census)
             if unused.all():
                 return None
             chunk = chunk.take(np.flatnonzero(~unused))
             cells = Cells(chunk, self)
         codes = {column: self._classes(chunk, column, found, census) for column, found in cells.classes.items()}
-        slice_columns = {(spec.title, column): spec for slicing in layout.slicings for spec, column in slicing}
-        coded = {key: self._slice_column(chunk, key[1], spec, census) for key, spec in slice_columns.items()}
+        groupings = self._groupings(chunk, census)
         return Batch(
             codes[layout.label],
             {model: self._scores(chunk, model, cells) for model in layout.scores},
             {model: codes[column] for model, column in layout.predictions.items()},
             Weights.of(cells.weight, cells.count),
-            tuple(
-                crossed(
-                    [coded[spec.title, column] for spec, column in slicing], [s for s, _ in slicing], self.table.title
-                )
-                for slicing in layout.slicings
-            ),
+            groupings,
             partial(_details, {name: chunk.columns[at] for name, at in layout.details.items()})
             if layout.details
             else None,
         )
+
+    def _groupings(self, chunk: Chunk, census: Census) -> tuple[Grouping, ...]:
+        slicings = self.table.layout.slicings
+        specs = {(spec.title, column): spec for slicing in slicings for spec, column in slicing}
+        coded = {key: self._slice_column(chunk, key[1], spec, census) for key, spec in specs.items()}
+        return tuple(
+            crossed([coded[spec.title, column] for spec, column in slicing], [s for s, _ in slicing], self.table.title)
+            for slicing in slicings
+        )
+
+    def _note_dropped_slices(self, dropped: Chunk, census: Census) -> None:
+        """So that a slice which loses all its rows does not vanish unnoticed."""
+        aside = Census()
+        for position, grouping in enumerate(self._groupings(dropped, aside) if len(dropped) else ()):
+            census.dropped_from.update((position, key) for key in grouping.keys)
+        for column, counts in aside.spellings.items():
+            census.spellings[column].update(dict.fromkeys(counts, 0))
 
     def _classes(self, chunk: Chunk, column: str, found: Categories, census: Census) -> Ints:
         if len(found.values) > limits.LABEL_VALUES:
@@ -187,12 +200,22 @@ class Cells:
             if name and values is not None:
                 yield name, np.isnan(values)
 
-    def unused(self, census: Census, *, drop: bool) -> Mask | None:
-        """The rows to leave out, if any. A row without weight is as if absent, so nothing in it is missing."""
-        unused = np.zeros(len(self._chunk), bool)
+    def _weightless(self) -> Mask:
+        weightless = np.zeros(len(self._chunk), bool)
         for amount in (self.weight, self.count):
             if amount is not None:
-                unused |= amount == 0
+                weightless |= amount == 0
+        return weightless
+
+    def are_cases(self) -> Mask:
+        """Rows with a weight and any label, prediction or score, which a footnote has not."""
+        filled = [~blanks(self._chunk.columns[column]) for column in self.classes]
+        filled += [~np.isnan(scores) for scores in self.scores.values()]
+        return np.greater(np.any(filled, axis=0), self._weightless())
+
+    def unused(self, census: Census, *, drop: bool) -> Mask | None:
+        """The rows to leave out, if any. A row without weight is as if absent, so nothing in it is missing."""
+        unused = self._weightless()
         census.weightless = int(np.count_nonzero(unused))
         for column, gaps in self._gaps():
             if gaps.any() and (gaps := gaps & ~unused).any():

@@ -41,6 +41,7 @@ class Chunk:
     ]  # (row, column) -> "data.csv:17". It may re-read the file, so call it on errors only
     decimal: str | None = None  # the mark that the config declares
     decimal_seen: str | None = None  # the mark that the top of the file shows
+    dots_may_group: bool = False  # as in a file with semicolons, where 1.200 can be 1200
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))

@@ -1,5 +1,6 @@
 """Which class a label or a prediction stands for, and whether a dataset's classes fit the config."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -18,6 +19,7 @@ from reportgen.stats.arrays import Ints
 from reportgen.text import counted, did_you_mean, fold, listing, natural_order, quote, quoted, tidy
 
 _TOTALS = ("total", "grand total", "subtotal")
+_FRACTION = re.compile(r"[+-]?\d*[.,]\d+(e[+-]?\d+|%)?")
 
 
 class Task:
@@ -64,6 +66,7 @@ class Task:
                 " If there are no positives, name these values in `negative`."
             )
         refuse_totals(table, label, [spelling for spelling in labels if self.names.find(spelling) is None])
+        refuse_repeated_header(table, census, self.names)
         negatives = self.others(labels)
         for column in (label, *table.layout.predictions.values()):
             counts = census.spellings[column]
@@ -71,7 +74,8 @@ class Task:
             if self.rest:
                 # Predictions may call the rest by a name of their own, but cannot be in another code altogether.
                 foreign = len(others) > 1 and not others.keys() & negatives and others.total() == counts.total()
-                surplus = set(others) if foreign else set()
+                scores = {value for value in others.keys() - negatives if _FRACTION.fullmatch(value)}
+                surplus = set(others) if foreign else scores
             else:
                 negatives = negatives or others
                 surplus = set(others) - {value for value, _ in negatives.most_common(1)}
@@ -97,6 +101,18 @@ def refuse_totals(table: Table, column: str, spellings: Iterable[str]) -> None:
             raise totals_refusal(table.place_of(column, {spelling}), spelling)
 
 
+def refuse_repeated_header(table: Table, census: Census, known: Names) -> None:
+    """Files that were joined end to end. Only a column of scores would show it otherwise."""
+    columns = {table.layout.label, *table.layout.predictions.values()}
+    names = set(map(fold, columns))
+    found = {c: {s for s in census.spellings[c] if fold(s) in names and known.find(s) is None} for c in columns}
+    if len(columns) > 1 and all(set(map(fold, found[column])) == {fold(column)} for column in columns):
+        raise ReportgenError(
+            f"{table.place_of(table.layout.label, found[table.layout.label])}: the row repeats the header\n"
+            "  Remove it, or name the separate files with a glob. If these are classes, list them in the config."
+        )
+
+
 def too_many_classes(where: str, column: str, limit: int) -> ReportgenError:
     return ReportgenError(
         f"{where}: column {quote(column)} has more distinct values than the limit of {limit:,} classes\n"
@@ -110,6 +126,7 @@ def natural_classes(seen: list[tuple[Table, Census]], declared: Iterable[str]) -
     known = Names(list(classes))
     by_fold: dict[str, str] = {}
     for table, census in seen:
+        refuse_repeated_header(table, census, known)
         for column, counts in census.spellings.items():
             found = sorted(spelling for spelling in counts if known.find(spelling) is None)
             refuse_totals(table, column, found)

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 
 from reportgen.config.schema import SliceColumn
 from reportgen.sources.chunk import Chunk, Column
-from reportgen.sources.columns import as_numpy, categories, encoded
+from reportgen.sources.columns import Categories, as_numpy, categories, encoded
+from reportgen.sources.numbers import MISSING
 from reportgen.stats.arrays import Ints
 
 # Orders of day, month and year. Separators are turned into spaces before these are tried.
@@ -26,7 +27,8 @@ _DATE_AND_TIME = (
     r"\s*(?P<zone>Z|UTC|GMT|[+-]\d{2}(?::?\d{2})?)?)?\s*$"
 )
 _EPOCH = date(1970, 1, 1)
-_BLANK, _UNREADABLE = -(2**31), 1 - 2**31  # in place of a day number
+_FIRST_DAY, _LAST_DAY = ((day - _EPOCH).days for day in (date.min, date.max))
+_BLANK, _IMPOSSIBLE, _UNREADABLE = range(-(2**31), 3 - 2**31)  # in place of a day number
 _FIX = "Write all dates one way, or give the slice a `date_format`, such as '%d/%m/%Y'."
 
 
@@ -37,7 +39,7 @@ def find_spelling(chunks: Iterable[Chunk], column: str, spec: SliceColumn) -> st
     for chunk in chunks:
         if _is_dated(chunk.columns[column]):
             continue
-        codes, values = categories(chunk, column)
+        codes, values = _texts(chunk, column)
         dates = encoded(pc.extract_regex(values, _DATE_AND_TIME).flatten()[0])
         row_codes, texts = dates.codes[codes], dates.names()
         used = np.bincount(row_codes, minlength=len(texts)) > 0
@@ -53,8 +55,11 @@ def find_spelling(chunks: Iterable[Chunk], column: str, spec: SliceColumn) -> st
         differs = used & (readings != readings[0]).any(axis=0)
         doubt = doubt or ((chunk, differs[row_codes]) if differs.any() else None)
     if doubt:
-        fix = "Give the slice a `date_format`: '%d/%m/%Y' if the day comes first, '%m/%d/%Y' if the month does."
-        raise doubt[0].refusal(column, doubt[1], "holds dates in which the order of day and month is ambiguous", fix)
+        fix = (
+            "Give the slice a `date_format`: '%d/%m/%Y' if the day comes first, '%m/%d/%Y' if the month does."
+            " A year of two digits is %y."
+        )
+        raise doubt[0].refusal(column, doubt[1], "holds dates whose order of day, month and year is ambiguous", fix)
     return spellings[0]
 
 
@@ -64,15 +69,24 @@ def periods(chunk: Chunk, column: str, spec: SliceColumn, spelling: str) -> tupl
     if _is_dated(stored):
         days = _local_days(stored, spec.timezone)
     else:
-        found = categories(chunk, column)
+        found = _texts(chunk, column)
         has_time = re.search("%[HIcX]", spelling)
         days = _timed_days(found.names(), spelling, spec) if has_time else _text_days(found.values, spelling, spec)
         days = days[found.codes]
-        if (bad := days == _UNREADABLE).any():
+        if (bad := (days == _UNREADABLE) | (days == _IMPOSSIBLE)).any():
             problem = f"holds a value that does not fit the date format '{spelling}'"
             raise chunk.refusal(column, bad, problem, _FIX)
+    if (bad := (days != _BLANK) & ((days < _FIRST_DAY) | (days > _LAST_DAY))).any():
+        problem = f"holds a time that lies outside the years 1 to 9999 in {spec.timezone}"
+        raise chunk.refusal(column, bad, problem, "If it is a placeholder, empty the cell.")
     coded = pc.dictionary_encode(pa.array(days))
     return as_numpy(coded.indices, np.int32, 0), [_period(day, spec) for day in coded.dictionary.to_pylist()]
+
+
+def _texts(chunk: Chunk, column: str) -> Categories:
+    codes, values = categories(chunk, column)
+    missing = pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(values)), pa.array([*MISSING, "nat"]))
+    return Categories(codes, pc.if_else(missing, None, values))
 
 
 def _is_dated(column: Column) -> bool:
@@ -109,7 +123,10 @@ def _timed_days(texts: list[str | None], spelling: str, spec: SliceColumn) -> In
         moment = text and _parse(text.strip(), spelling)
         if not moment:
             return _UNREADABLE if text else _BLANK
-        return ((moment.astimezone(ZoneInfo(spec.timezone)) if moment.tzinfo else moment).date() - _EPOCH).days
+        try:
+            return ((moment.astimezone(ZoneInfo(spec.timezone)) if moment.tzinfo else moment).date() - _EPOCH).days
+        except OverflowError:
+            return _LAST_DAY + 1
 
     return np.array(list(map(day, texts)), np.int32)
 
@@ -126,7 +143,11 @@ def _spaced(text: str) -> str:
 @lru_cache(2**16)
 def _day(text: str, spelling: str) -> int:
     moment = _parse(_spaced(text), spelling) if spelling != "%Y%m%d" or len(text) == 8 else None
-    return (moment.date() - _EPOCH).days if moment else _UNREADABLE
+    if moment:
+        return (moment.date() - _EPOCH).days
+    # A mistyped 31/04/26 is no evidence that the year comes first.
+    shaped = "%y" in spelling and _parse(re.sub(r"\b(29|30|31)\b", "28", _spaced(text)), spelling)
+    return _IMPOSSIBLE if shaped else _UNREADABLE
 
 
 def _parse(text: str, spelling: str) -> datetime | None:

@@ -83,12 +83,15 @@ def draft(path: str, settings: DataFile) -> str:
     count = next((p for p in others if p.named(_COUNT) and p.numeric and p.lowest >= 0), None)
     weight = next((p for p in others if p.named(_WEIGHT) and p.numeric and p.lowest >= 0), None)
     usual, rows = label.spellings.usual_spellings(label.name), label.values or Counter()
+    if count and len(rows) == 2:
+        rows = _cases(path, settings, label.name, count.name)
     positive = _positive(rows) if len(rows) == 2 else None
     models = list(_models(label, [p for p in others if p not in (count, weight)], usual, positive))[:_MOST_MODELS]
     if not models:
+        needs = f". It has the classes {quoted(sorted(usual.values()), 6)}, and each would need a score of its own"
         raise ReportgenError(
-            f"{path}: no column looks like a score or a prediction of {label.name!r}\n  found:"
-            f" {quoted(p.name for p in profiles)}"
+            f"{path}: no column looks like a score or a prediction of {label.name!r}{needs * (not positive)}\n"
+            f"  found: {quoted(p.name for p in profiles)}"
         )
     lines = [
         "# Drafted by `reportgen init`. Check each guess. Paths are relative to this file.",
@@ -97,7 +100,7 @@ def draft(path: str, settings: DataFile) -> str:
     if positive:
         lines.append(
             f"positive: {_flow(usual[positive])}  # guess: the rarer class, {rows[positive]:,} of"
-            f" {counted(rows.total(), 'row')}"
+            f" {counted(rows.total(), 'case' if count else 'row')}"
         )
     else:
         lines.append(f"classes: {_flow(sorted(usual.values(), key=natural_order))}  # guess; put them in display order")
@@ -117,19 +120,35 @@ def draft(path: str, settings: DataFile) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _profiles(path: str, settings: DataFile) -> list[Profile]:
-    profiles: dict[str, Profile] = {}
+def _top(path: str, settings: DataFile) -> Iterator[Chunk]:
     rows = 0
     with Store(Path()) as store:
         parts = store.open_files(settings.model_copy(update={"path": path}), Request({})).parts
         for chunk in (chunk for part in parts for chunk in part.chunks() if chunk.columns and len(chunk)):
-            for name in chunk.columns:
-                profiles.setdefault(name, Profile(name, Counter(), Census())).add(chunk)
+            yield chunk
             if (rows := rows + len(chunk)) >= _ROWS:
                 break
     if not rows:
         raise ReportgenError(f"{path}: there are no rows to draft a config from")
+
+
+def _profiles(path: str, settings: DataFile) -> list[Profile]:
+    profiles: dict[str, Profile] = {}
+    for chunk in _top(path, settings):
+        for name in chunk.columns:
+            profiles.setdefault(name, Profile(name, Counter(), Census())).add(chunk)
     return list(profiles.values())
+
+
+def _cases(path: str, settings: DataFile, label: str, count: str) -> Counter[str]:
+    cases: Counter[str] = Counter()
+    for chunk in _top(path, settings):
+        found = categories(chunk, label)
+        totals = np.bincount(found.codes, np.nan_to_num(numbers(chunk, count, whole=True)))
+        for code in np.unique(found.codes).tolist():
+            if name := found.names()[code]:
+                cases[fold(name)] += int(totals[code])
+    return cases
 
 
 def _positive(rows: Counter[str]) -> str:

@@ -61,5 +61,5 @@ def totals_mark(row: Sequence[str], classes: Iterable[str]) -> str | None:
 def totals_refusal(where: str, word: str) -> ReportgenError:
     return ReportgenError(
         f"{where}: the row marked {quote(word)} looks like a totals row, not a case\n"
-        "  Remove the row. If it is a real class, list it in `negative` or `classes`."
+        "  Remove the row. If the word is a class, list it in `negative` or `classes`. If it is a case, move it up."
     )

@@ -50,7 +50,7 @@ def numbers(chunk: Chunk, name: str, *, whole: bool = False, as_written: bool = 
     if (doubtful := point & comma & _matches(text, "[.,]")).any():
         shown = [mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()]
         mark = shown[0] if len(shown) == 1 else None if shown else chunk.decimal_seen
-        if mark is None and (shown or whole or (doubtful & _matches(text, ",")).any()):
+        if mark is None and (shown or whole or chunk.dots_may_group or (doubtful & _matches(text, ",")).any()):
             fix = """Set the dataset's `decimal` to "." or "," to say which mark starts the decimals."""
             raise chunk.refusal(name, doubtful[codes], "holds numbers that can be read in two ways", fix)
         point &= ~(doubtful & (mark == ","))

@@ -1,7 +1,7 @@
 """Names that only the whole dataset can settle: of its slices, of its negative class, and of what was merged."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from reportgen import limits
 from reportgen.errors import ReportgenError
@@ -26,9 +26,7 @@ def refuse_empty(table: Table, census: Census) -> None:
     raise ReportgenError(f"{table.title}: there are no rows to evaluate\n  {why or 'It holds a header at most'}.")
 
 
-def name_slices(table: Table, census: Census, labels: Mapping[Segment, Floats]) -> dict[Segment, dict[str, str | None]]:
-    """In display order, the whole first."""
-    named: dict[Segment, dict[str, str | None]] = {None: {}}
+def refuse_id_slicings(table: Table, labels: Mapping[Segment, Floats]) -> None:
     for position, slicing in enumerate(table.layout.slicings):
         specs = [spec for spec, _ in slicing]
         keys = [segment[1] for segment in labels if segment and segment[0] == position]
@@ -37,6 +35,14 @@ def name_slices(table: Table, census: Census, labels: Mapping[Segment, Floats]) 
         singles = sum(labels[position, key][CASES].sum() == 1 for key in keys)
         if len(keys) > _SLICES_BEFORE_ID_TEST and singles > 0.9 * len(keys) and len(specs) == 1 and not specs[0].every:
             raise too_many_slices(specs, table.title, f"gives {len(keys):,} slices, nearly all of a single case")
+
+
+def name_slices(table: Table, census: Census, segments: Collection[Segment]) -> dict[Segment, dict[str, str | None]]:
+    """In display order."""
+    named: dict[Segment, dict[str, str | None]] = {None: {}} if None in segments else {}
+    for position, slicing in enumerate(table.layout.slicings):
+        specs = [spec for spec, _ in slicing]
+        keys = [segment[1] for segment in segments if segment and segment[0] == position]
         spellings = [{} if spec.bins or spec.every else census.usual_spellings(column) for spec, column in slicing]
         shown = {key: [v and usual.get(v, v) for v, usual in zip(key, spellings, strict=True)] for key in keys}
         bins = [bin_names(spec.bins) if spec.bins else None for spec in specs]

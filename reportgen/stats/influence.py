@@ -81,7 +81,8 @@ def row_variance(key: Key, moments: Floats, labels: Floats) -> float | None:
         return factor and factor * float(third.sum())
     if key.average == "hand_till":
         # Every class weighs the same whatever its size, so only variation within classes counts.
-        third = np.maximum(third - 2 * first / mass * second + (first / mass) ** 2 * squares, 0)
+        within = third - 2 * first / mass * second + (first / mass) ** 2 * squares
+        third = np.where(within > third * 1e-11, within, 0)  # less is the rounding error of that subtraction
     factors = list(map(small_sample_factor, mass.tolist(), squares.tolist()))
     if not any(factors) or (len(factors) <= 2 and not all(factors)):
         return None

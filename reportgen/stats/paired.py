@@ -10,7 +10,10 @@ from reportgen.stats.arrays import ROUNDING, dot
 from reportgen.stats.batch import CASES, MASS, SQUARES
 from reportgen.stats.cells import Cells
 from reportgen.stats.estimate import NO_VARIATION, TOO_FEW, Estimate, Interval, Key
+from reportgen.stats.matrix import Influence
 from reportgen.stats.registry import Metric
+
+_HANDFUL = 10
 
 
 class Tested(NamedTuple):
@@ -39,7 +42,24 @@ def at_points(key: Key, ours: Estimate, theirs: Estimate, joint: Cells, z: float
         return _mcnemar(key, joint, z)
     true, our_class, their_class = joint.axes
     variance = dot((ours.influence(true, our_class) - theirs.influence(true, their_class)) ** 2, joint.totals[SQUARES])
-    return z_test(ours.metric, ours.value - theirs.value, variance, z, "paired-influence")
+    variance += 2 * _typical_disagreement(ours.influence, theirs.influence, joint)
+    difference, differing = ours.value - theirs.value, float(joint.totals[CASES, our_class != their_class].sum())
+    if 0 < differing <= _HANDFUL:
+        # Slopes mislead at the edge of a range. The least is that of equal cases which all favour one model.
+        variance = max(variance, difference**2 * (differing + 2) / differing**2)
+    return z_test(ours.metric, difference, variance, z, "paired-influence")
+
+
+def _typical_disagreement(ours: Influence, theirs: Influence, joint: Cells) -> float:
+    """The variance that one case on which the models differ adds, leaning to the cases that matter most.
+
+    As in Bonett and Price's interval, one is imagined in each model's favour, so that a handful is never proof.
+    """
+    true, our_class, their_class = joint.axes
+    with np.errstate(invalid="ignore"):
+        effects = sum(of(true, our_class) - of(true, their_class) for of in (ours, theirs)) / 2
+    shares = effects**2 * joint.totals[SQUARES]
+    return dot(shares / shares.sum(), shares / joint.totals[CASES]) if 0 < shares.sum() < math.inf else 0.0
 
 
 def _mcnemar(key: Key, joint: Cells, z: float) -> Tested:

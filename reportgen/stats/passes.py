@@ -49,6 +49,8 @@ class Gather:
                 for view, scores, positive in _views(rows.scores[model.name], rows.label) if model.scale else ():
                     cuts = Cuts.of(scores, None if model.every_score else positive, self.plan.cap)
                     state.absorb(("cuts", segment, model.name, view), cuts)
+        for name, scores in batch.scores.items() if self.plan.binary and not self.plan.ranking_only else ():
+            state.absorb(("landmarks", name), Cuts.landmarks(scores))
 
 
 @dataclass(frozen=True)

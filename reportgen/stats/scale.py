@@ -46,6 +46,14 @@ class Scale:
             scores = np.log(thresholds / (1 - thresholds)) if self.name == "logit" else thresholds
             return self.sign * scores.astype(self.precision).astype(np.float64) + 0.0
 
+    def as_written(self, score: float) -> float:
+        """The decimal that a score prints as: 0.3, not 0.30000001, for a float32."""
+        return float(str(np.dtype(self.precision).type(score)))
+
+    def as_stored(self, score: float) -> float:
+        with np.errstate(over="ignore"):
+            return float(np.dtype(self.precision).type(score))
+
     def cut(self, threshold: float) -> float:
         return float(self.cuts(np.array([threshold], np.float64))[0])
 
@@ -88,9 +96,10 @@ class Scale:
         multiples = range(math.floor(low / step) - 1, math.ceil(high / step) + 2)
         return np.array([float(f"{multiple * unit}e{exponent}") for multiple in multiples])
 
-    def ladder(self, grid: Floats) -> Floats:
-        """The grid, refined toward 0 (and 1), where the scores of rare classes crowd."""
+    def ladder(self, grid: Floats, landmarks: Floats) -> Floats:
+        """The grid, refined at `landmarks` and toward 0 (and 1), where the scores of rare classes crowd."""
         top = 0 if self.name != "raw" else math.ceil(math.log10(np.abs(grid).max()))
         rungs = np.array([float(f"{rung}e{power}") for power in range(top - 7, top) for rung in _LADDER])
-        rungs = np.concatenate([rungs, -rungs if self.name == "raw" else np.round(1 - rungs, 9)])
+        mirrored = -rungs if self.name == "raw" else np.round(1 - rungs, 9)
+        rungs = np.concatenate([rungs, mirrored, self.thresholds(landmarks)])
         return np.union1d(grid, rungs[(rungs > grid[0]) & (rungs < grid[-1])])

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from reportgen.stats.arrays import Floats, Ints, Mask, distinct, ranks, total_by
 from reportgen.stats.batch import Weights
@@ -17,6 +18,7 @@ from reportgen.stats.batch import Weights
 NEGATIVE, POSITIVE = 0, 1
 AT, ABOVE = 0, 1
 _SEARCHED_IN_CACHE = 50_000
+_LANDMARKS = 500
 
 
 @dataclass
@@ -38,6 +40,15 @@ class Cuts:
             finite = scores[np.isfinite(scores)]
             lowest, highest = float(finite.min(initial=math.inf)), float(finite.max(initial=-math.inf))
         return cls(cap, True, lowest, highest, top, [scores if chosen is None else scores.compress(chosen)])
+
+    @classmethod
+    def landmarks(cls, scores: Floats) -> Cuts:
+        """An even sample of all the distinct scores, which shows where they crowd."""
+        # Only the smallest hashes can end up in the sample, so unless there are many ties the rest needs no sorting.
+        limit = np.uint64(min(2**64 * 30 * _LANDMARKS // len(scores), 2**64 - 1))
+        pieces = np.array_split(scores, len(scores) // _SEARCHED_IN_CACHE + 1)
+        few = distinct(np.concatenate([piece[_hashes(piece) <= limit] for piece in pieces]))
+        return cls(_LANDMARKS, _pieces=[few if len(few) >= _LANDMARKS else distinct(scores)])
 
     def merge(self, other: Cuts) -> None:
         self.complete &= other.complete
@@ -65,12 +76,17 @@ class Cuts:
         return np.insert(values, places[new], wanted[new])
 
 
-def _sample(values: Floats, size: int) -> Floats:
-    """The values with the smallest hashes: an even sample that does not depend on how rows were batched."""
+def _hashes(values: Floats) -> NDArray[np.uint64]:
     hashes = (values + 0.0).view(np.uint64)
     for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
         hashes ^= hashes >> np.uint64(31)
         hashes *= np.uint64(multiplier)
+    return hashes
+
+
+def _sample(values: Floats, size: int) -> Floats:
+    """The values with the smallest hashes: an even sample that does not depend on how rows were batched."""
+    hashes = _hashes(values)
     return values[hashes <= np.partition(hashes, size - 1)[size - 1]]
 
 

@@ -48,7 +48,10 @@ SECTIONS: dict[SectionName, tuple[str, Callable[[View], Iterable[Block]]]] = {
 def assemble(view: View, names: Iterable[SectionName] | None = None) -> Report:
     config = view.config
     report = Report(config.title, config.description, summary.scope(view), view.results.logo, config.report.accent, [])
-    for name in dict.fromkeys(SECTIONS if names is None else names):
+    chosen = dict.fromkeys(SECTIONS if names is None else names)
+    if view.results.verdict and "summary" not in chosen:
+        report.sections.append(Section("summary", "Verdict", [checks.banner(view)]))
+    for name in chosen:
         title, build = SECTIONS[name]
         if blocks := list(build(view)):
             report.sections.append(Section(name, title, blocks))

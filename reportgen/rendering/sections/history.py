@@ -6,6 +6,7 @@ from reportgen.rendering.blocks import Block, Cell, Figure, Fold, Grid, Table, T
 from reportgen.rendering.plots.intervals import Series, trend
 from reportgen.rendering.view import View, in_dataset
 from reportgen.results.records import Change, History, Shift
+from reportgen.text import counted
 
 _PLOTTED = ("roc_auc", "recall", "precision", "prevalence")
 _PLOTTED_MULTICLASS = ("accuracy", "f1", "roc_auc")
@@ -46,7 +47,8 @@ def change_table(view: View, caption: str, changes: Sequence[Change], shifts: Se
             order=shift.psi,
             reason="all earlier scores fall in one bin" if shift.psi is None else None,
         )
-        rows.append([view.model_cell(shift.model), Cell("Score distribution (PSI)"), Cell("–"), Cell("–"), psi])
+        name = Cell("Score distribution (PSI)", f"in {counted(shift.bins, 'bin')}")
+        rows.append([view.model_cell(shift.model), name, Cell("–"), Cell("–"), psi])
     guide = " A PSI under 0.1 is usually read as stable, and one over 0.25 as a large shift." * bool(shifts)
     header = ["Model", "Metric", "Before", "Now", "Change"]
     return view.by_model(Table(caption, header, rows, 2, (view.interval_note + guide).strip()))

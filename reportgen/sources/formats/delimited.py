@@ -79,7 +79,8 @@ class DelimitedPart(TextPart):
             if is_last:
                 self._refuse_totals(block, offset)
             columns = self._parse_quickly(block) or self._parse_carefully(block, offset)
-            yield Chunk(columns, partial(self._place, offset, len(block)), self.decimal, self.decimal_seen)
+            place = partial(self._place, offset, len(block))
+            yield Chunk(columns, place, self.decimal, self.decimal_seen, self.delimiter == ";")
 
     def _parse_quickly(self, block: bytearray) -> dict[str, Column] | None:
         """None wherever Arrow might read the block differently from the careful parser."""
@@ -88,13 +89,14 @@ class DelimitedPart(TextPart):
             return None
         width = max(self.first_width, self.named_width)
         spare = list(range(self.named_width, width)) if width > self.header_width else []
-        for number_type in (pa.float64(), pa.string()):
+        mark = self.decimal or self.decimal_seen
+        doubtful_dots = not mark and self.delimiter == ";" and b"." in block
+        for number_type in (pa.string(),) if doubtful_dots else (pa.float64(), pa.string()):
             types = dict.fromkeys(map(str, spare), _TYPES["category"])
             for name, at in self.positions.items():
                 kind = self.request.columns.get(name, "text")
                 own = number_type if kind == "number" else _TYPES[kind]
                 types[str(at)] = own if types.get(str(at), own) == own else pa.string()
-            mark = self.decimal or self.decimal_seen or "."
             try:
                 table = arrow_csv.read_csv(
                     pa.BufferReader(pa.py_buffer(block)),
@@ -103,7 +105,7 @@ class DelimitedPart(TextPart):
                     ),
                     arrow_csv.ParseOptions(delimiter=self.delimiter),
                     arrow_csv.ConvertOptions(
-                        column_types=types, include_columns=list(types), null_values=_NULLS, decimal_point=mark
+                        column_types=types, include_columns=list(types), null_values=_NULLS, decimal_point=mark or "."
                     ),
                 )
             except pa.ArrowInvalid:

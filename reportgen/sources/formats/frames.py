@@ -39,6 +39,9 @@ def _column(frame: Any, at: int) -> Column:
     if not _is_pandas(frame):
         return frame.column(at)
     series = frame.iloc[:, at]
+    values = getattr(series.dtype, "categories", series)
+    if values.dtype.name.startswith(("period", "interval", "timedelta")):  # Arrow would show how they are stored
+        series = series.astype(object).map(str, na_action="ignore").astype(object)
     if series.dtype == object:
         series = series.where(series.notna(), None)
     return from_values(series)
