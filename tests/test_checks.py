@@ -157,11 +157,11 @@ def test_a_failure_sets_the_exit_status_and_opens_the_report(project):
 
 
 @pytest.mark.parametrize("engine", ["memory", {"name": "streaming", "batch_rows": 1}])
-@pytest.mark.parametrize(("least", "status"), [(0, "inconclusive"), (1, "skipped")])
+@pytest.mark.parametrize(("least", "status"), [(0, "inconclusive"), (2, "inconclusive"), (3, "skipped")])
 @pytest.mark.parametrize("lost", ["s", "y"])
 def test_a_slice_that_loses_all_its_rows_does_not_pass(engine, least, status, lost):
-    columns = {"y": [1, 1, 1, 1, None], "s": [0.9, 0.8, 0.7, 0.6, None], "g": ["EU", "eu", "US", "US", "a footnote"]}
-    columns[lost][1:4] = [None] * 3
+    columns = {"y": [1] * 7 + [None], "s": [0.9] * 7 + [None], "g": [*["EU"] * 3, "eu", "US", "US", None, "a footnote"]}
+    columns[lost][3:7] = [None] * 4
     check = {"metric": "recall", "per": "g", "min": 0.5}
     found = evaluate(columns, slices="g", missing="drop", checks=check, min_slice=least, engine=engine)
     assert [(check["slice"]["g"], check["status"]) for check in found["checks"]] == [("EU", "pass"), ("US", status)]
@@ -182,3 +182,16 @@ def test_no_choice_of_sections_hides_the_verdict(project):
     project.configure(CLEAN, checks={"metric": "auc", "min": 0.99}, report={"sections": "curves"})
     assert project.run().status == 1
     assert "1 failed" in (project.out / "report.md").read_text().split("## Ranking")[0]
+
+
+@pytest.mark.parametrize(("score", "status"), [(0.9, "inconclusive"), (0.1, "fail")])
+def test_a_gap_without_a_dropped_slice_can_fail_but_not_pass(score, status):
+    columns = {"y": [1, 1, 1], "s": [0.9, score, None], "g": list("abc")}
+    check = {"metric": "recall", "across": "g", "min_ratio": 0.8}
+    assert statuses(evaluate(columns, slices="g", missing="drop", checks=check)) == [status]
+
+
+def test_a_dropped_row_need_not_have_a_readable_slice(project):
+    data = "y,s,age\n1,0.9,20\n1,,unknown\n1,,50\n"
+    found = project.evaluate(data, missing="drop", slices={"column": "age", "bins": [30]})
+    assert [(size["slice"], size["cases"]) for size in found["datasets"][0]["slices_dropped"]] == [({"age": ">=30"}, 1)]

@@ -228,3 +228,17 @@ def test_classes_may_be_named_like_the_columns(project):
 def test_scores_are_not_taken_for_predictions_of_the_rest(project):
     message = project.refusal("y,p\n1,0.9\n0,0\n2,0.3\n1,1\n", negative="rest", models={"m": {"prediction": "p"}})
     assert "data.csv:2: column 'p' holds '0.3', '0.9'" in message
+
+
+def test_a_probability_is_never_a_thousand(project):
+    data = "y;s\n" + "1;1.000\n" * 2000 + "0;0.250\n"
+    assert project.evaluate(data, engine={"name": "streaming", "batch_rows": 100}).value("accuracy") == 1
+
+
+def test_codes_with_a_dot_are_classes(project):
+    settings = {"positive": "250.01", "negative": "rest", "models": {"m": {"prediction": "p"}}}
+    assert project.evaluate("y,p\n250.01,250.01\n401.9,414.01\n", **settings).value("accuracy") == 1
+
+
+def test_true_is_not_among_the_rest_of_1(project):
+    assert "data.csv:4: column 'y' holds 'true'" in project.refusal("y,s\n1,0.9\n0,0.1\ntrue,0.8\n", negative="rest")

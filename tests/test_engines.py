@@ -112,6 +112,15 @@ def test_past_the_cap_counts_stay_exact_and_areas_keep_to_their_stated_bound(pro
     )
 
 
+def test_the_stated_bound_holds_in_every_slice(project):
+    frame = sample(6000)
+    found = project.evaluate(frame, engine={"name": "streaming", "max_cuts": 20}, models={"m": "t"}, slices="g")
+    words = found.one("findings", code="areas_approximate")["message"].split()
+    for name, rows in frame.groupby("g"):
+        error = abs(found.value("roc_auc", slice={"g": name}) - roc_auc_score(rows.y, rows.t))
+        assert 0 < error <= float(words[words.index("within") + 1])
+
+
 def test_auto_streams_large_inputs(project, monkeypatch):
     assert project.evaluate(CLEAN)["provenance"]["engine"] == "memory"
     monkeypatch.setattr(limits, "IN_MEMORY_BYTES", 10)

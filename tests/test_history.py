@@ -177,3 +177,30 @@ def test_diff(project):
     assert change in next(line for line in table.out.splitlines() if "ROC AUC" in line)
     assert f"| {change} (" in project.cli("diff", "old", "new", "--format", "markdown").out
     assert "0 values changed" in project.cli("diff", "old", "old").out
+
+
+def test_an_export_as_float32_does_not_clear_a_failed_check(project):
+    audit(project, FEBRUARY)
+    audit(project, MARCH.round(4))
+    assert audit(project, MARCH.round(4).astype({"s": "float32"}).to_parquet(), name="data.parquet")[0] == 1
+
+
+def test_scores_in_other_units_are_a_new_run(project):
+    check = {"metric": "recall", "versus": "previous", "min": -0.05}
+    settings = {"models": {"m": {"score": "s", "scale": "raw", "thresholds": 0.5}}, "checks": check}
+    months = JANUARY.assign(s=JANUARY.s / 2), FEBRUARY, FEBRUARY.assign(s=FEBRUARY.s * 0.6)
+    assert [audit(project, month, **settings)[0] for month in months] == [0, 0, 1]
+
+
+def test_a_fixed_dataset_beside_a_monthly_one_is_no_retry(project):
+    project.write("fixed.csv", JANUARY)
+    for month in range(3):
+        _, found = audit(project, sample(100, month), datasets={"fixed": "fixed.csv", f"month {month}": "data.csv"})
+    assert len(found["history"]["runs"]) == 3
+
+
+@pytest.mark.parametrize(("scores", "shifted"), [(0.3, False), (0.1, True), (np.linspace(0.6, 1, 3000), True)])
+def test_psi_after_constant_scores(project, scores, shifted):
+    audit(project, JANUARY.assign(s=0.3))
+    _, found = audit(project, FEBRUARY.assign(s=scores))
+    assert ("scores_shifted" in found.codes(), found["history"]["shifts"][0]["psi"] is None) == (shifted, not shifted)

@@ -133,15 +133,18 @@ def _shift(was: Distribution, now: Distribution) -> Shift:
     rungs, below = np.array(was.rungs), np.array(was.below)
     steps = np.diff(now.below, prepend=now.below[0], append=now.below[-1])
     doubt = np.where(np.isin(rungs, now.rungs), 0, steps[np.searchsorted(now.rungs, rungs)])
-    inner = np.flatnonzero((below > 0) & (below < 1) & (doubt <= _LARGEST_DOUBT))
-    if not len(inner):
+    rungs, below, doubt = (values[doubt <= _LARGEST_DOUBT] for values in (rungs, below, doubt))
+    if not len(rungs):
         return Shift(dataset=now.dataset, model=now.model, psi=None, bins=1)
-    misfit = np.abs(below[inner] - np.arange(1, 10)[:, np.newaxis] / 10) + doubt[inner]
-    picks = np.unique(inner[misfit.round(12).argmin(axis=1)])
+    if len(inner := np.flatnonzero((below > 0) & (below < 1))):
+        misfit = np.abs(below[inner] - np.arange(1, 10)[:, np.newaxis] / 10) + doubt[inner]
+        picks = np.unique(inner[misfit.round(12).argmin(axis=1)])
+    else:  # the earlier scores are all alike, so the bins are below them, at them and above them
+        picks = np.concatenate([np.flatnonzero(below == 0)[-1:], np.flatnonzero(below == 1)[:1]])
     old, new = (
         np.maximum(np.diff(shares, prepend=0, append=1), _SMALLEST_SHARE)
         for shares in (below[picks], np.interp(rungs[picks], now.rungs, now.below))
     )
-    return Shift(
-        dataset=now.dataset, model=now.model, psi=float(((new - old) * np.log(new / old)).sum()), bins=len(old)
-    )
+    psi = float(((new - old) * np.log(new / old)).sum())
+    # One bin that holds both runs shows nothing, not even that they are alike.
+    return Shift(dataset=now.dataset, model=now.model, psi=psi if psi or len(inner) else None, bins=len(old))

@@ -8,7 +8,7 @@ from reportgen.config import checks as scope
 from reportgen.config.schema import Check
 from reportgen.results.records import Address, CheckResult, Evaluation, SliceSize, Status, Verdict
 from reportgen.stats.selection import within
-from reportgen.text import bounds_text
+from reportgen.text import bounds_text, slice_name
 
 FIRST_RUN = "this is the first run, so there is no previous one"
 
@@ -37,7 +37,7 @@ def addresses(check: Check, results: Evaluation) -> Iterator[tuple[Address, str 
         if lacks:
             yield whole, f"the model {lacks}"
             continue
-        sizes = [size for size in _slices(results, dataset) if list(size.slice) == slicing]
+        sizes = _of_slicing(results.slices + _dropped(results), dataset, slicing)
         for key in wanted.keys_of(check, config, classes):
             address = whole._replace(class_=None if key.klass is None else classes[key.klass], average=key.average)
             for size in sizes:
@@ -47,10 +47,12 @@ def addresses(check: Check, results: Evaluation) -> Iterator[tuple[Address, str 
                 yield address, None
 
 
-def _slices(results: Evaluation, dataset: str) -> Iterator[SliceSize]:
-    yield from (size for size in results.slices if size.dataset == dataset)
-    for names in next(summary.slices_dropped for summary in results.datasets if summary.name == dataset):
-        yield SliceSize(dataset=dataset, slice=names, cases=0, positives=None, small=results.config.min_slice > 0)
+def _dropped(results: Evaluation) -> list[SliceSize]:
+    return [size for summary in results.datasets for size in summary.slices_dropped]
+
+
+def _of_slicing(sizes: list[SliceSize], dataset: str, slicing: list[str] | None) -> list[SliceSize]:
+    return [size for size in sizes if size.dataset == dataset and list(size.slice) == slicing]
 
 
 class Judge:
@@ -97,6 +99,10 @@ class Judge:
             is_ratio = bound.quantity == "ratio"
             value, limits = (gap.ratio, gap.ratio_limits) if is_ratio else (gap.difference, gap.difference_limits)
             lower, upper = limits or (None, None)
+            lost = [size for size in _of_slicing(_dropped(self._results), address.dataset, slicing) if not size.small]
+            # One more slice can only widen a gap, so a failure stands.
+            if lost and value is not None and within(value, bound.low, bound.high):
+                return Evidence(reason=f"every row of {slice_name(lost[0].slice)} was dropped for a missing value")
             return Evidence(value, lower, upper, gap.undefined)
         if slicing and not address.slice:
             return Evidence(reason="every slice was skipped")

@@ -9,6 +9,7 @@ from reportgen.results.records import Finding
 from reportgen.stats.arrays import ROUNDING
 from reportgen.stats.batch import CASES
 from reportgen.stats.estimate import Key
+from reportgen.stats.ranking import Ranking
 from reportgen.text import counted, listing, percent, quoted, rounded
 
 Found = tuple[str, Literal["warning", "note"], str]
@@ -93,7 +94,8 @@ def _clipping(m: Measurements, card: Scorecard) -> Iterator[Found]:
 
 
 def _capped_cuts(m: Measurements, card: Scorecard) -> Iterator[Found]:
-    if bounds := [found for ranking in card.rankings.values() if (found := ranking.error_bounds())]:
+    """The bound holds for every slice too."""
+    if bounds := [found for tally in m.capped_tallies(card.model) if (found := Ranking(tally).error_bounds())]:
         auc, precision = (max(column) for column in zip(*bounds, strict=True))
         message = (
             f"{card.model.name} has more distinct positive scores than engine.max_cuts ({m.plan.cap:,}). Counts at the"

@@ -61,6 +61,10 @@ class Measurements:
     def rankings(self, segment: Segment, model: ModelPlan) -> Rankings:
         return {view: Ranking(tally) for view, tally in self._tallies[segment, model.name].items()}
 
+    def capped_tallies(self, model: ModelPlan) -> list[Tally]:
+        tallies = (tally for segment in self.slices for tally in self._tallies[segment, model.name].values())
+        return [tally for tally in tallies if self.plan.cap and len(tally.cuts) >= self.plan.cap]
+
     def class_name(self, key: Key) -> str | None:
         return None if key.klass is None else self.classes[key.klass]
 

@@ -109,7 +109,8 @@ def _describe(error: ErrorDetails, tree: Any) -> Problem:
     if kind == "extra_forbidden":
         key = str(error["loc"][-1])
         # Flow mappings split "0,5" at the comma.
-        hint = " Write decimals with a point." if key.isdecimal() else one_of(key, _keys_at(error["loc"][:-1]))
+        numbered = " Write decimals with a point. Only a list that the config has takes an item's number."
+        hint = numbered if key.isdecimal() else one_of(key, _keys_at(error["loc"][:-1]))
         return path, f"unknown key.{hint}"
     if kind == "missing":
         return path, f"the key {quote(str(error['loc'][-1]))} is required"

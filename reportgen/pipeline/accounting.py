@@ -9,7 +9,7 @@ from importlib.metadata import version
 from reportgen.analyses.measurements import Measurements
 from reportgen.errors import ReportgenError
 from reportgen.pipeline.opening import Inputs
-from reportgen.results.records import DatasetSummary, Finding, Input, MergedSpelling, Provenance
+from reportgen.results.records import DatasetSummary, Finding, Input, MergedSpelling, Provenance, SliceSize
 from reportgen.sources.batches import BatchReader
 from reportgen.sources.census import Census
 from reportgen.sources.summary import merged_spellings, name_slices
@@ -59,6 +59,7 @@ def account(m: Measurements, reader: BatchReader, census: Census) -> tuple[Datas
     table = reader.table
     census.merge(table.strays)
     merged = merged_spellings(table, reader.task, census)
+    lost = census.dropped_from
     summary = DatasetSummary(
         name=m.dataset,
         models=[model.name for model in m.plan.models],
@@ -71,7 +72,12 @@ def account(m: Measurements, reader: BatchReader, census: Census) -> tuple[Datas
         rows_dropped=dict(sorted(census.dropped.items())),
         rows_used=census.used,
         merged=[MergedSpelling(column=c, spelling=s, read_as=read_as, rows=rows) for c, s, read_as, rows in merged],
-        slices_dropped=list(name_slices(table, census, census.dropped_from - m.labels.keys()).values()),
+        slices_dropped=[
+            SliceSize(
+                dataset=m.dataset, slice=names, cases=lost[key], positives=None, small=lost[key] < m.config.min_slice
+            )
+            for key, names in name_slices(table, census, lost.keys() - m.labels.keys()).items()
+        ],
     )
     findings = []
     if dropped := census.dropped.total():
@@ -80,7 +86,7 @@ def account(m: Measurements, reader: BatchReader, census: Census) -> tuple[Datas
         message = f"Dropped {counted(dropped, 'row')} ({percent(dropped / (dropped + census.used))}): {reasons}.{ids}"
         findings.append(Finding(code="rows_dropped", dataset=m.dataset, message=message))
     if summary.slices_dropped:
-        names = listing(list(map(slice_name, summary.slices_dropped)), 4)
+        names = listing([slice_name(size.slice) for size in summary.slices_dropped], 4)
         message = f"Every row of {names} was dropped, so the slices and gaps say nothing about it."
         findings.append(Finding(code="slices_dropped", dataset=m.dataset, message=message))
     for column, values in table.layout.where.items():

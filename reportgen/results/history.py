@@ -12,13 +12,12 @@ from reportgen.results import storage
 from reportgen.results.disk import write_whole
 from reportgen.results.folder import sha256
 from reportgen.results.records import Evaluation
-from reportgen.stats.plan import ARGMAX, PREDICTION
 
 RUNS_READ = 24
 _ENTRY = re.compile(r"(\d+)-[\d-]{10}-([0-9a-f]{12})-([0-9a-f]{8})\.json")
 # These decide how results are shown and judged, not what they are.
 _PRESENTATION = {"title", "description", "checks", "history", "engine", "model_card", "report", "worst_errors"}
-_SIGNATURE = {"cases", "positives", "roc_auc", "average_precision", "brier", "log_loss", "accuracy", "mcc"}
+_SIGNATURE = {"cases", "positives", "roc_auc", "average_precision", "brier", "accuracy", "mcc"}
 
 
 class Entry(NamedTuple):
@@ -93,18 +92,13 @@ def _read(entry: Entry, past: Past) -> Evaluation | None:
 def _repeats(run: Evaluation, later: Evaluation) -> bool:
     """Whether the same predictions were scored again, which a new export gives in other bytes."""
     old, new = (
-        {
-            r.address: r.value
-            for r in results.metrics
-            if r.metric in _SIGNATURE
-            and r.operating_point in (None, PREDICTION, ARGMAX)
-            and not r.slice
-            and r.class_ is None
-        }
+        {r.address: r.value for r in results.metrics if r.metric in _SIGNATURE and not r.slice and r.class_ is None}
         for results in (run, later)
     )
-    shared = [(old[address], new[address]) for address in old.keys() & new.keys()]
-    return bool(shared) and all(a == b or (a and b and math.isclose(a, b, rel_tol=1e-11)) for a, b in shared)
+    fewer, more = sorted(({(address.dataset, address.model) for address in own} for own in (old, new)), key=len)
+    shared = ((old[address], new[address]) for address in old.keys() & new.keys())
+    # Loose enough for scores that were exported as float32.
+    return fewer <= more and all(a == b or (a and b and math.isclose(a, b, rel_tol=1e-6)) for a, b in shared)
 
 
 def _for_trends(run: Evaluation) -> Evaluation:

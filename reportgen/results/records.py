@@ -285,7 +285,7 @@ class DatasetSummary:
     rows_dropped: dict[str, int]
     rows_used: int
     merged: list[MergedSpelling]
-    slices_dropped: list[Slice] = field(default_factory=list)
+    slices_dropped: list[SliceSize] = field(default_factory=list)
 
 
 @dataclass(slots=True, kw_only=True)

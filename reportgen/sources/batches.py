@@ -13,7 +13,7 @@ from reportgen import limits
 from reportgen.config.schema import Config, SliceColumn
 from reportgen.sources import dates
 from reportgen.sources.census import Census
-from reportgen.sources.chunk import Chunk, Column, Part
+from reportgen.sources.chunk import BadRows, Chunk, Column, Part
 from reportgen.sources.classes import Task, too_many_classes
 from reportgen.sources.columns import Categories, blanks, categories
 from reportgen.sources.numbers import numbers
@@ -72,7 +72,7 @@ class BatchReader:
             for column, found in cells.classes.items():
                 census.spellings[column].update(dict.fromkeys(spelling_counts(found), 0))
             if census.dropped and layout.slicings:
-                self._note_dropped_slices(chunk.take(np.flatnonzero(unused & cells.are_cases())), census)
+                self._note_dropped_slices(chunk, np.flatnonzero(unused & cells.are_cases()), cells.count, census)
             if unused.all():
                 return None
             chunk = chunk.take(np.flatnonzero(~unused))
@@ -99,11 +99,18 @@ class BatchReader:
             for slicing in slicings
         )
 
-    def _note_dropped_slices(self, dropped: Chunk, census: Census) -> None:
+    def _note_dropped_slices(self, chunk: Chunk, rows: Ints, count: Floats | None, census: Census) -> None:
         """So that a slice which loses all its rows does not vanish unnoticed."""
-        aside = Census()
-        for position, grouping in enumerate(self._groupings(dropped, aside) if len(dropped) else ()):
-            census.dropped_from.update((position, key) for key in grouping.keys)
+        aside, groupings = Census(), None
+        while groupings is None and len(rows):
+            try:
+                groupings = self._groupings(chunk.take(rows), aside)
+            except BadRows as error:  # a dropped row need not be readable
+                rows = np.delete(rows, error.rows)
+        for position, grouping in enumerate(groupings or ()):
+            cases = np.bincount(grouping.codes, None if count is None else np.nan_to_num(count[rows], nan=1))
+            sizes = zip(grouping.keys, cases.tolist(), strict=True)
+            census.dropped_from.update({(position, key): int(size) for key, size in sizes if None not in key})
         for column, counts in aside.spellings.items():
             census.spellings[column].update(dict.fromkeys(counts, 0))
 
@@ -172,7 +179,12 @@ class Cells:
         self.count = self._amount(layout.count, "count", limits.LARGEST_COUNT)
         self.classes = {column: categories(chunk, column) for column in (layout.label, *layout.predictions.values())}
         self.scores = {
-            (model, column): numbers(chunk, column, as_written=reader.scales[model].precision == "float64")
+            (model, column): numbers(
+                chunk,
+                column,
+                as_written=reader.scales[model].precision == "float64",
+                small=reader.scales[model].name == "probability",
+            )
             for model, columns in layout.scores.items()
             for column in columns
         }

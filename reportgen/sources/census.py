@@ -18,7 +18,7 @@ class Census:
     # Per column, the rows in use that hold each spelling. A spelling seen only in unused rows counts zero.
     spellings: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     wanted_seen: set[tuple[str, str]] = field(default_factory=set)  # the `where` values that some row holds
-    dropped_from: set[Segment] = field(default_factory=set)  # the slices of the dropped rows
+    dropped_from: Counter[Segment] = field(default_factory=Counter)  # the cases dropped from each slice
 
     @property
     def used(self) -> int:
@@ -30,7 +30,7 @@ class Census:
         self.weightless += other.weightless
         self.dropped.update(other.dropped)
         self.wanted_seen |= other.wanted_seen
-        self.dropped_from |= other.dropped_from
+        self.dropped_from.update(other.dropped_from)
         for column, counts in other.spellings.items():
             self.spellings[column].update(counts)
 

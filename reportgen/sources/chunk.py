@@ -33,6 +33,10 @@ class Request:
         return max(1, min(self.batch_rows, _CELLS_PER_BATCH // max(len(self.columns), 1)))
 
 
+class BadRows(ReportgenError):
+    rows: Ints  # of the chunk
+
+
 @dataclass(frozen=True)
 class Chunk:
     columns: dict[str, Column]
@@ -59,7 +63,9 @@ class Chunk:
         shown = ", ".join(quote(value) for value in list(values)[:4] if value.strip())
         more = f" (and in {counted(len(rows) - 1, 'later row')})" if len(rows) > 1 else ""
         where = f"{self.place(int(rows[0]), column)}: column {quote(column)}"
-        return ReportgenError(f"{where} {problem}{': ' + shown if shown else ''}{more}\n  {fix}")
+        error = BadRows(f"{where} {problem}{': ' + shown if shown else ''}{more}\n  {fix}")
+        error.rows = rows
+        return error
 
 
 class Part:

@@ -19,6 +19,7 @@ from reportgen.stats.arrays import Ints
 from reportgen.text import counted, did_you_mean, fold, listing, natural_order, quote, quoted, tidy
 
 _TOTALS = ("total", "grand total", "subtotal")
+_TWINS = {"1": "true", "true": "1", "0": "false", "false": "0"}  # as when parts store a label in different types
 _FRACTION = re.compile(r"[+-]?\d*[.,]\d+(e[+-]?\d+|%)?")
 
 
@@ -68,24 +69,28 @@ class Task:
         refuse_totals(table, label, [spelling for spelling in labels if self.names.find(spelling) is None])
         refuse_repeated_header(table, census, self.names)
         negatives = self.others(labels)
+        dotted_labels = any(_FRACTION.fullmatch(fold(spelling)) for spelling in labels)
         for column in (label, *table.layout.predictions.values()):
             counts = census.spellings[column]
             others = self.others(counts)
             if self.rest:
                 # Predictions may call the rest by a name of their own, but cannot be in another code altogether.
                 foreign = len(others) > 1 and not others.keys() & negatives and others.total() == counts.total()
-                scores = {value for value in others.keys() - negatives if _FRACTION.fullmatch(value)}
-                surplus = set(others) if foreign else scores
+                scores = {value for value in others if _FRACTION.fullmatch(value) and not dotted_labels}
+                surplus = set(others) if foreign else scores | (others.keys() & {_TWINS.get(fold(positive), "")})
             else:
                 negatives = negatives or others
                 surplus = set(others) - {value for value, _ in negatives.most_common(1)}
             if spellings := {spelling for spelling in counts if fold(spelling) in surplus}:
                 fix = "List the negative classes in `negative`, or set `negative: rest`."
+                if self.rest:
+                    fix = "Spell the positive class one way, or list the negative classes in `negative`."
                 if column != label:
                     fix = f"Predictions must be spelled like the labels ({_found(labels)}), or be listed in `negative`."
+                other = "plainly another class" if self.rest else "the one negative class"
                 raise ReportgenError(
                     f"{table.place_of(column, spellings)}: column {quote(column)} holds {quoted(sorted(spellings), 4)},"
-                    f" which is neither the positive class {quote(positive)} nor the one negative class\n"
+                    f" which is neither the positive class {quote(positive)} nor {other}\n"
                     f"  found: {_found(counts)}. {fix}"
                 )
 

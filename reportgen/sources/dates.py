@@ -47,7 +47,8 @@ def find_spelling(chunks: Iterable[Chunk], column: str, spec: SliceColumn) -> st
         failures = {spelling: used & (found == _UNREADABLE) for spelling, found in days.items()}
         if not (fitting := [spelling for spelling in spellings if not failures[spelling].any()]):
             closest = min(failures.values(), key=lambda failed: failed[row_codes].sum())
-            raise chunk.refusal(column, closest[row_codes], "holds a value that is not a date like the others", _FIX)
+            kind = "in a known spelling" if closest[row_codes].all() else "like the others"
+            raise chunk.refusal(column, closest[row_codes], f"holds a value that is not a date {kind}", _FIX)
         spellings = fitting
         if len(spellings) == 1:
             return spellings[0]

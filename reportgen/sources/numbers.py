@@ -28,8 +28,11 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return marks[0] if len(marks) == 1 else None
 
 
-def numbers(chunk: Chunk, name: str, *, whole: bool = False, as_written: bool = False) -> Floats:
-    """NaN for a missing value. `as_written` takes a float32 for the decimal that it prints as, like a CSV would."""
+def numbers(chunk: Chunk, name: str, *, whole: bool = False, as_written: bool = False, small: bool = False) -> Floats:
+    """NaN for a missing value. `as_written` takes a float32 for the decimal that it prints as, like a CSV would.
+
+    Whether 1.000 can be a thousand depends on the file, unless the numbers are known to be `whole` or `small`.
+    """
     column = chunk.columns[name]
     kind = column.type
     if as_written and kind in (pa.float32(), pa.float16()):
@@ -50,7 +53,9 @@ def numbers(chunk: Chunk, name: str, *, whole: bool = False, as_written: bool = 
     if (doubtful := point & comma & _matches(text, "[.,]")).any():
         shown = [mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()]
         mark = shown[0] if len(shown) == 1 else None if shown else chunk.decimal_seen
-        if mark is None and (shown or whole or chunk.dots_may_group or (doubtful & _matches(text, ",")).any()):
+        if mark is None and (
+            shown or whole or (chunk.dots_may_group and not small) or (doubtful & _matches(text, ",")).any()
+        ):
             fix = """Set the dataset's `decimal` to "." or "," to say which mark starts the decimals."""
             raise chunk.refusal(name, doubtful[codes], "holds numbers that can be read in two ways", fix)
         point &= ~(doubtful & (mark == ","))

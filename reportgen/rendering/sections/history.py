@@ -45,7 +45,7 @@ def change_table(view: View, caption: str, changes: Sequence[Change], shifts: Se
         psi = Cell(
             view.number(shift.psi),
             order=shift.psi,
-            reason="all earlier scores fall in one bin" if shift.psi is None else None,
+            reason="the scores cannot be split into bins" if shift.psi is None else None,
         )
         name = Cell("Score distribution (PSI)", f"in {counted(shift.bins, 'bin')}")
         rows.append([view.model_cell(shift.model), name, Cell("–"), Cell("–"), psi])
