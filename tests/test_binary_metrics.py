@@ -11,6 +11,8 @@ from scipy.stats import ks_2samp
 from sklearn import metrics as sk
 from support import evaluate, sample, small_frames
 
+from reportgen.stats.search import locate
+
 
 def by_scikit_learn(y, s, w):
     p, k = (s >= 0.5).astype(int), {"sample_weight": w}
@@ -98,13 +100,22 @@ def test_every_metric_matches_its_oracle(frame, weighted):
 
 
 @pytest.mark.parametrize("weight", [None, "w"])
-def test_large_inputs_take_the_blocked_search_and_still_match(weight):
-    frame = sample(200_000)
+def test_large_inputs_take_the_quick_searches_and_still_match(weight):
+    frame = sample(250_000)
     found = evaluate(frame, models={"m": {"score": "t"}}, weight=weight, engine={"batch_rows": 70_000})
     w = frame[weight] if weight else None
     assert found.value("roc_auc") == pytest.approx(sk.roc_auc_score(frame.y, frame.t, sample_weight=w), abs=1e-12)
     expected = sk.average_precision_score(frame.y, frame.t, sample_weight=w)
     assert found.value("average_precision") == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("shape", [lambda u: u, lambda u: u**30, lambda u: (2 * u - 1) * 1.7e308, lambda u: u * 1e-310])
+def test_the_table_of_cuts_finds_what_a_binary_search_does(shape):
+    scores = np.append(shape(np.random.default_rng(0).random(200_000)), [np.inf, -np.inf])
+    cuts = np.unique(np.append(scores[::2], -np.inf))
+    index, above = locate(cuts, scores)
+    assert np.array_equal(index, np.digitize(scores, cuts) - 1)
+    assert np.array_equal(above, ~np.isin(scores, cuts))
 
 
 def test_ks_is_scipys():

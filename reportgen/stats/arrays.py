@@ -11,6 +11,8 @@ Mask = NDArray[np.bool_]
 
 # Values this close are equal but for rounding.
 ROUNDING = 1e-12
+# A few arrays of this many values fit in a core's cache.
+IN_CACHE = 2**16
 
 
 def distinct(values: Floats) -> Floats:

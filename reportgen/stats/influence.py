@@ -14,7 +14,7 @@ from reportgen.stats.losses import case_losses
 from reportgen.stats.mixtures import POOLED, Balanced, View, mixture
 from reportgen.stats.ranking import Ranking
 from reportgen.stats.scale import Scale
-from reportgen.stats.tally import locate
+from reportgen.stats.search import locate
 
 
 class RowInfluence:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from reportgen.stats.arrays import Floats, Ints, Mask
+from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Mask
 from reportgen.stats.batch import MASS, Batch, Segment, Weights
 from reportgen.stats.cells import Cells
 from reportgen.stats.extremes import Mistakes, Overlap
@@ -18,8 +18,6 @@ from reportgen.stats.mixtures import POOLED, Balanced, View
 from reportgen.stats.plan import PREDICTION, ModelPlan, Plan
 from reportgen.stats.state import State
 from reportgen.stats.tally import Cuts, Tally
-
-_ROWS_IN_CACHE = 2**16
 
 
 def _segments(plan: Plan, batch: Batch) -> Iterable[tuple[Segment, Batch]]:
@@ -94,8 +92,8 @@ class Count:
     def _losses(self, state: State, segment: Segment, model: ModelPlan, rows: Batch) -> None:
         if model.scale is None:
             return
-        for start in range(0, len(rows.label), _ROWS_IN_CACHE):
-            few = rows.take(slice(start, start + _ROWS_IN_CACHE))
+        for start in range(0, len(rows.label), IN_CACHE):
+            few = rows.take(slice(start, start + IN_CACHE))
             scores = few.scores[model.name]
             for name, values in case_losses(scores, few.label, model.scale, self.plan.ks).items():
                 state.absorb(("mean", segment, model.name, name), loss_sums(values, few.weights))

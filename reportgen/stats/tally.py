@@ -12,12 +12,12 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from reportgen.stats.arrays import Floats, Ints, Mask, distinct, ranks, total_by
+from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Mask, distinct, ranks, total_by
 from reportgen.stats.batch import Weights
+from reportgen.stats.search import locate
 
 NEGATIVE, POSITIVE = 0, 1
 AT, ABOVE = 0, 1
-_SEARCHED_IN_CACHE = 50_000
 _LANDMARKS = 500
 
 
@@ -46,7 +46,7 @@ class Cuts:
         """An even sample of all the distinct scores, which shows where they crowd."""
         # Only the smallest hashes can end up in the sample, so unless there are many ties the rest needs no sorting.
         limit = np.uint64(min(2**64 * 30 * _LANDMARKS // len(scores), 2**64 - 1))
-        pieces = np.array_split(scores, len(scores) // _SEARCHED_IN_CACHE + 1)
+        pieces = np.array_split(scores, len(scores) // IN_CACHE + 1)
         few = distinct(np.concatenate([piece[_hashes(piece) <= limit] for piece in pieces]))
         return cls(_LANDMARKS, _pieces=[few if len(few) >= _LANDMARKS else distinct(scores)])
 
@@ -88,24 +88,6 @@ def _sample(values: Floats, size: int) -> Floats:
     """The values with the smallest hashes: an even sample that does not depend on how rows were batched."""
     hashes = _hashes(values)
     return values[hashes <= np.partition(hashes, size - 1)[size - 1]]
-
-
-def locate(cuts: Floats, scores: Floats) -> tuple[Ints, Mask]:
-    """For each score: the highest cut that it reaches, and whether it lies above that cut."""
-    if len(cuts) <= _SEARCHED_IN_CACHE:
-        index = cuts.searchsorted(scores, "right") - 1
-        return index, scores != cuts[index]
-    # Searching in roughly rising order keeps to one stretch of the cuts at a time.
-    order = np.argsort(_stretch(cuts, scores), kind="stable")
-    index = np.empty(len(scores), np.intp)
-    index[order] = cuts.searchsorted(scores[order], "right") - 1
-    return index, scores != cuts[index]
-
-
-def _stretch(cuts: Floats, scores: Floats) -> Ints:
-    low, high = cuts[len(cuts) // 1000], cuts[-len(cuts) // 1000]
-    with np.errstate(all="ignore"):
-        return np.nan_to_num((np.clip(scores, low, high) - low) / (high - low) * 65535).astype(np.uint16)
 
 
 class Tally:
