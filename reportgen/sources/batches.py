@@ -12,14 +12,14 @@ import numpy as np
 from reportgen import limits
 from reportgen.config.schema import Config, SliceColumn
 from reportgen.sources import dates
+from reportgen.sources.cells import Cells
 from reportgen.sources.census import Census
 from reportgen.sources.chunk import BadRows, Chunk, Column, Part
 from reportgen.sources.classes import Task, too_many_classes
-from reportgen.sources.columns import Categories, blanks, categories
-from reportgen.sources.numbers import numbers
+from reportgen.sources.columns import Categories, categories
 from reportgen.sources.slicing import Coded, binned, crossed, too_many_slices
 from reportgen.sources.table import Table
-from reportgen.stats.arrays import Floats, Ints, Mask
+from reportgen.stats.arrays import Floats, Ints
 from reportgen.stats.batch import Batch, Grouping, Weights
 from reportgen.stats.scale import Scale, softmax
 from reportgen.text import fold, quote
@@ -67,7 +67,7 @@ class BatchReader:
 
     def _batch(self, chunk: Chunk, census: Census) -> Batch | None:
         layout = self.table.layout
-        cells = Cells(chunk, self)
+        cells = Cells(chunk, layout, self.scales)
         if (unused := cells.unused(census, drop=self.config.missing == "drop")) is not None:
             for column, found in cells.classes.items():
                 census.spellings[column].update(dict.fromkeys(spelling_counts(found), 0))
@@ -76,7 +76,7 @@ class BatchReader:
             if unused.all():
                 return None
             chunk = chunk.take(np.flatnonzero(~unused))
-            cells = Cells(chunk, self)
+            cells = Cells(chunk, layout, self.scales)
         codes = {column: self._classes(chunk, column, found, census) for column, found in cells.classes.items()}
         groupings = self._groupings(chunk, census)
         return Batch(
@@ -167,73 +167,3 @@ def spelling_counts(found: Categories) -> dict[str, int]:
     else:
         counts = np.bincount(found.codes, minlength=len(found.values)).tolist()
     return {name: rows for name, rows in zip(found.names(), counts, strict=True) if name is not None and rows}
-
-
-class Cells:
-    """The parsed columns that no row in use may lack."""
-
-    def __init__(self, chunk: Chunk, reader: BatchReader) -> None:
-        self._chunk, self._layout = chunk, reader.table.layout
-        layout = self._layout
-        self.weight = self._amount(layout.weight, "weight", limits.LARGEST_WEIGHT)
-        self.count = self._amount(layout.count, "count", limits.LARGEST_COUNT)
-        self.classes = {column: categories(chunk, column) for column in (layout.label, *layout.predictions.values())}
-        self.scores = {
-            (model, column): numbers(
-                chunk,
-                column,
-                as_written=reader.scales[model].precision == "float64",
-                small=reader.scales[model].name == "probability",
-            )
-            for model, columns in layout.scores.items()
-            for column in columns
-        }
-
-    def _amount(self, column: str | None, noun: str, most: float) -> Floats | None:
-        if column is None:
-            return None
-        values = numbers(self._chunk, column, whole=noun == "count")
-        if (bad := values < 0).any():
-            raise self._chunk.refusal(column, bad, f"holds a negative {noun}", f"A {noun} must be zero or more.")
-        if (bad := values > most).any():
-            raise self._chunk.refusal(column, bad, f"holds a {noun} above the limit of {most:g}", "Correct the value.")
-        if noun == "count" and (bad := values % 1 > 0).any():
-            fix = "A count must be a whole number. For sampling weights use `weight`; for 1.000 set `decimal`."
-            raise self._chunk.refusal(column, bad, "holds a fractional count", fix)
-        return values
-
-    def _gaps(self) -> Iterator[tuple[str, Mask]]:
-        for column, found in self.classes.items():
-            blank = np.array([name is None for name in found.names()])
-            if blank[:-1].any() or self._chunk.columns[column].null_count:
-                yield column, blank[found.codes]
-        amounts = ((self._layout.weight, self.weight), (self._layout.count, self.count))
-        for name, values in (*((column, values) for (_, column), values in self.scores.items()), *amounts):
-            if name and values is not None:
-                yield name, np.isnan(values)
-
-    def _weightless(self) -> Mask:
-        weightless = np.zeros(len(self._chunk), bool)
-        for amount in (self.weight, self.count):
-            if amount is not None:
-                weightless |= amount == 0
-        return weightless
-
-    def are_cases(self) -> Mask:
-        """Rows with a weight and any label, prediction or score, which a footnote has not."""
-        filled = [~blanks(self._chunk.columns[column]) for column in self.classes]
-        filled += [~np.isnan(scores) for scores in self.scores.values()]
-        return np.greater(np.any(filled, axis=0), self._weightless())
-
-    def unused(self, census: Census, *, drop: bool) -> Mask | None:
-        """The rows to leave out, if any. A row without weight is as if absent, so nothing in it is missing."""
-        unused = self._weightless()
-        census.weightless = int(np.count_nonzero(unused))
-        for column, gaps in self._gaps():
-            if gaps.any() and (gaps := gaps & ~unused).any():
-                if not drop:
-                    fix = "Fill it in, or set `missing: drop` to leave such rows out for all models."
-                    raise self._chunk.refusal(column, gaps, "has a missing value", fix)
-                census.dropped[f"no value in {quote(column)}"] += int(gaps.sum())
-                unused |= gaps
-        return unused if unused.any() else None
