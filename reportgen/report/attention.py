@@ -15,7 +15,6 @@ _CHECK_CONFIG_CHANGE = to_say("If that was meant, take this run as a new start; 
 _CHECK_INPUTS = to_say("Check whether the cases or the model's inputs have changed.")
 _LOOK_AT_CHANGE = to_say("Find out what is different about these cases, their inputs or their labels.")
 _CHECK_EXPORT = to_say("Check that the export is complete.")
-_CHECK_WHERE = to_say("Check the spelling in `where`.")
 # By a finding's code, the gravest first. None where the finding itself says what to do.
 ADVICE: dict[str, str | None] = {
     # The numbers may be about something else than the reader thinks.
@@ -29,7 +28,7 @@ ADVICE: dict[str, str | None] = {
     "fold_leak": None,
     "repeated_ids": None,
     "numbers_as_header": None,
-    "filter_unmatched": _CHECK_WHERE,
+    "filter_unmatched": to_say("Check the spelling in `where`."),
     "filter_near_miss": None,
     "files_skipped": to_say("If they hold data, give them the same ending or a dataset of their own."),
     "rows_dropped": to_say("Find out why: if those rows differ from the rest, the results do not hold for them."),
@@ -92,10 +91,8 @@ def by_importance(view: View, level: str) -> list[Finding]:
 
 
 def item(view: View, finding: Finding) -> Item:
-    text = (
-        labelled(finding.dataset, finding.message)
-        if finding.dataset and len(view.config.datasets) > 1
-        else finding.message
-    )
+    text = finding.message
+    if finding.dataset and len(view.config.datasets) > 1:
+        text = labelled(finding.dataset, text)
     advice = ADVICE.get(finding.code) if finding.level == "warning" else None
     return Item(sentences(text, say(advice)) if advice else text, finding.level)

@@ -12,10 +12,20 @@ from reportgen.words.saying import say, sentences, to_say
 if TYPE_CHECKING:
     from reportgen.report.charts.canvas import Drawing
 
-# The templates show a status as a word.
+# For the catalogue: a status is passed to `say` where it is shown.
 STATUSES = (
-    *(to_say("pass"), to_say("fail"), to_say("inconclusive"), to_say("skipped"), to_say("warning"), to_say("note")),
-    *(to_say("better"), to_say("worse"), to_say("borderline"), to_say("unclear"), to_say("untested"), to_say("moved")),
+    to_say("pass"),
+    to_say("fail"),
+    to_say("inconclusive"),
+    to_say("skipped"),
+    to_say("warning"),
+    to_say("note"),
+    to_say("better"),
+    to_say("worse"),
+    to_say("borderline"),
+    to_say("unclear"),
+    to_say("untested"),
+    to_say("moved"),
 )
 
 
@@ -183,8 +193,8 @@ class Report:
     logo: str | None
     accent: str | None
     sections: list[Section]
-    figures: list[Figure] = field(default_factory=list)
-    prints_folds: bool = False
+    figures: list[Figure]
+    prints_folds: bool
 
 
 def of_dataset(dataset: str, blocks: Sequence[Block]) -> Sequence[Block]:

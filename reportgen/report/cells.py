@@ -1,14 +1,17 @@
 """Cells and notes that several sections make in the same way."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 from reportgen.report.blocks import Cell, ColumnGroup
-from reportgen.report.view import View, amount
+from reportgen.report.view import UNDEFINED, View, amount, threshold_text
 from reportgen.results.records import OperatingPoint, Slice
 from reportgen.words.saying import say, with_detail
 from reportgen.words.text import point_label
 
 MODELS_SIDE_BY_SIDE = 6
+
+Column = TypeVar("Column")
 
 
 def count_cell(count: float) -> Cell:
@@ -20,6 +23,14 @@ def number_cell(view: View, value: float | None) -> Cell:
     return Cell(view.number(value), order=value)
 
 
+def threshold_cell(threshold: float | None, undefined: str | None = None) -> Cell:
+    if undefined:
+        return Cell(say(UNDEFINED), reason=undefined)
+    if threshold is None:
+        return Cell(say("infinite"))
+    return Cell(threshold_text(threshold), order=threshold)
+
+
 def slice_label(within: Slice | None) -> str:
     values = [say("(missing)") if value is None else value for value in (within or {}).values()]
     return " × ".join(values) or "–"
@@ -27,6 +38,11 @@ def slice_label(within: Slice | None) -> str:
 
 def metric_name_cell(title: str, operating_point: str | None) -> Cell:
     return Cell(title, say("at {point}", point=point_label(operating_point)) if operating_point else None)
+
+
+def in_tables(columns: list[Column], most: int = MODELS_SIDE_BY_SIDE) -> list[list[Column]]:
+    """Shared out, so that no table runs off the page."""
+    return [columns[start : start + most] for start in range(0, len(columns), most)]
 
 
 def side_by_side(

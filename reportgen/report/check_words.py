@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from reportgen.config.fields import EQUALIZED_ODDS
 from reportgen.report.blocks import Cell
 from reportgen.report.marks import marked
@@ -63,7 +65,7 @@ _COMPARED_WITH = {
     "versus previous": to_say("that of the previous run"),
     "versus reference": to_say("that of the reference"),
 }
-# By which bound a difference has, and its sign.
+# By which bound a difference has, and that bound's sign.
 _MARGINS = {
     ("min", -1): to_say("{subject} may be at most {margin} below {other}."),
     ("min", 0): to_say("{subject} must be no lower than {other}."),
@@ -108,7 +110,7 @@ def _required(check: CheckResult, subject: str) -> str:
     if check.quantity not in _COMPARED_WITH or len(bounds) != 1:
         return _said(_wording(check).requirement, check, subject=subject)
     [(side, bound)] = bounds
-    words = _MARGINS[side, (bound > 0) - (bound < 0)]
+    words = _MARGINS[side, int(np.sign(bound))]
     return say(words, subject=subject, margin=number_text(abs(bound)), other=say(_COMPARED_WITH[check.quantity]))
 
 
@@ -170,7 +172,7 @@ def _earlier(view: View, check: CheckResult) -> str:
     earlier = check.earlier
     if earlier is None:
         return ""
-    where = view.config.reference if earlier.against == "reference" else view.previous_period or say("the previous run")
+    where = view.config.reference if earlier.against == "reference" else view.previous_name
     if earlier.value is None:
         return say("In {where} it had no value.", where=where)
     wording = (

@@ -13,7 +13,9 @@ def cluster_tables(view: View) -> Iterator[Block]:
     clustered = [dataset for dataset in view.results.datasets if dataset.clusters]
     if clustered:
         yield _size_table(view, clustered)
-    yield from (_widening_table(view, dataset) for dataset in clustered if dataset.labelled)
+    for dataset in clustered:
+        if dataset.labelled:
+            yield _widening_table(view, dataset)
 
 
 def _size_table(view: View, datasets: list[DatasetSummary]) -> Table:
@@ -29,11 +31,10 @@ def _size_table(view: View, datasets: list[DatasetSummary]) -> Table:
             name, of_class = Cell("–"), [Cell("–"), Cell("–")]
         of_all = [count_cell(clusters.count), count_cell(round(clusters.effective))]
         rows.append([Cell(dataset.name), Cell(clusters.column), name, *of_all, *of_class])
-    thinnest_title, holding = (
-        (say("Thinnest tag"), say("With that tag"))
-        if view.has_tags
-        else (say("Thinnest class"), say("With that class"))
-    )
+    if view.has_tags:
+        thinnest_title, holding = say("Thinnest tag"), say("With that tag")
+    else:
+        thinnest_title, holding = say("Thinnest class"), say("With that class")
     header = [
         say("Dataset"),
         say("Column"),

@@ -1,10 +1,11 @@
 """A Markdown report that can stand alone, as in a comment on a pull request."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 
-from reportgen.report.blocks import Block, Figure, Fold, Grid, Heading, Report, Text
+from reportgen.report.blocks import Block, Figure, Fold, Heading, Report, Text
 from reportgen.report.escaping import markdown_text
+from reportgen.report.printing import without_kinds
 from reportgen.words.saying import say
 
 # GitHub takes 65,536 characters. The rest is left for what a workflow adds.
@@ -27,22 +28,10 @@ def as_comment(report: Report, fill: Callable[[Report], bytes]) -> bytes:
 def _without(report: Report, kinds: tuple[type, ...]) -> Report:
     sections = []
     for section in report.sections:
-        blocks = _kept(section.blocks, kinds)
+        blocks = without_kinds(section.blocks, kinds)
         if any(not _only_introduces(block) for block in blocks) or blocks == section.blocks:
             sections.append(replace(section, blocks=blocks))
     return replace(report, sections=sections, figures=[])
-
-
-def _kept(blocks: Sequence[Block], kinds: tuple[type, ...]) -> list[Block]:
-    kept: list[Block] = []
-    for block in blocks:
-        if isinstance(block, kinds):
-            continue
-        if not isinstance(block, (Grid, Fold)):
-            kept.append(block)
-        elif inner := _kept(block.blocks, kinds):
-            kept.append(replace(block, blocks=inner))
-    return kept
 
 
 def _only_introduces(block: Block) -> bool:

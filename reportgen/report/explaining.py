@@ -50,7 +50,10 @@ def shown_metrics(view: View, dataset: str) -> tuple[str, ...]:
 
 def main_change(view: View) -> Movement | None:
     """Of those beyond noise: one behind a missed check, or else the largest that is worse and can be split."""
-    missed = {c.address._replace(slice=()) for c in view.results.checks if c.status in ("fail", "inconclusive")}
+    missed = set()
+    for check in view.results.checks:
+        if check.status in ("fail", "inconclusive"):
+            missed.add(check.address._replace(slice=()))
     candidates = []
     for change in view.results.changes:
         if not change.beyond_noise or change.slice:
@@ -62,13 +65,14 @@ def main_change(view: View) -> Movement | None:
     explained = {(found.address, found.against) for found in view.results.explanations if found.leads}
 
     def importance(change: Movement) -> tuple[bool, bool, bool, bool, float]:
-        is_explained, size = (change.address, change.against) in explained, round(abs(change.difference or 0), 12)
+        is_explained = (change.address, change.against) in explained
+        size = round(abs(change.difference or 0), 12)
         return change.address in missed, change.outcome == "worse", change.against == "previous", is_explained, size
 
     return max(candidates, key=importance, default=None)
 
 
-def leading_explanation(view: View, change: Movement) -> Explanation | None:
+def _leading_explanation(view: View, change: Movement) -> Explanation | None:
     for explanation in view.results.explanations:
         if explanation.leads and (explanation.address, explanation.against) == (change.address, change.against):
             return explanation
@@ -79,7 +83,7 @@ def why_it_moved(view: View, *, with_picture: bool = True) -> Iterator[Block]:
     change = main_change(view)
     if change is None:
         return
-    explanation = leading_explanation(view, change)
+    explanation = _leading_explanation(view, change)
     yield Text(sentences(_moved(view, change), _why(view, explanation) if explanation else ""), "lead")
     if explanation and with_picture:
         yield _picture(view, explanation)
@@ -139,7 +143,7 @@ def _why(view: View, explanation: Explanation) -> str:
 
 def _growth(view: View, explanation: Explanation, part: SlicePart) -> str:
     before, after = _shares(part)
-    values = {"slice": part.slice, "before": before, "after": after, "cases": denominator(view, explanation)}
+    values = {"slice": part.slice, "before": before, "after": after, "cases": _denominator(view, explanation)}
     if part.share_after > part.share_before:
         return say("{slice:slice} grew from {before} to {after} of {cases}", **values)
     return say("{slice:slice} shrank from {before} to {after} of {cases}", **values)
@@ -154,7 +158,7 @@ def _shares(part: SlicePart) -> tuple[str, str]:
     return before, after
 
 
-def denominator(view: View, explanation: Explanation) -> str:
+def _denominator(view: View, explanation: Explanation) -> str:
     name = explanation.class_
     if view.task.positive is not None:
         name = view.summaries[explanation.dataset].classes[view.task.positive]
@@ -164,8 +168,8 @@ def denominator(view: View, explanation: Explanation) -> str:
 
 
 def _picture(view: View, explanation: Explanation) -> Figure:
-    # One further slice takes no more room than a row for the rest.
-    drawn = explanation.parts[: _SLICES_DRAWN + 1 if explanation.slices <= _SLICES_DRAWN + 1 else _SLICES_DRAWN]
+    has_room_for_all = explanation.slices <= _SLICES_DRAWN + 1  # a last slice can take the row for the rest
+    drawn = explanation.parts if has_room_for_all else explanation.parts[:_SLICES_DRAWN]
     rows = [Contribution(say("All slices"), "", explanation.mix, explanation.within)]
     for part in drawn:
         before, after = _shares(part)
@@ -185,7 +189,7 @@ def _picture(view: View, explanation: Explanation) -> Figure:
         caption=say(
             "Under each slice, its share of {cases} and its {metric}, before and after."
             " The parts add up to the change. They show where it lies, not what caused it.",
-            cases=denominator(view, explanation),
+            cases=_denominator(view, explanation),
             metric=metric,
         ),
         alternative=say(

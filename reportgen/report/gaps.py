@@ -10,11 +10,7 @@ _MOST_ROWS = 200
 
 
 def gap_table(view: View, caption: str, gaps: list[Gap]) -> Table:
-    def at_another_point(gap: Gap) -> bool:
-        main = view.main_point(gap.model)
-        return gap.operating_point is not None and (main is None or gap.operating_point != main.name)
-
-    main_first = sorted(gaps, key=at_another_point)
+    main_first = sorted(gaps, key=lambda gap: not view.is_at_main_point(gap))
     rows = [_gap_row(view, gap) for gap in main_first[:_MOST_ROWS]]
     note = say(
         "The gap in selection rate is that of demographic parity, and its ratio is the one in the four-fifths rule."

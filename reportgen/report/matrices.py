@@ -8,8 +8,8 @@ from reportgen.report.blocks import Block, Cell, Figure, Fold, Table
 from reportgen.report.cells import count_cell
 from reportgen.report.charts.labels import widest_word
 from reportgen.report.charts.matrix import shaded_matrix
-from reportgen.report.view import View, amount, in_dataset
-from reportgen.results.records import MatrixRecord, OperatingPoint
+from reportgen.report.view import View, amount
+from reportgen.results.records import OperatingPoint
 from reportgen.words.saying import say, sentences
 from reportgen.words.text import percent
 
@@ -27,7 +27,7 @@ _OUTCOMES_WITH_ABSTENTIONS = (("tp", "fn", "fn"), ("fp", "tn", ""))
 
 def binary_matrix(view: View, dataset: str, point: OperatingPoint) -> Table:
     negative, positive = view.datasets[dataset].classes
-    stored = _stored_matrix(view, dataset, point)
+    stored = view.matrix(dataset, point)
     if stored and stored.abstained:
         positive_first = np.column_stack([np.flip(stored.counts), np.flip(stored.abstained)]).astype(float)
         return _table(view, dataset, point, [positive, negative], positive_first, _OUTCOMES_WITH_ABSTENTIONS)
@@ -39,7 +39,7 @@ def binary_matrix(view: View, dataset: str, point: OperatingPoint) -> Table:
 
 def multiclass_matrix(view: View, dataset: str, point: OperatingPoint) -> Iterator[Block]:
     """With the pairs of classes that it confuses. Beside a table, which has every count, those are folded."""
-    matrix = _stored_matrix(view, dataset, point)
+    matrix = view.matrix(dataset, point)
     assert matrix
     names, counts = matrix.classes, np.array(matrix.counts, float)
     if matrix.abstained:
@@ -57,13 +57,6 @@ def multiclass_matrix(view: View, dataset: str, point: OperatingPoint) -> Iterat
         yield _pair_table(caption, pairs[:_PAIRS_IN_VIEW], total)
     if rest := pairs[_PAIRS_IN_VIEW:]:
         yield Fold(say("More confused pairs"), [_pair_table(caption, rest, total)])
-
-
-def _stored_matrix(view: View, dataset: str, point: OperatingPoint) -> MatrixRecord | None:
-    for matrix in in_dataset(view.results.matrices, dataset):
-        if not matrix.slice and (matrix.model, matrix.operating_point) == (point.model, point.name):
-            return matrix
-    return None
 
 
 def _predicted_names(names: Sequence[str], counts: np.ndarray) -> list[str]:

@@ -5,14 +5,18 @@ from collections.abc import Iterator, Sequence
 from reportgen.report.blocks import Block, Cell, Fold, Table, Text
 from reportgen.report.cells import metric_name_cell
 from reportgen.report.view import View
-from reportgen.results.records import Movement, Shift
+from reportgen.results.records import Addressed, Change, Movement, Shift
 from reportgen.words.saying import say, say_counted, sentences, to_say
 from reportgen.words.text import slice_name
 
 _IN_VIEW = 10
 _IN_REPORT = 100
 _MARK_NOTE = to_say("A change is marked if it is beyond noise, allowing for how many were tested.")
-_MARKS = {"better": to_say("better"), "worse": to_say("worse"), "moved": to_say("moved")}
+OF_THE_LABELS = ("cases", "prevalence")  # these come from the labels alone, so they are the same for every model
+
+
+def repeats_the_first_model(view: View, change: Addressed) -> bool:
+    return change.metric in OF_THE_LABELS and change.model != view.models_of(change.dataset)[0]
 
 
 def mark_cell(change: Movement | None) -> Cell:
@@ -22,22 +26,26 @@ def mark_cell(change: Movement | None) -> Cell:
 
 
 def _mark(status: str) -> Cell:
-    return Cell(say(_MARKS[status]), status=status)
+    return Cell(say(status), status=status)
 
 
-def number_cells(view: View, change: Movement) -> list[Cell]:
-    """Before, after, the difference and the mark."""
+def number_cells(view: View, change: Change | Movement, before: float | None, after: float | None) -> list[Cell]:
+    """Before, after and the difference."""
     difference = view.number(change.difference, change.metric, signed=True)
     return [
-        Cell("–" if change.before is None else view.number(change.before, change.metric), order=change.before),
-        Cell(view.number(change.after, change.metric), order=change.after),
+        Cell("–" if before is None else view.number(before, change.metric), order=before),
+        Cell(view.number(after, change.metric), order=after),
         Cell(difference, view.limits(change.lower, change.upper, signed=True), change.difference, reason=change.note),
-        mark_cell(change),
     ]
 
 
-def metric_cell(view: View, change: Movement) -> Cell:
+def metric_cell(view: View, change: Addressed) -> Cell:
     return metric_name_cell(view.title(change.metric, change.average), change.operating_point)
+
+
+def movement_row(view: View, change: Movement) -> list[Cell]:
+    numbers = number_cells(view, change, change.before, change.after)
+    return [view.model_cell(change.model), metric_cell(view, change), *numbers, mark_cell(change)]
 
 
 def shift_row(view: View, shift: Shift) -> list[Cell]:
@@ -93,7 +101,7 @@ def _table(view: View, caption: str, changes: Sequence[Movement], before: str, a
         where = [slice_name(change.slice)] if change.slice else []
         if change.class_ is not None:
             where.append(view.class_name(change.class_))
-        names = [view.model_cell(change.model), Cell(" · ".join(where)), metric_cell(view, change)]
-        rows.append(names + number_cells(view, change))
+        model, *others = movement_row(view, change)
+        rows.append([model, Cell(" · ".join(where)), *others])
     header = [say("Model"), say("Where"), say("Metric"), before, after, say("Change"), say("Beyond noise")]
     return view.by_model(Table(caption, header, rows, labels=3, note=note))

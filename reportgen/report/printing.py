@@ -1,4 +1,4 @@
-"""What is left out: of the report, because it is empty, and of the printout, because it is folded."""
+"""What is left out: of the report as empty, of a format that cannot show it, and of the printout as folded."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -21,6 +21,18 @@ def without_empty(blocks: Iterable[Block]) -> list[Block]:
 
 def _is_empty(block: Block) -> bool:
     return (isinstance(block, Table) and not block.rows) or (isinstance(block, Items) and not block.items)
+
+
+def without_kinds(blocks: Sequence[Block], kinds: tuple[type, ...]) -> list[Block]:
+    kept: list[Block] = []
+    for block in blocks:
+        if isinstance(block, kinds):
+            continue
+        if not isinstance(block, (Grid, Fold)):
+            kept.append(block)
+        elif inner := without_kinds(block.blocks, kinds):
+            kept.append(replace(block, blocks=inner))
+    return kept
 
 
 def leaves_out_folds(report: Report) -> bool:

@@ -1,7 +1,7 @@
 """Words for the ranking and for a comparison with the baseline, which the summary and their section share."""
 
 from reportgen.report.marks import marked
-from reportgen.report.view import View
+from reportgen.report.view import OWN_CLASSES, View
 from reportgen.results.records import Comparison, Outcome, Standing
 from reportgen.words.saying import clauses, say, sentences, to_say, with_detail
 from reportgen.words.text import in_sentence, rounded
@@ -23,7 +23,7 @@ def deciding_metric(view: View, standing: Standing) -> str:
 
 def at_point(subject: str, point: str | None) -> str:
     """A model's own classes need no mention."""
-    if point in (None, "prediction", "argmax"):
+    if point is None or point in OWN_CLASSES:
         return subject
     return say("{subject} at {point}", subject=subject, point=point)
 

@@ -19,8 +19,11 @@ from reportgen.results.records import (
     Decision,
     Evaluation,
     FoldSummary,
+    Gap,
+    MatrixRecord,
     MetricRecord,
     OperatingPoint,
+    RestatedRate,
     Slice,
     Standing,
     Sweep,
@@ -31,7 +34,10 @@ from reportgen.words.saying import labelled, phrases, say, say_counted, to_say, 
 from reportgen.words.text import metric_title, number_text, point_label, rounded, slice_key, slice_name
 
 UNDEFINED = to_say("undefined")
+# The operating points at which a model gives its own classes, with no threshold of the user's.
+OWN_CLASSES = {"prediction": to_say("prediction column"), "argmax": to_say("top score")}
 _OWN_METRICS_SHOWN = 3
+_LOW_FPR_METRICS_SHOWN = 2
 
 
 class _OfDataset(Protocol):
@@ -78,6 +84,10 @@ class View:
         history = self.results.history
         return history.periods[-2] if history and len(history.periods) > 1 else None
 
+    @property
+    def previous_name(self) -> str:
+        return self.previous_period or say("the previous run")
+
     def models_of(self, dataset: str) -> list[str]:
         return self.summaries[dataset].models
 
@@ -104,14 +114,18 @@ class View:
 
     @cached_property
     def low_fpr_metrics(self) -> tuple[str, ...]:
-        return tuple(metric.name for metric in of_rates(self.config.max_fpr, ()))
+        """Those that stand beside ROC AUC."""
+        return tuple(metric.name for metric in of_rates(self.config.max_fpr, ())[:_LOW_FPR_METRICS_SHOWN])
 
     def points(self, model: str, dataset: str | None = None) -> list[OperatingPoint]:
         """With `dataset`, a queue has the threshold at which it ended there."""
         points = [point for point in self.results.operating_points if point.model == model]
         return [self._queue_points.get((dataset, model, point.name), point) for point in points]
 
-    def is_at_main_point(self, record: Addressed) -> bool:
+    def has_points(self, dataset: str) -> bool:
+        return any(self.points(model) for model in self.models_of(dataset))
+
+    def is_at_main_point(self, record: Addressed | Gap | RestatedRate) -> bool:
         """Also true of a metric that needs no operating point."""
         if record.operating_point is None:
             return True
@@ -162,6 +176,18 @@ class View:
         at = point_name if definition.at_point else None
         return self.index.get(Address(dataset, model, name, at, slice_key(within or {}), class_, average))
 
+    def averaged(
+        self, dataset: str, model: str, name: str, point: OperatingPoint | None, average: str
+    ) -> MetricRecord | None:
+        at = point.name if point and self.definitions[name].at_point else None
+        return self.index.get(Address(dataset, model, name, at, average=average))
+
+    def matrix(self, dataset: str, point: OperatingPoint) -> MatrixRecord | None:
+        for matrix in in_dataset(self.results.matrices, dataset):
+            if not matrix.slice and (matrix.model, matrix.operating_point) == (point.model, point.name):
+                return matrix
+        return None
+
     def value(self, dataset: str, model: str, name: str, point: OperatingPoint | str | None = None) -> float | None:
         record = self.metric(dataset, model, name, point)
         return record.value if record else None
@@ -184,12 +210,12 @@ class View:
     def limits(self, lower: float | None, upper: float | None, *, signed: bool = False) -> str | None:
         if lower is None or upper is None:
             return None
-        digits = next((d for d in range(self.digits, 12) if round(lower, d) != round(upper, d)), self.digits)
+        digits = _digits_to_tell_apart(lower, upper, self.digits)
         low, high = (rounded(end, digits, signed=signed) for end in (lower, upper))
         text = say("{low} to {high}", low=low, high=high) if signed or lower < 0 else f"{low}–{high}"
         return IntervalText.of(text, lower, upper)
 
-    def cell(self, record: MetricRecord | None) -> Cell:
+    def cell(self, record: MetricRecord | RestatedRate | None) -> Cell:
         if record is None:
             return Cell("–")
         text = self.number(record.value, record.metric)
@@ -209,7 +235,7 @@ class View:
         if point is None:
             return "–"
         if point.threshold is None:
-            return {"prediction": say("prediction column"), "argmax": say("top score")}.get(point.name, point.name)
+            return say(OWN_CLASSES[point.name]) if point.name in OWN_CLASSES else point.name
         sign = "≤" if self.config.models[point.model].direction == "lower" else "≥"
         shown = f"{sign} {threshold_text(point.threshold)}"
         return shown if point.name == number_text(point.threshold) else with_detail(point.name, shown)
@@ -217,7 +243,7 @@ class View:
     def at(self, point: OperatingPoint) -> str:
         """To follow a model's or a metric's name."""
         name = self.point_name(point)
-        if point.name in ("prediction", "argmax"):
+        if point.name in OWN_CLASSES:
             return say("by its {rule}", rule=name)
         is_unnamed = point.threshold is not None and point.name == number_text(point.threshold)
         return say("at score {threshold}", threshold=name) if is_unnamed else say("at {point}", point=name)
@@ -291,6 +317,13 @@ class View:
                 if len(self.summaries) > 1:
                     yield Heading(say("On {dataset}", dataset=name), dataset=name)
                 yield from of_dataset(name, blocks)
+
+
+def _digits_to_tell_apart(lower: float, upper: float, least: int) -> int:
+    for digits in range(least, 12):
+        if round(lower, digits) != round(upper, digits):
+            return digits
+    return least
 
 
 def folds_text(folds: FoldSummary) -> str:

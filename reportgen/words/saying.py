@@ -4,8 +4,7 @@ A field may name a style after its colon, perhaps with a number: "{count:count} 
 """
 
 import string
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import reduce
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from reportgen.words import text
@@ -49,9 +48,18 @@ def with_detail(main: str, detail: str | None) -> str:
     return say("{text} ({detail})", text=main, detail=detail) if detail else main
 
 
+def listing_with_and(items: Sequence[str]) -> str:
+    """Of one or more: "a, b and c"."""
+    *others, last = items
+    return say("{first} and {second}", first=text.listing(others), second=last) if others else last
+
+
 def _joined(pattern: str, parts: Iterable[str]) -> str:
-    present = [part for part in parts if part] or [""]
-    return reduce(lambda first, second: say(pattern, first=first, second=second), present)
+    joined = ""
+    for part in parts:
+        if part:
+            joined = say(pattern, first=joined, second=part) if joined else part
+    return joined
 
 
 def filled(sentence: str, values: Mapping[str, Any]) -> str:

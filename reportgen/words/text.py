@@ -1,4 +1,4 @@
-"""How names are matched, ordered and quoted."""
+"""How names are matched, ordered and quoted, and how numbers are written."""
 
 import difflib
 import re
@@ -96,7 +96,7 @@ def metric_title(title: str, average: str | None) -> str:
 
 
 def point_label(name: str) -> str:
-    """The operating points that have no name of the user's."""
+    """A name that the user gave stays as it is."""
     return {"prediction": translated("prediction"), "argmax": translated("argmax")}.get(name, name)
 
 

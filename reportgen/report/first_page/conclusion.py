@@ -8,7 +8,7 @@ from reportgen.report.marks import marked
 from reportgen.report.standings import against_baseline, deciding_metric, values_apart
 from reportgen.report.view import View, in_dataset
 from reportgen.results.records import Comparison, Standing
-from reportgen.words.saying import say, say_counted, sentences
+from reportgen.words.saying import listing_with_and, say, say_counted, sentences
 from reportgen.words.text import listing
 
 _MOST_NAMES = 4
@@ -204,4 +204,4 @@ def _names(standings: Sequence[Standing]) -> str:
     names = [marked(standing.model) for standing in standings]
     if len(names) > _MOST_NAMES:
         return listing(names, _MOST_NAMES - 1)
-    return say("{first} and {second}", first=listing(names[:-1]), second=names[-1]) if names[1:] else names[0]
+    return listing_with_and(names)

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from reportgen.report.view import View, in_dataset
-from reportgen.results.records import MatrixRecord, OperatingPoint
+from reportgen.report.view import View
+from reportgen.results.records import OperatingPoint
 
 
 class Finds(NamedTuple):
@@ -28,7 +28,8 @@ def finds(view: View, dataset: str, point: OperatingPoint | None) -> Finds | Non
     if point is None or not view.task.has_thresholds:
         return None
     totals = dict.fromkeys(("tp", "fn", "fp"), 0.0)
-    for tag in view.datasets[dataset].classes if view.has_tags else [None]:
+    tags = view.datasets[dataset].classes if view.has_tags else [None]
+    for tag in tags:
         for name in totals:
             record = view.metric(dataset, point.model, name, point, class_=tag)
             if record is None or record.value is None:
@@ -37,15 +38,8 @@ def finds(view: View, dataset: str, point: OperatingPoint | None) -> Finds | Non
     return Finds(totals["tp"], totals["tp"] + totals["fn"], totals["fp"])
 
 
-def matrix_of(view: View, dataset: str, point: OperatingPoint | None) -> MatrixRecord | None:
-    for matrix in in_dataset(view.results.matrices, dataset) if point else ():
-        if point and not matrix.slice and (matrix.model, matrix.operating_point) == (point.model, point.name):
-            return matrix
-    return None
-
-
 def answers(view: View, dataset: str, point: OperatingPoint | None) -> Answers | None:
-    matrix = matrix_of(view, dataset, point)
+    matrix = view.matrix(dataset, point) if point else None
     if matrix is None:
         return None
     right = sum(row[index] for index, row in enumerate(matrix.counts))

@@ -7,7 +7,7 @@ import numpy as np
 from reportgen.report.blocks import Text
 from reportgen.report.first_page import counts
 from reportgen.report.marks import marked
-from reportgen.report.view import View, amount
+from reportgen.report.view import OWN_CLASSES, View, amount
 from reportgen.results.records import MetricRecord, OperatingPoint
 from reportgen.words.saying import say, say_counted, sentences
 from reportgen.words.text import in_sentence, percent
@@ -57,7 +57,7 @@ class _Teller:
 
     def _with_point(self, claim: str) -> str:
         assert self._point
-        if self._point.name in ("prediction", "argmax"):
+        if self._point.name in OWN_CLASSES:
             return claim
         if self._point.threshold is None:
             return say("At the operating point {name:quote}, {claim}", name=self._point.name, claim=claim)
@@ -127,13 +127,13 @@ class _Teller:
         auc = self._record("roc_auc")
         if auc is None:
             return ""
+        share = self._share(auc)
         if self._view.has_tags:
             return say(
                 "On the average tag, {model} ranks a case that has it above one that does not {share} of the time.",
                 model=self._name,
-                share=self._share(auc),
+                share=share,
             )
-        share = self._share(auc)
         return say(
             "{model} ranks a positive case above a negative one {share} of the time.", model=self._name, share=share
         )
@@ -156,7 +156,8 @@ class _Teller:
         return min(records, key=lambda record: record.value or 0)
 
     def _commonest_error(self) -> str:
-        matrix = counts.matrix_of(self._view, self._dataset, self._point)
+        assert self._point
+        matrix = self._view.matrix(self._dataset, self._point)
         assert matrix
         errors = np.array(matrix.counts, float)
         np.fill_diagonal(errors, 0)

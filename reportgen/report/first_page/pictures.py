@@ -8,10 +8,11 @@ from reportgen.report.charts.intervals import PlottedValue, Series, dots, ranked
 from reportgen.report.charts.lines import Line, lines
 from reportgen.report.charts.shares import Split, split_bars
 from reportgen.report.first_page import counts
+from reportgen.report.plotting import plotted_value
 from reportgen.report.sections.folds import FoldsPart
 from reportgen.report.standings import deciding_metric
 from reportgen.report.view import View, amount, in_dataset
-from reportgen.results.records import MetricRecord, Standing
+from reportgen.results.records import Standing
 from reportgen.words.saying import labelled, say, sentences
 from reportgen.words.text import listing
 
@@ -23,19 +24,17 @@ _CURVE_HEIGHT = 110  # points
 
 def pictures(view: View, dataset: str) -> Iterator[Figure]:
     """First the answer itself, then where the errors lie."""
-    several = len(view.models_of(dataset)) > 1
     if view.datasets[dataset].folds:
         answer = FoldsPart(view, dataset).first_figure()
+    elif len(view.models_of(dataset)) > 1:
+        answer = ranking_figure(view, dataset)
     else:
-        answer = ranking_figure(view, dataset) if several else _outcomes(view, dataset)
+        answer = _outcomes(view, dataset)
     if answer:
         yield answer
-    if errors := _precision_and_recall(view, dataset) if view.has_positive_class else _weakest_classes(view, dataset):
+    errors = _precision_and_recall(view, dataset) if view.has_positive_class else _weakest_classes(view, dataset)
+    if errors:
         yield errors
-
-
-def _plotted(record: MetricRecord | None) -> PlottedValue:
-    return PlottedValue(record.value, record.lower, record.upper) if record else PlottedValue()
 
 
 def ranking_figure(view: View, dataset: str) -> Figure | None:
@@ -43,7 +42,7 @@ def ranking_figure(view: View, dataset: str) -> Figure | None:
     if not ranked:
         return None
     title = view.title(ranked[0].metric, ranked[0].average)
-    series = [Series(one.model, view.series(one.model), [_plotted(view.record_of(one))]) for one in ranked]
+    series = [Series(one.model, view.series(one.model), [plotted_value(view.record_of(one))]) for one in ranked]
     caption = say("The models in order of {metric}, the best first.", metric=deciding_metric(view, ranked[0]))
     if view.config.intervals.enabled:
         caption = sentences(caption, say("Lines are {level} intervals.", level=view.level), _overlap_note(view, ranked))
@@ -53,11 +52,12 @@ def ranking_figure(view: View, dataset: str) -> Figure | None:
 
 def _overlap_note(view: View, ranked: list[Standing]) -> str:
     """Where the picture seems to contradict the words."""
-    limits = {one.model: _plotted(view.record_of(one)) for one in ranked}
+    limits = {one.model: plotted_value(view.record_of(one)) for one in ranked}
     for one in ranked:
         own, rival = limits[one.model], limits.get(one.beaten_by or "", PlottedValue())
-        ends = [end for end in (own.lower, rival.lower, own.upper, rival.upper) if end is not None]
-        if len(ends) == 4 and max(ends[:2]) < min(ends[2:]):
+        if own.lower is None or own.upper is None or rival.lower is None or rival.upper is None:
+            continue
+        if max(own.lower, rival.lower) < min(own.upper, rival.upper):
             return say("Tested on the same cases, two models can be told apart although these overlap.")
     return ""
 
@@ -77,10 +77,8 @@ def _outcomes(view: View, dataset: str) -> Figure | None:
 def _splits(view: View, dataset: str, finds: counts.Finds) -> Iterator[Split]:
     found, wanted, flagged = amount(finds.found), amount(finds.wanted), amount(finds.flagged)
     if view.has_tags:
-        true, given = (
-            say("The {count} tags that the cases have", count=wanted),
-            say("The {count} tags given", count=flagged),
-        )
+        true = say("The {count} tags that the cases have", count=wanted)
+        given = say("The {count} tags given", count=flagged)
     else:
         true = say("The {count} {name:quote} cases", count=wanted, name=view.datasets[dataset].classes[-1])
         given = say("The {count} flagged cases", count=flagged)
@@ -94,7 +92,7 @@ def _splits(view: View, dataset: str, finds: counts.Finds) -> Iterator[Split]:
 
 def _precision_and_recall(view: View, dataset: str) -> Figure | None:
     curves = {curve.model: curve for curve in in_dataset(view.results.curves, dataset) if curve.curve == "pr"}
-    models = [model for model in view.decisions[dataset].order if model in curves][:_MODELS_DRAWN]
+    models = [model for model in view.best_first(dataset) if model in curves][:_MODELS_DRAWN]
     if not models:
         return None
     shapes, marks = [], []
@@ -114,17 +112,17 @@ def _precision_and_recall(view: View, dataset: str) -> Figure | None:
 
 
 def _weakest_classes(view: View, dataset: str) -> Figure | None:
-    models = [model for model in view.decisions[dataset].order if view.main_point(model)][:_MODELS_DRAWN]
+    models = [model for model in view.best_first(dataset) if view.main_point(model)][:_MODELS_DRAWN]
     if not models:
         return None
     metric = "f1" if view.has_tags else "recall"
 
     def of_class(model: str, name: str) -> PlottedValue:
-        return _plotted(view.metric(dataset, model, metric, view.main_point(model), class_=name))
+        return plotted_value(view.metric(dataset, model, metric, view.main_point(model), class_=name))
 
     values = {name: of_class(models[0], name).value for name in view.datasets[dataset].classes}
     measured = {name: value for name, value in values.items() if value is not None}
-    names = sorted(measured, key=measured.__getitem__)[:_CLASSES_DRAWN]
+    names = sorted(measured, key=lambda name: measured[name])[:_CLASSES_DRAWN]
     if not names:
         return None
     series = [Series(model, view.series(model), [of_class(model, name) for name in names]) for model in models]

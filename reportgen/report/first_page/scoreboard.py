@@ -1,31 +1,36 @@
 """The headline numbers: a table of the models, or tiles for a lone one."""
 
 from reportgen.report.blocks import Cell, Table, Tiles
+from reportgen.report.cells import count_cell
 from reportgen.report.first_page import counts
 from reportgen.report.standings import deciding_metric
 from reportgen.report.view import View, amount
 from reportgen.results.records import OperatingPoint, Standing
 from reportgen.words.saying import phrases, say, sentences
 
-_LOW_FPR_METRICS_SHOWN = 2
 _RATES_BESIDE_COUNTS = 3
 
 
-def headline_metrics(view: View, dataset: str, *, brief: bool = False) -> list[str]:
+def _headline_metrics(view: View, dataset: str, *, brief: bool = False) -> list[str]:
     """`brief` leaves room for the counts."""
     if view.config.report.headline:
         return list(dict.fromkeys(name for name in view.config.report.headline if name in view.definitions))
-    headlines, names = view.task.headlines, []
+    ranking, at_point = view.task.headlines.ranking, view.task.headlines.at_point
+    if brief:
+        ranking, at_point = ranking[:1], at_point[:_RATES_BESIDE_COUNTS]
+    names = []
     if view.scored(dataset):
-        names += [*headlines.ranking[: 1 if brief else None], *view.low_fpr_metrics[:_LOW_FPR_METRICS_SHOWN]]
-    if any(view.points(model) for model in view.models_of(dataset)):
-        names += [*headlines.at_point[: _RATES_BESIDE_COUNTS if brief else None], *view.added_metrics(dataset)]
+        names += [*ranking, *view.low_fpr_metrics]
+    if view.has_points(dataset):
+        names += [*at_point, *view.added_metrics(dataset)]
     return names
 
 
 def tiles(view: View, dataset: str, model: str) -> Tiles:
     point = view.main_point(model, dataset)
-    cells = [(view.heading(name), _cell(view, dataset, model, name, point)) for name in headline_metrics(view, dataset)]
+    cells = [
+        (view.heading(name), _cell(view, dataset, model, name, point)) for name in _headline_metrics(view, dataset)
+    ]
     shown = say("{subject}.", subject=phrases(view.context(dataset), view.at(point) if point else ""))
     return Tiles(sentences(shown, view.interval_note, _weights_note(view, dataset)), cells)
 
@@ -35,7 +40,7 @@ def leaderboard(view: View, dataset: str) -> Table:
     standings = view.ranking(dataset)
     several, first = len(standings) > 1, standings[0]
     deciding = view.title(first.metric, first.average)
-    metrics = headline_metrics(view, dataset, brief=several)
+    metrics = _headline_metrics(view, dataset, brief=several)
     metrics = [name for name in metrics if not several or view.heading(name) != deciding]
     points = {one.model: view.point(one.model, one.operating_point, dataset) for one in standings}
     ways = {view.at(point) if point else "" for point in points.values()}
@@ -55,7 +60,9 @@ def leaderboard(view: View, dataset: str) -> Table:
     order = say("ordered by {metric}", metric=deciding_metric(view, first)) if several else ""
     caption = phrases(view.context(dataset), ways.pop() if len(ways) == 1 else "", order)
     rows = [list(row) for row in zip(*cells, strict=True)]
-    return Table(caption, header, rows, labels, sentences(view.interval_note, *_notes(view, dataset, metrics)))
+    return Table(
+        caption, header, rows, labels=labels, note=sentences(view.interval_note, *_notes(view, dataset, metrics))
+    )
 
 
 def _cell(view: View, dataset: str, model: str, name: str, point: OperatingPoint | None) -> Cell:
@@ -89,7 +96,7 @@ def _count_columns(view: View, dataset: str, points: list[OperatingPoint | None]
     finds = [counts.finds(view, dataset, point) for point in points]
     if not any(finds):
         return {}
-    alarms = [Cell(amount(one.false_alarms), order=one.false_alarms) if one else Cell("–") for one in finds]
+    alarms = [count_cell(one.false_alarms) if one else Cell("–") for one in finds]
     return {
         say("Finds"): [_part(one.found, one.wanted) if one else Cell("–") for one in finds],
         say("Wrong tags") if view.has_tags else say("False alarms"): alarms,

@@ -20,7 +20,7 @@ _ELEMENTS = {"fail": "failure", "inconclusive": "error", "skipped": "skipped", "
 def write(material: Material) -> Files:
     from reportgen.report.check_words import sentence
     from reportgen.report.marks import unmarked
-    from reportgen.report.sections.checks import standing
+    from reportgen.report.sections.checks import shown_status
 
     view = material.view
     checks = material.results.checks
@@ -30,8 +30,8 @@ def write(material: Material) -> Files:
         {
             "name": name,
             "group": f"{check.dataset}.{check.model}",
-            "element": _ELEMENTS.get(standing(check)),
-            "message": f"{standing(check)}: {unmarked(sentence(view, check))}",
+            "element": _ELEMENTS.get(shown_status(check)),
+            "message": f"{shown_status(check)}: {unmarked(sentence(view, check))}",
         }
         for name, check in zip(names, checks, strict=True)
     ]

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import yaml
 from markupsafe import Markup
 
-from reportgen.report.blocks import Block, Figure, Grid
+from reportgen.report.blocks import Figure
 from reportgen.report.formats import Files, OutputFormat
 from reportgen.report.naming import made_distinct
+from reportgen.report.printing import without_kinds
 from reportgen.words.text import printable
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def write(material: Material) -> Files:
     front_matter = yaml.dump(metadata, Dumper=_FrontMatterDumper, sort_keys=False, allow_unicode=True)
     report = material.report_of(_SECTIONS)
     for section in report.sections:  # a card is one file
-        section.blocks = list(_without_figures(section.blocks))
+        section.blocks = without_kinds(section.blocks, (Figure,))
     card = material.fill(
         "markdown/model-card.md.j2",
         report=report,
@@ -54,14 +54,6 @@ def write(material: Material) -> Files:
         indexed_model=model,
     )
     return {FORMAT.file: card}
-
-
-def _without_figures(blocks: Sequence[Block]) -> Iterator[Block]:
-    for block in blocks:
-        if isinstance(block, Grid):
-            yield from _without_figures(block.blocks)
-        elif not isinstance(block, Figure):
-            yield block
 
 
 def _results(view: View, model: str) -> list[dict[str, Any]]:

@@ -37,7 +37,7 @@ def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
 
 
 def _reliability_figure(view: View, dataset: str, records: list[Calibration]) -> Figure:
-    _, x_label, y_label = view.task.calibration_words
+    words = view.task.calibration_words
     models = [ModelCalibration(record.model, view.series(record.model), record.bins) for record in records]
     errors = [f"{record.model} {view.number(view.value(dataset, record.model, 'ece'))}" for record in records]
     return Figure(
@@ -47,7 +47,7 @@ def _reliability_figure(view: View, dataset: str, records: list[Calibration]) ->
             context=view.context(dataset, pooled=True),
         ),
         alternative=say("Reliability plot. Calibration error: {errors:listed}", errors=errors),
-        svg=reliability(models, say(x_label), say(y_label)),
+        svg=reliability(models, say(words.x_label), say(words.y_label)),
     )
 
 

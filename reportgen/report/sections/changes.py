@@ -1,6 +1,7 @@
 """Where the numbers differ from those of the previous run and of the reference dataset, and why."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from reportgen.report import movements
 from reportgen.report.blocks import Block, Cell, Fold, Heading, Table, of_dataset
@@ -12,21 +13,29 @@ from reportgen.results.records import Against, Explanation, Movement, Shift
 from reportgen.words.saying import say, sentences, to_say
 
 _MOST_SPLITS = 40
-_OF_THE_LABELS = ("cases", "prevalence")  # the same for every model
+
+
+class _Part(NamedTuple):
+    dataset: str
+    title: str
+    blocks: list[Block]
 
 
 def changes(view: View) -> Iterator[Block]:
-    found = []
+    """The dataset with the main change is in the open, the others are folded."""
+    parts = []
     for dataset in view.summaries:
-        found.append((dataset, _since_previous(view, dataset), list(_of_previous(view, dataset))))
+        if blocks := list(_of_previous(view, dataset)):
+            parts.append(_Part(dataset, _since_previous(view, dataset), blocks))
     for dataset in view.summaries:
         title = say("{dataset} against {reference}, the reference", dataset=dataset, reference=view.config.reference)
-        found.append((dataset, title, list(_of_reference(view, dataset))))
+        if blocks := list(_of_reference(view, dataset)):
+            parts.append(_Part(dataset, title, blocks))
     main = main_change(view)
     first = main.dataset if main else view.primary
-    filled = sorted((entry for entry in found if entry[2]), key=lambda entry: entry[0] != first)
-    for dataset, title, blocks in filled:
-        if dataset == filled[0][0]:
+    parts.sort(key=lambda part: part.dataset != first)
+    for dataset, title, blocks in parts:
+        if dataset == parts[0].dataset:
             yield Heading(title, dataset=dataset)
             yield from of_dataset(dataset, blocks)
         else:
@@ -34,10 +43,9 @@ def changes(view: View) -> Iterator[Block]:
 
 
 def _since_previous(view: View, dataset: str) -> str:
-    previous = view.previous_period or say("the previous run")
     if len(view.summaries) > 1:
-        return say("On {dataset}, since {previous}", dataset=dataset, previous=previous)
-    return say("Since {previous}", previous=previous)
+        return say("On {dataset}, since {previous}", dataset=dataset, previous=view.previous_name)
+    return say("Since {previous}", previous=view.previous_name)
 
 
 def _against(view: View, dataset: str, against: Against) -> list[Movement]:
@@ -56,8 +64,7 @@ def _of_reference(view: View, dataset: str) -> Iterator[Block]:
     shown = ("cases", *shown_metrics(view, dataset))
     main, others = [], []
     for change in found:
-        repeated = change.metric in _OF_THE_LABELS and change.model != view.models_of(dataset)[0]
-        if change.slice or change.class_ is not None or repeated:
+        if change.slice or change.class_ is not None or movements.repeats_the_first_model(view, change):
             continue
         is_headline = change.metric in shown and change.average != "micro" and view.is_at_main_point(change)
         if is_headline or change.address in checked:
@@ -73,10 +80,7 @@ def _of_reference(view: View, dataset: str) -> Iterator[Block]:
 
 
 def _table_of_the_whole(view: View, dataset: str, found: list[Movement], shifts: list[Shift]) -> Table:
-    rows = []
-    for change in found:
-        names = [view.model_cell(change.model), movements.metric_cell(view, change)]
-        rows.append(names + movements.number_cells(view, change))
+    rows = [movements.movement_row(view, change) for change in found]
     rows += [movements.shift_row(view, shift) for shift in shifts]
     header = [say("Model"), say("Metric"), str(view.config.reference), dataset, say("Difference"), say("Beyond noise")]
     independent = say("The two datasets are taken as independent samples.")

@@ -24,29 +24,29 @@ _IN_VIEW = 20
 _IN_REPORT = 500
 
 
-def standing(check: CheckResult) -> str:
+def shown_status(check: CheckResult) -> str:
     """Its status, or "warning" if it did not pass and only warns."""
     if check.severity == "warn" and check.status in ("fail", "inconclusive"):
         return "warning"
     return check.status
 
 
-def ordered(view: View) -> list[CheckResult]:
+def _gravest_first(view: View) -> list[CheckResult]:
     order = list(_TALLIES)
-    return sorted(view.results.checks, key=lambda check: order.index(standing(check)))
+    return sorted(view.results.checks, key=lambda check: order.index(shown_status(check)))
 
 
 def banner(view: View) -> Banner:
-    found = ordered(view)
-    counts = Counter(standing(check) for check in found)
+    found = _gravest_first(view)
+    counts = Counter(shown_status(check) for check in found)
     tally = phrases(*(say(words, count=counts[status]) for status, words in _TALLIES.items() if counts[status]))
     told = say_counted("Of {count:count} check: {tally}.", "Of {count:count} checks: {tally}.", len(found), tally=tally)
     return Banner(str(view.results.verdict), told, _attention_items(view, found) + _skip_items(found))
 
 
 def _attention_items(view: View, found: list[CheckResult]) -> list[Item]:
-    missed = [check for check in found if standing(check) in _NEED_ATTENTION]
-    items = [Item(check_words.sentence(view, check), standing(check)) for check in missed[:_IN_BANNER]]
+    missed = [check for check in found if shown_status(check) in _NEED_ATTENTION]
+    items = [Item(check_words.sentence(view, check), shown_status(check)) for check in missed[:_IN_BANNER]]
     if len(missed) > _IN_BANNER:
         items.append(Item(say("and {count:count} more", count=len(missed) - _IN_BANNER)))
     return items
@@ -61,7 +61,7 @@ def _skip_items(found: list[CheckResult]) -> list[Item]:
 
 
 def checks(view: View) -> Iterator[Block]:
-    found = ordered(view)
+    found = _gravest_first(view)
     if found:
         caption = say("Checks, the failed ones first. Bounds are inclusive.")
         yield _table(view, caption, found[:_IN_VIEW], view.interval_note)
@@ -75,7 +75,7 @@ def checks(view: View) -> Iterator[Block]:
 def _table(view: View, caption: str, shown: list[CheckResult], note: str) -> Table:
     rows = [
         [
-            Cell(standing(check), status=standing(check)),
+            Cell(shown_status(check), status=shown_status(check)),
             _check_cell(view, check),
             Cell(view.subject(check) or say("whole dataset")),
             check_words.measured(view, check),

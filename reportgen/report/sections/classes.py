@@ -1,5 +1,6 @@
 """A multiclass model's results class by class, and their averages."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import product
 
@@ -7,7 +8,7 @@ from reportgen.report.blocks import Block, Cell, Fold, Table
 from reportgen.report.cells import MODELS_SIDE_BY_SIDE, best_models_note, side_by_side
 from reportgen.report.sections import SectionDefinition
 from reportgen.report.view import View
-from reportgen.results.records import Address, MetricRecord, OperatingPoint
+from reportgen.results.records import OperatingPoint
 from reportgen.words.saying import say, sentences, to_say
 from reportgen.words.text import in_sentence
 
@@ -58,7 +59,7 @@ def _classes_in_view(view: View, dataset: str, point: OperatingPoint) -> tuple[l
 
     def f1_with_undefined_last(name: str) -> float:
         record = view.metric(dataset, point.model, "f1", point, class_=name)
-        return 2 if record is None or record.value is None else record.value
+        return math.inf if record is None or record.value is None else record.value
 
     which = say(
         "These are the {shown} of {count:count} classes on which {model} has the lowest F1. The averages are of all.",
@@ -104,21 +105,16 @@ def _rows(
         records = [view.metric(dataset, point.model, metric, point, class_=name) for point, metric in columns]
         rows.append([Cell(name), *map(view.cell, records)])
     for average, title in _AVERAGES.items():
-        records = [_averaged(view, dataset, point, metric, average) for point, metric in columns]
+        records = [view.averaged(dataset, point.model, metric, point, average) for point, metric in columns]
         rows.append([Cell(say(title)), *map(view.cell, records)])
     return rows
-
-
-def _averaged(view: View, dataset: str, point: OperatingPoint, metric: str, average: str) -> MetricRecord | None:
-    point_name = None if metric in _RANKING_METRICS else point.name
-    return view.index.get(Address(dataset, point.model, metric, point_name, average=average))
 
 
 def _omissions(view: View, dataset: str, point: OperatingPoint, metrics: list[str]) -> list[str]:
     """A sentence for each macro average that does not cover all classes."""
     found = []
     for metric in metrics:
-        record = _averaged(view, dataset, point, metric, "macro")
+        record = view.averaged(dataset, point.model, metric, point, "macro")
         if record and record.left_out:
             title = in_sentence(view.title(metric))
             found.append(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from reportgen.report.blocks import Block, Cell, Figure, Fold, Grid, Item, Items, Table
-from reportgen.report.cells import metric_name_cell
+from reportgen.report.cells import in_tables, metric_name_cell
 from reportgen.report.charts.intervals import PlottedValue, Series, dots
 from reportgen.report.first_page.pictures import ranking_figure
 from reportgen.report.sections import SectionDefinition
@@ -26,9 +26,9 @@ _OUTCOMES: dict[Outcome, str] = {
 
 
 def comparison(view: View) -> Iterator[Block]:
-    if len(names := list(view.datasets)) > 1:
-        for start in range(0, len(names), _DATASETS_ACROSS):
-            yield _across_datasets(view, names[start : start + _DATASETS_ACROSS])
+    if len(view.datasets) > 1:
+        for datasets in in_tables(list(view.datasets), _DATASETS_ACROSS):
+            yield _across_datasets(view, datasets)
     yield from view.each_dataset(lambda dataset: [*_ranking(view, dataset), *_against_baseline(view, dataset)])
 
 
@@ -47,9 +47,8 @@ def _across_datasets(view: View, datasets: list[str]) -> Table:
         what = Cell(view.title(metric, average), view.at(point) if point else None)
         addresses = [Address(name, model, metric, point.name if point else None, average=average) for name in datasets]
         rows.append([view.model_cell(model), what, *(view.cell(view.index.get(address)) for address in addresses)])
-    return Table(
-        say("Each model on each dataset"), [say("Model"), say("Metric"), *datasets], rows, 2, view.interval_note
-    )
+    header = [say("Model"), say("Metric"), *datasets]
+    return Table(say("Each model on each dataset"), header, rows, labels=2, note=view.interval_note)
 
 
 def _ranking(view: View, dataset: str) -> Iterator[Block]:
@@ -66,7 +65,7 @@ def _ranking(view: View, dataset: str) -> Iterator[Block]:
         rows.append([view.model_cell(standing.model), Cell(_verdict(view, standing)), rank, value])
     subject = say("Ranked by {metric}", metric=deciding_metric(view, first))
     header = [say("Model"), say("Standing"), say("Rank"), title]
-    table = Table(view.caption(subject, dataset), header, rows, 2, sentences(*_ranking_notes(view, ranked)))
+    table = Table(view.caption(subject, dataset), header, rows, labels=2, note=sentences(*_ranking_notes(view, ranked)))
     if dataset == view.primary:  # the first page has the answer and its picture
         yield Fold(subject, [table])
     elif figure := ranking_figure(view, dataset):
@@ -103,9 +102,8 @@ def _against_baseline(view: View, dataset: str) -> Iterator[Block]:
     header = [say("Model"), say("Metric"), say("Result"), say("Difference"), "p", say("Adjusted p")]
     rows = [_row(view, c) for c in compared]
     adjustment = say("Holm's adjustment runs over all challengers, for each metric and operating point.")
-    yield Fold(
-        say("All differences and tests"), [Table(caption, header, rows, 3, sentences(view.interval_note, adjustment))]
-    )
+    table = Table(caption, header, rows, labels=3, note=sentences(view.interval_note, adjustment))
+    yield Fold(say("All differences and tests"), [table])
 
 
 def _row(view: View, c: Comparison) -> list[Cell]:
@@ -128,9 +126,8 @@ def _row(view: View, c: Comparison) -> list[Cell]:
 
 def _forests(view: View, dataset: str, compared: list[Comparison]) -> Iterator[Figure]:
     """One for the ranking metrics, and one for those at each model's main operating point, or else its first."""
-    main = {(point.model, point.name) for point in view.results.operating_points if point.main}
     first: dict[str, dict[str, Comparison]] = {model: {} for model in view.models}  # by model, then by metric
-    for c in sorted(compared, key=lambda c: (c.model, c.operating_point) not in main):
+    for c in sorted(compared, key=lambda c: not view.is_at_main_point(c)):
         if c.difference is not None:
             first[c.model].setdefault(c.metric, c)
     available = {c.metric for c in compared if c.difference is not None}

@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from reportgen.report.blocks import Block, Cell, Fold, Table
+from reportgen.report.cells import threshold_cell
 from reportgen.report.sections import SectionDefinition
-from reportgen.report.view import View, in_dataset, threshold_text
+from reportgen.report.view import View, in_dataset
 from reportgen.results.records import WorstError
 from reportgen.words.saying import say, to_say
 
@@ -41,8 +42,7 @@ def _errors(view: View, dataset: str) -> Iterator[Block]:
 
 def _row(error: WorstError, columns: list[str]) -> list[Cell]:
     from_data = [Cell(error.columns[name] or "–") for name in columns]
-    score = say("infinite") if error.score is None else threshold_text(error.score)
-    return [*from_data, Cell(error.label), Cell(error.predicted), Cell(score, order=error.score)]
+    return [*from_data, Cell(error.label), Cell(error.predicted), threshold_cell(error.score)]
 
 
 SECTION = SectionDefinition(name="errors", title=to_say("Worst errors"), position=100, build=worst_errors)

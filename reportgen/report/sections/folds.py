@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from reportgen.report.blocks import Block, Cell, Figure, Fold, Grid, Table
-from reportgen.report.cells import count_cell, number_cell
+from reportgen.report.cells import count_cell, in_tables, number_cell
 from reportgen.report.charts.folds import ModelFolds, fold_strips
-from reportgen.report.charts.intervals import PlottedValue
+from reportgen.report.plotting import plotted_value
 from reportgen.report.sections import SectionDefinition
 from reportgen.report.view import View, in_dataset
 from reportgen.results.records import FoldRecord, MetricRecord
@@ -16,7 +16,6 @@ from reportgen.words.text import listing
 
 _METRICS_PLOTTED = 4
 _FOLDS_LISTED = 200
-_MODELS_PER_TABLE = 6
 
 
 def folds(view: View) -> Iterator[Block]:
@@ -47,8 +46,7 @@ class FoldsPart:
         yield self._spread_table()
         figures = Grid([self._figure(metric) for metric in self.metrics[:_METRICS_PLOTTED]])
         yield Fold(say("The folds of each model, as plots"), [figures])
-        starts = range(0, len(self.models), _MODELS_PER_TABLE)
-        tables = [self._fold_table(self.models[start : start + _MODELS_PER_TABLE]) for start in starts]
+        tables = [self._fold_table(models) for models in in_tables(self.models)]
         yield Fold(say("{metric} in each fold", metric=self.view.heading(self.metrics[0])), tables)
 
     def first_figure(self) -> Figure | None:
@@ -76,7 +74,7 @@ class FoldsPart:
             mean, values = self._mean(model, metric), self._values(model, metric)
             if mean and values:
                 of_folds = [record.value for record in self._folds(model, metric)]
-                interval = PlottedValue(mean.value, mean.lower, mean.upper)
+                interval = plotted_value(mean)
                 drawn.append(ModelFolds(self._label(model, metric), view.series(model), of_folds, interval))
                 described.append(labelled(model, self._range(values)))
         subject = say("{metric} in each fold", metric=title)
@@ -125,7 +123,7 @@ class FoldsPart:
             rows.append(row)
         note = say("The others are not shown.") if len(sizes) > len(rows) else ""
         header = [*labels, say("Cases"), *(self._label(model, metric) for model in models)]
-        return Table(view.caption(view.heading(metric), self.dataset), header, rows, len(labels), note)
+        return Table(view.caption(view.heading(metric), self.dataset), header, rows, labels=len(labels), note=note)
 
 
 SECTION = SectionDefinition(name="folds", title=to_say("Cross-validation"), position=35, build=folds)

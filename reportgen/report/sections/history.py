@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from reportgen.report import movements
 from reportgen.report.blocks import Block, Cell, Figure, Fold, Grid, Table, Text
-from reportgen.report.cells import metric_name_cell
 from reportgen.report.charts.intervals import PlottedValue, Series, trend
 from reportgen.report.sections import SectionDefinition
 from reportgen.report.view import View, in_dataset
@@ -14,8 +13,6 @@ from reportgen.words.text import point_label
 
 _WITHOUT_LABELS = ("selection_rate", "mean_score", "psi")
 _IN_VIEW = ("cases", "prevalence", "roc_auc", "accuracy", "precision", "recall", "f1", "coverage", *_WITHOUT_LABELS)
-# These come from the labels alone, so they are the same for every model.
-_OF_THE_LABELS = ("cases", "prevalence")
 
 
 def history(view: View) -> Iterator[Block]:
@@ -93,9 +90,7 @@ def _of_dataset(view: View, past: History, dataset: str) -> Iterator[Block]:
             main.append(change)
         else:
             others.append(change)
-    caption = view.caption(
-        say("Change since {previous}", previous=view.previous_period or say("the previous run")), dataset
-    )
+    caption = view.caption(say("Change since {previous}", previous=view.previous_name), dataset)
     yield change_table(view, caption, main, in_dataset(past.shifts, dataset))
     if others:
         yield Fold(say("Other changes"), [change_table(view, say("{caption}, continued", caption=caption), others, [])])
@@ -107,7 +102,7 @@ def _trend_figures(view: View, past: History, dataset: str) -> Iterator[Figure]:
     of_outputs = ("psi",) if dataset in view.datasets else _WITHOUT_LABELS
     for metric in view.task.headlines.over_time + view.added_metrics(dataset) + of_outputs:
         of_metric = [record for record in trends if record.metric == metric]
-        if metric in _OF_THE_LABELS:
+        if metric in movements.OF_THE_LABELS:
             of_metric = of_metric[:1]
         candidates = [_series(view, record) for record in of_metric]
         if drawn := [series for series in candidates if series.has_values]:
@@ -123,7 +118,7 @@ def _trend_figures(view: View, past: History, dataset: str) -> Iterator[Figure]:
 
 
 def _series(view: View, record: Trend) -> Series:
-    if record.metric in _OF_THE_LABELS:
+    if record.metric in movements.OF_THE_LABELS:
         label = say("all cases")
     elif record.operating_point:
         label = say("{model} at {point}", model=record.model, point=point_label(record.operating_point))
@@ -139,8 +134,7 @@ def worth_showing(view: View, changes: Sequence[Change]) -> list[Change]:
     for change in changes:
         of_the_whole = not change.slice and change.class_ is None
         has_value = change.value is not None or change.previous is not None
-        repeated = change.metric in _OF_THE_LABELS and change.model != view.models_of(change.dataset)[0]
-        if of_the_whole and has_value and not repeated:
+        if of_the_whole and has_value and not movements.repeats_the_first_model(view, change):
             shown.append(change)
     return shown
 
@@ -158,12 +152,10 @@ def _against_earlier(view: View, past: History, dataset: str) -> Iterator[Block]
     """In the open if a number has moved."""
     rows, has_moved = [], False
     for change in in_dataset(past.against_earlier, dataset):
-        repeated = change.metric in _OF_THE_LABELS and change.model != view.models_of(dataset)[0]
         is_in_view = change.metric in _IN_VIEW and view.is_at_main_point(change)
-        if not repeated and (is_in_view or change.beyond_noise):
+        if not movements.repeats_the_first_model(view, change) and (is_in_view or change.beyond_noise):
             has_moved |= change.beyond_noise
-            names = [view.model_cell(change.model), movements.metric_cell(view, change)]
-            rows.append(names + movements.number_cells(view, change))
+            rows.append(movements.movement_row(view, change))
     if not rows:
         return
     title = say("Against the earlier periods together") if past.periods else say("Against the earlier runs together")
@@ -174,19 +166,8 @@ def _against_earlier(view: View, past: History, dataset: str) -> Iterator[Block]
 
 
 def _change_row(view: View, change: Change) -> list[Cell]:
-    before = "–" if change.previous is None else view.number(change.previous, change.metric)
-    return [
-        view.model_cell(change.model),
-        metric_name_cell(view.title(change.metric, change.average), change.operating_point),
-        Cell(before, order=change.previous),
-        Cell(view.number(change.value, change.metric), order=change.value),
-        Cell(
-            view.number(change.difference, change.metric, signed=True),
-            view.limits(change.lower, change.upper, signed=True),
-            order=change.difference,
-            reason=change.note,
-        ),
-    ]
+    numbers = movements.number_cells(view, change, change.previous, change.value)
+    return [view.model_cell(change.model), movements.metric_cell(view, change), *numbers]
 
 
 SECTION = SectionDefinition(name="history", title=to_say("Change over time"), position=40, build=history)

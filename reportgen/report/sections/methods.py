@@ -7,6 +7,19 @@ from reportgen.report.sections import SectionDefinition
 from reportgen.report.view import View
 from reportgen.words.saying import labelled, say, sentences, to_say
 
+_OF_ROWS = to_say(
+    "Intervals are at {level}: Wilson's for proportions, DeLong's for AUC, and from influence functions for most"
+    " other metrics. They assume independent rows, and are too narrow if one person or device gives several."
+)
+_OF_CLUSTERS = to_say(
+    "Intervals are at {level}. They and all tests take whole clusters as independent, with the HC2 correction"
+    " and Student's t."
+)
+_OF_FOLDS = to_say(
+    "Intervals are at {level}. They and all tests use Nadeau and Bengio's correction for cross-validation. For a"
+    " model that changes much with its training cases, such as nearest neighbours, they are still too narrow."
+)
+
 
 def methods(view: View) -> Iterator[Block]:
     paragraphs = [sentences(*_conventions(view))]
@@ -38,23 +51,12 @@ def _conventions(view: View) -> Iterator[str]:
 
 def _intervals(view: View) -> Iterator[str]:
     datasets = view.results.datasets
-    by_sampling = {
-        to_say(
-            "Intervals are at {level}: Wilson's for proportions, DeLong's for AUC, and from influence functions for"
-            " most"
-            " other metrics. They assume independent rows, and are too narrow if one person or device gives several."
-        ): [dataset.name for dataset in datasets if not (dataset.clusters or dataset.folds)],
-        to_say(
-            "Intervals are at {level}. They and all tests take whole clusters as independent, with the HC2 correction"
-            " and Student's t."
-        ): [dataset.name for dataset in datasets if dataset.clusters],
-        to_say(
-            "Intervals are at {level}. They and all tests use Nadeau and Bengio's correction for cross-validation. For"
-            " a"
-            " model that changes much with its training cases, such as nearest neighbours, they are still too narrow."
-        ): [dataset.name for dataset in datasets if dataset.folds],
-    }
-    for sentence, names in by_sampling.items():
+    by_sampling = [
+        (_OF_ROWS, [dataset.name for dataset in datasets if not (dataset.clusters or dataset.folds)]),
+        (_OF_CLUSTERS, [dataset.name for dataset in datasets if dataset.clusters]),
+        (_OF_FOLDS, [dataset.name for dataset in datasets if dataset.folds]),
+    ]
+    for sentence, names in by_sampling:
         told = say(sentence, level=view.level)
         if len(names) == len(datasets):
             yield told

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from reportgen.report.blocks import Block, Cell, Fold, Grid, Table, of_dataset
+from reportgen.report.cells import in_tables
 from reportgen.report.sections import SectionDefinition
 from reportgen.report.view import View, in_dataset
 from reportgen.results.records import MetricRecord
 from reportgen.words.saying import say, to_say
 from reportgen.words.text import point_label
 
-_MODELS_PER_TABLE = 6
 _MOST_MODELS_IN_GRID = 2  # with more, two tables do not fit side by side
 
 
@@ -42,8 +42,7 @@ def _tables(view: View, dataset: str, point: str | None, records: list[MetricRec
     measured = {record.model for record in records}
     models = [model for model in view.models if model in measured]
     where = say("At {point}", point=point_label(point)) if point else say("Without a threshold")
-    for start in range(0, len(models), _MODELS_PER_TABLE):
-        shown = models[start : start + _MODELS_PER_TABLE]
+    for shown in in_tables(models):
         rows = []
         for metric, average in quantities:
             values = [view.cell(record_of.get((metric, average, model))) for model in shown]

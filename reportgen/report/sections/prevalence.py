@@ -41,13 +41,11 @@ def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
 
 def _lead(view: View, dataset: str, overall: list[RestatedRate]) -> Iterator[Text]:
     """Of the first-ranked model that has an operating point, at the first prevalence."""
-    points = [view.main_point(model, dataset) for model in view.decisions[dataset].order]
+    points = [view.main_point(model, dataset) for model in view.best_first(dataset)]
     point = next(point for point in points if point)
     found = [record for record in _at(point, overall) if record.metric == "precision"]
-    measured, share = (
-        view.value(dataset, point.model, "precision", point),
-        view.value(dataset, point.model, "prevalence"),
-    )
+    measured = view.value(dataset, point.model, "precision", point)
+    share = view.value(dataset, point.model, "prevalence")
     if found[0].value is not None and measured is not None and share is not None:
         told = say(
             "Where {assumed} of cases are positive, {restated:percent} of those that {model} flags {at} would be"
@@ -84,17 +82,14 @@ def _cells(view: View, records: list[RestatedRate]) -> list[Cell]:
     """A check may have asked for one of the four only."""
     cells = dict.fromkeys(RESTATED, Cell("–"))
     for record in records:
-        limits = view.limits(record.lower, record.upper)
-        cells[record.metric] = Cell(view.number(record.value), limits, record.value, reason=record.undefined)
+        cells[record.metric] = view.cell(record)
     return list(cells.values())
 
 
 def _slice_table(view: View, dataset: str, records: list[RestatedRate]) -> Table:
-    main = {model: view.main_point(model) for model in view.models_of(dataset)}
     grouped = defaultdict(list)
     for record in records:
-        point = main[record.model]
-        if record.slice and point and point.name == record.operating_point:
+        if record.slice and view.is_at_main_point(record):
             grouped[record.model, slice_key(record.slice), record.prevalence].append(record)
     rows = []
     for (model, _, share), of_slice in list(grouped.items())[:_SLICE_ROWS]:
@@ -104,9 +99,8 @@ def _slice_table(view: View, dataset: str, records: list[RestatedRate]) -> Table
     if len(grouped) > _SLICE_ROWS:
         note = sentences(note, say("The others are not shown."))
     caption = view.caption(say("At each model's main operating point"), dataset)
-    return view.by_model(
-        Table(caption, [say("Model"), say("Slice"), say("Prevalence"), *map(view.title, RESTATED)], rows, 3, note)
-    )
+    header = [say("Model"), say("Slice"), say("Prevalence"), *map(view.title, RESTATED)]
+    return view.by_model(Table(caption, header, rows, labels=3, note=note))
 
 
 SECTION = SectionDefinition(name="prevalence", title=to_say("At another prevalence"), position=85, build=prevalence)

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from reportgen.report.blocks import Block, Cell, Fold, Table
+from reportgen.report.cells import threshold_cell
 from reportgen.report.sections import SectionDefinition
-from reportgen.report.view import UNDEFINED, View, amount, in_dataset
+from reportgen.report.view import View, amount, in_dataset
 from reportgen.results.records import QueueRecord
 from reportgen.words.saying import say, sentences, to_say
-from reportgen.words.text import number_text, percent
+from reportgen.words.text import percent
 
 _INTRO = to_say(
     "A queue takes the top-ranked cases until it is full, so its threshold is set anew in each dataset. Tied cases"
@@ -31,7 +32,7 @@ def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
     header = [*labels, say("Threshold"), say("Flagged"), *map(view.title, metrics)]
     rows = [_row(view, record, metrics) for record in records]
     note = sentences(view.interval_note, say("They take the threshold as given.")) if view.interval_note else ""
-    table = view.by_model(Table(view.context(dataset), header, rows, len(labels), note))
+    table = view.by_model(Table(view.context(dataset), header, rows, labels=len(labels), note=note))
     yield table if len(rows) <= _ROWS_IN_VIEW else Fold(say("{count:count} queues", count=len(rows)), [table])
 
 
@@ -42,18 +43,10 @@ def _row(view: View, record: QueueRecord, metrics: list[str]) -> list[Cell]:
     if record.class_ is not None:
         row.append(Cell(record.class_))
     flagged = percent(record.flagged) if isinstance(point.top, str) else amount(record.flagged)
-    row += [_threshold(record), Cell(flagged, order=record.flagged)]
+    row += [threshold_cell(record.threshold, record.undefined), Cell(flagged, order=record.flagged)]
     for name in metrics:
         row.append(view.cell(view.metric(record.dataset, record.model, name, point, class_=record.class_)))
     return row
-
-
-def _threshold(record: QueueRecord) -> Cell:
-    if record.undefined:
-        return Cell(say(UNDEFINED), reason=record.undefined)
-    if record.threshold is None:
-        return Cell(say("infinite"))
-    return Cell(number_text(record.threshold), order=record.threshold)
 
 
 SECTION = SectionDefinition(name="queues", title=to_say("Queues"), position=78, build=queues)

@@ -14,6 +14,7 @@ from reportgen.report.cells import (
 )
 from reportgen.report.charts.intervals import PlottedValue, Series, dots, trend
 from reportgen.report.gaps import gap_table
+from reportgen.report.plotting import plotted_value
 from reportgen.report.sections import SectionDefinition
 from reportgen.report.view import View, in_dataset
 from reportgen.results.records import Slice, SliceSize
@@ -51,13 +52,9 @@ def _column_title(column: SliceColumn) -> str:
     return say("{period} of {column}", period=say(_PERIODS[column.every]), column=column.title)
 
 
-def _has_operating_points(view: View, dataset: str) -> bool:
-    return any(view.points(model) for model in view.models_of(dataset))
-
-
 def _tabled_metrics(view: View, dataset: str) -> list[str]:
-    metrics = ["roc_auc", *view.low_fpr_metrics[:2]] if view.scored(dataset) else []
-    if not _has_operating_points(view, dataset):
+    metrics = ["roc_auc", *view.low_fpr_metrics] if view.scored(dataset) else []
+    if not view.has_points(dataset):
         return metrics
     return [*metrics, *view.task.headlines.by_slice, *view.added_metrics(dataset)]
 
@@ -111,8 +108,7 @@ class _SlicingPart:
         return (model, slice_label(size.slice)) in self._with_finding
 
     def _estimate(self, model: str, metric: str, within: Slice) -> PlottedValue:
-        record = self.view.metric(self.dataset, model, metric, self.view.main_point(model), within)
-        return PlottedValue(record.value, record.lower, record.upper) if record else PlottedValue()
+        return plotted_value(self.view.metric(self.dataset, model, metric, self.view.main_point(model), within))
 
     def _worst_first(self) -> list[SliceSize]:
         """Those with a finding come first, and small ones last."""

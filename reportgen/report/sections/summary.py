@@ -21,8 +21,12 @@ def summary(view: View) -> Iterator[Block]:
     if view.results.verdict:
         yield checks.banner(view)
     moved = list(why_it_moved(view))
-    yield from _of_the_primary(view, moved) if view.datasets else moved
-    yield from (unlabelled.overview(view, dataset) for dataset in view.unlabelled)
+    if view.datasets:
+        yield from _of_the_primary(view, moved)
+    else:
+        yield from moved
+    for dataset in view.unlabelled:
+        yield unlabelled.overview(view, dataset)
     yield from _needs_attention(view)
 
 
@@ -34,6 +38,7 @@ def _of_the_primary(view: View, moved: list[Block]) -> Iterator[Block]:
     if len(models) == 1:
         yield from one_model(view, dataset, models[0], leads=not moved)
     yield from conclusion(view)
+    # Lazily, so that a picture for which there is no room is not drawn.
     figures = chain((block for block in moved if isinstance(block, Figure)), pictures(view, dataset))
     if shown := list(islice(figures, _PICTURES)):
         yield Grid(of_dataset(dataset, shown))

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from reportgen.report.blocks import Block, Cell, Figure, Fold, Table
-from reportgen.report.charts.intervals import PlottedValue, Series, dots
+from reportgen.report.charts.intervals import Series, dots
+from reportgen.report.plotting import plotted_value
 from reportgen.report.sections import SectionDefinition
 from reportgen.report.view import View
-from reportgen.results.records import Address, MetricRecord, OperatingPoint
+from reportgen.results.records import MetricRecord, OperatingPoint
 from reportgen.words.saying import say, sentences, to_say
 
 _TAGS_IN_VIEW = 15
@@ -76,12 +77,12 @@ def _tags_in_view(view: View, dataset: str, model: str, point: OperatingPoint | 
 
 def _figure(view: View, dataset: str, names: list[str], which: str) -> Figure:
     models = view.models_of(dataset)
-    metric = "f1" if any(view.points(model) for model in models) else "roc_auc"
+    metric = "f1" if view.has_points(dataset) else "roc_auc"
     series = []
     for model in models:
         point = view.main_point(model)
         records = [view.metric(dataset, model, metric, point, class_=name) for name in names]
-        values = [PlottedValue(r.value, r.lower, r.upper) if r else PlottedValue() for r in records]
+        values = [plotted_value(record) for record in records]
         series.append(Series(view.model_at(model, point), view.series(model), values))
     title = view.title(metric)
     return Figure(
@@ -117,20 +118,13 @@ def _average_table(view: View, dataset: str, model: str, point: OperatingPoint |
     rates = _rates(view, model, point)
     rows, notes = [], [view.interval_note]
     for average, (title, meaning) in _AVERAGES.items():
-        records = [_averaged(view, dataset, model, point, metric, average) for metric in rates]
+        records = [view.averaged(dataset, model, metric, point, average) for metric in rates]
         if any(records):
             rows.append([Cell(say(title), say(meaning)), *map(view.cell, records)])
         if average == "macro":
             notes += [_omission(view, record) for record in records if record and record.left_out]
     caption = view.caption(say("Averages of {model}", model=view.model_at(model, point)), dataset)
     return Table(caption, [say("Average"), *map(view.title, rates)], rows, note=sentences(*notes))
-
-
-def _averaged(
-    view: View, dataset: str, model: str, point: OperatingPoint | None, metric: str, average: str
-) -> MetricRecord | None:
-    at = point.name if point and view.definitions[metric].at_point else None
-    return view.index.get(Address(dataset, model, metric, at, average=average))
 
 
 def _omission(view: View, record: MetricRecord) -> str:

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from reportgen.metrics.catalog import beta_of
 from reportgen.report.blocks import Block, Cell, Explorer, Figure, Fold, Grid, Table, Text
+from reportgen.report.cells import threshold_cell
 from reportgen.report.charts import style
 from reportgen.report.charts.lines import AxisRange, Line, Panel, panels
 from reportgen.report.sections import SectionDefinition
-from reportgen.report.view import UNDEFINED, View, drawable, in_dataset, threshold_text
+from reportgen.report.view import View, drawable, in_dataset, threshold_text
 from reportgen.results.records import SLIDER_METRICS, OperatingPoint, Sweep
-from reportgen.words.saying import labelled, say, sentences, to_say
-from reportgen.words.text import in_sentence, listing
+from reportgen.words.saying import labelled, listing_with_and, say, sentences, to_say
+from reportgen.words.text import in_sentence
 
 _SLIDERS_IN_VIEW = 3
 _TAGS_IN_VIEW = 15
@@ -98,21 +99,13 @@ def _saturation_note(view: View, chosen: list[OperatingPoint]) -> str:
 
 
 def _rule_table(view: View, chosen: list[OperatingPoint]) -> Table:
-    rows = [
-        [view.model_cell(point.model), Cell(point.name, point.rule), Cell(str(point.chosen_on)), _threshold_cell(point)]
-        for point in chosen
-    ]
+    rows = []
+    for point in chosen:
+        labels = [view.model_cell(point.model), Cell(point.name, point.rule), Cell(str(point.chosen_on))]
+        rows.append([*labels, threshold_cell(point.threshold, point.undefined)])
     header = [say("Model"), say("Rule"), say("Chosen on"), say("Threshold")]
     note = sentences(say(_CHOSEN_NOTE), _saturation_note(view, chosen))
     return Table(say("Thresholds chosen by a rule"), header, rows, labels=3, note=note)
-
-
-def _threshold_cell(point: OperatingPoint) -> Cell:
-    if point.undefined:
-        return Cell(say(UNDEFINED), reason=point.undefined)
-    if point.threshold is None:
-        return Cell(say("infinite"))
-    return Cell(threshold_text(point.threshold), order=point.threshold)
 
 
 def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
@@ -124,7 +117,8 @@ def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
     # Probabilities share an axis. Raw scores have one each.
     axes: dict[str | None, list[Sweep]] = {}
     for sweep in best_first:
-        axes.setdefault(sweep.model if _scale(view, sweep.model) == "raw" else None, []).append(drawable(sweep))
+        axis = sweep.model if _scale(view, sweep.model) == "raw" else None
+        axes.setdefault(axis, []).append(drawable(sweep))
     first, *others = (Grid(_figures(view, on_axis)) for on_axis in axes.values())
     stops = {one.model: one for one in in_dataset(view.results.stops, dataset)}  # release 1.0 stored none
     explorers = [_explorer(view, stops.get(sweep.model, sweep)) for sweep in best_first]
@@ -146,8 +140,8 @@ def _figure(view: View, sweeps: list[Sweep], metrics: list[str], topic: str) -> 
     models = [sweep.model for sweep in sweeps]
     x = AxisRange(min(sweep.thresholds[0] for sweep in sweeps), max(sweep.thresholds[-1] for sweep in sweeps))
     drawn = [Panel(view.title(metric), _lines(view, sweeps, metric)) for metric in metrics]
-    *first, last = view.title(metrics[0]), *(in_sentence(view.title(metric)) for metric in metrics[1:])
-    titles = say("{first} and {second}", first=listing(first), second=last) if first else last
+    first, *others = (view.title(metric) for metric in metrics)
+    titles = listing_with_and([first, *map(in_sentence, others)])
     context = view.context(sweeps[0].dataset, pooled=True)
     caption = say("{metrics} against the threshold: {context}.", metrics=titles, context=context)
     if any(view.drawn_thresholds(sweep.model, sweep.dataset) for sweep in sweeps):

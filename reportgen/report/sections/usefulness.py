@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from reportgen.config.schema import Costs
 from reportgen.report.blocks import Block, Cell, Figure, Fold, Grid, Table
-from reportgen.report.cells import MODELS_SIDE_BY_SIDE, number_cell, side_by_side
+from reportgen.report.cells import in_tables, number_cell, side_by_side
 from reportgen.report.charts import style
 from reportgen.report.charts.lines import AxisRange, Line, Values, lines
 from reportgen.report.sections import SectionDefinition
@@ -43,8 +43,7 @@ def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
         figures += [_gains_figure(view, dataset, gains), _lift_figure(view, dataset, gains)]
 
     yield Grid(figures[:_FIGURES_IN_VIEW])
-    starts = range(0, len(gains), MODELS_SIDE_BY_SIDE)
-    deciles = [_decile_table(view, dataset, gains[start : start + MODELS_SIDE_BY_SIDE]) for start in starts]
+    deciles = [_decile_table(view, dataset, of_models) for of_models in in_tables(gains)]
     yield Fold(say("More on what acting on the scores gains"), [Grid(figures[_FIGURES_IN_VIEW:]), *deciles])
 
 

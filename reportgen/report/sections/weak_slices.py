@@ -57,14 +57,9 @@ def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
 
 def _found(view: View, search: SliceSearch, found: list[FoundSlice]) -> Iterator[Block]:
     """Those at the models' main operating points first, the clearest first."""
-
-    def is_at_another_point(record: FoundSlice) -> bool:
-        main = view.main_point(record.model)
-        return main is None or main.name != record.operating_point
-
-    order = view.decisions[search.dataset].order
-    ordered = sorted(found, key=lambda one: (is_at_another_point(one), order.index(one.model), one.p_adjusted))
-    in_view = [record for record in ordered if not is_at_another_point(record)] or ordered
+    order = view.best_first(search.dataset)
+    ordered = sorted(found, key=lambda one: (not view.is_at_main_point(one), order.index(one.model), one.p_adjusted))
+    in_view = [record for record in ordered if view.is_at_main_point(record)] or ordered
     in_view = in_view[:_ROWS_IN_VIEW]
     yield Text(_lead(in_view[0]), "lead")
     yield _table(view, search.dataset, in_view)
@@ -72,7 +67,7 @@ def _found(view: View, search: SliceSearch, found: list[FoundSlice]) -> Iterator
         blocks: list[Block] = [_table(view, search.dataset, folded)]
         if len(ordered) > _ROWS_IN_REPORT:
             blocks.append(Text(say("The others are not shown."), "aside"))
-        title = say("At other operating points") if all(map(is_at_another_point, folded)) else say("More weak slices")
+        title = say("More weak slices") if any(map(view.is_at_main_point, folded)) else say("At other operating points")
         yield Fold(title, blocks)
     told_of = {record.model for record in found}.union(search.models_left_out)
     if others := [model for model in order if model not in told_of]:
