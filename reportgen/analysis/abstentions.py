@@ -50,6 +50,7 @@ def _unanswered_classes(measured: Measurements, model: str) -> Iterator[Message]
 
 
 def _dressed_classes(measured: Measurements, model: str, counter: AnswerCounter) -> Iterator[Message]:
+    """Answers that are a class but for the marks around it, such as **yes**."""
     classes, counts = set(map(fold, measured.classes)), counter.counts()
     dressed = [answer for answer in most_common_first(counts) if fold(answer.lstrip(_BEFORE).rstrip(_AFTER)) in classes]
     if dressed:

@@ -30,22 +30,27 @@ def account(results: Evaluation, measured: Measurements, reader: BatchReader, or
             summary.clusters.effective_holding = [0.0 for _ in summary.classes]
         results.findings += cluster_findings(summary.clusters, measured)
     results.findings += of_the_split(measured, reader.table.layout)
-    for message in _warnings(summary, measured.census, reader):
+    warnings = [*_row_warnings(summary, measured.census, reader), *_file_warnings(results, summary.name, origins)]
+    for message in warnings:
         results.findings.append(Finding(code=message.code, dataset=summary.name, message=message))
-    if unread := _possible_parts(results, summary.name):
-        message = Message("files_skipped", files=unread)
-        results.findings.append(Finding(code=message.code, dataset=summary.name, message=message))
-    if numbered := list(dict.fromkeys(origin.name for origin in origins if origin.numbered)):
-        message = Message("numbers_as_header", files=numbered)
-        results.findings.append(Finding(code=message.code, dataset=summary.name, message=message))
+    for message in _notes(summary, reader):
+        results.findings.append(Finding(code=message.code, dataset=summary.name, level="note", message=message))
+
+
+def _notes(summary: DatasetSummary, reader: BatchReader) -> Iterator[Message]:
     layout = reader.table.layout
     if unscored := [model for model in layout.confidences if model not in layout.scores]:
-        message = Message("confidence_unused", models=unscored)
-        results.findings.append(Finding(code=message.code, dataset=summary.name, level="note", message=message))
+        yield Message("confidence_unused", models=unscored)
     if summary.merged:
         readings = [Message("read_as", spelling=found.spelling, read_as=found.read_as) for found in summary.merged]
-        message = Message("spellings_merged", readings=readings)
-        results.findings.append(Finding(code=message.code, dataset=summary.name, level="note", message=message))
+        yield Message("spellings_merged", readings=readings)
+
+
+def _file_warnings(results: Evaluation, dataset: str, origins: list[Origin]) -> Iterator[Message]:
+    if unread := _possible_parts(results, dataset):
+        yield Message("files_skipped", files=unread)
+    if numbered := list(dict.fromkeys(origin.name for origin in origins if origin.numbered)):
+        yield Message("numbers_as_header", files=numbered)
 
 
 def _possible_parts(results: Evaluation, dataset: str) -> list[str]:
@@ -98,7 +103,7 @@ def _emptied(measured: Measurements, reader: BatchReader, lost: Mapping[Segment,
         yield SliceSize(dataset=measured.dataset, slice=names, cases=cases, positives=None, small=small)
 
 
-def _warnings(summary: DatasetSummary, census: Census, reader: BatchReader) -> Iterator[Message]:
+def _row_warnings(summary: DatasetSummary, census: Census, reader: BatchReader) -> Iterator[Message]:
     if dropped := census.dropped.total():
         yield Message(
             "rows_dropped",

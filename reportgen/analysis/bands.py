@@ -32,7 +32,9 @@ class Bands:
             return
         if OBSERVED_EXPECTED.sums_name not in card.evidence.sums:
             return
-        test, untested, sampling = rate_test(card, as_one_band=True), _obstacle(card), measured.plan.sampling
+        test = rate_test(card, as_one_band=True)
+        untested = _obstacle(card)
+        sampling = measured.plan.sampling
         interval = Interval()
         if sampling and not untested:
             interval = wilson(test.observed, 0.0, test.trials, sampling.reach(test.degrees))
@@ -85,8 +87,8 @@ def follows_the_scores(measured: Measurements, slicing: int) -> bool:
     segments = [segment for segment in measured.slices if segment and segment[0] == slicing]
     for model in measured.lineup.scored:
         if LOGIT_SUMS in measured.evidence.on(None, model.name).sums:
-            whole, *bands = (_squared_deviations(measured, segment, model.name) for segment in (None, *segments))
-            if sum(bands) < whole / 2:
+            within_bands = sum(_squared_deviations(measured, segment, model.name) for segment in segments)
+            if within_bands < _squared_deviations(measured, None, model.name) / 2:
                 return True
     return False
 

@@ -55,8 +55,11 @@ def _reach(card: Card, sums: LogitSums) -> float | None:
     if sampling is None:
         return None
     reach = sampling.z * math.sqrt(measured.repeats)
-    for metric in (INTERCEPT, SLOPE) if measured.clusters or measured.folding else ():
-        scatter, of_rows = card.overall[Key(metric.name)].scatter, metric.estimate(sums, card.labels).scatter
+    if not (measured.clusters or measured.folding):
+        return reach
+    for metric in (INTERCEPT, SLOPE):
+        scatter = card.overall[Key(metric.name)].scatter
+        of_rows = metric.estimate(sums, card.labels).scatter
         variance = sampling.variance(scatter)
         if not (scatter and variance and of_rows and sum(of_rows.sums)):
             return None

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 from reportgen.analysis.shifts import RunSizes, shift
 from reportgen.analysis.tuning import Tuning
@@ -24,7 +25,7 @@ from reportgen.results.records import (
 from reportgen.words.message import Message
 from reportgen.words.text import fold, slice_key
 
-_HEADLINE: tuple[str, ...] = (
+_HEADLINE = (
     "cases",
     "prevalence",
     "roc_auc",
@@ -34,9 +35,13 @@ _HEADLINE: tuple[str, ...] = (
     "precision",
     "recall",
     "mcc",
+    "hamming_loss",
+    "subset_accuracy",
+    "coverage",
+    "selective_accuracy",
+    "psi",
 )
-_HEADLINE += ("hamming_loss", "subset_accuracy", "coverage", "selective_accuracy", "psi")
-_DEFINING = ("label", "negative", "weight", "count", "folds", "where")
+_DEFINING_KEYS = ("label", "negative", "weight", "count", "folds", "where")  # of a dataset
 
 
 def is_headline(record: Addressed, results: Evaluation) -> bool:
@@ -44,6 +49,28 @@ def is_headline(record: Addressed, results: Evaluation) -> bool:
     if not results.config.datasets[record.dataset].labelled:
         return overall
     return overall and (record.metric in (*_HEADLINE, *results.config.metrics) or beta_of(record.metric) is not None)
+
+
+def headline_records(results: Evaluation) -> list[MetricRecord]:
+    return [record for record in results.metrics if is_headline(record, results)]
+
+
+class Margins(NamedTuple):
+    """How far an interval reaches below and above its value."""
+
+    down: float
+    up: float
+
+
+def margins_of(record: MetricRecord) -> Margins | None:
+    if record.value is None or record.lower is None or record.upper is None:
+        return None
+    return Margins(record.value - record.lower, record.upper - record.value)
+
+
+def limits_of_difference(difference: float, before: Margins, after: Margins) -> tuple[float, float]:
+    """MOVER, for independent samples. It keeps the asymmetry of both intervals."""
+    return difference - math.hypot(after.down, before.up), difference + math.hypot(after.up, before.down)
 
 
 class Contrast:
@@ -63,12 +90,7 @@ class Contrast:
         # Why numbers do not mean the same in both runs: by dataset, and by model and operating point.
         self._other_task = dict(self._task_changes())
         self._other_point = dict(self._point_changes())
-        earlier = {definition.name: definition.formula for definition in old.definitions}
-        self._other_formulas = {
-            now.name
-            for now in new.definitions
-            if now.name in new.config.metrics and earlier.get(now.name, now.formula) != now.formula
-        }
+        self._other_formulas = set(self._formula_changes())
 
     def counterpart(self, dataset: str) -> str:
         """The dataset of the earlier run that this one is compared with."""
@@ -83,7 +105,11 @@ class Contrast:
     def earlier(self, address: Address) -> MetricRecord | None:
         return self.before.get(self.earlier_address(address))
 
-    def has_other_meaning(self, now: MetricRecord) -> Message | None:
+    def comparable_earlier(self, now: MetricRecord) -> MetricRecord | None:
+        return None if self.obstacle(now) else self.earlier(now.address)
+
+    def other_meaning(self, now: MetricRecord) -> Message | None:
+        """Why this number does not mean what it meant in the earlier run."""
         address = now.address
         if address.metric == "psi" and self.old.config.reference != self.new.config.reference:
             return Message("other_reference")
@@ -95,7 +121,7 @@ class Contrast:
 
     def obstacle(self, now: MetricRecord) -> Message | None:
         """Why this number cannot be compared with the earlier one."""
-        if reason := self.has_other_meaning(now):
+        if reason := self.other_meaning(now):
             return reason
         was = self.earlier(now.address)
         if was is None:
@@ -116,7 +142,7 @@ class Contrast:
             yield Finding(code="threshold_changed", message=Message("not_compared", reason=reason))
         for name in self.datasets:
             was, now = self.old.config.dataset(name), self.new.config.dataset(name)
-            if keys := [key for key in _DEFINING if getattr(was, key) != getattr(now, key)]:
+            if keys := [key for key in _DEFINING_KEYS if getattr(was, key) != getattr(now, key)]:
                 yield Finding(code="dataset_changed", message=Message("dataset_changed", dataset=name, keys=keys))
         for model in self._models:
             if self.old.config.models[model].abstain != self.new.config.models[model].abstain:
@@ -128,7 +154,7 @@ class Contrast:
             yield Finding(code="classes_changed", message=Message("classes_changed"))
 
     def changes(self, records: Iterable[MetricRecord]) -> Iterator[Change]:
-        earlier = Tuning(self.old)
+        tuning = Tuning(self.old)
         for now in records:
             change = Change(
                 **now.coordinates, previous=None, value=now.value, difference=None, lower=None, upper=None, note=None
@@ -138,7 +164,7 @@ class Contrast:
                 _subtract(change, was, now)
                 if change.difference is None:
                     change.note = now.undefined or Message(self._UNDEFINED, reason=was.undefined)
-                change.chosen_on_its_rows = bool(earlier.doubt(was.dataset, now.model, now.operating_point))
+                change.chosen_on_its_rows = bool(tuning.doubt(was.dataset, now.model, now.operating_point))
             yield change
 
     def shifts(self) -> Iterator[Shift]:
@@ -189,7 +215,7 @@ class Contrast:
         return [name for name in self.old.datasets[0].classes if fold(name) not in present]
 
     def _sizes(self, was: Distribution, now: Distribution) -> RunSizes:
-        earlier, later = _cases(self.old, was.dataset), _cases(self.new, now.dataset)
+        earlier, later = cases_in(self.old, was.dataset), cases_in(self.new, now.dataset)
         # Release 1.0 stored no effective size. Its weights are taken to be as unequal as the later run's.
         efficiency = (now.effective_cases or later) / later
         return RunSizes(was.effective_cases or earlier * efficiency, later * efficiency)
@@ -197,6 +223,13 @@ class Contrast:
     def _same_units(self, model: str) -> bool:
         was, now = self.old.config.models[model], self.new.config.models[model]
         return (was.scale == "raw") == (now.scale == "raw") and was.direction == now.direction
+
+    def _formula_changes(self) -> Iterator[str]:
+        """The names of the config's own metrics that had another formula."""
+        earlier = {definition.name: definition.formula for definition in self.old.definitions}
+        for now in self.new.definitions:
+            if now.name in self.new.config.metrics and now.name in earlier and earlier[now.name] != now.formula:
+                yield now.name
 
     def _task_changes(self) -> Iterator[tuple[str, Message]]:
         old, new = self.old.config, self.new.config
@@ -251,7 +284,7 @@ def _cuts(slicing: list[SliceColumn]) -> dict[str, object]:
     return {column.title: (column.column, column.bins, column.every) for column in slicing}
 
 
-def _cases(run: Evaluation, dataset: str) -> int:
+def cases_in(run: Evaluation, dataset: str) -> int:
     return next(summary.size for summary in run.datasets if summary.name == dataset)
 
 
@@ -264,9 +297,8 @@ def _subtract(change: Change, was: MetricRecord, now: MetricRecord) -> None:
     if was.value is None or now.value is None:
         return
     change.difference = now.value - was.value
-    change.error_bound = (now.error_bound or 0) + (was.error_bound or 0) or None
-    if was.lower is None or was.upper is None or now.lower is None or now.upper is None:
-        return
-    # MOVER, for independent samples. It keeps the asymmetry of both intervals.
-    change.lower = change.difference - math.hypot(now.value - now.lower, was.upper - was.value)
-    change.upper = change.difference + math.hypot(now.upper - now.value, was.value - was.lower)
+    if now.error_bound or was.error_bound:
+        change.error_bound = (now.error_bound or 0) + (was.error_bound or 0)
+    before, after = margins_of(was), margins_of(now)
+    if before and after:
+        change.lower, change.upper = limits_of_difference(change.difference, before, after)

@@ -9,7 +9,7 @@ from reportgen.analysis.tuning import Tuning
 from reportgen.config.checks import lacks_labels
 from reportgen.measure.plan import Bound, Plan, PlannedCheck
 from reportgen.metrics.stability import PSI
-from reportgen.results.records import Address, CheckResult, Evaluation, Status, Verdict
+from reportgen.results.records import Address, Change, CheckResult, Evaluation, Movement, Status, Verdict
 from reportgen.stats.arrays import within
 from reportgen.words.message import Message
 
@@ -35,10 +35,10 @@ def judge(
     """Release 1.0 trusted the intervals at a threshold that was chosen on the same rows."""
     if not plan.checks:
         return [], None
-    reader = Judge(results, plan, trusts_chosen_thresholds)
+    checker = _Checker(results, plan, trusts_chosen_thresholds)
     judged: list[CheckResult] = []
     for check in plan.checks:
-        judged += reader.results_of(check)
+        judged += checker.results_of(check)
     statuses = {found.status for found in judged if found.severity == "error"}
     if "fail" in statuses:
         return judged, "fail"
@@ -48,7 +48,7 @@ def judge(
     return judged, "inconclusive" if "inconclusive" in statuses else "pass"
 
 
-class Judge:
+class _Checker:
     def __init__(self, results: Evaluation, plan: Plan, trusts_chosen_thresholds: bool) -> None:
         self._tuning = None if trusts_chosen_thresholds else Tuning(results)
         self._results, self._coverage = results, Coverage(results, plan)
@@ -61,6 +61,8 @@ class Judge:
     def results_of(self, check: PlannedCheck) -> Iterator[CheckResult]:
         for address, skipped_because, unmeasured_because in self._coverage.of(check):
             values = dict(address.slice)
+            # In the order of the slicing's columns. It is empty where a check with `per` has no slice to speak of.
+            within_slice = {column: values[column] for column in check.per} if check.per and values else {}
             for bound in check.bounds:
                 if skipped_because:
                     reading = Reading(reason=skipped_because, skipped=True)
@@ -75,7 +77,7 @@ class Judge:
                     name=bound.name,
                     dataset=address.dataset,
                     model=address.model,
-                    slice={column: values[column] for column in check.per or () if values},
+                    slice=dict(within_slice),
                     class_=address.class_,
                     average=address.average,
                     operating_point=address.point,
@@ -159,15 +161,19 @@ class Judge:
         change = self._changes.get(address)
         if change is None:
             return Reading(reason=Message("no_earlier_value"))
-        reading = Reading(change.difference, change.lower, change.upper, change.note, change.error_bound)
-        return reading._replace(before=change.previous, after=change.value)
+        return _of_change(change, change.previous, change.value)
 
     def _versus_reference(self, address: Address) -> Reading:
         change = self._from_reference.get(address)
         if change is None:
             return Reading(reason=Message("no_reference_value"))
-        reading = Reading(change.difference, change.lower, change.upper, change.note, change.error_bound)
-        return reading._replace(before=change.before, after=change.after)
+        return _of_change(change, change.before, change.after)
+
+
+def _of_change(change: Change | Movement, before: float | None, after: float | None) -> Reading:
+    return Reading(
+        change.difference, change.lower, change.upper, change.note, change.error_bound, before=before, after=after
+    )
 
 
 def _status(reading: Reading, bound: Bound, *, confident: bool) -> tuple[Status, str | None]:

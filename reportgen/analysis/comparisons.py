@@ -17,7 +17,9 @@ from reportgen.stats.inference.dependent import Dependent
 from reportgen.stats.inference.estimate import Estimate
 from reportgen.stats.inference.intervals import Interval
 from reportgen.stats.inference.paired import Tested, holm
+from reportgen.stats.matrix.cells import Cells
 from reportgen.stats.ranking import curves
+from reportgen.stats.sums import Moments
 from reportgen.words.message import Message
 
 _MIRRORED: dict[curves.Relation, curves.Relation] = {"encloses": "enclosed", "enclosed": "encloses"}
@@ -40,7 +42,7 @@ def _comparison(ours: Card, theirs: Card, key: Key, point: Point | None, their_p
     measured = ours.measured
     own, other = ours.estimates(point)[key], theirs.estimates(their_point)[key]
     obstacle = _obstacle(own, other, measured.classes)
-    interval, p_value = Tested() if obstacle else _test(ours, point, key, own, other)
+    interval, p_value = Tested() if obstacle else _test_against_baseline(ours, point, key, own, other)
     return Comparison(
         dataset=measured.dataset,
         model=ours.model.name,
@@ -60,7 +62,7 @@ def _comparison(ours: Card, theirs: Card, key: Key, point: Point | None, their_p
         method=interval.method,
         note=Message("no_interval", reason=interval.absent) if interval.absent else obstacle,
         df=interval.df,
-        error_bound=own.error_bound + other.error_bound or None,
+        error_bound=(own.error_bound + other.error_bound) or None,
     )
 
 
@@ -74,21 +76,31 @@ def _obstacle(own: Estimate, other: Estimate, classes: list[str]) -> Message | N
     return None
 
 
-def _test(card: Card, point: Point | None, key: Key, own: Estimate, other: Estimate) -> Tested:
+def _test_against_baseline(card: Card, point: Point | None, key: Key, own: Estimate, other: Estimate) -> Tested:
+    differences = card.evidence.differences.get(Quantity(point.name if point else None, key))
+    joint = card.evidence.joint.get(point.name) if point else None
+    return paired_test(card, key, own, other, differences, joint)
+
+
+def paired_test(
+    card: Card, key: Key, own: Estimate, other: Estimate, differences: Moments | None, joint: Cells | None
+) -> Tested:
+    """Of the card's model against another.
+
+    `differences` are those of the rows' influences, and `joint` counts the cases by true class and both predictions.
+    """
     plan = card.measured.plan
     metric = plan.metrics[key.metric]
     if plan.sampling is None:
         return Tested()
     if isinstance(plan.sampling, Dependent):
         return plan.sampling.test(own, other, metric.span)
-    quantity = Quantity(point.name if point else None, key)
-    joint = card.evidence.joint.get(point.name) if point else None
-    if joint and quantity not in card.evidence.differences:
+    if differences is not None:
+        scatter = scatter_of_rows(metric, key, differences, card.labels)
+        return plan.sampling.test_of_rows(own, other, metric.span, scatter, joint if key == EXPECTED_COST else None)
+    if joint is not None:
         return plan.sampling.test_at_points(own, other, metric.span, joint)
-    if quantity not in card.evidence.differences:
-        return Tested(Interval(absent=Message("no_paired_test")))
-    differences = scatter_of_rows(metric, key, card.evidence.differences[quantity], card.labels)
-    return plan.sampling.test_of_rows(own, other, metric.span, differences, joint if key == EXPECTED_COST else None)
+    return Tested(Interval(absent=Message("no_paired_test")))
 
 
 def adjust(comparisons: Sequence[Comparison]) -> None:
@@ -105,7 +117,8 @@ def adjust(comparisons: Sequence[Comparison]) -> None:
 
 def dominance(cards: Sequence[Scorecard]) -> Iterator[Dominance]:
     """Of the exact curves of a task with one positive class."""
-    dataset, positive = cards[0].measured.dataset, cards[0].measured.plan.task.positive
+    measured = cards[0].measured
+    dataset, positive = measured.dataset, measured.plan.task.positive
     if positive is None:
         return
     rankings = {card.model.name: card.rankings[OneVsRest(positive)] for card in cards if card.rankings}

@@ -37,9 +37,10 @@ class Coverage:
             for size in summary.slices_without_results:
                 code = "a_slice_weightless" if size in summary.slices_weightless else "a_slice_dropped"
                 self._members[size.dataset, *size.slice].append(Member(size, Message(code, slice=size.slice)))
-        for size in results.history.slices_gone if results.history else ():
-            member = Member(size, Message("a_slice_gone", slice=size.slice))
-            self._gone["previous", size.dataset, *size.slice].append(member)
+        if results.history:
+            for size in results.history.slices_gone:
+                member = Member(size, Message("a_slice_gone", slice=size.slice))
+                self._gone["previous", size.dataset, *size.slice].append(member)
         if any(check.versus == "reference" and check.per for check in plan.checks):
             for size in ReferenceContrast(results).slices_gone():
                 member = Member(size, Message("a_slice_of_the_reference", slice=size.slice))
@@ -67,9 +68,8 @@ class Coverage:
         for key in check.keys:
             whole = Address(dataset, model, key.metric, point, (), self._plan.class_name(key), key.average)
             for size, unmeasured_because in members:
-                yield Covered(
-                    whole._replace(slice=slice_key(size.slice)), too_small if size.small else None, unmeasured_because
-                )
+                address = whole._replace(slice=slice_key(size.slice))
+                yield Covered(address, too_small if size.small else None, unmeasured_because)
             if not check.per:
                 yield Covered(whole)
             elif all(member.size.small for member in members):

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from reportgen.analysis.changes import Contrast, is_headline
+from reportgen.analysis.changes import Contrast, Margins, cases_in, is_headline, limits_of_difference, margins_of
 from reportgen.analysis.movements import judge_directions, largest_first
 from reportgen.analysis.noise import Observation, Observer, Trial, mark
+from reportgen.results.definitions import title_in_sentence
 from reportgen.results.records import Evaluation, Finding, MetricRecord, Movement
 from reportgen.words.message import Message
-from reportgen.words.text import in_sentence, metric_title
 
 _LEAST_RUNS = 2  # one is the previous run over again
 
@@ -32,10 +32,12 @@ def against_earlier(results: Evaluation, records: Sequence[MetricRecord], contra
             continue
         total = sum(one.cases for one in earlier)
         weights = [one.cases / total for one in earlier]
-        movements.append(_movement(now, [one.record for one in earlier], weights))
-        seen, after = [one.seen for one in earlier if one.seen], observer.observe(now)
+        movement = _movement(now, [one.record for one in earlier], weights)
+        movements.append(movement)
+        seen = [one.seen for one in earlier if one.seen]
+        after = observer.observe(now)
         if after and len(seen) == len(earlier):
-            trials.append(Trial(movements[-1], _pooled(seen, weights), after))
+            trials.append(Trial(movement, _pooled(seen, weights), after))
     mark(trials, 1 - results.config.intervals.level)
     judge_directions(movements, results)
     return movements
@@ -43,10 +45,9 @@ def against_earlier(results: Evaluation, records: Sequence[MetricRecord], contra
 
 def _earlier_values(now: MetricRecord, contrasts: list[Contrast], observers: list[Observer]) -> Iterator[_Earlier]:
     for contrast, observer in zip(contrasts, observers, strict=True):
-        was = None if contrast.obstacle(now) else contrast.earlier(now.address)
+        was = contrast.comparable_earlier(now)
         if was and was.value is not None:
-            cases = next(summary.size for summary in contrast.old.datasets if summary.name == now.dataset)
-            yield _Earlier(was, observer.observe(was), cases)
+            yield _Earlier(was, observer.observe(was), cases_in(contrast.old, now.dataset))
 
 
 def _mean(values: Sequence[float], weights: Sequence[float]) -> float:
@@ -71,12 +72,12 @@ def _movement(now: MetricRecord, earlier: list[MetricRecord], weights: list[floa
         lower=None,
         upper=None,
     )
-    if now.lower is None or now.upper is None or any(record.lower is None for record in earlier):
-        return movement
-    down = _error_of_mean([(record.value or 0) - (record.lower or 0) for record in earlier], weights)
-    up = _error_of_mean([(record.upper or 0) - (record.value or 0) for record in earlier], weights)
-    movement.lower = difference - math.hypot(now.value - now.lower, up)
-    movement.upper = difference + math.hypot(now.upper - now.value, down)
+    after = margins_of(now)
+    of_runs = [margins for margins in map(margins_of, earlier) if margins]
+    if after and len(of_runs) == len(earlier):
+        down = _error_of_mean([margins.down for margins in of_runs], weights)
+        up = _error_of_mean([margins.up for margins in of_runs], weights)
+        movement.lower, movement.upper = limits_of_difference(difference, Margins(down, up), after)
     return movement
 
 
@@ -84,12 +85,15 @@ def _pooled(seen: list[Observation], weights: list[float]) -> Observation:
     trials = None
     if all(one.trials for one in seen):
         trials = 1 / sum(weight**2 / (one.trials or 1) for one, weight in zip(seen, weights, strict=True))
+    # Satterthwaite's, with the weights for each run's share of the variance.
+    # The floor keeps it finite where no run has a limit on its degrees.
+    degrees = 1 / max(sum(weight**2 / one.degrees for one, weight in zip(seen, weights, strict=True)), 1e-9)
     return Observation(
         value=_mean([one.value for one in seen], weights),
         down=_error_of_mean([one.down for one in seen], weights),
         up=_error_of_mean([one.up for one in seen], weights),
         se=_error_of_mean([one.se for one in seen], weights),
-        degrees=1 / max(sum(w**2 / one.degrees for one, w in zip(seen, weights, strict=True)), 1e-9),
+        degrees=degrees,
         trials=trials,
         has_few_cases=all(one.has_few_cases for one in seen),
         error_bound=_mean([one.error_bound for one in seen], weights),
@@ -98,7 +102,6 @@ def _pooled(seen: list[Observation], weights: list[float]) -> Observation:
 
 def decay_findings(results: Evaluation, movements: list[Movement]) -> Iterator[Finding]:
     """For each model, the largest fall, unless the comparison with the previous run shows one already."""
-    titles = {definition.name: definition.title for definition in results.definitions}
     told = set()
     for change in results.changes:
         if change.against == "previous" and change.outcome == "worse" and is_headline(change, results):
@@ -110,7 +113,7 @@ def decay_findings(results: Evaluation, movements: list[Movement]) -> Iterator[F
         message = Message(
             "worse_than_earlier_periods" if results.config.period else "worse_than_earlier_runs",
             model=movement.model,
-            metric=in_sentence(metric_title(titles[movement.metric], movement.average)),
+            metric=title_in_sentence(results, movement.metric, movement.average),
             before=movement.before,
             after=movement.after,
         )

@@ -4,11 +4,12 @@ They follow from the records alone, so results that were stored without them get
 """
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from dataclasses import replace
 
 from reportgen.analysis.standings import field_of, standings
 from reportgen.analysis.tuning import Tuning
 from reportgen.config import deciding
+from reportgen.results.definitions import title_in_sentence
 from reportgen.results.records import (
     Comparison,
     DatasetSummary,
@@ -22,7 +23,6 @@ from reportgen.results.records import (
 from reportgen.stats.inference.intervals import Interval
 from reportgen.stats.inference.paired import Tested
 from reportgen.words.message import Message
-from reportgen.words.text import in_sentence, metric_title
 
 Ranks = dict[str, Standing]  # the ranked models of a dataset, from the best down
 
@@ -61,14 +61,13 @@ def decide(results: Evaluation) -> None:
 def disagreements(results: Evaluation) -> Iterator[Finding]:
     primary = deciding.deciding_dataset(results.config)
     ours = _ranks(results, primary)
-    titles = {definition.name: definition.title for definition in results.definitions}
     for dataset in results.labelled_datasets:
         theirs = _ranks(results, dataset.name)
         if reversal := _reversal(ours, theirs):
             first, second = reversal
             message = Message(
                 "datasets_disagree",
-                metric=in_sentence(metric_title(titles[ours[first].metric], ours[first].average)),
+                metric=title_in_sentence(results, ours[first].metric, ours[first].average),
                 first=first,
                 second=second,
                 deciding=primary,
@@ -95,8 +94,10 @@ def _reversal(ours: Ranks, theirs: Ranks) -> tuple[str, str] | None:
         if not (_is_ahead(ours[first], ours[second]) and _is_ahead(theirs[second], theirs[first])):
             continue
         leads_there = not any(_is_ahead(theirs[model], theirs[second]) for model in shared)
-        here, there = ours[second], theirs[first]
-        if leads_there and (here.beaten_by in shared or there.beaten_by in shared or not (here.tested or there.tested)):
+        runners_up = ours[second], theirs[first]
+        is_beyond_noise = any(standing.beaten_by in shared for standing in runners_up)
+        is_untested = not any(standing.tested for standing in runners_up)
+        if leads_there and (is_beyond_noise or is_untested):
             return first, second
     return None
 
@@ -156,9 +157,10 @@ def _ranking_of_stored(results: Evaluation, dataset: DatasetSummary) -> list[Sta
         defined[model] = {point.name: not point.undefined for point in results.operating_points if point.model == model}
     points = deciding.deciding_points(deciding.points_asked_for(results.config), defined)
     key = deciding.deciding_key(results.config, dataset.name)
-    field = partial(field_of, results, dataset.name, key, points, results.metrics)
-    untested = standings(results, field(lambda _first, _second: Tested()), dataset.size)
+    # A ranking without tests shows which of the stored comparisons are on the numbers that it ranks.
+    untested = field_of(results, dataset.name, key, points, results.metrics, test=lambda _first, _second: Tested())
     tests = {}
-    for c in _deciding_comparisons(results, untested):
+    for c in _deciding_comparisons(results, standings(results, untested, dataset.size)):
         tests[c.model, c.baseline] = tests[c.baseline, c.model] = Tested(Interval(c.se), c.p_value)
-    return standings(results, field(lambda first, second: tests.get((first, second), Tested())), dataset.size)
+    tested = replace(untested, test=lambda first, second: tests.get((first, second), Tested()))
+    return standings(results, tested, dataset.size)

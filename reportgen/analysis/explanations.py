@@ -56,7 +56,6 @@ class _Candidate(NamedTuple):
     parts: list[SlicePart]
     explained: float  # the share of the change that mix, and one slice that moved unlike the rest, account for
     can_lead: bool
-    slices: int
 
 
 def add_explanations(results: Evaluation, contrast: Contrast, movements: Sequence[Movement]) -> None:
@@ -81,7 +80,7 @@ def _leader(candidates: list[_Candidate]) -> _Candidate | None:
         return None
     most = max(candidate.explained for candidate in eligible)
     close = [candidate for candidate in eligible if candidate.explained >= most - _NEARLY_AS_MUCH]
-    return min(close, key=lambda one: (len(one.explanation.across), -round(one.explained, 9), one.slices))
+    return min(close, key=lambda one: (len(one.explanation.across), -round(one.explained, 9), one.explanation.slices))
 
 
 class _Run:
@@ -105,8 +104,10 @@ class _Run:
             if weight is None:
                 return None
             weights[position], rates[position] = weight, record.value
-            has_interval = record.lower is not None and record.upper is not None
-            errors[position] = ((record.upper or 0) - (record.lower or 0)) / 2 / self._z if has_interval else 1.0
+            if record.lower is None or record.upper is None:
+                errors[position] = 1.0  # so large that a rate's move never stands out
+            else:
+                errors[position] = (record.upper - record.lower) / 2 / self._z
         return _Side(Composition(weights / weights.sum(), rates), errors) if weights.any() else None
 
 
@@ -149,7 +150,8 @@ class _Explainer:
         self, movement: Movement, across: list[str], among: Denominator, rows: list[_Row], before: _Side, after: _Side
     ) -> _Candidate:
         assert movement.difference and movement.before is not None and movement.after is not None
-        change, parts = movement.difference, split(before.composition, after.composition)
+        change = movement.difference
+        parts = split(before.composition, after.composition)
         explanation = Explanation(
             dataset=movement.dataset,
             model=movement.model,
@@ -178,7 +180,7 @@ class _Explainer:
         is_comparable = len(rows) > 1 and _strays(rows, before.composition, after.composition) <= _MOST_STRAYS
         explained = min(max(of_mix, 0) + max(excess, 0), 1)
         stored = _stored_parts(rows, before.composition, after.composition, parts, named)
-        return _Candidate(explanation, stored, explained, is_comparable, len(rows))
+        return _Candidate(explanation, stored, explained, can_lead=is_comparable)
 
 
 def _adds_up(movement: Movement, before: _Side, after: _Side) -> bool:
@@ -231,14 +233,14 @@ def _stored_parts(
         sizes[named] = np.inf
     stored = []
     for position in np.argsort(-sizes, kind="stable")[:_PARTS_STORED].tolist():
-        shares = float(before.shares[position]), float(after.shares[position])
-        if any(shares):
+        share_before, share_after = float(before.shares[position]), float(after.shares[position])
+        if share_before or share_after:
             part = SlicePart(
                 slice=rows[position].either.slice,
-                share_before=shares[0],
-                share_after=shares[1],
-                before=float(before.rates[position]) if shares[0] else None,
-                after=float(after.rates[position]) if shares[1] else None,
+                share_before=share_before,
+                share_after=share_after,
+                before=float(before.rates[position]) if share_before else None,
+                after=float(after.rates[position]) if share_after else None,
                 mix=float(parts.mix[position]),
                 within=float(parts.within[position]),
             )

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from reportgen.analysis.findings import FEW_CASES
+from reportgen.data.leaks import Leaks
 from reportgen.data.shape.layout import Layout
 from reportgen.measure.folding import Folding
 from reportgen.measure.measurements import Measurements
@@ -32,8 +33,10 @@ def of_the_split(measured: Measurements, layout: Layout) -> Iterator[Finding]:
 def _small_folds(measured: Measurements, folding: Folding) -> Iterator[Message]:
     """The mean has the bias of a sample of one fold's size, which no number of folds averages away."""
     positive = measured.plan.task.positive
-    cases = measured.cases(None) if positive is None else measured.cases(None)[[positive]]
-    in_a_fold = [own * folding.repeats / len(folding.names) for own in cases.tolist() if own]
+    cases = measured.cases(None).tolist()
+    if positive is not None:
+        cases = [cases[positive]]
+    in_a_fold = [own * folding.repeats / len(folding.names) for own in cases if own]
     if measured.lineup.scored and in_a_fold and min(in_a_fold) < FEW_CASES:
         yield Message("small_folds_of_classes" if positive is None else "small_folds", least=FEW_CASES)
 
@@ -48,14 +51,15 @@ def _leaks(measured: Measurements, folding: Folding, layout: Layout) -> Iterator
     numbers_rows = layout.id_names_fold and ids.ids <= max(_fold_sizes(measured, folding))
     if ids.leaking and not numbers_rows and layout.case_id != [layout.cluster]:
         code = "ids_leak" if folding.repeats > 1 else "ids_leak_or_repeat"
-        yield Message(code, extent=_extent(" + ".join(layout.case_id), *ids))
+        yield Message(code, extent=_extent(" + ".join(layout.case_id), ids))
     clusters = measured.census.leaks["cluster"].leaks()
     if clusters.leaking:
-        yield Message("clusters_leak", extent=_extent(str(layout.cluster), *clusters))
+        yield Message("clusters_leak", extent=_extent(str(layout.cluster), clusters))
 
 
-def _extent(column: str, values: int, leaking: int, exact: bool) -> Message:
-    return Message("leaks_counted" if exact else "leaks_sampled", column=column, count=leaking, total=values)
+def _extent(column: str, leaks: Leaks) -> Message:
+    code = "leaks_counted" if leaks.exact else "leaks_sampled"
+    return Message(code, column=column, count=leaks.leaking, total=leaks.ids)
 
 
 def _unlike_repeats(measured: Measurements, folding: Folding) -> Iterator[Message]:

@@ -52,10 +52,14 @@ def _cards_of_folds(card: Card, folding: Folding) -> dict[FoldName, Card | None]
     cards: dict[FoldName, Card | None] = {}
     majority = int(card.labels.mass.argmax())
     for name, part in folding.parts(card.segment):
-        own = cards[name] = type(card)(card.measured, part, card.model) if part in card.measured.labels else None
-        if own and Key(MAJORITY_ACCURACY.name) in own.overall:
+        if part not in card.measured.labels:
+            cards[name] = None
+            continue
+        own = type(card)(card.measured, part, card.model)  # a Scorecard or a TagCard, as `card` is
+        if Key(MAJORITY_ACCURACY.name) in own.overall:
             # A guess is one class for all folds. Each fold's own commonest class would take knowing its labels.
             own.overall[Key(MAJORITY_ACCURACY.name)] = Estimate(own.labels.mass[majority] / own.labels.mass.sum())
+        cards[name] = own
     return cards
 
 
@@ -131,7 +135,7 @@ def each_case_once(mistakes: list[Mistake], folding: Folding | None) -> list[Mis
     firsts: dict[object, Mistake] = {}
     for position, mistake in enumerate(mistakes):
         case = tuple(mistake.details[column] for column in folding.case_id)
-        firsts.setdefault(position if None in case else case, mistake)
+        firsts.setdefault(position if None in case else case, mistake)  # a row with an empty id is a case of its own
     return list(firsts.values())
 
 

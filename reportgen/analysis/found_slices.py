@@ -29,7 +29,8 @@ def add_search(results: Evaluation, searched: Searched) -> None:
 
 
 def _record(searched: Searched, quarry: Quarry, catch: Catch) -> FoundSlice:
-    lineup, (candidate, klass) = searched.lineups[quarry.strand], catch.region
+    lineup = searched.lineups[quarry.strand]
+    candidate, klass = catch.region
     task, classes = lineup.plan.task, lineup.plan.classes
     class_name = lineup.tag.name if lineup.tag else None
     if klass is None:
@@ -81,10 +82,10 @@ def _of_the_slices(found: list[FoundSlice]) -> Iterator[Finding]:
 
 
 def _of_the_search(search: SliceSearch, *, chosen: bool) -> Iterator[Finding]:
-    for left_out in search.left_out if chosen else ():
-        message = Message("column_not_searched", column=left_out.column, reason=left_out.reason)
-        yield Finding(code=message.code, dataset=search.dataset, message=message)
+    if chosen:
+        for left_out in search.left_out:
+            message = Message("column_not_searched", column=left_out.column, reason=left_out.reason)
+            yield Finding(code=message.code, dataset=search.dataset, message=message)
     if not search.tests:
-        yield Finding(
-            code="nothing_searched", dataset=search.dataset, level="note", message=Message("nothing_searched")
-        )
+        message = Message("nothing_searched")
+        yield Finding(code=message.code, dataset=search.dataset, level="note", message=message)

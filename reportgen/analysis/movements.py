@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from reportgen.analysis.changes import Contrast
 from reportgen.analysis.noise import Observer, Trial, mark
-from reportgen.results.records import Address, Against, Change, Definition, Evaluation, Finding, MetricRecord, Movement
+from reportgen.results.definitions import title_in_sentence
+from reportgen.results.records import Address, Against, Change, Evaluation, Finding, MetricRecord, Movement
 from reportgen.words.message import Message
-from reportgen.words.text import in_sentence, metric_title, slice_key
+from reportgen.words.text import slice_key
 
 # Every metric of every slice would double the results. These are followed, and whatever a check names.
 _OF_A_SLICE = {"prevalence", "roc_auc", "accuracy", "precision", "recall", "f1", "selection_rate", "mean_score"}
@@ -21,12 +22,12 @@ _CLASS_WORSE = {"previous": "class_worse_than_previous", "reference": "class_wor
 
 def add_movements(results: Evaluation, contrast: Contrast, checked: set[Address]) -> list[Movement]:
     """`checked` are the numbers that a check bounds."""
-    followed = _Followed(results)
     datasets = [name for name in contrast.datasets if not _is_unchanged_reference(name, contrast)]
+    followed = _Followed(results)
     records = [
         record
         for record in results.metrics
-        if (record.dataset in datasets and record in followed) or record.address in checked
+        if (record.dataset in datasets and followed.includes(record)) or record.address in checked
     ]
     earlier, later = Observer(contrast.old, contrast.before), Observer(results, results.indexed())
     movements, trials = [], []
@@ -42,7 +43,7 @@ def add_movements(results: Evaluation, contrast: Contrast, checked: set[Address]
     judge_directions(movements, results)
     movements += _slices_on_one_side(results, contrast, checked)
     results.changes += movements
-    results.findings += _findings(results, movements, contrast.against)
+    results.findings += _findings(results, movements)
     return movements
 
 
@@ -50,16 +51,21 @@ def _is_unchanged_reference(dataset: str, contrast: Contrast) -> bool:
     """Every run has it, and its changes would all be zero."""
     if dataset != contrast.new.config.reference:
         return False
-    own = (record for record in contrast.new.metrics if record.dataset == dataset)
-    return all((was := contrast.earlier(now.address)) is None or was.value == now.value for now in own)
+    for now in contrast.new.metrics:
+        was = contrast.earlier(now.address) if now.dataset == dataset else None
+        if was and was.value != now.value:
+            return False
+    return True
 
 
 class _Followed:
+    """The numbers whose changes are stored even if no check names them."""
+
     def __init__(self, results: Evaluation) -> None:
         self._counts = {definition.name for definition in results.definitions if definition.is_count}
         self._of_a_slice = {*_OF_A_SLICE, *results.config.task.headlines.by_slice, "coverage"}
 
-    def __contains__(self, record: MetricRecord) -> bool:
+    def includes(self, record: MetricRecord) -> bool:
         if record.class_ is not None:
             return not record.slice and record.metric in _OF_A_CLASS
         if record.slice:
@@ -117,21 +123,20 @@ def _slices_on_one_side(results: Evaluation, contrast: Contrast, checked: set[Ad
         )
 
 
-def _findings(results: Evaluation, movements: list[Movement], against: Against) -> Iterator[Finding]:
+def _findings(results: Evaluation, movements: list[Movement]) -> Iterator[Finding]:
     """The slices and classes of each model that got worse by most."""
     main_points = {(point.model, point.name) for point in results.operating_points if point.main}
     small = {(size.dataset, slice_key(size.slice)) for size in results.slices if size.small}
-    definitions = {definition.name: definition for definition in results.definitions}
     worst: dict[tuple[str, str], dict[object, Movement]] = defaultdict(dict)
     for movement in largest_first([movement for movement in movements if movement.outcome == "worse"]):
         within = slice_key(movement.slice)
-        is_part = bool(movement.slice) != (movement.class_ is not None)
+        is_part = bool(movement.slice) != (movement.class_ is not None)  # a slice or a class, but not both
         is_at_main_point = movement.operating_point is None or (movement.model, movement.operating_point) in main_points
         if is_part and is_at_main_point and (movement.dataset, within) not in small:
             worst[movement.dataset, movement.model].setdefault((within, movement.class_), movement)
     for of_model in worst.values():
         for movement in list(of_model.values())[:_FINDINGS_FOR_A_MODEL]:
-            yield _finding(movement, definitions[movement.metric], against)
+            yield _finding(results, movement)
 
 
 def largest_first(movements: Sequence[Movement]) -> list[Movement]:
@@ -139,17 +144,17 @@ def largest_first(movements: Sequence[Movement]) -> list[Movement]:
     return sorted(movements, key=lambda movement: -round(abs(movement.difference or 0), 12))
 
 
-def _finding(movement: Movement, metric: Definition, against: Against) -> Finding:
+def _finding(results: Evaluation, movement: Movement) -> Finding:
     values = {
         "model": movement.model,
-        "metric": in_sentence(metric_title(metric.title, movement.average)),
+        "metric": title_in_sentence(results, movement.metric, movement.average),
         "before": movement.before,
         "after": movement.after,
     }
     if movement.slice:
-        message = Message(_SLICE_WORSE[against], slice=movement.slice, **values)
+        message = Message(_SLICE_WORSE[movement.against], slice=movement.slice, **values)
     else:
-        message = Message(_CLASS_WORSE[against], name=movement.class_, **values)
+        message = Message(_CLASS_WORSE[movement.against], name=movement.class_, **values)
     return Finding(
         code=message.code, dataset=movement.dataset, model=movement.model, slice=movement.slice, message=message
     )

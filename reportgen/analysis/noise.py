@@ -60,22 +60,27 @@ class Observer:
             return None
         reach = _z_score(self._level, record.df)
         down, up = (value - lower) / reach, (upper - value) / reach
-        degrees = record.df or math.inf
+        se, degrees = record.se or 0.0, record.df or math.inf
         if record.method and record.method.endswith(WILSON):
-            trials = trials_of_wilson(value, lower, upper, reach)
-            return Observation(value, down, up, record.se or 0.0, degrees, trials)
-        cases = self._rarest(Address(record.dataset, record.model, "", None, record.address.slice, record.class_))
+            return Observation(value, down, up, se, degrees, trials=trials_of_wilson(value, lower, upper, reach))
+        at = Address(record.dataset, record.model, "positives", slice=record.address.slice, class_=record.class_)
+        cases = self._rarest(at)
         degrees = min(degrees, max(cases - 1, 1))
-        few = cases < _LEAST_CASES
-        return Observation(value, down, up, record.se or 0.0, degrees, None, few, record.error_bound or 0.0)
+        error_bound = record.error_bound or 0.0
+        return Observation(value, down, up, se, degrees, has_few_cases=cases < _LEAST_CASES, error_bound=error_bound)
 
     def _find_rarest(self, at: Address) -> float:
-        """The cases on the smaller side of a class. For a number over all classes, those of the average class."""
+        """The cases on the smaller side of a class. For a number over all classes, those of the average class.
+
+        `at` is the address of the class's count of positives.
+        """
         cases = self._count(at._replace(metric="cases", class_=None))
         if self._is_binary or at.class_ is not None:
-            positives = self._index.get(at._replace(metric="positives"))
-            return cases if positives is None else min(positives.value or 0, cases - (positives.value or 0))
-        of_classes = [self._count(at._replace(metric="positives", class_=name)) for name in self._classes[at.dataset]]
+            if at not in self._index:  # without labels
+                return cases
+            positives = self._count(at)
+            return min(positives, cases - positives)
+        of_classes = [self._count(at._replace(class_=name)) for name in self._classes[at.dataset]]
         present = [count for count in of_classes if count]
         # The harmonic mean, because the rare classes bring most of an average's noise.
         return len(present) / sum(1 / count for count in present) if present else cases
@@ -123,7 +128,7 @@ def _mark_family(trials: list[Trial], alpha: float, families: int) -> None:
 def _p_value(before: Observation, after: Observation, far_tail: float) -> float:
     if before.trials and after.trials:
         return fisher_p(_rate(before, far_tail), _rate(after, far_tail))
-    low, high = sorted((before, after))
+    low, high = sorted((before, after), key=lambda seen: seen.value)
     distance = high.value - low.value - low.error_bound - high.error_bound
     # The parts of the two intervals that face each other, unless plain standard errors are wider.
     error = max(math.hypot(low.up, high.down), math.hypot(low.se, high.se))

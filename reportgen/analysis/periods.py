@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from reportgen.analysis.changes import Contrast, is_headline
+from reportgen.analysis.changes import Contrast, headline_records
 from reportgen.results.history import Past
 from reportgen.results.records import Evaluation, Finding, Restatement
 from reportgen.words.message import Message
@@ -14,7 +14,7 @@ def restatement(results: Evaluation, past: Past) -> Restatement | None:
     replaced = past.replaced
     if replaced is None:
         return Restatement(created=None, verdict=None, changes=[])
-    changes = list(Contrast(replaced, results).changes(r for r in results.metrics if is_headline(r, results)))
+    changes = list(Contrast(replaced, results).changes(headline_records(results)))
     for change in changes:
         change.lower = change.upper = None  # both runs are about the same cases
     return Restatement(created=replaced.provenance.created, verdict=replaced.verdict, changes=changes)

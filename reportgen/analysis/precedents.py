@@ -26,14 +26,16 @@ def add_precedents(results: Evaluation, contrast: Contrast) -> None:
 def _precedent(
     check: CheckResult, now: MetricRecord | None, contrast: Contrast, earlier: dict[CheckKey, CheckResult]
 ) -> Precedent | None:
-    if now and contrast.has_other_meaning(now):
+    if now and contrast.other_meaning(now):
         return None
     address = contrast.earlier_address(check.address)
     then = earlier.get(check_key(check, address))
     if then and then.status != "skipped":
         return Precedent(against=contrast.against, value=then.value, status=then.status, was_checked=True)
-    was = contrast.earlier(check.address)
-    if check.quantity != "value" or now is None or was is None or was.value is None or contrast.obstacle(now):
+    if check.quantity != "value" or now is None:
+        return None
+    was = contrast.comparable_earlier(now)
+    if was is None or was.value is None:
         return None
     status: Status = "pass" if within(was.value, check.min, check.max) else "fail"
     return Precedent(against=contrast.against, value=was.value, status=status, was_checked=False)

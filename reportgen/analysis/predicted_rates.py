@@ -1,7 +1,5 @@
 """A model's mean score set against the share of positives, on as many trials as the cases are worth."""
 
-import math
-
 import numpy as np
 
 from reportgen.analysis.card import Card
@@ -12,7 +10,7 @@ from reportgen.stats.inference.cross_validated import scatter_of_folds
 from reportgen.stats.inference.predicted_rate import RateTest
 from reportgen.stats.inference.scatter import Scatter
 
-_FEW_CASES = 20
+_FEW_OF_A_CLASS = 20
 # At odds that differ by less, a predicted 10% is between 9.2% and 10.9%.
 _SMALLEST_ODDS_RATIO = 1.1
 
@@ -40,16 +38,17 @@ def rate_test(card: Card, *, as_one_band: bool) -> RateTest:
         trials = min(trials, (negatives + positives) * _gain_from_spread(bins, predicted))
 
     degrees = None
-    if card.measured.folding:
-        scatter = _scatter_of_folds(card, observed / predicted if predicted > 1e-100 else 0.0)
-        trials, degrees = min(trials, trials_of(scatter)), scatter and scatter.degrees
-    elif card.measured.clusters:
-        scatter = card.overall[Key(OBSERVED_EXPECTED.name)].scatter
-        trials, degrees = min(trials, trials_of(scatter)), scatter and scatter.degrees
+    if card.measured.folding or card.measured.clusters:
+        if card.measured.folding:
+            scatter = _scatter_of_folds(card, observed / predicted if predicted > 1e-100 else 0.0)
+        else:
+            scatter = card.overall[Key(OBSERVED_EXPECTED.name)].scatter
+        trials = min(trials, trials_of(scatter))
+        degrees = scatter.degrees if scatter else None
 
     # Where a class falls short, the cases that are missing may be the heavy ones, which a few light ones do not show.
     short = positives if observed < predicted else negatives
-    if short < _FEW_CASES and (card.measured.clusters or not are_equal):
+    if short < _FEW_OF_A_CLASS and (card.measured.clusters or not are_equal):
         trials = min(trials, card.effective_cases)
     return RateTest(observed, predicted, max(trials, 1.0), degrees)
 
@@ -63,19 +62,20 @@ def matters(test: RateTest) -> bool:
 def _gain_from_spread(bins: CalibrationBins, predicted: float) -> float:
     """Outcomes with probabilities of their own vary less than if all had the mean one."""
     variance = float((bins.predicted.total_by_squares - bins.predicted.squares).sum() / bins.totals.squares.sum())
-    gain = predicted * (1 - predicted) / variance if variance > 1e-12 * predicted else math.nan
-    return gain if gain > 1 else 1.0
+    if variance <= 1e-12 * predicted:
+        return 1.0
+    return max(predicted * (1 - predicted) / variance, 1.0)
 
 
 def _scatter_of_folds(card: Card, ratio: float) -> Scatter | None:
     """Of the pooled O:E. A fold may have no case in the segment, and then does not move it."""
     measured, folding = card.measured, card.measured.folding
     assert folding
+    if not ratio:
+        return None
     observed, expected = np.zeros((2, len(folding.names)))
     for position, (_, part) in enumerate(folding.parts(card.segment)):
         if part in measured.labels:
             bins = measured.evidence.on(part, card.model.name).sums[OBSERVED_EXPECTED.sums_name]
             observed[position], expected[position] = bins.totals.mass[:, HIT].sum(), bins.predicted.total.sum()
-    if not ratio:
-        return None
     return scatter_of_folds((observed - ratio * expected) / expected.mean(), folding.held_out_ratio)

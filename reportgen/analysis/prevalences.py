@@ -9,7 +9,9 @@ from reportgen.results.records import MetricRecord, RestatedRate
 
 def restated_rates(plan: Plan, metrics: Iterable[MetricRecord]) -> Iterator[RestatedRate]:
     restating = {metric.name: metric for metric in plan.metrics if isinstance(metric, AtPrevalence)}
-    for record in metrics if restating else ():
+    if not restating:
+        return
+    for record in metrics:
         if metric := restating.get(record.metric):
             yield RestatedRate(
                 dataset=record.dataset,

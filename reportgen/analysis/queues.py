@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from reportgen.measure.plan import Plan, Queue
+from reportgen.measure.plan import Plan
 from reportgen.measure.points import Chosen, RuleOn
 from reportgen.measure.queues import Filling
 from reportgen.results.records import Finding, QueueRecord
@@ -27,20 +27,17 @@ def queue_records(chosen: Chosen, fillings: Mapping[RuleOn, Filling]) -> Iterato
 
 
 def short_queues(plan: Plan, fillings: Mapping[RuleOn, Filling]) -> Iterator[Finding]:
-    short: dict[RuleOn, dict[str, float]] = defaultdict(dict)  # how full it is, by tag
+    short: dict[RuleOn, dict[str | None, float]] = defaultdict(dict)  # how full it is, by tag. None without tags
     for key, filling in fillings.items():
         queue = plan.queues(key.model)[key.rule]
-        if _is_short(queue, filling):
-            short[key._replace(tag=None)][key.tag.name if key.tag else ""] = filling.flagged / queue.size
+        if filling.left_empty >= _NOTABLY_SHORT * queue.size:
+            tag = key.tag.name if key.tag else None
+            short[key._replace(tag=None)][tag] = filling.flagged / queue.size
     for key, fullness in short.items():
         if plan.of_a_tag:
             message = Message("short_queues_of_tags", model=key.model, point=key.rule, tags=list(fullness))
-        elif fullness[""]:
-            message = Message("short_queue", model=key.model, point=key.rule, share=fullness[""])
+        elif fullness[None]:
+            message = Message("short_queue", model=key.model, point=key.rule, share=fullness[None])
         else:
             message = Message("empty_queue", model=key.model, point=key.rule)
         yield Finding(code="short_queue", dataset=key.dataset, model=key.model, message=message)
-
-
-def _is_short(queue: Queue, filling: Filling) -> bool:
-    return filling.left_empty >= _NOTABLY_SHORT * queue.size

@@ -5,17 +5,16 @@ from dataclasses import replace
 from functools import cache
 
 from reportgen.analysis.card import Card
+from reportgen.analysis.comparisons import paired_test
 from reportgen.analysis.standings import Field, field_of, standings
-from reportgen.measure.costs import EXPECTED_COST
 from reportgen.measure.evidence import Rivalry
-from reportgen.measure.influences import scatter_of_rows
+from reportgen.measure.points import ARGMAX, PREDICTION
 from reportgen.metrics.metric import Key
+from reportgen.results.definitions import title_in_sentence
 from reportgen.results.records import Evaluation, Finding, MetricRecord, Standing
-from reportgen.stats.inference.dependent import Dependent
 from reportgen.stats.inference.estimate import Estimate
 from reportgen.stats.inference.paired import Tested
 from reportgen.words.message import Message
-from reportgen.words.text import in_sentence, metric_title
 
 
 def add_ranking(results: Evaluation, cards: Sequence[Card], metrics: Sequence[MetricRecord]) -> None:
@@ -29,7 +28,8 @@ def add_ranking(results: Evaluation, cards: Sequence[Card], metrics: Sequence[Me
     contest = measured.plan.contests[measured.dataset]
     ranking = standings(results, field(contest.deciding), cards[0].size, by_fold=measured.folding is not None)
     results.ranking += ranking
-    results.findings[:0] = _trade_offs(results, ranking, [field(key) for key in contest.others])
+    trade_offs = _trade_offs(results, ranking, [field(key) for key in contest.others])
+    results.findings = [*trade_offs, *results.findings]
 
 
 class _PairTests:
@@ -43,18 +43,9 @@ class _PairTests:
     def test(self, first: str, second: str) -> Tested:
         # The evidence of a pair is kept with its earlier model.
         ours, theirs = [card for card in self._cards if card.model.name in (first, second)]
-        sampling, metric = self._lineup.plan.sampling, self._metric
-        if sampling is None:
-            return Tested()
-        own, other = self._estimate(ours), self._estimate(theirs)
-        if isinstance(sampling, Dependent):
-            return sampling.test(own, other, metric.span)
         differences = ours.evidence.differences_from.get(Rivalry(theirs.model.name, self._key))
-        joint = ours.evidence.joint_with.get(theirs.model.name) if metric.at_point else None
-        if differences is None:
-            return sampling.test_at_points(own, other, metric.span, joint) if joint else Tested()
-        scatter = scatter_of_rows(metric, self._key, differences, ours.labels)
-        return sampling.test_of_rows(own, other, metric.span, scatter, joint if self._key == EXPECTED_COST else None)
+        joint = ours.evidence.joint_with.get(theirs.model.name) if self._metric.at_point else None
+        return paired_test(ours, self._key, self._estimate(ours), self._estimate(theirs), differences, joint)
 
     def _estimate(self, card: Card) -> Estimate:
         """Its sums by cluster are made once, not once for each rival."""
@@ -62,7 +53,9 @@ class _PairTests:
         if model not in self._estimates:
             point = self._lineup.deciding_points[model] if self._metric.at_point else None
             estimate = card.estimates(point)[self._key]
-            self._estimates[model] = replace(estimate, by_cluster=estimate.by_cluster and cache(estimate.by_cluster))
+            if estimate.by_cluster:
+                estimate = replace(estimate, by_cluster=cache(estimate.by_cluster))
+            self._estimates[model] = estimate
         return self._estimates[model]
 
 
@@ -75,7 +68,7 @@ def _trade_offs(results: Evaluation, ranking: list[Standing], fields: list[Field
     first = ranking[0]
     found = [_loss(results, field, first.model, ranked, alpha) for field in fields]
     if losses := [loss for loss in found if loss]:
-        metric = _name(results, Key(first.metric, average=first.average))
+        metric = title_in_sentence(results, first.metric, first.average)
         message = Message("winner_worse_elsewhere", model=first.model, metric=metric, losses=losses)
         yield Finding(code=message.code, dataset=first.dataset, model=first.model, message=message)
 
@@ -91,13 +84,9 @@ def _loss(results: Evaluation, field: Field, model: str, rivals: list[str], alph
             continue
         p_value = field.p_of_lead(rival, model)
         if p_value is not None and p_value < alpha:
-            values = {"metric": _name(results, field.key), "rival": rival, "value": own.value, "theirs": theirs.value}
-            if own.operating_point in (None, "prediction", "argmax"):
+            metric = title_in_sentence(results, field.key.metric, field.key.average)
+            values = {"metric": metric, "rival": rival, "value": own.value, "theirs": theirs.value}
+            if own.operating_point in (None, PREDICTION, ARGMAX):
                 return Message("loss", **values)
             return Message("loss_at", point=own.operating_point, **values)
     return None
-
-
-def _name(results: Evaluation, key: Key) -> str:
-    title = next(definition.title for definition in results.definitions if definition.name == key.metric)
-    return in_sentence(metric_title(title, key.average))

@@ -29,7 +29,9 @@ def add_reference(results: Evaluation, plan: Plan) -> None:
 def _psi_records(results: Evaluation, contrast: ReferenceContrast) -> Iterator[MetricRecord]:
     shifts = {(shift.dataset, shift.model): shift for shift in results.shifts}
     for dataset in results.datasets:
-        for model in dataset.models if dataset.name in contrast.datasets else ():
+        if dataset.name == contrast.reference:
+            continue
+        for model in dataset.models:
             shift = shifts.get((dataset.name, model))
             yield MetricRecord(
                 dataset=dataset.name,

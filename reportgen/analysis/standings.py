@@ -71,28 +71,28 @@ def standings(results: Evaluation, field: Field, cases: int, *, by_fold: bool = 
     """From the best down, and last the models without a rank."""
     rivals = field.comparable()
     ranks = {model: 1 + sum(field.lead(rival, model) > 0 for rival in rivals) for model in rivals}
-    rivals.sort(key=ranks.__getitem__)
+    rivals.sort(key=lambda model: ranks[model])
     # Bonferroni over a model's rivals. Of two models, the test is the usual two-sided one.
     alpha = (1 - results.config.intervals.level) / max(len(rivals) - 1, 2)
-    clear = (1 - results.config.intervals.level) / max(len(rivals) - 1, 1) / 2
+    strict_alpha = (1 - results.config.intervals.level) / max(len(rivals) - 1, 1) / 2
     found = []
     for model in rivals:
-        standing = _unranked(field, model)
+        standing = _bare_standing(field, model)
         standing.rank = ranks[model]
         ahead = [rival for rival in rivals if rival != model and ranks[rival] <= ranks[model]]
-        _test_against(standing, ahead, field, alpha, clear)
+        _test_against(standing, ahead, field, alpha, strict_alpha)
         if standing.could_be_best and standing.rank > 1:
             standing.cases_needed = _cases_needed(field, rivals[0], model, alpha, cases, by_fold=by_fold)
         found.append(standing)
     for model in field.records:
         if model not in ranks:
-            standing = _unranked(field, model)
+            standing = _bare_standing(field, model)
             standing.note = _why_unranked(results, field, model)
             found.append(standing)
     return found
 
 
-def _unranked(field: Field, model: str) -> Standing:
+def _bare_standing(field: Field, model: str) -> Standing:
     record = field.records[model]
     return Standing(
         dataset=field.dataset,
@@ -104,14 +104,14 @@ def _unranked(field: Field, model: str) -> Standing:
     )
 
 
-def _test_against(standing: Standing, ahead: list[str], field: Field, alpha: float, clear: float) -> None:
-    """A one-sided p-value under `alpha` rules the model out, and one under `clear` does so on two sides too."""
+def _test_against(standing: Standing, ahead: list[str], field: Field, alpha: float, strict_alpha: float) -> None:
+    """A one-sided p-value under `alpha` rules the model out, and one under `strict_alpha` does so on two sides too."""
     standing.tested = True
     for rival in ahead:
         p_value = field.p_of_lead(rival, standing.model)
         if p_value is None:
             standing.tested = False
-        elif p_value < clear:
+        elif p_value < strict_alpha:
             standing.beaten_by, standing.narrowly = rival, False
             break
         elif p_value < alpha and standing.beaten_by is None:

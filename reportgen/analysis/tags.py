@@ -20,7 +20,6 @@ from reportgen.results.records import Evaluation, Finding, WorstError
 from reportgen.stats.arrays import ROUNDING
 from reportgen.stats.batch import Segment
 from reportgen.stats.inference.estimate import Estimate
-from reportgen.tasks.binary import POSITIVE
 from reportgen.words.message import Message
 
 _STANDARD_ERRORS_BELOW_CHANCE = 3  # among many rare tags, some rank below chance by luck
@@ -37,7 +36,10 @@ class TagCard(Card):
         self.at = {point.name: {} for point in model.points}
         for quantity, estimate in measured.averages[Subject(segment, model.name)].estimates.items():
             self._add_scatter(quantity, estimate)
-            (self.overall if quantity.point is None else self.at[quantity.point])[quantity.key] = estimate
+            if quantity.point is None:
+                self.overall[quantity.key] = estimate
+            else:
+                self.at[quantity.point][quantity.key] = estimate
 
     def _add_scatter(self, quantity: Quantity, estimate: Estimate) -> None:
         if estimate.scatter is None and quantity in self.evidence.influences:
@@ -112,6 +114,6 @@ def _is_below_chance(tag: Scorecard) -> bool:
     auc = tag.overall[Key("roc_auc")]
     if auc.undefined:
         return False
-    negatives, positives = tag.measured.cases(None)[[1 - POSITIVE, POSITIVE]]
+    negatives, positives = tag.measured.cases(None)
     by_chance = np.sqrt((positives + negatives + 1) / (12 * positives * negatives))  # Mann and Whitney's
     return bool(auc.value < 0.5 - _STANDARD_ERRORS_BELOW_CHANCE * by_chance - ROUNDING)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from reportgen.analysis.changes import Contrast, is_headline
+from reportgen.analysis.changes import Contrast, headline_records, is_headline
 from reportgen.analysis.coverage import checked_against
 from reportgen.analysis.decay import against_earlier, decay_findings
 from reportgen.analysis.explanations import add_explanations
@@ -17,7 +17,7 @@ from reportgen.words.message import Message
 
 def add_history(results: Evaluation, plan: Plan, past: Past) -> Contrast | None:
     """Gives the contrast with the previous run, if that can be relied on."""
-    results.history = history = History(
+    history = History(
         previous=past.runs[-1].provenance.created if past.runs else None,
         doubt=past.doubt,
         runs=[run.provenance.created for run in (*past.runs, results)],
@@ -26,6 +26,7 @@ def add_history(results: Evaluation, plan: Plan, past: Past) -> Contrast | None:
         trends=[],
         restatement=restatement(results, past),
     )
+    results.history = history
     periods = [run.config.period for run in (*past.runs, results)]
     if any(periods):
         history.periods += periods
@@ -37,9 +38,10 @@ def add_history(results: Evaluation, plan: Plan, past: Past) -> Contrast | None:
         return None
 
     contrasts = [Contrast(run, results) for run in past.runs]
-    headlines = [record for record in results.metrics if is_headline(record, results)]
+    headlines = headline_records(results)
     history.trends += [_trend(record, contrasts) for record in headlines]
-    previous, checked = contrasts[-1], checked_against("previous", results, plan)
+    previous = contrasts[-1]
+    checked = checked_against("previous", results, plan)
     history.changes += previous.changes(r for r in results.metrics if is_headline(r, results) or r.address in checked)
     history.shifts += previous.shifts()
     history.slices_gone += previous.slices_gone()
@@ -50,7 +52,8 @@ def add_history(results: Evaluation, plan: Plan, past: Past) -> Contrast | None:
         message = Message("scores_shifted", model=shift.model, psi=shift.psi)
         results.findings.append(Finding(code=message.code, dataset=shift.dataset, model=shift.model, message=message))
     if not past.doubt:
-        add_explanations(results, previous, add_movements(results, previous, checked))
+        movements = add_movements(results, previous, checked)
+        add_explanations(results, previous, movements)
     history.against_earlier += against_earlier(results, headlines, contrasts)
     results.findings += decay_findings(results, history.against_earlier)
     return None if past.doubt else previous
@@ -68,7 +71,7 @@ def _gone(history: History, results: Evaluation) -> Iterator[Finding]:
 
 
 def _trend(now: MetricRecord, contrasts: list[Contrast]) -> Trend:
-    records = [None if contrast.obstacle(now) else contrast.earlier(now.address) for contrast in contrasts]
+    records = [contrast.comparable_earlier(now) for contrast in contrasts]
     records.append(now)
     return Trend(
         **now.coordinates,

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from reportgen.analysis.changes import Contrast, is_headline
+from reportgen.analysis.changes import Contrast, headline_records
 from reportgen.analysis.explanations import add_explanations
 from reportgen.analysis.movements import add_movements
 from reportgen.report.blocks import Block, Item, Items, Text
@@ -24,14 +24,15 @@ _UNPAIRED = (
 def difference(old: Evaluation, new: Evaluation) -> list[Block]:
     new = replace(new, history=None, changes=[], explanations=[], findings=[])  # those are about another run
     contrast, view = Contrast(old, new), View(new)
-    add_explanations(new, contrast, add_movements(new, contrast, checked=set()))
+    movements = add_movements(new, contrast, checked=set())
+    add_explanations(new, contrast, movements)
     notes = [Item(finding.message, finding.level) for finding in contrast.findings()]
     notes += _in_one_run_only("datasets", old.config.datasets, new.config.datasets)
     notes += _in_one_run_only("models", old.config.models, new.config.models)
     notes += _changed_checks(old, new, view)
-    blocks: list[Block] = [Text(_headline(old, new)), Items(notes)]
+    blocks: list[Block] = [Text(_summary(old, new)), Items(notes)]
 
-    changes = worth_showing(view, list(contrast.changes(r for r in new.metrics if is_headline(r, new))))
+    changes = worth_showing(view, list(contrast.changes(headline_records(new))))
     shifts = list(contrast.shifts())
     for name in view.summaries:
         blocks.append(change_table(view, view.context(name), in_dataset(changes, name), in_dataset(shifts, name)))
@@ -42,7 +43,7 @@ def difference(old: Evaluation, new: Evaluation) -> list[Block]:
     return blocks
 
 
-def _headline(old: Evaluation, new: Evaluation) -> str:
+def _summary(old: Evaluation, new: Evaluation) -> str:
     before = old.indexed()
     shared = [record for record in new.metrics if record.address in before]
     changed = [record for record in shared if record.value != before[record.address].value]

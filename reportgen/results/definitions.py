@@ -3,8 +3,9 @@
 import math
 
 from reportgen.metrics.metric import Metric
-from reportgen.results.records import Definition
+from reportgen.results.records import Definition, Evaluation
 from reportgen.tasks.task import Task
+from reportgen.words.text import in_sentence, metric_title
 
 
 def definition_of(metric: Metric, task: Task) -> Definition:
@@ -36,3 +37,9 @@ def bare_definition(name: str, *, at_point: bool) -> Definition:
         is_count=False,
         average=None,
     )
+
+
+def title_in_sentence(results: Evaluation, metric: str, average: str | None) -> str:
+    """What a finding calls a metric."""
+    title = next(definition.title for definition in results.definitions if definition.name == metric)
+    return in_sentence(metric_title(title, average))
