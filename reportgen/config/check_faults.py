@@ -10,7 +10,6 @@ from reportgen.config.fields import EQUALIZED_ODDS
 from reportgen.config.schema import Check, Config
 from reportgen.metrics.cases import CaseMetric
 from reportgen.metrics.metric import Metric
-from reportgen.metrics.point import MatrixMetric, PointMetric
 from reportgen.metrics.stability import PSI
 from reportgen.tasks.binary import Binary
 from reportgen.tasks.multiclass import Multiclass
@@ -41,8 +40,11 @@ def check_problems(config: Config) -> Iterator[Problem]:
         faults: list[Fault] = []
         for find in (_bound_faults, _setting_faults, _reference_faults, _name_faults, _class_faults):
             faults += find(check, config)
-        for key, text in faults or _match_faults(check, config):
-            yield ("checks", index, key) if key else ("checks", index), text
+        if not faults:  # only a sound check has targets
+            faults += _match_faults(check, config)
+        for key, text in faults:
+            path = ("checks", index, key) if key else ("checks", index)
+            yield path, text
 
 
 def _bound_faults(check: Check, config: Config) -> Iterator[Fault]:
@@ -71,10 +73,8 @@ def _setting_faults(check: Check, config: Config) -> Iterator[Fault]:
         yield Fault("versus", "`previous` needs `history`, the folder that keeps earlier runs")
     if check.confident and (not config.intervals.enabled or metric.is_count):
         yield Fault("confident", "needs an interval, which counts and runs with `intervals: false` lack")
-    if isinstance(metric, PointMetric) and metric.price == "costs" and not config.costs:
-        yield Fault("metric", f"{metric.name} needs `costs`")
-    if isinstance(metric, MatrixMetric) and metric.needs_abstain and not config.abstaining_models:
-        yield Fault("metric", f"{metric.name} needs a model with `abstain`")
+    if need := checks.unmet_need(metric, config):
+        yield Fault("metric", need)
 
 
 def _reference_faults(check: Check, config: Config) -> Iterator[Fault]:
@@ -85,8 +85,10 @@ def _reference_faults(check: Check, config: Config) -> Iterator[Fault]:
         yield Fault(key, f"{subject} needs `reference`, the dataset to compare with")
     elif config.reference in (check.dataset or ()):
         yield Fault("dataset", f"{quote(config.reference)} is the reference, which is not compared with itself")
+    if check.metric != PSI.name:
+        return
     for other in ("versus", "per", "across", "confident"):
-        if check.metric == PSI.name and getattr(check, other):
+        if getattr(check, other):
             yield Fault(other, f"{PSI.name} is one number for a whole dataset against the reference; remove `{other}`")
 
 
@@ -97,20 +99,13 @@ def _name_faults(check: Check, config: Config) -> Iterator[Fault]:
                 yield Fault(key, f"there is no {key} {quote(name)}.{one_of(name, known)}")
     for typed in check.at or ():
         if not any(checks.point_named(typed, config, model) for model in config.models):
-            choices = one_of(typed, _all_points(config))
+            choices = one_of(typed, checks.all_points(config, config.models))
             yield Fault("at", f"there is no operating point {quote(typed)} in `thresholds`.{choices}")
     columns = checks.slice_columns(check, config)
     if columns and not checks.slicing_of(check, config):
         wanted = ", ".join(columns)
         choices = one_of(wanted, [", ".join(names) for names in config.slicing_names()])
         yield Fault("across" if check.across else "per", f"{quote(wanted)} is not in `slices`.{choices}")
-
-
-def _all_points(config: Config) -> list[str]:
-    points = []
-    for model in config.models:
-        points += config.points_of(model)
-    return list(dict.fromkeys(points))
 
 
 def _class_faults(check: Check, config: Config) -> Iterator[Fault]:

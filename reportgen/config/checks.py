@@ -1,13 +1,13 @@
 """What each check of a config applies to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
 from reportgen.config.fields import EQUALIZED_ODDS
 from reportgen.config.schema import Check, Config
 from reportgen.metrics.metric import Metric
-from reportgen.metrics.point import PointMetric
+from reportgen.metrics.point import MatrixMetric, PointMetric
 from reportgen.metrics.stability import PSI, needs_labels
 from reportgen.words.message import Message
 from reportgen.words.text import fold, number_text
@@ -73,6 +73,13 @@ def point_named(typed: str, config: Config, model: str) -> str | None:
     return typed if typed in points else None
 
 
+def all_points(config: Config, models: Iterable[str]) -> list[str]:
+    points = []
+    for model in models:
+        points += config.points_of(model)
+    return list(dict.fromkeys(points))
+
+
 def needs_reference(check: Check) -> bool:
     return check.versus == "reference" or check.metric == PSI.name
 
@@ -120,6 +127,15 @@ def _baseline_lack(metric: Metric, config: Config, dataset: str) -> Message | No
         return Message("model_without_baseline")
     missing = missing_for(metric, config, config.baseline_model)
     return Message(f"baseline_without_{missing}") if missing else None
+
+
+def unmet_need(metric: Metric, config: Config) -> str | None:
+    """A sentence on the key that the metric needs and the config lacks."""
+    if isinstance(metric, PointMetric) and metric.price == "costs" and not config.costs:
+        return f"{metric.name} needs `costs`, such as `costs: {{fp: 1, fn: 20}}`"
+    if isinstance(metric, MatrixMetric) and metric.needs_abstain and not config.abstaining_models:
+        return f"{metric.name} needs a model with `abstain`"
+    return None
 
 
 def missing_for(metric: Metric, config: Config, name: str) -> str | None:

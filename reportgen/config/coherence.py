@@ -44,6 +44,7 @@ def problems_with_models(config: Config, names: list[str], broken: set[str], fra
 
 
 def _problems(config: Config, broken: set[str], frames: set[str]) -> list[Problem]:
+    # Each rule, with the keys that it reads.
     task = {"positive", "classes", "multilabel", "datasets"}
     rules: list[tuple[Callable[[Config], Iterator[Problem]], set[str]]] = [
         (lambda config: dataset_problems(config, frames), {"datasets"}),

@@ -75,10 +75,7 @@ def _point_problems(metric: Metric, config: Config, dataset: str) -> Iterator[Pr
         return
     models = models_of(config, dataset)
     if not any(checks.point_named(typed, config, model) for model in models):
-        known: dict[str, None] = {}
-        for model in models:
-            known |= dict.fromkeys(config.points_of(model))
-        yield _AT, f"there is no operating point {quote(typed)}.{one_of(typed, known)}"
+        yield _AT, f"there is no operating point {quote(typed)}.{one_of(typed, checks.all_points(config, models))}"
         return
     asked_for = points_asked_for(config)
     for model in models:

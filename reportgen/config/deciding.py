@@ -17,8 +17,12 @@ def deciding_dataset(config: Config) -> str:
     tuned = set()
     for model in config.models:
         tuned |= {config.chosen_on(rule) for rule in config.thresholds_of(model) if rule.objective}
-    candidates = reversed(config.labelled_datasets or list(config.datasets))
-    return max(candidates, key=lambda name: (name not in tuned, len(models_of(config, name)), name != config.reference))
+
+    def merit(name: str) -> tuple[bool, int, bool]:
+        return name not in tuned, len(models_of(config, name)), name != config.reference
+
+    candidates = config.labelled_datasets or list(config.datasets)
+    return max(reversed(candidates), key=merit)  # of equals, `max` takes the first
 
 
 def deciding_key(config: Config, dataset: str) -> Key:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from reportgen.config.checks import unmet_need
 from reportgen.config.document import Problem
 from reportgen.config.fields import EQUALIZED_ODDS
 from reportgen.config.schema import Config
-from reportgen.metrics.point import MatrixMetric, PointMetric
 from reportgen.metrics.stability import PSI
 
 
@@ -25,8 +25,4 @@ def without_a_value(name: str, config: Config) -> str | None:
         return f"{name} does not apply to a {task.name} task"
     if not task.averages(metric):
         return f"{name} has a value for each {task.class_noun} only, and none for a model as a whole"
-    if isinstance(metric, PointMetric) and metric.price == "costs" and not config.costs:
-        return f"{name} needs `costs`, such as `costs: {{fp: 1, fn: 20}}`"
-    if isinstance(metric, MatrixMetric) and metric.needs_abstain and not config.abstaining_models:
-        return f"{name} needs a model with `abstain`"
-    return None
+    return unmet_need(metric, config)

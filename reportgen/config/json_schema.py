@@ -3,9 +3,7 @@
 import copy
 from typing import Any
 
-from reportgen.config.fields import (
-    ReportNames,
-)
+from reportgen.config.fields import ReportNames
 from reportgen.config.schema import Config, ReportSettings
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"

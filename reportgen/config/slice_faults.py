@@ -12,9 +12,8 @@ from reportgen.words.text import fold, quote
 
 def slicing_problems(config: Config) -> Iterator[Problem]:
     fix = "; give one of them a `name`"
-    yield from repeated_names(
-        ("slices",), "slicing", (", ".join(sorted(names)) for names in config.slicing_names()), fix
-    )
+    slicings = [", ".join(sorted(names)) for names in config.slicing_names()]
+    yield from repeated_names(("slices",), "slicing", slicings, fix)
     for index, slicing in enumerate(config.slices):
         path = ("slices", index)
         if not slicing:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from reportgen.config.checks import unmet_need
 from reportgen.config.document import KeyPath, Problem
 from reportgen.config.fields import EQUALIZED_ODDS
 from reportgen.config.name_faults import repeated_names, unknown_names
@@ -52,10 +53,12 @@ def _rule(path: KeyPath, rule: Threshold, models: list[str], config: Config) -> 
     for name in (str(rule.objective), *rule.subject_to):
         if name == EQUALIZED_ODDS or not isinstance(config.metric(name), PointMetric):
             yield path, f"{name} does not depend on a threshold, so it cannot choose one"
-        elif not config.task.offers(config.metric(name)):
+            continue
+        metric = config.metric(name)
+        if not config.task.offers(metric):
             yield path, f"{name} does not apply to a {config.task.name} task"
-        if name == "expected_cost" and not config.costs:
-            yield path, "expected_cost needs `costs`, such as `costs: {fp: 1, fn: 20}`"
+        if need := unmet_need(metric, config):
+            yield path, need
     for name, bounds in rule.subject_to.items():
         if bounds.min is None and bounds.max is None:
             yield (*path, "subject_to", name), "needs `min` or `max`"

@@ -27,7 +27,9 @@ def expand_variables(tree: dict[str, Any]) -> list[Problem]:
 
 def _expandable(tree: dict[str, Any]) -> Iterator[KeyPath]:
     yield ("title",)
-    yield from [("history",), ("history", "path"), ("history", "period")]
+    yield ("history",)
+    yield ("history", "path")
+    yield ("history", "period")
     yield ("class_map",)
     groups_of_files: list[KeyPath] = [("datasets",)]
     groups_of_files += [("models", model, "files") for model in _mapping_at(tree, ("models",))]
