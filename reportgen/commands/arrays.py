@@ -93,7 +93,7 @@ class ArrayJob:
             return False
         labels = self._label_values()
         is_binary = "positive" in self.config or len(labels) <= 2
-        return is_binary and not _distinct(column) <= labels | {"0", "1"}
+        return is_binary and not _distinct(column).issubset(labels | {"0", "1"})
 
     def _add_models(self, columns: dict[str, Column]) -> None:
         shared = {key: self.config.pop(key) for key in _OF_EVERY_MODEL if key in self.config}
@@ -152,7 +152,7 @@ def _like_labels(predictions: Column, labels: Column | None) -> Column:
     """To Python, True is 1, so `scores > 0.5` may stand beside labels of 0 and 1."""
     if labels is None or pa.types.is_nested(labels.type) or pa.bool_() not in (predictions.type, labels.type):
         return predictions
-    are_alike = _distinct(predictions) | _distinct(labels) <= {"0", "1", "false", "true"}
+    are_alike = (_distinct(predictions) | _distinct(labels)) <= {"0", "1", "false", "true"}
     return predictions.cast(labels.type) if are_alike else predictions
 
 

@@ -37,9 +37,10 @@ def differences(folder: Path, config_at: Path | None) -> Iterator[str]:
     not_files = [source.name for source in stored.provenance.inputs if not source.sha256]
     if frames := [name for name in not_files if name.startswith("data[")]:
         raise ReportgenError(f"{folder}: these results came from a DataFrame ({frames[0]}), which cannot be read again")
-    fault, has_judgements = first_fault(stored), bool(stored.decisions or not stored.labelled_datasets)
+    fault = first_fault(stored)
     if fault:
         yield f"{storage.FILE_NAME}: {fault}"
+    has_judgements = bool(stored.decisions or not stored.labelled_datasets)  # release 1.0 stored none
     yield from _report_files(folder, stored, config_at, can_render=not fault and has_judgements)
     yield from _input_files(stored, config_at)
     yield from _text_files(stored, config_at)

@@ -10,6 +10,7 @@ from reportgen.results.records import (
     SLIDER_METRICS,
     Address,
     Definition,
+    Distribution,
     Evaluation,
     History,
     MatrixRecord,
@@ -17,9 +18,9 @@ from reportgen.results.records import (
     Restatement,
     SmoothCurve,
 )
+from reportgen.stats.matrix.confusion import CELLS
 from reportgen.words.text import quote, slice_key, slice_name
 
-_COUNTS = ("tp", "fp", "fn", "tn")
 _LARGEST = 1e300  # past this, the difference of two runs and its limits can overflow
 _ROUNDING = 1e-6
 _PERCENTS = range(1, 101)  # the shares of cases at which gains are stored
@@ -156,6 +157,12 @@ def _is_square(matrix: MatrixRecord) -> bool:
     return _in_step(matrix.classes, matrix.counts, *matrix.counts, *abstained)
 
 
+def _is_binned(distribution: Distribution, *, labelled: bool) -> bool:
+    if labelled and not _in_step(distribution.edges[1:], distribution.positives, distribution.negatives):
+        return False
+    return _in_step(distribution.rungs, distribution.below)
+
+
 def _is_drawable(curve: SmoothCurve) -> bool:
     limits = [limit for limit in (curve.lower, curve.upper) if limit is not None]
     has_groups = _in_step(curve.groups_predicted, curve.groups_observed)
@@ -170,11 +177,7 @@ def _lengths(results: Evaluation) -> Iterator[str]:
         "sweeps": all(_in_step(sweep.thresholds, *sweep.values.values()) for sweep in results.sweeps),
         "stops": all(_in_step(sweep.thresholds, *sweep.values.values()) for sweep in results.stops),
         "gains": all(_in_step(_PERCENTS, g.shares, g.recall, g.precision, g.lift) for g in results.gains),
-        "distributions": all(
-            (d.dataset not in labelled or _in_step(d.edges[1:], d.positives, d.negatives))
-            and _in_step(d.rungs, d.below)
-            for d in results.distributions
-        ),
+        "distributions": all(_is_binned(d, labelled=d.dataset in labelled) for d in results.distributions),
         "calibration": all(_is_drawable(record.curve) for record in results.calibration if record.curve),
         "history": not history or all(_in_step(history.runs, t.values, t.lower, t.upper) for t in history.trends),
         "history.periods": not (history and history.periods) or _in_step(history.runs, history.periods),
@@ -227,7 +230,9 @@ def _required_metrics(results: Evaluation) -> Iterator[Address]:
         for model in dataset.models:
             for within in [(), *slices]:
                 yield Address(dataset.name, model, "cases", slice=within)
-            for point in results.config.points_of(model) if dataset.labelled else ():
+            if not dataset.labelled:
+                continue
+            for point in results.config.points_of(model):
                 for metric in results.config.task.always_stored:
                     yield Address(dataset.name, model, metric, point)
 
@@ -257,7 +262,8 @@ def _missing_abstentions(results: Evaluation) -> Iterator[str]:
     for dataset in results.labelled_datasets:
         for model in dataset.models:
             may_abstain = results.config.models[model].abstain is not None
-            if any(((dataset.name, model) in stored) != may_abstain for stored in (listed, counted)):
+            is_listed, is_counted = (dataset.name, model) in listed, (dataset.name, model) in counted
+            if is_listed != may_abstain or is_counted != may_abstain:
                 yield f"the abstentions of {quote(model)} on {quote(dataset.name)} do not fit its `abstain`"
 
 
@@ -297,7 +303,7 @@ def _sweeps(results: Evaluation) -> Iterator[str]:
 
 
 def _swept(results: Evaluation, model: str) -> set[str]:
-    names = {*_COUNTS, "accuracy", "precision", "recall", "specificity", "f1", "mcc"}
+    names = {*CELLS, "accuracy", "precision", "recall", "specificity", "f1", "mcc"}
     if results.config.models[model].scale != "raw":
         names |= {"net_benefit", "treat_all"}
     if results.config.costs:

@@ -62,7 +62,15 @@ def read_past(folder: Path, evaluation: Evaluation) -> Past:
         earlier = _earlier_entries(_with_periods_in_order(listing.entries), this)
     else:
         earlier = _earlier_periods(listing.entries, this, past)
-    later = Signature.of(evaluation) if earlier else None
+    if earlier:
+        _read_runs(earlier, evaluation, past)
+    past.damaged = list(dict.fromkeys(past.damaged))
+    return past
+
+
+def _read_runs(earlier: list[Entry], evaluation: Evaluation, past: Past) -> None:
+    """Fills `past.runs`, from the latest entry back."""
+    later = Signature.of(evaluation)
     for entry in reversed(earlier):
         run = _read(entry, past)
         if run is None:
@@ -71,17 +79,16 @@ def read_past(folder: Path, evaluation: Evaluation) -> Past:
             continue
         signature = Signature.of(run)
         is_last_chance = entry is earlier[0] and not past.runs
-        repeats = bool(later and signature.repeats(later))
-        if this.period and entry.period:  # periods are told apart by their names alone
-            past.repeats_previous |= repeats and not past.runs
+        repeats = signature.repeats(later)
+        if evaluation.config.period and entry.period:  # periods are told apart by their names alone
+            if not past.runs:
+                past.repeats_previous = repeats
         elif repeats and not is_last_chance:
             continue  # another export of the later run's predictions
         past.runs.insert(0, _for_trends(run) if past.runs else run)
         later = signature
         if len(past.runs) == RUNS_READ:
             break
-    past.damaged = list(dict.fromkeys(past.damaged))
-    return past
 
 
 def _by_period(entries: list[Entry]) -> dict[PeriodKey, list[Entry]]:
@@ -123,7 +130,7 @@ def _without_retries_at_the_end(entries: list[Entry], this: _ThisRun) -> list[En
 
 def _with_periods_in_order(entries: list[Entry]) -> list[Entry]:
     """For a run without a period. Those with one share out the places that they have, in the order of the periods."""
-    in_order = iter(chain.from_iterable(_by_period(entries).values()))
+    in_order = chain.from_iterable(_by_period(entries).values())
     return [next(in_order) if entry.period else entry for entry in entries]
 
 
@@ -157,6 +164,7 @@ def _read(entry: Entry, past: Past) -> Evaluation | None:
 
 
 def _for_trends(run: Evaluation) -> Evaluation:
+    """Results are large, and only the previous run is compared in full."""
     overall = [r for r in run.metrics if not r.slice and (r.class_ is None or r.metric == "positives")]
     return Evaluation(config=run.config, provenance=run.provenance, datasets=run.datasets, metrics=overall)
 
@@ -179,8 +187,10 @@ def adding(folder: Path, evaluation: Evaluation, content: bytes) -> Iterator[Non
     A retry adds nothing, unless its first entry has been damaged since, or its period or the one before was restated.
     """
     this, entries = _ThisRun(evaluation), list_entries(folder).entries
-    standing = entries if this.period is None else [entry for entry in entries if _same_period(entry, this)][-1:]
-    retried = [entry for entry in standing if _is_retried(entry, this) and entry.outline]
+    in_force = entries
+    if this.period is not None:  # the last entry of a period replaces its earlier ones
+        in_force = [entry for entry in entries if _same_period(entry, this)][-1:]
+    retried = [entry for entry in in_force if _is_retried(entry, this) and entry.outline]
     if retried and not (this.period and _is_outdated(retried[-1], evaluation)):
         yield
         return

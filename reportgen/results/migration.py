@@ -27,15 +27,17 @@ def _add_definitions(results: Evaluation) -> None:
 
 def _add_left_out_classes(results: Evaluation) -> None:
     """An average covers the classes that have cases and a value of their own. One that does not has a note."""
-    averages = [record for record in results.metrics if record.note and _averaged_metric(record)]
-    if not averages or results.config.task.positive is not None:
+    if results.config.task.positive is not None:
         return
     values = {record.address: record.value for record in results.metrics}
-    for record in averages:
+    for record in results.metrics:
+        averaged = _averaged_metric(record) if record.note else None
+        if averaged is None:
+            continue
         at, left_out = record.address, []
         for name in results.datasets[0].classes:
             cases = values.get(Address(at.dataset, at.model, "positives", slice=at.slice, class_=name))
-            value = values.get(at._replace(metric=_averaged_metric(record) or "", class_=name, average=None))
+            value = values.get(at._replace(metric=averaged, class_=name, average=None))
             if not cases or value is None:
                 left_out.append(name)
         record.left_out = tuple(left_out)

@@ -114,13 +114,13 @@ class Signature:
             return False
         return all(self._agrees(other, own[subject], others[subject]) for subject in own.keys() & others.keys())
 
-    def _by_subject(self, other: "Signature") -> dict[Role, set[Address]]:
-        """Without the slicings that `other` lacks or defines differently."""
+    def _by_subject(self, other: "Signature") -> dict[tuple[str, str], set[Address]]:
+        """By dataset and model, without the slicings that `other` lacks or defines differently."""
         grouped = defaultdict(set)
         for address in [*self.values, *self.matrices]:
             columns = frozenset(column for column, _ in address.slice)
             if self.slicings.get(columns) == other.slicings.get(columns):
-                grouped[Role(address.dataset, address.model)].add(address)
+                grouped[address.dataset, address.model].add(address)
         return grouped
 
     def _agrees(self, other: "Signature", own: set[Address], others: set[Address]) -> bool:
