@@ -29,8 +29,10 @@ class ClusteredCases:
         self._levels = rows.levels.take(taken, axis=1)
         self._mass = np.ones(len(taken)) if weights.mass is None else weights.mass
         self._squares = self._mass if weights.squares is None else weights.squares
+        # The clusters that occur among these rows are numbered anew from 0, without a sort.
         occurs = np.bincount(cluster[taken]) > 0
-        self._cluster, self._clusters = (occurs.cumsum() - 1)[cluster[taken]], int(occurs.sum())
+        self._cluster = (occurs.cumsum() - 1)[cluster[taken]]
+        self._clusters = int(occurs.sum())
         self._wrong_mass = self._mass * wrong[taken]
         self._whole = ByCluster.of(self._cluster, self._clusters, self._mass, self._wrong_mass)
         self._all_squares = float(self._squares.sum())

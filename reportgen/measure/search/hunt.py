@@ -24,12 +24,12 @@ class Rules(NamedTuple):
     lattice: Lattice
     min_slice: int  # cases of all classes
     repeats: int  # of a cross-validation
-    over_classes: bool
+    tests_all_classes: bool  # whether there is the test over all classes
 
 
 class Clustering(NamedTuple):
     rows: SearchRows
-    cluster: Ints  # the number of each row's
+    cluster: Ints  # of each row, numbered from 0
     strand: int
     quarry: int
 
@@ -89,7 +89,9 @@ class Hunt:
         tests, candidates = np.nonzero(self._may_be_shown & self._are_large(sides))
         inside, outside = self._rates(sides, tests, candidates)
         log_p = log_p_of_more_errors(inside, outside, log_alpha)
-        ranks, beyond_noise = self._ranks(candidates, log_p), np.flatnonzero(log_p <= log_alpha)
+        ranks = self._ranks(candidates, log_p)
+        beyond_noise = np.flatnonzero(log_p <= log_alpha)
+        # By rank, then candidate, then test: lexsort takes its main key last.
         in_order = beyond_noise[np.lexsort((tests[beyond_noise], candidates[beyond_noise], ranks[beyond_noise]))]
         suspects = (
             _Suspect(ranks[at], int(candidates[at]), int(tests[at]), log_p[at], _one(inside, at), _one(outside, at))
@@ -109,7 +111,7 @@ class Hunt:
 
     def _by_test(self, side: Errors) -> Errors:
         """Arrays of (tests, candidates)."""
-        if not self._rules.over_classes:
+        if not self._rules.tests_all_classes:
             return side
         return side.each(lambda sums: np.vstack([sums, sums.sum(axis=0)]))
 
@@ -120,11 +122,13 @@ class Hunt:
         return large & (smaller >= LEAST_CASES * repeats)
 
     def _rates(self, sides: _Sides, tests: Ints, candidates: Ints) -> tuple[ErrorRates, ErrorRates]:
-        both = [side.as_independent(self._rules.repeats) for side in sides]
-        if self._rules.over_classes:
-            both = [_with_row(*of_side) for of_side in zip(both, over_classes(*both), strict=True)]
-        inside, outside = (ErrorRates(rate[tests, candidates], trials[tests, candidates]) for rate, trials in both)
-        return inside, outside
+        """Inside and outside, for each pair of a test and a candidate."""
+        inside = sides.inside.as_independent(self._rules.repeats)
+        outside = sides.outside.as_independent(self._rules.repeats)
+        if self._rules.tests_all_classes:
+            mixed_inside, mixed_outside = over_classes(inside, outside)
+            inside, outside = _with_row(inside, mixed_inside), _with_row(outside, mixed_outside)
+        return _picked(inside, tests, candidates), _picked(outside, tests, candidates)
 
     def _ranks(self, candidates: Ints, log_p: Floats) -> Floats:
         """There are more pairs, so the best of them is luckier. It must beat a single column by that much."""
@@ -172,6 +176,10 @@ class Hunt:
 
 def _with_row(table: ErrorRates, row: ErrorRates) -> ErrorRates:
     return ErrorRates(np.vstack([table.rate, row.rate]), np.vstack([table.trials, row.trials]))
+
+
+def _picked(table: ErrorRates, tests: Ints, candidates: Ints) -> ErrorRates:
+    return ErrorRates(table.rate[tests, candidates], table.trials[tests, candidates])
 
 
 def _one(rates: ErrorRates, at: int) -> ErrorRates:

@@ -78,7 +78,7 @@ def _text_levels(title: str, spellings: Counter[str | None], least: int, *, chos
     folded: Counter[str] = Counter()
     for spelling, cases in filled.items():
         folded[fold(spelling)] += cases
-    if len(folded) + (None in spellings) < 2:
+    if _is_constant(len(folded), has_empty=None in spellings):
         return Message("single_value")
     common = [value for value in most_common_first(folded)[:MOST_VALUES] if folded[value] >= least]
     in_common = sum(folded[value] for value in common)
@@ -87,12 +87,24 @@ def _text_levels(title: str, spellings: Counter[str | None], least: int, *, chos
     if not chosen and sum(cases for value, cases in folded.items() if _is_prose(value)) > folded.total() / 2:
         return Message("free_text")
     usual = usual_spellings(filled)
-    values = [*sorted(common, key=natural_order), None]
-    conditions = [Condition(value and usual[value], range(at, at + 1)) for at, value in enumerate(values)]
-    if None not in spellings:
-        conditions.pop()
-    axis = Axis(title, len(values) + 1, conditions, conditions)
-    return TextLevels(axis, {value: at for at, value in enumerate(values)})
+    by_fold: dict[str | None, int] = {}
+    conditions = []
+    for level, value in enumerate(sorted(common, key=natural_order)):
+        by_fold[value] = level
+        conditions.append(_one_level(usual[value], level))
+    by_fold[None] = len(common)
+    if None in spellings:
+        conditions.append(_one_level(None, len(common)))
+    return TextLevels(Axis(title, len(by_fold) + 1, alone=conditions, in_pairs=conditions), by_fold)
+
+
+def _one_level(name: str | None, level: int) -> Condition:
+    return Condition(name, range(level, level + 1))
+
+
+def _is_constant(values: int, *, has_empty: bool) -> bool:
+    """Empty cells count as one more value."""
+    return values < (1 if has_empty else 2)
 
 
 def _is_prose(value: str) -> bool:
@@ -101,7 +113,7 @@ def _is_prose(value: str) -> bool:
 
 def _is_a_serial_number(survey: ColumnSurvey, numbers: NumberSurvey) -> bool:
     span = numbers.highest - numbers.lowest + 1
-    if not numbers.whole or numbers.gaps or survey.rows <= _ALSO_BY_VALUE:
+    if not numbers.whole or numbers.has_empty or survey.rows <= _ALSO_BY_VALUE:
         return False
     if survey.spellings is None:  # too many to tell whether any repeats
         return span == survey.rows
@@ -110,7 +122,7 @@ def _is_a_serial_number(survey: ColumnSurvey, numbers: NumberSurvey) -> bool:
 
 def _number_levels(title: str, survey: ColumnSurvey, numbers: NumberSurvey, least: int) -> NumberLevels | Message:
     values = sorted({value for value in survey.values.values() if not math.isnan(value)})  # none if there are many
-    if survey.spellings is not None and len(values) + numbers.gaps < 2:
+    if survey.spellings is not None and _is_constant(len(values), has_empty=numbers.has_empty):
         return Message("single_value")
     deciles = []
     if not 0 < len(values) <= _ONLY_BY_VALUE:
@@ -119,13 +131,16 @@ def _number_levels(title: str, survey: ColumnSurvey, numbers: NumberSurvey, leas
         edges, single = np.array(values[1:]), list(_each_value(values, survey, least))
     else:
         edges, single = np.array(_distinct(deciles)), []
-    if numbers.gaps:
-        single.append(Condition(None, range(len(edges) + 1, len(edges) + 2)))
+    levels = len(edges) + 1
+    if numbers.has_empty:
+        single.append(_one_level(None, levels))
+        levels += 1
     alone = _without_twins(single + _ranges(_distinct(deciles), edges, numbers))
-    in_pairs = _without_twins(single + _ranges(_distinct(deciles[1::2]), edges, numbers))
+    quintiles = deciles[1::2]
+    in_pairs = _without_twins(single + _ranges(_distinct(quintiles), edges, numbers))
     if not alone:
         return Message("too_many_values")
-    return NumberLevels(Axis(title, len(edges) + 1 + numbers.gaps, alone, in_pairs), edges)
+    return NumberLevels(Axis(title, levels, alone, in_pairs), edges)
 
 
 def _each_value(values: list[float], survey: ColumnSurvey, least: int) -> Iterator[Condition]:
@@ -136,7 +151,7 @@ def _each_value(values: list[float], survey: ColumnSurvey, least: int) -> Iterat
             spellings[survey.values[spelling]][tidy(spelling)] += cases
     for level, written in enumerate(spellings.values()):
         if written.total() >= least:
-            yield Condition(most_common_first(written)[0], range(level, level + 1))
+            yield _one_level(most_common_first(written)[0], level)
 
 
 def _distinct(bounds: list[float | None]) -> list[float]:

@@ -52,8 +52,8 @@ class Searcher:
         assert layout.searched
         levels: dict[str, Levels] = {}
         left_out = dict(layout.searched.left_out)
+        least = max(LEAST_CASES, self._plan.min_slice) * repeats
         for title, survey in surveys.items():
-            least = max(LEAST_CASES, self._plan.min_slice) * repeats
             found = levels_of(title, survey, least, chosen=layout.searched.chosen)
             if isinstance(found, Message):
                 left_out[title] = found
@@ -69,7 +69,7 @@ class Searcher:
         # Rows that can be kept are collected in the pass that counts, which saves a reading.
         keeps_rows = levels and self._coder.quarries and (size <= limits.SEARCH_BYTES_KEPT or layout.cluster)
         self.keeping = Keep(self._coder) if keeps_rows else None
-        self.rows: SearchRows | None = None
+        self.rows: SearchRows | None = None  # what `keeping` has collected, once its pass has run
         if layout.cluster and size > limits.SEARCH_BYTES_WITH_CLUSTERS and inputs.passes.engine.name != "memory":
             raise ReportgenError(
                 f"{place}: with `cluster`, the search keeps the {rows:,} rows of {quote(self._dataset)} in memory,"
@@ -94,9 +94,11 @@ class Searcher:
         if not searched.columns or not quarries:
             return searched
         rows = self.rows
-        cluster = None if rows is None or rows.clusters is None else np.unique(rows.clusters, return_inverse=True)[1]
-        if cluster is not None and cluster.max() + 1 < LEAST_CLUSTERS:
-            return searched
+        cluster = None
+        if rows is not None and rows.clusters is not None:
+            keys, cluster = np.unique(rows.clusters, return_inverse=True)
+            if len(keys) < LEAST_CLUSTERS:
+                return searched
         hunts = self._start_hunts(rows, cluster)
         searched.tests = sum(hunt.tests for hunt in hunts.values())
         assert self._plan.search
@@ -108,7 +110,8 @@ class Searcher:
             going_on = {quarry: hunt for quarry, hunt in going_on.items() if hunt.catch_next(log_alpha)}
             if not going_on or found == MOST_SLICES:
                 break
-            for quarry, cells in self._count(rows, {quarry: hunt.regions for quarry, hunt in going_on.items()}).items():
+            regions = {quarry: hunt.regions for quarry, hunt in going_on.items()}
+            for quarry, cells in self._count(rows, regions).items():
                 going_on[quarry].remove(cells)
         for quarry, hunt in hunts.items():
             searched.catches += [(quarries[quarry], catch) for catch in hunt.catches]
@@ -116,9 +119,15 @@ class Searcher:
 
     def _start_hunts(self, rows: SearchRows | None, cluster: Ints | None) -> dict[int, Hunt]:
         quarries = self._coder.quarries
-        rules = Rules(self._lattice, self._plan.min_slice, self._searched.repeats, self._plan.task.positive is None)
+        rules = Rules(
+            self._lattice,
+            self._plan.min_slice,
+            self._searched.repeats,
+            tests_all_classes=self._plan.task.positive is None,
+        )
         hunts = {}
-        for quarry, cells in self._count(rows, dict.fromkeys(range(len(quarries)), ())).items():
+        no_regions = dict.fromkeys(range(len(quarries)), ())
+        for quarry, cells in self._count(rows, no_regions).items():
             clustering = None
             if rows is not None and cluster is not None:
                 clustering = Clustering(rows, cluster, quarries[quarry].strand, quarry)

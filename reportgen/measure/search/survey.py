@@ -21,20 +21,25 @@ class NumberSurvey:
     lowest: float
     highest: float
     whole: bool
-    gaps: bool
+    has_empty: bool
 
     @classmethod
     def of(cls, numbers: Floats, cases: Floats | None) -> NumberSurvey:
-        gaps = np.isnan(numbers)
-        given = numbers[~gaps]
-        ends = float(given.min(initial=np.inf)), float(given.max(initial=-np.inf))
-        return cls(Histogram.of(numbers, cases), *ends, bool((given == np.floor(given)).all()), bool(gaps.any()))
+        is_empty = np.isnan(numbers)
+        given = numbers[~is_empty]
+        return cls(
+            histogram=Histogram.of(numbers, cases),
+            lowest=float(given.min(initial=np.inf)),
+            highest=float(given.max(initial=-np.inf)),
+            whole=bool((given == np.floor(given)).all()),
+            has_empty=bool(is_empty.any()),
+        )
 
     def merge(self, other: NumberSurvey) -> None:
         self.histogram.merge(other.histogram)
         self.lowest, self.highest = min(self.lowest, other.lowest), max(self.highest, other.highest)
         self.whole &= other.whole
-        self.gaps |= other.gaps
+        self.has_empty |= other.has_empty
 
 
 @dataclass
@@ -48,7 +53,7 @@ class ColumnSurvey:
 
     @classmethod
     def of(cls, attribute: Attribute, rows: int, cases: Floats | None) -> ColumnSurvey:
-        survey = cls(rows, None, None, attribute.marks, attribute.nested)
+        survey = cls(rows, spellings=None, numbers=None, marks=attribute.marks, nested=attribute.nested)
         if attribute.codes is not None:
             cases = total_by(attribute.codes, cases, len(attribute.spellings))
             survey.spellings = Counter()
@@ -81,5 +86,7 @@ class Survey:
         return Accumulators()
 
     def add(self, found: Accumulators[str, ColumnSurvey], batch: Batch) -> None:
-        for title, attribute in batch.searched().attributes.items() if batch.searched else ():
+        if batch.searched is None:
+            return
+        for title, attribute in batch.searched().attributes.items():
             found.absorb(title, ColumnSurvey.of(attribute, len(batch), batch.weights.cases))

@@ -30,7 +30,7 @@ def log_p_of_more_errors(inside: ErrorRates, outside: ErrorRates, of_interest: f
     right, others_right = inside.trials[worse] - wrong, outside.trials[worse] - others_wrong
     of_this_table = log_choose(wrong, right) + log_choose(others_wrong, others_right)
     of_this_table -= log_choose(wrong + others_wrong, right + others_right)
-    rare = of_this_table <= of_interest
+    rare = of_this_table <= of_interest  # a p-value is at least the chance of its own table
     tail = _tail(wrong[rare], right[rare], others_wrong[rare], others_right[rare])
     log_p[worse[rare]] = np.minimum(of_this_table[rare] + np.log(tail), 0)
     return log_p
