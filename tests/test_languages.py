@@ -137,6 +137,24 @@ def test_results_of_the_first_release_render_in_chinese(project):
     assert all(term in page for term in ("混淆矩阵", "精确率", "召回率")) and "Precision" not in page
 
 
+def chinese_markdown(project, frame, **settings):
+    project.configure(frame, report={"language": "zh-CN", "formats": ["markdown"]}, **settings)
+    assert project.run().status < 2
+    return (project.out / "report.md").read_text(encoding="utf-8")
+
+
+def test_a_change_of_task_names_the_tasks_in_chinese(project):
+    frame = sample()
+    settings = {"models": {"m": {"prediction": "y"}}, "history": "past"}
+    chinese_markdown(project, frame, **settings)
+    assert "在二分类与多分类之间" in chinese_markdown(project, frame, classes="auto", **settings)
+
+
+def test_the_table_of_checks_has_its_statuses_in_chinese(project):
+    page = chinese_markdown(project, sample(), checks=[{"metric": "roc_auc", "min": 0.1}])
+    assert "| 通过 |" in page and "| pass |" not in page
+
+
 def test_errors_stay_english_and_an_unknown_language_is_refused(project):
     reportgen.run(
         project.configure(sample(), report={"language": "zh-CN", "formats": ["markdown"]}), project.folder / "a"

@@ -9,10 +9,12 @@ from reportgen.results.records import DatasetSummary, Definition, Evaluation, Wo
 from reportgen.words.english import SENTENCES
 from reportgen.words.language import ENGLISH, speaking, spoken, translated
 from reportgen.words.message import Message, worded
+from reportgen.words.saying import to_say
 from reportgen.words.text import in_sentence, metric_title, point_label
 
 _NAMING_METRICS = ("metric", "metrics")  # the fields of a message that hold a metric's name or English title
 _AVERAGES = (None, "macro", "micro", "weighted", "hand_till", "samples")
+_TASKS = (to_say("binary"), to_say("multiclass"), to_say("multilabel"))  # for the catalogue
 
 
 def translated_results(results: Evaluation) -> Evaluation:
@@ -58,6 +60,8 @@ class _Translator:
     def _worded_again(self, wording: Message | Wording, english: str) -> str:
         self._texts[english] = english  # an edited file may name a message among its own values
         values = {name: self._value(name, value) for name, value in wording.values.items()}
+        if wording.code == "other_task":
+            values = {name: translated(str(task)) for name, task in values.items()}
         try:
             return worded(wording.code, values)
         except (KeyError, TypeError, ValueError):  # a later release gave this code other fields

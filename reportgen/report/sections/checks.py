@@ -75,7 +75,7 @@ def checks(view: View) -> Iterator[Block]:
 def _table(view: View, caption: str, shown: list[CheckResult], note: str) -> Table:
     rows = [
         [
-            Cell(shown_status(check), status=shown_status(check)),
+            Cell(say(shown_status(check)), status=shown_status(check)),
             _check_cell(view, check),
             Cell(view.subject(check) or say("whole dataset")),
             check_words.measured(view, check),
