@@ -467,6 +467,15 @@ def test_the_report_words_a_slice_of_one_class(project):
     assert re.search(r"m misses [\d.]+% of the .?'2.?' cases", (project.out / "report.md").read_text(encoding="utf-8"))
 
 
+def test_a_p_value_just_under_five_percent_is_not_shown_as_five(project):
+    project.configure(planted(), models=FLAGS, find_slices=["region", "channel"], report={"formats": []})
+    project.run()
+    results = project.results()
+    results["weak_slices"][0]["p_adjusted"] = 0.0498
+    project.cli("render", project.write("edited.json", json.dumps(results)), "-o", project.out, "--format", "markdown")
+    assert "| 0.0498 |" in (project.out / "report.md").read_text(encoding="utf-8")
+
+
 def test_the_report_shows_the_search_and_can_be_rendered_and_verified(tmp_path, project):
     cli = project.cli
     frame = planted().replace("north", "a<b>{north}").assign(ticket=[f"T{row}" for row in range(4000)])

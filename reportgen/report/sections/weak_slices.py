@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from reportgen.report.blocks import Block, Cell, Fold, Table, Text
 from reportgen.report.cells import count_cell, number_cell
 from reportgen.report.sections import SectionDefinition
+from reportgen.report.standings import p_text
 from reportgen.report.view import View, in_dataset
 from reportgen.results.records import FoundSlice, SliceSearch
 from reportgen.words.saying import say, sentences, to_say
@@ -122,7 +123,7 @@ def _row(view: View, record: FoundSlice) -> list[Cell]:
         count_cell(record.cases),
         Cell(errors, order=record.errors),
         Cell(percent(record.share_of_errors), among, order=record.share_of_errors),
-        Cell("< 0.001" if record.p_adjusted < 0.001 else f"{record.p_adjusted:.3f}", order=record.p_adjusted),
+        Cell(p_text(record.p_adjusted), order=record.p_adjusted),
     ]
 
 
