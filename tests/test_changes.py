@@ -1,6 +1,7 @@
 """Changes against a reference dataset or the previous run, and why a rate moved."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -65,6 +66,30 @@ def test_a_slice_that_fell_has_an_interval_a_mark_and_a_finding():
     assert (
         "0.670 against 0.980" in found.one("findings", code="slice_worse_than_reference", slice={"g": "b"})["message"]
     )
+
+
+def report_on_slices(project, then, now):
+    two_files(project, counted(**then), counted(**now), slices="g", report={"formats": ["markdown"]}, **FLAGS)
+    return (project.out / "report.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    ("found", "warned_of", "noted"),
+    [((600, 605, 610, 615), ["a"], ["b", "c"]), ((500, 510, 800, 900), ["a", "b"], ["c"])],
+    ids=["all fell alike", "two fell further"],
+)
+def test_a_fall_of_the_whole_is_no_warning_for_each_slice(project, found, warned_of, noted):
+    now = {name: (1000, count) for name, count in zip("abcd", found, strict=True)}
+    page = report_on_slices(project, dict.fromkeys("abcd", (1000, 900)), now)
+    assert re.findall(r"\*\*Warning:\*\* now: On g = (\w)", page) == warned_of
+    assert re.findall(r"\*\*Note:\*\* now: On g = (\w)", page) == noted
+
+
+def test_a_slice_that_fell_to_the_level_of_the_rest_is_not_called_worse_than_it(project):
+    page = report_on_slices(project, {"a": (1000, 990), "b": (1000, 800)}, {"a": (1000, 800), "b": (1000, 800)})
+    assert "On g = a, the recall" in page
+    assert "| b (worse than the rest)" in page  # in the reference
+    assert "| a (worse than the rest)" not in page
 
 
 def test_marks_allow_for_the_number_of_slices():

@@ -3,6 +3,7 @@
 from collections import Counter
 
 from reportgen.report.blocks import Item
+from reportgen.report.echoes import with_echoes_as_notes
 from reportgen.report.view import View
 from reportgen.results.records import Finding
 from reportgen.words.saying import labelled, say, sentences, to_say
@@ -79,7 +80,7 @@ ADVICE: dict[str, str | None] = {
 def by_importance(view: View, level: str) -> list[Finding]:
     """One of each kind before a second, and among equals those of the dataset that decides."""
     gravity = {code: position for position, code in enumerate(ADVICE)}
-    found = [finding for finding in view.results.findings if finding.level == level]
+    found = [finding for finding in with_echoes_as_notes(view) if finding.level == level]
     found.sort(key=lambda finding: finding.dataset not in (None, view.primary))
     seen: Counter[str] = Counter()
     ranked = []

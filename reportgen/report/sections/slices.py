@@ -24,6 +24,7 @@ from reportgen.words.text import in_sentence
 _SLICES_IN_VIEW = 15
 _ORDERED_SLICES_DRAWN = 30
 _ROWS_IN_REPORT = 200
+_WORSE_THAN_THE_REST = ("slice_worse", "weak_slice_found")  # the codes of those findings
 _PERIODS = {
     "day": to_say("day"),
     "week": to_say("week"),
@@ -79,10 +80,12 @@ class _SlicingPart:
         self.sizes = [size for size in in_dataset(view.results.slices, dataset) if list(size.slice) == self.across]
         self.plotted = _plotted_metrics(view, dataset)
         self.tabled = _tabled_metrics(view, dataset)
-        self._with_finding = {
+        self._weak = {
             (finding.model, slice_label(finding.slice))
             for finding in view.results.findings
-            if finding.dataset == dataset and list(finding.slice) == self.across
+            if finding.code in _WORSE_THAN_THE_REST
+            and finding.dataset == dataset
+            and list(finding.slice) == self.across
         }
 
     def blocks(self) -> Iterator[Block]:
@@ -105,17 +108,17 @@ class _SlicingPart:
             yield Fold(title, [gap_table(self.view, self.view.caption(title, self.dataset), gaps)])
 
     def _is_weak(self, model: str, size: SliceSize) -> bool:
-        return (model, slice_label(size.slice)) in self._with_finding
+        return (model, slice_label(size.slice)) in self._weak
 
     def _estimate(self, model: str, metric: str, within: Slice) -> PlottedValue:
         return plotted_value(self.view.metric(self.dataset, model, metric, self.view.main_point(model), within))
 
     def _worst_first(self) -> list[SliceSize]:
-        """Those with a finding come first, and small ones last."""
+        """Those that are worse than the rest come first, and small ones last."""
 
         def rank(size: SliceSize) -> tuple[bool, bool, float]:
-            has_finding = any(self._is_weak(model, size) for model in self.models)
-            return not has_finding, size.small, self._lowest_upper_limit(size)
+            is_weak = any(self._is_weak(model, size) for model in self.models)
+            return not is_weak, size.small, self._lowest_upper_limit(size)
 
         return sorted(self.sizes, key=rank)
 
