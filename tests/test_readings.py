@@ -173,6 +173,14 @@ def test_labels_and_predictions_may_print_a_class_differently():
     assert (found["datasets"][0]["classes"], found.value("accuracy")) == (["0.5", "1.5"], 1)
 
 
+@pytest.mark.parametrize("task", [{"positive": 1}, {"classes": "auto"}], ids=str)
+def test_labels_stored_as_decimals_need_no_note(project, task):
+    name = write(project, {"y": pa.array([0, 1, 1, 0], pa.decimal128(38, 9)), "p": [0, 1, 0, 0]})
+    found = project.evaluate(name=name, **task, **PREDICTED)
+    assert (found["datasets"][0]["classes"], found.value("accuracy")) == (["0", "1"], 0.75)
+    assert "spellings_merged" not in found.codes()
+
+
 def test_a_decimal_zero_from_a_query_is_the_class_0(project, monkeypatch):
     with closing(sqlite3.connect(project.folder / "scores.db")) as database, database:
         database.executescript("create table t (y padded, p); insert into t values (0, 0), (1, 1), (2, 2)")

@@ -1,7 +1,7 @@
 """What became of a dataset's rows."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from reportgen.analysis.cluster_sizes import cluster_findings, cluster_summary
 from reportgen.analysis.fold_findings import of_the_split
@@ -14,6 +14,7 @@ from reportgen.measure.measurements import Measurements
 from reportgen.results.records import DatasetSummary, Evaluation, Finding, FoldSummary, MergedSpelling, SliceSize
 from reportgen.stats.batch import Segment
 from reportgen.words.message import Message
+from reportgen.words.text import is_number, tidy
 
 _NOT_ROWS = ("readme", "license", ".md", ".pdf", ".html", ".png", ".yaml", ".yml", ".log", ".crc", ".md5", ".sha256")
 
@@ -41,8 +42,8 @@ def _notes(summary: DatasetSummary, reader: BatchReader) -> Iterator[Message]:
     layout = reader.table.layout
     if unscored := [model for model in layout.confidences if model not in layout.scores]:
         yield Message("confidence_unused", models=unscored)
-    if summary.merged:
-        readings = [Message("read_as", spelling=found.spelling, read_as=found.read_as) for found in summary.merged]
+    if notable := [found for found in summary.merged if not _is_padded_class(found, layout.class_columns)]:
+        readings = [Message("read_as", spelling=found.spelling, read_as=found.read_as) for found in notable]
         yield Message("spellings_merged", readings=readings)
 
 
@@ -51,6 +52,11 @@ def _file_warnings(results: Evaluation, dataset: str, origins: list[Origin]) -> 
         yield Message("files_skipped", files=unread)
     if numbered := list(dict.fromkeys(origin.name for origin in origins if origin.numbered)):
         yield Message("numbers_as_header", files=numbered)
+
+
+def _is_padded_class(merged: MergedSpelling, class_columns: Collection[str]) -> bool:
+    """Stored as decimals, the classes 0 and 1 print as 0E-9 and 1.000000000, which leaves nothing to check."""
+    return merged.column in class_columns and is_number(merged.spelling) and tidy(merged.spelling) == merged.read_as
 
 
 def _possible_parts(results: Evaluation, dataset: str) -> list[str]:
