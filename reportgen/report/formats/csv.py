@@ -7,7 +7,7 @@ import io
 import json
 import re
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from reportgen.report.escaping import with_controls_escaped
 from reportgen.report.formats import Files, OutputFormat
@@ -33,28 +33,30 @@ COLUMNS = (
     "method",
     "note",
 )
+_OF_NUMBERS = ("threshold", "value", "se", "lower", "upper")
 # What a spreadsheet would run. A signed number is only a number.
 _FORMULA = re.compile(r"(?![+-]?[\d.]+(e-?\d+)?\Z)(\t|\s*[=+@-])")
 
 
 def write(material: Material) -> Files:
+    records = material.plain["metrics"]
+    columns = [_cells(name, [record[name] for record in records]) for name in COLUMNS]
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(COLUMNS)
-    as_text, of_slice = cache(_as_text), cache(_slice_text)  # a few texts fill most of the cells
-    for record in material.plain["metrics"]:
-        row = []
-        for column in COLUMNS:
-            value = record[column]
-            if isinstance(value, float):
-                value = number_text(value)
-            elif isinstance(value, str):
-                value = as_text(value)
-            elif isinstance(value, dict):
-                value = of_slice(tuple(value.items()))
-            row.append(value)
-        writer.writerow(row)
+    writer.writerows(zip(*columns, strict=True))
     return {FORMAT.file: text.getvalue().encode()}
+
+
+def _cells(column: str, values: list[Any]) -> list[str]:
+    if column in _OF_NUMBERS:
+        return ["" if value is None else number_text(value) for value in values]
+    # A few texts fill most of the cells, so each is worked out once.
+    if column == "slice":
+        of_slice = cache(_slice_text)
+        return [of_slice(tuple(conditions.items())) for conditions in values]
+    texts = {value: _as_text(value or "") for value in set(values)}
+    return [texts[value] for value in values]
 
 
 def _slice_text(conditions: tuple[tuple[str, str | None], ...]) -> str:

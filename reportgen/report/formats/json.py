@@ -10,12 +10,17 @@ from reportgen.report.formats import Files, OutputFormat
 if TYPE_CHECKING:
     from reportgen.report.material import Material
 
+_DELETE = b"\x7f"
+
 
 def write(material: Material) -> Files:
     from reportgen.results import storage
 
-    # The json module escapes only the controls below the space. A terminal obeys others too.
-    return {FORMAT.file: with_controls_escaped(storage.as_json(material.plain)).encode()}
+    content = storage.as_json(material.plain)
+    # JSON escapes only the controls below the space. A terminal obeys others too.
+    if _DELETE in content or not content.isascii():
+        content = with_controls_escaped(content.decode()).encode()
+    return {FORMAT.file: content}
 
 
 FORMAT = OutputFormat(name="json", position=40, file="results.json", write=write)
