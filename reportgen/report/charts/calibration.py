@@ -9,6 +9,7 @@ from reportgen.report.charts import style
 from reportgen.report.charts.canvas import Canvas, LegendEntry, plot
 from reportgen.report.charts.intervals import rows_canvas
 from reportgen.report.charts.rate_axis import RateAxis
+from reportgen.report.charts.ticks import fix_ticks
 from reportgen.results.records import Band, Calibration, Distribution
 from reportgen.words.saying import say
 
@@ -59,9 +60,9 @@ def smooth_curves(models: Sequence[ModelCurve], axis: RateAxis, x_label: str, y_
         _draw_curve(canvas, axis, one)
     places, labels = axis.ticks()
     for axes in (canvas.ax, canvas.strip):
-        axes.set_xticks(places, labels)
+        fix_ticks(axes.xaxis, places, labels)
         axes.set_xlim(axis.limits)
-    canvas.ax.set_yticks(places, labels)
+    fix_ticks(canvas.ax.yaxis, places, labels)
     canvas.ax.set_ylim(axis.limits)
     _draw_cases(canvas, axis, models)
     return canvas
@@ -93,7 +94,7 @@ def _draw_cases(canvas: Canvas, axis: RateAxis, models: Sequence[ModelCurve]) ->
         canvas.strip.stairs(shares, edges, color=colour, linewidth=0.9)
         largest = max(largest, float(shares.max()))
     canvas.strip.set_ylim(0, largest * 1.1)
-    canvas.strip.set_yticks([0, largest], [say("cases"), f"{largest:.0%}"])
+    fix_ticks(canvas.strip.yaxis, [0, largest], [say("cases"), f"{largest:.0%}"])
 
 
 @dataclass
@@ -130,6 +131,6 @@ def bands(names: Sequence[str], models: Sequence[ModelBands], axis: RateAxis, x_
         heights = rows + (position - (len(models) - 1) / 2) * between_dots
         predicted = axis.within([band.mean_score for band in one.bands])
         canvas.ax.plot(predicted, heights, **(style.dot(one.series) | {"markersize": 6}), clip_on=False)
-    canvas.ax.set_xticks(*axis.ticks())
+    fix_ticks(canvas.ax.xaxis, *axis.ticks())
     canvas.ax.set_xlim(axis.limits)
     return canvas

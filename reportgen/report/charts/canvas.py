@@ -13,6 +13,7 @@ from typing import Any, ParamSpec
 from reportgen.report.charts.labels import FONT_SIZE, LINE_HEIGHT, shortened, text_width, wrapped
 from reportgen.report.charts.style import GRID, INK, MUTED, PAPER, Style
 from reportgen.report.charts.svg import compact
+from reportgen.report.charts.ticks import ticks_of
 
 Arguments = ParamSpec("Arguments")
 
@@ -28,6 +29,8 @@ _TITLE_INDENT = 4
 _SAMPLE_WIDTH = 25  # of the line or dot in front of a legend's label
 _BETWEEN_ENTRIES = 8
 _BELOW_LEGEND = 5
+_TICK_GAP = 7  # between the axes and a tick's label
+_DIGIT_HEIGHT = 6.4
 
 _NO_METADATA = dict.fromkeys(("Date", "Creator", "Format", "Type"))
 _SETTINGS = {
@@ -37,23 +40,14 @@ _SETTINGS = {
     "svg.fonttype": "none",  # the browser finds glyphs for any script
     "svg.hashsalt": "reportgen",
     "text.color": INK,
-    "axes.labelcolor": INK,
     "axes.edgecolor": MUTED,
     "axes.linewidth": 0.6,
     "axes.facecolor": "none",
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
     "figure.facecolor": PAPER,
     "lines.solid_capstyle": "butt",
-    "grid.color": GRID,
-    "grid.linewidth": 0.6,
-    "xtick.color": MUTED,
-    "ytick.color": MUTED,
-    "xtick.bottom": False,
-    "ytick.left": False,
 }
 
 
@@ -104,13 +98,12 @@ class Canvas:
         self._top = self._bottom + strip + height
         self._height = self._top + _TOP_MARGIN + LINE_HEIGHT * len(y_lines)
         inches = (width / _POINTS_PER_INCH, self._height / _POINTS_PER_INCH)
-        self.figure = Figure(figsize=inches, dpi=_POINTS_PER_INCH)
+        self._figure = Figure(figsize=inches, dpi=_POINTS_PER_INCH)
 
         self.ax: Any = self._axes(self._bottom + strip, height)
         self.strip: Any = None
         if strip:
             self.strip = self._axes(self._bottom, strip - _ABOVE_STRIP)
-            self.ax.tick_params(labelbottom=False)
 
         self._write(middle, legend_height + 7, x_lines, ha="center")
         # Level above the axes, since text on its side is hard to read, and Chinese most of all.
@@ -120,12 +113,11 @@ class Canvas:
 
     def _axes(self, bottom: float, height: float) -> Any:
         box = (self._left / self._width, bottom / self._height, self._length / self._width, height / self._height)
-        axes = self.figure.add_axes(box)
+        axes = self._figure.add_axes(box)
         axes.locator_params(nbins=5, steps=[1, 2, 2.5, 5, 10])
-        # Fixed positions spare matplotlib from measuring every tick label to place titles that are not there.
-        axes.set_title("", y=1)
-        axes.xaxis.set_label_coords(0, 0)
-        axes.yaxis.set_label_coords(0, 0)
+        axes.set_title("", y=1)  # a fixed position spares matplotlib from looking for one
+        axes.xaxis.set_visible(False)
+        axes.yaxis.set_visible(False)
         return axes
 
     def split(self, titles: Sequence[str]) -> list[Any]:
@@ -136,7 +128,6 @@ class Canvas:
         for number, title in enumerate(titles):
             bottom = self._top - (number + 1) * step
             panels.append(self._axes(bottom, step - _ABOVE_PANEL))
-            panels[-1].tick_params(labelbottom=number == len(titles) - 1)
             lines = wrapped(title, self._length, most_lines=1)
             self._write(self._left, bottom + step - _ABOVE_PANEL + 4, lines, fontweight="bold")
         return panels
@@ -146,7 +137,7 @@ class Canvas:
         for number, line in enumerate(lines):
             if line:
                 baseline = y + (len(lines) - 1 - number) * LINE_HEIGHT
-                self.figure.text(x / self._width, baseline / self._height, line, **look)
+                self._figure.text(x / self._width, baseline / self._height, line, **look)
 
     def label_row(self, y: float, lines: Sequence[str]) -> None:
         """Left of the axes, whose vertical limits must be set."""
@@ -167,18 +158,51 @@ class Canvas:
         # A short line, with its marker in the middle.
         xs = [(entry.x + offset) / self._width for offset in (0, 10, 20)]
         ys = [(y + 3) / self._height] * len(xs)
-        self.figure.add_artist(Line2D(xs, ys, markevery=[1], **entry.look))
+        self._figure.add_artist(Line2D(xs, ys, markevery=[1], **entry.look))
         self._write(entry.x + _SAMPLE_WIDTH, y - (len(entry.lines) - 1) * LINE_HEIGHT, entry.lines)
 
     def unit_square(self) -> None:
         self.ax.set(xlim=(-0.015, 1.015), ylim=(-0.015, 1.015))
 
+    def finish(self) -> Any:
+        """The matplotlib figure, with the ticks that the limits of its axes now call for."""
+        all_axes = self._figure.axes
+        for axes in all_axes:
+            if axes.axison:
+                self._draw_x_ticks(axes, labelled=axes is all_axes[-1])  # the lowest
+                self._draw_y_ticks(axes)
+        return self._figure
+
+    def _draw_x_ticks(self, axes: Any, *, labelled: bool) -> None:
+        ticks = ticks_of(axes.xaxis)
+        _draw_grid(axes, [[(x, 0), (x, 1)] for x in ticks.places], axes.get_xaxis_transform())
+        if labelled:
+            baseline = axes.bbox.y0 - _TICK_GAP - _DIGIT_HEIGHT
+            for x, label in zip(ticks.places, ticks.labels, strict=True):
+                self._write(axes.transData.transform((x, 0))[0], baseline, [label], ha="center", color=MUTED)
+            self._write(axes.bbox.x1, baseline - LINE_HEIGHT, [ticks.factor], ha="right", color=MUTED)
+
+    def _draw_y_ticks(self, axes: Any) -> None:
+        ticks = ticks_of(axes.yaxis)
+        _draw_grid(axes, [[(0, y), (1, y)] for y in ticks.places], axes.get_yaxis_transform())
+        for y, label in zip(ticks.places, ticks.labels, strict=True):
+            baseline = axes.transData.transform((0, y))[1] - _DIGIT_HEIGHT / 2
+            self._write(self._left - _TICK_GAP, baseline, [label], ha="right", color=MUTED)
+        self._write(self._left, axes.bbox.y1 + 1, [ticks.factor], color=MUTED)
+
     def svg(self) -> str:
         from matplotlib.backends.backend_svg import FigureCanvasSVG
 
         text = io.StringIO()
-        FigureCanvasSVG(self.figure).print_svg(text, metadata=_NO_METADATA)  # type: ignore[no-untyped-call]
+        FigureCanvasSVG(self.finish()).print_svg(text, metadata=_NO_METADATA)  # type: ignore[no-untyped-call]
         return compact(text.getvalue())
+
+
+def _draw_grid(axes: Any, lines: list[list[tuple[float, float]]], transform: Any) -> None:
+    from matplotlib.collections import LineCollection
+
+    grid = LineCollection(lines, transform=transform, color=GRID, linewidth=0.6, zorder=0.5)  # under the data
+    axes.add_collection(grid, autolim=False)
 
 
 def _place_entries(legend: Sequence[LegendEntry], room: float) -> list[_PlacedEntry]:

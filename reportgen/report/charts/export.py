@@ -60,7 +60,7 @@ def exported(drawing: Drawing) -> Iterator[tuple[str, bytes]]:
     # Journals ask for TrueType, but matplotlib can embed other outlines, such as Noto CJK's, only as Type 3.
     is_true_type = all(path.suffix.lower() == ".ttf" for path in fonts)
     with our_settings({"font.family": [_OWN_FONT, *_families(fonts)], "pdf.fonttype": 42 if is_true_type else 3}):
-        figure = drawing.draw().figure
+        figure = drawing.draw().finish()
         for ending, metadata in _NO_METADATA.items():
             content = io.BytesIO()
             figure.savefig(content, format=ending, dpi=_DOTS_PER_INCH, metadata=metadata)

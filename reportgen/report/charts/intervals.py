@@ -10,6 +10,7 @@ import numpy as np
 from reportgen.report.charts import style
 from reportgen.report.charts.canvas import WIDTH, Canvas, LegendEntry, plot
 from reportgen.report.charts.labels import LINE_HEIGHT, shortened, text_width
+from reportgen.report.charts.ticks import fix_ticks
 from reportgen.words.saying import say
 
 # In points.
@@ -146,5 +147,5 @@ def _label_periods(canvas: Canvas, periods: Sequence[str]) -> None:
     most_labels = _TIME_AXIS_LENGTH // (widest(periods) + 10)
     step = math.ceil(len(periods) / most_labels)
     ticks = range(step // 2, len(periods) - (step - 1) // 2, step)
-    canvas.ax.set_xticks(ticks, [periods[tick] for tick in ticks])
+    fix_ticks(canvas.ax.xaxis, ticks, [periods[tick] for tick in ticks])
     canvas.ax.set_xlim(-0.5, len(periods) - 0.5)

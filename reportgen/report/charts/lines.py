@@ -9,6 +9,7 @@ import numpy as np
 from reportgen.report.charts import style
 from reportgen.report.charts.canvas import Canvas, LegendEntry, plot
 from reportgen.report.charts.style import Style
+from reportgen.report.charts.ticks import fix_ticks
 from reportgen.results.records import CalibrationBin, Distribution
 from reportgen.words.saying import say
 
@@ -105,7 +106,8 @@ def panels(x_label: str, drawn: Sequence[Panel], x: AxisRange) -> Canvas:
     canvas = Canvas(x_label, "", _legend(drawn[0].lines), height=height, left=_LEFT_OF_SHORT_TICKS)
     for axes, panel in zip(canvas.split([panel.title for panel in drawn]), drawn, strict=True):
         _draw(axes, panel.lines)
-        axes.set(xlim=x.with_margins(), ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
+        axes.set(xlim=x.with_margins(), ylim=(-0.04, 1.04))
+        fix_ticks(axes.yaxis, [0, 0.5, 1])
     return canvas
 
 
@@ -167,7 +169,7 @@ def _draw_bin_sizes(canvas: Canvas, models: Sequence[ModelCalibration]) -> None:
         canvas.strip.vlines(centres, 0, cases, color=style.colour(one.series), linewidth=bar_width * points_per_unit)
         largest = max([largest, *cases])
     canvas.strip.set(xlim=canvas.ax.get_xlim(), ylim=(0, largest * 1.1))
-    canvas.strip.set_yticks([0, largest], [say("cases"), _abbreviated(largest)])
+    fix_ticks(canvas.strip.yaxis, [0, largest], [say("cases"), _abbreviated(largest)])
 
 
 def _abbreviated(count: int) -> str:
