@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import signal
 import sys
 import traceback
@@ -49,7 +50,9 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     # Imports and records make millions of objects that all stay. Looking for cycles among them takes a tenth of a run.
-    gc.set_threshold(200_000, 20, 100)
+    gc.set_threshold(1_000_000, 20, 100)
+    # Nothing here multiplies large matrices, and the idle threads of that library spin while numpy loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     code = status()
     gc.freeze()
     sys.exit(code)

@@ -1,4 +1,4 @@
-"""Jinja2, sandboxed. The user's folder is searched first; `builtin/` always reaches our own templates."""
+"""Jinja2. The user's folder is searched first, and runs in a sandbox; `builtin/` always reaches our own templates."""
 
 from __future__ import annotations
 
@@ -66,7 +66,9 @@ class Templates:
         return tidied.encode()
 
     def _environment(self, *, for_markdown: bool) -> jinja2.Environment:
-        environment = ImmutableSandboxedEnvironment(
+        # The sandbox doubles the time of a long table, and our own templates need none.
+        kind = ImmutableSandboxedEnvironment if self._folder else jinja2.Environment
+        environment = kind(
             loader=self._loader,
             autoescape=not for_markdown,
             finalize=markdown_text if for_markdown else markup_text,

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 _HAN = "\u3400-\u9fff"
 _WIDE = f"{_HAN}\u3001-\u303f\uff01-\uff5e“”"  # with the punctuation that brings its own space
 _UNSEEN = "\u2068\u2069"  # the marks around a model's name
-_NEEDS_NO_SPACE = re.compile(f"[{_WIDE}] [{_WIDE}]")
-_NEEDS_A_SPACE = re.compile(f"[{_HAN}][A-Za-z0-9]|[A-Za-z0-9%][{_HAN}]")
+# Slow to compile, so that is left until a report is in Chinese.
+_NEEDS_NO_SPACE = f"[{_WIDE}] [{_WIDE}]"
+_NEEDS_A_SPACE = f"[{_HAN}][A-Za-z0-9]|[A-Za-z0-9%][{_HAN}]"
 
 
 def spaced(pieces: Iterable[str]) -> str:
@@ -15,11 +16,11 @@ def spaced(pieces: Iterable[str]) -> str:
     text = ""
     for piece in pieces:
         end, start = text.rstrip(_UNSEEN), piece.lstrip(_UNSEEN)
-        if _NEEDS_NO_SPACE.fullmatch(end[-1:] + start[:2]):
+        if re.fullmatch(_NEEDS_NO_SPACE, end[-1:] + start[:2]):
             piece = piece.removeprefix(" ")
-        elif _NEEDS_NO_SPACE.fullmatch(end[-2:] + start[:1]):
+        elif re.fullmatch(_NEEDS_NO_SPACE, end[-2:] + start[:1]):
             text = text.removesuffix(" ")
-        elif _NEEDS_A_SPACE.fullmatch(end[-1:] + start[:1]):
+        elif re.fullmatch(_NEEDS_A_SPACE, end[-1:] + start[:1]):
             text += " "
         text += piece
     return text
