@@ -44,11 +44,16 @@ class Card:
     def estimates(self, point: Point | None) -> Estimates:
         return self.at[point.name] if point else self.overall
 
+    def recorded(self, point: Point | None) -> Estimates:
+        """All but the number of cases on a tag's card, which is the same for every tag."""
+        estimates = self.estimates(point)
+        if self.measured.lineup.tag:
+            return {key: estimate for key, estimate in estimates.items() if key.metric != CASES.name}
+        return estimates
+
     def metric_records(self) -> Iterator[MetricRecord]:
         for point in (None, *self.model.points):
-            for key, estimate in self.estimates(point).items():
-                if not (self.measured.lineup.tag and key.metric == CASES.name):  # they are the same for every tag
-                    yield self._record(point, key, estimate)
+            yield from self._records_at(point)
 
     def finding(
         self, message: Message, level: Literal["warning", "note"] = "warning", code: str | None = None
@@ -56,41 +61,49 @@ class Card:
         dataset, model = self.measured.dataset, self.model.name
         return Finding(code=code or message.code, dataset=dataset, model=model, level=level, message=message)
 
-    def _record(self, point: Point | None, key: Key, estimate: Estimate) -> MetricRecord:
+    def _records_at(self, point: Point | None) -> Iterator[MetricRecord]:
+        # Looked up once, since many slices or classes make a million records.
+        dataset, within, lineup = self.measured.dataset, self.measured.slices[self.segment], self.measured.lineup
+        point_name, threshold = (point.name, point.threshold) if point else (None, None)
+        for key, estimate in self.recorded(point).items():
+            interval = self._interval(key, estimate)
+            left_out = tuple(self.measured.classes[klass] for klass in estimate.left_out) if estimate.left_out else ()
+            has_note = interval.absent or left_out or estimate.certain_cases
+            yield MetricRecord(
+                dataset=dataset,
+                model=self.model.name,
+                slice=within,
+                class_=lineup.class_name(key),
+                average=key.average,
+                operating_point=point_name,
+                threshold=threshold,
+                metric=key.metric,
+                value=None if estimate.undefined else estimate.value,
+                undefined=estimate.undefined,
+                se=interval.se,
+                lower=interval.lower,
+                upper=interval.upper,
+                method=interval.method,
+                note=_note(interval, left_out, estimate.certain_cases / self.measured.repeats) if has_note else None,
+                left_out=left_out,
+                error_bound=estimate.error_bound or None,
+                sd=estimate.sd,
+                df=interval.df,
+                widening=estimate.widening if interval.se else None,
+            )
+
+    def _interval(self, key: Key, estimate: Estimate) -> Interval:
         metric, sampling = self._plan.metrics[key.metric], self._plan.sampling
-        interval = _NO_INTERVAL
-        if sampling and not (estimate.undefined or metric.is_count):
-            interval = sampling.interval(estimate, metric.span, plain_scale=metric.plain_scale)
-        left_out = tuple(self.measured.classes[klass] for klass in estimate.left_out) if estimate.left_out else ()
-        return MetricRecord(
-            dataset=self.measured.dataset,
-            model=self.model.name,
-            slice=self.measured.slices[self.segment],
-            class_=self.measured.lineup.class_name(key),
-            average=key.average,
-            operating_point=point.name if point else None,
-            threshold=point.threshold if point else None,
-            metric=key.metric,
-            value=None if estimate.undefined else estimate.value,
-            undefined=estimate.undefined,
-            se=interval.se,
-            lower=interval.lower,
-            upper=interval.upper,
-            method=interval.method,
-            note=_note(interval, left_out, math.ceil(estimate.certain_cases / self.measured.repeats)),
-            left_out=left_out,
-            error_bound=estimate.error_bound or None,
-            sd=estimate.sd,
-            df=interval.df,
-            widening=estimate.widening if interval.se else None,
-        )
+        if sampling is None or estimate.undefined or metric.is_count:
+            return _NO_INTERVAL
+        return sampling.interval(estimate, metric.span, plain_scale=metric.plain_scale)
 
 
-def _note(interval: Interval, left_out: tuple[str, ...], certain_cases: int) -> Message | None:
+def _note(interval: Interval, left_out: tuple[str, ...], certain_cases: float) -> Message | None:
     absence = Message("no_interval", reason=interval.absent) if interval.absent else None
     omission = Message("leaves_out", classes=left_out) if left_out else None
     if certain_cases:
-        omission = Message("leaves_out_certain", count=certain_cases)
+        omission = Message("leaves_out_certain", count=math.ceil(certain_cases))
     if absence and omission:
         return Message("two_notes", first=absence, second=omission)
     return absence or omission

@@ -13,7 +13,7 @@ from reportgen.measure.points import Point
 from reportgen.metrics.metric import Key, Metric
 from reportgen.metrics.prevalence import AtPrevalence
 from reportgen.metrics.probability import ECE
-from reportgen.metrics.sizes import CASES, MAJORITY_ACCURACY
+from reportgen.metrics.sizes import MAJORITY_ACCURACY
 from reportgen.results.records import FoldRecord
 from reportgen.stats.extremes import Mistake
 from reportgen.stats.inference.cross_validated import function_of_means, mean_of_folds, scatter_of_folds
@@ -142,9 +142,8 @@ def each_case_once(mistakes: list[Mistake], folding: Folding | None) -> list[Mis
 def fold_records(card: Card) -> Iterator[FoldRecord]:
     """Of a card of the whole dataset."""
     for point in (None, *card.model.points):
-        for key in card.estimates(point):
-            if not (card.measured.lineup.tag and key.metric == CASES.name):  # they are the same for every tag
-                yield from _records_of(card, point, key)
+        for key in card.recorded(point):
+            yield from _records_of(card, point, key)
 
 
 def _records_of(card: Card, point: Point | None, key: Key) -> Iterator[FoldRecord]:

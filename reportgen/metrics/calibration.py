@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -10,14 +11,14 @@ import numpy as np
 
 from reportgen.metrics.metric import REASONS, Direction, register
 from reportgen.metrics.probability import ECE, SummedMetric, TermInfluence, metric
-from reportgen.stats.arrays import Floats
+from reportgen.stats.arrays import Floats, quantile
 from reportgen.stats.batch import Weights
 from reportgen.stats.calibration import HIT, CalibrationBins
 from reportgen.stats.forecast import Forecast
-from reportgen.stats.inference.estimate import Estimate
+from reportgen.stats.inference.estimate import Estimate, Span
 from reportgen.stats.inference.scatter import Scatter, effective_size
 from reportgen.stats.logistic.fit import Fit, log_odds_of, regress, residuals
-from reportgen.stats.logistic.sums import LARGEST_LOGIT, LogitSums
+from reportgen.stats.logistic.sums import LARGEST_LOGIT, LogitSums, Points
 from reportgen.stats.sums import Totals
 from reportgen.words.message import Message
 
@@ -147,11 +148,17 @@ class Intercept(RegressionMetric):
     def line(self, sums: LogitSums) -> Line | Message:
         points = sums.points()
         terms = np.ones((1, len(points.logit)))
-        # Where no logit is near 0 the likelihood is flat there, so the second try starts among the cases.
-        for start in (0.0, -float(points.logit[0]), -float(np.median(points.logit))):
+        for start in _intercepts_to_try(points):
             if fit := regress(points, terms, np.array([start]), offset=points.logit):
                 return Line(fit, float(fit.coefficients[0]), 1.0, 0.0)
         return _NO_FIT
+
+
+def _intercepts_to_try(points: Points) -> Iterator[float]:
+    yield 0.0
+    # Where no logit is near 0 the likelihood is flat there, so the later tries start among the cases.
+    yield -float(points.logit[0])
+    yield -quantile(points.logit, 0.5)
 
 
 class Slope(RegressionMetric):
@@ -164,8 +171,8 @@ class Slope(RegressionMetric):
             return Message("classes_separated")
         points = sums.points()
         # Where the classes overlap. Any centre gives the same slope, but a far one would cost digits.
-        overlap = max(negatives.lowest, positives.lowest), min(negatives.highest, positives.highest)
-        centre = float(np.clip(np.median(points.logit), *overlap))
+        overlap = Span(max(negatives.lowest, positives.lowest), min(negatives.highest, positives.highest))
+        centre = overlap.clip(quantile(points.logit, 0.5))
         terms = np.stack([np.ones(len(points.logit)), points.logit - centre])
         fit = regress(points, terms, np.array([log_odds_of(points), 0.0]))
         if fit is None:

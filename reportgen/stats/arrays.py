@@ -1,5 +1,6 @@
 """Array types, and the few array operations that several accumulators share."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -32,6 +33,15 @@ def distinct(values: Floats) -> Floats:
 def dot(a: Floats, b: Floats) -> float:
     """A sum of products that, unlike BLAS, gives the same bits on any number of threads."""
     return float(np.einsum("i,i->", a, b))
+
+
+def quantile(values: Floats, share: float) -> float:
+    """As `np.quantile`, whose set-up takes ten times as long as the work on a thousand values."""
+    position = share * (len(values) - 1)
+    below, above = math.floor(position), math.ceil(position)
+    ordered = np.partition(values, above)
+    low, high = float(ordered[: below + 1].max()), float(ordered[above])
+    return low + (high - low) * (position - below)
 
 
 def total_by(index: Ints, weights: Floats | None, size: int) -> Floats:

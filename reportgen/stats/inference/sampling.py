@@ -3,11 +3,12 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from reportgen.stats.arrays import ROUNDING, Floats
+from reportgen.stats.arrays import ROUNDING, Floats, quantile
+from reportgen.stats.calibration import BINS
 from reportgen.stats.inference import intervals
 from reportgen.stats.inference.estimate import DELONG, Estimate, Span
 from reportgen.stats.inference.intervals import Interval, z_score
@@ -18,7 +19,9 @@ from reportgen.stats.matrix.cells import Cells
 
 def fewest_degrees(degrees: float | None, *estimates: Estimate) -> float | None:
     """None stands for the normal distribution."""
-    fewest = min(degrees or math.inf, *(estimate.most_degrees for estimate in estimates))
+    fewest = degrees or math.inf
+    for estimate in estimates:
+        fewest = min(fewest, estimate.most_degrees)
     return fewest if math.isfinite(fewest) else None
 
 
@@ -102,11 +105,17 @@ class Sampling(ABC):
 
     def _noise_floor(self, errors: Floats, covariance: Floats | None) -> float:
         """Noise in any term adds to a sum of absolute values. This is a simulated upper quantile of that noise."""
-        draws = np.random.default_rng(self.seed).standard_normal((self.resamples, len(errors)))
+        draws = _normal_draws(self.seed, self.resamples, len(errors))
         if covariance is None:
-            noise = (np.abs(draws) * errors).sum(axis=1)
+            noise = np.einsum("dt,t->d", np.abs(draws), errors)
         else:
             variances, axes = np.linalg.eigh(covariance)
             root = (axes * np.sqrt(np.maximum(variances, 0))) @ axes.T
             noise = np.abs(draws @ root).sum(axis=1)
-        return float(np.quantile(noise, 0.5 + self.level / 2))
+        return quantile(noise, 0.5 + self.level / 2)
+
+
+@lru_cache(maxsize=BINS)
+def _normal_draws(seed: int, draws: int, terms: int) -> Floats:
+    """The same for every slice."""
+    return np.random.default_rng(seed).standard_normal((draws, terms))

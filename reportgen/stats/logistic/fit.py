@@ -11,6 +11,7 @@ from reportgen.stats.logistic.sums import Points
 _MOST_STEPS = 100
 _MOST_HALVINGS = 60
 _LONGEST_STEP = 20.0  # in logits, beyond the size of the largest
+_SAFE_STEP = 1.0  # one that moves no logit further always improves the fit
 _SETTLED = 1e-7  # a step this small leaves an error of about its square
 
 
@@ -26,23 +27,19 @@ class Fitted(NamedTuple):
 
     residual: Floats  # y − μ
     variance: Floats  # μ (1 − μ)
-    loss: Floats  # −ln of the probability of its outcome
 
 
-def fitted(predictor: Floats, outcome: Floats) -> Fitted:
-    """Written so that no digits are lost where μ is near 0 or 1."""
-    sign = 2 * outcome - 1
+def fitted(predictor: Floats, sign: Floats) -> Fitted:
+    """`sign` is 1 for a positive and −1 for a negative. No digits are lost where μ is near 0 or 1."""
     margin = sign * predictor
     odds = np.exp(-np.abs(margin))  # of the less likely outcome
     likelier = 1 / (1 + odds)
     rarer = odds * likelier
-    return Fitted(
-        sign * np.where(margin > 0, rarer, likelier), rarer * likelier, np.log1p(odds) - np.minimum(margin, 0)
-    )
+    return Fitted(sign * np.where(margin > 0, rarer, likelier), rarer * likelier)
 
 
 def residuals(predictor: Floats, outcome: Floats) -> Floats:
-    """As in `fitted`, at a third of the work."""
+    """As in `fitted`, at half the work."""
     sign = 2 * outcome - 1
     with np.errstate(over="ignore"):
         return sign / (1 + np.exp(sign * predictor))
@@ -54,31 +51,42 @@ def log_odds_of(points: Points) -> float:
 
 def regress(points: Points, terms: Floats, start: Floats, offset: Floats | float = 0.0) -> Fit | None:
     """`terms` is indexed by [coefficient, point]. None if the likelihood has no maximum that can be found."""
-    coefficients = start
+    coefficients, sign, weighted_terms = start, 2 * points.outcome - 1, terms * points.mass
     predictor = offset + np.einsum("k,ki->i", start, terms)
-    cases = fitted(predictor, points.outcome)
     for _ in range(_MOST_STEPS):
+        cases = fitted(predictor, sign)
         inverse = _inverse(_cross_products(terms, points.mass * cases.variance))
         if inverse is None:
             return None
-        step = inverse @ np.einsum("ki,i->k", terms, points.mass * cases.residual)
+        step = inverse @ np.einsum("ki,i->k", weighted_terms, cases.residual)
         change = np.einsum("k,ki->i", step, terms)
-        is_settled = bool((np.abs(change) <= _SETTLED * (1 + np.abs(predictor))).all())
-        # Where the likelihood is nearly flat, a step can be too long for any number of halvings.
-        excess = max(float(np.abs(change).max() / (np.abs(predictor).max() + _LONGEST_STEP)), 1.0)
-        step, change = step / excess, change / excess
-        most_loss = dot(points.mass, cases.loss) * (1 + 1e-12)
-        for _ in range(_MOST_HALVINGS):
-            cases = fitted(predictor + change, points.outcome)
-            if dot(points.mass, cases.loss) <= most_loss:
-                break
-            step, change = step / 2, change / 2
-        else:
-            return None
+        distance = np.abs(change)
+        is_settled = bool((distance <= _SETTLED * (1 + np.abs(predictor))).all())
+        if not distance.max() <= _SAFE_STEP:
+            share = _share_that_helps(sign * predictor, sign * change, points.mass)
+            if share is None:
+                return None
+            step, change = share * step, share * change
         coefficients, predictor = coefficients + step, predictor + change
         if is_settled:
-            return _with_covariances(coefficients, points, terms, cases)
+            return _with_covariances(coefficients, points, terms, fitted(predictor, sign))
     return None
+
+
+def _share_that_helps(margin: Floats, change: Floats, mass: Floats) -> float | None:
+    """Of a long step: it is halved until the fit is no worse. `margin` is the logit of each case's own outcome."""
+    # Where the likelihood is nearly flat, a step can be too long for any number of halvings.
+    share = min(float((np.abs(margin).max() + _LONGEST_STEP) / np.abs(change).max()), 1.0)
+    most_loss = _loss(margin, mass) * (1 + 1e-12)
+    for _ in range(_MOST_HALVINGS):
+        if _loss(margin + share * change, mass) <= most_loss:
+            return share
+        share /= 2
+    return None
+
+
+def _loss(margin: Floats, mass: Floats) -> float:
+    return dot(mass, np.log1p(np.exp(-np.abs(margin))) - np.minimum(margin, 0))
 
 
 def _with_covariances(coefficients: Floats, points: Points, terms: Floats, cases: Fitted) -> Fit | None:
@@ -97,12 +105,15 @@ def _cross_products(terms: Floats, weights: Floats) -> Floats:
 
 
 def _inverse(information: Floats) -> Floats | None:
-    if not information.diagonal().min() > 1e-150:
+    diagonal = information.diagonal()
+    if not min(diagonal.tolist()) > 1e-150:
         return None
+    if len(information) == 1:
+        return 1 / information
     try:
         inverse = np.asarray(np.linalg.inv(information), np.float64)
     except np.linalg.LinAlgError:
         return None
     # How much collinearity inflates each variance. Past this, rounding error would decide the fit.
-    inflation = inverse.diagonal() * information.diagonal()
-    return inverse if inflation.min() > 0 and inflation.max() < 1e10 else None
+    inflations = (inverse.diagonal() * diagonal).tolist()
+    return inverse if all(0 < inflation < 1e10 for inflation in inflations) else None

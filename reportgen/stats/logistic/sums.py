@@ -165,15 +165,17 @@ def _coarsened(bins: Ints, doublings: int) -> _Binning:
 
 def _halves(sums: Floats) -> tuple[Floats, Floats, Floats]:
     """The logit, the outcome and the weight of each point. Cases that share one logit stay one point."""
-    bins, outcome = np.nonzero(sums[0])
-    weight, total, total_of_squares = sums[:, bins, outcome]
+    cells = np.flatnonzero(sums[0])
+    weight, total, total_of_squares = sums.reshape(3, -1).take(cells, axis=1)
+    outcome = (cells & 1).astype(np.float64)
     mean, mean_square = total / weight, total_of_squares / weight
     variance = mean_square - mean**2
     varies = variance > _CANCELLED * mean_square
     deviation = np.sqrt(np.where(varies, variance, 0))
     weight = np.where(varies, weight / 2, weight)
+    halved = np.flatnonzero(varies)
     return (
-        np.concatenate([mean - deviation, (mean + deviation)[varies]]),
-        np.concatenate([outcome, outcome[varies]]).astype(np.float64),
-        np.concatenate([weight, weight[varies]]),
+        np.concatenate([mean - deviation, (mean + deviation).take(halved)]),
+        np.concatenate([outcome, outcome.take(halved)]),
+        np.concatenate([weight, weight.take(halved)]),
     )
