@@ -110,10 +110,22 @@ def test_large_inputs_take_the_quick_searches_and_still_match(weight):
     assert found.value("average_precision") == pytest.approx(expected, abs=1e-12)
 
 
-@pytest.mark.parametrize("shape", [lambda u: u, lambda u: u**30, lambda u: (2 * u - 1) * 1.7e308, lambda u: u * 1e-310])
-def test_the_table_of_cuts_finds_what_a_binary_search_does(shape):
-    scores = np.append(shape(np.random.default_rng(0).random(200_000)), [np.inf, -np.inf])
-    cuts = np.unique(np.append(scores[::2], -np.inf))
+SPREADS = {
+    "even": lambda u: u,
+    "crowded near zero": lambda u: u**30,
+    "mostly zero": lambda u: np.where(u < 0.6, 0.0, u),
+    "mostly tiny": lambda u: u**30 * 1e-40,
+    "crowded on both sides of zero": lambda u: u**30 - 1e-12,
+    "huge": lambda u: (2 * u - 1) * 1.7e308,
+    "subnormal": lambda u: u * 1e-310,
+}
+
+
+@pytest.mark.parametrize("spread", SPREADS)
+@pytest.mark.parametrize("step", [2, 300, 5000])
+def test_the_table_of_cuts_finds_what_a_binary_search_does(spread, step):
+    scores = np.append([np.inf, -np.inf, -0.0, -1.0], SPREADS[spread](np.random.default_rng(0).random(200_000)))
+    cuts = np.unique(np.append(scores[::step], -np.inf))
     index, above = locate(cuts, scores)
     assert np.array_equal(index, np.digitize(scores, cuts) - 1)
     assert np.array_equal(above, ~np.isin(scores, cuts))

@@ -76,11 +76,14 @@ class RowInfluence:
         scores, label = rows.scores[self._model], rows.label
         influences = {key: drift[label] for key, drift in self._drifts.items() if drift.any()}
         for problem, tables in self._tables.items():
-            for column, positive in self._task.rows_of(problem, scores, label):
-                slots = table_slots(self._cuts[problem], column, positive)
+            for block, positive in self._task.blocks_of(problem, scores, label):
+                slots = table_slots(self._cuts[problem], block.ravel(), positive.ravel()).reshape(block.shape)
                 for key, table in tables.items():
-                    values = table.take(slots)
-                    influences[key] = influences[key] + values if key in influences else values
+                    values = table.take(slots) if slots.ndim == 1 else table.take(slots).sum(axis=0)
+                    if key in influences:
+                        influences[key] += values
+                    else:
+                        influences[key] = values
         for key in influences:
             if key.average == HAND_TILL:
                 influences[key] /= self._class_mass[label]
@@ -92,8 +95,12 @@ class RowInfluence:
 
 def table_slots(cuts: Floats, scores: Floats, positive: Mask) -> Ints:
     """Where each row's influence stands in an `influence_table`."""
-    cut, above = locate(cuts, scores)
-    return 3 * cut + np.where(positive, 0, 1 + above)
+    slots, above = locate(cuts, scores)
+    group = above.view(np.int8) + np.int8(1)
+    group[positive] = 0
+    slots *= 3
+    slots += group
+    return slots
 
 
 def influence_table(ranking: Ranking, metric: RankingMetric, weight: float = 1.0) -> Floats:

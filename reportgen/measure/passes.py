@@ -95,12 +95,18 @@ class Count:
         task = self.lineup.task
         weighings = task.weighings(rows.label, rows.weights, self.labels[segment])
         for plain, (scores, positive) in task.problems(rows.scores[model.name], rows.label):
-            for problem, weights in weighings.of(plain):
+            weighed = dict(weighings.of(plain))
+            for problem in weighed:
                 if problem not in evidence.tallies:
                     evidence.tallies[problem] = Tally(self.cuts[CurveKey(segment, model.name, plain)])
                     if segment is None and model.name in self.stop_cuts:
                         evidence.stops[problem] = Tally(self.stop_cuts[model.name])
-                evidence.tallies[problem].add(scores, positive, weights, also=evidence.stops.get(problem))
+            if len(weighed) == 1:
+                evidence.tallies[plain].add(scores, positive, weighed[plain], also=evidence.stops.get(plain))
+                continue
+            slots = evidence.tallies[plain].slots(scores, positive)  # these problems have the same cuts
+            for problem, weights in weighed.items():
+                evidence.tallies[problem].add_in_slots(slots, weights)
 
     def _add_up_metrics(self, evidence: Evidence, model: Contestant, rows: Batch) -> None:
         assert model.scale

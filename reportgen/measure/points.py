@@ -11,7 +11,7 @@ import numpy as np
 from reportgen.config.deciding import deciding_points
 from reportgen.measure.plan import Plan, Tag
 from reportgen.metrics.metric import Key
-from reportgen.stats.arrays import Ints
+from reportgen.stats.arrays import Ints, top_class
 from reportgen.stats.batch import Batch
 from reportgen.stats.inference.clustered import Clustered
 from reportgen.stats.inference.cross_validated import CrossValidated
@@ -75,7 +75,7 @@ class Contestant:
         if point.of_tags:
             cuts = np.array([own.cut for own in point.of_tags], float)  # NaN, which flags nothing, for None
             return (scores >= cuts[:, np.newaxis]).view(np.int8)
-        classes: Ints = scores.argmax(axis=0) if point.cut is None else (scores >= point.cut).view("int8")
+        classes: Ints = top_class(scores) if point.cut is None else (scores >= point.cut).view("int8")
         return classes
 
 

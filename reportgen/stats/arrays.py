@@ -17,10 +17,10 @@ ROUNDING = 1e-12
 IN_CACHE = 2**16
 
 
-def stretches(size: int) -> Iterator[slice]:
+def stretches(size: int, length: int = IN_CACHE) -> Iterator[slice]:
     """Of a long array. Arithmetic on one stretch at a time keeps its temporaries in the cache."""
-    for start in range(0, size, IN_CACHE):
-        yield slice(start, start + IN_CACHE)
+    for start in range(0, size, length):
+        yield slice(start, start + length)
 
 
 def distinct(values: Floats) -> Floats:
@@ -42,6 +42,15 @@ def quantile(values: Floats, share: float) -> float:
     ordered = np.partition(values, above)
     low, high = float(ordered[: below + 1].max()), float(ordered[above])
     return low + (high - low) * (position - below)
+
+
+def top_class(scores: Floats) -> Ints:
+    """As `scores.argmax(axis=0)`, which would first copy all the scores to turn them round."""
+    classes, rows = scores.shape
+    klass, row = np.divmod(np.flatnonzero(scores == scores.max(axis=0)), rows)
+    first = np.full(rows, classes)
+    np.minimum.at(first, row, klass)
+    return first
 
 
 def total_by(index: Ints, weights: Floats | None, size: int) -> Floats:

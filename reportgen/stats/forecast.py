@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.stats.arrays import Floats, Ints
+from reportgen.stats.arrays import Floats, Ints, top_class
 from reportgen.stats.scale import Scale
 
 
@@ -85,9 +85,9 @@ class VectorForecast(Forecast):
         of_other_classes = np.einsum("ij,ij->j", self.scores, self.scores) - self.truth**2
         return np.maximum(of_other_classes, 0) + (1 - self.truth) ** 2
 
-    @property
+    @cached_property
     def claims(self) -> Claims:
-        top_is_right = self.scores.argmax(axis=0) == self.label
+        top_is_right = top_class(self.scores) == self.label
         return Claims(self.scores.max(axis=0), top_is_right.astype(np.int8))
 
     @cached_property

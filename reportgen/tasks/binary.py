@@ -66,7 +66,7 @@ class Binary(SingleLabelTask):
     def problems(self, scores: Floats, label: Ints) -> Iterator[tuple[OneVsRest, Scored]]:
         yield OneVsRest(POSITIVE), Scored(scores, label == POSITIVE)
 
-    def rows_of(self, problem: OneVsRest, scores: Floats, label: Ints) -> Iterator[Scored]:
+    def blocks_of(self, problem: OneVsRest, scores: Floats, label: Ints) -> Iterator[Scored]:
         yield Scored(scores, label == POSITIVE)
 
     def forecast(self, scores: Floats, label: Ints, scale: Scale) -> Forecast:

@@ -13,7 +13,7 @@ from reportgen.metrics.point import MatrixMetric, PointMetric
 from reportgen.metrics.prevalence import AtPrevalence
 from reportgen.metrics.ranking import RankingMetric
 from reportgen.metrics.sizes import SizeMetric
-from reportgen.stats.arrays import Floats, Ints
+from reportgen.stats.arrays import Floats, Ints, stretches
 from reportgen.stats.batch import Weights
 from reportgen.stats.forecast import Forecast, VectorForecast
 from reportgen.stats.inference.estimate import Estimate
@@ -23,6 +23,7 @@ from reportgen.tasks.task import CalibrationWords, Headlines, MistakeKind, Score
 from reportgen.words.saying import to_say
 
 _MOST_CLASSES_WITH_PARITY = 20
+_SCORES_AT_ONCE = 2**19
 
 
 class Multiclass(SingleLabelTask):
@@ -78,10 +79,13 @@ class Multiclass(SingleLabelTask):
             yield OneVsRest(klass), Scored(scores[klass], positive[klass])
         yield POOLED, Scored(scores.ravel(), positive.ravel())
 
-    def rows_of(self, problem: OneVsRest, scores: Floats, label: Ints) -> Iterator[Scored]:
-        classes = range(len(scores)) if problem.klass is None else [problem.klass]
-        for klass in classes:
-            yield Scored(scores[klass], label == klass)
+    def blocks_of(self, problem: OneVsRest, scores: Floats, label: Ints) -> Iterator[Scored]:
+        if problem.klass is not None:
+            yield Scored(scores[problem.klass], label == problem.klass)
+            return
+        classes = np.arange(len(scores))[:, np.newaxis]
+        for some in stretches(len(scores), max(_SCORES_AT_ONCE // len(label), 1)):
+            yield Scored(scores[some], classes[some] == label)
 
     def weighings(self, label: Ints, weights: Weights, labels: Totals) -> Weighings:
         share_of_class = (1 if weights.mass is None else weights.mass) / labels.mass[label]

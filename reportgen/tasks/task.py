@@ -131,8 +131,8 @@ class SingleLabelTask(Task):
         """The binary problems in a model's scores that have cuts of their own."""
 
     @abstractmethod
-    def rows_of(self, problem: OneVsRest, scores: Floats, label: Ints) -> Iterator[Scored]:
-        """A problem in pieces that each hold every row once."""
+    def blocks_of(self, problem: OneVsRest, scores: Floats, label: Ints) -> Iterator[Scored]:
+        """A problem's scores: of (rows,), or of (classes, rows) for some of the classes that it pools."""
 
     def weighings(self, label: Ints, weights: Weights, labels: Totals) -> Weighings:
         """`labels` is of the whole segment, of which these rows are a batch."""

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 from reportgen.report.escaping import with_controls_escaped
 from reportgen.report.formats import Files, OutputFormat
+from reportgen.words.text import printable
 
 if TYPE_CHECKING:
     from reportgen.report.material import Material
 
-_DELETE = b"\x7f"
+_PLAIN_ASCII = bytes(range(0x20, 0x7F)) + b"\n"
 
 
 def write(material: Material) -> Files:
@@ -18,7 +19,8 @@ def write(material: Material) -> Files:
 
     content = storage.as_json(material.plain)
     # JSON escapes only the controls below the space. A terminal obeys others too.
-    if _DELETE in content or not content.isascii():
+    unusual = content.translate(None, delete=_PLAIN_ASCII).decode()  # far quicker to look through than the whole
+    if printable(unusual) != unusual:
         content = with_controls_escaped(content.decode()).encode()
     return {FORMAT.file: content}
 

@@ -1,38 +1,67 @@
-"""Finding unsorted scores among sorted cuts, without the cache misses of a binary search."""
+"""Finding unsorted scores among sorted cuts, without the cache misses and wrong guesses of a binary search."""
 
 import math
 
 import numpy as np
 
-from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Mask
+from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Mask, stretches
 
+_FEW_CUTS = 256  # among which a binary search is as quick
+_FEWEST_BUCKETS = 2 * IN_CACHE
 _STEPS_BEFORE_SEARCH = 4
+_SMALLEST_BUCKETED = 1e-30  # on a log scale
 
 
 def locate(cuts: Floats, scores: Floats) -> tuple[Ints, Mask]:
-    """For each score: the highest cut that it reaches, and whether it lies above that cut."""
-    worth_a_table = IN_CACHE < len(cuts) < 10 * len(scores)
-    index = _by_table(cuts, scores) if worth_a_table else cuts.searchsorted(scores, "right")
+    """For each score: the highest cut that it reaches, and whether it lies above that cut. The first cut is −inf."""
+    worth_a_table = len(cuts) > _FEW_CUTS and len(scores) > max(IN_CACHE // 2, len(cuts) // 10)
+    index = _by_table(cuts, scores) if worth_a_table else _by_search(cuts, scores)
     index -= 1
     return index, scores != cuts.take(index)
 
 
+def _by_search(cuts: Floats, scores: Floats) -> Ints:
+    """Among many classes, most cases score below all of a class's own, and need no search."""
+    reaching = np.flatnonzero(scores >= cuts[1]) if len(cuts) > 1 else np.empty(0, np.intp)
+    counts = np.ones(len(scores), np.intp)
+    counts[reaching] = cuts.searchsorted(scores.take(reaching), "right")
+    return counts
+
+
+class _Buckets:
+    """Of equal width, from the lowest cuts to the highest."""
+
+    def __init__(self, cuts: Floats, scores: Floats) -> None:
+        outliers = len(cuts) // 1000 + 1
+        self._low, self._high = float(cuts[outliers]), float(cuts[-outliers])
+        # The probabilities of many classes crowd near zero, and are spread out on a log scale.
+        sample = scores[:: len(scores) // 1000]
+        self._on_log_scale = self._low >= 0 and (sample < self._high / 100).mean() > 0.5
+        if self._on_log_scale:
+            self._low = min(max(float(cuts[1]), _SMALLEST_BUCKETED), self._high)
+        self._start, end = self._positions(np.array([self._low, self._high])).tolist()
+        self.density = max(len(cuts), _FEWEST_BUCKETS) / (end - self._start) if end > self._start else math.nan
+
+    def _positions(self, values: Floats) -> Floats | Ints:
+        """The bits of a positive float, read as a whole number, rise like its logarithm."""
+        return values.view(np.int64) if self._on_log_scale else values
+
+    def of(self, values: Floats) -> Ints:
+        return ((self._positions(values.clip(self._low, self._high)) - self._start) * self.density).astype(np.intp)
+
+
 def _by_table(cuts: Floats, scores: Floats) -> Ints:
-    """Equal buckets say how many cuts a score surely reaches. Most scores reach few more."""
-    low, high = float(cuts[len(cuts) // 1000]), float(cuts[-len(cuts) // 1000])
-    density = len(cuts) / (high - low)
-    if not 0 < density < math.inf:
+    """A score's bucket says how many cuts it surely reaches. Most scores reach few more."""
+    buckets = _Buckets(cuts, scores)
+    if not 0 < buckets.density < math.inf:
         return cuts.searchsorted(scores, "right")
-
-    def bucket(values: Floats) -> Ints:
-        return ((values.clip(low, high) - low) * density).astype(np.intp)
-
-    surely = np.cumsum(np.bincount(bucket(cuts) + 1), dtype=np.int32)
+    surely = np.cumsum(np.bincount(buckets.of(cuts) + 1), dtype=np.int32)
+    surely[0] = 1
     padded = np.append(cuts, np.nan)
     counts = np.empty(len(scores), np.intp)
-    for start in range(0, len(scores), IN_CACHE):
-        few, reached = scores[start : start + IN_CACHE], counts[start : start + IN_CACHE]
-        reached[:] = surely.take(bucket(few))
+    for stretch in stretches(len(scores)):
+        few, reached = scores[stretch], counts[stretch]
+        reached[:] = surely.take(buckets.of(few))
         unsettled = np.flatnonzero(padded.take(reached) <= few)
         for _ in range(_STEPS_BEFORE_SEARCH):
             reached[unsettled] += 1

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from reportgen.stats.arrays import Floats, Ints, Mask, ranks, total_by
+from reportgen.stats.arrays import Floats, Ints, Mask, ranks, stretches, total_by
 from reportgen.stats.batch import Weights
 from reportgen.stats.matrix.cells import Cells
 from reportgen.stats.ranking.search import locate
@@ -15,6 +15,8 @@ from reportgen.stats.sums import Totals
 
 NEGATIVE, POSITIVE = 0, 1
 AT, ABOVE = 0, 1
+_ROWS_AT_ONCE = 2**19
+_SCORES_FOR_EACH_CUT = 32  # from here on, looking the scores up is no slower than sorting them
 
 
 class Tally:
@@ -31,17 +33,27 @@ class Tally:
 
     def add(self, scores: Floats, positive: Mask, weights: Weights, also: Tally | None = None) -> None:
         """`also` counts the same rows over other cuts, without sorting them again."""
-        if weights.mass is None or weights.squares is None:
+        tallies = (self, also) if also else (self,)
+        has_few_cuts = not also and len(scores) > max(_ROWS_AT_ONCE, _SCORES_FOR_EACH_CUT * len(self.cuts))
+        if weights.mass is None and not has_few_cuts:
             ordered, ordered_positives = np.sort(scores), np.sort(scores.compress(positive))
-            for tally in (self, also) if also else (self,):
+            for tally in tallies:
                 # Sorting all rows and subtracting the positives is quicker than picking out the negatives.
                 tally._count(ordered, (NEGATIVE, 1))
                 tally._count(ordered_positives, (NEGATIVE, -1), (POSITIVE, 1))
             return
-        if also:
-            also.add(scores, positive, weights)
-        index, above = locate(self.cuts, scores)
-        slots = index + (2 * positive + above) * len(self.cuts)
+        for tally in tallies:
+            for rows in stretches(len(scores), max(_ROWS_AT_ONCE, 10 * len(tally.cuts))):
+                tally.add_in_slots(tally.slots(scores[rows], positive[rows]), weights.take(rows))
+
+    def slots(self, scores: Floats, positive: Mask) -> Ints:
+        """Each row's place in the flattened `mass`."""
+        slots, above = locate(self.cuts, scores)
+        group = 2 * positive.view(np.int8) + above
+        slots += group * np.intp(len(self.cuts))
+        return slots
+
+    def add_in_slots(self, slots: Ints, weights: Weights) -> None:
         _add_at(self.mass, slots, weights.mass)
         if weights.sampled:
             if self._squares is None:
@@ -92,9 +104,9 @@ def _split_at(table: Floats, index: int) -> Floats:
     return np.stack([cleared, flagged], axis=1).ravel()
 
 
-def _add_at(table: Floats, slots: Ints, values: Floats) -> None:
+def _add_at(table: Floats, slots: Ints, values: Floats | None) -> None:
     flat = table.reshape(-1)
     if len(flat) < len(slots):
         flat += total_by(slots, values, len(flat))
     else:
-        np.add.at(flat, slots, values)
+        np.add.at(flat, slots, 1.0 if values is None else values)
