@@ -17,7 +17,7 @@ _FEW_CLASSES = 20  # with more, a matrix is large enough to be worked on alone
 
 
 def matrix_at(measured: Measurements, segment: Segment, model: Contestant, point: Point) -> ConfusionMatrix:
-    odds = math.nan
+    odds = math.nan  # only a threshold has any
     if measured.plan.class_count > _FEW_CLASSES:
         return _matrix(measured, segment, model, point, odds)
     if (model.name, point.name) not in measured.matrices:

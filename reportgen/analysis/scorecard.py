@@ -6,6 +6,7 @@ import numpy as np
 
 from reportgen.analysis.card import Card, Estimates
 from reportgen.analysis.matrices import matrix_at
+from reportgen.analysis.summed import summed_estimate
 from reportgen.measure.costs import EXPECTED_COST
 from reportgen.measure.evidence import Quantity
 from reportgen.measure.influences import scatter_of_rows
@@ -84,7 +85,7 @@ class Scorecard(Card):
     def _of_sums(self, metric: SummedMetric) -> Estimates:
         if metric.sums_name not in self.evidence.sums:
             return self._not_applicable(metric)
-        return {Key(metric.name): metric.estimate(self.evidence.sums[metric.sums_name], self.labels)}
+        return {Key(metric.name): summed_estimate(self.measured, self.segment, self.model.name, metric)}
 
     def _at_point(self, point: Point) -> Estimates:
         metrics = self._plan.metrics.of_matrix

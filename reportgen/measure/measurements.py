@@ -15,6 +15,7 @@ from reportgen.results.records import Slice
 from reportgen.stats.arrays import Floats
 from reportgen.stats.batch import Segment
 from reportgen.stats.clusters.table import ClusterTable
+from reportgen.stats.inference.estimate import Estimate
 from reportgen.stats.sums import Totals
 from reportgen.tasks.binary import POSITIVE
 
@@ -38,8 +39,9 @@ class Measurements:
     clusters: dict[Segment, ClusterTable]  # each cluster's weight in each class. Empty unless they decide the intervals
     folding: Folding | None
     stops: dict[str, Floats] = field(default_factory=dict, kw_only=True)  # by model: thresholds tried for its slider
-    # By model and operating point, once an analysis has asked for them.
+    # By model and operating point, or model and metric, once an analysis has asked for them.
     matrices: dict[tuple[str, str], dict[Segment, ConfusionMatrix]] = field(default_factory=dict, kw_only=True)
+    summed: dict[tuple[str, str], dict[Segment, Estimate]] = field(default_factory=dict, kw_only=True)
     searched: Searched | None = field(default=None, kw_only=True)
 
     @property

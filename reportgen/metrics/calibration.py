@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -17,8 +17,8 @@ from reportgen.stats.calibration import HIT, CalibrationBins
 from reportgen.stats.forecast import Forecast
 from reportgen.stats.inference.estimate import Estimate, Span
 from reportgen.stats.inference.scatter import Scatter, effective_size
-from reportgen.stats.logistic.fit import Fit, log_odds_of, regress, residuals
-from reportgen.stats.logistic.sums import LARGEST_LOGIT, LogitSums, Points
+from reportgen.stats.logistic.fit import Fit, Regression, log_odds_of, regress, residuals
+from reportgen.stats.logistic.sums import LARGEST_LOGIT, LogitSums
 from reportgen.stats.sums import Totals
 from reportgen.words.message import Message
 
@@ -94,20 +94,27 @@ class RegressionMetric(TargetMetric):
         return LogitSums.of(forecast.logits, forecast.label, weights)
 
     @abstractmethod
-    def line(self, sums: LogitSums) -> Line | Message:
-        """Or the reason why there is none. Both classes have cases."""
+    def lines(self, of_segments: Sequence[LogitSums]) -> list[Line | Message]:
+        """Or the reason why there is none. Both classes have cases in each."""
 
     def estimate(self, sums: LogitSums, labels: Totals) -> Estimate:
-        line = _lack(sums, labels) or self.line(sums)
-        if isinstance(line, Message):
-            return Estimate(undefined=line)
-        variance = float(covariance_of(line.fit, labels)[-1, -1])
-        value = float(line.fit.coefficients[-1])
-        return Estimate(value, scatter=Scatter([variance]), certain_cases=sums.certain_cases)
+        return self.estimates([(sums, labels)])[0]
+
+    def estimates(self, of_segments: Sequence[tuple[LogitSums, Totals]]) -> list[Estimate]:
+        lacks = [_lack(sums, labels) for sums, labels in of_segments]
+        lines = iter(self.lines([sums for (sums, _), lack in zip(of_segments, lacks, strict=True) if not lack]))
+        return [_estimate(lack or next(lines), *segment) for segment, lack in zip(of_segments, lacks, strict=True)]
 
     def influence(self, sums: LogitSums, labels: Totals) -> TermInfluence | None:
-        line = _lack(sums, labels) or self.line(sums)
+        line = _lack(sums, labels) or self.lines([sums])[0]
         return None if isinstance(line, Message) else partial(_influence_on_line, line)
+
+
+def _estimate(line: Line | Message, sums: LogitSums, labels: Totals) -> Estimate:
+    if isinstance(line, Message):
+        return Estimate(undefined=line)
+    variance = float(covariance_of(line.fit, labels)[-1, -1])
+    return Estimate(float(line.fit.coefficients[-1]), scatter=Scatter([variance]), certain_cases=sums.certain_cases)
 
 
 def covariance_of(fit: Fit, labels: Totals) -> Floats:
@@ -145,42 +152,65 @@ def _influence_on_line(line: Line, forecast: Forecast) -> Floats:
 
 
 class Intercept(RegressionMetric):
-    def line(self, sums: LogitSums) -> Line | Message:
-        points = sums.points()
-        terms = np.ones((1, len(points.logit)))
-        for start in _intercepts_to_try(points):
-            if fit := regress(points, terms, np.array([start]), offset=points.logit):
-                return Line(fit, float(fit.coefficients[0]), 1.0, 0.0)
-        return _NO_FIT
+    def lines(self, of_segments: Sequence[LogitSums]) -> list[Line | Message]:
+        regressions = []
+        for sums in of_segments:
+            points = sums.points()
+            regressions.append(Regression(points, np.ones((1, len(points.logit))), [0.0], offset=points.logit))
+        lines: list[Line | Message] = []
+        for regression, first_try in zip(regressions, regress(regressions), strict=True):
+            fit = first_try or _from_among_the_cases(regression)
+            lines.append(Line(fit, float(fit.coefficients[0]), 1.0, 0.0) if fit else _NO_FIT)
+        return lines
 
 
-def _intercepts_to_try(points: Points) -> Iterator[float]:
-    yield 0.0
-    # Where no logit is near 0 the likelihood is flat there, so the later tries start among the cases.
-    yield -float(points.logit[0])
-    yield -quantile(points.logit, 0.5)
+def _from_among_the_cases(regression: Regression) -> Fit | None:
+    """Where no logit is near 0 the likelihood is flat there, and so no place to start."""
+    logits = regression.points.logit
+    first, second = regress([regression._replace(start=[-start]) for start in (logits[0], quantile(logits, 0.5))])
+    return first or second
 
 
 class Slope(RegressionMetric):
-    def line(self, sums: LogitSums) -> Line | Message:
-        negatives, positives = sums.negatives, sums.positives
-        lowest, highest = negatives.joined(positives)
-        if highest - lowest <= _SAME_LOGIT * max(abs(lowest), abs(highest), 1e-3):
-            return Message("constant_probability")
-        if negatives.highest <= positives.lowest or positives.highest <= negatives.lowest:
-            return Message("classes_separated")
-        points = sums.points()
-        # Where the classes overlap. Any centre gives the same slope, but a far one would cost digits.
-        overlap = Span(max(negatives.lowest, positives.lowest), min(negatives.highest, positives.highest))
-        centre = overlap.clip(quantile(points.logit, 0.5))
-        terms = np.stack([np.ones(len(points.logit)), points.logit - centre])
-        fit = regress(points, terms, np.array([log_odds_of(points), 0.0]))
-        if fit is None:
-            return _NO_FIT
-        level, slope = fit.coefficients.tolist()
-        if abs(slope) * sums.width > _STEEPEST:
-            return Message("nearly_separated")
-        return Line(fit, level, slope, centre)
+    def lines(self, of_segments: Sequence[LogitSums]) -> list[Line | Message]:
+        lines: dict[int, Line | Message] = {}  # by the segment's position
+        regressions, centres = {}, {}
+        for position, sums in enumerate(of_segments):
+            if reason := _why_no_slope(sums):
+                lines[position] = reason
+            else:
+                regressions[position], centres[position] = _on_the_logit(sums)
+        for position, fit in zip(regressions, regress(list(regressions.values())), strict=True):
+            lines[position] = _sloped_line(fit, of_segments[position], centres[position])
+        return [lines[position] for position in range(len(of_segments))]
+
+
+def _why_no_slope(sums: LogitSums) -> Message | None:
+    negatives, positives = sums.negatives, sums.positives
+    lowest, highest = negatives.joined(positives)
+    if highest - lowest <= _SAME_LOGIT * max(abs(lowest), abs(highest), 1e-3):
+        return Message("constant_probability")
+    if negatives.highest <= positives.lowest or positives.highest <= negatives.lowest:
+        return Message("classes_separated")
+    return None
+
+
+def _on_the_logit(sums: LogitSums) -> tuple[Regression, float]:
+    """And its centre, where the classes overlap. Any centre gives the same slope, but a far one would cost digits."""
+    negatives, positives, points = sums.negatives, sums.positives, sums.points()
+    overlap = Span(max(negatives.lowest, positives.lowest), min(negatives.highest, positives.highest))
+    centre = overlap.clip(quantile(points.logit, 0.5))
+    terms = np.array([np.ones(len(points.logit)), points.logit - centre])
+    return Regression(points, terms, [log_odds_of(points), 0.0], offset=np.zeros(len(points.logit))), centre
+
+
+def _sloped_line(fit: Fit | None, sums: LogitSums, centre: float) -> Line | Message:
+    if fit is None:
+        return _NO_FIT
+    level, slope = fit.coefficients.tolist()
+    if abs(slope) * sums.width > _STEEPEST:
+        return Message("nearly_separated")
+    return Line(fit, level, slope, centre)
 
 
 OBSERVED_EXPECTED = ObservedToExpected(

@@ -1,7 +1,7 @@
 """Metrics that add something up over the cases' scores. Most are a mean, and take one function that gives each term."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from math import inf
@@ -47,6 +47,10 @@ class SummedMetric(Metric, ABC):
     @abstractmethod
     def estimate(self, sums: Any, labels: Totals) -> Estimate:
         """`sums` is all that `add_up` gave, merged."""
+
+    def estimates(self, of_segments: Sequence[tuple[Any, Totals]]) -> list[Estimate]:
+        """From the sums and labels of many segments, for a metric that is quicker at them together."""
+        return [self.estimate(sums, labels) for sums, labels in of_segments]
 
     def influence(self, sums: Any, labels: Totals) -> TermInfluence | None:
         """For paired tests and clusters. None if it has none."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.stats.arrays import Floats, dot, total_by
-from reportgen.stats.logistic.fit import Fit, log_odds_of, regress
+from reportgen.stats.logistic.fit import Fit, Regression, log_odds_of, regress
 from reportgen.stats.logistic.sums import Points
 
 # Harrell's quantiles for each number of knots.
@@ -60,9 +60,9 @@ def fit_spline(points: Points, balanced: Balanced, rarer_cases: float) -> Spline
     for knots in candidates:
         if np.diff(knots).min() <= 1e-6 * (knots[-1] - knots[0]):
             continue
-        start = np.zeros(len(knots))
-        start[0] = log_odds_of(points)
-        if fit := regress(points, _terms(points.logit, knots), start):
+        start = [log_odds_of(points)] + [0.0] * (len(knots) - 1)
+        (fit,) = regress([Regression(points, _terms(points.logit, knots), start, np.zeros(len(points.logit)))])
+        if fit:
             return Spline(knots, fit)
     return None
 
