@@ -26,26 +26,29 @@ from reportgen.words.message import Message
 
 
 def sum_by_cluster(card: Card) -> None:
-    classes = card.measured.clusters[card.segment]
     for point in (None, *card.model.points):
-        name = point.name if point else None
         for key, estimate in card.estimates(point).items():
-            if estimate.undefined or estimate.no_interval or card.measured.plan.metrics[key.metric].is_count:
-                continue
-            if Quantity(name, key) in card.evidence.cluster_sums:
-                _from_rows(card, Quantity(name, key), estimate)
-                if estimate.influence and name:  # a cost from a column
-                    estimate.cells_by_cluster = partial(_sums_of_cells, *_cells_at(card, name))
-            elif estimate.influence and name:
-                cells = _cells_at(card, name)
-                _from_table(card, key, estimate, *cells)
-                estimate.cells_by_cluster = partial(_sums_of_cells, *cells)
-            elif estimate.influence:
-                _from_table(card, key, estimate, classes, classes.columns, classes.columns)
-            elif key.metric in card.evidence.cluster_bins:
-                _from_bins(card, estimate)
-            else:
-                estimate.scatter, estimate.no_interval = None, Message("not_by_cluster")
+            if not (estimate.undefined or estimate.no_interval or card.measured.plan.metrics[key.metric].is_count):
+                _sum_one(card, Quantity(point.name if point else None, key), estimate)
+        if point and point.name in card.evidence.cluster_cells:
+            card.evidence.cluster_cells[point.name].forget_corrections()
+
+
+def _sum_one(card: Card, quantity: Quantity, estimate: Estimate) -> None:
+    point, key = quantity
+    if estimate.influence and point:
+        estimate.cells_by_cluster = partial(_sums_of_cells, *_cells_at(card, point))
+    if quantity in card.evidence.cluster_sums:
+        _from_rows(card, quantity, estimate)
+    elif estimate.influence and point:
+        _from_table(card, key, estimate, *_cells_at(card, point))
+    elif estimate.influence:
+        classes = card.measured.clusters[card.segment]
+        _from_table(card, key, estimate, classes, classes.columns, classes.columns)
+    elif key.metric in card.evidence.cluster_bins:
+        _from_bins(card, estimate)
+    else:
+        estimate.scatter, estimate.no_interval = None, Message("not_by_cluster")
 
 
 def _cells_at(card: Card, point: str) -> tuple[ClusterTable, Ints, Ints]:
@@ -95,13 +98,18 @@ def _from_table(card: Card, key: Key, estimate: Estimate, table: ClusterTable, t
         sides = sides_of(key, card.measured.lineup) if estimate.kish_size is None else Sides()
         correction = table.correction(sides.of(true))
         degrees = sides.degrees(correction)
-    by_cluster = partial(table.summed, estimate.influence(true, predicted), correction)
-    _settle(card, estimate, by_cluster, degrees)
+    _settle(
+        card, estimate, partial(_corrected_sums, table, estimate.influence(true, predicted), correction.sides), degrees
+    )
+
+
+def _corrected_sums(table: ClusterTable, influence: Floats, sides: Ints) -> Floats:
+    return table.summed(influence, table.correction(sides))
 
 
 def _sums_of_cells(table: ClusterTable, true: Ints, predicted: Ints, influence: CellInfluence) -> Floats:
     """Corrected by true class, which is the same for every model."""
-    return table.summed(influence(true, predicted), table.correction(true))
+    return _corrected_sums(table, influence(true, predicted), true)
 
 
 def _from_rows(card: Card, quantity: Quantity, estimate: Estimate) -> None:
@@ -137,7 +145,7 @@ def _bin_sums(table: ClusterTable, bins: CalibrationBins, index: int) -> Floats:
     in_bin, outcome = np.divmod(table.columns, 2)
     mass = bins.totals.mass[index]
     influence = np.where(in_bin == index, (outcome - mass[HIT] / mass.sum()) / mass.sum(), 0)
-    return table.summed(influence, table.correction(in_bin))
+    return _corrected_sums(table, influence, in_bin)
 
 
 def observed_by_cluster(card: Card, index: int, observed: Estimate) -> None:

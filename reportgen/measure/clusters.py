@@ -63,7 +63,7 @@ class GatherClusters:
     def add(self, found: Accumulators[Segment, ClusterKeys], batch: Batch) -> None:
         for segment, rows in batch.segments():
             assert rows.clusters is not None
-            found.absorb(segment, ClusterKeys(rows.clusters))
+            found.setdefault(segment, ClusterKeys()).add(rows.clusters)
 
 
 @dataclass

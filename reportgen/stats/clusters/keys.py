@@ -17,46 +17,67 @@ _QUICKER_BY_SEARCH = 4096  # clusters
 class ClusterKeys:
     """The distinct keys of many batches. Once all is merged, they number the clusters."""
 
-    def __init__(self, keys: Keys) -> None:
-        self._runs = [_distinct(keys)]
-        self._size = len(self._runs[0])
+    def __init__(self) -> None:
+        self._known = _SortedKeys(np.empty(0, np.uint64))
+        self._waiting: list[Keys] = []  # sorted runs
+
+    def add(self, keys: Keys) -> None:
+        # Most rows are of clusters that are known by now, and need no sorting.
+        self._wait([_distinct(np.sort(self._known.others_among(keys)))])
 
     def merge(self, other: ClusterKeys) -> None:
-        self._runs += other._runs
-        self._size += other._size
-        if self._size > 3 * len(self._runs[0]):  # so that many small batches do not each sort all the keys
-            self._sorted()
+        self._wait([other._known.keys, *other._waiting])
 
-    def _sorted(self) -> Keys:
-        if len(self._runs) > 1:
-            self._runs = [_distinct(np.concatenate(self._runs))]
-            self._size = len(self._runs[0])
-        return self._runs[0]
+    def _wait(self, runs: list[Keys]) -> None:
+        self._waiting += [run for run in runs if len(run)]
+        if sum(map(len, self._waiting)) > len(self._known.keys) / 2:  # so that small batches do not each sort all keys
+            self._all()
+
+    def _all(self) -> _SortedKeys:
+        if self._waiting:
+            runs = np.concatenate([self._known.keys, *self._waiting])
+            self._known = _SortedKeys(_distinct(np.sort(runs, kind="stable")))  # which makes use of their order
+            self._waiting = []
+        return self._known
 
     def __len__(self) -> int:
-        return len(self._sorted())
+        return len(self._all().keys)
 
     def numbers(self, keys: Keys) -> Ints:
         """Of keys that it holds."""
-        known = self._sorted()
-        if len(known) < _QUICKER_BY_SEARCH:
-            return known.searchsorted(keys)
-        numbers = self._bucket_starts.take(self._bucket(keys)).astype(np.intp)
-        further = np.flatnonzero(known.take(numbers) < keys)
+        return self._all().places(keys)
+
+
+class _SortedKeys:
+    def __init__(self, keys: Keys) -> None:
+        self.keys = keys
+
+    def others_among(self, keys: Keys) -> Keys:
+        if not len(self.keys):
+            return keys
+        return keys[self.keys.take(self.places(np.minimum(keys, self.keys[-1]))) != keys]
+
+    def places(self, keys: Keys) -> Ints:
+        """As `searchsorted`, for keys that are no higher than the last."""
+        if len(self.keys) < _QUICKER_BY_SEARCH:
+            return self.keys.searchsorted(keys)
+        places = self._bucket_starts.take(self._bucket(keys)).astype(np.intp)
+        further = np.flatnonzero(self.keys.take(places) < keys)
         while len(further):
-            numbers[further] += 1
-            further = further[known[numbers[further]] < keys[further]]
-        return numbers
+            places[further] += 1
+            further = further[self.keys[places[further]] < keys[further]]
+        return places
 
     def _bucket(self, keys: Keys) -> Ints:
         """Hashes spread evenly, so their first bits put most of them in a bucket of their own."""
-        return (keys >> np.uint64(63 - len(self).bit_length())).view(np.int64)
+        return (keys >> np.uint64(63 - len(self.keys).bit_length())).view(np.int64)
 
     @cached_property
     def _bucket_starts(self) -> Ints:
-        return np.cumsum(np.bincount(self._bucket(self._sorted()) + 1), dtype=np.int32)
+        return np.cumsum(np.bincount(self._bucket(self.keys) + 1), dtype=np.int32)
 
 
-def _distinct(keys: Keys) -> Keys:
-    ordered = np.sort(keys)
-    return ordered[np.append(True, ordered[1:] != ordered[:-1])]
+def _distinct(ordered: Keys) -> Keys:
+    is_first = np.ones(len(ordered), bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    return ordered[is_first]

@@ -69,6 +69,10 @@ class ClusterTable(ABC):
             correction = self._corrections[_as_key(sides)] = self._correction(sides)
         return correction
 
+    def forget_corrections(self) -> None:
+        """Each is as large as a part of the table."""
+        self._corrections.clear()
+
     def _kept(self, sides: Ints) -> Correction | None:
         return self._corrections.get(_as_key(sides))
 
