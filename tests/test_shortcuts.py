@@ -1,0 +1,91 @@
+"""Each quick way to work something out, against the plain way."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics as sk
+from support import assert_close, evaluate
+from test_calibration import regressions
+
+from reportgen.results.storage import as_json
+from reportgen.stats.arrays import quantile, top_class
+from reportgen.stats.clusters.keys import ClusterKeys
+
+
+@pytest.mark.parametrize("size", [1, 2, 999, 1000])
+@pytest.mark.parametrize("share", [0, 0.5, 0.975, 1])
+def test_a_quantile_is_numpys(size, share):
+    values = np.random.default_rng(size).normal(size=size).round(2)
+    assert quantile(values, share) == pytest.approx(np.quantile(values, share), abs=1e-15)
+
+
+def test_of_tied_classes_the_first_is_the_top_one():
+    scores = np.random.default_rng(0).choice([-np.inf, 0, 1, np.inf], size=(4, 2000))
+    assert np.array_equal(top_class(scores), scores.argmax(axis=0))
+
+
+@pytest.mark.parametrize("clusters", [3, 30_000])
+def test_clusters_are_numbered_in_the_order_of_their_keys(clusters):
+    rng = np.random.default_rng(0)
+    rows = rng.choice(rng.integers(2**64, size=clusters, dtype=np.uint64), 60_000)
+    rows[-2:] = 0, 2**64 - 1
+    ours, theirs = ClusterKeys(), ClusterKeys()
+    for number, batch in enumerate(np.array_split(rows, 20)):
+        (ours if number % 3 else theirs).add(batch)
+    ours.merge(theirs)
+    distinct, numbers = np.unique(rows, return_inverse=True)
+    assert len(ours) == len(distinct)
+    assert np.array_equal(ours.numbers(rows), numbers)
+
+
+def test_the_pooled_scores_of_many_classes_are_looked_up_as_they_would_be_sorted():
+    rng = np.random.default_rng(0)
+    rows, classes = 4000, 150
+    label = rng.integers(classes, size=rows)
+    is_own = np.eye(classes)[label]
+    powers = np.exp(3 * rng.normal(size=(rows, classes)) + 5 * is_own)
+    scores = (powers / powers.sum(axis=1, keepdims=True)).round(6)  # with ties, and zeros
+    frame = {"y": label} | {f"p{klass}": scores[:, klass] for klass in range(classes)}
+    settings = {"classes": "auto", "models": {"m": {"scores": "p{class}"}}}
+    found = evaluate(frame, **settings)
+    for name, oracle in (("roc_auc", sk.roc_auc_score), ("average_precision", sk.average_precision_score)):
+        assert found.value(name, average="micro") == pytest.approx(oracle(is_own, scores, average="micro"), abs=1e-12)
+    assert_close(found["metrics"], evaluate(frame, **settings, engine={"batch_rows": 1000})["metrics"])
+
+
+def test_slices_that_are_fitted_together_do_not_disturb_each_other():
+    rng = np.random.default_rng(0)
+    ordinary = {}
+    for number in range(30):
+        logits = rng.normal(size=60 + 10 * number)
+        positive = rng.random(len(logits)) < 1 / (1 + np.exp(-logits))
+        stretched = logits * (0.3 + number / 8) + number / 10 - 1
+        ordinary[f"g{2 * number}"] = pd.DataFrame({"y": positive.astype(int), "s": 1 / (1 + np.exp(-stretched))})
+    odd = {
+        "g1": pd.DataFrame({"y": [0, 0, 1, 1], "s": [0.1, 0.2, 0.8, 0.9]}),
+        "g3": pd.DataFrame({"y": [0, 0], "s": [0.1, 0.2]}),
+        "g5": pd.DataFrame({"y": [0, 1], "s": [0.5, 0.5]}),
+        "g7": pd.DataFrame({"y": [0, 1, 0, 1], "s": [1e-300, 1e-299, 1e-298, 1e-297]}),
+    }
+    found = evaluate(pd.concat(rows.assign(g=name) for name, rows in (odd | ordinary).items()), slices="g")
+    for name, rows in ordinary.items():
+        for metric, fit in regressions(rows).items():
+            assert found.value(metric, slice={"g": name}) == pytest.approx(fit.params[-1], abs=1e-6)
+    assert [found.value("calibration_slope", slice={"g": name}) for name in ("g1", "g3", "g5")] == [None] * 3
+    # Half the cases are positive, so the intercept moves the middle logit to 0.
+    assert found.value("calibration_intercept", slice={"g": "g7"}) == pytest.approx(298.5 * np.log(10))
+
+
+def test_a_record_is_written_as_the_json_module_would():
+    record = {"name": 'a,\n"b" NaN é', "slice": {"g": None}, "none": {}, "values": [[1, 0.25], []]}
+    written = as_json({"records": [record, record], "empty": []}).decode()
+    line = json.dumps(record, ensure_ascii=False)
+    assert written == f'{{\n "records": [\n  {line},\n  {line}\n ],\n "empty": []\n}}\n'
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+def test_what_is_no_json_number_is_never_written(value):
+    with pytest.raises(ValueError, match="not JSON compliant"):
+        as_json({"records": [{"value": value}]})
