@@ -32,6 +32,14 @@ def model_card(project, data=CLEAN, **settings):
     return ModelCard.load(project.out / "model-card.md")
 
 
+@pytest.mark.parametrize("sections", [None, ["summary"], ["findings"], ["metrics"]])
+def test_a_card_gives_each_warning_once_whatever_sections_the_report_has(project, sections):
+    text = model_card(project, report={"sections": sections} if sections else {}).text
+    warnings = [finding["message"] for finding in project.results().all("findings", level="warning")]
+    assert warnings
+    assert [text.count(warning) for warning in warnings] == [1] * len(warnings)
+
+
 def junit_cases(project, data=CLEAN, **settings):
     written(project, "junit", data, **settings)
     return ElementTree.parse(project.out / "junit.xml").findall(".//testcase")

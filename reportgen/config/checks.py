@@ -89,7 +89,7 @@ def targets(check: Check, config: Config) -> list[Target]:
     for dataset in check.dataset or config.datasets:
         if dataset == config.reference and needs_reference(check):
             continue
-        for model in config.dataset(dataset).models or ():
+        for model in config.models_of(dataset):
             is_named = not check.model or model in check.model
             is_its_own_baseline = check.versus == "baseline" and model == config.baseline_model
             if is_named and not is_its_own_baseline:
@@ -100,7 +100,7 @@ def targets(check: Check, config: Config) -> list[Target]:
 def _targets_in(check: Check, config: Config, dataset: str, model: str) -> Iterator[Target]:
     metric = metric_of(check, config)
     lack = _baseline_lack(metric, config, dataset) if check.versus == "baseline" else None
-    if needs_reference(check) and model not in (config.dataset(str(config.reference)).models or ()):
+    if needs_reference(check) and model not in config.models_of(str(config.reference)):
         lack = Message("model_without_reference")
     if lack is None and (missing := missing_for(metric, config, model)):
         lack = Message(f"model_without_{missing}")
@@ -123,7 +123,7 @@ def _label_lack(check: Check, config: Config, dataset: str) -> Message | None:
 
 
 def _baseline_lack(metric: Metric, config: Config, dataset: str) -> Message | None:
-    if config.baseline_model not in (config.dataset(dataset).models or ()):
+    if config.baseline_model not in config.models_of(dataset):
         return Message("model_without_baseline")
     missing = missing_for(metric, config, config.baseline_model)
     return Message(f"baseline_without_{missing}") if missing else None

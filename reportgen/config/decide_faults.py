@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from reportgen.config import checks
-from reportgen.config.deciding import deciding_dataset, deciding_key, models_of, points_asked_for
+from reportgen.config.deciding import deciding_dataset, deciding_key, points_asked_for
 from reportgen.config.document import Problem
 from reportgen.config.fields import EQUALIZED_ODDS
 from reportgen.config.headline import without_a_value
@@ -60,7 +60,7 @@ def _average_problems(metric: Metric, config: Config) -> Iterator[Problem]:
 
 def _model_problems(metric: Metric, config: Config, dataset: str) -> Iterator[Problem]:
     """A metric that was asked for must cover every model of the deciding dataset."""
-    for model in models_of(config, dataset):
+    for model in config.models_of(dataset):
         if missing := checks.missing_for(metric, config, model):
             fix = "Choose a metric that every model has"
             if missing == "threshold":
@@ -73,7 +73,7 @@ def _point_problems(metric: Metric, config: Config, dataset: str) -> Iterator[Pr
     if not metric.at_point:
         yield _AT, f"{metric.name} does not depend on an operating point; remove `at`, or name a `metric` that does"
         return
-    models = models_of(config, dataset)
+    models = config.models_of(dataset)
     if not any(checks.point_named(typed, config, model) for model in models):
         yield _AT, f"there is no operating point {quote(typed)}.{one_of(typed, checks.all_points(config, models))}"
         return

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from reportgen.config import checks
+from reportgen.config.fields import PREDICTION
 from reportgen.config.schema import Config
 from reportgen.metrics.metric import Key
 
@@ -19,7 +20,7 @@ def deciding_dataset(config: Config) -> str:
         tuned |= {config.chosen_on(rule) for rule in config.thresholds_of(model) if rule.objective}
 
     def merit(name: str) -> tuple[bool, int, bool]:
-        return name not in tuned, len(models_of(config, name)), name != config.reference
+        return name not in tuned, len(config.models_of(name)), name != config.reference
 
     candidates = config.labelled_datasets or list(config.datasets)
     return max(reversed(candidates), key=merit)  # of equals, `max` takes the first
@@ -27,7 +28,7 @@ def deciding_dataset(config: Config) -> str:
 
 def deciding_key(config: Config, dataset: str) -> Key:
     """One for all the models of the dataset."""
-    all_scored = all(config.is_scored(model) for model in models_of(config, dataset))
+    all_scored = all(config.is_scored(model) for model in config.models_of(dataset))
     name = config.decide.metric or config.task.deciding_metric(all_scored=all_scored)
     return Key(name, average=config.decide.average or config.task.usual_average(config.metric(name)))
 
@@ -38,7 +39,7 @@ def points_asked_for(config: Config) -> dict[str, str]:
         return {}
     points = {}
     for name in config.models:
-        point = checks.point_named(config.decide.at, config, name) if config.is_scored(name) else "prediction"
+        point = checks.point_named(config.decide.at, config, name) if config.is_scored(name) else PREDICTION
         points[name] = point or config.decide.at
     return points
 
@@ -60,7 +61,3 @@ def deciding_points(asked_for: Mapping[str, str], defined: Mapping[str, Mapping[
         if candidates:
             chosen[model] = candidates[0]
     return chosen
-
-
-def models_of(config: Config, dataset: str) -> list[str]:
-    return config.dataset(dataset).models or []

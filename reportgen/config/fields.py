@@ -33,6 +33,8 @@ EQUALIZED_ODDS = "equalized_odds"  # a gap only
 CLASS = "{class}"  # in a pattern of column names
 # Words that stand in place of a list. Like any single value, they arrive as a list of one.
 AUTO = ["auto"]
+# The operating points at which a model gives its own classes: in a column, or by its top score.
+PREDICTION, ARGMAX = "prediction", "argmax"
 REST = ["rest"]
 
 

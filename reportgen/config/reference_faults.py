@@ -27,7 +27,7 @@ def unlabelled_problems(config: Config) -> Iterator[Problem]:
             yield ("datasets", name, "folds"), "cannot be used without labels; remove it, or `labelled: false`"
         if name == config.decide.dataset:
             yield ("decide", "dataset"), f"{quote(name)} has no labels, so it cannot show which model is best"
-        for model in config.dataset(name).models or ():
+        for model in config.models_of(name):
             yield from _model_problems(config, name, model)
 
 

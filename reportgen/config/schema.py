@@ -7,8 +7,10 @@ from pydantic import ConfigDict, Discriminator, Field, Tag, WrapSerializer, mode
 from reportgen import limits
 from reportgen.config.amounts import Cost, Rate, Top
 from reportgen.config.fields import (
+    ARGMAX,
     AUTO,
     CLASS,
+    PREDICTION,
     AlsoWritten,
     Choice,
     Columns,
@@ -462,10 +464,13 @@ class Config(Settings):
     def labelled_datasets(self) -> list[str]:
         return [name for name, dataset in self.datasets.items() if dataset.labelled]
 
+    def models_of(self, dataset: str) -> list[str]:
+        return self.dataset(dataset).models or []
+
     def long_models(self, dataset: str) -> list[str]:
         """The dataset's models that have rows of their own in it, once `models_from` has found them."""
         names = self.models_from.names if self.models_from else None
-        return [model for model in self.dataset(dataset).models or () if model in (names or ())]
+        return [model for model in self.models_of(dataset) if model in (names or ())]
 
     def gives_probabilities(self, model: str) -> bool:
         return self.is_scored(model) and self.models[model].scale != "raw"
@@ -496,9 +501,9 @@ class Config(Settings):
         model = self.models[name]
         points = [threshold.point for threshold in self.thresholds_of(name)]
         if model.scores and not self.task.has_thresholds:
-            points.append("argmax")
+            points.append(ARGMAX)
         if model.prediction:
-            points.append("prediction")
+            points.append(PREDICTION)
         return points
 
     def chosen_on(self, rule: Threshold) -> str:

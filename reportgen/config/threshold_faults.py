@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from reportgen.config.checks import unmet_need
 from reportgen.config.document import KeyPath, Problem
-from reportgen.config.fields import EQUALIZED_ODDS
+from reportgen.config.fields import ARGMAX, EQUALIZED_ODDS, PREDICTION
 from reportgen.config.name_faults import repeated_names, unknown_names
 from reportgen.config.schema import Config, Threshold
 from reportgen.metrics.point import PointMetric
@@ -32,7 +32,7 @@ def _list_of_thresholds(
 
 
 def _threshold(path: KeyPath, threshold: Threshold, models: list[str], config: Config) -> Iterator[Problem]:
-    if threshold.name in ("prediction", "argmax"):
+    if threshold.name in (PREDICTION, ARGMAX):
         yield (*path, "name"), f"{quote(threshold.name)} is reserved; choose another name"
     if sum(way is not None for way in (threshold.value, threshold.top, threshold.maximize, threshold.minimize)) != 1:
         yield path, "needs exactly one of `value`, `top`, `maximize` and `minimize`"
@@ -67,5 +67,5 @@ def _rule(path: KeyPath, rule: Threshold, models: list[str], config: Config) -> 
         yield path, "needs `chosen_on`, the dataset to choose it on"
     elif (dataset := config.chosen_on(rule)) in config.datasets:
         for name in models:
-            if name not in (config.dataset(dataset).models or ()):
+            if name not in config.models_of(dataset):
                 yield path, f"the model {quote(name)} did not score {quote(dataset)}; give it its own `thresholds`"

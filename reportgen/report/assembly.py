@@ -23,9 +23,8 @@ def report_names() -> ReportNames:
     return {"formats": list(formats.known()), "sections": list(sections.known())}
 
 
-def assemble(view: View, names: Iterable[str | OwnSection] | None = None) -> Report:
-    """With the sections `names`, or else with all."""
-    built = _build_sections(view, sections.known() if names is None else names)
+def assemble(view: View) -> Report:
+    built = _build_sections(view, sections.known() if view.sections is None else view.sections)
     for section in built:
         _set_levels(section.blocks, _BELOW_SECTION)
     return Report(

@@ -1,5 +1,6 @@
 """What the output formats are made from."""
 
+import copy
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import cached_property
@@ -39,11 +40,13 @@ class Material:
     @cached_property
     def report(self) -> Report:
         """With the sections that the config asks for."""
-        return assemble(self.view, self.results.config.report.sections)
+        return assemble(self.view)
 
     def report_of(self, sections: Sequence[str]) -> Report:
         """With `sections`, and the user's own."""
-        return assemble(self.view, with_own_sections(sections, self.results.config.report.sections or ()))
+        view = copy.copy(self.view)
+        view.sections = with_own_sections(sections, self.view.sections or ())
+        return assemble(view)
 
     def fill(self, template: str, **context: Any) -> bytes:
         return self._templates.fill(template, results=self.plain, **context)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Protocol, TypeVar
 
-from reportgen.config.fields import EQUALIZED_ODDS
+from reportgen.config.fields import ARGMAX, EQUALIZED_ODDS, PREDICTION
 from reportgen.metrics.catalog import beta_of, of_rates
 from reportgen.report.blocks import Block, Cell, Fold, Heading, Table, Text, of_dataset
 from reportgen.report.numerals import IntervalText, Numeral
@@ -35,7 +35,7 @@ from reportgen.words.text import metric_title, number_text, point_label, rounded
 
 UNDEFINED = to_say("undefined")
 # The operating points at which a model gives its own classes, with no threshold of the user's.
-OWN_CLASSES = {"prediction": to_say("prediction column"), "argmax": to_say("top score")}
+OWN_CLASSES = {PREDICTION: to_say("prediction column"), ARGMAX: to_say("top score")}
 _OWN_METRICS_SHOWN = 3
 _LOW_FPR_METRICS_SHOWN = 2
 
@@ -69,6 +69,7 @@ class View:
         # Where no dataset has labels, none decides.
         self.primary = next((d.dataset for d in results.decisions if d.primary), results.datasets[-1].name)
         self.models = list(self.config.models)
+        self.sections = self.config.report.sections  # those of the report at hand; None is all
         self.index = results.indexed()
         self.summaries: dict[str, DatasetSummary] = {dataset.name: dataset for dataset in results.datasets}
         self.datasets = {dataset.name: dataset for dataset in results.labelled_datasets}  # what most sections show

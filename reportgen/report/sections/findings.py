@@ -15,7 +15,7 @@ _MOST_FOLDED = 200
 
 def findings(view: View) -> Iterator[Block]:
     warnings = attention.by_importance(view, "warning")
-    if "summary" in (view.config.report.sections or ["summary"]):
+    if "summary" in (view.sections or ["summary"]):
         warnings = warnings[attention.ON_FIRST_PAGE :]
     if warnings:
         yield from _listed(view, warnings[:_WARNINGS_IN_VIEW])

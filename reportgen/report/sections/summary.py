@@ -53,7 +53,7 @@ def _needs_attention(view: View) -> Iterator[Block]:
     if warnings:
         yield Heading(say("Needs attention"))
         yield Items([attention.item(view, finding) for finding in warnings[: attention.ON_FIRST_PAGE]])
-    chosen = view.config.report.sections
+    chosen = view.sections
     if chosen is not None and findings.SECTION.name not in chosen:
         yield from findings.folded(view, warnings[attention.ON_FIRST_PAGE :])  # no choice of sections hides one
     elif (more := len(warnings) - attention.ON_FIRST_PAGE) > 0:
