@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from reportgen.config.fields import PREDICTION
 from reportgen.data.answers import AnswerCounter
 from reportgen.data.batches import BatchReader
 from reportgen.data.census import most_common_first
 from reportgen.measure.measurements import Measurements
-from reportgen.measure.points import PREDICTION
 from reportgen.results.records import AbstainingAnswer, Abstentions, Evaluation, Finding
 from reportgen.words.message import Message
 from reportgen.words.text import fold

@@ -55,20 +55,20 @@ def headline_records(results: Evaluation) -> list[MetricRecord]:
     return [record for record in results.metrics if is_headline(record, results)]
 
 
-class Margins(NamedTuple):
+class ErrorBar(NamedTuple):
     """How far an interval reaches below and above its value."""
 
     down: float
     up: float
 
 
-def margins_of(record: MetricRecord) -> Margins | None:
+def error_bar_of(record: MetricRecord) -> ErrorBar | None:
     if record.value is None or record.lower is None or record.upper is None:
         return None
-    return Margins(record.value - record.lower, record.upper - record.value)
+    return ErrorBar(record.value - record.lower, record.upper - record.value)
 
 
-def limits_of_difference(difference: float, before: Margins, after: Margins) -> tuple[float, float]:
+def limits_of_difference(difference: float, before: ErrorBar, after: ErrorBar) -> tuple[float, float]:
     """MOVER, for independent samples. It keeps the asymmetry of both intervals."""
     return difference - math.hypot(after.down, before.up), difference + math.hypot(after.up, before.down)
 
@@ -299,6 +299,6 @@ def _subtract(change: Change, was: MetricRecord, now: MetricRecord) -> None:
     change.difference = now.value - was.value
     if now.error_bound or was.error_bound:
         change.error_bound = (now.error_bound or 0) + (was.error_bound or 0)
-    before, after = margins_of(was), margins_of(now)
+    before, after = error_bar_of(was), error_bar_of(now)
     if before and after:
         change.lower, change.upper = limits_of_difference(change.difference, before, after)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from reportgen.analysis.changes import Contrast, Margins, cases_in, is_headline, limits_of_difference, margins_of
+from reportgen.analysis.changes import Contrast, ErrorBar, cases_in, error_bar_of, is_headline, limits_of_difference
 from reportgen.analysis.movements import judge_directions, largest_first
 from reportgen.analysis.noise import Observation, Observer, Trial, mark
 from reportgen.results.definitions import title_in_sentence
@@ -72,12 +72,12 @@ def _movement(now: MetricRecord, earlier: list[MetricRecord], weights: list[floa
         lower=None,
         upper=None,
     )
-    after = margins_of(now)
-    of_runs = [margins for margins in map(margins_of, earlier) if margins]
+    after = error_bar_of(now)
+    of_runs = [bar for bar in map(error_bar_of, earlier) if bar]
     if after and len(of_runs) == len(earlier):
-        down = _error_of_mean([margins.down for margins in of_runs], weights)
-        up = _error_of_mean([margins.up for margins in of_runs], weights)
-        movement.lower, movement.upper = limits_of_difference(difference, Margins(down, up), after)
+        down = _error_of_mean([bar.down for bar in of_runs], weights)
+        up = _error_of_mean([bar.up for bar in of_runs], weights)
+        movement.lower, movement.upper = limits_of_difference(difference, ErrorBar(down, up), after)
     return movement
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from reportgen.analysis.card import Card
 from reportgen.analysis.scorecard import Scorecard
 from reportgen.measure.measurements import Measurements
 from reportgen.metrics.metric import Key
@@ -80,12 +81,18 @@ def _chance(card: Scorecard) -> Iterator[Finding]:
         yield card.finding(Message(wording, model=card.model.name, auc=auc.value), code="worse_than_chance")
 
 
-def _thresholds(card: Scorecard) -> Iterator[Finding]:
+def of_rules_chosen_here(card: Card) -> Iterator[Finding]:
     plan, model = card.measured.plan, card.model
     here = plan.rules_chosen_on(card.measured.dataset, model.name)
     if chosen := [point.name for point in model.points if point.name in here and point.defined]:
         message = Message("threshold_chosen_here", model=model.name, rules=chosen)
         yield card.finding(message, "warning" if len(plan.datasets) == 1 else "note")
+
+
+def _thresholds(card: Scorecard) -> Iterator[Finding]:
+    yield from of_rules_chosen_here(card)
+    model = card.model
+    here = card.measured.plan.rules_chosen_on(card.measured.dataset, model.name)
     if unmet := [point.name for point in model.points if point.name in here and not point.defined]:
         yield card.finding(Message("threshold_undefined", model=model.name, rules=unmet))
 

@@ -5,31 +5,24 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from reportgen.analysis import sweeps
 from reportgen.analysis.calibration_curve import smooth_curve
 from reportgen.analysis.clusters import observed_by_cluster
 from reportgen.analysis.folds import each_case_once, observed_by_fold
 from reportgen.analysis.scorecard import Scorecard
-from reportgen.analysis.stops import slider_stops
 from reportgen.metrics.calibration import LOGIT_SUMS
-from reportgen.metrics.catalog import beta_of, point_metric
 from reportgen.metrics.metric import Key
 from reportgen.metrics.mixtures import OneVsRest
-from reportgen.metrics.point import PointMetric
 from reportgen.metrics.probability import ECE
 from reportgen.results import records
 from reportgen.stats.arrays import Floats
 from reportgen.stats.calibration import BINS, CalibrationBins
 from reportgen.stats.inference.estimate import Span, proportion
 from reportgen.stats.inference.intervals import Interval
-from reportgen.stats.matrix.confusion import CELLS, UNPRICED, Confusion
+from reportgen.stats.matrix.confusion import UNPRICED, Confusion
 from reportgen.stats.ranking.curves import drawn_curves
 from reportgen.stats.ranking.ranking import Ranking
-from reportgen.stats.scale import Scale
 
-_SWEPT = {
-    *CELLS,
-    *("accuracy", "precision", "recall", "specificity", "mcc", "selection_rate", "net_benefit", "expected_cost"),
-}
 _CLASSES_WITH_CURVES = 30
 _CASES_FOR_FINE_BINS = 2000
 
@@ -44,8 +37,8 @@ def add_profiles(results: records.Evaluation, card: Scorecard) -> None:
         results.calibration.append(reliability)
     if card.task.positive is not None:
         ranking = card.rankings[OneVsRest(card.task.positive)]
-        results.sweeps.append(_sweep(card, ranking, scale))
-        results.stops.append(slider_stops(card, scale))
+        results.sweeps.append(sweeps.along_the_grid(card, scale))
+        results.stops.append(sweeps.at_the_stops(card, scale))
         results.distributions.append(distribution(card))
         results.gains += _gains(card, ranking)
     elif reliability:
@@ -74,30 +67,6 @@ def _auc_or_zero(card: Scorecard, klass: int) -> float:
     """A class that some fold lacks has a curve, but no mean over the folds."""
     auc = card.overall[Key("roc_auc", klass)]
     return 0.0 if auc.undefined else auc.value
-
-
-def _listed(values: Floats) -> list[float | None]:
-    return [None if math.isnan(value) else value for value in values.tolist()]
-
-
-def _sweep(card: Scorecard, ranking: Ranking, scale: Scale) -> records.Sweep:
-    plan, grid = card.measured.plan, card.measured.ladders[card.model.name].grid
-    cut_of = dict(zip(grid.tolist(), scale.cuts(grid).tolist(), strict=True))
-    for point in card.model.points:
-        if point.threshold is not None and point.cut is not None:
-            cut_of[point.threshold] = point.cut
-    thresholds = sorted(cut_of)
-    costs = plan.costs or Ranking(card.evidence.stakes[OneVsRest(card.task.positive)])
-    index = ranking.index_of(np.array([cut_of[threshold] for threshold in thresholds]))
-    c = ranking.confusion(index, scale.odds(np.array(thresholds)), costs)
-    values = {}
-    for metric in plan.metrics:
-        if isinstance(metric, PointMetric) and (metric.name in _SWEPT or beta_of(metric.name)):
-            values[metric.name] = _listed(metric.values(c) / (card.measured.repeats if metric.is_count else 1))
-    none = np.zeros(len(thresholds))
-    all_flagged = Confusion(c.positives, c.negatives, none, none, c.odds)
-    values["treat_all"] = _listed(point_metric("net_benefit").values(all_flagged))
-    return records.Sweep(dataset=card.measured.dataset, model=card.model.name, thresholds=thresholds, values=values)
 
 
 def distribution(card: Scorecard) -> records.Distribution:

@@ -7,8 +7,8 @@ from functools import cache
 from reportgen.analysis.card import Card
 from reportgen.analysis.comparisons import paired_test
 from reportgen.analysis.standings import Field, field_of, standings
+from reportgen.config.fields import ARGMAX, PREDICTION
 from reportgen.measure.evidence import Rivalry
-from reportgen.measure.points import ARGMAX, PREDICTION
 from reportgen.metrics.metric import Key
 from reportgen.results.definitions import title_in_sentence
 from reportgen.results.records import Evaluation, Finding, MetricRecord, Standing

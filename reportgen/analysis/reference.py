@@ -57,6 +57,6 @@ def _why_undefined(results: Evaluation, reference: str, model: str, shift: Shift
         return Message("no_bins") if shift.psi is None else None
     if not results.config.is_scored(model):
         return Message("model_without_scores")
-    if model not in (results.config.dataset(reference).models or ()):
+    if model not in results.config.models_of(reference):
         return Message("model_without_reference")
     return Message("raw_scores")

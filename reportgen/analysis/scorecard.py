@@ -7,11 +7,12 @@ import numpy as np
 from reportgen.analysis.card import Card, Estimates
 from reportgen.analysis.matrices import matrix_at
 from reportgen.analysis.summed import summed_estimate
+from reportgen.config.fields import PREDICTION
 from reportgen.measure.costs import EXPECTED_COST
 from reportgen.measure.evidence import Quantity
 from reportgen.measure.influences import scatter_of_rows
 from reportgen.measure.measurements import Measurements
-from reportgen.measure.points import PREDICTION, Contestant, Point
+from reportgen.measure.points import Contestant, Point
 from reportgen.metrics import mixtures
 from reportgen.metrics.metric import Key, Metric
 from reportgen.metrics.mixtures import OneVsRest

@@ -58,7 +58,7 @@ def field_of(
 ) -> Field:
     """`points` are the models' deciding points."""
     metric = results.config.metric(key.metric)
-    records: dict[str, MetricRecord | None] = dict.fromkeys(results.config.dataset(dataset).models or ())
+    records: dict[str, MetricRecord | None] = dict.fromkeys(results.config.models_of(dataset))
     for record in metrics:
         is_overall = record.metric == key.metric and not record.slice and record.class_ is None
         is_at_its_point = not metric.at_point or record.operating_point == points.get(record.model)

@@ -8,7 +8,7 @@ import numpy as np
 
 from reportgen.analysis import profiles
 from reportgen.analysis.card import Card
-from reportgen.analysis.findings import FEW_CASES
+from reportgen.analysis.findings import FEW_CASES, of_rules_chosen_here
 from reportgen.analysis.scorecard import Scorecard
 from reportgen.measure.evidence import Quantity, Subject
 from reportgen.measure.influences import scatter_of_rows
@@ -95,9 +95,7 @@ def _findings(card: TagCard, tags: list[Scorecard]) -> Iterator[Finding]:
         message = Message("makes_no_error", model=model.name, count=card.size)
         yield card.finding(message, code="perfect_model")
     here = plan.rules_chosen_on(card.measured.dataset, model.name)
-    if chosen := [point.name for point in model.points if point.name in here and point.defined]:
-        message = Message("threshold_chosen_here", model=model.name, rules=chosen)
-        yield card.finding(message, "warning" if len(plan.datasets) == 1 else "note")
+    yield from of_rules_chosen_here(card)
     for point in model.points:
         unmet = [name for name, own in zip(names, point.of_tags, strict=True) if not own.defined]
         if unmet and point.name in here:

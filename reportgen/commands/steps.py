@@ -113,7 +113,7 @@ def measure(loaded: Loaded, frames: Frames = None, progress: Progress | None = N
         results.provenance.inputs += provenance.input_records(inputs)
         decide(results)
         results.findings += Tuning(results).findings()
-        results.findings[:0] = disagreements(results)
+        results.findings = [*disagreements(results), *results.findings]
         add_reference(results, plan)
         return Unjudged(results, plan, [Path(file.location) for file in store.files if not file.remote])
 

@@ -27,7 +27,8 @@ from reportgen.measure.search.searcher import Searcher
 from reportgen.measure.search.survey import Survey
 from reportgen.measure.stops import cuts_of_stops, tried_stops
 from reportgen.measure.strands import Assignment, Together, of_all_tags
-from reportgen.measure.tag_averages import CountCases, TagAverages, TagEvidence
+from reportgen.measure.tag_averages import TagAverages, TagEvidence
+from reportgen.measure.tag_cases import CountCases
 from reportgen.measure.volume import check_records, cluster_sums, metric_records
 from reportgen.metrics.metric import Key
 from reportgen.metrics.mixtures import OneVsRest

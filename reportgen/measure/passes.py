@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reportgen.config.fields import ARGMAX, PREDICTION
 from reportgen.measure import costs, rivals
 from reportgen.measure.evidence import Dossier, Evidence, Quantity, Subject
 from reportgen.measure.influences import Influences
-from reportgen.measure.points import ARGMAX, PREDICTION, Contestant, Lineup
+from reportgen.measure.points import Contestant, Lineup
 from reportgen.metrics.mixtures import OneVsRest
 from reportgen.metrics.probability import EPSILON
 from reportgen.stats.arrays import IN_CACHE, Floats

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.config.deciding import deciding_points
+from reportgen.config.fields import ARGMAX, PREDICTION
 from reportgen.measure.plan import Plan, Tag
 from reportgen.metrics.metric import Key
 from reportgen.stats.arrays import Ints, top_class
@@ -19,7 +20,6 @@ from reportgen.stats.scale import Scale
 from reportgen.tasks.task import SingleLabelTask
 from reportgen.words.message import Message
 
-PREDICTION, ARGMAX = "prediction", "argmax"
 RULE_UNMET, QUEUE_UNMET = Message("rule_unmet"), Message("queue_unmet")
 
 

@@ -5,25 +5,24 @@ third pass, as the sum over the tags of each row's influence.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.measure.evidence import Dossier, Evidence, Quantity
+from reportgen.measure.evidence import Evidence, Quantity
 from reportgen.measure.influences import influence_table, table_slots
 from reportgen.measure.plan import Plan
-from reportgen.measure.points import Contestant, Lineup, Point
-from reportgen.metrics.averages import NO_CLASS, ClassMean, class_mean
+from reportgen.measure.points import Contestant, Point
+from reportgen.measure.tag_cases import INVOLVED, case_terms
+from reportgen.metrics.averages import NO_CLASS, ClassMean, class_mean, mean_of_estimates
 from reportgen.metrics.cases import CaseMetric
 from reportgen.metrics.metric import Key, Metric
 from reportgen.metrics.mixtures import OneVsRest
 from reportgen.metrics.point import PointMetric
 from reportgen.metrics.probability import MeanMetric, SummedMetric, mean_estimate
 from reportgen.metrics.ranking import RankingMetric
-from reportgen.metrics.sizes import CASES
-from reportgen.stats.arrays import IN_CACHE, Floats, Ints, dot
+from reportgen.stats.arrays import Floats
 from reportgen.stats.batch import Batch
 from reportgen.stats.forecast import ScoreForecast
 from reportgen.stats.inference.estimate import Estimate
@@ -35,43 +34,6 @@ from reportgen.tasks.multilabel import SAMPLES
 from reportgen.words.message import Message
 
 _THE_CURVE = OneVsRest(POSITIVE)
-# The cases that have a tag or are given one. On the others a metric such as F1 is 0 / 0.
-_INVOLVED = Key(CASES.name, average=SAMPLES)
-
-
-def case_terms(plan: Plan, label: Ints, predicted: Ints) -> Iterator[tuple[Key, Floats]]:
-    """Of each metric that is a mean over the cases, what each case adds."""
-    tp = (label & predicted).sum(axis=0, dtype=np.float64)
-    fp, fn = predicted.sum(axis=0) - tp, label.sum(axis=0) - tp
-    counts = Confusion(tp, fp, fn, len(label) - tp - fp - fn)
-    yield _INVOLVED, (counts.involved > 0).astype(np.float64)
-    for metric in plan.metrics:
-        if isinstance(metric, CaseMetric):
-            yield Key(metric.name), metric.compute(counts)
-        elif isinstance(metric, PointMetric) and SAMPLES in plan.task.averages(metric):
-            yield Key(metric.name, average=SAMPLES), np.where(counts.involved > 0, metric.values(counts), 0.0)
-
-
-@dataclass(frozen=True)
-class CountCases:
-    """Beside the tags' second pass: the sums of the metrics that judge all the tags of a case."""
-
-    lineup: Lineup
-
-    def start(self) -> Dossier:
-        return Dossier()
-
-    def add(self, found: Dossier, batch: Batch) -> None:
-        for segment, rows in batch.segments():
-            for model in self.lineup.models:
-                evidence = found.on(segment, model.name)
-                for few in rows.pieces(IN_CACHE):
-                    self._add_up(evidence, model, few)
-
-    def _add_up(self, evidence: Evidence, model: Contestant, rows: Batch) -> None:
-        for point in model.points:
-            for key, terms in case_terms(self.lineup.plan, rows.label, model.predicted(rows, point)):
-                evidence.case_sums.absorb(Quantity(point.name, key), rows.weights.moments_of_all(terms))
 
 
 class TagEvidence(NamedTuple):
@@ -123,13 +85,7 @@ class TagAverages:
         if mean is None:
             self.estimates[quantity] = Estimate(undefined=NO_CLASS)
             return None
-        error_bound = dot(mean.weights, np.array([estimate.error_bound for estimate in of_tags]))
-        value = self._plan.metrics[quantity.key.metric].span.clip(mean.value)
-        no_interval = next((estimate.no_interval for estimate in of_tags if estimate.no_interval), None)
-        bias = next((estimate.bias for estimate in of_tags if estimate.bias), None)
-        self.estimates[quantity] = Estimate(
-            value, left_out=mean.left_out, error_bound=error_bound, no_interval=no_interval, bias=bias
-        )
+        self.estimates[quantity] = mean_of_estimates(mean, of_tags, self._plan.metrics[quantity.key.metric].span)
         return mean
 
     def _add_score_averages(self, metric: Metric, of_tags: Sequence[Estimate], pooled: Estimate) -> None:
@@ -189,7 +145,7 @@ class TagAverages:
                     self.estimates[quantity] = mean_estimate(sums, self._evidence.all_cases, is_share=is_share)
 
     def _involved_mass(self, point: str | None) -> float:
-        return float(self._evidence.cases.case_sums[Quantity(point, _INVOLVED)].total)
+        return float(self._evidence.cases.case_sums[Quantity(point, INVOLVED)].total)
 
     def _mean_of_involved(self, quantity: Quantity) -> Estimate:
         mass = self._involved_mass(quantity.point)
@@ -260,7 +216,7 @@ class TagAverages:
                 table += (tp - fn - fp + tn) @ (label & predicted)
             influences = {Quantity(point.name, key): values for key, values in zip(slopes, table, strict=True)}
         terms_of = dict(case_terms(self._plan, label, predicted))
-        involved = terms_of.pop(_INVOLVED)
+        involved = terms_of.pop(INVOLVED)
         for key, terms in terms_of.items():
             quantity = Quantity(point.name, key)
             estimate = self.estimates[quantity]

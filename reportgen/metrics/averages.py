@@ -1,10 +1,12 @@
 """Means of a per-class metric. One function serves every kind of metric and every task."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from reportgen.stats.arrays import Floats, dot
+from reportgen.stats.inference.estimate import Estimate, Span
 from reportgen.words.message import Message
 
 NO_CLASS = Message("no_class_defined")
@@ -28,3 +30,14 @@ def class_mean(values: Floats, class_mass: Floats, *, weighted: bool) -> ClassMe
     drift = np.where(covered, values - mean, 0) / total if weighted else np.zeros(len(values))
     left_out = tuple(np.flatnonzero(~covered).tolist())
     return ClassMean(float(mean), sizes / total, drift, left_out)
+
+
+def mean_of_estimates(mean: ClassMean, of_classes: Sequence[Estimate], span: Span) -> Estimate:
+    """It is as far from exact as its parts make it, and what keeps one of them from an interval keeps it too."""
+    return Estimate(
+        span.clip(mean.value),
+        left_out=mean.left_out,
+        error_bound=dot(mean.weights, np.array([estimate.error_bound for estimate in of_classes])),
+        no_interval=next((estimate.no_interval for estimate in of_classes if estimate.no_interval), None),
+        bias=next((estimate.bias for estimate in of_classes if estimate.bias), None),
+    )

@@ -76,7 +76,7 @@ def _influence_on_ratio(ratio: float, expected: float, forecast: Forecast) -> Fl
     return (outcome - ratio * probability) / expected
 
 
-class Line(NamedTuple):
+class FittedLine(NamedTuple):
     """The fitted logit is `level + slope × (x − centre)` at a logit of x. The metric is the fit's last coefficient."""
 
     fit: Fit
@@ -94,7 +94,7 @@ class RegressionMetric(TargetMetric):
         return LogitSums.of(forecast.logits, forecast.label, weights)
 
     @abstractmethod
-    def lines(self, of_segments: Sequence[LogitSums]) -> list[Line | Message]:
+    def lines(self, of_segments: Sequence[LogitSums]) -> list[FittedLine | Message]:
         """Or the reason why there is none. Both classes have cases in each."""
 
     def estimate(self, sums: LogitSums, labels: Totals) -> Estimate:
@@ -110,7 +110,7 @@ class RegressionMetric(TargetMetric):
         return None if isinstance(line, Message) else partial(_influence_on_line, line)
 
 
-def _estimate(line: Line | Message, sums: LogitSums, labels: Totals) -> Estimate:
+def _estimate(line: FittedLine | Message, sums: LogitSums, labels: Totals) -> Estimate:
     if isinstance(line, Message):
         return Estimate(undefined=line)
     variance = float(covariance_of(line.fit, labels)[-1, -1])
@@ -142,7 +142,7 @@ def _lack(sums: LogitSums, labels: Totals) -> Message | None:
     return None
 
 
-def _influence_on_line(line: Line, forecast: Forecast) -> Floats:
+def _influence_on_line(line: FittedLine, forecast: Forecast) -> Floats:
     has_logit = np.abs(forecast.logits) <= LARGEST_LOGIT
     distance = np.where(has_logit, forecast.logits - line.centre, 0)
     residual = residuals(line.level + line.slope * distance, forecast.label.astype(np.float64))
@@ -152,15 +152,15 @@ def _influence_on_line(line: Line, forecast: Forecast) -> Floats:
 
 
 class Intercept(RegressionMetric):
-    def lines(self, of_segments: Sequence[LogitSums]) -> list[Line | Message]:
+    def lines(self, of_segments: Sequence[LogitSums]) -> list[FittedLine | Message]:
         regressions = []
         for sums in of_segments:
             points = sums.points()
             regressions.append(Regression(points, np.ones((1, len(points.logit))), [0.0], offset=points.logit))
-        lines: list[Line | Message] = []
+        lines: list[FittedLine | Message] = []
         for regression, first_try in zip(regressions, regress(regressions), strict=True):
             fit = first_try or _from_among_the_cases(regression)
-            lines.append(Line(fit, float(fit.coefficients[0]), 1.0, 0.0) if fit else _NO_FIT)
+            lines.append(FittedLine(fit, float(fit.coefficients[0]), 1.0, 0.0) if fit else _NO_FIT)
         return lines
 
 
@@ -172,8 +172,8 @@ def _from_among_the_cases(regression: Regression) -> Fit | None:
 
 
 class Slope(RegressionMetric):
-    def lines(self, of_segments: Sequence[LogitSums]) -> list[Line | Message]:
-        lines: dict[int, Line | Message] = {}  # by the segment's position
+    def lines(self, of_segments: Sequence[LogitSums]) -> list[FittedLine | Message]:
+        lines: dict[int, FittedLine | Message] = {}  # by the segment's position
         regressions, centres = {}, {}
         for position, sums in enumerate(of_segments):
             if reason := _why_no_slope(sums):
@@ -204,13 +204,13 @@ def _on_the_logit(sums: LogitSums) -> tuple[Regression, float]:
     return Regression(points, terms, [log_odds_of(points), 0.0], offset=np.zeros(len(points.logit))), centre
 
 
-def _sloped_line(fit: Fit | None, sums: LogitSums, centre: float) -> Line | Message:
+def _sloped_line(fit: Fit | None, sums: LogitSums, centre: float) -> FittedLine | Message:
     if fit is None:
         return _NO_FIT
     level, slope = fit.coefficients.tolist()
     if abs(slope) * sums.width > _STEEPEST:
         return Message("nearly_separated")
-    return Line(fit, level, slope, centre)
+    return FittedLine(fit, level, slope, centre)
 
 
 OBSERVED_EXPECTED = ObservedToExpected(

@@ -22,7 +22,7 @@ TP, FP, FN, TN, UNANSWERED_POSITIVE, UNANSWERED_NEGATIVE = range(6)
 _POSITIVES, _NEGATIVES = [TP, FN, UNANSWERED_POSITIVE], [FP, TN, UNANSWERED_NEGATIVE]
 
 
-class Errors(NamedTuple):
+class Uncertainty(NamedTuple):
     """Of one metric, for each class."""
 
     slopes: Floats  # [kind, class]
@@ -39,7 +39,7 @@ class ClassCounts:
         self.mass, self.squares = mass, squares
         self.confusion = confusion_of(mass, odds, costs)
         self._values: dict[str, list[float]] = {}
-        self._errors: dict[str, Errors] = {}
+        self._uncertainties: dict[str, Uncertainty] = {}
 
     @classmethod
     def side_by_side(cls, parts: Sequence[ClassCounts]) -> ClassCounts:
@@ -54,22 +54,22 @@ class ClassCounts:
             self._values[metric.name] = metric.values(self.confusion).tolist()
         return self._values[metric.name]
 
-    def errors(self, metric: PointMetric) -> Errors:
-        if metric.name not in self._errors:
-            self._errors[metric.name] = self._find_errors(metric)
-        return self._errors[metric.name]
+    def uncertainty(self, metric: PointMetric) -> Uncertainty:
+        if metric.name not in self._uncertainties:
+            self._uncertainties[metric.name] = self._find_uncertainty(metric)
+        return self._uncertainties[metric.name]
 
-    def _find_errors(self, metric: PointMetric) -> Errors:
+    def _find_uncertainty(self, metric: PointMetric) -> Uncertainty:
         slopes, kinds = metric.slopes(self.confusion), _kinds_in(metric.share_of)
         with np.errstate(all="ignore"):
             variances = (slopes**2 * (self.squares if kinds else self._padded_squares)).sum(axis=0)
             if not kinds:
                 imagined = np.where(self.mass > 0, 0, slopes**2 * self._padded_squares).sum(axis=0)
-                return Errors(slopes, variances.tolist(), imagined.tolist(), None, [])
+                return Uncertainty(slopes, variances.tolist(), imagined.tolist(), None, [])
             kish_sizes = self.mass[kinds].sum(axis=0) ** 2 / self.squares[kinds].sum(axis=0)
         in_denominator = np.zeros(len(slopes))
         in_denominator[kinds] = 1
-        return Errors(slopes, variances.tolist(), [0.0] * len(variances), in_denominator, kish_sizes.tolist())
+        return Uncertainty(slopes, variances.tolist(), [0.0] * len(variances), in_denominator, kish_sizes.tolist())
 
     @cached_property
     def _typical_weights(self) -> Floats:

@@ -57,12 +57,12 @@ class ConfusionMatrix:
         estimate = Estimate(value)
         if metric.is_count:
             return estimate
-        errors = self._shared.errors(metric)
-        estimate.influence = partial(self._class_influence, errors.slopes[:, place], klass)
-        estimate.scatter, estimate.imagined = Scatter([errors.variances[place]]), errors.imagined[place]
-        if errors.in_denominator is not None:
-            estimate.kish_size = errors.kish_sizes[place]
-            estimate.denominator = partial(self._class_influence, errors.in_denominator, klass)
+        found = self._shared.uncertainty(metric)
+        estimate.influence = partial(self._class_influence, found.slopes[:, place], klass)
+        estimate.scatter, estimate.imagined = Scatter([found.variances[place]]), found.imagined[place]
+        if found.in_denominator is not None:
+            estimate.kish_size = found.kish_sizes[place]
+            estimate.denominator = partial(self._class_influence, found.in_denominator, klass)
         if metric.hits_among:
             estimate.hit_rate = HitRate(metric.hits_among, None if self._binary else klass)
         if metric.pads_empty_cells and self._own.has_empty_cell(klass):

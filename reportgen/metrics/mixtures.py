@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.metrics.averages import NO_CLASS, class_mean
+from reportgen.metrics.averages import NO_CLASS, class_mean, mean_of_estimates
 from reportgen.metrics.ranking import RankingMetric
-from reportgen.stats.arrays import Floats, dot
+from reportgen.stats.arrays import Floats
 from reportgen.stats.inference.estimate import INFLUENCE, Estimate
 from reportgen.stats.ranking.ranking import Ranking
 
@@ -53,8 +53,4 @@ def averaged(metric: RankingMetric, average: str, rankings: Rankings, class_mass
     if mean is None:
         return Mixture(Estimate(undefined=NO_CLASS), {})
     parts = {problem: weight for problem, weight in zip(problems, mean.weights.tolist(), strict=True) if weight}
-    error_bound = dot(mean.weights, np.array([estimate.error_bound for estimate in estimates]))
-    estimate = Estimate(metric.span.clip(mean.value), left_out=mean.left_out, error_bound=error_bound)
-    estimate.no_interval = next((part.no_interval for part in estimates if part.no_interval), None)
-    estimate.bias = next((part.bias for part in estimates if part.bias), None)
-    return Mixture(estimate, parts, mean.drift)
+    return Mixture(mean_of_estimates(mean, estimates, metric.span), parts, mean.drift)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.metrics.point import PointMetric
-from reportgen.stats.arrays import within
+from reportgen.stats.arrays import stretches, within
 from reportgen.stats.matrix.confusion import ErrorCosts
 from reportgen.stats.ranking.ranking import Ranking
 from reportgen.stats.scale import Scale
@@ -44,8 +44,7 @@ class Rule:
         """
         sign = 1 if self.maximize else -1
         merit = np.empty(len(ranking.cuts))
-        for start in range(0, len(merit), _CANDIDATES_AT_ONCE):
-            part = slice(start, start + _CANDIDATES_AT_ONCE)
+        for part in stretches(len(merit), _CANDIDATES_AT_ONCE):
             confusion = ranking.confusion(part, scale.odds(scale.thresholds(ranking.cuts[part])), costs)
             allowed = ranking.mass.positives[part] + ranking.mass.tied[part] > 0
             for metric, low, high in self.constraints:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from reportgen.stats.arrays import Floats, Ints, Mask, total_by
+from reportgen.stats.arrays import Floats, Ints, Mask, stretches, total_by
 from reportgen.stats.clusters.keys import Keys
 from reportgen.stats.search.attribute import CellsOnDemand
 from reportgen.stats.sums import Moments, Totals
@@ -125,8 +125,7 @@ class Batch:
         return int(self.label.shape[-1])
 
     def pieces(self, most_rows: int) -> Iterator[Batch]:
-        for start in range(0, len(self), most_rows):
-            yield self.take(slice(start, start + most_rows))
+        return map(self.take, stretches(len(self), most_rows))
 
     def of_tag(self, tag: int) -> Batch:
         """One tag of a multilabel batch, as a binary one."""

@@ -5,7 +5,7 @@ from itertools import combinations, combinations_with_replacement, product
 
 import numpy as np
 
-from reportgen.stats.arrays import Floats, Ints
+from reportgen.stats.arrays import Floats, Ints, stretches
 from reportgen.stats.batch import Weights
 from reportgen.stats.matrix.cells import Cells
 from reportgen.stats.sums import Moments, Totals
@@ -44,8 +44,8 @@ def _pieces_of_groups(group: Ints, groups: int) -> Iterator[tuple[int, Ints]]:
     order = np.argsort(group.astype(np.uint16), kind="stable")
     ends = np.bincount(group, minlength=groups).cumsum()
     for own_group, rows in enumerate(np.split(order, ends[:-1])):
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            yield own_group, rows[start : start + _ROWS_AT_ONCE]
+        for few in stretches(len(rows), _ROWS_AT_ONCE):
+            yield own_group, rows[few]
 
 
 def joint_cells(

@@ -49,7 +49,7 @@ def _model_spellings(loaded: Loaded, name: str, store: Store) -> Counter[str]:
         labels_only=True,
         stacked=True,
     )
-    source, origins = open_rows(loaded, name, store, layout, request_for(loaded, layout, classes))
+    source, origins = open_rows(name, store, layout, request_for(loaded, layout, classes))
     refuse_past_memory(loaded, name, origins)
     found = count_models(source)
     refuse_empty(source, found.census)
@@ -106,7 +106,7 @@ def open_long_table(
         stacked.read_searched(searched)
         paired.read_searched(searched)
     drop = found.config.missing == "drop"
-    long_source, origins = open_rows(found, name, store, stacked, request_for(found, stacked, classes))
+    long_source, origins = open_rows(name, store, stacked, request_for(found, stacked, classes))
     rows = read_long_rows(long_source, list(paired.long), _all_names(found), drop=drop)
     pairing = CasePairing(rows, stacked, paired, drop=drop)
     request = request_for(found, paired, classes)

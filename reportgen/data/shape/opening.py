@@ -60,7 +60,7 @@ def request_for(loaded: Loaded, layout: Layout, classes: list[str] | None) -> Re
     )
 
 
-def open_rows(loaded: Loaded, name: str, store: Store, layout: Layout, request: Request) -> tuple[Source, list[Origin]]:
+def open_rows(name: str, store: Store, layout: Layout, request: Request) -> tuple[Source, list[Origin]]:
     """The dataset's own files, query or frame."""
     parts, origins = store.open_dataset(name, layout.settings, request)
     source = Source(name, listing([origin.name for origin in origins], 3), layout, parts)
@@ -74,7 +74,7 @@ def open_rows(loaded: Loaded, name: str, store: Store, layout: Layout, request: 
 
 
 def _open(loaded: Loaded, name: str, store: Store, layout: Layout, request: Request) -> tuple[Source, list[Origin]]:
-    source, origins = open_rows(loaded, name, store, layout, request)
+    source, origins = open_rows(name, store, layout, request)
     source.reopen_as_written = lambda: _open(loaded, name, store, layout, replace(request, as_written=True))[0].parts
     join_files(loaded, source, store, request, origins)
     return source, origins

@@ -10,7 +10,7 @@ _ROW_HEIGHT = 52  # points
 _BAR = 0.3  # of a row
 
 
-class Split(NamedTuple):
+class SplitBar(NamedTuple):
     title: str
     share: float
     right: str
@@ -18,7 +18,7 @@ class Split(NamedTuple):
 
 
 @plot
-def split_bars(groups: Sequence[Split], series: int) -> Canvas:
+def split_bars(groups: Sequence[SplitBar], series: int) -> Canvas:
     """The words stand above and below a bar, where they fit however thin its parts are."""
     canvas = Canvas("", "", height=_ROW_HEIGHT * len(groups), left=12)
     for row, group in enumerate(groups):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from reportgen.config.fields import PREDICTION
 from reportgen.report.marks import marked
 from reportgen.report.view import View, folds_text, in_dataset
 from reportgen.results.records import DatasetSummary
@@ -44,7 +45,7 @@ def _abstentions(view: View, dataset: str) -> Iterator[str]:
     data, abstaining = view.datasets[dataset], in_dataset(view.results.abstentions, dataset)
     for found in abstaining:
         values = {"model": marked(found.model), "rows": found.rows, "all": data.rows_used}
-        coverage = view.value(dataset, found.model, "coverage", "prediction")
+        coverage = view.value(dataset, found.model, "coverage", PREDICTION)
         if not found.rows:
             yield say("{model} never abstained.", **values)
         elif coverage is None:

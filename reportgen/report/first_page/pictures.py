@@ -6,7 +6,7 @@ from reportgen.report.blocks import Figure
 from reportgen.report.charts import style
 from reportgen.report.charts.intervals import PlottedValue, Series, dots, ranked_dots
 from reportgen.report.charts.lines import Line, lines
-from reportgen.report.charts.shares import Split, split_bars
+from reportgen.report.charts.shares import SplitBar, split_bars
 from reportgen.report.first_page import counts
 from reportgen.report.plotting import plotted_value
 from reportgen.report.sections.folds import FoldsPart
@@ -74,7 +74,7 @@ def _outcomes(view: View, dataset: str) -> Figure | None:
     return Figure("outcomes", caption, alternative, split_bars(groups, view.series(model)))
 
 
-def _splits(view: View, dataset: str, finds: counts.Finds) -> Iterator[Split]:
+def _splits(view: View, dataset: str, finds: counts.Finds) -> Iterator[SplitBar]:
     found, wanted, flagged = amount(finds.found), amount(finds.wanted), amount(finds.flagged)
     if view.has_tags:
         true = say("The {count} tags that the cases have", count=wanted)
@@ -84,10 +84,10 @@ def _splits(view: View, dataset: str, finds: counts.Finds) -> Iterator[Split]:
         given = say("The {count} flagged cases", count=flagged)
     if finds.wanted:
         missed = say("{count} missed", count=amount(finds.wanted - finds.found))
-        yield Split(true, finds.found / finds.wanted, say("{count} found", count=found), missed)
+        yield SplitBar(true, finds.found / finds.wanted, say("{count} found", count=found), missed)
     if finds.flagged:
         wrong = say("{count} wrong", count=amount(finds.false_alarms))
-        yield Split(given, finds.found / finds.flagged, say("{count} right", count=found), wrong)
+        yield SplitBar(given, finds.found / finds.flagged, say("{count} right", count=found), wrong)
 
 
 def _precision_and_recall(view: View, dataset: str) -> Figure | None:
