@@ -106,7 +106,7 @@ def many() -> timing.Rows:
 
 
 def long_format() -> timing.Rows:
-    """Long format is to take at most twice the time of the same data in wide form."""
+    """Against the same data in wide form."""
     yield "cases × models", "wide", "peak memory", "long", "peak memory", "long / wide", "in processor time"
     for cases, models, ending in ((MILLION, 2, "csv"), (200_000, 10, "csv"), (MILLION, 2, "parquet")):
         wide, long = data.paired_files(cases, models, ending)
