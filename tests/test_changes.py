@@ -75,7 +75,7 @@ def report_on_slices(project, then, now):
 
 @pytest.mark.parametrize(
     ("found", "warned_of", "noted"),
-    [((600, 605, 610, 615), ["a"], ["b", "c"]), ((500, 510, 800, 900), ["a", "b"], ["c"])],
+    [((600, 605, 610, 615), [], ["a", "b", "c"]), ((500, 510, 800, 900), ["a", "b"], ["c"])],
     ids=["all fell alike", "two fell further"],
 )
 def test_a_fall_of_the_whole_is_no_warning_for_each_slice(project, found, warned_of, noted):
@@ -83,6 +83,11 @@ def test_a_fall_of_the_whole_is_no_warning_for_each_slice(project, found, warned
     page = report_on_slices(project, dict.fromkeys("abcd", (1000, 900)), now)
     assert re.findall(r"\*\*Warning:\*\* now: On g = (\w)", page) == warned_of
     assert re.findall(r"\*\*Note:\*\* now: On g = (\w)", page) == noted
+
+
+def test_a_slice_that_fell_alone_is_a_warning_even_if_it_is_most_of_the_whole(project):
+    page = report_on_slices(project, {"a": (5000, 4500), "b": (100, 90)}, {"a": (5000, 3500), "b": (100, 90)})
+    assert re.findall(r"\*\*Warning:\*\* now: On g = (\w)", page) == ["a"]
 
 
 def test_a_slice_that_fell_to_the_level_of_the_rest_is_not_called_worse_than_it(project):

@@ -9,13 +9,10 @@ _AGAINST = {"slice_worse_than_previous": "previous", "slice_worse_than_reference
 
 
 def with_echoes_as_notes(view: View) -> list[Finding]:
-    """A model's first slice stays a warning, since one that holds most of the cases cannot differ from the whole."""
-    findings, seen = [], set()
+    findings = []
     for finding in view.results.findings:
-        kind = (finding.code, finding.dataset, finding.model)
-        is_echo = finding.code in _AGAINST and kind in seen and _fell_with_the_whole(view, finding)
+        is_echo = finding.code in _AGAINST and _fell_with_the_whole(view, finding)
         findings.append(replace(finding, level="note") if is_echo else finding)
-        seen.add(kind)
     return findings
 
 
@@ -31,8 +28,11 @@ def _fell_with_the_whole(view: View, finding: Finding) -> bool:
         return False
     # The finding tells of the slice's largest change.
     told = max(of_slice, key=lambda change: round(abs(change.difference or 0), 12))
-    whole = next((change for change in worse if change.address == told.address._replace(slice=())), None)
-    return whole is not None and not _went_further(told, whole)
+    alike = [change for change in worse if change.address._replace(slice=()) == told.address._replace(slice=())]
+    whole = next((change for change in alike if not change.slice), None)
+    # A slice that holds most of the cases cannot differ from the whole, so it counts whether it fell alone.
+    fell_alone = not any(change is not told and change.slice.keys() == told.slice.keys() for change in alike)
+    return whole is not None and not fell_alone and not _went_further(told, whole)
 
 
 def _went_further(part: Movement, whole: Movement) -> bool:
