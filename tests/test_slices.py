@@ -160,7 +160,8 @@ def test_hundreds_of_slices_put_the_worst_first(project):
     assert project.run().status == 0
     section = (project.out / "report.md").read_text().split("## Slices")[1]
     assert "There are 300 slices" in section
-    assert "These are 185 of 300 slices." in section
+    assert "First come those that are worse than the rest" in section
+    assert "These are 185 of 300 slices. results.json has every metric of every slice." in section
     assert next(line for line in section.splitlines() if line[:3].strip("| ").isdigit()).startswith("| 217 ")
 
 

@@ -93,19 +93,22 @@ class _SlicingPart:
         ordered = self.sizes
         if len(self.sizes) > _SLICES_IN_VIEW and not self.has_order:
             ordered = self._worst_first()
-            by = in_sentence(self.view.heading(self.plotted[0]))
-            yield Text(
-                say(
-                    "There are {count:count} slices. Those most surely low in {metric} come first.",
-                    count=len(self.sizes),
-                    metric=by,
-                )
-            )
+            yield Text(self._how_ordered())
         yield Grid(list(self._figures(ordered)))
         yield from self._tables(ordered)
         if gaps := [gap for gap in in_dataset(self.view.results.gaps, self.dataset) if gap.across == self.across]:
             title = say("Gaps across {columns}", columns=self.title)
             yield Fold(title, [gap_table(self.view, self.view.caption(title, self.dataset), gaps)])
+
+    def _how_ordered(self) -> str:
+        values = {"count": len(self.sizes), "metric": in_sentence(self.view.heading(self.plotted[0]))}
+        if self._weak:
+            return say(
+                "There are {count:count} slices. First come those that are worse than the rest in some rate or in AUC,"
+                " and then those most surely low in {metric}.",
+                **values,
+            )
+        return say("There are {count:count} slices. Those most surely low in {metric} come first.", **values)
 
     def _is_weak(self, model: str, size: SliceSize) -> bool:
         return (model, slice_label(size.slice)) in self._weak
@@ -225,6 +228,7 @@ class _SlicingPart:
             notes.append(
                 say("These are {shown:count} of {count:count} slices.", shown=len(sizes), count=len(self.sizes))
             )
+            notes.append(say("results.json has every metric of every slice."))
         return sentences(*notes)
 
     def _table(self, sizes: list[SliceSize]) -> Table:
