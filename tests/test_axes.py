@@ -1,8 +1,11 @@
+from itertools import chain
 from xml.etree import ElementTree
 
 import pytest
 
 from reportgen.report.charts import style
+from reportgen.report.charts.canvas import WIDTH
+from reportgen.report.charts.labels import text_width
 from reportgen.report.charts.lines import AxisRange, Line, lines
 
 
@@ -24,3 +27,13 @@ def test_a_tick_stands_at_the_value_that_it_names():
 def test_a_factor_that_the_labels_leave_out_is_shown():
     svg = lines("", "", [], x=AxisRange(0, 4e9), y=AxisRange(0, 4e-9))
     assert {"1e9", "1e−9", "3"} <= {text for text, _, _ in positions(svg, "text")}
+
+
+def test_long_labels_neither_overlap_nor_leave_the_figure():
+    svg = lines("", "", [], x=AxisRange(1.7e9 - 0.04, 1.7e9 + 0.04))
+    spans = [
+        (x - text_width(text) / 2, x + text_width(text) / 2) for text, x, _ in positions(svg, "text") if len(text) > 8
+    ]
+    edges = [0, *chain.from_iterable(spans), WIDTH]
+    assert len(spans) >= 2
+    assert edges == sorted(edges)

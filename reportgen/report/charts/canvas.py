@@ -178,8 +178,12 @@ class Canvas:
         _draw_grid(axes, [[(x, 0), (x, 1)] for x in ticks.places], axes.get_xaxis_transform())
         if labelled:
             baseline = axes.bbox.y0 - _TICK_GAP - _DIGIT_HEIGHT
+            free_from = 0.0
             for x, label in zip(ticks.places, ticks.labels, strict=True):
-                self._write(axes.transData.transform((x, 0))[0], baseline, [label], ha="center", color=MUTED)
+                middle, half = axes.transData.transform((x, 0))[0], text_width(label) / 2
+                if free_from <= middle - half and middle + half <= self._width:  # long labels cannot all be shown
+                    self._write(middle, baseline, [label], ha="center", color=MUTED)
+                    free_from = middle + half
             self._write(axes.bbox.x1, baseline - LINE_HEIGHT, [ticks.factor], ha="right", color=MUTED)
 
     def _draw_y_ticks(self, axes: Any) -> None:
