@@ -1,5 +1,6 @@
 # The smallest example: a table of four counts.
 title: Screening 1,000 patients
+description: The counts are made up.
 label: ill
 positive: yes
 count: patients
