@@ -1,5 +1,8 @@
 """The slope, the intercept, O:E, the smooth curve and the finding, against statsmodels."""
 
+import decimal
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -266,3 +269,30 @@ def test_each_tag_has_its_own_numbers_and_is_named_in_the_finding():
     for name, fit in regressions(timid).items():
         assert found.value(name, class_="b") == pytest.approx(fit.params[-1], abs=1e-6)
     assert "too low for the tag 'b'." in found.one("findings", code="miscalibrated")["message"]
+
+
+def exact_intercept(logits, labels):
+    """The root of Σ (y − p) by bisection, with enough digits that no term is lost beside a 1."""
+    with decimal.localcontext(prec=900):
+        odds_against = [(-Decimal(int(x))).exp() for x in logits]
+        low, high = Decimal(-1000).exp(), Decimal(1000).exp()  # of the factor on those odds
+        for _ in range(45):
+            middle = (low * high).sqrt()
+            if sum(1 / (1 + middle * odds) for odds in odds_against) > sum(labels):
+                low = middle
+            else:
+                high = middle
+        return -float(low.ln())
+
+
+def test_an_intercept_of_errors_made_with_near_certainty_is_right_or_undefined():
+    rng = np.random.default_rng(1)
+    logits = np.vstack([[305, -305, -493, 123], rng.normal(size=(60, 4)) * np.geomspace(3, 200, 60)[:, None]]).round()
+    labels = [0, 1, 0, 1]
+    frame = {"y": labels * len(logits), "x": logits.ravel(), "g": np.arange(len(logits)).repeat(4)}
+    found = evaluate(frame, models={"m": {"score": "x", "scale": "logit"}}, slices="g")
+    values = [found.value("calibration_intercept", slice={"g": str(number)}) for number in range(len(logits))]
+    assert values[0] is None
+    assert sum(value is not None for value in values) > 30
+    for value, own in zip(values, logits, strict=True):
+        assert value is None or value == pytest.approx(exact_intercept(own, labels), abs=1e-4)

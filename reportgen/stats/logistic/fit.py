@@ -68,22 +68,28 @@ class _Newton:
     def fits(self) -> list[Fit | None]:
         for _ in range(_MOST_STEPS):
             self._step()
-            if (self._is_settled | self._has_failed).all():
+            if self._is_settled.all():
                 break
         miss, variance = _chances(self._margin)
         inverse, is_usable = _inverses(self._sums(self._products, self._mass * variance))
         sandwich = inverse @ self._sums(self._products, self._squares * miss**2) @ inverse
         if_model_holds = inverse @ self._sums(self._products, self._squares * variance) @ inverse
         fits = map(Fit, self._coefficients, inverse, sandwich, if_model_holds)
-        is_found = self._is_settled & is_usable & ~self._has_failed
+        is_found = self._is_settled & ~self._has_failed & is_usable & self._is_beyond_rounding(inverse, miss)
         return [fit if found else None for fit, found in zip(fits, is_found, strict=True)]
+
+    def _is_beyond_rounding(self, inverse: Floats, miss: Floats) -> Mask:
+        """Errors that were made with near certainty pull both ways, and only rounding error may be left of the sum."""
+        pulls = self._sums(np.abs(self._terms), self._mass * miss)
+        rounding = np.finfo(np.float64).eps * np.einsum("rjk,rk->rj", np.abs(inverse), pulls)
+        return np.asarray((rounding <= _SETTLED * (1 + np.abs(self._coefficients))).all(axis=1))
 
     def _step(self) -> None:
         miss, variance = _chances(self._margin)
         inverse, is_usable = _inverses(self._sums(self._products, self._mass * variance))
         self._has_failed |= ~is_usable
         steps = np.einsum("rjk,rk->rj", inverse, self._sums(self._terms, self._mass * miss))
-        steps[self._is_settled | self._has_failed] = 0
+        steps[self._is_settled | self._has_failed] = 0  # and from then on both count as settled
         change = self._effect(steps)
         distance = np.abs(change)
         self._is_settled = np.logical_and.reduceat(distance <= _SETTLED * (1 + np.abs(self._margin)), self._firsts)
