@@ -152,6 +152,18 @@ def test_paths_are_relative_to_the_config_and_take_variables(project, monkeypatc
     assert json.loads((project.folder / "outputs/monthly/results.json").read_text())["config"]["title"] == "For dec"
 
 
+def test_bytes_that_are_not_utf_8_are_refused_in_the_config_and_borne_in_its_folder(project, monkeypatch):
+    stray = "caf\udce9"
+    monkeypatch.setenv("TITLE", stray)
+    project.configure(CLEAN, title="${TITLE}")
+    assert "the environment variable TITLE is not text in UTF-8" in project.run().err
+    assert "--set title: is not text in UTF-8" in project.run("--set", f"title={stray}").err
+    project.write(f"{stray}/data.csv", CLEAN)
+    project.write(f"{stray}/audit.yaml", HEAD)
+    assert project.cli("run", f"{stray}/audit.yaml", "-o", "out", "--format", "json").status == 0
+    assert project.cli("verify", "out", "--config-folder", stray).status == 0
+
+
 def test_set_overrides_dotted_keys(project):
     project.write("config.yaml", HEAD + "thresholds: [0.1, 0.2]\n")
     project.write("other.csv", CLEAN.replace("y,s", "y,p").encode("utf-16"))

@@ -12,7 +12,7 @@ import yaml
 
 from reportgen import limits
 from reportgen.errors import ReportgenError
-from reportgen.words.text import quote
+from reportgen.words.text import has_stray_bytes, quote
 
 KeyPath = tuple[str | int, ...]
 Problem = tuple[KeyPath, str]  # the key at fault, and what is wrong with it
@@ -71,6 +71,8 @@ class Document:
         if not equals or not dotted:
             raise ReportgenError(f"--set {quote(dotted)}: write it as KEY=VALUE, such as datasets.holdout=dec.csv")
         place = f"--set {dotted}"
+        if has_stray_bytes(setting):
+            raise ReportgenError(f"{place}: is not text in UTF-8\n  Set the terminal's encoding to UTF-8.")
         holder = self.tree
         key, remaining = _first_key(holder, dotted.split("."), place)
         path: KeyPath = (key,)

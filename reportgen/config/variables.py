@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from reportgen.config.document import KeyPath, Problem
+from reportgen.words.text import has_stray_bytes
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
@@ -21,6 +22,8 @@ def expand_variables(tree: dict[str, Any]) -> list[Problem]:
         for name in _VARIABLE.findall(text):
             if name not in os.environ:
                 problems.append((path, f"the environment variable {name} is not set"))
+            elif has_stray_bytes(os.environ[name]):
+                problems.append((path, f"the environment variable {name} is not text in UTF-8"))
         holder[key] = _VARIABLE.sub(lambda match: os.environ.get(match[1], match[0]), text)
     return problems
 

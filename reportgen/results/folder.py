@@ -152,6 +152,8 @@ def _remove_emptied_subfolders(folder: Path, names: Iterable[str]) -> None:
 
 def _relative(target: Path, start: Path) -> str:
     try:
-        return Path(os.path.relpath(target.resolve(), start.resolve())).as_posix()
+        path = Path(os.path.relpath(target.resolve(), start.resolve()))
     except ValueError:  # on another drive
-        return target.resolve().as_posix()
+        path = target.resolve()
+    # JSON cannot hold a name that is not in UTF-8. `verify` then needs `--config-folder`.
+    return path.as_posix().encode(errors="replace").decode()

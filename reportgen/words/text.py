@@ -177,6 +177,11 @@ def bounds_text(low: float | None, high: float | None) -> str:
     return f"from {number_text(low)} to {number_text(high)}"
 
 
+def has_stray_bytes(text: str) -> bool:
+    """As a name or an argument from the system has, if it is not in UTF-8."""
+    return text.encode(errors="replace").decode() != text
+
+
 def printable(text: str) -> str:
     """Without the control characters that a terminal would obey and XML would reject."""
     return _CONTROL.sub("\ufffd", text)
