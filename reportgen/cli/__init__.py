@@ -50,7 +50,7 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     # Imports and records make millions of objects that all stay. Looking for cycles among them takes a tenth of a run.
-    gc.set_threshold(1_000_000, 20, 100)
+    gc.set_threshold(500_000, 20, 100)
     # Our matrix products are small, and the idle threads of that library spin while numpy loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     code = status()

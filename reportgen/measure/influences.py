@@ -94,7 +94,7 @@ class RowInfluence:
 
 
 def table_slots(cuts: Floats, scores: Floats, positive: Mask) -> Ints:
-    """Where each row's influence stands in an `influence_table`."""
+    """Each row's place in an `influence_table`: 3 × its cut, plus 1 for a negative at it or 2 for one above it."""
     slots, above = locate(cuts, scores)
     group = above.view(np.int8) + np.int8(1)
     group[positive] = 0

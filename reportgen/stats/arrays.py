@@ -45,7 +45,7 @@ def quantile(values: Floats, share: float) -> float:
 
 
 def top_class(scores: Floats) -> Ints:
-    """As `scores.argmax(axis=0)`, which would first copy all the scores to turn them round."""
+    """As `scores.argmax(axis=0)`, which would first copy them all to turn them round. No score may be NaN."""
     classes, rows = scores.shape
     klass, row = np.divmod(np.flatnonzero(scores == scores.max(axis=0)), rows)
     first = np.full(rows, classes)

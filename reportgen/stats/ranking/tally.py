@@ -47,7 +47,7 @@ class Tally:
                 tally.add_in_slots(tally.slots(scores[rows], positive[rows]), weights.take(rows))
 
     def slots(self, scores: Floats, positive: Mask) -> Ints:
-        """Each row's place in the flattened `mass`."""
+        """Each row's place in the flattened `mass`: cut + (2 × class + AT or ABOVE) × the number of cuts."""
         slots, above = locate(self.cuts, scores)
         group = 2 * positive.view(np.int8) + above
         slots += group * np.intp(len(self.cuts))
