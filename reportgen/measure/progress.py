@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+import pyarrow as pa
+
 from reportgen.measure.engines.base import Engine, Folded, Found, Job, Reader
 
 # Told what is being done, the rows read so far, and all rows if that is known.
@@ -26,5 +28,6 @@ class Passes:
 
         advance(0)
         folded = self.engine.fold(reader, job, advance)
+        pa.default_memory_pool().release_unused()  # Arrow would keep what it read with, which numpy cannot use
         self._rows[dataset] = folded.census.read
         return folded
