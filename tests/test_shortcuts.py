@@ -1,14 +1,16 @@
 """Each quick way to work something out, against the plain way."""
 
+import csv
 import json
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics as sk
-from support import assert_close, evaluate
+from support import assert_close, config_with, evaluate
 from test_calibration import regressions
 
+import reportgen
 from reportgen.results.storage import as_json
 from reportgen.stats.arrays import quantile, top_class
 from reportgen.stats.clusters.keys import ClusterKeys
@@ -78,14 +80,51 @@ def test_slices_that_are_fitted_together_do_not_disturb_each_other():
     assert found.value("calibration_intercept", slice={"g": "g7"}) == pytest.approx(298.5 * np.log(10))
 
 
-def test_a_record_is_written_as_the_json_module_would():
-    record = {"name": 'a,\n"b" NaN é', "slice": {"g": None}, "none": {}, "values": [[1, 0.25], []]}
-    written = as_json({"records": [record, record], "empty": []}).decode()
-    line = json.dumps(record, ensure_ascii=False)
-    assert written == f'{{\n "records": [\n  {line},\n  {line}\n ],\n "empty": []\n}}\n'
+AWKWARD = ['a,\n"b" NaN é', "},\n{", "=1+1", "null", "-0.0,", "1.0"]
+
+
+def with_awkward_slices():
+    """More records than are written at once."""
+    names = AWKWARD + [f"g{number}" for number in range(30)]
+    rows = pd.DataFrame({"y": [0, 1, 1, 0, 1], "s": [0.2, 0.9, 0.4, 0.6, 0.7]})
+    frame = pd.concat(rows.assign(dataset=name) for name in names)
+    return reportgen.evaluate(config_with(slices="dataset"), data={"test": frame})
+
+
+def test_each_record_is_written_as_the_json_module_would():
+    results = with_awkward_slices()
+    written = as_json(results._evaluation).decode()
+    assert json.loads(written) == results.to_dict()
+    lines = written.split(' "metrics": [\n  ')[1].split("\n ],\n")[0].split(",\n  ")
+    assert len(lines) > 1000
+    assert lines == [json.dumps(record, ensure_ascii=False) for record in results.to_dict()["metrics"]]
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
-def test_what_is_no_json_number_is_never_written(value):
-    with pytest.raises(ValueError, match="not JSON compliant"):
-        as_json({"records": [{"value": value}]})
+@pytest.mark.parametrize(("records", "field"), [("metrics", "value"), ("gaps", "difference")])
+def test_what_is_no_json_number_is_never_written(records, field, value):
+    evaluation = with_awkward_slices()._evaluation
+    setattr(getattr(evaluation, records)[-1], field, value)
+    with pytest.raises(ValueError, match="not a JSON number"):
+        as_json(evaluation)
+
+
+def test_the_csv_module_reads_back_every_record(tmp_path):
+    results = with_awkward_slices()
+    numbers = [-0.0, 10.0, -100.0, 1e-7, -1.5e-10, 1e20, 1e300, 0.1 + 0.2, None]
+    for record, number in zip(results._evaluation.metrics, numbers, strict=False):
+        record.value = number
+    reportgen.render(results, tmp_path, formats=["csv"])
+    with (tmp_path / "metrics.csv").open(newline="", encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["value"] for row in rows[:3]] == ["0", "10", "-100"]
+    for row, record in zip(rows, results.to_dict()["metrics"], strict=True):
+        assert json.loads(row.pop("slice") or "{}") == record["slice"]
+        for column, cell in row.items():
+            expected = record[column]
+            assert (float(cell) if isinstance(expected, float) else cell or None) == expected
+
+
+def test_records_are_indexed_by_their_addresses():
+    evaluation = with_awkward_slices()._evaluation
+    assert evaluation.indexed() == {record.address: record for record in evaluation.metrics}

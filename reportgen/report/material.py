@@ -22,7 +22,6 @@ class Material:
     def __init__(self, results: Evaluation, templates: Templates, *, alone: bool = False) -> None:
         self.alone = alone  # the file will have no others beside it
         self.results = results
-        self.plain = storage.as_dict(results)  # as in results.json
         self._templates = templates
 
     @property
@@ -32,6 +31,11 @@ class Material:
             return datetime.fromisoformat(self.results.provenance.created)
         except ValueError:  # edited by hand
             return datetime.fromtimestamp(0, UTC)
+
+    @cached_property
+    def plain(self) -> dict[str, Any]:
+        """As in results.json."""
+        return storage.as_dict(self.results)
 
     @cached_property
     def view(self) -> View:
@@ -49,4 +53,6 @@ class Material:
         return assemble(view)
 
     def fill(self, template: str, **context: Any) -> bytes:
-        return self._templates.fill(template, results=self.plain, **context)
+        # Our own templates read only a few settings, for which no copy of every record is needed.
+        results = self.plain if self._templates.has_overrides else self.results
+        return self._templates.fill(template, results=results, **context)

@@ -53,12 +53,16 @@ class Templates:
     def of(cls, config: Config, config_folder: Path) -> Templates:
         return cls(config_folder / config.report.templates if config.report.templates else None)
 
+    @property
+    def has_overrides(self) -> bool:
+        return self._folder is not None
+
     def fill(self, name: str, **context: Any) -> bytes:
         environment = self._environment(for_markdown=name.startswith("markdown/"))
         try:
             text = environment.get_template(name).render(context)
         except Exception as error:
-            if not self._folder:
+            if not self.has_overrides:
                 raise  # the fault is ours
             where = _place_in_template(error) or self._folder
             raise ReportgenError(f"{where}: the template failed: {type(error).__name__}: {error}") from None
@@ -67,7 +71,7 @@ class Templates:
 
     def _environment(self, *, for_markdown: bool) -> jinja2.Environment:
         # The sandbox doubles the time of a long table, and our own templates need none.
-        kind = ImmutableSandboxedEnvironment if self._folder else jinja2.Environment
+        kind = ImmutableSandboxedEnvironment if self.has_overrides else jinja2.Environment
         environment = kind(
             loader=self._loader,
             autoescape=not for_markdown,

@@ -1,6 +1,8 @@
 """The records of results.json. This is a stored format: add fields with defaults; never rename or remove one."""
 
 from dataclasses import dataclass, field, fields
+from itertools import groupby
+from operator import attrgetter
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
@@ -779,4 +781,10 @@ class Evaluation:
         return [dataset for dataset in self.datasets if dataset.labelled]
 
     def indexed(self) -> dict[Address, MetricRecord]:
-        return {record.address: record for record in self.metrics}
+        """By `record.address`, but with one key for each run of records of a slice."""
+        index = {}
+        for conditions, records in groupby(self.metrics, attrgetter("slice")):
+            within = slice_key(conditions)
+            for r in records:
+                index[Address(r.dataset, r.model, r.metric, r.operating_point, within, r.class_, r.average)] = r
+        return index

@@ -2,7 +2,8 @@
 
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -15,9 +16,11 @@ from reportgen.config.json_schema import DIALECT
 from reportgen.errors import ReportgenError
 from reportgen.results import migration
 from reportgen.results.consistency import first_fault
-from reportgen.results.records import SCHEMA_VERSION, Evaluation
+from reportgen.results.records import SCHEMA_VERSION, Evaluation, MetricRecord
+from reportgen.stats.arrays import stretches
 
 FILE_NAME = "results.json"
+_RECORDS_AT_ONCE = 200
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
@@ -44,29 +47,50 @@ def _reader() -> TypeAdapter[tuple[Evaluation]]:
     return TypeAdapter(tuple[Evaluation], config=ConfigDict(allow_inf_nan=False))
 
 
+@cache
+def _metrics_writer() -> TypeAdapter[list[MetricRecord]]:
+    return TypeAdapter(list[MetricRecord], config=ConfigDict(ser_json_inf_nan="constants"))
+
+
 def as_dict(evaluation: Evaluation) -> dict[str, Any]:
     plain: dict[str, Any] = _adapter().dump_python(evaluation, mode="json", by_alias=True)
     return plain
 
 
-def as_json(plain: dict[str, Any]) -> bytes:
+def as_json(evaluation: Evaluation) -> bytes:
     """One record a line, so that files can be searched and compared as text."""
-    members = []
-    for key, value in plain.items():
-        if isinstance(value, list) and value:
-            written = b"[\n  %s\n ]" % b",\n  ".join(map(_on_one_line, value))
+    pieces: list[bytes] = []  # joined only once, since the whole may be very long
+    for key, value in as_dict(replace(evaluation, metrics=[])).items():
+        pieces.append(b'%s\n "%s": ' % (b"," if pieces else b"{", key.encode()))
+        if key == "metrics":
+            pieces += _listed(_metric_lines(evaluation.metrics))
+        elif isinstance(value, list):
+            pieces += _listed(_on_one_line(to_json(record, indent=0)) for record in value)
         else:
-            written = _on_one_line(value)
-        members.append(b' "%s": %s' % (key.encode(), written))
-    content = b"{\n%s\n}\n" % b",\n".join(members)
+            pieces.append(_on_one_line(to_json(value, indent=0)))
+    content = b"".join([*pieces, b"\n}\n"])
     if b"NaN" in content or b"Infinity" in content:
-        json.dumps(plain, allow_nan=False)  # raises, unless they only stand in some text
+        json.loads(content, parse_constant=_refuse_constant)  # raises, unless they only stand in some text
     return content
 
 
-def _on_one_line(value: Any) -> bytes:
+def _listed(lines: Iterable[bytes]) -> list[bytes]:
+    pieces: list[bytes] = []
+    for line in lines:
+        pieces += [b",\n  " if pieces else b"[\n  ", line]
+    return [*pieces, b"\n ]"] if pieces else [b"[]"]
+
+
+def _metric_lines(records: list[MetricRecord]) -> Iterator[bytes]:
+    """Many at a time. These records hold no list of objects, so braces meet only between two of them."""
+    for some in stretches(len(records), _RECORDS_AT_ONCE):
+        written = _metrics_writer().dump_json(records[some], by_alias=True, indent=0)[1:-1]
+        yield b"},\n  {".join(map(_on_one_line, written.split(b"},\n{")))
+
+
+def _on_one_line(indented: bytes) -> bytes:
     """pydantic is three times quicker than the json module, but it spaces only what it also breaks into lines."""
-    return to_json(value, indent=0).replace(b",\n", b", ").replace(b"\n", b"")
+    return indented.replace(b",\n", b", ").replace(b"\n", b"")
 
 
 def json_schema() -> dict[str, Any]:

@@ -17,7 +17,7 @@ _PLAIN_ASCII = bytes(range(0x20, 0x7F)) + b"\n"
 def write(material: Material) -> Files:
     from reportgen.results import storage
 
-    content = storage.as_json(material.plain)
+    content = storage.as_json(material.results)
     # JSON escapes only the controls below the space. A terminal obeys others too.
     unusual = content.translate(None, delete=_PLAIN_ASCII).decode()  # far quicker to look through than the whole
     if printable(unusual) != unusual:
