@@ -30,10 +30,10 @@ def test_help_and_version_import_nothing_heavy(flag, printed):
     assert not modules & {"numpy", "pandas", "matplotlib", "pyarrow"}
 
 
-def test_a_clean_csv_needs_neither_pandas_nor_scipy(project):
+def test_a_clean_csv_needs_no_pandas_scipy_or_matplotlib(project):
     modules, _ = imported_by("run", project.configure(CLEAN), "-o", project.out)
-    assert "matplotlib" in modules
-    assert not modules & {"pandas", "scipy", "matplotlib.pyplot"}
+    assert "pyarrow" in modules
+    assert not modules & {"pandas", "scipy", "matplotlib"}
 
 
 def test_the_summary_goes_to_standard_output_and_warnings_to_standard_error(project, monkeypatch):

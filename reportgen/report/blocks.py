@@ -10,7 +10,7 @@ from reportgen.report.marks import unmarked
 from reportgen.words.saying import say, sentences, to_say
 
 if TYPE_CHECKING:
-    from reportgen.report.charts.canvas import Drawing
+    from reportgen.report.charts.svg import Drawing
 
 # For the catalogue: a status is passed to `say` where it is shown.
 STATUSES = (

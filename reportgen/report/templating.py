@@ -113,4 +113,4 @@ def _place_in_template(error: Exception) -> str | None:
 
 @jinja2.pass_context
 def _inline_svg(context: jinja2.runtime.Context, figure: Figure) -> Markup:
-    return Markup(inline(figure.svg, f"f{figure.number}", on_paper=context.get("on_paper", False)))
+    return Markup(inline(figure.svg.picture, on_paper=context.get("on_paper", False)))

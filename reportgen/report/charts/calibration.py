@@ -1,15 +1,17 @@
 """Plots of observed against predicted rates: along a smooth curve, and band by band."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from reportgen.report.charts import style
-from reportgen.report.charts.canvas import Canvas, LegendEntry, plot
+from reportgen.report.charts.canvas import Canvas, LegendEntry
 from reportgen.report.charts.intervals import rows_canvas
 from reportgen.report.charts.rate_axis import RateAxis
-from reportgen.report.charts.ticks import fix_ticks
+from reportgen.report.charts.style import Style
+from reportgen.report.charts.svg import Drawing
+from reportgen.report.charts.ticks import Ticks
 from reportgen.results.records import Band, Calibration, Distribution
 from reportgen.words.saying import say
 
@@ -17,7 +19,7 @@ _BARS = 40  # of the distribution
 _RARE_CLASS = 0.05
 _NARROW = 0.4  # of an even axis
 _RARE_BAND = 0.1
-_OBSERVED: style.Style = {"color": style.INK, "linestyle": "none", "marker": "|", "markersize": 9, "markeredgewidth": 2}
+_OBSERVED = Style(style.INK, marker="bar", marker_size=9)
 
 
 @dataclass
@@ -49,23 +51,18 @@ def curve_axis(models: Sequence[ModelCurve]) -> RateAxis:
     return RateAxis()
 
 
-@plot
-def smooth_curves(models: Sequence[ModelCurve], axis: RateAxis, x_label: str, y_label: str) -> Canvas:
+def smooth_curves(models: Sequence[ModelCurve], axis: RateAxis, x_label: str, y_label: str) -> Drawing:
     """Over a strip that shows where the cases are."""
     legend = [LegendEntry(one.calibration.model, style.line_with_dots(one.series)) for one in models]
     legend.append(LegendEntry(say("perfect calibration"), style.REFERENCE))
     canvas = Canvas(x_label, y_label, legend, height=170, strip=48, left=56 if axis.is_logit else 42)
-    canvas.ax.plot([axis.low, axis.high], [axis.low, axis.high], **style.REFERENCE)
+    canvas.ax.line([axis.low, axis.high], [axis.low, axis.high], style.REFERENCE)
     for one in models:
         _draw_curve(canvas, axis, one)
-    places, labels = axis.ticks()
-    for axes in (canvas.ax, canvas.strip):
-        fix_ticks(axes.xaxis, places, labels)
-        axes.set_xlim(axis.limits)
-    fix_ticks(canvas.ax.yaxis, places, labels)
-    canvas.ax.set_ylim(axis.limits)
+    for ruler in (canvas.ax.x, canvas.ax.y, canvas.strip.x):
+        ruler.limits, ruler.ticks = axis.limits, axis.ticks()
     _draw_cases(canvas, axis, models)
-    return canvas
+    return canvas.finish()
 
 
 def _draw_curve(canvas: Canvas, axis: RateAxis, one: ModelCurve) -> None:
@@ -76,11 +73,10 @@ def _draw_curve(canvas: Canvas, axis: RateAxis, one: ModelCurve) -> None:
         x = axis.places(curve.predicted)
         if curve.lower and curve.upper:
             lower, upper = axis.within(curve.lower), axis.within(curve.upper)
-            canvas.ax.fill_between(x, lower, upper, color=style.colour(one.series), linewidth=0, alpha=0.15)
-        canvas.ax.plot(x, axis.places(curve.observed), **style.line(one.series))
+            canvas.ax.band(x, lower, upper, Style(style.colour(one.series), opacity=0.15))
+        canvas.ax.line(x, axis.places(curve.observed), style.line(one.series))
         predicted, observed = curve.groups_predicted, curve.groups_observed
-    look = style.dot(one.series) | {"markersize": 3.5}
-    canvas.ax.plot(axis.within(predicted), axis.within(observed), **look, clip_on=False)
+    canvas.ax.line(axis.within(predicted), axis.within(observed), style.dot(one.series, size=3.5))
 
 
 def _draw_cases(canvas: Canvas, axis: RateAxis, models: Sequence[ModelCurve]) -> None:
@@ -90,11 +86,11 @@ def _draw_cases(canvas: Canvas, axis: RateAxis, models: Sequence[ModelCurve]) ->
     for one in models:
         shares = np.diff(one.shares_below(axis.rates(edges[1:-1])), prepend=0, append=1)
         colour = style.colour(one.series)
-        canvas.strip.stairs(shares, edges, fill=True, color=colour, linewidth=0, alpha=0.3 / len(models))
-        canvas.strip.stairs(shares, edges, color=colour, linewidth=0.9)
+        canvas.strip.histogram(edges, shares, Style(colour, opacity=0.3 / len(models)))
+        canvas.strip.histogram(edges, shares, Style(colour, 0.9))
         largest = max(largest, float(shares.max()))
-    canvas.strip.set_ylim(0, largest * 1.1)
-    fix_ticks(canvas.strip.yaxis, [0, largest], [say("cases"), f"{largest:.0%}"])
+    canvas.strip.y.limits = (0, largest * 1.1)
+    canvas.strip.y.ticks = Ticks([0, largest], [say("cases"), f"{largest:.0%}"])
 
 
 @dataclass
@@ -117,20 +113,18 @@ def band_axis(models: Sequence[ModelBands]) -> RateAxis:
     return RateAxis.logit_over(predicted + observed)
 
 
-@plot
-def bands(names: Sequence[str], models: Sequence[ModelBands], axis: RateAxis, x_label: str) -> Canvas:
+def bands(names: Sequence[str], models: Sequence[ModelBands], axis: RateAxis, x_label: str) -> Drawing:
     """A row for each band. The observed rate is the same for all models, and has the first one's interval."""
-    legend = [LegendEntry(say("observed"), _OBSERVED | {"linestyle": "solid", "linewidth": 1})]
+    legend = [LegendEntry(say("observed"), replace(_OBSERVED, width=1))]
     legend += [LegendEntry(say("predicted by {model}", model=one.model), style.dot(one.series)) for one in models]
     canvas, between_dots = rows_canvas(names, len(models), x_label, legend)
     rows, first = np.arange(len(names)), models[0].bands
     lower, upper = axis.within([band.lower for band in first]), axis.within([band.upper for band in first])
-    canvas.ax.hlines(rows, lower, upper, color=style.INK, linewidth=1)
-    canvas.ax.plot(axis.within([band.observed for band in first]), rows, **_OBSERVED, clip_on=False)
+    canvas.ax.horizontal_lines(rows, lower, upper, Style(style.INK, 1))
+    canvas.ax.line(axis.within([band.observed for band in first]), rows, _OBSERVED)
     for position, one in enumerate(models):
         heights = rows + (position - (len(models) - 1) / 2) * between_dots
         predicted = axis.within([band.mean_score for band in one.bands])
-        canvas.ax.plot(predicted, heights, **(style.dot(one.series) | {"markersize": 6}), clip_on=False)
-    fix_ticks(canvas.ax.xaxis, *axis.ticks())
-    canvas.ax.set_xlim(axis.limits)
-    return canvas
+        canvas.ax.line(predicted, heights, style.dot(one.series, size=6))
+    canvas.ax.x.limits, canvas.ax.x.ticks = axis.limits, axis.ticks()
+    return canvas.finish()

@@ -1,26 +1,31 @@
 """A figure as PNG and PDF. Unlike its SVG, these carry their own glyphs, so fonts must be found for its text."""
 
 import io
+import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
+import matplotlib
 from matplotlib import font_manager
+from matplotlib.figure import Figure
 from matplotlib.ft2font import FT2Font
+from matplotlib.patches import Circle, Patch, PathPatch, Polygon
+from matplotlib.path import Path as Outline
+from matplotlib.text import Text
 
-from reportgen.report.charts.canvas import Drawing, our_settings
+from reportgen.report.charts.picture import Disc, Label, Picture, Shape, Stroke
+from reportgen.report.charts.style import PAPER
 from reportgen.report.glyphs import is_drawn, no_font_for
 from reportgen.report.toolchain import font_files
+from reportgen.words.text import printable
 
+_POINTS_PER_INCH = 72
 _DOTS_PER_INCH = 300
 _OWN_FONT = "DejaVu Sans"  # it comes with matplotlib
 _NO_METADATA: dict[str, dict[str, Any]] = {"png": {"Software": None}, "pdf": {"CreationDate": None}}
-
-
-def text_of(svg: str) -> str:
-    return "".join(ElementTree.fromstring(svg).itertext())
+_ALIGNMENTS = {"start": "left", "middle": "center", "end": "right"}
 
 
 def fonts_for(text: str) -> list[Path]:
@@ -54,17 +59,54 @@ def _lacking(path: Path, characters: set[str]) -> set[str]:
     return characters
 
 
-def exported(drawing: Drawing) -> Iterator[tuple[str, bytes]]:
+def exported(picture: Picture) -> Iterator[tuple[str, bytes]]:
     """The content of each file, after its ending."""
-    fonts = fonts_for(text_of(drawing))
-    # Journals ask for TrueType, but matplotlib can embed other outlines, such as Noto CJK's, only as Type 3.
-    is_true_type = all(path.suffix.lower() == ".ttf" for path in fonts)
-    with our_settings({"font.family": [_OWN_FONT, *_families(fonts)], "pdf.fonttype": 42 if is_true_type else 3}):
-        figure = drawing.draw().finish()
+    with _our_settings(fonts_for("".join(printable(label.text) for label in picture.labels))):
+        figure = Figure(figsize=(picture.width / _POINTS_PER_INCH, picture.height / _POINTS_PER_INCH))
+        sheet = figure.add_axes((0, 0, 1, 1), xlim=(0, picture.width), ylim=(0, picture.height))
+        sheet.set_axis_off()
+        for shape in picture.shapes:
+            sheet.add_artist(_patch(shape))
+        for label in picture.labels:
+            sheet.add_artist(_text(label))
         for ending, metadata in _NO_METADATA.items():
             content = io.BytesIO()
             figure.savefig(content, format=ending, dpi=_DOTS_PER_INCH, metadata=metadata)
             yield ending, content.getvalue()
+
+
+def _patch(shape: Shape) -> Patch:
+    look = shape.look
+    patch: Patch
+    if isinstance(shape, Stroke):
+        patch = PathPatch(Outline.make_compound_path(*map(Outline, shape.lines)), fill=False, edgecolor=look.colour)
+        patch.set(linewidth=look.width, linestyle=(0, look.dashes) if look.dashes else "solid")
+    else:
+        patch = Circle(shape.centre, shape.radius) if isinstance(shape, Disc) else Polygon(shape.corners)
+        patch.set(facecolor=look.colour, edgecolor=PAPER, linewidth=look.halo)
+    patch.set(alpha=look.opacity, joinstyle="round")
+    return patch
+
+
+def _text(label: Label) -> Text:
+    lettering = label.lettering
+    text = Text(*label.place, printable(label.text), color=lettering.colour, parse_math=False, rotation_mode="anchor")
+    text.set(size=lettering.size, weight="bold" if lettering.is_bold else "normal")
+    text.set(horizontalalignment=_ALIGNMENTS[lettering.anchor], rotation=90 if lettering.runs_up else 0)
+    return text
+
+
+@contextmanager
+def _our_settings(fonts: Sequence[Path]) -> Iterator[None]:
+    """Whatever the caller's."""
+    # Journals ask for TrueType, but matplotlib can embed other outlines, such as Noto CJK's, only as Type 3.
+    is_true_type = all(path.suffix.lower() == ".ttf" for path in fonts)
+    with matplotlib.rc_context(), warnings.catch_warnings():
+        matplotlib.rcdefaults()
+        matplotlib.rcParams["font.family"] = [_OWN_FONT, *_families(fonts)]
+        matplotlib.rcParams["pdf.fonttype"] = 42 if is_true_type else 3
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
 
 
 def _families(fonts: Sequence[Path]) -> Iterator[str]:

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from reportgen.report.charts import style
-from reportgen.report.charts.canvas import WIDTH, Canvas, LegendEntry, plot
+from reportgen.report.charts.canvas import WIDTH, Canvas, LegendEntry
 from reportgen.report.charts.labels import LINE_HEIGHT, shortened, text_width
-from reportgen.report.charts.ticks import fix_ticks
+from reportgen.report.charts.style import Style
+from reportgen.report.charts.svg import Drawing
+from reportgen.report.charts.ticks import Ticks
 from reportgen.words.saying import say
 
 # In points.
@@ -48,7 +50,7 @@ class Series:
         return np.array(self.estimates, dtype=float).reshape(-1, 3).T
 
 
-def _legend(series: Sequence[Series], look_of: Callable[[int], style.Style]) -> list[LegendEntry]:
+def _legend(series: Sequence[Series], look_of: Callable[[int], Style]) -> list[LegendEntry]:
     entries = [LegendEntry(one.label, look_of(one.index)) for one in series]
     if any(one.overall is not None for one in series):
         entries.append(LegendEntry(say("whole dataset"), style.REFERENCE))
@@ -72,26 +74,24 @@ def rows_canvas(names: Sequence[str], dots: int, x_label: str, legend: Sequence[
     return canvas, _BETWEEN_DOTS / row_height
 
 
-@plot
-def dots(names: Sequence[str], series: Sequence[Series], x_label: str, *, zero: bool = False) -> Canvas:
+def dots(names: Sequence[str], series: Sequence[Series], x_label: str, *, zero: bool = False) -> Drawing:
     """A row for each name. `zero` draws a line at 0."""
     canvas, between_dots = rows_canvas(names, len(series), x_label, _legend(series, style.dot))
     for position, one in enumerate(series):
         values, lower, upper = one.columns
         y = np.arange(len(names)) + _steps_from_middle(position, len(series)) * between_dots
         colour = style.colour(one.index)
-        canvas.ax.hlines(y, lower, upper, color=colour, linewidth=1.2)
-        canvas.ax.plot(values, y, **style.dot(one.index), clip_on=False)
+        canvas.ax.horizontal_lines(y, lower, upper, Style(colour, 1.2))
+        canvas.ax.line(values, y, style.dot(one.index))
         if one.overall is not None:
-            canvas.ax.axvline(one.overall, **(style.REFERENCE | {"color": colour}))
+            canvas.ax.vertical_rules(one.overall, replace(style.REFERENCE, colour=colour))
     if zero:
-        canvas.ax.axvline(0, color=style.INK, linewidth=0.8)
-    canvas.ax.locator_params(axis="x", nbins=4)
-    return canvas
+        canvas.ax.vertical_rules(0, style.ZERO_LINE)
+    canvas.ax.x.most_steps = 4
+    return canvas.finish()
 
 
-@plot
-def ranked_dots(series: Sequence[Series], x_label: str) -> Canvas:
+def ranked_dots(series: Sequence[Series], x_label: str) -> Drawing:
     """A row for each model, which has one estimate."""
     labels = shortened([one.label for one in series], WIDEST_NAME)
     row_height = LINE_HEIGHT * max(len(lines) for lines in labels) + 8
@@ -99,11 +99,11 @@ def ranked_dots(series: Sequence[Series], x_label: str) -> Canvas:
     canvas = Canvas(x_label, "", [], height=max(row_height * len(series), 50), left=14 + widest_label)
     for row, one in enumerate(series):
         values, lower, upper = one.columns
-        canvas.ax.hlines([row], lower, upper, color=style.colour(one.index), linewidth=1.2)
-        canvas.ax.plot(values, [row], **style.dot(one.index), clip_on=False)
+        canvas.ax.horizontal_lines(row, lower, upper, Style(style.colour(one.index), 1.2))
+        canvas.ax.line(values, row, style.dot(one.index))
     label_rows(canvas, labels)
-    canvas.ax.locator_params(axis="x", nbins=4)
-    return canvas
+    canvas.ax.x.most_steps = 4
+    return canvas.finish()
 
 
 def widest(texts: Sequence[str]) -> float:
@@ -112,16 +112,13 @@ def widest(texts: Sequence[str]) -> float:
 
 def label_rows(canvas: Canvas, labels: list[list[str]]) -> None:
     """From the top down, with a rule between rows where the grid would run through them."""
-    axes = canvas.ax
-    axes.set(yticks=[], ylim=(len(labels) - 0.5, -0.5))
+    canvas.ax.y.limits, canvas.ax.y.ticks = (len(labels) - 0.5, -0.5), Ticks()
     for row, lines in enumerate(labels):
         canvas.label_row(row, lines)
-    between_rows = np.arange(len(labels) - 1) + 0.5
-    axes.hlines(between_rows, 0, 1, transform=axes.get_yaxis_transform(), color=style.GRID, linewidth=0.6)
+    canvas.ax.horizontal_rules(np.arange(len(labels) - 1) + 0.5, style.GRID_LINE)
 
 
-@plot
-def trend(periods: Sequence[str], series: Sequence[Series], x_label: str, y_label: str) -> Canvas:
+def trend(periods: Sequence[str], series: Sequence[Series], x_label: str, y_label: str) -> Drawing:
     """Intervals are bars, or a band where the periods are many."""
     canvas = Canvas(x_label, y_label, _legend(series, style.line_with_dots), height=130, left=44)
     with_bars = len(periods) <= _MOST_PERIODS_WITH_BARS
@@ -131,15 +128,15 @@ def trend(periods: Sequence[str], series: Sequence[Series], x_label: str, y_labe
         x = np.arange(len(periods)) + _steps_from_middle(position, len(series)) * between_series
         colour = style.colour(one.index)
         if with_bars:
-            canvas.ax.vlines(x, lower, upper, color=colour, linewidth=0.9, alpha=0.6)
+            canvas.ax.vertical_lines(x, lower, upper, Style(colour, 0.9, opacity=0.6))
         else:
-            canvas.ax.fill_between(x, lower, upper, color=colour, linewidth=0, alpha=0.15)
-        look = style.line_with_dots(one.index) | {"linewidth": 1.1, "markersize": 4 if with_bars else 0}
-        canvas.ax.plot(x, values, **look)
+            canvas.ax.band(x, lower, upper, Style(colour, opacity=0.15))
+        look = style.line_with_dots(one.index) if with_bars else style.line(one.index)
+        canvas.ax.line(x, values, replace(look, width=1.1, marker_size=4))
         if one.overall is not None:
-            canvas.ax.axhline(one.overall, **(style.REFERENCE | {"color": colour}))
+            canvas.ax.horizontal_rules(one.overall, replace(style.REFERENCE, colour=colour))
     _label_periods(canvas, periods)
-    return canvas
+    return canvas.finish()
 
 
 def _label_periods(canvas: Canvas, periods: Sequence[str]) -> None:
@@ -147,5 +144,5 @@ def _label_periods(canvas: Canvas, periods: Sequence[str]) -> None:
     most_labels = _TIME_AXIS_LENGTH // (widest(periods) + 10)
     step = math.ceil(len(periods) / most_labels)
     ticks = range(step // 2, len(periods) - (step - 1) // 2, step)
-    fix_ticks(canvas.ax.xaxis, ticks, [periods[tick] for tick in ticks])
-    canvas.ax.set_xlim(-0.5, len(periods) - 0.5)
+    canvas.ax.x.ticks = Ticks(ticks, [periods[tick] for tick in ticks])
+    canvas.ax.x.limits = (-0.5, len(periods) - 0.5)

@@ -1,15 +1,16 @@
 """Plots of lines: curves, sweeps over thresholds, distributions and reliability."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from reportgen.report.charts import style
-from reportgen.report.charts.canvas import Canvas, LegendEntry, plot
+from reportgen.report.charts.axes import Axes
+from reportgen.report.charts.canvas import Canvas, LegendEntry
 from reportgen.report.charts.style import Style
-from reportgen.report.charts.ticks import fix_ticks
+from reportgen.report.charts.svg import Drawing
+from reportgen.report.charts.ticks import Ticks
 from reportgen.results.records import CalibrationBin, Distribution
 from reportgen.words.saying import say
 
@@ -38,7 +39,7 @@ class Line:
     label: str | None  # None keeps it out of the legend
     x: Values
     y: Values
-    look: Style = field(default_factory=lambda: style.REFERENCE)
+    look: Style = style.REFERENCE
     key: Style | None = None  # how the legend shows it, if not as it is drawn
 
 
@@ -64,13 +65,11 @@ def _legend(drawn: Sequence[Line]) -> list[LegendEntry]:
     return [LegendEntry(line.label, line.key or line.look) for line in drawn if line.label]
 
 
-def _draw(axes: Any, drawn: Sequence[Line]) -> None:
+def _draw(axes: Axes, drawn: Sequence[Line]) -> None:
     for line in drawn:
-        # A marker on the edge of the axes is drawn whole.
-        axes.plot(_floats(line.x), _floats(line.y), **line.look, clip_on="marker" not in line.look)
+        axes.line(_floats(line.x), _floats(line.y), line.look)
 
 
-@plot
 def lines(
     x_label: str,
     y_label: str,
@@ -80,7 +79,7 @@ def lines(
     y: AxisRange | None = None,
     height: float = _HEIGHT,
     square: bool = False,
-) -> Canvas:
+) -> Drawing:
     """An axis without a range runs from 0 to 1."""
     canvas = Canvas(
         x_label,
@@ -93,59 +92,51 @@ def lines(
     _draw(canvas.ax, drawn)
     canvas.unit_square()
     if x:
-        canvas.ax.set_xlim(x.with_margins())
+        canvas.ax.x.limits = x.with_margins()
     if y:
-        canvas.ax.set_ylim(y.with_margins())
-    return canvas
+        canvas.ax.y.limits = y.with_margins()
+    return canvas.finish()
 
 
-@plot
-def panels(x_label: str, drawn: Sequence[Panel], x: AxisRange) -> Canvas:
+def panels(x_label: str, drawn: Sequence[Panel], x: AxisRange) -> Drawing:
     """One above the other, each from 0 to 1. The first one's lines make the legend."""
     height = _PANEL_HEIGHT * max(len(drawn), 3)
     canvas = Canvas(x_label, "", _legend(drawn[0].lines), height=height, left=_LEFT_OF_SHORT_TICKS)
     for axes, panel in zip(canvas.split([panel.title for panel in drawn]), drawn, strict=True):
         _draw(axes, panel.lines)
-        axes.set(xlim=x.with_margins(), ylim=(-0.04, 1.04))
-        fix_ticks(axes.yaxis, [0, 0.5, 1])
-    return canvas
+        axes.x.limits, axes.y.limits = x.with_margins(), (-0.04, 1.04)
+        axes.y.ticks = Ticks([0, 0.5, 1], ["0.0", "0.5", "1.0"])
+    return canvas.finish()
 
 
-@plot
 def distribution(
     record: Distribution, *, x_label: str, positive: str, negative: str, series: int, thresholds: Sequence[float]
-) -> Canvas:
+) -> Drawing:
     """Each class on its own scale, so that a rare one is as visible as a common one."""
-    outline = {"color": style.colour(series), "linewidth": 1.5}
-    shaded = {"color": style.MUTED, "alpha": 0.35}
-    legend = [
-        LegendEntry(positive, outline),
-        LegendEntry(negative, shaded | {"linewidth": 6, "solid_capstyle": "butt"}),
-    ]
+    outline, shaded = Style(style.colour(series), 1.5), Style(style.MUTED, opacity=0.35)
+    legend = [LegendEntry(positive, outline), LegendEntry(negative, replace(shaded, width=6))]
     if thresholds:
         legend.append(LegendEntry(say("threshold"), style.REFERENCE))
     canvas = Canvas(x_label, say("Share of the class"), legend, height=140, left=_LEFT_OF_LONG_TICKS)
     if negatives := sum(record.negatives):
-        canvas.ax.stairs(_floats(record.negatives) / negatives, record.edges, fill=True, linewidth=0, **shaded)
+        canvas.ax.histogram(record.edges, _floats(record.negatives) / negatives, shaded)
     if positives := sum(record.positives):
-        canvas.ax.stairs(_floats(record.positives) / positives, record.edges, fill=False, **outline)
-    for threshold in thresholds:
-        canvas.ax.axvline(threshold, **style.REFERENCE)
-    return canvas
+        canvas.ax.histogram(record.edges, _floats(record.positives) / positives, outline)
+    canvas.ax.vertical_rules(thresholds, style.REFERENCE)
+    return canvas.finish()
 
 
-@plot
-def reliability(models: Sequence[ModelCalibration], x_label: str, y_label: str) -> Canvas:
+def reliability(models: Sequence[ModelCalibration], x_label: str, y_label: str) -> Drawing:
     """Observed against predicted, over a strip that shows the cases in each bin."""
     legend = [LegendEntry(one.model, style.line_with_dots(one.series)) for one in models]
     legend.append(LegendEntry(say("perfect calibration"), style.REFERENCE))
     canvas = Canvas(x_label, y_label, legend, height=170, strip=48, left=_LEFT_OF_LONG_TICKS)
-    canvas.ax.plot([0, 1], [0, 1], **style.REFERENCE)
+    canvas.ax.line([0, 1], [0, 1], style.REFERENCE)
     for one in models:
         _draw_observed_shares(canvas, one)
     canvas.unit_square()
     _draw_bin_sizes(canvas, models)
-    return canvas
+    return canvas.finish()
 
 
 def _draw_observed_shares(canvas: Canvas, one: ModelCalibration) -> None:
@@ -153,9 +144,8 @@ def _draw_observed_shares(canvas: Canvas, one: ModelCalibration) -> None:
     observed = _floats([bin_.observed for bin_ in one.bins])
     lower = _floats([bin_.lower for bin_ in one.bins])
     upper = _floats([bin_.upper for bin_ in one.bins])
-    canvas.ax.vlines(predicted, lower, upper, color=style.colour(one.series), linewidth=0.8, alpha=0.55)
-    look = style.line_with_dots(one.series) | {"linewidth": 1, "markersize": 4}
-    canvas.ax.plot(predicted, observed, **look, clip_on=False)
+    canvas.ax.vertical_lines(predicted, lower, upper, Style(style.colour(one.series), 0.8, opacity=0.55))
+    canvas.ax.line(predicted, observed, replace(style.line_with_dots(one.series), width=1, marker_size=4))
 
 
 def _draw_bin_sizes(canvas: Canvas, models: Sequence[ModelCalibration]) -> None:
@@ -166,10 +156,10 @@ def _draw_bin_sizes(canvas: Canvas, models: Sequence[ModelCalibration]) -> None:
     for position, one in enumerate(models):
         centres = [bin_.low + 0.01 + bar_width * (position + 0.5) for bin_ in one.bins]
         cases = [bin_.cases for bin_ in one.bins]
-        canvas.strip.vlines(centres, 0, cases, color=style.colour(one.series), linewidth=bar_width * points_per_unit)
+        canvas.strip.vertical_lines(centres, 0, cases, Style(style.colour(one.series), bar_width * points_per_unit))
         largest = max([largest, *cases])
-    canvas.strip.set(xlim=canvas.ax.get_xlim(), ylim=(0, largest * 1.1))
-    fix_ticks(canvas.strip.yaxis, [0, largest], [say("cases"), _abbreviated(largest)])
+    canvas.strip.x.limits, canvas.strip.y.limits = canvas.ax.x.limits, (0, largest * 1.1)
+    canvas.strip.y.ticks = Ticks([0, largest], [say("cases"), _abbreviated(largest)])
 
 
 def _abbreviated(count: int) -> str:

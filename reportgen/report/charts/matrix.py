@@ -5,8 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from reportgen.report.charts import style
-from reportgen.report.charts.canvas import Canvas, LegendEntry, plot
+from reportgen.report.charts.canvas import Canvas, LegendEntry
 from reportgen.report.charts.labels import FONT_SIZE, shortened, text_width
+from reportgen.report.charts.picture import Lettering
+from reportgen.report.charts.style import Style
+from reportgen.report.charts.svg import Drawing
+from reportgen.report.charts.ticks import Ticks
 from reportgen.words.saying import say
 
 # In points.
@@ -22,8 +26,7 @@ _OPACITIES = (0.07, 0.14, 0.22, 0.31, 0.41, 0.52, 0.64)
 _MOST_COUNTS = 400  # more are not read, and make the file large
 
 
-@plot
-def shaded_matrix(actual: Sequence[str], predicted: Sequence[str], counts: np.ndarray, series: int) -> Canvas:
+def shaded_matrix(actual: Sequence[str], predicted: Sequence[str], counts: np.ndarray, series: int) -> Drawing:
     """The rows of `counts` are the actual classes."""
     rows = [lines[0] for lines in shortened(actual, _WIDEST_NAME, most_lines=1)]
     columns = [lines[0] for lines in shortened(predicted, _WIDEST_NAME, most_lines=1)]
@@ -41,8 +44,8 @@ def shaded_matrix(actual: Sequence[str], predicted: Sequence[str], counts: np.nd
         left=left,
         below=0 if is_upright else widest_column - FONT_SIZE,
     )
-    axes = canvas.ax
-    axes.set(xlim=(-0.5, len(columns) - 0.5), ylim=(len(rows) - 0.5, -0.5), xticks=[], yticks=[])
+    canvas.ax.x.limits, canvas.ax.y.limits = (-0.5, len(columns) - 0.5), (len(rows) - 0.5, -0.5)
+    canvas.ax.x.ticks = canvas.ax.y.ticks = Ticks()
     _draw_rules(canvas, len(rows), len(columns))
     totals = counts.sum(axis=1, keepdims=True)
     shares = counts / np.where(totals > 0, totals, 1)
@@ -52,11 +55,11 @@ def shaded_matrix(actual: Sequence[str], predicted: Sequence[str], counts: np.nd
         canvas.label_row(row, [name])
     for column, name in enumerate(columns):
         canvas.label_column(column, name, upright=is_upright)
-    return canvas
+    return canvas.finish()
 
 
-def _shade(series: int, opacity: float, width: float) -> style.Style:
-    return {"color": style.colour(series), "alpha": opacity, "linewidth": width, "solid_capstyle": "butt"}
+def _shade(series: int, opacity: float, width: float) -> Style:
+    return Style(style.colour(series), width, opacity=opacity)
 
 
 def _legend(series: int) -> list[LegendEntry]:
@@ -66,8 +69,8 @@ def _legend(series: int) -> list[LegendEntry]:
 
 def _draw_rules(canvas: Canvas, rows: int, columns: int) -> None:
     """After every fifth class, to lead the eye to the names."""
-    canvas.ax.hlines(np.arange(4.5, rows - 1, 5), -0.5, columns - 0.5, color=style.GRID, linewidth=0.6)
-    canvas.ax.vlines(np.arange(4.5, columns - 1, 5), -0.5, rows - 0.5, color=style.GRID, linewidth=0.6)
+    canvas.ax.horizontal_rules(np.arange(4.5, rows - 1, 5), style.GRID_LINE)
+    canvas.ax.vertical_rules(np.arange(4.5, columns - 1, 5), style.GRID_LINE)
 
 
 def _draw_cells(canvas: Canvas, shares: np.ndarray, cell: float, series: int) -> None:
@@ -76,10 +79,7 @@ def _draw_cells(canvas: Canvas, shares: np.ndarray, cell: float, series: int) ->
     half = (1 - _BETWEEN_CELLS / cell) / 2
     for shade, opacity in enumerate(_OPACITIES):
         rows, columns = np.nonzero((shades == shade) & (shares > 0))
-        breaks = np.full(len(rows), np.nan)
-        x = np.column_stack([columns - half, columns + half, breaks]).ravel()
-        y = np.column_stack([rows, rows, breaks]).ravel()
-        canvas.ax.plot(x, y, **_shade(series, opacity, cell - _BETWEEN_CELLS), clip_on=False)
+        canvas.ax.horizontal_lines(rows, columns - half, columns + half, _shade(series, opacity, cell - _BETWEEN_CELLS))
 
 
 def _write_counts(canvas: Canvas, counts: np.ndarray, shares: np.ndarray, cell: float) -> None:
@@ -90,4 +90,4 @@ def _write_counts(canvas: Canvas, counts: np.ndarray, shares: np.ndarray, cell: 
         text = f"{count:.0f}" if count == round(count) or count >= 10 else f"{count:.2g}"
         size = round(min(FONT_SIZE * (cell - 1) / text_width(text), 0.6 * cell, FONT_SIZE), 1)
         if size >= _SMALLEST_COUNT_SIZE:
-            canvas.ax.text(column, row + 0.36 * size / cell, text, ha="center", fontsize=size)
+            canvas.ax.text(column, row + 0.36 * size / cell, text, Lettering("middle", size=size))

@@ -1,27 +1,14 @@
 """The outline of an SVG path, in few characters."""
 
-import re
 from itertools import pairwise
 
 import numpy as np
 
+from reportgen.report.charts.geometry import Point
 from reportgen.stats.ranking.curves import thin
 
-Point = tuple[float, float]
-
 _STRAY = 0.2  # points: less than a pixel, and than a line is thick
-_FEW_POINTS = 6
-
-
-def polylines(outline: str) -> list[list[Point]] | None:
-    """The open lines of a path as matplotlib writes it. None if it has curves, or is closed."""
-    if re.search(r"[CQz]", outline):
-        return None
-    lines = []
-    for line in outline.split("M")[1:]:
-        numbers = [float(word) for word in line.replace("L", " ").split()]
-        lines.append(list(zip(numbers[::2], numbers[1::2], strict=True)))
-    return lines
+_FEW_POINTS = 12  # as many as a marker has
 
 
 def outline_of(lines: list[list[Point]]) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from reportgen.report.charts.ticks import Ticks
 from reportgen.stats.arrays import Floats
 from reportgen.stats.scale import sigmoid
 
@@ -51,15 +52,15 @@ class RateAxis:
         margin = 0.015 * (self.high - self.low)
         return self.low - margin, self.high + margin
 
-    def ticks(self) -> tuple[Floats, list[str]]:
-        """Their places and their labels."""
+    def ticks(self) -> Ticks:
         rates = [0.0, 0.2, 0.4, 0.6, 0.8, 1.0]
         for below_half in _TICK_SETS if self.is_logit else ():
             both = np.array(sorted({*below_half, *(1 - rate for rate in below_half)}))
             rates = both[(self.places(both) >= self.low) & (self.places(both) <= self.high)].tolist()
             if len(rates) <= _MOST_TICKS:
                 break
-        return self.places(rates), [f"{100 * rate:.4f}".rstrip("0").rstrip(".") + "%" for rate in rates]
+        labels = [f"{100 * rate:.4f}".rstrip("0").rstrip(".") + "%" for rate in rates]
+        return Ticks(self.places(rates).tolist(), labels)
 
 
 def _logit(rates: Floats) -> Floats:

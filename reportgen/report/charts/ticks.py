@@ -1,31 +1,32 @@
-"""Where an axis has its ticks, and what they say.
+"""Where an axis has its ticks, and what they say."""
 
-matplotlib chooses them, but the canvas draws them: matplotlib's own tick objects take half the time of a figure.
-"""
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+_ROUND_STEPS = (1, 2, 2.5, 5, 10)
+_WRITTEN_IN_FULL = range(-4, 6)  # powers of ten
 
 
 class Ticks(NamedTuple):
-    places: list[float]
-    labels: list[str]
-    factor: str  # such as 1e6, if the labels leave it out
+    values: Sequence[float] = ()
+    labels: Sequence[str] = ()
+    factor: str = ""  # such as 1e6, if the labels leave it out
 
 
-def ticks_of(axis: Any) -> Ticks:
-    """Those within its limits."""
-    places, formatter = axis.get_majorticklocs(), axis.get_major_formatter()
-    labels = formatter.format_ticks(places)
-    low, high = sorted(axis.get_view_interval())
-    slack = (high - low) * 1e-10
-    shown = [index for index, place in enumerate(places) if low - slack <= place <= high + slack]
-    return Ticks([places[index] for index in shown], [labels[index] for index in shown], formatter.get_offset())
+def round_ticks(low: float, high: float, most_steps: int) -> Ticks:
+    least_step = (high - low) / most_steps * (1 - 1e-9)
+    power = math.floor(math.log10(least_step))
+    digits = next(digits for digits in _ROUND_STEPS if digits * 10.0**power >= least_step)
+    step = digits * 10.0**power
+    values = [number * step for number in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
+
+    largest_power = math.floor(math.log10(max(map(abs, values))) + 1e-9)
+    left_out = 0 if largest_power in _WRITTEN_IN_FULL else largest_power
+    decimals = max(left_out - power + (digits == 2.5) - (digits == 10), 0)
+    labels = [_with_minus(f"{value / 10.0**left_out:.{decimals}f}") for value in values]
+    return Ticks(values, labels, _with_minus(f"1e{left_out}") if left_out else "")
 
 
-def fix_ticks(axis: Any, places: Iterable[float], labels: Sequence[str] | None = None) -> None:
-    from matplotlib.ticker import FixedFormatter, FixedLocator
-
-    axis.set_major_locator(FixedLocator(list(places)))
-    if labels is not None:
-        axis.set_major_formatter(FixedFormatter(labels))
+def _with_minus(text: str) -> str:
+    return text.replace("-", "−")

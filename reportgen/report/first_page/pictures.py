@@ -102,7 +102,7 @@ def _precision_and_recall(view: View, dataset: str) -> Figure | None:
         shapes.append(Line(label, curves[model].x, curves[model].y, style.line(series)))
         recall, precision = (view.value(dataset, model, name, point) for name in ("recall", "precision"))
         if recall is not None and precision is not None:
-            marks.append(Line(None, [recall], [precision], style.dot(series) | {"markersize": 7}))
+            marks.append(Line(None, [recall], [precision], style.dot(series, size=7)))
     caption = say("What finding more costs in precision. A better curve lies nearer the top right.")
     if marks:
         caption = sentences(caption, say("A dot marks the operating point."))

@@ -18,7 +18,7 @@ def write(material: Material) -> Files:
     files, captions = {}, []
     for figure in material.report.figures:
         captions.append(f"{figure.name}\t{' '.join(printable(figure.caption).split())}\n")
-        for ending, content in exported(figure.svg):
+        for ending, content in exported(figure.svg.picture):
             files[f"figures/{figure.name}.{ending}"] = content
     return files | {FORMAT.file: "".join(captions).encode()}
 

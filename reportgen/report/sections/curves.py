@@ -1,7 +1,7 @@
 """How well the scores order the cases: ROC and precision-recall curves, and the scores of each class."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from reportgen.report.blocks import Block, Figure, Fold, Grid, Item, Items, Text
 from reportgen.report.charts import style
@@ -55,8 +55,7 @@ _SCORE_LABELS = {
 _CLASSES_DRAWN = 10
 _PAIRS_IN_VIEW = 3
 _DISTRIBUTIONS_IN_VIEW = 2
-_BREAK_EVEN: style.Style = {"marker": "x", "markersize": 6, "markeredgewidth": 1.4, "linestyle": "none"}
-_OPERATING_POINT: style.Style = {"markersize": 6.5, "markeredgewidth": 0.8, "markeredgecolor": style.PAPER}
+_BREAK_EVEN = style.Style(style.MUTED, marker="cross", marker_size=6)
 
 
 def curves(view: View) -> Iterator[Block]:
@@ -128,7 +127,7 @@ def _operating_point_dots(view: View, kind: _CurveKind, curve: Curve) -> Line:
     points = view.points(curve.model)
     x = [view.value(curve.dataset, curve.model, kind.x_metric, point) for point in points]
     y = [view.value(curve.dataset, curve.model, kind.y_metric, point) for point in points]
-    return Line(None, x, y, style.dot(view.series(curve.model)) | _OPERATING_POINT)
+    return Line(None, x, y, replace(style.dot(view.series(curve.model), size=6.5), halo=0.8))
 
 
 def _break_even_cross(view: View, curve: Curve, *, in_legend: bool) -> Line:
@@ -137,8 +136,8 @@ def _break_even_cross(view: View, curve: Curve, *, in_legend: bool) -> Line:
         label=say("break-even") if in_legend else None,
         x=[value],
         y=[value],
-        look=_BREAK_EVEN | {"color": style.colour(view.series(curve.model))},
-        key=_BREAK_EVEN | {"color": style.MUTED},
+        look=replace(_BREAK_EVEN, colour=style.colour(view.series(curve.model))),
+        key=_BREAK_EVEN,
     )
 
 
