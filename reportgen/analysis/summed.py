@@ -1,7 +1,5 @@
 """The estimates of the metrics that bring their own sums, on each segment of a dataset."""
 
-from dataclasses import replace
-
 from reportgen.measure.measurements import Measurements
 from reportgen.metrics.probability import SummedMetric
 from reportgen.stats.arrays import stretches
@@ -12,10 +10,10 @@ _TOGETHER = 24  # segments, so that what a metric makes of their sums stays in t
 
 
 def summed_estimate(measured: Measurements, segment: Segment, model: str, metric: SummedMetric) -> Estimate:
-    """A copy, which a card may change."""
-    if (model, metric.name) not in measured.summed:
+    """Each is handed out once, since its card may change it."""
+    if segment not in measured.summed.get((model, metric.name), ()):
         measured.summed[model, metric.name] = _of_all_segments(measured, model, metric)
-    return replace(measured.summed[model, metric.name][segment])
+    return measured.summed[model, metric.name].pop(segment)
 
 
 def _of_all_segments(measured: Measurements, model: str, metric: SummedMetric) -> dict[Segment, Estimate]:

@@ -39,6 +39,7 @@ class Request:
     only_tag_lists: bool = False  # if so, a case can leave all these columns empty
     ids: tuple[str, ...] = ()  # the columns that name a case
     vector_cells: int = 0  # how many scores the vectors of one row are expected to hold
+    is_sliced: bool = False
 
     @property
     def kinds(self) -> dict[str, Kind]:

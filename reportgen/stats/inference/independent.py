@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from reportgen.stats.inference import paired
 from reportgen.stats.inference.estimate import Estimate, Span
 from reportgen.stats.inference.sampling import Sampling
@@ -22,7 +20,7 @@ class Independent(Sampling):
         if not enough:
             return None
         corrected = [total * (factor or 1) for total, factor in zip(scatter.sums, factors, strict=True)]
-        return float(np.add.reduce(corrected)) / scatter.divisor
+        return math.fsum(corrected) / scatter.divisor
 
     def test_at_points(self, ours: Estimate, theirs: Estimate, span: Span, joint: Cells) -> paired.Tested:
         if ours.influence is None or theirs.influence is None:

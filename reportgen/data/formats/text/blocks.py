@@ -13,6 +13,7 @@ from reportgen.data.chunk import Part, Request
 from reportgen.data.formats.text.file import TextBlock, TextInput, line_start, row_too_long
 
 _LARGEST_BLOCK = 2**24
+_LARGEST_SLICED_BLOCK = 2**25  # every slice takes some time for every block, however few its rows
 _BYTES_PER_ROW = 16
 _TAIL_BYTES = 2**16
 _EMPTY_ROW_BYTES = b'\r\n,;\t| "'
@@ -42,7 +43,8 @@ class TextPart(Part):
 
     def _blocks_to_the_end(self) -> Generator[TextBlock]:
         enough_for_the_file = self.text.file.size * 8 + _TAIL_BYTES  # even if it is compressed
-        block_size = min(_LARGEST_BLOCK, self.request.batch_rows * _BYTES_PER_ROW, enough_for_the_file)
+        largest = _LARGEST_SLICED_BLOCK if self.request.is_sliced else _LARGEST_BLOCK
+        block_size = min(largest, self.request.batch_rows * _BYTES_PER_ROW, enough_for_the_file)
         offset, carried = self.start, b""
         with self.text.open(self.start) as stream:
             while True:
