@@ -11,7 +11,7 @@ from scipy.stats import ks_2samp
 from sklearn import metrics as sk
 from support import evaluate, sample, small_frames
 
-from reportgen.stats.ranking.search import locate
+from reportgen.stats.ranking.search import CutFinder
 
 
 def by_scikit_learn(y, s, w):
@@ -126,9 +126,12 @@ SPREADS = {
 def test_the_table_of_cuts_finds_what_a_binary_search_does(spread, step):
     scores = np.append([np.inf, -np.inf, -0.0, -1.0], SPREADS[spread](np.random.default_rng(0).random(200_000)))
     cuts = np.unique(np.append(scores[::step], -np.inf))
-    index, above = locate(cuts, scores)
-    assert np.array_equal(index, np.digitize(scores, cuts) - 1)
-    assert np.array_equal(above, ~np.isin(scores, cuts))
+    finder = CutFinder(cuts)
+    for asked in (scores[:50], np.sort(scores)[-40_000:], scores):  # the table is made for scores unlike the rest
+        index, above = finder.locate(asked)
+        assert np.array_equal(index, np.digitize(asked, cuts) - 1)
+        assert np.array_equal(above, ~np.isin(asked, cuts))
+    assert np.array_equal(CutFinder(cuts).locate(scores)[0], index)
 
 
 def test_ks_is_scipys():

@@ -197,6 +197,19 @@ def test_more_clusters_than_fit_the_cache_give_the_same_results(monkeypatch, tas
         assert_close(found[name], expected[name], 1e-7)
 
 
+@pytest.mark.parametrize("rows", [255, 400])
+@pytest.mark.parametrize("task", SAMPLES)
+def test_the_rows_of_a_large_cluster_are_all_counted(task, rows):
+    """Counts are kept in few bytes, and weights as floats."""
+    frame, settings = SAMPLES[task]
+    frame = frame.iloc[np.append(np.zeros(rows - 40, int), np.arange(40))]
+    frame = frame.assign(patient=np.append(np.zeros(rows - 40, int), np.arange(40) // 4), w=1.0)
+    settings = settings | {"cluster": "patient"}
+    counted, weighed = evaluate(frame, **settings), evaluate(frame, **settings, weight="w")
+    for name in ("se", "df"):
+        assert_close([one[name] for one in counted["metrics"]], [one[name] for one in weighed["metrics"]], 1e-7)
+
+
 def test_a_slice_has_the_errors_of_its_rows_alone():
     frame = patients()
     found = evaluate(frame, **CLUSTERED, slices=["g"])

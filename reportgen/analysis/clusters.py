@@ -165,7 +165,9 @@ def _from_bins(card: Card, estimate: Estimate) -> None:
     bins: CalibrationBins = card.evidence.sums[ECE.name]
     sizes = bins.totals.mass.sum(axis=1)
     filled = np.flatnonzero(sizes).tolist()
-    sums = np.stack([_bin_sums(table, bins, index) * (sizes[index] / sizes.sum()) for index in filled])
+    sums = np.empty((len(filled), table.clusters))
+    for of_bin, index in zip(sums, filled, strict=True):
+        np.multiply(_bin_sums(table, bins, index), sizes[index] / sizes.sum(), out=of_bin)
     covariance = np.einsum("ig,jg->ij", sums, sums)
     # A bin without errors shows no variance, so it keeps that of independent rows, widened like the other bins.
     least = estimate.term_errors**2 * _design_effect(float(covariance.trace()), bins, filled)

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from reportgen.measure.points import Contestant, Lineup
 from reportgen.metrics.metric import Key
 from reportgen.metrics.mixtures import HAND_TILL
 from reportgen.metrics.probability import ECE
-from reportgen.stats.arrays import IN_CACHE, Floats, Ints
+from reportgen.stats.arrays import IN_CACHE, Floats, Ints, stretches
 from reportgen.stats.batch import Batch, Segment
 from reportgen.stats.calibration import BINS, bin_and_outcome
 from reportgen.stats.clusters.dense import DenseTable
@@ -23,6 +23,7 @@ from reportgen.stats.clusters.sides import Sides
 from reportgen.stats.clusters.sparse import SparseTable
 from reportgen.stats.clusters.table import ClusterTable
 from reportgen.stats.merging import Accumulators
+from reportgen.stats.sums import Totals
 
 _INFLUENCES_AT_ONCE = 2**23  # values, over all the numbers of one model
 _WIDEST_DENSE = 2 * BINS
@@ -46,13 +47,27 @@ def _true_classes(rows: Batch) -> Ints:
     return rows.label if rows.label.ndim == 1 else np.zeros(len(rows), np.int8)
 
 
-def _in_table_order(rows: Batch, keys: ClusterKeys) -> Batch:
+class _Piece(NamedTuple):
+    segment: Segment
+    rows: Batch
+    cluster: Ints  # the number of each row's
+    clusters: int  # in the whole segment
+
+
+def _pieces(batch: Batch, keys: Mapping[Segment, ClusterKeys], most_rows: int) -> Iterator[_Piece]:
+    for segment, unordered in batch.segments():
+        own = keys[segment]
+        for rows in _in_table_order(unordered, most_rows) if len(own) > IN_CACHE else unordered.pieces(most_rows):
+            assert rows.clusters is not None
+            yield _Piece(segment, rows, own.numbers(rows.clusters), len(own))
+
+
+def _in_table_order(rows: Batch, most_rows: int) -> Iterator[Batch]:
     """Tables of many clusters do not fit the cache, so it pays to go through them from one end to the other."""
     assert rows.clusters is not None
-    if len(keys) <= IN_CACHE:
-        return rows
     first_bytes = (rows.clusters >> np.uint64(56)).astype(np.uint8)  # which get numpy's radix sort
-    return rows.take(first_bytes.argsort(kind="stable"))
+    order = first_bytes.argsort(kind="stable")
+    return (rows.take(order[some]) for some in stretches(len(rows), most_rows))
 
 
 @dataclass(frozen=True)
@@ -82,36 +97,37 @@ class CountClusters:
 
     lineup: Lineup
     keys: Mapping[Segment, ClusterKeys]
+    labels: Mapping[Segment, Totals]
 
     def start(self) -> Counted:
         return Counted()
 
     def add(self, found: Counted, batch: Batch) -> None:
-        classes = self.lineup.plan.class_count
-        for segment, unordered in batch.segments():
-            rows = _in_table_order(unordered, self.keys[segment])
-            assert rows.clusters is not None
-            count, cluster = len(self.keys[segment]), self.keys[segment].numbers(rows.clusters)
-            _table(found.classes, segment, count, classes).add(cluster, _true_classes(rows), rows.weights.mass)
+        for piece in _pieces(batch, self.keys, IN_CACHE):
+            self._count(found.classes, piece.segment, piece, _true_classes(piece.rows), self.lineup.plan.class_count)
             # Numbers over all tags get their sums in the third pass.
-            for model in self.lineup.models if rows.label.ndim == 1 else ():
-                self._add_model(found.models.on(segment, model.name), model, rows, count, cluster)
+            for model in self.lineup.models if batch.label.ndim == 1 else ():
+                self._add_model(found.models.on(piece.segment, model.name), model, piece)
 
-    def _add_model(self, evidence: Evidence, model: Contestant, rows: Batch, count: int, cluster: Ints) -> None:
-        classes, mass = self.lineup.plan.class_count, rows.weights.mass
+    def _add_model(self, evidence: Evidence, model: Contestant, piece: _Piece) -> None:
+        classes, rows = self.lineup.plan.class_count, piece.rows
         for point in model.points:
             if point.defined:
                 cell = rows.label.astype(np.int32) * answers(classes) + model.predicted(rows, point)
-                _table(evidence.cluster_cells, point.name, count, classes * answers(classes)).add(cluster, cell, mass)
+                self._count(evidence.cluster_cells, point.name, piece, cell, classes * answers(classes))
         if model.scale and ECE.can_read(model.scale):
             forecast = self.lineup.task.forecast(rows.scores[model.name], rows.label, model.scale)
-            _table(evidence.cluster_bins, ECE.name, count, 2 * BINS).add(cluster, bin_and_outcome(forecast), mass)
+            self._count(evidence.cluster_bins, ECE.name, piece, bin_and_outcome(forecast), 2 * BINS)
 
-
-def _table(tables: Accumulators[K, ClusterTable], key: K, clusters: int, width: int) -> ClusterTable:
-    if key not in tables:
-        tables[key] = DenseTable(clusters, width) if width <= _WIDEST_DENSE else SparseTable(clusters, width)
-    return tables[key]
+    def _count(self, tables: Accumulators[K, ClusterTable], key: K, piece: _Piece, column: Ints, width: int) -> None:
+        mass = piece.rows.weights.mass
+        if key not in tables and width > _WIDEST_DENSE:
+            tables[key] = SparseTable(piece.clusters, width)
+        elif key not in tables:
+            # Plain counts take half the memory of weights, or less. None is larger than that of all the cases.
+            count_type = np.min_scalar_type(int(self.labels[piece.segment].cases.sum()))
+            tables[key] = DenseTable(piece.clusters, width, count_type if mass is None else float)
+        tables[key].add(piece.cluster, column, mass)
 
 
 def answers(classes: int) -> int:
@@ -132,17 +148,13 @@ class SpreadClusters:
         return Dossier()
 
     def add(self, found: Dossier, batch: Batch) -> None:
-        plan = self.lineup.plan
-        most_rows = max(_INFLUENCES_AT_ONCE // (4 * plan.class_count), IN_CACHE // 8)
-        for segment, unordered in batch.segments():
-            rows = _in_table_order(unordered, self.keys[segment])
-            for piece in rows.pieces(IN_CACHE if rows.label.ndim > 1 else most_rows):
-                self._add_piece(found, segment, piece)
+        most_rows = _INFLUENCES_AT_ONCE // (4 * self.lineup.plan.class_count) if batch.label.ndim == 1 else IN_CACHE
+        for piece in _pieces(batch, self.keys, min(max(most_rows, IN_CACHE // 8), IN_CACHE)):
+            self._add_piece(found, piece)
 
-    def _add_piece(self, found: Dossier, segment: Segment, rows: Batch) -> None:
-        assert rows.clusters is not None
+    def _add_piece(self, found: Dossier, piece: _Piece) -> None:
+        segment, rows, cluster, _ = piece
         table, true = self.classes[segment], _true_classes(rows)
-        cluster = self.keys[segment].numbers(rows.clusters)
         corrected: dict[Sides, Floats] = {}
         for model in self.lineup.models:
             influences = self.influences.get(Subject(segment, model.name))

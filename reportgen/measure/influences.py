@@ -17,7 +17,7 @@ from reportgen.stats.arrays import Floats, Ints, Mask
 from reportgen.stats.batch import Batch
 from reportgen.stats.inference.scatter import Scatter, scatter_by_class, scatter_of_all
 from reportgen.stats.ranking.ranking import Ranking
-from reportgen.stats.ranking.search import locate
+from reportgen.stats.ranking.search import CutFinder
 from reportgen.stats.sums import Moments, Totals
 
 
@@ -48,7 +48,7 @@ class RowInfluence:
         self._task, self._model, self._scale, self._class_mass = lineup.task, model.name, model.scale, labels.mass
         self._of_sums: dict[Key, TermInfluence] = {}
         self._drifts: dict[Key, Floats] = {}
-        self._cuts: dict[OneVsRest, Floats] = {}
+        self._finders: dict[OneVsRest, CutFinder] = {}
         self._tables: dict[OneVsRest, dict[Key, Floats]] = {}
         rankings = evidence.rankings()
         for key in keys:
@@ -69,7 +69,7 @@ class RowInfluence:
             return
         self._drifts[key] = np.zeros(len(self._class_mass)) if mixture.drift is None else mixture.drift
         for problem, weight in mixture.parts.items():
-            self._cuts[problem.plain] = rankings[problem].tally.cuts
+            self._finders[problem.plain] = CutFinder(rankings[problem].tally.cuts)
             self._tables.setdefault(problem.plain, {})[key] = influence_table(rankings[problem], metric, weight)
 
     def of(self, rows: Batch) -> dict[Quantity, Floats]:
@@ -77,7 +77,7 @@ class RowInfluence:
         influences = {key: drift[label] for key, drift in self._drifts.items() if drift.any()}
         for problem, tables in self._tables.items():
             for block, positive in self._task.blocks_of(problem, scores, label):
-                slots = table_slots(self._cuts[problem], block.ravel(), positive.ravel()).reshape(block.shape)
+                slots = table_slots(self._finders[problem], block.ravel(), positive.ravel()).reshape(block.shape)
                 for key, table in tables.items():
                     values = table.take(slots) if slots.ndim == 1 else table.take(slots).sum(axis=0)
                     if key in influences:
@@ -93,9 +93,9 @@ class RowInfluence:
         return {Quantity(None, key): values for key, values in influences.items()}
 
 
-def table_slots(cuts: Floats, scores: Floats, positive: Mask) -> Ints:
+def table_slots(finder: CutFinder, scores: Floats, positive: Mask) -> Ints:
     """Each row's place in an `influence_table`: 3 × its cut, plus 1 for a negative at it or 2 for one above it."""
-    slots, above = locate(cuts, scores)
+    slots, above = finder.locate(scores)
     group = above.view(np.int8) + np.int8(1)
     group[positive] = 0
     slots *= 3

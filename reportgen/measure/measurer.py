@@ -124,7 +124,9 @@ class Measurer:
         self, measured: list[Measurements], counting: list[Assignment], keys: dict[Segment, ClusterKeys]
     ) -> None:
         clustered = [strand for strand in measured if strand.lineup.has_clusters]
-        of_clusters = [Assignment(strand.lineup, CountClusters(strand.lineup, keys)) for strand in clustered]
+        of_clusters = [
+            Assignment(strand.lineup, CountClusters(strand.lineup, keys, strand.labels)) for strand in clustered
+        ]
         whole = measured[-1].lineup  # with tags, the one that sees them all
         searcher = self._searchers.get(whole.dataset)
         keeping = [Assignment(whole, searcher.keeping)] if searcher and searcher.keeping else []

@@ -28,6 +28,7 @@ from reportgen.stats.forecast import ScoreForecast
 from reportgen.stats.inference.estimate import Estimate
 from reportgen.stats.matrix.confusion import CELLS, UNPRICED, Confusion
 from reportgen.stats.ranking.ranking import Ranking
+from reportgen.stats.ranking.search import CutFinder
 from reportgen.stats.sums import Totals
 from reportgen.tasks.binary import POSITIVE
 from reportgen.tasks.multilabel import SAMPLES
@@ -182,11 +183,11 @@ class TagAverages:
                 influences[quantity] += self._means[quantity].weights[tag] * values
 
     def _add_ranking_influences(self, influences: dict[Quantity, Floats], rows: Batch) -> None:
-        pooled_cuts = self._evidence.pooled.tallies[_THE_CURVE].cuts
+        of_pooled = CutFinder(self._evidence.pooled.tallies[_THE_CURVE].cuts)
         for tag, scores in enumerate(rows.scores[self._model.name]):
             positive = rows.label[tag] == POSITIVE
-            slots = table_slots(self._evidence.tags[tag].tallies[_THE_CURVE].cuts, scores, positive)
-            pooled_slots = table_slots(pooled_cuts, scores, positive)
+            slots = table_slots(CutFinder(self._evidence.tags[tag].tallies[_THE_CURVE].cuts), scores, positive)
+            pooled_slots = table_slots(of_pooled, scores, positive)
             for metric, tables in self._tables.items():
                 own, pooled = tables[tag], tables[-1]
                 if own is not None:

@@ -57,7 +57,7 @@ def request_for(loaded: Loaded, layout: Layout, classes: list[str] | None) -> Re
         only_tag_lists=layout.only_tag_lists,
         ids=tuple(layout.id),
         vector_cells=len(layout.vectors) * len(declared),
-        is_sliced=bool(layout.slicings),
+        has_groups=bool(layout.slicings or layout.cluster),
     )
 
 

@@ -5,19 +5,20 @@ from __future__ import annotations
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from reportgen.stats.arrays import Floats, Ints, stretches
 from reportgen.stats.clusters.table import ClusterTable, Correction, effective_counts, factors_of
 
 
 class DenseTable(ClusterTable):
-    def __init__(self, clusters: int, width: int) -> None:
+    def __init__(self, clusters: int, width: int, weight_type: DTypeLike) -> None:
         super().__init__(clusters, width)
-        self._mass = np.zeros((width, clusters))
+        self._mass = np.zeros((width, clusters), weight_type)
 
     def add(self, cluster: Ints, column: Ints, mass: Floats | None) -> None:
         places = column.astype(np.intp) * self.clusters + cluster
-        np.add.at(self._mass.ravel(), places, 1.0 if mass is None else mass)
+        np.add.at(self._mass.ravel(), places, self._mass.dtype.type(1) if mass is None else mass)
 
     def merge(self, other: DenseTable) -> None:
         self._mass += other._mass
@@ -43,9 +44,9 @@ class DenseTable(ClusterTable):
         return Correction(sides, shares, clusters, effective)
 
     def factors_of_rows(self, correction: Correction, cluster: Ints, column: Ints) -> Floats:
-        side_of_column = np.zeros(self.width, np.intp)
-        side_of_column[self.columns] = correction.sides
-        factors: Floats = correction.factors[side_of_column.take(column), cluster]
+        start_of_side = np.zeros(self.width, np.intp)
+        start_of_side[self.columns] = correction.sides.astype(np.intp) * self.clusters
+        factors: Floats = correction.factors.take(start_of_side.take(column) + cluster)
         return factors
 
     def summed(self, influence: Floats, correction: Correction) -> Floats:

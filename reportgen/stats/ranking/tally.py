@@ -10,7 +10,7 @@ import numpy as np
 from reportgen.stats.arrays import Floats, Ints, Mask, ranks, stretches, total_by
 from reportgen.stats.batch import Weights
 from reportgen.stats.matrix.cells import Cells
-from reportgen.stats.ranking.search import locate
+from reportgen.stats.ranking.search import CutFinder
 from reportgen.stats.sums import Totals
 
 NEGATIVE, POSITIVE = 0, 1
@@ -48,7 +48,7 @@ class Tally:
 
     def slots(self, scores: Floats, positive: Mask) -> Ints:
         """Each row's place in the flattened `mass`: cut + (2 × class + AT or ABOVE) × the number of cuts."""
-        slots, above = locate(self.cuts, scores)
+        slots, above = CutFinder(self.cuts).locate(scores)
         group = 2 * positive.view(np.int8) + above
         slots += group * np.intp(len(self.cuts))
         return slots

@@ -13,7 +13,7 @@ from reportgen.data.chunk import Part, Request
 from reportgen.data.formats.text.file import TextBlock, TextInput, line_start, row_too_long
 
 _LARGEST_BLOCK = 2**24
-_LARGEST_SLICED_BLOCK = 2**25  # every slice takes some time for every block, however few its rows
+_LARGEST_BLOCK_OF_GROUPS = 2**25
 _BYTES_PER_ROW = 16
 _TAIL_BYTES = 2**16
 _EMPTY_ROW_BYTES = b'\r\n,;\t| "'
@@ -43,7 +43,7 @@ class TextPart(Part):
 
     def _blocks_to_the_end(self) -> Generator[TextBlock]:
         enough_for_the_file = self.text.file.size * 8 + _TAIL_BYTES  # even if it is compressed
-        largest = _LARGEST_SLICED_BLOCK if self.request.is_sliced else _LARGEST_BLOCK
+        largest = _LARGEST_BLOCK_OF_GROUPS if self.request.has_groups else _LARGEST_BLOCK
         block_size = min(largest, self.request.batch_rows * _BYTES_PER_ROW, enough_for_the_file)
         offset, carried = self.start, b""
         with self.text.open(self.start) as stream:
