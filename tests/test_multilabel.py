@@ -277,3 +277,16 @@ def test_a_row_that_may_be_a_case_without_tags_is_not_skipped(project, name):
     settings = TASK | {"label": "tags", "models": {"m": {"prediction": "said"}}}
     assert "could be empty, or a case that has no tag" in project.refusal(name=name, **settings)
     assert project.evaluate(frame.assign(id=[1, 2, 3]), **settings).value("subset_accuracy") == pytest.approx(2 / 3)
+
+
+@pytest.mark.parametrize("weight", [1, 0.1, 2.5])
+def test_a_tag_at_an_infinite_slope_adds_no_rounding_error_to_a_mean(weight):
+    """All that lack `a` are flagged, so its G-mean is 0 whatever the cases weigh, and only that of `z` varies."""
+    rows = np.arange(12)
+    has_z, flagged = rows % 2 == 0, np.isin(rows, [0, 1, 2, 4, 6, 7])
+    columns = {"a": rows < 6, "sa": (rows > 3) * 0.9, "z": has_z, "sz": flagged * 0.9, "w": weight}
+    models = {"m": {"scores": {"a": "sa", "z": "sz"}}}
+    found = evaluate(columns, multilabel=["a", "z"], label=None, positive=None, models=models, weight="w")
+    recall, specificity = flagged[has_z].mean(), 1 - flagged[~has_z].mean()
+    of_z = (specificity * (1 - recall) + recall * (1 - specificity)) / 4 / 6  # the delta method, with 6 in each class
+    assert found.metric("g_mean", average="macro")["se"] == pytest.approx(np.sqrt(of_z * 12 / 11) / 2)

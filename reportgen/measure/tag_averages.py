@@ -26,7 +26,7 @@ from reportgen.stats.arrays import Floats
 from reportgen.stats.batch import Batch
 from reportgen.stats.forecast import ScoreForecast
 from reportgen.stats.inference.estimate import Estimate
-from reportgen.stats.matrix.confusion import CELLS, UNPRICED, Confusion
+from reportgen.stats.matrix.confusion import UNPRICED, Confusion
 from reportgen.stats.ranking.ranking import Ranking
 from reportgen.stats.ranking.search import CutFinder
 from reportgen.stats.sums import Totals
@@ -161,7 +161,7 @@ class TagAverages:
     def _add_point_mean(self, quantity: Quantity, metric: PointMetric, confusion: Confusion) -> None:
         mean = self._average(quantity, [Estimate(value) for value in metric.values(confusion).tolist()])
         if mean:
-            slopes = np.where(mean.weights > 0, _four_slopes(confusion, metric), 0) * mean.weights
+            slopes = np.where(mean.weights > 0, metric.summable_slopes(confusion), 0) * mean.weights
             is_positive = np.array([1, 0, 1, 0])[:, np.newaxis]
             self._slopes[str(quantity.point)][quantity.key] = slopes + is_positive * mean.drift
 
@@ -172,7 +172,7 @@ class TagAverages:
             self.estimates[quantity] = Estimate(undefined=metric.why_undefined(pooled, 0))
             return
         self.estimates[quantity] = Estimate(value)
-        self._slopes[str(quantity.point)][quantity.key] = _four_slopes(pooled, metric).repeat(len(counts), axis=1)
+        self._slopes[str(quantity.point)][quantity.key] = metric.summable_slopes(pooled).repeat(len(counts), axis=1)
 
     # Influences
 
@@ -228,10 +228,6 @@ class TagAverages:
             else:
                 influences[quantity] = (terms - estimate.value) / self._mass
         return influences
-
-
-def _four_slopes(confusion: Confusion, metric: PointMetric) -> Floats:
-    return metric.slopes(confusion)[: len(CELLS)]
 
 
 def _four_counts(evidence: Evidence, point: Point) -> list[float]:

@@ -87,7 +87,7 @@ class ConfusionMatrix:
         mean = class_mean(metric.values(self._confusion), self._confusion.positives, weighted=weighted)
         if mean is None:
             return Estimate(undefined=NO_CLASS)
-        slopes = metric.slopes(self._confusion)[: len(CELLS)]
+        slopes = metric.summable_slopes(self._confusion)
         tp, fp, fn, tn = np.where(mean.weights > 0, slopes, 0) * mean.weights
         of_wrong_answer = np.append(fp - tn, 0)  # an abstention is a false positive of no class
 

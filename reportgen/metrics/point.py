@@ -10,8 +10,10 @@ from reportgen.metrics.agreement import WholeMatrix
 from reportgen.metrics.metric import OUT_OF_RANGE, RANGE_SLACK, REASONS, Metric, Reads
 from reportgen.stats.arrays import Floats
 from reportgen.stats.inference.estimate import Among
-from reportgen.stats.matrix.confusion import Confusion, Counts
+from reportgen.stats.matrix.confusion import CELLS, Confusion, Counts
 from reportgen.words.message import Message
+
+_AS_GOOD_AS_INFINITE = 1e9
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +48,12 @@ class PointMetric(Metric):
 
     def slopes(self, confusion: Confusion) -> Floats:
         return confusion.slopes(self.compute)
+
+    def summable_slopes(self, confusion: Confusion) -> Floats:
+        """Along the four cells. A root's infinite slope at an empty cell moves no case, but would swamp any sum."""
+        slopes = self.slopes(confusion)[: len(CELLS)]
+        is_empty = np.array([getattr(confusion, cell) == 0 for cell in CELLS])
+        return np.where(is_empty & (np.abs(slopes) * confusion.total > _AS_GOOD_AS_INFINITE), 0, slopes)
 
     def why_undefined(self, confusion: Confusion, index: int) -> Message:
         for need in self.needs:
