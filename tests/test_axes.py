@@ -1,18 +1,24 @@
+import re
 from itertools import chain
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from support import config_with
 
+import reportgen
 from reportgen.report.charts import style
 from reportgen.report.charts.axes import Axes
 from reportgen.report.charts.canvas import WIDTH
 from reportgen.report.charts.geometry import Box
+from reportgen.report.charts.intervals import PlottedValue, Series, trend
 from reportgen.report.charts.labels import text_width
 from reportgen.report.charts.lines import AxisRange, Line, lines
-from reportgen.report.charts.picture import Picture
+from reportgen.report.charts.picture import Disc, Picture, Stroke
 from reportgen.report.charts.ruler import Ruler
+from reportgen.report.time_axis import places_in_time
 
 BOX = Box(10, 20, 110, 70)
 
@@ -131,3 +137,40 @@ def test_a_rule_runs_from_edge_to_edge():
 def test_a_name_stays_text():
     name = '</text><a b="c">&amp; $x$'
     assert name in {text for text, _, _ in positions(lines("", "", [Line(name, [0, 1], [0, 1])]), "text")}
+
+
+@pytest.mark.parametrize(
+    ("every", "periods", "places"),
+    [
+        ("day", ["2024-02-28", "2024-03-01", "2024-03-02"], [0, 2, 3]),
+        ("week", ["2020-W52", "2021-W01", "2021-W02"], [0, 2, 3]),  # 2020 had 53
+        ("month", ["2025-12", "2026-01", "2026-04"], [0, 1, 4]),
+        ("quarter", ["2025-Q4", "2026-Q1", "2026-Q3"], [0, 1, 3]),
+        ("year", ["0001", "2024", "2026"], [0, 32, 34]),
+        ("month", ["June", "July"], [0, 1]),
+    ],
+)
+def test_an_axis_of_time_has_room_for_missing_periods(every, periods, places):
+    assert places_in_time(periods, every) == places
+
+
+def test_no_line_runs_across_a_month_without_rows(tmp_path):
+    days = pd.to_datetime(["2025-01-09", "2025-02-09", "2025-04-09"]).repeat(4)
+    frame = pd.DataFrame({"day": days, "y": [0, 1, 1, 1] * 3, "s": [0.1, 0.2, 0.8, 0.9] * 3})
+    config = config_with(slices={"column": "day", "every": "month"})
+    reportgen.run(config, tmp_path, data={"test": frame}, formats=["markdown"])
+    svg = (tmp_path / "figures/slices--test--day--recall.svg").read_text()
+    at = {text: x for text, x, _ in positions(svg, "text")}
+    month = at["2025-02"] - at["2025-01"]
+    assert at["2025-04"] - at["2025-02"] == pytest.approx(2 * month, abs=0.3)
+    (line,) = re.findall(r'stroke-width:1.1"><path d="M[\d. ]+h([\d.]+)"', svg)
+    assert float(line) == pytest.approx(month, abs=0.2)
+
+
+def test_among_many_periods_a_value_without_neighbours_is_still_drawn():
+    known = PlottedValue(0.5, 0.4, 0.7)
+    estimates = [known, PlottedValue()] * 40 + [known] * 20
+    shapes = trend([str(day) for day in range(100)], [Series("m", 0, estimates)], "", "").picture.shapes
+    assert sum(isinstance(shape, Disc) for shape in shapes) == 40
+    (bars,) = (shape for shape in shapes if isinstance(shape, Stroke) and shape.look.opacity < 1)
+    assert len(bars.lines) == 40

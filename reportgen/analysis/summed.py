@@ -10,10 +10,12 @@ _TOGETHER = 24  # segments, so that what a metric makes of their sums stays in t
 
 
 def summed_estimate(measured: Measurements, segment: Segment, model: str, metric: SummedMetric) -> Estimate:
-    """Each is handed out once, since its card may change it."""
-    if segment not in measured.summed.get((model, metric.name), ()):
+    """A card may change it, so a second card of the same segment gets a new one."""
+    if (model, metric.name) not in measured.summed:
         measured.summed[model, metric.name] = _of_all_segments(measured, model, metric)
-    return measured.summed[model, metric.name].pop(segment)
+    if estimate := measured.summed[model, metric.name].pop(segment, None):
+        return estimate
+    return metric.estimate(measured.evidence.on(segment, model).sums[metric.sums_name], measured.labels[segment])
 
 
 def _of_all_segments(measured: Measurements, model: str, metric: SummedMetric) -> dict[Segment, Estimate]:

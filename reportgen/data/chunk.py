@@ -39,7 +39,7 @@ class Request:
     only_tag_lists: bool = False  # if so, a case can leave all these columns empty
     ids: tuple[str, ...] = ()  # the columns that name a case
     vector_cells: int = 0  # how many scores the vectors of one row are expected to hold
-    has_groups: bool = False  # slices or clusters, each of which takes some time for every batch
+    has_groups: bool = False  # slices or clusters. Each takes time in every batch, so larger batches pay
 
     @property
     def kinds(self) -> dict[str, Kind]:

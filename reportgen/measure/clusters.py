@@ -124,7 +124,7 @@ class CountClusters:
         if key not in tables and width > _WIDEST_DENSE:
             tables[key] = SparseTable(piece.clusters, width)
         elif key not in tables:
-            # Plain counts take half the memory of weights, or less. None is larger than that of all the cases.
+            # Plain counts take half the memory of weights, or less. No count exceeds the segment's cases.
             count_type = np.min_scalar_type(int(self.labels[piece.segment].cases.sum()))
             tables[key] = DenseTable(piece.clusters, width, count_type if mass is None else float)
         tables[key].add(piece.cluster, column, mass)

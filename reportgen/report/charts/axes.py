@@ -89,6 +89,6 @@ def _series(*values: ArrayLike) -> Floats:
 
 
 def _separate_lines(x: ArrayLike, y: ArrayLike, to_x: ArrayLike, to_y: ArrayLike) -> tuple[Floats, Floats]:
-    """As one line, which NaN breaks after each."""
-    in_turn = _series(x, y, to_x, to_y, math.nan, math.nan).T.ravel()
-    return in_turn[0::2], in_turn[1::2]
+    """As one line, which goes to each start, its end, and a NaN that breaks it."""
+    from_x, from_y, end_x, end_y, breaks = _series(x, y, to_x, to_y, math.nan)
+    return np.column_stack([from_x, end_x, breaks]).ravel(), np.column_stack([from_y, end_y, breaks]).ravel()

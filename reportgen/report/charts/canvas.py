@@ -24,6 +24,7 @@ _SAMPLE_WIDTH = 25  # of the line or dot in front of a legend's label
 _BETWEEN_ENTRIES = 8
 _BELOW_LEGEND = 5
 _TICK_GAP = 7  # between the axes and a tick's label
+_BETWEEN_TICK_LABELS = 3
 _DIGIT_HEIGHT = 6.4
 
 
@@ -149,7 +150,7 @@ class Canvas:
             half = text_width(label) / 2
             if free_from <= middle - half and middle + half <= self._width:  # long labels cannot all be shown
                 self._write(middle, baseline, [label], Lettering("middle", MUTED))
-                free_from = middle + half
+                free_from = middle + half + _BETWEEN_TICK_LABELS
         self._write(box.right, baseline - LINE_HEIGHT, [ticks.factor], Lettering("end", MUTED))
 
     def _draw_y_ticks(self, axes: Axes) -> None:
@@ -158,7 +159,7 @@ class Canvas:
         self._picture.stroke([[(box.left, y), (box.right, y)] for y in places], GRID_LINE)
         for middle, label in zip(places, ticks.labels, strict=True):
             self._write(box.left - _TICK_GAP, middle - _DIGIT_HEIGHT / 2, [label], Lettering("end", MUTED))
-        self._write(box.left, box.top + 1, [ticks.factor], Lettering("start", MUTED))
+        self._write(box.left + 2, box.top - 2, [ticks.factor], Lettering("start", MUTED))
 
 
 def _place_entries(legend: Sequence[LegendEntry], room: float) -> list[_PlacedEntry]:

@@ -1,6 +1,7 @@
 """A figure as PNG and PDF. Unlike its SVG, these carry their own glyphs, so fonts must be found for its text."""
 
 import io
+import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -106,7 +107,17 @@ def _our_settings(fonts: Sequence[Path]) -> Iterator[None]:
         matplotlib.rcParams["font.family"] = [_OWN_FONT, *_families(fonts)]
         matplotlib.rcParams["pdf.fonttype"] = 42 if is_true_type else 3
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        yield
+        font_log = logging.getLogger("matplotlib.font_manager")
+        font_log.addFilter(_is_not_about_weight)
+        try:
+            yield
+        finally:
+            font_log.removeFilter(_is_not_about_weight)
+
+
+def _is_not_about_weight(record: logging.LogRecord) -> bool:
+    """A font that has no bold face is used as it is."""
+    return "font weight" not in record.getMessage()
 
 
 def _families(fonts: Sequence[Path]) -> Iterator[str]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.report.charts import style
+from reportgen.report.charts.axes import Axes
 from reportgen.report.charts.canvas import WIDTH, Canvas, LegendEntry
 from reportgen.report.charts.labels import LINE_HEIGHT, shortened, text_width
 from reportgen.report.charts.style import Style
@@ -118,31 +119,53 @@ def label_rows(canvas: Canvas, labels: list[list[str]]) -> None:
     canvas.ax.horizontal_rules(np.arange(len(labels) - 1) + 0.5, style.GRID_LINE)
 
 
-def trend(periods: Sequence[str], series: Sequence[Series], x_label: str, y_label: str) -> Drawing:
-    """Intervals are bars, or a band where the periods are many."""
-    canvas = Canvas(x_label, y_label, _legend(series, style.line_with_dots), height=130, left=44)
-    with_bars = len(periods) <= _MOST_PERIODS_WITH_BARS
+def trend(
+    periods: Sequence[str], series: Sequence[Series], x_label: str, y_label: str, places: Sequence[int] = ()
+) -> Drawing:
+    """Intervals are bars, or a band where the periods are many. `places` leave room for periods that are missing."""
+    places = places or range(len(periods))
+    length = places[-1] + 1
+    is_crowded = length > _MOST_PERIODS_WITH_BARS
+    legend = _legend(series, style.line if is_crowded else style.line_with_dots)
+    canvas = Canvas(x_label, y_label, legend, height=130, left=44)
     between_series = min(0.06, 0.4 / len(series))
     for position, one in enumerate(series):
-        values, lower, upper = one.columns
-        x = np.arange(len(periods)) + _steps_from_middle(position, len(series)) * between_series
-        colour = style.colour(one.index)
-        if with_bars:
-            canvas.ax.vertical_lines(x, lower, upper, Style(colour, 0.9, opacity=0.6))
-        else:
-            canvas.ax.band(x, lower, upper, Style(colour, opacity=0.15))
-        look = style.line_with_dots(one.index) if with_bars else style.line(one.index)
-        canvas.ax.line(x, values, replace(look, width=1.1, marker_size=4))
+        columns = np.full((3, length), np.nan)
+        columns[:, places] = one.columns
+        x = np.arange(length) + _steps_from_middle(position, len(series)) * between_series
+        _draw_over_time(canvas.ax, x, columns, one.index, is_crowded=is_crowded)
         if one.overall is not None:
-            canvas.ax.horizontal_rules(one.overall, replace(style.REFERENCE, colour=colour))
-    _label_periods(canvas, periods)
+            canvas.ax.horizontal_rules(one.overall, replace(style.REFERENCE, colour=style.colour(one.index)))
+    canvas.ax.x.limits, canvas.ax.x.ticks = (-0.5, length - 0.5), _period_ticks(periods, places)
     return canvas.finish()
 
 
-def _label_periods(canvas: Canvas, periods: Sequence[str]) -> None:
-    """As many as fit, evenly spaced and away from both ends."""
-    most_labels = _TIME_AXIS_LENGTH // (widest(periods) + 10)
-    step = math.ceil(len(periods) / most_labels)
-    ticks = range(step // 2, len(periods) - (step - 1) // 2, step)
-    canvas.ax.x.ticks = Ticks(ticks, [periods[tick] for tick in ticks])
-    canvas.ax.x.limits = (-0.5, len(periods) - 0.5)
+def _draw_over_time(axes: Axes, x: np.ndarray, columns: np.ndarray, series: int, *, is_crowded: bool) -> None:
+    """In a crowd, only a value or an interval without neighbours has a dot or a bar, since nothing else shows it."""
+    values, lower, upper = columns
+    barred = dotted = np.ones(len(x), bool)
+    if is_crowded:
+        axes.band(x, lower, upper, Style(style.colour(series), opacity=0.15))
+        barred, dotted = _are_alone(lower), _are_alone(values)
+    axes.vertical_lines(x[barred], lower[barred], upper[barred], Style(style.colour(series), 0.9, opacity=0.6))
+    axes.line(x, values, replace(style.line(series), width=1.1))
+    axes.line(x[dotted], values[dotted], style.dot(series, size=2.5 if is_crowded else 4))
+
+
+def _are_alone(values: np.ndarray) -> np.ndarray:
+    is_missing = np.pad(np.isnan(values), 1, constant_values=True)
+    is_alone: np.ndarray = is_missing[:-2] & is_missing[2:]
+    return is_alone
+
+
+def _period_ticks(periods: Sequence[str], places: Sequence[int]) -> Ticks:
+    """As many as fit, at least a step apart and away from both ends."""
+    length = places[-1] + 1
+    step = math.ceil(length / (_TIME_AXIS_LENGTH // (widest(periods) + 10)))
+    chosen: dict[int, str] = {}
+    free_from = step // 2
+    for place, period in zip(places, periods, strict=True):
+        if free_from <= place < length - (step - 1) // 2:
+            chosen[place], free_from = period, place + step
+    chosen = chosen or {places[0]: periods[0], places[-1]: periods[-1]}  # all lie near the ends
+    return Ticks(list(chosen), list(chosen.values()))

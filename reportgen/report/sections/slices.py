@@ -16,6 +16,7 @@ from reportgen.report.charts.intervals import PlottedValue, Series, dots, trend
 from reportgen.report.gaps import gap_table
 from reportgen.report.plotting import plotted_value
 from reportgen.report.sections import SectionDefinition
+from reportgen.report.time_axis import places_in_time
 from reportgen.report.view import View, in_dataset
 from reportgen.results.records import Slice, SliceSize
 from reportgen.words.saying import phrases, say, say_counted, sentences, to_say, with_detail
@@ -158,7 +159,9 @@ class _SlicingPart:
         names = [slice_label(size.slice) for size in sizes]
         if self.period and self.period.every:
             unit = say(_PERIODS[self.period.every]).capitalize()
-            svg = trend(names, series, with_detail(unit, self.period.timezone), title)
+            svg = trend(
+                names, series, with_detail(unit, self.period.timezone), title, places_in_time(names, self.period.every)
+            )
         else:
             svg = dots(names, series, title)
         return Figure(

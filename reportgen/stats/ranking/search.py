@@ -26,7 +26,8 @@ class CutFinder:
         """For each score: the highest cut that it reaches, and whether it lies above that cut."""
         cuts = self._cuts
         self._asked += len(scores)
-        if not self._table and len(cuts) > _FEW_CUTS and len(scores) > IN_CACHE // 2 and self._asked > len(cuts) // 10:
+        worth_a_table = len(cuts) > _FEW_CUTS and len(scores) > IN_CACHE // 2 and self._asked > len(cuts) // 10
+        if worth_a_table and not self._table:
             self._table = _Table(cuts, scores)
         index = self._table.reached(scores) if self._table else _by_search(cuts, scores)
         index -= 1
