@@ -205,7 +205,10 @@ def test_on_a_phone_row_names_stay_and_the_contents_show_that_they_go_on(visit):
     has_arrow = "getComputedStyle(document.querySelector('nav'), '::after').content != 'none'"
     assert page.evaluate(has_arrow)
     page.evaluate("document.querySelector('nav ol').scrollLeft = 10000")
-    page.wait_for_function(f"!({has_arrow})")
+    page.evaluate(
+        "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(() => setTimeout(done, 100))))"
+    )
+    assert not page.evaluate(has_arrow)
 
 
 def test_different_slices_keep_different_labels(visit):

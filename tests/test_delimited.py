@@ -6,9 +6,11 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from support import CLEAN, CLEAN_NUMBERS
+
+from reportgen import ReportgenError
 
 ROWS = [line.split(",") for line in CLEAN.splitlines()[1:]]
 
@@ -193,12 +195,19 @@ def test_percentages_parse_exactly(project):
     delimiter=st.sampled_from(",;\t"),
     batch_rows=st.integers(1, 4),
 )
+@example(notes=["", "\n ;;ab", "\n ;;ab", "", ""], delimiter=";", batch_rows=3)
 def test_any_text_in_other_columns_leaves_the_numbers_alone(project, notes, delimiter, batch_rows):
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows(
         [["a", "y", "b", "s"], *([note, y, note, s] for note, (y, s) in zip(notes, ROWS, strict=True))]
     )
-    assert project.evaluate(text.getvalue(), engine={"batch_rows": batch_rows}).numbers() == CLEAN_NUMBERS
+    engine = {"batch_rows": batch_rows}
+    try:
+        found = project.evaluate(text.getvalue(), engine=engine)
+    except ReportgenError as doubt:
+        assert "several lines that each look like a row" in str(doubt)
+        found = project.evaluate(text.getvalue(), engine=engine, datasets={"test": {"path": "data.csv", "quote": '"'}})
+    assert found.numbers() == CLEAN_NUMBERS
 
 
 def test_the_line_of_a_fault_deep_in_a_compressed_file(project):

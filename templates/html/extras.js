@@ -48,9 +48,11 @@ for (const table of document.querySelectorAll(".data table")) {
 const contents = document.querySelector("nav ol");
 if (contents) {
   const markEnds = () => {
-    const beyond = contents.scrollWidth - contents.clientWidth - contents.scrollLeft;
+    // Both are read first: the classes change the bar's padding, and so could move it.
+    const before = contents.scrollLeft;
+    const beyond = contents.scrollWidth - contents.clientWidth - before;
     contents.parentNode.classList.toggle("at-end", beyond < 2);
-    contents.parentNode.classList.toggle("scrolled", contents.scrollLeft > 2);
+    contents.parentNode.classList.toggle("scrolled", before > 2);
   };
   contents.addEventListener("scroll", markEnds);
   addEventListener("resize", markEnds);
