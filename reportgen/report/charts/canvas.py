@@ -159,7 +159,7 @@ class Canvas:
         self._picture.stroke([[(box.left, y), (box.right, y)] for y in places], GRID_LINE)
         for middle, label in zip(places, ticks.labels, strict=True):
             self._write(box.left - _TICK_GAP, middle - _DIGIT_HEIGHT / 2, [label], Lettering("end", MUTED))
-        self._write(box.left + 2, box.top - 2, [ticks.factor], Lettering("start", MUTED))
+        self._write(box.left + 2, box.top - 0.5, [ticks.factor], Lettering("start", MUTED))
 
 
 def _place_entries(legend: Sequence[LegendEntry], room: float) -> list[_PlacedEntry]:
