@@ -38,6 +38,7 @@ COLUMNS = (
 )
 _RECORDS_AT_ONCE = 1000  # so that they stay in the cache from one column to the next
 _LINE_END = csv.excel.lineterminator
+_NOT_AS_IN_JSON = {"null": "", "-0.0": "0"}
 _OF_NUMBERS = ("threshold", "value", "se", "lower", "upper")
 # What a spreadsheet would run. A signed number is only a number.
 _FORMULA = re.compile(r"(?![+-]?[\d.]+(e-?\d+)?\Z)(\t|\s*[=+@-])")
@@ -72,8 +73,8 @@ def _number_cells(values: list[float | None]) -> list[str]:
     """As in results.json, but whole numbers have no decimals. `repr` would take five times as long."""
     from pydantic_core import to_json
 
-    listed = to_json(values).decode()[1:-1] + ","
-    return listed.replace("null", "").replace("-0.0,", "0,").replace(".0,", ",").split(",")[:-1]
+    texts = to_json(values).decode().strip("[]").split(",")
+    return [_NOT_AS_IN_JSON.get(text, text).removesuffix(".0") for text in texts]
 
 
 def _slice_text(conditions: Slice) -> str:
