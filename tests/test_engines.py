@@ -1,7 +1,6 @@
 """One suite over all engines, with tiny batches. Dask is a real scheduler and two worker processes on loopback."""
 
 import os
-import pty
 import signal
 import subprocess
 import sys
@@ -178,24 +177,3 @@ def test_what_dask_cannot_do_is_refused_by_name(project, monkeypatch):
     )
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert "pip install '.[dask]'" in project.refusal(CLEAN, engine="dask")
-
-
-def test_a_long_run_shows_progress_on_a_terminal_and_stops_cleanly_at_ctrl_c(project):
-    config = project.configure(sample(100_000), engine={"name": "streaming", "batch_rows": 1})
-    screen, terminal = pty.openpty()
-    run = subprocess.Popen(
-        [*COMMAND, "run", config, "-o", project.out],
-        stderr=terminal,
-        env=os.environ | {"TERM": "xterm"},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    )
-    os.close(terminal)
-    shown = b""
-    while b"test: reading" not in shown:
-        shown += os.read(screen, 4096)
-    run.send_signal(signal.SIGINT)
-    while b"interrupted" not in shown:
-        shown += os.read(screen, 4096)
-    assert run.wait() == 130
-    assert b"Traceback" not in shown
-    assert not project.out.exists()

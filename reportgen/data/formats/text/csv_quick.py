@@ -80,6 +80,8 @@ def _read(
     """None if a row has another width than the first, or a cell is not of its column's type."""
     width = max(layout.first_width, layout.named_width)
     names = [str(position) for position in range(width)]
+    # Arrow would catch Ctrl-C and SIGTERM itself, and it loses those that come as a block ends.
+    pa.enable_signal_handlers(False)
     try:
         return arrow_csv.read_csv(
             pa.BufferReader(pa.py_buffer(data)),

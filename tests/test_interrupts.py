@@ -1,0 +1,70 @@
+"""Ctrl-C and a scheduler's SIGTERM stop a run, whenever they come."""
+
+import os
+import pty
+import signal
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+from support import COMMAND, sample
+
+from reportgen.data.formats.text import csv_quick
+from reportgen.data.formats.text.csv_layout import CsvLayout
+
+SIGNALS = [signal.SIGINT, signal.SIGTERM]
+PATIENCE = 20  # seconds
+
+
+@contextmanager
+def handling(number, handler):
+    before = signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        signal.signal(number, before)
+
+
+@pytest.mark.parametrize("number", SIGNALS)
+def test_no_signal_is_lost_while_blocks_are_parsed(number):
+    layout = CsvLayout(",", '"', {"s": 0}, header_width=1, named_width=1, first_width=1)
+    arrived = threading.Semaphore(0)
+
+    def signals_until_one_is_lost():
+        for sent in range(300):
+            time.sleep(0.001)
+            os.kill(os.getpid(), number)
+            if not arrived.acquire(timeout=PATIENCE):
+                return sent
+        return None
+
+    with handling(number, lambda *_: arrived.release()), ThreadPoolExecutor(1) as sender:
+        lost = sender.submit(signals_until_one_is_lost)
+        while not lost.done():
+            csv_quick.parse(b"0.5\n", layout, {"s": "number"}, None)
+    assert lost.result() is None
+
+
+@pytest.mark.parametrize("number", SIGNALS)
+def test_a_long_run_shows_progress_on_a_terminal_and_stops_cleanly(project, number):
+    config = project.configure(sample(100_000), engine={"name": "streaming", "batch_rows": 1})
+    screen, terminal = pty.openpty()
+    run = subprocess.Popen(
+        [*COMMAND, "run", config, "-o", project.out],
+        stderr=terminal,
+        env=os.environ | {"TERM": "xterm"},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    os.close(terminal)
+    shown = b""
+    while b"test: reading" not in shown:
+        shown += os.read(screen, 4096)
+    run.send_signal(number)
+    while b"interrupted" not in shown:
+        shown += os.read(screen, 4096)
+    assert run.wait() == 130
+    assert b"Traceback" not in shown
+    assert not project.out.exists()
