@@ -4,19 +4,77 @@ import os
 import pty
 import signal
 import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 import pytest
-from support import COMMAND, sample
+from support import CLEAN, COMMAND, sample
 
 from reportgen.data.formats.text import csv_quick
 from reportgen.data.formats.text.csv_layout import CsvLayout
 
 SIGNALS = [signal.SIGINT, signal.SIGTERM]
 PATIENCE = 20  # seconds
+
+
+# The command, with a step that meets the signal in the way that the test names.
+MEETING_A_SIGNAL = """
+import signal, time
+from reportgen import cli
+from reportgen.commands import steps
+
+def in_a_library():
+    try:
+        signal.raise_signal({number})
+    except KeyboardInterrupt:
+        pass
+    raise ImportError("initialization failed")
+
+def in_a_finalizer():
+    class Doomed:
+        def __del__(self):
+            signal.raise_signal({number})
+    Doomed()
+    for _ in range({patience} * 100):
+        time.sleep(0.01)
+
+def in_the_open():
+    signal.raise_signal({number})
+
+def measure(*arguments, measure=steps.measure):
+    {where}()
+    return measure(*arguments)
+
+steps.measure = measure
+cli.main()
+"""
+
+
+def run_meeting(project, number, where, inherited=signal.SIG_DFL):
+    script = MEETING_A_SIGNAL.format(number=int(number), where=where, patience=PATIENCE)
+    return subprocess.run(
+        [sys.executable, "-c", script, "run", project.configure(CLEAN), "-o", project.out, "-q"],
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, inherited),
+    )
+
+
+@pytest.mark.parametrize("where", ["in_the_open", "in_a_library", "in_a_finalizer"])
+@pytest.mark.parametrize("number", SIGNALS)
+def test_a_signal_stops_the_command_wherever_it_lands(project, number, where):
+    done = run_meeting(project, number, where)
+    assert (done.returncode, done.stderr) == (130, "interrupted\n")
+    assert not project.out.exists()
+
+
+def test_a_background_job_goes_on_at_ctrl_c(project):
+    done = run_meeting(project, signal.SIGINT, "in_the_open", inherited=signal.SIG_IGN)
+    assert done.returncode == 0
+    assert project.results().value("tp") == 2
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import gc
 import io
 import os
-import signal
 import sys
 import traceback
 from collections.abc import Sequence
@@ -12,10 +11,12 @@ from typing import NoReturn
 import click
 
 from reportgen.cli.commands import reportgen
+from reportgen.cli.interrupts import Interrupts
 from reportgen.errors import ReportgenError, redact, scrub
 from reportgen.words.text import printable
 
 BAD_INPUT, OUR_BUG, INTERRUPTED = 2, 3, 130
+_interrupts = Interrupts()
 
 
 def status(arguments: Sequence[str] | None = None) -> int:
@@ -40,13 +41,14 @@ def status(arguments: Sequence[str] | None = None) -> int:
 
 
 def _complain(message: str, code: int) -> int:
+    if _interrupts.came:
+        message, code = "interrupted", INTERRUPTED
     click.echo(printable(message), err=True)
     return code
 
 
 def main() -> NoReturn:
-    # A scheduler's request to stop gets the same clean exit as Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _interrupts.listen()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     # Imports and records make millions of objects that all stay. Looking for cycles among them takes a tenth of a run.

@@ -1,0 +1,37 @@
+"""Ctrl-C, and a scheduler's request to stop."""
+
+import _thread
+import signal
+import sys
+import threading
+from types import FrameType
+from typing import NoReturn
+
+_SECONDS_TO_LEAVE_A_FINALIZER = 0.05
+
+
+class Interrupts:
+    """Remembers the signal, because a library may turn its KeyboardInterrupt into any other error."""
+
+    def __init__(self) -> None:
+        self.came = False
+
+    def listen(self) -> None:
+        signal.signal(signal.SIGTERM, self._stop)
+        if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # a shell's background job ignores it
+            signal.signal(signal.SIGINT, self._stop)
+        sys.unraisablehook = _repeat_dropped_interrupt
+
+    def _stop(self, _number: int, _frame: FrameType | None) -> NoReturn:
+        self.came = True
+        raise KeyboardInterrupt
+
+
+def _repeat_dropped_interrupt(dropped: "sys.UnraisableHookArgs") -> None:
+    """Python drops whatever is raised in a finalizer, and the run would go on."""
+    if dropped.exc_type is not KeyboardInterrupt:
+        sys.__unraisablehook__(dropped)
+        return
+    again = threading.Timer(_SECONDS_TO_LEAVE_A_FINALIZER, _thread.interrupt_main, [signal.SIGTERM])
+    again.daemon = True
+    again.start()
