@@ -59,14 +59,19 @@ def _cells_at(card: Card, point: str) -> tuple[ClusterTable, Ints, Ints]:
 
 
 def _settle(card: Card, estimate: Estimate, by_cluster: Callable[[], Floats], degrees: float) -> None:
+    sums = by_cluster()
+    _settle_variance(card, estimate, dot(sums, sums), degrees)
+    if estimate.scatter:
+        estimate.by_cluster = by_cluster
+
+
+def _settle_variance(card: Card, estimate: Estimate, variance: float, degrees: float) -> None:
     if not degrees:
         estimate.scatter, estimate.no_interval = None, SINGLE_CLUSTER
         return
     sampling = card.measured.plan.sampling
     assert sampling
     as_independent = Independent(sampling.level, sampling.resamples, sampling.seed).variance(estimate.scatter)
-    sums = by_cluster()
-    variance = dot(sums, sums)
     if as_independent and variance <= as_independent * ROUNDING:
         variance = 0.0  # the clusters agree, and only rounding error is left
     if variance:
@@ -75,7 +80,7 @@ def _settle(card: Card, estimate: Estimate, by_cluster: Callable[[], Floats], de
         estimate.widening = sampling.reach(degrees) / sampling.z * math.sqrt(variance / as_independent)
     if estimate.limits:
         estimate.limits = estimate.limits._replace(stretch=_stretch(card, variance, as_independent))
-    estimate.scatter, estimate.by_cluster, estimate.method = Scatter([variance], degrees=degrees), by_cluster, CLUSTER
+    estimate.scatter, estimate.method = Scatter([variance], degrees=degrees), CLUSTER
     if estimate.kish_size is not None:
         estimate.kish_size = degrees + 1  # where a rate shows no variance, as at 0 or 1, each cluster is one trial
 
@@ -92,7 +97,7 @@ def _from_table(card: Card, key: Key, estimate: Estimate, table: ClusterTable, t
     assert estimate.influence
     if estimate.denominator:
         correction = table.correction(estimate.denominator(true, predicted).astype(np.intp))
-        degrees = degrees_of_a_side(correction, 1)
+        degrees = degrees_of_a_side(correction.clusters[1], correction.effective[1])
     else:
         # A share without a denominator of its own is one of all cases.
         sides = sides_of(key, card.measured.lineup) if estimate.kish_size is None else Sides()
@@ -140,19 +145,11 @@ def _degrees_of_tags(card: Card, measured: TagMeasurements, key: Key) -> float:
     return max(sum(effective) - 1, 1.0) if sum(clusters) > 1 else 0.0
 
 
-def _bin_sums(table: ClusterTable, bins: CalibrationBins, index: int) -> Floats:
-    """Each cluster's influence on the observed rate of one bin."""
-    in_bin, outcome = np.divmod(table.columns, 2)
-    mass = bins.totals.mass[index]
-    influence = np.where(in_bin == index, (outcome - mass[HIT] / mass.sum()) / mass.sum(), 0)
-    return _corrected_sums(table, influence, in_bin)
-
-
 def observed_by_cluster(card: Card, index: int, observed: Estimate) -> None:
     """Of the rate that was observed in one calibration bin."""
-    table = card.evidence.cluster_bins[ECE.name]
-    degrees = degrees_of_a_side(table.correction(table.columns // 2), index)
-    _settle(card, observed, partial(_bin_sums, table, card.evidence.sums[ECE.name], index), degrees)
+    spread = card.evidence.cluster_bins[ECE.name].spread
+    degrees = degrees_of_a_side(spread.clusters[index], spread.effective[index])
+    _settle_variance(card, observed, float(spread.covariance[index, index]), degrees)
 
 
 def _from_bins(card: Card, estimate: Estimate) -> None:
@@ -165,10 +162,8 @@ def _from_bins(card: Card, estimate: Estimate) -> None:
     bins: CalibrationBins = card.evidence.sums[ECE.name]
     sizes = bins.totals.mass.sum(axis=1)
     filled = np.flatnonzero(sizes).tolist()
-    sums = np.empty((len(filled), table.clusters))
-    for of_bin, index in zip(sums, filled, strict=True):
-        np.multiply(_bin_sums(table, bins, index), sizes[index] / sizes.sum(), out=of_bin)
-    covariance = np.einsum("ig,jg->ij", sums, sums)
+    shares = sizes[filled] / sizes.sum()
+    covariance = table.spread.covariance[np.ix_(filled, filled)] * np.outer(shares, shares)
     # A bin without errors shows no variance, so it keeps that of independent rows, widened like the other bins.
     least = estimate.term_errors**2 * _design_effect(float(covariance.trace()), bins, filled)
     np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), least))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from reportgen.measure.evidence import ClusterSums, Dossier, Evidence, Quantity, Subject
 from reportgen.measure.influences import Influences
@@ -17,6 +18,7 @@ from reportgen.metrics.probability import ECE
 from reportgen.stats.arrays import IN_CACHE, Floats, Ints, stretches
 from reportgen.stats.batch import Batch, Segment
 from reportgen.stats.calibration import BINS, bin_and_outcome
+from reportgen.stats.clusters.bins import BinTable
 from reportgen.stats.clusters.dense import DenseTable
 from reportgen.stats.clusters.keys import ClusterKeys
 from reportgen.stats.clusters.sides import Sides
@@ -117,17 +119,22 @@ class CountClusters:
                 self._count(evidence.cluster_cells, point.name, piece, cell, classes * answers(classes))
         if model.scale and ECE.can_read(model.scale):
             forecast = self.lineup.task.forecast(rows.scores[model.name], rows.label, model.scale)
-            self._count(evidence.cluster_bins, ECE.name, piece, bin_and_outcome(forecast), 2 * BINS)
+            if ECE.name not in evidence.cluster_bins:
+                evidence.cluster_bins[ECE.name] = BinTable(piece.clusters, 2 * BINS, self._weight_type(piece))
+            evidence.cluster_bins[ECE.name].add(piece.cluster, bin_and_outcome(forecast), rows.weights.mass)
 
     def _count(self, tables: Accumulators[K, ClusterTable], key: K, piece: _Piece, column: Ints, width: int) -> None:
-        mass = piece.rows.weights.mass
         if key not in tables and width > _WIDEST_DENSE:
             tables[key] = SparseTable(piece.clusters, width)
         elif key not in tables:
-            # Plain counts take half the memory of weights, or less. No count exceeds the segment's cases.
-            count_type = np.min_scalar_type(int(self.labels[piece.segment].cases.sum()))
-            tables[key] = DenseTable(piece.clusters, width, count_type if mass is None else float)
-        tables[key].add(piece.cluster, column, mass)
+            tables[key] = DenseTable(piece.clusters, width, self._weight_type(piece))
+        tables[key].add(piece.cluster, column, piece.rows.weights.mass)
+
+    def _weight_type(self, piece: _Piece) -> DTypeLike:
+        """Plain counts take half the memory of weights, or less. No count exceeds the segment's cases."""
+        if piece.rows.weights.mass is not None:
+            return float
+        return np.min_scalar_type(int(self.labels[piece.segment].cases.sum()))
 
 
 def answers(classes: int) -> int:

@@ -10,6 +10,7 @@ from reportgen.metrics.metric import Key
 from reportgen.metrics.mixtures import OneVsRest, Rankings
 from reportgen.stats.arrays import Floats
 from reportgen.stats.batch import Segment
+from reportgen.stats.clusters.bins import BinTable
 from reportgen.stats.clusters.table import ClusterTable
 from reportgen.stats.extremes import Mistakes, Overlap
 from reportgen.stats.matrix.cells import Cells
@@ -64,7 +65,7 @@ class Evidence:
     case_sums: Accumulators[Quantity, Moments] = field(default_factory=Accumulators)  # over all tags of a case
     # With clusters: their weights in the cells of each operating point and in calibration bins, and their influences.
     cluster_cells: Accumulators[str, ClusterTable] = field(default_factory=Accumulators)
-    cluster_bins: Accumulators[str, ClusterTable] = field(default_factory=Accumulators)
+    cluster_bins: Accumulators[str, BinTable] = field(default_factory=Accumulators)
     cluster_sums: Accumulators[Quantity, ClusterSums] = field(default_factory=Accumulators)
     # With costs from a column: by operating point, each true class's losses; and a whole dataset's tally of stakes.
     losses: Accumulators[str, Moments] = field(default_factory=Accumulators)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -37,6 +37,33 @@ class Combined:
         return influences
 
 
+class _Term(NamedTuple):
+    """The part that one binary problem has in a number."""
+
+    ranking: Ranking
+    metric: RankingMetric
+    weight: float
+
+
+class _Tables:
+    """The influence tables of one problem. They lie side by side, so that a row finds all its values in one place."""
+
+    def __init__(self, terms: dict[Key, _Term]) -> None:
+        cuts = next(iter(terms.values())).ranking.tally.cuts
+        self._keys, self._finder = list(terms), CutFinder(cuts)
+        self._values = np.empty((3 * len(cuts), len(terms)))
+        for column, term in enumerate(terms.values()):
+            self._values[:, column] = influence_table(*term)
+
+    def look_up(self, scores: Floats, positive: Mask) -> dict[Key, Floats]:
+        """Scores of several classes, as in a micro average, are summed for each row."""
+        slots = table_slots(self._finder, scores.ravel(), positive.ravel()).reshape(scores.shape)
+        values = self._values.take(slots, axis=0)
+        if scores.ndim > 1:
+            values = values.sum(axis=0)
+        return dict(zip(self._keys, values.T, strict=True))
+
+
 class RowInfluence:
     """For one model on one segment. It covers those of `keys` that are defined, and of the ranking or of sums."""
 
@@ -48,38 +75,36 @@ class RowInfluence:
         self._task, self._model, self._scale, self._class_mass = lineup.task, model.name, model.scale, labels.mass
         self._of_sums: dict[Key, TermInfluence] = {}
         self._drifts: dict[Key, Floats] = {}
-        self._finders: dict[OneVsRest, CutFinder] = {}
-        self._tables: dict[OneVsRest, dict[Key, Floats]] = {}
+        terms: dict[OneVsRest, dict[Key, _Term]] = {}
         rankings = evidence.rankings()
         for key in keys:
             metric = plan.metrics[key.metric]
             if isinstance(metric, RankingMetric):
-                self._add_tables(metric, key, rankings)
+                for problem, weight in self._parts_of(metric, key, rankings).items():
+                    terms.setdefault(problem.plain, {})[key] = _Term(rankings[problem], metric, weight)
             elif isinstance(metric, SummedMetric) and metric.sums_name in evidence.sums:
                 influence = metric.influence(evidence.sums[metric.sums_name], labels)
                 if influence:
                     self._of_sums[key] = influence
+        self._tables = {problem: _Tables(own) for problem, own in terms.items()}
 
-    def _add_tables(self, metric: RankingMetric, key: Key, rankings: Rankings) -> None:
+    def _parts_of(self, metric: RankingMetric, key: Key, rankings: Rankings) -> dict[OneVsRest, float]:
+        """The weight of each problem in the number. Its drift is noted too."""
         if key.average:
             mixture = mixtures.averaged(metric, key.average, rankings, self._class_mass)
         else:
             mixture = mixtures.alone(metric, self._task.problem_of(key), rankings)
         if mixture.estimate.undefined:
-            return
+            return {}
         self._drifts[key] = np.zeros(len(self._class_mass)) if mixture.drift is None else mixture.drift
-        for problem, weight in mixture.parts.items():
-            self._finders[problem.plain] = CutFinder(rankings[problem].tally.cuts)
-            self._tables.setdefault(problem.plain, {})[key] = influence_table(rankings[problem], metric, weight)
+        return mixture.parts
 
     def of(self, rows: Batch) -> dict[Quantity, Floats]:
         scores, label = rows.scores[self._model], rows.label
         influences = {key: drift[label] for key, drift in self._drifts.items() if drift.any()}
         for problem, tables in self._tables.items():
             for block, positive in self._task.blocks_of(problem, scores, label):
-                slots = table_slots(self._finders[problem], block.ravel(), positive.ravel()).reshape(block.shape)
-                for key, table in tables.items():
-                    values = table.take(slots) if slots.ndim == 1 else table.take(slots).sum(axis=0)
+                for key, values in tables.look_up(block, positive).items():
                     if key in influences:
                         influences[key] += values
                     else:

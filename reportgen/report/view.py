@@ -78,7 +78,8 @@ class View:
 
     @cached_property
     def f_scores(self) -> list[str]:
-        return list(dict.fromkeys(address.metric for address in self.index if beta_of(address.metric)))
+        metrics = dict.fromkeys(address.metric for address in self.index)
+        return [metric for metric in metrics if beta_of(metric)]
 
     @property
     def previous_period(self) -> str | None:

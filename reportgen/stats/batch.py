@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from reportgen.stats.arrays import Floats, Ints, Mask, stretches, total_by
 from reportgen.stats.clusters.keys import Keys
@@ -18,6 +20,11 @@ SliceKey = tuple[str | None, ...]
 Segment = tuple[int, SliceKey] | None
 # Gives the cells that the list of the worst errors shows of some rows.
 Details = Callable[[Ints], list[dict[str, str | None]]]
+
+
+def _of_rows(values: NDArray[Any], rows: Ints | slice) -> NDArray[Any]:
+    """`take` needs a third less time than indexing."""
+    return values[..., rows] if isinstance(rows, slice) else values.take(rows, axis=-1)
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,7 @@ class Weights:
         return Weights(cases, change(self.mass), change(self.squares))
 
     def take(self, rows: Ints | slice) -> Weights:
-        return self._each(lambda values: values[rows])
+        return self._each(lambda values: _of_rows(values, rows))
 
     def repeated(self, times: int) -> Weights:
         return self._each(lambda values: np.tile(values, times))
@@ -113,12 +120,12 @@ class Batch:
 
     def take(self, rows: Ints | slice) -> Batch:
         return Batch(
-            self.label[..., rows],
-            {model: scores[..., rows] for model, scores in self.scores.items()},
-            {model: classes[..., rows] for model, classes in self.predictions.items()},
+            _of_rows(self.label, rows),
+            {model: _of_rows(scores, rows) for model, scores in self.scores.items()},
+            {model: _of_rows(classes, rows) for model, classes in self.predictions.items()},
             self.weights.take(rows),
-            clusters=None if self.clusters is None else self.clusters[rows],
-            stakes=None if self.stakes is None else self.stakes[rows],
+            clusters=None if self.clusters is None else _of_rows(self.clusters, rows),
+            stakes=None if self.stakes is None else _of_rows(self.stakes, rows),
         )
 
     def __len__(self) -> int:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from reportgen.stats.arrays import Ints
+from reportgen.stats.arrays import Ints, stretches
 
 Keys = NDArray[np.uint64]
 
@@ -23,7 +23,8 @@ class ClusterKeys:
 
     def add(self, keys: Keys) -> None:
         # Most rows are of clusters that are known by now, and need no sorting.
-        self._wait([_distinct(np.sort(self._known.others_among(keys)))])
+        others = [self._known.others_among(keys[few]) for few in stretches(len(keys))]
+        self._wait([_distinct(np.sort(np.concatenate([keys[:0], *others])))])
 
     def merge(self, other: ClusterKeys) -> None:
         self._wait([other._known.keys, *other._waiting])

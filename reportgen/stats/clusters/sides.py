@@ -23,14 +23,14 @@ class Sides(NamedTuple):
         if self.every_class:
             return degrees_of_a_mean(correction.clusters, correction.effective)
         present = np.flatnonzero(correction.clusters).tolist()
-        return min(degrees_of_a_side(correction, side) for side in present)
+        return min(degrees_of_a_side(correction.clusters[side], correction.effective[side]) for side in present)
 
 
-def degrees_of_a_side(correction: Correction, side: int) -> float:
+def degrees_of_a_side(clusters: int, effective: float) -> float:
     """Zero for a single cluster, which gives no interval."""
-    if correction.clusters[side] < 2:
+    if clusters < 2:
         return 0.0
-    return max(float(correction.effective[side]) - 1, 1.0)
+    return max(float(effective) - 1, 1.0)
 
 
 def degrees_of_a_mean(clusters: Ints, effective: Floats) -> float:
