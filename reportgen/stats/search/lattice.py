@@ -78,10 +78,12 @@ class Lattice:
         summed = [weights.cases, weights.mass, weights.squares] if weights.sampled else [weights.cases]
         tables = np.zeros((len(summed), classes, self.cells))
         step = max(IN_CACHE // 2, classes * self.cells // len(self._crossings))
+        # Narrow numbers are quicker to work with.
+        narrow = np.min_scalar_type(classes * max(axis.levels for axis in self.axes) ** 2)
         for start in range(0, len(label), step):
             rows = slice(start, start + step)
             of_rows = [None if values is None else values[rows] for values in summed]
-            self._count_piece(tables, levels[:, rows], label[rows].astype(np.intp), of_rows)
+            self._count_piece(tables, levels[:, rows].astype(narrow), label[rows].astype(narrow), of_rows)
         if weights.sampled:
             return Totals(*tables)
         cases = tables[0]
