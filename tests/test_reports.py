@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 import cmarkgfm
 import markdown
+import pandas as pd
 import pytest
 from huggingface_hub import ModelCard
 from support import CLEAN, multiclass_sample, sample
@@ -279,3 +280,20 @@ def test_metrics_csv_holds_the_metrics_records(project):
         r["value"] for r in project.results()["metrics"]
     ]
     assert rows[-1]["slice"] == '{"g": "c"}'
+
+
+@pytest.mark.parametrize(
+    ("scale", "scores", "is_crowded"),
+    [
+        ("raw", [1, 2, 3, 4, 5, 6], False),
+        ("raw", [1, 2, 3, 4, 5, 1e9], True),
+        ("probability", [0.001, 0.002, 0.003, 0.004, 0.005, 0.006], True),
+        ("probability", [0.001, 0.002, 0.003, 0.994, 0.995, 0.996], False),
+    ],
+)
+def test_a_histogram_says_when_one_bar_hides_that_the_classes_are_apart(project, scale, scores, is_crowded):
+    rows = pd.DataFrame({"y": [0, 0, 0, 1, 1, 1], "s": scores})
+    project.configure(rows, models={"m": {"score": "s", "scale": scale}}, thresholds=[scores[3]])
+    project.run()
+    assert project.results().value("roc_auc") == 1
+    assert ("share one bar" in (project.out / "report.md").read_text()) is is_crowded

@@ -8,7 +8,7 @@ from reportgen.report.charts import style
 from reportgen.report.charts.lines import Line, distribution, lines
 from reportgen.report.sections import SectionDefinition
 from reportgen.report.view import View, in_dataset
-from reportgen.results.records import Curve, Dominance
+from reportgen.results.records import Curve, Distribution, Dominance
 from reportgen.words.saying import labelled, say, sentences, to_say, with_detail
 from reportgen.words.text import listing
 
@@ -176,6 +176,13 @@ def _dominance_sentence(pair: Dominance) -> str:
     )
 
 
+def _is_crowded(record: Distribution) -> bool:
+    """As when one far score stretches the axis, or all the probabilities are tiny."""
+    half_of_positives, half_of_negatives = sum(record.positives) / 2, sum(record.negatives) / 2
+    bars = zip(record.positives, record.negatives, strict=True)
+    return any(positives > half_of_positives and negatives > half_of_negatives for positives, negatives in bars)
+
+
 def _distributions(view: View, dataset: str) -> Iterator[Figure]:
     negative, positive = view.datasets[dataset].classes
     context = view.context(dataset, pooled=True)
@@ -189,14 +196,16 @@ def _distributions(view: View, dataset: str) -> Iterator[Figure]:
             series=view.series(model),
             thresholds=view.drawn_thresholds(record.model, dataset),
         )
+        caption = say(
+            "Scores of {model} by class: {context}. The less they overlap, the better.", model=model, context=context
+        )
+        if _is_crowded(record):
+            caution = say("Most cases of both classes share one bar, so the scores may overlap less than it seems.")
+            caption = sentences(caption, caution)
         yield Figure(
             topic="scores",
             about=[model],
-            caption=say(
-                "Scores of {model} by class: {context}. The less they overlap, the better.",
-                model=model,
-                context=context,
-            ),
+            caption=caption,
             alternative=say(
                 "Histograms of the scores of {model} for {positive} and {negative}",
                 model=model,
