@@ -1,5 +1,7 @@
 """Ctrl-C and a scheduler's SIGTERM stop a run, whenever they come."""
 
+import itertools
+import json
 import os
 import pty
 import signal
@@ -13,6 +15,7 @@ from contextlib import contextmanager
 import pytest
 from support import CLEAN, COMMAND, sample
 
+import reportgen
 from reportgen.data.formats.text import csv_quick
 from reportgen.data.formats.text.csv_layout import CsvLayout
 
@@ -40,6 +43,12 @@ def in_a_finalizer():
     Doomed()
     for _ in range({patience} * 100):
         time.sleep(0.01)
+
+def in_a_library_that_goes_on():
+    try:
+        signal.raise_signal({number})
+    except KeyboardInterrupt:
+        pass
 
 def in_the_open():
     signal.raise_signal({number})
@@ -71,6 +80,11 @@ def test_a_signal_stops_the_command_wherever_it_lands(project, number, where):
     assert not project.out.exists()
 
 
+def test_a_swallowed_signal_still_shows_in_the_status(project):
+    done = run_meeting(project, signal.SIGTERM, "in_a_library_that_goes_on")
+    assert (done.returncode, done.stderr) == (130, "interrupted\n")
+
+
 def test_a_background_job_goes_on_at_ctrl_c(project):
     done = run_meeting(project, signal.SIGINT, "in_the_open", inherited=signal.SIG_IGN)
     assert done.returncode == 0
@@ -84,6 +98,48 @@ def handling(number, handler):
         yield
     finally:
         signal.signal(number, before)
+
+
+@contextmanager
+def signalling(monkeypatch, number, changes_before):
+    """Raises the signal when so many files have been moved or removed."""
+    changes = itertools.count()
+
+    def with_a_signal(change):
+        def changing(*arguments, **options):
+            if next(changes) == changes_before:
+                signal.raise_signal(number)
+            return change(*arguments, **options)
+
+        return changing
+
+    with monkeypatch.context() as patch, handling(number, signal.default_int_handler):
+        for name in ("replace", "unlink", "rmdir"):
+            patch.setattr(os, name, with_a_signal(getattr(os, name)))
+        yield
+
+
+@pytest.mark.parametrize("number", SIGNALS)
+def test_a_run_stopped_at_any_step_leaves_a_whole_report_that_the_history_holds(project, monkeypatch, number):
+    project.configure(CLEAN, history={"path": "past"}, report={"formats": ["csv"]})
+    project.run()
+    for step in itertools.count():
+        project.write("data.csv", CLEAN + "1,0.8\n" * (step + 1))
+        with signalling(monkeypatch, number, step):
+            status = project.run().status
+        entries = [entry.read_bytes() for entry in (project.folder / "past").glob("*.json")]
+        assert (project.out / "results.json").read_bytes() in entries
+        assert json.loads((project.out / "reportgen-manifest.json").read_bytes())["complete"]
+        if status == 0:
+            break
+        assert status == 130
+    assert step > 8
+
+
+def test_a_thread_can_publish(project):
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(reportgen.run, project.configure(CLEAN), project.out).result()
+    assert project.results().value("tp") == 2
 
 
 @pytest.mark.parametrize("number", SIGNALS)
@@ -117,12 +173,17 @@ def test_a_long_run_shows_progress_on_a_terminal_and_stops_cleanly(project, numb
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     os.close(terminal)
+    deadline = threading.Timer(3 * PATIENCE, run.kill)  # after which the terminal cannot be read
+    deadline.start()
     shown = b""
-    while b"test: reading" not in shown:
-        shown += os.read(screen, 4096)
-    run.send_signal(number)
-    while b"interrupted" not in shown:
-        shown += os.read(screen, 4096)
+    try:
+        while b"test: reading" not in shown:
+            shown += os.read(screen, 4096)
+        run.send_signal(number)
+        while b"interrupted" not in shown:
+            shown += os.read(screen, 4096)
+    finally:
+        deadline.cancel()
     assert run.wait() == 130
     assert b"Traceback" not in shown
     assert not project.out.exists()

@@ -23,7 +23,8 @@ def status(arguments: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if arguments is None else list(arguments)
     try:
         with reportgen.make_context("reportgen", words) as context:
-            return int(reportgen.invoke(context) or 0)
+            code = int(reportgen.invoke(context) or 0)
+        return _complain("interrupted", INTERRUPTED) if _interrupts.came else code
     except click.exceptions.Exit as done:
         return done.exit_code
     except click.ClickException as error:

@@ -11,7 +11,7 @@ _SECONDS_TO_LEAVE_A_FINALIZER = 0.05
 
 
 class Interrupts:
-    """Remembers the signal, because a library may turn its KeyboardInterrupt into any other error."""
+    """Remembers the signal, because a library may swallow its KeyboardInterrupt, or turn it into any other error."""
 
     def __init__(self) -> None:
         self.came = False
@@ -32,6 +32,7 @@ def _repeat_dropped_interrupt(dropped: "sys.UnraisableHookArgs") -> None:
     if dropped.exc_type is not KeyboardInterrupt:
         sys.__unraisablehook__(dropped)
         return
+    # As SIGTERM, which is never ignored.
     again = threading.Timer(_SECONDS_TO_LEAVE_A_FINALIZER, _thread.interrupt_main, [signal.SIGTERM])
     again.daemon = True
     again.start()

@@ -38,7 +38,7 @@ from reportgen.report.own_texts import read_texts
 from reportgen.report.templating import Templates
 from reportgen.results import folder, history, storage
 from reportgen.results.definitions import definition_of
-from reportgen.results.disk import locked
+from reportgen.results.disk import locked, signals_held
 from reportgen.results.messages import wordings
 from reportgen.results.records import Evaluation
 from reportgen.results.storage import FILE_NAME
@@ -155,7 +155,8 @@ def run(
         _conclude(results, plan, loaded)
         files = formats.render(results, wanted, templates)
         folder.refuse_overwriting(output, files, [*inputs, *(loaded.path(text.file) for text in texts)])
-        with history.adding(archive, results, files[FILE_NAME]) if archive else nullcontext():
+        entry = history.adding(archive, results, files[FILE_NAME]) if archive else nullcontext()
+        with locked(output), signals_held(), entry:
             folder.publish(output, files, formats.file_patterns(), loaded.document.folder, _renderings(wanted))
     return results, list(files)
 

@@ -1,6 +1,8 @@
 """Writes that are whole or absent, and locks between runs."""
 
 import os
+import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +27,26 @@ def locked(folder: Path) -> Iterator[None]:
             f"{error.filename or folder}: cannot be written: {error.strerror}\n"
             "  Check the path, its permissions and the free space."
         ) from None
+
+
+@contextmanager
+def signals_held() -> Iterator[None]:
+    """Ctrl-C and SIGTERM take effect once the block is over. Take any lock first, so that they can end the wait."""
+    if threading.current_thread() is not threading.main_thread():  # only that one is ever interrupted
+        yield
+        return
+    came: list[int] = []
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    ours = [number for number, handler in handlers.items() if handler is not None]  # None was not set from Python
+    try:
+        for number in ours:
+            signal.signal(number, lambda held, _frame: came.append(held))
+        yield
+    finally:
+        for number in ours:
+            signal.signal(number, handlers[number])
+        for held in came:
+            signal.raise_signal(held)
 
 
 def write_durably(path: Path, content: bytes) -> None:

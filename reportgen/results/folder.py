@@ -11,7 +11,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict
 
 from reportgen.errors import ReportgenError
-from reportgen.results.disk import locked, write_durably, write_whole
+from reportgen.results.disk import locked, signals_held, write_durably, write_whole
 from reportgen.results.storage import FILE_NAME
 
 MANIFEST = "reportgen-manifest.json"
@@ -88,7 +88,7 @@ def publish(
 ) -> None:
     """`keep_same_run` leaves other formats in place if they came from the same results."""
     hashes = {name: sha256(content) for name, content in sorted(files.items())}
-    with locked(folder):
+    with locked(folder), signals_held():
         old = Manifest.read(folder, patterns) or Manifest()
         kept: dict[str, str] = {}
         if keep_same_run and old.complete and old.files.get(FILE_NAME) == hashes[FILE_NAME]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from reportgen.config.periods import PeriodKey, period_key
 from reportgen.errors import ReportgenError
 from reportgen.results import sameness, storage
-from reportgen.results.disk import write_whole
+from reportgen.results.disk import locked, write_whole
 from reportgen.results.entries import Entry, list_entries, next_path
 from reportgen.results.records import Evaluation
 from reportgen.results.sameness import Signature
@@ -196,7 +196,8 @@ def adding(folder: Path, evaluation: Evaluation, content: bytes) -> Iterator[Non
         return
     path = next_path(folder, entries, evaluation)
     try:
-        write_whole(path, content)
+        with locked(folder):  # which names this folder in a failure, whatever other lock was taken since
+            write_whole(path, content)
         yield
     except BaseException:
         path.unlink(missing_ok=True)
