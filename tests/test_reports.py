@@ -288,6 +288,7 @@ def test_metrics_csv_holds_the_metrics_records(project):
         ("raw", [1, 2, 3, 4, 5, 6], False),
         ("raw", [1, 2, 3, 4, 5, 1e9], True),
         ("probability", [0.001, 0.002, 0.003, 0.004, 0.005, 0.006], True),
+        ("probability", [0.001, 0.002, 0.003, 0.004, 0.995, 0.996], True),
         ("probability", [0.001, 0.002, 0.003, 0.994, 0.995, 0.996], False),
     ],
 )
@@ -296,4 +297,4 @@ def test_a_histogram_says_when_one_bar_hides_that_the_classes_are_apart(project,
     project.configure(rows, models={"m": {"score": "s", "scale": scale}}, thresholds=[scores[3]])
     project.run()
     assert project.results().value("roc_auc") == 1
-    assert ("share one bar" in (project.out / "report.md").read_text()) is is_crowded
+    assert ("share a bar" in (project.out / "report.md").read_text()) is is_crowded

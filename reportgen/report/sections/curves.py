@@ -55,6 +55,7 @@ _SCORE_LABELS = {
 _CLASSES_DRAWN = 10
 _PAIRS_IN_VIEW = 3
 _DISTRIBUTIONS_IN_VIEW = 2
+_CROWDED_SHARE_OF_PAIRS = 0.25
 _BREAK_EVEN = style.Style(style.MUTED, marker="cross", marker_size=6)
 
 
@@ -177,10 +178,10 @@ def _dominance_sentence(pair: Dominance) -> str:
 
 
 def _is_crowded(record: Distribution) -> bool:
-    """As when one far score stretches the axis, or all the probabilities are tiny."""
-    half_of_positives, half_of_negatives = sum(record.positives) / 2, sum(record.negatives) / 2
+    """Whether many pairs of a positive and a negative share a bar, as when one far score stretches the axis."""
     bars = zip(record.positives, record.negatives, strict=True)
-    return any(positives > half_of_positives and negatives > half_of_negatives for positives, negatives in bars)
+    pairs_in_one_bar = sum(positives * negatives for positives, negatives in bars)
+    return pairs_in_one_bar > _CROWDED_SHARE_OF_PAIRS * sum(record.positives) * sum(record.negatives)
 
 
 def _distributions(view: View, dataset: str) -> Iterator[Figure]:
@@ -200,7 +201,7 @@ def _distributions(view: View, dataset: str) -> Iterator[Figure]:
             "Scores of {model} by class: {context}. The less they overlap, the better.", model=model, context=context
         )
         if _is_crowded(record):
-            caution = say("Most cases of both classes share one bar, so the scores may overlap less than it seems.")
+            caution = say("Many cases of both classes share a bar, and the picture does not show their order in it.")
             caption = sentences(caption, caution)
         yield Figure(
             topic="scores",
