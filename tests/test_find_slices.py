@@ -13,8 +13,10 @@ from support import Found, assert_close, config_with, evaluate
 import reportgen
 from reportgen import limits
 from reportgen.errors import ReportgenError
+from reportgen.stats.batch import Weights
 from reportgen.stats.search.fisher import ErrorRates, log_p_of_more_errors
 from reportgen.stats.search.histogram import Histogram
+from reportgen.stats.search.lattice import Axis, Lattice
 
 FLAGS = {"m": {"prediction": "flag"}}
 PLANTED = {"region": "north", "channel": "web"}
@@ -164,6 +166,13 @@ def test_empty_cells_are_a_slice(column):
     (record,) = search(frame)["weak_slices"]
     assert record["slice"] == {column: None}
     assert_counts(record, frame)
+
+
+@pytest.mark.parametrize("levels", [11, 12, 181, 182])
+def test_the_last_cell_of_a_pair_is_counted_where_its_number_outgrows_one_byte_or_two(levels):
+    lattice = Lattice([Axis(title, levels, [], []) for title in "ab"])
+    counted = lattice.count(np.full((2, 3), levels - 1, np.uint8), np.ones(3, np.int8), 2, Weights())
+    assert counted.cases[1, -1] == 3
 
 
 def test_whole_numbers_may_be_codes():

@@ -164,7 +164,7 @@ def _from_bins(card: Card, estimate: Estimate) -> None:
     filled = np.flatnonzero(sizes).tolist()
     shares = sizes[filled] / sizes.sum()
     covariance = table.spread.covariance[np.ix_(filled, filled)] * np.outer(shares, shares)
-    # A bin without errors shows no variance, so it keeps that of independent rows, widened like the other bins.
+    # A bin with few errors shows too little variance, so each keeps that of independent rows, widened like all bins.
     least = estimate.term_errors**2 * _design_effect(float(covariance.trace()), bins, filled)
     np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), least))
     signs = np.sign(bins.totals.mass[filled, HIT] - bins.predicted.total[filled].sum(axis=1))

@@ -24,13 +24,13 @@ class BinTable(DenseTable):
 
     @cached_property
     def spread(self) -> RateSpread:
-        """A few clusters at a time, since the influences of all on all bins would be twice as large as the table."""
         misses, hits = self._mass[0::2], self._mass[1::2]
         hits_of_bin = hits.sum(axis=1, keepdims=True, dtype=float)
         sizes = hits_of_bin + misses.sum(axis=1, keepdims=True, dtype=float)
         sizes[sizes == 0] = 1
         rates = hits_of_bin / sizes
         covariance, clusters, squared_shares = np.zeros((BINS, BINS)), np.zeros(BINS, np.intp), np.zeros(BINS)
+        # A few clusters at a time: the influences of all of them would be as large as the table.
         for few in stretches(self.clusters, IN_CACHE // BINS):
             shares = (misses[:, few] + hits[:, few]) / sizes
             influences = (hits[:, few] / sizes - rates * shares) * factors_of(shares)

@@ -78,7 +78,7 @@ class Lattice:
         summed = [weights.cases, weights.mass, weights.squares] if weights.sampled else [weights.cases]
         tables = np.zeros((len(summed), classes, self.cells))
         step = max(IN_CACHE // 2, classes * self.cells // len(self._crossings))
-        # Narrow numbers are quicker to work with.
+        # Narrow numbers are quicker. These hold the number of any cell of a class and two axes.
         narrow = np.min_scalar_type(classes * max(axis.levels for axis in self.axes) ** 2)
         for start in range(0, len(label), step):
             rows = slice(start, start + step)
