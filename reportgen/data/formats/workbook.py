@@ -106,10 +106,16 @@ def _visible_sheets(book: Any, file: File) -> list[str]:
 
 
 def _read_sheet(book: Any, name: str, file: File, settings: DataFile, request: Request) -> StoredSheet:
-    stored = book.get_sheet_by_name(name)
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        stored = book.get_sheet_by_name(name, load_merged_cells=True)
+        ranges = stored.merged_cell_ranges
+    except MergedCellsNotSupported:  # an .ods file, whose markup has them
+        stored, ranges = book.get_sheet_by_name(name, load_merged_cells=False), []
     rows = stored.to_python(skip_empty_area=False)
     top = [_words(row) for row in rows[: 2 * limits.TITLE_ROWS]]
-    merged = [MergedRows(left, first, last) for (first, left), (last, _) in stored.merged_cell_ranges or ()]
+    merged = [MergedRows(left, first, last) for (first, left), (last, _) in ranges]
     if settings.header:  # as if it stood above the first row, in any sheet that has rows
         fit = HeaderFit(len({fold(column) for column in request.columns}), len(rows), has_text=bool(rows))
         return StoredSheet(file.name, name, rows, FoundHeader(-1, fit), merged)
