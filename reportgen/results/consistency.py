@@ -6,6 +6,7 @@ from dataclasses import fields
 from typing import Any, NamedTuple
 
 from reportgen.config.fields import EQUALIZED_ODDS
+from reportgen.metrics.stability import PSI
 from reportgen.results.records import (
     SLIDER_METRICS,
     Address,
@@ -238,13 +239,13 @@ def _required_metrics(results: Evaluation) -> Iterator[Address]:
 
 
 def _missing_folds(results: Evaluation) -> Iterator[str]:
-    """Every number of the whole dataset has a record for each fold."""
+    """Every number of the whole dataset has a record for each fold, except PSI, which compares two datasets."""
     stored = Counter(
         Address(r.dataset, r.model, r.metric, r.operating_point, (), r.class_, r.average) for r in results.folds
     )
     folds = {dataset.name: dataset.folds.count if dataset.folds else 0 for dataset in results.datasets}
     for record in results.metrics:
-        if not record.slice and stored[record.address] != folds[record.dataset]:
+        if not record.slice and record.metric != PSI.name and stored[record.address] != folds[record.dataset]:
             yield f"`folds` does not hold {record.metric} of {quote(record.model)} once for each fold"
 
 
