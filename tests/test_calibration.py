@@ -95,15 +95,55 @@ def test_logits_and_lower_scores_give_the_same():
         assert others == pytest.approx([own, own])
 
 
-def test_probabilities_of_0_and_1_are_left_out_of_the_fits_and_counted():
+def test_probabilities_of_0_and_1_that_came_true_do_not_move_the_fits():
     frame = risks(300).assign(n=1)
-    everything = pd.concat([frame, pd.DataFrame({"y": [0, 1, 1], "s": [0.0, 0.0, 1.0], "n": [4, 1, 2]})])
+    everything = pd.concat([frame, pd.DataFrame({"y": [0, 1], "s": [0.0, 1.0], "n": [5, 2]})])
     found = evaluate(everything, count="n", **LEAN)
     for name, fit in regressions(frame).items():
         assert found.value(name) == pytest.approx(fit.params[-1])
         assert found.metric(name)["note"] == "leaves out 7 cases with a probability of 0 or 1"
     assert found["calibration"][0]["certain_cases"] == 7
-    assert found.value("observed_expected") == pytest.approx((frame.y.sum() + 3) / (frame.s.sum() + 2))
+    assert found.value("observed_expected") == pytest.approx((frame.y.sum() + 2) / (frame.s.sum() + 2))
+
+
+def with_certain_errors():
+    frame = risks(600, spread=0.8)
+    certain = pd.DataFrame({"y": [0] * 80 + [1] * 20 + [1] * 80 + [0] * 20, "s": [0.0] * 100 + [1.0] * 100})
+    frame = pd.concat([frame, certain.assign(w=1.5, c=np.arange(200) % 60)], ignore_index=True)
+    return frame, frame.assign(s=frame.s.replace({0.0: 0.005, 1.0: 0.995}))
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_probabilities_of_0_and_1_that_were_wrong_enter_the_fits_as_rounded_ones(weight, engine):
+    frame, as_rounded = with_certain_errors()
+    checks = [{"metric": "calibration_slope", "min": 0.8, "max": 1.25}]
+    found = evaluate(frame, weight=weight, checks=checks, engine=engine, **LEAN)
+    for name, fit in regressions(as_rounded, weight=weight).items():
+        assert found.value(name) == pytest.approx(fit.params[-1], abs=1e-4)
+    assert (found["calibration"][0]["certain_cases"], found["calibration"][0]["certain_cases_fitted"]) == (0, 200)
+    assert found["verdict"] == "fail"
+    assert {"too_extreme", "wrong_at_zero", "wrong_at_one"} <= set(ways(found))
+
+
+def test_clusters_see_the_same_rounded_probabilities():
+    frame, as_rounded = with_certain_errors()
+    found, expected = (evaluate(rows, cluster="c", **LEAN).metric("calibration_slope") for rows in (frame, as_rounded))
+    assert [found["value"], found["se"]] == pytest.approx([expected["value"], expected["se"]], rel=1e-4)
+
+
+def test_a_model_that_is_always_certain_and_often_wrong_is_miscalibrated():
+    found = evaluate({"y": [0, 1, 1, 0], "s": [0.0, 0.0, 1.0, 1.0], "n": [80, 20, 80, 20]}, count="n", **LEAN)
+    assert ways(found) == ["wrong_at_zero", "wrong_at_one"]
+
+
+@pytest.mark.parametrize("digits", [2, 3])
+def test_true_risks_that_were_rounded_to_0_stay_calibrated(digits):
+    frame = risks(60_000, centre=-5, spread=1.8)
+    frame["s"] = frame.s.round(digits)
+    assert frame.y[frame.s == 0].any()
+    found = evaluate(frame, **LEAN)
+    assert found.value("calibration_slope") == pytest.approx(1, abs=0.06)
+    assert ways(found) == []
 
 
 @pytest.mark.parametrize(

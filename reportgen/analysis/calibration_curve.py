@@ -25,7 +25,7 @@ def smooth_curve(card: Card) -> SmoothCurve | None:
     sums: LogitSums | None = card.evidence.sums.get(LOGIT_SUMS)
     if sums is None or SLOPE.estimate(sums, card.labels).undefined:
         return None
-    points, rarer_cases = sums.points(), float(card.measured.cases(None).min())
+    points, rarer_cases = sums.for_fit().points(), float(card.measured.cases(None).min())
     balanced = Balanced(points)
     spline = fit_spline(points, balanced, rarer_cases)
     low, high = balanced.quantiles(_DRAWN_SHARES).clip(-_FARTHEST_DRAWN, _FARTHEST_DRAWN)

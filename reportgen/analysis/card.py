@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import reduce
 from typing import Literal
 
 from reportgen.analysis.cluster_sizes import effective_clusters
@@ -11,7 +12,7 @@ from reportgen.metrics.metric import Key
 from reportgen.metrics.sizes import CASES
 from reportgen.results.records import Finding, MetricRecord
 from reportgen.stats.batch import Segment
-from reportgen.stats.inference.estimate import Estimate
+from reportgen.stats.inference.estimate import CertainCounts, Estimate
 from reportgen.stats.inference.intervals import Interval
 from reportgen.stats.inference.scatter import effective_size
 from reportgen.words.message import Message
@@ -68,7 +69,7 @@ class Card:
         for key, estimate in self.recorded(point).items():
             interval = self._interval(key, estimate)
             left_out = tuple(self.measured.classes[klass] for klass in estimate.left_out) if estimate.left_out else ()
-            has_note = interval.absent or left_out or estimate.certain_cases
+            has_note = interval.absent or left_out or estimate.certain
             yield MetricRecord(
                 dataset=dataset,
                 model=self.model.name,
@@ -84,7 +85,7 @@ class Card:
                 lower=interval.lower,
                 upper=interval.upper,
                 method=interval.method,
-                note=_note(interval, left_out, estimate.certain_cases / self.measured.repeats) if has_note else None,
+                note=_note(interval, left_out, estimate.certain, self.measured.repeats) if has_note else None,
                 left_out=left_out,
                 error_bound=estimate.error_bound or None,
                 sd=estimate.sd,
@@ -99,11 +100,14 @@ class Card:
         return sampling.interval(estimate, metric.span, plain_scale=metric.plain_scale)
 
 
-def _note(interval: Interval, left_out: tuple[str, ...], certain_cases: float) -> Message | None:
-    absence = Message("no_interval", reason=interval.absent) if interval.absent else None
-    omission = Message("leaves_out", classes=left_out) if left_out else None
-    if certain_cases:
-        omission = Message("leaves_out_certain", count=math.ceil(certain_cases))
-    if absence and omission:
-        return Message("two_notes", first=absence, second=omission)
-    return absence or omission
+def _note(interval: Interval, left_out: tuple[str, ...], certain: CertainCounts | None, repeats: int) -> Message | None:
+    notes = []
+    if interval.absent:
+        notes.append(Message("no_interval", reason=interval.absent))
+    if left_out:
+        notes.append(Message("leaves_out", classes=left_out))
+    if certain and certain.left_out:
+        notes.append(Message("leaves_out_certain", count=math.ceil(certain.left_out / repeats)))
+    if certain and certain.fitted:
+        notes.append(Message("fits_certain", count=math.ceil(certain.fitted / repeats)))
+    return reduce(lambda first, second: Message("two_notes", first=first, second=second), notes) if notes else None

@@ -73,7 +73,7 @@ def _mean(pooled: Estimate, parts: list[_InFold], folding: Folding) -> Estimate:
     return replace(
         mean_of_folds(values, folding.held_out_ratio),
         left_out=tuple(sorted(left_out)),
-        certain_cases=pooled.certain_cases,
+        certain=pooled.certain,
         error_bound=float(np.mean([part.estimate.error_bound for part in parts])),
         no_interval=next((part.estimate.no_interval for part in parts if part.estimate.no_interval), None),
         kish_size=pooled.kish_size and pooled.kish_size / folding.repeats,

@@ -1,4 +1,4 @@
-"""The finding that a model's probabilities are off: in their level, or in their spread."""
+"""The finding that a model's probabilities are off: in their level, in their spread, or where they are certain."""
 
 import math
 from collections import defaultdict
@@ -12,7 +12,8 @@ from reportgen.metrics.calibration import LOGIT_SUMS, SLOPE
 from reportgen.metrics.metric import Key
 from reportgen.results.records import Evaluation, Finding
 from reportgen.stats.inference.intervals import two_sided_p
-from reportgen.stats.logistic.sums import LogitSums
+from reportgen.stats.inference.predicted_rate import RateTest
+from reportgen.stats.logistic.sums import AT_ZERO, LogitSums
 from reportgen.words.message import Message
 
 # For all tests of a report together. It is below the 5% that is promised, because the tests are approximate.
@@ -26,6 +27,8 @@ _FOR_TAGS = {
     "too_extreme": "too_extreme_for_tags",
     "too_cautious": "too_cautious_for_tags",
     "not_rising": "not_rising_for_tags",
+    "wrong_at_zero": "certain_and_wrong_for_tags",
+    "wrong_at_one": "certain_and_wrong_for_tags",
 }
 
 
@@ -67,10 +70,10 @@ class CalibrationTests:
         if measured.plan.sampling is None or LOGIT_SUMS not in card.evidence.sums or not card.labels.cases.all():
             return
         tag = measured.lineup.tag.name if measured.lineup.tag else None
-        for test in (_level, _spread):
-            self._tests += 1
-            if found := test(card):
-                self._errors[_Subject(measured.dataset, card.model.name)].append(_Error(*found, tag))
+        tests = [_level(card), _spread(card), *_certainty(card)]
+        self._tests += len(tests)
+        for found in filter(None, tests):
+            self._errors[_Subject(measured.dataset, card.model.name)].append(_Error(*found, tag))
 
     def findings(self) -> Iterator[Finding]:
         for (dataset, model), errors in self._errors.items():
@@ -94,7 +97,7 @@ def _spread(card: Card) -> tuple[float, Message] | None:
     variance = sampling.variance(slope.scatter)
     if not (variance and slope.scatter) or card.measured.cases(card.segment).min() < _CASES_FOR_SLOPE:
         return None
-    sums: LogitSums = card.evidence.sums[LOGIT_SUMS]
+    sums: LogitSums = card.evidence.sums[LOGIT_SUMS].for_fit()
     is_near_one = 1 / _SMALLEST_FACTOR <= slope.value <= _SMALLEST_FACTOR
     if is_near_one or abs(slope.value - 1) * sums.deviation() < _SMALLEST_SHIFT:
         return None
@@ -108,9 +111,19 @@ def _spread(card: Card) -> tuple[float, Message] | None:
     return p_value, Message(code, slope=slope.value)
 
 
+def _certainty(card: Card) -> Iterator[tuple[float, Message]]:
+    """Whether probabilities of 0, or of 1, are wrong more often than rounding explains."""
+    sums: LogitSums = card.evidence.sums[LOGIT_SUMS]
+    for errors in sums.certain_errors():
+        trials = errors.cases * card.effective_cases / float(card.labels.cases.sum())
+        test = RateTest(errors.error_rate, errors.rounding, max(trials, 1.0))
+        code = "wrong_at_zero" if errors.side == AT_ZERO else "wrong_at_one"
+        yield test.at_least(), Message(code, share=errors.error_rate)
+
+
 def _by_tag(errors: list[_Error]) -> list[Message]:
     """A sentence for each way to err, with its tags."""
     tags = defaultdict(list)
     for error in errors:
-        tags[error.message.code].append(error.tag)
-    return [Message(_FOR_TAGS[code], tags=names) for code, names in tags.items()]
+        tags[_FOR_TAGS[error.message.code]].append(error.tag)
+    return [Message(code, tags=list(dict.fromkeys(names))) for code, names in tags.items()]

@@ -17,7 +17,7 @@ from reportgen.metrics.probability import ECE
 from reportgen.results import records
 from reportgen.stats.arrays import Floats
 from reportgen.stats.calibration import BINS, CalibrationBins
-from reportgen.stats.inference.estimate import Span, proportion
+from reportgen.stats.inference.estimate import CertainCounts, Span, proportion
 from reportgen.stats.inference.intervals import Interval
 from reportgen.stats.matrix.confusion import UNPRICED, Confusion
 from reportgen.stats.ranking.curves import drawn_curves
@@ -155,7 +155,7 @@ def calibration(card: Scorecard) -> records.Calibration | None:
             upper=interval.upper,
         )
         filled.append(one)
-    certain = card.evidence.sums[LOGIT_SUMS].certain_cases if LOGIT_SUMS in card.evidence.sums else 0
+    certain = card.evidence.sums[LOGIT_SUMS].certain_counts() if LOGIT_SUMS in card.evidence.sums else CertainCounts()
     base = card.task.brier_of_guessing(card.labels)
     return records.Calibration(
         dataset=card.measured.dataset,
@@ -163,7 +163,8 @@ def calibration(card: Scorecard) -> records.Calibration | None:
         base_brier=base,
         bins=filled,
         curve=smooth_curve(card),
-        certain_cases=math.ceil(certain / card.measured.repeats),
+        certain_cases=math.ceil(certain.left_out / card.measured.repeats),
+        certain_cases_fitted=math.ceil(certain.fitted / card.measured.repeats),
     )
 
 

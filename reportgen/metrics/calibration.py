@@ -18,7 +18,7 @@ from reportgen.stats.forecast import Forecast
 from reportgen.stats.inference.estimate import Estimate, Span
 from reportgen.stats.inference.scatter import Scatter, effective_size
 from reportgen.stats.logistic.fit import Fit, Regression, log_odds_of, regress, residuals
-from reportgen.stats.logistic.sums import LARGEST_LOGIT, LogitSums
+from reportgen.stats.logistic.sums import AT_ZERO, LARGEST_LOGIT, CertainErrors, LogitSums
 from reportgen.stats.sums import Totals
 from reportgen.words.message import Message
 
@@ -102,19 +102,20 @@ class RegressionMetric(TargetMetric):
 
     def estimates(self, of_segments: Sequence[tuple[LogitSums, Totals]]) -> list[Estimate]:
         lacks = [_lack(sums, labels) for sums, labels in of_segments]
-        lines = iter(self.lines([sums for (sums, _), lack in zip(of_segments, lacks, strict=True) if not lack]))
+        fitted = [sums.for_fit() for (sums, _), lack in zip(of_segments, lacks, strict=True) if not lack]
+        lines = iter(self.lines(fitted))
         return [_estimate(lack or next(lines), *segment) for segment, lack in zip(of_segments, lacks, strict=True)]
 
     def influence(self, sums: LogitSums, labels: Totals) -> TermInfluence | None:
-        line = _lack(sums, labels) or self.lines([sums])[0]
-        return None if isinstance(line, Message) else partial(_influence_on_line, line)
+        line = _lack(sums, labels) or self.lines([sums.for_fit()])[0]
+        return None if isinstance(line, Message) else partial(_influence_on_line, line, sums.certain_errors())
 
 
 def _estimate(line: FittedLine | Message, sums: LogitSums, labels: Totals) -> Estimate:
     if isinstance(line, Message):
         return Estimate(undefined=line)
     variance = float(covariance_of(line.fit, labels)[-1, -1])
-    return Estimate(float(line.fit.coefficients[-1]), scatter=Scatter([variance]), certain_cases=sums.certain_cases)
+    return Estimate(float(line.fit.coefficients[-1]), scatter=Scatter([variance]), certain=sums.certain_counts())
 
 
 def covariance_of(fit: Fit, labels: Totals) -> Floats:
@@ -137,14 +138,19 @@ def _lack(sums: LogitSums, labels: Totals) -> Message | None:
         return REASONS["negatives" if positives else "positives"]
     if sums.negatives.is_empty and sums.positives.is_empty:
         return Message("all_certain")
-    if sums.negatives.is_empty or sums.positives.is_empty:
+    fitted = sums.for_fit()
+    if fitted.negatives.is_empty or fitted.positives.is_empty:
         return Message("one_class_uncertain")
     return None
 
 
-def _influence_on_line(line: FittedLine, forecast: Forecast) -> Floats:
-    has_logit = np.abs(forecast.logits) <= LARGEST_LOGIT
-    distance = np.where(has_logit, forecast.logits - line.centre, 0)
+def _influence_on_line(line: FittedLine, certain_errors: list[CertainErrors], forecast: Forecast) -> Floats:
+    logits = forecast.logits
+    for errors in certain_errors:
+        is_on_side = logits < -LARGEST_LOGIT if errors.side == AT_ZERO else logits > LARGEST_LOGIT
+        logits = np.where(is_on_side, errors.logit, logits)
+    has_logit = np.abs(logits) <= LARGEST_LOGIT
+    distance = np.where(has_logit, logits - line.centre, 0)
     residual = residuals(line.level + line.slope * distance, forecast.label.astype(np.float64))
     of_level, *of_slope = line.fit.inverse_information[-1]
     leverage = of_level + of_slope[0] * distance if of_slope else of_level

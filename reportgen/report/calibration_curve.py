@@ -51,6 +51,11 @@ def target_table(view: View, dataset: str, records: list[Calibration]) -> Table:
         with_detail(record.model, amount(record.certain_cases)) for record in records if record.certain_cases
     ]:
         notes.append(say("The fits leave out cases with a probability of 0 or 1: {counts:names}.", counts=counts))
+    counts = [with_detail(r.model, amount(r.certain_cases_fitted)) for r in records if r.certain_cases_fitted]
+    if counts:
+        notes.append(
+            say("Where a probability of 0 or 1 was wrong, the fits take it as rounded: {counts:names}.", counts=counts)
+        )
     cells = {}
     for record in records:
         cells[record.model] = [view.cell(view.metric(dataset, record.model, name)) for name in names]

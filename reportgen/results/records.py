@@ -434,6 +434,7 @@ class Calibration:
     bins: list[CalibrationBin]
     curve: SmoothCurve | None = None
     certain_cases: int = 0  # with a probability of 0 or 1, which the curve, the intercept and the slope leave out
+    certain_cases_fitted: int = 0  # those that they take in as rounded probabilities, because some were wrong
 
 
 @dataclass(slots=True, kw_only=True)

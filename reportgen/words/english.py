@@ -58,6 +58,10 @@ _NOTES: Sentences = {
         "leaves out {count:count} case with a probability of 0 or 1",
         "leaves out {count:count} cases with a probability of 0 or 1",
     ),
+    "fits_certain": (
+        "takes the probability of 0 or 1 of {count:count} case as rounded",
+        "takes the probability of 0 or 1 of {count:count} cases as rounded",
+    ),
     "two_notes": "{first:message}; {second:message}",
 }
 
@@ -287,6 +291,9 @@ _CALIBRATION: Sentences = {
         "It is underconfident: the risk differs more between cases than it says (calibration slope {slope:rounded 2})."
     ),
     "not_rising": "The risk does not rise with its probabilities (calibration slope {slope:rounded 2}).",
+    "wrong_at_zero": "Of the cases that it gives a probability of 0, {share:rate} are positive.",
+    "wrong_at_one": "Of the cases that it gives a probability of 1, {share:rate} are negative.",
+    "certain_and_wrong_for_tags": "Its probabilities of 0 or 1 are too often wrong for the tag {tags:quoted 5}.",
     "too_low_for_tags": "Its probabilities are too low for the tag {tags:quoted 5}.",
     "too_high_for_tags": "Its probabilities are too high for the tag {tags:quoted 5}.",
     "too_extreme_for_tags": "It is overconfident on the tag {tags:quoted 5}.",

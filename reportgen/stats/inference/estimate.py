@@ -34,6 +34,13 @@ class HitRate(NamedTuple):
     any_answer: bool = False  # a hit is any answer, right or wrong, as against an abstention
 
 
+class CertainCounts(NamedTuple):
+    """What a calibration fit did with the cases whose probability is 0 or 1."""
+
+    left_out: float = 0.0
+    fitted: float = 0.0
+
+
 class OwnLimits(NamedTuple):
     """For a value whose error no one variance describes."""
 
@@ -47,7 +54,7 @@ class Estimate:
     value: float = math.nan
     undefined: Message | None = None
     left_out: tuple[int, ...] = ()  # classes that an average does not cover
-    certain_cases: float = 0.0  # that a fit leaves out, for their probability of 0 or 1
+    certain: CertainCounts | None = None
     error_bound: float = 0.0  # how far the value can be from exact
     method: str = INFLUENCE
     scatter: Scatter | None = None

@@ -7,13 +7,16 @@ follows from all the rows together, however these were split into batches.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from reportgen.stats.arrays import Floats, Ints, total_by
 from reportgen.stats.batch import Weights
+from reportgen.stats.inference.estimate import CertainCounts
+from reportgen.stats.scale import sigmoid
+from reportgen.stats.sums import Totals
 
 LARGEST_LOGIT = 1e12  # one further out stands for a probability of 0 or 1
 _NARROWEST = 2.0**-30
@@ -21,8 +24,10 @@ _MOST_FILLED = 512
 _MOST_SPANNED = 2**14  # from the lowest bin to the highest, filled or not
 _EVEN_UP_TO = 32.0  # beyond this logit, bins widen in step with it
 _CANCELLED = 1e-14  # a variance that is a smaller share of the mean square is rounding error
+_COARSEST_ROUNDING = 0.005  # of a probability saved with two decimals
 
 MASS, SQUARES = 0, 1
+AT_ZERO, AT_ONE = 0, 1
 
 
 class Points(NamedTuple):
@@ -52,6 +57,22 @@ class Extent(NamedTuple):
         return self.lowest > self.highest
 
 
+class CertainErrors(NamedTuple):
+    """The cases that were given a probability of 0, or those given 1, where some of them turned out otherwise."""
+
+    side: int  # AT_ZERO or AT_ONE
+    cases: float
+    error_rate: float
+    rounding: float  # the largest chance of error that rounding could have hidden
+
+    @property
+    def logit(self) -> float:
+        """Where a fit places them: at the probability within rounding that suits them best."""
+        chance = max(min(self.error_rate, self.rounding), 1e-300)
+        logit = math.log(chance) - math.log1p(-chance)
+        return logit if self.side == AT_ZERO else -logit
+
+
 class _Binning(NamedTuple):
     doublings: int  # of the narrowest width
     filled: Ints  # the numbers of the bins, rising
@@ -67,14 +88,15 @@ class LogitSums:
     sums: Floats
     negatives: Extent
     positives: Extent
-    certain_cases: float  # left out, since a probability of 0 or 1 has no logit
+    certain: Totals  # the cases with a probability of 0 or 1, which has no logit, by [AT_ZERO or AT_ONE, outcome]
 
     @classmethod
     def of(cls, logits: Floats, label: Ints, weights: Weights) -> LogitSums:
-        certain_cases, reach = 0.0, _reach(logits)
+        certain, reach = Totals(*np.zeros((3, 2, 2))), _reach(logits)
         if reach > LARGEST_LOGIT:
-            certain = np.abs(logits) > LARGEST_LOGIT
-            certain_cases, kept = weights.cases_among(certain), np.flatnonzero(~certain)
+            is_certain = np.abs(logits) > LARGEST_LOGIT
+            rows, kept = np.flatnonzero(is_certain), np.flatnonzero(~is_certain)
+            certain = weights.take(rows).totals(2 * (logits[rows] > 0) + label[rows], 4).reshape(2, 2)
             logits, label, weights = logits[kept], label[kept], weights.take(kept)
             reach = _reach(logits)
         positions = logits if reach <= _EVEN_UP_TO else _drawn_in(logits)
@@ -86,7 +108,7 @@ class LogitSums:
             sums.append([total_by(cell, terms, cells) for terms in (weight, weighted, weighted * logits)])
         by_bin = np.array(sums).reshape(len(sums), 3, len(binning.filled), 2)
         negatives, positives = (Extent.of(logits.compress(label == outcome)) for outcome in (0, 1))
-        return cls(binning.doublings, binning.filled, by_bin, negatives, positives, certain_cases)
+        return cls(binning.doublings, binning.filled, by_bin, negatives, positives, certain)
 
     def merge(self, other: LogitSums) -> None:
         doublings = max(self.doublings, other.doublings)
@@ -100,7 +122,41 @@ class LogitSums:
         self.sums = total_by(cells.ravel(), parts.ravel(), kinds * 6 * filled).reshape(kinds, 3, filled, 2)
         self.doublings, self.bins = binning.doublings, binning.filled
         self.negatives, self.positives = self.negatives.joined(other.negatives), self.positives.joined(other.positives)
-        self.certain_cases += other.certain_cases
+        self.certain.merge(other.certain)
+
+    def certain_errors(self) -> list[CertainErrors]:
+        """A 0 may stand for up to half of the smallest other probability, and a 1 likewise."""
+        found = []
+        for side in (AT_ZERO, AT_ONE):
+            mass = self.certain.mass[side]
+            if wrong := float(mass[1 - side]):
+                lowest, highest = self.negatives.joined(self.positives)
+                nearest = float(sigmoid(np.array(lowest if side == AT_ZERO else -highest)))
+                cases, rounding = float(self.certain.cases[side].sum()), min(nearest / 2, _COARSEST_ROUNDING)
+                found.append(CertainErrors(side, cases, wrong / float(mass.sum()), rounding))
+        return found
+
+    def certain_counts(self) -> CertainCounts:
+        fitted = sum(errors.cases for errors in self.certain_errors())
+        return CertainCounts(left_out=float(self.certain.cases.sum()) - fitted, fitted=fitted)
+
+    def for_fit(self) -> LogitSums:
+        """These sums with the cases of `certain_errors`. A side without errors stays out: it would not move a fit."""
+        fitted = self
+        for errors in self.certain_errors():
+            fitted = fitted._with_side(errors.side, errors.logit)
+        return fitted
+
+    def _with_side(self, side: int, logit: float) -> LogitSums:
+        weights = np.array([self.certain.mass[side], self.certain.squares[side]])[: len(self.sums)]
+        one_bin = np.einsum("ko,p->kpo", weights, [1, logit, logit**2])[:, :, np.newaxis]
+        negatives, positives = (Extent(logit, logit) if mass else Extent() for mass in self.certain.mass[side])
+        return replace(
+            self,
+            sums=np.concatenate([self.sums, one_bin], axis=2),
+            negatives=self.negatives.joined(negatives),
+            positives=self.positives.joined(positives),
+        )
 
     @property
     def width(self) -> float:
