@@ -1,5 +1,6 @@
 """Ctrl-C and a scheduler's SIGTERM stop a run, whenever they come."""
 
+import io
 import itertools
 import json
 import os
@@ -11,7 +12,10 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from unittest import mock
 
+import pyarrow as pa
+import pyarrow.csv
 import pytest
 from support import CLEAN, COMMAND, sample
 
@@ -160,6 +164,23 @@ def test_no_signal_is_lost_while_blocks_are_parsed(number):
         while not lost.done():
             csv_quick.parse(b"0.5\n", layout, {"s": "number"}, None)
     assert lost.result() is None
+
+
+def arrow_handles_signals():
+    """pyarrow cannot be asked, but it looks at Python's handlers only when it is about to put in its own."""
+    with mock.patch("signal.getsignal", wraps=signal.getsignal) as looked:
+        pyarrow.csv.read_csv(io.BytesIO(CLEAN.encode()))
+    return looked.called
+
+
+@pytest.mark.parametrize("enabled", [False, True])
+def test_a_run_leaves_arrows_signal_handlers_as_it_found_them(project, enabled):
+    pa.enable_signal_handlers(enabled)
+    try:
+        assert project.evaluate(CLEAN).value("tp") == 2
+        assert arrow_handles_signals() == enabled
+    finally:
+        pa.enable_signal_handlers(True)
 
 
 @pytest.mark.parametrize("number", SIGNALS)
