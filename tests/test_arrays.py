@@ -3,6 +3,7 @@
 import gzip
 import io
 import pathlib
+import re
 import zipfile
 
 import numpy as np
@@ -13,6 +14,7 @@ from support import CLEAN, CLEAN_NUMBERS
 from test_vectors import LABELS, NAMES, VECTOR, P, Y, assert_multiclass, lines
 
 from reportgen import limits
+from reportgen.data.storage import access
 
 
 def npy(array):
@@ -159,3 +161,47 @@ def test_an_archive_of_an_unknown_version_is_damaged(project):
     content = bytearray((project.folder / "d.npz").read_bytes())
     content[content.index(b"PK\x01\x02") + 6] = 200  # the version that it takes to unpack
     assert "packed in an unknown way" in project.refusal(bytes(content), "d.npz")
+
+
+@pytest.mark.parametrize("name", ["d.npz", "d.csv.zip", "d.xlsx"])
+@pytest.mark.parametrize(("field", "value", "cause"), [(6, 1, "is encrypted"), (8, 9, "Deflate64")])
+def test_an_archive_that_cannot_be_unpacked_is_refused_with_the_cause(project, name, field, value, cause):
+    frame, path = pd.read_csv(io.StringIO(CLEAN)), project.folder / name
+    if name == "d.npz":
+        np.savez_compressed(path, **frame)
+    else:
+        (frame.to_excel if name == "d.xlsx" else frame.to_csv)(path)
+    content = bytearray(path.read_bytes())
+    # The flags or the method of each file, before its data and in the directory.
+    for signature, offset in ((b"PK\x03\x04", field), (b"PK\x01\x02", field + 2)):
+        for found in re.finditer(signature, bytes(content)):
+            content[found.start() + offset] = value
+    message = project.refusal(bytes(content), name)
+    assert message.startswith(name)
+    assert cause in message
+
+
+def test_a_zipped_folder_with_backslashes(project):
+    with zipfile.ZipFile(project.folder / "d.csv.zip", "w") as archive:
+        archive.writestr("out\\", "")
+        archive.writestr("out\\_SUCCESS", "")
+        archive.writestr("out\\d.csv", CLEAN)
+    assert project.evaluate(name="d.csv.zip").numbers() == CLEAN_NUMBERS
+
+
+@pytest.mark.parametrize(("version", "score"), [((1, 0), "é"), ((2, 0), "é"), ((3, 0), "é得分🙂\\u")])
+@pytest.mark.parametrize("name", ["d.npy", "d.npz"])
+def test_field_names_in_every_version_of_the_format(project, version, score, name):
+    records = np.loadtxt(io.StringIO(CLEAN), [("y", "i8"), (score, "f8")], delimiter=",", skiprows=1)
+    with (project.folder / "d.npy").open("wb") as stream:
+        np.lib.format.write_array(stream, records, version)
+    with zipfile.ZipFile(project.folder / "d.npz", "w") as archive:
+        archive.write(project.folder / "d.npy", "d.npy")
+    assert project.evaluate(name=name, label="d.y", models={"m": {"score": f"d.{score}"}}).numbers() == CLEAN_NUMBERS
+
+
+def test_a_column_is_named_after_its_file_on_windows(project, monkeypatch):
+    monkeypatch.setattr(access, "PurePath", pathlib.PureWindowsPath)
+    project.write("run\\s.npy", npy(np.array([0.9, 0.6, 0.2, 0.4, 0.1])))
+    found = project.evaluate("y\n1\n1\n1\n0\n0\n", models=by_position("run\\s.npy", score="s"))
+    assert found.numbers() == CLEAN_NUMBERS

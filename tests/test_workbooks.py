@@ -1,7 +1,9 @@
 import zipfile
 
 import openpyxl
+import pandas as pd
 import pytest
+import xlsxwriter
 from support import CLEAN_NUMBERS
 
 ROWS = [["y", "s"], [1, 0.9], [1, 0.6], [1, 0.2], [0, 0.4], [0, 0.1]]
@@ -89,11 +91,14 @@ def test_a_header_past_the_limit_of_title_rows(project):
     assert "row 301: the header stands under more than the limit of 100" in project.refusal(name="data.xlsx")
 
 
-def open_document(path, rows):
+def open_document(path, rows, writer="LibreOffice/7.4"):
     """With cells as LibreOffice writes them."""
     special = {
         "error": '<table:table-cell office:value-type="string" office:string-value="" calcext:value-type="error">'
         "<text:p>#N/A</text:p></table:table-cell>",
+        "no result": '<table:table-cell table:formula="of:=1-1"/>',
+        "result 0": '<table:table-cell table:formula="of:=1-1" office:value-type="float" office:value="0"/>',
+        "result 1": '<table:table-cell table:formula="of:=2-1" office:value-type="float" office:value="1"/>',
         "covered": "<table:covered-table-cell/>",
         "tall": '<table:table-cell office:value-type="string" table:number-rows-spanned="2"><text:p>tall</text:p>'
         "</table:table-cell>",
@@ -106,6 +111,7 @@ def open_document(path, rows):
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("meta.xml", f'<meta:generator xmlns:meta="urn:meta">{writer}</meta:generator>')
         archive.writestr(
             "content.xml",
             f'<office:document-content {spaces}><office:body><office:spreadsheet><table:table table:name="Data">'
@@ -121,3 +127,99 @@ def test_errors_and_merged_cells_in_open_document(project):
     assert found.numbers() == CLEAN_NUMBERS
     assert slice_sizes(found) == {"tall": 2, "b": 3}
     assert sum(found["datasets"][0]["rows_dropped"].values()) == 2
+
+
+def test_formulas_in_open_document(project):
+    path = project.folder / "data.ods"
+    zeros = [*ROWS[:4], ["result 0", 0.4], ["result 0", 0.1]]
+    open_document(path, zeros)
+    assert project.evaluate(name="data.ods").numbers() == CLEAN_NUMBERS
+    open_document(path, zeros, writer="ODFPY/1.4.1")
+    assert "row 5 (its formula was never calculated" in project.refusal(name="data.ods")
+    open_document(path, [ROWS[0], ["result 1", 0.9], *zeros[2:], ["no result"] * 2], writer="ODFPY/1.4.1")
+    found = project.evaluate(name="data.ods", missing="drop")
+    assert found.numbers() == CLEAN_NUMBERS
+    assert sum(found["datasets"][0]["rows_dropped"].values()) == 1
+
+
+def repack(path, rename=str, edit=bytes):
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in parts.items():
+            archive.writestr(rename(name), edit(content))
+
+
+def with_two_formulas(project, *changes):
+    """As pandas saves them with XlsxWriter, and then with pieces of the XML replaced."""
+    frame = pd.DataFrame([*ROWS[1:], [1, "=B2"], [1, "=B3"]], columns=ROWS[0])
+    frame.to_excel(project.folder / "data.xlsx", index=False, engine="xlsxwriter")
+    for old, new in changes:
+        repack(project.folder / "data.xlsx", edit=lambda content, old=old, new=new: content.replace(old, new))
+
+
+FLAG = b'fullCalcOnLoad="1"'
+WRITERS = {
+    "pandas": [],
+    "flag as a word": [(FLAG, b'fullCalcOnLoad="true"')],
+    "manual calculation": [(FLAG, b'calcMode="manual" calcOnSave="0"')],
+    "flag on the sheet": [(FLAG, b""), (b"</sheetData>", b'</sheetData><sheetCalcPr fullCalcOnLoad="true"/>')],
+    "zero as a float": [(b"</f><v>0</v>", b"</f><v>0.0</v>")],
+    "text without a result": [(FLAG, b""), (b"</f><v>0</v>", b"</f>"), (b"><f>", b' t="str"><f>')],
+    "cells without a place": [(b' r="A7"', b""), (b' r="B7"', b"")],
+}
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_zero_that_stands_in_for_a_result_is_missing(project, writer):
+    with_two_formulas(project, *WRITERS[writer])
+    assert "row 7 (its formula was never calculated" in project.refusal(name="data.xlsx")
+    found = project.evaluate(name="data.xlsx", missing="drop")
+    assert found.numbers() == CLEAN_NUMBERS
+    assert sum(found["datasets"][0]["rows_dropped"].values()) == 2
+
+
+def test_a_zero_is_a_result_where_no_calculation_is_asked_for(project):
+    with_two_formulas(project, (FLAG, b""))
+    assert project.evaluate(name="data.xlsx").numbers()[:4] == [2, 0, 3, 2]
+
+
+def test_stored_results_are_read_although_a_calculation_is_asked_for(project):
+    with xlsxwriter.Workbook(project.folder / "data.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["y", "s", "t"])
+        for row, (label, score) in enumerate(ROWS[1:], 1):
+            sheet.write_formula(row, 0, f"={label}", value=label)
+            sheet.write_formula(row, 1, f"={score}", value=score)
+            sheet.write_formula(row, 2, f"={score}")
+    assert project.evaluate(name="data.xlsx").numbers() == CLEAN_NUMBERS
+    assert "never calculated" in project.refusal(name="data.xlsx", models={"m": {"score": "t"}})
+
+
+def test_an_array_formula_is_uncalculated_in_all_its_cells(project):
+    with xlsxwriter.Workbook(project.folder / "data.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ROWS[0])
+        sheet.write_array_formula("A2:B4", "{=A5:B7}")
+        for row, cells in enumerate(ROWS[1:], 4):
+            sheet.write_row(row, 0, cells)
+    found = project.evaluate(name="data.xlsx", missing="drop")
+    assert found.numbers() == CLEAN_NUMBERS
+    assert sum(found["datasets"][0]["rows_dropped"].values()) == 3
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("sheet1", "Sheet1"), ("workbook.xml", "Workbook.xml"), ("xl/", "XL/"), (".rels", ".RELS"), ("/", "\\")],
+)
+def test_parts_are_found_however_their_names_are_spelled(project, old, new):
+    with_two_formulas(project)
+    repack(project.folder / "data.xlsx", rename=lambda name: name.replace(old, new))
+    assert project.evaluate(name="data.xlsx", missing="drop").numbers() == CLEAN_NUMBERS
+
+
+def test_an_open_document_with_a_password(project):
+    open_document(project.folder / "data.ods", ROWS)
+    locked = b"<manifest:file-entry><manifest:encryption-data></manifest:encryption-data></manifest:file-entry>"
+    repack(project.folder / "data.ods", edit=lambda content: content.replace(b"<manifest/>", locked))
+    assert "data.ods: the file is encrypted" in project.refusal(name="data.ods")

@@ -28,7 +28,7 @@ from reportgen.data.formats.declaration import InputFormat
 from reportgen.data.parse.header import match_columns
 from reportgen.data.parse.vectors import too_long
 from reportgen.data.storage.access import File, uncompressed
-from reportgen.data.storage.faults import damaged
+from reportgen.data.storage.faults import damaged, unzipping
 from reportgen.errors import ReportgenError
 from reportgen.words.text import counted, fold, quote
 
@@ -141,13 +141,25 @@ class ArraysPart(Part):
         return {name: dtype for name, dtype in names.items() if dtype in ("float32", "float16")}
 
 
+def _read_header(head: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """The shape, order and type. `np.load` would read all values too, or map a local file that must not change."""
+    version = np.lib.format.read_magic(head)
+    if version == (1, 0):
+        return np.lib.format.read_array_header_1_0(head, max_header_size=_LONGEST_HEADER)
+    if version == (3, 0):  # 2.0 in UTF-8, for which NumPy has no public reader
+        text = head.read(int.from_bytes(head.read(4), "little")).decode()
+        escaped = text.encode("ascii", "backslashreplace")
+        head = pa.BufferReader(len(escaped).to_bytes(4, "little") + escaped)
+    elif version != (2, 0):
+        raise ValueError(f"unknown version {version}")
+    return np.lib.format.read_array_header_2_0(head, max_header_size=_LONGEST_HEADER)
+
+
 def _stored_array(stream: Any, size: int, name: str, member: str | None, file: File) -> StoredArray:
     """From the header alone. `size` is that of the whole stream."""
     head = pa.BufferReader(stream.read(_LONGEST_HEADER))
     try:
-        version = np.lib.format.read_magic(head)
-        read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
-        shape, by_column, dtype = read_header(head)
+        shape, by_column, dtype = _read_header(head)
     except (ValueError, SyntaxError, TypeError, RecursionError, tokenize.TokenError):
         raise damaged(file.name, f"{quote(name)} does not start as a NumPy array does") from None
     array = StoredArray(name, member, shape, dtype, by_column and len(shape) > 1, head.tell())
@@ -196,11 +208,11 @@ def _table_among(arrays: dict[str, StoredArray], file: File) -> dict[str, Stored
 def open_arrays(file: File, settings: DataFile, request: Request) -> ArraysPart:
     """The content tells the two kinds apart."""
     with random_access(file) as stream:
-        read = _of_npz if stream.read(2) == b"PK" else _of_npy
-        try:
-            arrays = read(stream, file, request)
-        except RuntimeError:  # as zipfile says so
-            raise damaged(file.name, "it is encrypted, or packed in an unknown way") from None
+        if stream.read(2) == b"PK":
+            with unzipping(file.name):
+                arrays = _of_npz(stream, file, request)
+        else:
+            arrays = _of_npy(stream, file, request)
     if not request.columns:
         arrays = _table_among(arrays, file)
     if not arrays:

@@ -1,6 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
 import io
+import zlib
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +12,7 @@ from reportgen import limits
 from reportgen.config.schema import DataFile
 from reportgen.data.chunk import Chunk, Column, MemoryPart, Request, empty_row_in_doubt, from_values
 from reportgen.data.formats.declaration import InputFormat
-from reportgen.data.formats.sheet_markup import MergedRows, read_markup
+from reportgen.data.formats.sheet_markup import Cell, MergedRows, read_markup, zipped_parts
 from reportgen.data.parse import headless
 from reportgen.data.parse.header import (
     AbsentColumns,
@@ -23,9 +24,11 @@ from reportgen.data.parse.header import (
 )
 from reportgen.data.parse.totals import totals_mark, totals_refusal
 from reportgen.data.storage.access import File
-from reportgen.data.storage.faults import damaged
+from reportgen.data.storage.faults import damaged, encrypted
 from reportgen.errors import ReportgenError
 from reportgen.words.text import fold, one_of, quote, quoted
+
+_NEVER_CALCULATED = " (its formula was never calculated: recalculate the workbook in a spreadsheet program and save it)"
 
 
 @dataclass(frozen=True)
@@ -56,18 +59,24 @@ class StoredSheet:
 
 
 def open_workbook(file: File, settings: DataFile, request: Request) -> SheetPart:
-    from python_calamine import CalamineError, CalamineWorkbook
+    from python_calamine import CalamineError, CalamineWorkbook, PasswordError
 
     with file.open() as stream:
         content = stream.read()
+        parts = zipped_parts(content, file.name)
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         names = [_named_sheet(book, settings.sheet, file)] if settings.sheet else _visible_sheets(book, file)
         sheets = [_read_sheet(book, name, file, settings, request) for name in names]
         hidden = [] if settings.sheet else [name for name in book.sheet_names if name not in names]
         sheet = _best_sheet(sheets, request)
-        markup = read_markup(content, sheet.name)
-    except (CalamineError, ParseError, BadZipFile) as error:
+    except PasswordError:
+        raise encrypted(file.name) from None
+    except CalamineError as error:
+        raise damaged(file.name, str(error)) from None
+    try:
+        markup = read_markup(parts, sheet.name, book.sheet_names)
+    except (ParseError, BadZipFile, zlib.error, LookupError, ValueError) as error:
         raise damaged(file.name, str(error)) from None
     if settings.header:
         positions = _named_columns(sheet, settings.header, request)
@@ -81,9 +90,15 @@ def open_workbook(file: File, settings: DataFile, request: Request) -> SheetPart
     if empty and request.only_tag_lists and len(settings.header or sheet.column_names()) == len(positions):
         raise empty_row_in_doubt(sheet.where(min(empty)))
     _refuse_totals(sheet, filled, request)
+    _clear_cells(sheet, markup.uncalculated)
     _fill_merged_cells(sheet, sheet.merged + markup.merged, cases, set(positions.values()))
     columns = {name: sheet.column(position, cases) for name, position in positions.items()}
-    chunk = Chunk(columns, lambda row, _: sheet.where(cases[row]), settings.decimal)
+
+    def place(row: int, column: str) -> str:
+        is_uncalculated = (cases[row], positions.get(column)) in markup.uncalculated
+        return sheet.where(cases[row]) + (_NEVER_CALCULATED if is_uncalculated else "")
+
+    chunk = Chunk(columns, place, settings.decimal)
     numbered = not settings.header and headless.is_numbered(sheet.column_names())
     return SheetPart([chunk], sheet.name, len(empty), numbered)
 
@@ -160,6 +175,12 @@ def _find_columns(
         if hidden:
             error.args = (f"{error}\n  A hidden sheet is read only if `sheet` names it: {quoted(hidden)}.",)
         raise
+
+
+def _clear_cells(sheet: StoredSheet, cells: set[Cell]) -> None:
+    for index, position in cells:
+        if sheet.header.rows_above < index < len(sheet.rows) and position < len(sheet.rows[index]):
+            sheet.rows[index][position] = ""
 
 
 def _fill_merged_cells(sheet: StoredSheet, merged: list[MergedRows], cases: list[int], positions: set[int]) -> None:

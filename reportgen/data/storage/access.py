@@ -10,14 +10,14 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 from typing import Any
 from urllib.parse import unquote
 
 import pyarrow as pa
 
 from reportgen.data.storage import remote
-from reportgen.data.storage.faults import explained
+from reportgen.data.storage.faults import explained, unzipping
 from reportgen.errors import ReportgenError
 from reportgen.words.text import quoted
 
@@ -38,7 +38,7 @@ _HASHED_AT_ONCE = 2**23
 class File:
     name: str  # as the config spells it, without credentials
     location: str  # an absolute path, or a URL
-    path: str  # without the host, the query and the other links of a URL
+    path: str  # with forward slashes, and without the host, the query and the other links of a URL
     size: int
     stamp: str  # changes whenever the content does
 
@@ -52,7 +52,7 @@ class File:
                 return cls(name, location, path.partition("?")[0], facts["size"] or 0, stamp)
             status = Path(location).stat()
             stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-            return cls(name, location, location, status.st_size, stamp)
+            return cls(name, location, PurePath(location).as_posix(), status.st_size, stamp)
 
     @property
     def remote(self) -> bool:
@@ -99,11 +99,12 @@ class File:
     def _decompressed(self, stream: Any, compression: str) -> Any:
         if compression in _DECOMPRESSORS:
             return _DECOMPRESSORS[compression](stream)
-        archive = zipfile.ZipFile(stream)
-        members = [name for name in archive.namelist() if _is_data(name)]
-        if len(members) != 1:
-            raise ReportgenError(f"{self.name}: a zip archive must hold exactly one file; found {quoted(members)}")
-        return archive.open(members[0])
+        with unzipping(self.name):
+            archive = zipfile.ZipFile(stream)
+            members = [name for name in archive.namelist() if _is_data(name)]
+            if len(members) != 1:
+                raise ReportgenError(f"{self.name}: a zip archive must hold exactly one file; found {quoted(members)}")
+            return archive.open(members[0])
 
     def sha256(self) -> str:
         digest = hashlib.sha256()
@@ -136,4 +137,5 @@ def is_hidden(name: str) -> bool:
 
 
 def _is_data(member: str) -> bool:
-    return not member.endswith("/") and not any(is_hidden(step) for step in PurePosixPath(member).parts)
+    path = member.replace("\\", "/")  # as Windows PowerShell writes folders
+    return not path.endswith("/") and not any(is_hidden(step) for step in PurePosixPath(path).parts)

@@ -30,6 +30,24 @@ def damaged(where: str, reason: str) -> ReportgenError:
     )
 
 
+def encrypted(name: str) -> ReportgenError:
+    return ReportgenError(f"{name}: the file is encrypted\n  Save a copy without the password.")
+
+
+@contextmanager
+def unzipping(name: str) -> Iterator[None]:
+    """Explains why `zipfile` declines to open an archive, or a file in it."""
+    try:
+        yield
+    except NotImplementedError as error:
+        raise ReportgenError(
+            f"{name}: the archive is packed in an unknown way, such as Deflate64 ({error})\n"
+            "  Unpack it, or pack it again with plain Deflate. Save a workbook again from a spreadsheet program."
+        ) from None
+    except RuntimeError:
+        raise encrypted(name) from None
+
+
 @contextmanager
 def explained(name: str, location: str) -> Iterator[None]:
     """Turns the errors of the system and of other libraries into ours. Any other error is a bug, and passes."""
