@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import shutil
 import sqlite3
@@ -7,6 +8,8 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 import sqlalchemy
 from support import CLEAN_NUMBERS, free_port, require
@@ -104,6 +107,47 @@ def test_postgres_types(project, postgres, monkeypatch):
     )
     assert found.numbers() == CLEAN_NUMBERS
     assert found["slices"][0]["slice"] == {"day": "2024-02"}
+
+
+@pytest.fixture
+def duckdb():
+    require(importlib.util.find_spec("duckdb_engine"), "duckdb-engine")
+    return "duckdb:///:memory:"
+
+
+TENTHS = "(select n, (n / 10.0)::real as p, (1 - n / 10.0)::real as q from generate_series(1, 9) as g(n)) as t"
+
+
+@pytest.mark.parametrize(
+    ("backend", "cell", "model"),
+    [
+        ("postgres", "p", {"score": "s"}),
+        ("postgres", "array[q, p]", {"scores": "s"}),
+        ("duckdb", "p", {"score": "s"}),
+        ("duckdb", "[q, p]", {"scores": "s"}),
+        ("duckdb", "[q, p]::float[2]", {"score": "s.1"}),
+        ("duckdb", "{'p': p, 'other': 0.7::double}", {"score": "s.p"}),
+        ("duckdb", "map {'0': q, '1': p}", {"scores": "s"}),
+        ("duckdb", "[{'label': '0', 'score': q}, {'label': '1', 'score': p}]", {"scores": "s"}),
+    ],
+)
+def test_a_float32_meets_the_threshold_that_it_prints_as(project, request, monkeypatch, backend, cell, model):
+    monkeypatch.setenv("WAREHOUSE", request.getfixturevalue(backend))
+    datasets = query(f"select 1 as y, {cell} as s from {TENTHS}")
+    thresholds = [n / 10 for n in range(1, 10)]
+    found = project.evaluate(datasets=datasets, models={"m": model}, thresholds=thresholds, engine={"batch_rows": 2})
+    assert [record["value"] for record in found.all("metrics", metric="tp")] == list(range(9, 0, -1))
+
+
+@pytest.mark.parametrize(("cell", "stored"), [("p", np.float32), ("p::double", np.float64)])
+def test_a_query_gives_the_results_of_parquet_of_the_same_type(project, duckdb, monkeypatch, cell, stored):
+    monkeypatch.setenv("WAREHOUSE", duckdb)
+    n = np.arange(1, 10)
+    frame = pd.DataFrame({"y": n % 2, "s": (n / 10).astype(np.float32).astype(stored)})
+    expected = project.evaluate(frame.to_parquet(), "data.parquet", thresholds=0.7)
+    found = project.evaluate(datasets=query(f"select n % 2 as y, {cell} as s from {TENTHS}"), thresholds=0.7)
+    assert found["metrics"] == expected["metrics"]
+    assert "no rows" in project.refusal(datasets=query(f"select 1 as y, {cell} as s from {TENTHS} where false"))
 
 
 def test_no_credential_reaches_an_output_or_a_message(project, postgres, monkeypatch):

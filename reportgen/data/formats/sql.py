@@ -1,6 +1,7 @@
 """Queries. Each runs once, into temporary files, so that every pass sees the same rows in bounded memory."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from reportgen.data.chunk import CELLS_PER_BATCH, from_values
+from reportgen.data.chunk import CELLS_PER_BATCH, Column, from_values
 from reportgen.data.storage.access import File
 from reportgen.data.storage.checksums import checksum
 from reportgen.errors import ReportgenError, missing_extra, scrub
@@ -41,6 +42,16 @@ _DIALECT_PACKAGES = {
     "redshift": "sqlalchemy-redshift",
     "snowflake": "snowflake-sqlalchemy",
     "trino": "trino",
+}
+# By backend, how a driver that widens float32 values gives their type and precision. Those of PostgreSQL and MySQL
+# pass on the decimal that the server prints, which meets a threshold as it would in a CSV file.
+_FLOAT32_TYPES = {
+    "clickhouse": "Float32",
+    "clickhousedb": "Float32",
+    "databricks": r"\bfloat\b",
+    "duckdb": r"\bFLOAT\b",
+    "mssql": "float.* 24$",
+    "oracle": "BINARY_FLOAT",
 }
 
 
@@ -131,8 +142,30 @@ def _run(query: str, address: Any, rows_per_fetch: int) -> Iterator[Any]:
             connection.exec_driver_sql("pragma query_only = on")
         result = connection.exec_driver_sql(query)
         names = list(result.keys())
+        widened = _float32_columns(result, address.get_backend_name())
         for rows in _pages(result, rows_per_fetch):
-            yield pa.table([from_values(_plain(values)) for values in zip(*rows, strict=True)], names=names)
+            columns = [from_values(_plain(values)) for values in zip(*rows, strict=True)]
+            for at in widened:
+                columns[at] = columns[at].cast(_narrowest_type(columns[at]))
+            yield pa.table(columns, names=names)
+
+
+def _float32_columns(result: Any, backend: str) -> list[int]:
+    """The positions of the columns that the database stores as float32, wholly or in part."""
+    if backend not in _FLOAT32_TYPES:
+        return []
+    types = [f"{column[1]} {column[4]}" for column in result.cursor.description]
+    return [at for at, stored in enumerate(types) if re.search(_FLOAT32_TYPES[backend], stored)]
+
+
+def _narrowest_type(column: Column) -> Any:
+    """The column's type, with float32 wherever that holds the values exactly."""
+    if pa.types.is_list(column.type):
+        return pa.list_(_narrowest_type(column.flatten()))
+    if pa.types.is_struct(column.type):
+        return pa.struct([field.with_type(_narrowest_type(column.field(field.name))) for field in column.type])
+    is_exact = column.type == pa.float64() and column.cast(pa.float32()).cast(pa.float64()).equals(column)
+    return pa.float32() if is_exact else column.type
 
 
 def _pages(result: Any, most_rows: int) -> Iterator[list[Any]]:
