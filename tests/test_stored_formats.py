@@ -12,14 +12,20 @@ import reportgen
 STORED = ROOT / "tests/stored/version-1"
 FILES = [STORED / "binary.json", STORED / "multiclass.json", *STORED.glob("history/*.json")]
 FILES += sorted(ROOT.glob("tests/stored/release-*/*.json"))
+FILES += sorted(ROOT.glob("tests/stored/reports-1.2/*/out/results.json"))
 SCHEMA = jsonschema.Draft202012Validator(json.loads((ROOT / "docs/results.schema.json").read_text()))
 MANIFEST = "reportgen-manifest.json"
 REPORTS = ["binary", "multiclass"]
+FOLDERS = sorted(config.parent for config in ROOT.glob("tests/stored/reports-*/*/config.yaml"))
 
 
 def copy_of(project, name):
     """A config, its data and history, and the output folder that release 1.0 wrote."""
     return shutil.copytree(ROOT / "tests/stored/reports-1.0" / name, project.folder / name)
+
+
+def name_of(path):
+    return path.relative_to(STORED.parent).as_posix()
 
 
 def filled_lists(results):
@@ -35,7 +41,7 @@ def within(stored, loaded):
     return stored == loaded
 
 
-@pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", FILES, ids=name_of)
 def test_version_1_loads_whole_and_renders(project, path):
     stored, results = json.loads(path.read_text()), reportgen.load_results(path)
     SCHEMA.validate(stored)
@@ -53,16 +59,16 @@ def test_the_stored_files_hold_every_kind_of_record(project):
     assert not unstored, "add a results.json that holds these lists to a new folder of tests/stored/"
 
 
-@pytest.mark.parametrize("name", REPORTS)
-def test_a_report_of_release_1_0_verifies_before_and_after_rendering(project, name):
-    out = copy_of(project, name) / "out"
+@pytest.mark.parametrize("original", FOLDERS, ids=name_of)
+def test_a_report_of_a_release_verifies_before_and_after_rendering(project, original):
+    out = shutil.copytree(original, project.folder / "audit") / "out"
     saved = (out / "results.json").read_bytes()
-    assert json.loads(saved)["provenance"]["versions"]["reportgen"] == "1.0.0"
+    assert original.parent.name + ".0" == "reports-" + json.loads(saved)["provenance"]["versions"]["reportgen"]
     outcome = project.cli("verify", out)
     assert outcome.status == 0, outcome
 
     rendered = project.cli("render", out, "--format", "html,markdown,csv,junit,model-card")
-    assert rendered.status == (1 if json.loads(saved)["verdict"] == "fail" else 0), rendered
+    assert rendered.status == (0 if json.loads(saved)["verdict"] in (None, "pass") else 1), rendered
     reportgen.render(reportgen.load_results(out), project.out, formats=["csv"])
     for folder in (out, project.out):
         assert (folder / "results.json").read_bytes() == saved
@@ -116,6 +122,19 @@ def test_a_version_1_history_carries_on(project):
     project.write("audit/data.csv", CLEAN.replace("0.2", "0.7"))
     project.cli("run", "audit/config.yaml", "-o", "out")
     assert project.results().one("checks")["value"] == pytest.approx(1 - 5 / 6)
+
+
+def test_a_history_of_release_1_2_carries_on(project, monkeypatch):
+    folder = shutil.copytree(ROOT / "tests/stored/reports-1.2/monitoring", project.folder / "audit")
+    for name in ("test", "live"):
+        shutil.copy(folder / f"{name}-2026-01.csv", folder / f"{name}-2026-03.csv")
+    for month, entries in (("2026-02", 2), ("2026-03", 3)):  # the first is a retry
+        monkeypatch.setenv("MONTH", month)
+        assert project.cli("run", folder / "config.yaml", "-o", "out").status == 0
+        assert len(list(folder.glob("history/*.json"))) == entries
+    found, february = project.results(), json.loads((folder / "out/results.json").read_text())
+    assert found["history"]["periods"] == ["2026-01", "2026-02", "2026-03"]
+    assert found.one("checks", metric="roc_auc")["value"] == pytest.approx(-february["checks"][0]["value"])
 
 
 @pytest.mark.parametrize(
