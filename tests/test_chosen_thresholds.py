@@ -135,4 +135,4 @@ def test_a_pass_that_release_1_0_gave_still_verifies(project):
     stored["provenance"]["versions"]["reportgen"] = "1.0.0"
     for key in ("ranking", "decisions", "definitions", "messages"):
         del stored[key]
-    assert "status" not in verify()
+    assert "status was" not in verify()

@@ -7,7 +7,8 @@ import subprocess
 import pytest
 from support import CLEAN, COMMAND, ROOT, sample
 
-from reportgen.results import storage
+from reportgen.results import releases, storage
+from reportgen.results.releases import MethodChange
 from reportgen.version import __version__
 
 MANIFEST = "reportgen-manifest.json"
@@ -91,6 +92,10 @@ def drop(results, name, **which):
     results[name] = kept
 
 
+def sample_of_1_2(project, name):
+    return shutil.copytree(ROOT / "tests/stored/reports-1.2" / name, project.folder / name) / "out"
+
+
 def report_of(project, release):
     folder = shutil.copytree(ROOT / "tests/stored/reports-1.0/binary", project.folder / "audit")
     if release == "this":
@@ -138,6 +143,113 @@ def test_wording_and_the_order_of_records_are_not_compared(project, release):
     out = report_of(project, release)
     rewrite(out, reword)
     assert project.cli("verify", out).status == 0
+
+
+def first(results, name, **which):
+    return next(record for record in results[name] if which.items() <= record.items())
+
+
+PASSED_BEFORE = {"against": "reference", "value": 0.9, "status": "pass", "was_checked": True}
+JUDGEMENTS = {
+    "verdict": lambda r: r.update(verdict="inconclusive"),
+    "findings": lambda r: r.update(findings=[{"code": "retired", "level": "warning", "message": "Retired."}]),
+    "status": lambda r: r["checks"][0].update(status="fail", earlier=PASSED_BEFORE),
+    "outcome": lambda r: r["comparisons"][0].update(outcome="borderline"),
+    "rank": lambda r: r["ranking"][1].update(rank=1, could_be_best=True, cases_needed=7),
+    "order": lambda r: r["decisions"][0]["order"].reverse(),
+    "band": lambda r: r["bands"][0].update(prediction="too_low"),
+}
+
+
+@pytest.mark.parametrize("judgement", JUDGEMENTS)
+def test_judgements_are_taken_as_stored_only_from_an_earlier_release(project, judgement):
+    out = sample_of_1_2(project, "clusters")
+    rewrite(out, JUDGEMENTS[judgement])
+    outcome = project.cli("verify", out)
+    assert (outcome.status, "release 1.2.0" in outcome.out) == (0, True), outcome
+    assert ("would give" in outcome.out) == (judgement == "verdict")
+
+    project.cli("run", out.parent / "config.yaml", "-o", out, "--format", "json")
+    rewrite(out, JUDGEMENTS[judgement])
+    assert project.cli("verify", out).status == 1
+
+
+NUMBERS = {
+    "checks": lambda r: r["checks"][0].update(value=0.123),
+    "bound": lambda r: r["checks"][0].update(min=0.123),
+    "ranking": lambda r: r["ranking"][0].update(value=0.123),
+    "comparisons": lambda r: r["comparisons"][0].update(difference=0.123),
+    "bands": lambda r: r["bands"][0].update(observed=0.123),
+    "metrics": lambda r: first(r, "metrics", metric="recall").update(value=0.123),
+}
+
+
+@pytest.mark.parametrize("number", NUMBERS)
+def test_a_number_is_compared_even_beside_a_judgement_and_a_changed_interval(project, monkeypatch, number):
+    monkeypatch.setattr(releases, "METHOD_CHANGES", [MethodChange(__version__)])
+    out = sample_of_1_2(project, "clusters")
+    rewrite(out, NUMBERS[number])
+    outcome = project.cli("verify", out)
+    assert (outcome.status, "was 0.123" in outcome.out) == (1, True), outcome
+
+
+def move_the_intervals_of_recall(results):
+    """As if release 1.2 had another method for them."""
+    first(results, "metrics", metric="recall", method="cluster-wilson").update(lower=0.123, se=0.123)
+    first(results, "gaps", metric="recall").update(difference_limits=[0.0, 0.123])
+    first(results, "checks", metric="recall").update(upper=0.123)
+
+
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [
+        (MethodChange("1.3.0", method="cluster-.*"), 0),
+        (MethodChange("1.3.0", of="precision|recall"), 0),
+        (MethodChange("1.3.0", method="wilson"), 1),
+        (MethodChange("1.3.0", method="cluster-.*", of="precision"), 1),
+        (MethodChange("1.3.0", keys=frozenset({"se"})), 1),
+        (MethodChange("1.2.0"), 1),
+    ],
+)
+def test_an_interval_is_taken_as_stored_only_if_its_method_has_since_changed(project, monkeypatch, change, status):
+    monkeypatch.setattr(releases, "METHOD_CHANGES", [change])
+    out = sample_of_1_2(project, "clusters")
+    rewrite(out, move_the_intervals_of_recall)
+    outcome = project.cli("verify", out)
+    assert outcome.status == status, outcome
+    assert status == 1 or "has since changed" in outcome.out
+
+
+def test_a_change_of_method_reaches_the_records_within_a_record(project, monkeypatch):
+    out = sample_of_1_2(project, "clusters")
+    rewrite(out, lambda results: results["calibration"][0]["bins"][0].update(upper=0.123))
+    for changes, status in (([], 1), ([MethodChange("1.3.0", of="calibration")], 0)):
+        monkeypatch.setattr(releases, "METHOD_CHANGES", changes)
+        assert project.cli("verify", out).status == status
+
+
+def test_a_column_that_is_named_like_a_judgement_is_compared(project):
+    project.configure(sample().rename(columns={"g": "status"}), slices="status")
+    project.run("--format", "json")
+
+    def change(results):
+        results["provenance"]["versions"]["reportgen"] = "1.2.0"
+        results["gaps"][0]["highest"] = results["gaps"][0]["lowest"]
+
+    rewrite(project.out, change)
+    outcome = project.cli("verify", project.out)
+    assert (outcome.status, "highest differs" in outcome.out) == (1, True), outcome
+
+
+@pytest.mark.parametrize("name", ["clusters", "multiclass"])
+def test_every_edited_file_of_an_earlier_release_is_named(project, name):
+    out = sample_of_1_2(project, name)
+    files = list(json.loads((out / MANIFEST).read_text())["files"])
+    for path in [*(out / file for file in files), out.parent / "test.csv"]:
+        path.write_bytes(path.read_bytes() + b"\n")
+    outcome = project.cli("verify", out)
+    assert (outcome.status, "input test.csv: SHA-256 was" in outcome.out) == (1, True)
+    assert [file for file in files if f"report file {file}: differs" not in outcome.out] == []
 
 
 ADDITIONS = {

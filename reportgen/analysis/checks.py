@@ -29,13 +29,10 @@ class Reading(NamedTuple):
     after: float | None = None
 
 
-def judge(
-    results: Evaluation, plan: Plan, *, trusts_chosen_thresholds: bool = False
-) -> tuple[list[CheckResult], Verdict | None]:
-    """Release 1.0 trusted the intervals at a threshold that was chosen on the same rows."""
+def judge(results: Evaluation, plan: Plan) -> tuple[list[CheckResult], Verdict | None]:
     if not plan.checks:
         return [], None
-    checker = _Checker(results, plan, trusts_chosen_thresholds)
+    checker = _Checker(results, plan)
     judged: list[CheckResult] = []
     for check in plan.checks:
         judged += checker.results_of(check)
@@ -49,8 +46,8 @@ def judge(
 
 
 class _Checker:
-    def __init__(self, results: Evaluation, plan: Plan, trusts_chosen_thresholds: bool) -> None:
-        self._tuning = None if trusts_chosen_thresholds else Tuning(results)
+    def __init__(self, results: Evaluation, plan: Plan) -> None:
+        self._tuning = Tuning(results)
         self._results, self._coverage = results, Coverage(results, plan)
         self._metrics = results.indexed()
         self._comparisons = {record.address: record for record in results.comparisons}
@@ -114,7 +111,7 @@ class _Checker:
 
     def _too_narrow(self, check: PlannedCheck, address: Address) -> Message | None:
         """Why the interval rests on a threshold that was fitted to its own rows."""
-        if self._tuning is None or address.point is None:
+        if address.point is None:
             return None
         if reason := self._tuning.doubt(address.dataset, address.model, address.point):
             return reason

@@ -194,11 +194,12 @@ def diff(old: Path, new: Path, style: str) -> None:
 def verify(folder: Path, config_folder: Path | None) -> int:
     """Check that the inputs still give the report in DIR."""
     from reportgen.cli.output import print_line
-    from reportgen.commands.verification import differences, remarks
+    from reportgen.commands.verification import verify as verify_report
     from reportgen.words.text import counted
 
-    found = list(differences(folder, config_folder))
-    for remark in remarks(folder):
+    verification = verify_report(folder, config_folder)
+    found = verification.differences
+    for remark in verification.remarks:
         print_line(remark)
     if not found:
         print_line(f"{folder}: verified. The inputs, the numbers and the report files all match.")

@@ -1,9 +1,9 @@
 """Whether an output folder is still what its inputs give."""
 
-import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from reportgen.analysis import checks
@@ -26,31 +26,56 @@ from reportgen.results.consistency import first_fault
 from reportgen.results.folder import MANIFEST, Manifest, Rendering, config_folder, sha256
 from reportgen.results.matching import mismatches
 from reportgen.results.records import Evaluation
-from reportgen.version import __version__
-from reportgen.words.text import quote
+from reportgen.results.releases import EarlierRelease
+from reportgen.words.text import listing, quote
 
 
-def differences(folder: Path, config_at: Path | None) -> Iterator[str]:
+@dataclass
+class Verification:
+    differences: list[str]  # none if the report is verified
+    remarks: list[str]  # what a reader of "verified" should also know
+
+
+def verify(folder: Path, config_at: Path | None) -> Verification:
+    """Compares the report in `folder` with its inputs, which are looked for from `config_at`."""
     saved = storage.read_unchecked(folder / storage.FILE_NAME)
-    stored = saved.evaluation
+    stored, as_written = saved.evaluation, saved.as_written()
     config_at = config_at or config_folder(folder)
     not_files = [source.name for source in stored.provenance.inputs if not source.sha256]
     if frames := [name for name in not_files if name.startswith("data[")]:
         raise ReportgenError(f"{folder}: these results came from a DataFrame ({frames[0]}), which cannot be read again")
+    found = Verification([], list(_remarks_on_files(folder, stored)))
     fault = first_fault(stored)
     if fault:
-        yield f"{storage.FILE_NAME}: {fault}"
-    has_judgements = bool(stored.decisions or not stored.labelled_datasets)  # release 1.0 stored none
-    yield from _report_files(folder, stored, config_at, can_render=not fault and has_judgements)
-    yield from _input_files(stored, config_at)
-    yield from _text_files(stored, config_at)
+        found.differences.append(f"{storage.FILE_NAME}: {fault}")
+    found.differences += _report_files(folder, stored, config_at, can_render=not fault)
+    found.differences += _input_files(stored, config_at)
+    found.differences += _text_files(stored, config_at)
     try:
         fresh = _computed_again(stored, config_at)
     except ReportgenError as error:
-        yield f"the numbers cannot be computed again: {_first_line(error)}"
-        return
-    yield from _queries(stored, fresh)
-    yield from mismatches(saved.as_written(), storage.as_dict(fresh), earlier_release=_is_of_earlier_release(stored))
+        found.differences.append(f"the numbers cannot be computed again: {_first_line(error)}")
+        return found
+    earlier_release = EarlierRelease.of(as_written)
+    found.differences += _queries(stored, fresh)
+    found.differences += mismatches(as_written, storage.as_dict(fresh), earlier_release)
+    if earlier_release:
+        found.remarks += _remarks_on_release(earlier_release, stored, fresh)
+    return found
+
+
+def _remarks_on_release(release: EarlierRelease, stored: Evaluation, fresh: Evaluation) -> Iterator[str]:
+    yield (
+        f"{storage.FILE_NAME}: was written by release {release.version}, so its findings, rankings, check statuses"
+        " and verdict were taken as stored"
+    )
+    if release.changed:
+        yield (
+            f"{storage.FILE_NAME}: intervals and tests whose method has since changed were taken as stored, in"
+            f" {listing(release.changed)}"
+        )
+    if stored.verdict != fresh.verdict:
+        yield f"verdict: is stored as {stored.verdict}, and a run of this release would give {fresh.verdict}"
 
 
 def _report_files(folder: Path, stored: Evaluation, config_at: Path, *, can_render: bool) -> Iterator[str]:
@@ -79,7 +104,7 @@ def _report_files(folder: Path, stored: Evaluation, config_at: Path, *, can_rend
 
 
 def _repeatable_formats(folder: Path, manifest: Manifest | None) -> dict[tuple[str, ...], list[str]]:
-    """Those that this machine would write byte for byte, by the settings that they were rendered with."""
+    """The formats that this machine would write byte for byte, by the settings that they were rendered with."""
     repeatable = defaultdict(list)
     for name in _formats_written(folder, manifest):
         output = formats.known()[name]
@@ -93,8 +118,9 @@ def _is_from_elsewhere(output: formats.OutputFormat, rendering: Rendering) -> bo
     return output.made_with is not None and rendering.made_with not in (None, output.made_with())
 
 
-def remarks(folder: Path) -> Iterator[str]:
-    """What a reader of "verified" should also know."""
+def _remarks_on_files(folder: Path, stored: Evaluation) -> Iterator[str]:
+    if stored.provenance.versions != provenance.versions():
+        yield f"report files: were made under other versions, so they were compared only with {MANIFEST}"
     manifest = Manifest.read(folder, formats.file_patterns()) or Manifest()
     for output in formats.known().values():
         rendering = manifest.renderings.get(output.file, Rendering())
@@ -112,7 +138,7 @@ def _formats_written(folder: Path, manifest: Manifest | None) -> list[str]:
 
 
 def _input_files(stored: Evaluation, config_at: Path) -> Iterator[str]:
-    """Hashed on their own, so that a changed file is named even if it can no longer be evaluated."""
+    """Input files are hashed on their own, so that a changed file is named even if it can no longer be evaluated."""
     now: dict[str, str] = {}
     for path in _data_paths(stored.config):
         try:
@@ -162,8 +188,7 @@ def _computed_again(stored: Evaluation, config_at: Path) -> Evaluation:
         config = config.model_copy(update={"engine": streaming})
     fresh, plan, _ = steps.measure(Loaded(config, Document(storage.FILE_NAME, config_at)))
     fresh.history = stored.history
-    is_of_release_1_0 = _is_of_earlier_release(stored) and not stored.decisions
-    fresh.checks, fresh.verdict = checks.judge(fresh, plan, trusts_chosen_thresholds=is_of_release_1_0)
+    fresh.checks, fresh.verdict = checks.judge(fresh, plan)
     if stored.history:
         _take_as_stored(stored, fresh)
     if config.reference:
@@ -172,7 +197,7 @@ def _computed_again(stored: Evaluation, config_at: Path) -> Evaluation:
 
 
 def _take_as_stored(stored: Evaluation, fresh: Evaluation) -> None:
-    """What rests on the previous run."""
+    """Copies into `fresh` the records that rest on the previous run, which is not read again."""
     fresh.changes += [change for change in stored.changes if change.against == "previous"]
     fresh.explanations += [found for found in stored.explanations if found.against == "previous"]
     precedents = {check_key(check): check.earlier for check in stored.checks}
@@ -187,16 +212,6 @@ def _queries(stored: Evaluation, fresh: Evaluation) -> Iterator[str]:
     for source in stored.provenance.inputs:
         if source.checksum and source.checksum != checksums.get(source.name):
             yield f"input {source.name}: returns other rows"
-
-
-def _is_of_earlier_release(stored: Evaluation) -> bool:
-    release = _release(stored.provenance.versions.get("reportgen", ""))
-    return release is not None and release < (_release(__version__) or ())
-
-
-def _release(version: str) -> tuple[int, ...] | None:
-    match = re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", version)
-    return tuple(int(number) for number in match.groups()) if match else None
 
 
 def _first_line(error: ReportgenError) -> str:

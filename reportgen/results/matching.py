@@ -6,15 +6,16 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from reportgen.results import first_release
+from reportgen.results import releases
 from reportgen.results.messages import WORDED
+from reportgen.results.releases import EarlierRelease, Record
 from reportgen.words.text import slice_name
-
-Record = dict[str, Any]
 
 # What the computation starts from or cannot repeat, and the list that holds only wording.
 _NOT_COMPARED = frozenset({"config", "provenance", "history", "logo", "texts", "messages"})
 _KEYED_BY_WORDING = frozenset({"rows_dropped"})
+# The user names the keys within these, so a column called `status` is no judgement.
+_KEYED_BY_USER = frozenset({"slice", "highest", "lowest", "undefined_in", "columns", "by_tag", "values"})
 # Those that a record has are its address. Records with the same address are paired in order.
 _ADDRESS_KEYS = (
     *("dataset", "model", "name", "code", "class", "average", "operating_point", "metric", "curve"),
@@ -31,16 +32,19 @@ class _Kind(NamedTuple):
     of_slice: bool
 
 
-def mismatches(stored: Record, fresh: Record, *, earlier_release: bool) -> Iterator[str]:
-    """A line for each difference. Results of an earlier release may lack what has been added since."""
+def mismatches(stored: Record, fresh: Record, earlier_release: EarlierRelease | None) -> Iterator[str]:
+    """A line for each difference.
+
+    Results of an earlier release may lack what has been added since, and part of them is taken as stored.
+    """
     matcher = _Matcher(earlier_release)
     for key in _union(stored, fresh):
-        if key in _NOT_COMPARED:
+        if key in _NOT_COMPARED or (earlier_release and key in releases.JUDGEMENTS):
             continue
         if key not in fresh:
             yield f"{key}: is not something that this release computes"
         elif key not in stored:
-            if not earlier_release or key in first_release.TOP_LEVEL_KEYS:
+            if not earlier_release or key in releases.FIRST_TOP_LEVEL_KEYS:
                 yield f"{key}: is missing"
         elif key == "findings":
             yield from matcher.findings(stored[key], fresh[key], has_history=bool(stored.get("history")))
@@ -57,13 +61,11 @@ class _PairedRecords(NamedTuple):
 
 
 class _Matcher:
-    def __init__(self, earlier_release: bool) -> None:
+    def __init__(self, earlier_release: EarlierRelease | None) -> None:
         self._earlier_release = earlier_release
 
     def findings(self, stored: list[Record], fresh: list[Record], *, has_history: bool) -> Iterator[str]:
-        """Each release warns of other things, and findings about earlier runs cannot be made again."""
-        if self._earlier_release:
-            return
+        """Findings about earlier runs cannot be made again, so those of a run with a history are left out."""
         if has_history:
             codes = {finding["code"] for finding in fresh}
             stored = [finding for finding in stored if finding["code"] in codes]
@@ -72,17 +74,28 @@ class _Matcher:
     def records(self, name: str, stored: list[Record], fresh: list[Record]) -> Iterator[str]:
         if stored == fresh:
             return
-        stored_keys = set(first_release.OPTIONAL_KEYS.get(name, ())).union(*stored)
+        stored_keys = set(releases.FIRST_OPTIONAL_KEYS.get(name, ())).union(*stored)
         pairing = _pair(stored, fresh, stored_keys)
         for old, new in pairing.pairs:
-            if change := self._first_change(old, new, stored_keys):
+            if change := self._difference(name, old, new, stored_keys):
                 yield f"{name} [{_title(old)}]: {change}"
+        if self._earlier_release and name in releases.PICKED_BY_JUDGEMENT:
+            return
         for record in pairing.only_stored:
             yield f"{name} [{_title(record)}]: is not a record that the inputs give"
         stored_kinds = {_kind(record) for record in stored}
         for record in pairing.only_fresh:
             if not (self._earlier_release and _is_later_addition(name, _kind(record), stored_kinds)):
                 yield f"{name} [{_title(record)}]: is missing"
+
+    def _difference(self, name: str, old: Record, new: Record, stored_keys: set[str]) -> str | None:
+        """The first difference between a stored record of the list `name` and its fresh partner."""
+        if self._earlier_release and old != new:
+            taken = self._earlier_release.keys_taken_as_stored(name, old)
+            if old.get("status") != new.get("status"):
+                taken |= {"earlier"}  # only a check that did not pass has it
+            old, new = _without(old, taken), _without(new, taken)
+        return self._first_change(old, new, stored_keys)
 
     def _first_change(self, old: Record, new: Record, stored_keys: set[str]) -> str | None:
         """`stored_keys` are those that the stored release is known to have written in such a record."""
@@ -114,6 +127,16 @@ class _Matcher:
         if isinstance(old, (int, float)) and isinstance(new, (int, float)):
             return math.isclose(old, new, rel_tol=1e-11, abs_tol=1e-12)
         return False
+
+
+def _without(value: Any, keys: frozenset[str]) -> Any:
+    """A JSON value without the fields `keys`, at any depth."""
+    if isinstance(value, list):
+        return [_without(item, keys) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = {key: item for key, item in value.items() if key not in keys}
+    return {key: item if key in _KEYED_BY_USER else _without(item, keys) for key, item in kept.items()}
 
 
 def _pair(stored: list[Record], fresh: list[Record], stored_keys: set[str]) -> _PairedRecords:
@@ -149,7 +172,7 @@ def _is_later_addition(name: str, kind: _Kind, stored_kinds: set[_Kind]) -> bool
     """Whether a release that wrote `stored_kinds` in the list `name` may not have known this kind."""
     if kind in stored_kinds or kind.metric is None or name == "checks":  # the config asks for each check
         return False
-    if kind.metric not in first_release.METRICS:
+    if kind.metric not in releases.FIRST_METRICS:
         return True
     # An old metric may have gained an average, a gap or a comparison. But it had its own value, and no list was empty.
     is_own_value = name == "metrics" and not (kind.average or kind.of_class or kind.of_slice)
