@@ -1,7 +1,7 @@
 """DataFrames from the Python API: pandas, and anything with the Arrow stream interface."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,8 @@ from reportgen.data.formats.columnar import row_place
 from reportgen.data.parse.header import match_columns
 from reportgen.data.parse.lists import whole
 from reportgen.errors import ReportgenError
+
+_NARROW_FLOATS = (np.float32, np.float16)
 
 
 def _is_pandas(frame: Any) -> bool:
@@ -40,7 +42,41 @@ def rereadable(name: str, frame: Any) -> Any:
 def _from_sequence(values: Any) -> Column:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
-    return column_of(values) if getattr(values, "ndim", 1) > 1 else from_values(values)
+    if getattr(values, "ndim", 1) > 1 or hasattr(values, "to_frame"):
+        return column_of(values)
+    return _from_objects(values)
+
+
+def _from_objects(values: Any) -> Column:
+    """Among values of other types Arrow would widen a float32, which must still meet the threshold it prints as."""
+    column = from_values(values)
+    has_own_type = getattr(values, "dtype", object) != np.dtype(object)
+    may_be_widened = "double" in str(column.type) or column.type == pa.string()
+    if not has_own_type and may_be_widened and _holds_narrow_floats(values):
+        return from_values([_as_printed(value) for value in values])
+    return column
+
+
+def _holds_narrow_floats(cells: Collection[Any]) -> bool:
+    kinds = set(map(type, cells))
+    if kinds.isdisjoint((list, tuple, dict, np.ndarray)):
+        return not kinds.isdisjoint(_NARROW_FLOATS)
+    for cell in cells:
+        if isinstance(cell, np.ndarray | np.generic) and cell.dtype.type in _NARROW_FLOATS:
+            return True
+        inside = cell.values() if isinstance(cell, dict) else cell
+        if isinstance(cell, list | tuple | dict) and _holds_narrow_floats(inside):
+            return True
+    return False
+
+
+def _as_printed(cell: Any) -> Any:
+    """With each narrow float replaced by the decimal that it prints as."""
+    if isinstance(cell, np.ndarray | np.generic) and cell.dtype.type in _NARROW_FLOATS:
+        return cell.astype(str).astype(np.float64).tolist()
+    if isinstance(cell, dict):
+        return {key: _as_printed(value) for key, value in cell.items()}
+    return [_as_printed(item) for item in cell] if isinstance(cell, list | tuple) else cell
 
 
 def column_of(values: Any) -> Column:
@@ -48,7 +84,7 @@ def column_of(values: Any) -> Column:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return plain(values)
     if isinstance(values, list | tuple):
-        return from_values(values)
+        return _from_objects(values)
     if hasattr(values, "toarray"):  # a sparse matrix, as scikit-learn gives for tags
         return from_array(values.toarray())
     if hasattr(values, "columns"):
@@ -61,8 +97,10 @@ def column_of(values: Any) -> Column:
     elif hasattr(values, "to_frame"):
         return column_of(values.to_frame())
     array = np.asanyarray(values)
+    if np.ma.isMaskedArray(array) and array.dtype.type in _NARROW_FLOATS:  # which `tolist` would widen
+        return from_array(np.ma.filled(array, np.nan))
     if np.ma.isMaskedArray(array) or array.dtype == object:
-        return from_values(array.tolist())
+        return _from_objects(array.tolist())
     return from_array(array)
 
 
@@ -74,12 +112,14 @@ def _column(frame: Any, at: int) -> Column:
     if not _is_pandas(frame):
         return frame.column(at)
     series = frame.iloc[:, at]
+    if series.dtype.name.startswith("Sparse"):
+        series = series.sparse.to_dense()
     values = getattr(series.dtype, "categories", series)
     if values.dtype.name.startswith(("period", "interval", "timedelta")):  # Arrow would show how they are stored
         series = series.astype(object).map(str, na_action="ignore").astype(object)
     if series.dtype == object:
         series = series.where(series.notna(), None)
-    return from_values(series)
+    return _from_objects(series)
 
 
 def open_frame(name: str, frame: Any, settings: DataFile, request: Request) -> MemoryPart:

@@ -43,10 +43,12 @@ def _copy(piece: Column, target: NDArray[Any], null: float) -> None:
 
 
 def as_floats(column: Column, *, as_written: bool = False) -> Floats:
-    """NaN for a null. `as_written` takes a float32 for the decimal that it prints as."""
-    if as_written and column.type in (pa.float32(), pa.float16()):
-        column = column.cast(pa.float32()).cast(pa.string())
-    elif pa.types.is_decimal(column.type):  # through text, since Arrow's own cast can miss the nearest float
+    """NaN for a null. `as_written` takes a float32 or float16 for the decimal that it prints as."""
+    if as_written and column.type == pa.float16():  # Arrow would print 0.1 as 0.0999755859375
+        distinct, of_row = np.unique(as_numpy(column, np.float16, np.nan), return_inverse=True)
+        return distinct.astype(str).astype(np.float64)[of_row]
+    # A decimal goes through text too, since Arrow's own cast can miss the nearest float.
+    if (as_written and column.type == pa.float32()) or pa.types.is_decimal(column.type):
         column = column.cast(pa.string())
     return as_numpy(column.cast(pa.float64(), safe=False), np.float64, np.nan)
 
@@ -71,7 +73,8 @@ def as_text(column: Column) -> Column:
 def _floats_as_text(column: Column) -> Column:
     """Whole numbers are spelled out, so that an id stored as a float still matches."""
     if column.type == pa.float16():
-        column = column.cast(pa.float32())
+        exact = as_floats(column)
+        column = pa.array(np.where(exact == np.floor(exact), exact, as_floats(column, as_written=True)))
     column = pc.if_else(pc.is_nan(column), None, column)
     is_whole = pc.and_(pc.equal(column, pc.floor(column)), pc.less(pc.abs(column), EXACT_BELOW))
     integers = pc.if_else(is_whole, column, None).cast(pa.int64(), safe=False)

@@ -41,7 +41,8 @@ def all_text(chunks: Sequence[Chunk], column: str) -> Column:
 
 
 def all_numbers(chunks: Sequence[Chunk], column: str, *, small: bool) -> Column:
-    """A column that is float32 throughout stays so, since thresholds are rounded to match it."""
-    narrow = all(chunk.columns[column].type == pa.float32() for chunk in chunks)
+    """A column that is float32 or float16 throughout stays so, since thresholds are rounded to match it."""
+    types = {chunk.columns[column].type for chunk in chunks}
+    narrow = types in ({pa.float32()}, {pa.float16()})
     parsed = np.concatenate([numbers(chunk, column, as_written=not narrow, small=small) for chunk in chunks])
-    return pa.array(parsed.astype(np.float32) if narrow else parsed, from_pandas=True)
+    return pa.array(parsed, from_pandas=True).cast(types.pop() if narrow else pa.float64())
