@@ -20,6 +20,7 @@ import pytest
 from support import CLEAN, COMMAND, sample
 
 import reportgen
+from reportgen.cli.interrupts import keep_signals_from_arrow
 from reportgen.data.formats.text import csv_quick
 from reportgen.data.formats.text.csv_layout import CsvLayout
 
@@ -148,6 +149,7 @@ def test_a_thread_can_publish(project):
 
 @pytest.mark.parametrize("number", SIGNALS)
 def test_no_signal_is_lost_while_blocks_are_parsed(number):
+    keep_signals_from_arrow()
     layout = CsvLayout(",", '"', {"s": 0}, header_width=1, named_width=1, first_width=1)
     arrived = threading.Semaphore(0)
 
@@ -176,11 +178,16 @@ def arrow_handles_signals():
 @pytest.mark.parametrize("enabled", [False, True])
 def test_a_run_leaves_arrows_signal_handlers_as_it_found_them(project, enabled):
     pa.enable_signal_handlers(enabled)
-    try:
-        assert project.evaluate(CLEAN).value("tp") == 2
-        assert arrow_handles_signals() == enabled
-    finally:
+    reportgen.run(project.configure(CLEAN), project.out)
+    assert arrow_handles_signals() == enabled
+
+
+def test_every_command_that_reads_data_keeps_signals_from_arrow(project):
+    config = project.configure(CLEAN)
+    for arguments in (["init", "data.csv"], ["run", config, "-o", project.out], ["verify", project.out]):
         pa.enable_signal_handlers(True)
+        project.cli(*arguments)
+        assert not arrow_handles_signals(), arguments
 
 
 @pytest.mark.parametrize("number", SIGNALS)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from reportgen.cli.interrupts import keep_signals_from_arrow
 from reportgen.version import __version__
 
 NOT_A_PASS = 1
@@ -20,6 +21,14 @@ class _FormatOption(click.Option):
         optional = [name for name in known() if name != ALWAYS_WRITTEN]
         self.help = f"Of {', '.join(optional)} and {ALWAYS_WRITTEN}."
         return super().get_help_record(ctx)
+
+
+class _Command(click.Command):
+    """Loads pyarrow only once the arguments have asked for more than help."""
+
+    def invoke(self, ctx: click.Context) -> object:
+        keep_signals_from_arrow()
+        return super().invoke(ctx)
 
 
 _path = click.Path(path_type=Path)
@@ -45,6 +54,9 @@ def reportgen() -> None:
 
     Exit status: 0 done; 1 done, but the verdict is not a pass; 2 bad arguments, config or data; 3 a bug in reportgen.
     """
+
+
+reportgen.command_class = _Command
 
 
 @reportgen.command()

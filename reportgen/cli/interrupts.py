@@ -27,6 +27,16 @@ class Interrupts:
         raise KeyboardInterrupt
 
 
+def keep_signals_from_arrow() -> None:
+    """Arrow would catch Ctrl-C and SIGTERM itself while it parses CSV, and it loses those that come as a block ends.
+
+    The setting holds for the whole process and cannot be read back, so only the command line may change it.
+    """
+    import pyarrow as pa
+
+    pa.enable_signal_handlers(False)
+
+
 def _repeat_dropped_interrupt(dropped: "sys.UnraisableHookArgs") -> None:
     """Python drops whatever is raised in a finalizer, and the run would go on."""
     if dropped.exc_type is not KeyboardInterrupt:

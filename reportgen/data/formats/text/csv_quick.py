@@ -1,7 +1,6 @@
 """The quick CSV parser, which is Arrow's. It declines any block that it might read otherwise than the careful one."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import pyarrow as pa
@@ -81,10 +80,8 @@ def _read(
     """None if a row has another width than the first, or a cell is not of its column's type."""
     width = max(layout.first_width, layout.named_width)
     names = [str(position) for position in range(width)]
-    # In the main thread Arrow would catch Ctrl-C and SIGTERM itself, and it loses those that come as a block ends.
-    with ThreadPoolExecutor(1) as thread:
-        reading = thread.submit(
-            arrow_csv.read_csv,
+    try:
+        return arrow_csv.read_csv(
             pa.BufferReader(pa.py_buffer(data)),
             arrow_csv.ReadOptions(column_names=names, block_size=max(2**20, width * 4096)),
             arrow_csv.ParseOptions(delimiter=layout.delimiter, quote_char=layout.quote or False),
@@ -95,8 +92,6 @@ def _read(
                 decimal_point=decimal or ".",
             ),
         )
-    try:
-        return reading.result()
     except pa.ArrowInvalid:
         return None
 
