@@ -90,7 +90,8 @@ def test_a_dataset_that_shares_rows_with_the_rules_is_not_held_out(project, vali
     assert bool(found.all("findings", code="threshold_chosen_here", dataset="test")) == shared
 
 
-def test_one_file_of_predictions_may_serve_datasets_of_different_cases(project):
+@pytest.mark.parametrize("path", ["scores.csv", "./scores.csv"])
+def test_one_file_of_predictions_may_serve_datasets_of_different_cases(project, path):
     rows = sample().rename_axis("id").reset_index()
     project.write("scores.csv", rows[["id", "s"]])
     project.write("validation.csv", rows[["id", "y"]][:200])
@@ -99,7 +100,7 @@ def test_one_file_of_predictions_may_serve_datasets_of_different_cases(project):
         id="id",
         missing="drop",
         datasets={"validation": "validation.csv", "test": "test.csv"},
-        models={"m": {"score": "s", "files": {"validation": "scores.csv", "test": "scores.csv"}}},
+        models={"m": {"score": "s", "files": {"validation": path, "test": path}}},
         thresholds=[RULE | {"chosen_on": "validation"}],
         checks=EASY | {"dataset": "test"},
     )

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cache
+from pathlib import PurePath
 
 import numpy as np
 
@@ -92,6 +93,8 @@ def _kept_apart(ours: Dataset, theirs: Dataset) -> bool:
 
 
 def _is_in(name: str, path: str) -> bool:
+    if "://" not in path:
+        path = PurePath(path).as_posix()  # as files are named, where a config may say ./a.csv, or a\b.csv on Windows
     return name == path or name.startswith(path.rstrip("/") + "/") or fnmatchcase(name, path)
 
 
