@@ -64,8 +64,8 @@ def _name_figures(built: list[Section]) -> list[Figure]:
                 kind = block.topic if block.topic == section.name else f"{section.name}-{block.topic}"
                 names.append(file_stem(kind, [block.dataset, *block.about] if block.dataset else block.about))
     # Names repeat only if a section leaves something out of `about`.
-    for number, (figure, name) in enumerate(zip(figures, made_distinct(names, "{name}-{number}"), strict=True), 1):
-        figure.number, figure.name = number, name
+    for figure, name in zip(figures, made_distinct(names, "{name}-{number}"), strict=True):
+        figure.name = name
     return figures
 
 

@@ -145,8 +145,7 @@ class Figure(DatasetBlock):
     svg: Drawing
     about: Sequence[str] = ()  # the model, metric or columns that tell it from others of its topic; never translated
     wide: bool = False  # drawn for the whole width of the page, not for half
-    name: str = ""  # of its file; set when the report is assembled, like `number`
-    number: int = 0  # for the templates of users
+    name: str = ""  # of its file; set when the report is assembled
 
 
 @dataclass

@@ -53,6 +53,4 @@ class Material:
         return assemble(view)
 
     def fill(self, template: str, **context: Any) -> bytes:
-        # Our own templates read only a few settings, for which no copy of every record is needed.
-        results = self.plain if self._templates.has_overrides else self.results
-        return self._templates.fill(template, results=results, **context)
+        return self._templates.fill(template, results=self.plain, **context)

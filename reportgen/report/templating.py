@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 from markupsafe import Markup
 
 from reportgen.config.schema import Config
@@ -19,6 +18,7 @@ from reportgen.report.charts.svg import inline
 from reportgen.report.escaping import html_sentence, markdown_sentence, markdown_text, markup_text, with_break_hints
 from reportgen.report.prose import as_html
 from reportgen.report.prose_markdown import as_markdown
+from reportgen.report.sandbox import FolderLoader, Sandbox
 from reportgen.words.saying import say
 from reportgen.words.text import listing
 
@@ -45,24 +45,25 @@ class Templates:
         builtin = jinja2.FileSystemLoader(_builtin_folder())
         loaders: list[jinja2.BaseLoader] = [jinja2.PrefixLoader({"builtin": builtin})]
         if folder:
-            _require_an_override(folder, builtin.list_templates())
-            loaders.append(jinja2.FileSystemLoader(folder, encoding="utf-8-sig"))
+            own, names = FolderLoader(folder), builtin.list_templates()
+            for name in names:  # now, before any data is read
+                own.require_inside(name)
+            _require_an_override(folder, names)
+            loaders.append(own)
         self._loader = jinja2.ChoiceLoader([*loaders, builtin])
 
     @classmethod
     def of(cls, config: Config, config_folder: Path) -> Templates:
         return cls(config_folder / config.report.templates if config.report.templates else None)
 
-    @property
-    def has_overrides(self) -> bool:
-        return self._folder is not None
-
     def fill(self, name: str, **context: Any) -> bytes:
         environment = self._environment(for_markdown=name.startswith("markdown/"))
         try:
             text = environment.get_template(name).render(context)
+        except ReportgenError:
+            raise
         except Exception as error:
-            if not self.has_overrides:
+            if self._folder is None:
                 raise  # the fault is ours
             where = _place_in_template(error) or self._folder
             raise ReportgenError(f"{where}: the template failed: {type(error).__name__}: {error}") from None
@@ -71,7 +72,7 @@ class Templates:
 
     def _environment(self, *, for_markdown: bool) -> jinja2.Environment:
         # The sandbox doubles the time of a long table, and our own templates need none.
-        kind = ImmutableSandboxedEnvironment if self.has_overrides else jinja2.Environment
+        kind = Sandbox if self._folder else jinja2.Environment
         environment = kind(
             loader=self._loader,
             autoescape=not for_markdown,

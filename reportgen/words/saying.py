@@ -97,6 +97,10 @@ class _Styled(string.Formatter):
                 value, _ = self.get_field(name, (), values)
                 yield self.format_field(self.convert_field(value, conversion), style or "")
 
+    def get_field(self, field_name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, str]:
+        """A field is only a name. Templates write sentences too, and `{a.b}` would lead them out of their sandbox."""
+        return kwargs[field_name], field_name
+
     def format_field(self, value: Any, format_spec: str) -> str:
         style, _, number = format_spec.partition(" ")
         if style not in _STYLES:

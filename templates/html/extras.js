@@ -2,8 +2,7 @@
 // Extras only: the report reads the same without them. No number is computed here.
 
 for (const explorer of document.querySelectorAll(".explorer")) {
-  // A template copied from release 1.0 gives each row as a list.
-  const rows = JSON.parse(explorer.dataset.rows).map((row) => (Array.isArray(row) ? row : row.split("|")));
+  const rows = JSON.parse(explorer.dataset.rows).map((row) => row.split("|"));
   const slider = explorer.querySelector("input");
   const show = () => {
     const row = rows[slider.value];
