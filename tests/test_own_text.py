@@ -175,3 +175,28 @@ def test_the_first_line_of_a_directive_is_kept_as_text(project):
     assert project.run().status == 0
     for name in ("report.html", "report.md"):
         assert "{warning} Not for children\nAsk first." in (project.out / name).read_text(encoding="utf-8")
+
+
+REFERENCES = ["@name", "(@org/team)", "请@name", "_@name", "#12", "org/repo#12", "GH-12", "gh-12", ":tada:"]
+REFERENCES += ["org/repo@a5c3785", "https://github.com/org/repo/issues/12"]
+# As GitHub finds them, in the text of the finished HTML.
+REFERENCE = re.compile(r"(?<![a-z0-9])@\w|#\d|gh-\d|@[0-9a-f]{7}|/issues/\d|:[a-z]+:", re.IGNORECASE)
+
+
+def test_a_comment_notifies_nobody_and_links_to_no_issue(project):
+    words = " ".join(REFERENCES)
+    own = {"title": words, "text": f"{words}\n\n\\#12 &#64;name **@name**\n\n| a |\n| - |\n| {words} |"}
+    project.configure(CLEAN, title=words, models={"@name #12": "s"}, report={"sections": ["summary", own]})
+    assert project.run("--format", "json").status == 0
+    comment = project.cli("render", project.out, "--stdout").out
+    for read in READERS.values():
+        text = Seen(read(comment)).text
+        assert REFERENCE.findall(text) == []
+        assert text.replace("\u200b", "").count(words) == 4
+    assert all(REFERENCE.search(reference) for reference in REFERENCES)
+
+
+@pytest.mark.parametrize("text", ["Recall@10", "me@example.org", "C# at 12:30:00", "high-5", "`@name`", "`@a[#1]`"])
+def test_what_is_no_reference_can_be_copied(text):
+    for seen in everywhere(text):
+        assert seen.text.strip() == text.strip("`")

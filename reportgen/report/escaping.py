@@ -9,9 +9,10 @@ from reportgen.config.schema import keys_of_all_levels
 from reportgen.report.marks import MARKED_NAME
 from reportgen.words.text import printable
 
+_ZERO_WIDTH_SPACE = "\u200b"
 # Only these escapes mean the same on GitHub and in MkDocs; all else is written as an entity.
 _BACKSLASHED = {character: f"\\{character}" for character in "\\`*[]#"}
-_NUMBERED_ENTITIES = {character: f"&#{ord(character)};" for character in "$~{}@|"}
+_NUMBERED_ENTITIES = {character: f"&#{ord(character)};" for character in "$~{}@|" + _ZERO_WIDTH_SPACE}
 _NAMED_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 _MARKDOWN_ESCAPES = str.maketrans(_BACKSLASHED | _NUMBERED_ENTITIES | _NAMED_ENTITIES)
 
@@ -22,6 +23,16 @@ _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 # To MyST these start a comment, a target, a break or a directive. A row of = would underline the line before it.
 _STARTS_A_BLOCK = re.compile(r"^(?:%|\((?=.*\)=$)|\+(?=\+\+)|:(?=::| )|=(?==*$))")
 _WEB_ADDRESS = re.compile(r"\b(www)\.", re.IGNORECASE)
+# GitHub looks for these after it has undone every escape, so only a character within them stops it.
+_STARTS_A_REFERENCE = re.compile(
+    r"""
+    (?<![a-z0-9]) @ (?=[a-z0-9])                                   # @name, @org/team; not Recall@10 or an address
+    | @ (?=[0-9a-f]{7,40}\b)                                       # org/repo@commit
+    | (?: \# | (?<![a-z0-9])gh- | /(?:issues|pull|discussions)/ ) (?=\d)
+    | (?<![a-z0-9]) : (?=[a-z0-9_+-]+:)                            # :emoji:
+    """,
+    re.ASCII | re.IGNORECASE | re.VERBOSE,
+)
 
 _SPACE_AFTER_SIGN = re.compile(r"(?<=[≥≤<]) (?=[\d−-])")
 _LONG_WORD = re.compile(r"\w{13,}")
@@ -37,7 +48,12 @@ def markdown_text(value: Any) -> str:
     """Every value in a Markdown template passes through here, unless it is marked `safe`."""
     if isinstance(value, Markup):
         return value
-    on_one_line = " ".join(printable(str(value)).split())
+    return markdown_escaped(_STARTS_A_REFERENCE.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", str(value)))
+
+
+def markdown_escaped(text: str) -> str:
+    """On one line and without markup. That is enough within code, where GitHub looks for no references."""
+    on_one_line = " ".join(printable(text).split())
     text = on_one_line.translate(_MARKDOWN_ESCAPES)
     text = _EMPHASIS_UNDERSCORE.sub(r"\\_", text)
     text = _BULLET_OR_RULE.sub(r"\\\1", text)

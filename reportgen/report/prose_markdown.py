@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from markupsafe import Markup
 
-from reportgen.report.escaping import markdown_text
+from reportgen.report.escaping import markdown_escaped, markdown_text
 from reportgen.report.prose import parsed
 
 if TYPE_CHECKING:
@@ -117,12 +117,12 @@ def _span(node: SyntaxTreeNode) -> str:
 
 
 def _code(code: str) -> str:
-    return f"<code>{_text(code)}</code>" if _DOUBTFUL_IN_CODE.search(code) else f"`{code}`"
+    return f"<code>{_text(code, markdown_escaped)}</code>" if _DOUBTFUL_IN_CODE.search(code) else f"`{code}`"
 
 
-def _text(text: str) -> str:
+def _text(text: str, escape: Callable[[str], str] = markdown_text) -> str:
     """Keeps the spaces that part it from its neighbours."""
-    escaped = markdown_text(text).replace("\\`", "&#96;")
+    escaped = escape(text).replace("\\`", "&#96;")
     if escaped.endswith("!"):  # before a link, it would make an image of it
         escaped = escaped.removesuffix("!") + "&#33;"
     before = " " if text[:1].isspace() else ""
