@@ -1,3 +1,4 @@
+import errno
 import itertools
 import json
 import os
@@ -5,9 +6,15 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 from support import CLEAN, COMMAND, require
+
+from reportgen.errors import ReportgenError
+from reportgen.results.disk import locked, write_whole
+from reportgen.results.folder import publish
 
 # Runs the command line, and kills it at the Nth change that it makes inside the output folder.
 KILLED = """
@@ -134,3 +141,151 @@ def test_a_full_disk_leaves_the_earlier_report(project):
     assert "results.json" in contents(project.folder / "after")
     assert contents(project.folder / "after") == contents(project.folder / "before")
     assert not (project.folder / "after/.reportgen.staging").exists()
+
+
+def everything(folder):
+    return {path.relative_to(folder): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+@pytest.mark.parametrize("name", ["report.xlsx", "results.json", "reportgen-manifest.json"])
+def test_a_file_that_is_open_on_windows_leaves_the_earlier_report_and_history(project, monkeypatch, name):
+    project.configure(CLEAN, history="past", report={"formats": ["xlsx", "markdown"], "sections": "calibration"})
+    assert project.run().status == 0
+    project.write("data.csv", CLEAN.replace("0.9", "0.3"))
+    before = everything(project.folder)
+
+    def as_on_windows(real):
+        def change(*paths, **options):
+            if project.out / name in map(Path, paths):
+                raise PermissionError(errno.EACCES, "It is in use", paths[0], 32, *paths[1:])
+            return real(*paths, **options)
+
+        return change
+
+    with monkeypatch.context() as windows:
+        for function in ("replace", "rename", "unlink"):
+            windows.setattr(os, function, as_on_windows(getattr(os, function)))
+        outcome = project.run()
+    assert (outcome.status, name in outcome.err) == (2, True)
+    assert everything(project.folder) == before
+    assert project.run().status == 0
+
+
+PATTERNS = {"results.json": r"results\.json", "report.md": r"report\.md|figures/\w+\.svg"}
+
+
+def publish_run(folder, run):
+    names = ["results.json", "report.md", "figures/same.svg", f"figures/{run}.svg"]
+    publish(folder, dict.fromkeys(names, run.encode()), PATTERNS, folder, {})
+
+
+@pytest.mark.parametrize("has_earlier", [True, False])
+@pytest.mark.parametrize("function", ["replace", "fsync", "mkdir"])
+def test_a_failure_at_any_step_leaves_the_folder_as_it_was(tmp_path, monkeypatch, function, has_earlier):
+    real, refusals = getattr(os, function), 0
+    for step in itertools.count():
+        folder, calls = tmp_path / str(step), itertools.count()
+        with locked(folder):
+            if has_earlier:
+                publish_run(folder, "earlier")
+        before = everything(folder)
+
+        def failing(*arguments, calls=calls, step=step):
+            if next(calls) == step:
+                raise OSError(errno.EIO, "Input/output error")
+            return real(*arguments)
+
+        with monkeypatch.context() as faulty:
+            faulty.setattr(os, function, failing)
+            try:
+                publish_run(folder, "later")
+                assert (folder / "results.json").read_text() == "later"
+            except ReportgenError:
+                refusals += 1
+                assert everything(folder) == before
+        if next(calls) <= step:  # every call has had its turn
+            break
+    assert refusals >= 4
+
+
+def test_files_that_cannot_be_put_back_are_kept(tmp_path, monkeypatch):
+    publish_run(tmp_path, "earlier")
+    calls, real = itertools.count(), os.replace
+
+    def failing(*paths):
+        if next(calls) >= 3:
+            raise OSError(errno.EIO, "Input/output error")
+        real(*paths)
+
+    monkeypatch.setattr(os, "replace", failing)
+    with pytest.raises(ReportgenError, match=r"\.reportgen\.staging"):
+        publish_run(tmp_path, "later")
+    assert (tmp_path / ".reportgen.staging/earlier/results.json").read_text() == "earlier"
+    assert not (tmp_path / "results.json").exists()
+
+
+def test_a_folder_in_place_of_a_stale_file_stays(tmp_path):
+    publish_run(tmp_path, "earlier")
+    (tmp_path / "figures/earlier.svg").unlink()
+    (tmp_path / "figures/earlier.svg/mine").mkdir(parents=True)
+    publish_run(tmp_path, "later")
+    assert (tmp_path / "figures/earlier.svg/mine").is_dir()
+
+
+GROUP = 54320
+
+
+def as_member(account, work):
+    """The exit status of `work` in a child with the usual umask, whose own group is not the shared one."""
+    child = os.fork()
+    if child == 0:
+        status = 1
+        try:
+            os.setgroups([GROUP])
+            os.setgid(account)
+            os.setuid(account)
+            os.umask(0o022)
+            work()
+            status = 0
+        finally:
+            os._exit(status)
+    return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+
+
+@pytest.mark.skipif(os.name != "posix" or os.geteuid() != 0, reason="only root can act as two accounts")
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize(("mode", "within"), [(0o2770, "."), (0o770, "."), (0o2770, "outputs/audit")])
+def test_two_accounts_share_a_groups_folder(tmp_path, mode, within):
+    publish_run(tmp_path, "imports")  # the accounts may not be able to read the libraries
+    with tempfile.TemporaryDirectory() as shared:  # pytest's own folders are private
+        os.chown(shared, -1, GROUP)
+        Path(shared).chmod(mode)
+        folder = Path(shared, within)
+
+        def killed():
+            os.fsync = lambda _: os._exit(9)
+            publish_run(folder, "killed")
+
+        def entry(name):
+            with locked(folder):
+                write_whole(folder / name, b"entry")
+
+        assert as_member(54321, lambda: publish_run(folder, "first")) == 0
+        assert as_member(54321, killed) == 9
+        assert as_member(54321, (folder / ".reportgen.draft").touch) == 0
+        assert as_member(54322, lambda: entry("entry.json")) == 0
+        assert as_member(54322, lambda: publish_run(folder, "second")) == 0
+        assert {path.read_text() for path in folder.rglob("*.svg")} == {"second"}
+        assert not (folder / ".reportgen.staging").exists()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs modes")
+@pytest.mark.parametrize("mode", [0o755, 0o2755, 0o1777])
+def test_nothing_is_shared_outside_a_groups_folder(tmp_path, mode):
+    tmp_path.chmod(mode)
+    before = os.umask(0o022)
+    try:
+        publish_run(tmp_path / "out", "first")
+    finally:
+        os.umask(before)
+    assert not any(path.stat().st_mode & 0o022 for path in tmp_path.rglob("*"))

@@ -4,14 +4,14 @@ import hashlib
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
 from reportgen.errors import ReportgenError
-from reportgen.results.disk import locked, signals_held, write_durably, write_whole
+from reportgen.results.disk import locked, make_subfolder, signals_held, write_durably, write_whole
 from reportgen.results.storage import FILE_NAME
 
 MANIFEST = "reportgen-manifest.json"
@@ -94,20 +94,70 @@ def publish(
         if keep_same_run and old.complete and old.files.get(FILE_NAME) == hashes[FILE_NAME]:
             kept = _of_other_formats(old, files, patterns)
         spared = set(kept)
-        # Results that are rendered again in place may be the only copy, so they stay until they are replaced.
+        # Results that are rendered again in place may be the only copy, so they are not touched.
         if keep_same_run and _holds(folder, hashes[FILE_NAME]):
             spared.add(FILE_NAME)
         new = Manifest(complete=True, config_folder=_relative(config_at, folder), files=kept | hashes)
         new.renderings = {name: how for name, how in old.renderings.items() if name in kept} | dict(renderings)
         unfinished = Manifest(complete=False, config_folder=new.config_folder, files=old.files | hashes)
+        coming = {name: content for name, content in files.items() if name not in spared}
+        going = [name for name in unfinished.files.keys() - spared if _is_removable(folder / name)]
+        try:
+            _exchange(folder, going, coming, unfinished, new)
+        finally:
+            _remove_emptied_subfolders(folder, unfinished.files)
+
+
+def _exchange(
+    folder: Path, going: Sequence[str], coming: Mapping[str, bytes], unfinished: Manifest, finished: Manifest
+) -> None:
+    """Files that go are only moved aside, so they can be put back if one cannot move, as an open one on Windows."""
+    staging = folder / _STAGING
+    earlier, later = staging / "earlier", staging / "later"
+    shutil.rmtree(staging, ignore_errors=True)
+    moves = [(folder / name, earlier / name) for name in reversed(_in_landing_order(going))]
+    moves += [(later / name, folder / name) for name in [*_in_landing_order(coming), MANIFEST]]
+    made: list[tuple[Path, Path]] = []
+    is_marked = False
+    try:
         # Whatever can fail for lack of space is done before the earlier report is touched.
-        with _staged(folder, {**files, MANIFEST: new.as_bytes()}) as staging:
-            write_whole(folder / MANIFEST, unfinished.as_bytes())
-            for name in reversed(_in_landing_order(unfinished.files.keys() - spared)):
-                (folder / name).unlink(missing_ok=True)
-            for name in [*_in_landing_order(files), MANIFEST]:
-                (staging / name).replace(folder / name)
-        _remove_emptied_subfolders(folder, old.files)
+        for path in sorted({staging, earlier, later, *(path.parent for move in moves for path in move)}):
+            make_subfolder(path)
+        for name, content in {**coming, MANIFEST: finished.as_bytes()}.items():
+            write_durably(later / name, content)
+        if (folder / MANIFEST).exists():
+            write_durably(earlier / MANIFEST, (folder / MANIFEST).read_bytes())
+        write_whole(folder / MANIFEST, unfinished.as_bytes())
+        is_marked = True
+        for source, target in moves:
+            source.replace(target)
+            made.append((source, target))
+    except BaseException:
+        if is_marked:
+            _put_back(folder, earlier, made)
+        shutil.rmtree(staging, ignore_errors=True)
+        raise
+    shutil.rmtree(staging, ignore_errors=True)
+
+
+def _put_back(folder: Path, earlier: Path, moves: Sequence[tuple[Path, Path]]) -> None:
+    try:
+        for source, target in reversed(moves):
+            target.replace(source)
+        if (earlier / MANIFEST).exists():
+            (earlier / MANIFEST).replace(folder / MANIFEST)
+        else:
+            (folder / MANIFEST).unlink()
+    except OSError as error:
+        raise ReportgenError(
+            f"{folder}: cannot be written, and the earlier report cannot be put back: {error.strerror}\n"
+            f"  Its missing files are in {earlier} until the next run."
+        ) from None
+
+
+def _is_removable(path: Path) -> bool:
+    """A folder under the name of one of our files is the user's."""
+    return path.is_symlink() or path.is_file()
 
 
 def _matches(name: str, patterns: Iterable[str]) -> bool:
@@ -122,21 +172,6 @@ def _of_other_formats(old: Manifest, files: Mapping[str, bytes], patterns: FileP
 
 def _holds(folder: Path, results_hash: str) -> bool:
     return (folder / FILE_NAME).is_file() and sha256((folder / FILE_NAME).read_bytes()) == results_hash
-
-
-@contextmanager
-def _staged(folder: Path, files: Mapping[str, bytes]) -> Iterator[Path]:
-    """A temporary folder that holds `files`, ready to be moved into `folder`."""
-    staging = folder / _STAGING
-    shutil.rmtree(staging, ignore_errors=True)
-    try:
-        for name, content in files.items():
-            (staging / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            write_durably(staging / name, content)
-        yield staging
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
 
 
 def _in_landing_order(names: Iterable[str]) -> list[str]:
