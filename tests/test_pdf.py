@@ -1,6 +1,8 @@
 """The PDF, as a reader of PDF sees it."""
 
+import base64
 import builtins
+import io
 import json
 import os
 import subprocess
@@ -11,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import yaml
+from PIL import EpsImagePlugin, Image
 from pypdf import PdfReader
 from pypdf.generic import ContentStream
 from support import CLEAN, COMMAND, ROOT, require, sample
@@ -58,7 +61,8 @@ def out(tmp_path_factory, requests):
     (root / "house/html/report.html.j2").write_text(
         '{% extends "builtin/html/report.html.j2" %}'
         f'{{% block head %}}<link rel="stylesheet" href="{address}/a.css">{{% endblock %}}'
-        f'{{% block footer %}}<p>House footer</p><img src="{address}/a.png">{{% endblock %}}'
+        "{% block footer %}<p>House footer</p>"
+        f'{{% if on_paper is undefined %}}<img src="{address}/a.png">{{% endif %}}{{% endblock %}}'
     )
     sections = ["summary", {"title": "Opinion", "text": f"![plot]({address}/b.png)\n\n{OPINION}"}, "confusion"]
     config = {
@@ -236,3 +240,98 @@ def test_no_column_runs_off_the_page(project, settings, section, last_column):
     for page in PdfReader(project.out / "report.pdf").pages:
         page.extract_text(visitor_text=note)
     assert last_column in " ".join(on_the_page)
+
+
+def bitmap(kind):
+    saved = io.BytesIO()
+    Image.radial_gradient("L").save(saved, kind)
+    return saved.getvalue()
+
+
+def svg(content):
+    return f'<svg xmlns="http://www.w3.org/2000/svg" width="40" height="40">{content}</svg>'
+
+
+def embedded(content):
+    return f"data:image/png;base64,{base64.b64encode(content).decode()}"
+
+
+UNREADABLE_LOGOS = {
+    "empty.png": b"",
+    "pointer.png": b"version https://git-lfs.github.com/spec/v1\n",
+    "cut.png": bitmap("PNG")[:-200],
+    "cut.jpg": bitmap("JPEG")[:-200],
+    "tiff.png": bitmap("TIFF"),
+    "cut.svg": svg("<g>"),
+    "page.svg": "<html></html>",
+    "nameless.svg": '<svg width="4" height="4"/>',
+    "linking.svg": svg('<image href="other.png"/>'),
+}
+
+
+@pytest.mark.parametrize("name", UNREADABLE_LOGOS)
+def test_an_unreadable_logo_is_refused_before_the_data_is_read(project, name):
+    project.write(name, UNREADABLE_LOGOS[name])
+    assert project.refusal(name="absent.csv", report=SMALLEST | {"logo": name}).count(f"{name}: report.logo") == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "media_type"),
+    [
+        ("logo.png", bitmap("PNG"), "image/png"),
+        ("logo.png", bitmap("JPEG"), "image/jpeg"),
+        ("logo.svg", bitmap("PNG"), "image/png"),
+        ("logo.svg", svg(f'<image href="{embedded(bitmap("PNG"))}"/>').encode("utf-16"), "image/svg+xml"),
+    ],
+    ids=["png", "jpeg named png", "png named svg", "svg in utf-16"],
+)
+def test_a_logo_is_drawn_whatever_its_ending(project, name, content, media_type):
+    project.write(name, content)
+    project.configure(CLEAN, report=SMALLEST | {"logo": name})
+    assert project.run().status == 0
+    assert json.loads((project.out / "results.json").read_text())["logo"].startswith(f"data:{media_type};")
+    assert len(PdfReader(project.out / "report.pdf").pages[0].images) == 1
+
+
+def typeset_alone(page):
+    return typeset(page, "", "", {}, datetime(2026, 1, 1, tzinfo=UTC))
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        '<img src="{server}/a.png">',
+        '<img src="{file}">',
+        '<img src="picture.png">',
+        '<img src="data:image/png;base64,AAAA">',
+        '<object data="{file}"></object>',
+        '<p style="background: url({file})">a</p>',
+        '<link rel="attachment" href="{file}">',
+        '<a rel="attachment" href="{file}">a</a>',
+        svg('<image href="{file}"/>'),
+        svg('<style>@import "{server}/a.css";</style>'),
+        '<table style="table-layout: fixed; width: 9cm"><tr><td>a<tr><td>b<td>c</table>',
+    ],
+)
+def test_a_part_that_would_be_left_out_is_refused(project, requests, part):
+    server, asked_for = requests
+    file = project.write("picture.png", bitmap("PNG")).as_uri()
+    with pytest.raises(ReportgenError):
+        typeset_alone(part.format(server=server, file=file))
+    assert asked_for == []
+
+
+@pytest.mark.parametrize("sheet", ['<link rel="stylesheet" href="{}">', '<style>@import "{}";</style>'])
+def test_a_style_sheet_is_not_read_from_a_file(project, sheet):
+    file = project.write("secret.css", 'p::after { content: "marker" }').as_uri()
+    page = PdfReader(io.BytesIO(typeset_alone(sheet.format(file) + "<p>text</p>"))).pages[0]
+    assert page.extract_text() == "text"
+
+
+def test_a_picture_starts_no_program(monkeypatch):
+    started = []
+    monkeypatch.setattr(EpsImagePlugin, "gs_binary", "gs")
+    monkeypatch.setattr(subprocess, "check_call", lambda command, **_: started.append(command))
+    with pytest.raises(ReportgenError):
+        typeset_alone(f'<img src="{embedded(bitmap("EPS"))}">')
+    assert (started, EpsImagePlugin.gs_binary) == ([], "gs")

@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from datetime import datetime
@@ -19,6 +20,9 @@ _INSTALL_PANGO = """the format 'pdf' needs the system library Pango
   Fedora: sudo dnf install pango    macOS: brew install pango    conda: conda install -c conda-forge pango"""
 _CLOCK = "SOURCE_DATE_EPOCH"
 _MISSING_GLYPH = ".notdef glyph"  # how WeasyPrint's warning starts; the character is its first value
+# Content, that is. A style sheet or a font that cannot be loaded changes only the look.
+_MISSING_PART = re.compile(r"Failed to (load|render) (image|inline SVG|SVG image|attachment)|This row has more columns")
+_EMBEDDED = re.compile(r"(data:[\w/+.-]*)[;,][^\s']*")
 
 
 def _weasyprint() -> Any:
@@ -48,13 +52,13 @@ def require_glyphs(text: str) -> None:
     """Refuses without WeasyPrint, or without a font for each character."""
     _weasyprint()
     if not text.isascii():
-        with _every_glyph_found():
+        with _nothing_left_out():
             _opened(f"<p>{escape(text)}</p>").write_pdf()
 
 
 def typeset(page: str, margins: str, title: str, running: Mapping[str, str], created: datetime) -> bytes:
     """`margins` is the style sheet of what stands around the text. `running` has the running title of each dataset."""
-    with _every_glyph_found(), _fonts_undated():
+    with _nothing_left_out(), _fonts_undated(), _no_ghostscript():
         html = _opened(page)
         html.etree_element.set("data-title", printable(title))
         _set_running_titles(html.etree_element, running)
@@ -66,7 +70,9 @@ def typeset(page: str, margins: str, title: str, running: Mapping[str, str], cre
 
 def _opened(page: str) -> Any:
     weasyprint = _weasyprint()
-    return weasyprint.HTML(string=page, url_fetcher=weasyprint.URLFetcher(allowed_protocols=["data"]))
+    fetcher = weasyprint.URLFetcher(allowed_protocols=["data"])
+    # Without a base, the log would not tell a picture at a relative path from a style sheet.
+    return weasyprint.HTML(string=page, base_url="about:blank", url_fetcher=fetcher)
 
 
 def _set_running_titles(root: Element, running: Mapping[str, str]) -> None:
@@ -94,20 +100,38 @@ def _fonts_undated() -> Iterator[None]:
             os.environ[_CLOCK] = before
 
 
-class _MissingGlyphs(logging.Handler):
+@contextmanager
+def _no_ghostscript() -> Iterator[None]:
+    """Pillow would start it on a picture in PostScript, which is a program and can read files."""
+    from PIL import EpsImagePlugin
+
+    before = EpsImagePlugin.gs_binary
+    EpsImagePlugin.gs_binary = False
+    try:
+        yield
+    finally:
+        EpsImagePlugin.gs_binary = before
+
+
+class _Omissions(logging.Handler):
+    """WeasyPrint only logs what it leaves out."""
+
     def __init__(self) -> None:
         super().__init__()
         self.characters: list[str] = []
+        self.parts: list[str] = []
 
     def emit(self, record: logging.LogRecord) -> None:
         if str(record.msg).startswith(_MISSING_GLYPH) and isinstance(record.args, tuple):
             self.characters.append(str(record.args[0]))
+        elif _MISSING_PART.match(record.getMessage()):
+            self.parts.append(printable(_EMBEDDED.sub(r"\1…", record.getMessage()))[:300])
 
 
 @contextmanager
-def _every_glyph_found() -> Iterator[None]:
+def _nothing_left_out() -> Iterator[None]:
     """Also keeps WeasyPrint's remarks on the screen's style sheet out of the caller's log."""
-    logger, missing = logging.getLogger("weasyprint"), _MissingGlyphs()
+    logger, missing = logging.getLogger("weasyprint"), _Omissions()
     level, propagates = logger.level, logger.propagate
     logger.addHandler(missing)
     logger.setLevel(logging.WARNING)
@@ -120,3 +144,9 @@ def _every_glyph_found() -> Iterator[None]:
         logger.propagate = propagates
     if missing.characters:
         raise no_font_for(missing.characters, "pdf")
+    if missing.parts:
+        raise ReportgenError(
+            f"the format 'pdf' cannot be written: it would lack a part of the page: {missing.parts[0]}\n"
+            "  Check report.logo and your templates. A picture must be a whole PNG, JPEG or SVG, at a data: address.\n"
+            "  To show something only on screen, put it within {% if on_paper is undefined %}."
+        )
