@@ -16,6 +16,7 @@ FILES += sorted(ROOT.glob("tests/stored/reports-1.2/*/out/results.json"))
 SCHEMA = jsonschema.Draft202012Validator(json.loads((ROOT / "docs/results.schema.json").read_text()))
 MANIFEST = "reportgen-manifest.json"
 REPORTS = ["binary", "multiclass"]
+ADDED_LISTS = ("definitions", "decisions", "ranking", "stops", "messages")  # since release 1.0
 FOLDERS = sorted(config.parent for config in ROOT.glob("tests/stored/reports-*/*/config.yaml"))
 
 
@@ -88,13 +89,29 @@ def test_results_of_release_1_0_gain_what_a_new_run_records(project, name):
     assert sum(c["decides"] for c in opened["comparisons"]) == sum(c["decides"] for c in fresh["comparisons"])
 
 
+def as_release_1_0(results):
+    old = {key: value for key, value in results.items() if key not in ADDED_LISTS}
+    for name, added in (("metrics", "left_out"), ("slices", "weight"), ("checks", "across")):
+        old[name] = [{key: value for key, value in record.items() if key != added} for record in results[name]]
+    return json.dumps(old)
+
+
+@pytest.mark.parametrize("task", [{}, {"classes": [0, 1], "models": {"m": {"prediction": "p"}}}])
+def test_the_slice_weights_and_the_slicings_of_checks_of_release_1_0_are_found_again(project, task):
+    frame = sample().assign(p=lambda f: (f.s > 0.5).astype(int), gn=lambda f: f.n)
+    gap = {"metric": "accuracy", "min_ratio": 0.5}
+    checks = [gap | {"across": "g"}, gap | {"across": "gn"}, gap | {"across": ["g", "gn"], "name": "fair"}]
+    fresh = project.evaluate(frame, weight="w", slices=["g", "gn", ["g", "gn"]], checks=checks, **task)
+    opened = reportgen.load_results(project.write("results.json", as_release_1_0(fresh))).to_dict()
+    assert [check["across"] for check in opened["checks"]] == [["g"], ["gn"], ["g", "gn"]]
+    assert [size["weight"] for size in opened["slices"][:3]] == pytest.approx(frame.groupby("g").w.sum().tolist())
+
+
 def test_the_classes_that_an_average_of_release_1_0_left_out_are_found_again(project):
     data = "y,p,g\na,a,x\na,b,x\nb,b,x\nc,b,y\nc,a,y\n"
     fresh = project.evaluate(data, classes=list("abcd"), models={"m": {"prediction": "p"}}, slices="g")
     assert fresh.metric("precision", average="macro")["left_out"] == ["c", "d"]
-    old = {key: value for key, value in fresh.items() if key not in ("definitions", "decisions", "messages")}
-    old["metrics"] = [{key: value for key, value in r.items() if key != "left_out"} for r in fresh["metrics"]]
-    opened = reportgen.load_results(project.write("results.json", json.dumps(old))).to_dict()
+    opened = reportgen.load_results(project.write("results.json", as_release_1_0(fresh))).to_dict()
     assert [r["left_out"] for r in opened["metrics"]] == [r["left_out"] for r in fresh["metrics"]]
 
 

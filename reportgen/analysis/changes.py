@@ -216,7 +216,7 @@ class Contrast:
 
     def _sizes(self, was: Distribution, now: Distribution) -> RunSizes:
         earlier, later = cases_in(self.old, was.dataset), cases_in(self.new, now.dataset)
-        # Release 1.0 stored no effective size. Its weights are taken to be as unequal as the later run's.
+        # Where the earlier effective size is unknown, its weights are taken to be as unequal as the later run's.
         efficiency = (now.effective_cases or later) / later
         return RunSizes(was.effective_cases or earlier * efficiency, later * efficiency)
 

@@ -33,9 +33,6 @@ def decide(results: Evaluation) -> None:
     for comparison in results.comparisons:
         comparison.outcome = _outcome(comparison, definitions[comparison.metric], alpha)
     _mark_main_points(results)
-    if not results.ranking:
-        for dataset in results.labelled_datasets:
-            results.ranking += _ranking_of_stored(results, dataset)
 
     primary, tuning = deciding.deciding_dataset(results.config), Tuning(results)
     for dataset in results.labelled_datasets:
@@ -150,8 +147,8 @@ def _deciding_comparisons(results: Evaluation, ranking: Sequence[Standing]) -> l
     return found
 
 
-def _ranking_of_stored(results: Evaluation, dataset: DatasetSummary) -> list[Standing]:
-    """Release 1.0 tested each model against the baseline only."""
+def ranking_from_comparisons(results: Evaluation, dataset: DatasetSummary) -> list[Standing]:
+    """Ranks the models from the stored comparisons alone, which test each model only against the baseline."""
     defined = {}
     for model in dataset.models:
         defined[model] = {point.name: not point.undefined for point in results.operating_points if point.model == model}

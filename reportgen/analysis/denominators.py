@@ -72,17 +72,7 @@ class Denominators:
 
     def _total(self, address: Address) -> float | None:
         size, dataset = self._sizes[address.dataset, address.slice], self._datasets[address.dataset]
-        if not dataset.weighted:
-            return size.cases
-        if size.weight is not None:
-            return size.weight
-        # Release 1.0 stored no weight of a slice, but any model's four counts add up to it.
-        name = None if self._config.binary else dataset.classes[0]
-        for model in dataset.models:
-            for point in self._config.points_of(model):
-                if counts := self._counts(Address(dataset.name, model, "", point, address.slice, name)):
-                    return sum(counts)
-        return None
+        return size.weight if dataset.weighted else size.cases
 
     def _counts(self, address: Address) -> list[float]:
         """All four, or none."""

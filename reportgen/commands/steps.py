@@ -10,7 +10,7 @@ from reportgen.analysis.abstentions import add_abstentions
 from reportgen.analysis.accounting import account
 from reportgen.analysis.changes import ReferenceContrast
 from reportgen.analysis.dataset import analyse
-from reportgen.analysis.decisions import decide, disagreements
+from reportgen.analysis.decisions import decide, disagreements, ranking_from_comparisons
 from reportgen.analysis.found_slices import add_search
 from reportgen.analysis.miscalibration import CalibrationTests
 from reportgen.analysis.precedents import add_precedents
@@ -60,10 +60,13 @@ def load(source: ConfigSource, settings: Sequence[str] = (), frames: Sequence[st
 
 
 def open_saved(path: Path) -> storage.SavedResults:
-    """Results that were saved without judgements get them here."""
+    """Reads a results file for a report. Release 1.0 stored no ranking and no decisions, so they are added here."""
     saved = storage.read(path)
-    if not saved.evaluation.decisions:
-        decide(saved.evaluation)
+    results = saved.evaluation
+    if not results.decisions:
+        for dataset in results.labelled_datasets:
+            results.ranking += ranking_from_comparisons(results, dataset)
+        decide(results)
     return saved
 
 

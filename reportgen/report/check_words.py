@@ -120,8 +120,7 @@ def _wording(check: CheckResult) -> _Wording:
 
 
 def _said(sentence: str, check: CheckResult, **values: str) -> str:
-    """Release 1.0 stored no slicing."""
-    slices = say("the slices of {columns}", columns=" × ".join(check.across)) if check.across else say("the slices")
+    slices = say("the slices of {columns}", columns=" × ".join(check.across))
     return say(sentence, slices=slices, bound=_bound(check), **values)
 
 

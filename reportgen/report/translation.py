@@ -51,7 +51,7 @@ class _Translator:
         return replace(record, **changes) if changes else record
 
     def text(self, english: str) -> str:
-        """Release 1.0 stored no codes. Its texts without values are in the catalogue as they stand."""
+        """The text in the language being spoken. One that has no code is looked up in the catalogue as it stands."""
         if english not in self._texts:
             wording = english if isinstance(english, Message) else self._wordings.get(english)
             self._texts[english] = self._worded_again(wording, english) if wording else translated(english)

@@ -14,9 +14,9 @@ from pydantic_core import to_json
 from reportgen.config.fields import STORED
 from reportgen.config.json_schema import DIALECT
 from reportgen.errors import ReportgenError
-from reportgen.results import migration
 from reportgen.results.consistency import first_fault
 from reportgen.results.records import SCHEMA_VERSION, Evaluation, MetricRecord
+from reportgen.results.upgrade import upgrade
 from reportgen.stats.arrays import stretches
 
 FILE_NAME = "results.json"
@@ -160,7 +160,7 @@ def _as_evaluation(path: Path, stored: dict[str, Any]) -> Evaluation:
         raise ReportgenError(f"{path}: is damaged at {where}: {first['msg']}") from None
     if not (evaluation.datasets and evaluation.metrics and evaluation.config.models):
         raise ReportgenError(f"{path}: is damaged: it holds no datasets, models or metrics")
-    migration.complete(evaluation)
+    upgrade(evaluation)
     return evaluation
 
 

@@ -28,7 +28,6 @@ def calibration(view: View) -> Iterator[Block]:
 def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
     records = in_dataset(view.results.calibration, dataset)
     if records:
-        # Results of release 1.0 have neither a curve nor a slope.
         figure = curve_figure if any(record.curve for record in records) else _reliability_figure
         table = target_table if view.has_positive_class and SLOPE.name in view.definitions else _loss_table
         yield Grid([figure(view, dataset, records), table(view, dataset, records)])

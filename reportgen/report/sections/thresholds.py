@@ -120,8 +120,8 @@ def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
         axis = sweep.model if _scale(view, sweep.model) == "raw" else None
         axes.setdefault(axis, []).append(drawable(sweep))
     first, *others = (Grid(_figures(view, on_axis)) for on_axis in axes.values())
-    stops = {one.model: one for one in in_dataset(view.results.stops, dataset)}  # release 1.0 stored none
-    explorers = [_explorer(view, stops.get(sweep.model, sweep)) for sweep in best_first]
+    stops = {one.model: one for one in in_dataset(view.results.stops, dataset)}
+    explorers = [_explorer(view, stops[sweep.model]) for sweep in best_first]
     yield first
     yield Grid(explorers[:_SLIDERS_IN_VIEW])
     if others or explorers[_SLIDERS_IN_VIEW:]:
