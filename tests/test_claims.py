@@ -37,6 +37,13 @@ def test_weighted_kappa_needs_an_order(names, classes, defined):
         assert (record["value"], "order" in record["undefined"]) == (None, True)
 
 
+def test_listed_classes_may_be_declared_to_have_no_order():
+    rows = {"y": list("aabbccca"), "p": list("abbccaca")}
+    found = evaluate(rows, classes=list("abc"), ordered=False, models=PREDICTS)
+    assert found.metric("kappa_quadratic")["value"] is None
+    assert found.value("kappa") == pytest.approx(sk.cohen_kappa_score(rows["y"], rows["p"]))
+
+
 @pytest.mark.parametrize(
     ("model", "warned"),
     [({"prediction": "y"}, True), ({"score": "leak", "scale": "raw"}, True), ({"score": "s"}, False)],

@@ -341,6 +341,9 @@ class Config(Settings):
         max_length=limits.CLASSES,
         description="The classes of a multiclass task in display order, or `auto`. With `positive`, a vector's order.",
     )
+    ordered: bool = Field(
+        True, description="`false` says that `classes` are in no order, so weighted kappa is undefined."
+    )
     class_map: dict[Name, Name] | Location | None = Field(
         None, description="The class that each value stands for, or a JSON file with `id2label`. `${VAR}` is expanded."
     )

@@ -188,7 +188,8 @@ def _applies(metric: Metric, config: Config) -> bool:
 
 
 def _as_set_up(metric: Metric, config: Config, classes: list[str]) -> Metric:
-    has_order = config.classes != ["auto"] or len(classes) == 2 or all(map(is_number, classes))
+    is_given = config.classes != ["auto"] or all(map(is_number, classes))
+    has_order = len(classes) == 2 or (config.ordered and is_given)
     if isinstance(metric, MatrixMetric) and metric.needs_order and not has_order:
         metric = replace(metric, whole=agreement.unordered)
     is_auc = isinstance(metric, RankingMetric) and metric.method == DELONG
