@@ -62,7 +62,7 @@ def test_a_bootstrap_has_no_folds_but_its_cases_are_clusters(project):
     frame = predictions(9).query("fold < 3")
     draft = Drafted(project, written_as(frame, Resample="Resample0{repeat}"))
     assert "folds" not in draft.config and "bootstrap" in draft.left_out
-    assert "# cluster: row_id" in draft.text
+    assert draft.run("intervals={}")["datasets"][0]["clusters"]["count"] == frame.row_id.nunique()
 
 
 @pytest.mark.parametrize("no_fold", [None, -1])
@@ -108,3 +108,74 @@ def test_a_cluster_beside_folds_serves_the_warning(project):
     draft = Drafted(project, predictions(2).assign(patient=lambda frame: frame.row_id // 4))
     assert "# cluster: patient  # to warn if one lies in two folds" in draft.text
     assert "fold_leak" in draft.run("cluster=patient").codes()
+
+
+def bootstraps(column, pattern, id_column="rowIndex"):
+    """The cases that each of 25 bootstraps leaves out."""
+    frames = []
+    for number in range(1, 26):
+        rows = np.setdiff1d(ROWS, np.random.default_rng(number).integers(0, len(Y), len(Y)))
+        frames.append(table(obs=Y[rows], prob=P[rows], **{id_column: rows + 1, column: pattern.format(number)}))
+    return pd.concat(frames)
+
+
+@pytest.mark.parametrize(
+    ("column", "pattern", "id_column"),
+    [
+        ("Resample", "Resample{:02}", "rowIndex"),
+        ("id", "Bootstrap{:02}", ".row"),
+        ("bootstrap", "{}", "patient"),
+        ("iteration", "{}", "sample_id"),
+        ("resample", "{}", "Nummer"),
+        ("重抽样", "{}", "样本编号"),
+    ],
+)
+def test_a_case_in_several_resamples_is_one_cluster(project, column, pattern, id_column):
+    found = Drafted(project, bootstraps(column, pattern, id_column)).run("intervals={}")
+    assert (found["datasets"][0]["clusters"]["count"], found["datasets"][0]["folds"]) == (len(Y), None)
+
+
+def test_the_bootstraps_of_a_tuning_grid_are_clustered_too(project):
+    frame = pd.concat(bootstraps("Resample", "Resample{:02}").assign(mtry=mtry) for mtry in (2, 8))
+    found = Drafted(project, frame).run("intervals={}")
+    assert found["datasets"][0]["clusters"]["count"] == len(Y)
+    assert found.value("roc_auc", model="8") == pytest.approx(roc_auc_score(frame.obs, frame.prob))
+
+
+def test_bootstraps_without_an_id_are_not_silently_pooled(project):
+    draft = Drafted(project, bootstraps("Resample", "Resample{:02}").drop(columns="rowIndex"))
+    assert len(draft.options("datasets", "data", "where", "Resample")) == 25
+
+
+DAYS = pd.date_range("2024-01-01", periods=len(Y))
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"Resample": [f"Training{100 + row // 40 * 40}" for row in ROWS], "rowIndex": ROWS + 101},
+        {"id": [f"Slice{row // 40 + 1}" for row in ROWS], ".row": ROWS + 101},
+        {"fold": ROWS // 40, "index": ROWS + 40},
+        {"fold": ROWS // 40, "Stichtag": DAYS.strftime("%Y-%m-%d")},
+        {"split": ROWS // 40, "day": DAYS[ROWS // 4].strftime("%d/%m/%Y")},
+        {"fold": ROWS // 40, "year": 2000 + ROWS // 20},
+    ],
+)
+def test_windows_of_time_are_not_folds(project, columns):
+    found = Drafted(project, table(label=Y, score=P, **columns).sample(frac=1, random_state=0)).run()
+    assert (found["datasets"][0]["folds"], found.value("roc_auc")) == (None, pytest.approx(roc_auc_score(Y, P)))
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"fold": ROWS % 5, "date": DAYS},
+        {"fold": ROWS // 40, "index": ROWS},
+        {"fold": ROWS // 40, "run_date": "2024-01-01"},
+        {"Resample": ROWS % 5 + 1, "rowIndex": ROWS + 1},
+        {"折数": ROWS % 5 + 1},
+        {"交叉验证": [f"第{row % 5 + 1}折" for row in ROWS]},
+    ],
+)
+def test_folds_that_are_no_windows_of_time(project, columns):
+    assert Drafted(project, table(label=Y, score=P, **columns)).config["folds"] == next(iter(columns))

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from drafts import Drafted, columns_of, many_classes, named, table, two_classes
 from scipy.special import expit
-from sklearn.metrics import accuracy_score, f1_score, log_loss, roc_auc_score
+from sklearn.metrics import accuracy_score, cohen_kappa_score, f1_score, log_loss, roc_auc_score
 from support import ROOT
 
 Y, LOGIT, P = two_classes()
@@ -100,6 +100,73 @@ def test_the_scores_name_their_label(project):
 def test_a_copy_of_the_label_is_no_model(project):
     frame = table(label=K, label_text=named(K, *PETS), prediction=named(SHARES.argmax(1), *PETS))
     assert Drafted(project, frame).run().value("accuracy") == ACCURACY
+
+
+@pytest.mark.parametrize(
+    "name", ["default_flag", "idx_event", "IdxDefault", "high_risk", "label_flag", "correct_class"]
+)
+@pytest.mark.parametrize("others", [{}, {"smoker": noise(0), "id": range(400)}])
+def test_a_label_may_be_named_like_a_flag_or_an_id(project, name, others):
+    assert Drafted(project, table(**{name: Y}, **others, prob=P)).run().value("roc_auc") == AUC
+
+
+def test_a_label_named_correct(project):
+    frame = table(**columns_of(SHARES, "confidence.{}", PETS), prediction=named(SHARES.argmax(1), *PETS))
+    assert Drafted(project, frame.assign(correct=named(K, *PETS))).run().value("log_loss") == LOSS
+    project.out.rename("earlier")
+    assert Drafted(project, table(correct=Y, prob=P)).options("label") == ["correct"]
+    assert Drafted(project, table(smoker=noise(0), correct=Y, prob=P)).options("label")[0] == "correct"
+
+
+def test_what_follows_from_the_scores_is_the_last_option_for_the_label(project):
+    assert Drafted(project, table(ist=noise(0), soll=HARD, wert=P)).options("label") == ["ist", "soll"]
+
+
+# Right or wrong
+
+
+@pytest.mark.parametrize("name", ["acc", "exact_match", "gpt_correct", "score", "richtig", "是否正确"])
+@pytest.mark.parametrize(("labels", "answers"), [(Y, np.where(Y, 1, flipped(Y, 0.5))), (K, SHARES.argmax(1))])
+def test_a_flag_for_right_answers_is_no_model(project, name, labels, answers):
+    frame = table(target=labels, **{name: (labels == answers) * 1})
+    assert "CHOOSE" in Drafted(project, frame).text
+    draft = Drafted(project, frame.assign(pred=answers))
+    assert draft.config["models"] == {"pred": {"prediction": "pred"}}
+
+
+# Whose prediction it is
+
+
+@pytest.mark.parametrize("names", [("old_pred", "old_proba", "new_pred", "new_proba"), ("pred", "p", "pred_2", "p_2")])
+@pytest.mark.parametrize("threshold", [0.5, 0.3])
+def test_each_model_keeps_its_own_predictions(project, names, threshold):
+    values = (HARD, P, (threshold <= P**2) * 1, P**2)
+    models = Drafted(project, table(y=Y, **dict(zip(names, values, strict=True)))).config["models"]
+    assert models[names[1]] == {"score": names[1]}
+    assert models[names[3]].get("prediction") == (None if threshold == 0.5 else names[2])
+
+
+def test_predictions_that_are_named_for_another_model_are_one(project):
+    models = Drafted(project, table(y=Y, old_proba=P, new_pred=(P > 0.3) * 1)).config["models"]
+    assert models == {"old_proba": {"score": "old_proba"}, "new_pred": {"prediction": "new_pred"}}
+
+
+@pytest.mark.parametrize("classes", [(0, 1), ("no", "yes"), ("cat", "dog")])
+@pytest.mark.parametrize("name", ["tree_proba", "pred_prob_tree", "p_cart"])
+def test_the_probabilities_of_a_tree_may_all_be_0_and_1(project, classes, name):
+    frame = table(y=named(Y, *classes), forest_proba=P, **{name: HARD * 1.0})
+    assert Drafted(project, frame).run().value("roc_auc", model=name) == pytest.approx(roc_auc_score(Y, HARD))
+
+
+@pytest.mark.parametrize(
+    "write", [lambda shares: columns_of(shares, "p_{}", PETS), lambda shares: {"p": shares.tolist()}]
+)
+def test_so_may_its_probabilities_of_many_classes(project, write):
+    frame = table(y=named(K, *PETS), **write(np.eye(3)[SHARES.argmax(1)]))
+    found = Drafted(project, frame).run()
+    assert found.value("roc_auc", average="macro") == pytest.approx(
+        roc_auc_score(K, np.eye(3)[SHARES.argmax(1)], multi_class="ovr")
+    )
 
 
 # Which class is positive
@@ -229,6 +296,37 @@ def test_a_class_that_only_the_scores_know(project):
 def test_numbered_columns_and_predictions_in_the_sorted_order(project, classes):
     labels = named(K, *classes)
     assert Drafted(project, table(y=labels, **columns_of(SHARES, "p{}", range(3)))).run().value("log_loss") == LOSS
+
+
+SIZES = ("small", "medium", "large")
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"label_id": K} | columns_of(SHARES, "prob_{}", SIZES),
+        {"label_id": K} | columns_of(SHARES, "{}", SIZES),
+        {"label_id": K, "pred_id": SHARES.argmax(1)} | columns_of(LOGITS, "{}_logit", SIZES),
+        {"label_id": K, "label": named(K, *SIZES), "pred_id": SHARES.argmax(1)} | columns_of(SHARES, "p_{}", SIZES),
+        {"label_id": K, "label": named(K, *SIZES), "pred": named(SHARES.argmax(1), *SIZES), "probs": SHARES.tolist()},
+        {"label_id": K, "label": named(K, *SIZES)} | columns_of(SHARES, "prob_{}", range(3)),
+    ],
+)
+def test_scores_beside_the_number_of_a_label(project, columns):
+    draft = Drafted(project, table(**columns))
+    assert len(draft.config["models"]) == 1
+    assert draft.run().value("log_loss") == LOSS
+
+
+@pytest.mark.parametrize("output", [{"pred": named(SHARES.argmax(1), *SIZES)}, columns_of(SHARES, "p_{}", SIZES)])
+def test_the_alphabet_is_not_the_order_of_the_classes(project, output):
+    found = Drafted(project, table(y=named(K, *SIZES), **output)).run()
+    assert found.metric("kappa_quadratic")["value"] is None
+
+
+def test_numbers_keep_their_order(project):
+    found = Drafted(project, table(y=K, pred=SHARES.argmax(1))).run()
+    assert found.value("kappa_quadratic") == pytest.approx(cohen_kappa_score(K, SHARES.argmax(1), weights="quadratic"))
 
 
 def test_numbered_predictions(project):

@@ -185,3 +185,84 @@ def test_tuning_results_give_a_model_for_each_setting(project, kind):
     found = Drafted(project, frame).run()
     assert found["datasets"][0]["folds"] == {"count": 10, "repeats": 2}
     assert found.value("brier", model=first) == pytest.approx(np.mean((P - Y) ** 2))
+
+
+def harness(labels, shares, **others):
+    """A multiple-choice task, as lm-evaluation-harness logs it."""
+    pairs = [[[str(np.log(share) - 1), str(share > 0.9)] for share in row] for row in shares]
+    right = (shares.argmax(1) == labels) * 1.0
+    columns = {"doc_id": ROWS, "doc": [{"answer": int(one)} for one in labels], "target": labels.astype(str)}
+    columns |= {"resps": [[[pair] for pair in row] for row in pairs], "filtered_resps": pairs}
+    return json_lines(**columns | {"acc": right, "acc_norm": right} | others)
+
+
+@pytest.mark.parametrize(
+    ("labels", "shares", "others"), [(K, SHARES, {}), (K, SHARES, {"target": named(K, *"ABC")}), (Y, BOTH, {})]
+)
+def test_a_harness_is_judged_by_its_log_likelihoods(project, labels, shares, others):
+    draft = Drafted(project, harness(labels, shares, **others), "samples.jsonl")
+    assert len(draft.config["models"]) == 1
+    assert draft.run().value("accuracy") == pytest.approx(accuracy_score(labels, shares.argmax(1)))
+
+
+@pytest.mark.parametrize("classes", ["ABC", "012"])
+def test_a_harness_keeps_a_generated_answer_in_a_list_of_one(project, classes):
+    answers = np.where(ROWS % 10 == 0, "[invalid]", named(SHARES.argmax(1), *classes))
+    right = answers == named(K, *classes)
+    rows = json_lines(target=named(K, *classes), filtered_resps=answers[:, None], exact_match=right * 1.0)
+    assert Drafted(project, rows, "samples.jsonl").run().value("accuracy") == pytest.approx(right.mean())
+
+
+def test_a_label_in_a_list_of_one(project):
+    rows = json_lines(labels=named(K, *MOODS)[:, None], prediction=named(SHARES.argmax(1), *MOODS))
+    found = Drafted(project, rows, "data.jsonl").run()
+    assert found.value("accuracy") == pytest.approx(accuracy_score(K, SHARES.argmax(1)))
+
+
+def test_partition_folders_are_columns(project):
+    for model, p in (("forest", P), ("svm", P**2)):
+        for label in (0, 1):
+            project.write(
+                f"out/model={model}/label={label}/part-0.parquet", table(id=ROWS, p=p)[label == Y].to_parquet()
+            )
+    (project.folder / "out").rename(project.folder / "scored")
+    found = Drafted(project, None, "scored").run()
+    assert (found.value("cases", model="svm"), found.value("roc_auc", model="forest")) == (len(Y), AUC)
+
+
+CHINESE = {
+    "actual and predicted": {"实际值": Y, "预测值": HARD, "患病概率": P},
+    "traditional": {"編號": ROWS, "真實標籤": named(Y, "陰性", "陽性"), "預測機率": P},
+    "a question for a name": {
+        "性别": named(INPUTS["sex"], "男", "女"),
+        "是否违约": named(Y, "否", "是"),
+        "违约概率": P,
+    },
+    "a confidence": {"标签": named(Y, "正常", "异常"), "预测结果": named(HARD, "正常", "异常"), "置信度": CONFIDENCE},
+    "a column for each class": {"诊断": named(Y, "未患病", "患病"), "未患病概率": 1 - P, "患病概率": P},
+    "right or wrong": {
+        "真实类别": Y,
+        "模型得分": P,
+        "预测是否正确": named(Y == HARD, "否", "是"),
+        "年龄": INPUTS["age"],
+    },
+    "the negative class's": {"实际结果": named(Y, "未患病", "患病"), "未患病概率": 1 - P},
+}
+
+
+@pytest.mark.parametrize("kind", CHINESE)
+def test_chinese_names(project, kind):
+    draft = Drafted(project, table(**CHINESE[kind]))
+    assert len(draft.config["models"]) == 1
+    assert draft.run().value("roc_auc") == AUC
+
+
+def test_chinese_names_of_classes_weights_splits_and_models(project):
+    pets, weights = ("猫", "狗", "狐狸"), ROWS % 3 + 1
+    frame = table(
+        样本编号=ROWS, 真实类别=named(K, *pets), 样本权重=weights, 数据集=named(ROWS > 200, "训练集", "测试集")
+    )
+    frames = [frame.assign(模型名称=name, **columns_of(SHARES, "{}的概率", pets)) for name in ("甲", "乙")]
+    found = Drafted(project, pd.concat(frames)).run()
+    expected = accuracy_score(K[200:], SHARES.argmax(1)[200:], sample_weight=weights[200:])
+    assert found.value("accuracy", model="乙", dataset="测试集") == pytest.approx(expected)

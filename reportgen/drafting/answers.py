@@ -61,7 +61,7 @@ def as_answers(column: Variable, truth: Truth, *, is_named: bool) -> AnswerColum
     answers = AnswerColumn(
         column, truth, list(found), Pairing([truth.classes[at] for at in found.values()], "name"), strays
     )
-    if _flags_one_of_many(answers):
+    if _flags_one_of_many(answers) and not column.tells_correctness:
         return None
     if not strays:
         return answers

@@ -78,7 +78,7 @@ def as_class_scores(group: ScoreGroup, truth: Truth) -> ClassScores | None:
     # `class_map` cannot give a key another class if the labels hold that key too.
     may_be_renamed = group.is_vector or group.members or not any(key in truth.names for key in group.keys)
     if paired is None and may_be_renamed and len(group.keys) == len(truth.classes):
-        paired = pairing.by_data(group.keys, truth, _affinity(group, truth))
+        paired = pairing.by_data(group.keys, truth, _affinity(group, truth), in_order=bool(group.members))
     if paired is None or not _is_one_model(ClassScores(group, truth, paired)):
         return None
     return _checked(ClassScores(group, truth, paired))

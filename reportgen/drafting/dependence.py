@@ -8,6 +8,7 @@ from reportgen.drafting import hints
 from reportgen.drafting.excerpt import BLANK, Excerpt, Variable, combinations, count_combinations, determine
 from reportgen.drafting.resampling import Resampling
 from reportgen.drafting.sketch import Guess, Sketch
+from reportgen.drafting.stacking import ask_for_one
 from reportgen.words.text import natural_order, quote
 
 _FEWEST_NAMED_CLUSTERS = 5
@@ -20,9 +21,17 @@ def draft_folds(sketch: Sketch, excerpt: Excerpt, labels: list[Variable], resamp
         return
     columns = [column for column in resampling.columns if column.distinct > 1]
     setting = {"fold": fold.name, "repeat": columns[0].name} if len(columns) > 1 else fold.name
-    if not resampling.is_partition:
-        why = "resamples that are not the folds of one split, as in a bootstrap, so they are pooled"
-        sketch.reasons[fold.name] = why
+    repeated = _repeated_id(sketch, excerpt, labels, resampling)
+    are_windows = _are_time_windows(fold, excerpt)
+    if are_windows or not resampling.may_be_folds or (repeated and not resampling.is_named_fold):
+        kind = "windows of time" if are_windows else "resamples, as in a bootstrap"
+        sketch.reasons[fold.name] = f"{kind}, which are not the folds of one split, so they are pooled"
+        if repeated:
+            sketch.name_column(
+                "cluster", repeated.name, "a case stands in several resamples, and is no new case in each"
+            )
+        elif not are_windows and not any(hints.ID.fits(name) and name != fold.name for name in excerpt.variables):
+            ask_for_one(sketch, fold, "its resamples may hold the same cases, and no id says which")
         return
     if _are_too_small(columns, labels):
         sketch.reasons[fold.name] = "folds too small to be measured one by one, as in leave-one-out, so they are pooled"
@@ -41,6 +50,32 @@ def draft_folds(sketch: Sketch, excerpt: Excerpt, labels: list[Variable], resamp
             sketch.may_be_empty.update(column.name for column in columns)
     sketch.used.update(column.name for column in columns)
     _draft_id(sketch, excerpt, labels, columns)
+
+
+def _repeated_id(sketch: Sketch, excerpt: Excerpt, labels: list[Variable], resampling: Resampling) -> Variable | None:
+    """A column that names the cases, if one model has a case several times in a repeat."""
+    apart = [*_layers(sketch, excerpt), *resampling.repeating]
+    read = sketch.columns - set(np.ravel(sketch.keys["id"].value) if "id" in sketch.keys else ())
+    ids = [one for name, one in excerpt.variables.items() if name not in read and one not in resampling.columns]
+    ids = [one for one in ids if not one.has_fractions and one.distinct >= _FEWEST_CLUSTERS]
+    ids = [one for one in ids if _is_shared(one, apart) and all(determine([one], label) for label in labels)]
+    return max(ids, key=lambda one: (hints.ID.fits(one.name), one.distinct), default=None)
+
+
+def _are_time_windows(fold: Variable, excerpt: Excerpt) -> bool:
+    """Whether the folds follow one another in time, or in rows of which the first were only trained on."""
+    for name, column in excerpt.variables.items():
+        is_time = column.holds_dates or hints.TIME.fits(name)
+        skips_first_rows = hints.ROW_NUMBER.fits(name) and column.given.min(initial=np.inf) >= fold.sizes.min() / 2 > 1
+        if column is fold or column.has_fractions or not (is_time or (skips_first_rows and len(column.given))):
+            continue
+        if column.holds_dates and column.distinct < excerpt.rows / 2 and determine([column], fold):
+            return True
+        order = column.codes if column.numbers is None else column.numbers
+        changes = np.count_nonzero(np.diff(fold.codes[np.lexsort((fold.codes, order))]))
+        if column.distinct >= fold.distinct and changes < 2 * fold.distinct <= excerpt.rows / 2:
+            return True
+    return False
 
 
 def _in_split(column: Variable, split: str, sketch: Sketch, excerpt: Excerpt) -> Variable:
@@ -108,7 +143,7 @@ def suggest_cluster(sketch: Sketch, excerpt: Excerpt, resampling: Resampling) ->
     elif "id" in sketch.keys and isinstance(sketch.keys["id"].value, list):  # such as a patient and a visit
         candidates += [excerpt.variables[name] for name in sketch.keys["id"].value if hints.CLUSTER.fits(name)]
     found = [one for one in candidates if _is_named_like_a_cluster(one) and _is_shared(one, apart)]
-    if not found:
+    if not found or "cluster" in sketch.keys:
         return
     column = max(found, key=lambda one: (hints.CLUSTER.fits(one.name), one.distinct))
     why = "to warn if one lies in two folds" if has_folds else "if rows that share it are not independent"

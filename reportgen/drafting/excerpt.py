@@ -9,11 +9,12 @@ import numpy as np
 
 from reportgen import limits
 from reportgen.data.scores import sum_tolerance
+from reportgen.drafting import hints
 from reportgen.drafting.agreement import midranks
 from reportgen.stats.arrays import Floats, Ints
 
 BLANK = -1
-_FLAGS = {"0", "1", "false", "true", "no", "yes"}
+_FLAGS = {"0", "1", "false", "true", "no", "yes", "否", "是", "错误", "正确"}
 _ROWS_FROM_COUNTS = 200_000
 
 
@@ -26,6 +27,7 @@ class Variable:
     distinct: int
     values: list[str]  # by number; empty if there are too many to be classes
     numbers: Floats | None  # if all are numbers; NaN where one is missing
+    holds_dates: bool = False
 
     def take(self, rows: Ints) -> Variable:
         return replace(self, codes=self.codes[rows], numbers=None if self.numbers is None else self.numbers[rows])
@@ -72,6 +74,12 @@ class Variable:
     def is_flag(self) -> bool:
         """Whether it holds only 0 and 1, false and true, or no and yes."""
         return bool(self.values) and {value.lower() for value in self.values} <= _FLAGS
+
+    @property
+    def tells_correctness(self) -> bool:
+        """Whether it is named like a flag that says if an answer was right, as an evaluation harness's `acc` is."""
+        is_flag = self.is_flag and hints.label_sureness(self.name) < 2
+        return is_flag and hints.CORRECTNESS.fits(self.name)
 
 
 @dataclass(eq=False)

@@ -14,6 +14,7 @@ from reportgen.drafting.truth import Truth
 from reportgen.words.text import fold
 
 _LONGEST_NAME = 200
+_EDGE = re.compile(rf"^|$|(?<=[\W_]|{hints.HAN})|(?=[\W_]|{hints.HAN})|(?<=[a-z])(?=[A-Z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)")
 
 
 class Affixes(NamedTuple):
@@ -34,10 +35,13 @@ class Affixes(NamedTuple):
         return name[len(self.before) : len(name) - len(self.after)] or None
 
 
+_NO_AFFIXES = Affixes("", "")
+
+
 @cache
 def cuts(name: str) -> list[tuple[Affixes, str]]:
     """Each way to cut a run of whole words out of a name."""
-    edges = re.finditer(r"^|$|(?<=[\W_])|(?=[\W_])|(?<=[a-z])(?=[A-Z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)", name)
+    edges = _EDGE.finditer(name)
     places = [edge.start() for edge in edges] if len(name) <= _LONGEST_NAME else []
     found = []
     for index, start in enumerate(places):
@@ -60,19 +64,32 @@ def spelling_out(truth: Truth, names: list[str]) -> dict[Affixes, dict[int, str]
 
 
 def families(truth: Truth, columns: dict[str, Variable]) -> Iterator[ScoreGroup]:
-    """Those that spell the classes, then those that are only numbered, then two logits under other names."""
-    taken: set[str] = set()
+    """Candidates for a score per class: columns that spell the classes, then any as many columns as there are classes.
+
+    Those must be named alike, or stand side by side and add up to 1.
+    """
+    size = len(truth.classes)
     for affixes, members in spelling_out(truth, list(columns)).items():
         own = [members[position] for position in sorted(members)]
-        group = _with_unseen_classes(_group(affixes, own, columns), affixes, columns)
-        taken.update(group.members)
-        yield group
-    for affixes, own in _numbered([name for name in columns if name not in taken]).items():
-        if len(own) == len(truth.classes):
-            yield _group(affixes, own, columns)
-    if truth.is_binary:
-        for affixes, own in _two_sided([name for name in columns if name not in taken]).items():
-            yield _group(affixes, own, columns)
+        yield _with_unseen_classes(_group(affixes, own, columns), affixes, columns)
+    alike = defaultdict(list)
+    for name in columns:
+        for affixes, middle in cuts(name):
+            if middle == middle.strip("_-. ") and affixes != _NO_AFFIXES:
+                alike[affixes].append(name)
+    # A name has its model before its class, so a_logit_cat goes with a_logit_dog rather than with b_logit_cat.
+    for affixes in sorted(alike, key=lambda affixes: (-len(affixes.before), -len(affixes.after))):
+        if len(alike[affixes]) == size:
+            group = _group(affixes, alike[affixes], columns)
+            is_numbered = all(key.isdecimal() for key in group.keys)
+            are_opposites = hints.usual_positive(group.keys) is not None
+            if group.add_up_to_one or is_numbered or are_opposites or hints.LOGIT.fits(group.name):
+                yield group
+    shares = [name for name, column in columns.items() if column.is_probability]
+    for start in range(len(shares) - size + 1):
+        group = _group(_NO_AFFIXES, shares[start : start + size], columns)
+        if group.add_up_to_one and any(columns[name].has_fractions for name in group.members):
+            yield group
 
 
 def _group(affixes: Affixes, members: list[str], columns: dict[str, Variable]) -> ScoreGroup:
@@ -93,31 +110,6 @@ def _with_unseen_classes(group: ScoreGroup, affixes: Affixes, columns: dict[str,
     return wider if wider.add_up_to_one or hints.LOGIT.fits(group.name) else group
 
 
-def _numbered(names: list[str]) -> dict[Affixes, list[str]]:
-    found = defaultdict(list)
-    for name in names:
-        if numbered := re.fullmatch(r"(.*?)\d+(\D*)", name):
-            found[Affixes(numbered[1], numbered[2])].append(name)
-    return found
-
-
-def _two_sided(names: list[str]) -> dict[Affixes, list[str]]:
-    """Pairs such as logit_cat and logit_dog, or score_neg and score_pos. The likeliest come first."""
-    found: defaultdict[Affixes, dict[str, str]] = defaultdict(dict)
-    for name in names:
-        for affixes, middle in cuts(name):
-            if middle == middle.strip("_-. ") and (hints.SCORE.fits(name) or hints.SIDE.fits(name)):
-                found[affixes][middle] = name
-    opposites, logits = {}, {}
-    # A name has its model before its class, so a_logit_cat goes with a_logit_dog rather than with b_logit_cat.
-    for affixes, members in sorted(found.items(), key=lambda item: len(item[0].after)):
-        if hints.usual_positive(list(members)) is not None:
-            opposites[affixes] = list(members.values())
-        elif len(members) == 2 and hints.LOGIT.fits(affixes.stem):
-            logits[affixes] = list(members.values())
-    return opposites | logits
-
-
 def pattern_for(columns: dict[str, str]) -> str | dict[str, str]:
     """A pattern such as "p_{class}" that gives each class its column or, failing that, the mapping itself."""
     klass, column = next(iter(columns.items()))
@@ -130,5 +122,6 @@ def pattern_for(columns: dict[str, str]) -> str | dict[str, str]:
 
 def class_in_name(name: str, truth: Truth) -> int | None:
     """The one class that a name such as p_cat holds."""
-    found = {truth.names.find(middle) for _, middle in cuts(name)} - {None}
-    return found.pop() if len(found) == 1 else None
+    found = {middle: truth.names.find(middle) for _, middle in cuts(name) if middle in truth.names}
+    longest = max(found, key=len, default="")  # p_not_fraud holds `fraud` too
+    return found.get(longest) if all(middle in longest for middle in found) else None

@@ -111,6 +111,14 @@ def draft_missing(sketch: Sketch, excerpt: Excerpt, marks: dict[str, list[str]])
     if unsure := [name for name in with_gaps if name in sketch.possible_labels]:
         why = f"some rows have no value in {quoted(unsure, 3)}. If those are a model's answers, remove this line"
         sketch.keys["missing"] = Guess(choose(["drop"]), f"{why} and give the model `abstain: rest`")
+    elif sparse := [
+        name
+        for name in with_gaps
+        if name in excerpt.variables and excerpt.variables[name].sizes.sum() < excerpt.rows / 2
+    ]:
+        sketch.keys["missing"] = Guess(
+            choose(["drop"]), f"most rows have no value in {quoted(sparse, 3)}, and would be left out"
+        )
     elif with_gaps:
         why = f"some rows have no value in {quoted(with_gaps, 3)}; the report counts them"
         sketch.keys["missing"] = Guess("drop", why)

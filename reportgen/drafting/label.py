@@ -6,10 +6,10 @@ from reportgen import limits
 from reportgen.config.choices import choose
 from reportgen.drafting import hints
 from reportgen.drafting.agreement import is_too_easy
-from reportgen.drafting.excerpt import Excerpt, Variable, determine
+from reportgen.drafting.excerpt import Excerpt, Variable
 from reportgen.drafting.outputs import Outputs, find_outputs
 from reportgen.drafting.sketch import Guess, Sketch
-from reportgen.drafting.truth import as_truth
+from reportgen.drafting.truth import as_truth, is_recoding
 from reportgen.errors import ReportgenError
 from reportgen.words.text import natural_order, quote, quoted
 
@@ -32,7 +32,12 @@ def _candidates(excerpt: Excerpt) -> list[Variable]:
     """The surest names first; then from the right, where labels stand more often than inputs."""
     found = []
     for name, column in reversed(excerpt.variables.items()):
-        is_other = hints.sounds_like_output(name) or hints.ID.fits(name) or hints.VERDICT.fits(name)
+        is_id = hints.ID.fits(name) and column.distinct > min(20, excerpt.rows / 2)
+        is_other = (
+            is_id
+            or hints.is_surely_output(name)
+            or (hints.SCORE.fits(name) and column.distinct > 2 and column.numbers is not None)
+        )
         is_pipelines = name.endswith(".label") and name.removesuffix("label") + "score" in excerpt.variables
         if column.may_be_classes and not is_pipelines and (hints.label_sureness(name) or not is_other):
             found.append(column)
@@ -57,7 +62,7 @@ def keep_label_and_models_apart(sketch: Sketch) -> None:
     """Otherwise the user's choice of a label could leave a model that is judged against itself."""
     options = sketch.possible_labels
     for model in sketch.models:
-        if model.settings.get("prediction") in options:
+        if "prediction" in model.settings and model.columns[-1] in options:
             model.name = "model"
             model.leave_open("prediction", options[::-1], "the one that is not the label")
 
@@ -78,6 +83,8 @@ def _refusal(excerpt: Excerpt, chosen: str | None, path: str) -> ReportgenError:
         fix = "Name it with --label, or give the file that holds the labels first."
         return ReportgenError(f"{path}: {problem} like a label, with 2 to {limits.CLASSES:,} classes\n  {found} {fix}")
     classes = quoted(sorted(possible[0].values, key=natural_order), 6)
+    if flags := [name for name, column in excerpt.variables.items() if column.tells_correctness]:
+        found += f" {quote(flags[0])} says whether an answer was right; save the answer itself too."
     return ReportgenError(
         f"{path}: no column looks like a score or a prediction of {quote(possible[0].name)}, which holds {classes}\n"
         f"  {found} If another is the label, name it with --label."
@@ -114,15 +121,9 @@ def _without_twins(tried: list[Outputs]) -> list[Outputs]:
 
     kept: list[Outputs] = []
     for one in sorted(tried, key=merit, reverse=True):
-        if not (hints.label_sureness(_name(one)) and any(_are_twins(one, other) for other in kept)):
+        if not any(is_recoding(one.truth.column, other.truth.column) for other in kept):
             kept.append(one)
     return kept
-
-
-def _are_twins(one: Outputs, other: Outputs) -> bool:
-    first, second = one.truth.column, other.truth.column
-    is_alike = hints.label_sureness(second.name) > 0 and first.distinct == second.distinct
-    return is_alike and determine([first], second) and determine([second], first)
 
 
 def _by_name(named: list[Outputs], tried: list[Outputs]) -> LabelGuess:
@@ -133,7 +134,7 @@ def _by_name(named: list[Outputs], tried: list[Outputs]) -> LabelGuess:
     name = _name(best)
     others = [one for one in tried if one is not best and one.fit.is_clear]
     if not best.fit.is_clear and not best.name_the_label:
-        rivals = [one for one in others if one.fit.z > 3 and not hints.ATTRIBUTE.fits(_name(one))]
+        rivals = [one for one in others if one.fit.z > 3 and not _is_unlikely(one.truth.column)]
         if rivals := [one for one in rivals if _name(one) not in best.columns]:
             return _doubt([*rivals, best], f"{quote(name)} sounds like the label, but the models do not predict it")
     if hints.label_sureness(name) < 3 and (rivals := [one for one in others if _may_be_its_prediction(best, one)]):
@@ -158,19 +159,27 @@ def _by_data(tried: list[Outputs]) -> LabelGuess:
     if any(one.fit.is_clear for one in genuine):
         tried = genuine
     elif tried[0].give_the_label:
-        return _doubt(tried, f"{quote(_name(tried[0]))} follows from the scores in every row, as a prediction would")
+        why = f"{quote(_name(tried[0]))} follows from the scores in every row, as a prediction would"
+        return _doubt(genuine + [one for one in tried if one.give_the_label], why)
     spelled = [one for one in tried if one.name_the_label]
-    if len(spelled) == 1:
+    if len(spelled) == 1 and not spelled[0].truth.column.tells_correctness:
         return LabelGuess(spelled[0], "the models' columns name it or its classes", [])
-    likely = [one for one in spelled or tried if not hints.ATTRIBUTE.fits(_name(one))]
+    likely = [one for one in spelled or tried if not _is_unlikely(one.truth.column)]
     if not likely:
-        return _doubt(tried, "no column is named like a label, and these seem to describe the cases")
+        return _doubt(tried, "no column is named like a label, and these seem to describe the cases or the answers")
     if len(tried) == 1:
         return LabelGuess(likely[0], "no other column could be", [])
     likely.sort(key=lambda one: one.fit.z, reverse=True)
     if _stands_out(likely[0], likely[1:]):
         return LabelGuess(likely[0], "the models predict it, and no other likely column nearly as well", [])
-    return _doubt(likely + [one for one in tried if one not in likely], "neither names nor scores single out a label")
+    tried = sorted(tried, key=lambda one: (one.fit.is_clear, one in likely, one.fit.z), reverse=True)
+    return _doubt(tried, "neither names nor scores single out a label")
+
+
+def _is_unlikely(column: Variable) -> bool:
+    """Whether its name is rather that of an attribute, a right-or-wrong flag, or a bare output such as `decision`."""
+    is_output = hints.sounds_like_output(column.name) and not hints.model_words(column.name)
+    return hints.ATTRIBUTE.fits(column.name) or column.tells_correctness or is_output
 
 
 def _stands_out(best: Outputs, others: list[Outputs]) -> bool:

@@ -40,7 +40,7 @@ def _reason(column: Variable, rows: int) -> str:
         return "only one value"
     if hints.ID.fits(column.name) and not column.has_fractions:
         return "an id"
-    if hints.VERDICT.fits(column.name) or hints.BYPRODUCT.fits(column.name):
+    if column.tells_correctness or hints.BYPRODUCT.fits(column.name):
         return "by its name, a figure about a prediction"
     if hints.sounds_like_output(column.name):
         return "named like a model's output, but its values do not fit the label's classes"

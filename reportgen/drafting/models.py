@@ -4,7 +4,7 @@ import numpy as np
 
 from reportgen.config.choices import choose
 from reportgen.drafting import hints
-from reportgen.drafting.agreement import is_calibrated, is_cut_of
+from reportgen.drafting.agreement import PredictiveFit, is_calibrated, is_cut_of
 from reportgen.drafting.answers import AnswerColumn, add_prediction
 from reportgen.drafting.class_scores import ClassScores, class_scores_model
 from reportgen.drafting.confidences import is_log_probability, may_be_confidence
@@ -18,6 +18,18 @@ from reportgen.words.text import quote
 
 _NEARLY_ALL = 0.99
 _ROWS_TO_SHOW_SKILL = 100
+_RIGHT_OR_WRONG = (
+    "it has only two values, and may say whether each answer was right. Then it is no prediction, and the file needs"
+    " a column with the answer itself. Confirm only if it holds the predicted class"
+)
+
+
+def _may_tell_correctness(column: Variable, fit: PredictiveFit) -> bool:
+    """Whether nothing rules out that a flag is 1 for a right answer, and not for a class."""
+    name = column.name
+    if not column.is_flag or hints.PREDICTION.fits(name) or hints.PROBABILITY.fits(name) or hints.REPLY.fits(name):
+        return column.tells_correctness
+    return column.tells_correctness or not (hints.ALGORITHM.fits(name) and fit.is_clear)
 
 
 class ModelDrafter:
@@ -51,6 +63,11 @@ class ModelDrafter:
         self._sketch.models.append(model)
         self._drafted.append((model, score, decisions))
 
+    def _named_alike(self, column: str) -> list[tuple[ModelSketch, Floats | None, Ints | None]]:
+        """The models that a column may belong to, by its name."""
+        likeness = [hints.likeness(column, model.name) for model, _, _ in self._drafted]
+        return [one for one, own in zip(self._drafted, likeness, strict=True) if own == max(1, *likeness)]
+
     def _leave_out(self, columns: list[str], why: str) -> None:
         self._sketch.reasons.update(dict.fromkeys(columns, why))
 
@@ -64,7 +81,7 @@ class ModelDrafter:
     def _add_class_scores(self, found: ClassScores) -> None:
         score = None if self._positive is None else found.of_class(self._positive)
         if not found.group.add_up_to_one:
-            for model, other, decisions in self._drafted:
+            for model, other, decisions in self._drafted if score is not None else self._named_alike(found.group.name):
                 same_ranks = score is None or other is None or rank_alike(score, other)
                 if decisions is not None and same_ranks and (decisions == found.top).all():
                     self._leave_out(found.group.columns, f"the scores of {quote(model.name)} on another scale")
@@ -80,7 +97,9 @@ class ModelDrafter:
             self._leave_out([column.name], "the logarithm of the confidence in an answer, which is no score")
             return
         model = ModelSketch(column.name, {"score": column.name}, [column.name])
-        if may_be_confidence(column) and not fit.is_clear:
+        if self._truth.is_binary and _may_tell_correctness(column, fit.either_way):
+            model.leave_open("score", [column.name], _RIGHT_OR_WRONG)
+        elif may_be_confidence(column) and not fit.is_clear:
             why = "it may be the confidence in a predicted class, which is no score: then give `prediction` and"
             model.leave_open("score", [column.name], f"{why} `confidence` instead")
         elif may_be_confidence(column) and column.is_probability:
@@ -140,15 +159,16 @@ class ModelDrafter:
 
     def _add_answers(self, answers: AnswerColumn) -> None:
         name, confidence = answers.column.name, self._outputs.confidences.get(answers)
-        for model, score, decisions in self._drafted:
+        for model, _, decisions in self._named_alike(name):
             if decisions is not None and (decisions == answers.codes).all():
                 columns = [name, confidence.name] if confidence else [name]
                 self._leave_out(columns, f"it follows from the scores of {quote(model.name)}")
                 return
-            if "prediction" not in model.settings and self._decides_by(answers, score, decisions):
-                add_prediction(model, answers)
-                model.remarks.append(f"{quote(name)} holds the decisions that were made from it")
-                return
+        owners = [one for one, *its in self._named_alike(name) if self._decides_by(answers, *its)]
+        if len(owners) == 1 and "prediction" not in owners[0].settings:
+            add_prediction(owners[0], answers)
+            owners[0].remarks.append(f"{quote(name)} holds the decisions that were made from it")
+            return
         model = ModelSketch(name, {}, [], ["it holds the label's classes"])
         if confidence and answers.has_abstentions:
             self._leave_out([confidence.name], f"the confidence in {quote(name)}, which does not always answer")
@@ -160,7 +180,9 @@ class ModelDrafter:
             self._leave_out([confidence.name], f"the confidence in {quote(name)}, but not from 0 to 1")
         add_prediction(model, answers)
         is_named = hints.sounds_like_output(name) or hints.REPLY.fits(name)
-        if not is_named and not answers.fit.is_clear and len(answers.codes) >= _ROWS_TO_SHOW_SKILL:
+        if not confidence and _may_tell_correctness(answers.column, answers.fit):
+            model.leave_open("prediction", [name], _RIGHT_OR_WRONG)
+        elif not is_named and not answers.fit.is_clear and len(answers.codes) >= _ROWS_TO_SHOW_SKILL:
             why = "it holds the label's classes, but agrees with the label no more than chance would"
             model.leave_open("prediction", [name], f"{why}; confirm that it is a prediction")
         self._keep(model)

@@ -65,25 +65,30 @@ def _reached(chunk: Chunk, name: str) -> dict[str, Any]:
 
 
 def _paths(cell: Any, *, is_table: bool = False) -> Iterator[str]:
-    """Into a list only to its first item, and only if that is all of it or the best of a ranking."""
+    """The paths to a mapping's values, to a list's only or best item, and to the number that leads each inner list."""
     parts: dict[str, Any] = {}
     if isinstance(cell, dict) and not {"type", "values"} <= cell.keys():  # that is one of Spark's vectors
         parts = cell
     elif isinstance(cell, list) and is_table:
         parts = {str(position): item for position, item in enumerate(cell)}
-    elif isinstance(cell, list) and cell and _leads_its_list(cell):
+    elif isinstance(cell, list) and cell and (len(cell) == 1 or _is_best_first(cell)):
         parts = {"0": cell[0]}
+    elif isinstance(cell, list) and all(map(_is_log_likelihood, cell)):
+        parts = {f"{position}.0": None for position in range(len(cell))}
     if len(parts) <= _MOST_KEYS:
         for key, part in parts.items():
             yield key
             yield from (f"{key}.{path}" for path in _paths(part))
 
 
-def _leads_its_list(items: list[Any]) -> bool:
-    if len(items) == 1:
-        return not isinstance(items[0], str)
+def _is_best_first(items: list[Any]) -> bool:
     scores = [item.get("score") if isinstance(item, dict) else None for item in items]
     return all(isinstance(score, int | float) for score in scores) and scores[0] == max(scores)  # type: ignore[type-var]
+
+
+def _is_log_likelihood(item: Any) -> bool:
+    """lm-evaluation-harness gives each choice a pair: its log-likelihood, and whether it is the greedy answer."""
+    return isinstance(item, list) and len(item) == 2 and str(item[1]).lower() in ("true", "false")
 
 
 def score_group(chunk: Chunk, name: str) -> ScoreGroup | None:

@@ -13,7 +13,7 @@ from reportgen.drafting.confidences import is_confidence
 from reportgen.drafting.excerpt import Excerpt, Variable, is_part_of
 from reportgen.drafting.families import families
 from reportgen.drafting.truth import Truth
-from reportgen.stats.arrays import Floats
+from reportgen.stats.arrays import Floats, Ints
 
 MOST_UNNAMED_MODELS = 5
 _MOST_UNNAMED = 30  # past this, columns without a telling name are inputs
@@ -113,18 +113,29 @@ def find_outputs(truth: Truth, excerpt: Excerpt) -> Outputs:
     for group in families(truth, numeric):
         if set(group.columns).isdisjoint(outputs.columns) and (found := as_class_scores(group, truth)):
             outputs.by_class.append(found)
-    rest = _unclaimed(list(free.values()), outputs)
+    rest = [one for one in _unclaimed(list(free.values()), outputs) if not one.tells_correctness]
     _add_answers(outputs, rest)
+    predicted = [found.top for found in outputs.by_class] + [answers.codes for answers in outputs.answers]
+    rest = [one for one in rest if not any(_marks_right_answers(one, codes, truth) for codes in predicted)]
+    outputs.answers = [answers for answers in outputs.answers if answers.column in rest]
     _add_confidences(outputs, _unclaimed(rest, outputs))
     _add_singles(outputs, _unclaimed(rest, outputs))
     if not outputs:
-        _add_whatever_could_serve(outputs, rest)
+        _add_whatever_could_serve(outputs, rest or list(free.values()))
     return outputs
+
+
+def _marks_right_answers(column: Variable, predicted: Ints, truth: Truth) -> bool:
+    """Whether a flag, under any name, is set in exactly the rows where a prediction is right, or where it is wrong."""
+    if not column.is_flag or column.distinct != 2 or hints.is_surely_output(column.name):
+        return False
+    agrees = (column.codes == 0) == (predicted == truth.codes)
+    return bool(agrees.all() or not agrees.any())
 
 
 def _may_be_output(column: Variable) -> bool:
     name = column.name
-    if hints.RATER.fits(name) or hints.VERDICT.fits(name):
+    if hints.RATER.fits(name):
         return False
     is_described = hints.TRUTH.fits(name) or hints.ID.fits(name) or hints.ATTRIBUTE.fits(name)
     return hints.sounds_like_output(name) or not is_described or column.has_fractions
@@ -143,6 +154,8 @@ def _add_answers(outputs: Outputs, columns: list[Variable]) -> None:
         own = hints.words(column.name)
         is_pipelines = own.endswith("label") and own.removesuffix("label") + "score" in names
         is_named = hints.PREDICTION.fits(column.name) or is_pipelines
+        if hints.PROBABILITY.fits(column.name) and column.is_probability:  # a tree's are often all 0 and 1
+            continue
         answers = as_answers(column, truth, is_named=is_named)
         is_marked = is_named or hints.sounds_like_output(column.name) or truth.has_telling_classes
         is_marked = is_marked or hints.REPLY.fits(column.name)
@@ -152,7 +165,7 @@ def _add_answers(outputs: Outputs, columns: list[Variable]) -> None:
 
 def _is_a_copy(answers: AnswerColumn, *, is_named: bool) -> bool:
     """Of the label, as label_text is of label."""
-    is_label_like = hints.LABEL.fits(answers.column.name) and not hints.PREDICTION.fits(answers.column.name)
+    is_label_like = hints.label_sureness(answers.column.name) > 0
     return (is_label_like or not is_named) and bool((answers.codes == answers.truth.codes).all())
 
 
@@ -162,6 +175,8 @@ def _add_confidences(outputs: Outputs, columns: list[Variable]) -> None:
     for answers in outputs.answers:
         for column in columns:
             is_candidate = hints.SCORE.fits(column.name) or (column.is_probability and column.has_fractions)
+            if len(outputs.answers) > 1 and not hints.likeness(answers.column.name, column.name):
+                continue
             if is_candidate and not hints.BYPRODUCT.fits(column.name) and is_confidence(column, answers):
                 pairs.append((answers, column))
     for answers, column in sorted(pairs, key=lambda pair: _likeness(pair[0].column.name, pair[1].name), reverse=True):
@@ -170,8 +185,7 @@ def _add_confidences(outputs: Outputs, columns: list[Variable]) -> None:
 
 
 def _likeness(prediction: str, confidence: str) -> tuple[int, bool]:
-    shared_words = set(hints.words(prediction).split()) & set(hints.words(confidence).split())
-    return len(shared_words), hints.SCORE.fits(confidence)
+    return hints.likeness(prediction, confidence), hints.SCORE.fits(confidence)
 
 
 def _add_singles(outputs: Outputs, columns: list[Variable]) -> None:
@@ -192,7 +206,7 @@ def _add_singles(outputs: Outputs, columns: list[Variable]) -> None:
 
 
 def _is_a_class_code(column: Variable, truth: Truth) -> bool:
-    is_named = hints.PREDICTION.fits(column.name)
+    is_named = hints.PREDICTION.fits(column.name) and not hints.PROBABILITY.fits(column.name)
     return is_named and column.is_categorical and column.distinct <= len(truth.classes)
 
 

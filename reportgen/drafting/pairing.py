@@ -36,10 +36,11 @@ def by_name(names: list[str], truth: Truth) -> Pairing | None:
     return Pairing(classes, "name")
 
 
-def by_data(names: list[str], truth: Truth, affinity: Floats) -> Pairing | None:
+def by_data(names: list[str], truth: Truth, affinity: Floats, *, in_order: bool = False) -> Pairing | None:
     """For names in another code than the labels. `affinity` says how much each name (a row) goes with each class.
 
-    The best fit alone would flatter a model, so it counts only where it is also the usual, sorted order.
+    The best fit alone would flatter a model, so it counts only where it is also the usual, sorted order, or
+    that of the names if they are `in_order`, as columns are.
     """
     if len(names) != len(truth.classes):
         return None
@@ -50,7 +51,8 @@ def by_data(names: list[str], truth: Truth, affinity: Floats) -> Pairing | None:
         return Pairing(usual, "meaning") if best == usual else Pairing(best, "doubt", usual)
     ordered = sorted(names, key=natural_order)
     usual = [truth.classes[ordered.index(name)] for name in names]
-    return Pairing(usual, "order") if best == usual else Pairing(best, "doubt", usual)
+    is_usual = best == usual or (in_order and best == truth.classes)
+    return Pairing(best, "order") if is_usual else Pairing(best, "doubt", usual)
 
 
 def best_fit(truth: Truth, affinity: Floats) -> list[str]:

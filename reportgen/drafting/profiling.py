@@ -1,8 +1,10 @@
 """From stored columns to an excerpt."""
 
+import re
 from contextlib import suppress
 
 import numpy as np
+import pyarrow.compute as pc
 
 from reportgen import limits
 from reportgen.data.chunk import Chunk, InDoubt
@@ -13,6 +15,8 @@ from reportgen.drafting.excerpt import BLANK, Excerpt, Variable
 from reportgen.errors import ReportgenError
 from reportgen.stats.arrays import Floats
 from reportgen.words.text import tidy
+
+_DATE = re.compile(r"(19|20)\d\d[-/年]\d|\d\d?[./]\d\d?[./](19|20)\d\d")
 
 
 def excerpt_of(chunk: Chunk) -> Excerpt:
@@ -37,16 +41,19 @@ def as_variable(chunk: Chunk, name: str) -> Variable:
     in_use = found.in_use()
     in_use[-1] = False  # the null
     parsed = _numbers(chunk, name)
-    if in_use.sum() > 2 * limits.CLASSES:
-        codes = np.where(in_use, np.cumsum(in_use) - 1, BLANK)[found.codes]
-        return Variable(name, codes, int(in_use.sum()), [], parsed)
-    positions: dict[str, int] = {}
-    lookup = np.full(len(in_use), BLANK)
     codes = np.flatnonzero(in_use)
-    for code, value in zip(codes, found.values.take(codes).to_pylist(), strict=True):
+    codes = codes[pc.sort_indices(found.values.take(codes)).to_numpy()]
+    texts = found.values.take(codes)
+    holds_dates = len(texts) > 0 and bool(_DATE.match(texts[0].as_py()))
+    lookup = np.full(len(in_use), BLANK)
+    if len(codes) > 2 * limits.CLASSES:
+        lookup[codes] = np.arange(len(codes))
+        return Variable(name, lookup[found.codes], len(codes), [], parsed, holds_dates)
+    positions: dict[str, int] = {}
+    for code, value in zip(codes, texts.to_pylist(), strict=True):
         if value and value.strip():
             lookup[code] = positions.setdefault(tidy(value), len(positions))
-    return Variable(name, lookup[found.codes], len(positions), list(positions), parsed)
+    return Variable(name, lookup[found.codes], len(positions), list(positions), parsed, holds_dates)
 
 
 def _numbers(chunk: Chunk, name: str) -> Floats | None:

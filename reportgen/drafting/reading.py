@@ -1,9 +1,11 @@
 """Opens a file of which nothing is known, and finds the dataset's keys that it takes."""
 
-from dataclasses import dataclass, field
-from itertools import chain
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+import pyarrow as pa
 
 from reportgen.config.choices import choose
 from reportgen.config.schema import DataFile
@@ -15,7 +17,7 @@ from reportgen.drafting import hints
 from reportgen.drafting.sampling import Drawn, draw
 from reportgen.drafting.sketch import Guess
 from reportgen.errors import ReportgenError
-from reportgen.words.text import quote
+from reportgen.words.text import fold, quote
 
 
 @dataclass
@@ -48,8 +50,18 @@ def open_unknown(settings: DataFile) -> OpenedFile:
 
 def _read(settings: DataFile, **changes: Any) -> Drawn:
     with Store(Path()) as store:
-        parts = store.open_files(settings.model_copy(update=changes), Request({})).parts
-        drawn = draw(chain.from_iterable(part.chunks() for part in parts))
+        parts, origins = store.open_files(settings.model_copy(update=changes), Request({}))
+        partitions = {origin.file.name: origin.file.partitions for origin in origins if origin.file}
+        drawn = draw(_with_partitions(chunk, partitions[chunk.file]) for part in parts for chunk in part.chunks())
     if drawn is None:
         raise ReportgenError(f"{settings.path}: there are no rows to draft a config from")
     return drawn
+
+
+def _with_partitions(chunk: Chunk, partitions: Mapping[str, str | None]) -> Chunk:
+    """Adds the columns that folders such as `label=cat/` give to a file."""
+    columns, stored = dict(chunk.columns), set(map(fold, chunk.columns))
+    for name, value in partitions.items():
+        if stored and fold(name) not in stored:
+            columns[name] = pa.repeat(pa.scalar(value, pa.string()), len(chunk))
+    return replace(chunk, columns=columns)

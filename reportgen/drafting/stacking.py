@@ -43,10 +43,10 @@ def draft_stacking(sketch: Sketch, excerpt: Excerpt, labels: list[Variable], res
     stack = _find_stack(sketch, excerpt, labels, resampling, named)
     if stack is None:
         for column in named[:1]:
-            _ask_for_one(sketch, column, "it seems to name models, but no id pairs their rows")
+            ask_for_one(sketch, column, "it seems to name models, but no id pairs their rows")
         free = excerpt.without(sketch.columns | {column.name for column in resampling.columns})
         if not named and (blocks := _repeating_the_labels(free, labels)):
-            _ask_for_one(sketch, blocks, "its values have the same labels in the same order, so they may be models")
+            ask_for_one(sketch, blocks, "its values have the same labels in the same order, so they may be models")
         return
     layers = [column for column in stack.layers if not hints.OCCASION.fits(column.name)]
     # caret writes a model's tuning parameters between these two columns.
@@ -57,7 +57,7 @@ def draft_stacking(sketch: Sketch, excerpt: Excerpt, labels: list[Variable], res
         layers = [column for column in layers if column not in models]
     for column in layers:
         case = quoted(one.name for one in stack.case)
-        _ask_for_one(sketch, column, f"each {case} has a row for several of its values, which may be models")
+        ask_for_one(sketch, column, f"each {case} has a row for several of its values, which may be models")
 
 
 def _repeating_the_labels(excerpt: Excerpt, labels: list[Variable]) -> Variable | None:
@@ -163,7 +163,7 @@ def _values(column: Variable) -> list[str]:
     return sorted(np.array(column.values)[column.sizes > 0].tolist(), key=natural_order)
 
 
-def _ask_for_one(sketch: Sketch, column: Variable, why: str) -> None:
+def ask_for_one(sketch: Sketch, column: Variable, why: str) -> None:
     fix = "Keep one value, or name it in `models_from` with an `id`; remove this line to pool them"
     sketch.filters[column.name] = Guess(choose(_values(column)), f"{why}. {fix}")
     sketch.used.add(column.name)

@@ -76,9 +76,9 @@ def _draft_task_and_models(
     """Gives the plain columns that hold the truth."""
     before = set(sketch.used)
     lists = find_tag_lists(chunk, excerpt)
+    # The first of a case's several tags is not its class.
+    excerpt = excerpt.without({f"{name}.0" for name, found in lists.items() if found.has_several} - {label})
     if not draft_multilabel(sketch, excerpt, lists, label):
-        # The first of a case's several tags is not its class.
-        excerpt = excerpt.without({f"{name}.0" for name, found in lists.items() if found.has_several} - {label})
         outputs = draft_label(sketch, excerpt.expanded(count.scores) if count else excerpt, label, path)
         positive = draft_task(sketch, outputs)
         ModelDrafter(sketch, outputs, positive).draft()

@@ -28,7 +28,9 @@ def find_tag_lists(chunk: Chunk, excerpt: Excerpt) -> dict[str, TagList]:
     """Labels with scores are no such list. Nor is the first of them, since each tag's score stands alone."""
     scored = {group.name for group in excerpt.groups if not group.is_vector}
     names = [name for name in excerpt.names if name not in scored and not is_part_of(name, scored)]
-    return {name: found for name in names if (found := _tag_list(chunk, name, excerpt))}
+    lists = {name: found for name in names if (found := _tag_list(chunk, name, excerpt))}
+    several = {name for name, found in lists.items() if found.has_several}
+    return {name: found for name, found in lists.items() if not is_part_of(name, several)}
 
 
 def _tag_list(chunk: Chunk, name: str, excerpt: Excerpt) -> TagList | None:

@@ -27,6 +27,9 @@ def draft_task(sketch: Sketch, outputs: Outputs) -> int | None:
         sketch.keys["negative"] = Guess(truth.classes[1 - positive], "named, since only its letter case differs")
     _order_of_vectors(sketch, outputs)
     _class_map(sketch, outputs)
+    if positive is None and not (truth.column.numbers is not None and sketch.keys["classes"].value == classes):
+        why = "for weighted kappa, list the classes in their own order and remove this line"
+        sketch.keys["ordered"] = Guess(False, why)
     return positive
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from reportgen.data.census import usual_spellings
 from reportgen.drafting import hints
 from reportgen.drafting.agreement import matching_fit
-from reportgen.drafting.excerpt import BLANK, Excerpt, Variable
+from reportgen.drafting.excerpt import BLANK, Excerpt, Variable, determine
 from reportgen.names import Names
 from reportgen.stats.arrays import Ints
 from reportgen.words.text import fold, natural_order
@@ -21,6 +21,7 @@ from reportgen.words.text import fold, natural_order
 class Truth:
     column: Variable
     classes: list[str]
+    aliases: dict[str, str]  # the class of each value in a copy of the label, as label_id is of label
 
     @cached_property
     def names(self) -> Names:
@@ -60,6 +61,8 @@ class Truth:
             found = self.names.find(hints.number_in(name))
         if found is None and self.column.numbers is None:  # the words of -1 are those of 1
             found = self._by_words.find(hints.words(name))
+        if found is None:
+            found = self.names.find(self.aliases.get(hints.number_in(name) or fold(name)))
         return found
 
 
@@ -72,7 +75,30 @@ def recoded(column: Variable, positions: list[int | None]) -> Ints:
 def as_truth(column: Variable, excerpt: Excerpt) -> Truth:
     usual = usual_spellings(Counter(dict(zip(column.values, column.sizes.tolist(), strict=True))))
     apart = len(usual) == 1 or (len(usual) < column.distinct and _case_matters(column, excerpt))
-    return Truth(column, sorted(column.values if apart else usual.values(), key=natural_order))
+    return Truth(
+        column, sorted(column.values if apart else usual.values(), key=natural_order), _aliases(column, excerpt)
+    )
+
+
+def is_recoding(first: Variable, second: Variable) -> bool:
+    """Whether two columns that are named like a label hold the same classes, maybe in another code."""
+    if (
+        first.distinct != second.distinct
+        or not hints.label_sureness(first.name)
+        or not hints.label_sureness(second.name)
+    ):
+        return False
+    return determine([first], second) and determine([second], first)
+
+
+def _aliases(column: Variable, excerpt: Excerpt) -> dict[str, str]:
+    aliases = {}
+    for other in excerpt.variables.values():
+        if other.is_categorical and (other.numbers is None) != (column.numbers is None) and is_recoding(column, other):
+            for code, row in zip(*np.unique(other.codes, return_index=True), strict=True):
+                if BLANK not in (code, column.codes[row]):
+                    aliases[fold(other.values[code])] = column.values[column.codes[row]]
+    return aliases
 
 
 def spelled_alike(column: Variable) -> list[list[str]]:

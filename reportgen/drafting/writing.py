@@ -13,7 +13,20 @@ from reportgen.words.text import printable, quoted
 
 _WIDTH = 118
 _COLUMNS_LISTED = 60
-_ORDER = ("label", "multilabel", "positive", "negative", "classes", "class_map", "id", "folds", "count", "weight")
+_ORDER = (
+    "label",
+    "multilabel",
+    "positive",
+    "negative",
+    "classes",
+    "ordered",
+    "class_map",
+    "id",
+    "folds",
+    "cluster",
+    "count",
+    "weight",
+)
 
 
 def as_yaml(sketch: Sketch, title: str, source: dict[str, Any], columns: list[str], rows: str) -> str:
