@@ -386,7 +386,7 @@ def test_the_checksum_of_a_frame_covers_its_vectors(form):
         columns = {"y": LABELS, "v": [FORMS[form](row) for row in p.tolist()]}
         return evaluate(columns, classes=NAMES, models=VECTOR, intervals=False)["provenance"]["inputs"][0]["checksum"]
 
-    assert checksum(P) == checksum(P.copy()) != checksum(P[:, ::-1])
+    assert checksum(P) == checksum(P.copy()) != checksum(P[::-1])
 
 
 # Bad cells
@@ -512,6 +512,7 @@ def test_long_format_maps_its_classes_once(project):
     project.write("parts/a.jsonl", lines(**cases, model=["a"] * 90, v=P.tolist()))
     project.write("parts/b.csv", pd.DataFrame(cases | {"model": "b", "v": P[::-1].tolist()}))
     settings = {"id": "id", "models": None, "models_from": {"column": "model", "scores": "v"}}
+    settings["stored_as"] = {"y": "keys"}
     found = project.evaluate(name="parts/*", classes="auto", class_map={0: 2, 1: 1, 2: 0}, **settings)
     assert found.value("log_loss", model="a") == pytest.approx(metrics.log_loss(Y, P))
     assert found.value("log_loss", model="b") == pytest.approx(metrics.log_loss(Y, P[::-1]))

@@ -16,7 +16,7 @@ from reportgen.words.text import counted, fold, quote
 DATASET = "test"
 _LABEL = "label"
 _TAKE_AN_ARRAY = ("weight", "count", "id", "cluster", "folds")
-_OF_EVERY_MODEL = ("scale", "direction", "abstain")
+_OF_EVERY_MODEL = ("scale", "direction", "abstain", "check_order")
 _CHOOSE_A_TASK = {"positive", "classes", "multilabel"}
 
 
@@ -110,6 +110,11 @@ class ArrayJob:
                 self.frame[model] = _like_labels(column, self.frame.get(_LABEL))
             is_table = role == "prediction" and pa.types.is_struct(column.type)
             self.config["models"][model] = {role: self._spread(model) if is_table else model} | keys
+        # A `scale` for all models is meant for those with scores. If there are none, it stays and is refused.
+        unscored = [model for model, keys in self.config["models"].items() if "prediction" in keys]
+        for model in unscored if len(unscored) < len(columns) else ():
+            for key in {"scale", "direction"}.difference(own.get(model, {})):
+                self.config["models"][model].pop(key, None)
 
     def _role(self, column: Column, *, is_scaled: bool) -> str:
         if "multilabel" in self.config:

@@ -186,7 +186,7 @@ def _computed_again(stored: Evaluation, config_at: Path) -> Evaluation:
     if config.engine.address or config.engine.name == "dask":  # the cluster may be long gone; streaming gives the same
         streaming = config.engine.model_copy(update={"name": "streaming", "address": None})
         config = config.model_copy(update={"engine": streaming})
-    fresh, plan, _ = steps.measure(Loaded(config, Document(storage.FILE_NAME, config_at)))
+    fresh, plan, _ = steps.measure(Loaded(config, Document(storage.FILE_NAME, config_at), is_stored=True))
     fresh.history = stored.history
     fresh.checks, fresh.verdict = checks.judge(fresh, plan)
     if stored.history:

@@ -33,7 +33,7 @@ def problems(config: Config, broken: set[str], frames: set[str]) -> list[Problem
     if config.models_from is None:
         return _problems(config, broken, frames)
     # Until the data shows the models, one stands in for them all, and the rules that read their names must wait.
-    found = problems_with_models(config, ["(each)"], broken | {_MODEL_NAMES}, frames)
+    found = problems_with_models(config, [long_format.ANY_MODEL], broken | {_MODEL_NAMES}, frames)
     return [*found, *long_format_problems(config, broken)]
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from reportgen.config.choices import open_choices
 from reportgen.config.document import Document, Problem
 from reportgen.config.fields import OWN_METRICS, ReportNames
 from reportgen.config.headline import headline_problems
+from reportgen.config.idle_keys import idle_key_problems
 from reportgen.config.key_paths import shorthand_at
 from reportgen.config.mistakes import explain
 from reportgen.config.schema import Config
@@ -31,6 +32,7 @@ _MOST_PROBLEMS = 50
 class Loaded:
     config: Config
     document: Document
+    is_stored: bool = False  # with results, so what later releases came to refuse must still be computed again
 
     def path(self, relative: str) -> Path:
         return self.document.folder / os.path.expanduser(relative)  # noqa: PTH111  (Path's raises on "~$book.xlsx")
@@ -66,7 +68,19 @@ def load(
     problems += coherence.problems(validated.config, validated.broken_keys, set(frames))
     if problems:
         raise ReportgenError(_report(document, problems))
-    return Loaded(validated.config, document)
+    loaded = Loaded(validated.config, document)
+    refuse_idle_keys(loaded)
+    return loaded
+
+
+def refuse_idle_keys(loaded: Loaded, classes: list[str] | None = None) -> None:
+    """Of a config that is otherwise sound, and again once the data has shown its models and its `classes`."""
+    written = config = loaded.config
+    if config.models_from:
+        config = long_format.with_models(config, config.models_from.names or [long_format.ANY_MODEL])
+    problems = [(long_format.as_written(path, written), text) for path, text in idle_key_problems(config, classes)]
+    if problems and not loaded.is_stored:
+        raise ReportgenError(_report(loaded.document, problems))
 
 
 def with_report_settings(config: Config, folder: Path, settings: Sequence[str], report_names: ReportNames) -> Loaded:
@@ -93,7 +107,7 @@ def with_models(loaded: Loaded, names: list[str]) -> Loaded:
     config = loaded.config
     if problems := coherence.problems_with_models(config, names, broken=set(), frames=set(config.datasets)):
         raise ReportgenError(_report(loaded.document, problems))
-    return Loaded(long_format.with_models(config, names), loaded.document)
+    return replace(loaded, config=long_format.with_models(config, names))
 
 
 def _report(document: Document, problems: list[Problem]) -> str:

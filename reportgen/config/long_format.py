@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from reportgen.config.document import KeyPath
 from reportgen.config.schema import Config, Model, ModelsFrom
 
+ANY_MODEL = "(each)"  # stands in for the models until the data shows them
 _OWN_KEYS = {"column", "names"}
 
 

@@ -159,6 +159,9 @@ class Model(Settings):
         "probability", description="Probabilities are checked. Logits go through a sigmoid or softmax."
     )
     direction: Choice[Literal["higher", "lower"]] = Field("higher", description="Which scores mean positive.")
+    check_order: bool = Field(
+        True, description="`false` accepts scores that fit the labels far better with the classes in another order."
+    )
     thresholds: Thresholds | None = Field(None, description="Replaces the top-level list for this model.")
     files: dict[Name, Annotated[ModelFile, AlsoWritten("string")]] = Field(
         {}, description="Per dataset, a file that holds this model's columns. It is joined on `id`, or by position."
@@ -347,6 +350,9 @@ class Config(Settings):
     class_map: dict[Name, Name] | Location | None = Field(
         None, description="The class that each value stands for, or a JSON file with `id2label`. `${VAR}` is expanded."
     )
+    stored_as: dict[Name, Choice[Literal["keys", "classes"]]] = Field(
+        {}, description="By column, whether it holds the `keys` of `class_map` or its `classes`, if it could be either."
+    )
     multilabel: Many[Name] | None = Field(
         None,
         max_length=limits.CLASSES,
@@ -482,6 +488,13 @@ class Config(Settings):
         """Among more than two classes, a confidence does not give the other classes' scores."""
         model = self.models[name]
         return bool(model.score or model.scores or (model.confidence and self.binary))
+
+    def has_order(self, name: str) -> bool:
+        """Whether it is the config that pairs the model's outputs with classes, and not the names of their columns."""
+        model = self.models[name]
+        if self.class_map:
+            return bool(model.scores or model.prediction)
+        return bool(model.vector_column) or isinstance(model.scores, dict)
 
     def takes_thresholds(self, name: str) -> bool:
         return self.task.has_thresholds and self.is_scored(name)

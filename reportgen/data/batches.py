@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -40,7 +40,7 @@ class BatchReader:
     coder: ClassCoder
     scales: dict[str, Scale] = field(init=False)  # by model
     counts_ids: bool = field(init=False)  # passes that have no use for the count may switch it off
-    _scores: dict[str, ScoreReader] = field(init=False)  # by model
+    score_readers: dict[str, ScoreReader] = field(init=False)  # by model
     _date_spellings: dict[tuple[str, str], str] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -48,8 +48,8 @@ class BatchReader:
         layout = self.table.layout
         # Joins on the id, and long format, refuse repeated ids, but not those that lie in two folds.
         self.counts_ids = bool(layout.folds) or (bool(layout.id) and not layout.joins_on_id and not layout.long)
-        self._scores = score_readers(self.table, self.config)
-        self.scales = {model: reader.scale for model, reader in self._scores.items()}
+        self.score_readers = score_readers(self.table, self.config)
+        self.scales = {model: reader.scale for model, reader in self.score_readers.items()}
         self._date_spellings = {
             sliced.key: sliced.spec.date_format or dates.find_spelling(self.table.chunks(), sliced.column, sliced.spec)
             for sliced in layout.sliced_columns
@@ -71,7 +71,7 @@ class BatchReader:
             yield batch, census
 
     def _batch_of_rows_in_use(self, chunk: Chunk, census: Census) -> Batch | None:
-        required = RequiredCells(chunk, self.table.layout, self._scores)
+        required = RequiredCells(chunk, self.table.layout, self.score_readers)
         for model, column in self.table.layout.predictions.items():
             if column in self.table.layout.abstain and model in required.scores:
                 required.refuse_unscored_abstentions(model, self.coder.abstains(column, required.classes[column]))
@@ -81,7 +81,7 @@ class BatchReader:
             if unused.all():
                 return None
             chunk = chunk.take(np.flatnonzero(~unused))
-            required = RequiredCells(chunk, self.table.layout, self._scores)
+            required = RequiredCells(chunk, self.table.layout, self.score_readers)
         return self._batch(chunk, required, census)
 
     def _batch(self, chunk: Chunk, required: RequiredCells, census: Census) -> Batch:
@@ -91,7 +91,8 @@ class BatchReader:
         folds = fold_grouping(required.folds, census, self.table.title) if layout.folds else None
         clusters = required.clusters.keys if required.clusters else None
         scores = {
-            model: reader.oriented(chunk, required.scores[model], classes) for model, reader in self._scores.items()
+            model: reader.oriented(chunk, required.scores[model], classes)
+            for model, reader in self.score_readers.items()
         }
         if self.counts_ids and folds:
             count_by_fold(census, chunk, layout, folds, clusters)
@@ -114,6 +115,11 @@ class BatchReader:
             details=partial(_details, shown) if shown else None,
             clusters=None if folds else clusters,
             searched=CellsToParse(chunk, layout.searched.columns, clusters) if layout.searched else None,
+            class_scores={
+                model: partial(replace(reader, positive=None).oriented, chunk, required.scores[model], classes)
+                for model, reader in self.score_readers.items()
+                if reader.is_one_of_many
+            },
         )
 
     def _stakes(self, label: Ints, columns: dict[str, Floats]) -> Floats:

@@ -43,10 +43,10 @@ def declared_order(class_map: ClassMap, classes: list[str] | None) -> list[str] 
     return None
 
 
-def scored_classes(first: Glimpse, class_map: ClassMap, labels: Collection[str]) -> list[str]:
+def scored_classes(first: Glimpse, column: str, class_map: ClassMap, labels: Collection[str]) -> list[str]:
     """For `classes: auto`. Labels 1 and 2 beside three scores may count from 0 or from 1, so they settle nothing."""
     if first.keys:
-        return [class_map.class_of(key) for key in first.keys]
+        return [class_map.class_of(key, column) for key in first.keys]
     if order := declared_order(class_map, None):
         return order
     if 0 in map(position_of, labels):

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from reportgen import limits
 from reportgen.config.fields import REST
 from reportgen.data.abstentions import abstaining_values, refuse_abstaining_classes
 from reportgen.data.census import Census, most_common_first
@@ -100,6 +101,9 @@ class ClassCoder:
         refuse_abstaining_classes(source, [*self.names.declared, *self.others(census.spellings[self._label])])
         if self.closed:
             return
+        for column in source.layout.class_columns:
+            if sum(rows > 0 for rows in census.spellings[column].values()) > limits.LABEL_VALUES:
+                raise too_many_classes(source.title, column, limits.LABEL_VALUES)
         label = source.layout.label
         labels = census.spellings[label]
         if source.layout.settings.labelled and not any(spelling in self.names for spelling in labels):

@@ -46,6 +46,13 @@ def too_many_folds(where: str, columns: Sequence[str]) -> ReportgenError:
     )
 
 
+def too_many_slices_in_folds(where: str) -> ReportgenError:
+    return ReportgenError(
+        f"{where}: a slicing's slices times the folds are more than the limit of {limits.SLICES_IN_FOLDS:,}\n"
+        "  Every slice is measured in every fold. Use coarser slices or fewer repeats."
+    )
+
+
 def with_folds(slicings: Sequence[Grouping], folds: Grouping, where: str) -> tuple[Grouping, ...]:
     return (*slicings, folds, *(_crossed(slicing, folds, where) for slicing in slicings))
 
@@ -63,10 +70,7 @@ def _crossed(slicing: Grouping, folds: Grouping, where: str) -> Grouping:
     pairs = slicing.codes.astype(np.int64) * width + folds.codes
     occurs = np.bincount(pairs) > 0
     if np.count_nonzero(occurs) > limits.SLICES_IN_FOLDS:
-        raise ReportgenError(
-            f"{where}: a slicing's slices times the folds are more than the limit of {limits.SLICES_IN_FOLDS:,}\n"
-            "  Every slice is measured in every fold. Use coarser slices or fewer repeats."
-        )
+        raise too_many_slices_in_folds(where)
     keys = [(*slicing.keys[pair // width], *folds.keys[pair % width]) for pair in np.flatnonzero(occurs).tolist()]
     return Grouping((occurs.cumsum() - 1)[pairs], keys)
 

@@ -70,7 +70,8 @@ def _binary_vector(source: Source, config: Config, model: str) -> VectorReader:
     if order:
         return VectorReader(column, list(dict.fromkeys(order)), order, class_map)
     if first.keys:
-        return VectorReader(column, list(dict.fromkeys(map(class_map.class_of, first.keys))), None, class_map)
+        classes = [class_map.class_of(key, column) for key in first.keys]
+        return VectorReader(column, list(dict.fromkeys(classes)), None, class_map)
     order = None if config.classes else counted_order(first.length, [positive])
     if order:
         order[position_of(positive) or 0] = positive

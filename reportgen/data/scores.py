@@ -28,6 +28,16 @@ class ScoreReader:
     prediction: str | None = None  # the column of predicted classes, if the scores are confidences in them
     of_tags: bool = False  # then each score stands alone: they need not add up to 1, and logits get no softmax
 
+    @property
+    def width(self) -> int:
+        """How many classes it reads a score for."""
+        return len(self.vector.classes if self.vector else self.columns)
+
+    @property
+    def is_one_of_many(self) -> bool:
+        """Whether it picks the positive class's score among those of more than two classes."""
+        return self.positive is not None and self.width > 2
+
     def parsed(self, chunk: Chunk) -> dict[str, Floats]:
         """By column, with NaN for a missing value. A column of vectors gives an array of (classes, rows)."""
         if self.vector:

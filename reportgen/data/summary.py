@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from reportgen import limits
 from reportgen.config.schema import SliceColumn
 from reportgen.data.census import Census
 from reportgen.data.classes import ClassCoder
@@ -35,8 +34,6 @@ def refuse_id_slicings(source: Source, labels: Mapping[Segment, Totals]) -> None
     for position, slicing in enumerate(source.layout.slicings):
         specs = [sliced.spec for sliced in slicing]
         keys = _keys_of_slicing(position, labels)
-        if len(keys) > limits.SLICES:
-            raise too_many_slices(specs, source.title)
         may_be_id = len(specs) == 1 and not specs[0].every and len(keys) > _SLICES_BEFORE_ID_TEST
         singles = sum(labels[position, key].cases.sum() == 1 for key in keys)
         if may_be_id and singles > _SHARE_OF_SINGLES * len(keys):

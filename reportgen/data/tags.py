@@ -118,7 +118,7 @@ def _as_indicators(items: ListedTags, spellings: list[str | None], tags: Sequenc
 
 def _as_names(chunk: Chunk, column: str, items: ListedTags, tags: Sequence[str], class_map: ClassMap) -> Ints:
     names = Names(tags)
-    meant = [_tags_in(spelling, names, class_map) for spelling in items.found.names()]
+    meant = [_tags_in(spelling, column, names, class_map) for spelling in items.found.names()]
     unknown = np.array([None in found for found in meant])[items.found.codes]
     if unknown.any():
         fix = f"The config names {quoted(tags)}. Add the tag to `multilabel`, or correct the data."
@@ -135,9 +135,9 @@ def _as_names(chunk: Chunk, column: str, items: ListedTags, tags: Sequence[str],
     return (times > 0).astype(np.int8)
 
 
-def _tags_in(spelling: str | None, names: Names, class_map: ClassMap) -> list[int | None]:
+def _tags_in(spelling: str | None, column: str, names: Names, class_map: ClassMap) -> list[int | None]:
     if spelling is None:
         return []
-    if (tag := class_map.class_of(spelling)) in names:
+    if (tag := class_map.class_of(spelling, column)) in names:
         return [names.find(tag)]
-    return [names.find(class_map.class_of(word)) for word in spelling.split()]
+    return [names.find(class_map.class_of(word, column)) for word in spelling.split()]

@@ -100,7 +100,7 @@ class VectorReader:
         return self.merge
 
     def _by_name(self, chunk: Chunk, cells: ScoreCells, keys: Categories, values: Floats) -> Floats:
-        mapped = [self.class_map.class_of(name) if name else None for name in keys.names()]
+        mapped = [self.class_map.class_of(name, self.column) if name else None for name in keys.names()]
         numbers, rows = self._class_numbers(mapped)[keys.codes], cells.scores.rows()
         if (unknown := numbers == _UNKNOWN).any():
             problem = f"holds a score for the unknown class {quote(keys.names()[keys.codes[unknown.argmax()]] or '')}"

@@ -44,7 +44,7 @@ def find_tags(sources: list[Source], passes: Passes, declared: list[str], config
         for column, spellings in found.spellings.items():
             listed: Counter[str] = Counter()
             for spelling, rows in spellings.items():
-                listed[source.layout.class_map.class_of(spelling)] += rows
+                listed[source.layout.class_map.class_of(spelling, column)] += rows
             counts.update(listed)
             if column == source.layout.label:
                 true_tags.update(map(fold, listed))

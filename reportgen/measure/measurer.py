@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from reportgen import limits
 from reportgen.config.loading import Loaded
 from reportgen.data.census import Census
+from reportgen.data.order_fit import SumScores, refuse_other_orders
+from reportgen.data.slice_limits import LimitSlices
 from reportgen.data.slice_order import OrderCheck
 from reportgen.data.summary import class_names, name_slices, refuse_id_slicings
 from reportgen.errors import ReportgenError
@@ -84,13 +87,18 @@ class Measurer:
             gathering.append(Assignment(first, GatherClusters()))
         if reader.table.layout.searched:
             gathering.append(Assignment(first, Survey()))
-        gathered, census = self._runner.first_pass(first.dataset, Together(gathering))
+        guards: list[Job[Any]] = [LimitSlices.of(reader.table), SumScores.of(self._loaded, reader)]
+        guarding = [] if self._loaded.is_stored else [Assignment(of_cases or first, job) for job in guards]
+        both, census = self._runner.first_pass(first.dataset, Together(guarding + gathering))
+        gathered = {position: both[len(guarding) + position] for position in range(len(gathering))}
         surveys = gathered.pop(len(gathering) - 1) if reader.table.layout.searched else None
         keys = gathered.pop(len(lineups), {})
         reader.counts_ids = False
         if folding := settle_folds(reader.table, census):
             refuse_leave_one_out(reader.table, folding, gathered[0].labels)
         repeats = folding.repeats if folding else 1
+        if guarding:
+            refuse_other_orders(self._loaded, reader, both[1], repeats)
         refuse_id_slicings(reader.table, gathered[0].labels)
         slices = name_slices(reader.table, census, gathered[0].labels)
         lost = name_slices(reader.table, census, census.dropped_from.keys() - gathered[0].labels.keys())

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from reportgen import limits
-from reportgen.config.loading import Loaded
+from reportgen.config.loading import Loaded, refuse_idle_keys
 from reportgen.config.schema import Config
 from reportgen.data.abstentions import abstaining_values, count_answers
 from reportgen.data.auto_classes import natural_classes
@@ -75,6 +75,7 @@ def open_inputs(loaded: Loaded, store: Store, progress: Progress | None) -> Inpu
         else:
             classes = _find_classes(loaded, store, tables, passes)
         opened = open_tables(loaded, store, classes)
+    refuse_idle_keys(loaded, classes)
     plan = compile_plan(config, classes)
     store.start_hashing()
     readers = {name: BatchReader(table, config, _coder(table, classes, passes)) for name, (table, _) in opened.items()}
@@ -139,7 +140,7 @@ def _classes_of_vectors(loaded: Loaded, store: Store, labels: set[str]) -> list[
     classes = []
     for table, _ in open_tables(loaded, store, ["auto"], with_vectors=True).values():
         for column in table.layout.vectors.values():
-            classes += scored_classes(glimpse(table.chunks(), column), table.layout.class_map, labels)
+            classes += scored_classes(glimpse(table.chunks(), column), column, table.layout.class_map, labels)
     return classes
 
 

@@ -117,6 +117,8 @@ class Batch:
     clusters: Keys | None = None  # each row's
     stakes: Floats | None = None  # what each row costs if it is classed wrongly, where a column says so
     searched: CellsOnDemand | None = None  # the columns of `find_slices`
+    # In a binary task, by model with scores for more than two classes: gives them all, as (classes, rows).
+    class_scores: dict[str, Callable[[], Floats]] = field(default_factory=dict)
 
     def take(self, rows: Ints | slice) -> Batch:
         return Batch(

@@ -79,6 +79,7 @@ class Layout:
         self.tags: dict[str | None, TagColumns] = {}
         self.classes = classes
         self._config_names: list[str] = []  # of the columns in use
+        self.stacked = stacked
         self._is_paired = bool(config.models_from) and not stacked
         # By model of long format: the name that each of its columns goes by, and the column that marks cases it lacks.
         self.long: dict[str, dict[str, str]] = {model: {} for model in config.long_models(name) if self._is_paired}
@@ -129,9 +130,16 @@ class Layout:
 
     @property
     def mapped_columns(self) -> tuple[str, ...]:
-        """Those that `class_map` still has to be applied to. In long format, that was done before the pairing."""
+        """Those that `class_map` still has to be applied to.
+
+        In long format the labels are mapped before the pairing, where a case's rows must agree, and the predictions
+        after it, where each model has a column of its own.
+        """
+        if self.stacked:
+            return tuple(column for column in self.class_columns if column == self.label)
         if self._is_paired:
-            return tuple(column for model, column in self.predictions.items() if model in self.joined)
+            of_labels = {self.label, *(columns.get(self.label) for columns in self.long.values())}
+            return tuple(column for column in self.class_columns if column not in of_labels)
         return self.class_columns
 
     @property

@@ -18,6 +18,7 @@ from reportgen.data.shape.other_columns import other_columns
 from reportgen.data.shape.pairing import CasePairing
 from reportgen.data.shape.source import Source
 from reportgen.data.storage.store import Origin, Store
+from reportgen.data.stored_as import settle_class_map
 from reportgen.data.summary import refuse_empty
 from reportgen.errors import ReportgenError
 from reportgen.names import Names
@@ -107,6 +108,7 @@ def open_long_table(
         paired.read_searched(searched)
     drop = found.config.missing == "drop"
     long_source, origins = open_rows(name, store, stacked, request_for(found, stacked, classes))
+    settle_class_map(found, long_source)
     rows = read_long_rows(long_source, list(paired.long), _all_names(found), drop=drop)
     pairing = CasePairing(rows, stacked, paired, drop=drop)
     request = request_for(found, paired, classes)
@@ -114,4 +116,5 @@ def open_long_table(
     source.unmatched, source.strays = pairing.unmatched, pairing.census
     before_where = list(long_source.unfiltered_chunks()) if paired.joined and paired.settings.where else []
     join_files(found, source, store, request, origins, before_where)
+    settle_class_map(found, source)
     return source, origins

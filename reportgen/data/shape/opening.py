@@ -19,6 +19,7 @@ from reportgen.data.shape.layout import JoinedFile, Layout
 from reportgen.data.shape.other_columns import other_columns
 from reportgen.data.shape.source import Source
 from reportgen.data.storage.store import Opened, Origin, Store
+from reportgen.data.stored_as import settle_class_map
 from reportgen.errors import ReportgenError
 from reportgen.words.text import listing, natural_order, quote, quoted
 
@@ -45,7 +46,9 @@ def open_table(
             with_id.read_searched(layout.searched)
         with suppress(ReportgenError):  # if the id's absence is not the cause, the fault comes up again below
             opened = _open(loaded, name, store, with_id, request_for(loaded, with_id, classes))
-    return opened or _open(loaded, name, store, layout, request)
+    source, origins = opened or _open(loaded, name, store, layout, request)
+    settle_class_map(loaded, source)
+    return source, origins
 
 
 def request_for(loaded: Loaded, layout: Layout, classes: list[str] | None) -> Request:
