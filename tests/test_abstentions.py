@@ -267,12 +267,14 @@ def test_checks_slices_the_report_render_and_verify(project, task):
 @pytest.mark.parametrize(
     "damage", [lambda found: found["abstentions"].clear(), lambda found: found["matrices"][0]["abstained"].pop()]
 )
-def test_results_that_lost_their_abstentions_are_not_rendered(project, damage):
+def test_results_that_lost_their_abstentions_are_not_verified(project, damage):
     project.configure(answers(YES_NO), models=LLM, positive="yes")
     project.run()
     found = project.results()
     damage(found)
-    assert project.cli("render", project.write("edited.json", json.dumps(found)), "-o", project.out).status == 2
+    project.write("out/results.json", json.dumps(found))
+    outcome = project.cli("verify", project.out)
+    assert (outcome.status, "abstentions [" in outcome.out or "abstained differs" in outcome.out) == (1, True), outcome
 
 
 @pytest.mark.parametrize("task", TASKS)

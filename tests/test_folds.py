@@ -270,6 +270,6 @@ def test_the_report_plots_the_folds_and_says_what_the_intervals_describe(project
 
     stored = project.results()
     del stored["folds"][0]
-    damaged = project.write("damaged.json", json.dumps(stored))
-    outcome = project.cli("render", damaged, "-o", project.folder / "again")
-    assert outcome.status == 2 and "once for each fold" in outcome.err
+    project.write("out/results.json", json.dumps(stored))
+    outcome = project.cli("verify", project.out)
+    assert outcome.status == 1 and "folds [test, m" in outcome.out

@@ -8,6 +8,7 @@ import pytest
 from support import CLEAN, ROOT, multiclass_sample, sample
 
 import reportgen
+from reportgen.results import storage
 
 STORED = ROOT / "tests/stored/version-1"
 FILES = [STORED / "binary.json", STORED / "multiclass.json", *STORED.glob("history/*.json")]
@@ -189,16 +190,10 @@ INCONSISTENCIES = {
     "one class": ("binary", lambda r: r["datasets"][0]["classes"].pop()),
     "no cases": ("binary", lambda r: r["datasets"][0].update(cases=[0, 0])),
     "no operating points": ("binary", lambda r: r["operating_points"].clear()),
-    "a moved threshold": ("binary", lambda r: r["operating_points"][0].update(threshold=0.123456)),
     "no counts": ("binary", lambda r: r.update(metrics=[m for m in r["metrics"] if m["metric"] != "tp"])),
-    "a short curve": ("binary", lambda r: r["curves"][0]["x"].pop()),
     "no rungs": ("binary", lambda r: r["distributions"][0].update(rungs=[], below=[])),
-    "a sweep without costs": ("binary", lambda r: r["sweeps"][0]["values"].pop("expected_cost")),
-    "a short trend": ("binary", lambda r: r["history"]["trends"][0]["lower"].pop()),
-    "no history": ("binary", lambda r: r.update(history=None)),
     "an infinite value": ("binary", lambda r: r["metrics"][0].update(value="inf")),
     "half a character": ("binary", lambda r: r["config"].update(title="\ud800")),
-    "no matrix": ("multiclass", lambda r: r["matrices"].pop()),
     "a ragged matrix": ("multiclass", lambda r: r["matrices"][0]["counts"][0].pop()),
 }
 
@@ -215,3 +210,42 @@ def test_records_that_do_not_fit_together_are_named_as_damage(project, inconsist
         outcome = project.cli(*command)
         assert (outcome.status, "results.json: is damaged" in outcome.err) == (2, True), outcome
     assert project.cli("verify", file.parent).status in (1, 2)
+
+
+# No later run reads these, so they are no damage to a history.
+EDITS = {
+    "a moved threshold": ("binary", lambda r: r["operating_points"][0].update(threshold=0.123456)),
+    "a short curve": ("binary", lambda r: r["curves"][0]["x"].pop()),
+    "a sweep without costs": ("binary", lambda r: r["sweeps"][0]["values"].pop("expected_cost")),
+    "a short trend": ("binary", lambda r: r["history"]["trends"][0]["lower"].pop()),
+    "no history": ("binary", lambda r: r.update(history=None)),
+    "no matrix": ("multiclass", lambda r: r["matrices"].pop()),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_other_edits_never_crash_a_command_and_are_not_verified(project, edit):
+    name, change = EDITS[edit]
+    file = copy_of(project, name) / "out/results.json"
+    sound = shutil.copy(file, "sound.json")
+    results = json.loads(file.read_text())
+    change(results)
+    file.write_text(json.dumps(results))
+    for command in (["render", file, "-o", "out", "--format", "html"], ["diff", file, sound], ["diff", sound, file]):
+        outcome = project.cli(*command)
+        assert outcome.status < 2 or (outcome.status, "results.json: is damaged" in outcome.err) == (2, True), outcome
+    assert project.cli("verify", file.parent).status == 1
+
+
+def test_a_report_that_lacks_a_record_that_it_needs_is_refused(project):
+    stored = project.evaluate(sample())
+    stored["stops"].clear()
+    outcome = project.cli("render", project.write("results.json", json.dumps(stored)), "-o", "out")
+    assert (outcome.status, "results.json: is damaged" in outcome.err, project.out.exists()) == (2, True, False)
+
+
+def test_an_undefined_number_is_never_written_as_one():
+    results = storage.load(STORED / "binary.json")
+    results.metrics[0].value = float("nan")
+    with pytest.raises(ValueError, match="JSON"):
+        storage.as_json(results)

@@ -12,6 +12,7 @@ from reportgen.report.movements import parts_that_moved
 from reportgen.report.sections.history import change_table, worth_showing
 from reportgen.report.view import View, in_dataset
 from reportgen.results.records import Evaluation
+from reportgen.results.storage import reporting_damage
 from reportgen.words.saying import say
 from reportgen.words.text import counted, quoted
 
@@ -21,7 +22,9 @@ _UNPAIRED = (
 )
 
 
+@reporting_damage()
 def difference(old: Evaluation, new: Evaluation) -> list[Block]:
+    """The blocks that say what changed from `old` to `new`."""
     new = replace(new, history=None, changes=[], explanations=[], findings=[])  # those are about another run
     contrast, view = Contrast(old, new), View(new)
     movements = add_movements(new, contrast, checked=set())

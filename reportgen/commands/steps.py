@@ -48,7 +48,7 @@ Frames = Mapping[str, Any] | None
 
 
 class Unjudged(NamedTuple):
-    """All that follows from the data alone: the results before history and checks."""
+    """The results that follow from the data alone, before history and checks."""
 
     results: Evaluation
     plan: Plan
@@ -64,9 +64,10 @@ def open_saved(path: Path) -> storage.SavedResults:
     saved = storage.read(path)
     results = saved.evaluation
     if not results.decisions:
-        for dataset in results.labelled_datasets:
-            results.ranking += ranking_from_comparisons(results, dataset)
-        decide(results)
+        with storage.reporting_damage():
+            for dataset in results.labelled_datasets:
+                results.ranking += ranking_from_comparisons(results, dataset)
+            decide(results)
     return saved
 
 
@@ -145,7 +146,7 @@ def evaluate(loaded: Loaded, frames: Frames = None) -> Evaluation:
 def run(
     loaded: Loaded, output: Path, chosen: Sequence[str] | None, frames: Frames = None, progress: Progress | None = None
 ) -> tuple[Evaluation, list[str]]:
-    """The results, and the names of the files written."""
+    """Evaluates, writes the report and joins the history. Gives the results, and the names of the files written."""
     config = loaded.config
     wanted = formats.wanted(config, chosen)
     templates = Templates.of(config, loaded.document.folder)
@@ -172,10 +173,14 @@ def render(
     saved: bytes | None = None,
     settings: Sequence[str] = (),
 ) -> list[str]:
-    """`saved` is the file that the results were read from. It stays as its release wrote it, so that it verifies."""
+    """Writes the report of `results`, and gives the names of its files.
+
+    `saved` is the file that the results were read from. It stays as its release wrote it, so that it verifies.
+    """
     results = restyled(results, config_folder, settings)
     wanted = formats.wanted(results.config, chosen)
-    files = formats.render(results, wanted, Templates.of(results.config, config_folder))
+    with nullcontext() if saved is None else storage.reporting_damage():
+        files = formats.render(results, wanted, Templates.of(results.config, config_folder))
     if saved is not None:
         files[FILE_NAME] = saved
     inputs = [*(source.name for source in results.provenance.inputs), *(text.file for text in results.texts)]
@@ -188,7 +193,7 @@ def render(
 def render_alone(
     saved: storage.SavedResults, config_folder: Path, chosen: Sequence[str] | None, settings: Sequence[str]
 ) -> bytes:
-    """One format that is text, for standard output."""
+    """The report in one text format, for standard output."""
     names = list(dict.fromkeys(chosen or ["markdown"]))
     output = formats.known()[formats.checked(names)[0]]
     if len(names) > 1 or not output.is_text:
@@ -197,7 +202,8 @@ def render_alone(
     results = restyled(saved.evaluation, config_folder, settings)
     if output.file == FILE_NAME:
         return saved.content
-    return formats.render(results, names, Templates.of(results.config, config_folder), alone=True)[output.file]
+    with storage.reporting_damage():
+        return formats.render(results, names, Templates.of(results.config, config_folder), alone=True)[output.file]
 
 
 def _renderings(names: Sequence[str], settings: Sequence[str] = ()) -> dict[str, folder.Rendering]:

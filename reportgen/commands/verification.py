@@ -91,10 +91,12 @@ def _report_files(folder: Path, stored: Evaluation, config_at: Path, *, can_rend
         for settings, names in _repeatable_formats(folder, manifest).items():
             try:
                 results = restyled(stored, config_at, settings)
+                with storage.reporting_damage():
+                    files = formats.render(results, names, Templates.of(results.config, config_at))
             except ReportgenError as error:
                 yield f"{MANIFEST}: the reports cannot be made again: {_first_line(error)}"
                 continue
-            for name, content in formats.render(results, names, Templates.of(results.config, config_at)).items():
+            for name, content in files.items():
                 expected[name].add(sha256(content))
     for name, digests in sorted(expected.items()):
         if not (folder / name).is_file():
@@ -188,7 +190,8 @@ def _computed_again(stored: Evaluation, config_at: Path) -> Evaluation:
         config = config.model_copy(update={"engine": streaming})
     fresh, plan, _ = steps.measure(Loaded(config, Document(storage.FILE_NAME, config_at), is_stored=True))
     fresh.history = stored.history
-    fresh.checks, fresh.verdict = checks.judge(fresh, plan)
+    with storage.reporting_damage():  # checks against the previous run read the stored history
+        fresh.checks, fresh.verdict = checks.judge(fresh, plan)
     if stored.history:
         _take_as_stored(stored, fresh)
     if config.reference:

@@ -1,32 +1,30 @@
 """results.json: writing it, reading it, and its JSON Schema."""
 
 import json
-import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
-from pydantic_core import to_json
+from pydantic_core import from_json
 
 from reportgen.config.fields import STORED
 from reportgen.config.json_schema import DIALECT
 from reportgen.errors import ReportgenError
 from reportgen.results.consistency import first_fault
-from reportgen.results.records import SCHEMA_VERSION, Evaluation, MetricRecord
+from reportgen.results.records import SCHEMA_VERSION, Evaluation
 from reportgen.results.upgrade import upgrade
-from reportgen.stats.arrays import stretches
 
 FILE_NAME = "results.json"
-_RECORDS_AT_ONCE = 200
-_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 
 
 @dataclass(frozen=True)
 class SavedResults:
-    """A results file. In `evaluation`, the fields that were added since it was written have their defaults."""
+    """A results file: its bytes, and its records as this release has them."""
 
     content: bytes
     evaluation: Evaluation
@@ -37,8 +35,8 @@ class SavedResults:
 
 
 @cache
-def _adapter() -> TypeAdapter[Evaluation]:
-    return TypeAdapter(Evaluation)
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
 
 
 @cache
@@ -47,54 +45,28 @@ def _reader() -> TypeAdapter[tuple[Evaluation]]:
     return TypeAdapter(tuple[Evaluation], config=ConfigDict(allow_inf_nan=False))
 
 
-@cache
-def _metrics_writer() -> TypeAdapter[list[MetricRecord]]:
-    return TypeAdapter(list[MetricRecord], config=ConfigDict(ser_json_inf_nan="constants"))
-
-
-def as_dict(evaluation: Evaluation) -> dict[str, Any]:
-    plain: dict[str, Any] = _adapter().dump_python(evaluation, mode="json", by_alias=True)
-    return plain
+def as_dict(record: object) -> Any:
+    """The results, or any record or value in them, as plain JSON values."""
+    kind: type = type(record)
+    return _adapter(kind).dump_python(record, mode="json", by_alias=True)
 
 
 def as_json(evaluation: Evaluation) -> bytes:
-    """One record a line, so that files can be searched and compared as text."""
-    pieces: list[bytes] = []  # joined only once, since the whole may be very long
-    for key, value in as_dict(replace(evaluation, metrics=[])).items():
-        pieces.append(b'%s\n "%s": ' % (b"," if pieces else b"{", key.encode()))
-        if key == "metrics":
-            pieces += _listed(_metric_lines(evaluation.metrics))
-        elif isinstance(value, list):
-            pieces += _listed(_on_one_line(to_json(record, indent=0)) for record in value)
+    """The content of results.json. It has one record a line, so that files can be searched and compared as text."""
+    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+    members = []
+    for field in fields(evaluation):
+        value = getattr(evaluation, field.name)
+        if value and isinstance(value, list):
+            lines = ",\n  ".join(encode(as_dict(record)) for record in value)
+            members.append(f' "{field.name}": [\n  {lines}\n ]'.encode())
         else:
-            pieces.append(_on_one_line(to_json(value, indent=0)))
-    content = b"".join([*pieces, b"\n}\n"])
-    if b"NaN" in content or b"Infinity" in content:
-        json.loads(content, parse_constant=_refuse_constant)  # raises, unless they only stand in some text
-    return content
-
-
-def _listed(lines: Iterable[bytes]) -> list[bytes]:
-    pieces: list[bytes] = []
-    for line in lines:
-        pieces += [b",\n  " if pieces else b"[\n  ", line]
-    return [*pieces, b"\n ]"] if pieces else [b"[]"]
-
-
-def _metric_lines(records: list[MetricRecord]) -> Iterator[bytes]:
-    """Many at a time. These records hold no list of objects, so braces meet only between two of them."""
-    for some in stretches(len(records), _RECORDS_AT_ONCE):
-        written = _metrics_writer().dump_json(records[some], by_alias=True, indent=0)[1:-1]
-        yield b"},\n  {".join(map(_on_one_line, written.split(b"},\n{")))
-
-
-def _on_one_line(indented: bytes) -> bytes:
-    """pydantic is three times quicker than the json module, but it spaces only what it also breaks into lines."""
-    return indented.replace(b",\n", b", ").replace(b"\n", b"")
+            members.append(f' "{field.name}": {encode(as_dict(value))}'.encode())
+    return b"{\n%s\n}\n" % b",\n".join(members)
 
 
 def json_schema() -> dict[str, Any]:
-    schema = _adapter().json_schema(by_alias=True)
+    schema = _adapter(Evaluation).json_schema(by_alias=True)
     return {"$schema": DIALECT, **schema, "title": "reportgen results"}
 
 
@@ -123,18 +95,28 @@ def read(path: Path) -> SavedResults:
 
 
 def read_unchecked(path: Path) -> SavedResults:
-    """Each record is sound, but they may not fit together."""
+    """Reads results whose records are each sound, but may not fit together."""
     try:
         content = path.read_bytes()
-        stored = json.loads(content, parse_constant=_refuse_constant)
-        if _SURROGATE.search(content):  # half of a pair is valid JSON, but cannot be written again
-            json.dumps(stored, ensure_ascii=False).encode()
+        stored = from_json(content.removeprefix(BOM_UTF8), allow_inf_nan=False)
     except OSError as error:
         raise ReportgenError(f"{path}: cannot be read: {error.strerror}") from None
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise ReportgenError(f"{path}: is damaged, or is not a {FILE_NAME}: {error}") from None
     _check_version(path, stored)
     return SavedResults(content, _as_evaluation(path, stored))
+
+
+@contextmanager
+def reporting_damage() -> Iterator[None]:
+    """For work on results that were read from a file, where an edit may have removed a record that others rest on."""
+    try:
+        yield
+    except (LookupError, StopIteration, ValueError, TypeError, AttributeError, ArithmeticError) as error:
+        raise ReportgenError(
+            f"{FILE_NAME}: is damaged: its records do not fit together ({type(error).__name__}: {error})\n"
+            "  Restore the file as its run wrote it. If nobody has changed it, please report this as a bug."
+        ) from error
 
 
 def _check_version(path: Path, stored: Any) -> None:
@@ -162,7 +144,3 @@ def _as_evaluation(path: Path, stored: dict[str, Any]) -> Evaluation:
         raise ReportgenError(f"{path}: is damaged: it holds no datasets, models or metrics")
     upgrade(evaluation)
     return evaluation
-
-
-def _refuse_constant(name: str) -> None:
-    raise ValueError(f"{name} is not a JSON number")
