@@ -84,7 +84,6 @@ AWKWARD = ['a,\n"b" NaN é', "},\n{", "=1+1", "null", "-0.0,", "1.0"]
 
 
 def with_awkward_slices():
-    """More records than are written at once."""
     names = AWKWARD + [f"g{number}" for number in range(30)]
     rows = pd.DataFrame({"y": [0, 1, 1, 0, 1], "s": [0.2, 0.9, 0.4, 0.6, 0.7]})
     frame = pd.concat(rows.assign(dataset=name) for name in names)
@@ -105,7 +104,7 @@ def test_each_record_is_written_as_the_json_module_would():
 def test_what_is_no_json_number_is_never_written(records, field, value):
     evaluation = with_awkward_slices()._evaluation
     setattr(getattr(evaluation, records)[-1], field, value)
-    with pytest.raises(ValueError, match="not a JSON number"):
+    with pytest.raises(ValueError, match="not JSON compliant"):
         as_json(evaluation)
 
 

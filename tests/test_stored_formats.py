@@ -8,7 +8,6 @@ import pytest
 from support import CLEAN, ROOT, multiclass_sample, sample
 
 import reportgen
-from reportgen.results import storage
 
 STORED = ROOT / "tests/stored/version-1"
 FILES = [STORED / "binary.json", STORED / "multiclass.json", *STORED.glob("history/*.json")]
@@ -242,10 +241,3 @@ def test_a_report_that_lacks_a_record_that_it_needs_is_refused(project):
     stored["stops"].clear()
     outcome = project.cli("render", project.write("results.json", json.dumps(stored)), "-o", "out")
     assert (outcome.status, "results.json: is damaged" in outcome.err, project.out.exists()) == (2, True, False)
-
-
-def test_an_undefined_number_is_never_written_as_one():
-    results = storage.load(STORED / "binary.json")
-    results.metrics[0].value = float("nan")
-    with pytest.raises(ValueError, match="JSON"):
-        storage.as_json(results)

@@ -177,7 +177,7 @@ def _holds_floats(stored: Any) -> bool:
 
 
 def _plain(value: Any) -> Any:
-    """Such as a model's `classes_`, which is an array."""
+    """`value` with lists in place of arrays, such as a model's `classes_`."""
     if isinstance(value, Mapping):
         return {_plain(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range):

@@ -34,13 +34,13 @@ def versions() -> dict[str, str]:
 
 
 def provenance(inputs: Inputs) -> Provenance:
-    """Without the inputs, whose hashes take until the end of the run."""
+    """The provenance of this run, without the inputs, whose hashes take until the end of the run."""
     engine, skipped = inputs.passes.engine.name, list(_skipped_records(inputs))
     return Provenance(created=now(), engine=engine, versions=versions(), inputs=[], skipped=skipped)
 
 
 def input_records(inputs: Inputs) -> Iterator[Input]:
-    """One for each file of a dataset, even if a model's scores come from it too."""
+    """One record for each file of a dataset, even if a model's scores come from it too."""
     for dataset, origins in inputs.origins.items():
         records: dict[str, Input] = {}
         for origin in origins:

@@ -24,7 +24,7 @@ def definition_of(metric: Metric, task: Task) -> Definition:
 
 
 def bare_definition(name: str, *, at_point: bool) -> Definition:
-    """Of a metric that neither the results nor this release describe."""
+    """The definition of a metric that neither the results nor this release describe."""
     return Definition(
         name=name,
         title=name,

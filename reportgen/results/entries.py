@@ -11,10 +11,10 @@ from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from reportgen.errors import ReportgenError
-from reportgen.results import sameness, storage
+from reportgen.results import run_identity, storage
 from reportgen.results.folder import MANIFEST
 from reportgen.results.records import Evaluation
-from reportgen.results.sameness import Identity, Role
+from reportgen.results.run_identity import Identity, Role
 
 _NAME = re.compile(
     r"(?P<number>\d+)-(?P<date>[\d-]{10})-(?P<inputs>[0-9a-f]{12})-(?P<settings>[0-9a-f]{8})"
@@ -23,6 +23,8 @@ _NAME = re.compile(
 
 
 class Moment(NamedTuple):
+    """When a run was made. It orders the entries whose names do not."""
+
     created: str
     runs: int  # in its own history, which orders the runs of one second
 
@@ -36,6 +38,8 @@ class Outline(NamedTuple):
 
 @dataclass
 class Entry:
+    """One file of a history folder."""
+
     path: Path
     identity: Identity
     number: int = 0  # a renamed entry has neither number nor date
@@ -44,16 +48,16 @@ class Entry:
 
     @cached_property
     def outline(self) -> Outline | None:
-        """None if the file is damaged. Entries are large, so one is opened only where its name is not enough."""
+        """The entry's time and roles, or None if it is damaged. It is opened only where its name is not enough."""
         run = _opened(self.path)
         if run is None:
             return None
         runs = len(run.history.runs) if run.history else 0
-        return Outline(Moment(run.provenance.created, runs), sameness.roles(run))
+        return Outline(Moment(run.provenance.created, runs), run_identity.roles(run))
 
     @property
     def moment(self) -> Moment:
-        """A damaged entry counts as late as it can be, so that it is never passed over."""
+        """The time of the run. A damaged entry counts as late as it can be, so that it is never passed over."""
         return self.outline.moment if self.outline else Moment(f"{self.date or '9999-12-31'}T24", 0)
 
     @property
@@ -68,6 +72,7 @@ class Listing:
 
 
 def list_entries(folder: Path) -> Listing:
+    """The entries of a history folder, including results under other names."""
     listing = Listing()
     others = []
     for path in sorted(folder.glob("*")):
@@ -89,8 +94,9 @@ def list_entries(folder: Path) -> Listing:
 
 
 def next_path(folder: Path, entries: list[Entry], run: Evaluation) -> Path:
+    """Where the entry of `run` goes, after `entries`."""
     number = max((entry.number for entry in entries), default=0) + 1
-    inputs, settings = sameness.identity(run)
+    inputs, settings = run_identity.identity(run)
     period = f"-period-{quote(run.config.period, safe='')}" if run.config.period else ""
     return folder / f"{number:04}-{run.provenance.created[:10]}-{inputs}-{settings}{period}.json"
 
@@ -100,7 +106,7 @@ def _renamed_entry(path: Path) -> Entry | None:
         return None
     starts_like_results = storage.starts_like_results(path)
     if (starts_like_results or path.suffix == ".json") and (run := _opened(path)):
-        return Entry(path, sameness.identity(run), period=run.config.period)
+        return Entry(path, run_identity.identity(run), period=run.config.period)
     return Entry(path, Identity(path.name, "")) if starts_like_results else None
 
 

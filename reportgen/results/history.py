@@ -8,11 +8,11 @@ from pathlib import Path
 
 from reportgen.config.periods import PeriodKey, period_key
 from reportgen.errors import ReportgenError
-from reportgen.results import sameness, storage
+from reportgen.results import run_identity, storage
 from reportgen.results.disk import locked, write_whole
 from reportgen.results.entries import Entry, list_entries, next_path
 from reportgen.results.records import Evaluation
-from reportgen.results.sameness import Signature
+from reportgen.results.run_identity import Signature
 from reportgen.words.message import Message
 
 RUNS_READ = 24
@@ -20,6 +20,8 @@ RUNS_READ = 24
 
 @dataclass
 class Past:
+    """The earlier runs that a run is compared with, and what was amiss in reading them."""
+
     runs: list[Evaluation] = field(default_factory=list)  # oldest first; the last is the previous run
     damaged: list[str] = field(default_factory=list)  # messages
     doubt: str | None = None  # why the last of `runs` may not be the previous run
@@ -32,16 +34,16 @@ class Past:
 
 
 class _ThisRun:
-    """Known as an entry is, although it has no file yet."""
+    """The current run, with the attributes by which an `Entry` is identified."""
 
     def __init__(self, evaluation: Evaluation) -> None:
-        self.identity = sameness.identity(evaluation)
-        self.roles = sameness.roles(evaluation)
+        self.identity = run_identity.identity(evaluation)
+        self.roles = run_identity.roles(evaluation)
         self.period = evaluation.config.period
 
 
 def _same_data(one: Entry, other: Entry | _ThisRun) -> bool:
-    return one.identity.inputs == other.identity.inputs and sameness.roles_agree(one.roles, other.roles)
+    return one.identity.inputs == other.identity.inputs and run_identity.roles_agree(one.roles, other.roles)
 
 
 def _is_retried(entry: Entry, this: _ThisRun) -> bool:
@@ -49,7 +51,7 @@ def _is_retried(entry: Entry, this: _ThisRun) -> bool:
 
 
 def read_past(folder: Path, evaluation: Evaluation) -> Past:
-    """The periods before this run's, or else the runs before the first one on this data.
+    """Reads the periods before this run's, or else the runs before the first one on this data.
 
     So a retry, even with an edited config, has the same past.
     """
@@ -129,7 +131,7 @@ def _without_retries_at_the_end(entries: list[Entry], this: _ThisRun) -> list[En
 
 
 def _with_periods_in_order(entries: list[Entry]) -> list[Entry]:
-    """For a run without a period. Those with one share out the places that they have, in the order of the periods."""
+    """`entries`, with those that have a period sorted by it. The others keep their places."""
     in_order = chain.from_iterable(_by_period(entries).values())
     return [next(in_order) if entry.period else entry for entry in entries]
 
@@ -164,17 +166,21 @@ def _read(entry: Entry, past: Past) -> Evaluation | None:
 
 
 def _for_trends(run: Evaluation) -> Evaluation:
-    """Results are large, and only the previous run is compared in full."""
+    """The part of `run` that trends need. Results are large, and only the previous run is compared in full."""
     overall = [r for r in run.metrics if not r.slice and (r.class_ is None or r.metric == "positives")]
     return Evaluation(config=run.config, provenance=run.provenance, datasets=run.datasets, metrics=overall)
 
 
 def _is_outdated(entry: Entry, run: Evaluation) -> bool:
-    """Whether its checks were made against another past. The next period would quote them."""
+    """Whether the entry's checks were made against another past than `run` has. The next period would quote them."""
     stored = {(check.name, check.address): check for check in storage.load(entry.path).checks}
     for check in run.checks:
         was = stored.get((check.name, check.address))
-        if was and was.quantity == check.quantity == "versus previous" and not sameness.alike(was.value, check.value):
+        if (
+            was
+            and was.quantity == check.quantity == "versus previous"
+            and not run_identity.is_close(was.value, check.value)
+        ):
             return True
     return False
 

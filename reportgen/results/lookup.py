@@ -15,7 +15,7 @@ _FIELDS = {"dataset": "dataset", "model": "model", "at": "operating_point", "cla
 
 
 def one_record(results: Evaluation, metric: str, within: Mapping[str, Any], given: Mapping[str, Any]) -> MetricRecord:
-    """`within` is the slice. `given` has the arguments, with None for one that was left out."""
+    """The only record of `metric` in the slice `within` that fits `given`, where None fits any value."""
     known = catalog.find(metric)
     records = [record for record in results.metrics if record.metric == (known.name if known else metric)]
     if not records:
@@ -35,7 +35,7 @@ def one_record(results: Evaluation, metric: str, within: Mapping[str, Any], give
 
 
 def _text(value: Any) -> str | None:
-    """As the config would take it. `item` turns numpy's scalars into Python's."""
+    """A name as the config would take it. `item` turns numpy's scalars into Python's."""
     return None if value is None else str(as_name(value.item() if hasattr(value, "item") else value))
 
 

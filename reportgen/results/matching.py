@@ -98,7 +98,7 @@ class _Matcher:
         return self._first_change(old, new, stored_keys)
 
     def _first_change(self, old: Record, new: Record, stored_keys: set[str]) -> str | None:
-        """`stored_keys` are those that the stored release is known to have written in such a record."""
+        """The first field in which two records differ. The stored release is known to write `stored_keys`."""
         if old == new:
             return None
         for key in _union(old, new):

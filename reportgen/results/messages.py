@@ -18,7 +18,7 @@ def _worded_fields(kind: type) -> list[str]:
 
 
 def words_of(record: object) -> Iterator[tuple[str, str]]:
-    """By field, the words in the record itself."""
+    """The name and the text of each field of `record` that holds words for a reader."""
     kind: type = type(record)
     for name in _worded_fields(kind):
         if text := getattr(record, name):
@@ -27,7 +27,7 @@ def words_of(record: object) -> Iterator[tuple[str, str]]:
 
 @cache
 def _fields_with_records(kind: type) -> list[str]:
-    """Those that hold a record or a list of records. The provenance has codes only."""
+    """The fields of `kind` that hold a record or a list of records. The provenance has codes only."""
     names = []
     for field in fields(kind):
         kinds = (field.type, *get_args(field.type))
@@ -45,6 +45,7 @@ def parts_of(record: object) -> Iterator[tuple[str, Any]]:
 
 
 def wordings(results: Evaluation) -> list[Wording]:
+    """One record for each distinct message anywhere in `results`."""
     found: dict[str, Wording] = {}
     _note_record(results, found)
     return list(found.values())

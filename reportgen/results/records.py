@@ -782,7 +782,7 @@ class Evaluation:
         return [dataset for dataset in self.datasets if dataset.labelled]
 
     def indexed(self) -> dict[Address, MetricRecord]:
-        """By `record.address`, but with one key for each run of records of a slice."""
+        """The metric records by their address. Neighbours in one slice share its key, which saves memory."""
         index = {}
         for conditions, records in groupby(self.metrics, attrgetter("slice")):
             within = slice_key(conditions)

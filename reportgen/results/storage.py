@@ -45,10 +45,15 @@ def _reader() -> TypeAdapter[tuple[Evaluation]]:
     return TypeAdapter(tuple[Evaluation], config=ConfigDict(allow_inf_nan=False))
 
 
-def as_dict(record: object) -> Any:
-    """The results, or any record or value in them, as plain JSON values."""
-    kind: type = type(record)
-    return _adapter(kind).dump_python(record, mode="json", by_alias=True)
+def _plain(value: object) -> Any:
+    """A record, or any other value in the results, as plain JSON values."""
+    kind: type = type(value)
+    return _adapter(kind).dump_python(value, mode="json", by_alias=True)
+
+
+def as_dict(evaluation: Evaluation) -> dict[str, Any]:
+    plain: dict[str, Any] = _plain(evaluation)
+    return plain
 
 
 def as_json(evaluation: Evaluation) -> bytes:
@@ -58,10 +63,10 @@ def as_json(evaluation: Evaluation) -> bytes:
     for field in fields(evaluation):
         value = getattr(evaluation, field.name)
         if value and isinstance(value, list):
-            lines = ",\n  ".join(encode(as_dict(record)) for record in value)
+            lines = ",\n  ".join(encode(_plain(record)) for record in value)
             members.append(f' "{field.name}": [\n  {lines}\n ]'.encode())
         else:
-            members.append(f' "{field.name}": {encode(as_dict(value))}'.encode())
+            members.append(f' "{field.name}": {encode(_plain(value))}'.encode())
     return b"{\n%s\n}\n" % b",\n".join(members)
 
 
@@ -71,7 +76,7 @@ def json_schema() -> dict[str, Any]:
 
 
 def located(path: Path) -> Path:
-    """A folder stands for the results in it."""
+    """The results file that `path` names. A folder stands for the results in it."""
     return path / FILE_NAME if path.is_dir() else path
 
 
@@ -88,6 +93,7 @@ def starts_like_results(path: Path) -> bool:
 
 
 def read(path: Path) -> SavedResults:
+    """Reads, upgrades and checks a results file. Raises ReportgenError if it is damaged or too new."""
     saved = read_unchecked(path)
     if fault := first_fault(saved.evaluation):
         raise ReportgenError(f"{path}: is damaged: {fault}\n  Restore the file as its run wrote it")

@@ -1,4 +1,4 @@
-"""Whether a run is an earlier one over again: on the same files, or on another export of the same predictions."""
+"""Run identity: whether a run repeats an earlier one, on the same files or on another export of its predictions."""
 
 import json
 import math
@@ -38,6 +38,7 @@ class Identity(NamedTuple):
 
 
 def identity(run: Evaluation) -> Identity:
+    """The digests of a run's inputs and of its settings."""
     config = run.config
     contents = sorted(str(source.sha256 or source.checksum) for source in run.provenance.inputs)
     selections = sorted(json.dumps([_conditions(d), d.sheet], sort_keys=True) for d in config.datasets.values())
@@ -80,7 +81,7 @@ def roles(run: Evaluation) -> dict[Role, str]:
 
 
 def roles_agree(old: Mapping[Role, str], new: Mapping[Role, str]) -> bool:
-    """Not if datasets or models have swapped their rows. One that was only renamed has no say."""
+    """Whether each dataset and model that both runs have read the same rows in both."""
     return all(old[role] == new[role] for role in old.keys() & new.keys())
 
 
@@ -115,7 +116,7 @@ class Signature:
         return all(self._agrees(other, own[subject], others[subject]) for subject in own.keys() & others.keys())
 
     def _by_subject(self, other: "Signature") -> dict[tuple[str, str], set[Address]]:
-        """By dataset and model, without the slicings that `other` lacks or defines differently."""
+        """The addresses by dataset and model, without the slicings that `other` lacks or defines differently."""
         grouped = defaultdict(set)
         for address in [*self.values, *self.matrices]:
             columns = frozenset(column for column, _ in address.slice)
@@ -131,9 +132,9 @@ class Signature:
             return False
         for address in shared & self.matrices.keys():
             old, new = self.matrices[address], other.matrices[address]
-            if not all(alike(old.get(cell), new.get(cell)) for cell in old.keys() | new.keys()):
+            if not all(is_close(old.get(cell), new.get(cell)) for cell in old.keys() | new.keys()):
                 return False
-        return all(alike(self.values[address], other.values[address]) for address in shared & self.values.keys())
+        return all(is_close(self.values[address], other.values[address]) for address in shared & self.values.keys())
 
 
 def _filled_cells(classes: list[str], counts: list[list[int | float]]) -> dict[tuple[str, str], float]:
@@ -145,8 +146,8 @@ def _filled_cells(classes: list[str], counts: list[list[int | float]]) -> dict[t
     return cells
 
 
-def alike(old: float | None, new: float | None) -> bool:
-    """Loose enough for scores that were exported as float32."""
+def is_close(old: float | None, new: float | None) -> bool:
+    """Whether two numbers are equal, within what an export of the scores as float32 can move them."""
     if old is None or new is None:
         return old is new
     return math.isclose(old, new, rel_tol=1e-6, abs_tol=1e-8)
