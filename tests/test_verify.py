@@ -223,6 +223,7 @@ def test_an_interval_is_taken_as_stored_only_if_its_method_has_since_changed(pro
 def test_a_change_of_method_reaches_the_records_within_a_record(project, monkeypatch):
     out = sample_of_1_2(project, "clusters")
     rewrite(out, lambda results: results["calibration"][0]["bins"][0].update(upper=0.123))
+    rewrite(out, lambda results: results["calibration"][0]["curve"]["lower"].reverse())
     for changes, status in (([], 1), ([MethodChange("1.3.0", of="calibration")], 0)):
         monkeypatch.setattr(releases, "METHOD_CHANGES", changes)
         assert project.cli("verify", out).status == status

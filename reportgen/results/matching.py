@@ -75,7 +75,7 @@ class _Matcher:
         if stored == fresh:
             return
         stored_keys = set(releases.FIRST_OPTIONAL_KEYS.get(name, ())).union(*stored)
-        pairing = _pair(stored, fresh, stored_keys)
+        pairing = _pair(name, stored, fresh, stored_keys)
         for old, new in pairing.pairs:
             if change := self._difference(name, old, new, stored_keys):
                 yield f"{name} [{_title(old)}]: {change}"
@@ -139,8 +139,10 @@ def _without(value: Any, keys: frozenset[str]) -> Any:
     return {key: item if key in _KEYED_BY_USER else _without(item, keys) for key, item in kept.items()}
 
 
-def _pair(stored: list[Record], fresh: list[Record], stored_keys: set[str]) -> _PairedRecords:
+def _pair(name: str, stored: list[Record], fresh: list[Record], stored_keys: set[str]) -> _PairedRecords:
     keys = [key for key in _ADDRESS_KEYS if key in stored_keys]
+    if name == "calibration":  # its `curve` holds numbers, where that of other records is a name
+        keys = [key for key in keys if key != "curve"]
 
     def address(record: Record) -> str:
         return json.dumps([record.get(key) for key in keys], sort_keys=True)
