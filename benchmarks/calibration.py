@@ -14,14 +14,13 @@ from scipy.special import expit, ndtr
 
 from benchmarks import data, jobs, timing
 from reportgen.analysis.bands import Bands
-from reportgen.analysis.clusters import sum_by_cluster
-from reportgen.analysis.folds import average_over_folds
+from reportgen.analysis.estimates import metric_records
 from reportgen.analysis.miscalibration import CalibrationTests
-from reportgen.analysis.scorecard import Scorecard
 from reportgen.commands import steps
 from reportgen.data.storage.store import Store
 from reportgen.measure.measurer import Measurer
 from reportgen.measure.opening import open_inputs
+from reportgen.measure.sampling import ModelEstimates
 
 DATASETS, MOST_ROWS_IN_A_RUN = 2000, 2_000_000
 METRICS = ("mean_score", "observed_expected", "calibration_intercept", "calibration_slope")
@@ -93,7 +92,7 @@ def simulated_rows(setting: Setting, datasets: int, rows: int, rng: np.random.Ge
     return pa.table(columns).filter(label | (rng.random(len(row)) < 1 / 3))
 
 
-def cards(setting: Setting) -> Iterator[Scorecard]:
+def cards(setting: Setting) -> Iterator[ModelEstimates]:
     config = {"label": "y", "positive": 1, "models": {"m": "s"}, "thresholds": []}
     config["slices"] = [{"column": "dataset", "calibration": True}]
     for key, column, is_used in (
@@ -110,14 +109,9 @@ def cards(setting: Setting) -> Iterator[Scorecard]:
         loaded = steps.load(config, frames=["test"])
         table = simulated_rows(setting, min(in_a_run, DATASETS - start), rows, rng)
         with Store(loaded.document.folder, {"test": table}) as store:
-            measured = Measurer(loaded, open_inputs(loaded, store, None), chosen={}).measure("test")
+            measured, sampling = Measurer(loaded, open_inputs(loaded, store, None), chosen={}).measure("test")
         for segment in list(measured.slices)[1:]:
-            card = Scorecard(measured, segment, measured.lineup.models[0])
-            if measured.clusters:
-                sum_by_cluster(card)
-            if measured.folding:
-                average_over_folds(card, measured.folding)
-            yield card
+            yield sampling.estimate(measured, measured.lineup.models[0], segment)
 
 
 def coverage() -> timing.Rows:
@@ -126,7 +120,7 @@ def coverage() -> timing.Rows:
     for setting in SETTINGS:
         truth, covered, alone, together = true_values(setting), defaultdict(list), [], []
         for number, card in enumerate(cards(setting)):
-            for record in card.metric_records():
+            for record in metric_records(card):
                 if record.metric in METRICS:
                     holds = record.lower is not None and record.lower <= truth[record.metric] <= record.upper
                     covered[record.metric].append(holds)

@@ -18,13 +18,14 @@ from scipy.spatial.distance import cdist
 import reportgen
 from benchmarks import timing
 from benchmarks.coverage import METRICS, SEPARATION
+from reportgen.measure.sampling.folds import CrossValidated, corrected_t_test
 from reportgen.metrics.catalog import named
-from reportgen.stats.inference.cross_validated import CrossValidated, mean_of_folds
-from reportgen.stats.inference.intervals import Interval
+from reportgen.stats.inference.intervals import Confidence, Interval
+from reportgen.stats.inference.statistic import Statistic
 
 DATASETS, PREVALENCE = 2000, 0.3
 TRUTH_FITS, NEW_CASES = 1000, 2000
-SAMPLING = CrossValidated(level=0.95, resamples=1, seed=0)
+CONFIDENCE = Confidence(level=0.95, resamples=1, seed=0)
 
 Array = np.ndarray
 # From features, labels and which cases each fit is trained on (fits, cases), to the scores of (fits, tested, features).
@@ -130,10 +131,14 @@ def judge(setting: Setting, label: Array, scores: dict[str, Array]) -> Iterator[
     for metric in METRICS:
         if any(np.isnan(own[metric]).any() for own in values.values()):
             continue
-        span = named(metric).span
-        means = {model: mean_of_folds(own[metric], 1 / (setting.folds - 1)) for model, own in values.items()}
-        better, twin = (SAMPLING.test(means[model], means["baseline"], span) for model in ("better", "twin"))
-        yield metric, Judged(SAMPLING.interval(means["baseline"], span), better.interval, twin.p_value)
+        span, ratio, means = named(metric).span, 1 / (setting.folds - 1), {}
+        for model, own in values.items():
+            mean = Statistic(float(own[metric].mean()))
+            means[model] = CrossValidated(CONFIDENCE).mean_of_folds(mean, own[metric], ratio, span)
+        better, twin = (
+            corrected_t_test(CONFIDENCE, means[model], means["baseline"], ratio, span) for model in ("better", "twin")
+        )
+        yield metric, Judged(means["baseline"].interval, better.interval, twin.p_value)
 
 
 def require_agreement(setting: Setting, label: Array, scores: dict[str, Array]) -> None:

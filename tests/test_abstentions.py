@@ -108,7 +108,7 @@ def test_the_influence_of_every_cell_is_the_slope_of_the_value(task, classes, ab
         matrix = ConfusionMatrix(cells, 0.5, ErrorCosts(1, 3), binary=task.positive is not None)
         found = {}
         for metric in metrics:
-            found |= task.matrix_estimates(metric, matrix)
+            found |= task.matrix_statistics(metric, task.averages(metric), matrix)
         return found
 
     before, checked = estimates(mass), set()

@@ -324,3 +324,18 @@ def test_clusters_that_agree_by_chance_do_not_make_a_rate_certain():
     accuracy = evaluate(frame, cluster="patient").metric("accuracy")
     as_independent = stats.binomtest(129, 180).proportion_ci(method="wilson")
     assert accuracy["lower"] < as_independent.low and accuracy["upper"] > as_independent.high
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_rounding_error_does_not_count_a_cluster_as_one_in_which_models_differ(seed):
+    """The second model's precision is 1, so its influences are rounding error."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame({"y": [1, 0, 0, 1, 1, 0, 0, 1], "c": np.arange(8) // 2, "w": rng.lognormal(0, 0.6, 8)})
+    frame = frame.assign(a=[0, 0, 1, 1, 0, 0, 0, 1], b=[1, 0, 0, 1, 1, 0, 0, 1])
+    settings = {"weight": "w", "cluster": "c", "models": {name: {"prediction": name} for name in "ab"}}
+    p_values = [
+        evaluate(rows, **settings).one("comparisons", metric="precision")["p_value"]
+        for rows in (frame, frame.assign(w=frame.w * 3), frame.assign(w=frame.w / 7))
+    ]
+    # They differ in three clusters of four, so the test is Student's t alone, whatever the unit of the weights.
+    assert p_values == pytest.approx([p_values[0]] * 3)

@@ -8,8 +8,10 @@ from support import assert_close, evaluate, sample
 from test_clusters import hc2_error, patients
 from test_multilabel import TWO, tagged
 
-from reportgen.stats.inference.cross_validated import CrossValidated, mean_of_folds
-from reportgen.stats.inference.estimate import Span
+from reportgen.measure.sampling import Estimate
+from reportgen.measure.sampling.folds import corrected_t_test
+from reportgen.stats.inference.intervals import Confidence
+from reportgen.stats.inference.statistic import Span, Statistic
 
 COSTS = {"fp": 5, "fn": "amount"}
 MODELS = {"m": "s", "other": "t"}
@@ -152,5 +154,8 @@ def test_a_handful_of_cases_is_no_proof_of_a_lower_cost(misses, is_proof, depend
 
 def test_costs_that_differ_by_rounding_error_are_not_tested_over_folds():
     costs = np.array([3e4, 5e4, 4e4])
-    ours, theirs = (mean_of_folds(values, 0.5) for values in (costs, costs * (1 + np.array([2e-16, 4e-16, 4e-16]))))
-    assert CrossValidated(0.95, 0, 0).test(ours, theirs, Span(0, np.inf)).p_value is None
+    ours, theirs = (
+        Estimate(Statistic(values.mean()), variance=values.var(), by_fold=values)
+        for values in (costs, costs * (1 + np.array([2e-16, 4e-16, 4e-16])))
+    )
+    assert corrected_t_test(Confidence(0.95, 0, 0), ours, theirs, 0.5, Span(0, np.inf)).p_value is None

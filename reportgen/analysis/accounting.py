@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Mapping
 
-from reportgen.analysis.cluster_sizes import cluster_findings, cluster_summary
+from reportgen.analysis.cluster_sizes import cluster_findings
 from reportgen.analysis.fold_findings import of_the_split
 from reportgen.data.batches import BatchReader
 from reportgen.data.census import Census
@@ -11,6 +11,7 @@ from reportgen.data.repeats import Repeats
 from reportgen.data.storage.store import Origin
 from reportgen.data.summary import merged_spellings, name_slices
 from reportgen.measure.measurements import Measurements
+from reportgen.measure.sampling import Sampling
 from reportgen.results.records import DatasetSummary, Evaluation, Finding, FoldSummary, MergedSpelling, SliceSize
 from reportgen.stats.batch import Segment
 from reportgen.words.message import Message
@@ -19,16 +20,15 @@ from reportgen.words.text import is_number, tidy
 _NOT_ROWS = ("readme", "license", ".md", ".pdf", ".html", ".png", ".yaml", ".yml", ".log", ".crc", ".md5", ".sha256")
 
 
-def account(results: Evaluation, measured: Measurements, reader: BatchReader, origins: list[Origin]) -> None:
+def account(
+    results: Evaluation, measured: Measurements, sampling: Sampling, reader: BatchReader, origins: list[Origin]
+) -> None:
     """Adds the dataset's summary to `results`, and the findings about its rows."""
     measured.census.merge(reader.table.strays)
     summary = _summary(measured, reader)
     results.datasets.append(summary)
-    if measured.clusters:
-        summary.clusters = cluster_summary(measured, str(reader.table.layout.cluster))
-        if not summary.labelled:
-            summary.clusters.holding = [0 for _ in summary.classes]
-            summary.clusters.effective_holding = [0.0 for _ in summary.classes]
+    summary.clusters = sampling.cluster_summary(measured, str(reader.table.layout.cluster))
+    if summary.clusters:
         results.findings += cluster_findings(summary.clusters, measured)
     results.findings += of_the_split(measured, reader.table.layout)
     warnings = [*_row_warnings(summary, measured.census, reader), *_file_warnings(results, summary.name, origins)]

@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from reportgen.analysis.card import Card
 from reportgen.analysis.predicted_rates import matters, rate_test
 from reportgen.measure.measurements import Measurements
+from reportgen.measure.sampling import ModelEstimates
 from reportgen.metrics.calibration import LOGIT_SUMS, OBSERVED_EXPECTED
 from reportgen.results.records import Band, Finding
 from reportgen.stats.batch import Segment
-from reportgen.stats.inference.clustered import Clustered
 from reportgen.stats.inference.intervals import Interval, wilson
 from reportgen.stats.inference.paired import holm
 from reportgen.stats.inference.predicted_rate import RateTest
@@ -26,18 +25,17 @@ class Bands:
         self._records: list[Band] = []
         self._judged: list[tuple[Band, RateTest]] = []
 
-    def add(self, card: Card) -> None:
+    def add(self, card: ModelEstimates) -> None:
         measured, segment = card.measured, card.segment
         if segment is None or segment[0] not in measured.plan.banded:
             return
         if OBSERVED_EXPECTED.sums_name not in card.evidence.sums:
             return
         test = rate_test(card, as_one_band=True)
-        untested = _obstacle(card)
-        sampling = measured.plan.sampling
+        untested, confidence = card.sampling.why_no_rate_test(card), card.plan.confidence
         interval = Interval()
-        if sampling and not untested:
-            interval = wilson(test.observed, 0.0, test.trials, sampling.reach(test.degrees))
+        if confidence and not untested:
+            interval = wilson(test.observed, 0.0, test.trials, confidence.critical_value(test.degrees))
         band = Band(
             dataset=measured.dataset,
             model=card.model.name,
@@ -66,15 +64,6 @@ class Bands:
             if adjusted < _ALPHA and matters(test):
                 band.prediction = "too_low" if test.observed > test.predicted else "too_high"
         return self._records
-
-
-def _obstacle(card: Card) -> Message | None:
-    measured = card.measured
-    if measured.clusters:
-        return Message("band_in_one_cluster") if measured.clusters[card.segment].clusters < 2 else None
-    if isinstance(measured.plan.samplings.get(measured.dataset), Clustered):
-        return Message("clusters_not_counted")
-    return None
 
 
 def follows_the_scores(measured: Measurements, slicing: int) -> bool:

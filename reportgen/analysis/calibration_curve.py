@@ -1,12 +1,9 @@
 """The smooth calibration curve of one model on a whole dataset."""
 
-import math
-
 import numpy as np
 
-from reportgen.analysis.card import Card
-from reportgen.metrics.calibration import INTERCEPT, LOGIT_SUMS, SLOPE
-from reportgen.metrics.metric import Key
+from reportgen.measure.sampling import ModelEstimates
+from reportgen.metrics.calibration import LOGIT_SUMS, SLOPE
 from reportgen.results.records import SmoothCurve
 from reportgen.stats.arrays import Floats
 from reportgen.stats.logistic.spline import Balanced, fit_spline
@@ -20,10 +17,10 @@ _MOST_GROUPS = 10
 _CASES_IN_A_GROUP = 5  # of the rarer class, for each group
 
 
-def smooth_curve(card: Card) -> SmoothCurve | None:
+def smooth_curve(card: ModelEstimates) -> SmoothCurve | None:
     """None where there is no slope either."""
     sums: LogitSums | None = card.evidence.sums.get(LOGIT_SUMS)
-    if sums is None or SLOPE.estimate(sums, card.labels).undefined:
+    if sums is None or SLOPE.statistic(sums, card.labels).undefined:
         return None
     points, rarer_cases = sums.for_fit().points(), float(card.measured.cases(None).min())
     balanced = Balanced(points)
@@ -33,7 +30,7 @@ def smooth_curve(card: Card) -> SmoothCurve | None:
         return None
     logits = np.linspace(low, high, _STEPS + 1)
     fitted, errors = spline.at(logits)
-    reach = _reach(card, sums)
+    reach = card.sampling.curve_critical_value(card)
     predicted, observed = balanced.groups(int(np.clip(rarer_cases // _CASES_IN_A_GROUP, 3, _MOST_GROUPS)))
     return SmoothCurve(
         knots=len(spline.knots),
@@ -44,27 +41,6 @@ def smooth_curve(card: Card) -> SmoothCurve | None:
         groups_predicted=predicted.round(8).tolist(),
         groups_observed=observed.round(8).tolist(),
     )
-
-
-def _reach(card: Card, sums: LogitSums) -> float | None:
-    """How many standard errors of independent rows the band reaches. None if there is no band.
-
-    Clusters and folds widen it as much as they widen the interval of the intercept or of the slope.
-    """
-    measured, sampling = card.measured, card.measured.plan.sampling
-    if sampling is None:
-        return None
-    reach = sampling.z * math.sqrt(measured.repeats)
-    if not (measured.clusters or measured.folding):
-        return reach
-    for metric in (INTERCEPT, SLOPE):
-        scatter = card.overall[Key(metric.name)].scatter
-        of_rows = metric.estimate(sums, card.labels).scatter
-        variance = sampling.variance(scatter)
-        if not (scatter and variance and of_rows and sum(of_rows.sums)):
-            return None
-        reach = max(reach, sampling.reach(scatter.degrees) * math.sqrt(variance / sum(of_rows.sums)))
-    return reach
 
 
 def _probabilities(logits: Floats) -> list[float]:

@@ -2,41 +2,11 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
-from reportgen.measure.measurements import Measurements, TagMeasurements
+from reportgen.measure.measurements import Measurements
 from reportgen.results.records import ClusterSummary, Finding
-from reportgen.stats.clusters.table import ClusterTable
-from reportgen.tasks.binary import POSITIVE
 from reportgen.words.message import Message
 
 FEW_CLUSTERS = 20
-
-
-def cluster_summary(measured: Measurements, column: str) -> ClusterSummary:
-    table = measured.clusters[None]
-    if isinstance(measured, TagMeasurements):
-        by_class = [_sizes(tag.clusters[None], POSITIVE) for tag in measured.tags]
-    else:
-        by_class = [_sizes(table, klass) for klass in range(len(measured.classes))]
-    return ClusterSummary(
-        column=column,
-        count=table.clusters,
-        effective=effective_clusters(table),
-        holding=[count for count, _ in by_class],
-        effective_holding=[effective for _, effective in by_class],
-    )
-
-
-def effective_clusters(table: ClusterTable) -> float:
-    return float(table.correction(np.zeros(len(table.columns), np.intp)).effective[0])
-
-
-def _sizes(table: ClusterTable, klass: int) -> tuple[int, float]:
-    if klass not in table.columns:
-        return 0, 0.0
-    correction = table.correction(table.columns)
-    return int(correction.clusters[klass]), float(correction.effective[klass])
 
 
 def cluster_findings(summary: ClusterSummary, measured: Measurements) -> Iterator[Finding]:
@@ -49,7 +19,7 @@ def cluster_findings(summary: ClusterSummary, measured: Measurements) -> Iterato
     if not thin:
         return
     if measured.plan.task.positive is None:
-        code = "few_clusters_of_tags" if isinstance(measured, TagMeasurements) else "few_clusters_of_classes"
+        code = "few_clusters_of_tags" if measured.tags else "few_clusters_of_classes"
         message = Message(code, least=FEW_CLUSTERS, names=[name for name, _, _ in thin])
     else:
         name, count, effective = min(thin, key=lambda size: round(size[2], 9))

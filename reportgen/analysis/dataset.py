@@ -1,109 +1,78 @@
 """The order of the analyses of one dataset."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from reportgen.analysis import comparisons, findings, fold_findings, gaps, profiles, ranking, tags
-from reportgen.analysis.card import Card
-from reportgen.analysis.clusters import sum_by_cluster
-from reportgen.analysis.folds import average_over_folds, fold_records
+from reportgen.analysis.estimates import fold_records, matrix_records, metric_records
 from reportgen.analysis.miscalibration import CalibrationTests
 from reportgen.analysis.prevalences import restated_rates
-from reportgen.analysis.scorecard import Scorecard
-from reportgen.analysis.tags import TagCard
 from reportgen.analysis.weak_slices import WeakSlices
-from reportgen.measure.measurements import Measurements, TagMeasurements
-from reportgen.results.records import Comparison, Evaluation, FoldRecord, MetricRecord, SliceSize
-from reportgen.stats.batch import Segment
+from reportgen.measure.measurements import Measurements
+from reportgen.measure.sampling import ModelEstimates, Sampling
+from reportgen.results.records import Comparison, Evaluation, MetricRecord, SliceSize
 
 
-@dataclass
-class _Records:
-    metrics: list[MetricRecord] = field(default_factory=list)
-    comparisons: list[Comparison] = field(default_factory=list)
-    folds: list[FoldRecord] = field(default_factory=list)
-
-    def add(self, cards: Sequence[Card]) -> None:
-        """Of all the models on one segment."""
-        baseline = next((card for card in cards if card.model.name == card.measured.plan.baseline), None)
-        for card in cards:
-            if card.measured.clusters:
-                sum_by_cluster(card)
-            if card.measured.folding:
-                average_over_folds(card, card.measured.folding)
-        for card in cards:
-            self.metrics += card.metric_records()
-            if card.measured.folding and card.segment is None:
-                self.folds += fold_records(card)
-            if baseline and card is not baseline:
-                self.comparisons += comparisons.compare(card, baseline)
-
-
-def analyse(results: Evaluation, measured: Measurements, weak: WeakSlices, calibration: CalibrationTests) -> None:
+def analyse(
+    results: Evaluation, measured: Measurements, sampling: Sampling, weak: WeakSlices, calibration: CalibrationTests
+) -> None:
     """Adds the dataset's records to `results`, and its tests to those that are judged over the whole report."""
-    records = _Records()
+    plan = measured.plan
+    metrics: list[MetricRecord] = []
+    compared: list[Comparison] = []
     for segment in measured.slices:
-        if isinstance(measured, TagMeasurements):
-            cards = _analyse_tags(results, records, measured, segment, calibration)
-        else:
-            cards = _analyse_classes(results, records, measured, segment)
-            calibration.add(cards)
+        estimates = []  # of each model: over the whole task, and then on each tag
+        for part in (measured, *measured.tags):
+            of_models = [sampling.estimate(part, model, segment) for model in part.lineup.models]
+            estimates.append(of_models)
+            for card in of_models:
+                metrics += metric_records(card)
+            compared += comparisons.against_baseline(of_models)
+        cards, *of_tags = estimates
+        if segment is None:
+            results.distributions += profiles.distributions(cards)
+        if not plan.labelled:
+            continue
+        for of_models in estimates:
+            calibration.add(of_models)
         for card in cards:
             weak.add(card)
+            if not of_tags:
+                results.matrices += matrix_records(card)
         if segment is None:
-            ranking.add_ranking(results, cards, records.metrics)
-    metrics, compared = records.metrics, records.comparisons
+            _analyse_whole(results, cards, of_tags)
+            ranking.add_ranking(results, cards, metrics)
+
     comparisons.adjust(compared)
     sizes = _slice_sizes(measured, is_weighted=results.config.dataset(measured.dataset).weight is not None)
     results.metrics += metrics
-    results.at_prevalence += restated_rates(measured.plan, metrics)
+    results.at_prevalence += restated_rates(plan, metrics)
     results.comparisons += compared
-    results.folds += records.folds
     results.slices += sizes
-    results.gaps += gaps.gaps(measured.plan, metrics, sizes)
-    results.findings += fold_findings.of_undefined_means(measured, metrics)
-    results.findings += findings.of_approximations(measured, metrics)
-    results.findings += (
-        tags.rare_tags(measured) if isinstance(measured, TagMeasurements) else findings.of_labels(measured)
-    )
+    results.gaps += gaps.gaps(plan, metrics, sizes)
+    if plan.labelled:
+        results.findings += fold_findings.of_undefined_means(measured, metrics)
+        results.findings += findings.of_approximations(measured, metrics)
+        results.findings += tags.rare_tags(measured) if measured.tags else findings.of_labels(measured)
 
 
-def _scorecards(measured: Measurements, segment: Segment) -> list[Scorecard]:
-    return [Scorecard(measured, segment, model) for model in measured.lineup.models]
-
-
-def _analyse_classes(
-    results: Evaluation, records: _Records, measured: Measurements, segment: Segment
-) -> Sequence[Card]:
-    cards = _scorecards(measured, segment)
-    records.add(cards)
-    for card in cards:
-        results.matrices += card.matrix_records()
-    if segment is None:
-        for card in cards:
+def _analyse_whole(
+    results: Evaluation, cards: Sequence[ModelEstimates], of_tags: Sequence[Sequence[ModelEstimates]]
+) -> None:
+    """Adds what is recorded of a whole dataset, but not of its slices."""
+    for of_models in (cards, *of_tags):
+        for card in of_models:
+            results.folds += fold_records(card)
+    for position, card in enumerate(cards):
+        if of_tags:
+            tags.analyse_the_whole(results, card, [of_models[position] for of_models in of_tags])
+        else:
             profiles.add_profiles(results, card)
             results.findings += findings.of_model(card)
-        results.dominance += comparisons.dominance(cards)
-    return cards
-
-
-def _analyse_tags(
-    results: Evaluation, records: _Records, measured: TagMeasurements, segment: Segment, calibration: CalibrationTests
-) -> Sequence[Card]:
-    cards = [TagCard(measured, segment, model) for model in measured.lineup.models]
-    of_tags = [_scorecards(tag, segment) for tag in measured.tags]
-    records.add(cards)
-    for of_models in of_tags:
-        records.add(of_models)
-        calibration.add(of_models)
-    if segment is None:
-        for position, card in enumerate(cards):
-            tags.analyse_the_whole(results, card, [of_models[position] for of_models in of_tags])
-    return cards
+    results.dominance += comparisons.dominance(cards)
 
 
 def _slice_sizes(measured: Measurements, *, is_weighted: bool) -> list[SliceSize]:
-    positive = measured.plan.task.positive
+    positive = measured.plan.task.positive if measured.plan.labelled else None
     sizes = []
     for segment, names in measured.slices.items():
         if segment is None:

@@ -2,20 +2,31 @@
 
 import math
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 
-from reportgen.analysis.card import Card
-from reportgen.analysis.scorecard import Scorecard
 from reportgen.measure.measurements import Measurements
+from reportgen.measure.sampling import Estimate, ModelEstimates
 from reportgen.metrics.metric import Key
 from reportgen.results.records import Finding, MetricRecord
 from reportgen.stats.arrays import ROUNDING
-from reportgen.stats.inference.estimate import Estimate
 from reportgen.words.message import Message
 
 FEW_CASES = 30
 _MANY_TIES = 0.01  # share of the cases; so many can move accuracy by a point
+
+
+def model_finding(
+    card: ModelEstimates, message: Message, level: Literal["warning", "note"] = "warning", code: str | None = None
+) -> Finding:
+    dataset, model = card.measured.dataset, card.model.name
+    return Finding(code=code or message.code, dataset=dataset, model=model, level=level, message=message)
+
+
+def makes_no_error(card: ModelEstimates, metric: str) -> bool:
+    """Whether a rate of errors is 0 at some operating point."""
+    return any(card.at[point.name][Key(metric)].value == 0 for point in card.model.points)
 
 
 def of_labels(measured: Measurements) -> Iterator[Finding]:
@@ -48,12 +59,12 @@ def of_approximations(measured: Measurements, metrics: list[MetricRecord]) -> It
         yield Finding(code=message.code, dataset=measured.dataset, model=model, message=message)
 
 
-def of_model(card: Scorecard) -> Iterator[Finding]:
+def of_model(card: ModelEstimates) -> Iterator[Finding]:
     for find in (_majority, _chance, _perfection, _thresholds, _prediction_column, _ties, _clipping):
         yield from find(card)
 
 
-def _majority(card: Scorecard) -> Iterator[Finding]:
+def _majority(card: ModelEstimates) -> Iterator[Finding]:
     majority = card.overall[Key("majority_accuracy")].value
     accuracies = {
         point.name: card.at[point.name][Key("accuracy")].value for point in card.model.points if point.defined
@@ -61,64 +72,64 @@ def _majority(card: Scorecard) -> Iterator[Finding]:
     poor = {point: share for point, share in accuracies.items() if share <= majority + ROUNDING}
     if not poor:
         return
-    if len(card.at) > 1:
+    if len(card.model.points) > 1:
         shown = [Message("share_at", share=share, point=point) for point, share in poor.items()]
     else:
         shown = [Message("share", share=share) for share in poor.values()]
     message = Message("no_better_than_majority", model=card.model.name, accuracies=shown, majority=majority)
-    yield card.finding(message, "warning" if len(poor) == len(accuracies) else "note")
+    yield model_finding(card, message, "warning" if len(poor) == len(accuracies) else "note")
 
 
-def _usual_auc(card: Scorecard) -> Estimate | None:
-    plan = card.measured.plan
+def _usual_auc(card: ModelEstimates) -> Estimate | None:
+    plan = card.plan
     return card.overall.get(Key("roc_auc", average=plan.task.usual_average(plan.metrics["roc_auc"])))
 
 
-def _chance(card: Scorecard) -> Iterator[Finding]:
+def _chance(card: ModelEstimates) -> Iterator[Finding]:
     auc = _usual_auc(card)
     if auc and auc.value < 0.5 - ROUNDING:
-        wording = "classes_worse_than_chance" if card.measured.plan.task.positive is None else "worse_than_chance"
-        yield card.finding(Message(wording, model=card.model.name, auc=auc.value), code="worse_than_chance")
+        wording = "classes_worse_than_chance" if card.plan.task.positive is None else "worse_than_chance"
+        yield model_finding(card, Message(wording, model=card.model.name, auc=auc.value), code="worse_than_chance")
 
 
-def of_rules_chosen_here(card: Card) -> Iterator[Finding]:
-    plan, model = card.measured.plan, card.model
+def of_rules_chosen_here(card: ModelEstimates) -> Iterator[Finding]:
+    plan, model = card.plan, card.model
     here = plan.rules_chosen_on(card.measured.dataset, model.name)
     if chosen := [point.name for point in model.points if point.name in here and point.defined]:
         message = Message("threshold_chosen_here", model=model.name, rules=chosen)
-        yield card.finding(message, "warning" if len(plan.datasets) == 1 else "note")
+        yield model_finding(card, message, "warning" if len(plan.datasets) == 1 else "note")
 
 
-def _thresholds(card: Scorecard) -> Iterator[Finding]:
+def _thresholds(card: ModelEstimates) -> Iterator[Finding]:
     yield from of_rules_chosen_here(card)
     model = card.model
-    here = card.measured.plan.rules_chosen_on(card.measured.dataset, model.name)
+    here = card.plan.rules_chosen_on(card.measured.dataset, model.name)
     if unmet := [point.name for point in model.points if point.name in here and not point.defined]:
-        yield card.finding(Message("threshold_undefined", model=model.name, rules=unmet))
+        yield model_finding(card, Message("threshold_undefined", model=model.name, rules=unmet))
 
 
-def _prediction_column(card: Scorecard) -> Iterator[Finding]:
+def _prediction_column(card: ModelEstimates) -> Iterator[Finding]:
     if card.evidence.overlap.found:
-        yield card.finding(Message("score_prediction_mismatch", model=card.model.name))
+        yield model_finding(card, Message("score_prediction_mismatch", model=card.model.name))
 
 
-def _clipping(card: Scorecard) -> Iterator[Finding]:
+def _clipping(card: ModelEstimates) -> Iterator[Finding]:
     if cases := math.ceil(card.evidence.clipped_cases / card.measured.repeats):
-        yield card.finding(Message("log_loss_clipped", model=card.model.name, count=cases), "note")
+        yield model_finding(card, Message("log_loss_clipped", model=card.model.name, count=cases), "note")
 
 
-def _perfection(card: Scorecard) -> Iterator[Finding]:
+def _perfection(card: ModelEstimates) -> Iterator[Finding]:
     if np.count_nonzero(card.labels.cases) < 2:
         return
     model, cases = card.model.name, card.size
     auc = _usual_auc(card)
-    if any(estimates[Key("error_rate")].value == 0 for estimates in card.at.values()):
-        yield card.finding(Message("makes_no_error", model=model, count=cases), code="perfect_model")
-    elif auc and auc.value >= 1 - ROUNDING and not auc.error_bound:
-        yield card.finding(Message("ranks_perfectly", model=model, count=cases), code="perfect_model")
+    if makes_no_error(card, "error_rate"):
+        yield model_finding(card, Message("makes_no_error", model=model, count=cases), code="perfect_model")
+    elif auc and auc.value >= 1 - ROUNDING and not auc.statistic.error_bound:
+        yield model_finding(card, Message("ranks_perfectly", model=model, count=cases), code="perfect_model")
 
 
-def _ties(card: Scorecard) -> Iterator[Finding]:
+def _ties(card: ModelEstimates) -> Iterator[Finding]:
     share = card.evidence.tied_cases / float(card.labels.cases.sum())
     if share >= _MANY_TIES:
-        yield card.finding(Message("ties_decide", model=card.model.name, share=share))
+        yield model_finding(card, Message("ties_decide", model=card.model.name, share=share))

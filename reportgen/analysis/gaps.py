@@ -11,7 +11,7 @@ from reportgen.config.fields import EQUALIZED_ODDS
 from reportgen.measure.plan import Plan
 from reportgen.results.records import Address, Gap, MetricRecord, SliceSize
 from reportgen.stats.arrays import ROUNDING, Floats
-from reportgen.stats.inference.estimate import Span
+from reportgen.stats.inference.statistic import Span
 from reportgen.words.message import Message
 
 
@@ -67,8 +67,8 @@ def _gap(key: GapKey, slices: list[MetricRecord], plan: Plan) -> Gap:
     if error := max(record.error_bound or 0 for record in slices):
         gap.difference_error_bound = 2 * error
         gap.ratio_error_bound = 2 * error / (highest.value - error) if highest.value > 3 * error else 1.0
-    if plan.sampling and all(record.lower is not None for record in slices):
-        by_degrees = {df: plan.sampling.widening(len(slices), df) for df in {record.df for record in slices}}
+    if plan.confidence and all(record.lower is not None for record in slices):
+        by_degrees = {df: plan.confidence.bonferroni_factor(len(slices), df) for df in {record.df for record in slices}}
         _add_limits(gap, slices, np.array([by_degrees[record.df] for record in slices]), plan.metrics[gap.metric].span)
     return gap
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from reportgen.analysis.bands import Bands, band_findings
-from reportgen.analysis.card import Card
 from reportgen.analysis.predicted_rates import matters, rate_test
+from reportgen.measure.sampling import ModelEstimates
 from reportgen.metrics.calibration import LOGIT_SUMS, SLOPE
 from reportgen.metrics.metric import Key
 from reportgen.results.records import Evaluation, Finding
@@ -53,7 +53,7 @@ class CalibrationTests:
         self._errors: dict[_Subject, list[_Error]] = defaultdict(list)
         self._bands = Bands()
 
-    def add(self, cards: Iterable[Card]) -> None:
+    def add(self, cards: Iterable[ModelEstimates]) -> None:
         for card in cards:
             if card.segment is None:
                 self.add_whole(card)
@@ -65,9 +65,9 @@ class CalibrationTests:
         results.findings += self.findings()
         results.findings += band_findings(results.bands)
 
-    def add_whole(self, card: Card) -> None:
+    def add_whole(self, card: ModelEstimates) -> None:
         measured = card.measured
-        if measured.plan.sampling is None or LOGIT_SUMS not in card.evidence.sums or not card.labels.cases.all():
+        if card.plan.confidence is None or LOGIT_SUMS not in card.evidence.sums or not card.labels.cases.all():
             return
         tag = measured.lineup.tag.name if measured.lineup.tag else None
         tests = [_level(card), _spread(card), *_certainty(card)]
@@ -83,7 +83,7 @@ class CalibrationTests:
                 yield Finding(code=message.code, dataset=dataset, model=model, message=message)
 
 
-def _level(card: Card) -> tuple[float, Message] | None:
+def _level(card: ModelEstimates) -> tuple[float, Message] | None:
     test = rate_test(card, as_one_band=False)
     if not matters(test):
         return None
@@ -91,11 +91,9 @@ def _level(card: Card) -> tuple[float, Message] | None:
     return test.likelihood_ratio(), Message(code, predicted=test.predicted, observed=test.observed)
 
 
-def _spread(card: Card) -> tuple[float, Message] | None:
-    slope, sampling = card.overall[Key(SLOPE.name)], card.measured.plan.sampling
-    assert sampling
-    variance = sampling.variance(slope.scatter)
-    if not (variance and slope.scatter) or card.measured.cases(card.segment).min() < _CASES_FOR_SLOPE:
+def _spread(card: ModelEstimates) -> tuple[float, Message] | None:
+    slope = card.overall[Key(SLOPE.name)]
+    if not slope.variance or card.measured.cases(card.segment).min() < _CASES_FOR_SLOPE:
         return None
     sums: LogitSums = card.evidence.sums[LOGIT_SUMS].for_fit()
     is_near_one = 1 / _SMALLEST_FACTOR <= slope.value <= _SMALLEST_FACTOR
@@ -107,11 +105,11 @@ def _spread(card: Card) -> tuple[float, Message] | None:
         code = "too_extreme"
     else:
         code = "not_rising"
-    p_value = two_sided_p((slope.value - 1) / math.sqrt(variance), slope.scatter.degrees)
+    p_value = two_sided_p((slope.value - 1) / math.sqrt(slope.variance), slope.df)
     return p_value, Message(code, slope=slope.value)
 
 
-def _certainty(card: Card) -> Iterator[tuple[float, Message]]:
+def _certainty(card: ModelEstimates) -> Iterator[tuple[float, Message]]:
     """Whether probabilities of 0, or of 1, are wrong more often than rounding explains."""
     sums: LogitSums = card.evidence.sums[LOGIT_SUMS]
     for errors in sums.certain_errors():

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from reportgen.metrics.formulas import Formula
 from reportgen.metrics.probability import ECE
 from reportgen.results.records import Address, Evaluation, MetricRecord, Movement
-from reportgen.stats.inference.estimate import WILSON
 from reportgen.stats.inference.intervals import two_sided_p, z_score
 from reportgen.stats.inference.paired import holm
+from reportgen.stats.inference.statistic import WILSON
 from reportgen.stats.inference.unpaired import Rate, fisher_p, trials_of_wilson
 
 # Below this many cases of a class, the far tail of a normal approximation cannot be trusted.

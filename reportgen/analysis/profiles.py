@@ -1,15 +1,15 @@
 """What the plots show of one model on a whole dataset: curves, sweeps, distributions, gains and calibration."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from reportgen.analysis import sweeps
 from reportgen.analysis.calibration_curve import smooth_curve
-from reportgen.analysis.clusters import observed_by_cluster
-from reportgen.analysis.folds import each_case_once, observed_by_fold
-from reportgen.analysis.scorecard import Scorecard
+from reportgen.measure.folding import Folding
+from reportgen.measure.sampling import Independent, ModelEstimates
 from reportgen.metrics.calibration import LOGIT_SUMS
 from reportgen.metrics.metric import Key
 from reportgen.metrics.mixtures import OneVsRest
@@ -17,8 +17,8 @@ from reportgen.metrics.probability import ECE
 from reportgen.results import records
 from reportgen.stats.arrays import Floats
 from reportgen.stats.calibration import BINS, CalibrationBins
-from reportgen.stats.inference.estimate import CertainCounts, Span, proportion
-from reportgen.stats.inference.intervals import Interval
+from reportgen.stats.extremes import Mistake
+from reportgen.stats.inference.statistic import CertainCounts, proportion
 from reportgen.stats.matrix.confusion import UNPRICED, Confusion
 from reportgen.stats.ranking.curves import drawn_curves
 from reportgen.stats.ranking.ranking import Ranking
@@ -27,7 +27,7 @@ _CLASSES_WITH_CURVES = 30
 _CASES_FOR_FINE_BINS = 2000
 
 
-def add_profiles(results: records.Evaluation, card: Scorecard) -> None:
+def add_profiles(results: records.Evaluation, card: ModelEstimates) -> None:
     scale = card.model.scale
     if scale is None:
         return
@@ -35,18 +35,37 @@ def add_profiles(results: records.Evaluation, card: Scorecard) -> None:
     results.worst_errors += worst_errors(card)
     if reliability := calibration(card):
         results.calibration.append(reliability)
-    if card.task.positive is not None:
-        ranking = card.rankings[OneVsRest(card.task.positive)]
+    if card.plan.task.positive is not None:
+        ranking = card.rankings[OneVsRest(card.plan.task.positive)]
         results.sweeps.append(sweeps.along_the_grid(card, scale))
         results.stops.append(sweeps.at_the_stops(card, scale))
-        results.distributions.append(distribution(card))
         results.gains += _gains(card, ranking)
-    elif reliability:
-        results.distributions.append(_confidence(card, card.evidence.sums[ECE.name]))
 
 
-def curves(card: Scorecard) -> Iterator[records.Curve]:
-    plan = card.measured.plan
+def pooled_tags(card: ModelEstimates) -> ModelEstimates:
+    """A multilabel model on every pair of a case and a tag. Those pairs share rows, so they get no intervals."""
+    assert card.measured.pooled
+    return Independent(None).estimate(card.measured.pooled, replace(card.model, points=()), None)
+
+
+def distributions(cards: Iterable[ModelEstimates]) -> Iterator[records.Distribution]:
+    """The distribution of each model's scores. Without labels it has no histogram by class."""
+    for card in cards:
+        if card.model.scale is None:
+            continue
+        if card.measured.tags:
+            found = replace(_distribution(pooled_tags(card)), effective_cases=card.effective_cases)
+        elif card.plan.task.positive is not None:
+            found = _distribution(card)
+        elif ECE.name in card.evidence.sums:
+            found = _confidence(card, card.evidence.sums[ECE.name])
+        else:
+            continue
+        yield found if card.plan.labelled else replace(found, edges=[], positives=[], negatives=[])
+
+
+def curves(card: ModelEstimates) -> Iterator[records.Curve]:
+    plan = card.plan
     in_keys = plan.task.classes_in_keys(plan.class_count)
     classes = [klass for klass in in_keys if card.rankings[OneVsRest(klass)].positives]
     if len(classes) > _CLASSES_WITH_CURVES:
@@ -63,15 +82,15 @@ def curves(card: Scorecard) -> Iterator[records.Curve]:
             )
 
 
-def _auc_or_zero(card: Scorecard, klass: int) -> float:
+def _auc_or_zero(card: ModelEstimates, klass: int) -> float:
     """A class that some fold lacks has a curve, but no mean over the folds."""
     auc = card.overall[Key("roc_auc", klass)]
     return 0.0 if auc.undefined else auc.value
 
 
-def distribution(card: Scorecard) -> records.Distribution:
+def _distribution(card: ModelEstimates) -> records.Distribution:
     assert card.model.scale
-    ranking, scale = card.rankings[OneVsRest(card.task.positive)], card.model.scale
+    ranking, scale = card.rankings[OneVsRest(card.plan.task.positive)], card.model.scale
 
     def at(thresholds: Floats) -> Confusion:
         index = ranking.index_of(scale.cuts(thresholds))
@@ -97,7 +116,7 @@ def distribution(card: Scorecard) -> records.Distribution:
     )
 
 
-def _confidence(card: Scorecard, bins: CalibrationBins) -> records.Distribution:
+def _confidence(card: ModelEstimates, bins: CalibrationBins) -> records.Distribution:
     """Of the top class's probability. Here a positive is a case on which that class is right."""
     wrong, right = bins.totals.mass.T / card.measured.repeats
     edges = (np.arange(BINS + 1) / BINS).tolist()
@@ -114,7 +133,7 @@ def _confidence(card: Scorecard, bins: CalibrationBins) -> records.Distribution:
     )
 
 
-def _gains(card: Scorecard, ranking: Ranking) -> Iterator[records.Gains]:
+def _gains(card: ModelEstimates, ranking: Ranking) -> Iterator[records.Gains]:
     if not ranking.positives:
         return
     shares = np.arange(1, 101) / 100
@@ -130,21 +149,16 @@ def _gains(card: Scorecard, ranking: Ranking) -> Iterator[records.Gains]:
     )
 
 
-def calibration(card: Scorecard) -> records.Calibration | None:
+def calibration(card: ModelEstimates) -> records.Calibration | None:
     bins: CalibrationBins | None = card.evidence.sums.get(ECE.name)
     if bins is None:
         return None
-    plan = card.measured.plan
     filled = []
     for index in np.flatnonzero(bins.totals.mass.sum(axis=1)).tolist():
         misses, hits = bins.totals.mass[index].tolist()
         miss_squares, hit_squares = bins.totals.squares[index].tolist()
         observed = proportion(hits, misses, hit_squares, miss_squares)
-        if card.measured.clusters:
-            observed_by_cluster(card, index, observed)
-        if card.measured.folding:
-            observed_by_fold(card, card.measured.folding, index, observed)
-        interval = plan.sampling.interval(observed, Span(0, 1)) if plan.sampling else Interval()
+        interval = card.sampling.bin_interval(card, index, observed)
         one = records.CalibrationBin(
             low=index / BINS,
             high=(index + 1) / BINS,
@@ -156,7 +170,7 @@ def calibration(card: Scorecard) -> records.Calibration | None:
         )
         filled.append(one)
     certain = card.evidence.sums[LOGIT_SUMS].certain_counts() if LOGIT_SUMS in card.evidence.sums else CertainCounts()
-    base = card.task.brier_of_guessing(card.labels)
+    base = card.measured.lineup.task.brier_of_guessing(card.labels)
     return records.Calibration(
         dataset=card.measured.dataset,
         model=card.model.name,
@@ -168,13 +182,13 @@ def calibration(card: Scorecard) -> records.Calibration | None:
     )
 
 
-def worst_errors(card: Scorecard) -> Iterator[records.WorstError]:
+def worst_errors(card: ModelEstimates) -> Iterator[records.WorstError]:
     point, scale, classes = card.model.main_point, card.model.scale, card.measured.classes
     for kind, mistakes in card.evidence.mistakes.items():
         assert point and scale
         # A missed positive is the more confident the lower its score.
         sign = -scale.sign if kind == "false_negative" else scale.sign
-        for mistake in each_case_once(mistakes.found, card.measured.folding)[: card.measured.plan.worst_errors]:
+        for mistake in _each_case_once(mistakes.found, card.measured.folding)[: card.plan.worst_errors]:
             yield records.WorstError(
                 dataset=card.measured.dataset,
                 model=card.model.name,
@@ -185,3 +199,14 @@ def worst_errors(card: Scorecard) -> Iterator[records.WorstError]:
                 score=sign * mistake.confidence if math.isfinite(mistake.confidence) else None,
                 columns=mistake.details,
             )
+
+
+def _each_case_once(mistakes: list[Mistake], folding: Folding | None) -> list[Mistake]:
+    """Keeps a case in the repeat in which it was most confidently wrong. Without an id, no two rows are one case."""
+    if folding is None or folding.repeats == 1 or not folding.case_id:
+        return mistakes
+    firsts: dict[object, Mistake] = {}
+    for position, mistake in enumerate(mistakes):
+        case = tuple(mistake.details[column] for column in folding.case_id)
+        firsts.setdefault(position if None in case else case, mistake)  # a row with an empty id is a case of its own
+    return list(firsts.values())

@@ -1,29 +1,25 @@
 """The models of a dataset against each other: their ranking, and what the first of them gives up."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
-from reportgen.analysis.card import Card
-from reportgen.analysis.comparisons import paired_test
 from reportgen.analysis.standings import Field, field_of, standings
 from reportgen.config.fields import ARGMAX, PREDICTION
-from reportgen.measure.evidence import Rivalry
+from reportgen.measure.sampling import ModelEstimates
 from reportgen.metrics.metric import Key
 from reportgen.results.definitions import title_in_sentence
 from reportgen.results.records import Evaluation, Finding, MetricRecord, Standing
-from reportgen.stats.inference.estimate import Estimate
 from reportgen.stats.inference.paired import Tested
 from reportgen.words.message import Message
 
 
-def add_ranking(results: Evaluation, cards: Sequence[Card], metrics: Sequence[MetricRecord]) -> None:
+def add_ranking(results: Evaluation, cards: Sequence[ModelEstimates], metrics: Sequence[MetricRecord]) -> None:
     """`cards` and `metrics` are of the whole dataset."""
     measured = cards[0].measured
     points = {model: point.name for model, point in measured.lineup.deciding_points.items()}
 
     def field(key: Key) -> Field:
-        return field_of(results, measured.dataset, key, points, metrics, _PairTests(cards, key).test)
+        return field_of(results, measured.dataset, key, points, metrics, _pair_tests(cards, key))
 
     contest = measured.plan.contests[measured.dataset]
     ranking = standings(results, field(contest.deciding), cards[0].size, by_fold=measured.folding is not None)
@@ -32,31 +28,17 @@ def add_ranking(results: Evaluation, cards: Sequence[Card], metrics: Sequence[Me
     results.findings = [*trade_offs, *results.findings]
 
 
-class _PairTests:
-    """On one metric, the same test of any two models as one has against the baseline."""
+def _pair_tests(cards: Sequence[ModelEstimates], key: Key) -> Callable[[str, str], Tested]:
+    """The test of any two models on one metric, which is the same as that of one against the baseline."""
+    by_name = {card.model.name: card for card in cards}
 
-    def __init__(self, cards: Sequence[Card], key: Key) -> None:
-        self._cards, self._key, self._lineup = cards, key, cards[0].measured.lineup
-        self._metric = self._lineup.plan.metrics[key.metric]
-        self._estimates: dict[str, Estimate] = {}
+    @cache
+    def test(model: str, other: str) -> Tested:
+        ours, theirs = by_name[model], by_name[other]
+        return ours.sampling.compare(ours, theirs, ours.measured.lineup.ranking_pairing(model, other, key), key)
 
-    def test(self, first: str, second: str) -> Tested:
-        # The evidence of a pair is kept with its earlier model.
-        ours, theirs = [card for card in self._cards if card.model.name in (first, second)]
-        differences = ours.evidence.differences_from.get(Rivalry(theirs.model.name, self._key))
-        joint = ours.evidence.joint_with.get(theirs.model.name) if self._metric.at_point else None
-        return paired_test(ours, self._key, self._estimate(ours), self._estimate(theirs), differences, joint)
-
-    def _estimate(self, card: Card) -> Estimate:
-        """Its sums by cluster are made once, not once for each rival."""
-        model = card.model.name
-        if model not in self._estimates:
-            point = self._lineup.deciding_points[model] if self._metric.at_point else None
-            estimate = card.estimates(point)[self._key]
-            if estimate.by_cluster:
-                estimate = replace(estimate, by_cluster=cache(estimate.by_cluster))
-            self._estimates[model] = estimate
-        return self._estimates[model]
+    # The sums of a pair are kept with its earlier model.
+    return lambda first, second: test(*(name for name in by_name if name in (first, second)))
 
 
 def _trade_offs(results: Evaluation, ranking: list[Standing], fields: list[Field]) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from reportgen.analysis.scorecard import Scorecard
+from reportgen.measure.sampling import ModelEstimates
 from reportgen.metrics.catalog import beta_of, point_metric
 from reportgen.metrics.mixtures import OneVsRest
 from reportgen.metrics.point import PointMetric
@@ -22,8 +22,8 @@ _ALONG_THE_GRID = {
 }
 
 
-def along_the_grid(card: Scorecard, scale: Scale) -> Sweep:
-    plan, problem = card.measured.plan, OneVsRest(card.task.positive)
+def along_the_grid(card: ModelEstimates, scale: Scale) -> Sweep:
+    plan, problem = card.plan, OneVsRest(card.plan.task.positive)
     costs = plan.costs or Ranking(card.evidence.stakes[problem])
     grid = card.measured.ladders[card.model.name].grid
     thresholds, counts = _counts_at(card, grid, card.rankings[problem], scale, costs)
@@ -35,8 +35,8 @@ def along_the_grid(card: Scorecard, scale: Scale) -> Sweep:
     return sweep
 
 
-def at_the_stops(card: Scorecard, scale: Scale) -> Sweep:
-    ranking = Ranking(card.evidence.stops[OneVsRest(card.task.positive)])
+def at_the_stops(card: ModelEstimates, scale: Scale) -> Sweep:
+    ranking = Ranking(card.evidence.stops[OneVsRest(card.plan.task.positive)])
     tried = card.measured.stops[card.model.name]
     strictest_first = tried if scale.lower else tried[::-1]
     index = ranking.index_of(scale.cuts(strictest_first))
@@ -46,7 +46,7 @@ def at_the_stops(card: Scorecard, scale: Scale) -> Sweep:
 
 
 def _counts_at(
-    card: Scorecard, wanted: Floats, ranking: Ranking, scale: Scale, costs: ErrorCosts | Ranking
+    card: ModelEstimates, wanted: Floats, ranking: Ranking, scale: Scale, costs: ErrorCosts | Ranking
 ) -> tuple[list[float], Confusion]:
     """The `wanted` thresholds and the model's own, in rising order, and the counts there."""
     cut_of = dict(zip(wanted.tolist(), scale.cuts(wanted).tolist(), strict=True))
@@ -58,7 +58,7 @@ def _counts_at(
     return thresholds, ranking.confusion(index, scale.odds(np.array(thresholds)), costs)
 
 
-def _sweep(card: Scorecard, thresholds: list[float], counts: Confusion, metrics: Iterable[PointMetric]) -> Sweep:
+def _sweep(card: ModelEstimates, thresholds: list[float], counts: Confusion, metrics: Iterable[PointMetric]) -> Sweep:
     values = {}
     for metric in metrics:
         values[metric.name] = _listed(metric.values(counts) / (card.measured.repeats if metric.is_count else 1))

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.analysis.bands import follows_the_scores
-from reportgen.analysis.card import Card
 from reportgen.measure.measurements import Measurements
 from reportgen.measure.plan import Plan
+from reportgen.measure.sampling import ModelEstimates
 from reportgen.metrics.metric import Key
 from reportgen.results.records import Finding, Slice
 from reportgen.stats.inference import against_rest
@@ -62,30 +62,28 @@ class WeakSlices:
         self._samples: dict[Sliced, Samples] = {}
         self._ratings: dict[tuple[str, int], bool] = {}  # by dataset and slicing
 
-    def add(self, card: Card) -> None:
-        task, sampling = self._plan.task, card.measured.plan.sampling
-        if card.segment is None or sampling is None:
+    def add(self, card: ModelEstimates) -> None:
+        task = self._plan.task
+        if card.segment is None or self._plan.confidence is None:
             return
         slicing, _ = card.segment
         if self._is_rating(card.measured, slicing):
             return
         samples = self._samples.setdefault(Sliced(card.measured.dataset, slicing, card.model.name), defaultdict(list))
         names, cases = card.measured.slices[card.segment], card.size
-        for point, estimates in card.at.items():
+        for point in card.model.points:
             for name, mass in task.rates_of_slices(card.labels).items():
-                rate = estimates[Key(name)]
-                if rate.scatter and (trials := sampling.trials(rate)):
-                    sample = Sample(names, cases, rate.value, mass, 1 / trials, rate.scatter.degrees)
-                    samples[Tried(name, point)].append(sample)
+                rate = card.at[point.name][Key(name)]
+                if trials := card.sampling.trials(rate):
+                    samples[Tried(name, point.name)].append(Sample(names, cases, rate.value, mass, 1 / trials, rate.df))
         auc = card.overall.get(Key("roc_auc"))
         if auc is None or task.positive is None or card.measured.cases(card.segment).min() < _CASES_FOR_AUC:
             return
-        variance = sampling.variance(auc.scatter)
-        if auc.scatter is None or variance is None:
+        if auc.variance is None:
             return
         # Few clusters are as bad as few cases. Few folds are not, since each value rests on many cases.
-        if card.measured.folding or (auc.scatter.degrees or math.inf) >= _CASES_FOR_AUC - 1:
-            sample = Sample(names, cases, auc.value, card.labels.mass[task.positive], variance, auc.scatter.degrees)
+        if card.measured.folding or (auc.df or math.inf) >= _CASES_FOR_AUC - 1:
+            sample = Sample(names, cases, auc.value, card.labels.mass[task.positive], auc.variance, auc.df)
             samples[Tried("roc_auc")].append(sample)
 
     def _is_rating(self, measured: Measurements, slicing: int) -> bool:
@@ -95,12 +93,12 @@ class WeakSlices:
         return self._ratings[measured.dataset, slicing]
 
     def findings(self) -> Iterator[Finding]:
-        if self._plan.sampling is None:
+        if self._plan.confidence is None:
             return
         tests = 0
         for samples in self._samples.values():
             tests += sum(len(of_slices) for of_slices in samples.values() if len(of_slices) > 1)
-        alpha = (1 - self._plan.sampling.level) / max(tests, 1)  # Bonferroni
+        alpha = (1 - self._plan.confidence.level) / max(tests, 1)  # Bonferroni
         for (dataset, _, model), samples in self._samples.items():
             for shortfall in _worst_shortfalls(samples, alpha):
                 names, cases = shortfall.sample.slice, shortfall.sample.cases

@@ -17,7 +17,6 @@ from reportgen.analysis.precedents import add_precedents
 from reportgen.analysis.queues import queue_records, short_queues
 from reportgen.analysis.reference import add_reference
 from reportgen.analysis.tuning import Tuning
-from reportgen.analysis.unlabelled import analyse_without_labels
 from reportgen.analysis.weak_slices import WeakSlices
 from reportgen.commands import provenance
 from reportgen.commands.restyling import restyled
@@ -102,16 +101,13 @@ def measure(loaded: Loaded, frames: Frames = None, progress: Progress | None = N
         results.findings += short_queues(plan, chooser.fillings)
         weak_slices, calibration = WeakSlices(plan), CalibrationTests()
         for dataset, reader in inputs.readers.items():
-            measured = measurer.measure(dataset)
-            account(results, measured, reader, inputs.origins[dataset])
+            measured, sampling = measurer.measure(dataset)
+            account(results, measured, sampling, reader, inputs.origins[dataset])
             add_abstentions(results, measured, reader)
-            if dataset in plan.unlabelled:
-                analyse_without_labels(results, measured)
-            else:
-                analyse(results, measured, weak_slices, calibration)
+            analyse(results, measured, sampling, weak_slices, calibration)
             if measured.searched:
                 add_search(results, measured.searched)
-            del measured  # its tallies are as large as the data
+            del measured, sampling  # their sums are as large as the data
         results.findings += weak_slices.findings()
         calibration.conclude(results)
         results.provenance.inputs += provenance.input_records(inputs)

@@ -19,11 +19,8 @@ from reportgen.metrics.ranking import RankingMetric
 from reportgen.metrics.rules import Constraint, Rule
 from reportgen.metrics.stability import PSI
 from reportgen.names import Names
-from reportgen.stats.inference.clustered import Clustered
-from reportgen.stats.inference.cross_validated import CrossValidated
-from reportgen.stats.inference.estimate import DELONG
-from reportgen.stats.inference.independent import Independent
-from reportgen.stats.inference.sampling import Sampling
+from reportgen.stats.inference.intervals import Confidence
+from reportgen.stats.inference.statistic import DELONG
 from reportgen.stats.matrix.confusion import UNPRICED, ErrorCosts
 from reportgen.tasks.multilabel import Multilabel
 from reportgen.tasks.task import Task
@@ -53,12 +50,12 @@ def compile_plan(config: Config, classes: list[str] | None) -> Plan:
         if check.across:
             gaps += _gaps_behind(check.keys)
 
+    intervals = config.intervals
     plan = Plan(
         task=task,
         classes=classes,
         metrics=metrics,
-        sampling=_sampling(config),
-        samplings=_dependent_samplings(config),
+        confidence=Confidence(intervals.level, intervals.resamples, intervals.seed) if intervals.enabled else None,
         datasets=list(config.datasets),
         points=points,
         abstaining=config.abstaining_models,
@@ -73,7 +70,6 @@ def compile_plan(config: Config, classes: list[str] | None) -> Plan:
         min_slice=config.min_slice,
         worst_errors=config.worst_errors.rows if config.worst_errors else 0,
         search=SearchPlan(1 - config.intervals.level, len(config.labelled_datasets)) if config.find_slices else None,
-        unlabelled=frozenset(config.datasets).difference(config.labelled_datasets),
     )
     return _with_binary_plans(plan, task.of_a_tag) if isinstance(task, Multilabel) else plan
 
@@ -94,26 +90,8 @@ def _with_binary_plans(plan: Plan, binary: Task) -> Plan:
     of_a_tag = replace(
         plan, task=binary, classes=None, metrics=metrics, compared=list(compared), contests={}, gaps=[], checks=[]
     )
-    pooled = replace(of_a_tag, metrics=MetricSet([ECE, SLOPE]), sampling=None, compared=[], worst_errors=0)
+    pooled = replace(of_a_tag, metrics=MetricSet([ECE, SLOPE]), confidence=None, compared=[], worst_errors=0)
     return replace(plan, of_a_tag=of_a_tag, of_tags_pooled=pooled)
-
-
-def _sampling(config: Config) -> Sampling | None:
-    settings = config.intervals
-    if not settings.enabled:
-        return None
-    return Independent(settings.level, settings.resamples, settings.seed)
-
-
-def _dependent_samplings(config: Config) -> dict[str, Sampling]:
-    settings = config.intervals
-    samplings: dict[str, Sampling] = {}
-    for name in config.datasets:
-        if config.dataset(name).folds:  # clusters are then only checked for leaks
-            samplings[name] = CrossValidated(settings.level, settings.resamples, settings.seed)
-        elif config.dataset(name).cluster:
-            samplings[name] = Clustered(settings.level, settings.resamples, settings.seed)
-    return samplings
 
 
 def _points(config: Config, model: str) -> list[PointSpec]:

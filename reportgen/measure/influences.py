@@ -15,7 +15,7 @@ from reportgen.metrics.probability import SummedMetric, TermInfluence
 from reportgen.metrics.ranking import RankingMetric
 from reportgen.stats.arrays import Floats, Ints, Mask
 from reportgen.stats.batch import Batch
-from reportgen.stats.inference.scatter import Scatter, scatter_by_class, scatter_of_all
+from reportgen.stats.inference.variance import variance_by_class, variance_of_all
 from reportgen.stats.ranking.ranking import Ranking
 from reportgen.stats.ranking.search import CutFinder
 from reportgen.stats.sums import Moments, Totals
@@ -94,7 +94,7 @@ class RowInfluence:
             mixture = mixtures.averaged(metric, key.average, rankings, self._class_mass)
         else:
             mixture = mixtures.alone(metric, self._task.problem_of(key), rankings)
-        if mixture.estimate.undefined:
+        if mixture.statistic.undefined:
             return {}
         self._drifts[key] = np.zeros(len(self._class_mass)) if mixture.drift is None else mixture.drift
         return mixture.parts
@@ -138,8 +138,8 @@ def influence_table(ranking: Ranking, metric: RankingMetric, weight: float = 1.0
     return table.ravel()
 
 
-def scatter_of_rows(metric: Metric, key: Key, influences: Moments, labels: Totals) -> Scatter:
-    """From each class's moments of what `RowInfluence.of` gave, or of a difference of two such."""
+def variance_of_rows(metric: Metric, key: Key, influences: Moments, labels: Totals) -> float | None:
+    """The variance from each class's moments of what `RowInfluence.of` gave, or of a difference of two such."""
     if isinstance(metric, RankingMetric):
-        return scatter_by_class(influences, labels, within_only=key.average == HAND_TILL)
-    return scatter_of_all(influences, labels)
+        return variance_by_class(influences, labels, within_only=key.average == HAND_TILL)
+    return variance_of_all(influences, labels)

@@ -1,5 +1,7 @@
 """All that the passes found in one dataset."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,8 +16,7 @@ from reportgen.metrics.matrix import ConfusionMatrix
 from reportgen.results.records import Slice
 from reportgen.stats.arrays import Floats
 from reportgen.stats.batch import Segment
-from reportgen.stats.clusters.table import ClusterTable
-from reportgen.stats.inference.estimate import Estimate
+from reportgen.stats.inference.statistic import Statistic
 from reportgen.stats.sums import Totals
 from reportgen.tasks.binary import POSITIVE
 
@@ -36,13 +37,16 @@ class Measurements:
     ladders: dict[str, Ladder]  # by model, where it has one score a row
     evidence: Dossier
     census: Census
-    clusters: dict[Segment, ClusterTable]  # each cluster's weight in each class. Empty unless they decide the intervals
     folding: Folding | None
     stops: dict[str, Floats] = field(default_factory=dict, kw_only=True)  # by model: thresholds tried for its slider
     # By model and operating point, or model and metric, once an analysis has asked for them.
     matrices: dict[tuple[str, str], dict[Segment, ConfusionMatrix]] = field(default_factory=dict, kw_only=True)
-    summed: dict[tuple[str, str], dict[Segment, Estimate]] = field(default_factory=dict, kw_only=True)
+    summed: dict[tuple[str, str], dict[Segment, Statistic]] = field(default_factory=dict, kw_only=True)
     searched: Searched | None = field(default=None, kw_only=True)
+    # In a multilabel task: each tag, and all tags pooled, as binary tasks. `labels` then counts all cases as one group.
+    tags: list[Measurements] = field(default_factory=list, kw_only=True)
+    pooled: Measurements | None = field(default=None, kw_only=True)
+    averages: dict[Subject, TagAverages] = field(default_factory=dict, kw_only=True)
 
     @property
     def plan(self) -> Plan:
@@ -67,18 +71,7 @@ class Measurements:
 
     @property
     def class_cases(self) -> list[int]:
-        """How many cases of the whole dataset are of each class."""
+        """How many cases of the whole dataset are of each class, or have each tag."""
+        if self.tags:
+            return [tag.class_cases[POSITIVE] for tag in self.tags]
         return [round(cases) for cases in self.cases(None)]
-
-
-@dataclass
-class TagMeasurements(Measurements):
-    """Of a multilabel dataset. Its own `labels` count all cases as one group."""
-
-    tags: list[Measurements]
-    pooled: Measurements
-    averages: dict[Subject, TagAverages]
-
-    @property
-    def class_cases(self) -> list[int]:
-        return [tag.class_cases[POSITIVE] for tag in self.tags]

@@ -2,43 +2,38 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from reportgen import limits
 from reportgen.config.loading import Loaded
 from reportgen.data.census import Census
-from reportgen.data.order_fit import SumScores, refuse_other_orders
+from reportgen.data.order_fit import ScoresByClass, SumScores, refuse_other_orders
 from reportgen.data.slice_limits import LimitSlices
 from reportgen.data.slice_order import OrderCheck
 from reportgen.data.summary import class_names, name_slices, refuse_id_slicings
 from reportgen.errors import ReportgenError
-from reportgen.measure.clusters import CountClusters, GatherClusters, SpreadClusters
-from reportgen.measure.costs import CostInfluence
-from reportgen.measure.engines.base import Job
 from reportgen.measure.evidence import Dossier, Subject
 from reportgen.measure.folding import refuse_leave_one_out, settle_folds
-from reportgen.measure.influences import Combined, Influences, RowInfluence
-from reportgen.measure.measurements import Ladder, Measurements, TagMeasurements
+from reportgen.measure.measurements import Ladder, Measurements
 from reportgen.measure.opening import Inputs
-from reportgen.measure.passes import Count, CurveKey, Gather, Gathered, Spread
-from reportgen.measure.plan import Tag
+from reportgen.measure.passes import Count, CurveKey, Gather, Gathered
+from reportgen.measure.plan import Plan, Tag
 from reportgen.measure.points import Chosen, Lineup, contestant
 from reportgen.measure.runner import Runner
+from reportgen.measure.sampling import Sampling, sampling_of
 from reportgen.measure.search.searcher import Searcher
-from reportgen.measure.search.survey import Survey
+from reportgen.measure.search.survey import ColumnSurvey, Survey
 from reportgen.measure.stops import cuts_of_stops, tried_stops
-from reportgen.measure.strands import Assignment, Together, of_all_tags
+from reportgen.measure.strands import Step, of_all_tags
 from reportgen.measure.tag_averages import TagAverages, TagEvidence
 from reportgen.measure.tag_cases import CountCases
-from reportgen.measure.volume import check_records, cluster_sums, metric_records
-from reportgen.metrics.metric import Key
+from reportgen.measure.volume import check_records, metric_records
 from reportgen.metrics.mixtures import OneVsRest
 from reportgen.results.records import Slice
 from reportgen.stats.arrays import Floats
 from reportgen.stats.batch import Segment
-from reportgen.stats.clusters.keys import ClusterKeys
+from reportgen.stats.merging import Accumulators
 from reportgen.tasks.binary import POSITIVE
 from reportgen.words.text import quote
 
@@ -49,121 +44,81 @@ class Measurer:
         self._chosen, self._runner = chosen, Runner(loaded, inputs)
         self._numbers = 0
         self._orders = OrderCheck(loaded)
-        self._searchers: dict[str, Searcher] = {}  # by dataset, from its first pass to its last
 
-    def measure(self, dataset: str) -> Measurements:
-        reader = self._inputs.readers[dataset]
-        lineups = [self._lineup(dataset, tag) for tag in self._plan.tags]
-        if self._plan.of_tags_pooled:
-            measured: Measurements = self._measure_tags(lineups)
+    def measure(self, dataset: str) -> tuple[Measurements, Sampling]:
+        """The sums of a dataset, and the sampling that makes estimates of them."""
+        reader, config = self._inputs.readers[dataset], self._loaded.config
+        plan = self._plan if config.dataset(dataset).labelled else self._plan.without_labels()
+        sampling = sampling_of(self._loaded, dataset, plan.confidence)
+        whole, problems = self._lineups(plan, dataset)
+
+        gathered = [Gathered() for _ in problems]
+        surveys: Accumulators[str, ColumnSurvey] = Accumulators()
+        by_class: Accumulators[str, ScoresByClass] = Accumulators()
+        steps = []
+        if not self._loaded.is_stored:  # `verify` refuses nothing that the run accepted
+            steps.append(Step(whole, LimitSlices.of(reader.table), lambda _seen: None))
+            steps.append(Step(whole, SumScores.of(self._loaded, reader), by_class.merge))
+        steps += [Step(one, Gather(one), found.merge) for one, found in zip(problems, gathered, strict=True)]
+        if reader.table.layout.searched:
+            steps.append(Step(whole, Survey(), surveys.merge))
+        census = self._runner.first_steps(steps + sampling.gather_steps(whole))
+        reader.counts_ids = False
+        measured = self._after_first_pass(whole, gathered[0], census)
+        refuse_other_orders(self._loaded, reader, by_class, measured.repeats)
+
+        searcher, steps = None, []
+        if reader.table.layout.searched:
+            searched = [lineup for lineup in problems if not lineup.pools_tags]
+            place = self._loaded.document.place("find_slices")
+            searcher = Searcher(self._inputs, searched, surveys, measured.repeats, place)
+            steps += searcher.count_steps(whole)
+        if plan.of_a_tag:
+            *measured.tags, measured.pooled = (
+                self._binary_part(measured, *one) for one in zip(problems, gathered, strict=True)
+            )
+            steps.append(Step(whole, CountCases(whole), measured.evidence.merge))
+            counted = [*measured.tags, measured.pooled]
         else:
-            (measured,), keys = self._gather_and_count(lineups)
-            self._spread([measured], [_row_influences(measured)], keys)
-        if searcher := self._searchers.pop(dataset, None):
+            counted = [measured]
+        steps += [_count_step(one, found, sampling) for one, found in zip(counted, gathered, strict=True)]
+        self._runner.run_steps("counting", steps + sampling.count_steps(measured))
+
+        if measured.pooled:
+            measured.averages = _tag_averages(measured.tags, measured.pooled, measured)
+        self._runner.run_steps("pairing", sampling.influence_steps(measured))
+        if searcher:
             measured.searched = searcher.search()
         self._inputs.passes.engine.release(reader)
-        return measured
+        return measured, sampling
 
-    def _measure_tags(self, lineups: list[Lineup]) -> TagMeasurements:
-        first = lineups[0]
-        plan = self._plan.on(first.dataset)
-        assert plan.of_tags_pooled and plan.classes
+    def _lineups(self, plan: Plan, dataset: str) -> tuple[Lineup, list[Lineup]]:
+        """The lineup of the whole task, and those whose curves are tallied: itself, or each tag and all tags pooled."""
+        problems = [self._lineup(plan.of_a_tag or plan, dataset, tag) for tag in plan.tags]
+        first = problems[0]
+        if plan.of_tags_pooled is None:
+            return first, problems
         scored = tuple(replace(model, points=()) for model in first.scored)
-        of_pairs = replace(first, plan=plan.of_tags_pooled, models=scored, tag=None, pools_tags=True)
-        of_cases = replace(first, plan=plan, models=of_all_tags(first, lineups), tag=None)
-        (*tags, pooled, cases), keys = self._gather_and_count([*lineups, of_pairs], of_cases)
-        averages = _tag_averages(tags, pooled, cases)
-        measured = TagMeasurements(**vars(cases), tags=tags, pooled=pooled, averages=averages)
-        self._spread([*tags, measured], [*map(_row_influences, tags), averages if first.needs_influences else {}], keys)
-        return measured
+        pooled = replace(first, plan=plan.of_tags_pooled, models=scored, tag=None, pools_tags=True)
+        return replace(first, plan=plan, models=of_all_tags(first, problems), tag=None), [*problems, pooled]
 
-    def _gather_and_count(
-        self, lineups: list[Lineup], of_cases: Lineup | None = None
-    ) -> tuple[list[Measurements], dict[Segment, ClusterKeys]]:
-        """The first two passes: measurements for each of `lineups` and then for `of_cases`, and any clusters' keys."""
-        first, reader = lineups[0], self._inputs.readers[lineups[0].dataset]
-        gathering = [Assignment(lineup, Gather(lineup)) for lineup in lineups]
-        if first.has_clusters:
-            gathering.append(Assignment(first, GatherClusters()))
-        if reader.table.layout.searched:
-            gathering.append(Assignment(first, Survey()))
-        guards: list[Job[Any]] = [LimitSlices.of(reader.table), SumScores.of(self._loaded, reader)]
-        guarding = [] if self._loaded.is_stored else [Assignment(of_cases or first, job) for job in guards]
-        both, census = self._runner.first_pass(first.dataset, Together(guarding + gathering))
-        gathered = {position: both[len(guarding) + position] for position in range(len(gathering))}
-        surveys = gathered.pop(len(gathering) - 1) if reader.table.layout.searched else None
-        keys = gathered.pop(len(lineups), {})
-        reader.counts_ids = False
-        if folding := settle_folds(reader.table, census):
-            refuse_leave_one_out(reader.table, folding, gathered[0].labels)
-        repeats = folding.repeats if folding else 1
-        if guarding:
-            refuse_other_orders(self._loaded, reader, both[1], repeats)
-        refuse_id_slicings(reader.table, gathered[0].labels)
-        slices = name_slices(reader.table, census, gathered[0].labels)
-        lost = name_slices(reader.table, census, census.dropped_from.keys() - gathered[0].labels.keys())
-        self._orders.check(first.dataset, slices, lost)
-        self._refuse_too_many_numbers(of_cases or first, slices, len(gathered[0].labels))
-        self._refuse_too_many_clusters(of_cases or first, keys)
-        if surveys is not None:
-            strands = [lineup for lineup in lineups if not lineup.pools_tags]
-            place = self._loaded.document.place("find_slices")
-            self._searchers[first.dataset] = Searcher(self._inputs, strands, surveys, repeats, place)
+    def _after_first_pass(self, whole: Lineup, gathered: Gathered, census: Census) -> Measurements:
+        """Measurements that know the dataset's classes, slices and folds. Too many of those are refused here."""
+        table, labels = self._inputs.readers[whole.dataset].table, dict(gathered.labels)
+        if folding := settle_folds(table, census):
+            refuse_leave_one_out(table, folding, labels)
+        refuse_id_slicings(table, labels)
+        slices = name_slices(table, census, labels)
+        lost = name_slices(table, census, census.dropped_from.keys() - labels.keys())
+        self._orders.check(whole.dataset, slices, lost)
+        self._refuse_too_many_numbers(whole, slices, len(labels))
+        if whole.plan.of_a_tag:
+            labels = {segment: sizes.of_all() for segment, sizes in labels.items()}
+        return Measurements(whole, self._class_names(whole, census), slices, labels, {}, Dossier(), census, folding)
 
-        measured, counting = [], []
-        for lineup, found in zip(lineups, gathered.values(), strict=True):
-            labels, ladders = dict(found.labels), _ladders(lineup, found)
-            classes = self._class_names(lineup, census)
-            cuts = _cuts(lineup, found, ladders)
-            stops = tried_stops(lineup, cuts, ladders)
-            measured.append(
-                Measurements(lineup, classes, slices, labels, ladders, Dossier(), census, {}, folding, stops=stops)
-            )
-            counting.append(Assignment(lineup, Count(lineup, cuts, labels, repeats, cuts_of_stops(lineup, stops))))
-        if of_cases:
-            labels = {segment: sizes.of_all() for segment, sizes in gathered[0].labels.items()}
-            classes = self._class_names(of_cases, census)
-            measured.append(Measurements(of_cases, classes, slices, labels, {}, Dossier(), census, {}, folding))
-            counting.append(Assignment(of_cases, CountCases(of_cases)))
-        self._count(measured, counting, keys)
-        return measured, keys
-
-    def _count(
-        self, measured: list[Measurements], counting: list[Assignment], keys: dict[Segment, ClusterKeys]
-    ) -> None:
-        clustered = [strand for strand in measured if strand.lineup.has_clusters]
-        of_clusters = [
-            Assignment(strand.lineup, CountClusters(strand.lineup, keys, strand.labels)) for strand in clustered
-        ]
-        whole = measured[-1].lineup  # with tags, the one that sees them all
-        searcher = self._searchers.get(whole.dataset)
-        keeping = [Assignment(whole, searcher.keeping)] if searcher and searcher.keeping else []
-        found = self._runner.run("counting", counting + of_clusters + keeping)
-        if searcher and keeping:
-            searcher.rows = found.pop().joined()
-        for strand, evidence in zip(measured, found[: len(counting)], strict=True):
-            strand.evidence.merge(evidence)
-        for strand, counted in zip(clustered, found[len(counting) :], strict=True):
-            strand.clusters = counted.classes
-            strand.evidence.merge(counted.models)
-
-    def _spread(
-        self,
-        measured: list[Measurements],
-        influences: list[Mapping[Subject, Influences]],
-        keys: dict[Segment, ClusterKeys],
-    ) -> None:
-        """The third pass, for those of `measured` that have influences."""
-        needy, spreading = [], []
-        for strand, own in zip(measured, influences, strict=True):
-            if own:
-                lineup = strand.lineup
-                job: Job[Dossier] = SpreadClusters(lineup, own, keys, strand.clusters) if keys else Spread(lineup, own)
-                needy.append(strand)
-                spreading.append(Assignment(lineup, job))
-        if needy:
-            for strand, evidence in zip(needy, self._runner.run("pairing", spreading), strict=True):
-                strand.evidence.merge(evidence)
+    def _binary_part(self, whole: Measurements, lineup: Lineup, gathered: Gathered) -> Measurements:
+        classes, labels = self._class_names(lineup, whole.census), dict(gathered.labels)
+        return Measurements(lineup, classes, whole.slices, labels, {}, Dossier(), whole.census, whole.folding)
 
     def _class_names(self, lineup: Lineup, census: Census) -> list[str]:
         if lineup.tag:
@@ -171,8 +126,8 @@ class Measurer:
         reader = self._inputs.readers[lineup.dataset]
         return self._plan.classes or class_names(reader.table, reader.coder, census)
 
-    def _lineup(self, dataset: str, tag: Tag | None) -> Lineup:
-        reader, plan = self._inputs.readers[dataset], (self._plan.of_a_tag or self._plan).on(dataset)
+    def _lineup(self, plan: Plan, dataset: str, tag: Tag | None) -> Lineup:
+        reader = self._inputs.readers[dataset]
         names = reader.table.layout.settings.models or ()
         models = tuple(contestant(plan, dataset, name, reader.scales.get(name), self._chosen, tag) for name in names)
         return Lineup(plan, dataset, models, self._inputs.max_cuts, tag)
@@ -193,13 +148,16 @@ class Measurer:
                 f" limit of {limits.METRIC_RECORDS:,} numbers\n  {advice}"
             )
 
-    def _refuse_too_many_clusters(self, lineup: Lineup, keys: Mapping[Segment, ClusterKeys]) -> None:
-        if cluster_sums(lineup, sum(map(len, keys.values()))) > limits.CLUSTER_SUMS:
-            raise ReportgenError(
-                f"{self._loaded.document.place('cluster')}: the {len(keys[None]):,} clusters of {quote(lineup.dataset)}"
-                f" would pass the limit of {limits.CLUSTER_SUMS:,} sums\n"
-                "  Use fewer slices, thresholds or models in one config, or larger clusters."
-            )
+
+def _count_step(measured: Measurements, gathered: Gathered, sampling: Sampling) -> Step:
+    """Settles the cuts of each curve and slider, and gives the step that counts over them."""
+    lineup = measured.lineup
+    measured.ladders = _ladders(lineup, gathered)
+    cuts = _cuts(lineup, gathered, measured.ladders)
+    measured.stops = tried_stops(lineup, cuts, measured.ladders)
+    stop_cuts = cuts_of_stops(lineup, measured.stops)
+    count = Count(lineup, cuts, measured.labels, measured.repeats, stop_cuts, joint=sampling.needs_joint_counts)
+    return Step(lineup, count, measured.evidence.merge)
 
 
 def _ladders(lineup: Lineup, gathered: Gathered) -> dict[str, Ladder]:
@@ -226,26 +184,6 @@ def _cuts(lineup: Lineup, gathered: Gathered, ladders: dict[str, Ladder]) -> dic
     return cuts
 
 
-def _row_influences(measured: Measurements) -> dict[Subject, Combined]:
-    """For the third pass. Empty if none is needed."""
-    lineup = measured.lineup
-    plan = lineup.plan
-    costs_need_rows = plan.costs is None and plan.sampling and (lineup.has_clusters or len(lineup.models) > 1)
-    influences = {}
-    for segment, sizes in measured.labels.items():
-        keys = _keys_that_need_rows(lineup, segment)
-        for model in lineup.models:
-            evidence = measured.evidence.on(segment, model.name)
-            parts: list[Influences] = []
-            if keys and model.scale:
-                parts.append(RowInfluence(lineup, model, keys, evidence, sizes))
-            if costs_need_rows:
-                parts.append(CostInfluence(model, evidence.losses, float(sizes.mass.sum())))
-            if parts:
-                influences[Subject(segment, model.name)] = Combined(parts)
-    return influences
-
-
 def _tag_averages(tags: list[Measurements], pooled: Measurements, cases: Measurements) -> dict[Subject, TagAverages]:
     averages = {}
     for segment, all_cases in cases.labels.items():
@@ -256,21 +194,3 @@ def _tag_averages(tags: list[Measurements], pooled: Measurements, cases: Measure
             evidence = TagEvidence(of_tags, pooled.evidence.on(*subject), cases.evidence[subject], positives, all_cases)
             averages[subject] = TagAverages(cases.plan, model, evidence)
     return averages
-
-
-def _keys_that_need_rows(lineup: Lineup, segment: Segment) -> list[Key]:
-    plan, baseline = lineup.plan, lineup.baseline
-    if not lineup.needs_influences:
-        return []
-    keys = []
-    for metric in plan.metrics.of_ranking:
-        keys += [Key(metric.name, average=average) for average in plan.task.averages(metric) if average]
-        if lineup.has_clusters:
-            keys += [Key(metric.name, klass) for klass in plan.task.classes_in_keys(plan.class_count).values()]
-    if lineup.has_clusters:
-        keys += [Key(metric.name) for metric in plan.metrics.summed]
-    if baseline and baseline.scale and len(lineup.scored) > 1:
-        keys += plan.compared
-    if segment is None and len(lineup.scored) > 1:
-        keys += [key for key in lineup.contested if not plan.metrics[key.metric].at_point]
-    return list(dict.fromkeys(keys))

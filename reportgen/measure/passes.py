@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from reportgen.config.fields import ARGMAX, PREDICTION
 from reportgen.measure import costs, rivals
 from reportgen.measure.evidence import Dossier, Evidence, Quantity, Subject
 from reportgen.measure.influences import Influences
-from reportgen.measure.points import Contestant, Lineup
+from reportgen.measure.points import Contestant, Lineup, Pairing
 from reportgen.metrics.mixtures import OneVsRest
 from reportgen.metrics.probability import EPSILON
 from reportgen.stats.arrays import IN_CACHE, Floats
@@ -56,7 +57,7 @@ class Gather:
         plan = self.lineup.plan
         for segment, rows in batch.segments():
             found.labels.absorb(segment, rows.weights.totals(rows.label, plan.class_count))
-            for model in self.lineup.scored:
+            for model in self.lineup.scored if plan.has_curves else ():
                 for problem, (scores, positive) in self.lineup.task.problems(rows.scores[model.name], rows.label):
                     cuts = Cuts.of(scores, positive, self.lineup.max_cuts)
                     found.cuts.absorb(CurveKey(segment, model.name, problem), cuts)
@@ -73,7 +74,8 @@ class Count:
     cuts: dict[CurveKey, Floats]
     labels: dict[Segment, Totals]
     repeats: int  # of a cross-validation, in each of which one case may be among the worst errors
-    stop_cuts: dict[str, Floats] = field(default_factory=dict)  # by model, where it has a slider
+    stop_cuts: dict[str, Floats]  # by model, where it has a slider
+    joint: bool  # whether the predictions of pairs of models are counted together
 
     def start(self) -> Dossier:
         return Dossier()
@@ -82,15 +84,17 @@ class Count:
         for segment, rows in batch.segments():
             for model in self.lineup.models:
                 evidence = found.on(segment, model.name)
-                if model.scale:
+                if model.scale and self.lineup.plan.has_curves:
                     self._tally(evidence, segment, model, rows)
+                if model.scale:
                     self._add_up_metrics(evidence, model, rows)
                 self._count_matrices(evidence, model, rows)
                 if rows.stakes is not None:
                     self._add_up_costs(evidence, segment, model, rows)
         for model in self.lineup.scored:
             self._keep_extremes(found.on(None, model.name), model, batch)
-        rivals.count_rivals(found, self.lineup, batch)
+        if self.joint:
+            rivals.count_rivals(found, self.lineup, batch)
 
     def _tally(self, evidence: Evidence, segment: Segment, model: Contestant, rows: Batch) -> None:
         task = self.lineup.task
@@ -112,7 +116,7 @@ class Count:
     def _add_up_metrics(self, evidence: Evidence, model: Contestant, rows: Batch) -> None:
         assert model.scale
         plan = self.lineup.plan
-        metrics = {metric.sums_name: metric for metric in plan.metrics.summed if metric.can_read(model.scale)}
+        metrics = {metric.sums_name: metric for metric in plan.summed if metric.can_read(model.scale)}
         for few in rows.pieces(IN_CACHE):
             forecast = self.lineup.task.forecast(few.scores[model.name], few.label, model.scale)
             for name, metric in metrics.items():
@@ -126,10 +130,12 @@ class Count:
             if point.defined and point.cut is None:
                 cells = Cells.of(classes, rows.weights, rows.label, model.predicted(rows, point))
                 evidence.matrices.absorb(point.name, cells)
-        for ours, theirs in self.lineup.pairs(model):
+        for ours, theirs in self.lineup.pairs(model) if self.joint else ():
             if baseline and ours.defined and theirs.defined:
                 axes = rows.label, model.predicted(rows, ours), baseline.predicted(rows, theirs)
-                evidence.joint.absorb(ours.name, Cells.of(classes, rows.weights, *axes))
+                evidence.joint.absorb(
+                    Pairing(ours.name, baseline.name, theirs.name), Cells.of(classes, rows.weights, *axes)
+                )
 
     def _add_up_costs(self, evidence: Evidence, segment: Segment, model: Contestant, rows: Batch) -> None:
         plan = self.lineup.plan
@@ -165,7 +171,7 @@ class Count:
 
 @dataclass(frozen=True)
 class Spread:
-    """Third pass, for what tallies cannot give: the scatter of averages and of paired differences."""
+    """Third pass, for what tallies cannot give: the variance of averages and of paired differences."""
 
     lineup: Lineup
     influences: Mapping[Subject, Influences]
@@ -187,26 +193,20 @@ class Spread:
             evidence = found.on(segment, model.name)
             own = theirs if model is baseline else self._influences(segment, model, rows)
             for quantity, values in own.items():
-                if quantity.key.average:  # every other number has its scatter from the second pass
+                if quantity.key.average:  # every other number has its variance from the second pass
                     evidence.influences.absorb(quantity, self._moments(rows, values))
-            for quantity, their_quantity in self._compared(model):
-                if quantity in own and their_quantity in theirs:
-                    evidence.differences.absorb(quantity, self._moments(rows, own[quantity] - theirs[their_quantity]))
+            for pairing, key in product(self.lineup.baseline_pairings(model), self.lineup.plan.compared):
+                ours, other = own.get(Quantity(pairing.point, key)), theirs.get(Quantity(pairing.other_point, key))
+                if ours is not None and other is not None:
+                    evidence.differences.absorb((pairing, key), self._moments(rows, ours - other))
             if segment is None:
                 contested[model.name] = rivals.contested_influences(self.lineup, model, own)
-        rivals.spread_rivals(found, self.lineup, rows, contested)
+        if segment is None:
+            rivals.spread_rivals(found, self.lineup, rows, contested)
 
     def _influences(self, segment: Segment, model: Contestant | None, rows: Batch) -> dict[Quantity, Floats]:
         influences = self.influences.get(Subject(segment, model.name)) if model else None
         return influences.of(rows) if influences else {}
-
-    def _compared(self, model: Contestant) -> Iterator[tuple[Quantity, Quantity]]:
-        if model is self.lineup.baseline:
-            return
-        for key in self.lineup.plan.compared:
-            yield Quantity(None, key), Quantity(None, key)
-            for ours, theirs in self.lineup.pairs(model):
-                yield Quantity(ours.name, key), Quantity(theirs.name, key)
 
     def _moments(self, rows: Batch, values: Floats) -> Moments:
         """For each true class. Cases with tags are one group."""

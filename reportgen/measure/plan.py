@@ -1,13 +1,17 @@
 """What a run is to measure and to judge. compiling.py makes it from the config, which no pass or analysis reads."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from reportgen.config.checks import Target
 from reportgen.metrics.catalog import MetricSet
-from reportgen.metrics.metric import Key
+from reportgen.metrics.metric import Key, Metric
+from reportgen.metrics.probability import ECE, SummedMetric
 from reportgen.metrics.rules import Rule
-from reportgen.stats.inference.sampling import Sampling
+from reportgen.metrics.stability import needs_labels
+from reportgen.stats.inference.intervals import Confidence
 from reportgen.stats.matrix.confusion import UNPRICED, ErrorCosts
 from reportgen.tasks.task import Task
 
@@ -70,8 +74,7 @@ class Plan:
     task: Task
     classes: list[str] | None  # None in a binary task, where each dataset names its own two
     metrics: MetricSet
-    sampling: Sampling | None  # None without intervals and tests. A dataset's own is in the plan that `on` gives
-    samplings: dict[str, Sampling]  # of the datasets whose rows are not independent
+    confidence: Confidence | None  # None without intervals and tests
     datasets: list[str]
     points: dict[str, list[PointSpec]]  # by model
     abstaining: list[str]  # the models whose predictions may abstain
@@ -86,19 +89,40 @@ class Plan:
     min_slice: int
     worst_errors: int  # rows of each kind
     search: SearchPlan | None = None
-    unlabelled: frozenset[str] = frozenset()  # datasets
+    labelled: bool = True
     # In a multilabel task, the binary plans of one tag, and of all pairs of a case and a tag.
-    of_a_tag: "Plan | None" = None
-    of_tags_pooled: "Plan | None" = None
+    of_a_tag: Plan | None = None
+    of_tags_pooled: Plan | None = None
 
-    def on(self, dataset: str) -> "Plan":
-        plan = replace(self, of_a_tag=self.of_a_tag.on(dataset)) if self.of_a_tag else self
-        if dataset in self.unlabelled:  # its columns of costs and of details are not read
-            pooled = self.of_tags_pooled and self.of_tags_pooled.on(dataset)
-            plan = replace(plan, costs=UNPRICED, worst_errors=0, of_tags_pooled=pooled)
-        if self.sampling and dataset in self.samplings:
-            plan = replace(plan, sampling=self.samplings[dataset])
-        return plan
+    def without_labels(self) -> Plan:
+        """The part of the plan that needs no labels. Columns of costs and of details are not read then."""
+        return replace(
+            self,
+            labelled=False,
+            metrics=MetricSet(metric for metric in self.metrics if not needs_labels(metric.name, None)),
+            compared=[key for key in self.compared if not needs_labels(key.metric, key.average)],
+            contests={},
+            banded=[],
+            costs=UNPRICED,
+            worst_errors=0,
+            of_a_tag=self.of_a_tag and self.of_a_tag.without_labels(),
+            of_tags_pooled=self.of_tags_pooled and self.of_tags_pooled.without_labels(),
+        )
+
+    def averages(self, metric: Metric) -> list[str | None]:
+        """The forms in which a metric is measured, beside the per-class one. None is a value of the whole."""
+        averages = self.task.averages(metric)
+        return averages if self.labelled else [one for one in averages if not needs_labels(metric.name, one)]
+
+    @property
+    def has_curves(self) -> bool:
+        """Whether scores are tallied. Without labels, a tally still gives a binary model's thresholds and histogram."""
+        return self.labelled or self.task.has_thresholds
+
+    @property
+    def summed(self) -> list[SummedMetric]:
+        """The metrics whose sums are counted. Without curves, ECE's bins give the histogram of the top scores."""
+        return self.metrics.summed if self.has_curves else [ECE]
 
     @property
     def class_count(self) -> int:

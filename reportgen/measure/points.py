@@ -14,8 +14,6 @@ from reportgen.measure.plan import Plan, Tag
 from reportgen.metrics.metric import Key
 from reportgen.stats.arrays import Ints, top_class
 from reportgen.stats.batch import Batch
-from reportgen.stats.inference.clustered import Clustered
-from reportgen.stats.inference.cross_validated import CrossValidated
 from reportgen.stats.scale import Scale
 from reportgen.tasks.task import SingleLabelTask
 from reportgen.words.message import Message
@@ -39,6 +37,14 @@ class Point:
         if self.of_tags:
             return any(point.defined for point in self.of_tags)
         return self.cut is not None or self.name in (PREDICTION, ARGMAX)
+
+
+class Pairing(NamedTuple):
+    """What a model is set against on the same cases. The operating points are None for a metric of the scores."""
+
+    point: str | None
+    other: str  # the other model
+    other_point: str | None
 
 
 class RuleOn(NamedTuple):
@@ -96,15 +102,6 @@ class Lineup:
         assert isinstance(self.plan.task, SingleLabelTask)
         return self.plan.task
 
-    @property
-    def has_clusters(self) -> bool:
-        return isinstance(self.plan.sampling, Clustered)
-
-    @property
-    def needs_influences(self) -> bool:
-        """Whether intervals and tests rest on what each row adds to a value. Those of folds rest on values alone."""
-        return self.plan.sampling is not None and not isinstance(self.plan.sampling, CrossValidated)
-
     def view(self, batch: Batch) -> Batch:
         if self.pools_tags:
             return batch.of_tags_pooled()
@@ -137,6 +134,20 @@ class Lineup:
             paired += [(point, theirs[baseline.decide_at]) for point in unpaired if point.name == model.decide_at]
         return paired
 
+    def baseline_pairings(self, model: Contestant) -> list[Pairing]:
+        """How a model is compared with the baseline: on its scores, and at each pair of operating points."""
+        baseline = self.baseline
+        if baseline is None or model is baseline:
+            return []
+        at_points = [Pairing(ours.name, baseline.name, theirs.name) for ours, theirs in self.pairs(model)]
+        return [Pairing(None, baseline.name, None), *at_points]
+
+    def ranking_pairing(self, model: str, other: str, key: Key) -> Pairing:
+        """How any two models are compared for the ranking."""
+        if not self.plan.metrics[key.metric].at_point:
+            return Pairing(None, other, None)
+        return Pairing(self.deciding_points[model].name, other, self.deciding_points[other].name)
+
     @cached_property
     def deciding_points(self) -> dict[str, Point]:
         """By model, where it is ranked."""
@@ -152,9 +163,9 @@ class Lineup:
 
     @property
     def contested(self) -> list[Key]:
-        """What the passes must pair the models on. Sums by cluster and values by fold serve any pair as they are."""
+        """What all pairs of models are tested on."""
         contest = self.plan.contests.get(self.dataset)
-        if contest is None or not self.needs_influences or self.has_clusters or len(self.models) < 2:
+        if contest is None or len(self.models) < 2:
             return []
         return [contest.deciding, *contest.others]
 

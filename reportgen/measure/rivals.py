@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from reportgen.measure.evidence import Dossier, Quantity, Rivalry
+from reportgen.measure.evidence import Dossier, Quantity
 from reportgen.measure.points import Contestant, Lineup
 from reportgen.metrics.metric import Key
 from reportgen.stats import pairs
@@ -20,13 +20,16 @@ def quantity_of(lineup: Lineup, model: Contestant, key: Key) -> Quantity:
 
 def count_rivals(found: Dossier, lineup: Lineup, batch: Batch) -> None:
     """In the second pass: the joint predictions of each pair, at their deciding points."""
-    if not any(lineup.plan.metrics[key.metric].at_point for key in lineup.contested):
+    key = next((key for key in lineup.contested if lineup.plan.metrics[key.metric].at_point), None)
+    if key is None:
         return
     points = lineup.deciding_points
     models = [model for model in lineup.models if model.name in points and points[model.name].defined]
     predictions = [model.predicted(batch, points[model.name]) for model in models]
     for (a, b), cells in pairs.joint_cells(lineup.plan.class_count, batch.weights, batch.label, predictions):
-        found.on(None, models[a].name).joint_with.absorb(models[b].name, cells)
+        pairing = lineup.ranking_pairing(models[a].name, models[b].name, key)
+        if pairing not in lineup.baseline_pairings(models[a]):  # those are counted on every slice
+            found.on(None, models[a].name).joint.absorb(pairing, cells)
 
 
 def contested_influences(lineup: Lineup, model: Contestant, own: Mapping[Quantity, Floats]) -> dict[Key, Floats]:
@@ -42,9 +45,15 @@ def spread_rivals(found: Dossier, lineup: Lineup, rows: Batch, influences: Mappi
         group, groups = np.zeros(len(rows), np.int8), 1
     for key in lineup.contested:
         # A slope may be infinite at the edge of a range. That model's pairs get no test.
-        models = [model for model, own in influences.items() if key in own and np.isfinite(own[key]).all()]
+        models = [model for model in lineup.models if _is_finite(influences[model.name].get(key))]
         if len(models) < 2:
             continue
-        values = [influences[model][key] for model in models]
+        values = [influences[model.name][key] for model in models]
         for (a, b), moments in pairs.moments_of_differences(values, rows.weights, group, groups):
-            found.on(None, models[a]).differences_from.absorb(Rivalry(models[b], key), moments)
+            pairing = lineup.ranking_pairing(models[a].name, models[b].name, key)
+            if not (pairing in lineup.baseline_pairings(models[a]) and key in lineup.plan.compared):
+                found.on(None, models[a].name).differences.absorb((pairing, key), moments)
+
+
+def _is_finite(values: Floats | None) -> bool:
+    return values is not None and bool(np.isfinite(values).all())

@@ -1,6 +1,6 @@
 """Several jobs in one pass over the rows. A multilabel dataset has a binary *strand* for each tag."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -13,6 +13,14 @@ from reportgen.stats.merging import Accumulators
 class Assignment(NamedTuple):
     lineup: Lineup  # picks the job's view of each batch
     job: Job[Any]
+
+
+class Step(NamedTuple):
+    """A job for one pass, and who takes what it finds."""
+
+    lineup: Lineup
+    job: Job[Any]
+    receive: Callable[[Any], object]
 
 
 @dataclass(frozen=True)

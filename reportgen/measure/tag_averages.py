@@ -1,6 +1,6 @@
 """A multilabel model's numbers over all its tags.
 
-The tags share their rows, so their errors are not independent. Every number here therefore gets its scatter from the
+The tags share their rows, so their errors are not independent. Every number here therefore gets its variance from the
 third pass, as the sum over the tags of each row's influence.
 """
 
@@ -15,17 +15,17 @@ from reportgen.measure.influences import influence_table, table_slots
 from reportgen.measure.plan import Plan
 from reportgen.measure.points import Contestant, Point
 from reportgen.measure.tag_cases import INVOLVED, case_terms
-from reportgen.metrics.averages import NO_CLASS, ClassMean, class_mean, mean_of_estimates
+from reportgen.metrics.averages import NO_CLASS, ClassMean, class_mean, mean_of_statistics
 from reportgen.metrics.cases import CaseMetric
 from reportgen.metrics.metric import Key, Metric
 from reportgen.metrics.mixtures import OneVsRest
 from reportgen.metrics.point import PointMetric
-from reportgen.metrics.probability import MeanMetric, SummedMetric, mean_estimate
+from reportgen.metrics.probability import MeanMetric, SummedMetric, mean_statistic
 from reportgen.metrics.ranking import RankingMetric
 from reportgen.stats.arrays import Floats
 from reportgen.stats.batch import Batch
 from reportgen.stats.forecast import ScoreForecast
-from reportgen.stats.inference.estimate import Estimate
+from reportgen.stats.inference.statistic import Statistic
 from reportgen.stats.matrix.confusion import UNPRICED, Confusion
 from reportgen.stats.ranking.ranking import Ranking
 from reportgen.stats.ranking.search import CutFinder
@@ -48,12 +48,12 @@ class TagEvidence(NamedTuple):
 
 
 class TagAverages:
-    """Its `estimates` lack their scatter, for which `of` gives the rows' influences."""
+    """Its `statistics` lack their variance, for which `of` gives the rows' influences."""
 
     def __init__(self, plan: Plan, model: Contestant, evidence: TagEvidence) -> None:
         self._plan, self._model, self._evidence = plan, model, evidence
         self._mass = float(evidence.all_cases.mass.sum())
-        self.estimates: dict[Quantity, Estimate] = {}
+        self.statistics: dict[Quantity, Statistic] = {}
         self._means: dict[Quantity, ClassMean] = {}  # of metrics of the scores
         # By operating point and key, the influence of a case that is a TP, FP, FN or TN of each tag.
         self._slopes: dict[str, dict[Key, Floats]] = {point.name: {} for point in model.points}
@@ -80,48 +80,48 @@ class TagAverages:
 
     # Values
 
-    def _average(self, quantity: Quantity, of_tags: Sequence[Estimate]) -> ClassMean | None:
-        values = np.array([estimate.value for estimate in of_tags])
+    def _average(self, quantity: Quantity, of_tags: Sequence[Statistic]) -> ClassMean | None:
+        values = np.array([statistic.value for statistic in of_tags])
         mean = class_mean(values, self._evidence.positives, weighted=quantity.key.average == "weighted")
         if mean is None:
-            self.estimates[quantity] = Estimate(undefined=NO_CLASS)
+            self.statistics[quantity] = Statistic(undefined=NO_CLASS)
             return None
-        self.estimates[quantity] = mean_of_estimates(mean, of_tags, self._plan.metrics[quantity.key.metric].span)
+        self.statistics[quantity] = mean_of_statistics(mean, of_tags, self._plan.metrics[quantity.key.metric].span)
         return mean
 
-    def _add_score_averages(self, metric: Metric, of_tags: Sequence[Estimate], pooled: Estimate) -> None:
-        for average in self._plan.task.averages(metric):
+    def _add_score_averages(self, metric: Metric, of_tags: Sequence[Statistic], pooled: Statistic) -> None:
+        for average in self._plan.averages(metric):
             quantity = Quantity(None, Key(metric.name, average=average))
             if average == "micro":
-                self.estimates[quantity] = pooled
+                self.statistics[quantity] = pooled
             elif mean := self._average(quantity, of_tags):
                 self._means[quantity] = mean
 
     def _add_ranking_metric(self, metric: RankingMetric, rankings: list[Ranking]) -> None:
-        if not self._plan.task.averages(metric):
+        if not self._plan.averages(metric):
             return
-        estimates = [metric.estimate(ranking) for ranking in rankings]
-        *of_tags, pooled = estimates
+        statistics = [metric.statistic(ranking) for ranking in rankings]
+        *of_tags, pooled = statistics
         self._add_score_averages(
-            metric, of_tags, Estimate(pooled.value, pooled.undefined, error_bound=pooled.error_bound)
+            metric, of_tags, Statistic(pooled.value, pooled.undefined, error_bound=pooled.error_bound)
         )
-        if self._plan.sampling:
+        if self._plan.confidence:
             self._tables[metric] = [
-                None if estimate.undefined else influence_table(ranking, metric)
-                for ranking, estimate in zip(rankings, estimates, strict=True)
+                None if statistic.undefined else influence_table(ranking, metric)
+                for ranking, statistic in zip(rankings, statistics, strict=True)
             ]
 
     def _add_summed_metric(self, metric: SummedMetric) -> None:
         evidence = self._evidence
-        if metric.name not in evidence.tags[0].sums or not self._plan.task.averages(metric):
+        if metric.name not in evidence.tags[0].sums or not self._plan.averages(metric):
             return
         if isinstance(metric, MeanMetric):
             values = np.array([found.sums[metric.name].total for found in evidence.tags]) / self._mass
             self._tag_values[metric] = values
-            self._add_score_averages(metric, [Estimate(value) for value in values], Estimate(float(values.mean())))
+            self._add_score_averages(metric, [Statistic(value) for value in values], Statistic(float(values.mean())))
         else:
-            pooled = metric.estimate(evidence.pooled.sums[metric.name], evidence.all_cases)
-            self._add_score_averages(metric, [], Estimate(pooled.value, no_interval=Message("tags_share_rows")))
+            pooled = metric.statistic(evidence.pooled.sums[metric.name], evidence.all_cases)
+            self._add_score_averages(metric, [], Statistic(pooled.value, no_interval=Message("tags_share_rows")))
 
     def _add_point(self, point: Point) -> None:
         counts = np.array(
@@ -130,36 +130,36 @@ class TagAverages:
         confusion = self._confusion(counts)
         unmet = None if all(own.defined for own in point.of_tags) else Message("rule_unmet_for_a_tag")
         for metric in self._plan.metrics:
-            for average in self._plan.task.averages(metric) if metric.at_point else ():
+            for average in self._plan.averages(metric) if metric.at_point else ():
                 quantity = Quantity(point.name, Key(metric.name, average=average))
                 if isinstance(metric, PointMetric) and average in ("macro", "weighted"):
                     self._add_point_mean(quantity, metric, confusion)
                 elif unmet:
-                    self.estimates[quantity] = Estimate(undefined=unmet)
+                    self.statistics[quantity] = Statistic(undefined=unmet)
                 elif isinstance(metric, PointMetric) and average == "micro":
                     self._add_point_pooled(quantity, metric, counts)
                 elif average == SAMPLES:
-                    self.estimates[quantity] = self._mean_of_involved(quantity)
+                    self.statistics[quantity] = self._mean_of_involved(quantity)
                 else:
                     is_share = isinstance(metric, CaseMetric) and metric.is_share
                     sums = self._evidence.cases.case_sums[quantity]
-                    self.estimates[quantity] = mean_estimate(sums, self._evidence.all_cases, is_share=is_share)
+                    self.statistics[quantity] = mean_statistic(sums, self._evidence.all_cases, is_share=is_share)
 
     def _involved_mass(self, point: str | None) -> float:
         return float(self._evidence.cases.case_sums[Quantity(point, INVOLVED)].total)
 
-    def _mean_of_involved(self, quantity: Quantity) -> Estimate:
+    def _mean_of_involved(self, quantity: Quantity) -> Statistic:
         mass = self._involved_mass(quantity.point)
         if not mass:
-            return Estimate(undefined=Message("no_case_with_tags"))
-        return Estimate(min(float(self._evidence.cases.case_sums[quantity].total) / mass, 1.0))
+            return Statistic(undefined=Message("no_case_with_tags"))
+        return Statistic(min(float(self._evidence.cases.case_sums[quantity].total) / mass, 1.0))
 
     def _confusion(self, counts: Floats) -> Confusion:
         tp, fp, fn, tn = counts.T
         return Confusion(tp, fp, fn, tn, costs=self._plan.costs or UNPRICED)
 
     def _add_point_mean(self, quantity: Quantity, metric: PointMetric, confusion: Confusion) -> None:
-        mean = self._average(quantity, [Estimate(value) for value in metric.values(confusion).tolist()])
+        mean = self._average(quantity, [Statistic(value) for value in metric.values(confusion).tolist()])
         if mean:
             slopes = np.where(mean.weights > 0, metric.summable_slopes(confusion), 0) * mean.weights
             is_positive = np.array([1, 0, 1, 0])[:, np.newaxis]
@@ -169,9 +169,9 @@ class TagAverages:
         pooled = self._confusion(counts.sum(axis=0, keepdims=True))
         value = float(metric.values(pooled)[0])
         if math.isnan(value):
-            self.estimates[quantity] = Estimate(undefined=metric.why_undefined(pooled, 0))
+            self.statistics[quantity] = Statistic(undefined=metric.why_undefined(pooled, 0))
             return
-        self.estimates[quantity] = Estimate(value)
+        self.statistics[quantity] = Statistic(value)
         self._slopes[str(quantity.point)][quantity.key] = metric.summable_slopes(pooled).repeat(len(counts), axis=1)
 
     # Influences
@@ -220,13 +220,13 @@ class TagAverages:
         involved = terms_of.pop(INVOLVED)
         for key, terms in terms_of.items():
             quantity = Quantity(point.name, key)
-            estimate = self.estimates[quantity]
-            if estimate.undefined:
+            statistic = self.statistics[quantity]
+            if statistic.undefined:
                 continue
             if key.average == SAMPLES:
-                influences[quantity] = (terms - estimate.value) * involved / self._involved_mass(point.name)
+                influences[quantity] = (terms - statistic.value) * involved / self._involved_mass(point.name)
             else:
-                influences[quantity] = (terms - estimate.value) / self._mass
+                influences[quantity] = (terms - statistic.value) / self._mass
         return influences
 
 

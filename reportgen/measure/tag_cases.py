@@ -30,7 +30,7 @@ def case_terms(plan: Plan, label: Ints, predicted: Ints) -> Iterator[tuple[Key, 
     for metric in plan.metrics:
         if isinstance(metric, CaseMetric):
             yield Key(metric.name), metric.compute(counts)
-        elif isinstance(metric, PointMetric) and SAMPLES in plan.task.averages(metric):
+        elif isinstance(metric, PointMetric) and SAMPLES in plan.averages(metric):
             yield Key(metric.name, average=SAMPLES), np.where(counts.involved > 0, metric.values(counts), 0.0)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.stats.arrays import Floats, dot
-from reportgen.stats.inference.estimate import Estimate, Span
+from reportgen.stats.inference.statistic import Span, Statistic
 from reportgen.words.message import Message
 
 NO_CLASS = Message("no_class_defined")
@@ -32,12 +32,12 @@ def class_mean(values: Floats, class_mass: Floats, *, weighted: bool) -> ClassMe
     return ClassMean(float(mean), sizes / total, drift, left_out)
 
 
-def mean_of_estimates(mean: ClassMean, of_classes: Sequence[Estimate], span: Span) -> Estimate:
+def mean_of_statistics(mean: ClassMean, of_classes: Sequence[Statistic], span: Span) -> Statistic:
     """It is as far from exact as its parts make it, and what keeps one of them from an interval keeps it too."""
-    return Estimate(
+    return Statistic(
         span.clip(mean.value),
         left_out=mean.left_out,
-        error_bound=dot(mean.weights, np.array([estimate.error_bound for estimate in of_classes])),
-        no_interval=next((estimate.no_interval for estimate in of_classes if estimate.no_interval), None),
-        bias=next((estimate.bias for estimate in of_classes if estimate.bias), None),
+        error_bound=dot(mean.weights, np.array([statistic.error_bound for statistic in of_classes])),
+        no_interval=next((statistic.no_interval for statistic in of_classes if statistic.no_interval), None),
+        bias=next((statistic.bias for statistic in of_classes if statistic.bias), None),
     )

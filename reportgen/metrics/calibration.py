@@ -15,8 +15,8 @@ from reportgen.stats.arrays import Floats, quantile
 from reportgen.stats.batch import Weights
 from reportgen.stats.calibration import HIT, CalibrationBins
 from reportgen.stats.forecast import Forecast
-from reportgen.stats.inference.estimate import Estimate, Span
-from reportgen.stats.inference.scatter import Scatter, effective_size
+from reportgen.stats.inference.statistic import Span, Statistic
+from reportgen.stats.inference.variance import effective_size
 from reportgen.stats.logistic.fit import Fit, Regression, log_odds_of, regress, residuals
 from reportgen.stats.logistic.sums import AT_ZERO, LARGEST_LOGIT, CertainErrors, LogitSums
 from reportgen.stats.sums import Totals
@@ -51,10 +51,10 @@ class ObservedToExpected(TargetMetric):
     def add_up(self, forecast: Forecast, weights: Weights) -> CalibrationBins:
         return CalibrationBins.of(forecast, weights)
 
-    def estimate(self, sums: CalibrationBins, labels: Totals) -> Estimate:
+    def statistic(self, sums: CalibrationBins, labels: Totals) -> Statistic:
         observed, expected = float(sums.totals.mass[:, HIT].sum()), float(sums.predicted.total.sum())
         if expected <= observed * 1e-100:
-            return Estimate(undefined=Message("nothing_expected"))
+            return Statistic(undefined=Message("nothing_expected"))
         ratio = observed / expected
         # Σ w² (y − ratio p)², multiplied out.
         hit_squares = float(sums.totals.squares[:, HIT].sum())
@@ -62,13 +62,13 @@ class ObservedToExpected(TargetMetric):
         spread = hit_squares - 2 * ratio * cross + ratio**2 * float(sums.predicted.squares.sum())
         if spread <= hit_squares * 1e-11:
             spread = 0.0
-        return Estimate(ratio, scatter=Scatter([spread / expected / expected if spread else 0.0]))
+        return Statistic(ratio, variance=spread / expected / expected if spread else 0.0)
 
     def influence(self, sums: CalibrationBins, labels: Totals) -> TermInfluence | None:
-        estimate = self.estimate(sums, labels)
-        if estimate.undefined:
+        statistic = self.statistic(sums, labels)
+        if statistic.undefined:
             return None
-        return partial(_influence_on_ratio, estimate.value, float(sums.predicted.total.sum()))
+        return partial(_influence_on_ratio, statistic.value, float(sums.predicted.total.sum()))
 
 
 def _influence_on_ratio(ratio: float, expected: float, forecast: Forecast) -> Floats:
@@ -97,25 +97,25 @@ class RegressionMetric(TargetMetric):
     def lines(self, of_segments: Sequence[LogitSums]) -> list[FittedLine | Message]:
         """Or the reason why there is none. Both classes have cases in each."""
 
-    def estimate(self, sums: LogitSums, labels: Totals) -> Estimate:
-        return self.estimates([(sums, labels)])[0]
+    def statistic(self, sums: LogitSums, labels: Totals) -> Statistic:
+        return self.statistics([(sums, labels)])[0]
 
-    def estimates(self, of_segments: Sequence[tuple[LogitSums, Totals]]) -> list[Estimate]:
+    def statistics(self, of_segments: Sequence[tuple[LogitSums, Totals]]) -> list[Statistic]:
         lacks = [_lack(sums, labels) for sums, labels in of_segments]
         fitted = [sums.for_fit() for (sums, _), lack in zip(of_segments, lacks, strict=True) if not lack]
         lines = iter(self.lines(fitted))
-        return [_estimate(lack or next(lines), *segment) for segment, lack in zip(of_segments, lacks, strict=True)]
+        return [_statistic(lack or next(lines), *segment) for segment, lack in zip(of_segments, lacks, strict=True)]
 
     def influence(self, sums: LogitSums, labels: Totals) -> TermInfluence | None:
         line = _lack(sums, labels) or self.lines([sums.for_fit()])[0]
         return None if isinstance(line, Message) else partial(_influence_on_line, line, sums.certain_errors())
 
 
-def _estimate(line: FittedLine | Message, sums: LogitSums, labels: Totals) -> Estimate:
+def _statistic(line: FittedLine | Message, sums: LogitSums, labels: Totals) -> Statistic:
     if isinstance(line, Message):
-        return Estimate(undefined=line)
+        return Statistic(undefined=line)
     variance = float(covariance_of(line.fit, labels)[-1, -1])
-    return Estimate(float(line.fit.coefficients[-1]), scatter=Scatter([variance]), certain=sums.certain_counts())
+    return Statistic(float(line.fit.coefficients[-1]), variance=variance, certain=sums.certain_counts())
 
 
 def covariance_of(fit: Fit, labels: Totals) -> Floats:

@@ -43,6 +43,9 @@ class MetricSet:
     def __iter__(self) -> Iterator[Metric]:
         return iter(self._by_name.values())
 
+    def __contains__(self, name: str) -> bool:
+        return name in self._by_name
+
     def __getitem__(self, name: str) -> Metric:
         return self._by_name[name]
 

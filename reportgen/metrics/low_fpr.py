@@ -11,9 +11,9 @@ import numpy as np
 
 from reportgen.metrics.ranking import Measured, RankingMetric
 from reportgen.stats.arrays import ROUNDING, Floats, dot
-from reportgen.stats.inference.estimate import Estimate, OwnLimits
 from reportgen.stats.inference.intervals import wilson_limits
-from reportgen.stats.inference.scatter import effective_size
+from reportgen.stats.inference.statistic import OwnLimits, Statistic
+from reportgen.stats.inference.variance import effective_size
 from reportgen.stats.ranking.ranking import Lumps, Ranking
 from reportgen.words.message import Message
 from reportgen.words.text import number_text, percent_text
@@ -27,35 +27,35 @@ _SLOPE_REACH = 2.0  # the curve's slope is taken over this many standard errors 
 class BelowARate(RankingMetric):
     max_fpr: float
 
-    def estimate(self, ranking: Ranking, *, with_scatter: bool = False) -> Estimate:
+    def statistic(self, ranking: Ranking, *, with_variance: bool = False) -> Statistic:
         """The negative cases below the rate are all that shows how far the curve's start may be off."""
-        estimate = super().estimate(ranking, with_scatter=with_scatter)
-        if not estimate.undefined:
-            estimate.most_degrees = max(self.max_fpr * ranking.effective_negatives, 1.0)
-        return estimate
+        statistic = super().statistic(ranking, with_variance=with_variance)
+        if statistic.undefined:
+            return statistic
+        return statistic._replace(max_df=max(self.max_fpr * ranking.effective_negatives, 1.0))
 
 
-def _has_few_negatives(estimate: Estimate) -> bool:
-    return estimate.most_degrees < FEWEST_NEGATIVES - ROUNDING
+def _has_few_negatives(statistic: Statistic) -> bool:
+    return statistic.max_df < FEWEST_NEGATIVES - ROUNDING
 
 
 class PartialArea(BelowARate):
-    def estimate(self, ranking: Ranking, *, with_scatter: bool = False) -> Estimate:
-        estimate = super().estimate(ranking, with_scatter=with_scatter)
-        if _has_few_negatives(estimate):
-            estimate.no_interval = Message("few_below_the_rate", fewest=FEWEST_NEGATIVES)
-        return estimate
+    def statistic(self, ranking: Ranking, *, with_variance: bool = False) -> Statistic:
+        statistic = super().statistic(ranking, with_variance=with_variance)
+        if _has_few_negatives(statistic):
+            return statistic._replace(no_interval=Message("few_below_the_rate", fewest=FEWEST_NEGATIVES))
+        return statistic
 
 
 class RecallAtRate(BelowARate):
-    def estimate(self, ranking: Ranking, *, with_scatter: bool = False) -> Estimate:
-        estimate = super().estimate(ranking, with_scatter=with_scatter)
-        if estimate.scatter:
-            estimate.limits = OwnLimits("mover", partial(_limits_of_recall, ranking, self.max_fpr))
-        if _has_few_negatives(estimate):
+    def statistic(self, ranking: Ranking, *, with_variance: bool = False) -> Statistic:
+        statistic = super().statistic(ranking, with_variance=with_variance)
+        if with_variance and not statistic.undefined:
+            statistic = statistic._replace(limits=OwnLimits("mover", partial(_limits_of_recall, ranking, self.max_fpr)))
+        if _has_few_negatives(statistic):
             # The best threshold lies just above the next negative case, so new cases pass it at a higher rate.
-            estimate.bias = Message("few_below_the_rate_in_fold", fewest=FEWEST_NEGATIVES)
-        return estimate
+            return statistic._replace(bias=Message("few_below_the_rate_in_fold", fewest=FEWEST_NEGATIVES))
+        return statistic
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Estimates from a confusion matrix of two or more classes: per class, averaged, and of the whole."""
+"""Statistics from a confusion matrix of two or more classes: per class, averaged, and of the whole."""
 
 import math
 from collections.abc import Sequence
@@ -11,8 +11,7 @@ from reportgen.metrics.averages import NO_CLASS, class_mean
 from reportgen.metrics.class_counts import FN, TN, TP, UNANSWERED_POSITIVE, ClassCounts
 from reportgen.metrics.point import MatrixMetric, PointMetric
 from reportgen.stats.arrays import Floats, Ints, dot, total_by
-from reportgen.stats.inference.estimate import Estimate, HitRate, OwnLimits
-from reportgen.stats.inference.scatter import Scatter
+from reportgen.stats.inference.statistic import HitRate, OwnLimits, Statistic
 from reportgen.stats.matrix.cells import Cells
 from reportgen.stats.matrix.confusion import CELLS, UNPRICED, Confusion, ErrorCosts
 
@@ -48,45 +47,52 @@ class ConfusionMatrix:
         for position, matrix in enumerate(matrices):
             matrix._shared, matrix._first = shared, position * matrix.classes
 
-    def of_class(self, metric: PointMetric, klass: int) -> Estimate:
+    def of_class(self, metric: PointMetric, klass: int) -> Statistic:
         """Against the rest. A binary task is class 1 against the rest."""
         place = self._first + klass
         value = self._shared.values(metric)[place]
         if math.isnan(value):
-            return Estimate(undefined=metric.why_undefined(self._confusion, klass))
-        estimate = Estimate(value)
+            return Statistic(undefined=metric.why_undefined(self._confusion, klass))
         if metric.is_count:
-            return estimate
+            return Statistic(value)
         found = self._shared.uncertainty(metric)
-        estimate.influence = partial(self._class_influence, found.slopes[:, place], klass)
-        estimate.scatter, estimate.imagined = Scatter([found.variances[place]]), found.imagined[place]
+        kish_size = denominator = hit_rate = limits = None
         if found.in_denominator is not None:
-            estimate.kish_size = found.kish_sizes[place]
-            estimate.denominator = partial(self._class_influence, found.in_denominator, klass)
+            kish_size = found.kish_sizes[place]
+            denominator = partial(self._class_influence, found.in_denominator, klass)
         if metric.hits_among:
-            estimate.hit_rate = HitRate(metric.hits_among, None if self._binary else klass)
+            hit_rate = HitRate(metric.hits_among, None if self._binary else klass)
         if metric.pads_empty_cells and self._own.has_empty_cell(klass):
-            estimate.limits = OwnLimits("padded-logit", partial(self._own.padded_limits, metric, klass, value))
-        return estimate
+            limits = OwnLimits("padded-logit", partial(self._own.padded_limits, metric, klass, value))
+        return Statistic(
+            value,
+            variance=found.variances[place],
+            pseudo_variance=found.imagined[place],
+            limits=limits,
+            influence=partial(self._class_influence, found.slopes[:, place], klass),
+            kish_size=kish_size,
+            denominator=denominator,
+            hit_rate=hit_rate,
+        )
 
-    def of_whole(self, metric: PointMetric | MatrixMetric) -> Estimate:
+    def of_whole(self, metric: PointMetric | MatrixMetric) -> Statistic:
         assert metric.whole
         totals = self.cells.totals
         rows = np.append(self._confusion.positives, 0)
         columns = np.append(self._confusion.flagged, totals.mass[~self._answered].sum())
-        estimate = metric.whole(Margins(self._true, self._predicted, totals.mass, totals.squares, rows, columns))
+        statistic = metric.whole(Margins(self._true, self._predicted, totals.mass, totals.squares, rows, columns))
         if isinstance(metric, MatrixMetric):
-            return self._completed(metric, estimate)
+            return self._completed(metric, statistic)
         if metric.hits_among:
-            estimate.hit_rate = HitRate(metric.hits_among, None)
+            statistic = statistic._replace(hit_rate=HitRate(metric.hits_among, None))
         if metric.share_of:
-            estimate.kish_size = self._kish_size(with_abstentions=True)
-        return self._completed(metric, estimate)
+            statistic = statistic._replace(kish_size=self._kish_size(with_abstentions=True))
+        return self._completed(metric, statistic)
 
-    def mean(self, metric: PointMetric, *, weighted: bool = False) -> Estimate:
+    def mean(self, metric: PointMetric, *, weighted: bool = False) -> Statistic:
         mean = class_mean(metric.values(self._confusion), self._confusion.positives, weighted=weighted)
         if mean is None:
-            return Estimate(undefined=NO_CLASS)
+            return Statistic(undefined=NO_CLASS)
         slopes = metric.summable_slopes(self._confusion)
         tp, fp, fn, tn = np.where(mean.weights > 0, slopes, 0) * mean.weights
         of_wrong_answer = np.append(fp - tn, 0)  # an abstention is a false positive of no class
@@ -96,14 +102,14 @@ class ConfusionMatrix:
             involved = np.where(true == predicted, (tp - tn)[true], (fn - tn)[true] + of_wrong_answer[predicted])
             return involved + (tn.sum() + mean.drift[true])
 
-        return self._completed(metric, Estimate(mean.value, left_out=mean.left_out, influence=influence))
+        return self._completed(metric, Statistic(mean.value, left_out=mean.left_out, influence=influence))
 
-    def pooled(self, metric: PointMetric) -> Estimate:
+    def pooled(self, metric: PointMetric) -> Statistic:
         """The metric of the counts summed over all the task's classes, which are the same for every model and slice."""
         pooled = Confusion(*self._mass[: len(CELLS)].sum(axis=1, keepdims=True))
         value = float(metric.values(pooled)[0])
         if math.isnan(value):
-            return Estimate(undefined=metric.why_undefined(pooled, 0))
+            return Statistic(undefined=metric.why_undefined(pooled, 0))
         tp, fp, fn, tn = metric.slopes(pooled)[: len(CELLS), 0]
         of_right = tp + (self.classes - 1) * tn
         of_wrong = fp + fn + (self.classes - 2) * tn
@@ -113,13 +119,16 @@ class ConfusionMatrix:
             of_error = np.where(predicted == self.cells.abstention, of_abstention, of_wrong)
             return np.where(true == predicted, of_right, of_error)
 
-        estimate = Estimate(value, influence=influence)
+        statistic = Statistic(value, influence=influence)
         # Pooled precision and recall, and their complements, count each case once.
         if len(metric.share_of) == 2 and "tn" not in metric.share_of:
-            estimate.kish_size = self._kish_size(with_abstentions="fn" in metric.share_of)
+            statistic = statistic._replace(kish_size=self._kish_size(with_abstentions="fn" in metric.share_of))
             if "fn" not in metric.share_of:
-                estimate.denominator = lambda _, predicted: (predicted != self.cells.abstention).astype(np.float64)
-        return self._completed(metric, estimate)
+                statistic = statistic._replace(denominator=self._is_answered)
+        return self._completed(metric, statistic)
+
+    def _is_answered(self, _true: Ints, predicted: Ints) -> Floats:
+        return np.where(predicted == self.cells.abstention, 0.0, 1.0)
 
     def _one_against_rest(self, totals: Floats) -> Floats:
         """The six kinds of case, for every class."""
@@ -147,11 +156,9 @@ class ConfusionMatrix:
         totals = self.cells.totals if with_abstentions else self.cells.totals.take(self._answered)
         return float(totals.mass.sum() ** 2 / totals.squares.sum())
 
-    def _completed(self, metric: PointMetric | MatrixMetric, estimate: Estimate) -> Estimate:
-        """With the scatter of its influences over all cells."""
-        if estimate.influence is None:
-            return estimate
-        totals = self.cells.totals
-        estimate.value = metric.span.clip(estimate.value)
-        estimate.scatter = Scatter([dot(estimate.influence(self._true, self._predicted) ** 2, totals.squares)])
-        return estimate
+    def _completed(self, metric: PointMetric | MatrixMetric, statistic: Statistic) -> Statistic:
+        """The statistic with the variance of its influences over all cells."""
+        if statistic.influence is None:
+            return statistic
+        variance = dot(statistic.influence(self._true, self._predicted) ** 2, self.cells.totals.squares)
+        return statistic._replace(value=metric.span.clip(statistic.value), variance=variance)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from reportgen.stats.inference.estimate import Estimate, Span
+from reportgen.stats.inference.statistic import Span, Statistic
 from reportgen.words.message import Message
 
 # What a metric takes from a model: nothing, its classes at an operating point, or its scores. Metrics are shown in this
@@ -66,13 +66,12 @@ class Metric:
     def span(self) -> Span:
         return Span(self.low, self.high)
 
-    def in_range(self, estimate: Estimate) -> Estimate:
+    def in_range(self, statistic: Statistic) -> Statistic:
         """A range that was declared too narrow must not turn into a wrong value."""
-        clipped = self.span.clip(estimate.value)
-        if not abs(estimate.value - clipped) <= RANGE_SLACK:
-            return Estimate(undefined=OUT_OF_RANGE)
-        estimate.value = clipped
-        return estimate
+        clipped = self.span.clip(statistic.value)
+        if not abs(statistic.value - clipped) <= RANGE_SLACK:
+            return Statistic(undefined=OUT_OF_RANGE)
+        return statistic if clipped == statistic.value else statistic._replace(value=clipped)
 
 
 BUILT_IN: dict[str, Metric] = {}

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.metrics.averages import NO_CLASS, class_mean, mean_of_estimates
+from reportgen.metrics.averages import NO_CLASS, class_mean, mean_of_statistics
 from reportgen.metrics.ranking import RankingMetric
 from reportgen.stats.arrays import Floats
-from reportgen.stats.inference.estimate import INFLUENCE, Estimate
+from reportgen.stats.inference.statistic import INFLUENCE, Statistic
 from reportgen.stats.ranking.ranking import Ranking
 
 HAND_TILL = "hand_till"
@@ -32,25 +32,25 @@ Rankings = Mapping[OneVsRest, Ranking]
 
 
 class Mixture(NamedTuple):
-    estimate: Estimate
+    statistic: Statistic
     parts: dict[OneVsRest, float]  # the weight of each problem
     drift: Floats | None = None  # how one more case of each class moves the value, by shifting those weights
 
 
 def alone(metric: RankingMetric, problem: OneVsRest, rankings: Rankings) -> Mixture:
-    return Mixture(metric.estimate(rankings[problem]), {problem: 1.0})
+    return Mixture(metric.statistic(rankings[problem]), {problem: 1.0})
 
 
 def averaged(metric: RankingMetric, average: str, rankings: Rankings, class_mass: Floats) -> Mixture:
     if average == "micro":
         pooled = alone(metric, POOLED, rankings)
-        pooled.estimate.method = INFLUENCE  # a row is in it once for each class, which no other method allows for
-        return pooled
+        # A row is in it once for each class, which no other method allows for.
+        return pooled._replace(statistic=pooled.statistic._replace(method=INFLUENCE))
     problems = [OneVsRest(klass, balanced=average == HAND_TILL) for klass in range(len(class_mass))]
-    estimates = [metric.estimate(rankings[problem]) for problem in problems]
-    values = np.array([estimate.value for estimate in estimates])
+    statistics = [metric.statistic(rankings[problem]) for problem in problems]
+    values = np.array([statistic.value for statistic in statistics])
     mean = class_mean(values, class_mass, weighted=average == "weighted")
     if mean is None:
-        return Mixture(Estimate(undefined=NO_CLASS), {})
+        return Mixture(Statistic(undefined=NO_CLASS), {})
     parts = {problem: weight for problem, weight in zip(problems, mean.weights.tolist(), strict=True) if weight}
-    return Mixture(mean_of_estimates(mean, estimates, metric.span), parts, mean.drift)
+    return Mixture(mean_of_statistics(mean, statistics, metric.span), parts, mean.drift)

@@ -9,7 +9,7 @@ import numpy as np
 from reportgen.metrics.agreement import WholeMatrix
 from reportgen.metrics.metric import OUT_OF_RANGE, RANGE_SLACK, REASONS, Metric, Reads
 from reportgen.stats.arrays import Floats
-from reportgen.stats.inference.estimate import Among
+from reportgen.stats.inference.statistic import Among
 from reportgen.stats.matrix.confusion import CELLS, Confusion, Counts
 from reportgen.words.message import Message
 

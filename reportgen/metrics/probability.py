@@ -14,8 +14,8 @@ from reportgen.stats.arrays import Floats
 from reportgen.stats.batch import Weights
 from reportgen.stats.calibration import HIT, CalibrationBins
 from reportgen.stats.forecast import Forecast
-from reportgen.stats.inference.estimate import Estimate, proportion
-from reportgen.stats.inference.scatter import Scatter, effective_size, scatter_of_mean
+from reportgen.stats.inference.statistic import Statistic, proportion
+from reportgen.stats.inference.variance import effective_size, variance_of_mean
 from reportgen.stats.merging import Accumulator
 from reportgen.stats.scale import Scale
 from reportgen.stats.sums import Moments, Totals
@@ -45,12 +45,12 @@ class SummedMetric(Metric, ABC):
     def add_up(self, forecast: Forecast, weights: Weights) -> Accumulator: ...
 
     @abstractmethod
-    def estimate(self, sums: Any, labels: Totals) -> Estimate:
+    def statistic(self, sums: Any, labels: Totals) -> Statistic:
         """`sums` is all that `add_up` gave, merged."""
 
-    def estimates(self, of_segments: Sequence[tuple[Any, Totals]]) -> list[Estimate]:
+    def statistics(self, of_segments: Sequence[tuple[Any, Totals]]) -> list[Statistic]:
         """From the sums and labels of many segments, for a metric that is quicker at them together."""
-        return [self.estimate(sums, labels) for sums, labels in of_segments]
+        return [self.statistic(sums, labels) for sums, labels in of_segments]
 
     def influence(self, sums: Any, labels: Totals) -> TermInfluence | None:
         """For paired tests and clusters. None if it has none."""
@@ -66,8 +66,8 @@ class MeanMetric(SummedMetric):
     def add_up(self, forecast: Forecast, weights: Weights) -> Moments:
         return weights.moments_of_all(self.compute(forecast))
 
-    def estimate(self, sums: Moments, labels: Totals) -> Estimate:
-        return self.in_range(mean_estimate(sums, labels, is_share=self.is_share))
+    def statistic(self, sums: Moments, labels: Totals) -> Statistic:
+        return self.in_range(mean_statistic(sums, labels, is_share=self.is_share))
 
     def influence(self, sums: Moments, labels: Totals) -> TermInfluence:
         mass = float(labels.mass.sum())
@@ -77,10 +77,10 @@ class MeanMetric(SummedMetric):
         return (self.compute(forecast) - mean) / mass
 
 
-def mean_estimate(sums: Moments, labels: Totals, *, is_share: bool) -> Estimate:
+def mean_statistic(sums: Moments, labels: Totals, *, is_share: bool) -> Statistic:
     mass, total = float(labels.mass.sum()), float(sums.total)
     if not is_share:
-        return Estimate(total / mass, scatter=scatter_of_mean(sums, labels))
+        return Statistic(total / mass, variance=variance_of_mean(sums, labels))
     hit_squares = float(sums.total_by_squares)
     if mass - total <= mass * 1e-13:  # less is the rounding error of that subtraction
         return proportion(total, 0.0, hit_squares, 0.0)
@@ -129,20 +129,18 @@ class CalibrationError(SummedMetric):
     def add_up(self, forecast: Forecast, weights: Weights) -> CalibrationBins:
         return CalibrationBins.of(forecast, weights)
 
-    def estimate(self, sums: CalibrationBins, labels: Totals) -> Estimate:
+    def statistic(self, sums: CalibrationBins, labels: Totals) -> Statistic:
         mass, squares, predicted = sums.totals.mass, sums.totals.squares, sums.predicted
         total, filled = mass.sum(), mass.sum(axis=1) > 0
         gaps = mass[:, HIT] - predicted.total.sum(axis=1)
-        estimate = Estimate(min(float(np.abs(gaps[filled]).sum() / total), 1.0), method="bin-simulation")
+        statistic = Statistic(min(float(np.abs(gaps[filled]).sum() / total), 1.0), method="bin-simulation")
         if effective_size(total, squares.sum()) <= 1 + 1e-9:
-            return estimate
+            return statistic
         residuals = squares[:, HIT] - 2 * predicted.total_by_squares[:, HIT] + predicted.squares.sum(axis=1)
         # A bin without errors has small residuals by luck; a calibrated model would have p (1 − p).
         if_calibrated = (predicted.total_by_squares - predicted.squares).sum(axis=1)
-        errors = np.sqrt(np.maximum(np.maximum(residuals, if_calibrated), 0))[filled] / total
-        estimate.term_errors = errors
-        estimate.scatter = Scatter([float((errors**2).sum())])
-        return estimate
+        variances = np.maximum(np.maximum(residuals, if_calibrated), 0)[filled] / total**2
+        return statistic._replace(variance=float(variances.sum()), term_covariance=np.diag(variances))
 
 
 ECE = CalibrationError(

@@ -12,7 +12,7 @@ import numpy as np
 from reportgen.metrics import lumping
 from reportgen.metrics.metric import REASONS, Metric, Reads, declared_as
 from reportgen.stats.arrays import Floats, dot
-from reportgen.stats.inference.estimate import DELONG, INFLUENCE, Estimate
+from reportgen.stats.inference.statistic import DELONG, INFLUENCE, Statistic
 from reportgen.stats.ranking.ranking import Lumps, Ranking
 
 
@@ -33,13 +33,13 @@ class RankingMetric(Metric):
     # How far it can be from exact where the cuts were capped. Without this, it could be anywhere in its range.
     error: Callable[[Ranking, Lumps], float] | None = field(default=None, compare=False, repr=False)
 
-    def estimate(self, ranking: Ranking, *, with_scatter: bool = False) -> Estimate:
+    def statistic(self, ranking: Ranking, *, with_variance: bool = False) -> Statistic:
         for need in self.needs:
             if not getattr(ranking, need):
-                return Estimate(undefined=REASONS[need])
+                return Statistic(undefined=REASONS[need])
         value, influence = self.compute(ranking)
-        scatter = ranking.scatter(influence()) if with_scatter else None
-        return self.in_range(Estimate(value, scatter=scatter, method=self.method, error_bound=self._error(ranking)))
+        variance = ranking.variance(influence()) if with_variance else None
+        return self.in_range(Statistic(value, variance=variance, method=self.method, error_bound=self._error(ranking)))
 
     def _error(self, ranking: Ranking) -> float:
         lumps = ranking.lumps()

@@ -8,7 +8,7 @@ import numpy as np
 
 from reportgen.metrics.metric import Direction, Key, Metric, Reads, register
 from reportgen.stats.arrays import Floats, Ints
-from reportgen.stats.inference.estimate import Estimate, proportion
+from reportgen.stats.inference.statistic import Statistic, proportion
 from reportgen.stats.sums import Totals
 
 
@@ -53,16 +53,16 @@ for _metric in (CASES, POSITIVES, PREVALENCE, MAJORITY_ACCURACY):
     register(_metric)
 
 
-def size_estimates(labels: Totals, classes: Mapping[int, int | None]) -> Iterator[tuple[Key, Estimate]]:
+def size_statistics(labels: Totals, classes: Mapping[int, int | None]) -> Iterator[tuple[Key, Statistic]]:
     """`classes` maps each class that has metrics of its own to the class in their keys."""
-    yield Key(CASES.name), Estimate(float(labels.cases.sum()))
+    yield Key(CASES.name), Statistic(float(labels.cases.sum()))
     for klass, in_key in classes.items():
-        yield Key(POSITIVES.name, in_key), Estimate(float(labels.cases[klass]))
+        yield Key(POSITIVES.name, in_key), Statistic(float(labels.cases[klass]))
         yield Key(PREVALENCE.name, in_key), _share(labels, klass)
     yield Key(MAJORITY_ACCURACY.name), _share(labels, int(labels.mass.argmax()))
 
 
-def _share(labels: Totals, klass: int) -> Estimate:
+def _share(labels: Totals, klass: int) -> Statistic:
     rest = np.arange(len(labels.mass)) != klass
     mass, squares = labels.mass, labels.squares
     share = proportion(float(mass[klass]), float(mass[rest].sum()), float(squares[klass]), float(squares[rest].sum()))
@@ -71,5 +71,4 @@ def _share(labels: Totals, klass: int) -> Estimate:
         of_cells: Floats = ((true == klass) - share.value) / mass.sum()
         return of_cells
 
-    share.influence = influence
-    return share
+    return share._replace(influence=influence)

@@ -7,6 +7,7 @@ import numpy as np
 
 from reportgen.stats.arrays import Floats, Ints, stretches
 from reportgen.stats.batch import Weights
+from reportgen.stats.inference.variance import CANCELLED
 from reportgen.stats.matrix.cells import Cells
 from reportgen.stats.sums import Moments, Totals
 
@@ -14,8 +15,6 @@ Pair = tuple[int, int]  # the positions of two models, the lower first
 
 _ROWS_AT_ONCE = 2**13  # of fifty models, these fit in a core's cache
 _LARGEST_TABLE = 2**18
-# A difference of sums that is a smaller share of them than this is only rounding error.
-_CANCELLED = 1e-11
 
 
 def moments_of_differences(
@@ -36,7 +35,7 @@ def moments_of_differences(
     for a, b in combinations(range(len(values)), 2):
         both = products[:, a, a] + products[:, b, b]
         squared = both - 2 * products[:, a, b]
-        squared[squared <= both * _CANCELLED] = 0
+        squared[squared <= both * CANCELLED] = 0
         yield (a, b), Moments(total[:, a] - total[:, b], by_squares[:, a] - by_squares[:, b], squared)
 
 

@@ -1,6 +1,6 @@
 """One positive class against everything else. A model gives one score a row."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from reportgen.metrics.cases import CaseMetric
@@ -11,7 +11,7 @@ from reportgen.metrics.point import MatrixMetric, PointMetric
 from reportgen.metrics.probability import MeanMetric
 from reportgen.stats.arrays import Floats, Ints
 from reportgen.stats.forecast import Forecast, ScoreForecast
-from reportgen.stats.inference.estimate import Estimate
+from reportgen.stats.inference.statistic import Statistic
 from reportgen.stats.scale import Scale
 from reportgen.stats.sums import Totals
 from reportgen.tasks.task import CalibrationWords, Headlines, MistakeKind, Scored, SingleLabelTask, Wrong
@@ -78,7 +78,9 @@ class Binary(SingleLabelTask):
             "false_negative": Wrong((predicted == NEGATIVE) & (label == POSITIVE), -scores),
         }
 
-    def matrix_estimates(self, metric: PointMetric | MatrixMetric, matrix: ConfusionMatrix) -> dict[Key, Estimate]:
+    def matrix_statistics(
+        self, metric: PointMetric | MatrixMetric, averages: Collection[str | None], matrix: ConfusionMatrix
+    ) -> dict[Key, Statistic]:
         if isinstance(metric, MatrixMetric):
             return {Key(metric.name): matrix.of_whole(metric)}
         return {Key(metric.name): matrix.of_class(metric, POSITIVE)}

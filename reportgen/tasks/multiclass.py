@@ -1,6 +1,6 @@
 """Each case is of one of several classes. A model gives a score for each class, in an array of (classes, rows)."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from reportgen.metrics.sizes import SizeMetric
 from reportgen.stats.arrays import Floats, Ints, stretches
 from reportgen.stats.batch import Weights
 from reportgen.stats.forecast import Forecast, VectorForecast
-from reportgen.stats.inference.estimate import Estimate
+from reportgen.stats.inference.statistic import Statistic
 from reportgen.stats.scale import Scale
 from reportgen.stats.sums import Totals
 from reportgen.tasks.task import CalibrationWords, Headlines, MistakeKind, Scored, SingleLabelTask, Weighings, Wrong
@@ -98,22 +98,25 @@ class Multiclass(SingleLabelTask):
     def mistakes(self, scores: Floats, label: Ints, predicted: Ints) -> dict[MistakeKind, Wrong]:
         return {"wrong_class": Wrong(predicted != label, scores[predicted, np.arange(len(predicted))])}
 
-    def matrix_estimates(self, metric: PointMetric | MatrixMetric, matrix: ConfusionMatrix) -> dict[Key, Estimate]:
+    def matrix_statistics(
+        self, metric: PointMetric | MatrixMetric, averages: Collection[str | None], matrix: ConfusionMatrix
+    ) -> dict[Key, Statistic]:
         name = metric.name
         if isinstance(metric, MatrixMetric):
             return {Key(name): matrix.of_whole(metric)}
-        estimates = {}
+        statistics = {}
         if metric.whole:
-            estimates[Key(name)] = matrix.of_whole(metric)
+            statistics[Key(name)] = matrix.of_whole(metric)
         elif metric.mean_of:
-            estimates[Key(name)] = matrix.mean(point_metric(metric.mean_of))
-        elif not metric.is_count:
-            estimates[Key(name, average="macro")] = matrix.mean(metric)
-            estimates[Key(name, average="weighted")] = matrix.mean(metric, weighted=True)
-            estimates[Key(name, average="micro")] = matrix.pooled(metric)
+            statistics[Key(name)] = matrix.mean(point_metric(metric.mean_of))
+        for average in ("macro", "weighted"):
+            if average in averages:
+                statistics[Key(name, average=average)] = matrix.mean(metric, weighted=average == "weighted")
+        if "micro" in averages:
+            statistics[Key(name, average="micro")] = matrix.pooled(metric)
         for klass in range(matrix.classes):
-            estimates[Key(name, klass)] = matrix.of_class(metric, klass)
-        return estimates
+            statistics[Key(name, klass)] = matrix.of_class(metric, klass)
+        return statistics
 
     def brier_of_guessing(self, labels: Totals) -> float:
         shares = labels.mass / labels.mass.sum()

@@ -1,7 +1,7 @@
 """What differs between one kind of task and another."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
 from reportgen.metrics.matrix import ConfusionMatrix
@@ -11,7 +11,7 @@ from reportgen.metrics.point import MatrixMetric, PointMetric
 from reportgen.stats.arrays import Floats, Ints, Mask
 from reportgen.stats.batch import Weights
 from reportgen.stats.forecast import Forecast
-from reportgen.stats.inference.estimate import Estimate
+from reportgen.stats.inference.statistic import Statistic
 from reportgen.stats.scale import Scale
 from reportgen.stats.sums import Totals
 
@@ -118,7 +118,7 @@ class Task(ABC):
 
 
 class SingleLabelTask(Task):
-    """Each case is of exactly one class. The passes and the scorecard work on such a task."""
+    """Each case is of exactly one class. The passes work on such a task."""
 
     # What to add up
 
@@ -144,10 +144,13 @@ class SingleLabelTask(Task):
     @abstractmethod
     def mistakes(self, scores: Floats, label: Ints, predicted: Ints) -> dict[MistakeKind, Wrong]: ...
 
-    # From the sums to estimates
+    # From the sums to statistics
 
     @abstractmethod
-    def matrix_estimates(self, metric: PointMetric | MatrixMetric, matrix: ConfusionMatrix) -> dict[Key, Estimate]: ...
+    def matrix_statistics(
+        self, metric: PointMetric | MatrixMetric, averages: Collection[str | None], matrix: ConfusionMatrix
+    ) -> dict[Key, Statistic]:
+        """The metric in each of `averages`, and for each class where the task has that."""
 
     @abstractmethod
     def brier_of_guessing(self, labels: Totals) -> float:

@@ -13,8 +13,9 @@ from reportgen.measure.points import Lineup
 from reportgen.measure.search.clustered import LEAST_CLUSTERS
 from reportgen.measure.search.hunt import LEAST_CASES, Catch, Clustering, Hunt, Rules
 from reportgen.measure.search.levels import Levels, levels_of
-from reportgen.measure.search.rows import Coder, CountCells, Keep, Quarry, Region, SearchRows
+from reportgen.measure.search.rows import Coder, CountCells, Keep, Kept, Quarry, Region, SearchRows
 from reportgen.measure.search.survey import ColumnSurvey
+from reportgen.measure.strands import Step
 from reportgen.stats.arrays import Ints
 from reportgen.stats.search.errors import Errors
 from reportgen.stats.search.lattice import Lattice
@@ -88,6 +89,13 @@ class Searcher:
                 f"  Search fewer columns, or use fewer models or thresholds. The most come from"
                 f" {quoted(axis.title for axis in widest[:3])}."
             )
+
+    def count_steps(self, lineup: Lineup) -> list[Step]:
+        """Collects the rows in the pass that counts, if they can be kept. `lineup` sees them whole."""
+        return [Step(lineup, self.keeping, self._keep)] if self.keeping else []
+
+    def _keep(self, kept: Kept) -> None:
+        self.rows = kept.joined()
 
     def search(self) -> Searched:
         searched, quarries = self._searched, self._coder.quarries

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from reportgen.stats.arrays import Floats, Ints, total_by
+from reportgen.stats.clusters.dense import DenseTable
 from reportgen.stats.clusters.table import ClusterTable, Correction, effective_counts, factors_of
 
 
@@ -51,6 +52,12 @@ class SparseTable(ClusterTable):
     @property
     def columns(self) -> Ints:
         return self._columns[0]
+
+    def collapsed(self, groups: Ints, width: int) -> DenseTable:
+        """A narrow table in which each column has been added to that of its group."""
+        table = DenseTable(self.clusters, width, float)
+        table.add(self._cluster_of_entry, groups[self._columns[1]], self._entries()[1])
+        return table
 
     def _correction(self, sides: Ints) -> Correction:
         count = int(sides.max()) + 1

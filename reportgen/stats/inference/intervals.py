@@ -1,11 +1,15 @@
 """Intervals from a standard error, or from a number of trials. `z` is how many standard errors they reach."""
 
 import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from statistics import NormalDist
 from typing import NamedTuple
 
-from reportgen.stats.arrays import ROUNDING
-from reportgen.stats.inference.estimate import WILSON, Span
+import numpy as np
+
+from reportgen.stats.arrays import ROUNDING, Floats, quantile
+from reportgen.stats.inference.statistic import WILSON, Span, Statistic
 from reportgen.words.message import Message
 
 SINGLE_CASE = Message("single_case")
@@ -21,6 +25,73 @@ class Interval(NamedTuple):
     method: str | None = None
     absent: Message | None = None  # why there are no limits
     df: float | None = None  # of Student's t; None for the normal distribution
+
+
+@dataclass(frozen=True)
+class Confidence:
+    """The confidence level of a run, and the choice of an interval for each kind of statistic."""
+
+    level: float
+    resamples: int  # for an interval that is simulated
+    seed: int
+
+    @cached_property
+    def z(self) -> float:
+        return z_score(self.level)
+
+    def critical_value(self, df: float | None) -> float:
+        """Two-sided critical value at `level`: Student's t, or normal if `df` is None."""
+        return self.z if df is None else z_score(self.level, df)
+
+    def bonferroni_factor(self, intervals: int, df: float | None = None) -> float:
+        """How much wider so many intervals must be to hold all at once."""
+        return z_score(1 - (1 - self.level) / intervals, df) / self.critical_value(df)
+
+    def interval(
+        self, statistic: Statistic, variance: float | None, df: float | None, span: Span, *, plain_scale: bool = False
+    ) -> Interval:
+        """The interval of a statistic that has this variance, on `df` degrees of freedom."""
+        if variance is None or statistic.no_interval:
+            return Interval(absent=statistic.no_interval or SINGLE_CASE)
+        if not statistic.limits:
+            df = fewest_df(df, statistic)
+        interval = self._around(statistic, variance, self.critical_value(df), span, plain_scale)
+        return interval if df is None or interval.absent else interval._replace(df=df)
+
+    def _around(self, statistic: Statistic, variance: float, z: float, span: Span, plain_scale: bool) -> Interval:
+        value, se = statistic.value, math.sqrt(max(variance, 0.0))
+        if statistic.limits:
+            lower, upper = statistic.limits.at(z)
+            return Interval(se if se > ROUNDING else None, lower, upper, statistic.limits.method)
+        trials = statistic.trials(variance)
+        if trials is not None:
+            return wilson(value, se, trials, z)
+        if statistic.term_covariance is not None:
+            floor = self._noise_floor(statistic.term_covariance) * (z / self.z)
+            lower, upper = span.clip(value - floor), span.clip(value + z * se)
+            if lower < upper:
+                return Interval(se or None, lower, upper, statistic.method)
+        interval = symmetric(value, se, z, span, statistic.method, plain_scale=plain_scale)
+        return tamed(interval, value, z, span) if 2 * statistic.pseudo_variance > se * se else interval
+
+    def _noise_floor(self, covariance: Floats) -> float:
+        """Noise in any term adds to a sum of absolute values. This is a simulated upper quantile of that noise."""
+        variances, axes = np.linalg.eigh(covariance)
+        root = (axes * np.sqrt(np.maximum(variances, 0))) @ axes.T
+        noise = np.abs(_normal_draws(self.seed, self.resamples, len(root)) @ root).sum(axis=1)
+        return quantile(noise, 0.5 + self.level / 2)
+
+
+@lru_cache(maxsize=16)
+def _normal_draws(seed: int, draws: int, terms: int) -> Floats:
+    """Standard normal draws, which every slice shares."""
+    return np.random.default_rng(seed).standard_normal((draws, terms))
+
+
+def fewest_df(df: float | None, *statistics: Statistic) -> float | None:
+    """The lowest of `df` and the statistics' own limits on it. None stands for the normal distribution."""
+    fewest = min(df or math.inf, *(statistic.max_df for statistic in statistics))
+    return fewest if math.isfinite(fewest) else None
 
 
 def z_score(level: float, degrees: float | None = None) -> float:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.stats.arrays import ROUNDING, dot
-from reportgen.stats.inference.estimate import CellInfluence, HitRate, Span
 from reportgen.stats.inference.intervals import NO_VARIATION, SINGLE_CASE, Interval, two_sided_p
+from reportgen.stats.inference.statistic import CellInfluence, HitRate, Span
 from reportgen.stats.matrix.cells import Cells
 
 PAIRED_INFLUENCE = "paired-influence"

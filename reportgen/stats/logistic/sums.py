@@ -14,7 +14,7 @@ import numpy as np
 
 from reportgen.stats.arrays import Floats, Ints, total_by
 from reportgen.stats.batch import Weights
-from reportgen.stats.inference.estimate import CertainCounts
+from reportgen.stats.inference.statistic import CertainCounts
 from reportgen.stats.scale import sigmoid
 from reportgen.stats.sums import Totals
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.stats.arrays import Floats, Ints
-from reportgen.stats.inference.scatter import Scatter, effective_size
+from reportgen.stats.inference.variance import effective_size, variance_of_groups
 from reportgen.stats.matrix.confusion import Confusion, ErrorCosts
 from reportgen.stats.ranking.tally import ABOVE, AT, NEGATIVE, POSITIVE, Tally
 
@@ -71,12 +71,12 @@ class Ranking:
         positives = effective_size(self.positives, float(self.squares.positives.sum()))
         return positives, self.effective_negatives, self.effective_negatives
 
-    def scatter(self, influences: Iterable[Floats]) -> Scatter:
-        """From the influence of a case in each of the three groups."""
+    def variance(self, influences: Iterable[Floats]) -> float | None:
+        """The variance of a metric, from the influence of a case in each of the three groups."""
         sums = []
         for influence, squares in zip(influences, self.squares, strict=True):
             sums.append(float(np.einsum("i,i,i->", influence, influence, squares)))
-        return Scatter(sums, self._sizes)
+        return variance_of_groups(sums, self._sizes)
 
     def confusion(self, index: Ints | slice, odds: Floats, costs: ErrorCosts | Ranking) -> Confusion:
         """`costs` may be a ranking over the same cuts in which each case weighs what it costs."""

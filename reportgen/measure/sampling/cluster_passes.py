@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from reportgen.measure.evidence import ClusterSums, Dossier, Evidence, Quantity, Subject
+from reportgen.measure.evidence import Dossier, Evidence, Quantity, Subject
 from reportgen.measure.influences import Influences
 from reportgen.measure.points import Contestant, Lineup
 from reportgen.metrics.metric import Key
@@ -24,6 +24,7 @@ from reportgen.stats.clusters.keys import ClusterKeys
 from reportgen.stats.clusters.sides import Sides
 from reportgen.stats.clusters.sparse import SparseTable
 from reportgen.stats.clusters.table import ClusterTable
+from reportgen.stats.matrix.confusion import CELLS
 from reportgen.stats.merging import Accumulators
 from reportgen.stats.sums import Totals
 
@@ -84,13 +85,29 @@ class GatherClusters:
 
 
 @dataclass
-class Counted:
-    classes: Accumulators[Segment, ClusterTable] = field(default_factory=Accumulators)
-    models: Dossier = field(default_factory=Dossier)
+class ClusterInfluences:
+    values: Floats  # one for each cluster of a segment
 
-    def merge(self, other: Counted) -> None:
+    def merge(self, other: ClusterInfluences) -> None:
+        self.values += other.values
+
+
+@dataclass
+class ClusterSums:
+    """Each cluster's weight in each class, cell and calibration bin, and its influence on the other numbers."""
+
+    classes: Accumulators[Segment, ClusterTable] = field(default_factory=Accumulators)
+    cells: Accumulators[tuple[Subject, str], ClusterTable] = field(default_factory=Accumulators)  # by operating point
+    bins: Accumulators[Subject, BinTable] = field(default_factory=Accumulators)
+    influences: Accumulators[tuple[Subject, Quantity], ClusterInfluences] = field(default_factory=Accumulators)
+    of_rows: Dossier = field(default_factory=Dossier)  # the averages' influences, summed as for independent rows
+
+    def merge(self, other: ClusterSums) -> None:
         self.classes.merge(other.classes)
-        self.models.merge(other.models)
+        self.cells.merge(other.cells)
+        self.bins.merge(other.bins)
+        self.influences.merge(other.influences)
+        self.of_rows.merge(other.of_rows)
 
 
 @dataclass(frozen=True)
@@ -101,27 +118,27 @@ class CountClusters:
     keys: Mapping[Segment, ClusterKeys]
     labels: Mapping[Segment, Totals]
 
-    def start(self) -> Counted:
-        return Counted()
+    def start(self) -> ClusterSums:
+        return ClusterSums()
 
-    def add(self, found: Counted, batch: Batch) -> None:
+    def add(self, found: ClusterSums, batch: Batch) -> None:
         for piece in _pieces(batch, self.keys, IN_CACHE):
             self._count(found.classes, piece.segment, piece, _true_classes(piece.rows), self.lineup.plan.class_count)
             # Numbers over all tags get their sums in the third pass.
             for model in self.lineup.models if batch.label.ndim == 1 else ():
-                self._add_model(found.models.on(piece.segment, model.name), model, piece)
+                self._add_model(found, model, piece)
 
-    def _add_model(self, evidence: Evidence, model: Contestant, piece: _Piece) -> None:
-        classes, rows = self.lineup.plan.class_count, piece.rows
+    def _add_model(self, found: ClusterSums, model: Contestant, piece: _Piece) -> None:
+        classes, rows, subject = self.lineup.plan.class_count, piece.rows, Subject(piece.segment, model.name)
         for point in model.points:
             if point.defined:
                 cell = rows.label.astype(np.int32) * answers(classes) + model.predicted(rows, point)
-                self._count(evidence.cluster_cells, point.name, piece, cell, classes * answers(classes))
-        if model.scale and ECE.can_read(model.scale):
+                self._count(found.cells, (subject, point.name), piece, cell, classes * answers(classes))
+        if model.scale and ECE.name in self.lineup.plan.metrics and ECE.can_read(model.scale):
             forecast = self.lineup.task.forecast(rows.scores[model.name], rows.label, model.scale)
-            if ECE.name not in evidence.cluster_bins:
-                evidence.cluster_bins[ECE.name] = BinTable(piece.clusters, 2 * BINS, self._weight_type(piece))
-            evidence.cluster_bins[ECE.name].add(piece.cluster, bin_and_outcome(forecast), rows.weights.mass)
+            if subject not in found.bins:
+                found.bins[subject] = BinTable(piece.clusters, 2 * BINS, self._weight_type(piece))
+            found.bins[subject].add(piece.cluster, bin_and_outcome(forecast), rows.weights.mass)
 
     def _count(self, tables: Accumulators[K, ClusterTable], key: K, piece: _Piece, column: Ints, width: int) -> None:
         if key not in tables and width > _WIDEST_DENSE:
@@ -151,29 +168,29 @@ class SpreadClusters:
     keys: Mapping[Segment, ClusterKeys]
     classes: Mapping[Segment, ClusterTable]
 
-    def start(self) -> Dossier:
-        return Dossier()
+    def start(self) -> ClusterSums:
+        return ClusterSums()
 
-    def add(self, found: Dossier, batch: Batch) -> None:
+    def add(self, found: ClusterSums, batch: Batch) -> None:
         most_rows = _INFLUENCES_AT_ONCE // (4 * self.lineup.plan.class_count) if batch.label.ndim == 1 else IN_CACHE
         for piece in _pieces(batch, self.keys, min(max(most_rows, IN_CACHE // 8), IN_CACHE)):
             self._add_piece(found, piece)
 
-    def _add_piece(self, found: Dossier, piece: _Piece) -> None:
+    def _add_piece(self, found: ClusterSums, piece: _Piece) -> None:
         segment, rows, cluster, _ = piece
         table, true = self.classes[segment], _true_classes(rows)
         corrected: dict[Sides, Floats] = {}
         for model in self.lineup.models:
-            influences = self.influences.get(Subject(segment, model.name))
-            evidence = found.on(segment, model.name)
+            subject = Subject(segment, model.name)
+            influences, evidence = self.influences.get(subject), found.of_rows.on(*subject)
             for quantity, values in influences.of(rows).items() if influences else ():
                 sides = sides_of(quantity.key, self.lineup)
                 if sides not in corrected:
                     factors = table.factors_of_rows(table.correction(sides.of(table.columns)), cluster, true)
                     corrected[sides] = factors if rows.weights.mass is None else factors * rows.weights.mass
-                if quantity not in evidence.cluster_sums:
-                    evidence.cluster_sums[quantity] = ClusterSums(np.zeros(table.clusters))
-                np.add.at(evidence.cluster_sums[quantity].values, cluster, values * corrected[sides])
+                if (subject, quantity) not in found.influences:
+                    found.influences[subject, quantity] = ClusterInfluences(np.zeros(table.clusters))
+                np.add.at(found.influences[subject, quantity].values, cluster, values * corrected[sides])
                 self._add_moments(evidence, quantity, values, rows, true)
 
     def _add_moments(self, evidence: Evidence, quantity: Quantity, values: Floats, rows: Batch, true: Ints) -> None:
@@ -181,3 +198,17 @@ class SpreadClusters:
         if quantity.key.average:
             groups = self.lineup.plan.class_count if rows.label.ndim == 1 else 1
             evidence.influences.absorb(quantity, rows.weights.moments(true, groups, values))
+
+
+def sums_needed(lineup: Lineup, clusters: int) -> int:
+    """About how many numbers are kept for clusters. `clusters` counts each once in every slice that it has rows in."""
+    plan = lineup.plan
+    problems = len(plan.task.classes_in_keys(plan.class_count))
+    for_one = 0
+    for model in lineup.models:
+        for_one += len(model.points) * len(plan.tags) * len(CELLS)
+        if plan.of_a_tag:
+            for_one += len(model.points) * len(plan.metrics.of_matrix) * 3  # in each of the averages
+        if model.scale:
+            for_one += problems * len(plan.metrics.of_ranking) + len(plan.tags) * (3 * BINS + len(plan.metrics.summed))
+    return clusters * for_one

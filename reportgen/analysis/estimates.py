@@ -1,0 +1,114 @@
+"""The records of one model's estimates on one slice: its metrics, its values by fold, and its confusion matrices."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from functools import reduce
+
+import numpy as np
+
+from reportgen.config.fields import PREDICTION
+from reportgen.measure.points import Point
+from reportgen.measure.sampling import Estimate, ModelEstimates
+from reportgen.metrics.metric import Key
+from reportgen.metrics.sizes import CASES
+from reportgen.results.records import FoldRecord, MatrixRecord, MetricRecord
+from reportgen.words.message import Message
+
+
+def _recorded(card: ModelEstimates) -> Iterator[tuple[Point | None, Key, Estimate]]:
+    """All estimates but a tag's number of cases, which is the same for every tag."""
+    of_a_tag = card.measured.lineup.tag is not None
+    for point in (None, *card.model.points):
+        for key, estimate in card.at[point.name if point else None].items():
+            if not (of_a_tag and key.metric == CASES.name):
+                yield point, key, estimate
+
+
+def metric_records(card: ModelEstimates) -> Iterator[MetricRecord]:
+    # Looked up once, since many slices or classes make a million records.
+    measured = card.measured
+    dataset, within, lineup = measured.dataset, measured.slices[card.segment], measured.lineup
+    for point, key, estimate in _recorded(card):
+        statistic, interval = estimate.statistic, estimate.interval
+        left_out = tuple(measured.classes[klass] for klass in statistic.left_out) if statistic.left_out else ()
+        has_note = interval.absent or left_out or statistic.certain
+        yield MetricRecord(
+            dataset=dataset,
+            model=card.model.name,
+            slice=within,
+            class_=lineup.class_name(key),
+            average=key.average,
+            operating_point=point.name if point else None,
+            threshold=point.threshold if point else None,
+            metric=key.metric,
+            value=None if statistic.undefined else statistic.value,
+            undefined=statistic.undefined,
+            se=interval.se,
+            lower=interval.lower,
+            upper=interval.upper,
+            method=interval.method,
+            note=_note(estimate, left_out, measured.repeats) if has_note else None,
+            left_out=left_out,
+            error_bound=statistic.error_bound or None,
+            sd=estimate.sd,
+            df=interval.df,
+            widening=estimate.widening if interval.se else None,
+        )
+
+
+def _note(estimate: Estimate, left_out: tuple[str, ...], repeats: int) -> Message | None:
+    notes, certain = [], estimate.statistic.certain
+    if estimate.interval.absent:
+        notes.append(Message("no_interval", reason=estimate.interval.absent))
+    if left_out:
+        notes.append(Message("leaves_out", classes=left_out))
+    if certain and certain.left_out:
+        notes.append(Message("leaves_out_certain", count=math.ceil(certain.left_out / repeats)))
+    if certain and certain.fitted:
+        notes.append(Message("fits_certain", count=math.ceil(certain.fitted / repeats)))
+    return reduce(lambda first, second: Message("two_notes", first=first, second=second), notes) if notes else None
+
+
+def fold_records(card: ModelEstimates) -> Iterator[FoldRecord]:
+    """Each metric's value in each fold, if the dataset has folds."""
+    measured = card.measured
+    if measured.folding is None:
+        return
+    for point, key, estimate in _recorded(card):
+        assert estimate.by_fold is not None
+        for name, value in zip(measured.folding.names.values(), estimate.by_fold.tolist(), strict=True):
+            yield FoldRecord(
+                dataset=measured.dataset,
+                model=card.model.name,
+                repeat=name.repeat,
+                fold=name.fold,
+                class_=measured.lineup.class_name(key),
+                average=key.average,
+                operating_point=point.name if point else None,
+                metric=key.metric,
+                value=None if math.isnan(value) else value,
+            )
+
+
+def matrix_records(card: ModelEstimates) -> Iterator[MatrixRecord]:
+    """The confusion matrices. A binary one is in the metrics TP, FP, FN and TN instead, unless it can abstain."""
+    measured, positive = card.measured, card.plan.task.positive
+    for point in card.model.points:
+        can_abstain = point.name == PREDICTION and card.model.name in card.plan.abstaining
+        if positive is not None and not can_abstain:
+            continue
+        cells = card.evidence.cells(point, positive)
+        counts = cells.dense_mass() / measured.repeats
+        if np.array_equal(cells.totals.cases, cells.totals.mass) and measured.repeats == 1:
+            counts = counts.astype(int)
+        yield MatrixRecord(
+            dataset=measured.dataset,
+            model=card.model.name,
+            slice=measured.slices[card.segment],
+            operating_point=point.name,
+            classes=measured.classes,
+            counts=counts[:, : cells.abstention].tolist(),
+            abstained=counts[:, cells.abstention].tolist() if can_abstain else None,
+        )
