@@ -53,4 +53,8 @@ class Material:
         return assemble(view)
 
     def fill(self, template: str, **context: Any) -> bytes:
-        return self._templates.fill(template, results=self.plain, **context)
+        if self._templates.folder:
+            results = self.plain
+        else:  # our own templates read no records, and a copy of them all can double a run's memory
+            results = storage.as_dict(Evaluation(config=self.results.config, provenance=self.results.provenance))
+        return self._templates.fill(template, results=results, **context)

@@ -41,7 +41,7 @@ _LAYOUT_FILTERS: dict[str, Any] = {
 class Templates:
     def __init__(self, folder: Path | None = None) -> None:
         """`folder` holds the user's own templates."""
-        self._folder = folder
+        self.folder = folder
         builtin = jinja2.FileSystemLoader(_builtin_folder())
         loaders: list[jinja2.BaseLoader] = [jinja2.PrefixLoader({"builtin": builtin})]
         if folder:
@@ -63,16 +63,16 @@ class Templates:
         except ReportgenError:
             raise
         except Exception as error:
-            if self._folder is None:
+            if self.folder is None:
                 raise  # the fault is ours
-            where = _place_in_template(error) or self._folder
+            where = _place_in_template(error) or self.folder
             raise ReportgenError(f"{where}: the template failed: {type(error).__name__}: {error}") from None
         tidied = _BLANK_LINES.sub("\n\n", text).rstrip() + "\n"
         return tidied.encode()
 
     def _environment(self, *, for_markdown: bool) -> jinja2.Environment:
         # The sandbox doubles the time of a long table, and our own templates need none.
-        kind = Sandbox if self._folder else jinja2.Environment
+        kind = Sandbox if self.folder else jinja2.Environment
         environment = kind(
             loader=self._loader,
             autoescape=not for_markdown,

@@ -1,5 +1,6 @@
 """results.json: writing it, reading it, and its JSON Schema."""
 
+import io
 import json
 from codecs import BOM_UTF8
 from collections.abc import Iterator
@@ -59,15 +60,20 @@ def as_dict(evaluation: Evaluation) -> dict[str, Any]:
 def as_json(evaluation: Evaluation) -> bytes:
     """The content of results.json. It has one record a line, so that files can be searched and compared as text."""
     encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
-    members = []
-    for field in fields(evaluation):
+    content = io.BytesIO()  # written piece by piece, since the whole may be very long
+    for position, field in enumerate(fields(evaluation)):
         value = getattr(evaluation, field.name)
+        content.write(b",\n" if position else b"{\n")
+        content.write(f' "{field.name}": '.encode())
         if value and isinstance(value, list):
-            lines = ",\n  ".join(encode(_plain(record)) for record in value)
-            members.append(f' "{field.name}": [\n  {lines}\n ]'.encode())
+            for number, record in enumerate(value):
+                content.write(b",\n  " if number else b"[\n  ")
+                content.write(encode(_plain(record)).encode())
+            content.write(b"\n ]")
         else:
-            members.append(f' "{field.name}": {encode(_plain(value))}'.encode())
-    return b"{\n%s\n}\n" % b",\n".join(members)
+            content.write(encode(_plain(value)).encode())
+    content.write(b"\n}\n")
+    return content.getvalue()
 
 
 def json_schema() -> dict[str, Any]:
