@@ -137,7 +137,8 @@ def init(
     from reportgen.cli.output import print_line
     from reportgen.config.dataset_faults import file_problems
     from reportgen.config.schema import DataFile
-    from reportgen.drafting import saving, steps, writing
+    from reportgen.init.draft import count_choices
+    from reportgen.init.steps import draft_config, save_config
     from reportgen.words.text import counted
 
     if not data.strip():
@@ -147,14 +148,12 @@ def init(
         keys, problem = problems[0]
         raise click.BadParameter(problem, param_hint=f"--{keys[-1]}")
     if output:
-        saving.refuse_existing(output)
-        text = steps.draft(file, label, output.parent)
-        saving.save(text, output)
+        text = save_config(file, label, output)
         print_line(f"Wrote {output}. Check its guesses.")
     else:
-        text = steps.draft(file, label, Path())
+        text = draft_config(file, label, Path())
         print_line(text.rstrip())
-    if choices := writing.count_choices(text):
+    if choices := count_choices(text):
         click.echo(f"The draft leaves {counted(choices, 'choice')} to you, marked CHOOSE.", err=True)
 
 

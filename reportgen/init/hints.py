@@ -2,6 +2,7 @@
 
 import re
 from functools import cache
+from typing import NamedTuple
 
 from reportgen.words.text import fold
 
@@ -86,8 +87,10 @@ _CHINESE = {
     "unknown": "未知 不确定 不確定 不知道 无法 無法 拒答 抱歉",
 }
 _ENGLISH = {term: english for english, terms in _CHINESE.items() for term in terms.split()}
-HAN = r"[\u3400-\u9fff]"
-_CHINESE_WORD = re.compile("|".join([*sorted(_ENGLISH, key=len, reverse=True), HAN]))
+_HAN = r"[\u3400-\u9fff]"
+_CHINESE_WORD = re.compile("|".join([*sorted(_ENGLISH, key=len, reverse=True), _HAN]))
+_WORD_EDGE = re.compile(rf"^|$|(?<=[\W_]|{_HAN})|(?=[\W_]|{_HAN})|(?<=[a-z])(?=[A-Z])|(?<=\D)(?=\d)|(?<=\d)(?=\D)")
+_MOST_EDGES = 60
 
 
 @cache
@@ -102,8 +105,9 @@ def words(name: str) -> str:
 
 
 class Hint:
+    """Regular expressions for one of a name's `words`, for any part of them, or for the whole."""
+
     def __init__(self, *, word: str = "", part: str = "", whole: str = "") -> None:
-        """Each is a regular expression: for one of a name's words, for any part of it, or for all of it."""
         patterns = [(word, rf"\b({word})\b"), (part, part), (whole, f"^({whole})$")]
         self._pattern = re.compile("|".join(pattern for given, pattern in patterns if given))
 
@@ -125,22 +129,26 @@ _ATTRIBUTES = (
 )
 ATTRIBUTE = Hint(whole=f"({_ATTRIBUTES})( .*)?|.* ({_ATTRIBUTES})")
 RATER = Hint(word="annotators?|raters?|human|reviewer|coder|reader")
+GRADE = Hint(word="grade|rating|band|tier|decile|bucket|notch", whole="risk (class|group|level|category)")
 # In a column of 0 and 1, these say whether an answer was right.
 CORRECTNESS = Hint(
     word="(in)?correct|correctness|wrong|right|error|hit|match|matches|miss|misclassified|acc|accuracy|em|f 1|ok"
     "|pass|passed|success|solved"
 )
 
-PREDICTION = Hint(part="pred|guess", word="y?hat|decision|flag|flagged|out|outputs?|estimate|assigned|argmax")
+PREDICTION = Hint(
+    part="pred|guess|filtered resps", word="y?hat|decision|flag|flagged|out|outputs?|estimate|assigned|argmax"
+)
 PROBABILITY = Hint(part="prob|softmax|sigmoid", word="p|pr|pd")
 SCORE = Hint(
     part="score|prob|pred|logit|risk|softmax|sigmoid|resps|loglik",
     word="p|pr|pd|y?hat|decision|margin|conf|confidence|certainty|out|outputs?|likelihood|posterior|odds|logp",
 )
-REPLY = Hint(word="answers?|responses?|reply|completion")  # a model's, or the right one
+ANSWER = Hint(word="answers?|responses?|resps|reply|completion")  # a model's, or the right one
 ALGORITHM = Hint(
     part="xgb|lgb|boost|forest|bert|gpt|llama|resnet|logistic|logreg",
-    word="model|baseline|champion|challenger|svm|svc|nn|mlp|cnn|lstm|rf|lr|glm|glmnet|gbm|knn|lda|nb|tree|linear|llm",
+    word="model|baseline|champion|challenger|svm|svc|nn|mlp|cnn|lstm|rf|lr|glm|glmnet|gbm|knn|lda|nb|tree|cart|rpart"
+    "|linear|llm",
 )
 CONFIDENCE = Hint(word="conf|confidence|certainty|max|top")
 LOGIT = Hint(part="logit|log ?odds|log ?prob|log ?softmax|log ?lik|resps", word="logp")
@@ -148,9 +156,10 @@ LOG_PROBABILITY = Hint(part="log ?prob|log ?softmax", word="logp")
 MARGIN = Hint(word="decision|margin|distance|dist|votes?|similarity")
 INPUT = Hint(part="feature|embed|token", word="input|inputs|mask|hidden|x")
 # Figures about a prediction, most of which were worked out from the label.
-BYPRODUCT = Hint(word="loss|error|residual|entropy|uncertainty|threshold|cutoff|std|sd|se|lower|upper|rank|time|ms")
+DIAGNOSTIC = Hint(word="loss|error|residual|entropy|uncertainty|threshold|cutoff|std|sd|se|lower|upper|rank|time|ms")
 
 ID = Hint(word="id|ids|idx|index|uuid|key|row|rowid|inst", whole="case|sample|instance|example|item|unnamed 0")
+ROW_NUMBER = Hint(word="row|index|idx", whole="unnamed 0")
 COUNT = Hint(whole="n|count|counts|freq|frequency|cases")
 WEIGHT = Hint(part="weight", whole="w|wt")
 SAMPLING_WEIGHT = Hint(whole="(sample|sampling|case|survey|instance) weights?")
@@ -160,44 +169,55 @@ MODEL = Hint(
     "( (name|id|type|version))?"
 )
 SPLIT = Hint(whole="(data )?(split|set|subset|dataset|partition|phase|stage)( name)?")
-FOLD = Hint(whole="(cv |k |test |val |outer )?(folds?|kfold)( (id|index|idx|no|nr|num|number|assignment))?")
-RESAMPLE = Hint(whole="resample( (id|index|idx|no|nr|num|number))?")
-BOOTSTRAP = Hint(word="boot|bootstraps?")
-TIME = Hint(word="date|datetime|time|timestamp|ts|ds|day|week|month|quarter|year|period|cutoff")
-ROW_NUMBER = Hint(word="row|index|idx", whole="unnamed 0")
-MAYBE_FOLD = Hint(whole="cv|(cv )?(split|iter|iteration)( (id|index|idx|no|nr|num|number))?")
-REPEAT = Hint(whole="(cv )?(repeat|rep|repetition)( (id|index|idx|no|nr|num|number))?")
-MAYBE_REPEAT = Hint(whole="(cv )?(run|seed|random state|iter|iteration)( (id|index|idx|no|nr|num|number))?")
+_NUMBER = "( (id|index|idx|no|nr|num|number|assignment))?"
+FOLD = Hint(whole=f"(cv |k |test |val |outer )?(folds?|kfold){_NUMBER}")
+MAYBE_FOLD = Hint(whole=f"cv|(cv )?(split|iter|iteration|resample){_NUMBER}")
+RESAMPLE = Hint(whole=f"resample{_NUMBER}", word="boot|bootstraps?")
+REPEAT = Hint(whole=f"(cv )?(repeat|rep|repetition){_NUMBER}")
+MAYBE_REPEAT = Hint(whole=f"(cv )?(run|seed|random state|iter|iteration){_NUMBER}")
 _UNITS = (
     "cluster|patient|subject|participant|person|user|customer|client|account|household|family|student|speaker|author"
     "|animal|device|machine|hospital|clinic|school|session|conversation|document|doc|video|recording|slide|study"
 )
 CLUSTER = Hint(whole=f"({_UNITS}) ?(id|idx|no|nr|num|number|key|uuid|code|name)?|group id|mrn|pid")
+TIME = Hint(word="date|datetime|time|timestamp|ts|ds|day|week|month|quarter|year|period|cutoff")
 OCCASION = Hint(word="visit|time|date|day|week|month|year|wave|session|period|eye|side|slice|frame|trial|view")
 
 _YES = Hint(
     whole="1|true|t|yes|y|pos|positive|event|case|present|abnorm|abnormal|spam|fraud|malignant|churn|churned|default"
 )
 _NO = Hint(whole="0|false|f|no|n|neg|negative|control|absent|norm|normal|ham|legit|benign", word="no|not|non")
-_NUMBERED = re.compile(r"(?:label|class)[_ ]?(\d+)|x(\d+)")
 NO_ANSWER = Hint(
     word="unknown|unsure|uncertain|unclear|abstain|abstained|refuse|refused|refusal|cannot|sorry|invalid|error|timeout",
     whole="|n a|na|nan|none|null|idk|skip|no answer",
 )
+# Hugging Face's Trainer saves logits and labels under these names.
+TRAINER_COLUMNS = ("predictions", "label_ids")
 
 
-def sounds_like_output(name: str) -> bool:
+def may_be_output(name: str) -> bool:
     return SCORE.fits(name) or PREDICTION.fits(name) or ALGORITHM.fits(name)
 
 
 def is_surely_output(name: str) -> bool:
-    """Whether only a model's column would be named so. `fraud_flag` and `risk_group` may be labels too."""
-    return bool(re.search(r"pred|hat\b", words(name))) or PROBABILITY.fits(name) or ALGORITHM.fits(name)
+    """Whether only a model's column would be named so. `fraud_flag` and `high_risk` may be labels too."""
+    return bool(re.search(r"pred|\by?hat\b|resps", words(name))) or PROBABILITY.fits(name) or ALGORITHM.fits(name)
+
+
+def label_sureness(name: str) -> int:
+    """How surely a name is that of a label, from 0 to 3."""
+    if TRUTH.fits(name):
+        return 0 if SCORE.fits(name) else 3
+    if may_be_output(words(name).replace("flag", "")) or RATER.fits(name):
+        return 0
+    if LABEL.fits(name):
+        return 2
+    return 1 if MAYBE_LABEL.fits(name) else 0
 
 
 def model_words(name: str) -> set[str]:
     """The words of a column's name that say whose output it is, such as `new` in `new_pred_proba`."""
-    kinds = (PREDICTION, SCORE, LABEL, MAYBE_LABEL, CONFIDENCE, REPLY, ID)
+    kinds = (PREDICTION, SCORE, LABEL, MAYBE_LABEL, CONFIDENCE, ANSWER, ID)
     return {word for word in words(name).split() if not any(kind.fits(word) for kind in kinds)}
 
 
@@ -205,22 +225,6 @@ def likeness(first: str, second: str) -> int:
     """2 if two columns are named for the same model, 1 if they may be, and 0 if they are named for different ones."""
     ours, theirs = model_words(first), model_words(second)
     return int(ours <= theirs) + int(theirs <= ours)
-
-
-def are_from_trainer(scores: str, label: str) -> bool:
-    """Hugging Face's Trainer gives logits under these two names."""
-    return (scores, label) == ("predictions", "label_ids")
-
-
-def label_sureness(name: str) -> int:
-    """How surely a name is that of a label, from 0 to 3."""
-    if TRUTH.fits(name):
-        return 0 if SCORE.fits(name) else 3
-    if sounds_like_output(re.sub(r"\bflag\b", "", words(name))) or RATER.fits(name):
-        return 0
-    if LABEL.fits(name):
-        return 2
-    return 1 if MAYBE_LABEL.fits(name) else 0
 
 
 def usual_positive(classes: list[str]) -> int | None:
@@ -239,6 +243,41 @@ def usual_positive(classes: list[str]) -> int | None:
 
 
 def number_in(name: str) -> str | None:
-    """Of a class that a library has named after its number: LABEL_1, or R's X1."""
-    found = _NUMBERED.fullmatch(fold(name))
-    return (found[1] or found[2]) if found else None
+    """The number of a class that a library has named after it: LABEL_1, or R's X1."""
+    found = re.fullmatch(r"(?:(?:label|class)[_ ]?|x)(\d+)", fold(name))
+    return found[1] if found else None
+
+
+class Pattern(NamedTuple):
+    """What stands before and after the class in names such as p_low and p_high."""
+
+    before: str = ""
+    after: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.before}{{class}}{self.after}"
+
+    @property
+    def stem(self) -> str:
+        return (self.before + self.after).strip("_-.:()[] 的") or "scores"
+
+
+@cache
+def patterns_in(name: str) -> list[tuple[Pattern, str]]:
+    """Each run of whole words in a name, with the pattern that is left around it. A run may start with a minus."""
+    edges = [edge.start() for edge in _WORD_EDGE.finditer(name)][:_MOST_EDGES]
+    found = []
+    for index, start in enumerate(edges):
+        for end in edges[index + 1 :]:
+            if name[start] not in "_ " and name[end - 1] not in "_ ":
+                found.append((Pattern(name[:start], name[end:]), name[start:end]))
+    return found
+
+
+def by_pattern(names: list[str]) -> dict[Pattern, dict[str, str]]:
+    """For each pattern, the names that fit it, by what stands in place of the class."""
+    found: dict[Pattern, dict[str, str]] = {}
+    for name in names:
+        for pattern, key in patterns_in(name):
+            found.setdefault(pattern, {})[key] = name
+    return found

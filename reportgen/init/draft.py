@@ -1,0 +1,193 @@
+"""A config in the making, with the reason for each value, and its text as commented YAML."""
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import yaml
+
+from reportgen.config.choices import MARK, choose, open_choices
+from reportgen.init.sample import Column
+from reportgen.stats.arrays import Floats, Ints
+from reportgen.words.text import natural_order, printable, quoted
+
+_WIDTH = 118
+_COLUMNS_LISTED = 60
+_ORDER = ("label", "multilabel", "positive", "negative", "classes", "ordered", "class_map", "id", "folds", "cluster")
+
+
+class Guess(NamedTuple):
+    value: Any  # may be, or hold, an open choice
+    why: str
+
+
+@dataclass(eq=False)
+class Model:
+    name: str
+    settings: dict[str, Any]
+    columns: list[str]
+    remarks: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    # To recognise other columns of the same model: its score of the positive class, and the class that it picks.
+    score: Floats | None = None
+    decisions: Ints | None = None
+
+    @property
+    def why(self) -> str:
+        return "; ".join(self.doubts or self.remarks)
+
+    def set(self, key: str, value: Any, why: str) -> None:
+        self.settings[key] = value
+        self.remarks.append(why)
+
+    def ask(self, key: str, options: list[Any], why: str) -> None:
+        self.settings[key] = choose(options)
+        self.doubts.append(why)
+
+
+@dataclass
+class Draft:
+    keys: dict[str, Guess] = field(default_factory=dict)  # of the top level
+    suggestions: dict[str, Guess] = field(default_factory=dict)  # keys that are written as comments
+    models: list[Model] = field(default_factory=list)  # in long format, the one that `models_from` describes
+    dataset_keys: dict[str, Guess] = field(default_factory=dict)  # how the file is read
+    splits: dict[str, dict[str, Any]] = field(default_factory=dict)  # the keys of each dataset, if there are several
+    filters: dict[str, Guess] = field(default_factory=dict)  # by column: the `where` of all datasets
+    # The columns of the splits, the filters and long format. The run never pools rows that differ in them.
+    partitions: list[Column] = field(default_factory=list)
+    ids: list[Column] = field(default_factory=list)
+    possible_labels: list[str] = field(default_factory=list)  # if the user has to choose
+    may_be_empty: set[str] = field(default_factory=set)  # columns in which an empty cell is no missing value
+    used: set[str] = field(default_factory=set)  # the other columns that the config reads
+    reasons: dict[str, str] = field(default_factory=dict)  # by column: why it is left out
+
+    @property
+    def columns(self) -> set[str]:
+        """All the columns that the config reads."""
+        keys = [column.name for column in (*self.partitions, *self.ids)]
+        return self.used.union(keys, *(model.columns for model in self.models))
+
+    def guess(self, key: str, value: Any, why: str) -> None:
+        self.keys[key] = Guess(value, why)
+
+    def ask(self, key: str, options: Iterable[Any], why: str) -> None:
+        self.keys[key] = Guess(choose(options), why)
+
+    def guess_column(self, key: str, column: str, why: str) -> None:
+        self.guess(key, column, why)
+        self.used.add(column)
+
+    def ask_for_label(self, options: list[str], why: str) -> None:
+        self.ask("label", options, why)
+        self.used.add(options[0])
+        self.possible_labels = options
+        self.leave_out(options, "it may be the label")
+
+    def ask_for_one_value(self, column: Column, why: str) -> None:
+        """Has the user filter the rows by a column whose values should perhaps not be pooled."""
+        fix = "Keep one value, or name it in `models_from` with an `id`; remove this line to pool them"
+        self.filters[column.name] = Guess(choose(sorted(column.values, key=natural_order)), f"{why}. {fix}")
+        self.partitions.append(column)
+
+    def leave_out(self, columns: Iterable[str], why: str) -> None:
+        self.reasons.update(dict.fromkeys(columns, why))
+
+
+def as_yaml(draft: Draft, title: str, source: dict[str, Any], columns: list[str], rows: str) -> str:
+    """The draft's text. `title` names the dataset, `source` holds its keys, and `rows` says what was tested."""
+    first = {key: draft.keys[key] for key in _ORDER if key in draft.keys}
+    keys = first | draft.keys
+    models = {"models_from": keys.pop("models_from")} if "models_from" in keys else {"models": _models(draft)}
+    lines = [*_block(keys), "datasets:"]
+    if draft.splits:
+        lines.append("  # guess: a dataset for each split; the last one decides which model is best")
+    lines += [*_block(_datasets(draft, title, source), "  "), *_block(models)]
+    lines += [f"# {key}: {_flow(value)}  # {why}" for key, (value, why) in draft.suggestions.items()]
+    lines += _left_out(draft, columns)
+    top = [f"# Drafted by `reportgen init` from {rows}. Check each guess. Paths are relative to this file."]
+    if count_choices("\n".join(lines)):
+        top.append(f"# It does not run until each {{{MARK}: [...]}} is replaced by one of its options.")
+    return printable("\n".join(top + lines)) + "\n"
+
+
+def count_choices(text: str) -> int:
+    return len(list(open_choices(yaml.load(text, yaml.BaseLoader))))
+
+
+def _datasets(draft: Draft, title: str, source: dict[str, Any]) -> dict[str, Any]:
+    datasets = {}
+    for name, own in (draft.splits or {title: {}}).items():
+        keys = source | draft.dataset_keys | own
+        if draft.filters:
+            keys["where"] = keys.get("where", {}) | draft.filters
+        datasets[name] = keys if len(keys) > 1 else source["path"]
+    return datasets
+
+
+def _models(draft: Draft) -> dict[str, Guess]:
+    models: dict[str, Guess] = {}
+    for model in draft.models:
+        name = model.name
+        while name in models:
+            name += "'"
+        models[name] = Guess(model.settings, model.why)
+    return models
+
+
+def _has_guesses(value: object) -> bool:
+    return isinstance(value, Guess) or (isinstance(value, dict) and any(map(_has_guesses, value.values())))
+
+
+def _block(keys: dict[str, Any], indent: str = "") -> Iterator[str]:
+    """Lines of YAML, in which each guess has a line of its own, with its reason beside or above it."""
+    for key, value in keys.items():
+        start = f"{indent}{_flow(key)}:"
+        if not _has_guesses(value):
+            yield f"{start} {_flow(value)}"
+        elif isinstance(value, dict):
+            yield from (start, *_block(value, indent + "  "))
+        elif any(open_choices(value.value)):
+            yield from (*_comment(f"Your choice: {value.why}.", indent), f"{start} {_flow(value.value)}")
+        elif len(line := f"{start} {_flow(value.value)}  # guess: {value.why}") <= _WIDTH:
+            yield line
+        else:
+            yield from (*_comment(f"guess: {value.why}", indent), f"{start} {_flow(value.value)}")
+
+
+def _comment(text: str, indent: str = "", hanging: str = "") -> list[str]:
+    wrapper = textwrap.TextWrapper(_WIDTH, f"{indent}# ", f"{indent}# {hanging}")
+    wrapper.break_long_words = wrapper.break_on_hyphens = False
+    return wrapper.wrap(text)
+
+
+def _left_out(draft: Draft, columns: list[str]) -> Iterator[str]:
+    by_reason, used = defaultdict(list), draft.columns
+    for name in columns:
+        if name not in used and name in draft.reasons:
+            by_reason[draft.reasons[name]].append(name)
+    if by_reason:
+        yield from ("", "# Columns left out:")
+    for reason, names in by_reason.items():
+        yield from _comment(f"- {quoted(names, _COLUMNS_LISTED)}: {reason}", hanging="  ")
+
+
+class _OneLineDumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_text(self, text: str) -> yaml.Node:
+        """Only double quotes can hold a line break without making one."""
+        return self.represent_scalar("tag:yaml.org,2002:str", text, None if text.isprintable() else '"')
+
+
+_OneLineDumper.add_representer(str, _OneLineDumper.represent_text)
+
+
+def _flow(value: object) -> str:
+    """A value as one line of YAML."""
+    text = yaml.dump(
+        [value], Dumper=_OneLineDumper, default_flow_style=True, allow_unicode=True, sort_keys=False, width=2**30
+    )
+    return text.strip()[1:-1]

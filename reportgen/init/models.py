@@ -1,0 +1,248 @@
+"""Drafts `models` from a label's outputs. Columns that say the same thing make one model."""
+
+import numpy as np
+
+from reportgen.config.choices import MARK, choose
+from reportgen.init import hints
+from reportgen.init.draft import Draft, Model
+from reportgen.init.outputs import (
+    MOST_UNNAMED_MODELS,
+    ClassScores,
+    Outputs,
+    Predictions,
+    is_log_probability,
+    may_be_confidence,
+)
+from reportgen.init.sample import BLANK, ENOUGH_ROWS, Column, Fit, is_calibrated, is_threshold_of, midranks
+from reportgen.stats.arrays import Floats
+from reportgen.stats.scale import sigmoid, softmax
+from reportgen.words.text import quote, quoted
+
+_NEARLY_ALL = 0.99
+_ROWS_TO_SHOW_SKILL = 100
+_RIGHT_OR_WRONG = (
+    "it has only two values, and may say whether each answer was right. Then it is no model's output, and the file"
+    " needs a column with the answer itself. Confirm only if it stands for a class"
+)
+
+
+def draft_models(draft: Draft, outputs: Outputs, positive: int | None) -> None:
+    """Probabilities come first, so that they stay when the same model's logits or margins are there too."""
+    if not outputs.are_named and len(outputs.columns) > MOST_UNNAMED_MODELS:
+        options = [{"score": score.name, "scale": "raw"} for score in outputs.scores]
+        options += [{"prediction": found.column.name} for found in outputs.predictions]
+        why = "no column is named like a score or a prediction; these may all be inputs"
+        draft.models.append(Model("model", choose(options), [], doubts=[why]))
+        return
+    for found in sorted(outputs.class_scores, key=lambda found: not found.group.add_up_to_one):
+        _add_class_scores(draft, found, positive)
+    if positive is not None:
+        negatives = [one for one in outputs.scores if outputs.label.class_in(one.name) not in (None, positive)]
+        for score in sorted(outputs.scores, key=lambda one: (not one.is_probability, one in negatives)):
+            _add_score(draft, outputs, score, positive)
+    for predictions in outputs.predictions:
+        _add_predictions(draft, predictions, positive)
+
+
+def keep_label_and_models_apart(draft: Draft) -> None:
+    """Asks for a model's column if it may be the label, so that no choice of the label judges it against itself."""
+    for model in draft.models:
+        if model.columns and model.columns[-1] in draft.possible_labels:
+            key = "score" if "score" in model.settings and "prediction" not in model.settings else "prediction"
+            model.name = "model"
+            model.ask(key, draft.possible_labels[::-1], "the one that is not the label")
+
+
+def _named_alike(draft: Draft, name: str) -> list[Model]:
+    """The models that a column may belong to, by its name."""
+    likeness = {model: hints.likeness(name, model.name) for model in draft.models}
+    return [model for model in draft.models if likeness[model] == max(1, *likeness.values())]
+
+
+def _add_class_scores(draft: Draft, found: ClassScores, positive: int | None) -> None:
+    group = found.group
+    score = None if positive is None else found.of_class(positive)
+    for other in () if group.add_up_to_one else _named_alike(draft, group.name):
+        same_ranks = score is None or other.score is None or _rank_alike(score, other.score)
+        if same_ranks and other.decisions is not None and (found.codes == other.decisions).all():
+            draft.leave_out(group.columns, f"the scores of {quote(other.name)} on another scale")
+            return
+    model = Model(group.name, {}, group.columns, score=score, decisions=found.codes)
+    if group.members:
+        _name_the_columns(model, found, positive)
+    else:
+        model.set("scores", group.name, "each cell has a score for each class")
+    _set_scale_of_classes(model, found)
+    # Of two classes, a rare one may never lead. Then its score still rises with it.
+    is_numbered = all(key.isdecimal() for key in group.keys) and not (found.label.is_binary and found.fit.is_clear)
+    if is_numbered and group.complete.shape[1] >= ENOUGH_ROWS and (group.complete[1:] <= group.complete[:-1]).all():
+        why = "the scores fall from first to last in every row, like the best k, which are not in the classes' order"
+        fix = "If so, give the best class as `prediction` and its score as `confidence` instead"
+        key, value = next(iter(model.settings.items()))
+        model.ask(key, value.get(MARK, [value]) if isinstance(value, dict) else [value], f"{why}. {fix}")
+    draft.models.append(model)
+
+
+def _rank_alike(first: Floats, second: Floats) -> bool:
+    """Whether two scores put the rows in the same order, but for ties from rounding."""
+    known = ~np.isnan(first) & ~np.isnan(second)
+    first, second = midranks(first[known]), midranks(second[known])
+    return len(first) > 2 and bool((np.diff(second[np.lexsort((second, first))]) >= 0).all() and np.ptp(first) > 0)
+
+
+def _name_the_columns(model: Model, found: ClassScores, positive: int | None) -> None:
+    group, match = found.group, found.match
+    options = [dict(zip(classes, group.members, strict=True)) for classes in match.options]
+    why = "the columns' names spell the classes" if match.basis == "name" else "the columns fit the classes in order"
+    if match.basis == "doubt":
+        model.ask("scores", options, "nothing says which class each column is for; the first option fits best")
+    elif positive is not None and len(group.keys) == 2 and group.add_up_to_one:
+        model.name = options[0][found.label.classes[positive]]
+        model.set("score", model.name, why)
+    else:
+        patterns = [
+            str(pattern) for pattern, fitting in hints.by_pattern(group.members).items() if fitting == options[0]
+        ]
+        model.set("scores", patterns[0] if patterns else options[0], why)
+
+
+def _set_scale_of_classes(model: Model, found: ClassScores) -> None:
+    group, label = found.group, found.label
+    if group.add_up_to_one:
+        model.remarks.append("they add up to 1")
+    elif hints.LOGIT.fits(group.name) or (group.name, label.name) == hints.TRAINER_COLUMNS:
+        model.set("scale", "logit", "logits, by their name")
+    elif np.allclose(np.exp(group.complete.clip(max=1)).sum(axis=0), 1, atol=0.01):
+        model.set("scale", "logit", "they are the logarithms of probabilities")
+    elif group.complete.min() >= 0 and (group.are_probabilities or np.ptp(group.complete.sum(axis=0)) <= 1):
+        model.set("scale", "raw", "they do not add up to 1, so they are only ranked")
+    elif hints.MARGIN.fits(group.name):
+        model.set("scale", "raw", "margins, by their name, so they are only ranked")
+    elif is_calibrated(softmax(group.scores).max(axis=0), found.codes == label.codes):
+        model.set("scale", "logit", "their softmax is calibrated, as that of logits would be")
+    else:
+        model.ask("scale", ["logit", "raw"], "logits need a softmax before they are ranked, and others do not")
+    if found.fit.is_reversed and model.settings.get("scale") == "raw":
+        model.ask("direction", ["lower", "higher"], "the true class tends to have the lowest score")
+
+
+def _add_score(draft: Draft, outputs: Outputs, column: Column, positive: int) -> None:
+    name, label, fit = column.name, outputs.label, outputs.fit_of(column, positive)
+    if same := next((model for model in draft.models if _restates(column, model)), None):
+        draft.leave_out([name], f"it follows from the scores of {quote(same.name)}")
+        return
+    if is_log_probability(column) and may_be_confidence(column) and outputs.predictions:
+        draft.leave_out([name], "the logarithm of the confidence in an answer, which is no score")
+        return
+    model = Model(name, {}, [name], score=-column.numbers if fit.is_reversed else column.numbers)
+    gives_predictions = any(is_threshold_of(column.numbers, found.codes) for found in outputs.predictions)
+    if label.is_binary and not gives_predictions and _may_tell_correctness(column, fit.either_way):
+        model.ask("score", [name], _RIGHT_OR_WRONG)
+    elif may_be_confidence(column) and (column.is_probability or not fit.is_clear):
+        why = "it may be the confidence in a predicted class, which is no score: then give `prediction` and"
+        model.ask("score", [name], f"{why} `confidence` instead. Confirm if it is the positive class's score")
+    else:
+        model.set("score", name, "it predicts the label" if fit.either_way.is_clear else "it may be a score")
+    _set_scale(model, column, np.where(label.codes == BLANK, np.nan, label.codes == positive))
+    is_the_negatives = label.is_binary and label.class_in(name) == 1 - positive
+    if is_the_negatives and fit.is_reversed:
+        model.set("direction", "lower", "its name and its values say that it is the score of the negative class")
+    elif fit.is_reversed or (fit.strength < 0 and (is_the_negatives or fit.strength < -0.2)):
+        why = "positive cases have the lower scores; it may be the score of the negative class"
+        model.ask("direction", ["lower", "higher"], why)
+    elif label.is_binary and model.settings.get("scale") != "raw":
+        flagged = column.numbers >= (0.5 if column.is_probability else 0)
+        model.decisions = np.where(np.isnan(column.numbers), BLANK, np.where(flagged, positive, 1 - positive))
+    draft.models.append(model)
+
+
+def _restates(column: Column, model: Model) -> bool:
+    """Whether a column is a model's score again: as its complement, its logit, or the confidence that it gives."""
+    if (score := model.score) is None:
+        return False
+    forms = [score, 1 + score if np.nanmin(score) < 0 else 1 - score, np.maximum(score, 1 - score)]
+    own = column.numbers if column.is_probability else sigmoid(column.numbers)
+    return any(np.allclose(own, form, atol=0.001, equal_nan=True) for form in forms)
+
+
+def _set_scale(model: Model, column: Column, is_positive: Floats) -> None:
+    """Sets the scale of a single score. `is_positive` is NaN where a row has no label."""
+    if column.is_probability:
+        return
+    shares = np.where(np.isnan(is_positive), np.nan, sigmoid(column.numbers))
+    is_signed = column.given.min() < 0 < column.given.max() and not hints.MARGIN.fits(column.name)
+    if is_log_probability(column):
+        model.set("scale", "raw", "the logarithm of a probability is no logit, so it is only ranked")
+    elif hints.LOGIT.fits(column.name):
+        model.set("scale", "logit", "a logit, by its name")
+    elif is_signed and is_calibrated(shares, is_positive == 1):
+        model.set("scale", "logit", "its sigmoid is calibrated, as that of a logit would be")
+    else:
+        model.set("scale", "raw", "it is no probability, so it is only ranked")
+
+
+def _may_tell_correctness(column: Column, fit: Fit) -> bool:
+    """Whether nothing rules out that a flag is 1 for a right answer, and not for a class."""
+    is_named = any(hint.fits(column.name) for hint in (hints.PREDICTION, hints.PROBABILITY, hints.ANSWER))
+    is_a_model = is_named or (hints.ALGORITHM.fits(column.name) and fit.is_clear)
+    return column.tells_correctness or (column.is_flag and not is_a_model)
+
+
+def _add_predictions(draft: Draft, found: Predictions, positive: int | None) -> None:
+    name, confidence = found.column.name, found.confidence
+    alike = _named_alike(draft, name)
+    if same := [one for one in alike if one.decisions is not None and np.array_equal(one.decisions, found.codes)]:
+        columns = [name, confidence.name] if confidence else [name]
+        draft.leave_out(columns, f"it follows from the scores of {quote(same[0].name)}")
+        return
+    owners = [model for model in alike if _decides(model, found, positive)]
+    if len(owners) == 1 and "prediction" not in owners[0].settings:
+        model = owners[0]
+        model.set("prediction", name, f"{quote(name)} holds the decisions that were made from it")
+    else:
+        model = _model_of_predictions(draft, found)
+        draft.models.append(model)
+    model.columns = [*model.columns, name]
+    if wordy := [answer for answer in found.abstentions if _mentions_a_class(answer, found.label.classes)]:
+        why = f"answers such as {quoted(wordy, 2)} would count as abstentions; give them a class in `class_map` first"
+        model.ask("abstain", ["rest"], why)
+    elif found.abstentions:
+        model.set("abstain", "rest", f"answers that are no class count as wrong: {quoted(found.abstentions, 3)}")
+    elif found.column.has_blanks and list(model.settings) == ["prediction"]:
+        model.set("abstain", "rest", "its empty cells count as wrong answers")
+    if "abstain" in model.settings:
+        draft.may_be_empty.update(model.columns)
+
+
+def _decides(model: Model, found: Predictions, positive: int | None) -> bool:
+    """Whether predictions were made from a model's scores, by a rule other than the default one."""
+    if model.score is not None and positive is not None:
+        return is_threshold_of(model.score, found.codes, positive)
+    return model.decisions is not None and bool(np.mean(model.decisions == found.codes) >= _NEARLY_ALL)
+
+
+def _model_of_predictions(draft: Draft, found: Predictions) -> Model:
+    name, confidence = found.column.name, found.confidence
+    model = Model(name, {}, [])
+    is_named = hints.may_be_output(name) or hints.ANSWER.fits(name)
+    if not confidence and _may_tell_correctness(found.column, found.fit):
+        model.ask("prediction", [name], _RIGHT_OR_WRONG)
+    elif not is_named and not found.fit.is_clear and len(found.codes) >= _ROWS_TO_SHOW_SKILL:
+        why = "it holds the label's classes, but agrees with the label no more than chance would"
+        model.ask("prediction", [name], f"{why}; confirm that it is a prediction")
+    else:
+        model.set("prediction", name, "it holds the label's classes")
+    if confidence and (found.abstentions or found.column.has_blanks):
+        draft.leave_out([confidence.name], f"the confidence in {quote(name)}, which does not always answer")
+    elif confidence and not confidence.is_probability:
+        draft.leave_out([confidence.name], f"the confidence in {quote(name)}, but not from 0 to 1")
+    elif confidence:
+        model.set("confidence", confidence.name, f"{quote(confidence.name)} is the predicted class's probability")
+        model.columns.append(confidence.name)
+    return model
+
+
+def _mentions_a_class(answer: str, classes: list[str]) -> bool:
+    if hints.NO_ANSWER.fits(answer) or answer.lstrip("-").isdecimal():
+        return False
+    return any(f" {hints.words(name)} " in f" {hints.words(answer)} " for name in classes)

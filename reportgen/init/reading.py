@@ -1,0 +1,326 @@
+"""Reads a sample from a file of which nothing is known: its header, its nested cells and its missing values."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reportgen import limits
+from reportgen.config.choices import choose
+from reportgen.config.schema import DataFile
+from reportgen.data.chunk import Chunk, InDoubt, MemoryPart, Request
+from reportgen.data.formats.text.row_names import ShortHeader
+from reportgen.data.parse import printed
+from reportgen.data.parse.columns import as_floats, as_text, categories, encoded
+from reportgen.data.parse.headless import HeaderIsACase
+from reportgen.data.parse.lists import whole
+from reportgen.data.parse.numbers import is_written, numbers
+from reportgen.data.parse.vectors import score_cells
+from reportgen.data.shape.missing_values import BlankedPart
+from reportgen.data.shape.paths import PathPart, Step
+from reportgen.data.storage.store import Store
+from reportgen.errors import ReportgenError
+from reportgen.init import hints
+from reportgen.init.draft import Draft, Guess
+from reportgen.init.sample import BLANK, Column, Sample, ScoreGroup
+from reportgen.stats.arrays import Floats, Mask
+from reportgen.words.text import counted, fold, quote, quoted, tidy
+
+_BYTES_KEPT = 32 * 2**20
+_FEWEST_ROWS = 2_000
+_CELLS_LOOKED_AT = 20
+_MOST_KEYS = 50  # a mapping with more is not taken apart
+_OPENS_A_BRACKET = re.compile(r"\s*((array|tensor)\()?[\[{]|\s*\([-\d.]+,")
+_DATE = re.compile(r"(19|20)\d\d[-/年]\d|\d\d?[./]\d\d?[./](19|20)\d\d")
+_MISSING_NUMBERS = ("?", ".", "-", "--", "missing", "n.a.", "#div/0!", "#value!", "缺失", "无")
+_MISSING_CLASSES = ("?", "NA", "NaN", "nan", "N/A", "<NA>", "NULL", "\\N")
+_PLACEHOLDERS = (-1, -9, -99, -999, -9999, 99, 999, 9999)
+
+
+def read_rows(draft: Draft, file: DataFile) -> tuple[Chunk, str]:
+    """A sample of the rows with a column for each path into a nested one, and a description such as "400 rows"."""
+    try:
+        return _draw(_chunks(file), file)
+    except HeaderIsACase as error:
+        header = [f"column_{number}" for number in range(1, len(error.cells) + 1)]
+        changes: dict[str, Any] = {"header": header}
+        guess = Guess(header, "the first row is a case")
+        if error.cells == [str(number) for number in range(len(header))]:
+            why = "the first row may be a case, or the numbers that pandas gives to columns. If those, delete that row"
+            guess = Guess(choose([header]), why)
+    except ShortHeader as error:
+        changes = {"row_names": True}
+        guess = Guess(True, "each row starts with a name that the header has no cell for")
+        if hints.ID.fits(error.first_name):
+            why = f"the header lacks a name. If it is the last one, and {quote(error.first_name)} the first, add it"
+            guess = Guess(choose([True]), why)
+    draft.dataset_keys |= dict.fromkeys(changes, guess)
+    return _draw(_chunks(file.model_copy(update=changes)), file)
+
+
+def _chunks(file: DataFile) -> Iterator[Chunk]:
+    """All rows, with the columns that folders such as `label=cat/` give them."""
+    with Store(Path()) as store:
+        for part, origin in zip(*store.open_files(file, Request({})), strict=True):
+            assert origin.file
+            for chunk in filter(lambda chunk: chunk.columns and len(chunk), part.chunks()):
+                columns = dict(chunk.columns)
+                for name, value in origin.file.partitions.items():
+                    if fold(name) not in map(fold, chunk.columns):
+                        columns[name] = pa.repeat(pa.scalar(value, pa.string()), len(chunk))
+                yield replace(chunk, columns=columns)
+
+
+def _draw(chunks: Iterator[Chunk], file: DataFile) -> tuple[Chunk, str]:
+    """Each row gets a random ticket, and those with the lowest stay. The first row with a new value always does."""
+    random = np.random.default_rng(0)
+    seen: dict[str, set[str | None] | None] = {}
+    kept: list[tuple[Chunk, Floats]] = []
+    rows_read, share, extent = 0, 1.0, ""
+    for chunk in chunks:
+        if rows_read >= limits.DRAFT_ROWS_READ:
+            extent = "the first "
+            break
+        rows_read += len(chunk)
+        kept.append((chunk, np.where(_has_new_value(chunk, seen), 0, random.random(len(chunk)))))
+        row_bytes = sum(column.nbytes for column in chunk.columns.values()) / len(chunk)
+        room = np.clip(_BYTES_KEPT / max(row_bytes, 1), _FEWEST_ROWS, limits.DRAFT_ROWS_TESTED)
+        share = min(share, room / rows_read)
+        for position, (own, tickets) in enumerate(kept if share < 1 else ()):
+            rows = np.flatnonzero(tickets < share)
+            kept[position] = replace(own.take(rows), place=own.place), tickets[rows]
+    if not kept:
+        raise ReportgenError(f"{file.path}: there are no rows to draft a config from")
+    joined = _joined([chunk for chunk, _ in kept])
+    read = extent + counted(rows_read, "row")
+    return _with_paths(joined), read if len(joined) == rows_read else f"{len(joined):,} of {read}"
+
+
+def _has_new_value(chunk: Chunk, seen: dict[str, set[str | None] | None]) -> Mask:
+    """Marks the first row of each value in a column that has few, and of a gap in any column.
+
+    `seen` holds each column's values so far, or None once there are too many.
+    """
+    is_first = np.zeros(len(chunk), bool)
+    for name, column in chunk.columns.items():
+        if column.null_count:
+            is_first[pc.index(pc.is_null(column), True).as_py()] = True
+        known = seen.setdefault(name, set())
+        if known is None or pa.types.is_nested(column.type):
+            continue
+        with suppress(pa.ArrowException):
+            found = encoded(column)
+            if max(len(known), len(found.values)) > limits.CLASSES + 1:
+                seen[name] = None
+            elif not known.issuperset(values := found.names()):
+                codes, rows = np.unique(found.codes, return_index=True)
+                is_first[rows[[values[code] not in known for code in codes]]] = True
+                known.update(values[code] for code in codes)
+    return is_first
+
+
+def _joined(chunks: list[Chunk]) -> Chunk:
+    """One chunk with the columns that all of these have. A column whose type varies becomes text."""
+    columns = {}
+    for name in chunks[0].columns:
+        if all(name in chunk.columns for chunk in chunks):
+            pieces = [whole(chunk.columns[name]) for chunk in chunks]
+            if len({piece.type for piece in pieces}) > 1:
+                pieces = [_as_text(piece).cast(pa.large_string()) for piece in pieces]
+            columns[name] = pa.chunked_array(pieces)
+    return replace(chunks[0], columns=columns, place=lambda _row, _column: chunks[0].file)
+
+
+def _as_text(piece: pa.Array) -> pa.Array:
+    if not pa.types.is_nested(piece.type):
+        return as_text(piece)
+    return pa.array([None if cell is None else json.dumps(cell, default=str) for cell in piece.to_pylist()])
+
+
+def _is_nested(column: pa.Array) -> bool:
+    if not is_written(column):
+        return bool(pa.types.is_nested(whole(column.slice(0, 1)).type))
+    cells = printed.tidied(column.drop_null().slice(0, _CELLS_LOOKED_AT)).drop_null().to_pylist()
+    return bool(cells) and all(_OPENS_A_BRACKET.match(cell) for cell in cells)
+
+
+def _with_paths(chunk: Chunk) -> Chunk:
+    columns = {}
+    for name, column in chunk.columns.items():
+        columns[name] = column
+        if not _is_nested(column):
+            continue
+        first = column.drop_null().slice(0, _CELLS_LOOKED_AT)
+        with suppress(ReportgenError):  # text that only looks nested
+            cells = printed.one_by_one(chunk, name, printed.tidied(first)) if is_written(first) else first.to_pylist()
+            # A lone array is a table, whose positions are its columns.
+            paths = [path for cell in cells for path in _paths(cell, is_table=len(chunk.columns) == 1)]
+            steps = {f"{name}.{path}": Step(name, path) for path in paths if f"{name}.{path}" not in chunk.columns}
+            columns |= next(PathPart(MemoryPart([chunk]), steps, tuple(steps)).chunks()).columns
+    return replace(chunk, columns=columns)
+
+
+def _paths(cell: Any, *, is_table: bool = False) -> Iterator[str]:
+    """The paths to a mapping's values, to a list's only or best item, and to each choice's log-likelihood."""
+    parts: dict[str, Any] = {}
+    if isinstance(cell, dict) and not {"type", "values"} <= cell.keys():  # that is one of Spark's vectors
+        parts = cell
+    elif isinstance(cell, list) and is_table:
+        parts = {str(position): item for position, item in enumerate(cell)}
+    elif isinstance(cell, list) and cell and (len(cell) == 1 or _is_best_first(cell)):
+        parts = {"0": cell[0]}
+    elif isinstance(cell, list) and all(map(_is_log_likelihood, cell)):
+        parts = {f"{position}.0": None for position in range(len(cell))}
+    if len(parts) <= _MOST_KEYS:
+        for key, part in parts.items():
+            yield key
+            yield from (f"{key}.{path}" for path in _paths(part))
+
+
+def _is_best_first(items: list[Any]) -> bool:
+    scores: list[Any] = [item.get("score") if isinstance(item, dict) else None for item in items]
+    return all(isinstance(score, int | float) for score in scores) and scores[0] == max(scores)
+
+
+def _is_log_likelihood(item: Any) -> bool:
+    """lm-evaluation-harness gives each choice a pair: its log-likelihood, and whether it is the greedy answer."""
+    return isinstance(item, list) and len(item) == 2 and str(item[1]).lower() in ("true", "false")
+
+
+def as_sample(chunk: Chunk) -> Sample:
+    sample = Sample(len(chunk))
+    for name, stored in chunk.columns.items():
+        try:
+            if not _is_nested(stored):
+                sample.columns[name] = _column(chunk, name)
+            elif group := _score_group(chunk, name):
+                sample.groups.append(group)
+            else:
+                sample.unreadable.append(name)
+        except ReportgenError:
+            sample.unreadable.append(name)
+    return sample
+
+
+def _column(chunk: Chunk, name: str) -> Column:
+    found = categories(chunk, name)
+    codes = np.flatnonzero(found.in_use()[:-1])  # the last is the null
+    codes = codes[pc.sort_indices(found.values.take(codes)).to_numpy()]
+    texts = found.values.take(codes)
+    holds_dates = len(texts) > 0 and bool(_DATE.match(texts[len(texts) // 2].as_py()))
+    lookup = np.full(len(found.values), BLANK)
+    positions: dict[str, int] = {}
+    if len(codes) > 2 * limits.CLASSES:
+        lookup[codes] = np.arange(len(codes))
+    else:
+        for code, value in zip(codes, texts.to_pylist(), strict=True):
+            if value.strip():
+                lookup[code] = positions.setdefault(tidy(value), len(positions))
+    return Column(name, lookup[found.codes], int(lookup.max()) + 1, list(positions), _numbers(chunk, name), holds_dates)
+
+
+def _numbers(chunk: Chunk, name: str) -> Floats:
+    try:
+        return numbers(chunk, name)
+    except InDoubt:  # as with 1,234. Either reading will do for a guess, and the run asks for `decimal` if it must
+        return numbers(chunk, name, small=True)
+    except (ReportgenError, NotImplementedError):
+        return np.full(len(chunk), np.nan)
+
+
+def _score_group(chunk: Chunk, name: str) -> ScoreGroup | None:
+    """A nested column's scores, if each cell that is not empty has one for the same two or more keys."""
+    cells = score_cells(chunk, name)
+    lengths, rows = cells.scores.lengths, cells.scores.rows()
+    width = int(lengths.max())
+    if not 2 <= width <= limits.CLASSES or ((lengths != 0) & (lengths != width)).any():
+        return None
+    if cells.keys is None:
+        keys, positions = [str(position) for position in range(width)], np.arange(len(rows)) % width
+    else:
+        used, positions = np.unique(cells.keys.codes, return_inverse=True)
+        names = cells.keys.names()
+        keys = [names[code] or "" for code in used]
+    if len(keys) != width:
+        return None
+    scores = np.full((width, len(chunk)), np.nan)
+    scores[positions, rows] = as_floats(cells.scores.values)
+    return ScoreGroup(name, keys, scores, is_vector=cells.keys is None)
+
+
+def blanked(chunk: Chunk, marks: dict[str, list[str]]) -> Chunk:
+    """The rows with an empty cell in place of each column's marks of a missing value."""
+    columns = dict(chunk.columns)
+    for name, own in marks.items():
+        alone = replace(chunk, columns={name: columns[name]})
+        columns |= next(BlankedPart(MemoryPart([alone]), tuple(own), ()).chunks()).columns
+    return replace(chunk, columns=columns)
+
+
+def find_missing_values(chunk: Chunk, sample: Sample) -> dict[str, list[str]]:
+    """By column, the values that stand for a missing one."""
+    found = {}
+    for name, column in sample.columns.items():
+        if marks := _marks_among_numbers(chunk, column, sample) or _marks_among_classes(column, sample):
+            found[name] = marks
+    return found
+
+
+def _marks_among_numbers(chunk: Chunk, column: Column, sample: Sample) -> list[str]:
+    """Text such as `?` in a column of numbers, or a placeholder such as -999 among probabilities."""
+    stored = chunk.columns[column.name]
+    if not column.is_numeric and is_written(stored):
+        texts = pc.utf8_lower(pc.utf8_trim_whitespace(encoded(stored).values))
+        marks = sorted(set(texts.filter(pc.is_in(texts, pa.array(_MISSING_NUMBERS))).to_pylist()))
+        return marks if marks and _column(blanked(chunk, {column.name: marks}), column.name).is_numeric else []
+    outside = np.unique(column.given[(column.given < 0) | (column.given > 1)])
+    if len(outside) != 1 or outside[0] not in _PLACEHOLDERS or not column.has_fractions:
+        return []
+    mark = str(int(outside[0]))  # it holds for all columns, so it must not be a class too
+    return [] if any(mark in other.values and other.distinct == 2 for other in sample.columns.values()) else [mark]
+
+
+def _marks_among_classes(column: Column, sample: Sample) -> list[str]:
+    """Text such as NA, or PyTorch's -100 for a label that is to be ignored. Beside 0 and 1 alone, -1 may be a class."""
+    marks = [mark for mark in _MISSING_CLASSES if mark in column.values and column.is_categorical]
+    negative = [value for value in column.values if value.startswith("-")]
+    is_unlabelled = (negative == ["-100"] and column.distinct > 2) or (negative == ["-1"] and column.distinct > 3)
+    if is_unlabelled and column.is_numeric and hints.label_sureness(column.name) >= 2:
+        marks += [mark for mark in negative if not _is_known_to_models(mark, column, sample)]
+    is_plain = column.is_numeric or hints.usual_positive([one for one in column.values if one not in marks]) is not None
+    return [mark for mark in marks if is_plain or mark == "?" or not _is_known_to_models(mark, column, sample)]
+
+
+def _is_known_to_models(value: str, column: Column, sample: Sample) -> bool:
+    """Whether a model has a score for a value, or predicts it. NA is also North America."""
+    if any(value in one.keys or (one.is_vector and len(one.keys) == column.distinct) for one in sample.groups):
+        return True
+    others = [other for other in sample.columns.values() if other is not column]
+    if any(fold(value) == fold(key) for other in others for _, key in hints.patterns_in(other.name)):
+        return True
+    return any(value in other.values and len(set(other.values) & set(column.values)) > 1 for other in others)
+
+
+def draft_missing(draft: Draft, sample: Sample, marks: dict[str, list[str]]) -> None:
+    """Drafts `missing_values` and `missing` for the columns that the config reads."""
+    used = draft.columns
+    if needed := sorted({mark for name, own in marks.items() if name in used for mark in own}):
+        draft.dataset_keys["missing_values"] = Guess(needed, "these stand for empty cells")
+    gaps = {group.name: np.isnan(group.scores).any(axis=0).mean() for group in sample.groups}
+    for name, column in sample.columns.items():
+        gaps[name] = np.mean(np.isnan(column.numbers) if column.has_fractions else column.codes == BLANK)
+    names = [name for name, share in gaps.items() if share and name in used and name not in draft.may_be_empty]
+    if unsure := [name for name in names if name in draft.possible_labels]:
+        fix = "If those are a model's answers, remove this line and give the model `abstain: rest`"
+        draft.ask("missing", ["drop"], f"some rows have no value in {quoted(unsure, 3)}. {fix}")
+    elif sparse := [name for name in names if gaps[name] > 0.5]:
+        draft.ask("missing", ["drop"], f"most rows have no value in {quoted(sparse, 3)}, and would be left out")
+    elif names:
+        draft.guess("missing", "drop", f"some rows have no value in {quoted(names, 3)}; the report counts them")

@@ -1,0 +1,160 @@
+"""The steps of `reportgen init` in order, and what a draft says about the columns and keys that it does not use."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from reportgen.config.schema import DataFile
+from reportgen.data.chunk import Chunk
+from reportgen.data.storage.remote import is_url
+from reportgen.errors import ReportgenError
+from reportgen.init import hints, reading, sampling
+from reportgen.init.draft import Draft, Guess, as_yaml
+from reportgen.init.label import draft_classes, draft_label
+from reportgen.init.long_format import draft_long_format, model_columns
+from reportgen.init.models import draft_models, keep_label_and_models_apart
+from reportgen.init.multilabel import draft_multilabel, find_tag_lists
+from reportgen.init.sample import Column, Sample, is_part_of
+from reportgen.names import Names
+from reportgen.words.text import one_of, quote
+
+_MOST_BANDS = 30
+_FEW_VALUES = "neither the label nor named like a prediction; it could serve in `slices`"
+_OTHER_NUMBERS = "numbers, but not named like a score; if they are one, add a model"
+
+
+def draft_config(file: DataFile, label: str | None, folder: Path) -> str:
+    """The text of a config that is to be saved in `folder`. `label` is the user's own choice."""
+    path, draft = str(file.path), Draft()
+    chunk, rows = reading.read_rows(draft, file)
+    sample = reading.as_sample(chunk)
+    if marks := reading.find_missing_values(chunk, sample):
+        chunk = reading.blanked(chunk, marks)
+        sample = reading.as_sample(chunk)
+    if label is not None:
+        position = Names(sample.names).find(label)
+        if position is None:
+            raise ReportgenError(f"{path}: --label: there is no column {quote(label)}.{one_of(label, sample.names)}")
+        label = sample.names[position]
+
+    sampling.draft_splits(draft, sample)
+    sampling.draft_weight(draft, sample)
+    count = sampling.draft_count(draft, sample)
+    resampling = sampling.find_resampling(sample)
+    layout = draft.columns.union(draft.reasons, (one.name for one in (*resampling.columns, *model_columns(sample))))
+    labels = _draft_task(draft, chunk, sample.without(layout - {label}), count, label, path)
+    draft_long_format(draft, sample, labels, resampling.columns)
+    sampling.draft_folds_and_cluster(draft, sample, labels, resampling)
+    reading.draft_missing(draft, sample, marks)
+    _suggest_bands(draft, sample)
+    _explain_unused_columns(draft, sample)
+    _suggest_keys(draft)
+
+    source = file.model_dump(exclude_defaults=True) | {"path": _path_from(folder, path)}
+    title = Path(path.partition("?")[0]).name.split(".")[0].strip("*-_ ") or "data"
+    return as_yaml(draft, title, source, list(chunk.columns), rows)
+
+
+def save_config(file: DataFile, label: str | None, output: Path) -> str:
+    """Drafts a config into a new file, and gives its text."""
+    if os.path.lexists(output):
+        fix = "Remove it, or give another name."
+        raise ReportgenError(f"{output}: it exists already, and `init` overwrites nothing\n  {fix}")
+    text = draft_config(file, label, output.parent)
+    try:
+        output.parent.mkdir(parents=True, exist_ok=True)
+        with output.open("x", encoding="utf-8", newline="\n") as stream:
+            stream.write(text)
+    except OSError as error:
+        raise ReportgenError(f"{output}: cannot be written: {error.strerror}") from None
+    return text
+
+
+def _path_from(folder: Path, typed: str) -> str:
+    """A path that was typed in the current folder, as a config in `folder` has to spell it."""
+    path = Path(typed)
+    if is_url(typed) or typed.startswith("~/") or path.is_absolute() or folder.resolve() == Path.cwd().resolve():
+        return typed
+    # Links are resolved, because .. leads out of the folder that a link points to.
+    target, start = path.parent.resolve() / path.name, folder.resolve()
+    return Path(os.path.relpath(target, start) if target.anchor == start.anchor else target).as_posix()
+
+
+def _draft_task(
+    draft: Draft, chunk: Chunk, sample: Sample, count: Column | None, label: str | None, path: str
+) -> list[Column]:
+    """Drafts the label, its classes or tags, and the models. Gives the plain columns that hold the truth."""
+    before = set(draft.used)
+    lists = find_tag_lists(chunk, sample)
+    # The first of a case's several tags is not its class.
+    sample = sample.without({f"{found.name}.0" for found in lists if found.has_several} - {label})
+    if not draft_multilabel(draft, sample, lists, label):
+        outputs = draft_label(draft, sample.expanded(count.numbers) if count else sample, label, path)
+        draft_models(draft, outputs, draft_classes(draft, outputs))
+    keep_label_and_models_apart(draft)
+    return [column for name, column in sample.columns.items() if name in draft.used - before]
+
+
+def _suggest_bands(draft: Draft, sample: Sample) -> None:
+    """Suggests slices by a column of rating grades, in the order of their median probability."""
+    scores = [one.score for one in draft.models if "score" in one.settings and one.settings.get("scale") != "raw"]
+    if not scores or (score := scores[0]) is None or len(score) != sample.rows:
+        return
+    for name, column in sample.without(draft.columns).columns.items():
+        if hints.GRADE.fits(name) and column.may_be_classes and column.distinct <= _MOST_BANDS:
+            bands = [score[(column.codes == code) & ~np.isnan(score)] for code in range(column.distinct)]
+            medians = [np.median(own) if len(own) else np.inf for own in bands]
+            order = [value for _, value in sorted(zip(medians, column.values, strict=True))]
+            slices = [{"column": name, "order": order, "calibration": True}]
+            draft.suggestions["slices"] = Guess(slices, "tests the predicted rate of each band")
+            draft.leave_out([name], "by its name, a rating band; it could serve in `slices`")
+            return
+
+
+def _explain_unused_columns(draft: Draft, sample: Sample) -> None:
+    used = draft.columns
+    for name in sample.names:
+        is_related = is_part_of(name, used) or any(other.startswith(f"{name}.") for other in used)
+        if name not in used and not is_related:
+            draft.reasons.setdefault(name, _why_unused(sample.columns.get(name), sample.rows))
+
+
+def _why_unused(column: Column | None, rows: int) -> str:
+    if column is None:
+        return "neither plain values nor a score for each class"
+    if column.distinct < 2:
+        return "only one value" if column.distinct else "empty"
+    if hints.ID.fits(column.name) and not column.has_fractions:
+        return "an id"
+    if column.tells_correctness or hints.DIAGNOSTIC.fits(column.name):
+        return "by its name, a figure about a prediction"
+    if hints.may_be_output(column.name):
+        return "named like a model's output, but its values do not fit the label's classes"
+    if column.may_be_classes and column.distinct <= min(rows / 2, 20):
+        return _FEW_VALUES
+    return _OTHER_NUMBERS if column.is_numeric else "text that is no class"
+
+
+def _suggest_keys(draft: Draft) -> None:
+    """Offers, as comments, the keys that suit the models and the datasets."""
+    models, suggestions = [model.settings for model in draft.models], draft.suggestions
+    if any("score" in model and "scale" not in model for model in models):
+        suggestions["thresholds"] = Guess([0.5], "or a rule, such as {name: best, maximize: f1}, or a queue: {top: 1%}")
+        suggestions["max_fpr"] = Guess([0.01], "for partial AUC, and the recall at this false positive rate")
+        suggestions["prevalences"] = Guess([0.02], "if positive cases are rarer or more common where it will be used")
+        suggestions["costs"] = Guess({"fp": 1, "fn": 20}, "of each kind of error; a column gives each case its own")
+        suggestions["metrics"] = Guess({"profit": "(5 * tp - fp) / n"}, "your own, from tp, fp, fn, tn and n")
+    if len(models) > 1 or "models_from" in draft.keys:
+        decide = {
+            "metric": "average_precision" if all(model.keys() & {"score", "scores"} for model in models) else "f1"
+        }
+        if draft.splits:
+            decide["dataset"] = list(draft.splits)[-1]
+        suggestions["decide"] = Guess(decide, "what the models are ranked on")
+    if {_FEW_VALUES, _OTHER_NUMBERS} & set(draft.reasons.values()):
+        suggestions["find_slices"] = Guess("auto", "searches the other columns for slices where a model is weak")
+    if draft.splits:
+        suggestions["reference"] = Guess(next(iter(draft.splits)), "the others are compared with it, by PSI too")
+    suggestions["history"] = Guess({"path": "history/", "period": "${MONTH}"}, "for an audit of what changed, and why")
+    suggestions["report"] = Guess({"formats": ["html", "pdf", "xlsx"], "print": "short"}, "see docs/outputs.md")
