@@ -147,6 +147,11 @@ def test_bootstraps_without_an_id_are_not_silently_pooled(project):
     assert len(draft.options("datasets", "data", "where", "Resample")) == 25
 
 
+def test_iterations_that_each_hold_every_case_are_not_pooled(project):
+    frame = pd.concat(table(id=ROWS, label=Y, score=P**power, iteration=power) for power in (1, 2, 3))
+    assert Drafted(project, frame).options("datasets", "data", "where", "iteration") == ["1", "2", "3"]
+
+
 DAYS = pd.date_range("2024-01-01", periods=len(Y))
 
 
@@ -158,6 +163,7 @@ DAYS = pd.date_range("2024-01-01", periods=len(Y))
         {"fold": ROWS // 40, "index": ROWS + 40},
         {"fold": ROWS // 40, "Stichtag": DAYS.strftime("%Y-%m-%d")},
         {"split": ROWS // 40, "day": DAYS[ROWS // 4].strftime("%d/%m/%Y")},
+        {"fold": [f"2024Q{row // 50 + 1}" for row in ROWS]},
         {"fold": ROWS // 40, "year": 2000 + ROWS // 20},
     ],
 )
@@ -171,6 +177,7 @@ def test_windows_of_time_are_not_folds(project, columns):
     [
         {"fold": ROWS % 5, "date": DAYS},
         {"fold": ROWS // 40, "index": ROWS},
+        {"fold": ROWS % 2, "year": 2000 + ROWS // 100},
         {"fold": ROWS // 40, "run_date": "2024-01-01"},
         {"Resample": ROWS % 5 + 1, "rowIndex": ROWS + 1},
         {"折数": ROWS % 5 + 1},

@@ -118,6 +118,13 @@ def test_a_label_named_correct(project):
     assert Drafted(project, table(smoker=noise(0), correct=Y, prob=P)).options("label")[0] == "correct"
 
 
+@pytest.mark.parametrize("classes", [(0, 1), ("no", "yes")])
+def test_a_flag_named_correct_is_the_label_only_if_it_cannot_mark_right_answers(project, classes):
+    frame = table(**columns_of(np.c_[1 - P, P], "confidence.{}", classes), prediction=named(HARD, *classes))
+    assert Drafted(project, frame.assign(correct=named(Y == HARD, *classes))).options("label") == ["correct"]
+    assert Drafted(project, frame.assign(correct=named(Y, *classes))).run().value("roc_auc") == AUC
+
+
 def test_what_follows_from_the_scores_is_the_last_option_for_the_label(project):
     assert Drafted(project, table(ist=noise(0), soll=HARD, wert=P)).options("label") == ["ist", "soll"]
 
@@ -152,7 +159,7 @@ def test_predictions_that_are_named_for_another_model_are_one(project):
 
 
 @pytest.mark.parametrize("classes", [(0, 1), ("no", "yes"), ("cat", "dog")])
-@pytest.mark.parametrize("name", ["tree_proba", "pred_prob_tree", "p_cart"])
+@pytest.mark.parametrize("name", ["tree_proba", "pred_prob_tree", "p_cart", "tree_score"])
 def test_the_probabilities_of_a_tree_may_all_be_0_and_1(project, classes, name):
     frame = table(y=named(Y, *classes), forest_proba=P, **{name: HARD * 1.0})
     assert Drafted(project, frame).run().value("roc_auc", model=name) == pytest.approx(roc_auc_score(Y, HARD))
@@ -167,6 +174,15 @@ def test_so_may_its_probabilities_of_many_classes(project, write):
     assert found.value("roc_auc", average="macro") == pytest.approx(
         roc_auc_score(K, np.eye(3)[SHARES.argmax(1)], multi_class="ovr")
     )
+
+
+def test_a_column_of_0_and_1_that_is_named_for_a_class_is_its_probability(project):
+    frame = table(**{"truth": named(Y, "no", "yes"), ".pred_yes": HARD, ".pred_class": named(HARD, "no", "yes")})
+    assert Drafted(project, frame).config["models"] == {".pred_yes": {"score": ".pred_yes"}}
+
+
+def test_an_input_named_like_a_flag_is_no_model(project):
+    assert list(Drafted(project, table(y=Y, vip_flag=noise(0), model_version=3, p=P)).config["models"]) == ["p"]
 
 
 # Which class is positive
@@ -309,6 +325,7 @@ SIZES = ("small", "medium", "large")
         {"label_id": K, "pred_id": SHARES.argmax(1)} | columns_of(LOGITS, "{}_logit", SIZES),
         {"label_id": K, "label": named(K, *SIZES), "pred_id": SHARES.argmax(1)} | columns_of(SHARES, "p_{}", SIZES),
         {"label_id": K, "label": named(K, *SIZES), "pred": named(SHARES.argmax(1), *SIZES), "probs": SHARES.tolist()},
+        {"label_id": K, "size": named(K, *SIZES), "pred": named(SHARES.argmax(1), *SIZES), "probs": SHARES.tolist()},
         {"label_id": K, "label": named(K, *SIZES)} | columns_of(SHARES, "prob_{}", range(3)),
     ],
 )
@@ -322,6 +339,18 @@ def test_scores_beside_the_number_of_a_label(project, columns):
 def test_the_alphabet_is_not_the_order_of_the_classes(project, output):
     found = Drafted(project, table(y=named(K, *SIZES), **output)).run()
     assert found.metric("kappa_quadratic")["value"] is None
+
+
+def test_scores_that_do_not_add_up_beside_the_number_of_a_label(project):
+    frame = table(label_id=K, **columns_of(SHARES / 2, "score_{}", SIZES))
+    assert Drafted(project, frame).run().value("accuracy") == ACCURACY
+
+
+def test_a_prediction_in_two_codes_is_one_model(project):
+    top = SHARES.argmax(1)
+    draft = Drafted(project, table(label=named(K, *SIZES), label_id=K, pred=named(top, *SIZES), pred_id=top))
+    assert (draft.config["label"], list(draft.config["models"])) == ("label", ["pred"])
+    assert draft.run().value("accuracy") == ACCURACY
 
 
 def test_numbers_keep_their_order(project):

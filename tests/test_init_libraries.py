@@ -209,7 +209,8 @@ def test_a_harness_is_judged_by_its_log_likelihoods(project, labels, shares, oth
 def test_a_harness_keeps_a_generated_answer_in_a_list_of_one(project, classes):
     answers = np.where(ROWS % 10 == 0, "[invalid]", named(SHARES.argmax(1), *classes))
     right = answers == named(K, *classes)
-    rows = json_lines(target=named(K, *classes), filtered_resps=answers[:, None], exact_match=right * 1.0)
+    lists = {"resps": answers[:, None, None], "filtered_resps": answers[:, None]}
+    rows = json_lines(target=named(K, *classes), **lists, exact_match=right * 1.0)
     assert Drafted(project, rows, "samples.jsonl").run().value("accuracy") == pytest.approx(right.mean())
 
 

@@ -116,8 +116,8 @@ def _case_variants(column: Column) -> list[str]:
 
 
 def is_same_label(first: Column, second: Column) -> bool:
-    """Whether two columns that are named like a label hold the same classes, as label and label_id do."""
-    are_named = hints.label_sureness(first.name) > 0 and hints.label_sureness(second.name) > 0
+    """Whether a column that is named like a label has a copy, maybe in another code, as label has in label_id."""
+    are_named = hints.label_sureness(first.name) > 0 and not hints.may_be_output(second.name)
     return are_named and first.distinct == second.distinct and determine([first], [second])
 
 

@@ -119,7 +119,7 @@ def count_choices(text: str) -> int:
 def _datasets(draft: Draft, title: str, source: dict[str, Any]) -> dict[str, Any]:
     datasets = {}
     for name, own in (draft.splits or {title: {}}).items():
-        keys = source | draft.dataset_keys | own
+        keys: dict[str, Any] = source | draft.dataset_keys | own
         if draft.filters:
             keys["where"] = keys.get("where", {}) | draft.filters
         datasets[name] = keys if len(keys) > 1 else source["path"]

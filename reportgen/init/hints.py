@@ -121,7 +121,9 @@ TRUTH = Hint(
     whole="obs|expected|references?|y test",
 )
 LABEL = Hint(word="labels?|targets?", whole="y|outcome")
-MAYBE_LABEL = Hint(word="class|classes|outcome|category|diagnosis|response|status|tags|topics|genres|categories")
+MAYBE_LABEL = Hint(
+    word="class|classes|outcome|category|diagnosis|response|status|tags|topics|genres|categories", whole="correct"
+)
 # What describes a case. Scores often follow it closely, and yet it is seldom what they predict.
 _ATTRIBUTES = (
     "sex|gender|male|female|race|ethnicity|age|season|year|month|day|weekday|hour|region|country|state|city|site"
@@ -144,7 +146,7 @@ SCORE = Hint(
     part="score|prob|pred|logit|risk|softmax|sigmoid|resps|loglik",
     word="p|pr|pd|y?hat|decision|margin|conf|confidence|certainty|out|outputs?|likelihood|posterior|odds|logp",
 )
-ANSWER = Hint(word="answers?|responses?|resps|reply|completion")  # a model's, or the right one
+ANSWER = Hint(word="answers?|responses?|resps|reply|completions?|generations?")  # a model's, or the right one
 ALGORITHM = Hint(
     part="xgb|lgb|boost|forest|bert|gpt|llama|resnet|logistic|logreg",
     word="model|baseline|champion|challenger|svm|svc|nn|mlp|cnn|lstm|rf|lr|glm|glmnet|gbm|knn|lda|nb|tree|cart|rpart"
@@ -180,7 +182,7 @@ _UNITS = (
     "|animal|device|machine|hospital|clinic|school|session|conversation|document|doc|video|recording|slide|study"
 )
 CLUSTER = Hint(whole=f"({_UNITS}) ?(id|idx|no|nr|num|number|key|uuid|code|name)?|group id|mrn|pid")
-TIME = Hint(word="date|datetime|time|timestamp|ts|ds|day|week|month|quarter|year|period|cutoff")
+TIME = Hint(word="date|datetime|time|timestamp|ts|ds|day|week|month|quarter|year|period|cutoff", whole="t")
 OCCASION = Hint(word="visit|time|date|day|week|month|year|wave|session|period|eye|side|slice|frame|trial|view")
 
 _YES = Hint(

@@ -79,7 +79,7 @@ def _sureness(outputs: Outputs) -> int:
 
 
 def _plausible(found: list[Outputs]) -> list[Outputs]:
-    """The candidates that have outputs. Of a label and its copy in another code, the one that the models name."""
+    """The candidates that have outputs. Of a label and its copy in another code, one that the models name."""
     tried = [one for one in found if one.cover_all_classes or (one and _sureness(one) >= 2)]
     if not tried and len(found) == 1 and (only := found[0]).scores:
         classes = range(len(only.label.classes))
@@ -87,12 +87,13 @@ def _plausible(found: list[Outputs]) -> list[Outputs]:
     if any(one.are_named for one in tried):
         tried = [one for one in tried if one.are_named or _sureness(one) >= 2]
 
-    def merit(one: Outputs) -> tuple[int, int]:
-        return sum(output.match.basis == "name" for output in one.by_class), _sureness(one)
+    def merit(one: Outputs) -> tuple[int, int, bool]:
+        named = sum(output.match.basis == "name" for output in one.by_class)
+        return named, _sureness(one), not one.label.column.is_numeric
 
     kept: list[Outputs] = []
     for one in sorted(tried, key=merit, reverse=True):
-        if not any(is_same_label(one.label.column, other.label.column) for other in kept):
+        if not any(_sureness(other) and is_same_label(one.label.column, other.label.column) for other in kept):
             kept.append(one)
     return sorted(kept, key=lambda one: (_is_spelled_out(one), one.fit.z), reverse=True)
 
@@ -123,7 +124,19 @@ def _is_unlikely(outputs: Outputs) -> bool:
     """Whether the name is rather an attribute's, a right-or-wrong flag's, or a bare output's such as `decision`."""
     column = outputs.label.column
     is_output = hints.may_be_output(column.name) and not hints.model_words(column.name) and not _sureness(outputs)
-    return hints.ATTRIBUTE.fits(column.name) or column.tells_correctness or is_output
+    return hints.ATTRIBUTE.fits(column.name) or _may_tell_correctness(outputs) or is_output
+
+
+def _may_tell_correctness(outputs: Outputs) -> bool:
+    """Whether a flag such as `correct` may mark right answers. It cannot if it mostly equals either prediction."""
+    label = outputs.label
+    if not label.column.tells_correctness:
+        return False
+    for found in outputs.by_class:
+        true = [label.codes[found.codes == klass] == klass for klass in (0, 1)]
+        if all(2 * own.sum() > len(own) for own in true):
+            return False
+    return True
 
 
 def _choose(tried: list[Outputs], sample: Sample) -> _Choice:
@@ -169,7 +182,7 @@ def _by_data(tried: list[Outputs]) -> _Choice:
     others = [one for one in tried if one not in derived]
     if derived and not any(one.fit.is_clear for one in others):
         return _Choice(others + derived, f"{quote(derived[0].label.name)} {_FOLLOWS}", is_open=True)
-    spelled = [one for one in others if _is_spelled_out(one) and not one.label.column.tells_correctness]
+    spelled = [one for one in others if _is_spelled_out(one) and not _may_tell_correctness(one)]
     if len(spelled) == 1:
         return _Choice(spelled, "the models' columns name it or its classes")
     likely = sorted((one for one in spelled or others if not _is_unlikely(one)), key=lambda one: -one.fit.z)
@@ -177,7 +190,7 @@ def _by_data(tried: list[Outputs]) -> _Choice:
         return _Choice(likely, "no other column could be")
     if likely and _stands_out(likely[0], likely[1:]):
         return _Choice(likely, "the models predict it, and no other likely column nearly as well")
-    others.sort(key=lambda one: (one.fit.is_clear, one in likely, one.fit.z), reverse=True)
+    others.sort(key=lambda one: (one.fit.is_clear, one in likely, _sureness(one), one.fit.z), reverse=True)
     return _Choice(others, "neither names nor scores single out a label", is_open=True)
 
 

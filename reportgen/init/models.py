@@ -40,7 +40,7 @@ def draft_models(draft: Draft, outputs: Outputs, positive: int | None) -> None:
         negatives = [one for one in outputs.scores if outputs.label.class_in(one.name) not in (None, positive)]
         for score in sorted(outputs.scores, key=lambda one: (not one.is_probability, one in negatives)):
             _add_score(draft, outputs, score, positive)
-    for predictions in outputs.predictions:
+    for predictions in sorted(outputs.predictions, key=lambda found: found.confidence is None):
         _add_predictions(draft, predictions, positive)
 
 
@@ -193,7 +193,8 @@ def _add_predictions(draft: Draft, found: Predictions, positive: int | None) -> 
     alike = _named_alike(draft, name)
     if same := [one for one in alike if one.decisions is not None and np.array_equal(one.decisions, found.codes)]:
         columns = [name, confidence.name] if confidence else [name]
-        draft.leave_out(columns, f"it follows from the scores of {quote(same[0].name)}")
+        source = "predictions" if "prediction" in same[0].settings else "scores"
+        draft.leave_out(columns, f"it follows from the {source} of {quote(same[0].name)}")
         return
     owners = [model for model in alike if _decides(model, found, positive)]
     if len(owners) == 1 and "prediction" not in owners[0].settings:
@@ -223,7 +224,7 @@ def _decides(model: Model, found: Predictions, positive: int | None) -> bool:
 
 def _model_of_predictions(draft: Draft, found: Predictions) -> Model:
     name, confidence = found.column.name, found.confidence
-    model = Model(name, {}, [])
+    model = Model(name, {}, [], decisions=found.codes)
     is_named = hints.may_be_output(name) or hints.ANSWER.fits(name)
     if not confidence and _may_tell_correctness(found.column, found.fit):
         model.ask("prediction", [name], _RIGHT_OR_WRONG)

@@ -196,7 +196,7 @@ def _score_groups(label: Label, columns: list[Column]) -> Iterator[ScoreGroup]:
         if len(members) == size and pattern != hints.Pattern():
             found = group(pattern, members)
             are_codes = all(key.isdecimal() for key in members) or hints.usual_positive(list(members)) is not None
-            if are_codes or found.add_up_to_one or hints.LOGIT.fits(found.name):
+            if are_codes or found.add_up_to_one or hints.LOGIT.fits(found.name) or size > 2:
                 yield found
     shares = [column for column in columns if column.is_probability]
     totals = np.cumsum([0, *(column.given.mean() for column in shares)])
@@ -271,7 +271,7 @@ def _is_one_model(found: ClassScores) -> bool:
     if not hints.may_be_output(group.name):
         return False
     if group.is_vector or len(group.keys) > 2:
-        return True
+        return all(key.isdecimal() for key in group.keys) or not group.members or found.fit.z > 4
     first, second = (ranking_fit(midranks(row), label.codes).strength for row in group.scores)
     # The difference of a head's two logits predicts at least as well as either. That of two models does not.
     is_one_head = found.match.basis == "name" or abs(found.fit.strength) >= max(abs(first), abs(second))
@@ -281,7 +281,7 @@ def _is_one_model(found: ClassScores) -> bool:
 def _named_predictions(column: Column, label: Label, columns: list[Column]) -> Predictions | None:
     """The column as predictions, if its name or its classes mark it as such."""
     name, own = column.name, hints.words(column.name)
-    if not column.is_categorical or _is_named_as_score(column, columns):
+    if not column.is_categorical or _is_named_as_score(column, label, columns):
         return None
     # A pipeline's prediction is called `label`, and has a `score` beside it.
     score = own.removesuffix("label") + "score"
@@ -295,13 +295,14 @@ def _named_predictions(column: Column, label: Label, columns: list[Column]) -> P
     return found if hints.may_be_output(name) and is_borne_out else None
 
 
-def _is_named_as_score(column: Column, columns: list[Column]) -> bool:
+def _is_named_as_score(column: Column, label: Label, columns: list[Column]) -> bool:
     """Whether a column of 0 and 1 holds probabilities, as a tree's often does: by its name, or by others like it."""
     name = column.name
     if not column.is_probability or hints.ANSWER.fits(name):
         return False
     if hints.SCORE.fits(name) or hints.PREDICTION.fits(name):
-        return hints.PROBABILITY.fits(name) or not hints.PREDICTION.fits(name)
+        is_of_a_class = not label.column.is_numeric and label.class_in(name) is not None  # as .pred_yes is
+        return hints.PROBABILITY.fits(name) or is_of_a_class or not hints.PREDICTION.fits(name)
     others = [one.name for one in columns if one.has_fractions and one.is_probability]
     return hints.ALGORITHM.fits(name) and any(hints.ALGORITHM.fits(one) and not hints.SCORE.fits(one) for one in others)
 
@@ -401,9 +402,9 @@ def may_be_confidence(column: Column) -> bool:
 def _add_scores(outputs: Outputs, columns: list[Column]) -> None:
     numeric = []
     for column in columns:
-        is_named = hints.PREDICTION.fits(column.name) and not hints.PROBABILITY.fits(column.name)
+        is_named = hints.PREDICTION.fits(column.name) and not _is_named_as_score(column, outputs.label, columns)
         is_class_code = is_named and column.is_categorical and column.distinct <= len(outputs.label.classes)
-        if column.is_numeric and not is_class_code and not hints.DIAGNOSTIC.fits(column.name):
+        if column.is_numeric and column.distinct > 1 and not is_class_code and not hints.DIAGNOSTIC.fits(column.name):
             numeric.append(column)
     outputs.scores = [column for column in numeric if hints.may_be_output(column.name)]
     unnamed = [column for column in numeric if column not in outputs.scores]

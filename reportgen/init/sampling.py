@@ -141,7 +141,7 @@ def draft_folds_and_cluster(draft: Draft, sample: Sample, labels: list[Column], 
         shared = _shared_id(draft, sample, labels, resampling, [*draft.partitions, *resampling.repeats])
         case = shared if shared and determine([shared], labels) else None
         folds = count_combinations(resampling.columns)
-        if any(_orders_in_time(column, fold) for column in sample.columns.values() if column is not fold):
+        if any(_orders_in_time(column, fold) for column in sample.columns.values()):
             draft.leave_out([fold.name], "windows of time, which are not the folds of one split, so they are pooled")
         elif not _is_named_fold(fold) and (case or not _is_numbered(fold)):
             _pool_resamples(draft, sample, fold, case)
@@ -179,7 +179,7 @@ def _orders_in_time(column: Column, fold: Column) -> bool:
         return True
     order = np.lexsort((fold.codes, column.numbers if column.is_numeric else column.codes))
     changes = np.count_nonzero(np.diff(fold.codes[order]))
-    return column.distinct >= fold.distinct and changes < 2 * fold.distinct <= len(order) / 2
+    return column.distinct >= fold.distinct and int(changes) < 1.5 * fold.distinct <= len(order) / 3
 
 
 def _draft_folds(draft: Draft, sample: Sample, labels: list[Column], resampling: Resampling, fold: Column) -> bool:
