@@ -346,6 +346,12 @@ def test_scores_that_do_not_add_up_beside_the_number_of_a_label(project):
     assert Drafted(project, frame).run().value("accuracy") == ACCURACY
 
 
+def test_inputs_that_hold_the_numbers_of_the_classes_are_no_models(project):
+    inputs = {"children": noise(0, 3)} | columns_of(LOGITS[::-1], "pc{}", range(3))
+    frame = table(label=named(K, *SIZES), label_id=K, **inputs, pred=named(SHARES.argmax(1), *SIZES))
+    assert list(Drafted(project, frame).config["models"]) == ["pred"]
+
+
 def test_a_prediction_in_two_codes_is_one_model(project):
     top = SHARES.argmax(1)
     draft = Drafted(project, table(label=named(K, *SIZES), label_id=K, pred=named(top, *SIZES), pred_id=top))

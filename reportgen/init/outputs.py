@@ -266,12 +266,13 @@ def _matched(group: ScoreGroup, label: Label) -> ClassScores | None:
 def _is_one_model(found: ClassScores) -> bool:
     """Columns such as x0 and x1 may be inputs, and score_1 and score_2 may be two models."""
     group, label = found.group, found.label
-    if group.add_up_to_one or (found.match.basis == "name" and label.has_distinctive_classes):
+    is_numbered = all(key.isdecimal() for key in group.keys)
+    if group.add_up_to_one or (found.match.basis == "name" and label.has_distinctive_classes and not is_numbered):
         return True
     if not hints.may_be_output(group.name):
         return False
     if group.is_vector or len(group.keys) > 2:
-        return all(key.isdecimal() for key in group.keys) or not group.members or found.fit.z > 4
+        return is_numbered or not group.members or found.fit.z > 4
     first, second = (ranking_fit(midranks(row), label.codes).strength for row in group.scores)
     # The difference of a head's two logits predicts at least as well as either. That of two models does not.
     is_one_head = found.match.basis == "name" or abs(found.fit.strength) >= max(abs(first), abs(second))
@@ -288,7 +289,8 @@ def _named_predictions(column: Column, label: Label, columns: list[Column]) -> P
     is_pipelines = own.endswith("label") and any(hints.words(other.name) == score for other in columns)
     is_named = hints.PREDICTION.fits(name) or is_pipelines
     found = _as_predictions(column, label, is_named=is_named)
-    if found is None or is_pipelines or label.has_distinctive_classes or hints.ANSWER.fits(name):
+    spells_classes = label.has_distinctive_classes and not column.is_numeric
+    if found is None or is_pipelines or spells_classes or hints.ANSWER.fits(name):
         return found
     # A name such as vip_flag may be an input's, so its values have to bear it out.
     is_borne_out = hints.is_surely_output(name) or not hints.model_words(name) or found.fit.is_clear
