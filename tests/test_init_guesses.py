@@ -181,6 +181,10 @@ def test_a_column_of_0_and_1_that_is_named_for_a_class_is_its_probability(projec
     assert Drafted(project, frame).config["models"] == {".pred_yes": {"score": ".pred_yes"}}
 
 
+def test_a_constant_probability_is_still_a_model(project):
+    assert Drafted(project, table(y=Y, score=0.2)).run().value("roc_auc") == 0.5
+
+
 def test_an_input_named_like_a_flag_is_no_model(project):
     assert list(Drafted(project, table(y=Y, vip_flag=noise(0), model_version=3, p=P)).config["models"]) == ["p"]
 

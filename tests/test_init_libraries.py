@@ -201,7 +201,7 @@ def harness(labels, shares, **others):
 )
 def test_a_harness_is_judged_by_its_log_likelihoods(project, labels, shares, others):
     draft = Drafted(project, harness(labels, shares, **others), "samples.jsonl")
-    assert len(draft.config["models"]) == 1
+    assert list(draft.config["models"]) == ["filtered_resps"]
     assert draft.run().value("accuracy") == pytest.approx(accuracy_score(labels, shares.argmax(1)))
 
 

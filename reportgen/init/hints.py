@@ -261,7 +261,8 @@ class Pattern(NamedTuple):
 
     @property
     def stem(self) -> str:
-        return (self.before + self.after).strip("_-.:()[] 的") or "scores"
+        """A name for the columns together, without the steps into lists of one."""
+        return (self.before + re.sub(r"(\.0)+$", "", self.after)).strip("_-.:()[] 的") or "scores"
 
 
 @cache

@@ -406,7 +406,8 @@ def _add_scores(outputs: Outputs, columns: list[Column]) -> None:
     for column in columns:
         is_named = hints.PREDICTION.fits(column.name) and not _is_named_as_score(column, outputs.label, columns)
         is_class_code = is_named and column.is_categorical and column.distinct <= len(outputs.label.classes)
-        if column.is_numeric and column.distinct > 1 and not is_class_code and not hints.DIAGNOSTIC.fits(column.name):
+        is_constant = column.distinct < 2 and not column.is_probability  # such as a model's version
+        if column.is_numeric and not is_constant and not is_class_code and not hints.DIAGNOSTIC.fits(column.name):
             numeric.append(column)
     outputs.scores = [column for column in numeric if hints.may_be_output(column.name)]
     unnamed = [column for column in numeric if column not in outputs.scores]

@@ -121,6 +121,9 @@ class ScoreGroup:
     @cached_property
     def add_up_to_one(self) -> bool:
         tolerance = sum_tolerance(len(self.keys))
+        # A wide file gives thousands of groups to try, and a few rows rule out nearly all.
+        if (np.abs(self.scores[:, :ENOUGH_ROWS].clip(0, 1).sum(axis=0) - 1) > tolerance).any():
+            return False
         return self.are_probabilities and bool((np.abs(self.complete.sum(axis=0) - 1) <= tolerance).all())
 
 
