@@ -13,14 +13,13 @@ from scipy.optimize import brentq
 from scipy.special import expit, ndtr
 
 from benchmarks import data, jobs, timing
-from reportgen.analysis.bands import Bands
+from reportgen.analysis.calibration import Bands, CalibrationTests
 from reportgen.analysis.estimates import metric_records
-from reportgen.analysis.miscalibration import CalibrationTests
-from reportgen.commands import steps
-from reportgen.data.storage.store import Store
-from reportgen.measure.measurer import Measurer
-from reportgen.measure.opening import open_inputs
-from reportgen.measure.sampling import ModelEstimates
+from reportgen.commands import pipeline as steps
+from reportgen.engine.inputs import open_inputs
+from reportgen.engine.measure import Measurer
+from reportgen.engine.sampling import ModelEstimates
+from reportgen.io.store import Store
 
 DATASETS, MOST_ROWS_IN_A_RUN = 2000, 2_000_000
 METRICS = ("mean_score", "observed_expected", "calibration_intercept", "calibration_slope")
@@ -110,8 +109,8 @@ def cards(setting: Setting) -> Iterator[ModelEstimates]:
         table = simulated_rows(setting, min(in_a_run, DATASETS - start), rows, rng)
         with Store(loaded.document.folder, {"test": table}) as store:
             measured, sampling = Measurer(loaded, open_inputs(loaded, store, None), chosen={}).measure("test")
-        for segment in list(measured.slices)[1:]:
-            yield sampling.estimate(measured, measured.lineup.models[0], segment)
+        for slice_id in list(measured.slices)[1:]:
+            yield sampling.estimate(measured, measured.dataset_plan.models[0], slice_id)
 
 
 def coverage() -> timing.Rows:

@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from benchmarks import timing
-from reportgen.analysis.changes import Contrast, is_headline
-from reportgen.analysis.decay import against_earlier
-from reportgen.analysis.movements import add_movements
-from reportgen.commands import steps
+from reportgen.commands import pipeline as steps
+from reportgen.monitoring.changes import RunComparison, is_headline
+from reportgen.monitoring.metric_changes import add_movements
+from reportgen.monitoring.trends import against_earlier
 from reportgen.results.records import Evaluation
 
 # Evaluating is the slow step, so each run is paired with several others.
@@ -65,12 +65,14 @@ def evaluated(config: dict, table: pa.Table) -> Evaluation:
 
 def marks(old: Evaluation, new: Evaluation) -> list:
     new = replace(new, changes=[], findings=[])
-    return [change for change in add_movements(new, Contrast(old, new), set()) if change.beyond_noise]
+    return [change for change in add_movements(new, RunComparison(old, new), set()) if change.beyond_noise]
 
 
 def is_marked_against_earlier(earlier: list[Evaluation], new: Evaluation) -> bool:
     records = [record for record in new.metrics if is_headline(record, new)]
-    return any(change.beyond_noise for change in against_earlier(new, records, [Contrast(old, new) for old in earlier]))
+    return any(
+        change.beyond_noise for change in against_earlier(new, records, [RunComparison(old, new) for old in earlier])
+    )
 
 
 def false_alarms() -> timing.Rows:

@@ -18,10 +18,10 @@ from scipy.spatial.distance import cdist
 import reportgen
 from benchmarks import timing
 from benchmarks.coverage import METRICS, SEPARATION
-from reportgen.measure.sampling.folds import CrossValidated, corrected_t_test
+from reportgen.engine.sampling.folds import CrossValidated, corrected_t_test
 from reportgen.metrics.catalog import named
-from reportgen.stats.inference.intervals import Confidence, Interval
-from reportgen.stats.inference.statistic import Statistic
+from reportgen.stats.intervals import Confidence, Interval
+from reportgen.stats.statistic import Statistic
 
 DATASETS, PREVALENCE = 2000, 0.3
 TRUTH_FITS, NEW_CASES = 1000, 2000

@@ -10,17 +10,15 @@ from sklearn import metrics
 import reportgen
 from benchmarks import data, timing
 from reportgen.config.loading import load
-from reportgen.data.batches import BatchReader
-from reportgen.data.classes import ClassCoder
-from reportgen.data.storage.store import Store
-from reportgen.measure.engines.base import read_all
-from reportgen.measure.opening import open_tables
+from reportgen.engine.backends import read_all
+from reportgen.engine.inputs import open_tables
+from reportgen.io.batches import BatchReader
+from reportgen.io.labels import ClassCoder
+from reportgen.io.store import Store
 from reportgen.metrics import ranking
 from reportgen.stats.batch import Weights
-from reportgen.stats.ranking.curves import drawn_curves
-from reportgen.stats.ranking.cuts import Cuts
-from reportgen.stats.ranking.ranking import Ranking
-from reportgen.stats.ranking.tally import Tally
+from reportgen.stats.curves import Ranking, drawn_curves
+from reportgen.stats.tally import Cuts, Tally
 
 THRESHOLDS = [0.1, 0.3, 0.5, 0.7, 0.9]
 CONFIG = {"label": "y", "positive": 1, "models": {"model": "s"}, "thresholds": THRESHOLDS}

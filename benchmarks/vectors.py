@@ -9,9 +9,9 @@ import numpy as np
 import reportgen
 from benchmarks import data, timing
 from reportgen.config.loading import load
-from reportgen.data.storage.store import Store
-from reportgen.measure.engines.base import read_all
-from reportgen.measure.opening import open_inputs
+from reportgen.engine.backends import read_all
+from reportgen.engine.inputs import open_inputs
+from reportgen.io.store import Store
 
 ROWS, CLASSES = 20_000, 1000
 

@@ -7,11 +7,10 @@ from typing import Any, get_args, get_origin
 
 from pydantic import BaseModel
 
-from reportgen.config.json_schema import with_report_names
-from reportgen.config.schema import Config, ReportSettings
+from reportgen.commands.pipeline import report_names
+from reportgen.config.schema import Config, ReportSettings, with_report_names
 from reportgen.metrics import catalog
 from reportgen.metrics.metric import REASONS, Metric
-from reportgen.report.assembly import report_names
 from reportgen.results import storage
 
 DOCS = Path(__file__).parent

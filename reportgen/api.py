@@ -6,17 +6,17 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from reportgen.commands import steps
+from reportgen.commands import pipeline
 from reportgen.commands.arrays import DATASET, ArrayJob
 from reportgen.config.loading import ConfigSource
 from reportgen.errors import ReportgenError
+from reportgen.i18n.text import counted, one_of, quote
 from reportgen.report import formats as outputs
 from reportgen.report.templating import Templates
 from reportgen.results import storage
 from reportgen.results.folder import config_folder
 from reportgen.results.lookup import one_record
 from reportgen.results.records import Evaluation
-from reportgen.words.text import counted, one_of, quote
 
 StrPath = str | os.PathLike[str]
 
@@ -83,8 +83,8 @@ def _in_frame(page: str) -> str:
 
 def evaluate(config: ConfigSource, data: Mapping[str, Any] | None = None) -> Results:
     """Compute the results and write nothing. `data` maps names of datasets to frames that replace their files."""
-    loaded = steps.load(config, frames=_frame_names(data))
-    return Results(steps.evaluate(loaded, data), loaded.document.folder)
+    loaded = pipeline.load(config, frames=_frame_names(data))
+    return Results(pipeline.evaluate(loaded, data), loaded.document.folder)
 
 
 def evaluate_arrays(labels: Any, outputs: Any, /, **keys: Any) -> Results:
@@ -104,21 +104,21 @@ def run(
     formats: Sequence[str] | None = None,
 ) -> Results:
     """The whole job, like `reportgen run`. A failed check raises nothing: see `Results.verdict`."""
-    loaded = steps.load(config, frames=_frame_names(data))
-    evaluation, _ = steps.run(loaded, Path(output or steps.default_output(loaded)), formats, data)
+    loaded = pipeline.load(config, frames=_frame_names(data))
+    evaluation, _ = pipeline.run(loaded, Path(output or pipeline.default_output(loaded)), formats, data)
     return Results(evaluation, loaded.document.folder)
 
 
 def render(results: Results, output: StrPath, *, formats: Sequence[str] | None = None) -> list[Path]:
     """Write the reports into the folder `output`, and return the files written."""
-    names = steps.render(results._evaluation, results._config_at, Path(output), formats, results._saved)
+    names = pipeline.render(results._evaluation, results._config_at, Path(output), formats, results._saved)
     return [Path(output, name) for name in names]
 
 
 def load_results(path: StrPath) -> Results:
     """Read a results.json, or the one in a folder."""
     file = storage.located(Path(path))
-    saved = steps.open_saved(file)
+    saved = pipeline.open_saved(file)
     return Results(saved.evaluation, config_folder(file.parent), saved.content)
 
 

@@ -13,10 +13,10 @@ import jinja2
 from babel.messages import pofile
 from babel.messages.catalog import Catalog
 
+from reportgen.i18n.english import SENTENCES
+from reportgen.i18n.language import LOCALES
+from reportgen.i18n.message import Message
 from reportgen.metrics import catalog as metrics
-from reportgen.words.english import SENTENCES
-from reportgen.words.language import LOCALES
-from reportgen.words.message import Message
 
 ROOT = Path(__file__).parent.parent
 _HEADER = r"""msgid ""
@@ -36,9 +36,9 @@ def _in_source() -> Iterator[Sentence]:
             name = call.func.id if isinstance(call.func, ast.Name) else None
             if not call.args or not isinstance(call.args[0], ast.Constant):
                 continue
-            if name in ("say", "to_say", "translated"):
+            if name in ("gettext", "gettext_noop", "translated"):
                 yield ast.literal_eval(call.args[0])
-            elif name == "say_counted":
+            elif name == "ngettext":
                 yield ast.literal_eval(call.args[0]), ast.literal_eval(call.args[1])
 
 

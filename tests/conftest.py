@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 from support import Project, require
 
-from reportgen.measure.engines.cluster import _local_cluster
+from reportgen.engine.backends import _local_cluster
 
 # The examples are small already, and shrinking one through whole runs takes minutes.
 settings.register_profile(

@@ -11,14 +11,12 @@ from statsmodels.stats.proportion import proportion_confint
 from support import assert_close, evaluate
 
 from reportgen import ReportgenError, limits
-from reportgen.data.answers import AnswerCounter
+from reportgen.io.read_stats import AnswerCounter
 from reportgen.metrics import catalog
 from reportgen.metrics.matrix import ConfusionMatrix
+from reportgen.metrics.tasks import Binary, Multiclass
 from reportgen.stats.batch import Weights
-from reportgen.stats.matrix.cells import Cells
-from reportgen.stats.matrix.confusion import ErrorCosts
-from reportgen.tasks.binary import Binary
-from reportgen.tasks.multiclass import Multiclass
+from reportgen.stats.confusion import Cells, ErrorCosts
 
 LLM = {"llm": {"prediction": "llm", "abstain": "rest"}}
 BOTH = {"plain": {"prediction": "plain"}} | LLM

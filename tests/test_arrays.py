@@ -14,7 +14,7 @@ from support import CLEAN, CLEAN_NUMBERS
 from test_vectors import LABELS, NAMES, VECTOR, P, Y, assert_multiclass, lines
 
 from reportgen import limits
-from reportgen.data.storage import access
+from reportgen.io import files as access
 
 
 def npy(array):

@@ -11,7 +11,7 @@ from scipy.stats import ks_2samp
 from sklearn import metrics as sk
 from support import evaluate, sample, small_frames
 
-from reportgen.stats.ranking.search import CutFinder
+from reportgen.stats.tally import CutFinder
 
 
 def by_scikit_learn(y, s, w):

@@ -12,7 +12,7 @@ from statsmodels.stats.proportion import confint_proportions_2indep
 from support import ROOT, Found, assert_close, config_with, multiclass_sample, sample
 
 import reportgen
-from reportgen.stats.inference.unpaired import Rate, fisher_p
+from reportgen.stats.significance import Rate, fisher_p
 
 FLAGS = {"models": {"m": {"prediction": "p"}}, "count": "n"}
 

@@ -9,7 +9,7 @@ from support import evaluate
 
 import reportgen
 from reportgen import ReportgenError
-from reportgen.data.order_fit import ScoresByClass, misplaced
+from reportgen.io.class_order import ScoresByClass, misplaced
 
 NAMES, SHIFTED = ["art", "law", "misc", "sport", "travel"], ["art", "law", "sport", "travel", "misc"]
 RNG = np.random.default_rng(0)

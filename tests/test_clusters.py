@@ -192,7 +192,7 @@ def test_more_clusters_than_fit_the_cache_give_the_same_results(monkeypatch, tas
     expected = evaluate(frame, **settings)
     for module in ("stats.arrays", "measure.clusters"):
         monkeypatch.setattr(f"reportgen.{module}.IN_CACHE", 8)
-    monkeypatch.setattr("reportgen.stats.clusters.bins.IN_CACHE", 50)  # five clusters of ten bins
+    monkeypatch.setattr("reportgen.stats.clusters.IN_CACHE", 50)  # five clusters of ten bins
     found = evaluate(frame, **settings)
     for name in ("metrics", "comparisons", "calibration", "datasets"):
         assert_close(found[name], expected[name], 1e-7)

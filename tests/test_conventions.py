@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import accuracy_score, roc_auc_score
 from support import CLEAN, sample
 
-from reportgen.report.naming import made_distinct
+from reportgen.report.assembly import made_distinct
 
 # From the Hub's own refusal of a card. In JavaScript, \w is ASCII.
 HUB_DATASET_TYPE = re.compile(r"(?:[\w-]+/)?[\w\-.]+", re.ASCII)

@@ -8,10 +8,10 @@ from support import assert_close, evaluate, sample
 from test_clusters import hc2_error, patients
 from test_multilabel import TWO, tagged
 
-from reportgen.measure.sampling import Estimate
-from reportgen.measure.sampling.folds import corrected_t_test
-from reportgen.stats.inference.intervals import Confidence
-from reportgen.stats.inference.statistic import Span, Statistic
+from reportgen.engine.sampling import Estimate
+from reportgen.engine.sampling.folds import corrected_t_test
+from reportgen.stats.intervals import Confidence
+from reportgen.stats.statistic import Span, Statistic
 
 COSTS = {"fp": 5, "fn": "amount"}
 MODELS = {"m": "s", "other": "t"}

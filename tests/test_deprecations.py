@@ -22,4 +22,4 @@ WARNINGS = [
 @pytest.mark.parametrize("warning", WARNINGS, ids=lambda warning: type(warning).__name__)
 def test_a_deprecated_call_in_our_code_is_an_error(warning):
     with pytest.raises(type(warning)):
-        warnings.warn_explicit(warning, None, "workbook.py", 1, module="reportgen.data.formats.workbook")
+        warnings.warn_explicit(warning, None, "workbook.py", 1, module="reportgen.io.formats.excel")

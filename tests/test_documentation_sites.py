@@ -13,8 +13,8 @@ from markdown_it import MarkdownIt
 from support import sample
 
 import reportgen
-from reportgen.report.assembly import report_names
-from reportgen.report.naming import file_stem
+from reportgen.commands.pipeline import report_names
+from reportgen.report.assembly import file_stem
 
 MODELS = {"Model A": "s", "model a": "t"}
 # Each of these draws a warning from MkDocs or Sphinx if it is copied as it stands.

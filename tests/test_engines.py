@@ -15,8 +15,8 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from support import CLEAN, COMMAND, assert_close, multiclass_sample, sample
 
 from reportgen import limits
-from reportgen.data.chunk import Part
-from reportgen.data.storage.store import Store
+from reportgen.io.chunk import Part
+from reportgen.io.store import Store
 
 RULES = [
     0.5,
@@ -114,7 +114,7 @@ def test_auto_streams_large_inputs(project, monkeypatch):
 
 
 def test_input_that_changes_between_passes_is_detected(project, engine, monkeypatch):
-    from reportgen.measure import measurer as measuring
+    from reportgen.engine import measure as measuring
 
     path, name_slices = project.write("data.csv", CLEAN), measuring.name_slices
 

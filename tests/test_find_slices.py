@@ -12,11 +12,10 @@ from support import Found, assert_close, config_with, evaluate
 
 import reportgen
 from reportgen import limits
+from reportgen.engine.slice_candidates import Axis, Histogram, Lattice
 from reportgen.errors import ReportgenError
 from reportgen.stats.batch import Weights
-from reportgen.stats.search.fisher import ErrorRates, log_p_of_more_errors
-from reportgen.stats.search.histogram import Histogram
-from reportgen.stats.search.lattice import Axis, Lattice
+from reportgen.stats.error_rates import ErrorRates, log_p_of_more_errors
 
 FLAGS = {"m": {"prediction": "flag"}}
 PLANTED = {"region": "north", "channel": "web"}

@@ -9,7 +9,7 @@ from sklearn import metrics as sk
 from support import ROOT, multiclass_sample, sample
 from test_multilabel import TASK, arrays, tagged
 
-from reportgen.report.attention import ADVICE
+from reportgen.report.sections.findings import ADVICE
 
 TWO = {"m": "s", "other": "t"}
 

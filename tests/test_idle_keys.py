@@ -5,7 +5,7 @@ from support import config_with, multiclass_sample, sample
 
 import reportgen
 from reportgen import ReportgenError
-from reportgen.commands import steps
+from reportgen.commands import pipeline as steps
 from reportgen.config import loading
 from reportgen.results import storage
 

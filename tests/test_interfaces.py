@@ -9,7 +9,7 @@ import pytest
 from support import CLEAN, COMMAND, config_with, sample
 
 import reportgen
-from reportgen.commands import steps
+from reportgen.commands import pipeline as steps
 from reportgen.metrics import catalog
 
 

@@ -21,8 +21,8 @@ from support import CLEAN, COMMAND, sample
 
 import reportgen
 from reportgen.cli.interrupts import keep_signals_from_arrow
-from reportgen.data.formats.text import csv_quick
-from reportgen.data.formats.text.csv_layout import CsvLayout
+from reportgen.io.formats import csv_parsers as csv_quick
+from reportgen.io.formats.csv_parsers import CsvLayout
 
 SIGNALS = [signal.SIGINT, signal.SIGTERM]
 PATIENCE = 20  # seconds
@@ -164,7 +164,7 @@ def test_no_signal_is_lost_while_blocks_are_parsed(number):
     with handling(number, lambda *_: arrived.release()), ThreadPoolExecutor(1) as sender:
         lost = sender.submit(signals_until_one_is_lost)
         while not lost.done():
-            csv_quick.parse(b"0.5\n", layout, {"s": "number"}, None)
+            csv_quick.parse_with_arrow(b"0.5\n", layout, {"s": "number"}, None)
     assert lost.result() is None
 
 

@@ -14,9 +14,9 @@ from support import ROOT, multiclass_sample, sample
 from test_multilabel import tagged
 
 import reportgen
-from reportgen.report.marks import marked
-from reportgen.words.language import LOCALES, speaking
-from reportgen.words.saying import filled
+from reportgen.i18n.language import LOCALES, speaking
+from reportgen.i18n.translation import filled
+from reportgen.report.blocks import marked
 
 # What stays in Latin letters: names of people, programs and files, and the keys of the config.
 KEPT = re.compile(

@@ -7,8 +7,8 @@ import re
 import pytest
 from support import ROOT, evaluate, multiclass_sample, sample
 
-from reportgen.words.english import SENTENCES
-from reportgen.words.message import Message, in_english
+from reportgen.i18n.english import SENTENCES
+from reportgen.i18n.message import Message, in_english
 
 WORDED = {
     "metrics": ("undefined", "note"),

@@ -3,7 +3,7 @@
 from support import sample
 
 from reportgen.config.schema import Config
-from reportgen.tasks.binary import Binary
+from reportgen.metrics.tasks import Binary
 
 
 class Screening(Binary):

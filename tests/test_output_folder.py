@@ -13,8 +13,7 @@ import pytest
 from support import CLEAN, COMMAND, require
 
 from reportgen.errors import ReportgenError
-from reportgen.results.disk import locked, write_whole
-from reportgen.results.folder import publish
+from reportgen.results.folder import locked, publish, write_whole
 
 # Runs the command line, and kills it at the Nth change that it makes inside the output folder.
 KILLED = """

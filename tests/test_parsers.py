@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 
 from reportgen.config.schema import DataFile, DataFormat
-from reportgen.data import formats
-from reportgen.data.chunk import Request
-from reportgen.data.formats.text import csv_quick, json_quick
-from reportgen.data.parse.columns import categories
-from reportgen.data.parse.numbers import numbers
-from reportgen.data.storage.access import File
 from reportgen.errors import ReportgenError
+from reportgen.io import formats
+from reportgen.io.chunk import Request
+from reportgen.io.columns import categories
+from reportgen.io.files import File
+from reportgen.io.formats import csv_parsers as csv_quick
+from reportgen.io.formats import json as json_quick
+from reportgen.io.numbers import numbers
 
 REQUEST = Request({"y": "category", "s": "number", "id": "text"})
 FILES = 400

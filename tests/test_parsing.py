@@ -8,11 +8,11 @@ import pyarrow as pa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from reportgen.data.chunk import Chunk
-from reportgen.data.parse import days
-from reportgen.data.parse.columns import Coded, as_numpy, as_text, blanks
-from reportgen.data.parse.numbers import numbers
-from reportgen.data.slicing import crossed
+from reportgen.io import dates as days
+from reportgen.io.chunk import Chunk
+from reportgen.io.columns import Coded, as_numpy, as_text, blanks
+from reportgen.io.numbers import numbers
+from reportgen.io.slices import crossed
 
 
 def chunk_of(values, **settings):

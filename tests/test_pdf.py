@@ -20,7 +20,7 @@ from support import CLEAN, COMMAND, ROOT, require, sample
 
 import reportgen
 from reportgen.errors import ReportgenError
-from reportgen.report.typesetting import require_glyphs, typeset
+from reportgen.report.formats.pdf import require_glyphs, typeset
 from reportgen.results.folder import MANIFEST, sha256
 
 TITLE = 'Audit "一" </style>'

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from support import ROOT
 
-from reportgen.config.periods import period_key
+from reportgen.config.fields import period_key
 
 NO_FALL = {"metric": "recall", "versus": "previous", "min": -0.05}
 

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 from support import CLEAN, CLEAN_NUMBERS, evaluate, sample
 
 from reportgen import limits
-from reportgen.data.parse.ids import id_hashes
-from reportgen.data.repeats import IdCounter
+from reportgen.io.ids import IdCounter, id_hashes
 
 
 def warning(found):

@@ -12,7 +12,7 @@ import pytest
 from huggingface_hub import ModelCard
 from support import CLEAN, multiclass_sample, sample
 
-from reportgen.words.text import rounded
+from reportgen.i18n.text import rounded
 
 HOSTILE = [
     "<script>alert(1)</script>",

@@ -13,7 +13,7 @@ from test_calibration import regressions
 import reportgen
 from reportgen.results.storage import as_json
 from reportgen.stats.arrays import quantile, top_class
-from reportgen.stats.clusters.keys import ClusterKeys
+from reportgen.stats.clusters import ClusterKeys
 
 
 @pytest.mark.parametrize("size", [1, 2, 999, 1000])

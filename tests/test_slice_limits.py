@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from reportgen import limits
-from reportgen.measure.passes import Gather
+from reportgen.engine.passes import Gather
 
 ROWS = np.arange(3000)
 DATA = pd.DataFrame({"y": ROWS // 7 % 2, "s": ROWS / 3000, "site": ROWS % 300, "fold": ROWS // 30, "pair": ROWS // 2})

@@ -12,15 +12,14 @@ from jinja2.sandbox import SecurityError
 from markupsafe import Markup
 from support import CLEAN, ROOT, sample
 
-from reportgen.commands import steps
+from reportgen.commands import pipeline as steps
 from reportgen.errors import ReportgenError
+from reportgen.i18n.language import speaking
+from reportgen.i18n.translation import gettext
 from reportgen.report import formats
 from reportgen.report.blocks import Cell
-from reportgen.report.material import Material
-from reportgen.report.sandbox import Sandbox
-from reportgen.report.templating import Templates
-from reportgen.words.language import speaking
-from reportgen.words.saying import say
+from reportgen.report.formats import RenderContext
+from reportgen.report.templating import Sandbox, Templates
 
 MARKER = "marker-4711"
 PAGE = "markdown/report.md.j2"
@@ -42,18 +41,18 @@ def results(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def material(results):
-    return Material(results, Templates())
+def rendering(results):
+    return RenderContext(results, Templates())
 
 
 @pytest.fixture
-def fill(project, material, monkeypatch):
+def fill(project, rendering, monkeypatch):
     monkeypatch.setenv("MARKER", MARKER)
 
     def fill(template, **context):
         project.write(f"mine/{PAGE}", template)
         templates = Templates(project.folder / "mine")
-        return templates.fill(PAGE, report=material.report, results=material.plain, **context).decode().strip()
+        return templates.fill(PAGE, report=rendering.report, results=rendering.plain, **context).decode().strip()
 
     return fill
 
@@ -74,7 +73,7 @@ def fill(project, material, monkeypatch):
         "{{ report.figures[0].svg.of }}",
         "{{ results.config.model_dump() }}",
         "{{ self._TemplateReference__context }}",
-        '{% set blocks = [] %}{% import "builtin/markdown/blocks.md.j2" as b with context %}{{ b.shown._func }}',
+        '{% set blocks = [] %}{% import "builtin/markdown/blocks.md.j2" as b with rendering %}{{ b.shown._func }}',
         "{{ lipsum }}",
     ],
 )
@@ -99,21 +98,21 @@ def test_no_road_leads_to_pythons_objects(fill, template, language):
         '{{ cell.order[...].dump("written") }}',
     ],
 )
-def test_nothing_can_be_changed_or_written(project, material, fill, template):
-    before = copy.deepcopy(material.plain)
+def test_nothing_can_be_changed_or_written(project, rendering, fill, template):
+    before = copy.deepcopy(rendering.plain)
     with pytest.raises(ReportgenError):
         fill(template, cell=Cell("1", order=np.float64(1)))
-    assert material.plain == before
+    assert rendering.plain == before
     assert not (project.folder / "written").exists()
 
 
 def test_all_that_can_be_reached_is_data_or_a_known_function(results, monkeypatch):
     """Tries every attribute of everything that the formats hand over, and of Jinja's own objects."""
     pending = [np.float64(1), np.int64(1), Markup("a")]
-    monkeypatch.setattr(Templates, "fill", lambda _, name, **context: pending.extend(context.values()) or b"")
+    monkeypatch.setattr(Templates, "fill", lambda _, name, **context: pending.extend(rendering.values()) or b"")
     formats.render(results, TEXT_FORMATS, Templates())
     sandbox = Sandbox()
-    sandbox.globals["say"] = say
+    sandbox.globals["say"] = gettext
     pending += sandbox.globals.values()
     sandbox.from_string(
         "{% macro m() %}{{ keep(caller) }}{% endmacro %}{% call m() %}{% endcall %}{% for _ in [1] %}"

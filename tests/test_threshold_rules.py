@@ -8,7 +8,7 @@ from support import Found, config_with, evaluate, sample, small_frames
 
 import reportgen
 from reportgen.metrics import catalog
-from reportgen.metrics.point import PointMetric
+from reportgen.metrics.confusion import PointMetric
 
 NAMES = [metric.name for metric in catalog.listed(betas=(2,)) if isinstance(metric, PointMetric)]
 COMMON = {"negative": 0, "costs": {"fp": 1, "fn": 4}, "betas": 2, "intervals": False}

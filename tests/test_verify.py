@@ -7,8 +7,9 @@ import subprocess
 import pytest
 from support import CLEAN, COMMAND, ROOT, sample
 
-from reportgen.results import releases, storage
-from reportgen.results.releases import MethodChange
+from reportgen.results import matching as releases
+from reportgen.results import storage
+from reportgen.results.matching import MethodChange
 from reportgen.version import __version__
 
 MANIFEST = "reportgen-manifest.json"

@@ -14,8 +14,7 @@ from support import CLEAN, sample
 
 import reportgen
 from reportgen.report.blocks import Cell, Section, Table
-from reportgen.report.sheets import sheets_of
-from reportgen.report.workbook import sheet_names
+from reportgen.report.formats.xlsx import sheet_names, sheets_of
 from reportgen.results.folder import MANIFEST, sha256
 
 ODD = ["=1+2", "https://example.org/a", "{=SUM(A1)}", "007", "<r><t>&</t></r>"]

@@ -4,25 +4,25 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from reportgen.measure.points import Pairing
-from reportgen.measure.sampling import ModelEstimates
+from reportgen.engine.plan import Pairing
+from reportgen.engine.sampling import ModelEstimates
+from reportgen.i18n.message import Message
 from reportgen.metrics.metric import Key
-from reportgen.metrics.mixtures import OneVsRest
+from reportgen.metrics.ranking import OneVsRest
 from reportgen.results.records import CURVES, Comparison, Dominance
-from reportgen.stats.inference.paired import Tested, holm
-from reportgen.stats.inference.statistic import Statistic
-from reportgen.stats.ranking import curves
-from reportgen.words.message import Message
+from reportgen.stats import curves
+from reportgen.stats.significance import TestResult, holm
+from reportgen.stats.statistic import Statistic
 
 _MIRRORED: dict[curves.Relation, curves.Relation] = {"encloses": "enclosed", "enclosed": "encloses"}
 
 
 def against_baseline(cards: Sequence[ModelEstimates]) -> Iterator[Comparison]:
     """Compares each of the models on one slice with the baseline, if that is among them."""
-    plan, lineup = cards[0].plan, cards[0].measured.lineup
+    plan, dataset_plan = cards[0].plan, cards[0].measured.dataset_plan
     by_name = {card.model.name: card for card in cards}
     for ours in cards:
-        for pairing in lineup.baseline_pairings(ours.model):
+        for pairing in dataset_plan.baseline_pairings(ours.model):
             theirs = by_name[pairing.other]
             both_scored = ours.model.scale and theirs.model.scale
             for key in plan.compared:
@@ -35,13 +35,13 @@ def _comparison(ours: ModelEstimates, theirs: ModelEstimates, pairing: Pairing, 
     measured = ours.measured
     own, other = ours.at[pairing.point][key].statistic, theirs.at[pairing.other_point][key].statistic
     obstacle = _obstacle(own, other, measured.classes)
-    interval, p_value = Tested() if obstacle else ours.sampling.compare(ours, theirs, pairing, key)
+    interval, p_value = TestResult() if obstacle else ours.sampling.compare(ours, theirs, pairing, key)
     return Comparison(
         dataset=measured.dataset,
         model=ours.model.name,
         baseline=theirs.model.name,
-        slice=measured.slices[ours.segment],
-        class_=measured.lineup.class_name(key),
+        slice=measured.slices[ours.slice_id],
+        class_=measured.dataset_plan.class_name(key),
         average=key.average,
         operating_point=pairing.point,
         baseline_operating_point=pairing.other_point,

@@ -2,34 +2,36 @@
 
 from collections.abc import Sequence
 
-from reportgen.analysis import comparisons, findings, fold_findings, gaps, profiles, ranking, tags
-from reportgen.analysis.estimates import fold_records, matrix_records, metric_records
-from reportgen.analysis.miscalibration import CalibrationTests
-from reportgen.analysis.prevalences import restated_rates
-from reportgen.analysis.weak_slices import WeakSlices
-from reportgen.measure.measurements import Measurements
-from reportgen.measure.sampling import ModelEstimates, Sampling
+from reportgen.analysis import comparisons, findings, ranking
+from reportgen.analysis.calibration import CalibrationTests
+from reportgen.analysis.curves import add_profiles, distributions
+from reportgen.analysis.data_quality import undefined_mean_findings
+from reportgen.analysis.estimates import fold_records, matrix_records, metric_records, restated_rates
+from reportgen.analysis.findings import analyse_the_whole, rare_tags
+from reportgen.analysis.slices import WeakSlices, gaps
+from reportgen.engine.sampling import ModelEstimates, Sampling
+from reportgen.engine.statistics import DatasetStats
 from reportgen.results.records import Comparison, Evaluation, MetricRecord, SliceSize
 
 
 def analyse(
-    results: Evaluation, measured: Measurements, sampling: Sampling, weak: WeakSlices, calibration: CalibrationTests
+    results: Evaluation, measured: DatasetStats, sampling: Sampling, weak: WeakSlices, calibration: CalibrationTests
 ) -> None:
     """Adds the dataset's records to `results`, and its tests to those that are judged over the whole report."""
     plan = measured.plan
     metrics: list[MetricRecord] = []
     compared: list[Comparison] = []
-    for segment in measured.slices:
+    for slice_id in measured.slices:
         estimates = []  # of each model: over the whole task, and then on each tag
         for part in (measured, *measured.tags):
-            of_models = [sampling.estimate(part, model, segment) for model in part.lineup.models]
+            of_models = [sampling.estimate(part, model, slice_id) for model in part.dataset_plan.models]
             estimates.append(of_models)
             for card in of_models:
                 metrics += metric_records(card)
             compared += comparisons.against_baseline(of_models)
         cards, *of_tags = estimates
-        if segment is None:
-            results.distributions += profiles.distributions(cards)
+        if slice_id is None:
+            results.distributions += distributions(cards)
         if not plan.labelled:
             continue
         for of_models in estimates:
@@ -38,7 +40,7 @@ def analyse(
             weak.add(card)
             if not of_tags:
                 results.matrices += matrix_records(card)
-        if segment is None:
+        if slice_id is None:
             _analyse_whole(results, cards, of_tags)
             ranking.add_ranking(results, cards, metrics)
 
@@ -48,11 +50,11 @@ def analyse(
     results.at_prevalence += restated_rates(plan, metrics)
     results.comparisons += compared
     results.slices += sizes
-    results.gaps += gaps.gaps(plan, metrics, sizes)
+    results.gaps += gaps(plan, metrics, sizes)
     if plan.labelled:
-        results.findings += fold_findings.of_undefined_means(measured, metrics)
-        results.findings += findings.of_approximations(measured, metrics)
-        results.findings += tags.rare_tags(measured) if measured.tags else findings.of_labels(measured)
+        results.findings += undefined_mean_findings(measured, metrics)
+        results.findings += findings.approximation_findings(measured, metrics)
+        results.findings += rare_tags(measured) if measured.tags else findings.label_findings(measured)
 
 
 def _analyse_whole(
@@ -64,28 +66,28 @@ def _analyse_whole(
             results.folds += fold_records(card)
     for position, card in enumerate(cards):
         if of_tags:
-            tags.analyse_the_whole(results, card, [of_models[position] for of_models in of_tags])
+            analyse_the_whole(results, card, [of_models[position] for of_models in of_tags])
         else:
-            profiles.add_profiles(results, card)
-            results.findings += findings.of_model(card)
+            add_profiles(results, card)
+            results.findings += findings.model_findings(card)
     results.dominance += comparisons.dominance(cards)
 
 
-def _slice_sizes(measured: Measurements, *, is_weighted: bool) -> list[SliceSize]:
+def _slice_sizes(measured: DatasetStats, *, is_weighted: bool) -> list[SliceSize]:
     positive = measured.plan.task.positive if measured.plan.labelled else None
     sizes = []
-    for segment, names in measured.slices.items():
-        if segment is None:
+    for slice_id, names in measured.slices.items():
+        if slice_id is None:
             continue
-        cases = measured.cases(segment)
+        cases = measured.cases(slice_id)
         size = SliceSize(
             dataset=measured.dataset,
             slice=names,
-            cases=measured.size(segment),
+            cases=measured.size(slice_id),
             positives=None if positive is None else round(cases[positive]),
-            small=measured.size(segment) < measured.plan.min_slice,
+            small=measured.size(slice_id) < measured.plan.min_slice,
         )
         if is_weighted:
-            size.weight = float(measured.labels[segment].mass.sum()) / measured.repeats
+            size.weight = float(measured.labels[slice_id].mass.sum()) / measured.repeats
         sizes.append(size)
     return sizes

@@ -1,25 +1,28 @@
-"""The records of one model's estimates on one slice: its metrics, its values by fold, and its confusion matrices."""
+"""The records of a model's estimates: its metrics, its values by fold, and its confusion matrices."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import reduce
 
 import numpy as np
 
 from reportgen.config.fields import PREDICTION
-from reportgen.measure.points import Point
-from reportgen.measure.sampling import Estimate, ModelEstimates
+from reportgen.engine.plan import Plan, Point
+from reportgen.engine.sampling import Estimate, ModelEstimates
+from reportgen.i18n.message import Message
+from reportgen.metrics.labels import CASES
+from reportgen.metrics.matrix import AtPrevalence
 from reportgen.metrics.metric import Key
-from reportgen.metrics.sizes import CASES
-from reportgen.results.records import FoldRecord, MatrixRecord, MetricRecord
-from reportgen.words.message import Message
+from reportgen.results.records import FoldRecord, MatrixRecord, MetricRecord, RestatedRate
+
+# The records of one model's estimates on one slice: its metrics, its values by fold, and its confusion matrices.
 
 
 def _recorded(card: ModelEstimates) -> Iterator[tuple[Point | None, Key, Estimate]]:
     """All estimates but a tag's number of cases, which is the same for every tag."""
-    of_a_tag = card.measured.lineup.tag is not None
+    of_a_tag = card.measured.dataset_plan.tag is not None
     for point in (None, *card.model.points):
         for key, estimate in card.at[point.name if point else None].items():
             if not (of_a_tag and key.metric == CASES.name):
@@ -29,7 +32,7 @@ def _recorded(card: ModelEstimates) -> Iterator[tuple[Point | None, Key, Estimat
 def metric_records(card: ModelEstimates) -> Iterator[MetricRecord]:
     # Looked up once, since many slices or classes make a million records.
     measured = card.measured
-    dataset, within, lineup = measured.dataset, measured.slices[card.segment], measured.lineup
+    dataset, within, dataset_plan = measured.dataset, measured.slices[card.slice_id], measured.dataset_plan
     for point, key, estimate in _recorded(card):
         statistic, interval = estimate.statistic, estimate.interval
         left_out = tuple(measured.classes[klass] for klass in statistic.left_out) if statistic.left_out else ()
@@ -38,7 +41,7 @@ def metric_records(card: ModelEstimates) -> Iterator[MetricRecord]:
             dataset=dataset,
             model=card.model.name,
             slice=within,
-            class_=lineup.class_name(key),
+            class_=dataset_plan.class_name(key),
             average=key.average,
             operating_point=point.name if point else None,
             threshold=point.threshold if point else None,
@@ -74,17 +77,17 @@ def _note(estimate: Estimate, left_out: tuple[str, ...], repeats: int) -> Messag
 def fold_records(card: ModelEstimates) -> Iterator[FoldRecord]:
     """Each metric's value in each fold, if the dataset has folds."""
     measured = card.measured
-    if measured.folding is None:
+    if measured.cross_validation is None:
         return
     for point, key, estimate in _recorded(card):
         assert estimate.by_fold is not None
-        for name, value in zip(measured.folding.names.values(), estimate.by_fold.tolist(), strict=True):
+        for name, value in zip(measured.cross_validation.names.values(), estimate.by_fold.tolist(), strict=True):
             yield FoldRecord(
                 dataset=measured.dataset,
                 model=card.model.name,
                 repeat=name.repeat,
                 fold=name.fold,
-                class_=measured.lineup.class_name(key),
+                class_=measured.dataset_plan.class_name(key),
                 average=key.average,
                 operating_point=point.name if point else None,
                 metric=key.metric,
@@ -106,9 +109,32 @@ def matrix_records(card: ModelEstimates) -> Iterator[MatrixRecord]:
         yield MatrixRecord(
             dataset=measured.dataset,
             model=card.model.name,
-            slice=measured.slices[card.segment],
+            slice=measured.slices[card.slice_id],
             operating_point=point.name,
             classes=measured.classes,
             counts=counts[:, : cells.abstention].tolist(),
             abstained=counts[:, cells.abstention].tolist() if can_abstain else None,
         )
+
+
+# The list `at_prevalence`. Its numbers are metrics like any other, here under the names of those that they restate.
+
+
+def restated_rates(plan: Plan, metrics: Iterable[MetricRecord]) -> Iterator[RestatedRate]:
+    restating = {metric.name: metric for metric in plan.metrics if isinstance(metric, AtPrevalence)}
+    if not restating:
+        return
+    for record in metrics:
+        if metric := restating.get(record.metric):
+            yield RestatedRate(
+                dataset=record.dataset,
+                model=record.model,
+                slice=record.slice,
+                operating_point=str(record.operating_point),
+                prevalence=metric.prevalence,
+                metric=metric.plain_name,
+                value=record.value,
+                undefined=record.undefined,
+                lower=record.lower,
+                upper=record.upper,
+            )

@@ -1,4 +1,4 @@
-"""What a reader must be told about the labels of a dataset, and about one model's numbers on it."""
+"""The findings about a dataset's labels, and about one model's numbers on it."""
 
 import math
 from collections.abc import Iterator
@@ -6,12 +6,16 @@ from typing import Literal
 
 import numpy as np
 
-from reportgen.measure.measurements import Measurements
-from reportgen.measure.sampling import Estimate, ModelEstimates
+from reportgen.analysis import curves
+from reportgen.engine.sampling import Estimate, ModelEstimates
+from reportgen.engine.statistics import DatasetStats
+from reportgen.i18n.message import Message
 from reportgen.metrics.metric import Key
-from reportgen.results.records import Finding, MetricRecord
+from reportgen.results.records import Evaluation, Finding, MetricRecord, WorstError
 from reportgen.stats.arrays import ROUNDING
-from reportgen.words.message import Message
+
+# What a reader must be told about the labels of a dataset, and about one model's numbers on it.
+
 
 FEW_CASES = 30
 _MANY_TIES = 0.01  # share of the cases; so many can move accuracy by a point
@@ -29,7 +33,7 @@ def makes_no_error(card: ModelEstimates, metric: str) -> bool:
     return any(card.at[point.name][Key(metric)].value == 0 for point in card.model.points)
 
 
-def of_labels(measured: Measurements) -> Iterator[Finding]:
+def label_findings(measured: DatasetStats) -> Iterator[Finding]:
     dataset, cases = measured.dataset, measured.class_cases
     if measured.plan.task.positive is None:
         rare = [name for name, size in zip(measured.classes, cases, strict=True) if size < FEW_CASES]
@@ -46,20 +50,22 @@ def of_labels(measured: Measurements) -> Iterator[Finding]:
         yield Finding(code="few_negatives", dataset=dataset, message=message)
 
 
-def of_approximations(measured: Measurements, metrics: list[MetricRecord]) -> Iterator[Finding]:
+def approximation_findings(measured: DatasetStats, metrics: list[MetricRecord]) -> Iterator[Finding]:
     """The bounds hold for every slice and class too."""
     bounds: dict[str, dict[str, float]] = {}  # by model, then by metric
     for record in metrics:
         if record.error_bound:
-            of_model = bounds.setdefault(record.model, {})
-            of_model[record.metric] = max(record.error_bound, of_model.get(record.metric, 0))
+            model_findings = bounds.setdefault(record.model, {})
+            model_findings[record.metric] = max(record.error_bound, model_findings.get(record.metric, 0))
     for model, largest in bounds.items():
         auc, precision = largest.get("roc_auc", 0), largest.get("average_precision", 0)
-        message = Message("areas_approximate", model=model, most=measured.lineup.max_cuts, auc=auc, precision=precision)
+        message = Message(
+            "areas_approximate", model=model, most=measured.dataset_plan.max_cuts, auc=auc, precision=precision
+        )
         yield Finding(code=message.code, dataset=measured.dataset, model=model, message=message)
 
 
-def of_model(card: ModelEstimates) -> Iterator[Finding]:
+def model_findings(card: ModelEstimates) -> Iterator[Finding]:
     for find in (_majority, _chance, _perfection, _thresholds, _prediction_column, _ties, _clipping):
         yield from find(card)
 
@@ -92,7 +98,7 @@ def _chance(card: ModelEstimates) -> Iterator[Finding]:
         yield model_finding(card, Message(wording, model=card.model.name, auc=auc.value), code="worse_than_chance")
 
 
-def of_rules_chosen_here(card: ModelEstimates) -> Iterator[Finding]:
+def chosen_here_findings(card: ModelEstimates) -> Iterator[Finding]:
     plan, model = card.plan, card.model
     here = plan.rules_chosen_on(card.measured.dataset, model.name)
     if chosen := [point.name for point in model.points if point.name in here and point.defined]:
@@ -101,7 +107,7 @@ def of_rules_chosen_here(card: ModelEstimates) -> Iterator[Finding]:
 
 
 def _thresholds(card: ModelEstimates) -> Iterator[Finding]:
-    yield from of_rules_chosen_here(card)
+    yield from chosen_here_findings(card)
     model = card.model
     here = card.plan.rules_chosen_on(card.measured.dataset, model.name)
     if unmet := [point.name for point in model.points if point.name in here and not point.defined]:
@@ -133,3 +139,78 @@ def _ties(card: ModelEstimates) -> Iterator[Finding]:
     share = card.evidence.tied_cases / float(card.labels.cases.sum())
     if share >= _MANY_TIES:
         yield model_finding(card, Message("ties_decide", model=card.model.name, share=share))
+
+
+# The analysis of a multilabel dataset: each tag as a binary task, and the numbers over all tags.
+
+
+_STANDARD_ERRORS_BELOW_CHANCE = 3  # among many rare tags, some rank below chance by luck
+
+
+def analyse_the_whole(results: Evaluation, card: ModelEstimates, tags: list[ModelEstimates]) -> None:
+    """`tags` are the same model's cards on the whole dataset."""
+    results.findings += _findings(card, tags)
+    if card.model.scale is None:
+        return
+    errors: list[WorstError] = []
+    for tag in tags:
+        results.curves += curves.curves(tag)
+        errors += curves.worst_errors(tag)
+    results.worst_errors += _most_confident(errors, card)
+    _add_pooled_calibration(results, card, tags)
+
+
+def rare_tags(measured: DatasetStats) -> Iterator[Finding]:
+    if rare := [name for name, cases in zip(measured.classes, measured.class_cases, strict=True) if cases < FEW_CASES]:
+        message = Message("rare_tags", least=FEW_CASES, tags=rare)
+        yield Finding(code="few_positives", dataset=measured.dataset, level="note", message=message)
+
+
+def _most_confident(errors: list[WorstError], card: ModelEstimates) -> Iterator[WorstError]:
+    assert card.model.scale
+    for kind, sign in (("false_positive", card.model.scale.sign), ("false_negative", -card.model.scale.sign)):
+        of_kind = [error for error in errors if error.kind == kind]
+        confidence = [np.inf if error.score is None else sign * error.score for error in of_kind]
+        for position in np.argsort(np.negative(confidence), kind="stable")[: card.plan.worst_errors]:
+            yield of_kind[position]
+
+
+def _add_pooled_calibration(results: Evaluation, card: ModelEstimates, tags: list[ModelEstimates]) -> None:
+    if calibration := curves.calibration(curves.pooled_tags(card)):
+        calibration.base_brier = float(
+            np.mean([tag.measured.dataset_plan.task.brier_of_guessing(tag.labels) for tag in tags])
+        )
+        results.calibration.append(calibration)
+
+
+def _findings(card: ModelEstimates, tags: list[ModelEstimates]) -> Iterator[Finding]:
+    plan, model = card.plan, card.model
+    names = card.measured.classes
+    if below := [name for name, tag in zip(names, tags, strict=True) if _is_below_chance(tag)]:
+        yield model_finding(
+            card, Message("tags_worse_than_chance", model=model.name, tags=below), code="worse_than_chance"
+        )
+    if makes_no_error(card, "hamming_loss"):
+        message = Message("makes_no_error", model=model.name, count=card.size)
+        yield model_finding(card, message, code="perfect_model")
+    here = plan.rules_chosen_on(card.measured.dataset, model.name)
+    yield from chosen_here_findings(card)
+    for point in model.points:
+        unmet = [name for name, own in zip(names, point.of_tags, strict=True) if not own.defined]
+        if unmet and point.name in here:
+            message = Message("threshold_undefined_for_tags", model=model.name, rule=point.name, tags=unmet)
+            yield model_finding(card, message, code="threshold_undefined")
+    if mismatched := [name for name, tag in zip(names, tags, strict=True) if tag.evidence.overlap.found]:
+        message = Message("tags_without_a_threshold", model=model.name, tags=mismatched)
+        yield model_finding(card, message, "note", code="score_prediction_mismatch")
+    if clipped := math.ceil(sum(tag.evidence.clipped_cases for tag in tags) / card.measured.repeats):
+        yield model_finding(card, Message("log_loss_clipped", model=model.name, count=clipped), "note")
+
+
+def _is_below_chance(tag: ModelEstimates) -> bool:
+    auc = tag.overall[Key("roc_auc")]
+    if auc.undefined:
+        return False
+    negatives, positives = tag.measured.cases(None)
+    by_chance = np.sqrt((positives + negatives + 1) / (12 * positives * negatives))  # Mann and Whitney's
+    return bool(auc.value < 0.5 - _STANDARD_ERRORS_BELOW_CHANCE * by_chance - ROUNDING)

@@ -13,7 +13,7 @@ import click
 from reportgen.cli.commands import reportgen
 from reportgen.cli.interrupts import Interrupts
 from reportgen.errors import ReportgenError, redact, scrub
-from reportgen.words.text import printable
+from reportgen.i18n.text import printable
 
 BAD_INPUT, OUR_BUG, INTERRUPTED = 2, 3, 130
 _interrupts = Interrupts()

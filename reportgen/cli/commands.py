@@ -68,13 +68,13 @@ reportgen.command_class = _Command
 def run(config: Path, output: Path | None, formats: tuple[str, ...], settings: tuple[str, ...], quiet: bool) -> int:
     """Evaluate the models of CONFIG and write the reports."""
     from reportgen.cli import output as printing
-    from reportgen.cli.progress_bar import progress_bar
-    from reportgen.commands import steps
+    from reportgen.cli.output import progress_bar
+    from reportgen.commands import pipeline
 
-    loaded = steps.load(config, settings)
-    folder = output or steps.default_output(loaded)
+    loaded = pipeline.load(config, settings)
+    folder = output or pipeline.default_output(loaded)
     with progress_bar(hidden=quiet) as progress:
-        results, names = steps.run(loaded, folder, _format_names(formats), progress=progress)
+        results, names = pipeline.run(loaded, folder, _format_names(formats), progress=progress)
     printing.summary(results, quiet=quiet)
     if not quiet:
         printing.written(folder, names)
@@ -92,20 +92,20 @@ def render(
 ) -> int:
     """Write the reports of a saved results.json, without the data."""
     from reportgen.cli import output as printing
-    from reportgen.commands import steps
+    from reportgen.commands import pipeline
     from reportgen.results import storage
     from reportgen.results.folder import config_folder
 
     if stdout and output:
         raise click.UsageError("--stdout writes no file, so it cannot go with --output")
     file = storage.located(results)
-    saved = steps.open_saved(file)
+    saved = pipeline.open_saved(file)
     config_at, chosen = config_folder(file.parent), _format_names(formats)
     if stdout:
-        printing.document(steps.render_alone(saved, config_at, chosen, settings))
+        printing.document(pipeline.render_alone(saved, config_at, chosen, settings))
         return _status_of(saved.evaluation.verdict)
     folder = output or file.parent
-    names = steps.render(saved.evaluation, config_at, folder, chosen, saved.content, settings)
+    names = pipeline.render(saved.evaluation, config_at, folder, chosen, saved.content, settings)
     printing.written(folder, names)
     printing.summary(saved.evaluation, quiet=True)
     return _status_of(saved.evaluation.verdict)
@@ -117,9 +117,9 @@ def render(
 def validate(config: Path, settings: tuple[str, ...]) -> None:
     """Check CONFIG and the columns of its data. Computes nothing."""
     from reportgen.cli.output import print_line
-    from reportgen.commands import steps
+    from reportgen.commands import pipeline
 
-    steps.validate(steps.load(config, settings))
+    pipeline.validate(pipeline.load(config, settings))
     print_line(f"{config} is valid, and its data has the columns that it names.")
 
 
@@ -135,11 +135,11 @@ def init(
 ) -> None:
     """Draft a commented config from the file DATA."""
     from reportgen.cli.output import print_line
-    from reportgen.config.dataset_faults import file_problems
+    from reportgen.config.rules import file_problems
     from reportgen.config.schema import DataFile
+    from reportgen.i18n.text import counted
     from reportgen.init.draft import count_choices
     from reportgen.init.steps import draft_config, save_config
-    from reportgen.words.text import counted
 
     if not data.strip():
         raise click.BadParameter("it is empty", param_hint="DATA")
@@ -162,8 +162,8 @@ def init(
 def schema(results: bool) -> None:
     """Print the JSON Schema of the config."""
     from reportgen.cli.output import print_line
-    from reportgen.config.json_schema import json_schema, with_report_names
-    from reportgen.report.assembly import report_names
+    from reportgen.commands.pipeline import report_names
+    from reportgen.config.schema import json_schema, with_report_names
     from reportgen.results import storage
 
     chosen = storage.json_schema() if results else json_schema()
@@ -174,7 +174,7 @@ def schema(results: bool) -> None:
 def metrics() -> None:
     """List the metrics with their formulas."""
     from reportgen.cli.output import show
-    from reportgen.report.catalogue import catalogue
+    from reportgen.report.terminal import catalogue
 
     show([catalogue()])
 
@@ -186,12 +186,12 @@ def metrics() -> None:
 def diff(old: Path, new: Path, style: str) -> None:
     """Show what changed between two results files."""
     from reportgen.cli.output import print_line, show
-    from reportgen.commands import steps
-    from reportgen.commands.difference import difference
+    from reportgen.commands import pipeline
+    from reportgen.commands.diff import difference
     from reportgen.report.templating import Templates
     from reportgen.results import storage
 
-    before, after = steps.open_saved(storage.located(old)), steps.open_saved(storage.located(new))
+    before, after = pipeline.open_saved(storage.located(old)), pipeline.open_saved(storage.located(new))
     blocks = difference(before.evaluation, after.evaluation)
     if style == "markdown":
         print_line(Templates().fill("markdown/blocks.md.j2", blocks=blocks).decode().strip())
@@ -205,8 +205,8 @@ def diff(old: Path, new: Path, style: str) -> None:
 def verify(folder: Path, config_folder: Path | None) -> int:
     """Check that the inputs still give the report in DIR."""
     from reportgen.cli.output import print_line
-    from reportgen.commands.verification import verify as verify_report
-    from reportgen.words.text import counted
+    from reportgen.commands.verify import verify as verify_report
+    from reportgen.i18n.text import counted
 
     verification = verify_report(folder, config_folder)
     found = verification.differences

@@ -1,21 +1,79 @@
-"""What the commands print. A reader that has gone away, as `head` does, must not change the exit status."""
+"""What the commands print, and the progress bar."""
 
 import os
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+from reportgen.engine.backends import Progress
 from reportgen.errors import ReportgenError
-from reportgen.report import attention, terminal
+from reportgen.i18n.text import counted, printable
+from reportgen.report import terminal
 from reportgen.report.blocks import Block, Items, Text
-from reportgen.report.explaining import why_it_moved
-from reportgen.report.first_page.conclusion import conclusion
-from reportgen.report.first_page.scoreboard import leaderboard
-from reportgen.report.sections import checks, unlabelled
+from reportgen.report.sections import checks
+from reportgen.report.sections.changes import why_it_moved
+from reportgen.report.sections.conclusion import comparison_conclusion
+from reportgen.report.sections.data import overview
+from reportgen.report.sections.findings import by_importance, item
+from reportgen.report.sections.summary import leaderboard
 from reportgen.report.view import View
 from reportgen.results.records import Evaluation
-from reportgen.words.text import counted, printable
+
+# The bar that a long run shows on a terminal.
+
+
+_SECONDS_BEFORE_SHOWN = 1.0
+
+
+class _Bar:
+    """Shows the latest stage, and only once the run has taken a while."""
+
+    def __init__(self) -> None:
+        from rich import console, progress
+
+        self._display = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TextColumn("{task.completed:,} rows"),
+            console=console.Console(stderr=True),
+            transient=True,
+        )
+        self._began = time.monotonic()
+        self._tasks: dict[str, Any] = {}  # by stage
+
+    def advance(self, stage: str, rows: int, total: int | None) -> None:
+        if time.monotonic() - self._began <= _SECONDS_BEFORE_SHOWN:
+            return
+        if not self._tasks:
+            self._display.start()
+        if stage not in self._tasks:
+            for finished in self._tasks.values():
+                self._display.update(finished, visible=False)
+            self._tasks[stage] = self._display.add_task(printable(stage), total=total)
+        self._display.update(self._tasks[stage], completed=rows)
+
+    def close(self) -> None:
+        if self._tasks:
+            self._display.stop()
+
+
+@contextmanager
+def progress_bar(*, hidden: bool) -> Iterator[Progress | None]:
+    if hidden or not sys.stderr.isatty():
+        yield None
+        return
+    bar = _Bar()
+    try:
+        yield bar.advance
+    finally:
+        bar.close()
+
+
+# What the commands print. A reader that has gone away, as `head` does, must not change the exit status.
+
 
 _MOST_WARNINGS = 12
 
@@ -57,8 +115,8 @@ def summary(results: Evaluation, *, quiet: bool) -> None:
     if not quiet:
         _warn(view)
         blocks += [leaderboard(view, dataset) for dataset in view.datasets]
-        blocks += [unlabelled.overview(view, dataset) for dataset in view.unlabelled]
-        blocks += conclusion(view)
+        blocks += [overview(view, dataset) for dataset in view.unlabelled]
+        blocks += comparison_conclusion(view)
         blocks += why_it_moved(view, with_picture=False)
     if results.verdict and not (quiet and results.verdict == "pass"):
         blocks.append(checks.banner(view))
@@ -66,7 +124,7 @@ def summary(results: Evaluation, *, quiet: bool) -> None:
 
 
 def _warn(view: View) -> None:
-    warnings = [attention.item(view, finding) for finding in attention.by_importance(view, "warning")]
+    warnings = [item(view, finding) for finding in by_importance(view, "warning")]
     blocks: list[Block] = [Items(warnings[:_MOST_WARNINGS])]
     if len(warnings) > _MOST_WARNINGS:
         blocks.append(Text(f"and {counted(len(warnings) - _MOST_WARNINGS, 'more warning')}"))

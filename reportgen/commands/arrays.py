@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from reportgen.data.chunk import Column, is_list
-from reportgen.data.formats.frames import column_of
-from reportgen.data.parse import lists
-from reportgen.data.parse.columns import encoded
 from reportgen.errors import ReportgenError
-from reportgen.words.text import counted, fold, quote
+from reportgen.i18n.text import counted, fold, quote
+from reportgen.io import arrow_types
+from reportgen.io.chunk import Column, is_list
+from reportgen.io.columns import encoded
+from reportgen.io.formats.arrow import column_of
 
 DATASET = "test"
 _LABEL = "label"
@@ -61,12 +61,12 @@ class ArrayJob:
             )
         if pa.types.is_struct(column.type):
             if _plain(self.config["multilabel"]) == "auto":
-                self.config["multilabel"] = list(lists.fields(column))
+                self.config["multilabel"] = list(arrow_types.fields(column))
             self.config["label"] = self._spread(_LABEL)
 
     def _spread(self, name: str) -> str:
         """Makes a column of each field of a mapping, and gives their pattern."""
-        for tag, flags in lists.fields(self.frame.pop(name)).items():
+        for tag, flags in arrow_types.fields(self.frame.pop(name)).items():
             self._add(f"{name}: {tag}", flags)
         return f"{name}: {{class}}"
 
@@ -146,7 +146,7 @@ def _as_column(name: str, values: Any) -> Column:
     if isinstance(values, str | bytes | Mapping | set) or not hasattr(values, "__len__"):
         raise ReportgenError(f"{quote(name)} must be an array with a row for each case, not a {type(values).__name__}")
     try:
-        column = lists.whole(column_of(values))
+        column = arrow_types.whole(column_of(values))
     except (pa.ArrowException, TypeError, ValueError, RuntimeError) as error:
         raise ReportgenError(f"{quote(name)} cannot be read as an array: {error}") from None
     is_wrapped = pa.types.is_fixed_size_list(column.type) and column.type.list_size == 1  # a shape of (rows, 1)
@@ -167,7 +167,7 @@ def _distinct(column: Column) -> set[str]:
 
 def _width(column: Column) -> int:
     if is_list(column.type):
-        return int(lists.items(column).lengths.max(initial=0))
+        return int(arrow_types.items(column).lengths.max(initial=0))
     return int(column.type.num_fields) or 1
 
 

@@ -1,26 +1,37 @@
 """Value types of the config. YAML scalars arrive as text, and these decide what the text means."""
 
+import calendar
+import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Discriminator,
     Field,
     PlainSerializer,
+    Tag,
     ValidationInfo,
     model_validator,
 )
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import PydanticKnownError
 
+from reportgen import limits
 from reportgen.errors import redact
+from reportgen.i18n.language import languages
+from reportgen.i18n.text import listing, number_text, one_of, percent_text, quote
+from reportgen.i18n.translation import gettext_noop
 from reportgen.metrics import catalog
-from reportgen.words.language import languages
-from reportgen.words.text import listing, number_text, one_of, quote
+from reportgen.metrics.formulas import Formula, FormulaMetric, parsed
+
+# Value types of the config. YAML scalars arrive as text, and these decide what the text means.
+
 
 Item = TypeVar("Item")
 # For the keys `formats` and `sections` of `report`, the names that they take. Only the layers above know them.
@@ -163,3 +174,164 @@ class Settings(BaseModel):
         if cls.shorthand and not isinstance(value, (list, cls)):
             return {cls.shorthand: value}
         return value
+
+
+# Value types that are a number or something else: a rate, the length of a queue, and a cost.
+
+
+_GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
+
+
+def _as_rate(rate: float) -> float:
+    if not 0 < rate < 1:
+        raise ValueError(f"it must lie between 0 and 1, such as 0.02 or 2%, and is {number_text(rate)}")
+    if min(rate, 1 - rate) < limits.SMALLEST_RATE:
+        raise ValueError(f"it is nearer to 0 or 1 than the limit of {limits.SMALLEST_RATE:g}")
+    return rate
+
+
+def _number_in(value: Any) -> float | None:
+    try:
+        return float(as_number(value))
+    except (TypeError, ValueError):
+        return None
+
+
+def _as_top(value: Any) -> int | str:
+    """A whole number of cases, or a percentage in one spelling."""
+    text = str(as_name(value)).strip()
+    number = _number_in(text.replace(",", "") if _GROUPED.fullmatch(text) else text)
+    if number is not None and text.endswith("%") and limits.SMALLEST_RATE <= number <= 1:
+        return percent_text(number)
+    if number is not None and not text.endswith("%") and 1 <= number <= limits.LARGEST_COUNT and number % 1 == 0:
+        return int(number)
+    raise ValueError("it must be a whole number of cases from 1, such as 500, or a share up to 100%, such as 1%")
+
+
+def share_of(top: str) -> float:
+    return float(as_number(top))
+
+
+def _as_cost(value: Any) -> float | str:
+    """Text that is no number names a column."""
+    number = _number_in(value)
+    if number is None and isinstance(value, str) and re.search(r"[^\d\s.,+-]", value):
+        return value
+    if number is None or not 0 <= number < math.inf:
+        raise ValueError("it must be a number from 0 up, or the name of a column")
+    return number
+
+
+Rate = Annotated[Number, AfterValidator(_as_rate)]
+Top = Annotated[int | str, BeforeValidator(_as_top), AlsoWritten("number")]
+Cost = Annotated[float | str, BeforeValidator(_as_cost)]
+
+
+# The name of the period that a run is about, and the order of such names.
+
+
+PeriodKey = tuple[str | int, ...]
+
+_MONTHS = {name.casefold() for name in (*calendar.month_name[1:], *calendar.month_abbr[1:])}
+_DAY_FIRST = re.compile(r"\d{1,2}[-./](\d{1,2}[-./])?(19|20)\d\d|(w|q|h|kw|week)[ -]?\d{1,2}[-./ ](19|20)\d\d")
+
+
+def period_key(period: str) -> PeriodKey:
+    """W2 comes before W10, and 2026.2 before 2026.10. W02 and w2 are one period."""
+    pieces = re.split(r"(\d+)", period.casefold())  # text and digits in turn, text first
+    return tuple(int(piece) if index % 2 else piece for index, piece in enumerate(pieces))
+
+
+def _sortable(period: str) -> str:
+    """A name that is sure to sort out of the order of time would be compared with the wrong period."""
+    period = period.strip()
+    if len(period.encode()) > limits.PERIOD_BYTES:
+        raise ValueError(f"it is longer than the limit of {limits.PERIOD_BYTES} bytes")
+    names_a_month = not _MONTHS.isdisjoint(re.findall(r"[a-z]+", period.casefold()))
+    if names_a_month or _DAY_FIRST.fullmatch(period.casefold()):
+        raise ValueError("it would not sort in the order of time; write numbers, the year first: 2026-03 or 2026-W09")
+    return period
+
+
+Period = Annotated[Name, AfterValidator(_sortable)]
+
+
+# The key `metrics`: the user's own metrics.
+
+
+_NAME = re.compile(r"[^\W\d_]\w{0,59}")
+_RESERVED = (EQUALIZED_ODDS, "n", "psi", "treat_all")
+
+
+def _as_formula(text: str) -> str:
+    parsed(text)
+    return text
+
+
+def _as_own_name(name: str, info: ValidationInfo) -> str:
+    if info.context is STORED:  # a later release may have a metric of that name
+        return name
+    if not _NAME.fullmatch(name):
+        raise ValueError("a metric's name is a letter and then letters, digits or _. Give other text as its `title`")
+    if catalog.find(name) or name.lower() in _RESERVED:
+        raise ValueError(f"the name {quote(name)} is taken by a built-in metric; choose another")
+    return name
+
+
+OwnName = Annotated[str, AfterValidator(_as_own_name)]
+
+
+class OwnMetric(Settings):
+    shorthand = "formula"
+
+    formula: Annotated[str, AfterValidator(_as_formula)] = Field(
+        description="Of tp, fp, fn, tn and n, with numbers, `+ - * / **`, sqrt, log, abs, min and max."
+    )
+    better: Choice[Literal["higher", "lower"]] | None = Field(
+        None, description="Without it, no model is called better or worse on this metric."
+    )
+    title: Text | None = Field(None, description="Shown in reports. Default: the name.")
+    meaning: Text | None = Field(None, description="A sentence for the glossary.")
+    min: Number | None = Field(None, description="The lowest value that it can take. Intervals stay above it.")
+    max: Number | None = Field(None, description="The highest value that it can take. Intervals stay below it.")
+
+    def metric(self, name: str) -> FormulaMetric:
+        formula = Formula(self.formula)
+        return FormulaMetric(
+            name=name,
+            title=self.title or name,
+            formula=formula.tidied(),
+            meaning=self.meaning or gettext_noop("Defined in the config."),
+            better=self.better,
+            low=-math.inf if self.min is None else self.min,
+            high=math.inf if self.max is None else self.max,
+            needs=("all_answered",),  # an abstention on a negative case is none of the four counts
+            compared=True,
+            compute=formula,
+        )
+
+
+# An item of `report.sections`: the name of a built-in section, or the user's own text.
+
+
+class OwnSection(Settings):
+    title: Name = Field(description="The heading of a section of your own.")
+    text: Name | None = Field(None, description="Its text, as Markdown.")
+    file: Location | None = Field(None, description="Instead of `text`, a Markdown file in UTF-8.")
+
+    @model_validator(mode="after")
+    def _has_one_text(self) -> Self:
+        if (self.text is None) == (self.file is None):
+            raise ValueError("give it either `text` or `file`")
+        if self.text and len(self.text) > limits.TEXT_CHARACTERS:
+            raise ValueError(f"its text is longer than the limit of {limits.TEXT_CHARACTERS:,} characters")
+        return self
+
+
+def _form(value: Any) -> str:
+    return "own" if isinstance(value, (dict, OwnSection)) else "built-in"
+
+
+ListedSection = Annotated[
+    Annotated[Choice[ReportName], Tag("built-in")] | Annotated[OwnSection, Tag("own")], Discriminator(_form)
+]

@@ -1,11 +1,16 @@
-"""The config's keys. Their descriptions are the reference manual. For the rules between keys, see coherence.py."""
+"""The config's keys. Their descriptions are the reference manual."""
 
+import copy
+import math
+import re
+from collections.abc import Iterator
+from datetime import date
+from itertools import product
 from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Discriminator, Field, Tag, WrapSerializer, model_validator
 
 from reportgen import limits
-from reportgen.config.amounts import Cost, Rate, Top
 from reportgen.config.fields import (
     ARGMAX,
     AUTO,
@@ -14,27 +19,34 @@ from reportgen.config.fields import (
     AlsoWritten,
     Choice,
     Columns,
+    Cost,
     Language,
+    ListedSection,
     Location,
     Many,
     MetricName,
     Name,
     Number,
+    OwnMetric,
+    OwnName,
+    Period,
+    Rate,
     ReportName,
+    ReportNames,
     Settings,
     Text,
+    Top,
+    as_number,
 )
-from reportgen.config.own_metrics import OwnMetric, OwnName
-from reportgen.config.own_sections import ListedSection
-from reportgen.config.periods import Period
+from reportgen.config.yaml import KeyPath, Problem
+from reportgen.i18n.language import ENGLISH
+from reportgen.i18n.text import fold, number_text, quote
 from reportgen.metrics import catalog
 from reportgen.metrics.metric import Metric
-from reportgen.tasks.binary import Binary
-from reportgen.tasks.multiclass import Multiclass
-from reportgen.tasks.multilabel import Multilabel
-from reportgen.tasks.task import Task
-from reportgen.words.language import ENGLISH
-from reportgen.words.text import number_text
+from reportgen.metrics.tasks import Binary, Multiclass, Multilabel, Task
+
+# The config's keys. Their descriptions are the reference manual. For the rules between keys, see coherence.py.
+
 
 Average = Literal["macro", "micro", "weighted", "hand_till", "samples"]
 DataFormat = Literal["csv", "tsv", "parquet", "feather", "jsonl", "json", "xlsx", "npy", "npz"]
@@ -543,3 +555,94 @@ def keys_of_all_levels(kind: type[Settings] = Settings) -> list[str]:
 
 def _titles(slicing: list[SliceColumn]) -> list[str]:
     return [column.title for column in slicing]
+
+
+# What the ends of a range in `where` mean.
+
+
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+def bound(text: str) -> float | date | None:
+    """None if it is neither a finite number nor a day."""
+    try:
+        if _DAY.fullmatch(text.strip()):
+            return date.fromisoformat(text.strip())
+        number = float(as_number(text))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def is_of_dates(span: Range) -> bool:
+    return isinstance(bound(span.min or span.max or ""), date)
+
+
+def exclude_each_other(first: Range | list[str], second: Range | list[str]) -> bool:
+    """Whether no value can meet both of two conditions of `where`."""
+    if isinstance(first, list) and isinstance(second, list):
+        return set(map(fold, first)).isdisjoint(map(fold, second))
+    for ours, theirs in product(_as_ranges(first), _as_ranges(second)):
+        if not (_is_below(ours.max, theirs.min) or _is_below(theirs.max, ours.min)):
+            return False
+    return True
+
+
+def _as_ranges(condition: Range | list[str]) -> list[Range]:
+    return [condition] if isinstance(condition, Range) else [Range(min=value, max=value) for value in condition]
+
+
+def _is_below(end: str | None, start: str | None) -> bool:
+    low, high = bound(end or ""), bound(start or "")
+    if isinstance(low, date) and isinstance(high, date):
+        return low < high
+    return isinstance(low, float) and isinstance(high, float) and low < high
+
+
+def range_problems(path: KeyPath, span: Range) -> Iterator[Problem]:
+    written = {key: text for key, text in (("min", span.min), ("max", span.max)) if text is not None}
+    ends = [bound(text) for text in written.values()]
+    if not ends:
+        yield path, "a range needs `min` or `max`"
+    elif None in ends:
+        for key, text in written.items():
+            if bound(text) is None:
+                yield (*path, key), f"must be a number, or a day written like 2026-01-31, not {quote(text)}"
+    elif type(ends[0]) is not type(ends[-1]):
+        yield path, "`min` and `max` must both be numbers, or both be days"
+    elif ends[0] > ends[-1]:  # type: ignore[operator]
+        yield (*path, "min"), "is above `max`"
+    elif not is_of_dates(span) and (span.date_format or span.timezone != "UTC"):
+        yield path, "`date_format` and `timezone` need days as `min` and `max`, written like 2026-01-31"
+
+
+# The JSON Schema of a config, for editors.
+
+
+DIALECT = "https://json-schema.org/draft/2020-12/schema"
+
+
+def json_schema() -> dict[str, Any]:
+    schema = Config.model_json_schema(by_alias=True)
+    required = {"required": ["datasets"], "anyOf": [{"required": ["models"]}, {"required": ["models_from"]}]}
+    return {"$schema": DIALECT, **schema, **required}
+
+
+def with_report_names(schema: dict[str, Any], names: ReportNames) -> dict[str, Any]:
+    """A copy of a JSON Schema that holds the config, in which the formats and the sections are listed."""
+    schema = copy.deepcopy(schema)
+    keys = schema["$defs"][ReportSettings.__name__]["properties"]
+    for key, choices in names.items():
+        keys[key] = _with_choices(keys[key], list(choices))
+    return schema
+
+
+def _with_choices(node: Any, choices: list[str]) -> Any:
+    """Wherever `node` takes any text, it now takes one of `choices`."""
+    if node == {"type": "string"}:
+        return {"enum": choices, **node}
+    if isinstance(node, dict):
+        return {key: _with_choices(child, choices) for key, child in node.items()}
+    if isinstance(node, list):
+        return [_with_choices(child, choices) for child in node]
+    return node

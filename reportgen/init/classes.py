@@ -7,12 +7,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from reportgen.data.census import usual_spellings
+from reportgen.i18n.text import Names, fold, natural_order
 from reportgen.init import hints
 from reportgen.init.sample import BLANK, Column, Sample, determine, matching_fit
-from reportgen.names import Names
+from reportgen.io.read_stats import usual_spellings
 from reportgen.stats.arrays import Floats
-from reportgen.words.text import fold, natural_order
 
 _PLAIN_CLASSES = {"true", "false", "yes", "no", "not", "y", "n", "t", "f"}
 

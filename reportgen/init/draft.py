@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from reportgen.config.choices import MARK, choose, open_choices
+from reportgen.config.yaml import MARK, choose, open_choices
+from reportgen.i18n.text import natural_order, printable, quoted
 from reportgen.init.sample import Column
 from reportgen.stats.arrays import Floats, Ints
-from reportgen.words.text import natural_order, printable, quoted
 
 _WIDTH = 118
 _COLUMNS_LISTED = 60

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from reportgen.words.text import fold
+from reportgen.i18n.text import fold
 
 # Chinese terms, simplified and traditional, under the English word that the hints know them by.
 _CHINESE = {

@@ -9,13 +9,13 @@ import numpy as np
 
 from reportgen import limits
 from reportgen.errors import ReportgenError
+from reportgen.i18n.text import natural_order, quote, quoted
 from reportgen.init import hints
 from reportgen.init.classes import Label, is_same_label
 from reportgen.init.draft import Draft
 from reportgen.init.outputs import Outputs, find_outputs, may_be_confidence
 from reportgen.init.sample import BLANK, ENOUGH_ROWS, Column, Sample, is_threshold_of
 from reportgen.stats.arrays import Floats
-from reportgen.words.text import natural_order, quote, quoted
 
 _MOST_TRIED = 100
 _MOST_OPTIONS = 8

@@ -5,10 +5,10 @@ from itertools import combinations as subsets
 import numpy as np
 
 from reportgen import limits
+from reportgen.i18n.text import natural_order, quote, quoted
 from reportgen.init import hints
 from reportgen.init.draft import Draft
 from reportgen.init.sample import ENOUGH_ROWS, Column, Sample, combinations, count_combinations, determine
-from reportgen.words.text import natural_order, quote, quoted
 
 _MOST_TRIED = 8
 _NEARLY_ALL = 0.99

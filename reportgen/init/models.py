@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from reportgen.config.choices import MARK, choose
+from reportgen.config.yaml import MARK, choose
+from reportgen.i18n.text import quote, quoted
 from reportgen.init import hints
 from reportgen.init.draft import Draft, Model
 from reportgen.init.outputs import (
@@ -15,8 +16,7 @@ from reportgen.init.outputs import (
 )
 from reportgen.init.sample import BLANK, ENOUGH_ROWS, Column, Fit, is_calibrated, is_threshold_of, midranks
 from reportgen.stats.arrays import Floats
-from reportgen.stats.scale import sigmoid, softmax
-from reportgen.words.text import quote, quoted
+from reportgen.stats.scores import sigmoid, softmax
 
 _NEARLY_ALL = 0.99
 _ROWS_TO_SHOW_SKILL = 100

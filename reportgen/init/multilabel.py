@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen import limits
-from reportgen.data.chunk import Chunk
-from reportgen.data.tags import items_of
 from reportgen.errors import ReportgenError
+from reportgen.i18n.text import is_number, natural_order, tidy
 from reportgen.init import hints
 from reportgen.init.draft import Draft, Model
 from reportgen.init.sample import YES, Sample, is_part_of
+from reportgen.io.chunk import Chunk
+from reportgen.io.tags import items_of
 from reportgen.stats.arrays import Floats
-from reportgen.words.text import is_number, natural_order, tidy
 
 
 class TagList(NamedTuple):

@@ -13,25 +13,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reportgen import limits
-from reportgen.config.choices import choose
 from reportgen.config.schema import DataFile
-from reportgen.data.chunk import Chunk, InDoubt, MemoryPart, Request
-from reportgen.data.formats.text.row_names import ShortHeader
-from reportgen.data.parse import printed
-from reportgen.data.parse.columns import as_floats, as_text, categories, encoded
-from reportgen.data.parse.headless import HeaderIsACase
-from reportgen.data.parse.lists import whole
-from reportgen.data.parse.numbers import is_written, numbers
-from reportgen.data.parse.vectors import score_cells
-from reportgen.data.shape.missing_values import BlankedPart
-from reportgen.data.shape.paths import PathPart, Step
-from reportgen.data.storage.store import Store
+from reportgen.config.yaml import choose
 from reportgen.errors import ReportgenError
+from reportgen.i18n.text import counted, fold, quote, quoted, tidy
 from reportgen.init import hints
 from reportgen.init.draft import Draft, Guess
 from reportgen.init.sample import BLANK, Column, Sample, ScoreGroup
+from reportgen.io.arrow_types import whole
+from reportgen.io.chunk import Chunk, InDoubt, MemoryPart, Request
+from reportgen.io.columns import as_floats, as_text, categories, encoded
+from reportgen.io.formats.csv import ShortHeader
+from reportgen.io.headers import HeaderIsACase
+from reportgen.io.nested import PathPart, Step, one_by_one, tidied
+from reportgen.io.numbers import is_written, numbers
+from reportgen.io.store import BlankedPart, Store
+from reportgen.io.vectors import score_cells
 from reportgen.stats.arrays import Floats, Mask
-from reportgen.words.text import counted, fold, quote, quoted, tidy
 
 _BYTES_KEPT = 32 * 2**20
 _FEWEST_ROWS = 2_000
@@ -147,7 +145,7 @@ def _as_text(piece: pa.Array) -> pa.Array:
 def _is_nested(column: pa.Array) -> bool:
     if not is_written(column):
         return bool(pa.types.is_nested(whole(column.slice(0, 1)).type))
-    cells = printed.tidied(column.drop_null().slice(0, _CELLS_LOOKED_AT)).drop_null().to_pylist()
+    cells = tidied(column.drop_null().slice(0, _CELLS_LOOKED_AT)).drop_null().to_pylist()
     return bool(cells) and all(_OPENS_A_BRACKET.match(cell) for cell in cells)
 
 
@@ -159,7 +157,7 @@ def _with_paths(chunk: Chunk) -> Chunk:
             continue
         first = column.drop_null().slice(0, _CELLS_LOOKED_AT)
         with suppress(ReportgenError):  # text that only looks nested
-            cells = printed.one_by_one(chunk, name, printed.tidied(first)) if is_written(first) else first.to_pylist()
+            cells = one_by_one(chunk, name, tidied(first)) if is_written(first) else first.to_pylist()
             # A lone array is a table, whose positions are its columns.
             paths = [path for cell in cells for path in _paths(cell, is_table=len(chunk.columns) == 1)]
             steps = {f"{name}.{path}": Step(name, path) for path in paths if f"{name}.{path}" not in chunk.columns}

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen import limits
-from reportgen.data.scores import sum_tolerance
 from reportgen.init import hints
+from reportgen.io.scores import sum_tolerance
 from reportgen.stats.arrays import Floats, Ints, Mask
 
 BLANK = -1

@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen import limits
-from reportgen.config.choices import choose
-from reportgen.data.parse.fold_names import FOLD_AND_REPEAT
+from reportgen.config.yaml import choose
+from reportgen.i18n.text import natural_order, quote
 from reportgen.init import hints
 from reportgen.init.draft import Draft, Guess
 from reportgen.init.sample import BLANK, YES, Column, Sample, combinations, count_combinations, determine
-from reportgen.words.text import natural_order, quote
+from reportgen.io.ids import FOLD_AND_REPEAT
 
 # The last dataset decides which model is best, so the order matters.
 _SPLITS = ("train(ing)?", "val(id|idation)?|dev|eval|calib(ration)?", "test(ing)?|hold ?out|oot")

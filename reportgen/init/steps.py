@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from reportgen.config.schema import DataFile
-from reportgen.data.chunk import Chunk
-from reportgen.data.storage.remote import is_url
 from reportgen.errors import ReportgenError
+from reportgen.i18n.text import Names, one_of, quote
 from reportgen.init import hints, reading, sampling
 from reportgen.init.draft import Draft, Guess, as_yaml
 from reportgen.init.label import draft_classes, draft_label
@@ -16,8 +15,8 @@ from reportgen.init.long_format import draft_long_format, model_columns
 from reportgen.init.models import draft_models, keep_label_and_models_apart
 from reportgen.init.multilabel import draft_multilabel, find_tag_lists
 from reportgen.init.sample import Column, Sample, is_part_of
-from reportgen.names import Names
-from reportgen.words.text import one_of, quote
+from reportgen.io.chunk import Chunk
+from reportgen.io.files import is_url
 
 _MOST_BANDS = 30
 _FEW_VALUES = "neither the label nor named like a prediction; it could serve in `slices`"

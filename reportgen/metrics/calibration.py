@@ -9,18 +9,26 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reportgen.i18n.message import Message
 from reportgen.metrics.metric import REASONS, Direction, register
 from reportgen.metrics.probability import ECE, SummedMetric, TermInfluence, metric
-from reportgen.stats.arrays import Floats, quantile
+from reportgen.stats.arrays import Floats, Totals, quantile
 from reportgen.stats.batch import Weights
-from reportgen.stats.calibration import HIT, CalibrationBins
-from reportgen.stats.forecast import Forecast
-from reportgen.stats.inference.statistic import Span, Statistic
-from reportgen.stats.inference.variance import effective_size
-from reportgen.stats.logistic.fit import Fit, Regression, log_odds_of, regress, residuals
-from reportgen.stats.logistic.sums import AT_ZERO, LARGEST_LOGIT, CertainErrors, LogitSums
-from reportgen.stats.sums import Totals
-from reportgen.words.message import Message
+from reportgen.stats.calibration import (
+    AT_ZERO,
+    HIT,
+    LARGEST_LOGIT,
+    CalibrationBins,
+    CertainErrors,
+    Fit,
+    LogitSums,
+    Regression,
+    log_odds_of,
+    regress,
+    residuals,
+)
+from reportgen.stats.scores import Forecast
+from reportgen.stats.statistic import Span, Statistic, effective_size
 
 LOGIT_SUMS = "logits"
 _SAME_LOGIT = 1e-5  # logits that differ by less, for their size, are one but for rounding
@@ -104,7 +112,7 @@ class RegressionMetric(TargetMetric):
         lacks = [_lack(sums, labels) for sums, labels in of_segments]
         fitted = [sums.for_fit() for (sums, _), lack in zip(of_segments, lacks, strict=True) if not lack]
         lines = iter(self.lines(fitted))
-        return [_statistic(lack or next(lines), *segment) for segment, lack in zip(of_segments, lacks, strict=True)]
+        return [_statistic(lack or next(lines), *slice_id) for slice_id, lack in zip(of_segments, lacks, strict=True)]
 
     def influence(self, sums: LogitSums, labels: Totals) -> TermInfluence | None:
         line = _lack(sums, labels) or self.lines([sums.for_fit()])[0]

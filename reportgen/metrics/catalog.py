@@ -6,14 +6,15 @@ from functools import cache
 from typing import get_args
 
 from reportgen import limits
-from reportgen.metrics import calibration, cases, confusion, sizes, stability  # noqa: F401  (to register metrics)
-from reportgen.metrics.confusion import f_beta
+from reportgen.metrics.confusion import MatrixMetric, PointMetric, f_beta
+from reportgen.metrics.labels import PSI
 from reportgen.metrics.low_fpr import partial_auc, recall_at_fpr
-from reportgen.metrics.metric import BUILT_IN, Metric, Reads
-from reportgen.metrics.point import MatrixMetric, PointMetric
-from reportgen.metrics.prevalence import RESTATED, at_prevalence
+from reportgen.metrics.matrix import RESTATED, at_prevalence
+from reportgen.metrics.metric import BUILT_IN, Metric, Reads, register
 from reportgen.metrics.probability import SummedMetric, top_k
 from reportgen.metrics.ranking import RankingMetric
+
+register(PSI)  # here, so that it is listed after the other metrics of the scores
 
 SYNONYMS = {
     "auc": "roc_auc",

@@ -1,17 +1,226 @@
-"""The metrics of an operating point. Each is plain arithmetic on a Confusion; `needs` says when it is undefined."""
+"""The metrics of an operating point. Each is plain arithmetic on a Confusion."""
 
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cache, partial
 from math import inf
 from operator import attrgetter
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from reportgen.metrics import agreement
-from reportgen.metrics.metric import Direction, declared_as, register
-from reportgen.metrics.point import MatrixMetric, PointMetric
-from reportgen.stats.matrix.confusion import CELLS, Confusion
-from reportgen.words.text import number_text
+from reportgen.i18n.message import Message
+from reportgen.i18n.text import number_text
+from reportgen.metrics.metric import OUT_OF_RANGE, RANGE_SLACK, REASONS, Direction, Metric, Reads, declared_as, register
+from reportgen.stats.arrays import Floats, Ints, Mask, dot
+from reportgen.stats.confusion import CELLS, Confusion, Counts
+from reportgen.stats.statistic import Among, HitRate, Statistic, effective_size
+
+# Metrics of a whole matrix. Each gives its value and its influence, or why it is undefined.
+
+
+class Margins(NamedTuple):
+    true: Ints
+    predicted: Ints
+    mass: Floats  # of each (true, predicted) cell
+    squares: Floats  # of the weights in each cell
+    # Of each true and each predicted class. Both end with the abstention, which is never the true class.
+    rows: Floats
+    columns: Floats
+
+    @property
+    def abstention(self) -> int:
+        return len(self.rows) - 1
+
+
+WholeMatrix = Callable[[Margins], Statistic]
+
+
+def unordered(m: Margins) -> Statistic:
+    """Stands in for a metric that needs an order, where the classes have only that of the alphabet."""
+    return Statistic(undefined=Message("classes_unordered"))
+
+
+def matrix_accuracy(m: Margins) -> Statistic:
+    return _share(m, np.equal)
+
+
+def matrix_error_rate(m: Margins) -> Statistic:
+    return _share(m, np.not_equal)
+
+
+def matrix_coverage(m: Margins) -> Statistic:
+    statistic = _share(m, lambda true, predicted: predicted != m.abstention)
+    kish_size = effective_size(float(m.mass.sum()), float(m.squares.sum()))
+    return statistic._replace(kish_size=kish_size, hit_rate=HitRate("all", None, any_answer=True))
+
+
+def matrix_selective_accuracy(m: Margins) -> Statistic:
+    answered = m.predicted != m.abstention
+    total = float(m.mass[answered].sum())
+    if total == 0:
+        return Statistic(undefined=Message("nothing_answered"))
+    share = float(m.mass[m.true == m.predicted].sum()) / total
+
+    def influence(true: Ints, predicted: Ints) -> Floats:
+        return np.where(predicted == m.abstention, 0.0, ((true == predicted) - share) / total)
+
+    def denominator(_true: Ints, predicted: Ints) -> Floats:
+        return np.where(predicted == m.abstention, 0.0, 1.0)
+
+    kish_size = effective_size(total, float(m.squares[answered].sum()))
+    return Statistic(share, influence=influence, kish_size=kish_size, denominator=denominator)
+
+
+def _share(m: Margins, counted: Callable[[Ints, Ints], Mask]) -> Statistic:
+    total = float(m.mass.sum())
+    share = float(m.mass[counted(m.true, m.predicted)].sum()) / total
+
+    def influence(true: Ints, predicted: Ints) -> Floats:
+        return (counted(true, predicted) - share) / total
+
+    return Statistic(share, influence=influence)
+
+
+def matrix_mcc(m: Margins) -> Statistic:
+    if np.count_nonzero(m.rows) < 2:
+        return Statistic(undefined=Message("labels_of_one_class"))
+    if not m.columns[: m.abstention].any():
+        return Statistic(undefined=Message("nothing_answered"))
+    if np.count_nonzero(m.columns) < 2:
+        return Statistic(undefined=Message("predictions_of_one_class"))
+    total = float(m.mass.sum())
+    right = float(m.mass[m.true == m.predicted].sum())
+    row_spread = dot(m.rows, total - m.rows)
+    column_spread = dot(m.columns, total - m.columns)
+    scale = math.sqrt(row_spread * column_spread)
+    value = (right * total - dot(m.rows, m.columns)) / scale
+
+    def influence(true: Ints, predicted: Ints) -> Floats:
+        covariance = (true == predicted) * total + right - m.columns[true] - m.rows[predicted]
+        spreads = (total - m.rows[true]) / row_spread + (total - m.columns[predicted]) / column_spread
+        return covariance / scale - value * spreads
+
+    return Statistic(value, influence=influence)
+
+
+def matrix_kappa(m: Margins, power: int = 0) -> Statistic:
+    """Disagreement costs |true − predicted| to this power; at 0, every error costs the same."""
+    if power and m.columns[m.abstention]:
+        return Statistic(undefined=Message("abstention_unordered"))
+
+    def cost(true: Ints, predicted: Ints) -> Floats:
+        return np.where(true == predicted, 0.0, np.abs(true - predicted) ** power)
+
+    classes = np.arange(len(m.rows))
+    costs = cost(classes[:, np.newaxis], classes)
+    row_costs = np.einsum("ij,j->i", costs, m.columns)
+    column_costs = np.einsum("ij,i->j", costs, m.rows)
+    total = float(m.mass.sum())
+    observed = dot(cost(m.true, m.predicted), m.mass)
+    by_chance = dot(m.rows, row_costs)
+    if by_chance == 0:
+        return Statistic(undefined=Message("all_of_one_class"))
+    ratio = total * observed / by_chance
+
+    def influence(true: Ints, predicted: Ints) -> Floats:
+        chance = ratio * (row_costs[true] + column_costs[predicted])
+        return (chance - observed - total * cost(true, predicted)) / by_chance
+
+    return Statistic(1 - ratio, influence=influence)
+
+
+# The two kinds of metric that belong to an operating point.
+
+
+_AS_GOOD_AS_INFINITE = 1e9
+
+
+@dataclass(frozen=True, kw_only=True)
+class PointMetric(Metric):
+    """Arithmetic on the four counts of one class against the rest."""
+
+    compute: Callable[[Confusion], Counts] = field(compare=False, repr=False)
+    reads: Reads = "point"
+    # For a proportion, the cells of its denominator: it gets a Wilson interval.
+    share_of: tuple[str, ...] = ()
+    # For a share of right answers, the cases that it is a share of: it gets an exact paired test.
+    hits_among: Among | None = None
+    # Whether one more false positive, all else equal, can never make it better or defined. Rules then try fewer scores.
+    dislikes_fp: bool = False
+    # Whether its interval, where a cell is empty, is that of a matrix with a few cases more in every cell.
+    pads_empty_cells: bool = False
+    # What puts a price on its errors: the threshold's odds, or the config's costs.
+    price: Literal["odds", "costs"] | None = None
+    # Of many classes it is averaged, unless it has a value of the whole matrix, or is the mean of another metric.
+    whole: WholeMatrix | None = field(default=None, compare=False, repr=False)
+    mean_of: str | None = None
+
+    def values(self, confusion: Confusion) -> Floats:
+        """NaN where the metric is undefined."""
+        with np.errstate(all="ignore"):
+            values = self.compute(confusion)
+            clipped = np.minimum(np.maximum(values, self.low), self.high)
+            defined = np.abs(values - clipped) <= RANGE_SLACK  # which no NaN or infinity is
+        for need in self.needs:
+            defined &= getattr(confusion, need) > 0
+        return np.where(defined, clipped, np.nan)
+
+    def slopes(self, confusion: Confusion) -> Floats:
+        return confusion.slopes(self.compute)
+
+    def summable_slopes(self, confusion: Confusion) -> Floats:
+        """Along the four cells. A root's infinite slope at an empty cell moves no case, but would swamp any sum."""
+        slopes = self.slopes(confusion)[: len(CELLS)]
+        is_empty = np.array([getattr(confusion, cell) == 0 for cell in CELLS])
+        return np.where(is_empty & (np.abs(slopes) * confusion.total > _AS_GOOD_AS_INFINITE), 0, slopes)
+
+    def why_undefined(self, confusion: Confusion, index: int) -> Message:
+        for need in self.needs:
+            if not getattr(confusion, need)[index] > 0:
+                return REASONS[need]
+        return OUT_OF_RANGE
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatrixMetric(Metric):
+    """Of a whole matrix, with no value for one class."""
+
+    whole: WholeMatrix = field(compare=False, repr=False)
+    reads: Reads = "point"
+    needs_order: bool = False  # of the classes
+    needs_abstain: bool = False  # on some model of the run
+
+
+# Metrics of a multilabel task that judge each case's set of tags, and are the mean of that over the cases.
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaseMetric(Metric):
+    # From the four counts over each case's tags to that case's term.
+    compute: Callable[[Confusion], Floats] = field(compare=False, repr=False)
+    reads: Reads = "point"
+    is_share: bool = False  # every term is 0 or 1
+
+
+case_metric = declared_as(CaseMetric)
+
+
+@case_metric("Hamming loss", "wrong tags / (N × tags)", better="lower", compared=True)
+def hamming_loss(c: Confusion) -> Floats:
+    """Share of all decisions on a case and a tag that are wrong."""
+    return (c.fp + c.fn) / c.total
+
+
+@case_metric("Subset accuracy", "cases without a wrong tag / N", is_share=True, compared=True)
+def subset_accuracy(c: Confusion) -> Floats:
+    """Share of cases whose tags are all right."""
+    return (c.fp + c.fn == 0).astype(np.float64)
+
+
+# The metrics of an operating point. Each is plain arithmetic on a Confusion; `needs` says when it is undefined.
+
 
 _BOTH_CLASSES = ("positives", "negatives")
 metric = declared_as(PointMetric)
@@ -42,7 +251,7 @@ register(_count("tn", "True negatives", "Negative cases that were not flagged.",
     "(TP + TN) / N",
     share_of=CELLS,
     hits_among="all",
-    whole=agreement.accuracy,
+    whole=matrix_accuracy,
     compared=True,
     dislikes_fp=True,
 )
@@ -51,7 +260,7 @@ def accuracy(c: Confusion) -> Any:
     return (c.tp + c.tn) / c.total
 
 
-@metric("Error rate", "(FP + FN) / N", better="lower", share_of=CELLS, whole=agreement.error_rate, dislikes_fp=True)
+@metric("Error rate", "(FP + FN) / N", better="lower", share_of=CELLS, whole=matrix_error_rate, dislikes_fp=True)
 def error_rate(c: Confusion) -> Any:
     """Share of all cases that are classed wrongly."""
     return (c.fp + c.fn + c.unanswered_negatives) / c.total
@@ -183,7 +392,7 @@ register(f_beta(1))
     "(TP·TN − FP·FN) / √((TP + FP)(TP + FN)(TN + FP)(TN + FN))",
     low=-1,
     needs=(*_BOTH_CLASSES, "flagged", "cleared"),
-    whole=agreement.mcc,
+    whole=matrix_mcc,
     compared=True,
     dislikes_fp=True,
 )
@@ -198,7 +407,7 @@ def mcc(c: Confusion) -> Any:
     "(accuracy − chance accuracy) / (1 − chance accuracy)",
     low=-1,
     needs=("chance_errors",),
-    whole=agreement.kappa,
+    whole=matrix_kappa,
     dislikes_fp=True,
 )
 def kappa(c: Confusion) -> Any:
@@ -300,7 +509,7 @@ def _ordered_kappa(name: str, cost: str, power: int) -> MatrixMetric:
         formula=f"1 − mean {cost} / mean {cost} by chance",
         meaning=f"Kappa for ordered classes: an error costs the {cost} between the two classes.",
         low=-1,
-        whole=partial(agreement.kappa, power=power),
+        whole=partial(matrix_kappa, power=power),
         needs_order=True,
     )
 
@@ -311,7 +520,7 @@ register(
         title="Coverage",
         formula="answered / N",
         meaning="Share of all cases that the model answers.",
-        whole=agreement.coverage,
+        whole=matrix_coverage,
         needs_abstain=True,
         compared=True,
     )
@@ -323,7 +532,7 @@ register(
         formula="right / answered",
         meaning="Accuracy among the cases that the model answers.",
         needs=("answered",),
-        whole=agreement.selective_accuracy,
+        whole=matrix_selective_accuracy,
         needs_abstain=True,
         compared=True,
     )

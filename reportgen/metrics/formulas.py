@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from reportgen import limits
+from reportgen.i18n.message import Message
+from reportgen.i18n.text import quote
+from reportgen.metrics.confusion import PointMetric
 from reportgen.metrics.metric import OUT_OF_RANGE
-from reportgen.metrics.point import PointMetric
 from reportgen.stats.arrays import Floats, within
-from reportgen.stats.matrix.confusion import Confusion, Counts
-from reportgen.words.message import Message
-from reportgen.words.text import quote
+from reportgen.stats.confusion import Confusion, Counts
 
 _COUNTS = {"tp": "tp", "fp": "fp", "fn": "fn", "tn": "tn", "n": "total"}
 _OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {

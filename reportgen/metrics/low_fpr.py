@@ -9,14 +9,13 @@ from functools import cache, partial
 
 import numpy as np
 
+from reportgen.i18n.message import Message
+from reportgen.i18n.text import number_text, percent_text
 from reportgen.metrics.ranking import Measured, RankingMetric
 from reportgen.stats.arrays import ROUNDING, Floats, dot
-from reportgen.stats.inference.intervals import wilson_limits
-from reportgen.stats.inference.statistic import OwnLimits, Statistic
-from reportgen.stats.inference.variance import effective_size
-from reportgen.stats.ranking.ranking import Lumps, Ranking
-from reportgen.words.message import Message
-from reportgen.words.text import number_text, percent_text
+from reportgen.stats.curves import Lumps, Ranking
+from reportgen.stats.intervals import wilson_limits
+from reportgen.stats.statistic import OwnLimits, Statistic, effective_size
 
 # With fewer negative cases below the rate, the part of the curve is a step or two, and shows nothing of its own error.
 FEWEST_NEGATIVES = 3

@@ -1,19 +1,128 @@
-"""Statistics from a confusion matrix of two or more classes: per class, averaged, and of the whole."""
+"""Statistics from a confusion matrix: per class, averaged, of the whole, and at another prevalence."""
+
+from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.metrics.agreement import Margins
-from reportgen.metrics.averages import NO_CLASS, class_mean
-from reportgen.metrics.class_counts import FN, TN, TP, UNANSWERED_POSITIVE, ClassCounts
-from reportgen.metrics.point import MatrixMetric, PointMetric
+from reportgen.i18n.message import Message
+from reportgen.i18n.text import number_text, percent_text
+from reportgen.metrics.confusion import Margins, MatrixMetric, PointMetric
+from reportgen.metrics.metric import BUILT_IN, NO_CLASS, class_mean
 from reportgen.stats.arrays import Floats, Ints, dot, total_by
-from reportgen.stats.inference.statistic import HitRate, OwnLimits, Statistic
-from reportgen.stats.matrix.cells import Cells
-from reportgen.stats.matrix.confusion import CELLS, UNPRICED, Confusion, ErrorCosts
+from reportgen.stats.confusion import CELLS, UNPRICED, Cells, Confusion, Counts, ErrorCosts
+from reportgen.stats.intervals import symmetric
+from reportgen.stats.statistic import HitRate, OwnLimits, Statistic
+
+# The counts of classes, each against its rest, and the metrics' formulas on them.
+#
+# A formula takes little longer for thousands of classes than for one. So the matrices of many slices share one table.
+
+
+# The kinds of case. Only a binary task has the last two.
+TP, FP, FN, TN, UNANSWERED_POSITIVE, UNANSWERED_NEGATIVE = range(6)
+_POSITIVES, _NEGATIVES = [TP, FN, UNANSWERED_POSITIVE], [FP, TN, UNANSWERED_NEGATIVE]
+
+
+class Uncertainty(NamedTuple):
+    """Of one metric, for each class."""
+
+    slopes: Floats  # [kind, class]
+    variances: list[float]
+    pseudo_variance: list[float]  # the part of each variance that comes from empty cells
+    # For a proportion: 1 for the kinds in its denominator, and the effective size of that.
+    in_denominator: Floats | None
+    kish_sizes: list[float]
+
+
+class ClassCounts:
+    def __init__(self, mass: Floats, squares: Floats, odds: Floats | float, costs: ErrorCosts) -> None:
+        """`mass` and `squares` are indexed by [kind, class]."""
+        self.mass, self.squares = mass, squares
+        self.confusion = confusion_of(mass, odds, costs)
+        self._values: dict[str, list[float]] = {}
+        self._uncertainties: dict[str, Uncertainty] = {}
+
+    @classmethod
+    def side_by_side(cls, parts: Sequence[ClassCounts]) -> ClassCounts:
+        """Each part has as many classes, and one price for all of them."""
+        prices = [(part.confusion.odds, *part.confusion.costs) for part in parts]
+        odds, fp, fn = np.array(prices, float).repeat(parts[0].mass.shape[1], axis=0).T
+        mass, squares = np.hstack([part.mass for part in parts]), np.hstack([part.squares for part in parts])
+        return cls(mass, squares, odds, ErrorCosts(fp, fn))
+
+    def values(self, metric: PointMetric) -> list[float]:
+        if metric.name not in self._values:
+            self._values[metric.name] = metric.values(self.confusion).tolist()
+        return self._values[metric.name]
+
+    def uncertainty(self, metric: PointMetric) -> Uncertainty:
+        if metric.name not in self._uncertainties:
+            self._uncertainties[metric.name] = self._find_uncertainty(metric)
+        return self._uncertainties[metric.name]
+
+    def _find_uncertainty(self, metric: PointMetric) -> Uncertainty:
+        slopes, kinds = metric.slopes(self.confusion), _kinds_in(metric.share_of)
+        with np.errstate(all="ignore"):
+            variances = (slopes**2 * (self.squares if kinds else self._padded_squares)).sum(axis=0)
+            if not kinds:
+                pseudo_variance = np.where(self.mass > 0, 0, slopes**2 * self._padded_squares).sum(axis=0)
+                return Uncertainty(slopes, variances.tolist(), pseudo_variance.tolist(), None, [])
+            kish_sizes = self.mass[kinds].sum(axis=0) ** 2 / self.squares[kinds].sum(axis=0)
+        in_denominator = np.zeros(len(slopes))
+        in_denominator[kinds] = 1
+        return Uncertainty(slopes, variances.tolist(), [0.0] * len(variances), in_denominator, kish_sizes.tolist())
+
+    @cached_property
+    def _typical_weights(self) -> Floats:
+        """For each of the four cells, that of a case of its true class."""
+        typical = np.zeros_like(self.mass)
+        for answers, of_class in (([TP, FN], _POSITIVES), ([FP, TN], _NEGATIVES)):
+            with np.errstate(all="ignore"):
+                typical[answers] = np.nan_to_num(self.squares[of_class].sum(axis=0) / self.mass[of_class].sum(axis=0))
+        return typical
+
+    @cached_property
+    def _padded_squares(self) -> Floats:
+        """An empty cell counts as half a typical case of its true class: five hits in five are not certainty."""
+        return np.where(self.mass > 0, self.squares, self._typical_weights**2 / 2)
+
+    def has_empty_cell(self, klass: int) -> bool:
+        return not self.mass[: len(CELLS), klass].all()
+
+    def padded_limits(self, metric: PointMetric, klass: int, value: float, z: float) -> tuple[float, float]:
+        """With z²/2 typical cases more in each cell, and stretched to hold the value."""
+        added = self._typical_weights * (z * z / 2)
+        padded = confusion_of(self.mass + added, math.nan, ErrorCosts())
+        squares = self.squares + added * self._typical_weights
+        se = math.sqrt(dot(metric.slopes(padded)[:, klass] ** 2, squares[:, klass]))
+        around = symmetric(float(metric.values(padded)[klass]), se, z, metric.span, "", plain_scale=False)
+        if around.lower is None or around.upper is None:
+            return metric.span
+        return min(around.lower, value), max(around.upper, value)
+
+
+def confusion_of(kinds: Floats, odds: Floats | float, costs: ErrorCosts) -> Confusion:
+    tp, fp, fn, tn, positives, negatives = kinds
+    return Confusion(tp, fp, fn + positives, tn, odds, costs, positives, negatives)
+
+
+def _kinds_in(denominator: tuple[str, ...]) -> list[int]:
+    kinds = [CELLS.index(cell) for cell in denominator]
+    # A share of all the positive cases, or all the negative ones, includes those without an answer.
+    if TP in kinds and FN in kinds:
+        kinds.append(UNANSWERED_POSITIVE)
+    if FP in kinds and TN in kinds:
+        kinds.append(UNANSWERED_NEGATIVE)
+    return kinds
+
+
+# Statistics from a confusion matrix of two or more classes: per class, averaged, and of the whole.
 
 
 class ConfusionMatrix:
@@ -41,7 +150,7 @@ class ConfusionMatrix:
         self._shared, self._first = self._own, 0  # the table in which its formulas are worked out, and its place there
 
     @staticmethod
-    def work_together(matrices: Sequence["ConfusionMatrix"]) -> None:
+    def work_together(matrices: Sequence[ConfusionMatrix]) -> None:
         """Each formula is then worked out once for all these matrices, which have the same classes."""
         shared = ClassCounts.side_by_side([matrix._own for matrix in matrices])
         for position, matrix in enumerate(matrices):
@@ -67,7 +176,7 @@ class ConfusionMatrix:
         return Statistic(
             value,
             variance=found.variances[place],
-            pseudo_variance=found.imagined[place],
+            pseudo_variance=found.pseudo_variance[place],
             limits=limits,
             influence=partial(self._class_influence, found.slopes[:, place], klass),
             kish_size=kish_size,
@@ -162,3 +271,58 @@ class ConfusionMatrix:
             return statistic
         variance = dot(statistic.influence(self._true, self._predicted) ** 2, self.cells.totals.squares)
         return statistic._replace(value=metric.span.clip(statistic.value), variance=variance)
+
+
+# Rates as they would be at another prevalence, if recall and specificity stayed the same.
+
+
+RESTATED = ("precision", "npv", "f1", "accuracy")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AtPrevalence(PointMetric):
+    plain_name: str  # of the metric that it restates
+    prevalence: float
+
+    def of_mean_rates(self, matrices: Floats) -> tuple[float, Floats]:
+        """The value, and each matrix's influence on it. The axes are the true class, the answer and the matrix."""
+        of_negatives, of_positives = matrices / matrices.sum(axis=1, keepdims=True)
+        tn, fp, unanswered_negatives = of_negatives
+        fn, tp, unanswered_positives = of_positives
+        rates = np.stack([tp, fp, fn, tn, unanswered_positives, unanswered_negatives])
+        means = rates.mean(axis=1, keepdims=True)
+        at_means = confusion_of(means, math.nan, UNPRICED)
+        return float(self.values(at_means)[0]), (self.slopes(at_means) * (rates - means)).sum(axis=0)
+
+
+@cache
+def at_prevalence(name: str, prevalence: float) -> AtPrevalence:
+    plain = BUILT_IN[name]
+    assert isinstance(plain, PointMetric)
+    share = percent_text(prevalence)
+    return AtPrevalence(
+        name=f"{name}_at_prevalence_{number_text(prevalence)}",
+        title=Message("restated_title", metric=plain.title, share=share),
+        formula=Message("restated_formula", share=share),
+        meaning=Message("restated_meaning", metric=plain.title),
+        needs=("positives", "negatives", *plain.needs),
+        compute=partial(_restated, plain, prevalence),
+        dislikes_fp=plain.dislikes_fp,
+        pads_empty_cells=True,
+        plain_name=name,
+        prevalence=prevalence,
+    )
+
+
+def _restated(plain: PointMetric, prevalence: float, c: Confusion) -> Counts:
+    of_positive, of_negative = prevalence / c.positives, (1 - prevalence) / c.negatives
+    reweighted = replace(
+        c,
+        tp=c.tp * of_positive,
+        fn=c.fn * of_positive,
+        unanswered_positives=c.unanswered_positives * of_positive,
+        fp=c.fp * of_negative,
+        tn=c.tn * of_negative,
+        unanswered_negatives=c.unanswered_negatives * of_negative,
+    )
+    return plain.compute(reweighted)

@@ -1,12 +1,18 @@
-"""What every metric has: a name, a formula, a range and a direction. Validation, reports, docs and tests read this."""
+"""What every metric has: a name, a formula, a range, a direction, and its averages over classes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 
-from reportgen.stats.inference.statistic import Span, Statistic
-from reportgen.words.message import Message
+import numpy as np
+
+from reportgen.i18n.message import Message
+from reportgen.stats.arrays import Floats, dot
+from reportgen.stats.statistic import Span, Statistic
+
+# What every metric has: a name, a formula, a range and a direction. Validation, reports, docs and tests read this.
+
 
 # What a metric takes from a model: nothing, its classes at an operating point, or its scores. Metrics are shown in this
 # order.
@@ -93,3 +99,40 @@ def declared_as(kind: Callable[..., Metric]) -> Callable[..., Callable[[Function
         return decorate
 
     return metric
+
+
+# Means of a per-class metric. One function serves every kind of metric and every task.
+
+
+NO_CLASS = Message("no_class_defined")
+
+
+class ClassMean(NamedTuple):
+    value: float
+    weights: Floats  # of each class, zero for those left out
+    drift: Floats  # how one more case of each class moves the mean, by shifting the weights
+    left_out: tuple[int, ...]
+
+
+def class_mean(values: Floats, class_mass: Floats, *, weighted: bool) -> ClassMean | None:
+    """The mean covers the classes that occur in the labels and for which the metric is defined."""
+    covered = (class_mass > 0) & ~np.isnan(values)
+    if not covered.any():
+        return None
+    sizes = np.where(covered, class_mass if weighted else 1.0, 0.0)
+    total = sizes.sum()
+    mean = dot(np.where(covered, values, 0), sizes) / total
+    drift = np.where(covered, values - mean, 0) / total if weighted else np.zeros(len(values))
+    left_out = tuple(np.flatnonzero(~covered).tolist())
+    return ClassMean(float(mean), sizes / total, drift, left_out)
+
+
+def mean_of_statistics(mean: ClassMean, of_classes: Sequence[Statistic], span: Span) -> Statistic:
+    """It is as far from exact as its parts make it, and what keeps one of them from an interval keeps it too."""
+    return Statistic(
+        span.clip(mean.value),
+        left_out=mean.left_out,
+        error_bound=dot(mean.weights, np.array([statistic.error_bound for statistic in of_classes])),
+        no_interval=next((statistic.no_interval for statistic in of_classes if statistic.no_interval), None),
+        bias=next((statistic.bias for statistic in of_classes if statistic.bias), None),
+    )

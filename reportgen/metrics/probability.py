@@ -9,17 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from reportgen.i18n.message import Message
 from reportgen.metrics.metric import Metric, Reads, declared_as, register
-from reportgen.stats.arrays import Floats
+from reportgen.stats.arrays import Accumulator, Floats, Moments, Totals
 from reportgen.stats.batch import Weights
 from reportgen.stats.calibration import HIT, CalibrationBins
-from reportgen.stats.forecast import Forecast
-from reportgen.stats.inference.statistic import Statistic, proportion
-from reportgen.stats.inference.variance import effective_size, variance_of_mean
-from reportgen.stats.merging import Accumulator
-from reportgen.stats.scale import Scale
-from reportgen.stats.sums import Moments, Totals
-from reportgen.words.message import Message
+from reportgen.stats.scores import Forecast, Scale
+from reportgen.stats.statistic import Statistic, effective_size, proportion, variance_of_mean
 
 EPSILON = float(np.finfo(np.float64).eps)
 

@@ -1,19 +1,50 @@
-"""Metrics of the order of the scores. Each is one function that gives the value and its influence."""
+"""Metrics of the order of the scores, such as ROC AUC, and their averages over classes."""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.metrics import lumping
-from reportgen.metrics.metric import REASONS, Metric, Reads, declared_as
+from reportgen.metrics.metric import NO_CLASS, REASONS, Metric, Reads, class_mean, declared_as, mean_of_statistics
 from reportgen.stats.arrays import Floats, dot
-from reportgen.stats.inference.statistic import DELONG, INFLUENCE, Statistic
-from reportgen.stats.ranking.ranking import Lumps, Ranking
+from reportgen.stats.curves import Lumps, Ranking
+from reportgen.stats.statistic import DELONG, INFLUENCE, Statistic
+
+# How far a ranking metric can be from exact past `engine.max_cuts`, where some cases are lumped as if tied.
+
+
+def _error_of_auc(r: Ranking, lumps: Lumps) -> float:
+    """Each pair within a lump counts half, and is in truth right or wrong."""
+    return dot(lumps.positives, lumps.negatives) / 2 / r.positives / r.negatives
+
+
+def _error_of_gini(r: Ranking, lumps: Lumps) -> float:
+    return 2 * _error_of_auc(r, lumps)
+
+
+def _error_of_ks(r: Ranking, lumps: Lumps) -> float:
+    """Within a lump the curves can part by the smaller of its two shares before the other closes the gap."""
+    return float(np.minimum(lumps.positives / r.positives, lumps.negatives / r.negatives).max())
+
+
+def _error_of_average_precision(r: Ranking, lumps: Lumps) -> float:
+    """A lump's positives could all come before its negatives, or all after."""
+    positives, negatives, tp, fp = lumps
+    best = tp / (tp + fp - negatives)
+    worst = (tp - positives) / np.maximum(tp - positives + fp, 1e-300)
+    return dot(positives, np.where(fp > 0, best - worst, 0)) / r.positives
+
+
+def _error_of_break_even(r: Ranking, lumps: Lumps) -> float:
+    """The cut-off splits at most one lump, in which positives and negatives could change places."""
+    return float(np.minimum(lumps.positives, lumps.negatives).max()) / r.positives
+
+
+# Metrics of the order of the scores. Each is one function that gives the value and its influence.
 
 
 class Measured(NamedTuple):
@@ -56,7 +87,7 @@ metric = declared_as(RankingMetric)
     "area under the ROC curve",
     averages=("macro", "weighted", "micro", "hand_till"),
     method=DELONG,
-    error=lumping.of_auc,
+    error=_error_of_auc,
     compared=True,
 )
 def roc_auc(r: Ranking) -> Measured:
@@ -79,7 +110,7 @@ def roc_auc(r: Ranking) -> Measured:
     return Measured(area, influence)
 
 
-@metric("Gini", "2 AUC − 1", low=-1, averages=(), method=DELONG, error=lumping.of_gini)
+@metric("Gini", "2 AUC − 1", low=-1, averages=(), method=DELONG, error=_error_of_gini)
 def gini(r: Ranking) -> Measured:
     """AUC rescaled so that guessing gives 0."""
     area, influence = roc_auc(r)
@@ -87,7 +118,7 @@ def gini(r: Ranking) -> Measured:
 
 
 # KS is a maximum, so it never reaches 0 by chance; only the plain scale lets its interval do so.
-@metric("KS", "largest |TPR − FPR|", averages=(), plain_scale=True, error=lumping.of_ks)
+@metric("KS", "largest |TPR − FPR|", averages=(), plain_scale=True, error=_error_of_ks)
 def ks(r: Ranking) -> Measured:
     """Kolmogorov–Smirnov distance between the scores of the two classes."""
 
@@ -123,7 +154,7 @@ def ks(r: Ranking) -> Measured:
     "Average precision",
     "Σ (gain in recall × precision)",
     needs=("positives",),
-    error=lumping.of_average_precision,
+    error=_error_of_average_precision,
     compared=True,
 )
 def average_precision(r: Ranking) -> Measured:
@@ -157,7 +188,7 @@ def average_precision(r: Ranking) -> Measured:
     "precision when flagged cases = positive cases",
     needs=("positives",),
     averages=(),
-    error=lumping.of_break_even,
+    error=_error_of_break_even,
 )
 def break_even(r: Ranking) -> Measured:
     """Where precision equals recall. Ties are shared in proportion."""
@@ -196,3 +227,51 @@ def _shares_among_first(r: Ranking, size: float) -> tuple[Floats, Floats]:
     at = ahead.copy()
     at[last : last + 1] = np.clip((size - end) / tie, 0, 1) if tie else 0
     return at, ahead
+
+
+# A ranking metric of a model, as a weighted sum of that metric over binary problems.
+
+
+HAND_TILL = "hand_till"
+
+
+class OneVsRest(NamedTuple):
+    """A binary problem in a model's scores."""
+
+    klass: int | None  # None pools the problems of all classes
+    # Every class weighs the same, whatever its size. Hand and Till's AUC is the mean of such problems.
+    balanced: bool = False
+
+    @property
+    def plain(self) -> OneVsRest:
+        """The problem with the same scores and cuts."""
+        return OneVsRest(self.klass)
+
+
+POOLED = OneVsRest(None)
+Rankings = Mapping[OneVsRest, Ranking]
+
+
+class Mixture(NamedTuple):
+    statistic: Statistic
+    parts: dict[OneVsRest, float]  # the weight of each problem
+    drift: Floats | None = None  # how one more case of each class moves the value, by shifting those weights
+
+
+def alone(metric: RankingMetric, problem: OneVsRest, rankings: Rankings) -> Mixture:
+    return Mixture(metric.statistic(rankings[problem]), {problem: 1.0})
+
+
+def averaged(metric: RankingMetric, average: str, rankings: Rankings, class_mass: Floats) -> Mixture:
+    if average == "micro":
+        pooled = alone(metric, POOLED, rankings)
+        # A row is in it once for each class, which no other method allows for.
+        return pooled._replace(statistic=pooled.statistic._replace(method=INFLUENCE))
+    problems = [OneVsRest(klass, balanced=average == HAND_TILL) for klass in range(len(class_mass))]
+    statistics = [metric.statistic(rankings[problem]) for problem in problems]
+    values = np.array([statistic.value for statistic in statistics])
+    mean = class_mean(values, class_mass, weighted=average == "weighted")
+    if mean is None:
+        return Mixture(Statistic(undefined=NO_CLASS), {})
+    parts = {problem: weight for problem, weight in zip(problems, mean.weights.tolist(), strict=True) if weight}
+    return Mixture(mean_of_statistics(mean, statistics, metric.span), parts, mean.drift)

@@ -1,31 +1,73 @@
-"""What a report is made of, in any format. Sections decide wording and rounding; templates, layout and escaping."""
+"""What a report is made of, in any format. Sections decide wording and rounding; templates only lay out."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, ClassVar
 
-from reportgen.report.marks import unmarked
-from reportgen.words.saying import say, sentences, to_say
+from reportgen.i18n.translation import gettext, gettext_noop, sentences
+
+# Numbers as a report shows them. They keep their exact values, for a spreadsheet.
+
+
+class Numeral(str):
+    value: float
+
+    @classmethod
+    def of(cls, text: str, value: float) -> Numeral:
+        numeral = cls(text)
+        numeral.value = value
+        return numeral
+
+
+class IntervalText(str):
+    ends: tuple[float, float]
+
+    @classmethod
+    def of(cls, text: str, lower: float, upper: float) -> IntervalText:
+        interval = cls(text)
+        interval.ends = (lower, upper)
+        return interval
+
+
+# A model's name within a sentence, marked so that a page can set it off from the words around it.
+
+
+# Unicode's invisible isolates, which are meant for foreign text within a sentence.
+_OPEN, _CLOSE = "\u2068", "\u2069"
+MARKED_NAME = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}")
+
+
+def marked(name: str) -> str:
+    return f"{_OPEN}{unmarked(name)}{_CLOSE}"
+
+
+def unmarked(text: str) -> str:
+    return text.replace(_OPEN, "").replace(_CLOSE, "")
+
+
+# What a report is made of, in any format. Sections decide wording and rounding; templates, layout and escaping.
+
 
 if TYPE_CHECKING:
     from reportgen.report.charts.svg import Drawing
 
-# For the catalogue: a status is passed to `say` where it is shown.
+# For the catalogue: a status is passed to `gettext` where it is shown.
 STATUSES = (
-    to_say("pass"),
-    to_say("fail"),
-    to_say("inconclusive"),
-    to_say("skipped"),
-    to_say("warning"),
-    to_say("note"),
-    to_say("better"),
-    to_say("worse"),
-    to_say("borderline"),
-    to_say("unclear"),
-    to_say("untested"),
-    to_say("moved"),
+    gettext_noop("pass"),
+    gettext_noop("fail"),
+    gettext_noop("inconclusive"),
+    gettext_noop("skipped"),
+    gettext_noop("warning"),
+    gettext_noop("note"),
+    gettext_noop("better"),
+    gettext_noop("worse"),
+    gettext_noop("borderline"),
+    gettext_noop("unclear"),
+    gettext_noop("untested"),
+    gettext_noop("moved"),
 )
 
 
@@ -132,7 +174,7 @@ class Table(DatasetBlock):
         if not reasons:
             return self.note
         return sentences(
-            self.note, say("Undefined where {reasons}.", reasons=say("; or ").join(dict.fromkeys(reasons)))
+            self.note, gettext("Undefined where {reasons}.", reasons=gettext("; or ").join(dict.fromkeys(reasons)))
         )
 
 
@@ -209,3 +251,64 @@ def walk(blocks: Sequence[Block]) -> Iterator[Block]:
         yield block
         if isinstance(block, (Grid, Fold)):
             yield from walk(block.blocks)
+
+
+# What is left out: of the report as empty, of a format that cannot show it, and of the printout as folded.
+
+
+def without_empty(blocks: Iterable[Block]) -> list[Block]:
+    kept: list[Block] = []
+    for block in blocks:
+        if isinstance(block, (Grid, Fold)):
+            if inner := without_empty(block.blocks):
+                kept.append(replace(block, blocks=inner))
+        elif not _is_empty(block):
+            kept.append(block)
+    while kept and isinstance(kept[-1], Heading):
+        kept.pop()
+    return kept
+
+
+def _is_empty(block: Block) -> bool:
+    return (isinstance(block, Table) and not block.rows) or (isinstance(block, Items) and not block.items)
+
+
+def without_kinds(blocks: Sequence[Block], kinds: tuple[type, ...]) -> list[Block]:
+    kept: list[Block] = []
+    for block in blocks:
+        if isinstance(block, kinds):
+            continue
+        if not isinstance(block, (Grid, Fold)):
+            kept.append(block)
+        elif inner := without_kinds(block.blocks, kinds):
+            kept.append(replace(block, blocks=inner))
+    return kept
+
+
+def leaves_out_folds(report: Report) -> bool:
+    if report.prints_folds:
+        return False
+    return any(isinstance(block, Fold) for section in report.sections for block in section.blocks)
+
+
+def only_folds(blocks: Sequence[Block]) -> bool:
+    """Whether, with the folds shut, paper would show no more of them than headings and explanations."""
+    return any(isinstance(block, Fold) for block in blocks) and not any(_is_content(block) for block in blocks)
+
+
+def _is_content(block: Block) -> bool:
+    if isinstance(block, Grid):
+        return any(_is_content(inner) for inner in block.blocks)
+    if isinstance(block, Text):
+        return block.tone != "aside"
+    return not isinstance(block, (Heading, Fold, Explorer))
+
+
+def introduces_only_folds(blocks: Sequence[Block], position: int) -> bool:
+    """Of the heading or the explanation at `position`."""
+    starts = [index for index, block in enumerate(blocks) if isinstance(block, Heading)]
+    before = [start for start in starts if start <= position]
+    if not before:
+        return False
+    end = next((start for start in starts if start > position), len(blocks))
+    return only_folds(blocks[before[-1] : end])

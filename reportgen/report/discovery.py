@@ -5,11 +5,12 @@ import pkgutil
 from typing import Any
 
 
-def declarations(package: str, constant: str) -> dict[str, Any]:
-    """The `constant` of every module in `package`, by its name, in the order of their positions."""
+def declarations(package: str, kind: type[Any]) -> dict[str, Any]:
+    """Every constant of this kind in the modules of `package`, by its name, in the order of their positions."""
     declared = []
     for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
-        declared.append(getattr(importlib.import_module(f"{package}.{module.name}"), constant))
+        constants = vars(importlib.import_module(f"{package}.{module.name}")).values()
+        declared += [constant for constant in constants if isinstance(constant, kind)]
     declared.sort(key=lambda declaration: declaration.position)
     by_name = {}
     for declaration in declared:

@@ -6,8 +6,8 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from reportgen.config.schema import keys_of_all_levels
-from reportgen.report.marks import MARKED_NAME
-from reportgen.words.text import printable
+from reportgen.i18n.text import printable
+from reportgen.report.blocks import MARKED_NAME
 
 _ZERO_WIDTH_SPACE = "\u200b"
 # Only these escapes mean the same on GitHub and in MkDocs; all else is written as an entity.

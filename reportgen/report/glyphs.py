@@ -3,18 +3,18 @@
 import unicodedata
 from collections.abc import Iterable
 
-from reportgen.config.own_sections import OwnSection
+from reportgen.config.fields import OwnSection
 from reportgen.config.schema import Config
 from reportgen.errors import ReportgenError
-from reportgen.words.language import speaking
-from reportgen.words.saying import say
-from reportgen.words.text import listing, printable
+from reportgen.i18n.language import speaking
+from reportgen.i18n.text import listing, printable
+from reportgen.i18n.translation import gettext
 
 
 def known_beforehand(config: Config) -> str:
     """Words that a report is sure to show, before any data is read."""
     with speaking(config.report.language):
-        words = [say("Model"), config.title, *config.datasets]
+        words = [gettext("Model"), config.title, *config.datasets]
     for section in config.report.sections or ():
         if isinstance(section, OwnSection):
             words.append(section.title)

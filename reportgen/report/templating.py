@@ -1,40 +1,193 @@
-"""Jinja2. The user's folder is searched first, and runs in a sandbox; `builtin/` always reaches our own templates."""
+"""Jinja2 templates, and the sandbox in which a user's own run."""
 
 from __future__ import annotations
 
 import re
 import traceback
+from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import jinja2
+from jinja2 import nodes
+from jinja2.environment import TemplateModule
+from jinja2.runtime import BlockReference, LoopContext, Macro
+from jinja2.sandbox import SandboxedEnvironment
+from jinja2.utils import Cycler, Namespace
 from markupsafe import Markup
 
 from reportgen.config.schema import Config
 from reportgen.errors import ReportgenError
-from reportgen.report import page_layout, printing
-from reportgen.report.blocks import Figure
+from reportgen.i18n.text import listing
+from reportgen.i18n.translation import gettext
+from reportgen.report.blocks import (
+    Block,
+    Cell,
+    ColumnGroup,
+    Figure,
+    Grid,
+    Item,
+    Report,
+    Section,
+    Table,
+    introduces_only_folds,
+    leaves_out_folds,
+    only_folds,
+)
+from reportgen.report.charts import style
+from reportgen.report.charts.labels import widest_word
 from reportgen.report.charts.svg import inline
 from reportgen.report.escaping import html_sentence, markdown_sentence, markdown_text, markup_text, with_break_hints
-from reportgen.report.prose import as_html
-from reportgen.report.prose_markdown import as_markdown
-from reportgen.report.sandbox import FolderLoader, Sandbox
-from reportgen.words.saying import say
-from reportgen.words.text import listing
+from reportgen.report.prose import as_html, as_markdown
+
+# What the HTML templates need to know to lay blocks out. They are Jinja filters.
+
+
+_ROWS_KEPT_TOGETHER = 5  # on paper; a longer table would leave a large gap at the foot of a page
+_ROWS_SIDE_BY_SIDE = 10  # on paper; beside another block, a table cannot go on to the next page
+_COLUMNS_SIDE_BY_SIDE = 5  # more do not fit in half a page
+_WIDE, _DENSE = 8, 10  # columns
+_LONGEST_WHOLE_WORD = 110  # points
+_DARKEST_SHADE = 0.36
+_PLAIN_NUMBER = re.compile(r"[+−]?[\d,.]+")
+
+
+def table_classes(table: Table) -> str:
+    classes = ["table", table.style]
+    if len(table.header) >= _WIDE:
+        classes.append("wide")
+    if len(table.header) >= _DENSE:
+        classes.append("dense")
+    if not may_continue(table):
+        classes.append("short")
+    if len(table.rows) > _ROWS_SIDE_BY_SIDE:
+        classes.append("tall")
+    if len(table.header) > _COLUMNS_SIDE_BY_SIDE:
+        classes.append("broad")
+    return " ".join(classes)
+
+
+def may_continue(table: Table) -> bool:
+    """On another page. A matrix is read as a whole."""
+    return table.style != "matrix" and len(table.rows) > _ROWS_KEPT_TOGETHER
+
+
+def is_of_small_blocks(grid: Grid) -> bool:
+    """Three of them fit side by side, where that leaves no block alone in its row."""
+    are_small = all(
+        block.kind == "explorer" or (isinstance(block, Table) and block.style == "matrix" and len(block.header) <= 4)
+        for block in grid.blocks
+    )
+    return are_small and len(grid.blocks) not in (1, 2, 4)
+
+
+def must_break(text: str) -> bool:
+    """Whether it holds a word so long that a table may break it anywhere."""
+    return len(text) > 10 and widest_word(text) > _LONGEST_WHOLE_WORD
+
+
+def sort_key(cell: Cell) -> str:
+    """Empty where the cell has none, or its text will do."""
+    if cell.order is None or _PLAIN_NUMBER.fullmatch(cell.text):
+        return ""
+    return f"{cell.order:.9g}"
+
+
+def tint(shade: float, series: int) -> str:
+    """Translucent, so that it suits light and dark paper."""
+    return f"{style.colour(series)}{round(255 * _DARKEST_SHADE * shade):02x}"
+
+
+# All that a user's template can reach. An attribute or a method that is not listed here is refused.
+
+
+_FUNCTIONS = ("range", "dict", "namespace", "cycler", "joiner")  # of Jinja's own
+_PARTS_OF_A_REPORT = (Report, Section, Item, Cell, ColumnGroup, *get_args(Block))
+_OF_TEXT = {name for name in dir(str) if not name.startswith("_")} - {"encode"}
+_OF_A_LOOP = {
+    *("index", "index0", "revindex", "revindex0", "first", "last", "length"),
+    *("depth", "depth0", "previtem", "nextitem", "cycle", "changed"),
+}
+# A subclass has only what its base has here: a NumPy number is a float, but has methods that write files.
+_ATTRIBUTES: dict[type, set[str]] = {
+    **{part: {"kind", "notes", *(field.name for field in fields(part))} for part in _PARTS_OF_A_REPORT},
+    str: _OF_TEXT,
+    Markup: _OF_TEXT | {"striptags", "unescape"},
+    float: {"is_integer"},
+    list: {"count", "index", "copy"},
+    tuple: {"count", "index", "grouper", "list"},  # the last two are of what the filter `groupby` gives
+    dict: {"get", "items", "keys", "values", "copy"},
+    LoopContext: _OF_A_LOOP,
+    Cycler: {"current", "next", "reset"},
+    Macro: {"name", "arguments"},
+    BlockReference: {"super"},
+}
+
+
+class Sandbox(SandboxedEnvironment):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.globals = {name: self.globals[name] for name in _FUNCTIONS}
+
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        if isinstance(obj, (Namespace, TemplateModule)):  # they hold only what a template put there
+            return not attr.startswith("_")
+        for kind in type(obj).__mro__:
+            if kind in _ATTRIBUTES:
+                return attr in _ATTRIBUTES[kind]
+        return False
+
+    def _parse(self, source: str, name: str | None, filename: str | None) -> nodes.Template:
+        """Jinja refuses `set a.b = …` unless `a` is a namespace, but lets `set a.b` … `endset` change a dictionary."""
+        template = super()._parse(source, name, filename)
+        for parent in [template, *template.find_all(nodes.Stmt)]:
+            for _, statements in parent.iter_fields(only=("body", "else_")):
+                statements[:] = [step for statement in statements for step in _checked(statement)]
+        return template
+
+
+def _checked(statement: nodes.Node) -> list[nodes.Node]:
+    """A block that sets an attribute, as two steps, of which Jinja checks the second."""
+    if not (isinstance(statement, nodes.AssignBlock) and isinstance(statement.target, nodes.NSRef)):
+        return [statement]
+    attribute, statement.target = statement.target, nodes.Name("_captured", "store")
+    return [statement, nodes.Assign(attribute, nodes.Name("_captured", "load"), lineno=statement.lineno)]
+
+
+class FolderLoader(jinja2.FileSystemLoader):
+    """Reads the files of one folder, and follows no link out of it."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder, encoding="utf-8-sig")
+        self._folder = folder
+
+    def require_inside(self, name: str) -> None:
+        path = self._folder.joinpath(*jinja2.loaders.split_template_path(name))
+        if not path.resolve().is_relative_to(self._folder.resolve()):
+            raise ReportgenError(f"{path}: is a link out of the template folder\n  Copy the file into the folder.")
+
+    def get_source(self, environment: jinja2.Environment, template: str) -> tuple[str, str, Callable[[], bool]]:
+        self.require_inside(template)
+        return super().get_source(environment, template)
+
+
+# Jinja2. The user's folder is searched first, and runs in a sandbox; `builtin/` always reaches our own templates.
+
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 _TEMPLATE_ENDINGS = (".j2", ".css", ".js")
 _BLANK_LINES = re.compile(r"\n{3,}")
 _LAYOUT_FILTERS: dict[str, Any] = {
-    "leaves_out_folds": printing.leaves_out_folds,
-    "only_folds": printing.only_folds,
-    "introduces_only_folds": printing.introduces_only_folds,
-    "table_classes": page_layout.table_classes,
-    "may_continue": page_layout.may_continue,
-    "is_of_small_blocks": page_layout.is_of_small_blocks,
-    "must_break": page_layout.must_break,
-    "sort_key": page_layout.sort_key,
-    "tint": page_layout.tint,
+    "leaves_out_folds": leaves_out_folds,
+    "only_folds": only_folds,
+    "introduces_only_folds": introduces_only_folds,
+    "table_classes": table_classes,
+    "may_continue": may_continue,
+    "is_of_small_blocks": is_of_small_blocks,
+    "must_break": must_break,
+    "sort_key": sort_key,
+    "tint": tint,
 }
 
 
@@ -82,7 +235,7 @@ class Templates:
             lstrip_blocks=True,
             keep_trailing_newline=True,
         )
-        environment.globals["say"] = say
+        environment.globals["say"] = gettext
         environment.filters["inline_svg"] = _inline_svg
         environment.filters["prose"] = as_markdown if for_markdown else as_html
         environment.filters["sentence"] = markdown_sentence if for_markdown else html_sentence

@@ -1,4 +1,4 @@
-"""Blocks in the terminal. Off a terminal there is no colour."""
+"""Tables and text for the terminal."""
 
 import io
 from collections.abc import Iterable
@@ -8,8 +8,26 @@ import rich.console
 import rich.table
 import rich.text
 
+from reportgen.i18n.text import printable
+from reportgen.metrics.catalog import SYNONYMS, listed
 from reportgen.report.blocks import Banner, Block, Cell, Heading, Item, Items, Table, Text
-from reportgen.words.text import printable
+
+# The table that `reportgen metrics` prints.
+
+
+def catalogue() -> Table:
+    """For `reportgen metrics` and the manual."""
+    rows = []
+    for metric in listed((0.5, 2), (2,)):
+        synonyms = ", ".join(synonym for synonym, name in SYNONYMS.items() if name == metric.name)
+        span = f"{metric.low:g} to {metric.high:g}".replace("inf", "∞")
+        rows.append([Cell(metric.name, synonyms or None), Cell(metric.formula), Cell(span), Cell(metric.better or "–")])
+    caption = "Metrics, with their synonyms. Any other F-beta and top-k accuracy is named in the same way."
+    return Table(caption, ["Name", "Formula", "Range", "Better"], rows, labels=4)
+
+
+# Blocks in the terminal. Off a terminal there is no colour.
+
 
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow", "warning": "yellow"}
 _WIDTH_OFF_TERMINAL = 1000  # so that no table in a log is wrapped

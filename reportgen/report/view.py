@@ -2,16 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from datetime import date
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Protocol, TypeVar
 
 from reportgen.config.fields import ARGMAX, EQUALIZED_ODDS, PREDICTION
+from reportgen.i18n.text import metric_title, number_text, point_label, rounded, slice_key, slice_name
+from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, phrases, with_detail
 from reportgen.metrics.catalog import beta_of, of_rates
-from reportgen.report.blocks import Block, Cell, Fold, Heading, Table, Text, of_dataset
-from reportgen.report.numerals import IntervalText, Numeral
-from reportgen.report.printing import without_empty
+from reportgen.metrics.tasks import Multilabel
+from reportgen.report.blocks import (
+    Block,
+    Cell,
+    ColumnGroup,
+    Fold,
+    Heading,
+    IntervalText,
+    Numeral,
+    Table,
+    Text,
+    of_dataset,
+    without_empty,
+)
+from reportgen.report.charts.intervals import PlottedValue
 from reportgen.results.records import (
     Address,
     Addressed,
@@ -22,20 +38,20 @@ from reportgen.results.records import (
     Gap,
     MatrixRecord,
     MetricRecord,
+    ModelRank,
     OperatingPoint,
     RestatedRate,
     Slice,
-    Standing,
     Sweep,
 )
-from reportgen.stats.scale import LARGEST_DRAWN
-from reportgen.tasks.multilabel import Multilabel
-from reportgen.words.saying import labelled, phrases, say, say_counted, to_say, with_detail
-from reportgen.words.text import metric_title, number_text, point_label, rounded, slice_key, slice_name
+from reportgen.stats.scores import LARGEST_DRAWN
 
-UNDEFINED = to_say("undefined")
+# Results as sections need them: looked up by name, and put into words and cells.
+
+
+UNDEFINED = gettext_noop("undefined")
 # The operating points at which a model gives its own classes, with no threshold of the user's.
-OWN_CLASSES = {PREDICTION: to_say("prediction column"), ARGMAX: to_say("top score")}
+OWN_CLASSES = {PREDICTION: gettext_noop("prediction column"), ARGMAX: gettext_noop("top score")}
 _OWN_METRICS_SHOWN = 3
 _LOW_FPR_METRICS_SHOWN = 2
 
@@ -88,7 +104,7 @@ class View:
 
     @property
     def previous_name(self) -> str:
-        return self.previous_period or say("the previous run")
+        return self.previous_period or gettext("the previous run")
 
     def models_of(self, dataset: str) -> list[str]:
         return self.summaries[dataset].models
@@ -96,10 +112,10 @@ class View:
     def best_first(self, dataset: str) -> list[str]:
         return self.decisions[dataset].order
 
-    def ranking(self, dataset: str) -> list[Standing]:
+    def ranking(self, dataset: str) -> list[ModelRank]:
         return in_dataset(self.results.ranking, dataset)
 
-    def record_of(self, standing: Standing) -> MetricRecord | None:
+    def record_of(self, standing: ModelRank) -> MetricRecord | None:
         """The number by which a model is ranked."""
         at, average = standing.operating_point, standing.average
         return self.index.get(Address(standing.dataset, standing.model, standing.metric, at, average=average))
@@ -195,7 +211,7 @@ class View:
         return record.value if record else None
 
     def title(self, metric: str, average: str | None = None) -> str:
-        title = say("Equalized odds") if metric == EQUALIZED_ODDS else self.definitions[metric].title
+        title = gettext("Equalized odds") if metric == EQUALIZED_ODDS else self.definitions[metric].title
         return metric_title(title, average)
 
     def heading(self, metric: str) -> str:
@@ -204,7 +220,7 @@ class View:
 
     def number(self, value: float | None, metric: str | None = None, *, signed: bool = False) -> str:
         if value is None:
-            return say(UNDEFINED)
+            return gettext(UNDEFINED)
         if metric in self.definitions and self.definitions[metric].is_count:
             return amount(value, signed=signed)
         return rounded(value, self.digits, signed=signed)
@@ -214,7 +230,7 @@ class View:
             return None
         digits = _digits_to_tell_apart(lower, upper, self.digits)
         low, high = (rounded(end, digits, signed=signed) for end in (lower, upper))
-        text = say("{low} to {high}", low=low, high=high) if signed or lower < 0 else f"{low}–{high}"
+        text = gettext("{low} to {high}", low=low, high=high) if signed or lower < 0 else f"{low}–{high}"
         return IntervalText.of(text, lower, upper)
 
     def cell(self, record: MetricRecord | RestatedRate | None) -> Cell:
@@ -237,7 +253,7 @@ class View:
         if point is None:
             return "–"
         if point.threshold is None:
-            return say(OWN_CLASSES[point.name]) if point.name in OWN_CLASSES else point.name
+            return gettext(OWN_CLASSES[point.name]) if point.name in OWN_CLASSES else point.name
         sign = "≤" if self.config.models[point.model].direction == "lower" else "≥"
         shown = f"{sign} {threshold_text(point.threshold)}"
         return shown if point.name == number_text(point.threshold) else with_detail(point.name, shown)
@@ -246,15 +262,15 @@ class View:
         """To follow a model's or a metric's name."""
         name = self.point_name(point)
         if point.name in OWN_CLASSES:
-            return say("by its {rule}", rule=name)
+            return gettext("by its {rule}", rule=name)
         is_unnamed = point.threshold is not None and point.name == number_text(point.threshold)
-        return say("at score {threshold}", threshold=name) if is_unnamed else say("at {point}", point=name)
+        return gettext("at score {threshold}", threshold=name) if is_unnamed else gettext("at {point}", point=name)
 
     def model_at(self, model: str, point: OperatingPoint | None) -> str:
-        return say("{model} {at}", model=model, at=self.at(point)) if point else model
+        return gettext("{model} {at}", model=model, at=self.at(point)) if point else model
 
     def class_name(self, name: str) -> str:
-        return say("tag {name}", name=name) if self.has_tags else say("class {name}", name=name)
+        return gettext("tag {name}", name=name) if self.has_tags else gettext("class {name}", name=name)
 
     def subject(self, record: Addressed, title: str = "") -> str:
         """Whom a number is about, without what all numbers of the report share, or what its `title` already shows."""
@@ -268,26 +284,26 @@ class View:
         if record.class_:
             parts.append(self.class_name(record.class_))
         if record.operating_point and f" at {record.operating_point} " not in title:
-            parts.append(say("at {point}", point=point_label(record.operating_point)))
+            parts.append(gettext("at {point}", point=point_label(record.operating_point)))
         return " · ".join(parts)
 
     def context(self, dataset: str, *, pooled: bool = False) -> str:
         """`pooled` is for what takes all the folds of a cross-validation together, as a curve does."""
         summary = self.summaries[dataset]
-        parts = [say("{dataset} data", dataset=dataset)]
+        parts = [gettext("{dataset} data", dataset=dataset)]
         if self.has_tags:
-            parts.append(say_counted("{count:count} tag", "{count:count} tags", len(summary.classes)))
+            parts.append(ngettext("{count:count} tag", "{count:count} tags", len(summary.classes)))
         elif self.task.positive is None:
-            parts.append(say_counted("{count:count} class", "{count:count} classes", len(summary.classes)))
+            parts.append(ngettext("{count:count} class", "{count:count} classes", len(summary.classes)))
         else:
-            parts.append(say("positive class {name:quote}", name=summary.classes[self.task.positive]))
+            parts.append(gettext("positive class {name:quote}", name=summary.classes[self.task.positive]))
         if summary.folds:
             folds = summary.folds
-            parts.append(say("{count:count} folds pooled", count=folds.count) if pooled else folds_text(folds))
+            parts.append(gettext("{count:count} folds pooled", count=folds.count) if pooled else folds_text(folds))
         if summary.weighted:
-            parts.append(say("weighted"))
+            parts.append(gettext("weighted"))
         if not summary.labelled:
-            parts.append(say("without labels"))
+            parts.append(gettext("without labels"))
         return phrases(*parts)
 
     def caption(self, subject: str, dataset: str, *, pooled: bool = False) -> str:
@@ -299,10 +315,10 @@ class View:
         if not self.config.intervals.enabled:
             return ""
         if all(dataset.clusters for dataset in self.results.datasets):
-            return say("Ranges are {level} confidence intervals that allow for the clusters.", level=self.level)
+            return gettext("Ranges are {level} confidence intervals that allow for the clusters.", level=self.level)
         if all(dataset.folds for dataset in self.results.datasets):
-            return say("Ranges are {level} confidence intervals of the mean over the folds.", level=self.level)
-        return say("Ranges are {level} confidence intervals.", level=self.level)
+            return gettext("Ranges are {level} confidence intervals of the mean over the folds.", level=self.level)
+        return gettext("Ranges are {level} confidence intervals.", level=self.level)
 
     def each_dataset(
         self, blocks_of: Callable[[str], Iterable[Block]], intro: str = "", *, needs_labels: bool = True
@@ -314,10 +330,10 @@ class View:
             yield Text(intro, "aside")
         for position, (name, blocks) in enumerate(filled.items()):
             if position:
-                yield Fold(say("On {dataset}", dataset=name), of_dataset(name, blocks), dataset=name)
+                yield Fold(gettext("On {dataset}", dataset=name), of_dataset(name, blocks), dataset=name)
             else:
                 if len(self.summaries) > 1:
-                    yield Heading(say("On {dataset}", dataset=name), dataset=name)
+                    yield Heading(gettext("On {dataset}", dataset=name), dataset=name)
                 yield from of_dataset(name, blocks)
 
 
@@ -330,8 +346,8 @@ def _digits_to_tell_apart(lower: float, upper: float, least: int) -> int:
 
 def folds_text(folds: FoldSummary) -> str:
     if folds.repeats == 1:
-        return say("{count:count} folds", count=folds.count)
-    return say("{count:count} folds in {repeats:count} repeats", count=folds.count, repeats=folds.repeats)
+        return gettext("{count:count} folds", count=folds.count)
+    return gettext("{count:count} folds in {repeats:count} repeats", count=folds.count, repeats=folds.repeats)
 
 
 def can_be_drawn(number: float) -> bool:
@@ -351,3 +367,91 @@ def drawable(sweep: Sweep) -> Sweep:
 def threshold_text(threshold: float) -> str:
     """With every digit and a plain minus sign, so that copied into a config it flags the same cases."""
     return number_text(threshold)
+
+
+# Cells and notes that several sections make in the same way.
+
+
+MODELS_SIDE_BY_SIDE = 6
+
+Column = TypeVar("Column")
+
+
+def count_cell(count: float) -> Cell:
+    return Cell(amount(count), order=count)
+
+
+def number_cell(view: View, value: float | None) -> Cell:
+    """For a number without an interval."""
+    return Cell(view.number(value), order=value)
+
+
+def threshold_cell(threshold: float | None, undefined: str | None = None) -> Cell:
+    if undefined:
+        return Cell(gettext(UNDEFINED), reason=undefined)
+    if threshold is None:
+        return Cell(gettext("infinite"))
+    return Cell(threshold_text(threshold), order=threshold)
+
+
+def slice_label(within: Slice | None) -> str:
+    values = [gettext("(missing)") if value is None else value for value in (within or {}).values()]
+    return " × ".join(values) or "–"
+
+
+def metric_name_cell(title: str, operating_point: str | None) -> Cell:
+    return Cell(title, gettext("at {point}", point=point_label(operating_point)) if operating_point else None)
+
+
+def in_tables(columns: list[Column], most: int = MODELS_SIDE_BY_SIDE) -> list[list[Column]]:
+    """Shared out, so that no table runs off the page."""
+    return [columns[start : start + most] for start in range(0, len(columns), most)]
+
+
+def side_by_side(
+    view: View, models: Sequence[tuple[str, OperatingPoint | None]], titles: list[str]
+) -> tuple[list[str], list[ColumnGroup]]:
+    """The header and the groups of a table that has the columns `titles` for each model."""
+    header, groups = [], []
+    for model, point in models:
+        header += [with_detail(title, view.model_at(model, point)) for title in titles]
+        groups.append(ColumnGroup(view.model_cell(model, view.point_name(point) if point else None), titles))
+    return header, groups
+
+
+def best_models_note(shown: int, models: int) -> str:
+    return gettext("The best {shown} of {count} models are shown.", shown=shown, count=models) if shown < models else ""
+
+
+# A record as the charts take it.
+
+
+def plotted_value(record: MetricRecord | None) -> PlottedValue:
+    return PlottedValue(record.value, record.lower, record.upper) if record else PlottedValue()
+
+
+# Where calendar periods stand on an axis of time, which leaves room for those that have no rows.
+
+
+_IN_A_YEAR = {"month": 12, "quarter": 4, "year": 1}
+_LONGEST_STEP = 32  # so that one stray date does not squeeze all the others
+
+
+def places_in_time(periods: Sequence[str], every: str) -> list[int]:
+    """Of periods in their order. The first is at 0."""
+    try:
+        numbers = [_number(period, every) for period in periods]
+    except ValueError:  # edited by hand
+        return list(range(len(periods)))
+    steps = [min(max(later - earlier, 1), _LONGEST_STEP) for earlier, later in pairwise(numbers)]
+    return list(accumulate(steps, initial=0))
+
+
+def _number(period: str, every: str) -> int:
+    """From a name such as 2026-03-09, 2026-W11, 2026-03, 2026-Q1 or 2026."""
+    if every == "day":
+        return date.fromisoformat(period).toordinal()
+    if every == "week":
+        return date.fromisoformat(f"{period}-1").toordinal() // 7
+    year, _, part = period.partition("-")
+    return int(year) * _IN_A_YEAR[every] + int(part.removeprefix("Q") or 0)

@@ -1,19 +1,286 @@
-"""A history folder holds one results file a run: which of them are a run's past, and how a run joins them."""
+"""A history folder: which of its files are a run's past, and how a run joins it."""
 
-from collections.abc import Iterator
+import json
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, takewhile
 from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote
 
-from reportgen.config.periods import PeriodKey, period_key
+from reportgen.config.fields import PeriodKey, period_key
+from reportgen.config.schema import Dataset, SliceColumn
 from reportgen.errors import ReportgenError
-from reportgen.results import run_identity, storage
-from reportgen.results.disk import locked, write_whole
-from reportgen.results.entries import Entry, list_entries, next_path
-from reportgen.results.records import Evaluation
-from reportgen.results.run_identity import Signature
-from reportgen.words.message import Message
+from reportgen.i18n.message import Message
+from reportgen.i18n.text import slice_key
+from reportgen.results import storage
+from reportgen.results.folder import MANIFEST, locked, sha256, write_whole
+from reportgen.results.records import Address, Evaluation
+
+# Run identity: whether a run repeats an earlier one, on the same files or on another export of its predictions.
+
+
+# These decide how results are shown and judged, not what they are.
+_PRESENTATION = {
+    "title",
+    "description",
+    "checks",
+    "history",
+    "engine",
+    "model_card",
+    "report",
+    "worst_errors",
+    "decide",
+}
+_OF_LABELS = {"cases", "positives"}
+# Enough to fix the confusion counts and the scores' quality. Left out are those that rounding the scores can make jump.
+_OF_PREDICTIONS = {"roc_auc", "average_precision", "brier", "accuracy", "precision", "recall", "mcc"}
+_WITHOUT_LABELS = {"selection_rate", "mean_score"}  # all that a dataset without labels says of its predictions
+
+
+class Identity(NamedTuple):
+    """Two digests, which are part of an entry's name and so must stay as they are."""
+
+    inputs: str  # of the rows evaluated, whatever their files are called and whichever dataset has them
+    settings: str  # of the settings that decide the numbers
+
+
+def identity(run: Evaluation) -> Identity:
+    """The digests of a run's inputs and of its settings."""
+    config = run.config
+    contents = sorted(str(source.sha256 or source.checksum) for source in run.provenance.inputs)
+    selections = sorted(json.dumps([_conditions(d), d.sheet], sort_keys=True) for d in config.datasets.values())
+    settings = config.model_dump(mode="json", exclude=_PRESENTATION, exclude_defaults=True)
+    sources = list(settings["datasets"].values())
+    for model in settings["models"].values():
+        sources += model.get("files", {}).values()
+    for source in sources:
+        source.pop("path", None)
+    return Identity(_digest([contents, selections], 12), _digest(settings, 8))
+
+
+def _conditions(dataset: Dataset) -> Any:
+    return dataset.model_dump(mode="json", include={"where"})["where"]
+
+
+def _digest(value: Any, length: int) -> str:
+    return sha256(json.dumps(value, sort_keys=True).encode())[:length]
+
+
+class Role(NamedTuple):
+    """What files are read for: a dataset, or one model's predictions on it."""
+
+    dataset: str
+    model: str | None = None
+
+
+def roles(run: Evaluation) -> dict[Role, str]:
+    """A digest of the rows in each role."""
+    found = {}
+    for name, dataset in run.config.datasets.items():
+        inputs = [source for source in run.provenance.inputs if source.dataset == name]
+        contents = [source.sha256 or source.checksum for source in inputs]
+        found[Role(name)] = _digest([contents, _conditions(dataset), dataset.sheet], 12)
+        for model, settings in run.config.models.items():
+            if file := settings.files.get(name):
+                own = [source.sha256 for source in inputs if source.name == file.path]
+                found[Role(name, model)] = _digest([own, file.sheet], 12)
+    return found
+
+
+def roles_agree(old: Mapping[Role, str], new: Mapping[Role, str]) -> bool:
+    """Whether each dataset and model that both runs have read the same rows in both."""
+    return all(old[role] == new[role] for role in old.keys() & new.keys())
+
+
+@dataclass
+class Signature:
+    """The numbers by which the same predictions are known in other bytes."""
+
+    values: dict[Address, float | None]
+    matrices: dict[Address, dict[tuple[str, str], float]]  # the filled cells, by true and predicted class
+    slicings: dict[frozenset[str], list[SliceColumn]]  # by the names of their columns
+
+    @classmethod
+    def of(cls, run: Evaluation) -> "Signature":
+        metrics = _OF_LABELS | _OF_PREDICTIONS | _WITHOUT_LABELS
+        values = {r.address: r.value for r in run.metrics if r.metric in metrics and r.average is None}
+        matrices = {}
+        for matrix in run.matrices:
+            within = slice_key(matrix.slice)
+            address = Address(matrix.dataset, matrix.model, "counts", matrix.operating_point, within)
+            matrices[address] = _filled_cells(matrix.classes, matrix.counts)
+        slicings = {}
+        for slicing in run.config.slices:
+            defining = [column.model_copy(update={"order": None, "calibration": False}) for column in slicing]
+            slicings[frozenset(column.title for column in slicing)] = sorted(defining, key=lambda column: column.title)
+        return cls(values, matrices, slicings)
+
+    def repeats(self, other: "Signature") -> bool:
+        """Whether what both runs measured is equal in every slice and class. One may have more models or datasets."""
+        own, others = self._by_subject(other), other._by_subject(self)
+        if not (own.keys() <= others.keys() or others.keys() <= own.keys()):
+            return False
+        return all(self._agrees(other, own[subject], others[subject]) for subject in own.keys() & others.keys())
+
+    def _by_subject(self, other: "Signature") -> dict[tuple[str, str], set[Address]]:
+        """The addresses by dataset and model, without the slicings that `other` lacks or defines differently."""
+        grouped = defaultdict(set)
+        for address in [*self.values, *self.matrices]:
+            columns = frozenset(column for column, _ in address.slice)
+            if self.slicings.get(columns) == other.slicings.get(columns):
+                grouped[address.dataset, address.model].add(address)
+        return grouped
+
+    def _agrees(self, other: "Signature", own: set[Address], others: set[Address]) -> bool:
+        shared = own & others
+        if {address.slice for address in own} != {address.slice for address in others}:
+            return False
+        if all(address.metric in _OF_LABELS for address in shared):  # equal labels show nothing
+            return False
+        for address in shared & self.matrices.keys():
+            old, new = self.matrices[address], other.matrices[address]
+            if not all(is_close(old.get(cell), new.get(cell)) for cell in old.keys() | new.keys()):
+                return False
+        return all(is_close(self.values[address], other.values[address]) for address in shared & self.values.keys())
+
+
+def _filled_cells(classes: list[str], counts: list[list[int | float]]) -> dict[tuple[str, str], float]:
+    cells = {}
+    for label, row in zip(classes, counts, strict=True):
+        for predicted, count in zip(classes, row, strict=True):
+            if count:
+                cells[label, predicted] = count
+    return cells
+
+
+def is_close(old: float | None, new: float | None) -> bool:
+    """Whether two numbers are equal, within what an export of the scores as float32 can move them."""
+    if old is None or new is None:
+        return old is new
+    return math.isclose(old, new, rel_tol=1e-6, abs_tol=1e-8)
+
+
+# The files of a history folder, in the order of their runs.
+#
+# They are named NUMBER-DATE-INPUTS-SETTINGS.json, with -period-PERIOD before the ending if the run has one.
+
+
+_NAME = re.compile(
+    r"(?P<number>\d+)-(?P<date>[\d-]{10})-(?P<inputs>[0-9a-f]{12})-(?P<settings>[0-9a-f]{8})"
+    r"(-period-(?P<period>[\w.%~-]+))?\.json"
+)
+
+
+class Moment(NamedTuple):
+    """When a run was made. It orders the entries whose names do not."""
+
+    created: str
+    runs: int  # in its own history, which orders the runs of one second
+
+
+class Outline(NamedTuple):
+    """What is kept of an entry that was opened only to place it."""
+
+    moment: Moment
+    roles: dict[Role, str]
+
+
+@dataclass
+class Entry:
+    """One file of a history folder."""
+
+    path: Path
+    identity: Identity
+    number: int = 0  # a renamed entry has neither number nor date
+    date: str = ""
+    period: str | None = None  # in the name, so that even a damaged entry keeps its place
+
+    @cached_property
+    def outline(self) -> Outline | None:
+        """The entry's time and roles, or None if it is damaged. It is opened only where its name is not enough."""
+        run = _opened(self.path)
+        if run is None:
+            return None
+        runs = len(run.history.runs) if run.history else 0
+        return Outline(Moment(run.provenance.created, runs), roles(run))
+
+    @property
+    def moment(self) -> Moment:
+        """The time of the run. A damaged entry counts as late as it can be, so that it is never passed over."""
+        return self.outline.moment if self.outline else Moment(f"{self.date or '9999-12-31'}T24", 0)
+
+    @property
+    def roles(self) -> dict[Role, str]:
+        return self.outline.roles if self.outline else {}
+
+
+@dataclass
+class Listing:
+    entries: list[Entry] = field(default_factory=list)  # oldest first
+    remarks: list[str] = field(default_factory=list)  # on the files that are not named like entries
+
+
+def list_entries(folder: Path) -> Listing:
+    """The entries of a history folder, including results under other names."""
+    listing = Listing()
+    others = []
+    for path in sorted(folder.glob("*")):
+        if match := _NAME.fullmatch(path.name):
+            identity = Identity(match["inputs"], match["settings"])
+            period = unquote(match["period"]) if match["period"] else None
+            listing.entries.append(Entry(path, identity, int(match["number"]), match["date"], period))
+        elif path.is_file() and not path.name.startswith("."):
+            others.append(path)
+    listing.entries.sort(key=lambda entry: entry.number)
+    for path in others:
+        if entry := _renamed_entry(path):
+            _insert_by_time(listing.entries, entry)
+            if entry.outline:
+                listing.remarks.append(f"{path.name}: is not named like an entry, so it was placed by its time")
+        elif path.suffix == ".json":
+            listing.remarks.append(f"{path.name}: is not named like an entry, so it was not read")
+    return listing
+
+
+def next_path(folder: Path, entries: list[Entry], run: Evaluation) -> Path:
+    """Where the entry of `run` goes, after `entries`."""
+    number = max((entry.number for entry in entries), default=0) + 1
+    inputs, settings = identity(run)
+    period = f"-period-{quote(run.config.period, safe='')}" if run.config.period else ""
+    return folder / f"{number:04}-{run.provenance.created[:10]}-{inputs}-{settings}{period}.json"
+
+
+def _renamed_entry(path: Path) -> Entry | None:
+    if path.name == storage.FILE_NAME and path.with_name(MANIFEST).exists():  # the folder holds a report too
+        return None
+    starts_like_results = storage.starts_like_results(path)
+    if (starts_like_results or path.suffix == ".json") and (run := _opened(path)):
+        return Entry(path, identity(run), period=run.config.period)
+    return Entry(path, Identity(path.name, "")) if starts_like_results else None
+
+
+def _insert_by_time(entries: list[Entry], entry: Entry) -> None:
+    position = len(entries)
+    while position > 0 and entries[position - 1].moment > entry.moment:
+        position -= 1
+    entries.insert(position, entry)
+
+
+def _opened(path: Path) -> Evaluation | None:
+    try:
+        return storage.load(path)
+    except ReportgenError:
+        return None
+
+
+# A history folder holds one results file a run: which of them are a run's past, and how a run joins them.
+
 
 RUNS_READ = 24
 
@@ -37,13 +304,13 @@ class _ThisRun:
     """The current run, with the attributes by which an `Entry` is identified."""
 
     def __init__(self, evaluation: Evaluation) -> None:
-        self.identity = run_identity.identity(evaluation)
-        self.roles = run_identity.roles(evaluation)
+        self.identity = identity(evaluation)
+        self.roles = roles(evaluation)
         self.period = evaluation.config.period
 
 
 def _same_data(one: Entry, other: Entry | _ThisRun) -> bool:
-    return one.identity.inputs == other.identity.inputs and run_identity.roles_agree(one.roles, other.roles)
+    return one.identity.inputs == other.identity.inputs and roles_agree(one.roles, other.roles)
 
 
 def _is_retried(entry: Entry, this: _ThisRun) -> bool:
@@ -176,11 +443,7 @@ def _is_outdated(entry: Entry, run: Evaluation) -> bool:
     stored = {(check.name, check.address): check for check in storage.load(entry.path).checks}
     for check in run.checks:
         was = stored.get((check.name, check.address))
-        if (
-            was
-            and was.quantity == check.quantity == "versus previous"
-            and not run_identity.is_close(was.value, check.value)
-        ):
+        if was and was.quantity == check.quantity == "versus previous" and not is_close(was.value, check.value):
             return True
     return False
 

@@ -1,14 +1,59 @@
-"""Finding one number among the results, from as much of its address as a user gives."""
+"""Finding a number, or a metric's definition, among the results."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 from reportgen.config.fields import as_name
 from reportgen.errors import ReportgenError
+from reportgen.i18n.text import Names, counted, fold, in_sentence, metric_title, one_of, quote, quoted, slice_name
 from reportgen.metrics import catalog
-from reportgen.names import Names
-from reportgen.results.records import Evaluation, MetricRecord
-from reportgen.words.text import counted, fold, one_of, quote, quoted, slice_name
+from reportgen.metrics.metric import Metric
+from reportgen.metrics.tasks import Task
+from reportgen.results.records import Definition, Evaluation, MetricRecord
+
+# The metrics of a run, as its results describe them. A report needs no other knowledge of a metric.
+
+
+def definition_of(metric: Metric, task: Task) -> Definition:
+    return Definition(
+        name=metric.name,
+        title=metric.title,
+        formula=metric.formula,
+        meaning=metric.meaning,
+        better=metric.better,
+        low=metric.low if math.isfinite(metric.low) else None,
+        high=metric.high if math.isfinite(metric.high) else None,
+        at_point=metric.at_point,
+        is_count=metric.is_count,
+        average=task.usual_average(metric),
+    )
+
+
+def bare_definition(name: str, *, at_point: bool) -> Definition:
+    """The definition of a metric that neither the results nor this release describe."""
+    return Definition(
+        name=name,
+        title=name,
+        formula="",
+        meaning="",
+        better=None,
+        low=None,
+        high=None,
+        at_point=at_point,
+        is_count=False,
+        average=None,
+    )
+
+
+def title_in_sentence(results: Evaluation, metric: str, average: str | None) -> str:
+    """What a finding calls a metric."""
+    title = next(definition.title for definition in results.definitions if definition.name == metric)
+    return in_sentence(metric_title(title, average))
+
+
+# Finding one number among the results, from as much of its address as a user gives.
+
 
 # By the argument of `Results.value`, the field of a record.
 _FIELDS = {"dataset": "dataset", "model": "model", "at": "operating_point", "class_": "class_", "average": "average"}

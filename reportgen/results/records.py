@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 from pydantic import Field
 
 from reportgen.config.schema import Config
-from reportgen.words.text import slice_key
+from reportgen.i18n.text import slice_key
 
 SCHEMA_VERSION = 1
 
@@ -133,7 +133,7 @@ class Change(Addressed):
 
 
 @dataclass(slots=True, kw_only=True)
-class Movement(Addressed):
+class MetricChange(Addressed):
     """A number minus the same one in what it is set `against`. The interval is not adjusted; `beyond_noise` is."""
 
     against: Against
@@ -195,7 +195,7 @@ class Explanation:
 
 
 @dataclass(slots=True, kw_only=True)
-class Precedent:
+class PreviousCheck:
     """A check's value and status before. If it was not checked then, the value is set against today's bound."""
 
     against: Against
@@ -220,7 +220,7 @@ class CheckResult(Addressed):
     # With `versus: previous` or `reference`, the two numbers of which the value is the difference.
     before: float | None = None
     after: float | None = None
-    earlier: Precedent | None = None  # of a check that did not pass
+    earlier: PreviousCheck | None = None  # of a check that did not pass
 
 
 @dataclass(slots=True, kw_only=True)
@@ -663,11 +663,11 @@ class History:
     periods: list[str | None] = field(default_factory=list)  # one for each of `runs`; empty if none has one
     restated_periods: list[str] = field(default_factory=list)  # the earlier ones that are shown as restated
     restatement: Restatement | None = None
-    against_earlier: list[Movement] = field(default_factory=list)  # the headline numbers, against all earlier runs
+    against_earlier: list[MetricChange] = field(default_factory=list)  # the headline numbers, against all earlier runs
 
 
 @dataclass(slots=True, kw_only=True)
-class Standing:
+class ModelRank:
     """A model's place among those of a dataset. Equal values share a rank. Without a rank, `note` says why."""
 
     dataset: str
@@ -766,13 +766,13 @@ class Evaluation:
     at_prevalence: list[RestatedRate] = field(default_factory=list)
     bands: list[Band] = field(default_factory=list)
     worst_errors: list[WorstError] = field(default_factory=list)
-    changes: list[Movement] = field(default_factory=list)
+    changes: list[MetricChange] = field(default_factory=list)
     explanations: list[Explanation] = field(default_factory=list)
     shifts: list[Shift] = field(default_factory=list)  # against the reference
     history: History | None = None
     logo: str | None = None
     texts: list[TextFile] = field(default_factory=list)
-    ranking: list[Standing] = field(default_factory=list)
+    ranking: list[ModelRank] = field(default_factory=list)
     decisions: list[Decision] = field(default_factory=list)
     definitions: list[Definition] = field(default_factory=list)
     messages: list[Wording] = field(default_factory=list)

@@ -4,13 +4,13 @@ Each step fills in, from what the results do hold, something that an earlier rel
 release 1.0 lacks need the analyses, so `commands.steps.open_saved` adds those.
 """
 
-from reportgen.config.checks import slicing_of
+from reportgen.config.scope import slicing_of
+from reportgen.i18n.text import slice_key
 from reportgen.metrics import catalog
-from reportgen.metrics.point import PointMetric
-from reportgen.results.definitions import bare_definition, definition_of
+from reportgen.metrics.confusion import PointMetric
+from reportgen.results.lookup import bare_definition, definition_of
 from reportgen.results.records import Address, Evaluation, MetricRecord
-from reportgen.stats.matrix.confusion import CELLS
-from reportgen.words.text import slice_key
+from reportgen.stats.confusion import CELLS
 
 
 def upgrade(results: Evaluation) -> None:

@@ -1,15 +1,22 @@
-"""Array types, and the few array operations that several accumulators share."""
+"""Array types, and weighted sums over groups of rows, which merge across batches."""
+
+from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+# Array types, and the few array operations that several accumulators share.
+
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
+Keys = NDArray[np.uint64]  # hashes of ids
 
 # Values this close are equal but for rounding.
 ROUNDING = 1e-12
@@ -78,3 +85,82 @@ def within(values: Floats | float, low: float | None, high: float | None) -> Mas
     if high is not None:
         inside &= values <= high + ROUNDING * max(abs(high), 1e-3)
     return np.asarray(inside)
+
+
+# Accumulators: sums over some rows that can take in those over other rows.
+
+
+class Accumulator(Protocol):
+    def merge(self, other: Self) -> None:
+        """Takes in `other`, whose rows come later in the data."""
+
+
+K = TypeVar("K")
+A = TypeVar("A", bound=Accumulator)
+
+
+class Accumulators(dict[K, A]):
+    """Accumulators by key, which together are one again."""
+
+    def absorb(self, key: K, accumulator: A) -> None:
+        if key in self:
+            self[key].merge(accumulator)
+        else:
+            self[key] = accumulator
+
+    def merge(self, other: Accumulators[K, A]) -> None:
+        for key, accumulator in other.items():
+            self.absorb(key, accumulator)
+
+
+# Weighted sums over groups of rows. In the comments, w is a case's weight and v its value.
+
+
+@dataclass
+class Totals:
+    """The size of each group."""
+
+    cases: Floats
+    mass: Floats  # Σ w
+    squares: Floats  # Σ w²
+
+    def merge(self, other: Totals) -> None:
+        # Not in place: without weights, the three are one array.
+        self.cases = self.cases + other.cases
+        self.mass = self.mass + other.mass
+        self.squares = self.squares + other.squares
+
+    def take(self, groups: Ints | Mask) -> Totals:
+        cases, mass, squares = np.stack([self.cases, self.mass, self.squares])[:, groups]
+        return Totals(cases, mass, squares)
+
+    def of_all(self) -> Totals:
+        """As one group."""
+        return Totals(self.cases.sum(keepdims=True), self.mass.sum(keepdims=True), self.squares.sum(keepdims=True))
+
+    def reshape(self, *shape: int) -> Totals:
+        return Totals(self.cases.reshape(shape), self.mass.reshape(shape), self.squares.reshape(shape))
+
+
+@dataclass
+class Moments:
+    """What the mean of a value in each group, and the variance of that mean, are made of."""
+
+    total: Floats  # Σ w v
+    total_by_squares: Floats  # Σ w² v
+    squares: Floats  # Σ w² v²
+
+    def merge(self, other: Moments) -> None:
+        self.total = self.total + other.total
+        self.total_by_squares = self.total_by_squares + other.total_by_squares
+        self.squares = self.squares + other.squares
+
+    def take(self, groups: Ints | Mask) -> Moments:
+        return Moments(self.total[groups], self.total_by_squares[groups], self.squares[groups])
+
+    def of_all(self) -> Moments:
+        """As one group, without an axis."""
+        return Moments(self.total.sum(), self.total_by_squares.sum(), self.squares.sum())
+
+    def reshape(self, *shape: int) -> Moments:
+        return Moments(self.total.reshape(shape), self.total_by_squares.reshape(shape), self.squares.reshape(shape))

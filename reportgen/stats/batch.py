@@ -2,22 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from reportgen.stats.arrays import Floats, Ints, Mask, stretches, total_by
-from reportgen.stats.clusters.keys import Keys
-from reportgen.stats.search.attribute import CellsOnDemand
-from reportgen.stats.sums import Moments, Totals
+from reportgen.stats.arrays import Floats, Ints, Keys, Mask, Moments, Totals, stretches, total_by
+
+# A column that is searched for weak slices, as one batch holds it.
+
+
+class Attribute(NamedTuple):
+    """Whether it is text or numbers is settled only once all batches have been seen, so it holds both readings."""
+
+    codes: Ints | None = None  # each row's position in `spellings`. None if there are too many of those
+    spellings: tuple[str | None, ...] = ()  # None for an empty cell
+    numbers: Floats | None = None  # for each spelling, or without `codes` for each row. None if any cell is text
+    marks: frozenset[str] = frozenset()  # the decimal marks that the numbers were read with
+    nested: bool = False
+
+
+class SearchedCells(NamedTuple):
+    attributes: Mapping[str, Attribute]
+    clusters: Keys | None
+
+
+# Most passes have no use for these cells, so they are parsed on demand.
+CellsOnDemand = Callable[[], SearchedCells]
+
+
+# Validated rows, as arrays: what every accumulator consumes.
+
 
 SliceKey = tuple[str | None, ...]
 # A slicing's position in the config and one of its slices, or None for the whole dataset.
-Segment = tuple[int, SliceKey] | None
+SliceId = tuple[int, SliceKey] | None
 # Gives the cells that the list of the worst errors shows of some rows.
 Details = Callable[[Ints], list[dict[str, str | None]]]
 
@@ -115,7 +137,7 @@ class Batch:
     groupings: tuple[Grouping, ...] = ()
     details: Details | None = None
     clusters: Keys | None = None  # each row's
-    stakes: Floats | None = None  # what each row costs if it is classed wrongly, where a column says so
+    row_costs: Floats | None = None  # what each row costs if it is classed wrongly, where a column says so
     searched: CellsOnDemand | None = None  # the columns of `find_slices`
     # In a binary task, by model with scores for more than two classes: gives them all, as (classes, rows).
     class_scores: dict[str, Callable[[], Floats]] = field(default_factory=dict)
@@ -127,7 +149,7 @@ class Batch:
             {model: _of_rows(classes, rows) for model, classes in self.predictions.items()},
             self.weights.take(rows),
             clusters=None if self.clusters is None else _of_rows(self.clusters, rows),
-            stakes=None if self.stakes is None else _of_rows(self.stakes, rows),
+            row_costs=None if self.row_costs is None else _of_rows(self.row_costs, rows),
         )
 
     def __len__(self) -> int:
@@ -155,7 +177,7 @@ class Batch:
             groupings=tuple(Grouping(np.tile(found.codes, tags), found.keys) for found in self.groupings),
         )
 
-    def segments(self) -> Iterator[tuple[Segment, Batch]]:
+    def slice_ids(self) -> Iterator[tuple[SliceId, Batch]]:
         yield None, self
         for position, grouping in enumerate(self.groupings):
             for key, rows in zip(grouping.keys, grouping.rows, strict=True):

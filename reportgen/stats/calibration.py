@@ -1,15 +1,21 @@
-"""Predicted probabilities against observed rates, in equal-width bins."""
+"""Calibration bins, and logistic regressions of the outcome on the logit of a probability, from sums that merge."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.stats.arrays import Ints
+from reportgen.stats.arrays import Floats, Ints, Mask, Moments, Totals, dot, total_by
 from reportgen.stats.batch import Weights
-from reportgen.stats.forecast import Forecast
-from reportgen.stats.sums import Moments, Totals
+from reportgen.stats.scores import Forecast, sigmoid
+from reportgen.stats.statistic import CertainCounts
+
+# Predicted probabilities against observed rates, in equal-width bins.
+
 
 BINS = 10
 MISS, HIT = 0, 1
@@ -49,3 +55,447 @@ def _slack(forecast: Forecast) -> float:
     if forecast.scale.precision != "float64":
         return 3e-7
     return 2e-15 if forecast.scale.lower else 0.0
+
+
+# Sums over fine bins of the logit, which stand in for the rows in a logistic regression.
+#
+# The bins are as narrow as two limits allow, and are joined in pairs when more rows break one. Their width therefore
+# follows from all the rows together, however these were split into batches.
+
+
+LARGEST_LOGIT = 1e12  # one further out stands for a probability of 0 or 1
+_NARROWEST = 2.0**-30
+_MOST_FILLED = 512
+_MOST_SPANNED = 2**14  # from the lowest bin to the highest, filled or not
+_EVEN_UP_TO = 32.0  # beyond this logit, bins widen in step with it
+_CANCELLED = 1e-14  # a variance that is a smaller share of the mean square is rounding error
+_COARSEST_ROUNDING = 0.005  # of a probability saved with two decimals
+
+MASS, SQUARES = 0, 1
+AT_ZERO, AT_ONE = 0, 1
+
+
+class Points(NamedTuple):
+    """Weighted cases. One with a mass of 0 counts only in a variance."""
+
+    logit: Floats
+    outcome: Floats  # 0 or 1
+    mass: Floats  # Σ w
+    squares: Floats  # Σ w²
+
+
+class Extent(NamedTuple):
+    """Of the logits of one class."""
+
+    lowest: float = math.inf
+    highest: float = -math.inf
+
+    @classmethod
+    def of(cls, logits: Floats) -> Extent:
+        return cls(float(logits.min()), float(logits.max())) if len(logits) else cls()
+
+    def joined(self, other: Extent) -> Extent:
+        return Extent(min(self.lowest, other.lowest), max(self.highest, other.highest))
+
+    @property
+    def is_empty(self) -> bool:
+        return self.lowest > self.highest
+
+
+class CertainErrors(NamedTuple):
+    """The cases that were given a probability of 0, or those given 1, where some of them turned out otherwise."""
+
+    side: int  # AT_ZERO or AT_ONE
+    cases: float
+    error_rate: float
+    rounding: float  # the largest chance of error that rounding could have hidden
+
+    @property
+    def logit(self) -> float:
+        """Where a fit places them: at the probability within rounding that suits them best."""
+        chance = max(min(self.error_rate, self.rounding), 1e-300)
+        logit = math.log(chance) - math.log1p(-chance)
+        return logit if self.side == AT_ZERO else -logit
+
+
+class _Binning(NamedTuple):
+    doublings: int  # of the narrowest width
+    filled: Ints  # the numbers of the bins, rising
+    place: Ints  # among those, of each value that was binned
+
+
+@dataclass
+class LogitSums:
+    doublings: int
+    bins: Ints
+    # Σ w, Σ w x and Σ w x² of the logits x, indexed by [MASS or SQUARES, power, bin, outcome]. SQUARES has w² for w,
+    # and is there only with sampling weights.
+    sums: Floats
+    negatives: Extent
+    positives: Extent
+    certain: Totals  # the cases with a probability of 0 or 1, which has no logit, by [AT_ZERO or AT_ONE, outcome]
+
+    @classmethod
+    def of(cls, logits: Floats, label: Ints, weights: Weights) -> LogitSums:
+        certain, reach = Totals(*np.zeros((3, 2, 2))), _reach(logits)
+        if reach > LARGEST_LOGIT:
+            is_certain = np.abs(logits) > LARGEST_LOGIT
+            rows, kept = np.flatnonzero(is_certain), np.flatnonzero(~is_certain)
+            certain = weights.take(rows).totals(2 * (logits[rows] > 0) + label[rows], 4).reshape(2, 2)
+            logits, label, weights = logits[kept], label[kept], weights.take(kept)
+            reach = _reach(logits)
+        positions = logits if reach <= _EVEN_UP_TO else _drawn_in(logits)
+        binning = _coarsened(np.floor(positions * (1 / _NARROWEST)).astype(np.int64), 0)
+        cell, cells = 2 * binning.place + label, 2 * len(binning.filled)
+        sums = []
+        for weight in [weights.mass, weights.squares] if weights.sampled else [weights.mass]:
+            weighted = logits if weight is None else logits * weight
+            sums.append([total_by(cell, terms, cells) for terms in (weight, weighted, weighted * logits)])
+        by_bin = np.array(sums).reshape(len(sums), 3, len(binning.filled), 2)
+        negatives, positives = (Extent.of(logits.compress(label == outcome)) for outcome in (0, 1))
+        return cls(binning.doublings, binning.filled, by_bin, negatives, positives, certain)
+
+    def merge(self, other: LogitSums) -> None:
+        doublings = max(self.doublings, other.doublings)
+        bins = np.concatenate([part.bins >> (doublings - part.doublings) for part in (self, other)])
+        binning = _coarsened(bins, doublings)
+        parts = np.concatenate([self.sums, other.sums], axis=2)
+        kinds, filled = len(parts), len(binning.filled)
+        # One count adds up every kind and power of sum: each has a stretch of cells of its own.
+        stretches = np.arange(kinds * 3).reshape(kinds, 3, 1, 1) * (2 * filled)
+        cells = stretches + (2 * binning.place[:, np.newaxis] + (0, 1))
+        self.sums = total_by(cells.ravel(), parts.ravel(), kinds * 6 * filled).reshape(kinds, 3, filled, 2)
+        self.doublings, self.bins = binning.doublings, binning.filled
+        self.negatives, self.positives = self.negatives.joined(other.negatives), self.positives.joined(other.positives)
+        self.certain.merge(other.certain)
+
+    def certain_errors(self) -> list[CertainErrors]:
+        """A 0 may stand for up to half of the smallest other probability, and a 1 likewise."""
+        found = []
+        for side in (AT_ZERO, AT_ONE):
+            mass = self.certain.mass[side]
+            if wrong := float(mass[1 - side]):
+                lowest, highest = self.negatives.joined(self.positives)
+                nearest = float(sigmoid(np.array(lowest if side == AT_ZERO else -highest)))
+                cases, rounding = float(self.certain.cases[side].sum()), min(nearest / 2, _COARSEST_ROUNDING)
+                found.append(CertainErrors(side, cases, wrong / float(mass.sum()), rounding))
+        return found
+
+    def certain_counts(self) -> CertainCounts:
+        fitted = sum(errors.cases for errors in self.certain_errors())
+        return CertainCounts(left_out=float(self.certain.cases.sum()) - fitted, fitted=fitted)
+
+    def for_fit(self) -> LogitSums:
+        """These sums with the cases of `certain_errors`. A side without errors stays out: it would not move a fit."""
+        fitted = self
+        for errors in self.certain_errors():
+            fitted = fitted._with_side(errors.side, errors.logit)
+        return fitted
+
+    def _with_side(self, side: int, logit: float) -> LogitSums:
+        weights = np.array([self.certain.mass[side], self.certain.squares[side]])[: len(self.sums)]
+        one_bin = np.einsum("ko,p->kpo", weights, [1, logit, logit**2])[:, :, np.newaxis]
+        negatives, positives = (Extent(logit, logit) if mass else Extent() for mass in self.certain.mass[side])
+        return replace(
+            self,
+            sums=np.concatenate([self.sums, one_bin], axis=2),
+            negatives=self.negatives.joined(negatives),
+            positives=self.positives.joined(positives),
+        )
+
+    @property
+    def width(self) -> float:
+        return _NARROWEST * 2.0**self.doublings
+
+    @property
+    def mass(self) -> float:
+        return float(self.sums[MASS][0].sum())
+
+    def deviation(self) -> float:
+        """The standard deviation of the logits."""
+        mass, total, total_of_squares = self.sums[MASS].sum(axis=(1, 2))
+        return math.sqrt(max(total_of_squares / mass - (total / mass) ** 2, 0.0))
+
+    def points(self) -> Points:
+        """Cases with the same sums: those of a class in a bin, in halves at their mean ± their standard deviation."""
+        logit, outcome, mass = _halves(self.sums[MASS])
+        if len(self.sums) == 1:
+            return Points(logit, outcome, mass, mass)
+        other_logit, other_outcome, squares = _halves(self.sums[SQUARES])
+        return Points(
+            np.concatenate([logit, other_logit]),
+            np.concatenate([outcome, other_outcome]),
+            np.concatenate([mass, np.zeros(len(squares))]),
+            np.concatenate([np.zeros(len(mass)), squares]),
+        )
+
+
+def _reach(logits: Floats) -> float:
+    return float(max(logits.max(initial=0), -logits.min(initial=0)))
+
+
+def _drawn_in(logits: Floats) -> Floats:
+    """Far logits go on a log scale, so that a few of them do not widen the bins of all the others."""
+    sizes = np.abs(logits)
+    on_log_scale = _EVEN_UP_TO * (1 + np.log(np.maximum(sizes, _EVEN_UP_TO) / _EVEN_UP_TO))
+    return np.where(sizes <= _EVEN_UP_TO, logits, np.copysign(on_log_scale, logits))
+
+
+def _coarsened(bins: Ints, doublings: int) -> _Binning:
+    """Joins the bins in pairs, by halving their numbers, until they are within both limits."""
+    if not len(bins):
+        return _Binning(doublings, bins, bins)
+    low, high, for_span = int(bins.min()), int(bins.max()), 0
+    while (high >> for_span) - (low >> for_span) >= _MOST_SPANNED:
+        for_span += 1
+    first = low >> for_span
+    offsets = (bins >> for_span) - first
+    is_filled = np.zeros(_MOST_SPANNED, bool)
+    is_filled[offsets] = True
+    filled_offsets = np.flatnonzero(is_filled)
+
+    joined, for_count = filled_offsets + first, 0
+    while np.count_nonzero(is_new := joined[1:] != joined[:-1]) >= _MOST_FILLED:
+        joined >>= 1
+        for_count += 1
+    starts = np.concatenate([[True], is_new])
+    place_of_offset = np.empty(_MOST_SPANNED, np.intp)
+    place_of_offset[filled_offsets] = starts.cumsum() - 1
+    return _Binning(doublings + for_span + for_count, joined[starts], place_of_offset.take(offsets))
+
+
+def _halves(sums: Floats) -> tuple[Floats, Floats, Floats]:
+    """The logit, the outcome and the weight of each point. Cases that share one logit stay one point."""
+    cells = np.flatnonzero(sums[0])
+    weight, total, total_of_squares = sums.reshape(3, -1).take(cells, axis=1)
+    outcome = (cells & 1).astype(np.float64)
+    mean, mean_square = total / weight, total_of_squares / weight
+    variance = mean_square - mean**2
+    varies = variance > _CANCELLED * mean_square
+    deviation = np.sqrt(np.where(varies, variance, 0))
+    weight = np.where(varies, weight / 2, weight)
+    halved = np.flatnonzero(varies)
+    return (
+        np.concatenate([mean - deviation, (mean + deviation).take(halved)]),
+        np.concatenate([outcome, outcome.take(halved)]),
+        np.concatenate([weight, weight.take(halved)]),
+    )
+
+
+# Weighted logistic regressions, by Newton's method. Those of many slices take their steps together.
+
+
+_MOST_STEPS = 100
+_MOST_HALVINGS = 60
+_LONGEST_STEP = 20.0  # in logits, beyond the size of the largest
+_SAFE_STEP = 1.0  # one that moves no logit further always improves the fit
+_SETTLED = 1e-7  # a step this small leaves an error of about its square
+
+
+class Regression(NamedTuple):
+    points: Points
+    terms: Floats  # [coefficient, point]
+    start: Sequence[float]
+    offset: Floats
+
+
+class Fit(NamedTuple):
+    coefficients: Floats
+    inverse_information: Floats
+    sandwich: Floats  # the covariance that the residuals show
+    if_model_holds: Floats  # the covariance if outcomes vary as the fitted probabilities say
+
+
+def regress(regressions: Sequence[Regression]) -> list[Fit | None]:
+    """They all have as many coefficients. None where the likelihood has no maximum that can be found."""
+    return _Newton(regressions).fits() if regressions else []
+
+
+def residuals(predictor: Floats, outcome: Floats) -> Floats:
+    """y − μ."""
+    sign = 2 * outcome - 1
+    with np.errstate(over="ignore"):
+        return sign / (1 + np.exp(sign * predictor))
+
+
+def log_odds_of(points: Points) -> float:
+    return math.log(dot(points.mass, points.outcome)) - math.log(dot(points.mass, 1 - points.outcome))
+
+
+class _Newton:
+    """The points of all its regressions lie end to end.
+
+    Terms and logits are turned round for the negatives, so that a *margin* is the logit of a case's own outcome.
+    """
+
+    def __init__(self, regressions: Sequence[Regression]) -> None:
+        self._sizes = np.array([len(one.offset) for one in regressions])
+        self._firsts = self._sizes.cumsum() - self._sizes
+        sign = 2 * np.concatenate([one.points.outcome for one in regressions]) - 1
+        self._mass = np.concatenate([one.points.mass for one in regressions])
+        self._squares = np.concatenate([one.points.squares for one in regressions])
+        self._terms = sign * np.hstack([one.terms for one in regressions])
+        self._products = self._terms[:, np.newaxis] * self._terms
+        self._coefficients = np.array([one.start for one in regressions])
+        self._margin = sign * np.concatenate([one.offset for one in regressions]) + self._effect(self._coefficients)
+        self._is_settled = np.zeros(len(regressions), bool)
+        self._has_failed = np.zeros(len(regressions), bool)
+
+    def fits(self) -> list[Fit | None]:
+        for _ in range(_MOST_STEPS):
+            self._step()
+            if self._is_settled.all():
+                break
+        miss, variance = _chances(self._margin)
+        inverse, is_usable = _inverses(self._sums(self._products, self._mass * variance))
+        sandwich = inverse @ self._sums(self._products, self._squares * miss**2) @ inverse
+        if_model_holds = inverse @ self._sums(self._products, self._squares * variance) @ inverse
+        fits = map(Fit, self._coefficients, inverse, sandwich, if_model_holds)
+        is_found = self._is_settled & ~self._has_failed & is_usable & self._is_beyond_rounding(inverse, miss)
+        return [fit if found else None for fit, found in zip(fits, is_found, strict=True)]
+
+    def _is_beyond_rounding(self, inverse: Floats, miss: Floats) -> Mask:
+        """Errors that were made with near certainty pull both ways, and only rounding error may be left of the sum."""
+        pulls = self._sums(np.abs(self._terms), self._mass * miss)
+        rounding = np.finfo(np.float64).eps * np.einsum("rjk,rk->rj", np.abs(inverse), pulls)
+        return np.asarray((rounding <= _SETTLED * (1 + np.abs(self._coefficients))).all(axis=1))
+
+    def _step(self) -> None:
+        miss, variance = _chances(self._margin)
+        inverse, is_usable = _inverses(self._sums(self._products, self._mass * variance))
+        self._has_failed |= ~is_usable
+        steps = np.einsum("rjk,rk->rj", inverse, self._sums(self._terms, self._mass * miss))
+        steps[self._is_settled | self._has_failed] = 0  # and from then on both count as settled
+        change = self._effect(steps)
+        distance = np.abs(change)
+        self._is_settled = np.logical_and.reduceat(distance <= _SETTLED * (1 + np.abs(self._margin)), self._firsts)
+        for index in np.flatnonzero(np.maximum.reduceat(distance, self._firsts) > _SAFE_STEP):
+            own = slice(self._firsts[index], self._firsts[index] + self._sizes[index])
+            share = _share_that_helps(self._margin[own], change[own], self._mass[own])
+            self._has_failed[index] = not share
+            steps[index] *= share
+            change[own] *= share
+        self._coefficients += steps
+        self._margin += change
+
+    def _effect(self, coefficients: Floats) -> Floats:
+        """On each margin, of coefficients by [regression, coefficient]."""
+        effect: Floats = np.einsum("ki,ki->i", coefficients.T.repeat(self._sizes, axis=1), self._terms)
+        return effect
+
+    def _sums(self, values: Floats, weights: Floats) -> Floats:
+        """Over the points of each regression, which the first axis of the result then counts."""
+        return np.moveaxis(np.add.reduceat(values * weights, self._firsts, axis=-1), -1, 0)
+
+
+def _chances(margin: Floats) -> tuple[Floats, Floats]:
+    """That of the outcome which a case did not have, and μ (1 − μ). No digits are lost where μ is near 0 or 1."""
+    odds = np.exp(-np.abs(margin))  # of the less likely outcome
+    likelier = 1 / (1 + odds)
+    rarer = odds * likelier
+    return np.where(margin > 0, rarer, likelier), rarer * likelier
+
+
+def _share_that_helps(margin: Floats, change: Floats, mass: Floats) -> float:
+    """Of a long step, which is halved until the fit is no worse. 0 if that never happens."""
+    # Where the likelihood is nearly flat, a step can be too long for any number of halvings.
+    share = min(float((np.abs(margin).max() + _LONGEST_STEP) / np.abs(change).max()), 1.0)
+    most_loss = _loss(margin, mass) * (1 + 1e-12)
+    for _ in range(_MOST_HALVINGS):
+        if _loss(margin + share * change, mass) <= most_loss:
+            return share
+        share /= 2
+    return 0.0
+
+
+def _loss(margin: Floats, mass: Floats) -> float:
+    return dot(mass, np.log1p(np.exp(-np.abs(margin))) - np.minimum(margin, 0))
+
+
+def _inverses(informations: Floats) -> tuple[Floats, Mask]:
+    """Of each regression's matrix, and whether it can be used. One that cannot is given as zeros."""
+    diagonals = informations.diagonal(axis1=1, axis2=2)
+    is_usable = (diagonals.min(axis=1) > 1e-150) & (np.linalg.slogdet(informations).sign != 0)
+    inverses = np.zeros(informations.shape)
+    inverses[is_usable] = np.linalg.inv(informations[is_usable])
+    # How much collinearity inflates each variance. Past this, rounding error would decide the fit.
+    inflations = inverses.diagonal(axis1=1, axis2=2) * diagonals
+    is_usable &= ((inflations > 0) & (inflations < 1e10)).all(axis=1)
+    inverses[~is_usable] = 0
+    return inverses, is_usable
+
+
+# The smooth calibration curve: a logistic regression on a restricted cubic spline of the logit.
+
+
+# Harrell's quantiles for each number of knots.
+_KNOTS_AT = {3: (0.1, 0.5, 0.9), 4: (0.05, 0.35, 0.65, 0.95), 5: (0.05, 0.275, 0.5, 0.725, 0.95)}
+_CASES_FOR_KNOTS = {5: 500, 4: 100, 3: 30}  # of the rarer class
+_SLACK = 1e-9  # so that rounding error does not decide whether a share is reached
+
+
+class Spline(NamedTuple):
+    knots: Floats  # two make a straight line
+    fit: Fit
+
+    def at(self, logits: Floats) -> tuple[Floats, Floats]:
+        """The fitted logits, and their standard errors for independent cases."""
+        terms = _terms(logits, self.knots)
+        variances = np.einsum("ji,jk,ki->i", terms, self.fit.sandwich, terms)
+        return np.einsum("k,ki->i", self.fit.coefficients, terms), np.sqrt(np.maximum(variances, 0))
+
+
+class Balanced:
+    """The distribution of the logits with both classes weighing the same, so that a rare one has its say."""
+
+    def __init__(self, points: Points) -> None:
+        self._points = Points(*(values[points.mass > 0] for values in points))
+        logit, outcome, mass, _ = self._points
+        shares = mass / np.where(outcome == 1, dot(mass, outcome), dot(mass, 1 - outcome)) / 2
+        order = np.argsort(logit, kind="stable")
+        self._logits, self._reached = logit[order], shares[order].cumsum()
+
+    def quantiles(self, shares: Floats) -> Floats:
+        return self._logits[self._reached.searchsorted(shares - _SLACK)]
+
+    def groups(self, count: int) -> tuple[Floats, Floats]:
+        """The mean probability and the share of positives in each of at most `count` groups of equal weight."""
+        logit, outcome, mass, _ = self._points
+        tops = self.quantiles(np.arange(1, count) / count)
+        group = (tops + _SLACK * (1 + np.abs(tops))).searchsorted(logit)
+        sizes = total_by(group, mass, count)
+        filled = sizes > 0
+        predicted = total_by(group, mass * np.exp(-np.logaddexp(0, -logit)), count)
+        return predicted[filled] / sizes[filled], total_by(group, mass * outcome, count)[filled] / sizes[filled]
+
+
+def fit_spline(points: Points, balanced: Balanced, rarer_cases: float) -> Spline | None:
+    """With as many knots as the cases bear, and with fewer where those give no fit."""
+    candidates = [
+        balanced.quantiles(np.array(_KNOTS_AT[count]))
+        for count, least in _CASES_FOR_KNOTS.items()
+        if rarer_cases >= least
+    ]
+    candidates.append(balanced.quantiles(np.array([0.0, 1.0])))
+    for knots in candidates:
+        if np.diff(knots).min() <= 1e-6 * (knots[-1] - knots[0]):
+            continue
+        start = [log_odds_of(points)] + [0.0] * (len(knots) - 1)
+        (fit,) = regress([Regression(points, _terms(points.logit, knots), start, np.zeros(len(points.logit)))])
+        if fit:
+            return Spline(knots, fit)
+    return None
+
+
+def _terms(logits: Floats, knots: Floats) -> Floats:
+    """Cubic between the knots and straight beyond them, on a scale on which the knots run from 0 to 1."""
+    x, places = ((values - knots[0]) / (knots[-1] - knots[0]) for values in (logits, knots))
+    inside, beyond = x.clip(0, 1), np.maximum(x - 1, 0)
+
+    def bend(place: float) -> Floats:
+        """(x − place)³ from there to the last knot, and then along its tangent."""
+        cubic: Floats = np.maximum(inside - place, 0) ** 3 + 3 * (1 - place) ** 2 * beyond
+        return cubic / (1 - place)
+
+    curved = [bend(place) - bend(places[-2]) for place in places[:-2]]
+    return np.stack([np.ones(len(x)), x, *curved])

@@ -1,15 +1,17 @@
-"""Accumulators that keep only extreme cases."""
+"""Accumulators that keep only extreme cases: the worst errors and the highest scores."""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.stats.arrays import Floats, Ints, Mask
+from reportgen.stats.arrays import ROUNDING, Floats, Ints, Mask, total_by
 from reportgen.stats.batch import Details
+
+# Accumulators that keep only extreme cases.
 
 
 class Mistake(NamedTuple):
@@ -64,3 +66,49 @@ class Overlap:
     @property
     def found(self) -> bool:
         return self.highest_cleared > self.lowest_flagged
+
+
+# The highest scores, as far down as a queue reaches. Memory grows with the queue, not with the rows.
+
+
+@dataclass
+class TopScores:
+    """The distinct scores whose cases fit into `room`, and the first that does not."""
+
+    room: float
+    scores: Floats = field(default_factory=lambda: np.empty(0))  # falling
+    sizes: Floats = field(default_factory=lambda: np.empty(0))
+
+    def add(self, scores: Floats, sizes: Floats | None) -> None:
+        """Without `sizes`, each score is one case."""
+        floor = self.scores[-1] if self._fitting() < len(self.scores) else -np.inf
+        if sizes is None and len(scores) > self.room + 2:
+            rank = len(scores) - int(self.room) - 2
+            floor = max(floor, np.partition(scores, rank)[rank])
+        high = scores >= floor
+        self._absorb(scores[high], np.ones(np.count_nonzero(high)) if sizes is None else sizes[high])
+
+    def merge(self, other: TopScores) -> None:
+        self._absorb(other.scores, other.sizes)
+
+    def _absorb(self, scores: Floats, sizes: Floats) -> None:
+        rising, position = np.unique(np.concatenate([self.scores, scores]), return_inverse=True)
+        totals = total_by(position, np.concatenate([self.sizes, sizes]), len(rising))
+        self.scores, self.sizes = rising[::-1], totals[::-1]
+        kept = self._fitting() + 1
+        self.scores, self.sizes = self.scores[:kept].copy(), self.sizes[:kept].copy()
+
+    def _fitting(self) -> int:
+        return int(np.cumsum(self.sizes).searchsorted(self.room * (1 + ROUNDING), "right"))
+
+    def cut(self) -> float | None:
+        """The lowest score that fits. None if the highest alone is shared by too many."""
+        fitting = self._fitting()
+        return float(self.scores[fitting - 1]) if fitting else None
+
+    def flagged(self) -> float:
+        return float(self.sizes[: self._fitting()].sum())
+
+    def left_by_a_tie(self) -> float:
+        """The room that stays empty because the next score's cases do not all fit."""
+        return self.room - self.flagged() if self._fitting() < len(self.scores) else 0.0

@@ -5,11 +5,10 @@ from itertools import combinations, combinations_with_replacement, product
 
 import numpy as np
 
-from reportgen.stats.arrays import Floats, Ints, stretches
+from reportgen.stats.arrays import Floats, Ints, Moments, Totals, stretches
 from reportgen.stats.batch import Weights
-from reportgen.stats.inference.variance import CANCELLED
-from reportgen.stats.matrix.cells import Cells
-from reportgen.stats.sums import Moments, Totals
+from reportgen.stats.confusion import Cells
+from reportgen.stats.statistic import CANCELLED
 
 Pair = tuple[int, int]  # the positions of two models, the lower first
 

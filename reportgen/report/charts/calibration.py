@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from reportgen.i18n.translation import gettext
 from reportgen.report.charts import style
 from reportgen.report.charts.canvas import Canvas, LegendEntry
 from reportgen.report.charts.intervals import rows_canvas
@@ -13,7 +14,6 @@ from reportgen.report.charts.style import Style
 from reportgen.report.charts.svg import Drawing
 from reportgen.report.charts.ticks import Ticks
 from reportgen.results.records import Band, Calibration, Distribution
-from reportgen.words.saying import say
 
 _BARS = 40  # of the distribution
 _RARE_CLASS = 0.05
@@ -54,7 +54,7 @@ def curve_axis(models: Sequence[ModelCurve]) -> RateAxis:
 def smooth_curves(models: Sequence[ModelCurve], axis: RateAxis, x_label: str, y_label: str) -> Drawing:
     """Over a strip that shows where the cases are."""
     legend = [LegendEntry(one.calibration.model, style.line_with_dots(one.series)) for one in models]
-    legend.append(LegendEntry(say("perfect calibration"), style.REFERENCE))
+    legend.append(LegendEntry(gettext("perfect calibration"), style.REFERENCE))
     canvas = Canvas(x_label, y_label, legend, height=170, strip=48, left=56 if axis.is_logit else 42)
     canvas.ax.line([axis.low, axis.high], [axis.low, axis.high], style.REFERENCE)
     for one in models:
@@ -90,7 +90,7 @@ def _draw_cases(canvas: Canvas, axis: RateAxis, models: Sequence[ModelCurve]) ->
         canvas.strip.histogram(edges, shares, Style(colour, 0.9))
         largest = max(largest, float(shares.max()))
     canvas.strip.y.limits = (0, largest * 1.1)
-    canvas.strip.y.ticks = Ticks([0, largest], [say("cases"), f"{largest:.0%}"])
+    canvas.strip.y.ticks = Ticks([0, largest], [gettext("cases"), f"{largest:.0%}"])
 
 
 @dataclass
@@ -115,8 +115,8 @@ def band_axis(models: Sequence[ModelBands]) -> RateAxis:
 
 def bands(names: Sequence[str], models: Sequence[ModelBands], axis: RateAxis, x_label: str) -> Drawing:
     """A row for each band. The observed rate is the same for all models, and has the first one's interval."""
-    legend = [LegendEntry(say("observed"), replace(_OBSERVED, width=1))]
-    legend += [LegendEntry(say("predicted by {model}", model=one.model), style.dot(one.series)) for one in models]
+    legend = [LegendEntry(gettext("observed"), replace(_OBSERVED, width=1))]
+    legend += [LegendEntry(gettext("predicted by {model}", model=one.model), style.dot(one.series)) for one in models]
     canvas, between_dots = rows_canvas(names, len(models), x_label, legend)
     rows, first = np.arange(len(names)), models[0].bands
     lower, upper = axis.within([band.lower for band in first]), axis.within([band.upper for band in first])

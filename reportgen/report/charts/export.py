@@ -16,11 +16,11 @@ from matplotlib.patches import Circle, Patch, PathPatch, Polygon
 from matplotlib.path import Path as Outline
 from matplotlib.text import Text
 
+from reportgen.i18n.text import printable
 from reportgen.report.charts.picture import Disc, Label, Picture, Shape, Stroke
 from reportgen.report.charts.style import PAPER
+from reportgen.report.formats import font_files
 from reportgen.report.glyphs import is_drawn, no_font_for
-from reportgen.report.toolchain import font_files
-from reportgen.words.text import printable
 
 _POINTS_PER_INCH = 72
 _DOTS_PER_INCH = 300

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reportgen.i18n.translation import gettext
 from reportgen.report.charts import style
 from reportgen.report.charts.canvas import Canvas, LegendEntry
 from reportgen.report.charts.intervals import WIDEST_NAME, PlottedValue, label_rows, widest
 from reportgen.report.charts.labels import LINE_HEIGHT, shortened
 from reportgen.report.charts.style import Style
 from reportgen.report.charts.svg import Drawing
-from reportgen.words.saying import say
 
 _ROW_HEIGHT = 34  # in points
 # In rows, from the middle of one. The folds lie in a band above the mean, first to last, so that equal ones show.
@@ -31,11 +31,11 @@ class ModelFolds(NamedTuple):
 def fold_strips(models: Sequence[ModelFolds], x_label: str) -> Drawing:
     labels = shortened([model.label for model in models], WIDEST_NAME)
     row_height = max(_ROW_HEIGHT, LINE_HEIGHT * max(map(len, labels)) + 4)
-    legend = [LegendEntry(say("one fold"), _FOLD)]
+    legend = [LegendEntry(gettext("one fold"), _FOLD)]
     if any(model.mean.value is not None for model in models):
         has_intervals = any(model.mean.lower is not None for model in models)
         look = replace(_MEAN, width=1.5) if has_intervals else _MEAN
-        legend.append(LegendEntry(say("mean, with its interval") if has_intervals else say("mean"), look))
+        legend.append(LegendEntry(gettext("mean, with its interval") if has_intervals else gettext("mean"), look))
     left = 14 + max(widest(lines) for lines in labels)
     canvas = Canvas(x_label, "", legend, height=max(row_height * len(models), 50), left=left)
     for row, model in enumerate(models):

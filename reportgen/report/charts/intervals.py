@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reportgen.i18n.translation import gettext
 from reportgen.report.charts import style
 from reportgen.report.charts.axes import Axes
 from reportgen.report.charts.canvas import WIDTH, Canvas, LegendEntry
@@ -14,7 +15,6 @@ from reportgen.report.charts.labels import LINE_HEIGHT, shortened, text_width
 from reportgen.report.charts.style import Style
 from reportgen.report.charts.svg import Drawing
 from reportgen.report.charts.ticks import Ticks
-from reportgen.words.saying import say
 
 # In points.
 WIDEST_NAME = 125
@@ -54,7 +54,7 @@ class Series:
 def _legend(series: Sequence[Series], look_of: Callable[[int], Style]) -> list[LegendEntry]:
     entries = [LegendEntry(one.label, look_of(one.index)) for one in series]
     if any(one.overall is not None for one in series):
-        entries.append(LegendEntry(say("whole dataset"), style.REFERENCE))
+        entries.append(LegendEntry(gettext("whole dataset"), style.REFERENCE))
     return entries
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from reportgen.i18n.translation import gettext
 from reportgen.report.charts import style
 from reportgen.report.charts.axes import Axes
 from reportgen.report.charts.canvas import Canvas, LegendEntry
@@ -12,7 +13,6 @@ from reportgen.report.charts.style import Style
 from reportgen.report.charts.svg import Drawing
 from reportgen.report.charts.ticks import Ticks
 from reportgen.results.records import CalibrationBin, Distribution
-from reportgen.words.saying import say
 
 Values = Sequence[float | None]
 
@@ -116,8 +116,8 @@ def distribution(
     outline, shaded = Style(style.colour(series), 1.5), Style(style.MUTED, opacity=0.35)
     legend = [LegendEntry(positive, outline), LegendEntry(negative, replace(shaded, width=6))]
     if thresholds:
-        legend.append(LegendEntry(say("threshold"), style.REFERENCE))
-    canvas = Canvas(x_label, say("Share of the class"), legend, height=140, left=_LEFT_OF_LONG_TICKS)
+        legend.append(LegendEntry(gettext("threshold"), style.REFERENCE))
+    canvas = Canvas(x_label, gettext("Share of the class"), legend, height=140, left=_LEFT_OF_LONG_TICKS)
     if negatives := sum(record.negatives):
         canvas.ax.histogram(record.edges, _floats(record.negatives) / negatives, shaded)
     if positives := sum(record.positives):
@@ -129,7 +129,7 @@ def distribution(
 def reliability(models: Sequence[ModelCalibration], x_label: str, y_label: str) -> Drawing:
     """Observed against predicted, over a strip that shows the cases in each bin."""
     legend = [LegendEntry(one.model, style.line_with_dots(one.series)) for one in models]
-    legend.append(LegendEntry(say("perfect calibration"), style.REFERENCE))
+    legend.append(LegendEntry(gettext("perfect calibration"), style.REFERENCE))
     canvas = Canvas(x_label, y_label, legend, height=170, strip=48, left=_LEFT_OF_LONG_TICKS)
     canvas.ax.line([0, 1], [0, 1], style.REFERENCE)
     for one in models:
@@ -159,7 +159,7 @@ def _draw_bin_sizes(canvas: Canvas, models: Sequence[ModelCalibration]) -> None:
         canvas.strip.vertical_lines(centres, 0, cases, Style(style.colour(one.series), bar_width * points_per_unit))
         largest = max([largest, *cases])
     canvas.strip.x.limits, canvas.strip.y.limits = canvas.ax.x.limits, (0, largest * 1.1)
-    canvas.strip.y.ticks = Ticks([0, largest], [say("cases"), _abbreviated(largest)])
+    canvas.strip.y.ticks = Ticks([0, largest], [gettext("cases"), _abbreviated(largest)])
 
 
 def _abbreviated(count: int) -> str:

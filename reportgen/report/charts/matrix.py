@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from reportgen.i18n.translation import gettext
 from reportgen.report.charts import style
 from reportgen.report.charts.canvas import Canvas, LegendEntry
 from reportgen.report.charts.labels import FONT_SIZE, shortened, text_width
@@ -11,7 +12,6 @@ from reportgen.report.charts.picture import Lettering
 from reportgen.report.charts.style import Style
 from reportgen.report.charts.svg import Drawing
 from reportgen.report.charts.ticks import Ticks
-from reportgen.words.saying import say
 
 # In points.
 _WIDTH = 660
@@ -35,8 +35,8 @@ def shaded_matrix(actual: Sequence[str], predicted: Sequence[str], counts: np.nd
     widest_column = max(map(text_width, columns))
     is_upright = widest_column <= cell - 1
     canvas = Canvas(
-        say("Predicted"),
-        say("Actual"),
+        gettext("Predicted"),
+        gettext("Actual"),
         _legend(series),
         width=_WIDTH,
         height=cell * len(rows),
@@ -63,7 +63,7 @@ def _shade(series: int, opacity: float, width: float) -> Style:
 
 
 def _legend(series: int) -> list[LegendEntry]:
-    labels = [say("under {share:.0%} of its row", share=_SHARES[1]), *(f"≥ {share:.0%}" for share in _SHARES[1:])]
+    labels = [gettext("under {share:.0%} of its row", share=_SHARES[1]), *(f"≥ {share:.0%}" for share in _SHARES[1:])]
     return [LegendEntry(label, _shade(series, opacity, 8)) for label, opacity in zip(labels, _OPACITIES, strict=True)]
 
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from reportgen.report.charts.geometry import Point
-from reportgen.stats.ranking.curves import thin
+from reportgen.stats.curves import thin
 
 _STRAY = 0.2  # points: less than a pixel, and than a line is thick
 _FEW_POINTS = 12  # as many as a marker has

@@ -7,7 +7,7 @@ import numpy as np
 
 from reportgen.report.charts.ticks import Ticks
 from reportgen.stats.arrays import Floats
-from reportgen.stats.scale import sigmoid
+from reportgen.stats.scores import sigmoid
 
 _MOST_TICKS = 7
 _SMALLEST = 1e-6

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Mapping
 from html import escape
 from itertools import groupby
 
+from reportgen.i18n.text import printable
 from reportgen.report.charts.geometry import Point
 from reportgen.report.charts.labels import FONT_SIZE
 from reportgen.report.charts.paths import outline_of
 from reportgen.report.charts.picture import Area, Disc, Label, Lettering, Picture, Shape, Stroke
 from reportgen.report.charts.style import PAGE_VARIABLES, PAPER, Style
-from reportgen.words.text import printable
 
 # The reader's own, so that the browser finds glyphs for any script.
 _FONTS = "system-ui, -apple-system, 'Segoe UI', Roboto, 'Noto Sans', sans-serif"

@@ -1,40 +1,216 @@
-"""The report on pages."""
+"""The report as PDF, by WeasyPrint."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import io
+import logging
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from datetime import datetime
+from html import escape
+from typing import TYPE_CHECKING, Any
+from xml.etree.ElementTree import Element
 
+from reportgen.errors import ReportgenError, missing_extra
+from reportgen.i18n.text import printable
+from reportgen.i18n.translation import gettext, phrases
 from reportgen.report.formats import Files, OutputFormat
+from reportgen.report.glyphs import no_font_for
+from reportgen.report.view import View
+
+# What the top of a printed page says of the numbers below it.
+
+
+def running_titles(view: View) -> dict[str, str]:
+    """By dataset."""
+    return {dataset: phrases(view.context(dataset), _threshold(view, dataset)) for dataset in view.datasets}
+
+
+def _threshold(view: View, dataset: str) -> str:
+    models = view.models_of(dataset)
+    main_points = [point for model in models if (point := view.main_point(model, dataset))]
+    if all(point.threshold is None for point in main_points):
+        return ""
+    ways = {view.at(point) for point in main_points}
+    if len(ways) > 1 and len({point.name for point in main_points}) == 1:  # one rule, at a threshold for each model
+        ways = {gettext("at {point}", point=main_points[0].name)}
+    if len(ways) > 1:
+        return gettext("each model at its own threshold")
+    if any(len(view.points(model)) > 1 for model in models):
+        return gettext("{threshold} unless stated", threshold=ways.pop())
+    return ways.pop()
+
+
+# HTML into PDF, by WeasyPrint. It may read nothing but the page itself and the system's fonts.
+
+
+_INSTALL_PANGO = """the format 'pdf' needs the system library Pango
+  Debian and Ubuntu: sudo apt-get install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0
+  Fedora: sudo dnf install pango    macOS: brew install pango    conda: conda install -c conda-forge pango"""
+_CLOCK = "SOURCE_DATE_EPOCH"
+_MISSING_GLYPH = ".notdef glyph"  # how WeasyPrint's warning starts; the character is its first value
+# Content, that is. A style sheet or a font that cannot be loaded changes only the look.
+_MISSING_PART = re.compile(r"Failed to (load|render) (image|inline SVG|SVG image|attachment)|This row has more columns")
+_EMBEDDED = re.compile(r"(data:[\w/+.-]*)[;,][^\s']*")
+
+
+def _weasyprint() -> Any:
+    try:
+        with redirect_stdout(io.StringIO()):  # it prints advice of its own
+            import weasyprint
+    except ImportError:
+        raise missing_extra("pdf", "the format 'pdf'") from None
+    except OSError:
+        raise ReportgenError(_INSTALL_PANGO) from None
+    if not hasattr(weasyprint, "URLFetcher"):  # an old release, installed for something else
+        raise missing_extra("pdf", "the format 'pdf'")
+    return weasyprint
+
+
+def system_libraries() -> str:
+    try:
+        _weasyprint()
+    except ReportgenError:
+        return "pango absent"
+    from weasyprint.text.ffi import harfbuzz_subset, pango
+
+    return f"pango {pango.pango_version()}, subsets by {'harfbuzz' if harfbuzz_subset else 'fonttools'}"
+
+
+def require_glyphs(text: str) -> None:
+    """Refuses without WeasyPrint, or without a font for each character."""
+    _weasyprint()
+    if not text.isascii():
+        with _nothing_left_out():
+            _opened(f"<p>{escape(text)}</p>").write_pdf()
+
+
+def typeset(page: str, margins: str, title: str, running: Mapping[str, str], created: datetime) -> bytes:
+    """`margins` is the style sheet of what stands around the text. `running` has the running title of each dataset."""
+    with _nothing_left_out(), _fonts_undated(), _no_ghostscript():
+        html = _opened(page)
+        html.etree_element.set("data-title", printable(title))
+        _set_running_titles(html.etree_element, running)
+        document = html.render(stylesheets=[_weasyprint().CSS(string=margins, url_fetcher=html.url_fetcher)])
+        document.metadata.created = created.isoformat()
+        content: bytes = document.write_pdf()
+    return content
+
+
+def _opened(page: str) -> Any:
+    weasyprint = _weasyprint()
+    fetcher = weasyprint.URLFetcher(allowed_protocols=["data"])
+    # Without a base, the log would not tell a picture at a relative path from a style sheet.
+    return weasyprint.HTML(string=page, base_url="about:blank", url_fetcher=fetcher)
+
+
+def _set_running_titles(root: Element, running: Mapping[str, str]) -> None:
+    """Each dataset has a named string, which pdf/pages.css empties on every page and the dataset's blocks fill."""
+    for number, (dataset, title) in enumerate(running.items()):
+        showing = [element for element in root.iter() if element.get("data-dataset") == printable(dataset)]
+        if len(running) == 1:  # then it applies to every page
+            showing = list(root.iter("body"))
+        for element in showing:
+            element.set("data-running", printable(title) + "\n")
+            element.set("style", f"string-set: dataset-{number} attr(data-running); {element.get('style', '')}")
+
+
+@contextmanager
+def _fonts_undated() -> Iterator[None]:
+    """Without HarfBuzz's subsetter, fontTools cuts the fonts, and stamps them with the clock unless this is set."""
+    before = os.environ.get(_CLOCK)
+    os.environ[_CLOCK] = "0"
+    try:
+        yield
+    finally:
+        if before is None:
+            del os.environ[_CLOCK]
+        else:
+            os.environ[_CLOCK] = before
+
+
+@contextmanager
+def _no_ghostscript() -> Iterator[None]:
+    """Pillow would start it on a picture in PostScript, which is a program and can read files."""
+    from PIL import EpsImagePlugin
+
+    before = EpsImagePlugin.gs_binary
+    EpsImagePlugin.gs_binary = False
+    try:
+        yield
+    finally:
+        EpsImagePlugin.gs_binary = before
+
+
+class _Omissions(logging.Handler):
+    """WeasyPrint only logs what it leaves out."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.characters: list[str] = []
+        self.parts: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if str(record.msg).startswith(_MISSING_GLYPH) and isinstance(record.args, tuple):
+            self.characters.append(str(record.args[0]))
+        elif _MISSING_PART.match(record.getMessage()):
+            self.parts.append(printable(_EMBEDDED.sub(r"\1…", record.getMessage()))[:300])
+
+
+@contextmanager
+def _nothing_left_out() -> Iterator[None]:
+    """Also keeps WeasyPrint's remarks on the screen's style sheet out of the caller's log."""
+    logger, missing = logging.getLogger("weasyprint"), _Omissions()
+    level, propagates = logger.level, logger.propagate
+    logger.addHandler(missing)
+    logger.setLevel(logging.WARNING)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(missing)
+        logger.setLevel(level)
+        logger.propagate = propagates
+    if missing.characters:
+        raise no_font_for(missing.characters, "pdf")
+    if missing.parts:
+        raise ReportgenError(
+            f"the format 'pdf' cannot be written: it would lack a part of the page: {missing.parts[0]}\n"
+            "  Check report.logo and your templates. A picture must be a whole PNG, JPEG or SVG, at a data: address.\n"
+            "  To show something only on screen, put it within {% if on_paper is undefined %}."
+        )
+
+
+# The report on pages.
+
 
 if TYPE_CHECKING:
     from reportgen.config.schema import Config
-    from reportgen.report.material import Material
+    from reportgen.report.formats import RenderContext
 
 
-def write(material: Material) -> Files:
-    from reportgen.report.running_titles import running_titles
-    from reportgen.report.typesetting import typeset
+def _write_pdf(context: RenderContext) -> Files:
 
-    titles = running_titles(material.view)
-    page = material.fill("pdf/report.html.j2", report=material.report, on_paper=True).decode()
-    margins = material.fill("pdf/pages.css", running=titles).decode()
-    return {FORMAT.file: typeset(page, margins, material.report.title, titles, material.created)}
+    titles = running_titles(context.view)
+    page = context.fill("pdf/report.html.j2", report=context.report, on_paper=True).decode()
+    margins = context.fill("pdf/pages.css", running=titles).decode()
+    return {PDF_FORMAT.file: typeset(page, margins, context.report.title, titles, context.created)}
 
 
 def _require(config: Config) -> None:
     from reportgen.report.glyphs import known_beforehand
-    from reportgen.report.typesetting import require_glyphs
 
     require_glyphs(known_beforehand(config))
 
 
 def _made_with() -> str:
-    from reportgen.report.toolchain import fonts, libraries
-    from reportgen.report.typesetting import system_libraries
+    from reportgen.report.formats import fonts, libraries
 
     return f"{libraries('weasyprint', 'pydyf', 'fonttools', 'pillow')}, {system_libraries()}, {fonts()}"
 
 
-FORMAT = OutputFormat(
-    name="pdf", position=15, file="report.pdf", write=write, is_text=False, require=_require, made_with=_made_with
+PDF_FORMAT = OutputFormat(
+    name="pdf", position=15, file="report.pdf", write=_write_pdf, is_text=False, require=_require, made_with=_made_with
 )

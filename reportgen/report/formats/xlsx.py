@@ -1,58 +1,319 @@
-"""A workbook with a sheet for each table of the report, and one with every metric record."""
+"""The report's tables as an Excel workbook."""
 
 from __future__ import annotations
 
+import io
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
+from xlsxwriter import Workbook
+
+from reportgen.i18n.text import printable
+from reportgen.i18n.translation import gettext, sentences, with_detail
+from reportgen.report import prose
+from reportgen.report.blocks import Cell, IntervalText, Numeral, Prose, Section, Table, Tiles, walk
+from reportgen.report.charts.labels import FONT_SIZE, text_width
 from reportgen.report.formats import Files, OutputFormat
-from reportgen.report.formats.csv import COLUMNS
-from reportgen.words.saying import say, sentences
+from reportgen.report.formats.records import COLUMNS
+
+# A report's tables and the user's texts as the rows of sheets. A number is a number there, and each has a cell.
+
+
+_NUMBER = re.compile(r"[+−]?\d+(?:,\d{3})*(?:\.(?P<decimals>\d+))?(?:e(?P<exponent>[+−]?\d+))?(?P<percent>%)?")
+
+
+@dataclass(frozen=True)
+class Number:
+    value: float
+    pattern: str = "General"  # how the spreadsheet shows it
+
+
+Value = Number | str | None
+
+
+@dataclass
+class Sheet:
+    section: str
+    caption: str
+    header: Sequence[str]  # none for a text
+    rows: Sequence[Sequence[Value]]
+    notes: list[str] = field(default_factory=list)
+
+
+def sheets_of(section: Section) -> Iterator[Sheet]:
+    for block in walk(section.blocks):
+        if isinstance(block, Table):
+            yield _table_sheet(section.title, block)
+        elif isinstance(block, Tiles):
+            titles, cells = [title for title, _ in block.tiles], [cell for _, cell in block.tiles]
+            yield _table_sheet(section.title, Table(block.caption, titles, [cells], labels=0))
+        elif isinstance(block, Prose):
+            yield Sheet(section.title, section.title, [], list(_prose_rows(block.markdown)))
+
+
+def _table_sheet(section: str, table: Table) -> Sheet:
+    header, columns = [], []
+    for index, title in enumerate(table.header):
+        cells = [row[index] for row in table.rows]
+        for name, values in _columns(title, cells, holds_numbers=index >= table.labels):
+            header.append(name)
+            columns.append(values)
+    return Sheet(section, table.caption, header, list(zip(*columns, strict=True)), [table.notes] if table.notes else [])
+
+
+def _columns(title: str, cells: list[Cell], *, holds_numbers: bool) -> Iterator[tuple[str, Sequence[Value]]]:
+    """A column of the report, then the ends of its intervals and its small print, if it has any."""
+    values: list[Value] = []
+    lowers: list[Value] = []
+    uppers: list[Value] = []
+    details: list[Value] = []
+    for cell in cells:
+        number = _number_in(cell) if holds_numbers or cell.order is not None else None
+        if not holds_numbers and not _NUMBER.fullmatch(cell.text):
+            number = None
+        values.append(number or cell.text)
+        lower, upper = _ends(cell, number)
+        lowers.append(lower)
+        uppers.append(upper)
+        details.append(_detail(cell, number))
+    yield title, values
+    if any(lowers):
+        yield with_detail(title, gettext("lower limit")), lowers
+        yield with_detail(title, gettext("upper limit")), uppers
+    if any(details):
+        yield with_detail(title, gettext("detail")), details
+
+
+def _number_in(cell: Cell) -> Number | None:
+    """At full precision where the cell knows it. `order` counts only if the cell shows it, or a bound on it."""
+    exact = cell.text.value if isinstance(cell.text, Numeral) else cell.order
+    for written in _NUMBER.finditer(cell.text):
+        shown = _as_shown(written)
+        if exact is not None and cell.text.startswith("<") and exact < shown.value:
+            return Number(exact, "0.00E+00")
+        if exact is not None and abs(exact - shown.value) <= _last_place(written):
+            return Number(exact, shown.pattern)
+        if written[0] == cell.text:
+            return shown
+    return None
+
+
+def _as_shown(written: re.Match[str]) -> Number:
+    value = float(written[0].replace("−", "-").replace(",", "").removesuffix("%"))
+    decimals = "." + "0" * len(written["decimals"]) if written["decimals"] else ""
+    if written["percent"]:
+        return Number(value / 100, f"0{decimals}%")
+    return Number(value, f"0{decimals}E+00" if written["exponent"] else f"#,##0{decimals}")
+
+
+def _last_place(written: re.Match[str]) -> float:
+    power = int((written["exponent"] or "0").replace("−", "-")) - len(written["decimals"] or "")
+    return float(f"1e{power - 2 if written['percent'] else power}")
+
+
+def _ends(cell: Cell, number: Number | None) -> tuple[Value, Value]:
+    if not isinstance(cell.detail, IntervalText):
+        return None, None
+    lower, upper = cell.detail.ends
+    pattern = number.pattern if number else "General"
+    return Number(lower, pattern), Number(upper, pattern)
+
+
+def _detail(cell: Cell, number: Number | None) -> Value:
+    """With the cell's text, if that says more than its number, as "36 of 45" does."""
+    detail = None if isinstance(cell.detail, IntervalText) else cell.detail
+    if number and not _NUMBER.fullmatch(cell.text):
+        return with_detail(cell.text, detail)
+    if number and detail and (written := _NUMBER.fullmatch(detail)):
+        return _as_shown(written)
+    return detail
+
+
+def _prose_rows(markdown: str) -> Iterator[list[Value]]:
+    """A row for each paragraph, heading, item and row of a table."""
+    row: list[Value] = []
+    marker, depth, in_row = "", 0, False
+    for token in prose.parsed(markdown):
+        if token.type in ("list_item_open", "list_item_close"):
+            depth += token.nesting
+            marker = f"{token.info}. " if token.info else "• "
+        elif token.type in ("tr_open", "tr_close"):
+            in_row = token.type == "tr_open"
+        elif token.content or token.type == "inline":
+            text = prose.plain_text(token.children) if token.children else token.content.rstrip("\n")
+            row.append(f"{'    ' * (depth - 1)}{marker}{text}" if depth else text)
+            marker = ""
+        if row and not in_row:
+            yield row
+            row = []
+
+
+# Sheets as an Excel file. Text is only ever written as text, so none is taken for a formula or a link.
+
+
+# Excel's own limits.
+MOST_ROWS = 1_000_000
+_LONGEST_NAME = 31
+_LONGEST_TEXT = 32_767
+_NOT_IN_NAME = re.compile(r"[\[\]:*?/\\\s\U00010000-\U0010ffff]+")  # the last count as two characters
+_RESERVED_NAME = "history"
+
+_HEADER_ROW = 2  # below the caption and an empty row
+_NARROWEST, _WIDEST, _PROSE_WIDTH = 11, 50, 110  # in digits
+_ROWS_MEASURED = 200
+
+
+def workbook(title: str, created: datetime, preface: Sequence[str], sheets: Sequence[Sheet]) -> bytes:
+    """Its first sheet holds `preface`, and lists the others."""
+    first, *names = sheet_names([gettext("Contents"), *(sheet.section for sheet in sheets)])
+    listed = [[name, sheet.caption] for name, sheet in zip(names, sheets, strict=True)]
+    content = io.BytesIO()
+    with Workbook(content, {"in_memory": True}) as book:
+        book.set_properties({"title": printable(title), "created": created})
+        writer = _Writer(book)
+        writer.add_contents(first, title, preface, listed)
+        for name, sheet in zip(names, sheets, strict=True):
+            writer.add(name, sheet)
+    return content.getvalue()
+
+
+def sheet_names(titles: Sequence[str]) -> list[str]:
+    """Valid in Excel, and different even where case is ignored."""
+    taken, names = {_RESERVED_NAME}, []
+    for title in titles:
+        name = next(name for name in _candidates(title) if name.casefold() not in taken)
+        taken.add(name.casefold())
+        names.append(name)
+    return names
+
+
+def _candidates(title: str) -> Iterator[str]:
+    stem = _NOT_IN_NAME.sub(" ", printable(title)).strip(" '") or gettext("Sheet")
+    yield stem[:_LONGEST_NAME].rstrip(" '")
+    for number in count(2):
+        suffix = f" {number}"
+        yield stem[: _LONGEST_NAME - len(suffix)].rstrip() + suffix
+
+
+class _Writer:
+    def __init__(self, book: Any) -> None:
+        self._book = book
+        self._caption = book.add_format({"bold": True, "font_size": 12})
+        self._header = book.add_format({"bold": True, "bottom": 1, "text_wrap": True, "bg_color": "#f5f7fa"})
+        self._text = book.add_format({"valign": "top"})
+        self._wrapped = book.add_format({"valign": "top", "text_wrap": True})
+        self._numbers: dict[str, Any] = {}
+
+    def add_contents(self, name: str, title: str, preface: Sequence[str], listed: list[list[str]]) -> None:
+        page = self._book.add_worksheet(name)
+        self._row(page, 0, [title], self._caption)
+        for row, line in enumerate(preface, 1):
+            self._row(page, row, [line], self._text)
+        header_row = len(preface) + 2
+        self._row(page, header_row, [gettext("Sheet"), gettext("Table")], self._header)
+        for row, entry in enumerate(listed, header_row + 1):
+            self._row(page, row, entry, self._text)
+        page.set_column(0, 0, _LONGEST_NAME)
+        page.set_column(1, 1, _PROSE_WIDTH)
+
+    def add(self, name: str, sheet: Sheet) -> None:
+        page = self._book.add_worksheet(name)
+        self._row(page, 0, [sheet.caption], self._caption)
+        row = _HEADER_ROW
+        if sheet.header:
+            self._row(page, row, sheet.header, self._header)
+            row += 1
+            page.freeze_panes(row, 1)
+            for column in range(len(sheet.header)):
+                page.set_column(column, column, _width([values[column] for values in sheet.rows[:_ROWS_MEASURED]]))
+        else:
+            page.set_column(0, 0, _PROSE_WIDTH)
+        for values in sheet.rows:
+            row += self._row(page, row, values, self._wrapped)
+        for note in sheet.notes:
+            row += self._row(page, row + 1, [note], self._text)
+
+    def _row(self, page: Any, row: int, values: Sequence[Value], style: Any) -> int:
+        """How many rows it took: a text that is too long for a cell goes on below it."""
+        height = 1
+        for column, value in enumerate(values):
+            if isinstance(value, Number):
+                page.write_number(row, column, value.value, self._number_style(value.pattern))
+            elif value:
+                pieces = _pieces(printable(value))
+                for offset, piece in enumerate(pieces):
+                    _write_text(page, row + offset, column, piece, style)
+                height = max(height, len(pieces))
+        return height
+
+    def _number_style(self, pattern: str) -> Any:
+        if pattern not in self._numbers:
+            self._numbers[pattern] = self._book.add_format({"num_format": pattern, "valign": "top"})
+        return self._numbers[pattern]
+
+
+def _write_text(page: Any, row: int, column: int, text: str, style: Any) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for its own markup
+        page.write_rich_string(row, column, text[0], text[1], text[2:], style)
+    else:
+        page.write_string(row, column, text, style)
+
+
+def _pieces(text: str) -> list[str]:
+    size = _LONGEST_TEXT // 2  # Excel counts an emoji twice
+    return [text[start : start + size] for start in range(0, len(text), size)]
+
+
+def _width(values: Sequence[Value]) -> float:
+    widest = max((text_width(value[:_PROSE_WIDTH]) for value in values if isinstance(value, str)), default=0)
+    return min(max(round(widest / (0.6 * FONT_SIZE)) + 2, _NARROWEST), _WIDEST)
+
+
+# A workbook with a sheet for each table of the report, and one with every metric record.
+
 
 if TYPE_CHECKING:
-    from reportgen.report.material import Material
-    from reportgen.report.sheets import Sheet, Value
+    from reportgen.report.formats import RenderContext
 
 
-def write(material: Material) -> Files:
-    from reportgen.report.sheets import sheets_of
-    from reportgen.report.workbook import workbook
+def _write_xlsx(context: RenderContext) -> Files:
 
-    report = material.report
+    report = context.report
     sheets: list[Sheet] = []
     for section in report.sections:
         sheets += sheets_of(section)
-    sheets += _record_sheets(material)
-    return {FORMAT.file: workbook(report.title, material.created, list(_preface(material)), sheets)}
+    sheets += _record_sheets(context)
+    return {XLSX_FORMAT.file: workbook(report.title, context.created, list(_preface(context)), sheets)}
 
 
-def _preface(material: Material) -> Iterator[str]:
+def _preface(context: RenderContext) -> Iterator[str]:
     from reportgen.report.sections.checks import banner
 
-    if material.report.description:
-        yield material.report.description
-    yield material.report.scope
-    if material.results.verdict:
-        verdict = banner(material.view)
-        yield sentences(say("Verdict: {verdict}.", verdict=say(verdict.status).upper()), verdict.text)
-    if material.view.interval_note:
-        yield material.view.interval_note
+    if context.report.description:
+        yield context.report.description
+    yield context.report.scope
+    if context.results.verdict:
+        verdict = banner(context.view)
+        yield sentences(gettext("Verdict: {verdict}.", verdict=gettext(verdict.status).upper()), verdict.text)
+    if context.view.interval_note:
+        yield context.view.interval_note
 
 
-def _record_sheets(material: Material) -> Iterator[Sheet]:
+def _record_sheets(context: RenderContext) -> Iterator[Sheet]:
     """The report's tables leave out slices and classes when there are many. These do not."""
-    from reportgen.report.sheets import Sheet
-    from reportgen.report.workbook import MOST_ROWS
 
-    records = material.plain["metrics"]
+    records = context.plain["metrics"]
     for start in range(0, len(records), MOST_ROWS):
         rows = [_row(record) for record in records[start : start + MOST_ROWS]]
-        yield Sheet(say("All records"), say("Every metric record, as in results.json"), COLUMNS, rows)
+        yield Sheet(gettext("All records"), gettext("Every metric record, as in results.json"), COLUMNS, rows)
 
 
 def _row(record: dict[str, Any]) -> list[Value]:
-    from reportgen.report.sheets import Number
 
     row: list[Value] = []
     for column in COLUMNS:
@@ -64,9 +325,11 @@ def _row(record: dict[str, Any]) -> list[Value]:
 
 
 def _made_with() -> str:
-    from reportgen.report.toolchain import libraries
+    from reportgen.report.formats import libraries
 
     return libraries("xlsxwriter")
 
 
-FORMAT = OutputFormat(name="xlsx", position=35, file="report.xlsx", write=write, is_text=False, made_with=_made_with)
+XLSX_FORMAT = OutputFormat(
+    name="xlsx", position=35, file="report.xlsx", write=_write_xlsx, is_text=False, made_with=_made_with
+)

@@ -19,4 +19,4 @@ class SectionDefinition:
 
 @cache
 def known() -> dict[str, SectionDefinition]:
-    return declarations(__name__, "SECTION")
+    return declarations(__name__, SectionDefinition)

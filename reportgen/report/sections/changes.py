@@ -1,16 +1,322 @@
-"""Where the numbers differ from those of the previous run and of the reference dataset, and why."""
+"""Where the numbers differ from those of the previous run or the reference, and why."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from reportgen.report import movements
-from reportgen.report.blocks import Block, Cell, Fold, Heading, Table, of_dataset
-from reportgen.report.cells import metric_name_cell
-from reportgen.report.explaining import main_change, shown_metrics
+from reportgen.i18n.text import in_sentence, percent, point_label, slice_name
+from reportgen.i18n.translation import gettext, gettext_noop, ngettext, sentences
+from reportgen.report.blocks import Block, Cell, Figure, Fold, Heading, Table, Text, of_dataset
+from reportgen.report.charts.contributions import Contribution, contributions
 from reportgen.report.sections import SectionDefinition
-from reportgen.report.view import View, in_dataset
-from reportgen.results.records import Against, Explanation, Movement, Shift
-from reportgen.words.saying import say, sentences, to_say
+from reportgen.report.view import View, in_dataset, metric_name_cell
+from reportgen.results.records import Addressed, Against, Change, Explanation, MetricChange, Shift, SlicePart
+
+# Tables of changes, with their marks.
+
+
+_IN_VIEW = 10
+_IN_REPORT = 100
+_MARK_NOTE = gettext_noop("A change is marked if it is beyond noise, allowing for how many were tested.")
+OF_THE_LABELS = ("cases", "prevalence")  # these come from the labels alone, so they are the same for every model
+
+
+def repeats_the_first_model(view: View, change: Addressed) -> bool:
+    return change.metric in OF_THE_LABELS and change.model != view.models_of(change.dataset)[0]
+
+
+def mark_cell(change: MetricChange | None) -> Cell:
+    if change is None or change.p_adjusted is None:
+        return Cell("–")
+    return _mark(change.outcome or "moved") if change.beyond_noise else Cell(gettext("no"))
+
+
+def _mark(status: str) -> Cell:
+    return Cell(gettext(status), status=status)
+
+
+def number_cells(view: View, change: Change | MetricChange, before: float | None, after: float | None) -> list[Cell]:
+    """Before, after and the difference."""
+    difference = view.number(change.difference, change.metric, signed=True)
+    return [
+        Cell("–" if before is None else view.number(before, change.metric), order=before),
+        Cell(view.number(after, change.metric), order=after),
+        Cell(difference, view.limits(change.lower, change.upper, signed=True), change.difference, reason=change.note),
+    ]
+
+
+def metric_cell(view: View, change: Addressed) -> Cell:
+    return metric_name_cell(view.title(change.metric, change.average), change.operating_point)
+
+
+def movement_row(view: View, change: MetricChange) -> list[Cell]:
+    numbers = number_cells(view, change, change.before, change.after)
+    return [view.model_cell(change.model), metric_cell(view, change), *numbers, mark_cell(change)]
+
+
+def shift_row(view: View, shift: Shift) -> list[Cell]:
+    reason = gettext("the scores cannot be split into bins") if shift.psi is None else None
+    by_chance = None if shift.noise is None else gettext("chance gives up to {noise}", noise=view.number(shift.noise))
+    return [
+        view.model_cell(shift.model),
+        Cell(
+            gettext("Score distribution (PSI)"), ngettext("in {count:count} bin", "in {count:count} bins", shift.bins)
+        ),
+        Cell("–"),
+        Cell("–"),
+        Cell(view.number(shift.psi), by_chance, order=shift.psi, reason=reason),
+        _mark("moved") if shift.beyond_noise else Cell("–" if shift.noise is None else gettext("no")),
+    ]
+
+
+def psi_guide(shifts: Sequence[Shift]) -> str:
+    if not shifts:
+        return ""
+    return gettext("A PSI over 0.25 is usually read as a large shift, unless chance alone can give as much.")
+
+
+def parts_that_moved(view: View, changes: Sequence[MetricChange], before: str, after: str) -> Iterator[Block]:
+    """The changes of slices and classes that are beyond noise, in columns headed `before` and `after`."""
+    of_parts = [change for change in changes if change.slice or change.class_ is not None]
+    tested = sum(change.p_adjusted is not None for change in of_parts)
+    moved = [change for change in of_parts if change.beyond_noise]
+    moved.sort(key=lambda change: (change.outcome != "worse", -round(abs(change.difference or 0), 12)))
+    if moved:
+        caption = gettext(
+            "Changes in slices and classes that are beyond noise, the worst first ({moved:count} of {tested:count})",
+            moved=len(moved),
+            tested=tested,
+        )
+        yield _table(view, caption, moved[:_IN_VIEW], before, after, sentences(view.interval_note, gettext(_MARK_NOTE)))
+    elif tested:
+        yield Text(
+            gettext("In the slices and classes, no change is beyond noise ({tested:count} tested).", tested=tested)
+        )
+    if len(moved) > _IN_VIEW:
+        note = gettext("The others are not shown.") if len(moved) > _IN_REPORT else ""
+        rest = _table(view, gettext("Slices and classes, continued"), moved[_IN_VIEW:_IN_REPORT], before, after, note)
+        yield Fold(ngettext("{count:count} more change", "{count:count} more changes", len(moved) - _IN_VIEW), [rest])
+    counts = [change for change in of_parts if change.metric == "cases"]
+    if new := [change.slice for change in counts if change.before == 0]:
+        yield Text(gettext("Slices that are new: {slices:slices 6}.", slices=new))
+    if gone := [change.slice for change in counts if change.after == 0]:
+        yield Text(gettext("Slices that are gone: {slices:slices 6}.", slices=gone))
+
+
+def _table(view: View, caption: str, changes: Sequence[MetricChange], before: str, after: str, note: str) -> Table:
+    rows = []
+    for change in changes:
+        where = [slice_name(change.slice)] if change.slice else []
+        if change.class_ is not None:
+            where.append(view.class_name(change.class_))
+        model, *others = movement_row(view, change)
+        rows.append([model, Cell(" · ".join(where)), *others])
+    header = [
+        gettext("Model"),
+        gettext("Where"),
+        gettext("Metric"),
+        before,
+        after,
+        gettext("Change"),
+        gettext("Beyond noise"),
+    ]
+    return view.by_model(Table(caption, header, rows, labels=3, note=note))
+
+
+# The change that matters most, and why it moved, in one sentence and one picture. It claims no cause.
+
+
+_SLICES_DRAWN = 4
+_MOVED = {
+    ("previous", False): gettext_noop("{metric} fell by {size}, from {before} in the previous run to {after}."),
+    ("previous", True): gettext_noop("{metric} rose by {size}, from {before} in the previous run to {after}."),
+    ("named", False): gettext_noop("{metric} fell by {size}, from {before} in {earlier} to {after} in {later}."),
+    ("named", True): gettext_noop("{metric} rose by {size}, from {before} in {earlier} to {after} in {later}."),
+}
+# By the least share of the change that is mix.
+_MIX = {
+    0.995: gettext_noop("All of that is mix: {growth}."),
+    0.85: gettext_noop("Nearly all of that is mix: {growth}."),
+    0.6: gettext_noop("Most of that is mix: {growth}."),
+    0.0: gettext_noop("About half of that is mix: {growth}."),
+}
+_AMONG = {
+    "all": gettext_noop("all cases"),
+    "positives": gettext_noop("the {name:quote} cases"),
+    "negatives": gettext_noop("the cases that are not {name:quote}"),
+    "flagged": gettext_noop("the cases flagged as {name:quote}"),
+    "cleared": gettext_noop("the cases not flagged as {name:quote}"),
+    "involved": gettext_noop("the {name:quote} cases and flags"),
+    "answered": gettext_noop("the answered cases"),
+}
+_AMONG_ALL_CLASSES = {
+    "positives": gettext_noop("the true labels"),
+    "negatives": gettext_noop("the labels that do not apply"),
+    "flagged": gettext_noop("the predicted labels"),
+    "cleared": gettext_noop("the labels not predicted"),
+    "involved": gettext_noop("the true and predicted labels"),
+}
+
+
+def shown_metrics(view: View, dataset: str) -> tuple[str, ...]:
+    """The metrics whose changes a reader is shown first."""
+    headlines = view.task.headlines
+    of_outputs = ("selection_rate", "mean_score")
+    return (*headlines.ranking, *headlines.at_point, *view.added_metrics(dataset), "prevalence", *of_outputs)
+
+
+def main_change(view: View) -> MetricChange | None:
+    """Of those beyond noise: one behind a missed check, or else the largest that is worse and can be split."""
+    missed = set()
+    for check in view.results.checks:
+        if check.status in ("fail", "inconclusive"):
+            missed.add(check.address._replace(slice=()))
+    candidates = []
+    for change in view.results.changes:
+        if not change.beyond_noise or change.slice:
+            continue
+        is_headline = change.metric in shown_metrics(view, change.dataset) and change.class_ is None
+        if change.address in missed or (is_headline and view.is_at_main_point(change) and change.average != "micro"):
+            candidates.append(change)
+
+    explained = {(found.address, found.against) for found in view.results.explanations if found.leads}
+
+    def importance(change: MetricChange) -> tuple[bool, bool, bool, bool, float]:
+        is_explained = (change.address, change.against) in explained
+        size = round(abs(change.difference or 0), 12)
+        return change.address in missed, change.outcome == "worse", change.against == "previous", is_explained, size
+
+    return max(candidates, key=importance, default=None)
+
+
+def _leading_explanation(view: View, change: MetricChange) -> Explanation | None:
+    for explanation in view.results.explanations:
+        if explanation.leads and (explanation.address, explanation.against) == (change.address, change.against):
+            return explanation
+    return None
+
+
+def why_it_moved(view: View, *, with_picture: bool = True) -> Iterator[Block]:
+    change = main_change(view)
+    if change is None:
+        return
+    explanation = _leading_explanation(view, change)
+    yield Text(sentences(_moved(view, change), _why(view, explanation) if explanation else ""), "lead")
+    if explanation and with_picture:
+        yield _picture(view, explanation)
+
+
+def _title(view: View, change: MetricChange | Explanation) -> str:
+    """With whatever is needed to tell it from the report's other numbers."""
+    details = [change.model] if len(view.models) > 1 else []
+    if change.against != "reference" and len(view.results.datasets) > 1:
+        details.append(change.dataset)
+    if change.class_ is not None:
+        details.append(view.class_name(change.class_))
+    if change.operating_point and len(view.points(change.model)) > 1:
+        details.append(gettext("at {point}", point=point_label(change.operating_point)))
+    title = view.title(change.metric, change.average)
+    return f"{title} [{' · '.join(details)}]" if details else title
+
+
+def _moved(view: View, change: MetricChange) -> str:
+    assert change.difference
+    earlier, later = view.previous_period, view.config.period
+    if change.against == "reference":
+        earlier, later = view.config.reference, change.dataset
+    return gettext(
+        _MOVED["named" if earlier and later else "previous", change.difference > 0],
+        metric=_title(view, change),
+        size=view.number(abs(change.difference)),
+        before=view.number(change.before),
+        after=view.number(change.after),
+        earlier=earlier,
+        later=later,
+    )
+
+
+def _why(view: View, explanation: Explanation) -> str:
+    part, slicing = explanation.parts[0], " × ".join(explanation.across)
+    of_mix = explanation.mix / explanation.change
+    if explanation.mostly == "mix":
+        wording = next(sentence for least, sentence in _MIX.items() if of_mix >= least)
+        told = gettext(wording, growth=_growth(view, explanation, part))
+        if of_mix > 1.05:
+            within = view.number(explanation.within, signed=True)
+            return sentences(told, gettext("Within the slices it moved the other way, by {within}.", within=within))
+        return told
+    if explanation.mostly == "slice":
+        return gettext(
+            "The largest part lies in one slice: on {slice:slice} it went from {before} to {after}.",
+            slice=part.slice,
+            before=view.number(part.before),
+            after=view.number(part.after),
+        )
+    mix = view.number(round(explanation.mix, 12), signed=True)
+    return gettext(
+        "Most of that lies within the slices of {slicing}; their mix accounts for {mix}.", slicing=slicing, mix=mix
+    )
+
+
+def _growth(view: View, explanation: Explanation, part: SlicePart) -> str:
+    before, after = _shares(part)
+    values = {"slice": part.slice, "before": before, "after": after, "cases": _denominator(view, explanation)}
+    if part.share_after > part.share_before:
+        return gettext("{slice:slice} grew from {before} to {after} of {cases}", **values)
+    return gettext("{slice:slice} shrank from {before} to {after} of {cases}", **values)
+
+
+def _shares(part: SlicePart) -> tuple[str, str]:
+    """In whole percent, unless that hides the difference, or makes a share pass for none or all."""
+    shares = (part.share_before, part.share_after)
+    before, after = (f"{share:.0%}" for share in shares)
+    if before == after or any(0 < min(share, 1 - share) < 0.01 for share in shares):
+        return percent(part.share_before), percent(part.share_after)
+    return before, after
+
+
+def _denominator(view: View, explanation: Explanation) -> str:
+    name = explanation.class_
+    if view.task.positive is not None:
+        name = view.summaries[explanation.dataset].classes[view.task.positive]
+    if name is None and explanation.among in _AMONG_ALL_CLASSES:
+        return gettext(_AMONG_ALL_CLASSES[explanation.among])
+    return gettext(_AMONG[explanation.among], name=name)
+
+
+def _picture(view: View, explanation: Explanation) -> Figure:
+    has_room_for_all = explanation.slices <= _SLICES_DRAWN + 1  # a last slice can take the row for the rest
+    drawn = explanation.parts if has_room_for_all else explanation.parts[:_SLICES_DRAWN]
+    rows = [Contribution(gettext("All slices"), "", explanation.mix, explanation.within)]
+    for part in drawn:
+        before, after = _shares(part)
+        rates = " → ".join("–" if rate is None else f"{rate:.2f}" for rate in (part.before, part.after))
+        rows.append(Contribution(slice_name(part.slice), f"{before} → {after}; {rates}", part.mix, part.within))
+    if others := explanation.slices - len(drawn):
+        mix = explanation.mix - sum(part.mix for part in drawn)
+        within = explanation.within - sum(part.within for part in drawn)
+        name = ngettext("{count:count} other slice", "{count:count} other slices", others)
+        rows.append(Contribution(name, "", mix, within))
+    metric, slicing = in_sentence(view.title(explanation.metric, explanation.average)), " × ".join(explanation.across)
+    axis = gettext("Part of the change in {metric}", metric=metric)
+    return Figure(
+        topic="why-it-moved",
+        dataset=explanation.dataset,
+        about=[explanation.model, explanation.metric, *explanation.across],
+        caption=gettext(
+            "Under each slice, its share of {cases} and its {metric}, before and after."
+            " The parts add up to the change. They show where it lies, not what caused it.",
+            cases=_denominator(view, explanation),
+            metric=metric,
+        ),
+        alternative=gettext(
+            "The change in {metric}, split by {slicing} into mix and within-slice parts", metric=metric, slicing=slicing
+        ),
+        svg=contributions(rows, axis, mix=gettext("mix of slices"), within=gettext("within slices")),
+    )
+
+
+# Where the numbers differ from those of the previous run and of the reference dataset, and why.
+
 
 _MOST_SPLITS = 40
 
@@ -28,7 +334,9 @@ def changes(view: View) -> Iterator[Block]:
         if blocks := list(_of_previous(view, dataset)):
             parts.append(_Part(dataset, _since_previous(view, dataset), blocks))
     for dataset in view.summaries:
-        title = say("{dataset} against {reference}, the reference", dataset=dataset, reference=view.config.reference)
+        title = gettext(
+            "{dataset} against {reference}, the reference", dataset=dataset, reference=view.config.reference
+        )
         if blocks := list(_of_reference(view, dataset)):
             parts.append(_Part(dataset, title, blocks))
     main = main_change(view)
@@ -44,17 +352,17 @@ def changes(view: View) -> Iterator[Block]:
 
 def _since_previous(view: View, dataset: str) -> str:
     if len(view.summaries) > 1:
-        return say("On {dataset}, since {previous}", dataset=dataset, previous=view.previous_name)
-    return say("Since {previous}", previous=view.previous_name)
+        return gettext("On {dataset}, since {previous}", dataset=dataset, previous=view.previous_name)
+    return gettext("Since {previous}", previous=view.previous_name)
 
 
-def _against(view: View, dataset: str, against: Against) -> list[Movement]:
+def _against(view: View, dataset: str, against: Against) -> list[MetricChange]:
     return [change for change in in_dataset(view.results.changes, dataset) if change.against == against]
 
 
 def _of_previous(view: View, dataset: str) -> Iterator[Block]:
     """The changes of the whole dataset stand with the trends."""
-    yield from movements.parts_that_moved(view, _against(view, dataset, "previous"), say("Before"), say("Now"))
+    yield from parts_that_moved(view, _against(view, dataset, "previous"), gettext("Before"), gettext("Now"))
     yield from _splits(view, dataset, "previous")
 
 
@@ -64,7 +372,7 @@ def _of_reference(view: View, dataset: str) -> Iterator[Block]:
     shown = ("cases", *shown_metrics(view, dataset))
     main, others = [], []
     for change in found:
-        if change.slice or change.class_ is not None or movements.repeats_the_first_model(view, change):
+        if change.slice or change.class_ is not None or repeats_the_first_model(view, change):
             continue
         is_headline = change.metric in shown and change.average != "micro" and view.is_at_main_point(change)
         if is_headline or change.address in checked:
@@ -74,18 +382,27 @@ def _of_reference(view: View, dataset: str) -> Iterator[Block]:
     if main or shifts:
         yield _table_of_the_whole(view, dataset, main, shifts)
     if others:
-        yield Fold(say("Other differences"), [_table_of_the_whole(view, dataset, others, [])])
-    yield from movements.parts_that_moved(view, found, str(view.config.reference), dataset)
+        yield Fold(gettext("Other differences"), [_table_of_the_whole(view, dataset, others, [])])
+    yield from parts_that_moved(view, found, str(view.config.reference), dataset)
     yield from _splits(view, dataset, "reference")
 
 
-def _table_of_the_whole(view: View, dataset: str, found: list[Movement], shifts: list[Shift]) -> Table:
-    rows = [movements.movement_row(view, change) for change in found]
-    rows += [movements.shift_row(view, shift) for shift in shifts]
-    header = [say("Model"), say("Metric"), str(view.config.reference), dataset, say("Difference"), say("Beyond noise")]
-    independent = say("The two datasets are taken as independent samples.")
-    note = sentences(view.interval_note, independent, movements.psi_guide(shifts))
-    return view.by_model(Table(view.caption(say("Against the reference"), dataset), header, rows, labels=2, note=note))
+def _table_of_the_whole(view: View, dataset: str, found: list[MetricChange], shifts: list[Shift]) -> Table:
+    rows = [movement_row(view, change) for change in found]
+    rows += [shift_row(view, shift) for shift in shifts]
+    header = [
+        gettext("Model"),
+        gettext("Metric"),
+        str(view.config.reference),
+        dataset,
+        gettext("Difference"),
+        gettext("Beyond noise"),
+    ]
+    independent = gettext("The two datasets are taken as independent samples.")
+    note = sentences(view.interval_note, independent, psi_guide(shifts))
+    return view.by_model(
+        Table(view.caption(gettext("Against the reference"), dataset), header, rows, labels=2, note=note)
+    )
 
 
 def _splits(view: View, dataset: str, against: Against) -> Iterator[Block]:
@@ -99,16 +416,23 @@ def _splits(view: View, dataset: str, against: Against) -> Iterator[Block]:
     if not found:
         return
     found.sort(key=lambda one: (one.class_ is not None, -round(abs(one.change), 12), not one.leads))
-    note = say(
+    note = gettext(
         "Mix is what the slices' changed shares alone would do; within is what their own rates did. Only rates that"
         " moved beyond noise are split."
     )
     if len(found) > _MOST_SPLITS:
-        note = sentences(note, say("The others are not shown."))
-    header = [say("Model"), say("Metric"), say("Slicing"), say("Change"), say("Mix"), say("Within")]
+        note = sentences(note, gettext("The others are not shown."))
+    header = [
+        gettext("Model"),
+        gettext("Metric"),
+        gettext("Slicing"),
+        gettext("Change"),
+        gettext("Mix"),
+        gettext("Within"),
+    ]
     rows = [_split_row(view, explanation) for explanation in found[:_MOST_SPLITS]]
-    table = Table(say("Each change as mix plus within"), header, rows, labels=3, note=note)
-    yield Fold(say("Mix and within, for each slicing"), [view.by_model(table)])
+    table = Table(gettext("Each change as mix plus within"), header, rows, labels=3, note=note)
+    yield Fold(gettext("Mix and within, for each slicing"), [view.by_model(table)])
 
 
 def _split_row(view: View, explanation: Explanation) -> list[Cell]:
@@ -119,9 +443,9 @@ def _split_row(view: View, explanation: Explanation) -> list[Cell]:
     return [
         view.model_cell(explanation.model),
         metric_name_cell(title, explanation.operating_point),
-        Cell(" × ".join(explanation.across), say("explains most") if explanation.leads else None),
+        Cell(" × ".join(explanation.across), gettext("explains most") if explanation.leads else None),
         *(Cell(view.number(round(part, 12), signed=True), order=part) for part in parts),
     ]
 
 
-SECTION = SectionDefinition(name="changes", title=to_say("What changed"), position=24, build=changes)
+CHANGES_SECTION = SectionDefinition(name="changes", title=gettext_noop("What changed"), position=24, build=changes)

@@ -2,21 +2,226 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from reportgen.report import check_words
-from reportgen.report.blocks import Banner, Block, Cell, Fold, Item, Table
+import numpy as np
+
+from reportgen.config.fields import EQUALIZED_ODDS
+from reportgen.i18n.text import number_text, rounded, slice_name
+from reportgen.i18n.translation import (
+    clauses,
+    gettext,
+    gettext_noop,
+    labelled,
+    ngettext,
+    phrases,
+    sentences,
+    with_detail,
+)
+from reportgen.report.blocks import Banner, Block, Cell, Fold, Item, Table, marked
 from reportgen.report.sections import SectionDefinition
-from reportgen.report.view import View
+from reportgen.report.sections.conclusion import at_point
+from reportgen.report.view import UNDEFINED, View, amount
 from reportgen.results.records import CheckResult
-from reportgen.words.saying import labelled, phrases, say, say_counted, sentences, to_say
+
+# A check as sentences: what was measured, what it must be, and how it stood before.
+
+
+class _Wording(NamedTuple):
+    requirement: str
+    outcome: str
+
+
+# By the earlier status, and whether it was checked then.
+_EARLIER = {
+    ("pass", True): gettext_noop("In {where} it was {value} and passed."),
+    ("fail", True): gettext_noop("In {where} it was {value} and failed too."),
+    ("inconclusive", True): gettext_noop("In {where} it was {value} and inconclusive."),
+    ("pass", False): gettext_noop("In {where} it was {value}, which meets the bound."),
+    ("fail", False): gettext_noop("In {where} it was {value}, which misses the bound too."),
+}
+_EARLIER_DIFFERENCE = {
+    "pass": gettext_noop("In {where} this check passed, with a difference of {value}."),
+    "fail": gettext_noop("In {where} this check failed too, with a difference of {value}."),
+    "inconclusive": gettext_noop("In {where} this check was inconclusive, with a difference of {value}."),
+}
+_QUANTITIES = {
+    "value": _Wording(
+        gettext_noop("{subject} must be {bound}."),
+        gettext_noop("{subject} is {value}; it must be {bound}."),
+    ),
+    "versus baseline": _Wording(
+        gettext_noop("{subject} minus the baseline's must be {bound}."),
+        gettext_noop("{subject} differs from the baseline's by {value}; the difference must be {bound}."),
+    ),
+    "versus previous": _Wording(
+        gettext_noop("{subject} minus that of the previous run must be {bound}."),
+        gettext_noop("{subject} has changed by {value} since the previous run; the change must be {bound}."),
+    ),
+    "versus reference": _Wording(
+        gettext_noop("{subject} minus that of the reference must be {bound}."),
+        gettext_noop("{subject} differs from that of the reference by {value}; the difference must be {bound}."),
+    ),
+    "difference": _Wording(
+        gettext_noop("{subject} may differ between {slices} by {bound}."),
+        gettext_noop("{subject} differs between {slices} by up to {value}; the gap must be {bound}."),
+    ),
+    "ratio": _Wording(
+        gettext_noop("{subject} in the lowest of {slices} must be {bound} times that in the highest."),
+        gettext_noop(
+            "{subject} in the lowest of {slices} is {value} times that in the highest; the ratio must be {bound}."
+        ),
+    ),
+}
+
+
+_COMPARED_WITH = {
+    "versus baseline": gettext_noop("the baseline's"),
+    "versus previous": gettext_noop("that of the previous run"),
+    "versus reference": gettext_noop("that of the reference"),
+}
+# By which bound a difference has, and that bound's sign.
+_MARGINS = {
+    ("min", -1): gettext_noop("{subject} may be at most {margin} below {other}."),
+    ("min", 0): gettext_noop("{subject} must be no lower than {other}."),
+    ("min", 1): gettext_noop("{subject} must be at least {margin} above {other}."),
+    ("max", -1): gettext_noop("{subject} must be at least {margin} below {other}."),
+    ("max", 0): gettext_noop("{subject} must be no higher than {other}."),
+    ("max", 1): gettext_noop("{subject} may be at most {margin} above {other}."),
+}
+
+
+def measured(view: View, check: CheckResult) -> Cell:
+    if check.value is None:
+        return Cell("–" if check.status == "skipped" else gettext(UNDEFINED))
+    limits = view.limits(check.lower, check.upper, signed=_is_signed(check))
+    return Cell(_number(view, check, check.value), limits, order=check.value)
+
+
+def _is_signed(check: CheckResult) -> bool:
+    return check.quantity.startswith("versus")
+
+
+def _number(view: View, check: CheckResult, value: float) -> str:
+    """With enough digits to tell the value from its bound."""
+    is_count = check.metric != EQUALIZED_ODDS and view.definitions[check.metric].is_count
+    if is_count and check.quantity != "ratio":
+        return amount(value, signed=_is_signed(check))
+    bounds = [bound for bound in (check.min, check.max) if bound is not None]
+    return rounded(value, view.digits, signed=_is_signed(check), apart_from=bounds)
+
+
+def own_name(view: View, check: CheckResult) -> str | None:
+    """The name that the user gave it, if any."""
+    return check.name if any(check.name == asked.name for asked in view.config.checks) else None
+
+
+def requirement(view: View, check: CheckResult) -> str:
+    return _required(check, view.title(check.metric, check.average))
+
+
+def _required(check: CheckResult, subject: str) -> str:
+    bounds = [(side, bound) for side, bound in (("min", check.min), ("max", check.max)) if bound is not None]
+    if check.quantity not in _COMPARED_WITH or len(bounds) != 1:
+        return _said(_wording(check).requirement, check, subject=subject)
+    [(side, bound)] = bounds
+    words = _MARGINS[side, int(np.sign(bound))]
+    return gettext(
+        words, subject=subject, margin=number_text(abs(bound)), other=gettext(_COMPARED_WITH[check.quantity])
+    )
+
+
+def _wording(check: CheckResult) -> _Wording:
+    """A later release may store other quantities."""
+    return _QUANTITIES.get(check.quantity, _QUANTITIES["value"])
+
+
+def _said(sentence: str, check: CheckResult, **values: str) -> str:
+    slices = gettext("the slices of {columns}", columns=" × ".join(check.across))
+    return gettext(sentence, slices=slices, bound=_bound(check), **values)
+
+
+def _bound(check: CheckResult) -> str:
+    low, high = (number_text(bound or 0).replace("-", "−") for bound in (check.min, check.max))
+    if check.max is None:
+        return gettext("at least {low}", low=low)
+    return (
+        gettext("at most {high}", high=high)
+        if check.min is None
+        else gettext("from {low} to {high}", low=low, high=high)
+    )
+
+
+def _subject(view: View, check: CheckResult) -> str:
+    """The metric, with whatever tells it from the report's other numbers."""
+    subject = view.title(check.metric, check.average)
+    if check.class_ is not None:
+        subject = gettext("{subject} of {owner}", subject=subject, owner=view.class_name(check.class_))
+    if len(view.models) > 1:
+        subject = gettext("{subject} for {model}", subject=subject, model=marked(check.model))
+    if len(view.points(check.model)) > 1:
+        subject = at_point(subject, check.operating_point)
+    if len(view.config.datasets) > 1:
+        subject = gettext("{subject} on {dataset}", subject=subject, dataset=check.dataset)
+    return (
+        gettext("{subject} where {slice}", subject=subject, slice=slice_name(check.slice)) if check.slice else subject
+    )
+
+
+def sentence(view: View, check: CheckResult) -> str:
+    told = sentences(_outcome(view, check), _as_sentence(check.reason), _earlier(view, check))
+    name = own_name(view, check)
+    return labelled(name, told) if name else told
+
+
+def _outcome(view: View, check: CheckResult) -> str:
+    subject, cell = _subject(view, check), measured(view, check)
+    value = with_detail(cell.text, cell.detail)
+    if check.value is None:
+        return sentences(_required(check, subject), gettext("It could not be measured."))
+    if check.before is None or check.after is None:
+        return _said(_wording(check).outcome, check, subject=subject, value=value)
+    before, after = (view.number(side, check.metric) for side in (check.before, check.after))
+    moved = gettext_noop("{subject} went from {before} to {after}, a change of {value}; the change must be {bound}.")
+    return _said(moved, check, subject=subject, before=before, after=after, value=value)
+
+
+def _as_sentence(reason: str | None) -> str:
+    return gettext("{subject}.", subject=reason[0].upper() + reason[1:]) if reason else ""
+
+
+def _earlier(view: View, check: CheckResult) -> str:
+    earlier = check.earlier
+    if earlier is None:
+        return ""
+    where = view.config.reference if earlier.against == "reference" else view.previous_name
+    if earlier.value is None:
+        return gettext("In {where} it had no value.", where=where)
+    wording = (
+        _EARLIER_DIFFERENCE[earlier.status] if _is_signed(check) else _EARLIER[earlier.status, earlier.was_checked]
+    )
+    return gettext(wording, where=where, value=_number(view, check, earlier.value))
+
+
+def remarks(view: View, check: CheckResult) -> str:
+    """What a table of checks shows beside the requirement and the value."""
+    both_sides = ""
+    if check.before is not None and check.after is not None:
+        before, after = (view.number(side, check.metric) for side in (check.before, check.after))
+        both_sides = gettext("from {before} to {after}", before=before, after=after)
+    return sentences(_as_sentence(clauses(both_sides, check.reason or "")), _earlier(view, check))
+
+
+# The verdict and the checks behind it.
+
 
 _NEED_ATTENTION = ("fail", "inconclusive", "warning")
 _TALLIES = {
-    "fail": to_say("{count:count} failed"),
-    "inconclusive": to_say("{count:count} inconclusive"),
-    "warning": to_say("{count:count} missed with a warning only"),
-    "skipped": to_say("{count:count} skipped"),
-    "pass": to_say("{count:count} passed"),
+    "fail": gettext_noop("{count:count} failed"),
+    "inconclusive": gettext_noop("{count:count} inconclusive"),
+    "warning": gettext_noop("{count:count} missed with a warning only"),
+    "skipped": gettext_noop("{count:count} skipped"),
+    "pass": gettext_noop("{count:count} passed"),
 }
 _IN_BANNER = 3
 _SKIP_REASONS_IN_BANNER = 2
@@ -39,23 +244,23 @@ def _gravest_first(view: View) -> list[CheckResult]:
 def banner(view: View) -> Banner:
     found = _gravest_first(view)
     counts = Counter(shown_status(check) for check in found)
-    tally = phrases(*(say(words, count=counts[status]) for status, words in _TALLIES.items() if counts[status]))
-    told = say_counted("Of {count:count} check: {tally}.", "Of {count:count} checks: {tally}.", len(found), tally=tally)
+    tally = phrases(*(gettext(words, count=counts[status]) for status, words in _TALLIES.items() if counts[status]))
+    told = ngettext("Of {count:count} check: {tally}.", "Of {count:count} checks: {tally}.", len(found), tally=tally)
     return Banner(str(view.results.verdict), told, _attention_items(view, found) + _skip_items(found))
 
 
 def _attention_items(view: View, found: list[CheckResult]) -> list[Item]:
     missed = [check for check in found if shown_status(check) in _NEED_ATTENTION]
-    items = [Item(check_words.sentence(view, check), shown_status(check)) for check in missed[:_IN_BANNER]]
+    items = [Item(sentence(view, check), shown_status(check)) for check in missed[:_IN_BANNER]]
     if len(missed) > _IN_BANNER:
-        items.append(Item(say("and {count:count} more", count=len(missed) - _IN_BANNER)))
+        items.append(Item(gettext("and {count:count} more", count=len(missed) - _IN_BANNER)))
     return items
 
 
 def _skip_items(found: list[CheckResult]) -> list[Item]:
     reasons = Counter(str(check.reason) for check in found if check.status == "skipped")
     return [
-        Item(labelled(say_counted("{count:count} check", "{count:count} checks", times), reason), "skipped")
+        Item(labelled(ngettext("{count:count} check", "{count:count} checks", times), reason), "skipped")
         for reason, times in reasons.most_common(_SKIP_REASONS_IN_BANNER)
     ]
 
@@ -63,33 +268,39 @@ def _skip_items(found: list[CheckResult]) -> list[Item]:
 def checks(view: View) -> Iterator[Block]:
     found = _gravest_first(view)
     if found:
-        caption = say("Checks, the failed ones first. Bounds are inclusive.")
+        caption = gettext("Checks, the failed ones first. Bounds are inclusive.")
         yield _table(view, caption, found[:_IN_VIEW], view.interval_note)
     if len(found) > _IN_VIEW:
         left_out = len(found) - _IN_REPORT
-        note = say("The last {count:count} are not shown.", count=left_out) if left_out > 0 else ""
-        rest = _table(view, say("Checks, continued"), found[_IN_VIEW:_IN_REPORT], note)
-        yield Fold(say_counted("{count:count} more check", "{count:count} more checks", len(found) - _IN_VIEW), [rest])
+        note = gettext("The last {count:count} are not shown.", count=left_out) if left_out > 0 else ""
+        rest = _table(view, gettext("Checks, continued"), found[_IN_VIEW:_IN_REPORT], note)
+        yield Fold(ngettext("{count:count} more check", "{count:count} more checks", len(found) - _IN_VIEW), [rest])
 
 
 def _table(view: View, caption: str, shown: list[CheckResult], note: str) -> Table:
     rows = [
         [
-            Cell(say(shown_status(check)), status=shown_status(check)),
+            Cell(gettext(shown_status(check)), status=shown_status(check)),
             _check_cell(view, check),
-            Cell(view.subject(check) or say("whole dataset")),
-            check_words.measured(view, check),
+            Cell(view.subject(check) or gettext("whole dataset")),
+            measured(view, check),
         ]
         for check in shown
     ]
-    return Table(caption, [say("Status"), say("Check"), say("Applied to"), say("Value")], rows, labels=3, note=note)
+    return Table(
+        caption,
+        [gettext("Status"), gettext("Check"), gettext("Applied to"), gettext("Value")],
+        rows,
+        labels=3,
+        note=note,
+    )
 
 
 def _check_cell(view: View, check: CheckResult) -> Cell:
-    requirement, remarks = check_words.requirement(view, check), check_words.remarks(view, check)
-    if name := check_words.own_name(view, check):
-        return Cell(name, sentences(requirement, remarks))
-    return Cell(requirement, remarks or None)
+    required, remarked = requirement(view, check), remarks(view, check)
+    if name := own_name(view, check):
+        return Cell(name, sentences(required, remarked))
+    return Cell(required, remarked or None)
 
 
-SECTION = SectionDefinition(name="checks", title=to_say("Checks"), position=20, build=checks)
+CHECKS_SECTION = SectionDefinition(name="checks", title=gettext_noop("Checks"), position=20, build=checks)

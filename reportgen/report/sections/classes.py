@@ -1,28 +1,35 @@
-"""A multiclass model's results class by class, and their averages."""
+"""Results class by class, or tag by tag."""
 
 import math
 from collections.abc import Iterator, Sequence
 from itertools import product
 
-from reportgen.report.blocks import Block, Cell, Fold, Table
-from reportgen.report.cells import MODELS_SIDE_BY_SIDE, best_models_note, side_by_side
+from reportgen.i18n.text import in_sentence
+from reportgen.i18n.translation import gettext, gettext_noop, sentences
+from reportgen.report.blocks import Block, Cell, Figure, Fold, Table
+from reportgen.report.charts.intervals import Series, dots
 from reportgen.report.sections import SectionDefinition
-from reportgen.report.view import View
-from reportgen.results.records import OperatingPoint
-from reportgen.words.saying import say, sentences, to_say
-from reportgen.words.text import in_sentence
+from reportgen.report.view import MODELS_SIDE_BY_SIDE, View, best_models_note, plotted_value, side_by_side
+from reportgen.results.records import MetricRecord, OperatingPoint
+
+# A multiclass model's results class by class, and their averages.
+
 
 _CLASSES_IN_VIEW = 20
 _WEAKEST_IN_VIEW = 12  # of more classes than that
 _MODELS_WITH_THREE_RATES = 3
-_COUNTS = {"tp": to_say("Found"), "fp": to_say("False alarms")}
+_COUNTS = {"tp": gettext_noop("Found"), "fp": gettext_noop("False alarms")}
 _RANKING_METRICS = ("roc_auc", "average_precision")
-_AVERAGES = {"macro": to_say("Macro average"), "weighted": to_say("Weighted average"), "micro": to_say("Micro average")}
+_AVERAGES = {
+    "macro": gettext_noop("Macro average"),
+    "weighted": gettext_noop("Weighted average"),
+    "micro": gettext_noop("Micro average"),
+}
 
 
 def classes(view: View) -> Iterator[Block]:
     if not (view.has_positive_class or view.has_tags):
-        intro = say(
+        intro = gettext(
             "Each class is scored against all the others. A macro average weighs classes equally, a weighted one by"
             " their size, and a micro one pools their counts."
         )
@@ -43,7 +50,7 @@ def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
         yield _class_table(view, dataset, points[0], shown, which)
     if len(points) > 1 or len(shown) < len(every_class):
         for point in points:
-            title = say("All {count:count} classes of {model}", count=len(every_class), model=_subject(view, point))
+            title = gettext("All {count:count} classes of {model}", count=len(every_class), model=_subject(view, point))
             yield Fold(title, [_class_table(view, dataset, point, every_class)])
 
 
@@ -61,7 +68,7 @@ def _classes_in_view(view: View, dataset: str, point: OperatingPoint) -> tuple[l
         record = view.metric(dataset, point.model, "f1", point, class_=name)
         return math.inf if record is None or record.value is None else record.value
 
-    which = say(
+    which = gettext(
         "These are the {shown} of {count:count} classes on which {model} has the lowest F1. The averages are of all.",
         shown=_WEAKEST_IN_VIEW,
         count=len(names),
@@ -80,9 +87,9 @@ def _side_by_side(view: View, dataset: str, points: list[OperatingPoint], names:
     notes = [which, best_models_note(len(shown), len(points)), view.interval_note]
     for point in shown:
         if omissions := _omissions(view, dataset, point, metrics):
-            notes.append(say("For {model}: {notes}", model=point.model, notes=sentences(*omissions)))
-    caption = view.caption(say("Class by class"), dataset)
-    header = [say("Class"), say("Cases"), *header]
+            notes.append(gettext("For {model}: {notes}", model=point.model, notes=sentences(*omissions)))
+    caption = view.caption(gettext("Class by class"), dataset)
+    header = [gettext("Class"), gettext("Cases"), *header]
     return Table(caption, header, rows, note=sentences(*notes), totals=len(_AVERAGES), groups=groups)
 
 
@@ -91,7 +98,7 @@ def _class_table(view: View, dataset: str, point: OperatingPoint, names: list[st
     if view.config.is_scored(point.model):
         metrics += _RANKING_METRICS
     rows = _rows(view, dataset, names, [(point, metric) for metric in ("positives", *_COUNTS, *metrics)])
-    header = [say("Class"), say("Cases"), *map(say, _COUNTS.values()), *map(view.title, metrics)]
+    header = [gettext("Class"), gettext("Cases"), *map(gettext, _COUNTS.values()), *map(view.title, metrics)]
     note = sentences(which, view.interval_note, *_omissions(view, dataset, point, metrics))
     return Table(view.caption(_subject(view, point), dataset), header, rows, note=note, totals=len(_AVERAGES))
 
@@ -106,7 +113,7 @@ def _rows(
         rows.append([Cell(name), *map(view.cell, records)])
     for average, title in _AVERAGES.items():
         records = [view.averaged(dataset, point.model, metric, point, average) for point, metric in columns]
-        rows.append([Cell(say(title)), *map(view.cell, records)])
+        rows.append([Cell(gettext(title)), *map(view.cell, records)])
     return rows
 
 
@@ -118,9 +125,140 @@ def _omissions(view: View, dataset: str, point: OperatingPoint, metrics: list[st
         if record and record.left_out:
             title = in_sentence(view.title(metric))
             found.append(
-                say("The macro average of {metric} leaves out {names:quoted}.", metric=title, names=record.left_out)
+                gettext("The macro average of {metric} leaves out {names:quoted}.", metric=title, names=record.left_out)
             )
     return found
 
 
-SECTION = SectionDefinition(name="classes", title=to_say("Classes"), position=60, build=classes)
+CLASSES_SECTION = SectionDefinition(name="classes", title=gettext_noop("Classes"), position=60, build=classes)
+
+
+# A multilabel model's results over all tags, and tag by tag.
+
+
+_TAGS_IN_VIEW = 15
+_ENOUGH_CASES = 10  # with fewer, a low F1 says little
+_TAG_COUNTS = {"positives": gettext_noop("Cases"), "tp": gettext_noop("Found"), "fp": gettext_noop("False alarms")}
+_TAG_AVERAGES = {
+    "macro": (gettext_noop("Macro"), gettext_noop("each tag counts the same")),
+    "weighted": (gettext_noop("Weighted"), gettext_noop("each tag counts by its cases")),
+    "micro": (gettext_noop("Micro"), gettext_noop("all tags pooled")),
+    "samples": (gettext_noop("Samples"), gettext_noop("over the cases that have or are given a tag")),
+}
+
+
+def tags(view: View) -> Iterator[Block]:
+    if view.has_tags:
+        intro = gettext("A case can have any number of tags, so each tag is judged as a yes-or-no question of its own.")
+        yield from view.each_dataset(lambda dataset: _tags_of_dataset(view, dataset), intro)
+
+
+def _tags_of_dataset(view: View, dataset: str) -> Iterator[Block]:
+    models = view.best_first(dataset)
+    first = view.main_point(models[0])
+    shown, which = _tags_in_view(view, dataset, models[0], first)
+    yield _figure(view, dataset, shown, which)
+    yield _tag_table(view, dataset, models[0], first, shown, which)
+    yield _average_table(view, dataset, models[0], first)
+
+    names = view.datasets[dataset].classes
+    for model in models:
+        points: list[OperatingPoint | None] = [*view.points(model)]
+        for point in points or [None]:
+            is_in_view = model == models[0] and point is first
+            table = _tag_table(view, dataset, model, point, names, "")
+            if not is_in_view:
+                yield Fold(view.model_at(model, point), [table, _average_table(view, dataset, model, point)])
+            elif len(shown) < len(names):
+                yield Fold(gettext("All tags of {model}", model=view.model_at(model, point)), [table])
+
+
+def _tags_in_view(view: View, dataset: str, model: str, point: OperatingPoint | None) -> tuple[list[str], str]:
+    """All tags, or of many the weakest; and a sentence that says which."""
+    summary = view.datasets[dataset]
+    if len(summary.classes) <= _TAGS_IN_VIEW:
+        return summary.classes, ""
+    metric = "f1" if point else "roc_auc"
+    value_of = {}
+    for name, cases in zip(summary.classes, summary.cases, strict=True):
+        record = view.metric(dataset, model, metric, point, class_=name)
+        if record and record.value is not None and cases >= _ENOUGH_CASES:
+            value_of[name] = record.value
+    if not value_of:
+        cases_of = dict(zip(summary.classes, summary.cases, strict=True))
+        commonest = sorted(cases_of, key=lambda name: -cases_of[name])[:_TAGS_IN_VIEW]
+        return commonest, gettext(
+            "These are the {shown} most common of {count:count} tags.", shown=len(commonest), count=len(cases_of)
+        )
+    weakest = sorted(value_of, key=lambda name: value_of[name])[:_TAGS_IN_VIEW]
+    return weakest, gettext(
+        "Of {count:count} tags, these are the ones with at least {cases} cases on which {model} has the lowest"
+        " {metric}.",
+        count=len(summary.classes),
+        cases=_ENOUGH_CASES,
+        model=model,
+        metric=view.title(metric),
+    )
+
+
+def _figure(view: View, dataset: str, names: list[str], which: str) -> Figure:
+    models = view.models_of(dataset)
+    metric = "f1" if view.has_points(dataset) else "roc_auc"
+    series = []
+    for model in models:
+        point = view.main_point(model)
+        records = [view.metric(dataset, model, metric, point, class_=name) for name in names]
+        values = [plotted_value(record) for record in records]
+        series.append(Series(view.model_at(model, point), view.series(model), values))
+    title = view.title(metric)
+    return Figure(
+        topic="tags",
+        caption=sentences(
+            gettext("{metric} of each tag: {context}.", metric=title, context=view.context(dataset)), which
+        ),
+        alternative=gettext("{metric} with intervals for {names:listed}", metric=title, names=names),
+        svg=dots(names, series, title),
+    )
+
+
+def _rates(view: View, model: str, point: OperatingPoint | None) -> list[str]:
+    rates = ["precision", "recall", *view.f_scores] if point else []
+    if view.config.is_scored(model):
+        rates += view.task.headlines.ranking
+    return rates
+
+
+def _tag_table(
+    view: View, dataset: str, model: str, point: OperatingPoint | None, names: list[str], note: str
+) -> Table:
+    counts = list(_TAG_COUNTS) if point else ["positives"]
+    rates = _rates(view, model, point)
+    rows = []
+    for name in names:
+        records = [view.metric(dataset, model, metric, point, class_=name) for metric in counts + rates]
+        rows.append([Cell(name), *map(view.cell, records)])
+    header = [gettext("Tag"), *(gettext(_TAG_COUNTS[count]) for count in counts), *map(view.title, rates)]
+    caption = view.caption(view.model_at(model, point), dataset)
+    return Table(caption, header, rows, note=sentences(view.interval_note, note))
+
+
+def _average_table(view: View, dataset: str, model: str, point: OperatingPoint | None) -> Table:
+    rates = _rates(view, model, point)
+    rows, notes = [], [view.interval_note]
+    for average, (title, meaning) in _TAG_AVERAGES.items():
+        records = [view.averaged(dataset, model, metric, point, average) for metric in rates]
+        if any(records):
+            rows.append([Cell(gettext(title), gettext(meaning)), *map(view.cell, records)])
+        if average == "macro":
+            notes += [_omission(view, record) for record in records if record and record.left_out]
+    caption = view.caption(gettext("Averages of {model}", model=view.model_at(model, point)), dataset)
+    return Table(caption, [gettext("Average"), *map(view.title, rates)], rows, note=sentences(*notes))
+
+
+def _omission(view: View, record: MetricRecord) -> str:
+    return gettext(
+        "{metric} leaves out {names:quoted}.", metric=view.title(record.metric, record.average), names=record.left_out
+    )
+
+
+TAGS_SECTION = SectionDefinition(name="tags", title=gettext_noop("Tags"), position=61, build=tags)

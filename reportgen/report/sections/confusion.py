@@ -1,14 +1,192 @@
-"""Confusion matrices, and the rates that follow from them."""
+"""Confusion matrices, and the most confident errors."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
-from reportgen.report.blocks import Block, Cell, Fold, Grid, Table
-from reportgen.report.cells import count_cell
-from reportgen.report.matrices import binary_matrix, multiclass_matrix
+import numpy as np
+
+from reportgen.i18n.text import percent
+from reportgen.i18n.translation import gettext, gettext_noop, ngettext, sentences
+from reportgen.report.blocks import Block, Cell, Figure, Fold, Grid, Table
+from reportgen.report.charts.labels import widest_word
+from reportgen.report.charts.matrix import shaded_matrix
 from reportgen.report.sections import SectionDefinition
-from reportgen.report.view import View, in_dataset
-from reportgen.results.records import Abstentions, OperatingPoint
-from reportgen.words.saying import say, say_counted, sentences, to_say
+from reportgen.report.view import View, amount, count_cell, in_dataset, threshold_cell
+from reportgen.results.records import Abstentions, OperatingPoint, WorstError
+
+# A confusion matrix as a table or, where that would not fit a page, as a picture.
+
+
+_LARGEST_TABLE = 12  # classes
+_LARGEST_PICTURE = 50
+_PICTURED_OF_MANY = 30
+# In points, on A4: the room for the columns of the classes, and what each takes beside its text.
+_TABLE_WIDTH, _PADDING = 450, 6
+_PAIRS_IN_VIEW = 8
+_PAIRS_FOLDED = 200
+# As a binary matrix is laid out, with the positive class first.
+_OUTCOMES = (("tp", "fn"), ("fp", "tn"))
+_OUTCOMES_WITH_ABSTENTIONS = (("tp", "fn", "fn"), ("fp", "tn", ""))
+
+
+def binary_matrix(view: View, dataset: str, point: OperatingPoint) -> Table:
+    negative, positive = view.datasets[dataset].classes
+    stored = view.matrix(dataset, point)
+    if stored and stored.abstained:
+        positive_first = np.column_stack([np.flip(stored.counts), np.flip(stored.abstained)]).astype(float)
+        return _table(view, dataset, point, [positive, negative], positive_first, _OUTCOMES_WITH_ABSTENTIONS)
+    counts = []
+    for outcomes in _OUTCOMES:
+        counts.append([view.value(dataset, point.model, outcome, point) for outcome in outcomes])
+    return _table(view, dataset, point, [positive, negative], np.array(counts, float), _OUTCOMES)
+
+
+def multiclass_matrix(view: View, dataset: str, point: OperatingPoint) -> Iterator[Block]:
+    """With the pairs of classes that it confuses. Beside a table, which has every count, those are folded."""
+    matrix = view.matrix(dataset, point)
+    assert matrix
+    names, counts = matrix.classes, np.array(matrix.counts, float)
+    if matrix.abstained:
+        counts = np.column_stack([counts, matrix.abstained])
+    pairs, total = _most_confused_pairs(names, counts)
+    title = gettext("Most confused pairs of {model}", model=view.model_at(point.model, point))
+    caption = view.caption(title, dataset, pooled=True)
+    if _fits_a_table(names, counts):
+        yield _table(view, dataset, point, names, counts)
+        if pairs:
+            yield Fold(title, [_pair_table(caption, pairs[:_PAIRS_IN_VIEW], total)])
+        return
+    yield _picture(view, dataset, point, names, counts)
+    if pairs:
+        yield _pair_table(caption, pairs[:_PAIRS_IN_VIEW], total)
+    if rest := pairs[_PAIRS_IN_VIEW:]:
+        yield Fold(gettext("More confused pairs"), [_pair_table(caption, rest, total)])
+
+
+def _predicted_names(names: Sequence[str], counts: np.ndarray) -> list[str]:
+    """A column after those of the classes holds the abstentions."""
+    return [*names, gettext("(abstained)")] if counts.shape[1] > len(names) else list(names)
+
+
+def _fits_a_table(names: Sequence[str], counts: np.ndarray) -> bool:
+    """On paper, without breaking a word."""
+    if len(names) > _LARGEST_TABLE:
+        return False
+    width = 0.0
+    for name, total in zip(_predicted_names(names, counts), counts.sum(axis=0).tolist(), strict=True):
+        width += widest_word(f"{name} {amount(total)}") + _PADDING
+    return width <= _TABLE_WIDTH
+
+
+def _table(
+    view: View,
+    dataset: str,
+    point: OperatingPoint,
+    names: Sequence[str],
+    counts: np.ndarray,
+    outcomes: Sequence[Sequence[str]] | None = None,
+) -> Table:
+    """The rows of `counts` are the actual classes. `outcomes` gives each of its cells a name."""
+    actual_totals = counts.sum(axis=1)
+    rows = []
+    for actual, name in enumerate(names):
+        total = float(actual_totals[actual])
+        row = [Cell(name)]
+        for predicted, count in enumerate(counts[actual].tolist()):
+            row.append(_cell(count, total, outcomes[actual][predicted] if outcomes else None))
+        rows.append([*row, Cell(amount(total))])
+    predicted_totals = [Cell(amount(total)) for total in counts.sum(axis=0).tolist()]
+    rows.append([Cell(gettext("Total")), *predicted_totals, Cell(amount(float(actual_totals.sum())))])
+    caption = view.caption(view.model_at(point.model, point), dataset, pooled=True)
+    header = [gettext("Actual ↓ Predicted →"), *_predicted_names(names, counts), gettext("Total")]
+    return Table(caption, header, rows, style="matrix", series=view.series(point.model))
+
+
+def _cell(count: float, row_total: float, outcome: str | None) -> Cell:
+    details = [outcome.upper()] if outcome else []
+    if not row_total:
+        return Cell(amount(count), " · ".join(details) or None, shade=0)
+    share = count / row_total
+    # A large matrix is easier to read without "0.0%" in every empty cell.
+    if count or outcome is not None:
+        details.append(percent(share))
+    return Cell(amount(count), " · ".join(details) or None, shade=share)
+
+
+def _picture(view: View, dataset: str, point: OperatingPoint, names: Sequence[str], counts: np.ndarray) -> Figure:
+    subject = view.model_at(point.model, point)
+    notes = [gettext("{subject}: {context}.", subject=subject, context=view.context(dataset, pooled=True))]
+    if len(names) > _LARGEST_PICTURE:
+        notes.append(
+            gettext(
+                "The {shown} of {count:count} classes that are confused most have their own row and column. The others"
+                " are added up, so the cell where they meet holds both right and wrong answers.",
+                shown=_PICTURED_OF_MANY,
+                count=len(names),
+            )
+        )
+        names, counts = _with_the_rest_merged(names, counts)
+    notes.append(gettext("A count stands in its cell where there is room."))
+    svg = shaded_matrix(names, _predicted_names(names, counts), counts, view.series(point.model))
+    return Figure(
+        topic="confusion",
+        about=[point.model, point.name],
+        caption=sentences(*notes),
+        alternative=gettext("The confusion matrix of {model}, as shaded cells", model=subject),
+        svg=svg,
+        wide=True,
+    )
+
+
+def _errors(counts: np.ndarray) -> np.ndarray:
+    errors = counts.copy()
+    np.fill_diagonal(errors, 0)
+    return errors
+
+
+def _largest_first(errors: np.ndarray) -> Iterator[tuple[int, int]]:
+    """The row and the column of each cell that is not empty."""
+    rows, columns = errors.nonzero()
+    order = np.argsort(-errors[rows, columns], kind="stable")
+    return zip(rows[order].tolist(), columns[order].tolist(), strict=True)
+
+
+def _with_the_rest_merged(names: Sequence[str], counts: np.ndarray) -> tuple[list[str], np.ndarray]:
+    """The classes of the largest confusions stay, side by side, and then the largest classes."""
+    classes = len(names)
+    ranked: dict[int, None] = {}
+    for pair in _largest_first(_errors(counts[:, :classes])):
+        ranked |= dict.fromkeys(pair)
+    ranked |= dict.fromkeys(np.argsort(-counts.sum(axis=1), kind="stable").tolist())
+    kept, rest = list(ranked)[:_PICTURED_OF_MANY], list(ranked)[_PICTURED_OF_MANY:]
+    rows = np.vstack([counts[kept], counts[rest].sum(axis=0)])
+    merged = np.column_stack([rows[:, kept], rows[:, rest].sum(axis=1), rows[:, classes:]])
+    return [*(names[index] for index in kept), gettext("({count:count} others)", count=len(rest))], merged
+
+
+def _most_confused_pairs(names: Sequence[str], counts: np.ndarray) -> tuple[list[list[Cell]], int]:
+    """Their rows, and how many pairs are confused at all."""
+    errors, actual_totals = _errors(counts), counts.sum(axis=1)
+    answers = _predicted_names(names, counts)
+    pairs = list(_largest_first(errors))
+    rows = []
+    for actual, predicted in pairs[:_PAIRS_FOLDED]:
+        cases = float(errors[actual, predicted])
+        share = cases / float(actual_totals[actual])
+        rows.append(
+            [Cell(names[actual]), Cell(answers[predicted]), count_cell(cases), Cell(percent(share), order=share)]
+        )
+    return rows, len(pairs)
+
+
+def _pair_table(caption: str, rows: list[list[Cell]], total: int) -> Table:
+    header = [gettext("Actual"), gettext("Predicted"), gettext("Cases"), gettext("Share of the actual class")]
+    note = gettext("These are {shown} of {count:count} confused pairs.", shown=len(rows), count=total)
+    return Table(caption, header, rows, labels=2, note=note if total > len(rows) else "")
+
+
+# Confusion matrices, and the rates that follow from them.
+
 
 _MATRICES_IN_VIEW = 6
 _RATE_ROWS_IN_VIEW = 12
@@ -19,7 +197,7 @@ _ANSWERS_SHOWN = 20
 def confusion(view: View) -> Iterator[Block]:
     if view.has_tags:  # each tag has its own four counts, which stand in the table of tags
         return iter(())
-    intro = say(
+    intro = gettext(
         "Rows are what the cases are, columns what the model called them. Shading shows each cell's share of its row."
     )
     return view.each_dataset(lambda dataset: _of_dataset(view, dataset), intro)
@@ -40,7 +218,7 @@ def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
     yield from _rate_tables(view, dataset, points)
     for abstentions in in_dataset(view.results.abstentions, dataset):
         if abstentions.rows:
-            title = say("Answers of {model} taken as abstentions", model=abstentions.model)
+            title = gettext("Answers of {model} taken as abstentions", model=abstentions.model)
             yield Fold(title, [_answer_table(abstentions)])
 
 
@@ -48,21 +226,21 @@ def _answer_table(abstentions: Abstentions) -> Table:
     shown = abstentions.answers[:_ANSWERS_SHOWN]
     rows = []
     for one in shown:
-        answer = say("(empty)") if one.answer is None else say("“{name}”", name=one.answer)
+        answer = gettext("(empty)") if one.answer is None else gettext("“{name}”", name=one.answer)
         rows.append([Cell(answer), count_cell(one.rows)])
     if others := abstentions.rows - sum(one.rows for one in shown):
-        rows.append([Cell(say("(others)")), count_cell(others)])
-    caption = say(
+        rows.append([Cell(gettext("(others)")), count_cell(others)])
+    caption = gettext(
         "What {model} gave instead of a class: {dataset} data", model=abstentions.model, dataset=abstentions.dataset
     )
-    return Table(caption, [say("Answer"), say("Rows")], rows, totals=1 if others else 0)
+    return Table(caption, [gettext("Answer"), gettext("Rows")], rows, totals=1 if others else 0)
 
 
 def _binary_matrices(view: View, dataset: str, points: list[OperatingPoint]) -> Iterator[Block]:
     matrices = [binary_matrix(view, dataset, point) for point in points]
     yield Grid(matrices[:_MATRICES_IN_VIEW])
     if rest := matrices[_MATRICES_IN_VIEW:]:
-        yield Fold(say_counted("{count:count} more matrix", "{count:count} more matrices", len(rest)), [Grid(rest)])
+        yield Fold(ngettext("{count:count} more matrix", "{count:count} more matrices", len(rest)), [Grid(rest)])
 
 
 def _multiclass_matrices(view: View, dataset: str, points: list[OperatingPoint]) -> Iterator[Block]:
@@ -77,12 +255,12 @@ def _multiclass_matrices(view: View, dataset: str, points: list[OperatingPoint])
 def _rate_tables(view: View, dataset: str, points: list[OperatingPoint]) -> Iterator[Block]:
     """Of many operating points, only each model's main one is in the open."""
     main = [point for point in points if point.main]
-    whole = _rate_table(view, dataset, points, say("Rates at each operating point"))
+    whole = _rate_table(view, dataset, points, gettext("Rates at each operating point"))
     if len(points) <= _RATE_ROWS_IN_VIEW or len(main) in (0, len(points)):
         yield whole
     else:
-        yield _rate_table(view, dataset, main, say("Rates at the main operating point"))
-        yield Fold(say("Rates at each operating point"), [whole])
+        yield _rate_table(view, dataset, main, gettext("Rates at the main operating point"))
+        yield Fold(gettext("Rates at each operating point"), [whole])
 
 
 def _rate_table(view: View, dataset: str, points: list[OperatingPoint], title: str) -> Table:
@@ -96,9 +274,52 @@ def _rate_table(view: View, dataset: str, points: list[OperatingPoint], title: s
     for point in points:
         rates = [view.cell(view.metric(dataset, point.model, name, point)) for name in names]
         rows.append([view.model_cell(point.model, view.point_name(point)), *rates])
-    advice = say("Accuracy means little unless it beats always guessing the majority class, shown beside it.")
-    header = [say("Model"), *map(view.heading, names)]
+    advice = gettext("Accuracy means little unless it beats always guessing the majority class, shown beside it.")
+    header = [gettext("Model"), *map(view.heading, names)]
     return Table(view.caption(title, dataset), header, rows, note=sentences(view.interval_note, advice))
 
 
-SECTION = SectionDefinition(name="confusion", title=to_say("Confusion matrix"), position=50, build=confusion)
+CONFUSION_SECTION = SectionDefinition(
+    name="confusion", title=gettext_noop("Confusion matrix"), position=50, build=confusion
+)
+
+
+# The most confident errors.
+
+
+_TITLES = {
+    "false_positive": gettext_noop("Most confident false positives of {model}"),
+    "false_negative": gettext_noop("Most confident false negatives of {model}"),
+    "wrong_class": gettext_noop("Most confident errors of {model}"),
+}
+
+
+def worst_errors(view: View) -> Iterator[Block]:
+    intro = gettext(
+        "The cases on which a model is most confidently wrong. They are often mislabelled. These tables hold rows of"
+        " the data."
+    )
+    return view.each_dataset(lambda dataset: _worst_errors(view, dataset), intro)
+
+
+def _worst_errors(view: View, dataset: str) -> Iterator[Block]:
+    groups = defaultdict(list)
+    for error in in_dataset(view.results.worst_errors, dataset):
+        groups[error.model, error.operating_point, error.kind].append(error)
+    for (model, point, kind), errors in groups.items():
+        columns = list(errors[0].columns)
+        table = Table(
+            caption=view.caption(view.model_at(model, view.point(model, point, dataset)), dataset),
+            header=[*columns, gettext("Actual"), gettext("Predicted"), gettext("Score")],
+            rows=[_row(error, columns) for error in errors],
+            labels=len(columns) + 2,
+        )
+        yield Fold(gettext(_TITLES[kind], model=model), [table])
+
+
+def _row(error: WorstError, columns: list[str]) -> list[Cell]:
+    from_data = [Cell(error.columns[name] or "–") for name in columns]
+    return [*from_data, Cell(error.label), Cell(error.predicted), threshold_cell(error.score)]
+
+
+ERRORS_SECTION = SectionDefinition(name="errors", title=gettext_noop("Worst errors"), position=100, build=worst_errors)

@@ -1,16 +1,20 @@
-"""How well the scores order the cases: ROC and precision-recall curves, and the scores of each class."""
+"""ROC, precision-recall, decision, cost and gains curves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from reportgen.report.blocks import Block, Figure, Fold, Grid, Item, Items, Text
+from reportgen.config.schema import Costs
+from reportgen.i18n.text import listing, number_text, percent
+from reportgen.i18n.translation import gettext, gettext_noop, labelled, sentences, with_detail
+from reportgen.report.blocks import Block, Cell, Figure, Fold, Grid, Item, Items, Table, Text
 from reportgen.report.charts import style
-from reportgen.report.charts.lines import Line, distribution, lines
+from reportgen.report.charts.lines import AxisRange, Line, Values, distribution, lines
 from reportgen.report.sections import SectionDefinition
-from reportgen.report.view import View, in_dataset
-from reportgen.results.records import Curve, Distribution, Dominance
-from reportgen.words.saying import labelled, say, sentences, to_say, with_detail
-from reportgen.words.text import listing
+from reportgen.report.sections.thresholds import threshold_label
+from reportgen.report.view import View, drawable, in_dataset, in_tables, number_cell, side_by_side
+from reportgen.results.records import Curve, Distribution, Dominance, Gains, Sweep
+
+# How well the scores order the cases: ROC and precision-recall curves, and the scores of each class.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,30 +31,30 @@ class _CurveKind:
 
 _ROC = _CurveKind(
     name="roc",
-    title=to_say("ROC curve"),
+    title=gettext_noop("ROC curve"),
     x_metric="fpr",
-    x_label=to_say("False positive rate"),
+    x_label=gettext_noop("False positive rate"),
     y_metric="recall",
-    y_label=to_say("True positive rate (recall)"),
+    y_label=gettext_noop("True positive rate (recall)"),
     area_metric="roc_auc",
     area_label="AUC",
 )
 _PRECISION_RECALL = _CurveKind(
     name="pr",
-    title=to_say("Precision-recall curve"),
+    title=gettext_noop("Precision-recall curve"),
     x_metric="recall",
-    x_label=to_say("Recall"),
+    x_label=gettext_noop("Recall"),
     y_metric="precision",
-    y_label=to_say("Precision"),
+    y_label=gettext_noop("Precision"),
     area_metric="average_precision",
     area_label="AP",
 )
 _KINDS = (_ROC, _PRECISION_RECALL)
 
 _SCORE_LABELS = {
-    "probability": to_say("Score"),
-    "logit": to_say("Score, as a probability"),
-    "raw": to_say("Score, in its own units"),
+    "probability": gettext_noop("Score"),
+    "logit": gettext_noop("Score, as a probability"),
+    "raw": gettext_noop("Score, in its own units"),
 }
 _CLASSES_DRAWN = 10
 _PAIRS_IN_VIEW = 3
@@ -60,7 +64,7 @@ _BREAK_EVEN = style.Style(style.MUTED, marker="cross", marker_size=6)
 
 
 def curves(view: View) -> Iterator[Block]:
-    intro = say(
+    intro = gettext(
         "Each curve follows a model through every threshold. A better ROC curve lies nearer the top left, and a better"
         " precision-recall curve nearer the top right; when positives are rare, the second tells more."
     )
@@ -76,14 +80,14 @@ def _label(view: View, kind: _CurveKind, curve: Curve) -> str:
 
 def _figure(view: View, kind: _CurveKind, drawn: list[Curve], shapes: list[Line], caption: str) -> Figure:
     if kind is _ROC:
-        shapes = [*shapes, Line(say("chance"), [0, 1], [0, 1])]
+        shapes = [*shapes, Line(gettext("chance"), [0, 1], [0, 1])]
     labels = [_label(view, kind, curve) for curve in drawn]
     return Figure(
         topic=kind.name,
         about=[] if view.has_positive_class else [drawn[0].model],
         caption=caption,
-        alternative=labelled(say(kind.title), listing(labels)),
-        svg=lines(say(kind.x_label), say(kind.y_label), shapes, square=True),
+        alternative=labelled(gettext(kind.title), listing(labels)),
+        svg=lines(gettext(kind.x_label), gettext(kind.y_label), shapes, square=True),
     )
 
 
@@ -98,7 +102,7 @@ def _binary(view: View, dataset: str) -> Iterator[Block]:
     if len(view.scored(dataset)) <= _DISTRIBUTIONS_IN_VIEW:
         yield Grid(list(_distributions(view, dataset)))
     elif dataset == view.primary:  # a figure for each model on each dataset would make the file too large to mail
-        yield Fold(say("Scores by class, for each model"), [Grid(list(_distributions(view, dataset)))])
+        yield Fold(gettext("Scores by class, for each model"), [Grid(list(_distributions(view, dataset)))])
 
 
 def _figure_of_models(view: View, dataset: str, kind: _CurveKind, drawn: list[Curve]) -> Figure:
@@ -110,11 +114,11 @@ def _figure_of_models(view: View, dataset: str, kind: _CurveKind, drawn: list[Cu
             shapes.append(_break_even_cross(view, curve, in_legend=curve is drawn[-1]))
     if kind is _PRECISION_RECALL:
         prevalence = view.value(dataset, drawn[0].model, "prevalence")
-        chance = say("chance (prevalence {prevalence})", prevalence=view.number(prevalence))
+        chance = gettext("chance (prevalence {prevalence})", prevalence=view.number(prevalence))
         shapes.append(Line(chance, [0, 1], [prevalence, prevalence]))
-    caption = say("{subject}: {context}.", subject=say(kind.title), context=view.context(dataset, pooled=True))
+    caption = gettext("{subject}: {context}.", subject=gettext(kind.title), context=view.context(dataset, pooled=True))
     if any(view.points(curve.model) for curve in drawn):
-        caption = sentences(caption, say("Dots are the operating points."))
+        caption = sentences(caption, gettext("Dots are the operating points."))
     return _figure(view, kind, drawn, shapes, caption)
 
 
@@ -134,7 +138,7 @@ def _operating_point_dots(view: View, kind: _CurveKind, curve: Curve) -> Line:
 def _break_even_cross(view: View, curve: Curve, *, in_legend: bool) -> Line:
     value = view.value(curve.dataset, curve.model, "break_even")
     return Line(
-        label=say("break-even") if in_legend else None,
+        label=gettext("break-even") if in_legend else None,
         x=[value],
         y=[value],
         look=replace(_BREAK_EVEN, colour=style.colour(view.series(curve.model))),
@@ -151,12 +155,12 @@ def _dominance(view: View, dataset: str) -> Iterator[Block]:
     ]
     items = Items([Item(_dominance_sentence(pair)) for pair in pairs])
     if len(pairs) > _PAIRS_IN_VIEW:
-        yield Fold(say("Which curves cross: {count:count} pairs", count=len(pairs)), [items])
+        yield Fold(gettext("Which curves cross: {count:count} pairs", count=len(pairs)), [items])
     elif pairs:
         yield items
     if any(pair.relation == "crosses" for pair in pairs):
         yield Text(
-            say(
+            gettext(
                 "Where curves cross, the ranking of the models depends on the threshold."
                 " Compare ROC AUC or average precision for an overall view, and F1 at the threshold that you will use."
             )
@@ -165,11 +169,11 @@ def _dominance(view: View, dataset: str) -> Iterator[Block]:
 
 def _dominance_sentence(pair: Dominance) -> str:
     if pair.relation == "crosses":
-        return say("The curves of {model} and {other} cross.", model=pair.model, other=pair.other)
+        return gettext("The curves of {model} and {other} cross.", model=pair.model, other=pair.other)
     if pair.relation == "equal":
-        return say("{model} and {other} have the same curves.", model=pair.model, other=pair.other)
+        return gettext("{model} and {other} have the same curves.", model=pair.model, other=pair.other)
     outer, inner = (pair.model, pair.other) if pair.relation == "encloses" else (pair.other, pair.model)
-    return say(
+    return gettext(
         "The curves of {outer} enclose those of {inner}:"
         " on this data, its precision is at least as high at every recall.",
         outer=outer,
@@ -191,23 +195,25 @@ def _distributions(view: View, dataset: str) -> Iterator[Figure]:
         model = record.model
         svg = distribution(
             record,
-            x_label=say(_SCORE_LABELS[view.config.models[model].scale]),
+            x_label=gettext(_SCORE_LABELS[view.config.models[model].scale]),
             positive=positive,
             negative=negative,
             series=view.series(model),
             thresholds=view.drawn_thresholds(record.model, dataset),
         )
-        caption = say(
+        caption = gettext(
             "Scores of {model} by class: {context}. The less they overlap, the better.", model=model, context=context
         )
         if _is_crowded(record):
-            caution = say("Many cases of both classes share a bar, and the picture does not show their order in it.")
+            caution = gettext(
+                "Many cases of both classes share a bar, and the picture does not show their order in it."
+            )
             caption = sentences(caption, caution)
         yield Figure(
             topic="scores",
             about=[model],
             caption=caption,
-            alternative=say(
+            alternative=gettext(
                 "Histograms of the scores of {model} for {positive} and {negative}",
                 model=model,
                 positive=positive,
@@ -243,13 +249,183 @@ def _figures_of_classes(view: View, dataset: str, model: str) -> Iterator[Figure
 
 def _caption_of_classes(view: View, dataset: str, model: str, kind: _CurveKind, with_curves: int) -> str:
     if view.has_tags:
-        subject = to_say("{curve} of each tag, {model}: {context}.")
-        which = to_say("The {count} tags with the lowest AUC are drawn.")
+        subject = gettext_noop("{curve} of each tag, {model}: {context}.")
+        which = gettext_noop("The {count} tags with the lowest AUC are drawn.")
     else:
-        subject = to_say("{curve} of each class against the rest, {model}: {context}.")
-        which = to_say("The {count} classes with the lowest AUC are drawn.")
-    caption = say(subject, curve=say(kind.title), model=model, context=view.context(dataset, pooled=True))
-    return sentences(caption, say(which, count=_CLASSES_DRAWN)) if with_curves > _CLASSES_DRAWN else caption
+        subject = gettext_noop("{curve} of each class against the rest, {model}: {context}.")
+        which = gettext_noop("The {count} classes with the lowest AUC are drawn.")
+    caption = gettext(subject, curve=gettext(kind.title), model=model, context=view.context(dataset, pooled=True))
+    return sentences(caption, gettext(which, count=_CLASSES_DRAWN)) if with_curves > _CLASSES_DRAWN else caption
 
 
-SECTION = SectionDefinition(name="curves", title=to_say("Ranking"), position=70, build=curves)
+CURVES_SECTION = SectionDefinition(name="curves", title=gettext_noop("Ranking"), position=70, build=curves)
+
+
+# What acting on the scores gains: decision curves, costs, and cumulative gains.
+
+
+# Gains are stored for the shares 0.01, 0.02, … 1. These are the positions of 0.1, 0.2, … 1.
+_DECILES = range(9, 100, 10)
+_FIGURES_IN_VIEW = 2
+_MODELS_WITH_PRECISION = 3
+_SHARE_FLAGGED = gettext_noop("Share of cases flagged, best scores first")
+
+
+def usefulness(view: View) -> Iterator[Block]:
+    return view.each_dataset(lambda dataset: _of_dataset(view, dataset))
+
+
+def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
+    gains = in_dataset(view.results.gains, dataset)
+    sweeps = [drawable(sweep) for sweep in in_dataset(view.results.sweeps, dataset)]
+    of_raw_scores = [sweep for sweep in sweeps if view.config.models[sweep.model].scale == "raw"]
+    of_probabilities = [sweep for sweep in sweeps if view.config.models[sweep.model].scale != "raw"]
+
+    figures = []
+    if of_probabilities and gains:
+        figures.append(_decision_figure(view, dataset, of_probabilities))
+    if costs := view.config.costs:
+        if of_probabilities:
+            figures.append(_cost_figure(view, dataset, costs, of_probabilities))
+        # Raw scores share no axis with any other model.
+        figures += [_cost_figure(view, dataset, costs, [sweep]) for sweep in of_raw_scores]
+    if gains:
+        figures += [_gains_figure(view, dataset, gains), _lift_figure(view, dataset, gains)]
+
+    yield Grid(figures[:_FIGURES_IN_VIEW])
+    deciles = [_decile_table(view, dataset, of_models) for of_models in in_tables(gains)]
+    yield Fold(gettext("More on what acting on the scores gains"), [Grid(figures[_FIGURES_IN_VIEW:]), *deciles])
+
+
+def _sweep_line(view: View, model: str, x: Values, y: Values) -> Line:
+    return Line(model, x, y, style.line(view.series(model)))
+
+
+def _risks(view: View, sweep: Sweep) -> list[float]:
+    """The thresholds, as probabilities of the positive class."""
+    if view.config.models[sweep.model].direction == "lower":
+        return [1 - threshold for threshold in sweep.thresholds]
+    return sweep.thresholds
+
+
+def _decision_figure(view: View, dataset: str, sweeps: Sequence[Sweep]) -> Figure:
+    first = sweeps[0]
+    shapes = [_sweep_line(view, sweep.model, _risks(view, sweep), sweep.values["net_benefit"]) for sweep in sweeps]
+    shapes.append(Line(gettext("flag all"), _risks(view, first), first.values["treat_all"]))
+    shapes.append(Line(gettext("flag none"), [0, 1], [0, 0], style.SOLID_REFERENCE))
+    # No net benefit exceeds the prevalence.
+    highest = view.value(dataset, first.model, "prevalence") or 1
+    caption = gettext(
+        "Decision curve: {context}. If you would act at a given risk, a model helps where its line lies above both"
+        " flagging all cases and flagging none.",
+        context=view.context(dataset, pooled=True),
+    )
+    return Figure(
+        topic="decision",
+        caption=caption,
+        alternative=gettext("Net benefit of each model against the threshold"),
+        svg=lines(
+            gettext("Risk at which you would act"),
+            gettext("Net benefit"),
+            shapes,
+            y=AxisRange(-highest / 4, highest * 1.02),
+        ),
+    )
+
+
+def _cost_figure(view: View, dataset: str, costs: Costs, sweeps: Sequence[Sweep]) -> Figure:
+    cost_lines = [_sweep_line(view, sweep.model, sweep.thresholds, sweep.values["expected_cost"]) for sweep in sweeps]
+    dots = [_cost_dots(view, dataset, sweep.model) for sweep in sweeps]
+    drawn_costs: list[float] = []
+    for line in cost_lines:
+        drawn_costs += [cost for cost in line.y if cost is not None]
+    x = AxisRange(sweeps[0].thresholds[0], sweeps[0].thresholds[-1])
+    y = AxisRange(0, max(drawn_costs, default=0))
+    caption = gettext(
+        "Expected cost per case, at {fp} for a false positive and {fn} for a false negative: {context}. Dots are the"
+        " operating points.",
+        fp=_price(costs.fp),
+        fn=_price(costs.fn),
+        context=view.context(dataset, pooled=True),
+    )
+    return Figure(
+        topic="cost",
+        about=[sweep.model for sweep in sweeps if view.config.models[sweep.model].scale == "raw"],
+        caption=caption,
+        alternative=gettext("Expected cost of each model against the threshold"),
+        svg=lines(
+            threshold_label(view, [sweep.model for sweep in sweeps]),
+            gettext("Expected cost"),
+            cost_lines + dots,
+            x=x,
+            y=y,
+        ),
+    )
+
+
+def _price(cost: float | str) -> str:
+    return gettext("the case's own {column:quote}", column=cost) if isinstance(cost, str) else number_text(cost)
+
+
+def _cost_dots(view: View, dataset: str, model: str) -> Line:
+    drawn = view.drawn_thresholds(model, dataset)
+    points = [point for point in view.points(model, dataset) if point.threshold in drawn]
+    spent = [view.value(dataset, model, "expected_cost", point) for point in points]
+    return Line(None, [point.threshold for point in points], spent, style.dot(view.series(model)))
+
+
+def _gains_figure(view: View, dataset: str, gains: Sequence[Gains]) -> Figure:
+    shapes = [_sweep_line(view, record.model, [0, *record.shares], [0, *record.recall]) for record in gains]
+    shapes.append(Line(gettext("chance"), [0, 1], [0, 1]))
+    in_top_tenth = [labelled(record.model, percent(record.recall[_DECILES[0]])) for record in gains]
+    context = view.context(dataset, pooled=True)
+    return Figure(
+        topic="gains",
+        caption=gettext(
+            "Cumulative gains: {context}. It shows how many positives a limited review would find.", context=context
+        ),
+        alternative=gettext(
+            "Cumulative gains. Positives found in the top tenth: {shares}", shares=listing(in_top_tenth)
+        ),
+        svg=lines(gettext(_SHARE_FLAGGED), gettext("Share of positives found"), shapes),
+    )
+
+
+def _lift_figure(view: View, dataset: str, gains: Sequence[Gains]) -> Figure:
+    shapes = [_sweep_line(view, record.model, record.shares, record.lift) for record in gains]
+    shapes.append(Line(gettext("chance"), [0, 1], [1, 1]))
+    highest = max(max(record.lift) for record in gains)
+    caption = gettext(
+        "Lift: {context}. It shows how much richer in positives the flagged cases are than a random pick.",
+        context=view.context(dataset, pooled=True),
+    )
+    return Figure(
+        topic="lift",
+        caption=caption,
+        alternative=gettext("Lift of each model against the share of cases flagged"),
+        svg=lines(gettext(_SHARE_FLAGGED), gettext("Lift"), shapes, y=AxisRange(0, highest)),
+    )
+
+
+def _decile_table(view: View, dataset: str, gains: Sequence[Gains]) -> Table:
+    """Of many models only the share of positives found, from which the others follow."""
+    titles = [gettext("Positives found")]
+    if len(gains) <= _MODELS_WITH_PRECISION:
+        titles += [gettext("Precision"), gettext("Lift")]
+    rows = []
+    for decile in _DECILES:
+        share = gains[0].shares[decile]
+        row = [Cell(f"{share:.0%}", order=share)]
+        for record in gains:
+            columns = [record.recall, record.precision, record.lift][: len(titles)]
+            row += [number_cell(view, column[decile]) for column in columns]
+        rows.append(row)
+    header, groups = side_by_side(view, [(record.model, None) for record in gains], titles)
+    caption = view.caption(gettext("Cumulative, by decile"), dataset, pooled=True)
+    note = gettext("Tied scores are shared in proportion.")
+    return Table(caption, [gettext("Top share of cases"), *header], rows, note=note, groups=groups)
+
+
+USEFULNESS_SECTION = SectionDefinition(
+    name="usefulness", title=gettext_noop("Usefulness"), position=120, build=usefulness
+)

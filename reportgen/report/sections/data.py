@@ -1,15 +1,74 @@
-"""The rows behind the numbers."""
+"""The rows and clusters behind the numbers, and the datasets without labels."""
 
 from collections.abc import Iterator
 
-from reportgen.report.blocks import Block, Cell, Fold, Table
-from reportgen.report.cells import count_cell
-from reportgen.report.clusters import cluster_tables
+from reportgen.i18n.text import percent, quote, slice_name
+from reportgen.i18n.translation import gettext, gettext_noop, sentences
+from reportgen.report.blocks import Block, Cell, Fold, Table, of_dataset
 from reportgen.report.sections import SectionDefinition
-from reportgen.report.view import View, amount
+from reportgen.report.view import View, amount, count_cell, in_dataset
 from reportgen.results.records import DatasetSummary
-from reportgen.words.saying import say, to_say
-from reportgen.words.text import percent, quote
+
+# How many clusters there are, and how much they widen the intervals.
+
+
+def cluster_tables(view: View) -> Iterator[Block]:
+    clustered = [dataset for dataset in view.results.datasets if dataset.clusters]
+    if clustered:
+        yield _size_table(view, clustered)
+    for dataset in clustered:
+        if dataset.labelled:
+            yield _widening_table(view, dataset)
+
+
+def _size_table(view: View, datasets: list[DatasetSummary]) -> Table:
+    rows = []
+    for dataset in datasets:
+        clusters = dataset.clusters
+        assert clusters
+        present = [index for index, count in enumerate(clusters.holding) if count] or [0]
+        thinnest = min(present, key=lambda index: round(clusters.effective_holding[index], 9))
+        name = Cell(dataset.classes[thinnest])
+        of_class = [count_cell(clusters.holding[thinnest]), count_cell(round(clusters.effective_holding[thinnest]))]
+        if not dataset.labelled:
+            name, of_class = Cell("–"), [Cell("–"), Cell("–")]
+        of_all = [count_cell(clusters.count), count_cell(round(clusters.effective))]
+        rows.append([Cell(dataset.name), Cell(clusters.column), name, *of_all, *of_class])
+    if view.has_tags:
+        thinnest_title, holding = gettext("Thinnest tag"), gettext("With that tag")
+    else:
+        thinnest_title, holding = gettext("Thinnest class"), gettext("With that class")
+    header = [
+        gettext("Dataset"),
+        gettext("Column"),
+        thinnest_title,
+        gettext("Clusters"),
+        gettext("In effect"),
+        holding,
+        gettext("In effect"),
+    ]
+    note = gettext(
+        "Clusters of unequal size tell as much as a smaller number of equal ones, which is their number in effect."
+    )
+    return Table(gettext("Clusters"), header, rows, labels=3, note=note)
+
+
+def _widening_table(view: View, dataset: DatasetSummary) -> Table:
+    names = [*view.task.headlines.ranking, *view.task.headlines.at_point]
+    rows = []
+    for model in dataset.models:
+        row = [view.model_cell(model)]
+        for name in names:
+            record = view.metric(dataset.name, model, name, view.main_point(model))
+            widening = record.widening if record else None
+            row.append(Cell("–" if widening is None else f"× {widening:.1f}", order=widening))
+        rows.append(row)
+    caption = view.caption(gettext("Width of the intervals, against taking the rows as independent"), dataset.name)
+    return Table(caption, [gettext("Model"), *map(view.heading, names)], rows)
+
+
+# The rows behind the numbers.
+
 
 _MOST_ROWS = 100
 
@@ -21,41 +80,45 @@ def data(view: View) -> Iterator[Block]:
     if any(dataset.rows_dropped for dataset in datasets):
         yield _dropped_table(datasets)
     if any(dataset.merged for dataset in datasets):
-        yield Fold(say("Merged spellings"), [_spelling_table(datasets)])
+        yield Fold(gettext("Merged spellings"), [_spelling_table(datasets)])
     datasets = view.results.labelled_datasets
     if not datasets:
         return
     if view.has_tags:
-        yield Fold(say("Cases with each tag"), [_class_table(datasets, say("Cases with each tag"), say("Tag"))])
+        yield Fold(
+            gettext("Cases with each tag"), [_class_table(datasets, gettext("Cases with each tag"), gettext("Tag"))]
+        )
     elif not view.has_positive_class:
-        yield Fold(say("Cases in each class"), [_class_table(datasets, say("Cases in each class"), say("Class"))])
+        yield Fold(
+            gettext("Cases in each class"), [_class_table(datasets, gettext("Cases in each class"), gettext("Class"))]
+        )
 
 
 def _row_table(view: View) -> Table:
     datasets = view.results.datasets
     counts = {
-        say("Rows read"): [dataset.rows_read for dataset in datasets],
-        say("Filtered out"): [dataset.rows_filtered for dataset in datasets],
-        say("Paired with another model's row"): [dataset.rows_paired for dataset in datasets],
-        say("Zero weight"): [dataset.rows_weightless for dataset in datasets],
-        say("Dropped"): [sum(dataset.rows_dropped.values()) for dataset in datasets],
-        say("Rows used"): [dataset.rows_used for dataset in datasets],
-        say("Cases"): [dataset.size for dataset in datasets],
+        gettext("Rows read"): [dataset.rows_read for dataset in datasets],
+        gettext("Filtered out"): [dataset.rows_filtered for dataset in datasets],
+        gettext("Paired with another model's row"): [dataset.rows_paired for dataset in datasets],
+        gettext("Zero weight"): [dataset.rows_weightless for dataset in datasets],
+        gettext("Dropped"): [sum(dataset.rows_dropped.values()) for dataset in datasets],
+        gettext("Rows used"): [dataset.rows_used for dataset in datasets],
+        gettext("Cases"): [dataset.size for dataset in datasets],
     }
-    columns = {say("Dataset"): [Cell(dataset.name) for dataset in datasets]}
+    columns = {gettext("Dataset"): [Cell(dataset.name) for dataset in datasets]}
     for title, values in counts.items():
         # That nothing was dropped is worth a column of zeros.
-        if any(values) or title == say("Dropped"):
+        if any(values) or title == gettext("Dropped"):
             columns[title] = [count_cell(value) for value in values]
     if any(dataset.folds for dataset in datasets):
-        columns[say("Folds")] = [_folds_cell(dataset) for dataset in datasets]
+        columns[gettext("Folds")] = [_folds_cell(dataset) for dataset in datasets]
     if view.has_positive_class:
-        columns[say("Positive")] = [_class_share_cell(dataset, class_index=1) for dataset in datasets]
-        columns[say("Negative")] = [_class_share_cell(dataset, class_index=0) for dataset in datasets]
+        columns[gettext("Positive")] = [_class_share_cell(dataset, class_index=1) for dataset in datasets]
+        columns[gettext("Negative")] = [_class_share_cell(dataset, class_index=0) for dataset in datasets]
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
     weighted = any(dataset.weighted for dataset in datasets)
-    note = say("Cases are counted here whatever their weights.") if weighted else ""
-    return Table(say("Rows and cases"), list(columns), rows, note=note)
+    note = gettext("Cases are counted here whatever their weights.") if weighted else ""
+    return Table(gettext("Rows and cases"), list(columns), rows, note=note)
 
 
 def _folds_cell(dataset: DatasetSummary) -> Cell:
@@ -64,14 +127,14 @@ def _folds_cell(dataset: DatasetSummary) -> Cell:
         return Cell("–")
     return Cell(
         amount(folds.count),
-        say("in {count:count} repeats", count=folds.repeats) if folds.repeats > 1 else None,
+        gettext("in {count:count} repeats", count=folds.repeats) if folds.repeats > 1 else None,
         folds.count,
     )
 
 
 def _class_share_cell(dataset: DatasetSummary, class_index: int) -> Cell:
     if not dataset.labelled:
-        return Cell("–", say("no labels"))
+        return Cell("–", gettext("no labels"))
     cases = dataset.cases[class_index]
     detail = f"{quote(dataset.classes[class_index])} · {percent(cases / dataset.size)}"
     return Cell(amount(cases), detail, order=cases)
@@ -82,8 +145,8 @@ def _dropped_table(datasets: list[DatasetSummary]) -> Table:
     for dataset in datasets:
         for reason, count in dataset.rows_dropped.items():
             rows.append([Cell(dataset.name), Cell(reason), count_cell(count)])
-    caption = say("Rows left out for all models, each under its first reason")
-    return Table(caption, [say("Dataset"), say("Reason"), say("Rows")], rows, labels=2)
+    caption = gettext("Rows left out for all models, each under its first reason")
+    return Table(caption, [gettext("Dataset"), gettext("Reason"), gettext("Rows")], rows, labels=2)
 
 
 def _spelling_table(datasets: list[DatasetSummary]) -> Table:
@@ -99,9 +162,9 @@ def _spelling_table(datasets: list[DatasetSummary]) -> Table:
                     count_cell(merged.rows),
                 ]
             )
-    header = [say("Dataset"), say("Column"), say("Spelling"), say("Read as"), say("Rows")]
-    note = say("The others are not shown.") if len(rows) > _MOST_ROWS else ""
-    return Table(say("Spellings read as another"), header, rows[:_MOST_ROWS], labels=4, note=note)
+    header = [gettext("Dataset"), gettext("Column"), gettext("Spelling"), gettext("Read as"), gettext("Rows")]
+    note = gettext("The others are not shown.") if len(rows) > _MOST_ROWS else ""
+    return Table(gettext("Spellings read as another"), header, rows[:_MOST_ROWS], labels=4, note=note)
 
 
 def _class_table(datasets: list[DatasetSummary], caption: str, heading: str) -> Table:
@@ -112,8 +175,87 @@ def _class_table(datasets: list[DatasetSummary], caption: str, heading: str) -> 
     rarest = sorted(range(len(names)), key=lambda index: sum(cases_in(index)))[:_MOST_ROWS]
     rows = [[Cell(names[index]), *map(count_cell, cases_in(index))] for index in sorted(rarest)]
     header = [heading, *(dataset.name for dataset in datasets)]
-    note = say("These are the {count} rarest.", count=_MOST_ROWS) if len(names) > _MOST_ROWS else ""
+    note = gettext("These are the {count} rarest.", count=_MOST_ROWS) if len(names) > _MOST_ROWS else ""
     return Table(caption, header, rows, note=note)
 
 
-SECTION = SectionDefinition(name="data", title=to_say("Data"), position=140, build=data)
+DATA_SECTION = SectionDefinition(name="data", title=gettext_noop("Data"), position=140, build=data)
+
+
+# What the models do on the datasets that have no labels.
+
+
+_OF_OUTPUTS = ("selection_rate", "mean_score", "coverage")
+_MOST_UNLABELLED_ROWS = 60
+
+
+def _metrics_with_values(view: View, dataset: str, names: tuple[str, ...], class_: str | None = None) -> list[str]:
+    found = []
+    for name in names:
+        records = [
+            view.metric(dataset, model, name, view.main_point(model), class_=class_)
+            for model in view.models_of(dataset)
+        ]
+        if any(record and record.value is not None for record in records):
+            found.append(name)
+    return found
+
+
+def overview(view: View, dataset: str) -> Table:
+    names = ["cases", *_metrics_with_values(view, dataset, (*_OF_OUTPUTS, "psi"))]
+    rows = []
+    for model in view.models_of(dataset):
+        point = view.main_point(model, dataset)
+        cells = [view.cell(view.metric(dataset, model, name, point)) for name in names]
+        rows.append([view.model_cell(model), Cell(view.point_name(point)), *cells])
+    header = [gettext("Model"), gettext("Decides by"), *map(view.heading, names)]
+    note = sentences(gettext("Without labels, nothing shows whether the predictions are right."), view.interval_note)
+    return Table(view.context(dataset), header, rows, labels=2, note=note)
+
+
+def unlabelled(view: View) -> Iterator[Block]:
+    for dataset in view.unlabelled:
+        for table in (_by_class(view, dataset), _by_slice(view, dataset)):
+            if table and dataset == view.unlabelled[0]:
+                yield from of_dataset(dataset, [table])
+            elif table:
+                yield Fold(table.caption, of_dataset(dataset, [table]))
+
+
+def _by_class(view: View, dataset: str) -> Table | None:
+    classes = view.summaries[dataset].classes
+    names = _metrics_with_values(view, dataset, _OF_OUTPUTS, classes[0])
+    if not names:
+        return None
+    rows = []
+    for model in view.models_of(dataset):
+        for klass in classes[:_MOST_UNLABELLED_ROWS]:
+            records = [view.metric(dataset, model, name, view.main_point(model), class_=klass) for name in names]
+            rows.append([view.model_cell(model), Cell(klass), *map(view.cell, records)])
+    header = [gettext("Model"), gettext("Tag") if view.has_tags else gettext("Class"), *map(view.title, names)]
+    caption = view.caption(gettext("What is predicted"), dataset)
+    return view.by_model(Table(caption, header, rows, labels=2, note=_note(view, len(classes))))
+
+
+def _by_slice(view: View, dataset: str) -> Table | None:
+    sizes, names = in_dataset(view.results.slices, dataset), _metrics_with_values(view, dataset, _OF_OUTPUTS)
+    if not sizes:
+        return None
+    rows = []
+    for model in view.models_of(dataset):
+        for size in sizes[:_MOST_UNLABELLED_ROWS]:
+            records = [view.metric(dataset, model, name, view.main_point(model), size.slice) for name in names]
+            where = Cell(slice_name(size.slice), gettext("small") if size.small else None)
+            rows.append([view.model_cell(model), where, count_cell(size.cases), *map(view.cell, records)])
+    header = [gettext("Model"), gettext("Slice"), gettext("Cases"), *map(view.heading, names)]
+    caption = view.caption(gettext("What is predicted in each slice"), dataset)
+    return view.by_model(Table(caption, header, rows, labels=2, note=_note(view, len(sizes))))
+
+
+def _note(view: View, rows: int) -> str:
+    return sentences(view.interval_note, gettext("The others are not shown.") if rows > _MOST_UNLABELLED_ROWS else "")
+
+
+UNLABELLED_SECTION = SectionDefinition(
+    name="unlabelled", title=gettext_noop("Without labels"), position=27, build=unlabelled
+)

@@ -1,22 +1,160 @@
-"""The warnings that the first page has no room for, and the notes."""
+"""The findings, in the order in which they could change a decision, each with what to do."""
 
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
-from reportgen.report import attention
-from reportgen.report.blocks import Block, Fold, Items, Text
+from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, sentences
+from reportgen.report.blocks import Block, Fold, Item, Items, Text
 from reportgen.report.sections import SectionDefinition
 from reportgen.report.view import View
-from reportgen.results.records import Finding
-from reportgen.words.saying import say, say_counted, to_say
+from reportgen.results.records import Finding, MetricChange
+
+# When a whole dataset gets worse, so do the slices of any slicing. Their findings then all say the same.
+
+
+_AGAINST = {"slice_worse_than_previous": "previous", "slice_worse_than_reference": "reference"}
+
+
+def with_echoes_as_notes(view: View) -> list[Finding]:
+    findings = []
+    for finding in view.results.findings:
+        is_echo = finding.code in _AGAINST and _fell_with_the_whole(view, finding)
+        findings.append(replace(finding, level="note") if is_echo else finding)
+    return findings
+
+
+def _fell_with_the_whole(view: View, finding: Finding) -> bool:
+    subject = (finding.dataset, finding.model, _AGAINST[finding.code])
+    worse = [
+        change
+        for change in view.results.changes
+        if change.outcome == "worse" and (change.dataset, change.model, change.against) == subject
+    ]
+    of_slice = [change for change in worse if change.slice == finding.slice and view.is_at_main_point(change)]
+    if not of_slice:
+        return False
+    # The finding tells of the slice's largest change.
+    told = max(of_slice, key=lambda change: round(abs(change.difference or 0), 12))
+    alike = [change for change in worse if change.address._replace(slice=()) == told.address._replace(slice=())]
+    whole = next((change for change in alike if not change.slice), None)
+    # A slice that holds most of the cases cannot differ from the whole, so it counts whether it fell alone.
+    fell_alone = not any(change is not told and change.slice.keys() == told.slice.keys() for change in alike)
+    return whole is not None and not fell_alone and not _went_further(told, whole)
+
+
+def _went_further(part: MetricChange, whole: MetricChange) -> bool:
+    """Whether all of the part's interval lies beyond the change of the whole."""
+    if whole.difference is None or part.lower is None or part.upper is None:
+        return True
+    return part.upper < whole.difference if whole.difference < 0 else part.lower > whole.difference
+
+
+# The findings, in the order in which they could change a decision, each with what to do.
+
+
+ON_FIRST_PAGE = 3
+
+_LOOK_AT_ERRORS = gettext_noop("Look at its errors there before relying on the model for these cases.")
+_MORE_CASES = gettext_noop("Add cases of that class before deciding on small differences.")
+_CHECK_CONFIG_CHANGE = gettext_noop("If that was meant, take this run as a new start; if not, restore the config.")
+_CHECK_INPUTS = gettext_noop("Check whether the cases or the model's inputs have changed.")
+_LOOK_AT_CHANGE = gettext_noop("Find out what is different about these cases, their inputs or their labels.")
+_CHECK_EXPORT = gettext_noop("Check that the export is complete.")
+# By a finding's code, the gravest first. None where the finding itself says what to do.
+ADVICE: dict[str, str | None] = {
+    # The numbers may be about something else than the reader thinks.
+    "worse_than_chance": None,
+    "perfect_model": None,
+    "score_prediction_mismatch": gettext_noop("If so, give that column as `confidence`."),
+    "never_answers": None,
+    "class_never_answered": gettext_noop("Add that spelling to `class_map`."),
+    "answers_called_negative": None,
+    "abstentions_like_classes": None,
+    "fold_leak": None,
+    "repeated_ids": None,
+    "numbers_as_header": None,
+    "filter_unmatched": gettext_noop("Check the spelling in `where`."),
+    "filter_near_miss": None,
+    "files_skipped": gettext_noop("If they hold data, give them the same ending or a dataset of their own."),
+    "rows_dropped": gettext_noop("Find out why: if those rows differ from the rest, the results do not hold for them."),
+    "slices_dropped": gettext_noop("Fill in its missing values to have it measured."),
+    "slices_weightless": gettext_noop("Give it weights to have it measured."),
+    "history_damaged": gettext_noop("Restore that file from a backup, or move it out of the folder."),
+    "period_repeats": None,
+    "period_lost_labels": None,
+    "period_out_of_order": None,
+    "periods_mixed": None,
+    # The answer may be another for the reader's purpose.
+    "datasets_disagree": None,
+    "winner_worse_elsewhere": None,
+    "threshold_chosen_here": None,
+    "threshold_undefined": gettext_noop("Loosen the rule's bounds."),
+    "slice_worse_than_previous": _LOOK_AT_CHANGE,
+    "class_worse_than_previous": _LOOK_AT_CHANGE,
+    "slow_decay": gettext_noop("Look at the trend under “Change over time”."),
+    "slice_worse_than_reference": _LOOK_AT_CHANGE,
+    "class_worse_than_reference": _LOOK_AT_CHANGE,
+    "slice_worse": _LOOK_AT_ERRORS,
+    "weak_slice_found": _LOOK_AT_ERRORS,
+    "miscalibrated": None,
+    "bands_miscalibrated": gettext_noop("Recalibrate it for these cases before reading its scores as risks."),
+    "scores_shifted": _CHECK_INPUTS,
+    "scores_unlike_reference": _CHECK_INPUTS,
+    "slices_gone": _CHECK_EXPORT,
+    "short_queue": gettext_noop("Save the scores with more digits, if the model has them."),
+    "ties_decide": None,
+    "no_better_than_majority": None,
+    # The numbers are rough, or not comparable with earlier ones.
+    "few_clusters": gettext_noop("Add cases from new clusters; more rows of the same ones help little."),
+    "few_positives": _MORE_CASES,
+    "few_negatives": _MORE_CASES,
+    "means_undefined": None,
+    "repeats_differ": _CHECK_EXPORT,
+    "areas_approximate": gettext_noop("For exact areas, raise `engine.max_cuts` or use `engine: memory`."),
+    "positive_class_changed": _CHECK_CONFIG_CHANGE,
+    "threshold_changed": _CHECK_CONFIG_CHANGE,
+    "dataset_changed": _CHECK_CONFIG_CHANGE,
+    "classes_changed": _CHECK_EXPORT,
+    "abstentions_changed": _CHECK_CONFIG_CHANGE,
+    "column_not_searched": gettext_noop("Remove it from `find_slices`, or turn it into a column of a few values."),
+    "nothing_searched": gettext_noop("Name other columns, or add cases."),
+}
+
+
+def by_importance(view: View, level: str) -> list[Finding]:
+    """One of each kind before a second, and among equals those of the dataset that decides."""
+    gravity = {code: position for position, code in enumerate(ADVICE)}
+    found = [finding for finding in with_echoes_as_notes(view) if finding.level == level]
+    found.sort(key=lambda finding: finding.dataset not in (None, view.primary))
+    seen: Counter[str] = Counter()
+    ranked = []
+    for finding in found:
+        seen[finding.code] += 1
+        ranked.append(((seen[finding.code], gravity.get(finding.code, len(gravity))), finding))
+    ranked.sort(key=lambda pair: pair[0])
+    return [finding for _, finding in ranked]
+
+
+def item(view: View, finding: Finding) -> Item:
+    text = finding.message
+    if finding.dataset and len(view.config.datasets) > 1:
+        text = labelled(finding.dataset, text)
+    advice = ADVICE.get(finding.code) if finding.level == "warning" else None
+    return Item(sentences(text, gettext(advice)) if advice else text, finding.level)
+
+
+# The warnings that the first page has no room for, and the notes.
+
 
 _WARNINGS_IN_VIEW = 10
 _MOST_FOLDED = 200
 
 
 def findings(view: View) -> Iterator[Block]:
-    warnings = attention.by_importance(view, "warning")
+    warnings = by_importance(view, "warning")
     if "summary" in (view.sections or ["summary"]):
-        warnings = warnings[attention.ON_FIRST_PAGE :]
+        warnings = warnings[ON_FIRST_PAGE:]
     if warnings:
         yield from _listed(view, warnings[:_WARNINGS_IN_VIEW])
     yield from folded(view, warnings[_WARNINGS_IN_VIEW:])
@@ -25,16 +163,16 @@ def findings(view: View) -> Iterator[Block]:
 def folded(view: View, rest: list[Finding]) -> Iterator[Block]:
     """The `rest` of the warnings, and all notes."""
     if rest:
-        title = say_counted("{count:count} more warning", "{count:count} more warnings", len(rest))
+        title = ngettext("{count:count} more warning", "{count:count} more warnings", len(rest))
         yield Fold(title, list(_listed(view, rest)))
-    if notes := attention.by_importance(view, "note"):
-        yield Fold(say_counted("{count:count} note", "{count:count} notes", len(notes)), list(_listed(view, notes)))
+    if notes := by_importance(view, "note"):
+        yield Fold(ngettext("{count:count} note", "{count:count} notes", len(notes)), list(_listed(view, notes)))
 
 
 def _listed(view: View, found: list[Finding]) -> Iterator[Block]:
-    yield Items([attention.item(view, finding) for finding in found[:_MOST_FOLDED]])
+    yield Items([item(view, finding) for finding in found[:_MOST_FOLDED]])
     if len(found) > _MOST_FOLDED:
-        yield Text(say("The others are not shown."), "aside")
+        yield Text(gettext("The others are not shown."), "aside")
 
 
-SECTION = SectionDefinition(name="findings", title=to_say("Other findings"), position=25, build=findings)
+FINDINGS_SECTION = SectionDefinition(name="findings", title=gettext_noop("Other findings"), position=25, build=findings)

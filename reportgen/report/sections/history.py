@@ -2,14 +2,23 @@
 
 from collections.abc import Iterator, Sequence
 
-from reportgen.report import movements
+from reportgen.i18n.text import point_label
+from reportgen.i18n.translation import gettext, gettext_noop, sentences
 from reportgen.report.blocks import Block, Cell, Figure, Fold, Grid, Table, Text
 from reportgen.report.charts.intervals import PlottedValue, Series, trend
 from reportgen.report.sections import SectionDefinition
+from reportgen.report.sections.changes import (
+    OF_THE_LABELS,
+    mark_cell,
+    metric_cell,
+    movement_row,
+    number_cells,
+    psi_guide,
+    repeats_the_first_model,
+    shift_row,
+)
 from reportgen.report.view import View, in_dataset
 from reportgen.results.records import Change, History, Restatement, Shift, Trend
-from reportgen.words.saying import say, sentences, to_say
-from reportgen.words.text import point_label
 
 _WITHOUT_LABELS = ("selection_rate", "mean_score", "psi")
 _IN_VIEW = ("cases", "prevalence", "roc_auc", "accuracy", "precision", "recall", "f1", "coverage", *_WITHOUT_LABELS)
@@ -26,19 +35,21 @@ def history(view: View) -> Iterator[Block]:
             lambda dataset: _of_dataset(view, past, dataset), _intro(view, past), needs_labels=False
         )
     elif past.doubt:
-        yield Text(say("Nothing is compared: {reason}.", reason=past.doubt))
+        yield Text(gettext("Nothing is compared: {reason}.", reason=past.doubt))
     elif view.config.period:
-        yield Text(say("Nothing is compared: the history has no period before {period}.", period=view.config.period))
+        yield Text(
+            gettext("Nothing is compared: the history has no period before {period}.", period=view.config.period)
+        )
     else:
-        yield Text(say("Nothing is compared: this is the first run in the history."))
+        yield Text(gettext("Nothing is compared: this is the first run in the history."))
 
 
 def _intro(view: View, past: History) -> str:
-    previous = say("The previous run was on {day}.", day=_day(str(past.previous)))
+    previous = gettext("The previous run was on {day}.", day=_day(str(past.previous)))
     if view.previous_period:
-        previous = say("The previous period is {period}.", period=view.previous_period)
-    independent = say("Each run has its own cases, so the runs are compared as independent samples.")
-    restated = say("Shown as restated: {periods:listed}.", periods=past.restated_periods)
+        previous = gettext("The previous period is {period}.", period=view.previous_period)
+    independent = gettext("Each run has its own cases, so the runs are compared as independent samples.")
+    restated = gettext("Shown as restated: {periods:listed}.", periods=past.restated_periods)
     return sentences(previous, independent, restated if past.restated_periods else "")
 
 
@@ -46,29 +57,37 @@ def _restatement(view: View, restated: Restatement) -> Iterator[Block]:
     period = view.config.period
     if restated.created is None:
         yield Text(
-            say(
+            gettext(
                 "This run restates {period}. Its earlier entry is damaged, so what differs is not known.", period=period
             )
         )
         return
-    told = [say("This run restates {period}, which was last run on {day}.", period=period, day=_day(restated.created))]
+    told = [
+        gettext("This run restates {period}, which was last run on {day}.", period=period, day=_day(restated.created))
+    ]
     if restated.verdict and view.results.verdict and restated.verdict != view.results.verdict:
         told.append(
-            say(
+            gettext(
                 "The verdict changes from {before} to {after}.",
-                before=say(restated.verdict),
-                after=say(view.results.verdict),
+                before=gettext(restated.verdict),
+                after=gettext(view.results.verdict),
             )
         )
     moved = [change for change in worth_showing(view, restated.changes) if change.difference != 0]
     lost_labels = any(finding.code == "period_lost_labels" for finding in view.results.findings)
     if not (moved or lost_labels):
-        told.append(say("No headline number differs."))
+        told.append(gettext("No headline number differs."))
     yield Text(sentences(*told))
     for dataset in view.config.datasets:
         if rows := [_change_row(view, change) for change in in_dataset(moved, dataset)]:
-            header = [say("Model"), say("Metric"), say("As reported"), say("Restated"), say("Change")]
-            caption = view.caption(say("What was restated for {period}", period=period), dataset)
+            header = [
+                gettext("Model"),
+                gettext("Metric"),
+                gettext("As reported"),
+                gettext("Restated"),
+                gettext("Change"),
+            ]
+            caption = view.caption(gettext("What was restated for {period}", period=period), dataset)
             yield view.by_model(Table(caption, header, rows, labels=2))
 
 
@@ -90,10 +109,12 @@ def _of_dataset(view: View, past: History, dataset: str) -> Iterator[Block]:
             main.append(change)
         else:
             others.append(change)
-    caption = view.caption(say("Change since {previous}", previous=view.previous_name), dataset)
+    caption = view.caption(gettext("Change since {previous}", previous=view.previous_name), dataset)
     yield change_table(view, caption, main, in_dataset(past.shifts, dataset))
     if others:
-        yield Fold(say("Other changes"), [change_table(view, say("{caption}, continued", caption=caption), others, [])])
+        yield Fold(
+            gettext("Other changes"), [change_table(view, gettext("{caption}, continued", caption=caption), others, [])]
+        )
     yield from _against_earlier(view, past, dataset)
 
 
@@ -102,26 +123,26 @@ def _trend_figures(view: View, past: History, dataset: str) -> Iterator[Figure]:
     of_outputs = ("psi",) if dataset in view.datasets else _WITHOUT_LABELS
     for metric in view.task.headlines.over_time + view.added_metrics(dataset) + of_outputs:
         of_metric = [record for record in trends if record.metric == metric]
-        if metric in movements.OF_THE_LABELS:
+        if metric in OF_THE_LABELS:
             of_metric = of_metric[:1]
         candidates = [_series(view, record) for record in of_metric]
         if drawn := [series for series in candidates if series.has_values]:
             title = view.heading(metric)
             values = {"metric": title, "context": view.context(dataset), "count": len(past.runs)}
             if past.periods:
-                axis, caption = say("Period"), say("{metric} in each period: {context}.", **values)
-                alternative = say("{metric} over {count:count} periods", **values)
+                axis, caption = gettext("Period"), gettext("{metric} in each period: {context}.", **values)
+                alternative = gettext("{metric} over {count:count} periods", **values)
             else:
-                axis, caption = say("Run"), say("{metric} in each run: {context}.", **values)
-                alternative = say("{metric} over {count:count} runs", **values)
+                axis, caption = gettext("Run"), gettext("{metric} in each run: {context}.", **values)
+                alternative = gettext("{metric} over {count:count} runs", **values)
             yield Figure("trend", caption, alternative, trend(_labels(past), drawn, axis, title), about=[metric])
 
 
 def _series(view: View, record: Trend) -> Series:
-    if record.metric in movements.OF_THE_LABELS:
-        label = say("all cases")
+    if record.metric in OF_THE_LABELS:
+        label = gettext("all cases")
     elif record.operating_point:
-        label = say("{model} at {point}", model=record.model, point=point_label(record.operating_point))
+        label = gettext("{model} at {point}", model=record.model, point=point_label(record.operating_point))
     else:
         label = record.model
     runs = zip(record.values, record.lower, record.upper, strict=True)
@@ -134,17 +155,24 @@ def worth_showing(view: View, changes: Sequence[Change]) -> list[Change]:
     for change in changes:
         of_the_whole = not change.slice and change.class_ is None
         has_value = change.value is not None or change.previous is not None
-        if of_the_whole and has_value and not movements.repeats_the_first_model(view, change):
+        if of_the_whole and has_value and not repeats_the_first_model(view, change):
             shown.append(change)
     return shown
 
 
 def change_table(view: View, caption: str, changes: Sequence[Change], shifts: Sequence[Shift]) -> Table:
     marks = {change.address: change for change in view.results.changes if change.against == "previous"}
-    rows = [[*_change_row(view, change), movements.mark_cell(marks.get(change.address))] for change in changes]
-    rows += [movements.shift_row(view, shift) for shift in shifts]
-    header = [say("Model"), say("Metric"), say("Before"), say("Now"), say("Change"), say("Beyond noise")]
-    note = sentences(view.interval_note, movements.psi_guide(shifts))
+    rows = [[*_change_row(view, change), mark_cell(marks.get(change.address))] for change in changes]
+    rows += [shift_row(view, shift) for shift in shifts]
+    header = [
+        gettext("Model"),
+        gettext("Metric"),
+        gettext("Before"),
+        gettext("Now"),
+        gettext("Change"),
+        gettext("Beyond noise"),
+    ]
+    note = sentences(view.interval_note, psi_guide(shifts))
     return view.by_model(Table(caption, header, rows, labels=2, note=note))
 
 
@@ -153,21 +181,32 @@ def _against_earlier(view: View, past: History, dataset: str) -> Iterator[Block]
     rows, has_moved = [], False
     for change in in_dataset(past.against_earlier, dataset):
         is_in_view = change.metric in _IN_VIEW and view.is_at_main_point(change)
-        if not movements.repeats_the_first_model(view, change) and (is_in_view or change.beyond_noise):
+        if not repeats_the_first_model(view, change) and (is_in_view or change.beyond_noise):
             has_moved |= change.beyond_noise
-            rows.append(movements.movement_row(view, change))
+            rows.append(movement_row(view, change))
     if not rows:
         return
-    title = say("Against the earlier periods together") if past.periods else say("Against the earlier runs together")
-    header = [say("Model"), say("Metric"), say("Earlier"), say("Now"), say("Change"), say("Beyond noise")]
-    note = sentences(say("The earlier value is their mean, weighted by their cases."), view.interval_note)
+    title = (
+        gettext("Against the earlier periods together")
+        if past.periods
+        else gettext("Against the earlier runs together")
+    )
+    header = [
+        gettext("Model"),
+        gettext("Metric"),
+        gettext("Earlier"),
+        gettext("Now"),
+        gettext("Change"),
+        gettext("Beyond noise"),
+    ]
+    note = sentences(gettext("The earlier value is their mean, weighted by their cases."), view.interval_note)
     table = view.by_model(Table(view.caption(title, dataset), header, rows, labels=2, note=note))
     yield table if has_moved else Fold(title, [table])
 
 
 def _change_row(view: View, change: Change) -> list[Cell]:
-    numbers = movements.number_cells(view, change, change.previous, change.value)
-    return [view.model_cell(change.model), movements.metric_cell(view, change), *numbers]
+    numbers = number_cells(view, change, change.previous, change.value)
+    return [view.model_cell(change.model), metric_cell(view, change), *numbers]
 
 
-SECTION = SectionDefinition(name="history", title=to_say("Change over time"), position=40, build=history)
+HISTORY_SECTION = SectionDefinition(name="history", title=gettext_noop("Change over time"), position=40, build=history)

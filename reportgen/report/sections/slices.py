@@ -1,42 +1,105 @@
-"""Where a model fails: its results slice by slice, and the gaps between slices."""
+"""Where a model fails: its results slice by slice, the gaps, and what `find_slices` found."""
 
 import math
 from collections.abc import Iterator
 
 from reportgen.config.schema import SliceColumn
+from reportgen.i18n.text import in_sentence, percent, slice_name
+from reportgen.i18n.translation import gettext, gettext_noop, ngettext, phrases, sentences, with_detail
 from reportgen.report.blocks import Block, Cell, Figure, Fold, Grid, Heading, Table, Text
-from reportgen.report.cells import (
+from reportgen.report.charts.intervals import PlottedValue, Series, dots, trend
+from reportgen.report.sections import SectionDefinition
+from reportgen.report.sections.conclusion import p_text
+from reportgen.report.view import (
     MODELS_SIDE_BY_SIDE,
+    View,
     best_models_note,
     count_cell,
+    in_dataset,
+    metric_name_cell,
+    number_cell,
+    places_in_time,
+    plotted_value,
     side_by_side,
     slice_label,
 )
-from reportgen.report.charts.intervals import PlottedValue, Series, dots, trend
-from reportgen.report.gaps import gap_table
-from reportgen.report.plotting import plotted_value
-from reportgen.report.sections import SectionDefinition
-from reportgen.report.time_axis import places_in_time
-from reportgen.report.view import View, in_dataset
-from reportgen.results.records import Slice, SliceSize
-from reportgen.words.saying import phrases, say, say_counted, sentences, to_say, with_detail
-from reportgen.words.text import in_sentence
+from reportgen.results.records import FoundSlice, Gap, Slice, SliceSearch, SliceSize
+
+# The table of the gaps between slices.
+
+
+_MOST_ROWS = 200
+
+
+def gap_table(view: View, caption: str, gaps: list[Gap]) -> Table:
+    main_first = sorted(gaps, key=lambda gap: not view.is_at_main_point(gap))
+    rows = [_gap_row(view, gap) for gap in main_first[:_MOST_ROWS]]
+    note = gettext(
+        "The gap in selection rate is that of demographic parity, and its ratio is the one in the four-fifths rule."
+        " Equalized odds is the worse of the gaps in recall and false positive rate. Small slices and undefined"
+        " values are left out. These numbers describe; they do not show compliance with any law."
+    )
+    if any(gap.difference_limits for gap in gaps):
+        by_chance = gettext(
+            "Even equal slices differ by chance, the more so the more there are. Ranges are {level} limits of"
+            " the true gap: where they reach a difference of 0 or a ratio of 1, the slices may be alike.",
+            level=view.level,
+        )
+        note = sentences(note, by_chance)
+    if len(gaps) > _MOST_ROWS:
+        note = sentences(
+            note, gettext("These are the first {shown} of {count:count} gaps.", shown=len(rows), count=len(gaps))
+        )
+    header = [
+        gettext("Model"),
+        gettext("Metric"),
+        gettext("Highest"),
+        gettext("Lowest"),
+        gettext("Difference"),
+        gettext("Ratio"),
+    ]
+    return view.by_model(Table(caption, header, rows, labels=4, note=note))
+
+
+def _gap_row(view: View, gap: Gap) -> list[Cell]:
+    def size_cell(value: float | None, limits: tuple[float, float] | None) -> Cell:
+        shown = view.limits(*limits) if limits else None
+        return Cell(view.number(value), shown, order=value, reason=gap.undefined if value is None else None)
+
+    title = view.title(gap.metric, gap.average)
+    if gap.class_:
+        title = gettext("{metric} of {subject}", metric=title, subject=view.class_name(gap.class_))
+    if gap.undefined_in and gap.difference is not None:
+        lacking = [slice_label(one) for one in gap.undefined_in]
+        title = gettext("{metric}, without {slices:listed 3}", metric=title, slices=lacking)
+    return [
+        view.model_cell(gap.model),
+        metric_name_cell(title, gap.operating_point),
+        Cell(slice_label(gap.highest)),
+        Cell(slice_label(gap.lowest)),
+        size_cell(gap.difference, gap.difference_limits),
+        size_cell(gap.ratio, gap.ratio_limits),
+    ]
+
+
+# Where a model fails: its results slice by slice, and the gaps between slices.
+
 
 _SLICES_IN_VIEW = 15
 _ORDERED_SLICES_DRAWN = 30
 _ROWS_IN_REPORT = 200
 _WORSE_THAN_THE_REST = ("slice_worse", "weak_slice_found")  # the codes of those findings
 _PERIODS = {
-    "day": to_say("day"),
-    "week": to_say("week"),
-    "month": to_say("month"),
-    "quarter": to_say("quarter"),
-    "year": to_say("year"),
+    "day": gettext_noop("day"),
+    "week": gettext_noop("week"),
+    "month": gettext_noop("month"),
+    "quarter": gettext_noop("quarter"),
+    "year": gettext_noop("year"),
 }
 
 
 def slices(view: View) -> Iterator[Block]:
-    intro = say(
+    intro = gettext(
         "Each slice is scored at the same thresholds as the whole. A small slice has a wide interval, and can be far"
         " from the whole by chance."
     )
@@ -51,7 +114,7 @@ def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
 def _column_title(column: SliceColumn) -> str:
     if column.every is None or column.every == column.title:
         return column.title
-    return say("{period} of {column}", period=say(_PERIODS[column.every]), column=column.title)
+    return gettext("{period} of {column}", period=gettext(_PERIODS[column.every]), column=column.title)
 
 
 def _tabled_metrics(view: View, dataset: str) -> list[str]:
@@ -90,7 +153,7 @@ class _SlicingPart:
         }
 
     def blocks(self) -> Iterator[Block]:
-        yield Heading(say("By {columns}", columns=self.title))
+        yield Heading(gettext("By {columns}", columns=self.title))
         ordered = self.sizes
         if len(self.sizes) > _SLICES_IN_VIEW and not self.has_order:
             ordered = self._worst_first()
@@ -98,18 +161,18 @@ class _SlicingPart:
         yield Grid(list(self._figures(ordered)))
         yield from self._tables(ordered)
         if gaps := [gap for gap in in_dataset(self.view.results.gaps, self.dataset) if gap.across == self.across]:
-            title = say("Gaps across {columns}", columns=self.title)
+            title = gettext("Gaps across {columns}", columns=self.title)
             yield Fold(title, [gap_table(self.view, self.view.caption(title, self.dataset), gaps)])
 
     def _how_ordered(self) -> str:
         values = {"count": len(self.sizes), "metric": in_sentence(self.view.heading(self.plotted[0]))}
         if self._weak:
-            return say(
+            return gettext(
                 "There are {count:count} slices. First come those that are worse than the rest in some rate or in AUC,"
                 " and then those most surely low in {metric}.",
                 **values,
             )
-        return say("There are {count:count} slices. Those most surely low in {metric} come first.", **values)
+        return gettext("There are {count:count} slices. Those most surely low in {metric} come first.", **values)
 
     def _is_weak(self, model: str, size: SliceSize) -> bool:
         return (model, slice_label(size.slice)) in self._weak
@@ -158,7 +221,7 @@ class _SlicingPart:
         title = self.view.heading(metric)
         names = [slice_label(size.slice) for size in sizes]
         if self.period and self.period.every:
-            unit = say(_PERIODS[self.period.every]).capitalize()
+            unit = gettext(_PERIODS[self.period.every]).capitalize()
             svg = trend(
                 names, series, with_detail(unit, self.period.timezone), title, places_in_time(names, self.period.every)
             )
@@ -167,13 +230,13 @@ class _SlicingPart:
         return Figure(
             topic="slices",
             about=[*self.across, metric],
-            caption=say(
+            caption=gettext(
                 "{metric} by {columns}: {context}.",
                 metric=title,
                 columns=self.title,
                 context=self.view.context(self.dataset),
             ),
-            alternative=say_counted(
+            alternative=ngettext(
                 "{metric} with its interval in {count:count} slice by {columns}",
                 "{metric} with its interval in {count:count} slices by {columns}",
                 len(sizes),
@@ -189,12 +252,12 @@ class _SlicingPart:
         most = max(_ROWS_IN_REPORT // len(self.models), _SLICES_IN_VIEW)
         if len(self.models) > 1:
             yield self._side_by_side(in_view)
-            title = say("Each model in full, by {columns}", columns=self.title)
+            title = gettext("Each model in full, by {columns}", columns=self.title)
             yield Fold(title, [self._table(ordered[:most])])
             return
         yield self._table(in_view)
         if folded := ordered[len(in_view) : most]:
-            title = say_counted(
+            title = ngettext(
                 "{count:count} more slice by {columns}",
                 "{count:count} more slices by {columns}",
                 len(folded),
@@ -211,35 +274,35 @@ class _SlicingPart:
         rows = []
         for size in sizes:
             weak = [model for model in self.models if self._is_weak(model, size)]
-            mark = say("worse than the rest for {models:listed 3}", models=weak) if weak else ""
+            mark = gettext("worse than the rest for {models:listed 3}", models=weak) if weak else ""
             row = [_slice_cell(size, mark), *_size_cells(size)]
             for model, point in subjects:
                 row += [view.cell(view.metric(self.dataset, model, name, point, size.slice)) for name in metrics]
             rows.append(row)
-        caption = view.caption(say("By {columns}", columns=self.title), self.dataset)
+        caption = view.caption(gettext("By {columns}", columns=self.title), self.dataset)
         note = sentences(best_models_note(len(models), len(self.models)), self._note(sizes))
         return Table(caption, [self.title, *self._size_titles(), *header], rows, note=note, groups=groups)
 
     def _size_titles(self) -> list[str]:
-        return [say("Cases"), say("Positives")] if self.view.has_positive_class else [say("Cases")]
+        return [gettext("Cases"), gettext("Positives")] if self.view.has_positive_class else [gettext("Cases")]
 
     def _note(self, sizes: list[SliceSize]) -> str:
         notes = [self.view.interval_note]
         if any(size.small for size in sizes):
-            notes.append(say("Small slices have fewer than {count:count} cases.", count=self.view.config.min_slice))
+            notes.append(gettext("Small slices have fewer than {count:count} cases.", count=self.view.config.min_slice))
         if len(sizes) < len(self.sizes):
             notes.append(
-                say("These are {shown:count} of {count:count} slices.", shown=len(sizes), count=len(self.sizes))
+                gettext("These are {shown:count} of {count:count} slices.", shown=len(sizes), count=len(self.sizes))
             )
-            notes.append(say("results.json has every metric of every slice."))
+            notes.append(gettext("results.json has every metric of every slice."))
         return sentences(*notes)
 
     def _table(self, sizes: list[SliceSize]) -> Table:
         view = self.view
-        subject = say("By {columns}", columns=self.title)
+        subject = gettext("By {columns}", columns=self.title)
         labels = [self.title]
         if len(self.models) > 1:
-            labels.append(say("Model"))
+            labels.append(gettext("Model"))
         elif point := view.main_point(self.models[0], self.dataset):
             subject = phrases(subject, view.model_at(self.models[0], point))
         header = [*labels, *self._size_titles(), *map(view.heading, self.tabled)]
@@ -251,7 +314,7 @@ class _SlicingPart:
     def _row(self, size: SliceSize, model: str) -> list[Cell]:
         view = self.view
         point = view.main_point(model, self.dataset)
-        row = [_slice_cell(size, say("worse than the rest") if self._is_weak(model, size) else "")]
+        row = [_slice_cell(size, gettext("worse than the rest") if self._is_weak(model, size) else "")]
         if len(self.models) > 1:
             row.append(view.model_cell(model, view.point_name(point)))
         row += _size_cells(size)
@@ -259,11 +322,176 @@ class _SlicingPart:
 
 
 def _slice_cell(size: SliceSize, mark: str) -> Cell:
-    return Cell(slice_label(size.slice), phrases(mark, say("small") if size.small else "") or None)
+    return Cell(slice_label(size.slice), phrases(mark, gettext("small") if size.small else "") or None)
 
 
 def _size_cells(size: SliceSize) -> list[Cell]:
     return [count_cell(count) for count in (size.cases, size.positives) if count is not None]
 
 
-SECTION = SectionDefinition(name="slices", title=to_say("Slices"), position=90, build=slices)
+SLICES_SECTION = SectionDefinition(name="slices", title=gettext_noop("Slices"), position=90, build=slices)
+
+
+# What `find_slices` found, and what it searched.
+
+
+_ROWS_IN_VIEW = 10
+_FOUND_ROWS_IN_REPORT = 200
+
+# By metric, and by whether it is of one class or tag.
+_LEADS = {
+    ("recall", False): gettext_noop(
+        "Where {slice:slice}, {model} misses {wrong:percent} of the positive cases, against {rest:percent}"
+        " elsewhere. The slice has {cases:percent} of the positive cases, but {errors:percent} of the misses."
+    ),
+    ("specificity", False): gettext_noop(
+        "Where {slice:slice}, {model} gets {wrong:percent} of the negative cases wrong, against {rest:percent}"
+        " elsewhere. The slice has {cases:percent} of the negative cases, but {errors:percent} of those errors."
+    ),
+    ("accuracy", False): gettext_noop(
+        "Where {slice:slice}, {model} gets {wrong:percent} of the cases wrong, against {rest:percent}"
+        " elsewhere. The slice has {cases:percent} of the cases, but {errors:percent} of the errors."
+    ),
+    ("recall", True): gettext_noop(
+        "Where {slice:slice}, {model} misses {wrong:percent} of the {name:quote} cases, against {rest:percent}"
+        " elsewhere. The slice has {cases:percent} of those cases, but {errors:percent} of the misses."
+    ),
+    ("specificity", True): gettext_noop(
+        "Where {slice:slice}, {model} gives the tag {name:quote} to {wrong:percent} of the cases without it, against"
+        " {rest:percent} elsewhere. The slice has {cases:percent} of those cases, but {errors:percent} of those errors."
+    ),
+}
+
+
+def weak_slices(view: View) -> Iterator[Block]:
+    return view.each_dataset(lambda dataset: _search_of_dataset(view, dataset))
+
+
+def _search_of_dataset(view: View, dataset: str) -> Iterator[Block]:
+    for search in in_dataset(view.results.slice_searches, dataset):
+        if found := in_dataset(view.results.weak_slices, dataset):
+            yield from _found(view, search, found)
+        elif search.tests:
+            yield Text(gettext("The search found no slice that is weaker than the rest beyond chance."), "lead")
+            yield Text(
+                gettext("A small slice can be weak without showing it, and so can one that takes three columns.")
+            )
+        else:
+            nothing = gettext(
+                "The search could test nothing: no slice has enough cases of a class, or enough clusters."
+            )
+            yield Text(nothing, "lead")
+        yield from _searched(view, search)
+
+
+def _found(view: View, search: SliceSearch, found: list[FoundSlice]) -> Iterator[Block]:
+    """Those at the models' main operating points first, the clearest first."""
+    order = view.best_first(search.dataset)
+    ordered = sorted(found, key=lambda one: (not view.is_at_main_point(one), order.index(one.model), one.p_adjusted))
+    in_view = [record for record in ordered if view.is_at_main_point(record)] or ordered
+    in_view = in_view[:_ROWS_IN_VIEW]
+    yield Text(_lead(in_view[0]), "lead")
+    yield _table(view, search.dataset, in_view)
+    if folded := ordered[len(in_view) : _FOUND_ROWS_IN_REPORT]:
+        blocks: list[Block] = [_table(view, search.dataset, folded)]
+        if len(ordered) > _FOUND_ROWS_IN_REPORT:
+            blocks.append(Text(gettext("The others are not shown."), "aside"))
+        title = (
+            gettext("More weak slices")
+            if any(map(view.is_at_main_point, folded))
+            else gettext("At other operating points")
+        )
+        yield Fold(title, blocks)
+    told_of = {record.model for record in found}.union(search.models_left_out)
+    if others := [model for model in order if model not in told_of]:
+        yield Text(gettext("No weak slice was found for {models:listed}.", models=others))
+
+
+def _lead(record: FoundSlice) -> str:
+    return gettext(
+        _LEADS[record.metric, record.class_ is not None],
+        model=record.model,
+        slice=record.slice,
+        name=record.class_,
+        wrong=1 - record.value,
+        rest=1 - record.rest,
+        errors=record.share_of_errors,
+        cases=record.share_of_tested,
+    )
+
+
+def _table(view: View, dataset: str, found: list[FoundSlice]) -> Table:
+    labels = [gettext("Model"), gettext("Slice"), gettext("Metric")]
+    numbers = [
+        gettext("Value"),
+        gettext("The rest"),
+        gettext("Cases"),
+        gettext("Errors"),
+        gettext("Share of errors"),
+        gettext("Adjusted p"),
+    ]
+    notes = [
+        gettext("Errors are counted among the cases that the metric is about, such as the positive ones for recall."),
+        gettext("These slices were picked for being low, so expect them to do a little better on new data."),
+    ]
+    if len(found) > 1:
+        notes.append(gettext("Slices may overlap, but each is still weak without the rows of those found before it."))
+    summary = view.datasets[dataset]
+    if summary.weighted:
+        notes.append(gettext("Rates and shares are weighted; cases and errors are not."))
+    if summary.folds and summary.folds.repeats > 1:
+        notes.append(gettext("Counts are those of an average repeat."))
+    caption = view.caption(gettext("Weak slices"), dataset, pooled=True)
+    rows = [_row(view, record) for record in found]
+    return view.by_model(Table(caption, labels + numbers, rows, labels=len(labels), note=sentences(*notes)))
+
+
+def _row(view: View, record: FoundSlice) -> list[Cell]:
+    point = next(point for point in view.points(record.model) if point.name == record.operating_point)
+    title = view.title(record.metric)
+    if record.class_:
+        title = gettext("{metric} of {name:quote}", metric=title, name=record.class_)
+    errors = gettext("{errors:count} of {cases:count}", errors=record.errors, cases=record.tested_cases)
+    among = gettext("in {share:percent} of cases", share=record.share_of_tested)
+    return [
+        view.model_cell(record.model),
+        Cell(slice_name(record.slice)),
+        Cell(title, view.at(point)),
+        number_cell(view, record.value),
+        number_cell(view, record.rest),
+        count_cell(record.cases),
+        Cell(errors, order=record.errors),
+        Cell(percent(record.share_of_errors), among, order=record.share_of_errors),
+        Cell(p_text(record.p_adjusted), order=record.p_adjusted),
+    ]
+
+
+def _searched(view: View, search: SliceSearch) -> Iterator[Block]:
+    told = []
+    if search.columns:
+        told.append(gettext("Columns searched, alone and in pairs: {columns:names}.", columns=search.columns))
+    if search.tests:
+        method = gettext(
+            "Each slice was set against the rest among cases of the same true class, with at least {least} on both"
+            " sides. The p-values allow for the number of tests, here {tests:count}: if no slice is weak, at least"
+            " {level} of reports show none.",
+            least=search.least_cases,
+            tests=search.tests,
+            level=view.level,
+        )
+        told.append(method)
+    if models := search.models_left_out:
+        told.append(gettext("Models without an operating point were not searched: {models:listed}.", models=models))
+    if told:
+        yield Text(sentences(*told), "aside")
+    if search.left_out:
+        rows = [[Cell(left_out.column), Cell(left_out.reason)] for left_out in search.left_out]
+        caption = gettext("Not searched in {dataset}", dataset=search.dataset)
+        table = Table(caption, [gettext("Column"), gettext("Left out because")], rows, labels=2, style="prose")
+        columns = [left_out.column for left_out in search.left_out]
+        yield Fold(gettext("Columns left out: {columns:listed}", columns=columns), [table])
+
+
+WEAK_SLICES_SECTION = SectionDefinition(
+    name="weak_slices", title=gettext_noop("Weak slices"), position=92, build=weak_slices
+)

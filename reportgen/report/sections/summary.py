@@ -1,18 +1,226 @@
-"""The first page: the answer, how sure it is, a picture, the counts, and what needs attention."""
+"""The first page: the answer, a picture, the headline numbers, and what needs attention."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from reportgen.report import attention
-from reportgen.report.blocks import Block, Figure, Grid, Heading, Items, Text, of_dataset
-from reportgen.report.explaining import main_change, why_it_moved
-from reportgen.report.first_page import context, scoreboard
-from reportgen.report.first_page.conclusion import conclusion
-from reportgen.report.first_page.one_model import one_model
-from reportgen.report.first_page.pictures import pictures
-from reportgen.report.sections import SectionDefinition, checks, findings, unlabelled
-from reportgen.report.view import View
-from reportgen.words.saying import say, say_counted, sentences, to_say
+from reportgen.config.fields import PREDICTION
+from reportgen.i18n.text import in_sentence
+from reportgen.i18n.translation import gettext, gettext_noop, ngettext, phrases, sentences
+from reportgen.report.blocks import Block, Cell, Figure, Grid, Heading, Items, Table, Text, Tiles, marked, of_dataset
+from reportgen.report.sections import SectionDefinition, checks, conclusion, findings
+from reportgen.report.sections.changes import main_change, why_it_moved
+from reportgen.report.sections.comparison import pictures
+from reportgen.report.sections.conclusion import comparison_conclusion, deciding_metric, one_model
+from reportgen.report.sections.data import overview
+from reportgen.report.sections.findings import ON_FIRST_PAGE, by_importance, item
+from reportgen.report.view import View, amount, count_cell, folds_text, in_dataset
+from reportgen.results.records import DatasetSummary, ModelRank, OperatingPoint
+
+# What a reader must know about the data to read the numbers: its size, abstentions, clusters and folds.
+
+
+def scope(view: View) -> str:
+    """The line under the title."""
+    datasets = view.results.datasets
+    parts = [_size(view, datasets[0])]
+    if len(datasets) > 1:
+        cases = sum(dataset.size for dataset in datasets)
+        parts = [gettext("{cases:count} cases in {count} datasets", cases=cases, count=len(datasets))]
+    if view.results.history and view.results.history.restatement:
+        parts.append(gettext("period {name}, restated", name=view.config.period))
+    elif view.config.period:
+        parts.append(gettext("period {name}", name=view.config.period))
+    return " · ".join([*parts, f"{view.results.provenance.created[:16].replace('T', ' ')} UTC"])
+
+
+def _size(view: View, data: DatasetSummary) -> str:
+    parts = [ngettext("{count:count} case", "{count:count} cases", data.size)]
+    if not data.labelled:
+        parts.append(gettext("without labels"))
+    elif view.has_positive_class:
+        parts.append(gettext("{count:count} of them {name:quote}", count=data.cases[-1], name=data.classes[-1]))
+    if data.clusters:
+        parts.append(ngettext("in {count:count} cluster", "in {count:count} clusters", data.clusters.count))
+    return phrases(*parts)
+
+
+def asides(view: View, dataset: str) -> Iterator[str]:
+    yield from _abstentions(view, dataset)
+    yield from _clusters(view, dataset)
+    yield from _folds(view, dataset)
+
+
+def _abstentions(view: View, dataset: str) -> Iterator[str]:
+    data, abstaining = view.datasets[dataset], in_dataset(view.results.abstentions, dataset)
+    for found in abstaining:
+        values = {"model": marked(found.model), "rows": found.rows, "all": data.rows_used}
+        coverage = view.value(dataset, found.model, "coverage", PREDICTION)
+        if not found.rows:
+            yield gettext("{model} never abstained.", **values)
+        elif coverage is None:
+            yield gettext("{model} abstained on {rows:count} of {all:count} rows.", **values)
+        elif data.weighted:
+            yield gettext(
+                "{model} abstained on {rows:count} of {all:count} rows ({share:percent} of the weight).",
+                share=1 - coverage,
+                **values,
+            )
+        else:
+            yield gettext(
+                "{model} abstained on {rows:count} of {all:count} rows ({share:percent} of the cases).",
+                share=1 - coverage,
+                **values,
+            )
+    if abstaining:
+        yield gettext("An abstention counts as a wrong answer in accuracy and recall.")
+
+
+def _clusters(view: View, dataset: str) -> Iterator[str]:
+    clusters, decision = view.datasets[dataset].clusters, view.decisions[dataset]
+    if clusters is None or clusters.count < 2:
+        return
+    yield gettext(
+        "The cases come in {count:count} clusters, by {column:quote}.", count=clusters.count, column=clusters.column
+    )
+    model = decision.order[0]
+    record = view.metric(dataset, model, decision.metric, view.main_point(model))
+    if record and record.widening is not None:
+        yield gettext(
+            "That makes the interval of {metric} for {model} {factor:.1f} times as wide as independent rows would.",
+            metric=in_sentence(view.heading(decision.metric)),
+            model=marked(model),
+            factor=record.widening,
+        )
+
+
+def _folds(view: View, dataset: str) -> Iterator[str]:
+    folds = view.datasets[dataset].folds
+    if folds is None:
+        return
+    yield gettext("Rates and areas are means over {folds}.", folds=folds_text(folds))
+    if folds.repeats > 1:
+        yield gettext("Counts are means over the {count:count} repeats.", count=folds.repeats)
+    yield gettext("The numbers describe the training procedure, not one fitted model.")
+
+
+# The headline numbers: a table of the models, or tiles for a lone one.
+
+
+_RATES_BESIDE_COUNTS = 3
+
+
+def _headline_metrics(view: View, dataset: str, *, brief: bool = False) -> list[str]:
+    """`brief` leaves room for the counts."""
+    if view.config.report.headline:
+        return list(dict.fromkeys(name for name in view.config.report.headline if name in view.definitions))
+    ranking, at_point = view.task.headlines.ranking, view.task.headlines.at_point
+    if brief:
+        ranking, at_point = ranking[:1], at_point[:_RATES_BESIDE_COUNTS]
+    names = []
+    if view.scored(dataset):
+        names += [*ranking, *view.low_fpr_metrics]
+    if view.has_points(dataset):
+        names += [*at_point, *view.added_metrics(dataset)]
+    return names
+
+
+def tiles(view: View, dataset: str, model: str) -> Tiles:
+    point = view.main_point(model, dataset)
+    cells = [
+        (view.heading(name), _cell(view, dataset, model, name, point)) for name in _headline_metrics(view, dataset)
+    ]
+    shown = gettext("{subject}.", subject=phrases(view.context(dataset), view.at(point) if point else ""))
+    return Tiles(sentences(shown, view.interval_note, _weights_note(view, dataset)), cells)
+
+
+def leaderboard(view: View, dataset: str) -> Table:
+    """The metric that decides stands beside the name, where a narrow page does not cut it off."""
+    standings = view.ranking(dataset)
+    several, first = len(standings) > 1, standings[0]
+    deciding = view.title(first.metric, first.average)
+    metrics = _headline_metrics(view, dataset, brief=several)
+    metrics = [name for name in metrics if not several or view.heading(name) != deciding]
+    points = {one.model: view.point(one.model, one.operating_point, dataset) for one in standings}
+    ways = {view.at(point) if point else "" for point in points.values()}
+
+    columns = {gettext("Model"): [_model_cell(view, standing, several=several) for standing in standings]}
+    if len(ways) > 1:
+        columns[gettext("Decides by")] = [Cell(view.point_name(point)) for point in points.values()]
+    labels = len(columns)
+    if several:
+        columns[deciding] = [_deciding_cell(view, standing) for standing in standings]
+    columns |= _count_columns(view, dataset, list(points.values()))
+    header, cells = list(columns), list(columns.values())
+    for name in metrics:  # a title of the user's may be that of another column
+        header.append(view.heading(name))
+        cells.append([_cell(view, dataset, model, name, point) for model, point in points.items()])
+
+    order = gettext("ordered by {metric}", metric=deciding_metric(view, first)) if several else ""
+    caption = phrases(view.context(dataset), ways.pop() if len(ways) == 1 else "", order)
+    rows = [list(row) for row in zip(*cells, strict=True)]
+    return Table(
+        caption, header, rows, labels=labels, note=sentences(view.interval_note, *_notes(view, dataset, metrics))
+    )
+
+
+def _cell(view: View, dataset: str, model: str, name: str, point: OperatingPoint | None) -> Cell:
+    record = view.metric(dataset, model, name, point)
+    lacks_scores = record and record.value is None and not view.config.is_scored(model) and not record.operating_point
+    return view.cell(None if lacks_scores else record)
+
+
+def _model_cell(view: View, standing: ModelRank, *, several: bool) -> Cell:
+    if not several:
+        return view.model_cell(standing.model)
+    if standing.rank is None:
+        verdict = gettext("no rank")
+    elif standing.model == view.decisions[standing.dataset].leader:
+        verdict = gettext("the best")
+    else:
+        verdict = gettext("may be best") if standing.could_be_best else gettext("ruled out")
+    role = gettext("baseline") if standing.model == view.config.baseline_model else ""
+    return view.model_cell(standing.model, phrases(verdict, role))
+
+
+def _deciding_cell(view: View, standing: ModelRank) -> Cell:
+    record = view.record_of(standing)
+    return view.cell(record) if record else Cell("–", reason=standing.note)
+
+
+def _count_columns(view: View, dataset: str, points: list[OperatingPoint | None]) -> dict[str, list[Cell]]:
+    if not view.task.has_thresholds:
+        answers = [conclusion.answers(view, dataset, point) for point in points]
+        return {gettext("Right"): [_part(one.right, one.cases) if one else Cell("–") for one in answers]}
+    finds = [conclusion.finds(view, dataset, point) for point in points]
+    if not any(finds):
+        return {}
+    alarms = [count_cell(one.false_alarms) if one else Cell("–") for one in finds]
+    return {
+        gettext("Finds"): [_part(one.found, one.wanted) if one else Cell("–") for one in finds],
+        gettext("Wrong tags") if view.has_tags else gettext("False alarms"): alarms,
+    }
+
+
+def _part(part: float, whole: float) -> Cell:
+    return Cell(amount(part), gettext("of {whole}", whole=amount(whole)), part)
+
+
+def _weights_note(view: View, dataset: str) -> str:
+    return gettext("Counts are sums of weights.") if view.datasets[dataset].weighted else ""
+
+
+def _notes(view: View, dataset: str, metrics: list[str]) -> list[str]:
+    notes = [_weights_note(view, dataset)]
+    majority = view.value(dataset, view.models_of(dataset)[0], "majority_accuracy")
+    if majority is not None and "accuracy" in (*metrics, view.decisions[dataset].metric):
+        notes.append(
+            gettext("Always guessing the majority class has an accuracy of {value}.", value=view.number(majority))
+        )
+    return notes
+
+
+# The first page: the answer, how sure it is, a picture, the counts, and what needs attention.
+
 
 _PICTURES = 2
 
@@ -26,7 +234,7 @@ def summary(view: View) -> Iterator[Block]:
     else:
         yield from moved
     for dataset in view.unlabelled:
-        yield unlabelled.overview(view, dataset)
+        yield overview(view, dataset)
     yield from _needs_attention(view)
 
 
@@ -34,30 +242,30 @@ def _of_the_primary(view: View, moved: list[Block]) -> Iterator[Block]:
     dataset, models = view.primary, view.models_of(view.primary)
     yield from (block for block in moved if isinstance(block, Text))
     if (change := main_change(view)) and change.dataset != dataset:
-        yield Text(say("The following numbers are those of {dataset}.", dataset=dataset), "aside")
+        yield Text(gettext("The following numbers are those of {dataset}.", dataset=dataset), "aside")
     if len(models) == 1:
         yield from one_model(view, dataset, models[0], leads=not moved)
-    yield from conclusion(view)
+    yield from comparison_conclusion(view)
     # Lazily, so that a picture for which there is no room is not drawn.
     figures = chain((block for block in moved if isinstance(block, Figure)), pictures(view, dataset))
     if shown := list(islice(figures, _PICTURES)):
         yield Grid(of_dataset(dataset, shown))
-    board = scoreboard.leaderboard(view, dataset) if len(models) > 1 else scoreboard.tiles(view, dataset, models[0])
+    board = leaderboard(view, dataset) if len(models) > 1 else tiles(view, dataset, models[0])
     yield from of_dataset(dataset, [board])
-    if asides := sentences(*context.asides(view, dataset)):
-        yield Text(asides, "aside")
+    if aside := sentences(*asides(view, dataset)):
+        yield Text(aside, "aside")
 
 
 def _needs_attention(view: View) -> Iterator[Block]:
-    warnings = attention.by_importance(view, "warning")
+    warnings = by_importance(view, "warning")
     if warnings:
-        yield Heading(say("Needs attention"))
-        yield Items([attention.item(view, finding) for finding in warnings[: attention.ON_FIRST_PAGE]])
+        yield Heading(gettext("Needs attention"))
+        yield Items([item(view, finding) for finding in warnings[:ON_FIRST_PAGE]])
     chosen = view.sections
-    if chosen is not None and findings.SECTION.name not in chosen:
-        yield from findings.folded(view, warnings[attention.ON_FIRST_PAGE :])  # no choice of sections hides one
-    elif (more := len(warnings) - attention.ON_FIRST_PAGE) > 0:
-        told = say_counted(
+    if chosen is not None and findings.FINDINGS_SECTION.name not in chosen:
+        yield from findings.folded(view, warnings[ON_FIRST_PAGE:])  # no choice of sections hides one
+    elif (more := len(warnings) - ON_FIRST_PAGE) > 0:
+        told = ngettext(
             "{count:count} more warning is under “Other findings”.",
             "{count:count} more warnings are under “Other findings”.",
             more,
@@ -65,4 +273,4 @@ def _needs_attention(view: View) -> Iterator[Block]:
         yield Text(told, "aside")
 
 
-SECTION = SectionDefinition(name="summary", title=to_say("Summary"), position=10, build=summary)
+SUMMARY_SECTION = SectionDefinition(name="summary", title=gettext_noop("Summary"), position=10, build=summary)

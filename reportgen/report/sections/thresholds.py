@@ -1,29 +1,33 @@
-"""What the threshold trades, and where it was set."""
+"""What a threshold trades, what a queue finds, and the rates at another prevalence."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
+from reportgen.i18n.text import in_sentence, percent, percent_text, slice_key, slice_name
+from reportgen.i18n.translation import gettext, gettext_noop, labelled, listing_with_and, sentences
 from reportgen.metrics.catalog import beta_of
-from reportgen.report.blocks import Block, Cell, Explorer, Figure, Fold, Grid, Table, Text
-from reportgen.report.cells import threshold_cell
+from reportgen.metrics.matrix import RESTATED
+from reportgen.report.blocks import Block, Cell, Explorer, Figure, Fold, Grid, Table, Text, marked
 from reportgen.report.charts import style
 from reportgen.report.charts.lines import AxisRange, Line, Panel, panels
 from reportgen.report.sections import SectionDefinition
-from reportgen.report.view import View, drawable, in_dataset, threshold_text
-from reportgen.results.records import SLIDER_METRICS, OperatingPoint, Sweep
-from reportgen.words.saying import labelled, listing_with_and, say, sentences, to_say
-from reportgen.words.text import in_sentence
+from reportgen.report.view import View, amount, drawable, in_dataset, threshold_cell, threshold_text
+from reportgen.results.records import SLIDER_METRICS, OperatingPoint, QueueRecord, RestatedRate, Sweep
+
+# What the threshold trades, and where it was set.
+
 
 _SLIDERS_IN_VIEW = 3
 _TAGS_IN_VIEW = 15
 _F_SCORES_DRAWN = 5
-_CHOSEN_NOTE = to_say(
+_CHOSEN_NOTE = gettext_noop(
     "Each is applied unchanged to the other datasets. On the data that it was chosen on, results are optimistic"
     " and intervals too narrow."
 )
 _AXIS_LABELS = {
-    "probability": to_say("Threshold"),
-    "logit": to_say("Threshold, as a probability"),
-    "raw": to_say("Threshold, in its own units"),
+    "probability": gettext_noop("Threshold"),
+    "logit": gettext_noop("Threshold, as a probability"),
+    "raw": gettext_noop("Threshold, in its own units"),
 }
 # Nearer to 1 than this, one probability stands for logits that are more than 0.0001 apart.
 _NEARLY_CERTAIN = 1 - 1e-12
@@ -33,7 +37,7 @@ def thresholds(view: View) -> Iterator[Block]:
     yield from _thresholds_of_tags(view)
     if not view.results.sweeps:
         return
-    trade = say("A stricter threshold flags fewer cases: recall falls, and precision usually rises.")
+    trade = gettext("A stricter threshold flags fewer cases: recall falls, and precision usually rises.")
     yield Text(sentences(trade, *(_leaning(view, name) for name in view.f_scores), _logit_note(view)), "aside")
     if chosen := [point for point in view.results.operating_points if point.chosen_on]:
         yield _rule_table(view, chosen)
@@ -45,29 +49,29 @@ def _thresholds_of_tags(view: View) -> Iterator[Block]:
     if not chosen:
         return
     for name, point in {point.name: point for point in chosen}.items():
-        sentence = to_say("{name} chooses a threshold for each tag on {dataset}: {rule}.")
-        yield Text(say(sentence, name=name, dataset=point.chosen_on, rule=point.rule))
+        sentence = gettext_noop("{name} chooses a threshold for each tag on {dataset}: {rule}.")
+        yield Text(gettext(sentence, name=name, dataset=point.chosen_on, rule=point.rule))
     tags = list(chosen[0].by_tag)
     rows = []
     for tag in tags:
         of_tag = [point.by_tag[tag] for point in chosen]
         rows.append([Cell(tag), *(Cell("–" if one is None else threshold_text(one), order=one) for one in of_tag)])
-    header = [say("Tag"), *(labelled(point.model, point.name) for point in chosen)]
-    note = sentences(say(_CHOSEN_NOTE), _logit_note(view), _saturation_note(view, chosen))
-    table = Table(say("Thresholds chosen by a rule"), header, rows, note=note)
+    header = [gettext("Tag"), *(labelled(point.model, point.name) for point in chosen)]
+    note = sentences(gettext(_CHOSEN_NOTE), _logit_note(view), _saturation_note(view, chosen))
+    table = Table(gettext("Thresholds chosen by a rule"), header, rows, note=note)
     if len(tags) <= _TAGS_IN_VIEW:
         yield table
     else:
-        yield Fold(say("The thresholds of {count:count} tags", count=len(tags)), [table])
+        yield Fold(gettext("The thresholds of {count:count} tags", count=len(tags)), [table])
 
 
 def _leaning(view: View, f_score: str) -> str:
     beta, title = beta_of(f_score) or 1, view.title(f_score)
     if beta > 1:
-        return say("{metric} favours recall.", metric=title)
+        return gettext("{metric} favours recall.", metric=title)
     if beta < 1:
-        return say("{metric} favours precision.", metric=title)
-    return say("{metric} weighs precision and recall equally.", metric=title)
+        return gettext("{metric} favours precision.", metric=title)
+    return gettext("{metric} weighs precision and recall equally.", metric=title)
 
 
 def _scale(view: View, model: str) -> str:
@@ -77,21 +81,21 @@ def _scale(view: View, model: str) -> str:
 def threshold_label(view: View, models: list[str]) -> str:
     """Of an axis that the models share."""
     scales = {_scale(view, model) for model in models}
-    return say(_AXIS_LABELS["logit" if "logit" in scales else scales.pop()])
+    return gettext(_AXIS_LABELS["logit" if "logit" in scales else scales.pop()])
 
 
 def _logit_note(view: View) -> str:
     of_logits = [model for model in view.models if _scale(view, model) == "logit"]
     if not of_logits:
         return ""
-    return say("The scores of {models:listed} are logits, but the thresholds are probabilities.", models=of_logits)
+    return gettext("The scores of {models:listed} are logits, but the thresholds are probabilities.", models=of_logits)
 
 
 def _saturation_note(view: View, chosen: list[OperatingPoint]) -> str:
     for point in chosen:
         for threshold in (point.threshold, *point.by_tag.values()):
             if _scale(view, point.model) == "logit" and threshold is not None and not 0 < threshold < _NEARLY_CERTAIN:
-                return say(
+                return gettext(
                     "So near 0 or 1, a probability cannot tell large logits apart, and may flag more cases if you type"
                     " it in. To get the threshold as a logit, set `scale: raw`."
                 )
@@ -103,9 +107,9 @@ def _rule_table(view: View, chosen: list[OperatingPoint]) -> Table:
     for point in chosen:
         labels = [view.model_cell(point.model), Cell(point.name, point.rule), Cell(str(point.chosen_on))]
         rows.append([*labels, threshold_cell(point.threshold, point.undefined)])
-    header = [say("Model"), say("Rule"), say("Chosen on"), say("Threshold")]
-    note = sentences(say(_CHOSEN_NOTE), _saturation_note(view, chosen))
-    return Table(say("Thresholds chosen by a rule"), header, rows, labels=3, note=note)
+    header = [gettext("Model"), gettext("Rule"), gettext("Chosen on"), gettext("Threshold")]
+    note = sentences(gettext(_CHOSEN_NOTE), _saturation_note(view, chosen))
+    return Table(gettext("Thresholds chosen by a rule"), header, rows, labels=3, note=note)
 
 
 def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
@@ -125,7 +129,7 @@ def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
     yield first
     yield Grid(explorers[:_SLIDERS_IN_VIEW])
     if others or explorers[_SLIDERS_IN_VIEW:]:
-        yield Fold(say("The other models"), [*others, Grid(explorers[_SLIDERS_IN_VIEW:])])
+        yield Fold(gettext("The other models"), [*others, Grid(explorers[_SLIDERS_IN_VIEW:])])
 
 
 def _figures(view: View, sweeps: list[Sweep]) -> list[Figure]:
@@ -143,14 +147,14 @@ def _figure(view: View, sweeps: list[Sweep], metrics: list[str], topic: str) -> 
     first, *others = (view.title(metric) for metric in metrics)
     titles = listing_with_and([first, *map(in_sentence, others)])
     context = view.context(sweeps[0].dataset, pooled=True)
-    caption = say("{metrics} against the threshold: {context}.", metrics=titles, context=context)
+    caption = gettext("{metrics} against the threshold: {context}.", metrics=titles, context=context)
     if any(view.drawn_thresholds(sweep.model, sweep.dataset) for sweep in sweeps):
-        caption = sentences(caption, say("Dots are the operating points."))
+        caption = sentences(caption, gettext("Dots are the operating points."))
     return Figure(
         topic=topic,
         about=models if _scale(view, models[0]) == "raw" else [],
         caption=caption,
-        alternative=say("{metrics} of {models:listed} over all thresholds", metrics=titles, models=models),
+        alternative=gettext("{metrics} of {models:listed} over all thresholds", metrics=titles, models=models),
         svg=panels(threshold_label(view, models), drawn, x),
     )
 
@@ -178,12 +182,160 @@ def _explorer(view: View, sweep: Sweep) -> Explorer:
     if point and point.threshold is not None and point.threshold in sweep.thresholds:
         start = sweep.thresholds.index(point.threshold)
     return Explorer(
-        caption=view.caption(say("Try a threshold for {model}", model=sweep.model), sweep.dataset, pooled=True),
-        label=say("Flag probabilities") if model.scale == "logit" else say("Flag scores"),
+        caption=view.caption(gettext("Try a threshold for {model}", model=sweep.model), sweep.dataset, pooled=True),
+        label=gettext("Flag probabilities") if model.scale == "logit" else gettext("Flag scores"),
         titles=[view.title(name) for name in SLIDER_METRICS if not view.definitions[name].is_count],
         rows=rows,
         start=start,
     )
 
 
-SECTION = SectionDefinition(name="thresholds", title=to_say("Thresholds"), position=80, build=thresholds)
+THRESHOLDS_SECTION = SectionDefinition(
+    name="thresholds", title=gettext_noop("Thresholds"), position=80, build=thresholds
+)
+
+
+# What a review of only the highest-scored cases would find.
+
+
+_INTRO = gettext_noop(
+    "A queue takes the top-ranked cases until it is full, so its threshold is set anew in each dataset. Tied cases"
+    " enter together or not at all."
+)
+_ROWS_IN_VIEW = 15
+
+
+def queues(view: View) -> Iterator[Block]:
+    return view.each_dataset(lambda dataset: _queues_of_dataset(view, dataset), gettext(_INTRO))
+
+
+def _queues_of_dataset(view: View, dataset: str) -> Iterator[Block]:
+    records = in_dataset(view.results.queues, dataset)
+    if not records:
+        return
+    metrics = ["tp", "precision", "recall"]
+    if view.config.costs:
+        metrics.append("expected_cost")
+    labels = (
+        [gettext("Model"), gettext("Queue"), gettext("Tag")] if view.has_tags else [gettext("Model"), gettext("Queue")]
+    )
+    header = [*labels, gettext("Threshold"), gettext("Flagged"), *map(view.title, metrics)]
+    rows = [_row(view, record, metrics) for record in records]
+    note = sentences(view.interval_note, gettext("They take the threshold as given.")) if view.interval_note else ""
+    table = view.by_model(Table(view.context(dataset), header, rows, labels=len(labels), note=note))
+    yield table if len(rows) <= _ROWS_IN_VIEW else Fold(gettext("{count:count} queues", count=len(rows)), [table])
+
+
+def _row(view: View, record: QueueRecord, metrics: list[str]) -> list[Cell]:
+    point = view.point(record.model, record.operating_point)
+    assert point
+    row = [view.model_cell(record.model), Cell(point.name, point.rule)]
+    if record.class_ is not None:
+        row.append(Cell(record.class_))
+    flagged = percent(record.flagged) if isinstance(point.top, str) else amount(record.flagged)
+    row += [threshold_cell(record.threshold, record.undefined), Cell(flagged, order=record.flagged)]
+    for name in metrics:
+        row.append(view.cell(view.metric(record.dataset, record.model, name, point, class_=record.class_)))
+    return row
+
+
+QUEUES_SECTION = SectionDefinition(name="queues", title=gettext_noop("Queues"), position=78, build=queues)
+
+
+# The rates that depend on the prevalence, as they would be where the model will be used.
+
+
+_ASSUMPTION = gettext_noop(
+    "These figures assume that recall and specificity stay as measured, and that only the share of positive cases"
+    " changes. They mislead if the cases there are of another kind, such as milder ones in a screening."
+)
+_SLICE_ROWS = 200
+
+
+def prevalence(view: View) -> Iterator[Block]:
+    return view.each_dataset(lambda dataset: _prevalences_of_dataset(view, dataset), gettext(_ASSUMPTION))
+
+
+def _prevalences_of_dataset(view: View, dataset: str) -> Iterator[Block]:
+    records = in_dataset(view.results.at_prevalence, dataset)
+    overall = [record for record in records if not record.slice]
+    if not overall:
+        return
+    yield from _lead(view, dataset, overall)
+    rows = []
+    for model in view.models_of(dataset):
+        for point in view.points(model, dataset):
+            rows += _rows(view, dataset, point, overall)
+    header = [gettext("Model"), gettext("Decides by"), gettext("Prevalence"), *map(view.title, RESTATED)]
+    yield view.by_model(Table(view.context(dataset), header, rows, labels=3, note=view.interval_note, style="prose"))
+    if len(overall) < len(records):
+        yield Fold(gettext("In each slice, at the same prevalences"), [_slice_table(view, dataset, records)])
+
+
+def _lead(view: View, dataset: str, overall: list[RestatedRate]) -> Iterator[Text]:
+    """Of the first-ranked model that has an operating point, at the first prevalence."""
+    points = [view.main_point(model, dataset) for model in view.best_first(dataset)]
+    point = next(point for point in points if point)
+    found = [record for record in _at(point, overall) if record.metric == "precision"]
+    measured = view.value(dataset, point.model, "precision", point)
+    share = view.value(dataset, point.model, "prevalence")
+    if found[0].value is not None and measured is not None and share is not None:
+        told = gettext(
+            "Where {assumed} of cases are positive, {restated:percent} of those that {model} flags {at} would be"
+            " positive. In this data {share:percent} of cases are positive, and {measured:percent} of the flagged"
+            " ones.",
+            assumed=percent_text(found[0].prevalence),
+            restated=found[0].value,
+            model=marked(point.model),
+            at=view.at(point),
+            share=share,
+            measured=measured,
+        )
+        yield Text(told, "lead")
+
+
+def _at(point: OperatingPoint, records: list[RestatedRate]) -> list[RestatedRate]:
+    return [record for record in records if (record.model, record.operating_point) == (point.model, point.name)]
+
+
+def _rows(view: View, dataset: str, point: OperatingPoint, overall: list[RestatedRate]) -> list[list[Cell]]:
+    labels = [view.model_cell(point.model), Cell(view.point_name(point))]
+    share = view.value(dataset, point.model, "prevalence")
+    measured = [view.cell(view.metric(dataset, point.model, name, point)) for name in RESTATED]
+    rows = [[*labels, Cell("–" if share is None else percent(share), gettext("as measured")), *measured]]
+    by_prevalence = defaultdict(list)
+    for record in _at(point, overall):
+        by_prevalence[record.prevalence].append(record)
+    for share, records in by_prevalence.items():
+        rows.append([*labels, Cell(percent_text(share)), *_cells(view, records)])
+    return rows
+
+
+def _cells(view: View, records: list[RestatedRate]) -> list[Cell]:
+    """A check may have asked for one of the four only."""
+    cells = dict.fromkeys(RESTATED, Cell("–"))
+    for record in records:
+        cells[record.metric] = view.cell(record)
+    return list(cells.values())
+
+
+def _slice_table(view: View, dataset: str, records: list[RestatedRate]) -> Table:
+    grouped = defaultdict(list)
+    for record in records:
+        if record.slice and view.is_at_main_point(record):
+            grouped[record.model, slice_key(record.slice), record.prevalence].append(record)
+    rows = []
+    for (model, _, share), of_slice in list(grouped.items())[:_SLICE_ROWS]:
+        name = Cell(slice_name(of_slice[0].slice))
+        rows.append([view.model_cell(model), name, Cell(percent_text(share), order=share), *_cells(view, of_slice)])
+    note = view.interval_note
+    if len(grouped) > _SLICE_ROWS:
+        note = sentences(note, gettext("The others are not shown."))
+    caption = view.caption(gettext("At each model's main operating point"), dataset)
+    header = [gettext("Model"), gettext("Slice"), gettext("Prevalence"), *map(view.title, RESTATED)]
+    return view.by_model(Table(caption, header, rows, labels=3, note=note))
+
+
+PREVALENCE_SECTION = SectionDefinition(
+    name="prevalence", title=gettext_noop("At another prevalence"), position=85, build=prevalence
+)

@@ -1,0 +1,341 @@
+"""What became of a dataset's rows, and the findings about its files, clusters, folds and answers."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from reportgen.analysis.findings import FEW_CASES
+from reportgen.config.fields import PREDICTION
+from reportgen.engine.sampling import Sampling
+from reportgen.engine.statistics import DatasetStats
+from reportgen.i18n.message import Message
+from reportgen.i18n.text import fold, is_number, tidy
+from reportgen.io.batches import BatchReader
+from reportgen.io.ids import Leaks, Repeats
+from reportgen.io.layout import Layout
+from reportgen.io.read_stats import AnswerCounter, ReadStats, most_common_first
+from reportgen.io.slices import CrossValidation, merged_spellings, name_slices
+from reportgen.io.store import Origin
+from reportgen.results.records import (
+    AbstainingAnswer,
+    Abstentions,
+    ClusterSummary,
+    DatasetSummary,
+    Evaluation,
+    Finding,
+    FoldSummary,
+    MergedSpelling,
+    MetricRecord,
+    SliceSize,
+)
+from reportgen.stats.batch import SliceId
+
+# How many clusters a dataset has, and the caution that few of them call for.
+
+
+FEW_CLUSTERS = 20
+
+
+def cluster_findings(summary: ClusterSummary, measured: DatasetStats) -> Iterator[Finding]:
+    dataset = measured.dataset
+    if summary.count == 1:
+        yield Finding(code="few_clusters", dataset=dataset, message=Message("one_cluster", column=summary.column))
+        return
+    sizes = zip(measured.classes, summary.holding, summary.effective_holding, strict=True)
+    thin = [(name, count, effective) for name, count, effective in sizes if count and round(effective) < FEW_CLUSTERS]
+    if not thin:
+        return
+    if measured.plan.task.positive is None:
+        code = "few_clusters_of_tags" if measured.tags else "few_clusters_of_classes"
+        message = Message(code, least=FEW_CLUSTERS, names=[name for name, _, _ in thin])
+    else:
+        name, count, effective = min(thin, key=lambda size: round(size[2], 9))
+        if round(effective) < min(count, FEW_CLUSTERS) - 1:
+            message = Message("uneven_clusters", name=name, count=count, effective=effective)
+        else:
+            message = Message("few_clusters", name=name, count=count)
+    yield Finding(code="few_clusters", dataset=dataset, message=message)
+
+
+# What a reader must be told about the folds of a dataset.
+
+
+_LACKING = ("undefined_in_fold", "undefined_in_folds")
+_UNEVEN = 3  # the largest fold over the smallest
+
+
+def fold_findings(measured: DatasetStats, layout: Layout) -> Iterator[Finding]:
+    if measured.cross_validation is None:
+        return
+    for message in _leaks(measured, measured.cross_validation, layout):
+        yield Finding(code="fold_leak", dataset=measured.dataset, message=message)
+    for message in _unlike_repeats(measured, measured.cross_validation):
+        yield Finding(code="repeats_differ", dataset=measured.dataset, message=message)
+    sizes = _fold_sizes(measured, measured.cross_validation)
+    if max(sizes) > _UNEVEN * min(sizes):
+        message = Message("uneven_folds", fewest=min(sizes), most=max(sizes))
+        yield Finding(code=message.code, dataset=measured.dataset, level="note", message=message)
+    for message in _small_folds(measured, measured.cross_validation):
+        yield Finding(code="small_folds", dataset=measured.dataset, level="note", message=message)
+
+
+def _small_folds(measured: DatasetStats, cross_validation: CrossValidation) -> Iterator[Message]:
+    """The mean has the bias of a sample of one fold's size, which no number of folds averages away."""
+    positive = measured.plan.task.positive
+    cases = measured.cases(None).tolist()
+    if positive is not None:
+        cases = [cases[positive]]
+    in_a_fold = [own * cross_validation.repeats / len(cross_validation.names) for own in cases if own]
+    if measured.dataset_plan.scored and in_a_fold and min(in_a_fold) < FEW_CASES:
+        yield Message("small_folds_of_classes" if positive is None else "small_folds", least=FEW_CASES)
+
+
+def _fold_sizes(measured: DatasetStats, cross_validation: CrossValidation) -> list[int]:
+    return [int(measured.labels[part].cases.sum()) for _, part in cross_validation.parts(None)]
+
+
+def _leaks(measured: DatasetStats, cross_validation: CrossValidation, layout: Layout) -> Iterator[Message]:
+    ids = measured.read_stats.leaks["id"].leaks()
+    # With the fold in the id, the rest may only number the rows within each fold.
+    numbers_rows = layout.id_names_fold and ids.ids <= max(_fold_sizes(measured, cross_validation))
+    if ids.leaking and not numbers_rows and layout.case_id != [layout.cluster]:
+        code = "ids_leak" if cross_validation.repeats > 1 else "ids_leak_or_repeat"
+        yield Message(code, extent=_extent(" + ".join(layout.case_id), ids))
+    clusters = measured.read_stats.leaks["cluster"].leaks()
+    if clusters.leaking:
+        yield Message("clusters_leak", extent=_extent(str(layout.cluster), clusters))
+
+
+def _extent(column: str, leaks: Leaks) -> Message:
+    code = "leaks_counted" if leaks.exact else "leaks_sampled"
+    return Message(code, column=column, count=leaks.leaking, total=leaks.ids)
+
+
+def _unlike_repeats(measured: DatasetStats, cross_validation: CrossValidation) -> Iterator[Message]:
+    cases: Counter[str | None] = Counter()
+    for name, size in zip(cross_validation.names.values(), _fold_sizes(measured, cross_validation), strict=True):
+        cases[name.repeat] += size
+    for code, sizes in (
+        ("repeats_differ_in_folds", cross_validation.folds_in_repeat),
+        ("repeats_differ_in_cases", cases),
+    ):
+        smallest, largest = min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)
+        if sizes[smallest] < sizes[largest]:
+            yield Message(code, smallest=smallest, fewest=sizes[smallest], largest=largest, most=sizes[largest])
+
+
+def undefined_mean_findings(measured: DatasetStats, metrics: Sequence[MetricRecord]) -> Iterator[Finding]:
+    """Of the headline numbers that the pooled rows would have: once for each model, and once for all slices."""
+    plan = measured.plan
+    headlines = (*plan.task.headlines.ranking, *plan.task.headlines.at_point)
+    of_models: dict[str, list[MetricRecord]] = {}
+    slices = {}
+    for record in metrics:
+        is_lacking = isinstance(record.undefined, Message) and record.undefined.code in _LACKING
+        if is_lacking and record.metric in headlines and record.class_ is None:
+            if record.slice:
+                slices[tuple(record.slice.items())] = record.slice
+            else:
+                of_models.setdefault(record.model, []).append(record)
+    for model, records in of_models.items():
+        names = list(dict.fromkeys(record.metric for record in records))
+        message = Message("means_undefined", model=model, metrics=names, reason=records[0].undefined)
+        yield Finding(code=message.code, dataset=measured.dataset, model=model, message=message)
+    if slices:
+        message = Message("slice_means_undefined", slices=list(slices.values()))
+        yield Finding(code=message.code, dataset=measured.dataset, level="note", message=message)
+
+
+# What became of a dataset's rows.
+
+
+_NOT_ROWS = ("readme", "license", ".md", ".pdf", ".html", ".png", ".yaml", ".yml", ".log", ".crc", ".md5", ".sha256")
+
+
+def account(
+    results: Evaluation, measured: DatasetStats, sampling: Sampling, reader: BatchReader, origins: list[Origin]
+) -> None:
+    """Adds the dataset's summary to `results`, and the findings about its rows."""
+    measured.read_stats.merge(reader.table.strays)
+    summary = _summary(measured, reader)
+    results.datasets.append(summary)
+    summary.clusters = sampling.cluster_summary(measured, str(reader.table.layout.cluster))
+    if summary.clusters:
+        results.findings += cluster_findings(summary.clusters, measured)
+    results.findings += fold_findings(measured, reader.table.layout)
+    warnings = [*_row_warnings(summary, measured.read_stats, reader), *_file_warnings(results, summary.name, origins)]
+    for message in warnings:
+        results.findings.append(Finding(code=message.code, dataset=summary.name, message=message))
+    for message in _notes(summary, reader):
+        results.findings.append(Finding(code=message.code, dataset=summary.name, level="note", message=message))
+
+
+def _notes(summary: DatasetSummary, reader: BatchReader) -> Iterator[Message]:
+    layout = reader.table.layout
+    if unscored := [model for model in layout.confidences if model not in layout.scores]:
+        yield Message("confidence_unused", models=unscored)
+    if notable := [found for found in summary.merged if not _is_padded_class(found, layout.class_columns)]:
+        readings = [Message("read_as", spelling=found.spelling, read_as=found.read_as) for found in notable]
+        yield Message("spellings_merged", readings=readings)
+
+
+def _file_warnings(results: Evaluation, dataset: str, origins: list[Origin]) -> Iterator[Message]:
+    if unread := _possible_parts(results, dataset):
+        yield Message("files_skipped", files=unread)
+    if numbered := list(dict.fromkeys(origin.name for origin in origins if origin.numbered)):
+        yield Message("numbers_as_header", files=numbered)
+
+
+def _is_padded_class(merged: MergedSpelling, class_columns: Collection[str]) -> bool:
+    """Stored as decimals, the classes 0 and 1 print as 0E-9 and 1.000000000, which leaves nothing to check."""
+    return merged.column in class_columns and is_number(merged.spelling) and tidy(merged.spelling) == merged.read_as
+
+
+def _possible_parts(results: Evaluation, dataset: str) -> list[str]:
+    """The files in the dataset's folder that were passed over for their ending, and are not plainly something else."""
+    return [
+        file.name
+        for file in results.provenance.skipped
+        if file.dataset == dataset and file.reason == "ending" and not file.name.lower().endswith(_NOT_ROWS)
+    ]
+
+
+def _summary(measured: DatasetStats, reader: BatchReader) -> DatasetSummary:
+    labelled = reader.table.layout.settings.labelled
+    read_stats, cross_validation = measured.read_stats, measured.cross_validation
+    merged = [
+        MergedSpelling(column=column, spelling=spelling, read_as=read_as, rows=rows)
+        for column, spelling, read_as, rows in merged_spellings(reader.table, reader.coder, read_stats)
+    ]
+    dropped = list(_emptied(measured, reader, read_stats.dropped_from))
+    weightless = {
+        slice_id: cases
+        for slice_id, cases in read_stats.weightless_in.items()
+        if slice_id not in read_stats.dropped_from
+    }
+    return DatasetSummary(
+        name=measured.dataset,
+        models=[model.name for model in measured.dataset_plan.models],
+        classes=measured.classes,
+        labelled=labelled,
+        cases=measured.class_cases if labelled else [0 for _ in measured.classes],
+        total_cases=measured.size(None),
+        folds=FoldSummary(count=len(cross_validation.names), repeats=cross_validation.repeats)
+        if cross_validation
+        else None,
+        weighted=reader.table.layout.weight is not None,
+        rows_read=read_stats.read,
+        rows_filtered=read_stats.filtered,
+        rows_paired=read_stats.paired,
+        rows_weightless=read_stats.weightless,
+        rows_dropped=dict(sorted(read_stats.dropped.items())),
+        rows_used=read_stats.used,
+        merged=merged,
+        slices_dropped=[size for size in dropped if None not in size.slice.values()],
+        missing_value_slices_dropped=[size for size in dropped if None in size.slice.values()],
+        slices_weightless=list(_emptied(measured, reader, weightless)),
+    )
+
+
+def _emptied(measured: DatasetStats, reader: BatchReader, lost: Mapping[SliceId, int]) -> Iterator[SliceSize]:
+    """The slices that lost all their cases."""
+    for slice_id, names in name_slices(reader.table, measured.read_stats, lost.keys() - measured.labels.keys()).items():
+        cases = math.ceil(lost[slice_id] / measured.repeats)
+        small = cases < measured.plan.min_slice
+        yield SliceSize(dataset=measured.dataset, slice=names, cases=cases, positives=None, small=small)
+
+
+def _row_warnings(summary: DatasetSummary, read_stats: ReadStats, reader: BatchReader) -> Iterator[Message]:
+    if dropped := read_stats.dropped.total():
+        yield Message(
+            "rows_dropped",
+            count=dropped,
+            share=dropped / (dropped + read_stats.used),
+            reasons=[Message("rows_with", rows=rows, reason=why) for why, rows in summary.rows_dropped.items()],
+            examples=[Message("unmatched_ids", reason=why, ids=ids) for why, ids in reader.table.unmatched.items()],
+        )
+    if emptied := summary.slices_dropped + summary.missing_value_slices_dropped:
+        yield Message("slices_dropped", slices=[size.slice for size in emptied])
+    if summary.slices_weightless:
+        yield Message("slices_weightless", slices=[size.slice for size in summary.slices_weightless])
+    repeats = read_stats.ids.repeats()
+    if repeats.repeating and reader.table.layout.case_id != [reader.table.layout.cluster]:
+        yield _repeated_ids(" + ".join(reader.table.layout.id), repeats)
+    for column, values in reader.table.layout.where.items():
+        if unseen := [value for value in values if (column, value) not in read_stats.wanted_seen]:
+            yield Message("filter_unmatched", column=column, values=unseen)
+        if passed_over := read_stats.nearly_wanted_in(column):
+            yield Message("filter_near_miss", column=column, values=passed_over)
+
+
+def _repeated_ids(column: str, repeats: Repeats) -> Message:
+    code = "repeats_counted" if repeats.exact else "repeats_estimated"
+    return Message("repeated_ids", extent=Message(code, column=column, count=repeats.repeating, rows=repeats.rows))
+
+
+# What models gave instead of a class, and the signs that an answer was taken for something that it is not.
+
+
+_ANSWERS_STORED = 100
+_ANSWERS_NAMED = 4
+# Quotes, emphasis and stops. Not a sign, since -1 is not 1.
+_BEFORE, _AFTER = " \t\r\n\"'`*_“([", " \t\r\n\"'`*_”)].,;:!。"
+
+
+def add_abstentions(results: Evaluation, measured: DatasetStats, reader: BatchReader) -> None:
+    layout = reader.table.layout
+    for model, column in layout.predictions.items():
+        found = list(_called_negative(measured, reader, model))
+        if column in layout.abstain:
+            counter = measured.read_stats.abstentions[column]
+            results.abstentions.append(_record(measured.dataset, model, counter))
+            found += [*_unanswered_classes(measured, model), *_dressed_classes(measured, model, counter)]
+        for message in found:
+            finding = Finding(code=message.code, dataset=measured.dataset, model=model, message=message)
+            if message.code == "answer_names_the_rest":
+                finding.level = "note"
+            results.findings.append(finding)
+
+
+def _record(dataset: str, model: str, counter: AnswerCounter) -> Abstentions:
+    counts = counter.counts()
+    common = most_common_first(counts)[:_ANSWERS_STORED]
+    answers = [AbstainingAnswer(answer=answer or None, rows=counts[answer]) for answer in common]
+    return Abstentions(dataset=dataset, model=model, rows=counter.rows, answers=answers)
+
+
+def _unanswered_classes(measured: DatasetStats, model: str) -> Iterator[Message]:
+    """A model that spells a class its own way seems to abstain wherever it gives that class."""
+    cells = measured.evidence.on(None, model).matrices[PREDICTION]
+    *answered, abstained = cells.dense_mass().sum(axis=0).tolist()
+    if not any(answered):
+        yield Message("never_answers", model=model)
+    elif abstained and len(answered) == 2 and not all(answered):
+        yield Message("class_never_answered", model=model, name=measured.classes[answered.index(0)])
+
+
+def _dressed_classes(measured: DatasetStats, model: str, counter: AnswerCounter) -> Iterator[Message]:
+    """Answers that are a class but for the marks around it, such as **yes**."""
+    classes, counts = set(map(fold, measured.classes)), counter.counts()
+    dressed = [answer for answer in most_common_first(counts) if fold(answer.lstrip(_BEFORE).rstrip(_AFTER)) in classes]
+    if dressed:
+        rows = sum(counts[answer] for answer in dressed)
+        yield Message("abstentions_like_classes", model=model, count=rows, answers=dressed[:_ANSWERS_NAMED])
+
+
+def _called_negative(measured: DatasetStats, reader: BatchReader, model: str) -> Iterator[Message]:
+    """Under `negative: rest`, any answer but the positive class is negative, and so is "I cannot say"."""
+    if not (reader.coder.rest and reader.table.layout.settings.labelled):
+        return
+    layout, read_stats = reader.table.layout, measured.read_stats
+    column = layout.predictions[model]
+    labels = set(map(fold, read_stats.spellings[layout.label]))
+    negatives = reader.coder.others(read_stats.spellings[column])
+    strange = [value for value in most_common_first(negatives) if value not in labels]
+    if not strange:
+        return
+    usual = read_stats.usual_spellings(column)
+    rows = sum(negatives[value] for value in strange)
+    # A model's only other answer is most likely its name for the rest.
+    code = "answer_names_the_rest" if len(negatives) == 1 else "answers_called_negative"
+    yield Message(code, model=model, count=rows, answers=[usual[value] for value in strange[:_ANSWERS_NAMED]])

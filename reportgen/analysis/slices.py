@@ -1,0 +1,339 @@
+"""Gaps between slices, and the slices on which a model is weak."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from reportgen.analysis.calibration import follows_the_scores
+from reportgen.config.fields import EQUALIZED_ODDS
+from reportgen.engine.plan import Plan
+from reportgen.engine.sampling import ModelEstimates
+from reportgen.engine.slice_search import LEAST_CASES, Searched, SearchHit, SearchTarget
+from reportgen.engine.statistics import DatasetStats
+from reportgen.i18n.message import Message
+from reportgen.i18n.text import slice_key
+from reportgen.metrics.metric import Key
+from reportgen.results.records import (
+    Address,
+    Evaluation,
+    Finding,
+    FoundSlice,
+    Gap,
+    MetricRecord,
+    Slice,
+    SliceSearch,
+    SliceSize,
+    UnsearchedColumn,
+)
+from reportgen.stats.arrays import ROUNDING, Floats
+from reportgen.stats.intervals import z_score
+from reportgen.stats.significance import Measures, mean_of_the_rest, normal_is_lower, proportion_is_lower
+from reportgen.stats.statistic import Span
+
+# How far apart the slices of a slicing are.
+
+
+class GapKey(NamedTuple):
+    across: tuple[str, ...]
+    of: Address  # without a slice
+
+
+def gaps(plan: Plan, metrics: Sequence[MetricRecord], sizes: Sequence[SliceSize]) -> Iterator[Gap]:
+    asked = {(key.metric, plan.class_name(key), key.average) for key in plan.gaps}
+    groups = defaultdict(list)
+    for record in metrics:
+        if record.slice and (record.metric, record.class_, record.average) in asked:
+            groups[GapKey(tuple(record.slice), record.address._replace(slice=()))].append(record)
+
+    small = {tuple(size.slice.items()) for size in sizes if size.small}
+    found = {}
+    for key, group in groups.items():
+        large = [record for record in group if tuple(record.slice.items()) not in small]
+        found[key] = _gap(key, [record for record in large if record.value is not None], plan)
+        found[key].undefined_in = [record.slice for record in large if record.value is None]
+
+    for key, gap in found.items():
+        yield gap
+        recall = GapKey(key.across, key.of._replace(metric="recall"))
+        if gap.metric == "fpr" and recall in found:
+            yield _equalized_odds(found[recall], gap)
+
+
+def _gap(key: GapKey, slices: list[MetricRecord], plan: Plan) -> Gap:
+    gap = Gap(
+        dataset=key.of.dataset,
+        model=key.of.model,
+        across=list(key.across),
+        class_=key.of.class_,
+        average=key.of.average,
+        operating_point=key.of.point,
+        metric=key.of.metric,
+    )
+    if len(slices) < 2:
+        gap.undefined = Message("too_few_slices")
+        return gap
+    # Rounded, so that every engine names the same one of equal slices.
+    highest = max(slices, key=lambda record: round(record.value or 0.0, 12))
+    lowest = min(slices, key=lambda record: round(record.value or 0.0, 12))
+    assert highest.value is not None and lowest.value is not None
+    gap.highest, gap.lowest = highest.slice, lowest.slice
+    gap.difference = highest.value - lowest.value
+    if highest.value > 0 and lowest.value >= 0:
+        gap.ratio = lowest.value / highest.value
+    else:
+        gap.undefined = Message("no_ratio")
+    if error := max(record.error_bound or 0 for record in slices):
+        gap.difference_error_bound = 2 * error
+        gap.ratio_error_bound = 2 * error / (highest.value - error) if highest.value > 3 * error else 1.0
+    if plan.confidence and all(record.lower is not None for record in slices):
+        by_degrees = {df: plan.confidence.bonferroni_factor(len(slices), df) for df in {record.df for record in slices}}
+        _add_limits(gap, slices, np.array([by_degrees[record.df] for record in slices]), plan.metrics[gap.metric].span)
+    return gap
+
+
+def _add_limits(gap: Gap, slices: list[MetricRecord], widening: Floats, span: Span) -> None:
+    """From the slices' intervals, widened so that all of them hold at once."""
+    values, lowers, uppers = np.array([(record.value, record.lower, record.upper) for record in slices]).T
+    lowers = np.maximum(values - widening * (values - lowers), span.low).tolist()
+    uppers = np.minimum(values + widening * (uppers - values), span.high).tolist()
+    gap.difference_limits = (max(max(lowers) - min(uppers), 0), max(uppers) - min(lowers))
+    if gap.ratio is not None:
+        least = max(min(lowers), 0) / max(uppers)
+        most = min(min(uppers) / max(lowers), 1) if max(lowers) > 0 else 1
+        gap.ratio_limits = (least, most)
+
+
+def _equalized_odds(recall: Gap, fpr: Gap) -> Gap:
+    """The worse of the gaps in recall and in FPR."""
+    if recall.difference is None:
+        return replace(recall, metric=EQUALIZED_ODDS)
+    if fpr.difference is None:
+        return replace(fpr, metric=EQUALIZED_ODDS)
+    wider = recall if recall.difference >= fpr.difference - ROUNDING else fpr
+    gap = replace(wider, metric=EQUALIZED_ODDS, ratio=None, difference_limits=None, ratio_limits=None)
+    gap.undefined = recall.undefined or fpr.undefined
+    gap.undefined_in = recall.undefined_in + [one for one in fpr.undefined_in if one not in recall.undefined_in]
+    if recall.ratio is not None and fpr.ratio is not None:
+        gap.ratio = min(recall.ratio, fpr.ratio)
+    if recall.difference_limits and fpr.difference_limits:
+        lower, upper = map(max, recall.difference_limits, fpr.difference_limits)
+        gap.difference_limits = (lower, upper)
+    if recall.ratio_limits and fpr.ratio_limits:
+        lower, upper = map(min, recall.ratio_limits, fpr.ratio_limits)
+        gap.ratio_limits = (lower, upper)
+    return gap
+
+
+# Slices on which a model is worse than on the rest, beyond noise.
+
+
+# Below this many cases of a class, the far tail of AUC's normal approximation cannot be trusted.
+_CASES_FOR_AUC = 20
+
+
+class Tried(NamedTuple):
+    """What the slices of a slicing are tested on: a rate at an operating point, or AUC."""
+
+    metric: str
+    point: str | None = None
+
+
+class Sample(NamedTuple):
+    slice: Slice
+    cases: int
+    value: float
+    mass: float
+    spread: float  # a proportion's 1 / trials, or AUC's variance
+    degrees: float | None
+
+
+class Shortfall(NamedTuple):
+    sample: Sample
+    size: float
+    evidence: Message
+
+
+Samples = defaultdict[Tried, list[Sample]]
+
+
+class Sliced(NamedTuple):
+    dataset: str
+    slicing: int
+    model: str
+
+
+class WeakSlices:
+    """It collects the slices of every dataset, so that one adjustment covers the whole report."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._samples: dict[Sliced, Samples] = {}
+        self._ratings: dict[tuple[str, int], bool] = {}  # by dataset and slicing
+
+    def add(self, card: ModelEstimates) -> None:
+        task = self._plan.task
+        if card.slice_id is None or self._plan.confidence is None:
+            return
+        slicing, _ = card.slice_id
+        if self._is_rating(card.measured, slicing):
+            return
+        samples = self._samples.setdefault(Sliced(card.measured.dataset, slicing, card.model.name), defaultdict(list))
+        names, cases = card.measured.slices[card.slice_id], card.size
+        for point in card.model.points:
+            for name, mass in task.rates_of_slices(card.labels).items():
+                rate = card.at[point.name][Key(name)]
+                if trials := card.sampling.trials(rate):
+                    samples[Tried(name, point.name)].append(Sample(names, cases, rate.value, mass, 1 / trials, rate.df))
+        auc = card.overall.get(Key("roc_auc"))
+        if auc is None or task.positive is None or card.measured.cases(card.slice_id).min() < _CASES_FOR_AUC:
+            return
+        if auc.variance is None:
+            return
+        # Few clusters are as bad as few cases. Few folds are not, since each value rests on many cases.
+        if card.measured.cross_validation or (auc.df or math.inf) >= _CASES_FOR_AUC - 1:
+            sample = Sample(names, cases, auc.value, card.labels.mass[task.positive], auc.variance, auc.df)
+            samples[Tried("roc_auc")].append(sample)
+
+    def _is_rating(self, measured: DatasetStats, slicing: int) -> bool:
+        """Any model finds nothing in the safest grade and flags all of the worst, which is no weakness."""
+        if (measured.dataset, slicing) not in self._ratings:
+            self._ratings[measured.dataset, slicing] = follows_the_scores(measured, slicing)
+        return self._ratings[measured.dataset, slicing]
+
+    def findings(self) -> Iterator[Finding]:
+        if self._plan.confidence is None:
+            return
+        tests = 0
+        for samples in self._samples.values():
+            tests += sum(len(of_slices) for of_slices in samples.values() if len(of_slices) > 1)
+        alpha = (1 - self._plan.confidence.level) / max(tests, 1)  # Bonferroni
+        for (dataset, _, model), samples in self._samples.items():
+            for shortfall in _worst_shortfalls(samples, alpha):
+                names, cases = shortfall.sample.slice, shortfall.sample.cases
+                if cases >= self._plan.min_slice:
+                    message = Message("slice_worse", model=model, slice=names, count=cases, evidence=shortfall.evidence)
+                    yield Finding(code=message.code, dataset=dataset, model=model, slice=names, message=message)
+
+
+def _worst_shortfalls(samples: Samples, alpha: float) -> list[Shortfall]:
+    """One for each weak slice, the largest first."""
+    found: list[Shortfall] = []
+    for tried, of_slices in samples.items():
+        found += _shortfalls(tried, of_slices, alpha)
+    worst: dict[object, Shortfall] = {}
+    # Rounded, so that every engine orders equal ones alike.
+    for shortfall in sorted(found, key=lambda shortfall: -round(shortfall.size, 12)):
+        worst.setdefault(slice_key(shortfall.sample.slice), shortfall)
+    return list(worst.values())
+
+
+def _shortfalls(tried: Tried, samples: list[Sample], alpha: float) -> Iterator[Shortfall]:
+    if len(samples) < 2:
+        return
+    spreads = [sample.spread * _allowance(sample.degrees, alpha) for sample in samples]
+    own = Measures(np.array([sample.value for sample in samples]), np.array(spreads))
+    others = mean_of_the_rest(own, np.array([sample.mass for sample in samples]))
+    is_lower = proportion_is_lower if tried.point else normal_is_lower
+    for index in np.flatnonzero(is_lower(own, others, alpha)).tolist():
+        value, rest = samples[index].value, float(others.value[index])
+        if tried.point:
+            evidence = Message("rate_against_rest", metric=tried.metric, point=tried.point, value=value, rest=rest)
+        else:
+            evidence = Message("auc_against_rest", value=value, rest=rest)
+        yield Shortfall(samples[index], rest - value, evidence)
+
+
+def _allowance(degrees: float | None, alpha: float) -> float:
+    """For a variance that is itself unsure, as Korn and Graubard shrink a survey's size: (t / z)² in that far tail."""
+    if degrees is None:
+        return 1.0
+    level = 1 - min(2 * alpha, 0.5)
+    return (z_score(level, degrees) / z_score(level)) ** 2
+
+
+# The records of `find_slices`. The slices that the config declares are judged in weak_slices.py.
+
+
+def add_search(results: Evaluation, searched: Searched) -> None:
+    dataset_plan = searched.dataset_plans[0]
+    with_points = {model.name for strand in searched.dataset_plans for model in strand.models if model.main_point}
+    search = SliceSearch(
+        dataset=dataset_plan.dataset,
+        columns=searched.columns,
+        left_out=[UnsearchedColumn(column=column, reason=reason) for column, reason in searched.left_out.items()],
+        models_left_out=[model.name for model in dataset_plan.models if model.name not in with_points],
+        tests=searched.tests,
+        least_cases=LEAST_CASES,
+    )
+    found = [_record(searched, target, catch) for target, catch in searched.catches]
+    results.slice_searches.append(search)
+    results.weak_slices += found
+    results.findings += _of_the_slices(found)
+    results.findings += _of_the_search(search, chosen=searched.chosen)
+
+
+def _record(searched: Searched, target: SearchTarget, catch: SearchHit) -> FoundSlice:
+    dataset_plan = searched.dataset_plans[target.strand]
+    candidate, klass = catch.region
+    task, classes = dataset_plan.plan.task, dataset_plan.plan.classes
+    class_name = dataset_plan.tag.name if dataset_plan.tag else None
+    if klass is None:
+        metric = "accuracy"
+    elif task.positive is None and classes:
+        metric, class_name = "recall", classes[klass]
+    else:
+        metric = "recall" if klass == task.positive else "specificity"
+    inside, outside = catch.inside, catch.outside
+    return FoundSlice(
+        dataset=dataset_plan.dataset,
+        model=target.model.name,
+        slice={searched.columns[axis]: condition.name for axis, condition in candidate},
+        class_=class_name,
+        average=None,
+        operating_point=target.point.name,
+        metric=metric,
+        value=1 - inside.rate.item(),
+        rest=1 - outside.rate.item(),
+        cases=round(catch.cases / searched.repeats),
+        tested_cases=round(inside.all.cases.item() / searched.repeats),
+        errors=round(inside.wrong.cases.item() / searched.repeats),
+        share_of_tested=(inside.all.mass / (inside.all.mass + outside.all.mass)).item(),
+        share_of_errors=(inside.wrong.mass / (inside.wrong.mass + outside.wrong.mass)).item(),
+        # Further digits would differ between engines.
+        p_adjusted=float(f"{math.exp(catch.log_p + searched.log_adjustment):.3g}"),
+    )
+
+
+def _of_the_slices(found: list[FoundSlice]) -> Iterator[Finding]:
+    """One for each model, on its first operating point that has any, about the clearest slice there."""
+    for model in dict.fromkeys(record.model for record in found):
+        own = [record for record in found if record.model == model]
+        own = [record for record in own if record.operating_point == own[0].operating_point]
+        first = min(own, key=lambda record: record.p_adjusted)
+        message = Message(
+            "found_weak_slice_of_class" if first.class_ else "found_weak_slice",
+            model=model,
+            slice=first.slice,
+            metric=first.metric,
+            of_class=first.class_,
+            point=first.operating_point,
+            value=first.value,
+            rest=first.rest,
+            errors=first.share_of_errors,
+            others=[Message("more_weak_slices", count=len(own) - 1)] if len(own) > 1 else [],
+        )
+        yield Finding(code="weak_slice_found", dataset=first.dataset, model=model, slice=first.slice, message=message)
+
+
+def _of_the_search(search: SliceSearch, *, chosen: bool) -> Iterator[Finding]:
+    if chosen:
+        for left_out in search.left_out:
+            message = Message("column_not_searched", column=left_out.column, reason=left_out.reason)
+            yield Finding(code=message.code, dataset=search.dataset, message=message)
+    if not search.tests:
+        message = Message("nothing_searched")
+        yield Finding(code=message.code, dataset=search.dataset, level="note", message=message)

@@ -1,0 +1,72 @@
+"""Two saved runs, side by side."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+from reportgen.i18n.text import counted, quoted
+from reportgen.i18n.translation import gettext
+from reportgen.monitoring.attribution import add_explanations
+from reportgen.monitoring.changes import RunComparison, headline_records
+from reportgen.monitoring.metric_changes import add_movements
+from reportgen.report.blocks import Block, Item, Items, Text
+from reportgen.report.sections.changes import parts_that_moved, why_it_moved
+from reportgen.report.sections.history import change_table, worth_showing
+from reportgen.report.view import View, in_dataset
+from reportgen.results.records import Evaluation
+from reportgen.results.storage import reporting_damage
+
+_UNPAIRED = (
+    "The intervals are unpaired: they take the two runs for independent samples. If both scored the same cases, they"
+    " are usually too wide; for a paired comparison, name both models in one config."
+)
+
+
+@reporting_damage()
+def difference(old: Evaluation, new: Evaluation) -> list[Block]:
+    """The blocks that say what changed from `old` to `new`."""
+    new = replace(new, history=None, changes=[], explanations=[], findings=[])  # those are about another run
+    comparison, view = RunComparison(old, new), View(new)
+    metric_changes = add_movements(new, comparison, checked=set())
+    add_explanations(new, comparison, metric_changes)
+    notes = [Item(finding.message, finding.level) for finding in comparison.findings()]
+    notes += _in_one_run_only("datasets", old.config.datasets, new.config.datasets)
+    notes += _in_one_run_only("models", old.config.models, new.config.models)
+    notes += _changed_checks(old, new, view)
+    blocks: list[Block] = [Text(_summary(old, new)), Items(notes)]
+
+    changes = worth_showing(view, list(comparison.changes(headline_records(new))))
+    shifts = list(comparison.shifts())
+    for name in view.summaries:
+        blocks.append(change_table(view, view.context(name), in_dataset(changes, name), in_dataset(shifts, name)))
+        blocks += parts_that_moved(view, in_dataset(new.changes, name), gettext("Before"), gettext("Now"))
+    blocks += why_it_moved(view, with_picture=False)
+    if any(change.lower is not None for change in changes):
+        blocks.append(Text(_UNPAIRED))
+    return blocks
+
+
+def _summary(old: Evaluation, new: Evaluation) -> str:
+    before = old.indexed()
+    shared = [record for record in new.metrics if record.address in before]
+    changed = [record for record in shared if record.value != before[record.address].value]
+    text = f"From {old.provenance.created} to {new.provenance.created}: {counted(len(changed), 'value')} changed."
+    if old.verdict or new.verdict:
+        text += f" Verdict: {old.verdict or 'none'} → {new.verdict or 'none'}."
+    return text
+
+
+def _in_one_run_only(noun: str, old: Collection[str], new: Collection[str]) -> Iterator[Item]:
+    if removed := set(old) - set(new):
+        yield Item(f"Only the old run has the {noun} {quoted(sorted(removed))}.", "note")
+    if added := set(new) - set(old):
+        yield Item(f"Only the new run has the {noun} {quoted(sorted(added))}.", "note")
+
+
+def _changed_checks(old: Evaluation, new: Evaluation, view: View) -> Iterator[Item]:
+    statuses = {(check.name, check.address): check.status for check in old.checks}
+    for check in new.checks:
+        before = statuses.get((check.name, check.address), "absent")
+        if before != check.status:
+            subject = view.subject(check)
+            title = f"{check.name} [{subject}]" if subject else check.name
+            yield Item(f"{title} was {before}.", check.status)

@@ -1,0 +1,300 @@
+"""The steps of `validate`, `run` and `render`, from a loaded config to results and files."""
+
+import os
+import platform
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from reportgen.analysis.calibration import CalibrationTests
+from reportgen.analysis.data_quality import account, add_abstentions
+from reportgen.analysis.dataset import analyse
+from reportgen.analysis.operating_points import Tuning, point_records, queue_records, short_queues
+from reportgen.analysis.ranking import decide, disagreements, ranking_from_comparisons
+from reportgen.analysis.slices import WeakSlices, add_search
+from reportgen.config import loading
+from reportgen.config.fields import ReportNames
+from reportgen.config.loading import ConfigSource, Loaded, with_report_settings
+from reportgen.engine.backends import Progress
+from reportgen.engine.inputs import Inputs, open_inputs, open_tables
+from reportgen.engine.measure import Measurer
+from reportgen.engine.plan import Plan
+from reportgen.engine.thresholds import Chooser
+from reportgen.errors import ReportgenError
+from reportgen.i18n.text import listing, quote
+from reportgen.io.listing import SkipReason
+from reportgen.io.long_format import with_models_found
+from reportgen.io.store import Origin, Store
+from reportgen.monitoring import checks, trends
+from reportgen.monitoring.changes import ReferenceComparison
+from reportgen.monitoring.checks import add_precedents
+from reportgen.monitoring.trends import add_reference
+from reportgen.report import formats, sections
+from reportgen.report.assembly import read_logo, read_texts
+from reportgen.report.templating import Templates
+from reportgen.results import folder, history, storage
+from reportgen.results.folder import locked, signals_held
+from reportgen.results.lookup import definition_of
+from reportgen.results.records import Evaluation, Input, Provenance, SheetRead, SkippedFile
+from reportgen.results.storage import FILE_NAME, wordings
+from reportgen.version import __version__
+
+# When a run was made, with which versions, and from which inputs.
+
+
+_LIBRARIES = ("numpy", "pyarrow", "scipy", "matplotlib", "jinja2", "markdown-it-py")
+
+
+def now() -> str:
+    epoch = os.environ.get("SOURCE_DATE_EPOCH")
+    try:
+        moment = datetime.fromtimestamp(int(epoch), UTC) if epoch else datetime.now(UTC)
+    except (ValueError, OverflowError, OSError):
+        raise ReportgenError("SOURCE_DATE_EPOCH must be a whole number of seconds since 1970") from None
+    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def versions() -> dict[str, str]:
+    return {
+        "reportgen": __version__,
+        "python": platform.python_version(),
+        **{name: version(name) for name in _LIBRARIES},
+    }
+
+
+def provenance(inputs: Inputs) -> Provenance:
+    """The provenance of this run, without the inputs, whose hashes take until the end of the run."""
+    engine, skipped = inputs.passes.engine.name, list(_skipped_records(inputs))
+    return Provenance(created=now(), engine=engine, versions=versions(), inputs=[], skipped=skipped)
+
+
+def input_records(inputs: Inputs) -> Iterator[Input]:
+    """One record for each file of a dataset, even if a model's scores come from it too."""
+    for dataset, origins in inputs.origins.items():
+        records: dict[str, Input] = {}
+        for origin in origins:
+            key = origin.file.location if origin.file else origin.name  # two URLs may be masked to one name
+            record = records.setdefault(key, _input_record(dataset, origin))
+            if origin.sheet and all(sheet.name != origin.sheet for sheet in record.sheets):
+                record.sheets.append(SheetRead(name=origin.sheet, empty_rows=origin.empty_rows))
+        yield from records.values()
+
+
+def _input_record(dataset: str, origin: Origin) -> Input:
+    file, fingerprint = origin.file, origin.fingerprint()
+    return Input(
+        dataset=dataset,
+        name=origin.name,
+        bytes=file.size if file else None,
+        sha256=fingerprint if file else None,
+        checksum=None if file else fingerprint,
+    )
+
+
+def _skipped_records(inputs: Inputs) -> Iterator[SkippedFile]:
+    for dataset, origins in inputs.origins.items():
+        skipped: dict[str, SkipReason] = {}
+        for origin in origins:
+            skipped.update(origin.skipped)
+        for name, reason in skipped.items():
+            yield SkippedFile(dataset=dataset, name=name, reason=reason)
+
+
+# Stored results under other `report` settings, as `render --set` asks. The numbers stay as they are.
+
+
+def restyled(results: Evaluation, config_folder: Path, settings: Sequence[str]) -> Evaluation:
+    if not settings:
+        return results
+    loaded = with_report_settings(results.config, config_folder, settings, report_names())
+    report = loaded.config.report
+    computed = {definition.name for definition in results.definitions}
+    for metric in report.headline or ():
+        if metric not in computed:
+            raise ReportgenError(
+                f"--set report.headline: the results do not hold {quote(metric)}\n  Give this setting to `run` instead."
+            )
+    logo = results.logo
+    if report.logo != results.config.report.logo:
+        logo = read_logo(loaded.path(report.logo)) if report.logo else None
+    return replace(results, config=loaded.config, logo=logo, texts=read_texts(loaded, results.texts))
+
+
+# The jobs, from a loaded config to results and files.
+
+
+Frames = Mapping[str, Any] | None
+
+
+class Unjudged(NamedTuple):
+    """The results that follow from the data alone, before history and checks."""
+
+    results: Evaluation
+    plan: Plan
+    local_inputs: list[Path]
+
+
+def report_names() -> ReportNames:
+    """What a config may ask for."""
+    return {"formats": list(formats.known()), "sections": list(sections.known())}
+
+
+def load(source: ConfigSource, settings: Sequence[str] = (), frames: Sequence[str] = ()) -> Loaded:
+    return loading.load(source, settings, frames, report_names=report_names())
+
+
+def open_saved(path: Path) -> storage.SavedResults:
+    """Reads a results file for a report. Release 1.0 stored no ranking and no decisions, so they are added here."""
+    saved = storage.read(path)
+    results = saved.evaluation
+    if not results.decisions:
+        with storage.reporting_damage():
+            for dataset in results.labelled_datasets:
+                results.ranking += ranking_from_comparisons(results, dataset)
+            decide(results)
+    return saved
+
+
+def _logo(loaded: Loaded) -> str | None:
+    return read_logo(loaded.path(loaded.config.report.logo)) if loaded.config.report.logo else None
+
+
+def default_output(loaded: Loaded) -> Path:
+    return Path("outputs", Path(loaded.document.name).stem)
+
+
+def validate(loaded: Loaded) -> None:
+    Templates.of(loaded.config, loaded.document.folder)
+    _logo(loaded)
+    read_texts(loaded)
+    formats.wanted(loaded.config, None)
+    with Store(loaded.document.folder) as store:
+        open_tables(with_models_found(loaded, store), store, loaded.config.task_classes)
+
+
+def measure(loaded: Loaded, frames: Frames = None, progress: Progress | None = None) -> Unjudged:
+    with Store(loaded.document.folder, frames) as store:
+        loaded = with_models_found(loaded, store)
+        inputs = open_inputs(loaded, store, progress)
+        plan = inputs.plan
+        results = Evaluation(config=loaded.config, provenance=provenance(inputs))
+        results.definitions += [definition_of(metric, plan.task) for metric in plan.metrics]
+        chooser = Chooser(loaded, inputs)
+        measurer = Measurer(loaded, inputs, chooser.chosen)
+        results.operating_points += point_records(plan, chooser.chosen)
+        results.queues += queue_records(chooser.chosen, chooser.fillings)
+        results.findings += short_queues(plan, chooser.fillings)
+        weak_slices, calibration = WeakSlices(plan), CalibrationTests()
+        for dataset, reader in inputs.readers.items():
+            measured, sampling = measurer.measure(dataset)
+            account(results, measured, sampling, reader, inputs.origins[dataset])
+            add_abstentions(results, measured, reader)
+            analyse(results, measured, sampling, weak_slices, calibration)
+            if measured.searched:
+                add_search(results, measured.searched)
+            del measured, sampling  # their sums are as large as the data
+        results.findings += weak_slices.findings()
+        calibration.conclude(results)
+        results.provenance.inputs += input_records(inputs)
+        decide(results)
+        results.findings += Tuning(results).findings()
+        results.findings = [*disagreements(results), *results.findings]
+        add_reference(results, plan)
+        return Unjudged(results, plan, [Path(file.location) for file in store.files if not file.remote])
+
+
+def _conclude(results: Evaluation, plan: Plan, loaded: Loaded) -> None:
+    previous = None
+    if loaded.config.history:
+        past = history.read_past(loaded.path(loaded.config.history.path), results)
+        previous = trends.add_history(results, plan, past)
+    results.checks, results.verdict = checks.judge(results, plan)
+    if previous:
+        add_precedents(results, previous)
+    if loaded.config.reference:
+        add_precedents(results, ReferenceComparison(results))
+    results.messages = wordings(results)
+
+
+def evaluate(loaded: Loaded, frames: Frames = None) -> Evaluation:
+    logo, texts = _logo(loaded), read_texts(loaded)
+    results, plan, _ = measure(loaded, frames)
+    results.logo, results.texts = logo, texts
+    _conclude(results, plan, loaded)
+    return results
+
+
+def run(
+    loaded: Loaded, output: Path, chosen: Sequence[str] | None, frames: Frames = None, progress: Progress | None = None
+) -> tuple[Evaluation, list[str]]:
+    """Evaluates, writes the report and joins the history. Gives the results, and the names of the files written."""
+    config = loaded.config
+    wanted = formats.wanted(config, chosen)
+    templates = Templates.of(config, loaded.document.folder)
+    logo, texts = _logo(loaded), read_texts(loaded)
+    results, plan, inputs = measure(loaded, frames, progress)
+    results.logo, results.texts = logo, texts
+    archive = loaded.path(config.history.path) if config.history else None
+    # Held from reading the past until this run is part of it, so that concurrent runs form one line.
+    with locked(archive) if archive else nullcontext():
+        _conclude(results, plan, loaded)
+        files = formats.render(results, wanted, templates)
+        folder.refuse_overwriting(output, files, [*inputs, *(loaded.path(text.file) for text in texts)])
+        entry = history.adding(archive, results, files[FILE_NAME]) if archive else nullcontext()
+        with locked(output), signals_held(), entry:
+            folder.publish(output, files, formats.file_patterns(), loaded.document.folder, _renderings(wanted))
+    return results, list(files)
+
+
+def render(
+    results: Evaluation,
+    config_folder: Path,
+    output: Path,
+    chosen: Sequence[str] | None,
+    saved: bytes | None = None,
+    settings: Sequence[str] = (),
+) -> list[str]:
+    """Writes the report of `results`, and gives the names of its files.
+
+    `saved` is the file that the results were read from. It stays as its release wrote it, so that it verifies.
+    """
+    results = restyled(results, config_folder, settings)
+    wanted = formats.wanted(results.config, chosen)
+    with nullcontext() if saved is None else storage.reporting_damage():
+        files = formats.render(results, wanted, Templates.of(results.config, config_folder))
+    if saved is not None:
+        files[FILE_NAME] = saved
+    inputs = [*(source.name for source in results.provenance.inputs), *(text.file for text in results.texts)]
+    folder.refuse_overwriting(output, files, (config_folder / name for name in inputs))
+    renderings = _renderings(wanted, settings)
+    folder.publish(output, files, formats.file_patterns(), config_folder, renderings, keep_same_run=True)
+    return list(files)
+
+
+def render_alone(
+    saved: storage.SavedResults, config_folder: Path, chosen: Sequence[str] | None, settings: Sequence[str]
+) -> bytes:
+    """The report in one text format, for standard output."""
+    names = list(dict.fromkeys(chosen or ["markdown"]))
+    output = formats.known()[formats.checked(names)[0]]
+    if len(names) > 1 or not output.is_text:
+        texts = [name for name, known in formats.known().items() if known.is_text]
+        raise ReportgenError(f"--stdout takes one format that is text\n  Choose from: {listing(texts)}.")
+    results = restyled(saved.evaluation, config_folder, settings)
+    if output.file == FILE_NAME:
+        return saved.content
+    with storage.reporting_damage():
+        return formats.render(results, names, Templates.of(results.config, config_folder), alone=True)[output.file]
+
+
+def _renderings(names: Sequence[str], settings: Sequence[str] = ()) -> dict[str, folder.Rendering]:
+    renderings = {}
+    for output in (formats.known()[name] for name in names):
+        if output.file != FILE_NAME and (settings or output.made_with):
+            made_with = output.made_with() if output.made_with else None
+            renderings[output.file] = folder.Rendering(settings=list(settings), made_with=made_with)
+    return renderings

@@ -1,0 +1,219 @@
+"""Whether an output folder is still what its inputs give."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from reportgen.commands.pipeline import measure, restyled, versions
+from reportgen.config import rules
+from reportgen.config.loading import Loaded
+from reportgen.config.schema import Config, DataFile
+from reportgen.config.yaml import Document
+from reportgen.errors import ReportgenError
+from reportgen.i18n.text import listing, quote
+from reportgen.io.listing import find_files
+from reportgen.metrics import catalog
+from reportgen.monitoring import checks
+from reportgen.monitoring.changes import ReferenceComparison
+from reportgen.monitoring.checks import add_precedents, check_key
+from reportgen.report import formats
+from reportgen.report.assembly import read_text
+from reportgen.report.templating import Templates
+from reportgen.results import storage
+from reportgen.results.folder import MANIFEST, Manifest, Rendering, config_folder, sha256
+from reportgen.results.matching import EarlierRelease, mismatches
+from reportgen.results.records import Evaluation
+from reportgen.results.storage import first_fault
+
+
+@dataclass
+class Verification:
+    differences: list[str]  # none if the report is verified
+    remarks: list[str]  # what a reader of "verified" should also know
+
+
+def verify(folder: Path, config_at: Path | None) -> Verification:
+    """Compares the report in `folder` with its inputs, which are looked for from `config_at`."""
+    saved = storage.read_unchecked(folder / storage.FILE_NAME)
+    stored, as_written = saved.evaluation, saved.as_written()
+    config_at = config_at or config_folder(folder)
+    not_files = [source.name for source in stored.provenance.inputs if not source.sha256]
+    if frames := [name for name in not_files if name.startswith("data[")]:
+        raise ReportgenError(f"{folder}: these results came from a DataFrame ({frames[0]}), which cannot be read again")
+    found = Verification([], list(_remarks_on_files(folder, stored)))
+    fault = first_fault(stored)
+    if fault:
+        found.differences.append(f"{storage.FILE_NAME}: {fault}")
+    found.differences += _report_files(folder, stored, config_at, can_render=not fault)
+    found.differences += _input_files(stored, config_at)
+    found.differences += _text_files(stored, config_at)
+    try:
+        fresh = _computed_again(stored, config_at)
+    except ReportgenError as error:
+        found.differences.append(f"the numbers cannot be computed again: {_first_line(error)}")
+        return found
+    earlier_release = EarlierRelease.of(as_written)
+    found.differences += _queries(stored, fresh)
+    found.differences += mismatches(as_written, storage.as_dict(fresh), earlier_release)
+    if earlier_release:
+        found.remarks += _remarks_on_release(earlier_release, stored, fresh)
+    return found
+
+
+def _remarks_on_release(release: EarlierRelease, stored: Evaluation, fresh: Evaluation) -> Iterator[str]:
+    yield (
+        f"{storage.FILE_NAME}: was written by release {release.version}, so its findings, rankings, check statuses"
+        " and verdict were taken as stored"
+    )
+    if release.changed:
+        yield (
+            f"{storage.FILE_NAME}: intervals and tests whose method has since changed were taken as stored, in"
+            f" {listing(release.changed)}"
+        )
+    if stored.verdict != fresh.verdict:
+        yield f"verdict: is stored as {stored.verdict}, and a run of this release would give {fresh.verdict}"
+
+
+def _report_files(folder: Path, stored: Evaluation, config_at: Path, *, can_render: bool) -> Iterator[str]:
+    manifest = Manifest.read(folder, formats.file_patterns())
+    if manifest is None or not manifest.complete:
+        yield f"{MANIFEST}: is missing, or shows that the run did not finish"
+    expected: dict[str, set[str]] = defaultdict(set)
+    if manifest:
+        for name, digest in manifest.files.items():
+            expected[name].add(digest)
+    # A manifest can be edited along with a report, so where the bytes are repeatable the reports are also made again.
+    if can_render and stored.provenance.versions == versions():
+        for settings, names in _repeatable_formats(folder, manifest).items():
+            try:
+                results = restyled(stored, config_at, settings)
+                with storage.reporting_damage():
+                    files = formats.render(results, names, Templates.of(results.config, config_at))
+            except ReportgenError as error:
+                yield f"{MANIFEST}: the reports cannot be made again: {_first_line(error)}"
+                continue
+            for name, content in files.items():
+                expected[name].add(sha256(content))
+    for name, digests in sorted(expected.items()):
+        if not (folder / name).is_file():
+            yield f"report file {name}: is missing"
+        elif digests != {sha256((folder / name).read_bytes())}:
+            yield f"report file {name}: differs from what the results give"
+
+
+def _repeatable_formats(folder: Path, manifest: Manifest | None) -> dict[tuple[str, ...], list[str]]:
+    """The formats that this machine would write byte for byte, by the settings that they were rendered with."""
+    repeatable = defaultdict(list)
+    for name in _formats_written(folder, manifest):
+        output = formats.known()[name]
+        rendering = manifest.renderings.get(output.file, Rendering()) if manifest else Rendering()
+        if not _is_from_elsewhere(output, rendering):
+            repeatable[tuple(rendering.settings)].append(name)
+    return repeatable
+
+
+def _is_from_elsewhere(output: formats.OutputFormat, rendering: Rendering) -> bool:
+    return output.made_with is not None and rendering.made_with not in (None, output.made_with())
+
+
+def _remarks_on_files(folder: Path, stored: Evaluation) -> Iterator[str]:
+    if stored.provenance.versions != versions():
+        yield f"report files: were made under other versions, so they were compared only with {MANIFEST}"
+    manifest = Manifest.read(folder, formats.file_patterns()) or Manifest()
+    for output in formats.known().values():
+        rendering = manifest.renderings.get(output.file, Rendering())
+        if rendering.settings:
+            yield f"{output.name}: was rendered with --set {' --set '.join(map(shlex.quote, rendering.settings))}"
+        if _is_from_elsewhere(output, rendering):
+            yield f"{output.name}: was made with other libraries or fonts, so it was compared only with {MANIFEST}"
+
+
+def _formats_written(folder: Path, manifest: Manifest | None) -> list[str]:
+    reports = [output for output in formats.known().values() if output.file != storage.FILE_NAME]
+    if manifest:
+        return [output.name for output in reports if output.file in manifest.files]
+    return [output.name for output in reports if (folder / output.file).exists()]
+
+
+def _input_files(stored: Evaluation, config_at: Path) -> Iterator[str]:
+    """Input files are hashed on their own, so that a changed file is named even if it can no longer be evaluated."""
+    now: dict[str, str] = {}
+    for path in _data_paths(stored.config):
+        try:
+            now |= {file.name: file.sha256() for file in find_files(path, config_at).files}
+        except ReportgenError as error:
+            yield f"input {_first_line(error)}"
+    then = {source.name: source.sha256 for source in stored.provenance.inputs if source.sha256}
+    for name in sorted(then.keys() | now.keys()):
+        if name not in now:
+            yield f"input {name}: is missing"
+        elif name not in then:
+            yield f"input {name}: is new"
+        elif then[name] != now[name]:
+            yield f"input {name}: SHA-256 was {then[name]}, is {now[name]}"
+
+
+def _text_files(stored: Evaluation, config_at: Path) -> Iterator[str]:
+    loaded = Loaded(stored.config, Document(storage.FILE_NAME, config_at))
+    for text in stored.texts:
+        try:
+            if read_text(loaded.path(text.file), f"input {text.file}") != text.text:
+                yield f"input {text.file}: is no longer the text that the results hold"
+        except ReportgenError as error:
+            yield _first_line(error)
+
+
+def _data_paths(config: Config) -> list[str]:
+    sources: list[DataFile] = list(config.datasets.values())
+    for model in config.models.values():
+        sources += model.files.values()
+    paths = [source.path for source in sources if source.path]
+    if isinstance(config.class_map, str):
+        paths.append(config.class_map)
+    return list(dict.fromkeys(paths))
+
+
+def _computed_again(stored: Evaluation, config_at: Path) -> Evaluation:
+    config = stored.config
+    for definition in stored.definitions:
+        if definition.name not in config.metrics and catalog.find(definition.name) is None:
+            raise ReportgenError(f"this release does not know the metric {quote(definition.name)}")
+    if problems := rules.problems(config, broken=set(), frames=set()):
+        path, message = problems[0]
+        raise ReportgenError(f"the stored config is at fault in {'.'.join(map(str, path))}: {message}")
+    if config.engine.address or config.engine.name == "dask":  # the cluster may be long gone; streaming gives the same
+        streaming = config.engine.model_copy(update={"name": "streaming", "address": None})
+        config = config.model_copy(update={"engine": streaming})
+    fresh, plan, _ = measure(Loaded(config, Document(storage.FILE_NAME, config_at), is_stored=True))
+    fresh.history = stored.history
+    with storage.reporting_damage():  # checks against the previous run read the stored history
+        fresh.checks, fresh.verdict = checks.judge(fresh, plan)
+    if stored.history:
+        _take_as_stored(stored, fresh)
+    if config.reference:
+        add_precedents(fresh, ReferenceComparison(fresh))
+    return fresh
+
+
+def _take_as_stored(stored: Evaluation, fresh: Evaluation) -> None:
+    """Copies into `fresh` the records that rest on the previous run, which is not read again."""
+    fresh.changes += [change for change in stored.changes if change.against == "previous"]
+    fresh.explanations += [found for found in stored.explanations if found.against == "previous"]
+    precedents = {check_key(check): check.earlier for check in stored.checks}
+    for check in fresh.checks:
+        earlier = precedents.get(check_key(check))
+        if earlier and earlier.against == "previous":
+            check.earlier = earlier
+
+
+def _queries(stored: Evaluation, fresh: Evaluation) -> Iterator[str]:
+    checksums = {source.name: source.checksum for source in fresh.provenance.inputs}
+    for source in stored.provenance.inputs:
+        if source.checksum and source.checksum != checksums.get(source.name):
+            yield f"input {source.name}: returns other rows"
+
+
+def _first_line(error: ReportgenError) -> str:
+    return str(error).splitlines()[0]

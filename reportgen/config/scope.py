@@ -1,0 +1,214 @@
+"""Which models, datasets and operating points a check applies to, and on which `decide` ranks."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from reportgen.config.fields import EQUALIZED_ODDS, PREDICTION
+from reportgen.config.schema import Check, Config
+from reportgen.i18n.message import Message
+from reportgen.i18n.text import fold, number_text
+from reportgen.metrics.confusion import MatrixMetric, PointMetric
+from reportgen.metrics.labels import PSI, needs_labels
+from reportgen.metrics.metric import Key, Metric
+
+# What each check of a config applies to.
+
+
+DATASET_UNLABELLED, REFERENCE_UNLABELLED = Message("dataset_unlabelled"), Message("reference_unlabelled")
+
+
+def lacks_labels(reason: str | None) -> bool:
+    return isinstance(reason, Message) and reason.code in (DATASET_UNLABELLED.code, REFERENCE_UNLABELLED.code)
+
+
+class Target(NamedTuple):
+    dataset: str
+    model: str
+    point: str | None
+    lack: Message | None = None  # why the model cannot be checked
+
+
+def metric_of(check: Check, config: Config) -> Metric:
+    return config.metric("recall" if check.metric == EQUALIZED_ODDS else check.metric)
+
+
+def per_class(check: Check, config: Config) -> bool:
+    """`per: class` means the task's classes, unless a slicing has that name."""
+    names_classes = config.task.positive is None
+    return names_classes and "class" in (check.per or ()) and _slicing(check.per or [], config) is None
+
+
+def slice_columns(check: Check, config: Config) -> list[str]:
+    """As typed in `per` or `across`."""
+    if check.across:
+        return check.across
+    if per_class(check, config):
+        return [name for name in check.per or () if name != "class"]
+    return check.per or []
+
+
+def slicing_of(check: Check, config: Config) -> list[str] | None:
+    """The column names of the slicing that `per` or `across` refers to."""
+    return _slicing(slice_columns(check, config), config)
+
+
+def _slicing(columns: list[str], config: Config) -> list[str] | None:
+    wanted = sorted(map(fold, columns))
+    for names in config.slicing_names():
+        if sorted(map(fold, names)) == wanted:
+            return names
+    return None
+
+
+def average_of(check: Check, config: Config) -> str | None:
+    if check.class_ or per_class(check, config):
+        return None
+    return check.average or config.task.usual_average(metric_of(check, config))
+
+
+def point_named(typed: str, config: Config, model: str) -> str | None:
+    """A threshold may be typed in another way: 0.50 for 0.5."""
+    points = config.points_of(model)
+    if typed not in points:
+        with suppress(ValueError):
+            typed = number_text(float(typed))
+    return typed if typed in points else None
+
+
+def all_points(config: Config, models: Iterable[str]) -> list[str]:
+    points = []
+    for model in models:
+        points += config.points_of(model)
+    return list(dict.fromkeys(points))
+
+
+def needs_reference(check: Check) -> bool:
+    return check.versus == "reference" or check.metric == PSI.name
+
+
+def targets(check: Check, config: Config) -> list[Target]:
+    found: list[Target] = []
+    for dataset in check.dataset or config.datasets:
+        if dataset == config.reference and needs_reference(check):
+            continue
+        for model in config.models_of(dataset):
+            is_named = not check.model or model in check.model
+            is_its_own_baseline = check.versus == "baseline" and model == config.baseline_model
+            if is_named and not is_its_own_baseline:
+                found += _targets_in(check, config, dataset, model)
+    return found
+
+
+def _targets_in(check: Check, config: Config, dataset: str, model: str) -> Iterator[Target]:
+    metric = metric_of(check, config)
+    lack = _baseline_lack(metric, config, dataset) if check.versus == "baseline" else None
+    if needs_reference(check) and model not in config.models_of(str(config.reference)):
+        lack = Message("model_without_reference")
+    if lack is None and (missing := missing_for(metric, config, model)):
+        lack = Message(f"model_without_{missing}")
+    if lack is None and needs_labels(check.metric, average_of(check, config)):
+        lack = _label_lack(check, config, dataset)
+    if lack or not metric.at_point:
+        yield Target(dataset, model, None, lack)
+        return
+    for typed in check.at or config.points_of(model):
+        point = point_named(typed, config, model)
+        yield Target(dataset, model, point, None if point else Message("model_without_point", point=typed))
+
+
+def _label_lack(check: Check, config: Config, dataset: str) -> Message | None:
+    if not config.datasets[dataset].labelled:
+        return DATASET_UNLABELLED
+    if check.versus == "reference" and config.reference not in config.labelled_datasets:
+        return REFERENCE_UNLABELLED
+    return None
+
+
+def _baseline_lack(metric: Metric, config: Config, dataset: str) -> Message | None:
+    if config.baseline_model not in config.models_of(dataset):
+        return Message("model_without_baseline")
+    missing = missing_for(metric, config, config.baseline_model)
+    return Message(f"baseline_without_{missing}") if missing else None
+
+
+def unmet_need(metric: Metric, config: Config) -> str | None:
+    """A sentence on the key that the metric needs and the config lacks."""
+    if isinstance(metric, PointMetric) and metric.price == "costs" and not config.costs:
+        return f"{metric.name} needs `costs`, such as `costs: {{fp: 1, fn: 20}}`"
+    if isinstance(metric, MatrixMetric) and metric.needs_abstain and not config.abstaining_models:
+        return f"{metric.name} needs a model with `abstain`"
+    return None
+
+
+def missing_for(metric: Metric, config: Config, name: str) -> str | None:
+    """What the metric needs and the model lacks: scores, probabilities or a threshold."""
+    model = config.models[name]
+    if metric.at_point:
+        needs_odds = isinstance(metric, PointMetric) and metric.price == "odds"
+        if needs_odds and (not config.takes_thresholds(name) or model.scale == "raw"):
+            return "probabilities"
+        return None if config.points_of(name) else "threshold"
+    if metric.reads != "labels" and not config.is_scored(name):
+        return "scores"
+    if metric.reads == "probabilities" and model.scale == "raw":
+        return "probabilities"
+    return None
+
+
+# What "best" means in a config: on which metric, at which operating points and on which dataset.
+
+
+def deciding_dataset(config: Config) -> str:
+    """By default, the last of those with most models on which no threshold is chosen, and not the reference.
+
+    It has labels, unless no dataset has. Then nothing is decided.
+    """
+    if config.decide.dataset:
+        return config.decide.dataset
+    tuned = set()
+    for model in config.models:
+        tuned |= {config.chosen_on(rule) for rule in config.thresholds_of(model) if rule.objective}
+
+    def merit(name: str) -> tuple[bool, int, bool]:
+        return name not in tuned, len(config.models_of(name)), name != config.reference
+
+    candidates = config.labelled_datasets or list(config.datasets)
+    return max(reversed(candidates), key=merit)  # of equals, `max` takes the first
+
+
+def deciding_key(config: Config, dataset: str) -> Key:
+    """One for all the models of the dataset."""
+    all_scored = all(config.is_scored(model) for model in config.models_of(dataset))
+    name = config.decide.metric or config.task.deciding_metric(all_scored=all_scored)
+    return Key(name, average=config.decide.average or config.task.usual_average(config.metric(name)))
+
+
+def points_asked_for(config: Config) -> dict[str, str]:
+    """By model, the operating point that `decide.at` names. A model without scores has just one, which stands in."""
+    if config.decide.at is None:
+        return {}
+    points = {}
+    for name in config.models:
+        point = point_named(config.decide.at, config, name) if config.is_scored(name) else PREDICTION
+        points[name] = point or config.decide.at
+    return points
+
+
+def deciding_points(asked_for: Mapping[str, str], defined: Mapping[str, Mapping[str, bool]]) -> dict[str, str]:
+    """For each model that has one. `defined` says, by model and in order, whether each point has a threshold.
+
+    A model that cannot meet a rule is not judged at its next point instead, unless no model can meet it.
+    """
+    met = set()
+    for points in defined.values():
+        met |= {name for name, is_defined in points.items() if is_defined}
+    chosen = {}
+    for model, points in defined.items():
+        if asked_for:
+            candidates = [name for name in points if name == asked_for[model]]
+        else:
+            candidates = [name for name in points if name in met] or list(points)
+        if candidates:
+            chosen[model] = candidates[0]
+    return chosen

@@ -1,1 +1,0 @@
-"""From stored cells to numbers, dates and names."""

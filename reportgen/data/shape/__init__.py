@@ -1,1 +1,0 @@
-"""Which columns and rows make a dataset."""

@@ -1,1 +1,0 @@
-"""Finding, opening and fingerprinting inputs."""

@@ -1,0 +1,261 @@
+"""The memory, streaming and Dask engines. Each maps batches to accumulators and merges them."""
+
+import copy
+import logging
+import pickle
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import chain, pairwise
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+
+import pyarrow as pa
+
+from reportgen import limits
+from reportgen.config import schema
+from reportgen.errors import ReportgenError, missing_extra, scrub
+from reportgen.io.chunk import Part
+from reportgen.io.read_stats import ReadStats
+from reportgen.stats.arrays import Accumulator
+
+# What an engine is: something that folds all the parts of a reader into one accumulator.
+
+
+Advance = Callable[[int], None]  # told how many more rows have been read
+Found = TypeVar("Found", bound=Accumulator)
+
+
+class Job(Protocol[Found]):
+    """A pass over the rows."""
+
+    def start(self) -> Found: ...
+
+    def add(self, found: Found, rows: Any, /) -> None: ...
+
+
+class Folded(NamedTuple, Generic[Found]):
+    found: Found
+    read_stats: ReadStats
+
+
+class Reader(Protocol):
+    @property
+    def parts(self) -> Sequence[Part]: ...
+
+    def read(self, part: Part) -> Iterator[tuple[Any, ReadStats]]:
+        """Rows for a job, if any are left in use, and what became of those read."""
+
+    def without_parts(self) -> "Reader":
+        """A light copy for workers, who are each handed only their own parts."""
+
+
+class Engine(ExitStack):
+    name: str
+
+    def fold(self, reader: Reader, job: Job[Found], advance: Advance) -> Folded[Found]:
+        raise NotImplementedError
+
+    def release(self, reader: Reader) -> None:
+        """No more passes over `reader` will follow."""
+
+
+def read_all(reader: Reader, parts: Iterable[Part]) -> Iterator[tuple[Any, ReadStats]]:
+    for part in parts:
+        yield from reader.read(part)
+
+
+def fold_items(
+    items: Iterable[tuple[Any, ReadStats]], job: Job[Found], advance: Advance | None = None
+) -> Folded[Found]:
+    folded = Folded(job.start(), ReadStats())
+    for rows, read_stats in items:
+        folded.read_stats.merge(read_stats)
+        if rows:
+            job.add(folded.found, rows)
+        if advance:
+            advance(read_stats.read)
+    return folded
+
+
+# The engines that run in this process.
+
+
+class Streaming(Engine):
+    """Reads the input again for every pass."""
+
+    name = "streaming"
+
+    def fold(self, reader: Reader, job: Job[Found], advance: Advance) -> Folded[Found]:
+        return fold_items(read_all(reader, reader.parts), job, advance)
+
+
+class Memory(Engine):
+    """Keeps the batches of the first pass for the later ones."""
+
+    name = "memory"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._kept: dict[int, list[tuple[Any, ReadStats]]] = {}
+
+    def fold(self, reader: Reader, job: Job[Found], advance: Advance) -> Folded[Found]:
+        return fold_items(self._kept.get(id(reader)) or self._read_and_keep(reader), job, advance)
+
+    def _read_and_keep(self, reader: Reader) -> Iterator[tuple[Any, ReadStats]]:
+        kept = self._kept[id(reader)] = []
+        for item in read_all(reader, reader.parts):
+            kept.append(item)
+            yield item
+
+    def release(self, reader: Reader) -> None:
+        self._kept.pop(id(reader), None)
+
+
+# The Dask engine. Workers read their own parts and return accumulators, which are merged in the order of the data.
+
+
+# Few enough that accumulators the size of the cuts stay cheap to merge; enough to even out the load.
+_TASKS_PER_THREAD = 3
+_SECONDS_TO_CONNECT = 20
+
+
+class Dask(Engine):
+    name = "dask"
+
+    def __init__(self, settings: schema.EngineSettings) -> None:
+        super().__init__()
+        try:
+            import distributed
+        except ImportError:
+            raise missing_extra("dask", "engine: dask") from None
+        self._parts: dict[int, list[Part]] = {}
+        try:
+            cluster = settings.address or self.enter_context(_local_cluster(settings.workers))
+            client = distributed.Client(cluster, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+            self._client = self.enter_context(client)
+            client.wait_for_workers(1, timeout=15 * _SECONDS_TO_CONNECT)
+        except (OSError, ValueError, RuntimeError) as error:
+            self.close()
+            reason = scrub(str(error), settings.address or "")
+            raise ReportgenError(
+                f"engine: no Dask cluster at {settings.address or 'this machine'}: {reason}\n"
+                "  Check `engine.address`. A script that starts a local cluster needs `if __name__ == '__main__':`."
+            ) from None
+
+    def fold(self, reader: Reader, job: Job[Found], advance: Advance) -> Folded[Found]:
+        import distributed
+
+        if id(reader) not in self._parts:
+            self._parts[id(reader)] = list(chain.from_iterable(part.split() for part in reader.parts))
+        parts = self._parts[id(reader)]
+        tasks = max(1, min(len(parts), _TASKS_PER_THREAD * sum(self._client.nthreads().values())))
+        edges = [len(parts) * task // tasks for task in range(tasks + 1)]
+        # The cuts travel once, as a task's result. Unlike scattered data, that is made again if its worker dies.
+        # They stay bytes: a job fills its caches as it runs, and a worker that was sending it on would hang the run.
+        shared = self._submit(bytes, _packed((reader.without_parts(), job)))
+        pieces = [self._submit(_fold, shared, _packed(parts[start:stop])) for start, stop in pairwise(edges)]
+        counts = [self._submit(_rows_read, piece) for piece in pieces]
+        while len(pieces) > 1:
+            pieces = [self._submit(_merged, *pieces[at : at + 2]) for at in range(0, len(pieces), 2)]
+        try:
+            for count in counts:  # in order, so that of several bad rows the first is reported
+                advance(count.result())
+            merged: Folded[Found] = pieces[0].result()
+        except (distributed.KilledWorker, distributed.client.FutureCancelledError, OSError, ImportError) as error:
+            raise ReportgenError(
+                f"engine: the Dask cluster could not finish: {error}\n"
+                "  Workers need this version of reportgen, access to the data, and memory for the cuts."
+            ) from None
+        return merged
+
+    def _submit(self, function: Any, *arguments: Any) -> Any:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            return self._client.submit(function, *arguments, pure=False)
+
+    def release(self, reader: Reader) -> None:
+        self._parts.pop(id(reader), None)
+
+
+def _local_cluster(workers: int | None) -> Any:
+    from distributed import LocalCluster
+
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        silence_logs=logging.CRITICAL,
+    )
+
+
+def _packed(value: Any) -> bytes:
+    """As bytes, Dask does not walk through the value looking for tasks."""
+    import cloudpickle
+
+    packed: bytes = cloudpickle.dumps(value)
+    return packed
+
+
+def _fold(shared: bytes, packed_parts: bytes) -> Folded[Any]:
+    reader, job = pickle.loads(shared)
+    parts: Sequence[Part] = pickle.loads(packed_parts)
+    return fold_items(read_all(reader, parts), job)
+
+
+def _rows_read(folded: Folded[Any]) -> int:
+    return folded.read_stats.read
+
+
+def _merged(*pieces: Folded[Found]) -> Folded[Found]:
+    # A task must leave its inputs alone: it may be run again.
+    merged, *others = copy.deepcopy(pieces)
+    for other in others:
+        merged.found.merge(other.found)
+        merged.read_stats.merge(other.read_stats)
+    return merged
+
+
+# Engines map batches to accumulators and merge them. They share every pass and every analysis.
+
+
+_LOCAL: dict[str, type[Engine]] = {"memory": Memory, "streaming": Streaming}
+
+
+def start(settings: schema.EngineSettings, input_bytes: int) -> Engine:
+    if settings.name == "dask" or (settings.name == "auto" and settings.address):
+        return Dask(settings)
+    if settings.name == "auto":
+        return Memory() if input_bytes <= limits.IN_MEMORY_BYTES else Streaming()
+    return _LOCAL[settings.name]()
+
+
+# Running a pass, and telling whoever watches how far it is.
+
+
+# Told what is being done, the rows read so far, and all rows if that is known.
+Progress = Callable[[str, int, int | None], None]
+
+
+@dataclass
+class Passes:
+    engine: Engine
+    progress: Progress | None
+    _rows: dict[str, int] = field(default_factory=dict)
+
+    def run(self, dataset: str, purpose: str, reader: Reader, job: Job[Found]) -> Folded[Found]:
+        done = 0
+
+        def advance(rows: int) -> None:
+            nonlocal done
+            done += rows
+            if self.progress:
+                self.progress(f"{dataset}: {purpose}", done, self._rows.get(dataset))
+
+        advance(0)
+        folded = self.engine.fold(reader, job, advance)
+        pa.default_memory_pool().release_unused()  # Arrow would keep what it read with, which numpy cannot use
+        self._rows[dataset] = folded.read_stats.read
+        return folded

@@ -1,0 +1,184 @@
+"""How much each row moves a model's metrics, looked up in tables made from its sums."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from reportgen.engine.plan import DatasetPlan, ModelSpec, Point
+from reportgen.engine.sufficient_stats import Quantity, SufficientStats
+from reportgen.metrics.metric import Key, Metric
+from reportgen.metrics.probability import SummedMetric, TermInfluence
+from reportgen.metrics.ranking import HAND_TILL, OneVsRest, RankingMetric, Rankings, alone, averaged
+from reportgen.stats.arrays import Floats, Ints, Mask, Moments, Totals
+from reportgen.stats.batch import Batch, Weights
+from reportgen.stats.curves import Ranking
+from reportgen.stats.statistic import variance_by_class, variance_of_all
+from reportgen.stats.tally import CutFinder
+
+# Costs that differ from case to case. A row's *stake* is what it costs if it is classed wrongly.
+
+
+EXPECTED_COST = Key("expected_cost")
+
+
+def losses(model: ModelSpec, point: Point, rows: Batch) -> Floats:
+    assert rows.row_costs is not None
+    return np.where(model.predicted(rows, point) == rows.label, 0.0, rows.row_costs)
+
+
+def stakes_as_weights(rows: Batch) -> Weights:
+    """A tally of these sums the cost of the false positives and of the false negatives at every cut."""
+    assert rows.row_costs is not None
+    mass = rows.row_costs if rows.weights.mass is None else rows.row_costs * rows.weights.mass
+    return Weights(mass, mass, mass)
+
+
+@dataclass(frozen=True)
+class CostInfluence:
+    """For one model on one segment."""
+
+    model: ModelSpec
+    summed: Mapping[str, Moments]  # the losses, by operating point
+    mass: float
+
+    def of(self, rows: Batch) -> dict[Quantity, Floats]:
+        influences = {}
+        for point in self.model.points:
+            if point.defined:
+                mean = self.summed[point.name].total.sum() / self.mass
+                influences[Quantity(point.name, EXPECTED_COST)] = (losses(self.model, point, rows) - mean) / self.mass
+        return influences
+
+
+# How much each row moves a model's score metrics, looked up in tables made from the evidence.
+
+
+class Influences(Protocol):
+    def of(self, rows: Batch) -> dict[Quantity, Floats]:
+        """How much one unit of each row's weight moves each number."""
+
+
+@dataclass(frozen=True)
+class Combined:
+    parts: Sequence[Influences]
+
+    def of(self, rows: Batch) -> dict[Quantity, Floats]:
+        influences: dict[Quantity, Floats] = {}
+        for part in self.parts:
+            influences |= part.of(rows)
+        return influences
+
+
+class _Term(NamedTuple):
+    """The part that one binary problem has in a number."""
+
+    ranking: Ranking
+    metric: RankingMetric
+    weight: float
+
+
+class _Tables:
+    """The influence tables of one problem. They lie side by side, so that a row finds all its values in one place."""
+
+    def __init__(self, terms: dict[Key, _Term]) -> None:
+        cuts = next(iter(terms.values())).ranking.tally.cuts
+        self._keys, self._finder = list(terms), CutFinder(cuts)
+        self._values = np.empty((3 * len(cuts), len(terms)))
+        for column, term in enumerate(terms.values()):
+            self._values[:, column] = influence_table(*term)
+
+    def look_up(self, scores: Floats, positive: Mask) -> dict[Key, Floats]:
+        """Scores of several classes, as in a micro average, are summed for each row."""
+        slots = table_slots(self._finder, scores.ravel(), positive.ravel()).reshape(scores.shape)
+        values = self._values.take(slots, axis=0)
+        if scores.ndim > 1:
+            values = values.sum(axis=0)
+        return dict(zip(self._keys, values.T, strict=True))
+
+
+class RowInfluence:
+    """For one model on one segment. It covers those of `keys` that are defined, and of the ranking or of sums."""
+
+    def __init__(
+        self,
+        dataset_plan: DatasetPlan,
+        model: ModelSpec,
+        keys: Iterable[Key],
+        evidence: SufficientStats,
+        labels: Totals,
+    ) -> None:
+        assert model.scale
+        plan = dataset_plan.plan
+        self._task, self._model, self._scale, self._class_mass = dataset_plan.task, model.name, model.scale, labels.mass
+        self._of_sums: dict[Key, TermInfluence] = {}
+        self._drifts: dict[Key, Floats] = {}
+        terms: dict[OneVsRest, dict[Key, _Term]] = {}
+        rankings = evidence.rankings()
+        for key in keys:
+            metric = plan.metrics[key.metric]
+            if isinstance(metric, RankingMetric):
+                for problem, weight in self._parts_of(metric, key, rankings).items():
+                    terms.setdefault(problem.plain, {})[key] = _Term(rankings[problem], metric, weight)
+            elif isinstance(metric, SummedMetric) and metric.sums_name in evidence.sums:
+                influence = metric.influence(evidence.sums[metric.sums_name], labels)
+                if influence:
+                    self._of_sums[key] = influence
+        self._tables = {problem: _Tables(own) for problem, own in terms.items()}
+
+    def _parts_of(self, metric: RankingMetric, key: Key, rankings: Rankings) -> dict[OneVsRest, float]:
+        """The weight of each problem in the number. Its drift is noted too."""
+        if key.average:
+            mixture = averaged(metric, key.average, rankings, self._class_mass)
+        else:
+            mixture = alone(metric, self._task.problem_of(key), rankings)
+        if mixture.statistic.undefined:
+            return {}
+        self._drifts[key] = np.zeros(len(self._class_mass)) if mixture.drift is None else mixture.drift
+        return mixture.parts
+
+    def of(self, rows: Batch) -> dict[Quantity, Floats]:
+        scores, label = rows.scores[self._model], rows.label
+        influences = {key: drift[label] for key, drift in self._drifts.items() if drift.any()}
+        for problem, tables in self._tables.items():
+            for block, positive in self._task.blocks_of(problem, scores, label):
+                for key, values in tables.look_up(block, positive).items():
+                    if key in influences:
+                        influences[key] += values
+                    else:
+                        influences[key] = values
+        for key in influences:
+            if key.average == HAND_TILL:
+                influences[key] /= self._class_mass[label]
+        forecast = self._task.forecast(scores, label, self._scale)
+        for key, influence in self._of_sums.items():
+            influences[key] = influence(forecast)
+        return {Quantity(None, key): values for key, values in influences.items()}
+
+
+def table_slots(finder: CutFinder, scores: Floats, positive: Mask) -> Ints:
+    """Each row's place in an `influence_table`: 3 × its cut, plus 1 for a negative at it or 2 for one above it."""
+    slots, above = finder.locate(scores)
+    group = above.view(np.int8) + np.int8(1)
+    group[positive] = 0
+    slots *= 3
+    slots += group
+    return slots
+
+
+def influence_table(ranking: Ranking, metric: RankingMetric, weight: float = 1.0) -> Floats:
+    """For each cut in rising order: the influence of a positive, of a negative at it, and of a negative above it."""
+    table = np.empty((len(ranking.cuts), 3))
+    for group, values in enumerate(metric.compute(ranking).influence()):
+        np.multiply(values[::-1], weight, out=table[:, group])
+    if ranking.lumped is not None:
+        table[ranking.lumped, 2] = table[ranking.lumped, 1]
+    return table.ravel()
+
+
+def variance_of_rows(metric: Metric, key: Key, influences: Moments, labels: Totals) -> float | None:
+    """The variance from each class's moments of what `RowInfluence.of` gave, or of a difference of two such."""
+    if isinstance(metric, RankingMetric):
+        return variance_by_class(influences, labels, within_only=key.average == HAND_TILL)
+    return variance_of_all(influences, labels)

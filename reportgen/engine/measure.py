@@ -1,0 +1,265 @@
+"""The order of the passes over each dataset, and the limits on how much they may produce."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from reportgen import limits
+from reportgen.config.loading import Loaded
+from reportgen.engine.inputs import Inputs
+from reportgen.engine.multilabel import CountCases, TagAverages, TagEvidence
+from reportgen.engine.passes import Count, CurveKey, Gather, Gathered
+from reportgen.engine.plan import Chosen, DatasetPlan, Plan, Tag, model_spec
+from reportgen.engine.runner import Runner, Step, of_all_tags
+from reportgen.engine.sampling import Sampling, sampling_of
+from reportgen.engine.slice_candidates import ColumnSurvey, Survey
+from reportgen.engine.slice_search import Searcher
+from reportgen.engine.statistics import DatasetStats, ThresholdGrid
+from reportgen.engine.sufficient_stats import StatsBySlice, Subject
+from reportgen.errors import ReportgenError
+from reportgen.i18n.text import quote
+from reportgen.io.class_order import ScoresByClass, SumScores, refuse_other_orders
+from reportgen.io.read_stats import ReadStats
+from reportgen.io.slices import (
+    LimitSlices,
+    OrderCheck,
+    class_names,
+    name_slices,
+    refuse_id_slicings,
+    refuse_leave_one_out,
+    settle_folds,
+)
+from reportgen.metrics.ranking import OneVsRest
+from reportgen.metrics.tasks import POSITIVE
+from reportgen.results.records import Slice
+from reportgen.stats.arrays import Accumulators, Floats
+from reportgen.stats.batch import SliceId
+from reportgen.stats.curves import slider_candidates
+
+# The thresholds at which the second pass counts for the sliders.
+#
+# They have tallies of their own. Added to a curve's cuts, they would move the points that are drawn of it.
+
+
+def tried_stops(
+    dataset_plan: DatasetPlan, cuts: dict[CurveKey, Floats], ladders: dict[str, ThresholdGrid]
+) -> dict[str, Floats]:
+    """By model. A tag has no slider."""
+    tried: dict[str, Floats] = {}
+    if dataset_plan.tag or dataset_plan.pools_tags:
+        return tried
+    for model in dataset_plan.models:
+        if model.scale and model.name in ladders:
+            whole = cuts[CurveKey(None, model.name, OneVsRest(dataset_plan.plan.task.positive))]
+            tried[model.name] = slider_candidates(model.scale, whole, ladders[model.name].rungs)
+    return tried
+
+
+def cuts_of_stops(dataset_plan: DatasetPlan, tried: dict[str, Floats]) -> dict[str, Floats]:
+    """With those of the operating points."""
+    cuts = {}
+    for model in dataset_plan.models:
+        if model.scale and model.name in tried:
+            of_points = [point.cut for point in model.points if point.cut is not None]
+            cuts[model.name] = np.union1d(model.scale.cuts(tried[model.name]), [-np.inf, *of_points])
+    return cuts
+
+
+# About how many records a dataset will give, known before the heavy passes.
+
+
+_WITHOUT_A_POINT, _AT_A_POINT = 16, 30
+_MATRIX_CELLS_IN_A_RECORD = 50
+
+
+def metric_records(dataset_plan: DatasetPlan, slice_ids: int) -> int:
+    classes = dataset_plan.plan.class_count
+    per_point = _AT_A_POINT * len(dataset_plan.plan.task.classes_in_keys(classes))
+    if dataset_plan.plan.of_a_tag is None:
+        per_point += classes**2 // _MATRIX_CELLS_IN_A_RECORD
+    return slice_ids * sum(_WITHOUT_A_POINT + per_point * max(len(model.points), 1) for model in dataset_plan.models)
+
+
+def check_records(dataset_plan: DatasetPlan, slices: Iterable[Slice]) -> int:
+    slices_of = Counter(tuple(names) for names in slices)  # by the slicing's columns; the whole dataset has none
+    records = 0
+    for check in dataset_plan.plan.checks:
+        targets = sum(target.dataset == dataset_plan.dataset for target in check.targets)
+        records += targets * len(check.keys) * len(check.bounds) * slices_of[tuple(check.per or ())]
+    return records
+
+
+# The order of the passes over each dataset: gather the cuts, count, and spread.
+
+
+class Measurer:
+    def __init__(self, loaded: Loaded, inputs: Inputs, chosen: Chosen) -> None:
+        self._loaded, self._inputs, self._plan = loaded, inputs, inputs.plan
+        self._chosen, self._runner = chosen, Runner(loaded, inputs)
+        self._numbers = 0
+        self._orders = OrderCheck(loaded)
+
+    def measure(self, dataset: str) -> tuple[DatasetStats, Sampling]:
+        """The sums of a dataset, and the sampling that makes estimates of them."""
+        reader, config = self._inputs.readers[dataset], self._loaded.config
+        plan = self._plan if config.dataset(dataset).labelled else self._plan.without_labels()
+        sampling = sampling_of(self._loaded, dataset, plan.confidence)
+        whole, problems = self._lineups(plan, dataset)
+
+        gathered = [Gathered() for _ in problems]
+        surveys: Accumulators[str, ColumnSurvey] = Accumulators()
+        by_class: Accumulators[str, ScoresByClass] = Accumulators()
+        steps = []
+        if not self._loaded.is_stored:  # `verify` refuses nothing that the run accepted
+            steps.append(Step(whole, LimitSlices.of(reader.table), lambda _seen: None))
+            steps.append(Step(whole, SumScores.of(self._loaded, reader), by_class.merge))
+        steps += [Step(one, Gather(one), found.merge) for one, found in zip(problems, gathered, strict=True)]
+        if reader.table.layout.searched:
+            steps.append(Step(whole, Survey(), surveys.merge))
+        read_stats = self._runner.first_steps(steps + sampling.gather_steps(whole))
+        reader.counts_ids = False
+        measured = self._after_first_pass(whole, gathered[0], read_stats)
+        refuse_other_orders(self._loaded, reader, by_class, measured.repeats)
+
+        searcher, steps = None, []
+        if reader.table.layout.searched:
+            searched = [dataset_plan for dataset_plan in problems if not dataset_plan.pools_tags]
+            place = self._loaded.document.place("find_slices")
+            searcher = Searcher(self._inputs, searched, surveys, measured.repeats, place)
+            steps += searcher.count_steps(whole)
+        if plan.of_a_tag:
+            *measured.tags, measured.pooled = (
+                self._binary_part(measured, *one) for one in zip(problems, gathered, strict=True)
+            )
+            steps.append(Step(whole, CountCases(whole), measured.evidence.merge))
+            counted = [*measured.tags, measured.pooled]
+        else:
+            counted = [measured]
+        steps += [_count_step(one, found, sampling) for one, found in zip(counted, gathered, strict=True)]
+        self._runner.run_steps("counting", steps + sampling.count_steps(measured))
+
+        if measured.pooled:
+            measured.averages = _tag_averages(measured.tags, measured.pooled, measured)
+        self._runner.run_steps("pairing", sampling.influence_steps(measured))
+        if searcher:
+            measured.searched = searcher.search()
+        self._inputs.passes.engine.release(reader)
+        return measured, sampling
+
+    def _lineups(self, plan: Plan, dataset: str) -> tuple[DatasetPlan, list[DatasetPlan]]:
+        """The lineup of the whole task, and those whose curves are tallied: itself, or each tag and all tags pooled."""
+        problems = [self._lineup(plan.of_a_tag or plan, dataset, tag) for tag in plan.tags]
+        first = problems[0]
+        if plan.of_tags_pooled is None:
+            return first, problems
+        scored = tuple(replace(model, points=()) for model in first.scored)
+        pooled = replace(first, plan=plan.of_tags_pooled, models=scored, tag=None, pools_tags=True)
+        return replace(first, plan=plan, models=of_all_tags(first, problems), tag=None), [*problems, pooled]
+
+    def _after_first_pass(self, whole: DatasetPlan, gathered: Gathered, read_stats: ReadStats) -> DatasetStats:
+        """DatasetStats that know the dataset's classes, slices and folds. Too many of those are refused here."""
+        table, labels = self._inputs.readers[whole.dataset].table, dict(gathered.labels)
+        if cross_validation := settle_folds(table, read_stats):
+            refuse_leave_one_out(table, cross_validation, labels)
+        refuse_id_slicings(table, labels)
+        slices = name_slices(table, read_stats, labels)
+        lost = name_slices(table, read_stats, read_stats.dropped_from.keys() - labels.keys())
+        self._orders.check(whole.dataset, slices, lost)
+        self._refuse_too_many_numbers(whole, slices, len(labels))
+        if whole.plan.of_a_tag:
+            labels = {slice_id: sizes.of_all() for slice_id, sizes in labels.items()}
+        return DatasetStats(
+            whole,
+            self._class_names(whole, read_stats),
+            slices,
+            labels,
+            {},
+            StatsBySlice(),
+            read_stats,
+            cross_validation,
+        )
+
+    def _binary_part(self, whole: DatasetStats, dataset_plan: DatasetPlan, gathered: Gathered) -> DatasetStats:
+        classes, labels = self._class_names(dataset_plan, whole.read_stats), dict(gathered.labels)
+        return DatasetStats(
+            dataset_plan, classes, whole.slices, labels, {}, StatsBySlice(), whole.read_stats, whole.cross_validation
+        )
+
+    def _class_names(self, dataset_plan: DatasetPlan, read_stats: ReadStats) -> list[str]:
+        if dataset_plan.tag:
+            return [f"not {dataset_plan.tag.name}", dataset_plan.tag.name]
+        reader = self._inputs.readers[dataset_plan.dataset]
+        return self._plan.classes or class_names(reader.table, reader.coder, read_stats)
+
+    def _lineup(self, plan: Plan, dataset: str, tag: Tag | None) -> DatasetPlan:
+        reader = self._inputs.readers[dataset]
+        names = reader.table.layout.settings.models or ()
+        models = tuple(model_spec(plan, dataset, name, reader.scales.get(name), self._chosen, tag) for name in names)
+        return DatasetPlan(plan, dataset, models, self._inputs.max_cuts, tag)
+
+    def _refuse_too_many_numbers(
+        self, dataset_plan: DatasetPlan, slices: Mapping[SliceId, Slice], slice_ids: int
+    ) -> None:
+        """`slice_ids` also counts each slice in each fold."""
+        of_metrics, of_checks = metric_records(dataset_plan, slice_ids), check_records(dataset_plan, slices.values())
+        self._numbers += of_metrics + of_checks
+        if self._numbers > limits.METRIC_RECORDS:
+            key, advice = "slices", "Use fewer slices, thresholds or models in one config."
+            if slice_ids > len(slices):
+                key, advice = "folds", f"Each number is measured in every fold. {advice}"
+            if of_checks > of_metrics:
+                key = "checks"
+                advice = f"The checks alone give {of_checks:,} there. Use fewer, or narrow them with `model` or `at`."
+            raise ReportgenError(
+                f"{self._loaded.document.place(key)}: with {quote(dataset_plan.dataset)} the results would pass the"
+                f" limit of {limits.METRIC_RECORDS:,} numbers\n  {advice}"
+            )
+
+
+def _count_step(measured: DatasetStats, gathered: Gathered, sampling: Sampling) -> Step:
+    """Settles the cuts of each curve and slider, and gives the step that counts over them."""
+    dataset_plan = measured.dataset_plan
+    measured.ladders = _ladders(dataset_plan, gathered)
+    cuts = _cuts(dataset_plan, gathered, measured.ladders)
+    measured.stops = tried_stops(dataset_plan, cuts, measured.ladders)
+    stop_cuts = cuts_of_stops(dataset_plan, measured.stops)
+    count = Count(dataset_plan, cuts, measured.labels, measured.repeats, stop_cuts, joint=sampling.needs_joint_counts)
+    return Step(dataset_plan, count, measured.evidence.merge)
+
+
+def _ladders(dataset_plan: DatasetPlan, gathered: Gathered) -> dict[str, ThresholdGrid]:
+    ladders = {}
+    for model in dataset_plan.models:
+        if model.scale and model.name in gathered.landmarks:
+            landmarks = gathered.landmarks[model.name]
+            whole = gathered.cuts[CurveKey(None, model.name, OneVsRest(dataset_plan.plan.task.positive))]
+            grid = model.scale.grid(whole.lowest, whole.highest)
+            ladders[model.name] = ThresholdGrid(grid, model.scale.ladder(grid, landmarks.finish()))
+    return ladders
+
+
+def _cuts(dataset_plan: DatasetPlan, gathered: Gathered, ladders: dict[str, ThresholdGrid]) -> dict[CurveKey, Floats]:
+    """The positives' scores, the operating points and, on the whole dataset, the ladder."""
+    models = {model.name: model for model in dataset_plan.models}
+    cuts = {}
+    for key, found in gathered.cuts.items():
+        model = models[key.model]
+        extra = np.array([point.cut for point in model.points if point.cut is not None])
+        if key.slice_id is None and model.scale and model.name in ladders:
+            extra = np.append(extra, model.scale.cuts(ladders[model.name].rungs))
+        cuts[key] = found.finish(extra)
+    return cuts
+
+
+def _tag_averages(tags: list[DatasetStats], pooled: DatasetStats, cases: DatasetStats) -> dict[Subject, TagAverages]:
+    averages = {}
+    for slice_id, all_cases in cases.labels.items():
+        positives = np.array([tag.labels[slice_id].mass[POSITIVE] for tag in tags])
+        for model in cases.dataset_plan.models:
+            subject = Subject(slice_id, model.name)
+            of_tags = [tag.evidence[subject] for tag in tags]
+            evidence = TagEvidence(of_tags, pooled.evidence.on(*subject), cases.evidence[subject], positives, all_cases)
+            averages[subject] = TagAverages(cases.plan, model, evidence)
+    return averages

@@ -1,0 +1,277 @@
+"""A multilabel model's metrics over all its tags."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from reportgen.engine.influences import influence_table, table_slots
+from reportgen.engine.plan import DatasetPlan, ModelSpec, Plan, Point
+from reportgen.engine.sufficient_stats import Quantity, StatsBySlice, SufficientStats
+from reportgen.i18n.message import Message
+from reportgen.metrics.confusion import CaseMetric, PointMetric
+from reportgen.metrics.labels import CASES
+from reportgen.metrics.metric import NO_CLASS, ClassMean, Key, Metric, class_mean, mean_of_statistics
+from reportgen.metrics.probability import MeanMetric, SummedMetric, mean_statistic
+from reportgen.metrics.ranking import OneVsRest, RankingMetric
+from reportgen.metrics.tasks import POSITIVE, SAMPLES
+from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Totals
+from reportgen.stats.batch import Batch
+from reportgen.stats.confusion import UNPRICED, Confusion
+from reportgen.stats.curves import Ranking
+from reportgen.stats.scores import ScoreForecast
+from reportgen.stats.statistic import Statistic
+from reportgen.stats.tally import CutFinder
+
+# The sums of the multilabel metrics that judge all the tags of a case together.
+
+
+# The cases that have a tag or are given one. On the others a metric such as F1 is 0 / 0.
+INVOLVED = Key(CASES.name, average=SAMPLES)
+
+
+def case_terms(plan: Plan, label: Ints, predicted: Ints) -> Iterator[tuple[Key, Floats]]:
+    """Of each metric that is a mean over the cases, what each case adds."""
+    tp = (label & predicted).sum(axis=0, dtype=np.float64)
+    fp, fn = predicted.sum(axis=0) - tp, label.sum(axis=0) - tp
+    counts = Confusion(tp, fp, fn, len(label) - tp - fp - fn)
+    yield INVOLVED, (counts.involved > 0).astype(np.float64)
+    for metric in plan.metrics:
+        if isinstance(metric, CaseMetric):
+            yield Key(metric.name), metric.compute(counts)
+        elif isinstance(metric, PointMetric) and SAMPLES in plan.averages(metric):
+            yield Key(metric.name, average=SAMPLES), np.where(counts.involved > 0, metric.values(counts), 0.0)
+
+
+@dataclass(frozen=True)
+class CountCases:
+    """It runs beside the tags' second pass."""
+
+    dataset_plan: DatasetPlan
+
+    def start(self) -> StatsBySlice:
+        return StatsBySlice()
+
+    def add(self, found: StatsBySlice, batch: Batch) -> None:
+        for slice_id, rows in batch.slice_ids():
+            for model in self.dataset_plan.models:
+                evidence = found.on(slice_id, model.name)
+                for few in rows.pieces(IN_CACHE):
+                    self._add_up(evidence, model, few)
+
+    def _add_up(self, evidence: SufficientStats, model: ModelSpec, rows: Batch) -> None:
+        for point in model.points:
+            for key, terms in case_terms(self.dataset_plan.plan, rows.label, model.predicted(rows, point)):
+                evidence.case_sums.absorb(Quantity(point.name, key), rows.weights.moments_of_all(terms))
+
+
+# A multilabel model's numbers over all its tags.
+#
+# The tags share their rows, so their errors are not independent. Every number here therefore gets its variance from the
+# third pass, as the sum over the tags of each row's influence.
+
+
+_THE_CURVE = OneVsRest(POSITIVE)
+
+
+class TagEvidence(NamedTuple):
+    """Of one model on one segment."""
+
+    tags: Sequence[SufficientStats]
+    pooled: SufficientStats  # of every pair of a case and a tag, as one binary problem
+    cases: SufficientStats
+    positives: Floats  # the weight of each tag's positive cases
+    all_cases: Totals  # as one group
+
+
+class TagAverages:
+    """Its `statistics` lack their variance, for which `of` gives the rows' influences."""
+
+    def __init__(self, plan: Plan, model: ModelSpec, evidence: TagEvidence) -> None:
+        self._plan, self._model, self._evidence = plan, model, evidence
+        self._mass = float(evidence.all_cases.mass.sum())
+        self.statistics: dict[Quantity, Statistic] = {}
+        self._means: dict[Quantity, ClassMean] = {}  # of metrics of the scores
+        # By operating point and key, the influence of a case that is a TP, FP, FN or TN of each tag.
+        self._slopes: dict[str, dict[Key, Floats]] = {point.name: {} for point in model.points}
+        self._tag_values: dict[MeanMetric, Floats] = {}
+        self._tables: dict[RankingMetric, list[Floats | None]] = {}  # for each tag, and last for all of them pooled
+        if model.scale:
+            rankings = [Ranking(found.tallies[_THE_CURVE]) for found in (*evidence.tags, evidence.pooled)]
+            for ranking_metric in plan.metrics.of_ranking:
+                self._add_ranking_metric(ranking_metric, rankings)
+            for summed_metric in plan.metrics.summed:
+                self._add_summed_metric(summed_metric)
+        for point in model.points:
+            self._add_point(point)
+
+    def of(self, rows: Batch) -> dict[Quantity, Floats]:
+        """Per unit of each row's weight."""
+        influences = {quantity: mean.drift @ rows.label for quantity, mean in self._means.items()}
+        if self._model.scale:
+            self._add_ranking_influences(influences, rows)
+            self._add_mean_influences(influences, rows)
+        for point in self._model.points:
+            influences |= self._point_influences(point, rows)
+        return influences
+
+    # Values
+
+    def _average(self, quantity: Quantity, of_tags: Sequence[Statistic]) -> ClassMean | None:
+        values = np.array([statistic.value for statistic in of_tags])
+        mean = class_mean(values, self._evidence.positives, weighted=quantity.key.average == "weighted")
+        if mean is None:
+            self.statistics[quantity] = Statistic(undefined=NO_CLASS)
+            return None
+        self.statistics[quantity] = mean_of_statistics(mean, of_tags, self._plan.metrics[quantity.key.metric].span)
+        return mean
+
+    def _add_score_averages(self, metric: Metric, of_tags: Sequence[Statistic], pooled: Statistic) -> None:
+        for average in self._plan.averages(metric):
+            quantity = Quantity(None, Key(metric.name, average=average))
+            if average == "micro":
+                self.statistics[quantity] = pooled
+            elif mean := self._average(quantity, of_tags):
+                self._means[quantity] = mean
+
+    def _add_ranking_metric(self, metric: RankingMetric, rankings: list[Ranking]) -> None:
+        if not self._plan.averages(metric):
+            return
+        statistics = [metric.statistic(ranking) for ranking in rankings]
+        *of_tags, pooled = statistics
+        self._add_score_averages(
+            metric, of_tags, Statistic(pooled.value, pooled.undefined, error_bound=pooled.error_bound)
+        )
+        if self._plan.confidence:
+            self._tables[metric] = [
+                None if statistic.undefined else influence_table(ranking, metric)
+                for ranking, statistic in zip(rankings, statistics, strict=True)
+            ]
+
+    def _add_summed_metric(self, metric: SummedMetric) -> None:
+        evidence = self._evidence
+        if metric.name not in evidence.tags[0].sums or not self._plan.averages(metric):
+            return
+        if isinstance(metric, MeanMetric):
+            values = np.array([found.sums[metric.name].total for found in evidence.tags]) / self._mass
+            self._tag_values[metric] = values
+            self._add_score_averages(metric, [Statistic(value) for value in values], Statistic(float(values.mean())))
+        else:
+            pooled = metric.statistic(evidence.pooled.sums[metric.name], evidence.all_cases)
+            self._add_score_averages(metric, [], Statistic(pooled.value, no_interval=Message("tags_share_rows")))
+
+    def _add_point(self, point: Point) -> None:
+        counts = np.array(
+            [_four_counts(found, own) for found, own in zip(self._evidence.tags, point.of_tags, strict=True)]
+        )
+        confusion = self._confusion(counts)
+        unmet = None if all(own.defined for own in point.of_tags) else Message("rule_unmet_for_a_tag")
+        for metric in self._plan.metrics:
+            for average in self._plan.averages(metric) if metric.at_point else ():
+                quantity = Quantity(point.name, Key(metric.name, average=average))
+                if isinstance(metric, PointMetric) and average in ("macro", "weighted"):
+                    self._add_point_mean(quantity, metric, confusion)
+                elif unmet:
+                    self.statistics[quantity] = Statistic(undefined=unmet)
+                elif isinstance(metric, PointMetric) and average == "micro":
+                    self._add_point_pooled(quantity, metric, counts)
+                elif average == SAMPLES:
+                    self.statistics[quantity] = self._mean_of_involved(quantity)
+                else:
+                    is_share = isinstance(metric, CaseMetric) and metric.is_share
+                    sums = self._evidence.cases.case_sums[quantity]
+                    self.statistics[quantity] = mean_statistic(sums, self._evidence.all_cases, is_share=is_share)
+
+    def _involved_mass(self, point: str | None) -> float:
+        return float(self._evidence.cases.case_sums[Quantity(point, INVOLVED)].total)
+
+    def _mean_of_involved(self, quantity: Quantity) -> Statistic:
+        mass = self._involved_mass(quantity.point)
+        if not mass:
+            return Statistic(undefined=Message("no_case_with_tags"))
+        return Statistic(min(float(self._evidence.cases.case_sums[quantity].total) / mass, 1.0))
+
+    def _confusion(self, counts: Floats) -> Confusion:
+        tp, fp, fn, tn = counts.T
+        return Confusion(tp, fp, fn, tn, costs=self._plan.costs or UNPRICED)
+
+    def _add_point_mean(self, quantity: Quantity, metric: PointMetric, confusion: Confusion) -> None:
+        mean = self._average(quantity, [Statistic(value) for value in metric.values(confusion).tolist()])
+        if mean:
+            slopes = np.where(mean.weights > 0, metric.summable_slopes(confusion), 0) * mean.weights
+            is_positive = np.array([1, 0, 1, 0])[:, np.newaxis]
+            self._slopes[str(quantity.point)][quantity.key] = slopes + is_positive * mean.drift
+
+    def _add_point_pooled(self, quantity: Quantity, metric: PointMetric, counts: Floats) -> None:
+        pooled = self._confusion(counts.sum(axis=0, keepdims=True))
+        value = float(metric.values(pooled)[0])
+        if math.isnan(value):
+            self.statistics[quantity] = Statistic(undefined=metric.why_undefined(pooled, 0))
+            return
+        self.statistics[quantity] = Statistic(value)
+        self._slopes[str(quantity.point)][quantity.key] = metric.summable_slopes(pooled).repeat(len(counts), axis=1)
+
+    # Influences
+
+    def _add_for_tag(self, influences: dict[Quantity, Floats], metric: Metric, tag: int, values: Floats) -> None:
+        for average in ("macro", "weighted"):
+            quantity = Quantity(None, Key(metric.name, average=average))
+            if quantity in self._means:
+                influences[quantity] += self._means[quantity].weights[tag] * values
+
+    def _add_ranking_influences(self, influences: dict[Quantity, Floats], rows: Batch) -> None:
+        of_pooled = CutFinder(self._evidence.pooled.tallies[_THE_CURVE].cuts)
+        for tag, scores in enumerate(rows.scores[self._model.name]):
+            positive = rows.label[tag] == POSITIVE
+            slots = table_slots(CutFinder(self._evidence.tags[tag].tallies[_THE_CURVE].cuts), scores, positive)
+            pooled_slots = table_slots(of_pooled, scores, positive)
+            for metric, tables in self._tables.items():
+                own, pooled = tables[tag], tables[-1]
+                if own is not None:
+                    self._add_for_tag(influences, metric, tag, own[slots])
+                if pooled is not None:
+                    micro = Quantity(None, Key(metric.name, average="micro"))
+                    influences[micro] = influences.get(micro, 0) + pooled[pooled_slots]
+
+    def _add_mean_influences(self, influences: dict[Quantity, Floats], rows: Batch) -> None:
+        assert self._model.scale
+        for tag, scores in enumerate(rows.scores[self._model.name]):
+            forecast = ScoreForecast(scores, rows.label[tag], self._model.scale)
+            for metric, values in self._tag_values.items():
+                own = (metric.compute(forecast) - values[tag]) / self._mass
+                self._add_for_tag(influences, metric, tag, own)
+                micro = Quantity(None, Key(metric.name, average="micro"))
+                influences[micro] = influences.get(micro, 0) + own / len(values)
+
+    def _point_influences(self, point: Point, rows: Batch) -> dict[Quantity, Floats]:
+        label, predicted = rows.label, self._model.predicted(rows, point)
+        influences = {}
+        if slopes := self._slopes[point.name]:
+            tp, fp, fn, tn = np.stack(list(slopes.values()), axis=1)  # each of (keys, tags)
+            with np.errstate(invalid="ignore"):  # a slope may be infinite at the edge of a range
+                # From all true negatives, each tag that a case has or is given moves it to another cell.
+                table = tn.sum(axis=1, keepdims=True) + (fn - tn) @ label + (fp - tn) @ predicted
+                table += (tp - fn - fp + tn) @ (label & predicted)
+            influences = {Quantity(point.name, key): values for key, values in zip(slopes, table, strict=True)}
+        terms_of = dict(case_terms(self._plan, label, predicted))
+        involved = terms_of.pop(INVOLVED)
+        for key, terms in terms_of.items():
+            quantity = Quantity(point.name, key)
+            statistic = self.statistics[quantity]
+            if statistic.undefined:
+                continue
+            if key.average == SAMPLES:
+                influences[quantity] = (terms - statistic.value) * involved / self._involved_mass(point.name)
+            else:
+                influences[quantity] = (terms - statistic.value) / self._mass
+        return influences
+
+
+def _four_counts(evidence: SufficientStats, point: Point) -> list[float]:
+    """NaN where a rule is not met, so that averages leave the tag out."""
+    if not point.defined:
+        return [math.nan] * 4
+    (tn, fp, _), (fn, tp, _) = evidence.cells(point, POSITIVE).dense_mass()  # a tag has no abstentions
+    return [tp, fp, fn, tn]

@@ -1,0 +1,269 @@
+"""The three passes over the rows. Each fills an accumulator that merges, so any engine can run any pass."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from reportgen.config.fields import ARGMAX, PREDICTION
+from reportgen.engine.influences import Influences, losses, stakes_as_weights
+from reportgen.engine.plan import DatasetPlan, ModelSpec, Pairing
+from reportgen.engine.sufficient_stats import Quantity, StatsBySlice, Subject, SufficientStats
+from reportgen.metrics.metric import Key
+from reportgen.metrics.probability import EPSILON
+from reportgen.metrics.ranking import OneVsRest
+from reportgen.stats import pairs
+from reportgen.stats.arrays import IN_CACHE, Accumulators, Floats, Moments, Totals
+from reportgen.stats.batch import Batch, SliceId
+from reportgen.stats.confusion import Cells
+from reportgen.stats.extremes import Mistakes, Overlap
+from reportgen.stats.tally import Cuts, Tally
+
+# What the passes keep so that any two models can be tested against each other, on a whole dataset.
+
+
+def quantity_of(dataset_plan: DatasetPlan, model: ModelSpec, key: Key) -> Quantity:
+    """The number by which a model stands on a key."""
+    point = dataset_plan.deciding_points.get(model.name) if dataset_plan.plan.metrics[key.metric].at_point else None
+    return Quantity(point.name if point else None, key)
+
+
+def count_rivals(found: StatsBySlice, dataset_plan: DatasetPlan, batch: Batch) -> None:
+    """In the second pass: the joint predictions of each pair, at their deciding points."""
+    key = next((key for key in dataset_plan.contested if dataset_plan.plan.metrics[key.metric].at_point), None)
+    if key is None:
+        return
+    points = dataset_plan.deciding_points
+    models = [model for model in dataset_plan.models if model.name in points and points[model.name].defined]
+    predictions = [model.predicted(batch, points[model.name]) for model in models]
+    for (a, b), cells in pairs.joint_cells(dataset_plan.plan.class_count, batch.weights, batch.label, predictions):
+        pairing = dataset_plan.ranking_pairing(models[a].name, models[b].name, key)
+        if pairing not in dataset_plan.baseline_pairings(models[a]):  # those are counted on every slice
+            found.on(None, models[a].name).joint.absorb(pairing, cells)
+
+
+def contested_influences(
+    dataset_plan: DatasetPlan, model: ModelSpec, own: Mapping[Quantity, Floats]
+) -> dict[Key, Floats]:
+    """Those of a model's influences that must be kept until the other models' are known."""
+    quantities = [quantity_of(dataset_plan, model, key) for key in dataset_plan.contested]
+    return {quantity.key: own[quantity] for quantity in quantities if quantity in own}
+
+
+def spread_rivals(
+    found: StatsBySlice, dataset_plan: DatasetPlan, rows: Batch, influences: Mapping[str, Mapping[Key, Floats]]
+) -> None:
+    """In the third pass: for each pair and true class, the moments of the difference of their influences."""
+    group, groups = rows.label, dataset_plan.plan.class_count
+    if group.ndim > 1:  # cases with tags are one group
+        group, groups = np.zeros(len(rows), np.int8), 1
+    for key in dataset_plan.contested:
+        # A slope may be infinite at the edge of a range. That model's pairs get no test.
+        models = [model for model in dataset_plan.models if _is_finite(influences[model.name].get(key))]
+        if len(models) < 2:
+            continue
+        values = [influences[model.name][key] for model in models]
+        for (a, b), moments in pairs.moments_of_differences(values, rows.weights, group, groups):
+            pairing = dataset_plan.ranking_pairing(models[a].name, models[b].name, key)
+            if not (pairing in dataset_plan.baseline_pairings(models[a]) and key in dataset_plan.plan.compared):
+                found.on(None, models[a].name).differences.absorb((pairing, key), moments)
+
+
+def _is_finite(values: Floats | None) -> bool:
+    return values is not None and bool(np.isfinite(values).all())
+
+
+# The passes over the rows. Each folds batches into an accumulator; those merge, so any engine can run any pass.
+
+
+class CurveKey(NamedTuple):
+    slice_id: SliceId
+    model: str
+    problem: OneVsRest
+
+
+@dataclass
+class Gathered:
+    labels: Accumulators[SliceId, Totals] = field(default_factory=Accumulators)  # the size of each class
+    cuts: Accumulators[CurveKey, Cuts] = field(default_factory=Accumulators)
+    landmarks: Accumulators[str, Cuts] = field(default_factory=Accumulators)  # by model, where it has one score a row
+
+    def merge(self, other: Gathered) -> None:
+        self.labels.merge(other.labels)
+        self.cuts.merge(other.cuts)
+        self.landmarks.merge(other.landmarks)
+
+
+@dataclass(frozen=True)
+class Gather:
+    """First pass: the size of each class and the cuts of each curve."""
+
+    dataset_plan: DatasetPlan
+
+    def start(self) -> Gathered:
+        return Gathered()
+
+    def add(self, found: Gathered, batch: Batch) -> None:
+        plan = self.dataset_plan.plan
+        for slice_id, rows in batch.slice_ids():
+            found.labels.absorb(slice_id, rows.weights.totals(rows.label, plan.class_count))
+            for model in self.dataset_plan.scored if plan.has_curves else ():
+                for problem, (scores, positive) in self.dataset_plan.task.problems(rows.scores[model.name], rows.label):
+                    cuts = Cuts.of(scores, positive, self.dataset_plan.max_cuts)
+                    found.cuts.absorb(CurveKey(slice_id, model.name, problem), cuts)
+        for name, scores in batch.scores.items():
+            if scores.ndim == 1:
+                found.landmarks.absorb(name, Cuts.landmarks(scores))
+
+
+@dataclass(frozen=True)
+class Count:
+    """Second pass: tallies over the cuts, matrices, summed metrics and the worst errors."""
+
+    dataset_plan: DatasetPlan
+    cuts: dict[CurveKey, Floats]
+    labels: dict[SliceId, Totals]
+    repeats: int  # of a cross-validation, in each of which one case may be among the worst errors
+    stop_cuts: dict[str, Floats]  # by model, where it has a slider
+    joint: bool  # whether the predictions of pairs of models are counted together
+
+    def start(self) -> StatsBySlice:
+        return StatsBySlice()
+
+    def add(self, found: StatsBySlice, batch: Batch) -> None:
+        for slice_id, rows in batch.slice_ids():
+            for model in self.dataset_plan.models:
+                evidence = found.on(slice_id, model.name)
+                if model.scale and self.dataset_plan.plan.has_curves:
+                    self._tally(evidence, slice_id, model, rows)
+                if model.scale:
+                    self._add_up_metrics(evidence, model, rows)
+                self._count_matrices(evidence, model, rows)
+                if rows.row_costs is not None:
+                    self._add_up_costs(evidence, slice_id, model, rows)
+        for model in self.dataset_plan.scored:
+            self._keep_extremes(found.on(None, model.name), model, batch)
+        if self.joint:
+            count_rivals(found, self.dataset_plan, batch)
+
+    def _tally(self, evidence: SufficientStats, slice_id: SliceId, model: ModelSpec, rows: Batch) -> None:
+        task = self.dataset_plan.task
+        weighings = task.weighings(rows.label, rows.weights, self.labels[slice_id])
+        for plain, (scores, positive) in task.problems(rows.scores[model.name], rows.label):
+            weighed = dict(weighings.of(plain))
+            for problem in weighed:
+                if problem not in evidence.tallies:
+                    evidence.tallies[problem] = Tally(self.cuts[CurveKey(slice_id, model.name, plain)])
+                    if slice_id is None and model.name in self.stop_cuts:
+                        evidence.stops[problem] = Tally(self.stop_cuts[model.name])
+            if len(weighed) == 1:
+                evidence.tallies[plain].add(scores, positive, weighed[plain], also=evidence.stops.get(plain))
+                continue
+            slots = evidence.tallies[plain].slots(scores, positive)  # these problems have the same cuts
+            for problem, weights in weighed.items():
+                evidence.tallies[problem].add_in_slots(slots, weights)
+
+    def _add_up_metrics(self, evidence: SufficientStats, model: ModelSpec, rows: Batch) -> None:
+        assert model.scale
+        plan = self.dataset_plan.plan
+        metrics = {metric.sums_name: metric for metric in plan.summed if metric.can_read(model.scale)}
+        for few in rows.pieces(IN_CACHE):
+            forecast = self.dataset_plan.task.forecast(few.scores[model.name], few.label, model.scale)
+            for name, metric in metrics.items():
+                evidence.sums.absorb(name, metric.add_up(forecast, few.weights))
+            if model.scale.name != "raw":
+                evidence.clipped_cases += few.weights.cases_among(forecast.truth < EPSILON)
+
+    def _count_matrices(self, evidence: SufficientStats, model: ModelSpec, rows: Batch) -> None:
+        classes, baseline = self.dataset_plan.plan.class_count, self.dataset_plan.baseline
+        for point in model.points:
+            if point.defined and point.cut is None:
+                cells = Cells.of(classes, rows.weights, rows.label, model.predicted(rows, point))
+                evidence.matrices.absorb(point.name, cells)
+        for ours, theirs in self.dataset_plan.pairs(model) if self.joint else ():
+            if baseline and ours.defined and theirs.defined:
+                axes = rows.label, model.predicted(rows, ours), baseline.predicted(rows, theirs)
+                evidence.joint.absorb(
+                    Pairing(ours.name, baseline.name, theirs.name), Cells.of(classes, rows.weights, *axes)
+                )
+
+    def _add_up_costs(self, evidence: SufficientStats, slice_id: SliceId, model: ModelSpec, rows: Batch) -> None:
+        plan = self.dataset_plan.plan
+        assert rows.row_costs is not None
+        evidence.at_stake = evidence.at_stake + rows.weights.moments(rows.label, plan.class_count, rows.row_costs).total
+        for point in model.points:
+            if point.defined:
+                lost = rows.weights.moments(rows.label, plan.class_count, losses(model, point, rows))
+                evidence.losses.absorb(point.name, lost)
+        if slice_id is None and model.scale:
+            for problem, (scores, positive) in self.dataset_plan.task.problems(rows.scores[model.name], rows.label):
+                if problem not in evidence.row_costs:
+                    evidence.row_costs[problem] = Tally(self.cuts[CurveKey(None, model.name, problem)])
+                evidence.row_costs[problem].add(scores, positive, stakes_as_weights(rows))
+
+    def _keep_extremes(self, evidence: SufficientStats, model: ModelSpec, batch: Batch) -> None:
+        plan, scores = self.dataset_plan.plan, batch.scores[model.name]
+        if scores.ndim == 1 and any(point.name == PREDICTION for point in model.points):
+            answers = batch.predictions[model.name]
+            given = answers < plan.class_count
+            evidence.overlap.merge(Overlap.of(scores[given], answers[given] == plan.task.positive))
+        if any(point.name == ARGMAX for point in model.points):
+            at_the_top = np.count_nonzero(scores == scores.max(axis=0), axis=0)
+            evidence.tied_cases += batch.weights.cases_among(at_the_top > 1)
+        if not plan.worst_errors or model.main_point is None:
+            return
+        predicted = model.predicted(batch, model.main_point)
+        for kind, wrong in self.dataset_plan.task.mistakes(scores, batch.label, predicted).items():
+            most = plan.worst_errors * self.repeats
+            worst = Mistakes.of(most, wrong.confidence, wrong.rows, batch.label, predicted, batch.details)
+            evidence.mistakes.absorb(kind, worst)
+
+
+@dataclass(frozen=True)
+class SumInfluences:
+    """Third pass, for what tallies cannot give: the variance of averages and of paired differences."""
+
+    dataset_plan: DatasetPlan
+    influences: Mapping[Subject, Influences]
+
+    def start(self) -> StatsBySlice:
+        return StatsBySlice()
+
+    def add(self, found: StatsBySlice, batch: Batch) -> None:
+        for slice_id, rows in batch.slice_ids():
+            # Over many tags there are a hundred numbers, each with a value for every row.
+            for piece in rows.pieces(IN_CACHE if rows.label.ndim > 1 else len(rows)):
+                self._add_segment(found, slice_id, piece)
+
+    def _add_segment(self, found: StatsBySlice, slice_id: SliceId, rows: Batch) -> None:
+        baseline = self.dataset_plan.baseline
+        theirs = self._influences(slice_id, baseline, rows)
+        contested = {}
+        for model in self.dataset_plan.models:
+            evidence = found.on(slice_id, model.name)
+            own = theirs if model is baseline else self._influences(slice_id, model, rows)
+            for quantity, values in own.items():
+                if quantity.key.average:  # every other number has its variance from the second pass
+                    evidence.influences.absorb(quantity, self._moments(rows, values))
+            for pairing, key in product(self.dataset_plan.baseline_pairings(model), self.dataset_plan.plan.compared):
+                ours, other = own.get(Quantity(pairing.point, key)), theirs.get(Quantity(pairing.other_point, key))
+                if ours is not None and other is not None:
+                    evidence.differences.absorb((pairing, key), self._moments(rows, ours - other))
+            if slice_id is None:
+                contested[model.name] = contested_influences(self.dataset_plan, model, own)
+        if slice_id is None:
+            spread_rivals(found, self.dataset_plan, rows, contested)
+
+    def _influences(self, slice_id: SliceId, model: ModelSpec | None, rows: Batch) -> dict[Quantity, Floats]:
+        influences = self.influences.get(Subject(slice_id, model.name)) if model else None
+        return influences.of(rows) if influences else {}
+
+    def _moments(self, rows: Batch, values: Floats) -> Moments:
+        """For each true class. Cases with tags are one group."""
+        if rows.label.ndim > 1:
+            return rows.weights.moments_of_all(values).reshape(1)
+        return rows.weights.moments(rows.label, self.dataset_plan.plan.class_count, values)

@@ -1,0 +1,337 @@
+"""What a run is to measure and to judge, and how that applies to one dataset's models."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from reportgen.config.fields import ARGMAX, PREDICTION
+from reportgen.config.scope import Target, deciding_points
+from reportgen.i18n.message import Message
+from reportgen.metrics.catalog import MetricSet
+from reportgen.metrics.labels import needs_labels
+from reportgen.metrics.metric import Key, Metric
+from reportgen.metrics.probability import ECE, SummedMetric
+from reportgen.metrics.tasks import SingleLabelTask, Task
+from reportgen.metrics.threshold_rules import Rule
+from reportgen.stats.arrays import Ints, top_class
+from reportgen.stats.batch import Batch
+from reportgen.stats.confusion import UNPRICED, ErrorCosts
+from reportgen.stats.intervals import Confidence
+from reportgen.stats.scores import Scale
+
+# What a run is to measure and to judge. compiling.py makes it from the config, which no pass or analysis reads.
+
+
+class Queue(NamedTuple):
+    """How much of a dataset may be flagged: so many cases, or a share of its weight."""
+
+    size: float
+    is_share: bool
+
+
+class PointSpec(NamedTuple):
+    """An operating point as it was asked for: a threshold, a rule, a queue, or else the model's own classes."""
+
+    name: str
+    threshold: float | None = None
+    rule: Rule | None = None
+    queue: Queue | None = None
+
+
+class Tag(NamedTuple):
+    position: int
+    name: str
+
+
+class Contest(NamedTuple):
+    """What all pairs of a dataset's models are tested on."""
+
+    deciding: Key
+    others: list[Key]  # the headline metrics on which the winner may turn out worse
+
+
+class SearchPlan(NamedTuple):
+    alpha: float  # the chance of a false finding in the whole report
+    datasets: int  # which share it equally
+
+
+class Bound(NamedTuple):
+    name: str
+    quantity: str
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True)
+class PlannedCheck:
+    targets: list[Target]
+    keys: list[Key]
+    bounds: list[Bound]
+    per: list[str] | None  # the columns of the slicing whose slices are each checked
+    across: list[str] | None  # or of the one whose gap is
+    every_class: bool
+    versus: Literal["baseline", "previous", "reference"] | None
+    confident: bool
+    severity: Literal["error", "warn"]
+
+
+@dataclass(frozen=True)
+class Plan:
+    task: Task
+    classes: list[str] | None  # None in a binary task, where each dataset names its own two
+    metrics: MetricSet
+    confidence: Confidence | None  # None without intervals and tests
+    datasets: list[str]
+    points: dict[str, list[PointSpec]]  # by model
+    abstaining: list[str]  # the models whose predictions may abstain
+    baseline: str
+    compared: list[Key]  # what each model is compared with the baseline on
+    contests: dict[str, Contest]  # by dataset
+    decide_at: dict[str, str]  # by model, the operating point that `decide` names, if it names one
+    gaps: list[Key]  # what the slices of each slicing are compared on
+    banded: list[int]  # the positions of the slicings whose predicted rates are tested
+    checks: list[PlannedCheck]
+    costs: ErrorCosts | None  # None where a column gives each case its own
+    min_slice: int
+    worst_errors: int  # rows of each kind
+    search: SearchPlan | None = None
+    labelled: bool = True
+    # In a multilabel task, the binary plans of one tag, and of all pairs of a case and a tag.
+    of_a_tag: Plan | None = None
+    of_tags_pooled: Plan | None = None
+
+    def without_labels(self) -> Plan:
+        """The part of the plan that needs no labels. Columns of costs and of details are not read then."""
+        return replace(
+            self,
+            labelled=False,
+            metrics=MetricSet(metric for metric in self.metrics if not needs_labels(metric.name, None)),
+            compared=[key for key in self.compared if not needs_labels(key.metric, key.average)],
+            contests={},
+            banded=[],
+            costs=UNPRICED,
+            worst_errors=0,
+            of_a_tag=self.of_a_tag and self.of_a_tag.without_labels(),
+            of_tags_pooled=self.of_tags_pooled and self.of_tags_pooled.without_labels(),
+        )
+
+    def averages(self, metric: Metric) -> list[str | None]:
+        """The forms in which a metric is measured, beside the per-class one. None is a value of the whole."""
+        averages = self.task.averages(metric)
+        return averages if self.labelled else [one for one in averages if not needs_labels(metric.name, one)]
+
+    @property
+    def has_curves(self) -> bool:
+        """Whether scores are tallied. Without labels, a tally still gives a binary model's thresholds and histogram."""
+        return self.labelled or self.task.has_thresholds
+
+    @property
+    def summed(self) -> list[SummedMetric]:
+        """The metrics whose sums are counted. Without curves, ECE's bins give the histogram of the top scores."""
+        return self.metrics.summed if self.has_curves else [ECE]
+
+    @property
+    def class_count(self) -> int:
+        return len(self.classes) if self.classes else 2
+
+    def class_name(self, key: Key) -> str | None:
+        return None if key.klass is None or self.classes is None else self.classes[key.klass]
+
+    @property
+    def tags(self) -> list[Tag | None]:
+        """Of the strands that have operating points: each tag of a multilabel task, or else None."""
+        if self.of_a_tag is None:
+            return [None]
+        return [Tag(position, name) for position, name in enumerate(self.classes or ())]
+
+    def queues(self, model: str) -> dict[str, Queue]:
+        return {point.name: point.queue for point in self.points[model] if point.queue}
+
+    def rules_chosen_on(self, dataset: str, model: str) -> dict[str, Rule]:
+        return {
+            point.name: point.rule for point in self.points[model] if point.rule and point.rule.chosen_on == dataset
+        }
+
+
+# The models of one dataset, with their operating points settled.
+
+
+RULE_UNMET, QUEUE_UNMET = Message("rule_unmet"), Message("queue_unmet")
+
+
+@dataclass(frozen=True)
+class Point:
+    """An operating point: one way to turn a model's output into a class for every case."""
+
+    name: str
+    threshold: float | None = None
+    cut: float | None = None
+    of_tags: tuple[Point, ...] = ()  # in a multilabel task, what it is on each tag
+    unmet: Message | None = None  # why a rule or a queue has no threshold
+
+    @property
+    def defined(self) -> bool:
+        """False for a rule that no threshold satisfies."""
+        if self.of_tags:
+            return any(point.defined for point in self.of_tags)
+        return self.cut is not None or self.name in (PREDICTION, ARGMAX)
+
+
+class Pairing(NamedTuple):
+    """What a model is set against on the same cases. The operating points are None for a metric of the scores."""
+
+    point: str | None
+    other: str  # the other model
+    other_point: str | None
+
+
+class RuleOn(NamedTuple):
+    """Whose threshold a rule or a queue chooses."""
+
+    model: str
+    rule: str
+    tag: Tag | None
+    dataset: str | None = None  # of a queue, which ends at another score in each
+
+
+Chosen = Mapping[RuleOn, Point]
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """A model, as one dataset holds it."""
+
+    name: str
+    scale: Scale | None  # None without scores
+    points: tuple[Point, ...]
+    decide_at: str | None = None  # the point that `decide` names
+
+    @property
+    def main_point(self) -> Point | None:
+        defined = [point for point in self.points if point.defined]
+        asked_for = [point for point in defined if point.name == self.decide_at]
+        return next(iter(asked_for or defined), None)
+
+    def predicted(self, batch: Batch, point: Point) -> Ints:
+        if point.name == PREDICTION:
+            return batch.predictions[self.name]
+        scores = batch.scores[self.name]
+        if point.of_tags:
+            cuts = np.array([own.cut for own in point.of_tags], float)  # NaN, which flags nothing, for None
+            return (scores >= cuts[:, np.newaxis]).view(np.int8)
+        classes: Ints = top_class(scores) if point.cut is None else (scores >= point.cut).view("int8")
+        return classes
+
+
+@dataclass(frozen=True)
+class DatasetPlan:
+    """A plan, as it applies to one dataset."""
+
+    plan: Plan
+    dataset: str
+    models: tuple[ModelSpec, ...]
+    max_cuts: int | None
+    # Which strand of a multilabel dataset it is, if any.
+    tag: Tag | None = None
+    pools_tags: bool = False
+
+    @property
+    def task(self) -> SingleLabelTask:
+        assert isinstance(self.plan.task, SingleLabelTask)
+        return self.plan.task
+
+    def view(self, batch: Batch) -> Batch:
+        if self.pools_tags:
+            return batch.of_tags_pooled()
+        return batch.of_tag(self.tag.position) if self.tag else batch
+
+    def class_name(self, key: Key) -> str | None:
+        return self.tag.name if self.tag else self.plan.class_name(key)
+
+    @property
+    def scored(self) -> list[ModelSpec]:
+        return [model for model in self.models if model.scale]
+
+    @property
+    def baseline(self) -> ModelSpec | None:
+        return next((model for model in self.models if model.name == self.plan.baseline), None)
+
+    def pairs(self, model: ModelSpec) -> list[tuple[Point, Point]]:
+        """Operating points to compare with the baseline's: those of the same name or, without any, the first ones.
+
+        Those that `decide` names are compared too, unless the model's already has a partner.
+        """
+        baseline = self.baseline
+        if baseline is None or model is baseline or not (model.points and baseline.points):
+            return []
+        theirs = {point.name: point for point in baseline.points}
+        same = [(point, theirs[point.name]) for point in model.points if point.name in theirs]
+        paired = same or [(model.points[0], baseline.points[0])]
+        unpaired = [point for point in model.points if all(point is not ours for ours, _ in paired)]
+        if baseline.decide_at in theirs:
+            paired += [(point, theirs[baseline.decide_at]) for point in unpaired if point.name == model.decide_at]
+        return paired
+
+    def baseline_pairings(self, model: ModelSpec) -> list[Pairing]:
+        """How a model is compared with the baseline: on its scores, and at each pair of operating points."""
+        baseline = self.baseline
+        if baseline is None or model is baseline:
+            return []
+        at_points = [Pairing(ours.name, baseline.name, theirs.name) for ours, theirs in self.pairs(model)]
+        return [Pairing(None, baseline.name, None), *at_points]
+
+    def ranking_pairing(self, model: str, other: str, key: Key) -> Pairing:
+        """How any two models are compared for the ranking."""
+        if not self.plan.metrics[key.metric].at_point:
+            return Pairing(None, other, None)
+        return Pairing(self.deciding_points[model].name, other, self.deciding_points[other].name)
+
+    @cached_property
+    def deciding_points(self) -> dict[str, Point]:
+        """By model, where it is ranked."""
+        defined = {}
+        for model in self.models:
+            defined[model.name] = {point.name: point.defined for point in model.points}
+        names = deciding_points(self.plan.decide_at, defined)
+        found = {}
+        for model in self.models:
+            if model.name in names:
+                found[model.name] = next(point for point in model.points if point.name == names[model.name])
+        return found
+
+    @property
+    def contested(self) -> list[Key]:
+        """What all pairs of models are tested on."""
+        contest = self.plan.contests.get(self.dataset)
+        if contest is None or len(self.models) < 2:
+            return []
+        return [contest.deciding, *contest.others]
+
+
+def chosen_point(name: str, cut: float | None, scale: Scale, unmet: Message) -> Point:
+    """As it would be typed, because other datasets may store the same score in another precision."""
+    if cut is None:
+        return Point(name, unmet=unmet)
+    threshold = scale.threshold(cut) if scale.name == "logit" else scale.as_written(scale.threshold(cut))
+    return Point(name, threshold if math.isfinite(threshold) else None, scale.as_written(cut))
+
+
+def model_spec(plan: Plan, dataset: str, model: str, scale: Scale | None, chosen: Chosen, tag: Tag | None) -> ModelSpec:
+    points = []
+    for spec in plan.points[model]:
+        point = Point(spec.name, spec.threshold)
+        if spec.rule or spec.queue:
+            point = chosen[RuleOn(model, spec.name, tag, dataset if spec.queue else None)]
+        if scale and point.cut is not None:
+            # A chosen cut is not derived again, because a logit's probability may have been rounded to 0 or 1.
+            point = Point(point.name, point.threshold, scale.as_stored(point.cut))
+        elif scale and point.threshold is not None:
+            point = Point(point.name, point.threshold, scale.cut(point.threshold))
+        points.append(point)
+    return ModelSpec(model, scale, tuple(points), plan.decide_at.get(model))

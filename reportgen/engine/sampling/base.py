@@ -1,0 +1,189 @@
+"""The interface of a sampling, and the frozen estimates that it gives."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from reportgen.engine.influences import Combined, CostInfluence, Influences, RowInfluence
+from reportgen.engine.plan import DatasetPlan, ModelSpec, Pairing
+from reportgen.engine.runner import Step
+from reportgen.engine.statistics import DatasetStats, ModelStats
+from reportgen.engine.sufficient_stats import Subject
+from reportgen.i18n.message import Message
+from reportgen.metrics.calibration import INTERCEPT, SLOPE, has_equal_weights
+from reportgen.metrics.metric import Key, Metric
+from reportgen.results.records import ClusterSummary
+from reportgen.stats.arrays import Floats
+from reportgen.stats.batch import SliceId
+from reportgen.stats.intervals import Confidence, Interval
+from reportgen.stats.significance import TestResult
+from reportgen.stats.statistic import Span, Statistic, effective_size
+
+UNIT_SPAN = Span(0, 1)
+NO_PAIRED_TEST = Message("no_paired_test")
+
+
+class Estimate(NamedTuple):
+    """A metric's value and how sure it is, under the sampling of its dataset."""
+
+    statistic: Statistic
+    interval: Interval = Interval()
+    variance: float | None = None
+    df: float | None = None  # of the variance, where it rests on so few units as to call for Student's t
+    widening: float | None = None  # of the interval, against one that takes the rows as independent
+    by_fold: Floats | None = None  # the value in each fold of a cross-validation; NaN where it has none
+    fold_influences: Floats | None = None  # of a value that is not the mean of those
+    sd: float | None = None  # of the values by fold
+
+    @property
+    def value(self) -> float:
+        return self.statistic.value
+
+    @property
+    def undefined(self) -> Message | None:
+        return self.statistic.undefined
+
+
+Estimates = dict[Key, Estimate]
+
+
+@dataclass(frozen=True)
+class ModelEstimates(ModelStats):
+    """Every estimate of one model on one slice."""
+
+    sampling: Sampling
+    at: dict[str | None, Estimates]  # by operating point. None holds those that need none
+
+    @property
+    def overall(self) -> Estimates:
+        return self.at[None]
+
+    @property
+    def effective_cases(self) -> float:
+        return self.sampling.effective_cases(self)
+
+
+class Sampling(ABC):
+    """One dataset's way from sums to estimates and tests. No other code computes a variance for its rows.
+
+    A sampling may add steps to each of the three passes, and keeps what they find. In a multilabel task the same one
+    serves the whole dataset and each of its tags.
+    """
+
+    rows_are_independent = False
+    needs_joint_counts = False  # whether its tests read how often each pair of models agrees
+
+    def __init__(self, confidence: Confidence | None) -> None:
+        self.confidence = confidence  # None without intervals and tests
+
+    # What it adds to the passes
+
+    def gather_steps(self, dataset_plan: DatasetPlan) -> list[Step]:
+        return []
+
+    def count_steps(self, measured: DatasetStats) -> list[Step]:
+        return []
+
+    def influence_steps(self, measured: DatasetStats) -> list[Step]:
+        return []
+
+    # Estimates and tests
+
+    def estimate(self, measured: DatasetStats, model: ModelSpec, slice_id: SliceId) -> ModelEstimates:
+        """Every metric of the plan, for one model on one slice."""
+        subject = ModelStats.of(measured, slice_id, model)
+        return ModelEstimates(measured, slice_id, model, subject.rankings, self, self._estimates(subject))
+
+    @abstractmethod
+    def _estimates(self, subject: ModelStats) -> dict[str | None, Estimates]: ...
+
+    def compare(self, ours: ModelEstimates, theirs: ModelEstimates, pairing: Pairing, key: Key) -> TestResult:
+        """The paired test of one model's value minus another's on the same cases. Both values are defined."""
+        return self._compare(self.confidence, ours, theirs, pairing, key) if self.confidence else TestResult()
+
+    @abstractmethod
+    def _compare(
+        self, confidence: Confidence, ours: ModelEstimates, theirs: ModelEstimates, pairing: Pairing, key: Key
+    ) -> TestResult: ...
+
+    def trials(self, estimate: Estimate) -> float | None:
+        """How many independent trials a proportion is worth. None for any other estimate, and without a variance."""
+        return None if estimate.variance is None else estimate.statistic.trials(estimate.variance)
+
+    def effective_cases(self, subject: ModelStats) -> float:
+        """How many independent, equal cases the slice is worth at least."""
+        labels = subject.labels
+        return effective_size(float(labels.mass.sum()), float(labels.squares.sum())) / subject.measured.repeats
+
+    def cluster_summary(self, measured: DatasetStats, column: str) -> ClusterSummary | None:
+        return None
+
+    # Calibration
+
+    @abstractmethod
+    def bin_interval(self, subject: ModelStats, index: int, observed: Statistic) -> Interval:
+        """The interval of the share of hits in one calibration bin."""
+
+    def curve_critical_value(self, estimates: ModelEstimates) -> float | None:
+        """How many standard errors of independent rows the band of the calibration curve reaches. None for no band.
+
+        It widens as much as the interval of the intercept or of the slope does.
+        """
+        if self.confidence is None:
+            return None
+        reach = self.confidence.z * math.sqrt(estimates.measured.repeats)
+        for metric in (INTERCEPT, SLOPE):
+            estimate = estimates.overall[Key(metric.name)]
+            of_rows = estimate.statistic.variance
+            if not (estimate.variance and of_rows):
+                return None
+            reach = max(reach, self.confidence.critical_value(estimate.df) * math.sqrt(estimate.variance / of_rows))
+        return reach
+
+    @abstractmethod
+    def observed_expected(self, estimates: ModelEstimates) -> Estimate:
+        """O:E of the pooled rows, for the test of the predicted rate."""
+
+    def has_equal_units(self, subject: ModelStats) -> bool:
+        """Whether all that was drawn weighs the same, so that a few cases cannot hide a heavy one."""
+        return has_equal_weights(subject.labels)
+
+    def why_no_rate_test(self, subject: ModelStats) -> Message | None:
+        return None
+
+
+def needs_interval(statistic: Statistic, metric: Metric) -> bool:
+    return not (statistic.undefined or metric.is_count)
+
+
+def row_influences(
+    measured: DatasetStats, keys_of: Callable[[SliceId], Iterable[Key]], *, of_costs: bool
+) -> dict[Subject, Influences]:
+    """Each model's lookup of the rows' influences on these keys, on each slice. Empty if none is needed."""
+    if measured.tags:
+        return dict(measured.averages)
+    influences: dict[Subject, Influences] = {}
+    for slice_id, sizes in measured.labels.items():
+        keys = list(dict.fromkeys(keys_of(slice_id)))
+        for model in measured.dataset_plan.models:
+            evidence = measured.evidence.on(slice_id, model.name)
+            parts: list[Influences] = []
+            if keys and model.scale:
+                parts.append(RowInfluence(measured.dataset_plan, model, keys, evidence, sizes))
+            if of_costs and measured.plan.costs is None:
+                parts.append(CostInfluence(model, evidence.losses, float(sizes.mass.sum())))
+            if parts:
+                influences[Subject(slice_id, model.name)] = Combined(parts)
+    return influences
+
+
+def averaged_keys(measured: DatasetStats) -> list[Key]:
+    """The averages of the ranking metrics over the classes, whose variance no single tally gives."""
+    keys = []
+    for metric in measured.plan.metrics.of_ranking:
+        keys += [Key(metric.name, average=average) for average in measured.plan.averages(metric) if average]
+    return keys

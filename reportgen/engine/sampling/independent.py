@@ -1,0 +1,119 @@
+"""Cases that were drawn one by one."""
+
+from __future__ import annotations
+
+import math
+from functools import partial
+
+from reportgen.engine.influences import EXPECTED_COST, variance_of_rows
+from reportgen.engine.passes import SumInfluences
+from reportgen.engine.plan import Pairing
+from reportgen.engine.runner import Step
+from reportgen.engine.sampling.base import (
+    NO_PAIRED_TEST,
+    UNIT_SPAN,
+    Estimate,
+    Estimates,
+    ModelEstimates,
+    Sampling,
+    averaged_keys,
+    needs_interval,
+    row_influences,
+)
+from reportgen.engine.statistics import DatasetStats, ModelStats, statistics_of
+from reportgen.metrics.calibration import OBSERVED_EXPECTED
+from reportgen.metrics.metric import Key, Metric
+from reportgen.stats.batch import SliceId
+from reportgen.stats.confusion import Cells
+from reportgen.stats.intervals import Confidence, Interval, fewest_df
+from reportgen.stats.significance import (
+    PAIRED_INFLUENCE,
+    TestResult,
+    differing_cases,
+    least_variance,
+    mcnemar,
+    variance_over_cells,
+    z_test,
+)
+from reportgen.stats.statistic import DELONG, Span, Statistic
+
+
+class Independent(Sampling):
+    rows_are_independent = True
+
+    def __init__(self, confidence: Confidence | None) -> None:
+        super().__init__(confidence)
+        self.needs_joint_counts = confidence is not None
+
+    def influence_steps(self, measured: DatasetStats) -> list[Step]:
+        steps = []
+        for part in (*measured.tags, measured) if self.confidence else ():
+            influences = row_influences(part, partial(_keys_of_rows, part), of_costs=len(part.dataset_plan.models) > 1)
+            if influences:
+                steps.append(Step(part.dataset_plan, SumInfluences(part.dataset_plan, influences), part.evidence.merge))
+        return steps
+
+    def _estimates(self, subject: ModelStats) -> dict[str | None, Estimates]:
+        metrics, by_point = subject.plan.metrics, {}
+        for point, statistics in statistics_of(subject, with_variance=self.confidence is not None).items():
+            by_point[point] = {key: self._estimate(own, metrics[key.metric]) for key, own in statistics.items()}
+        return by_point
+
+    def _estimate(self, statistic: Statistic, metric: Metric) -> Estimate:
+        if self.confidence is None or not needs_interval(statistic, metric):
+            return Estimate(statistic)
+        variance = statistic.variance
+        interval = self.confidence.interval(statistic, variance, None, metric.span, plain_scale=metric.plain_scale)
+        return Estimate(statistic, interval, variance)
+
+    def _compare(
+        self, confidence: Confidence, ours: ModelEstimates, theirs: ModelEstimates, pairing: Pairing, key: Key
+    ) -> TestResult:
+        metric = ours.plan.metrics[key.metric]
+        own, other = ours.at[pairing.point][key].statistic, theirs.at[pairing.other_point][key].statistic
+        differences, joint = ours.evidence.differences.get((pairing, key)), ours.evidence.joint.get(pairing)
+        if differences is None:
+            if joint is None:
+                return TestResult(Interval(absent=NO_PAIRED_TEST))
+            return _test_of_cells(own, other, metric.span, joint, confidence.z)
+        if absent := own.no_interval or other.no_interval:
+            return TestResult(Interval(absent=absent))
+        difference, variance = own.value - other.value, variance_of_rows(metric, key, differences, ours.labels)
+        if key == EXPECTED_COST and joint and variance is not None:
+            variance = max(variance, least_variance(difference, differing_cases(joint)))
+        method, df = DELONG if own.method == DELONG else PAIRED_INFLUENCE, fewest_df(None, own, other)
+        return z_test(difference, variance, confidence.critical_value(df), metric.span, method, df)
+
+    def bin_interval(self, subject: ModelStats, index: int, observed: Statistic) -> Interval:
+        return self.confidence.interval(observed, observed.variance, None, UNIT_SPAN) if self.confidence else Interval()
+
+    def curve_critical_value(self, estimates: ModelEstimates) -> float | None:
+        return self.confidence.z if self.confidence else None
+
+    def observed_expected(self, estimates: ModelEstimates) -> Estimate:
+        statistic = estimates.overall[Key(OBSERVED_EXPECTED.name)].statistic
+        return Estimate(statistic, variance=statistic.variance)
+
+
+def _keys_of_rows(measured: DatasetStats, slice_id: SliceId) -> list[Key]:
+    """The metrics of the scores whose variance or paired test needs each row's influence."""
+    dataset_plan, keys = measured.dataset_plan, averaged_keys(measured)
+    if len(dataset_plan.scored) > 1 and dataset_plan.baseline and dataset_plan.baseline.scale:
+        keys += dataset_plan.plan.compared
+    if len(dataset_plan.scored) > 1 and slice_id is None:
+        keys += [key for key in dataset_plan.contested if not dataset_plan.plan.metrics[key.metric].at_point]
+    return keys
+
+
+def _test_of_cells(ours: Statistic, theirs: Statistic, span: Span, joint: Cells, z: float) -> TestResult:
+    """The test of a metric of a matrix. `joint` counts the cases by (true class, our prediction, their prediction)."""
+    if ours.influence is None or theirs.influence is None:
+        return TestResult()
+    totals = joint.totals
+    mass = float(totals.mass.sum())
+    weights_are_equal = math.isclose(float(totals.squares.sum()) * float(totals.cases.sum()), mass**2, rel_tol=1e-10)
+    if ours.hit_rate and weights_are_equal:
+        return mcnemar(ours.hit_rate, joint, z)
+    difference = ours.value - theirs.value
+    variance = variance_over_cells(difference, ours.influence, theirs.influence, joint)
+    return z_test(difference, variance, z, span, PAIRED_INFLUENCE)

@@ -1,0 +1,521 @@
+"""`find_slices`: a search in rounds, each of which finds one slice with too many errors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from reportgen import limits
+from reportgen.engine.inputs import Inputs
+from reportgen.engine.plan import DatasetPlan, ModelSpec, Point
+from reportgen.engine.runner import Step
+from reportgen.engine.slice_candidates import Candidate, ColumnSurvey, Lattice, Levels, levels_of, rows_in
+from reportgen.errors import ReportgenError
+from reportgen.i18n.message import Message
+from reportgen.i18n.text import quote, quoted
+from reportgen.stats.arrays import Accumulators, Floats, Ints, Keys, Mask, Totals
+from reportgen.stats.batch import Batch, Weights
+from reportgen.stats.error_rates import ByCluster, ErrorRates, Errors, log_p_of_more_errors, over_classes
+
+# The rows as a search needs them: a byte for each column, the true class, and whether each model is wrong.
+
+
+class SearchTarget(NamedTuple):
+    """Whose errors are searched: a model's at one operating point, in one strand of the dataset."""
+
+    strand: int
+    model: ModelSpec
+    point: Point
+
+
+class Region(NamedTuple):
+    """The cases of one true class in a slice, or with None those of every class."""
+
+    candidate: Candidate
+    klass: int | None
+
+
+@dataclass(frozen=True)
+class SearchRows:
+    levels: Ints  # (axes, rows)
+    labels: Ints  # (strands, rows)
+    wrong: Mask  # (quarries, rows)
+    weights: Weights
+    clusters: Keys | None
+
+    def within(self, regions: Sequence[Region], strand: int) -> Mask:
+        """The rows that lie in any of them."""
+        inside = np.zeros(self.levels.shape[1], bool)
+        for candidate, klass in regions:
+            of_slice = rows_in(candidate, self.levels)
+            inside |= of_slice if klass is None else of_slice & (self.labels[strand] == klass)
+        return inside
+
+
+@dataclass(frozen=True)
+class Coder:
+    levels: Mapping[str, Levels]
+    dataset_plans: Sequence[DatasetPlan]  # one for each strand
+    targets: Sequence[SearchTarget]
+
+    def rows_of(self, batch: Batch) -> SearchRows:
+        assert batch.searched
+        attributes, clusters = batch.searched()
+        views = [dataset_plan.view(batch) for dataset_plan in self.dataset_plans]
+        wrong = [model.predicted(views[strand], point) != views[strand].label for strand, model, point in self.targets]
+        return SearchRows(
+            levels=np.stack([levels.of(attributes[title]) for title, levels in self.levels.items()]),
+            labels=np.stack([view.label for view in views]),
+            wrong=np.stack(wrong),
+            weights=batch.weights,
+            clusters=clusters,
+        )
+
+
+@dataclass
+class Kept:
+    pieces: list[SearchRows] = field(default_factory=list)
+
+    def merge(self, other: Kept) -> None:
+        self.pieces += other.pieces
+
+    def joined(self) -> SearchRows:
+        cases = _joined([piece.weights.cases for piece in self.pieces])
+        weights = Weights(cases, cases, cases)
+        if self.pieces[0].weights.sampled:
+            mass = _joined([piece.weights.mass for piece in self.pieces])
+            weights = Weights(cases, mass, _joined([piece.weights.squares for piece in self.pieces]))
+        clusters = [piece.clusters for piece in self.pieces if piece.clusters is not None]
+        return SearchRows(
+            levels=np.concatenate([piece.levels for piece in self.pieces], axis=1),
+            labels=np.concatenate([piece.labels for piece in self.pieces], axis=1),
+            wrong=np.concatenate([piece.wrong for piece in self.pieces], axis=1),
+            weights=weights,
+            clusters=np.concatenate(clusters) if clusters else None,
+        )
+
+
+def _joined(pieces: list[Floats | None]) -> Floats | None:
+    given = [piece for piece in pieces if piece is not None]
+    return np.concatenate(given) if given else None
+
+
+@dataclass(frozen=True)
+class Keep:
+    """A pass that hands over the rows, so that the rounds need not read them again."""
+
+    coder: Coder
+
+    def start(self) -> Kept:
+        return Kept()
+
+    def add(self, found: Kept, batch: Batch) -> None:
+        found.pieces.append(self.coder.rows_of(batch))
+
+
+@dataclass(frozen=True)
+class CountCells:
+    """One round's pass. For a quarry that has found regions, it counts only the rows that the last of them adds."""
+
+    coder: Coder
+    lattice: Lattice
+    found: Mapping[int, Sequence[Region]]  # by the position of each quarry that is still searched
+
+    def start(self) -> Accumulators[int, Errors]:
+        return Accumulators()
+
+    def add(self, found: Accumulators[int, Errors], batch: Batch) -> None:
+        found.merge(self.count(self.coder.rows_of(batch)))
+
+    def count(self, rows: SearchRows) -> Accumulators[int, Errors]:
+        counted: Accumulators[int, Errors] = Accumulators()
+        of_strands: dict[int, Totals] = {}  # all the rows, which are the same for every model
+        for target, regions in self.found.items():
+            strand = self.coder.targets[target].strand
+            if regions:
+                added = rows.within(regions[-1:], strand) & ~rows.within(regions[:-1], strand)
+                sizes = self._totals(rows, strand, np.flatnonzero(added))
+                wrong = added & rows.wrong[target]
+            else:
+                if strand not in of_strands:
+                    of_strands[strand] = self._totals(rows, strand, slice(None))
+                sizes, wrong = of_strands[strand], rows.wrong[target]
+            counted[target] = Errors(sizes, self._totals(rows, strand, np.flatnonzero(wrong)))
+        return counted
+
+    def _totals(self, rows: SearchRows, strand: int, chosen: Ints | slice) -> Totals:
+        classes = self.coder.dataset_plans[strand].plan.class_count
+        levels = rows.levels[:, chosen] if isinstance(chosen, slice) else rows.levels.take(chosen, axis=1)
+        return self.lattice.count(levels, rows.labels[strand][chosen], classes, rows.weights.take(chosen))
+
+
+# What a candidate's cases are worth when they come in clusters. It takes a look at the rows for each candidate.
+
+
+# A slice of fewer would show how the model does on one patient or device.
+LEAST_CLUSTERS = 5
+
+
+class EffectiveSizes(NamedTuple):
+    """In trials. Both are 0 if either side has too few clusters."""
+
+    inside: float
+    outside: float
+
+
+class ClusteredCases:
+    """The `chosen` rows of one quarry: those of one class, or of all."""
+
+    def __init__(self, rows: SearchRows, cluster: Ints, wrong: Mask, chosen: Mask) -> None:
+        taken = np.flatnonzero(chosen)
+        weights = rows.weights.take(taken)
+        self._levels = rows.levels.take(taken, axis=1)
+        self._mass = np.ones(len(taken)) if weights.mass is None else weights.mass
+        self._squares = self._mass if weights.squares is None else weights.squares
+        # The clusters that occur among these rows are numbered anew from 0, without a sort.
+        occurs = np.bincount(cluster[taken]) > 0
+        self._cluster = (occurs.cumsum() - 1)[cluster[taken]]
+        self._clusters = int(occurs.sum())
+        self._wrong_mass = self._mass * wrong[taken]
+        self._whole = ByCluster.of(self._cluster, self._clusters, self._mass, self._wrong_mass)
+        self._all_squares = float(self._squares.sum())
+        residuals = wrong[taken] - self._wrong_mass.sum() / self._mass.sum()
+        self._correlation = self._whole.correlation(self._all_squares, float((self._squares * residuals**2).sum()))
+
+    def worth(self, candidate: Candidate, tail: float) -> EffectiveSizes:
+        rows = np.flatnonzero(rows_in(candidate, self._levels))
+        inside = ByCluster.of(self._cluster[rows], self._clusters, self._mass[rows], self._wrong_mass[rows])
+        outside = self._whole.without(inside)
+        if min(np.count_nonzero(inside.mass), np.count_nonzero(outside.mass)) < LEAST_CLUSTERS:
+            return EffectiveSizes(0, 0)
+        squares = float(self._squares[rows].sum())
+        return EffectiveSizes(
+            inside.trials(squares, self._correlation, tail),
+            outside.trials(max(self._all_squares - squares, 0), self._correlation, tail),
+        )
+
+
+# The search of one model's errors at one operating point, a slice in each round.
+#
+# A *test* sets a candidate against the rest among the cases of one true class, so that a slice is not weak merely for
+# holding more of a hard class. Past two classes there is one more test, over all classes in the same mix.
+
+
+LEAST_CASES = 20  # of the class, inside a slice and outside it
+
+
+class Rules(NamedTuple):
+    lattice: Lattice
+    min_slice: int  # cases of all classes
+    repeats: int  # of a cross-validation
+    tests_all_classes: bool  # whether there is the test over all classes
+
+
+class Clustering(NamedTuple):
+    rows: SearchRows
+    cluster: Ints  # of each row, numbered from 0
+    strand: int
+    target: int
+
+
+class SearchHit(NamedTuple):
+    """A weak slice. The sums are of all its rows, also those that it shares with an earlier one."""
+
+    region: Region
+    cases: float  # of all classes
+    inside: Errors
+    outside: Errors
+    log_p: float  # without the rows of the earlier ones, and at least theirs
+
+
+class _Sides(NamedTuple):
+    """Arrays of (classes, candidates)."""
+
+    inside: Errors
+    outside: Errors
+
+
+class _Suspect(NamedTuple):
+    rank: float
+    candidate: int
+    test: int  # a class, or after the last one the test over all
+    log_p: float
+    inside: ErrorRates
+    outside: ErrorRates
+
+    def beats(self, other: _Suspect) -> bool:
+        return (self.rank, self.candidate, self.test) < (other.rank, other.candidate, other.test)
+
+
+class ErrorSearch:
+    def __init__(self, rules: Rules, cells: Errors, clustering: Clustering | None) -> None:
+        self._rules, self._clustering = rules, clustering
+        self._all_cells = self._cells_left = cells
+        self._classes = len(cells.all.cases)
+        self.catches: list[SearchHit] = []
+        sides = self._sides(cells)
+        large = self._are_large(sides)
+        self.tests = int(np.count_nonzero(large))
+        # What is shown of a slice is of all its rows, so it must be worse on those too.
+        self._may_be_shown = large & (self._by_test(sides.inside).rate > self._by_test(sides.outside).rate)
+
+    @property
+    def regions(self) -> list[Region]:
+        return [catch.region for catch in self.catches]
+
+    def remove(self, cells: Errors) -> None:
+        """The rows of the last catch, which would make every slice that overlaps it look weak."""
+        self._cells_left = self._cells_left.without(cells)
+
+    def catch_next(self, log_alpha: float) -> bool:
+        """Whether there was another."""
+        sides = self._sides(self._cells_left)
+        tests, candidates = np.nonzero(self._may_be_shown & self._are_large(sides))
+        inside, outside = self._rates(sides, tests, candidates)
+        log_p = log_p_of_more_errors(inside, outside, log_alpha)
+        ranks = self._ranks(candidates, log_p)
+        beyond_noise = np.flatnonzero(log_p <= log_alpha)
+        # By rank, then candidate, then test: lexsort takes its main key last.
+        in_order = beyond_noise[np.lexsort((tests[beyond_noise], candidates[beyond_noise], ranks[beyond_noise]))]
+        suspects = (
+            _Suspect(ranks[at], int(candidates[at]), int(tests[at]), log_p[at], _one(inside, at), _one(outside, at))
+            for at in in_order
+        )
+        if self._clustering:
+            best = self._best_among_clusters(self._clustering, suspects, log_alpha)
+        else:
+            best = next(suspects, None)
+        if best:
+            self.catches.append(self._catch(best))
+        return best is not None
+
+    def _sides(self, cells: Errors) -> _Sides:
+        inside = cells.each(self._rules.lattice.of_candidates)
+        return _Sides(inside, cells.each(self._rules.lattice.of_whole).without(inside))
+
+    def _by_test(self, side: Errors) -> Errors:
+        """Arrays of (tests, candidates)."""
+        if not self._rules.tests_all_classes:
+            return side
+        return side.each(lambda sums: np.vstack([sums, sums.sum(axis=0)]))
+
+    def _are_large(self, sides: _Sides) -> Mask:
+        repeats = self._rules.repeats
+        smaller = np.minimum(self._by_test(sides.inside).all.cases, self._by_test(sides.outside).all.cases)
+        large: Mask = sides.inside.all.cases.sum(axis=0) >= self._rules.min_slice * repeats
+        return large & (smaller >= LEAST_CASES * repeats)
+
+    def _rates(self, sides: _Sides, tests: Ints, candidates: Ints) -> tuple[ErrorRates, ErrorRates]:
+        """Inside and outside, for each pair of a test and a candidate."""
+        inside = sides.inside.as_independent(self._rules.repeats)
+        outside = sides.outside.as_independent(self._rules.repeats)
+        if self._rules.tests_all_classes:
+            mixed_inside, mixed_outside = over_classes(inside, outside)
+            inside, outside = _with_row(inside, mixed_inside), _with_row(outside, mixed_outside)
+        return _picked(inside, tests, candidates), _picked(outside, tests, candidates)
+
+    def _ranks(self, candidates: Ints, log_p: Floats) -> Floats:
+        """There are more pairs, so the best of them is luckier. It must beat a single column by that much."""
+        lattice = self._rules.lattice
+        rivals = np.where(candidates < lattice.singles, lattice.singles, lattice.candidates)
+        ranks: Floats = np.round(log_p + np.log(rivals), 4)  # so that every engine orders equal ones alike
+        return ranks
+
+    def _best_among_clusters(
+        self, clustering: Clustering, suspects: Iterator[_Suspect], log_alpha: float
+    ) -> _Suspect | None:
+        """Clusters only weaken the evidence, so it stops at the first suspect that could not win even without them."""
+        rows, cluster, strand, target = clustering
+        left = ~rows.within(self.regions, strand)
+        cases: dict[int, ClusteredCases] = {}
+        best: _Suspect | None = None
+        for suspect in suspects:
+            if best and best.beats(suspect):
+                break
+            if suspect.test not in cases:
+                chosen = left if suspect.test == self._classes else left & (rows.labels[strand] == suspect.test)
+                cases[suspect.test] = ClusteredCases(rows, cluster, rows.wrong[target], chosen)
+            worth = cases[suspect.test].worth(self._rules.lattice.candidate(suspect.candidate), math.exp(log_alpha))
+            inside, outside = _at_most(suspect.inside, worth.inside), _at_most(suspect.outside, worth.outside)
+            log_p = np.maximum(log_p_of_more_errors(inside, outside, log_alpha), suspect.log_p)
+            tested = suspect._replace(rank=self._ranks(np.array([suspect.candidate]), log_p).item(), log_p=log_p.item())
+            if tested.log_p <= log_alpha and (best is None or tested.beats(best)):
+                best = tested
+        return best
+
+    def _catch(self, suspect: _Suspect) -> SearchHit:
+        def chosen(sums: Floats) -> Floats:
+            return sums[suspect.test, suspect.candidate : suspect.candidate + 1].copy()
+
+        sides = self._sides(self._all_cells)
+        klass = None if suspect.test == self._classes else suspect.test
+        return SearchHit(
+            region=Region(self._rules.lattice.candidate(suspect.candidate), klass),
+            cases=float(sides.inside.all.cases[:, suspect.candidate].sum()),
+            inside=self._by_test(sides.inside).each(chosen),
+            outside=self._by_test(sides.outside).each(chosen),
+            log_p=max([suspect.log_p, *(catch.log_p for catch in self.catches)]),
+        )
+
+
+def _with_row(table: ErrorRates, row: ErrorRates) -> ErrorRates:
+    return ErrorRates(np.vstack([table.rate, row.rate]), np.vstack([table.trials, row.trials]))
+
+
+def _picked(table: ErrorRates, tests: Ints, candidates: Ints) -> ErrorRates:
+    return ErrorRates(table.rate[tests, candidates], table.trials[tests, candidates])
+
+
+def _one(rates: ErrorRates, at: int) -> ErrorRates:
+    return ErrorRates(rates.rate[at : at + 1], rates.trials[at : at + 1])
+
+
+def _at_most(rates: ErrorRates, trials: float) -> ErrorRates:
+    return ErrorRates(rates.rate, np.minimum(rates.trials, trials))
+
+
+# The order of the steps of one dataset's search.
+
+
+MOST_SLICES = 5  # for a model at an operating point
+_BYTES_BESIDE_LEVELS = 32  # for a row's weights and cluster
+
+
+@dataclass
+class Searched:
+    """What the search of a dataset did and found."""
+
+    columns: list[str]
+    left_out: dict[str, Message]
+    chosen: bool  # whether the config lists the columns
+    dataset_plans: Sequence[DatasetPlan]
+    repeats: int
+    tests: int = 0
+    catches: list[tuple[SearchTarget, SearchHit]] = field(default_factory=list)
+    log_adjustment: float = 0.0  # Bonferroni's, over the whole report
+
+
+class Searcher:
+    """It refuses a search that is too large as soon as the columns have been surveyed."""
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        dataset_plans: Sequence[DatasetPlan],
+        surveys: Mapping[str, ColumnSurvey],
+        repeats: int,
+        place: str,
+    ) -> None:
+        self._inputs, self._place = inputs, place
+        self._dataset, self._plan = dataset_plans[0].dataset, dataset_plans[0].plan
+        self._reader = inputs.readers[self._dataset]
+        layout = self._reader.table.layout
+        assert layout.searched
+        levels: dict[str, Levels] = {}
+        left_out = dict(layout.searched.left_out)
+        least = max(LEAST_CASES, self._plan.min_slice) * repeats
+        for title, survey in surveys.items():
+            found = levels_of(title, survey, least, chosen=layout.searched.chosen)
+            if isinstance(found, Message):
+                left_out[title] = found
+            else:
+                levels[title] = found
+        self._searched = Searched(list(levels), left_out, layout.searched.chosen, dataset_plans, repeats)
+        self._coder = Coder(levels, dataset_plans, _quarries(dataset_plans))
+        self._lattice = Lattice([of_column.axis for of_column in levels.values()])
+        self._refuse_too_many_candidates()
+
+        rows = max((survey.rows for survey in surveys.values()), default=0)
+        size = rows * (len(levels) + len(dataset_plans) + len(self._coder.targets) + _BYTES_BESIDE_LEVELS)
+        # Rows that can be kept are collected in the pass that counts, which saves a reading.
+        keeps_rows = levels and self._coder.targets and (size <= limits.SEARCH_BYTES_KEPT or layout.cluster)
+        self.keeping = Keep(self._coder) if keeps_rows else None
+        self.rows: SearchRows | None = None  # what `keeping` has collected, once its pass has run
+        if layout.cluster and size > limits.SEARCH_BYTES_WITH_CLUSTERS and inputs.passes.engine.name != "memory":
+            raise ReportgenError(
+                f"{place}: with `cluster`, the search keeps the {rows:,} rows of {quote(self._dataset)} in memory,"
+                f" which would pass the limit of {limits.SEARCH_BYTES_WITH_CLUSTERS >> 20:,} MiB\n"
+                "  Search fewer columns, or set `engine: memory` if it fits."
+            )
+
+    def _refuse_too_many_candidates(self) -> None:
+        lattice = self._lattice
+        candidates = max(lattice.candidates, lattice.cells) * self._plan.class_count * len(self._coder.targets)
+        if candidates > limits.SEARCH_CANDIDATES:
+            widest = sorted(lattice.axes, key=lambda axis: -len(axis.in_pairs))
+            raise ReportgenError(
+                f"{self._place}: the search of {quote(self._dataset)} would have {candidates:,} candidates over all"
+                f" classes, models and operating points, which is above the limit of {limits.SEARCH_CANDIDATES:,}\n"
+                f"  Search fewer columns, or use fewer models or thresholds. The most come from"
+                f" {quoted(axis.title for axis in widest[:3])}."
+            )
+
+    def count_steps(self, dataset_plan: DatasetPlan) -> list[Step]:
+        """Collects the rows in the pass that counts, if they can be kept. `dataset_plan` sees them whole."""
+        return [Step(dataset_plan, self.keeping, self._keep)] if self.keeping else []
+
+    def _keep(self, kept: Kept) -> None:
+        self.rows = kept.joined()
+
+    def search(self) -> Searched:
+        searched, targets = self._searched, self._coder.targets
+        if not searched.columns or not targets:
+            return searched
+        rows = self.rows
+        cluster = None
+        if rows is not None and rows.clusters is not None:
+            keys, cluster = np.unique(rows.clusters, return_inverse=True)
+            if len(keys) < LEAST_CLUSTERS:
+                return searched
+        hunts = self._start_hunts(rows, cluster)
+        searched.tests = sum(hunt.tests for hunt in hunts.values())
+        assert self._plan.search
+        searched.log_adjustment = math.log(max(searched.tests, 1) * self._plan.search.datasets)
+        log_alpha = math.log(self._plan.search.alpha) - searched.log_adjustment
+
+        going_on = hunts
+        for found in range(1, MOST_SLICES + 1):
+            going_on = {target: hunt for target, hunt in going_on.items() if hunt.catch_next(log_alpha)}
+            if not going_on or found == MOST_SLICES:
+                break
+            regions = {target: hunt.regions for target, hunt in going_on.items()}
+            for target, cells in self._count(rows, regions).items():
+                going_on[target].remove(cells)
+        for target, hunt in hunts.items():
+            searched.catches += [(targets[target], catch) for catch in hunt.catches]
+        return searched
+
+    def _start_hunts(self, rows: SearchRows | None, cluster: Ints | None) -> dict[int, ErrorSearch]:
+        targets = self._coder.targets
+        rules = Rules(
+            self._lattice,
+            self._plan.min_slice,
+            self._searched.repeats,
+            tests_all_classes=self._plan.task.positive is None,
+        )
+        hunts = {}
+        no_regions = dict.fromkeys(range(len(targets)), ())
+        for target, cells in self._count(rows, no_regions).items():
+            clustering = None
+            if rows is not None and cluster is not None:
+                clustering = Clustering(rows, cluster, targets[target].strand, target)
+            hunts[target] = ErrorSearch(rules, cells, clustering)
+        return hunts
+
+    def _count(self, rows: SearchRows | None, found: Mapping[int, Sequence[Region]]) -> Mapping[int, Errors]:
+        job = CountCells(self._coder, self._lattice, found)
+        if rows is not None:
+            return job.count(rows)
+        return self._inputs.passes.run(self._dataset, "searching", self._reader, job).found
+
+
+def _quarries(dataset_plans: Sequence[DatasetPlan]) -> list[SearchTarget]:
+    targets = []
+    for strand, dataset_plan in enumerate(dataset_plans):
+        for model in dataset_plan.models:
+            targets += [SearchTarget(strand, model, point) for point in model.points if point.defined]
+    return targets

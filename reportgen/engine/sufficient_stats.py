@@ -1,0 +1,92 @@
+"""What the passes leave behind."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from reportgen.engine.plan import Pairing, Point
+from reportgen.metrics.metric import Key
+from reportgen.metrics.ranking import OneVsRest, Rankings
+from reportgen.metrics.tasks import MistakeKind
+from reportgen.stats.arrays import Accumulators, Floats, Moments
+from reportgen.stats.batch import SliceId
+from reportgen.stats.confusion import Cells
+from reportgen.stats.curves import Ranking
+from reportgen.stats.extremes import Mistakes, Overlap
+from reportgen.stats.tally import Tally
+
+
+class Subject(NamedTuple):
+    slice_id: SliceId
+    model: str
+
+
+class Quantity(NamedTuple):
+    """One of a model's numbers on a segment."""
+
+    point: str | None
+    key: Key
+
+
+@dataclass
+class SufficientStats:
+    """The mergeable sums of one model on one segment."""
+
+    tallies: Accumulators[OneVsRest, Tally] = field(default_factory=Accumulators)
+    # By a summed metric's `sums_name`, the accumulator that it brought.
+    sums: Accumulators[str, Any] = field(default_factory=Accumulators)
+    # By operating point. That of a threshold is read off the tally instead.
+    matrices: Accumulators[str, Cells] = field(default_factory=Accumulators)
+    # The true class, this model's and another's. Slices have it for the baseline only.
+    joint: Accumulators[Pairing, Cells] = field(default_factory=Accumulators)
+    # Per true class, the moments of the rows' influences; and of those minus another model's.
+    influences: Accumulators[Quantity, Moments] = field(default_factory=Accumulators)
+    differences: Accumulators[tuple[Pairing, Key], Moments] = field(default_factory=Accumulators)
+    case_sums: Accumulators[Quantity, Moments] = field(default_factory=Accumulators)  # over all tags of a case
+    # With costs from a column: by operating point, each true class's losses; and a whole dataset's tally of stakes.
+    losses: Accumulators[str, Moments] = field(default_factory=Accumulators)
+    row_costs: Accumulators[OneVsRest, Tally] = field(default_factory=Accumulators)
+    at_stake: Floats | float = 0.0  # each true class's loss if all its cases were classed wrongly
+    clipped_cases: float = 0.0  # whose log loss is cut off
+    # Kept for a whole dataset only.
+    stops: Accumulators[OneVsRest, Tally] = field(default_factory=Accumulators)  # over the cuts of the slider
+    tied_cases: float = 0.0  # whose top score several classes share
+    overlap: Overlap = field(default_factory=Overlap)
+    mistakes: Accumulators[MistakeKind, Mistakes] = field(default_factory=Accumulators)
+
+    def merge(self, other: SufficientStats) -> None:
+        self.tallies.merge(other.tallies)
+        self.sums.merge(other.sums)
+        self.matrices.merge(other.matrices)
+        self.joint.merge(other.joint)
+        self.influences.merge(other.influences)
+        self.differences.merge(other.differences)
+        self.case_sums.merge(other.case_sums)
+        self.losses.merge(other.losses)
+        self.row_costs.merge(other.row_costs)
+        self.at_stake = self.at_stake + other.at_stake
+        self.clipped_cases += other.clipped_cases
+        self.stops.merge(other.stops)
+        self.tied_cases += other.tied_cases
+        self.overlap.merge(other.overlap)
+        self.mistakes.merge(other.mistakes)
+
+    def cells(self, point: Point, positive: int | None) -> Cells:
+        if point.cut is None:
+            return self.matrices[point.name]
+        return self.tallies[OneVsRest(positive)].at_cut(point.cut)
+
+    def rankings(self) -> Rankings:
+        """Made anew for each use, because they are as large as the tallies."""
+        return {problem: Ranking(tally) for problem, tally in self.tallies.items()}
+
+
+class StatsBySlice(Accumulators[Subject, SufficientStats]):
+    """The evidence of a dataset."""
+
+    def on(self, slice_id: SliceId, model: str) -> SufficientStats:
+        subject = Subject(slice_id, model)
+        if subject not in self:
+            self[subject] = SufficientStats()
+        return self[subject]

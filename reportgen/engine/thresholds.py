@@ -1,0 +1,171 @@
+"""Choosing thresholds by rules and by queues, before anything is measured at them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from reportgen.config.loading import Loaded
+from reportgen.engine.influences import stakes_as_weights
+from reportgen.engine.inputs import Inputs
+from reportgen.engine.plan import QUEUE_UNMET, RULE_UNMET, DatasetPlan, Point, Queue, RuleOn, chosen_point
+from reportgen.engine.runner import Assignment, Runner, Together
+from reportgen.errors import ReportgenError
+from reportgen.i18n.text import quote, quoted
+from reportgen.io.slices import settle_folds
+from reportgen.metrics.tasks import POSITIVE
+from reportgen.stats.arrays import Accumulators, Floats, Totals
+from reportgen.stats.batch import Batch
+from reportgen.stats.curves import Ranking
+from reportgen.stats.extremes import TopScores
+from reportgen.stats.tally import Cuts, Tally
+
+# The two passes that let threshold rules choose, on the dataset that they name.
+
+
+@dataclass(frozen=True)
+class GatherCandidates:
+    every_score: dict[str, bool]  # by model: whether the negatives' scores are candidates too
+    max_cuts: int | None
+
+    def start(self) -> Accumulators[str, Cuts]:
+        return Accumulators()
+
+    def add(self, found: Accumulators[str, Cuts], batch: Batch) -> None:
+        for model, every_score in self.every_score.items():
+            chosen = None if every_score else batch.label == POSITIVE
+            found.absorb(model, Cuts.of(batch.scores[model], chosen, self.max_cuts))
+
+
+@dataclass(frozen=True)
+class CountCandidates:
+    cuts: dict[str, Floats]  # by model
+    of_stakes: bool = False  # each case weighs what an error on it costs
+
+    def start(self) -> Accumulators[str, Tally]:
+        return Accumulators({model: Tally(cuts) for model, cuts in self.cuts.items()})
+
+    def add(self, found: Accumulators[str, Tally], batch: Batch) -> None:
+        weights = stakes_as_weights(batch) if self.of_stakes else batch.weights
+        for model, tally in found.items():
+            tally.add(batch.scores[model], batch.label == POSITIVE, weights)
+
+
+# The two passes that find where each queue ends in a dataset. No label has a say in it.
+
+
+class QueueOf(NamedTuple):
+    model: str
+    point: str
+
+
+class Filling(NamedTuple):
+    """In the queue's own unit: cases, or a share."""
+
+    flagged: float
+    left_empty: float  # because tied cases move together
+
+
+@dataclass(frozen=True)
+class CountAll:
+    def start(self) -> Totals:
+        return Totals(np.zeros(1), np.zeros(1), np.zeros(1))
+
+    def add(self, found: Totals, batch: Batch) -> None:
+        found.merge(batch.weights.totals(np.zeros(len(batch), np.int8), 1))
+
+
+@dataclass(frozen=True)
+class FillQueues:
+    queues: Mapping[QueueOf, Queue]
+    mass: float  # of the whole dataset
+    repeats: int  # how often it holds each case
+
+    def start(self) -> Accumulators[QueueOf, TopScores]:
+        return Accumulators({key: TopScores(queue.size * self._unit(queue)) for key, queue in self.queues.items()})
+
+    def add(self, found: Accumulators[QueueOf, TopScores], batch: Batch) -> None:
+        for key, queue in self.queues.items():
+            found[key].add(batch.scores[key.model], batch.weights.mass if queue.is_share else batch.weights.cases)
+
+    def filling(self, key: QueueOf, top: TopScores) -> Filling:
+        unit = self._unit(self.queues[key])
+        return Filling(top.flagged() / unit, top.left_by_a_tie() / unit)
+
+    def _unit(self, queue: Queue) -> float:
+        return self.mass if queue.is_share else self.repeats
+
+
+# Settles the thresholds of rules and queues, before anything is measured at them.
+
+
+class Chooser:
+    def __init__(self, loaded: Loaded, inputs: Inputs) -> None:
+        self._loaded, self._inputs, self._plan = loaded, inputs, inputs.plan
+        self._runner = Runner(loaded, inputs)
+        self.chosen: dict[RuleOn, Point] = {}
+        self.fillings: dict[RuleOn, Filling] = {}
+        for dataset in self._plan.datasets:
+            self._choose_thresholds(dataset)
+            self._fill_queues(dataset)
+
+    def _choose_thresholds(self, dataset: str) -> None:
+        reader, max_cuts = self._inputs.readers[dataset], self._inputs.max_cuts
+        rules, every_score = {}, {}
+        for model in reader.scales:
+            if own := self._plan.rules_chosen_on(dataset, model):
+                rules[model] = own
+                every_score[model] = any(rule.needs_every_score for rule in own.values())
+        if not rules:
+            return
+
+        # The strands' views of a batch are all that these passes need of them.
+        views = [DatasetPlan(self._plan, dataset, (), max_cuts, tag) for tag in self._plan.tags]
+        gathering = Together([Assignment(view, GatherCandidates(every_score, max_cuts)) for view in views])
+        counting, pricing = [], []
+        gathered, read_stats = self._runner.first_pass(dataset, gathering)
+        cross_validation = settle_folds(reader.table, read_stats)
+        for view, of_models in zip(views, gathered.values(), strict=True):
+            cuts = {model: self._candidates(found, dataset, model) for model, found in of_models.items()}
+            counting.append(Assignment(view, CountCandidates(cuts)))
+            if self._plan.costs is None:
+                pricing.append(Assignment(view, CountCandidates(cuts, of_stakes=True)))
+
+        counted = self._runner.run("choosing thresholds", counting + pricing)
+        for position, view in enumerate(views):
+            for model, tally in counted[position].items():
+                ranking, scale = Ranking(tally), reader.scales[model]
+                costs = self._plan.costs or Ranking(counted[len(views) + position][model])
+                for name, rule in rules[model].items():
+                    cut = rule.choose(ranking, scale, costs, cross_validation.repeats if cross_validation else 1)
+                    self.chosen[RuleOn(model, name, view.tag)] = chosen_point(name, cut, scale, RULE_UNMET)
+
+    def _fill_queues(self, dataset: str) -> None:
+        scales = self._inputs.readers[dataset].scales
+        queues: dict[QueueOf, Queue] = {}
+        for model in scales:
+            queues |= {QueueOf(model, name): queue for name, queue in self._plan.queues(model).items()}
+        if not queues:
+            return
+        everyone, read_stats = self._runner.first_pass(dataset, CountAll())
+        cross_validation = settle_folds(self._inputs.readers[dataset].table, read_stats)
+        job = FillQueues(queues, float(everyone.mass.sum()), cross_validation.repeats if cross_validation else 1)
+        views = [DatasetPlan(self._plan, dataset, (), None, tag) for tag in self._plan.tags]
+        filled = self._runner.run("filling queues", [Assignment(view, job) for view in views])
+        for view, tops in zip(views, filled, strict=True):
+            for queue, top in tops.items():
+                key = RuleOn(queue.model, queue.point, view.tag, dataset)
+                self.chosen[key] = chosen_point(queue.point, top.cut(), scales[queue.model], QUEUE_UNMET)
+                self.fillings[key] = job.filling(queue, top)
+
+    def _candidates(self, found: Cuts, dataset: str, model: str) -> Floats:
+        cuts = found.finish([found.top])  # the top score stands for flagging as little as possible
+        if not found.complete:
+            rules = quoted(self._plan.rules_chosen_on(dataset, model))
+            raise ReportgenError(
+                f"{self._loaded.document.place('thresholds')}: the rule {rules} cannot be chosen exactly: the model"
+                f" {quote(model)} has more than {self._inputs.max_cuts:,} candidate scores in {quote(dataset)}\n"
+                "  Raise `engine.max_cuts`, use `engine: memory`, or choose on a smaller dataset."
+            )
+        return cuts

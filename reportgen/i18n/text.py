@@ -1,0 +1,222 @@
+"""How names are matched, ordered and quoted, and how numbers are written."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+
+from reportgen.i18n.language import ENGLISH, spoken, translated
+
+# How names are matched, ordered and quoted, and how numbers are written.
+
+
+_WHOLE_NUMBER = re.compile(r"([+-]?\d+)[.,]0+")
+_DECIMAL_ZERO = re.compile(r"0E-\d+")  # as Python, Java and Arrow print 0.000000000
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+_LONGEST_QUOTE = 60
+
+
+def tidy(text: str) -> str:
+    """Drop what a spreadsheet adds to a value: outer spaces, another Unicode form, a trailing `.0`."""
+    text = unicodedata.normalize("NFC", text).strip()
+    if _DECIMAL_ZERO.fullmatch(text):
+        return "0"
+    whole = _WHOLE_NUMBER.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def fold(text: str) -> str:
+    """The form in which two spellings of one name are equal."""
+    return tidy(unicodedata.normalize("NFKC", text)).casefold()
+
+
+def is_number(text: str) -> bool:
+    return re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?", text) is not None
+
+
+def natural_order(text: str) -> tuple[object, ...]:
+    """A sort key that puts -1 before 2 before 10, and "c2" before "c10"."""
+    if is_number(text):
+        return (0, float(text), text)
+    pieces = re.split(r"(\d{1,30})", text.casefold())  # text and digits in turn, text first
+    return (1, [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], text)
+
+
+def number_text(value: float) -> str:
+    """The shortest text that reads back as `value`: "0.5", "7"."""
+    return repr(_without_negative_zero(value)).removesuffix(".0")
+
+
+def percent_text(share: float) -> str:
+    """Of a share that the user typed, with all its digits: "0.25%"."""
+    return f"{Decimal(number_text(share)).scaleb(2):f}%"
+
+
+def _without_negative_zero(value: float) -> float:
+    return 0.0 if value == 0 else float(value)
+
+
+def quote(text: str) -> str:
+    shown = repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…")
+    return shown if spoken() == ENGLISH else translated("“{name}”").format(name=shown[1:-1])
+
+
+def listing(items: Sequence[str], most: int = 8) -> str:
+    shown = translated(", ").join(items[:most])
+    if len(items) <= most:
+        return shown
+    return translated("{items} and {count:,} more").format(items=shown, count=len(items) - most)
+
+
+def quoted(items: Iterable[str], most: int = 8) -> str:
+    return listing([quote(item) for item in items], most)
+
+
+def counted(count: float, noun: str, plural: str | None = None) -> str:
+    if count != 1:
+        noun = plural or f"{noun}s"
+    return f"{count:,.0f} {noun}"
+
+
+def in_sentence(title: str) -> str:
+    """Lower-cases a title's first letter, unless it starts a name or an abbreviation."""
+    keeps = not title[1:2].islower() or title.startswith(("Brier", "Youden", "Jaccard", "Gini", "Fowlkes"))
+    return title if keeps else title[0].lower() + title[1:]
+
+
+def metric_title(title: str, average: str | None) -> str:
+    if average is None:
+        return title
+    averages = {
+        "macro": translated("macro"),
+        "micro": translated("micro"),
+        "weighted": translated("weighted"),
+        "samples": translated("samples"),
+        "hand_till": "Hand–Till",
+    }
+    return translated("{text} ({detail})").format(text=title, detail=averages.get(average, average))
+
+
+def point_label(name: str) -> str:
+    """A name that the user gave stays as it is."""
+    return {"prediction": translated("prediction"), "argmax": translated("argmax")}.get(name, name)
+
+
+def nearest(word: str, choices: Iterable[str]) -> str | None:
+    by_fold = {fold(choice): choice for choice in choices}
+    close = difflib.get_close_matches(fold(word[:100]), by_fold, n=1)
+    return by_fold[close[0]] if close else None
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    guess = nearest(word, choices)
+    return f" Did you mean {quote(guess)}?" if guess else ""
+
+
+def one_of(word: str, choices: Iterable[str]) -> str:
+    """The fix for an unknown name: the nearest valid one, or else all of them."""
+    choices = list(choices)
+    return did_you_mean(word, choices) or f" Choose from: {listing(choices, 30) or '(none)'}."
+
+
+def rounded(value: float, digits: int = 3, *, signed: bool = False, apart_from: Sequence[float] = ()) -> str:
+    """With more digits where it would otherwise pass for 0, 1 or one of `apart_from`: 0.9996 is not 1.000."""
+    sign = "+" if signed and value else ""
+    is_tiny = 0 < abs(value) < 10.0 ** -(digits + 2)
+    if is_tiny or abs(value) >= 1e12:
+        return f"{value:{sign}.{min(digits, 2)}e}".replace("-", "−")
+    if abs(value) >= 1000:
+        digits = min(digits, 1)
+    landmarks = [mark for mark in (0, 1, -1, *apart_from) if _is_distinct(value, mark)]
+    while digits < 15 and round(value, digits) in landmarks:
+        digits += 1
+    return f"{_without_negative_zero(value):{sign},.{digits}f}".replace("-", "−")
+
+
+def _is_distinct(value: float, mark: float) -> bool:
+    """By more than the rounding error of arithmetic."""
+    tolerance = 1e-12 * abs(mark) if mark else 1e-300
+    return abs(value - mark) > tolerance
+
+
+def percent(share: float) -> str:
+    return rounded(100 * share, 1, apart_from=(100,)) + "%"
+
+
+def rate(share: float, digits: int = 1) -> str:
+    """A percentage that still tells rare rates apart: 0.29% from 0.33%."""
+    rarer = min(share, 1 - share)
+    if 0 < rarer < 0.01:
+        digits = max(digits, 2 if rarer >= 0.001 else 3)
+    return rounded(100 * share, digits, apart_from=(100,)) + "%"
+
+
+def slice_key(slice_: Mapping[str, str | None]) -> tuple[tuple[str, str | None], ...]:
+    """The same for a slice whatever the order of its columns."""
+    return tuple(sorted(slice_.items())) if slice_ else ()
+
+
+def slice_name(slice_: Mapping[str, str | None]) -> str:
+    return listing([_condition(column, value) for column, value in slice_.items()], len(slice_))
+
+
+def _condition(column: str, value: str | None) -> str:
+    """Bins are named "<25", "[25, 45)" and ">=45"."""
+    if value is None:
+        return translated("{column} missing").format(column=column)
+    if value.startswith(("<", ">=")):
+        return f"{column} {value}"
+    if value.startswith("["):
+        return translated("{column} in {bin}").format(column=column, bin=value)
+    return f"{column} = {value}"
+
+
+def bounds_text(low: float | None, high: float | None) -> str:
+    if low is None:
+        return f"≤ {number_text(high or 0)}"
+    if high is None:
+        return f"≥ {number_text(low)}"
+    return f"from {number_text(low)} to {number_text(high)}"
+
+
+def has_stray_bytes(text: str) -> bool:
+    """As a name or an argument from the system has, if it is not in UTF-8."""
+    return text.encode(errors="replace").decode() != text
+
+
+def printable(text: str) -> str:
+    """Without the control characters that a terminal would obey and XML would reject."""
+    return _CONTROL.sub("\ufffd", text)
+
+
+# Matching values to the names that a config declares.
+
+
+_FORMS = (str, tidy, fold)  # from the strictest to the loosest
+
+
+class Names:
+    def __init__(self, declared: Sequence[str]) -> None:
+        self.declared = list(declared)
+        self._positions = {form: _positions(map(form, declared)) for form in _FORMS}
+
+    def find(self, value: str | None) -> int | None:
+        """The position of the name that `value` stands for. A value that fits two names equally well fits none."""
+        if value is None:
+            return None
+        for form, positions in self._positions.items():
+            if form(value) in positions:
+                return positions[form(value)]
+        return None
+
+    def __contains__(self, value: str | None) -> bool:
+        return self.find(value) is not None
+
+
+def _positions(names: Iterable[str]) -> dict[str, int | None]:
+    """None for a name that stands twice."""
+    positions: dict[str, int | None] = {}
+    for position, name in enumerate(names):
+        positions[name] = None if name in positions else position
+    return positions

@@ -1,0 +1,137 @@
+"""Translating the report's sentences, by gettext catalogues."""
+
+import re
+import string
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from reportgen.i18n import text
+from reportgen.i18n.language import spoken, translated, translated_for
+
+# The spaces around a value in a Chinese sentence. They depend on its script, which a catalogue cannot know.
+
+
+_HAN = "\u3400-\u9fff"
+_WIDE = f"{_HAN}\u3001-\u303f\uff01-\uff5e“”"  # with the punctuation that brings its own space
+_UNSEEN = "\u2068\u2069"  # the marks around a model's name
+# Slow to compile, so that is left until a report is in Chinese.
+_NEEDS_NO_SPACE = f"[{_WIDE}] [{_WIDE}]"
+_NEEDS_A_SPACE = f"[{_HAN}][A-Za-z0-9]|[A-Za-z0-9%][{_HAN}]"
+
+
+def spaced(pieces: Iterable[str]) -> str:
+    """Joined with a space between Chinese and Latin text, and none within Chinese. Only the seams change."""
+    text = ""
+    for piece in pieces:
+        end, start = text.rstrip(_UNSEEN), piece.lstrip(_UNSEEN)
+        if re.fullmatch(_NEEDS_NO_SPACE, end[-1:] + start[:2]):
+            piece = piece.removeprefix(" ")
+        elif re.fullmatch(_NEEDS_NO_SPACE, end[-2:] + start[:1]):
+            text = text.removesuffix(" ")
+        elif re.fullmatch(_NEEDS_A_SPACE, end[-1:] + start[:1]):
+            text += " "
+        text += piece
+    return text
+
+
+# The report's own sentences, in the language being spoken. Each is whole, so that it can be translated.
+#
+# A field may name a style after its colon, perhaps with a number: "{count:count} of {classes:quoted 5}".
+
+
+def gettext(sentence: str, /, **values: Any) -> str:
+    return filled(translated(sentence), values)
+
+
+def ngettext(singular: str, plural: str, count: float, /, **values: Any) -> str:
+    """The field `count` holds the count."""
+    return filled(translated_for(singular, plural, count), {"count": count, **values})
+
+
+def gettext_noop(sentence: str) -> str:
+    """Marks a constant for the catalogue. It is translated where it is passed to `gettext`."""
+    return sentence
+
+
+def sentences(*parts: str) -> str:
+    """Those of `parts` that are not empty, as one text. Not every language puts a space between them."""
+    return _joined(gettext_noop("{first} {second}"), parts)
+
+
+def phrases(*parts: str) -> str:
+    """The same with commas, for parts that are not the items of a list."""
+    return _joined(gettext_noop("{first}, {second}"), parts)
+
+
+def clauses(*parts: str) -> str:
+    return _joined(gettext_noop("{first}; {second}"), parts)
+
+
+def labelled(label: str, content: str) -> str:
+    return gettext("{label}: {content}", label=label, content=content)
+
+
+def with_detail(main: str, detail: str | None) -> str:
+    return gettext("{text} ({detail})", text=main, detail=detail) if detail else main
+
+
+def listing_with_and(items: Sequence[str]) -> str:
+    """Of one or more: "a, b and c"."""
+    *others, last = items
+    return gettext("{first} and {second}", first=text.listing(others), second=last) if others else last
+
+
+def _joined(pattern: str, parts: Iterable[str]) -> str:
+    joined = ""
+    for part in parts:
+        if part:
+            joined = gettext(pattern, first=joined, second=part) if joined else part
+    return joined
+
+
+def filled(sentence: str, values: Mapping[str, Any]) -> str:
+    if spoken().startswith("zh"):
+        return spaced(_Styled().pieces(sentence, values))
+    return _Styled().vformat(sentence, (), values)
+
+
+_STYLES: dict[str, Callable[..., str]] = {
+    "message": str,
+    "messages": text.listing,
+    "sentences": lambda parts: "".join(gettext("{first} {second}", first="", second=part) for part in parts),
+    "all": lambda parts: _joined(gettext_noop("{first} and {second}"), parts),
+    "names": lambda names: text.listing(names, len(names)),
+    "listed": text.listing,
+    "quote": text.quote,
+    "quoted": text.quoted,
+    "count": "{:,.0f}".format,
+    "exact": text.number_text,
+    "rounded": text.rounded,
+    "auc": lambda value: text.rounded(value, apart_from=(0.5,)),
+    "percent": text.percent,
+    "rate": text.rate,
+    "slice": text.slice_name,
+    "slices": lambda slices, most: text.listing([text.slice_name(one) for one in slices], most),
+}
+
+
+class _Styled(string.Formatter):
+    def pieces(self, sentence: str, values: Mapping[str, Any]) -> Iterator[str]:
+        """The sentence's own words and its values, in turn."""
+        for words, name, style, conversion in self.parse(sentence):
+            yield words
+            if name:
+                value, _ = self.get_field(name, (), values)
+                yield self.format_field(self.convert_field(value, conversion), style or "")
+
+    def get_field(self, field_name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, str]:
+        """A field is only a name. Templates write sentences too, and `{a.b}` would lead them out of their sandbox."""
+        return kwargs[field_name], field_name
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        style, _, number = format_spec.partition(" ")
+        if style not in _STYLES:
+            return format(value, format_spec)
+        if number:
+            return _STYLES[style](value, int(number))
+        return _STYLES[style](value)

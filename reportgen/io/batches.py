@@ -1,0 +1,363 @@
+"""From stored rows to validated batches, without the rows that lack a value."""
+
+from __future__ import annotations
+
+import copy
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+
+from reportgen import limits
+from reportgen.config.schema import Config
+from reportgen.i18n.message import Message
+from reportgen.i18n.text import fold, quote
+from reportgen.io import dates
+from reportgen.io.chunk import BadRows, Chunk, Column, Part, cell_text
+from reportgen.io.columns import Categories, Coded, as_mask, blanks, categories, spelling_counts
+from reportgen.io.ids import case_hashes, read_clusters
+from reportgen.io.labels import ClassCoder, count_answers, too_many_classes
+from reportgen.io.layout import Layout, SlicedColumn, presence_column
+from reportgen.io.numbers import numbers
+from reportgen.io.read_stats import ReadStats
+from reportgen.io.scores import ScoreReader, score_readers
+from reportgen.io.search_columns import CellsToParse
+from reportgen.io.slices import binned, count_by_fold, crossed, fold_grouping, too_many_slices, with_folds
+from reportgen.io.source import Source
+from reportgen.io.tags import read_tags
+from reportgen.stats.arrays import Floats, Ints, Mask
+from reportgen.stats.batch import Batch, Grouping, SliceId, Weights
+from reportgen.stats.scores import Scale
+
+# The values that every case needs, and the rows that lack one.
+
+
+def _lacks_a_score(scores: Floats) -> Mask:
+    """A vector that lacks one is missing."""
+    return np.isnan(scores if scores.ndim == 1 else scores.max(axis=0))
+
+
+class RequiredCells:
+    """The parsed columns that no row in use may lack."""
+
+    def __init__(self, chunk: Chunk, layout: Layout, readers: Mapping[str, ScoreReader]) -> None:
+        self._chunk, self._layout = chunk, layout
+        self.weight = self._weights(layout.weight) if layout.weight else None
+        self.count = self._counts(layout.count) if layout.count else None
+        self.costs = {name: self._costs(column) for name, column in layout.costs.items()}
+        self.classes = {column: categories(chunk, column) for column in layout.class_columns}
+        self.folds = {column: categories(chunk, column) for column in layout.folds}
+        self.clusters = read_clusters(chunk, layout.cluster) if layout.cluster else None
+        self.tags = {
+            model: read_tags(chunk, where, layout.classes or (), layout.class_map)
+            for model, where in layout.tags.items()
+        }
+        self.scores = {model: reader.parsed(chunk) for model, reader in readers.items()}
+
+    def _weights(self, column: str) -> Floats:
+        weights = numbers(self._chunk, column)
+        self._check_range(column, weights, "weight", limits.LARGEST_WEIGHT)
+        if (too_small := (weights > 0) & (weights < limits.SMALLEST_WEIGHT)).any():
+            problem = f"holds a weight below the limit of {limits.SMALLEST_WEIGHT:g}"
+            fix = "Multiply all weights by one factor, which changes no rate, or set negligible ones to 0."
+            raise self._chunk.refusal(column, too_small, problem, fix)
+        return weights
+
+    def _counts(self, column: str) -> Floats:
+        counts = numbers(self._chunk, column, whole=True)
+        self._check_range(column, counts, "count", limits.LARGEST_COUNT)
+        if (fractional := counts % 1 > 0).any():
+            fix = "A count must be a whole number. For sampling weights use `weight`; for 1.000 set `decimal`."
+            raise self._chunk.refusal(column, fractional, "holds a fractional count", fix, in_doubt=True)
+        return counts
+
+    def _costs(self, column: str) -> Floats:
+        costs = numbers(self._chunk, column)
+        self._check_range(column, costs, "cost", limits.LARGEST_COST)
+        return costs
+
+    def _check_range(self, column: str, values: Floats, noun: str, most: float) -> None:
+        if (negative := values < 0).any():
+            raise self._chunk.refusal(column, negative, f"holds a negative {noun}", f"A {noun} must be zero or more.")
+        if (too_large := values > most).any():
+            problem = f"holds a {noun} above the limit of {most:g}"
+            raise self._chunk.refusal(column, too_large, problem, "Correct the value.")
+
+    def _score_gaps(self) -> Iterator[tuple[str, Mask]]:
+        for by_column in self.scores.values():
+            for column, scores in by_column.items():
+                yield column, _lacks_a_score(scores)
+
+    def _gaps(self) -> Iterator[tuple[str, Mask]]:
+        """Each column that may lack values, with the rows that do."""
+        for column, found in self.classes.items():
+            if column in self._layout.abstain:
+                # An empty cell is an abstention, but a case that the model was never given is not.
+                if presence_column(column) in self._chunk.columns:
+                    yield column, blanks(self._chunk.columns[presence_column(column)])
+                continue
+            blank = np.array([name is None for name in found.names()])
+            if blank[:-1].any() or self._chunk.columns[column].null_count:
+                yield column, blank[found.codes]
+        for tags in self.tags.values():
+            yield from tags.gaps.items()
+        yield from self._score_gaps()
+        if self.clusters:
+            yield str(self._layout.cluster), self.clusters.absent
+        for column, found in self.folds.items():
+            yield column, found.blank_rows()
+        for name, costs in self.costs.items():
+            yield self._layout.costs[name], np.isnan(costs)
+        if self.weight is not None:
+            yield str(self._layout.weight), np.isnan(self.weight)
+        if self.count is not None:
+            yield str(self._layout.count), np.isnan(self.count)
+
+    def _weightless(self) -> Mask:
+        weightless = np.zeros(len(self._chunk), bool)
+        for amount in (self.weight, self.count):
+            if amount is not None:
+                weightless |= amount == 0
+        return weightless
+
+    def are_cases(self) -> Mask:
+        """Rows with any label, prediction or score, which a footnote has not, and without a count of zero."""
+        filled = np.zeros(len(self._chunk), bool)
+        for column in self.classes:
+            filled |= ~blanks(self._chunk.columns[column])
+        for tags in self.tags.values():
+            filled |= tags.filled
+        for _, gaps in self._score_gaps():
+            filled |= ~gaps
+        return filled if self.count is None else filled & (self.count != 0)
+
+    def refuse_unscored_abstentions(self, model: str, abstains: Mask) -> None:
+        """Even `missing: drop` must not take these rows, since the model would then seem to answer every case."""
+        column = self._layout.predictions[model]
+        abstained = abstains[self.classes[column].codes] & ~self._weightless()
+        for other, gaps in self._gaps():
+            if other in (self._layout.label, column):
+                abstained &= ~gaps
+        for name, scores in self.scores[model].items():
+            if (unscored := abstained & _lacks_a_score(scores)).any():
+                fix = "Curves need a score for every case. Fill it in, or give the model only `prediction`."
+                raise self._chunk.refusal(name, unscored, f"has no score where {quote(model)} abstains", fix)
+
+    def _without_a_row(self, unused: Mask, read_stats: ReadStats, *, drop: bool) -> Mask:
+        """In long format, the cases that some model lacks."""
+        lost = unused.copy()
+        for model, column in self._layout.lacking.items():
+            lacking = as_mask(self._chunk.columns[column]) & ~lost
+            if not lacking.any():
+                continue
+            if not drop:
+                problem = f"names a case that is missing for the model {quote(model)}"
+                fix = "Add the model's row, or set `missing: drop` to leave such cases out for all models."
+                raise self._chunk.refusal(self._layout.id[-1], lacking, problem, fix)
+            read_stats.dropped[Message("no_row_of_model", model=model)] += int(lacking.sum())
+            lost |= lacking
+        return lost
+
+    def unused(self, read_stats: ReadStats, *, drop: bool) -> Mask:
+        """The rows to leave out, which are counted in `read_stats`.
+
+        A row without weight is as if absent, so nothing in it is missing.
+        """
+        unused = self._weightless()
+        read_stats.weightless = int(np.count_nonzero(unused))
+        unused |= self._without_a_row(unused, read_stats, drop=drop)
+        for column, gaps in self._gaps():
+            if not gaps.any():
+                continue
+            new_gaps = gaps & ~unused
+            if not new_gaps.any():
+                continue
+            if not drop:
+                fix = "Fill it in, or set `missing: drop` to leave such rows out for all models."
+                if column in self._layout.predictions.values():
+                    fix += " If the model gave no answer there, set its `abstain`."
+                if column in self._layout.costs.values():
+                    fix += " Where an error costs nothing, write 0."
+                raise self._chunk.refusal(column, new_gaps, "has a missing value", fix)
+            read_stats.dropped[Message("no_value_in", column=column)] += int(new_gaps.sum())
+            unused |= new_gaps
+        return unused
+
+
+# From stored rows to validated batches.
+
+
+@dataclass
+class BatchReader:
+    table: Source
+    config: Config
+    coder: ClassCoder
+    scales: dict[str, Scale] = field(init=False)  # by model
+    counts_ids: bool = field(init=False)  # passes that have no use for the count may switch it off
+    score_readers: dict[str, ScoreReader] = field(init=False)  # by model
+    _date_spellings: dict[tuple[str, str], str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        """Settles what must be the same in every batch."""
+        layout = self.table.layout
+        # Joins on the id, and long format, refuse repeated ids, but not those that lie in two folds.
+        self.counts_ids = bool(layout.folds) or (bool(layout.id) and not layout.joins_on_id and not layout.long)
+        self.score_readers = score_readers(self.table, self.config)
+        self.scales = {model: reader.scale for model, reader in self.score_readers.items()}
+        self._date_spellings = {
+            sliced.key: sliced.spec.date_format or dates.find_spelling(self.table.chunks(), sliced.column, sliced.spec)
+            for sliced in layout.sliced_columns
+            if sliced.spec.every
+        }
+
+    @property
+    def parts(self) -> list[Part]:
+        return self.table.parts
+
+    def without_parts(self) -> BatchReader:
+        light = copy.copy(self)
+        light.table = self.table.without_parts()
+        return light
+
+    def read(self, part: Part) -> Iterator[tuple[Batch | None, ReadStats]]:
+        for chunk, read_stats in self.table.read(part):
+            batch = self._batch_of_rows_in_use(chunk, read_stats) if len(chunk) else None
+            yield batch, read_stats
+
+    def _batch_of_rows_in_use(self, chunk: Chunk, read_stats: ReadStats) -> Batch | None:
+        required = RequiredCells(chunk, self.table.layout, self.score_readers)
+        for model, column in self.table.layout.predictions.items():
+            if column in self.table.layout.abstain and model in required.scores:
+                required.refuse_unscored_abstentions(model, self.coder.abstains(column, required.classes[column]))
+        unused = required.unused(read_stats, drop=self.config.missing == "drop")
+        if unused.any():
+            self._note_unused(chunk, required, unused, read_stats)
+            if unused.all():
+                return None
+            chunk = chunk.take(np.flatnonzero(~unused))
+            required = RequiredCells(chunk, self.table.layout, self.score_readers)
+        return self._batch(chunk, required, read_stats)
+
+    def _batch(self, chunk: Chunk, required: RequiredCells, read_stats: ReadStats) -> Batch:
+        layout = self.table.layout
+        classes = {
+            column: self._classes(chunk, column, found, read_stats) for column, found in required.classes.items()
+        }
+        groupings = self._groupings(chunk, read_stats)
+        folds = fold_grouping(required.folds, read_stats, self.table.title) if layout.folds else None
+        clusters = required.clusters.keys if required.clusters else None
+        scores = {
+            model: reader.oriented(chunk, required.scores[model], classes)
+            for model, reader in self.score_readers.items()
+        }
+        if self.counts_ids and folds:
+            count_by_fold(read_stats, chunk, layout, folds, clusters)
+        elif self.counts_ids:
+            read_stats.ids.add(case_hashes([chunk.columns[column] for column in layout.id]))
+        shown = {name: chunk.columns[column] for name, column in layout.details.items()}
+        predictions = {model: classes[column] for model, column in layout.predictions.items()}
+        predictions |= {model: tags.flags for model, tags in required.tags.items() if model is not None}
+        if layout.tags:
+            label = required.tags[None].flags
+        else:  # without labels, all cases stand in the first class
+            label = classes[layout.label] if layout.settings.labelled else np.zeros(len(chunk), np.int8)
+        return Batch(
+            label=label,
+            scores=scores,
+            predictions=predictions,
+            weights=Weights.of(required.weight, required.count),
+            groupings=with_folds(groupings, folds, self.table.title) if folds else groupings,
+            row_costs=self._stakes(label, required.costs) if required.costs else None,
+            details=partial(_details, shown) if shown else None,
+            clusters=None if folds else clusters,
+            searched=CellsToParse(chunk, layout.searched.columns, clusters) if layout.searched else None,
+            class_scores={
+                model: partial(replace(reader, positive=None).oriented, chunk, required.scores[model], classes)
+                for model, reader in self.score_readers.items()
+                if reader.is_one_of_many
+            },
+        )
+
+    def _stakes(self, label: Ints, columns: dict[str, Floats]) -> Floats:
+        costs = self.config.costs
+        assert costs
+        of_fp, of_fn = (columns[cost] if isinstance(cost, str) else cost for cost in (costs.fp, costs.fn))
+        return np.where(label == self.config.task.positive, of_fn, of_fp).astype(np.float64)
+
+    def _classes(self, chunk: Chunk, column: str, found: Categories, read_stats: ReadStats) -> Ints:
+        abstains = self.coder.abstains(column, found)
+        if np.count_nonzero(~abstains) > limits.LABEL_VALUES:
+            raise too_many_classes(chunk.place(0, column), column, limits.LABEL_VALUES)
+        if column in self.table.layout.abstain:
+            count_answers(read_stats, column, found, abstains)
+        else:
+            read_stats.spellings[column].update(spelling_counts(found))
+        return self.coder.codes(chunk, column, found, abstains)
+
+    def _groupings(self, chunk: Chunk, read_stats: ReadStats) -> tuple[Grouping, ...]:
+        layout = self.table.layout
+        coded = {sliced.key: self._slice_column(chunk, sliced, read_stats) for sliced in layout.sliced_columns}
+        groupings = []
+        for slicing in layout.slicings:
+            columns = [coded[sliced.key] for sliced in slicing]
+            groupings.append(crossed(columns, [sliced.spec for sliced in slicing], self.table.title))
+        return tuple(groupings)
+
+    def _slice_column(self, chunk: Chunk, sliced: SlicedColumn, read_stats: ReadStats) -> Coded:
+        spec, column = sliced
+        if spec.bins:
+            return binned(chunk, column, spec.bins)
+        if spec.every:
+            return dates.periods(chunk, column, spec, self._date_spellings[sliced.key])
+        found = categories(chunk, column)
+        if np.count_nonzero(found.in_use()) > limits.LABEL_VALUES:
+            raise too_many_slices([spec], self.table.title)
+        if column not in self.table.layout.class_columns:  # those are counted already
+            read_stats.spellings[column].update(spelling_counts(found))
+        return Coded(found.codes, [None if name is None else fold(name) for name in found.names()])
+
+    def _note_unused(self, chunk: Chunk, required: RequiredCells, unused: Mask, read_stats: ReadStats) -> None:
+        for column, found in required.classes.items():
+            if column not in self.table.layout.abstain:
+                read_stats.note_unused(column, spelling_counts(found))
+        if not self.table.layout.slicings:
+            return
+        # So that a slice which loses all its rows does not vanish unnoticed.
+        lost = unused & required.are_cases()
+        weightless = np.zeros(len(lost), bool) if required.weight is None else required.weight == 0
+        read_stats.dropped_from.update(self._cases_by_slice(chunk, lost & ~weightless, required.count, read_stats))
+        read_stats.weightless_in.update(self._cases_by_slice(chunk, lost & weightless, required.count, read_stats))
+
+    def _cases_by_slice(
+        self, chunk: Chunk, chosen: Mask, count: Floats | None, read_stats: ReadStats
+    ) -> Counter[SliceId]:
+        of_unused = ReadStats()
+        rows, groupings = self._readable_groupings(chunk, np.flatnonzero(chosen), of_unused)
+        for column, spellings in of_unused.spellings.items():
+            read_stats.note_unused(column, spellings)
+        cases_per_row = None if count is None else np.nan_to_num(count[rows], nan=1)
+        found: Counter[SliceId] = Counter()
+        for position, grouping in enumerate(groupings):
+            cases = np.bincount(grouping.codes, cases_per_row).tolist()
+            for key, size in zip(grouping.keys, cases, strict=True):
+                found[position, key] += int(size)
+        return found
+
+    def _readable_groupings(self, chunk: Chunk, rows: Ints, read_stats: ReadStats) -> tuple[Ints, tuple[Grouping, ...]]:
+        """Those of the `rows` whose slices can be read, and their slices. A dropped row need not be readable."""
+        while len(rows):
+            try:
+                return rows, self._groupings(chunk.take(rows), read_stats)
+            except BadRows as error:
+                rows = np.delete(rows, error.rows)
+        return rows, ()
+
+
+def _details(columns: dict[str, Column], rows: Ints) -> list[dict[str, str | None]]:
+    details: list[dict[str, str | None]] = [{} for _ in rows]
+    for name, column in columns.items():
+        for of_row, cell in zip(details, column.take(rows).to_pylist(), strict=True):
+            of_row[name] = None if cell is None else cell_text(cell)
+    return details

@@ -1,0 +1,208 @@
+"""`class_map`: the class that a value in labels or predictions stands for."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from decimal import Decimal
+from typing import Literal
+
+import pyarrow as pa
+
+from reportgen import limits
+from reportgen.config.fields import AUTO, CLASS, REST
+from reportgen.config.schema import Config, Dataset
+from reportgen.errors import ReportgenError
+from reportgen.i18n.text import Names, fold, quote, tidy
+from reportgen.io.chunk import Chunk
+from reportgen.io.columns import categories
+from reportgen.io.files import File, damaged
+from reportgen.io.store import Origin, Store
+from reportgen.io.vectors import VectorShape
+
+# `class_map`: the class that a value in labels or predictions stands for.
+
+
+class ClassMap:
+    """Each open dataset has its own, which knows how its columns are stored; see stored_as.py."""
+
+    def __init__(self, classes: Mapping[str, str]) -> None:
+        self._values, self._classes = Names(list(classes)), list(classes.values())
+        # The keys that are integers, which also give the positions in a vector.
+        self.numbered = {int(tidy(key)): klass for key, klass in classes.items() if is_integer(key)}
+        self._targets = Names(list(dict.fromkeys(self._classes)))
+        # The keys that are also a class, and stand for another one.
+        self.overlaps = [
+            key for key, klass in classes.items() if self._targets.find(key) not in (None, self._targets.find(klass))
+        ]
+        self._overlap_kinds = set(map(is_integer, self.overlaps))
+        self.columns_of_classes: set[str] = set()  # in which such a value is the class
+
+    @property
+    def merges(self) -> bool:
+        """Whether several values stand for one class."""
+        return len(set(self._classes)) < len(self._classes)
+
+    def class_of(self, value: str, column: str) -> str:
+        """A value that is not mapped is a class as it stands."""
+        if column in self.columns_of_classes and _find(self._targets, value) is not None:
+            return value
+        found = _find(self._values, value)
+        return value if found is None else self._classes[found]
+
+    def role_of(self, value: str) -> Literal["keys", "classes", "either"] | None:
+        """What a column with this value holds. None if it does not show, as a word does not among numbers."""
+        key, klass = _find(self._values, value), _find(self._targets, value)
+        if key is not None and klass is not None:
+            return None if self._targets.find(self._classes[key]) == klass else "either"
+        if (key is None and klass is None) or is_integer(_plain(value)) not in self._overlap_kinds:
+            return None
+        return "classes" if key is None else "keys"
+
+    def applied(self, chunk: Chunk, columns: Iterable[str]) -> Chunk:
+        if not self._classes or not len(chunk):
+            return chunk
+        mapped = {}
+        for column in dict.fromkeys(columns):
+            found = categories(chunk, column)
+            classes = [self.class_of(name, column) if name else None for name in found.names()]
+            distinct = pa.array(classes, pa.string()).dictionary_encode()
+            mapped[column] = distinct.take(found.codes)
+        return replace(chunk, columns=chunk.columns | mapped)
+
+
+def _find(names: Names, value: str) -> int | None:
+    return names.find(value if value in names else _plain(value))
+
+
+def _plain(value: str) -> str:
+    """A whole number without the decimals that `numpy.savetxt` or a database prints. 1,000 may be a thousand."""
+    match = re.fullmatch(r"-?[0-9]{1,18}[.,](?![0-9]{3}$)[0-9]+(e\+[01][0-9])?", value.strip())
+    number = Decimal(match[0].replace(",", ".")) if match else None
+    return str(int(number)) if number is not None and number == int(number) else value
+
+
+def is_integer(text: str) -> bool:
+    return bool(re.fullmatch(r"-?[0-9]{1,18}", tidy(text)))
+
+
+def class_map_origins(config: Config, store: Store) -> list[Origin]:
+    """Its file, if it has one, is an input of every dataset."""
+    return [store.open_file(config.class_map)] if isinstance(config.class_map, str) else []
+
+
+def read_class_map(config: Config, store: Store) -> ClassMap:
+    if not isinstance(config.class_map, str):
+        return ClassMap(config.class_map or {})
+    file = store.open_file(config.class_map).file
+    assert file
+    return _read_id2label(file)
+
+
+def _read_id2label(file: File) -> ClassMap:
+    """From a model's config.json."""
+    with file.open() as stream:
+        content = stream.read(limits.CLASS_MAP_BYTES + 1)
+        if len(content) > limits.CLASS_MAP_BYTES:
+            raise ReportgenError(
+                f"{file.name}: the file is above the limit of {limits.CLASS_MAP_BYTES >> 20} MiB for `class_map`\n"
+                "  Name the model's config.json."
+            )
+        try:
+            tree = json.loads(content)
+        except json.JSONDecodeError as error:
+            raise ReportgenError(f"{file.name}:{error.lineno}: `class_map` needs a JSON file: {error.msg}") from None
+        except RecursionError:
+            raise damaged(file.name, "nested too deeply") from None
+    id2label = tree.get("id2label") if isinstance(tree, dict) else None
+    if not isinstance(id2label, dict) or not id2label or not all(map(_is_name, id2label.values())):
+        raise ReportgenError(
+            f"{file.name}: there is no `id2label` that gives each number a class\n"
+            '  `class_map` needs one, as in {"id2label": {"0": "ham", "1": "spam"}}. Or write it in the config.'
+        )
+    return ClassMap({key: str(klass) for key, klass in id2label.items()})
+
+
+def _is_name(value: object) -> bool:
+    return isinstance(value, str | int) and bool(str(value).strip())
+
+
+# Which classes a model has scores for, and in which order a vector holds them.
+
+
+_TRUTH_VALUES = ["false", "true"]
+
+
+def position_of(label: str) -> int | None:
+    """For labels that count from 0."""
+    folded = fold(label)
+    if folded in _TRUTH_VALUES:
+        return _TRUTH_VALUES.index(folded)
+    return int(folded) if is_integer(folded) else None
+
+
+def counted_order(length: int, labels: Collection[str]) -> list[str] | None:
+    """The class at each position, if all `labels` are positions in a vector of this length."""
+    if not all(position_of(label) in range(length) for label in labels):
+        return None
+    order = [str(position) for position in range(length)]
+    if any(fold(label) in _TRUTH_VALUES for label in labels):
+        order[:2] = _TRUTH_VALUES
+    return order
+
+
+def declared_order(class_map: ClassMap, classes: list[str] | None) -> list[str] | None:
+    """The class at each position, if the config says."""
+    listed = None if classes == AUTO else classes
+    numbers = sorted(class_map.numbered)
+    mapped = [class_map.numbered[number] for number in numbers]
+    if len(numbers) > 1 and numbers == list(range(len(numbers))):
+        return mapped
+    # Codes such as 1, 2, 3 are no positions. Then `classes` decides, unless the two suggest different orders.
+    if listed and [name for name in listed if name in mapped] == list(dict.fromkeys(mapped)):
+        return listed
+    return None
+
+
+def scored_classes(first: VectorShape, column: str, class_map: ClassMap, labels: Collection[str]) -> list[str]:
+    """For `classes: auto`. Labels 1 and 2 beside three scores may count from 0 or from 1, so they settle nothing."""
+    if first.keys:
+        return [class_map.class_of(key, column) for key in first.keys]
+    if order := declared_order(class_map, None):
+        return order
+    if 0 in map(position_of, labels):
+        return counted_order(first.length, labels) or []
+    return []
+
+
+def classes_of_columns(config: Config, model: str, dataset: Dataset, class_map: ClassMap) -> list[str]:
+    """In a binary task, the classes that have a column of scores."""
+    spec, positive = config.models[model], str(dataset.positive)
+    if isinstance(spec.scores, dict):
+        return list(spec.scores)
+    if spec.score:
+        return [positive]
+    if order := config.classes or declared_order(class_map, None):
+        return list(dict.fromkeys(order))
+    if spec.scale == "probability":  # the other columns would add nothing
+        return [positive]
+    if dataset.negative and dataset.negative != REST:
+        return list(dict.fromkeys([*dataset.negative, positive]))
+    if not dataset.negative and fold(positive) == "1":
+        return ["0", "1"]
+    raise ReportgenError(
+        f"the `scores` of model {quote(model)} are a pattern, and nothing says for which classes\n"
+        "  List them in `classes`, beside `positive`."
+    )
+
+
+def score_columns(config: Config, model: str, classes: list[str]) -> list[str]:
+    spec = config.models[model]
+    if spec.score:
+        return [spec.score]
+    if not isinstance(spec.scores, dict):
+        return [str(spec.scores).replace(CLASS, klass) for klass in classes]
+    for klass in classes:
+        if klass not in spec.scores:
+            raise ReportgenError(f"the `scores` of model {quote(model)} name no column for the class {quote(klass)}")
+    return [spec.scores[klass] for klass in classes]

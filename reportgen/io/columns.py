@@ -1,0 +1,245 @@
+"""Arrow columns as numpy arrays and as text, with one spelling for each value."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from reportgen.errors import ReportgenError
+from reportgen.i18n.text import quote
+from reportgen.io.chunk import Chunk, Column
+from reportgen.stats.arrays import Floats, Ints, Mask
+
+# Local time through Python's zoneinfo, which falls back on the tzdata package. Arrow needs the system's zone files.
+
+
+SECONDS_PER_DAY = 86_400
+TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# Python has no time beyond the years 1 to 9999, so the offset of the nearest one stands in.
+_EARLIEST = int(datetime(1, 1, 3, tzinfo=UTC).timestamp())
+_LATEST = int(datetime(9999, 12, 29, tzinfo=UTC).timestamp())
+
+
+def offsets(seconds: Ints, zone: str) -> Ints:
+    """By how many seconds the zone's clocks are ahead of UTC at each of these seconds since 1970."""
+    rules = rules_of(zone)
+    if isinstance(rules, timezone) or not len(seconds):
+        return np.full(len(seconds), _offset(0, rules), np.int64)
+    seconds = seconds.clip(_EARLIEST, _LATEST)
+    # Looked up once a day, and for each second only on the days when the clocks change.
+    utc_days = seconds // SECONDS_PER_DAY
+    first_day = int(utc_days.min())
+    day_of_row = utc_days - first_day
+    is_used = np.bincount(day_of_row) > 0
+    midnights = (first_day + np.flatnonzero(is_used)) * SECONDS_PER_DAY
+    at_start, at_end = np.zeros((2, len(is_used)), np.int64)
+    at_start[is_used] = _each_offset(midnights, rules)
+    at_end[is_used] = _each_offset(midnights + SECONDS_PER_DAY, rules)
+    found: Ints = at_start[day_of_row]
+    changing = (at_start != at_end)[day_of_row]
+    distinct, second_of_row = np.unique(seconds[changing], return_inverse=True)
+    found[changing] = _each_offset(distinct, rules)[second_of_row]
+    return found
+
+
+def rules_of(zone: str) -> tzinfo:
+    if zone == "UTC":
+        return UTC
+    if re.fullmatch(r"[+-]\d\d:?\d\d", zone):  # as Arrow names a fixed offset
+        return datetime.strptime(zone, "%z").tzinfo or UTC
+    return ZoneInfo(zone)
+
+
+def _each_offset(seconds: Ints, rules: tzinfo) -> Ints:
+    return np.array([_offset(second, rules) for second in seconds.tolist()], np.int64)
+
+
+def _offset(second: int, rules: tzinfo) -> int:
+    ahead = (_EPOCH + timedelta(seconds=second)).astimezone(rules).utcoffset()
+    return int(ahead.total_seconds()) if ahead else 0
+
+
+def offset_text(seconds: int) -> str:
+    """Such as +0530."""
+    hours, minutes = divmod(abs(seconds) // 60, 60)
+    return f"{'-' if seconds < 0 else '+'}{hours:02}{minutes:02}"
+
+
+# Arrow columns as numpy arrays and as text.
+
+
+EXACT_BELOW = 2.0**53  # a float holds every whole number up to here
+_QUICKER_ONE_BY_ONE = 8  # values; bincount first widens every code
+
+
+def pieces_of(column: Column) -> list[Column]:
+    return column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+
+
+def as_numpy(column: Column, dtype: Any, null: float) -> NDArray[Any]:
+    """Straight from the buffers, because Arrow's own conversion imports pandas, which takes longer than a small job."""
+    values = np.empty(len(column), dtype)
+    start = 0
+    for piece in pieces_of(column):
+        if len(piece):
+            _copy(piece, values[start : start + len(piece)], null)
+            start += len(piece)
+    return values
+
+
+def _copy(piece: Column, target: NDArray[Any], null: float) -> None:
+    validity, data = piece.buffers()[:2]
+    own = slice(piece.offset, piece.offset + len(piece))  # a slice of an array shares the buffers of the whole
+    target[:] = np.frombuffer(data, target.dtype, own.stop)[own]
+    if piece.null_count:
+        is_valid = np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")[own]
+        target[is_valid == 0] = null
+
+
+def as_floats(column: Column, *, as_written: bool = False) -> Floats:
+    """NaN for a null. `as_written` takes a float32 or float16 for the decimal that it prints as."""
+    if as_written and column.type == pa.float16():  # Arrow would print 0.1 as 0.0999755859375
+        distinct, of_row = np.unique(as_numpy(column, np.float16, np.nan), return_inverse=True)
+        return distinct.astype(str).astype(np.float64)[of_row]
+    # A decimal goes through text too, since Arrow's own cast can miss the nearest float.
+    if (as_written and column.type == pa.float32()) or pa.types.is_decimal(column.type):
+        column = column.cast(pa.string())
+    return as_numpy(column.cast(pa.float64(), safe=False), np.float64, np.nan)
+
+
+def as_mask(column: Column) -> Mask:
+    return as_numpy(column.cast(pa.uint8()), np.uint8, 0).view(np.bool_)
+
+
+def as_text(column: Column) -> Column:
+    """NaN becomes null, as an empty cell would."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_floating(column.type):
+        return _floats_as_text(column)
+    if pa.types.is_timestamp(column.type) and column.type.tz:
+        return _zoned_times_as_text(column)
+    if isinstance(column.type, pa.BaseExtensionType):
+        return pa.array([None if value is None else str(value) for value in column.to_pylist()], pa.string())
+    return column.cast(pa.string())
+
+
+def _floats_as_text(column: Column) -> Column:
+    """Whole numbers are spelled out, so that an id stored as a float still matches."""
+    if column.type == pa.float16():
+        exact = as_floats(column)
+        column = pa.array(np.where(exact == np.floor(exact), exact, as_floats(column, as_written=True)))
+    column = pc.if_else(pc.is_nan(column), None, column)
+    is_whole = pc.and_(pc.equal(column, pc.floor(column)), pc.less(pc.abs(column), EXACT_BELOW))
+    integers = pc.if_else(is_whole, column, None).cast(pa.int64(), safe=False)
+    return pc.coalesce(integers.cast(pa.string()), column.cast(pa.string()))
+
+
+def _zoned_times_as_text(column: Column) -> Column:
+    """As Arrow prints them, but without its need for the system's zone files."""
+    unit, zone = column.type.unit, column.type.tz
+    ticks, per_second = as_numpy(column.cast(pa.int64()), np.int64, 0), TICKS_PER_SECOND[unit]
+    ahead = offsets(ticks // per_second, zone)
+    local = pa.array(ticks + ahead * per_second, pa.timestamp(unit), mask=as_mask(pc.is_null(column)))
+    distinct, of_row = np.unique(ahead, return_inverse=True)
+    suffixes = ["Z" if zone == "UTC" else offset_text(seconds) for seconds in distinct.tolist()]
+    return pc.binary_join_element_wise(local.cast(pa.string()), pa.array(suffixes, pa.string()).take(of_row), "")
+
+
+def stored_texts(column: Column) -> list[Column]:
+    """Arrays that hold every text of a column. Quicker than `encoded`, since no row is looked at twice."""
+    stored = [piece.dictionary if pa.types.is_dictionary(piece.type) else piece for piece in pieces_of(column)]
+    return [piece.cast(pa.string()) for piece in stored]
+
+
+class Categories(NamedTuple):
+    """A column as its distinct values, and for each row the position of its value among them."""
+
+    codes: Ints
+    values: Column  # text. The last is null, and stands for every null of the column
+
+    def names(self) -> list[str | None]:
+        """None for a blank."""
+        return [value if value and value.strip() else None for value in self.values.to_pylist()]
+
+    def blank_rows(self) -> Mask:
+        return np.array([name is None for name in self.names()])[self.codes]
+
+    def in_use(self) -> Mask:
+        """For each value, whether a row holds it. The values may be those of rows that were filtered out."""
+        return np.bincount(self.codes, minlength=len(self.values)) > 0
+
+
+class Coded(NamedTuple):
+    """A column of slices. Several codes may share a name, as the days of a month do."""
+
+    codes: Ints  # for each row
+    names: Sequence[str | None]  # for each code
+
+
+def encoded(column: Column) -> Categories:
+    if not pa.types.is_dictionary(column.type):
+        column = pc.dictionary_encode(column if _encodes_as_stored(column.type) else as_text(column))
+    if isinstance(column, pa.ChunkedArray):
+        column = column.unify_dictionaries().combine_chunks()
+    values = pa.concat_arrays([as_text(column.dictionary), pa.nulls(1, pa.string())])
+    codes = as_numpy(column.indices.cast(pa.int32()), np.int32, null=len(values) - 1)
+    return Categories(codes, values)
+
+
+def _encodes_as_stored(stored: Any) -> bool:
+    """Then only the distinct values need to be turned into text."""
+    return bool(pa.types.is_integer(stored) or pa.types.is_boolean(stored) or pa.types.is_float64(stored))
+
+
+def categories(chunk: Chunk, name: str) -> Categories:
+    try:
+        return encoded(chunk.columns[name])
+    except pa.ArrowException:
+        raise unusable(chunk, name) from None
+
+
+def spelling_counts(found: Categories) -> dict[str, int]:
+    if len(found.values) <= _QUICKER_ONE_BY_ONE:
+        counts = [int(np.count_nonzero(found.codes == code)) for code in range(len(found.values))]
+    else:
+        counts = np.bincount(found.codes, minlength=len(found.values)).tolist()
+    return {name: rows for name, rows in zip(found.names(), counts, strict=True) if name is not None and rows}
+
+
+def unusable(chunk: Chunk, name: str) -> ReportgenError:
+    stored = str(chunk.columns[name].type)[:80]
+    return ReportgenError(
+        f"{chunk.place(0, name)}: column {quote(name)} holds values of type {stored}\n"
+        "  Store one plain value in each cell: a number for a score, text or a number for a class."
+        + (nested_hint(name) if pa.types.is_nested(chunk.columns[name].type) else "")
+    )
+
+
+def nested_hint(name: str) -> str:
+    return f" A model takes vectors in `scores`, and a path such as {name}.0 or {name}.label takes one value of a cell."
+
+
+def blank_texts(texts: Column) -> Mask:
+    """Without a loop, for texts that may be as many as the rows."""
+    is_blank: Mask = as_numpy(pc.utf8_length(pc.utf8_trim_whitespace(texts)), np.int32, 0) == 0
+    return is_blank
+
+
+def blanks(column: Column) -> Mask:
+    if pa.types.is_floating(column.type):
+        return as_mask(pc.is_null(column))
+    codes, values = encoded(column)
+    is_blank = blank_texts(values)
+    if is_blank[:-1].any():
+        return is_blank[codes]
+    is_null: Mask = codes == len(values) - 1  # quicker than the look-up
+    return is_null

@@ -1,0 +1,359 @@
+"""One file, on disk or behind a URL: opening, decompressing and fingerprinting it."""
+
+from __future__ import annotations
+
+import bz2
+import gzip
+import hashlib
+import lzma
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePath, PurePosixPath
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote, urlsplit
+
+import numpy as np
+import pyarrow as pa
+
+from reportgen.errors import ReportgenError, missing_extra, redact, scrub
+from reportgen.i18n.text import quoted
+from reportgen.io import arrow_types
+from reportgen.io.chunk import Column, is_list
+from reportgen.io.columns import as_mask, encoded
+
+# URLs, and the fsspec file systems behind them.
+
+
+_CHAIN = "::"  # as in zip://part-0.csv::s3://bucket/parts.zip
+# The web client would otherwise undo escapes such as %2F, which breaks a signed URL.
+_AS_WRITTEN = {"encoded": True, "client_kwargs": {"requote_redirect_url": False}}
+_QUERY = re.compile(r"\?\w+=.*")
+_LONE_PERCENT = re.compile("%(?![0-9a-fA-F]{2})")
+_URL_PUNCTUATION = "%/:?#[]@!$&'()*+,;="
+
+
+class UrlFrame(NamedTuple):
+    """What stands around the path in a URL: the host and login, and the other links of a chain."""
+
+    before: str
+    after: str = ""
+
+    def url(self, path: str) -> str:
+        return self.before + path + self.after
+
+    def name(self, path: str) -> str:
+        """Masked in pieces, since an @ in the path would pass for the end of a login."""
+        return redact(self.before) + path + redact(_QUERY.sub("?***", self.after))
+
+
+def is_url(location: str) -> bool:
+    return "://" in location
+
+
+def is_web_address(url: str) -> bool:
+    return url.startswith(("http://", "https://"))
+
+
+def file_system(url: str) -> tuple[Any, str]:
+    """The file system that serves `url`, and the path within it."""
+    try:
+        import fsspec
+    except ImportError:
+        raise missing_extra("cloud", f"{url}: reading a URL") from None
+    links, options = [], {}
+    for link in url.split(_CHAIN):
+        if is_web_address(link):
+            options[link.partition(":")[0]] = _AS_WRITTEN
+        links.append(_escaped(link) if is_web_address(link) else link)
+    try:
+        system, path = fsspec.core.url_to_fs(_CHAIN.join(links), **options)
+    except ImportError as error:
+        if url.startswith(("s3", "http")):
+            raise missing_extra("cloud", f"{url}: reading this URL") from None
+        raise ReportgenError(f"{url}: its driver is not installed: {error}") from None
+    system.invalidate_cache()  # a remembered listing would hide a change
+    return system, path
+
+
+def _escaped(address: str) -> str:
+    """Escapes what a browser would, such as spaces, and leaves the escapes that are there."""
+    host = urlsplit(address).netloc
+    scheme, _, rest = address.partition(f"://{host}")
+    return f"{scheme}://{host}" + quote(_LONE_PERCENT.sub("%25", rest), safe=_URL_PUNCTUATION)
+
+
+def frame_of(url: str) -> UrlFrame:
+    """How to make the URL of another path in the file system of `url`."""
+    system, path = file_system(url)
+    if not system.storage_options:  # the path says it all
+        return UrlFrame(system.unstrip_protocol(path).removesuffix(path))
+    links = url.split(_CHAIN)
+    for index, link in enumerate(links):
+        scheme, slashes, rest = link.partition("://")
+        query = match[0] if (match := _QUERY.search(rest)) else ""
+        rest, end = rest.removesuffix(query).rstrip("/"), path.rstrip("/")
+        if slashes and rest.endswith(end):
+            start = scheme + slashes + rest.removesuffix(end)
+            return UrlFrame(_CHAIN.join([*links[:index], start]), _CHAIN.join([query, *links[index + 1 :]]))
+    raise ReportgenError(
+        f"{url}: its parts cannot be listed\n  Write the whole path, and use * instead of ? in a glob."
+    )
+
+
+def sends_only_whole_files(url: str) -> bool:
+    """Whether this is a web server that ignores range requests. It is asked for the file's second byte."""
+    if not is_web_address(url):
+        return False
+    with suppress(Exception):  # a server that cannot be asked has another fault, which the caller is reporting
+        system, path = file_system(url)
+        with system.open(path, "rb", cache_type="none") as stream:
+            try:
+                stream.seek(1)
+                stream.read(1)
+            except ValueError:
+                return True
+    return False
+
+
+# What to tell the user when a file cannot be read.
+
+
+_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
+_LONGEST_REASON = 200
+
+
+def not_text(where: str) -> ReportgenError:
+    return ReportgenError(
+        f"{where}: cannot be decoded as text\n  Save it as UTF-8, or set the dataset's `encoding`, such as cp1252,"
+        " gbk or utf-16. If it is not a text file, set `format`."
+    )
+
+
+def damaged(where: str, reason: str) -> ReportgenError:
+    one_line = " ".join(reason.split())[:_LONGEST_REASON]
+    return ReportgenError(
+        f"{where}: the file is truncated, damaged or in another format ({one_line})\n"
+        "  Export it again, or set the dataset's `format`."
+    )
+
+
+def encrypted(name: str) -> ReportgenError:
+    return ReportgenError(f"{name}: the file is encrypted\n  Save a copy without the password.")
+
+
+@contextmanager
+def unzipping(name: str) -> Iterator[None]:
+    """Explains why `zipfile` declines to open an archive, or a file in it."""
+    try:
+        yield
+    except NotImplementedError as error:
+        raise ReportgenError(
+            f"{name}: the archive is packed in an unknown way, such as Deflate64 ({error})\n"
+            "  Unpack it, or pack it again with plain Deflate. Save a workbook again from a spreadsheet program."
+        ) from None
+    except RuntimeError:
+        raise encrypted(name) from None
+
+
+@contextmanager
+def explained(name: str, location: str) -> Iterator[None]:
+    """Turns the errors of the system and of other libraries into ours. Any other error is a bug, and passes."""
+    try:
+        yield
+    except (ReportgenError, MemoryError):
+        raise
+    except UnicodeError:
+        raise not_text(name) from None
+    except Exception as error:
+        if is_url(location):
+            raise _remote_fault(name, location, error) from None
+        if isinstance(error, OSError) and error.errno:
+            raise ReportgenError(f"{name}: cannot be read: {error.strerror}") from None
+        # The decompressors and Arrow report bad content as an OSError without a number.
+        if isinstance(error, (*_DAMAGE, OSError)):
+            raise damaged(name, str(error)) from None
+        raise
+
+
+def _remote_fault(name: str, url: str, error: Exception) -> ReportgenError:
+    """Every store's client has its own kinds of error, so none is taken for a bug."""
+    if isinstance(error, _DAMAGE):
+        return damaged(name, scrub(str(error), url))
+    if isinstance(error, ValueError) and sends_only_whole_files(url):
+        return ReportgenError(f"{name}: the server cannot send parts of a file\n  Download it first.")
+    reason = scrub(f"{type(error).__name__}: {error}", url)
+    return ReportgenError(f"{name}: cannot be read: {reason}\n  Check the URL and the credentials.")
+
+
+# One file, on disk or behind a URL: opening, decompressing and fingerprinting it.
+
+
+_DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zst": lambda stream: pa.CompressedInputStream(stream, "zstd"),
+}
+# What the various stores say about a file that changes when its content does.
+_VERSION_FACTS = ("size", "ETag", "etag", "generation", "mtime", "modify", "CRC", "created")
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+# Large reads let the hashing run beside the parser without waiting for the interpreter lock.
+_HASHED_AT_ONCE = 2**23
+
+
+@dataclass(frozen=True)
+class File:
+    name: str  # as the config spells it, without credentials
+    location: str  # an absolute path, or a URL
+    path: str  # with forward slashes, and without the host, the query and the other links of a URL
+    size: int
+    stamp: str  # changes whenever the content does
+
+    @classmethod
+    def at(cls, location: str, name: str) -> File:
+        with explained(name, location):
+            if is_url(location):
+                system, path = file_system(location)
+                facts = system.info(path)
+                stamp = " ".join(str(facts.get(fact)) for fact in _VERSION_FACTS)
+                return cls(name, location, path.partition("?")[0], facts["size"] or 0, stamp)
+            status = Path(location).stat()
+            stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+            return cls(name, location, PurePath(location).as_posix(), status.st_size, stamp)
+
+    @property
+    def remote(self) -> bool:
+        return is_url(self.location)
+
+    @property
+    def compression(self) -> str | None:
+        return compression_of(self.path)
+
+    @property
+    def partitions(self) -> dict[str, str | None]:
+        """Columns that a warehouse export keeps in folder names, as in country=DE/part-0.parquet."""
+        columns = {}
+        for folder in PurePosixPath(self.path if self.remote else self.name).parent.parts:
+            column, equals, value = folder.partition("=")
+            if equals:
+                columns[column] = None if value == _NULL_PARTITION else unquote(value)
+        return columns
+
+    @contextmanager
+    def open(self, *, decompress: bool = True) -> Iterator[Any]:
+        """A binary stream. Whatever goes wrong while it is read becomes an error that names the file."""
+        with explained(self.name, self.location), ExitStack() as stack:
+            try:
+                stream = stack.enter_context(self._stored())
+                if decompress and self.compression:
+                    stream = stack.enter_context(self._decompressed(stream, self.compression))
+                yield stream
+            except Exception:
+                self.check_unchanged()  # if it did change, that is the real cause
+                raise
+
+    @contextmanager
+    def _stored(self) -> Iterator[Any]:
+        if self.remote:
+            # `system` must outlive the stream: that of an archive closes its files when it is dropped.
+            system, path = file_system(self.location)
+            with system.open(path, "rb") as stream:
+                yield stream
+        else:
+            with Path(self.location).open("rb") as stream:
+                yield stream
+
+    def _decompressed(self, stream: Any, compression: str) -> Any:
+        if compression in _DECOMPRESSORS:
+            return _DECOMPRESSORS[compression](stream)
+        with unzipping(self.name):
+            archive = zipfile.ZipFile(stream)
+            members = [name for name in archive.namelist() if _is_data(name)]
+            if len(members) != 1:
+                raise ReportgenError(f"{self.name}: a zip archive must hold exactly one file; found {quoted(members)}")
+            return archive.open(members[0])
+
+    def sha256(self) -> str:
+        digest = hashlib.sha256()
+        with self.open(decompress=False) as stream:
+            while data := stream.read(_HASHED_AT_ONCE):
+                digest.update(data)
+        return digest.hexdigest()
+
+    def check_unchanged(self) -> None:
+        if File.at(self.location, self.name).stamp != self.stamp:
+            raise ReportgenError(
+                f"{self.name}: the file changed while it was being read\n  Run again once nothing is writing to it."
+            )
+
+
+def compression_of(path: str) -> str | None:
+    """The ".gz" of scores.csv.gz."""
+    last = PurePosixPath(path).suffix.lower()
+    return last if last in _DECOMPRESSORS or last == ".zip" else None
+
+
+def uncompressed(path: str) -> PurePosixPath:
+    """The scores.csv of scores.csv.gz."""
+    return PurePosixPath(path).with_suffix("") if compression_of(path) else PurePosixPath(path)
+
+
+def is_hidden(name: str) -> bool:
+    """Of a file or folder: .git, a marker such as _SUCCESS or an office lock file, but not a partition like _day=1."""
+    return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
+
+
+def _is_data(member: str) -> bool:
+    path = member.replace("\\", "/")  # as Windows PowerShell writes folders
+    return not path.endswith("/") and not any(is_hidden(step) for step in PurePosixPath(path).parts)
+
+
+# The fingerprint of rows that come from no file: those of a query or a DataFrame.
+
+
+def checksum(columns: list[Column], *, nested: bool = False) -> int:
+    """A 64-bit sum of row hashes. It ignores the order of rows, which a query need not keep."""
+    from pandas.util import hash_array
+
+    row_hashes = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        if (pa.types.is_nested(column.type) and not nested) or pa.types.is_binary(column.type):
+            continue
+        row_hashes = hash_array(row_hashes * np.uint64(31) + _cell_hashes(column))
+    return int(row_hashes.sum())
+
+
+def _cell_hashes(column: Column) -> Any:
+    from pandas.util import hash_array
+
+    if isinstance(column.type, pa.FixedShapeTensorType) or pa.types.is_nested(column.type):
+        return _nested_hashes(arrow_types.whole(column))
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        return hash_array(column.to_numpy(zero_copy_only=False).astype(np.float64))
+    found = encoded(column)
+    return hash_array(found.values.to_numpy(zero_copy_only=False))[found.codes]
+
+
+def _nested_hashes(column: Column) -> Any:
+    """The sum over a cell's values, each hashed with its key or position."""
+    from pandas.util import hash_array
+
+    hashes = np.zeros(len(column), np.uint64)
+    if pa.types.is_struct(column.type):
+        for key, child in arrow_types.fields(column).items():
+            if not pa.types.is_binary(child.type):
+                of_key = hash_array(_cell_hashes(child) + hash_array(np.array([key], object)))
+                hashes += np.where(as_mask(child.is_valid()), of_key, np.uint64(0))
+    elif is_list(column.type):
+        items = arrow_types.items(column)
+        np.add.at(hashes, items.rows(), hash_array(_cell_hashes(items.values) + items.positions().astype(np.uint64)))
+    return hashes
+
+
+def checksum_text(total: int) -> str:
+    """Of the sum of the checksums of all batches."""
+    return f"{total % 2**64:016x}"

@@ -1,0 +1,332 @@
+"""Typed columns: Parquet, Arrow's own files, and DataFrames."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from reportgen import limits
+from reportgen.config.schema import DataFile
+from reportgen.errors import ReportgenError
+from reportgen.io.arrow_types import from_array, plain, plain_type, whole
+from reportgen.io.chunk import Chunk, Column, MemoryPart, Part, Request, from_values, narrow_floats
+from reportgen.io.files import File, damaged
+from reportgen.io.formats import InputFormat
+from reportgen.io.headers import match_columns
+
+# What Parquet and Feather share: typed columns, read in batches.
+
+
+def row_place(name: str, rows_before: int, row: int, _column: str) -> str:
+    return f"{name} row {rows_before + row + 1}"
+
+
+@contextmanager
+def random_access(file: File) -> Iterator[Any]:
+    with file.open() as stream:
+        if file.compression:
+            yield pa.BufferReader(stream.read())
+        elif file.remote:
+            yield stream
+        else:
+            with pa.OSFile(file.location) as native:  # Arrow reads its own kind of file without the interpreter lock
+                yield native
+
+
+def wanted_fields(schema: Any, request: Request, file: File) -> dict[str, Any]:
+    positions = match_columns(schema.names, request.columns, file.name)
+    return {name: schema.field(position) for name, position in positions.items()}
+
+
+@dataclass(frozen=True)
+class ColumnarPart(Part):
+    file: File
+    request: Request
+    fields: dict[str, Any]  # the wanted names, and the stored field of each
+    decimal: str | None
+    rows_before: int = 0
+
+    def batches(self, stream: Any) -> Iterator[Any]:
+        """Arrow tables or record batches that have the `stored_names`."""
+        raise NotImplementedError
+
+    @property
+    def stored_names(self) -> list[str]:
+        return list(dict.fromkeys(field.name for field in self.fields.values()))
+
+    def float_types(self) -> dict[str, str]:
+        return narrow_floats({name: plain_type(field.type) for name, field in self.fields.items()})
+
+    def chunks(self) -> Iterator[Chunk]:
+        rows_before = self.rows_before
+        with random_access(self.file) as stream:
+            for batch in self.batches(stream):
+                columns = {name: plain(batch[field.name]) for name, field in self.fields.items()}
+                yield Chunk(columns, partial(row_place, self.file.name, rows_before), self.decimal)
+                rows_before += len(batch)
+
+
+# Parquet.
+
+
+_BYTES_PER_VALUE = 8
+
+
+class RowGroup(NamedTuple):
+    number: int
+    rows: int
+
+
+@dataclass(frozen=True)
+class ParquetPart(ColumnarPart):
+    groups: tuple[RowGroup, ...] = ()
+
+    def batches(self, stream: Any) -> Iterator[Any]:
+        import pyarrow.parquet as pq
+
+        text_categories = [
+            field.name
+            for name, field in self.fields.items()
+            if self.request.columns.get(name) == "category" and field.type == pa.string()
+        ]
+        stored = pq.ParquetFile(stream, read_dictionary=text_categories, pre_buffer=False, buffer_size=2**20)
+        for part in self.split():
+            numbers = [group.number for group in part.groups]
+            yield from stored.iter_batches(self.request.rows, numbers, self.stored_names)
+
+    def split(self) -> Sequence[ParquetPart]:
+        """Into runs of row groups, each of about one batch."""
+        parts = []
+        run: list[RowGroup] = []
+        rows_before, rows_in_run = self.rows_before, 0
+        for group in self.groups:
+            run.append(group)
+            rows_in_run += group.rows
+            has_room_for_another = rows_in_run + group.rows <= self.request.rows
+            if not has_room_for_another or group == self.groups[-1]:
+                parts.append(replace(self, groups=tuple(run), rows_before=rows_before))
+                rows_before += rows_in_run
+                run, rows_in_run = [], 0
+        return parts
+
+
+def open_parquet(file: File, settings: DataFile, request: Request) -> ParquetPart:
+    import pyarrow.parquet as pq
+
+    with random_access(file) as stream:
+        stored = pq.ParquetFile(stream)
+        groups = [RowGroup(at, stored.metadata.row_group(at).num_rows) for at in range(stored.num_row_groups)]
+        fields = wanted_fields(stored.schema_arrow, request, file)
+        cells = _nested_cells(stored, [field.name for field in fields.values()])
+    if cells * _BYTES_PER_VALUE > limits.ROW_BYTES:  # a small file can unpack to any size
+        raise ReportgenError(
+            f"{file.name}: a row holds {cells:,} values in its lists, which is above the limit of"
+            f" {limits.ROW_BYTES >> 20} MiB for a row\n  Save one row for each case."
+        )
+    return ParquetPart(file, request.with_vector_cells(cells), fields, settings.decimal, groups=tuple(groups))
+
+
+def _nested_cells(stored: Any, names: list[str]) -> int:
+    """How many values a row holds in the lists and mappings among these columns, in the row group with the most."""
+    starts = tuple(f"{field.name}." for field in stored.schema_arrow if field.name in names and field.type.num_fields)
+    if not starts:
+        return 0
+    leaves = [at for at in range(len(stored.schema)) if stored.schema.column(at).path.startswith(starts)]
+    most = 0
+    for number in range(stored.num_row_groups):
+        group = stored.metadata.row_group(number)
+        most = max(most, sum(group.column(at).num_values for at in leaves) // max(group.num_rows, 1))
+    return most
+
+
+# Arrow's own formats: the file, also called Feather, and the stream. Both are often named .arrow.
+
+
+_ENOUGH_BYTES = 2**26
+_FILE_START = b"ARROW1"
+_STREAM_END = b"\xff\xff\xff\xff\x00\x00\x00\x00"
+
+
+@dataclass(frozen=True)
+class FeatherPart(ColumnarPart):
+    def batches(self, stream: Any) -> Iterator[Any]:
+        schema = _reader(stream).schema
+        positions = sorted(schema.get_field_index(name) for name in self.stored_names)
+        stored = self._stored_batches(stream, pa.ipc.IpcReadOptions(included_fields=positions))
+        for table in _gathered(stored, self.request.rows):
+            for start in range(0, len(table), self.request.rows):
+                yield table.slice(start, self.request.rows)
+
+    def _stored_batches(self, stream: Any, options: Any) -> Iterator[Any]:
+        reader = _reader(stream, options)
+        if isinstance(reader, pa.ipc.RecordBatchFileReader):
+            yield from (reader.get_batch(number) for number in range(reader.num_record_batches))
+            return
+        yield from reader
+        # Arrow stops without a word where a stream is cut between two batches, or where a second one follows.
+        stream.seek(stream.tell() - len(_STREAM_END))
+        if stream.read(len(_STREAM_END) + 1) != _STREAM_END:
+            raise damaged(self.file.name, "it does not end with the marker that closes its Arrow stream")
+
+
+def _reader(stream: Any, options: Any = None) -> Any:
+    stream.seek(0)
+    is_file = stream.read(len(_FILE_START)) == _FILE_START
+    stream.seek(0)
+    return pa.ipc.open_file(stream, options=options) if is_file else pa.ipc.open_stream(stream, options=options)
+
+
+def _gathered(batches: Iterable[Any], least_rows: int) -> Iterator[Any]:
+    """Writers often store small batches, and each would cost as much overhead as a large one."""
+    held, rows, size = [], 0, 0
+    for batch in batches:
+        held.append(batch)
+        rows += len(batch)
+        size += batch.nbytes
+        if rows >= least_rows or size >= _ENOUGH_BYTES:
+            yield pa.Table.from_batches(held)
+            held, rows, size = [], 0, 0
+    if held:
+        yield pa.Table.from_batches(held)
+
+
+def open_feather(file: File, settings: DataFile, request: Request, rows_before: int = 0) -> FeatherPart:
+    with random_access(file) as stream:
+        fields = wanted_fields(_reader(stream).schema, request, file)
+    return FeatherPart(file, request, fields, settings.decimal, rows_before)
+
+
+FORMATS = [
+    InputFormat("parquet", (".parquet", ".pq", ".parq"), open_parquet, compressed=True),
+    InputFormat("feather", (".feather", ".arrow", ".arrows", ".ipc"), open_feather),
+]
+
+
+# DataFrames from the Python API: pandas, and anything with the Arrow stream interface.
+
+
+_NARROW_FLOATS = (np.float32, np.float16)
+
+
+def _is_pandas(frame: Any) -> bool:
+    """Without importing pandas, which is slow: whoever made a DataFrame has imported it."""
+    return "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame)
+
+
+def rereadable(name: str, frame: Any) -> Any:
+    """Something that can be read twice, which a stream cannot."""
+    if _is_pandas(frame):
+        named_levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
+        return frame.reset_index(named_levels) if named_levels else frame
+    try:
+        if isinstance(frame, Mapping):
+            return pa.table({str(column): _from_sequence(values) for column, values in frame.items()})
+        if hasattr(frame, "__arrow_c_stream__"):
+            return pa.RecordBatchReader.from_stream(frame).read_all()
+    except (pa.ArrowException, TypeError, UnicodeError) as error:
+        raise ReportgenError(f"{name}: cannot be read as a table: {error}") from None
+    raise ReportgenError(f"{name}: expected a DataFrame or an Arrow table, not a {type(frame).__name__}")
+
+
+def _from_sequence(values: Any) -> Column:
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if getattr(values, "ndim", 1) > 1 or hasattr(values, "to_frame"):
+        return column_of(values)
+    return _from_objects(values)
+
+
+def _from_objects(values: Any) -> Column:
+    """Among values of other types Arrow would widen a float32, which must still meet the threshold it prints as."""
+    column = from_values(values)
+    has_own_type = getattr(values, "dtype", object) != np.dtype(object)
+    may_be_widened = "double" in str(column.type) or column.type == pa.string()
+    if not has_own_type and may_be_widened and _holds_narrow_floats(values):
+        return from_values([_as_printed(value) for value in values])
+    return column
+
+
+def _holds_narrow_floats(cells: Collection[Any]) -> bool:
+    kinds = set(map(type, cells))
+    if kinds.isdisjoint((list, tuple, dict, np.ndarray)):
+        return not kinds.isdisjoint(_NARROW_FLOATS)
+    for cell in cells:
+        if isinstance(cell, np.ndarray | np.generic) and cell.dtype.type in _NARROW_FLOATS:
+            return True
+        inside = cell.values() if isinstance(cell, dict) else cell
+        if isinstance(cell, list | tuple | dict) and _holds_narrow_floats(inside):
+            return True
+    return False
+
+
+def _as_printed(cell: Any) -> Any:
+    """With each narrow float replaced by the decimal that it prints as."""
+    if isinstance(cell, np.ndarray | np.generic) and cell.dtype.type in _NARROW_FLOATS:
+        return cell.astype(str).astype(np.float64).tolist()
+    if isinstance(cell, dict):
+        return {key: _as_printed(value) for key, value in cell.items()}
+    return [_as_printed(item) for item in cell] if isinstance(cell, list | tuple) else cell
+
+
+def column_of(values: Any) -> Column:
+    """Of a list, a series, or an array of any library. A table makes a column of mappings by its columns' names."""
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return plain(values)
+    if isinstance(values, list | tuple):
+        return _from_objects(values)
+    if hasattr(values, "toarray"):  # a sparse matrix, as scikit-learn gives for tags
+        return from_array(values.toarray())
+    if hasattr(values, "columns"):
+        frame = values if _is_pandas(values) else pa.table(values)
+        names = _column_names(frame)
+        if len(names) == 1:
+            return plain(_column(frame, 0))
+        if names != [str(position) for position in range(len(names))]:  # else pandas made them up
+            return pa.StructArray.from_arrays([whole(plain(_column(frame, at))) for at in range(len(names))], names)
+    elif hasattr(values, "to_frame"):
+        return column_of(values.to_frame())
+    array = np.asanyarray(values)
+    if np.ma.isMaskedArray(array) and array.dtype.type in _NARROW_FLOATS:  # which `tolist` would widen
+        return from_array(np.ma.filled(array, np.nan))
+    if np.ma.isMaskedArray(array) or array.dtype == object:
+        return _from_objects(array.tolist())
+    return from_array(array)
+
+
+def _column_names(frame: Any) -> list[str]:
+    return [str(name) for name in (frame.columns if _is_pandas(frame) else frame.column_names)]
+
+
+def _column(frame: Any, at: int) -> Column:
+    if not _is_pandas(frame):
+        return frame.column(at)
+    series = frame.iloc[:, at]
+    if series.dtype.name.startswith("Sparse"):
+        series = series.sparse.to_dense()
+    values = getattr(series.dtype, "categories", series)
+    if values.dtype.name.startswith(("period", "interval", "timedelta")):  # Arrow would show how they are stored
+        series = series.astype(object).map(str, na_action="ignore").astype(object)
+    if series.dtype == object:
+        series = series.where(series.notna(), None)
+    return _from_objects(series)
+
+
+def open_frame(name: str, frame: Any, settings: DataFile, request: Request) -> MemoryPart:
+    names = _column_names(frame)
+    positions = match_columns(names, request.columns, name)
+    try:
+        columns = {wanted: plain(_column(frame, at)) for wanted, at in positions.items()}
+    except UnicodeError as error:
+        raise ReportgenError(f"{name}: cannot be read as a table: {error}\n  Remove the broken character.") from None
+    chunks = []
+    for start in range(0, len(frame), request.rows):
+        pieces = {wanted: column.slice(start, request.rows) for wanted, column in columns.items()}
+        chunks.append(Chunk(pieces, partial(row_place, name, start), settings.decimal))
+    return MemoryPart(chunks)

@@ -1,0 +1,193 @@
+"""Queries. Each runs once, into temporary files, so that every pass sees the same rows in bounded memory."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from reportgen.errors import ReportgenError, missing_extra, scrub
+from reportgen.i18n.text import quote
+from reportgen.io.chunk import CELLS_PER_BATCH, Column, from_values
+from reportgen.io.files import File, checksum
+
+_ROWS_PER_FETCH = 100_000
+_ROWS_AT_ONCE = 1_000
+_CHARACTERS_PER_NUMBER = 8
+_LONGEST_REASON = 400
+# By the module that SQLAlchemy imports.
+_DRIVER_PACKAGES = {
+    "psycopg": '"psycopg[binary]"',
+    "psycopg2": "psycopg2-binary",
+    "pg8000": "pg8000",
+    "MySQLdb": "mysqlclient",
+    "mysql": "mysql-connector-python",
+    "pymysql": "pymysql",
+    "mariadb": "mariadb",
+    "pyodbc": "pyodbc",
+    "pymssql": "pymssql",
+    "oracledb": "oracledb",
+    "cx_Oracle": "cx-Oracle",
+}
+# By the start of the URL, for databases that SQLAlchemy knows only through a plug-in.
+_DIALECT_PACKAGES = {
+    "bigquery": "sqlalchemy-bigquery",
+    "databricks": "databricks-sqlalchemy",
+    "duckdb": "duckdb-engine",
+    "redshift": "sqlalchemy-redshift",
+    "snowflake": "snowflake-sqlalchemy",
+    "trino": "trino",
+}
+# By backend, how a driver that widens float32 values gives their type and precision. Those of PostgreSQL and MySQL
+# pass on the decimal that the server prints, which meets a threshold as it would in a CSV file.
+_FLOAT32_TYPES = {
+    "clickhouse": "Float32",
+    "clickhousedb": "Float32",
+    "databricks": r"\bfloat\b",
+    "duckdb": r"\bFLOAT\b",
+    "mssql": "float.* 24$",
+    "oracle": "BINARY_FLOAT",
+}
+
+
+class FetchedPage(NamedTuple):
+    file: File  # in Feather format
+    rows_before: int
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    pages: list[FetchedPage]
+    checksum: int
+
+
+def take_snapshot(name: str, query: str, url_env: str, folder: Path, batch_rows: int) -> Snapshot:
+    pages, rows, total = [], 0, 0
+    for table in _fetch(name, query, url_env, min(batch_rows, _ROWS_PER_FETCH)):
+        path = str(folder.absolute() / f"{rows}.feather")
+        try:
+            with pa.ipc.new_file(path, table.schema) as writer:
+                writer.write_table(table)
+        except OSError as error:
+            raise ReportgenError(
+                f"{name}: cannot keep its rows in {folder}: {error}\n  Point TMPDIR at more space."
+            ) from None
+        pages.append(FetchedPage(File.at(path, name), rows))
+        rows += len(table)
+        total += checksum(table.columns)
+    return Snapshot(pages, total)
+
+
+def _fetch(name: str, query: str, url_env: str, rows_per_fetch: int) -> Iterator[Any]:
+    """The query's rows as Arrow tables."""
+    try:
+        import sqlalchemy
+    except ImportError:
+        raise missing_extra("sql", f"{name}: reading a database") from None
+    address = _address(name, url_env)
+    try:
+        yield from _run(query, address, rows_per_fetch)
+    except ImportError as error:
+        raise _no_driver(name, _DRIVER_PACKAGES.get(str(error.name).partition(".")[0]), str(error)) from None
+    except sqlalchemy.exc.NoSuchModuleError:
+        backend = address.get_backend_name()
+        if backend == "postgres":
+            raise ReportgenError(f"{name}: {url_env} starts with postgres. Write postgresql instead.") from None
+        reason = f"SQLAlchemy does not know {quote(address.drivername)}"
+        raise _no_driver(name, _DIALECT_PACKAGES.get(backend), reason) from None
+    except (sqlalchemy.exc.SQLAlchemyError, TypeError, ValueError) as error:
+        drivers_error = getattr(error, "orig", None) or error
+        reason = " ".join(scrub(str(drivers_error), os.environ[url_env]).split())[:_LONGEST_REASON]
+        raise ReportgenError(f"{name}: the query failed: {reason}\n  Check `sql` and {url_env}.") from None
+
+
+def _no_driver(name: str, package: str | None, reason: str) -> ReportgenError:
+    """Names only a package that is known: one that is merely called like the module may be a stranger's."""
+    fix = f"Run: pip install {package}" if package else "Install the one that SQLAlchemy's manual names for your URL."
+    return ReportgenError(f"{name}: the database's driver is missing ({' '.join(reason.split())})\n  {fix}")
+
+
+def _address(name: str, url_env: str) -> Any:
+    """The parsed URL. No message quotes it, since it may hold a password."""
+    import sqlalchemy
+
+    url = os.environ.get(url_env)
+    if not url:
+        raise ReportgenError(f"{name}: the environment variable {url_env} is not set\n  Set it to the database's URL.")
+    try:
+        address = sqlalchemy.make_url(url)
+    except (sqlalchemy.exc.ArgumentError, ValueError):
+        raise ReportgenError(f"{name}: {url_env} does not hold a SQLAlchemy URL, such as sqlite:///scores.db") from None
+    if "@" in (address.host or ""):
+        raise ReportgenError(f"{name}: the password in {url_env} holds an @. Write it as %40.")
+    is_file = address.get_backend_name() == "sqlite" and "uri" not in address.query
+    if is_file and address.database and not Path(address.database).exists():  # connecting would create it
+        raise ReportgenError(f"{name}: the SQLite file that {url_env} names does not exist")
+    return address
+
+
+def _run(query: str, address: Any, rows_per_fetch: int) -> Iterator[Any]:
+    import sqlalchemy
+
+    engine = sqlalchemy.create_engine(address, poolclass=sqlalchemy.NullPool)
+    # The transaction is never committed. Without parameters, % and : in the query stay as typed.
+    options: dict[str, Any] = {"stream_results": True, "no_parameters": True, "postgresql_readonly": True}
+    with engine.connect().execution_options(**options) as connection:
+        if address.get_backend_name() == "sqlite":  # its driver would commit a change to a table's definition
+            connection.exec_driver_sql("pragma query_only = on")
+        result = connection.exec_driver_sql(query)
+        names = list(result.keys())
+        widened = _float32_columns(result, address.get_backend_name())
+        for rows in _pages(result, rows_per_fetch):
+            columns = [from_values(_plain(values)) for values in zip(*rows, strict=True)]
+            for at in widened:
+                columns[at] = columns[at].cast(_narrowest_type(columns[at]))
+            yield pa.table(columns, names=names)
+
+
+def _float32_columns(result: Any, backend: str) -> list[int]:
+    """The positions of the columns that the database stores as float32, wholly or in part."""
+    if backend not in _FLOAT32_TYPES:
+        return []
+    types = [f"{column[1]} {column[4]}" for column in result.cursor.description]
+    return [at for at, stored in enumerate(types) if re.search(_FLOAT32_TYPES[backend], stored)]
+
+
+def _narrowest_type(column: Column) -> Any:
+    """The column's type, with float32 wherever that holds the values exactly."""
+    if pa.types.is_list(column.type):
+        return pa.list_(_narrowest_type(column.flatten()))
+    if pa.types.is_struct(column.type):
+        return pa.struct([field.with_type(_narrowest_type(column.field(field.name))) for field in column.type])
+    is_exact = column.type == pa.float64() and column.cast(pa.float32()).cast(pa.float64()).equals(column)
+    return pa.float32() if is_exact else column.type
+
+
+def _pages(result: Any, most_rows: int) -> Iterator[list[Any]]:
+    """Shorter where the rows hold long vectors."""
+    page: list[Any] = []
+    items = 0
+    while rows := result.fetchmany(min(_ROWS_AT_ONCE, most_rows - len(page))):
+        page += rows
+        items += len(rows) * sum(map(_items_in, rows[0]))
+        if len(page) == most_rows or items >= CELLS_PER_BATCH:
+            yield page
+            page, items = [], 0
+    if page:
+        yield page
+
+
+def _items_in(cell: Any) -> int:
+    if isinstance(cell, str) and cell.startswith(("[", "{")):
+        return len(cell) // _CHARACTERS_PER_NUMBER
+    return len(cell) if isinstance(cell, list | dict) else 0
+
+
+def _plain(values: tuple[Any, ...]) -> list[Any]:
+    """Decimals go as text, which parses to the nearest float; Arrow's own cast can be a bit off."""
+    first = next((value for value in values if value is not None), None)
+    return [value if value is None else str(value) for value in values] if isinstance(first, Decimal) else list(values)

@@ -1,0 +1,236 @@
+"""Text files as UTF-8 bytes, cut into blocks of whole rows."""
+
+from __future__ import annotations
+
+import codecs
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+
+from reportgen import limits
+from reportgen.errors import ReportgenError
+from reportgen.io.chunk import Part, Request
+from reportgen.io.files import File, not_text
+
+# A text file as UTF-8 bytes, whatever its encoding and compression. Offsets count those bytes.
+
+
+_READ_AT_ONCE = 2**24
+_HEAD_BYTES = 2**20
+_LEAST_HEAD_LINES = 3
+
+
+@dataclass(frozen=True)
+class TextInput:
+    file: File
+    encoding: str | None
+
+    @property
+    def _transcoded(self) -> bool:
+        return codecs.lookup(self.encoding or "utf-8").name not in ("utf-8", "utf-8-sig")
+
+    @property
+    def seekable(self) -> bool:
+        return not (self._transcoded or self.file.compression)
+
+    @contextmanager
+    def open(self, start: int = 0) -> Iterator[Any]:
+        with self.file.open() as stream:
+            if self._transcoded:
+                stream = pa.transcoding_input_stream(pa.PythonFile(stream, mode="r"), self.encoding, "utf-8")
+            if self.seekable and start:
+                stream.seek(start)
+            else:
+                for _skipped in _pieces(stream, start):
+                    pass
+            yield stream
+
+    def read(self, start: int, size: int) -> bytes:
+        with self.open(start) as stream:
+            return b"".join(_pieces(stream, size))
+
+    def block(self, start: int, size: int) -> TextBlock:
+        return TextBlock(self, start, self.read(start, size))
+
+    def whole(self) -> TextBlock:
+        with self.open() as stream:
+            return TextBlock(self, 0, b"".join(iter(lambda: stream.read(_READ_AT_ONCE), b"")))
+
+    def head(self) -> TextBlock:
+        """The first whole lines: enough for the title rows, the header and some rows of data."""
+        return TextBlock(self, 0, b"".join(self.first_lines()[: 2 * limits.TITLE_ROWS]))
+
+    def first_lines(self) -> list[bytes]:
+        """Those in the first MiB, or in as much more as it takes to get a few."""
+        size = _HEAD_BYTES
+        while True:
+            data = self.read(0, size)
+            self.refuse_long_lines(data, 0)
+            lines = data.splitlines(keepends=True)
+            if len(data) < size:
+                return lines
+            lines.pop()  # it may be cut short
+            if len(lines) >= _LEAST_HEAD_LINES:
+                return lines
+            size *= 2
+
+    def refuse_long_lines(self, data: bytes | bytearray, offset: int) -> None:
+        if len(data) > limits.ROW_BYTES:
+            for lines_before, line in enumerate(data.splitlines()):
+                if len(line) > limits.ROW_BYTES:
+                    raise row_too_long(self.where(offset, lines_before), "Check the file's `format`.")
+
+    def line_at(self, offset: int) -> int:
+        """This reads the file up to there, so it is for errors only."""
+        line, previous = 1, b""
+        with self.open() as stream:
+            for data in _pieces(stream, offset):
+                line += count_line_ends(data)
+                if previous.endswith(b"\r") and data.startswith(b"\n"):  # one line end, counted in both pieces
+                    line -= 1
+                previous = data
+        return line
+
+    def where(self, offset: int, lines_further: int = 0) -> str:
+        return f"{self.file.name}:{self.line_at(offset) + lines_further}"
+
+
+@dataclass(frozen=True)
+class TextBlock:
+    """Whole rows of a file."""
+
+    text: TextInput
+    offset: int
+    data: bytes | bytearray
+    ends_file: bool = False
+
+    def decoded(self) -> str:
+        try:
+            return self.data.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise not_text(self.text.where(self.offset + error.start)) from None
+
+    def where(self, lines_before: int) -> str:
+        return self.text.where(self.offset, lines_before)
+
+
+def row_too_long(where: str, fix: str) -> ReportgenError:
+    return ReportgenError(f"{where}: a row is longer than the limit of {limits.ROW_BYTES >> 20} MiB. {fix}")
+
+
+def line_start(data: bytes | bytearray, position: int) -> int:
+    """Of the line that `position` is in."""
+    return data.rfind(b"\n" if b"\n" in data else b"\r", 0, position) + 1
+
+
+def count_byte(data: bytes | bytearray | memoryview, byte: bytes) -> int:
+    """Several times as quick as data.count(byte)."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
+
+
+def count_line_ends(data: bytes | bytearray) -> int:
+    """Each of LF, CR and CR LF is one."""
+    if b"\r" not in data:
+        return count_byte(data, b"\n")
+    codes = np.frombuffer(data, np.uint8)
+    before_feeds = np.flatnonzero(codes[1:] == ord("\n"))
+    pairs = int(np.count_nonzero(codes[before_feeds] == ord("\r")))
+    return count_byte(data, b"\n") + count_byte(data, b"\r") - pairs
+
+
+def count_lines(data: bytes | bytearray) -> int:
+    return count_line_ends(data) if data.endswith((b"\n", b"\r")) else count_line_ends(data) + 1
+
+
+def _pieces(stream: Any, size: int) -> Iterator[bytes]:
+    """The next `size` bytes, or as many as there are."""
+    while size and (data := stream.read(min(size, _READ_AT_ONCE))):
+        size -= len(data)
+        yield data
+
+
+# Cutting a text file into blocks of whole rows, so that each block can take the quick parser or the careful one.
+
+
+_LARGEST_BLOCK = 2**24
+_LARGEST_BLOCK_OF_GROUPS = 2**25
+_BYTES_PER_ROW = 16
+_TAIL_BYTES = 2**16
+_EMPTY_ROW_BYTES = b'\r\n,;\t| "'
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextPart(Part):
+    text: TextInput
+    request: Request
+    start: int = 0
+    stop: int | None = None  # None reads to the end of the file. A part with a stop is one block
+
+    def last_row_end(self, data: bytearray, line_end: int) -> int:
+        """The last line end, up to this one, that also ends a row; or 0."""
+        return line_end
+
+    def blocks(self) -> Iterator[TextBlock]:
+        """The next one is fetched and decompressed while this one is parsed."""
+        if self.stop is not None:
+            yield self.text.block(self.start, self.stop - self.start)
+            return
+        with closing(self._blocks_to_the_end()) as blocks, ThreadPoolExecutor(1) as fetcher:
+            coming = fetcher.submit(next, blocks, None)
+            while block := coming.result():
+                coming = fetcher.submit(next, blocks, None)
+                yield block
+
+    def _blocks_to_the_end(self) -> Generator[TextBlock]:
+        enough_for_the_file = self.text.file.size * 8 + _TAIL_BYTES  # even if it is compressed
+        largest = _LARGEST_BLOCK_OF_GROUPS if self.request.has_groups else _LARGEST_BLOCK
+        block_size = min(largest, self.request.batch_rows * _BYTES_PER_ROW, enough_for_the_file)
+        offset, carried = self.start, b""
+        with self.text.open(self.start) as stream:
+            while True:
+                wanted = max(block_size, len(carried))  # doubles until a long row fits
+                data = _extended(carried, stream, wanted)
+                self.text.refuse_long_lines(data, offset)
+                if len(data) < len(carried) + wanted:
+                    break
+                end = self.last_row_end(data, _last_line_end(data))
+                if not end and len(data) > 2 * limits.ROW_BYTES:  # the row's own lines, and the one that stays behind
+                    raise row_too_long(self.text.where(offset), "Check its quotes, and the dataset's `quote`.")
+                carried = bytes(data[end:])
+                del data[end:]
+                if data:
+                    yield TextBlock(self.text, offset, data)
+                offset += end
+            if data:
+                yield TextBlock(self.text, offset, data, ends_file=True)
+
+    def split(self) -> Sequence[Self]:
+        if not self.text.seekable:
+            return [self]
+        return [
+            replace(self, start=block.offset, stop=None if block.ends_file else block.offset + len(block.data))
+            for block in self.blocks()
+        ]
+
+
+def _extended(carried: bytes, stream: Any, wanted: int) -> bytearray:
+    """`carried` and the next `wanted` bytes, read straight into place."""
+    data = bytearray(len(carried) + wanted)
+    filled = len(carried)
+    data[:filled] = carried
+    while filled < len(data) and (got := stream.readinto(memoryview(data)[filled:])):
+        filled += got
+    del data[filled:]
+    return data
+
+
+def _last_line_end(data: bytearray) -> int:
+    """Or 0. Some text always stays behind, so that the file's last row is in the block that ends the file."""
+    tail_start = max(len(data) - _TAIL_BYTES, 0)
+    text_end = tail_start + len(data[tail_start:].rstrip(_EMPTY_ROW_BYTES))
+    return line_start(data, text_end)

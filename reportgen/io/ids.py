@@ -1,0 +1,324 @@
+"""Ids of cases, clusters and folds, and counting those that repeat or lie in two folds."""
+
+from __future__ import annotations
+
+import re
+import zlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from reportgen import limits
+from reportgen.io.chunk import Chunk, Column
+from reportgen.io.columns import as_mask, as_numpy, as_text, unusable
+from reportgen.io.numbers import MISSING
+from reportgen.stats.arrays import Ints, Keys, Mask, stretches
+
+# What a fold of a cross-validation is called.
+
+
+# caret's `Resample` column holds both: "Fold01.Rep1".
+FOLD_AND_REPEAT = re.compile(r"(fold\d+)\.(rep\d+)", re.IGNORECASE)
+
+
+class FoldName(NamedTuple):
+    repeat: str | None
+    fold: str
+
+    @classmethod
+    def of(cls, values: Sequence[str | None]) -> FoldName:
+        """From the values of the repeat's column, if there is one, and the fold's."""
+        if len(values) == 2:
+            return cls(values[0], str(values[1]))
+        both = FOLD_AND_REPEAT.fullmatch(str(values[0]))
+        return cls(both[2], both[1]) if both else cls(None, str(values[0]))
+
+
+# Ids in one spelling, whatever type stores them, and their hashes.
+
+
+Hashes = NDArray[np.uint64]
+HIGHEST_HASH = 2**64 - 1
+
+_PLAIN = bytes(byte for byte in range(ord("!"), ord("~") + 1) if byte not in b".,E")
+_WORD = 8  # bytes
+_FIRST_BYTES = np.array([2 ** (8 * size) - 1 for size in range(_WORD + 1)], np.uint64)  # masks, by their number
+
+
+def tidy_ids(texts: Column, *, numeric: bool = False) -> Column:
+    """Null for an empty id. Outer spaces and a trailing .0 are ignored, and in `numeric` ids any trailing zeros.
+
+    Letter case is not: it tells many kinds of id apart.
+    """
+    unusual = _unusual_bytes(texts)
+    ids = pc.utf8_trim_whitespace(texts) if unusual.translate(None, b".,E") else texts
+    if b"." in unusual:
+        ids = pc.replace_substring_regex(ids, r"^(-?\d+)\.0+$", r"\1")
+        if numeric:
+            ids = pc.replace_substring_regex(ids, r"^(-?\d+\.\d*[1-9])0+$", r"\1")
+    if b"," in unusual and _any_holds(ids, b",0"):
+        ids = pc.replace_substring_regex(ids, r"^(-?\d+),0$", r"\1")  # not 1,000, which may be a thousand
+    if b"E" in unusual and _any_holds(ids, b"0E-"):
+        ids = pc.replace_substring_regex(ids, r"^0E-\d+$", "0")  # a decimal zero
+    has_empty = pc.min(pc.binary_length(ids)).as_py() == 0
+    return pc.if_else(pc.equal(ids, ""), None, ids) if has_empty else ids
+
+
+def _unusual_bytes(texts: Column) -> bytes:
+    """Those that may call for tidying. Most columns of ids have none."""
+    data = texts.buffers()[2]
+    return b"" if data is None else bytes(data.to_pybytes().translate(None, _PLAIN))
+
+
+def _any_holds(texts: Column, piece: bytes) -> bool:
+    """One search through all the text, which spares most columns the slow patterns."""
+    data = texts.buffers()[2]
+    return data is not None and piece in data.to_pybytes()
+
+
+def joined_ids(parts: Sequence[Column]) -> Column:
+    """One text for the tidied ids of several columns. It is null if any of them is."""
+    if len(parts) == 1:
+        return parts[0]
+    escaped = [pc.replace_substring(part, ",", ",,") if _any_holds(part, b",") else part for part in parts]
+    return pc.binary_join_element_wise(*escaped, ", ")
+
+
+def is_fractional(stored: Any) -> bool:
+    return bool(pa.types.is_floating(stored) or pa.types.is_decimal(stored))
+
+
+def is_bytes(stored: Any) -> bool:
+    return bool(pa.types.is_binary(stored) or pa.types.is_fixed_size_binary(stored))
+
+
+def as_ids(column: Column) -> Column:
+    """One array of any type, as tidied text."""
+    return tidy_ids(as_text(column), numeric=is_fractional(column.type))
+
+
+def id_hashes(column: Column) -> Hashes:
+    """64 bits for each id that is not empty. There are none for a type that is neither text nor bytes, as a list."""
+    if isinstance(column, pa.ChunkedArray):
+        return np.concatenate([np.empty(0, np.uint64), *map(id_hashes, column.chunks)])
+    if is_bytes(column.type):
+        return text_hashes(column.drop_null().cast(pa.binary()))
+    try:
+        ids = as_ids(column)
+    except pa.ArrowException:
+        return np.empty(0, np.uint64)
+    return text_hashes(ids.drop_null())
+
+
+def case_hashes(columns: Sequence[Column]) -> Hashes:
+    """The same for an id of one or more columns."""
+    if len(columns) == 1:
+        return id_hashes(columns[0])
+    parts = []
+    for column in columns:
+        whole = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        try:
+            parts.append(as_ids(whole))
+        except pa.ArrowException:
+            return np.empty(0, np.uint64)
+    return text_hashes(joined_ids(parts).drop_null())
+
+
+def text_hashes(ids: Column) -> Hashes:
+    """Eight bytes at a time, for all ids at once. Neither Arrow nor numpy has a hash of text."""
+    if not len(ids):
+        return np.empty(0, np.uint64)
+    _, offsets, data = ids.buffers()
+    edges = np.frombuffer(offsets, np.int32)[ids.offset : ids.offset + len(ids) + 1].astype(np.intp)
+    padded = data.to_pybytes() + bytes(_WORD)
+    word_at = np.ndarray(len(padded) - _WORD + 1, "<u8", padded, strides=(1,))  # the word that starts at each byte
+    starts, lengths = edges[:-1], np.diff(edges)
+    return np.concatenate([_hashes_of_words(word_at, starts[few], lengths[few]) for few in stretches(len(ids))])
+
+
+def _hashes_of_words(word_at: Hashes, starts: Ints, bytes_left: Ints) -> Hashes:
+    hashes = _mixed(bytes_left.astype(np.uint64))
+    rows = np.arange(len(starts))
+    while len(rows):
+        words = word_at[starts] & _FIRST_BYTES[np.minimum(bytes_left, _WORD)]
+        hashes[rows] = _mixed(hashes[rows] ^ words)
+        longer = bytes_left > _WORD
+        rows, starts, bytes_left = rows[longer], starts[longer] + _WORD, bytes_left[longer] - _WORD
+    return hashes
+
+
+def _mixed(values: Hashes) -> Hashes:
+    """The last step of SplitMix64: one to one, and each bit changes half the others."""
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> np.uint64(31))
+
+
+# The column of clusters. Its values are ids: any type, any number of them, and letter case tells them apart.
+
+
+_LONGEST_MISSING = max(map(len, MISSING))
+
+
+class ClusterCells(NamedTuple):
+    keys: Keys
+    absent: Mask
+
+
+def read_clusters(chunk: Chunk, column: str) -> ClusterCells:
+    """`NA` is no cluster, or all the rows of unknown patients would be one patient."""
+    cells = chunk.columns[column]
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.combine_chunks()
+    try:
+        if is_bytes(cells.type):
+            ids, absent = cells.cast(pa.binary()), as_mask(pc.is_null(cells))
+        else:
+            ids = as_ids(cells)
+            absent = _are_missing(ids)
+    except pa.ArrowException:
+        raise unusable(chunk, column) from None
+    return ClusterCells(text_hashes(ids.fill_null("") if ids.null_count else ids), absent)
+
+
+def _are_missing(ids: pa.Array) -> Mask:
+    absent = as_mask(pc.is_null(ids))
+    is_short = as_numpy(pc.binary_length(ids), np.int32, 0) <= _LONGEST_MISSING
+    words = np.flatnonzero(is_short & ~as_mask(pc.ascii_is_decimal(ids)))
+    if len(words):  # Arrow imports pandas to make an array, which is slow
+        absent[words] |= as_mask(pc.is_in(pc.ascii_lower(ids.take(words)), pa.array(MISSING)))
+    return absent
+
+
+# Counting the rows that repeat an id, in bounded memory and in any order.
+#
+# Up to `limits.TRACKED_IDS` distinct ids, all are tracked. Past that, those with the lowest hashes are. They are a
+# random
+# sample of the ids, each with all its rows, and the same sample however the rows are cut into batches.
+
+
+class Repeats(NamedTuple):
+    rows: int  # that have an id
+    repeating: int  # those of them whose id an earlier row has
+    exact: bool  # otherwise `repeating` is estimated from the sample
+
+
+class IdCounter:
+    def __init__(self) -> None:
+        self._rows = 0
+        self._ceiling = HIGHEST_HASH  # no higher hash is tracked
+        self._hashes: Hashes = np.empty(0, np.uint64)  # distinct and sorted
+        self._counts: Ints = np.empty(0, np.int64)  # the rows of each
+        self._waiting: list[Hashes] = []  # one for each row. Sorting them in is put off until there are many
+        self._rows_waiting = 0
+
+    def add(self, hashes: Hashes) -> None:
+        self._rows += len(hashes)
+        self._wait(hashes)
+
+    def merge(self, other: IdCounter) -> None:
+        self._rows += other._rows
+        self._ceiling = min(self._ceiling, other._ceiling)
+        if len(other._hashes):
+            self._absorb(other._hashes, other._counts)
+        for hashes in other._waiting:
+            self._wait(hashes)
+            if self._rows_waiting > limits.TRACKED_IDS:
+                self._sort_in()
+
+    def repeats(self) -> Repeats:
+        self._sort_in()
+        tracked_rows = int(self._counts.sum())
+        repeating = tracked_rows - len(self._hashes)
+        if self._ceiling == HIGHEST_HASH:
+            return Repeats(self._rows, repeating, exact=True)
+        return Repeats(self._rows, round(self._rows * repeating / tracked_rows), exact=False)
+
+    def _wait(self, hashes: Hashes) -> None:
+        if self._ceiling != HIGHEST_HASH:
+            hashes = hashes[hashes <= np.uint64(self._ceiling)]
+        self._waiting.append(hashes)
+        self._rows_waiting += len(hashes)
+
+    def _sort_in(self) -> None:
+        if self._waiting:
+            self._absorb(*np.unique(np.concatenate(self._waiting), return_counts=True))
+            self._waiting, self._rows_waiting = [], 0
+
+    def _absorb(self, hashes: Hashes, counts: Ints) -> None:
+        hashes, counts = np.concatenate([self._hashes, hashes]), np.concatenate([self._counts, counts])
+        order = np.argsort(hashes, kind="stable")  # quick on two sorted runs
+        hashes, counts = hashes[order], counts[order]
+        is_first = np.ones(len(hashes), bool)
+        is_first[1:] = hashes[1:] != hashes[:-1]
+        hashes, counts = hashes[is_first], np.add.reduceat(counts, np.flatnonzero(is_first))
+        if len(hashes) > limits.TRACKED_IDS:
+            self._ceiling = min(self._ceiling, int(hashes[limits.TRACKED_IDS - 1]))
+        tracked = hashes <= np.uint64(self._ceiling)
+        self._hashes, self._counts = hashes[tracked], counts[tracked]
+
+
+# Counting the ids that lie in two folds of one repeat, in bounded memory and in any order.
+#
+# As in repeats.py, past `limits.TRACKED_IDS` the ids with the lowest hashes stand for all.
+
+
+_FOLD_BITS = 32  # a place is a checksum of the repeat's name, followed by one of the fold's
+
+
+class Leaks(NamedTuple):
+    ids: int  # distinct ones that were tracked
+    leaking: int  # those of them that lie in two folds of one repeat
+    exact: bool  # whether all were tracked
+
+
+class LeakCounter:
+    def __init__(self) -> None:
+        self._ceiling = HIGHEST_HASH  # no higher hash is tracked
+        self._ids: list[Hashes] = []
+        self._places: list[Hashes] = []  # for each entry of `_ids`
+        self._waiting = 0  # entries since the last sorting
+
+    def add(self, ids: Hashes, repeat: str | None, fold: str) -> None:
+        place = zlib.crc32((repeat or "").encode()) << _FOLD_BITS | zlib.crc32(fold.encode())
+        self._keep(ids, np.full(len(ids), place, np.uint64))
+
+    def merge(self, other: LeakCounter) -> None:
+        self._ceiling = min(self._ceiling, other._ceiling)
+        for ids, places in zip(other._ids, other._places, strict=True):
+            self._keep(ids, places)
+            if self._waiting > limits.TRACKED_IDS:
+                self._sorted()
+
+    def leaks(self) -> Leaks:
+        if not self._ids:
+            return Leaks(0, 0, exact=True)
+        ids, places = self._sorted()
+        repeats = places >> np.uint64(_FOLD_BITS)
+        is_in_another_fold = (ids[1:] == ids[:-1]) & (repeats[1:] == repeats[:-1])
+        leaking = np.unique(ids[1:][is_in_another_fold])
+        return Leaks(len(np.unique(ids)), len(leaking), exact=self._ceiling == HIGHEST_HASH)
+
+    def _keep(self, ids: Hashes, places: Hashes) -> None:
+        tracked = ids <= np.uint64(self._ceiling)
+        self._ids.append(ids[tracked])
+        self._places.append(places[tracked])
+        self._waiting += len(self._ids[-1])
+
+    def _sorted(self) -> tuple[Hashes, Hashes]:
+        """Each tracked pair of an id and a place once. It is all that is kept from here on."""
+        ids, places = np.concatenate(self._ids), np.concatenate(self._places)
+        order = np.lexsort((places, ids))
+        ids, places = ids[order], places[order]
+        is_first = np.ones(len(ids), bool)
+        is_first[1:] = (ids[1:] != ids[:-1]) | (places[1:] != places[:-1])
+        ids, places = ids[is_first], places[is_first]
+        if len(ids) > limits.TRACKED_IDS:
+            self._ceiling = min(self._ceiling, int(ids[limits.TRACKED_IDS - 1]))
+        tracked = ids <= np.uint64(self._ceiling)
+        self._ids, self._places, self._waiting = [ids[tracked]], [places[tracked]], 0
+        return self._ids[0], self._places[0]

@@ -1,0 +1,434 @@
+"""Which columns of a dataset the config reads, and for what."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from reportgen.config.fields import CLASS
+from reportgen.config.loading import Loaded
+from reportgen.config.schema import Config, Dataset, ModelFile, Range, SliceColumn, is_of_dates
+from reportgen.errors import ReportgenError
+from reportgen.i18n.message import Message
+from reportgen.i18n.text import Names, fold, one_of, quote
+from reportgen.io.chunk import Kind
+from reportgen.io.class_map import ClassMap, classes_of_columns, score_columns
+from reportgen.io.tags import TagColumns
+
+# The columns that `find_slices` reads, and those that it may not.
+
+
+@dataclass
+class SearchedColumns:
+    chosen: bool  # by the user, instead of by `auto`
+    columns: dict[str, str] = field(default_factory=dict)  # by the config's name of a column, the data's
+    left_out: dict[str, Message] = field(default_factory=dict)
+
+    def leave_out(self, title: str, reason: Message) -> None:
+        del self.columns[title]
+        self.left_out[title] = reason
+
+
+def listed_columns(loaded: Loaded, dataset: Dataset, classes: list[str] | None) -> SearchedColumns:
+    roles, found = roles_of_columns(loaded.config, dataset, classes), SearchedColumns(chosen=True)
+    for title in loaded.config.find_slices:
+        if role := roles.get(fold(title)):
+            raise ReportgenError(
+                f"{loaded.document.place('find_slices')}: column {quote(title)} cannot be searched, because {role}\n"
+                "  Remove it from `find_slices`. List only columns that describe the cases."
+            )
+        found.columns[title] = dataset.columns.get(title, title)
+    return found
+
+
+def roles_of_columns(config: Config, dataset: Dataset, classes: list[str] | None) -> dict[str, Message]:
+    """By folded name: what each column is used for, where that rules out searching it."""
+    classes = classes or config.classes or [name for name in (dataset.positive, *(dataset.negative or ())) if name]
+    outputs: list[str | None] = []
+    for model in config.models.values():
+        outputs += [model.score, model.prediction, model.confidence]
+        outputs += model.scores.values() if isinstance(model.scores, dict) else [model.scores]
+    by_role: dict[str, list[str | None]] = {
+        "holds_ids": [*(dataset.id or ())],
+        "holds_clusters": [dataset.cluster],
+        "holds_folds": [dataset.folds.fold, dataset.folds.repeat] if dataset.folds else [],
+        "holds_models": [*config.models_from.column] if config.models_from else [],
+        "holds_weights": [dataset.weight],
+        "holds_counts": [dataset.count],
+        "holds_outputs": outputs,
+        "holds_labels": [dataset.label or CLASS, config.label],
+    }
+    roles = {}
+    for role, names in by_role.items():
+        for name in filter(None, names):
+            for column in {name.replace(CLASS, klass) for klass in classes} or {name}:
+                roles[fold(column)] = roles[fold(dataset.columns.get(column, column))] = Message(role)
+    return roles
+
+
+# Which columns of a dataset the config reads, and for what.
+
+
+NO_LABEL = ""  # stands for the label of a dataset that has none
+
+
+@dataclass
+class JoinedFile:
+    settings: ModelFile
+    id: list[str]  # empty in a join by position
+    columns: dict[str, Kind] = field(default_factory=dict)
+    keys: dict[str, str] = field(default_factory=dict)  # the name that each column goes by once it is joined
+    fold: str | None = None  # the column of folds, which the file need not have
+
+
+class SlicedColumn(NamedTuple):
+    spec: SliceColumn
+    column: str
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """The same in every slicing that cuts this column this way."""
+        return self.spec.title, self.column
+
+
+class NamedColumns(NamedTuple):
+    """Columns whose values are names of the same things, and those of the names that the config declares."""
+
+    columns: tuple[str, ...]
+    names: Names
+
+
+class Layout:
+    """All names are the data's own, after the dataset's `columns` mapping.
+
+    A dataset in long format has two layouts. The `stacked` one is of its rows as they stand, in which the models share
+    columns. The other is of its cases, once they are paired: `columns` then holds those that describe a case.
+    """
+
+    def __init__(
+        self,
+        loaded: Loaded,
+        name: str,
+        classes: list[str] | None,
+        class_map: ClassMap,
+        *,
+        labels_only: bool = False,
+        with_vectors: bool = False,
+        stacked: bool = False,
+    ) -> None:
+        """`with_vectors` adds the columns of vectors to `labels_only`."""
+        config = loaded.config
+        self.class_map = class_map
+        self.settings = settings = config.dataset(name)
+        self.columns: dict[str, Kind] = {}  # all that is read from the dataset's own files
+        self.joined: dict[str, JoinedFile] = {}  # by model
+        self.scores: dict[str, list[str]] = {}  # by model: one column, or one for each class
+        self.vectors: dict[str, str] = {}  # by model, where its one column holds the scores of all classes
+        self.confidences: dict[str, str] = {}  # by model
+        self.predictions: dict[str, str] = {}  # by model
+        self.abstain: dict[str, list[str]] = {}  # by column of predictions, for the models that have the key
+        self.probabilities: set[str] = set()  # the columns of scores that lie between 0 and 1
+        # In a multilabel task, in place of `label` and `predictions`: by model, and under None the true tags.
+        self.tags: dict[str | None, TagColumns] = {}
+        self.classes = classes
+        self._config_names: list[str] = []  # of the columns in use
+        self.stacked = stacked
+        self._is_paired = bool(config.models_from) and not stacked
+        # By model of long format: the name that each of its columns goes by, and the column that marks cases it lacks.
+        self.long: dict[str, dict[str, str]] = {model: {} for model in config.long_models(name) if self._is_paired}
+        self.lacking = {model: f"(no row of model {model})" for model in self.long}
+        named_in = config.models_from.column if config.models_from else []
+        self.model_columns = [self._read_to_select(column, "category") for column in named_in]
+
+        self.label = self._add_label(config)
+        self.where: dict[str, list[str]] = {}
+        self.ranges: dict[str, Range] = {}
+        self._add_conditions()
+        self.weight = self._read(settings.weight, "number") if settings.weight else None
+        # Counts are read as text, because "1.000" may be a thousand.
+        self.count = self._read(settings.count, "category") if settings.count else None
+        # By the config's name of each column of costs, its name here.
+        costs = config.costs.columns if config.costs and settings.labelled else ()
+        self.costs = {column: self._read(column, "number") for column in costs}
+        self.cluster = self._read(settings.cluster, "text") if settings.cluster else None
+        self.folds = [self._read(column, "category") for column in settings.folds.columns] if settings.folds else []
+        for model in settings.models or ():
+            if stacked and name in config.models[model].files:
+                continue  # joined once the cases are paired
+            self._add_model(config, name, model)
+            if not labels_only or (with_vectors and config.models[model].vector_column):
+                self._add_scores(config, model)
+        if stacked:
+            self._unmark_shared_scores(config)
+        else:
+            self._add_abstentions(loaded)
+        self.id: list[str] = []
+        if self.joins_on_id or (config.worst_errors and settings.labelled) or config.models_from:
+            self.read_id()
+        self.details = {column: self._read(column, "text") for column in self._shown_with_errors(config)}
+        self.slicings = [self._slicing(specs) for specs in config.slices]
+        self.searched: SearchedColumns | None = None
+        self.only_searched: set[str] = set()  # the columns that nothing else reads
+        if config.find_slices and not config.searches_all_columns and settings.labelled and not labels_only:
+            self.read_searched(listed_columns(loaded, settings, classes))
+        if not labels_only and not stacked:
+            self._refuse_unused_renames(loaded, name)
+
+    @property
+    def class_columns(self) -> tuple[str, ...]:
+        """The label, then the predictions."""
+        if self.tags:
+            return ()
+        return (self.label, *self.predictions.values()) if self.settings.labelled else tuple(self.predictions.values())
+
+    @property
+    def mapped_columns(self) -> tuple[str, ...]:
+        """Those that `class_map` still has to be applied to.
+
+        In long format the labels are mapped before the pairing, where a case's rows must agree, and the predictions
+        after it, where each model has a column of its own.
+        """
+        if self.stacked:
+            return tuple(column for column in self.class_columns if column == self.label)
+        if self._is_paired:
+            of_labels = {self.label, *(columns.get(self.label) for columns in self.long.values())}
+            return tuple(column for column in self.class_columns if column not in of_labels)
+        return self.class_columns
+
+    @property
+    def only_tag_lists(self) -> bool:
+        read = [where for where in self.tags.values() if where.columns]
+        return bool(read) and not self.scores and all(where.listed for where in read)
+
+    @property
+    def joins_on_id(self) -> bool:
+        return any(file.id for file in self.joined.values())
+
+    @property
+    def sliced_columns(self) -> list[SlicedColumn]:
+        """Each once, although it may stand in several slicings."""
+        by_key = {}
+        for slicing in self.slicings:
+            by_key.update({sliced.key: sliced for sliced in slicing})
+        return list(by_key.values())
+
+    @property
+    def number_columns(self) -> list[str]:
+        """Those in the dataset's own files."""
+        columns = [self.weight, self.count, *(sliced.column for sliced in self.sliced_columns if sliced.spec.bins)]
+        columns += [*self.costs.values(), *self.number_ranges]
+        for model, of_model in self.scores.items():
+            if model not in self.vectors:
+                columns += of_model
+        return [column for column in dict.fromkeys(columns) if column and column in self.columns]
+
+    @property
+    def pure_number_columns(self) -> list[str]:
+        """Those whose text is not needed as well."""
+        as_text = {*self.details.values(), *self.id, *self.where, *self.class_columns, *self.model_columns, *self.folds}
+        as_text |= {column for spec, column in self.sliced_columns if not spec.bins}
+        return [column for column in self.number_columns if column not in as_text]
+
+    @property
+    def number_ranges(self) -> list[str]:
+        return [column for column, span in self.ranges.items() if not is_of_dates(span)]
+
+    @property
+    def required_columns(self) -> set[str]:
+        """Those in which a gap is a missing value."""
+        columns = {*self.class_columns, *self.folds, *self.costs.values(), *filter(None, (self.weight, self.count))}
+        return columns.union(*self.scores.values(), *(tags.columns for tags in self.tags.values()))
+
+    @property
+    def has_doubtful_marks(self) -> bool:
+        """Whether a column could hold a 1.200 that is either 1.2 or 1200."""
+        return not self.settings.decimal and not self.probabilities.issuperset(self.number_columns)
+
+    @property
+    def named_columns(self) -> list[NamedColumns]:
+        """The classes, and each other column that is filtered or sliced by its values."""
+        settings = self.settings
+        classes = self.classes or [name for name in (settings.positive, *(settings.negative or ())) if name]
+        groups = [] if self.tags else [NamedColumns(self.class_columns, Names(list(dict.fromkeys(classes))))]
+        sliced = [column for spec, column in self.sliced_columns if not spec.bins and not spec.every]
+        filtered = [column for column in self.where if column in self.columns]
+        for column in dict.fromkeys([*filtered, *sliced, *self.folds]):
+            if column not in (*self.class_columns, *self.number_columns):
+                groups.append(NamedColumns((column,), Names(list(dict.fromkeys(self.where.get(column, ()))))))
+        return groups
+
+    def read_searched(self, searched: SearchedColumns) -> None:
+        """As text, since nothing says which are numbers. A column that is read anyway serves as it is."""
+        self.searched = searched
+        self._config_names += [*searched.columns, *searched.left_out]
+        self.only_searched = set(searched.columns.values()) - set(self.columns)
+        self.columns.update({column: "text" for column in searched.columns.values() if column in self.only_searched})
+
+    def read_id(self) -> None:
+        """For the count of repeats. Where nothing else needs the id, a dataset may lack it."""
+        self.id = [self._read(column, "text") for column in self._id_names()]
+
+    @property
+    def case_id(self) -> list[str]:
+        """The columns of the id that are the same for a case in every repeat."""
+        return [column for column in self.id if column not in self.folds]
+
+    @property
+    def id_names_fold(self) -> bool:
+        return bool(self.folds) and self.folds[-1] in self.id
+
+    def _id_names(self) -> list[str]:
+        """A case has a row in each repeat, so it takes the repeat too to name one."""
+        names, folds = self.settings.id or [], self.settings.folds
+        if names and folds and folds.repeat and folds.repeat not in names:
+            return [*names, folds.repeat]
+        return names
+
+    def _add_label(self, config: Config) -> str:
+        """Gives its column, or the first of them."""
+        if not self.settings.labelled:
+            self._config_names += _read_with_labels(config, self.settings.label, self.classes or [])
+            if config.multilabel is not None:
+                self.tags[None] = TagColumns([], listed=False)
+            return NO_LABEL
+        if config.multilabel is None:
+            return self._read(str(self.settings.label), "category")
+        self._add_tags(None, self.settings.label or CLASS)
+        return self.tags[None].columns[0]
+
+    def _add_conditions(self) -> None:
+        for name, condition in self.settings.where.items():
+            if isinstance(condition, Range):
+                self.ranges[self._read_to_select(name, "category" if is_of_dates(condition) else "number")] = condition
+            else:
+                self.where[self._read_to_select(name, "category")] = condition
+
+    def _unmark_shared_scores(self, config: Config) -> None:
+        """A column that also holds another model's raw scores is not one of probabilities."""
+        for model, columns in self.scores.items():
+            if config.models[model].scale != "probability":
+                self.probabilities.difference_update(columns)
+
+    def _add_model(self, config: Config, dataset: str, model: str) -> None:
+        spec = config.models[model]
+        if file := spec.files.get(dataset):
+            ids = [file.columns.get(name, name) for name in self._id_names()]
+            self.joined[model] = JoinedFile(file, ids if file.join == "id" else [])
+            if folds := self.settings.folds:
+                self.joined[model].fold = (self.settings.columns | file.columns).get(folds.fold, folds.fold)
+        if spec.prediction and self.tags:
+            self._add_tags(model, spec.prediction)
+        elif spec.prediction:
+            self.predictions[model] = self._read_for(model, spec.prediction, "category")
+
+    def _add_tags(self, model: str | None, written: str) -> None:
+        """`written` is a pattern for the tags' columns, or the one column that lists them."""
+        listed = CLASS not in written
+        names = [written] if listed else [written.replace(CLASS, tag) for tag in self.classes or ()]
+        self.tags[model] = TagColumns([self._read_for(model, name, "category") for name in names], listed)
+
+    def _add_abstentions(self, loaded: Loaded) -> None:
+        models = loaded.config.models
+        for model, column in self.predictions.items():
+            abstain = models[model].abstain
+            if abstain is None:
+                continue
+            sharing = [models[other].abstain for other, theirs in self.predictions.items() if theirs == column]
+            if column == self.label or any(theirs != abstain for theirs in sharing):
+                raise ReportgenError(
+                    f"{loaded.document.place('models', model, 'abstain')}: column {quote(column)} is also read as the"
+                    " label, or by a model without the same `abstain`\n  Give each reading a column of its own."
+                )
+            self.abstain[column] = abstain
+
+    def _add_scores(self, config: Config, model: str) -> None:
+        spec = config.models[model]
+        if spec.vector_column:
+            self.vectors[model] = self._read_for(model, spec.vector_column, "nested")
+            self.scores[model] = [self.vectors[model]]
+        elif spec.confidence:
+            self.confidences[model] = self._read_for(model, spec.confidence, "number")
+            self.probabilities.add(self.confidences[model])
+            if config.is_scored(model):
+                self.scores[model] = [self.confidences[model]]
+        elif config.is_scored(model):
+            classes = self.classes or classes_of_columns(config, model, self.settings, self.class_map)
+            self.scores[model] = [
+                self._read_for(model, name, "number") for name in score_columns(config, model, classes)
+            ]
+        if spec.scale == "probability":
+            self.probabilities.update(self.scores.get(model, ()))
+
+    def _shown_with_errors(self, config: Config) -> list[str]:
+        if not (config.worst_errors and self.settings.labelled):
+            return []
+        folds = self.settings.folds.columns if self.settings.folds else []
+        return [*(self.settings.id or ()), *folds, *config.worst_errors.columns]
+
+    def _slicing(self, specs: list[SliceColumn]) -> list[SlicedColumn]:
+        return [SlicedColumn(spec, self._read(spec.column, "number" if spec.bins else "category")) for spec in specs]
+
+    def _read(self, config_name: str, kind: Kind) -> str:
+        """Asks for a column of the dataset's own files, and gives its name in them."""
+        self._config_names.append(config_name)
+        column = self.settings.columns.get(config_name, config_name)
+        _ask_for(self.columns, column, kind)
+        return column
+
+    def _read_to_select(self, config_name: str, kind: Kind) -> str:
+        """The same for a column that picks rows, which the paired cases of long format no longer need."""
+        if not self._is_paired:
+            return self._read(config_name, kind)
+        self._config_names.append(config_name)
+        return self.settings.columns.get(config_name, config_name)
+
+    def _read_for(self, model: str | None, config_name: str, kind: Kind) -> str:
+        """The same for a column that may stand in the model's own file."""
+        if model is not None and model in self.long:
+            column = self._read_to_select(config_name, kind)
+            return self.long[model].setdefault(column, _of_model(column, model))
+        if model is None or model not in self.joined:
+            return self._read(config_name, kind)
+        self._config_names.append(config_name)
+        file = self.joined[model]
+        renames = self.settings.columns | file.settings.columns
+        column = renames.get(config_name, config_name)
+        _ask_for(file.columns, column, kind)
+        return file.keys.setdefault(column, _of_model(column, model))
+
+    def _refuse_unused_renames(self, loaded: Loaded, name: str) -> None:
+        """A misspelt one would leave the wrong column in use."""
+        in_use = dict.fromkeys(self._config_names)
+        for renamed in self.settings.columns:
+            if renamed not in in_use and renamed not in (self.settings.id or ()):
+                place = loaded.document.place("datasets", name, "columns", renamed)
+                raise ReportgenError(
+                    f"{place}: `columns` maps {quote(renamed)}, which this dataset does not use."
+                    f" The config's name goes on the left.{one_of(renamed, in_use)}"
+                )
+
+
+def _read_with_labels(config: Config, label: str | None, classes: list[str]) -> list[str]:
+    """The columns that a dataset without labels may still rename, for when they come."""
+    names = [label or "", *((label or CLASS).replace(CLASS, name) for name in classes), *config.find_slices]
+    if config.costs:
+        names += config.costs.columns
+    if config.worst_errors:
+        names += config.worst_errors.columns
+    return [name for name in names if name]
+
+
+def _of_model(column: str, model: str) -> str:
+    """Several models may bring a column of one name."""
+    return f"{column} (model {model})"
+
+
+def presence_column(column: str) -> str:
+    """Beside a column that came from other rows. It is null where there was no such row, as against an empty cell."""
+    return f"{column} (row)"
+
+
+def _ask_for(columns: dict[str, Kind], name: str, kind: Kind) -> None:
+    """A column that is wanted as two kinds is read as text, which serves for both, unless it is nested."""
+    if "nested" in (kind, columns.get(name)):
+        columns[name] = "nested"
+    else:
+        columns[name] = kind if columns.get(name, kind) == kind else "text"

@@ -1,0 +1,351 @@
+"""Nested values, typed or printed as text, and dotted paths into them."""
+
+from __future__ import annotations
+
+import ast
+import json
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reportgen import limits
+from reportgen.errors import ReportgenError
+from reportgen.i18n.text import Names, quote
+from reportgen.io import arrow_types
+from reportgen.io.chunk import Chunk, Column, Part, Request, from_values, is_list, narrow_floats
+from reportgen.io.columns import EXACT_BELOW, as_mask, as_numpy, encoded
+from reportgen.io.headers import AbsentColumns
+from reportgen.io.numbers import MISSING, is_written
+
+# Nested values that are stored as text: JSON, and what Python, numpy, PyTorch and PostgreSQL print.
+
+
+_NUMPY_SCALAR = r"np\.(?:float|int|uint|str_)\d*\(([^()]*)\)"
+# Group 1 is what stands between the brackets of [1 2], c(1, 2), {1,2} or tensor([[1, 2]], device='cuda:0').
+_VECTOR = r"^\w*[\[({]+\s*([^\[\](){}:'\"]*?)[\s,]*[\])}]+(?:,\s*\w+=[^\[\]]*\))?$"
+OPENS_BRACKET = r"^(?:array\(|tensor\(|DenseVector\(|c\(|[\[({])"
+_SEPARATOR = r"\s*,\s*|\s+"
+
+
+class TooDeep(ReportgenError):
+    def __init__(self, where: str) -> None:
+        super().__init__(
+            f"{where}: values are nested deeper than the limit of {limits.NESTING} levels\n"
+            "  Store those that are needed nearer the top."
+        )
+
+
+def tidied(column: Column) -> Column:
+    """One array of text, in which the spellings of a missing value are null."""
+    text = pc.utf8_trim_whitespace(column.cast(pa.large_string()))
+    if isinstance(text, pa.ChunkedArray):
+        text = text.combine_chunks()
+    start = pc.utf8_lower(pc.utf8_slice_codeunits(text, 0, 8))  # longer than any of those spellings
+    text = pc.if_else(pc.is_in(start, pa.array(MISSING, pa.large_string())), None, text)
+    if pc.any(pc.match_substring(text, "np.")).as_py():
+        text = pc.replace_substring_regex(text, _NUMPY_SCALAR, r"\1")
+    return text
+
+
+def vectors(text: Column) -> Column | None:
+    """Lists of numbers, or None unless every cell is one."""
+    inner = pc.utf8_trim(text, "[] ")
+    is_plain = pc.and_(pc.starts_with(text, "["), pc.ends_with(text, "]"))
+    if pc.all(is_plain).as_py() and (found := _numbers_in(pc.split_pattern(inner, ","))) is not None:
+        return found  # as JSON and Python write them, without the cost of a regular expression
+    if not pc.all(pc.match_substring_regex(text, _VECTOR), min_count=0).as_py():
+        return None
+    inner = pc.replace_substring_regex(text, _VECTOR, r"\1")
+    has_commas = pc.any(pc.match_substring(inner, ",")).as_py()
+    return _numbers_in(pc.split_pattern_regex(inner, _SEPARATOR) if has_commas else pc.ascii_split_whitespace(inner))
+
+
+def _numbers_in(lists: Column) -> Column | None:
+    try:
+        values = pc.ascii_trim_whitespace(lists.values).cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None
+    return pa.ListArray.from_arrays(lists.offsets, values, mask=pc.is_null(lists))
+
+
+def regular(text: Column) -> Column | None:
+    """The cells as Arrow's JSON parser reads them, or None unless all are built like the first."""
+    import pyarrow.json as arrow_json
+
+    if text.null_count == len(text):
+        return pa.nulls(len(text))
+    if not pc.any(pc.match_substring_regex(text, r'["\\]')).as_py():  # as Python prints a dict
+        text = pc.replace_substring_regex(pc.replace_substring(text, "'", '"'), r"([{,]\s*)(-?\d+):", r'\1"\2":')
+    try:
+        schema = pa.schema({"cell": type_like(json.loads(text.drop_null()[0].as_py()))})
+        start, end, nothing = (pa.scalar(piece, text.type) for piece in ('{"cell":', "}\n", ""))
+        lines = pc.binary_join_element_wise(start, text.fill_null("null"), end, nothing)
+        size = pc.sum(pc.binary_length(lines)).as_py()
+        table = arrow_json.read_json(
+            pa.BufferReader(lines.buffers()[2].slice(0, size)),
+            parse_options=arrow_json.ParseOptions(schema, unexpected_field_behavior="error"),
+        )
+    except (ValueError, RecursionError, pa.ArrowException):
+        return None
+    return table["cell"].combine_chunks() if len(table) == len(text) and is_exact(table["cell"]) else None
+
+
+def type_like(value: Any, depth: int = 0) -> Any:
+    """The Arrow type for values that are built like this one. A ValueError if it is nested past the limit."""
+    if depth > limits.NESTING:
+        raise ValueError("nested too deeply")
+    if isinstance(value, dict):
+        return pa.struct({key: type_like(item, depth + 1) for key, item in value.items()})
+    if isinstance(value, list):
+        return pa.list_(type_like(value[0] if value else 0.0, depth + 1))
+    if isinstance(value, bool):
+        return pa.bool_()
+    return pa.float64() if isinstance(value, int | float) else pa.string()
+
+
+def is_exact(column: Column) -> bool:
+    """Whether no number in it can be an id that has lost digits as a float."""
+    if pa.types.is_struct(column.type):
+        return all(is_exact(child) for child in column.flatten())
+    if pa.types.is_list(column.type):
+        return is_exact(pc.list_flatten(column))
+    if column.type != pa.float64():
+        return True
+    sizes = np.abs(as_numpy(column, np.float64, 0))
+    return not (np.isfinite(sizes) & (sizes >= EXACT_BELOW)).any()
+
+
+def one_by_one(chunk: Chunk, name: str, text: Column) -> list[Any]:
+    """The careful way, for cells of any build. Text that opens no bracket stays text."""
+    cells: list[Any] = text.to_pylist()
+    for row in np.flatnonzero(as_mask(pc.match_substring_regex(text, OPENS_BRACKET))).tolist():
+        try:
+            cells[row] = _parsed(cells[row])
+            too_deep = _is_deeper(cells[row], limits.NESTING)
+        except (RecursionError, MemoryError):
+            too_deep = True
+        except (ValueError, SyntaxError, TypeError):
+            raise _unreadable(chunk, name, row, cells[row]) from None
+        if too_deep:
+            raise TooDeep(chunk.place(row, name))
+    return cells
+
+
+def _unreadable(chunk: Chunk, name: str, row: int, cell: str) -> ReportgenError:
+    bad = np.arange(len(chunk)) == row
+    if "..." in cell:
+        fix = "It was printed with `...` in place of some numbers. Save the column as lists (`.tolist()`)."
+        return chunk.refusal(name, bad, "holds a shortened vector", fix)
+    fix = "Write it as JSON, such as [0.2, 0.8], with each key once."
+    return chunk.refusal(name, bad, "holds a list or mapping that cannot be read", fix)
+
+
+def _parsed(cell: str) -> Any:
+    try:
+        return json.loads(cell, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError:
+        pass
+    if vector := re.match(_VECTOR, cell):
+        items = re.split(_SEPARATOR, vector[1]) if vector[1] else []
+        return [None if item.lower() in MISSING else float(item) for item in items]
+    return _literal(ast.parse(cell, mode="eval").body)
+
+
+def _literal(node: ast.expr) -> Any:
+    """As `ast.literal_eval`, which runs no code, but with nan and inf, and with keys as text."""
+    if isinstance(node, ast.Dict):
+        keys = [str(_literal(key)) for key in node.keys if key]
+        return _without_repeats(list(zip(keys, map(_literal, node.values), strict=True)))
+    if isinstance(node, ast.List | ast.Tuple):
+        return [_literal(item) for item in node.elts]
+    if isinstance(node, ast.Call) and ast.unparse(node.func) in ("array", "tensor") and node.args:
+        return _literal(node.args[0])
+    if isinstance(node, ast.Name | ast.UnaryOp) and ast.unparse(node) in ("nan", "inf", "-inf"):
+        return float(ast.unparse(node))
+    value = ast.literal_eval(node)
+    if not isinstance(value, str | int | float | None):
+        raise ValueError("neither a number nor text")
+    return value
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        raise ValueError("a key stands twice")
+    return mapping
+
+
+def _is_deeper(value: Any, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_is_deeper(item, levels - 1) for item in items)
+
+
+# Dotted paths into nested values: `out.label` is the key `label` of the column `out`, and `out.0` its first item.
+
+
+class Step(NamedTuple):
+    key: str
+    rest: str  # of the path
+
+
+def open_with_paths(open_parts: Callable[[Request], list[Part]], request: Request) -> list[Part]:
+    """A name is tried as a path only if no column has it."""
+    try:
+        return open_parts(request)
+    except AbsentColumns as absent:
+        steps = {name: step for name in absent.names if (step := _step(name, absent.present)) and step.rest}
+        if not steps:
+            raise
+        failure = absent
+    columns = {name: kind for name, kind in request.columns.items() if name not in steps}
+    for name, step in steps.items():
+        if step.rest.count(".") >= limits.NESTING:
+            raise TooDeep(f"the path {quote(name)}")
+        columns[step.key] = "nested"
+    parts = open_parts(replace(request, columns=columns))
+    return _checked([PathPart(part, steps, tuple(request.columns)) for part in parts], failure)
+
+
+def _step(path: str, keys: Collection[str]) -> Step | None:
+    """The longest start of the path that is one of the keys, since a key may hold dots itself."""
+    names, pieces = Names(list(keys)), path.split(".")
+    for length in range(len(pieces), 0, -1):
+        found = names.find(".".join(pieces[:length]))
+        if found is not None:
+            return Step(names.declared[found], ".".join(pieces[length:]))
+    return None
+
+
+@dataclass(frozen=True)
+class PathPart(Part):
+    part: Part
+    steps: dict[str, Step]  # by path: the column, and the way on from there
+    wanted: tuple[str, ...]
+    floats: dict[str, str] = field(default_factory=dict)  # the paths that end in narrow floats
+
+    def chunks(self) -> Iterator[Chunk]:
+        for chunk in self.part.chunks():
+            columns = dict(chunk.columns)
+            for path, column in self.reached(chunk).items():
+                columns[path] = pa.nulls(len(chunk), pa.string()) if column is None else column
+            yield replace(chunk, columns={name: columns[name] for name in self.wanted})
+
+    def split(self) -> Sequence[Part]:
+        return [replace(self, part=part) for part in self.part.split()]
+
+    def float_types(self) -> dict[str, str]:
+        return self.part.float_types() | self.floats
+
+    def reached(self, chunk: Chunk) -> dict[str, Column | None]:
+        """None for a path that no row has."""
+        roots = {key: _parsed_cells(chunk, key) for key in {step.key for step in self.steps.values()}}
+        reached = {}
+        for path, (key, rest) in self.steps.items():
+            follow = _follow_in_cells if isinstance(roots[key], list) else _follow
+            reached[path] = follow(roots[key], rest)
+        return reached
+
+
+def _checked(parts: list[PathPart], failure: AbsentColumns) -> list[Part]:
+    """A row that lacks a path has a missing value. A path that all rows lack is a mistake."""
+    steps = parts[0].steps
+    types: dict[str, Any] = {}  # of the paths that were found
+    examples: dict[str, str] = {}  # by column
+    for part in parts:
+        for chunk in part.part.chunks():
+            types |= {path: column.type for path, column in part.reached(chunk).items() if column is not None}
+            if len(types) == len(steps):
+                return [replace(part, floats=narrow_floats(types)) for part in parts]
+            for key, _ in steps.values():
+                if key not in examples and len(cells := chunk.columns[key].drop_null()):
+                    examples[key] = str(cells[0].as_py()).strip()
+    failure.names = [path for path, step in steps.items() if path not in types and step.key in examples]
+    if not failure.names:  # the columns are empty
+        return list(parts)
+    key, rest = steps[failure.names[0]]
+    if re.match(OPENS_BRACKET, examples[key]):
+        failure.args = (
+            f"{failure.where}: there is no column {quote(failure.names[0])}, and no cell of {quote(key)} holds"
+            f" {quote(rest)}\n  The first is {quote(examples[key])}. Correct the config."
+            f" The items of a list go by their position, as in {key}.0",
+        )
+    raise failure
+
+
+def _parsed_cells(chunk: Chunk, name: str) -> Column | list[Any]:
+    column = chunk.columns[name]
+    if not is_written(column):
+        return column
+    text = tidied(column)
+    for parse in (regular, vectors):
+        if (parsed := parse(text)) is not None:
+            return parsed
+    return one_by_one(chunk, name, text)
+
+
+def _follow(column: Column, path: str) -> Column | None:
+    if not path:
+        return column
+    column = arrow_types.whole(column)
+    if pa.types.is_struct(column.type):
+        fields = arrow_types.fields(column)
+        step = _step(path, fields)
+        return _follow(fields[step.key], step.rest) if step else None
+    if pa.types.is_map(column.type):
+        return _follow_in_map(column, path)
+    position, _, rest = path.partition(".")
+    if is_list(column.type) and _is_position(position):
+        items = arrow_types.items(column)
+        return _follow(items.at(int(position)), rest) if (items.lengths > int(position)).any() else None
+    return None
+
+
+def _is_position(text: str) -> bool:
+    return text.isdecimal() and len(text) < 10
+
+
+def _follow_in_map(column: Column, path: str) -> Column | None:
+    items = arrow_types.items(column)
+    keys, values = items.values.flatten()
+    found = encoded(keys)
+    step = _step(path, [name for name in found.names() if name])
+    if step is None:
+        return None
+    hits = np.flatnonzero(found.codes == found.names().index(step.key))
+    chosen = np.full(len(column), -1)
+    chosen[items.rows()[hits]] = hits
+    return _follow(values.take(pa.array(chosen, mask=chosen < 0)), step.rest)
+
+
+def _follow_in_cells(cells: list[Any], path: str) -> Column | None:
+    values = [_follow_in_cell(cell, path) for cell in cells]
+    if all(value is None for value in values):
+        return None
+    return from_values([_plain(value) for value in values])
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict | list | bool):
+        return json.dumps(value)
+    return value
+
+
+def _follow_in_cell(cell: Any, path: str) -> Any:
+    if not path:
+        return cell
+    key, _, rest = path.partition(".")
+    if isinstance(cell, list) and _is_position(key) and int(key) < len(cell):
+        return _follow_in_cell(cell[int(key)], rest)
+    if not isinstance(cell, dict):
+        return None
+    if path in cell:
+        return cell[path]
+    step = _step(path, cell)
+    return _follow_in_cell(cell[step.key], step.rest) if step else None

@@ -1,0 +1,164 @@
+"""What became of the rows that were read, and how their values were spelled."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from reportgen import limits
+from reportgen.i18n.text import fold, tidy
+from reportgen.io.chunk import Chunk, Marks
+from reportgen.io.columns import categories, spelling_counts
+from reportgen.io.ids import IdCounter, LeakCounter
+from reportgen.stats.batch import SliceId, SliceKey
+
+# A count of free text that takes the same memory however many rows there are.
+
+
+EMPTY = ""
+
+
+@dataclass
+class AnswerCounter:
+    """Past a limit it keeps the shortest answers. Their counts stay exact, whatever the order of the rows."""
+
+    rows: int = 0
+    _counts: Counter[str] = field(default_factory=Counter)
+
+    def add(self, answer: str, rows: int) -> None:
+        if len(answer) > limits.ANSWER_LENGTH:
+            answer = f"{answer[: limits.ANSWER_LENGTH]}…"
+        self.rows += rows
+        self._counts[answer] += rows
+        self._trim_if_large()
+
+    def merge(self, other: AnswerCounter) -> None:
+        self.rows += other.rows
+        self._counts.update(other._counts)
+        self._trim_if_large()
+
+    def counts(self) -> Counter[str]:
+        shortest = sorted(self._counts, key=lambda answer: (len(answer), answer))[: limits.TRACKED_ANSWERS]
+        return Counter({answer: self._counts[answer] for answer in shortest})
+
+    def _trim_if_large(self) -> None:
+        if len(self._counts) > 2 * limits.TRACKED_ANSWERS:
+            self._counts = self.counts()
+
+
+# What became of the rows, and how values were spelled.
+
+
+class Alias(NamedTuple):
+    column: str
+    spelling: str
+    read_as: str
+
+
+@dataclass
+class ReadStats:
+    read: int = 0
+    filtered: int = 0
+    paired: int = 0  # in long format, the rows of a case after its first
+    weightless: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)  # by reason
+    # Per column, the rows in use that hold each spelling. A spelling seen only in unused rows counts zero.
+    spellings: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    # Per column of a model with `abstain`, the answers that are no class. They are not among the spellings.
+    abstentions: defaultdict[str, AnswerCounter] = field(default_factory=lambda: defaultdict(AnswerCounter))
+    wanted_seen: set[tuple[str, str]] = field(default_factory=set)  # the `where` values that some row holds
+    dropped_from: Counter[SliceId] = field(default_factory=Counter)  # the cases dropped from each slice
+    weightless_in: Counter[SliceId] = field(default_factory=Counter)  # the cases of each slice that weigh nothing
+    read_as: Counter[Alias] = field(default_factory=Counter)  # the rows whose value another file prints otherwise
+    ids: IdCounter = field(default_factory=IdCounter)  # of the rows in use
+    folds: set[SliceKey] = field(default_factory=set)  # the values of the fold columns, in the rows in use
+    leaks: defaultdict[str, LeakCounter] = field(default_factory=lambda: defaultdict(LeakCounter))  # of id and cluster
+    marks: set[str] = field(default_factory=set)  # the decimal marks in play, until the dataset is settled
+    # Columns and spellings that `where` left out, although they are one of its values in another printing.
+    nearly_wanted: set[tuple[str, str]] = field(default_factory=set)
+
+    @property
+    def used(self) -> int:
+        return self.read - self.filtered - self.paired - self.weightless - self.dropped.total()
+
+    def merge(self, other: ReadStats) -> None:
+        self.read += other.read
+        self.filtered += other.filtered
+        self.paired += other.paired
+        self.weightless += other.weightless
+        self.dropped.update(other.dropped)
+        self.wanted_seen |= other.wanted_seen
+        self.dropped_from.update(other.dropped_from)
+        self.weightless_in.update(other.weightless_in)
+        self.read_as.update(other.read_as)
+        self.ids.merge(other.ids)
+        self.folds |= other.folds
+        for column, counter in other.leaks.items():
+            self.leaks[column].merge(counter)
+        self.marks |= other.marks
+        self.nearly_wanted |= other.nearly_wanted
+        for column, counts in other.spellings.items():
+            self.spellings[column].update(counts)
+        for column, answers in other.abstentions.items():
+            self.abstentions[column].merge(answers)
+
+    def nearly_wanted_in(self, column: str) -> list[str]:
+        return sorted(spelling for of_column, spelling in self.nearly_wanted if of_column == column)
+
+    def note_unused(self, column: str, spellings: Iterable[str]) -> None:
+        self.spellings[column].update(dict.fromkeys(spellings, 0))
+
+    def usual_spellings(self, column: str) -> dict[str, str]:
+        return usual_spellings(self.with_abstentions(column))
+
+    def with_abstentions(self, column: str) -> Counter[str]:
+        counts = Counter(self.spellings.get(column))
+        if column in self.abstentions:
+            counts.update(self.abstentions[column].counts())
+        return counts
+
+
+def usual_spellings(counts: Counter[str]) -> dict[str, str]:
+    """For each folded value, its most common spelling."""
+    tidied: Counter[str] = Counter()
+    for spelling, rows in counts.items():
+        tidied[tidy(spelling)] += rows
+    usual: dict[str, str] = {}
+    for spelling in most_common_first(tidied):
+        usual.setdefault(fold(spelling), spelling)
+    return usual
+
+
+def most_common_first(counts: Counter[str]) -> list[str]:
+    """Ties go by the alphabet, so that the order of the rows does not matter."""
+    return sorted(counts, key=lambda value: (-counts[value], value))
+
+
+# How a dataset's cells are read where one chunk alone cannot tell.
+
+
+@dataclass(frozen=True)
+class ParseOptions:
+    marks: Marks = field(default_factory=dict)
+    aliases: dict[str, dict[str, str]] = field(default_factory=dict)  # by column: what each spelling is read as
+
+    def names(self, column: str, spellings: list[str | None]) -> list[str | None]:
+        aliases = self.aliases.get(column, {})
+        return [aliases.get(spelling, spelling) if spelling else None for spelling in spellings]
+
+    def applied(self, chunk: Chunk, read_stats: ReadStats) -> Chunk:
+        """The census notes each spelling that is read as another."""
+        if not self.aliases and not self.marks:
+            return chunk
+        columns = dict(chunk.columns)
+        for column, aliases in self.aliases.items():
+            found = categories(chunk, column)
+            for spelling, rows in spelling_counts(found).items():
+                if spelling in aliases:
+                    read_stats.read_as[Alias(column, spelling, aliases[spelling])] += rows
+            columns[column] = pa.array(self.names(column, found.names()), pa.string()).take(found.codes)
+        return replace(chunk, columns=columns, marks=self.marks)

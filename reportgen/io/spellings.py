@@ -1,0 +1,136 @@
+"""One value as different files print it: true and 1, 0.5 and 0.50, a date and its midnight.
+
+Such spellings are not merged blindly, because the version 1.10 is not the version 1.1.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime
+from decimal import Decimal
+from functools import partial
+from typing import NamedTuple
+
+from reportgen.i18n.text import Names, fold
+from reportgen.io.numbers import MISSING
+
+Value = Decimal | datetime
+
+_TRUTHS = {"true": Decimal(1), "false": Decimal(0)}
+# Not 01, which is a code, nor 1e5, which may be a name.
+_NUMBER = re.compile(r"-?(0|[1-9]\d*)([.,]\d+)?(e[+-]\d{1,3})?", re.ASCII)
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d([t ]\d\d:\d\d[\d:.z+-]*)?")
+_DECIMALS = re.compile(r"-?\d+[.,](\d+)")
+
+
+class Printer(NamedTuple):
+    """What prints all its values in one way."""
+
+    file: str
+    column: str
+
+
+def value_of(spelling: str) -> Value | None:
+    text = fold(spelling)
+    if text in _TRUTHS:
+        return _TRUTHS[text]
+    if _NUMBER.fullmatch(text):
+        return Decimal(text.replace(",", "."))
+    if _MOMENT.fullmatch(text):
+        try:
+            return datetime.fromisoformat(text.upper())
+        except ValueError:
+            return None
+    return None
+
+
+def _by_value(spellings: Iterable[str]) -> dict[Value, list[str]]:
+    groups = defaultdict(list)
+    for spelling in spellings:
+        if (value := value_of(spelling)) is not None:
+            groups[value].append(spelling)
+    return groups
+
+
+def has_twins(spellings: Iterable[str]) -> bool:
+    """Whether one value is printed in two ways that `fold` keeps apart."""
+    return any(len(set(map(fold, group))) > 1 for group in _by_value(spellings).values())
+
+
+def near_misses(spellings: Iterable[str | None], names: Names) -> set[str]:
+    """The spellings that match no declared name, but have the value of one."""
+    wanted = _by_value(names.declared)
+    if not wanted:
+        return set()
+    return {text for text in spellings if text and value_of(text) in wanted and text not in names}
+
+
+def find_aliases(printed: Mapping[Printer, Counter[str]], names: Names) -> dict[str, str]:
+    """What to read each spelling as, where that is another one. `printed` counts the rows of each spelling."""
+    rows: Counter[str] = Counter()
+    for counts in printed.values():
+        rows.update(counts)
+    spellings = set(rows)
+    if not _truths_are_digits(printed):
+        spellings = {spelling for spelling in spellings if fold(spelling) not in _TRUTHS}
+    if _digits_are_names(printed):
+        spellings = {spelling for spelling in spellings if fold(spelling) in (*_TRUTHS, "0", "1")}
+    prefers_words = _rows_among(rows, _TRUTHS) > _rows_among(rows, ("0", "1"))
+    mixes_truths = any(fold(spelling) in _TRUTHS for spelling in spellings)
+
+    declared = _by_value(name for name in names.declared if mixes_truths or fold(name) not in _TRUTHS)
+    aliases: dict[str, str] = {}
+    for value, group in _by_value(spellings).items():
+        if isinstance(value, datetime) and len(group) == 1:
+            continue  # `where` must not take the one row at midnight for the whole day
+        usual = min(group, key=partial(_plainness, prefers_words=prefers_words))
+        read_as = declared.get(value, [usual])[0]
+        aliases |= {text: read_as for text in group if fold(text) != fold(read_as) and text not in names}
+    return aliases
+
+
+def _plainness(spelling: str, *, prefers_words: bool) -> tuple[bool, bool, int, str]:
+    """A sort key: the usual way to print truth values first, then a point before a comma, then the shortest."""
+    is_word = fold(spelling) in _TRUTHS
+    return is_word != prefers_words, "," in spelling, len(fold(spelling)), spelling
+
+
+def _rows_among(rows: Counter[str], words: Collection[str]) -> int:
+    return sum(count for spelling, count in rows.items() if fold(spelling) in words)
+
+
+def _truths_are_digits(printed: Mapping[Printer, Counter[str]]) -> bool:
+    """Whether a column holds both true or false and 1 or 0, for the same thing.
+
+    In one file among other values, as in the answers to a quiz, they are different things.
+    """
+    by_column: defaultdict[str, set[str]] = defaultdict(set)
+    for printer, counts in printed.items():
+        words = set(map(fold, counts))
+        if _mixes_truths(words) and not words <= {*_TRUTHS, "0", "1", *MISSING}:
+            return False
+        by_column[printer.column] |= words
+    return any(map(_mixes_truths, by_column.values()))
+
+
+def _mixes_truths(words: set[str]) -> bool:
+    return not words.isdisjoint(_TRUTHS) and not words.isdisjoint(("0", "1"))
+
+
+def _digits_are_names(printed: Mapping[Printer, Counter[str]]) -> bool:
+    """Whether the values are versions or codes, in which a last zero counts."""
+    everywhere: set[str] = set()
+    for counts in printed.values():
+        words = set(map(fold, counts)) - _TRUTHS.keys()
+        if has_twins(words) or _pads_unevenly(words):
+            return True
+        everywhere |= words
+    counted_past_nine = (word.removesuffix(".10") for word in everywhere if word.endswith(".10"))
+    return any(f"{major}.9" in everywhere and f"{major}.90" not in everywhere for major in counted_past_nine)
+
+
+def _pads_unevenly(words: set[str]) -> bool:
+    """No way of printing numbers gives both 1.2 and 1.10."""
+    decimals = [match[1] for match in map(_DECIMALS.fullmatch, words) if match]
+    fewest = min(map(len, decimals), default=0)
+    return any(digits.endswith("0") and len(digits) > fewest for digits in decimals)

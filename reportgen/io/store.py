@@ -1,0 +1,276 @@
+"""Opens the inputs of one run, and keeps their fingerprints and temporary files."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reportgen.config.schema import DataFile, Dataset
+from reportgen.errors import ReportgenError, redact
+from reportgen.i18n.text import fold, is_number
+from reportgen.io import formats
+from reportgen.io.chunk import Chunk, Column, Part, Request
+from reportgen.io.columns import as_mask, as_numpy, encoded
+from reportgen.io.files import File, checksum, checksum_text
+from reportgen.io.formats.arrow import open_feather, open_frame, rereadable
+from reportgen.io.formats.csv import DelimitedPart
+from reportgen.io.formats.excel import SheetPart
+from reportgen.io.formats.sql import Snapshot, take_snapshot
+from reportgen.io.headers import NO_SUCH_COLUMN, AbsentColumns
+from reportgen.io.listing import FoundFiles, SkipReason, find_files
+from reportgen.io.nested import PathPart, open_with_paths
+from reportgen.stats.arrays import Mask
+
+# The user's own spellings of an empty cell, such as `?` or -999, in any format.
+
+
+# Not 01, which is a code, nor 9,000, which may be thousands.
+_PLAIN_NUMBER = r"^[+-]?(0|[1-9]\d*)(\.\d*|,\d{1,2}|,\d{4,})?(e[+-]\d{1,3})?$"
+_GROUPED_BY_A_DOT = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
+
+
+@dataclass(frozen=True)
+class BlankedPart(Part):
+    """A part in which every cell that holds one of the `spellings` is empty."""
+
+    part: Part
+    spellings: tuple[str, ...]
+    ids: tuple[str, ...]  # in these columns a number is never a placeholder: some case is number 999
+
+    def chunks(self) -> Iterator[Chunk]:
+        for chunk in self.part.chunks():
+            yield replace(chunk, columns={name: self._blanked(chunk, name) for name in chunk.columns})
+
+    def split(self) -> Sequence[Part]:
+        return [replace(self, part=part) for part in self.part.split()]
+
+    def float_types(self) -> dict[str, str]:
+        return self.part.float_types()
+
+    def _blanked(self, chunk: Chunk, name: str) -> Column:
+        column = chunk.columns[name]
+        words = [text.strip().lower() for text in self.spellings if not (name in self.ids and is_number(text))]
+        if pa.types.is_floating(column.type):
+            missing = _among_floats(column, words)
+        else:
+            try:
+                codes, values = encoded(column)
+            except pa.ArrowException:  # such as lists, which no spelling stands for
+                return column
+            missing = _among_texts(values, words, dots_may_group=chunk.dots_may_group or chunk.decimal == ",")[codes]
+        if not missing.any():
+            return column
+        return column.take(pa.array(np.arange(len(column)), mask=missing))
+
+
+def _numbers(words: list[str]) -> list[float]:
+    return [float(word) for word in words if is_number(word) or word.lstrip("+-") in ("inf", "infinity")]
+
+
+def _among_floats(column: Column, words: list[str]) -> Mask:
+    """A float32 column holds -99.9 rounded to float32."""
+    stored = np.dtype(f"float{column.type.bit_width}")
+    with np.errstate(over="ignore"):
+        return np.isin(as_numpy(column, stored, np.nan), np.array(_numbers(words)).astype(stored))
+
+
+def _among_texts(texts: Column, words: list[str], *, dots_may_group: bool) -> Mask:
+    """Outer spaces and letter case are ignored, and a number matches however many zeros end it."""
+    texts = pc.utf8_lower(pc.utf8_trim_whitespace(texts))
+    missing = as_mask(pc.is_in(texts, pa.array(words, pa.string())))
+    if numbers := _numbers(words):
+        is_plain = pc.match_substring_regex(texts, _PLAIN_NUMBER)
+        if dots_may_group:
+            is_plain = pc.and_not(is_plain, pc.match_substring_regex(texts, _GROUPED_BY_A_DOT))
+        values = pc.replace_substring(pc.if_else(is_plain, texts, None), ",", ".").cast(pa.float64())
+        missing |= np.isin(as_numpy(values, np.float64, np.nan), numbers)
+    return missing
+
+
+# Opens the inputs of one run, and keeps their fingerprints and temporary files.
+
+
+# Roughly how much larger than its file a compressed input is in memory.
+_EXPANSION = 4
+
+
+class Origin(NamedTuple):
+    """Where rows came from. A file is known by its SHA-256, a query or a frame by a checksum of its rows."""
+
+    name: str
+    file: File | None
+    size_in_memory: int
+    fingerprint: Callable[[], str]
+    sheet: str | None = None
+    empty_rows: int = 0  # of the sheet
+    skipped: Mapping[str, SkipReason] = {}  # the first file of a folder or glob has those passed over
+    numbered: bool = False  # whether its header is all numbers, and so might have been a case
+
+
+class Opened(NamedTuple):
+    parts: list[Part]
+    origins: list[Origin]
+
+
+@dataclass(frozen=True)
+class _FilePart(Part):
+    """Adds the columns that are kept in folder names, and notices a file that changes under the reader."""
+
+    part: Part
+    file: File
+    constants: dict[str, str | None]
+
+    def chunks(self) -> Iterator[Chunk]:
+        for chunk in self.part.chunks():
+            extra = {
+                name: pa.repeat(pa.scalar(value, pa.string()), len(chunk)) for name, value in self.constants.items()
+            }
+            yield replace(chunk, columns=chunk.columns | extra, file=self.file.name)
+        self.file.check_unchanged()
+
+    def split(self) -> Sequence[Part]:
+        return [replace(self, part=part) for part in self.part.split()]
+
+    def float_types(self) -> dict[str, str]:
+        return self.part.float_types()
+
+
+class Store(ExitStack):
+    """Each path is listed once and each query runs once, however often a dataset is opened."""
+
+    def __init__(self, folder: Path, frames: Mapping[str, Any] | None = None) -> None:
+        super().__init__()
+        self._folder = folder
+        self._frames = {name: rereadable(_frame_title(name), frame) for name, frame in (frames or {}).items()}
+        self._files: dict[str, FoundFiles] = {}
+        self._snapshots: dict[str, Snapshot] = {}
+        self._hashes: dict[File, Callable[[], str]] = {}
+        self._hasher = ThreadPoolExecutor(1)
+        self.callback(self._hasher.shutdown, wait=False, cancel_futures=True)
+
+    @property
+    def files(self) -> list[File]:
+        files = []
+        for found in self._files.values():
+            files += found.files
+        return files
+
+    def start_hashing(self) -> None:
+        """In the background, while the rows are read."""
+        for file in self.files:
+            if file not in self._hashes:
+                self._hashes[file] = self._hasher.submit(file.sha256).result
+
+    def open_dataset(self, name: str, dataset: Dataset, request: Request) -> Opened:
+        if name in self._frames:
+            return self._open_frame(name, dataset, request)
+        if dataset.sql:
+            return self._open_query(name, dataset, request)
+        return self.open_files(dataset, request)
+
+    def _open_frame(self, name: str, dataset: Dataset, request: Request) -> Opened:
+        title = _frame_title(name)
+        parts = open_with_paths(lambda asked: [open_frame(title, self._frames[name], dataset, asked)], request)
+        blanked = [_blanked(part, dataset, request) for part in parts]
+        return Opened(blanked, [Origin(title, None, 0, partial(_checksum_of_rows, parts))])
+
+    def _open_query(self, name: str, dataset: Dataset, request: Request) -> Opened:
+        title = f"the query of {name!r}"
+        if name not in self._snapshots:
+            folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="reportgen-")))
+            query, url_env = str(dataset.sql), str(dataset.url_env)
+            self._snapshots[name] = take_snapshot(title, query, url_env, folder, request.batch_rows)
+        snapshot = self._snapshots[name]
+
+        def open_pages(asked: Request) -> list[Part]:
+            return [open_feather(page.file, dataset, asked, page.rows_before) for page in snapshot.pages]
+
+        parts = open_with_paths(open_pages, request)
+        # The snapshot's own checksum leaves nested values out.
+        reads_nested = "nested" in request.columns.values() or any(isinstance(part, PathPart) for part in parts)
+        fingerprint = partial(_checksum_of_rows, parts if reads_nested else [], snapshot.checksum)
+        blanked = [_blanked(part, dataset, request) for part in parts]
+        return Opened(blanked, [Origin(title, None, sum(page.file.size for page in snapshot.pages), fingerprint)])
+
+    def open_file(self, path: str) -> Origin:
+        """One that holds no rows, but decides the results all the same."""
+        file, *others = self._found(path).files
+        if others:
+            raise ReportgenError(f"{redact(path)}: this names several files\n  Name one.")
+        return Origin(file.name, file, 0, partial(self._sha256, file))
+
+    def open_files(self, settings: DataFile, request: Request) -> Opened:
+        found, opened = self._found(str(settings.path)), Opened([], [])
+        for file in found.files:
+            part = _open_file(file, settings, request)
+            origin = Origin(file.name, file, _size_in_memory(file, settings), partial(self._sha256, file))
+            stored = part.part.part if isinstance(part.part, PathPart) else part.part
+            if isinstance(stored, SheetPart):
+                origin = origin._replace(sheet=stored.sheet, empty_rows=stored.empty_rows)
+            if isinstance(stored, SheetPart | DelimitedPart):
+                origin = origin._replace(numbered=stored.numbered)
+            opened.parts.append(_blanked(part, settings, request))
+            opened.origins.append(origin)
+        opened.origins[0] = opened.origins[0]._replace(skipped=found.skipped)
+        return opened
+
+    def _found(self, path: str) -> FoundFiles:
+        if path not in self._files:
+            self._files[path] = find_files(path, self._folder)
+        return self._files[path]
+
+    def _sha256(self, file: File) -> str:
+        self.start_hashing()
+        digest = self._hashes[file]()
+        file.check_unchanged()
+        return digest
+
+
+def _open_file(file: File, settings: DataFile, request: Request) -> _FilePart:
+    if not file.size and not file.remote:  # a web server need not tell the size
+        raise ReportgenError(f"{file.name}: the file is empty, so there are no rows to evaluate")
+    open_format = formats.of(file, settings).open
+
+    def read(wanted: Request) -> Part:
+        return open_with_paths(lambda asked: [open_format(file, settings, asked)], wanted)[0]
+
+    in_path = {fold(name): value for name, value in file.partitions.items()}
+    try:
+        return _FilePart(read(request), file, {})
+    except AbsentColumns as absent:  # a folder's name gives only a column that the file itself lacks
+        constants = {name: in_path[fold(name)] for name in absent.names if fold(name) in in_path}
+        if not constants or NO_SUCH_COLUMN in absent.names:
+            absent.in_folder_names = list(file.partitions)
+            raise
+    stored = {name: kind for name, kind in request.columns.items() if name not in constants}
+    return _FilePart(read(replace(request, columns=stored)), file, constants)
+
+
+def _blanked(part: Part, settings: DataFile, request: Request) -> Part:
+    return BlankedPart(part, tuple(settings.missing_values), request.ids) if settings.missing_values else part
+
+
+def _size_in_memory(file: File, settings: DataFile) -> int:
+    if file.compression or formats.of(file, settings).compressed:
+        return file.size * _EXPANSION
+    return file.size
+
+
+def _frame_title(name: str) -> str:
+    return f"data[{name!r}]"
+
+
+def _checksum_of_rows(parts: list[Part], total: int = 0) -> str:
+    for part in parts:
+        total += sum(checksum(list(chunk.columns.values()), nested=True) for chunk in part.chunks())
+    return checksum_text(total)

@@ -1,0 +1,272 @@
+"""A column whose cells each hold several scores, in whichever form they are stored."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reportgen import limits
+from reportgen.errors import ReportgenError
+from reportgen.io import arrow_types
+from reportgen.io.arrow_types import ListItems
+from reportgen.io.chunk import Chunk, Column, is_list
+from reportgen.io.columns import Categories, as_floats, as_mask, encoded
+from reportgen.io.nested import one_by_one, regular, tidied, vectors
+from reportgen.io.numbers import is_written
+from reportgen.stats.arrays import Ints, Mask
+
+# A column whose cells each hold several scores, in whichever form they are stored.
+
+
+_SPARSE = 0  # the `type` of such a vector in Spark
+_PAIR = {"label", "score"}
+_FORMS = (
+    "Give each cell a vector of numbers, a mapping from class to number, or a list of {label, score}."
+    " A single {label, score} takes `prediction` and `confidence`."
+)
+
+
+class ScoreCells(NamedTuple):
+    scores: ListItems  # numbers. A row without any has a missing value
+    keys: Categories | None = None  # for each score, the name that it stands under. None in vectors
+
+
+def score_cells(chunk: Chunk, name: str) -> ScoreCells:
+    column = arrow_types.whole(chunk.columns[name])
+    cells = _written(chunk, name, tidied(column)) if is_written(column) else _typed(chunk, name, column)
+    if cells is None:
+        fix = f'{_FORMS} A column for each class takes a pattern, such as "p_{{class}}", and a single one `score`.'
+        raise chunk.refusal(name, as_mask(pc.is_valid(column)), "holds no scores by class", fix)
+    _refuse_long(chunk, name, cells.scores.lengths)
+    return cells
+
+
+def in_one_type(chunks: list[Chunk], name: str) -> Column:
+    """The cells of all chunks as one column, although the chunks may store them in several forms."""
+    if len({chunk.columns[name].type for chunk in chunks}) == 1 and not is_written(chunks[0].columns[name]):
+        return pa.chunked_array([arrow_types.whole(chunk.columns[name]) for chunk in chunks])
+    parsed = [score_cells(chunk, name) for chunk in chunks]
+    named = any(cells.keys is not None for cells in parsed)
+    pieces = []
+    for chunk, (scores, keys) in zip(chunks, parsed, strict=True):
+        values = pa.array(as_floats(scores.values, as_written=True))
+        if named and keys is None and len(values):
+            raise _mixed_forms(chunk, name, scores.lengths > 0)
+        if named:
+            labels = pa.array([], pa.string()) if keys is None else keys.values.take(keys.codes)
+            values = pa.StructArray.from_arrays([labels, values], ["label", "score"])
+        pieces.append(pa.LargeListArray.from_arrays(np.append(0, np.cumsum(scores.lengths)), values))
+    return pa.chunked_array(pieces)
+
+
+def _mixed_forms(chunk: Chunk, name: str, rows: Mask) -> ReportgenError:
+    return chunk.refusal(name, rows, "holds a vector, where other rows name the classes", "Keep to one form.")
+
+
+def too_long(where: str) -> ReportgenError:
+    return ReportgenError(
+        f"{where} holds vectors longer than the limit of {limits.CLASSES:,} scores\n"
+        "  It may hold embeddings. Name the column with a score for each class."
+    )
+
+
+def _refuse_long(chunk: Chunk, name: str, lengths: Ints) -> None:
+    if (long := lengths > limits.CLASSES).any():
+        raise too_long(f"{chunk.place(int(long.argmax()), name)}: column {name!r}")
+
+
+def _written(chunk: Chunk, name: str, text: Column) -> ScoreCells | None:
+    for parse in (vectors, regular):
+        parsed = parse(text)
+        if parsed is not None and (cells := _typed(chunk, name, parsed)):
+            return cells
+    return _of_any_build(chunk, name, one_by_one(chunk, name, text))
+
+
+def _typed(chunk: Chunk, name: str, column: Column) -> ScoreCells | None:
+    if column.null_count == len(column) or _is_all_nan(column):
+        return ScoreCells(ListItems(pa.array([], pa.float64()), np.zeros(len(column), np.int64)))
+    if pa.types.is_struct(column.type):
+        return _of_struct(chunk, name, arrow_types.fields(column))
+    if not is_list(column.type):
+        return None
+    items = arrow_types.items(column)
+    if pa.types.is_map(column.type):
+        keys, scores = items.values.flatten()
+        return _named(keys, scores, items.lengths)
+    if is_list(items.values.type) and items.lengths.max() <= 1:  # a batch of one case
+        return _typed(chunk, name, items.at(0))
+    if pa.types.is_struct(items.values.type):
+        pairs = arrow_types.fields(items.values)
+        return _named(pairs["label"], pairs["score"], items.lengths) if pairs.keys() >= _PAIR else None
+    return ScoreCells(items) if _are_numbers(items.values) else None
+
+
+def _is_all_nan(column: Column) -> bool:
+    return bool(pa.types.is_floating(column.type) and np.isnan(as_floats(column)).all())
+
+
+def _are_numbers(column: Column) -> bool:
+    tests = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal)
+    return any(test(column.type) for test in tests) or column.null_count == len(column)
+
+
+def _named(keys: Column, scores: Column, lengths: Ints) -> ScoreCells | None:
+    if not _are_numbers(scores) or pa.types.is_nested(keys.type):
+        return None
+    return ScoreCells(ListItems(scores, lengths), encoded(keys))
+
+
+def _of_struct(chunk: Chunk, name: str, fields: dict[str, Column]) -> ScoreCells | None:
+    listed = {key: arrow_types.items(child) for key, child in fields.items() if is_list(child.type)}
+    if "type" in fields and "values" in listed:
+        parts = [
+            listed[key].values if key in ("indices", "values") and key in listed else fields[key] for key in fields
+        ]
+        return ScoreCells(_of_spark(chunk, name, fields, listed)) if all(map(_are_numbers, parts)) else None
+    if "labels" in listed and "scores" in listed:  # as a zero-shot pipeline gives them, best first
+        labels, scores = listed["labels"], listed["scores"]
+        if (unequal := labels.lengths != scores.lengths).any():
+            raise chunk.refusal(name, unequal, "holds more or fewer labels than scores", "Correct the cell.")
+        return _named(labels.values, scores.values, scores.lengths)
+    if not fields or fields.keys() >= _PAIR or not all(_are_numbers(child) for child in fields.values()):
+        return None
+    # A struct has all keys in all rows, and null where a row lacked one.
+    given: Mask = np.stack([as_mask(pc.is_valid(child)) for child in fields.values()], axis=1)
+    children = list(fields.values())
+    if len({child.type for child in children}) > 1:
+        children = [pa.array(as_floats(child, as_written=True)) for child in children]
+    rows, codes = np.nonzero(given)
+    scores = ListItems(pa.concat_arrays(children).take(codes * len(given) + rows), given.sum(axis=1))
+    return ScoreCells(scores, Categories(codes, pa.array([*fields, None], pa.string())))
+
+
+def _of_spark(chunk: Chunk, name: str, fields: dict[str, Column], listed: dict[str, ListItems]) -> ListItems:
+    """A sparse vector has a `size`, and `indices` that say where its `values` stand among zeros."""
+    values, sparse = listed["values"], as_floats(fields["type"]) == _SPARSE
+    if not sparse.any():
+        return values
+    fix = "A sparse vector needs a `size`, and for each of its `values` one of `indices`, rising and below that."
+    if "size" not in fields or "indices" not in listed:
+        raise chunk.refusal(name, sparse, "holds a broken sparse vector", fix)
+    sizes, indices = np.where(sparse, np.nan_to_num(as_floats(fields["size"])), values.lengths), listed["indices"]
+    _refuse_long(chunk, name, sizes)
+    positions = as_floats(indices.values)
+    broken = (indices.lengths != np.where(sparse, values.lengths, 0)) | (sizes < values.lengths)
+    rises = (np.diff(positions, prepend=-1) > 0) | (indices.positions() == 0)
+    fits = rises & (positions >= 0) & (positions < sizes[indices.rows()]) & (positions == np.floor(positions))
+    broken[indices.rows()[~fits]] = True
+    if broken.any():
+        raise chunk.refusal(name, broken, "holds a broken sparse vector", fix)
+    lengths, rows = sizes.astype(np.int64), values.rows()
+    within = values.positions()
+    within[sparse[rows]] = positions
+    dense = np.zeros(lengths.sum())
+    dense[(np.cumsum(lengths) - lengths)[rows] + within] = as_floats(values.values)
+    return ListItems(pa.array(dense), lengths)
+
+
+def _of_any_build(chunk: Chunk, name: str, cells: list[Any]) -> ScoreCells | None:
+    """The careful way, for text that Arrow could not read. None if no cell holds a list or a mapping."""
+    if not any(isinstance(cell, list | dict) for cell in cells):
+        return None
+    keys: list[str | None] = []
+    scores: list[float] = []
+    lengths, named = np.zeros(len(cells), np.int64), np.zeros(len(cells), bool)
+    for row, cell in enumerate(cells):
+        try:
+            if _is_spark(cell):
+                cell = _dense(chunk.take(np.array([row])), name, cell)
+            own_keys, own_scores = _keys_and_scores(cell)
+            scores += map(_as_score, own_scores)
+        except (KeyError, TypeError, ValueError, OverflowError):
+            raise chunk.refusal(name, np.arange(len(cells)) == row, "holds no scores by class", _FORMS) from None
+        keys += [None if key is None else _key_text(key) for key in own_keys]
+        lengths[row], named[row] = len(own_scores), bool(own_keys)
+    if named.any() and (unnamed := ~named & (lengths > 0)).any():
+        raise _mixed_forms(chunk, name, unnamed)
+    return ScoreCells(ListItems(pa.array(scores, pa.float64()), lengths), encoded(pa.array(keys)) if keys else None)
+
+
+def _as_score(value: Any) -> float:
+    if isinstance(value, str | bool):
+        raise TypeError("not a number")
+    return np.nan if value is None else float(value)
+
+
+def _key_text(key: Any) -> str:
+    """Half a surrogate pair is no character, and stays an escape."""
+    return str(key).lower() if isinstance(key, bool) else str(key).encode(errors="backslashreplace").decode()
+
+
+def _is_spark(cell: Any) -> bool:
+    """A sparse one also prints as (size, [indices], [values])."""
+    if isinstance(cell, list):
+        return [type(item) for item in cell] == [int, list, list]
+    return isinstance(cell, dict) and "type" in cell and isinstance(cell.get("values"), list)
+
+
+def _keys_and_scores(cell: Any) -> tuple[list[Any], list[Any]]:
+    if isinstance(cell, dict):
+        if isinstance(cell.get("labels"), list):
+            cell = [{"label": key, "score": score} for key, score in zip(cell["labels"], cell["scores"], strict=True)]
+        elif cell.keys() >= _PAIR:
+            raise TypeError("only the best class")
+        else:
+            given = {key: score for key, score in cell.items() if score is not None}
+            return list(given), list(given.values())
+    if cell is None:
+        return [], []
+    if not isinstance(cell, list):
+        raise TypeError("a single value")
+    if len(cell) == 1 and isinstance(cell[0], list):  # a batch of one case
+        return _keys_and_scores(cell[0])
+    if cell and isinstance(cell[0], dict):
+        return [pair["label"] for pair in cell], [pair["score"] for pair in cell]
+    return [], cell
+
+
+def _dense(row: Chunk, name: str, vector: Any) -> list[Any]:
+    if isinstance(vector, list):
+        vector = dict(zip(("size", "indices", "values"), vector, strict=True), type=_SPARSE)
+    if vector["type"] != _SPARSE:
+        return list(vector["values"])
+    _refuse_long(row, name, np.array([vector["size"]]))
+    by_position = dict(zip(vector["indices"], vector["values"], strict=True))
+    rises = sorted(by_position) == vector["indices"]
+    if vector["size"] < 0 or not rises or not by_position.keys() <= set(range(vector["size"])):
+        raise ValueError("a broken sparse vector")
+    return [by_position.get(position, 0) for position in range(vector["size"])]
+
+
+# A look at the first cells of a column of vectors, for what the config does not say about them.
+
+
+_ROWS_SAMPLED = 1_000
+
+
+class VectorShape(NamedTuple):
+    """What most of the first cells hold. The others are refused when they are read."""
+
+    length: int = 0
+    keys: tuple[str, ...] = ()  # none in vectors
+
+
+def glimpse(chunks: Iterable[Chunk], column: str) -> VectorShape:
+    for chunk in chunks:
+        for start in range(0, len(chunk), _ROWS_SAMPLED):
+            cells = score_cells(chunk.take(np.arange(start, min(start + _ROWS_SAMPLED, len(chunk)))), column)
+            lengths = cells.scores.lengths[cells.scores.lengths > 0]
+            if len(lengths):
+                length = int(np.bincount(lengths).argmax())
+                return VectorShape(length, () if cells.keys is None else _usual_keys(cells.keys, length))
+    return VectorShape()
+
+
+def _usual_keys(keys: Categories, length: int) -> tuple[str, ...]:
+    """At least two if there are, since cells with a single key hold only the best class."""
+    counts, names = np.bincount(keys.codes, minlength=len(keys.values)), keys.names()
+    commonest = np.argsort(-counts, kind="stable")[: max(length, 2)]
+    return tuple(sorted(name for code in commonest if counts[code] and (name := names[code])))

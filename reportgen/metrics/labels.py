@@ -1,0 +1,96 @@
+"""Metrics of the labels alone, and those that need no labels."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+
+from reportgen.metrics.metric import Direction, Key, Metric, Reads, register
+from reportgen.stats.arrays import Floats, Ints, Totals
+from reportgen.stats.statistic import Statistic, proportion
+
+# Metrics of the labels alone.
+
+
+@dataclass(frozen=True, kw_only=True)
+class SizeMetric(Metric):
+    reads: Reads = "labels"
+    better: Direction | None = None
+    of_a_class: bool = False
+
+
+CASES = SizeMetric(
+    name="cases",
+    title="Cases",
+    formula="N",
+    meaning="Number of cases, whatever their weights.",
+    high=inf,
+    is_count=True,
+)
+POSITIVES = SizeMetric(
+    name="positives",
+    title="Positives",
+    formula="P",
+    meaning="Number of positive cases, whatever their weights.",
+    high=inf,
+    is_count=True,
+    of_a_class=True,
+)
+PREVALENCE = SizeMetric(
+    name="prevalence",
+    title="Prevalence",
+    formula="(TP + FN) / N",
+    meaning="Share of cases that are positive.",
+    of_a_class=True,
+)
+MAJORITY_ACCURACY = SizeMetric(
+    name="majority_accuracy",
+    title="Majority-class accuracy",
+    formula="largest class / N",
+    meaning="Accuracy of always guessing the most common class.",
+)
+for _metric in (CASES, POSITIVES, PREVALENCE, MAJORITY_ACCURACY):
+    register(_metric)
+
+
+def size_statistics(labels: Totals, classes: Mapping[int, int | None]) -> Iterator[tuple[Key, Statistic]]:
+    """`classes` maps each class that has metrics of its own to the class in their keys."""
+    yield Key(CASES.name), Statistic(float(labels.cases.sum()))
+    for klass, in_key in classes.items():
+        yield Key(POSITIVES.name, in_key), Statistic(float(labels.cases[klass]))
+        yield Key(PREVALENCE.name, in_key), _share(labels, klass)
+    yield Key(MAJORITY_ACCURACY.name), _share(labels, int(labels.mass.argmax()))
+
+
+def _share(labels: Totals, klass: int) -> Statistic:
+    rest = np.arange(len(labels.mass)) != klass
+    mass, squares = labels.mass, labels.squares
+    share = proportion(float(mass[klass]), float(mass[rest].sum()), float(squares[klass]), float(squares[rest].sum()))
+
+    def influence(true: Ints, _predicted: Ints) -> Floats:
+        of_cells: Floats = ((true == klass) - share.value) / mass.sum()
+        return of_cells
+
+    return share._replace(influence=influence)
+
+
+# What can be measured without labels. PSI is of two datasets, and analysis/shifts.py computes it.
+
+
+PSI = Metric(
+    name="psi",
+    title="PSI",
+    formula="Σ (share − reference's share) · ln(share / reference's share), over the reference's deciles",
+    meaning="Population stability index: how far the scores are distributed from those of the `reference` dataset.",
+    reads="scores",
+    better="lower",
+    high=inf,
+)
+
+_OF_OUTPUTS_ALONE = ("cases", "selection_rate", "mean_score", "coverage", PSI.name)
+
+
+def needs_labels(metric: str, average: str | None) -> bool:
+    """A macro or weighted average needs them, because it covers the classes that occur in the labels."""
+    return metric not in _OF_OUTPUTS_ALONE or average not in (None, "micro")

@@ -1,0 +1,407 @@
+"""What differs between binary, multiclass and multilabel tasks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from reportgen.i18n.translation import gettext_noop
+from reportgen.metrics.catalog import point_metric
+from reportgen.metrics.confusion import CaseMetric, MatrixMetric, PointMetric
+from reportgen.metrics.labels import CASES, PSI, SizeMetric
+from reportgen.metrics.matrix import AtPrevalence, ConfusionMatrix
+from reportgen.metrics.metric import Key, Metric
+from reportgen.metrics.probability import ECE, MeanMetric
+from reportgen.metrics.ranking import POOLED, OneVsRest, RankingMetric
+from reportgen.stats.arrays import Floats, Ints, Mask, Totals, stretches
+from reportgen.stats.batch import Weights
+from reportgen.stats.scores import Forecast, Scale, ScoreForecast, VectorForecast
+from reportgen.stats.statistic import Statistic
+
+# What differs between one kind of task and another.
+
+
+MistakeKind = Literal["false_positive", "false_negative", "wrong_class"]
+
+
+class Scored(NamedTuple):
+    """The rows of one binary problem."""
+
+    scores: Floats
+    positive: Mask
+
+
+class Wrong(NamedTuple):
+    """The rows on which a model makes one kind of mistake."""
+
+    rows: Mask
+    confidence: Floats
+
+
+class Weighings(NamedTuple):
+    """The weights of some rows in each kind of binary problem."""
+
+    plain: Weights
+    pooled: Weights | None = None
+    balanced: Weights | None = None
+
+    def of(self, problem: OneVsRest) -> Iterator[tuple[OneVsRest, Weights]]:
+        """Each problem that shares the scores of `problem`."""
+        if problem.klass is None:
+            assert self.pooled
+            yield problem, self.pooled
+            return
+        yield problem, self.plain
+        if self.balanced:
+            yield OneVsRest(problem.klass, balanced=True), self.balanced
+
+
+class Headlines(NamedTuple):
+    """The metrics that a report puts first."""
+
+    ranking: tuple[str, ...]
+    at_point: tuple[str, ...]
+    by_slice: tuple[str, ...]
+    plotted_by_slice: tuple[str, ...]
+    over_time: tuple[str, ...]
+
+
+class CalibrationWords(NamedTuple):
+    """What a probability promises in a task, and the axes of the plot that tests it."""
+
+    promise: str
+    x_label: str
+    y_label: str
+
+
+class Task(ABC):
+    """It keeps no state, so a config has one before its classes are known. `classes` is always their number."""
+
+    name: str
+    headlines: Headlines
+    calibration_words: CalibrationWords
+    always_stored: tuple[str, ...]  # the metrics that results of any release hold at every operating point
+    class_noun = "class"
+    has_thresholds = False  # whether scores become classes at a threshold, instead of by the top score
+    # The one class that the task is about, which records then do not name. None if every class has its own records.
+    positive: int | None = None
+
+    @abstractmethod
+    def offers(self, metric: Metric) -> bool: ...
+
+    def adapted(self, metric: Metric) -> Metric:
+        """With the range that it has in this task."""
+        return metric
+
+    @abstractmethod
+    def averages(self, metric: Metric) -> list[str | None]:
+        """The forms that a metric has beside the per-class one, the usual one first. None is a value of the whole."""
+
+    def usual_average(self, metric: Metric) -> str | None:
+        averages = self.averages(metric)
+        return averages[0] if averages else None
+
+    @abstractmethod
+    def has_per_class(self, metric: Metric) -> bool: ...
+
+    def classes_in_keys(self, classes: int) -> dict[int, int | None]:
+        """Each class that is set against the rest, and the class that the keys of its metrics hold."""
+        if self.positive is not None:
+            return {self.positive: None}
+        return {klass: klass for klass in range(classes)}
+
+    @abstractmethod
+    def gap_keys(self, classes: int) -> list[Key]:
+        """What the slices of every slicing are compared on."""
+
+    @abstractmethod
+    def rates_of_slices(self, labels: Totals) -> dict[str, float]:
+        """The rates on which a slice can be called weak, each with the weight of its denominator."""
+
+    @abstractmethod
+    def deciding_metric(self, *, all_scored: bool) -> str:
+        """The one metric on which models are ranked, and called better or worse."""
+
+
+class SingleLabelTask(Task):
+    """Each case is of exactly one class. The passes work on such a task."""
+
+    # What to add up
+
+    def problem_of(self, key: Key) -> OneVsRest:
+        """For a key that is no average."""
+        return OneVsRest(self.positive if key.klass is None else key.klass)
+
+    @abstractmethod
+    def problems(self, scores: Floats, label: Ints) -> Iterator[tuple[OneVsRest, Scored]]:
+        """The binary problems in a model's scores that have cuts of their own."""
+
+    @abstractmethod
+    def blocks_of(self, problem: OneVsRest, scores: Floats, label: Ints) -> Iterator[Scored]:
+        """A problem's scores: of (rows,), or of (classes, rows) for some of the classes that it pools."""
+
+    def weighings(self, label: Ints, weights: Weights, labels: Totals) -> Weighings:
+        """`labels` is of the whole segment, of which these rows are a batch."""
+        return Weighings(weights)
+
+    @abstractmethod
+    def forecast(self, scores: Floats, label: Ints, scale: Scale) -> Forecast: ...
+
+    @abstractmethod
+    def mistakes(self, scores: Floats, label: Ints, predicted: Ints) -> dict[MistakeKind, Wrong]: ...
+
+    # From the sums to statistics
+
+    @abstractmethod
+    def matrix_statistics(
+        self, metric: PointMetric | MatrixMetric, averages: Collection[str | None], matrix: ConfusionMatrix
+    ) -> dict[Key, Statistic]:
+        """The metric in each of `averages`, and for each class where the task has that."""
+
+    @abstractmethod
+    def brier_of_guessing(self, labels: Totals) -> float:
+        """The Brier score of always predicting the classes' shares."""
+
+
+# One positive class against everything else. A model gives one score a row.
+
+
+NEGATIVE, POSITIVE = 0, 1
+
+
+class Binary(SingleLabelTask):
+    name = "binary"
+    positive = POSITIVE
+    has_thresholds = True
+    headlines = Headlines(
+        ranking=("roc_auc", "average_precision"),
+        at_point=("precision", "recall", "f1", "accuracy"),
+        by_slice=("recall", "precision", "fpr", "selection_rate"),
+        plotted_by_slice=("recall", "roc_auc", "fpr"),
+        over_time=("roc_auc", "recall", "precision", "prevalence"),
+    )
+    calibration_words = CalibrationWords(
+        promise=gettext_noop("Of the cases given a probability of 0.7, about 70% should be positive."),
+        x_label=gettext_noop("Predicted probability"),
+        y_label=gettext_noop("Observed share of positives"),
+    )
+    always_stored = ("tp", "fp", "fn", "tn")
+
+    def offers(self, metric: Metric) -> bool:
+        ranks_classes = isinstance(metric, MeanMetric) and metric.reads == "scores"
+        orders_classes = isinstance(metric, MatrixMetric) and metric.needs_order
+        return not (ranks_classes or orders_classes or isinstance(metric, CaseMetric))
+
+    def adapted(self, metric: Metric) -> Metric:
+        if isinstance(metric, MeanMetric) and metric.high_of_one_score is not None:
+            return replace(metric, high=metric.high_of_one_score)
+        return metric
+
+    def averages(self, metric: Metric) -> list[str | None]:
+        return [None]
+
+    def has_per_class(self, metric: Metric) -> bool:
+        return False
+
+    def gap_keys(self, classes: int) -> list[Key]:
+        return [Key(name) for name in ("selection_rate", "recall", "fpr", "fnr", "precision")]
+
+    def rates_of_slices(self, labels: Totals) -> dict[str, float]:
+        return {"recall": labels.mass[POSITIVE], "specificity": labels.mass[NEGATIVE]}
+
+    def deciding_metric(self, *, all_scored: bool) -> str:
+        return "roc_auc" if all_scored else "mcc"
+
+    def problems(self, scores: Floats, label: Ints) -> Iterator[tuple[OneVsRest, Scored]]:
+        yield OneVsRest(POSITIVE), Scored(scores, label == POSITIVE)
+
+    def blocks_of(self, problem: OneVsRest, scores: Floats, label: Ints) -> Iterator[Scored]:
+        yield Scored(scores, label == POSITIVE)
+
+    def forecast(self, scores: Floats, label: Ints, scale: Scale) -> Forecast:
+        return ScoreForecast(scores, label, scale)
+
+    def mistakes(self, scores: Floats, label: Ints, predicted: Ints) -> dict[MistakeKind, Wrong]:
+        return {
+            "false_positive": Wrong((predicted == POSITIVE) & (label == NEGATIVE), scores),
+            "false_negative": Wrong((predicted == NEGATIVE) & (label == POSITIVE), -scores),
+        }
+
+    def matrix_statistics(
+        self, metric: PointMetric | MatrixMetric, averages: Collection[str | None], matrix: ConfusionMatrix
+    ) -> dict[Key, Statistic]:
+        if isinstance(metric, MatrixMetric):
+            return {Key(metric.name): matrix.of_whole(metric)}
+        return {Key(metric.name): matrix.of_class(metric, POSITIVE)}
+
+    def brier_of_guessing(self, labels: Totals) -> float:
+        shares = labels.mass / labels.mass.sum()
+        return float((shares * (1 - shares)).sum()) / 2
+
+
+# Each case is of one of several classes. A model gives a score for each class, in an array of (classes, rows).
+
+
+_MOST_CLASSES_WITH_PARITY = 20
+_SCORES_AT_ONCE = 2**19
+
+
+class Multiclass(SingleLabelTask):
+    name = "multiclass"
+    headlines = Headlines(
+        ranking=("roc_auc",),
+        at_point=("accuracy", "balanced_accuracy", "f1", "mcc"),
+        by_slice=("accuracy", "balanced_accuracy", "f1"),
+        plotted_by_slice=("accuracy", "roc_auc", "f1"),
+        over_time=("accuracy", "f1", "roc_auc"),
+    )
+    calibration_words = CalibrationWords(
+        promise=gettext_noop("Of the cases given a probability of 0.7, about 70% should have the right top class."),
+        x_label=gettext_noop("Probability of the top class"),
+        y_label=gettext_noop("Share that is right"),
+    )
+    always_stored = ("accuracy",)
+
+    def offers(self, metric: Metric) -> bool:
+        is_priced = isinstance(metric, PointMetric) and metric.price
+        return not (is_priced or metric.of_one_probability or isinstance(metric, (CaseMetric, AtPrevalence)))
+
+    def averages(self, metric: Metric) -> list[str | None]:
+        if isinstance(metric, RankingMetric):
+            return list(metric.averages)
+        if isinstance(metric, PointMetric) and not (metric.whole or metric.mean_of):
+            return [] if metric.is_count else ["macro", "micro", "weighted"]
+        if isinstance(metric, SizeMetric) and metric.of_a_class:
+            return []
+        return [None]
+
+    def has_per_class(self, metric: Metric) -> bool:
+        if isinstance(metric, SizeMetric):
+            return metric.of_a_class
+        return isinstance(metric, (PointMetric, RankingMetric))
+
+    def gap_keys(self, classes: int) -> list[Key]:
+        keys = [Key("accuracy")]
+        keys += [Key(name, average="macro") for name in ("recall", "fpr", "fnr", "precision", "f1")]
+        if classes <= _MOST_CLASSES_WITH_PARITY:
+            keys += [Key("selection_rate", klass) for klass in range(classes)]
+        return keys
+
+    def rates_of_slices(self, labels: Totals) -> dict[str, float]:
+        return {"accuracy": labels.mass.sum()}
+
+    def deciding_metric(self, *, all_scored: bool) -> str:
+        return "accuracy"
+
+    def problems(self, scores: Floats, label: Ints) -> Iterator[tuple[OneVsRest, Scored]]:
+        positive = np.arange(len(scores))[:, np.newaxis] == label
+        for klass in range(len(scores)):
+            yield OneVsRest(klass), Scored(scores[klass], positive[klass])
+        yield POOLED, Scored(scores.ravel(), positive.ravel())
+
+    def blocks_of(self, problem: OneVsRest, scores: Floats, label: Ints) -> Iterator[Scored]:
+        if problem.klass is not None:
+            yield Scored(scores[problem.klass], label == problem.klass)
+            return
+        classes = np.arange(len(scores))[:, np.newaxis]
+        for some in stretches(len(scores), max(_SCORES_AT_ONCE // len(label), 1)):
+            yield Scored(scores[some], classes[some] == label)
+
+    def weighings(self, label: Ints, weights: Weights, labels: Totals) -> Weighings:
+        share_of_class = (1 if weights.mass is None else weights.mass) / labels.mass[label]
+        balanced = Weights(None, share_of_class, share_of_class)
+        return Weighings(weights, weights.repeated(len(labels.mass)), balanced)
+
+    def forecast(self, scores: Floats, label: Ints, scale: Scale) -> Forecast:
+        return VectorForecast(scores, label, scale)
+
+    def mistakes(self, scores: Floats, label: Ints, predicted: Ints) -> dict[MistakeKind, Wrong]:
+        return {"wrong_class": Wrong(predicted != label, scores[predicted, np.arange(len(predicted))])}
+
+    def matrix_statistics(
+        self, metric: PointMetric | MatrixMetric, averages: Collection[str | None], matrix: ConfusionMatrix
+    ) -> dict[Key, Statistic]:
+        name = metric.name
+        if isinstance(metric, MatrixMetric):
+            return {Key(name): matrix.of_whole(metric)}
+        statistics = {}
+        if metric.whole:
+            statistics[Key(name)] = matrix.of_whole(metric)
+        elif metric.mean_of:
+            statistics[Key(name)] = matrix.mean(point_metric(metric.mean_of))
+        for average in ("macro", "weighted"):
+            if average in averages:
+                statistics[Key(name, average=average)] = matrix.mean(metric, weighted=average == "weighted")
+        if "micro" in averages:
+            statistics[Key(name, average="micro")] = matrix.pooled(metric)
+        for klass in range(matrix.classes):
+            statistics[Key(name, klass)] = matrix.of_class(metric, klass)
+        return statistics
+
+    def brier_of_guessing(self, labels: Totals) -> float:
+        shares = labels.mass / labels.mass.sum()
+        return float((shares * (1 - shares)).sum())
+
+
+# A case has any number of tags, each a binary task. Labels, scores and predictions are arrays of (tags, rows).
+
+
+SAMPLES = "samples"  # the average over the cases, instead of over the tags
+_OVER_TAGS = ("macro", "micro", "weighted")
+
+
+class Multilabel(Task):
+    name = "multilabel"
+    class_noun = "tag"
+    has_thresholds = True
+    of_a_tag = Binary()
+    headlines = Headlines(
+        ranking=("roc_auc", "average_precision"),
+        at_point=("precision", "recall", "f1", "subset_accuracy"),
+        by_slice=("f1", "recall", "subset_accuracy", "hamming_loss"),
+        plotted_by_slice=("f1", "roc_auc", "subset_accuracy"),
+        over_time=("f1", "roc_auc", "subset_accuracy"),
+    )
+    calibration_words = CalibrationWords(
+        promise=gettext_noop("Of the cases given a probability of 0.7, about 70% should have that tag."),
+        x_label=gettext_noop("Predicted probability, all tags pooled"),
+        y_label=gettext_noop("Share that has the tag"),
+    )
+    always_stored = ("subset_accuracy",)
+
+    def offers(self, metric: Metric) -> bool:
+        if isinstance(metric, (MatrixMetric, AtPrevalence)):
+            return False
+        return isinstance(metric, CaseMetric) or self.of_a_tag.offers(metric)
+
+    def adapted(self, metric: Metric) -> Metric:
+        return self.of_a_tag.adapted(metric)
+
+    def averages(self, metric: Metric) -> list[str | None]:
+        if not self.has_per_class(metric):
+            return [None]
+        if isinstance(metric, PointMetric):
+            # Tags may have thresholds of their own, and so no common odds.
+            if metric.is_count or metric.price == "odds":
+                return []
+            return [*_OVER_TAGS, SAMPLES] if metric.name == "f1" else [*_OVER_TAGS]
+        if isinstance(metric, RankingMetric):
+            return [average for average in _OVER_TAGS if average in metric.averages]
+        if isinstance(metric, MeanMetric):
+            return [*_OVER_TAGS]
+        return ["micro"] if metric.name == ECE.name else []
+
+    def has_per_class(self, metric: Metric) -> bool:
+        return not (isinstance(metric, CaseMetric) or metric.name in (CASES.name, PSI.name))
+
+    def gap_keys(self, classes: int) -> list[Key]:
+        averaged = [Key(name, average="macro") for name in ("recall", "fpr", "precision", "f1")]
+        return [Key("subset_accuracy"), Key("hamming_loss"), *averaged]
+
+    def rates_of_slices(self, labels: Totals) -> dict[str, float]:
+        return {"subset_accuracy": labels.mass.sum()}
+
+    def deciding_metric(self, *, all_scored: bool) -> str:
+        return "roc_auc" if all_scored else "f1"

@@ -1,0 +1,62 @@
+"""Choosing a threshold by a rule, exactly, over all observed scores."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from reportgen.metrics.confusion import PointMetric
+from reportgen.stats.arrays import stretches, within
+from reportgen.stats.confusion import ErrorCosts
+from reportgen.stats.curves import Ranking
+from reportgen.stats.scores import Scale
+
+_CANDIDATES_AT_ONCE = 2**18
+
+
+class Constraint(NamedTuple):
+    metric: PointMetric
+    low: float | None
+    high: float | None
+
+
+@dataclass(frozen=True)
+class Rule:
+    objective: PointMetric
+    maximize: bool
+    constraints: tuple[Constraint, ...]
+    chosen_on: str  # the dataset
+
+    @property
+    def needs_every_score(self) -> bool:
+        """A negative's score loses to the next positive's above it, unless the rule can gain by false positives."""
+        for metric, low, high in self.constraints:
+            if low is not None and _gains_by_false_positives(metric, wanted_high=True):
+                return True
+            if high is not None and _gains_by_false_positives(metric, wanted_high=False):
+                return True
+        return _gains_by_false_positives(self.objective, wanted_high=self.maximize)
+
+    def choose(self, ranking: Ranking, scale: Scale, costs: ErrorCosts | Ranking, repeats: int = 1) -> float | None:
+        """The best cut; of equally good ones the highest, which flags fewest cases. None if no score is allowed.
+
+        The ranking holds each case `repeats` times, and a bound on a count speaks of cases.
+        """
+        sign = 1 if self.maximize else -1
+        merit = np.empty(len(ranking.cuts))
+        for part in stretches(len(merit), _CANDIDATES_AT_ONCE):
+            confusion = ranking.confusion(part, scale.odds(scale.thresholds(ranking.cuts[part])), costs)
+            allowed = ranking.mass.positives[part] + ranking.mass.tied[part] > 0
+            for metric, low, high in self.constraints:
+                values = metric.values(confusion)
+                allowed &= within(values / repeats if metric.is_count else values, low, high)
+            merit[part] = np.where(allowed, sign * self.objective.values(confusion), np.nan)
+        if np.isnan(merit).all():
+            return None
+        best = within(merit, float(np.nanmax(merit)), None)
+        return float(ranking.cuts[np.argmax(best)])
+
+
+def _gains_by_false_positives(metric: PointMetric, *, wanted_high: bool) -> bool:
+    wanted_better = wanted_high == (metric.better == "higher")
+    return not (metric.dislikes_fp and wanted_better)

@@ -1,0 +1,1 @@
+"""What changed between runs or datasets, why, and whether the checks pass."""

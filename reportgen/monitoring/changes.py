@@ -1,0 +1,385 @@
+"""What changed between two runs, or between two datasets of one, in the metrics and in the scores."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from reportgen.analysis.operating_points import Tuning
+from reportgen.config.schema import SliceColumn
+from reportgen.i18n.message import Message
+from reportgen.i18n.text import fold, slice_key
+from reportgen.metrics.catalog import beta_of
+from reportgen.metrics.labels import needs_labels
+from reportgen.results.records import (
+    Address,
+    Addressed,
+    Against,
+    Change,
+    Distribution,
+    Evaluation,
+    Finding,
+    MetricRecord,
+    Shift,
+    SliceSize,
+)
+from reportgen.stats.arrays import Floats, Ints
+
+# The population stability index of a model's scores between two runs, or two datasets.
+
+
+_SMALLEST_SHARE = 1e-4  # keeps PSI finite when a bin is empty
+_LARGEST_DOUBT = 0.02  # share of the cases that may lie on either side of a bin's edge
+_LARGE_PSI = 0.25
+_DECILES = np.arange(1, 10) / 10
+
+
+class RunSizes(NamedTuple):
+    """In effective cases."""
+
+    earlier: float
+    later: float
+
+
+def shift(was: Distribution, now: Distribution, sizes: RunSizes, alpha: float) -> Shift:
+    """Over the earlier run's deciles, each moved to a rung nearby at which the later run's share is well known."""
+    doubt = _doubt(np.array(was.rungs), now)
+    known = doubt <= _LARGEST_DOUBT
+    if not known.any():
+        return Shift(dataset=now.dataset, model=now.model, psi=None, bins=1)
+    rungs, below = np.array(was.rungs)[known], np.array(was.below)[known]
+    inner = np.flatnonzero((below > 0) & (below < 1))
+    edges = _nearest_to_deciles(inner, below, doubt[known]) if len(inner) else _around_one_score(below)
+    old = _shares(below[edges])
+    new = _shares(np.interp(rungs[edges], now.rungs, now.below))
+    psi = float(((new - old) * np.log(new / old)).sum())
+    # One bin that holds both runs shows nothing, not even that they are alike.
+    tells_something = psi > 0 or len(inner) > 0
+    found = Shift(dataset=now.dataset, model=now.model, psi=psi if tells_something else None, bins=len(old))
+    if tells_something and found.bins > 1:
+        found.noise = _noise(found.bins, sizes, alpha)
+        found.beyond_noise = min(psi, _pearson_distance(old, new, sizes)) > found.noise
+    return found
+
+
+def is_large(found: Shift) -> bool:
+    return found.psi is not None and found.psi >= _LARGE_PSI and found.beyond_noise
+
+
+def _noise(bins: int, sizes: RunSizes, alpha: float) -> float:
+    """Between samples of one distribution, PSI is a chi-square scaled by their sizes."""
+    from scipy.special import chdtri
+
+    return (1 / sizes.earlier + 1 / sizes.later) * float(chdtri(bins - 1, alpha))
+
+
+def _pearson_distance(old: Floats, new: Floats, sizes: RunSizes) -> float:
+    """It is near PSI in large samples. In small ones a bin that is empty by chance inflates only PSI."""
+    pooled = (sizes.earlier * old + sizes.later * new) / (sizes.earlier + sizes.later)
+    return float(((new - old) ** 2 / pooled).sum())
+
+
+def _doubt(rungs: Floats, now: Distribution) -> Floats:
+    """The share of the later run's cases that could lie on either side of each of the earlier run's rungs."""
+    steps = np.diff(now.below, prepend=now.below[0], append=now.below[-1])
+    return np.where(np.isin(rungs, now.rungs), 0, steps[np.searchsorted(now.rungs, rungs)])
+
+
+def _nearest_to_deciles(candidates: Ints, below: Floats, doubt: Floats) -> Ints:
+    misfit = np.abs(below[candidates] - _DECILES[:, np.newaxis]) + doubt[candidates]
+    edges: Ints = np.unique(candidates[misfit.round(12).argmin(axis=1)])
+    return edges
+
+
+def _around_one_score(below: Floats) -> Ints:
+    """The earlier scores are all alike, so the bins are below them, at them and above them."""
+    return np.concatenate([np.flatnonzero(below == 0)[-1:], np.flatnonzero(below == 1)[:1]])
+
+
+def _shares(below: Floats) -> Floats:
+    shares: Floats = np.maximum(np.diff(below, prepend=0, append=1), _SMALLEST_SHARE)
+    return shares
+
+
+# What changed between two runs, or between two datasets of one. Each run's settings are read from its results.
+
+
+_HEADLINE = (
+    "cases",
+    "prevalence",
+    "roc_auc",
+    "average_precision",
+    "brier",
+    "accuracy",
+    "precision",
+    "recall",
+    "mcc",
+    "hamming_loss",
+    "subset_accuracy",
+    "coverage",
+    "selective_accuracy",
+    "psi",
+)
+_DEFINING_KEYS = ("label", "negative", "weight", "count", "folds", "where")  # of a dataset
+
+
+def is_headline(record: Addressed, results: Evaluation) -> bool:
+    overall = not record.slice and record.class_ is None and record.average in (None, "macro")
+    if not results.config.datasets[record.dataset].labelled:
+        return overall
+    return overall and (record.metric in (*_HEADLINE, *results.config.metrics) or beta_of(record.metric) is not None)
+
+
+def headline_records(results: Evaluation) -> list[MetricRecord]:
+    return [record for record in results.metrics if is_headline(record, results)]
+
+
+class ErrorBar(NamedTuple):
+    """How far an interval reaches below and above its value."""
+
+    down: float
+    up: float
+
+
+def error_bar_of(record: MetricRecord) -> ErrorBar | None:
+    if record.value is None or record.lower is None or record.upper is None:
+        return None
+    return ErrorBar(record.value - record.lower, record.upper - record.value)
+
+
+def limits_of_difference(difference: float, before: ErrorBar, after: ErrorBar) -> tuple[float, float]:
+    """MOVER, for independent samples. It keeps the asymmetry of both intervals."""
+    return difference - math.hypot(after.down, before.up), difference + math.hypot(after.up, before.down)
+
+
+class RunComparison:
+    """A run beside an earlier one."""
+
+    against: Against = "previous"
+    _ABSENT, _SMALL, _UNDEFINED = "no_earlier_value", "earlier_slice_small", "in_the_earlier_run"  # message codes
+
+    def __init__(self, old: Evaluation, new: Evaluation) -> None:
+        self.old, self.new = old, new
+        self.before = old.indexed()
+        self.datasets = [name for name in new.config.datasets if name in old.config.datasets]
+        self._models = [name for name in new.config.models if name in old.config.models]
+        self._spellings = {(size.dataset, folded_slice(size)): slice_key(size.slice) for size in old.slices}
+        self._folded = {slice_key(size.slice): folded_slice(size) for size in new.slices}
+        self._was_small = {(size.dataset, slice_key(size.slice)) for size in old.slices if size.small}
+        # Why numbers do not mean the same in both runs: by dataset, and by model and operating point.
+        self._other_task = dict(self._task_changes())
+        self._other_point = dict(self._point_changes())
+        self._other_formulas = set(self._formula_changes())
+
+    def counterpart(self, dataset: str) -> str:
+        """The dataset of the earlier run that this one is compared with."""
+        return dataset
+
+    def earlier_address(self, address: Address) -> Address:
+        """Each dataset names a slice by its own most common spelling."""
+        dataset = self.counterpart(address.dataset)
+        within = self._spellings.get((dataset, self._folded.get(address.slice, ())), address.slice)
+        return address._replace(dataset=dataset, slice=within)
+
+    def earlier(self, address: Address) -> MetricRecord | None:
+        return self.before.get(self.earlier_address(address))
+
+    def comparable_earlier(self, now: MetricRecord) -> MetricRecord | None:
+        return None if self.obstacle(now) else self.earlier(now.address)
+
+    def other_meaning(self, now: MetricRecord) -> Message | None:
+        """Why this number does not mean what it meant in the earlier run."""
+        address = now.address
+        if address.metric == "psi" and self.old.config.reference != self.new.config.reference:
+            return Message("other_reference")
+        if address.metric == "expected_cost" and self.old.config.costs != self.new.config.costs:
+            return Message("other_costs")
+        if address.metric in self._other_formulas:
+            return Message("other_formula")
+        return self._other_task.get(now.dataset) or self._other_point.get((now.model, address.point or ""))
+
+    def obstacle(self, now: MetricRecord) -> Message | None:
+        """Why this number cannot be compared with the earlier one."""
+        if reason := self.other_meaning(now):
+            return reason
+        was = self.earlier(now.address)
+        if was is None:
+            earlier = self.old.config.datasets.get(self.counterpart(now.dataset))
+            lacked_labels = earlier and not earlier.labelled and needs_labels(now.metric, now.average)
+            return Message("earlier_unlabelled" if lacked_labels else self._ABSENT)
+        if (was.dataset, slice_key(was.slice)) in self._was_small:
+            return Message(self._SMALL)
+        if was.value is not None and now.value is not None and was.left_out != now.left_out:
+            return Message("other_coverage")
+        return None
+
+    def findings(self) -> Iterator[Finding]:
+        """All that makes the runs unlike."""
+        for reason in dict.fromkeys(self._other_task.values()):
+            yield Finding(code="positive_class_changed", message=Message("not_compared", reason=reason))
+        for reason in dict.fromkeys(self._other_point.values()):
+            yield Finding(code="threshold_changed", message=Message("not_compared", reason=reason))
+        for name in self.datasets:
+            was, now = self.old.config.dataset(name), self.new.config.dataset(name)
+            if keys := [key for key in _DEFINING_KEYS if getattr(was, key) != getattr(now, key)]:
+                yield Finding(code="dataset_changed", message=Message("dataset_changed", dataset=name, keys=keys))
+        for model in self._models:
+            if self.old.config.models[model].abstain != self.new.config.models[model].abstain:
+                yield Finding(code="abstentions_changed", message=Message("abstentions_changed", model=model))
+        for message in self._moved_thresholds():
+            yield Finding(code="threshold_changed", message=message)
+        lists_classes = self.old.config.task.positive is None
+        if lists_classes and not self._other_task and self.old.datasets[0].classes != self.new.datasets[0].classes:
+            yield Finding(code="classes_changed", message=Message("classes_changed"))
+
+    def changes(self, records: Iterable[MetricRecord]) -> Iterator[Change]:
+        tuning = Tuning(self.old)
+        for now in records:
+            change = Change(
+                **now.coordinates, previous=None, value=now.value, difference=None, lower=None, upper=None, note=None
+            )
+            change.note = self.obstacle(now)
+            if change.note is None and (was := self.earlier(now.address)):
+                _subtract(change, was, now)
+                if change.difference is None:
+                    change.note = now.undefined or Message(self._UNDEFINED, reason=was.undefined)
+                change.chosen_on_its_rows = bool(tuning.doubt(was.dataset, now.model, now.operating_point))
+            yield change
+
+    def shifts(self) -> Iterator[Shift]:
+        before = {(found.dataset, found.model): found for found in self.old.distributions}
+        pairs = []
+        for now in self.new.distributions:
+            was = before.get((self.counterpart(now.dataset), now.model)) if now.dataset in self.datasets else None
+            if was and now.dataset not in self._other_task and self._same_units(now.model):
+                pairs.append((was, now))
+        for was, now in pairs:
+            alpha = (1 - self.new.config.intervals.level) / len(pairs)  # Bonferroni
+            yield shift(was, now, self._sizes(was, now), alpha)
+
+    def slices_gone(self) -> list[SliceSize]:
+        """Of the slicings that both runs have."""
+        slicings = self.new.config.slicing_names()
+        present = {(size.dataset, folded_slice(size)) for size in self.new.slices}
+        for summary in self.new.datasets:
+            present |= {(size.dataset, folded_slice(size)) for size in summary.slices_without_results}
+        gone = []
+        for dataset in self.datasets:
+            for size in self.old.slices:
+                is_comparable = size.dataset == self.counterpart(dataset) and list(size.slice) in slicings
+                if is_comparable and (dataset, folded_slice(size)) not in present:
+                    gone.append(replace(size, dataset=dataset))
+        return gone
+
+    def slices_new(self) -> list[SliceSize]:
+        slicings = self.old.config.slicing_names()
+        return [
+            size
+            for size in self.new.slices
+            if size.dataset in self.datasets
+            and list(size.slice) in slicings
+            and (self.counterpart(size.dataset), folded_slice(size)) not in self._spellings
+        ]
+
+    def shared_slicings(self) -> list[list[SliceColumn]]:
+        """Those that cut the cases alike in both runs."""
+        earlier = [_cuts(slicing) for slicing in self.old.config.slices]
+        return [slicing for slicing in self.new.config.slices if _cuts(slicing) in earlier]
+
+    def classes_gone(self) -> list[str]:
+        """Those that `classes: auto` no longer finds."""
+        if self.new.config.task_classes != ["auto"] or self._other_task:
+            return []
+        present = {fold(name) for name in self.new.datasets[0].classes}
+        return [name for name in self.old.datasets[0].classes if fold(name) not in present]
+
+    def _sizes(self, was: Distribution, now: Distribution) -> RunSizes:
+        earlier, later = cases_in(self.old, was.dataset), cases_in(self.new, now.dataset)
+        # Where the earlier effective size is unknown, its weights are taken to be as unequal as the later run's.
+        efficiency = (now.effective_cases or later) / later
+        return RunSizes(was.effective_cases or earlier * efficiency, later * efficiency)
+
+    def _same_units(self, model: str) -> bool:
+        was, now = self.old.config.models[model], self.new.config.models[model]
+        return (was.scale == "raw") == (now.scale == "raw") and was.direction == now.direction
+
+    def _formula_changes(self) -> Iterator[str]:
+        """The names of the config's own metrics that had another formula."""
+        earlier = {definition.name: definition.formula for definition in self.old.definitions}
+        for now in self.new.definitions:
+            if now.name in self.new.config.metrics and now.name in earlier and earlier[now.name] != now.formula:
+                yield now.name
+
+    def _task_changes(self) -> Iterator[tuple[str, Message]]:
+        old, new = self.old.config, self.new.config
+        for name in self.datasets:
+            was, now = old.dataset(name).positive, new.dataset(name).positive
+            if old.task.name != new.task.name:
+                first, second = sorted((old.task.name, new.task.name))
+                yield name, Message("other_task", first=first, second=second)
+            elif was and now and fold(was) != fold(now):
+                yield name, Message("other_positive", before=was, after=now)
+
+    def _point_changes(self) -> Iterator[tuple[tuple[str, str], Message]]:
+        for model in self._models:
+            earlier = {threshold.point: threshold for threshold in self.old.config.thresholds_of(model)}
+            for now in self.new.config.thresholds_of(model):
+                point = now.point
+                if not self._same_units(model):
+                    yield (model, point), Message("other_scale", model=model)
+                elif not earlier:
+                    yield (model, point), Message("first_threshold", model=model, point=point)
+                elif point not in earlier:
+                    yield (model, point), Message("new_threshold", model=model, point=point, earlier=list(earlier))
+                elif earlier[point] != now:
+                    yield (model, point), Message("other_threshold", model=model, point=point)
+
+    def _moved_thresholds(self) -> Iterator[Message]:
+        earlier = {(point.model, point.name): point.threshold for point in self.old.operating_points}
+        for point in self.new.operating_points:
+            before, after = earlier.get((point.model, point.name)), point.threshold
+            if before is None or after is None or (point.model, point.name) in self._other_point:
+                continue
+            if before != after and point.top is None:  # a queue's threshold is meant to move
+                yield Message("threshold_moved", rule=point.name, model=point.model, before=before, after=after)
+
+
+class ReferenceComparison(RunComparison):
+    """The other datasets of a run beside its reference."""
+
+    against: Against = "reference"
+    _ABSENT, _SMALL, _UNDEFINED = "no_reference_value", "reference_slice_small", "in_the_reference"
+
+    def __init__(self, results: Evaluation) -> None:
+        super().__init__(results, results)
+        self.reference = str(results.config.reference)
+        self.datasets.remove(self.reference)
+
+    def counterpart(self, dataset: str) -> str:
+        return self.reference
+
+
+def _cuts(slicing: list[SliceColumn]) -> dict[str, object]:
+    return {column.title: (column.column, column.bins, column.every) for column in slicing}
+
+
+def cases_in(run: Evaluation, dataset: str) -> int:
+    return next(summary.size for summary in run.datasets if summary.name == dataset)
+
+
+def folded_slice(size: SliceSize) -> tuple[tuple[str, str | None], ...]:
+    return slice_key({column: value and fold(value) for column, value in size.slice.items()})
+
+
+def _subtract(change: Change, was: MetricRecord, now: MetricRecord) -> None:
+    change.previous = was.value
+    if was.value is None or now.value is None:
+        return
+    change.difference = now.value - was.value
+    if now.error_bound or was.error_bound:
+        change.error_bound = (now.error_bound or 0) + (was.error_bound or 0)
+    before, after = error_bar_of(was), error_bar_of(now)
+    if before and after:
+        change.lower, change.upper = limits_of_difference(change.difference, before, after)

@@ -1,0 +1,317 @@
+"""Which changes are beyond noise, on the whole dataset and on each slice and class."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from reportgen.i18n.message import Message
+from reportgen.i18n.text import slice_key
+from reportgen.metrics.formulas import Formula
+from reportgen.metrics.probability import ECE
+from reportgen.monitoring.changes import RunComparison
+from reportgen.results.lookup import title_in_sentence
+from reportgen.results.records import Address, Against, Change, Evaluation, Finding, MetricChange, MetricRecord
+from reportgen.stats.intervals import two_sided_p, z_score
+from reportgen.stats.significance import Rate, fisher_p, holm, trials_of_wilson
+from reportgen.stats.statistic import WILSON
+
+# Which changes are beyond noise. It reads the stored records alone, so the earlier side may be of any release.
+
+
+# Below this many cases of a class, the far tail of a normal approximation cannot be trusted.
+_LEAST_CASES = 20
+# A metric that follows from another is the same test over again.
+_TWINS = {
+    "error_rate": "accuracy",
+    "fnr": "recall",
+    "specificity": "fpr",
+    "false_discovery_rate": "precision",
+    "false_omission_rate": "npv",
+    "gini": "roc_auc",
+    "youden_j": "balanced_accuracy",
+}
+_z_score = cache(z_score)
+
+
+class Observation(NamedTuple):
+    """A value, and how far off it may be: a standard error in each direction, as its interval shows."""
+
+    value: float
+    down: float
+    up: float
+    se: float
+    degrees: float
+    trials: float | None = None  # of a proportion
+    has_few_cases: bool = False
+    error_bound: float = 0.0
+
+
+class Observer:
+    """Of the records of one run."""
+
+    def __init__(self, run: Evaluation, index: dict[Address, MetricRecord]) -> None:
+        self._level, self._index = run.config.intervals.level, index
+        self._is_binary = run.config.binary
+        self._classes = {dataset.name: dataset.classes for dataset in run.datasets}
+        self._rarest = cache(self._find_rarest)
+        # These move with the number of cases: calibration error grows as they get fewer, and a total shrinks.
+        totals = [name for name, own in run.config.metrics.items() if Formula(own.formula).is_a_total()]
+        self._untested = {ECE.name, *totals}
+
+    def observe(self, record: MetricRecord) -> Observation | None:
+        """None for what cannot be tested."""
+        value, lower, upper = record.value, record.lower, record.upper
+        if value is None or lower is None or upper is None or lower == upper or record.metric in self._untested:
+            return None
+        reach = _z_score(self._level, record.df)
+        down, up = (value - lower) / reach, (upper - value) / reach
+        se, degrees = record.se or 0.0, record.df or math.inf
+        if record.method and record.method.endswith(WILSON):
+            return Observation(value, down, up, se, degrees, trials=trials_of_wilson(value, lower, upper, reach))
+        at = Address(record.dataset, record.model, "positives", slice=record.address.slice, class_=record.class_)
+        cases = self._rarest(at)
+        degrees = min(degrees, max(cases - 1, 1))
+        error_bound = record.error_bound or 0.0
+        return Observation(value, down, up, se, degrees, has_few_cases=cases < _LEAST_CASES, error_bound=error_bound)
+
+    def _find_rarest(self, at: Address) -> float:
+        """The cases on the smaller side of a class. For a number over all classes, those of the average class.
+
+        `at` is the address of the class's count of positives.
+        """
+        cases = self._count(at._replace(metric="cases", class_=None))
+        if self._is_binary or at.class_ is not None:
+            if at not in self._index:  # without labels
+                return cases
+            positives = self._count(at)
+            return min(positives, cases - positives)
+        of_classes = [self._count(at._replace(class_=name)) for name in self._classes[at.dataset]]
+        present = [count for count in of_classes if count]
+        # The harmonic mean, because the rare classes bring most of an average's noise.
+        return len(present) / sum(1 / count for count in present) if present else cases
+
+    def _count(self, address: Address) -> float:
+        record = self._index.get(address)
+        return (record.value or 0) if record else 0
+
+
+class Trial(NamedTuple):
+    metric_change: MetricChange
+    before: Observation
+    after: Observation
+
+
+def mark(trials: Sequence[Trial], alpha: float) -> None:
+    """Holm's adjustment, in two families that share `alpha`, so that many slices cannot drown the whole dataset."""
+    of_wholes, of_parts = [], []
+    for trial in trials:
+        if trial.before.has_few_cases or trial.after.has_few_cases:
+            continue
+        if trial.metric_change.slice or trial.metric_change.class_ is not None:
+            of_parts.append(trial)
+        else:
+            of_wholes.append(trial)
+    families = [family for family in (of_wholes, of_parts) if family]
+    for family in families:
+        _mark_family(family, alpha, len(families))
+
+
+def _mark_family(trials: list[Trial], alpha: float, families: int) -> None:
+    far_tail = alpha / families / len(trials)
+    tests: dict[tuple[Address, float], int] = {}  # the position of each distinct one
+    positions = []
+    for metric_change, before, after in trials:
+        address = metric_change.address._replace(metric=_TWINS.get(metric_change.metric, metric_change.metric))
+        p = float(f"{_p_value(before, after, far_tail):.6g}")  # twins, and engines, differ in the last digits
+        positions.append(tests.setdefault((address, p), len(tests)))
+    adjusted = holm([p for _, p in tests])
+    for trial, position in zip(trials, positions, strict=True):
+        trial.metric_change.p_adjusted = min(adjusted[position] * families, 1.0)
+        trial.metric_change.beyond_noise = trial.metric_change.p_adjusted < alpha
+
+
+def _p_value(before: Observation, after: Observation, far_tail: float) -> float:
+    if before.trials and after.trials:
+        return fisher_p(_rate(before, far_tail), _rate(after, far_tail))
+    low, high = sorted((before, after), key=lambda seen: seen.value)
+    distance = high.value - low.value - low.error_bound - high.error_bound
+    # The parts of the two intervals that face each other, unless plain standard errors are wider.
+    error = max(math.hypot(low.up, high.down), math.hypot(low.se, high.se))
+    if distance <= 0 or not error:
+        return 1.0
+    degrees = min(before.degrees, after.degrees)
+    return two_sided_p(distance / error, None if math.isinf(degrees) else degrees)
+
+
+def _rate(seen: Observation, far_tail: float) -> Rate:
+    """With few clusters the variance is itself unsure. Korn and Graubard then shrink the trials by (z / t)²."""
+    assert seen.trials
+    if math.isinf(seen.degrees):
+        return Rate(seen.value, seen.trials)
+    level = 1 - far_tail
+    return Rate(seen.value, seen.trials * (_z_score(level) / _z_score(level, seen.degrees)) ** 2)
+
+
+# The changes of the whole dataset and of every slice and class, against the previous run or the reference.
+
+
+# Every metric of every slice would double the results. These are followed, and whatever a check names.
+_OF_A_SLICE = {"prevalence", "roc_auc", "accuracy", "precision", "recall", "f1", "selection_rate", "mean_score"}
+_OF_A_CLASS = _OF_A_SLICE - {"accuracy"}
+_POOLED = {"precision", "recall", "f1"}
+_FINDINGS_FOR_A_MODEL = 3
+# `verify` tells by its code whether a finding can be made again.
+_SLICE_WORSE = {"previous": "slice_worse_than_previous", "reference": "slice_worse_than_reference"}
+_CLASS_WORSE = {"previous": "class_worse_than_previous", "reference": "class_worse_than_reference"}
+
+
+def add_movements(results: Evaluation, comparison: RunComparison, checked: set[Address]) -> list[MetricChange]:
+    """`checked` are the numbers that a check bounds."""
+    datasets = [name for name in comparison.datasets if not _is_unchanged_reference(name, comparison)]
+    followed = _Followed(results)
+    records = [
+        record
+        for record in results.metrics
+        if (record.dataset in datasets and followed.includes(record)) or record.address in checked
+    ]
+    earlier, later = Observer(comparison.old, comparison.before), Observer(results, results.indexed())
+    metric_changes, trials = [], []
+    for now, change in zip(records, comparison.changes(records), strict=True):
+        if change.difference is None and now.address not in checked:
+            continue
+        metric_change = _movement(change, comparison.against)
+        metric_changes.append(metric_change)
+        was = comparison.earlier(now.address) if change.difference is not None else None
+        if was and (before := earlier.observe(was)) and (after := later.observe(now)):
+            trials.append(Trial(metric_change, before, after))
+    mark(trials, 1 - results.config.intervals.level)
+    judge_directions(metric_changes, results)
+    metric_changes += _slices_on_one_side(results, comparison, checked)
+    results.changes += metric_changes
+    results.findings += _findings(results, metric_changes)
+    return metric_changes
+
+
+def _is_unchanged_reference(dataset: str, comparison: RunComparison) -> bool:
+    """Every run has it, and its changes would all be zero."""
+    if dataset != comparison.new.config.reference:
+        return False
+    for now in comparison.new.metrics:
+        was = comparison.earlier(now.address) if now.dataset == dataset else None
+        if was and was.value != now.value:
+            return False
+    return True
+
+
+class _Followed:
+    """The numbers whose changes are stored even if no check names them."""
+
+    def __init__(self, results: Evaluation) -> None:
+        self._counts = {definition.name for definition in results.definitions if definition.is_count}
+        self._of_a_slice = {*_OF_A_SLICE, *results.config.task.headlines.by_slice, "coverage"}
+
+    def includes(self, record: MetricRecord) -> bool:
+        if record.class_ is not None:
+            return not record.slice and record.metric in _OF_A_CLASS
+        if record.slice:
+            return record.average in (None, "macro") and record.metric in self._of_a_slice
+        if record.average in (None, "macro"):
+            return record.metric == "cases" or record.metric not in self._counts
+        return record.average == "micro" and record.metric in _POOLED
+
+
+def _movement(change: Change, against: Against) -> MetricChange:
+    return MetricChange(
+        **change.coordinates,
+        against=against,
+        before=change.previous,
+        after=change.value,
+        difference=change.difference,
+        lower=change.lower,
+        upper=change.upper,
+        note=change.note,
+        error_bound=change.error_bound,
+    )
+
+
+def judge_directions(metric_changes: Sequence[MetricChange], results: Evaluation) -> None:
+    better = {definition.name: definition.better for definition in results.definitions}
+    for metric_change in metric_changes:
+        if metric_change.beyond_noise and metric_change.difference and better[metric_change.metric]:
+            is_better = (metric_change.difference > 0) == (better[metric_change.metric] == "higher")
+            metric_change.outcome = "better" if is_better else "worse"
+
+
+def _slices_on_one_side(
+    results: Evaluation, comparison: RunComparison, checked: set[Address]
+) -> Iterator[MetricChange]:
+    """Their cases are all that can be compared."""
+    counted = [(size, 0, size.cases) for size in comparison.slices_new()]
+    counted += [(size, size.cases, 0) for size in comparison.slices_gone()]
+    for size, before, after in counted:
+        model = next(summary.models[0] for summary in results.datasets if summary.name == size.dataset)
+        if after and Address(size.dataset, model, "cases", slice=slice_key(size.slice)) in checked:
+            continue
+        yield MetricChange(
+            dataset=size.dataset,
+            model=model,
+            slice=size.slice,
+            class_=None,
+            average=None,
+            operating_point=None,
+            metric="cases",
+            against=comparison.against,
+            before=before,
+            after=after,
+            difference=after - before,
+            lower=None,
+            upper=None,
+            note=Message("slice_is_new" if after else "slice_is_gone"),
+        )
+
+
+def _findings(results: Evaluation, metric_changes: list[MetricChange]) -> Iterator[Finding]:
+    """The slices and classes of each model that got worse by most."""
+    main_points = {(point.model, point.name) for point in results.operating_points if point.main}
+    small = {(size.dataset, slice_key(size.slice)) for size in results.slices if size.small}
+    worst: dict[tuple[str, str], dict[object, MetricChange]] = defaultdict(dict)
+    for metric_change in largest_first(
+        [metric_change for metric_change in metric_changes if metric_change.outcome == "worse"]
+    ):
+        within = slice_key(metric_change.slice)
+        is_part = bool(metric_change.slice) != (metric_change.class_ is not None)  # a slice or a class, but not both
+        is_at_main_point = (
+            metric_change.operating_point is None or (metric_change.model, metric_change.operating_point) in main_points
+        )
+        if is_part and is_at_main_point and (metric_change.dataset, within) not in small:
+            worst[metric_change.dataset, metric_change.model].setdefault((within, metric_change.class_), metric_change)
+    for of_model in worst.values():
+        for metric_change in list(of_model.values())[:_FINDINGS_FOR_A_MODEL]:
+            yield _finding(results, metric_change)
+
+
+def largest_first(metric_changes: Sequence[MetricChange]) -> list[MetricChange]:
+    # Rounded, so that every engine orders equal ones alike.
+    return sorted(metric_changes, key=lambda metric_change: -round(abs(metric_change.difference or 0), 12))
+
+
+def _finding(results: Evaluation, metric_change: MetricChange) -> Finding:
+    values = {
+        "model": metric_change.model,
+        "metric": title_in_sentence(results, metric_change.metric, metric_change.average),
+        "before": metric_change.before,
+        "after": metric_change.after,
+    }
+    if metric_change.slice:
+        message = Message(_SLICE_WORSE[metric_change.against], slice=metric_change.slice, **values)
+    else:
+        message = Message(_CLASS_WORSE[metric_change.against], name=metric_change.class_, **values)
+    return Finding(
+        code=message.code,
+        dataset=metric_change.dataset,
+        model=metric_change.model,
+        slice=metric_change.slice,
+        message=message,
+    )

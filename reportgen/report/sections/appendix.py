@@ -1,0 +1,300 @@
+"""The closing sections: every metric, the model card's text, methods, glossary, provenance and sign-off."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from reportgen.i18n.text import number_text, point_label
+from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, phrases, sentences
+from reportgen.report.blocks import Block, Cell, Fold, Grid, Heading, Item, Items, Table, Text, of_dataset
+from reportgen.report.sections import SectionDefinition
+from reportgen.report.view import View, in_dataset, in_tables
+from reportgen.results.records import Input, MetricRecord
+
+# Every metric of the whole dataset.
+
+
+_MOST_MODELS_IN_GRID = 2  # with more, two tables do not fit side by side
+
+
+def metrics(view: View) -> Iterator[Block]:
+    for dataset in view.summaries:
+        tables: list[Block] = []
+        for point, records in _by_operating_point(view, dataset).items():
+            tables += _tables(view, dataset, point, records)
+        if len(view.models) <= _MOST_MODELS_IN_GRID:
+            tables = [Grid(tables)]
+        yield Fold(gettext("Every metric on {dataset}", dataset=dataset), of_dataset(dataset, tables), dataset=dataset)
+
+
+def _by_operating_point(view: View, dataset: str) -> dict[str | None, list[MetricRecord]]:
+    """The records of the whole dataset. Of the averages at an operating point, only the macro one."""
+    found = defaultdict(list)
+    for record in in_dataset(view.results.metrics, dataset):
+        if record.slice or record.class_ is not None:
+            continue
+        if record.average in (None, "macro") or not view.definitions[record.metric].at_point:
+            found[record.operating_point].append(record)
+    return found
+
+
+def _tables(view: View, dataset: str, point: str | None, records: list[MetricRecord]) -> Iterator[Table]:
+    """A row for each metric and average, and a column for each model."""
+    record_of = {(record.metric, record.average, record.model): record for record in records}
+    quantities = dict.fromkeys((record.metric, record.average) for record in records)
+    measured = {record.model for record in records}
+    models = [model for model in view.models if model in measured]
+    where = gettext("At {point}", point=point_label(point)) if point else gettext("Without a threshold")
+    for shown in in_tables(models):
+        rows = []
+        for metric, average in quantities:
+            values = [view.cell(record_of.get((metric, average, model))) for model in shown]
+            rows.append([Cell(view.title(metric, average)), *values])
+        yield Table(view.caption(where, dataset), [gettext("Metric"), *shown], rows, note=view.interval_note)
+
+
+METRICS_SECTION = SectionDefinition(name="metrics", title=gettext_noop("All metrics"), position=130, build=metrics)
+
+
+# The user's own words on the models.
+
+
+def about(view: View) -> Iterator[Block]:
+    card = view.config.model_card
+    yield from _paragraphs(card.intended_use)
+    if card.limitations:
+        yield Heading(gettext("Limitations"))
+        yield from _paragraphs(card.limitations)
+    people = []
+    if card.owner:
+        people.append(gettext("Owner: {name}.", name=card.owner))
+    if card.reviewers:
+        people.append(gettext("Reviewers: {names:names}.", names=card.reviewers))
+    if people:
+        yield Text(sentences(*people))
+
+
+def _paragraphs(text: str | None) -> list[Text]:
+    return [Text(paragraph.strip()) for paragraph in (text or "").split("\n\n") if paragraph.strip()]
+
+
+ABOUT_SECTION = SectionDefinition(name="about", title=gettext_noop("Intended use"), position=150, build=about)
+
+
+# Which methods this report used, and what they assume. The manual describes them.
+
+
+_OF_ROWS = gettext_noop(
+    "Intervals are at {level}: Wilson's for proportions, DeLong's for AUC, and from influence functions for most"
+    " other metrics. They assume independent rows, and are too narrow if one person or device gives several."
+)
+_OF_CLUSTERS = gettext_noop(
+    "Intervals are at {level}. They and all tests take whole clusters as independent, with the HC2 correction"
+    " and Student's t."
+)
+_OF_FOLDS = gettext_noop(
+    "Intervals are at {level}. They and all tests use Nadeau and Bengio's correction for cross-validation. For a"
+    " model that changes much with its training cases, such as nearest neighbours, they are still too narrow."
+)
+
+
+def methods(view: View) -> Iterator[Block]:
+    paragraphs = [sentences(*_conventions(view))]
+    if view.config.intervals.enabled:
+        paragraphs += [*_intervals(view), sentences(*_tests(view))]
+    yield Items([Item(paragraph) for paragraph in paragraphs if paragraph])
+
+
+def _conventions(view: View) -> Iterator[str]:
+    results = view.results
+    if results.sweeps or (view.has_tags and results.curves):
+        yield gettext("A case is flagged when its score reaches the threshold. Average precision is the step sum.")
+    yield gettext("A value that cannot be computed is shown as undefined, never as 0.")
+    if any(dataset.weighted for dataset in results.datasets):
+        yield gettext("Rates use the sampling weights, and intervals allow for how unequal they are.")
+    if results.abstentions:
+        yield gettext(
+            "An abstention is a wrong answer that names no class: it lowers accuracy and recall, and not precision."
+        )
+    if results.abstentions and view.config.binary:
+        yield gettext(
+            "FN includes the positive cases without an answer. Negative ones are neither TN nor FP, but count in N."
+        )
+    if any(dataset.folds for dataset in results.datasets):
+        yield gettext(
+            "Curves and counts pool the folds, so a rate worked out from them can differ from the mean over the folds."
+        )
+
+
+def _intervals(view: View) -> Iterator[str]:
+    datasets = view.results.datasets
+    by_sampling = [
+        (_OF_ROWS, [dataset.name for dataset in datasets if not (dataset.clusters or dataset.folds)]),
+        (_OF_CLUSTERS, [dataset.name for dataset in datasets if dataset.clusters]),
+        (_OF_FOLDS, [dataset.name for dataset in datasets if dataset.folds]),
+    ]
+    for sentence, names in by_sampling:
+        told = gettext(sentence, level=view.level)
+        if len(names) == len(datasets):
+            yield told
+        elif names:
+            yield labelled(gettext("On {datasets:listed}", datasets=names), told)
+
+
+def _tests(view: View) -> Iterator[str]:
+    results = view.results
+    if results.comparisons:
+        yield gettext(
+            "Models are compared by paired tests on the same cases, with Holm's adjustment over the challengers."
+        )
+    if any(standing.tested and standing.rank != 1 for standing in results.ranking):
+        yield gettext(
+            "A model is ruled out as the best if another beats it, after a Bonferroni adjustment over its rivals."
+        )
+    if any(change.p_adjusted is not None for change in results.changes):
+        yield gettext("Changes are tested as between independent samples, with Holm's adjustment.")
+    if results.explanations:
+        yield gettext("The change of a rate is split into mix and within-slice parts by Kitagawa's method.")
+    if results.slices or results.slice_searches:
+        yield gettext("A slice is called worse than the rest only after a Bonferroni adjustment over the whole report.")
+    if results.comparisons or results.changes:
+        yield gettext("Intervals are not adjusted.")
+
+
+METHODS_SECTION = SectionDefinition(name="methods", title=gettext_noop("Methods"), position=160, build=methods)
+
+
+# What each metric means.
+
+
+_BETTER = {"higher": gettext_noop("Higher is better."), "lower": gettext_noop("Lower is better.")}
+
+
+def glossary(view: View) -> Iterator[Block]:
+    used = dict.fromkeys(record.metric for record in view.results.metrics if record.value is not None)
+    rows = []
+    for name in used:
+        metric = view.definitions[name]
+        meaning = sentences(metric.meaning, gettext(_BETTER[metric.better]) if metric.better else "")
+        rows.append([Cell(metric.title, metric.name), Cell(meaning), Cell(metric.formula)])
+    caption = gettext("TP, FP, FN and TN are the true and false positives and negatives, and N is their sum")
+    table = Table(caption, [gettext("Metric"), gettext("Meaning"), gettext("Formula")], rows, labels=3, style="prose")
+    yield Fold(gettext("What each metric means"), [table])
+
+
+GLOSSARY_SECTION = SectionDefinition(name="glossary", title=gettext_noop("Glossary"), position=170, build=glossary)
+
+
+# What the report was made from.
+
+
+_MOST_ROWS = 300
+_INPUTS_IN_VIEW = 6
+_WHY_SKIPPED = {
+    "hidden": gettext_noop("It is hidden, or in a hidden folder."),
+    "ending": gettext_noop("Its ending is not that of a data file."),
+    "link": gettext_noop("It is a link to a file that was read."),
+}
+
+
+def provenance(view: View) -> Iterator[Block]:
+    source = view.results.provenance
+    versions = ", ".join(f"{name} {version}" for name, version in source.versions.items())
+    made = gettext(
+        "Made at {time} by the {engine} engine, with {versions}.",
+        time=source.created,
+        engine=source.engine,
+        versions=versions,
+    )
+    yield Text(made, "aside")
+    inputs = _capped_table(
+        gettext("Inputs"), [gettext("Input"), "SHA-256"], [_input_row(item) for item in source.inputs]
+    )
+    yield inputs if len(source.inputs) <= _INPUTS_IN_VIEW else Fold(gettext("Inputs"), [inputs])
+    if source.skipped:
+        skipped = [[Cell(file.name, file.dataset), Cell(gettext(_WHY_SKIPPED[file.reason]))] for file in source.skipped]
+        yield _capped_table(gettext("Files passed over"), [gettext("File"), gettext("Why")], skipped)
+    rows = [[Cell(key), Cell(_as_written(value))] for key, value in _settings(view)]
+    yield Fold(
+        gettext("Config"),
+        [
+            _capped_table(
+                gettext("The settings that differ from the defaults"), [gettext("Key"), gettext("Value")], rows
+            )
+        ],
+    )
+
+
+def _input_row(item: Input) -> list[Cell]:
+    details = [item.dataset, "" if item.bytes is None else gettext("{count:count} bytes", count=item.bytes)]
+    for sheet in item.sheets:
+        details.append(gettext("sheet “{name}”", name=sheet.name))
+        if empty := sheet.empty_rows:
+            details.append(
+                ngettext("{count:count} empty row passed over", "{count:count} empty rows passed over", empty)
+            )
+    digest = item.sha256 or gettext("checksum of rows {checksum}", checksum=item.checksum)
+    return [Cell(item.name, phrases(*details)), Cell(digest)]
+
+
+def _capped_table(caption: str, header: list[str], rows: list[list[Cell]]) -> Table:
+    note = gettext("The others are not shown.") if len(rows) > _MOST_ROWS else ""
+    return Table(caption, header, rows[:_MOST_ROWS], labels=2, note=note, style="prose")
+
+
+def _settings(view: View) -> Iterator[tuple[str, Any]]:
+    """The dotted keys that the user set, at most two levels deep, each with its value."""
+    settings = view.config.model_dump(
+        mode="json", by_alias=True, exclude_defaults=True, exclude={"model_card", "description"}
+    )
+    for section in settings.get("report", {}).get("sections", ()):
+        if isinstance(section, dict):
+            section.pop("text", None)  # the report shows it already
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            for name, item in value.items():
+                yield f"{key}.{name}", item
+        elif isinstance(value, list) and any(isinstance(item, (dict, list)) for item in value):
+            for index, item in enumerate(value):
+                yield f"{key}.{index}", item
+        else:
+            yield key, value
+
+
+def _as_written(value: Any) -> str:
+    """On one line, as in a YAML file."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name}: {_as_written(item)}" for name, item in value.items()) + "}"
+    if isinstance(value, list):
+        items = ", ".join(_as_written(item) for item in value)
+        return items if len(value) == 1 else f"[{items}]"
+    if isinstance(value, float):
+        return number_text(value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value)
+
+
+PROVENANCE_SECTION = SectionDefinition(
+    name="provenance", title=gettext_noop("Provenance"), position=180, build=provenance
+)
+
+
+# Lines to sign.
+
+
+def sign_off(view: View) -> Iterator[Block]:
+    if not view.config.report.sign_off:
+        return
+    card = view.config.model_card
+    rows = [_line_to_sign(gettext("Owner"), card.owner or "")]
+    rows += [_line_to_sign(gettext("Reviewer"), name) for name in card.reviewers or [""]]
+    header = [gettext("Role"), gettext("Name"), gettext("Date"), gettext("Signature")]
+    yield Table(gettext("Signed after reading this report"), header, rows, labels=4, style="form")
+
+
+def _line_to_sign(role: str, name: str) -> list[Cell]:
+    return [Cell(role), Cell(name), Cell(""), Cell("")]
+
+
+SIGN_OFF_SECTION = SectionDefinition(name="sign_off", title=gettext_noop("Sign-off"), position=190, build=sign_off)

@@ -1,0 +1,363 @@
+"""Sums by cluster, for cluster-robust variances."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Keys, stretches, total_by
+from reportgen.stats.calibration import BINS
+
+# Which cluster each row is in. A cluster is known by a 64-bit hash of its id, which is the same in every batch.
+
+
+_QUICKER_BY_SEARCH = 4096  # clusters
+
+
+class ClusterKeys:
+    """The distinct keys of many batches. Once all is merged, they number the clusters."""
+
+    def __init__(self) -> None:
+        self._known = _SortedKeys(np.empty(0, np.uint64))
+        self._waiting: list[Keys] = []  # sorted runs
+
+    def add(self, keys: Keys) -> None:
+        # Most rows are of clusters that are known by now, and need no sorting.
+        others = [self._known.others_among(keys[few]) for few in stretches(len(keys))]
+        self._wait([_distinct(np.sort(np.concatenate([keys[:0], *others])))])
+
+    def merge(self, other: ClusterKeys) -> None:
+        self._wait([other._known.keys, *other._waiting])
+
+    def _wait(self, runs: list[Keys]) -> None:
+        self._waiting += [run for run in runs if len(run)]
+        if sum(map(len, self._waiting)) > len(self._known.keys) / 2:  # so that small batches do not each sort all keys
+            self._all()
+
+    def _all(self) -> _SortedKeys:
+        if self._waiting:
+            runs = np.concatenate([self._known.keys, *self._waiting])
+            self._known = _SortedKeys(_distinct(np.sort(runs, kind="stable")))  # which makes use of their order
+            self._waiting = []
+        return self._known
+
+    def __len__(self) -> int:
+        return len(self._all().keys)
+
+    def numbers(self, keys: Keys) -> Ints:
+        """Of keys that it holds."""
+        return self._all().places(keys)
+
+
+class _SortedKeys:
+    def __init__(self, keys: Keys) -> None:
+        self.keys = keys
+
+    def others_among(self, keys: Keys) -> Keys:
+        if not len(self.keys):
+            return keys
+        return keys[self.keys.take(self.places(np.minimum(keys, self.keys[-1]))) != keys]
+
+    def places(self, keys: Keys) -> Ints:
+        """As `searchsorted`, for keys that are no higher than the last."""
+        if len(self.keys) < _QUICKER_BY_SEARCH:
+            return self.keys.searchsorted(keys)
+        places = self._bucket_starts.take(self._bucket(keys)).astype(np.intp)
+        further = np.flatnonzero(self.keys.take(places) < keys)
+        while len(further):
+            places[further] += 1
+            further = further[self.keys[places[further]] < keys[further]]
+        return places
+
+    def _bucket(self, keys: Keys) -> Ints:
+        """Hashes spread evenly, so their first bits put most of them in a bucket of their own."""
+        return (keys >> np.uint64(63 - len(self.keys).bit_length())).view(np.int64)
+
+    @cached_property
+    def _bucket_starts(self) -> Ints:
+        return np.cumsum(np.bincount(self._bucket(self.keys) + 1), dtype=np.int32)
+
+
+def _distinct(ordered: Keys) -> Keys:
+    is_first = np.ones(len(ordered), bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    return ordered[is_first]
+
+
+# The weight that each cluster has in each of some columns: the classes, or the cells of a matrix.
+
+
+_CORRECTIONS_KEPT = 8
+
+
+class Correction(NamedTuple):
+    """For a number that sets some *sides* against each other, such as the positives and the negatives.
+
+    The more of a side a cluster holds, the nearer the number lies to that cluster, and the less its influences show
+    of how clusters vary. Dividing them by √(1 − its share) undoes that, as in the HC2 sandwich.
+    """
+
+    sides: Ints  # of each column
+    factors: Floats  # laid out as its table likes
+    clusters: Ints  # for each side, how many clusters have a part in it
+    effective: Floats  # and how many equal ones they are worth
+
+
+def factors_of(shares: Floats) -> Floats:
+    """A cluster that is all of its side has nothing to vary from."""
+    rest = 1 - shares
+    rest[rest <= 0] = 1
+    factors: Floats = 1 / np.sqrt(rest)
+    return factors
+
+
+def effective_counts(squared_shares: Floats) -> Floats:
+    counts: Floats = np.divide(1, squared_shares, out=np.zeros(len(squared_shares)), where=squared_shares > 0)
+    return counts
+
+
+def _as_key(sides: Ints) -> bytes:
+    return sides.astype(np.int32).tobytes()
+
+
+class ClusterTable(ABC):
+    """Read it only once all is added and merged."""
+
+    def __init__(self, clusters: int, width: int) -> None:
+        self.clusters, self.width = clusters, width
+        self._corrections: dict[bytes, Correction] = {}
+
+    @abstractmethod
+    def add(self, cluster: Ints, column: Ints, mass: Floats | None) -> None: ...
+
+    @abstractmethod
+    def merge(self, other: Self) -> None: ...
+
+    @property
+    @abstractmethod
+    def columns(self) -> Ints:
+        """Those that hold a row. An array "for each column" follows these."""
+
+    def correction(self, sides: Ints) -> Correction:
+        """`sides` numbers the side that each column is on. The last few are kept, since many metrics share one."""
+        correction = self._kept(sides)
+        if correction is None:
+            if len(self._corrections) == _CORRECTIONS_KEPT:
+                del self._corrections[next(iter(self._corrections))]
+            correction = self._corrections[_as_key(sides)] = self._correction(sides)
+        return correction
+
+    def forget_corrections(self) -> None:
+        """Each is as large as a part of the table."""
+        self._corrections.clear()
+
+    def _kept(self, sides: Ints) -> Correction | None:
+        return self._corrections.get(_as_key(sides))
+
+    @abstractmethod
+    def _correction(self, sides: Ints) -> Correction: ...
+
+    @abstractmethod
+    def factors_of_rows(self, correction: Correction, cluster: Ints, column: Ints) -> Floats:
+        """Of rows that the table has counted."""
+
+    @abstractmethod
+    def summed(self, influence: Floats, correction: Correction) -> Floats:
+        """Each cluster's corrected influence, from that of one unit of weight in each column."""
+
+
+# A table of few columns, with a place for every cluster in each.
+
+
+class DenseTable(ClusterTable):
+    def __init__(self, clusters: int, width: int, weight_type: DTypeLike) -> None:
+        super().__init__(clusters, width)
+        self._mass = np.zeros((width, clusters), weight_type)
+
+    def add(self, cluster: Ints, column: Ints, mass: Floats | None) -> None:
+        places = column.astype(np.intp) * self.clusters + cluster
+        np.add.at(self._mass.ravel(), places, self._mass.dtype.type(1) if mass is None else mass)
+
+    def merge(self, other: DenseTable) -> None:
+        self._mass += other._mass
+
+    @cached_property
+    def columns(self) -> Ints:
+        return np.flatnonzero(self._mass.any(axis=1))
+
+    def _correction(self, sides: Ints) -> Correction:
+        mirrored = self._kept(1 - sides) if sides.min() == 0 and sides.max() == 1 else None
+        if mirrored:  # as for recall and specificity
+            return Correction(sides, mirrored.factors[::-1], mirrored.clusters[::-1], mirrored.effective[::-1])
+        shares = np.zeros((int(sides.max()) + 1, self.clusters))
+        for column, side in zip(self.columns, sides, strict=True):
+            shares[side] += self._mass[column]
+        totals = shares.sum(axis=1, keepdims=True)
+        shares /= np.where(totals > 0, totals, 1)
+        clusters = np.array([np.count_nonzero(of_side > 0) for of_side in shares])
+        effective = effective_counts(np.einsum("sg,sg->s", shares, shares))
+        for of_side in shares:  # in place, to spare memory
+            for few in stretches(self.clusters):
+                of_side[few] = factors_of(of_side[few])
+        return Correction(sides, shares, clusters, effective)
+
+    def factors_of_rows(self, correction: Correction, cluster: Ints, column: Ints) -> Floats:
+        start_of_side = np.zeros(self.width, np.intp)
+        start_of_side[self.columns] = correction.sides.astype(np.intp) * self.clusters
+        factors: Floats = correction.factors.take(start_of_side.take(column) + cluster)
+        return factors
+
+    def summed(self, influence: Floats, correction: Correction) -> Floats:
+        sums = np.zeros(self.clusters)
+        for few in stretches(self.clusters):
+            for column, side, slope in zip(self.columns, correction.sides, influence, strict=True):
+                if slope:
+                    sums[few] += slope * self._mass[column, few] * correction.factors[side, few]
+        return sums
+
+
+# A table of many columns, with an *entry* for each pair of a cluster and a column that holds a row.
+
+
+class SparseTable(ClusterTable):
+    def __init__(self, clusters: int, width: int) -> None:
+        super().__init__(clusters, width)
+        # Places in the flattened table, and their weights. Those of the first run are distinct and sorted.
+        self._runs: list[tuple[Ints, Floats]] = [(np.empty(0, np.int64), np.empty(0))]
+        self._waiting = 0
+
+    def _places(self, cluster: Ints, column: Ints) -> Ints:
+        return cluster.astype(np.int64) * self.width + column
+
+    def add(self, cluster: Ints, column: Ints, mass: Floats | None) -> None:
+        self._wait(self._places(cluster, column), np.ones(len(cluster)) if mass is None else mass)
+
+    def merge(self, other: SparseTable) -> None:
+        self._wait(*other._entries())
+
+    def _wait(self, places: Ints, mass: Floats) -> None:
+        self._runs.append((places, mass))
+        self._waiting += len(places)
+        if self._waiting > 2 * len(self._runs[0][0]):  # so that many small batches do not each rebuild the table
+            self._entries()
+
+    def _entries(self) -> tuple[Ints, Floats]:
+        if len(self._runs) > 1:
+            places, masses = zip(*self._runs, strict=True)
+            distinct, entry = np.unique(np.concatenate(places), return_inverse=True)
+            self._runs, self._waiting = [(distinct, total_by(entry, np.concatenate(masses), len(distinct)))], 0
+        return self._runs[0]
+
+    @cached_property
+    def _cluster_of_entry(self) -> Ints:
+        return self._entries()[0] // self.width
+
+    @cached_property
+    def _columns(self) -> tuple[Ints, Ints]:
+        """And each entry's position among them."""
+        return np.unique(self._entries()[0] % self.width, return_inverse=True)
+
+    @property
+    def columns(self) -> Ints:
+        return self._columns[0]
+
+    def collapsed(self, groups: Ints, width: int) -> DenseTable:
+        """A narrow table in which each column has been added to that of its group."""
+        table = DenseTable(self.clusters, width, float)
+        table.add(self._cluster_of_entry, groups[self._columns[1]], self._entries()[1])
+        return table
+
+    def _correction(self, sides: Ints) -> Correction:
+        count = int(sides.max()) + 1
+        # A *part* is what one cluster has of one side.
+        parts, part_of_entry = np.unique(self._cluster_of_entry * count + sides[self._columns[1]], return_inverse=True)
+        side_of_part = parts % count
+        shares = total_by(part_of_entry, self._entries()[1], len(parts))
+        shares /= total_by(side_of_part, shares, count)[side_of_part]
+        effective = effective_counts(total_by(side_of_part, shares * shares, count))
+        return Correction(
+            sides, factors_of(shares)[part_of_entry], np.bincount(side_of_part, minlength=count), effective
+        )
+
+    def factors_of_rows(self, correction: Correction, cluster: Ints, column: Ints) -> Floats:
+        return correction.factors[self._entries()[0].searchsorted(self._places(cluster, column))]
+
+    def summed(self, influence: Floats, correction: Correction) -> Floats:
+        of_entries = influence[self._columns[1]] * self._entries()[1] * correction.factors
+        return total_by(self._cluster_of_entry, of_entries, self.clusters)
+
+
+# Each cluster's misses and hits in each calibration bin, and how they make the observed rates vary.
+
+
+class RateSpread(NamedTuple):
+    """Of the observed rates of all bins. An empty bin has zeros."""
+
+    covariance: Floats  # a cluster moves several bins at once
+    clusters: Ints  # how many have a part in each bin
+    effective: Floats  # and how many equal ones they are worth
+
+
+class BinTable(DenseTable):
+    """Its columns are those of `bin_and_outcome`, and each bin is a side."""
+
+    @cached_property
+    def spread(self) -> RateSpread:
+        misses, hits = self._mass[0::2], self._mass[1::2]
+        hits_of_bin = hits.sum(axis=1, keepdims=True, dtype=float)
+        sizes = hits_of_bin + misses.sum(axis=1, keepdims=True, dtype=float)
+        sizes[sizes == 0] = 1
+        rates = hits_of_bin / sizes
+        covariance, clusters, squared_shares = np.zeros((BINS, BINS)), np.zeros(BINS, np.intp), np.zeros(BINS)
+        # A few clusters at a time: the influences of all of them would be as large as the table.
+        for few in stretches(self.clusters, IN_CACHE // BINS):
+            shares = (misses[:, few] + hits[:, few]) / sizes
+            influences = (hits[:, few] / sizes - rates * shares) * factors_of(shares)
+            covariance += np.einsum("ig,jg->ij", influences, influences)
+            clusters += (shares > 0).sum(axis=1)
+            squared_shares += np.einsum("ig,ig->i", shares, shares)
+        return RateSpread(covariance, clusters, effective_counts(squared_shares))
+
+
+# Which cases a number sets against each other. That decides its correction and its degrees of freedom.
+
+
+class Sides(NamedTuple):
+    """With neither field, all cases are on one side."""
+
+    klass: int | None = None  # this class and the rest
+    every_class: bool = False  # as in a macro average
+
+    def of(self, true: Ints) -> Ints:
+        if self.klass is not None:
+            return (true == self.klass).astype(np.intp)
+        return true if self.every_class else np.zeros(len(true), np.intp)
+
+    def degrees(self, correction: Correction) -> float:
+        if self.every_class:
+            return degrees_of_a_mean(correction.clusters, correction.effective)
+        present = np.flatnonzero(correction.clusters).tolist()
+        return min(degrees_of_a_side(correction.clusters[side], correction.effective[side]) for side in present)
+
+
+def degrees_of_a_side(clusters: int, effective: float) -> float:
+    """Zero for a single cluster, which gives no interval."""
+    if clusters < 2:
+        return 0.0
+    return max(float(effective) - 1, 1.0)
+
+
+def degrees_of_a_mean(clusters: Ints, effective: Floats) -> float:
+    """Satterthwaite's, over sides that weigh the same and whose variances fall with their clusters.
+
+    They are never more than the largest side has, since the same clusters may make up every side.
+    """
+    sizes = effective[clusters > 1]
+    if len(sizes) < min(int(np.count_nonzero(clusters)), 2) or not len(sizes):
+        return 0.0
+    degrees = np.maximum(sizes - 1, 1)
+    return float(min((1 / sizes).sum() ** 2 / (1 / (sizes**2 * degrees)).sum(), degrees.max()))

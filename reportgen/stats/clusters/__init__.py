@@ -1,1 +1,0 @@
-"""Sums by cluster: rows that share a patient, a device or a day are not independent."""

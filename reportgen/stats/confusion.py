@@ -1,0 +1,265 @@
+"""Confusion counts: sparse tables of classes, the four counts of a class, and the slopes of formulas on them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.mixins import NDArrayOperatorsMixin
+
+from reportgen.stats.arrays import Floats, Ints, Totals, total_by
+from reportgen.stats.batch import Weights
+
+# Mergeable counts of combinations of classes: (true, predicted), or (true, predicted by A, predicted by B).
+
+
+_DENSE_CELLS = 4096
+
+
+@dataclass
+class Cells:
+    """Sparse, because a thousand classes have a billion triples.
+
+    An axis of predictions has one position more than there are classes. That last one is an abstention.
+    """
+
+    shape: tuple[int, ...]
+    keys: Ints  # each cell's position in the flattened table
+    totals: Totals
+
+    @classmethod
+    def of(cls, classes: int, weights: Weights, *axes: Ints) -> Cells:
+        shape = (classes, *[classes + 1 for _ in axes[1:]])
+        keys = axes[0].astype(np.int64)
+        for axis in axes[1:]:
+            keys *= classes + 1
+            keys += axis
+        size = math.prod(shape)
+        if size <= _DENSE_CELLS:
+            used, index = np.arange(size), keys
+        else:
+            used, index = np.unique(keys, return_inverse=True)
+        totals = weights.totals(index, len(used))
+        filled = totals.cases > 0
+        return cls(shape, used[filled], totals.take(filled))
+
+    def merge(self, other: Cells) -> None:
+        self.keys, index = np.unique(np.concatenate([self.keys, other.keys]), return_inverse=True)
+
+        def added(ours: Floats, theirs: Floats) -> Floats:
+            return total_by(index, np.concatenate([ours, theirs]), len(self.keys))
+
+        self.totals = Totals(
+            added(self.totals.cases, other.totals.cases),
+            added(self.totals.mass, other.totals.mass),
+            added(self.totals.squares, other.totals.squares),
+        )
+
+    @property
+    def abstention(self) -> int:
+        """The predicted class that stands for no answer."""
+        return self.shape[0]
+
+    @cached_property
+    def axes(self) -> tuple[Ints, ...]:
+        """Each cell's class on each axis. Read it only once all is merged."""
+        return np.unravel_index(self.keys, self.shape)
+
+    def dense_mass(self) -> Floats:
+        table = np.zeros(self.shape)
+        table.flat[self.keys] = self.totals.mass
+        return table
+
+
+# The slope of any formula, by a complex step: f(x + ih) is f(x) + ih × slope, with no subtraction to round.
+
+
+# On complex numbers these carry the slope along by themselves.
+_SMOOTH = {
+    *(np.add, np.subtract, np.multiply, np.divide, np.negative, np.positive, np.reciprocal),
+    *(np.power, np.square, np.sqrt, np.exp, np.log, np.log2, np.log10),
+}
+# On complex numbers these would lose it, so they are decided by the real part.
+_WITH_A_CORNER: dict[Any, Callable[..., Any]] = {
+    np.absolute: lambda x: np.where(np.real(x) < 0, -x, x),
+    np.fabs: lambda x: np.where(np.real(x) < 0, -x, x),
+    np.minimum: lambda x, y: np.where(np.real(x) <= np.real(y), x, y),
+    np.maximum: lambda x, y: np.where(np.real(x) >= np.real(y), x, y),
+}
+_FLAT = {
+    np.sign,
+    np.bitwise_and,
+    np.bitwise_or,
+    np.invert,
+    np.less,
+    np.less_equal,
+    np.greater,
+    np.greater_equal,
+    np.equal,
+    np.not_equal,
+}
+
+
+class Nudged(NDArrayOperatorsMixin):
+    """Numbers with a tiny imaginary step. An operation that would lose the step raises instead."""
+
+    def __init__(self, numbers: Any, *, smooth: bool = True) -> None:
+        self.numbers = numbers
+        self.smooth = smooth  # whether bare complex numbers would have given the same
+
+    def __array_ufunc__(self, operation: Any, method: str, *operands: Any, **options: Any) -> Any:
+        numbers = [_unwrapped(operand) for operand in operands]
+        if method == "__call__" and not options:
+            if operation in _SMOOTH:
+                return Nudged(operation(*numbers), smooth=all(map(_is_smooth, operands)))
+            if operation in _WITH_A_CORNER:
+                return Nudged(_WITH_A_CORNER[operation](*numbers), smooth=False)
+            if operation in _FLAT:
+                return Nudged(operation(*map(np.real, numbers)), smooth=False)
+        raise _no_slope(operation)
+
+    def __array_function__(self, operation: Any, types: Any, operands: Any, options: Any) -> Any:
+        if operation is np.where:
+            return Nudged(np.where(*map(_unwrapped, operands)), smooth=False)
+        raise _no_slope(operation)
+
+
+def _is_smooth(operand: Any) -> bool:
+    return not isinstance(operand, Nudged) or operand.smooth
+
+
+def _unwrapped(operand: Any) -> Any:
+    return operand.numbers if isinstance(operand, Nudged) else operand
+
+
+def _no_slope(operation: Any) -> TypeError:
+    return TypeError(f"a metric's formula cannot use {operation.__name__} in this way, because its slope is not known")
+
+
+# The four counts of an operating point, as arrays: one formula serves a threshold, a curve or a thousand classes.
+
+
+Counts = Any  # an array, or a Nudged one while a slope is taken
+CELLS = ("tp", "fp", "fn", "tn")
+_ONE_CELL_AT_A_TIME = np.eye(6)[:, :, np.newaxis]
+
+
+class ErrorCosts(NamedTuple):
+    """Of one error of each kind."""
+
+    fp: Floats | float = math.nan
+    fn: Floats | float = math.nan
+
+    @classmethod
+    def on_average(cls, fp_total: Floats, fn_total: Floats, fp: Floats, fn: Floats) -> ErrorCosts:
+        """Where each case has a cost of its own."""
+        return cls(fp_total / np.where(fp > 0, fp, 1), fn_total / np.where(fn > 0, fn, 1))
+
+
+UNPRICED = ErrorCosts()
+
+
+@dataclass(frozen=True)
+class Confusion:
+    tp: Counts
+    fp: Counts
+    fn: Counts
+    tn: Counts
+    odds: Floats | float = math.nan  # of the threshold, for net benefit
+    costs: ErrorCosts = UNPRICED
+    # The abstentions of a binary task. A positive one is missed, so `fn` includes it. A negative one is in no count.
+    unanswered_positives: Counts = 0.0
+    unanswered_negatives: Counts = 0.0
+
+    @cached_property
+    def positives(self) -> Counts:
+        return self.tp + self.fn
+
+    @cached_property
+    def negatives(self) -> Counts:
+        return self.fp + self.tn + self.unanswered_negatives
+
+    @cached_property
+    def flagged(self) -> Counts:
+        return self.tp + self.fp
+
+    @cached_property
+    def wrongly_cleared(self) -> Counts:
+        return self.fn - self.unanswered_positives
+
+    @cached_property
+    def cleared(self) -> Counts:
+        return self.wrongly_cleared + self.tn
+
+    @cached_property
+    def unanswered(self) -> Counts:
+        return self.unanswered_positives + self.unanswered_negatives
+
+    @property
+    def all_answered(self) -> Counts:
+        return np.broadcast_to(self.unanswered == 0, self.tp.shape)
+
+    @cached_property
+    def involved(self) -> Counts:
+        return self.flagged + self.fn
+
+    @cached_property
+    def total(self) -> Counts:
+        return self.positives + self.negatives
+
+    @property
+    def chance_errors(self) -> Counts:
+        return self.flagged * self.negatives + self.positives * self.cleared + self.unanswered * self.total
+
+    @property
+    def beyond_chance(self) -> Counts:
+        """Half of N × (right answers − those expected by chance). Without abstentions it is TP·TN − FP·FN."""
+        of_answers = self.tp * self.tn - self.fp * self.wrongly_cleared
+        on_positives, on_negatives = self.tp - self.wrongly_cleared, self.tn - self.fp
+        return of_answers + (self.unanswered_negatives * on_positives + self.unanswered_positives * on_negatives) / 2
+
+    @property
+    def priced(self) -> Counts:
+        return np.broadcast_to(np.isfinite(self.odds), self.tp.shape)
+
+    def slopes(self, formula: Callable[[Confusion], Counts]) -> Floats:
+        """Of the formula along TP, FP, FN, TN, an unanswered positive and an unanswered negative, in six rows."""
+        with np.errstate(all="ignore"):
+            # Bare complex numbers are several times quicker.
+            moved = formula(self._stepped) if _is_smooth_formula(formula) else formula(self._stepped._guarded()).numbers
+            return moved.imag / self._step
+
+    @cached_property
+    def _step(self) -> Floats:
+        return self.total * 1e-30
+
+    @cached_property
+    def _stepped(self) -> Confusion:
+        """Six copies, in each of which one kind of case has taken an imaginary step."""
+        tp, fp, fn, tn, unanswered_positive, unanswered_negative = 1j * self._step * _ONE_CELL_AT_A_TIME
+        return replace(
+            self,
+            tp=self.tp + tp,
+            fp=self.fp + fp,
+            fn=self.fn + fn + unanswered_positive,
+            tn=self.tn + tn,
+            unanswered_positives=self.unanswered_positives + unanswered_positive,
+            unanswered_negatives=self.unanswered_negatives + unanswered_negative,
+        )
+
+    def _guarded(self) -> Confusion:
+        counts = (*CELLS, "unanswered_positives", "unanswered_negatives")
+        nudged: dict[str, Counts] = {name: Nudged(getattr(self, name)) for name in counts}
+        return replace(self, **nudged)
+
+
+@lru_cache(maxsize=1024)
+def _is_smooth_formula(formula: Callable[[Confusion], Counts]) -> bool:
+    """One trial shows it, because a formula on arrays makes the same operations whatever the counts."""
+    one = np.ones(1)
+    trial: Nudged = formula(Confusion(one, one, one, one)._stepped._guarded())
+    return trial.smooth

@@ -1,0 +1,241 @@
+"""ROC and precision-recall curves from a tally, and the thresholds of the slider."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from reportgen.stats.arrays import ROUNDING, Floats, Ints
+from reportgen.stats.confusion import Confusion, ErrorCosts
+from reportgen.stats.scores import Scale
+from reportgen.stats.statistic import effective_size, variance_of_groups
+from reportgen.stats.tally import ABOVE, AT, NEGATIVE, POSITIVE, Tally
+
+# A tally, read from the highest score down.
+
+
+class Groups(NamedTuple):
+    """Something per cut, highest cut first, for three groups of cases."""
+
+    positives: Floats  # at the cut
+    tied: Floats  # negatives at the cut
+    ahead: Floats  # negatives between the cut and the one before
+
+
+class Lumps(NamedTuple):
+    """Where the cuts were capped: the groups of cases whose order is not known, with the counts up to their end."""
+
+    positives: Floats
+    negatives: Floats
+    tp: Floats
+    fp: Floats
+
+
+class Ranking:
+    """`tp` and `fp` are the positives and negatives that each cut flags."""
+
+    def __init__(self, tally: Tally) -> None:
+        self.tally = tally
+        self.cuts = tally.cuts[::-1]
+        # Past the cap on cuts, positives also lie between cuts. Such a gap is treated as a tie with the cut below it.
+        gaps = tally.mass[POSITIVE, ABOVE]
+        self.lumped = gaps > 0 if gaps.any() else None
+        self.mass = self._groups(tally.mass)
+        self.tp = np.cumsum(self.mass.positives)
+        self.fp = np.add(self.mass.tied, self.mass.ahead)
+        np.cumsum(self.fp, out=self.fp)
+        self.positives, self.negatives = float(self.tp[-1]), float(self.fp[-1])
+
+    def _groups(self, table: Floats) -> Groups:
+        positives, tied, ahead = table[POSITIVE, AT], table[NEGATIVE, AT], table[NEGATIVE, ABOVE]
+        if self.lumped is not None:
+            positives = positives + table[POSITIVE, ABOVE]
+            tied, ahead = tied + ahead * self.lumped, ahead * ~self.lumped
+        return Groups(positives[::-1], tied[::-1], ahead[::-1])
+
+    @cached_property
+    def squares(self) -> Groups:
+        return self.mass if self.tally.squares is self.tally.mass else self._groups(self.tally.squares)
+
+    @cached_property
+    def flagged(self) -> Floats:
+        return self.tp + self.fp
+
+    @cached_property
+    def effective_negatives(self) -> float:
+        return effective_size(self.negatives, float(self.squares.tied.sum() + self.squares.ahead.sum()))
+
+    @cached_property
+    def _sizes(self) -> tuple[float, float, float]:
+        """The effective size of the class of each group."""
+        positives = effective_size(self.positives, float(self.squares.positives.sum()))
+        return positives, self.effective_negatives, self.effective_negatives
+
+    def variance(self, influences: Iterable[Floats]) -> float | None:
+        """The variance of a metric, from the influence of a case in each of the three groups."""
+        sums = []
+        for influence, squares in zip(influences, self.squares, strict=True):
+            sums.append(float(np.einsum("i,i,i->", influence, influence, squares)))
+        return variance_of_groups(sums, self._sizes)
+
+    def confusion(self, index: Ints | slice, odds: Floats, costs: ErrorCosts | Ranking) -> Confusion:
+        """`costs` may be a ranking over the same cuts in which each case weighs what it costs."""
+        tp, fp = self.tp[index], self.fp[index]
+        if isinstance(costs, Ranking):
+            costs = ErrorCosts.on_average(costs.fp[index], costs.positives - costs.tp[index], fp, self.positives - tp)
+        return Confusion(tp, fp, self.positives - tp, self.negatives - fp, odds, costs)
+
+    def index_of(self, cuts: Floats) -> Ints:
+        return len(self.cuts) - 1 - self.tally.cuts.searchsorted(cuts)
+
+    def found_among(self, flagged: Floats) -> Floats:
+        """Positives among this many of the highest-scored cases, ties shared in proportion."""
+        index = np.minimum(self.flagged.searchsorted(flagged), len(self.tp) - 1)
+        positives = self.mass.positives[index]
+        tie = positives + self.mass.tied[index]
+        unflagged = np.clip((self.flagged[index] - flagged) / np.where(tie > 0, tie, 1), 0, 1)
+        return np.maximum(self.tp[index] - positives * unflagged, 0)
+
+    def lumps(self) -> Lumps | None:
+        """None where the order of positives and negatives is known throughout."""
+        if self.lumped is None or not self.negatives:
+            return None
+        lumped = self.lumped[::-1]
+        return Lumps(self.mass.positives[lumped], self.mass.tied[lumped], self.tp[lumped], self.fp[lumped])
+
+
+# ROC and precision-recall curves: thinned for drawing, compared exactly.
+
+
+Relation = Literal["encloses", "enclosed", "crosses", "equal"]
+Polyline = tuple[Floats, Floats]
+
+# Between two points of the outline no rate moves by more than this; thinning may stray by twice as much again.
+_STEP = 0.001
+
+
+def _outline(r: Ranking) -> Polyline:
+    """TP and FP at points on the exact curve, close enough together for both plots."""
+    total = r.positives + r.negatives
+    first = float(r.flagged[r.flagged.searchsorted(0, "right")])
+    shares = np.arange(0, 1, _STEP)
+    # Precision moves by no more than the flagged cases grow, so those are spaced by ratio.
+    by_ratio = np.geomspace(max(first, total * 1e-12), total, 2 + int(np.log(min(total / first, 1e12)) / _STEP))
+    picks = [
+        r.tp.searchsorted(shares * r.positives, "right"),
+        r.fp.searchsorted(shares * r.negatives, "right"),
+        r.flagged.searchsorted(by_ratio),
+    ]
+    index = np.unique(np.concatenate(picks).clip(0, len(r.tp) - 1))
+    tp, fp = r.tp[index], r.fp[index]
+    before_tp, before_fp = tp - r.mass.positives[index], fp - r.mass.tied[index]
+    return _path(before_tp, before_tp, tp), _path(before_fp - r.mass.ahead[index], before_fp, fp)
+
+
+def _path(*corners: Floats) -> Floats:
+    """From 0 through the corners of each cut in turn. Rounding must not let it fall."""
+    in_turn = np.stack(corners, axis=1).ravel()
+    return np.maximum.accumulate(np.concatenate([[0], in_turn]))
+
+
+def thin(x: Floats, y: Floats, tolerance: float = 2 * _STEP) -> Polyline:
+    """Douglas–Peucker: the fewest points from which the line strays by no more than `tolerance`."""
+    points = x + 1j * y
+    keep = np.zeros(len(x), bool)
+    keep[[0, -1]] = True
+    spans = [(0, len(x) - 1)]
+    while spans:
+        start, end = spans.pop()
+        if end - start < 2:
+            continue
+        offsets, chord = points[start:end] - points[start], points[end] - points[start]
+        along = np.clip((offsets / chord).real, 0, 1) if chord else 0
+        # Rounded, so that every engine picks the same one of equally far points.
+        distances = np.abs(offsets - along * chord).round(9)
+        farthest = int(distances.argmax())
+        if distances[farthest] > tolerance:
+            keep[start + farthest] = True
+            spans += [(start, start + farthest), (start + farthest, end)]
+    return x[keep], y[keep]
+
+
+def drawn_curves(r: Ranking) -> tuple[Polyline | None, Polyline | None]:
+    """The ROC curve (FPR, TPR) and the precision-recall curve (recall, precision), where they are defined."""
+    if not r.positives:
+        return None, None
+    tp, fp = _outline(r)
+    roc = thin(fp / r.negatives, tp / r.positives) if r.negatives else None
+    # A long tie is straight in ROC space but bends in precision-recall space, so it gets points along the way.
+    flagged = tp + fp
+    along = np.union1d(flagged, np.geomspace(flagged[flagged > 0][0], flagged[-1], 400))
+    along = along[along > flagged[-1] * 1e-14]
+    found = np.interp(along, flagged, tp)
+    recall, precision = found / r.positives, found / along
+    return roc, thin(np.concatenate([[0], recall]), np.concatenate([precision[:1], precision]))
+
+
+def _diagonal_view(r: Ranking) -> Polyline:
+    """TPR against TPR + FPR. Turned by 45 degrees, a ROC curve has no vertical steps and can be interpolated."""
+    tpr = np.stack([r.tp - r.mass.positives, r.tp], axis=1).ravel() / r.positives
+    fpr = np.stack([r.fp - r.mass.tied, r.fp], axis=1).ravel() / r.negatives
+    return np.maximum.accumulate(np.concatenate([[0], tpr + fpr])), np.concatenate([[0], tpr])
+
+
+def dominance(model: Ranking, other: Ranking) -> Relation:
+    """On the same cases, one ROC curve encloses another exactly when its precision-recall curve does."""
+    ours, theirs = _diagonal_view(model), _diagonal_view(other)
+    leads = [ours[1] - np.interp(ours[0], *theirs), np.interp(theirs[0], *ours) - theirs[1]]
+    above = any(lead.max() > ROUNDING for lead in leads)
+    below = any(lead.min() < -ROUNDING for lead in leads)
+    if above:
+        return "crosses" if below else "encloses"
+    return "enclosed" if below else "equal"
+
+
+# The *stops* of a slider: thresholds of few digits that follow the scores, wherever those crowd.
+
+
+_CUTS_TRIED = 1000
+_FLOAT_DIGITS = 17
+# From one stop to the next, recall or the false positive rate moves by about one of so many steps.
+_RECALL_STEPS, _FPR_STEPS = 100, 40
+
+
+def slider_candidates(scale: Scale, cuts: Floats, rungs: Floats) -> Floats:
+    """Thresholds between the scores at which a curve turns (`cuts`), and between those of a sample (`rungs`)."""
+    marks = np.union1d(cuts[:: len(cuts) // _CUTS_TRIED + 1], scale.cuts(rungs))
+    marks = marks[np.isfinite(marks)]
+    return np.union1d(_shortest_between(scale, marks[:-1], marks[1:]), rungs[[0, -1]])
+
+
+def _shortest_between(scale: Scale, low: Floats, high: Floats) -> Floats:
+    """For each gap, the threshold of fewest digits whose cut is above `low` and at most `high`, if there is one."""
+    found = [np.empty(0)]
+    for digits in range(1, _FLOAT_DIGITS + 1):
+        for share_of_high in (0.5, 1):
+            near = (1 - share_of_high) * scale.thresholds(low) + share_of_high * scale.thresholds(high)
+            rounded = np.array([float(f"{threshold:.{digits}g}") for threshold in near.tolist()])
+            cuts = scale.cuts(rounded)
+            fits = (low < cuts) & (cuts <= high) & np.isfinite(rounded)
+            found.append(rounded[fits])
+            low, high = low[~fits], high[~fits]
+    return np.concatenate(found)
+
+
+def slider_stops(thresholds: Floats, tp: Floats, fp: Floats) -> Ints:
+    """The positions of the stops among `thresholds`, which run from the strictest to the most lenient."""
+    shortest: dict[tuple[float, float], int] = {}
+    for index in sorted(range(len(thresholds)), key=lambda index: len(repr(float(thresholds[index])))):
+        shortest.setdefault((tp[index], fp[index]), index)
+    distinct = np.array(sorted(shortest.values()))
+    if len(distinct) <= _RECALL_STEPS + _FPR_STEPS:
+        return distinct
+    progress = _RECALL_STEPS * tp[distinct] / (tp[-1] or 1) + _FPR_STEPS * fp[distinct] / (fp[-1] or 1)
+    moves = np.diff(np.floor(progress.round(6)))  # rounded, so that every engine picks the same
+    reaches_a_step = np.append(True, moves > 0)
+    is_before_a_leap = np.append(moves > 2, True)
+    stops: Ints = distinct[reaches_a_step | is_before_a_leap]
+    return stops

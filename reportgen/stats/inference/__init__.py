@@ -1,1 +1,0 @@
-"""From estimates to intervals and tests."""

@@ -1,0 +1,159 @@
+"""Intervals from a standard error, or from a number of trials. `z` is how many standard errors they reach."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from reportgen.i18n.message import Message
+from reportgen.stats.arrays import ROUNDING, Floats, quantile
+from reportgen.stats.statistic import WILSON, Span, Statistic
+
+SINGLE_CASE = Message("single_case")
+NO_VARIATION = Message("no_variation")
+AT_THE_EDGE = Message("at_the_edge")
+_LARGEST_EXPONENT = 100
+
+
+class Interval(NamedTuple):
+    se: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    method: str | None = None
+    absent: Message | None = None  # why there are no limits
+    df: float | None = None  # of Student's t; None for the normal distribution
+
+
+@dataclass(frozen=True)
+class Confidence:
+    """The confidence level of a run, and the choice of an interval for each kind of statistic."""
+
+    level: float
+    resamples: int  # for an interval that is simulated
+    seed: int
+
+    @cached_property
+    def z(self) -> float:
+        return z_score(self.level)
+
+    def critical_value(self, df: float | None) -> float:
+        """Two-sided critical value at `level`: Student's t, or normal if `df` is None."""
+        return self.z if df is None else z_score(self.level, df)
+
+    def bonferroni_factor(self, intervals: int, df: float | None = None) -> float:
+        """How much wider so many intervals must be to hold all at once."""
+        return z_score(1 - (1 - self.level) / intervals, df) / self.critical_value(df)
+
+    def interval(
+        self, statistic: Statistic, variance: float | None, df: float | None, span: Span, *, plain_scale: bool = False
+    ) -> Interval:
+        """The interval of a statistic that has this variance, on `df` degrees of freedom."""
+        if variance is None or statistic.no_interval:
+            return Interval(absent=statistic.no_interval or SINGLE_CASE)
+        if not statistic.limits:
+            df = fewest_df(df, statistic)
+        interval = self._around(statistic, variance, self.critical_value(df), span, plain_scale)
+        return interval if df is None or interval.absent else interval._replace(df=df)
+
+    def _around(self, statistic: Statistic, variance: float, z: float, span: Span, plain_scale: bool) -> Interval:
+        value, se = statistic.value, math.sqrt(max(variance, 0.0))
+        if statistic.limits:
+            lower, upper = statistic.limits.at(z)
+            return Interval(se if se > ROUNDING else None, lower, upper, statistic.limits.method)
+        trials = statistic.trials(variance)
+        if trials is not None:
+            return wilson(value, se, trials, z)
+        if statistic.term_covariance is not None:
+            floor = self._noise_floor(statistic.term_covariance) * (z / self.z)
+            lower, upper = span.clip(value - floor), span.clip(value + z * se)
+            if lower < upper:
+                return Interval(se or None, lower, upper, statistic.method)
+        interval = symmetric(value, se, z, span, statistic.method, plain_scale=plain_scale)
+        return tamed(interval, value, z, span) if 2 * statistic.pseudo_variance > se * se else interval
+
+    def _noise_floor(self, covariance: Floats) -> float:
+        """Noise in any term adds to a sum of absolute values. This is a simulated upper quantile of that noise."""
+        variances, axes = np.linalg.eigh(covariance)
+        root = (axes * np.sqrt(np.maximum(variances, 0))) @ axes.T
+        noise = np.abs(_normal_draws(self.seed, self.resamples, len(root)) @ root).sum(axis=1)
+        return quantile(noise, 0.5 + self.level / 2)
+
+
+@lru_cache(maxsize=16)
+def _normal_draws(seed: int, draws: int, terms: int) -> Floats:
+    """Standard normal draws, which every slice shares."""
+    return np.random.default_rng(seed).standard_normal((draws, terms))
+
+
+def fewest_df(df: float | None, *statistics: Statistic) -> float | None:
+    """The lowest of `df` and the statistics' own limits on it. None stands for the normal distribution."""
+    fewest = min(df or math.inf, *(statistic.max_df for statistic in statistics))
+    return fewest if math.isfinite(fewest) else None
+
+
+def z_score(level: float, degrees: float | None = None) -> float:
+    """With `degrees`, Student's t."""
+    if degrees is None:
+        return NormalDist().inv_cdf(0.5 + level / 2)
+    from scipy.special import stdtrit
+
+    return float(stdtrit(degrees, 0.5 + level / 2))
+
+
+def two_sided_p(z: float, degrees: float | None = None) -> float:
+    if degrees is None:
+        return math.erfc(abs(z) / math.sqrt(2))
+    from scipy.special import stdtr
+
+    return 2 * float(stdtr(degrees, -abs(z)))
+
+
+def wilson_limits(share: float, trials: float, z: float) -> tuple[float, float]:
+    pull = z * z / trials
+    centre = (share + pull / 2) / (1 + pull)
+    half = math.sqrt(pull * share * (1 - share) + pull * pull / 4) / (1 + pull)
+    lower = max(centre - half, 0.0) if share > 0 else 0.0
+    upper = min(centre + half, 1.0) if share < 1 else 1.0
+    return lower, upper
+
+
+def wilson(share: float, se: float, trials: float, z: float) -> Interval:
+    lower, upper = wilson_limits(share, trials, z)
+    varies = 0 < share < 1 - ROUNDING and se > ROUNDING
+    return Interval(se if varies else None, lower, upper, WILSON)
+
+
+def symmetric(value: float, se: float, z: float, span: Span, method: str, *, plain_scale: bool) -> Interval:
+    """Symmetric on a scale that has no edges (logit or log), unless the plain scale is asked for."""
+    low, high = span
+    margin = ROUNDING if math.isfinite(high) else 0
+    if value <= low + margin or value >= high - ROUNDING:
+        return Interval(absent=AT_THE_EDGE)
+    if not ROUNDING * max(abs(value), 1e-3) < se < math.inf:
+        return Interval(absent=NO_VARIATION)
+    if plain_scale or math.isinf(low):
+        return Interval(se, max(value - z * se, low), min(value + z * se, high), f"{method}-wald")
+    if math.isinf(high):
+        factor = math.exp(min(z * se / (value - low), _LARGEST_EXPONENT))
+        return Interval(se, low + (value - low) / factor, low + (value - low) * factor, f"{method}-log")
+    odds = (value - low) / (high - value)
+    factor = math.exp(min(z * se * (high - low) / ((value - low) * (high - value)), _LARGEST_EXPONENT))
+    lower = high - (high - low) / (1 + odds / factor)
+    upper = high - (high - low) / (1 + odds * factor)
+    return Interval(se, lower, upper, f"{method}-logit")
+
+
+def tamed(interval: Interval, value: float, z: float, span: Span) -> Interval:
+    """For an error that is mostly that of an empty cell, such as a dear mistake that was never made.
+
+    It can be many times the value, and the log scale would then reach 1e30. So past the value's own size, the reach
+    grows only in proportion.
+    """
+    size = value - span.low
+    if not (interval.se and str(interval.method).endswith("-log") and interval.se > size):
+        return interval
+    factor = 1 + math.expm1(min(z, _LARGEST_EXPONENT)) * interval.se / size
+    return interval._replace(lower=span.low + size / factor, upper=span.low + size * factor)

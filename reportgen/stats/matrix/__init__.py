@@ -1,1 +1,0 @@
-"""Counts of true and predicted classes."""

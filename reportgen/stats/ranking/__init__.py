@@ -1,1 +1,0 @@
-"""The order of the scores: tallies, and the curves that follow from them."""

@@ -1,0 +1,221 @@
+"""A model's scores: their scale, their thresholds, and the probabilities that they claim."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from reportgen.stats.arrays import Floats, Ints, top_class
+
+# Between a user's thresholds and the oriented scores that are ranked.
+
+
+ScaleName = Literal["probability", "logit", "raw"]
+
+LARGEST_DRAWN = 1e300
+_GRID_STEPS = 100
+_LADDER = (1, 1.5, 2, 3, 5, 7)
+
+
+def sigmoid(z: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-z))
+
+
+def softmax(z: Floats) -> Floats:
+    """Over the first axis."""
+    top = z.max(axis=0)
+    with np.errstate(invalid="ignore"):
+        powers = np.exp(np.where(z == top, 0, z - top))
+    # Summed in sorted order, so that rows with the same logits in other columns tie exactly.
+    shares: Floats = powers / np.sort(powers, axis=0).cumsum(axis=0)[-1]
+    return shares
+
+
+def log_odds(logits: Floats, chosen: int) -> Floats:
+    """Of one class's share in the softmax. Unlike the share, they still rank the cases where it rounds to 1."""
+    others = np.sort(np.delete(logits, chosen, axis=0), axis=0)
+    return _difference(logits[chosen], np.logaddexp.reduce(others, axis=0))
+
+
+def lead(scores: Floats, chosen: int) -> Floats:
+    """Of one class over the best of the others."""
+    return _difference(scores[chosen], np.delete(scores, chosen, axis=0).max(axis=0))
+
+
+def _difference(ours: Floats, theirs: Floats) -> Floats:
+    """Equal infinities tie."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.where(ours == theirs, 0.0, ours - theirs)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A *cut* is a threshold on the oriented score: a case is flagged when its oriented score is at least the cut."""
+
+    name: ScaleName = "probability"
+    lower: bool = False
+    precision: str = "float64"
+
+    @property
+    def sign(self) -> float:
+        return -1.0 if self.lower else 1.0
+
+    def cuts(self, thresholds: Floats) -> Floats:
+        with np.errstate(divide="ignore", over="ignore"):
+            scores = np.log(thresholds / (1 - thresholds)) if self.name == "logit" else thresholds
+            return self.sign * scores.astype(self.precision).astype(np.float64) + 0.0
+
+    def as_written(self, score: float) -> float:
+        """The decimal that a score prints as: 0.3, not 0.30000001, for a float32."""
+        return float(str(np.dtype(self.precision).type(score)))
+
+    def as_stored(self, score: float) -> float:
+        with np.errstate(over="ignore"):
+            return float(np.dtype(self.precision).type(score))
+
+    def cut(self, threshold: float) -> float:
+        return float(self.cuts(np.array([threshold], np.float64))[0])
+
+    def thresholds(self, cuts: Floats) -> Floats:
+        scores = self.sign * cuts + 0.0
+        return sigmoid(scores) if self.name == "logit" else scores
+
+    def threshold(self, cut: float) -> float:
+        """A threshold that, typed into a config, still flags the score at `cut`."""
+        threshold = float(self.thresholds(np.array([cut]))[0])
+        while self.cut(threshold) > cut:
+            threshold = math.nextafter(threshold, -self.sign * math.inf)
+        return threshold
+
+    def probabilities(self, oriented: Floats) -> Floats:
+        """Of the positive class."""
+        if self.name == "logit":
+            return sigmoid(oriented)
+        return 1 + oriented if self.lower else oriented
+
+    def odds(self, thresholds: Floats) -> Floats:
+        """What a false positive costs against a true positive, to someone who acts at this probability."""
+        if self.name == "raw":
+            return np.full_like(thresholds, np.nan)
+        probability = 1 - thresholds if self.lower else thresholds
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(probability < 1, probability / (1 - probability), np.nan)
+
+    def grid(self, lowest_cut: float, highest_cut: float) -> Floats:
+        """Evenly spaced round thresholds that span the scores."""
+        if self.name != "raw":
+            return np.arange(_GRID_STEPS + 1) / _GRID_STEPS
+        low, high = sorted((self.sign * lowest_cut, self.sign * highest_cut))
+        if math.isinf(low):  # no score is finite
+            low = high = 0.0
+        # Scores past this fall into the end bins, so that sums and differences of thresholds stay finite.
+        low, high = (min(max(end, -LARGEST_DRAWN), LARGEST_DRAWN) for end in (low, high))
+        span = max(high - low, 1e-9 * max(abs(low), abs(high))) or 1.0
+        exponent = math.floor(math.log10(max(span, 1e-290) / _GRID_STEPS))
+        unit = next((unit for unit in (1, 2, 5) if span <= unit * 10.0**exponent * _GRID_STEPS), 10)
+        step = unit * 10.0**exponent
+        multiples = range(math.floor(low / step) - 1, math.ceil(high / step) + 2)
+        return np.array([float(f"{multiple * unit}e{exponent}") for multiple in multiples])
+
+    def ladder(self, grid: Floats, landmarks: Floats) -> Floats:
+        """The grid, refined at `landmarks` and toward 0 (and 1), where the scores of rare classes crowd."""
+        top = 0 if self.name != "raw" else math.ceil(math.log10(np.abs(grid).max()))
+        rungs = np.array([float(f"{rung}e{power}") for power, rung in product(range(top - 7, top), _LADDER)])
+        mirrored = -rungs if self.name == "raw" else np.round(1 - rungs, 9)
+        rungs = np.concatenate([rungs, mirrored, self.thresholds(landmarks)])
+        return np.union1d(grid, rungs[(rungs > grid[0]) & (rungs < grid[-1])])
+
+
+# A model's scores on some rows, set against what happened.
+
+
+class Claims(NamedTuple):
+    """Probabilities that calibration is judged on, and whether each came true (1) or not (0)."""
+
+    probability: Floats
+    outcome: Ints
+
+
+class Forecast(ABC):
+    def __init__(self, scores: Floats, label: Ints, scale: Scale) -> None:
+        self.scores, self.label, self.scale = scores, label, scale
+
+    @property
+    @abstractmethod
+    def truth(self) -> Floats:
+        """The probability of each row's true class."""
+
+    @property
+    @abstractmethod
+    def squared_error(self) -> Floats: ...
+
+    @property
+    @abstractmethod
+    def claims(self) -> Claims: ...
+
+    @property
+    def logits(self) -> Floats:
+        """Of the positive class. Infinite at a probability of 0 or 1."""
+        raise NotImplementedError("no class is the positive one")
+
+    @property
+    def classes_ahead(self) -> Ints:
+        """How many classes outrank the true one."""
+        raise NotImplementedError("one score ranks no classes")
+
+
+class ScoreForecast(Forecast):
+    """One score a row, of the positive class."""
+
+    @cached_property
+    def truth(self) -> Floats:
+        if self.scale.name == "logit":
+            return self.scale.probabilities(self.scores * (2 * self.label - 1))
+        # Oriented scores run from 0 to 1, or from −1 to 0 where lower means positive.
+        return np.abs(self.scores + (self.label if self.scale.lower else self.label - 1))
+
+    @property
+    def squared_error(self) -> Floats:
+        return (1 - self.truth) ** 2
+
+    @cached_property
+    def claims(self) -> Claims:
+        return Claims(self.scale.probabilities(self.scores), self.label)
+
+    @cached_property
+    def logits(self) -> Floats:
+        if self.scale.name == "logit":
+            return self.scores
+        probability = self.claims.probability
+        complement = np.abs(self.scores) if self.scale.lower else 1 - probability
+        with np.errstate(divide="ignore", over="ignore"):
+            return np.log(probability / complement)
+
+
+class VectorForecast(Forecast):
+    """A score for each class, in an array of (classes, rows). Logits have been through the softmax."""
+
+    @cached_property
+    def truth(self) -> Floats:
+        return self.scores[self.label, np.arange(len(self.label))]
+
+    @property
+    def squared_error(self) -> Floats:
+        of_other_classes = np.einsum("ij,ij->j", self.scores, self.scores) - self.truth**2
+        return np.maximum(of_other_classes, 0) + (1 - self.truth) ** 2
+
+    @cached_property
+    def claims(self) -> Claims:
+        top_is_right = top_class(self.scores) == self.label
+        return Claims(self.scores.max(axis=0), top_is_right.astype(np.int8))
+
+    @cached_property
+    def classes_ahead(self) -> Ints:
+        # Tied classes rank in their configured order, as they do for argmax.
+        earlier = np.arange(len(self.scores))[:, np.newaxis] < self.label
+        return ((self.scores > self.truth) | (earlier & (self.scores == self.truth))).sum(axis=0)

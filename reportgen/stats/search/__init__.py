@@ -1,1 +1,0 @@
-"""The mathematics of the search for weak slices."""

@@ -1,0 +1,253 @@
+"""Significance tests: paired, unpaired, of a slice against the rest, and of a predicted rate."""
+
+import math
+from collections.abc import Sequence
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from reportgen.stats.arrays import ROUNDING, Floats, Mask, dot
+from reportgen.stats.confusion import Cells
+from reportgen.stats.intervals import NO_VARIATION, SINGLE_CASE, Interval, two_sided_p
+from reportgen.stats.statistic import CellInfluence, HitRate, Span
+
+# Tests of the difference between two models on the same cases.
+
+
+PAIRED_INFLUENCE = "paired-influence"
+_HANDFUL = 10
+
+
+class TestResult(NamedTuple):
+    interval: Interval = Interval()
+    p_value: float | None = None
+
+
+def z_test(
+    difference: float, variance: float | None, z: float, span: Span, method: str, degrees: float | None = None
+) -> TestResult:
+    """With `degrees` it is a t test, and `z` is the quantile of t."""
+    if variance is None:
+        return TestResult(Interval(absent=SINGLE_CASE))
+    se = math.sqrt(variance)
+    if not ROUNDING < se < math.inf:
+        p_value = 1.0 if abs(difference) < ROUNDING else None
+        return TestResult(Interval(method=method, absent=NO_VARIATION), p_value)
+    reach = span.high - span.low
+    lower, upper = max(difference - z * se, -reach), min(difference + z * se, reach)
+    return TestResult(Interval(se, lower, upper, method, df=degrees), two_sided_p(difference / se, degrees))
+
+
+def variance_over_cells(difference: float, ours: CellInfluence, theirs: CellInfluence, joint: Cells) -> float:
+    """For independent cases. `joint` counts them by (true class, our prediction, their prediction)."""
+    true, our_class, their_class = joint.axes
+    variance = dot((ours(true, our_class) - theirs(true, their_class)) ** 2, joint.totals.squares)
+    variance += 2 * _typical_disagreement(ours, theirs, joint)
+    return max(variance, least_variance(difference, differing_cases(joint)))  # slopes mislead at the edge of a range
+
+
+def differing_cases(joint: Cells) -> float:
+    _, our_class, their_class = joint.axes
+    return float(joint.totals.cases[our_class != their_class].sum())
+
+
+def least_variance(difference: float, differing: float) -> float:
+    """If the models differ on a handful of cases or clusters, that of equal ones which all favour one model."""
+    return difference**2 * (differing + 2) / differing**2 if 0 < differing <= _HANDFUL else 0.0
+
+
+def _typical_disagreement(ours: CellInfluence, theirs: CellInfluence, joint: Cells) -> float:
+    """The variance that one case on which the models differ adds, leaning to the cases that matter most.
+
+    As in Bonett and Price's interval, one is imagined in each model's favour, so that a handful is never proof.
+    """
+    true, our_class, their_class = joint.axes
+    with np.errstate(invalid="ignore"):
+        on_ours = ours(true, our_class) - ours(true, their_class)
+        on_theirs = theirs(true, our_class) - theirs(true, their_class)
+        effects = (on_ours + on_theirs) / 2
+    shares = effects**2 * joint.totals.squares
+    if not 0 < shares.sum() < math.inf:
+        return 0.0
+    return dot(shares / shares.sum(), shares / joint.totals.cases)
+
+
+def mcnemar(rate: HitRate, joint: Cells, z: float) -> TestResult:
+    """The exact test, with Bonett and Price's interval, which has width even without discordant cases."""
+    from scipy.special import betainc
+
+    true, ours, theirs = joint.axes if rate.klass is None else [axis == rate.klass for axis in joint.axes]
+    cases = joint.totals.cases
+    if rate.among != "all":
+        cases = np.where(true == (rate.among == "positives"), cases, 0)
+    if rate.any_answer:
+        our_hits, their_hits = ours != joint.abstention, theirs != joint.abstention
+    else:
+        our_hits, their_hits = ours == true, theirs == true
+    wins = float(cases[our_hits & ~their_hits].sum())
+    losses = float(cases[their_hits & ~our_hits].sum())
+    fewer, more = sorted((wins, losses))
+    p_value = min(1.0, 2 * float(betainc(more, fewer + 1, 0.5))) if more else 1.0
+
+    size = float(cases.sum())
+    centre = (wins - losses) / (size + 2)
+    se = math.sqrt(((wins + losses + 2) / (size + 2) - centre**2) / (size + 2))
+    seen = (wins - losses) / size
+    lower = min(max(centre - z * se, -1.0), seen)
+    upper = max(min(centre + z * se, 1.0), seen)
+    return TestResult(Interval(se, lower, upper, "mcnemar-exact"), p_value)
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    order = np.argsort(p_values, kind="stable")
+    tests_left = np.arange(len(order), 0, -1)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(np.take(p_values, order) * tests_left).clip(0, 1)
+    return list(adjusted.tolist())
+
+
+# Whether a number differs between two independent samples. Many slices push these tests far into the tails.
+
+
+_LARGEST_EXACT_VARIANCE = 2_500  # of the hypergeometric count; beyond it the normal curve is as good
+
+
+class Rate(NamedTuple):
+    value: float
+    trials: float
+
+
+def trials_of_wilson(value: float, lower: float, upper: float, z: float) -> float:
+    """The number of trials behind a Wilson interval, from the limit that lies further from the value."""
+    limit = lower if value - lower > upper - value else upper
+    return z * z * limit * (1 - limit) / (limit - value) ** 2
+
+
+def fisher_p(first: Rate, second: Rate) -> float:
+    """Fisher's exact test, as twice the smaller tail, on the whole counts that are nearest to the rates."""
+    high, low = sorted((first, second), reverse=True)
+    hits, misses = _whole_counts(high)
+    other_hits, other_misses = _whole_counts(low)
+    return min(2 * _upper_tail(hits, misses, other_hits, other_misses), 1.0)
+
+
+def _whole_counts(rate: Rate) -> tuple[int, int]:
+    # Rounded twice, so that every engine takes a half the same way.
+    return round(round(rate.value * rate.trials, 6)), round(round((1 - rate.value) * rate.trials, 6))
+
+
+def _upper_tail(a: int, b: int, c: int, d: int) -> float:
+    """Of the tables with the margins of [[a, b], [c, d]], the share in which the first cell is at least `a`."""
+    margins, total = (a + b, c + d, a + c, b + d), a + b + c + d
+    if a * d <= b * c:
+        return 1.0
+    variance = math.prod(margins) / (total * total * (total - 1))
+    if variance > _LARGEST_EXACT_VARIANCE:
+        excess = (a * d - b * c) / total
+        return two_sided_p(max(excess - 0.5, 0) / math.sqrt(variance)) / 2
+    chance = math.exp(_log_choose(a + b, a) + _log_choose(c + d, c) - _log_choose(total, a + c))
+    tail = chance
+    while chance > tail * 1e-16:
+        chance *= b * c / ((a + 1) * (d + 1))
+        a, b, c, d = a + 1, b - 1, c - 1, d + 1
+        tail += chance
+    return tail
+
+
+def _log_choose(n: int, k: int) -> float:
+    """Accurate also where n is so large that a difference of its log factorials would be rounding error."""
+    k = min(k, n - k)
+    if n < 1e7 or k > n / 1e4:
+        return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+    return k * math.log(n - (k - 1) / 2) - math.lgamma(k + 1)
+
+
+# Whether each slice of a slicing is lower than the other slices together.
+
+
+class Measures(NamedTuple):
+    """One entry for each slice."""
+
+    value: Floats
+    spread: Floats  # a proportion's 1 / trials, or else the variance
+
+
+def mean_of_the_rest(slices: Measures, mass: Floats) -> Measures:
+    """For each slice, the mean of the others, weighted by `mass`."""
+    other_mass = _sum_of_others(mass)
+    value = np.minimum(_sum_of_others(slices.value * mass) / other_mass, 1)
+    return Measures(value, _sum_of_others(mass**2 * slices.spread) / other_mass**2)
+
+
+def _sum_of_others(terms: Floats) -> Floats:
+    """Without subtracting, which a much heavier slice would leave only rounding error of."""
+    up_to, from_on = np.cumsum(terms), np.cumsum(terms[::-1])[::-1]
+    return np.append(0, up_to[:-1]) + np.append(from_on[1:], 0)
+
+
+def proportion_is_lower(own: Measures, rest: Measures, alpha: float) -> Mask:
+    """Clopper–Pearson limits hold in the far tails that many slices push the test into; they are joined by MOVER."""
+    from scipy.special import betaincinv
+
+    hits, misses = own.value / own.spread, (1 - own.value) / own.spread
+    upper = np.where(own.value < 1, betaincinv(hits + 1, misses + 1e-9, 1 - alpha), 1)
+    hits, misses = rest.value / rest.spread, (1 - rest.value) / rest.spread
+    lower = np.where(rest.value > 0, betaincinv(hits + 1e-9, misses + 1, alpha), 0)
+    return rest.value - own.value > np.hypot(upper - own.value, rest.value - lower)
+
+
+def normal_is_lower(own: Measures, rest: Measures, alpha: float) -> Mask:
+    z = NormalDist().inv_cdf(1 - alpha)
+    return rest.value - own.value > z * np.sqrt(own.spread + rest.spread) + ROUNDING
+
+
+# Whether an observed rate agrees with a predicted one.
+
+
+class RateTest(NamedTuple):
+    observed: float
+    predicted: float
+    trials: float  # as many independent, equal cases would tell as much. It need not be whole
+    degrees: float | None = None  # of freedom, where `trials` was estimated from clusters or folds
+
+    def at_least(self) -> float:
+        """P(X ≥ D) for D positives, if X is binomial."""
+        hits, misses = self._counts()
+        return self._beta_below(hits, misses + 1, self.predicted) if hits else 1.0
+
+    def at_most(self) -> float:
+        """P(X ≤ D)."""
+        hits, misses = self._counts()
+        return self._beta_below(misses, hits + 1, 1 - self.predicted) if misses else 1.0
+
+    def jeffreys(self) -> float:
+        """The probability, under Jeffreys' prior, that the true rate is no higher than the predicted one."""
+        hits, misses = self._counts()
+        return self._beta_below(hits + 0.5, misses + 0.5, self.predicted)
+
+    def likelihood_ratio(self) -> float:
+        """Two-sided, with a correction for continuity. It is close to the binomial test, and needs no SciPy."""
+        gap = abs(self.observed - self.predicted) - 0.5 / self.trials
+        if gap <= 0:
+            return 1.0
+        if not 0 < self.predicted < 1:
+            return 0.0
+        rate = self.predicted + math.copysign(gap, self.observed - self.predicted)
+        divergence = 0.0
+        for seen, expected in ((rate, self.predicted), (1 - rate, 1 - self.predicted)):
+            if seen > 0:
+                divergence += seen * (math.log(seen) - math.log(expected))
+        return two_sided_p(math.sqrt(max(2 * self.trials * divergence, 0.0)), self.degrees)
+
+    def _counts(self) -> tuple[float, float]:
+        return self.observed * self.trials, (1 - self.observed) * self.trials
+
+    def _beta_below(self, a: float, b: float, limit: float) -> float:
+        from scipy.special import betainc, stdtr
+
+        tail = float(betainc(a, b, limit))
+        if self.degrees is None:
+            return tail
+        # The same distance in standard errors, read off Student's t.
+        return float(stdtr(self.degrees, NormalDist().inv_cdf(min(max(tail, 1e-300), 1 - 1e-16))))

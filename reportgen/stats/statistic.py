@@ -1,0 +1,147 @@
+"""A metric's value on some rows, each row's influence on it, and its variance if the rows are independent."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from reportgen.i18n.message import Message
+from reportgen.stats.arrays import ROUNDING, Floats, Ints, Moments, Totals
+
+# A metric's value on some rows, and how each row influences it. A sampling turns that into an estimate.
+#
+# A case's *influence* is how much one unit of its weight moves the value.
+
+
+WILSON, DELONG, INFLUENCE = "wilson", "delong", "influence"
+
+# The influence of a case in each cell (true, predicted) of a matrix. `predicted` may be an abstention.
+CellInfluence = Callable[[Ints, Ints], Floats]
+Among = Literal["all", "positives", "negatives"]
+
+
+class Span(NamedTuple):
+    """The range of a metric."""
+
+    low: float
+    high: float
+
+    def clip(self, value: float) -> float:
+        return min(max(value, self.low), self.high)
+
+
+class HitRate(NamedTuple):
+    """The share of right answers among cases that the labels alone pick, so that two models share them."""
+
+    among: Among
+    klass: int | None  # that is told from the rest; None if an answer must name the very class
+    any_answer: bool = False  # a hit is any answer, right or wrong, as against an abstention
+
+
+class CertainCounts(NamedTuple):
+    """What a calibration fit did with the cases whose probability is 0 or 1."""
+
+    left_out: float = 0.0
+    fitted: float = 0.0
+
+
+class OwnLimits(NamedTuple):
+    """The interval of a value whose error no one variance describes."""
+
+    method: str
+    at: Callable[[float], tuple[float, float]]  # the limits, at so many standard errors of independent rows
+
+
+class Statistic(NamedTuple):
+    value: float = math.nan
+    undefined: Message | None = None
+    left_out: tuple[int, ...] = ()  # classes that an average does not cover
+    certain: CertainCounts | None = None
+    error_bound: float = 0.0  # how far the value can be from exact
+    method: str = INFLUENCE
+    variance: float | None = None  # if the rows are independent. None where too few cases give none
+    pseudo_variance: float = 0.0  # the part of it that comes from the pseudo-count of an empty cell
+    max_df: float = math.inf  # where much of the variance rests on a few cases
+    no_interval: Message | None = None  # why it can have none
+    bias: Message | None = None  # which its own limits allow for, but those of a mean over folds would not
+    limits: OwnLimits | None = None
+    term_covariance: Floats | None = None  # of a sum of absolute values
+    influence: CellInfluence | None = None  # of a metric of a matrix
+    # Of a proportion:
+    kish_size: float | None = None  # the effective size of its denominator
+    denominator: CellInfluence | None = None  # 1 in the cells that it is a share of. None for all cells
+    hit_rate: HitRate | None = None
+
+    def trials(self, variance: float | None) -> float | None:
+        """How many trials give a proportion this variance. At 0 and 1, which have none, it is Kish's size."""
+        if self.kish_size is None:
+            return None
+        of_one_trial = self.value * (1 - self.value)
+        return of_one_trial / variance if variance and of_one_trial > ROUNDING else self.kish_size
+
+
+def proportion(hits: float, misses: float, hit_squares: float, miss_squares: float) -> Statistic:
+    """The share of hits, from the summed weights and squared weights of the hits and the misses."""
+    total = hits + misses
+    share, rest = hits / total, misses / total
+    variance = (hit_squares * rest**2 + miss_squares * share**2) / total**2
+    return Statistic(share, variance=variance, kish_size=total**2 / (hit_squares + miss_squares))
+
+
+# Variances from the sums of the cases' influences, if the cases are independent. None where too few give none.
+
+
+# A difference of sums that is a smaller share of them than this is only rounding error.
+CANCELLED = 1e-11
+
+
+def effective_size(mass: float, squares: float) -> float:
+    """Kish's size: as many equal cases would give a mean the same variance. An empty group limits nothing."""
+    return mass * mass / squares if mass else math.inf
+
+
+def variance_of_groups(sums: Sequence[float], sizes: Sequence[float], *, allow_singles: bool = False) -> float | None:
+    """The total of each group's squared influences, times n / (n − 1) for its effective size n.
+
+    With `allow_singles`, a group of one case does not keep the others from showing their variation.
+    """
+    are_enough = [size > 1 + 1e-9 for size in sizes]
+    if not (any(are_enough) if allow_singles else all(are_enough)):
+        return None
+    corrected = []
+    for total, size, is_enough in zip(sums, sizes, are_enough, strict=True):
+        corrected.append(total * (size / (size - 1)) if is_enough and math.isfinite(size) else total)
+    return math.fsum(corrected)
+
+
+def variance_of_mean(moments: Moments, labels: Totals, added: float = 0.0) -> float | None:
+    """The variance of a weighted mean, from the moments of its terms. `added` is variance that they do not show."""
+    mass, squares = float(labels.mass.sum()), float(labels.squares.sum())
+    mean = float(moments.total) / mass
+    spread = float(moments.squares - 2 * mean * moments.total_by_squares + mean * mean * squares)
+    if spread <= moments.squares * CANCELLED:
+        spread = 0.0
+    return variance_of_groups([spread / mass**2 + added], [effective_size(mass, squares)])
+
+
+def variance_of_all(influences: Moments, labels: Totals) -> float | None:
+    """The variance from each class's moments of influences that were centred on all cases together."""
+    present = labels.mass > 0
+    size = effective_size(float(labels.mass[present].sum()), float(labels.squares[present].sum()))
+    return variance_of_groups([float(influences.squares[present].sum())], [size])
+
+
+def variance_by_class(influences: Moments, labels: Totals, *, within_only: bool = False) -> float | None:
+    """The variance from each class's moments. `within_only` suits a value in which all classes weigh the same."""
+    present = labels.mass > 0
+    influences, labels = influences.take(present), labels.take(present)
+    sums = influences.squares
+    if within_only:
+        means = influences.total / labels.mass
+        within = sums - 2 * means * influences.total_by_squares + means**2 * labels.squares
+        sums = np.where(within > sums * CANCELLED, within, 0)
+    sizes = labels.mass * labels.mass / labels.squares
+    return variance_of_groups(sums.tolist(), sizes.tolist(), allow_singles=len(sizes) > 2)

@@ -1,0 +1,280 @@
+"""Exact histograms of the scores, which merge across batches and give every curve and area."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Mask, Totals, distinct, ranks, stretches, total_by
+from reportgen.stats.batch import Weights
+from reportgen.stats.confusion import Cells
+
+# The *cuts* of a curve: the distinct scores at which it can turn.
+
+
+_LANDMARKS = 500
+
+
+@dataclass
+class Cuts:
+    """A mergeable set of distinct scores, and the range of all scores."""
+
+    cap: int | None = None
+    complete: bool = True
+    lowest: float = math.inf  # finite scores only
+    highest: float = -math.inf
+    top: float = -math.inf
+    _pieces: list[Floats] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, scores: Floats, chosen: Mask | None, cap: int | None = None) -> Cuts:
+        lowest, highest = float(scores.min()), float(scores.max())
+        top = highest
+        if math.isinf(lowest) or math.isinf(highest):
+            finite = scores[np.isfinite(scores)]
+            lowest, highest = float(finite.min(initial=math.inf)), float(finite.max(initial=-math.inf))
+        return cls(cap, True, lowest, highest, top, [scores if chosen is None else scores.compress(chosen)])
+
+    @classmethod
+    def landmarks(cls, scores: Floats) -> Cuts:
+        """An even sample of all the distinct scores, which shows where they crowd."""
+        # Only the smallest hashes can end up in the sample, so unless there are many ties the rest needs no sorting.
+        limit = np.uint64(min(2**64 * 30 * _LANDMARKS // len(scores), 2**64 - 1))
+        pieces = np.array_split(scores, len(scores) // IN_CACHE + 1)
+        few = distinct(np.concatenate([piece[_hashes(piece) <= limit] for piece in pieces]))
+        return cls(_LANDMARKS, _pieces=[few if len(few) >= _LANDMARKS else distinct(scores)])
+
+    def merge(self, other: Cuts) -> None:
+        self.complete &= other.complete
+        self.lowest, self.highest = min(self.lowest, other.lowest), max(self.highest, other.highest)
+        self.top = max(self.top, other.top)
+        self._pieces += other._pieces
+        # Compacting only when the backlog has doubled keeps the total work at n log n.
+        if sum(map(len, self._pieces[1:])) > max(2 * len(self._pieces[0]), min(self.cap or 2**22, 2**22)):
+            self._compact()
+
+    def _compact(self) -> Floats:
+        values = distinct(np.concatenate(self._pieces))
+        if self.cap is not None and len(values) > self.cap:
+            values, self.complete = _sample(values, self.cap), False
+        self._pieces = [values]
+        return values
+
+    def finish(self, extra: Sequence[float] | Floats = ()) -> Floats:
+        """The cuts in rising order, with `extra` among them. The first is −inf, so every score has a cut below it."""
+        values = self._compact()
+        self._pieces = []
+        wanted = distinct(np.concatenate([[-np.inf], extra]))
+        places = values.searchsorted(wanted)
+        new = places == values.searchsorted(wanted, "right")
+        return np.insert(values, places[new], wanted[new])
+
+
+def _hashes(values: Floats) -> NDArray[np.uint64]:
+    hashes = (values + 0.0).view(np.uint64)
+    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+        hashes ^= hashes >> np.uint64(31)
+        hashes *= np.uint64(multiplier)
+    return hashes
+
+
+def _sample(values: Floats, size: int) -> Floats:
+    """The values with the smallest hashes: an even sample that does not depend on how rows were batched."""
+    hashes = _hashes(values)
+    return values[hashes <= np.partition(hashes, size - 1)[size - 1]]
+
+
+# Finding unsorted scores among sorted cuts, without the cache misses and wrong guesses of a binary search.
+
+
+_FEW_CUTS = 256  # among which a binary search is as quick
+_BUCKETS_IN_CACHE = 2 * IN_CACHE
+_MOST_BUCKETS_FOR_A_CUT = 32
+_STEPS_BEFORE_SEARCH = 4
+_SMALLEST_BUCKETED = 1e-30  # on a log scale
+
+
+class CutFinder:
+    """The first cut is −inf. Once it has been asked about enough scores, it makes a table and keeps it."""
+
+    def __init__(self, cuts: Floats) -> None:
+        self._cuts, self._asked = cuts, 0
+        self._table: _Table | None = None
+
+    def locate(self, scores: Floats) -> tuple[Ints, Mask]:
+        """For each score: the highest cut that it reaches, and whether it lies above that cut."""
+        cuts = self._cuts
+        self._asked += len(scores)
+        worth_a_table = len(cuts) > _FEW_CUTS and len(scores) > IN_CACHE // 2 and self._asked > len(cuts) // 10
+        if worth_a_table and not self._table:
+            self._table = _Table(cuts, scores)
+        index = self._table.reached(scores) if self._table else _by_search(cuts, scores)
+        index -= 1
+        return index, scores != cuts.take(index)
+
+
+def _by_search(cuts: Floats, scores: Floats) -> Ints:
+    """Among many classes, most cases score below all of a class's own, and need no search."""
+    reaching = np.flatnonzero(scores >= cuts[1]) if len(cuts) > 1 else np.empty(0, np.intp)
+    counts = np.ones(len(scores), np.intp)
+    counts[reaching] = cuts.searchsorted(scores.take(reaching), "right")
+    return counts
+
+
+class _Buckets:
+    """Of equal width, from the lowest cuts to the highest."""
+
+    def __init__(self, cuts: Floats, scores: Floats) -> None:
+        outliers = len(cuts) // 1000 + 1
+        self._low, self._high = float(cuts[outliers]), float(cuts[-outliers])
+        # The probabilities of many classes crowd near zero, and are spread out on a log scale.
+        sample = scores[:: len(scores) // 1000]
+        self._on_log_scale = self._low >= 0 and (sample < self._high / 100).mean() > 0.5
+        if self._on_log_scale:
+            self._low = min(max(float(cuts[1]), _SMALLEST_BUCKETED), self._high)
+        self._start, end = self._positions(np.array([self._low, self._high])).tolist()
+        count = max(len(cuts), min(_BUCKETS_IN_CACHE, _MOST_BUCKETS_FOR_A_CUT * len(cuts)))
+        self.density = count / (end - self._start) if end > self._start else math.nan
+
+    def _positions(self, values: Floats) -> Floats | Ints:
+        """The bits of a positive float, read as a whole number, rise like its logarithm."""
+        return values.view(np.int64) if self._on_log_scale else values
+
+    def of(self, values: Floats) -> Ints:
+        return ((self._positions(values.clip(self._low, self._high)) - self._start) * self.density).astype(np.intp)
+
+
+class _Table:
+    """A score's bucket says how many cuts it surely reaches. Most scores reach few more."""
+
+    def __init__(self, cuts: Floats, typical_scores: Floats) -> None:
+        self._buckets, self._padded = _Buckets(cuts, typical_scores), np.append(cuts, np.nan)
+        self._surely = None
+        if 0 < self._buckets.density < math.inf:
+            self._surely = np.cumsum(np.bincount(self._buckets.of(cuts) + 1), dtype=np.int32)
+            self._surely[0] = 1
+
+    def reached(self, scores: Floats) -> Ints:
+        padded, cuts = self._padded, self._padded[:-1]
+        if self._surely is None:
+            return cuts.searchsorted(scores, "right")
+        counts = np.empty(len(scores), np.intp)
+        for stretch in stretches(len(scores)):
+            few, reached = scores[stretch], counts[stretch]
+            reached[:] = self._surely.take(self._buckets.of(few))
+            unsettled = np.flatnonzero(padded.take(reached) <= few)
+            for _ in range(_STEPS_BEFORE_SEARCH):
+                reached[unsettled] += 1
+                unsettled = unsettled[padded[reached[unsettled]] <= few[unsettled]]
+            unsettled = unsettled[few[unsettled].argsort()]
+            reached[unsettled] = cuts.searchsorted(few[unsettled], "right")
+        return counts
+
+
+# The kernel. It counts each class at the cuts (the distinct positive scores) and between them.
+#
+# Over fixed cuts, counts add. That makes every curve and area exact in any number of batches, on any number of
+# machines.
+
+
+NEGATIVE, POSITIVE = 0, 1
+AT, ABOVE = 0, 1
+_ROWS_AT_ONCE = 2**19
+_SCORES_FOR_EACH_CUT = 32  # from here on, looking the scores up is no slower than sorting them
+
+
+class Tally:
+    """Weight of each class at each cut, and above it but below the next."""
+
+    def __init__(self, cuts: Floats) -> None:
+        self.cuts = cuts
+        self.mass: Floats = np.zeros((2, 2, len(cuts)))  # [class, AT or ABOVE, cut]
+        self._squares: Floats | None = None
+
+    @property
+    def squares(self) -> Floats:
+        return self.mass if self._squares is None else self._squares
+
+    def add(self, scores: Floats, positive: Mask, weights: Weights, also: Tally | None = None) -> None:
+        """`also` counts the same rows over other cuts, without sorting them again."""
+        tallies = (self, also) if also else (self,)
+        has_few_cuts = not also and len(scores) > max(_ROWS_AT_ONCE, _SCORES_FOR_EACH_CUT * len(self.cuts))
+        if weights.mass is None and not has_few_cuts:
+            ordered, ordered_positives = np.sort(scores), np.sort(scores.compress(positive))
+            for tally in tallies:
+                # Sorting all rows and subtracting the positives is quicker than picking out the negatives.
+                tally._count(ordered, (NEGATIVE, 1))
+                tally._count(ordered_positives, (NEGATIVE, -1), (POSITIVE, 1))
+            return
+        for tally in tallies:
+            for rows in stretches(len(scores), max(_ROWS_AT_ONCE, 10 * len(tally.cuts))):
+                tally.add_in_slots(tally.slots(scores[rows], positive[rows]), weights.take(rows))
+
+    def slots(self, scores: Floats, positive: Mask) -> Ints:
+        """Each row's place in the flattened `mass`: cut + (2 × class + AT or ABOVE) × the number of cuts."""
+        slots, above = CutFinder(self.cuts).locate(scores)
+        group = 2 * positive.view(np.int8) + above
+        slots += group * np.intp(len(self.cuts))
+        return slots
+
+    def add_in_slots(self, slots: Ints, weights: Weights) -> None:
+        _add_at(self.mass, slots, weights.mass)
+        if weights.sampled:
+            if self._squares is None:
+                self._squares = np.zeros(self.mass.shape)
+            _add_at(self._squares, slots, weights.squares)
+
+    def _count(self, ordered: Floats, *into: tuple[int, int]) -> None:
+        """Add sorted scores to each (class, sign) of `into`. The shorter array is looked up in the longer."""
+        cuts = self.cuts
+        if not len(ordered):
+            return
+        if 2 * len(ordered) < len(cuts):
+            index = ranks(cuts, ordered)
+            above = cuts.take(index, mode="clip") != ordered
+            slots = index + above * (len(cuts) - 1)
+            for klass, sign in into:
+                np.add.at(self.mass[klass].reshape(-1), slots, float(sign))
+            return
+        starts = ranks(ordered, cuts)
+        ends = starts + (ordered.take(starts, mode="clip") == cuts)
+        tied = np.flatnonzero((ordered.take(ends, mode="clip") == cuts) & (ends < len(ordered)))
+        ends[tied] = ordered.searchsorted(cuts[tied], "right")
+        at, between = ends - starts, np.append(starts[1:], len(ordered)) - ends
+        for klass, sign in into:
+            combine = np.add if sign > 0 else np.subtract
+            combine(self.mass[klass, AT], at, out=self.mass[klass, AT])
+            if between.any():
+                combine(self.mass[klass, ABOVE], between, out=self.mass[klass, ABOVE])
+
+    def merge(self, other: Tally) -> None:
+        self.mass += other.mass
+        if other._squares is not None:
+            self._squares = other._squares + (0 if self._squares is None else self._squares)
+
+    def at_cut(self, cut: float) -> Cells:
+        """The matrix when scores from `cut` up are flagged."""
+        index = int(self.cuts.searchsorted(cut))
+        mass = _split_at(self.mass, index)
+        squares = mass if self._squares is None else _split_at(self._squares, index)
+        # A tally keeps no count of cases beside their weights, and a binary matrix needs none.
+        return Cells((2, 3), np.array([0, 1, 3, 4]), Totals(mass, mass, squares))  # a threshold never abstains
+
+
+def _split_at(table: Floats, index: int) -> Floats:
+    """TN, FP, FN and TP."""
+    cleared = table[:, :, :index].sum(axis=(1, 2))
+    flagged = table[:, :, index:].sum(axis=(1, 2))
+    return np.stack([cleared, flagged], axis=1).ravel()
+
+
+def _add_at(table: Floats, slots: Ints, values: Floats | None) -> None:
+    flat = table.reshape(-1)
+    if len(flat) < len(slots):
+        flat += total_by(slots, values, len(flat))
+    else:
+        np.add.at(flat, slots, 1.0 if values is None else values)
