@@ -58,7 +58,9 @@ def _in_definitions() -> Iterator[Sentence]:
 
 
 def said() -> list[Sentence]:
-    return list(dict.fromkeys([*_in_definitions(), *SENTENCES.values(), *_in_source(), *_in_templates()]))
+    """Every sentence, sorted, so that moving code does not reorder the catalogues."""
+    sentences = {*_in_definitions(), *SENTENCES.values(), *_in_source(), *_in_templates()}
+    return sorted(sentences, key=lambda sentence: (sentence,) if isinstance(sentence, str) else sentence)
 
 
 def read(path: Path) -> Catalog:

@@ -6,6 +6,7 @@ from functools import cache
 from typing import get_args
 
 from reportgen import limits
+from reportgen.metrics import calibration  # noqa: F401  (to register its metrics)
 from reportgen.metrics.confusion import MatrixMetric, PointMetric, f_beta
 from reportgen.metrics.labels import PSI
 from reportgen.metrics.low_fpr import partial_auc, recall_at_fpr
