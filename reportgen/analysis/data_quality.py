@@ -9,7 +9,7 @@ from reportgen.config.fields import PREDICTION
 from reportgen.engine.sampling import Sampling
 from reportgen.engine.statistics import DatasetStats
 from reportgen.i18n.message import Message
-from reportgen.i18n.text import fold, is_number, tidy
+from reportgen.i18n.text import is_number, normalize, tidy
 from reportgen.io.batches import BatchReader
 from reportgen.io.ids import Leaks, Repeats
 from reportgen.io.layout import Layout
@@ -316,8 +316,10 @@ def _unanswered_classes(measured: DatasetStats, model: str) -> Iterator[Message]
 
 def _dressed_classes(measured: DatasetStats, model: str, counter: AnswerCounter) -> Iterator[Message]:
     """Answers that are a class but for the marks around it, such as **yes**."""
-    classes, counts = set(map(fold, measured.classes)), counter.counts()
-    dressed = [answer for answer in most_common_first(counts) if fold(answer.lstrip(_BEFORE).rstrip(_AFTER)) in classes]
+    classes, counts = set(map(normalize, measured.classes)), counter.counts()
+    dressed = [
+        answer for answer in most_common_first(counts) if normalize(answer.lstrip(_BEFORE).rstrip(_AFTER)) in classes
+    ]
     if dressed:
         rows = sum(counts[answer] for answer in dressed)
         yield Message("abstentions_like_classes", model=model, count=rows, answers=dressed[:_ANSWERS_NAMED])
@@ -329,7 +331,7 @@ def _called_negative(measured: DatasetStats, reader: BatchReader, model: str) ->
         return
     layout, read_stats = reader.table.layout, measured.read_stats
     column = layout.predictions[model]
-    labels = set(map(fold, read_stats.spellings[layout.label]))
+    labels = set(map(normalize, read_stats.spellings[layout.label]))
     negatives = reader.coder.others(read_stats.spellings[column])
     strange = [value for value in most_common_first(negatives) if value not in labels]
     if not strange:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from reportgen.errors import ReportgenError
-from reportgen.i18n.text import counted, fold, quote
+from reportgen.i18n.text import counted, normalize, quote
 from reportgen.io import arrow_types
 from reportgen.io.chunk import Column, is_list
 from reportgen.io.columns import encoded
@@ -162,7 +162,7 @@ def _like_labels(predictions: Column, labels: Column | None) -> Column:
 
 
 def _distinct(column: Column) -> set[str]:
-    return {fold(name) for name in encoded(column).names() if name}
+    return {normalize(name) for name in encoded(column).names() if name}
 
 
 def _width(column: Column) -> int:

@@ -33,7 +33,7 @@ from reportgen.config.schema import (
     range_problems,
 )
 from reportgen.config.yaml import KeyPath, Problem
-from reportgen.i18n.text import Names, fold, one_of, quote
+from reportgen.i18n.text import Names, normalize, one_of, quote
 
 # `models_from`: a config whose models are known only once its data has been looked at.
 
@@ -431,7 +431,7 @@ def slicing_problems(config: Config) -> Iterator[Problem]:
 
 
 def search_problems(config: Config) -> Iterator[Problem]:
-    yield from repeated_names(("find_slices",), "column", map(fold, config.find_slices))
+    yield from repeated_names(("find_slices",), "column", map(normalize, config.find_slices))
     if config.find_slices in (["true"], ["false"]):
         yield ("find_slices",), "must be a list of columns, or `auto`. For no search, remove the key"
     if config.find_slices and config.models and not any(map(config.points_of, config.models)):
@@ -445,8 +445,8 @@ def _order_problems(path: KeyPath, column: SliceColumn) -> Iterator[Problem]:
         yield (*path, "order"), "cannot stand beside `bins` or `every`, whose slices have an order of their own"
     elif not column.order:
         yield (*path, "order"), "lists no values"
-    times = Counter(fold(value) for value in column.order)
-    if twice := [value for value in column.order if times[fold(value)] > 1]:
+    times = Counter(normalize(value) for value in column.order)
+    if twice := [value for value in column.order if times[normalize(value)] > 1]:
         yield (*path, "order"), f"{quote(twice[0])} appears twice. Slices ignore letter case and outer spaces"
 
 

@@ -40,7 +40,7 @@ from reportgen.config.fields import (
 )
 from reportgen.config.yaml import KeyPath, Problem
 from reportgen.i18n.language import ENGLISH
-from reportgen.i18n.text import fold, number_text, quote
+from reportgen.i18n.text import normalize, number_text, quote
 from reportgen.metrics import catalog
 from reportgen.metrics.metric import Metric
 from reportgen.metrics.tasks import Binary, Multiclass, Multilabel, Task
@@ -77,7 +77,7 @@ class DataFile(Settings):
 class Folds(Settings):
     shorthand = "fold"
 
-    fold: Name = Field(
+    normalize: Name = Field(
         description="The column that names the fold in which a row was held out. A bare name means this."
     )
     repeat: Name | None = Field(None, description="The column that names the repeat, if the split was repeated.")
@@ -331,7 +331,7 @@ class ReportSettings(Settings):
     logo: Location | None = Field(None, description="A PNG, JPEG or SVG file for the HTML report.")
     accent: str | None = Field(None, pattern=r"^#[0-9a-fA-F]{6}$", description='A colour, quoted: `"#0b6e4f"`.')
     print: Choice[Literal["short", "all"]] = Field(
-        "short", description="`all` also puts what is folded on screen into the printout and the PDF."
+        "short", description="`all` also puts what is normalized on screen into the printout and the PDF."
     )
     sign_off: bool = Field(False, description="Adds lines for the owner and the reviewers to sign.")
 
@@ -581,7 +581,7 @@ def is_of_dates(span: Range) -> bool:
 def exclude_each_other(first: Range | list[str], second: Range | list[str]) -> bool:
     """Whether no value can meet both of two conditions of `where`."""
     if isinstance(first, list) and isinstance(second, list):
-        return set(map(fold, first)).isdisjoint(map(fold, second))
+        return set(map(normalize, first)).isdisjoint(map(normalize, second))
     for ours, theirs in product(_as_ranges(first), _as_ranges(second)):
         if not (_is_below(ours.max, theirs.min) or _is_below(theirs.max, ours.min)):
             return False

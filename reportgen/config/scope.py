@@ -7,7 +7,7 @@ from typing import NamedTuple
 from reportgen.config.fields import EQUALIZED_ODDS, PREDICTION
 from reportgen.config.schema import Check, Config
 from reportgen.i18n.message import Message
-from reportgen.i18n.text import fold, number_text
+from reportgen.i18n.text import normalize, number_text
 from reportgen.metrics.confusion import MatrixMetric, PointMetric
 from reportgen.metrics.labels import PSI, needs_labels
 from reportgen.metrics.metric import Key, Metric
@@ -54,9 +54,9 @@ def slicing_of(check: Check, config: Config) -> list[str] | None:
 
 
 def _slicing(columns: list[str], config: Config) -> list[str] | None:
-    wanted = sorted(map(fold, columns))
+    wanted = sorted(map(normalize, columns))
     for names in config.slicing_names():
-        if sorted(map(fold, names)) == wanted:
+        if sorted(map(normalize, names)) == wanted:
             return names
     return None
 

@@ -12,7 +12,7 @@ from reportgen.engine.backends import Engine, Folded, Passes, Progress
 from reportgen.engine.compile import compile_plan
 from reportgen.engine.plan import Plan
 from reportgen.errors import ReportgenError
-from reportgen.i18n.text import Names, fold, natural_order, quote, quoted
+from reportgen.i18n.text import Names, natural_order, normalize, quote, quoted
 from reportgen.io.batches import BatchReader
 from reportgen.io.chunk import Chunk
 from reportgen.io.class_map import class_map_origins, scored_classes
@@ -46,7 +46,7 @@ class _CollectTags:
 def find_tags(sources: list[Source], passes: Passes, declared: list[str], config_place: str) -> list[str]:
     """`declared` are those that the models' `scores` name."""
     counts: Counter[str] = Counter()
-    true_tags = set(map(fold, declared))
+    true_tags = set(map(normalize, declared))
     predicted: list[tuple[Source, str, Counter[str]]] = []
     for source in sources:
         job = _CollectTags([where.columns[0] for where in source.layout.tags.values() if where.listed])
@@ -59,10 +59,10 @@ def find_tags(sources: list[Source], passes: Passes, declared: list[str], config
                 listed[source.layout.class_map.class_of(spelling, column)] += rows
             counts.update(listed)
             if column == source.layout.label:
-                true_tags.update(map(fold, listed))
+                true_tags.update(map(normalize, listed))
             else:
                 predicted.append((source, column, listed))
-    tags = usual_spellings(counts) | {fold(tag): tag for tag in declared}
+    tags = usual_spellings(counts) | {normalize(tag): tag for tag in declared}
     _refuse_doubt(tags, config_place)
     for source, column, listed in predicted:
         _refuse_foreign_tags(source, column, listed, true_tags)
@@ -71,7 +71,7 @@ def find_tags(sources: list[Source], passes: Passes, declared: list[str], config
 
 def _refuse_foreign_tags(source: Source, column: str, listed: Counter[str], true_tags: set[str]) -> None:
     """Predictions in another code than the labels would be tags of their own, and all wrong."""
-    if listed and true_tags and true_tags.isdisjoint(map(fold, listed)):
+    if listed and true_tags and true_tags.isdisjoint(map(normalize, listed)):
         raise ReportgenError(
             f"{source.title}: no tag in column {quote(column)} is one that the labels list\n"
             f"  predictions: {quoted(sorted(listed, key=natural_order))}."
@@ -81,7 +81,7 @@ def _refuse_foreign_tags(source: Source, column: str, listed: Counter[str], true
 
 
 def _refuse_doubt(tags: dict[str, str], place: str) -> None:
-    """`tags` are keyed by their folded spelling."""
+    """`tags` are keyed by their normalized spelling."""
     fix = "List the tags in `multilabel`."
     if len(tags) > limits.CLASSES:
         raise ReportgenError(f"{place}: the data lists more tags than the limit of {limits.CLASSES:,}\n  {fix}")
@@ -89,8 +89,8 @@ def _refuse_doubt(tags: dict[str, str], place: str) -> None:
         raise ReportgenError(f"{place}: the data lists fewer than two tags\n  {fix}")
     if tags.keys() == {"0", "1"} or tags.keys() == {"true", "false"}:
         raise ReportgenError(f"{place}: the cells hold a 1 or a 0 for each tag, but not its name\n  {fix}")
-    for folded, tag in tags.items():
-        words = folded.split()
+    for normalized, tag in tags.items():
+        words = normalized.split()
         if len(words) > 1 and all(word in tags for word in words):
             raise ReportgenError(f"{place}: {quote(tag)} could be one tag or several with blanks between them\n  {fix}")
 
@@ -180,9 +180,9 @@ class _CollectSpellings:
 
 def _count_spellings(table: Source, passes: Passes) -> Folded[ReadStats]:
     job = _CollectSpellings(table.layout.class_columns, table.layout.abstain)
-    folded = passes.run(table.name, "finding the classes", table, job)
-    folded.read_stats.merge(folded.found)
-    return folded
+    normalized = passes.run(table.name, "finding the classes", table, job)
+    normalized.read_stats.merge(normalized.found)
+    return normalized
 
 
 def _classes_of_scores(config: Config) -> list[str]:

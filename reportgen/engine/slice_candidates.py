@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from reportgen import limits
 from reportgen.i18n.message import Message
-from reportgen.i18n.text import fold, natural_order, number_text, tidy
+from reportgen.i18n.text import natural_order, normalize, number_text, tidy
 from reportgen.io.read_stats import most_common_first, usual_spellings
 from reportgen.stats.arrays import IN_CACHE, Accumulators, Floats, Ints, Mask, Totals, total_by
 from reportgen.stats.batch import Attribute, Batch, Weights
@@ -326,12 +326,12 @@ class TextLevels:
     """A level for each common value, then one for the empty cells, and one for the rare values."""
 
     axis: Axis
-    by_fold: dict[str | None, int]
+    by_normalized: dict[str | None, int]
 
     def of(self, attribute: Attribute) -> Ints:
         assert attribute.codes is not None
         rare = self.axis.levels - 1
-        levels = [self.by_fold.get(spelling and fold(spelling), rare) for spelling in attribute.spellings]
+        levels = [self.by_normalized.get(spelling and normalize(spelling), rare) for spelling in attribute.spellings]
         return np.array(levels, np.uint8).take(attribute.codes)
 
 
@@ -371,27 +371,27 @@ def levels_of(title: str, survey: ColumnSurvey, least: int, *, chosen: bool) -> 
 
 def _text_levels(title: str, spellings: Counter[str | None], least: int, *, chosen: bool) -> TextLevels | Message:
     filled = Counter({spelling: cases for spelling, cases in spellings.items() if spelling is not None})
-    folded: Counter[str] = Counter()
+    normalized: Counter[str] = Counter()
     for spelling, cases in filled.items():
-        folded[fold(spelling)] += cases
-    if _is_constant(len(folded), has_empty=None in spellings):
+        normalized[normalize(spelling)] += cases
+    if _is_constant(len(normalized), has_empty=None in spellings):
         return Message("single_value")
-    common = [value for value in most_common_first(folded)[:MOST_VALUES] if folded[value] >= least]
-    in_common = sum(folded[value] for value in common)
-    if not common or (not chosen and in_common < folded.total() / 2):
+    common = [value for value in most_common_first(normalized)[:MOST_VALUES] if normalized[value] >= least]
+    in_common = sum(normalized[value] for value in common)
+    if not common or (not chosen and in_common < normalized.total() / 2):
         return Message("too_many_values")
-    if not chosen and sum(cases for value, cases in folded.items() if _is_prose(value)) > folded.total() / 2:
+    if not chosen and sum(cases for value, cases in normalized.items() if _is_prose(value)) > normalized.total() / 2:
         return Message("free_text")
     usual = usual_spellings(filled)
-    by_fold: dict[str | None, int] = {}
+    by_normalized: dict[str | None, int] = {}
     conditions = []
     for level, value in enumerate(sorted(common, key=natural_order)):
-        by_fold[value] = level
+        by_normalized[value] = level
         conditions.append(_one_level(usual[value], level))
-    by_fold[None] = len(common)
+    by_normalized[None] = len(common)
     if None in spellings:
         conditions.append(_one_level(None, len(common)))
-    return TextLevels(Axis(title, len(by_fold) + 1, alone=conditions, in_pairs=conditions), by_fold)
+    return TextLevels(Axis(title, len(by_normalized) + 1, alone=conditions, in_pairs=conditions), by_normalized)
 
 
 def _one_level(name: str | None, level: int) -> Condition:

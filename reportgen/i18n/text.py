@@ -26,7 +26,7 @@ def tidy(text: str) -> str:
     return whole[1] if whole else text
 
 
-def fold(text: str) -> str:
+def normalize(text: str) -> str:
     """The form in which two spellings of one name are equal."""
     return tidy(unicodedata.normalize("NFKC", text)).casefold()
 
@@ -104,9 +104,9 @@ def point_label(name: str) -> str:
 
 
 def nearest(word: str, choices: Iterable[str]) -> str | None:
-    by_fold = {fold(choice): choice for choice in choices}
-    close = difflib.get_close_matches(fold(word[:100]), by_fold, n=1)
-    return by_fold[close[0]] if close else None
+    by_normalized = {normalize(choice): choice for choice in choices}
+    close = difflib.get_close_matches(normalize(word[:100]), by_normalized, n=1)
+    return by_normalized[close[0]] if close else None
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
@@ -193,7 +193,7 @@ def printable(text: str) -> str:
 # Matching values to the names that a config declares.
 
 
-_FORMS = (str, tidy, fold)  # from the strictest to the loosest
+_FORMS = (str, tidy, normalize)  # from the strictest to the loosest
 
 
 class Names:

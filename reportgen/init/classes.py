@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from reportgen.i18n.text import Names, fold, natural_order
+from reportgen.i18n.text import Names, natural_order, normalize
 from reportgen.init import hints
 from reportgen.init.sample import BLANK, Column, Sample, determine, matching_fit
 from reportgen.io.read_stats import usual_spellings
@@ -63,7 +63,7 @@ class Label:
     def find(self, name: str) -> int | None:
         """The position of the class that a name stands for, also as `Positive.`, `LABEL_1` or R's `not.fraud`."""
         number = hints.number_in(name)
-        alias = self._aliases.get(number or fold(name))
+        alias = self._aliases.get(number or normalize(name))
         found = (self.names.find(name), self.names.find(number), self._words.find(hints.words(name)))
         return next((position for position in found if position is not None), self.names.find(alias))
 
@@ -108,10 +108,10 @@ class Label:
 
 def _case_variants(column: Column) -> list[str]:
     """The first values of a column that differ only by letter case, if there are any."""
-    by_fold = defaultdict(list)
+    by_normalized = defaultdict(list)
     for value in sorted(column.values):
-        by_fold[fold(value)].append(value)
-    return next((spellings for spellings in by_fold.values() if len(spellings) > 1), [])
+        by_normalized[normalize(value)].append(value)
+    return next((spellings for spellings in by_normalized.values() if len(spellings) > 1), [])
 
 
 def is_same_label(first: Column, second: Column) -> bool:
@@ -127,5 +127,5 @@ def _aliases(column: Column, sample: Sample) -> dict[str, str]:
         if other.is_categorical and other.is_numeric != column.is_numeric and is_same_label(column, other):
             for code, row in zip(*np.unique(other.codes, return_index=True), strict=True):
                 if BLANK not in (code, column.codes[row]):
-                    aliases[fold(other.values[code])] = column.values[column.codes[row]]
+                    aliases[normalize(other.values[code])] = column.values[column.codes[row]]
     return aliases

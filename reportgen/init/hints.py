@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from reportgen.i18n.text import fold
+from reportgen.i18n.text import normalize
 
 # Chinese terms, simplified and traditional, under the English word that the hints know them by.
 _CHINESE = {
@@ -101,7 +101,7 @@ def words(name: str) -> str:
     """
     spaced = _CHINESE_WORD.sub(lambda term: f" {_ENGLISH.get(term[0], term[0])} ", name)
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[^\W\d])(?=\d)", " ", spaced)
-    return " ".join(re.findall(r"[^\W_]+", fold(spaced)))
+    return " ".join(re.findall(r"[^\W_]+", normalize(spaced)))
 
 
 class Hint:
@@ -246,7 +246,7 @@ def usual_positive(classes: list[str]) -> int | None:
 
 def number_in(name: str) -> str | None:
     """The number of a class that a library has named after it: LABEL_1, or R's X1."""
-    found = re.fullmatch(r"(?:(?:label|class)[_ ]?|x)(\d+)", fold(name))
+    found = re.fullmatch(r"(?:(?:label|class)[_ ]?|x)(\d+)", normalize(name))
     return found[1] if found else None
 
 

@@ -16,7 +16,7 @@ from reportgen import limits
 from reportgen.config.schema import DataFile
 from reportgen.config.yaml import choose
 from reportgen.errors import ReportgenError
-from reportgen.i18n.text import counted, fold, quote, quoted, tidy
+from reportgen.i18n.text import counted, normalize, quote, quoted, tidy
 from reportgen.init import hints
 from reportgen.init.draft import Draft, Guess
 from reportgen.init.sample import BLANK, Column, Sample, ScoreGroup
@@ -71,7 +71,7 @@ def _chunks(file: DataFile) -> Iterator[Chunk]:
             for chunk in filter(lambda chunk: chunk.columns and len(chunk), part.chunks()):
                 columns = dict(chunk.columns)
                 for name, value in origin.file.partitions.items():
-                    if fold(name) not in map(fold, chunk.columns):
+                    if normalize(name) not in map(normalize, chunk.columns):
                         columns[name] = pa.repeat(pa.scalar(value, pa.string()), len(chunk))
                 yield replace(chunk, columns=columns)
 
@@ -301,7 +301,7 @@ def _is_known_to_models(value: str, column: Column, sample: Sample) -> bool:
     if any(value in one.keys or (one.is_vector and len(one.keys) == column.distinct) for one in sample.groups):
         return True
     others = [other for other in sample.columns.values() if other is not column]
-    if any(fold(value) == fold(key) for other in others for _, key in hints.patterns_in(other.name)):
+    if any(normalize(value) == normalize(key) for other in others for _, key in hints.patterns_in(other.name)):
         return True
     return any(value in other.values and len(set(other.values) & set(column.values)) > 1 for other in others)
 

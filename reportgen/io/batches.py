@@ -13,7 +13,7 @@ import numpy as np
 from reportgen import limits
 from reportgen.config.schema import Config
 from reportgen.i18n.message import Message
-from reportgen.i18n.text import fold, quote
+from reportgen.i18n.text import normalize, quote
 from reportgen.io import dates
 from reportgen.io.chunk import BadRows, Chunk, Column, Part, cell_text
 from reportgen.io.columns import Categories, Coded, as_mask, blanks, categories, spelling_counts
@@ -316,7 +316,7 @@ class BatchReader:
             raise too_many_slices([spec], self.table.title)
         if column not in self.table.layout.class_columns:  # those are counted already
             read_stats.spellings[column].update(spelling_counts(found))
-        return Coded(found.codes, [None if name is None else fold(name) for name in found.names()])
+        return Coded(found.codes, [None if name is None else normalize(name) for name in found.names()])
 
     def _note_unused(self, chunk: Chunk, required: RequiredCells, unused: Mask, read_stats: ReadStats) -> None:
         for column, found in required.classes.items():

@@ -13,7 +13,7 @@ from reportgen import limits
 from reportgen.config.fields import AUTO, CLASS, REST
 from reportgen.config.schema import Config, Dataset
 from reportgen.errors import ReportgenError
-from reportgen.i18n.text import Names, fold, quote, tidy
+from reportgen.i18n.text import Names, normalize, quote, tidy
 from reportgen.io.chunk import Chunk
 from reportgen.io.columns import categories
 from reportgen.io.files import File, damaged
@@ -135,10 +135,10 @@ _TRUTH_VALUES = ["false", "true"]
 
 def position_of(label: str) -> int | None:
     """For labels that count from 0."""
-    folded = fold(label)
-    if folded in _TRUTH_VALUES:
-        return _TRUTH_VALUES.index(folded)
-    return int(folded) if is_integer(folded) else None
+    normalized = normalize(label)
+    if normalized in _TRUTH_VALUES:
+        return _TRUTH_VALUES.index(normalized)
+    return int(normalized) if is_integer(normalized) else None
 
 
 def counted_order(length: int, labels: Collection[str]) -> list[str] | None:
@@ -146,7 +146,7 @@ def counted_order(length: int, labels: Collection[str]) -> list[str] | None:
     if not all(position_of(label) in range(length) for label in labels):
         return None
     order = [str(position) for position in range(length)]
-    if any(fold(label) in _TRUTH_VALUES for label in labels):
+    if any(normalize(label) in _TRUTH_VALUES for label in labels):
         order[:2] = _TRUTH_VALUES
     return order
 
@@ -188,7 +188,7 @@ def classes_of_columns(config: Config, model: str, dataset: Dataset, class_map: 
         return [positive]
     if dataset.negative and dataset.negative != REST:
         return list(dict.fromkeys([*dataset.negative, positive]))
-    if not dataset.negative and fold(positive) == "1":
+    if not dataset.negative and normalize(positive) == "1":
         return ["0", "1"]
     raise ReportgenError(
         f"the `scores` of model {quote(model)} are a pattern, and nothing says for which classes\n"

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from reportgen import limits
 from reportgen.errors import ReportgenError
-from reportgen.i18n.text import counted, did_you_mean, fold, quote, quoted, tidy
+from reportgen.i18n.text import counted, did_you_mean, normalize, quote, quoted, tidy
 from reportgen.io.numbers import MISSING
 
 # Finding the header row, and the config's columns in it.
@@ -44,13 +44,13 @@ class FoundHeader(NamedTuple):
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Iterable[str]) -> FoundHeader:
     """The first row that names most of the wanted columns. Failing that, the table's first."""
-    wanted_names = {fold(name) for name in wanted}
+    wanted_names = {normalize(name) for name in wanted}
     widths = [len(row) for row in rows]
     filled = [_filled_cells(row) for row in rows]
     most_in_a_title = max(1, max(filled, default=0) / 2)
     fits = []
     for index, row in enumerate(rows[: limits.TITLE_ROWS + 1]):
-        columns_named = len(wanted_names & {fold(cell) for cell in row})
+        columns_named = len(wanted_names & {normalize(cell) for cell in row})
         rows_as_wide = widths[index:].count(len(row)) if filled[index] > most_in_a_title else 0
         fits.append(HeaderFit(columns_named, rows_as_wide, has_text=filled[index] > 0))
     if not fits:
@@ -61,9 +61,9 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Iterable[str]) -> FoundHe
 
 def late_header(rows: Iterable[Sequence[str]], wanted: Iterable[str]) -> int | None:
     """How many rows stand above one that names all the wanted columns, if that is more than the limit."""
-    wanted_names = {fold(name) for name in wanted}
+    wanted_names = {normalize(name) for name in wanted}
     for index, row in enumerate(islice(rows, ROWS_SEARCHED)):
-        if len(row) >= len(wanted_names) and wanted_names <= {fold(cell) for cell in row}:
+        if len(row) >= len(wanted_names) and wanted_names <= {normalize(cell) for cell in row}:
             return index if index > limits.TITLE_ROWS else None
     return None
 
@@ -84,8 +84,8 @@ def match_columns(names: Sequence[str], wanted: Iterable[str], where: str) -> di
     exact, loose = defaultdict(list), defaultdict(list)
     for position, name in enumerate(names):
         exact[name].append(position)
-        loose[fold(name)].append(position)
-    found = {name: exact.get(name) or loose.get(fold(name), []) for name in wanted}
+        loose[normalize(name)].append(position)
+    found = {name: exact.get(name) or loose.get(normalize(name), []) for name in wanted}
     if not found:
         return {name.strip(): at for at, name in enumerate(names) if name.strip() and len(exact[name]) == 1}
     if absent := [name for name, positions in found.items() if not positions]:
@@ -187,8 +187,8 @@ def recurs_anywhere(row: Row, below: Sequence[Row]) -> bool:
 
 
 def _recurs(header: Row, position: int, below: Sequence[Row]) -> bool:
-    name = fold(header[position])
-    return any(position < len(row) and fold(row[position]) == name for row in below)
+    name = normalize(header[position])
+    return any(position < len(row) and normalize(row[position]) == name for row in below)
 
 
 def columns_named(names: Row, first_row: Row, wanted: Collection[str], where: str) -> dict[str, int]:
@@ -199,7 +199,7 @@ def columns_named(names: Row, first_row: Row, wanted: Collection[str], where: st
             "  Name every column, also those that are not read, and check `delimiter`. Remove any title row."
         )
     for name, cell in zip(names, first_row, strict=False):
-        if fold(name) == fold(cell) and not _is_number(cell):
+        if normalize(name) == normalize(cell) and not _is_number(cell):
             raise ReportgenError(
                 f"{where}: the first row holds the name {quote(name)}, so the file has a header of its own\n"
                 "  Remove `header`, which is for files without one. To rename columns, use `columns`."
@@ -230,7 +230,7 @@ def may_mean_total(cell: str) -> bool:
 
 
 def _word(cell: str) -> str:
-    return fold(cell).rstrip(": ")
+    return normalize(cell).rstrip(": ")
 
 
 def totals_mark(last_row: RowCells, rows_above: Callable[[], Iterable[RowCells]], classes: Iterable[str]) -> str | None:
@@ -243,7 +243,7 @@ def totals_mark(last_row: RowCells, rows_above: Callable[[], Iterable[RowCells]]
     if position is None:
         return None
     word = last_row[position].strip()
-    if not may_mean_total(word) or fold(word) in map(fold, classes):
+    if not may_mean_total(word) or normalize(word) in map(normalize, classes):
         return None
     sample: list[RowCells] = []
     for row in rows_above():
@@ -264,12 +264,12 @@ def _is_unlike(last_row: RowCells, word_position: int, cases: list[RowCells]) ->
 
 
 def _content(cell: str) -> _Content:
-    folded = fold(cell)
-    if folded in MISSING:
+    normalized = normalize(cell)
+    if normalized in MISSING:
         return "nothing"
-    if _FRACTION.fullmatch(folded):
+    if _FRACTION.fullmatch(normalized):
         return "fraction"
-    return "text" if any(character.isalpha() for character in folded) else "whole number"
+    return "text" if any(character.isalpha() for character in normalized) else "whole number"
 
 
 def _stands_out(cell: str, contents_above: set[_Content]) -> bool:

@@ -14,7 +14,7 @@ from reportgen import limits
 from reportgen.config.loading import Loaded
 from reportgen.errors import ReportgenError, redact
 from reportgen.i18n.message import Message
-from reportgen.i18n.text import counted, fold, listing, natural_order, quote, quoted
+from reportgen.i18n.text import counted, listing, natural_order, normalize, quote, quoted
 from reportgen.io.chunk import Chunk, Column, MemoryPart, Part, Place, Request
 from reportgen.io.class_map import read_class_map
 from reportgen.io.columns import as_mask, as_numpy, categories, encoded, pieces_of
@@ -106,7 +106,7 @@ def refuse_other_folds(ours: FoldCells, theirs: FoldCells, partners: Ints) -> No
 def _numbered(folds: Column, known: dict[str, int]) -> Ints:
     """The same number for every spelling of a fold, and −1 for none. `known` gains the new ones."""
     found = encoded(folds)
-    numbers = [known.setdefault(fold(name), len(known)) if name else -1 for name in found.names()]
+    numbers = [known.setdefault(normalize(name), len(known)) if name else -1 for name in found.names()]
     return np.array(numbers)[found.codes]
 
 

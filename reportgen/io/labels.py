@@ -10,7 +10,7 @@ from reportgen import limits
 from reportgen.config.fields import REST
 from reportgen.config.loading import Loaded
 from reportgen.errors import ReportgenError
-from reportgen.i18n.text import Names, counted, did_you_mean, fold, listing, natural_order, quote, quoted, tidy
+from reportgen.i18n.text import Names, counted, did_you_mean, listing, natural_order, normalize, quote, quoted, tidy
 from reportgen.io.chunk import Chunk
 from reportgen.io.class_map import ClassMap
 from reportgen.io.columns import Categories, categories, spelling_counts
@@ -30,8 +30,8 @@ def abstaining_values(found: Categories, abstain: list[str], classes: Names) -> 
     """For each distinct value of a column, whether it is an abstention."""
     if abstain == REST:
         return np.array([name not in classes for name in found.names()])
-    listed = set(map(fold, abstain))
-    return np.array([name is None or fold(name) in listed for name in found.names()])
+    listed = set(map(normalize, abstain))
+    return np.array([name is None or normalize(name) in listed for name in found.names()])
 
 
 def count_answers(read_stats: ReadStats, column: str, found: Categories, abstains: Mask) -> None:
@@ -47,9 +47,9 @@ def count_answers(read_stats: ReadStats, column: str, found: Categories, abstain
 
 
 def refuse_abstaining_classes(source: Source, classes: Iterable[str]) -> None:
-    folded = set(map(fold, classes))
+    normalized = set(map(normalize, classes))
     for column, abstain in source.layout.abstain.items():
-        if abstain != REST and (both := [answer for answer in abstain if fold(answer) in folded]):
+        if abstain != REST and (both := [answer for answer in abstain if normalize(answer) in normalized]):
             raise ReportgenError(
                 f"{source.title}: `abstain` lists {quote(both[0])} for column {quote(column)}, but that is a class\n"
                 "  Remove it from `abstain`. If it is no class, no label may hold it, and every model that gives it"
@@ -128,12 +128,12 @@ class ClassCoder:
             raise chunk.refusal(column, unknown, "holds an unknown class", fix, in_doubt=in_doubt)
 
     def others(self, counts: Counter[str]) -> Counter[str]:
-        """Rows by folded value, for the values in use that the config does not name."""
-        folded: Counter[str] = Counter()
+        """Rows by normalized value, for the values in use that the config does not name."""
+        normalized: Counter[str] = Counter()
         for spelling, rows in sorted(counts.items()):
             if rows and spelling not in self.names:
-                folded[fold(spelling)] += rows
-        return folded
+                normalized[normalize(spelling)] += rows
+        return normalized
 
     def check(self, source: Source, read_stats: ReadStats, config_place: str) -> None:
         """What only the whole dataset can show. Most of it matters where the config leaves the negatives open."""
@@ -175,14 +175,14 @@ class ClassCoder:
         """Predictions may call the rest by a name of their own, but cannot be scores, or in another code altogether."""
         labels = read_stats.spellings[source.layout.label]
         negative_labels = self.others(labels).keys()
-        labels_have_decimals = any(_FRACTION.fullmatch(fold(spelling)) for spelling in labels)
+        labels_have_decimals = any(_FRACTION.fullmatch(normalize(spelling)) for spelling in labels)
         for column in source.layout.class_columns:
             counts = read_stats.spellings[column]
             others = self.others(counts)
             shares_no_label = others.total() == counts.total() and negative_labels.isdisjoint(others)
             if shares_no_label and len(others) > 1:
                 raise self._surplus_refusal(source, read_stats, column, set(others))
-            surplus = {value for value in others if value == _TWINS.get(fold(self.positive))}
+            surplus = {value for value in others if value == _TWINS.get(normalize(self.positive))}
             if not labels_have_decimals:
                 surplus |= {value for value in others if _FRACTION.fullmatch(value)}
             if surplus:
@@ -190,7 +190,7 @@ class ClassCoder:
 
     def _surplus_refusal(self, source: Source, read_stats: ReadStats, column: str, surplus: set[str]) -> ReportgenError:
         counts = read_stats.spellings[column]
-        spellings = {spelling for spelling in counts if fold(spelling) in surplus}
+        spellings = {spelling for spelling in counts if normalize(spelling) in surplus}
         if not source.layout.settings.labelled:
             fix = f"Spell the predictions as `positive` does, or list the others in `negative`.{_ABSTAIN_HINT}"
         elif column != source.layout.label:
@@ -235,15 +235,17 @@ def refuse_repeated_header(source: Source, read_stats: ReadStats, known: Names) 
     columns = set(source.layout.class_columns)
     if len(columns) <= 1 or not source.layout.settings.labelled:
         return
-    headings = {fold(column) for column in columns}
+    headings = {normalize(column) for column in columns}
 
     def headings_in(column: str) -> set[str]:
         return {
-            value for value in read_stats.with_abstentions(column) if fold(value) in headings and value not in known
+            value
+            for value in read_stats.with_abstentions(column)
+            if normalize(value) in headings and value not in known
         }
 
     def holds_only_its_own(column: str) -> bool:
-        return {fold(heading) for heading in headings_in(column)} == {fold(column)}
+        return {normalize(heading) for heading in headings_in(column)} == {normalize(column)}
 
     if all(holds_only_its_own(column) for column in columns):
         label = source.layout.label
@@ -349,14 +351,14 @@ def _refusal(loaded: Loaded, source: Source, name: str, values: dict[str, set[st
 def natural_classes(seen: list[tuple[Source, ReadStats]], declared: Iterable[str]) -> list[str]:
     """For `classes: auto`: what labels and predictions hold in any dataset, and what `scores` mappings name."""
     known = Names(list(dict.fromkeys(declared)))
-    found: dict[str, str] = {}  # by folded name
+    found: dict[str, str] = {}  # by normalized name
     for source, read_stats in seen:
         refuse_repeated_header(source, read_stats, known)
         for column, counts in read_stats.spellings.items():
             spellings = sorted(spelling for spelling in counts if spelling not in known)
             refuse_totals(source, column, spellings)
             for spelling in spellings:
-                first = found.setdefault(fold(spelling), tidy(spelling))
+                first = found.setdefault(normalize(spelling), tidy(spelling))
                 if first != tidy(spelling):
                     raise _case_refusal(source, column, spelling, first)
             if len(known.declared) + len(found) > limits.CLASSES:
@@ -367,17 +369,17 @@ def natural_classes(seen: list[tuple[Source, ReadStats]], declared: Iterable[str
 
 def _refuse_foreign_predictions(seen: list[tuple[Source, ReadStats]], known: Names) -> None:
     """Predictions in another code than the labels would be classes of their own, and all wrong."""
-    true_classes = set(map(fold, known.declared))
+    true_classes = set(map(normalize, known.declared))
     for source, read_stats in seen:
-        true_classes.update(map(fold, read_stats.spellings[source.layout.label]))
+        true_classes.update(map(normalize, read_stats.spellings[source.layout.label]))
     for source, read_stats in seen:
         labels = read_stats.spellings[source.layout.label]
-        own_classes = set(map(fold, labels))
+        own_classes = set(map(normalize, labels))
         # A model can be wrong on all of a dataset that has only one class.
         expected = own_classes if len(own_classes) > 1 else true_classes
         for column in source.layout.predictions.values():
             predictions = read_stats.spellings[column]
-            if labels and predictions and expected.isdisjoint(map(fold, predictions)):
+            if labels and predictions and expected.isdisjoint(map(normalize, predictions)):
                 raise ReportgenError(
                     f"{source.place_of(column, set(predictions))}: no prediction in column {quote(column)} is one of"
                     f" the labels\n  predictions: {values_found(predictions)}. labels: {values_found(labels)}."

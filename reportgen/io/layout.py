@@ -8,7 +8,7 @@ from reportgen.config.loading import Loaded
 from reportgen.config.schema import Config, Dataset, ModelFile, Range, SliceColumn, is_of_dates
 from reportgen.errors import ReportgenError
 from reportgen.i18n.message import Message
-from reportgen.i18n.text import Names, fold, one_of, quote
+from reportgen.i18n.text import Names, normalize, one_of, quote
 from reportgen.io.chunk import Kind
 from reportgen.io.class_map import ClassMap, classes_of_columns, score_columns
 from reportgen.io.tags import TagColumns
@@ -30,7 +30,7 @@ class SearchedColumns:
 def listed_columns(loaded: Loaded, dataset: Dataset, classes: list[str] | None) -> SearchedColumns:
     roles, found = roles_of_columns(loaded.config, dataset, classes), SearchedColumns(chosen=True)
     for title in loaded.config.find_slices:
-        if role := roles.get(fold(title)):
+        if role := roles.get(normalize(title)):
             raise ReportgenError(
                 f"{loaded.document.place('find_slices')}: column {quote(title)} cannot be searched, because {role}\n"
                 "  Remove it from `find_slices`. List only columns that describe the cases."
@@ -40,7 +40,7 @@ def listed_columns(loaded: Loaded, dataset: Dataset, classes: list[str] | None) 
 
 
 def roles_of_columns(config: Config, dataset: Dataset, classes: list[str] | None) -> dict[str, Message]:
-    """By folded name: what each column is used for, where that rules out searching it."""
+    """By normalized name: what each column is used for, where that rules out searching it."""
     classes = classes or config.classes or [name for name in (dataset.positive, *(dataset.negative or ())) if name]
     outputs: list[str | None] = []
     for model in config.models.values():
@@ -60,7 +60,7 @@ def roles_of_columns(config: Config, dataset: Dataset, classes: list[str] | None
     for role, names in by_role.items():
         for name in filter(None, names):
             for column in {name.replace(CLASS, klass) for klass in classes} or {name}:
-                roles[fold(column)] = roles[fold(dataset.columns.get(column, column))] = Message(role)
+                roles[normalize(column)] = roles[normalize(dataset.columns.get(column, column))] = Message(role)
     return roles
 
 
@@ -76,7 +76,7 @@ class JoinedFile:
     id: list[str]  # empty in a join by position
     columns: dict[str, Kind] = field(default_factory=dict)
     keys: dict[str, str] = field(default_factory=dict)  # the name that each column goes by once it is joined
-    fold: str | None = None  # the column of folds, which the file need not have
+    normalize: str | None = None  # the column of folds, which the file need not have
 
 
 class SlicedColumn(NamedTuple):

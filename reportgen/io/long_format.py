@@ -16,7 +16,7 @@ from reportgen.config.loading import Loaded
 from reportgen.config.schema import ModelsFrom
 from reportgen.errors import ReportgenError
 from reportgen.i18n.message import Message
-from reportgen.i18n.text import Names, counted, fold, natural_order, quote, quoted, tidy
+from reportgen.i18n.text import Names, counted, natural_order, normalize, quote, quoted, tidy
 from reportgen.io.chunk import Chunk, Column, MemoryPart, Place, cell_text
 from reportgen.io.class_map import read_class_map
 from reportgen.io.columns import Categories, Coded, as_numpy, as_text, blank_texts, categories, spelling_counts
@@ -248,11 +248,11 @@ def _meanings(found: Categories, codes: Ints, names: Names | None) -> Ints:
     meanings = np.arange(len(found.values))
     first_code: dict[int | str, int] = {}
     for code, text in zip(codes.tolist(), found.values.take(codes).to_pylist(), strict=True):
-        folded = fold(text or "")
-        if names is None and folded in MISSING:  # as in a column of dates. Among classes, NA is a name
-            folded = ""
+        normalized = normalize(text or "")
+        if names is None and normalized in MISSING:  # as in a column of dates. Among classes, NA is a name
+            normalized = ""
         declared = names.find(text) if names else None
-        meanings[code] = first_code.setdefault(folded if declared is None else declared, code)
+        meanings[code] = first_code.setdefault(normalized if declared is None else declared, code)
     return meanings
 
 

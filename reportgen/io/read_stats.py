@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from reportgen import limits
-from reportgen.i18n.text import fold, tidy
+from reportgen.i18n.text import normalize, tidy
 from reportgen.io.chunk import Chunk, Marks
 from reportgen.io.columns import categories, spelling_counts
 from reportgen.io.ids import IdCounter, LeakCounter
@@ -123,13 +123,13 @@ class ReadStats:
 
 
 def usual_spellings(counts: Counter[str]) -> dict[str, str]:
-    """For each folded value, its most common spelling."""
+    """For each normalized value, its most common spelling."""
     tidied: Counter[str] = Counter()
     for spelling, rows in counts.items():
         tidied[tidy(spelling)] += rows
     usual: dict[str, str] = {}
     for spelling in most_common_first(tidied):
-        usual.setdefault(fold(spelling), spelling)
+        usual.setdefault(normalize(spelling), spelling)
     return usual
 
 

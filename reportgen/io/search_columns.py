@@ -13,7 +13,7 @@ from reportgen import limits
 from reportgen.config.loading import Loaded
 from reportgen.errors import ReportgenError
 from reportgen.i18n.message import Message
-from reportgen.i18n.text import fold, quote
+from reportgen.i18n.text import normalize, quote
 from reportgen.io.chunk import Chunk, Column, Kind, Request
 from reportgen.io.columns import as_floats, as_numpy, as_text, encoded
 from reportgen.io.headers import NO_SUCH_COLUMN, AbsentColumns
@@ -131,18 +131,18 @@ def other_columns(loaded: Loaded, name: str, store: Store, layout: Layout, reque
         return store.open_dataset(name, layout.settings, replace(request, columns=request.columns | added))
 
     roles = roles_of_columns(loaded.config, layout.settings, layout.classes)
-    titles = {fold(column): title for title, column in layout.settings.columns.items()}
+    titles = {normalize(column): title for title, column in layout.settings.columns.items()}
     found = SearchedColumns(chosen=False)
     header = _header(open_with)
     for columns in layout.scores.values():  # a pattern may stand for classes that the config does not list
-        roles |= dict.fromkeys(map(fold, columns), Message("holds_outputs"))
+        roles |= dict.fromkeys(map(normalize, columns), Message("holds_outputs"))
     for path in set(layout.columns).difference(header):
         if "." in path:
-            roles.setdefault(fold(path.partition(".")[0]), Message("no_plain_values"))
+            roles.setdefault(normalize(path.partition(".")[0]), Message("no_plain_values"))
     families = {_family(column) for column, role in roles.items() if role.code == "holds_outputs"}
     for column in header:
-        title = titles.get(fold(column), column)
-        if reason := roles.get(fold(column)) or roles.get(fold(title)) or _reason_in_name(title, families):
+        title = titles.get(normalize(column), column)
+        if reason := roles.get(normalize(column)) or roles.get(normalize(title)) or _reason_in_name(title, families):
             found.left_out[title] = reason
         else:
             found.columns[title] = column
@@ -172,7 +172,7 @@ def _header(open_with: _Opener) -> list[str]:
 
 def _words(title: str) -> str:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title)
-    return " ".join(re.findall(r"[^\W_]+", fold(spaced)))
+    return " ".join(re.findall(r"[^\W_]+", normalize(spaced)))
 
 
 def _family(title: str) -> str | None:

@@ -17,7 +17,7 @@ from reportgen.config.loading import Loaded
 from reportgen.config.schema import SliceColumn
 from reportgen.errors import ReportgenError
 from reportgen.i18n import text
-from reportgen.i18n.text import counted, fold, natural_order, number_text, quote, quoted
+from reportgen.i18n.text import counted, natural_order, normalize, number_text, quote, quoted
 from reportgen.io.chunk import Chunk, InDoubt
 from reportgen.io.columns import Categories, Coded, spelling_counts
 from reportgen.io.ids import FoldName, case_hashes
@@ -105,7 +105,7 @@ def fold_grouping(columns: Mapping[str, Categories], read_stats: ReadStats, wher
         if np.count_nonzero(found.in_use()) > limits.FOLDS:
             raise too_many_folds(where, list(columns))
         read_stats.spellings[column].update(spelling_counts(found))
-        folds = split_by(folds, Coded(found.codes, [name and text.fold(name) for name in found.names()]))
+        folds = split_by(folds, Coded(found.codes, [name and text.normalize(name) for name in found.names()]))
     assert folds is not None
     if len(folds.keys) > limits.FOLDS:
         raise too_many_folds(where, list(columns))
@@ -366,14 +366,14 @@ class _SliceNamer:
 def _places(spec: SliceColumn) -> dict[str, int]:
     """Of the folded values whose order the config sets."""
     values = bin_names(spec.bins) if spec.bins else spec.order or []
-    return {fold(value): place for place, value in enumerate(values)}
+    return {normalize(value): place for place, value in enumerate(values)}
 
 
 def _order(value: str | None, places: dict[str, int]) -> tuple[object, ...]:
     """Values with a place (−1), then numbers (0), then text (1), then the missing value."""
     if value is None:
         return (2,)
-    return (-1, places[fold(value)]) if fold(value) in places else natural_order(value)
+    return (-1, places[normalize(value)]) if normalize(value) in places else natural_order(value)
 
 
 def class_names(source: Source, coder: ClassCoder, read_stats: ReadStats) -> list[str]:
@@ -400,7 +400,7 @@ def merged_spellings(source: Source, coder: ClassCoder, read_stats: ReadStats) -
             usual |= read_stats.usual_spellings(source.layout.label)
         for spelling, rows in sorted(read_stats.spellings[column].items()):
             match = coder.names.find(spelling) if holds_classes else None
-            read_as = usual[fold(spelling)] if match is None else coder.names.declared[match]
+            read_as = usual[normalize(spelling)] if match is None else coder.names.declared[match]
             if rows and spelling != read_as:
                 yield Merge(column, spelling, read_as, rows)
     for reading, rows in sorted(read_stats.read_as.items()):
@@ -437,13 +437,13 @@ class OrderCheck:
 
 def _values(slices: Mapping[SliceId, SliceName], position: int, title: str) -> dict[str, str]:
     values = [names[title] for slice_id, names in slices.items() if slice_id and slice_id[0] == position]
-    return {fold(value): value for value in values if value is not None}
+    return {normalize(value): value for value in values if value is not None}
 
 
 def _refuse_unlisted(place: str, where: str, order: list[str], values: dict[str, str]) -> None:
-    listed = {fold(value) for value in order}
+    listed = {normalize(value) for value in order}
     if unlisted := [value for folded, value in values.items() if folded not in listed]:
-        unused = [value for value in order if fold(value) not in values]
+        unused = [value for value in order if normalize(value) not in values]
         fix = f"It lists {quoted(unused)}, which no row there has. " if unused else ""
         raise ReportgenError(
             f"{place}: `order` lacks {quoted(unlisted)}, found in {where}\n"
@@ -452,7 +452,7 @@ def _refuse_unlisted(place: str, where: str, order: list[str], values: dict[str,
 
 
 def _refuse_invented(place: str, where: str, order: list[str], found: dict[str, str]) -> None:
-    if invented := [value for value in order if fold(value) not in found]:
+    if invented := [value for value in order if normalize(value) not in found]:
         raise ReportgenError(
             f"{place}: `order` lists {quoted(invented)}, which no row that is evaluated has in {where}\n"
             f"  Found: {quoted(found.values()) or 'only empty cells'}. Remove what does not occur."

@@ -11,7 +11,7 @@ from decimal import Decimal
 from functools import partial
 from typing import NamedTuple
 
-from reportgen.i18n.text import Names, fold
+from reportgen.i18n.text import Names, normalize
 from reportgen.io.numbers import MISSING
 
 Value = Decimal | datetime
@@ -31,7 +31,7 @@ class Printer(NamedTuple):
 
 
 def value_of(spelling: str) -> Value | None:
-    text = fold(spelling)
+    text = normalize(spelling)
     if text in _TRUTHS:
         return _TRUTHS[text]
     if _NUMBER.fullmatch(text):
@@ -54,7 +54,7 @@ def _by_value(spellings: Iterable[str]) -> dict[Value, list[str]]:
 
 def has_twins(spellings: Iterable[str]) -> bool:
     """Whether one value is printed in two ways that `fold` keeps apart."""
-    return any(len(set(map(fold, group))) > 1 for group in _by_value(spellings).values())
+    return any(len(set(map(normalize, group))) > 1 for group in _by_value(spellings).values())
 
 
 def near_misses(spellings: Iterable[str | None], names: Names) -> set[str]:
@@ -72,31 +72,31 @@ def find_aliases(printed: Mapping[Printer, Counter[str]], names: Names) -> dict[
         rows.update(counts)
     spellings = set(rows)
     if not _truths_are_digits(printed):
-        spellings = {spelling for spelling in spellings if fold(spelling) not in _TRUTHS}
+        spellings = {spelling for spelling in spellings if normalize(spelling) not in _TRUTHS}
     if _digits_are_names(printed):
-        spellings = {spelling for spelling in spellings if fold(spelling) in (*_TRUTHS, "0", "1")}
+        spellings = {spelling for spelling in spellings if normalize(spelling) in (*_TRUTHS, "0", "1")}
     prefers_words = _rows_among(rows, _TRUTHS) > _rows_among(rows, ("0", "1"))
-    mixes_truths = any(fold(spelling) in _TRUTHS for spelling in spellings)
+    mixes_truths = any(normalize(spelling) in _TRUTHS for spelling in spellings)
 
-    declared = _by_value(name for name in names.declared if mixes_truths or fold(name) not in _TRUTHS)
+    declared = _by_value(name for name in names.declared if mixes_truths or normalize(name) not in _TRUTHS)
     aliases: dict[str, str] = {}
     for value, group in _by_value(spellings).items():
         if isinstance(value, datetime) and len(group) == 1:
             continue  # `where` must not take the one row at midnight for the whole day
         usual = min(group, key=partial(_plainness, prefers_words=prefers_words))
         read_as = declared.get(value, [usual])[0]
-        aliases |= {text: read_as for text in group if fold(text) != fold(read_as) and text not in names}
+        aliases |= {text: read_as for text in group if normalize(text) != normalize(read_as) and text not in names}
     return aliases
 
 
 def _plainness(spelling: str, *, prefers_words: bool) -> tuple[bool, bool, int, str]:
     """A sort key: the usual way to print truth values first, then a point before a comma, then the shortest."""
-    is_word = fold(spelling) in _TRUTHS
-    return is_word != prefers_words, "," in spelling, len(fold(spelling)), spelling
+    is_word = normalize(spelling) in _TRUTHS
+    return is_word != prefers_words, "," in spelling, len(normalize(spelling)), spelling
 
 
 def _rows_among(rows: Counter[str], words: Collection[str]) -> int:
-    return sum(count for spelling, count in rows.items() if fold(spelling) in words)
+    return sum(count for spelling, count in rows.items() if normalize(spelling) in words)
 
 
 def _truths_are_digits(printed: Mapping[Printer, Counter[str]]) -> bool:
@@ -106,7 +106,7 @@ def _truths_are_digits(printed: Mapping[Printer, Counter[str]]) -> bool:
     """
     by_column: defaultdict[str, set[str]] = defaultdict(set)
     for printer, counts in printed.items():
-        words = set(map(fold, counts))
+        words = set(map(normalize, counts))
         if _mixes_truths(words) and not words <= {*_TRUTHS, "0", "1", *MISSING}:
             return False
         by_column[printer.column] |= words
@@ -121,7 +121,7 @@ def _digits_are_names(printed: Mapping[Printer, Counter[str]]) -> bool:
     """Whether the values are versions or codes, in which a last zero counts."""
     everywhere: set[str] = set()
     for counts in printed.values():
-        words = set(map(fold, counts)) - _TRUTHS.keys()
+        words = set(map(normalize, counts)) - _TRUTHS.keys()
         if has_twins(words) or _pads_unevenly(words):
             return True
         everywhere |= words

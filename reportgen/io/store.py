@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from reportgen.config.schema import DataFile, Dataset
 from reportgen.errors import ReportgenError, redact
-from reportgen.i18n.text import fold, is_number
+from reportgen.i18n.text import is_number, normalize
 from reportgen.io import formats
 from reportgen.io.chunk import Chunk, Column, Part, Request
 from reportgen.io.columns import as_mask, as_numpy, encoded
@@ -244,11 +244,11 @@ def _open_file(file: File, settings: DataFile, request: Request) -> _FilePart:
     def read(wanted: Request) -> Part:
         return open_with_paths(lambda asked: [open_format(file, settings, asked)], wanted)[0]
 
-    in_path = {fold(name): value for name, value in file.partitions.items()}
+    in_path = {normalize(name): value for name, value in file.partitions.items()}
     try:
         return _FilePart(read(request), file, {})
     except AbsentColumns as absent:  # a folder's name gives only a column that the file itself lacks
-        constants = {name: in_path[fold(name)] for name in absent.names if fold(name) in in_path}
+        constants = {name: in_path[normalize(name)] for name in absent.names if normalize(name) in in_path}
         if not constants or NO_SUCH_COLUMN in absent.names:
             absent.in_folder_names = list(file.partitions)
             raise

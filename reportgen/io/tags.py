@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reportgen.i18n.text import Names, fold, quoted
+from reportgen.i18n.text import Names, normalize, quoted
 from reportgen.io import arrow_types
 from reportgen.io.chunk import Chunk, Column, is_list
 from reportgen.io.class_map import ClassMap, declared_order
@@ -54,11 +54,11 @@ def read_tags(chunk: Chunk, where: TagColumns, tags: Sequence[str], class_map: C
 def _from_column(chunk: Chunk, column: str) -> tuple[Ints, Mask]:
     found = categories(chunk, column)
     names = found.names()
-    unknown = np.array([name is not None and fold(name) not in _ANSWERS for name in names])[found.codes]
+    unknown = np.array([name is not None and normalize(name) not in _ANSWERS for name in names])[found.codes]
     if unknown.any():
         fix = "A tag's column holds 1 or 0 (or true or false, yes or no). Give probabilities as a model's `scores`."
         raise chunk.refusal(column, unknown, "holds neither 1 nor 0", fix)
-    answers = np.array([_ANSWERS.get(fold(name or ""), 0) for name in names], np.int8)
+    answers = np.array([_ANSWERS.get(normalize(name or ""), 0) for name in names], np.int8)
     return answers[found.codes], found.blank_rows()
 
 
@@ -103,9 +103,9 @@ def _from_lists(chunk: Chunk, column: str, tags: Sequence[str], class_map: Class
 
 def _as_indicators(items: ListedTags, spellings: list[str | None], tags: Sequence[str], rows: int) -> Ints | None:
     """If every cell is a vector with a 1 or a 0 for each tag. With two tags named 0 and 1, it is a list of them."""
-    answers = [_ANSWERS.get(fold(spelling or "")) for spelling in spellings]
+    answers = [_ANSWERS.get(normalize(spelling or "")) for spelling in spellings]
     lengths = np.bincount(items.rows, minlength=rows)[~items.absent]
-    if not len(items.rows) or (lengths != len(tags)).any() or all(fold(tag) in _ANSWERS for tag in tags):
+    if not len(items.rows) or (lengths != len(tags)).any() or all(normalize(tag) in _ANSWERS for tag in tags):
         return None
     if np.array([answer is None for answer in answers])[items.found.codes].any():
         return None
@@ -126,7 +126,7 @@ def _as_names(chunk: Chunk, column: str, items: ListedTags, tags: Sequence[str],
     for word in range(max(map(len, meant))):
         tag = np.array([found[word] if word < len(found) else -1 for found in meant])[items.found.codes]
         np.add.at(times, (tag[tag >= 0], items.rows[tag >= 0]), 1)
-    could_be_indicators = any(fold(tag) in ("0", "1") for tag in tags) or bool(class_map.numbered)
+    could_be_indicators = any(normalize(tag) in ("0", "1") for tag in tags) or bool(class_map.numbered)
     if could_be_indicators and (repeats := (times > 1).any(axis=0)).any():
         fix = "If each cell holds a 1 or a 0 for every tag, list the tags' names in `multilabel`, in that order."
         raise chunk.refusal(column, repeats, "lists a tag twice", fix)

@@ -10,7 +10,7 @@ import numpy as np
 from reportgen.analysis.operating_points import Tuning
 from reportgen.config.schema import SliceColumn
 from reportgen.i18n.message import Message
-from reportgen.i18n.text import fold, slice_key
+from reportgen.i18n.text import normalize, slice_key
 from reportgen.metrics.catalog import beta_of
 from reportgen.metrics.labels import needs_labels
 from reportgen.results.records import (
@@ -292,8 +292,8 @@ class RunComparison:
         """Those that `classes: auto` no longer finds."""
         if self.new.config.task_classes != ["auto"] or self._other_task:
             return []
-        present = {fold(name) for name in self.new.datasets[0].classes}
-        return [name for name in self.old.datasets[0].classes if fold(name) not in present]
+        present = {normalize(name) for name in self.new.datasets[0].classes}
+        return [name for name in self.old.datasets[0].classes if normalize(name) not in present]
 
     def _sizes(self, was: Distribution, now: Distribution) -> RunSizes:
         earlier, later = cases_in(self.old, was.dataset), cases_in(self.new, now.dataset)
@@ -319,7 +319,7 @@ class RunComparison:
             if old.task.name != new.task.name:
                 first, second = sorted((old.task.name, new.task.name))
                 yield name, Message("other_task", first=first, second=second)
-            elif was and now and fold(was) != fold(now):
+            elif was and now and normalize(was) != normalize(now):
                 yield name, Message("other_positive", before=was, after=now)
 
     def _point_changes(self) -> Iterator[tuple[tuple[str, str], Message]]:
@@ -370,7 +370,7 @@ def cases_in(run: Evaluation, dataset: str) -> int:
 
 
 def folded_slice(size: SliceSize) -> tuple[tuple[str, str | None], ...]:
-    return slice_key({column: value and fold(value) for column, value in size.slice.items()})
+    return slice_key({column: value and normalize(value) for column, value in size.slice.items()})
 
 
 def _subtract(change: Change, was: MetricRecord, now: MetricRecord) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from reportgen.config.fields import as_name
 from reportgen.errors import ReportgenError
-from reportgen.i18n.text import Names, counted, fold, in_sentence, metric_title, one_of, quote, quoted, slice_name
+from reportgen.i18n.text import Names, counted, in_sentence, metric_title, normalize, one_of, quote, quoted, slice_name
 from reportgen.metrics import catalog
 from reportgen.metrics.metric import Metric
 from reportgen.metrics.tasks import Task
@@ -99,11 +99,11 @@ def _narrowed(records: list[MetricRecord], argument: str, wanted: str) -> list[M
 
 
 def _in_slice(records: list[MetricRecord], wanted: dict[str, str | None]) -> list[MetricRecord]:
-    def folded(within: Mapping[str, str | None]) -> dict[str, str | None]:
-        return {column: value and fold(value) for column, value in within.items()}
+    def normalized(within: Mapping[str, str | None]) -> dict[str, str | None]:
+        return {column: value and normalize(value) for column, value in within.items()}
 
-    target = folded(wanted)
-    if found := [record for record in records if folded(record.slice) == target]:
+    target = normalized(wanted)
+    if found := [record for record in records if normalized(record.slice) == target]:
         return found
     names = list(dict.fromkeys(slice_name(record.slice) for record in records if record.slice))
     fix = f"It has one for {quoted(names)}." if names else "It was measured on no slices."

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from reportgen import limits
 from reportgen.config.schema import DataFile
 from reportgen.errors import ReportgenError
-from reportgen.i18n.text import counted, fold
+from reportgen.i18n.text import counted, normalize
 from reportgen.io.chunk import Chunk, Request
 from reportgen.io.files import File
 from reportgen.io.formats import InputFormat
@@ -58,7 +58,7 @@ class ShortHeader(ReportgenError):
 
 def named(header: list[str], wanted: Collection[str]) -> list[str]:
     """An unnamed first column goes by `NAME`, if the config asks for that."""
-    asked_for = NAME in map(fold, wanted) and NAME not in map(fold, header)
+    asked_for = NAME in map(normalize, wanted) and NAME not in map(normalize, header)
     return [NAME, *header[1:]] if asked_for and header and not header[0].strip() else header
 
 
@@ -170,7 +170,7 @@ def _best_split(ways: list[_Split], request: Request) -> tuple[_Split, FoundHead
     way, found = max(usual, key=lambda pair: pair[1].fit)
     spaced, with_blanks = headers[-1]
     names_more = with_blanks.fit.columns_named > found.fit.columns_named
-    if names_more and with_blanks.fit.columns_named == len({*map(fold, request.columns)} - {NO_SUCH_COLUMN}):
+    if names_more and with_blanks.fit.columns_named == len({*map(normalize, request.columns)} - {NO_SUCH_COLUMN}):
         return spaced, with_blanks
     is_one_column = all(len(row) <= 1 for row in way.rows)
     if is_one_column and (names_more or (not found.fit.columns_named and with_blanks.fit.rows_as_wide)):

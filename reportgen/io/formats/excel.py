@@ -16,7 +16,7 @@ from zipfile import BadZipFile
 from reportgen import limits
 from reportgen.config.schema import DataFile
 from reportgen.errors import ReportgenError
-from reportgen.i18n.text import fold, one_of, quote, quoted
+from reportgen.i18n.text import normalize, one_of, quote, quoted
 from reportgen.io.chunk import Chunk, Column, MemoryPart, Request, empty_row_in_doubt, from_values
 from reportgen.io.files import File, damaged, encrypted, unzipping
 from reportgen.io.formats import InputFormat
@@ -276,7 +276,7 @@ def open_workbook(file: File, settings: DataFile, request: Request) -> SheetPart
 
 def _named_sheet(book: Any, typed: str, file: File) -> str:
     names: list[str] = book.sheet_names
-    matches = [typed] if typed in names else [name for name in names if fold(name) == fold(typed)]
+    matches = [typed] if typed in names else [name for name in names if normalize(name) == normalize(typed)]
     if len(matches) != 1:
         raise ReportgenError(f"{file.name}: there is no sheet {quote(typed)}.{one_of(typed, names)}")
     return matches[0]
@@ -303,13 +303,13 @@ def _read_sheet(book: Any, name: str, file: File, settings: DataFile, request: R
     top = [_words(row) for row in rows[: 2 * limits.TITLE_ROWS]]
     merged = [MergedRows(left, first, last) for (first, left), (last, _) in ranges]
     if settings.header:  # as if it stood above the first row, in any sheet that has rows
-        fit = HeaderFit(len({fold(column) for column in request.columns}), len(rows), has_text=bool(rows))
+        fit = HeaderFit(len({normalize(column) for column in request.columns}), len(rows), has_text=bool(rows))
         return StoredSheet(file.name, name, rows, FoundHeader(-1, fit), merged)
     return StoredSheet(file.name, name, rows, find_header(top, request.columns), merged)
 
 
 def _best_sheet(sheets: list[StoredSheet], request: Request) -> StoredSheet:
-    wanted = len({fold(name) for name in request.columns})
+    wanted = len({normalize(name) for name in request.columns})
     complete = [
         sheet.name for sheet in sheets if sheet.header.fit.columns_named == wanted and sheet.header.fit.rows_as_wide
     ]

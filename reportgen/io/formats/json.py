@@ -17,7 +17,7 @@ import pyarrow as pa
 from reportgen import limits
 from reportgen.config.schema import DataFile
 from reportgen.errors import ReportgenError
-from reportgen.i18n.text import fold, quote
+from reportgen.i18n.text import normalize, quote
 from reportgen.io.chunk import Chunk, Column, Kind, MemoryPart, Part, Request, from_values
 from reportgen.io.columns import EXACT_BELOW, as_numpy
 from reportgen.io.files import File, damaged
@@ -142,8 +142,8 @@ def as_json(value: Any, depth: int = 0) -> str:
 
 
 def _positions(own_keys: tuple[str, ...], wanted: Iterable[str], where: str) -> dict[str, int]:
-    folded = {fold(key) for key in own_keys}
-    present = [key for key in wanted if fold(key) in folded]
+    normalized = {normalize(key) for key in own_keys}
+    present = [key for key in wanted if normalize(key) in normalized]
     return match_columns(own_keys, present, where) if present else {}
 
 
@@ -266,12 +266,12 @@ def _find_keys(records: list[JsonObject], request: Request, where: str) -> dict[
     if not records:
         raise ReportgenError(f"{where}: there are no records, so there are no rows to evaluate")
     header = list(records[0].names())
-    seen = {fold(key) for key in header}
+    seen = {normalize(key) for key in header}
     for own_keys in dict.fromkeys(record.names() for record in records):
         for key in own_keys:
-            if fold(key) not in seen:
+            if normalize(key) not in seen:
                 header.append(key)
-                seen.add(fold(key))
+                seen.add(normalize(key))
     return {name: header[position] for name, position in match_columns(header, request.columns, where).items()}
 
 

@@ -22,7 +22,7 @@ from numpy.typing import NDArray
 from reportgen import limits
 from reportgen.config.schema import DataFile
 from reportgen.errors import ReportgenError
-from reportgen.i18n.text import counted, fold, quote
+from reportgen.i18n.text import counted, normalize, quote
 from reportgen.io.arrow_types import from_array
 from reportgen.io.chunk import Chunk, Part, Request
 from reportgen.io.files import File, damaged, uncompressed, unzipping
@@ -171,7 +171,7 @@ def _stored_array(stream: Any, size: int, name: str, member: str | None, file: F
 def _of_npy(stream: Any, file: File, request: Request) -> dict[str, StoredArray]:
     name = uncompressed(file.path).stem
     without_number = re.sub(r"[-_.]\d+$", "", name)  # logits-00.npy and logits-01.npy are parts of `logits`
-    if fold(without_number) in map(fold, request.columns):
+    if normalize(without_number) in map(normalize, request.columns):
         name = without_number
     size = stream.seek(0, 2)
     stream.seek(0)
