@@ -6,16 +6,13 @@ from functools import cache
 from typing import get_args
 
 from reportgen import limits
-from reportgen.metrics import calibration  # noqa: F401  (to register its metrics)
+from reportgen.metrics import calibration, labels  # noqa: F401  (to register their metrics)
 from reportgen.metrics.confusion import MatrixMetric, PointMetric, f_beta
-from reportgen.metrics.labels import PSI
 from reportgen.metrics.low_fpr import partial_auc, recall_at_fpr
 from reportgen.metrics.matrix import RESTATED, at_prevalence
-from reportgen.metrics.metric import BUILT_IN, Metric, Reads, register
+from reportgen.metrics.metric import BUILT_IN, Metric, Reads
 from reportgen.metrics.probability import SummedMetric, top_k
 from reportgen.metrics.ranking import RankingMetric
-
-register(PSI)  # here, so that it is listed after the other metrics of the scores
 
 SYNONYMS = {
     "auc": "roc_auc",

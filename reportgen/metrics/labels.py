@@ -88,6 +88,8 @@ PSI = Metric(
     high=inf,
 )
 
+register(PSI)
+
 _OF_OUTPUTS_ALONE = ("cases", "selection_rate", "mean_score", "coverage", PSI.name)
 
 
