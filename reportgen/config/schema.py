@@ -77,7 +77,7 @@ class DataFile(Settings):
 class Folds(Settings):
     shorthand = "fold"
 
-    normalize: Name = Field(
+    fold: Name = Field(
         description="The column that names the fold in which a row was held out. A bare name means this."
     )
     repeat: Name | None = Field(None, description="The column that names the repeat, if the split was repeated.")
@@ -331,7 +331,7 @@ class ReportSettings(Settings):
     logo: Location | None = Field(None, description="A PNG, JPEG or SVG file for the HTML report.")
     accent: str | None = Field(None, pattern=r"^#[0-9a-fA-F]{6}$", description='A colour, quoted: `"#0b6e4f"`.')
     print: Choice[Literal["short", "all"]] = Field(
-        "short", description="`all` also puts what is normalized on screen into the printout and the PDF."
+        "short", description="`all` also puts what is folded on screen into the printout and the PDF."
     )
     sign_off: bool = Field(False, description="Adds lines for the owner and the reviewers to sign.")
 

@@ -180,9 +180,9 @@ class _CollectSpellings:
 
 def _count_spellings(table: Source, passes: Passes) -> Folded[ReadStats]:
     job = _CollectSpellings(table.layout.class_columns, table.layout.abstain)
-    normalized = passes.run(table.name, "finding the classes", table, job)
-    normalized.read_stats.merge(normalized.found)
-    return normalized
+    folded = passes.run(table.name, "finding the classes", table, job)
+    folded.read_stats.merge(folded.found)
+    return folded
 
 
 def _classes_of_scores(config: Config) -> list[str]:
