@@ -76,7 +76,7 @@ class JoinedFile:
     id: list[str]  # empty in a join by position
     columns: dict[str, Kind] = field(default_factory=dict)
     keys: dict[str, str] = field(default_factory=dict)  # the name that each column goes by once it is joined
-    normalize: str | None = None  # the column of folds, which the file need not have
+    fold: str | None = None  # the column of folds, which the file need not have
 
 
 class SlicedColumn(NamedTuple):
