@@ -12,6 +12,9 @@ import pandas as pd
 import pytest
 import yaml
 from hypothesis import strategies as st
+from pytest import approx
+from scipy import special, stats
+from scipy.special import expit, softmax
 
 import reportgen
 from reportgen.cli import status
@@ -177,3 +180,250 @@ class Project:
         assert "Traceback" not in outcome.err
         assert not self.out.exists()
         return outcome.err.replace(f"{self.folder}/", "")
+
+
+# Simulated predictions, and the configs that `init` drafts from them
+
+
+class Drafted:
+    def __init__(self, project, data, name="data.csv", *arguments):
+        if data is not None:
+            project.write(name, data)
+        outcome = project.cli("init", name, *arguments)
+        assert outcome.status == 0, outcome.err[-700:]
+        self.project, self.text, self.err = project, outcome.out, outcome.err
+        self.config = yaml.load(self.text, yaml.BaseLoader)
+        project.write("config.yaml", self.text)
+
+    def run(self, *settings):
+        """The results, with these `KEY=VALUE` choices made."""
+        outcome = self.project.run("--format", "json", "--set=intervals=false", *(f"--set={one}" for one in settings))
+        assert outcome.status == 0, f"{self.text}\n{outcome.err}"
+        return self.project.results()
+
+    def options(self, *path):
+        """Of the choice at this key, which must stop a run."""
+        message = self.project.refusal()
+        assert f"{'.'.join(path)}: `reportgen init` left this choice to you" in message, self.text
+        value = self.config
+        for key in path:
+            value = value[key]
+        return value["CHOOSE"]
+
+    @property
+    def left_out(self):
+        return " ".join(self.text.partition("# Columns left out:")[2].replace("#", " ").split())
+
+
+def two_classes(rows=400, seed=0, shift=0.0):
+    """Labels, and the logit and probability of a calibrated model."""
+    rng = np.random.default_rng(seed)
+    logit = rng.normal(shift, 2, rows)
+    return (rng.random(rows) < expit(logit)).astype(int), logit, expit(logit)
+
+
+def many_classes(rows=400, classes=3, seed=0):
+    """The same with a column for each class. Each row's logits share an offset, which a softmax removes."""
+    rng = np.random.default_rng(seed)
+    logits = rng.normal(0, 2, (rows, classes)) + rng.normal(0, 4, (rows, 1))
+    shares = softmax(logits, axis=1)
+    return (rng.random((rows, 1)) > shares.cumsum(axis=1)[:, :-1]).sum(axis=1), logits, shares
+
+
+def named(codes, *names):
+    return np.array(names)[np.asarray(codes, int)]
+
+
+def table(**columns):
+    return pd.DataFrame(columns)
+
+
+def columns_of(matrix, pattern, names):
+    return {pattern.format(name): matrix[:, position] for position, name in enumerate(names)}
+
+
+def json_lines(**columns):
+    cells = [column.tolist() if hasattr(column, "tolist") else column for column in columns.values()]
+    return "".join(json.dumps(dict(zip(columns, row, strict=True))) + "\n" for row in zip(*cells, strict=True))
+
+
+# Calibration
+
+
+def regressions(frame, score="s", weight=None, **covariance):
+    """By metric, a fit whose last coefficient it is."""
+    import statsmodels.api as sm  # slow to import, and few files need it
+
+    x, weights = special.logit(frame[score].to_numpy()), frame[weight].to_numpy() if weight else None
+    settings = {"family": sm.families.Binomial(), "var_weights": weights}
+    models = {
+        "calibration_intercept": sm.GLM(frame.y.to_numpy(), np.ones(len(x)), offset=x, **settings),
+        "calibration_slope": sm.GLM(frame.y.to_numpy(), sm.add_constant(x), **settings),
+    }
+    return {name: model.fit(tol=1e-13, **covariance) for name, model in models.items()}
+
+
+# Clusters
+
+
+def patients(clusters=40, seed=0, most_rows=9):
+    rng = np.random.default_rng(seed)
+    patient = np.arange(clusters).repeat(rng.integers(1, most_rows + 1, clusters))
+    rows = len(patient)
+    y = (rng.normal(size=clusters)[patient] + rng.normal(size=rows) > 0.4).astype(int)
+    columns = {"patient": patient, "y": y, "w": rng.lognormal(0, 0.4, rows), "n": rng.integers(1, 4, rows)}
+    for name, gain in (("s", 1.5), ("t", 2.0)):
+        logit = gain * (y - 0.5) + rng.normal(size=(clusters, 2))[patient, y] + rng.normal(size=rows) / 2
+        columns[name] = (1 / (1 + np.exp(-logit))).round(2)
+    return pd.DataFrame(columns | {"g": rng.choice(["a", "b"], rows)})
+
+
+def jackknife_error(statistic, cluster):
+    values = np.array([statistic(cluster != one) for one in np.unique(cluster)])
+    return np.sqrt((len(values) - 1) * values.var())
+
+
+def hc2_error(values, cluster):
+    """Of a mean, from the matrix definition: each cluster's residuals times (I − H)^(−1/2)."""
+    total = 0.0
+    for one in np.unique(cluster):
+        residuals = values[cluster == one] - values.mean()
+        eigenvalues, axes = np.linalg.eigh(np.eye(len(residuals)) - 1 / len(values))
+        total += ((axes / np.sqrt(eigenvalues)) @ axes.T @ residuals).sum() ** 2
+    return np.sqrt(total) / len(values)
+
+
+# Tags
+
+TAGS = ["cat", "dog", "sea lion"]
+ONE_TAGGER = {"label": None, "positive": None, "multilabel": TAGS, "models": {"m": {"scores": "p_{class}"}}}
+TWO_TAGGERS = ONE_TAGGER | {"models": {"m": {"scores": "p_{class}"}, "other": {"scores": "q_{class}"}}}
+
+
+def tagged(rows=300, tags=TAGS, seed=0):
+    """The tags of a case, and the errors on them, go together."""
+    rng = np.random.default_rng(seed)
+    y = rng.normal(size=(rows, 1)) + rng.normal(size=(rows, len(tags))) > np.linspace(0, 1.2, len(tags))
+    shared = rng.normal(size=(rows, 1))
+    columns = {"w": rng.lognormal(0, 0.5, rows), "n": rng.integers(1, 4, rows), "g": rng.choice(["a", "b"], rows)}
+    columns |= dict(zip(tags, y.T.astype(int), strict=True))
+    for prefix, gain in (("p", 2.0), ("q", 2.6)):
+        scores = 1 / (1 + np.exp(gain / 2 - gain * y - shared - rng.normal(size=y.shape) / 2))
+        columns |= {f"{prefix}_{tag}": column.round(3) for tag, column in zip(tags, scores.T, strict=True)}
+    return pd.DataFrame(columns)
+
+
+def tag_arrays(frame, prefix="p"):
+    return frame[TAGS].to_numpy(), frame[[f"{prefix}_{tag}" for tag in TAGS]].to_numpy()
+
+
+# Cross-validation
+
+REPEATED = {"fold": "fold", "repeat": "repeat"}
+TWO_MODELS = {"m": {"score": "s"}, "n": {"score": "t"}}
+
+
+def cross_validated(frame=None, repeats=3, folds=5, noisy=("s", "t")):
+    """Each repeat splits the cases anew, and moves their scores as refitting would."""
+    frame = sample() if frame is None else frame
+    rng, parts = np.random.default_rng(1), []
+    for repeat in range(1, repeats + 1):
+        part = frame.assign(id=np.arange(len(frame)), repeat=repeat, fold=rng.permutation(len(frame)) % folds + 1)
+        for column in noisy:
+            part[column] = part[column] ** rng.lognormal(0, 0.2, len(part))
+        parts.append(part)
+    return pd.concat(parts, ignore_index=True)
+
+
+def by_fold(frame, measure):
+    return np.array([measure(rows) for _, rows in frame.groupby(["repeat", "fold"])])
+
+
+def corrected(values, k=5):
+    """Nadeau and Bengio's interval, from its definition."""
+    se = values.std(ddof=1) * np.sqrt(1 / len(values) + 1 / (k - 1))
+    lower, upper = stats.t.interval(0.95, len(values) - 1, values.mean(), se)
+    return {"se": se, "lower": lower, "upper": upper, "df": len(values) - 1}
+
+
+def assert_mean_of(record, values, k=5):
+    expected = corrected(values, k) | {"value": values.mean(), "sd": values.std(ddof=1)}
+    assert {key: record[key] for key in expected} == approx(expected)
+
+
+def assert_test_of(record, differences, k=5):
+    expected = corrected(differences, k) | {"difference": differences.mean()}
+    expected["p_value"] = 2 * stats.t.sf(abs(differences.mean()) / expected["se"], len(differences) - 1)
+    assert {key: record[key] for key in expected} == approx(expected)
+
+
+# Abstentions
+
+LLM = {"llm": {"prediction": "llm", "abstain": "rest"}}
+BOTH = {"plain": {"prediction": "plain"}} | LLM
+
+
+def answers(classes, rows=300, seed=0):
+    rng = np.random.default_rng(seed)
+    y = rng.choice(classes, rows)
+    plain, llm = (np.where(rng.random(rows) < skill, y, rng.choice(classes, rows)) for skill in (0.5, 0.7))
+    llm = np.where(rng.random(rows) < np.where(y == classes[0], 0.3, 0.1), rng.choice(["unsure", ""], rows), llm)
+    columns = {"y": y, "plain": plain, "llm": llm, "w": rng.lognormal(0, 0.5, rows), "g": rng.choice(["a", "b"], rows)}
+    return pd.DataFrame(columns)
+
+
+# Five models to rank
+
+GAINS = {"a": 1.25, "b": 1.5, "c": 0.5, "d": 1.45, "e": 1.05}
+MODELS = {name: name for name in GAINS}
+
+
+def binary(rows=600, seed=0, gains=GAINS):
+    rng = np.random.default_rng(seed)
+    y, shared = (rng.random(rows) < 0.4).astype(int), rng.normal(size=rows)
+    columns = {"y": y, "w": rng.lognormal(0, 0.5, rows), "n": rng.integers(1, 4, rows)}
+    for name, gain in gains.items():
+        columns[name] = 1 / (1 + np.exp(-(gain * (y - 0.5) + 0.8 * shared + 0.6 * rng.normal(size=rows))))
+    return pd.DataFrame(columns)
+
+
+def with_three(task, rows=400, seed=0):
+    """Three classes or three tags, and the settings for them."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(0, 3, rows)
+    truth = np.eye(3)[y] if task == "multiclass" else rng.random((rows, 3)) < 0.35
+    columns = {"y": y, "w": rng.lognormal(0, 0.5, rows), "n": rng.integers(1, 4, rows)}
+    columns |= {f"t{k}": truth[:, k].astype(int) for k in range(3)}
+    shared = rng.normal(size=(rows, 3))
+    for name, gain in GAINS.items():
+        logits = gain * (truth - 0.5) + 0.8 * shared + 0.6 * rng.normal(size=(rows, 3))
+        columns |= {f"{name}_t{k}": logits[:, k] for k in range(3)}
+    if task == "multiclass":
+        settings = {"classes": [0, 1, 2], "models": {m: {"scores": m + "_t{class}", "scale": "logit"} for m in GAINS}}
+    else:
+        settings = {"multilabel": ["t0", "t1", "t2"], "label": None, "positive": None}
+        settings["models"] = {m: {"scores": m + "_{class}", "scale": "logit"} for m in GAINS}
+    return pd.DataFrame(columns), settings
+
+
+def by_model(found, key, **which):
+    return {standing["model"]: standing[key] for standing in found.all("ranking", **which)}
+
+
+# Score vectors of three classes
+
+NAMES = ["neg", "mid", "pos"]
+_RNG = np.random.default_rng(3)
+Y = _RNG.integers(3, size=90)
+LOGITS = _RNG.normal(size=(90, 3)) + 1.2 * np.eye(3)[Y] + 3 * _RNG.normal(size=(90, 1))
+P = softmax(LOGITS, axis=1)
+LABELS = [NAMES[k] for k in Y]
+VECTOR = {"m": {"scores": "v"}}
+
+
+def assert_multiclass(found, p=P, tolerance=1e-9):
+    from sklearn import metrics  # slow to import, and few files need it
+
+    assert found.value("accuracy") == pytest.approx(metrics.accuracy_score(Y, p.argmax(1)))
+    assert found.value("log_loss") == pytest.approx(metrics.log_loss(Y, p), rel=tolerance)
+    assert found.value("roc_auc", class_="mid") == pytest.approx(metrics.roc_auc_score(Y == 1, p[:, 1]))

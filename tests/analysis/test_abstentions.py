@@ -3,12 +3,11 @@
 import json
 
 import numpy as np
-import pandas as pd
 import pytest
 from sklearn import metrics as sk
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import proportion_confint
-from support import assert_close, evaluate
+from support import BOTH, LLM, answers, assert_close, evaluate
 
 from reportgen import ReportgenError, limits
 from reportgen.io.read_stats import AnswerCounter
@@ -18,18 +17,7 @@ from reportgen.metrics.tasks import Binary, Multiclass
 from reportgen.stats.batch import Weights
 from reportgen.stats.confusion import Cells, ErrorCosts
 
-LLM = {"llm": {"prediction": "llm", "abstain": "rest"}}
-BOTH = {"plain": {"prediction": "plain"}} | LLM
 YES_NO = ["no", "yes"]
-
-
-def answers(classes, rows=300, seed=0):
-    rng = np.random.default_rng(seed)
-    y = rng.choice(classes, rows)
-    plain, llm = (np.where(rng.random(rows) < skill, y, rng.choice(classes, rows)) for skill in (0.5, 0.7))
-    llm = np.where(rng.random(rows) < np.where(y == classes[0], 0.3, 0.1), rng.choice(["unsure", ""], rows), llm)
-    columns = {"y": y, "plain": plain, "llm": llm, "w": rng.lognormal(0, 0.5, rows), "g": rng.choice(["a", "b"], rows)}
-    return pd.DataFrame(columns)
 
 
 def extra_label(frame):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy.special import expit, logit
-from support import assert_close, evaluate, multiclass_sample
+from support import assert_close, evaluate, multiclass_sample, regressions
 
 METRICS = ("mean_score", "observed_expected", "calibration_intercept", "calibration_slope")
 LEAN = {"thresholds": []}
@@ -21,17 +21,6 @@ def risks(rows=3000, *, shift=0.0, slope=1.0, centre=-1.0, spread=1.2, seed=0):
     y = (rng.random(rows) < expit(centre + shift + slope * (x - centre))).astype(int)
     columns = {"y": y, "s": expit(x), "t": expit(x + rng.normal(0, 0.5, rows)), "w": rng.lognormal(0, 0.6, rows)}
     return pd.DataFrame(columns | {"g": rng.choice(["a", "b"], rows), "c": np.arange(rows) // 10})
-
-
-def regressions(frame, score="s", weight=None, **covariance):
-    """By metric, a fit whose last coefficient it is."""
-    x, weights = logit(frame[score].to_numpy()), frame[weight].to_numpy() if weight else None
-    settings = {"family": sm.families.Binomial(), "var_weights": weights}
-    models = {
-        "calibration_intercept": sm.GLM(frame.y.to_numpy(), np.ones(len(x)), offset=x, **settings),
-        "calibration_slope": sm.GLM(frame.y.to_numpy(), sm.add_constant(x), **settings),
-    }
-    return {name: model.fit(tol=1e-13, **covariance) for name, model in models.items()}
 
 
 def ways(found):

@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit, logit
 from sklearn import metrics as sk
-from support import assert_close, evaluate, multiclass_sample, sample
-from test_clusters import jackknife_error, patients
+from support import assert_close, evaluate, jackknife_error, multiclass_sample, patients, sample
 
 Z = 1.959963984540054
 ANSWERS = {"models": {"m": {"prediction": "p"}}, "count": "n", "negative": 0}

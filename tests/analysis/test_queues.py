@@ -5,8 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import Found, config_with, evaluate, sample, small_frames
-from test_multilabel import TAGS, TWO, arrays, tagged
+from support import TAGS, TWO_TAGGERS, Found, config_with, evaluate, sample, small_frames, tag_arrays, tagged
 
 import reportgen
 
@@ -87,9 +86,9 @@ def test_ties_that_leave_it_short_are_reported():
 
 def test_each_tag_has_its_own_queue(project):
     frame = tagged()
-    project.configure(frame, **TWO, thresholds={"top": 30})
+    project.configure(frame, **TWO_TAGGERS, thresholds={"top": 30})
     assert project.run().status == 0
-    truth, scores = arrays(frame)
+    truth, scores = tag_arrays(frame)
     for tag, of_tag, own in zip(TAGS, truth.T, scores.T, strict=True):
         threshold = loosest(own, np.ones(len(own)), 30)
         assert project.results().value("tp", model="m", class_=tag) == of_tag[own >= threshold].sum()

@@ -8,50 +8,15 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn import metrics as sk
-from support import Found, evaluate, sample
+from support import GAINS, MODELS, Found, binary, by_model, evaluate, sample, with_three
 
 import reportgen
 from reportgen.stats import pairs
 from reportgen.stats.batch import Weights
 
-GAINS = {"a": 1.25, "b": 1.5, "c": 0.5, "d": 1.45, "e": 1.05}
-MODELS = {name: name for name in GAINS}
-
-
-def binary(rows=600, seed=0, gains=GAINS):
-    rng = np.random.default_rng(seed)
-    y, shared = (rng.random(rows) < 0.4).astype(int), rng.normal(size=rows)
-    columns = {"y": y, "w": rng.lognormal(0, 0.5, rows), "n": rng.integers(1, 4, rows)}
-    for name, gain in gains.items():
-        columns[name] = 1 / (1 + np.exp(-(gain * (y - 0.5) + 0.8 * shared + 0.6 * rng.normal(size=rows))))
-    return pd.DataFrame(columns)
-
-
-def with_three(task, rows=400, seed=0):
-    """Three classes or three tags, and the settings for them."""
-    rng = np.random.default_rng(seed)
-    y = rng.integers(0, 3, rows)
-    truth = np.eye(3)[y] if task == "multiclass" else rng.random((rows, 3)) < 0.35
-    columns = {"y": y, "w": rng.lognormal(0, 0.5, rows), "n": rng.integers(1, 4, rows)}
-    columns |= {f"t{k}": truth[:, k].astype(int) for k in range(3)}
-    shared = rng.normal(size=(rows, 3))
-    for name, gain in GAINS.items():
-        logits = gain * (truth - 0.5) + 0.8 * shared + 0.6 * rng.normal(size=(rows, 3))
-        columns |= {f"{name}_t{k}": logits[:, k] for k in range(3)}
-    if task == "multiclass":
-        settings = {"classes": [0, 1, 2], "models": {m: {"scores": m + "_t{class}", "scale": "logit"} for m in GAINS}}
-    else:
-        settings = {"multilabel": ["t0", "t1", "t2"], "label": None, "positive": None}
-        settings["models"] = {m: {"scores": m + "_{class}", "scale": "logit"} for m in GAINS}
-    return pd.DataFrame(columns), settings
-
 
 def data_of(task):
     return (binary(), {"models": MODELS}) if task == "binary" else with_three(task)
-
-
-def by_model(found, key, **which):
-    return {standing["model"]: standing[key] for standing in found.all("ranking", **which)}
 
 
 def text_of(project, data, **settings):

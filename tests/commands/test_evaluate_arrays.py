@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 from sklearn import metrics
-from test_vectors import LABELS, LOGITS, NAMES, P, Y
+from support import LABELS, LOGITS, NAMES, P, Y
 
 from reportgen import ReportgenError, evaluate_arrays
 

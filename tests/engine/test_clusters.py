@@ -6,38 +6,21 @@ import pytest
 import statsmodels.api as sm
 from scipy import stats
 from sklearn import metrics as sk
-from support import assert_close, evaluate, multiclass_sample
-from test_multilabel import TAGS, TWO, arrays, tagged
+from support import (
+    TAGS,
+    TWO_TAGGERS,
+    assert_close,
+    evaluate,
+    hc2_error,
+    jackknife_error,
+    multiclass_sample,
+    patients,
+    tag_arrays,
+    tagged,
+)
 
 MODELS = {"m": {"score": "s"}, "other": {"score": "t"}}
 CLUSTERED = {"cluster": "patient", "models": MODELS}
-
-
-def patients(clusters=40, seed=0, most_rows=9):
-    rng = np.random.default_rng(seed)
-    patient = np.arange(clusters).repeat(rng.integers(1, most_rows + 1, clusters))
-    rows = len(patient)
-    y = (rng.normal(size=clusters)[patient] + rng.normal(size=rows) > 0.4).astype(int)
-    columns = {"patient": patient, "y": y, "w": rng.lognormal(0, 0.4, rows), "n": rng.integers(1, 4, rows)}
-    for name, gain in (("s", 1.5), ("t", 2.0)):
-        logit = gain * (y - 0.5) + rng.normal(size=(clusters, 2))[patient, y] + rng.normal(size=rows) / 2
-        columns[name] = (1 / (1 + np.exp(-logit))).round(2)
-    return pd.DataFrame(columns | {"g": rng.choice(["a", "b"], rows)})
-
-
-def jackknife_error(statistic, cluster):
-    values = np.array([statistic(cluster != one) for one in np.unique(cluster)])
-    return np.sqrt((len(values) - 1) * values.var())
-
-
-def hc2_error(values, cluster):
-    """Of a mean, from the matrix definition: each cluster's residuals times (I − H)^(−1/2)."""
-    total = 0.0
-    for one in np.unique(cluster):
-        residuals = values[cluster == one] - values.mean()
-        eigenvalues, axes = np.linalg.eigh(np.eye(len(residuals)) - 1 / len(values))
-        total += ((axes / np.sqrt(eigenvalues)) @ axes.T @ residuals).sum() ** 2
-    return np.sqrt(total) / len(values)
 
 
 def test_a_rate_has_the_hc2_error_of_its_denominator():
@@ -107,7 +90,7 @@ SAMPLES = {
             "models": {"m": {"scores": "p{class}"}, "other": {"scores": "q{class}"}},
         },
     ),
-    "multilabel": (tagged(250), TWO),
+    "multilabel": (tagged(250), TWO_TAGGERS),
 }
 
 
@@ -138,8 +121,8 @@ def test_copies_of_a_row_add_nothing(task):
 def test_averages_over_tags_match_the_jackknife_over_clusters(average):
     frame = tagged(240).sort_values("p_cat")
     patient = np.arange(240) // 3
-    y, p = arrays(frame)
-    found = evaluate(frame.assign(patient=patient), **TWO, cluster="patient")
+    y, p = tag_arrays(frame)
+    found = evaluate(frame.assign(patient=patient), **TWO_TAGGERS, cluster="patient")
     expected = jackknife_error(lambda kept: sk.roc_auc_score(y[kept], p[kept], average=average), patient)
     assert found.metric("roc_auc", model="m", average=average)["se"] == pytest.approx(expected, rel=0.06)
     assert len(found["datasets"][0]["clusters"]["holding"]) == len(TAGS)

@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import assert_close, evaluate, sample
-from test_folds import REPEATED, TWO, cross_validated
+from support import REPEATED, TWO_MODELS, assert_close, cross_validated, evaluate, sample
 
 from reportgen import limits
 
@@ -106,10 +105,10 @@ def test_past_the_limit_leaks_are_counted_in_one_sample_whatever_the_batches(pro
 
 def test_a_cluster_only_serves_the_warning():
     frame = cross_validated().assign(patient=lambda f: f.id // 4)
-    found = evaluate(frame, folds=REPEATED, cluster="patient", models=TWO)
+    found = evaluate(frame, folds=REPEATED, cluster="patient", models=TWO_MODELS)
     split = frame.groupby(["repeat", "patient"]).fold.nunique().gt(1).groupby("patient").any().sum()
     assert f"{split} of the 100 values in column 'patient'" in leak(found)
-    plain = evaluate(frame, folds=REPEATED, models=TWO)
+    plain = evaluate(frame, folds=REPEATED, models=TWO_MODELS)
     assert (found["metrics"], found["comparisons"]) == (plain["metrics"], plain["comparisons"])
     grouped = frame.assign(fold=(frame.patient + frame.repeat) % 5)
     assert not leak(evaluate(grouped, folds=REPEATED, cluster="patient"))
@@ -152,7 +151,7 @@ def test_models_must_share_their_folds(project, arrange, written, settings):
     arrange(project, written(frame), written(frame), **settings)
     assert project.run("--format", "json").status == 0
     found = project.results()
-    assert_close(found["comparisons"], evaluate(frame, folds=REPEATED, models=TWO)["comparisons"], 1e-9)
+    assert_close(found["comparisons"], evaluate(frame, folds=REPEATED, models=TWO_MODELS)["comparisons"], 1e-9)
     assert not {"repeated_ids", "fold_leak"} & set(found.codes())
 
 
@@ -168,4 +167,4 @@ def test_a_models_file_need_not_name_the_folds(project):
     frame = cross_validated(sample(120))
     joined(project, frame, frame.drop(columns="fold")[::-1], folds=REPEATED, id="id")
     assert project.run("--format", "json").status == 0
-    assert_close(project.results()["folds"], evaluate(frame, folds=REPEATED, models=TWO)["folds"], 1e-9)
+    assert_close(project.results()["folds"], evaluate(frame, folds=REPEATED, models=TWO_MODELS)["folds"], 1e-9)

@@ -8,45 +8,18 @@ import pytest
 from pytest import approx
 from scipy import stats
 from sklearn import metrics as sk
-from support import assert_close, evaluate, multiclass_sample, sample
-
-REPEATED = {"fold": "fold", "repeat": "repeat"}
-TWO = {"m": {"score": "s"}, "n": {"score": "t"}}
-
-
-def cross_validated(frame=None, repeats=3, folds=5, noisy=("s", "t")):
-    """Each repeat splits the cases anew, and moves their scores as refitting would."""
-    frame = sample() if frame is None else frame
-    rng, parts = np.random.default_rng(1), []
-    for repeat in range(1, repeats + 1):
-        part = frame.assign(id=np.arange(len(frame)), repeat=repeat, fold=rng.permutation(len(frame)) % folds + 1)
-        for column in noisy:
-            part[column] = part[column] ** rng.lognormal(0, 0.2, len(part))
-        parts.append(part)
-    return pd.concat(parts, ignore_index=True)
-
-
-def by_fold(frame, measure):
-    return np.array([measure(rows) for _, rows in frame.groupby(["repeat", "fold"])])
-
-
-def corrected(values, k=5):
-    """Nadeau and Bengio's interval, from its definition."""
-    se = values.std(ddof=1) * np.sqrt(1 / len(values) + 1 / (k - 1))
-    lower, upper = stats.t.interval(0.95, len(values) - 1, values.mean(), se)
-    return {"se": se, "lower": lower, "upper": upper, "df": len(values) - 1}
-
-
-def assert_mean_of(record, values, k=5):
-    expected = corrected(values, k) | {"value": values.mean(), "sd": values.std(ddof=1)}
-    assert {key: record[key] for key in expected} == approx(expected)
-
-
-def assert_test_of(record, differences, k=5):
-    expected = corrected(differences, k) | {"difference": differences.mean()}
-    expected["p_value"] = 2 * stats.t.sf(abs(differences.mean()) / expected["se"], len(differences) - 1)
-    assert {key: record[key] for key in expected} == approx(expected)
-
+from support import (
+    REPEATED,
+    TWO_MODELS,
+    assert_close,
+    assert_mean_of,
+    assert_test_of,
+    by_fold,
+    cross_validated,
+    evaluate,
+    multiclass_sample,
+    sample,
+)
 
 MEASURES = {
     "roc_auc": lambda y, s, w: sk.roc_auc_score(y, s, sample_weight=w),
@@ -60,7 +33,7 @@ MEASURES = {
 @pytest.mark.parametrize("weight", [None, "w"])
 def test_means_intervals_and_tests_follow_from_the_folds(weight):
     frame = cross_validated()
-    found = evaluate(frame, folds=REPEATED, models=TWO, weight=weight, slices="g")
+    found = evaluate(frame, folds=REPEATED, models=TWO_MODELS, weight=weight, slices="g")
     for name, measure in MEASURES.items():
         for within, rows in (({}, frame), ({"g": "b"}, frame[frame.g == "b"])):
             m, n = (by_fold(rows, lambda f, c=c, of=measure: of(f.y, f[c], weight and f[weight])) for c in "st")
@@ -136,8 +109,8 @@ def test_few_positives_are_counted_as_cases():
 
 def test_counts_give_the_results_of_the_expanded_rows():
     frame = cross_validated()
-    counted = evaluate(frame, folds=REPEATED, models=TWO, count="n")
-    expanded = evaluate(frame.loc[frame.index.repeat(frame.n)], folds=REPEATED, models=TWO)
+    counted = evaluate(frame, folds=REPEATED, models=TWO_MODELS, count="n")
+    expanded = evaluate(frame.loc[frame.index.repeat(frame.n)], folds=REPEATED, models=TWO_MODELS)
     for name in ("metrics", "comparisons", "folds"):
         assert_close(counted[name], expanded[name], 1e-9)
 
@@ -146,7 +119,7 @@ def test_counts_give_the_results_of_the_expanded_rows():
 def test_engines_and_row_orders_agree(project, engine):
     frame = cross_validated(repeats=2, folds=3)
     frame.loc[0, "id"] = frame.id[frame.fold != frame.fold[0]].iloc[0]
-    settings = {"folds": REPEATED, "models": TWO, "slices": "g", "id": "id"}
+    settings = {"folds": REPEATED, "models": TWO_MODELS, "slices": "g", "id": "id"}
     expected = project.evaluate(frame, **settings)
     found = project.evaluate(frame.sample(frac=1, random_state=0), engine=engine, **settings)
     assert "fold_leak" in found.codes()
@@ -179,7 +152,7 @@ def test_a_slice_that_a_fold_lacks_keeps_only_its_counts():
 
 def test_folds_that_agree_give_no_interval_and_no_test():
     frame = pd.DataFrame({"y": [1, 1, 0, 0] * 3, "s": [0.9, 0.3, 0.4, 0.1] * 3, "t": [0.9, 0.8, 0.2, 0.1] * 3})
-    found = evaluate(frame.assign(fold=np.repeat([1, 2, 3], 4)), folds="fold", models=TWO)
+    found = evaluate(frame.assign(fold=np.repeat([1, 2, 3], 4)), folds="fold", models=TWO_MODELS)
     auc, test = found.metric("roc_auc", model="m"), found.one("comparisons", metric="roc_auc")
     assert (auc["value"], auc["sd"], auc["lower"]) == (0.75, 0, None)
     assert (test["difference"], test["p_value"], test["outcome"]) == (0.25, None, "untested")
@@ -237,7 +210,7 @@ def test_repeats_do_not_make_a_slice_weak():
 def test_only_the_dataset_that_has_folds_is_averaged(project):
     project.write("cv.csv", cross_validated())
     project.write("test.csv", sample(seed=3))
-    project.configure(datasets={"cv": {"path": "cv.csv", "folds": REPEATED}, "test": "test.csv"}, models=TWO)
+    project.configure(datasets={"cv": {"path": "cv.csv", "folds": REPEATED}, "test": "test.csv"}, models=TWO_MODELS)
     assert project.run().status == 0
     found = project.results()
     methods = [found.metric("roc_auc", dataset=name, model="m")["method"] for name in ("cv", "test")]
@@ -260,7 +233,7 @@ def test_history_compares_means_and_tells_when_the_folds_are_new(project):
 
 
 def test_the_report_plots_the_folds_and_says_what_the_intervals_describe(project):
-    project.configure(cross_validated(), folds=REPEATED, models=TWO | {"hard": {"prediction": "y"}})
+    project.configure(cross_validated(), folds=REPEATED, models=TWO_MODELS | {"hard": {"prediction": "y"}})
     assert project.run().status == 0
     page, auc = (project.out / "report.md").read_text(), project.results().metric("roc_auc", model="m")
     assert "400 cases" in page and "describe the training procedure, not one fitted model" in page

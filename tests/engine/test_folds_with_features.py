@@ -6,10 +6,23 @@ import pytest
 from pytest import approx
 from scipy import stats
 from sklearn import metrics as sk
-from support import evaluate, sample
-from test_abstentions import BOTH, answers
-from test_folds import REPEATED, assert_mean_of, assert_test_of, by_fold, corrected, cross_validated
-from test_ranking import GAINS, MODELS, binary, by_model, with_three
+from support import (
+    BOTH,
+    GAINS,
+    MODELS,
+    REPEATED,
+    answers,
+    assert_mean_of,
+    assert_test_of,
+    binary,
+    by_fold,
+    by_model,
+    corrected,
+    cross_validated,
+    evaluate,
+    sample,
+    with_three,
+)
 
 
 def auc(rows, model):

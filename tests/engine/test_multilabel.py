@@ -6,29 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics as sk
-from support import assert_close, evaluate
+from support import ONE_TAGGER, TAGS, TWO_TAGGERS, assert_close, evaluate, tag_arrays, tagged
 
-TAGS = ["cat", "dog", "sea lion"]
-TASK = {"label": None, "positive": None, "multilabel": TAGS, "models": {"m": {"scores": "p_{class}"}}}
-TWO = TASK | {"models": {"m": {"scores": "p_{class}"}, "other": {"scores": "q_{class}"}}}
 AVERAGES = ["macro", "micro", "weighted"]
-
-
-def tagged(rows=300, tags=TAGS, seed=0):
-    """The tags of a case, and the errors on them, go together."""
-    rng = np.random.default_rng(seed)
-    y = rng.normal(size=(rows, 1)) + rng.normal(size=(rows, len(tags))) > np.linspace(0, 1.2, len(tags))
-    shared = rng.normal(size=(rows, 1))
-    columns = {"w": rng.lognormal(0, 0.5, rows), "n": rng.integers(1, 4, rows), "g": rng.choice(["a", "b"], rows)}
-    columns |= dict(zip(tags, y.T.astype(int), strict=True))
-    for prefix, gain in (("p", 2.0), ("q", 2.6)):
-        scores = 1 / (1 + np.exp(gain / 2 - gain * y - shared - rng.normal(size=y.shape) / 2))
-        columns |= {f"{prefix}_{tag}": column.round(3) for tag, column in zip(tags, scores.T, strict=True)}
-    return pd.DataFrame(columns)
-
-
-def arrays(frame, prefix="p"):
-    return frame[TAGS].to_numpy(), frame[[f"{prefix}_{tag}" for tag in TAGS]].to_numpy()
 
 
 def listed(flags, write=";".join):
@@ -38,9 +18,9 @@ def listed(flags, write=";".join):
 @pytest.mark.parametrize("weight", [None, "w"])
 def test_averages_match_scikit_learn(weight):
     frame = tagged()
-    y, p = arrays(frame)
+    y, p = tag_arrays(frame)
     weights = {"sample_weight": frame[weight].to_numpy() if weight else None}
-    found = evaluate(frame, **TASK, weight=weight, betas=[2])
+    found = evaluate(frame, **ONE_TAGGER, weight=weight, betas=[2])
     for average in AVERAGES:
         expected = {
             "precision": sk.precision_score(y, p >= 0.5, average=average, **weights),
@@ -62,7 +42,7 @@ def test_averages_match_scikit_learn(weight):
 def test_each_tag_is_its_binary_task():
     frame = tagged()
     shared = {"weight": "w", "slices": ["g"], "thresholds": [0.4, {"name": "best", "maximize": "f1"}]}
-    found = evaluate(frame, **TWO, **shared)
+    found = evaluate(frame, **TWO_TAGGERS, **shared)
     for tag in TAGS:
         alone = evaluate(
             frame, label=tag, models={"m": {"score": f"p_{tag}"}, "other": {"score": f"q_{tag}"}}, **shared
@@ -86,8 +66,8 @@ def jackknife_error(statistic, rows):
 )
 def test_errors_of_averages_allow_for_the_shared_rows(metric, oracle, average):
     frame = tagged(150)
-    (y, p), (_, q) = arrays(frame), arrays(frame, "q")
-    found = evaluate(frame, **TWO)
+    (y, p), (_, q) = tag_arrays(frame), tag_arrays(frame, "q")
+    found = evaluate(frame, **TWO_TAGGERS)
 
     def of(scores, kept):
         return oracle(y[kept], scores[kept], average=average)
@@ -101,7 +81,7 @@ def test_errors_of_averages_allow_for_the_shared_rows(metric, oracle, average):
 
 def test_a_copy_of_a_tag_makes_an_average_no_surer():
     frame = tagged().assign(dog=lambda rows: rows["cat"], p_dog=lambda rows: rows["p_cat"])
-    found = evaluate(frame, **(TASK | {"multilabel": ["cat", "dog"]}))
+    found = evaluate(frame, **(ONE_TAGGER | {"multilabel": ["cat", "dog"]}))
     for metric in ("roc_auc", "recall", "brier"):
         for average in AVERAGES:
             alone = found.metric(metric, class_="cat")["se"]
@@ -110,15 +90,15 @@ def test_a_copy_of_a_tag_makes_an_average_no_surer():
 
 def test_counts_are_the_expanded_rows():
     frame = tagged(120)
-    counted = evaluate(frame, **TWO, count="n", slices=["g"])
-    expanded = evaluate(frame.loc[frame.index.repeat(frame["n"])], **TWO, slices=["g"])
+    counted = evaluate(frame, **TWO_TAGGERS, count="n", slices=["g"])
+    expanded = evaluate(frame.loc[frame.index.repeat(frame["n"])], **TWO_TAGGERS, slices=["g"])
     for name in ("metrics", "comparisons", "gaps"):
         assert_close(counted[name], expanded[name], 1e-9)
 
 
 def test_every_engine_agrees(project, engine):
     frame = tagged(130)
-    settings = TWO | {"weight": "w", "slices": ["g"], "thresholds": [{"name": "best", "maximize": "f1"}]}
+    settings = TWO_TAGGERS | {"weight": "w", "slices": ["g"], "thresholds": [{"name": "best", "maximize": "f1"}]}
     expected = evaluate(frame, **settings)
     found = project.evaluate(frame, **settings, engine=engine)
     for name in ("metrics", "comparisons", "gaps", "operating_points"):
@@ -140,12 +120,12 @@ WAYS_TO_LIST = {
 @pytest.mark.parametrize("way", WAYS_TO_LIST)
 def test_cells_that_list_tags_equal_a_column_for_each(project, way):
     frame = tagged(60)
-    y, p = arrays(frame)
+    y, p = tag_arrays(frame)
     flags = {f"said_{tag}": column for tag, column in zip(TAGS, (p >= 0.5).T, strict=True)}
-    expected = evaluate(frame.assign(**flags), **(TASK | {"models": {"m": {"prediction": "said_{class}"}}}))
+    expected = evaluate(frame.assign(**flags), **(ONE_TAGGER | {"models": {"m": {"prediction": "said_{class}"}}}))
     lists = pd.DataFrame({"id": range(60), "tags": listed(y, WAYS_TO_LIST[way])})
     lists["said"] = listed(p >= 0.5, WAYS_TO_LIST[way])
-    found = project.evaluate(lists, **(TASK | {"label": "tags", "models": {"m": {"prediction": "said"}}}))
+    found = project.evaluate(lists, **(ONE_TAGGER | {"label": "tags", "models": {"m": {"prediction": "said"}}}))
     assert_close(found["metrics"], expected["metrics"])
 
 
@@ -153,30 +133,32 @@ def test_cells_that_list_tags_equal_a_column_for_each(project, way):
 @pytest.mark.parametrize("as_flags", [False, True])
 def test_stored_lists_equal_a_column_for_each(project, ending, as_flags):
     frame = tagged(60)
-    y, _ = arrays(frame)
+    y, _ = tag_arrays(frame)
     stored = frame.drop(columns=TAGS).assign(tags=y.tolist() if as_flags else listed(y, list))
     path = project.folder / f"data.{ending}"
     if ending.startswith("json"):
         stored.to_json(path, orient="records", lines=ending == "jsonl")
     else:
         getattr(stored, f"to_{ending}")(path)
-    settings = TASK | {"label": "tags", "multilabel": TAGS if as_flags else "auto"}
-    assert_close(project.evaluate(name=path.name, **settings)["metrics"], evaluate(frame, **TASK)["metrics"])
+    settings = ONE_TAGGER | {"label": "tags", "multilabel": TAGS if as_flags else "auto"}
+    assert_close(project.evaluate(name=path.name, **settings)["metrics"], evaluate(frame, **ONE_TAGGER)["metrics"])
 
 
 def test_logits_of_tags_go_through_a_sigmoid():
     frame = tagged()
-    y, p = arrays(frame)
+    y, p = tag_arrays(frame)
     p = p.clip(0.001, 0.999)
     logits = {f"z_{tag}": column for tag, column in zip(TAGS, np.log(p / (1 - p)).T, strict=True)}
-    found = evaluate(frame.assign(**logits), **(TASK | {"models": {"m": {"scores": "z_{class}", "scale": "logit"}}}))
+    found = evaluate(
+        frame.assign(**logits), **(ONE_TAGGER | {"models": {"m": {"scores": "z_{class}", "scale": "logit"}}})
+    )
     assert found.value("brier", average="micro") == pytest.approx(np.mean((p - y) ** 2))
 
 
 def test_a_tag_without_cases_is_left_out_by_name():
     frame = tagged().assign(dog=0)
-    y, p = arrays(frame)
-    record = evaluate(frame, **TASK).metric("recall", average="macro")
+    y, p = tag_arrays(frame)
+    record = evaluate(frame, **ONE_TAGGER).metric("recall", average="macro")
     assert record["left_out"] == ["dog"]
     assert record["value"] == pytest.approx(sk.recall_score(y[:, ::2], p[:, ::2] >= 0.5, average="macro"))
 
@@ -184,7 +166,7 @@ def test_a_tag_without_cases_is_left_out_by_name():
 def test_a_rule_that_one_tag_cannot_meet_leaves_the_pooled_numbers_undefined():
     frame = tagged().assign(p_dog=lambda rows: 1 - rows["dog"])
     rule = {"name": "sure", "maximize": "recall", "subject_to": {"precision": {"min": 0.9}}}
-    found = evaluate(frame, **TASK, thresholds=[rule])
+    found = evaluate(frame, **ONE_TAGGER, thresholds=[rule])
     assert found.metric("recall", average="macro")["left_out"] == ["dog"]
     assert found.value("recall", average="micro") is None
     assert found.value("subset_accuracy") is None
@@ -199,7 +181,7 @@ def test_checks_reach_tags_averages_and_slices():
         {"metric": "roc_auc", "average": "micro", "versus": "baseline", "min": 0, "confident": True},
         {"metric": "f1", "class": "dog", "across": "g", "max_difference": 0.5},
     ]
-    found = evaluate(tagged(), **TWO, slices=["g"], checks=checks)
+    found = evaluate(tagged(), **TWO_TAGGERS, slices=["g"], checks=checks)
     assert [check["class"] for check in found.all("checks", metric="recall", model="m")] == TAGS
     assert {check["metric"] for check in found.all("checks", status="fail")} == {"f1"}
     assert {check["status"] for check in found["checks"] if check["average"] != "samples"} == {"pass"}
@@ -226,19 +208,19 @@ def test_checks_reach_tags_averages_and_slices():
     ],
 )
 def test_faults_are_refused_by_name(project, change, settings, said):
-    assert said in project.refusal(tagged(20).assign(**change), **(TASK | settings))
+    assert said in project.refusal(tagged(20).assign(**change), **(ONE_TAGGER | settings))
 
 
 def test_a_missing_tag_drops_its_row_for_all_tags():
     frame = tagged(50).astype({"dog": float})
     frame.loc[3, "dog"] = np.nan
-    found = evaluate(frame, **TASK, missing="drop")
+    found = evaluate(frame, **ONE_TAGGER, missing="drop")
     assert found["datasets"][0]["rows_dropped"] == {"no value in 'dog'": 1}
-    assert_close(found["metrics"], evaluate(frame.drop(3), **TASK)["metrics"])
+    assert_close(found["metrics"], evaluate(frame.drop(3), **ONE_TAGGER)["metrics"])
 
 
 def test_a_report_with_everything_renders_verifies_and_has_a_history(project):
-    settings = TWO | {
+    settings = TWO_TAGGERS | {
         "slices": ["g"],
         "thresholds": [0.5, {"name": "best", "maximize": "f1"}],
         "worst_errors": 3,
@@ -262,7 +244,7 @@ def test_a_report_with_everything_renders_verifies_and_has_a_history(project):
 def test_of_many_tags_the_report_shows_the_weakest(project):
     tags = [f"t{number}" for number in range(40)]
     frame = tagged(100, tags).assign(p_t7=lambda rows: 1 - rows["p_t7"])
-    project.configure(frame, **(TASK | {"multilabel": tags}))
+    project.configure(frame, **(ONE_TAGGER | {"multilabel": tags}))
     assert project.run("--format", "markdown").status == 0
     section = (project.out / "report.md").read_text().split("## Tags")[1].split("All tags of")[0]
     shown = [line.split("|")[1].strip() for line in section.splitlines() if line.startswith("| t")]
@@ -274,7 +256,7 @@ def test_of_many_tags_the_report_shows_the_weakest(project):
 def test_a_row_that_may_be_a_case_without_tags_is_not_skipped(project, name):
     frame = pd.DataFrame({"tags": ["cat", "", "dog"], "said": ["cat", "", "cat"]})
     getattr(frame, "to_csv" if name == "data.csv" else "to_excel")(project.folder / name, index=False)
-    settings = TASK | {"label": "tags", "models": {"m": {"prediction": "said"}}}
+    settings = ONE_TAGGER | {"label": "tags", "models": {"m": {"prediction": "said"}}}
     assert "could be empty, or a case that has no tag" in project.refusal(name=name, **settings)
     assert project.evaluate(frame.assign(id=[1, 2, 3]), **settings).value("subset_accuracy") == pytest.approx(2 / 3)
 

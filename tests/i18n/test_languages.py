@@ -10,8 +10,7 @@ import catalogues
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, multiclass_sample, sample
-from test_multilabel import tagged
+from support import ROOT, multiclass_sample, sample, tagged
 
 import reportgen
 from reportgen.i18n.language import LOCALES, speaking

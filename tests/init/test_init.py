@@ -4,9 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from drafts import Drafted, table, two_classes
 from sklearn.metrics import roc_auc_score
-from support import CLEAN, multiclass_sample, sample
+from support import CLEAN, Drafted, multiclass_sample, sample, table, two_classes
 
 from reportgen import limits
 

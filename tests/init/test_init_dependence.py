@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from drafts import Drafted, table, two_classes
 from sklearn.metrics import roc_auc_score
+from support import Drafted, table, two_classes
 
 Y, _, P = two_classes(200)
 ROWS = np.arange(len(Y))

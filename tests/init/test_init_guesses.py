@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
-from drafts import Drafted, columns_of, many_classes, named, table, two_classes
 from scipy.special import expit
 from sklearn.metrics import accuracy_score, cohen_kappa_score, f1_score, log_loss, roc_auc_score
-from support import ROOT
+from support import ROOT, Drafted, columns_of, many_classes, named, table, two_classes
 
 Y, LOGIT, P = two_classes()
 HARD = (P >= 0.5).astype(int)

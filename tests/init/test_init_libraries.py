@@ -5,8 +5,8 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
-from drafts import Drafted, columns_of, json_lines, many_classes, named, table, two_classes
 from sklearn.metrics import accuracy_score, log_loss, recall_score, roc_auc_score
+from support import Drafted, columns_of, json_lines, many_classes, named, table, two_classes
 
 Y, LOGIT, P = two_classes()
 HARD = (P >= 0.5).astype(int)

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
-from support import CLEAN, CLEAN_NUMBERS
-from test_vectors import LABELS, NAMES, VECTOR, P, Y, assert_multiclass, lines
+from support import CLEAN, CLEAN_NUMBERS, LABELS, NAMES, VECTOR, P, Y, assert_multiclass, json_lines
 
 from reportgen import limits
 from reportgen.io import files as access
@@ -93,7 +92,7 @@ def test_a_query_needs_an_order_to_be_joined_by_position(project):
 
 def test_vectors_join_on_id_from_parts_of_several_types(project):
     cells = [dict(zip(NAMES, row, strict=True)) for row in P.tolist()]
-    project.write("own/a.jsonl", lines(id=range(89, 39, -1), v=cells[:39:-1]))
+    project.write("own/a.jsonl", json_lines(id=range(89, 39, -1), v=cells[:39:-1]))
     project.write("own/b.csv", pd.DataFrame({"id": range(40), "v": cells[:40]}))
     frame = pd.DataFrame({"id": range(91), "y": [*LABELS, "neg"]})
     settings = {"id": "id", "classes": "auto", "models": {"m": {"scores": "v", "files": {"test": "own/*"}}}}
@@ -101,7 +100,7 @@ def test_vectors_join_on_id_from_parts_of_several_types(project):
 
 
 def test_a_bad_vector_is_located_in_the_joined_file(project):
-    project.write("v.jsonl", lines(v=[[1, 0], [0, 1], [1]]))
+    project.write("v.jsonl", json_lines(v=[[1, 0], [0, 1], [1]]))
     assert "v.jsonl:3:" in project.refusal("y\n0\n1\n0\n", classes=[0, 1], models=by_position("v.jsonl"))
 
 

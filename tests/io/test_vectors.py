@@ -11,34 +11,17 @@ import pyarrow.parquet as pq
 import pytest
 from scipy.special import softmax
 from sklearn import metrics
-from support import evaluate
+from support import LABELS, LOGITS, NAMES, VECTOR, P, Y, assert_multiclass, evaluate, json_lines
 
 from reportgen import ReportgenError, limits
 
-NAMES = ["neg", "mid", "pos"]
-RNG = np.random.default_rng(3)
-Y = RNG.integers(3, size=90)
-LOGITS = RNG.normal(size=(90, 3)) + 1.2 * np.eye(3)[Y] + 3 * RNG.normal(size=(90, 1))
-P = softmax(LOGITS, axis=1)
-LABELS = [NAMES[k] for k in Y]
-VECTOR = {"m": {"scores": "v"}}
-
-
-def assert_multiclass(found, p=P, tolerance=1e-9):
-    assert found.value("accuracy") == pytest.approx(metrics.accuracy_score(Y, p.argmax(1)))
-    assert found.value("log_loss") == pytest.approx(metrics.log_loss(Y, p), rel=tolerance)
-    assert found.value("roc_auc", class_="mid") == pytest.approx(metrics.roc_auc_score(Y == 1, p[:, 1]))
+RNG = np.random.default_rng(4)
 
 
 def assert_binary(found, truth, p):
     assert found.value("roc_auc") == pytest.approx(metrics.roc_auc_score(truth, p))
     assert found.value("brier") == pytest.approx(metrics.brier_score_loss(truth, p))
     assert found.value("tp", operating_point="0.5") == (truth & (p >= 0.5)).sum()
-
-
-def lines(**columns):
-    rows = zip(*columns.values(), strict=True)
-    return "".join(json.dumps(dict(zip(columns, row, strict=True))) + "\n" for row in rows)
 
 
 def best_first(row):
@@ -63,9 +46,9 @@ def store(project, monkeypatch, storage, columns):
     """Writes the columns, and gives the dataset's keys."""
     path = project.folder / f"data.{storage}"
     if storage == "jsonl":
-        path.write_text(lines(**columns))
+        path.write_text(json_lines(**columns))
     elif storage == "json":
-        path.write_text("[" + ",".join(lines(**columns).splitlines()) + "]")
+        path.write_text("[" + ",".join(json_lines(**columns).splitlines()) + "]")
     elif storage == "csv":
         pd.DataFrame(columns).to_csv(path, index=False)
     elif storage == "xlsx":
@@ -194,7 +177,7 @@ def test_positions_count_past_nine_and_past_the_labels():
     ],
 )
 def test_an_order_that_nothing_settles_is_refused(project, labels, length, settings):
-    data = lines(y=labels, v=[[1 / length] * length] * 2)
+    data = json_lines(y=labels, v=[[1 / length] * length] * 2)
     message = project.refusal(data, "d.jsonl", models=VECTOR, **settings)
     assert "d.jsonl:" in message
     assert "in which order" in message
@@ -243,7 +226,7 @@ def test_a_float32_meets_the_threshold_that_it_prints_as(model):
 
 def test_rules_checks_and_the_report_take_a_vector(project):
     project.configure(
-        lines(y=(Y == 1).tolist(), v=LOGITS[:, :2].tolist(), g=LABELS),
+        json_lines(y=(Y == 1).tolist(), v=LOGITS[:, :2].tolist(), g=LABELS),
         "d.jsonl",
         positive=True,
         models={"m": {"scores": "v", "scale": "logit"}},
@@ -307,7 +290,7 @@ def test_values_of_one_class_add_up(scale, values, named):
 
 def test_id2label_is_an_input_that_verify_covers(project):
     project.write("model/config.json", json.dumps({"id2label": {"2": "pos", "0": "neg", "1": "mid"}}))
-    data = lines(y=Y.tolist(), v=P.tolist())
+    data = json_lines(y=Y.tolist(), v=P.tolist())
     project.configure(data, "d.jsonl", classes="auto", class_map="model/config.json", models=VECTOR)
     assert project.run("--format", "json").status == 0
     assert_multiclass(project.results())
@@ -355,12 +338,12 @@ def test_paths_stand_wherever_a_column_does(project, monkeypatch, storage):
 
 
 def test_a_column_with_a_dot_wins_over_a_path(project):
-    data = lines(**{"y": [1, 0], "out": [{"p": 0.1}, {"p": 0.9}], "out.p": [0.9, 0.1]})
+    data = json_lines(**{"y": [1, 0], "out": [{"p": 0.1}, {"p": 0.9}], "out.p": [0.9, 0.1]})
     assert project.evaluate(data, "d.jsonl", models={"m": "out.p"}).value("roc_auc") == 1
 
 
 def test_a_path_that_some_rows_lack_is_missing_and_one_that_all_lack_is_a_mistake(project):
-    data = lines(y=[1, 0, 1], out=[{"q": 1}, {"p": 0.1}, {"p": 0.9}])
+    data = json_lines(y=[1, 0, 1], out=[{"q": 1}, {"p": 0.1}, {"p": 0.9}])
     assert "d.jsonl:1: column 'out.p' has a missing value" in project.refusal(data, "d.jsonl", models={"m": "out.p"})
     assert "no cell of 'out' holds 'r'" in project.refusal(data, "d.jsonl", models={"m": "out.r"}, missing="drop")
     assert project.evaluate(data, "d.jsonl", models={"m": "out.p"}, missing="drop").value("cases") == 2
@@ -421,7 +404,7 @@ def test_a_bad_cell_is_located(project, monkeypatch, storage, good, bad, expecte
 
 @pytest.mark.parametrize("task", [{"classes": "auto"}, {"positive": 1}])
 def test_a_first_vector_of_the_wrong_length_is_the_one_blamed(project, task):
-    data = lines(y=[0, 1, 0], v=[[0.2, 0.3, 0.5], [0.5, 0.5], [0.5, 0.5]])
+    data = json_lines(y=[0, 1, 0], v=[[0.2, 0.3, 0.5], [0.5, 0.5], [0.5, 0.5]])
     message = project.refusal(data, "d.jsonl", models=VECTOR, **task)
     assert "d.jsonl:1: column 'v' holds a vector of 3 scores, not 2" in message
 
@@ -444,14 +427,14 @@ def test_a_first_vector_of_the_wrong_length_is_the_one_blamed(project, task):
 def test_both_parsers_refuse_the_same_cells(project, bad, good_rows):
     """Arrow takes cells that are all built alike."""
     cells = [{"0": 0.5, "1": 0.5}] * good_rows + [bad]
-    message = project.refusal(lines(y=[1] * len(cells), v=cells), "d.jsonl", models=VECTOR, classes=[0, 1])
+    message = project.refusal(json_lines(y=[1] * len(cells), v=cells), "d.jsonl", models=VECTOR, classes=[0, 1])
     assert f"d.jsonl:{good_rows + 1}: column 'v'" in message
     assert "missing value" not in message
 
 
 @pytest.mark.parametrize("settings", [{"positive": 0}, {"positive": 1, "classes": [0, 1, 2]}])
 def test_a_single_output_is_not_taken_for_another_class(project, settings):
-    assert "d.jsonl:" in project.refusal(lines(y=[0, 1], v=[[0.2], [0.8]]), "d.jsonl", models=VECTOR, **settings)
+    assert "d.jsonl:" in project.refusal(json_lines(y=[0, 1], v=[[0.2], [0.8]]), "d.jsonl", models=VECTOR, **settings)
 
 
 def test_a_huge_row_of_parquet_is_refused_from_its_metadata(project, monkeypatch):
@@ -509,7 +492,7 @@ def test_among_several_classes_a_confidence_is_said_to_be_unused():
 def test_long_format_maps_its_classes_once(project):
     """Applied twice, this map would undo itself."""
     cases = {"id": range(90), "y": Y.tolist()}
-    project.write("parts/a.jsonl", lines(**cases, model=["a"] * 90, v=P.tolist()))
+    project.write("parts/a.jsonl", json_lines(**cases, model=["a"] * 90, v=P.tolist()))
     project.write("parts/b.csv", pd.DataFrame(cases | {"model": "b", "v": P[::-1].tolist()}))
     settings = {"id": "id", "models": None, "models_from": {"column": "model", "scores": "v"}}
     settings["stored_as"] = {"y": "keys"}
@@ -529,7 +512,7 @@ TAG_CELLS = {
 @pytest.mark.parametrize("labels", TAG_CELLS)
 @pytest.mark.parametrize(("form", "tags"), [("vector", NAMES[::-1]), ("vector", "auto"), ("pipeline", "auto")])
 def test_tags_take_vectors_without_a_softmax(project, labels, form, tags):
-    data = lines(y=TAG_CELLS[labels], v=[FORMS[form](row) for row in LOGITS.tolist()])
+    data = json_lines(y=TAG_CELLS[labels], v=[FORMS[form](row) for row in LOGITS.tolist()])
     settings = {"positive": None, "multilabel": tags, "class_map": dict(enumerate(NAMES)), "intervals": False}
     found = project.evaluate(data, "d.jsonl", models={"m": {"scores": "v", "scale": "logit"}}, **settings)
     assert found.value("hamming_loss") == pytest.approx(metrics.hamming_loss(TAGS, LOGITS >= 0))

@@ -4,9 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from support import assert_close, evaluate, sample
-from test_clusters import hc2_error, patients
-from test_multilabel import TWO, tagged
+from support import TWO_TAGGERS, assert_close, evaluate, hc2_error, patients, sample, tagged
 
 from reportgen.engine.sampling import Estimate
 from reportgen.engine.sampling.folds import corrected_t_test
@@ -102,7 +100,7 @@ def test_a_bad_number_is_not_taken_for_a_column(project, cost):
 
 
 def test_tags_refuse_a_column_by_name(project):
-    settings = TWO | {"costs": {"fp": 1, "fn": "w"}}
+    settings = TWO_TAGGERS | {"costs": {"fp": 1, "fn": "w"}}
     assert "binary task only" in project.refusal(tagged(), **settings)
 
 

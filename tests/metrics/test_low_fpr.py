@@ -7,9 +7,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as sk
 from statsmodels.stats.proportion import proportion_confint
-from support import assert_close, evaluate, multiclass_sample, sample, small_frames
-from test_clusters import jackknife_error, patients
-from test_multilabel import TWO, arrays, tagged
+from support import (
+    TWO_TAGGERS,
+    assert_close,
+    evaluate,
+    jackknife_error,
+    multiclass_sample,
+    patients,
+    sample,
+    small_frames,
+    tag_arrays,
+    tagged,
+)
 
 MODELS = {"m": "s", "other": "t"}
 
@@ -119,8 +128,8 @@ def test_classes_and_tags_are_each_told_from_the_rest():
     assert found.value("partial_auc_0.2", average="macro") == pytest.approx(np.mean(areas))
 
     frame = tagged()
-    found = evaluate(frame, **TWO, max_fpr=0.2)
-    truth, scores = arrays(frame)
+    found = evaluate(frame, **TWO_TAGGERS, max_fpr=0.2)
+    truth, scores = tag_arrays(frame)
     record = found.metric("partial_auc_0.2", model="m", average="macro")
     assert record["value"] == pytest.approx(sk.roc_auc_score(truth, scores, max_fpr=0.2))
     assert record["lower"] < record["value"]

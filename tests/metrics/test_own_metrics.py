@@ -2,9 +2,7 @@
 
 import numpy as np
 import pytest
-from support import CLEAN, assert_close, evaluate, multiclass_sample, sample
-from test_multilabel import TWO as TAGGED
-from test_multilabel import tagged
+from support import CLEAN, TWO_TAGGERS, assert_close, evaluate, multiclass_sample, sample, tagged
 
 MODELS = {"m": {"score": "s"}, "other": {"score": "t"}}
 PROFIT = {"profit": {"formula": "(5 * tp - fp) / n", "better": "higher", "title": "Profit per case"}}
@@ -15,7 +13,7 @@ TASKS = {
         multiclass_sample(),
         {"classes": "auto", "models": {"m": {"scores": "p{class}"}, "other": {"scores": "q{class}"}}},
     ),
-    "multilabel": (tagged(), TAGGED),
+    "multilabel": (tagged(), TWO_TAGGERS),
 }
 
 

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics as sk
-from support import ROOT, multiclass_sample, sample
-from test_multilabel import TASK, arrays, tagged
+from support import ONE_TAGGER, ROOT, multiclass_sample, sample, tag_arrays, tagged
 
 from reportgen.report.sections.findings import ADVICE
 
@@ -52,10 +51,10 @@ def test_classes_name_the_weakest_and_the_commonest_error(project):
 
 def test_tags_are_counted_over_all_cases(project):
     frame = tagged()
-    truth, scores = arrays(frame)
+    truth, scores = tag_arrays(frame)
     found, added = (truth & (scores >= 0.5)).sum(), (~truth.astype(bool) & (scores >= 0.5)).sum()
     assert f"finds {found} of the {truth.sum()} tags that the cases have, and adds {added}" in first_page(
-        project, frame, **TASK
+        project, frame, **ONE_TAGGER
     )
 
 

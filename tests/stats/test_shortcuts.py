@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics as sk
-from support import assert_close, config_with, evaluate
-from test_calibration import regressions
+from support import assert_close, config_with, evaluate, regressions
 
 import reportgen
 from reportgen.results.storage import as_json
