@@ -11,10 +11,13 @@ from reportgen.engine.statistics import DatasetStats
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import is_number, normalize, tidy
 from reportgen.io.batches import BatchReader
+from reportgen.io.folds import CrossValidation
 from reportgen.io.ids import Leaks, Repeats
+from reportgen.io.labels import merged_spellings
 from reportgen.io.layout import Layout
-from reportgen.io.read_stats import AnswerCounter, ReadStats, most_common_first
-from reportgen.io.slices import CrossValidation, merged_spellings, name_slices
+from reportgen.io.read_stats import AnswerCounter, ReadStats
+from reportgen.io.slices import name_slices
+from reportgen.io.spellings import most_common_first
 from reportgen.io.store import Origin
 from reportgen.results.records import (
     AbstainingAnswer,
@@ -156,7 +159,7 @@ def account(
     results: Evaluation, measured: DatasetStats, sampling: Sampling, reader: BatchReader, origins: list[Origin]
 ) -> None:
     """Adds the dataset's summary to `results`, and the findings about its rows."""
-    measured.read_stats.merge(reader.table.strays)
+    measured.read_stats.merge(reader.table.outside_parts)
     summary = _summary(measured, reader)
     results.datasets.append(summary)
     summary.clusters = sampling.cluster_summary(measured, str(reader.table.layout.cluster))

@@ -8,9 +8,8 @@ import pyarrow as pa
 
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import counted, normalize, quote
-from reportgen.io import arrow_types
 from reportgen.io.chunk import Column, is_list
-from reportgen.io.columns import encoded
+from reportgen.io.columns import encoded, list_items, single_array, struct_fields
 from reportgen.io.formats.arrow import column_of
 
 DATASET = "test"
@@ -61,12 +60,12 @@ class ArrayJob:
             )
         if pa.types.is_struct(column.type):
             if _plain(self.config["multilabel"]) == "auto":
-                self.config["multilabel"] = list(arrow_types.fields(column))
+                self.config["multilabel"] = list(struct_fields(column))
             self.config["label"] = self._spread(_LABEL)
 
     def _spread(self, name: str) -> str:
         """Makes a column of each field of a mapping, and gives their pattern."""
-        for tag, flags in arrow_types.fields(self.frame.pop(name)).items():
+        for tag, flags in struct_fields(self.frame.pop(name)).items():
             self._add(f"{name}: {tag}", flags)
         return f"{name}: {{class}}"
 
@@ -146,7 +145,7 @@ def _as_column(name: str, values: Any) -> Column:
     if isinstance(values, str | bytes | Mapping | set) or not hasattr(values, "__len__"):
         raise ReportgenError(f"{quote(name)} must be an array with a row for each case, not a {type(values).__name__}")
     try:
-        column = arrow_types.whole(column_of(values))
+        column = single_array(column_of(values))
     except (pa.ArrowException, TypeError, ValueError, RuntimeError) as error:
         raise ReportgenError(f"{quote(name)} cannot be read as an array: {error}") from None
     is_wrapped = pa.types.is_fixed_size_list(column.type) and column.type.list_size == 1  # a shape of (rows, 1)
@@ -167,7 +166,7 @@ def _distinct(column: Column) -> set[str]:
 
 def _width(column: Column) -> int:
     if is_list(column.type):
-        return int(arrow_types.items(column).lengths.max(initial=0))
+        return int(list_items(column).lengths.max(initial=0))
     return int(column.type.num_fields) or 1
 
 

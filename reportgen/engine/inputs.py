@@ -20,11 +20,12 @@ from reportgen.io.columns import categories, spelling_counts
 from reportgen.io.joins import open_table
 from reportgen.io.labels import ClassCoder, abstaining_values, count_answers, natural_classes, too_many_classes
 from reportgen.io.long_format import open_long_table
-from reportgen.io.read_stats import ReadStats, usual_spellings
-from reportgen.io.source import Source, settled_pass
+from reportgen.io.read_stats import ReadStats
+from reportgen.io.source import Source, run_with_inference
+from reportgen.io.spellings import usual_spellings
 from reportgen.io.store import Origin, Store
-from reportgen.io.tags import items_of
-from reportgen.io.vectors import glimpse
+from reportgen.io.tags import listed_tags
+from reportgen.io.vectors import vector_shape
 
 # For `multilabel: auto`: the tags that the labels and the predictions of any dataset list.
 
@@ -38,7 +39,7 @@ class _CollectTags:
 
     def add(self, read_stats: ReadStats, chunk: Chunk) -> None:
         for column in self.columns:
-            read_stats.spellings[column].update(spelling_counts(items_of(chunk, column).found))
+            read_stats.spellings[column].update(spelling_counts(listed_tags(chunk, column).found))
             if len(read_stats.spellings[column]) > limits.LABEL_VALUES:
                 raise too_many_classes(chunk.place(0, column), column, limits.CLASSES)
 
@@ -51,7 +52,9 @@ def find_tags(sources: list[Source], passes: Passes, declared: list[str], config
     for source in sources:
         job = _CollectTags([where.columns[0] for where in source.layout.tags.values() if where.listed])
         release = partial(passes.engine.release, source)
-        found = settled_pass(source, partial(passes.run, source.name, "finding the tags", source, job), release).found
+        found = run_with_inference(
+            source, partial(passes.run, source.name, "finding the tags", source, job), release
+        ).found
         release()
         for column, spellings in found.spellings.items():
             listed: Counter[str] = Counter()
@@ -195,7 +198,7 @@ def _classes_of_scores(config: Config) -> list[str]:
 
 def _settled_spellings(table: Source, passes: Passes) -> ReadStats:
     release = partial(passes.engine.release, table)
-    read_stats = settled_pass(table, partial(_count_spellings, table, passes), release).read_stats
+    read_stats = run_with_inference(table, partial(_count_spellings, table, passes), release).read_stats
     release()
     return read_stats
 
@@ -207,7 +210,7 @@ def _classes_of_vectors(loaded: Loaded, store: Store, labels: set[str]) -> list[
     classes = []
     for table, _ in open_tables(loaded, store, ["auto"], with_vectors=True).values():
         for column in table.layout.vectors.values():
-            classes += scored_classes(glimpse(table.chunks(), column), column, table.layout.class_map, labels)
+            classes += scored_classes(vector_shape(table.chunks(), column), column, table.layout.class_map, labels)
     return classes
 
 

@@ -21,16 +21,10 @@ from reportgen.engine.sufficient_stats import StatsBySlice, Subject
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import quote
 from reportgen.io.class_order import ScoresByClass, SumScores, refuse_other_orders
+from reportgen.io.folds import find_cross_validation, refuse_leave_one_out
+from reportgen.io.labels import class_names
 from reportgen.io.read_stats import ReadStats
-from reportgen.io.slices import (
-    LimitSlices,
-    OrderCheck,
-    class_names,
-    name_slices,
-    refuse_id_slicings,
-    refuse_leave_one_out,
-    settle_folds,
-)
+from reportgen.io.slices import LimitSlices, OrderCheck, name_slices, refuse_id_slicings
 from reportgen.metrics.ranking import OneVsRest
 from reportgen.metrics.tasks import POSITIVE
 from reportgen.results.records import Slice
@@ -161,7 +155,7 @@ class Measurer:
     def _after_first_pass(self, whole: DatasetPlan, gathered: Gathered, read_stats: ReadStats) -> DatasetStats:
         """DatasetStats that know the dataset's classes, slices and folds. Too many of those are refused here."""
         table, labels = self._inputs.readers[whole.dataset].table, dict(gathered.labels)
-        if cross_validation := settle_folds(table, read_stats):
+        if cross_validation := find_cross_validation(table, read_stats):
             refuse_leave_one_out(table, cross_validation, labels)
         refuse_id_slicings(table, labels)
         slices = name_slices(table, read_stats, labels)

@@ -10,8 +10,7 @@ from reportgen.engine.backends import Folded, Found, Job
 from reportgen.engine.inputs import Inputs
 from reportgen.engine.plan import DatasetPlan, ModelSpec, Point
 from reportgen.io.read_stats import ReadStats
-from reportgen.io.slices import refuse_empty
-from reportgen.io.source import settled_pass
+from reportgen.io.source import refuse_empty, run_with_inference
 from reportgen.stats.arrays import Accumulators
 from reportgen.stats.batch import Batch
 
@@ -73,7 +72,7 @@ class Runner:
         reader = self._inputs.readers[dataset]
         passes = self._inputs.passes
         run = partial(passes.run, dataset, "reading", reader, job)
-        folded = settled_pass(reader.table, run, partial(passes.engine.release, reader))
+        folded = run_with_inference(reader.table, run, partial(passes.engine.release, reader))
         refuse_empty(reader.table, folded.read_stats)
         key: tuple[str, ...] = ("positive",)
         if "positive" in self._loaded.config.datasets[dataset].model_fields_set:

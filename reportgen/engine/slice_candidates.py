@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from reportgen import limits
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import natural_order, normalize, number_text, tidy
-from reportgen.io.read_stats import most_common_first, usual_spellings
+from reportgen.io.spellings import most_common_first, usual_spellings
 from reportgen.stats.arrays import IN_CACHE, Accumulators, Floats, Ints, Mask, Totals, total_by
 from reportgen.stats.batch import Attribute, Batch, Weights
 

@@ -13,7 +13,7 @@ from reportgen.engine.plan import QUEUE_UNMET, RULE_UNMET, DatasetPlan, Point, Q
 from reportgen.engine.runner import Assignment, Runner, Together
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import quote, quoted
-from reportgen.io.slices import settle_folds
+from reportgen.io.folds import find_cross_validation
 from reportgen.metrics.tasks import POSITIVE
 from reportgen.stats.arrays import Accumulators, Floats, Totals
 from reportgen.stats.batch import Batch
@@ -125,7 +125,7 @@ class Chooser:
         gathering = Together([Assignment(view, GatherCandidates(every_score, max_cuts)) for view in views])
         counting, pricing = [], []
         gathered, read_stats = self._runner.first_pass(dataset, gathering)
-        cross_validation = settle_folds(reader.table, read_stats)
+        cross_validation = find_cross_validation(reader.table, read_stats)
         for view, of_models in zip(views, gathered.values(), strict=True):
             cuts = {model: self._candidates(found, dataset, model) for model, found in of_models.items()}
             counting.append(Assignment(view, CountCandidates(cuts)))
@@ -149,7 +149,7 @@ class Chooser:
         if not queues:
             return
         everyone, read_stats = self._runner.first_pass(dataset, CountAll())
-        cross_validation = settle_folds(self._inputs.readers[dataset].table, read_stats)
+        cross_validation = find_cross_validation(self._inputs.readers[dataset].table, read_stats)
         job = FillQueues(queues, float(everyone.mass.sum()), cross_validation.repeats if cross_validation else 1)
         views = [DatasetPlan(self._plan, dataset, (), None, tag) for tag in self._plan.tags]
         filled = self._runner.run("filling queues", [Assignment(view, job) for view in views])

@@ -10,7 +10,7 @@ import numpy as np
 from reportgen.i18n.text import Names, natural_order, normalize
 from reportgen.init import hints
 from reportgen.init.sample import BLANK, Column, Sample, determine, matching_fit
-from reportgen.io.read_stats import usual_spellings
+from reportgen.io.spellings import usual_spellings
 from reportgen.stats.arrays import Floats
 
 _PLAIN_CLASSES = {"true", "false", "yes", "no", "not", "y", "n", "t", "f"}

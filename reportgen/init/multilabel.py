@@ -12,7 +12,7 @@ from reportgen.init import hints
 from reportgen.init.draft import Draft, Model
 from reportgen.init.sample import YES, Sample, is_part_of
 from reportgen.io.chunk import Chunk
-from reportgen.io.tags import items_of
+from reportgen.io.tags import listed_tags
 from reportgen.stats.arrays import Floats
 
 
@@ -40,7 +40,7 @@ def _tag_list(chunk: Chunk, name: str, sample: Sample) -> TagList | None:
     if column and (column.is_numeric or column.distinct > max(sample.rows * 0.9, 20)):
         return None
     try:
-        items = items_of(chunk, name)
+        items = listed_tags(chunk, name)
     except ReportgenError:
         return None
     if len(items.found.values) > limits.CLASSES or not len(items.rows):

@@ -20,13 +20,12 @@ from reportgen.i18n.text import counted, normalize, quote, quoted, tidy
 from reportgen.init import hints
 from reportgen.init.draft import Draft, Guess
 from reportgen.init.sample import BLANK, Column, Sample, ScoreGroup
-from reportgen.io.arrow_types import whole
-from reportgen.io.chunk import Chunk, InDoubt, MemoryPart, Request
-from reportgen.io.columns import as_floats, as_text, categories, encoded
+from reportgen.io.chunk import AmbiguousRows, Chunk, MemoryPart, Request
+from reportgen.io.columns import as_floats, as_text, categories, encoded, single_array
 from reportgen.io.formats.csv import ShortHeader
 from reportgen.io.headers import HeaderIsACase
-from reportgen.io.nested import PathPart, Step, one_by_one, tidied
-from reportgen.io.numbers import is_written, numbers
+from reportgen.io.nested import PathPart, Step, nested_text, parse_each_cell
+from reportgen.io.numbers import is_text_column, numbers
 from reportgen.io.store import BlankedPart, Store
 from reportgen.io.vectors import score_cells
 from reportgen.stats.arrays import Floats, Mask
@@ -129,7 +128,7 @@ def _joined(chunks: list[Chunk]) -> Chunk:
     columns = {}
     for name in chunks[0].columns:
         if all(name in chunk.columns for chunk in chunks):
-            pieces = [whole(chunk.columns[name]) for chunk in chunks]
+            pieces = [single_array(chunk.columns[name]) for chunk in chunks]
             if len({piece.type for piece in pieces}) > 1:
                 pieces = [_as_text(piece).cast(pa.large_string()) for piece in pieces]
             columns[name] = pa.chunked_array(pieces)
@@ -143,9 +142,9 @@ def _as_text(piece: pa.Array) -> pa.Array:
 
 
 def _is_nested(column: pa.Array) -> bool:
-    if not is_written(column):
-        return bool(pa.types.is_nested(whole(column.slice(0, 1)).type))
-    cells = tidied(column.drop_null().slice(0, _CELLS_LOOKED_AT)).drop_null().to_pylist()
+    if not is_text_column(column):
+        return bool(pa.types.is_nested(single_array(column.slice(0, 1)).type))
+    cells = nested_text(column.drop_null().slice(0, _CELLS_LOOKED_AT)).drop_null().to_pylist()
     return bool(cells) and all(_OPENS_A_BRACKET.match(cell) for cell in cells)
 
 
@@ -157,7 +156,7 @@ def _with_paths(chunk: Chunk) -> Chunk:
             continue
         first = column.drop_null().slice(0, _CELLS_LOOKED_AT)
         with suppress(ReportgenError):  # text that only looks nested
-            cells = one_by_one(chunk, name, tidied(first)) if is_written(first) else first.to_pylist()
+            cells = parse_each_cell(chunk, name, nested_text(first)) if is_text_column(first) else first.to_pylist()
             # A lone array is a table, whose positions are its columns.
             paths = [path for cell in cells for path in _paths(cell, is_table=len(chunk.columns) == 1)]
             steps = {f"{name}.{path}": Step(name, path) for path in paths if f"{name}.{path}" not in chunk.columns}
@@ -227,7 +226,9 @@ def _column(chunk: Chunk, name: str) -> Column:
 def _numbers(chunk: Chunk, name: str) -> Floats:
     try:
         return numbers(chunk, name)
-    except InDoubt:  # as with 1,234. Either reading will do for a guess, and the run asks for `decimal` if it must
+    except (
+        AmbiguousRows
+    ):  # as with 1,234. Either reading will do for a guess, and the run asks for `decimal` if it must
         return numbers(chunk, name, small=True)
     except (ReportgenError, NotImplementedError):
         return np.full(len(chunk), np.nan)
@@ -274,7 +275,7 @@ def find_missing_values(chunk: Chunk, sample: Sample) -> dict[str, list[str]]:
 def _marks_among_numbers(chunk: Chunk, column: Column, sample: Sample) -> list[str]:
     """Text such as `?` in a column of numbers, or a placeholder such as -999 among probabilities."""
     stored = chunk.columns[column.name]
-    if not column.is_numeric and is_written(stored):
+    if not column.is_numeric and is_text_column(stored):
         texts = pc.utf8_lower(pc.utf8_trim_whitespace(encoded(stored).values))
         marks = sorted(set(texts.filter(pc.is_in(texts, pa.array(_MISSING_NUMBERS))).to_pylist()))
         return marks if marks and _column(blanked(chunk, {column.name: marks}), column.name).is_numeric else []

@@ -12,7 +12,7 @@ from reportgen.i18n.text import natural_order, quote
 from reportgen.init import hints
 from reportgen.init.draft import Draft, Guess
 from reportgen.init.sample import BLANK, YES, Column, Sample, combinations, count_combinations, determine
-from reportgen.io.ids import FOLD_AND_REPEAT
+from reportgen.io.folds import FOLD_AND_REPEAT
 
 # The last dataset decides which model is best, so the order matters.
 _SPLITS = ("train(ing)?", "val(id|idation)?|dev|eval|calib(ration)?", "test(ing)?|hold ?out|oot")

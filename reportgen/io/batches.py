@@ -17,6 +17,7 @@ from reportgen.i18n.text import normalize, quote
 from reportgen.io import dates
 from reportgen.io.chunk import BadRows, Chunk, Column, Part, cell_text
 from reportgen.io.columns import Categories, Coded, as_mask, blanks, categories, spelling_counts
+from reportgen.io.folds import count_by_fold, fold_grouping, with_folds
 from reportgen.io.ids import case_hashes, read_clusters
 from reportgen.io.labels import ClassCoder, count_answers, too_many_classes
 from reportgen.io.layout import Layout, SlicedColumn, presence_column
@@ -24,7 +25,7 @@ from reportgen.io.numbers import numbers
 from reportgen.io.read_stats import ReadStats
 from reportgen.io.scores import ScoreReader, score_readers
 from reportgen.io.search_columns import CellsToParse
-from reportgen.io.slices import binned, count_by_fold, crossed, fold_grouping, too_many_slices, with_folds
+from reportgen.io.slices import binned, crossed, too_many_slices
 from reportgen.io.source import Source
 from reportgen.io.tags import read_tags
 from reportgen.stats.arrays import Floats, Ints, Mask

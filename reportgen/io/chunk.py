@@ -59,7 +59,7 @@ class BadRows(ReportgenError):
     rows: Ints  # of the chunk
 
 
-class InDoubt(BadRows):
+class AmbiguousRows(BadRows):
     """The rest of the dataset may show how to read these rows. If it does not, this is the refusal."""
 
 
@@ -88,7 +88,7 @@ class Chunk:
             message += f": {quoted(examples)}"
         if len(rows) > 1:
             message += f" (and in {counted(len(rows) - 1, 'later row')})"
-        kind = InDoubt if in_doubt else BadRows
+        kind = AmbiguousRows if in_doubt else BadRows
         error = kind(f"{message}\n  {fix}")
         error.rows = rows
         return error

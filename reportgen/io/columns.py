@@ -1,5 +1,7 @@
 """Arrow columns as numpy arrays and as text, with one spelling for each value."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
@@ -13,15 +15,12 @@ from numpy.typing import NDArray
 
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import quote
-from reportgen.io.chunk import Chunk, Column
-from reportgen.stats.arrays import Floats, Ints, Mask
-
-# Local time through Python's zoneinfo, which falls back on the tzdata package. Arrow needs the system's zone files.
-
+from reportgen.io.chunk import Chunk, Column, is_list
+from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Mask
+from reportgen.stats.batch import Grouping, SliceKey
 
 SECONDS_PER_DAY = 86_400
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Python has no time beyond the years 1 to 9999, so the offset of the nearest one stands in.
 _EARLIEST = int(datetime(1, 1, 3, tzinfo=UTC).timestamp())
@@ -71,9 +70,6 @@ def offset_text(seconds: int) -> str:
     """Such as +0530."""
     hours, minutes = divmod(abs(seconds) // 60, 60)
     return f"{'-' if seconds < 0 else '+'}{hours:02}{minutes:02}"
-
-
-# Arrow columns as numpy arrays and as text.
 
 
 EXACT_BELOW = 2.0**53  # a float holds every whole number up to here
@@ -243,3 +239,170 @@ def blanks(column: Column) -> Mask:
         return is_blank[codes]
     is_null: Mask = codes == len(values) - 1  # quicker than the look-up
     return is_null
+
+
+def plain_type(stored: Any) -> Any:
+    types = pa.types
+    if types.is_string_view(stored):  # as Polars writes text
+        return pa.large_string()
+    if types.is_binary_view(stored):
+        return pa.large_binary()
+    if types.is_decimal(stored) and stored.bit_width < 128:
+        return pa.decimal128(stored.precision, stored.scale)
+    if types.is_run_end_encoded(stored):
+        return plain_type(stored.value_type)
+    if types.is_dictionary(stored):
+        values = plain_type(stored.value_type)
+        is_text = types.is_string(values) or types.is_large_string(values)
+        return pa.dictionary(stored.index_type, values) if is_text else values
+    return _plain_container(stored)
+
+
+def _plain_container(stored: Any) -> Any:
+    if isinstance(stored, pa.BaseExtensionType):
+        storage = plain_type(stored.storage_type)
+        return stored if storage == stored.storage_type else storage
+    if pa.types.is_map(stored):
+        return pa.map_(plain_type(stored.key_type), plain_type(stored.item_type))
+    if pa.types.is_struct(stored):
+        return pa.struct([field.with_type(plain_type(field.type)) for field in stored])
+    if pa.types.is_list(stored) or pa.types.is_large_list(stored) or pa.types.is_fixed_size_list(stored):
+        items = plain_type(stored.value_type)
+        return stored if items == stored.value_type else pa.large_list(items)
+    return stored
+
+
+def from_array(values: NDArray[Any]) -> Column:
+    """Of a numpy array. Two dimensions make a column of vectors, and named fields one of mappings."""
+    if values.ndim > 1:
+        return pa.FixedSizeListArray.from_arrays(from_array(values.reshape(-1, *values.shape[2:])), values.shape[1])
+    if names := values.dtype.names:
+        return pa.StructArray.from_arrays([from_array(values[name]) for name in names], names)
+    if values.dtype.kind == "S":
+        values = np.char.decode(values, "utf-8")
+    elif values.dtype == np.longdouble:
+        values = values.astype(np.float64)
+    elif values.dtype.kind == "M" and np.datetime_data(values.dtype)[0] not in ("D", "s", "ms", "us", "ns"):
+        values = values.astype("datetime64[us]")
+    return pa.array(np.ascontiguousarray(values, values.dtype.newbyteorder("=")))
+
+
+def in_plain_layout(column: Column) -> Column:
+    wanted = plain_type(column.type)
+    if column.type == wanted:
+        return column
+    if isinstance(column, pa.ChunkedArray):
+        return pa.chunked_array([in_plain_layout(piece) for piece in column.chunks], wanted)
+    if isinstance(column, pa.ExtensionArray):
+        return in_plain_layout(column.storage)
+    if pa.types.is_run_end_encoded(column.type):
+        rows = np.arange(column.offset, column.offset + len(column))
+        return in_plain_layout(column.values).take(np.searchsorted(column.run_ends.to_numpy(), rows, side="right"))
+    if pa.types.is_dictionary(column.type):
+        values = in_plain_layout(column.dictionary)
+        if pa.types.is_dictionary(wanted):
+            return pa.DictionaryArray.from_arrays(column.indices, values)
+        return values.take(column.indices)
+    return column.cast(wanted)
+
+
+class ListItems(NamedTuple):
+    values: Column  # of all rows, end to end
+    lengths: Ints  # for each row; 0 for a null
+
+    def rows(self) -> Ints:
+        """For each value, its row."""
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+    def positions(self) -> Ints:
+        """For each value, its position in its row."""
+        positions: Ints = np.arange(len(self.values)) - np.repeat(np.cumsum(self.lengths) - self.lengths, self.lengths)
+        return positions
+
+    def at(self, position: int) -> Column:
+        """Each row's item at this position, or null."""
+        starts = np.cumsum(self.lengths) - self.lengths
+        return self.values.take(pa.array(starts + position, mask=self.lengths <= position))
+
+
+def single_array(column: Column) -> Column:
+    """One array, without the wrapping of a tensor type."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return column.storage if isinstance(column, pa.ExtensionArray) else column
+
+
+def list_items(column: Column) -> ListItems:
+    """Of a list. Those of a map are structs of a key and a value."""
+    if pa.types.is_map(column.type):
+        column = column.cast(pa.list_(pa.struct([column.type.key_field, column.type.item_field])))
+    lengths = as_numpy(pc.list_value_length(column).cast(pa.int64()), np.int64, 0)
+    return ListItems(column.flatten(), lengths)
+
+
+def struct_fields(column: Column) -> dict[str, Column]:
+    """Of a struct. Where it is null, so are they."""
+    return {field.name: child for field, child in zip(column.type, column.flatten(), strict=True)}
+
+
+def checksum(columns: list[Column], *, nested: bool = False) -> int:
+    """A 64-bit sum of row hashes. It ignores the order of rows, which a query need not keep."""
+    from pandas.util import hash_array
+
+    row_hashes = np.zeros(len(columns[0]), np.uint64)
+    for column in columns:
+        if (pa.types.is_nested(column.type) and not nested) or pa.types.is_binary(column.type):
+            continue
+        row_hashes = hash_array(row_hashes * np.uint64(31) + _cell_hashes(column))
+    return int(row_hashes.sum())
+
+
+def _cell_hashes(column: Column) -> Any:
+    from pandas.util import hash_array
+
+    if isinstance(column.type, pa.FixedShapeTensorType) or pa.types.is_nested(column.type):
+        return _nested_hashes(single_array(column))
+    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+        return hash_array(column.to_numpy(zero_copy_only=False).astype(np.float64))
+    found = encoded(column)
+    return hash_array(found.values.to_numpy(zero_copy_only=False))[found.codes]
+
+
+def _nested_hashes(column: Column) -> Any:
+    """The sum over a cell's values, each hashed with its key or position."""
+    from pandas.util import hash_array
+
+    hashes = np.zeros(len(column), np.uint64)
+    if pa.types.is_struct(column.type):
+        for key, child in struct_fields(column).items():
+            if not pa.types.is_binary(child.type):
+                of_key = hash_array(_cell_hashes(child) + hash_array(np.array([key], object)))
+                hashes += np.where(as_mask(child.is_valid()), of_key, np.uint64(0))
+    elif is_list(column.type):
+        items = list_items(column)
+        np.add.at(hashes, items.rows(), hash_array(_cell_hashes(items.values) + items.positions().astype(np.uint64)))
+    return hashes
+
+
+def split_by(grouping: Grouping | None, column: Coded) -> Grouping:
+    """A pair of a slice so far and a code of the column is written as one number."""
+    width = len(column.names)
+    keys = grouping.keys if grouping else [()]
+    pairs = grouping.codes.astype(np.int64) * width + column.codes if grouping else column.codes
+    possible = len(keys) * width
+    # A table of all possible pairs is quicker than sorting, unless it is much larger than the data.
+    by_table = possible <= max(len(pairs), IN_CACHE)
+    occurring = np.flatnonzero(np.bincount(pairs, minlength=possible)) if by_table else np.unique(pairs)
+
+    new_keys: dict[SliceKey, int] = {}
+    new_codes = []
+    for pair in occurring.tolist():
+        slice_so_far, code = divmod(pair, width)
+        key = (*keys[slice_so_far], column.names[code])
+        new_codes.append(new_keys.setdefault(key, len(new_keys)))
+
+    if not by_table:
+        return Grouping(np.array(new_codes)[occurring.searchsorted(pairs)], list(new_keys))
+    table: Ints = np.zeros(possible, np.uint16)
+    table[occurring] = np.array(new_codes)
+    return Grouping(table[pairs], list(new_keys))

@@ -16,17 +16,10 @@ from pathlib import Path, PurePath, PurePosixPath
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
-import numpy as np
 import pyarrow as pa
 
 from reportgen.errors import ReportgenError, missing_extra, redact, scrub
 from reportgen.i18n.text import quoted
-from reportgen.io import arrow_types
-from reportgen.io.chunk import Column, is_list
-from reportgen.io.columns import as_mask, encoded
-
-# URLs, and the fsspec file systems behind them.
-
 
 _CHAIN = "::"  # as in zip://part-0.csv::s3://bucket/parts.zip
 # The web client would otherwise undo escapes such as %2F, which breaks a signed URL.
@@ -119,9 +112,6 @@ def sends_only_whole_files(url: str) -> bool:
     return False
 
 
-# What to tell the user when a file cannot be read.
-
-
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 _LONGEST_REASON = 200
 
@@ -187,9 +177,6 @@ def _remote_fault(name: str, url: str, error: Exception) -> ReportgenError:
         return ReportgenError(f"{name}: the server cannot send parts of a file\n  Download it first.")
     reason = scrub(f"{type(error).__name__}: {error}", url)
     return ReportgenError(f"{name}: cannot be read: {reason}\n  Check the URL and the credentials.")
-
-
-# One file, on disk or behind a URL: opening, decompressing and fingerprinting it.
 
 
 _DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
@@ -310,50 +297,3 @@ def is_hidden(name: str) -> bool:
 def _is_data(member: str) -> bool:
     path = member.replace("\\", "/")  # as Windows PowerShell writes folders
     return not path.endswith("/") and not any(is_hidden(step) for step in PurePosixPath(path).parts)
-
-
-# The fingerprint of rows that come from no file: those of a query or a DataFrame.
-
-
-def checksum(columns: list[Column], *, nested: bool = False) -> int:
-    """A 64-bit sum of row hashes. It ignores the order of rows, which a query need not keep."""
-    from pandas.util import hash_array
-
-    row_hashes = np.zeros(len(columns[0]), np.uint64)
-    for column in columns:
-        if (pa.types.is_nested(column.type) and not nested) or pa.types.is_binary(column.type):
-            continue
-        row_hashes = hash_array(row_hashes * np.uint64(31) + _cell_hashes(column))
-    return int(row_hashes.sum())
-
-
-def _cell_hashes(column: Column) -> Any:
-    from pandas.util import hash_array
-
-    if isinstance(column.type, pa.FixedShapeTensorType) or pa.types.is_nested(column.type):
-        return _nested_hashes(arrow_types.whole(column))
-    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
-        return hash_array(column.to_numpy(zero_copy_only=False).astype(np.float64))
-    found = encoded(column)
-    return hash_array(found.values.to_numpy(zero_copy_only=False))[found.codes]
-
-
-def _nested_hashes(column: Column) -> Any:
-    """The sum over a cell's values, each hashed with its key or position."""
-    from pandas.util import hash_array
-
-    hashes = np.zeros(len(column), np.uint64)
-    if pa.types.is_struct(column.type):
-        for key, child in arrow_types.fields(column).items():
-            if not pa.types.is_binary(child.type):
-                of_key = hash_array(_cell_hashes(child) + hash_array(np.array([key], object)))
-                hashes += np.where(as_mask(child.is_valid()), of_key, np.uint64(0))
-    elif is_list(column.type):
-        items = arrow_types.items(column)
-        np.add.at(hashes, items.rows(), hash_array(_cell_hashes(items.values) + items.positions().astype(np.uint64)))
-    return hashes
-
-
-def checksum_text(total: int) -> str:
-    """Of the sum of the checksums of all batches."""
-    return f"{total % 2**64:016x}"

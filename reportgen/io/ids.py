@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -18,32 +17,9 @@ from reportgen.io.columns import as_mask, as_numpy, as_text, unusable
 from reportgen.io.numbers import MISSING
 from reportgen.stats.arrays import Ints, Keys, Mask, stretches
 
-# What a fold of a cross-validation is called.
-
-
-# caret's `Resample` column holds both: "Fold01.Rep1".
-FOLD_AND_REPEAT = re.compile(r"(fold\d+)\.(rep\d+)", re.IGNORECASE)
-
-
-class FoldName(NamedTuple):
-    repeat: str | None
-    fold: str
-
-    @classmethod
-    def of(cls, values: Sequence[str | None]) -> FoldName:
-        """From the values of the repeat's column, if there is one, and the fold's."""
-        if len(values) == 2:
-            return cls(values[0], str(values[1]))
-        both = FOLD_AND_REPEAT.fullmatch(str(values[0]))
-        return cls(both[2], both[1]) if both else cls(None, str(values[0]))
-
-
-# Ids in one spelling, whatever type stores them, and their hashes.
-
-
 Hashes = NDArray[np.uint64]
-HIGHEST_HASH = 2**64 - 1
 
+HIGHEST_HASH = 2**64 - 1
 _PLAIN = bytes(byte for byte in range(ord("!"), ord("~") + 1) if byte not in b".,E")
 _WORD = 8  # bytes
 _FIRST_BYTES = np.array([2 ** (8 * size) - 1 for size in range(_WORD + 1)], np.uint64)  # masks, by their number
@@ -158,9 +134,6 @@ def _mixed(values: Hashes) -> Hashes:
     return values ^ (values >> np.uint64(31))
 
 
-# The column of clusters. Its values are ids: any type, any number of them, and letter case tells them apart.
-
-
 _LONGEST_MISSING = max(map(len, MISSING))
 
 
@@ -192,13 +165,6 @@ def _are_missing(ids: pa.Array) -> Mask:
     if len(words):  # Arrow imports pandas to make an array, which is slow
         absent[words] |= as_mask(pc.is_in(pc.ascii_lower(ids.take(words)), pa.array(MISSING)))
     return absent
-
-
-# Counting the rows that repeat an id, in bounded memory and in any order.
-#
-# Up to `limits.TRACKED_IDS` distinct ids, all are tracked. Past that, those with the lowest hashes are. They are a
-# random
-# sample of the ids, each with all its rows, and the same sample however the rows are cut into batches.
 
 
 class Repeats(NamedTuple):
@@ -260,11 +226,6 @@ class IdCounter:
             self._ceiling = min(self._ceiling, int(hashes[limits.TRACKED_IDS - 1]))
         tracked = hashes <= np.uint64(self._ceiling)
         self._hashes, self._counts = hashes[tracked], counts[tracked]
-
-
-# Counting the ids that lie in two folds of one repeat, in bounded memory and in any order.
-#
-# As in repeats.py, past `limits.TRACKED_IDS` the ids with the lowest hashes stand for all.
 
 
 _FOLD_BITS = 32  # a place is a checksum of the repeat's name, followed by one of the fold's

@@ -18,11 +18,12 @@ from reportgen.i18n.text import counted, listing, natural_order, normalize, quot
 from reportgen.io.chunk import Chunk, Column, MemoryPart, Part, Place, Request
 from reportgen.io.class_map import read_class_map
 from reportgen.io.columns import as_mask, as_numpy, categories, encoded, pieces_of
+from reportgen.io.folds import FoldName
 from reportgen.io.headers import AbsentColumns
-from reportgen.io.ids import FoldName, is_fractional, joined_ids, tidy_ids
+from reportgen.io.ids import is_fractional, joined_ids, tidy_ids
 from reportgen.io.labels import settle_class_map
 from reportgen.io.layout import JoinedFile, Layout, presence_column
-from reportgen.io.numbers import find_marks, is_written, marks_in_play, numbers
+from reportgen.io.numbers import find_marks, is_text_column, marks_in_play, numbers
 from reportgen.io.read_stats import ReadStats
 from reportgen.io.search_columns import other_columns
 from reportgen.io.source import Source, date_spelling
@@ -320,7 +321,7 @@ def _read(parts: Sequence[Part]) -> list[Chunk]:
 def _marks_in_doubt(chunks: list[Chunk], columns: list[str]) -> bool:
     marks: set[str] = set()
     for chunk in chunks:
-        if any(is_written(chunk.columns[column]) for column in columns):
+        if any(is_text_column(chunk.columns[column]) for column in columns):
             return True
         marks |= marks_in_play(chunk, columns)
     return len(marks) > 1
@@ -459,4 +460,4 @@ def _join(source: Source, model_parts: dict[str, JoinedParts], before_where: Seq
         joiner.join(source.layout.joined[model], parts, source.layout.probabilities)
     source.parts = [MemoryPart(joiner.chunks)]
     source.unmatched |= joiner.unmatched
-    source.strays.merge(joiner.strays)
+    source.outside_parts.merge(joiner.strays)

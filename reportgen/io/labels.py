@@ -1,8 +1,11 @@
 """Which class a label or a prediction stands for, and which predictions abstain."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,14 +19,12 @@ from reportgen.io.class_map import ClassMap
 from reportgen.io.columns import Categories, categories, spelling_counts
 from reportgen.io.headers import may_mean_total, means_total, totals_refusal
 from reportgen.io.layout import Layout
-from reportgen.io.read_stats import EMPTY, ReadStats, most_common_first
+from reportgen.io.read_stats import EMPTY, ReadStats
 from reportgen.io.source import Source
-from reportgen.io.spellings import near_misses
-from reportgen.io.tags import items_of
-from reportgen.io.vectors import glimpse
+from reportgen.io.spellings import most_common_first, near_misses
+from reportgen.io.tags import listed_tags
+from reportgen.io.vectors import vector_shape
 from reportgen.stats.arrays import Ints, Mask
-
-# Which predictions of a model with `abstain` are no answer.
 
 
 def abstaining_values(found: Categories, abstain: list[str], classes: Names) -> Mask:
@@ -55,9 +56,6 @@ def refuse_abstaining_classes(source: Source, classes: Iterable[str]) -> None:
                 "  Remove it from `abstain`. If it is no class, no label may hold it, and every model that gives it"
                 " needs `abstain`."
             )
-
-
-# Which class a label or a prediction stands for, and whether a dataset's classes fit the config.
 
 
 _TWINS = {"1": "true", "true": "1", "0": "false", "false": "0"}  # as when parts store a label in different types
@@ -262,12 +260,6 @@ def too_many_classes(where: str, column: str, limit: int) -> ReportgenError:
     )
 
 
-# Whether a column holds the keys of `class_map` or its classes, where some values are both.
-#
-# With `{0: 1, 1: 2, 2: 3}`, a column that has a 0 holds keys and one that has a 3 holds classes. All rows of a column
-# decide together, before any is mapped, so parts and batches have no say.
-
-
 def settle_class_map(loaded: Loaded, source: Source) -> None:
     """Tells the source's class map which columns hold classes already."""
     class_map = source.layout.class_map
@@ -306,12 +298,12 @@ def _values_by_role(source: Source, columns: list[str]) -> dict[str, dict[str, s
     layout = source.layout
     found: dict[str, dict[str, set[str]]] = {column: defaultdict(set) for column in columns}
     for column in found.keys() & layout.vectors.values():  # every cell has the same keys
-        _sort_into(found[column], list(glimpse(source.chunks(), column).keys), layout.class_map)
+        _sort_into(found[column], list(vector_shape(source.chunks(), column).keys), layout.class_map)
     others = [column for column in columns if column not in layout.vectors.values()]
     for chunk in source.unfiltered_chunks() if others else ():
         for column in others:
             if layout.tags:
-                listed = spelling_counts(items_of(chunk, column, layout.classes or ()).found)
+                listed = spelling_counts(listed_tags(chunk, column, layout.classes or ()).found)
                 values = [*listed, *" ".join(listed).split()]
             else:
                 values = list(spelling_counts(categories(chunk, column)))
@@ -343,9 +335,6 @@ def _refusal(loaded: Loaded, source: Source, name: str, values: dict[str, set[st
         f"{loaded.document.place('class_map')}: in column {quote(name)} of {source.title}, {some('either')} could be"
         f" keys of `class_map` or its classes\n  {fix}"
     )
-
-
-# `classes: auto`: finding the classes in the data.
 
 
 def natural_classes(seen: list[tuple[Source, ReadStats]], declared: Iterable[str]) -> list[str]:
@@ -393,3 +382,34 @@ def _case_refusal(source: Source, column: str, spelling: str, first: str) -> Rep
         f" which differs only by letter case from {quote(first)}\n"
         "  List the classes in `classes`: one spelling to merge them, or both to keep them apart."
     )
+
+
+def class_names(source: Source, coder: ClassCoder, read_stats: ReadStats) -> list[str]:
+    """Of a binary coder: the negative class, then the positive one."""
+    label = source.layout.label
+    usual = read_stats.usual_spellings(label)
+    negatives = coder.negatives or [usual[value] for value in coder.others(read_stats.spellings[label])]
+    negative = negatives[0] if len(negatives) == 1 else f"not {coder.positive}"
+    return [negative, coder.positive]
+
+
+class Merge(NamedTuple):
+    column: str
+    spelling: str
+    read_as: str
+    rows: int
+
+
+def merged_spellings(source: Source, coder: ClassCoder, read_stats: ReadStats) -> Iterator[Merge]:
+    for column in sorted(read_stats.spellings):
+        holds_classes = column in source.layout.class_columns
+        usual = read_stats.usual_spellings(column)
+        if holds_classes:
+            usual |= read_stats.usual_spellings(source.layout.label)
+        for spelling, rows in sorted(read_stats.spellings[column].items()):
+            match = coder.names.find(spelling) if holds_classes else None
+            read_as = usual[normalize(spelling)] if match is None else coder.names.declared[match]
+            if rows and spelling != read_as:
+                yield Merge(column, spelling, read_as, rows)
+    for reading, rows in sorted(read_stats.read_as.items()):
+        yield Merge(*reading, rows)

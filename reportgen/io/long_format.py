@@ -35,11 +35,11 @@ from reportgen.io.joins import (
 )
 from reportgen.io.labels import settle_class_map
 from reportgen.io.layout import Layout, presence_column
-from reportgen.io.numbers import MISSING, is_written, numbers
-from reportgen.io.read_stats import Alias, ReadStats, usual_spellings
+from reportgen.io.numbers import MISSING, is_text_column, numbers
+from reportgen.io.read_stats import Alias, ReadStats
 from reportgen.io.search_columns import other_columns
-from reportgen.io.slices import refuse_empty
-from reportgen.io.source import Source, settled_pass
+from reportgen.io.source import Source, refuse_empty, run_with_inference
+from reportgen.io.spellings import usual_spellings
 from reportgen.io.store import Origin, Store
 from reportgen.io.tags import TagColumns, read_tags
 from reportgen.io.vectors import in_one_type
@@ -115,7 +115,7 @@ def count_models(source: Source) -> ModelCount:
                     found.rows.update(rows_by_spelling(model_spellings(chunk, source.layout.model_columns)))
         return found
 
-    return settled_pass(source, count, forget=lambda: None)
+    return run_with_inference(source, count, forget=lambda: None)
 
 
 @dataclass
@@ -140,7 +140,7 @@ def read_long_rows(source: Source, models: list[str], all_names: Names, *, drop:
                 rows.read_stats.merge(read_stats)
         return rows
 
-    rows = settled_pass(source, read, forget=lambda: None)
+    rows = run_with_inference(source, read, forget=lambda: None)
     rows.read_stats.spellings.clear()  # they are counted again, once for each case
     return rows
 
@@ -185,7 +185,7 @@ def _with_numbers_parsed(source: Source, chunk: Chunk) -> Chunk:
     """Here, while it is still known which file each came from, and so which mark starts its decimals."""
     layout, columns = source.layout, dict(chunk.columns)
     for column in layout.pure_number_columns:
-        if is_written(columns[column]):
+        if is_text_column(columns[column]):
             parsed = numbers(chunk, column, whole=column == layout.count, small=column in layout.probabilities)
             columns[column] = pa.array(parsed, from_pandas=True)
     return replace(chunk, columns=columns)
@@ -571,7 +571,7 @@ def open_long_table(
     pairing = CasePairing(rows, stacked, paired, drop=drop)
     request = request_for(found, paired, classes)
     source = Source(name, long_source.title, paired, [MemoryPart(list(pairing.chunks(request.rows)))], selects=False)
-    source.unmatched, source.strays = pairing.unmatched, pairing.read_stats
+    source.unmatched, source.outside_parts = pairing.unmatched, pairing.read_stats
     before_where = list(long_source.unfiltered_chunks()) if paired.joined and paired.settings.where else []
     join_files(found, source, store, request, origins, before_where)
     settle_class_map(found, source)

@@ -16,11 +16,10 @@ import pyarrow.compute as pc
 from reportgen import limits
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, quote
-from reportgen.io import arrow_types
 from reportgen.io.chunk import Chunk, Column, Part, Request, from_values, is_list, narrow_floats
-from reportgen.io.columns import EXACT_BELOW, as_mask, as_numpy, encoded
+from reportgen.io.columns import EXACT_BELOW, as_mask, as_numpy, encoded, list_items, single_array, struct_fields
 from reportgen.io.headers import AbsentColumns
-from reportgen.io.numbers import MISSING, is_written
+from reportgen.io.numbers import MISSING, is_text_column
 
 # Nested values that are stored as text: JSON, and what Python, numpy, PyTorch and PostgreSQL print.
 
@@ -40,7 +39,7 @@ class TooDeep(ReportgenError):
         )
 
 
-def tidied(column: Column) -> Column:
+def nested_text(column: Column) -> Column:
     """One array of text, in which the spellings of a missing value are null."""
     text = pc.utf8_trim_whitespace(column.cast(pa.large_string()))
     if isinstance(text, pa.ChunkedArray):
@@ -52,7 +51,7 @@ def tidied(column: Column) -> Column:
     return text
 
 
-def vectors(text: Column) -> Column | None:
+def parse_vectors(text: Column) -> Column | None:
     """Lists of numbers, or None unless every cell is one."""
     inner = pc.utf8_trim(text, "[] ")
     is_plain = pc.and_(pc.starts_with(text, "["), pc.ends_with(text, "]"))
@@ -73,7 +72,7 @@ def _numbers_in(lists: Column) -> Column | None:
     return pa.ListArray.from_arrays(lists.offsets, values, mask=pc.is_null(lists))
 
 
-def regular(text: Column) -> Column | None:
+def parse_uniform_json(text: Column) -> Column | None:
     """The cells as Arrow's JSON parser reads them, or None unless all are built like the first."""
     import pyarrow.json as arrow_json
 
@@ -120,7 +119,7 @@ def is_exact(column: Column) -> bool:
     return not (np.isfinite(sizes) & (sizes >= EXACT_BELOW)).any()
 
 
-def one_by_one(chunk: Chunk, name: str, text: Column) -> list[Any]:
+def parse_each_cell(chunk: Chunk, name: str, text: Column) -> list[Any]:
     """The careful way, for cells of any build. Text that opens no bracket stays text."""
     cells: list[Any] = text.to_pylist()
     for row in np.flatnonzero(as_mask(pc.match_substring_regex(text, OPENS_BRACKET))).tolist():
@@ -281,28 +280,28 @@ def _checked(parts: list[PathPart], failure: AbsentColumns) -> list[Part]:
 
 def _parsed_cells(chunk: Chunk, name: str) -> Column | list[Any]:
     column = chunk.columns[name]
-    if not is_written(column):
+    if not is_text_column(column):
         return column
-    text = tidied(column)
-    for parse in (regular, vectors):
+    text = nested_text(column)
+    for parse in (parse_uniform_json, parse_vectors):
         if (parsed := parse(text)) is not None:
             return parsed
-    return one_by_one(chunk, name, text)
+    return parse_each_cell(chunk, name, text)
 
 
 def _follow(column: Column, path: str) -> Column | None:
     if not path:
         return column
-    column = arrow_types.whole(column)
+    column = single_array(column)
     if pa.types.is_struct(column.type):
-        fields = arrow_types.fields(column)
+        fields = struct_fields(column)
         step = _step(path, fields)
         return _follow(fields[step.key], step.rest) if step else None
     if pa.types.is_map(column.type):
         return _follow_in_map(column, path)
     position, _, rest = path.partition(".")
     if is_list(column.type) and _is_position(position):
-        items = arrow_types.items(column)
+        items = list_items(column)
         return _follow(items.at(int(position)), rest) if (items.lengths > int(position)).any() else None
     return None
 
@@ -312,7 +311,7 @@ def _is_position(text: str) -> bool:
 
 
 def _follow_in_map(column: Column, path: str) -> Column | None:
-    items = arrow_types.items(column)
+    items = list_items(column)
     keys, values = items.values.flatten()
     found = encoded(keys)
     step = _step(path, [name for name in found.names() if name])

@@ -55,7 +55,7 @@ def numbers(chunk: Chunk, name: str, *, whole: bool = False, as_written: bool = 
     return written.parse(written.mark(dots_may_group=whole or chunk.dots_may_group))
 
 
-def is_written(column: Column) -> bool:
+def is_text_column(column: Column) -> bool:
     """Whether the column is stored as text."""
     stored = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     return stored in (pa.string(), pa.large_string(), pa.string_view())
@@ -160,7 +160,7 @@ def marks_in_play(chunk: Chunk, columns: Iterable[str]) -> set[str]:
     marks = {chunk.decimal_seen} if chunk.decimal_seen else set()
     for name in columns:
         column = chunk.columns[name]
-        if not is_written(column):
+        if not is_text_column(column):
             marks.add(chunk.decimal_seen or ".")  # a quick parser may have made these floats from text
             continue
         for texts in stored_texts(column):
@@ -177,7 +177,7 @@ def find_marks(chunks: Iterable[Chunk], columns: Collection[str]) -> Marks:
     anywhere: set[str] = set()
     for chunk in chunks:
         for name in columns:
-            if is_written(chunk.columns[name]):
+            if is_text_column(chunk.columns[name]):
                 shown[name] |= WrittenNumbers(chunk, name).marks_shown()
         if chunk.decimal_seen:
             anywhere.add(chunk.decimal_seen)

@@ -4,20 +4,13 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import pyarrow as pa
-
 from reportgen import limits
-from reportgen.i18n.text import normalize, tidy
-from reportgen.io.chunk import Chunk, Marks
-from reportgen.io.columns import categories, spelling_counts
 from reportgen.io.ids import IdCounter, LeakCounter
+from reportgen.io.spellings import usual_spellings
 from reportgen.stats.batch import SliceId, SliceKey
-
-# A count of free text that takes the same memory however many rows there are.
-
 
 EMPTY = ""
 
@@ -48,9 +41,6 @@ class AnswerCounter:
     def _trim_if_large(self) -> None:
         if len(self._counts) > 2 * limits.TRACKED_ANSWERS:
             self._counts = self.counts()
-
-
-# What became of the rows, and how values were spelled.
 
 
 class Alias(NamedTuple):
@@ -120,45 +110,3 @@ class ReadStats:
         if column in self.abstentions:
             counts.update(self.abstentions[column].counts())
         return counts
-
-
-def usual_spellings(counts: Counter[str]) -> dict[str, str]:
-    """For each normalized value, its most common spelling."""
-    tidied: Counter[str] = Counter()
-    for spelling, rows in counts.items():
-        tidied[tidy(spelling)] += rows
-    usual: dict[str, str] = {}
-    for spelling in most_common_first(tidied):
-        usual.setdefault(normalize(spelling), spelling)
-    return usual
-
-
-def most_common_first(counts: Counter[str]) -> list[str]:
-    """Ties go by the alphabet, so that the order of the rows does not matter."""
-    return sorted(counts, key=lambda value: (-counts[value], value))
-
-
-# How a dataset's cells are read where one chunk alone cannot tell.
-
-
-@dataclass(frozen=True)
-class ParseOptions:
-    marks: Marks = field(default_factory=dict)
-    aliases: dict[str, dict[str, str]] = field(default_factory=dict)  # by column: what each spelling is read as
-
-    def names(self, column: str, spellings: list[str | None]) -> list[str | None]:
-        aliases = self.aliases.get(column, {})
-        return [aliases.get(spelling, spelling) if spelling else None for spelling in spellings]
-
-    def applied(self, chunk: Chunk, read_stats: ReadStats) -> Chunk:
-        """The census notes each spelling that is read as another."""
-        if not self.aliases and not self.marks:
-            return chunk
-        columns = dict(chunk.columns)
-        for column, aliases in self.aliases.items():
-            found = categories(chunk, column)
-            for spelling, rows in spelling_counts(found).items():
-                if spelling in aliases:
-                    read_stats.read_as[Alias(column, spelling, aliases[spelling])] += rows
-            columns[column] = pa.array(self.names(column, found.names()), pa.string()).take(found.codes)
-        return replace(chunk, columns=columns, marks=self.marks)

@@ -14,7 +14,7 @@ from reportgen.io.class_map import ClassMap, classes_of_columns, counted_order, 
 from reportgen.io.columns import Categories, as_floats, categories
 from reportgen.io.numbers import numbers
 from reportgen.io.source import Source
-from reportgen.io.vectors import ScoreCells, glimpse, score_cells
+from reportgen.io.vectors import ScoreCells, score_cells, vector_shape
 from reportgen.metrics.tasks import POSITIVE
 from reportgen.stats.arrays import Floats, Ints, Mask
 from reportgen.stats.scores import Scale, lead, log_odds, softmax
@@ -292,7 +292,7 @@ def _binary_vector(source: Source, config: Config, model: str) -> VectorReader:
     """It may hold more classes than the task's two, so the first cells tell which."""
     layout = source.layout
     column, class_map, positive = layout.vectors[model], layout.class_map, str(layout.settings.positive)
-    first = glimpse(source.chunks(), column)
+    first = vector_shape(source.chunks(), column)
     order = declared_order(class_map, config.classes)
     # A head with a single output scores the second of two classes.
     is_second = (len(order) == 2 and Names(order).find(positive) == 1) if order else position_of(positive) != 0

@@ -18,7 +18,7 @@ from reportgen.io.chunk import Chunk, Column, Kind, Request
 from reportgen.io.columns import as_floats, as_numpy, as_text, encoded
 from reportgen.io.headers import NO_SUCH_COLUMN, AbsentColumns
 from reportgen.io.layout import Layout, SearchedColumns, roles_of_columns
-from reportgen.io.numbers import MISSING, WrittenNumbers, is_written
+from reportgen.io.numbers import MISSING, WrittenNumbers, is_text_column
 from reportgen.io.store import Opened, Store
 from reportgen.stats.arrays import Floats, Keys
 from reportgen.stats.batch import Attribute, SearchedCells
@@ -54,7 +54,7 @@ def _attribute(chunk: Chunk, column: Column) -> Attribute:
             return Attribute(numbers=numbers, marks=marks)
     except pa.ArrowException:
         return Attribute(nested=True)
-    numbers, marks = _numbers(chunk, pa.array(spelled.spellings, pa.string()), mark if is_written(column) else None)
+    numbers, marks = _numbers(chunk, pa.array(spelled.spellings, pa.string()), mark if is_text_column(column) else None)
     return spelled._replace(numbers=numbers, marks=marks)
 
 
@@ -76,7 +76,7 @@ def _numbers(chunk: Chunk, column: Column, mark: str | None) -> tuple[Floats | N
     if column.type == pa.float64() or pa.types.is_integer(column.type):
         return as_floats(column), frozenset()
     text = as_text(column)  # a float32 is the decimal that it prints as
-    if mark is None or not is_written(column):
+    if mark is None or not is_text_column(column):
         return _plain_numbers(text), frozenset()
     has_point = _holds(text.slice(0, _ROWS_TRIED), ".") or _holds(text, ".")
     numbers = _plain_numbers(text) if mark == "." or not has_point else None

@@ -13,18 +13,40 @@ import pyarrow as pa
 
 from reportgen import limits
 from reportgen.config.schema import Range, SliceColumn, bound, is_of_dates
-from reportgen.i18n.text import Names
+from reportgen.errors import ReportgenError
+from reportgen.i18n.text import Names, counted
 from reportgen.io import dates
-from reportgen.io.chunk import Chunk, InDoubt, Part
+from reportgen.io.chunk import AmbiguousRows, Chunk, Marks, Part
 from reportgen.io.columns import categories, spelling_counts
 from reportgen.io.dates import BLANK, EPOCH
 from reportgen.io.layout import Layout, NamedColumns
 from reportgen.io.numbers import find_marks, marks_in_play, numbers
-from reportgen.io.read_stats import ParseOptions, ReadStats
+from reportgen.io.read_stats import Alias, ReadStats
 from reportgen.io.spellings import Printer, find_aliases, has_twins, near_misses
 from reportgen.stats.arrays import Floats, Mask
 
-# The rows that lie within a range of `where`. Both ends count, and a row without a value lies in no range.
+
+@dataclass(frozen=True)
+class ParseOptions:
+    marks: Marks = field(default_factory=dict)
+    aliases: dict[str, dict[str, str]] = field(default_factory=dict)  # by column: what each spelling is read as
+
+    def names(self, column: str, spellings: list[str | None]) -> list[str | None]:
+        aliases = self.aliases.get(column, {})
+        return [aliases.get(spelling, spelling) if spelling else None for spelling in spellings]
+
+    def applied(self, chunk: Chunk, read_stats: ReadStats) -> Chunk:
+        """The census notes each spelling that is read as another."""
+        if not self.aliases and not self.marks:
+            return chunk
+        columns = dict(chunk.columns)
+        for column, aliases in self.aliases.items():
+            found = categories(chunk, column)
+            for spelling, rows in spelling_counts(found).items():
+                if spelling in aliases:
+                    read_stats.read_as[Alias(column, spelling, aliases[spelling])] += rows
+            columns[column] = pa.array(self.names(column, found.names()), pa.string()).take(found.codes)
+        return replace(chunk, columns=columns, marks=self.marks)
 
 
 def date_spelling(chunks: Iterable[Chunk], column: str, span: Range) -> str:
@@ -61,9 +83,6 @@ def _by_day(column: str, span: Range) -> SliceColumn:
     return SliceColumn(column=column, every="day", timezone=span.timezone)
 
 
-# One dataset's rows, filtered by `where` and joined with the models' own files.
-
-
 @dataclass
 class Source:
     name: str
@@ -71,7 +90,7 @@ class Source:
     layout: Layout
     parts: list[Part]
     unmatched: dict[str, list[str]] = field(default_factory=dict)  # by reason, a few of the ids
-    strays: ReadStats = field(default_factory=ReadStats)  # rows that `parts` lack, such as predictions without a case
+    outside_parts: ReadStats = field(default_factory=ReadStats)  # rows such as predictions without a case
     readings: ParseOptions = field(default_factory=ParseOptions)
     settled: bool = False  # whether `readings` is final; see data/settling.py
     reopen_as_written: Callable[[], list[Part]] | None = None  # the same parts, with a text file's numbers as text
@@ -134,12 +153,6 @@ class Source:
         return self.title
 
 
-# One reading of each column for the whole dataset, whatever its parts and batches.
-#
-# The first pass reads each chunk by itself, which is quick and nearly always enough. If the chunks may disagree, or one
-# cannot decide, the whole dataset is surveyed and the pass starts again.
-
-
 class _Outcome(Protocol):
     @property
     def read_stats(self) -> ReadStats: ...
@@ -148,13 +161,13 @@ class _Outcome(Protocol):
 Outcome = TypeVar("Outcome", bound=_Outcome)
 
 
-def settled_pass(source: Source, run: Callable[[], Outcome], forget: Callable[[], None]) -> Outcome:
+def run_with_inference(source: Source, run: Callable[[], Outcome], forget: Callable[[], None]) -> Outcome:
     """Runs a pass over `source`. `forget` drops the batches that an engine has kept."""
     if source.settled:
         return run()
     try:
         outcome = run()
-    except InDoubt:
+    except AmbiguousRows:
         _settle_aliases(source, source.layout.named_columns)
         _settle_marks(source)
     else:
@@ -209,3 +222,12 @@ def _settle_marks(source: Source) -> None:
         # The columns of ranges decide which rows are kept, so all rows decide how they are read.
         chunks = source.unfiltered_chunks() if source.layout.number_ranges else source.chunks()
         source.readings = replace(source.readings, marks=find_marks(chunks, source.layout.number_columns))
+
+
+def refuse_empty(source: Source, read_stats: ReadStats) -> None:
+    if read_stats.used:
+        return
+    fates = {"left out by `where`": read_stats.filtered, "with zero weight": read_stats.weightless}
+    fates |= {f"dropped for {reason}": rows for reason, rows in read_stats.dropped.items()}
+    why = "; ".join(f"{counted(rows, 'row')} {fate}" for fate, rows in fates.items() if rows)
+    raise ReportgenError(f"{source.title}: there are no rows to evaluate\n  {why or 'It holds a header at most'}.")

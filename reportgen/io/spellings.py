@@ -3,6 +3,8 @@
 Such spellings are not merged blindly, because the version 1.10 is not the version 1.1.
 """
 
+from __future__ import annotations
+
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
@@ -11,7 +13,7 @@ from decimal import Decimal
 from functools import partial
 from typing import NamedTuple
 
-from reportgen.i18n.text import Names, normalize
+from reportgen.i18n.text import Names, normalize, tidy
 from reportgen.io.numbers import MISSING
 
 Value = Decimal | datetime
@@ -134,3 +136,19 @@ def _pads_unevenly(words: set[str]) -> bool:
     decimals = [match[1] for match in map(_DECIMALS.fullmatch, words) if match]
     fewest = min(map(len, decimals), default=0)
     return any(digits.endswith("0") and len(digits) > fewest for digits in decimals)
+
+
+def usual_spellings(counts: Counter[str]) -> dict[str, str]:
+    """For each normalized value, its most common spelling."""
+    tidied: Counter[str] = Counter()
+    for spelling, rows in counts.items():
+        tidied[tidy(spelling)] += rows
+    usual: dict[str, str] = {}
+    for spelling in most_common_first(tidied):
+        usual.setdefault(normalize(spelling), spelling)
+    return usual
+
+
+def most_common_first(counts: Counter[str]) -> list[str]:
+    """Ties go by the alphabet, so that the order of the rows does not matter."""
+    return sorted(counts, key=lambda value: (-counts[value], value))

@@ -20,8 +20,8 @@ from reportgen.errors import ReportgenError, redact
 from reportgen.i18n.text import is_number, normalize
 from reportgen.io import formats
 from reportgen.io.chunk import Chunk, Column, Part, Request
-from reportgen.io.columns import as_mask, as_numpy, encoded
-from reportgen.io.files import File, checksum, checksum_text
+from reportgen.io.columns import as_mask, as_numpy, checksum, encoded
+from reportgen.io.files import File
 from reportgen.io.formats.arrow import open_feather, open_frame, rereadable
 from reportgen.io.formats.csv import DelimitedPart
 from reportgen.io.formats.excel import SheetPart
@@ -30,9 +30,6 @@ from reportgen.io.headers import NO_SUCH_COLUMN, AbsentColumns
 from reportgen.io.listing import FoundFiles, SkipReason, find_files
 from reportgen.io.nested import PathPart, open_with_paths
 from reportgen.stats.arrays import Mask
-
-# The user's own spellings of an empty cell, such as `?` or -999, in any format.
-
 
 # Not 01, which is a code, nor 9,000, which may be thousands.
 _PLAIN_NUMBER = r"^[+-]?(0|[1-9]\d*)(\.\d*|,\d{1,2}|,\d{4,})?(e[+-]\d{1,3})?$"
@@ -95,9 +92,6 @@ def _among_texts(texts: Column, words: list[str], *, dots_may_group: bool) -> Ma
         values = pc.replace_substring(pc.if_else(is_plain, texts, None), ",", ".").cast(pa.float64())
         missing |= np.isin(as_numpy(values, np.float64, np.nan), numbers)
     return missing
-
-
-# Opens the inputs of one run, and keeps their fingerprints and temporary files.
 
 
 # Roughly how much larger than its file a compressed input is in memory.
@@ -274,3 +268,8 @@ def _checksum_of_rows(parts: list[Part], total: int = 0) -> str:
     for part in parts:
         total += sum(checksum(list(chunk.columns.values()), nested=True) for chunk in part.chunks())
     return checksum_text(total)
+
+
+def checksum_text(total: int) -> str:
+    """Of the sum of the checksums of all batches."""
+    return f"{total % 2**64:016x}"

@@ -9,10 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reportgen.i18n.text import Names, normalize, quoted
-from reportgen.io import arrow_types
 from reportgen.io.chunk import Chunk, Column, is_list
 from reportgen.io.class_map import ClassMap, declared_order
-from reportgen.io.columns import Categories, as_mask, as_text, categories, encoded, unusable
+from reportgen.io.columns import Categories, as_mask, as_text, categories, encoded, list_items, single_array, unusable
 from reportgen.stats.arrays import Ints, Mask
 
 _ANSWERS = {"1": 1, "true": 1, "yes": 1, "y": 1, "t": 1, "0": 0, "false": 0, "no": 0, "n": 0, "f": 0}
@@ -62,14 +61,14 @@ def _from_column(chunk: Chunk, column: str) -> tuple[Ints, Mask]:
     return answers[found.codes], found.blank_rows()
 
 
-def items_of(chunk: Chunk, column: str, tags: Sequence[str] = ()) -> ListedTags:
+def listed_tags(chunk: Chunk, column: str, tags: Sequence[str] = ()) -> ListedTags:
     """An empty cell of text lists no tag. A null among stored lists is a missing value."""
-    cells = arrow_types.whole(chunk.columns[column])
+    cells = single_array(chunk.columns[column])
     try:
         if is_list(cells.type):
-            listed, absent = arrow_types.items(cells), as_mask(pc.is_null(cells))
+            listed, absent = list_items(cells), as_mask(pc.is_null(cells))
         else:
-            listed, absent = arrow_types.items(_split(as_text(cells), tags)), np.zeros(len(cells), bool)
+            listed, absent = list_items(_split(as_text(cells), tags)), np.zeros(len(cells), bool)
         return ListedTags(listed.rows(), encoded(listed.values), absent)
     except pa.ArrowException:
         raise unusable(chunk, column) from None
@@ -86,7 +85,7 @@ def _split(texts: Column, tags: Sequence[str]) -> Column:
 
 
 def _from_lists(chunk: Chunk, column: str, tags: Sequence[str], class_map: ClassMap) -> Tags:
-    items = items_of(chunk, column, tags)
+    items = listed_tags(chunk, column, tags)
     spellings = items.found.names()
     flags = _as_indicators(items, spellings, tags, len(chunk))
     if flags is None:

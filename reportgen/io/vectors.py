@@ -9,12 +9,19 @@ import pyarrow.compute as pc
 
 from reportgen import limits
 from reportgen.errors import ReportgenError
-from reportgen.io import arrow_types
-from reportgen.io.arrow_types import ListItems
 from reportgen.io.chunk import Chunk, Column, is_list
-from reportgen.io.columns import Categories, as_floats, as_mask, encoded
-from reportgen.io.nested import one_by_one, regular, tidied, vectors
-from reportgen.io.numbers import is_written
+from reportgen.io.columns import (
+    Categories,
+    ListItems,
+    as_floats,
+    as_mask,
+    encoded,
+    list_items,
+    single_array,
+    struct_fields,
+)
+from reportgen.io.nested import nested_text, parse_each_cell, parse_uniform_json, parse_vectors
+from reportgen.io.numbers import is_text_column
 from reportgen.stats.arrays import Ints, Mask
 
 # A column whose cells each hold several scores, in whichever form they are stored.
@@ -34,8 +41,8 @@ class ScoreCells(NamedTuple):
 
 
 def score_cells(chunk: Chunk, name: str) -> ScoreCells:
-    column = arrow_types.whole(chunk.columns[name])
-    cells = _written(chunk, name, tidied(column)) if is_written(column) else _typed(chunk, name, column)
+    column = single_array(chunk.columns[name])
+    cells = _written(chunk, name, nested_text(column)) if is_text_column(column) else _typed(chunk, name, column)
     if cells is None:
         fix = f'{_FORMS} A column for each class takes a pattern, such as "p_{{class}}", and a single one `score`.'
         raise chunk.refusal(name, as_mask(pc.is_valid(column)), "holds no scores by class", fix)
@@ -45,8 +52,8 @@ def score_cells(chunk: Chunk, name: str) -> ScoreCells:
 
 def in_one_type(chunks: list[Chunk], name: str) -> Column:
     """The cells of all chunks as one column, although the chunks may store them in several forms."""
-    if len({chunk.columns[name].type for chunk in chunks}) == 1 and not is_written(chunks[0].columns[name]):
-        return pa.chunked_array([arrow_types.whole(chunk.columns[name]) for chunk in chunks])
+    if len({chunk.columns[name].type for chunk in chunks}) == 1 and not is_text_column(chunks[0].columns[name]):
+        return pa.chunked_array([single_array(chunk.columns[name]) for chunk in chunks])
     parsed = [score_cells(chunk, name) for chunk in chunks]
     named = any(cells.keys is not None for cells in parsed)
     pieces = []
@@ -78,28 +85,28 @@ def _refuse_long(chunk: Chunk, name: str, lengths: Ints) -> None:
 
 
 def _written(chunk: Chunk, name: str, text: Column) -> ScoreCells | None:
-    for parse in (vectors, regular):
+    for parse in (parse_vectors, parse_uniform_json):
         parsed = parse(text)
         if parsed is not None and (cells := _typed(chunk, name, parsed)):
             return cells
-    return _of_any_build(chunk, name, one_by_one(chunk, name, text))
+    return _of_any_build(chunk, name, parse_each_cell(chunk, name, text))
 
 
 def _typed(chunk: Chunk, name: str, column: Column) -> ScoreCells | None:
     if column.null_count == len(column) or _is_all_nan(column):
         return ScoreCells(ListItems(pa.array([], pa.float64()), np.zeros(len(column), np.int64)))
     if pa.types.is_struct(column.type):
-        return _of_struct(chunk, name, arrow_types.fields(column))
+        return _of_struct(chunk, name, struct_fields(column))
     if not is_list(column.type):
         return None
-    items = arrow_types.items(column)
+    items = list_items(column)
     if pa.types.is_map(column.type):
         keys, scores = items.values.flatten()
         return _named(keys, scores, items.lengths)
     if is_list(items.values.type) and items.lengths.max() <= 1:  # a batch of one case
         return _typed(chunk, name, items.at(0))
     if pa.types.is_struct(items.values.type):
-        pairs = arrow_types.fields(items.values)
+        pairs = struct_fields(items.values)
         return _named(pairs["label"], pairs["score"], items.lengths) if pairs.keys() >= _PAIR else None
     return ScoreCells(items) if _are_numbers(items.values) else None
 
@@ -120,7 +127,7 @@ def _named(keys: Column, scores: Column, lengths: Ints) -> ScoreCells | None:
 
 
 def _of_struct(chunk: Chunk, name: str, fields: dict[str, Column]) -> ScoreCells | None:
-    listed = {key: arrow_types.items(child) for key, child in fields.items() if is_list(child.type)}
+    listed = {key: list_items(child) for key, child in fields.items() if is_list(child.type)}
     if "type" in fields and "values" in listed:
         parts = [
             listed[key].values if key in ("indices", "values") and key in listed else fields[key] for key in fields
@@ -254,7 +261,7 @@ class VectorShape(NamedTuple):
     keys: tuple[str, ...] = ()  # none in vectors
 
 
-def glimpse(chunks: Iterable[Chunk], column: str) -> VectorShape:
+def vector_shape(chunks: Iterable[Chunk], column: str) -> VectorShape:
     for chunk in chunks:
         for start in range(0, len(chunk), _ROWS_SAMPLED):
             cells = score_cells(chunk.take(np.arange(start, min(start + _ROWS_SAMPLED, len(chunk)))), column)

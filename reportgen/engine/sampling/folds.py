@@ -23,8 +23,7 @@ from reportgen.engine.sampling.base import (
 )
 from reportgen.engine.statistics import ModelStats, Statistics, statistics_of
 from reportgen.i18n.message import Message
-from reportgen.io.ids import FoldName
-from reportgen.io.slices import CrossValidation
+from reportgen.io.folds import CrossValidation, FoldName
 from reportgen.metrics.calibration import OBSERVED_EXPECTED
 from reportgen.metrics.labels import MAJORITY_ACCURACY
 from reportgen.metrics.matrix import AtPrevalence

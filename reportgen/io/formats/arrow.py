@@ -15,8 +15,8 @@ import pyarrow as pa
 from reportgen import limits
 from reportgen.config.schema import DataFile
 from reportgen.errors import ReportgenError
-from reportgen.io.arrow_types import from_array, plain, plain_type, whole
 from reportgen.io.chunk import Chunk, Column, MemoryPart, Part, Request, from_values, narrow_floats
+from reportgen.io.columns import from_array, in_plain_layout, plain_type, single_array
 from reportgen.io.files import File, damaged
 from reportgen.io.formats import InputFormat
 from reportgen.io.headers import match_columns
@@ -68,7 +68,7 @@ class ColumnarPart(Part):
         rows_before = self.rows_before
         with random_access(self.file) as stream:
             for batch in self.batches(stream):
-                columns = {name: plain(batch[field.name]) for name, field in self.fields.items()}
+                columns = {name: in_plain_layout(batch[field.name]) for name, field in self.fields.items()}
                 yield Chunk(columns, partial(row_place, self.file.name, rows_before), self.decimal)
                 rows_before += len(batch)
 
@@ -278,7 +278,7 @@ def _as_printed(cell: Any) -> Any:
 def column_of(values: Any) -> Column:
     """Of a list, a series, or an array of any library. A table makes a column of mappings by its columns' names."""
     if isinstance(values, pa.Array | pa.ChunkedArray):
-        return plain(values)
+        return in_plain_layout(values)
     if isinstance(values, list | tuple):
         return _from_objects(values)
     if hasattr(values, "toarray"):  # a sparse matrix, as scikit-learn gives for tags
@@ -287,9 +287,11 @@ def column_of(values: Any) -> Column:
         frame = values if _is_pandas(values) else pa.table(values)
         names = _column_names(frame)
         if len(names) == 1:
-            return plain(_column(frame, 0))
+            return in_plain_layout(_column(frame, 0))
         if names != [str(position) for position in range(len(names))]:  # else pandas made them up
-            return pa.StructArray.from_arrays([whole(plain(_column(frame, at))) for at in range(len(names))], names)
+            return pa.StructArray.from_arrays(
+                [single_array(in_plain_layout(_column(frame, at))) for at in range(len(names))], names
+            )
     elif hasattr(values, "to_frame"):
         return column_of(values.to_frame())
     array = np.asanyarray(values)
@@ -322,7 +324,7 @@ def open_frame(name: str, frame: Any, settings: DataFile, request: Request) -> M
     names = _column_names(frame)
     positions = match_columns(names, request.columns, name)
     try:
-        columns = {wanted: plain(_column(frame, at)) for wanted, at in positions.items()}
+        columns = {wanted: in_plain_layout(_column(frame, at)) for wanted, at in positions.items()}
     except UnicodeError as error:
         raise ReportgenError(f"{name}: cannot be read as a table: {error}\n  Remove the broken character.") from None
     chunks = []

@@ -23,8 +23,8 @@ from reportgen import limits
 from reportgen.config.schema import DataFile
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import counted, normalize, quote
-from reportgen.io.arrow_types import from_array
 from reportgen.io.chunk import Chunk, Part, Request
+from reportgen.io.columns import from_array
 from reportgen.io.files import File, damaged, uncompressed, unzipping
 from reportgen.io.formats import InputFormat
 from reportgen.io.formats.arrow import random_access, row_place

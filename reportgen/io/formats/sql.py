@@ -13,7 +13,8 @@ import pyarrow as pa
 from reportgen.errors import ReportgenError, missing_extra, scrub
 from reportgen.i18n.text import quote
 from reportgen.io.chunk import CELLS_PER_BATCH, Column, from_values
-from reportgen.io.files import File, checksum
+from reportgen.io.columns import checksum
+from reportgen.io.files import File
 
 _ROWS_PER_FETCH = 100_000
 _ROWS_AT_ONCE = 1_000
