@@ -277,9 +277,8 @@ def _findings(results: Evaluation, metric_changes: list[MetricChange]) -> Iterat
     main_points = {(point.model, point.name) for point in results.operating_points if point.main}
     small = {(size.dataset, slice_key(size.slice)) for size in results.slices if size.small}
     worst: dict[tuple[str, str], dict[object, MetricChange]] = defaultdict(dict)
-    for metric_change in largest_first(
-        [metric_change for metric_change in metric_changes if metric_change.outcome == "worse"]
-    ):
+    worse = [metric_change for metric_change in metric_changes if metric_change.outcome == "worse"]
+    for metric_change in largest_first(worse):
         within = slice_key(metric_change.slice)
         is_part = bool(metric_change.slice) != (metric_change.class_ is not None)  # a slice or a class, but not both
         is_at_main_point = (
@@ -289,7 +288,21 @@ def _findings(results: Evaluation, metric_changes: list[MetricChange]) -> Iterat
             worst[metric_change.dataset, metric_change.model].setdefault((within, metric_change.class_), metric_change)
     for of_model in worst.values():
         for metric_change in list(of_model.values())[:_FINDINGS_FOR_A_MODEL]:
-            yield _finding(results, metric_change)
+            yield _finding(results, metric_change, is_note=_fell_with_the_whole(metric_change, worse))
+
+
+def _fell_with_the_whole(part: MetricChange, worse: Sequence[MetricChange]) -> bool:
+    """Whether a slice got worse along with others of its slicing, and not clearly by more than the whole dataset."""
+    if not part.slice or part.lower is None or part.upper is None:
+        return False
+    unsliced = part.address._replace(slice=())
+    alike = [change for change in worse if change.address._replace(slice=()) == unsliced]
+    whole = next((change.difference for change in alike if not change.slice), None)
+    # A slice that holds most of the cases cannot differ from the whole, so it counts whether it fell alone.
+    fell_alone = not any(change is not part and change.slice.keys() == part.slice.keys() for change in alike)
+    if whole is None or fell_alone:
+        return False
+    return part.upper >= whole if whole < 0 else part.lower <= whole
 
 
 def largest_first(metric_changes: Sequence[MetricChange]) -> list[MetricChange]:
@@ -297,7 +310,7 @@ def largest_first(metric_changes: Sequence[MetricChange]) -> list[MetricChange]:
     return sorted(metric_changes, key=lambda metric_change: -round(abs(metric_change.difference or 0), 12))
 
 
-def _finding(results: Evaluation, metric_change: MetricChange) -> Finding:
+def _finding(results: Evaluation, metric_change: MetricChange, *, is_note: bool) -> Finding:
     values = {
         "model": metric_change.model,
         "metric": title_in_sentence(results, metric_change.metric, metric_change.average),
@@ -313,5 +326,6 @@ def _finding(results: Evaluation, metric_change: MetricChange) -> Finding:
         dataset=metric_change.dataset,
         model=metric_change.model,
         slice=metric_change.slice,
+        level="note" if is_note else "warning",
         message=message,
     )

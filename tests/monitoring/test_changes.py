@@ -83,6 +83,20 @@ def test_a_fall_of_the_whole_is_no_warning_for_each_slice(project, found, warned
     page = report_on_slices(project, dict.fromkeys("abcd", (1000, 900)), now)
     assert re.findall(r"\*\*Warning:\*\* now: On g = (\w)", page) == warned_of
     assert re.findall(r"\*\*Note:\*\* now: On g = (\w)", page) == noted
+    stored = [one for one in project.results()["findings"] if one["code"] == "slice_worse_than_reference"]
+    levels = dict.fromkeys(warned_of, "warning") | dict.fromkeys(noted, "note")
+    assert {one["slice"]["g"]: one["level"] for one in stored} == levels
+
+
+@pytest.mark.parametrize("found", [(600, 605, 610, 615), (500, 510, 800, 900)])
+def test_the_page_has_the_warnings_and_notes_of_the_results(project, found):
+    now = {name: (1000, count) for name, count in zip("abcd", found, strict=True)}
+    page = report_on_slices(project, dict.fromkeys("abcd", (1000, 900)), now)
+    findings = project.results()["findings"]
+    assert findings
+    assert len(re.findall(r"\*\*(Warning|Note):\*\*", page)) == len(findings)
+    for finding in findings:
+        assert f"**{finding['level'].capitalize()}:** {finding['dataset']}: {finding['message']}" in page
 
 
 def test_a_slice_that_fell_alone_is_a_warning_even_if_it_is_most_of_the_whole(project):

@@ -2,56 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, sentences
 from reportgen.report.blocks import Block, Fold, Item, Items, Text
 from reportgen.report.sections import SectionDefinition
 from reportgen.report.view import View
-from reportgen.results.records import Finding, MetricChange
-
-# When a whole dataset gets worse, so do the slices of any slicing. Their findings then all say the same.
-
-
-_AGAINST = {"slice_worse_than_previous": "previous", "slice_worse_than_reference": "reference"}
-
-
-def with_echoes_as_notes(view: View) -> list[Finding]:
-    findings = []
-    for finding in view.results.findings:
-        is_echo = finding.code in _AGAINST and _fell_with_the_whole(view, finding)
-        findings.append(replace(finding, level="note") if is_echo else finding)
-    return findings
-
-
-def _fell_with_the_whole(view: View, finding: Finding) -> bool:
-    subject = (finding.dataset, finding.model, _AGAINST[finding.code])
-    worse = [
-        change
-        for change in view.results.changes
-        if change.outcome == "worse" and (change.dataset, change.model, change.against) == subject
-    ]
-    of_slice = [change for change in worse if change.slice == finding.slice and view.is_at_main_point(change)]
-    if not of_slice:
-        return False
-    # The finding tells of the slice's largest change.
-    told = max(of_slice, key=lambda change: round(abs(change.difference or 0), 12))
-    alike = [change for change in worse if change.address._replace(slice=()) == told.address._replace(slice=())]
-    whole = next((change for change in alike if not change.slice), None)
-    # A slice that holds most of the cases cannot differ from the whole, so it counts whether it fell alone.
-    fell_alone = not any(change is not told and change.slice.keys() == told.slice.keys() for change in alike)
-    return whole is not None and not fell_alone and not _went_further(told, whole)
-
-
-def _went_further(part: MetricChange, whole: MetricChange) -> bool:
-    """Whether all of the part's interval lies beyond the change of the whole."""
-    if whole.difference is None or part.lower is None or part.upper is None:
-        return True
-    return part.upper < whole.difference if whole.difference < 0 else part.lower > whole.difference
-
-
-# The findings, in the order in which they could change a decision, each with what to do.
-
+from reportgen.results.records import Finding
 
 ON_FIRST_PAGE = 3
 
@@ -125,7 +81,7 @@ ADVICE: dict[str, str | None] = {
 def by_importance(view: View, level: str) -> list[Finding]:
     """One of each kind before a second, and among equals those of the dataset that decides."""
     gravity = {code: position for position, code in enumerate(ADVICE)}
-    found = [finding for finding in with_echoes_as_notes(view) if finding.level == level]
+    found = [finding for finding in view.results.findings if finding.level == level]
     found.sort(key=lambda finding: finding.dataset not in (None, view.primary))
     seen: Counter[str] = Counter()
     ranked = []
