@@ -17,7 +17,7 @@ from reportgen.io.labels import ClassCoder
 from reportgen.io.store import Store
 from reportgen.metrics import ranking
 from reportgen.stats.batch import Weights
-from reportgen.stats.curves import Ranking, drawn_curves
+from reportgen.stats.curves import CumulativeTally, drawn_curves
 from reportgen.stats.tally import Cuts, Tally
 
 THRESHOLDS = [0.1, 0.3, 0.5, 0.7, 0.9]
@@ -28,9 +28,9 @@ def _our_kernel(label: np.ndarray, scores: np.ndarray, weight: np.ndarray | None
     positive = label == 1
     tally = Tally(Cuts.of(scores, positive).finish(THRESHOLDS))
     tally.add(scores, positive, Weights.of(weight, None))
-    ranked = Ranking(tally)
+    ranked = CumulativeTally(tally)
     drawn_curves(ranked)
-    found = [tally.at_cut(threshold).dense_mass()[1, 1] for threshold in THRESHOLDS]
+    found = [tally.at_cut(threshold).dense_weights()[1, 1] for threshold in THRESHOLDS]
     return [ranking.roc_auc(ranked).value, ranking.average_precision(ranked).value, *found]
 
 

@@ -16,7 +16,7 @@ from reportgen.metrics.tasks import POSITIVE
 from reportgen.results.records import Band, Evaluation, Finding, SmoothCurve
 from reportgen.stats.arrays import Floats
 from reportgen.stats.batch import SliceId
-from reportgen.stats.calibration import AT_ZERO, HIT, Balanced, CalibrationBins, LogitSums, fit_spline
+from reportgen.stats.calibration import AT_ZERO, HIT, BalancedLogits, CalibrationBins, LogitSums, fit_spline
 from reportgen.stats.intervals import Interval, two_sided_p, wilson
 from reportgen.stats.scores import sigmoid
 from reportgen.stats.significance import RateTest, holm
@@ -31,11 +31,11 @@ _SMALLEST_ODDS_RATIO = 1.1
 
 def rate_test(card: ModelEstimates, *, as_one_band: bool) -> RateTest:
     """`as_one_band` takes the mean score for every case's probability, as the binomial test of a rating band does."""
-    bins: CalibrationBins = card.evidence.sums[OBSERVED_EXPECTED.sums_name]
-    mass = float(bins.totals.mass.sum())
-    observed = min(float(bins.totals.mass[:, HIT].sum()) / mass, 1.0)
-    predicted = min(float(bins.predicted.total.sum()) / mass, 1.0)
-    negatives, positives = card.measured.cases(card.slice_id).tolist()
+    bins: CalibrationBins = card.sums.by_metric[OBSERVED_EXPECTED.sums_name]
+    weight = float(bins.totals.weight.sum())
+    observed = min(float(bins.totals.weight[:, HIT].sum()) / weight, 1.0)
+    predicted = min(float(bins.predicted.total.sum()) / weight, 1.0)
+    negatives, positives = card.dataset_stats.cases(card.slice_id).tolist()
 
     def trials_of(variance_of_ratio: float | None, repeats: int = 1) -> float:
         """How many trials give O:E this variance. Where it shows none, the fewest that the cases can be worth."""
@@ -45,7 +45,7 @@ def rate_test(card: ModelEstimates, *, as_one_band: bool) -> RateTest:
         return observed * (1 - observed) / variance / repeats
 
     are_equal, ratio = has_equal_weights(card.labels), card.sampling.observed_expected(card)
-    trials = trials_of(ratio.statistic.variance, card.measured.repeats)
+    trials = trials_of(ratio.statistic.variance, card.dataset_stats.repeats)
     if are_equal and as_one_band:
         trials = negatives + positives
     elif are_equal:  # few errors can be luck, so the outcomes vary at least as a calibrated model's would
@@ -88,34 +88,34 @@ class Bands:
         self._judged: list[tuple[Band, RateTest]] = []
 
     def add(self, card: ModelEstimates) -> None:
-        measured, slice_id = card.measured, card.slice_id
-        if slice_id is None or slice_id[0] not in measured.plan.banded:
+        dataset_stats, slice_id = card.dataset_stats, card.slice_id
+        if slice_id is None or slice_id[0] not in dataset_stats.plan.banded:
             return
-        if OBSERVED_EXPECTED.sums_name not in card.evidence.sums:
+        if OBSERVED_EXPECTED.sums_name not in card.sums.by_metric:
             return
         test = rate_test(card, as_one_band=True)
         untested, confidence = card.sampling.why_no_rate_test(card), card.plan.confidence
         interval = Interval()
         if confidence and not untested:
-            interval = wilson(test.observed, 0.0, test.trials, confidence.critical_value(test.degrees))
+            interval = wilson(test.observed, 0.0, test.trials, confidence.critical_value(test.df))
         band = Band(
-            dataset=measured.dataset,
+            dataset=dataset_stats.dataset,
             model=card.model.name,
-            slice=measured.slices[slice_id],
+            slice=dataset_stats.slices[slice_id],
             cases=card.size,
-            positives=round(measured.cases(slice_id)[POSITIVE]),
+            positives=round(dataset_stats.cases(slice_id)[POSITIVE]),
             mean_score=test.predicted,
             observed=test.observed,
             lower=interval.lower,
             upper=interval.upper,
             trials=None if untested else test.trials,
-            df=None if untested else test.degrees,
+            df=None if untested else test.df,
             binomial_p=None if untested else test.at_least(),
             jeffreys_p=None if untested else test.jeffreys(),
             undefined=untested,
         )
         self._records.append(band)
-        if not untested and card.size >= measured.plan.min_slice:
+        if not untested and card.size >= dataset_stats.plan.min_slice:
             self._judged.append((band, test))
 
     def records(self) -> list[Band]:
@@ -128,25 +128,25 @@ class Bands:
         return self._records
 
 
-def follows_the_scores(measured: DatasetStats, slicing: int) -> bool:
+def follows_the_scores(dataset_stats: DatasetStats, slicing: int) -> bool:
     """Whether the bands were cut from some model's scores, as grades are and regions are not.
 
     Most of the variance of its logits then lies between the bands.
     """
-    if slicing not in measured.plan.banded:
+    if slicing not in dataset_stats.plan.banded:
         return False
-    slice_ids = [slice_id for slice_id in measured.slices if slice_id and slice_id[0] == slicing]
-    for model in measured.dataset_plan.scored:
-        if LOGIT_SUMS in measured.evidence.on(None, model.name).sums:
-            within_bands = sum(_squared_deviations(measured, slice_id, model.name) for slice_id in slice_ids)
-            if within_bands < _squared_deviations(measured, None, model.name) / 2:
+    slice_ids = [slice_id for slice_id in dataset_stats.slices if slice_id and slice_id[0] == slicing]
+    for model in dataset_stats.dataset_plan.scored:
+        if LOGIT_SUMS in dataset_stats.sums.on(None, model.name).by_metric:
+            within_bands = sum(_squared_deviations(dataset_stats, slice_id, model.name) for slice_id in slice_ids)
+            if within_bands < _squared_deviations(dataset_stats, None, model.name) / 2:
                 return True
     return False
 
 
-def _squared_deviations(measured: DatasetStats, slice_id: SliceId, model: str) -> float:
-    sums: LogitSums = measured.evidence.on(slice_id, model).sums[LOGIT_SUMS]
-    return sums.mass * sums.deviation() ** 2 if sums.mass else 0.0
+def _squared_deviations(dataset_stats: DatasetStats, slice_id: SliceId, model: str) -> float:
+    sums: LogitSums = dataset_stats.sums.on(slice_id, model).by_metric[LOGIT_SUMS]
+    return sums.weight * sums.deviation() ** 2 if sums.weight else 0.0
 
 
 def band_findings(bands: list[Band]) -> Iterator[Finding]:
@@ -212,14 +212,14 @@ class CalibrationTests:
         results.findings += band_findings(results.bands)
 
     def add_whole(self, card: ModelEstimates) -> None:
-        measured = card.measured
-        if card.plan.confidence is None or LOGIT_SUMS not in card.evidence.sums or not card.labels.cases.all():
+        dataset_stats = card.dataset_stats
+        if card.plan.confidence is None or LOGIT_SUMS not in card.sums.by_metric or not card.labels.cases.all():
             return
-        tag = measured.dataset_plan.tag.name if measured.dataset_plan.tag else None
+        tag = dataset_stats.dataset_plan.tag.name if dataset_stats.dataset_plan.tag else None
         tests = [_level(card), _spread(card), *_certainty(card)]
         self._tests += len(tests)
         for found in filter(None, tests):
-            self._errors[_Subject(measured.dataset, card.model.name)].append(_Error(*found, tag))
+            self._errors[_Subject(dataset_stats.dataset, card.model.name)].append(_Error(*found, tag))
 
     def findings(self) -> Iterator[Finding]:
         for (dataset, model), errors in self._errors.items():
@@ -239,9 +239,9 @@ def _level(card: ModelEstimates) -> tuple[float, Message] | None:
 
 def _spread(card: ModelEstimates) -> tuple[float, Message] | None:
     slope = card.overall[Key(SLOPE.name)]
-    if not slope.variance or card.measured.cases(card.slice_id).min() < _CASES_FOR_SLOPE:
+    if not slope.variance or card.dataset_stats.cases(card.slice_id).min() < _CASES_FOR_SLOPE:
         return None
-    sums: LogitSums = card.evidence.sums[LOGIT_SUMS].for_fit()
+    sums: LogitSums = card.sums.by_metric[LOGIT_SUMS].for_fit()
     is_near_one = 1 / _SMALLEST_FACTOR <= slope.value <= _SMALLEST_FACTOR
     if is_near_one or abs(slope.value - 1) * sums.deviation() < _SMALLEST_SHIFT:
         return None
@@ -257,7 +257,7 @@ def _spread(card: ModelEstimates) -> tuple[float, Message] | None:
 
 def _certainty(card: ModelEstimates) -> Iterator[tuple[float, Message]]:
     """Whether probabilities of 0, or of 1, are wrong more often than rounding explains."""
-    sums: LogitSums = card.evidence.sums[LOGIT_SUMS]
+    sums: LogitSums = card.sums.by_metric[LOGIT_SUMS]
     for errors in sums.certain_errors():
         trials = errors.cases * card.effective_cases / float(card.labels.cases.sum())
         test = RateTest(errors.error_rate, errors.rounding, max(trials, 1.0))
@@ -285,11 +285,11 @@ _CASES_IN_A_GROUP = 5  # of the rarer class, for each group
 
 def smooth_curve(card: ModelEstimates) -> SmoothCurve | None:
     """None where there is no slope either."""
-    sums: LogitSums | None = card.evidence.sums.get(LOGIT_SUMS)
+    sums: LogitSums | None = card.sums.by_metric.get(LOGIT_SUMS)
     if sums is None or SLOPE.statistic(sums, card.labels).undefined:
         return None
-    points, rarer_cases = sums.for_fit().points(), float(card.measured.cases(None).min())
-    balanced = Balanced(points)
+    points, rarer_cases = sums.for_fit().points(), float(card.dataset_stats.cases(None).min())
+    balanced = BalancedLogits(points)
     spline = fit_spline(points, balanced, rarer_cases)
     low, high = balanced.quantiles(_DRAWN_SHARES).clip(-_FARTHEST_DRAWN, _FARTHEST_DRAWN)
     if spline is None or low == high:

@@ -19,7 +19,7 @@ _MIRRORED: dict[curves.Relation, curves.Relation] = {"encloses": "enclosed", "en
 
 def against_baseline(cards: Sequence[ModelEstimates]) -> Iterator[Comparison]:
     """Compares each of the models on one slice with the baseline, if that is among them."""
-    plan, dataset_plan = cards[0].plan, cards[0].measured.dataset_plan
+    plan, dataset_plan = cards[0].plan, cards[0].dataset_stats.dataset_plan
     by_name = {card.model.name: card for card in cards}
     for ours in cards:
         for pairing in dataset_plan.baseline_pairings(ours.model):
@@ -32,16 +32,16 @@ def against_baseline(cards: Sequence[ModelEstimates]) -> Iterator[Comparison]:
 
 
 def _comparison(ours: ModelEstimates, theirs: ModelEstimates, pairing: Pairing, key: Key) -> Comparison:
-    measured = ours.measured
+    dataset_stats = ours.dataset_stats
     own, other = ours.at[pairing.point][key].statistic, theirs.at[pairing.other_point][key].statistic
-    obstacle = _obstacle(own, other, measured.classes)
+    obstacle = _obstacle(own, other, dataset_stats.classes)
     interval, p_value = TestResult() if obstacle else ours.sampling.compare(ours, theirs, pairing, key)
     return Comparison(
-        dataset=measured.dataset,
+        dataset=dataset_stats.dataset,
         model=ours.model.name,
         baseline=theirs.model.name,
-        slice=measured.slices[ours.slice_id],
-        class_=measured.dataset_plan.class_name(key),
+        slice=dataset_stats.slices[ours.slice_id],
+        class_=dataset_stats.dataset_plan.class_name(key),
         average=key.average,
         operating_point=pairing.point,
         baseline_operating_point=pairing.other_point,
@@ -83,12 +83,14 @@ def adjust(comparisons: Sequence[Comparison]) -> None:
 
 def dominance(cards: Sequence[ModelEstimates]) -> Iterator[Dominance]:
     """Of the exact curves of a task with one positive class."""
-    measured = cards[0].measured
-    dataset, positive = measured.dataset, measured.plan.task.positive
+    dataset_stats = cards[0].dataset_stats
+    dataset, positive = dataset_stats.dataset, dataset_stats.plan.task.positive
     if positive is None:
         return
-    rankings = {card.model.name: card.rankings[OneVsRest(positive)] for card in cards if card.rankings}
-    exact = {name: r for name, r in rankings.items() if r.positives and r.negatives and r.lumped is None}
+    cumulative_tallies = {
+        card.model.name: card.cumulative_tallies[OneVsRest(positive)] for card in cards if card.cumulative_tallies
+    }
+    exact = {name: r for name, r in cumulative_tallies.items() if r.positives and r.negatives and r.is_coarse is None}
     for model, other in combinations(exact, 2):
         relation = curves.dominance(exact[model], exact[other])
         mirrored = _MIRRORED.get(relation, relation)

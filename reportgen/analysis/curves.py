@@ -20,7 +20,7 @@ from reportgen.results.records import SLIDER_METRICS, Sweep
 from reportgen.stats.arrays import Floats
 from reportgen.stats.calibration import BINS, CalibrationBins
 from reportgen.stats.confusion import CELLS, UNPRICED, Confusion, ErrorCosts
-from reportgen.stats.curves import Ranking, drawn_curves, slider_stops
+from reportgen.stats.curves import CumulativeTally, drawn_curves, slider_positions
 from reportgen.stats.extremes import Mistake
 from reportgen.stats.scores import Scale
 from reportgen.stats.statistic import CertainCounts, proportion
@@ -36,9 +36,9 @@ _ALONG_THE_GRID = {
 
 def along_the_grid(card: ModelEstimates, scale: Scale) -> Sweep:
     plan, problem = card.plan, OneVsRest(card.plan.task.positive)
-    costs = plan.costs or Ranking(card.evidence.row_costs[problem])
-    grid = card.measured.ladders[card.model.name].grid
-    thresholds, counts = _counts_at(card, grid, card.rankings[problem], scale, costs)
+    costs = plan.costs or CumulativeTally(card.sums.row_costs[problem])
+    grid = card.dataset_stats.grids[card.model.name].even
+    thresholds, counts = _counts_at(card, grid, card.cumulative_tallies[problem], scale, costs)
     swept = [metric for metric in plan.metrics if metric.name in _ALONG_THE_GRID or beta_of(metric.name)]
     sweep = _sweep(card, thresholds, counts, [metric for metric in swept if isinstance(metric, PointMetric)])
     none = np.zeros(len(thresholds))
@@ -48,17 +48,17 @@ def along_the_grid(card: ModelEstimates, scale: Scale) -> Sweep:
 
 
 def at_the_stops(card: ModelEstimates, scale: Scale) -> Sweep:
-    ranking = Ranking(card.evidence.stops[OneVsRest(card.plan.task.positive)])
-    tried = card.measured.stops[card.model.name]
+    cumulative = CumulativeTally(card.sums.slider_tallies[OneVsRest(card.plan.task.positive)])
+    tried = card.dataset_stats.slider_candidates[card.model.name]
     strictest_first = tried if scale.lower else tried[::-1]
-    index = ranking.index_of(scale.cuts(strictest_first))
-    kept = strictest_first[slider_stops(strictest_first, ranking.tp[index], ranking.fp[index])]
-    thresholds, counts = _counts_at(card, kept, ranking, scale, UNPRICED)
+    index = cumulative.index_of(scale.cuts(strictest_first))
+    kept = strictest_first[slider_positions(strictest_first, cumulative.tp[index], cumulative.fp[index])]
+    thresholds, counts = _counts_at(card, kept, cumulative, scale, UNPRICED)
     return _sweep(card, thresholds, counts, map(point_metric, SLIDER_METRICS))
 
 
 def _counts_at(
-    card: ModelEstimates, wanted: Floats, ranking: Ranking, scale: Scale, costs: ErrorCosts | Ranking
+    card: ModelEstimates, wanted: Floats, cumulative: CumulativeTally, scale: Scale, costs: ErrorCosts | CumulativeTally
 ) -> tuple[list[float], Confusion]:
     """The `wanted` thresholds and the model's own, in rising order, and the counts there."""
     cut_of = dict(zip(wanted.tolist(), scale.cuts(wanted).tolist(), strict=True))
@@ -66,15 +66,15 @@ def _counts_at(
         if point.threshold is not None and point.cut is not None:
             cut_of[point.threshold] = point.cut
     thresholds = sorted(cut_of)
-    index = ranking.index_of(np.array([cut_of[threshold] for threshold in thresholds]))
-    return thresholds, ranking.confusion(index, scale.odds(np.array(thresholds)), costs)
+    index = cumulative.index_of(np.array([cut_of[threshold] for threshold in thresholds]))
+    return thresholds, cumulative.confusion(index, scale.odds(np.array(thresholds)), costs)
 
 
 def _sweep(card: ModelEstimates, thresholds: list[float], counts: Confusion, metrics: Iterable[PointMetric]) -> Sweep:
     values = {}
     for metric in metrics:
-        values[metric.name] = _listed(metric.values(counts) / (card.measured.repeats if metric.is_count else 1))
-    return Sweep(dataset=card.measured.dataset, model=card.model.name, thresholds=thresholds, values=values)
+        values[metric.name] = _listed(metric.values(counts) / (card.dataset_stats.repeats if metric.is_count else 1))
+    return Sweep(dataset=card.dataset_stats.dataset, model=card.model.name, thresholds=thresholds, values=values)
 
 
 def _listed(values: Floats) -> list[float | None]:
@@ -97,16 +97,16 @@ def add_profiles(results: records.Evaluation, card: ModelEstimates) -> None:
     if reliability := calibration(card):
         results.calibration.append(reliability)
     if card.plan.task.positive is not None:
-        ranking = card.rankings[OneVsRest(card.plan.task.positive)]
+        cumulative = card.cumulative_tallies[OneVsRest(card.plan.task.positive)]
         results.sweeps.append(along_the_grid(card, scale))
         results.stops.append(at_the_stops(card, scale))
-        results.gains += _gains(card, ranking)
+        results.gains += _gains(card, cumulative)
 
 
 def pooled_tags(card: ModelEstimates) -> ModelEstimates:
     """A multilabel model on every pair of a case and a tag. Those pairs share rows, so they get no intervals."""
-    assert card.measured.pooled
-    return Independent(None).estimate(card.measured.pooled, replace(card.model, points=()), None)
+    assert card.dataset_stats.pooled
+    return Independent(None).estimate(card.dataset_stats.pooled, replace(card.model, points=()), None)
 
 
 def distributions(cards: Iterable[ModelEstimates]) -> Iterator[records.Distribution]:
@@ -114,12 +114,12 @@ def distributions(cards: Iterable[ModelEstimates]) -> Iterator[records.Distribut
     for card in cards:
         if card.model.scale is None:
             continue
-        if card.measured.tags:
+        if card.dataset_stats.tags:
             found = replace(_distribution(pooled_tags(card)), effective_cases=card.effective_cases)
         elif card.plan.task.positive is not None:
             found = _distribution(card)
-        elif ECE.name in card.evidence.sums:
-            found = _confidence(card, card.evidence.sums[ECE.name])
+        elif ECE.name in card.sums.by_metric:
+            found = _confidence(card, card.sums.by_metric[ECE.name])
         else:
             continue
         yield found if card.plan.labelled else replace(found, edges=[], positives=[], negatives=[])
@@ -128,18 +128,18 @@ def distributions(cards: Iterable[ModelEstimates]) -> Iterator[records.Distribut
 def curves(card: ModelEstimates) -> Iterator[records.Curve]:
     plan = card.plan
     in_keys = plan.task.classes_in_keys(plan.class_count)
-    classes = [klass for klass in in_keys if card.rankings[OneVsRest(klass)].positives]
+    classes = [klass for klass in in_keys if card.cumulative_tallies[OneVsRest(klass)].positives]
     if len(classes) > _CLASSES_WITH_CURVES:
         worst_first = sorted(classes, key=lambda klass: round(_auc_or_zero(card, klass), 12))
         classes = sorted(worst_first[:_CLASSES_WITH_CURVES])
     for klass in classes:
-        name = card.measured.dataset_plan.class_name(Key("roc_auc", in_keys[klass]))
-        for curve, line in zip(records.CURVES, drawn_curves(card.rankings[OneVsRest(klass)]), strict=True):
+        name = card.dataset_stats.dataset_plan.class_name(Key("roc_auc", in_keys[klass]))
+        for curve, line in zip(records.CURVES, drawn_curves(card.cumulative_tallies[OneVsRest(klass)]), strict=True):
             if line is None:
                 continue
             x, y = (axis.clip(0, 1).round(5).tolist() for axis in line)
             yield records.Curve(
-                dataset=card.measured.dataset, model=card.model.name, class_=name, curve=curve, x=x, y=y
+                dataset=card.dataset_stats.dataset, model=card.model.name, class_=name, curve=curve, x=x, y=y
             )
 
 
@@ -151,13 +151,13 @@ def _auc_or_zero(card: ModelEstimates, klass: int) -> float:
 
 def _distribution(card: ModelEstimates) -> records.Distribution:
     assert card.model.scale
-    ranking, scale = card.rankings[OneVsRest(card.plan.task.positive)], card.model.scale
+    cumulative, scale = card.cumulative_tallies[OneVsRest(card.plan.task.positive)], card.model.scale
 
     def at(thresholds: Floats) -> Confusion:
-        index = ranking.index_of(scale.cuts(thresholds))
-        return ranking.confusion(index, scale.odds(thresholds), UNPRICED)
+        index = cumulative.index_of(scale.cuts(thresholds))
+        return cumulative.confusion(index, scale.odds(thresholds), UNPRICED)
 
-    grid, rungs = card.measured.ladders[card.model.name]
+    grid, rungs = card.dataset_stats.grids[card.model.name]
     step = 2 if card.size >= _CASES_FOR_FINE_BINS else 5
     edges = np.append(grid[:-1:step], grid[-1])
     at_edges, at_rungs = at(edges[1:-1]), at(rungs)
@@ -166,11 +166,15 @@ def _distribution(card: ModelEstimates) -> records.Distribution:
     else:
         positives_below, negatives_below, all_below = at_edges.fn, at_edges.tn, at_rungs.cleared
     return records.Distribution(
-        dataset=card.measured.dataset,
+        dataset=card.dataset_stats.dataset,
         model=card.model.name,
         edges=edges.tolist(),
-        positives=(np.diff(positives_below, prepend=0, append=ranking.positives) / card.measured.repeats).tolist(),
-        negatives=(np.diff(negatives_below, prepend=0, append=ranking.negatives) / card.measured.repeats).tolist(),
+        positives=(
+            np.diff(positives_below, prepend=0, append=cumulative.positives) / card.dataset_stats.repeats
+        ).tolist(),
+        negatives=(
+            np.diff(negatives_below, prepend=0, append=cumulative.negatives) / card.dataset_stats.repeats
+        ).tolist(),
         rungs=rungs.tolist(),
         below=(all_below / at_rungs.total).tolist(),
         effective_cases=card.effective_cases,
@@ -179,11 +183,11 @@ def _distribution(card: ModelEstimates) -> records.Distribution:
 
 def _confidence(card: ModelEstimates, bins: CalibrationBins) -> records.Distribution:
     """Of the top class's probability. Here a positive is a case on which that class is right."""
-    wrong, right = bins.totals.mass.T / card.measured.repeats
+    wrong, right = bins.totals.weight.T / card.dataset_stats.repeats
     edges = (np.arange(BINS + 1) / BINS).tolist()
     running = np.cumsum([0, *(right + wrong)])
     return records.Distribution(
-        dataset=card.measured.dataset,
+        dataset=card.dataset_stats.dataset,
         model=card.model.name,
         edges=edges,
         positives=right.tolist(),
@@ -194,64 +198,64 @@ def _confidence(card: ModelEstimates, bins: CalibrationBins) -> records.Distribu
     )
 
 
-def _gains(card: ModelEstimates, ranking: Ranking) -> Iterator[records.Gains]:
-    if not ranking.positives:
+def _gains(card: ModelEstimates, cumulative: CumulativeTally) -> Iterator[records.Gains]:
+    if not cumulative.positives:
         return
     shares = np.arange(1, 101) / 100
-    flagged = shares * (ranking.positives + ranking.negatives)
-    found = ranking.found_among(flagged)
+    flagged = shares * (cumulative.positives + cumulative.negatives)
+    found = cumulative.found_among(flagged)
     yield records.Gains(
-        dataset=card.measured.dataset,
+        dataset=card.dataset_stats.dataset,
         model=card.model.name,
         shares=shares.tolist(),
-        recall=(found / ranking.positives).tolist(),
+        recall=(found / cumulative.positives).tolist(),
         precision=np.minimum(found / flagged, 1).tolist(),
-        lift=(found / ranking.positives / shares).tolist(),
+        lift=(found / cumulative.positives / shares).tolist(),
     )
 
 
 def calibration(card: ModelEstimates) -> records.Calibration | None:
-    bins: CalibrationBins | None = card.evidence.sums.get(ECE.name)
+    bins: CalibrationBins | None = card.sums.by_metric.get(ECE.name)
     if bins is None:
         return None
     filled = []
-    for index in np.flatnonzero(bins.totals.mass.sum(axis=1)).tolist():
-        misses, hits = bins.totals.mass[index].tolist()
+    for index in np.flatnonzero(bins.totals.weight.sum(axis=1)).tolist():
+        misses, hits = bins.totals.weight[index].tolist()
         miss_squares, hit_squares = bins.totals.squares[index].tolist()
         observed = proportion(hits, misses, hit_squares, miss_squares)
         interval = card.sampling.bin_interval(card, index, observed)
         one = records.CalibrationBin(
             low=index / BINS,
             high=(index + 1) / BINS,
-            cases=max(round(bins.totals.cases[index].sum() / card.measured.repeats), 1),
+            cases=max(round(bins.totals.cases[index].sum() / card.dataset_stats.repeats), 1),
             predicted=float(bins.predicted.total[index].sum()) / (hits + misses),
             observed=observed.value,
             lower=interval.lower,
             upper=interval.upper,
         )
         filled.append(one)
-    certain = card.evidence.sums[LOGIT_SUMS].certain_counts() if LOGIT_SUMS in card.evidence.sums else CertainCounts()
-    base = card.measured.dataset_plan.task.brier_of_guessing(card.labels)
+    certain = card.sums.by_metric[LOGIT_SUMS].certain_counts() if LOGIT_SUMS in card.sums.by_metric else CertainCounts()
+    base = card.dataset_stats.dataset_plan.task.brier_of_guessing(card.labels)
     return records.Calibration(
-        dataset=card.measured.dataset,
+        dataset=card.dataset_stats.dataset,
         model=card.model.name,
         base_brier=base,
         bins=filled,
         curve=smooth_curve(card),
-        certain_cases=math.ceil(certain.left_out / card.measured.repeats),
-        certain_cases_fitted=math.ceil(certain.fitted / card.measured.repeats),
+        certain_cases=math.ceil(certain.left_out / card.dataset_stats.repeats),
+        certain_cases_fitted=math.ceil(certain.fitted / card.dataset_stats.repeats),
     )
 
 
 def worst_errors(card: ModelEstimates) -> Iterator[records.WorstError]:
-    point, scale, classes = card.model.main_point, card.model.scale, card.measured.classes
-    for kind, mistakes in card.evidence.mistakes.items():
+    point, scale, classes = card.model.main_point, card.model.scale, card.dataset_stats.classes
+    for kind, mistakes in card.sums.mistakes.items():
         assert point and scale
         # A missed positive is the more confident the lower its score.
         sign = -scale.sign if kind == "false_negative" else scale.sign
-        for mistake in _each_case_once(mistakes.found, card.measured.cross_validation)[: card.plan.worst_errors]:
+        for mistake in _each_case_once(mistakes.found, card.dataset_stats.cross_validation)[: card.plan.worst_errors]:
             yield records.WorstError(
-                dataset=card.measured.dataset,
+                dataset=card.dataset_stats.dataset,
                 model=card.model.name,
                 operating_point=point.name,
                 kind=kind,

@@ -39,17 +39,17 @@ from reportgen.stats.batch import SliceId
 FEW_CLUSTERS = 20
 
 
-def cluster_findings(summary: ClusterSummary, measured: DatasetStats) -> Iterator[Finding]:
-    dataset = measured.dataset
+def cluster_findings(summary: ClusterSummary, dataset_stats: DatasetStats) -> Iterator[Finding]:
+    dataset = dataset_stats.dataset
     if summary.count == 1:
         yield Finding(code="few_clusters", dataset=dataset, message=Message("one_cluster", column=summary.column))
         return
-    sizes = zip(measured.classes, summary.holding, summary.effective_holding, strict=True)
+    sizes = zip(dataset_stats.classes, summary.holding, summary.effective_holding, strict=True)
     thin = [(name, count, effective) for name, count, effective in sizes if count and round(effective) < FEW_CLUSTERS]
     if not thin:
         return
-    if measured.plan.task.positive is None:
-        code = "few_clusters_of_tags" if measured.tags else "few_clusters_of_classes"
+    if dataset_stats.plan.task.positive is None:
+        code = "few_clusters_of_tags" if dataset_stats.tags else "few_clusters_of_classes"
         message = Message(code, least=FEW_CLUSTERS, names=[name for name, _, _ in thin])
     else:
         name, count, effective = min(thin, key=lambda size: round(size[2], 9))
@@ -67,44 +67,44 @@ _LACKING = ("undefined_in_fold", "undefined_in_folds")
 _UNEVEN = 3  # the largest fold over the smallest
 
 
-def fold_findings(measured: DatasetStats, layout: Layout) -> Iterator[Finding]:
-    if measured.cross_validation is None:
+def fold_findings(dataset_stats: DatasetStats, layout: Layout) -> Iterator[Finding]:
+    if dataset_stats.cross_validation is None:
         return
-    for message in _leaks(measured, measured.cross_validation, layout):
-        yield Finding(code="fold_leak", dataset=measured.dataset, message=message)
-    for message in _unlike_repeats(measured, measured.cross_validation):
-        yield Finding(code="repeats_differ", dataset=measured.dataset, message=message)
-    sizes = _fold_sizes(measured, measured.cross_validation)
+    for message in _leaks(dataset_stats, dataset_stats.cross_validation, layout):
+        yield Finding(code="fold_leak", dataset=dataset_stats.dataset, message=message)
+    for message in _unlike_repeats(dataset_stats, dataset_stats.cross_validation):
+        yield Finding(code="repeats_differ", dataset=dataset_stats.dataset, message=message)
+    sizes = _fold_sizes(dataset_stats, dataset_stats.cross_validation)
     if max(sizes) > _UNEVEN * min(sizes):
         message = Message("uneven_folds", fewest=min(sizes), most=max(sizes))
-        yield Finding(code=message.code, dataset=measured.dataset, level="note", message=message)
-    for message in _small_folds(measured, measured.cross_validation):
-        yield Finding(code="small_folds", dataset=measured.dataset, level="note", message=message)
+        yield Finding(code=message.code, dataset=dataset_stats.dataset, level="note", message=message)
+    for message in _small_folds(dataset_stats, dataset_stats.cross_validation):
+        yield Finding(code="small_folds", dataset=dataset_stats.dataset, level="note", message=message)
 
 
-def _small_folds(measured: DatasetStats, cross_validation: CrossValidation) -> Iterator[Message]:
+def _small_folds(dataset_stats: DatasetStats, cross_validation: CrossValidation) -> Iterator[Message]:
     """The mean has the bias of a sample of one fold's size, which no number of folds averages away."""
-    positive = measured.plan.task.positive
-    cases = measured.cases(None).tolist()
+    positive = dataset_stats.plan.task.positive
+    cases = dataset_stats.cases(None).tolist()
     if positive is not None:
         cases = [cases[positive]]
     in_a_fold = [own * cross_validation.repeats / len(cross_validation.names) for own in cases if own]
-    if measured.dataset_plan.scored and in_a_fold and min(in_a_fold) < FEW_CASES:
+    if dataset_stats.dataset_plan.scored and in_a_fold and min(in_a_fold) < FEW_CASES:
         yield Message("small_folds_of_classes" if positive is None else "small_folds", least=FEW_CASES)
 
 
-def _fold_sizes(measured: DatasetStats, cross_validation: CrossValidation) -> list[int]:
-    return [int(measured.labels[part].cases.sum()) for _, part in cross_validation.parts(None)]
+def _fold_sizes(dataset_stats: DatasetStats, cross_validation: CrossValidation) -> list[int]:
+    return [int(dataset_stats.labels[part].cases.sum()) for _, part in cross_validation.parts(None)]
 
 
-def _leaks(measured: DatasetStats, cross_validation: CrossValidation, layout: Layout) -> Iterator[Message]:
-    ids = measured.read_stats.leaks["id"].leaks()
+def _leaks(dataset_stats: DatasetStats, cross_validation: CrossValidation, layout: Layout) -> Iterator[Message]:
+    ids = dataset_stats.read_stats.leaks["id"].leaks()
     # With the fold in the id, the rest may only number the rows within each fold.
-    numbers_rows = layout.id_names_fold and ids.ids <= max(_fold_sizes(measured, cross_validation))
+    numbers_rows = layout.id_names_fold and ids.ids <= max(_fold_sizes(dataset_stats, cross_validation))
     if ids.leaking and not numbers_rows and layout.case_id != [layout.cluster]:
         code = "ids_leak" if cross_validation.repeats > 1 else "ids_leak_or_repeat"
         yield Message(code, extent=_extent(" + ".join(layout.case_id), ids))
-    clusters = measured.read_stats.leaks["cluster"].leaks()
+    clusters = dataset_stats.read_stats.leaks["cluster"].leaks()
     if clusters.leaking:
         yield Message("clusters_leak", extent=_extent(str(layout.cluster), clusters))
 
@@ -114,9 +114,9 @@ def _extent(column: str, leaks: Leaks) -> Message:
     return Message(code, column=column, count=leaks.leaking, total=leaks.ids)
 
 
-def _unlike_repeats(measured: DatasetStats, cross_validation: CrossValidation) -> Iterator[Message]:
+def _unlike_repeats(dataset_stats: DatasetStats, cross_validation: CrossValidation) -> Iterator[Message]:
     cases: Counter[str | None] = Counter()
-    for name, size in zip(cross_validation.names.values(), _fold_sizes(measured, cross_validation), strict=True):
+    for name, size in zip(cross_validation.names.values(), _fold_sizes(dataset_stats, cross_validation), strict=True):
         cases[name.repeat] += size
     for code, sizes in (
         ("repeats_differ_in_folds", cross_validation.folds_in_repeat),
@@ -127,9 +127,9 @@ def _unlike_repeats(measured: DatasetStats, cross_validation: CrossValidation) -
             yield Message(code, smallest=smallest, fewest=sizes[smallest], largest=largest, most=sizes[largest])
 
 
-def undefined_mean_findings(measured: DatasetStats, metrics: Sequence[MetricRecord]) -> Iterator[Finding]:
+def undefined_mean_findings(dataset_stats: DatasetStats, metrics: Sequence[MetricRecord]) -> Iterator[Finding]:
     """Of the headline numbers that the pooled rows would have: once for each model, and once for all slices."""
-    plan = measured.plan
+    plan = dataset_stats.plan
     headlines = (*plan.task.headlines.ranking, *plan.task.headlines.at_point)
     of_models: dict[str, list[MetricRecord]] = {}
     slices = {}
@@ -143,10 +143,10 @@ def undefined_mean_findings(measured: DatasetStats, metrics: Sequence[MetricReco
     for model, records in of_models.items():
         names = list(dict.fromkeys(record.metric for record in records))
         message = Message("means_undefined", model=model, metrics=names, reason=records[0].undefined)
-        yield Finding(code=message.code, dataset=measured.dataset, model=model, message=message)
+        yield Finding(code=message.code, dataset=dataset_stats.dataset, model=model, message=message)
     if slices:
         message = Message("slice_means_undefined", slices=list(slices.values()))
-        yield Finding(code=message.code, dataset=measured.dataset, level="note", message=message)
+        yield Finding(code=message.code, dataset=dataset_stats.dataset, level="note", message=message)
 
 
 # What became of a dataset's rows.
@@ -156,17 +156,20 @@ _NOT_ROWS = ("readme", "license", ".md", ".pdf", ".html", ".png", ".yaml", ".yml
 
 
 def account(
-    results: Evaluation, measured: DatasetStats, sampling: Sampling, reader: BatchReader, origins: list[Origin]
+    results: Evaluation, dataset_stats: DatasetStats, sampling: Sampling, reader: BatchReader, origins: list[Origin]
 ) -> None:
     """Adds the dataset's summary to `results`, and the findings about its rows."""
-    measured.read_stats.merge(reader.table.outside_parts)
-    summary = _summary(measured, reader)
+    dataset_stats.read_stats.merge(reader.table.outside_parts)
+    summary = _summary(dataset_stats, reader)
     results.datasets.append(summary)
-    summary.clusters = sampling.cluster_summary(measured, str(reader.table.layout.cluster))
+    summary.clusters = sampling.cluster_summary(dataset_stats, str(reader.table.layout.cluster))
     if summary.clusters:
-        results.findings += cluster_findings(summary.clusters, measured)
-    results.findings += fold_findings(measured, reader.table.layout)
-    warnings = [*_row_warnings(summary, measured.read_stats, reader), *_file_warnings(results, summary.name, origins)]
+        results.findings += cluster_findings(summary.clusters, dataset_stats)
+    results.findings += fold_findings(dataset_stats, reader.table.layout)
+    warnings = [
+        *_row_warnings(summary, dataset_stats.read_stats, reader),
+        *_file_warnings(results, summary.name, origins),
+    ]
     for message in warnings:
         results.findings.append(Finding(code=message.code, dataset=summary.name, message=message))
     for message in _notes(summary, reader):
@@ -203,26 +206,26 @@ def _possible_parts(results: Evaluation, dataset: str) -> list[str]:
     ]
 
 
-def _summary(measured: DatasetStats, reader: BatchReader) -> DatasetSummary:
+def _summary(dataset_stats: DatasetStats, reader: BatchReader) -> DatasetSummary:
     labelled = reader.table.layout.settings.labelled
-    read_stats, cross_validation = measured.read_stats, measured.cross_validation
+    read_stats, cross_validation = dataset_stats.read_stats, dataset_stats.cross_validation
     merged = [
         MergedSpelling(column=column, spelling=spelling, read_as=read_as, rows=rows)
         for column, spelling, read_as, rows in merged_spellings(reader.table, reader.coder, read_stats)
     ]
-    dropped = list(_emptied(measured, reader, read_stats.dropped_from))
+    dropped = list(_emptied(dataset_stats, reader, read_stats.dropped_from))
     weightless = {
         slice_id: cases
         for slice_id, cases in read_stats.weightless_in.items()
         if slice_id not in read_stats.dropped_from
     }
     return DatasetSummary(
-        name=measured.dataset,
-        models=[model.name for model in measured.dataset_plan.models],
-        classes=measured.classes,
+        name=dataset_stats.dataset,
+        models=[model.name for model in dataset_stats.dataset_plan.models],
+        classes=dataset_stats.classes,
         labelled=labelled,
-        cases=measured.class_cases if labelled else [0 for _ in measured.classes],
-        total_cases=measured.size(None),
+        cases=dataset_stats.class_cases if labelled else [0 for _ in dataset_stats.classes],
+        total_cases=dataset_stats.size(None),
         folds=FoldSummary(count=len(cross_validation.names), repeats=cross_validation.repeats)
         if cross_validation
         else None,
@@ -236,16 +239,18 @@ def _summary(measured: DatasetStats, reader: BatchReader) -> DatasetSummary:
         merged=merged,
         slices_dropped=[size for size in dropped if None not in size.slice.values()],
         missing_value_slices_dropped=[size for size in dropped if None in size.slice.values()],
-        slices_weightless=list(_emptied(measured, reader, weightless)),
+        slices_weightless=list(_emptied(dataset_stats, reader, weightless)),
     )
 
 
-def _emptied(measured: DatasetStats, reader: BatchReader, lost: Mapping[SliceId, int]) -> Iterator[SliceSize]:
+def _emptied(dataset_stats: DatasetStats, reader: BatchReader, lost: Mapping[SliceId, int]) -> Iterator[SliceSize]:
     """The slices that lost all their cases."""
-    for slice_id, names in name_slices(reader.table, measured.read_stats, lost.keys() - measured.labels.keys()).items():
-        cases = math.ceil(lost[slice_id] / measured.repeats)
-        small = cases < measured.plan.min_slice
-        yield SliceSize(dataset=measured.dataset, slice=names, cases=cases, positives=None, small=small)
+    for slice_id, names in name_slices(
+        reader.table, dataset_stats.read_stats, lost.keys() - dataset_stats.labels.keys()
+    ).items():
+        cases = math.ceil(lost[slice_id] / dataset_stats.repeats)
+        small = cases < dataset_stats.plan.min_slice
+        yield SliceSize(dataset=dataset_stats.dataset, slice=names, cases=cases, positives=None, small=small)
 
 
 def _row_warnings(summary: DatasetSummary, read_stats: ReadStats, reader: BatchReader) -> Iterator[Message]:
@@ -285,16 +290,16 @@ _ANSWERS_NAMED = 4
 _BEFORE, _AFTER = " \t\r\n\"'`*_“([", " \t\r\n\"'`*_”)].,;:!。"
 
 
-def add_abstentions(results: Evaluation, measured: DatasetStats, reader: BatchReader) -> None:
+def add_abstentions(results: Evaluation, dataset_stats: DatasetStats, reader: BatchReader) -> None:
     layout = reader.table.layout
     for model, column in layout.predictions.items():
-        found = list(_called_negative(measured, reader, model))
+        found = list(_called_negative(dataset_stats, reader, model))
         if column in layout.abstain:
-            counter = measured.read_stats.abstentions[column]
-            results.abstentions.append(_record(measured.dataset, model, counter))
-            found += [*_unanswered_classes(measured, model), *_dressed_classes(measured, model, counter)]
+            counter = dataset_stats.read_stats.abstentions[column]
+            results.abstentions.append(_record(dataset_stats.dataset, model, counter))
+            found += [*_unanswered_classes(dataset_stats, model), *_dressed_classes(dataset_stats, model, counter)]
         for message in found:
-            finding = Finding(code=message.code, dataset=measured.dataset, model=model, message=message)
+            finding = Finding(code=message.code, dataset=dataset_stats.dataset, model=model, message=message)
             if message.code == "answer_names_the_rest":
                 finding.level = "note"
             results.findings.append(finding)
@@ -307,19 +312,19 @@ def _record(dataset: str, model: str, counter: AnswerCounter) -> Abstentions:
     return Abstentions(dataset=dataset, model=model, rows=counter.rows, answers=answers)
 
 
-def _unanswered_classes(measured: DatasetStats, model: str) -> Iterator[Message]:
+def _unanswered_classes(dataset_stats: DatasetStats, model: str) -> Iterator[Message]:
     """A model that spells a class its own way seems to abstain wherever it gives that class."""
-    cells = measured.evidence.on(None, model).matrices[PREDICTION]
-    *answered, abstained = cells.dense_mass().sum(axis=0).tolist()
+    cells = dataset_stats.sums.on(None, model).matrices[PREDICTION]
+    *answered, abstained = cells.dense_weights().sum(axis=0).tolist()
     if not any(answered):
         yield Message("never_answers", model=model)
     elif abstained and len(answered) == 2 and not all(answered):
-        yield Message("class_never_answered", model=model, name=measured.classes[answered.index(0)])
+        yield Message("class_never_answered", model=model, name=dataset_stats.classes[answered.index(0)])
 
 
-def _dressed_classes(measured: DatasetStats, model: str, counter: AnswerCounter) -> Iterator[Message]:
+def _dressed_classes(dataset_stats: DatasetStats, model: str, counter: AnswerCounter) -> Iterator[Message]:
     """Answers that are a class but for the marks around it, such as **yes**."""
-    classes, counts = set(map(normalize, measured.classes)), counter.counts()
+    classes, counts = set(map(normalize, dataset_stats.classes)), counter.counts()
     dressed = [
         answer for answer in most_common_first(counts) if normalize(answer.lstrip(_BEFORE).rstrip(_AFTER)) in classes
     ]
@@ -328,11 +333,11 @@ def _dressed_classes(measured: DatasetStats, model: str, counter: AnswerCounter)
         yield Message("abstentions_like_classes", model=model, count=rows, answers=dressed[:_ANSWERS_NAMED])
 
 
-def _called_negative(measured: DatasetStats, reader: BatchReader, model: str) -> Iterator[Message]:
+def _called_negative(dataset_stats: DatasetStats, reader: BatchReader, model: str) -> Iterator[Message]:
     """Under `negative: rest`, any answer but the positive class is negative, and so is "I cannot say"."""
     if not (reader.coder.rest and reader.table.layout.settings.labelled):
         return
-    layout, read_stats = reader.table.layout, measured.read_stats
+    layout, read_stats = reader.table.layout, dataset_stats.read_stats
     column = layout.predictions[model]
     labels = set(map(normalize, read_stats.spellings[layout.label]))
     negatives = reader.coder.others(read_stats.spellings[column])

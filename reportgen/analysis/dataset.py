@@ -15,15 +15,19 @@ from reportgen.results.records import Comparison, Evaluation, MetricRecord, Slic
 
 
 def analyse(
-    results: Evaluation, measured: DatasetStats, sampling: Sampling, weak: WeakSlices, calibration: CalibrationTests
+    results: Evaluation,
+    dataset_stats: DatasetStats,
+    sampling: Sampling,
+    weak: WeakSlices,
+    calibration: CalibrationTests,
 ) -> None:
     """Adds the dataset's records to `results`, and its tests to those that are judged over the whole report."""
-    plan = measured.plan
+    plan = dataset_stats.plan
     metrics: list[MetricRecord] = []
     compared: list[Comparison] = []
-    for slice_id in measured.slices:
+    for slice_id in dataset_stats.slices:
         estimates = []  # of each model: over the whole task, and then on each tag
-        for part in (measured, *measured.tags):
+        for part in (dataset_stats, *dataset_stats.tags):
             of_models = [sampling.estimate(part, model, slice_id) for model in part.dataset_plan.models]
             estimates.append(of_models)
             for card in of_models:
@@ -45,16 +49,16 @@ def analyse(
             ranking.add_ranking(results, cards, metrics)
 
     comparisons.adjust(compared)
-    sizes = _slice_sizes(measured, is_weighted=results.config.dataset(measured.dataset).weight is not None)
+    sizes = _slice_sizes(dataset_stats, is_weighted=results.config.dataset(dataset_stats.dataset).weight is not None)
     results.metrics += metrics
     results.at_prevalence += restated_rates(plan, metrics)
     results.comparisons += compared
     results.slices += sizes
     results.gaps += gaps(plan, metrics, sizes)
     if plan.labelled:
-        results.findings += undefined_mean_findings(measured, metrics)
-        results.findings += findings.approximation_findings(measured, metrics)
-        results.findings += rare_tags(measured) if measured.tags else findings.label_findings(measured)
+        results.findings += undefined_mean_findings(dataset_stats, metrics)
+        results.findings += findings.approximation_findings(dataset_stats, metrics)
+        results.findings += rare_tags(dataset_stats) if dataset_stats.tags else findings.label_findings(dataset_stats)
 
 
 def _analyse_whole(
@@ -73,21 +77,21 @@ def _analyse_whole(
     results.dominance += comparisons.dominance(cards)
 
 
-def _slice_sizes(measured: DatasetStats, *, is_weighted: bool) -> list[SliceSize]:
-    positive = measured.plan.task.positive if measured.plan.labelled else None
+def _slice_sizes(dataset_stats: DatasetStats, *, is_weighted: bool) -> list[SliceSize]:
+    positive = dataset_stats.plan.task.positive if dataset_stats.plan.labelled else None
     sizes = []
-    for slice_id, names in measured.slices.items():
+    for slice_id, names in dataset_stats.slices.items():
         if slice_id is None:
             continue
-        cases = measured.cases(slice_id)
+        cases = dataset_stats.cases(slice_id)
         size = SliceSize(
-            dataset=measured.dataset,
+            dataset=dataset_stats.dataset,
             slice=names,
-            cases=measured.size(slice_id),
+            cases=dataset_stats.size(slice_id),
             positives=None if positive is None else round(cases[positive]),
-            small=measured.size(slice_id) < measured.plan.min_slice,
+            small=dataset_stats.size(slice_id) < dataset_stats.plan.min_slice,
         )
         if is_weighted:
-            size.weight = float(measured.labels[slice_id].mass.sum()) / measured.repeats
+            size.weight = float(dataset_stats.labels[slice_id].weight.sum()) / dataset_stats.repeats
         sizes.append(size)
     return sizes

@@ -22,7 +22,7 @@ from reportgen.results.records import FoldRecord, MatrixRecord, MetricRecord, Re
 
 def _recorded(card: ModelEstimates) -> Iterator[tuple[Point | None, Key, Estimate]]:
     """All estimates but a tag's number of cases, which is the same for every tag."""
-    of_a_tag = card.measured.dataset_plan.tag is not None
+    of_a_tag = card.dataset_stats.dataset_plan.tag is not None
     for point in (None, *card.model.points):
         for key, estimate in card.at[point.name if point else None].items():
             if not (of_a_tag and key.metric == CASES.name):
@@ -31,11 +31,15 @@ def _recorded(card: ModelEstimates) -> Iterator[tuple[Point | None, Key, Estimat
 
 def metric_records(card: ModelEstimates) -> Iterator[MetricRecord]:
     # Looked up once, since many slices or classes make a million records.
-    measured = card.measured
-    dataset, within, dataset_plan = measured.dataset, measured.slices[card.slice_id], measured.dataset_plan
+    dataset_stats = card.dataset_stats
+    dataset, within, dataset_plan = (
+        dataset_stats.dataset,
+        dataset_stats.slices[card.slice_id],
+        dataset_stats.dataset_plan,
+    )
     for point, key, estimate in _recorded(card):
         statistic, interval = estimate.statistic, estimate.interval
-        left_out = tuple(measured.classes[klass] for klass in statistic.left_out) if statistic.left_out else ()
+        left_out = tuple(dataset_stats.classes[klass] for klass in statistic.left_out) if statistic.left_out else ()
         has_note = interval.absent or left_out or statistic.certain
         yield MetricRecord(
             dataset=dataset,
@@ -52,7 +56,7 @@ def metric_records(card: ModelEstimates) -> Iterator[MetricRecord]:
             lower=interval.lower,
             upper=interval.upper,
             method=interval.method,
-            note=_note(estimate, left_out, measured.repeats) if has_note else None,
+            note=_note(estimate, left_out, dataset_stats.repeats) if has_note else None,
             left_out=left_out,
             error_bound=statistic.error_bound or None,
             sd=estimate.sd,
@@ -76,18 +80,18 @@ def _note(estimate: Estimate, left_out: tuple[str, ...], repeats: int) -> Messag
 
 def fold_records(card: ModelEstimates) -> Iterator[FoldRecord]:
     """Each metric's value in each fold, if the dataset has folds."""
-    measured = card.measured
-    if measured.cross_validation is None:
+    dataset_stats = card.dataset_stats
+    if dataset_stats.cross_validation is None:
         return
     for point, key, estimate in _recorded(card):
         assert estimate.by_fold is not None
-        for name, value in zip(measured.cross_validation.names.values(), estimate.by_fold.tolist(), strict=True):
+        for name, value in zip(dataset_stats.cross_validation.names.values(), estimate.by_fold.tolist(), strict=True):
             yield FoldRecord(
-                dataset=measured.dataset,
+                dataset=dataset_stats.dataset,
                 model=card.model.name,
                 repeat=name.repeat,
                 fold=name.fold,
-                class_=measured.dataset_plan.class_name(key),
+                class_=dataset_stats.dataset_plan.class_name(key),
                 average=key.average,
                 operating_point=point.name if point else None,
                 metric=key.metric,
@@ -97,21 +101,21 @@ def fold_records(card: ModelEstimates) -> Iterator[FoldRecord]:
 
 def matrix_records(card: ModelEstimates) -> Iterator[MatrixRecord]:
     """The confusion matrices. A binary one is in the metrics TP, FP, FN and TN instead, unless it can abstain."""
-    measured, positive = card.measured, card.plan.task.positive
+    dataset_stats, positive = card.dataset_stats, card.plan.task.positive
     for point in card.model.points:
         can_abstain = point.name == PREDICTION and card.model.name in card.plan.abstaining
         if positive is not None and not can_abstain:
             continue
-        cells = card.evidence.cells(point, positive)
-        counts = cells.dense_mass() / measured.repeats
-        if np.array_equal(cells.totals.cases, cells.totals.mass) and measured.repeats == 1:
+        cells = card.sums.cells(point, positive)
+        counts = cells.dense_weights() / dataset_stats.repeats
+        if np.array_equal(cells.totals.cases, cells.totals.weight) and dataset_stats.repeats == 1:
             counts = counts.astype(int)
         yield MatrixRecord(
-            dataset=measured.dataset,
+            dataset=dataset_stats.dataset,
             model=card.model.name,
-            slice=measured.slices[card.slice_id],
+            slice=dataset_stats.slices[card.slice_id],
             operating_point=point.name,
-            classes=measured.classes,
+            classes=dataset_stats.classes,
             counts=counts[:, : cells.abstention].tolist(),
             abstained=counts[:, cells.abstention].tolist() if can_abstain else None,
         )

@@ -24,7 +24,7 @@ _MANY_TIES = 0.01  # share of the cases; so many can move accuracy by a point
 def model_finding(
     card: ModelEstimates, message: Message, level: Literal["warning", "note"] = "warning", code: str | None = None
 ) -> Finding:
-    dataset, model = card.measured.dataset, card.model.name
+    dataset, model = card.dataset_stats.dataset, card.model.name
     return Finding(code=code or message.code, dataset=dataset, model=model, level=level, message=message)
 
 
@@ -33,10 +33,10 @@ def makes_no_error(card: ModelEstimates, metric: str) -> bool:
     return any(card.at[point.name][Key(metric)].value == 0 for point in card.model.points)
 
 
-def label_findings(measured: DatasetStats) -> Iterator[Finding]:
-    dataset, cases = measured.dataset, measured.class_cases
-    if measured.plan.task.positive is None:
-        rare = [name for name, size in zip(measured.classes, cases, strict=True) if size < FEW_CASES]
+def label_findings(dataset_stats: DatasetStats) -> Iterator[Finding]:
+    dataset, cases = dataset_stats.dataset, dataset_stats.class_cases
+    if dataset_stats.plan.task.positive is None:
+        rare = [name for name, size in zip(dataset_stats.classes, cases, strict=True) if size < FEW_CASES]
         if rare:
             message = Message("rare_classes", least=FEW_CASES, classes=rare)
             yield Finding(code="few_positives", dataset=dataset, level="note", message=message)
@@ -50,7 +50,7 @@ def label_findings(measured: DatasetStats) -> Iterator[Finding]:
         yield Finding(code="few_negatives", dataset=dataset, message=message)
 
 
-def approximation_findings(measured: DatasetStats, metrics: list[MetricRecord]) -> Iterator[Finding]:
+def approximation_findings(dataset_stats: DatasetStats, metrics: list[MetricRecord]) -> Iterator[Finding]:
     """The bounds hold for every slice and class too."""
     bounds: dict[str, dict[str, float]] = {}  # by model, then by metric
     for record in metrics:
@@ -60,9 +60,9 @@ def approximation_findings(measured: DatasetStats, metrics: list[MetricRecord]) 
     for model, largest in bounds.items():
         auc, precision = largest.get("roc_auc", 0), largest.get("average_precision", 0)
         message = Message(
-            "areas_approximate", model=model, most=measured.dataset_plan.max_cuts, auc=auc, precision=precision
+            "areas_approximate", model=model, most=dataset_stats.dataset_plan.max_cuts, auc=auc, precision=precision
         )
-        yield Finding(code=message.code, dataset=measured.dataset, model=model, message=message)
+        yield Finding(code=message.code, dataset=dataset_stats.dataset, model=model, message=message)
 
 
 def model_findings(card: ModelEstimates) -> Iterator[Finding]:
@@ -100,7 +100,7 @@ def _chance(card: ModelEstimates) -> Iterator[Finding]:
 
 def chosen_here_findings(card: ModelEstimates) -> Iterator[Finding]:
     plan, model = card.plan, card.model
-    here = plan.rules_chosen_on(card.measured.dataset, model.name)
+    here = plan.rules_chosen_on(card.dataset_stats.dataset, model.name)
     if chosen := [point.name for point in model.points if point.name in here and point.defined]:
         message = Message("threshold_chosen_here", model=model.name, rules=chosen)
         yield model_finding(card, message, "warning" if len(plan.datasets) == 1 else "note")
@@ -109,18 +109,18 @@ def chosen_here_findings(card: ModelEstimates) -> Iterator[Finding]:
 def _thresholds(card: ModelEstimates) -> Iterator[Finding]:
     yield from chosen_here_findings(card)
     model = card.model
-    here = card.plan.rules_chosen_on(card.measured.dataset, model.name)
+    here = card.plan.rules_chosen_on(card.dataset_stats.dataset, model.name)
     if unmet := [point.name for point in model.points if point.name in here and not point.defined]:
         yield model_finding(card, Message("threshold_undefined", model=model.name, rules=unmet))
 
 
 def _prediction_column(card: ModelEstimates) -> Iterator[Finding]:
-    if card.evidence.overlap.found:
+    if card.sums.overlap.found:
         yield model_finding(card, Message("score_prediction_mismatch", model=card.model.name))
 
 
 def _clipping(card: ModelEstimates) -> Iterator[Finding]:
-    if cases := math.ceil(card.evidence.clipped_cases / card.measured.repeats):
+    if cases := math.ceil(card.sums.clipped_cases / card.dataset_stats.repeats):
         yield model_finding(card, Message("log_loss_clipped", model=card.model.name, count=cases), "note")
 
 
@@ -136,7 +136,7 @@ def _perfection(card: ModelEstimates) -> Iterator[Finding]:
 
 
 def _ties(card: ModelEstimates) -> Iterator[Finding]:
-    share = card.evidence.tied_cases / float(card.labels.cases.sum())
+    share = card.sums.tied_cases / float(card.labels.cases.sum())
     if share >= _MANY_TIES:
         yield model_finding(card, Message("ties_decide", model=card.model.name, share=share))
 
@@ -160,10 +160,12 @@ def analyse_the_whole(results: Evaluation, card: ModelEstimates, tags: list[Mode
     _add_pooled_calibration(results, card, tags)
 
 
-def rare_tags(measured: DatasetStats) -> Iterator[Finding]:
-    if rare := [name for name, cases in zip(measured.classes, measured.class_cases, strict=True) if cases < FEW_CASES]:
+def rare_tags(dataset_stats: DatasetStats) -> Iterator[Finding]:
+    if rare := [
+        name for name, cases in zip(dataset_stats.classes, dataset_stats.class_cases, strict=True) if cases < FEW_CASES
+    ]:
         message = Message("rare_tags", least=FEW_CASES, tags=rare)
-        yield Finding(code="few_positives", dataset=measured.dataset, level="note", message=message)
+        yield Finding(code="few_positives", dataset=dataset_stats.dataset, level="note", message=message)
 
 
 def _most_confident(errors: list[WorstError], card: ModelEstimates) -> Iterator[WorstError]:
@@ -178,14 +180,14 @@ def _most_confident(errors: list[WorstError], card: ModelEstimates) -> Iterator[
 def _add_pooled_calibration(results: Evaluation, card: ModelEstimates, tags: list[ModelEstimates]) -> None:
     if calibration := curves.calibration(curves.pooled_tags(card)):
         calibration.base_brier = float(
-            np.mean([tag.measured.dataset_plan.task.brier_of_guessing(tag.labels) for tag in tags])
+            np.mean([tag.dataset_stats.dataset_plan.task.brier_of_guessing(tag.labels) for tag in tags])
         )
         results.calibration.append(calibration)
 
 
 def _findings(card: ModelEstimates, tags: list[ModelEstimates]) -> Iterator[Finding]:
     plan, model = card.plan, card.model
-    names = card.measured.classes
+    names = card.dataset_stats.classes
     if below := [name for name, tag in zip(names, tags, strict=True) if _is_below_chance(tag)]:
         yield model_finding(
             card, Message("tags_worse_than_chance", model=model.name, tags=below), code="worse_than_chance"
@@ -193,17 +195,17 @@ def _findings(card: ModelEstimates, tags: list[ModelEstimates]) -> Iterator[Find
     if makes_no_error(card, "hamming_loss"):
         message = Message("makes_no_error", model=model.name, count=card.size)
         yield model_finding(card, message, code="perfect_model")
-    here = plan.rules_chosen_on(card.measured.dataset, model.name)
+    here = plan.rules_chosen_on(card.dataset_stats.dataset, model.name)
     yield from chosen_here_findings(card)
     for point in model.points:
         unmet = [name for name, own in zip(names, point.of_tags, strict=True) if not own.defined]
         if unmet and point.name in here:
             message = Message("threshold_undefined_for_tags", model=model.name, rule=point.name, tags=unmet)
             yield model_finding(card, message, code="threshold_undefined")
-    if mismatched := [name for name, tag in zip(names, tags, strict=True) if tag.evidence.overlap.found]:
+    if mismatched := [name for name, tag in zip(names, tags, strict=True) if tag.sums.overlap.found]:
         message = Message("tags_without_a_threshold", model=model.name, tags=mismatched)
         yield model_finding(card, message, "note", code="score_prediction_mismatch")
-    if clipped := math.ceil(sum(tag.evidence.clipped_cases for tag in tags) / card.measured.repeats):
+    if clipped := math.ceil(sum(tag.sums.clipped_cases for tag in tags) / card.dataset_stats.repeats):
         yield model_finding(card, Message("log_loss_clipped", model=model.name, count=clipped), "note")
 
 
@@ -211,6 +213,6 @@ def _is_below_chance(tag: ModelEstimates) -> bool:
     auc = tag.overall[Key("roc_auc")]
     if auc.undefined:
         return False
-    negatives, positives = tag.measured.cases(None)
+    negatives, positives = tag.dataset_stats.cases(None)
     by_chance = np.sqrt((positives + negatives + 1) / (12 * positives * negatives))  # Mann and Whitney's
     return bool(auc.value < 0.5 - _STANDARD_ERRORS_BELOW_CHANCE * by_chance - ROUNDING)

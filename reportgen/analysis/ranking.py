@@ -168,14 +168,16 @@ def _why_unranked(results: Evaluation, field: Field, model: str) -> str | None:
 
 def add_ranking(results: Evaluation, cards: Sequence[ModelEstimates], metrics: Sequence[MetricRecord]) -> None:
     """`cards` and `metrics` are of the whole dataset."""
-    measured = cards[0].measured
-    points = {model: point.name for model, point in measured.dataset_plan.deciding_points.items()}
+    dataset_stats = cards[0].dataset_stats
+    points = {model: point.name for model, point in dataset_stats.dataset_plan.deciding_points.items()}
 
     def field(key: Key) -> Field:
-        return field_of(results, measured.dataset, key, points, metrics, _pair_tests(cards, key))
+        return field_of(results, dataset_stats.dataset, key, points, metrics, _pair_tests(cards, key))
 
-    contest = measured.plan.contests[measured.dataset]
-    ranking = standings(results, field(contest.deciding), cards[0].size, by_fold=measured.cross_validation is not None)
+    contest = dataset_stats.plan.ranking_keys[dataset_stats.dataset]
+    ranking = standings(
+        results, field(contest.deciding), cards[0].size, by_fold=dataset_stats.cross_validation is not None
+    )
     results.ranking += ranking
     trade_offs = _trade_offs(results, ranking, [field(key) for key in contest.others])
     results.findings = [*trade_offs, *results.findings]
@@ -188,7 +190,9 @@ def _pair_tests(cards: Sequence[ModelEstimates], key: Key) -> Callable[[str, str
     @cache
     def test(model: str, other: str) -> TestResult:
         ours, theirs = by_name[model], by_name[other]
-        return ours.sampling.compare(ours, theirs, ours.measured.dataset_plan.ranking_pairing(model, other, key), key)
+        return ours.sampling.compare(
+            ours, theirs, ours.dataset_stats.dataset_plan.ranking_pairing(model, other, key), key
+        )
 
     # The sums of a pair are kept with its earlier model.
     return lambda first, second: test(*(name for name in by_name if name in (first, second)))

@@ -31,7 +31,7 @@ from reportgen.results.records import (
 )
 from reportgen.stats.arrays import ROUNDING, Floats
 from reportgen.stats.intervals import z_score
-from reportgen.stats.significance import Measures, mean_of_the_rest, normal_is_lower, proportion_is_lower
+from reportgen.stats.significance import SliceValues, mean_of_the_rest, normal_is_lower, proportion_is_lower
 from reportgen.stats.statistic import Span
 
 # How far apart the slices of a slicing are.
@@ -146,7 +146,7 @@ class Sample(NamedTuple):
     slice: Slice
     cases: int
     value: float
-    mass: float
+    weight: float
     spread: float  # a proportion's 1 / trials, or AUC's variance
     degrees: float | None
 
@@ -154,7 +154,7 @@ class Sample(NamedTuple):
 class Shortfall(NamedTuple):
     sample: Sample
     size: float
-    evidence: Message
+    sums: Message
 
 
 Samples = defaultdict[Tried, list[Sample]]
@@ -179,30 +179,34 @@ class WeakSlices:
         if card.slice_id is None or self._plan.confidence is None:
             return
         slicing, _ = card.slice_id
-        if self._is_rating(card.measured, slicing):
+        if self._is_rating(card.dataset_stats, slicing):
             return
-        samples = self._samples.setdefault(Sliced(card.measured.dataset, slicing, card.model.name), defaultdict(list))
-        names, cases = card.measured.slices[card.slice_id], card.size
+        samples = self._samples.setdefault(
+            Sliced(card.dataset_stats.dataset, slicing, card.model.name), defaultdict(list)
+        )
+        names, cases = card.dataset_stats.slices[card.slice_id], card.size
         for point in card.model.points:
-            for name, mass in task.rates_of_slices(card.labels).items():
+            for name, weight in task.rates_of_slices(card.labels).items():
                 rate = card.at[point.name][Key(name)]
                 if trials := card.sampling.trials(rate):
-                    samples[Tried(name, point.name)].append(Sample(names, cases, rate.value, mass, 1 / trials, rate.df))
+                    samples[Tried(name, point.name)].append(
+                        Sample(names, cases, rate.value, weight, 1 / trials, rate.df)
+                    )
         auc = card.overall.get(Key("roc_auc"))
-        if auc is None or task.positive is None or card.measured.cases(card.slice_id).min() < _CASES_FOR_AUC:
+        if auc is None or task.positive is None or card.dataset_stats.cases(card.slice_id).min() < _CASES_FOR_AUC:
             return
         if auc.variance is None:
             return
         # Few clusters are as bad as few cases. Few folds are not, since each value rests on many cases.
-        if card.measured.cross_validation or (auc.df or math.inf) >= _CASES_FOR_AUC - 1:
-            sample = Sample(names, cases, auc.value, card.labels.mass[task.positive], auc.variance, auc.df)
+        if card.dataset_stats.cross_validation or (auc.df or math.inf) >= _CASES_FOR_AUC - 1:
+            sample = Sample(names, cases, auc.value, card.labels.weight[task.positive], auc.variance, auc.df)
             samples[Tried("roc_auc")].append(sample)
 
-    def _is_rating(self, measured: DatasetStats, slicing: int) -> bool:
+    def _is_rating(self, dataset_stats: DatasetStats, slicing: int) -> bool:
         """Any model finds nothing in the safest grade and flags all of the worst, which is no weakness."""
-        if (measured.dataset, slicing) not in self._ratings:
-            self._ratings[measured.dataset, slicing] = follows_the_scores(measured, slicing)
-        return self._ratings[measured.dataset, slicing]
+        if (dataset_stats.dataset, slicing) not in self._ratings:
+            self._ratings[dataset_stats.dataset, slicing] = follows_the_scores(dataset_stats, slicing)
+        return self._ratings[dataset_stats.dataset, slicing]
 
     def findings(self) -> Iterator[Finding]:
         if self._plan.confidence is None:
@@ -215,7 +219,7 @@ class WeakSlices:
             for shortfall in _worst_shortfalls(samples, alpha):
                 names, cases = shortfall.sample.slice, shortfall.sample.cases
                 if cases >= self._plan.min_slice:
-                    message = Message("slice_worse", model=model, slice=names, count=cases, evidence=shortfall.evidence)
+                    message = Message("slice_worse", model=model, slice=names, count=cases, evidence=shortfall.sums)
                     yield Finding(code=message.code, dataset=dataset, model=model, slice=names, message=message)
 
 
@@ -235,16 +239,16 @@ def _shortfalls(tried: Tried, samples: list[Sample], alpha: float) -> Iterator[S
     if len(samples) < 2:
         return
     spreads = [sample.spread * _allowance(sample.degrees, alpha) for sample in samples]
-    own = Measures(np.array([sample.value for sample in samples]), np.array(spreads))
-    others = mean_of_the_rest(own, np.array([sample.mass for sample in samples]))
+    own = SliceValues(np.array([sample.value for sample in samples]), np.array(spreads))
+    others = mean_of_the_rest(own, np.array([sample.weight for sample in samples]))
     is_lower = proportion_is_lower if tried.point else normal_is_lower
     for index in np.flatnonzero(is_lower(own, others, alpha)).tolist():
         value, rest = samples[index].value, float(others.value[index])
         if tried.point:
-            evidence = Message("rate_against_rest", metric=tried.metric, point=tried.point, value=value, rest=rest)
+            sums = Message("rate_against_rest", metric=tried.metric, point=tried.point, value=value, rest=rest)
         else:
-            evidence = Message("auc_against_rest", value=value, rest=rest)
-        yield Shortfall(samples[index], rest - value, evidence)
+            sums = Message("auc_against_rest", value=value, rest=rest)
+        yield Shortfall(samples[index], rest - value, sums)
 
 
 def _allowance(degrees: float | None, alpha: float) -> float:
@@ -269,7 +273,7 @@ def add_search(results: Evaluation, searched: Searched) -> None:
         tests=searched.tests,
         least_cases=LEAST_CASES,
     )
-    found = [_record(searched, target, catch) for target, catch in searched.catches]
+    found = [_record(searched, target, catch) for target, catch in searched.hits]
     results.slice_searches.append(search)
     results.weak_slices += found
     results.findings += _of_the_slices(found)
@@ -277,7 +281,7 @@ def add_search(results: Evaluation, searched: Searched) -> None:
 
 
 def _record(searched: Searched, target: SearchTarget, catch: SearchHit) -> FoundSlice:
-    dataset_plan = searched.dataset_plans[target.strand]
+    dataset_plan = searched.dataset_plans[target.problem]
     candidate, klass = catch.region
     task, classes = dataset_plan.plan.task, dataset_plan.plan.classes
     class_name = dataset_plan.tag.name if dataset_plan.tag else None
@@ -301,8 +305,8 @@ def _record(searched: Searched, target: SearchTarget, catch: SearchHit) -> Found
         cases=round(catch.cases / searched.repeats),
         tested_cases=round(inside.all.cases.item() / searched.repeats),
         errors=round(inside.wrong.cases.item() / searched.repeats),
-        share_of_tested=(inside.all.mass / (inside.all.mass + outside.all.mass)).item(),
-        share_of_errors=(inside.wrong.mass / (inside.wrong.mass + outside.wrong.mass)).item(),
+        share_of_tested=(inside.all.weight / (inside.all.weight + outside.all.weight)).item(),
+        share_of_errors=(inside.wrong.weight / (inside.wrong.weight + outside.wrong.weight)).item(),
         # Further digits would differ between engines.
         p_adjusted=float(f"{math.exp(catch.log_p + searched.log_adjustment):.3g}"),
     )

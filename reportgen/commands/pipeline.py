@@ -190,13 +190,13 @@ def measure(loaded: Loaded, frames: Frames = None, progress: Progress | None = N
         results.findings += short_queues(plan, chooser.fillings)
         weak_slices, calibration = WeakSlices(plan), CalibrationTests()
         for dataset, reader in inputs.readers.items():
-            measured, sampling = measurer.measure(dataset)
-            account(results, measured, sampling, reader, inputs.origins[dataset])
-            add_abstentions(results, measured, reader)
-            analyse(results, measured, sampling, weak_slices, calibration)
-            if measured.searched:
-                add_search(results, measured.searched)
-            del measured, sampling  # their sums are as large as the data
+            dataset_stats, sampling = measurer.measure(dataset)
+            account(results, dataset_stats, sampling, reader, inputs.origins[dataset])
+            add_abstentions(results, dataset_stats, reader)
+            analyse(results, dataset_stats, sampling, weak_slices, calibration)
+            if dataset_stats.searched:
+                add_search(results, dataset_stats.searched)
+            del dataset_stats, sampling  # their sums are as large as the data
         results.findings += weak_slices.findings()
         calibration.conclude(results)
         results.provenance.inputs += input_records(inputs)

@@ -34,7 +34,7 @@ class Job(Protocol[Found]):
     def add(self, found: Found, rows: Any, /) -> None: ...
 
 
-class Folded(NamedTuple, Generic[Found]):
+class PassResult(NamedTuple, Generic[Found]):
     found: Found
     read_stats: ReadStats
 
@@ -53,7 +53,7 @@ class Reader(Protocol):
 class Engine(ExitStack):
     name: str
 
-    def fold(self, reader: Reader, job: Job[Found], advance: Advance) -> Folded[Found]:
+    def reduce(self, reader: Reader, job: Job[Found], advance: Advance) -> PassResult[Found]:
         raise NotImplementedError
 
     def release(self, reader: Reader) -> None:
@@ -65,17 +65,17 @@ def read_all(reader: Reader, parts: Iterable[Part]) -> Iterator[tuple[Any, ReadS
         yield from reader.read(part)
 
 
-def fold_items(
+def reduce_batches(
     items: Iterable[tuple[Any, ReadStats]], job: Job[Found], advance: Advance | None = None
-) -> Folded[Found]:
-    folded = Folded(job.start(), ReadStats())
+) -> PassResult[Found]:
+    result = PassResult(job.start(), ReadStats())
     for rows, read_stats in items:
-        folded.read_stats.merge(read_stats)
+        result.read_stats.merge(read_stats)
         if rows:
-            job.add(folded.found, rows)
+            job.add(result.found, rows)
         if advance:
             advance(read_stats.read)
-    return folded
+    return result
 
 
 # The engines that run in this process.
@@ -86,8 +86,8 @@ class Streaming(Engine):
 
     name = "streaming"
 
-    def fold(self, reader: Reader, job: Job[Found], advance: Advance) -> Folded[Found]:
-        return fold_items(read_all(reader, reader.parts), job, advance)
+    def reduce(self, reader: Reader, job: Job[Found], advance: Advance) -> PassResult[Found]:
+        return reduce_batches(read_all(reader, reader.parts), job, advance)
 
 
 class Memory(Engine):
@@ -99,8 +99,8 @@ class Memory(Engine):
         super().__init__()
         self._kept: dict[int, list[tuple[Any, ReadStats]]] = {}
 
-    def fold(self, reader: Reader, job: Job[Found], advance: Advance) -> Folded[Found]:
-        return fold_items(self._kept.get(id(reader)) or self._read_and_keep(reader), job, advance)
+    def reduce(self, reader: Reader, job: Job[Found], advance: Advance) -> PassResult[Found]:
+        return reduce_batches(self._kept.get(id(reader)) or self._read_and_keep(reader), job, advance)
 
     def _read_and_keep(self, reader: Reader) -> Iterator[tuple[Any, ReadStats]]:
         kept = self._kept[id(reader)] = []
@@ -143,7 +143,7 @@ class Dask(Engine):
                 "  Check `engine.address`. A script that starts a local cluster needs `if __name__ == '__main__':`."
             ) from None
 
-    def fold(self, reader: Reader, job: Job[Found], advance: Advance) -> Folded[Found]:
+    def reduce(self, reader: Reader, job: Job[Found], advance: Advance) -> PassResult[Found]:
         import distributed
 
         if id(reader) not in self._parts:
@@ -154,14 +154,14 @@ class Dask(Engine):
         # The cuts travel once, as a task's result. Unlike scattered data, that is made again if its worker dies.
         # They stay bytes: a job fills its caches as it runs, and a worker that was sending it on would hang the run.
         shared = self._submit(bytes, _packed((reader.without_parts(), job)))
-        pieces = [self._submit(_fold, shared, _packed(parts[start:stop])) for start, stop in pairwise(edges)]
+        pieces = [self._submit(_reduce, shared, _packed(parts[start:stop])) for start, stop in pairwise(edges)]
         counts = [self._submit(_rows_read, piece) for piece in pieces]
         while len(pieces) > 1:
             pieces = [self._submit(_merged, *pieces[at : at + 2]) for at in range(0, len(pieces), 2)]
         try:
             for count in counts:  # in order, so that of several bad rows the first is reported
                 advance(count.result())
-            merged: Folded[Found] = pieces[0].result()
+            merged: PassResult[Found] = pieces[0].result()
         except (distributed.KilledWorker, distributed.client.FutureCancelledError, OSError, ImportError) as error:
             raise ReportgenError(
                 f"engine: the Dask cluster could not finish: {error}\n"
@@ -199,17 +199,17 @@ def _packed(value: Any) -> bytes:
     return packed
 
 
-def _fold(shared: bytes, packed_parts: bytes) -> Folded[Any]:
+def _reduce(shared: bytes, packed_parts: bytes) -> PassResult[Any]:
     reader, job = pickle.loads(shared)
     parts: Sequence[Part] = pickle.loads(packed_parts)
-    return fold_items(read_all(reader, parts), job)
+    return reduce_batches(read_all(reader, parts), job)
 
 
-def _rows_read(folded: Folded[Any]) -> int:
-    return folded.read_stats.read
+def _rows_read(result: PassResult[Any]) -> int:
+    return result.read_stats.read
 
 
-def _merged(*pieces: Folded[Found]) -> Folded[Found]:
+def _merged(*pieces: PassResult[Found]) -> PassResult[Found]:
     # A task must leave its inputs alone: it may be run again.
     merged, *others = copy.deepcopy(pieces)
     for other in others:
@@ -224,7 +224,7 @@ def _merged(*pieces: Folded[Found]) -> Folded[Found]:
 _LOCAL: dict[str, type[Engine]] = {"memory": Memory, "streaming": Streaming}
 
 
-def start(settings: schema.EngineSettings, input_bytes: int) -> Engine:
+def start_engine(settings: schema.EngineSettings, input_bytes: int) -> Engine:
     if settings.name == "dask" or (settings.name == "auto" and settings.address):
         return Dask(settings)
     if settings.name == "auto":
@@ -245,7 +245,7 @@ class Passes:
     progress: Progress | None
     _rows: dict[str, int] = field(default_factory=dict)
 
-    def run(self, dataset: str, purpose: str, reader: Reader, job: Job[Found]) -> Folded[Found]:
+    def run(self, dataset: str, purpose: str, reader: Reader, job: Job[Found]) -> PassResult[Found]:
         done = 0
 
         def advance(rows: int) -> None:
@@ -255,7 +255,7 @@ class Passes:
                 self.progress(f"{dataset}: {purpose}", done, self._rows.get(dataset))
 
         advance(0)
-        folded = self.engine.fold(reader, job, advance)
+        result = self.engine.reduce(reader, job, advance)
         pa.default_memory_pool().release_unused()  # Arrow would keep what it read with, which numpy cannot use
-        self._rows[dataset] = folded.read_stats.read
-        return folded
+        self._rows[dataset] = result.read_stats.read
+        return result

@@ -14,7 +14,7 @@ from reportgen.config.scope import (
     slicing_of,
     targets,
 )
-from reportgen.engine.plan import Bound, Contest, Plan, PlannedCheck, PointSpec, Queue, SearchPlan
+from reportgen.engine.plan import Bound, Plan, PlannedCheck, PointSpec, Queue, RankingKeys, SearchPlan
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, bounds_text, is_number, one_of, quote
 from reportgen.i18n.translation import gettext_noop
@@ -43,8 +43,8 @@ def compile_plan(config: Config, classes: list[str] | None) -> Plan:
     by_default = {task.deciding_metric(all_scored=True), task.deciding_metric(all_scored=False)}
     standard = [metric for metric in metrics if metric.compared or metric.name in by_default]
     compared = [Key(metric.name, average=task.usual_average(metric)) for metric in standard]
-    contests = {dataset: _contest(config, metrics, dataset) for dataset in config.datasets}
-    compared += [contest.deciding for contest in contests.values()]
+    ranking_keys = {dataset: _ranking_keys(config, metrics, dataset) for dataset in config.datasets}
+    compared += [contest.deciding for contest in ranking_keys.values()]
     gaps = task.gap_keys(class_count)
     gaps += [Key(name, average=task.usual_average(metrics[name])) for name in config.metrics]
     if config.abstaining_models:
@@ -66,7 +66,7 @@ def compile_plan(config: Config, classes: list[str] | None) -> Plan:
         abstaining=config.abstaining_models,
         baseline=config.baseline_model,
         compared=list(dict.fromkeys(compared)),
-        contests=contests,
+        ranking_keys=ranking_keys,
         decide_at=points_asked_for(config),
         gaps=gaps,
         banded=config.banded_slicings,
@@ -79,13 +79,13 @@ def compile_plan(config: Config, classes: list[str] | None) -> Plan:
     return _with_binary_plans(plan, task.of_a_tag) if isinstance(task, Multilabel) else plan
 
 
-def _contest(config: Config, metrics: MetricSet, dataset: str) -> Contest:
+def _ranking_keys(config: Config, metrics: MetricSet, dataset: str) -> RankingKeys:
     task, key = config.task, deciding_key(config, dataset)
     if dataset != deciding_dataset(config):
-        return Contest(key, [])
+        return RankingKeys(key, [])
     names = task.headlines.ranking + task.headlines.at_point
     headlines = [Key(name, average=task.usual_average(metrics[name])) for name in names]
-    return Contest(key, [other for other in headlines if other != key])
+    return RankingKeys(key, [other for other in headlines if other != key])
 
 
 def _with_binary_plans(plan: Plan, binary: Task) -> Plan:
@@ -93,7 +93,7 @@ def _with_binary_plans(plan: Plan, binary: Task) -> Plan:
     names = {metric.name for metric in metrics}
     compared = dict.fromkeys(Key(key.metric) for key in plan.compared if key.metric in names)
     of_a_tag = replace(
-        plan, task=binary, classes=None, metrics=metrics, compared=list(compared), contests={}, gaps=[], checks=[]
+        plan, task=binary, classes=None, metrics=metrics, compared=list(compared), ranking_keys={}, gaps=[], checks=[]
     )
     pooled = replace(of_a_tag, metrics=MetricSet([ECE, SLOPE]), confidence=None, compared=[], worst_errors=0)
     return replace(plan, of_a_tag=of_a_tag, of_tags_pooled=pooled)

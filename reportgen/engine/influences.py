@@ -10,10 +10,10 @@ from reportgen.engine.plan import DatasetPlan, ModelSpec, Point
 from reportgen.engine.sufficient_stats import Quantity, SufficientStats
 from reportgen.metrics.metric import Key, Metric
 from reportgen.metrics.probability import SummedMetric, TermInfluence
-from reportgen.metrics.ranking import HAND_TILL, OneVsRest, RankingMetric, Rankings, alone, averaged
+from reportgen.metrics.ranking import HAND_TILL, CumulativeTallies, OneVsRest, RankingMetric, alone, averaged
 from reportgen.stats.arrays import Floats, Ints, Mask, Moments, Totals
 from reportgen.stats.batch import Batch, Weights
-from reportgen.stats.curves import Ranking
+from reportgen.stats.curves import CumulativeTally
 from reportgen.stats.statistic import variance_by_class, variance_of_all
 from reportgen.stats.tally import CutFinder
 
@@ -28,11 +28,11 @@ def losses(model: ModelSpec, point: Point, rows: Batch) -> Floats:
     return np.where(model.predicted(rows, point) == rows.label, 0.0, rows.row_costs)
 
 
-def stakes_as_weights(rows: Batch) -> Weights:
+def costs_as_weights(rows: Batch) -> Weights:
     """A tally of these sums the cost of the false positives and of the false negatives at every cut."""
     assert rows.row_costs is not None
-    mass = rows.row_costs if rows.weights.mass is None else rows.row_costs * rows.weights.mass
-    return Weights(mass, mass, mass)
+    weight = rows.row_costs if rows.weights.weight is None else rows.row_costs * rows.weights.weight
+    return Weights(weight, weight, weight)
 
 
 @dataclass(frozen=True)
@@ -41,14 +41,14 @@ class CostInfluence:
 
     model: ModelSpec
     summed: Mapping[str, Moments]  # the losses, by operating point
-    mass: float
+    weight: float
 
     def of(self, rows: Batch) -> dict[Quantity, Floats]:
         influences = {}
         for point in self.model.points:
             if point.defined:
-                mean = self.summed[point.name].total.sum() / self.mass
-                influences[Quantity(point.name, EXPECTED_COST)] = (losses(self.model, point, rows) - mean) / self.mass
+                mean = self.summed[point.name].total.sum() / self.weight
+                influences[Quantity(point.name, EXPECTED_COST)] = (losses(self.model, point, rows) - mean) / self.weight
         return influences
 
 
@@ -74,7 +74,7 @@ class Combined:
 class _Term(NamedTuple):
     """The part that one binary problem has in a number."""
 
-    ranking: Ranking
+    cumulative: CumulativeTally
     metric: RankingMetric
     weight: float
 
@@ -83,7 +83,7 @@ class _Tables:
     """The influence tables of one problem. They lie side by side, so that a row finds all its values in one place."""
 
     def __init__(self, terms: dict[Key, _Term]) -> None:
-        cuts = next(iter(terms.values())).ranking.tally.cuts
+        cuts = next(iter(terms.values())).cumulative.tally.cuts
         self._keys, self._finder = list(terms), CutFinder(cuts)
         self._values = np.empty((3 * len(cuts), len(terms)))
         for column, term in enumerate(terms.values()):
@@ -106,41 +106,50 @@ class RowInfluence:
         dataset_plan: DatasetPlan,
         model: ModelSpec,
         keys: Iterable[Key],
-        evidence: SufficientStats,
+        sums: SufficientStats,
         labels: Totals,
     ) -> None:
         assert model.scale
         plan = dataset_plan.plan
-        self._task, self._model, self._scale, self._class_mass = dataset_plan.task, model.name, model.scale, labels.mass
+        self._task, self._model, self._scale, self._class_weight = (
+            dataset_plan.task,
+            model.name,
+            model.scale,
+            labels.weight,
+        )
         self._of_sums: dict[Key, TermInfluence] = {}
-        self._drifts: dict[Key, Floats] = {}
+        self._reweightings: dict[Key, Floats] = {}
         terms: dict[OneVsRest, dict[Key, _Term]] = {}
-        rankings = evidence.rankings()
+        cumulative_tallies = sums.cumulative_tallies()
         for key in keys:
             metric = plan.metrics[key.metric]
             if isinstance(metric, RankingMetric):
-                for problem, weight in self._parts_of(metric, key, rankings).items():
-                    terms.setdefault(problem.plain, {})[key] = _Term(rankings[problem], metric, weight)
-            elif isinstance(metric, SummedMetric) and metric.sums_name in evidence.sums:
-                influence = metric.influence(evidence.sums[metric.sums_name], labels)
+                for problem, weight in self._parts_of(metric, key, cumulative_tallies).items():
+                    terms.setdefault(problem.plain, {})[key] = _Term(cumulative_tallies[problem], metric, weight)
+            elif isinstance(metric, SummedMetric) and metric.sums_name in sums.by_metric:
+                influence = metric.influence(sums.by_metric[metric.sums_name], labels)
                 if influence:
                     self._of_sums[key] = influence
         self._tables = {problem: _Tables(own) for problem, own in terms.items()}
 
-    def _parts_of(self, metric: RankingMetric, key: Key, rankings: Rankings) -> dict[OneVsRest, float]:
+    def _parts_of(
+        self, metric: RankingMetric, key: Key, cumulative_tallies: CumulativeTallies
+    ) -> dict[OneVsRest, float]:
         """The weight of each problem in the number. Its drift is noted too."""
         if key.average:
-            mixture = averaged(metric, key.average, rankings, self._class_mass)
+            mixture = averaged(metric, key.average, cumulative_tallies, self._class_weight)
         else:
-            mixture = alone(metric, self._task.problem_of(key), rankings)
+            mixture = alone(metric, self._task.problem_of(key), cumulative_tallies)
         if mixture.statistic.undefined:
             return {}
-        self._drifts[key] = np.zeros(len(self._class_mass)) if mixture.drift is None else mixture.drift
+        self._reweightings[key] = (
+            np.zeros(len(self._class_weight)) if mixture.reweighting is None else mixture.reweighting
+        )
         return mixture.parts
 
     def of(self, rows: Batch) -> dict[Quantity, Floats]:
         scores, label = rows.scores[self._model], rows.label
-        influences = {key: drift[label] for key, drift in self._drifts.items() if drift.any()}
+        influences = {key: reweighting[label] for key, reweighting in self._reweightings.items() if reweighting.any()}
         for problem, tables in self._tables.items():
             for block, positive in self._task.blocks_of(problem, scores, label):
                 for key, values in tables.look_up(block, positive).items():
@@ -150,7 +159,7 @@ class RowInfluence:
                         influences[key] = values
         for key in influences:
             if key.average == HAND_TILL:
-                influences[key] /= self._class_mass[label]
+                influences[key] /= self._class_weight[label]
         forecast = self._task.forecast(scores, label, self._scale)
         for key, influence in self._of_sums.items():
             influences[key] = influence(forecast)
@@ -167,13 +176,13 @@ def table_slots(finder: CutFinder, scores: Floats, positive: Mask) -> Ints:
     return slots
 
 
-def influence_table(ranking: Ranking, metric: RankingMetric, weight: float = 1.0) -> Floats:
+def influence_table(cumulative: CumulativeTally, metric: RankingMetric, weight: float = 1.0) -> Floats:
     """For each cut in rising order: the influence of a positive, of a negative at it, and of a negative above it."""
-    table = np.empty((len(ranking.cuts), 3))
-    for group, values in enumerate(metric.compute(ranking).influence()):
+    table = np.empty((len(cumulative.cuts), 3))
+    for group, values in enumerate(metric.compute(cumulative).influence()):
         np.multiply(values[::-1], weight, out=table[:, group])
-    if ranking.lumped is not None:
-        table[ranking.lumped, 2] = table[ranking.lumped, 1]
+    if cumulative.is_coarse is not None:
+        table[cumulative.is_coarse, 2] = table[cumulative.is_coarse, 1]
     return table.ravel()
 
 

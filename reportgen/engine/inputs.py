@@ -8,7 +8,7 @@ from reportgen import limits
 from reportgen.config.loading import Loaded, refuse_idle_keys
 from reportgen.config.schema import Config
 from reportgen.engine import backends
-from reportgen.engine.backends import Engine, Folded, Passes, Progress
+from reportgen.engine.backends import Engine, Passes, PassResult, Progress
 from reportgen.engine.compile import compile_plan
 from reportgen.engine.plan import Plan
 from reportgen.errors import ReportgenError
@@ -135,7 +135,7 @@ def open_inputs(loaded: Loaded, store: Store, progress: Progress | None) -> Inpu
     classes = config.task_classes
     opened = open_tables(loaded, store, classes)
     size = sum(origin.size_in_memory for _, origins in opened.values() for origin in origins)
-    engine: Engine = store.enter_context(backends.start(config.engine, size))
+    engine: Engine = store.enter_context(backends.start_engine(config.engine, size))
     passes = Passes(engine, progress)
     if classes == ["auto"]:
         tables = [table for table, _ in opened.values()]
@@ -181,7 +181,7 @@ class _CollectSpellings:
                 raise too_many_classes(chunk.place(0, column), column, limits.CLASSES)
 
 
-def _count_spellings(table: Source, passes: Passes) -> Folded[ReadStats]:
+def _count_spellings(table: Source, passes: Passes) -> PassResult[ReadStats]:
     job = _CollectSpellings(table.layout.class_columns, table.layout.abstain)
     folded = passes.run(table.name, "finding the classes", table, job)
     folded.read_stats.merge(folded.found)

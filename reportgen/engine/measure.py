@@ -9,7 +9,7 @@ import numpy as np
 from reportgen import limits
 from reportgen.config.loading import Loaded
 from reportgen.engine.inputs import Inputs
-from reportgen.engine.multilabel import CountCases, TagAverages, TagEvidence
+from reportgen.engine.multilabel import CountCases, TagAverages, TagSums
 from reportgen.engine.passes import Count, CurveKey, Gather, Gathered
 from reportgen.engine.plan import Chosen, DatasetPlan, Plan, Tag, model_spec
 from reportgen.engine.runner import Runner, Step, of_all_tags
@@ -17,7 +17,7 @@ from reportgen.engine.sampling import Sampling, sampling_of
 from reportgen.engine.slice_candidates import ColumnSurvey, Survey
 from reportgen.engine.slice_search import Searcher
 from reportgen.engine.statistics import DatasetStats, ThresholdGrid
-from reportgen.engine.sufficient_stats import StatsBySlice, Subject
+from reportgen.engine.sufficient_stats import ModelSlice, StatsBySlice
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import quote
 from reportgen.io.class_order import ScoresByClass, SumScores, refuse_other_orders
@@ -37,21 +37,21 @@ from reportgen.stats.curves import slider_candidates
 # They have tallies of their own. Added to a curve's cuts, they would move the points that are drawn of it.
 
 
-def tried_stops(
-    dataset_plan: DatasetPlan, cuts: dict[CurveKey, Floats], ladders: dict[str, ThresholdGrid]
+def _slider_candidates(
+    dataset_plan: DatasetPlan, cuts: dict[CurveKey, Floats], grids: dict[str, ThresholdGrid]
 ) -> dict[str, Floats]:
     """By model. A tag has no slider."""
     tried: dict[str, Floats] = {}
     if dataset_plan.tag or dataset_plan.pools_tags:
         return tried
     for model in dataset_plan.models:
-        if model.scale and model.name in ladders:
+        if model.scale and model.name in grids:
             whole = cuts[CurveKey(None, model.name, OneVsRest(dataset_plan.plan.task.positive))]
-            tried[model.name] = slider_candidates(model.scale, whole, ladders[model.name].rungs)
+            tried[model.name] = slider_candidates(model.scale, whole, grids[model.name].refined)
     return tried
 
 
-def cuts_of_stops(dataset_plan: DatasetPlan, tried: dict[str, Floats]) -> dict[str, Floats]:
+def _slider_cuts(dataset_plan: DatasetPlan, tried: dict[str, Floats]) -> dict[str, Floats]:
     """With those of the operating points."""
     cuts = {}
     for model in dataset_plan.models:
@@ -100,7 +100,7 @@ class Measurer:
         reader, config = self._inputs.readers[dataset], self._loaded.config
         plan = self._plan if config.dataset(dataset).labelled else self._plan.without_labels()
         sampling = sampling_of(self._loaded, dataset, plan.confidence)
-        whole, problems = self._lineups(plan, dataset)
+        whole, problems = self._dataset_plans(plan, dataset)
 
         gathered = [Gathered() for _ in problems]
         surveys: Accumulators[str, ColumnSurvey] = Accumulators()
@@ -114,37 +114,37 @@ class Measurer:
             steps.append(Step(whole, Survey(), surveys.merge))
         read_stats = self._runner.first_steps(steps + sampling.gather_steps(whole))
         reader.counts_ids = False
-        measured = self._after_first_pass(whole, gathered[0], read_stats)
-        refuse_other_orders(self._loaded, reader, by_class, measured.repeats)
+        dataset_stats = self._after_first_pass(whole, gathered[0], read_stats)
+        refuse_other_orders(self._loaded, reader, by_class, dataset_stats.repeats)
 
         searcher, steps = None, []
         if reader.table.layout.searched:
             searched = [dataset_plan for dataset_plan in problems if not dataset_plan.pools_tags]
             place = self._loaded.document.place("find_slices")
-            searcher = Searcher(self._inputs, searched, surveys, measured.repeats, place)
+            searcher = Searcher(self._inputs, searched, surveys, dataset_stats.repeats, place)
             steps += searcher.count_steps(whole)
         if plan.of_a_tag:
-            *measured.tags, measured.pooled = (
-                self._binary_part(measured, *one) for one in zip(problems, gathered, strict=True)
+            *dataset_stats.tags, dataset_stats.pooled = (
+                self._binary_part(dataset_stats, *one) for one in zip(problems, gathered, strict=True)
             )
-            steps.append(Step(whole, CountCases(whole), measured.evidence.merge))
-            counted = [*measured.tags, measured.pooled]
+            steps.append(Step(whole, CountCases(whole), dataset_stats.sums.merge))
+            counted = [*dataset_stats.tags, dataset_stats.pooled]
         else:
-            counted = [measured]
+            counted = [dataset_stats]
         steps += [_count_step(one, found, sampling) for one, found in zip(counted, gathered, strict=True)]
-        self._runner.run_steps("counting", steps + sampling.count_steps(measured))
+        self._runner.run_steps("counting", steps + sampling.count_steps(dataset_stats))
 
-        if measured.pooled:
-            measured.averages = _tag_averages(measured.tags, measured.pooled, measured)
-        self._runner.run_steps("pairing", sampling.influence_steps(measured))
+        if dataset_stats.pooled:
+            dataset_stats.averages = _tag_averages(dataset_stats.tags, dataset_stats.pooled, dataset_stats)
+        self._runner.run_steps("pairing", sampling.influence_steps(dataset_stats))
         if searcher:
-            measured.searched = searcher.search()
+            dataset_stats.searched = searcher.search()
         self._inputs.passes.engine.release(reader)
-        return measured, sampling
+        return dataset_stats, sampling
 
-    def _lineups(self, plan: Plan, dataset: str) -> tuple[DatasetPlan, list[DatasetPlan]]:
+    def _dataset_plans(self, plan: Plan, dataset: str) -> tuple[DatasetPlan, list[DatasetPlan]]:
         """The lineup of the whole task, and those whose curves are tallied: itself, or each tag and all tags pooled."""
-        problems = [self._lineup(plan.of_a_tag or plan, dataset, tag) for tag in plan.tags]
+        problems = [self._dataset_plan(plan.of_a_tag or plan, dataset, tag) for tag in plan.tags]
         first = problems[0]
         if plan.of_tags_pooled is None:
             return first, problems
@@ -187,7 +187,7 @@ class Measurer:
         reader = self._inputs.readers[dataset_plan.dataset]
         return self._plan.classes or class_names(reader.table, reader.coder, read_stats)
 
-    def _lineup(self, plan: Plan, dataset: str, tag: Tag | None) -> DatasetPlan:
+    def _dataset_plan(self, plan: Plan, dataset: str, tag: Tag | None) -> DatasetPlan:
         reader = self._inputs.readers[dataset]
         names = reader.table.layout.settings.models or ()
         models = tuple(model_spec(plan, dataset, name, reader.scales.get(name), self._chosen, tag) for name in names)
@@ -212,48 +212,50 @@ class Measurer:
             )
 
 
-def _count_step(measured: DatasetStats, gathered: Gathered, sampling: Sampling) -> Step:
+def _count_step(dataset_stats: DatasetStats, gathered: Gathered, sampling: Sampling) -> Step:
     """Settles the cuts of each curve and slider, and gives the step that counts over them."""
-    dataset_plan = measured.dataset_plan
-    measured.ladders = _ladders(dataset_plan, gathered)
-    cuts = _cuts(dataset_plan, gathered, measured.ladders)
-    measured.stops = tried_stops(dataset_plan, cuts, measured.ladders)
-    stop_cuts = cuts_of_stops(dataset_plan, measured.stops)
-    count = Count(dataset_plan, cuts, measured.labels, measured.repeats, stop_cuts, joint=sampling.needs_joint_counts)
-    return Step(dataset_plan, count, measured.evidence.merge)
+    dataset_plan = dataset_stats.dataset_plan
+    dataset_stats.grids = _grids(dataset_plan, gathered)
+    cuts = _cuts(dataset_plan, gathered, dataset_stats.grids)
+    dataset_stats.slider_candidates = _slider_candidates(dataset_plan, cuts, dataset_stats.grids)
+    slider_cuts = _slider_cuts(dataset_plan, dataset_stats.slider_candidates)
+    count = Count(
+        dataset_plan, cuts, dataset_stats.labels, dataset_stats.repeats, slider_cuts, joint=sampling.needs_joint_counts
+    )
+    return Step(dataset_plan, count, dataset_stats.sums.merge)
 
 
-def _ladders(dataset_plan: DatasetPlan, gathered: Gathered) -> dict[str, ThresholdGrid]:
-    ladders = {}
+def _grids(dataset_plan: DatasetPlan, gathered: Gathered) -> dict[str, ThresholdGrid]:
+    grids = {}
     for model in dataset_plan.models:
-        if model.scale and model.name in gathered.landmarks:
-            landmarks = gathered.landmarks[model.name]
+        if model.scale and model.name in gathered.score_samples:
+            score_samples = gathered.score_samples[model.name]
             whole = gathered.cuts[CurveKey(None, model.name, OneVsRest(dataset_plan.plan.task.positive))]
             grid = model.scale.grid(whole.lowest, whole.highest)
-            ladders[model.name] = ThresholdGrid(grid, model.scale.ladder(grid, landmarks.finish()))
-    return ladders
+            grids[model.name] = ThresholdGrid(grid, model.scale.refined_grid(grid, score_samples.finish()))
+    return grids
 
 
-def _cuts(dataset_plan: DatasetPlan, gathered: Gathered, ladders: dict[str, ThresholdGrid]) -> dict[CurveKey, Floats]:
+def _cuts(dataset_plan: DatasetPlan, gathered: Gathered, grids: dict[str, ThresholdGrid]) -> dict[CurveKey, Floats]:
     """The positives' scores, the operating points and, on the whole dataset, the ladder."""
     models = {model.name: model for model in dataset_plan.models}
     cuts = {}
     for key, found in gathered.cuts.items():
         model = models[key.model]
         extra = np.array([point.cut for point in model.points if point.cut is not None])
-        if key.slice_id is None and model.scale and model.name in ladders:
-            extra = np.append(extra, model.scale.cuts(ladders[model.name].rungs))
+        if key.slice_id is None and model.scale and model.name in grids:
+            extra = np.append(extra, model.scale.cuts(grids[model.name].refined))
         cuts[key] = found.finish(extra)
     return cuts
 
 
-def _tag_averages(tags: list[DatasetStats], pooled: DatasetStats, cases: DatasetStats) -> dict[Subject, TagAverages]:
+def _tag_averages(tags: list[DatasetStats], pooled: DatasetStats, cases: DatasetStats) -> dict[ModelSlice, TagAverages]:
     averages = {}
     for slice_id, all_cases in cases.labels.items():
-        positives = np.array([tag.labels[slice_id].mass[POSITIVE] for tag in tags])
+        positives = np.array([tag.labels[slice_id].weight[POSITIVE] for tag in tags])
         for model in cases.dataset_plan.models:
-            subject = Subject(slice_id, model.name)
-            of_tags = [tag.evidence[subject] for tag in tags]
-            evidence = TagEvidence(of_tags, pooled.evidence.on(*subject), cases.evidence[subject], positives, all_cases)
-            averages[subject] = TagAverages(cases.plan, model, evidence)
+            model_slice = ModelSlice(slice_id, model.name)
+            of_tags = [tag.sums[model_slice] for tag in tags]
+            sums = TagSums(of_tags, pooled.sums.on(*model_slice), cases.sums[model_slice], positives, all_cases)
+            averages[model_slice] = TagAverages(cases.plan, model, sums)
     return averages

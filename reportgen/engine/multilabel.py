@@ -20,7 +20,7 @@ from reportgen.metrics.tasks import POSITIVE, SAMPLES
 from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Totals
 from reportgen.stats.batch import Batch
 from reportgen.stats.confusion import UNPRICED, Confusion
-from reportgen.stats.curves import Ranking
+from reportgen.stats.curves import CumulativeTally
 from reportgen.stats.scores import ScoreForecast
 from reportgen.stats.statistic import Statistic
 from reportgen.stats.tally import CutFinder
@@ -57,14 +57,14 @@ class CountCases:
     def add(self, found: StatsBySlice, batch: Batch) -> None:
         for slice_id, rows in batch.slice_ids():
             for model in self.dataset_plan.models:
-                evidence = found.on(slice_id, model.name)
+                sums = found.on(slice_id, model.name)
                 for few in rows.pieces(IN_CACHE):
-                    self._add_up(evidence, model, few)
+                    self._add_up(sums, model, few)
 
-    def _add_up(self, evidence: SufficientStats, model: ModelSpec, rows: Batch) -> None:
+    def _add_up(self, sums: SufficientStats, model: ModelSpec, rows: Batch) -> None:
         for point in model.points:
             for key, terms in case_terms(self.dataset_plan.plan, rows.label, model.predicted(rows, point)):
-                evidence.case_sums.absorb(Quantity(point.name, key), rows.weights.moments_of_all(terms))
+                sums.case_sums.absorb(Quantity(point.name, key), rows.weights.moments_of_all(terms))
 
 
 # A multilabel model's numbers over all its tags.
@@ -76,7 +76,7 @@ class CountCases:
 _THE_CURVE = OneVsRest(POSITIVE)
 
 
-class TagEvidence(NamedTuple):
+class TagSums(NamedTuple):
     """Of one model on one segment."""
 
     tags: Sequence[SufficientStats]
@@ -89,9 +89,9 @@ class TagEvidence(NamedTuple):
 class TagAverages:
     """Its `statistics` lack their variance, for which `of` gives the rows' influences."""
 
-    def __init__(self, plan: Plan, model: ModelSpec, evidence: TagEvidence) -> None:
-        self._plan, self._model, self._evidence = plan, model, evidence
-        self._mass = float(evidence.all_cases.mass.sum())
+    def __init__(self, plan: Plan, model: ModelSpec, sums: TagSums) -> None:
+        self._plan, self._model, self._sums = plan, model, sums
+        self._weight = float(sums.all_cases.weight.sum())
         self.statistics: dict[Quantity, Statistic] = {}
         self._means: dict[Quantity, ClassMean] = {}  # of metrics of the scores
         # By operating point and key, the influence of a case that is a TP, FP, FN or TN of each tag.
@@ -99,9 +99,9 @@ class TagAverages:
         self._tag_values: dict[MeanMetric, Floats] = {}
         self._tables: dict[RankingMetric, list[Floats | None]] = {}  # for each tag, and last for all of them pooled
         if model.scale:
-            rankings = [Ranking(found.tallies[_THE_CURVE]) for found in (*evidence.tags, evidence.pooled)]
+            cumulative_tallies = [CumulativeTally(found.tallies[_THE_CURVE]) for found in (*sums.tags, sums.pooled)]
             for ranking_metric in plan.metrics.of_ranking:
-                self._add_ranking_metric(ranking_metric, rankings)
+                self._add_ranking_metric(ranking_metric, cumulative_tallies)
             for summed_metric in plan.metrics.summed:
                 self._add_summed_metric(summed_metric)
         for point in model.points:
@@ -109,7 +109,7 @@ class TagAverages:
 
     def of(self, rows: Batch) -> dict[Quantity, Floats]:
         """Per unit of each row's weight."""
-        influences = {quantity: mean.drift @ rows.label for quantity, mean in self._means.items()}
+        influences = {quantity: mean.reweighting @ rows.label for quantity, mean in self._means.items()}
         if self._model.scale:
             self._add_ranking_influences(influences, rows)
             self._add_mean_influences(influences, rows)
@@ -121,7 +121,7 @@ class TagAverages:
 
     def _average(self, quantity: Quantity, of_tags: Sequence[Statistic]) -> ClassMean | None:
         values = np.array([statistic.value for statistic in of_tags])
-        mean = class_mean(values, self._evidence.positives, weighted=quantity.key.average == "weighted")
+        mean = class_mean(values, self._sums.positives, weighted=quantity.key.average == "weighted")
         if mean is None:
             self.statistics[quantity] = Statistic(undefined=NO_CLASS)
             return None
@@ -136,36 +136,34 @@ class TagAverages:
             elif mean := self._average(quantity, of_tags):
                 self._means[quantity] = mean
 
-    def _add_ranking_metric(self, metric: RankingMetric, rankings: list[Ranking]) -> None:
+    def _add_ranking_metric(self, metric: RankingMetric, cumulative_tallies: list[CumulativeTally]) -> None:
         if not self._plan.averages(metric):
             return
-        statistics = [metric.statistic(ranking) for ranking in rankings]
+        statistics = [metric.statistic(cumulative) for cumulative in cumulative_tallies]
         *of_tags, pooled = statistics
         self._add_score_averages(
             metric, of_tags, Statistic(pooled.value, pooled.undefined, error_bound=pooled.error_bound)
         )
         if self._plan.confidence:
             self._tables[metric] = [
-                None if statistic.undefined else influence_table(ranking, metric)
-                for ranking, statistic in zip(rankings, statistics, strict=True)
+                None if statistic.undefined else influence_table(cumulative, metric)
+                for cumulative, statistic in zip(cumulative_tallies, statistics, strict=True)
             ]
 
     def _add_summed_metric(self, metric: SummedMetric) -> None:
-        evidence = self._evidence
-        if metric.name not in evidence.tags[0].sums or not self._plan.averages(metric):
+        sums = self._sums
+        if metric.name not in sums.tags[0].by_metric or not self._plan.averages(metric):
             return
         if isinstance(metric, MeanMetric):
-            values = np.array([found.sums[metric.name].total for found in evidence.tags]) / self._mass
+            values = np.array([found.by_metric[metric.name].total for found in sums.tags]) / self._weight
             self._tag_values[metric] = values
             self._add_score_averages(metric, [Statistic(value) for value in values], Statistic(float(values.mean())))
         else:
-            pooled = metric.statistic(evidence.pooled.sums[metric.name], evidence.all_cases)
+            pooled = metric.statistic(sums.pooled.by_metric[metric.name], sums.all_cases)
             self._add_score_averages(metric, [], Statistic(pooled.value, no_interval=Message("tags_share_rows")))
 
     def _add_point(self, point: Point) -> None:
-        counts = np.array(
-            [_four_counts(found, own) for found, own in zip(self._evidence.tags, point.of_tags, strict=True)]
-        )
+        counts = np.array([_four_counts(found, own) for found, own in zip(self._sums.tags, point.of_tags, strict=True)])
         confusion = self._confusion(counts)
         unmet = None if all(own.defined for own in point.of_tags) else Message("rule_unmet_for_a_tag")
         for metric in self._plan.metrics:
@@ -181,17 +179,17 @@ class TagAverages:
                     self.statistics[quantity] = self._mean_of_involved(quantity)
                 else:
                     is_share = isinstance(metric, CaseMetric) and metric.is_share
-                    sums = self._evidence.cases.case_sums[quantity]
-                    self.statistics[quantity] = mean_statistic(sums, self._evidence.all_cases, is_share=is_share)
+                    sums = self._sums.cases.case_sums[quantity]
+                    self.statistics[quantity] = mean_statistic(sums, self._sums.all_cases, is_share=is_share)
 
-    def _involved_mass(self, point: str | None) -> float:
-        return float(self._evidence.cases.case_sums[Quantity(point, INVOLVED)].total)
+    def _involved_weight(self, point: str | None) -> float:
+        return float(self._sums.cases.case_sums[Quantity(point, INVOLVED)].total)
 
     def _mean_of_involved(self, quantity: Quantity) -> Statistic:
-        mass = self._involved_mass(quantity.point)
-        if not mass:
+        weight = self._involved_weight(quantity.point)
+        if not weight:
             return Statistic(undefined=Message("no_case_with_tags"))
-        return Statistic(min(float(self._evidence.cases.case_sums[quantity].total) / mass, 1.0))
+        return Statistic(min(float(self._sums.cases.case_sums[quantity].total) / weight, 1.0))
 
     def _confusion(self, counts: Floats) -> Confusion:
         tp, fp, fn, tn = counts.T
@@ -202,7 +200,7 @@ class TagAverages:
         if mean:
             slopes = np.where(mean.weights > 0, metric.summable_slopes(confusion), 0) * mean.weights
             is_positive = np.array([1, 0, 1, 0])[:, np.newaxis]
-            self._slopes[str(quantity.point)][quantity.key] = slopes + is_positive * mean.drift
+            self._slopes[str(quantity.point)][quantity.key] = slopes + is_positive * mean.reweighting
 
     def _add_point_pooled(self, quantity: Quantity, metric: PointMetric, counts: Floats) -> None:
         pooled = self._confusion(counts.sum(axis=0, keepdims=True))
@@ -222,10 +220,10 @@ class TagAverages:
                 influences[quantity] += self._means[quantity].weights[tag] * values
 
     def _add_ranking_influences(self, influences: dict[Quantity, Floats], rows: Batch) -> None:
-        of_pooled = CutFinder(self._evidence.pooled.tallies[_THE_CURVE].cuts)
+        of_pooled = CutFinder(self._sums.pooled.tallies[_THE_CURVE].cuts)
         for tag, scores in enumerate(rows.scores[self._model.name]):
             positive = rows.label[tag] == POSITIVE
-            slots = table_slots(CutFinder(self._evidence.tags[tag].tallies[_THE_CURVE].cuts), scores, positive)
+            slots = table_slots(CutFinder(self._sums.tags[tag].tallies[_THE_CURVE].cuts), scores, positive)
             pooled_slots = table_slots(of_pooled, scores, positive)
             for metric, tables in self._tables.items():
                 own, pooled = tables[tag], tables[-1]
@@ -240,7 +238,7 @@ class TagAverages:
         for tag, scores in enumerate(rows.scores[self._model.name]):
             forecast = ScoreForecast(scores, rows.label[tag], self._model.scale)
             for metric, values in self._tag_values.items():
-                own = (metric.compute(forecast) - values[tag]) / self._mass
+                own = (metric.compute(forecast) - values[tag]) / self._weight
                 self._add_for_tag(influences, metric, tag, own)
                 micro = Quantity(None, Key(metric.name, average="micro"))
                 influences[micro] = influences.get(micro, 0) + own / len(values)
@@ -263,15 +261,15 @@ class TagAverages:
             if statistic.undefined:
                 continue
             if key.average == SAMPLES:
-                influences[quantity] = (terms - statistic.value) * involved / self._involved_mass(point.name)
+                influences[quantity] = (terms - statistic.value) * involved / self._involved_weight(point.name)
             else:
-                influences[quantity] = (terms - statistic.value) / self._mass
+                influences[quantity] = (terms - statistic.value) / self._weight
         return influences
 
 
-def _four_counts(evidence: SufficientStats, point: Point) -> list[float]:
+def _four_counts(sums: SufficientStats, point: Point) -> list[float]:
     """NaN where a rule is not met, so that averages leave the tag out."""
     if not point.defined:
         return [math.nan] * 4
-    (tn, fp, _), (fn, tp, _) = evidence.cells(point, POSITIVE).dense_mass()  # a tag has no abstentions
+    (tn, fp, _), (fn, tp, _) = sums.cells(point, POSITIVE).dense_weights()  # a tag has no abstentions
     return [tp, fp, fn, tn]

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.config.fields import ARGMAX, PREDICTION
-from reportgen.engine.influences import Influences, losses, stakes_as_weights
+from reportgen.engine.influences import Influences, costs_as_weights, losses
 from reportgen.engine.plan import DatasetPlan, ModelSpec, Pairing
-from reportgen.engine.sufficient_stats import Quantity, StatsBySlice, Subject, SufficientStats
+from reportgen.engine.sufficient_stats import ModelSlice, Quantity, StatsBySlice, SufficientStats
 from reportgen.metrics.metric import Key
 from reportgen.metrics.probability import EPSILON
 from reportgen.metrics.ranking import OneVsRest
@@ -32,9 +32,9 @@ def quantity_of(dataset_plan: DatasetPlan, model: ModelSpec, key: Key) -> Quanti
     return Quantity(point.name if point else None, key)
 
 
-def count_rivals(found: StatsBySlice, dataset_plan: DatasetPlan, batch: Batch) -> None:
+def count_pairs(found: StatsBySlice, dataset_plan: DatasetPlan, batch: Batch) -> None:
     """In the second pass: the joint predictions of each pair, at their deciding points."""
-    key = next((key for key in dataset_plan.contested if dataset_plan.plan.metrics[key.metric].at_point), None)
+    key = next((key for key in dataset_plan.ranked_on if dataset_plan.plan.metrics[key.metric].at_point), None)
     if key is None:
         return
     points = dataset_plan.deciding_points
@@ -46,22 +46,22 @@ def count_rivals(found: StatsBySlice, dataset_plan: DatasetPlan, batch: Batch) -
             found.on(None, models[a].name).joint.absorb(pairing, cells)
 
 
-def contested_influences(
+def ranking_influences(
     dataset_plan: DatasetPlan, model: ModelSpec, own: Mapping[Quantity, Floats]
 ) -> dict[Key, Floats]:
     """Those of a model's influences that must be kept until the other models' are known."""
-    quantities = [quantity_of(dataset_plan, model, key) for key in dataset_plan.contested]
+    quantities = [quantity_of(dataset_plan, model, key) for key in dataset_plan.ranked_on]
     return {quantity.key: own[quantity] for quantity in quantities if quantity in own}
 
 
-def spread_rivals(
+def sum_pair_differences(
     found: StatsBySlice, dataset_plan: DatasetPlan, rows: Batch, influences: Mapping[str, Mapping[Key, Floats]]
 ) -> None:
     """In the third pass: for each pair and true class, the moments of the difference of their influences."""
     group, groups = rows.label, dataset_plan.plan.class_count
     if group.ndim > 1:  # cases with tags are one group
         group, groups = np.zeros(len(rows), np.int8), 1
-    for key in dataset_plan.contested:
+    for key in dataset_plan.ranked_on:
         # A slope may be infinite at the edge of a range. That model's pairs get no test.
         models = [model for model in dataset_plan.models if _is_finite(influences[model.name].get(key))]
         if len(models) < 2:
@@ -90,12 +90,14 @@ class CurveKey(NamedTuple):
 class Gathered:
     labels: Accumulators[SliceId, Totals] = field(default_factory=Accumulators)  # the size of each class
     cuts: Accumulators[CurveKey, Cuts] = field(default_factory=Accumulators)
-    landmarks: Accumulators[str, Cuts] = field(default_factory=Accumulators)  # by model, where it has one score a row
+    score_samples: Accumulators[str, Cuts] = field(
+        default_factory=Accumulators
+    )  # by model, where it has one score a row
 
     def merge(self, other: Gathered) -> None:
         self.labels.merge(other.labels)
         self.cuts.merge(other.cuts)
-        self.landmarks.merge(other.landmarks)
+        self.score_samples.merge(other.score_samples)
 
 
 @dataclass(frozen=True)
@@ -117,7 +119,7 @@ class Gather:
                     found.cuts.absorb(CurveKey(slice_id, model.name, problem), cuts)
         for name, scores in batch.scores.items():
             if scores.ndim == 1:
-                found.landmarks.absorb(name, Cuts.landmarks(scores))
+                found.score_samples.absorb(name, Cuts.sample_of(scores))
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,7 @@ class Count:
     cuts: dict[CurveKey, Floats]
     labels: dict[SliceId, Totals]
     repeats: int  # of a cross-validation, in each of which one case may be among the worst errors
-    stop_cuts: dict[str, Floats]  # by model, where it has a slider
+    slider_cuts: dict[str, Floats]  # by model, where it has a slider
     joint: bool  # whether the predictions of pairs of models are counted together
 
     def start(self) -> StatsBySlice:
@@ -137,90 +139,90 @@ class Count:
     def add(self, found: StatsBySlice, batch: Batch) -> None:
         for slice_id, rows in batch.slice_ids():
             for model in self.dataset_plan.models:
-                evidence = found.on(slice_id, model.name)
+                sums = found.on(slice_id, model.name)
                 if model.scale and self.dataset_plan.plan.has_curves:
-                    self._tally(evidence, slice_id, model, rows)
+                    self._tally(sums, slice_id, model, rows)
                 if model.scale:
-                    self._add_up_metrics(evidence, model, rows)
-                self._count_matrices(evidence, model, rows)
+                    self._add_up_metrics(sums, model, rows)
+                self._count_matrices(sums, model, rows)
                 if rows.row_costs is not None:
-                    self._add_up_costs(evidence, slice_id, model, rows)
+                    self._add_up_costs(sums, slice_id, model, rows)
         for model in self.dataset_plan.scored:
             self._keep_extremes(found.on(None, model.name), model, batch)
         if self.joint:
-            count_rivals(found, self.dataset_plan, batch)
+            count_pairs(found, self.dataset_plan, batch)
 
-    def _tally(self, evidence: SufficientStats, slice_id: SliceId, model: ModelSpec, rows: Batch) -> None:
+    def _tally(self, sums: SufficientStats, slice_id: SliceId, model: ModelSpec, rows: Batch) -> None:
         task = self.dataset_plan.task
         weighings = task.weighings(rows.label, rows.weights, self.labels[slice_id])
         for plain, (scores, positive) in task.problems(rows.scores[model.name], rows.label):
             weighed = dict(weighings.of(plain))
             for problem in weighed:
-                if problem not in evidence.tallies:
-                    evidence.tallies[problem] = Tally(self.cuts[CurveKey(slice_id, model.name, plain)])
-                    if slice_id is None and model.name in self.stop_cuts:
-                        evidence.stops[problem] = Tally(self.stop_cuts[model.name])
+                if problem not in sums.tallies:
+                    sums.tallies[problem] = Tally(self.cuts[CurveKey(slice_id, model.name, plain)])
+                    if slice_id is None and model.name in self.slider_cuts:
+                        sums.slider_tallies[problem] = Tally(self.slider_cuts[model.name])
             if len(weighed) == 1:
-                evidence.tallies[plain].add(scores, positive, weighed[plain], also=evidence.stops.get(plain))
+                sums.tallies[plain].add(scores, positive, weighed[plain], also=sums.slider_tallies.get(plain))
                 continue
-            slots = evidence.tallies[plain].slots(scores, positive)  # these problems have the same cuts
+            slots = sums.tallies[plain].slots(scores, positive)  # these problems have the same cuts
             for problem, weights in weighed.items():
-                evidence.tallies[problem].add_in_slots(slots, weights)
+                sums.tallies[problem].add_in_slots(slots, weights)
 
-    def _add_up_metrics(self, evidence: SufficientStats, model: ModelSpec, rows: Batch) -> None:
+    def _add_up_metrics(self, sums: SufficientStats, model: ModelSpec, rows: Batch) -> None:
         assert model.scale
         plan = self.dataset_plan.plan
         metrics = {metric.sums_name: metric for metric in plan.summed if metric.can_read(model.scale)}
         for few in rows.pieces(IN_CACHE):
             forecast = self.dataset_plan.task.forecast(few.scores[model.name], few.label, model.scale)
             for name, metric in metrics.items():
-                evidence.sums.absorb(name, metric.add_up(forecast, few.weights))
+                sums.by_metric.absorb(name, metric.add_up(forecast, few.weights))
             if model.scale.name != "raw":
-                evidence.clipped_cases += few.weights.cases_among(forecast.truth < EPSILON)
+                sums.clipped_cases += few.weights.cases_among(forecast.truth < EPSILON)
 
-    def _count_matrices(self, evidence: SufficientStats, model: ModelSpec, rows: Batch) -> None:
+    def _count_matrices(self, sums: SufficientStats, model: ModelSpec, rows: Batch) -> None:
         classes, baseline = self.dataset_plan.plan.class_count, self.dataset_plan.baseline
         for point in model.points:
             if point.defined and point.cut is None:
                 cells = Cells.of(classes, rows.weights, rows.label, model.predicted(rows, point))
-                evidence.matrices.absorb(point.name, cells)
+                sums.matrices.absorb(point.name, cells)
         for ours, theirs in self.dataset_plan.pairs(model) if self.joint else ():
             if baseline and ours.defined and theirs.defined:
                 axes = rows.label, model.predicted(rows, ours), baseline.predicted(rows, theirs)
-                evidence.joint.absorb(
+                sums.joint.absorb(
                     Pairing(ours.name, baseline.name, theirs.name), Cells.of(classes, rows.weights, *axes)
                 )
 
-    def _add_up_costs(self, evidence: SufficientStats, slice_id: SliceId, model: ModelSpec, rows: Batch) -> None:
+    def _add_up_costs(self, sums: SufficientStats, slice_id: SliceId, model: ModelSpec, rows: Batch) -> None:
         plan = self.dataset_plan.plan
         assert rows.row_costs is not None
-        evidence.at_stake = evidence.at_stake + rows.weights.moments(rows.label, plan.class_count, rows.row_costs).total
+        sums.class_costs = sums.class_costs + rows.weights.moments(rows.label, plan.class_count, rows.row_costs).total
         for point in model.points:
             if point.defined:
                 lost = rows.weights.moments(rows.label, plan.class_count, losses(model, point, rows))
-                evidence.losses.absorb(point.name, lost)
+                sums.losses.absorb(point.name, lost)
         if slice_id is None and model.scale:
             for problem, (scores, positive) in self.dataset_plan.task.problems(rows.scores[model.name], rows.label):
-                if problem not in evidence.row_costs:
-                    evidence.row_costs[problem] = Tally(self.cuts[CurveKey(None, model.name, problem)])
-                evidence.row_costs[problem].add(scores, positive, stakes_as_weights(rows))
+                if problem not in sums.row_costs:
+                    sums.row_costs[problem] = Tally(self.cuts[CurveKey(None, model.name, problem)])
+                sums.row_costs[problem].add(scores, positive, costs_as_weights(rows))
 
-    def _keep_extremes(self, evidence: SufficientStats, model: ModelSpec, batch: Batch) -> None:
+    def _keep_extremes(self, sums: SufficientStats, model: ModelSpec, batch: Batch) -> None:
         plan, scores = self.dataset_plan.plan, batch.scores[model.name]
         if scores.ndim == 1 and any(point.name == PREDICTION for point in model.points):
             answers = batch.predictions[model.name]
             given = answers < plan.class_count
-            evidence.overlap.merge(Overlap.of(scores[given], answers[given] == plan.task.positive))
+            sums.overlap.merge(Overlap.of(scores[given], answers[given] == plan.task.positive))
         if any(point.name == ARGMAX for point in model.points):
             at_the_top = np.count_nonzero(scores == scores.max(axis=0), axis=0)
-            evidence.tied_cases += batch.weights.cases_among(at_the_top > 1)
+            sums.tied_cases += batch.weights.cases_among(at_the_top > 1)
         if not plan.worst_errors or model.main_point is None:
             return
         predicted = model.predicted(batch, model.main_point)
         for kind, wrong in self.dataset_plan.task.mistakes(scores, batch.label, predicted).items():
             most = plan.worst_errors * self.repeats
             worst = Mistakes.of(most, wrong.confidence, wrong.rows, batch.label, predicted, batch.details)
-            evidence.mistakes.absorb(kind, worst)
+            sums.mistakes.absorb(kind, worst)
 
 
 @dataclass(frozen=True)
@@ -228,7 +230,7 @@ class SumInfluences:
     """Third pass, for what tallies cannot give: the variance of averages and of paired differences."""
 
     dataset_plan: DatasetPlan
-    influences: Mapping[Subject, Influences]
+    influences: Mapping[ModelSlice, Influences]
 
     def start(self) -> StatsBySlice:
         return StatsBySlice()
@@ -237,29 +239,29 @@ class SumInfluences:
         for slice_id, rows in batch.slice_ids():
             # Over many tags there are a hundred numbers, each with a value for every row.
             for piece in rows.pieces(IN_CACHE if rows.label.ndim > 1 else len(rows)):
-                self._add_segment(found, slice_id, piece)
+                self._add_slice(found, slice_id, piece)
 
-    def _add_segment(self, found: StatsBySlice, slice_id: SliceId, rows: Batch) -> None:
+    def _add_slice(self, found: StatsBySlice, slice_id: SliceId, rows: Batch) -> None:
         baseline = self.dataset_plan.baseline
         theirs = self._influences(slice_id, baseline, rows)
-        contested = {}
+        ranked_on = {}
         for model in self.dataset_plan.models:
-            evidence = found.on(slice_id, model.name)
+            sums = found.on(slice_id, model.name)
             own = theirs if model is baseline else self._influences(slice_id, model, rows)
             for quantity, values in own.items():
                 if quantity.key.average:  # every other number has its variance from the second pass
-                    evidence.influences.absorb(quantity, self._moments(rows, values))
+                    sums.influences.absorb(quantity, self._moments(rows, values))
             for pairing, key in product(self.dataset_plan.baseline_pairings(model), self.dataset_plan.plan.compared):
                 ours, other = own.get(Quantity(pairing.point, key)), theirs.get(Quantity(pairing.other_point, key))
                 if ours is not None and other is not None:
-                    evidence.differences.absorb((pairing, key), self._moments(rows, ours - other))
+                    sums.differences.absorb((pairing, key), self._moments(rows, ours - other))
             if slice_id is None:
-                contested[model.name] = contested_influences(self.dataset_plan, model, own)
+                ranked_on[model.name] = ranking_influences(self.dataset_plan, model, own)
         if slice_id is None:
-            spread_rivals(found, self.dataset_plan, rows, contested)
+            sum_pair_differences(found, self.dataset_plan, rows, ranked_on)
 
     def _influences(self, slice_id: SliceId, model: ModelSpec | None, rows: Batch) -> dict[Quantity, Floats]:
-        influences = self.influences.get(Subject(slice_id, model.name)) if model else None
+        influences = self.influences.get(ModelSlice(slice_id, model.name)) if model else None
         return influences.of(rows) if influences else {}
 
     def _moments(self, rows: Batch, values: Floats) -> Moments:

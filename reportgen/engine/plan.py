@@ -49,7 +49,7 @@ class Tag(NamedTuple):
     name: str
 
 
-class Contest(NamedTuple):
+class RankingKeys(NamedTuple):
     """What all pairs of a dataset's models are tested on."""
 
     deciding: Key
@@ -92,7 +92,7 @@ class Plan:
     abstaining: list[str]  # the models whose predictions may abstain
     baseline: str
     compared: list[Key]  # what each model is compared with the baseline on
-    contests: dict[str, Contest]  # by dataset
+    ranking_keys: dict[str, RankingKeys]  # by dataset
     decide_at: dict[str, str]  # by model, the operating point that `decide` names, if it names one
     gaps: list[Key]  # what the slices of each slicing are compared on
     banded: list[int]  # the positions of the slicings whose predicted rates are tested
@@ -113,7 +113,7 @@ class Plan:
             labelled=False,
             metrics=MetricSet(metric for metric in self.metrics if not needs_labels(metric.name, None)),
             compared=[key for key in self.compared if not needs_labels(key.metric, key.average)],
-            contests={},
+            ranking_keys={},
             banded=[],
             costs=UNPRICED,
             worst_errors=0,
@@ -306,9 +306,9 @@ class DatasetPlan:
         return found
 
     @property
-    def contested(self) -> list[Key]:
+    def ranked_on(self) -> list[Key]:
         """What all pairs of models are tested on."""
-        contest = self.plan.contests.get(self.dataset)
+        contest = self.plan.ranking_keys.get(self.dataset)
         if contest is None or len(self.models) < 2:
             return []
         return [contest.deciding, *contest.others]

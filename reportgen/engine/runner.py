@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from reportgen.config.loading import Loaded
-from reportgen.engine.backends import Folded, Found, Job
+from reportgen.engine.backends import Found, Job, PassResult
 from reportgen.engine.inputs import Inputs
 from reportgen.engine.plan import DatasetPlan, ModelSpec, Point
 from reportgen.io.read_stats import ReadStats
@@ -67,18 +67,18 @@ class Runner:
     def __init__(self, loaded: Loaded, inputs: Inputs) -> None:
         self._loaded, self._inputs = loaded, inputs
 
-    def first_pass(self, dataset: str, job: Job[Found]) -> Folded[Found]:
+    def first_pass(self, dataset: str, job: Job[Found]) -> PassResult[Found]:
         """With the refusals that need all the rows."""
         reader = self._inputs.readers[dataset]
         passes = self._inputs.passes
         run = partial(passes.run, dataset, "reading", reader, job)
-        folded = run_with_inference(reader.table, run, partial(passes.engine.release, reader))
-        refuse_empty(reader.table, folded.read_stats)
+        result = run_with_inference(reader.table, run, partial(passes.engine.release, reader))
+        refuse_empty(reader.table, result.read_stats)
         key: tuple[str, ...] = ("positive",)
         if "positive" in self._loaded.config.datasets[dataset].model_fields_set:
             key = ("datasets", dataset, "positive")
-        reader.coder.check(reader.table, folded.read_stats, self._loaded.document.place(*key))
-        return folded
+        reader.coder.check(reader.table, result.read_stats, self._loaded.document.place(*key))
+        return result
 
     def first_steps(self, steps: Sequence[Step]) -> ReadStats:
         """Runs the first pass over a dataset, and says what became of its rows."""
@@ -98,5 +98,5 @@ class Runner:
     def run(self, purpose: str, assignments: list[Assignment]) -> list[Any]:
         """What each assignment finds."""
         dataset = assignments[0].dataset_plan.dataset
-        folded = self._inputs.passes.run(dataset, purpose, self._inputs.readers[dataset], Together(assignments))
-        return list(folded.found.values())
+        result = self._inputs.passes.run(dataset, purpose, self._inputs.readers[dataset], Together(assignments))
+        return list(result.found.values())

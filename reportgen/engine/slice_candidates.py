@@ -84,7 +84,7 @@ class Lattice:
 
     def count(self, levels: Ints, label: Ints, classes: int, weights: Weights) -> Totals:
         """Arrays of (classes, cells), from the `levels` of (axes, rows)."""
-        summed = [weights.cases, weights.mass, weights.squares] if weights.sampled else [weights.cases]
+        summed = [weights.cases, weights.weight, weights.squares] if weights.sampled else [weights.cases]
         tables = np.zeros((len(summed), classes, self.cells))
         step = max(IN_CACHE // 2, classes * self.cells // len(self._crossings))
         # Narrow numbers are quicker. These hold the number of any cell of a class and two axes.

@@ -27,7 +27,7 @@ from reportgen.stats.error_rates import ByCluster, ErrorRates, Errors, log_p_of_
 class SearchTarget(NamedTuple):
     """Whose errors are searched: a model's at one operating point, in one strand of the dataset."""
 
-    strand: int
+    problem: int
     model: ModelSpec
     point: Point
 
@@ -47,12 +47,12 @@ class SearchRows:
     weights: Weights
     clusters: Keys | None
 
-    def within(self, regions: Sequence[Region], strand: int) -> Mask:
+    def within(self, regions: Sequence[Region], problem: int) -> Mask:
         """The rows that lie in any of them."""
         inside = np.zeros(self.levels.shape[1], bool)
         for candidate, klass in regions:
             of_slice = rows_in(candidate, self.levels)
-            inside |= of_slice if klass is None else of_slice & (self.labels[strand] == klass)
+            inside |= of_slice if klass is None else of_slice & (self.labels[problem] == klass)
         return inside
 
 
@@ -66,7 +66,9 @@ class Coder:
         assert batch.searched
         attributes, clusters = batch.searched()
         views = [dataset_plan.view(batch) for dataset_plan in self.dataset_plans]
-        wrong = [model.predicted(views[strand], point) != views[strand].label for strand, model, point in self.targets]
+        wrong = [
+            model.predicted(views[problem], point) != views[problem].label for problem, model, point in self.targets
+        ]
         return SearchRows(
             levels=np.stack([levels.of(attributes[title]) for title, levels in self.levels.items()]),
             labels=np.stack([view.label for view in views]),
@@ -87,8 +89,8 @@ class Kept:
         cases = _joined([piece.weights.cases for piece in self.pieces])
         weights = Weights(cases, cases, cases)
         if self.pieces[0].weights.sampled:
-            mass = _joined([piece.weights.mass for piece in self.pieces])
-            weights = Weights(cases, mass, _joined([piece.weights.squares for piece in self.pieces]))
+            weight = _joined([piece.weights.weight for piece in self.pieces])
+            weights = Weights(cases, weight, _joined([piece.weights.squares for piece in self.pieces]))
         clusters = [piece.clusters for piece in self.pieces if piece.clusters is not None]
         return SearchRows(
             levels=np.concatenate([piece.levels for piece in self.pieces], axis=1),
@@ -133,24 +135,24 @@ class CountCells:
 
     def count(self, rows: SearchRows) -> Accumulators[int, Errors]:
         counted: Accumulators[int, Errors] = Accumulators()
-        of_strands: dict[int, Totals] = {}  # all the rows, which are the same for every model
+        of_problems: dict[int, Totals] = {}  # all the rows, which are the same for every model
         for target, regions in self.found.items():
-            strand = self.coder.targets[target].strand
+            problem = self.coder.targets[target].problem
             if regions:
-                added = rows.within(regions[-1:], strand) & ~rows.within(regions[:-1], strand)
-                sizes = self._totals(rows, strand, np.flatnonzero(added))
+                added = rows.within(regions[-1:], problem) & ~rows.within(regions[:-1], problem)
+                sizes = self._totals(rows, problem, np.flatnonzero(added))
                 wrong = added & rows.wrong[target]
             else:
-                if strand not in of_strands:
-                    of_strands[strand] = self._totals(rows, strand, slice(None))
-                sizes, wrong = of_strands[strand], rows.wrong[target]
-            counted[target] = Errors(sizes, self._totals(rows, strand, np.flatnonzero(wrong)))
+                if problem not in of_problems:
+                    of_problems[problem] = self._totals(rows, problem, slice(None))
+                sizes, wrong = of_problems[problem], rows.wrong[target]
+            counted[target] = Errors(sizes, self._totals(rows, problem, np.flatnonzero(wrong)))
         return counted
 
-    def _totals(self, rows: SearchRows, strand: int, chosen: Ints | slice) -> Totals:
-        classes = self.coder.dataset_plans[strand].plan.class_count
+    def _totals(self, rows: SearchRows, problem: int, chosen: Ints | slice) -> Totals:
+        classes = self.coder.dataset_plans[problem].plan.class_count
         levels = rows.levels[:, chosen] if isinstance(chosen, slice) else rows.levels.take(chosen, axis=1)
-        return self.lattice.count(levels, rows.labels[strand][chosen], classes, rows.weights.take(chosen))
+        return self.lattice.count(levels, rows.labels[problem][chosen], classes, rows.weights.take(chosen))
 
 
 # What a candidate's cases are worth when they come in clusters. It takes a look at the rows for each candidate.
@@ -174,23 +176,23 @@ class ClusteredCases:
         taken = np.flatnonzero(chosen)
         weights = rows.weights.take(taken)
         self._levels = rows.levels.take(taken, axis=1)
-        self._mass = np.ones(len(taken)) if weights.mass is None else weights.mass
-        self._squares = self._mass if weights.squares is None else weights.squares
+        self._weight = np.ones(len(taken)) if weights.weight is None else weights.weight
+        self._squares = self._weight if weights.squares is None else weights.squares
         # The clusters that occur among these rows are numbered anew from 0, without a sort.
         occurs = np.bincount(cluster[taken]) > 0
         self._cluster = (occurs.cumsum() - 1)[cluster[taken]]
         self._clusters = int(occurs.sum())
-        self._wrong_mass = self._mass * wrong[taken]
-        self._whole = ByCluster.of(self._cluster, self._clusters, self._mass, self._wrong_mass)
+        self._wrong_weight = self._weight * wrong[taken]
+        self._whole = ByCluster.of(self._cluster, self._clusters, self._weight, self._wrong_weight)
         self._all_squares = float(self._squares.sum())
-        residuals = wrong[taken] - self._wrong_mass.sum() / self._mass.sum()
+        residuals = wrong[taken] - self._wrong_weight.sum() / self._weight.sum()
         self._correlation = self._whole.correlation(self._all_squares, float((self._squares * residuals**2).sum()))
 
-    def worth(self, candidate: Candidate, tail: float) -> EffectiveSizes:
+    def effective_sizes(self, candidate: Candidate, tail: float) -> EffectiveSizes:
         rows = np.flatnonzero(rows_in(candidate, self._levels))
-        inside = ByCluster.of(self._cluster[rows], self._clusters, self._mass[rows], self._wrong_mass[rows])
+        inside = ByCluster.of(self._cluster[rows], self._clusters, self._weight[rows], self._wrong_weight[rows])
         outside = self._whole.without(inside)
-        if min(np.count_nonzero(inside.mass), np.count_nonzero(outside.mass)) < LEAST_CLUSTERS:
+        if min(np.count_nonzero(inside.weight), np.count_nonzero(outside.weight)) < LEAST_CLUSTERS:
             return EffectiveSizes(0, 0)
         squares = float(self._squares[rows].sum())
         return EffectiveSizes(
@@ -218,7 +220,7 @@ class Rules(NamedTuple):
 class Clustering(NamedTuple):
     rows: SearchRows
     cluster: Ints  # of each row, numbered from 0
-    strand: int
+    problem: int
     target: int
 
 
@@ -239,7 +241,7 @@ class _Sides(NamedTuple):
     outside: Errors
 
 
-class _Suspect(NamedTuple):
+class _Proposal(NamedTuple):
     rank: float
     candidate: int
     test: int  # a class, or after the last one the test over all
@@ -247,7 +249,7 @@ class _Suspect(NamedTuple):
     inside: ErrorRates
     outside: ErrorRates
 
-    def beats(self, other: _Suspect) -> bool:
+    def beats(self, other: _Proposal) -> bool:
         return (self.rank, self.candidate, self.test) < (other.rank, other.candidate, other.test)
 
 
@@ -256,7 +258,7 @@ class ErrorSearch:
         self._rules, self._clustering = rules, clustering
         self._all_cells = self._cells_left = cells
         self._classes = len(cells.all.cases)
-        self.catches: list[SearchHit] = []
+        self.hits: list[SearchHit] = []
         sides = self._sides(cells)
         large = self._are_large(sides)
         self.tests = int(np.count_nonzero(large))
@@ -265,13 +267,13 @@ class ErrorSearch:
 
     @property
     def regions(self) -> list[Region]:
-        return [catch.region for catch in self.catches]
+        return [hit.region for hit in self.hits]
 
     def remove(self, cells: Errors) -> None:
         """The rows of the last catch, which would make every slice that overlaps it look weak."""
         self._cells_left = self._cells_left.without(cells)
 
-    def catch_next(self, log_alpha: float) -> bool:
+    def find_next(self, log_alpha: float) -> bool:
         """Whether there was another."""
         sides = self._sides(self._cells_left)
         tests, candidates = np.nonzero(self._may_be_shown & self._are_large(sides))
@@ -281,16 +283,16 @@ class ErrorSearch:
         beyond_noise = np.flatnonzero(log_p <= log_alpha)
         # By rank, then candidate, then test: lexsort takes its main key last.
         in_order = beyond_noise[np.lexsort((tests[beyond_noise], candidates[beyond_noise], ranks[beyond_noise]))]
-        suspects = (
-            _Suspect(ranks[at], int(candidates[at]), int(tests[at]), log_p[at], _one(inside, at), _one(outside, at))
+        proposals = (
+            _Proposal(ranks[at], int(candidates[at]), int(tests[at]), log_p[at], _one(inside, at), _one(outside, at))
             for at in in_order
         )
         if self._clustering:
-            best = self._best_among_clusters(self._clustering, suspects, log_alpha)
+            best = self._best_among_clusters(self._clustering, proposals, log_alpha)
         else:
-            best = next(suspects, None)
+            best = next(proposals, None)
         if best:
-            self.catches.append(self._catch(best))
+            self.hits.append(self._hit(best))
         return best is not None
 
     def _sides(self, cells: Errors) -> _Sides:
@@ -326,39 +328,43 @@ class ErrorSearch:
         return ranks
 
     def _best_among_clusters(
-        self, clustering: Clustering, suspects: Iterator[_Suspect], log_alpha: float
-    ) -> _Suspect | None:
+        self, clustering: Clustering, proposals: Iterator[_Proposal], log_alpha: float
+    ) -> _Proposal | None:
         """Clusters only weaken the evidence, so it stops at the first suspect that could not win even without them."""
-        rows, cluster, strand, target = clustering
-        left = ~rows.within(self.regions, strand)
+        rows, cluster, problem, target = clustering
+        left = ~rows.within(self.regions, problem)
         cases: dict[int, ClusteredCases] = {}
-        best: _Suspect | None = None
-        for suspect in suspects:
-            if best and best.beats(suspect):
+        best: _Proposal | None = None
+        for proposal in proposals:
+            if best and best.beats(proposal):
                 break
-            if suspect.test not in cases:
-                chosen = left if suspect.test == self._classes else left & (rows.labels[strand] == suspect.test)
-                cases[suspect.test] = ClusteredCases(rows, cluster, rows.wrong[target], chosen)
-            worth = cases[suspect.test].worth(self._rules.lattice.candidate(suspect.candidate), math.exp(log_alpha))
-            inside, outside = _at_most(suspect.inside, worth.inside), _at_most(suspect.outside, worth.outside)
-            log_p = np.maximum(log_p_of_more_errors(inside, outside, log_alpha), suspect.log_p)
-            tested = suspect._replace(rank=self._ranks(np.array([suspect.candidate]), log_p).item(), log_p=log_p.item())
+            if proposal.test not in cases:
+                chosen = left if proposal.test == self._classes else left & (rows.labels[problem] == proposal.test)
+                cases[proposal.test] = ClusteredCases(rows, cluster, rows.wrong[target], chosen)
+            sizes = cases[proposal.test].effective_sizes(
+                self._rules.lattice.candidate(proposal.candidate), math.exp(log_alpha)
+            )
+            inside, outside = _at_most(proposal.inside, sizes.inside), _at_most(proposal.outside, sizes.outside)
+            log_p = np.maximum(log_p_of_more_errors(inside, outside, log_alpha), proposal.log_p)
+            tested = proposal._replace(
+                rank=self._ranks(np.array([proposal.candidate]), log_p).item(), log_p=log_p.item()
+            )
             if tested.log_p <= log_alpha and (best is None or tested.beats(best)):
                 best = tested
         return best
 
-    def _catch(self, suspect: _Suspect) -> SearchHit:
+    def _hit(self, proposal: _Proposal) -> SearchHit:
         def chosen(sums: Floats) -> Floats:
-            return sums[suspect.test, suspect.candidate : suspect.candidate + 1].copy()
+            return sums[proposal.test, proposal.candidate : proposal.candidate + 1].copy()
 
         sides = self._sides(self._all_cells)
-        klass = None if suspect.test == self._classes else suspect.test
+        klass = None if proposal.test == self._classes else proposal.test
         return SearchHit(
-            region=Region(self._rules.lattice.candidate(suspect.candidate), klass),
-            cases=float(sides.inside.all.cases[:, suspect.candidate].sum()),
+            region=Region(self._rules.lattice.candidate(proposal.candidate), klass),
+            cases=float(sides.inside.all.cases[:, proposal.candidate].sum()),
             inside=self._by_test(sides.inside).each(chosen),
             outside=self._by_test(sides.outside).each(chosen),
-            log_p=max([suspect.log_p, *(catch.log_p for catch in self.catches)]),
+            log_p=max([proposal.log_p, *(hit.log_p for hit in self.hits)]),
         )
 
 
@@ -395,7 +401,7 @@ class Searched:
     dataset_plans: Sequence[DatasetPlan]
     repeats: int
     tests: int = 0
-    catches: list[tuple[SearchTarget, SearchHit]] = field(default_factory=list)
+    hits: list[tuple[SearchTarget, SearchHit]] = field(default_factory=list)
     log_adjustment: float = 0.0  # Bonferroni's, over the whole report
 
 
@@ -425,7 +431,7 @@ class Searcher:
             else:
                 levels[title] = found
         self._searched = Searched(list(levels), left_out, layout.searched.chosen, dataset_plans, repeats)
-        self._coder = Coder(levels, dataset_plans, _quarries(dataset_plans))
+        self._coder = Coder(levels, dataset_plans, _targets(dataset_plans))
         self._lattice = Lattice([of_column.axis for of_column in levels.values()])
         self._refuse_too_many_candidates()
 
@@ -471,25 +477,25 @@ class Searcher:
             keys, cluster = np.unique(rows.clusters, return_inverse=True)
             if len(keys) < LEAST_CLUSTERS:
                 return searched
-        hunts = self._start_hunts(rows, cluster)
-        searched.tests = sum(hunt.tests for hunt in hunts.values())
+        searches = self._start_searches(rows, cluster)
+        searched.tests = sum(search.tests for search in searches.values())
         assert self._plan.search
         searched.log_adjustment = math.log(max(searched.tests, 1) * self._plan.search.datasets)
         log_alpha = math.log(self._plan.search.alpha) - searched.log_adjustment
 
-        going_on = hunts
+        going_on = searches
         for found in range(1, MOST_SLICES + 1):
-            going_on = {target: hunt for target, hunt in going_on.items() if hunt.catch_next(log_alpha)}
+            going_on = {target: search for target, search in going_on.items() if search.find_next(log_alpha)}
             if not going_on or found == MOST_SLICES:
                 break
-            regions = {target: hunt.regions for target, hunt in going_on.items()}
+            regions = {target: search.regions for target, search in going_on.items()}
             for target, cells in self._count(rows, regions).items():
                 going_on[target].remove(cells)
-        for target, hunt in hunts.items():
-            searched.catches += [(targets[target], catch) for catch in hunt.catches]
+        for target, search in searches.items():
+            searched.hits += [(targets[target], hit) for hit in search.hits]
         return searched
 
-    def _start_hunts(self, rows: SearchRows | None, cluster: Ints | None) -> dict[int, ErrorSearch]:
+    def _start_searches(self, rows: SearchRows | None, cluster: Ints | None) -> dict[int, ErrorSearch]:
         targets = self._coder.targets
         rules = Rules(
             self._lattice,
@@ -497,14 +503,14 @@ class Searcher:
             self._searched.repeats,
             tests_all_classes=self._plan.task.positive is None,
         )
-        hunts = {}
+        searches = {}
         no_regions = dict.fromkeys(range(len(targets)), ())
         for target, cells in self._count(rows, no_regions).items():
             clustering = None
             if rows is not None and cluster is not None:
-                clustering = Clustering(rows, cluster, targets[target].strand, target)
-            hunts[target] = ErrorSearch(rules, cells, clustering)
-        return hunts
+                clustering = Clustering(rows, cluster, targets[target].problem, target)
+            searches[target] = ErrorSearch(rules, cells, clustering)
+        return searches
 
     def _count(self, rows: SearchRows | None, found: Mapping[int, Sequence[Region]]) -> Mapping[int, Errors]:
         job = CountCells(self._coder, self._lattice, found)
@@ -513,9 +519,9 @@ class Searcher:
         return self._inputs.passes.run(self._dataset, "searching", self._reader, job).found
 
 
-def _quarries(dataset_plans: Sequence[DatasetPlan]) -> list[SearchTarget]:
+def _targets(dataset_plans: Sequence[DatasetPlan]) -> list[SearchTarget]:
     targets = []
-    for strand, dataset_plan in enumerate(dataset_plans):
+    for problem, dataset_plan in enumerate(dataset_plans):
         for model in dataset_plan.models:
-            targets += [SearchTarget(strand, model, point) for point in model.points if point.defined]
+            targets += [SearchTarget(problem, model, point) for point in model.points if point.defined]
     return targets

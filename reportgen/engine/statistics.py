@@ -12,7 +12,7 @@ from reportgen.engine.influences import EXPECTED_COST, variance_of_rows
 from reportgen.engine.multilabel import TagAverages
 from reportgen.engine.plan import DatasetPlan, ModelSpec, Plan, Point
 from reportgen.engine.slice_search import Searched
-from reportgen.engine.sufficient_stats import Quantity, StatsBySlice, Subject, SufficientStats
+from reportgen.engine.sufficient_stats import ModelSlice, Quantity, StatsBySlice, SufficientStats
 from reportgen.i18n.message import Message
 from reportgen.io.folds import CrossValidation
 from reportgen.io.read_stats import ReadStats
@@ -20,7 +20,7 @@ from reportgen.metrics.labels import CASES, size_statistics
 from reportgen.metrics.matrix import ConfusionMatrix
 from reportgen.metrics.metric import Key, Metric
 from reportgen.metrics.probability import SummedMetric
-from reportgen.metrics.ranking import OneVsRest, RankingMetric, Rankings, averaged
+from reportgen.metrics.ranking import CumulativeTallies, OneVsRest, RankingMetric, averaged
 from reportgen.metrics.tasks import NEGATIVE, POSITIVE
 from reportgen.results.records import Slice
 from reportgen.stats.arrays import Floats, Totals, stretches
@@ -34,8 +34,8 @@ from reportgen.stats.statistic import Statistic, variance_of_mean
 class ThresholdGrid(NamedTuple):
     """Thresholds at which a model's counts are known, for plots and for PSI."""
 
-    grid: Floats  # evenly spaced
-    rungs: Floats  # the grid, and more where the scores crowd
+    even: Floats  # evenly spaced
+    refined: Floats  # those, and more where the scores crowd
 
 
 @dataclass
@@ -44,11 +44,13 @@ class DatasetStats:
     classes: list[str]
     slices: dict[SliceId, Slice]  # in display order, the whole first
     labels: dict[SliceId, Totals]  # the size of each class
-    ladders: dict[str, ThresholdGrid]  # by model, where it has one score a row
-    evidence: StatsBySlice
+    grids: dict[str, ThresholdGrid]  # by model, where it has one score a row
+    sums: StatsBySlice
     read_stats: ReadStats
     cross_validation: CrossValidation | None
-    stops: dict[str, Floats] = field(default_factory=dict, kw_only=True)  # by model: thresholds tried for its slider
+    slider_candidates: dict[str, Floats] = field(
+        default_factory=dict, kw_only=True
+    )  # by model: thresholds tried for its slider
     # By model and operating point, or model and metric, once an analysis has asked for them.
     matrices: dict[tuple[str, str], dict[SliceId, ConfusionMatrix]] = field(default_factory=dict, kw_only=True)
     summed: dict[tuple[str, str], dict[SliceId, Statistic]] = field(default_factory=dict, kw_only=True)
@@ -56,7 +58,7 @@ class DatasetStats:
     # In a multilabel task: each tag, and all tags pooled, as binary tasks. `labels` then counts all cases as one group.
     tags: list[DatasetStats] = field(default_factory=list, kw_only=True)
     pooled: DatasetStats | None = field(default=None, kw_only=True)
-    averages: dict[Subject, TagAverages] = field(default_factory=dict, kw_only=True)
+    averages: dict[ModelSlice, TagAverages] = field(default_factory=dict, kw_only=True)
 
     @property
     def plan(self) -> Plan:
@@ -100,145 +102,152 @@ _SLICES_TOGETHER = 24  # so that what a metric makes of their sums stays in the 
 class ModelStats:
     """The sums of one model on one slice of a dataset."""
 
-    measured: DatasetStats
+    dataset_stats: DatasetStats
     slice_id: SliceId
     model: ModelSpec
-    rankings: Rankings
+    cumulative_tallies: CumulativeTallies
 
     @staticmethod
-    def of(measured: DatasetStats, slice_id: SliceId, model: ModelSpec) -> ModelStats:
-        return ModelStats(measured, slice_id, model, measured.evidence.on(slice_id, model.name).rankings())
+    def of(dataset_stats: DatasetStats, slice_id: SliceId, model: ModelSpec) -> ModelStats:
+        return ModelStats(
+            dataset_stats, slice_id, model, dataset_stats.sums.on(slice_id, model.name).cumulative_tallies()
+        )
 
     @property
     def plan(self) -> Plan:
-        return self.measured.plan
+        return self.dataset_stats.plan
 
     @property
-    def evidence(self) -> SufficientStats:
-        return self.measured.evidence.on(self.slice_id, self.model.name)
+    def sums(self) -> SufficientStats:
+        return self.dataset_stats.sums.on(self.slice_id, self.model.name)
 
     @property
     def labels(self) -> Totals:
-        return self.measured.labels[self.slice_id]
+        return self.dataset_stats.labels[self.slice_id]
 
     @property
     def size(self) -> int:
-        return self.measured.size(self.slice_id)
+        return self.dataset_stats.size(self.slice_id)
 
 
-def statistics_of(subject: ModelStats, *, with_variance: bool) -> dict[str | None, Statistics]:
+def statistics_of(stats: ModelStats, *, with_variance: bool) -> dict[str | None, Statistics]:
     """Every metric of the plan, by operating point. None holds those that need no point."""
-    if subject.measured.tags:
-        return _over_tags(subject)
-    plan = subject.plan
-    sizes = size_statistics(subject.labels, plan.task.classes_in_keys(plan.class_count))
+    if stats.dataset_stats.tags:
+        return _over_tags(stats)
+    plan = stats.plan
+    sizes = size_statistics(stats.labels, plan.task.classes_in_keys(plan.class_count))
     overall = {key: statistic for key, statistic in sizes if key.metric in plan.metrics}
     for ranking_metric in plan.metrics.of_ranking:
-        overall |= _of_ranking(subject, ranking_metric, with_variance)
+        overall |= _of_ranking(stats, ranking_metric, with_variance)
     for summed_metric in plan.metrics.summed:
-        overall |= _of_sums(subject, summed_metric)
+        overall |= _of_sums(stats, summed_metric)
     by_point: dict[str | None, Statistics] = {None: overall}
-    for point in subject.model.points:
-        by_point[point.name] = _at_point(subject, point)
+    for point in stats.model.points:
+        by_point[point.name] = _at_point(stats, point)
     return by_point
 
 
-def _over_tags(subject: ModelStats) -> dict[str | None, Statistics]:
-    by_point: dict[str | None, Statistics] = {None: {Key(CASES.name): Statistic(float(subject.labels.cases.sum()))}}
-    by_point |= {point.name: {} for point in subject.model.points}
-    averages = subject.measured.averages[Subject(subject.slice_id, subject.model.name)]
+def _over_tags(stats: ModelStats) -> dict[str | None, Statistics]:
+    by_point: dict[str | None, Statistics] = {None: {Key(CASES.name): Statistic(float(stats.labels.cases.sum()))}}
+    by_point |= {point.name: {} for point in stats.model.points}
+    averages = stats.dataset_stats.averages[ModelSlice(stats.slice_id, stats.model.name)]
     for quantity, statistic in averages.statistics.items():
-        by_point[quantity.point][quantity.key] = _with_variance_of_rows(subject, quantity, statistic)
+        by_point[quantity.point][quantity.key] = _with_variance_of_rows(stats, quantity, statistic)
     return by_point
 
 
-def _with_variance_of_rows(subject: ModelStats, quantity: Quantity, statistic: Statistic) -> Statistic:
+def _with_variance_of_rows(stats: ModelStats, quantity: Quantity, statistic: Statistic) -> Statistic:
     """An average has its variance from the pass that sums the rows' influences."""
-    influences = subject.evidence.influences.get(quantity)
+    influences = stats.sums.influences.get(quantity)
     if influences is None or statistic.variance is not None:
         return statistic
-    metric = subject.plan.metrics[quantity.key.metric]
-    return statistic._replace(variance=variance_of_rows(metric, quantity.key, influences, subject.labels))
+    metric = stats.plan.metrics[quantity.key.metric]
+    return statistic._replace(variance=variance_of_rows(metric, quantity.key, influences, stats.labels))
 
 
-def _not_applicable(subject: ModelStats, metric: Metric) -> Statistics:
+def _not_applicable(stats: ModelStats, metric: Metric) -> Statistics:
     """One undefined statistic, if the metric has a value of the whole."""
-    if None not in subject.plan.averages(metric):
+    if None not in stats.plan.averages(metric):
         return {}
-    reason = Message("raw_scores" if subject.model.scale else "model_without_scores")
+    reason = Message("raw_scores" if stats.model.scale else "model_without_scores")
     return {Key(metric.name): Statistic(undefined=reason)}
 
 
-def _of_ranking(subject: ModelStats, metric: RankingMetric, with_variance: bool) -> Statistics:
-    plan, rankings = subject.plan, subject.rankings
-    if not rankings:
-        return _not_applicable(subject, metric)
+def _of_ranking(stats: ModelStats, metric: RankingMetric, with_variance: bool) -> Statistics:
+    plan, cumulative_tallies = stats.plan, stats.cumulative_tallies
+    if not cumulative_tallies:
+        return _not_applicable(stats, metric)
     statistics = {}
     for average in filter(None, plan.averages(metric)):
         key = Key(metric.name, average=average)
-        mean = averaged(metric, average, rankings, subject.labels.mass).statistic
-        statistics[key] = _with_variance_of_rows(subject, Quantity(None, key), mean)
+        mean = averaged(metric, average, cumulative_tallies, stats.labels.weight).statistic
+        statistics[key] = _with_variance_of_rows(stats, Quantity(None, key), mean)
     for klass, in_key in plan.task.classes_in_keys(plan.class_count).items():
-        statistics[Key(metric.name, in_key)] = metric.statistic(rankings[OneVsRest(klass)], with_variance=with_variance)
+        statistics[Key(metric.name, in_key)] = metric.statistic(
+            cumulative_tallies[OneVsRest(klass)], with_variance=with_variance
+        )
     return statistics
 
 
-def _of_sums(subject: ModelStats, metric: SummedMetric) -> Statistics:
+def _of_sums(stats: ModelStats, metric: SummedMetric) -> Statistics:
     """A metric is worked out for all slices when the first is asked for, which is quicker."""
-    if metric.sums_name not in subject.evidence.sums:
-        return _not_applicable(subject, metric)
-    measured, model = subject.measured, subject.model.name
-    if (model, metric.name) not in measured.summed:
-        sums = [(measured.evidence.on(one, model).sums[metric.sums_name], of) for one, of in measured.labels.items()]
+    if metric.sums_name not in stats.sums.by_metric:
+        return _not_applicable(stats, metric)
+    dataset_stats, model = stats.dataset_stats, stats.model.name
+    if (model, metric.name) not in dataset_stats.summed:
+        sums = [
+            (dataset_stats.sums.on(one, model).by_metric[metric.sums_name], of)
+            for one, of in dataset_stats.labels.items()
+        ]
         statistics = []
         for some in stretches(len(sums), _SLICES_TOGETHER):
             statistics += metric.statistics(sums[some])
-        measured.summed[model, metric.name] = dict(zip(measured.labels, statistics, strict=True))
-    return {Key(metric.name): measured.summed[model, metric.name][subject.slice_id]}
+        dataset_stats.summed[model, metric.name] = dict(zip(dataset_stats.labels, statistics, strict=True))
+    return {Key(metric.name): dataset_stats.summed[model, metric.name][stats.slice_id]}
 
 
-def _at_point(subject: ModelStats, point: Point) -> Statistics:
-    plan = subject.plan
+def _at_point(stats: ModelStats, point: Point) -> Statistics:
+    plan = stats.plan
     if not point.defined:
         return {Key(metric.name): Statistic(undefined=point.unmet) for metric in plan.metrics.of_matrix}
-    matrix, task = _matrix_at(subject, point), subject.measured.dataset_plan.task
+    matrix, task = _matrix_at(stats, point), stats.dataset_stats.dataset_plan.task
     statistics: Statistics = {}
     for metric in plan.metrics.of_matrix:
         statistics |= task.matrix_statistics(metric, plan.averages(metric), matrix)
     if plan.costs is None and not statistics[EXPECTED_COST].undefined:
         # Costs from a column differ within a cell of the matrix, so the cells do not tell the variance.
-        cost, losses = statistics[EXPECTED_COST], subject.evidence.losses[point.name].of_all()
-        statistics[EXPECTED_COST] = cost._replace(
-            variance=variance_of_mean(losses, subject.labels, cost.pseudo_variance)
-        )
+        cost, losses = statistics[EXPECTED_COST], stats.sums.losses[point.name].of_all()
+        statistics[EXPECTED_COST] = cost._replace(variance=variance_of_mean(losses, stats.labels, cost.pseudo_variance))
     return statistics
 
 
-def _matrix_at(subject: ModelStats, point: Point) -> ConfusionMatrix:
+def _matrix_at(stats: ModelStats, point: Point) -> ConfusionMatrix:
     """Small matrices are made for all slices when the first is asked for, and share the work on each formula."""
-    measured, model = subject.measured, subject.model
+    dataset_stats, model = stats.dataset_stats, stats.model
     odds = math.nan  # only a threshold has any
-    if measured.plan.class_count > _FEW_CLASSES:
-        return _matrix(measured, subject.slice_id, model, point, odds)
-    if (model.name, point.name) not in measured.matrices:
+    if dataset_stats.plan.class_count > _FEW_CLASSES:
+        return _matrix(dataset_stats, stats.slice_id, model, point, odds)
+    if (model.name, point.name) not in dataset_stats.matrices:
         if model.scale and point.threshold is not None:
             odds = float(model.scale.odds(np.array([point.threshold]))[0])
-        matrices = {one: _matrix(measured, one, model, point, odds) for one in measured.labels}
+        matrices = {one: _matrix(dataset_stats, one, model, point, odds) for one in dataset_stats.labels}
         ConfusionMatrix.work_together(list(matrices.values()))
-        measured.matrices[model.name, point.name] = matrices
-    return measured.matrices[model.name, point.name][subject.slice_id]
+        dataset_stats.matrices[model.name, point.name] = matrices
+    return dataset_stats.matrices[model.name, point.name][stats.slice_id]
 
 
-def _matrix(measured: DatasetStats, slice_id: SliceId, model: ModelSpec, point: Point, odds: float) -> ConfusionMatrix:
-    evidence, positive = measured.evidence.on(slice_id, model.name), measured.plan.task.positive
-    cells = evidence.cells(point, positive)
-    costs = measured.plan.costs or _mean_costs(evidence, point, cells.dense_mass())
+def _matrix(
+    dataset_stats: DatasetStats, slice_id: SliceId, model: ModelSpec, point: Point, odds: float
+) -> ConfusionMatrix:
+    sums, positive = dataset_stats.sums.on(slice_id, model.name), dataset_stats.plan.task.positive
+    cells = sums.cells(point, positive)
+    costs = dataset_stats.plan.costs or _mean_costs(sums, point, cells.dense_weights())
     return ConfusionMatrix(cells, odds, costs, binary=positive is not None)
 
 
-def _mean_costs(evidence: SufficientStats, point: Point, mass: Floats) -> ErrorCosts:
+def _mean_costs(sums: SufficientStats, point: Point, weight: Floats) -> ErrorCosts:
     """The mean cost of each kind of error. One that was never made has that of its class, for its interval."""
-    errors = np.array([mass[NEGATIVE, POSITIVE], mass[POSITIVE, NEGATIVE]])
-    lost = np.where(errors > 0, evidence.losses[point.name].total, evidence.at_stake)
-    among = np.where(errors > 0, errors, mass.sum(axis=1))
+    errors = np.array([weight[NEGATIVE, POSITIVE], weight[POSITIVE, NEGATIVE]])
+    lost = np.where(errors > 0, sums.losses[point.name].total, sums.class_costs)
+    among = np.where(errors > 0, errors, weight.sum(axis=1))
     return ErrorCosts.on_average(lost[NEGATIVE], lost[POSITIVE], among[NEGATIVE], among[POSITIVE])

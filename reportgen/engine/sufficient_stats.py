@@ -7,17 +7,17 @@ from typing import Any, NamedTuple
 
 from reportgen.engine.plan import Pairing, Point
 from reportgen.metrics.metric import Key
-from reportgen.metrics.ranking import OneVsRest, Rankings
+from reportgen.metrics.ranking import CumulativeTallies, OneVsRest
 from reportgen.metrics.tasks import MistakeKind
 from reportgen.stats.arrays import Accumulators, Floats, Moments
 from reportgen.stats.batch import SliceId
 from reportgen.stats.confusion import Cells
-from reportgen.stats.curves import Ranking
+from reportgen.stats.curves import CumulativeTally
 from reportgen.stats.extremes import Mistakes, Overlap
 from reportgen.stats.tally import Tally
 
 
-class Subject(NamedTuple):
+class ModelSlice(NamedTuple):
     slice_id: SliceId
     model: str
 
@@ -35,7 +35,7 @@ class SufficientStats:
 
     tallies: Accumulators[OneVsRest, Tally] = field(default_factory=Accumulators)
     # By a summed metric's `sums_name`, the accumulator that it brought.
-    sums: Accumulators[str, Any] = field(default_factory=Accumulators)
+    by_metric: Accumulators[str, Any] = field(default_factory=Accumulators)
     # By operating point. That of a threshold is read off the tally instead.
     matrices: Accumulators[str, Cells] = field(default_factory=Accumulators)
     # The true class, this model's and another's. Slices have it for the baseline only.
@@ -47,17 +47,17 @@ class SufficientStats:
     # With costs from a column: by operating point, each true class's losses; and a whole dataset's tally of stakes.
     losses: Accumulators[str, Moments] = field(default_factory=Accumulators)
     row_costs: Accumulators[OneVsRest, Tally] = field(default_factory=Accumulators)
-    at_stake: Floats | float = 0.0  # each true class's loss if all its cases were classed wrongly
+    class_costs: Floats | float = 0.0  # each true class's loss if all its cases were classed wrongly
     clipped_cases: float = 0.0  # whose log loss is cut off
     # Kept for a whole dataset only.
-    stops: Accumulators[OneVsRest, Tally] = field(default_factory=Accumulators)  # over the cuts of the slider
+    slider_tallies: Accumulators[OneVsRest, Tally] = field(default_factory=Accumulators)  # over the cuts of the slider
     tied_cases: float = 0.0  # whose top score several classes share
     overlap: Overlap = field(default_factory=Overlap)
     mistakes: Accumulators[MistakeKind, Mistakes] = field(default_factory=Accumulators)
 
     def merge(self, other: SufficientStats) -> None:
         self.tallies.merge(other.tallies)
-        self.sums.merge(other.sums)
+        self.by_metric.merge(other.by_metric)
         self.matrices.merge(other.matrices)
         self.joint.merge(other.joint)
         self.influences.merge(other.influences)
@@ -65,9 +65,9 @@ class SufficientStats:
         self.case_sums.merge(other.case_sums)
         self.losses.merge(other.losses)
         self.row_costs.merge(other.row_costs)
-        self.at_stake = self.at_stake + other.at_stake
+        self.class_costs = self.class_costs + other.class_costs
         self.clipped_cases += other.clipped_cases
-        self.stops.merge(other.stops)
+        self.slider_tallies.merge(other.slider_tallies)
         self.tied_cases += other.tied_cases
         self.overlap.merge(other.overlap)
         self.mistakes.merge(other.mistakes)
@@ -77,16 +77,16 @@ class SufficientStats:
             return self.matrices[point.name]
         return self.tallies[OneVsRest(positive)].at_cut(point.cut)
 
-    def rankings(self) -> Rankings:
+    def cumulative_tallies(self) -> CumulativeTallies:
         """Made anew for each use, because they are as large as the tallies."""
-        return {problem: Ranking(tally) for problem, tally in self.tallies.items()}
+        return {problem: CumulativeTally(tally) for problem, tally in self.tallies.items()}
 
 
-class StatsBySlice(Accumulators[Subject, SufficientStats]):
+class StatsBySlice(Accumulators[ModelSlice, SufficientStats]):
     """The evidence of a dataset."""
 
     def on(self, slice_id: SliceId, model: str) -> SufficientStats:
-        subject = Subject(slice_id, model)
-        if subject not in self:
-            self[subject] = SufficientStats()
-        return self[subject]
+        model_slice = ModelSlice(slice_id, model)
+        if model_slice not in self:
+            self[model_slice] = SufficientStats()
+        return self[model_slice]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.config.loading import Loaded
-from reportgen.engine.influences import stakes_as_weights
+from reportgen.engine.influences import costs_as_weights
 from reportgen.engine.inputs import Inputs
 from reportgen.engine.plan import QUEUE_UNMET, RULE_UNMET, DatasetPlan, Point, Queue, RuleOn, chosen_point
 from reportgen.engine.runner import Assignment, Runner, Together
@@ -17,7 +17,7 @@ from reportgen.io.folds import find_cross_validation
 from reportgen.metrics.tasks import POSITIVE
 from reportgen.stats.arrays import Accumulators, Floats, Totals
 from reportgen.stats.batch import Batch
-from reportgen.stats.curves import Ranking
+from reportgen.stats.curves import CumulativeTally
 from reportgen.stats.extremes import TopScores
 from reportgen.stats.tally import Cuts, Tally
 
@@ -41,13 +41,13 @@ class GatherCandidates:
 @dataclass(frozen=True)
 class CountCandidates:
     cuts: dict[str, Floats]  # by model
-    of_stakes: bool = False  # each case weighs what an error on it costs
+    of_costs: bool = False  # each case weighs what an error on it costs
 
     def start(self) -> Accumulators[str, Tally]:
         return Accumulators({model: Tally(cuts) for model, cuts in self.cuts.items()})
 
     def add(self, found: Accumulators[str, Tally], batch: Batch) -> None:
-        weights = stakes_as_weights(batch) if self.of_stakes else batch.weights
+        weights = costs_as_weights(batch) if self.of_costs else batch.weights
         for model, tally in found.items():
             tally.add(batch.scores[model], batch.label == POSITIVE, weights)
 
@@ -79,7 +79,7 @@ class CountAll:
 @dataclass(frozen=True)
 class FillQueues:
     queues: Mapping[QueueOf, Queue]
-    mass: float  # of the whole dataset
+    weight: float  # of the whole dataset
     repeats: int  # how often it holds each case
 
     def start(self) -> Accumulators[QueueOf, TopScores]:
@@ -87,14 +87,14 @@ class FillQueues:
 
     def add(self, found: Accumulators[QueueOf, TopScores], batch: Batch) -> None:
         for key, queue in self.queues.items():
-            found[key].add(batch.scores[key.model], batch.weights.mass if queue.is_share else batch.weights.cases)
+            found[key].add(batch.scores[key.model], batch.weights.weight if queue.is_share else batch.weights.cases)
 
     def filling(self, key: QueueOf, top: TopScores) -> Filling:
         unit = self._unit(self.queues[key])
         return Filling(top.flagged() / unit, top.left_by_a_tie() / unit)
 
     def _unit(self, queue: Queue) -> float:
-        return self.mass if queue.is_share else self.repeats
+        return self.weight if queue.is_share else self.repeats
 
 
 # Settles the thresholds of rules and queues, before anything is measured at them.
@@ -130,15 +130,15 @@ class Chooser:
             cuts = {model: self._candidates(found, dataset, model) for model, found in of_models.items()}
             counting.append(Assignment(view, CountCandidates(cuts)))
             if self._plan.costs is None:
-                pricing.append(Assignment(view, CountCandidates(cuts, of_stakes=True)))
+                pricing.append(Assignment(view, CountCandidates(cuts, of_costs=True)))
 
         counted = self._runner.run("choosing thresholds", counting + pricing)
         for position, view in enumerate(views):
             for model, tally in counted[position].items():
-                ranking, scale = Ranking(tally), reader.scales[model]
-                costs = self._plan.costs or Ranking(counted[len(views) + position][model])
+                cumulative, scale = CumulativeTally(tally), reader.scales[model]
+                costs = self._plan.costs or CumulativeTally(counted[len(views) + position][model])
                 for name, rule in rules[model].items():
-                    cut = rule.choose(ranking, scale, costs, cross_validation.repeats if cross_validation else 1)
+                    cut = rule.choose(cumulative, scale, costs, cross_validation.repeats if cross_validation else 1)
                     self.chosen[RuleOn(model, name, view.tag)] = chosen_point(name, cut, scale, RULE_UNMET)
 
     def _fill_queues(self, dataset: str) -> None:
@@ -150,7 +150,7 @@ class Chooser:
             return
         everyone, read_stats = self._runner.first_pass(dataset, CountAll())
         cross_validation = find_cross_validation(self._inputs.readers[dataset].table, read_stats)
-        job = FillQueues(queues, float(everyone.mass.sum()), cross_validation.repeats if cross_validation else 1)
+        job = FillQueues(queues, float(everyone.weight.sum()), cross_validation.repeats if cross_validation else 1)
         views = [DatasetPlan(self._plan, dataset, (), None, tag) for tag in self._plan.tags]
         filled = self._runner.run("filling queues", [Assignment(view, job) for view in views])
         for view, tops in zip(views, filled, strict=True):

@@ -17,7 +17,7 @@ from reportgen.io.source import Source
 from reportgen.io.vectors import ScoreCells, score_cells, vector_shape
 from reportgen.metrics.tasks import POSITIVE
 from reportgen.stats.arrays import Floats, Ints, Mask
-from reportgen.stats.scores import Scale, lead, log_odds, softmax
+from reportgen.stats.scores import Scale, class_margin, log_odds, softmax
 
 # Which class each score in a cell belongs to, and the scores as one array of (classes, rows).
 
@@ -208,7 +208,7 @@ class ScoreReader:
             return scores if self.positive is None else scores[self.positive].copy()
         if scale.name == "logit":
             return softmax(scores) if self.positive is None else log_odds(scores, self.positive)
-        return scale.sign * scores if self.positive is None else lead(scale.sign * scores, self.positive)
+        return scale.sign * scores if self.positive is None else class_margin(scale.sign * scores, self.positive)
 
     def _check_range(self, chunk: Chunk, column: str, values: Floats) -> None:
         if values.min() >= 0 and values.max() <= 1:

@@ -60,7 +60,7 @@ class ObservedToExpected(TargetMetric):
         return CalibrationBins.of(forecast, weights)
 
     def statistic(self, sums: CalibrationBins, labels: Totals) -> Statistic:
-        observed, expected = float(sums.totals.mass[:, HIT].sum()), float(sums.predicted.total.sum())
+        observed, expected = float(sums.totals.weight[:, HIT].sum()), float(sums.predicted.total.sum())
         if expected <= observed * 1e-100:
             return Statistic(undefined=Message("nothing_expected"))
         ratio = observed / expected
@@ -102,17 +102,17 @@ class RegressionMetric(TargetMetric):
         return LogitSums.of(forecast.logits, forecast.label, weights)
 
     @abstractmethod
-    def lines(self, of_segments: Sequence[LogitSums]) -> list[FittedLine | Message]:
+    def lines(self, of_slices: Sequence[LogitSums]) -> list[FittedLine | Message]:
         """Or the reason why there is none. Both classes have cases in each."""
 
     def statistic(self, sums: LogitSums, labels: Totals) -> Statistic:
         return self.statistics([(sums, labels)])[0]
 
-    def statistics(self, of_segments: Sequence[tuple[LogitSums, Totals]]) -> list[Statistic]:
-        lacks = [_lack(sums, labels) for sums, labels in of_segments]
-        fitted = [sums.for_fit() for (sums, _), lack in zip(of_segments, lacks, strict=True) if not lack]
+    def statistics(self, of_slices: Sequence[tuple[LogitSums, Totals]]) -> list[Statistic]:
+        lacks = [_lack(sums, labels) for sums, labels in of_slices]
+        fitted = [sums.for_fit() for (sums, _), lack in zip(of_slices, lacks, strict=True) if not lack]
         lines = iter(self.lines(fitted))
-        return [_statistic(lack or next(lines), *slice_id) for slice_id, lack in zip(of_segments, lacks, strict=True)]
+        return [_statistic(lack or next(lines), *slice_id) for slice_id, lack in zip(of_slices, lacks, strict=True)]
 
     def influence(self, sums: LogitSums, labels: Totals) -> TermInfluence | None:
         line = _lack(sums, labels) or self.lines([sums.for_fit()])[0]
@@ -136,7 +136,7 @@ def covariance_of(fit: Fit, labels: Totals) -> Floats:
 
 
 def has_equal_weights(labels: Totals) -> bool:
-    size = effective_size(float(labels.mass.sum()), float(labels.squares.sum()))
+    size = effective_size(float(labels.weight.sum()), float(labels.squares.sum()))
     return math.isclose(size, float(labels.cases.sum()), rel_tol=1e-10)
 
 
@@ -166,9 +166,9 @@ def _influence_on_line(line: FittedLine, certain_errors: list[CertainErrors], fo
 
 
 class Intercept(RegressionMetric):
-    def lines(self, of_segments: Sequence[LogitSums]) -> list[FittedLine | Message]:
+    def lines(self, of_slices: Sequence[LogitSums]) -> list[FittedLine | Message]:
         regressions = []
-        for sums in of_segments:
+        for sums in of_slices:
             points = sums.points()
             regressions.append(Regression(points, np.ones((1, len(points.logit))), [0.0], offset=points.logit))
         lines: list[FittedLine | Message] = []
@@ -186,17 +186,17 @@ def _from_among_the_cases(regression: Regression) -> Fit | None:
 
 
 class Slope(RegressionMetric):
-    def lines(self, of_segments: Sequence[LogitSums]) -> list[FittedLine | Message]:
+    def lines(self, of_slices: Sequence[LogitSums]) -> list[FittedLine | Message]:
         lines: dict[int, FittedLine | Message] = {}  # by the segment's position
         regressions, centres = {}, {}
-        for position, sums in enumerate(of_segments):
+        for position, sums in enumerate(of_slices):
             if reason := _why_no_slope(sums):
                 lines[position] = reason
             else:
                 regressions[position], centres[position] = _on_the_logit(sums)
         for position, fit in zip(regressions, regress(list(regressions.values())), strict=True):
-            lines[position] = _sloped_line(fit, of_segments[position], centres[position])
-        return [lines[position] for position in range(len(of_segments))]
+            lines[position] = _sloped_line(fit, of_slices[position], centres[position])
+        return [lines[position] for position in range(len(of_slices))]
 
 
 def _why_no_slope(sums: LogitSums) -> Message | None:

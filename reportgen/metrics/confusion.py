@@ -23,7 +23,7 @@ from reportgen.stats.statistic import Among, HitRate, Statistic, effective_size
 class Margins(NamedTuple):
     true: Ints
     predicted: Ints
-    mass: Floats  # of each (true, predicted) cell
+    weight: Floats  # of each (true, predicted) cell
     squares: Floats  # of the weights in each cell
     # Of each true and each predicted class. Both end with the abstention, which is never the true class.
     rows: Floats
@@ -52,16 +52,16 @@ def matrix_error_rate(m: Margins) -> Statistic:
 
 def matrix_coverage(m: Margins) -> Statistic:
     statistic = _share(m, lambda true, predicted: predicted != m.abstention)
-    kish_size = effective_size(float(m.mass.sum()), float(m.squares.sum()))
+    kish_size = effective_size(float(m.weight.sum()), float(m.squares.sum()))
     return statistic._replace(kish_size=kish_size, hit_rate=HitRate("all", None, any_answer=True))
 
 
 def matrix_selective_accuracy(m: Margins) -> Statistic:
     answered = m.predicted != m.abstention
-    total = float(m.mass[answered].sum())
+    total = float(m.weight[answered].sum())
     if total == 0:
         return Statistic(undefined=Message("nothing_answered"))
-    share = float(m.mass[m.true == m.predicted].sum()) / total
+    share = float(m.weight[m.true == m.predicted].sum()) / total
 
     def influence(true: Ints, predicted: Ints) -> Floats:
         return np.where(predicted == m.abstention, 0.0, ((true == predicted) - share) / total)
@@ -74,8 +74,8 @@ def matrix_selective_accuracy(m: Margins) -> Statistic:
 
 
 def _share(m: Margins, counted: Callable[[Ints, Ints], Mask]) -> Statistic:
-    total = float(m.mass.sum())
-    share = float(m.mass[counted(m.true, m.predicted)].sum()) / total
+    total = float(m.weight.sum())
+    share = float(m.weight[counted(m.true, m.predicted)].sum()) / total
 
     def influence(true: Ints, predicted: Ints) -> Floats:
         return (counted(true, predicted) - share) / total
@@ -90,8 +90,8 @@ def matrix_mcc(m: Margins) -> Statistic:
         return Statistic(undefined=Message("nothing_answered"))
     if np.count_nonzero(m.columns) < 2:
         return Statistic(undefined=Message("predictions_of_one_class"))
-    total = float(m.mass.sum())
-    right = float(m.mass[m.true == m.predicted].sum())
+    total = float(m.weight.sum())
+    right = float(m.weight[m.true == m.predicted].sum())
     row_spread = dot(m.rows, total - m.rows)
     column_spread = dot(m.columns, total - m.columns)
     scale = math.sqrt(row_spread * column_spread)
@@ -117,8 +117,8 @@ def matrix_kappa(m: Margins, power: int = 0) -> Statistic:
     costs = cost(classes[:, np.newaxis], classes)
     row_costs = np.einsum("ij,j->i", costs, m.columns)
     column_costs = np.einsum("ij,i->j", costs, m.rows)
-    total = float(m.mass.sum())
-    observed = dot(cost(m.true, m.predicted), m.mass)
+    total = float(m.weight.sum())
+    observed = dot(cost(m.true, m.predicted), m.weight)
     by_chance = dot(m.rows, row_costs)
     if by_chance == 0:
         return Statistic(undefined=Message("all_of_one_class"))

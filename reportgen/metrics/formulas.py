@@ -14,7 +14,7 @@ from reportgen.i18n.message import Message
 from reportgen.i18n.text import quote
 from reportgen.metrics.confusion import PointMetric
 from reportgen.metrics.metric import OUT_OF_RANGE
-from reportgen.stats.arrays import Floats, within
+from reportgen.stats.arrays import Floats, in_bounds
 from reportgen.stats.confusion import Confusion, Counts
 
 _COUNTS = {"tp": "tp", "fp": "fp", "fn": "fn", "tn": "tn", "n": "total"}
@@ -104,13 +104,13 @@ def _value(node: ast.expr, counts: Confusion | None) -> Any:
         return np.where(np.isfinite(result) & ~np.isnan(sum(map(np.abs, operands))), result, np.nan)
 
 
-def _nudged(node: ast.expr, counts: Confusion) -> Counts:
+def _stepped_value(node: ast.expr, counts: Confusion) -> Counts:
     """For the slope, which a root of zero does not have."""
     if not _holds_a_count(node):
         return _value(node, None)
     if isinstance(node, ast.Name):
         return getattr(counts, _COUNTS[node.id])
-    operands = [_nudged(operand, counts) for operand in _operands(node) or ()]
+    operands = [_stepped_value(operand, counts) for operand in _operands(node) or ()]
     result = _applied(node, operands)
     if isinstance(node, ast.Call) and ast.unparse(node.func) == "sqrt":
         return np.where(operands[0] == 0, complex(math.nan, math.nan), result)
@@ -127,8 +127,8 @@ class Formula:
         values: Floats = _value(parsed(self.text), counts)
         return values
 
-    def nudged(self, counts: Confusion) -> Counts:
-        return _nudged(parsed(self.text), counts)
+    def stepped(self, counts: Confusion) -> Counts:
+        return _stepped_value(parsed(self.text), counts)
 
     def is_a_total(self) -> bool:
         """Whether it changes when every count is multiplied alike, as a rate does not."""
@@ -144,7 +144,7 @@ class Formula:
 class FormulaMetric(PointMetric):
     def values(self, confusion: Confusion) -> Floats:
         """Without the slack of rounded probabilities: a value outside the stated range is not moved into it."""
-        return np.where(within(self.compute(confusion), self.low, self.high), super().values(confusion), np.nan)
+        return np.where(in_bounds(self.compute(confusion), self.low, self.high), super().values(confusion), np.nan)
 
     def why_undefined(self, confusion: Confusion, index: int) -> Message:
         reason = super().why_undefined(confusion, index)
@@ -154,7 +154,7 @@ class FormulaMetric(PointMetric):
     def slopes(self, confusion: Confusion) -> Floats:
         """The number of cases is given, so a total such as `5 * tp - fp` varies only as cases change their cell."""
         assert isinstance(self.compute, Formula)
-        slopes = confusion.slopes(self.compute.nudged)
+        slopes = confusion.slopes(self.compute.stepped)
         counts = np.stack([confusion.tp, confusion.fp, confusion.fn, confusion.tn])
         with np.errstate(all="ignore"):
             centred: Floats = slopes - (slopes[: len(counts)] * counts).sum(axis=0) / confusion.total

@@ -60,16 +60,18 @@ def size_statistics(labels: Totals, classes: Mapping[int, int | None]) -> Iterat
     for klass, in_key in classes.items():
         yield Key(POSITIVES.name, in_key), Statistic(float(labels.cases[klass]))
         yield Key(PREVALENCE.name, in_key), _share(labels, klass)
-    yield Key(MAJORITY_ACCURACY.name), _share(labels, int(labels.mass.argmax()))
+    yield Key(MAJORITY_ACCURACY.name), _share(labels, int(labels.weight.argmax()))
 
 
 def _share(labels: Totals, klass: int) -> Statistic:
-    rest = np.arange(len(labels.mass)) != klass
-    mass, squares = labels.mass, labels.squares
-    share = proportion(float(mass[klass]), float(mass[rest].sum()), float(squares[klass]), float(squares[rest].sum()))
+    rest = np.arange(len(labels.weight)) != klass
+    weight, squares = labels.weight, labels.squares
+    share = proportion(
+        float(weight[klass]), float(weight[rest].sum()), float(squares[klass]), float(squares[rest].sum())
+    )
 
     def influence(true: Ints, _predicted: Ints) -> Floats:
-        of_cells: Floats = ((true == klass) - share.value) / mass.sum()
+        of_cells: Floats = ((true == klass) - share.value) / weight.sum()
         return of_cells
 
     return share._replace(influence=influence)

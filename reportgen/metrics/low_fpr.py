@@ -11,27 +11,27 @@ import numpy as np
 
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import number_text, percent_text
-from reportgen.metrics.ranking import Measured, RankingMetric
+from reportgen.metrics.ranking import RankingMetric, ValueAndInfluence
 from reportgen.stats.arrays import ROUNDING, Floats, dot
-from reportgen.stats.curves import Lumps, Ranking
+from reportgen.stats.curves import CoarseBins, CumulativeTally
 from reportgen.stats.intervals import wilson_limits
 from reportgen.stats.statistic import OwnLimits, Statistic, effective_size
 
 # With fewer negative cases below the rate, the part of the curve is a step or two, and shows nothing of its own error.
 FEWEST_NEGATIVES = 3
-_SLOPE_REACH = 2.0  # the curve's slope is taken over this many standard errors of the rate, to either side
+_SLOPE_WINDOW = 2.0  # the curve's slope is taken over this many standard errors of the rate, to either side
 
 
 @dataclass(frozen=True, kw_only=True)
 class BelowARate(RankingMetric):
     max_fpr: float
 
-    def statistic(self, ranking: Ranking, *, with_variance: bool = False) -> Statistic:
+    def statistic(self, cumulative: CumulativeTally, *, with_variance: bool = False) -> Statistic:
         """The negative cases below the rate are all that shows how far the curve's start may be off."""
-        statistic = super().statistic(ranking, with_variance=with_variance)
+        statistic = super().statistic(cumulative, with_variance=with_variance)
         if statistic.undefined:
             return statistic
-        return statistic._replace(max_df=max(self.max_fpr * ranking.effective_negatives, 1.0))
+        return statistic._replace(max_df=max(self.max_fpr * cumulative.effective_negatives, 1.0))
 
 
 def _has_few_negatives(statistic: Statistic) -> bool:
@@ -39,18 +39,20 @@ def _has_few_negatives(statistic: Statistic) -> bool:
 
 
 class PartialArea(BelowARate):
-    def statistic(self, ranking: Ranking, *, with_variance: bool = False) -> Statistic:
-        statistic = super().statistic(ranking, with_variance=with_variance)
+    def statistic(self, cumulative: CumulativeTally, *, with_variance: bool = False) -> Statistic:
+        statistic = super().statistic(cumulative, with_variance=with_variance)
         if _has_few_negatives(statistic):
             return statistic._replace(no_interval=Message("few_below_the_rate", fewest=FEWEST_NEGATIVES))
         return statistic
 
 
 class RecallAtRate(BelowARate):
-    def statistic(self, ranking: Ranking, *, with_variance: bool = False) -> Statistic:
-        statistic = super().statistic(ranking, with_variance=with_variance)
+    def statistic(self, cumulative: CumulativeTally, *, with_variance: bool = False) -> Statistic:
+        statistic = super().statistic(cumulative, with_variance=with_variance)
         if with_variance and not statistic.undefined:
-            statistic = statistic._replace(limits=OwnLimits("mover", partial(_limits_of_recall, ranking, self.max_fpr)))
+            statistic = statistic._replace(
+                limits=OwnLimits("mover", partial(_limits_of_recall, cumulative, self.max_fpr))
+            )
         if _has_few_negatives(statistic):
             # The best threshold lies just above the next negative case, so new cases pass it at a higher rate.
             return statistic._replace(bias=Message("few_below_the_rate_in_fold", fewest=FEWEST_NEGATIVES))
@@ -96,12 +98,12 @@ def _per_area(max_fpr: float) -> float:
     return 1 / (2 * max_fpr - max_fpr**2)
 
 
-def _cuts_within(r: Ranking, fpr: float) -> int:
+def _cuts_within(r: CumulativeTally, fpr: float) -> int:
     """How many cuts, from the highest down, keep to the rate."""
     return int(r.fp.searchsorted(fpr * r.negatives * (1 + ROUNDING), "right"))
 
 
-def _recall(r: Ranking, fpr: float) -> float:
+def _recall(r: CumulativeTally, fpr: float) -> float:
     cuts = _cuts_within(r, fpr)
     return float(r.tp[cuts - 1]) / r.positives if cuts else 0.0
 
@@ -115,47 +117,47 @@ def _mean_room(limit: float, start: Floats, width: Floats) -> Floats:
     return means
 
 
-def _partial_area(r: Ranking, max_fpr: float) -> Measured:
+def _partial_area(r: CumulativeTally, max_fpr: float) -> ValueAndInfluence:
     budget, pairs = max_fpr * r.negatives, r.positives * r.negatives
-    outranked = _mean_room(budget, r.fp - r.mass.tied, r.mass.tied)
-    area = dot(r.mass.positives, outranked) / pairs
+    outranked = _mean_room(budget, r.fp - r.weight.tied, r.weight.tied)
+    area = dot(r.weight.positives, outranked) / pairs
 
     def influence() -> Iterator[Floats]:
         scale = _per_area(max_fpr) / pairs
         yield (outranked - area * r.negatives) * scale
         # A negative case pushes the positives between itself and the end of the part out of it.
-        height, before = _height(r, max_fpr), r.tp - r.mass.positives
+        height, before = _height(r, max_fpr), r.tp - r.weight.positives
         usual = max_fpr * height - area * r.positives
-        yield (usual - _mean_room(height, before, r.mass.positives)) * scale
+        yield (usual - _mean_room(height, before, r.weight.positives)) * scale
         yield (usual - np.maximum(height - before, 0)) * scale
 
-    return Measured(_standardized(area, max_fpr), influence)
+    return ValueAndInfluence(_standardized(area, max_fpr), influence)
 
 
-def _height(r: Ranking, fpr: float) -> float:
+def _height(r: CumulativeTally, fpr: float) -> float:
     """TP on the curve at this rate, with a tie shared in proportion."""
     cut = min(_cuts_within(r, fpr), len(r.tp) - 1)
-    tied = r.mass.tied[cut]
+    tied = r.weight.tied[cut]
     beyond = min(max((r.fp[cut] - fpr * r.negatives) / tied, 0.0), 1.0) if tied else 1.0
-    return float(r.tp[cut] - beyond * r.mass.positives[cut])
+    return float(r.tp[cut] - beyond * r.weight.positives[cut])
 
 
-def _recall_within(r: Ranking, max_fpr: float) -> Measured:
+def _recall_within(r: CumulativeTally, max_fpr: float) -> ValueAndInfluence:
     recall = _recall(r, max_fpr)
 
     def influence() -> Iterator[Floats]:
         found = np.arange(len(r.tp)) < _cuts_within(r, max_fpr)
         yield (found - recall) / r.positives
         # A negative case above the threshold raises it, which loses the positives just there.
-        lowest, highest = wilson_limits(max_fpr, _trials_of_rate(r, max_fpr), _SLOPE_REACH)
+        lowest, highest = wilson_limits(max_fpr, _trials_of_rate(r, max_fpr), _SLOPE_WINDOW)
         slope = (_recall(r, highest) - _recall(r, lowest)) / (highest - lowest)
         for flagged in _shares_flagged(r, max_fpr):
             yield (max_fpr - flagged) * (slope / r.negatives)
 
-    return Measured(recall, influence)
+    return ValueAndInfluence(recall, influence)
 
 
-def _shares_flagged(r: Ranking, fpr: float) -> tuple[Floats, Floats]:
+def _shares_flagged(r: CumulativeTally, fpr: float) -> tuple[Floats, Floats]:
     """How much of the negatives at each cut, and ahead of it, fits into the rate.
 
     All those between the last positive that is found and the next count alike, however other thresholds cut them up.
@@ -172,18 +174,18 @@ def _shares_flagged(r: Ranking, fpr: float) -> tuple[Floats, Floats]:
     return shares, shares
 
 
-def _trials(share: float, hit_squares: float, all_squares: float, mass: float) -> float:
+def _trials(share: float, hit_squares: float, all_squares: float, weight: float) -> float:
     """As many equal cases would give the share the same variance. At 0 and 1 it is Kish's size."""
-    variance = (hit_squares * (1 - share) ** 2 + (all_squares - hit_squares) * share**2) / mass**2
-    return share * (1 - share) / variance if ROUNDING < share < 1 - ROUNDING else effective_size(mass, all_squares)
+    variance = (hit_squares * (1 - share) ** 2 + (all_squares - hit_squares) * share**2) / weight**2
+    return share * (1 - share) / variance if ROUNDING < share < 1 - ROUNDING else effective_size(weight, all_squares)
 
 
-def _trials_of_rate(r: Ranking, fpr: float) -> float:
+def _trials_of_rate(r: CumulativeTally, fpr: float) -> float:
     squares = r.squares.tied + r.squares.ahead
     return _trials(fpr, dot(_shares_flagged(r, fpr)[0], squares), float(squares.sum()), r.negatives)
 
 
-def _limits_of_recall(r: Ranking, max_fpr: float, z: float) -> tuple[float, float]:
+def _limits_of_recall(r: CumulativeTally, max_fpr: float, z: float) -> tuple[float, float]:
     """Joins the error of the recall at one threshold with that of where the threshold belongs."""
     recall, squares = _recall(r, max_fpr), r.squares.positives
     trials = _trials(recall, float(squares[: _cuts_within(r, max_fpr)].sum()), float(squares.sum()), r.positives)
@@ -197,14 +199,14 @@ def _limits_of_recall(r: Ranking, max_fpr: float, z: float) -> tuple[float, floa
     )
 
 
-def _error_of_area(r: Ranking, lumps: Lumps, max_fpr: float) -> float:
+def _error_of_area(r: CumulativeTally, coarse_bins: CoarseBins, max_fpr: float) -> float:
     """A lump's positives could all come before its negatives, or all after."""
-    within = np.clip(max_fpr * r.negatives - (lumps.fp - lumps.negatives), 0, lumps.negatives)
-    return dot(lumps.positives, within) / r.positives / r.negatives * _per_area(max_fpr)
+    within = np.clip(max_fpr * r.negatives - (coarse_bins.fp - coarse_bins.negatives), 0, coarse_bins.negatives)
+    return dot(coarse_bins.positives, within) / r.positives / r.negatives * _per_area(max_fpr)
 
 
-def _error_of_recall(r: Ranking, lumps: Lumps, max_fpr: float) -> float:
+def _error_of_recall(r: CumulativeTally, coarse_bins: CoarseBins, max_fpr: float) -> float:
     """The rate may run out inside a lump."""
     budget = max_fpr * r.negatives * (1 + ROUNDING)
-    straddles = (lumps.fp - lumps.negatives <= budget) & (budget < lumps.fp)
-    return float(lumps.positives[straddles].sum()) / r.positives
+    straddles = (coarse_bins.fp - coarse_bins.negatives <= budget) & (budget < coarse_bins.fp)
+    return float(coarse_bins.positives[straddles].sum()) / r.positives

@@ -41,10 +41,10 @@ class Uncertainty(NamedTuple):
 
 
 class ClassCounts:
-    def __init__(self, mass: Floats, squares: Floats, odds: Floats | float, costs: ErrorCosts) -> None:
-        """`mass` and `squares` are indexed by [kind, class]."""
-        self.mass, self.squares = mass, squares
-        self.confusion = confusion_of(mass, odds, costs)
+    def __init__(self, weight: Floats, squares: Floats, odds: Floats | float, costs: ErrorCosts) -> None:
+        """`weight` and `squares` are indexed by [kind, class]."""
+        self.weight, self.squares = weight, squares
+        self.confusion = confusion_of(weight, odds, costs)
         self._values: dict[str, list[float]] = {}
         self._uncertainties: dict[str, Uncertainty] = {}
 
@@ -52,9 +52,9 @@ class ClassCounts:
     def side_by_side(cls, parts: Sequence[ClassCounts]) -> ClassCounts:
         """Each part has as many classes, and one price for all of them."""
         prices = [(part.confusion.odds, *part.confusion.costs) for part in parts]
-        odds, fp, fn = np.array(prices, float).repeat(parts[0].mass.shape[1], axis=0).T
-        mass, squares = np.hstack([part.mass for part in parts]), np.hstack([part.squares for part in parts])
-        return cls(mass, squares, odds, ErrorCosts(fp, fn))
+        odds, fp, fn = np.array(prices, float).repeat(parts[0].weight.shape[1], axis=0).T
+        weight, squares = np.hstack([part.weight for part in parts]), np.hstack([part.squares for part in parts])
+        return cls(weight, squares, odds, ErrorCosts(fp, fn))
 
     def values(self, metric: PointMetric) -> list[float]:
         if metric.name not in self._values:
@@ -71,9 +71,9 @@ class ClassCounts:
         with np.errstate(all="ignore"):
             variances = (slopes**2 * (self.squares if kinds else self._padded_squares)).sum(axis=0)
             if not kinds:
-                pseudo_variance = np.where(self.mass > 0, 0, slopes**2 * self._padded_squares).sum(axis=0)
+                pseudo_variance = np.where(self.weight > 0, 0, slopes**2 * self._padded_squares).sum(axis=0)
                 return Uncertainty(slopes, variances.tolist(), pseudo_variance.tolist(), None, [])
-            kish_sizes = self.mass[kinds].sum(axis=0) ** 2 / self.squares[kinds].sum(axis=0)
+            kish_sizes = self.weight[kinds].sum(axis=0) ** 2 / self.squares[kinds].sum(axis=0)
         in_denominator = np.zeros(len(slopes))
         in_denominator[kinds] = 1
         return Uncertainty(slopes, variances.tolist(), [0.0] * len(variances), in_denominator, kish_sizes.tolist())
@@ -81,24 +81,24 @@ class ClassCounts:
     @cached_property
     def _typical_weights(self) -> Floats:
         """For each of the four cells, that of a case of its true class."""
-        typical = np.zeros_like(self.mass)
+        typical = np.zeros_like(self.weight)
         for answers, of_class in (([TP, FN], _POSITIVES), ([FP, TN], _NEGATIVES)):
             with np.errstate(all="ignore"):
-                typical[answers] = np.nan_to_num(self.squares[of_class].sum(axis=0) / self.mass[of_class].sum(axis=0))
+                typical[answers] = np.nan_to_num(self.squares[of_class].sum(axis=0) / self.weight[of_class].sum(axis=0))
         return typical
 
     @cached_property
     def _padded_squares(self) -> Floats:
         """An empty cell counts as half a typical case of its true class: five hits in five are not certainty."""
-        return np.where(self.mass > 0, self.squares, self._typical_weights**2 / 2)
+        return np.where(self.weight > 0, self.squares, self._typical_weights**2 / 2)
 
     def has_empty_cell(self, klass: int) -> bool:
-        return not self.mass[: len(CELLS), klass].all()
+        return not self.weight[: len(CELLS), klass].all()
 
     def padded_limits(self, metric: PointMetric, klass: int, value: float, z: float) -> tuple[float, float]:
         """With z²/2 typical cases more in each cell, and stretched to hold the value."""
         added = self._typical_weights * (z * z / 2)
-        padded = confusion_of(self.mass + added, math.nan, ErrorCosts())
+        padded = confusion_of(self.weight + added, math.nan, ErrorCosts())
         squares = self.squares + added * self._typical_weights
         se = math.sqrt(dot(metric.slopes(padded)[:, klass] ** 2, squares[:, klass]))
         around = symmetric(float(metric.values(padded)[klass]), se, z, metric.span, "", plain_scale=False)
@@ -139,13 +139,13 @@ class ConfusionMatrix:
         self.classes = cells.shape[0]
         self._true, self._predicted = cells.axes
         self._answered = self._predicted != cells.abstention
-        self._mass = self._one_against_rest(cells.totals.mass)
+        self._weight = self._one_against_rest(cells.totals.weight)
         self._squares = self._one_against_rest(cells.totals.squares)
         if self.classes > 2:
             # Subtracting weights leaves dust where there are no cases.
             no_cases = self._one_against_rest(cells.totals.cases)[TN] == 0
-            self._mass[TN, no_cases] = self._squares[TN, no_cases] = 0
-        self._own = ClassCounts(self._mass, self._squares, odds, costs)
+            self._weight[TN, no_cases] = self._squares[TN, no_cases] = 0
+        self._own = ClassCounts(self._weight, self._squares, odds, costs)
         self._confusion = self._own.confusion
         self._shared, self._first = self._own, 0  # the table in which its formulas are worked out, and its place there
 
@@ -188,8 +188,8 @@ class ConfusionMatrix:
         assert metric.whole
         totals = self.cells.totals
         rows = np.append(self._confusion.positives, 0)
-        columns = np.append(self._confusion.flagged, totals.mass[~self._answered].sum())
-        statistic = metric.whole(Margins(self._true, self._predicted, totals.mass, totals.squares, rows, columns))
+        columns = np.append(self._confusion.flagged, totals.weight[~self._answered].sum())
+        statistic = metric.whole(Margins(self._true, self._predicted, totals.weight, totals.squares, rows, columns))
         if isinstance(metric, MatrixMetric):
             return self._completed(metric, statistic)
         if metric.hits_among:
@@ -209,13 +209,13 @@ class ConfusionMatrix:
         def influence(true: Ints, predicted: Ints) -> Floats:
             # Every case is a true negative of all classes but the one or two that it involves.
             involved = np.where(true == predicted, (tp - tn)[true], (fn - tn)[true] + of_wrong_answer[predicted])
-            return involved + (tn.sum() + mean.drift[true])
+            return involved + (tn.sum() + mean.reweighting[true])
 
         return self._completed(metric, Statistic(mean.value, left_out=mean.left_out, influence=influence))
 
     def pooled(self, metric: PointMetric) -> Statistic:
         """The metric of the counts summed over all the task's classes, which are the same for every model and slice."""
-        pooled = Confusion(*self._mass[: len(CELLS)].sum(axis=1, keepdims=True))
+        pooled = Confusion(*self._weight[: len(CELLS)].sum(axis=1, keepdims=True))
         value = float(metric.values(pooled)[0])
         if math.isnan(value):
             return Statistic(undefined=metric.why_undefined(pooled, 0))
@@ -263,7 +263,7 @@ class ConfusionMatrix:
 
     def _kish_size(self, *, with_abstentions: bool) -> float:
         totals = self.cells.totals if with_abstentions else self.cells.totals.take(self._answered)
-        return float(totals.mass.sum() ** 2 / totals.squares.sum())
+        return float(totals.weight.sum() ** 2 / totals.squares.sum())
 
     def _completed(self, metric: PointMetric | MatrixMetric, statistic: Statistic) -> Statistic:
         """The statistic with the variance of its influences over all cells."""

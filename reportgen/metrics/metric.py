@@ -110,21 +110,21 @@ NO_CLASS = Message("no_class_defined")
 class ClassMean(NamedTuple):
     value: float
     weights: Floats  # of each class, zero for those left out
-    drift: Floats  # how one more case of each class moves the mean, by shifting the weights
+    reweighting: Floats  # how one more case of each class moves the mean, by shifting the weights
     left_out: tuple[int, ...]
 
 
-def class_mean(values: Floats, class_mass: Floats, *, weighted: bool) -> ClassMean | None:
+def class_mean(values: Floats, class_weight: Floats, *, weighted: bool) -> ClassMean | None:
     """The mean covers the classes that occur in the labels and for which the metric is defined."""
-    covered = (class_mass > 0) & ~np.isnan(values)
+    covered = (class_weight > 0) & ~np.isnan(values)
     if not covered.any():
         return None
-    sizes = np.where(covered, class_mass if weighted else 1.0, 0.0)
+    sizes = np.where(covered, class_weight if weighted else 1.0, 0.0)
     total = sizes.sum()
     mean = dot(np.where(covered, values, 0), sizes) / total
-    drift = np.where(covered, values - mean, 0) / total if weighted else np.zeros(len(values))
+    reweighting = np.where(covered, values - mean, 0) / total if weighted else np.zeros(len(values))
     left_out = tuple(np.flatnonzero(~covered).tolist())
-    return ClassMean(float(mean), sizes / total, drift, left_out)
+    return ClassMean(float(mean), sizes / total, reweighting, left_out)
 
 
 def mean_of_statistics(mean: ClassMean, of_classes: Sequence[Statistic], span: Span) -> Statistic:

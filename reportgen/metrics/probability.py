@@ -44,9 +44,9 @@ class SummedMetric(Metric, ABC):
     def statistic(self, sums: Any, labels: Totals) -> Statistic:
         """`sums` is all that `add_up` gave, merged."""
 
-    def statistics(self, of_segments: Sequence[tuple[Any, Totals]]) -> list[Statistic]:
+    def statistics(self, of_slices: Sequence[tuple[Any, Totals]]) -> list[Statistic]:
         """From the sums and labels of many segments, for a metric that is quicker at them together."""
-        return [self.statistic(sums, labels) for sums, labels in of_segments]
+        return [self.statistic(sums, labels) for sums, labels in of_slices]
 
     def influence(self, sums: Any, labels: Totals) -> TermInfluence | None:
         """For paired tests and clusters. None if it has none."""
@@ -66,21 +66,21 @@ class MeanMetric(SummedMetric):
         return self.in_range(mean_statistic(sums, labels, is_share=self.is_share))
 
     def influence(self, sums: Moments, labels: Totals) -> TermInfluence:
-        mass = float(labels.mass.sum())
-        return partial(self._influence, float(sums.total) / mass, mass)
+        weight = float(labels.weight.sum())
+        return partial(self._influence, float(sums.total) / weight, weight)
 
-    def _influence(self, mean: float, mass: float, forecast: Forecast) -> Floats:
-        return (self.compute(forecast) - mean) / mass
+    def _influence(self, mean: float, weight: float, forecast: Forecast) -> Floats:
+        return (self.compute(forecast) - mean) / weight
 
 
 def mean_statistic(sums: Moments, labels: Totals, *, is_share: bool) -> Statistic:
-    mass, total = float(labels.mass.sum()), float(sums.total)
+    weight, total = float(labels.weight.sum()), float(sums.total)
     if not is_share:
-        return Statistic(total / mass, variance=variance_of_mean(sums, labels))
+        return Statistic(total / weight, variance=variance_of_mean(sums, labels))
     hit_squares = float(sums.total_by_squares)
-    if mass - total <= mass * 1e-13:  # less is the rounding error of that subtraction
+    if weight - total <= weight * 1e-13:  # less is the rounding error of that subtraction
         return proportion(total, 0.0, hit_squares, 0.0)
-    return proportion(total, mass - total, hit_squares, float(labels.squares.sum()) - hit_squares)
+    return proportion(total, weight - total, hit_squares, float(labels.squares.sum()) - hit_squares)
 
 
 metric = declared_as(MeanMetric)
@@ -126,9 +126,9 @@ class CalibrationError(SummedMetric):
         return CalibrationBins.of(forecast, weights)
 
     def statistic(self, sums: CalibrationBins, labels: Totals) -> Statistic:
-        mass, squares, predicted = sums.totals.mass, sums.totals.squares, sums.predicted
-        total, filled = mass.sum(), mass.sum(axis=1) > 0
-        gaps = mass[:, HIT] - predicted.total.sum(axis=1)
+        weight, squares, predicted = sums.totals.weight, sums.totals.squares, sums.predicted
+        total, filled = weight.sum(), weight.sum(axis=1) > 0
+        gaps = weight[:, HIT] - predicted.total.sum(axis=1)
         statistic = Statistic(min(float(np.abs(gaps[filled]).sum() / total), 1.0), method="bin-simulation")
         if effective_size(total, squares.sum()) <= 1 + 1e-9:
             return statistic

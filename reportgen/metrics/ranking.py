@@ -11,43 +11,43 @@ import numpy as np
 
 from reportgen.metrics.metric import NO_CLASS, REASONS, Metric, Reads, class_mean, declared_as, mean_of_statistics
 from reportgen.stats.arrays import Floats, dot
-from reportgen.stats.curves import Lumps, Ranking
+from reportgen.stats.curves import CoarseBins, CumulativeTally
 from reportgen.stats.statistic import DELONG, INFLUENCE, Statistic
 
 # How far a ranking metric can be from exact past `engine.max_cuts`, where some cases are lumped as if tied.
 
 
-def _error_of_auc(r: Ranking, lumps: Lumps) -> float:
+def _error_of_auc(r: CumulativeTally, coarse_bins: CoarseBins) -> float:
     """Each pair within a lump counts half, and is in truth right or wrong."""
-    return dot(lumps.positives, lumps.negatives) / 2 / r.positives / r.negatives
+    return dot(coarse_bins.positives, coarse_bins.negatives) / 2 / r.positives / r.negatives
 
 
-def _error_of_gini(r: Ranking, lumps: Lumps) -> float:
-    return 2 * _error_of_auc(r, lumps)
+def _error_of_gini(r: CumulativeTally, coarse_bins: CoarseBins) -> float:
+    return 2 * _error_of_auc(r, coarse_bins)
 
 
-def _error_of_ks(r: Ranking, lumps: Lumps) -> float:
+def _error_of_ks(r: CumulativeTally, coarse_bins: CoarseBins) -> float:
     """Within a lump the curves can part by the smaller of its two shares before the other closes the gap."""
-    return float(np.minimum(lumps.positives / r.positives, lumps.negatives / r.negatives).max())
+    return float(np.minimum(coarse_bins.positives / r.positives, coarse_bins.negatives / r.negatives).max())
 
 
-def _error_of_average_precision(r: Ranking, lumps: Lumps) -> float:
+def _error_of_average_precision(r: CumulativeTally, coarse_bins: CoarseBins) -> float:
     """A lump's positives could all come before its negatives, or all after."""
-    positives, negatives, tp, fp = lumps
+    positives, negatives, tp, fp = coarse_bins
     best = tp / (tp + fp - negatives)
     worst = (tp - positives) / np.maximum(tp - positives + fp, 1e-300)
     return dot(positives, np.where(fp > 0, best - worst, 0)) / r.positives
 
 
-def _error_of_break_even(r: Ranking, lumps: Lumps) -> float:
+def _error_of_break_even(r: CumulativeTally, coarse_bins: CoarseBins) -> float:
     """The cut-off splits at most one lump, in which positives and negatives could change places."""
-    return float(np.minimum(lumps.positives, lumps.negatives).max()) / r.positives
+    return float(np.minimum(coarse_bins.positives, coarse_bins.negatives).max()) / r.positives
 
 
 # Metrics of the order of the scores. Each is one function that gives the value and its influence.
 
 
-class Measured(NamedTuple):
+class ValueAndInfluence(NamedTuple):
     value: float
     # Yields three arrays with an entry for each cut, as in `Groups`: how much one unit of weight moves the value if it
     # is a positive at the cut, a negative tied with it, or a negative ahead of it. Lazy, to keep one alive at a time.
@@ -56,27 +56,29 @@ class Measured(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class RankingMetric(Metric):
-    compute: Callable[[Ranking], Measured] = field(compare=False, repr=False)
+    compute: Callable[[CumulativeTally], ValueAndInfluence] = field(compare=False, repr=False)
     reads: Reads = "scores"
     needs: tuple[str, ...] = ("positives", "negatives")
     averages: tuple[str, ...] = ("macro", "weighted", "micro")  # over the classes
     method: str = INFLUENCE
     # How far it can be from exact where the cuts were capped. Without this, it could be anywhere in its range.
-    error: Callable[[Ranking, Lumps], float] | None = field(default=None, compare=False, repr=False)
+    error: Callable[[CumulativeTally, CoarseBins], float] | None = field(default=None, compare=False, repr=False)
 
-    def statistic(self, ranking: Ranking, *, with_variance: bool = False) -> Statistic:
+    def statistic(self, cumulative: CumulativeTally, *, with_variance: bool = False) -> Statistic:
         for need in self.needs:
-            if not getattr(ranking, need):
+            if not getattr(cumulative, need):
                 return Statistic(undefined=REASONS[need])
-        value, influence = self.compute(ranking)
-        variance = ranking.variance(influence()) if with_variance else None
-        return self.in_range(Statistic(value, variance=variance, method=self.method, error_bound=self._error(ranking)))
+        value, influence = self.compute(cumulative)
+        variance = cumulative.variance(influence()) if with_variance else None
+        return self.in_range(
+            Statistic(value, variance=variance, method=self.method, error_bound=self._error(cumulative))
+        )
 
-    def _error(self, ranking: Ranking) -> float:
-        lumps = ranking.lumps()
-        if lumps is None:
+    def _error(self, cumulative: CumulativeTally) -> float:
+        coarse_bins = cumulative.coarse_bins()
+        if coarse_bins is None:
             return 0.0
-        return self.error(ranking, lumps) if self.error else min(self.high - self.low, sys.float_info.max)
+        return self.error(cumulative, coarse_bins) if self.error else min(self.high - self.low, sys.float_info.max)
 
 
 metric = declared_as(RankingMetric)
@@ -90,36 +92,36 @@ metric = declared_as(RankingMetric)
     error=_error_of_auc,
     compared=True,
 )
-def roc_auc(r: Ranking) -> Measured:
+def roc_auc(r: CumulativeTally) -> ValueAndInfluence:
     """Chance that a random positive case outranks a random negative one; ties count half. Guessing gives 0.5."""
 
     def outranked() -> Floats:
-        below = r.mass.tied / 2
+        below = r.weight.tied / 2
         below += r.negatives
         below -= r.fp
         return below
 
     pairs = r.positives * r.negatives
-    area = dot(r.mass.positives, outranked()) / pairs
+    area = dot(r.weight.positives, outranked()) / pairs
 
     def influence() -> Iterator[Floats]:
         yield (outranked() - area * r.negatives) / pairs
-        yield (r.tp - r.mass.positives / 2 - area * r.positives) / pairs
-        yield (r.tp - r.mass.positives - area * r.positives) / pairs
+        yield (r.tp - r.weight.positives / 2 - area * r.positives) / pairs
+        yield (r.tp - r.weight.positives - area * r.positives) / pairs
 
-    return Measured(area, influence)
+    return ValueAndInfluence(area, influence)
 
 
 @metric("Gini", "2 AUC − 1", low=-1, averages=(), method=DELONG, error=_error_of_gini)
-def gini(r: Ranking) -> Measured:
+def gini(r: CumulativeTally) -> ValueAndInfluence:
     """AUC rescaled so that guessing gives 0."""
     area, influence = roc_auc(r)
-    return Measured(2 * area - 1, lambda: (2 * group for group in influence()))
+    return ValueAndInfluence(2 * area - 1, lambda: (2 * group for group in influence()))
 
 
 # KS is a maximum, so it never reaches 0 by chance; only the plain scale lets its interval do so.
 @metric("KS", "largest |TPR − FPR|", averages=(), plain_scale=True, error=_error_of_ks)
-def ks(r: Ranking) -> Measured:
+def ks(r: CumulativeTally) -> ValueAndInfluence:
     """Kolmogorov–Smirnov distance between the scores of the two classes."""
 
     def peak(gaps: Floats) -> tuple[float, int]:
@@ -128,7 +130,7 @@ def ks(r: Ranking) -> Measured:
         return highest, int(np.argmax(gaps >= highest - 1e-13))
 
     above, at = peak(r.tp / r.positives - r.fp / r.negatives)
-    below, before = peak((r.fp - r.mass.tied) / r.negatives - (r.tp - r.mass.positives) / r.positives)
+    below, before = peak((r.fp - r.weight.tied) / r.negatives - (r.tp - r.weight.positives) / r.positives)
     # The last cuts whose cases, and whose negatives ahead, come before the peak.
     if above >= below - 1e-13:
         sign, last, last_ahead = 1, at, at
@@ -141,13 +143,13 @@ def ks(r: Ranking) -> Measured:
         return values
 
     def influence() -> Iterator[Floats]:
-        tpr = r.mass.positives[: last + 1].sum() / r.positives
-        fpr = (r.mass.tied[: last + 1].sum() + r.mass.ahead[: last_ahead + 1].sum()) / r.negatives
+        tpr = r.weight.positives[: last + 1].sum() / r.positives
+        fpr = (r.weight.tied[: last + 1].sum() + r.weight.ahead[: last_ahead + 1].sum()) / r.negatives
         yield step(last, tpr, sign * r.positives)
         yield step(last, fpr, -sign * r.negatives)
         yield step(last_ahead, fpr, -sign * r.negatives)
 
-    return Measured(max(above, below), influence)
+    return ValueAndInfluence(max(above, below), influence)
 
 
 @metric(
@@ -157,18 +159,18 @@ def ks(r: Ranking) -> Measured:
     error=_error_of_average_precision,
     compared=True,
 )
-def average_precision(r: Ranking) -> Measured:
+def average_precision(r: CumulativeTally) -> ValueAndInfluence:
     """Mean precision over the positive cases: the step sum under the precision-recall curve."""
 
     def per_flagged(values: Floats, flagged: Floats = r.flagged) -> Floats:
         shares: Floats = np.divide(values, flagged, out=np.zeros(len(values)), where=flagged > 0)
         return shares
 
-    area = dot(r.mass.positives, per_flagged(r.tp)) / r.positives
+    area = dot(r.weight.positives, per_flagged(r.tp)) / r.positives
 
     def from_here_down(effect: Floats) -> Floats:
         """A case also changes the precision of every positive ranked at or below it."""
-        effect *= per_flagged(r.mass.positives)
+        effect *= per_flagged(r.weight.positives)
         return np.cumsum(effect[::-1])[::-1]
 
     def influence() -> Iterator[Floats]:
@@ -180,7 +182,7 @@ def average_precision(r: Ranking) -> Measured:
         yield negatives
         yield negatives
 
-    return Measured(area, influence)
+    return ValueAndInfluence(area, influence)
 
 
 @metric(
@@ -190,7 +192,7 @@ def average_precision(r: Ranking) -> Measured:
     averages=(),
     error=_error_of_break_even,
 )
-def break_even(r: Ranking) -> Measured:
+def break_even(r: CumulativeTally) -> ValueAndInfluence:
     """Where precision equals recall. Ties are shared in proportion."""
     size = r.positives
     value = float(r.found_among(np.array([size]))[0]) / size
@@ -205,10 +207,10 @@ def break_even(r: Ranking) -> Measured:
         yield share * (-local / size)
         yield share_ahead * (-local / size)
 
-    return Measured(value, influence)
+    return ValueAndInfluence(value, influence)
 
 
-def _shares_among_first(r: Ranking, size: float) -> tuple[Floats, Floats]:
+def _shares_among_first(r: CumulativeTally, size: float) -> tuple[Floats, Floats]:
     """How much of the cases at each cut, and of the negatives ahead of it, is among the `size` highest-scored.
 
     A run of negatives between two positives counts as one group, however other thresholds have cut it up.
@@ -218,7 +220,7 @@ def _shares_among_first(r: Ranking, size: float) -> tuple[Floats, Floats]:
     # The cuts of the run of negatives in which the cut-off falls, up to the next positive.
     first = int(r.tp.searchsorted(found)) + 1 if found else 0
     last = int(r.tp.searchsorted(found, "right"))
-    tie = float(r.mass.positives[last] + r.mass.tied[last]) if last < len(r.tp) else 0.0
+    tie = float(r.weight.positives[last] + r.weight.tied[last]) if last < len(r.tp) else 0.0
     start = r.flagged[first - 1] if first else 0.0
     end = r.flagged[min(last, len(r.tp) - 1)] - tie
     ahead = np.zeros(len(r.tp))
@@ -249,29 +251,31 @@ class OneVsRest(NamedTuple):
 
 
 POOLED = OneVsRest(None)
-Rankings = Mapping[OneVsRest, Ranking]
+CumulativeTallies = Mapping[OneVsRest, CumulativeTally]
 
 
 class Mixture(NamedTuple):
     statistic: Statistic
     parts: dict[OneVsRest, float]  # the weight of each problem
-    drift: Floats | None = None  # how one more case of each class moves the value, by shifting those weights
+    reweighting: Floats | None = None  # how one more case of each class moves the value, by shifting those weights
 
 
-def alone(metric: RankingMetric, problem: OneVsRest, rankings: Rankings) -> Mixture:
-    return Mixture(metric.statistic(rankings[problem]), {problem: 1.0})
+def alone(metric: RankingMetric, problem: OneVsRest, cumulative_tallies: CumulativeTallies) -> Mixture:
+    return Mixture(metric.statistic(cumulative_tallies[problem]), {problem: 1.0})
 
 
-def averaged(metric: RankingMetric, average: str, rankings: Rankings, class_mass: Floats) -> Mixture:
+def averaged(
+    metric: RankingMetric, average: str, cumulative_tallies: CumulativeTallies, class_weight: Floats
+) -> Mixture:
     if average == "micro":
-        pooled = alone(metric, POOLED, rankings)
+        pooled = alone(metric, POOLED, cumulative_tallies)
         # A row is in it once for each class, which no other method allows for.
         return pooled._replace(statistic=pooled.statistic._replace(method=INFLUENCE))
-    problems = [OneVsRest(klass, balanced=average == HAND_TILL) for klass in range(len(class_mass))]
-    statistics = [metric.statistic(rankings[problem]) for problem in problems]
+    problems = [OneVsRest(klass, balanced=average == HAND_TILL) for klass in range(len(class_weight))]
+    statistics = [metric.statistic(cumulative_tallies[problem]) for problem in problems]
     values = np.array([statistic.value for statistic in statistics])
-    mean = class_mean(values, class_mass, weighted=average == "weighted")
+    mean = class_mean(values, class_weight, weighted=average == "weighted")
     if mean is None:
         return Mixture(Statistic(undefined=NO_CLASS), {})
     parts = {problem: weight for problem, weight in zip(problems, mean.weights.tolist(), strict=True) if weight}
-    return Mixture(mean_of_statistics(mean, statistics, metric.span), parts, mean.drift)
+    return Mixture(mean_of_statistics(mean, statistics, metric.span), parts, mean.reweighting)

@@ -209,7 +209,7 @@ class Binary(SingleLabelTask):
         return [Key(name) for name in ("selection_rate", "recall", "fpr", "fnr", "precision")]
 
     def rates_of_slices(self, labels: Totals) -> dict[str, float]:
-        return {"recall": labels.mass[POSITIVE], "specificity": labels.mass[NEGATIVE]}
+        return {"recall": labels.weight[POSITIVE], "specificity": labels.weight[NEGATIVE]}
 
     def deciding_metric(self, *, all_scored: bool) -> str:
         return "roc_auc" if all_scored else "mcc"
@@ -237,7 +237,7 @@ class Binary(SingleLabelTask):
         return {Key(metric.name): matrix.of_class(metric, POSITIVE)}
 
     def brier_of_guessing(self, labels: Totals) -> float:
-        shares = labels.mass / labels.mass.sum()
+        shares = labels.weight / labels.weight.sum()
         return float((shares * (1 - shares)).sum()) / 2
 
 
@@ -290,7 +290,7 @@ class Multiclass(SingleLabelTask):
         return keys
 
     def rates_of_slices(self, labels: Totals) -> dict[str, float]:
-        return {"accuracy": labels.mass.sum()}
+        return {"accuracy": labels.weight.sum()}
 
     def deciding_metric(self, *, all_scored: bool) -> str:
         return "accuracy"
@@ -310,9 +310,9 @@ class Multiclass(SingleLabelTask):
             yield Scored(scores[some], classes[some] == label)
 
     def weighings(self, label: Ints, weights: Weights, labels: Totals) -> Weighings:
-        share_of_class = (1 if weights.mass is None else weights.mass) / labels.mass[label]
+        share_of_class = (1 if weights.weight is None else weights.weight) / labels.weight[label]
         balanced = Weights(None, share_of_class, share_of_class)
-        return Weighings(weights, weights.repeated(len(labels.mass)), balanced)
+        return Weighings(weights, weights.repeated(len(labels.weight)), balanced)
 
     def forecast(self, scores: Floats, label: Ints, scale: Scale) -> Forecast:
         return VectorForecast(scores, label, scale)
@@ -341,7 +341,7 @@ class Multiclass(SingleLabelTask):
         return statistics
 
     def brier_of_guessing(self, labels: Totals) -> float:
-        shares = labels.mass / labels.mass.sum()
+        shares = labels.weight / labels.weight.sum()
         return float((shares * (1 - shares)).sum())
 
 
@@ -401,7 +401,7 @@ class Multilabel(Task):
         return [Key("subset_accuracy"), Key("hamming_loss"), *averaged]
 
     def rates_of_slices(self, labels: Totals) -> dict[str, float]:
-        return {"subset_accuracy": labels.mass.sum()}
+        return {"subset_accuracy": labels.weight.sum()}
 
     def deciding_metric(self, *, all_scored: bool) -> str:
         return "roc_auc" if all_scored else "f1"

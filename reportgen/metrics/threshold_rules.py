@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.metrics.confusion import PointMetric
-from reportgen.stats.arrays import stretches, within
+from reportgen.stats.arrays import in_bounds, stretches
 from reportgen.stats.confusion import ErrorCosts
-from reportgen.stats.curves import Ranking
+from reportgen.stats.curves import CumulativeTally
 from reportgen.stats.scores import Scale
 
 _CANDIDATES_AT_ONCE = 2**18
@@ -37,24 +37,26 @@ class Rule:
                 return True
         return _gains_by_false_positives(self.objective, wanted_high=self.maximize)
 
-    def choose(self, ranking: Ranking, scale: Scale, costs: ErrorCosts | Ranking, repeats: int = 1) -> float | None:
+    def choose(
+        self, cumulative: CumulativeTally, scale: Scale, costs: ErrorCosts | CumulativeTally, repeats: int = 1
+    ) -> float | None:
         """The best cut; of equally good ones the highest, which flags fewest cases. None if no score is allowed.
 
         The ranking holds each case `repeats` times, and a bound on a count speaks of cases.
         """
         sign = 1 if self.maximize else -1
-        merit = np.empty(len(ranking.cuts))
+        merit = np.empty(len(cumulative.cuts))
         for part in stretches(len(merit), _CANDIDATES_AT_ONCE):
-            confusion = ranking.confusion(part, scale.odds(scale.thresholds(ranking.cuts[part])), costs)
-            allowed = ranking.mass.positives[part] + ranking.mass.tied[part] > 0
+            confusion = cumulative.confusion(part, scale.odds(scale.thresholds(cumulative.cuts[part])), costs)
+            allowed = cumulative.weight.positives[part] + cumulative.weight.tied[part] > 0
             for metric, low, high in self.constraints:
                 values = metric.values(confusion)
-                allowed &= within(values / repeats if metric.is_count else values, low, high)
+                allowed &= in_bounds(values / repeats if metric.is_count else values, low, high)
             merit[part] = np.where(allowed, sign * self.objective.values(confusion), np.nan)
         if np.isnan(merit).all():
             return None
-        best = within(merit, float(np.nanmax(merit)), None)
-        return float(ranking.cuts[np.argmax(best)])
+        best = in_bounds(merit, float(np.nanmax(merit)), None)
+        return float(cumulative.cuts[np.argmax(best)])
 
 
 def _gains_by_false_positives(metric: PointMetric, *, wanted_high: bool) -> bool:

@@ -24,7 +24,7 @@ from reportgen.results.records import (
     Status,
     Verdict,
 )
-from reportgen.stats.arrays import within
+from reportgen.stats.arrays import in_bounds
 
 # Every number that a check covers, also those that could not be measured.
 
@@ -288,9 +288,9 @@ def _status(reading: Reading, bound: Bound, *, confident: bool) -> tuple[Status,
 
 
 def _side_of(bound: Bound, lower: float, upper: float) -> Status:
-    if within(lower, bound.low, None) and within(upper, None, bound.high):
+    if in_bounds(lower, bound.low, None) and in_bounds(upper, None, bound.high):
         return "pass"
-    if within(upper, bound.low, None) and within(lower, None, bound.high):
+    if in_bounds(upper, bound.low, None) and in_bounds(lower, None, bound.high):
         return "inconclusive"
     return "fail"
 
@@ -331,5 +331,5 @@ def _precedent(
     was = comparison.comparable_earlier(now)
     if was is None or was.value is None:
         return None
-    status: Status = "pass" if within(was.value, check.min, check.max) else "fail"
+    status: Status = "pass" if in_bounds(was.value, check.min, check.max) else "fail"
     return PreviousCheck(against=comparison.against, value=was.value, status=status, was_checked=False)

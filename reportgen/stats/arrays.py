@@ -77,7 +77,7 @@ def ranks(ordered: Floats, ordered_keys: Floats) -> Ints:
     return found
 
 
-def within(values: Floats | float, low: float | None, high: float | None) -> Mask:
+def in_bounds(values: Floats | float, low: float | None, high: float | None) -> Mask:
     """Bounds are inclusive, also for a value that misses one only by rounding. NaN meets none."""
     inside = ~np.isnan(values)
     if low is not None:
@@ -121,25 +121,25 @@ class Totals:
     """The size of each group."""
 
     cases: Floats
-    mass: Floats  # Σ w
+    weight: Floats  # Σ w
     squares: Floats  # Σ w²
 
     def merge(self, other: Totals) -> None:
         # Not in place: without weights, the three are one array.
         self.cases = self.cases + other.cases
-        self.mass = self.mass + other.mass
+        self.weight = self.weight + other.weight
         self.squares = self.squares + other.squares
 
     def take(self, groups: Ints | Mask) -> Totals:
-        cases, mass, squares = np.stack([self.cases, self.mass, self.squares])[:, groups]
-        return Totals(cases, mass, squares)
+        cases, weight, squares = np.stack([self.cases, self.weight, self.squares])[:, groups]
+        return Totals(cases, weight, squares)
 
     def of_all(self) -> Totals:
         """As one group."""
-        return Totals(self.cases.sum(keepdims=True), self.mass.sum(keepdims=True), self.squares.sum(keepdims=True))
+        return Totals(self.cases.sum(keepdims=True), self.weight.sum(keepdims=True), self.squares.sum(keepdims=True))
 
     def reshape(self, *shape: int) -> Totals:
-        return Totals(self.cases.reshape(shape), self.mass.reshape(shape), self.squares.reshape(shape))
+        return Totals(self.cases.reshape(shape), self.weight.reshape(shape), self.squares.reshape(shape))
 
 
 @dataclass

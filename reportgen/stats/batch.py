@@ -54,26 +54,26 @@ class Weights:
     """Per row: how many cases it stands for, their summed weights, and their summed squared weights."""
 
     cases: Floats | None = None
-    mass: Floats | None = None
+    weight: Floats | None = None
     squares: Floats | None = None
 
     @classmethod
-    def of(cls, weight: Floats | None, count: Floats | None) -> Weights:
-        if weight is None:
+    def of(cls, of_case: Floats | None, count: Floats | None) -> Weights:
+        if of_case is None:
             return cls(count, count, count)
-        mass = weight if count is None else weight * count
-        return cls(count, mass, mass * weight)
+        weight = of_case if count is None else of_case * count
+        return cls(count, weight, weight * of_case)
 
     @property
     def sampled(self) -> bool:
         """Whether cases have weights of their own, so that squares differ from mass."""
-        return self.squares is not self.mass
+        return self.squares is not self.weight
 
     def _each(self, change: Callable[[Floats], Floats]) -> Weights:
         cases = None if self.cases is None else change(self.cases)
-        if self.mass is None or self.squares is None or not self.sampled:
+        if self.weight is None or self.squares is None or not self.sampled:
             return Weights(cases, cases, cases)
-        return Weights(cases, change(self.mass), change(self.squares))
+        return Weights(cases, change(self.weight), change(self.squares))
 
     def take(self, rows: Ints | slice) -> Weights:
         return self._each(lambda values: _of_rows(values, rows))
@@ -85,10 +85,10 @@ class Weights:
         cases = total_by(group, self.cases, groups)
         if not self.sampled:
             return Totals(cases, cases, cases)
-        return Totals(cases, total_by(group, self.mass, groups), total_by(group, self.squares, groups))
+        return Totals(cases, total_by(group, self.weight, groups), total_by(group, self.squares, groups))
 
     def moments(self, group: Ints, groups: int, values: Floats) -> Moments:
-        weighted = values if self.mass is None else values * self.mass
+        weighted = values if self.weight is None else values * self.weight
         total = total_by(group, weighted, groups)
         if self.squares is None or not self.sampled:
             return Moments(total, total, total_by(group, weighted * values, groups))
@@ -97,11 +97,11 @@ class Weights:
 
     def moments_of_all(self, values: Floats) -> Moments:
         """As one group, which needs no index."""
-        if self.mass is None or self.squares is None:
+        if self.weight is None or self.squares is None:
             total = total_by_squares = values.sum()
             squares = np.einsum("i,i->", values, values)
         else:
-            total = np.einsum("i,i->", self.mass, values)
+            total = np.einsum("i,i->", self.weight, values)
             total_by_squares = np.einsum("i,i->", self.squares, values) if self.sampled else total
             squares = np.einsum("i,i,i->", self.squares, values, values)
         return Moments(total, total_by_squares, squares)

@@ -71,7 +71,7 @@ _EVEN_UP_TO = 32.0  # beyond this logit, bins widen in step with it
 _CANCELLED = 1e-14  # a variance that is a smaller share of the mean square is rounding error
 _COARSEST_ROUNDING = 0.005  # of a probability saved with two decimals
 
-MASS, SQUARES = 0, 1
+WEIGHT, SQUARES = 0, 1
 AT_ZERO, AT_ONE = 0, 1
 
 
@@ -80,7 +80,7 @@ class Points(NamedTuple):
 
     logit: Floats
     outcome: Floats  # 0 or 1
-    mass: Floats  # Σ w
+    weight: Floats  # Σ w
     squares: Floats  # Σ w²
 
 
@@ -128,7 +128,7 @@ class _Binning(NamedTuple):
 class LogitSums:
     doublings: int
     bins: Ints
-    # Σ w, Σ w x and Σ w x² of the logits x, indexed by [MASS or SQUARES, power, bin, outcome]. SQUARES has w² for w,
+    # Σ w, Σ w x and Σ w x² of the logits x, indexed by [WEIGHT or SQUARES, power, bin, outcome]. SQUARES has w² for w,
     # and is there only with sampling weights.
     sums: Floats
     negatives: Extent
@@ -137,18 +137,18 @@ class LogitSums:
 
     @classmethod
     def of(cls, logits: Floats, label: Ints, weights: Weights) -> LogitSums:
-        certain, reach = Totals(*np.zeros((3, 2, 2))), _reach(logits)
+        certain, reach = Totals(*np.zeros((3, 2, 2))), _largest_size(logits)
         if reach > LARGEST_LOGIT:
             is_certain = np.abs(logits) > LARGEST_LOGIT
             rows, kept = np.flatnonzero(is_certain), np.flatnonzero(~is_certain)
             certain = weights.take(rows).totals(2 * (logits[rows] > 0) + label[rows], 4).reshape(2, 2)
             logits, label, weights = logits[kept], label[kept], weights.take(kept)
-            reach = _reach(logits)
+            reach = _largest_size(logits)
         positions = logits if reach <= _EVEN_UP_TO else _drawn_in(logits)
         binning = _coarsened(np.floor(positions * (1 / _NARROWEST)).astype(np.int64), 0)
         cell, cells = 2 * binning.place + label, 2 * len(binning.filled)
         sums = []
-        for weight in [weights.mass, weights.squares] if weights.sampled else [weights.mass]:
+        for weight in [weights.weight, weights.squares] if weights.sampled else [weights.weight]:
             weighted = logits if weight is None else logits * weight
             sums.append([total_by(cell, terms, cells) for terms in (weight, weighted, weighted * logits)])
         by_bin = np.array(sums).reshape(len(sums), 3, len(binning.filled), 2)
@@ -173,12 +173,12 @@ class LogitSums:
         """A 0 may stand for up to half of the smallest other probability, and a 1 likewise."""
         found = []
         for side in (AT_ZERO, AT_ONE):
-            mass = self.certain.mass[side]
-            if wrong := float(mass[1 - side]):
+            weight = self.certain.weight[side]
+            if wrong := float(weight[1 - side]):
                 lowest, highest = self.negatives.joined(self.positives)
                 nearest = float(sigmoid(np.array(lowest if side == AT_ZERO else -highest)))
                 cases, rounding = float(self.certain.cases[side].sum()), min(nearest / 2, _COARSEST_ROUNDING)
-                found.append(CertainErrors(side, cases, wrong / float(mass.sum()), rounding))
+                found.append(CertainErrors(side, cases, wrong / float(weight.sum()), rounding))
         return found
 
     def certain_counts(self) -> CertainCounts:
@@ -193,9 +193,9 @@ class LogitSums:
         return fitted
 
     def _with_side(self, side: int, logit: float) -> LogitSums:
-        weights = np.array([self.certain.mass[side], self.certain.squares[side]])[: len(self.sums)]
+        weights = np.array([self.certain.weight[side], self.certain.squares[side]])[: len(self.sums)]
         one_bin = np.einsum("ko,p->kpo", weights, [1, logit, logit**2])[:, :, np.newaxis]
-        negatives, positives = (Extent(logit, logit) if mass else Extent() for mass in self.certain.mass[side])
+        negatives, positives = (Extent(logit, logit) if weight else Extent() for weight in self.certain.weight[side])
         return replace(
             self,
             sums=np.concatenate([self.sums, one_bin], axis=2),
@@ -208,29 +208,29 @@ class LogitSums:
         return _NARROWEST * 2.0**self.doublings
 
     @property
-    def mass(self) -> float:
-        return float(self.sums[MASS][0].sum())
+    def weight(self) -> float:
+        return float(self.sums[WEIGHT][0].sum())
 
     def deviation(self) -> float:
         """The standard deviation of the logits."""
-        mass, total, total_of_squares = self.sums[MASS].sum(axis=(1, 2))
-        return math.sqrt(max(total_of_squares / mass - (total / mass) ** 2, 0.0))
+        weight, total, total_of_squares = self.sums[WEIGHT].sum(axis=(1, 2))
+        return math.sqrt(max(total_of_squares / weight - (total / weight) ** 2, 0.0))
 
     def points(self) -> Points:
         """Cases with the same sums: those of a class in a bin, in halves at their mean ± their standard deviation."""
-        logit, outcome, mass = _halves(self.sums[MASS])
+        logit, outcome, weight = _halves(self.sums[WEIGHT])
         if len(self.sums) == 1:
-            return Points(logit, outcome, mass, mass)
+            return Points(logit, outcome, weight, weight)
         other_logit, other_outcome, squares = _halves(self.sums[SQUARES])
         return Points(
             np.concatenate([logit, other_logit]),
             np.concatenate([outcome, other_outcome]),
-            np.concatenate([mass, np.zeros(len(squares))]),
-            np.concatenate([np.zeros(len(mass)), squares]),
+            np.concatenate([weight, np.zeros(len(squares))]),
+            np.concatenate([np.zeros(len(weight)), squares]),
         )
 
 
-def _reach(logits: Floats) -> float:
+def _largest_size(logits: Floats) -> float:
     return float(max(logits.max(initial=0), -logits.min(initial=0)))
 
 
@@ -319,7 +319,7 @@ def residuals(predictor: Floats, outcome: Floats) -> Floats:
 
 
 def log_odds_of(points: Points) -> float:
-    return math.log(dot(points.mass, points.outcome)) - math.log(dot(points.mass, 1 - points.outcome))
+    return math.log(dot(points.weight, points.outcome)) - math.log(dot(points.weight, 1 - points.outcome))
 
 
 class _Newton:
@@ -332,7 +332,7 @@ class _Newton:
         self._sizes = np.array([len(one.offset) for one in regressions])
         self._firsts = self._sizes.cumsum() - self._sizes
         sign = 2 * np.concatenate([one.points.outcome for one in regressions]) - 1
-        self._mass = np.concatenate([one.points.mass for one in regressions])
+        self._weight = np.concatenate([one.points.weight for one in regressions])
         self._squares = np.concatenate([one.points.squares for one in regressions])
         self._terms = sign * np.hstack([one.terms for one in regressions])
         self._products = self._terms[:, np.newaxis] * self._terms
@@ -347,7 +347,7 @@ class _Newton:
             if self._is_settled.all():
                 break
         miss, variance = _chances(self._margin)
-        inverse, is_usable = _inverses(self._sums(self._products, self._mass * variance))
+        inverse, is_usable = _inverses(self._sums(self._products, self._weight * variance))
         sandwich = inverse @ self._sums(self._products, self._squares * miss**2) @ inverse
         if_model_holds = inverse @ self._sums(self._products, self._squares * variance) @ inverse
         fits = map(Fit, self._coefficients, inverse, sandwich, if_model_holds)
@@ -356,22 +356,22 @@ class _Newton:
 
     def _is_beyond_rounding(self, inverse: Floats, miss: Floats) -> Mask:
         """Errors that were made with near certainty pull both ways, and only rounding error may be left of the sum."""
-        pulls = self._sums(np.abs(self._terms), self._mass * miss)
+        pulls = self._sums(np.abs(self._terms), self._weight * miss)
         rounding = np.finfo(np.float64).eps * np.einsum("rjk,rk->rj", np.abs(inverse), pulls)
         return np.asarray((rounding <= _SETTLED * (1 + np.abs(self._coefficients))).all(axis=1))
 
     def _step(self) -> None:
         miss, variance = _chances(self._margin)
-        inverse, is_usable = _inverses(self._sums(self._products, self._mass * variance))
+        inverse, is_usable = _inverses(self._sums(self._products, self._weight * variance))
         self._has_failed |= ~is_usable
-        steps = np.einsum("rjk,rk->rj", inverse, self._sums(self._terms, self._mass * miss))
+        steps = np.einsum("rjk,rk->rj", inverse, self._sums(self._terms, self._weight * miss))
         steps[self._is_settled | self._has_failed] = 0  # and from then on both count as settled
         change = self._effect(steps)
         distance = np.abs(change)
         self._is_settled = np.logical_and.reduceat(distance <= _SETTLED * (1 + np.abs(self._margin)), self._firsts)
         for index in np.flatnonzero(np.maximum.reduceat(distance, self._firsts) > _SAFE_STEP):
             own = slice(self._firsts[index], self._firsts[index] + self._sizes[index])
-            share = _share_that_helps(self._margin[own], change[own], self._mass[own])
+            share = _share_that_helps(self._margin[own], change[own], self._weight[own])
             self._has_failed[index] = not share
             steps[index] *= share
             change[own] *= share
@@ -396,20 +396,20 @@ def _chances(margin: Floats) -> tuple[Floats, Floats]:
     return np.where(margin > 0, rarer, likelier), rarer * likelier
 
 
-def _share_that_helps(margin: Floats, change: Floats, mass: Floats) -> float:
+def _share_that_helps(margin: Floats, change: Floats, weight: Floats) -> float:
     """Of a long step, which is halved until the fit is no worse. 0 if that never happens."""
     # Where the likelihood is nearly flat, a step can be too long for any number of halvings.
     share = min(float((np.abs(margin).max() + _LONGEST_STEP) / np.abs(change).max()), 1.0)
-    most_loss = _loss(margin, mass) * (1 + 1e-12)
+    most_loss = _loss(margin, weight) * (1 + 1e-12)
     for _ in range(_MOST_HALVINGS):
-        if _loss(margin + share * change, mass) <= most_loss:
+        if _loss(margin + share * change, weight) <= most_loss:
             return share
         share /= 2
     return 0.0
 
 
-def _loss(margin: Floats, mass: Floats) -> float:
-    return dot(mass, np.log1p(np.exp(-np.abs(margin))) - np.minimum(margin, 0))
+def _loss(margin: Floats, weight: Floats) -> float:
+    return dot(weight, np.log1p(np.exp(-np.abs(margin))) - np.minimum(margin, 0))
 
 
 def _inverses(informations: Floats) -> tuple[Floats, Mask]:
@@ -445,13 +445,13 @@ class Spline(NamedTuple):
         return np.einsum("k,ki->i", self.fit.coefficients, terms), np.sqrt(np.maximum(variances, 0))
 
 
-class Balanced:
+class BalancedLogits:
     """The distribution of the logits with both classes weighing the same, so that a rare one has its say."""
 
     def __init__(self, points: Points) -> None:
-        self._points = Points(*(values[points.mass > 0] for values in points))
-        logit, outcome, mass, _ = self._points
-        shares = mass / np.where(outcome == 1, dot(mass, outcome), dot(mass, 1 - outcome)) / 2
+        self._points = Points(*(values[points.weight > 0] for values in points))
+        logit, outcome, weight, _ = self._points
+        shares = weight / np.where(outcome == 1, dot(weight, outcome), dot(weight, 1 - outcome)) / 2
         order = np.argsort(logit, kind="stable")
         self._logits, self._reached = logit[order], shares[order].cumsum()
 
@@ -460,16 +460,16 @@ class Balanced:
 
     def groups(self, count: int) -> tuple[Floats, Floats]:
         """The mean probability and the share of positives in each of at most `count` groups of equal weight."""
-        logit, outcome, mass, _ = self._points
+        logit, outcome, weight, _ = self._points
         tops = self.quantiles(np.arange(1, count) / count)
         group = (tops + _SLACK * (1 + np.abs(tops))).searchsorted(logit)
-        sizes = total_by(group, mass, count)
+        sizes = total_by(group, weight, count)
         filled = sizes > 0
-        predicted = total_by(group, mass * np.exp(-np.logaddexp(0, -logit)), count)
-        return predicted[filled] / sizes[filled], total_by(group, mass * outcome, count)[filled] / sizes[filled]
+        predicted = total_by(group, weight * np.exp(-np.logaddexp(0, -logit)), count)
+        return predicted[filled] / sizes[filled], total_by(group, weight * outcome, count)[filled] / sizes[filled]
 
 
-def fit_spline(points: Points, balanced: Balanced, rarer_cases: float) -> Spline | None:
+def fit_spline(points: Points, balanced: BalancedLogits, rarer_cases: float) -> Spline | None:
     """With as many knots as the cases bear, and with fewer where those give no fit."""
     candidates = [
         balanced.quantiles(np.array(_KNOTS_AT[count]))

@@ -101,7 +101,7 @@ class Correction(NamedTuple):
     of how clusters vary. Dividing them by √(1 − its share) undoes that, as in the HC2 sandwich.
     """
 
-    sides: Ints  # of each column
+    groups: Ints  # of each column
     factors: Floats  # laid out as its table likes
     clusters: Ints  # for each side, how many clusters have a part in it
     effective: Floats  # and how many equal ones they are worth
@@ -120,8 +120,8 @@ def effective_counts(squared_shares: Floats) -> Floats:
     return counts
 
 
-def _as_key(sides: Ints) -> bytes:
-    return sides.astype(np.int32).tobytes()
+def _as_key(groups: Ints) -> bytes:
+    return groups.astype(np.int32).tobytes()
 
 
 class ClusterTable(ABC):
@@ -132,7 +132,7 @@ class ClusterTable(ABC):
         self._corrections: dict[bytes, Correction] = {}
 
     @abstractmethod
-    def add(self, cluster: Ints, column: Ints, mass: Floats | None) -> None: ...
+    def add(self, cluster: Ints, column: Ints, weight: Floats | None) -> None: ...
 
     @abstractmethod
     def merge(self, other: Self) -> None: ...
@@ -142,24 +142,24 @@ class ClusterTable(ABC):
     def columns(self) -> Ints:
         """Those that hold a row. An array "for each column" follows these."""
 
-    def correction(self, sides: Ints) -> Correction:
-        """`sides` numbers the side that each column is on. The last few are kept, since many metrics share one."""
-        correction = self._kept(sides)
+    def correction(self, groups: Ints) -> Correction:
+        """`groups` numbers the side that each column is on. The last few are kept, since many metrics share one."""
+        correction = self._kept(groups)
         if correction is None:
             if len(self._corrections) == _CORRECTIONS_KEPT:
                 del self._corrections[next(iter(self._corrections))]
-            correction = self._corrections[_as_key(sides)] = self._correction(sides)
+            correction = self._corrections[_as_key(groups)] = self._correction(groups)
         return correction
 
     def forget_corrections(self) -> None:
         """Each is as large as a part of the table."""
         self._corrections.clear()
 
-    def _kept(self, sides: Ints) -> Correction | None:
-        return self._corrections.get(_as_key(sides))
+    def _kept(self, groups: Ints) -> Correction | None:
+        return self._corrections.get(_as_key(groups))
 
     @abstractmethod
-    def _correction(self, sides: Ints) -> Correction: ...
+    def _correction(self, groups: Ints) -> Correction: ...
 
     @abstractmethod
     def factors_of_rows(self, correction: Correction, cluster: Ints, column: Ints) -> Floats:
@@ -176,47 +176,47 @@ class ClusterTable(ABC):
 class DenseTable(ClusterTable):
     def __init__(self, clusters: int, width: int, weight_type: DTypeLike) -> None:
         super().__init__(clusters, width)
-        self._mass = np.zeros((width, clusters), weight_type)
+        self._weight = np.zeros((width, clusters), weight_type)
 
-    def add(self, cluster: Ints, column: Ints, mass: Floats | None) -> None:
+    def add(self, cluster: Ints, column: Ints, weight: Floats | None) -> None:
         places = column.astype(np.intp) * self.clusters + cluster
-        np.add.at(self._mass.ravel(), places, self._mass.dtype.type(1) if mass is None else mass)
+        np.add.at(self._weight.ravel(), places, self._weight.dtype.type(1) if weight is None else weight)
 
     def merge(self, other: DenseTable) -> None:
-        self._mass += other._mass
+        self._weight += other._weight
 
     @cached_property
     def columns(self) -> Ints:
-        return np.flatnonzero(self._mass.any(axis=1))
+        return np.flatnonzero(self._weight.any(axis=1))
 
-    def _correction(self, sides: Ints) -> Correction:
-        mirrored = self._kept(1 - sides) if sides.min() == 0 and sides.max() == 1 else None
+    def _correction(self, groups: Ints) -> Correction:
+        mirrored = self._kept(1 - groups) if groups.min() == 0 and groups.max() == 1 else None
         if mirrored:  # as for recall and specificity
-            return Correction(sides, mirrored.factors[::-1], mirrored.clusters[::-1], mirrored.effective[::-1])
-        shares = np.zeros((int(sides.max()) + 1, self.clusters))
-        for column, side in zip(self.columns, sides, strict=True):
-            shares[side] += self._mass[column]
+            return Correction(groups, mirrored.factors[::-1], mirrored.clusters[::-1], mirrored.effective[::-1])
+        shares = np.zeros((int(groups.max()) + 1, self.clusters))
+        for column, group in zip(self.columns, groups, strict=True):
+            shares[group] += self._weight[column]
         totals = shares.sum(axis=1, keepdims=True)
         shares /= np.where(totals > 0, totals, 1)
-        clusters = np.array([np.count_nonzero(of_side > 0) for of_side in shares])
+        clusters = np.array([np.count_nonzero(of_group > 0) for of_group in shares])
         effective = effective_counts(np.einsum("sg,sg->s", shares, shares))
-        for of_side in shares:  # in place, to spare memory
+        for of_group in shares:  # in place, to spare memory
             for few in stretches(self.clusters):
-                of_side[few] = factors_of(of_side[few])
-        return Correction(sides, shares, clusters, effective)
+                of_group[few] = factors_of(of_group[few])
+        return Correction(groups, shares, clusters, effective)
 
     def factors_of_rows(self, correction: Correction, cluster: Ints, column: Ints) -> Floats:
-        start_of_side = np.zeros(self.width, np.intp)
-        start_of_side[self.columns] = correction.sides.astype(np.intp) * self.clusters
-        factors: Floats = correction.factors.take(start_of_side.take(column) + cluster)
+        start_of_group = np.zeros(self.width, np.intp)
+        start_of_group[self.columns] = correction.groups.astype(np.intp) * self.clusters
+        factors: Floats = correction.factors.take(start_of_group.take(column) + cluster)
         return factors
 
     def summed(self, influence: Floats, correction: Correction) -> Floats:
         sums = np.zeros(self.clusters)
         for few in stretches(self.clusters):
-            for column, side, slope in zip(self.columns, correction.sides, influence, strict=True):
+            for column, group, slope in zip(self.columns, correction.groups, influence, strict=True):
                 if slope:
-                    sums[few] += slope * self._mass[column, few] * correction.factors[side, few]
+                    sums[few] += slope * self._weight[column, few] * correction.factors[group, few]
         return sums
 
 
@@ -233,23 +233,23 @@ class SparseTable(ClusterTable):
     def _places(self, cluster: Ints, column: Ints) -> Ints:
         return cluster.astype(np.int64) * self.width + column
 
-    def add(self, cluster: Ints, column: Ints, mass: Floats | None) -> None:
-        self._wait(self._places(cluster, column), np.ones(len(cluster)) if mass is None else mass)
+    def add(self, cluster: Ints, column: Ints, weight: Floats | None) -> None:
+        self._wait(self._places(cluster, column), np.ones(len(cluster)) if weight is None else weight)
 
     def merge(self, other: SparseTable) -> None:
         self._wait(*other._entries())
 
-    def _wait(self, places: Ints, mass: Floats) -> None:
-        self._runs.append((places, mass))
+    def _wait(self, places: Ints, weight: Floats) -> None:
+        self._runs.append((places, weight))
         self._waiting += len(places)
         if self._waiting > 2 * len(self._runs[0][0]):  # so that many small batches do not each rebuild the table
             self._entries()
 
     def _entries(self) -> tuple[Ints, Floats]:
         if len(self._runs) > 1:
-            places, masses = zip(*self._runs, strict=True)
+            places, weights = zip(*self._runs, strict=True)
             distinct, entry = np.unique(np.concatenate(places), return_inverse=True)
-            self._runs, self._waiting = [(distinct, total_by(entry, np.concatenate(masses), len(distinct)))], 0
+            self._runs, self._waiting = [(distinct, total_by(entry, np.concatenate(weights), len(distinct)))], 0
         return self._runs[0]
 
     @cached_property
@@ -271,16 +271,16 @@ class SparseTable(ClusterTable):
         table.add(self._cluster_of_entry, groups[self._columns[1]], self._entries()[1])
         return table
 
-    def _correction(self, sides: Ints) -> Correction:
-        count = int(sides.max()) + 1
+    def _correction(self, groups: Ints) -> Correction:
+        count = int(groups.max()) + 1
         # A *part* is what one cluster has of one side.
-        parts, part_of_entry = np.unique(self._cluster_of_entry * count + sides[self._columns[1]], return_inverse=True)
-        side_of_part = parts % count
+        parts, part_of_entry = np.unique(self._cluster_of_entry * count + groups[self._columns[1]], return_inverse=True)
+        group_of_part = parts % count
         shares = total_by(part_of_entry, self._entries()[1], len(parts))
-        shares /= total_by(side_of_part, shares, count)[side_of_part]
-        effective = effective_counts(total_by(side_of_part, shares * shares, count))
+        shares /= total_by(group_of_part, shares, count)[group_of_part]
+        effective = effective_counts(total_by(group_of_part, shares * shares, count))
         return Correction(
-            sides, factors_of(shares)[part_of_entry], np.bincount(side_of_part, minlength=count), effective
+            groups, factors_of(shares)[part_of_entry], np.bincount(group_of_part, minlength=count), effective
         )
 
     def factors_of_rows(self, correction: Correction, cluster: Ints, column: Ints) -> Floats:
@@ -294,7 +294,7 @@ class SparseTable(ClusterTable):
 # Each cluster's misses and hits in each calibration bin, and how they make the observed rates vary.
 
 
-class RateSpread(NamedTuple):
+class RateCovariance(NamedTuple):
     """Of the observed rates of all bins. An empty bin has zeros."""
 
     covariance: Floats  # a cluster moves several bins at once
@@ -306,8 +306,8 @@ class BinTable(DenseTable):
     """Its columns are those of `bin_and_outcome`, and each bin is a side."""
 
     @cached_property
-    def spread(self) -> RateSpread:
-        misses, hits = self._mass[0::2], self._mass[1::2]
+    def rate_covariance(self) -> RateCovariance:
+        misses, hits = self._weight[0::2], self._weight[1::2]
         hits_of_bin = hits.sum(axis=1, keepdims=True, dtype=float)
         sizes = hits_of_bin + misses.sum(axis=1, keepdims=True, dtype=float)
         sizes[sizes == 0] = 1
@@ -320,13 +320,13 @@ class BinTable(DenseTable):
             covariance += np.einsum("ig,jg->ij", influences, influences)
             clusters += (shares > 0).sum(axis=1)
             squared_shares += np.einsum("ig,ig->i", shares, shares)
-        return RateSpread(covariance, clusters, effective_counts(squared_shares))
+        return RateCovariance(covariance, clusters, effective_counts(squared_shares))
 
 
 # Which cases a number sets against each other. That decides its correction and its degrees of freedom.
 
 
-class Sides(NamedTuple):
+class ClassGroups(NamedTuple):
     """With neither field, all cases are on one side."""
 
     klass: int | None = None  # this class and the rest
@@ -337,21 +337,21 @@ class Sides(NamedTuple):
             return (true == self.klass).astype(np.intp)
         return true if self.every_class else np.zeros(len(true), np.intp)
 
-    def degrees(self, correction: Correction) -> float:
+    def df(self, correction: Correction) -> float:
         if self.every_class:
-            return degrees_of_a_mean(correction.clusters, correction.effective)
+            return satterthwaite_df(correction.clusters, correction.effective)
         present = np.flatnonzero(correction.clusters).tolist()
-        return min(degrees_of_a_side(correction.clusters[side], correction.effective[side]) for side in present)
+        return min(df_of_group(correction.clusters[group], correction.effective[group]) for group in present)
 
 
-def degrees_of_a_side(clusters: int, effective: float) -> float:
+def df_of_group(clusters: int, effective: float) -> float:
     """Zero for a single cluster, which gives no interval."""
     if clusters < 2:
         return 0.0
     return max(float(effective) - 1, 1.0)
 
 
-def degrees_of_a_mean(clusters: Ints, effective: Floats) -> float:
+def satterthwaite_df(clusters: Ints, effective: Floats) -> float:
     """Satterthwaite's, over sides that weigh the same and whose variances fall with their clusters.
 
     They are never more than the largest side has, since the same clusters may make up every side.
@@ -359,5 +359,5 @@ def degrees_of_a_mean(clusters: Ints, effective: Floats) -> float:
     sizes = effective[clusters > 1]
     if len(sizes) < min(int(np.count_nonzero(clusters)), 2) or not len(sizes):
         return 0.0
-    degrees = np.maximum(sizes - 1, 1)
-    return float(min((1 / sizes).sum() ** 2 / (1 / (sizes**2 * degrees)).sum(), degrees.max()))
+    df = np.maximum(sizes - 1, 1)
+    return float(min((1 / sizes).sum() ** 2 / (1 / (sizes**2 * df)).sum(), df.max()))

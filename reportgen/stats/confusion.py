@@ -55,7 +55,7 @@ class Cells:
 
         self.totals = Totals(
             added(self.totals.cases, other.totals.cases),
-            added(self.totals.mass, other.totals.mass),
+            added(self.totals.weight, other.totals.weight),
             added(self.totals.squares, other.totals.squares),
         )
 
@@ -69,9 +69,9 @@ class Cells:
         """Each cell's class on each axis. Read it only once all is merged."""
         return np.unravel_index(self.keys, self.shape)
 
-    def dense_mass(self) -> Floats:
+    def dense_weights(self) -> Floats:
         table = np.zeros(self.shape)
-        table.flat[self.keys] = self.totals.mass
+        table.flat[self.keys] = self.totals.weight
         return table
 
 
@@ -104,7 +104,7 @@ _FLAT = {
 }
 
 
-class Nudged(NDArrayOperatorsMixin):
+class ComplexStep(NDArrayOperatorsMixin):
     """Numbers with a tiny imaginary step. An operation that would lose the step raises instead."""
 
     def __init__(self, numbers: Any, *, smooth: bool = True) -> None:
@@ -115,25 +115,25 @@ class Nudged(NDArrayOperatorsMixin):
         numbers = [_unwrapped(operand) for operand in operands]
         if method == "__call__" and not options:
             if operation in _SMOOTH:
-                return Nudged(operation(*numbers), smooth=all(map(_is_smooth, operands)))
+                return ComplexStep(operation(*numbers), smooth=all(map(_is_smooth, operands)))
             if operation in _WITH_A_CORNER:
-                return Nudged(_WITH_A_CORNER[operation](*numbers), smooth=False)
+                return ComplexStep(_WITH_A_CORNER[operation](*numbers), smooth=False)
             if operation in _FLAT:
-                return Nudged(operation(*map(np.real, numbers)), smooth=False)
+                return ComplexStep(operation(*map(np.real, numbers)), smooth=False)
         raise _no_slope(operation)
 
     def __array_function__(self, operation: Any, types: Any, operands: Any, options: Any) -> Any:
         if operation is np.where:
-            return Nudged(np.where(*map(_unwrapped, operands)), smooth=False)
+            return ComplexStep(np.where(*map(_unwrapped, operands)), smooth=False)
         raise _no_slope(operation)
 
 
 def _is_smooth(operand: Any) -> bool:
-    return not isinstance(operand, Nudged) or operand.smooth
+    return not isinstance(operand, ComplexStep) or operand.smooth
 
 
 def _unwrapped(operand: Any) -> Any:
-    return operand.numbers if isinstance(operand, Nudged) else operand
+    return operand.numbers if isinstance(operand, ComplexStep) else operand
 
 
 def _no_slope(operation: Any) -> TypeError:
@@ -143,7 +143,7 @@ def _no_slope(operation: Any) -> TypeError:
 # The four counts of an operating point, as arrays: one formula serves a threshold, a curve or a thousand classes.
 
 
-Counts = Any  # an array, or a Nudged one while a slope is taken
+Counts = Any  # an array, or a ComplexStep one while a slope is taken
 CELLS = ("tp", "fp", "fn", "tn")
 _ONE_CELL_AT_A_TIME = np.eye(6)[:, :, np.newaxis]
 
@@ -253,13 +253,13 @@ class Confusion:
 
     def _guarded(self) -> Confusion:
         counts = (*CELLS, "unanswered_positives", "unanswered_negatives")
-        nudged: dict[str, Counts] = {name: Nudged(getattr(self, name)) for name in counts}
-        return replace(self, **nudged)
+        stepped: dict[str, Counts] = {name: ComplexStep(getattr(self, name)) for name in counts}
+        return replace(self, **stepped)
 
 
 @lru_cache(maxsize=1024)
 def _is_smooth_formula(formula: Callable[[Confusion], Counts]) -> bool:
     """One trial shows it, because a formula on arrays makes the same operations whatever the counts."""
     one = np.ones(1)
-    trial: Nudged = formula(Confusion(one, one, one, one)._stepped._guarded())
+    trial: ComplexStep = formula(Confusion(one, one, one, one)._stepped._guarded())
     return trial.smooth

@@ -25,7 +25,7 @@ class Groups(NamedTuple):
     ahead: Floats  # negatives between the cut and the one before
 
 
-class Lumps(NamedTuple):
+class CoarseBins(NamedTuple):
     """Where the cuts were capped: the groups of cases whose order is not known, with the counts up to their end."""
 
     positives: Floats
@@ -34,31 +34,31 @@ class Lumps(NamedTuple):
     fp: Floats
 
 
-class Ranking:
+class CumulativeTally:
     """`tp` and `fp` are the positives and negatives that each cut flags."""
 
     def __init__(self, tally: Tally) -> None:
         self.tally = tally
         self.cuts = tally.cuts[::-1]
         # Past the cap on cuts, positives also lie between cuts. Such a gap is treated as a tie with the cut below it.
-        gaps = tally.mass[POSITIVE, ABOVE]
-        self.lumped = gaps > 0 if gaps.any() else None
-        self.mass = self._groups(tally.mass)
-        self.tp = np.cumsum(self.mass.positives)
-        self.fp = np.add(self.mass.tied, self.mass.ahead)
+        gaps = tally.weight[POSITIVE, ABOVE]
+        self.is_coarse = gaps > 0 if gaps.any() else None
+        self.weight = self._groups(tally.weight)
+        self.tp = np.cumsum(self.weight.positives)
+        self.fp = np.add(self.weight.tied, self.weight.ahead)
         np.cumsum(self.fp, out=self.fp)
         self.positives, self.negatives = float(self.tp[-1]), float(self.fp[-1])
 
     def _groups(self, table: Floats) -> Groups:
         positives, tied, ahead = table[POSITIVE, AT], table[NEGATIVE, AT], table[NEGATIVE, ABOVE]
-        if self.lumped is not None:
+        if self.is_coarse is not None:
             positives = positives + table[POSITIVE, ABOVE]
-            tied, ahead = tied + ahead * self.lumped, ahead * ~self.lumped
+            tied, ahead = tied + ahead * self.is_coarse, ahead * ~self.is_coarse
         return Groups(positives[::-1], tied[::-1], ahead[::-1])
 
     @cached_property
     def squares(self) -> Groups:
-        return self.mass if self.tally.squares is self.tally.mass else self._groups(self.tally.squares)
+        return self.weight if self.tally.squares is self.tally.weight else self._groups(self.tally.squares)
 
     @cached_property
     def flagged(self) -> Floats:
@@ -81,10 +81,10 @@ class Ranking:
             sums.append(float(np.einsum("i,i,i->", influence, influence, squares)))
         return variance_of_groups(sums, self._sizes)
 
-    def confusion(self, index: Ints | slice, odds: Floats, costs: ErrorCosts | Ranking) -> Confusion:
+    def confusion(self, index: Ints | slice, odds: Floats, costs: ErrorCosts | CumulativeTally) -> Confusion:
         """`costs` may be a ranking over the same cuts in which each case weighs what it costs."""
         tp, fp = self.tp[index], self.fp[index]
-        if isinstance(costs, Ranking):
+        if isinstance(costs, CumulativeTally):
             costs = ErrorCosts.on_average(costs.fp[index], costs.positives - costs.tp[index], fp, self.positives - tp)
         return Confusion(tp, fp, self.positives - tp, self.negatives - fp, odds, costs)
 
@@ -94,17 +94,19 @@ class Ranking:
     def found_among(self, flagged: Floats) -> Floats:
         """Positives among this many of the highest-scored cases, ties shared in proportion."""
         index = np.minimum(self.flagged.searchsorted(flagged), len(self.tp) - 1)
-        positives = self.mass.positives[index]
-        tie = positives + self.mass.tied[index]
+        positives = self.weight.positives[index]
+        tie = positives + self.weight.tied[index]
         unflagged = np.clip((self.flagged[index] - flagged) / np.where(tie > 0, tie, 1), 0, 1)
         return np.maximum(self.tp[index] - positives * unflagged, 0)
 
-    def lumps(self) -> Lumps | None:
+    def coarse_bins(self) -> CoarseBins | None:
         """None where the order of positives and negatives is known throughout."""
-        if self.lumped is None or not self.negatives:
+        if self.is_coarse is None or not self.negatives:
             return None
-        lumped = self.lumped[::-1]
-        return Lumps(self.mass.positives[lumped], self.mass.tied[lumped], self.tp[lumped], self.fp[lumped])
+        is_coarse = self.is_coarse[::-1]
+        return CoarseBins(
+            self.weight.positives[is_coarse], self.weight.tied[is_coarse], self.tp[is_coarse], self.fp[is_coarse]
+        )
 
 
 # ROC and precision-recall curves: thinned for drawing, compared exactly.
@@ -117,7 +119,7 @@ Polyline = tuple[Floats, Floats]
 _STEP = 0.001
 
 
-def _outline(r: Ranking) -> Polyline:
+def _outline(r: CumulativeTally) -> Polyline:
     """TP and FP at points on the exact curve, close enough together for both plots."""
     total = r.positives + r.negatives
     first = float(r.flagged[r.flagged.searchsorted(0, "right")])
@@ -131,8 +133,8 @@ def _outline(r: Ranking) -> Polyline:
     ]
     index = np.unique(np.concatenate(picks).clip(0, len(r.tp) - 1))
     tp, fp = r.tp[index], r.fp[index]
-    before_tp, before_fp = tp - r.mass.positives[index], fp - r.mass.tied[index]
-    return _path(before_tp, before_tp, tp), _path(before_fp - r.mass.ahead[index], before_fp, fp)
+    before_tp, before_fp = tp - r.weight.positives[index], fp - r.weight.tied[index]
+    return _path(before_tp, before_tp, tp), _path(before_fp - r.weight.ahead[index], before_fp, fp)
 
 
 def _path(*corners: Floats) -> Floats:
@@ -141,7 +143,7 @@ def _path(*corners: Floats) -> Floats:
     return np.maximum.accumulate(np.concatenate([[0], in_turn]))
 
 
-def thin(x: Floats, y: Floats, tolerance: float = 2 * _STEP) -> Polyline:
+def simplify_line(x: Floats, y: Floats, tolerance: float = 2 * _STEP) -> Polyline:
     """Douglas–Peucker: the fewest points from which the line strays by no more than `tolerance`."""
     points = x + 1j * y
     keep = np.zeros(len(x), bool)
@@ -162,29 +164,29 @@ def thin(x: Floats, y: Floats, tolerance: float = 2 * _STEP) -> Polyline:
     return x[keep], y[keep]
 
 
-def drawn_curves(r: Ranking) -> tuple[Polyline | None, Polyline | None]:
+def drawn_curves(r: CumulativeTally) -> tuple[Polyline | None, Polyline | None]:
     """The ROC curve (FPR, TPR) and the precision-recall curve (recall, precision), where they are defined."""
     if not r.positives:
         return None, None
     tp, fp = _outline(r)
-    roc = thin(fp / r.negatives, tp / r.positives) if r.negatives else None
+    roc = simplify_line(fp / r.negatives, tp / r.positives) if r.negatives else None
     # A long tie is straight in ROC space but bends in precision-recall space, so it gets points along the way.
     flagged = tp + fp
     along = np.union1d(flagged, np.geomspace(flagged[flagged > 0][0], flagged[-1], 400))
     along = along[along > flagged[-1] * 1e-14]
     found = np.interp(along, flagged, tp)
     recall, precision = found / r.positives, found / along
-    return roc, thin(np.concatenate([[0], recall]), np.concatenate([precision[:1], precision]))
+    return roc, simplify_line(np.concatenate([[0], recall]), np.concatenate([precision[:1], precision]))
 
 
-def _diagonal_view(r: Ranking) -> Polyline:
+def _diagonal_view(r: CumulativeTally) -> Polyline:
     """TPR against TPR + FPR. Turned by 45 degrees, a ROC curve has no vertical steps and can be interpolated."""
-    tpr = np.stack([r.tp - r.mass.positives, r.tp], axis=1).ravel() / r.positives
-    fpr = np.stack([r.fp - r.mass.tied, r.fp], axis=1).ravel() / r.negatives
+    tpr = np.stack([r.tp - r.weight.positives, r.tp], axis=1).ravel() / r.positives
+    fpr = np.stack([r.fp - r.weight.tied, r.fp], axis=1).ravel() / r.negatives
     return np.maximum.accumulate(np.concatenate([[0], tpr + fpr])), np.concatenate([[0], tpr])
 
 
-def dominance(model: Ranking, other: Ranking) -> Relation:
+def dominance(model: CumulativeTally, other: CumulativeTally) -> Relation:
     """On the same cases, one ROC curve encloses another exactly when its precision-recall curve does."""
     ours, theirs = _diagonal_view(model), _diagonal_view(other)
     leads = [ours[1] - np.interp(ours[0], *theirs), np.interp(theirs[0], *ours) - theirs[1]]
@@ -204,11 +206,11 @@ _FLOAT_DIGITS = 17
 _RECALL_STEPS, _FPR_STEPS = 100, 40
 
 
-def slider_candidates(scale: Scale, cuts: Floats, rungs: Floats) -> Floats:
-    """Thresholds between the scores at which a curve turns (`cuts`), and between those of a sample (`rungs`)."""
-    marks = np.union1d(cuts[:: len(cuts) // _CUTS_TRIED + 1], scale.cuts(rungs))
+def slider_candidates(scale: Scale, cuts: Floats, refined: Floats) -> Floats:
+    """Thresholds between the scores at which a curve turns (`cuts`), and between those of a sample (`refined`)."""
+    marks = np.union1d(cuts[:: len(cuts) // _CUTS_TRIED + 1], scale.cuts(refined))
     marks = marks[np.isfinite(marks)]
-    return np.union1d(_shortest_between(scale, marks[:-1], marks[1:]), rungs[[0, -1]])
+    return np.union1d(_shortest_between(scale, marks[:-1], marks[1:]), refined[[0, -1]])
 
 
 def _shortest_between(scale: Scale, low: Floats, high: Floats) -> Floats:
@@ -225,7 +227,7 @@ def _shortest_between(scale: Scale, low: Floats, high: Floats) -> Floats:
     return np.concatenate(found)
 
 
-def slider_stops(thresholds: Floats, tp: Floats, fp: Floats) -> Ints:
+def slider_positions(thresholds: Floats, tp: Floats, fp: Floats) -> Ints:
     """The positions of the stops among `thresholds`, which run from the strictest to the most lenient."""
     shortest: dict[tuple[float, float], int] = {}
     for index in sorted(range(len(thresholds)), key=lambda index: len(repr(float(thresholds[index])))):

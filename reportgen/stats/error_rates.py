@@ -99,7 +99,7 @@ class Errors:
 
     @property
     def rate(self) -> Floats:
-        rate = np.minimum(ratio_or_zero(self.wrong.mass, self.all.mass), 1)
+        rate = np.minimum(ratio_or_zero(self.wrong.weight, self.all.weight), 1)
         return np.where((self.wrong.cases == self.all.cases) & (self.all.cases > 0), 1, rate)
 
     @property
@@ -111,65 +111,65 @@ class Errors:
     def as_independent(self, repeats: int) -> ErrorRates:
         """Kish's size, or less where the errors are the heavy cases. All `repeats` of a case count as one trial."""
         rate, trials = self.rate, self.all.cases
-        if self.all.squares is not self.all.mass:
-            kish = np.minimum(ratio_or_zero(self.all.mass**2, self.all.squares), trials)
-            trials = np.minimum(kish, _trials_by_variance(rate, self.all.mass, self.squared_residuals, kish))
+        if self.all.squares is not self.all.weight:
+            kish = np.minimum(ratio_or_zero(self.all.weight**2, self.all.squares), trials)
+            trials = np.minimum(kish, _trials_by_variance(rate, self.all.weight, self.squared_residuals, kish))
         return ErrorRates(rate, trials / repeats)
 
 
 def _each(totals: Totals, change: Callable[[Floats], Floats]) -> Totals:
     cases = change(totals.cases)
-    if totals.squares is totals.mass:
+    if totals.squares is totals.weight:
         return Totals(cases, cases, cases)
-    return Totals(cases, change(totals.mass), change(totals.squares))
+    return Totals(cases, change(totals.weight), change(totals.squares))
 
 
 def _together(some: Totals, others: Totals) -> Totals:
     """Without weights the three sums stay one array, which saves most of the work."""
     cases = some.cases + others.cases
-    if some.squares is some.mass:
+    if some.squares is some.weight:
         return Totals(cases, cases, cases)
-    return Totals(cases, some.mass + others.mass, some.squares + others.squares)
+    return Totals(cases, some.weight + others.weight, some.squares + others.squares)
 
 
 def _without(whole: Totals, part: Totals) -> Totals:
     cases = whole.cases - part.cases
-    if whole.squares is whole.mass:
+    if whole.squares is whole.weight:
         return Totals(cases, cases, cases)
     # Cases are counted exactly, and tell rounding error from a small weight.
-    mass = np.where(cases > 0, np.maximum(whole.mass - part.mass, 0), 0)
-    return Totals(cases, mass, np.where(cases > 0, np.maximum(whole.squares - part.squares, 0), 0))
+    weight = np.where(cases > 0, np.maximum(whole.weight - part.weight, 0), 0)
+    return Totals(cases, weight, np.where(cases > 0, np.maximum(whole.squares - part.squares, 0), 0))
 
 
-def _trials_by_variance(rate: Floats, mass: Floats, squared_residuals: Floats, at_the_edge: Floats) -> Floats:
+def _trials_by_variance(rate: Floats, weight: Floats, squared_residuals: Floats, at_the_edge: Floats) -> Floats:
     """So many trials give the rate the variance that it shows. At 0 and 1 it shows none."""
     of_one_trial = rate * (1 - rate)
     varies = (of_one_trial > ROUNDING) & (squared_residuals > 0)
-    return np.where(varies, ratio_or_zero(of_one_trial * mass**2, squared_residuals), at_the_edge)
+    return np.where(varies, ratio_or_zero(of_one_trial * weight**2, squared_residuals), at_the_edge)
 
 
 @dataclass(frozen=True)
 class ByCluster:
     """The weight of some cases in each cluster, and that of the errors among them."""
 
-    mass: Floats
+    weight: Floats
     wrong: Floats
 
     @classmethod
-    def of(cls, cluster: Ints, clusters: int, mass: Floats, wrong_mass: Floats) -> ByCluster:
-        return cls(total_by(cluster, mass, clusters), total_by(cluster, wrong_mass, clusters))
+    def of(cls, cluster: Ints, clusters: int, weight: Floats, wrong_weight: Floats) -> ByCluster:
+        return cls(total_by(cluster, weight, clusters), total_by(cluster, wrong_weight, clusters))
 
     def without(self, part: ByCluster) -> ByCluster:
-        is_left = self.mass - part.mass > ROUNDING * self.mass
-        return ByCluster((self.mass - part.mass) * is_left, np.maximum(self.wrong - part.wrong, 0) * is_left)
+        is_left = self.weight - part.weight > ROUNDING * self.weight
+        return ByCluster((self.weight - part.weight) * is_left, np.maximum(self.wrong - part.wrong, 0) * is_left)
 
     def correlation(self, squares: float, squared_residuals: float) -> float:
         """Between the errors of two cases of one cluster. The arguments are sums over the same cases, one by one."""
-        rate = self.wrong.sum() / self.mass.sum()
-        of_pairs = rate * (1 - rate) * ((self.mass**2).sum() - squares)
+        rate = self.wrong.sum() / self.weight.sum()
+        of_pairs = rate * (1 - rate) * ((self.weight**2).sum() - squares)
         if of_pairs <= ROUNDING * squares:
             return 0.0
-        together = ((self.wrong - rate * self.mass) ** 2).sum() - squared_residuals
+        together = ((self.wrong - rate * self.weight) ** 2).sum() - squared_residuals
         return float(np.clip(together / of_pairs, 0, 1))
 
     def trials(self, squares: float, correlation: float, tail: float) -> float:
@@ -180,15 +180,15 @@ class ByCluster:
         """
         from scipy.special import ndtri, stdtrit
 
-        held = self.mass > 0
-        total = self.mass.sum()
-        shares, wrong = self.mass[held] / total, self.wrong[held] / total
+        held = self.weight > 0
+        total = self.weight.sum()
+        shares, wrong = self.weight[held] / total, self.wrong[held] / total
         rate, clusters = min(wrong.sum(), 1), 1 / (shares**2).sum()
         if clusters < 1.5:
             return 1.0
         by_correlation = 1 / (correlation / clusters + (1 - correlation) * squares / total**2)
         variance = ((wrong - rate * shares) ** 2 / (1 - shares)).sum()  # HC2
         varies = rate * (1 - rate) > ROUNDING and variance > 0
-        by_scatter = rate * (1 - rate) / variance if varies else by_correlation
-        widened = by_scatter * (ndtri(tail) / stdtrit(clusters - 1, tail)) ** 2
-        return float(min(by_correlation, by_scatter, max(widened, clusters)))
+        by_variance = rate * (1 - rate) / variance if varies else by_correlation
+        widened = by_variance * (ndtri(tail) / stdtrit(clusters - 1, tail)) ** 2
+        return float(min(by_correlation, by_variance, max(widened, clusters)))

@@ -94,21 +94,21 @@ def fewest_df(df: float | None, *statistics: Statistic) -> float | None:
     return fewest if math.isfinite(fewest) else None
 
 
-def z_score(level: float, degrees: float | None = None) -> float:
-    """With `degrees`, Student's t."""
-    if degrees is None:
+def z_score(level: float, df: float | None = None) -> float:
+    """With `df`, Student's t."""
+    if df is None:
         return NormalDist().inv_cdf(0.5 + level / 2)
     from scipy.special import stdtrit
 
-    return float(stdtrit(degrees, 0.5 + level / 2))
+    return float(stdtrit(df, 0.5 + level / 2))
 
 
-def two_sided_p(z: float, degrees: float | None = None) -> float:
-    if degrees is None:
+def two_sided_p(z: float, df: float | None = None) -> float:
+    if df is None:
         return math.erfc(abs(z) / math.sqrt(2))
     from scipy.special import stdtr
 
-    return 2 * float(stdtr(degrees, -abs(z)))
+    return 2 * float(stdtr(df, -abs(z)))
 
 
 def wilson_limits(share: float, trials: float, z: float) -> tuple[float, float]:

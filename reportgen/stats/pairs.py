@@ -25,9 +25,9 @@ def moments_of_differences(
     for own_group, rows in _pieces_of_groups(group, groups):
         table = np.stack([own[rows] for own in values])
         table -= table[0].copy()  # what all models share cancels here, before it is squared
-        mass = np.ones(len(rows)) if weights.mass is None else weights.mass[rows]
-        squares = mass if weights.squares is None else weights.squares[rows]
-        total[own_group] += np.einsum("mr,r->m", table, mass)
+        weight = np.ones(len(rows)) if weights.weight is None else weights.weight[rows]
+        squares = weight if weights.squares is None else weights.squares[rows]
+        total[own_group] += np.einsum("mr,r->m", table, weight)
         by_squares[own_group] += np.einsum("mr,r->m", table, squares)
         table *= np.sqrt(squares)
         products[own_group] += table @ table.T
@@ -67,7 +67,7 @@ def joint_cells(
         if second != first:
             members, keys = [*first, *second], keys * answers ** len(second) + numbers[second]
         totals = weights.totals(keys, classes * answers ** len(members))
-        table = np.stack([totals.cases, totals.mass, totals.squares]).reshape(3, classes, *[answers] * len(members))
+        table = np.stack([totals.cases, totals.weight, totals.squares]).reshape(3, classes, *[answers] * len(members))
         for a, b in combinations(first, 2) if second == first else product(first, second):
             yield (a, b), _margin(table, members.index(a), members.index(b))
 
@@ -97,6 +97,6 @@ def _margin(table: Floats, a: int, b: int) -> Cells:
     # The axes before, between and after the two become one each, which is much quicker to add up.
     grouped = table.reshape(3 * classes, answers**a, answers, answers ** (b - a - 1), answers, -1)
     kept = np.einsum("tiajbk->tab", grouped)
-    cases, mass, squares = kept.reshape(3, -1)
+    cases, weight, squares = kept.reshape(3, -1)
     filled = np.flatnonzero(cases)
-    return Cells((classes, answers, answers), filled, Totals(cases, mass, squares).take(filled))
+    return Cells((classes, answers, answers), filled, Totals(cases, weight, squares).take(filled))

@@ -18,7 +18,7 @@ ScaleName = Literal["probability", "logit", "raw"]
 
 LARGEST_DRAWN = 1e300
 _GRID_STEPS = 100
-_LADDER = (1, 1.5, 2, 3, 5, 7)
+_MANTISSAS = (1, 1.5, 2, 3, 5, 7)
 
 
 def sigmoid(z: Floats) -> Floats:
@@ -42,7 +42,7 @@ def log_odds(logits: Floats, chosen: int) -> Floats:
     return _difference(logits[chosen], np.logaddexp.reduce(others, axis=0))
 
 
-def lead(scores: Floats, chosen: int) -> Floats:
+def class_margin(scores: Floats, chosen: int) -> Floats:
     """Of one class over the best of the others."""
     return _difference(scores[chosen], np.delete(scores, chosen, axis=0).max(axis=0))
 
@@ -122,13 +122,13 @@ class Scale:
         multiples = range(math.floor(low / step) - 1, math.ceil(high / step) + 2)
         return np.array([float(f"{multiple * unit}e{exponent}") for multiple in multiples])
 
-    def ladder(self, grid: Floats, landmarks: Floats) -> Floats:
-        """The grid, refined at `landmarks` and toward 0 (and 1), where the scores of rare classes crowd."""
+    def refined_grid(self, grid: Floats, score_samples: Floats) -> Floats:
+        """The grid, refined at `score_samples` and toward 0 (and 1), where the scores of rare classes crowd."""
         top = 0 if self.name != "raw" else math.ceil(math.log10(np.abs(grid).max()))
-        rungs = np.array([float(f"{rung}e{power}") for power, rung in product(range(top - 7, top), _LADDER)])
-        mirrored = -rungs if self.name == "raw" else np.round(1 - rungs, 9)
-        rungs = np.concatenate([rungs, mirrored, self.thresholds(landmarks)])
-        return np.union1d(grid, rungs[(rungs > grid[0]) & (rungs < grid[-1])])
+        refined = np.array([float(f"{rung}e{power}") for power, rung in product(range(top - 7, top), _MANTISSAS)])
+        mirrored = -refined if self.name == "raw" else np.round(1 - refined, 9)
+        refined = np.concatenate([refined, mirrored, self.thresholds(score_samples)])
+        return np.union1d(grid, refined[(refined > grid[0]) & (refined < grid[-1])])
 
 
 # A model's scores on some rows, set against what happened.

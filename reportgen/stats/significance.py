@@ -25,9 +25,9 @@ class TestResult(NamedTuple):
 
 
 def z_test(
-    difference: float, variance: float | None, z: float, span: Span, method: str, degrees: float | None = None
+    difference: float, variance: float | None, z: float, span: Span, method: str, df: float | None = None
 ) -> TestResult:
-    """With `degrees` it is a t test, and `z` is the quantile of t."""
+    """With `df` it is a t test, and `z` is the quantile of t."""
     if variance is None:
         return TestResult(Interval(absent=SINGLE_CASE))
     se = math.sqrt(variance)
@@ -36,7 +36,7 @@ def z_test(
         return TestResult(Interval(method=method, absent=NO_VARIATION), p_value)
     reach = span.high - span.low
     lower, upper = max(difference - z * se, -reach), min(difference + z * se, reach)
-    return TestResult(Interval(se, lower, upper, method, df=degrees), two_sided_p(difference / se, degrees))
+    return TestResult(Interval(se, lower, upper, method, df=df), two_sided_p(difference / se, df))
 
 
 def variance_over_cells(difference: float, ours: CellInfluence, theirs: CellInfluence, joint: Cells) -> float:
@@ -166,18 +166,18 @@ def _log_choose(n: int, k: int) -> float:
 # Whether each slice of a slicing is lower than the other slices together.
 
 
-class Measures(NamedTuple):
+class SliceValues(NamedTuple):
     """One entry for each slice."""
 
     value: Floats
     spread: Floats  # a proportion's 1 / trials, or else the variance
 
 
-def mean_of_the_rest(slices: Measures, mass: Floats) -> Measures:
-    """For each slice, the mean of the others, weighted by `mass`."""
-    other_mass = _sum_of_others(mass)
-    value = np.minimum(_sum_of_others(slices.value * mass) / other_mass, 1)
-    return Measures(value, _sum_of_others(mass**2 * slices.spread) / other_mass**2)
+def mean_of_the_rest(slices: SliceValues, weight: Floats) -> SliceValues:
+    """For each slice, the mean of the others, weighted by `weight`."""
+    other_weight = _sum_of_others(weight)
+    value = np.minimum(_sum_of_others(slices.value * weight) / other_weight, 1)
+    return SliceValues(value, _sum_of_others(weight**2 * slices.spread) / other_weight**2)
 
 
 def _sum_of_others(terms: Floats) -> Floats:
@@ -186,7 +186,7 @@ def _sum_of_others(terms: Floats) -> Floats:
     return np.append(0, up_to[:-1]) + np.append(from_on[1:], 0)
 
 
-def proportion_is_lower(own: Measures, rest: Measures, alpha: float) -> Mask:
+def proportion_is_lower(own: SliceValues, rest: SliceValues, alpha: float) -> Mask:
     """Clopper–Pearson limits hold in the far tails that many slices push the test into; they are joined by MOVER."""
     from scipy.special import betaincinv
 
@@ -197,7 +197,7 @@ def proportion_is_lower(own: Measures, rest: Measures, alpha: float) -> Mask:
     return rest.value - own.value > np.hypot(upper - own.value, rest.value - lower)
 
 
-def normal_is_lower(own: Measures, rest: Measures, alpha: float) -> Mask:
+def normal_is_lower(own: SliceValues, rest: SliceValues, alpha: float) -> Mask:
     z = NormalDist().inv_cdf(1 - alpha)
     return rest.value - own.value > z * np.sqrt(own.spread + rest.spread) + ROUNDING
 
@@ -209,7 +209,7 @@ class RateTest(NamedTuple):
     observed: float
     predicted: float
     trials: float  # as many independent, equal cases would tell as much. It need not be whole
-    degrees: float | None = None  # of freedom, where `trials` was estimated from clusters or folds
+    df: float | None = None  # of freedom, where `trials` was estimated from clusters or folds
 
     def at_least(self) -> float:
         """P(X ≥ D) for D positives, if X is binomial."""
@@ -238,7 +238,7 @@ class RateTest(NamedTuple):
         for seen, expected in ((rate, self.predicted), (1 - rate, 1 - self.predicted)):
             if seen > 0:
                 divergence += seen * (math.log(seen) - math.log(expected))
-        return two_sided_p(math.sqrt(max(2 * self.trials * divergence, 0.0)), self.degrees)
+        return two_sided_p(math.sqrt(max(2 * self.trials * divergence, 0.0)), self.df)
 
     def _counts(self) -> tuple[float, float]:
         return self.observed * self.trials, (1 - self.observed) * self.trials
@@ -247,7 +247,7 @@ class RateTest(NamedTuple):
         from scipy.special import betainc, stdtr
 
         tail = float(betainc(a, b, limit))
-        if self.degrees is None:
+        if self.df is None:
             return tail
         # The same distance in standard errors, read off Student's t.
-        return float(stdtr(self.degrees, NormalDist().inv_cdf(min(max(tail, 1e-300), 1 - 1e-16))))
+        return float(stdtr(self.df, NormalDist().inv_cdf(min(max(tail, 1e-300), 1 - 1e-16))))

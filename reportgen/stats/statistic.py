@@ -98,9 +98,9 @@ def proportion(hits: float, misses: float, hit_squares: float, miss_squares: flo
 CANCELLED = 1e-11
 
 
-def effective_size(mass: float, squares: float) -> float:
+def effective_size(weight: float, squares: float) -> float:
     """Kish's size: as many equal cases would give a mean the same variance. An empty group limits nothing."""
-    return mass * mass / squares if mass else math.inf
+    return weight * weight / squares if weight else math.inf
 
 
 def variance_of_groups(sums: Sequence[float], sizes: Sequence[float], *, allow_singles: bool = False) -> float | None:
@@ -119,29 +119,29 @@ def variance_of_groups(sums: Sequence[float], sizes: Sequence[float], *, allow_s
 
 def variance_of_mean(moments: Moments, labels: Totals, added: float = 0.0) -> float | None:
     """The variance of a weighted mean, from the moments of its terms. `added` is variance that they do not show."""
-    mass, squares = float(labels.mass.sum()), float(labels.squares.sum())
-    mean = float(moments.total) / mass
+    weight, squares = float(labels.weight.sum()), float(labels.squares.sum())
+    mean = float(moments.total) / weight
     spread = float(moments.squares - 2 * mean * moments.total_by_squares + mean * mean * squares)
     if spread <= moments.squares * CANCELLED:
         spread = 0.0
-    return variance_of_groups([spread / mass**2 + added], [effective_size(mass, squares)])
+    return variance_of_groups([spread / weight**2 + added], [effective_size(weight, squares)])
 
 
 def variance_of_all(influences: Moments, labels: Totals) -> float | None:
     """The variance from each class's moments of influences that were centred on all cases together."""
-    present = labels.mass > 0
-    size = effective_size(float(labels.mass[present].sum()), float(labels.squares[present].sum()))
+    present = labels.weight > 0
+    size = effective_size(float(labels.weight[present].sum()), float(labels.squares[present].sum()))
     return variance_of_groups([float(influences.squares[present].sum())], [size])
 
 
 def variance_by_class(influences: Moments, labels: Totals, *, within_only: bool = False) -> float | None:
     """The variance from each class's moments. `within_only` suits a value in which all classes weigh the same."""
-    present = labels.mass > 0
+    present = labels.weight > 0
     influences, labels = influences.take(present), labels.take(present)
     sums = influences.squares
     if within_only:
-        means = influences.total / labels.mass
+        means = influences.total / labels.weight
         within = sums - 2 * means * influences.total_by_squares + means**2 * labels.squares
         sums = np.where(within > sums * CANCELLED, within, 0)
-    sizes = labels.mass * labels.mass / labels.squares
+    sizes = labels.weight * labels.weight / labels.squares
     return variance_of_groups(sums.tolist(), sizes.tolist(), allow_singles=len(sizes) > 2)

@@ -16,7 +16,7 @@ from reportgen.stats.confusion import Cells
 # The *cuts* of a curve: the distinct scores at which it can turn.
 
 
-_LANDMARKS = 500
+_SAMPLE_SIZE = 500
 
 
 @dataclass
@@ -40,13 +40,13 @@ class Cuts:
         return cls(cap, True, lowest, highest, top, [scores if chosen is None else scores.compress(chosen)])
 
     @classmethod
-    def landmarks(cls, scores: Floats) -> Cuts:
+    def sample_of(cls, scores: Floats) -> Cuts:
         """An even sample of all the distinct scores, which shows where they crowd."""
         # Only the smallest hashes can end up in the sample, so unless there are many ties the rest needs no sorting.
-        limit = np.uint64(min(2**64 * 30 * _LANDMARKS // len(scores), 2**64 - 1))
+        limit = np.uint64(min(2**64 * 30 * _SAMPLE_SIZE // len(scores), 2**64 - 1))
         pieces = np.array_split(scores, len(scores) // IN_CACHE + 1)
         few = distinct(np.concatenate([piece[_hashes(piece) <= limit] for piece in pieces]))
-        return cls(_LANDMARKS, _pieces=[few if len(few) >= _LANDMARKS else distinct(scores)])
+        return cls(_SAMPLE_SIZE, _pieces=[few if len(few) >= _SAMPLE_SIZE else distinct(scores)])
 
     def merge(self, other: Cuts) -> None:
         self.complete &= other.complete
@@ -192,18 +192,18 @@ class Tally:
 
     def __init__(self, cuts: Floats) -> None:
         self.cuts = cuts
-        self.mass: Floats = np.zeros((2, 2, len(cuts)))  # [class, AT or ABOVE, cut]
+        self.weight: Floats = np.zeros((2, 2, len(cuts)))  # [class, AT or ABOVE, cut]
         self._squares: Floats | None = None
 
     @property
     def squares(self) -> Floats:
-        return self.mass if self._squares is None else self._squares
+        return self.weight if self._squares is None else self._squares
 
     def add(self, scores: Floats, positive: Mask, weights: Weights, also: Tally | None = None) -> None:
         """`also` counts the same rows over other cuts, without sorting them again."""
         tallies = (self, also) if also else (self,)
         has_few_cuts = not also and len(scores) > max(_ROWS_AT_ONCE, _SCORES_FOR_EACH_CUT * len(self.cuts))
-        if weights.mass is None and not has_few_cuts:
+        if weights.weight is None and not has_few_cuts:
             ordered, ordered_positives = np.sort(scores), np.sort(scores.compress(positive))
             for tally in tallies:
                 # Sorting all rows and subtracting the positives is quicker than picking out the negatives.
@@ -215,17 +215,17 @@ class Tally:
                 tally.add_in_slots(tally.slots(scores[rows], positive[rows]), weights.take(rows))
 
     def slots(self, scores: Floats, positive: Mask) -> Ints:
-        """Each row's place in the flattened `mass`: cut + (2 × class + AT or ABOVE) × the number of cuts."""
+        """Each row's place in the flattened `weight`: cut + (2 × class + AT or ABOVE) × the number of cuts."""
         slots, above = CutFinder(self.cuts).locate(scores)
         group = 2 * positive.view(np.int8) + above
         slots += group * np.intp(len(self.cuts))
         return slots
 
     def add_in_slots(self, slots: Ints, weights: Weights) -> None:
-        _add_at(self.mass, slots, weights.mass)
+        _add_at(self.weight, slots, weights.weight)
         if weights.sampled:
             if self._squares is None:
-                self._squares = np.zeros(self.mass.shape)
+                self._squares = np.zeros(self.weight.shape)
             _add_at(self._squares, slots, weights.squares)
 
     def _count(self, ordered: Floats, *into: tuple[int, int]) -> None:
@@ -238,7 +238,7 @@ class Tally:
             above = cuts.take(index, mode="clip") != ordered
             slots = index + above * (len(cuts) - 1)
             for klass, sign in into:
-                np.add.at(self.mass[klass].reshape(-1), slots, float(sign))
+                np.add.at(self.weight[klass].reshape(-1), slots, float(sign))
             return
         starts = ranks(ordered, cuts)
         ends = starts + (ordered.take(starts, mode="clip") == cuts)
@@ -247,22 +247,22 @@ class Tally:
         at, between = ends - starts, np.append(starts[1:], len(ordered)) - ends
         for klass, sign in into:
             combine = np.add if sign > 0 else np.subtract
-            combine(self.mass[klass, AT], at, out=self.mass[klass, AT])
+            combine(self.weight[klass, AT], at, out=self.weight[klass, AT])
             if between.any():
-                combine(self.mass[klass, ABOVE], between, out=self.mass[klass, ABOVE])
+                combine(self.weight[klass, ABOVE], between, out=self.weight[klass, ABOVE])
 
     def merge(self, other: Tally) -> None:
-        self.mass += other.mass
+        self.weight += other.weight
         if other._squares is not None:
             self._squares = other._squares + (0 if self._squares is None else self._squares)
 
     def at_cut(self, cut: float) -> Cells:
         """The matrix when scores from `cut` up are flagged."""
         index = int(self.cuts.searchsorted(cut))
-        mass = _split_at(self.mass, index)
-        squares = mass if self._squares is None else _split_at(self._squares, index)
+        weight = _split_at(self.weight, index)
+        squares = weight if self._squares is None else _split_at(self._squares, index)
         # A tally keeps no count of cases beside their weights, and a binary matrix needs none.
-        return Cells((2, 3), np.array([0, 1, 3, 4]), Totals(mass, mass, squares))  # a threshold never abstains
+        return Cells((2, 3), np.array([0, 1, 3, 4]), Totals(weight, weight, squares))  # a threshold never abstains
 
 
 def _split_at(table: Floats, index: int) -> Floats:

@@ -115,7 +115,7 @@ def test_the_tables_of_all_pairs_are_those_of_each_pair(classes, models, rows):
     for (a, b), cells in found.items():
         expected = np.zeros((classes, classes + 1, classes + 1))
         np.add.at(expected, (label, predictions[a], predictions[b]), weight)
-        assert cells.dense_mass() == pytest.approx(expected)
+        assert cells.dense_weights() == pytest.approx(expected)
         assert cells.totals.cases.sum() == rows
 
 

@@ -79,7 +79,7 @@ def test_a_ranking_metric_gets_its_averages_and_their_intervals():
     @ranking.metric("Misordered", "", better="lower")
     def misordered(r):
         area, influence = ranking.roc_auc(r)
-        return ranking.Measured(1 - area, lambda: (-group for group in influence()))
+        return ranking.ValueAndInfluence(1 - area, lambda: (-group for group in influence()))
 
     rows = multiclass_sample()
     found = evaluate(rows, **MULTICLASS)

@@ -12,7 +12,7 @@ from reportgen.engine.influences import Combined, CostInfluence, Influences, Row
 from reportgen.engine.plan import DatasetPlan, ModelSpec, Pairing
 from reportgen.engine.runner import Step
 from reportgen.engine.statistics import DatasetStats, ModelStats
-from reportgen.engine.sufficient_stats import Subject
+from reportgen.engine.sufficient_stats import ModelSlice
 from reportgen.i18n.message import Message
 from reportgen.metrics.calibration import INTERCEPT, SLOPE, has_equal_weights
 from reportgen.metrics.metric import Key, Metric
@@ -85,21 +85,21 @@ class Sampling(ABC):
     def gather_steps(self, dataset_plan: DatasetPlan) -> list[Step]:
         return []
 
-    def count_steps(self, measured: DatasetStats) -> list[Step]:
+    def count_steps(self, dataset_stats: DatasetStats) -> list[Step]:
         return []
 
-    def influence_steps(self, measured: DatasetStats) -> list[Step]:
+    def influence_steps(self, dataset_stats: DatasetStats) -> list[Step]:
         return []
 
     # Estimates and tests
 
-    def estimate(self, measured: DatasetStats, model: ModelSpec, slice_id: SliceId) -> ModelEstimates:
+    def estimate(self, dataset_stats: DatasetStats, model: ModelSpec, slice_id: SliceId) -> ModelEstimates:
         """Every metric of the plan, for one model on one slice."""
-        subject = ModelStats.of(measured, slice_id, model)
-        return ModelEstimates(measured, slice_id, model, subject.rankings, self, self._estimates(subject))
+        stats = ModelStats.of(dataset_stats, slice_id, model)
+        return ModelEstimates(dataset_stats, slice_id, model, stats.cumulative_tallies, self, self._estimates(stats))
 
     @abstractmethod
-    def _estimates(self, subject: ModelStats) -> dict[str | None, Estimates]: ...
+    def _estimates(self, stats: ModelStats) -> dict[str | None, Estimates]: ...
 
     def compare(self, ours: ModelEstimates, theirs: ModelEstimates, pairing: Pairing, key: Key) -> TestResult:
         """The paired test of one model's value minus another's on the same cases. Both values are defined."""
@@ -114,18 +114,18 @@ class Sampling(ABC):
         """How many independent trials a proportion is worth. None for any other estimate, and without a variance."""
         return None if estimate.variance is None else estimate.statistic.trials(estimate.variance)
 
-    def effective_cases(self, subject: ModelStats) -> float:
+    def effective_cases(self, stats: ModelStats) -> float:
         """How many independent, equal cases the slice is worth at least."""
-        labels = subject.labels
-        return effective_size(float(labels.mass.sum()), float(labels.squares.sum())) / subject.measured.repeats
+        labels = stats.labels
+        return effective_size(float(labels.weight.sum()), float(labels.squares.sum())) / stats.dataset_stats.repeats
 
-    def cluster_summary(self, measured: DatasetStats, column: str) -> ClusterSummary | None:
+    def cluster_summary(self, dataset_stats: DatasetStats, column: str) -> ClusterSummary | None:
         return None
 
     # Calibration
 
     @abstractmethod
-    def bin_interval(self, subject: ModelStats, index: int, observed: Statistic) -> Interval:
+    def bin_interval(self, stats: ModelStats, index: int, observed: Statistic) -> Interval:
         """The interval of the share of hits in one calibration bin."""
 
     def curve_critical_value(self, estimates: ModelEstimates) -> float | None:
@@ -135,7 +135,7 @@ class Sampling(ABC):
         """
         if self.confidence is None:
             return None
-        reach = self.confidence.z * math.sqrt(estimates.measured.repeats)
+        reach = self.confidence.z * math.sqrt(estimates.dataset_stats.repeats)
         for metric in (INTERCEPT, SLOPE):
             estimate = estimates.overall[Key(metric.name)]
             of_rows = estimate.statistic.variance
@@ -148,11 +148,11 @@ class Sampling(ABC):
     def observed_expected(self, estimates: ModelEstimates) -> Estimate:
         """O:E of the pooled rows, for the test of the predicted rate."""
 
-    def has_equal_units(self, subject: ModelStats) -> bool:
+    def has_equal_units(self, stats: ModelStats) -> bool:
         """Whether all that was drawn weighs the same, so that a few cases cannot hide a heavy one."""
-        return has_equal_weights(subject.labels)
+        return has_equal_weights(stats.labels)
 
-    def why_no_rate_test(self, subject: ModelStats) -> Message | None:
+    def why_no_rate_test(self, stats: ModelStats) -> Message | None:
         return None
 
 
@@ -161,29 +161,29 @@ def needs_interval(statistic: Statistic, metric: Metric) -> bool:
 
 
 def row_influences(
-    measured: DatasetStats, keys_of: Callable[[SliceId], Iterable[Key]], *, of_costs: bool
-) -> dict[Subject, Influences]:
+    dataset_stats: DatasetStats, keys_of: Callable[[SliceId], Iterable[Key]], *, of_costs: bool
+) -> dict[ModelSlice, Influences]:
     """Each model's lookup of the rows' influences on these keys, on each slice. Empty if none is needed."""
-    if measured.tags:
-        return dict(measured.averages)
-    influences: dict[Subject, Influences] = {}
-    for slice_id, sizes in measured.labels.items():
+    if dataset_stats.tags:
+        return dict(dataset_stats.averages)
+    influences: dict[ModelSlice, Influences] = {}
+    for slice_id, sizes in dataset_stats.labels.items():
         keys = list(dict.fromkeys(keys_of(slice_id)))
-        for model in measured.dataset_plan.models:
-            evidence = measured.evidence.on(slice_id, model.name)
+        for model in dataset_stats.dataset_plan.models:
+            sums = dataset_stats.sums.on(slice_id, model.name)
             parts: list[Influences] = []
             if keys and model.scale:
-                parts.append(RowInfluence(measured.dataset_plan, model, keys, evidence, sizes))
-            if of_costs and measured.plan.costs is None:
-                parts.append(CostInfluence(model, evidence.losses, float(sizes.mass.sum())))
+                parts.append(RowInfluence(dataset_stats.dataset_plan, model, keys, sums, sizes))
+            if of_costs and dataset_stats.plan.costs is None:
+                parts.append(CostInfluence(model, sums.losses, float(sizes.weight.sum())))
             if parts:
-                influences[Subject(slice_id, model.name)] = Combined(parts)
+                influences[ModelSlice(slice_id, model.name)] = Combined(parts)
     return influences
 
 
-def averaged_keys(measured: DatasetStats) -> list[Key]:
+def averaged_keys(dataset_stats: DatasetStats) -> list[Key]:
     """The averages of the ranking metrics over the classes, whose variance no single tally gives."""
     keys = []
-    for metric in measured.plan.metrics.of_ranking:
-        keys += [Key(metric.name, average=average) for average in measured.plan.averages(metric) if average]
+    for metric in dataset_stats.plan.metrics.of_ranking:
+        keys += [Key(metric.name, average=average) for average in dataset_stats.plan.averages(metric) if average]
     return keys

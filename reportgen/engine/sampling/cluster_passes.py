@@ -11,14 +11,14 @@ from numpy.typing import DTypeLike
 
 from reportgen.engine.influences import Influences
 from reportgen.engine.plan import DatasetPlan, ModelSpec
-from reportgen.engine.sufficient_stats import Quantity, StatsBySlice, Subject, SufficientStats
+from reportgen.engine.sufficient_stats import ModelSlice, Quantity, StatsBySlice, SufficientStats
 from reportgen.metrics.metric import Key
 from reportgen.metrics.probability import ECE
 from reportgen.metrics.ranking import HAND_TILL
 from reportgen.stats.arrays import IN_CACHE, Accumulators, Floats, Ints, Totals, stretches
 from reportgen.stats.batch import Batch, SliceId
 from reportgen.stats.calibration import BINS, bin_and_outcome
-from reportgen.stats.clusters import BinTable, ClusterKeys, ClusterTable, DenseTable, Sides, SparseTable
+from reportgen.stats.clusters import BinTable, ClassGroups, ClusterKeys, ClusterTable, DenseTable, SparseTable
 from reportgen.stats.confusion import CELLS
 
 _INFLUENCES_AT_ONCE = 2**23  # values, over all the numbers of one model
@@ -27,15 +27,15 @@ _WIDEST_DENSE = 2 * BINS
 K = TypeVar("K")
 
 
-def sides_of(key: Key, dataset_plan: DatasetPlan) -> Sides:
+def class_groups_of(key: Key, dataset_plan: DatasetPlan) -> ClassGroups:
     """Of a number that is no rate. A rate's only side is its denominator."""
     task = dataset_plan.plan.task
     if dataset_plan.plan.of_a_tag:
-        return Sides()
+        return ClassGroups()
     if key.klass is not None or task.positive is not None:
-        return Sides(task.positive if key.klass is None else key.klass)
+        return ClassGroups(task.positive if key.klass is None else key.klass)
     mean_of = getattr(dataset_plan.plan.metrics[key.metric], "mean_of", None)
-    return Sides(every_class=key.average in ("macro", HAND_TILL) or (key.average is None and mean_of is not None))
+    return ClassGroups(every_class=key.average in ("macro", HAND_TILL) or (key.average is None and mean_of is not None))
 
 
 def _true_classes(rows: Batch) -> Ints:
@@ -90,9 +90,11 @@ class ClusterSums:
     """Each cluster's weight in each class, cell and calibration bin, and its influence on the other numbers."""
 
     classes: Accumulators[SliceId, ClusterTable] = field(default_factory=Accumulators)
-    cells: Accumulators[tuple[Subject, str], ClusterTable] = field(default_factory=Accumulators)  # by operating point
-    bins: Accumulators[Subject, BinTable] = field(default_factory=Accumulators)
-    influences: Accumulators[tuple[Subject, Quantity], ClusterInfluences] = field(default_factory=Accumulators)
+    cells: Accumulators[tuple[ModelSlice, str], ClusterTable] = field(
+        default_factory=Accumulators
+    )  # by operating point
+    bins: Accumulators[ModelSlice, BinTable] = field(default_factory=Accumulators)
+    influences: Accumulators[tuple[ModelSlice, Quantity], ClusterInfluences] = field(default_factory=Accumulators)
     of_rows: StatsBySlice = field(
         default_factory=StatsBySlice
     )  # the averages' influences, summed as for independent rows
@@ -126,27 +128,31 @@ class CountClusters:
                 self._add_model(found, model, piece)
 
     def _add_model(self, found: ClusterSums, model: ModelSpec, piece: _Piece) -> None:
-        classes, rows, subject = self.dataset_plan.plan.class_count, piece.rows, Subject(piece.slice_id, model.name)
+        classes, rows, model_slice = (
+            self.dataset_plan.plan.class_count,
+            piece.rows,
+            ModelSlice(piece.slice_id, model.name),
+        )
         for point in model.points:
             if point.defined:
                 cell = rows.label.astype(np.int32) * answers(classes) + model.predicted(rows, point)
-                self._count(found.cells, (subject, point.name), piece, cell, classes * answers(classes))
+                self._count(found.cells, (model_slice, point.name), piece, cell, classes * answers(classes))
         if model.scale and ECE.name in self.dataset_plan.plan.metrics and ECE.can_read(model.scale):
             forecast = self.dataset_plan.task.forecast(rows.scores[model.name], rows.label, model.scale)
-            if subject not in found.bins:
-                found.bins[subject] = BinTable(piece.clusters, 2 * BINS, self._weight_type(piece))
-            found.bins[subject].add(piece.cluster, bin_and_outcome(forecast), rows.weights.mass)
+            if model_slice not in found.bins:
+                found.bins[model_slice] = BinTable(piece.clusters, 2 * BINS, self._weight_type(piece))
+            found.bins[model_slice].add(piece.cluster, bin_and_outcome(forecast), rows.weights.weight)
 
     def _count(self, tables: Accumulators[K, ClusterTable], key: K, piece: _Piece, column: Ints, width: int) -> None:
         if key not in tables and width > _WIDEST_DENSE:
             tables[key] = SparseTable(piece.clusters, width)
         elif key not in tables:
             tables[key] = DenseTable(piece.clusters, width, self._weight_type(piece))
-        tables[key].add(piece.cluster, column, piece.rows.weights.mass)
+        tables[key].add(piece.cluster, column, piece.rows.weights.weight)
 
     def _weight_type(self, piece: _Piece) -> DTypeLike:
         """Plain counts take half the memory of weights, or less. No count exceeds the segment's cases."""
-        if piece.rows.weights.mass is not None:
+        if piece.rows.weights.weight is not None:
             return float
         return np.min_scalar_type(int(self.labels[piece.slice_id].cases.sum()))
 
@@ -161,7 +167,7 @@ class SumClusterInfluences:
     """Each cluster's corrected influence on the numbers that no table gives."""
 
     dataset_plan: DatasetPlan
-    influences: Mapping[Subject, Influences]
+    influences: Mapping[ModelSlice, Influences]
     keys: Mapping[SliceId, ClusterKeys]
     classes: Mapping[SliceId, ClusterTable]
 
@@ -178,27 +184,25 @@ class SumClusterInfluences:
     def _add_piece(self, found: ClusterSums, piece: _Piece) -> None:
         slice_id, rows, cluster, _ = piece
         table, true = self.classes[slice_id], _true_classes(rows)
-        corrected: dict[Sides, Floats] = {}
+        corrected: dict[ClassGroups, Floats] = {}
         for model in self.dataset_plan.models:
-            subject = Subject(slice_id, model.name)
-            influences, evidence = self.influences.get(subject), found.of_rows.on(*subject)
+            model_slice = ModelSlice(slice_id, model.name)
+            influences, sums = self.influences.get(model_slice), found.of_rows.on(*model_slice)
             for quantity, values in influences.of(rows).items() if influences else ():
-                sides = sides_of(quantity.key, self.dataset_plan)
-                if sides not in corrected:
-                    factors = table.factors_of_rows(table.correction(sides.of(table.columns)), cluster, true)
-                    corrected[sides] = factors if rows.weights.mass is None else factors * rows.weights.mass
-                if (subject, quantity) not in found.influences:
-                    found.influences[subject, quantity] = ClusterInfluences(np.zeros(table.clusters))
-                np.add.at(found.influences[subject, quantity].values, cluster, values * corrected[sides])
-                self._add_moments(evidence, quantity, values, rows, true)
+                class_groups = class_groups_of(quantity.key, self.dataset_plan)
+                if class_groups not in corrected:
+                    factors = table.factors_of_rows(table.correction(class_groups.of(table.columns)), cluster, true)
+                    corrected[class_groups] = factors if rows.weights.weight is None else factors * rows.weights.weight
+                if (model_slice, quantity) not in found.influences:
+                    found.influences[model_slice, quantity] = ClusterInfluences(np.zeros(table.clusters))
+                np.add.at(found.influences[model_slice, quantity].values, cluster, values * corrected[class_groups])
+                self._add_moments(sums, quantity, values, rows, true)
 
-    def _add_moments(
-        self, evidence: SufficientStats, quantity: Quantity, values: Floats, rows: Batch, true: Ints
-    ) -> None:
+    def _add_moments(self, sums: SufficientStats, quantity: Quantity, values: Floats, rows: Batch, true: Ints) -> None:
         """As for independent rows, which says how much the clusters widen an average's interval."""
         if quantity.key.average:
             groups = self.dataset_plan.plan.class_count if rows.label.ndim == 1 else 1
-            evidence.influences.absorb(quantity, rows.weights.moments(true, groups, values))
+            sums.influences.absorb(quantity, rows.weights.moments(true, groups, values))
 
 
 def sums_needed(dataset_plan: DatasetPlan, clusters: int) -> int:

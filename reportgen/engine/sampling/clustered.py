@@ -29,12 +29,12 @@ from reportgen.engine.sampling.cluster_passes import (
     GatherClusters,
     SumClusterInfluences,
     answers,
-    sides_of,
+    class_groups_of,
     sums_needed,
 )
 from reportgen.engine.sampling.independent import Independent
 from reportgen.engine.statistics import DatasetStats, ModelStats, statistics_of
-from reportgen.engine.sufficient_stats import Quantity, Subject
+from reportgen.engine.sufficient_stats import ModelSlice, Quantity
 from reportgen.errors import ReportgenError
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import quote
@@ -47,7 +47,7 @@ from reportgen.results.records import ClusterSummary
 from reportgen.stats.arrays import ROUNDING, Accumulators, Floats, Ints, dot
 from reportgen.stats.batch import SliceId
 from reportgen.stats.calibration import HIT, CalibrationBins
-from reportgen.stats.clusters import ClusterKeys, ClusterTable, Sides, SparseTable, degrees_of_a_mean, degrees_of_a_side
+from reportgen.stats.clusters import ClassGroups, ClusterKeys, ClusterTable, SparseTable, df_of_group, satterthwaite_df
 from reportgen.stats.intervals import Confidence, Interval, fewest_df
 from reportgen.stats.significance import TestResult, least_variance, z_test
 from reportgen.stats.statistic import OwnLimits, Span, Statistic
@@ -93,10 +93,10 @@ class Clustered(Sampling):
     def gather_steps(self, dataset_plan: DatasetPlan) -> list[Step]:
         return [Step(dataset_plan, GatherClusters(), self._keys.merge)]
 
-    def count_steps(self, measured: DatasetStats) -> list[Step]:
-        if sums_needed(measured.dataset_plan, sum(map(len, self._keys.values()))) > limits.CLUSTER_SUMS:
+    def count_steps(self, dataset_stats: DatasetStats) -> list[Step]:
+        if sums_needed(dataset_stats.dataset_plan, sum(map(len, self._keys.values()))) > limits.CLUSTER_SUMS:
             raise ReportgenError(
-                f"{self._place}: the {len(self._keys[None]):,} clusters of {quote(measured.dataset)}"
+                f"{self._place}: the {len(self._keys[None]):,} clusters of {quote(dataset_stats.dataset)}"
                 f" would pass the limit of {limits.CLUSTER_SUMS:,} sums\n"
                 "  Use fewer slices, thresholds or models in one config, or larger clusters."
             )
@@ -104,41 +104,41 @@ class Clustered(Sampling):
             Step(
                 part.dataset_plan, CountClusters(part.dataset_plan, self._keys, part.labels), self._sums_of(part).merge
             )
-            for part in (*measured.tags, measured)
+            for part in (*dataset_stats.tags, dataset_stats)
         ]
 
-    def influence_steps(self, measured: DatasetStats) -> list[Step]:
+    def influence_steps(self, dataset_stats: DatasetStats) -> list[Step]:
         steps = []
-        for part in (*measured.tags, measured):
+        for part in (*dataset_stats.tags, dataset_stats):
             if influences := row_influences(part, partial(_keys_of_rows, part), of_costs=True):
                 job = SumClusterInfluences(part.dataset_plan, influences, self._keys, self._sums_of(part).classes)
                 steps.append(Step(part.dataset_plan, job, partial(self._take_influences, part)))
         return steps
 
-    def _take_influences(self, measured: DatasetStats, found: ClusterSums) -> None:
-        self._sums_of(measured).influences.merge(found.influences)
-        measured.evidence.merge(found.of_rows)
+    def _take_influences(self, dataset_stats: DatasetStats, found: ClusterSums) -> None:
+        self._sums_of(dataset_stats).influences.merge(found.influences)
+        dataset_stats.sums.merge(found.of_rows)
 
-    def _sums_of(self, measured: DatasetStats) -> ClusterSums:
-        return self._sums[measured.dataset_plan.tag]
+    def _sums_of(self, dataset_stats: DatasetStats) -> ClusterSums:
+        return self._sums[dataset_stats.dataset_plan.tag]
 
-    def _classes(self, subject: ModelStats) -> ClusterTable:
-        return self._sums_of(subject.measured).classes[subject.slice_id]
+    def _classes(self, stats: ModelStats) -> ClusterTable:
+        return self._sums_of(stats.dataset_stats).classes[stats.slice_id]
 
-    def _cells(self, subject: ModelStats, point: str | None) -> _Cells | None:
+    def _cells(self, stats: ModelStats, point: str | None) -> _Cells | None:
         """The matrix at an operating point, or without one the classes. None where no such table is kept."""
         if point is None:
-            table = self._classes(subject)
+            table = self._classes(stats)
             return _Cells(table, table.columns, table.columns)
-        of_point = self._sums_of(subject.measured).cells.get((_name(subject), point))
+        of_point = self._sums_of(stats.dataset_stats).cells.get((_name(stats), point))
         if of_point is None:
             return None
-        return _Cells(of_point, *np.divmod(of_point.columns, answers(subject.plan.class_count)))
+        return _Cells(of_point, *np.divmod(of_point.columns, answers(stats.plan.class_count)))
 
-    def _estimates(self, subject: ModelStats) -> dict[str | None, Estimates]:
+    def _estimates(self, stats: ModelStats) -> dict[str | None, Estimates]:
         by_point = {}
-        for point, statistics in statistics_of(subject, with_variance=True).items():
-            whole = self._cells(subject, point)
+        for point, statistics in statistics_of(stats, with_variance=True).items():
+            whole = self._cells(stats, point)
             by_class: dict[int | None, list[Key]] = defaultdict(list)  # the metrics of a class share corrections
             for key in statistics:
                 by_class[key.klass].append(key)
@@ -146,30 +146,28 @@ class Clustered(Sampling):
             for klass, keys in by_class.items():
                 cells = whole.against_the_rest(klass) if whole and point else whole
                 for key in keys:
-                    estimates[key] = self._estimate(subject, Quantity(point, key), statistics[key], cells)
+                    estimates[key] = self._estimate(stats, Quantity(point, key), statistics[key], cells)
             if whole and point:
                 whole.table.forget_corrections()
             by_point[point] = {key: estimates[key] for key in statistics}
         return by_point
 
-    def _estimate(
-        self, subject: ModelStats, quantity: Quantity, statistic: Statistic, cells: _Cells | None
-    ) -> Estimate:
-        metric = subject.plan.metrics[quantity.key.metric]
+    def _estimate(self, stats: ModelStats, quantity: Quantity, statistic: Statistic, cells: _Cells | None) -> Estimate:
+        metric = stats.plan.metrics[quantity.key.metric]
         if not needs_interval(statistic, metric):
             return Estimate(statistic)
         if statistic.no_interval:
             return _without_interval(statistic, statistic.no_interval)
         if metric.name == ECE.name:
-            return self._of_calibration_error(subject, statistic, metric.span)
-        influences = self._influences(subject, quantity, statistic, cells)
+            return self._of_calibration_error(stats, statistic, metric.span)
+        influences = self._influences(stats, quantity, statistic, cells)
         if influences is None:
             return _without_interval(statistic, Message("not_by_cluster"))
         variance = dot(influences.values, influences.values)
-        return self._with_variance(subject, statistic, variance, influences.df, metric.span, metric.plain_scale)
+        return self._with_variance(stats, statistic, variance, influences.df, metric.span, metric.plain_scale)
 
     def _with_variance(
-        self, subject: ModelStats, statistic: Statistic, variance: float, df: float, span: Span, plain_scale: bool
+        self, stats: ModelStats, statistic: Statistic, variance: float, df: float, span: Span, plain_scale: bool
     ) -> Estimate:
         if not df:
             return _without_interval(statistic, SINGLE_CLUSTER)
@@ -183,76 +181,80 @@ class Clustered(Sampling):
         statistic = statistic._replace(
             method=CLUSTER,
             kish_size=statistic.kish_size and df + 1,  # where a rate shows no variance, each cluster is one trial
-            limits=statistic.limits and self._widened(subject, statistic.limits, variance, of_rows),
+            limits=statistic.limits and self._widened(stats, statistic.limits, variance, of_rows),
         )
         interval = self.confidence.interval(statistic, variance, df, span, plain_scale=plain_scale)
         return Estimate(statistic, _named(interval), variance, df, widening)
 
-    def _widened(self, subject: ModelStats, own: OwnLimits, variance: float, of_rows: float | None) -> OwnLimits:
+    def _widened(self, stats: ModelStats, own: OwnLimits, variance: float, of_rows: float | None) -> OwnLimits:
         """Limits that reach further by the design effect. Without variance, all rows of a cluster may be alike."""
         if of_rows and variance:
             design_effect = variance / of_rows
         else:
-            design_effect = super().effective_cases(subject) / self.effective_cases(subject)
+            design_effect = super().effective_cases(stats) / self.effective_cases(stats)
         return OwnLimits(own.method, lambda z: own.at(z * math.sqrt(max(design_effect, 1.0))))
 
     def _influences(
-        self, subject: ModelStats, quantity: Quantity, statistic: Statistic, cells: _Cells | None
+        self, stats: ModelStats, quantity: Quantity, statistic: Statistic, cells: _Cells | None
     ) -> _Influences | None:
-        summed = self._sums_of(subject.measured).influences.get((_name(subject), quantity))
+        summed = self._sums_of(stats.dataset_stats).influences.get((_name(stats), quantity))
         if summed is not None:
-            return self._from_rows(subject, quantity, summed.values)
+            return self._from_rows(stats, quantity, summed.values)
         if statistic.influence is None or cells is None:
             return None
         table, true, predicted = cells
         if statistic.denominator:
             correction = table.correction(statistic.denominator(true, predicted).astype(np.intp))
-            df = degrees_of_a_side(correction.clusters[1], correction.effective[1])
+            df = df_of_group(correction.clusters[1], correction.effective[1])
         else:
             # A share without a denominator of its own is one of all cases.
-            sides = sides_of(quantity.key, subject.measured.dataset_plan) if statistic.kish_size is None else Sides()
-            correction = table.correction(sides.of(true))
-            df = sides.degrees(correction)
+            groups = (
+                class_groups_of(quantity.key, stats.dataset_stats.dataset_plan)
+                if statistic.kish_size is None
+                else ClassGroups()
+            )
+            correction = table.correction(groups.of(true))
+            df = groups.df(correction)
         return _Influences(table.summed(statistic.influence(true, predicted), correction), df)
 
-    def _from_rows(self, subject: ModelStats, quantity: Quantity, values: Floats) -> _Influences:
-        table, sides = self._classes(subject), sides_of(quantity.key, subject.measured.dataset_plan)
-        correction = table.correction(sides.of(table.columns))
-        df = sides.degrees(correction)
+    def _from_rows(self, stats: ModelStats, quantity: Quantity, values: Floats) -> _Influences:
+        table, groups = self._classes(stats), class_groups_of(quantity.key, stats.dataset_stats.dataset_plan)
+        correction = table.correction(groups.of(table.columns))
+        df = groups.df(correction)
         if quantity.key.average == HAND_TILL:  # every class weighs the same, so only the variation within it counts
-            means = subject.evidence.influences[quantity].total[table.columns] / subject.labels.mass[table.columns]
+            means = stats.sums.influences[quantity].total[table.columns] / stats.labels.weight[table.columns]
             values = values - table.summed(means, correction)
-        if subject.measured.tags and quantity.key.average:
-            df = min(df, self._df_of_tags(subject, quantity.key))
+        if stats.dataset_stats.tags and quantity.key.average:
+            df = min(df, self._df_of_tags(stats, quantity.key))
         return _Influences(values, df)
 
-    def _df_of_tags(self, subject: ModelStats, key: Key) -> float:
+    def _df_of_tags(self, stats: ModelStats, key: Key) -> float:
         """An average over tags is no surer than the clusters that hold those tags allow."""
-        sizes = [_holding(self._sums_of(tag).classes[subject.slice_id], POSITIVE) for tag in subject.measured.tags]
+        sizes = [_holding(self._sums_of(tag).classes[stats.slice_id], POSITIVE) for tag in stats.dataset_stats.tags]
         held = [(count, effective) for count, effective in sizes if count]
         if not held:
             return math.inf
         clusters, effective = np.array(held).T
         if key.average == "macro":
-            return degrees_of_a_mean(clusters, effective)
+            return satterthwaite_df(clusters, effective)
         return max(float(effective.sum()) - 1, 1.0) if clusters.sum() > 1 else 0.0
 
-    def _of_calibration_error(self, subject: ModelStats, statistic: Statistic, span: Span) -> Estimate:
+    def _of_calibration_error(self, stats: ModelStats, statistic: Statistic, span: Span) -> Estimate:
         """A cluster moves several bins at once, so their errors go together."""
-        classes = self._classes(subject)
-        df = Sides().degrees(classes.correction(Sides().of(classes.columns)))
+        classes = self._classes(stats)
+        df = ClassGroups().df(classes.correction(ClassGroups().of(classes.columns)))
         if not df or statistic.term_covariance is None:
             return _without_interval(statistic, SINGLE_CLUSTER)
-        bins: CalibrationBins = subject.evidence.sums[ECE.name]
-        sizes = bins.totals.mass.sum(axis=1)
+        bins: CalibrationBins = stats.sums.by_metric[ECE.name]
+        sizes = bins.totals.weight.sum(axis=1)
         filled = np.flatnonzero(sizes).tolist()
         shares = sizes[filled] / sizes.sum()
-        of_rates = self._sums_of(subject.measured).bins[_name(subject)].spread.covariance
+        of_rates = self._sums_of(stats.dataset_stats).bins[_name(stats)].rate_covariance.covariance
         covariance = of_rates[np.ix_(filled, filled)] * np.outer(shares, shares)
         # A bin with few errors shows too little variance, so each keeps that of independent rows, widened like all.
         least = statistic.term_covariance.diagonal() * _design_effect(float(covariance.trace()), bins, filled)
         np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), least))
-        signs = np.sign(bins.totals.mass[filled, HIT] - bins.predicted.total[filled].sum(axis=1))
+        signs = np.sign(bins.totals.weight[filled, HIT] - bins.predicted.total[filled].sum(axis=1))
         variance = max(float(signs @ covariance @ signs), float(covariance.trace()))
         interval = self.confidence.interval(statistic._replace(term_covariance=covariance), variance, df, span)
         return Estimate(statistic, _named(interval), variance, df)
@@ -302,18 +304,18 @@ class Clustered(Sampling):
             size = max(np.abs(own).max(), abs(statistic.value), 1e-3)
             return int(np.count_nonzero(np.abs(own - other) > ROUNDING * size))
 
-    def effective_cases(self, subject: ModelStats) -> float:
+    def effective_cases(self, stats: ModelStats) -> float:
         """The effective number of clusters, as if all the rows of one were alike."""
-        return _effective_clusters(self._classes(subject))
+        return _effective_clusters(self._classes(stats))
 
-    def cluster_summary(self, measured: DatasetStats, column: str) -> ClusterSummary:
-        table = self._sums_of(measured).classes[None]
-        if not measured.plan.labelled:
-            by_class = [(0, 0.0) for _ in measured.classes]
-        elif measured.tags:
-            by_class = [_holding(self._sums_of(tag).classes[None], POSITIVE) for tag in measured.tags]
+    def cluster_summary(self, dataset_stats: DatasetStats, column: str) -> ClusterSummary:
+        table = self._sums_of(dataset_stats).classes[None]
+        if not dataset_stats.plan.labelled:
+            by_class = [(0, 0.0) for _ in dataset_stats.classes]
+        elif dataset_stats.tags:
+            by_class = [_holding(self._sums_of(tag).classes[None], POSITIVE) for tag in dataset_stats.tags]
         else:
-            by_class = [_holding(table, klass) for klass in range(len(measured.classes))]
+            by_class = [_holding(table, klass) for klass in range(len(dataset_stats.classes))]
         return ClusterSummary(
             column=column,
             count=table.clusters,
@@ -322,36 +324,36 @@ class Clustered(Sampling):
             effective_holding=[effective for _, effective in by_class],
         )
 
-    def bin_interval(self, subject: ModelStats, index: int, observed: Statistic) -> Interval:
-        spread = self._sums_of(subject.measured).bins[_name(subject)].spread
-        variance = float(spread.covariance[index, index])
-        df = degrees_of_a_side(spread.clusters[index], spread.effective[index])
-        return self._with_variance(subject, observed, variance, df, UNIT_SPAN, plain_scale=False).interval
+    def bin_interval(self, stats: ModelStats, index: int, observed: Statistic) -> Interval:
+        rate_covariance = self._sums_of(stats.dataset_stats).bins[_name(stats)].rate_covariance
+        variance = float(rate_covariance.covariance[index, index])
+        df = df_of_group(rate_covariance.clusters[index], rate_covariance.effective[index])
+        return self._with_variance(stats, observed, variance, df, UNIT_SPAN, plain_scale=False).interval
 
     def observed_expected(self, estimates: ModelEstimates) -> Estimate:
         return estimates.overall[Key(OBSERVED_EXPECTED.name)]
 
-    def has_equal_units(self, subject: ModelStats) -> bool:
+    def has_equal_units(self, stats: ModelStats) -> bool:
         return False
 
-    def why_no_rate_test(self, subject: ModelStats) -> Message | None:
-        return Message("band_in_one_cluster") if self._classes(subject).clusters < 2 else None
+    def why_no_rate_test(self, stats: ModelStats) -> Message | None:
+        return Message("band_in_one_cluster") if self._classes(stats).clusters < 2 else None
 
 
 class UncountedClusters(Independent):
     """Clusters under `intervals: false`. They change no value, so no pass counts them."""
 
-    def why_no_rate_test(self, subject: ModelStats) -> Message | None:
+    def why_no_rate_test(self, stats: ModelStats) -> Message | None:
         return Message("clusters_not_counted")
 
 
-def _name(subject: ModelStats) -> Subject:
-    return Subject(subject.slice_id, subject.model.name)
+def _name(stats: ModelStats) -> ModelSlice:
+    return ModelSlice(stats.slice_id, stats.model.name)
 
 
-def _keys_of_rows(measured: DatasetStats, _segment: SliceId) -> list[Key]:
+def _keys_of_rows(dataset_stats: DatasetStats, _slice_id: SliceId) -> list[Key]:
     """Every metric of the scores needs each row's influence."""
-    plan, keys = measured.plan, averaged_keys(measured)
+    plan, keys = dataset_stats.plan, averaged_keys(dataset_stats)
     for metric in plan.metrics.of_ranking:
         keys += [Key(metric.name, klass) for klass in plan.task.classes_in_keys(plan.class_count).values()]
     return keys + [Key(metric.name) for metric in plan.metrics.summed]
@@ -380,7 +382,7 @@ def _holding(table: ClusterTable, klass: int) -> tuple[int, float]:
 
 
 def _design_effect(clustered_variance: float, bins: CalibrationBins, filled: list[int]) -> float:
-    mass, squares = bins.totals.mass[filled], bins.totals.squares[filled]
-    distances = mass[:, ::-1] / mass.sum(axis=1, keepdims=True)  # of a miss and of a hit from the observed rate
-    independent_variance = float((squares * distances**2).sum() / mass.sum() ** 2)
+    weight, squares = bins.totals.weight[filled], bins.totals.squares[filled]
+    distances = weight[:, ::-1] / weight.sum(axis=1, keepdims=True)  # of a miss and of a hit from the observed rate
+    independent_variance = float((squares * distances**2).sum() / weight.sum() ** 2)
     return max(clustered_variance / independent_variance, 1.0) if independent_variance else 1.0

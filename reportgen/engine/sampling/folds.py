@@ -42,41 +42,41 @@ _NO_CASES = Statistic(undefined=Message("no_cases"))
 
 
 class _Fold(NamedTuple):
-    """A model on the part of a slice that lies in one fold. `sums` is None where that part has no rows."""
+    """A model on the part of a slice that lies in one fold. `stats` is None where that part has no rows."""
 
     name: FoldName
-    sums: ModelStats | None
+    stats: ModelStats | None
     statistics: dict[str | None, Statistics]
 
     def statistic(self, point: str | None, key: Key) -> Statistic:
-        return self.statistics[point][key] if self.sums else _NO_CASES
+        return self.statistics[point][key] if self.stats else _NO_CASES
 
 
 class CrossValidated(Sampling):
-    def _estimates(self, subject: ModelStats) -> dict[str | None, Estimates]:
-        folds, by_point = _folds_of(subject), {}
-        for point, statistics in statistics_of(subject, with_variance=False).items():
-            by_point[point] = {key: self._estimate(subject, folds, point, key, own) for key, own in statistics.items()}
+    def _estimates(self, stats: ModelStats) -> dict[str | None, Estimates]:
+        folds, by_point = _folds_of(stats), {}
+        for point, statistics in statistics_of(stats, with_variance=False).items():
+            by_point[point] = {key: self._estimate(stats, folds, point, key, own) for key, own in statistics.items()}
         return by_point
 
     def _estimate(
-        self, subject: ModelStats, folds: list[_Fold], point: str | None, key: Key, pooled: Statistic
+        self, stats: ModelStats, folds: list[_Fold], point: str | None, key: Key, pooled: Statistic
     ) -> Estimate:
-        metric, cross_validation = subject.plan.metrics[key.metric], _folding(subject)
+        metric, cross_validation = stats.plan.metrics[key.metric], _folding(stats)
         parts = {fold.name: fold.statistic(point, key) for fold in folds}
         values = np.array([np.nan if part.undefined else part.value for part in parts.values()])
         if not needs_interval(pooled, metric):  # a count is summed over the folds, and averaged over the repeats
             return Estimate(Statistic(pooled.value / cross_validation.repeats, pooled.undefined), by_fold=values)
         if isinstance(metric, AtPrevalence):
             lacking = {
-                fold.name: parts[fold.name] for fold in folds if not (fold.sums and fold.sums.labels.cases.all())
+                fold.name: parts[fold.name] for fold in folds if not (fold.stats and fold.stats.labels.cases.all())
             }
         else:
             lacking = {name: part for name, part in parts.items() if part.undefined}
         if lacking:
             return Estimate(Statistic(undefined=_lacking_in(lacking)), by_fold=values)
         if isinstance(metric, AtPrevalence):
-            return self._restated(subject, metric, str(point), folds)._replace(by_fold=values)
+            return self._restated(stats, metric, str(point), folds)._replace(by_fold=values)
         mean = _mean_statistic(metric, pooled, list(parts.values()), cross_validation.repeats)
         return self.mean_of_folds(mean, values, cross_validation.held_out_ratio, metric.span)
 
@@ -95,16 +95,16 @@ class CrossValidated(Sampling):
         interval = Interval(se, span.clip(mean.value - margin), span.clip(mean.value + margin), FOLDS, df=df)
         return estimate._replace(interval=interval, variance=variance, df=df)
 
-    def _restated(self, subject: ModelStats, metric: AtPrevalence, point: str, folds: list[_Fold]) -> Estimate:
+    def _restated(self, stats: ModelStats, metric: AtPrevalence, point: str, folds: list[_Fold]) -> Estimate:
         """A rate at another prevalence, from the mean recall and specificity, by the delta method.
 
         A mean of the folds would not do: one without a false positive has a precision of 1 at any prevalence.
         """
-        (at,) = (own for own in subject.model.points if own.name == point)
-        matrices = [fold.sums.evidence.cells(at, POSITIVE).dense_mass() for fold in folds if fold.sums]
+        (at,) = (own for own in stats.model.points if own.name == point)
+        matrices = [fold.stats.sums.cells(at, POSITIVE).dense_weights() for fold in folds if fold.stats]
         value, influences = metric.of_mean_rates(np.stack(matrices, axis=-1))
         statistic, df = Statistic(value, method=FOLDS), len(folds) - 1
-        variance = _variance_of_mean(influences, _folding(subject).held_out_ratio)
+        variance = _variance_of_mean(influences, _folding(stats).held_out_ratio)
         interval = self.confidence.interval(statistic, variance, df, metric.span) if self.confidence else Interval()
         return Estimate(statistic, interval, variance, df, fold_influences=influences)
 
@@ -120,12 +120,12 @@ class CrossValidated(Sampling):
         trials, kish_size = super().trials(estimate), estimate.statistic.kish_size
         return min(trials, kish_size) if trials and kish_size else None
 
-    def bin_interval(self, subject: ModelStats, index: int, observed: Statistic) -> Interval:
+    def bin_interval(self, stats: ModelStats, index: int, observed: Statistic) -> Interval:
         """The rate is that of the pooled rows. A fold may have no case in the bin, and then does not move it."""
         if self.confidence is None:
             return Interval()
-        cross_validation = _folding(subject)
-        misses, hits = np.array([bins.totals.mass[index] for bins in _bins_by_fold(subject)]).T
+        cross_validation = _folding(stats)
+        misses, hits = np.array([bins.totals.weight[index] for bins in _bins_by_fold(stats)]).T
         sizes = misses + hits
         variance = _variance_of_mean((hits - observed.value * sizes) / sizes.mean(), cross_validation.held_out_ratio)
         assert observed.kish_size
@@ -135,9 +135,9 @@ class CrossValidated(Sampling):
 
     def observed_expected(self, estimates: ModelEstimates) -> Estimate:
         by_fold = _bins_by_fold(estimates)
-        observed = np.array([bins.totals.mass[:, HIT].sum() for bins in by_fold])
+        observed = np.array([bins.totals.weight[:, HIT].sum() for bins in by_fold])
         expected = np.array([bins.predicted.total.sum() for bins in by_fold])
-        pooled = OBSERVED_EXPECTED.statistic(estimates.evidence.sums[ECE.name], estimates.labels)
+        pooled = OBSERVED_EXPECTED.statistic(estimates.sums.by_metric[ECE.name], estimates.labels)
         if pooled.undefined or not pooled.value:
             return Estimate(pooled)
         influences = (observed - pooled.value * expected) / expected.mean()
@@ -169,33 +169,33 @@ def _variance_of_mean(values: Floats, held_out_ratio: float, minus: Floats | flo
     return _spread(values, minus) ** 2 * (1 / len(values) + held_out_ratio)
 
 
-def _folding(subject: ModelStats) -> CrossValidation:
-    assert subject.measured.cross_validation
-    return subject.measured.cross_validation
+def _folding(stats: ModelStats) -> CrossValidation:
+    assert stats.dataset_stats.cross_validation
+    return stats.dataset_stats.cross_validation
 
 
-def _folds_of(subject: ModelStats) -> list[_Fold]:
-    folds, majority = [], int(subject.labels.mass.argmax())
-    for name, part in _folding(subject).parts(subject.slice_id):
-        if part not in subject.measured.labels:
+def _folds_of(stats: ModelStats) -> list[_Fold]:
+    folds, majority = [], int(stats.labels.weight.argmax())
+    for name, part in _folding(stats).parts(stats.slice_id):
+        if part not in stats.dataset_stats.labels:
             folds.append(_Fold(name, None, {}))
             continue
-        sums = ModelStats.of(subject.measured, part, subject.model)
+        sums = ModelStats.of(stats.dataset_stats, part, stats.model)
         statistics = statistics_of(sums, with_variance=False)
         if Key(MAJORITY_ACCURACY.name) in statistics[None]:
             # A guess is one class for all folds. Each fold's own commonest class would take knowing its labels.
-            mass = sums.labels.mass
-            statistics[None][Key(MAJORITY_ACCURACY.name)] = Statistic(mass[majority] / mass.sum())
+            weight = sums.labels.weight
+            statistics[None][Key(MAJORITY_ACCURACY.name)] = Statistic(weight[majority] / weight.sum())
         folds.append(_Fold(name, sums, statistics))
     return folds
 
 
-def _bins_by_fold(subject: ModelStats) -> list[CalibrationBins]:
+def _bins_by_fold(stats: ModelStats) -> list[CalibrationBins]:
     """The calibration bins of each fold, which are empty where the slice has no rows in it."""
     found = []
-    for _, part in _folding(subject).parts(subject.slice_id):
-        if part in subject.measured.labels:
-            found.append(subject.measured.evidence.on(part, subject.model.name).sums[ECE.name])
+    for _, part in _folding(stats).parts(stats.slice_id):
+        if part in stats.dataset_stats.labels:
+            found.append(stats.dataset_stats.sums.on(part, stats.model.name).by_metric[ECE.name])
         else:
             found.append(CalibrationBins(Totals(*np.zeros((3, BINS, 2))), Moments(*np.zeros((3, BINS, 2)))))
     return found

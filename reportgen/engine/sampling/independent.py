@@ -45,17 +45,17 @@ class Independent(Sampling):
         super().__init__(confidence)
         self.needs_joint_counts = confidence is not None
 
-    def influence_steps(self, measured: DatasetStats) -> list[Step]:
+    def influence_steps(self, dataset_stats: DatasetStats) -> list[Step]:
         steps = []
-        for part in (*measured.tags, measured) if self.confidence else ():
+        for part in (*dataset_stats.tags, dataset_stats) if self.confidence else ():
             influences = row_influences(part, partial(_keys_of_rows, part), of_costs=len(part.dataset_plan.models) > 1)
             if influences:
-                steps.append(Step(part.dataset_plan, SumInfluences(part.dataset_plan, influences), part.evidence.merge))
+                steps.append(Step(part.dataset_plan, SumInfluences(part.dataset_plan, influences), part.sums.merge))
         return steps
 
-    def _estimates(self, subject: ModelStats) -> dict[str | None, Estimates]:
-        metrics, by_point = subject.plan.metrics, {}
-        for point, statistics in statistics_of(subject, with_variance=self.confidence is not None).items():
+    def _estimates(self, stats: ModelStats) -> dict[str | None, Estimates]:
+        metrics, by_point = stats.plan.metrics, {}
+        for point, statistics in statistics_of(stats, with_variance=self.confidence is not None).items():
             by_point[point] = {key: self._estimate(own, metrics[key.metric]) for key, own in statistics.items()}
         return by_point
 
@@ -71,7 +71,7 @@ class Independent(Sampling):
     ) -> TestResult:
         metric = ours.plan.metrics[key.metric]
         own, other = ours.at[pairing.point][key].statistic, theirs.at[pairing.other_point][key].statistic
-        differences, joint = ours.evidence.differences.get((pairing, key)), ours.evidence.joint.get(pairing)
+        differences, joint = ours.sums.differences.get((pairing, key)), ours.sums.joint.get(pairing)
         if differences is None:
             if joint is None:
                 return TestResult(Interval(absent=NO_PAIRED_TEST))
@@ -84,7 +84,7 @@ class Independent(Sampling):
         method, df = DELONG if own.method == DELONG else PAIRED_INFLUENCE, fewest_df(None, own, other)
         return z_test(difference, variance, confidence.critical_value(df), metric.span, method, df)
 
-    def bin_interval(self, subject: ModelStats, index: int, observed: Statistic) -> Interval:
+    def bin_interval(self, stats: ModelStats, index: int, observed: Statistic) -> Interval:
         return self.confidence.interval(observed, observed.variance, None, UNIT_SPAN) if self.confidence else Interval()
 
     def curve_critical_value(self, estimates: ModelEstimates) -> float | None:
@@ -95,13 +95,13 @@ class Independent(Sampling):
         return Estimate(statistic, variance=statistic.variance)
 
 
-def _keys_of_rows(measured: DatasetStats, slice_id: SliceId) -> list[Key]:
+def _keys_of_rows(dataset_stats: DatasetStats, slice_id: SliceId) -> list[Key]:
     """The metrics of the scores whose variance or paired test needs each row's influence."""
-    dataset_plan, keys = measured.dataset_plan, averaged_keys(measured)
+    dataset_plan, keys = dataset_stats.dataset_plan, averaged_keys(dataset_stats)
     if len(dataset_plan.scored) > 1 and dataset_plan.baseline and dataset_plan.baseline.scale:
         keys += dataset_plan.plan.compared
     if len(dataset_plan.scored) > 1 and slice_id is None:
-        keys += [key for key in dataset_plan.contested if not dataset_plan.plan.metrics[key.metric].at_point]
+        keys += [key for key in dataset_plan.ranked_on if not dataset_plan.plan.metrics[key.metric].at_point]
     return keys
 
 
@@ -110,8 +110,8 @@ def _test_of_cells(ours: Statistic, theirs: Statistic, span: Span, joint: Cells,
     if ours.influence is None or theirs.influence is None:
         return TestResult()
     totals = joint.totals
-    mass = float(totals.mass.sum())
-    weights_are_equal = math.isclose(float(totals.squares.sum()) * float(totals.cases.sum()), mass**2, rel_tol=1e-10)
+    weight = float(totals.weight.sum())
+    weights_are_equal = math.isclose(float(totals.squares.sum()) * float(totals.cases.sum()), weight**2, rel_tol=1e-10)
     if ours.hit_rate and weights_are_equal:
         return mcnemar(ours.hit_rate, joint, z)
     difference = ours.value - theirs.value

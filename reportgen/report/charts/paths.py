@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from reportgen.report.charts.geometry import Point
-from reportgen.stats.curves import thin
+from reportgen.stats.curves import simplify_line
 
 _STRAY = 0.2  # points: less than a pixel, and than a line is thick
 _FEW_POINTS = 12  # as many as a marker has
@@ -26,7 +26,7 @@ def _thinned(line: list[Point]) -> list[Point]:
     if len(line) <= _FEW_POINTS:
         return line
     x, y = np.array(line).T
-    x, y = thin(x, y, _STRAY)
+    x, y = simplify_line(x, y, _STRAY)
     return list(zip(x.tolist(), y.tolist(), strict=True))
 
 
