@@ -16,9 +16,9 @@ class _FormatOption(click.Option):
     """Looks for the formats only when its help is shown."""
 
     def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
-        from reportgen.report.formats import ALWAYS_WRITTEN, known
+        from reportgen.report.formats import ALWAYS_WRITTEN, FORMATS
 
-        optional = [name for name in known() if name != ALWAYS_WRITTEN]
+        optional = [name for name in FORMATS if name != ALWAYS_WRITTEN]
         self.help = f"Of {', '.join(optional)} and {ALWAYS_WRITTEN}."
         return super().get_help_record(ctx)
 

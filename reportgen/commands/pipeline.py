@@ -34,7 +34,8 @@ from reportgen.monitoring.changes import ReferenceComparison
 from reportgen.monitoring.checks import add_precedents
 from reportgen.monitoring.trends import add_reference
 from reportgen.report import formats, sections
-from reportgen.report.assembly import read_logo, read_texts
+from reportgen.report.logo import read_logo
+from reportgen.report.prose import read_texts
 from reportgen.report.templating import Templates
 from reportgen.results import folder, history, storage
 from reportgen.results.folder import locked, signals_held
@@ -140,7 +141,7 @@ class Unjudged(NamedTuple):
 
 def report_names() -> ReportNames:
     """What a config may ask for."""
-    return {"formats": list(formats.known()), "sections": list(sections.known())}
+    return {"formats": list(formats.FORMATS), "sections": list(sections.SECTIONS)}
 
 
 def load(source: ConfigSource, settings: Sequence[str] = (), frames: Sequence[str] = ()) -> Loaded:
@@ -280,9 +281,9 @@ def render_alone(
 ) -> bytes:
     """The report in one text format, for standard output."""
     names = list(dict.fromkeys(chosen or ["markdown"]))
-    output = formats.known()[formats.checked(names)[0]]
+    output = formats.FORMATS[formats.checked(names)[0]]
     if len(names) > 1 or not output.is_text:
-        texts = [name for name, known in formats.known().items() if known.is_text]
+        texts = [name for name, known in formats.FORMATS.items() if known.is_text]
         raise ReportgenError(f"--stdout takes one format that is text\n  Choose from: {listing(texts)}.")
     results = restyled(saved.evaluation, config_folder, settings)
     if output.file == FILE_NAME:
@@ -293,7 +294,7 @@ def render_alone(
 
 def _renderings(names: Sequence[str], settings: Sequence[str] = ()) -> dict[str, folder.Rendering]:
     renderings = {}
-    for output in (formats.known()[name] for name in names):
+    for output in (formats.FORMATS[name] for name in names):
         if output.file != FILE_NAME and (settings or output.made_with):
             made_with = output.made_with() if output.made_with else None
             renderings[output.file] = folder.Rendering(settings=list(settings), made_with=made_with)

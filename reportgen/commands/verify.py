@@ -19,7 +19,7 @@ from reportgen.monitoring import checks
 from reportgen.monitoring.changes import ReferenceComparison
 from reportgen.monitoring.checks import add_precedents, check_key
 from reportgen.report import formats
-from reportgen.report.assembly import read_text
+from reportgen.report.prose import read_text
 from reportgen.report.templating import Templates
 from reportgen.results import storage
 from reportgen.results.folder import MANIFEST, Manifest, Rendering, config_folder, sha256
@@ -107,7 +107,7 @@ def _repeatable_formats(folder: Path, manifest: Manifest | None) -> dict[tuple[s
     """The formats that this machine would write byte for byte, by the settings that they were rendered with."""
     repeatable = defaultdict(list)
     for name in _formats_written(folder, manifest):
-        output = formats.known()[name]
+        output = formats.FORMATS[name]
         rendering = manifest.renderings.get(output.file, Rendering()) if manifest else Rendering()
         if not _is_from_elsewhere(output, rendering):
             repeatable[tuple(rendering.settings)].append(name)
@@ -122,7 +122,7 @@ def _remarks_on_files(folder: Path, stored: Evaluation) -> Iterator[str]:
     if stored.provenance.versions != versions():
         yield f"report files: were made under other versions, so they were compared only with {MANIFEST}"
     manifest = Manifest.read(folder, formats.file_patterns()) or Manifest()
-    for output in formats.known().values():
+    for output in formats.FORMATS.values():
         rendering = manifest.renderings.get(output.file, Rendering())
         if rendering.settings:
             yield f"{output.name}: was rendered with --set {' --set '.join(map(shlex.quote, rendering.settings))}"
@@ -131,7 +131,7 @@ def _remarks_on_files(folder: Path, stored: Evaluation) -> Iterator[str]:
 
 
 def _formats_written(folder: Path, manifest: Manifest | None) -> list[str]:
-    reports = [output for output in formats.known().values() if output.file != storage.FILE_NAME]
+    reports = [output for output in formats.FORMATS.values() if output.file != storage.FILE_NAME]
     if manifest:
         return [output.name for output in reports if output.file in manifest.files]
     return [output.name for output in reports if (folder / output.file).exists()]

@@ -1,37 +1,34 @@
 """Puts sections together into a report, in its language and with the user's own text."""
 
-import base64
+import copy
 import hashlib
-import io
 import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import is_dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
 from itertools import count
-from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 from reportgen import limits
 from reportgen.config.fields import OwnSection
-from reportgen.config.loading import Loaded
 from reportgen.errors import ReportgenError
 from reportgen.i18n.english import SENTENCES
 from reportgen.i18n.language import ENGLISH, speaking, spoken, translated
 from reportgen.i18n.message import Message, worded
 from reportgen.i18n.text import in_sentence, metric_title, point_label
 from reportgen.i18n.translation import gettext, gettext_noop
-from reportgen.report import prose, sections
+from reportgen.report import prose
 from reportgen.report.blocks import Block, Figure, Fold, Grid, Heading, Prose, Report, Section, walk, without_empty
-from reportgen.report.sections import checks
+from reportgen.report.sections import SECTIONS, checks
 from reportgen.report.sections.summary import scope
+from reportgen.report.templating import Templates
 from reportgen.report.view import View
-from reportgen.results.records import DatasetSummary, Definition, Evaluation, TextFile, Wording
+from reportgen.results import storage
+from reportgen.results.records import DatasetSummary, Definition, Evaluation, Wording
 from reportgen.results.storage import parts_of, words_of
-
-# Names for programs that take two things of one name for one thing.
-
 
 _PLAIN_WORDS = re.compile(r"[a-z0-9_]+( [a-z0-9_]+)*")
 _WORD = re.compile(r"[a-z0-9_]+")
@@ -67,70 +64,6 @@ def made_distinct(names: Sequence[str], numbered: str) -> list[str]:
     return distinct
 
 
-# The user's logo, as a data URI.
-
-
-_ENDINGS = (".png", ".jpg", ".jpeg", ".svg")
-_SHOWN_BY_BROWSERS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "ICO")  # whatever the file's ending says
-_SVG = "{http://www.w3.org/2000/svg}"
-_LINKS = ("href", "{http://www.w3.org/1999/xlink}href")
-
-
-def read_logo(path: Path) -> str:
-    if path.suffix.lower() not in _ENDINGS:
-        raise ReportgenError(f"{path}: report.logo must be a PNG, JPEG or SVG file")
-    try:
-        if path.stat().st_size > limits.LOGO_BYTES:
-            raise ReportgenError(f"{path}: report.logo is larger than the limit of {limits.LOGO_BYTES:,} bytes")
-        content = path.read_bytes()
-    except OSError as error:
-        raise ReportgenError(f"{path}: report.logo cannot be read: {error.strerror}") from None
-    try:
-        media_type = _type_of_svg(content) if _is_xml(content) else _type_of_bitmap(content)
-    except ValueError as problem:
-        advice = "Export it again, as a PNG or a plain SVG."
-        raise ReportgenError(f"{path}: report.logo cannot be shown: {problem}\n  {advice}") from None
-    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
-
-
-def _is_xml(content: bytes) -> bool:
-    """It starts with a tag, after any spaces and byte order mark, in UTF-8 or UTF-16."""
-    return content.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<")
-
-
-def _type_of_svg(content: bytes) -> str:
-    """Raises ValueError for what a browser or the PDF would leave blank."""
-    try:
-        root = ElementTree.fromstring(content)
-    except (ElementTree.ParseError, LookupError) as error:
-        raise ValueError(f"it is not well-formed XML ({error})") from None
-    if root.tag != f"{_SVG}svg":
-        raise ValueError(f'it does not start with <svg xmlns="{_SVG[1:-1]}">')
-    for element in [*root.iter(f"{_SVG}image"), *root.iter(f"{_SVG}use")]:
-        if not all(element.get(link, "#").strip().startswith(("#", "data:")) for link in _LINKS):
-            raise ValueError("it links to a picture that it does not hold")
-    return "image/svg+xml"
-
-
-def _type_of_bitmap(content: bytes) -> str:
-    """Raises ValueError unless all of it can be decoded."""
-    from PIL import Image, ImageFile
-
-    is_lenient = ImageFile.LOAD_TRUNCATED_IMAGES  # importing WeasyPrint sets it
-    ImageFile.LOAD_TRUNCATED_IMAGES = False
-    try:
-        with Image.open(io.BytesIO(content), formats=_SHOWN_BY_BROWSERS) as image:
-            image.load()
-            return "image/jpeg" if image.format == "MPO" else Image.MIME[str(image.format)]
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
-        raise ValueError("it is damaged, or is not a picture") from None
-    finally:
-        ImageFile.LOAD_TRUNCATED_IMAGES = is_lenient
-
-
-# Results in the language being spoken: their findings, reasons and definitions, worded again from codes and values.
-
-
 _NAMING_METRICS = ("metric", "metrics")  # the fields of a message that hold a metric's name or English title
 _AVERAGES = (None, "macro", "micro", "weighted", "hand_till", "samples")
 _TASKS = (gettext_noop("binary"), gettext_noop("multiclass"), gettext_noop("multilabel"))  # for the catalogue
@@ -139,8 +72,8 @@ _TASKS = (gettext_noop("binary"), gettext_noop("multiclass"), gettext_noop("mult
 def translated_results(results: Evaluation) -> Evaluation:
     if spoken() == ENGLISH:
         return results
-    copy: Evaluation = _Translator(results.messages, results.definitions).record(results)
-    return copy
+    reworded: Evaluation = _Translator(results.messages, results.definitions).record(results)
+    return reworded
 
 
 class _Translator:
@@ -198,43 +131,6 @@ class _Translator:
         return self.text(value) if isinstance(value, Message) or value in self._wordings else value
 
 
-# The user's own sections: reading their files, and their place in a report.
-
-
-def read_texts(loaded: Loaded, stored: Sequence[TextFile] = ()) -> list[TextFile]:
-    """The files that the config's sections name. Those among `stored` are not read again."""
-    texts = {text.file: text for text in stored}
-    for index, section in enumerate(loaded.config.report.sections or ()):
-        if not isinstance(section, OwnSection):
-            continue
-        key = ("report", "sections", index, "file" if section.file else "text")
-        where = f"{loaded.document.place(*key)}: {'.'.join(map(str, key))}"
-        if section.file and section.file not in texts:
-            texts[section.file] = TextFile(file=section.file, text=read_text(loaded.path(section.file), where))
-        if prose.nesting(texts[section.file].text if section.file else section.text or "") > limits.TEXT_NESTING:
-            raise ReportgenError(
-                f"{where}: its lists, quotes or emphasis are nested deeper than the limit of {limits.TEXT_NESTING}"
-            )
-    return list(texts.values())
-
-
-def read_text(path: Path, where: str) -> str:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(limits.TEXT_CHARACTERS + 1)
-    except OSError as error:
-        advice = "Its path starts from the config's folder."
-        raise ReportgenError(f"{where}: {path} cannot be read: {error.strerror}\n  {advice}") from None
-    except UnicodeDecodeError:
-        raise ReportgenError(f"{where}: {path} is not UTF-8 text\n  Save it as Markdown, in UTF-8.") from None
-    if len(text) > limits.TEXT_CHARACTERS:
-        problem = f"is longer than the limit of {limits.TEXT_CHARACTERS:,} characters"
-        raise ReportgenError(f"{where}: {path} {problem}\n  Shorten it, and link to the rest.")
-    if not text.strip():
-        raise ReportgenError(f"{where}: {path} is empty\n  Write its text, or remove the section.")
-    return text
-
-
 def own_section(results: Evaluation, section: OwnSection, number: int) -> Section:
     text = section.text
     if section.file:
@@ -257,20 +153,18 @@ def with_own_sections(names: Sequence[str], configured: Sequence[str | OwnSectio
     return merged
 
 
-# Puts sections together into a report.
-
-
 _BELOW_SECTION, _DEEPEST_LEVEL = 3, 6
 
 
 def assemble(view: View) -> Report:
-    built = _build_sections(view, sections.known() if view.sections is None else view.sections)
+    built = _build_sections(view, SECTIONS if view.sections is None else view.sections)
     for section in built:
         _set_levels(section.blocks, _BELOW_SECTION)
     return Report(
         title=view.config.title,
         description=view.config.description,
         scope=scope(view),
+        language=view.config.report.language,
         logo=view.results.logo,
         accent=view.config.report.accent,
         sections=built,
@@ -280,7 +174,6 @@ def assemble(view: View) -> Report:
 
 
 def _build_sections(view: View, names: Iterable[str | OwnSection]) -> list[Section]:
-    known = sections.known()
     chosen = dict.fromkeys(names)
     built = []
     if view.results.verdict and "summary" not in chosen:
@@ -290,8 +183,8 @@ def _build_sections(view: View, names: Iterable[str | OwnSection]) -> list[Secti
         if isinstance(name, OwnSection):
             built.append(own_section(view.results, name, next(own_numbers)))
         # Results that a later release stored may name a section that this one lacks.
-        elif name in known and (blocks := without_empty(known[name].build(view))):
-            built.append(Section(name, gettext(known[name].title), blocks))
+        elif name in SECTIONS and (blocks := without_empty(SECTIONS[name].build(view))):
+            built.append(Section(name, gettext(SECTIONS[name].title), blocks))
     return built
 
 
@@ -322,3 +215,46 @@ def _set_levels(blocks: Sequence[Block], level: int) -> None:
             _set_levels(block.blocks, block.level + 1)
         elif isinstance(block, Grid):
             _set_levels(block.blocks, level + 1 if heading else level)
+
+
+class RenderContext:
+    """The formats of one run share it, so each part is made at most once."""
+
+    def __init__(self, results: Evaluation, templates: Templates, *, alone: bool = False) -> None:
+        self.alone = alone  # the file will have no others beside it
+        self.results = results
+        self._templates = templates
+
+    @property
+    def created(self) -> datetime:
+        """A file's own date is that of its results, so that it can be made again."""
+        try:
+            return datetime.fromisoformat(self.results.provenance.created)
+        except ValueError:  # edited by hand
+            return datetime.fromtimestamp(0, UTC)
+
+    @cached_property
+    def plain(self) -> dict[str, Any]:
+        """As in results.json."""
+        return storage.as_dict(self.results)
+
+    @cached_property
+    def view(self) -> View:
+        return View(translated_results(self.results))
+
+    @cached_property
+    def report(self) -> Report:
+        """With the sections that the config asks for."""
+        return assemble(self.view)
+
+    def report_of(self, sections: Sequence[str]) -> Report:
+        """With `sections`, and the user's own."""
+        view = copy.copy(self.view)
+        view.sections = with_own_sections(sections, self.view.sections or ())
+        return assemble(view)
+
+    def fill(self, template: str, **context: Any) -> bytes:
+        """Renders a template. A user's templates also get `results`, a copy that can double a run's memory."""
+        if self._templates.folder:
+            context["results"] = self.plain
+        return self._templates.fill(template, **context)

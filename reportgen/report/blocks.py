@@ -9,8 +9,6 @@ from typing import TYPE_CHECKING, ClassVar
 
 from reportgen.i18n.translation import gettext, gettext_noop, sentences
 
-# Numbers as a report shows them. They keep their exact values, for a spreadsheet.
-
 
 class Numeral(str):
     value: float
@@ -32,9 +30,6 @@ class IntervalText(str):
         return interval
 
 
-# A model's name within a sentence, marked so that a page can set it off from the words around it.
-
-
 # Unicode's invisible isolates, which are meant for foreign text within a sentence.
 _OPEN, _CLOSE = "\u2068", "\u2069"
 MARKED_NAME = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}")
@@ -46,9 +41,6 @@ def marked(name: str) -> str:
 
 def unmarked(text: str) -> str:
     return text.replace(_OPEN, "").replace(_CLOSE, "")
-
-
-# What a report is made of, in any format. Sections decide wording and rounding; templates, layout and escaping.
 
 
 if TYPE_CHECKING:
@@ -231,6 +223,7 @@ class Report:
     title: str
     description: str | None
     scope: str  # what was evaluated, on what, and when
+    language: str
     logo: str | None
     accent: str | None
     sections: list[Section]
@@ -251,9 +244,6 @@ def walk(blocks: Sequence[Block]) -> Iterator[Block]:
         yield block
         if isinstance(block, (Grid, Fold)):
             yield from walk(block.blocks)
-
-
-# What is left out: of the report as empty, of a format that cannot show it, and of the printout as folded.
 
 
 def without_empty(blocks: Iterable[Block]) -> list[Block]:

@@ -1,4 +1,8 @@
-"""The user's own Markdown, parsed once and written out safely for each format."""
+"""The user's own Markdown: read, parsed and written out safely for each format.
+
+Even a Markdown report gets it written out again, in a form that GitHub, MkDocs and MyST all read alike. Copied as it
+stands, its HTML and its MyST directives would be run by whatever shows the report.
+"""
 
 from __future__ import annotations
 
@@ -6,20 +10,24 @@ import re
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from markupsafe import Markup
 
+from reportgen import limits
+from reportgen.config.fields import OwnSection
+from reportgen.config.loading import Loaded
+from reportgen.errors import ReportgenError
 from reportgen.i18n.text import printable
 from reportgen.report.escaping import markdown_escaped, markdown_text
-
-# The user's own Markdown, parsed once so that every format shows the same thing and none runs any of it.
-
+from reportgen.results.records import TextFile
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
+    from markdown_it.tree import SyntaxTreeNode
 
 _FIRST_LEVEL, _DEEPEST_LEVEL = 3, 6  # the section's title is of level 2
 # Any other link stays as it was typed: a script must not run, and a path leads nowhere from an attachment.
@@ -112,14 +120,6 @@ def _without_images(inline: Sequence[Token]) -> Iterator[Token]:
         else:
             yield from [Token("link_open", "a", 1, attrs={"href": address}), label, Token("link_close", "a", -1)]
 
-
-# The user's Markdown written out again, in a form that GitHub, MkDocs and MyST all read alike.
-#
-# Copied as it stands, its HTML and its MyST directives would be run by whatever shows the report.
-
-
-if TYPE_CHECKING:
-    from markdown_it.tree import SyntaxTreeNode
 
 _LINE_BREAK = "  \n"
 _AROUND = {"em": ("*", "*"), "strong": ("**", "**"), "s": ("<del>", "</del>")}  # only GitHub reads ~~
@@ -230,3 +230,37 @@ def _text(text: str, escape: Callable[[str], str] = markdown_text) -> str:
     before = " " if text[:1].isspace() else ""
     after = " " if text[-1:].isspace() and escaped else ""
     return before + escaped + after
+
+
+def read_texts(loaded: Loaded, stored: Sequence[TextFile] = ()) -> list[TextFile]:
+    """The files that the config's sections name. Those among `stored` are not read again."""
+    texts = {text.file: text for text in stored}
+    for index, section in enumerate(loaded.config.report.sections or ()):
+        if not isinstance(section, OwnSection):
+            continue
+        key = ("report", "sections", index, "file" if section.file else "text")
+        where = f"{loaded.document.place(*key)}: {'.'.join(map(str, key))}"
+        if section.file and section.file not in texts:
+            texts[section.file] = TextFile(file=section.file, text=read_text(loaded.path(section.file), where))
+        if nesting(texts[section.file].text if section.file else section.text or "") > limits.TEXT_NESTING:
+            raise ReportgenError(
+                f"{where}: its lists, quotes or emphasis are nested deeper than the limit of {limits.TEXT_NESTING}"
+            )
+    return list(texts.values())
+
+
+def read_text(path: Path, where: str) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(limits.TEXT_CHARACTERS + 1)
+    except OSError as error:
+        advice = "Its path starts from the config's folder."
+        raise ReportgenError(f"{where}: {path} cannot be read: {error.strerror}\n  {advice}") from None
+    except UnicodeDecodeError:
+        raise ReportgenError(f"{where}: {path} is not UTF-8 text\n  Save it as Markdown, in UTF-8.") from None
+    if len(text) > limits.TEXT_CHARACTERS:
+        problem = f"is longer than the limit of {limits.TEXT_CHARACTERS:,} characters"
+        raise ReportgenError(f"{where}: {path} {problem}\n  Shorten it, and link to the rest.")
+    if not text.strip():
+        raise ReportgenError(f"{where}: {path} is empty\n  Write its text, or remove the section.")
+    return text

@@ -41,9 +41,6 @@ from reportgen.report.charts.svg import inline
 from reportgen.report.escaping import html_sentence, markdown_sentence, markdown_text, markup_text, with_break_hints
 from reportgen.report.prose import as_html, as_markdown
 
-# What the HTML templates need to know to lay blocks out. They are Jinja filters.
-
-
 _ROWS_KEPT_TOGETHER = 5  # on paper; a longer table would leave a large gap at the foot of a page
 _ROWS_SIDE_BY_SIDE = 10  # on paper; beside another block, a table cannot go on to the next page
 _COLUMNS_SIDE_BY_SIDE = 5  # more do not fit in half a page
@@ -97,9 +94,6 @@ def sort_key(cell: Cell) -> str:
 def tint(shade: float, series: int) -> str:
     """Translucent, so that it suits light and dark paper."""
     return f"{style.colour(series)}{round(255 * _DARKEST_SHADE * shade):02x}"
-
-
-# All that a user's template can reach. An attribute or a method that is not listed here is refused.
 
 
 _FUNCTIONS = ("range", "dict", "namespace", "cycler", "joiner")  # of Jinja's own
@@ -170,9 +164,6 @@ class FolderLoader(jinja2.FileSystemLoader):
     def get_source(self, environment: jinja2.Environment, template: str) -> tuple[str, str, Callable[[], bool]]:
         self.require_inside(template)
         return super().get_source(environment, template)
-
-
-# Jinja2. The user's folder is searched first, and runs in a sandbox; `builtin/` always reaches our own templates.
 
 
 _PACKAGE = Path(__file__).resolve().parent.parent

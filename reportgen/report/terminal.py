@@ -12,8 +12,6 @@ from reportgen.i18n.text import printable
 from reportgen.metrics.catalog import SYNONYMS, listed
 from reportgen.report.blocks import Banner, Block, Cell, Heading, Item, Items, Table, Text
 
-# The table that `reportgen metrics` prints.
-
 
 def catalogue() -> Table:
     """For `reportgen metrics` and the manual."""
@@ -24,9 +22,6 @@ def catalogue() -> Table:
         rows.append([Cell(metric.name, synonyms or None), Cell(metric.formula), Cell(span), Cell(metric.better or "–")])
     caption = "Metrics, with their synonyms. Any other F-beta and top-k accuracy is named in the same way."
     return Table(caption, ["Name", "Formula", "Range", "Better"], rows, labels=4)
-
-
-# Blocks in the terminal. Off a terminal there is no colour.
 
 
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow", "warning": "yellow"}

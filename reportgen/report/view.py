@@ -46,9 +46,6 @@ from reportgen.results.records import (
 )
 from reportgen.stats.scores import LARGEST_DRAWN
 
-# Results as sections need them: looked up by name, and put into words and cells.
-
-
 UNDEFINED = gettext_noop("undefined")
 # The operating points at which a model gives its own classes, with no threshold of the user's.
 OWN_CLASSES = {PREDICTION: gettext_noop("prediction column"), ARGMAX: gettext_noop("top score")}
@@ -369,9 +366,6 @@ def threshold_text(threshold: float) -> str:
     return number_text(threshold)
 
 
-# Cells and notes that several sections make in the same way.
-
-
 MODELS_SIDE_BY_SIDE = 6
 
 Column = TypeVar("Column")
@@ -423,14 +417,8 @@ def best_models_note(shown: int, models: int) -> str:
     return gettext("The best {shown} of {count} models are shown.", shown=shown, count=models) if shown < models else ""
 
 
-# A record as the charts take it.
-
-
 def plotted_value(record: MetricRecord | None) -> PlottedValue:
     return PlottedValue(record.value, record.lower, record.upper) if record else PlottedValue()
-
-
-# Where calendar periods stand on an axis of time, which leaves room for those that have no rows.
 
 
 _IN_A_YEAR = {"month": 12, "quarter": 4, "year": 1}

@@ -17,8 +17,8 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.language import speaking
 from reportgen.i18n.translation import gettext
 from reportgen.report import formats
+from reportgen.report.assembly import RenderContext
 from reportgen.report.blocks import Cell
-from reportgen.report.formats import RenderContext
 from reportgen.report.templating import Sandbox, Templates
 
 MARKER = "marker-4711"
@@ -109,8 +109,8 @@ def test_nothing_can_be_changed_or_written(project, rendering, fill, template):
 def test_all_that_can_be_reached_is_data_or_a_known_function(results, monkeypatch):
     """Tries every attribute of everything that the formats hand over, and of Jinja's own objects."""
     pending = [np.float64(1), np.int64(1), Markup("a")]
-    monkeypatch.setattr(Templates, "fill", lambda _, name, **context: pending.extend(rendering.values()) or b"")
-    formats.render(results, TEXT_FORMATS, Templates())
+    monkeypatch.setattr(Templates, "fill", lambda _, name, **context: pending.extend(context.values()) or b"")
+    formats.render(results, TEXT_FORMATS, Templates(ROOT / "templates"))
     sandbox = Sandbox()
     sandbox.globals["say"] = gettext
     pending += sandbox.globals.values()

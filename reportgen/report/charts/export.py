@@ -19,8 +19,7 @@ from matplotlib.text import Text
 from reportgen.i18n.text import printable
 from reportgen.report.charts.picture import Disc, Label, Picture, Shape, Stroke
 from reportgen.report.charts.style import PAPER
-from reportgen.report.formats import font_files
-from reportgen.report.glyphs import is_drawn, no_font_for
+from reportgen.report.fonts import font_files, is_drawn, no_font_for
 
 _POINTS_PER_INCH = 72
 _DOTS_PER_INCH = 300

@@ -1,37 +1,71 @@
-"""The report as HTML, as Markdown and as a model card."""
-
-from __future__ import annotations
+"""The report as HTML, as Markdown and as a model card, and its figures as files."""
 
 import re
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import yaml
 from markupsafe import Markup
 
+from reportgen.config.schema import Config
+from reportgen.i18n.language import speaking
 from reportgen.i18n.text import printable
 from reportgen.i18n.translation import gettext
-from reportgen.report.assembly import made_distinct
+from reportgen.report.assembly import RenderContext, made_distinct
 from reportgen.report.blocks import Block, Figure, Fold, Heading, Report, Text, without_kinds
 from reportgen.report.escaping import markdown_text
-from reportgen.report.formats import Files, OutputFormat
-
-# A Markdown report that can stand alone, as in a comment on a pull request.
-
+from reportgen.report.view import View
 
 # GitHub takes 65,536 characters. The rest is left for what a workflow adds.
-LONGEST = 65_000
+_LONGEST_COMMENT = 65_000
+_MARKDOWN_TEMPLATE = "markdown/report.md.j2"
 
 
-def as_comment(report: Report, fill: Callable[[Report], bytes]) -> bytes:
-    """Without figures, which would be broken links. If it is too long, without what is folded, and then cut."""
-    text = fill(_without(report, (Figure,))).decode()
-    if len(text) <= LONGEST:
+def write_html(context: RenderContext) -> bytes:
+    return context.fill("html/report.html.j2", report=context.report)
+
+
+def write_markdown(context: RenderContext) -> bytes:
+    return _as_comment(context) if context.alone else context.fill(_MARKDOWN_TEMPLATE, report=context.report)
+
+
+def write_svg_figures(context: RenderContext) -> dict[str, bytes]:
+    return {f"figures/{figure.name}.svg": figure.svg.encode() for figure in context.report.figures}
+
+
+def write_captions(context: RenderContext) -> bytes:
+    lines = [f"{figure.name}\t{' '.join(printable(figure.caption).split())}\n" for figure in context.report.figures]
+    return "".join(lines).encode()
+
+
+def write_png_and_pdf_figures(context: RenderContext) -> dict[str, bytes]:
+    from reportgen.report.charts.export import exported
+
+    files = {}
+    for figure in context.report.figures:
+        for ending, content in exported(figure.svg.picture):
+            files[f"figures/{figure.name}.{ending}"] = content
+    return files
+
+
+def require_figure_fonts(config: Config) -> None:
+    from reportgen.report.charts.export import fonts_for
+
+    with speaking(config.report.language):
+        fonts_for(gettext("Model"))
+
+
+def _as_comment(context: RenderContext) -> bytes:
+    """The Markdown report as one file that fits a comment on a pull request.
+
+    It has no figures, which would be broken links. If it is too long it loses its collapsible blocks, and then its end.
+    """
+    text = context.fill(_MARKDOWN_TEMPLATE, report=_without(context.report, (Figure,))).decode()
+    if len(text) <= _LONGEST_COMMENT:
         return text.encode()
     note = f"\n\n*{markdown_text(gettext('This is shortened to fit a comment. The full report has more.'))}*\n"
-    text = fill(_without(report, (Figure, Fold))).decode().rstrip()
-    room = LONGEST - len(note)
+    text = context.fill(_MARKDOWN_TEMPLATE, report=_without(context.report, (Figure, Fold))).decode().rstrip()
+    room = _LONGEST_COMMENT - len(note)
     if len(text) > room:
         text = text[:room].rpartition("\n")[0].rstrip()
     return (text + note).encode()
@@ -50,55 +84,8 @@ def _only_introduces(block: Block) -> bool:
     return isinstance(block, Heading) or (isinstance(block, Text) and block.tone == "aside")
 
 
-# The report as one page that needs no network.
-
-
-if TYPE_CHECKING:
-    from reportgen.report.formats import RenderContext
-
-
-def _write_html(context: RenderContext) -> Files:
-    return {HTML_FORMAT.file: context.fill("html/report.html.j2", report=context.report)}
-
-
-HTML_FORMAT = OutputFormat(name="html", position=10, file="report.html", write=_write_html)
-
-
-# The report as Markdown, with a file for each figure.
-
-
-if TYPE_CHECKING:
-    from reportgen.report.blocks import Report
-    from reportgen.report.formats import RenderContext
-
-
-def _write_markdown(context: RenderContext) -> Files:
-
-    def fill(report: Report) -> bytes:
-        return context.fill("markdown/report.md.j2", report=report)
-
-    if context.alone:
-        return {MARKDOWN_FORMAT.file: as_comment(context.report, fill)}
-    files = {MARKDOWN_FORMAT.file: fill(context.report)}
-    for figure in context.report.figures:
-        files[f"figures/{figure.name}.svg"] = figure.svg.encode()
-    return files
-
-
-MARKDOWN_FORMAT = OutputFormat(
-    name="markdown", position=20, file="report.md", other_files=r"figures/[\w-]+\.svg", write=_write_markdown
-)
-
-
-# A short report under the `model-index` front matter that Hugging Face reads.
-
-
-if TYPE_CHECKING:
-    from reportgen.report.formats import RenderContext
-    from reportgen.report.view import View
-
-_SECTIONS = ("about", "summary", "checks", "findings", "data", "methods", "provenance", "sign_off")
-_METRICS = ("roc_auc", "average_precision", "accuracy", "precision", "recall", "f1", "mcc")
+_CARD_SECTIONS = ("about", "summary", "checks", "findings", "data", "methods", "provenance", "sign_off")
+_CARD_METRICS = ("roc_auc", "average_precision", "accuracy", "precision", "recall", "f1", "mcc")
 # The Hub refuses a card whose `dataset.type` is not a name, or an owner and a name, of these characters.
 _DATASET_ID = re.compile(r"([\w-]+/)?[\w.-]+", re.ASCII)
 _NOT_IN_DATASET_ID = re.compile(r"[^\w.-]+", re.ASCII)
@@ -116,23 +103,24 @@ class _FrontMatterDumper(yaml.SafeDumper):
 _FrontMatterDumper.add_representer(_Quoted, _FrontMatterDumper.represent_quoted)
 
 
-def _write_model_card(context: RenderContext) -> Files:
+def write_model_card(context: RenderContext) -> bytes:
+    """A short report under the `model-index` front matter that Hugging Face reads."""
     view = context.view
     # A card is about one model: huggingface_hub gives every metric in the index to the last model that it names.
     model = view.models[-1]
     results = _results(view, model)
     metadata = {"model-index": [{"name": _Quoted(model), "results": results}]} if results else {}
     front_matter = yaml.dump(metadata, Dumper=_FrontMatterDumper, sort_keys=False, allow_unicode=True)
-    report = context.report_of(_SECTIONS)
+    report = context.report_of(_CARD_SECTIONS)
     for section in report.sections:  # a card is one file
         section.blocks = without_kinds(section.blocks, (Figure,))
-    card = context.fill(
+    return context.fill(
         "markdown/model-card.md.j2",
         report=report,
         front_matter=Markup(front_matter),
+        models=view.models,
         indexed_model=model,
     )
-    return {MODEL_CARD_FORMAT.file: card}
 
 
 def _results(view: View, model: str) -> list[dict[str, Any]]:
@@ -160,7 +148,7 @@ def _dataset_id(name: str) -> str:
 
 def _metrics(view: View, dataset: str, model: str) -> list[dict[str, Any]]:
     metrics = []
-    for name in _METRICS + view.abstention_metrics(dataset):
+    for name in _CARD_METRICS + view.abstention_metrics(dataset):
         record = view.metric(dataset, model, name, view.main_point(model))
         if record is None or record.value is None:
             continue
@@ -169,6 +157,3 @@ def _metrics(view: View, dataset: str, model: str) -> list[dict[str, Any]]:
             title = f"{title}, {subject}"
         metrics.append({"type": record.metric, "name": _Quoted(title), "value": record.value})
     return metrics
-
-
-MODEL_CARD_FORMAT = OutputFormat(name="model-card", position=60, file="model-card.md", write=_write_model_card)

@@ -1,6 +1,4 @@
-"""The report as PDF, by WeasyPrint."""
-
-from __future__ import annotations
+"""The report as PDF, by WeasyPrint, which may read nothing but the page itself and the system's fonts."""
 
 import io
 import logging
@@ -10,17 +8,18 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from datetime import datetime
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from xml.etree.ElementTree import Element
 
+from reportgen.config.fields import OwnSection
+from reportgen.config.schema import Config
 from reportgen.errors import ReportgenError, missing_extra
+from reportgen.i18n.language import speaking
 from reportgen.i18n.text import printable
 from reportgen.i18n.translation import gettext, phrases
-from reportgen.report.formats import Files, OutputFormat
-from reportgen.report.glyphs import no_font_for
+from reportgen.report.assembly import RenderContext
+from reportgen.report.fonts import no_font_for
 from reportgen.report.view import View
-
-# What the top of a printed page says of the numbers below it.
 
 
 def running_titles(view: View) -> dict[str, str]:
@@ -41,9 +40,6 @@ def _threshold(view: View, dataset: str) -> str:
     if any(len(view.points(model)) > 1 for model in models):
         return gettext("{threshold} unless stated", threshold=ways.pop())
     return ways.pop()
-
-
-# HTML into PDF, by WeasyPrint. It may read nothing but the page itself and the system's fonts.
 
 
 _INSTALL_PANGO = """the format 'pdf' needs the system library Pango
@@ -183,34 +179,22 @@ def _nothing_left_out() -> Iterator[None]:
         )
 
 
-# The report on pages.
-
-
-if TYPE_CHECKING:
-    from reportgen.config.schema import Config
-    from reportgen.report.formats import RenderContext
-
-
-def _write_pdf(context: RenderContext) -> Files:
-
+def write_pdf(context: RenderContext) -> bytes:
     titles = running_titles(context.view)
     page = context.fill("pdf/report.html.j2", report=context.report, on_paper=True).decode()
     margins = context.fill("pdf/pages.css", running=titles).decode()
-    return {PDF_FORMAT.file: typeset(page, margins, context.report.title, titles, context.created)}
+    return typeset(page, margins, context.report.title, titles, context.created)
 
 
-def _require(config: Config) -> None:
-    from reportgen.report.glyphs import known_beforehand
-
+def require_typesetter(config: Config) -> None:
     require_glyphs(known_beforehand(config))
 
 
-def _made_with() -> str:
-    from reportgen.report.formats import fonts, libraries
-
-    return f"{libraries('weasyprint', 'pydyf', 'fonttools', 'pillow')}, {system_libraries()}, {fonts()}"
-
-
-PDF_FORMAT = OutputFormat(
-    name="pdf", position=15, file="report.pdf", write=_write_pdf, is_text=False, require=_require, made_with=_made_with
-)
+def known_beforehand(config: Config) -> str:
+    """Words that a report is sure to show, before any data is read."""
+    with speaking(config.report.language):
+        words = [gettext("Model"), config.title, *config.datasets]
+    for section in config.report.sections or ():
+        if isinstance(section, OwnSection):
+            words.append(section.title)
+    return printable(" ".join(words))

@@ -1,28 +1,25 @@
-"""The report's tables as an Excel workbook."""
+"""The report's tables and the user's texts as an Excel workbook.
 
-from __future__ import annotations
+Each number is a number there, in a cell of its own. Text is only ever written as text, so none is taken for a formula
+or a link.
+"""
 
 import io
-import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import count
-from typing import TYPE_CHECKING, Any
-
-from xlsxwriter import Workbook
+from typing import Any
 
 from reportgen.i18n.text import printable
 from reportgen.i18n.translation import gettext, sentences, with_detail
 from reportgen.report import prose
+from reportgen.report.assembly import RenderContext
 from reportgen.report.blocks import Cell, IntervalText, Numeral, Prose, Section, Table, Tiles, walk
 from reportgen.report.charts.labels import FONT_SIZE, text_width
-from reportgen.report.formats import Files, OutputFormat
-from reportgen.report.formats.records import COLUMNS
-
-# A report's tables and the user's texts as the rows of sheets. A number is a number there, and each has a cell.
-
+from reportgen.report.formats.records import COLUMNS, record_row
+from reportgen.report.sections.checks import banner
 
 _NUMBER = re.compile(r"[+−]?\d+(?:,\d{3})*(?:\.(?P<decimals>\d+))?(?:e(?P<exponent>[+−]?\d+))?(?P<percent>%)?")
 
@@ -153,9 +150,6 @@ def _prose_rows(markdown: str) -> Iterator[list[Value]]:
             row = []
 
 
-# Sheets as an Excel file. Text is only ever written as text, so none is taken for a formula or a link.
-
-
 # Excel's own limits.
 MOST_ROWS = 1_000_000
 _LONGEST_NAME = 31
@@ -170,6 +164,8 @@ _ROWS_MEASURED = 200
 
 def workbook(title: str, created: datetime, preface: Sequence[str], sheets: Sequence[Sheet]) -> bytes:
     """Its first sheet holds `preface`, and lists the others."""
+    from xlsxwriter import Workbook
+
     first, *names = sheet_names([gettext("Contents"), *(sheet.section for sheet in sheets)])
     listed = [[name, sheet.caption] for name, sheet in zip(names, sheets, strict=True)]
     content = io.BytesIO()
@@ -274,26 +270,17 @@ def _width(values: Sequence[Value]) -> float:
     return min(max(round(widest / (0.6 * FONT_SIZE)) + 2, _NARROWEST), _WIDEST)
 
 
-# A workbook with a sheet for each table of the report, and one with every metric record.
-
-
-if TYPE_CHECKING:
-    from reportgen.report.formats import RenderContext
-
-
-def _write_xlsx(context: RenderContext) -> Files:
-
+def write_xlsx(context: RenderContext) -> bytes:
+    """A workbook with a sheet for each table of the report, and one with every metric record."""
     report = context.report
     sheets: list[Sheet] = []
     for section in report.sections:
         sheets += sheets_of(section)
     sheets += _record_sheets(context)
-    return {XLSX_FORMAT.file: workbook(report.title, context.created, list(_preface(context)), sheets)}
+    return workbook(report.title, context.created, list(_preface(context)), sheets)
 
 
 def _preface(context: RenderContext) -> Iterator[str]:
-    from reportgen.report.sections.checks import banner
-
     if context.report.description:
         yield context.report.description
     yield context.report.scope
@@ -306,30 +293,9 @@ def _preface(context: RenderContext) -> Iterator[str]:
 
 def _record_sheets(context: RenderContext) -> Iterator[Sheet]:
     """The report's tables leave out slices and classes when there are many. These do not."""
-
-    records = context.plain["metrics"]
+    records = context.results.metrics
     for start in range(0, len(records), MOST_ROWS):
-        rows = [_row(record) for record in records[start : start + MOST_ROWS]]
+        rows = []
+        for record in records[start : start + MOST_ROWS]:
+            rows.append([Number(value) if isinstance(value, (int, float)) else value for value in record_row(record)])
         yield Sheet(gettext("All records"), gettext("Every metric record, as in results.json"), COLUMNS, rows)
-
-
-def _row(record: dict[str, Any]) -> list[Value]:
-
-    row: list[Value] = []
-    for column in COLUMNS:
-        value = record[column]
-        if isinstance(value, dict):
-            value = json.dumps(value, ensure_ascii=False) if value else None
-        row.append(Number(value) if isinstance(value, (int, float)) else value)
-    return row
-
-
-def _made_with() -> str:
-    from reportgen.report.formats import libraries
-
-    return libraries("xlsxwriter")
-
-
-XLSX_FORMAT = OutputFormat(
-    name="xlsx", position=35, file="report.xlsx", write=_write_xlsx, is_text=False, made_with=_made_with
-)

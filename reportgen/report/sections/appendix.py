@@ -7,17 +7,13 @@ from typing import Any
 from reportgen.i18n.text import number_text, point_label
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, phrases, sentences
 from reportgen.report.blocks import Block, Cell, Fold, Grid, Heading, Item, Items, Table, Text, of_dataset
-from reportgen.report.sections import SectionDefinition
 from reportgen.report.view import View, in_dataset, in_tables
 from reportgen.results.records import Input, MetricRecord
-
-# Every metric of the whole dataset.
-
 
 _MOST_MODELS_IN_GRID = 2  # with more, two tables do not fit side by side
 
 
-def metrics(view: View) -> Iterator[Block]:
+def metrics_section(view: View) -> Iterator[Block]:
     for dataset in view.summaries:
         tables: list[Block] = []
         for point, records in _by_operating_point(view, dataset).items():
@@ -53,13 +49,7 @@ def _tables(view: View, dataset: str, point: str | None, records: list[MetricRec
         yield Table(view.caption(where, dataset), [gettext("Metric"), *shown], rows, note=view.interval_note)
 
 
-METRICS_SECTION = SectionDefinition(name="metrics", title=gettext_noop("All metrics"), position=130, build=metrics)
-
-
-# The user's own words on the models.
-
-
-def about(view: View) -> Iterator[Block]:
+def about_section(view: View) -> Iterator[Block]:
     card = view.config.model_card
     yield from _paragraphs(card.intended_use)
     if card.limitations:
@@ -78,12 +68,6 @@ def _paragraphs(text: str | None) -> list[Text]:
     return [Text(paragraph.strip()) for paragraph in (text or "").split("\n\n") if paragraph.strip()]
 
 
-ABOUT_SECTION = SectionDefinition(name="about", title=gettext_noop("Intended use"), position=150, build=about)
-
-
-# Which methods this report used, and what they assume. The manual describes them.
-
-
 _OF_ROWS = gettext_noop(
     "Intervals are at {level}: Wilson's for proportions, DeLong's for AUC, and from influence functions for most"
     " other metrics. They assume independent rows, and are too narrow if one person or device gives several."
@@ -98,7 +82,7 @@ _OF_FOLDS = gettext_noop(
 )
 
 
-def methods(view: View) -> Iterator[Block]:
+def methods_section(view: View) -> Iterator[Block]:
     paragraphs = [sentences(*_conventions(view))]
     if view.config.intervals.enabled:
         paragraphs += [*_intervals(view), sentences(*_tests(view))]
@@ -161,16 +145,10 @@ def _tests(view: View) -> Iterator[str]:
         yield gettext("Intervals are not adjusted.")
 
 
-METHODS_SECTION = SectionDefinition(name="methods", title=gettext_noop("Methods"), position=160, build=methods)
-
-
-# What each metric means.
-
-
 _BETTER = {"higher": gettext_noop("Higher is better."), "lower": gettext_noop("Lower is better.")}
 
 
-def glossary(view: View) -> Iterator[Block]:
+def glossary_section(view: View) -> Iterator[Block]:
     used = dict.fromkeys(record.metric for record in view.results.metrics if record.value is not None)
     rows = []
     for name in used:
@@ -182,12 +160,6 @@ def glossary(view: View) -> Iterator[Block]:
     yield Fold(gettext("What each metric means"), [table])
 
 
-GLOSSARY_SECTION = SectionDefinition(name="glossary", title=gettext_noop("Glossary"), position=170, build=glossary)
-
-
-# What the report was made from.
-
-
 _MOST_ROWS = 300
 _INPUTS_IN_VIEW = 6
 _WHY_SKIPPED = {
@@ -197,7 +169,7 @@ _WHY_SKIPPED = {
 }
 
 
-def provenance(view: View) -> Iterator[Block]:
+def provenance_section(view: View) -> Iterator[Block]:
     source = view.results.provenance
     versions = ", ".join(f"{name} {version}" for name, version in source.versions.items())
     made = gettext(
@@ -275,15 +247,7 @@ def _as_written(value: Any) -> str:
     return str(value)
 
 
-PROVENANCE_SECTION = SectionDefinition(
-    name="provenance", title=gettext_noop("Provenance"), position=180, build=provenance
-)
-
-
-# Lines to sign.
-
-
-def sign_off(view: View) -> Iterator[Block]:
+def sign_off_section(view: View) -> Iterator[Block]:
     if not view.config.report.sign_off:
         return
     card = view.config.model_card
@@ -295,6 +259,3 @@ def sign_off(view: View) -> Iterator[Block]:
 
 def _line_to_sign(role: str, name: str) -> list[Cell]:
     return [Cell(role), Cell(name), Cell(""), Cell("")]
-
-
-SIGN_OFF_SECTION = SectionDefinition(name="sign_off", title=gettext_noop("Sign-off"), position=190, build=sign_off)

@@ -9,13 +9,9 @@ from reportgen.report.blocks import Block, Cell, Figure, Fold, Grid, Heading, In
 from reportgen.report.charts import calibration as charts
 from reportgen.report.charts.calibration import ModelCurve, curve_axis, smooth_curves
 from reportgen.report.charts.lines import ModelCalibration, reliability
-from reportgen.report.sections import SectionDefinition
 from reportgen.report.sections.conclusion import p_text
 from reportgen.report.view import UNDEFINED, View, amount, count_cell, in_dataset, number_cell, slice_label
 from reportgen.results.records import Band, Calibration
-
-# The calibration curve, and the table beside it.
-
 
 _METRICS = ("mean_score", "observed_expected", "calibration_intercept", "calibration_slope", "brier", "log_loss", "ece")
 _MOST_MODELS_AS_COLUMNS = 4
@@ -81,9 +77,6 @@ def target_table(view: View, dataset: str, records: list[Calibration]) -> Table:
         rows = [[view.model_cell(model), *of_model] for model, of_model in cells.items()]
         rows.append([Cell(gettext("To compare")), *(Cell(aims.get(name, "–")) for name in names)])
     return Table(view.caption(gettext("Calibration"), dataset), header, rows, note=sentences(*notes))
-
-
-# The table and the plot of a slicing with `calibration: true`.
 
 
 _MOST_PLOTTED = 40
@@ -194,13 +187,10 @@ def _figure(view: View, dataset: str, title: str, bands: list[Band]) -> Figure:
     )
 
 
-# Whether the probabilities can be taken at their word.
-
-
 _LOSSES = ("brier", "log_loss", "ece")
 
 
-def calibration(view: View) -> Iterator[Block]:
+def calibration_section(view: View) -> Iterator[Block]:
     guide = gettext(
         "Points below the diagonal promise too much. A Brier score above that of the base rate is worse than giving"
         " every case the same probability."
@@ -265,8 +255,3 @@ def _bin_table(view: View, dataset: str, records: list[Calibration]) -> Table:
         gettext("Observed"),
     ]
     return view.by_model(Table(view.caption(gettext("Calibration bins"), dataset, pooled=True), header, rows, labels=2))
-
-
-CALIBRATION_SECTION = SectionDefinition(
-    name="calibration", title=gettext_noop("Calibration"), position=110, build=calibration
-)

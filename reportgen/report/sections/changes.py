@@ -7,12 +7,8 @@ from reportgen.i18n.text import in_sentence, percent, point_label, slice_name
 from reportgen.i18n.translation import gettext, gettext_noop, ngettext, sentences
 from reportgen.report.blocks import Block, Cell, Figure, Fold, Heading, Table, Text, of_dataset
 from reportgen.report.charts.contributions import Contribution, contributions
-from reportgen.report.sections import SectionDefinition
 from reportgen.report.view import View, in_dataset, metric_name_cell
 from reportgen.results.records import Addressed, Against, Change, Explanation, MetricChange, Shift, SlicePart
-
-# Tables of changes, with their marks.
-
 
 _IN_VIEW = 10
 _IN_REPORT = 100
@@ -120,9 +116,6 @@ def _table(view: View, caption: str, changes: Sequence[MetricChange], before: st
         gettext("Beyond noise"),
     ]
     return view.by_model(Table(caption, header, rows, labels=3, note=note))
-
-
-# The change that matters most, and why it moved, in one sentence and one picture. It claims no cause.
 
 
 _SLICES_DRAWN = 4
@@ -315,9 +308,6 @@ def _picture(view: View, explanation: Explanation) -> Figure:
     )
 
 
-# Where the numbers differ from those of the previous run and of the reference dataset, and why.
-
-
 _MOST_SPLITS = 40
 
 
@@ -327,7 +317,7 @@ class _Part(NamedTuple):
     blocks: list[Block]
 
 
-def changes(view: View) -> Iterator[Block]:
+def changes_section(view: View) -> Iterator[Block]:
     """The dataset with the main change is in the open, the others are folded."""
     parts = []
     for dataset in view.summaries:
@@ -446,6 +436,3 @@ def _split_row(view: View, explanation: Explanation) -> list[Cell]:
         Cell(" × ".join(explanation.across), gettext("explains most") if explanation.leads else None),
         *(Cell(view.number(round(part, 12), signed=True), order=part) for part in parts),
     ]
-
-
-CHANGES_SECTION = SectionDefinition(name="changes", title=gettext_noop("What changed"), position=24, build=changes)

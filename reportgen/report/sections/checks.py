@@ -19,12 +19,9 @@ from reportgen.i18n.translation import (
     with_detail,
 )
 from reportgen.report.blocks import Banner, Block, Cell, Fold, Item, Table, marked
-from reportgen.report.sections import SectionDefinition
 from reportgen.report.sections.conclusion import at_point
 from reportgen.report.view import UNDEFINED, View, amount
 from reportgen.results.records import CheckResult
-
-# A check as sentences: what was measured, what it must be, and how it stood before.
 
 
 class _Wording(NamedTuple):
@@ -212,9 +209,6 @@ def remarks(view: View, check: CheckResult) -> str:
     return sentences(_as_sentence(clauses(both_sides, check.reason or "")), _earlier(view, check))
 
 
-# The verdict and the checks behind it.
-
-
 _NEED_ATTENTION = ("fail", "inconclusive", "warning")
 _TALLIES = {
     "fail": gettext_noop("{count:count} failed"),
@@ -265,7 +259,7 @@ def _skip_items(found: list[CheckResult]) -> list[Item]:
     ]
 
 
-def checks(view: View) -> Iterator[Block]:
+def checks_section(view: View) -> Iterator[Block]:
     found = _gravest_first(view)
     if found:
         caption = gettext("Checks, the failed ones first. Bounds are inclusive.")
@@ -301,6 +295,3 @@ def _check_cell(view: View, check: CheckResult) -> Cell:
     if name := own_name(view, check):
         return Cell(name, sentences(required, remarked))
     return Cell(required, remarked or None)
-
-
-CHECKS_SECTION = SectionDefinition(name="checks", title=gettext_noop("Checks"), position=20, build=checks)

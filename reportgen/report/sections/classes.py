@@ -8,12 +8,8 @@ from reportgen.i18n.text import in_sentence
 from reportgen.i18n.translation import gettext, gettext_noop, sentences
 from reportgen.report.blocks import Block, Cell, Figure, Fold, Table
 from reportgen.report.charts.intervals import Series, dots
-from reportgen.report.sections import SectionDefinition
 from reportgen.report.view import MODELS_SIDE_BY_SIDE, View, best_models_note, plotted_value, side_by_side
 from reportgen.results.records import MetricRecord, OperatingPoint
-
-# A multiclass model's results class by class, and their averages.
-
 
 _CLASSES_IN_VIEW = 20
 _WEAKEST_IN_VIEW = 12  # of more classes than that
@@ -27,7 +23,7 @@ _AVERAGES = {
 }
 
 
-def classes(view: View) -> Iterator[Block]:
+def classes_section(view: View) -> Iterator[Block]:
     if not (view.has_positive_class or view.has_tags):
         intro = gettext(
             "Each class is scored against all the others. A macro average weighs classes equally, a weighted one by"
@@ -130,12 +126,6 @@ def _omissions(view: View, dataset: str, point: OperatingPoint, metrics: list[st
     return found
 
 
-CLASSES_SECTION = SectionDefinition(name="classes", title=gettext_noop("Classes"), position=60, build=classes)
-
-
-# A multilabel model's results over all tags, and tag by tag.
-
-
 _TAGS_IN_VIEW = 15
 _ENOUGH_CASES = 10  # with fewer, a low F1 says little
 _TAG_COUNTS = {"positives": gettext_noop("Cases"), "tp": gettext_noop("Found"), "fp": gettext_noop("False alarms")}
@@ -147,7 +137,7 @@ _TAG_AVERAGES = {
 }
 
 
-def tags(view: View) -> Iterator[Block]:
+def tags_section(view: View) -> Iterator[Block]:
     if view.has_tags:
         intro = gettext("A case can have any number of tags, so each tag is judged as a yes-or-no question of its own.")
         yield from view.each_dataset(lambda dataset: _tags_of_dataset(view, dataset), intro)
@@ -259,6 +249,3 @@ def _omission(view: View, record: MetricRecord) -> str:
     return gettext(
         "{metric} leaves out {names:quoted}.", metric=view.title(record.metric, record.average), names=record.left_out
     )
-
-
-TAGS_SECTION = SectionDefinition(name="tags", title=gettext_noop("Tags"), position=61, build=tags)

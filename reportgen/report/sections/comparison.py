@@ -13,7 +13,7 @@ from reportgen.report.charts.folds import ModelFolds, fold_strips
 from reportgen.report.charts.intervals import PlottedValue, Series, dots, ranked_dots
 from reportgen.report.charts.lines import Line, lines
 from reportgen.report.charts.shares import SplitBar, split_bars
-from reportgen.report.sections import SectionDefinition, conclusion
+from reportgen.report.sections import conclusion
 from reportgen.report.sections.conclusion import against_baseline, at_point, deciding_metric, p_text, values_apart
 from reportgen.report.view import (
     View,
@@ -27,14 +27,11 @@ from reportgen.report.view import (
 )
 from reportgen.results.records import Address, Comparison, FoldRecord, MetricRecord, ModelRank, Outcome
 
-# How the headline metrics vary between the folds of a cross-validation.
-
-
 _METRICS_PLOTTED = 4
 _FOLDS_LISTED = 200
 
 
-def folds(view: View) -> Iterator[Block]:
+def folds_section(view: View) -> Iterator[Block]:
     intro = gettext(
         "Each fold was scored by a model that was trained on the other folds. Those models share most of their training"
         " cases, so the folds agree more than new samples would, and the intervals are widened to allow for it."
@@ -140,12 +137,6 @@ class FoldsPart:
         note = gettext("The others are not shown.") if len(sizes) > len(rows) else ""
         header = [*labels, gettext("Cases"), *(self._label(model, metric) for model in models)]
         return Table(view.caption(view.heading(metric), self.dataset), header, rows, labels=len(labels), note=note)
-
-
-FOLDS_SECTION = SectionDefinition(name="folds", title=gettext_noop("Cross-validation"), position=35, build=folds)
-
-
-# The one or two figures that show the answer.
 
 
 _MODELS_RANKED = 12
@@ -277,9 +268,6 @@ def _weakest_classes(view: View, dataset: str) -> Figure | None:
     return Figure("weakest", caption, alternative, dots(names, series, view.title(metric)))
 
 
-# Which model is better, and how sure that is.
-
-
 _DATASETS_ACROSS = 8  # in one table; more would run off the page
 _IN_FOREST = ("roc_auc", "average_precision", "accuracy", "precision", "recall", "f1", "mcc", "coverage")
 _OUTCOMES: dict[Outcome, str] = {
@@ -291,7 +279,7 @@ _OUTCOMES: dict[Outcome, str] = {
 }
 
 
-def comparison(view: View) -> Iterator[Block]:
+def comparison_section(view: View) -> Iterator[Block]:
     if len(view.datasets) > 1:
         for datasets in in_tables(list(view.datasets), _DATASETS_ACROSS):
             yield _across_datasets(view, datasets)
@@ -417,8 +405,3 @@ def _series(view: View, first: dict[str, dict[str, Comparison]], names: list[str
         if some := next(filter(None, found), None):
             values = [PlottedValue(c.difference, c.lower, c.upper) if c else PlottedValue() for c in found]
             yield Series(at_point(model, some.operating_point), view.series(model), values)
-
-
-COMPARISON_SECTION = SectionDefinition(
-    name="comparison", title=gettext_noop("Model comparison"), position=30, build=comparison
-)

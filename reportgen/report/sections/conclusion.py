@@ -20,9 +20,6 @@ from reportgen.report.blocks import Text, marked
 from reportgen.report.view import OWN_CLASSES, View, amount, in_dataset
 from reportgen.results.records import Comparison, MetricRecord, ModelRank, OperatingPoint, Outcome
 
-# Words for the ranking and for a comparison with the baseline, which the summary and their section share.
-
-
 _CLAIMS: dict[Outcome, str] = {
     "better": gettext_noop("{model} is better than {baseline}: {evidence}."),
     "worse": gettext_noop("{model} is worse than {baseline}: {evidence}."),
@@ -97,9 +94,6 @@ def p_text(p: float | None) -> str:
     return f"{p:.4f}" if could_pass_for_five_percent else f"{p:.3f}"
 
 
-# The counts behind a model's rates, at one operating point. With weights they are sums of weights.
-
-
 class Finds(NamedTuple):
     """Of the positive class, or summed over the tags."""
 
@@ -138,9 +132,6 @@ def answers(view: View, dataset: str, point: OperatingPoint | None) -> Answers |
         return None
     right = sum(row[index] for index, row in enumerate(matrix.counts))
     return Answers(right, sum(map(sum, matrix.counts)) + sum(matrix.abstained or ()))
-
-
-# Which of several models to take, and how sure that is, in sentences.
 
 
 _MOST_NAMES = 4
@@ -343,9 +334,6 @@ def _names(standings: Sequence[ModelRank]) -> str:
     if len(names) > _MOST_NAMES:
         return listing(names, _MOST_NAMES - 1)
     return listing_with_and(names)
-
-
-# How good a lone model is, and how sure that is, in sentences.
 
 
 def one_model(view: View, dataset: str, model: str, *, leads: bool) -> Iterator[Text]:

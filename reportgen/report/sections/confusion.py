@@ -10,12 +10,8 @@ from reportgen.i18n.translation import gettext, gettext_noop, ngettext, sentence
 from reportgen.report.blocks import Block, Cell, Figure, Fold, Grid, Table
 from reportgen.report.charts.labels import widest_word
 from reportgen.report.charts.matrix import shaded_matrix
-from reportgen.report.sections import SectionDefinition
 from reportgen.report.view import View, amount, count_cell, in_dataset, threshold_cell
 from reportgen.results.records import Abstentions, OperatingPoint, WorstError
-
-# A confusion matrix as a table or, where that would not fit a page, as a picture.
-
 
 _LARGEST_TABLE = 12  # classes
 _LARGEST_PICTURE = 50
@@ -185,16 +181,13 @@ def _pair_table(caption: str, rows: list[list[Cell]], total: int) -> Table:
     return Table(caption, header, rows, labels=2, note=note if total > len(rows) else "")
 
 
-# Confusion matrices, and the rates that follow from them.
-
-
 _MATRICES_IN_VIEW = 6
 _RATE_ROWS_IN_VIEW = 12
 _F_SCORES_SHOWN = 3
 _ANSWERS_SHOWN = 20
 
 
-def confusion(view: View) -> Iterator[Block]:
+def confusion_section(view: View) -> Iterator[Block]:
     if view.has_tags:  # each tag has its own four counts, which stand in the table of tags
         return iter(())
     intro = gettext(
@@ -279,14 +272,6 @@ def _rate_table(view: View, dataset: str, points: list[OperatingPoint], title: s
     return Table(view.caption(title, dataset), header, rows, note=sentences(view.interval_note, advice))
 
 
-CONFUSION_SECTION = SectionDefinition(
-    name="confusion", title=gettext_noop("Confusion matrix"), position=50, build=confusion
-)
-
-
-# The most confident errors.
-
-
 _TITLES = {
     "false_positive": gettext_noop("Most confident false positives of {model}"),
     "false_negative": gettext_noop("Most confident false negatives of {model}"),
@@ -294,7 +279,7 @@ _TITLES = {
 }
 
 
-def worst_errors(view: View) -> Iterator[Block]:
+def worst_errors_section(view: View) -> Iterator[Block]:
     intro = gettext(
         "The cases on which a model is most confidently wrong. They are often mislabelled. These tables hold rows of"
         " the data."
@@ -320,6 +305,3 @@ def _worst_errors(view: View, dataset: str) -> Iterator[Block]:
 def _row(error: WorstError, columns: list[str]) -> list[Cell]:
     from_data = [Cell(error.columns[name] or "–") for name in columns]
     return [*from_data, Cell(error.label), Cell(error.predicted), threshold_cell(error.score)]
-
-
-ERRORS_SECTION = SectionDefinition(name="errors", title=gettext_noop("Worst errors"), position=100, build=worst_errors)

@@ -9,12 +9,9 @@ from reportgen.i18n.translation import gettext, gettext_noop, labelled, sentence
 from reportgen.report.blocks import Block, Cell, Figure, Fold, Grid, Item, Items, Table, Text
 from reportgen.report.charts import style
 from reportgen.report.charts.lines import AxisRange, Line, Values, distribution, lines
-from reportgen.report.sections import SectionDefinition
 from reportgen.report.sections.thresholds import threshold_label
 from reportgen.report.view import View, drawable, in_dataset, in_tables, number_cell, side_by_side
 from reportgen.results.records import Curve, Distribution, Dominance, Gains, Sweep
-
-# How well the scores order the cases: ROC and precision-recall curves, and the scores of each class.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +60,7 @@ _CROWDED_SHARE_OF_PAIRS = 0.25
 _BREAK_EVEN = style.Style(style.MUTED, marker="cross", marker_size=6)
 
 
-def curves(view: View) -> Iterator[Block]:
+def curves_section(view: View) -> Iterator[Block]:
     intro = gettext(
         "Each curve follows a model through every threshold. A better ROC curve lies nearer the top left, and a better"
         " precision-recall curve nearer the top right; when positives are rare, the second tells more."
@@ -258,12 +255,6 @@ def _caption_of_classes(view: View, dataset: str, model: str, kind: _CurveKind, 
     return sentences(caption, gettext(which, count=_CLASSES_DRAWN)) if with_curves > _CLASSES_DRAWN else caption
 
 
-CURVES_SECTION = SectionDefinition(name="curves", title=gettext_noop("Ranking"), position=70, build=curves)
-
-
-# What acting on the scores gains: decision curves, costs, and cumulative gains.
-
-
 # Gains are stored for the shares 0.01, 0.02, … 1. These are the positions of 0.1, 0.2, … 1.
 _DECILES = range(9, 100, 10)
 _FIGURES_IN_VIEW = 2
@@ -271,7 +262,7 @@ _MODELS_WITH_PRECISION = 3
 _SHARE_FLAGGED = gettext_noop("Share of cases flagged, best scores first")
 
 
-def usefulness(view: View) -> Iterator[Block]:
+def usefulness_section(view: View) -> Iterator[Block]:
     return view.each_dataset(lambda dataset: _of_dataset(view, dataset))
 
 
@@ -424,8 +415,3 @@ def _decile_table(view: View, dataset: str, gains: Sequence[Gains]) -> Table:
     caption = view.caption(gettext("Cumulative, by decile"), dataset, pooled=True)
     note = gettext("Tied scores are shared in proportion.")
     return Table(caption, [gettext("Top share of cases"), *header], rows, note=note, groups=groups)
-
-
-USEFULNESS_SECTION = SectionDefinition(
-    name="usefulness", title=gettext_noop("Usefulness"), position=120, build=usefulness
-)

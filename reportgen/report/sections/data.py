@@ -3,13 +3,10 @@
 from collections.abc import Iterator
 
 from reportgen.i18n.text import percent, quote, slice_name
-from reportgen.i18n.translation import gettext, gettext_noop, sentences
+from reportgen.i18n.translation import gettext, sentences
 from reportgen.report.blocks import Block, Cell, Fold, Table, of_dataset
-from reportgen.report.sections import SectionDefinition
 from reportgen.report.view import View, amount, count_cell, in_dataset
 from reportgen.results.records import DatasetSummary
-
-# How many clusters there are, and how much they widen the intervals.
 
 
 def cluster_tables(view: View) -> Iterator[Block]:
@@ -67,13 +64,10 @@ def _widening_table(view: View, dataset: DatasetSummary) -> Table:
     return Table(caption, [gettext("Model"), *map(view.heading, names)], rows)
 
 
-# The rows behind the numbers.
-
-
 _MOST_ROWS = 100
 
 
-def data(view: View) -> Iterator[Block]:
+def data_section(view: View) -> Iterator[Block]:
     datasets = view.results.datasets
     yield _row_table(view)
     yield from cluster_tables(view)
@@ -179,12 +173,6 @@ def _class_table(datasets: list[DatasetSummary], caption: str, heading: str) -> 
     return Table(caption, header, rows, note=note)
 
 
-DATA_SECTION = SectionDefinition(name="data", title=gettext_noop("Data"), position=140, build=data)
-
-
-# What the models do on the datasets that have no labels.
-
-
 _OF_OUTPUTS = ("selection_rate", "mean_score", "coverage")
 _MOST_UNLABELLED_ROWS = 60
 
@@ -213,7 +201,7 @@ def overview(view: View, dataset: str) -> Table:
     return Table(view.context(dataset), header, rows, labels=2, note=note)
 
 
-def unlabelled(view: View) -> Iterator[Block]:
+def unlabelled_section(view: View) -> Iterator[Block]:
     for dataset in view.unlabelled:
         for table in (_by_class(view, dataset), _by_slice(view, dataset)):
             if table and dataset == view.unlabelled[0]:
@@ -254,8 +242,3 @@ def _by_slice(view: View, dataset: str) -> Table | None:
 
 def _note(view: View, rows: int) -> str:
     return sentences(view.interval_note, gettext("The others are not shown.") if rows > _MOST_UNLABELLED_ROWS else "")
-
-
-UNLABELLED_SECTION = SectionDefinition(
-    name="unlabelled", title=gettext_noop("Without labels"), position=27, build=unlabelled
-)

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, sentences
 from reportgen.report.blocks import Block, Fold, Item, Items, Text
-from reportgen.report.sections import SectionDefinition
 from reportgen.report.view import View
 from reportgen.results.records import Finding
 
@@ -100,14 +99,11 @@ def item(view: View, finding: Finding) -> Item:
     return Item(sentences(text, gettext(advice)) if advice else text, finding.level)
 
 
-# The warnings that the first page has no room for, and the notes.
-
-
 _WARNINGS_IN_VIEW = 10
 _MOST_FOLDED = 200
 
 
-def findings(view: View) -> Iterator[Block]:
+def findings_section(view: View) -> Iterator[Block]:
     warnings = by_importance(view, "warning")
     if "summary" in (view.sections or ["summary"]):
         warnings = warnings[ON_FIRST_PAGE:]
@@ -129,6 +125,3 @@ def _listed(view: View, found: list[Finding]) -> Iterator[Block]:
     yield Items([item(view, finding) for finding in found[:_MOST_FOLDED]])
     if len(found) > _MOST_FOLDED:
         yield Text(gettext("The others are not shown."), "aside")
-
-
-FINDINGS_SECTION = SectionDefinition(name="findings", title=gettext_noop("Other findings"), position=25, build=findings)

@@ -3,10 +3,9 @@
 from collections.abc import Iterator, Sequence
 
 from reportgen.i18n.text import point_label
-from reportgen.i18n.translation import gettext, gettext_noop, sentences
+from reportgen.i18n.translation import gettext, sentences
 from reportgen.report.blocks import Block, Cell, Figure, Fold, Grid, Table, Text
 from reportgen.report.charts.intervals import PlottedValue, Series, trend
-from reportgen.report.sections import SectionDefinition
 from reportgen.report.sections.changes import (
     OF_THE_LABELS,
     mark_cell,
@@ -24,7 +23,7 @@ _WITHOUT_LABELS = ("selection_rate", "mean_score", "psi")
 _IN_VIEW = ("cases", "prevalence", "roc_auc", "accuracy", "precision", "recall", "f1", "coverage", *_WITHOUT_LABELS)
 
 
-def history(view: View) -> Iterator[Block]:
+def history_section(view: View) -> Iterator[Block]:
     past = view.results.history
     if past is None:
         return
@@ -207,6 +206,3 @@ def _against_earlier(view: View, past: History, dataset: str) -> Iterator[Block]
 def _change_row(view: View, change: Change) -> list[Cell]:
     numbers = number_cells(view, change, change.previous, change.value)
     return [view.model_cell(change.model), metric_cell(view, change), *numbers]
-
-
-HISTORY_SECTION = SectionDefinition(name="history", title=gettext_noop("Change over time"), position=40, build=history)

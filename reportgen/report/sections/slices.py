@@ -8,7 +8,6 @@ from reportgen.i18n.text import in_sentence, percent, slice_name
 from reportgen.i18n.translation import gettext, gettext_noop, ngettext, phrases, sentences, with_detail
 from reportgen.report.blocks import Block, Cell, Figure, Fold, Grid, Heading, Table, Text
 from reportgen.report.charts.intervals import PlottedValue, Series, dots, trend
-from reportgen.report.sections import SectionDefinition
 from reportgen.report.sections.conclusion import p_text
 from reportgen.report.view import (
     MODELS_SIDE_BY_SIDE,
@@ -24,9 +23,6 @@ from reportgen.report.view import (
     slice_label,
 )
 from reportgen.results.records import FoundSlice, Gap, Slice, SliceSearch, SliceSize
-
-# The table of the gaps between slices.
-
 
 _MOST_ROWS = 200
 
@@ -82,9 +78,6 @@ def _gap_row(view: View, gap: Gap) -> list[Cell]:
     ]
 
 
-# Where a model fails: its results slice by slice, and the gaps between slices.
-
-
 _SLICES_IN_VIEW = 15
 _ORDERED_SLICES_DRAWN = 30
 _ROWS_IN_REPORT = 200
@@ -98,7 +91,7 @@ _PERIODS = {
 }
 
 
-def slices(view: View) -> Iterator[Block]:
+def slices_section(view: View) -> Iterator[Block]:
     intro = gettext(
         "Each slice is scored at the same thresholds as the whole. A small slice has a wide interval, and can be far"
         " from the whole by chance."
@@ -329,12 +322,6 @@ def _size_cells(size: SliceSize) -> list[Cell]:
     return [count_cell(count) for count in (size.cases, size.positives) if count is not None]
 
 
-SLICES_SECTION = SectionDefinition(name="slices", title=gettext_noop("Slices"), position=90, build=slices)
-
-
-# What `find_slices` found, and what it searched.
-
-
 _ROWS_IN_VIEW = 10
 _FOUND_ROWS_IN_REPORT = 200
 
@@ -363,7 +350,7 @@ _LEADS = {
 }
 
 
-def weak_slices(view: View) -> Iterator[Block]:
+def weak_slices_section(view: View) -> Iterator[Block]:
     return view.each_dataset(lambda dataset: _search_of_dataset(view, dataset))
 
 
@@ -490,8 +477,3 @@ def _searched(view: View, search: SliceSearch) -> Iterator[Block]:
         table = Table(caption, [gettext("Column"), gettext("Left out because")], rows, labels=2, style="prose")
         columns = [left_out.column for left_out in search.left_out]
         yield Fold(gettext("Columns left out: {columns:listed}", columns=columns), [table])
-
-
-WEAK_SLICES_SECTION = SectionDefinition(
-    name="weak_slices", title=gettext_noop("Weak slices"), position=92, build=weak_slices
-)

@@ -5,9 +5,9 @@ from itertools import chain, islice
 
 from reportgen.config.fields import PREDICTION
 from reportgen.i18n.text import in_sentence
-from reportgen.i18n.translation import gettext, gettext_noop, ngettext, phrases, sentences
+from reportgen.i18n.translation import gettext, ngettext, phrases, sentences
 from reportgen.report.blocks import Block, Cell, Figure, Grid, Heading, Items, Table, Text, Tiles, marked, of_dataset
-from reportgen.report.sections import SectionDefinition, checks, conclusion, findings
+from reportgen.report.sections import checks, conclusion, findings
 from reportgen.report.sections.changes import main_change, why_it_moved
 from reportgen.report.sections.comparison import pictures
 from reportgen.report.sections.conclusion import comparison_conclusion, deciding_metric, one_model
@@ -15,8 +15,6 @@ from reportgen.report.sections.data import overview
 from reportgen.report.sections.findings import ON_FIRST_PAGE, by_importance, item
 from reportgen.report.view import View, amount, count_cell, folds_text, in_dataset
 from reportgen.results.records import DatasetSummary, ModelRank, OperatingPoint
-
-# What a reader must know about the data to read the numbers: its size, abstentions, clusters and folds.
 
 
 def scope(view: View) -> str:
@@ -101,9 +99,6 @@ def _folds(view: View, dataset: str) -> Iterator[str]:
     if folds.repeats > 1:
         yield gettext("Counts are means over the {count:count} repeats.", count=folds.repeats)
     yield gettext("The numbers describe the training procedure, not one fitted model.")
-
-
-# The headline numbers: a table of the models, or tiles for a lone one.
 
 
 _RATES_BESIDE_COUNTS = 3
@@ -219,13 +214,10 @@ def _notes(view: View, dataset: str, metrics: list[str]) -> list[str]:
     return notes
 
 
-# The first page: the answer, how sure it is, a picture, the counts, and what needs attention.
-
-
 _PICTURES = 2
 
 
-def summary(view: View) -> Iterator[Block]:
+def summary_section(view: View) -> Iterator[Block]:
     if view.results.verdict:
         yield checks.banner(view)
     moved = list(why_it_moved(view))
@@ -262,7 +254,7 @@ def _needs_attention(view: View) -> Iterator[Block]:
         yield Heading(gettext("Needs attention"))
         yield Items([item(view, finding) for finding in warnings[:ON_FIRST_PAGE]])
     chosen = view.sections
-    if chosen is not None and findings.FINDINGS_SECTION.name not in chosen:
+    if chosen is not None and "findings" not in chosen:
         yield from findings.folded(view, warnings[ON_FIRST_PAGE:])  # no choice of sections hides one
     elif (more := len(warnings) - ON_FIRST_PAGE) > 0:
         told = ngettext(
@@ -271,6 +263,3 @@ def _needs_attention(view: View) -> Iterator[Block]:
             more,
         )
         yield Text(told, "aside")
-
-
-SUMMARY_SECTION = SectionDefinition(name="summary", title=gettext_noop("Summary"), position=10, build=summary)

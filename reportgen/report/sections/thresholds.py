@@ -10,12 +10,8 @@ from reportgen.metrics.matrix import RESTATED
 from reportgen.report.blocks import Block, Cell, Explorer, Figure, Fold, Grid, Table, Text, marked
 from reportgen.report.charts import style
 from reportgen.report.charts.lines import AxisRange, Line, Panel, panels
-from reportgen.report.sections import SectionDefinition
 from reportgen.report.view import View, amount, drawable, in_dataset, threshold_cell, threshold_text
 from reportgen.results.records import SLIDER_METRICS, OperatingPoint, QueueRecord, RestatedRate, Sweep
-
-# What the threshold trades, and where it was set.
-
 
 _SLIDERS_IN_VIEW = 3
 _TAGS_IN_VIEW = 15
@@ -33,7 +29,7 @@ _AXIS_LABELS = {
 _NEARLY_CERTAIN = 1 - 1e-12
 
 
-def thresholds(view: View) -> Iterator[Block]:
+def thresholds_section(view: View) -> Iterator[Block]:
     yield from _thresholds_of_tags(view)
     if not view.results.sweeps:
         return
@@ -190,14 +186,6 @@ def _explorer(view: View, sweep: Sweep) -> Explorer:
     )
 
 
-THRESHOLDS_SECTION = SectionDefinition(
-    name="thresholds", title=gettext_noop("Thresholds"), position=80, build=thresholds
-)
-
-
-# What a review of only the highest-scored cases would find.
-
-
 _INTRO = gettext_noop(
     "A queue takes the top-ranked cases until it is full, so its threshold is set anew in each dataset. Tied cases"
     " enter together or not at all."
@@ -205,7 +193,7 @@ _INTRO = gettext_noop(
 _ROWS_IN_VIEW = 15
 
 
-def queues(view: View) -> Iterator[Block]:
+def queues_section(view: View) -> Iterator[Block]:
     return view.each_dataset(lambda dataset: _queues_of_dataset(view, dataset), gettext(_INTRO))
 
 
@@ -239,12 +227,6 @@ def _row(view: View, record: QueueRecord, metrics: list[str]) -> list[Cell]:
     return row
 
 
-QUEUES_SECTION = SectionDefinition(name="queues", title=gettext_noop("Queues"), position=78, build=queues)
-
-
-# The rates that depend on the prevalence, as they would be where the model will be used.
-
-
 _ASSUMPTION = gettext_noop(
     "These figures assume that recall and specificity stay as measured, and that only the share of positive cases"
     " changes. They mislead if the cases there are of another kind, such as milder ones in a screening."
@@ -252,7 +234,7 @@ _ASSUMPTION = gettext_noop(
 _SLICE_ROWS = 200
 
 
-def prevalence(view: View) -> Iterator[Block]:
+def prevalence_section(view: View) -> Iterator[Block]:
     return view.each_dataset(lambda dataset: _prevalences_of_dataset(view, dataset), gettext(_ASSUMPTION))
 
 
@@ -334,8 +316,3 @@ def _slice_table(view: View, dataset: str, records: list[RestatedRate]) -> Table
     caption = view.caption(gettext("At each model's main operating point"), dataset)
     header = [gettext("Model"), gettext("Slice"), gettext("Prevalence"), *map(view.title, RESTATED)]
     return view.by_model(Table(caption, header, rows, labels=3, note=note))
-
-
-PREVALENCE_SECTION = SectionDefinition(
-    name="prevalence", title=gettext_noop("At another prevalence"), position=85, build=prevalence
-)

@@ -1,24 +1,12 @@
-"""Characters that a file with embedded fonts must be able to show."""
+"""The installed fonts, and the characters that a file with embedded fonts must be able to show."""
 
+import hashlib
 import unicodedata
 from collections.abc import Iterable
+from pathlib import Path
 
-from reportgen.config.fields import OwnSection
-from reportgen.config.schema import Config
 from reportgen.errors import ReportgenError
-from reportgen.i18n.language import speaking
-from reportgen.i18n.text import listing, printable
-from reportgen.i18n.translation import gettext
-
-
-def known_beforehand(config: Config) -> str:
-    """Words that a report is sure to show, before any data is read."""
-    with speaking(config.report.language):
-        words = [gettext("Model"), config.title, *config.datasets]
-    for section in config.report.sections or ():
-        if isinstance(section, OwnSection):
-            words.append(section.title)
-    return printable(" ".join(words))
+from reportgen.i18n.text import listing
 
 
 def no_font_for(characters: Iterable[str], output: str) -> ReportgenError:
@@ -32,3 +20,15 @@ def no_font_for(characters: Iterable[str], output: str) -> ReportgenError:
 
 def is_drawn(character: str) -> bool:
     return not character.isspace() and unicodedata.category(character) not in ("Cf", "Cc")
+
+
+def font_files() -> list[Path]:
+    from matplotlib.font_manager import findSystemFonts
+
+    return sorted(map(Path, findSystemFonts()))
+
+
+def fonts_digest() -> str:
+    """A digest of the names and sizes of the installed fonts."""
+    installed = sorted(f"{path.name} {path.stat().st_size}" for path in font_files())
+    return f"fonts {hashlib.sha256(ascii(installed).encode()).hexdigest()[:12]}"
