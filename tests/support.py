@@ -6,6 +6,7 @@ import socket
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,13 @@ def free_port():
         return listener.getsockname()[1]
 
 
+class Coded(NamedTuple):
+    """A finding, reason or note without its wording."""
+
+    code: str
+    values: dict
+
+
 class Found(dict):
     """The content of a results.json."""
 
@@ -64,6 +72,32 @@ class Found(dict):
 
     def codes(self):
         return [finding["code"] for finding in self["findings"]]
+
+    def coded(self, text):
+        """The code and the values of a text in the results, with the messages among its values coded too."""
+        messages = {message["text"]: message for message in self["messages"]}
+
+        def expanded(value):
+            if isinstance(value, list):
+                return [expanded(item) for item in value]
+            return self.coded(value) if isinstance(value, str) and value in messages else value
+
+        if text is None:
+            return None
+        message = messages[text]
+        return Coded(message["code"], {name: expanded(value) for name, value in message["values"].items()})
+
+    def finding(self, code, **which):
+        """The coded message of the only such finding. One kind of finding may have messages of several codes."""
+        return self.coded(self.one("findings", code=code, **which)["message"])
+
+    def dropped(self):
+        """The rows that the only dataset lost, by the code and the values of the reason."""
+        rows = {}
+        for text, count in self.one("datasets")["rows_dropped"].items():
+            code, values = self.coded(text)
+            rows[code, *values.values()] = count
+        return rows
 
 
 def config_with(**settings):

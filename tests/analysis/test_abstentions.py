@@ -43,7 +43,8 @@ def test_multiclass_values_are_sklearns_with_one_more_predicted_label(classes):
     matrix = found.one("matrices")
     expected = sk.confusion_matrix(*pair, labels=[*classes, "unsure"], **weights)[:-1]
     assert np.column_stack([matrix["counts"], matrix["abstained"]]) == pytest.approx(expected)
-    assert "no distance" in evaluate(frame, classes=classes, models=LLM).metric("kappa_linear")["undefined"]
+    ordered = evaluate(frame, classes=classes, models=LLM)
+    assert ordered.coded(ordered.metric("kappa_linear")["undefined"]).code == "abstention_unordered"
 
 
 def test_binary_values_follow_their_definitions():
@@ -79,7 +80,7 @@ def test_binary_values_follow_their_definitions():
     }
     assert {name: found.value(name) for name in expected} == pytest.approx(expected)
     for name in ("expected_cost", "diagnostic_odds_ratio"):
-        assert "abstained" in found.metric(name)["undefined"]
+        assert found.coded(found.metric(name)["undefined"]).code == "some_unanswered"
 
 
 @pytest.mark.parametrize("abstentions", [True, False])

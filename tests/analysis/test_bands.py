@@ -39,7 +39,7 @@ def test_bands_have_the_binomial_and_the_jeffreys_test():
         two_sided.append(min(2 * stats.binom.sf(d - 1, n, q), 2 * stats.binom.cdf(d, n, q), 1))
     assert [band["p_adjusted"] for band in found["bands"]] == pytest.approx(multipletests(two_sided, method="holm")[1])
     assert [band["prediction"] for band in found["bands"]] == [None, None, "too_low", None]
-    assert found.one("findings", code="bands_miscalibrated")["message"] == "m predicts too few positives for g = BB."
+    assert found.finding("bands_miscalibrated") == ("bands_too_low", {"model": "m", "slices": [{"g": "BB"}]})
 
 
 def test_a_band_without_positives_is_never_called_too_low():
@@ -79,9 +79,9 @@ def test_copies_of_a_case_add_no_trials(dependence):
 
 def test_bands_that_cannot_be_tested_say_why():
     frame = loans(200)
-    one_each = evaluate(frame.assign(c=frame.g), cluster="c", **BANDS)["bands"]
-    assert {(band["binomial_p"], band["undefined"]) for band in one_each} == {
-        (None, "the band's cases are all in one cluster")
+    one_each = evaluate(frame.assign(c=frame.g), cluster="c", **BANDS)
+    assert {(band["binomial_p"], one_each.coded(band["undefined"]).code) for band in one_each["bands"]} == {
+        (None, "band_in_one_cluster")
     }
     uncounted = evaluate(frame.assign(c=range(200)), cluster="c", intervals=False, **BANDS)["bands"]
     assert {band["binomial_p"] for band in uncounted} == {None}

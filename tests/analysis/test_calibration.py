@@ -25,10 +25,9 @@ def risks(rows=3000, *, shift=0.0, slope=1.0, centre=-1.0, spread=1.2, seed=0):
 
 def ways(found):
     """The codes of the ways to err that the findings name."""
-    codes = {message["text"]: message for message in found["messages"]}
     named = []
     for finding in found.all("findings", code="miscalibrated"):
-        named += [codes[way]["code"] for way in codes[finding["message"]]["values"]["ways"]]
+        named += [way.code for way in found.coded(finding["message"]).values["ways"]]
     return named
 
 
@@ -90,7 +89,7 @@ def test_probabilities_of_0_and_1_that_came_true_do_not_move_the_fits():
     found = evaluate(everything, count="n", **LEAN)
     for name, fit in regressions(frame).items():
         assert found.value(name) == pytest.approx(fit.params[-1])
-        assert found.metric(name)["note"] == "leaves out 7 cases with a probability of 0 or 1"
+        assert found.coded(found.metric(name)["note"]) == ("leaves_out_certain", {"count": 7})
     assert found["calibration"][0]["certain_cases"] == 7
     assert found.value("observed_expected") == pytest.approx((frame.y.sum() + 2) / (frame.s.sum() + 2))
 
@@ -138,26 +137,26 @@ def test_true_risks_that_were_rounded_to_0_stay_calibrated(digits):
 @pytest.mark.parametrize(
     ("y", "s", "reason", "has_intercept"),
     [
-        ([0, 1, 0, 1], [0.3, 0.3, 0.3, 0.3], "are the same", True),
-        ([0, 0, 1, 1], [0.1, 0.2, 0.7, 0.8], "separate the classes", True),
-        ([0, 0, 1, 1], [0.1, 0.5, 0.5, 0.8], "separate the classes", True),
-        ([1, 1, 0, 0], [0.1, 0.2, 0.7, 0.8], "separate the classes", True),
-        ([0, 1, 0, 1], [0.0, 1.0, 1.0, 0.0], "every probability is 0 or 1", False),
-        ([0, 0, 1, 1], [0.1, 0.2, 1.0, 1.0], "all of one class", False),
-        ([0, 0, 0, 0], [0.1, 0.2, 0.3, 0.4], "no positive cases", False),
+        ([0, 1, 0, 1], [0.3, 0.3, 0.3, 0.3], "constant_probability", True),
+        ([0, 0, 1, 1], [0.1, 0.2, 0.7, 0.8], "classes_separated", True),
+        ([0, 0, 1, 1], [0.1, 0.5, 0.5, 0.8], "classes_separated", True),
+        ([1, 1, 0, 0], [0.1, 0.2, 0.7, 0.8], "classes_separated", True),
+        ([0, 1, 0, 1], [0.0, 1.0, 1.0, 0.0], "all_certain", False),
+        ([0, 0, 1, 1], [0.1, 0.2, 1.0, 1.0], "one_class_uncertain", False),
+        ([0, 0, 0, 0], [0.1, 0.2, 0.3, 0.4], "no_positives", False),
     ],
 )
 def test_there_is_a_reason_where_there_is_no_slope(y, s, reason, has_intercept):
     found = evaluate({"y": y, "s": s}, negative=0, **LEAN)
     assert found.value("calibration_slope") is None
-    assert reason in found.metric("calibration_slope")["undefined"]
+    assert found.coded(found.metric("calibration_slope")["undefined"]).code == reason
     assert (found.value("calibration_intercept") is not None) == has_intercept
     assert found["calibration"][0]["curve"] is None
 
 
 def test_only_probabilities_of_one_class_have_these_metrics():
     raw = evaluate(risks(50), models={"m": {"score": "s", "scale": "raw"}})
-    assert {raw.metric(name)["undefined"] for name in METRICS} == {"raw scores are not probabilities"}
+    assert {raw.coded(raw.metric(name)["undefined"]).code for name in METRICS} == {"raw_scores"}
     classes = evaluate(multiclass_sample(50), classes=[0, 1, 2, 3], models={"m": {"scores": "p{class}"}})
     assert not {record["metric"] for record in classes["metrics"]} & set(METRICS)
     assert evaluate({"y": [0, 1], "s": [0.0, 0.0]}).value("observed_expected") is None
@@ -297,7 +296,7 @@ def test_each_tag_has_its_own_numbers_and_is_named_in_the_finding():
     found = evaluate(frame, label=None, positive=None, multilabel=["a", "b"], models={"m": {"scores": "p_{class}"}})
     for name, fit in regressions(timid).items():
         assert found.value(name, class_="b") == pytest.approx(fit.params[-1], abs=1e-6)
-    assert "too low for the tag 'b'." in found.one("findings", code="miscalibrated")["message"]
+    assert ("too_low_for_tags", {"tags": ["b"]}) in found.finding("miscalibrated").values["ways"]
 
 
 def exact_intercept(logits, labels):

@@ -30,11 +30,12 @@ def test_a_micro_average_pools_all_classes_in_every_slice():
 def test_weighted_kappa_needs_an_order(names, classes, defined):
     true, predicted = [0, 0, 1, 1, 2, 2, 2, 0], [0, 1, 1, 2, 2, 0, 2, 0]
     rows = {"y": [names[k] for k in true], "p": [names[k] for k in predicted]}
-    record = evaluate(rows, classes=classes, models=PREDICTS).metric("kappa_quadratic")
+    found = evaluate(rows, classes=classes, models=PREDICTS)
+    record = found.metric("kappa_quadratic")
     if defined:
         assert record["value"] == pytest.approx(sk.cohen_kappa_score(true, predicted, weights="quadratic"))
     else:
-        assert (record["value"], "order" in record["undefined"]) == (None, True)
+        assert (record["value"], found.coded(record["undefined"]).code) == (None, "classes_unordered")
 
 
 def test_listed_classes_may_be_declared_to_have_no_order():
@@ -60,7 +61,7 @@ def test_ties_that_decide_many_predictions_are_a_warning():
     rounded = rows.round(1)
     scores = np.sort(rounded[["p0", "p1", "p2", "p3"]], axis=1)
     found = evaluate(rounded, engine={"batch_rows": 70}, **settings)
-    assert f"{np.mean(scores[:, -1] == scores[:, -2]):.1%}" in found.one("findings", code="ties_decide")["message"]
+    assert found.finding("ties_decide").values["share"] == pytest.approx(np.mean(scores[:, -1] == scores[:, -2]))
 
 
 def test_a_weak_slice_must_stand_out_among_all_the_tests_of_the_report():

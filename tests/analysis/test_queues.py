@@ -73,15 +73,15 @@ def test_a_queue_that_ties_empty_in_one_dataset_is_undefined_there_alone():
     results = reportgen.evaluate(config, data=frames)
     found = Found(results.to_dict())
     assert found.value("recall", dataset="fine") > 0
-    assert "overfill" in found.metric("recall", dataset="coarse")["undefined"]
+    reason = found.metric("recall", dataset="coarse")["undefined"]
+    assert found.coded(reason).code == "queue_unmet"
     assert found.one("checks", dataset="coarse")["status"] != "pass"
-    assert "overfill the queue" in results._repr_html_()
+    assert reason in results._repr_html_()
 
 
 def test_ties_that_leave_it_short_are_reported():
     frame = pd.DataFrame({"y": [1, 1, 0, 0, 1, 0, 0], "s": [0.9, 0.8, 0.5, 0.5, 0.5, 0.5, 0.1]})
-    (finding,) = evaluate(frame, thresholds={"top": 4}).all("findings", code="short_queue")
-    assert "only 50" in finding["message"]
+    assert evaluate(frame, thresholds={"top": 4}).finding("short_queue").values["share"] == 0.5
 
 
 def test_each_tag_has_its_own_queue(project):

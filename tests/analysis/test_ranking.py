@@ -225,7 +225,9 @@ def test_a_model_that_flags_nothing_is_not_better(project):
     assert found.value("accuracy", model="never") > found.value("accuracy", model="rule")
     assert by_model(found, "rank") == {"rule": 1, "never": None}
     assert by_model(found, "could_be_best")["never"] is None
-    assert "never has no rank, because nothing was predicted positive" in out
+    note = found.one("ranking", model="never")["note"]
+    assert found.coded(note).code == "nothing_flagged"
+    assert note in out
     assert "never is better" not in text
 
 
@@ -273,7 +275,7 @@ def overfitted(project, **settings):
 
 def test_the_summary_says_that_the_datasets_disagree_and_which_decides(project):
     out, text = overfitted(project)
-    assert "'train' decides" in project.results().one("findings", code="datasets_disagree")["message"]
+    assert project.results().finding("datasets_disagree").values["deciding"] == "train"
     for shown in (out, text):
         assert "forest beats linear in ROC AUC. But the datasets disagree: on the test data, linear is ahead." in shown
         assert "To let another decide, name it in `decide.dataset`" in shown
@@ -297,10 +299,9 @@ def test_a_winner_that_is_clearly_worse_on_another_headline_metric_is_a_warning(
     assert "winner_worse_elsewhere" not in evaluate(rows, **settings).codes()
     # The same order of the cases, but hardly a score reaches the threshold.
     timid = {name: rows[name] * 0.55 if task == "binary" else rows[name] - 2.5 for name in rows if name[0] == "b"}
-    finding = evaluate(rows.assign(**timid), **settings).one("findings", code="winner_worse_elsewhere")
-    assert finding["model"] == "b"
-    assert "at 0.5 than e" in finding["message"]
-    assert "recall" in finding["message"]
+    finding = evaluate(rows.assign(**timid), **settings).finding("winner_worse_elsewhere", model="b")
+    (recall,) = (loss.values for loss in finding.values["losses"] if "recall" in loss.values["metric"])
+    assert (recall["point"], recall["rival"]) == ("0.5", "e")
 
 
 def test_results_of_release_1_0_are_ranked_by_the_tests_that_they_hold(project):

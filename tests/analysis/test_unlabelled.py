@@ -109,10 +109,10 @@ def waiting(checks, **settings):
 def test_a_check_that_needs_labels_is_skipped_with_that_reason():
     checks = [{"metric": "recall", "min": 0.1}, {"metric": "gini", "versus": "reference", "min": -1}]
     found = waiting([*checks, {"metric": "selection_rate", "versus": "reference", "max": 0.1}])
-    assert [(c["dataset"], c["status"], c["reason"]) for c in found["checks"]] == [
+    assert [(c["dataset"], c["status"], found.coded(c["reason"])) for c in found["checks"]] == [
         ("then", "pass", None),
-        ("now", "skipped", "the dataset has no labels"),
-        ("now", "skipped", "the dataset has no labels"),
+        ("now", "skipped", ("dataset_unlabelled", {})),
+        ("now", "skipped", ("dataset_unlabelled", {})),
         ("now", "pass", None),
     ]
     assert found["verdict"] == "pass"
@@ -121,7 +121,10 @@ def test_a_check_that_needs_labels_is_skipped_with_that_reason():
 def test_an_audit_that_could_judge_nothing_does_not_pass():
     assert waiting({"metric": "recall", "dataset": "now", "min": 0.1})["verdict"] == "inconclusive"
     found = waiting({"metric": "auc", "versus": "reference", "min": -1}, reference="now")
-    assert (found["verdict"], found["checks"][0]["reason"]) == ("inconclusive", "the reference has no labels")
+    assert (found["verdict"], found.coded(found["checks"][0]["reason"]).code) == (
+        "inconclusive",
+        "reference_unlabelled",
+    )
 
 
 def test_a_change_in_the_selection_rate_is_explained_without_labels():
@@ -156,7 +159,8 @@ def test_a_period_is_run_without_labels_and_restated_with_them(project):
     assert audit("W2", 2, labelled=False) == ["skipped", "pass"]
     assert "Selection rate in each period" in (project.out / "report.md").read_text()
     assert audit("W3", 3, labelled=True) == ["inconclusive", "pass"]
-    assert project.results()["checks"][0]["reason"] == "the earlier run had no labels"
+    found = project.results()
+    assert found.coded(found["checks"][0]["reason"]).code == "earlier_unlabelled"
     assert audit("W2", 2, labelled=True) == ["pass", "pass"]
     assert audit("W3", 3, labelled=True) == ["pass", "pass"]
 

@@ -243,15 +243,18 @@ def test_one_cluster_gives_no_interval_and_says_so():
     found = evaluate(patients().assign(patient="only"), **CLUSTERED)
     assert {record["lower"] for record in found["metrics"] + found["comparisons"]} == {None}
     assert {record["p_value"] for record in found["comparisons"]} == {None}
-    assert "single cluster" in found.metric("roc_auc", model="m")["note"]
-    assert "One cluster" in found.one("findings", code="few_clusters")["message"]
+    assert found.coded(found.metric("roc_auc", model="m")["note"]) == (
+        "no_interval",
+        {"reason": ("single_cluster", {})},
+    )
+    assert found.finding("few_clusters") == ("one_cluster", {"column": "patient"})
 
 
 def test_a_class_in_few_clusters_gets_a_caution():
     frame = patients(80)
     assert "few_clusters" not in evaluate(frame, **CLUSTERED).codes()
     found = evaluate(frame.assign(y=(frame["patient"] == 0).astype(int)), **CLUSTERED)
-    assert "are in 1 cluster" in found.one("findings", code="few_clusters")["message"]
+    assert found.finding("few_clusters") == ("few_clusters", {"name": "1", "count": 1})
     assert found.metric("recall", model="m")["lower"] is None
     assert found.metric("specificity", model="m")["lower"] is not None
 
@@ -262,7 +265,7 @@ def test_a_missing_cluster_follows_missing(project, gap):
     frame.loc[5, "patient"] = gap
     assert "data.csv:7: column 'patient' has a missing value" in project.refusal(frame, **CLUSTERED)
     found = project.evaluate(frame, **CLUSTERED, missing="drop")
-    assert found["datasets"][0]["rows_dropped"] == {"no value in 'patient'": 1}
+    assert found.dropped() == {("no_value_in", "patient"): 1}
 
 
 def test_a_dataset_may_have_clusters_of_its_own(project):

@@ -86,8 +86,8 @@ def test_past_the_cap_counts_stay_exact_and_areas_keep_to_their_stated_bound(pro
     frame, settings = sample(1500), {"models": {"m": "t"}, "thresholds": 0.437}
     found = project.evaluate(frame, engine=engine | {"max_cuts": 20}, **settings)
     assert found.value("tp") == (frame.y[frame.t >= 0.437]).sum()
-    words = found.one("findings", code="areas_approximate")["message"].replace(";", " ").split()
-    bounds = [float(words[at + 1]) for at, word in enumerate(words) if word == "within"]
+    stated = found.finding("areas_approximate").values
+    bounds = [stated["auc"], stated["precision"]]
     for name, exact, bound in zip(
         ("roc_auc", "average_precision"), (roc_auc_score, average_precision_score), bounds, strict=True
     ):
@@ -101,10 +101,10 @@ def test_past_the_cap_counts_stay_exact_and_areas_keep_to_their_stated_bound(pro
 def test_the_stated_bound_holds_in_every_slice(project):
     frame = sample(6000)
     found = project.evaluate(frame, engine={"name": "streaming", "max_cuts": 20}, models={"m": "t"}, slices="g")
-    words = found.one("findings", code="areas_approximate")["message"].split()
+    bound = found.finding("areas_approximate").values["auc"]
     for name, rows in frame.groupby("g"):
         error = abs(found.value("roc_auc", slice={"g": name}) - roc_auc_score(rows.y, rows.t))
-        assert 0 < error <= float(words[words.index("within") + 1])
+        assert 0 < error <= bound
 
 
 def test_auto_streams_large_inputs(project, monkeypatch):

@@ -75,8 +75,7 @@ def slices_of(found):
 
 
 def reasons(found):
-    codes = {message["text"]: message["code"] for message in found["messages"]}
-    return {column["column"]: codes[column["reason"]] for column in found["slice_searches"][0]["left_out"]}
+    return {column["column"]: found.coded(column["reason"]).code for column in found["slice_searches"][0]["left_out"]}
 
 
 def assert_counts(record, frame, weight=None):

@@ -14,7 +14,7 @@ def as_caret(frame):
 
 
 def leak(found):
-    return " ".join(finding["message"] for finding in found.all("findings", code="fold_leak"))
+    return found.finding("fold_leak") if "fold_leak" in found.codes() else None
 
 
 def test_one_column_may_name_the_fold_and_the_repeat():
@@ -38,8 +38,9 @@ def test_a_missing_fold_follows_missing(project, column):
     frame.loc[3, column] = None
     assert f"data.csv:5: column '{column}' has a missing value" in project.refusal(frame, folds=REPEATED)
     found = project.evaluate(frame, folds=REPEATED, missing="drop")
-    assert found["datasets"][0]["rows_dropped"] == {f"no value in '{column}'": 1}
-    assert "'1' has 399 cases and '2' has 400" in found.one("findings", code="repeats_differ")["message"]
+    assert found.dropped() == {("no_value_in", column): 1}
+    sizes = {"smallest": "1", "fewest": 399, "largest": "2", "most": 400}
+    assert found.finding("repeats_differ") == ("repeats_differ_in_cases", sizes)
 
 
 def test_na_is_no_fold_among_numbers_but_may_be_a_region(project):
@@ -79,13 +80,16 @@ def test_too_many_slices_in_folds_are_refused(project, monkeypatch):
 def test_an_id_in_two_folds_of_one_repeat_leaks():
     frame = cross_validated()
     moved = frame[frame.repeat > 1].query("id < 7").assign(fold=lambda f: f.fold % 5 + 1)
-    assert "7 of the 400 values in column 'id'" in leak(evaluate(pd.concat([frame, moved]), folds=REPEATED, id="id"))
+    extent = ("leaks_counted", {"count": 7, "total": 400, "column": "id"})
+    assert leak(evaluate(pd.concat([frame, moved]), folds=REPEATED, id="id")) == ("ids_leak", {"extent": extent})
     twice = evaluate(pd.concat([frame, frame[:2]]), folds=REPEATED, id="id")
-    assert not leak(twice) and "2 of 1,202 rows repeat" in twice.one("findings", code="repeated_ids")["message"]
+    assert not leak(twice)
+    extent = twice.finding("repeated_ids").values["extent"]
+    assert extent == ("repeats_counted", {"count": 2, "rows": 1202, "column": "id + repeat"})
 
 
 def test_repeats_that_the_config_does_not_name_are_pointed_out():
-    assert "name that column as `repeat`" in leak(evaluate(cross_validated(), folds="fold", id="id"))
+    assert leak(evaluate(cross_validated(), folds="fold", id="id")).code == "ids_leak_or_repeat"
 
 
 def test_an_id_that_holds_the_fold_leaks_unless_it_only_numbers_its_rows():
@@ -99,7 +103,7 @@ def test_past_the_limit_leaks_are_counted_in_one_sample_whatever_the_batches(pro
     monkeypatch.setattr(limits, "TRACKED_IDS", 200)
     frame, settings = cross_validated(), {"folds": "fold", "id": "id"}
     whole = leak(project.evaluate(frame, **settings))
-    assert whole.startswith("In a sample of")
+    assert whole.values["extent"].code == "leaks_sampled"
     assert leak(project.evaluate(frame[::-1], engine={"name": "streaming", "batch_rows": 90}, **settings)) == whole
 
 
@@ -107,7 +111,8 @@ def test_a_cluster_only_serves_the_warning():
     frame = cross_validated().assign(patient=lambda f: f.id // 4)
     found = evaluate(frame, folds=REPEATED, cluster="patient", models=TWO_MODELS)
     split = frame.groupby(["repeat", "patient"]).fold.nunique().gt(1).groupby("patient").any().sum()
-    assert f"{split} of the 100 values in column 'patient'" in leak(found)
+    extent = ("leaks_counted", {"count": split, "total": 100, "column": "patient"})
+    assert leak(found) == ("clusters_leak", {"extent": extent})
     plain = evaluate(frame, folds=REPEATED, models=TWO_MODELS)
     assert (found["metrics"], found["comparisons"]) == (plain["metrics"], plain["comparisons"])
     grouped = frame.assign(fold=(frame.patient + frame.repeat) % 5)

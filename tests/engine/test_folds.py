@@ -104,7 +104,7 @@ def test_repeats_of_the_same_predictions_add_no_cases():
 
 def test_few_positives_are_counted_as_cases():
     found = evaluate(cross_validated(sample(60), repeats=5, folds=2), folds=REPEATED)
-    assert f"only {sample(60).y.sum()} positive" in found.one("findings", code="few_positives")["message"]
+    assert found.finding("few_positives").values == {"count": sample(60).y.sum()}
 
 
 def test_counts_give_the_results_of_the_expanded_rows():
@@ -133,18 +133,19 @@ def test_a_fold_without_a_value_is_named_and_no_check_passes():
     found = evaluate(frame, folds=REPEATED, checks=[{"metric": "roc_auc", "min": 0.1}])
     auc = found.metric("roc_auc")
     assert (auc["value"], auc["sd"]) == (None, None)
-    assert auc["undefined"] == "there are no positive cases in fold '4' of repeat '2'"
+    fold = ("a_fold_of_repeat", {"fold": "4", "repeat": "2"})
+    assert found.coded(auc["undefined"]) == ("undefined_in_fold", {"reason": ("no_positives", {}), "fold": fold})
     assert [r["value"] is None for r in found.all("folds", metric="roc_auc")] == [n == 8 for n in range(15)]
     assert found.value("accuracy") is not None and found["verdict"] == "inconclusive"
-    assert "fold '4' of repeat '2'" in found.one("findings", code="means_undefined")["message"]
+    assert found.finding("means_undefined").values["reason"].values["fold"] == fold
 
 
 def test_a_slice_that_a_fold_lacks_keeps_only_its_counts():
     frame = cross_validated(repeats=1)
     frame.loc[(frame.g == "c") & (frame.fold > 3), "g"] = "a"
     found = evaluate(frame, folds="fold", slices="g")
-    reason = "there are no cases in fold '4', and 1 more fold has no value"
-    assert found.metric("accuracy", slice={"g": "c"})["undefined"] == reason
+    reason = ("undefined_in_folds", {"reason": ("no_cases", {}), "fold": ("a_fold", {"fold": "4"}), "count": 1})
+    assert found.coded(found.metric("accuracy", slice={"g": "c"})["undefined"]) == reason
     assert found.value("cases", slice={"g": "c"}) == (frame.g == "c").sum()
     assert found.one("gaps", metric="recall")["undefined_in"] == [{"g": "c"}]
     assert "slice_means_undefined" in found.codes()
@@ -156,7 +157,7 @@ def test_folds_that_agree_give_no_interval_and_no_test():
     auc, test = found.metric("roc_auc", model="m"), found.one("comparisons", metric="roc_auc")
     assert (auc["value"], auc["sd"], auc["lower"]) == (0.75, 0, None)
     assert (test["difference"], test["p_value"], test["outcome"]) == (0.25, None, "untested")
-    assert auc["note"] == test["note"] == "no interval: it is the same in every fold"
+    assert found.coded(auc["note"]) == found.coded(test["note"]) == ("no_interval", {"reason": ("folds_agree", {})})
 
 
 def test_a_guess_is_one_class_for_all_folds():
@@ -167,7 +168,7 @@ def test_a_guess_is_one_class_for_all_folds():
 def test_what_the_spread_of_folds_cannot_judge_has_no_interval():
     found = evaluate(cross_validated(), folds=REPEATED)
     for record in map(found.metric, ("prevalence", "ece")):
-        assert record["sd"] > 0 and record["lower"] is None and record["note"].startswith("no interval")
+        assert record["sd"] > 0 and record["lower"] is None and found.coded(record["note"]).code == "no_interval"
 
 
 def test_without_intervals_there_is_still_a_mean_and_a_spread():
@@ -182,7 +183,8 @@ def test_repeats_with_other_numbers_of_folds():
     found = evaluate(frame, folds=REPEATED)
     values = by_fold(frame, lambda f: sk.roc_auc_score(f.y, f.s))
     assert found.metric("roc_auc")["se"] == approx(values.std(ddof=1) * np.sqrt(1 / 6 + (2 * 1 + 4 / 3) / 6))
-    assert "'1' has 2 folds and '2' has 4" in found.one("findings", code="repeats_differ")["message"]
+    sizes = {"smallest": "1", "fewest": 2, "largest": "2", "most": 4}
+    assert found.finding("repeats_differ") == ("repeats_differ_in_folds", sizes)
 
 
 def test_a_confident_check_and_a_gap_use_the_corrected_intervals():
@@ -202,9 +204,10 @@ def test_repeats_do_not_make_a_slice_weak():
     mild, severe = (frame.assign(s=frame.s.where((frame.g != "a") | (frame.y == 0), frame.s * by)) for by in (0.9, 0.4))
     assert "slice_worse" in evaluate(cross_validated(mild, repeats=10), slices="g").codes()
     assert "slice_worse" not in evaluate(cross_validated(mild, repeats=10), slices="g", folds=REPEATED).codes()
-    weak = evaluate(cross_validated(severe), slices="g", folds=REPEATED).all("findings", code="slice_worse")
+    found = evaluate(cross_validated(severe), slices="g", folds=REPEATED)
+    weak = found.all("findings", code="slice_worse")
     assert [finding["slice"] for finding in weak] == [{"g": "a"}]
-    assert f"({(frame.g == 'a').sum()} cases)" in weak[0]["message"]
+    assert found.coded(weak[0]["message"]).values["count"] == (frame.g == "a").sum()
 
 
 def test_only_the_dataset_that_has_folds_is_averaged(project):
@@ -229,7 +232,7 @@ def test_history_compares_means_and_tells_when_the_folds_are_new(project):
     now, change = found.metric("roc_auc"), next(c for c in found["history"]["changes"] if c["metric"] == "roc_auc")
     reach = np.hypot(now["upper"] - now["value"], before["value"] - before["lower"])
     assert change["upper"] == approx(now["value"] - before["value"] + reach)
-    assert "'folds'" in found.one("findings", code="dataset_changed")["message"]
+    assert found.finding("dataset_changed").values["keys"] == ["folds"]
 
 
 def test_the_report_plots_the_folds_and_says_what_the_intervals_describe(project):

@@ -69,8 +69,10 @@ def test_the_ranking_tests_every_pair_fold_by_fold(task, metric, measure):
 def test_a_model_without_a_value_in_one_fold_has_no_rank():
     frame = cross_validated(binary(), noisy=())
     frame.loc[(frame.repeat == 3) & (frame.fold == 2), "b"] = 0.1
-    last = evaluate(frame, folds=REPEATED, models={"a": "a", "b": "b"}, decide="mcc")["ranking"][-1]
-    assert (last["model"], last["rank"]) == ("b", None) and "fold '2' of repeat '3'" in last["note"]
+    found = evaluate(frame, folds=REPEATED, models={"a": "a", "b": "b"}, decide="mcc")
+    last = found["ranking"][-1]
+    assert (last["model"], last["rank"]) == ("b", None)
+    assert found.coded(last["note"]).values["fold"] == ("a_fold_of_repeat", {"fold": "2", "repeat": "3"})
 
 
 @pytest.mark.parametrize("task", [{"positive": "yes"}, {"classes": "auto"}])
@@ -128,15 +130,18 @@ def test_another_prevalence_restates_the_mean_recall_and_specificity(project):
 def test_another_prevalence_names_a_fold_without_a_class():
     frame = cross_validated(sample(), noisy=())
     frame = frame[~((frame.repeat == 3) & (frame.fold == 2) & (frame.y == 1))]
-    record = evaluate(frame, folds=REPEATED, prevalences=[0.1]).metric("npv_at_prevalence_0.1")
-    assert record["value"] is None and "fold '2' of repeat '3'" in record["undefined"]
+    found = evaluate(frame, folds=REPEATED, prevalences=[0.1])
+    record = found.metric("npv_at_prevalence_0.1")
+    assert record["value"] is None
+    assert found.coded(record["undefined"]).values["fold"] == ("a_fold_of_repeat", {"fold": "2", "repeat": "3"})
 
 
 def test_recall_at_a_rate_that_a_fold_cannot_resolve_passes_no_confident_check():
     checks = [{"metric": f"recall_at_fpr_{rate}", "min": 0.001, "confident": True} for rate in (0.001, 0.2)]
     found = evaluate(cross_validated(sample(), noisy=()), folds=REPEATED, max_fpr=[0.001, 0.2], checks=checks)
     assert [check["status"] for check in found["checks"]] == ["inconclusive", "pass"]
-    assert "too high" in found.metric("recall_at_fpr_0.001")["note"]
+    note = found.coded(found.metric("recall_at_fpr_0.001")["note"])
+    assert note.values["reason"].code == "few_below_the_rate_in_fold"
 
 
 @pytest.mark.parametrize("task", ["multiclass", "multilabel"])
@@ -145,4 +150,5 @@ def test_nor_has_its_average_over_classes_or_tags_an_interval(task):
     settings["models"] = {"a": settings["models"]["a"]}
     found = evaluate(cross_validated(frame, repeats=2, noisy=()), folds=REPEATED, max_fpr=[0.001], **settings)
     record = found.metric("recall_at_fpr_0.001", average="macro")
-    assert record["lower"] is None and "too high" in record["note"]
+    assert record["lower"] is None
+    assert found.coded(record["note"]).values["reason"].code == "few_below_the_rate_in_fold"

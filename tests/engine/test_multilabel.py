@@ -215,7 +215,7 @@ def test_a_missing_tag_drops_its_row_for_all_tags():
     frame = tagged(50).astype({"dog": float})
     frame.loc[3, "dog"] = np.nan
     found = evaluate(frame, **ONE_TAGGER, missing="drop")
-    assert found["datasets"][0]["rows_dropped"] == {"no value in 'dog'": 1}
+    assert found.dropped() == {("no_value_in", "dog"): 1}
     assert_close(found["metrics"], evaluate(frame.drop(3), **ONE_TAGGER)["metrics"])
 
 

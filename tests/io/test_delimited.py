@@ -161,8 +161,8 @@ def test_dropped_rows_are_counted_and_left_out_for_all_models(project):
     data = table("y,s,t", "{y},{s},{s}") + "1,,0.5\n,0.7,0.5\n0,0.5,NaN\n0,0.5,#N/A\n"
     found = project.evaluate(data, missing="drop", models={"m": {"score": "s"}, "other": {"score": "t"}})
     assert [record["value"] for record in found.all("metrics", metric="cases")] == [5, 5]
-    assert found["datasets"][0]["rows_dropped"] == {"no value in 's'": 1, "no value in 't'": 2, "no value in 'y'": 1}
-    assert "Dropped 4 rows" in found.one("findings", code="rows_dropped")["message"]
+    assert found.dropped() == {("no_value_in", "s"): 1, ("no_value_in", "t"): 2, ("no_value_in", "y"): 1}
+    assert found.finding("rows_dropped").values["count"] == 4
 
 
 def test_where_and_columns(project):
@@ -170,7 +170,7 @@ def test_where_and_columns(project):
     found = project.evaluate(data, dataset={"columns": {"s": "p"}, "where": {"country": ["DE", "FR"]}})
     assert found.numbers() == CLEAN_NUMBERS
     assert found["datasets"][0]["rows_filtered"] == 1
-    assert "'FR'" in found.one("findings", code="filter_unmatched")["message"]
+    assert found.finding("filter_unmatched").values == {"column": "country", "values": ["FR"]}
     assert "left out by `where`" in project.refusal(data, dataset={"columns": {"s": "p"}, "where": {"country": "UK"}})
     assert "does not use" in project.refusal(CLEAN, dataset={"columns": {"ss": "p"}})
 

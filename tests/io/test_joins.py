@@ -51,8 +51,10 @@ def test_unmatched_ids_count_as_missing_values(project):
     project.write("scores.csv", SCORES + "z,0.3\n,0.3\n")
     found = project.evaluate(LABELS + "f,0,DE\n,1,DE\n", missing="drop", **JOINED)
     assert found.numbers() == CLEAN_NUMBERS
-    message = found.one("findings", code="rows_dropped")["message"]
-    assert all(piece in message for piece in ("Dropped 4 rows", "'f'", "'z'"))
+    dropped = found.finding("rows_dropped").values
+    assert dropped["count"] == 4
+    examples = {example.values["reason"].code: example.values["ids"] for example in dropped["examples"]}
+    assert examples == {"ids_not_in_file": ["f", ""], "ids_only_in_file": ["z", ""]}
 
 
 def test_filtered_rows_need_no_match_and_leave_no_strays(project):

@@ -170,10 +170,10 @@ def test_a_case_that_one_model_lacks_is_dropped_for_all_and_counted(project):
     found = project.evaluate(rows, **LONG, missing="drop")
     assert_same(found, evaluate(wide[4:], **WIDE))
     summary = found["datasets"][0]
-    reasons = {"no row of the model 's'": 3, "no value in 'y'": 1, "no value in 'model'": 1, "no value in 'row'": 1}
-    assert summary["rows_dropped"] == reasons
-    translatable = {message["text"] for message in found["messages"]}
-    assert "cases that the model 's' lacks" in translatable
+    empty = {("no_value_in", column): 1 for column in ("y", "model", "row")}
+    assert found.dropped() == {("no_row_of_model", "s"): 3, **empty}
+    examples = found.finding("rows_dropped").values["examples"]
+    assert ("cases_model_lacks", {"model": "s"}) in [example.values["reason"] for example in examples]
     assert summary["rows_read"] == len(rows) == summary["rows_used"] + summary["rows_paired"] + 6
 
 

@@ -85,7 +85,7 @@ def test_a_file_with_an_unknown_ending_is_named_in_the_results_and_the_report(pr
     assert project.results()["provenance"]["skipped"] == [
         {"dataset": "test", "name": "t/1.csv.lz4", "reason": "ending"}
     ]
-    assert "t/1.csv.lz4" in project.results().one("findings", code="files_skipped")["message"]
+    assert project.results().finding("files_skipped").values == {"files": ["t/1.csv.lz4"]}
     assert "Files passed over" in (project.out / "report.html").read_text()
 
 

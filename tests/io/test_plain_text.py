@@ -125,7 +125,7 @@ def test_own_missing_values_in_every_format(stored):
         frame, {"missing_values": ["?", "unknown", -999]}, missing="drop", slices="g", id="k", worst_errors=9
     )
     assert found.numbers() == CLEAN_NUMBERS
-    assert found["datasets"][0]["rows_dropped"] == {"no value in 's'": 1, "no value in 'y'": 1}
+    assert found.dropped() == {("no_value_in", "s"): 1, ("no_value_in", "y"): 1}
     assert found.value("cases", slice={"g": None}) == 1
 
 

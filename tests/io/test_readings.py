@@ -138,7 +138,7 @@ def test_a_filter_says_when_it_keeps_two_printings_of_one_file_apart(project):
     data = part_with(["0.5", "0.50", "0.7"])
     found = project.evaluate(data, dataset={"where": {"x": "0.5"}})
     assert found.value("cases") == 1
-    assert "'0.50'" in found.one("findings", code="filter_near_miss")["message"]
+    assert found.finding("filter_near_miss").values == {"column": "x", "values": ["0.50"]}
     both = project.evaluate(data, dataset={"where": {"x": ["0.5", "0.50"]}})
     assert both.value("cases") == 2
     assert "filter_near_miss" not in both.codes()

@@ -13,8 +13,8 @@ from reportgen import limits
 from reportgen.io.ids import IdCounter, id_hashes
 
 
-def warning(found):
-    return found.one("findings", code="repeated_ids")["message"]
+def extent(found):
+    return found.finding("repeated_ids").values["extent"]
 
 
 def test_repeats_are_counted_across_parts_and_types(project, engine):
@@ -22,7 +22,7 @@ def test_repeats_are_counted_across_parts_and_types(project, engine):
     project.write("parts/0.csv", frame[:100].astype({"id": float}))
     frame[100:].to_parquet(project.folder / "parts/1.parquet")
     found = project.evaluate(name="parts/*", id="id", engine=engine)
-    assert warning(found).startswith(f"{frame.id.duplicated().sum()} of 300 rows repeat an earlier id in column 'id'.")
+    assert extent(found) == ("repeats_counted", {"count": frame.id.duplicated().sum(), "rows": 300, "column": "id"})
 
 
 def test_only_the_ids_of_rows_in_use_can_repeat(project):
@@ -38,7 +38,7 @@ def test_a_dataset_may_lack_an_id_that_nothing_else_needs(project):
 @pytest.mark.parametrize("make", [lambda n: uuid.UUID(int=n), lambda n: bytes([255, n]), Decimal, "é{}".format])
 def test_ids_of_any_type(make):
     found = evaluate({"y": [1, 0, 1], "s": 0.5, "id": [make(0), make(1), make(0)]}, id="id")
-    assert warning(found).startswith("1 of 3 rows repeats")
+    assert extent(found) == ("repeats_counted", {"count": 1, "rows": 3, "column": "id"})
 
 
 @given(st.lists(st.text("ab\0é", max_size=30), min_size=2), st.integers(0, 1))

@@ -447,7 +447,7 @@ def test_rows_without_a_vector_are_dropped_and_counted():
     columns = {"y": [*LABELS, "neg", "pos"], "v": [*P, None, np.array([0.5, np.nan, 0.5])]}
     found = evaluate(columns, classes=NAMES, models=VECTOR, missing="drop")
     assert_multiclass(found)
-    assert found["datasets"][0]["rows_dropped"] == {"no value in 'v'": 2}
+    assert found.dropped() == {("no_value_in", "v"): 2}
 
 
 def test_rows_that_where_leaves_out_may_hold_other_vectors():

@@ -144,7 +144,7 @@ def test_ks_is_scipys():
 def test_calling_everything_negative_is_accurate_and_useless():
     found = evaluate({"y": [0, 1], "p": [0, 0], "n": [90, 10]}, count="n", models={"m": {"prediction": "p"}})
     assert [found.value(name) for name in ("accuracy", "majority_accuracy", "f1", "precision")] == [0.9, 0.9, 0, None]
-    assert found.metric("precision")["undefined"] == "nothing was predicted positive"
+    assert found.coded(found.metric("precision")["undefined"]).code == "nothing_flagged"
     assert "no_better_than_majority" in found.codes()
 
 
@@ -196,7 +196,7 @@ def test_a_float32_score_passes_the_threshold_that_is_written_like_it():
 
 def test_log_loss_says_how_many_cases_it_clipped():
     found = evaluate({"y": [1, 0, 1], "s": [0.0, 1.0, 0.8], "n": [2, 1, 5]}, count="n")
-    assert "3 cases" in found.one("findings", code="log_loss_clipped")["message"]
+    assert found.finding("log_loss_clipped").values["count"] == 3
 
 
 def test_a_score_that_no_threshold_turns_into_the_prediction_is_flagged():

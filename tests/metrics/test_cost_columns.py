@@ -91,7 +91,7 @@ def test_a_bad_cost_is_located(project, cell, problem):
 def test_missing_drop_counts_the_rows_without_a_cost():
     frame = pd.DataFrame({"y": [1, 1, 0], "s": [0.1, 0.2, 0.3], "amount": [8, None, 1]})
     found = evaluate(frame, costs=COSTS, missing="drop")
-    assert (found.value("expected_cost"), found["datasets"][0]["rows_dropped"]) == (4, {"no value in 'amount'": 1})
+    assert (found.value("expected_cost"), found.dropped()) == (4, {("no_value_in", "amount"): 1})
 
 
 @pytest.mark.parametrize("cost", [-1, "-1", "1,000", "inf", [1]])

@@ -85,6 +85,12 @@ def test_a_weightless_row_is_as_if_absent(task):
     assert_close(*(numbers(evaluate(rows, weight="w", **settings)) for rows in (frame, padded)))
 
 
+def codes_of(note):
+    if note.code == "two_notes":
+        return codes_of(note.values["first"]) + codes_of(note.values["second"])
+    return [note.code]
+
+
 @given(tasks, st.sampled_from([None, "w"]))
 def test_values_and_intervals_keep_to_their_range(task, weight):
     frame, settings = task
@@ -98,7 +104,7 @@ def test_values_and_intervals_keep_to_their_range(task, weight):
             assert record["method"], record
         elif record["value"] is not None:
             assert metric.low <= record["value"] <= metric.high, record
-            assert metric.is_count or "no interval" in record["note"], record
+            assert metric.is_count or "no_interval" in codes_of(found.coded(record["note"])), record
     for record in found["comparisons"]:
         if record["lower"] is not None:
             assert record["lower"] <= record["difference"] <= record["upper"], record

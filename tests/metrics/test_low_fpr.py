@@ -94,7 +94,8 @@ def test_copies_of_a_row_in_one_cluster_do_not_narrow_the_interval_of_recall():
 
 def test_too_few_negatives_below_the_rate_give_no_interval_and_no_test():
     found = evaluate(sample(), max_fpr=0.005, models=MODELS)
-    assert "fewer than 3 negative cases" in found.metric("partial_auc_0.005", model="m")["note"]
+    note = found.coded(found.metric("partial_auc_0.005", model="m")["note"])
+    assert note == ("no_interval", {"reason": ("few_below_the_rate", {"fewest": 3})})
     assert found.one("comparisons", metric="partial_auc_0.005")["p_value"] is None
 
 

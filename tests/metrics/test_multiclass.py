@@ -64,7 +64,7 @@ def test_averages_name_the_classes_that_they_leave_out():
     found = evaluate({"y": list("aabb"), "p": list("acbb")}, classes="auto", models=LABELS)
     assert found.value("recall", class_="c") is None
     assert found.value("f1", average="macro") == pytest.approx((2 / 3 + 1) / 2)
-    assert "leaves out 'c'" in found.metric("f1", average="macro")["note"]
+    assert found.coded(found.metric("f1", average="macro")["note"]) == ("leaves_out", {"classes": ["c"]})
 
 
 def test_auto_sorts_naturally():

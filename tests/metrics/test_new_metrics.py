@@ -116,4 +116,4 @@ def test_a_value_outside_the_declared_range_is_undefined_and_not_clipped():
 
     found = evaluate(sample())
     for name in ("too_large", "infinite", "large_mean"):
-        assert "no number in its range" in found.metric(name)["undefined"]
+        assert found.coded(found.metric(name)["undefined"]).code == "out_of_range"

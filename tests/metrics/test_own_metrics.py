@@ -52,9 +52,10 @@ def test_a_formula_gets_all_that_the_built_in_metric_has(task, sampling):
     ],
 )
 def test_arithmetic_and_what_is_undefined(project, formula, expected):
-    record = project.evaluate(CLEAN, metrics={"odd": formula}).metric("odd")
+    found = project.evaluate(CLEAN, metrics={"odd": formula})
+    record = found.metric("odd")
     assert record["value"] == pytest.approx(expected)
-    assert ("divides by zero" in (record["undefined"] or "")) == (expected is None)
+    assert found.coded(record["undefined"]) == (("formula_undefined", {}) if expected is None else None)
 
 
 def test_a_total_has_the_error_of_a_sum_over_the_given_cases():
@@ -75,9 +76,10 @@ def test_a_corner_has_its_slope_and_a_root_of_zero_has_none(project):
 
 
 def test_a_value_outside_its_stated_range_is_undefined(project):
-    record = project.evaluate(CLEAN, metrics={"share": {"formula": "tp / n", "max": 0.395}}).metric("share")
+    found = project.evaluate(CLEAN, metrics={"share": {"formula": "tp / n", "max": 0.395}})
+    record = found.metric("share")
     assert record["value"] is None
-    assert "range" in record["undefined"]
+    assert found.coded(record["undefined"]).code == "out_of_range"
 
 
 def test_a_rule_tries_every_score(project, engine):

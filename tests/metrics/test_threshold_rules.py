@@ -69,8 +69,8 @@ def test_a_threshold_is_chosen_on_one_dataset_and_applied_unchanged_to_the_other
 def test_a_rule_that_nothing_meets_is_undefined():
     rule = {"name": "never", "maximize": "recall", "subject_to": {"precision": {"min": 0.9}}}
     found = evaluate({"y": [0, 1, 0], "s": [0.9, 0.5, 0.1]}, thresholds=rule)
-    assert {(r["value"], r["undefined"]) for r in found.all("metrics", operating_point="never")} == {
-        (None, "no threshold meets the rule")
+    assert {(r["value"], found.coded(r["undefined"]).code) for r in found.all("metrics", operating_point="never")} == {
+        (None, "rule_unmet")
     }
     assert "threshold_undefined" in found.codes()
 

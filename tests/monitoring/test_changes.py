@@ -63,9 +63,8 @@ def test_a_slice_that_fell_has_an_interval_a_mark_and_a_finding():
         "worse",
     )
     assert not found.one("changes", metric="recall", slice={"g": "a"})["beyond_noise"]
-    assert (
-        "0.670 against 0.980" in found.one("findings", code="slice_worse_than_reference", slice={"g": "b"})["message"]
-    )
+    told = found.finding("slice_worse_than_reference", slice={"g": "b"}).values
+    assert [told["before"], told["after"]] == pytest.approx([0.98, 0.67])
 
 
 def report_on_slices(project, then, now):
@@ -345,7 +344,8 @@ def test_slow_decay_shows_against_the_earlier_periods_together(project):
     (recall,) = (c for c in results["history"]["against_earlier"] if c["metric"] == "recall")
     limits = confint_proportions_2indep(845, 1000, sum(founds[:-1]), 6000, method="newcomb")
     assert [recall["before"], recall["lower"], recall["upper"]] == pytest.approx([0.8875, *limits], abs=1e-3)
-    assert "0.845, against 0.887" in results.one("findings", code="slow_decay")["message"].replace("0.888", "0.887")
+    told = results.finding("slow_decay").values
+    assert [told["before"], told["after"]] == pytest.approx([0.8875, 0.845], abs=5e-4)
 
 
 @pytest.mark.parametrize("weighted", [False, True])

@@ -166,16 +166,16 @@ def test_a_slice_that_loses_all_its_rows_does_not_pass(engine, least, status, lo
     found = evaluate(columns, slices="g", missing="drop", checks=check, min_slice=least, engine=engine)
     expected = [("EU", "pass"), ("US", status), (None, "skipped" if least else "inconclusive")]
     assert [(check["slice"]["g"], check["status"]) for check in found["checks"]] == expected
-    assert "g = US" in found.one("findings", code="slices_dropped")["message"]
+    assert {"g": "US"} in found.finding("slices_dropped").values["slices"]
 
 
 def test_averages_over_different_classes_are_not_compared():
     columns = {"y": [0, 1, 2] * 4, "a": [0, 1, 2] * 4, "b": [0, 1, 0] * 4}
     checks = [{"metric": "precision", "model": "b", "min": 0} | extra for extra in ({}, {"versus": "baseline"})]
     found = evaluate(columns, classes="auto", models={name: {"prediction": name} for name in "ab"}, checks=checks)
-    assert [(check["status"], check["reason"]) for check in found["checks"]] == [
-        ("pass", "leaves out '2'"),
-        ("inconclusive", "only one of the two averages covers '2'"),
+    assert [(check["status"], found.coded(check["reason"])) for check in found["checks"]] == [
+        ("pass", ("leaves_out", {"classes": ["2"]})),
+        ("inconclusive", ("unshared_classes", {"classes": ["2"]})),
     ]
 
 

@@ -28,22 +28,21 @@ def test_a_confident_check_passes_at_a_fixed_threshold_and_not_at_a_chosen_one(c
     settings = {"models": {"a": "s", "b": "t"}, "thresholds": [RULE, 0.5], "slices": "g"}
     found = evaluate(sample(), **settings, checks=check)
     assert {(c["operating_point"], c["status"]) for c in found["checks"]} == {("0.5", "pass"), ("best", "inconclusive")}
-    assert all("too narrow" in c["reason"] for c in found.all("checks", operating_point="best"))
+    for record in found.all("checks", operating_point="best"):
+        assert found.coded(record["reason"]).code == "chosen_on_these_rows"
     assert evaluate(sample(), **settings, checks=check | {"confident": False})["verdict"] == "pass"
 
 
-def test_a_failure_stands_and_the_finding_names_both_faults():
+def test_a_failure_stands_and_the_finding_names_the_threshold():
     found = evaluate(sample(), thresholds=[RULE], checks=[EASY | {"min": 0.999}, EASY | {"metric": "roc_auc"}])
     assert [check["status"] for check in found["checks"]] == ["fail", "pass"]
-    message = found.one("findings", code="threshold_chosen_here")["message"]
-    assert "optimistic" in message
-    assert "too narrow" in message
+    assert found.finding("threshold_chosen_here") == ("threshold_chosen_here", {"model": "m", "rules": ["best"]})
 
 
 def test_the_baselines_chosen_threshold_counts_too():
     models = {"a": {"score": "s", "thresholds": [RULE]}, "b": "t"}
     found = evaluate(sample(), models=models, checks=EASY | {"versus": "baseline", "min": -0.9})
-    assert found.one("checks")["reason"].startswith("for the baseline, the threshold was chosen")
+    assert found.coded(found.one("checks")["reason"]) == ("for_the_baseline", {"reason": ("chosen_on_these_rows", {})})
     assert found["verdict"] == "inconclusive"
 
 

@@ -18,19 +18,19 @@ def with_slice(**cells):
 
 @pytest.mark.parametrize("check", CHECKS)
 @pytest.mark.parametrize(
-    ("cells", "reason"),
+    ("cells", "reasons"),
     [
-        ({"w": 0.0}, "every row of g = C has a weight of zero"),
-        ({"s": np.nan}, "every row of g = C was dropped"),
-        ({"s": np.nan, "g": None}, "every row of g missing was dropped"),
-        ({"y": [0, 0]}, "no positive cases|undefined for g = C"),
+        ({"w": 0.0}, [("a_slice_weightless", {"slice": {"g": "C"}})]),
+        ({"s": np.nan}, [("a_slice_dropped", {"slice": {"g": "C"}})]),
+        ({"s": np.nan, "g": None}, [("a_slice_dropped", {"slice": {"g": None}})]),
+        ({"y": [0, 0]}, [("no_positives", {}), ("undefined_in", {"metric": "recall", "slices": [{"g": "C"}]})]),
     ],
 )
-def test_a_slice_without_a_value_makes_a_check_inconclusive(check, cells, reason):
+def test_a_slice_without_a_value_makes_a_check_inconclusive(check, cells, reasons):
     settings = {"slices": "g", "weight": "w", "missing": "drop", "checks": check}
     found = evaluate(with_slice(**cells), **settings)
     assert found["verdict"] == "inconclusive"
-    assert pd.Series([record["reason"] for record in found["checks"]]).str.contains(reason).any()
+    assert any(found.coded(record["reason"]) in reasons for record in found["checks"])
     assert evaluate(with_slice(**cells).iloc[[0, 1, 2, 3] * 2 + [4, 5]], min_slice=3, **settings)["verdict"] == "pass"
 
 
@@ -101,9 +101,9 @@ def test_a_check_within_the_error_bound_is_inconclusive(versus):
     value, error = record["difference" if versus else "value"], record["error_bound"]
     check = {"metric": "roc_auc", "model": "b", "versus": versus}
     checks = [check | {"min": value + errors * error} for errors in (-1.1, -0.5, 0.5, 1.1)]
-    judged = evaluate(sample(2000), checks=checks, **settings)["checks"]
-    assert [record["status"] for record in judged] == ["pass", "inconclusive", "inconclusive", "fail"]
-    assert "max_cuts" in judged[1]["reason"]
+    judged = evaluate(sample(2000), checks=checks, **settings)
+    assert [record["status"] for record in judged["checks"]] == ["pass", "inconclusive", "inconclusive", "fail"]
+    assert judged.coded(judged["checks"][1]["reason"]) == ("too_approximate", {"error": pytest.approx(error)})
 
 
 def test_check_records_count_toward_the_limit_on_numbers(project, monkeypatch):

@@ -76,7 +76,7 @@ def test_a_worse_model_on_the_only_data_keeps_failing(project):
 @pytest.mark.parametrize(("edit", "key"), [({"weight": "w"}, "weight"), ({"dataset": {"where": {"g": "a"}}}, "where")])
 def test_a_dataset_that_is_defined_differently_is_flagged(project, edit, key):
     audit(project, JANUARY)
-    assert key in audit(project, FEBRUARY, **edit)[1].one("findings", code="dataset_changed")["message"]
+    assert audit(project, FEBRUARY, **edit)[1].finding("dataset_changed").values["keys"] == [key]
 
 
 def test_a_slice_that_was_too_small_is_no_evidence(project):
@@ -146,7 +146,7 @@ def test_a_damaged_entry_is_named_kept_and_never_passed_over(project):
     damaged.write_text('{"schema_version": 1, "metr')
     _, found = audit(project, FEBRUARY)
     assert found["verdict"] == "inconclusive"
-    assert damaged.name in found.one("findings", code="history_damaged")["message"]
+    assert damaged.name in found.finding("history_damaged").values["problem"]
     assert audit(project, MARCH)[1]["verdict"] == "fail"
     assert damaged.read_text() == '{"schema_version": 1, "metr'
 
@@ -288,7 +288,7 @@ def test_a_renamed_entry_keeps_its_place(project, monkeypatch, renamed, name):
         status, found = audit(project, MARCH)
         trend = next(t["values"] for t in found["history"]["trends"] if t["metric"] == "roc_auc")
         assert (status, trend) == (1, pytest.approx(areas))
-    assert name in found.one("findings", code="history_damaged")["message"]
+    assert name in found.finding("history_damaged").values["problem"]
     audit(project, FEBRUARY)
     assert len(list((project.folder / "history").glob("[!.]*"))) == 3
 
@@ -334,7 +334,7 @@ def test_an_entry_with_an_impossible_number_is_a_damaged_one(project, metric, ke
     entry.write_text(json.dumps(stored))
     status, found = audit(project, FEBRUARY)
     assert (status, found["verdict"]) == (1, "inconclusive")
-    assert metric in found.one("findings", code="history_damaged")["message"]
+    assert metric in found.finding("history_damaged").values["problem"]
 
 
 def test_an_inconsistent_entry_is_a_damaged_one(project):
@@ -345,4 +345,4 @@ def test_an_inconsistent_entry_is_a_damaged_one(project):
     entry.write_text(json.dumps(stored))
     status, found = audit(project, FEBRUARY)
     assert (status, found["verdict"]) == (1, "inconclusive")
-    assert "`distributions`" in found.one("findings", code="history_damaged")["message"]
+    assert "`distributions`" in found.finding("history_damaged").values["problem"]

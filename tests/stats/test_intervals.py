@@ -158,12 +158,12 @@ def test_multiclass_errors_match_the_sandwich_definition(name, average):
 
 
 @pytest.mark.parametrize(
-    ("scores", "reason"), [([0.6, 0.7, 0.3, 0.2], "only one case"), ([0.9, 0.2, 0.1, 0.8], "edge of its range")]
+    ("scores", "reason"), [([0.6, 0.7, 0.3, 0.2], "single_case"), ([0.9, 0.2, 0.1, 0.8], "at_the_edge")]
 )
 def test_an_interval_that_cannot_be_had_is_absent_with_its_reason(scores, reason):
-    found = evaluate({"y": [1, 0, 0, int("edge" in reason)], "s": scores})
+    found = evaluate({"y": [1, 0, 0, int(reason == "at_the_edge")], "s": scores})
     assert limits(found.metric("roc_auc")) == (None, None)
-    assert reason in found.metric("roc_auc")["note"]
+    assert found.coded(found.metric("roc_auc")["note"]) == ("no_interval", {"reason": (reason, {})})
     assert "few_positives" in found.codes()
 
 
