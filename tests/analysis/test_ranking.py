@@ -14,16 +14,13 @@ import reportgen
 from reportgen.stats import pairs
 from reportgen.stats.batch import Weights
 
+PAIR = {"a": "a", "b": "b"}
+TIED = {"x": "b", "poor": "c", "y": "b"}
+REPEATED = {"fold": "fold", "repeat": "repeat"}
+
 
 def data_of(task):
     return (binary(), {"models": MODELS}) if task == "binary" else with_three(task)
-
-
-def text_of(project, data, **settings):
-    project.configure(data, **settings)
-    outcome = project.run("--format", "markdown")
-    assert outcome.status == 0, outcome
-    return outcome.out, (project.out / "report.md").read_text().replace("\\", "")
 
 
 def delong_p(rows, first, second):
@@ -127,32 +124,30 @@ def test_copies_of_a_case_in_one_cluster_rule_out_no_more_models():
     assert by_model(evaluate(copies, models=MODELS, cluster="unit"), "could_be_best") == expected
 
 
-def test_equal_models_share_a_rank(project):
-    _, text = text_of(project, binary(), models={"x": "b", "poor": "c", "y": "b"})
-    found = project.results()
+def test_equal_models_share_a_rank():
+    found = evaluate(binary(), models=TIED)
     assert by_model(found, "rank") == {"x": 1, "y": 1, "poor": 3}
     assert by_model(found, "could_be_best") == {"x": True, "y": True, "poor": False}
-    assert "x and y are tied in ROC AUC" in text
 
 
-def test_the_cases_needed_settle_the_difference_about_four_times_in_five(project):
+def test_the_cases_needed_settle_the_difference_about_four_times_in_five():
     rows = binary(300, seed=3)
-    out, _ = text_of(project, rows, models={"a": "a", "b": "b"})
-    first, second = project.results()["ranking"]
+    first, second = evaluate(rows, models=PAIR)["ranking"]
     z = stats.norm.isf(delong_p(rows, first["model"], second["model"]))
     power = stats.norm.sf(stats.norm.isf(0.025) - z * np.sqrt(second["cases_needed"] / 300))
     assert power == pytest.approx(0.8, abs=0.025)
-    assert "too close to call" in out
-    assert f"roughly {second['cases_needed']:,} cases, not 300" in out
-    assert "flattered" not in out
+    assert first["could_be_best"] and second["could_be_best"]
+
+
+def in_folds(repeats):
+    rng, cases = np.random.default_rng(0), binary(300, seed=3)
+    return pd.concat(cases.assign(repeat=repeat, fold=rng.permutation(300) % 5) for repeat in range(repeats))
 
 
 @pytest.mark.parametrize("repeats", [1, 3])
-def test_folds_are_ranked_by_their_mean_and_need_cases_for_the_corrected_t_test(project, repeats):
-    rng, cases = np.random.default_rng(0), binary(300, seed=3)
-    rows = pd.concat(cases.assign(repeat=repeat, fold=rng.permutation(300) % 5) for repeat in range(repeats))
-    out, _ = text_of(project, rows, models={"a": "a", "b": "b"}, folds={"fold": "fold", "repeat": "repeat"})
-    first, second = project.results()["ranking"]
+def test_folds_are_ranked_by_their_mean_and_need_cases_for_the_corrected_t_test(repeats):
+    rows = in_folds(repeats)
+    first, second = evaluate(rows, models=PAIR, folds=REPEATED)["ranking"]
     aucs = {}
     for model in "ab":
         aucs[model] = np.array([sk.roc_auc_score(f.y, f[model]) for _, f in rows.groupby(["repeat", "fold"])])
@@ -161,22 +156,10 @@ def test_folds_are_ranked_by_their_mean_and_need_cases_for_the_corrected_t_test(
     t = gaps.mean() / (gaps.std(ddof=1) * np.sqrt(1 / len(gaps) + 1 / 4))
     power = stats.nct.sf(stats.t.isf(0.025, degrees), degrees, t * np.sqrt(second["cases_needed"] / 300))
     assert power == pytest.approx(0.8, abs=0.025)
-    assert f"roughly {second['cases_needed']:,} cases, not 300" in out
-    assert "Repeats add no cases" in out
 
 
-def test_the_best_of_many_close_models_is_called_flattered(project):
-    gains = dict.fromkeys("abcde", 1.5)
-    out, text = text_of(project, binary(200, gains=gains), models=MODELS)
-    assert "flattered" in out
-    assert "flattered" in text
-
-
-def test_without_tests_no_model_is_ruled_out_or_called_the_best(project):
-    out, _ = text_of(project, binary(), models=MODELS, intervals=False)
-    assert all(by_model(project.results(), "could_be_best").values())
-    assert "may be noise" in out
-    assert "too close" not in out
+def test_without_tests_no_model_is_ruled_out():
+    assert all(by_model(evaluate(binary(), models=MODELS, intervals=False), "could_be_best").values())
 
 
 def answers(wins):
@@ -198,37 +181,32 @@ def test_two_models_are_told_apart_by_the_two_sided_test():
     assert by_model(found, "could_be_best") == {"new": True, "old": True}
 
 
-@pytest.mark.parametrize(
-    ("wins", "stays", "piece"),
-    [
-        # Holm's last step takes p = 0.041, which is not enough among five models.
-        ({"base": 15, "near": 5, "x": 0, "z": 0, "v": 0}, True, "too little to rule near out"),
-        # Holm's first step does not take p = 0.041, which is enough on one side among three.
-        ({"base": 15, "near": 5, "x": 14}, False, "just rules near out"),
-    ],
-)
-def test_where_the_ranking_and_the_baseline_test_differ_both_say_so(project, wins, stays, piece):
+# Holm's last step takes p = 0.041, which is not enough among five models.
+AMONG_FIVE = {"base": 15, "near": 5, "x": 0, "z": 0, "v": 0}
+# Holm's first step does not take p = 0.041, which is enough on one side among three.
+AMONG_THREE = {"base": 15, "near": 5, "x": 14}
+
+
+@pytest.mark.parametrize(("wins", "stays"), [(AMONG_FIVE, True), (AMONG_THREE, False)])
+def test_where_the_ranking_and_the_baseline_test_differ_the_outcome_is_borderline(wins, stays):
     rows, models = answers(wins)
-    _, text = text_of(project, rows, models=models, decide="accuracy")
-    found = project.results()
+    found = evaluate(rows, models=models, decide="accuracy")
     assert found.one("ranking", model="near")["could_be_best"] == stays
     assert found.one("comparisons", model="near", decides=True)["outcome"] == "borderline"
-    assert piece in text
-    for claim in ("near is worse than", "near is clearly worse", "near is not distinguishable"):
-        assert claim not in text
 
 
-def test_a_model_that_flags_nothing_is_not_better(project):
+def flagging_nothing():
     rows = sample().assign(rule=lambda rows: (rows.s > 0.3).astype(int), never=0.01)
-    out, text = text_of(project, rows, models={"rule": {"prediction": "rule"}, "never": "never"})
-    found = project.results()
+    return rows, {"rule": {"prediction": "rule"}, "never": "never"}
+
+
+def test_a_model_that_flags_nothing_is_not_better():
+    rows, models = flagging_nothing()
+    found = evaluate(rows, models=models)
     assert found.value("accuracy", model="never") > found.value("accuracy", model="rule")
     assert by_model(found, "rank") == {"rule": 1, "never": None}
     assert by_model(found, "could_be_best")["never"] is None
-    note = found.one("ranking", model="never")["note"]
-    assert found.coded(note).code == "nothing_flagged"
-    assert note in out
-    assert "never is better" not in text
+    assert found.coded(found.one("ranking", model="never")["note"]).code == "nothing_flagged"
 
 
 def test_one_metric_decides_for_all_models():
@@ -253,34 +231,38 @@ def test_an_average_that_leaves_out_a_hard_class_is_not_ranked():
     assert by_model(found, "rank") == {"bold": 1, "shy": None}
 
 
-def test_at_picks_the_point_of_the_summary_and_a_prediction_column_stands_in(project):
+def decided_at_a_point():
     rows = binary().assign(rule=lambda rows: (rows.c > 0.5).astype(int))
     models = {"rule": {"prediction": "rule"}, "b": "b"}
-    out, _ = text_of(project, rows, models=models, thresholds=[0.5, 0.3], decide={"metric": "f2", "at": "0.30"})
-    found = project.results()
+    return rows, {"models": models, "thresholds": [0.5, 0.3], "decide": {"metric": "f2", "at": "0.30"}}
+
+
+def test_at_picks_the_point_of_the_summary_and_a_prediction_column_stands_in():
+    rows, settings = decided_at_a_point()
+    found = evaluate(rows, **settings)
     expected = {"b": sk.fbeta_score(rows.y, rows.b >= 0.3, beta=2), "rule": sk.fbeta_score(rows.y, rows.rule, beta=2)}
     assert by_model(found, "value") == pytest.approx(expected)
     assert found.one("operating_points", model="b", main=True)["name"] == "0.3"
-    assert "b beats rule in F2" in out
-    assert "≥ 0.3" in out
+    assert (found.one("decisions")["leader"], found.one("decisions")["metric"]) == ("b", "f2")
 
 
-def overfitted(project, **settings):
+def overfitted(project):
     test, train = binary(seed=1), binary(seed=2)
     project.write("test.csv", test.assign(linear=test.b, forest=test.c))
     project.write("train.csv", train.assign(linear=train.b, forest=(train.y * 3 + train.c) / 4))
-    settings = {"models": {"linear": "linear", "forest": "forest"}} | settings
-    return text_of(project, None, datasets={"test": "test.csv", "train": "train.csv"}, **settings)
+    return {"models": {"linear": "linear", "forest": "forest"}, "datasets": {"test": "test.csv", "train": "train.csv"}}
 
 
-def test_the_summary_says_that_the_datasets_disagree_and_which_decides(project):
-    out, text = overfitted(project)
-    assert project.results().finding("datasets_disagree").values["deciding"] == "train"
-    for shown in (out, text):
-        assert "forest beats linear in ROC AUC. But the datasets disagree: on the test data, linear is ahead." in shown
-        assert "To let another decide, name it in `decide.dataset`" in shown
-    out, _ = overfitted(project, decide={"dataset": "test"})
-    assert "On the test data, linear beats forest" in out
+@pytest.mark.parametrize(
+    ("decide", "deciding", "other", "leader"),
+    [(None, "train", "test", "forest"), ({"dataset": "test"}, "test", "train", "linear")],
+)
+def test_of_datasets_that_disagree_one_decides(project, decide, deciding, other, leader):
+    found = project.evaluate(**overfitted(project), decide=decide)
+    told = found.finding("datasets_disagree").values
+    assert (told["deciding"], told["other"], told["first"]) == (deciding, other, leader)
+    assert found.one("decisions", primary=True, dataset=deciding)["leader"] == leader
+    assert found.one("decisions", dataset=other)["disagrees"]
 
 
 def test_datasets_that_swap_close_models_by_chance_do_not_disagree(project):
@@ -304,13 +286,92 @@ def test_a_winner_that_is_clearly_worse_on_another_headline_metric_is_a_warning(
     assert (recall["point"], recall["rival"]) == ("0.5", "e")
 
 
+def of_release_1_0(project, fresh):
+    old = {key: value for key, value in fresh.items() if key not in ("ranking", "decisions", "definitions", "messages")}
+    return reportgen.load_results(project.write("results.json", json.dumps(old)))
+
+
 def test_results_of_release_1_0_are_ranked_by_the_tests_that_they_hold(project):
     fresh = evaluate(binary(), models={name: name for name in "cbd"})
-    old = {key: value for key, value in fresh.items() if key not in ("ranking", "decisions", "definitions", "messages")}
-    results = reportgen.load_results(project.write("results.json", json.dumps(old)))
-    opened = Found(results.to_dict())
+    opened = Found(of_release_1_0(project, fresh).to_dict())
     assert by_model(opened, "rank") == by_model(fresh, "rank")
     assert by_model(opened, "could_be_best") == {"b": True, "d": True, "c": False}
+
+
+# How the conclusion is worded. Its sentences have no codes, so these tests quote them.
+
+
+def text_of(project, data, **settings):
+    project.configure(data, **settings)
+    outcome = project.run("--format", "markdown")
+    assert outcome.status == 0, outcome
+    return outcome.out, (project.out / "report.md").read_text().replace("\\", "")
+
+
+def test_the_wording_of_a_tie(project):
+    _, text = text_of(project, binary(), models=TIED)
+    assert "x and y are tied in ROC AUC" in text
+
+
+@pytest.mark.parametrize(
+    ("repeats", "folds", "words"),
+    [(1, None, "too close to call"), (1, REPEATED, "Repeats add no cases"), (3, REPEATED, "Repeats add no cases")],
+)
+def test_the_wording_of_the_cases_needed(project, repeats, folds, words):
+    out, _ = text_of(project, in_folds(repeats), models=PAIR, folds=folds)
+    assert f"roughly {project.results()['ranking'][1]['cases_needed']:,} cases, not 300" in out
+    assert words in out
+    assert "flattered" not in out
+
+
+def test_the_best_of_many_close_models_is_called_flattered(project):
+    gains = dict.fromkeys("abcde", 1.5)
+    out, text = text_of(project, binary(200, gains=gains), models=MODELS)
+    assert "flattered" in out
+    assert "flattered" in text
+
+
+def test_without_tests_no_model_is_called_the_best(project):
+    out, _ = text_of(project, binary(), models=MODELS, intervals=False)
+    assert "may be noise" in out
+    assert "too close" not in out
+
+
+@pytest.mark.parametrize(
+    ("wins", "words"), [(AMONG_FIVE, "too little to rule near out"), (AMONG_THREE, "just rules near out")]
+)
+def test_the_wording_of_a_borderline_outcome(project, wins, words):
+    rows, models = answers(wins)
+    _, text = text_of(project, rows, models=models, decide="accuracy")
+    assert words in text
+    for claim in ("near is worse than", "near is clearly worse", "near is not distinguishable"):
+        assert claim not in text
+
+
+def test_the_wording_of_a_model_without_a_rank(project):
+    rows, models = flagging_nothing()
+    out, text = text_of(project, rows, models=models)
+    assert f"never has no rank, because {project.results().one('ranking', model='never')['note']}" in out
+    assert "never is better" not in text
+
+
+def test_the_wording_of_a_decision_at_a_point(project):
+    rows, settings = decided_at_a_point()
+    out, _ = text_of(project, rows, **settings)
+    assert "b beats rule in F2" in out
+    assert "≥ 0.3" in out
+
+
+def test_the_summary_says_that_the_datasets_disagree_and_which_decides(project):
+    for shown in text_of(project, None, **overfitted(project)):
+        assert "forest beats linear in ROC AUC. But the datasets disagree: on the test data, linear is ahead." in shown
+        assert "To let another decide, name it in `decide.dataset`" in shown
+    out, _ = text_of(project, None, **overfitted(project), decide={"dataset": "test"})
+    assert "On the test data, linear beats forest" in out
+
+
+def test_the_wording_of_a_ranking_that_lacks_some_tests(project):
+    results = of_release_1_0(project, evaluate(binary(), models={name: name for name in "cbd"}))
     reportgen.render(results, project.out, formats=["markdown"])
     text = (project.out / "report.md").read_text()
     assert "Not every difference between the models was tested" in text

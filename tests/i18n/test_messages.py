@@ -1,5 +1,6 @@
 """Findings and reasons are stored with their codes and values."""
 
+import ast
 import json
 import pickle
 import re
@@ -45,6 +46,18 @@ def test_every_finding_and_reason_can_be_worded_again_from_the_stored_results(ru
             texts |= {record[key] for record in found[name] if record[key]}
     assert len(texts) > 8
     assert {text: worded.get(text) for text in texts} == {text: text for text in texts}
+
+
+def test_a_sentence_shows_every_value_that_it_is_given():
+    """Tests of logic look only at the values, so they would not miss one that a sentence left out."""
+    unshown = []
+    for path in (ROOT / "reportgen").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            match node:
+                case ast.Call(func=ast.Name(id="Message"), args=[ast.Constant(value=code)]):
+                    fields = re.findall(r"\{(\w+)", str(SENTENCES[code]))
+                    unshown += [(code, given.arg) for given in node.keywords if given.arg and given.arg not in fields]
+    assert unshown == []
 
 
 def test_a_count_picks_the_singular_or_the_plural():

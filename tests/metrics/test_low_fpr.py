@@ -159,5 +159,9 @@ def test_the_summary_shows_both_and_verify_accepts_them(project):
     project.configure(sample(), max_fpr=0.05, models=MODELS, slices="g", report={"formats": ["markdown"]})
     assert project.run().status == 0
     summary = (project.out / "report.md").read_text(encoding="utf-8").split("\n## ")[1]
-    assert "Partial AUC to 5% FPR" in summary and "Recall at 5% FPR" in summary
+    found = project.results()
+    for name in ("partial_auc", "recall_at_fpr"):
+        title = found.one("definitions", name=f"{name}_0.05")["title"]
+        assert found.coded(title) == (f"{name}_title", {"rate": "5%"})
+        assert title in summary
     assert project.cli("verify", project.out).status == 0

@@ -72,6 +72,11 @@ def report_on_slices(project, then, now):
     return (project.out / "report.md").read_text(encoding="utf-8")
 
 
+def fallen(found, level):
+    findings = found.all("findings", code="slice_worse_than_reference", dataset="now", level=level)
+    return [finding["slice"]["g"] for finding in findings]
+
+
 @pytest.mark.parametrize(
     ("found", "warned_of", "noted"),
     [((600, 605, 610, 615), [], ["a", "b", "c"]), ((500, 510, 800, 900), ["a", "b"], ["c"])],
@@ -80,8 +85,11 @@ def report_on_slices(project, then, now):
 def test_a_fall_of_the_whole_is_no_warning_for_each_slice(project, found, warned_of, noted):
     now = {name: (1000, count) for name, count in zip("abcd", found, strict=True)}
     page = report_on_slices(project, dict.fromkeys("abcd", (1000, 900)), now)
-    assert re.findall(r"\*\*Warning:\*\* now: On g = (\w)", page) == warned_of
-    assert re.findall(r"\*\*Note:\*\* now: On g = (\w)", page) == noted
+    results = project.results()
+    assert (fallen(results, "warning"), fallen(results, "note")) == (warned_of, noted)
+    for finding in results.all("findings", code="slice_worse_than_reference"):
+        (line,) = (line for line in page.splitlines() if finding["message"] in line)
+        assert finding["level"].title() in line
     stored = [one for one in project.results()["findings"] if one["code"] == "slice_worse_than_reference"]
     levels = dict.fromkeys(warned_of, "warning") | dict.fromkeys(noted, "note")
     assert {one["slice"]["g"]: one["level"] for one in stored} == levels
@@ -98,14 +106,19 @@ def test_the_page_has_the_warnings_and_notes_of_the_results(project, found):
         assert f"**{finding['level'].capitalize()}:** {finding['dataset']}: {finding['message']}" in page
 
 
-def test_a_slice_that_fell_alone_is_a_warning_even_if_it_is_most_of_the_whole(project):
-    page = report_on_slices(project, {"a": (5000, 4500), "b": (100, 90)}, {"a": (5000, 3500), "b": (100, 90)})
-    assert re.findall(r"\*\*Warning:\*\* now: On g = (\w)", page) == ["a"]
+def test_a_slice_that_fell_alone_is_a_warning_even_if_it_is_most_of_the_whole():
+    found = compare(counted(a=(5000, 4500), b=(100, 90)), counted(a=(5000, 3500), b=(100, 90)), slices="g", **FLAGS)
+    assert fallen(found, "warning") == ["a"]
 
 
 def test_a_slice_that_fell_to_the_level_of_the_rest_is_not_called_worse_than_it(project):
     page = report_on_slices(project, {"a": (1000, 990), "b": (1000, 800)}, {"a": (1000, 800), "b": (1000, 800)})
-    assert "On g = a, the recall" in page
+    found = project.results()
+    fell = found.one("findings", code="slice_worse_than_reference", slice={"g": "a"})["message"]
+    assert found.coded(fell).values["metric"].startswith("recall") and fell in page
+    assert [(weak["dataset"], weak["slice"]) for weak in found.all("findings", code="slice_worse")] == [
+        ("then", {"g": "b"})
+    ]
     assert "| b (worse than the rest)" in page  # in the reference
     assert "| a (worse than the rest)" not in page
 
@@ -230,13 +243,15 @@ def test_the_report_leads_with_the_slicing_that_explains_most(project):
     settings = FLAGS | {"slices": ["day", "h", ["g", "h"], "g"], "checks": {"metric": "recall", "min": 0.7}}
     found = two_files(project, with_noise(then), with_noise(now), "--format", "markdown,html,model-card", **settings)
     assert [split["across"] for split in found.all("explanations", metric="recall", leads=True)] == [["g"]]
-    summary = (project.out / "report.md").read_text().split("## Checks")[0].replace("\\", "")
-    assert (
-        "Recall fell by 0.282, from 0.714 in then to 0.432 in now."
-        " All of that is mix: g = web grew from 31% to 78% of the '1' cases."
-    ) in summary
+    split = found.one("explanations", metric="recall", leads=True)
+    assert [split[key] for key in ("before", "after", "change", "mix")] == pytest.approx([0.714, 0.432, -0.282, -0.282])
+    web = split["parts"][0]
+    assert (split["mostly"], web["slice"]) == ("mix", {"g": "web"})
+    assert [web["share_before"], web["share_after"]] == pytest.approx([0.31, 0.78])
+    earlier = found.one("checks", dataset="now")["earlier"]
+    assert (earlier["value"], earlier["status"]) == (pytest.approx(0.714), "pass")
+    summary = (project.out / "report.md").read_text().split("## Checks")[0]
     assert "summary-why-it-moved--now--m--recall--g.svg" in summary
-    assert "In then it was 0.714 and passed" in summary
     assert "figures/" not in (project.out / "model-card.md").read_text()
     assert project.cli("verify", project.out).status == 0
     project.cli("render", project.out / "results.json", "-o", "again", "--format", "html")
@@ -385,6 +400,17 @@ def test_a_total_is_not_called_worse_for_having_fewer_cases():
     total = found.one("changes", metric="profit")
     assert (total["difference"], total["p_adjusted"], total["outcome"]) == (-1975, None, None)
     assert found.one("changes", metric="each")["p_adjusted"] == 1
+
+
+def test_the_wording_of_a_change_that_is_all_mix(project):
+    then, now = counted(shop=(690, 621), web=(310, 93)), counted(shop=(220, 198), web=(780, 234))
+    two_files(project, then, now, "--format", "markdown", slices="g", checks={"metric": "recall", "min": 0.7}, **FLAGS)
+    summary = (project.out / "report.md").read_text().split("## Checks")[0].replace("\\", "")
+    assert (
+        "Recall fell by 0.282, from 0.714 in then to 0.432 in now."
+        " All of that is mix: g = web grew from 31% to 78% of the '1' cases."
+    ) in summary
+    assert "In then it was 0.714 and passed" in summary
 
 
 @pytest.mark.parametrize("primary", ["then", "now"])

@@ -78,14 +78,18 @@ def test_at_most_three_things_need_attention_and_no_warning_is_lost(project):
     page = first_page(project, frame, missing="drop")
     warnings = [finding for finding in project.results()["findings"] if finding["level"] == "warning"]
     assert page.count("**Warning:**") == 3 < len(warnings)
-    assert page.index("worse than chance") < page.index("Dropped 1 row") < page.index("Find out why")
+    said = {finding["code"]: finding["message"] for finding in warnings}
+    assert project.results().finding("rows_dropped").values["count"] == 1
+    assert page.index(said["worse_than_chance"]) < page.index(said["rows_dropped"]) < page.index(ADVICE["rows_dropped"])
     assert (project.out / "report.md").read_text(encoding="utf-8").count("**Warning:**") == len(warnings)
     assert first_page(project, report={"sections": ["summary"]}, missing="drop").count("**Warning:**") == len(warnings)
 
 
 def test_a_note_is_not_on_the_first_page(project):
-    assert "clips" not in first_page(project, sample().assign(s=lambda rows: rows.s.round()))
-    assert "log_loss_clipped" in project.results().codes()
+    page = first_page(project, sample().assign(s=lambda rows: rows.s.round()))
+    note = project.results().one("findings", code="log_loss_clipped")["message"]
+    assert note not in page
+    assert note in (project.out / "report.md").read_text(encoding="utf-8")
 
 
 def test_advice_is_only_for_codes_that_the_source_gives():

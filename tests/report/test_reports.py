@@ -99,11 +99,14 @@ def test_users_text_stays_text_in_every_format(project):
 def test_the_report_teaches_what_its_numbers_mean(project):
     data = "y,a,b,c\n1,0.9,0.9,0.7\n1,0.8,0.1,0.6\n0,0.3,0.5,0.9\n0,0.2,0.4,0.2\n"
     text = report(project, data, models={name: name for name in "abc"}, betas=[0.5, 2], costs={"fp": 1, "fn": 5})
+    useless = project.results().one("findings", code="no_better_than_majority", model="b")["message"]
+    values = project.results().coded(useless).values
+    assert (values["accuracies"], values["majority"]) == ([("share", {"share": 0.5})], 0.5)
     pieces = [
         "| 1 | 1 (TP · 50.0%) | 1 (FN · 50.0%) | 2 |",
         "| Total | 3 | 1 | 4 |",
         "Majority-class accuracy",
-        "b is no more accurate (50.0%) than always guessing the majority class (50.0%)",
+        useless,
         "F0.5 favours precision. F1 weighs precision and recall equally. F2 favours recall.",
         "The curves of a enclose those of b",
         "The curves of b and c cross",

@@ -25,7 +25,9 @@ def entries(project):
 def test_three_months_with_a_pass_a_regression_and_a_retry(project):
     status, found = audit(project, JANUARY, "--format", "markdown")
     assert (status, found["checks"][0]["status"]) == (0, "skipped")
-    assert "first run" in (project.out / "report.md").read_text().split("## Checks")[0]
+    reason = found["checks"][0]["reason"]
+    assert found.coded(reason).code == "first_run"
+    assert reason in (project.out / "report.md").read_text().split("## Checks")[0]
     status, found = audit(project, FEBRUARY)
     assert (status, found["checks"][0]["status"]) == (0, "pass")
     areas = [roc_auc_score(month.y, month.s) for month in (JANUARY, FEBRUARY, MARCH)]
