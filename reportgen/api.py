@@ -17,6 +17,7 @@ from reportgen.results import storage
 from reportgen.results.folder import config_folder
 from reportgen.results.lookup import one_record
 from reportgen.results.records import Evaluation
+from reportgen.saved import read_results, results_file
 
 StrPath = str | os.PathLike[str]
 
@@ -30,7 +31,13 @@ class Results:
 
     @property
     def verdict(self) -> str | None:
-        """`pass`, `fail` or `inconclusive`; None without checks."""
+        """`pass`, `fail` or `inconclusive`; None without checks.
+
+        Example:
+            >>> checks = [{"metric": "recall", "min": 0.8}]
+            >>> reportgen.evaluate_arrays([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9], checks=checks).verdict
+            'fail'
+        """
         return self._evaluation.verdict
 
     def value(
@@ -44,18 +51,51 @@ class Results:
         average: str | None = None,
         slice: Mapping[str, Any] | None = None,
     ) -> float | None:
-        """One number, or None where it is undefined. Give as many of the keywords as it takes to single it out."""
+        """One number, or None where it is undefined. Give as many of the keywords as it takes to single it out.
+
+        Args:
+            metric: A name that `reportgen metrics` lists, or one of the config's own.
+            model: The name of the model.
+            dataset: The name of the dataset.
+            at: The operating point: a threshold, or its name.
+            class_: The class or tag, for the value of one class.
+            average: The average over classes, such as `macro`.
+            slice: Columns and their values, such as `{"region": "EU"}`. Default: all rows.
+
+        Raises:
+            ReportgenError: If no number matches, or several do. The message lists the choices.
+
+        Example:
+            >>> results = reportgen.evaluate_arrays([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9], thresholds=[0.3, 0.5])
+            >>> results.value("recall", at=0.3)
+            1.0
+        """
         if slice is not None and not isinstance(slice, Mapping):
             raise ReportgenError('`slice` maps columns to values, as in slice={"region": "EU"}')
         given = {"dataset": dataset, "model": model, "at": at, "class_": class_, "average": average}
         return one_record(self._evaluation, metric, slice or {}, given).value
 
     def to_dict(self) -> dict[str, Any]:
-        """The content of results.json."""
+        """The content of results.json, as plain dicts and lists.
+
+        Example:
+            >>> results = reportgen.evaluate_arrays([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9])
+            >>> results.to_dict()["datasets"][0]["cases"]
+            [2, 2]
+        """
         return storage.as_dict(self._evaluation)
 
     def to_frame(self, records: str = "metrics") -> Any:
-        """One of the lists of results.json as a pandas DataFrame. An undefined value is NaN there."""
+        """One of the lists of results.json as a pandas DataFrame. An undefined value is NaN there.
+
+        Args:
+            records: The name of the list, such as `metrics`, `comparisons` or `checks`.
+
+        Example:
+            >>> results = reportgen.evaluate_arrays([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9])
+            >>> results.to_frame().query("metric == 'roc_auc'")["value"].tolist()
+            [0.75]
+        """
         import pandas as pd
 
         lists = {name: value for name, value in self.to_dict().items() if isinstance(value, list)}
@@ -72,25 +112,43 @@ class Results:
         # In a frame of its own, the report's styles cannot reach the notebook.
         templates = Templates.of(self._evaluation.config, self._config_at)
         page = outputs.render(self._evaluation, ["html"], templates)["report.html"].decode()
-        source = escape(_in_frame(page))
+        # Without a base, links to anchors would load the notebook's own address into the frame.
+        source = escape(page.replace("<head>", '<head><base href="about:srcdoc">', 1))
         return f'<iframe title="Report" sandbox="allow-scripts" width="100%" height="800" srcdoc="{source}"></iframe>'
 
 
-def _in_frame(page: str) -> str:
-    """Otherwise links to anchors would load the notebook's own address into the frame."""
-    return page.replace("<head>", '<head><base href="about:srcdoc">', 1)
-
-
 def evaluate(config: ConfigSource, data: Mapping[str, Any] | None = None) -> Results:
-    """Compute the results and write nothing. `data` maps names of datasets to frames that replace their files."""
+    """Compute the results and write nothing. It reads a `history` folder, but adds no entry.
+
+    Args:
+        config: The path of a YAML file, or a mapping whose paths are relative to the working directory.
+        data: By the name of a dataset, a frame that replaces its files: pandas, Polars, Arrow or a mapping of columns.
+
+    Raises:
+        ReportgenError: For a bad config or bad data, with the message that the command would print.
+
+    Example:
+        >>> config = {"label": "y", "positive": 1, "models": {"mine": {"score": "p"}}}
+        >>> data = {"test": {"y": [0, 0, 1, 1], "p": [0.1, 0.6, 0.4, 0.9]}}
+        >>> reportgen.evaluate(config, data).value("roc_auc")
+        0.75
+    """
     loaded = pipeline.load(config, frames=_frame_names(data))
     return Results(pipeline.evaluate(loaded, data), loaded.document.folder)
 
 
 def evaluate_arrays(labels: Any, outputs: Any, /, **keys: Any) -> Results:
-    """`evaluate` without a table. `outputs` is a model's scores or predictions, or a mapping of several by name.
+    """Compute the results from arrays, whose rows are paired by position.
 
-    The keywords are config keys. Those that name a column there take an array here, and `slices` a mapping of arrays.
+    Args:
+        labels: The true class of each case.
+        outputs: A model's scores or predictions, or a mapping of several models' by name.
+        **keys: Config keys. Those that name a column there take an array here, and `slices` a mapping of arrays.
+
+    Example:
+        >>> outputs = {"old": [0.2, 0.6, 0.1, 0.7], "new": [0.1, 0.2, 0.4, 0.9]}
+        >>> reportgen.evaluate_arrays([0, 0, 1, 1], outputs).value("roc_auc", model="new")
+        1.0
     """
     job = ArrayJob(labels, outputs, keys)
     return evaluate(job.config, {DATASET: job.frame})
@@ -103,22 +161,62 @@ def run(
     data: Mapping[str, Any] | None = None,
     formats: Sequence[str] | None = None,
 ) -> Results:
-    """The whole job, like `reportgen run`. A failed check raises nothing: see `Results.verdict`."""
+    """Evaluate, write the reports and join the history, like `reportgen run`.
+
+    A failed check raises nothing: see `Results.verdict`.
+
+    Args:
+        config: The path of a YAML file, or a mapping whose paths are relative to the working directory.
+        output: The folder for the reports. Default: `outputs/<config's stem>`.
+        data: By the name of a dataset, a frame that replaces its files.
+        formats: The formats to write beside results.json. Default: the config's `report.formats`.
+
+    Example:
+        >>> config = {"label": "y", "positive": 1, "models": {"mine": {"score": "p"}}}
+        >>> data = {"test": {"y": [0, 0, 1, 1], "p": [0.1, 0.6, 0.4, 0.9]}}
+        >>> results = reportgen.run(config, "report", data=data, formats=["csv"])
+        >>> Path("report/metrics.csv").exists()
+        True
+    """
     loaded = pipeline.load(config, frames=_frame_names(data))
     evaluation, _ = pipeline.run(loaded, Path(output or pipeline.default_output(loaded)), formats, data)
     return Results(evaluation, loaded.document.folder)
 
 
 def render(results: Results, output: StrPath, *, formats: Sequence[str] | None = None) -> list[Path]:
-    """Write the reports into the folder `output`, and return the files written."""
+    """Write the reports of `results`, and return the paths of the files written.
+
+    Args:
+        results: What `evaluate`, `evaluate_arrays`, `run` or `load_results` returned.
+        output: The folder for the reports.
+        formats: The formats to write beside results.json. Default: the config's `report.formats`.
+
+    Example:
+        >>> results = reportgen.evaluate_arrays([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9])
+        >>> Path("report/metrics.csv") in reportgen.render(results, "report", formats=["csv"])
+        True
+    """
     names = pipeline.render(results._evaluation, results._config_at, Path(output), formats, results._saved)
     return [Path(output, name) for name in names]
 
 
 def load_results(path: StrPath) -> Results:
-    """Read a results.json, or the one in a folder."""
-    file = storage.located(Path(path))
-    saved = pipeline.open_saved(file)
+    """Read the results that this or an earlier release saved.
+
+    Args:
+        path: A results.json, or the folder that holds one.
+
+    Raises:
+        ReportgenError: If the file is damaged, or is too new for this release.
+
+    Example:
+        >>> results = reportgen.evaluate_arrays([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9])
+        >>> files = reportgen.render(results, "report", formats=["json"])
+        >>> reportgen.load_results("report").value("roc_auc")
+        0.75
+    """
+    file = results_file(Path(path))
+    saved = read_results(file)
     return Results(saved.evaluation, config_folder(file.parent), saved.content)
 
 

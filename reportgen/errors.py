@@ -25,6 +25,7 @@ class ReportgenError(Exception):
 
 
 def missing_extra(extra: str, purpose: str) -> ReportgenError:
+    """The error for a feature whose optional dependencies are not installed."""
     return ReportgenError(
         f"{purpose} needs the '{extra}' extra\n  In the reportgen checkout, run: pip install '.[{extra}]'"
     )
@@ -39,7 +40,7 @@ def scrub(message: str, url: str) -> str:
 
 
 def _secrets(url: str) -> set[str]:
-    """As written, and with their %-escapes undone."""
+    """The secrets of `url` and of the environment, both as written and with their %-escapes undone."""
     secrets = [url, *_URL_PASSWORD.findall(url), *_SECRET_PARAMETER.findall(url)]
     secrets += [value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name) and len(value) > 3]
     return {*secrets, *map(unquote, secrets)} - {""}

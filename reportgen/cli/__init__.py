@@ -1,4 +1,4 @@
-"""The command line: exit statuses. The commands are in commands.py."""
+"""The entry point of the command line, and its exit statuses. The commands are in commands.py."""
 
 import gc
 import io
@@ -20,6 +20,7 @@ _interrupts = Interrupts()
 
 
 def status(arguments: Sequence[str] | None = None) -> int:
+    """Runs a command, prints any error, and returns the exit status."""
     words = sys.argv[1:] if arguments is None else list(arguments)
     try:
         with reportgen.make_context("reportgen", words) as context:
@@ -49,6 +50,7 @@ def _complain(message: str, code: int) -> int:
 
 
 def main() -> NoReturn:
+    """The `reportgen` program."""
     _interrupts.listen()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

@@ -8,7 +8,7 @@ import click
 from reportgen.cli.interrupts import keep_signals_from_arrow
 from reportgen.version import __version__
 
-NOT_A_PASS = 1
+_NOT_A_PASS = 1
 _MOST_DIFFERENCES = 40
 
 
@@ -38,13 +38,13 @@ _formats = click.option("--format", "formats", cls=_FormatOption, metavar="LIST"
 
 
 def _format_names(given: tuple[str, ...]) -> list[str] | None:
-    """The option may be repeated, and each may hold a list."""
+    """The formats that `--format` names. The option may be repeated, and each may hold a list."""
     names = [name.strip().lower() for name in ",".join(given).split(",")]
     return [name for name in names if name] or None
 
 
 def _status_of(verdict: str | None) -> int:
-    return 0 if verdict in (None, "pass") else NOT_A_PASS
+    return 0 if verdict in (None, "pass") else _NOT_A_PASS
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -93,13 +93,13 @@ def render(
     """Write the reports of a saved results.json, without the data."""
     from reportgen.cli import output as printing
     from reportgen.commands import pipeline
-    from reportgen.results import storage
     from reportgen.results.folder import config_folder
+    from reportgen.saved import read_results, results_file
 
     if stdout and output:
         raise click.UsageError("--stdout writes no file, so it cannot go with --output")
-    file = storage.located(results)
-    saved = pipeline.open_saved(file)
+    file = results_file(results)
+    saved = read_results(file)
     config_at, chosen = config_folder(file.parent), _format_names(formats)
     if stdout:
         printing.document(pipeline.render_alone(saved, config_at, chosen, settings))
@@ -186,12 +186,11 @@ def metrics() -> None:
 def diff(old: Path, new: Path, style: str) -> None:
     """Show what changed between two results files."""
     from reportgen.cli.output import print_line, show
-    from reportgen.commands import pipeline
     from reportgen.commands.diff import difference
     from reportgen.report.templating import Templates
-    from reportgen.results import storage
+    from reportgen.saved import read_results, results_file
 
-    before, after = pipeline.open_saved(storage.located(old)), pipeline.open_saved(storage.located(new))
+    before, after = read_results(results_file(old)), read_results(results_file(new))
     blocks = difference(before.evaluation, after.evaluation)
     if style == "markdown":
         print_line(Templates().fill("markdown/blocks.md.j2", blocks=blocks).decode().strip())
@@ -221,4 +220,4 @@ def verify(folder: Path, config_folder: Path | None) -> int:
     if len(found) > _MOST_DIFFERENCES:
         total += f", the first {_MOST_DIFFERENCES} shown"
     print_line(f"{folder}: NOT verified: {total}.")
-    return NOT_A_PASS
+    return _NOT_A_PASS

@@ -28,7 +28,7 @@ class Interrupts:
 
 
 def keep_signals_from_arrow() -> None:
-    """Arrow would catch Ctrl-C and SIGTERM itself while it parses CSV, and it loses those that come as a block ends.
+    """Turns off Arrow's own signal handlers, which lose a signal that comes as a block of CSV ends.
 
     The setting holds for the whole process and cannot be read back, so only the command line may change it.
     """
@@ -38,7 +38,7 @@ def keep_signals_from_arrow() -> None:
 
 
 def _repeat_dropped_interrupt(dropped: "sys.UnraisableHookArgs") -> None:
-    """Python drops whatever is raised in a finalizer, and the run would go on."""
+    """Raises again an interrupt that came in a finalizer, where Python drops it and the run would go on."""
     if dropped.exc_type is not KeyboardInterrupt:
         sys.__unraisablehook__(dropped)
         return

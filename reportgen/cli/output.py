@@ -1,6 +1,7 @@
 """What the commands print, and the progress bar."""
 
 import os
+import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -22,10 +23,83 @@ from reportgen.report.sections.summary import leaderboard
 from reportgen.report.view import View
 from reportgen.results.records import Evaluation
 
-# The bar that a long run shows on a terminal.
-
-
 _SECONDS_BEFORE_SHOWN = 1.0
+
+_MOST_WARNINGS = 12
+
+
+def summary(results: Evaluation, *, quiet: bool) -> None:
+    """Prints the warnings, the leaderboards and the verdict of a run. `quiet` keeps only a verdict that is no pass."""
+    view = View(results)
+    blocks: list[Block] = []
+    if not quiet:
+        _warn(view)
+        blocks += [leaderboard(view, dataset) for dataset in view.datasets]
+        blocks += [overview(view, dataset) for dataset in view.unlabelled]
+        blocks += comparison_conclusion(view)
+        blocks += why_it_moved(view, with_picture=False)
+    if results.verdict and not (quiet and results.verdict == "pass"):
+        blocks.append(checks.banner(view))
+    show(blocks, details=False)
+
+
+def written(folder: Path, names: Sequence[str]) -> None:
+    """Prints which files were written. A subfolder stands for all the files in it."""
+    shown = dict.fromkeys(re.sub("/.*", "/", name) for name in names)
+    print_line(f"Wrote {', '.join(shown)} to {folder}")
+
+
+def show(blocks: Sequence[Block], *, details: bool = True) -> None:
+    _write(terminal.as_text(blocks, on_terminal=sys.stdout.isatty(), details=details))
+
+
+def print_line(text: str) -> None:
+    _write(printable(text) + "\n")
+
+
+def document(content: bytes) -> None:
+    """Prints the bytes of a report as its file would have them, whatever the terminal's encoding."""
+    with _writing():
+        sys.stdout.buffer.write(content)
+        sys.stdout.buffer.flush()
+
+
+@contextmanager
+def progress_bar(*, hidden: bool) -> Iterator[Progress | None]:
+    """Gives the callback of a progress bar, or None if it is hidden or there is no terminal."""
+    if hidden or not sys.stderr.isatty():
+        yield None
+        return
+    bar = _Bar()
+    try:
+        yield bar.advance
+    finally:
+        bar.close()
+
+
+def _warn(view: View) -> None:
+    warnings = [item(view, finding) for finding in by_importance(view, "warning")]
+    blocks: list[Block] = [Items(warnings[:_MOST_WARNINGS])]
+    if len(warnings) > _MOST_WARNINGS:
+        blocks.append(Text(f"and {counted(len(warnings) - _MOST_WARNINGS, 'more warning')}"))
+    sys.stderr.write(terminal.as_text(blocks, on_terminal=sys.stderr.isatty()))
+
+
+def _write(text: str) -> None:
+    with _writing():
+        print(text, end="", flush=True)
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    """Reports a failure to print. A reader that has gone away, as `head` does, must not change the exit status."""
+    try:
+        yield
+    except OSError as error:
+        # Otherwise Python tries again on its way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise ReportgenError(f"standard output cannot be written: {error.strerror}") from None
 
 
 class _Bar:
@@ -58,85 +132,3 @@ class _Bar:
     def close(self) -> None:
         if self._tasks:
             self._display.stop()
-
-
-@contextmanager
-def progress_bar(*, hidden: bool) -> Iterator[Progress | None]:
-    if hidden or not sys.stderr.isatty():
-        yield None
-        return
-    bar = _Bar()
-    try:
-        yield bar.advance
-    finally:
-        bar.close()
-
-
-# What the commands print. A reader that has gone away, as `head` does, must not change the exit status.
-
-
-_MOST_WARNINGS = 12
-
-
-def print_line(text: str) -> None:
-    _write(printable(text) + "\n")
-
-
-def document(content: bytes) -> None:
-    """As its file would be, whatever the terminal's encoding."""
-    with _writing():
-        sys.stdout.buffer.write(content)
-        sys.stdout.buffer.flush()
-
-
-def _write(text: str) -> None:
-    with _writing():
-        print(text, end="", flush=True)
-
-
-@contextmanager
-def _writing() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        # Otherwise Python tries again on its way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):
-            raise ReportgenError(f"standard output cannot be written: {error.strerror}") from None
-
-
-def show(blocks: Sequence[Block], *, details: bool = True) -> None:
-    _write(terminal.as_text(blocks, on_terminal=sys.stdout.isatty(), details=details))
-
-
-def summary(results: Evaluation, *, quiet: bool) -> None:
-    view = View(results)
-    blocks: list[Block] = []
-    if not quiet:
-        _warn(view)
-        blocks += [leaderboard(view, dataset) for dataset in view.datasets]
-        blocks += [overview(view, dataset) for dataset in view.unlabelled]
-        blocks += comparison_conclusion(view)
-        blocks += why_it_moved(view, with_picture=False)
-    if results.verdict and not (quiet and results.verdict == "pass"):
-        blocks.append(checks.banner(view))
-    show(blocks, details=False)
-
-
-def _warn(view: View) -> None:
-    warnings = [item(view, finding) for finding in by_importance(view, "warning")]
-    blocks: list[Block] = [Items(warnings[:_MOST_WARNINGS])]
-    if len(warnings) > _MOST_WARNINGS:
-        blocks.append(Text(f"and {counted(len(warnings) - _MOST_WARNINGS, 'more warning')}"))
-    sys.stderr.write(terminal.as_text(blocks, on_terminal=sys.stderr.isatty()))
-
-
-def written(folder: Path, names: Sequence[str]) -> None:
-    shown = dict.fromkeys(_top_level(name) for name in names)
-    print_line(f"Wrote {', '.join(shown)} to {folder}")
-
-
-def _top_level(name: str) -> str:
-    """A subfolder stands for all the files in it."""
-    first, slash, _ = name.partition("/")
-    return first + slash

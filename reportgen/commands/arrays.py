@@ -20,6 +20,8 @@ _CHOOSE_A_TASK = {"positive", "classes", "multilabel"}
 
 
 class ArrayJob:
+    """The `config` and the `frame` that the arguments of `evaluate_arrays` stand for."""
+
     def __init__(self, labels: Any, outputs: Any, keys: Mapping[str, Any]) -> None:
         self.frame: dict[str, Column] = {}
         self.config = {key: value for key, value in keys.items() if value is not None}
@@ -85,7 +87,7 @@ class ArrayJob:
             raise ReportgenError("one score for each case needs `positive`, the class that it is the score of")
 
     def _is_one_score(self, column: Column) -> bool:
-        """Floats are scores. Whole numbers are classes if the task could have them as such, and else points."""
+        """Whether the column holds scores: floats, or whole numbers that cannot be the task's classes."""
         if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
             return True
         if not pa.types.is_integer(column.type) or "classes" in self.config or "class_map" in self.config:
@@ -116,6 +118,7 @@ class ArrayJob:
                 self.config["models"][model].pop(key, None)
 
     def _role(self, column: Column, *, is_scaled: bool) -> str:
+        """The key of a model under which its outputs go: `score`, `scores` or `prediction`."""
         if "multilabel" in self.config:
             return "scores" if is_scaled or _holds_floats(column.type) else "prediction"
         if pa.types.is_nested(column.type):
@@ -153,7 +156,7 @@ def _as_column(name: str, values: Any) -> Column:
 
 
 def _like_labels(predictions: Column, labels: Column | None) -> Column:
-    """To Python, True is 1, so `scores > 0.5` may stand beside labels of 0 and 1."""
+    """Casts predictions to the labels' type where one has booleans and the other 0 and 1, as `scores > 0.5` has."""
     if labels is None or pa.types.is_nested(labels.type) or pa.bool_() not in (predictions.type, labels.type):
         return predictions
     are_alike = (_distinct(predictions) | _distinct(labels)) <= {"0", "1", "false", "true"}

@@ -13,7 +13,7 @@ from reportgen.report.sections.changes import parts_that_moved, why_it_moved
 from reportgen.report.sections.history import change_table, worth_showing
 from reportgen.report.view import View, in_dataset
 from reportgen.results.records import Evaluation
-from reportgen.results.storage import reporting_damage
+from reportgen.saved import reporting_damage
 
 _UNPAIRED = (
     "The intervals are unpaired: they take the two runs for independent samples. If both scored the same cases, they"

@@ -14,7 +14,7 @@ from reportgen.analysis.calibration import CalibrationTests
 from reportgen.analysis.data_quality import account, add_abstentions
 from reportgen.analysis.dataset import analyse
 from reportgen.analysis.operating_points import Tuning, point_records, queue_records, short_queues
-from reportgen.analysis.ranking import decide, disagreements, ranking_from_comparisons
+from reportgen.analysis.ranking import decide, disagreements
 from reportgen.analysis.slices import WeakSlices, add_search
 from reportgen.config import loading
 from reportgen.config.fields import ReportNames
@@ -29,7 +29,7 @@ from reportgen.i18n.text import listing, quote
 from reportgen.io.listing import SkipReason
 from reportgen.io.long_format import with_models_found
 from reportgen.io.store import Origin, Store
-from reportgen.monitoring import checks, trends
+from reportgen.monitoring import checks, history, trends
 from reportgen.monitoring.changes import ReferenceComparison
 from reportgen.monitoring.checks import add_precedents
 from reportgen.monitoring.trends import add_reference
@@ -37,20 +37,212 @@ from reportgen.report import formats, sections
 from reportgen.report.logo import read_logo
 from reportgen.report.prose import read_texts
 from reportgen.report.templating import Templates
-from reportgen.results import folder, history, storage
+from reportgen.results import folder
 from reportgen.results.folder import locked, signals_held
 from reportgen.results.lookup import definition_of
 from reportgen.results.records import Evaluation, Input, Provenance, SheetRead, SkippedFile
 from reportgen.results.storage import FILE_NAME, wordings
+from reportgen.saved import SavedResults, reporting_damage
 from reportgen.version import __version__
-
-# When a run was made, with which versions, and from which inputs.
-
 
 _LIBRARIES = ("numpy", "pyarrow", "scipy", "matplotlib", "jinja2", "markdown-it-py")
 
+Frames = Mapping[str, Any] | None
 
-def now() -> str:
+
+class Measurement(NamedTuple):
+    """The results that follow from the data alone, before history and checks."""
+
+    results: Evaluation
+    plan: Plan
+    local_inputs: list[Path]
+
+
+def load(source: ConfigSource, settings: Sequence[str] = (), frames: Sequence[str] = ()) -> Loaded:
+    """Reads and checks a config, with `--set` settings applied. `frames` names the datasets given as DataFrames."""
+    return loading.load(source, settings, frames, report_names=report_names())
+
+
+def validate(loaded: Loaded) -> None:
+    """Checks the files that the config names and the columns of its data, and computes nothing."""
+    Templates.of(loaded.config, loaded.document.folder)
+    _logo(loaded)
+    read_texts(loaded)
+    formats.wanted(loaded.config, None)
+    with Store(loaded.document.folder) as store:
+        open_tables(with_models_found(loaded, store), store, loaded.config.task_classes)
+
+
+def run(
+    loaded: Loaded, output: Path, chosen: Sequence[str] | None, frames: Frames = None, progress: Progress | None = None
+) -> tuple[Evaluation, list[str]]:
+    """Evaluates, writes the report and joins the history. Gives the results, and the names of the files written."""
+    config = loaded.config
+    wanted = formats.wanted(config, chosen)
+    templates = Templates.of(config, loaded.document.folder)
+    logo, texts = _logo(loaded), read_texts(loaded)
+    results, plan, inputs = measure(loaded, frames, progress)
+    results.logo, results.texts = logo, texts
+    archive = loaded.path(config.history.path) if config.history else None
+    # Held from reading the past until this run is part of it, so that concurrent runs form one line.
+    with locked(archive) if archive else nullcontext():
+        _add_history_and_checks(results, plan, loaded)
+        files = formats.render(results, wanted, templates)
+        folder.refuse_overwriting(output, files, [*inputs, *(loaded.path(text.file) for text in texts)])
+        entry = history.adding(archive, results, files[FILE_NAME]) if archive else nullcontext()
+        with locked(output), signals_held(), entry:
+            folder.publish(output, files, formats.file_patterns(), loaded.document.folder, _renderings(wanted))
+    return results, list(files)
+
+
+def evaluate(loaded: Loaded, frames: Frames = None) -> Evaluation:
+    """The complete results, with history and checks. It writes nothing."""
+    logo, texts = _logo(loaded), read_texts(loaded)
+    results, plan, _ = measure(loaded, frames)
+    results.logo, results.texts = logo, texts
+    _add_history_and_checks(results, plan, loaded)
+    return results
+
+
+def measure(loaded: Loaded, frames: Frames = None, progress: Progress | None = None) -> Measurement:
+    """Reads the data and analyses each dataset."""
+    with Store(loaded.document.folder, frames) as store:
+        loaded = with_models_found(loaded, store)
+        inputs = open_inputs(loaded, store, progress)
+        plan = inputs.plan
+        # The inputs are added last, since their hashes take until the end of the run.
+        provenance = Provenance(created=_now(), engine=inputs.passes.engine.name, versions=versions(), inputs=[])
+        provenance.skipped += _skipped_records(inputs)
+        results = Evaluation(config=loaded.config, provenance=provenance)
+        results.definitions += [definition_of(metric, plan.task) for metric in plan.metrics]
+        chooser = Chooser(loaded, inputs)
+        measurer = Measurer(loaded, inputs, chooser.chosen)
+        results.operating_points += point_records(plan, chooser.chosen)
+        results.queues += queue_records(chooser.chosen, chooser.fillings)
+        results.findings += short_queues(plan, chooser.fillings)
+        weak_slices, calibration = WeakSlices(plan), CalibrationTests()
+        for dataset, reader in inputs.readers.items():
+            dataset_stats, sampling = measurer.measure(dataset)
+            account(results, dataset_stats, sampling, reader, inputs.origins[dataset])
+            add_abstentions(results, dataset_stats, reader)
+            analyse(results, dataset_stats, sampling, weak_slices, calibration)
+            if dataset_stats.searched:
+                add_search(results, dataset_stats.searched)
+            del dataset_stats, sampling  # their sums are as large as the data
+        results.findings += weak_slices.findings()
+        calibration.conclude(results)
+        results.provenance.inputs += _input_records(inputs)
+        decide(results)
+        results.findings += Tuning(results).findings()
+        results.findings = [*disagreements(results), *results.findings]
+        add_reference(results, plan)
+        return Measurement(results, plan, [Path(file.location) for file in store.files if not file.remote])
+
+
+def render(
+    results: Evaluation,
+    config_folder: Path,
+    output: Path,
+    chosen: Sequence[str] | None,
+    saved: bytes | None = None,
+    settings: Sequence[str] = (),
+) -> list[str]:
+    """Writes the report of `results`, and gives the names of its files.
+
+    `saved` is the file that the results were read from. It stays as its release wrote it, so that it verifies.
+    """
+    results = restyled(results, config_folder, settings)
+    wanted = formats.wanted(results.config, chosen)
+    with nullcontext() if saved is None else reporting_damage():
+        files = formats.render(results, wanted, Templates.of(results.config, config_folder))
+    if saved is not None:
+        files[FILE_NAME] = saved
+    inputs = [*(source.name for source in results.provenance.inputs), *(text.file for text in results.texts)]
+    folder.refuse_overwriting(output, files, (config_folder / name for name in inputs))
+    renderings = _renderings(wanted, settings)
+    folder.publish(output, files, formats.file_patterns(), config_folder, renderings, keep_same_run=True)
+    return list(files)
+
+
+def render_alone(
+    saved: SavedResults, config_folder: Path, chosen: Sequence[str] | None, settings: Sequence[str]
+) -> bytes:
+    """The report in one text format, for standard output."""
+    names = list(dict.fromkeys(chosen or ["markdown"]))
+    output = formats.FORMATS[formats.checked(names)[0]]
+    if len(names) > 1 or not output.is_text:
+        texts = [name for name, known in formats.FORMATS.items() if known.is_text]
+        raise ReportgenError(f"--stdout takes one format that is text\n  Choose from: {listing(texts)}.")
+    results = restyled(saved.evaluation, config_folder, settings)
+    if output.file == FILE_NAME:
+        return saved.content
+    with reporting_damage():
+        return formats.render(results, names, Templates.of(results.config, config_folder), alone=True)[output.file]
+
+
+def versions() -> dict[str, str]:
+    """The versions of reportgen, Python and the libraries on which numbers and report files depend."""
+    return {
+        "reportgen": __version__,
+        "python": platform.python_version(),
+        **{name: version(name) for name in _LIBRARIES},
+    }
+
+
+def restyled(results: Evaluation, config_folder: Path, settings: Sequence[str]) -> Evaluation:
+    """Stored results under other `report` settings, as `render --set` asks. The numbers stay as they are."""
+    if not settings:
+        return results
+    loaded = with_report_settings(results.config, config_folder, settings, report_names())
+    report = loaded.config.report
+    computed = {definition.name for definition in results.definitions}
+    for metric in report.headline or ():
+        if metric not in computed:
+            raise ReportgenError(
+                f"--set report.headline: the results do not hold {quote(metric)}\n  Give this setting to `run` instead."
+            )
+    logo = results.logo if report.logo == results.config.report.logo else _logo(loaded)
+    return replace(results, config=loaded.config, logo=logo, texts=read_texts(loaded, results.texts))
+
+
+def report_names() -> ReportNames:
+    """The formats and sections that a config may ask for."""
+    return {"formats": list(formats.FORMATS), "sections": list(sections.SECTIONS)}
+
+
+def default_output(loaded: Loaded) -> Path:
+    return Path("outputs", Path(loaded.document.name).stem)
+
+
+def _logo(loaded: Loaded) -> str | None:
+    return read_logo(loaded.path(loaded.config.report.logo)) if loaded.config.report.logo else None
+
+
+def _add_history_and_checks(results: Evaluation, plan: Plan, loaded: Loaded) -> None:
+    previous = None
+    if loaded.config.history:
+        past = history.read_past(loaded.path(loaded.config.history.path), results)
+        previous = trends.add_history(results, plan, past)
+    results.checks, results.verdict = checks.judge(results, plan)
+    if previous:
+        add_precedents(results, previous)
+    if loaded.config.reference:
+        add_precedents(results, ReferenceComparison(results))
+    results.messages = wordings(results)
+
+
+def _renderings(names: Sequence[str], settings: Sequence[str] = ()) -> dict[str, folder.Rendering]:
+    """What the manifest must record, by main file, for `verify` to make these formats again."""
+    renderings = {}
+    for output in (formats.FORMATS[name] for name in names):
+        if output.file != FILE_NAME and (settings or output.made_with):
+            made_with = output.made_with() if output.made_with else None
+            renderings[output.file] = folder.Rendering(settings=list(settings), made_with=made_with)
+    return renderings
+
+
+def _now() -> str:
+    """The time of the run in UTC. SOURCE_DATE_EPOCH overrides it, for repeatable output."""
     epoch = os.environ.get("SOURCE_DATE_EPOCH")
     try:
         moment = datetime.fromtimestamp(int(epoch), UTC) if epoch else datetime.now(UTC)
@@ -59,21 +251,16 @@ def now() -> str:
     return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
-def versions() -> dict[str, str]:
-    return {
-        "reportgen": __version__,
-        "python": platform.python_version(),
-        **{name: version(name) for name in _LIBRARIES},
-    }
+def _skipped_records(inputs: Inputs) -> Iterator[SkippedFile]:
+    for dataset, origins in inputs.origins.items():
+        skipped: dict[str, SkipReason] = {}
+        for origin in origins:
+            skipped.update(origin.skipped)
+        for name, reason in skipped.items():
+            yield SkippedFile(dataset=dataset, name=name, reason=reason)
 
 
-def provenance(inputs: Inputs) -> Provenance:
-    """The provenance of this run, without the inputs, whose hashes take until the end of the run."""
-    engine, skipped = inputs.passes.engine.name, list(_skipped_records(inputs))
-    return Provenance(created=now(), engine=engine, versions=versions(), inputs=[], skipped=skipped)
-
-
-def input_records(inputs: Inputs) -> Iterator[Input]:
+def _input_records(inputs: Inputs) -> Iterator[Input]:
     """One record for each file of a dataset, even if a model's scores come from it too."""
     for dataset, origins in inputs.origins.items():
         records: dict[str, Input] = {}
@@ -94,208 +281,3 @@ def _input_record(dataset: str, origin: Origin) -> Input:
         sha256=fingerprint if file else None,
         checksum=None if file else fingerprint,
     )
-
-
-def _skipped_records(inputs: Inputs) -> Iterator[SkippedFile]:
-    for dataset, origins in inputs.origins.items():
-        skipped: dict[str, SkipReason] = {}
-        for origin in origins:
-            skipped.update(origin.skipped)
-        for name, reason in skipped.items():
-            yield SkippedFile(dataset=dataset, name=name, reason=reason)
-
-
-# Stored results under other `report` settings, as `render --set` asks. The numbers stay as they are.
-
-
-def restyled(results: Evaluation, config_folder: Path, settings: Sequence[str]) -> Evaluation:
-    if not settings:
-        return results
-    loaded = with_report_settings(results.config, config_folder, settings, report_names())
-    report = loaded.config.report
-    computed = {definition.name for definition in results.definitions}
-    for metric in report.headline or ():
-        if metric not in computed:
-            raise ReportgenError(
-                f"--set report.headline: the results do not hold {quote(metric)}\n  Give this setting to `run` instead."
-            )
-    logo = results.logo
-    if report.logo != results.config.report.logo:
-        logo = read_logo(loaded.path(report.logo)) if report.logo else None
-    return replace(results, config=loaded.config, logo=logo, texts=read_texts(loaded, results.texts))
-
-
-# The jobs, from a loaded config to results and files.
-
-
-Frames = Mapping[str, Any] | None
-
-
-class Unjudged(NamedTuple):
-    """The results that follow from the data alone, before history and checks."""
-
-    results: Evaluation
-    plan: Plan
-    local_inputs: list[Path]
-
-
-def report_names() -> ReportNames:
-    """What a config may ask for."""
-    return {"formats": list(formats.FORMATS), "sections": list(sections.SECTIONS)}
-
-
-def load(source: ConfigSource, settings: Sequence[str] = (), frames: Sequence[str] = ()) -> Loaded:
-    return loading.load(source, settings, frames, report_names=report_names())
-
-
-def open_saved(path: Path) -> storage.SavedResults:
-    """Reads a results file for a report. Release 1.0 stored no ranking and no decisions, so they are added here."""
-    saved = storage.read(path)
-    results = saved.evaluation
-    if not results.decisions:
-        with storage.reporting_damage():
-            for dataset in results.labelled_datasets:
-                results.ranking += ranking_from_comparisons(results, dataset)
-            decide(results)
-    return saved
-
-
-def _logo(loaded: Loaded) -> str | None:
-    return read_logo(loaded.path(loaded.config.report.logo)) if loaded.config.report.logo else None
-
-
-def default_output(loaded: Loaded) -> Path:
-    return Path("outputs", Path(loaded.document.name).stem)
-
-
-def validate(loaded: Loaded) -> None:
-    Templates.of(loaded.config, loaded.document.folder)
-    _logo(loaded)
-    read_texts(loaded)
-    formats.wanted(loaded.config, None)
-    with Store(loaded.document.folder) as store:
-        open_tables(with_models_found(loaded, store), store, loaded.config.task_classes)
-
-
-def measure(loaded: Loaded, frames: Frames = None, progress: Progress | None = None) -> Unjudged:
-    with Store(loaded.document.folder, frames) as store:
-        loaded = with_models_found(loaded, store)
-        inputs = open_inputs(loaded, store, progress)
-        plan = inputs.plan
-        results = Evaluation(config=loaded.config, provenance=provenance(inputs))
-        results.definitions += [definition_of(metric, plan.task) for metric in plan.metrics]
-        chooser = Chooser(loaded, inputs)
-        measurer = Measurer(loaded, inputs, chooser.chosen)
-        results.operating_points += point_records(plan, chooser.chosen)
-        results.queues += queue_records(chooser.chosen, chooser.fillings)
-        results.findings += short_queues(plan, chooser.fillings)
-        weak_slices, calibration = WeakSlices(plan), CalibrationTests()
-        for dataset, reader in inputs.readers.items():
-            dataset_stats, sampling = measurer.measure(dataset)
-            account(results, dataset_stats, sampling, reader, inputs.origins[dataset])
-            add_abstentions(results, dataset_stats, reader)
-            analyse(results, dataset_stats, sampling, weak_slices, calibration)
-            if dataset_stats.searched:
-                add_search(results, dataset_stats.searched)
-            del dataset_stats, sampling  # their sums are as large as the data
-        results.findings += weak_slices.findings()
-        calibration.conclude(results)
-        results.provenance.inputs += input_records(inputs)
-        decide(results)
-        results.findings += Tuning(results).findings()
-        results.findings = [*disagreements(results), *results.findings]
-        add_reference(results, plan)
-        return Unjudged(results, plan, [Path(file.location) for file in store.files if not file.remote])
-
-
-def _conclude(results: Evaluation, plan: Plan, loaded: Loaded) -> None:
-    previous = None
-    if loaded.config.history:
-        past = history.read_past(loaded.path(loaded.config.history.path), results)
-        previous = trends.add_history(results, plan, past)
-    results.checks, results.verdict = checks.judge(results, plan)
-    if previous:
-        add_precedents(results, previous)
-    if loaded.config.reference:
-        add_precedents(results, ReferenceComparison(results))
-    results.messages = wordings(results)
-
-
-def evaluate(loaded: Loaded, frames: Frames = None) -> Evaluation:
-    logo, texts = _logo(loaded), read_texts(loaded)
-    results, plan, _ = measure(loaded, frames)
-    results.logo, results.texts = logo, texts
-    _conclude(results, plan, loaded)
-    return results
-
-
-def run(
-    loaded: Loaded, output: Path, chosen: Sequence[str] | None, frames: Frames = None, progress: Progress | None = None
-) -> tuple[Evaluation, list[str]]:
-    """Evaluates, writes the report and joins the history. Gives the results, and the names of the files written."""
-    config = loaded.config
-    wanted = formats.wanted(config, chosen)
-    templates = Templates.of(config, loaded.document.folder)
-    logo, texts = _logo(loaded), read_texts(loaded)
-    results, plan, inputs = measure(loaded, frames, progress)
-    results.logo, results.texts = logo, texts
-    archive = loaded.path(config.history.path) if config.history else None
-    # Held from reading the past until this run is part of it, so that concurrent runs form one line.
-    with locked(archive) if archive else nullcontext():
-        _conclude(results, plan, loaded)
-        files = formats.render(results, wanted, templates)
-        folder.refuse_overwriting(output, files, [*inputs, *(loaded.path(text.file) for text in texts)])
-        entry = history.adding(archive, results, files[FILE_NAME]) if archive else nullcontext()
-        with locked(output), signals_held(), entry:
-            folder.publish(output, files, formats.file_patterns(), loaded.document.folder, _renderings(wanted))
-    return results, list(files)
-
-
-def render(
-    results: Evaluation,
-    config_folder: Path,
-    output: Path,
-    chosen: Sequence[str] | None,
-    saved: bytes | None = None,
-    settings: Sequence[str] = (),
-) -> list[str]:
-    """Writes the report of `results`, and gives the names of its files.
-
-    `saved` is the file that the results were read from. It stays as its release wrote it, so that it verifies.
-    """
-    results = restyled(results, config_folder, settings)
-    wanted = formats.wanted(results.config, chosen)
-    with nullcontext() if saved is None else storage.reporting_damage():
-        files = formats.render(results, wanted, Templates.of(results.config, config_folder))
-    if saved is not None:
-        files[FILE_NAME] = saved
-    inputs = [*(source.name for source in results.provenance.inputs), *(text.file for text in results.texts)]
-    folder.refuse_overwriting(output, files, (config_folder / name for name in inputs))
-    renderings = _renderings(wanted, settings)
-    folder.publish(output, files, formats.file_patterns(), config_folder, renderings, keep_same_run=True)
-    return list(files)
-
-
-def render_alone(
-    saved: storage.SavedResults, config_folder: Path, chosen: Sequence[str] | None, settings: Sequence[str]
-) -> bytes:
-    """The report in one text format, for standard output."""
-    names = list(dict.fromkeys(chosen or ["markdown"]))
-    output = formats.FORMATS[formats.checked(names)[0]]
-    if len(names) > 1 or not output.is_text:
-        texts = [name for name, known in formats.FORMATS.items() if known.is_text]
-        raise ReportgenError(f"--stdout takes one format that is text\n  Choose from: {listing(texts)}.")
-    results = restyled(saved.evaluation, config_folder, settings)
-    if output.file == FILE_NAME:
-        return saved.content
-    with storage.reporting_damage():
-        return formats.render(results, names, Templates.of(results.config, config_folder), alone=True)[output.file]
-
-
-def _renderings(names: Sequence[str], settings: Sequence[str] = ()) -> dict[str, folder.Rendering]:
-    renderings = {}
-    for output in (formats.FORMATS[name] for name in names):
-        if output.file != FILE_NAME and (settings or output.made_with):
-            made_with = output.made_with() if output.made_with else None
-            renderings[output.file] = folder.Rendering(settings=list(settings), made_with=made_with)
-    return renderings

@@ -25,7 +25,7 @@ from reportgen.results import storage
 from reportgen.results.folder import MANIFEST, Manifest, Rendering, config_folder, sha256
 from reportgen.results.matching import EarlierRelease, mismatches
 from reportgen.results.records import Evaluation
-from reportgen.results.storage import first_fault
+from reportgen.saved import read_unchecked, reporting_damage
 
 
 @dataclass
@@ -36,17 +36,17 @@ class Verification:
 
 def verify(folder: Path, config_at: Path | None) -> Verification:
     """Compares the report in `folder` with its inputs, which are looked for from `config_at`."""
-    saved = storage.read_unchecked(folder / storage.FILE_NAME)
+    saved = read_unchecked(folder / storage.FILE_NAME)
     stored, as_written = saved.evaluation, saved.as_written()
     config_at = config_at or config_folder(folder)
     not_files = [source.name for source in stored.provenance.inputs if not source.sha256]
     if frames := [name for name in not_files if name.startswith("data[")]:
         raise ReportgenError(f"{folder}: these results came from a DataFrame ({frames[0]}), which cannot be read again")
-    found = Verification([], list(_remarks_on_files(folder, stored)))
-    fault = first_fault(stored)
-    if fault:
-        found.differences.append(f"{storage.FILE_NAME}: {fault}")
-    found.differences += _report_files(folder, stored, config_at, can_render=not fault)
+    manifest = Manifest.read(folder, formats.file_patterns())
+    found = Verification([], list(_remarks_on_files(manifest or Manifest(), stored)))
+    if saved.inconsistency:
+        found.differences.append(f"{storage.FILE_NAME}: {saved.inconsistency}")
+    found.differences += _report_files(folder, manifest, stored, config_at, can_render=not saved.inconsistency)
     found.differences += _input_files(stored, config_at)
     found.differences += _text_files(stored, config_at)
     try:
@@ -62,22 +62,25 @@ def verify(folder: Path, config_at: Path | None) -> Verification:
     return found
 
 
-def _remarks_on_release(release: EarlierRelease, stored: Evaluation, fresh: Evaluation) -> Iterator[str]:
-    yield (
-        f"{storage.FILE_NAME}: was written by release {release.version}, so its findings, rankings, check statuses"
-        " and verdict were taken as stored"
-    )
-    if release.changed:
-        yield (
-            f"{storage.FILE_NAME}: intervals and tests whose method has since changed were taken as stored, in"
-            f" {listing(release.changed)}"
-        )
-    if stored.verdict != fresh.verdict:
-        yield f"verdict: is stored as {stored.verdict}, and a run of this release would give {fresh.verdict}"
+def _remarks_on_files(manifest: Manifest, stored: Evaluation) -> Iterator[str]:
+    if stored.provenance.versions != versions():
+        yield f"report files: were made under other versions, so they were compared only with {MANIFEST}"
+    for output in formats.FORMATS.values():
+        rendering = manifest.renderings.get(output.file, Rendering())
+        if rendering.settings:
+            yield f"{output.name}: was rendered with --set {' --set '.join(map(shlex.quote, rendering.settings))}"
+        if _is_from_elsewhere(output, rendering):
+            yield f"{output.name}: was made with other libraries or fonts, so it was compared only with {MANIFEST}"
 
 
-def _report_files(folder: Path, stored: Evaluation, config_at: Path, *, can_render: bool) -> Iterator[str]:
-    manifest = Manifest.read(folder, formats.file_patterns())
+def _is_from_elsewhere(output: formats.OutputFormat, rendering: Rendering) -> bool:
+    """Whether the file was made with other libraries or fonts than this machine has."""
+    return output.made_with is not None and rendering.made_with not in (None, output.made_with())
+
+
+def _report_files(
+    folder: Path, manifest: Manifest | None, stored: Evaluation, config_at: Path, *, can_render: bool
+) -> Iterator[str]:
     if manifest is None or not manifest.complete:
         yield f"{MANIFEST}: is missing, or shows that the run did not finish"
     expected: dict[str, set[str]] = defaultdict(set)
@@ -89,7 +92,7 @@ def _report_files(folder: Path, stored: Evaluation, config_at: Path, *, can_rend
         for settings, names in _repeatable_formats(folder, manifest).items():
             try:
                 results = restyled(stored, config_at, settings)
-                with storage.reporting_damage():
+                with reporting_damage():
                     files = formats.render(results, names, Templates.of(results.config, config_at))
             except ReportgenError as error:
                 yield f"{MANIFEST}: the reports cannot be made again: {_first_line(error)}"
@@ -106,39 +109,20 @@ def _report_files(folder: Path, stored: Evaluation, config_at: Path, *, can_rend
 def _repeatable_formats(folder: Path, manifest: Manifest | None) -> dict[tuple[str, ...], list[str]]:
     """The formats that this machine would write byte for byte, by the settings that they were rendered with."""
     repeatable = defaultdict(list)
-    for name in _formats_written(folder, manifest):
-        output = formats.FORMATS[name]
+    for name, output in formats.FORMATS.items():
+        was_written = output.file in manifest.files if manifest else (folder / output.file).exists()
         rendering = manifest.renderings.get(output.file, Rendering()) if manifest else Rendering()
-        if not _is_from_elsewhere(output, rendering):
+        if was_written and output.file != storage.FILE_NAME and not _is_from_elsewhere(output, rendering):
             repeatable[tuple(rendering.settings)].append(name)
     return repeatable
 
 
-def _is_from_elsewhere(output: formats.OutputFormat, rendering: Rendering) -> bool:
-    return output.made_with is not None and rendering.made_with not in (None, output.made_with())
-
-
-def _remarks_on_files(folder: Path, stored: Evaluation) -> Iterator[str]:
-    if stored.provenance.versions != versions():
-        yield f"report files: were made under other versions, so they were compared only with {MANIFEST}"
-    manifest = Manifest.read(folder, formats.file_patterns()) or Manifest()
-    for output in formats.FORMATS.values():
-        rendering = manifest.renderings.get(output.file, Rendering())
-        if rendering.settings:
-            yield f"{output.name}: was rendered with --set {' --set '.join(map(shlex.quote, rendering.settings))}"
-        if _is_from_elsewhere(output, rendering):
-            yield f"{output.name}: was made with other libraries or fonts, so it was compared only with {MANIFEST}"
-
-
-def _formats_written(folder: Path, manifest: Manifest | None) -> list[str]:
-    reports = [output for output in formats.FORMATS.values() if output.file != storage.FILE_NAME]
-    if manifest:
-        return [output.name for output in reports if output.file in manifest.files]
-    return [output.name for output in reports if (folder / output.file).exists()]
+def _first_line(error: ReportgenError) -> str:
+    return str(error).splitlines()[0]
 
 
 def _input_files(stored: Evaluation, config_at: Path) -> Iterator[str]:
-    """Input files are hashed on their own, so that a changed file is named even if it can no longer be evaluated."""
+    """The input files that changed. Each is hashed here, so it is named even if it can no longer be evaluated."""
     now: dict[str, str] = {}
     for path in _data_paths(stored.config):
         try:
@@ -155,16 +139,6 @@ def _input_files(stored: Evaluation, config_at: Path) -> Iterator[str]:
             yield f"input {name}: SHA-256 was {then[name]}, is {now[name]}"
 
 
-def _text_files(stored: Evaluation, config_at: Path) -> Iterator[str]:
-    loaded = Loaded(stored.config, Document(storage.FILE_NAME, config_at))
-    for text in stored.texts:
-        try:
-            if read_text(loaded.path(text.file), f"input {text.file}") != text.text:
-                yield f"input {text.file}: is no longer the text that the results hold"
-        except ReportgenError as error:
-            yield _first_line(error)
-
-
 def _data_paths(config: Config) -> list[str]:
     sources: list[DataFile] = list(config.datasets.values())
     for model in config.models.values():
@@ -173,6 +147,16 @@ def _data_paths(config: Config) -> list[str]:
     if isinstance(config.class_map, str):
         paths.append(config.class_map)
     return list(dict.fromkeys(paths))
+
+
+def _text_files(stored: Evaluation, config_at: Path) -> Iterator[str]:
+    loaded = Loaded(stored.config, Document(storage.FILE_NAME, config_at))
+    for text in stored.texts:
+        try:
+            if read_text(loaded.path(text.file), f"input {text.file}") != text.text:
+                yield f"input {text.file}: is no longer the text that the results hold"
+        except ReportgenError as error:
+            yield _first_line(error)
 
 
 def _computed_again(stored: Evaluation, config_at: Path) -> Evaluation:
@@ -188,7 +172,7 @@ def _computed_again(stored: Evaluation, config_at: Path) -> Evaluation:
         config = config.model_copy(update={"engine": streaming})
     fresh, plan, _ = measure(Loaded(config, Document(storage.FILE_NAME, config_at), is_stored=True))
     fresh.history = stored.history
-    with storage.reporting_damage():  # checks against the previous run read the stored history
+    with reporting_damage():  # checks against the previous run read the stored history
         fresh.checks, fresh.verdict = checks.judge(fresh, plan)
     if stored.history:
         _take_as_stored(stored, fresh)
@@ -215,5 +199,15 @@ def _queries(stored: Evaluation, fresh: Evaluation) -> Iterator[str]:
             yield f"input {source.name}: returns other rows"
 
 
-def _first_line(error: ReportgenError) -> str:
-    return str(error).splitlines()[0]
+def _remarks_on_release(release: EarlierRelease, stored: Evaluation, fresh: Evaluation) -> Iterator[str]:
+    yield (
+        f"{storage.FILE_NAME}: was written by release {release.version}, so its findings, rankings, check statuses"
+        " and verdict were taken as stored"
+    )
+    if release.changed:
+        yield (
+            f"{storage.FILE_NAME}: intervals and tests whose method has since changed were taken as stored, in"
+            f" {listing(release.changed)}"
+        )
+    if stored.verdict != fresh.verdict:
+        yield f"verdict: is stored as {stored.verdict}, and a run of this release would give {fresh.verdict}"

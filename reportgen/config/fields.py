@@ -30,9 +30,6 @@ from reportgen.i18n.translation import gettext_noop
 from reportgen.metrics import catalog
 from reportgen.metrics.formulas import Formula, FormulaMetric, parsed
 
-# Value types of the config. YAML scalars arrive as text, and these decide what the text means.
-
-
 Item = TypeVar("Item")
 # For the keys `formats` and `sections` of `report`, the names that they take. Only the layers above know them.
 ReportNames = Mapping[str, Sequence[str]]
@@ -48,8 +45,19 @@ AUTO = ["auto"]
 PREDICTION, ARGMAX = "prediction", "argmax"
 REST = ["rest"]
 
+_GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
+
+PeriodKey = tuple[str | int, ...]
+
+_MONTHS = {name.casefold() for name in (*calendar.month_name[1:], *calendar.month_abbr[1:])}
+_DAY_FIRST = re.compile(r"\d{1,2}[-./](\d{1,2}[-./])?(19|20)\d\d|(w|q|h|kw|week)[ -]?\d{1,2}[-./ ](19|20)\d\d")
+
+_METRIC_NAME = re.compile(r"[^\W\d_]\w{0,59}")
+_RESERVED = (EQUALIZED_ODDS, "n", "psi", "treat_all")
+
 
 def as_name(value: Any) -> Any:
+    """The text that a number, a boolean or a date stands for as a name. Any other value stays as it is."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
@@ -66,7 +74,7 @@ def _not_blank(text: str) -> str:
 
 
 def as_number(value: Any) -> Any:
-    """Also takes 50% and a decimal comma, where that cannot be a thousands separator."""
+    """Prepares text for `float`: takes 50%, and a decimal comma where that cannot be a thousands separator."""
     if isinstance(value, bool):
         raise ValueError("it must be a number")
     if not isinstance(value, str):
@@ -126,7 +134,7 @@ def _as_language(tag: str, info: ValidationInfo) -> str:
 
 
 class _OrAlone:
-    """A single value may stand where a list does."""
+    """Tells editors, through the JSON Schema, that a single value may stand where a list does."""
 
     def __get_pydantic_json_schema__(self, core: Any, handler: Callable[[Any], JsonSchemaValue]) -> JsonSchemaValue:
         schema = handler(core)
@@ -161,6 +169,8 @@ Columns = Annotated[Many[Name], Field(min_length=1), PlainSerializer(_alone_if_o
 
 
 class Settings(BaseModel):
+    """A mapping of the config. It is frozen, and refuses unknown keys."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, protected_namespaces=())
 
     # The key that a lone value stands for: `holdout: data.csv` is `holdout: {path: data.csv}`.
@@ -174,12 +184,6 @@ class Settings(BaseModel):
         if cls.shorthand and not isinstance(value, (list, cls)):
             return {cls.shorthand: value}
         return value
-
-
-# Value types that are a number or something else: a rate, the length of a queue, and a cost.
-
-
-_GROUPED = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 
 
 def _as_rate(rate: float) -> float:
@@ -200,7 +204,7 @@ def _number_in(value: Any) -> float | None:
 def _as_top(value: Any) -> int | str:
     """A whole number of cases, or a percentage in one spelling."""
     text = str(as_name(value)).strip()
-    number = _number_in(text.replace(",", "") if _GROUPED.fullmatch(text) else text)
+    number = _number_in(text.replace(",", "") if _GROUPED_DIGITS.fullmatch(text) else text)
     if number is not None and text.endswith("%") and limits.SMALLEST_RATE <= number <= 1:
         return percent_text(number)
     if number is not None and not text.endswith("%") and 1 <= number <= limits.LARGEST_COUNT and number % 1 == 0:
@@ -213,7 +217,7 @@ def share_of(top: str) -> float:
 
 
 def _as_cost(value: Any) -> float | str:
-    """Text that is no number names a column."""
+    """A number from 0 up, or text that is no number and so names a column."""
     number = _number_in(value)
     if number is None and isinstance(value, str) and re.search(r"[^\d\s.,+-]", value):
         return value
@@ -227,23 +231,14 @@ Top = Annotated[int | str, BeforeValidator(_as_top), AlsoWritten("number")]
 Cost = Annotated[float | str, BeforeValidator(_as_cost)]
 
 
-# The name of the period that a run is about, and the order of such names.
-
-
-PeriodKey = tuple[str | int, ...]
-
-_MONTHS = {name.casefold() for name in (*calendar.month_name[1:], *calendar.month_abbr[1:])}
-_DAY_FIRST = re.compile(r"\d{1,2}[-./](\d{1,2}[-./])?(19|20)\d\d|(w|q|h|kw|week)[ -]?\d{1,2}[-./ ](19|20)\d\d")
-
-
 def period_key(period: str) -> PeriodKey:
-    """W2 comes before W10, and 2026.2 before 2026.10. W02 and w2 are one period."""
+    """A sort key for periods. W2 comes before W10, and 2026.2 before 2026.10. W02 and w2 are one period."""
     pieces = re.split(r"(\d+)", period.casefold())  # text and digits in turn, text first
     return tuple(int(piece) if index % 2 else piece for index, piece in enumerate(pieces))
 
 
 def _sortable(period: str) -> str:
-    """A name that is sure to sort out of the order of time would be compared with the wrong period."""
+    """Refuses a name that would sort out of the order of time, and so be compared with the wrong period."""
     period = period.strip()
     if len(period.encode()) > limits.PERIOD_BYTES:
         raise ValueError(f"it is longer than the limit of {limits.PERIOD_BYTES} bytes")
@@ -256,13 +251,6 @@ def _sortable(period: str) -> str:
 Period = Annotated[Name, AfterValidator(_sortable)]
 
 
-# The key `metrics`: the user's own metrics.
-
-
-_NAME = re.compile(r"[^\W\d_]\w{0,59}")
-_RESERVED = (EQUALIZED_ODDS, "n", "psi", "treat_all")
-
-
 def _as_formula(text: str) -> str:
     parsed(text)
     return text
@@ -271,7 +259,7 @@ def _as_formula(text: str) -> str:
 def _as_own_name(name: str, info: ValidationInfo) -> str:
     if info.context is STORED:  # a later release may have a metric of that name
         return name
-    if not _NAME.fullmatch(name):
+    if not _METRIC_NAME.fullmatch(name):
         raise ValueError("a metric's name is a letter and then letters, digits or _. Give other text as its `title`")
     if catalog.find(name) or name.lower() in _RESERVED:
         raise ValueError(f"the name {quote(name)} is taken by a built-in metric; choose another")
@@ -311,9 +299,6 @@ class OwnMetric(Settings):
         )
 
 
-# An item of `report.sections`: the name of a built-in section, or the user's own text.
-
-
 class OwnSection(Settings):
     title: Name = Field(description="The heading of a section of your own.")
     text: Name | None = Field(None, description="Its text, as Markdown.")
@@ -328,10 +313,10 @@ class OwnSection(Settings):
         return self
 
 
-def _form(value: Any) -> str:
+def _section_form(value: Any) -> str:
     return "own" if isinstance(value, (dict, OwnSection)) else "built-in"
 
 
 ListedSection = Annotated[
-    Annotated[Choice[ReportName], Tag("built-in")] | Annotated[OwnSection, Tag("own")], Discriminator(_form)
+    Annotated[Choice[ReportName], Tag("built-in")] | Annotated[OwnSection, Tag("own")], Discriminator(_section_form)
 ]

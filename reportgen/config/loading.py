@@ -15,54 +15,13 @@ from pydantic_core import ErrorDetails
 from reportgen.config import rules
 from reportgen.config.fields import OWN_METRICS, ReportNames, Settings
 from reportgen.config.metric_rules import headline_problems
-from reportgen.config.rules import idle_key_problems
 from reportgen.config.schema import Config
 from reportgen.config.yaml import Document, KeyPath, Problem, expand_variables, open_choices
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import counted, did_you_mean, nearest, number_text, one_of, quote, quoted
 
-# What the schema expects at a path of keys.
-
-
 # The keys of these mappings are the user's own names.
 _BY_NAME = ("datasets", "models", "metrics", "files", "subject_to", "where")
-
-
-def keys_at(path: KeyPath) -> list[str]:
-    settings = _settings_at(path)
-    return [field.alias or name for name, field in settings.model_fields.items()] if settings else []
-
-
-def shorthand_at(path: KeyPath) -> str | None:
-    """The key that a lone value stands for there."""
-    settings = _settings_at(path)
-    return settings.shorthand if settings else None
-
-
-def _settings_at(path: KeyPath) -> type[Settings] | None:
-    """Steps that are no key, such as the positions in a list, are passed over."""
-    settings: type[Settings] | None = Config
-    steps = iter(path)
-    for key in steps:
-        if settings and isinstance(key, str) and key in settings.model_fields:
-            settings = _settings_in(settings.model_fields[key].annotation)
-            if key in _BY_NAME:
-                next(steps, None)
-    return settings
-
-
-def _settings_in(annotation: Any) -> type[Settings] | None:
-    """`Check` in `list[Check] | None`."""
-    if isinstance(annotation, type) and issubclass(annotation, Settings):
-        return annotation
-    for argument in get_args(annotation):
-        if settings := _settings_in(argument):
-            return settings
-    return None
-
-
-# What the schema found wrong with a value, in the user's terms.
-
 
 # By pydantic's type of error.
 _EXPECTED = {
@@ -79,9 +38,185 @@ _EXPECTED = {
     "model_type": "a mapping of keys to values",
 }
 
+ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 
-def explain(errors: list[ErrorDetails], tree: Any) -> list[Problem]:
-    """A key that takes a value or a mapping fails in both ways. Only one of them is what the user meant."""
+_MOST_PROBLEMS = 50
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A checked config, with the document that knows where each key was written."""
+
+    config: Config
+    document: Document
+    is_stored: bool = False  # with results, so what later releases came to refuse must still be computed again
+
+    def path(self, relative: str) -> Path:
+        """A path of the config, resolved from the config's folder."""
+        return self.document.folder / os.path.expanduser(relative)  # noqa: PTH111  (Path's raises on "~$book.xlsx")
+
+
+class _Validated(NamedTuple):
+    config: Config  # without the broken keys, so that the rules between the others can still be checked
+    broken_keys: set[str]  # of the top level
+    problems: list[Problem]
+
+
+def load(
+    source: ConfigSource,
+    settings: Sequence[str] = (),
+    frames: Iterable[str] = (),
+    *,
+    report_names: ReportNames | None = None,
+) -> Loaded:
+    """Reads a config, applies the `--set` settings and checks it. Raises ReportgenError with all its problems.
+
+    `frames` names the datasets that the caller supplies as DataFrames. Without `report_names`, the names of formats
+    and sections are not checked.
+    """
+    if isinstance(source, Mapping):
+        document = Document.of_mapping(source, Path())
+    elif isinstance(source, (str, os.PathLike)):
+        document = Document.of_file(Path(source))
+    else:
+        raise ReportgenError(f"the config must be a path or a mapping, not a {type(source).__name__}")
+    if not isinstance(document.tree, dict):
+        raise ReportgenError(f"{document.name}: a config is a mapping with the keys label, datasets and models")
+    for setting in settings:
+        document.set(setting, _shorthand_at)
+    if undecided := list(open_choices(document.tree)):
+        raise ReportgenError(_problem_text(document, undecided))
+    frames = list(frames)
+    problems = [*document.problems, *_place_frames(document.tree, frames), *expand_variables(document.tree)]
+    validated = _validate(document.tree, report_names)
+    problems += validated.problems
+    problems += rules.problems(validated.config, validated.broken_keys, set(frames))
+    if problems:
+        raise ReportgenError(_problem_text(document, problems))
+    loaded = Loaded(validated.config, document)
+    refuse_idle_keys(loaded)
+    return loaded
+
+
+def refuse_idle_keys(loaded: Loaded, classes: list[str] | None = None) -> None:
+    """Refuses keys without effect. It is called again once the data has shown its models and its `classes`."""
+    written = config = loaded.config
+    if config.models_from:
+        config = rules.with_models(config, config.models_from.names or [rules.ANY_MODEL])
+    problems = [(rules.as_written(path, written), text) for path, text in rules.idle_key_problems(config, classes)]
+    if problems and not loaded.is_stored:
+        raise ReportgenError(_problem_text(loaded.document, problems))
+
+
+def with_report_settings(config: Config, folder: Path, settings: Sequence[str], report_names: ReportNames) -> Loaded:
+    """A stored config, changed only in how its results are shown."""
+    tree = config.model_dump(mode="json", by_alias=True, include={"report", OWN_METRICS}, exclude_defaults=True)
+    document = Document("results.json", folder, tree)
+    for setting in settings:
+        key = setting.partition("=")[0]
+        if key.partition(".")[0] != "report":
+            raise ReportgenError(
+                f"--set {quote(key)}: `render` takes only keys under `report`, as in report.digits=2\n"
+                "  Any other needs a new `run`."
+            )
+        document.set(setting, _shorthand_at)
+    validated = _validate(document.tree, report_names)
+    changed = config.model_copy(update={"report": validated.config.report})
+    if problems := [*document.problems, *validated.problems, *headline_problems(changed)]:
+        raise ReportgenError(_problem_text(document, problems))
+    return Loaded(changed, document)
+
+
+def with_models(loaded: Loaded, names: list[str]) -> Loaded:
+    """Adds the models that `models_from` found in the data, and applies the rules that had to wait for them."""
+    config = loaded.config
+    if problems := rules.problems_with_models(config, names, broken=set(), frames=set(config.datasets)):
+        raise ReportgenError(_problem_text(loaded.document, problems))
+    return replace(loaded, config=rules.with_models(config, names))
+
+
+def _shorthand_at(path: KeyPath) -> str | None:
+    """The key that a lone value stands for there."""
+    settings = _settings_at(path)
+    return settings.shorthand if settings else None
+
+
+def _settings_at(path: KeyPath) -> type[Settings] | None:
+    """The class of the mapping at a path. Steps that are no key, such as positions in a list, are passed over."""
+    settings: type[Settings] | None = Config
+    steps = iter(path)
+    for key in steps:
+        if settings and isinstance(key, str) and key in settings.model_fields:
+            settings = _settings_in(settings.model_fields[key].annotation)
+            if key in _BY_NAME:
+                next(steps, None)
+    return settings
+
+
+def _settings_in(annotation: Any) -> type[Settings] | None:
+    """The settings class within a type annotation: `Check` in `list[Check] | None`."""
+    if isinstance(annotation, type) and issubclass(annotation, Settings):
+        return annotation
+    for argument in get_args(annotation):
+        if settings := _settings_in(argument):
+            return settings
+    return None
+
+
+def _problem_text(document: Document, problems: list[Problem]) -> str:
+    def line_of(problem: Problem) -> int:
+        line = document.place(*problem[0]).rpartition(":")[2]
+        return int(line) if line.isdecimal() else 0
+
+    lines = []
+    for path, message in sorted(dict.fromkeys(problems), key=line_of):
+        place = document.place(*path)
+        dotted = ".".join(str(key)[:60] for key in path)
+        lines.append(f"{place}: {dotted}: {message}" if dotted else f"{place}: {message}")
+    if len(lines) > _MOST_PROBLEMS:
+        lines[_MOST_PROBLEMS:] = [f"and {len(lines) - _MOST_PROBLEMS:,} more problems"]
+    return "\n".join(lines)
+
+
+def _place_frames(tree: dict[str, Any], frames: list[str]) -> list[Problem]:
+    """Gives each dataset that is supplied as a DataFrame an entry in `tree`, since it needs no settings."""
+    if frames and not tree.get("datasets"):
+        tree["datasets"] = {name: {} for name in frames}
+    datasets = tree.get("datasets")
+    if not isinstance(datasets, dict):
+        return []
+    problems: list[Problem] = []
+    for name in frames:
+        if name not in datasets:
+            message = f"`data` names {quote(str(name))}, which is not here.{one_of(str(name), datasets)}"
+            problems.append((("datasets",), message))
+        elif datasets[name] is None:
+            datasets[name] = {}
+    return problems
+
+
+def _validate(tree: dict[str, Any], report_names: ReportNames | None) -> _Validated:
+    own_metrics = tree.get(OWN_METRICS)
+    named = {OWN_METRICS: list(map(str, own_metrics)) if isinstance(own_metrics, dict) else []}
+    try:
+        return _Validated(Config.model_validate(tree, context={**(report_names or {}), **named}), set(), [])
+    except ValidationError as failure:
+        errors = failure.errors(include_url=False)
+    problems = _explain(errors[: _MOST_PROBLEMS * 4], tree)
+    broken = {str(error["loc"][0]) for error in errors}
+    sound = {key: value for key, value in tree.items() if str(key) not in broken}
+    # A misspelt key must not be reported a second time, as the right key missing.
+    for key in list(broken)[:_MOST_PROBLEMS]:
+        if meant := nearest(key, Config.model_fields):
+            broken.add(meant)
+    return _Validated(Config.model_validate(sound, context=named), broken, problems)
+
+
+def _explain(errors: list[ErrorDetails], tree: Any) -> list[Problem]:
+    """Puts pydantic's errors in the user's terms.
+
+    A key that takes a value or a mapping fails in both ways. Only one of them is what the user meant.
+    """
     problems = []
     for error in errors:
         path = _path_in(tree, error["loc"])
@@ -98,14 +233,22 @@ def explain(errors: list[ErrorDetails], tree: Any) -> list[Problem]:
     return problems
 
 
+def _path_in(tree: Any, location: KeyPath) -> KeyPath:
+    """The part of an error's location that the user wrote, without the steps that shorthands and unions add."""
+    path: list[str | int] = []
+    for key in location:
+        is_key = isinstance(tree, dict) and key in tree
+        is_position = isinstance(tree, list) and isinstance(key, int)
+        if is_key or is_position:
+            path.append(key)
+            tree = tree[key]
+    return tuple(path)
+
+
 def _is_of_scores(location: KeyPath) -> bool:
-    """The last step is pydantic's name for one of the two ways to write `scores`."""
+    """Whether the error is about `scores`. The last step is pydantic's name for one of its two forms."""
     of_a_model = len(location) == 4 and location[0] == "models"
     return (of_a_model or (len(location) == 3 and location[0] == "models_from")) and location[-2] == "scores"
-
-
-def _is_of_class_map(error: ErrorDetails) -> bool:
-    return len(error["loc"]) == 2 and error["loc"][0] == "class_map" and error["type"] in ("string_type", "dict_type")
 
 
 def _scores_message(error: ErrorDetails) -> str | None:
@@ -115,33 +258,6 @@ def _scores_message(error: ErrorDetails) -> str | None:
     if isinstance(given, (dict, str)):  # the right shape, so another error says what is wrong within it
         return None
     return f'must name a column or one for each class, or be a pattern such as "p_{{class}}"{_instead(given)}'
-
-
-def _not_text(error: ErrorDetails, path: KeyPath) -> str:
-    given = error["input"]
-    if given is None:
-        return "it is empty; give a value or remove it"
-    if not isinstance(given, (dict, list)):  # only a config from Python holds other types
-        return f"must be text, not the {type(given).__name__} {quote(str(given))}"
-    # The schema put the value in a list, which shows that the key takes one.
-    takes_a_list = isinstance(error["loc"][-1], int) and not isinstance(path[-1], int)
-    message = f"must be {'a value or a list of values' if takes_a_list else 'a single value'}{_instead(given)}"
-    if isinstance(given, list) and path[-1] == "path":
-        return f"{message}. For several files, name their folder or a pattern such as data/*.csv"
-    if isinstance(given, list) and len(given) == 1:
-        return f"{message}. Remove the brackets, or put quotes around the text if they are part of it"
-    if isinstance(given, dict) and all(value is None for value in given.values()):
-        return f"{message}. If the braces are part of the text, put quotes around it"
-    return message
-
-
-def _instead(given: Any) -> str:
-    if isinstance(given, dict):
-        keys = quoted([str(key) for key in given], 4)
-        return f", not a mapping of {keys}" if given else ", not an empty mapping"
-    if isinstance(given, list):
-        return f", not a list of {counted(len(given), 'item')}"
-    return f", not {quote(str(given))}" if isinstance(given, (str, int, float)) else ""
 
 
 def _message(error: ErrorDetails) -> str:
@@ -169,165 +285,41 @@ def _message(error: ErrorDetails) -> str:
     return error["msg"] + not_this
 
 
+def _instead(given: Any) -> str:
+    if isinstance(given, dict):
+        keys = quoted([str(key) for key in given], 4)
+        return f", not a mapping of {keys}" if given else ", not an empty mapping"
+    if isinstance(given, list):
+        return f", not a list of {counted(len(given), 'item')}"
+    return f", not {quote(str(given))}" if isinstance(given, (str, int, float)) else ""
+
+
 def _unknown_key(location: KeyPath) -> str:
     key = str(location[-1])
     if key.isdecimal():  # between braces, YAML splits "0,5" at the comma
         return "unknown key. Write decimals with a point. Only a list that the config has takes an item's number."
-    return f"unknown key.{one_of(key, keys_at(location[:-1]))}"
+    settings = _settings_at(location[:-1])
+    known = [field.alias or name for name, field in settings.model_fields.items()] if settings else []
+    return f"unknown key.{one_of(key, known)}"
 
 
-def _path_in(tree: Any, location: KeyPath) -> KeyPath:
-    """The part of an error's location that the user wrote, without the steps that shorthands and unions add."""
-    path: list[str | int] = []
-    for key in location:
-        is_key = isinstance(tree, dict) and key in tree
-        is_position = isinstance(tree, list) and isinstance(key, int)
-        if is_key or is_position:
-            path.append(key)
-            tree = tree[key]
-    return tuple(path)
+def _is_of_class_map(error: ErrorDetails) -> bool:
+    return len(error["loc"]) == 2 and error["loc"][0] == "class_map" and error["type"] in ("string_type", "dict_type")
 
 
-# Check a document against the schema and report all that is wrong with it at once.
-
-
-ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
-
-_MOST_PROBLEMS = 50
-
-
-@dataclass(frozen=True)
-class Loaded:
-    config: Config
-    document: Document
-    is_stored: bool = False  # with results, so what later releases came to refuse must still be computed again
-
-    def path(self, relative: str) -> Path:
-        return self.document.folder / os.path.expanduser(relative)  # noqa: PTH111  (Path's raises on "~$book.xlsx")
-
-
-def load(
-    source: ConfigSource,
-    settings: Sequence[str] = (),
-    frames: Iterable[str] = (),
-    *,
-    report_names: ReportNames | None = None,
-) -> Loaded:
-    """`frames` names the datasets that the caller supplies as DataFrames.
-
-    Without `report_names`, the names of formats and sections are not checked.
-    """
-    if isinstance(source, Mapping):
-        document = Document.of_mapping(source, Path())
-    elif isinstance(source, (str, os.PathLike)):
-        document = Document.of_file(Path(source))
-    else:
-        raise ReportgenError(f"the config must be a path or a mapping, not a {type(source).__name__}")
-    if not isinstance(document.tree, dict):
-        raise ReportgenError(f"{document.name}: a config is a mapping with the keys label, datasets and models")
-    for setting in settings:
-        document.set(setting, shorthand_at)
-    if undecided := list(open_choices(document.tree)):
-        raise ReportgenError(_report(document, undecided))
-    frames = list(frames)
-    problems = [*document.problems, *_place_frames(document.tree, frames), *expand_variables(document.tree)]
-    validated = _validate(document.tree, report_names)
-    problems += validated.problems
-    problems += rules.problems(validated.config, validated.broken_keys, set(frames))
-    if problems:
-        raise ReportgenError(_report(document, problems))
-    loaded = Loaded(validated.config, document)
-    refuse_idle_keys(loaded)
-    return loaded
-
-
-def refuse_idle_keys(loaded: Loaded, classes: list[str] | None = None) -> None:
-    """Of a config that is otherwise sound, and again once the data has shown its models and its `classes`."""
-    written = config = loaded.config
-    if config.models_from:
-        config = rules.with_models(config, config.models_from.names or [rules.ANY_MODEL])
-    problems = [(rules.as_written(path, written), text) for path, text in idle_key_problems(config, classes)]
-    if problems and not loaded.is_stored:
-        raise ReportgenError(_report(loaded.document, problems))
-
-
-def with_report_settings(config: Config, folder: Path, settings: Sequence[str], report_names: ReportNames) -> Loaded:
-    """A stored config, changed only in how its results are shown."""
-    tree = config.model_dump(mode="json", by_alias=True, include={"report", OWN_METRICS}, exclude_defaults=True)
-    document = Document("results.json", folder, tree)
-    for setting in settings:
-        key = setting.partition("=")[0]
-        if key.partition(".")[0] != "report":
-            raise ReportgenError(
-                f"--set {quote(key)}: `render` takes only keys under `report`, as in report.digits=2\n"
-                "  Any other needs a new `run`."
-            )
-        document.set(setting, shorthand_at)
-    validated = _validate(document.tree, report_names)
-    changed = config.model_copy(update={"report": validated.config.report})
-    if problems := [*document.problems, *validated.problems, *headline_problems(changed)]:
-        raise ReportgenError(_report(document, problems))
-    return Loaded(changed, document)
-
-
-def with_models(loaded: Loaded, names: list[str]) -> Loaded:
-    """With the models that `models_from` found in the data, and checked by the rules that had to wait for them."""
-    config = loaded.config
-    if problems := rules.problems_with_models(config, names, broken=set(), frames=set(config.datasets)):
-        raise ReportgenError(_report(loaded.document, problems))
-    return replace(loaded, config=rules.with_models(config, names))
-
-
-def _report(document: Document, problems: list[Problem]) -> str:
-    def line_of(problem: Problem) -> int:
-        line = document.place(*problem[0]).rpartition(":")[2]
-        return int(line) if line.isdecimal() else 0
-
-    lines = []
-    for path, message in sorted(dict.fromkeys(problems), key=line_of):
-        place = document.place(*path)
-        dotted = ".".join(str(key)[:60] for key in path)
-        lines.append(f"{place}: {dotted}: {message}" if dotted else f"{place}: {message}")
-    if len(lines) > _MOST_PROBLEMS:
-        lines[_MOST_PROBLEMS:] = [f"and {len(lines) - _MOST_PROBLEMS:,} more problems"]
-    return "\n".join(lines)
-
-
-class _Validated(NamedTuple):
-    config: Config  # without the broken keys, so that the rules between the others can still be checked
-    broken_keys: set[str]  # of the top level
-    problems: list[Problem]
-
-
-def _validate(tree: dict[str, Any], report_names: ReportNames | None) -> _Validated:
-    own_metrics = tree.get(OWN_METRICS)
-    named = {OWN_METRICS: list(map(str, own_metrics)) if isinstance(own_metrics, dict) else []}
-    try:
-        return _Validated(Config.model_validate(tree, context={**(report_names or {}), **named}), set(), [])
-    except ValidationError as failure:
-        errors = failure.errors(include_url=False)
-    problems = explain(errors[: _MOST_PROBLEMS * 4], tree)
-    broken = {str(error["loc"][0]) for error in errors}
-    sound = {key: value for key, value in tree.items() if str(key) not in broken}
-    # A misspelt key must not be reported a second time, as the right key missing.
-    for key in list(broken)[:_MOST_PROBLEMS]:
-        if meant := nearest(key, Config.model_fields):
-            broken.add(meant)
-    return _Validated(Config.model_validate(sound, context=named), broken, problems)
-
-
-def _place_frames(tree: dict[str, Any], frames: list[str]) -> list[Problem]:
-    """A dataset that is supplied as a DataFrame needs no settings, and no `datasets` key if all are."""
-    if frames and not tree.get("datasets"):
-        tree["datasets"] = {name: {} for name in frames}
-    datasets = tree.get("datasets")
-    if not isinstance(datasets, dict):
-        return []
-    problems: list[Problem] = []
-    for name in frames:
-        if name not in datasets:
-            message = f"`data` names {quote(str(name))}, which is not here.{one_of(str(name), datasets)}"
-            problems.append((("datasets",), message))
-        elif datasets[name] is None:
-            datasets[name] = {}
-    return problems
+def _not_text(error: ErrorDetails, path: KeyPath) -> str:
+    given = error["input"]
+    if given is None:
+        return "it is empty; give a value or remove it"
+    if not isinstance(given, (dict, list)):  # only a config from Python holds other types
+        return f"must be text, not the {type(given).__name__} {quote(str(given))}"
+    # The schema put the value in a list, which shows that the key takes one.
+    takes_a_list = isinstance(error["loc"][-1], int) and not isinstance(path[-1], int)
+    message = f"must be {'a value or a list of values' if takes_a_list else 'a single value'}{_instead(given)}"
+    if isinstance(given, list) and path[-1] == "path":
+        return f"{message}. For several files, name their folder or a pattern such as data/*.csv"
+    if isinstance(given, list) and len(given) == 1:
+        return f"{message}. Remove the brackets, or put quotes around the text if they are part of it"
+    if isinstance(given, dict) and all(value is None for value in given.values()):
+        return f"{message}. If the braces are part of the text, put quotes around it"
+    return message

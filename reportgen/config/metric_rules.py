@@ -2,21 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from reportgen.config import scope
 from reportgen.config.fields import ARGMAX, EQUALIZED_ODDS, PREDICTION
 from reportgen.config.schema import Check, Config, Threshold
-from reportgen.config.scope import (
-    Target,
-    all_points,
-    deciding_dataset,
-    deciding_key,
-    missing_for,
-    point_named,
-    points_asked_for,
-    unmet_need,
-)
 from reportgen.config.yaml import KeyPath, Problem
 from reportgen.i18n.text import listing, number_text, one_of, quote
 from reportgen.metrics.confusion import CaseMetric, PointMetric
@@ -25,7 +14,69 @@ from reportgen.metrics.labels import PSI
 from reportgen.metrics.metric import Metric
 from reportgen.metrics.tasks import SAMPLES, Binary, Multiclass, Multilabel
 
-# Two faults that any list of names can have.
+# To follow a model's name, by the code of the reason why it cannot be checked.
+_LACKS = {
+    "model_without_scores": "has no scores",
+    "model_without_probabilities": "has no probabilities",
+    "model_without_threshold": "has no threshold",
+    "model_without_point": "has no operating point {point!r}",
+    "model_without_baseline": "has no baseline in this dataset",
+    "model_without_reference": "did not score the reference dataset",
+    "baseline_without_scores": "has a baseline that has no scores",
+    "baseline_without_probabilities": "has a baseline that has no probabilities",
+    "baseline_without_threshold": "has a baseline that has no threshold",
+}
+
+_METRIC, _AVERAGE, _AT = ("decide", "metric"), ("decide", "average"), ("decide", "at")
+
+
+def threshold_problems(config: Config) -> Iterator[Problem]:
+    if not config.task.has_thresholds:
+        for key in ("thresholds", "costs"):
+            if getattr(config, key):
+                yield (key,), "apply to a binary task only, or to each tag of a multilabel one"
+        return
+    sharing = [name for name, model in config.models.items() if model.thresholds is None and config.is_scored(name)]
+    yield from _threshold_list_problems(("thresholds",), config.thresholds or [], sharing, config)
+    for name, model in config.models.items():
+        yield from _threshold_list_problems(("models", name, "thresholds"), model.thresholds or [], [name], config)
+
+
+def check_problems(config: Config) -> Iterator[Problem]:
+    """The checks that contradict themselves, name what does not exist, or could apply to nothing."""
+    for index, check in enumerate(config.checks):
+        found: list[Problem] = []
+        for find in (_bound_problems, _setting_problems, _reference_problems, _name_problems, _class_problems):
+            found += find(check, config)
+        # Only a sound check has targets. The paths so far start within the check.
+        for path, text in found or _match_problems(check, config):
+            yield ("checks", index, *path), text
+
+
+def decide_problems(config: Config) -> Iterator[Problem]:
+    decide = config.decide
+    if decide.dataset is not None and decide.dataset not in config.datasets:
+        yield from unknown_names(("decide", "dataset"), "dataset", [decide.dataset], config.datasets)
+        return
+    if decide.metric == EQUALIZED_ODDS:
+        yield _METRIC, f"{EQUALIZED_ODDS} is a gap between slices, which cannot rank models; bound it in `checks`"
+        return
+    dataset = scope.deciding_dataset(config)
+    metric = config.metric(scope.deciding_key(config, dataset).metric)
+    if problem := _why_it_cannot_rank(metric, config):
+        yield _METRIC, problem
+        return
+    yield from _average_problems(metric, config)
+    if decide.metric:
+        yield from _model_problems(metric, config, dataset)
+    if decide.at:
+        yield from _point_problems(metric, config, dataset)
+
+
+def headline_problems(config: Config) -> Iterator[Problem]:
+    for position, name in enumerate(config.report.headline or ()):
+        if problem := _why_no_value(name, config):
+            yield ("report", "headline", position), problem
 
 
 def unknown_names(path: KeyPath, noun: str, names: Iterable[str | None], known: Iterable[str]) -> Iterator[Problem]:
@@ -40,32 +91,8 @@ def repeated_names(path: KeyPath, noun: str, names: Iterable[str], fix: str = ""
             yield path, f"the {noun} {quote(name)} appears twice{fix}"
 
 
-# Whether a model as a whole has a number for a metric, as `report.headline` and `decide` need.
-
-
-def headline_problems(config: Config) -> Iterator[Problem]:
-    for position, name in enumerate(config.report.headline or ()):
-        if problem := without_a_value(name, config):
-            yield ("report", "headline", position), problem
-
-
-def without_a_value(name: str, config: Config) -> str | None:
-    if name == EQUALIZED_ODDS:
-        return f"{name} is a gap between slices; bound it in `checks`"
-    if name == PSI.name:
-        return f"{name} says how the scores have moved, not how good they are; bound it in `checks`"
-    task, metric = config.task, config.metric(name)
-    if not task.offers(metric):
-        return f"{name} does not apply to a {task.name} task"
-    if not task.averages(metric):
-        return f"{name} has a value for each {task.class_noun} only, and none for a model as a whole"
-    return unmet_need(metric, config)
-
-
-# Rules for the keys that add metrics: `max_fpr`, `prevalences`, `costs` and `metrics`.
-
-
 def rate_and_cost_problems(config: Config) -> Iterator[Problem]:
+    """What is wrong with `max_fpr`, `prevalences` and `costs`."""
     for key in ("max_fpr", "prevalences"):
         yield from repeated_names((key,), "rate", map(number_text, getattr(config, key)))
     if config.max_fpr and config.models and not any(map(config.is_scored, config.models)):
@@ -89,36 +116,23 @@ def own_metric_problems(config: Config) -> Iterator[Problem]:
             yield ("metrics", name, "min"), "must be below `max`"
 
 
-# Rules for `thresholds`.
-
-
-def threshold_problems(config: Config) -> Iterator[Problem]:
-    if not config.task.has_thresholds:
-        for key in ("thresholds", "costs"):
-            if getattr(config, key):
-                yield (key,), "apply to a binary task only, or to each tag of a multilabel one"
-        return
-    sharing = [name for name, model in config.models.items() if model.thresholds is None and config.is_scored(name)]
-    yield from _list_of_thresholds(("thresholds",), config.thresholds or [], sharing, config)
-    for name, model in config.models.items():
-        yield from _list_of_thresholds(("models", name, "thresholds"), model.thresholds or [], [name], config)
-
-
-def _list_of_thresholds(
+def _threshold_list_problems(
     path: KeyPath, thresholds: list[Threshold], models: list[str], config: Config
 ) -> Iterator[Problem]:
     yield from repeated_names(path, "threshold", (threshold.point for threshold in thresholds if threshold.point))
     for index, threshold in enumerate(thresholds):
-        yield from _threshold((*path, index), threshold, models, config)
+        yield from _one_threshold_problems((*path, index), threshold, models, config)
 
 
-def _threshold(path: KeyPath, threshold: Threshold, models: list[str], config: Config) -> Iterator[Problem]:
+def _one_threshold_problems(
+    path: KeyPath, threshold: Threshold, models: list[str], config: Config
+) -> Iterator[Problem]:
     if threshold.name in (PREDICTION, ARGMAX):
         yield (*path, "name"), f"{quote(threshold.name)} is reserved; choose another name"
     if sum(way is not None for way in (threshold.value, threshold.top, threshold.maximize, threshold.minimize)) != 1:
         yield path, "needs exactly one of `value`, `top`, `maximize` and `minimize`"
     elif threshold.objective:
-        yield from _rule(path, threshold, models, config)
+        yield from _rule_problems(path, threshold, models, config)
     elif threshold.subject_to or threshold.chosen_on:
         yield path, "`subject_to` and `chosen_on` need `maximize` or `minimize`"
     elif threshold.value is not None and not 0 <= threshold.value <= 1:
@@ -128,7 +142,7 @@ def _threshold(path: KeyPath, threshold: Threshold, models: list[str], config: C
                 yield path, f"is not a probability from 0 to 1, as the model {quote(name)} needs. {fix}"
 
 
-def _rule(path: KeyPath, rule: Threshold, models: list[str], config: Config) -> Iterator[Problem]:
+def _rule_problems(path: KeyPath, rule: Threshold, models: list[str], config: Config) -> Iterator[Problem]:
     if not rule.name:
         yield path, "a rule needs a `name`"
     for name in (str(rule.objective), *rule.subject_to):
@@ -138,7 +152,7 @@ def _rule(path: KeyPath, rule: Threshold, models: list[str], config: Config) -> 
         metric = config.metric(name)
         if not config.task.offers(metric):
             yield path, f"{name} does not apply to a {config.task.name} task"
-        if need := unmet_need(metric, config):
+        if need := scope.unmet_need(metric, config):
             yield path, need
     for name, bounds in rule.subject_to.items():
         if bounds.min is None and bounds.max is None:
@@ -152,178 +166,116 @@ def _rule(path: KeyPath, rule: Threshold, models: list[str], config: Config) -> 
                 yield path, f"the model {quote(name)} did not score {quote(dataset)}; give it its own `thresholds`"
 
 
-# Checks that contradict themselves, name what does not exist, or could apply to nothing.
-
-
-# To follow a model's name, by the code of the reason why it cannot be checked.
-_LACKS = {
-    "model_without_scores": "has no scores",
-    "model_without_probabilities": "has no probabilities",
-    "model_without_threshold": "has no threshold",
-    "model_without_point": "has no operating point {point!r}",
-    "model_without_baseline": "has no baseline in this dataset",
-    "model_without_reference": "did not score the reference dataset",
-    "baseline_without_scores": "has a baseline that has no scores",
-    "baseline_without_probabilities": "has a baseline that has no probabilities",
-    "baseline_without_threshold": "has a baseline that has no threshold",
-}
-
-
-class Fault(NamedTuple):
-    key: str | None  # None for the check as a whole
-    text: str
-
-
-def check_problems(config: Config) -> Iterator[Problem]:
-    for index, check in enumerate(config.checks):
-        faults: list[Fault] = []
-        for find in (_bound_faults, _setting_faults, _reference_faults, _name_faults, _class_faults):
-            faults += find(check, config)
-        if not faults:  # only a sound check has targets
-            faults += _match_faults(check, config)
-        for key, text in faults:
-            path = ("checks", index, key) if key else ("checks", index)
-            yield path, text
-
-
-def _bound_faults(check: Check, config: Config) -> Iterator[Fault]:
+def _bound_problems(check: Check, config: Config) -> Iterator[Problem]:
     metric = scope.metric_of(check, config)
     bounds_value = check.min is not None or check.max is not None
     bounds_gap = check.min_ratio is not None or check.max_difference is not None
     if check.across:
         if bounds_value or not bounds_gap or check.versus or check.per:
-            yield Fault("across", "takes `min_ratio` or `max_difference`, and none of `min`, `max`, `per` and `versus`")
+            yield ("across",), "takes `min_ratio` or `max_difference`, and none of `min`, `max`, `per` and `versus`"
     elif bounds_gap or check.metric == EQUALIZED_ODDS:
-        yield Fault(None, "a bound on a gap needs `across`, the slicing to compare")
+        yield (), "a bound on a gap needs `across`, the slicing to compare"
     elif not bounds_value:
-        yield Fault(None, "needs `min` or `max`")
+        yield (), "needs `min` or `max`"
     if check.min is not None and check.max is not None and check.min > check.max:
-        yield Fault("min", "is above `max`")
+        yield ("min",), "is above `max`"
     for key, bound in (("min", check.min), ("max", check.max)):
         if bound is not None and not check.versus and not metric.low <= bound <= metric.high:
-            yield Fault(key, f"is outside the range of {metric.name}, {metric.low:g} to {metric.high:g}")
+            yield (key,), f"is outside the range of {metric.name}, {metric.low:g} to {metric.high:g}"
 
 
-def _setting_faults(check: Check, config: Config) -> Iterator[Fault]:
+def _setting_problems(check: Check, config: Config) -> Iterator[Problem]:
     metric = scope.metric_of(check, config)
     if check.at and not metric.at_point:
-        yield Fault("at", f"{metric.name} does not depend on an operating point; remove `at`")
+        yield ("at",), f"{metric.name} does not depend on an operating point; remove `at`"
     if check.versus == "previous" and not config.history:
-        yield Fault("versus", "`previous` needs `history`, the folder that keeps earlier runs")
+        yield ("versus",), "`previous` needs `history`, the folder that keeps earlier runs"
     if check.confident and (not config.intervals.enabled or metric.is_count):
-        yield Fault("confident", "needs an interval, which counts and runs with `intervals: false` lack")
+        yield ("confident",), "needs an interval, which counts and runs with `intervals: false` lack"
     if need := scope.unmet_need(metric, config):
-        yield Fault("metric", need)
+        yield ("metric",), need
 
 
-def _reference_faults(check: Check, config: Config) -> Iterator[Fault]:
+def _reference_problems(check: Check, config: Config) -> Iterator[Problem]:
     if not scope.needs_reference(check):
         return
     key, subject = ("metric", PSI.name) if check.metric == PSI.name else ("versus", "`versus: reference`")
     if config.reference is None:
-        yield Fault(key, f"{subject} needs `reference`, the dataset to compare with")
+        yield (key,), f"{subject} needs `reference`, the dataset to compare with"
     elif config.reference in (check.dataset or ()):
-        yield Fault("dataset", f"{quote(config.reference)} is the reference, which is not compared with itself")
+        yield ("dataset",), f"{quote(config.reference)} is the reference, which is not compared with itself"
     if check.metric != PSI.name:
         return
     for other in ("versus", "per", "across", "confident"):
         if getattr(check, other):
-            yield Fault(other, f"{PSI.name} is one number for a whole dataset against the reference; remove `{other}`")
+            yield (other,), f"{PSI.name} is one number for a whole dataset against the reference; remove `{other}`"
 
 
-def _name_faults(check: Check, config: Config) -> Iterator[Fault]:
-    for key, names, known in (("dataset", check.dataset, config.datasets), ("model", check.model, config.models)):
-        for name in names or ():
-            if name not in known:
-                yield Fault(key, f"there is no {key} {quote(name)}.{one_of(name, known)}")
+def _name_problems(check: Check, config: Config) -> Iterator[Problem]:
+    yield from unknown_names(("dataset",), "dataset", check.dataset or (), config.datasets)
+    yield from unknown_names(("model",), "model", check.model or (), config.models)
     for typed in check.at or ():
         if not any(scope.point_named(typed, config, model) for model in config.models):
             choices = one_of(typed, scope.all_points(config, config.models))
-            yield Fault("at", f"there is no operating point {quote(typed)} in `thresholds`.{choices}")
+            yield ("at",), f"there is no operating point {quote(typed)} in `thresholds`.{choices}"
     columns = scope.slice_columns(check, config)
     if columns and not scope.slicing_of(check, config):
         wanted = ", ".join(columns)
         choices = one_of(wanted, [", ".join(names) for names in config.slicing_names()])
-        yield Fault("across" if check.across else "per", f"{quote(wanted)} is not in `slices`.{choices}")
+        yield ("across" if check.across else "per",), f"{quote(wanted)} is not in `slices`.{choices}"
 
 
-def _class_faults(check: Check, config: Config) -> Iterator[Fault]:
+def _class_problems(check: Check, config: Config) -> Iterator[Problem]:
     task, metric = config.task, scope.metric_of(check, config)
     if task.positive is not None:
         if check.class_ or check.average or not task.offers(metric):
             other = "multilabel" if isinstance(metric, CaseMetric) or check.average == SAMPLES else "multiclass"
-            yield Fault(None, f"applies to a {other} task only")
+            yield (), f"applies to a {other} task only"
     elif not task.offers(metric):
-        yield Fault("metric", f"{metric.name} applies to a {_task_that_offers(metric)} task only")
+        yield ("metric",), f"{metric.name} applies to a {_task_that_offers(metric)} task only"
     elif check.class_ or scope.per_class(check, config):
         if check.average:
-            yield Fault(None, "takes `class` or `average`, not both")
+            yield (), "takes `class` or `average`, not both"
         elif not task.has_per_class(metric):
-            yield Fault(None, f"{metric.name} has no per-class value")
+            yield (), f"{metric.name} has no per-class value"
     elif scope.average_of(check, config) not in task.averages(metric):
         forms = [f"`average: {average}`" for average in task.averages(metric) if average]
         if task.has_per_class(metric):
             forms += ["`class`", "`per: class`"]
         if None in task.averages(metric):
             forms.append("no `average`")
-        yield Fault(None, f"{metric.name} takes one of: {listing(forms)}")
+        yield (), f"{metric.name} takes one of: {listing(forms)}"
 
 
 def _task_that_offers(metric: Metric) -> str:
     return next(task.name for task in (Binary(), Multiclass(), Multilabel()) if task.offers(metric))
 
 
-def _match_faults(check: Check, config: Config) -> Iterator[Fault]:
+def _match_problems(check: Check, config: Config) -> Iterator[Problem]:
     targets = scope.targets(check, config)
     # Labels may come later, and the same config then serves.
     live = [target for target in targets if not target.lack or scope.lacks_labels(target.lack)]
     for model in check.model or ():
         if all(target.model != model for target in live):
             own = [target for target in targets if target.model == model]
-            why = _lack(own[0]) if own else f"{quote(model)} is the baseline or is not scored"
-            yield Fault("model", f"the check can match nothing: {why}")
+            why = _why_unmatched(own[0]) if own else f"{quote(model)} is the baseline or is not scored"
+            yield ("model",), f"the check can match nothing: {why}"
     for dataset in check.dataset or ():
         if live and all(target.dataset != dataset for target in live):
-            yield Fault("dataset", f"the check can match nothing in {quote(dataset)}")
+            yield ("dataset",), f"the check can match nothing in {quote(dataset)}"
     if not live and not check.model:
-        why = _lack(targets[0]) if targets else "there is no model beside the baseline"
-        yield Fault(None, f"the check can match nothing: {why}")
+        why = _why_unmatched(targets[0]) if targets else "there is no model beside the baseline"
+        yield (), f"the check can match nothing: {why}"
 
 
-def _lack(target: Target) -> str:
+def _why_unmatched(target: scope.Target) -> str:
     assert target.lack
     return f"{quote(target.model)} {_LACKS[target.lack.code].format(**target.lack.values)}"
 
 
-# Rules for `decide`.
-
-
-_METRIC, _AVERAGE, _AT = ("decide", "metric"), ("decide", "average"), ("decide", "at")
-
-
-def decide_problems(config: Config) -> Iterator[Problem]:
-    decide = config.decide
-    if decide.dataset is not None and decide.dataset not in config.datasets:
-        yield from unknown_names(("decide", "dataset"), "dataset", [decide.dataset], config.datasets)
-        return
-    if decide.metric == EQUALIZED_ODDS:
-        yield _METRIC, f"{EQUALIZED_ODDS} is a gap between slices, which cannot rank models; bound it in `checks`"
-        return
-    dataset = deciding_dataset(config)
-    metric = config.metric(deciding_key(config, dataset).metric)
-    if problem := _unfit(metric, config):
-        yield _METRIC, problem
-        return
-    yield from _average_problems(metric, config)
-    if decide.metric:
-        yield from _model_problems(metric, config, dataset)
-    if decide.at:
-        yield from _point_problems(metric, config, dataset)
-
-
-def _unfit(metric: Metric, config: Config) -> str | None:
+def _why_it_cannot_rank(metric: Metric, config: Config) -> str | None:
     name = metric.name
-    if problem := without_a_value(name, config):
+    if problem := _why_no_value(name, config):
         return problem
     if metric.better is None and name in config.metrics:
         return f"{name} needs `better: higher` or `better: lower` to rank models"
@@ -332,6 +284,20 @@ def _unfit(metric: Metric, config: Config) -> str | None:
     if metric.is_count:
         return f"{name} is a count, which has no test; rank on a rate, such as recall or fpr"
     return None
+
+
+def _why_no_value(name: str, config: Config) -> str | None:
+    """Why a model as a whole has no number for the metric, as `report.headline` and `decide` need."""
+    if name == EQUALIZED_ODDS:
+        return f"{name} is a gap between slices; bound it in `checks`"
+    if name == PSI.name:
+        return f"{name} says how the scores have moved, not how good they are; bound it in `checks`"
+    task, metric = config.task, config.metric(name)
+    if not task.offers(metric):
+        return f"{name} does not apply to a {task.name} task"
+    if not task.averages(metric):
+        return f"{name} has a value for each {task.class_noun} only, and none for a model as a whole"
+    return scope.unmet_need(metric, config)
 
 
 def _average_problems(metric: Metric, config: Config) -> Iterator[Problem]:
@@ -345,9 +311,9 @@ def _average_problems(metric: Metric, config: Config) -> Iterator[Problem]:
 
 
 def _model_problems(metric: Metric, config: Config, dataset: str) -> Iterator[Problem]:
-    """A metric that was asked for must cover every model of the deciding dataset."""
+    """Checks that a metric that `decide` names covers every model of the deciding dataset."""
     for model in config.models_of(dataset):
-        if missing := missing_for(metric, config, model):
+        if missing := scope.missing_for(metric, config, model):
             fix = "Choose a metric that every model has"
             if missing == "threshold":
                 fix = "Give it `thresholds`, or choose a metric of the scores"
@@ -360,10 +326,10 @@ def _point_problems(metric: Metric, config: Config, dataset: str) -> Iterator[Pr
         yield _AT, f"{metric.name} does not depend on an operating point; remove `at`, or name a `metric` that does"
         return
     models = config.models_of(dataset)
-    if not any(point_named(typed, config, model) for model in models):
-        yield _AT, f"there is no operating point {quote(typed)}.{one_of(typed, all_points(config, models))}"
+    if not any(scope.point_named(typed, config, model) for model in models):
+        yield _AT, f"there is no operating point {quote(typed)}.{one_of(typed, scope.all_points(config, models))}"
         return
-    asked_for = points_asked_for(config)
+    asked_for = scope.points_asked_for(config)
     for model in models:
         if asked_for[model] not in config.points_of(model):
             fix = "Give one threshold of each model that `name`, or remove `at` to rank each at its first"

@@ -1,4 +1,7 @@
-"""Rules between the config's keys for datasets, tasks, models and slices, and applying all rules."""
+"""The rules between the config's keys: datasets, tasks, models, slices, and keys that would have no effect.
+
+`problems` applies these and the rules of metric_rules.py.
+"""
 
 import codecs
 import re
@@ -27,51 +30,19 @@ from reportgen.config.schema import (
     Dataset,
     Folds,
     Model,
-    ModelsFrom,
     Range,
     SliceColumn,
-    range_problems,
+    is_date_range,
+    range_end,
 )
 from reportgen.config.yaml import KeyPath, Problem
 from reportgen.i18n.text import Names, normalize, one_of, quote
 
-# `models_from`: a config whose models are known only once its data has been looked at.
-
-
 ANY_MODEL = "(each)"  # stands in for the models until the data shows them
-_OWN_KEYS = {"column", "names"}
-
-
-def template(models_from: ModelsFrom) -> Model:
-    """The keys that every model found gets."""
-    given = models_from.model_fields_set - _OWN_KEYS
-    return Model.model_construct(**{key: getattr(models_from, key) for key in given})
-
-
-def with_models(config: Config, names: Sequence[str]) -> Config:
-    """The config with an entry in `models` for each name. Doing it again with the same names changes nothing."""
-    assert config.models_from
-    models = {name: model for name, model in config.models.items() if name not in names}
-    for name in names:
-        models[name] = config.models.get(name) or template(config.models_from)
-    models_from = config.models_from.model_copy(update={"names": list(names)})
-    return config.model_copy(update={"models": models, "models_from": models_from})
-
-
-def as_written(path: KeyPath, config: Config) -> KeyPath:
-    """The user's own key for a key of a model that `with_models` added to `config`."""
-    if len(path) > 1 and path[0] == "models" and path[1] not in config.models:
-        return ("models_from", *path[2:])
-    return path
-
-
-# Keys that would have no effect in their config. Whoever sets one expects something of it, so it is refused.
-#
-# A key that holds its default asks for nothing. Nor is one idle for want of labels, which may come later.
-
+_OWN_KEYS = {"column", "names"}  # of `models_from`; every model found gets its other keys
 
 # Keys, whether they have an effect, and the reason if not.
-Need = tuple[list[str], bool, str]
+_Need = tuple[list[str], bool, str]
 
 _FORMATS_OF_KEY = {
     "encoding": ("csv", "tsv", "json", "jsonl"),
@@ -82,101 +53,55 @@ _FORMATS_OF_KEY = {
     "sheet": ("xlsx",),
 }
 
+_MODEL_NAMES = "the names of the models"  # stands among the broken keys while they are unknown
+
+
+def problems(config: Config, broken: set[str], frames: set[str]) -> list[Problem]:
+    """All that is wrong between the keys. A rule is passed over if a key that it reads is already `broken`."""
+    if "models_from" in broken:
+        broken = broken | {"models"}
+    if config.models_from is None:
+        return _apply_rules(config, broken, frames)
+    # Until the data shows the models, one stands in for them all, and the rules that read their names must wait.
+    found = problems_with_models(config, [ANY_MODEL], broken | {_MODEL_NAMES}, frames)
+    return [*found, *_long_format_problems(config, broken)]
+
+
+def problems_with_models(config: Config, names: list[str], broken: set[str], frames: set[str]) -> list[Problem]:
+    """The problems of the config once `models_from` has found these models in the data."""
+    found = _apply_rules(with_models(config, names), broken, frames)
+    return [(as_written(path, config), message) for path, message in found]
+
 
 def idle_key_problems(config: Config, classes: list[str] | None = None) -> Iterator[Problem]:
-    """`classes` are those that `auto` found, once it has."""
-    yield from _idle((), config, _of_config(config, classes or config.task_classes))
+    """The keys that would have no effect. Whoever sets one expects something of it, so it is refused.
+
+    A key that holds its default asks for nothing. Nor is one idle for want of labels, which may come later.
+    `classes` are those that `auto` found, once it has.
+    """
+    yield from _idle((), config, _top_level_needs(config, classes or config.task_classes))
     has_scores = any(map(config.is_scored, config.models))
     yield from _idle(("intervals",), config.intervals, [(["auc"], has_scores, "no model has scores")])
-    yield from _idle(("engine",), config.engine, _of_engine(config))
+    yield from _idle(("engine",), config.engine, _engine_needs(config))
     for name, dataset in config.datasets.items():
-        yield from _idle(("datasets", name), dataset, _of_file(dataset))
+        yield from _idle(("datasets", name), dataset, _file_needs(dataset))
     for name, model in config.models.items():
         of_scores = (["scale", "direction"], config.is_scored(name), "the model has no scores")
         yield from _idle(("models", name), model, [of_scores])
         for scored, file in model.files.items():
-            yield from _idle(("models", name, "files", scored), file, _of_file(file))
+            yield from _idle(("models", name, "files", scored), file, _file_needs(file))
             if name not in config.models_of(scored):
-                yield _problem(("models", name, "files", scored), f"the `models` of {quote(scored)} lack this one")
+                yield _no_effect(("models", name, "files", scored), f"the `models` of {quote(scored)} lack this one")
     read = [config.dataset(name).label for name in config.datasets]
     for model in config.models.values():
         read += [model.prediction, model.vector_column]
     for column in config.stored_as:
         if column not in read:
-            yield _problem(("stored_as", column), "this is no column of labels, of predictions or of `scores`")
-
-
-def _idle(path: KeyPath, settings: Settings, needs: list[Need]) -> Iterator[Problem]:
-    for keys, has_effect, reason in needs:
-        for key in keys:
-            if not has_effect and getattr(settings, key) not in (type(settings).model_fields[key].default, []):
-                yield _problem((*path, key), reason)
-
-
-def _problem(path: KeyPath, reason: str) -> Problem:
-    return path, f"has no effect, since {reason}. Remove it"
-
-
-def _of_config(config: Config, classes: list[str] | None) -> list[Need]:
-    scored = [name for name in config.models if config.is_scored(name)]
-    pointed = [name for name in config.models if config.points_of(name)]
-    sharing = [name for name in scored if config.models[name].thresholds is None]
-    needs = [
-        (["min_slice"], bool(config.slices or config.find_slices), "there are no `slices` or `find_slices`"),
-        (["stored_as"], bool(config.class_map), "there is no `class_map`"),
-        (["metrics"], bool(pointed), "no model has `thresholds` or a `prediction`"),
-    ]
-    if not scored:
-        return [*needs, (["thresholds", "worst_errors", "top_k"], False, "no model has scores")]
-    needs.append((["thresholds"], bool(sharing), "every model with scores has `thresholds` of its own"))
-    needs.append((["worst_errors"], bool(set(scored) & set(pointed)), "no model with scores has `thresholds`"))
-    if config.task.has_thresholds:
-        needs.append((["top_k"], False, f"this is a {config.task.name} task, not a multiclass one"))
-    elif classes and classes != AUTO:
-        needs.append((["top_k"], any(k < len(classes) for k in config.top_k), f"there are {len(classes)} classes"))
-    return needs
-
-
-def _of_file(file: DataFile) -> list[Need]:
-    if isinstance(file, Dataset) and file.sql:
-        return [(["format", *_FORMATS_OF_KEY], False, "the rows come from `sql`")]
-    kind = file.format or PurePath(file.path or "").suffix.lower().removeprefix(".")
-    if kind not in get_args(DataFormat):  # as of a folder or an archive, which may hold any
-        return []
-    return [([key], kind in kinds, f"the format is {kind}") for key, kinds in _FORMATS_OF_KEY.items()]
-
-
-def _of_engine(config: Config) -> list[Need]:
-    engine = config.engine
-    return [
-        (["address"], engine.name in ("auto", "dask"), f"the engine is `{engine.name}`, not `dask`"),
-        (["workers"], engine.name == "dask" and not engine.address, "only `dask` without an `address` starts any"),
-    ]
-
-
-# Rules for the keys of a dataset, and of a file.
-
-
-def dataset_problems(config: Config, frames: set[str]) -> Iterator[Problem]:
-    if not config.datasets:
-        yield ("datasets",), "name at least one dataset, such as `datasets: {test: data.csv}`"
-    for name, dataset in config.datasets.items():
-        path = ("datasets", name)
-        yield from file_problems(path, dataset)
-        if name not in frames and bool(dataset.path) == bool(dataset.sql):
-            yield path, "needs either `path` or `sql`"
-        if bool(dataset.sql) != bool(dataset.url_env):
-            yield path, "`sql` and `url_env` go together; `url_env` names the variable that holds the database URL"
-        if dataset.url_env and not dataset.url_env.isidentifier():
-            yield (*path, "url_env"), "must be the name of an environment variable, not the URL itself"
-        yield from _conditions((*path, "where"), dataset)
-        yield from repeated_names((*path, "id") if dataset.id else ("id",), "column", dataset.id or config.id or ())
-        for value in dataset.missing_values:
-            if value in (dataset.positive or config.positive, *(config.classes or ())):
-                yield (*path, "missing_values"), f"{quote(value)} is a class, so it cannot also be a missing value"
+            yield _no_effect(("stored_as", column), "this is no column of labels, of predictions or of `scores`")
 
 
 def file_problems(path: KeyPath, file: DataFile) -> Iterator[Problem]:
+    """What is wrong with the keys that say how a file is read."""
     try:
         "".encode(codecs.lookup(file.encoding or "utf-8").name)
     except (LookupError, ValueError):
@@ -195,355 +120,47 @@ def file_problems(path: KeyPath, file: DataFile) -> Iterator[Problem]:
         yield (*path, "quote"), "must differ from the delimiter"
 
 
-def _conditions(path: KeyPath, dataset: Dataset) -> Iterator[Problem]:
-    for column, condition in dataset.where.items():
-        if isinstance(condition, Range):
-            yield from range_problems((*path, column), condition)
-            yield from time_zone_problems((*path, column, "timezone"), condition.timezone)
-        elif not condition:
-            yield (*path, column), "lists no values"
-
-
-def time_zone_problems(path: KeyPath, name: str) -> Iterator[Problem]:
-    if name != "UTC":
-        yield from unknown_names(path, "time zone", [name], zoneinfo.available_timezones())
-
-
-def fold_problems(config: Config) -> Iterator[Problem]:
-    sliced: set[str] = set()
-    for slicing in config.slices:
-        sliced.update(column.column for column in slicing)
-    declared: dict[KeyPath, Folds | None] = {("folds",): config.folds}
-    for name, dataset in config.datasets.items():
-        declared["datasets", name, "folds"] = dataset.folds
-    for path, folds in declared.items():
-        if folds is None:
-            continue
-        if folds.fold == folds.repeat:
-            yield path, "`fold` and `repeat` name one column. For values such as Fold01.Rep1, give only `fold`"
-        for column in folds.columns:
-            if column in sliced:
-                yield (
-                    path,
-                    f"{quote(column)} cannot also be in `slices`. The report shows each fold's values without that",
-                )
-
-
-# Rules for the keys that say where the truth is, and what its classes are.
-
-
-def label_problems(config: Config) -> Iterator[Problem]:
-    if config.multilabel is not None:
-        return
-    each_has_its_own = config.datasets and all(config.datasets[name].label for name in config.labelled_datasets)
-    if not config.label and not each_has_its_own:
-        yield ("label",), "is required; it names the column of true classes"
-
-
-def task_problems(config: Config) -> Iterator[Problem]:
-    datasets = [config.dataset(name) for name in config.datasets]
-    if config.multilabel is not None:
-        yield from _multilabel(config, datasets)
-        return
-    if config.classes is not None:
-        if config.classes != AUTO and len(config.classes) < 2:
-            yield ("classes",), "must list at least two classes, or be `auto`"
-        yield from repeated_names(("classes",), "class", config.classes)
-    if not config.binary:
-        return
-    if not config.positive and not (datasets and all(dataset.positive for dataset in datasets)):
-        yield ("positive",), "is required; it names the positive class. For a multiclass task, give `classes` instead"
-    for dataset in datasets:
-        if dataset.positive in (dataset.negative or ()) and dataset.negative != REST:
-            yield ("negative",), f"{quote(str(dataset.positive))} cannot be both positive and negative"
-
-
-def _multilabel(config: Config, datasets: list[Dataset]) -> Iterator[Problem]:
-    path, tags = ("multilabel",), config.multilabel or []
-    names_classes = config.positive or config.negative or any(own.positive or own.negative for own in datasets)
-    if names_classes or config.classes is not None:
-        yield path, "is a task of its own, which takes none of `classes`, `positive` and `negative`"
-    if tags == AUTO:
-        if any(not dataset.label or CLASS in dataset.label for dataset in datasets if dataset.labelled):
-            yield path, "`auto` needs `label`, a column whose cells list the tags. Otherwise name the tags here"
-    elif len(tags) < 2:
-        yield path, "must list at least two tags, or be `auto`. One tag is a binary task, with `positive`"
-    yield from repeated_names(path, "tag", tags)
-
-
-def class_order_problems(config: Config) -> Iterator[Problem]:
-    """Beside `positive`, `classes` only says which classes the `scores` are for."""
-    datasets = [config.dataset(name) for name in config.datasets]
-    if config.classes is None or config.multilabel is not None:
-        return
-    if not (config.binary or config.negative or any(own.negative for own in datasets)):
-        return
-    if not config.binary or config.classes == AUTO or not any(model.scores for model in config.models.values()):
-        yield ("classes",), "is for a multiclass task and `positive` and `negative` for a binary one; keep one"
-        return
-    for positive in dict.fromkeys(dataset.positive for dataset in datasets):
-        if positive and positive not in Names(config.classes):
-            yield ("classes",), f"lacks the positive class {quote(positive)}.{one_of(positive, config.classes)}"
-
-
-# Rules for `models` and `models_from`.
-
-
-def model_problems(config: Config) -> Iterator[Problem]:
-    if not config.models:
-        yield ("models",), "name at least one model, such as `models: {mine: {score: p}}`"
-    for name, model in config.models.items():
-        path = ("models", name)
-        yield from _model_outputs(name, config)
-        yield from _class_columns((*path, "scores"), model, config)
-        for dataset, file in model.files.items():
-            yield from file_problems((*path, "files", dataset), file)
-            if not file.path:
-                yield (*path, "files", dataset), "needs `path`"
-
-
-def _model_outputs(name: str, config: Config) -> Iterator[Problem]:
-    path, model = ("models", name), config.models[name]
-    if not (model.score or model.scores or model.prediction or model.confidence):
-        yield path, "needs `score`, `scores` or `prediction`"
-    if model.score and not config.binary:
-        key = "classes" if config.multilabel is None else "multilabel"
-        yield (*path, "score"), f"is for a binary task (`positive`). With `{key}`, give `scores` or `prediction`"
-    if model.thresholds and not config.takes_thresholds(name):
-        yield (*path, "thresholds"), "need a `score` to apply to"
-    if model.scores and config.multilabel is None and model.direction == "lower" and model.scale != "raw":
-        yield (*path, "direction"), "`lower` needs `scale: raw` where each class has a score"
-
-
-def _class_columns(path: KeyPath, model: Model, config: Config) -> Iterator[Problem]:
-    if not isinstance(model.scores, dict):
-        return
-    yield from repeated_names(path, "column", model.scores.values())
-    classes, noun = config.task_classes, config.task.class_noun
-    if classes and classes != AUTO:
-        yield from unknown_names(path, noun, model.scores, classes)
-        for klass in classes:
-            if klass not in model.scores:
-                yield path, f"has no column for the {noun} {quote(klass)}"
-
-
-def abstention_problems(config: Config) -> Iterator[Problem]:
-    for name in config.abstaining_models:
-        if config.multilabel is not None:
-            yield ("models", name, "abstain"), "does not work in a multilabel task"
-        elif not config.models[name].prediction:
-            yield ("models", name, "abstain"), "needs `prediction`, the column of answers"
-
-
-def model_name_problems(config: Config) -> Iterator[Problem]:
-    yield from unknown_names(("baseline",), "model", [config.baseline], config.models)
-    for name, dataset in config.datasets.items():
-        yield from unknown_names(("datasets", name, "models"), "model", dataset.models or (), config.models)
-        if dataset.models == []:
-            yield ("datasets", name, "models"), "lists no model"
-    for name, model in config.models.items():
-        yield from unknown_names(("models", name, "files"), "dataset", model.files, config.datasets)
-        if model.files and config.models_from and name in (config.models_from.names or ()):
-            yield ("models", name, "files"), "cannot be used for a model that has rows of its own in long format"
-        is_scored_somewhere = any(not own.models or name in own.models for own in config.datasets.values())
-        if config.datasets and not is_scored_somewhere:
-            yield ("models", name), "is in no dataset's `models`"
-
-
-def long_format_problems(config: Config, broken: set[str]) -> Iterator[Problem]:
+def with_models(config: Config, names: Sequence[str]) -> Config:
+    """The config with an entry in `models` for each name. Doing it again with the same names changes nothing."""
     assert config.models_from
-    if config.models_from.files:
-        yield ("models_from", "files"), "cannot be used in long format; the dataset's own rows hold the predictions"
-    yield from repeated_names(("models_from", "names"), "model", config.models_from.names or ())
-    if {"id", "datasets"} & broken:
-        return
-    for dataset in map(config.dataset, config.datasets):
-        if not dataset.id:
-            yield ("models_from",), "needs `id`, the column or columns that name a case, such as `id: rowIndex`"
-        for column in set(dataset.id or ()) & set(config.models_from.column):
-            yield ("id",), f"holds {quote(column)}, which names the model. An id must be the same for all models"
+    models = {name: model for name, model in config.models.items() if name not in names}
+    shared = {key: getattr(config.models_from, key) for key in config.models_from.model_fields_set - _OWN_KEYS}
+    for name in names:
+        models[name] = config.models.get(name) or Model.model_construct(**shared)
+    models_from = config.models_from.model_copy(update={"names": list(names)})
+    return config.model_copy(update={"models": models, "models_from": models_from})
 
 
-def score_problems(config: Config) -> Iterator[Problem]:
-    for name, model in config.models.items():
-        if config.binary and model.score and model.scores:
-            yield ("models", name), "takes `score` or `scores`, not both"
-        if model.confidence:
-            yield from _confidence(("models", name, "confidence"), model, config)
+def as_written(path: KeyPath, config: Config) -> KeyPath:
+    """The user's own key for a key of a model that `with_models` added to `config`."""
+    if len(path) > 1 and path[0] == "models" and path[1] not in config.models:
+        return ("models_from", *path[2:])
+    return path
 
 
-def _confidence(path: KeyPath, model: Model, config: Config) -> Iterator[Problem]:
-    if config.multilabel is not None:
-        yield path, "does not work in a multilabel task. Give `scores`"
-    if config.binary and model.abstain is not None:
-        yield path, "gives no score where the model abstains. Remove it, or give a `score` for every case"
-    if not model.prediction:
-        yield (
-            path,
-            "needs `prediction`, the class that it is the probability of. That of the positive class is a `score`",
-        )
-    if model.score or model.scores:
-        yield path, "adds nothing to `score` or `scores`; keep one"
-    if model.scale != "probability" or model.direction == "lower":
-        yield path, "is a probability, so it takes no `scale` or `direction`"
-    negatives = [config.dataset(name).negative or [] for name in config.datasets]
-    if any(negative == REST or len(negative) > 1 for negative in negatives):
-        yield path, "gives no score where `negative` covers several classes. Give `scores`, or `prediction` alone"
-
-
-def join_problems(config: Config) -> Iterator[Problem]:
-    for name, model in config.models.items():
-        for dataset in model.files.keys() & config.datasets.keys():
-            path, settings = ("models", name, "files"), config.dataset(dataset)
-            if model.files[dataset].join == "id":
-                if not settings.id:
-                    yield (
-                        path,
-                        "are joined on `id`; name that column with a top-level `id` key, or set `join: position`",
-                    )
-            elif config.models_from:
-                yield (*path, dataset, "join"), "`position` does not work in long format, where `id` pairs the rows"
-            elif settings.sql and not re.search(r"\border\s+by\b", settings.sql, re.IGNORECASE):
-                yield (*path, dataset, "join"), "`position` needs an `order by` in the query, or its rows have no order"
-
-
-# Rules for `slices` and `find_slices`.
-
-
-def slicing_problems(config: Config) -> Iterator[Problem]:
-    fix = "; give one of them a `name`"
-    slicings = [", ".join(sorted(names)) for names in config.slicing_names()]
-    yield from repeated_names(("slices",), "slicing", slicings, fix)
-    for index, slicing in enumerate(config.slices):
-        path = ("slices", index)
-        if not slicing:
-            yield path, "lists no column"
-        yield from repeated_names(path, "column", (column.title for column in slicing), fix)
-        for column in slicing:
-            if column.bins is not None and column.every:
-                yield path, "takes `bins` or `every`, not both"
-            if column.bins is not None and (not column.bins or column.bins != sorted(set(column.bins))):
-                yield (*path, "bins"), "must be rising numbers"
-            if not column.every and (column.date_format or column.timezone != "UTC"):
-                yield path, "`date_format` and `timezone` need `every`"
-            yield from time_zone_problems((*path, "timezone"), column.timezone)
-            yield from _order_problems(path, column)
-
-
-def search_problems(config: Config) -> Iterator[Problem]:
-    yield from repeated_names(("find_slices",), "column", map(normalize, config.find_slices))
-    if config.find_slices in (["true"], ["false"]):
-        yield ("find_slices",), "must be a list of columns, or `auto`. For no search, remove the key"
-    if config.find_slices and config.models and not any(map(config.points_of, config.models)):
-        yield ("find_slices",), "searches the errors at an operating point, and no model has one. Add `thresholds`"
-
-
-def _order_problems(path: KeyPath, column: SliceColumn) -> Iterator[Problem]:
-    if column.order is None:
-        return
-    if column.bins is not None or column.every:
-        yield (*path, "order"), "cannot stand beside `bins` or `every`, whose slices have an order of their own"
-    elif not column.order:
-        yield (*path, "order"), "lists no values"
-    times = Counter(normalize(value) for value in column.order)
-    if twice := [value for value in column.order if times[normalize(value)] > 1]:
-        yield (*path, "order"), f"{quote(twice[0])} appears twice. Slices ignore letter case and outer spaces"
-
-
-def band_problems(config: Config) -> Iterator[Problem]:
-    has_probabilities = any(map(config.gives_probabilities, config.models))
-    for index in config.banded_slicings:
-        path = ("slices", index, "calibration")
-        if not config.binary:
-            yield path, f"needs a binary task (`positive`), and this one is {config.task.name}; remove it"
-        elif config.models and not has_probabilities:
-            yield (
-                path,
-                "needs a model whose `score` is a probability or a logit; raw scores and classes predict no rate",
-            )
-
-
-# What a config needs to compare datasets with its `reference`, and to leave some without labels.
-
-
-def reference_problems(config: Config) -> Iterator[Problem]:
-    reference = config.reference
-    if reference is None:
-        return
-    if reference not in config.datasets:
-        yield from unknown_names(("reference",), "dataset", [reference], config.datasets)
-    elif len(config.datasets) == 1:
-        yield ("reference",), f"there is no other dataset to compare with {quote(reference)}; add one to `datasets`"
-
-
-def unlabelled_problems(config: Config) -> Iterator[Problem]:
-    for name, own in config.datasets.items():
-        if own.labelled:
-            continue
-        if own.folds:
-            yield ("datasets", name, "folds"), "cannot be used without labels; remove it, or `labelled: false`"
-        if name == config.decide.dataset:
-            yield ("decide", "dataset"), f"{quote(name)} has no labels, so it cannot show which model is best"
-        for model in config.models_of(name):
-            yield from _model_problems(config, name, model)
-
-
-def _model_problems(config: Config, name: str, model: str) -> Iterator[Problem]:
-    path = ("datasets", name, "labelled")
-    for rule in config.thresholds_of(model):
-        if rule.objective and (rule.chosen_on == name or len(config.datasets) == 1):
-            yield path, f"the rule {quote(rule.point)} cannot choose a threshold without labels; give it a `value`"
-    names_negatives = config.dataset(name).negative not in (None, REST)
-    if config.binary and config.models[model].abstain == REST and not names_negatives:
-        yield path, "without labels, `abstain: rest` cannot tell a negative answer from none; name it in `negative`"
-
-
-# Applies the rules between the config's keys. The rules themselves are in the files named *_faults.py.
-
-
-_MODEL_NAMES = "the names of the models"  # stands among the broken keys while they are unknown
-
-
-def problems(config: Config, broken: set[str], frames: set[str]) -> list[Problem]:
-    """A rule is passed over if a key that it reads is already known to be `broken`."""
-    if "models_from" in broken:
-        broken = broken | {"models"}
-    if config.models_from is None:
-        return _problems(config, broken, frames)
-    # Until the data shows the models, one stands in for them all, and the rules that read their names must wait.
-    found = problems_with_models(config, [ANY_MODEL], broken | {_MODEL_NAMES}, frames)
-    return [*found, *long_format_problems(config, broken)]
-
-
-def problems_with_models(config: Config, names: list[str], broken: set[str], frames: set[str]) -> list[Problem]:
-    """Those of the config once `models_from` has given these models."""
-    found = _problems(with_models(config, names), broken, frames)
-    return [(as_written(path, config), message) for path, message in found]
-
-
-def _problems(config: Config, broken: set[str], frames: set[str]) -> list[Problem]:
+def _apply_rules(config: Config, broken: set[str], frames: set[str]) -> list[Problem]:
     # Each rule, with the keys that it reads.
     task = {"positive", "classes", "multilabel", "datasets"}
     rules: list[tuple[Callable[[Config], Iterator[Problem]], set[str]]] = [
-        (lambda config: dataset_problems(config, frames), {"datasets"}),
-        (label_problems, {"label", "multilabel", "datasets"}),
-        (task_problems, task | {"negative"}),
-        (model_problems, task | {"models"}),
-        (score_problems, task | {"models", "negative", "class_map"}),
-        (class_order_problems, task | {"models"}),
-        (join_problems, {"models", "datasets", "id"}),
-        (abstention_problems, {"models", "multilabel"}),
-        (model_name_problems, {_MODEL_NAMES, "models", "datasets", "id"}),
+        (lambda config: _dataset_problems(config, frames), {"datasets"}),
+        (_label_problems, {"label", "multilabel", "datasets"}),
+        (_task_problems, task | {"negative"}),
+        (_model_problems, task | {"models"}),
+        (_score_problems, task | {"models", "negative", "class_map"}),
+        (_class_order_problems, task | {"models"}),
+        (_join_problems, {"models", "datasets", "id"}),
+        (_abstention_problems, {"models", "multilabel"}),
+        (_model_name_problems, {_MODEL_NAMES, "models", "datasets", "id"}),
         (threshold_problems, task | {_MODEL_NAMES, "models", "costs", "metrics"}),
-        (slicing_problems, set()),
+        (_slicing_problems, set()),
         (headline_problems, task | {"metrics", "costs", "models", _MODEL_NAMES}),
         (rate_and_cost_problems, task | {_MODEL_NAMES, "models", "thresholds"}),
-        (search_problems, task | {"models", "thresholds"}),
-        (reference_problems, {"datasets"}),
-        (unlabelled_problems, task | {"models", "negative"}),
-        (band_problems, task | {"models"}),
+        (_search_problems, task | {"models", "thresholds"}),
+        (_reference_problems, {"datasets"}),
+        (_unlabelled_problems, task | {"models", "negative"}),
+        (_band_problems, task | {"models"}),
         (own_metric_problems, set()),
-        (fold_problems, {"folds", "datasets", "slices"}),
+        (_fold_problems, {"folds", "datasets", "slices"}),
     ]
     found: list[Problem] = []
     for rule, reads in rules:
@@ -568,3 +185,378 @@ def _problems(config: Config, broken: set[str], frames: set[str]) -> list[Proble
     if not (found or broken):  # it rests on nearly every other key
         found += decide_problems(config)
     return found
+
+
+def _dataset_problems(config: Config, frames: set[str]) -> Iterator[Problem]:
+    if not config.datasets:
+        yield ("datasets",), "name at least one dataset, such as `datasets: {test: data.csv}`"
+    for name, dataset in config.datasets.items():
+        path = ("datasets", name)
+        yield from file_problems(path, dataset)
+        if name not in frames and bool(dataset.path) == bool(dataset.sql):
+            yield path, "needs either `path` or `sql`"
+        if bool(dataset.sql) != bool(dataset.url_env):
+            yield path, "`sql` and `url_env` go together; `url_env` names the variable that holds the database URL"
+        if dataset.url_env and not dataset.url_env.isidentifier():
+            yield (*path, "url_env"), "must be the name of an environment variable, not the URL itself"
+        yield from _where_problems((*path, "where"), dataset)
+        yield from repeated_names((*path, "id") if dataset.id else ("id",), "column", dataset.id or config.id or ())
+        for value in dataset.missing_values:
+            if value in (dataset.positive or config.positive, *(config.classes or ())):
+                yield (*path, "missing_values"), f"{quote(value)} is a class, so it cannot also be a missing value"
+
+
+def _where_problems(path: KeyPath, dataset: Dataset) -> Iterator[Problem]:
+    for column, condition in dataset.where.items():
+        if isinstance(condition, Range):
+            yield from _range_problems((*path, column), condition)
+            yield from _time_zone_problems((*path, column, "timezone"), condition.timezone)
+        elif not condition:
+            yield (*path, column), "lists no values"
+
+
+def _range_problems(path: KeyPath, span: Range) -> Iterator[Problem]:
+    written = {key: text for key, text in (("min", span.min), ("max", span.max)) if text is not None}
+    ends = [range_end(text) for text in written.values()]
+    if not ends:
+        yield path, "a range needs `min` or `max`"
+    elif None in ends:
+        for key, text in written.items():
+            if range_end(text) is None:
+                yield (*path, key), f"must be a number, or a day written like 2026-01-31, not {quote(text)}"
+    elif type(ends[0]) is not type(ends[-1]):
+        yield path, "`min` and `max` must both be numbers, or both be days"
+    elif ends[0] > ends[-1]:  # type: ignore[operator]
+        yield (*path, "min"), "is above `max`"
+    elif not is_date_range(span) and (span.date_format or span.timezone != "UTC"):
+        yield path, "`date_format` and `timezone` need days as `min` and `max`, written like 2026-01-31"
+
+
+def _time_zone_problems(path: KeyPath, name: str) -> Iterator[Problem]:
+    if name != "UTC":
+        yield from unknown_names(path, "time zone", [name], zoneinfo.available_timezones())
+
+
+def _label_problems(config: Config) -> Iterator[Problem]:
+    if config.multilabel is not None:
+        return
+    each_has_its_own = config.datasets and all(config.datasets[name].label for name in config.labelled_datasets)
+    if not config.label and not each_has_its_own:
+        yield ("label",), "is required; it names the column of true classes"
+
+
+def _task_problems(config: Config) -> Iterator[Problem]:
+    datasets = [config.dataset(name) for name in config.datasets]
+    if config.multilabel is not None:
+        yield from _multilabel_problems(config, datasets)
+        return
+    if config.classes is not None:
+        if config.classes != AUTO and len(config.classes) < 2:
+            yield ("classes",), "must list at least two classes, or be `auto`"
+        yield from repeated_names(("classes",), "class", config.classes)
+    if not config.binary:
+        return
+    if not config.positive and not (datasets and all(dataset.positive for dataset in datasets)):
+        yield ("positive",), "is required; it names the positive class. For a multiclass task, give `classes` instead"
+    for dataset in datasets:
+        if dataset.positive in (dataset.negative or ()) and dataset.negative != REST:
+            yield ("negative",), f"{quote(str(dataset.positive))} cannot be both positive and negative"
+
+
+def _multilabel_problems(config: Config, datasets: list[Dataset]) -> Iterator[Problem]:
+    path, tags = ("multilabel",), config.multilabel or []
+    names_classes = config.positive or config.negative or any(own.positive or own.negative for own in datasets)
+    if names_classes or config.classes is not None:
+        yield path, "is a task of its own, which takes none of `classes`, `positive` and `negative`"
+    if tags == AUTO:
+        if any(not dataset.label or CLASS in dataset.label for dataset in datasets if dataset.labelled):
+            yield path, "`auto` needs `label`, a column whose cells list the tags. Otherwise name the tags here"
+    elif len(tags) < 2:
+        yield path, "must list at least two tags, or be `auto`. One tag is a binary task, with `positive`"
+    yield from repeated_names(path, "tag", tags)
+
+
+def _model_problems(config: Config) -> Iterator[Problem]:
+    if not config.models:
+        yield ("models",), "name at least one model, such as `models: {mine: {score: p}}`"
+    for name, model in config.models.items():
+        path = ("models", name)
+        yield from _output_problems(name, config)
+        yield from _class_column_problems((*path, "scores"), model, config)
+        for dataset, file in model.files.items():
+            yield from file_problems((*path, "files", dataset), file)
+            if not file.path:
+                yield (*path, "files", dataset), "needs `path`"
+
+
+def _output_problems(name: str, config: Config) -> Iterator[Problem]:
+    path, model = ("models", name), config.models[name]
+    if not (model.score or model.scores or model.prediction or model.confidence):
+        yield path, "needs `score`, `scores` or `prediction`"
+    if model.score and not config.binary:
+        key = "classes" if config.multilabel is None else "multilabel"
+        yield (*path, "score"), f"is for a binary task (`positive`). With `{key}`, give `scores` or `prediction`"
+    if model.thresholds and not config.takes_thresholds(name):
+        yield (*path, "thresholds"), "need a `score` to apply to"
+    if model.scores and config.multilabel is None and model.direction == "lower" and model.scale != "raw":
+        yield (*path, "direction"), "`lower` needs `scale: raw` where each class has a score"
+
+
+def _class_column_problems(path: KeyPath, model: Model, config: Config) -> Iterator[Problem]:
+    if not isinstance(model.scores, dict):
+        return
+    yield from repeated_names(path, "column", model.scores.values())
+    classes, noun = config.task_classes, config.task.class_noun
+    if classes and classes != AUTO:
+        yield from unknown_names(path, noun, model.scores, classes)
+        for klass in classes:
+            if klass not in model.scores:
+                yield path, f"has no column for the {noun} {quote(klass)}"
+
+
+def _score_problems(config: Config) -> Iterator[Problem]:
+    for name, model in config.models.items():
+        if config.binary and model.score and model.scores:
+            yield ("models", name), "takes `score` or `scores`, not both"
+        if model.confidence:
+            yield from _confidence_problems(("models", name, "confidence"), model, config)
+
+
+def _confidence_problems(path: KeyPath, model: Model, config: Config) -> Iterator[Problem]:
+    if config.multilabel is not None:
+        yield path, "does not work in a multilabel task. Give `scores`"
+    if config.binary and model.abstain is not None:
+        yield path, "gives no score where the model abstains. Remove it, or give a `score` for every case"
+    if not model.prediction:
+        yield (
+            path,
+            "needs `prediction`, the class that it is the probability of. That of the positive class is a `score`",
+        )
+    if model.score or model.scores:
+        yield path, "adds nothing to `score` or `scores`; keep one"
+    if model.scale != "probability" or model.direction == "lower":
+        yield path, "is a probability, so it takes no `scale` or `direction`"
+    negatives = [config.dataset(name).negative or [] for name in config.datasets]
+    if any(negative == REST or len(negative) > 1 for negative in negatives):
+        yield path, "gives no score where `negative` covers several classes. Give `scores`, or `prediction` alone"
+
+
+def _class_order_problems(config: Config) -> Iterator[Problem]:
+    """Checks `classes` beside `positive`, where it only says which classes the `scores` are for."""
+    datasets = [config.dataset(name) for name in config.datasets]
+    if config.classes is None or config.multilabel is not None:
+        return
+    if not (config.binary or config.negative or any(own.negative for own in datasets)):
+        return
+    if not config.binary or config.classes == AUTO or not any(model.scores for model in config.models.values()):
+        yield ("classes",), "is for a multiclass task and `positive` and `negative` for a binary one; keep one"
+        return
+    for positive in dict.fromkeys(dataset.positive for dataset in datasets):
+        if positive and positive not in Names(config.classes):
+            yield ("classes",), f"lacks the positive class {quote(positive)}.{one_of(positive, config.classes)}"
+
+
+def _join_problems(config: Config) -> Iterator[Problem]:
+    for name, model in config.models.items():
+        for dataset in model.files.keys() & config.datasets.keys():
+            path, settings = ("models", name, "files"), config.dataset(dataset)
+            if model.files[dataset].join == "id":
+                if not settings.id:
+                    yield (
+                        path,
+                        "are joined on `id`; name that column with a top-level `id` key, or set `join: position`",
+                    )
+            elif config.models_from:
+                yield (*path, dataset, "join"), "`position` does not work in long format, where `id` pairs the rows"
+            elif settings.sql and not re.search(r"\border\s+by\b", settings.sql, re.IGNORECASE):
+                yield (*path, dataset, "join"), "`position` needs an `order by` in the query, or its rows have no order"
+
+
+def _abstention_problems(config: Config) -> Iterator[Problem]:
+    for name in config.abstaining_models:
+        if config.multilabel is not None:
+            yield ("models", name, "abstain"), "does not work in a multilabel task"
+        elif not config.models[name].prediction:
+            yield ("models", name, "abstain"), "needs `prediction`, the column of answers"
+
+
+def _model_name_problems(config: Config) -> Iterator[Problem]:
+    yield from unknown_names(("baseline",), "model", [config.baseline], config.models)
+    for name, dataset in config.datasets.items():
+        yield from unknown_names(("datasets", name, "models"), "model", dataset.models or (), config.models)
+        if dataset.models == []:
+            yield ("datasets", name, "models"), "lists no model"
+    for name, model in config.models.items():
+        yield from unknown_names(("models", name, "files"), "dataset", model.files, config.datasets)
+        if model.files and config.models_from and name in (config.models_from.names or ()):
+            yield ("models", name, "files"), "cannot be used for a model that has rows of its own in long format"
+        is_scored_somewhere = any(not own.models or name in own.models for own in config.datasets.values())
+        if config.datasets and not is_scored_somewhere:
+            yield ("models", name), "is in no dataset's `models`"
+
+
+def _slicing_problems(config: Config) -> Iterator[Problem]:
+    fix = "; give one of them a `name`"
+    slicings = [", ".join(sorted(names)) for names in config.slicing_names()]
+    yield from repeated_names(("slices",), "slicing", slicings, fix)
+    for index, slicing in enumerate(config.slices):
+        path = ("slices", index)
+        if not slicing:
+            yield path, "lists no column"
+        yield from repeated_names(path, "column", (column.title for column in slicing), fix)
+        for column in slicing:
+            if column.bins is not None and column.every:
+                yield path, "takes `bins` or `every`, not both"
+            if column.bins is not None and (not column.bins or column.bins != sorted(set(column.bins))):
+                yield (*path, "bins"), "must be rising numbers"
+            if not column.every and (column.date_format or column.timezone != "UTC"):
+                yield path, "`date_format` and `timezone` need `every`"
+            yield from _time_zone_problems((*path, "timezone"), column.timezone)
+            yield from _order_problems(path, column)
+
+
+def _order_problems(path: KeyPath, column: SliceColumn) -> Iterator[Problem]:
+    if column.order is None:
+        return
+    if column.bins is not None or column.every:
+        yield (*path, "order"), "cannot stand beside `bins` or `every`, whose slices have an order of their own"
+    elif not column.order:
+        yield (*path, "order"), "lists no values"
+    times = Counter(normalize(value) for value in column.order)
+    if twice := [value for value in column.order if times[normalize(value)] > 1]:
+        yield (*path, "order"), f"{quote(twice[0])} appears twice. Slices ignore letter case and outer spaces"
+
+
+def _search_problems(config: Config) -> Iterator[Problem]:
+    yield from repeated_names(("find_slices",), "column", map(normalize, config.find_slices))
+    if config.find_slices in (["true"], ["false"]):
+        yield ("find_slices",), "must be a list of columns, or `auto`. For no search, remove the key"
+    if config.find_slices and config.models and not any(map(config.points_of, config.models)):
+        yield ("find_slices",), "searches the errors at an operating point, and no model has one. Add `thresholds`"
+
+
+def _reference_problems(config: Config) -> Iterator[Problem]:
+    reference = config.reference
+    if reference is None:
+        return
+    if reference not in config.datasets:
+        yield from unknown_names(("reference",), "dataset", [reference], config.datasets)
+    elif len(config.datasets) == 1:
+        yield ("reference",), f"there is no other dataset to compare with {quote(reference)}; add one to `datasets`"
+
+
+def _unlabelled_problems(config: Config) -> Iterator[Problem]:
+    for name, own in config.datasets.items():
+        if own.labelled:
+            continue
+        if own.folds:
+            yield ("datasets", name, "folds"), "cannot be used without labels; remove it, or `labelled: false`"
+        if name == config.decide.dataset:
+            yield ("decide", "dataset"), f"{quote(name)} has no labels, so it cannot show which model is best"
+        for model in config.models_of(name):
+            yield from _unlabelled_model_problems(config, name, model)
+
+
+def _unlabelled_model_problems(config: Config, name: str, model: str) -> Iterator[Problem]:
+    path = ("datasets", name, "labelled")
+    for rule in config.thresholds_of(model):
+        if rule.objective and (rule.chosen_on == name or len(config.datasets) == 1):
+            yield path, f"the rule {quote(rule.point)} cannot choose a threshold without labels; give it a `value`"
+    names_negatives = config.dataset(name).negative not in (None, REST)
+    if config.binary and config.models[model].abstain == REST and not names_negatives:
+        yield path, "without labels, `abstain: rest` cannot tell a negative answer from none; name it in `negative`"
+
+
+def _band_problems(config: Config) -> Iterator[Problem]:
+    has_probabilities = any(map(config.gives_probabilities, config.models))
+    for index in config.banded_slicings:
+        path = ("slices", index, "calibration")
+        if not config.binary:
+            yield path, f"needs a binary task (`positive`), and this one is {config.task.name}; remove it"
+        elif config.models and not has_probabilities:
+            yield (
+                path,
+                "needs a model whose `score` is a probability or a logit; raw scores and classes predict no rate",
+            )
+
+
+def _fold_problems(config: Config) -> Iterator[Problem]:
+    sliced: set[str] = set()
+    for slicing in config.slices:
+        sliced.update(column.column for column in slicing)
+    declared: dict[KeyPath, Folds | None] = {("folds",): config.folds}
+    for name, dataset in config.datasets.items():
+        declared["datasets", name, "folds"] = dataset.folds
+    for path, folds in declared.items():
+        if folds is None:
+            continue
+        if folds.fold == folds.repeat:
+            yield path, "`fold` and `repeat` name one column. For values such as Fold01.Rep1, give only `fold`"
+        for column in folds.columns:
+            if column in sliced:
+                yield (
+                    path,
+                    f"{quote(column)} cannot also be in `slices`. The report shows each fold's values without that",
+                )
+
+
+def _long_format_problems(config: Config, broken: set[str]) -> Iterator[Problem]:
+    assert config.models_from
+    if config.models_from.files:
+        yield ("models_from", "files"), "cannot be used in long format; the dataset's own rows hold the predictions"
+    yield from repeated_names(("models_from", "names"), "model", config.models_from.names or ())
+    if {"id", "datasets"} & broken:
+        return
+    for dataset in map(config.dataset, config.datasets):
+        if not dataset.id:
+            yield ("models_from",), "needs `id`, the column or columns that name a case, such as `id: rowIndex`"
+        for column in set(dataset.id or ()) & set(config.models_from.column):
+            yield ("id",), f"holds {quote(column)}, which names the model. An id must be the same for all models"
+
+
+def _idle(path: KeyPath, settings: Settings, needs: list[_Need]) -> Iterator[Problem]:
+    for keys, has_effect, reason in needs:
+        for key in keys:
+            if not has_effect and getattr(settings, key) not in (type(settings).model_fields[key].default, []):
+                yield _no_effect((*path, key), reason)
+
+
+def _no_effect(path: KeyPath, reason: str) -> Problem:
+    return path, f"has no effect, since {reason}. Remove it"
+
+
+def _top_level_needs(config: Config, classes: list[str] | None) -> list[_Need]:
+    scored = [name for name in config.models if config.is_scored(name)]
+    pointed = [name for name in config.models if config.points_of(name)]
+    sharing = [name for name in scored if config.models[name].thresholds is None]
+    needs = [
+        (["min_slice"], bool(config.slices or config.find_slices), "there are no `slices` or `find_slices`"),
+        (["stored_as"], bool(config.class_map), "there is no `class_map`"),
+        (["metrics"], bool(pointed), "no model has `thresholds` or a `prediction`"),
+    ]
+    if not scored:
+        return [*needs, (["thresholds", "worst_errors", "top_k"], False, "no model has scores")]
+    needs.append((["thresholds"], bool(sharing), "every model with scores has `thresholds` of its own"))
+    needs.append((["worst_errors"], bool(set(scored) & set(pointed)), "no model with scores has `thresholds`"))
+    if config.task.has_thresholds:
+        needs.append((["top_k"], False, f"this is a {config.task.name} task, not a multiclass one"))
+    elif classes and classes != AUTO:
+        needs.append((["top_k"], any(k < len(classes) for k in config.top_k), f"there are {len(classes)} classes"))
+    return needs
+
+
+def _engine_needs(config: Config) -> list[_Need]:
+    engine = config.engine
+    return [
+        (["address"], engine.name in ("auto", "dask"), f"the engine is `{engine.name}`, not `dask`"),
+        (["workers"], engine.name == "dask" and not engine.address, "only `dask` without an `address` starts any"),
+    ]
+
+
+def _file_needs(file: DataFile) -> list[_Need]:
+    if isinstance(file, Dataset) and file.sql:
+        return [(["format", *_FORMATS_OF_KEY], False, "the rows come from `sql`")]
+    kind = file.format or PurePath(file.path or "").suffix.lower().removeprefix(".")
+    if kind not in get_args(DataFormat):  # as of a folder or an archive, which may hold any
+        return []
+    return [([key], kind in kinds, f"the format is {kind}") for key, kinds in _FORMATS_OF_KEY.items()]

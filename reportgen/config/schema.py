@@ -1,9 +1,7 @@
-"""The config's keys. Their descriptions are the reference manual."""
+"""The config's keys. Their descriptions are the reference manual. The rules between keys are in rules.py."""
 
-import copy
 import math
 import re
-from collections.abc import Iterator
 from datetime import date
 from itertools import product
 from typing import Annotated, Any, Literal
@@ -38,18 +36,20 @@ from reportgen.config.fields import (
     Top,
     as_number,
 )
-from reportgen.config.yaml import KeyPath, Problem
 from reportgen.i18n.language import ENGLISH
-from reportgen.i18n.text import normalize, number_text, quote
+from reportgen.i18n.text import normalize, number_text
 from reportgen.metrics import catalog
 from reportgen.metrics.metric import Metric
 from reportgen.metrics.tasks import Binary, Multiclass, Multilabel, Task
 
-# The config's keys. Their descriptions are the reference manual. For the rules between keys, see coherence.py.
-
-
 Average = Literal["macro", "micro", "weighted", "hand_till", "samples"]
 DataFormat = Literal["csv", "tsv", "parquet", "feather", "jsonl", "json", "xlsx", "npy", "npz"]
+Rates = Annotated[Many[Rate], Field(max_length=limits.RATES)]
+Beta = Annotated[Number, Field(ge=0.001, le=1000)]
+
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+
+DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
 
 class DataFile(Settings):
@@ -285,14 +285,14 @@ class HistorySettings(Settings):
     @model_validator(mode="before")
     @classmethod
     def _keep_an_empty_period(cls, value: Any) -> Any:
-        """Taken as absent, it would quietly put the run in another place of the history."""
+        """Lets an empty period be refused. Taken as absent, it would put the run elsewhere in the history."""
         if isinstance(value, dict) and value.get("period", "") is None:
             return value | {"period": ""}
         return value
 
 
 def _bare_without_period(history: HistorySettings, as_mapping: Any) -> Any:
-    """As release 1.0 stored it."""
+    """Stores a history without a period as its bare path, as release 1.0 did."""
     written = as_mapping(history)
     return written if history.period else written["path"]
 
@@ -337,8 +337,6 @@ class ReportSettings(Settings):
 
 
 Slicing = Many[Annotated[SliceColumn, AlsoWritten("string")]]
-Rates = Annotated[Many[Rate], Field(max_length=limits.RATES)]
-Beta = Annotated[Number, Field(ge=0.001, le=1000)]
 
 
 class Config(Settings):
@@ -472,7 +470,7 @@ class Config(Settings):
         return self.baseline or next(iter(self.models))
 
     def dataset(self, name: str) -> Dataset:
-        """With the top-level keys that it does not override."""
+        """A dataset's settings, filled in with the top-level keys that it does not override."""
         own = self.datasets[name]
         inherited = ("label", "positive", "negative", "weight", "count", "id", "folds", "cluster")
         filled = {key: getattr(self, key) for key in inherited if getattr(own, key) is None}
@@ -497,7 +495,7 @@ class Config(Settings):
         return self.is_scored(model) and self.models[model].scale != "raw"
 
     def is_scored(self, name: str) -> bool:
-        """Among more than two classes, a confidence does not give the other classes' scores."""
+        """Whether the model has scores. A confidence gives them only in a binary task."""
         model = self.models[name]
         return bool(model.score or model.scores or (model.confidence and self.binary))
 
@@ -512,7 +510,7 @@ class Config(Settings):
         return self.task.has_thresholds and self.is_scored(name)
 
     def metric(self, name: str) -> Metric:
-        """One of the config's own, or else a built-in one."""
+        """The metric of that name: one of the config's own, or else a built-in one."""
         return self.metrics[name].metric(name) if name in self.metrics else catalog.named(name)
 
     def thresholds_of(self, name: str) -> list[Threshold]:
@@ -539,32 +537,23 @@ class Config(Settings):
 
     @property
     def banded_slicings(self) -> list[int]:
-        """The positions of those with `calibration: true`."""
+        """The positions of the slicings with `calibration: true`."""
         return [index for index, slicing in enumerate(self.slices) if any(column.calibration for column in slicing)]
 
     def slicing_names(self) -> list[list[str]]:
-        return [_titles(slicing) for slicing in self.slices]
+        return [[column.title for column in slicing] for slicing in self.slices]
 
 
 def keys_of_all_levels(kind: type[Settings] = Settings) -> list[str]:
+    """Every key that a config can hold, at any depth."""
     keys = set(kind.model_fields)
     for narrower in kind.__subclasses__():
         keys.update(keys_of_all_levels(narrower))
     return sorted(keys)
 
 
-def _titles(slicing: list[SliceColumn]) -> list[str]:
-    return [column.title for column in slicing]
-
-
-# What the ends of a range in `where` mean.
-
-
-_DAY = re.compile(r"\d{4}-\d\d-\d\d")
-
-
-def bound(text: str) -> float | date | None:
-    """None if it is neither a finite number nor a day."""
+def range_end(text: str) -> float | date | None:
+    """The number or the day at one end of a range in `where`. None if it is neither a finite number nor a day."""
     try:
         if _DAY.fullmatch(text.strip()):
             return date.fromisoformat(text.strip())
@@ -574,8 +563,8 @@ def bound(text: str) -> float | date | None:
     return number if math.isfinite(number) else None
 
 
-def is_of_dates(span: Range) -> bool:
-    return isinstance(bound(span.min or span.max or ""), date)
+def is_date_range(span: Range) -> bool:
+    return isinstance(range_end(span.min or span.max or ""), date)
 
 
 def exclude_each_other(first: Range | list[str], second: Range | list[str]) -> bool:
@@ -593,44 +582,21 @@ def _as_ranges(condition: Range | list[str]) -> list[Range]:
 
 
 def _is_below(end: str | None, start: str | None) -> bool:
-    low, high = bound(end or ""), bound(start or "")
+    low, high = range_end(end or ""), range_end(start or "")
     if isinstance(low, date) and isinstance(high, date):
         return low < high
     return isinstance(low, float) and isinstance(high, float) and low < high
 
 
-def range_problems(path: KeyPath, span: Range) -> Iterator[Problem]:
-    written = {key: text for key, text in (("min", span.min), ("max", span.max)) if text is not None}
-    ends = [bound(text) for text in written.values()]
-    if not ends:
-        yield path, "a range needs `min` or `max`"
-    elif None in ends:
-        for key, text in written.items():
-            if bound(text) is None:
-                yield (*path, key), f"must be a number, or a day written like 2026-01-31, not {quote(text)}"
-    elif type(ends[0]) is not type(ends[-1]):
-        yield path, "`min` and `max` must both be numbers, or both be days"
-    elif ends[0] > ends[-1]:  # type: ignore[operator]
-        yield (*path, "min"), "is above `max`"
-    elif not is_of_dates(span) and (span.date_format or span.timezone != "UTC"):
-        yield path, "`date_format` and `timezone` need days as `min` and `max`, written like 2026-01-31"
-
-
-# The JSON Schema of a config, for editors.
-
-
-DIALECT = "https://json-schema.org/draft/2020-12/schema"
-
-
 def json_schema() -> dict[str, Any]:
+    """The JSON Schema of a config, for editors."""
     schema = Config.model_json_schema(by_alias=True)
     required = {"required": ["datasets"], "anyOf": [{"required": ["models"]}, {"required": ["models_from"]}]}
     return {"$schema": DIALECT, **schema, **required}
 
 
 def with_report_names(schema: dict[str, Any], names: ReportNames) -> dict[str, Any]:
-    """A copy of a JSON Schema that holds the config, in which the formats and the sections are listed."""
-    schema = copy.deepcopy(schema)
+    """Lists the formats and the sections in a JSON Schema that holds the config, and returns that schema."""
     keys = schema["$defs"][ReportSettings.__name__]["properties"]
     for key, choices in names.items():
         keys[key] = _with_choices(keys[key], list(choices))

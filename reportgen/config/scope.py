@@ -12,21 +12,34 @@ from reportgen.metrics.confusion import MatrixMetric, PointMetric
 from reportgen.metrics.labels import PSI, needs_labels
 from reportgen.metrics.metric import Key, Metric
 
-# What each check of a config applies to.
-
-
 DATASET_UNLABELLED, REFERENCE_UNLABELLED = Message("dataset_unlabelled"), Message("reference_unlabelled")
 
 
-def lacks_labels(reason: str | None) -> bool:
-    return isinstance(reason, Message) and reason.code in (DATASET_UNLABELLED.code, REFERENCE_UNLABELLED.code)
-
-
 class Target(NamedTuple):
+    """A model on a dataset, at an operating point, that a check applies to."""
+
     dataset: str
     model: str
     point: str | None
     lack: Message | None = None  # why the model cannot be checked
+
+
+def targets(check: Check, config: Config) -> list[Target]:
+    """Everything that a check applies to, including the models that lack what it needs."""
+    found: list[Target] = []
+    for dataset in check.dataset or config.datasets:
+        if dataset == config.reference and needs_reference(check):
+            continue
+        for model in config.models_of(dataset):
+            is_named = not check.model or model in check.model
+            is_its_own_baseline = check.versus == "baseline" and model == config.baseline_model
+            if is_named and not is_its_own_baseline:
+                found += _targets_in(check, config, dataset, model)
+    return found
+
+
+def lacks_labels(reason: str | None) -> bool:
+    return isinstance(reason, Message) and reason.code in (DATASET_UNLABELLED.code, REFERENCE_UNLABELLED.code)
 
 
 def metric_of(check: Check, config: Config) -> Metric:
@@ -34,13 +47,13 @@ def metric_of(check: Check, config: Config) -> Metric:
 
 
 def per_class(check: Check, config: Config) -> bool:
-    """`per: class` means the task's classes, unless a slicing has that name."""
+    """Whether the check is made for each class. `per: class` means that, unless a slicing has that name."""
     names_classes = config.task.positive is None
     return names_classes and "class" in (check.per or ()) and _slicing(check.per or [], config) is None
 
 
 def slice_columns(check: Check, config: Config) -> list[str]:
-    """As typed in `per` or `across`."""
+    """The columns to slice by, as typed in `per` or `across`."""
     if check.across:
         return check.across
     if per_class(check, config):
@@ -53,14 +66,6 @@ def slicing_of(check: Check, config: Config) -> list[str] | None:
     return _slicing(slice_columns(check, config), config)
 
 
-def _slicing(columns: list[str], config: Config) -> list[str] | None:
-    wanted = sorted(map(normalize, columns))
-    for names in config.slicing_names():
-        if sorted(map(normalize, names)) == wanted:
-            return names
-    return None
-
-
 def average_of(check: Check, config: Config) -> str | None:
     if check.class_ or per_class(check, config):
         return None
@@ -68,7 +73,7 @@ def average_of(check: Check, config: Config) -> str | None:
 
 
 def point_named(typed: str, config: Config, model: str) -> str | None:
-    """A threshold may be typed in another way: 0.50 for 0.5."""
+    """The model's operating point that `typed` names, if any. A threshold may be typed as 0.50 for 0.5."""
     points = config.points_of(model)
     if typed not in points:
         with suppress(ValueError):
@@ -85,51 +90,6 @@ def all_points(config: Config, models: Iterable[str]) -> list[str]:
 
 def needs_reference(check: Check) -> bool:
     return check.versus == "reference" or check.metric == PSI.name
-
-
-def targets(check: Check, config: Config) -> list[Target]:
-    found: list[Target] = []
-    for dataset in check.dataset or config.datasets:
-        if dataset == config.reference and needs_reference(check):
-            continue
-        for model in config.models_of(dataset):
-            is_named = not check.model or model in check.model
-            is_its_own_baseline = check.versus == "baseline" and model == config.baseline_model
-            if is_named and not is_its_own_baseline:
-                found += _targets_in(check, config, dataset, model)
-    return found
-
-
-def _targets_in(check: Check, config: Config, dataset: str, model: str) -> Iterator[Target]:
-    metric = metric_of(check, config)
-    lack = _baseline_lack(metric, config, dataset) if check.versus == "baseline" else None
-    if needs_reference(check) and model not in config.models_of(str(config.reference)):
-        lack = Message("model_without_reference")
-    if lack is None and (missing := missing_for(metric, config, model)):
-        lack = Message(f"model_without_{missing}")
-    if lack is None and needs_labels(check.metric, average_of(check, config)):
-        lack = _label_lack(check, config, dataset)
-    if lack or not metric.at_point:
-        yield Target(dataset, model, None, lack)
-        return
-    for typed in check.at or config.points_of(model):
-        point = point_named(typed, config, model)
-        yield Target(dataset, model, point, None if point else Message("model_without_point", point=typed))
-
-
-def _label_lack(check: Check, config: Config, dataset: str) -> Message | None:
-    if not config.datasets[dataset].labelled:
-        return DATASET_UNLABELLED
-    if check.versus == "reference" and config.reference not in config.labelled_datasets:
-        return REFERENCE_UNLABELLED
-    return None
-
-
-def _baseline_lack(metric: Metric, config: Config, dataset: str) -> Message | None:
-    if config.baseline_model not in config.models_of(dataset):
-        return Message("model_without_baseline")
-    missing = missing_for(metric, config, config.baseline_model)
-    return Message(f"baseline_without_{missing}") if missing else None
 
 
 def unmet_need(metric: Metric, config: Config) -> str | None:
@@ -156,12 +116,10 @@ def missing_for(metric: Metric, config: Config, name: str) -> str | None:
     return None
 
 
-# What "best" means in a config: on which metric, at which operating points and on which dataset.
-
-
 def deciding_dataset(config: Config) -> str:
-    """By default, the last of those with most models on which no threshold is chosen, and not the reference.
+    """The dataset that says which model is best.
 
+    By default it is the last of those with most models on which no threshold is chosen, and not the reference.
     It has labels, unless no dataset has. Then nothing is decided.
     """
     if config.decide.dataset:
@@ -178,7 +136,7 @@ def deciding_dataset(config: Config) -> str:
 
 
 def deciding_key(config: Config, dataset: str) -> Key:
-    """One for all the models of the dataset."""
+    """The metric and average on which all the models of the dataset are ranked."""
     all_scored = all(config.is_scored(model) for model in config.models_of(dataset))
     name = config.decide.metric or config.task.deciding_metric(all_scored=all_scored)
     return Key(name, average=config.decide.average or config.task.usual_average(config.metric(name)))
@@ -196,9 +154,10 @@ def points_asked_for(config: Config) -> dict[str, str]:
 
 
 def deciding_points(asked_for: Mapping[str, str], defined: Mapping[str, Mapping[str, bool]]) -> dict[str, str]:
-    """For each model that has one. `defined` says, by model and in order, whether each point has a threshold.
+    """The operating point at which each model is ranked, for each model that has one.
 
-    A model that cannot meet a rule is not judged at its next point instead, unless no model can meet it.
+    `defined` says, by model and in order, whether each point has a threshold. A model that cannot meet a rule is not
+    judged at its next point instead, unless no model can meet it.
     """
     met = set()
     for points in defined.values():
@@ -212,3 +171,43 @@ def deciding_points(asked_for: Mapping[str, str], defined: Mapping[str, Mapping[
         if candidates:
             chosen[model] = candidates[0]
     return chosen
+
+
+def _targets_in(check: Check, config: Config, dataset: str, model: str) -> Iterator[Target]:
+    metric = metric_of(check, config)
+    lack = _baseline_lack(metric, config, dataset) if check.versus == "baseline" else None
+    if needs_reference(check) and model not in config.models_of(str(config.reference)):
+        lack = Message("model_without_reference")
+    if lack is None and (missing := missing_for(metric, config, model)):
+        lack = Message(f"model_without_{missing}")
+    if lack is None and needs_labels(check.metric, average_of(check, config)):
+        lack = _label_lack(check, config, dataset)
+    if lack or not metric.at_point:
+        yield Target(dataset, model, None, lack)
+        return
+    for typed in check.at or config.points_of(model):
+        point = point_named(typed, config, model)
+        yield Target(dataset, model, point, None if point else Message("model_without_point", point=typed))
+
+
+def _baseline_lack(metric: Metric, config: Config, dataset: str) -> Message | None:
+    if config.baseline_model not in config.models_of(dataset):
+        return Message("model_without_baseline")
+    missing = missing_for(metric, config, config.baseline_model)
+    return Message(f"baseline_without_{missing}") if missing else None
+
+
+def _label_lack(check: Check, config: Config, dataset: str) -> Message | None:
+    if not config.datasets[dataset].labelled:
+        return DATASET_UNLABELLED
+    if check.versus == "reference" and config.reference not in config.labelled_datasets:
+        return REFERENCE_UNLABELLED
+    return None
+
+
+def _slicing(columns: list[str], config: Config) -> list[str] | None:
+    wanted = sorted(map(normalize, columns))
+    for names in config.slicing_names():
+        if sorted(map(normalize, names)) == wanted:
+            return names
+    return None

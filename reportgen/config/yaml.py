@@ -1,4 +1,7 @@
-"""YAML as a tree of text with the line of every key, its variables, and the choices that `init` leaves."""
+"""YAML as a tree of text with the line of every key, its variables, and the choices that `init` leaves.
+
+The schema, not YAML 1.1, decides what the text means.
+"""
 
 from __future__ import annotations
 
@@ -16,9 +19,6 @@ from reportgen import limits
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import has_stray_bytes, listing, quote
 
-# YAML as a tree of text, with the line of every key. The schema, not YAML 1.1, decides what the text means.
-
-
 KeyPath = tuple[str | int, ...]
 Problem = tuple[KeyPath, str]  # the key at fault, and what is wrong with it
 
@@ -32,9 +32,16 @@ _PLAIN_TAGS = {
     for name in ("str", "int", "float", "bool", "null", "timestamp", "seq", "map", "merge", "python/tuple")
 }
 
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+
+MARK = "CHOOSE"
+_LONGEST_OPTION = 200
+
 
 @dataclass
 class Document:
+    """A config before it is validated: its tree, and where each key was written."""
+
     name: str
     folder: Path  # what relative paths start from
     tree: Any = None
@@ -90,7 +97,7 @@ class Document:
         holder[key] = self._parse(text, path, place)
 
     def _parse(self, text: str, path: KeyPath, place: str | None) -> Any:
-        """`path` is where the text goes in the tree. `place` names its origin, if that is not the file."""
+        """The tree of a YAML text that goes at `path`. `place` names its origin, if that is not the file."""
         try:
             self._check_depth(text, place or self.name)
             self._refuse_tags(text, place)
@@ -107,7 +114,7 @@ class Document:
         return None if node is None else self._build(node, path, place)
 
     def _check_depth(self, text: str, place: str) -> None:
-        """The scanner slows with the square of the nesting, and the composer recurses."""
+        """Refuses deep nesting early: the scanner slows with its square, and the composer recurses."""
         depth = 0
         for events, event in enumerate(yaml.parse(text, _FASTEST_LOADER)):
             if isinstance(event, yaml.CollectionStartEvent):
@@ -117,7 +124,7 @@ class Document:
             _within_limits(place, depth, nodes=events // 2)  # a node takes two events at most
 
     def _refuse_tags(self, text: str, place: str | None) -> None:
-        """Other programs give meanings to tags such as `!ENV`, so the value without its tag is not what was meant."""
+        """Refuses tags such as `!ENV`, since the value without its tag is not what was meant."""
         for event in yaml.parse(text, _FASTEST_LOADER):
             tag = getattr(event, "tag", None)
             if tag is not None and tag not in _PLAIN_TAGS:
@@ -181,30 +188,43 @@ class Document:
         _within_limits(self.name, len(path), self._nodes)
 
 
-def _scalar(node: yaml.ScalarNode, path: KeyPath) -> str | None:
-    """In a list, `null` and `~` are text: they may be the names of classes."""
-    is_list_item = bool(path) and isinstance(path[-1], int)
-    if node.tag == _NULL_TAG and not (is_list_item and node.value):
-        return None
-    return str(node.value)
+def expand_variables(tree: dict[str, Any]) -> list[Problem]:
+    """Expands `${VAR}` in place: in the title, the period and the paths of history, class map and data.
+
+    The tree is not validated yet, so whatever has the wrong shape is passed over.
+    """
+    problems = []
+    for path in _expandable(tree):
+        holder, key = _mapping_at(tree, path[:-1]), path[-1]
+        text = holder.get(key)
+        if not isinstance(text, str):
+            continue
+        for name in _VARIABLE.findall(text):
+            if name not in os.environ:
+                problems.append((path, f"the environment variable {name} is not set"))
+            elif has_stray_bytes(os.environ[name]):
+                problems.append((path, f"the environment variable {name} is not text in UTF-8"))
+        holder[key] = _VARIABLE.sub(lambda match: os.environ.get(match[1], match[0]), text)
+    return problems
 
 
-def _merge(merged: dict[str, Any], sources: Any, place: str) -> dict[str, Any]:
-    """YAML's `<<` takes a mapping or a list of them. The first to give a key wins."""
-    for source in sources if isinstance(sources, list) else [sources]:
-        if not isinstance(source, dict):
-            raise ReportgenError(f"{place}: << merges mappings only")
-        merged = source | merged
-    return merged
+def choose(options: Iterable[Any]) -> dict[str, list[Any]]:
+    """A choice that `reportgen init` leaves to the user. It stands in place of a value, as `{CHOOSE: [a, b]}`."""
+    return {MARK: list(options)}
 
 
-def _within_limits(place: str, depth: int, nodes: int) -> None:
-    if depth > limits.CONFIG_DEPTH:
-        raise ReportgenError(f"{place}: the config is nested deeper than the limit of {limits.CONFIG_DEPTH} levels")
-    if nodes > limits.CONFIG_NODES:
-        raise ReportgenError(
-            f"{place}: with its aliases expanded, the config passes the limit of {limits.CONFIG_NODES:,} values"
-        )
+def open_choices(tree: Any, path: KeyPath = ()) -> Iterator[Problem]:
+    """A problem for each choice of `reportgen init` that the user has not made yet."""
+    if not isinstance(tree, dict):
+        return
+    is_filter = path[-1:] == ("where",)  # there, it is a column of that name with its values
+    if list(tree) == [MARK] and isinstance(tree[MARK], list) and not is_filter:
+        options = listing([_shown(option) for option in tree[MARK]], 12)
+        fix = f"Replace {{{MARK}: [...]}} with one of: {options}. The comment above it says what is in doubt."
+        yield path, f"`reportgen init` left this choice to you\n  {fix}"
+        return
+    for key, value in tree.items():
+        yield from open_choices(value, (*path, key))
 
 
 def _first_key(holder: Any, words: list[str], place: str) -> tuple[str | int, list[str]]:
@@ -231,27 +251,30 @@ def _opened(holder: Any, key: Any, shorthand: str | None) -> Any:
     return holder[key]
 
 
-# `${VAR}` in the title and the period, and in the paths of the history, the class map and the data.
+def _within_limits(place: str, depth: int, nodes: int) -> None:
+    if depth > limits.CONFIG_DEPTH:
+        raise ReportgenError(f"{place}: the config is nested deeper than the limit of {limits.CONFIG_DEPTH} levels")
+    if nodes > limits.CONFIG_NODES:
+        raise ReportgenError(
+            f"{place}: with its aliases expanded, the config passes the limit of {limits.CONFIG_NODES:,} values"
+        )
 
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
+def _scalar(node: yaml.ScalarNode, path: KeyPath) -> str | None:
+    """The text of a scalar, or None. In a list, `null` and `~` are text: they may be the names of classes."""
+    is_list_item = bool(path) and isinstance(path[-1], int)
+    if node.tag == _NULL_TAG and not (is_list_item and node.value):
+        return None
+    return str(node.value)
 
 
-def expand_variables(tree: dict[str, Any]) -> list[Problem]:
-    """Changes `tree` in place. It is not validated yet, so whatever has the wrong shape is passed over."""
-    problems = []
-    for path in _expandable(tree):
-        holder, key = _mapping_at(tree, path[:-1]), path[-1]
-        text = holder.get(key)
-        if not isinstance(text, str):
-            continue
-        for name in _VARIABLE.findall(text):
-            if name not in os.environ:
-                problems.append((path, f"the environment variable {name} is not set"))
-            elif has_stray_bytes(os.environ[name]):
-                problems.append((path, f"the environment variable {name} is not text in UTF-8"))
-        holder[key] = _VARIABLE.sub(lambda match: os.environ.get(match[1], match[0]), text)
-    return problems
+def _merge(merged: dict[str, Any], sources: Any, place: str) -> dict[str, Any]:
+    """Applies YAML's `<<`, which takes a mapping or a list of them. The first to give a key wins."""
+    for source in sources if isinstance(sources, list) else [sources]:
+        if not isinstance(source, dict):
+            raise ReportgenError(f"{place}: << merges mappings only")
+        merged = source | merged
+    return merged
 
 
 def _expandable(tree: dict[str, Any]) -> Iterator[KeyPath]:
@@ -272,30 +295,6 @@ def _mapping_at(tree: Any, path: KeyPath) -> dict[Any, Any]:
     for key in path:
         tree = tree.get(key) if isinstance(tree, dict) else None
     return tree if isinstance(tree, dict) else {}
-
-
-# A choice that `reportgen init` leaves to the user. It stands in place of a value, as `{CHOOSE: [a, b]}`.
-
-
-MARK = "CHOOSE"
-_LONGEST_OPTION = 200
-
-
-def choose(options: Iterable[Any]) -> dict[str, list[Any]]:
-    return {MARK: list(options)}
-
-
-def open_choices(tree: Any, path: KeyPath = ()) -> Iterator[Problem]:
-    if not isinstance(tree, dict):
-        return
-    is_filter = path[-1:] == ("where",)  # there, it is a column of that name with its values
-    if list(tree) == [MARK] and isinstance(tree[MARK], list) and not is_filter:
-        options = listing([_shown(option) for option in tree[MARK]], 12)
-        fix = f"Replace {{{MARK}: [...]}} with one of: {options}. The comment above it says what is in doubt."
-        yield path, f"`reportgen init` left this choice to you\n  {fix}"
-        return
-    for key, value in tree.items():
-        yield from open_choices(value, (*path, key))
 
 
 def _shown(option: Any) -> str:

@@ -132,7 +132,7 @@ _CHANGES = {
     "scores_shifted": "The scores of {model} are distributed differently than in the previous run (PSI {psi:.2f}).",
 }
 
-_MOVEMENTS = {
+_METRIC_CHANGES = {
     "no_reference_value": "the reference has no such value",
     "reference_slice_small": "in the reference, the slice is under `min_slice`",
     "in_the_reference": "in the reference, {reason:message}",
@@ -533,7 +533,7 @@ _SEARCH: Sentences = {
     "differs_between_models": "it differs between the rows of one case",
 }
 
-# Of the metrics with a number in their name. Those of the others are in their declarations.
+# The titles, formulas and meanings of metrics with a number in their name. The others declare their own.
 _DEFINITIONS = {
     "partial_auc_title": "Partial AUC to {rate} FPR",
     "partial_auc_formula": (
@@ -558,7 +558,7 @@ SENTENCES: Sentences = {
     **_RULES,
     **_CHECKS,
     **_CHANGES,
-    **_MOVEMENTS,
+    **_METRIC_CHANGES,
     **_PERIODS,
     **_ROWS,
     **_CALIBRATION,

@@ -1,4 +1,4 @@
-"""The language that a report is being written in. Outside `speaking`, as in errors and results.json, it is English."""
+"""The language that a report is being written in. Errors and results.json are always in English."""
 
 import gettext
 import io
@@ -11,34 +11,36 @@ from pathlib import Path
 ENGLISH = "en"
 LOCALES = Path(__file__).parent / "locales"
 
-_spoken: ContextVar[str] = ContextVar("language", default=ENGLISH)
+_current: ContextVar[str] = ContextVar("language", default=ENGLISH)
 
 
 def languages() -> list[str]:
-    """A language is one catalogue file, named after its tag."""
+    """The tags of the known languages. Each but English is one catalogue file, named after its tag."""
     return [ENGLISH, *sorted(path.stem for path in LOCALES.glob("*.po"))]
 
 
-def spoken() -> str:
-    return _spoken.get()
+def current_language() -> str:
+    return _current.get()
 
 
 @contextmanager
-def speaking(language: str) -> Iterator[None]:
-    token = _spoken.set(language)
+def use_language(language: str) -> Iterator[None]:
+    """Makes `language` the current one within the block."""
+    token = _current.set(language)
     try:
         yield
     finally:
-        _spoken.reset(token)
+        _current.reset(token)
 
 
 def translated(english: str) -> str:
-    """A text that the catalogue lacks stays as it is."""
-    return _catalogue(spoken()).gettext(english) if english else ""
+    """A text in the current language. One that the catalogue lacks stays as it is."""
+    return _catalogue(current_language()).gettext(english) if english else ""
 
 
 def translated_for(singular: str, plural: str, count: float) -> str:
-    return _catalogue(spoken()).ngettext(singular, plural, int(count) if count == int(count) else 2)
+    """The form of a text that the current language uses for `count`."""
+    return _catalogue(current_language()).ngettext(singular, plural, int(count) if count == int(count) else 2)
 
 
 @cache

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from reportgen.i18n.english import SENTENCES
-from reportgen.i18n.language import ENGLISH, speaking, translated, translated_for
-from reportgen.i18n.translation import filled
+from reportgen.i18n.language import ENGLISH, translated, translated_for, use_language
+from reportgen.i18n.translation import format_sentence
 
 
 class Message(str):
@@ -25,18 +25,18 @@ class Message(str):
         return message
 
     def __getnewargs_ex__(self) -> tuple[tuple[str], dict[str, Any]]:
-        """For pickle and copy."""
+        """The arguments from which pickle and copy make the message again."""
         return (self.code,), self.values
 
 
 def in_english(code: str, values: Mapping[str, Any]) -> str:
-    with speaking(ENGLISH):
-        return worded(code, values)
+    with use_language(ENGLISH):
+        return format_message(code, values)
 
 
-def worded(code: str, values: Mapping[str, Any]) -> str:
-    """In the language being spoken."""
+def format_message(code: str, values: Mapping[str, Any]) -> str:
+    """The sentence of a message in the current language."""
     sentence = SENTENCES[code]
     if isinstance(sentence, tuple):
-        return filled(translated_for(*sentence, values["count"]), values)
-    return filled(translated(sentence), values)
+        return format_sentence(translated_for(*sentence, values["count"]), values)
+    return format_sentence(translated(sentence), values)

@@ -6,10 +6,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 
-from reportgen.i18n.language import ENGLISH, spoken, translated
-
-# How names are matched, ordered and quoted, and how numbers are written.
-
+from reportgen.i18n.language import ENGLISH, current_language, translated
 
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)[.,]0+")
 _DECIMAL_ZERO = re.compile(r"0E-\d+")  # as Python, Java and Arrow print 0.000000000
@@ -31,6 +28,9 @@ def normalize(text: str) -> str:
     return tidy(unicodedata.normalize("NFKC", text)).casefold()
 
 
+_FORMS = (str, tidy, normalize)  # from the strictest to the loosest
+
+
 def is_number(text: str) -> bool:
     return re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?", text) is not None
 
@@ -49,17 +49,13 @@ def number_text(value: float) -> str:
 
 
 def percent_text(share: float) -> str:
-    """Of a share that the user typed, with all its digits: "0.25%"."""
+    """A share that the user typed as a percentage with all its digits: "0.25%"."""
     return f"{Decimal(number_text(share)).scaleb(2):f}%"
-
-
-def _without_negative_zero(value: float) -> float:
-    return 0.0 if value == 0 else float(value)
 
 
 def quote(text: str) -> str:
     shown = repr(text if len(text) <= _LONGEST_QUOTE else text[:_LONGEST_QUOTE] + "…")
-    return shown if spoken() == ENGLISH else translated("“{name}”").format(name=shown[1:-1])
+    return shown if current_language() == ENGLISH else translated("“{name}”").format(name=shown[1:-1])
 
 
 def listing(items: Sequence[str], most: int = 8) -> str:
@@ -99,7 +95,7 @@ def metric_title(title: str, average: str | None) -> str:
 
 
 def point_label(name: str) -> str:
-    """A name that the user gave stays as it is."""
+    """The name of an operating point, translated unless the user gave it."""
     return {"prediction": translated("prediction"), "argmax": translated("argmax")}.get(name, name)
 
 
@@ -121,23 +117,17 @@ def one_of(word: str, choices: Iterable[str]) -> str:
 
 
 def rounded(value: float, digits: int = 3, *, signed: bool = False, apart_from: Sequence[float] = ()) -> str:
-    """With more digits where it would otherwise pass for 0, 1 or one of `apart_from`: 0.9996 is not 1.000."""
+    """A number as text, with more digits where it would pass for 0, 1 or one of `apart_from`: 0.9996 is not 1.000."""
     sign = "+" if signed and value else ""
     is_tiny = 0 < abs(value) < 10.0 ** -(digits + 2)
     if is_tiny or abs(value) >= 1e12:
         return f"{value:{sign}.{min(digits, 2)}e}".replace("-", "−")
     if abs(value) >= 1000:
         digits = min(digits, 1)
-    landmarks = [mark for mark in (0, 1, -1, *apart_from) if _is_distinct(value, mark)]
-    while digits < 15 and round(value, digits) in landmarks:
+    special = [mark for mark in (0, 1, -1, *apart_from) if _is_distinct(value, mark)]
+    while digits < 15 and round(value, digits) in special:
         digits += 1
     return f"{_without_negative_zero(value):{sign},.{digits}f}".replace("-", "−")
-
-
-def _is_distinct(value: float, mark: float) -> bool:
-    """By more than the rounding error of arithmetic."""
-    tolerance = 1e-12 * abs(mark) if mark else 1e-300
-    return abs(value - mark) > tolerance
 
 
 def percent(share: float) -> str:
@@ -153,23 +143,12 @@ def rate(share: float, digits: int = 1) -> str:
 
 
 def slice_key(slice_: Mapping[str, str | None]) -> tuple[tuple[str, str | None], ...]:
-    """The same for a slice whatever the order of its columns."""
+    """A hashable key for a slice that does not depend on the order of its columns."""
     return tuple(sorted(slice_.items())) if slice_ else ()
 
 
 def slice_name(slice_: Mapping[str, str | None]) -> str:
     return listing([_condition(column, value) for column, value in slice_.items()], len(slice_))
-
-
-def _condition(column: str, value: str | None) -> str:
-    """Bins are named "<25", "[25, 45)" and ">=45"."""
-    if value is None:
-        return translated("{column} missing").format(column=column)
-    if value.startswith(("<", ">=")):
-        return f"{column} {value}"
-    if value.startswith("["):
-        return translated("{column} in {bin}").format(column=column, bin=value)
-    return f"{column} = {value}"
 
 
 def bounds_text(low: float | None, high: float | None) -> str:
@@ -181,22 +160,18 @@ def bounds_text(low: float | None, high: float | None) -> str:
 
 
 def has_stray_bytes(text: str) -> bool:
-    """As a name or an argument from the system has, if it is not in UTF-8."""
+    """Whether a name or an argument from the system holds bytes that are not UTF-8."""
     return text.encode(errors="replace").decode() != text
 
 
 def printable(text: str) -> str:
-    """Without the control characters that a terminal would obey and XML would reject."""
+    """The text without the control characters that a terminal would obey and XML would reject."""
     return _CONTROL.sub("\ufffd", text)
 
 
-# Matching values to the names that a config declares.
-
-
-_FORMS = (str, tidy, normalize)  # from the strictest to the loosest
-
-
 class Names:
+    """Matches values to the names that a config declares: exactly if it can, and else ever more loosely."""
+
     def __init__(self, declared: Sequence[str]) -> None:
         self.declared = list(declared)
         self._positions = {form: _positions(map(form, declared)) for form in _FORMS}
@@ -214,8 +189,29 @@ class Names:
         return self.find(value) is not None
 
 
+def _without_negative_zero(value: float) -> float:
+    return 0.0 if value == 0 else float(value)
+
+
+def _is_distinct(value: float, mark: float) -> bool:
+    """Whether two numbers differ by more than the rounding error of arithmetic."""
+    tolerance = 1e-12 * abs(mark) if mark else 1e-300
+    return abs(value - mark) > tolerance
+
+
+def _condition(column: str, value: str | None) -> str:
+    """One column of a slice in words. Bins are named "<25", "[25, 45)" and ">=45"."""
+    if value is None:
+        return translated("{column} missing").format(column=column)
+    if value.startswith(("<", ">=")):
+        return f"{column} {value}"
+    if value.startswith("["):
+        return translated("{column} in {bin}").format(column=column, bin=value)
+    return f"{column} = {value}"
+
+
 def _positions(names: Iterable[str]) -> dict[str, int | None]:
-    """None for a name that stands twice."""
+    """The position of each name, or None for one that stands twice."""
     positions: dict[str, int | None] = {}
     for position, name in enumerate(names):
         positions[name] = None if name in positions else position

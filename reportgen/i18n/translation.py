@@ -1,4 +1,7 @@
-"""Translating the report's sentences, by gettext catalogues."""
+"""The report's sentences in the current language, by gettext catalogues. Each is whole, so that it can be translated.
+
+A field may name a style after its colon, perhaps with a number: "{count:count} of {classes:quoted 5}".
+"""
 
 import re
 import string
@@ -6,10 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from reportgen.i18n import text
-from reportgen.i18n.language import spoken, translated, translated_for
-
-# The spaces around a value in a Chinese sentence. They depend on its script, which a catalogue cannot know.
-
+from reportgen.i18n.language import current_language, translated, translated_for
 
 _HAN = "\u3400-\u9fff"
 _WIDE = f"{_HAN}\u3001-\u303f\uff01-\uff5e“”"  # with the punctuation that brings its own space
@@ -19,66 +19,9 @@ _NEEDS_NO_SPACE = f"[{_WIDE}] [{_WIDE}]"
 _NEEDS_A_SPACE = f"[{_HAN}][A-Za-z0-9]|[A-Za-z0-9%][{_HAN}]"
 
 
-def spaced(pieces: Iterable[str]) -> str:
-    """Joined with a space between Chinese and Latin text, and none within Chinese. Only the seams change."""
-    text = ""
-    for piece in pieces:
-        end, start = text.rstrip(_UNSEEN), piece.lstrip(_UNSEEN)
-        if re.fullmatch(_NEEDS_NO_SPACE, end[-1:] + start[:2]):
-            piece = piece.removeprefix(" ")
-        elif re.fullmatch(_NEEDS_NO_SPACE, end[-2:] + start[:1]):
-            text = text.removesuffix(" ")
-        elif re.fullmatch(_NEEDS_A_SPACE, end[-1:] + start[:1]):
-            text += " "
-        text += piece
-    return text
-
-
-# The report's own sentences, in the language being spoken. Each is whole, so that it can be translated.
-#
-# A field may name a style after its colon, perhaps with a number: "{count:count} of {classes:quoted 5}".
-
-
 def gettext(sentence: str, /, **values: Any) -> str:
-    return filled(translated(sentence), values)
-
-
-def ngettext(singular: str, plural: str, count: float, /, **values: Any) -> str:
-    """The field `count` holds the count."""
-    return filled(translated_for(singular, plural, count), {"count": count, **values})
-
-
-def gettext_noop(sentence: str) -> str:
-    """Marks a constant for the catalogue. It is translated where it is passed to `gettext`."""
-    return sentence
-
-
-def sentences(*parts: str) -> str:
-    """Those of `parts` that are not empty, as one text. Not every language puts a space between them."""
-    return _joined(gettext_noop("{first} {second}"), parts)
-
-
-def phrases(*parts: str) -> str:
-    """The same with commas, for parts that are not the items of a list."""
-    return _joined(gettext_noop("{first}, {second}"), parts)
-
-
-def clauses(*parts: str) -> str:
-    return _joined(gettext_noop("{first}; {second}"), parts)
-
-
-def labelled(label: str, content: str) -> str:
-    return gettext("{label}: {content}", label=label, content=content)
-
-
-def with_detail(main: str, detail: str | None) -> str:
-    return gettext("{text} ({detail})", text=main, detail=detail) if detail else main
-
-
-def listing_with_and(items: Sequence[str]) -> str:
-    """Of one or more: "a, b and c"."""
-    *others, last = items
-    return gettext("{first} and {second}", first=text.listing(others), second=last) if others else last
+    """Translates a sentence and fills in its fields."""
+    return format_sentence(translated(sentence), values)
 
 
 def _joined(pattern: str, parts: Iterable[str]) -> str:
@@ -89,10 +32,9 @@ def _joined(pattern: str, parts: Iterable[str]) -> str:
     return joined
 
 
-def filled(sentence: str, values: Mapping[str, Any]) -> str:
-    if spoken().startswith("zh"):
-        return spaced(_Styled().pieces(sentence, values))
-    return _Styled().vformat(sentence, (), values)
+def gettext_noop(sentence: str) -> str:
+    """Marks a constant for the catalogue. It is translated where it is passed to `gettext`."""
+    return sentence
 
 
 _STYLES: dict[str, Callable[..., str]] = {
@@ -115,6 +57,65 @@ _STYLES: dict[str, Callable[..., str]] = {
 }
 
 
+def ngettext(singular: str, plural: str, count: float, /, **values: Any) -> str:
+    """Translates the singular or the plural, as `count` asks, and fills in its fields, `count` among them."""
+    return format_sentence(translated_for(singular, plural, count), {"count": count, **values})
+
+
+def sentences(*parts: str) -> str:
+    """Joins the parts that are not empty as sentences. Not every language puts a space between them."""
+    return _joined(gettext_noop("{first} {second}"), parts)
+
+
+def phrases(*parts: str) -> str:
+    """Joins the parts that are not empty with commas, where they are not the items of a list."""
+    return _joined(gettext_noop("{first}, {second}"), parts)
+
+
+def clauses(*parts: str) -> str:
+    """Joins the parts that are not empty with semicolons."""
+    return _joined(gettext_noop("{first}; {second}"), parts)
+
+
+def labelled(label: str, content: str) -> str:
+    return gettext("{label}: {content}", label=label, content=content)
+
+
+def with_detail(main: str, detail: str | None) -> str:
+    return gettext("{text} ({detail})", text=main, detail=detail) if detail else main
+
+
+def listing_with_and(items: Sequence[str]) -> str:
+    """Lists one or more items: "a, b and c"."""
+    *others, last = items
+    return gettext("{first} and {second}", first=text.listing(others), second=last) if others else last
+
+
+def format_sentence(sentence: str, values: Mapping[str, Any]) -> str:
+    """Fills in the fields of a sentence that is already translated."""
+    if current_language().startswith("zh"):
+        return _spaced(_Styled().pieces(sentence, values))
+    return _Styled().vformat(sentence, (), values)
+
+
+def _spaced(pieces: Iterable[str]) -> str:
+    """Joins pieces with a space between Chinese and Latin text, and none within Chinese.
+
+    The spaces around a value depend on its script, which a catalogue cannot know. Only the seams change.
+    """
+    text = ""
+    for piece in pieces:
+        end, start = text.rstrip(_UNSEEN), piece.lstrip(_UNSEEN)
+        if re.fullmatch(_NEEDS_NO_SPACE, end[-1:] + start[:2]):
+            piece = piece.removeprefix(" ")
+        elif re.fullmatch(_NEEDS_NO_SPACE, end[-2:] + start[:1]):
+            text = text.removesuffix(" ")
+        elif re.fullmatch(_NEEDS_A_SPACE, end[-1:] + start[:1]):
+            text += " "
+        text += piece
+    return text
+
+
 class _Styled(string.Formatter):
     def pieces(self, sentence: str, values: Mapping[str, Any]) -> Iterator[str]:
         """The sentence's own words and its values, in turn."""
@@ -125,7 +126,7 @@ class _Styled(string.Formatter):
                 yield self.format_field(self.convert_field(value, conversion), style or "")
 
     def get_field(self, field_name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, str]:
-        """A field is only a name. Templates write sentences too, and `{a.b}` would lead them out of their sandbox."""
+        """Looks up a field by name alone, since `{a.b}` would lead a template out of its sandbox."""
         return kwargs[field_name], field_name
 
     def format_field(self, value: Any, format_spec: str) -> str:

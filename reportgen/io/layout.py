@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from reportgen.config.fields import CLASS
 from reportgen.config.loading import Loaded
-from reportgen.config.schema import Config, Dataset, ModelFile, Range, SliceColumn, is_of_dates
+from reportgen.config.schema import Config, Dataset, ModelFile, Range, SliceColumn, is_date_range
 from reportgen.errors import ReportgenError
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import Names, normalize, one_of, quote
@@ -229,7 +229,7 @@ class Layout:
 
     @property
     def number_ranges(self) -> list[str]:
-        return [column for column, span in self.ranges.items() if not is_of_dates(span)]
+        return [column for column, span in self.ranges.items() if not is_date_range(span)]
 
     @property
     def required_columns(self) -> set[str]:
@@ -297,7 +297,9 @@ class Layout:
     def _add_conditions(self) -> None:
         for name, condition in self.settings.where.items():
             if isinstance(condition, Range):
-                self.ranges[self._read_to_select(name, "category" if is_of_dates(condition) else "number")] = condition
+                self.ranges[self._read_to_select(name, "category" if is_date_range(condition) else "number")] = (
+                    condition
+                )
             else:
                 self.where[self._read_to_select(name, "category")] = condition
 

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from reportgen import limits
-from reportgen.config.schema import Range, SliceColumn, bound, is_of_dates
+from reportgen.config.schema import Range, SliceColumn, is_date_range, range_end
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, counted
 from reportgen.io import dates
@@ -55,13 +55,13 @@ def date_spelling(chunks: Iterable[Chunk], column: str, span: Range) -> str:
 
 def within(chunk: Chunk, column: str, span: Range, spelling: str) -> Mask:
     """`spelling` is that of the column's dates, if the range is one of days."""
-    values = _day_numbers(chunk, column, span, spelling) if is_of_dates(span) else _numbers_in_range(chunk, column)
+    values = _day_numbers(chunk, column, span, spelling) if is_date_range(span) else _numbers_in_range(chunk, column)
     inside: Mask = (values >= _end(span.min, -np.inf)) & (values <= _end(span.max, np.inf))
     return inside
 
 
 def _end(text: str | None, open_end: float) -> float:
-    end = bound(text or "")
+    end = range_end(text or "")
     if end is None:
         return open_end
     return (end - EPOCH).days if isinstance(end, date) else end

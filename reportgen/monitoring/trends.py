@@ -20,6 +20,7 @@ from reportgen.monitoring.changes import (
     limits_of_difference,
 )
 from reportgen.monitoring.checks import checked_against
+from reportgen.monitoring.history import Past
 from reportgen.monitoring.metric_changes import (
     Observation,
     Observer,
@@ -29,7 +30,6 @@ from reportgen.monitoring.metric_changes import (
     largest_first,
     mark,
 )
-from reportgen.results.history import Past
 from reportgen.results.lookup import title_in_sentence
 from reportgen.results.records import (
     Evaluation,
@@ -204,7 +204,7 @@ def add_history(results: Evaluation, plan: Plan, past: Past) -> RunComparison | 
     """Gives the contrast with the previous run, if that can be relied on."""
     history = History(
         previous=past.runs[-1].provenance.created if past.runs else None,
-        doubt=past.doubt,
+        doubt=past.unreliable,
         runs=[run.provenance.created for run in (*past.runs, results)],
         changes=[],
         shifts=[],
@@ -236,12 +236,12 @@ def add_history(results: Evaluation, plan: Plan, past: Past) -> RunComparison | 
     for shift in filter(is_large, history.shifts):
         message = Message("scores_shifted", model=shift.model, psi=shift.psi)
         results.findings.append(Finding(code=message.code, dataset=shift.dataset, model=shift.model, message=message))
-    if not past.doubt:
+    if not past.unreliable:
         metric_changes = add_movements(results, previous, checked)
         add_explanations(results, previous, metric_changes)
     history.against_earlier += against_earlier(results, headlines, comparisons)
     results.findings += decay_findings(results, history.against_earlier)
-    return None if past.doubt else previous
+    return None if past.unreliable else previous
 
 
 def _gone(history: History, results: Evaluation) -> Iterator[Finding]:

@@ -16,8 +16,8 @@ from reportgen import limits
 from reportgen.config.fields import OwnSection
 from reportgen.errors import ReportgenError
 from reportgen.i18n.english import SENTENCES
-from reportgen.i18n.language import ENGLISH, speaking, spoken, translated
-from reportgen.i18n.message import Message, worded
+from reportgen.i18n.language import ENGLISH, current_language, translated, use_language
+from reportgen.i18n.message import Message, format_message
 from reportgen.i18n.text import in_sentence, metric_title, point_label
 from reportgen.i18n.translation import gettext, gettext_noop
 from reportgen.report import prose
@@ -28,7 +28,7 @@ from reportgen.report.templating import Templates
 from reportgen.report.view import View
 from reportgen.results import storage
 from reportgen.results.records import DatasetSummary, Definition, Evaluation, Wording
-from reportgen.results.storage import parts_of, words_of
+from reportgen.results.storage import nested_records, text_fields
 
 _PLAIN_WORDS = re.compile(r"[a-z0-9_]+( [a-z0-9_]+)*")
 _WORD = re.compile(r"[a-z0-9_]+")
@@ -70,7 +70,7 @@ _TASKS = (gettext_noop("binary"), gettext_noop("multiclass"), gettext_noop("mult
 
 
 def translated_results(results: Evaluation) -> Evaluation:
-    if spoken() == ENGLISH:
+    if current_language() == ENGLISH:
         return results
     reworded: Evaluation = _Translator(results.messages, results.definitions).record(results)
     return reworded
@@ -88,15 +88,15 @@ class _Translator:
         title = self.text(definition.title)
         self._metrics[definition.name] = in_sentence(title)
         for average in _AVERAGES:
-            with speaking(ENGLISH):
+            with use_language(ENGLISH):
                 english = metric_title(definition.title, average)
             self._metrics[english] = metric_title(title, average)
             self._metrics[in_sentence(english)] = in_sentence(metric_title(title, average))
 
     def record(self, record: Any) -> Any:
         """A copy, or the record itself if it holds no words."""
-        changes: dict[str, Any] = {name: self.text(text) for name, text in words_of(record)}
-        for name, part in parts_of(record):
+        changes: dict[str, Any] = {name: self.text(text) for name, text in text_fields(record)}
+        for name, part in nested_records(record):
             changes[name] = self.record(part) if is_dataclass(part) else [self.record(item) for item in part]
         if isinstance(record, DatasetSummary):
             changes["rows_dropped"] = {self.text(reason): rows for reason, rows in record.rows_dropped.items()}
@@ -115,7 +115,7 @@ class _Translator:
         if wording.code == "other_task":
             values = {name: translated(str(task)) for name, task in values.items()}
         try:
-            return worded(wording.code, values)
+            return format_message(wording.code, values)
         except (KeyError, TypeError, ValueError):  # a later release gave this code other fields
             return english
 

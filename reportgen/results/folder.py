@@ -1,4 +1,7 @@
-"""An output folder. At every moment it holds the files of one run only."""
+"""An output folder, and the locks and atomic writes that it shares with a history folder.
+
+At every moment an output folder holds the files of one run only, and results.json comes last.
+"""
 
 import hashlib
 import os
@@ -17,10 +20,101 @@ from pydantic import BaseModel, ConfigDict
 from reportgen.errors import ReportgenError
 from reportgen.results.storage import FILE_NAME
 
-# Writes that are whole or absent, and locks between runs.
-
-
 _LOCK = ".reportgen.lock"
+
+MANIFEST = "reportgen-manifest.json"
+_STAGING = ".reportgen.staging"
+
+# By the main file of each output format, a regular expression for all the files that the format writes.
+FilePatterns = Mapping[str, str]
+
+
+class Rendering(BaseModel):
+    """What a format's files depend on, besides the results."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    settings: list[str] = []  # of `render --set`
+    made_with: str | None = None
+
+
+def config_folder(folder: Path) -> Path:
+    """Where the config of the results in `folder` was."""
+    manifest = Manifest.read(folder, patterns={})
+    if manifest is None:
+        return folder
+    return Path(os.path.normpath(folder.resolve() / manifest.config_folder))
+
+
+class Manifest(BaseModel):
+    """The files that reportgen wrote here, with their SHA-256."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    complete: bool = False
+    config_folder: str = "."  # relative to this one
+    files: dict[str, str] = {}
+    renderings: dict[str, Rendering] = {}  # by the format's main file
+
+    @classmethod
+    def read(cls, folder: Path, patterns: FilePatterns) -> "Manifest | None":
+        """The folder's manifest, or None if it is missing or damaged."""
+        try:
+            manifest = cls.model_validate_json((folder / MANIFEST).read_bytes())
+        except (OSError, ValueError):
+            return None
+        # A manifest is a file that anyone can edit, so it may name for removal only what a run could have written.
+        ours = {name: digest for name, digest in manifest.files.items() if _matches(name, patterns.values())}
+        return manifest.model_copy(update={"files": ours})
+
+    def as_bytes(self) -> bytes:
+        return self.model_dump_json(indent=1, exclude=None if self.renderings else {"renderings"}).encode() + b"\n"
+
+
+def publish(
+    folder: Path,
+    files: Mapping[str, bytes],
+    patterns: FilePatterns,
+    config_at: Path,
+    renderings: Mapping[str, Rendering],
+    *,
+    keep_same_run: bool = False,
+) -> None:
+    """Replaces the report in `folder` with `files`, wholly or not at all.
+
+    `keep_same_run` leaves other formats in place if they came from the same results.
+    """
+    hashes = {name: sha256(content) for name, content in sorted(files.items())}
+    with locked(folder), signals_held():
+        old = Manifest.read(folder, patterns) or Manifest()
+        kept: dict[str, str] = {}
+        if keep_same_run and old.complete and old.files.get(FILE_NAME) == hashes[FILE_NAME]:
+            kept = _files_of_other_formats(old, files, patterns)
+        spared = set(kept)
+        # Results that are rendered again in place may be the only copy, so they are not touched.
+        if keep_same_run and _holds(folder, hashes[FILE_NAME]):
+            spared.add(FILE_NAME)
+        new = Manifest(complete=True, config_folder=_relative(config_at, folder), files=kept | hashes)
+        new.renderings = {name: how for name, how in old.renderings.items() if name in kept} | dict(renderings)
+        unfinished = Manifest(complete=False, config_folder=new.config_folder, files=old.files | hashes)
+        coming = {name: content for name, content in files.items() if name not in spared}
+        going = [name for name in unfinished.files.keys() - spared if _is_removable(folder / name)]
+        try:
+            _exchange(folder, going, coming, unfinished, new)
+        finally:
+            _remove_emptied_subfolders(folder, unfinished.files)
+
+
+def refuse_overwriting(folder: Path, names: Iterable[str], inputs: Iterable[Path]) -> None:
+    """Raises ReportgenError if a file to be written is a folder, or one of the run's inputs."""
+    sources = {path.resolve() for path in inputs}
+    advice = "Choose another output folder."
+    for name in names:
+        target = folder / name
+        if target.is_dir():
+            raise ReportgenError(f"{target}: is a folder, so it will not be overwritten\n  {advice}")
+        if target.resolve() in sources:
+            raise ReportgenError(f"{target}: is an input of this run, so it will not be overwritten\n  {advice}")
 
 
 @contextmanager
@@ -42,16 +136,111 @@ def locked(folder: Path) -> Iterator[None]:
         ) from None
 
 
-def _make_with_parents(folder: Path) -> None:
-    """A new folder is shared only within one that is marked as a group's, so not within /tmp."""
-    for path in reversed([path for path in (folder, *folder.parents) if not path.is_dir()]):
-        path.mkdir(exist_ok=True)
-        if path.parent.stat().st_mode & stat.S_ISGID:
-            _share(path)
+@contextmanager
+def signals_held() -> Iterator[None]:
+    """Delays Ctrl-C and SIGTERM until the block is over. Take any lock first, so that they can end the wait."""
+    if threading.current_thread() is not threading.main_thread():  # only that one is ever interrupted
+        yield
+        return
+    came: list[int] = []
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    ours = [number for number, handler in handlers.items() if handler is not None]  # None was not set from Python
+    try:
+        for number in ours:
+            signal.signal(number, lambda held, _frame: came.append(held))
+        yield
+    finally:
+        for number in ours:
+            signal.signal(number, handlers[number])
+        for held in came:
+            signal.raise_signal(held)
 
 
-def make_subfolder(path: Path) -> None:
-    """Whoever may write to the folder above may write to this one."""
+def write_whole(path: Path, content: bytes) -> None:
+    """Writes a file atomically. Call it under the folder's lock, since the draft always has the same name."""
+    draft = path.with_name(".reportgen.draft")
+    draft.unlink(missing_ok=True)  # it may be another account's, which we cannot write to
+    try:
+        _write_durably(draft, content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _files_of_other_formats(old: Manifest, files: Mapping[str, bytes], patterns: FilePatterns) -> dict[str, str]:
+    """The entries of `old` whose format is not among those of `files`."""
+    rewritten = [pattern for main_file, pattern in patterns.items() if main_file in files]
+    return {name: digest for name, digest in old.files.items() if not _matches(name, rewritten)}
+
+
+def _matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(re.fullmatch(pattern, name) for pattern in patterns)
+
+
+def _holds(folder: Path, results_hash: str) -> bool:
+    return (folder / FILE_NAME).is_file() and sha256((folder / FILE_NAME).read_bytes()) == results_hash
+
+
+def _relative(target: Path, start: Path) -> str:
+    try:
+        path = Path(os.path.relpath(target.resolve(), start.resolve()))
+    except ValueError:  # on another drive
+        path = target.resolve()
+    # JSON cannot hold a name that is not in UTF-8. `verify` then needs `--config-folder`.
+    return path.as_posix().encode(errors="replace").decode()
+
+
+def _is_removable(path: Path) -> bool:
+    """Whether it is a file or a link. A folder under the name of one of our files is the user's."""
+    return path.is_symlink() or path.is_file()
+
+
+def _exchange(
+    folder: Path, going: Sequence[str], coming: Mapping[str, bytes], unfinished: Manifest, finished: Manifest
+) -> None:
+    """Swaps the old files for the new ones.
+
+    Files that go are only moved aside, so they can be put back if one cannot move, as an open one on Windows.
+    """
+    staging = folder / _STAGING
+    earlier, later = staging / "earlier", staging / "later"
+    shutil.rmtree(staging, ignore_errors=True)
+    moves = [(folder / name, earlier / name) for name in reversed(_in_publishing_order(going))]
+    moves += [(later / name, folder / name) for name in [*_in_publishing_order(coming), MANIFEST]]
+    made: list[tuple[Path, Path]] = []
+    is_marked = False
+    try:
+        # Whatever can fail for lack of space is done before the earlier report is touched.
+        for path in sorted({staging, earlier, later, *(path.parent for move in moves for path in move)}):
+            _make_subfolder(path)
+        for name, content in {**coming, MANIFEST: finished.as_bytes()}.items():
+            _write_durably(later / name, content)
+        if (folder / MANIFEST).exists():
+            _write_durably(earlier / MANIFEST, (folder / MANIFEST).read_bytes())
+        write_whole(folder / MANIFEST, unfinished.as_bytes())
+        is_marked = True
+        for source, target in moves:
+            source.replace(target)
+            made.append((source, target))
+    except BaseException:
+        if is_marked:
+            _put_back(folder, earlier, made)
+        shutil.rmtree(staging, ignore_errors=True)
+        raise
+    shutil.rmtree(staging, ignore_errors=True)
+
+
+def _in_publishing_order(names: Iterable[str]) -> list[str]:
+    """Files in subfolders, such as figures, before the pages that show them, and the results last."""
+    return sorted(names, key=lambda name: (name == FILE_NAME, "/" not in name, name))
+
+
+def _make_subfolder(path: Path) -> None:
+    """Creates a folder that is open to whoever may write to the one above."""
     if not path.is_dir():
         path.mkdir()
         _share(path)
@@ -70,171 +259,11 @@ def _share(path: Path) -> None:
         path.chmod(stat.S_IMODE(above.st_mode) if path.is_dir() else above.st_mode & 0o666)
 
 
-@contextmanager
-def signals_held() -> Iterator[None]:
-    """Ctrl-C and SIGTERM take effect once the block is over. Take any lock first, so that they can end the wait."""
-    if threading.current_thread() is not threading.main_thread():  # only that one is ever interrupted
-        yield
-        return
-    came: list[int] = []
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-    ours = [number for number, handler in handlers.items() if handler is not None]  # None was not set from Python
-    try:
-        for number in ours:
-            signal.signal(number, lambda held, _frame: came.append(held))
-        yield
-    finally:
-        for number in ours:
-            signal.signal(number, handlers[number])
-        for held in came:
-            signal.raise_signal(held)
-
-
-def write_durably(path: Path, content: bytes) -> None:
+def _write_durably(path: Path, content: bytes) -> None:
     with path.open("wb") as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Call it under the folder's lock: the draft always has the same name, so a killed run's is removed."""
-    draft = path.with_name(".reportgen.draft")
-    draft.unlink(missing_ok=True)  # it may be another account's, which we cannot write to
-    try:
-        write_durably(draft, content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-# An output folder. At every moment it holds the files of one run only, and results.json comes last.
-
-
-MANIFEST = "reportgen-manifest.json"
-_STAGING = ".reportgen.staging"
-
-# By the main file of each output format, a regular expression for all the files that the format writes.
-FilePatterns = Mapping[str, str]
-
-
-class Rendering(BaseModel):
-    """What a format's files depend on, besides the results."""
-
-    model_config = ConfigDict(defer_build=True)
-
-    settings: list[str] = []  # of `render --set`
-    made_with: str | None = None
-
-
-class Manifest(BaseModel):
-    """The files that reportgen wrote here, with their SHA-256."""
-
-    model_config = ConfigDict(defer_build=True)
-
-    complete: bool = False
-    config_folder: str = "."  # relative to this one
-    files: dict[str, str] = {}
-    renderings: dict[str, Rendering] = {}  # by the format's main file
-
-    @classmethod
-    def read(cls, folder: Path, patterns: FilePatterns) -> "Manifest | None":
-        try:
-            manifest = cls.model_validate_json((folder / MANIFEST).read_bytes())
-        except (OSError, ValueError):
-            return None
-        # A manifest is a file that anyone can edit, so it may name for removal only what a run could have written.
-        ours = {name: digest for name, digest in manifest.files.items() if _matches(name, patterns.values())}
-        return manifest.model_copy(update={"files": ours})
-
-    def as_bytes(self) -> bytes:
-        return self.model_dump_json(indent=1, exclude=None if self.renderings else {"renderings"}).encode() + b"\n"
-
-
-def sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
-def config_folder(folder: Path) -> Path:
-    """Where the config of the results in `folder` was."""
-    manifest = Manifest.read(folder, patterns={})
-    if manifest is None:
-        return folder
-    return Path(os.path.normpath(folder.resolve() / manifest.config_folder))
-
-
-def refuse_overwriting(folder: Path, names: Iterable[str], inputs: Iterable[Path]) -> None:
-    sources = {path.resolve() for path in inputs}
-    advice = "Choose another output folder."
-    for name in names:
-        target = folder / name
-        if target.is_dir():
-            raise ReportgenError(f"{target}: is a folder, so it will not be overwritten\n  {advice}")
-        if target.resolve() in sources:
-            raise ReportgenError(f"{target}: is an input of this run, so it will not be overwritten\n  {advice}")
-
-
-def publish(
-    folder: Path,
-    files: Mapping[str, bytes],
-    patterns: FilePatterns,
-    config_at: Path,
-    renderings: Mapping[str, Rendering],
-    *,
-    keep_same_run: bool = False,
-) -> None:
-    """`keep_same_run` leaves other formats in place if they came from the same results."""
-    hashes = {name: sha256(content) for name, content in sorted(files.items())}
-    with locked(folder), signals_held():
-        old = Manifest.read(folder, patterns) or Manifest()
-        kept: dict[str, str] = {}
-        if keep_same_run and old.complete and old.files.get(FILE_NAME) == hashes[FILE_NAME]:
-            kept = _of_other_formats(old, files, patterns)
-        spared = set(kept)
-        # Results that are rendered again in place may be the only copy, so they are not touched.
-        if keep_same_run and _holds(folder, hashes[FILE_NAME]):
-            spared.add(FILE_NAME)
-        new = Manifest(complete=True, config_folder=_relative(config_at, folder), files=kept | hashes)
-        new.renderings = {name: how for name, how in old.renderings.items() if name in kept} | dict(renderings)
-        unfinished = Manifest(complete=False, config_folder=new.config_folder, files=old.files | hashes)
-        coming = {name: content for name, content in files.items() if name not in spared}
-        going = [name for name in unfinished.files.keys() - spared if _is_removable(folder / name)]
-        try:
-            _exchange(folder, going, coming, unfinished, new)
-        finally:
-            _remove_emptied_subfolders(folder, unfinished.files)
-
-
-def _exchange(
-    folder: Path, going: Sequence[str], coming: Mapping[str, bytes], unfinished: Manifest, finished: Manifest
-) -> None:
-    """Files that go are only moved aside, so they can be put back if one cannot move, as an open one on Windows."""
-    staging = folder / _STAGING
-    earlier, later = staging / "earlier", staging / "later"
-    shutil.rmtree(staging, ignore_errors=True)
-    moves = [(folder / name, earlier / name) for name in reversed(_in_landing_order(going))]
-    moves += [(later / name, folder / name) for name in [*_in_landing_order(coming), MANIFEST]]
-    made: list[tuple[Path, Path]] = []
-    is_marked = False
-    try:
-        # Whatever can fail for lack of space is done before the earlier report is touched.
-        for path in sorted({staging, earlier, later, *(path.parent for move in moves for path in move)}):
-            make_subfolder(path)
-        for name, content in {**coming, MANIFEST: finished.as_bytes()}.items():
-            write_durably(later / name, content)
-        if (folder / MANIFEST).exists():
-            write_durably(earlier / MANIFEST, (folder / MANIFEST).read_bytes())
-        write_whole(folder / MANIFEST, unfinished.as_bytes())
-        is_marked = True
-        for source, target in moves:
-            source.replace(target)
-            made.append((source, target))
-    except BaseException:
-        if is_marked:
-            _put_back(folder, earlier, made)
-        shutil.rmtree(staging, ignore_errors=True)
-        raise
-    shutil.rmtree(staging, ignore_errors=True)
 
 
 def _put_back(folder: Path, earlier: Path, moves: Sequence[tuple[Path, Path]]) -> None:
@@ -252,40 +281,15 @@ def _put_back(folder: Path, earlier: Path, moves: Sequence[tuple[Path, Path]]) -
         ) from None
 
 
-def _is_removable(path: Path) -> bool:
-    """A folder under the name of one of our files is the user's."""
-    return path.is_symlink() or path.is_file()
-
-
-def _matches(name: str, patterns: Iterable[str]) -> bool:
-    return any(re.fullmatch(pattern, name) for pattern in patterns)
-
-
-def _of_other_formats(old: Manifest, files: Mapping[str, bytes], patterns: FilePatterns) -> dict[str, str]:
-    """The entries of `old` whose format is not among those of `files`."""
-    rewritten = [pattern for main_file, pattern in patterns.items() if main_file in files]
-    return {name: digest for name, digest in old.files.items() if not _matches(name, rewritten)}
-
-
-def _holds(folder: Path, results_hash: str) -> bool:
-    return (folder / FILE_NAME).is_file() and sha256((folder / FILE_NAME).read_bytes()) == results_hash
-
-
-def _in_landing_order(names: Iterable[str]) -> list[str]:
-    """Files in subfolders, such as figures, before the pages that show them, and the results last."""
-    return sorted(names, key=lambda name: (name == FILE_NAME, "/" not in name, name))
-
-
 def _remove_emptied_subfolders(folder: Path, names: Iterable[str]) -> None:
     for subfolder in {(folder / name).parent for name in names if "/" in name}:
         with suppress(OSError):  # it still holds files
             subfolder.rmdir()
 
 
-def _relative(target: Path, start: Path) -> str:
-    try:
-        path = Path(os.path.relpath(target.resolve(), start.resolve()))
-    except ValueError:  # on another drive
-        path = target.resolve()
-    # JSON cannot hold a name that is not in UTF-8. `verify` then needs `--config-folder`.
-    return path.as_posix().encode(errors="replace").decode()
+def _make_with_parents(folder: Path) -> None:
+    """Creates a folder. It is shared only within one that is marked as a group's, so not within /tmp."""
+    for path in reversed([path for path in (folder, *folder.parents) if not path.is_dir()]):
+        path.mkdir(exist_ok=True)
+        if path.parent.stat().st_mode & stat.S_ISGID:
+            _share(path)

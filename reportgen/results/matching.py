@@ -1,4 +1,7 @@
-"""Stored results against the same results computed again, for `verify`."""
+"""Stored results against the same results computed again, record by record, for `verify`.
+
+Both are plain JSON values. In the results of an earlier release, what differs between releases is taken as stored.
+"""
 
 import json
 import math
@@ -8,11 +11,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from reportgen.i18n.text import slice_name
-from reportgen.results.storage import WORDED
+from reportgen.results.storage import TEXT_FIELDS
 from reportgen.version import __version__
-
-# What differs between releases, and so what `verify` cannot compare in the results of an earlier one.
-
 
 Record = dict[str, Any]
 
@@ -21,6 +21,54 @@ INTERVAL_KEYS = frozenset(
         *("method", "se", "df", "widening", "lower", "upper", "difference_limits", "ratio_limits"),
         *("p_value", "p_adjusted", "binomial_p", "jeffreys_p", "trials"),
     }
+)
+
+# Each release judges in its own way. These are the top-level keys, and the fields of any record, that hold judgements.
+_JUDGEMENTS = frozenset({"verdict", "findings", "decisions"})
+_JUDGEMENT_KEYS = frozenset(
+    {
+        *("status", "outcome", "decides", "main", "beyond_noise", "prediction"),
+        *("rank", "could_be_best", "beaten_by", "narrowly", "tested", "cases_needed"),
+    }
+)
+# A judgement picks the records of these lists. Those that both releases pick must have the same numbers.
+_PICKED_BY_JUDGEMENT = frozenset({"ranking", "explanations", "weak_slices"})
+
+# What release 1.0 wrote, and so what no stored results may lack. Nothing is ever added to these three.
+_FIRST_TOP_LEVEL_KEYS = frozenset(
+    {
+        *("schema_version", "verdict", "datasets", "operating_points", "findings", "checks", "metrics", "matrices"),
+        *("dominance", "comparisons", "slices", "gaps", "curves", "sweeps", "distributions", "gains", "calibration"),
+        "worst_errors",
+    }
+)
+# By list, the keys that have a default. A file that lacks any other is refused when it is read.
+_FIRST_OPTIONAL_KEYS = {
+    "datasets": ("slices_dropped",),
+    "operating_points": ("chosen_on",),
+    "gaps": ("difference", "ratio", "highest", "lowest", "difference_limits", "ratio_limits"),
+}
+# Without those whose names come from the config, such as f2 and top_3_accuracy.
+_FIRST_METRICS = frozenset(
+    {
+        *("tp", "fp", "fn", "tn", "accuracy", "error_rate", "balanced_accuracy", "precision", "recall", "specificity"),
+        *("npv", "fpr", "fnr", "false_discovery_rate", "false_omission_rate", "f1", "mcc", "kappa", "youden_j"),
+        *("markedness", "jaccard", "g_mean", "fowlkes_mallows", "lr_plus", "lr_minus", "diagnostic_odds_ratio"),
+        *("selection_rate", "lift", "net_benefit", "expected_cost", "kappa_linear", "kappa_quadratic", "cases"),
+        *("positives", "prevalence", "majority_accuracy", "roc_auc", "gini", "ks", "average_precision", "break_even"),
+        *("brier", "log_loss", "ece"),
+    }
+)
+
+# What the computation starts from or cannot repeat, and the list that holds only wording.
+_NOT_COMPARED = frozenset({"config", "provenance", "history", "logo", "texts", "messages"})
+_KEYED_BY_WORDING = frozenset({"rows_dropped"})
+# The user names the keys within these, so a column called `status` is no judgement.
+_KEYED_BY_USER = frozenset({"slice", "highest", "lowest", "undefined_in", "columns", "by_tag", "values"})
+# Those that a record has are its address. Records with the same address are paired in order.
+_ADDRESS_KEYS = (
+    *("dataset", "model", "name", "code", "class", "average", "operating_point", "metric", "curve"),
+    *("other", "against", "across", "slice", "repeat", "fold"),
 )
 
 
@@ -41,42 +89,20 @@ class MethodChange(NamedTuple):
 # A correction gets none: a report with a wrong number must fail.
 METHOD_CHANGES: list[MethodChange] = []
 
-# Each release judges in its own way. These are the top-level keys, and the fields of any record, that hold judgements.
-JUDGEMENTS = frozenset({"verdict", "findings", "decisions"})
-JUDGEMENT_KEYS = frozenset(
-    {
-        *("status", "outcome", "decides", "main", "beyond_noise", "prediction"),
-        *("rank", "could_be_best", "beaten_by", "narrowly", "tested", "cases_needed"),
-    }
-)
-# A judgement picks the records of these lists. Those that both releases pick must have the same numbers.
-PICKED_BY_JUDGEMENT = frozenset({"ranking", "explanations", "weak_slices"})
 
-# What release 1.0 wrote, and so what no stored results may lack. Nothing is ever added to these three.
-FIRST_TOP_LEVEL_KEYS = frozenset(
-    {
-        *("schema_version", "verdict", "datasets", "operating_points", "findings", "checks", "metrics", "matrices"),
-        *("dominance", "comparisons", "slices", "gaps", "curves", "sweeps", "distributions", "gains", "calibration"),
-        "worst_errors",
-    }
-)
-# By list, the keys that have a default. A file that lacks any other is refused when it is read.
-FIRST_OPTIONAL_KEYS = {
-    "datasets": ("slices_dropped",),
-    "operating_points": ("chosen_on",),
-    "gaps": ("difference", "ratio", "highest", "lowest", "difference_limits", "ratio_limits"),
-}
-# Without those whose names come from the config, such as f2 and top_3_accuracy.
-FIRST_METRICS = frozenset(
-    {
-        *("tp", "fp", "fn", "tn", "accuracy", "error_rate", "balanced_accuracy", "precision", "recall", "specificity"),
-        *("npv", "fpr", "fnr", "false_discovery_rate", "false_omission_rate", "f1", "mcc", "kappa", "youden_j"),
-        *("markedness", "jaccard", "g_mean", "fowlkes_mallows", "lr_plus", "lr_minus", "diagnostic_odds_ratio"),
-        *("selection_rate", "lift", "net_benefit", "expected_cost", "kappa_linear", "kappa_quadratic", "cases"),
-        *("positives", "prevalence", "majority_accuracy", "roc_auc", "gini", "ks", "average_precision", "break_even"),
-        *("brier", "log_loss", "ece"),
-    }
-)
+class _Kind(NamedTuple):
+    """What a record measures, whatever the dataset and the model. A release adds records a kind at a time."""
+
+    metric: str | None
+    average: str | None
+    of_class: bool
+    of_slice: bool
+
+
+class _PairedRecords(NamedTuple):
+    pairs: list[tuple[Record, Record]]  # stored, then fresh
+    only_stored: list[Record]
+    only_fresh: list[Record]
 
 
 class EarlierRelease:
@@ -93,19 +119,19 @@ class EarlierRelease:
 
     @classmethod
     def of(cls, stored: Record) -> "EarlierRelease | None":
-        """None for the results of this release, of a later one, or of one whose version cannot be read."""
+        """The release that wrote `stored`. None if it is this one or a later one, or its version cannot be read."""
         version = stored["provenance"]["versions"].get("reportgen", "")
         return cls(version, stored) if _precedes(version, __version__) else None
 
     def keys_taken_as_stored(self, name: str, record: Record) -> frozenset[str]:
         """The fields that are not compared, at any depth, in a stored record of the list `name`."""
-        keys = JUDGEMENT_KEYS.union(*(change.keys for change in self._changes_of(name, record)))
+        keys = _JUDGEMENT_KEYS.union(*(change.keys for change in self._changes_of(name, record)))
         if self.changed:
             keys |= {"p_adjusted"}  # it rests on every test of its family
         return keys
 
     def _changes_of(self, name: str, record: Record) -> Iterator[MethodChange]:
-        """A record that names no method, such as a gap or a check, rests on the methods of its metric."""
+        """The changes that touch a record. One that names no method, such as a gap, has those of its metric."""
         subject = record.get("metric") or name
         methods = {record["method"]} if record.get("method") else self._methods.get(subject, self._all_methods)
         for change in self._changes:
@@ -122,11 +148,26 @@ class EarlierRelease:
                     yield str(record.get("metric") or name)
 
 
-def _keys_within(value: Any) -> set[str]:
-    """The keys of a JSON value, at any depth."""
-    if isinstance(value, dict):
-        return set(value).union(*map(_keys_within, value.values()))
-    return set().union(*map(_keys_within, value)) if isinstance(value, list) else set()
+def mismatches(stored: Record, fresh: Record, earlier_release: EarlierRelease | None) -> Iterator[str]:
+    """A line for each difference.
+
+    Results of an earlier release may lack what has been added since, and part of them is taken as stored.
+    """
+    matcher = _Matcher(earlier_release)
+    for key in stored | fresh:
+        if key in _NOT_COMPARED or (earlier_release and key in _JUDGEMENTS):
+            continue
+        if key not in fresh:
+            yield f"{key}: is not something that this release computes"
+        elif key not in stored:
+            if not earlier_release or key in _FIRST_TOP_LEVEL_KEYS:
+                yield f"{key}: is missing"
+        elif key == "findings":
+            yield from matcher.findings(stored[key], fresh[key], has_history=bool(stored.get("history")))
+        elif _holds_records(stored[key]) and _holds_records(fresh[key]):
+            yield from matcher.records(key, stored[key], fresh[key])
+        elif not matcher.same(key, stored[key], fresh[key]):
+            yield f"{key}: {_change(stored[key], fresh[key])}"
 
 
 def _precedes(version: str, other: str) -> bool:
@@ -137,56 +178,11 @@ def _precedes(version: str, other: str) -> bool:
     return tuple(map(int, first.groups())) < tuple(map(int, second.groups()))
 
 
-# Stored results against the same results computed again, record by record. Both are plain JSON values.
-
-
-# What the computation starts from or cannot repeat, and the list that holds only wording.
-_NOT_COMPARED = frozenset({"config", "provenance", "history", "logo", "texts", "messages"})
-_KEYED_BY_WORDING = frozenset({"rows_dropped"})
-# The user names the keys within these, so a column called `status` is no judgement.
-_KEYED_BY_USER = frozenset({"slice", "highest", "lowest", "undefined_in", "columns", "by_tag", "values"})
-# Those that a record has are its address. Records with the same address are paired in order.
-_ADDRESS_KEYS = (
-    *("dataset", "model", "name", "code", "class", "average", "operating_point", "metric", "curve"),
-    *("other", "against", "across", "slice", "repeat", "fold"),
-)
-
-
-class _Kind(NamedTuple):
-    """What a record measures, whatever the dataset and the model. A release adds records a kind at a time."""
-
-    metric: str | None
-    average: str | None
-    of_class: bool
-    of_slice: bool
-
-
-def mismatches(stored: Record, fresh: Record, earlier_release: EarlierRelease | None) -> Iterator[str]:
-    """A line for each difference.
-
-    Results of an earlier release may lack what has been added since, and part of them is taken as stored.
-    """
-    matcher = _Matcher(earlier_release)
-    for key in _union(stored, fresh):
-        if key in _NOT_COMPARED or (earlier_release and key in JUDGEMENTS):
-            continue
-        if key not in fresh:
-            yield f"{key}: is not something that this release computes"
-        elif key not in stored:
-            if not earlier_release or key in FIRST_TOP_LEVEL_KEYS:
-                yield f"{key}: is missing"
-        elif key == "findings":
-            yield from matcher.findings(stored[key], fresh[key], has_history=bool(stored.get("history")))
-        elif _holds_records(stored[key]) and _holds_records(fresh[key]):
-            yield from matcher.records(key, stored[key], fresh[key])
-        elif not matcher.same(key, stored[key], fresh[key]):
-            yield f"{key}: {_change(stored[key], fresh[key])}"
-
-
-class _PairedRecords(NamedTuple):
-    pairs: list[tuple[Record, Record]]  # stored, then fresh
-    only_stored: list[Record]
-    only_fresh: list[Record]
+def _keys_within(value: Any) -> set[str]:
+    """The keys of a JSON value, at any depth."""
+    if isinstance(value, dict):
+        return set(value).union(*map(_keys_within, value.values()))
+    return set().union(*map(_keys_within, value)) if isinstance(value, list) else set()
 
 
 class _Matcher:
@@ -194,7 +190,7 @@ class _Matcher:
         self._earlier_release = earlier_release
 
     def findings(self, stored: list[Record], fresh: list[Record], *, has_history: bool) -> Iterator[str]:
-        """Findings about earlier runs cannot be made again, so those of a run with a history are left out."""
+        """Compares the findings, but for those about earlier runs, which cannot be made again."""
         if has_history:
             codes = {finding["code"] for finding in fresh}
             stored = [finding for finding in stored if finding["code"] in codes]
@@ -203,12 +199,12 @@ class _Matcher:
     def records(self, name: str, stored: list[Record], fresh: list[Record]) -> Iterator[str]:
         if stored == fresh:
             return
-        stored_keys = set(FIRST_OPTIONAL_KEYS.get(name, ())).union(*stored)
+        stored_keys = set(_FIRST_OPTIONAL_KEYS.get(name, ())).union(*stored)
         pairing = _pair(name, stored, fresh, stored_keys)
         for old, new in pairing.pairs:
             if change := self._difference(name, old, new, stored_keys):
                 yield f"{name} [{_title(old)}]: {change}"
-        if self._earlier_release and name in PICKED_BY_JUDGEMENT:
+        if self._earlier_release and name in _PICKED_BY_JUDGEMENT:
             return
         for record in pairing.only_stored:
             yield f"{name} [{_title(record)}]: is not a record that the inputs give"
@@ -230,8 +226,8 @@ class _Matcher:
         """The first field in which two records differ. The stored release is known to write `stored_keys`."""
         if old == new:
             return None
-        for key in _union(old, new):
-            if key in WORDED:
+        for key in old | new:
+            if key in TEXT_FIELDS:
                 continue
             if key not in new:
                 return f"{key} is not something that this release computes"
@@ -258,16 +254,6 @@ class _Matcher:
         return False
 
 
-def _without(value: Any, keys: frozenset[str]) -> Any:
-    """A JSON value without the fields `keys`, at any depth."""
-    if isinstance(value, list):
-        return [_without(item, keys) for item in value]
-    if not isinstance(value, dict):
-        return value
-    kept = {key: item for key, item in value.items() if key not in keys}
-    return {key: item if key in _KEYED_BY_USER else _without(item, keys) for key, item in kept.items()}
-
-
 def _pair(name: str, stored: list[Record], fresh: list[Record], stored_keys: set[str]) -> _PairedRecords:
     keys = [key for key in _ADDRESS_KEYS if key in stored_keys]
     if name == "calibration":  # its `curve` holds numbers, where that of other records is a name
@@ -290,6 +276,17 @@ def _pair(name: str, stored: list[Record], fresh: list[Record], stored_keys: set
     return pairing
 
 
+def _title(record: Record) -> str:
+    names = []
+    for key in _ADDRESS_KEYS:
+        value = record.get(key)
+        if value and isinstance(value, str):
+            names.append(value)
+        elif value and key == "slice":
+            names.append(slice_name(value))
+    return ", ".join(names)
+
+
 def _kind(record: Record) -> _Kind:
     return _Kind(
         metric=record.get("name") if "formula" in record else record.get("metric"),  # a definition has it as its name
@@ -303,31 +300,26 @@ def _is_later_addition(name: str, kind: _Kind, stored_kinds: set[_Kind]) -> bool
     """Whether a release that wrote `stored_kinds` in the list `name` may not have known this kind."""
     if kind in stored_kinds or kind.metric is None or name == "checks":  # the config asks for each check
         return False
-    if kind.metric not in FIRST_METRICS:
+    if kind.metric not in _FIRST_METRICS:
         return True
     # An old metric may have gained an average, a gap or a comparison. But it had its own value, and no list was empty.
     is_own_value = name == "metrics" and not (kind.average or kind.of_class or kind.of_slice)
     return bool(stored_kinds) and not is_own_value
 
 
-def _holds_records(value: Any) -> bool:
-    return isinstance(value, list) and all(isinstance(item, dict) for item in value)
-
-
-def _union(old: Record, new: Record) -> list[str]:
-    return list(old | new)
+def _without(value: Any, keys: frozenset[str]) -> Any:
+    """A JSON value without the fields `keys`, at any depth."""
+    if isinstance(value, list):
+        return [_without(item, keys) for item in value]
+    if not isinstance(value, dict):
+        return value
+    kept = {key: item for key, item in value.items() if key not in keys}
+    return {key: item if key in _KEYED_BY_USER else _without(item, keys) for key, item in kept.items()}
 
 
 def _change(old: Any, new: Any) -> str:
     return "differs" if isinstance(old, (list, dict)) else f"was {old}, is {new}"
 
 
-def _title(record: Record) -> str:
-    names = []
-    for key in _ADDRESS_KEYS:
-        value = record.get(key)
-        if value and isinstance(value, str):
-            names.append(value)
-        elif value and key == "slice":
-            names.append(slice_name(value))
-    return ", ".join(names)
+def _holds_records(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, dict) for item in value)

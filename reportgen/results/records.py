@@ -22,8 +22,6 @@ SLIDER_METRICS = ("tp", "fn", "fp", "tn", "precision", "recall", "f1", "specific
 Verdict = Literal["pass", "fail", "inconclusive"]
 Status = Literal["pass", "fail", "inconclusive", "skipped"]
 Outcome = Literal["better", "worse", "borderline", "unclear", "untested"]
-
-
 Against = Literal["reference", "previous", "earlier"]  # `earlier` is all the earlier runs together
 Denominator = Literal["all", "positives", "negatives", "flagged", "cleared", "involved", "answered"]
 
@@ -42,6 +40,8 @@ class Address(NamedTuple):
 
 @dataclass(slots=True, kw_only=True)
 class Addressed:
+    """The fields that say which number a record is about."""
+
     dataset: str
     model: str
     slice: Slice
@@ -57,7 +57,7 @@ class Addressed:
 
     @property
     def coordinates(self) -> dict[str, Any]:
-        """To make another kind of record about the same number."""
+        """The fields of the address, as keywords for another kind of record about the same number."""
         return {name.name: getattr(self, name.name) for name in fields(Addressed)}
 
 
@@ -225,7 +225,7 @@ class CheckResult(Addressed):
 
 @dataclass(slots=True, kw_only=True)
 class Gap:
-    """Between the highest and the lowest slice of a slicing. The limits hold for all its slices at once."""
+    """The gap between the highest and the lowest slice of a slicing. The limits hold for all its slices at once."""
 
     dataset: str
     model: str
@@ -247,13 +247,13 @@ class Gap:
 
     @property
     def address(self) -> Address:
-        """Of the same metric on the whole dataset."""
+        """The address of the same metric on the whole dataset."""
         return Address(self.dataset, self.model, self.metric, self.operating_point, (), self.class_, self.average)
 
 
 @dataclass(slots=True, kw_only=True)
 class MatrixRecord:
-    """Rows are true classes. `abstained` is one more column, for the predictions of a model with `abstain`."""
+    """A confusion matrix. Rows are true classes. `abstained` is one more column, for a model with `abstain`."""
 
     dataset: str
     model: str
@@ -301,7 +301,7 @@ class Finding:
 
 @dataclass(slots=True, kw_only=True)
 class OperatingPoint:
-    """A model's `main` point is the one that summaries show."""
+    """A threshold, rule or queue of a model. Its `main` point is the one that summaries show."""
 
     model: str
     name: str
@@ -345,7 +345,7 @@ class RestatedRate:
 
 @dataclass(slots=True, kw_only=True)
 class Curve:
-    """Thinned for drawing. Areas come from the exact curve."""
+    """A ROC or precision-recall curve, thinned for drawing. Areas come from the exact curve."""
 
     dataset: str
     model: str
@@ -387,7 +387,7 @@ class Distribution:
 
 @dataclass(slots=True, kw_only=True)
 class Gains:
-    """For each share of the highest-scored cases: the share of positives in it, its precision, and its lift."""
+    """The recall, precision and lift of each share of the highest-scored cases."""
 
     dataset: str
     model: str
@@ -410,9 +410,10 @@ class CalibrationBin:
 
 @dataclass(slots=True, kw_only=True)
 class SmoothCurve:
-    """From a logistic regression on a restricted cubic spline of the logit. With two `knots` that is a straight line.
+    """A calibration curve, from a logistic regression on a restricted cubic spline of the logit.
 
-    The groups are dots to hold it against. Each has an equal part of the positives' and the negatives' shares together.
+    With two `knots` that is a straight line. The groups are dots to hold it against. Each has an equal part of the
+    positives' and the negatives' shares together.
     """
 
     knots: int
@@ -426,7 +427,7 @@ class SmoothCurve:
 
 @dataclass(slots=True, kw_only=True)
 class Calibration:
-    """`base_brier` is the Brier score of always predicting the classes' shares."""
+    """A model's reliability diagram. `base_brier` is the Brier score of always predicting the classes' shares."""
 
     dataset: str
     model: str
@@ -529,7 +530,10 @@ class MergedSpelling:
 
 @dataclass(slots=True, kw_only=True)
 class ClusterSummary:
-    """An effective number is of equal clusters that would tell as much. The lists follow the dataset's classes."""
+    """The clusters of a dataset. The lists follow its classes.
+
+    An effective number is that of equal clusters that would tell as much.
+    """
 
     column: str
     count: int
@@ -546,7 +550,10 @@ class FoldSummary:
 
 @dataclass(slots=True, kw_only=True)
 class DatasetSummary:
-    """In a binary task `classes` is the negative class, then the positive one. `cases` counts each of them."""
+    """A dataset's classes, and what became of its rows.
+
+    In a binary task `classes` is the negative class, then the positive one. `cases` counts each of them.
+    """
 
     name: str
     models: list[str]
@@ -595,7 +602,7 @@ class SkippedFile:
 
 @dataclass(slots=True, kw_only=True)
 class Input:
-    """A file has a SHA-256. A query or a DataFrame has a checksum of its rows."""
+    """One source of rows. A file has a SHA-256. A query or a DataFrame has a checksum of its rows."""
 
     dataset: str
     name: str
@@ -649,7 +656,10 @@ class Restatement:
 
 @dataclass(slots=True, kw_only=True)
 class History:
-    """`runs` holds the times of the runs, this one last. `doubt` says why the previous run cannot be relied on."""
+    """A run beside the earlier ones.
+
+    `runs` holds the times of the runs, this one last. `doubt` says why the previous run cannot be relied on.
+    """
 
     previous: str | None
     doubt: str | None
@@ -687,7 +697,7 @@ class ModelRank:
 
 @dataclass(slots=True, kw_only=True)
 class Decision:
-    """The models of a dataset from best to worst. The `leader` has ruled out all its rivals, and has at least one.
+    """The models of a dataset from best to worst. The `leader` has ruled out all other models, and is not the only one.
 
     One dataset is `primary`: the summary speaks of it.
     """

@@ -13,8 +13,8 @@ import pytest
 from support import ROOT, multiclass_sample, sample, tagged
 
 import reportgen
-from reportgen.i18n.language import LOCALES, speaking
-from reportgen.i18n.translation import filled
+from reportgen.i18n.language import LOCALES, use_language
+from reportgen.i18n.translation import format_sentence
 from reportgen.report.blocks import marked
 
 # What stays in Latin letters: names of people, programs and files, and the keys of the config.
@@ -174,5 +174,5 @@ def test_errors_stay_english_and_an_unknown_language_is_refused(project):
     ],
 )
 def test_chinese_has_spaces_around_latin_values_only(sentence, value, expected):
-    with speaking("zh-CN"):
-        assert filled(sentence, {"x": value}) == expected
+    with use_language("zh-CN"):
+        assert format_sentence(sentence, {"x": value}) == expected

@@ -1,5 +1,6 @@
 """The examples run, and the manual matches the code."""
 
+import doctest
 import re
 import runpy
 import shutil
@@ -10,6 +11,7 @@ import yaml
 from support import ROOT, Found, require
 
 import reportgen
+from reportgen import api
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -63,6 +65,22 @@ def test_the_python_page_runs(examples):
     (script,) = (text for name, text in snippets("python").items() if name.startswith("python.md"))
     runpy.run_path(str(examples.write("script.py", script)))
     assert (examples.folder / "outputs/notebook/report.html").exists()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("evaluate", "evaluate_arrays", "run", "render", "load_results"),
+        *(f"Results.{name}" for name in vars(api.Results) if not name.startswith("_")),
+    ],
+)
+def test_the_example_in_each_public_docstring_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    found = doctest.DocTestFinder().find(api, extraglobs={"reportgen": reportgen})
+    (example,) = (test for test in found if test.name == f"reportgen.api.{name}")
+    outcome = doctest.DocTestRunner().run(example)
+    assert outcome.attempted > 0
+    assert outcome.failed == 0
 
 
 def test_the_template_in_the_manual_extends_the_report(examples):

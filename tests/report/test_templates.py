@@ -14,7 +14,7 @@ from support import CLEAN, ROOT, sample
 
 from reportgen.commands import pipeline as steps
 from reportgen.errors import ReportgenError
-from reportgen.i18n.language import speaking
+from reportgen.i18n.language import use_language
 from reportgen.i18n.translation import gettext
 from reportgen.report import formats
 from reportgen.report.assembly import RenderContext
@@ -78,7 +78,7 @@ def fill(project, rendering, monkeypatch):
     ],
 )
 def test_no_road_leads_to_pythons_objects(fill, template, language):
-    with speaking(language), pytest.raises(ReportgenError) as refusal:
+    with use_language(language), pytest.raises(ReportgenError) as refusal:
         fill(template)
     assert MARKER not in str(refusal.value)
 

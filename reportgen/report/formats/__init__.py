@@ -8,7 +8,7 @@ from importlib.metadata import PackageNotFoundError, version
 
 from reportgen.config.schema import Config
 from reportgen.errors import ReportgenError
-from reportgen.i18n.language import speaking
+from reportgen.i18n.language import use_language
 from reportgen.i18n.text import one_of, quote
 from reportgen.report.assembly import RenderContext
 from reportgen.report.fonts import fonts_digest
@@ -76,7 +76,7 @@ def render(results: Evaluation, names: Sequence[str], templates: Templates, *, a
     """The files of the formats `names`, by their paths. With `alone`, only each format's main file is made."""
     context = RenderContext(results, templates, alone=alone)
     files: Files = {}
-    with speaking(results.config.report.language):
+    with use_language(results.config.report.language):
         for name in names:
             output = FORMATS[name]
             files[output.file] = output.write(context)

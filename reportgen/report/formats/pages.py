@@ -8,7 +8,7 @@ import yaml
 from markupsafe import Markup
 
 from reportgen.config.schema import Config
-from reportgen.i18n.language import speaking
+from reportgen.i18n.language import use_language
 from reportgen.i18n.text import printable
 from reportgen.i18n.translation import gettext
 from reportgen.report.assembly import RenderContext, made_distinct
@@ -51,7 +51,7 @@ def write_png_and_pdf_figures(context: RenderContext) -> dict[str, bytes]:
 def require_figure_fonts(config: Config) -> None:
     from reportgen.report.charts.export import fonts_for
 
-    with speaking(config.report.language):
+    with use_language(config.report.language):
         fonts_for(gettext("Model"))
 
 

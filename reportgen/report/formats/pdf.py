@@ -14,7 +14,7 @@ from xml.etree.ElementTree import Element
 from reportgen.config.fields import OwnSection
 from reportgen.config.schema import Config
 from reportgen.errors import ReportgenError, missing_extra
-from reportgen.i18n.language import speaking
+from reportgen.i18n.language import use_language
 from reportgen.i18n.text import printable
 from reportgen.i18n.translation import gettext, phrases
 from reportgen.report.assembly import RenderContext
@@ -192,7 +192,7 @@ def require_typesetter(config: Config) -> None:
 
 def known_beforehand(config: Config) -> str:
     """Words that a report is sure to show, before any data is read."""
-    with speaking(config.report.language):
+    with use_language(config.report.language):
         words = [gettext("Model"), config.title, *config.datasets]
     for section in config.report.sections or ():
         if isinstance(section, OwnSection):
