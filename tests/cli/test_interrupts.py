@@ -32,7 +32,7 @@ PATIENCE = 20  # seconds
 MEETING_A_SIGNAL = """
 import signal, time
 from reportgen import cli
-from reportgen.commands import steps
+from reportgen.commands import pipeline
 
 def in_a_library():
     try:
@@ -58,11 +58,11 @@ def in_a_library_that_goes_on():
 def in_the_open():
     signal.raise_signal({number})
 
-def measure(*arguments, measure=steps.measure):
+def measure(*arguments, measure=pipeline.measure):
     {where}()
     return measure(*arguments)
 
-steps.measure = measure
+pipeline.measure = measure
 cli.main()
 """
 

@@ -19,7 +19,7 @@ from reportgen.results.folder import locked, publish, write_whole
 KILLED = """
 import os, signal, sys
 from reportgen.cli import status
-from reportgen.commands import steps
+from reportgen.commands import pipeline
 
 left = int(sys.argv[1])
 
