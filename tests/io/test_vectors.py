@@ -462,13 +462,14 @@ def test_a_vector_that_numpy_shortened_is_refused(project):
 
 
 @pytest.mark.parametrize("depth", [limits.NESTING + 2, 500, 100_000])
-@pytest.mark.parametrize("name", ["d.jsonl", "d.csv"])
+@pytest.mark.parametrize("name", ["d.jsonl", "d.json", "d.csv"])
 def test_deep_nesting_is_refused(project, depth, name):
     cell = '{"a":' * depth + "1" + "}" * depth
-    data = f'{{"y": 1, "v": {cell}}}\n' if name == "d.jsonl" else pd.DataFrame({"y": [1], "v": [cell]})
+    record = f'{{"y": 1, "v": {cell}}}\n'
+    data = {"d.jsonl": record, "d.json": f"[{record}]", "d.csv": pd.DataFrame({"y": [1], "v": [cell]})}[name]
     message = project.refusal(data, name, models=VECTOR)
-    assert f"{name}:" in message
-    assert "limit of 20 levels" in message or (name, depth) == ("d.jsonl", 100_000)
+    assert message.startswith(name)
+    assert "limit of 20 levels" in message
 
 
 def test_score_and_scores_point_at_each_other():

@@ -24,7 +24,7 @@ from reportgen.io.files import File, damaged
 from reportgen.io.formats import InputFormat
 from reportgen.io.formats.text import TextBlock, TextInput, TextPart, count_lines
 from reportgen.io.headers import match_columns
-from reportgen.io.nested import is_exact, type_like
+from reportgen.io.nested import TooDeep, is_exact, type_like
 
 # The careful JSON parser. It defines what a file means, takes any block, and names the line of a fault.
 
@@ -61,8 +61,10 @@ def records_by_line(block: TextBlock) -> Iterator[tuple[int, JsonObject]]:
             continue
         try:
             record = _DECODER.decode(line)
-        except (json.JSONDecodeError, RecursionError):
+        except json.JSONDecodeError:
             record = None
+        except RecursionError:
+            raise TooDeep(block.where(lines_before)) from None
         if not isinstance(record, JsonObject):
             reason = f"expected one JSON object on each line, or one list of them; found {quote(line)}"
             raise damaged(block.where(lines_before), reason)
@@ -78,7 +80,7 @@ def records_of_list(block: TextBlock) -> dict[int, JsonObject]:
     except json.JSONDecodeError as error:
         raise damaged(f"{name}:{error.lineno}", error.msg) from None
     except RecursionError:
-        raise damaged(f"{name}:1", "nested too deeply") from None
+        raise TooDeep(f"{name}:1") from None
     records = {}
     for number, item in enumerate(items, 1):
         if not isinstance(item, JsonObject):
