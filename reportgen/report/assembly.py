@@ -21,7 +21,18 @@ from reportgen.i18n.message import Message, format_message
 from reportgen.i18n.text import in_sentence, metric_title, point_label
 from reportgen.i18n.translation import gettext, gettext_noop
 from reportgen.report import prose
-from reportgen.report.blocks import Block, Figure, Fold, Grid, Heading, Prose, Report, Section, walk, without_empty
+from reportgen.report.blocks import (
+    Block,
+    Collapsible,
+    Figure,
+    Grid,
+    Heading,
+    Prose,
+    Report,
+    Section,
+    walk,
+    without_empty,
+)
 from reportgen.report.sections import SECTIONS, checks
 from reportgen.report.sections.summary import scope
 from reportgen.report.templating import Templates
@@ -49,7 +60,7 @@ def file_stem(kind: str, names: Sequence[str]) -> str:
 
 
 def made_distinct(names: Sequence[str], numbered: str) -> list[str]:
-    """The first of each name stays. Its repeats are counted from 2, in the form `numbered`: "{name} ({number})"."""
+    """The names with each repeat numbered from 2, in the form `numbered`, such as "{name} ({number})"."""
     taken = set(names)
     last_number: Counter[str] = Counter()
     distinct = []
@@ -70,6 +81,7 @@ _TASKS = (gettext_noop("binary"), gettext_noop("multiclass"), gettext_noop("mult
 
 
 def translated_results(results: Evaluation) -> Evaluation:
+    """The results with their findings, reasons and definitions worded again in the current language."""
     if current_language() == ENGLISH:
         return results
     reworded: Evaluation = _Translator(results.messages, results.definitions).record(results)
@@ -141,7 +153,7 @@ def own_section(results: Evaluation, section: OwnSection, number: int) -> Sectio
 
 
 def with_own_sections(names: Sequence[str], configured: Sequence[str | OwnSection]) -> list[str | OwnSection]:
-    """`names`, and each of the user's sections after the last of them that comes before it in the config."""
+    """Inserts each of the user's sections into `names`, after the last one that precedes it in the config."""
     merged: list[str | OwnSection] = list(names)
     position = 0
     for section in configured:
@@ -203,13 +215,13 @@ def _name_figures(built: list[Section]) -> list[Figure]:
 
 
 def _set_levels(blocks: Sequence[Block], level: int) -> None:
-    """So that no heading is more than one level below the one before it."""
+    """Sets the levels of headings, so that none is more than one level below the one before it."""
     heading = None
     for block in blocks:
         if isinstance(block, Heading):
             heading = block
             block.level = min(level, _DEEPEST_LEVEL)
-        elif isinstance(block, Fold):
+        elif isinstance(block, Collapsible):
             is_under_heading = heading is not None and heading.dataset == block.dataset
             block.level = min(level + 1 if is_under_heading else level, _DEEPEST_LEVEL)
             _set_levels(block.blocks, block.level + 1)
@@ -218,7 +230,7 @@ def _set_levels(blocks: Sequence[Block], level: int) -> None:
 
 
 class RenderContext:
-    """The formats of one run share it, so each part is made at most once."""
+    """What the formats are made from. Those of one run share it, so each part is made at most once."""
 
     def __init__(self, results: Evaluation, templates: Templates, *, alone: bool = False) -> None:
         self.alone = alone  # the file will have no others beside it
@@ -227,7 +239,7 @@ class RenderContext:
 
     @property
     def created(self) -> datetime:
-        """A file's own date is that of its results, so that it can be made again."""
+        """The date to give a file: that of its results, so that the same file can be made again."""
         try:
             return datetime.fromisoformat(self.results.provenance.created)
         except ValueError:  # edited by hand
@@ -235,7 +247,7 @@ class RenderContext:
 
     @cached_property
     def plain(self) -> dict[str, Any]:
-        """As in results.json."""
+        """The content of results.json, as dictionaries and lists."""
         return storage.as_dict(self.results)
 
     @cached_property
@@ -244,11 +256,11 @@ class RenderContext:
 
     @cached_property
     def report(self) -> Report:
-        """With the sections that the config asks for."""
+        """The report with the sections that the config asks for."""
         return assemble(self.view)
 
     def report_of(self, sections: Sequence[str]) -> Report:
-        """With `sections`, and the user's own."""
+        """A report with `sections` and the user's own sections."""
         view = copy.copy(self.view)
         view.sections = with_own_sections(sections, self.view.sections or ())
         return assemble(view)

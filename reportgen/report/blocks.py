@@ -11,6 +11,8 @@ from reportgen.i18n.translation import gettext, gettext_noop, sentences
 
 
 class Numeral(str):
+    """A number as the report shows it. It keeps its exact value, for a spreadsheet."""
+
     value: float
 
     @classmethod
@@ -21,6 +23,8 @@ class Numeral(str):
 
 
 class IntervalText(str):
+    """An interval as the report shows it. It keeps its exact ends, for a spreadsheet."""
+
     ends: tuple[float, float]
 
     @classmethod
@@ -36,6 +40,7 @@ MARKED_NAME = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}")
 
 
 def marked(name: str) -> str:
+    """Marks a model's name within a sentence, so that a page can set it off from the words around it."""
     return f"{_OPEN}{unmarked(name)}{_CLOSE}"
 
 
@@ -65,7 +70,7 @@ STATUSES = (
 
 @dataclass
 class DatasetBlock:
-    """`View.each_dataset` tells these blocks which dataset they show."""
+    """A block that can name the dataset that it shows. `View.each_dataset` fills that in."""
 
     dataset: str | None = field(default=None, kw_only=True)
 
@@ -183,7 +188,7 @@ class Figure(DatasetBlock):
 
 
 @dataclass
-class Explorer:
+class Slider:
     """A slider over precomputed rows: a threshold, the four counts, then the text of each of `titles`."""
 
     kind: ClassVar = "explorer"
@@ -201,14 +206,16 @@ class Grid:
 
 
 @dataclass
-class Fold(DatasetBlock):
-    kind: ClassVar = "fold"
+class Collapsible(DatasetBlock):
+    """Blocks that a page hides under a title until the reader opens them."""
+
+    kind: ClassVar = "fold"  # as users' templates know it
     title: str
     blocks: Sequence[Block]
     level: int = field(default=3, kw_only=True)  # of its title, as for a heading
 
 
-Block = Heading | Text | Prose | Items | Banner | Tiles | Table | Figure | Explorer | Grid | Fold
+Block = Heading | Text | Prose | Items | Banner | Tiles | Table | Figure | Slider | Grid | Collapsible
 
 
 @dataclass
@@ -232,7 +239,7 @@ class Report:
 
 
 def of_dataset(dataset: str, blocks: Sequence[Block]) -> Sequence[Block]:
-    """The same blocks. Those that do not say which dataset they show now name `dataset`."""
+    """Sets `dataset` on each block that names none yet, and returns the blocks."""
     for block in walk(blocks):
         if isinstance(block, DatasetBlock) and block.dataset is None:
             block.dataset = dataset
@@ -242,14 +249,14 @@ def of_dataset(dataset: str, blocks: Sequence[Block]) -> Sequence[Block]:
 def walk(blocks: Sequence[Block]) -> Iterator[Block]:
     for block in blocks:
         yield block
-        if isinstance(block, (Grid, Fold)):
+        if isinstance(block, (Grid, Collapsible)):
             yield from walk(block.blocks)
 
 
 def without_empty(blocks: Iterable[Block]) -> list[Block]:
     kept: list[Block] = []
     for block in blocks:
-        if isinstance(block, (Grid, Fold)):
+        if isinstance(block, (Grid, Collapsible)):
             if inner := without_empty(block.blocks):
                 kept.append(replace(block, blocks=inner))
         elif not _is_empty(block):
@@ -268,37 +275,8 @@ def without_kinds(blocks: Sequence[Block], kinds: tuple[type, ...]) -> list[Bloc
     for block in blocks:
         if isinstance(block, kinds):
             continue
-        if not isinstance(block, (Grid, Fold)):
+        if not isinstance(block, (Grid, Collapsible)):
             kept.append(block)
         elif inner := without_kinds(block.blocks, kinds):
             kept.append(replace(block, blocks=inner))
     return kept
-
-
-def leaves_out_folds(report: Report) -> bool:
-    if report.prints_folds:
-        return False
-    return any(isinstance(block, Fold) for section in report.sections for block in section.blocks)
-
-
-def only_folds(blocks: Sequence[Block]) -> bool:
-    """Whether, with the folds shut, paper would show no more of them than headings and explanations."""
-    return any(isinstance(block, Fold) for block in blocks) and not any(_is_content(block) for block in blocks)
-
-
-def _is_content(block: Block) -> bool:
-    if isinstance(block, Grid):
-        return any(_is_content(inner) for inner in block.blocks)
-    if isinstance(block, Text):
-        return block.tone != "aside"
-    return not isinstance(block, (Heading, Fold, Explorer))
-
-
-def introduces_only_folds(blocks: Sequence[Block], position: int) -> bool:
-    """Of the heading or the explanation at `position`."""
-    starts = [index for index, block in enumerate(blocks) if isinstance(block, Heading)]
-    before = [start for start in starts if start <= position]
-    if not before:
-        return False
-    end = next((start for start in starts if start > position), len(blocks))
-    return only_folds(blocks[before[-1] : end])

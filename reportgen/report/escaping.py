@@ -45,14 +45,14 @@ _ESCAPED_SETTING = re.compile(_SETTING.pattern.replace("`", r"\\`"))
 
 
 def markdown_text(value: Any) -> str:
-    """Every value in a Markdown template passes through here, unless it is marked `safe`."""
+    """Escapes a value for Markdown. Every value in a template passes through here, unless it is marked `safe`."""
     if isinstance(value, Markup):
         return value
     return markdown_escaped(_STARTS_A_REFERENCE.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", str(value)))
 
 
 def markdown_escaped(text: str) -> str:
-    """On one line and without markup. That is enough within code, where GitHub looks for no references."""
+    """Puts text on one line and escapes its markup. That is enough within code, where GitHub links nothing."""
     on_one_line = " ".join(printable(text).split())
     text = on_one_line.translate(_MARKDOWN_ESCAPES)
     text = _EMPHASIS_UNDERSCORE.sub(r"\\_", text)
@@ -65,24 +65,24 @@ def markdown_escaped(text: str) -> str:
 
 
 def markdown_sentence(text: str) -> Markup:
-    """With the settings that it names as code."""
+    """Escapes a sentence for Markdown, and sets the config keys that it names as code."""
     return Markup(_ESCAPED_SETTING.sub(r"`\1`", markdown_text(text)))
 
 
 def html_sentence(text: str) -> Markup:
-    """With break hints, and the settings that it names as code."""
+    """Escapes a sentence for HTML, adds break hints, and sets the config keys that it names as code."""
     return Markup(_SETTING.sub(r"<code>\1</code>", str(with_break_hints(text))))
 
 
 def markup_text(value: Any) -> Any:
-    """Every value in an HTML or XML template passes through here, before Jinja escapes it."""
+    """Replaces control characters in a value of an HTML or XML template, before Jinja escapes it."""
     if isinstance(value, str) and not isinstance(value, Markup):
         return printable(value)
     return value
 
 
 def with_controls_escaped(text: str) -> str:
-    """For files that programs read: a control character is spelt as in JSON, so that different names stay different."""
+    """Spells control characters as JSON does, so that different names stay different for a program."""
     if printable(text) == text:
         return text
     controls = [character for character in set(text) if printable(character) != character]
@@ -90,7 +90,7 @@ def with_controls_escaped(text: str) -> str:
 
 
 def with_break_hints(text: str) -> Markup:
-    """As HTML in which a long name may break after an underscore, a sign stays with its number, and names stand out."""
+    """HTML in which a long name may break after an underscore, a sign stays with its number, and names stand out."""
     escaped = str(escape(_SPACE_AFTER_SIGN.sub(_NO_BREAK_SPACE, printable(text))))
     hinted = _LONG_WORD.sub(lambda word: word[0].replace("_", "_<wbr>"), escaped)
     return Markup(MARKED_NAME.sub(r'<i class="name">\1</i>', hinted))

@@ -38,7 +38,7 @@ def read_logo(path: Path) -> str:
 
 
 def _is_xml(content: bytes) -> bool:
-    """It starts with a tag, after any spaces and byte order mark, in UTF-8 or UTF-16."""
+    """Whether the content starts with a tag, after any spaces and byte order mark, in UTF-8 or UTF-16."""
     return content.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<")
 
 

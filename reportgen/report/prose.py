@@ -55,7 +55,7 @@ def nesting(text: str) -> int:
 
 
 def parsed(text: str) -> list[Token]:
-    """With headings below the section's title, and a link in place of each image."""
+    """The text's tokens, with its headings below the section's title, and a link in place of each image."""
     lines = printable(text.replace("\r\n", "\n").replace("\r", "\n"))
     tokens = _parser().parse(lines)
     _nest_headings(tokens)
@@ -185,7 +185,7 @@ def _table(node: SyntaxTreeNode) -> str:
 
 
 def _code_block(node: SyntaxTreeNode) -> str:
-    """Without its language, which to MyST may be a directive."""
+    """Writes a block of code without its language, which to MyST may be a directive."""
     code = node.content.rstrip("\n")
     if node.level:  # MkDocs sees no fence within a list or a quote
         return _LINE_BREAK.join(_code(line) for line in code.split("\n") if line.strip())
@@ -223,7 +223,7 @@ def _code(code: str) -> str:
 
 
 def _text(text: str, escape: Callable[[str], str] = markdown_text) -> str:
-    """Keeps the spaces that part it from its neighbours."""
+    """Escapes text, and keeps the spaces that part it from its neighbours."""
     escaped = escape(text).replace("\\`", "&#96;")
     if escaped.endswith("!"):  # before a link, it would make an image of it
         escaped = escaped.removesuffix("!") + "&#33;"

@@ -1,10 +1,10 @@
-"""Jinja2 templates, and the sandbox in which a user's own run."""
+"""Renders Jinja2 templates: their layout filters, and the sandbox in which a user's own run."""
 
 from __future__ import annotations
 
 import re
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_args
@@ -24,16 +24,17 @@ from reportgen.i18n.translation import gettext
 from reportgen.report.blocks import (
     Block,
     Cell,
+    Collapsible,
     ColumnGroup,
     Figure,
     Grid,
+    Heading,
     Item,
     Report,
     Section,
+    Slider,
     Table,
-    introduces_only_folds,
-    leaves_out_folds,
-    only_folds,
+    Text,
 )
 from reportgen.report.charts import style
 from reportgen.report.charts.labels import widest_word
@@ -66,12 +67,12 @@ def table_classes(table: Table) -> str:
 
 
 def may_continue(table: Table) -> bool:
-    """On another page. A matrix is read as a whole."""
+    """Whether a table may continue on another page. A matrix may not, since it is read as a whole."""
     return table.style != "matrix" and len(table.rows) > _ROWS_KEPT_TOGETHER
 
 
 def is_of_small_blocks(grid: Grid) -> bool:
-    """Three of them fit side by side, where that leaves no block alone in its row."""
+    """Whether a grid's blocks fit three to a row, and that leaves none alone in its row."""
     are_small = all(
         block.kind == "explorer" or (isinstance(block, Table) and block.style == "matrix" and len(block.header) <= 4)
         for block in grid.blocks
@@ -80,22 +81,23 @@ def is_of_small_blocks(grid: Grid) -> bool:
 
 
 def must_break(text: str) -> bool:
-    """Whether it holds a word so long that a table may break it anywhere."""
+    """Whether the text holds a word so long that a table may break it anywhere."""
     return len(text) > 10 and widest_word(text) > _LONGEST_WHOLE_WORD
 
 
 def sort_key(cell: Cell) -> str:
-    """Empty where the cell has none, or its text will do."""
+    """The number to sort a cell by. It is empty if there is none, or if the cell's text will do."""
     if cell.order is None or _PLAIN_NUMBER.fullmatch(cell.text):
         return ""
     return f"{cell.order:.9g}"
 
 
 def tint(shade: float, series: int) -> str:
-    """Translucent, so that it suits light and dark paper."""
+    """The colour of a shaded cell. It is translucent, so that it suits light and dark paper."""
     return f"{style.colour(series)}{round(255 * _DARKEST_SHADE * shade):02x}"
 
 
+# All that a user's template can reach. An attribute or a method that is not listed here is refused.
 _FUNCTIONS = ("range", "dict", "namespace", "cycler", "joiner")  # of Jinja's own
 _PARTS_OF_A_REPORT = (Report, Section, Item, Cell, ColumnGroup, *get_args(Block))
 _OF_TEXT = {name for name in dir(str) if not name.startswith("_")} - {"encode"}
@@ -133,7 +135,7 @@ class Sandbox(SandboxedEnvironment):
         return False
 
     def _parse(self, source: str, name: str | None, filename: str | None) -> nodes.Template:
-        """Jinja refuses `set a.b = …` unless `a` is a namespace, but lets `set a.b` … `endset` change a dictionary."""
+        """Also refuses `set a.b` … `endset` on a dictionary, where Jinja refuses only `set a.b = …`."""
         template = super()._parse(source, name, filename)
         for parent in [template, *template.find_all(nodes.Stmt)]:
             for _, statements in parent.iter_fields(only=("body", "else_")):
@@ -142,7 +144,7 @@ class Sandbox(SandboxedEnvironment):
 
 
 def _checked(statement: nodes.Node) -> list[nodes.Node]:
-    """A block that sets an attribute, as two steps, of which Jinja checks the second."""
+    """Splits a block that sets an attribute into two steps, of which Jinja checks the second."""
     if not (isinstance(statement, nodes.AssignBlock) and isinstance(statement.target, nodes.NSRef)):
         return [statement]
     attribute, statement.target = statement.target, nodes.Name("_captured", "store")
@@ -169,23 +171,13 @@ class FolderLoader(jinja2.FileSystemLoader):
 _PACKAGE = Path(__file__).resolve().parent.parent
 _TEMPLATE_ENDINGS = (".j2", ".css", ".js")
 _BLANK_LINES = re.compile(r"\n{3,}")
-_LAYOUT_FILTERS: dict[str, Any] = {
-    "leaves_out_folds": leaves_out_folds,
-    "only_folds": only_folds,
-    "introduces_only_folds": introduces_only_folds,
-    "table_classes": table_classes,
-    "may_continue": may_continue,
-    "is_of_small_blocks": is_of_small_blocks,
-    "must_break": must_break,
-    "sort_key": sort_key,
-    "tint": tint,
-}
 
 
 class Templates:
+    """Renders templates. The user's folder is searched first, in a sandbox; `builtin/` always reaches our own."""
+
     def __init__(self, folder: Path | None = None) -> None:
-        """`folder` holds the user's own templates."""
-        self.folder = folder
+        self.folder = folder  # of the user's own templates
         builtin = jinja2.FileSystemLoader(_builtin_folder())
         loaders: list[jinja2.BaseLoader] = [jinja2.PrefixLoader({"builtin": builtin})]
         if folder:
@@ -232,12 +224,22 @@ class Templates:
         environment.filters["sentence"] = markdown_sentence if for_markdown else html_sentence
         environment.filters["wrapping"] = with_break_hints
         environment.policies["json.dumps_kwargs"] = {"sort_keys": True, "separators": (",", ":"), "ensure_ascii": False}
-        environment.filters.update(_LAYOUT_FILTERS)
+        environment.filters.update(
+            leaves_out_folds=leaves_out_collapsibles,
+            only_folds=has_only_collapsibles,
+            introduces_only_folds=introduces_only_collapsibles,
+            table_classes=table_classes,
+            may_continue=may_continue,
+            is_of_small_blocks=is_of_small_blocks,
+            must_break=must_break,
+            sort_key=sort_key,
+            tint=tint,
+        )
         return environment
 
 
 def _builtin_folder() -> Path:
-    """A wheel has it inside the package. A clone, and so an editable install, has it beside the package."""
+    """The folder of the built-in templates: inside the package in a wheel, and beside it in a clone."""
     inside = _PACKAGE / "templates"
     return inside if inside.is_dir() else _PACKAGE.parent / "templates"
 
@@ -259,3 +261,32 @@ def _place_in_template(error: Exception) -> str | None:
 @jinja2.pass_context
 def _inline_svg(context: jinja2.runtime.Context, figure: Figure) -> Markup:
     return Markup(inline(figure.svg.picture, on_paper=context.get("on_paper", False)))
+
+
+def leaves_out_collapsibles(report: Report) -> bool:
+    if report.prints_folds:
+        return False
+    return any(isinstance(block, Collapsible) for section in report.sections for block in section.blocks)
+
+
+def has_only_collapsibles(blocks: Sequence[Block]) -> bool:
+    """Whether a printout that leaves out collapsible blocks would show only headings and explanations."""
+    return any(isinstance(block, Collapsible) for block in blocks) and not any(_is_content(block) for block in blocks)
+
+
+def _is_content(block: Block) -> bool:
+    if isinstance(block, Grid):
+        return any(_is_content(inner) for inner in block.blocks)
+    if isinstance(block, Text):
+        return block.tone != "aside"
+    return not isinstance(block, (Heading, Collapsible, Slider))
+
+
+def introduces_only_collapsibles(blocks: Sequence[Block], position: int) -> bool:
+    """Whether the heading or text at `position` is in a part that `has_only_collapsibles` holds for."""
+    starts = [index for index, block in enumerate(blocks) if isinstance(block, Heading)]
+    before = [start for start in starts if start <= position]
+    if not before:
+        return False
+    end = next((start for start in starts if start > position), len(blocks))
+    return has_only_collapsibles(blocks[before[-1] : end])

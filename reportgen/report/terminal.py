@@ -14,7 +14,7 @@ from reportgen.report.blocks import Banner, Block, Cell, Heading, Item, Items, T
 
 
 def catalogue() -> Table:
-    """For `reportgen metrics` and the manual."""
+    """The table of metrics that `reportgen metrics` prints and the manual shows."""
     rows = []
     for metric in listed((0.5, 2), (2,)):
         synonyms = ", ".join(synonym for synonym, name in SYNONYMS.items() if name == metric.name)
@@ -29,7 +29,7 @@ _WIDTH_OFF_TERMINAL = 1000  # so that no table in a log is wrapped
 
 
 def as_text(blocks: Iterable[Block], *, on_terminal: bool, details: bool = True) -> str:
-    """`details` adds the small type of cells, such as intervals."""
+    """Blocks as text, in colour only on a terminal. `details` adds the small type of cells, such as intervals."""
     stream = io.StringIO()
     width = None if on_terminal else _WIDTH_OFF_TERMINAL
     console = rich.console.Console(file=stream, force_terminal=on_terminal, width=width)

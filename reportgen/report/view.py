@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from datetime import date
 from functools import cached_property
-from itertools import accumulate, pairwise
 from typing import Protocol, TypeVar
 
 from reportgen.config.fields import ARGMAX, EQUALIZED_ODDS, PREDICTION
@@ -17,8 +15,8 @@ from reportgen.metrics.tasks import Multilabel
 from reportgen.report.blocks import (
     Block,
     Cell,
+    Collapsible,
     ColumnGroup,
-    Fold,
     Heading,
     IntervalText,
     Numeral,
@@ -65,7 +63,7 @@ def in_dataset(records: Iterable[OfDataset], dataset: str) -> list[OfDataset]:
 
 
 def amount(value: float, *, signed: bool = False) -> str:
-    """A count, or a sum of weights."""
+    """Formats a count, or a sum of weights."""
     if value == round(value) and abs(value) < 1e15:
         return f"{value:{'+' if signed and value else ''},.0f}".replace("-", "−")
     return Numeral.of(rounded(value, 2, signed=signed), value)
@@ -112,10 +110,10 @@ class View:
     def ranking(self, dataset: str) -> list[ModelRank]:
         return in_dataset(self.results.ranking, dataset)
 
-    def record_of(self, standing: ModelRank) -> MetricRecord | None:
+    def record_of(self, entry: ModelRank) -> MetricRecord | None:
         """The number by which a model is ranked."""
-        at, average = standing.operating_point, standing.average
-        return self.index.get(Address(standing.dataset, standing.model, standing.metric, at, average=average))
+        at, average = entry.operating_point, entry.average
+        return self.index.get(Address(entry.dataset, entry.model, entry.metric, at, average=average))
 
     def scored(self, dataset: str) -> list[str]:
         return [model for model in self.models_of(dataset) if self.config.is_scored(model)]
@@ -124,16 +122,16 @@ class View:
         return ("coverage", "selective_accuracy") if in_dataset(self.results.abstentions, dataset) else ()
 
     def added_metrics(self, dataset: str) -> tuple[str, ...]:
-        """What stands beside the task's usual rates: the first of the config's own metrics, and those of abstaining."""
+        """The metrics shown beside the task's usual rates: the config's first own ones, and those of abstaining."""
         return (*list(self.config.metrics)[:_OWN_METRICS_SHOWN], *self.abstention_metrics(dataset))
 
     @cached_property
     def low_fpr_metrics(self) -> tuple[str, ...]:
-        """Those that stand beside ROC AUC."""
+        """The metrics at low false positive rates that stand beside ROC AUC."""
         return tuple(metric.name for metric in of_rates(self.config.max_fpr, ())[:_LOW_FPR_METRICS_SHOWN])
 
     def points(self, model: str, dataset: str | None = None) -> list[OperatingPoint]:
-        """With `dataset`, a queue has the threshold at which it ended there."""
+        """A model's operating points. With `dataset`, a queue has the threshold at which it ended there."""
         points = [point for point in self.results.operating_points if point.model == model]
         return [self._queue_points.get((dataset, model, point.name), point) for point in points]
 
@@ -141,7 +139,7 @@ class View:
         return any(self.points(model) for model in self.models_of(dataset))
 
     def is_at_main_point(self, record: Addressed | Gap | RestatedRate) -> bool:
-        """Also true of a metric that needs no operating point."""
+        """Whether a record is at its model's main operating point, or needs none."""
         if record.operating_point is None:
             return True
         main = self.main_point(record.model)
@@ -162,7 +160,7 @@ class View:
         return next((point for point in self.points(model, dataset) if point.main), None)
 
     def point(self, model: str, name: str | None, dataset: str | None = None) -> OperatingPoint | None:
-        """Without a name, the main one."""
+        """A model's operating point of that name, or else its main one."""
         named = (point for point in self.points(model, dataset) if point.name == name)
         return next(named, self.main_point(model, dataset))
 
@@ -182,7 +180,7 @@ class View:
         within: Slice | None = None,
         class_: str | None = None,
     ) -> MetricRecord | None:
-        """In a multiclass task, without a class: the value of the whole, or else the macro average."""
+        """Looks up a record. Without a class, a multiclass task gives the overall value or else the macro average."""
         definition = self.definitions.get(name)
         if definition is None:
             return None
@@ -240,7 +238,7 @@ class View:
         return Cell(model, detail, series=self.series(model) if len(self.models) > 1 else None)
 
     def by_model(self, table: Table) -> Table:
-        """For a table whose first column names the model: a lone model needs no such column."""
+        """Drops a table's first column, which names the model, if there is only one model."""
         if len(self.models) > 1:
             return table
         rows = [row[1:] for row in table.rows]
@@ -256,7 +254,7 @@ class View:
         return shown if point.name == number_text(point.threshold) else with_detail(point.name, shown)
 
     def at(self, point: OperatingPoint) -> str:
-        """To follow a model's or a metric's name."""
+        """The phrase for an operating point that follows a model's or a metric's name, such as "at score ≥ 0.5"."""
         name = self.point_name(point)
         if point.name in OWN_CLASSES:
             return gettext("by its {rule}", rule=name)
@@ -270,7 +268,7 @@ class View:
         return gettext("tag {name}", name=name) if self.has_tags else gettext("class {name}", name=name)
 
     def subject(self, record: Addressed, title: str = "") -> str:
-        """Whom a number is about, without what all numbers of the report share, or what its `title` already shows."""
+        """Says what a number is about, without what all numbers of the report share or its `title` already shows."""
         parts = []
         if len(self.models) > 1:
             parts.append(record.model)
@@ -285,7 +283,7 @@ class View:
         return " · ".join(parts)
 
     def context(self, dataset: str, *, pooled: bool = False) -> str:
-        """`pooled` is for what takes all the folds of a cross-validation together, as a curve does."""
+        """Describes a dataset for a caption. `pooled` says that its folds are taken together, as in a curve."""
         summary = self.summaries[dataset]
         parts = [gettext("{dataset} data", dataset=dataset)]
         if self.has_tags:
@@ -320,14 +318,14 @@ class View:
     def each_dataset(
         self, blocks_of: Callable[[str], Iterable[Block]], intro: str = "", *, needs_labels: bool = True
     ) -> Iterator[Block]:
-        """The primary dataset in the open, the others folded. Nothing at all if no dataset has any blocks."""
+        """The blocks of the primary dataset, then those of the others, collapsed. Without any there is no intro."""
         names = sorted(self.datasets if needs_labels else self.summaries, key=lambda name: name != self.primary)
         filled = {name: blocks for name in names if (blocks := without_empty(blocks_of(name)))}
         if filled and intro:
             yield Text(intro, "aside")
         for position, (name, blocks) in enumerate(filled.items()):
             if position:
-                yield Fold(gettext("On {dataset}", dataset=name), of_dataset(name, blocks), dataset=name)
+                yield Collapsible(gettext("On {dataset}", dataset=name), of_dataset(name, blocks), dataset=name)
             else:
                 if len(self.summaries) > 1:
                     yield Heading(gettext("On {dataset}", dataset=name), dataset=name)
@@ -348,7 +346,7 @@ def folds_text(folds: FoldSummary) -> str:
 
 
 def can_be_drawn(number: float) -> bool:
-    """Further out, the length of an axis would overflow."""
+    """Whether a number is small enough that the length of an axis does not overflow."""
     return abs(number) <= 2 * LARGEST_DRAWN
 
 
@@ -362,7 +360,7 @@ def drawable(sweep: Sweep) -> Sweep:
 
 
 def threshold_text(threshold: float) -> str:
-    """With every digit and a plain minus sign, so that copied into a config it flags the same cases."""
+    """A threshold with every digit and a plain minus sign, so that copied into a config it flags the same cases."""
     return number_text(threshold)
 
 
@@ -376,7 +374,7 @@ def count_cell(count: float) -> Cell:
 
 
 def number_cell(view: View, value: float | None) -> Cell:
-    """For a number without an interval."""
+    """The cell of a number that has no interval."""
     return Cell(view.number(value), order=value)
 
 
@@ -398,7 +396,7 @@ def metric_name_cell(title: str, operating_point: str | None) -> Cell:
 
 
 def in_tables(columns: list[Column], most: int = MODELS_SIDE_BY_SIDE) -> list[list[Column]]:
-    """Shared out, so that no table runs off the page."""
+    """Splits columns into groups of at most `most`, so that no table runs off the page."""
     return [columns[start : start + most] for start in range(0, len(columns), most)]
 
 
@@ -421,25 +419,6 @@ def plotted_value(record: MetricRecord | None) -> PlottedValue:
     return PlottedValue(record.value, record.lower, record.upper) if record else PlottedValue()
 
 
-_IN_A_YEAR = {"month": 12, "quarter": 4, "year": 1}
-_LONGEST_STEP = 32  # so that one stray date does not squeeze all the others
-
-
-def places_in_time(periods: Sequence[str], every: str) -> list[int]:
-    """Of periods in their order. The first is at 0."""
-    try:
-        numbers = [_number(period, every) for period in periods]
-    except ValueError:  # edited by hand
-        return list(range(len(periods)))
-    steps = [min(max(later - earlier, 1), _LONGEST_STEP) for earlier, later in pairwise(numbers)]
-    return list(accumulate(steps, initial=0))
-
-
-def _number(period: str, every: str) -> int:
-    """From a name such as 2026-03-09, 2026-W11, 2026-03, 2026-Q1 or 2026."""
-    if every == "day":
-        return date.fromisoformat(period).toordinal()
-    if every == "week":
-        return date.fromisoformat(f"{period}-1").toordinal() // 7
-    year, _, part = period.partition("-")
-    return int(year) * _IN_A_YEAR[every] + int(part.removeprefix("Q") or 0)
+def omission_note(count: int, most: int) -> str:
+    """The note for a table that shows at most `most` of `count` rows. It is empty if all are shown."""
+    return gettext("The others are not shown.") if count > most else ""

@@ -58,12 +58,12 @@ if (contents) {
   markEnds();
 }
 
-// For browsers that cannot unfold details from the print style sheet.
-let folded = [];
+// For browsers that cannot open details from the print style sheet.
+let collapsed = [];
 addEventListener("beforeprint", () => {
-  folded = [...document.querySelectorAll(".prints-all details:not([open])")];
-  for (const details of folded) details.open = true;
+  collapsed = [...document.querySelectorAll(".prints-all details:not([open])")];
+  for (const details of collapsed) details.open = true;
 });
 addEventListener("afterprint", () => {
-  for (const details of folded) details.open = false;
+  for (const details of collapsed) details.open = false;
 });

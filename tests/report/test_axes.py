@@ -18,7 +18,7 @@ from reportgen.report.charts.labels import text_width
 from reportgen.report.charts.lines import AxisRange, Line, lines
 from reportgen.report.charts.picture import Disc, Picture, Stroke
 from reportgen.report.charts.ruler import Ruler
-from reportgen.report.view import places_in_time
+from reportgen.report.sections.slices import places_in_time
 
 BOX = Box(10, 20, 110, 70)
 

@@ -93,7 +93,8 @@ def test_a_note_is_not_on_the_first_page(project):
 
 
 def test_advice_is_only_for_codes_that_the_source_gives():
-    files = [path for path in (ROOT / "reportgen").rglob("*.py") if path.name not in ("attention.py", "english.py")]
+    package = ROOT / "reportgen"
+    files = set(package.rglob("*.py")) - {package / "report/sections/findings.py", package / "i18n/english.py"}
     source = "".join(path.read_text(encoding="utf-8") for path in files)
     assert [code for code in ADVICE if f'"{code}"' not in source] == []
 

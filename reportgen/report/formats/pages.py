@@ -12,7 +12,7 @@ from reportgen.i18n.language import use_language
 from reportgen.i18n.text import printable
 from reportgen.i18n.translation import gettext
 from reportgen.report.assembly import RenderContext, made_distinct
-from reportgen.report.blocks import Block, Figure, Fold, Heading, Report, Text, without_kinds
+from reportgen.report.blocks import Block, Collapsible, Figure, Heading, Report, Text, without_kinds
 from reportgen.report.escaping import markdown_text
 from reportgen.report.view import View
 
@@ -64,7 +64,7 @@ def _as_comment(context: RenderContext) -> bytes:
     if len(text) <= _LONGEST_COMMENT:
         return text.encode()
     note = f"\n\n*{markdown_text(gettext('This is shortened to fit a comment. The full report has more.'))}*\n"
-    text = context.fill(_MARKDOWN_TEMPLATE, report=_without(context.report, (Figure, Fold))).decode().rstrip()
+    text = context.fill(_MARKDOWN_TEMPLATE, report=_without(context.report, (Figure, Collapsible))).decode().rstrip()
     room = _LONGEST_COMMENT - len(note)
     if len(text) > room:
         text = text[:room].rpartition("\n")[0].rstrip()

@@ -23,7 +23,7 @@ from reportgen.report.view import View
 
 
 def running_titles(view: View) -> dict[str, str]:
-    """By dataset."""
+    """The title at the top of a printed page, for each dataset."""
     return {dataset: phrases(view.context(dataset), _threshold(view, dataset)) for dataset in view.datasets}
 
 
@@ -84,7 +84,10 @@ def require_glyphs(text: str) -> None:
 
 
 def typeset(page: str, margins: str, title: str, running: Mapping[str, str], created: datetime) -> bytes:
-    """`margins` is the style sheet of what stands around the text. `running` has the running title of each dataset."""
+    """Lays out an HTML page as PDF.
+
+    `margins` is the style sheet of what stands around the text. `running` has the running title of each dataset.
+    """
     with _nothing_left_out(), _fonts_undated(), _no_ghostscript():
         html = _opened(page)
         html.etree_element.set("data-title", printable(title))
@@ -103,7 +106,7 @@ def _opened(page: str) -> Any:
 
 
 def _set_running_titles(root: Element, running: Mapping[str, str]) -> None:
-    """Each dataset has a named string, which pdf/pages.css empties on every page and the dataset's blocks fill."""
+    """Gives each dataset a named string, which pdf/pages.css empties on every page and its blocks fill."""
     for number, (dataset, title) in enumerate(running.items()):
         showing = [element for element in root.iter() if element.get("data-dataset") == printable(dataset)]
         if len(running) == 1:  # then it applies to every page
@@ -115,7 +118,7 @@ def _set_running_titles(root: Element, running: Mapping[str, str]) -> None:
 
 @contextmanager
 def _fonts_undated() -> Iterator[None]:
-    """Without HarfBuzz's subsetter, fontTools cuts the fonts, and stamps them with the clock unless this is set."""
+    """Keeps fontTools, which cuts the fonts where HarfBuzz cannot, from stamping them with the time."""
     before = os.environ.get(_CLOCK)
     os.environ[_CLOCK] = "0"
     try:
@@ -129,7 +132,7 @@ def _fonts_undated() -> Iterator[None]:
 
 @contextmanager
 def _no_ghostscript() -> Iterator[None]:
-    """Pillow would start it on a picture in PostScript, which is a program and can read files."""
+    """Keeps Pillow from running Ghostscript on a PostScript picture, which is a program and can read files."""
     from PIL import EpsImagePlugin
 
     before = EpsImagePlugin.gs_binary
@@ -141,7 +144,7 @@ def _no_ghostscript() -> Iterator[None]:
 
 
 class _Omissions(logging.Handler):
-    """WeasyPrint only logs what it leaves out."""
+    """Collects the characters and parts that WeasyPrint leaves out, which it only logs."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -157,7 +160,7 @@ class _Omissions(logging.Handler):
 
 @contextmanager
 def _nothing_left_out() -> Iterator[None]:
-    """Also keeps WeasyPrint's remarks on the screen's style sheet out of the caller's log."""
+    """Raises if WeasyPrint leaves anything out, and keeps its other remarks out of the caller's log."""
     logger, missing = logging.getLogger("weasyprint"), _Omissions()
     level, propagates = logger.level, logger.propagate
     logger.addHandler(missing)
@@ -187,14 +190,10 @@ def write_pdf(context: RenderContext) -> bytes:
 
 
 def require_typesetter(config: Config) -> None:
-    require_glyphs(known_beforehand(config))
-
-
-def known_beforehand(config: Config) -> str:
-    """Words that a report is sure to show, before any data is read."""
+    """Refuses, before any data is read, unless the words that the report is sure to show can be typeset."""
     with use_language(config.report.language):
         words = [gettext("Model"), config.title, *config.datasets]
     for section in config.report.sections or ():
         if isinstance(section, OwnSection):
             words.append(section.title)
-    return printable(" ".join(words))
+    require_glyphs(printable(" ".join(words)))

@@ -95,6 +95,6 @@ def write_junit(context: RenderContext) -> bytes:
 
 
 def _case_name(view: View, check: CheckResult) -> str:
-    """As a dashboard will read it: in an XML attribute, a tab or a line break is a space."""
+    """A check's name as a dashboard will read it: in an XML attribute, a tab or a line break is a space."""
     subject = view.subject(check, check.name) or check.dataset
     return " ".join(printable(f"{check.name} [{subject}]").split())

@@ -7,7 +7,7 @@ or a link.
 import io
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
 from typing import Any
@@ -39,7 +39,7 @@ class Sheet:
     caption: str
     header: Sequence[str]  # none for a text
     rows: Sequence[Sequence[Value]]
-    notes: list[str] = field(default_factory=list)
+    note: str = ""
 
 
 def sheets_of(section: Section) -> Iterator[Sheet]:
@@ -60,7 +60,7 @@ def _table_sheet(section: str, table: Table) -> Sheet:
         for name, values in _columns(title, cells, holds_numbers=index >= table.labels):
             header.append(name)
             columns.append(values)
-    return Sheet(section, table.caption, header, list(zip(*columns, strict=True)), [table.notes] if table.notes else [])
+    return Sheet(section, table.caption, header, list(zip(*columns, strict=True)), table.notes)
 
 
 def _columns(title: str, cells: list[Cell], *, holds_numbers: bool) -> Iterator[tuple[str, Sequence[Value]]]:
@@ -87,7 +87,7 @@ def _columns(title: str, cells: list[Cell], *, holds_numbers: bool) -> Iterator[
 
 
 def _number_in(cell: Cell) -> Number | None:
-    """At full precision where the cell knows it. `order` counts only if the cell shows it, or a bound on it."""
+    """The cell's number, at full precision if known. `order` counts only if the cell shows it or a bound on it."""
     exact = cell.text.value if isinstance(cell.text, Numeral) else cell.order
     for written in _NUMBER.finditer(cell.text):
         shown = _as_shown(written)
@@ -122,7 +122,7 @@ def _ends(cell: Cell, number: Number | None) -> tuple[Value, Value]:
 
 
 def _detail(cell: Cell, number: Number | None) -> Value:
-    """With the cell's text, if that says more than its number, as "36 of 45" does."""
+    """The cell's small print, with its text if that says more than its number, as "36 of 45" does."""
     detail = None if isinstance(cell.detail, IntervalText) else cell.detail
     if number and not _NUMBER.fullmatch(cell.text):
         return with_detail(cell.text, detail)
@@ -163,7 +163,7 @@ _ROWS_MEASURED = 200
 
 
 def workbook(title: str, created: datetime, preface: Sequence[str], sheets: Sequence[Sheet]) -> bytes:
-    """Its first sheet holds `preface`, and lists the others."""
+    """The Excel file. Its first sheet holds `preface`, and lists the others."""
     from xlsxwriter import Workbook
 
     first, *names = sheet_names([gettext("Contents"), *(sheet.section for sheet in sheets)])
@@ -179,7 +179,7 @@ def workbook(title: str, created: datetime, preface: Sequence[str], sheets: Sequ
 
 
 def sheet_names(titles: Sequence[str]) -> list[str]:
-    """Valid in Excel, and different even where case is ignored."""
+    """Names for the sheets that are valid in Excel, and differ even where case is ignored."""
     taken, names = {_RESERVED_NAME}, []
     for title in titles:
         name = next(name for name in _candidates(title) if name.casefold() not in taken)
@@ -231,11 +231,10 @@ class _Writer:
             page.set_column(0, 0, _PROSE_WIDTH)
         for values in sheet.rows:
             row += self._row(page, row, values, self._wrapped)
-        for note in sheet.notes:
-            row += self._row(page, row + 1, [note], self._text)
+        self._row(page, row + 1, [sheet.note], self._text)
 
     def _row(self, page: Any, row: int, values: Sequence[Value], style: Any) -> int:
-        """How many rows it took: a text that is too long for a cell goes on below it."""
+        """Writes a row and returns how many rows it took: a text that is too long for a cell goes on below it."""
         height = 1
         for column, value in enumerate(values):
             if isinstance(value, Number):
@@ -292,7 +291,7 @@ def _preface(context: RenderContext) -> Iterator[str]:
 
 
 def _record_sheets(context: RenderContext) -> Iterator[Sheet]:
-    """The report's tables leave out slices and classes when there are many. These do not."""
+    """Sheets with every metric record, since the report's tables leave out some of many slices and classes."""
     records = context.results.metrics
     for start in range(0, len(records), MOST_ROWS):
         rows = []

@@ -6,8 +6,8 @@ from typing import Any
 
 from reportgen.i18n.text import number_text, point_label
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, phrases, sentences
-from reportgen.report.blocks import Block, Cell, Fold, Grid, Heading, Item, Items, Table, Text, of_dataset
-from reportgen.report.view import View, in_dataset, in_tables
+from reportgen.report.blocks import Block, Cell, Collapsible, Grid, Heading, Item, Items, Table, Text, of_dataset
+from reportgen.report.view import View, in_dataset, in_tables, omission_note
 from reportgen.results.records import Input, MetricRecord
 
 _MOST_MODELS_IN_GRID = 2  # with more, two tables do not fit side by side
@@ -17,10 +17,12 @@ def metrics_section(view: View) -> Iterator[Block]:
     for dataset in view.summaries:
         tables: list[Block] = []
         for point, records in _by_operating_point(view, dataset).items():
-            tables += _tables(view, dataset, point, records)
+            tables += _metric_tables(view, dataset, point, records)
         if len(view.models) <= _MOST_MODELS_IN_GRID:
             tables = [Grid(tables)]
-        yield Fold(gettext("Every metric on {dataset}", dataset=dataset), of_dataset(dataset, tables), dataset=dataset)
+        yield Collapsible(
+            gettext("Every metric on {dataset}", dataset=dataset), of_dataset(dataset, tables), dataset=dataset
+        )
 
 
 def _by_operating_point(view: View, dataset: str) -> dict[str | None, list[MetricRecord]]:
@@ -34,7 +36,7 @@ def _by_operating_point(view: View, dataset: str) -> dict[str | None, list[Metri
     return found
 
 
-def _tables(view: View, dataset: str, point: str | None, records: list[MetricRecord]) -> Iterator[Table]:
+def _metric_tables(view: View, dataset: str, point: str | None, records: list[MetricRecord]) -> Iterator[Table]:
     """A row for each metric and average, and a column for each model."""
     record_of = {(record.metric, record.average, record.model): record for record in records}
     quantities = dict.fromkeys((record.metric, record.average) for record in records)
@@ -118,11 +120,11 @@ def _intervals(view: View) -> Iterator[str]:
         (_OF_FOLDS, [dataset.name for dataset in datasets if dataset.folds]),
     ]
     for sentence, names in by_sampling:
-        told = gettext(sentence, level=view.level)
+        text = gettext(sentence, level=view.level)
         if len(names) == len(datasets):
-            yield told
+            yield text
         elif names:
-            yield labelled(gettext("On {datasets:listed}", datasets=names), told)
+            yield labelled(gettext("On {datasets:listed}", datasets=names), text)
 
 
 def _tests(view: View) -> Iterator[str]:
@@ -131,7 +133,7 @@ def _tests(view: View) -> Iterator[str]:
         yield gettext(
             "Models are compared by paired tests on the same cases, with Holm's adjustment over the challengers."
         )
-    if any(standing.tested and standing.rank != 1 for standing in results.ranking):
+    if any(entry.tested and entry.rank != 1 for entry in results.ranking):
         yield gettext(
             "A model is ruled out as the best if another beats it, after a Bonferroni adjustment over its rivals."
         )
@@ -157,7 +159,7 @@ def glossary_section(view: View) -> Iterator[Block]:
         rows.append([Cell(metric.title, metric.name), Cell(meaning), Cell(metric.formula)])
     caption = gettext("TP, FP, FN and TN are the true and false positives and negatives, and N is their sum")
     table = Table(caption, [gettext("Metric"), gettext("Meaning"), gettext("Formula")], rows, labels=3, style="prose")
-    yield Fold(gettext("What each metric means"), [table])
+    yield Collapsible(gettext("What each metric means"), [table])
 
 
 _MOST_ROWS = 300
@@ -182,19 +184,13 @@ def provenance_section(view: View) -> Iterator[Block]:
     inputs = _capped_table(
         gettext("Inputs"), [gettext("Input"), "SHA-256"], [_input_row(item) for item in source.inputs]
     )
-    yield inputs if len(source.inputs) <= _INPUTS_IN_VIEW else Fold(gettext("Inputs"), [inputs])
+    yield inputs if len(source.inputs) <= _INPUTS_IN_VIEW else Collapsible(gettext("Inputs"), [inputs])
     if source.skipped:
         skipped = [[Cell(file.name, file.dataset), Cell(gettext(_WHY_SKIPPED[file.reason]))] for file in source.skipped]
         yield _capped_table(gettext("Files passed over"), [gettext("File"), gettext("Why")], skipped)
     rows = [[Cell(key), Cell(_as_written(value))] for key, value in _settings(view)]
-    yield Fold(
-        gettext("Config"),
-        [
-            _capped_table(
-                gettext("The settings that differ from the defaults"), [gettext("Key"), gettext("Value")], rows
-            )
-        ],
-    )
+    caption = gettext("The settings that differ from the defaults")
+    yield Collapsible(gettext("Config"), [_capped_table(caption, [gettext("Key"), gettext("Value")], rows)])
 
 
 def _input_row(item: Input) -> list[Cell]:
@@ -210,7 +206,7 @@ def _input_row(item: Input) -> list[Cell]:
 
 
 def _capped_table(caption: str, header: list[str], rows: list[list[Cell]]) -> Table:
-    note = gettext("The others are not shown.") if len(rows) > _MOST_ROWS else ""
+    note = omission_note(len(rows), _MOST_ROWS)
     return Table(caption, header, rows[:_MOST_ROWS], labels=2, note=note, style="prose")
 
 
@@ -234,7 +230,7 @@ def _settings(view: View) -> Iterator[tuple[str, Any]]:
 
 
 def _as_written(value: Any) -> str:
-    """On one line, as in a YAML file."""
+    """A config value on one line, as in a YAML file."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{name}: {_as_written(item)}" for name, item in value.items()) + "}"
     if isinstance(value, list):

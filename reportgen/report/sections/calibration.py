@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from reportgen.i18n.text import rate, slice_key
 from reportgen.i18n.translation import gettext, gettext_noop, sentences, with_detail
 from reportgen.metrics.calibration import SLOPE
-from reportgen.report.blocks import Block, Cell, Figure, Fold, Grid, Heading, IntervalText, Table
+from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Heading, IntervalText, Table
 from reportgen.report.charts import calibration as charts
 from reportgen.report.charts.calibration import ModelCurve, curve_axis, smooth_curves
 from reportgen.report.charts.lines import ModelCalibration, reliability
@@ -43,7 +43,7 @@ def curve_figure(view: View, dataset: str, records: list[Calibration]) -> Figure
 
 
 def target_table(view: View, dataset: str, records: list[Calibration]) -> Table:
-    """A row for each metric, so that it fits beside the figure; with many models, a row for each of them."""
+    """The calibration metrics beside their ideal values. Many models get a row each, a few a column each."""
     names = [name for name in _METRICS if name in view.definitions]
     prevalence = view.value(dataset, records[0].model, "prevalence")
     aims = {
@@ -79,8 +79,8 @@ def target_table(view: View, dataset: str, records: list[Calibration]) -> Table:
     return Table(view.caption(gettext("Calibration"), dataset), header, rows, note=sentences(*notes))
 
 
-_MOST_PLOTTED = 40
-_MOST_ROWS = 200
+_BANDS_PLOTTED = 40
+_BAND_ROWS = 200
 _PREDICTION = {"too_low": gettext_noop("too low"), "too_high": gettext_noop("too high")}
 
 
@@ -91,23 +91,23 @@ def band_blocks(view: View, dataset: str) -> Iterator[Block]:
         if bands:
             title = " × ".join(across)
             yield Heading(gettext("Predicted and observed by {slicing}", slicing=title))
-            yield _table(view, dataset, title, bands)
-            yield _figure(view, dataset, title, bands)
+            yield _band_table(view, dataset, title, bands)
+            yield _band_figure(view, dataset, title, bands)
 
 
-def _caption(view: View, dataset: str, title: str) -> str:
+def _band_caption(view: View, dataset: str, title: str) -> str:
     return view.caption(gettext("Rates of positives by {slicing}", slicing=title), dataset, pooled=True)
 
 
-def _table(view: View, dataset: str, title: str, bands: list[Band]) -> Table:
+def _band_table(view: View, dataset: str, title: str, bands: list[Band]) -> Table:
     small = {slice_key(size.slice) for size in in_dataset(view.results.slices, dataset) if size.small}
     labels = [title, gettext("Model")] if len(view.models) > 1 else [title]
     rows = []
-    for band in bands[:_MOST_ROWS]:
+    for band in bands[:_BAND_ROWS]:
         row = [Cell(slice_label(band.slice), gettext("small") if slice_key(band.slice) in small else None)]
         if len(view.models) > 1:
             row.append(view.model_cell(band.model))
-        rows.append(row + _numbers(band))
+        rows.append(row + _band_cells(band))
     header = [
         *labels,
         gettext("Cases"),
@@ -118,11 +118,15 @@ def _table(view: View, dataset: str, title: str, bands: list[Band]) -> Table:
         gettext("Jeffreys p"),
     ]
     return Table(
-        _caption(view, dataset, title), header, rows, labels=len(labels), note=sentences(*_notes(view, dataset, bands))
+        _band_caption(view, dataset, title),
+        header,
+        rows,
+        labels=len(labels),
+        note=sentences(*_band_notes(view, dataset, bands)),
     )
 
 
-def _numbers(band: Band) -> list[Cell]:
+def _band_cells(band: Band) -> list[Cell]:
     limits = None
     if band.lower is not None and band.upper is not None:
         limits = IntervalText.of(f"{_rate(band.lower)}–{_rate(band.upper)}", band.lower, band.upper)
@@ -146,7 +150,7 @@ def _rate(share: float) -> str:
     return rate(share, 2)
 
 
-def _notes(view: View, dataset: str, bands: list[Band]) -> Iterator[str]:
+def _band_notes(view: View, dataset: str, bands: list[Band]) -> Iterator[str]:
     summary = view.datasets[dataset]
     yield view.interval_note
     yield gettext("Both p-values are one-sided and not adjusted: a small one says that the predicted rate is too low.")
@@ -161,21 +165,21 @@ def _notes(view: View, dataset: str, bands: list[Band]) -> Iterator[str]:
     tested = {band.model for band in bands}
     if others := [model for model in view.models_of(dataset) if model not in tested]:
         yield gettext("Left out for lack of probabilities: {models:quoted}.", models=others)
-    if len(bands) > _MOST_ROWS:
-        yield gettext("These are the first {most} of {rows:count} rows.", most=_MOST_ROWS, rows=len(bands))
+    if len(bands) > _BAND_ROWS:
+        yield gettext("These are the first {most} of {rows:count} rows.", most=_BAND_ROWS, rows=len(bands))
 
 
-def _figure(view: View, dataset: str, title: str, bands: list[Band]) -> Figure:
+def _band_figure(view: View, dataset: str, title: str, bands: list[Band]) -> Figure:
     models = []
     for model in dict.fromkeys(band.model for band in bands):
         own = [band for band in bands if band.model == model]
-        models.append(charts.ModelBands(model, view.series(model), own[:_MOST_PLOTTED]))
+        models.append(charts.ModelBands(model, view.series(model), own[:_BANDS_PLOTTED]))
     axis = charts.band_axis(models)
-    caption = [gettext("{caption}.", caption=_caption(view, dataset, title))]
+    caption = [gettext("{caption}.", caption=_band_caption(view, dataset, title))]
     if axis.is_logit and any(band.observed in (0, 1) for band in models[0].bands):
         caption.append(gettext("A rate of 0% or 100% is drawn at the edge."))
-    if len(bands) > _MOST_PLOTTED * len(models):
-        caption.append(gettext("It shows the first {most} bands.", most=_MOST_PLOTTED))
+    if len(bands) > _BANDS_PLOTTED * len(models):
+        caption.append(gettext("It shows the first {most} bands.", most=_BANDS_PLOTTED))
     names = [slice_label(band.slice) for band in models[0].bands]
     x_label = gettext("Share of positives (logit scale)") if axis.is_logit else gettext("Share of positives")
     return Figure(
@@ -196,16 +200,16 @@ def calibration_section(view: View) -> Iterator[Block]:
         " every case the same probability."
     )
     intro = sentences(gettext(view.task.calibration_words.promise), guide)
-    return view.each_dataset(lambda dataset: _of_dataset(view, dataset), intro)
+    return view.each_dataset(lambda dataset: _dataset_blocks(view, dataset), intro)
 
 
-def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
+def _dataset_blocks(view: View, dataset: str) -> Iterator[Block]:
     records = in_dataset(view.results.calibration, dataset)
     if records:
         figure = curve_figure if any(record.curve for record in records) else _reliability_figure
         table = target_table if view.has_positive_class and SLOPE.name in view.definitions else _loss_table
         yield Grid([figure(view, dataset, records), table(view, dataset, records)])
-        yield Fold(gettext("The bins"), [_bin_table(view, dataset, records)])
+        yield Collapsible(gettext("The bins"), [_bin_table(view, dataset, records)])
     yield from band_blocks(view, dataset)
 
 

@@ -1,13 +1,12 @@
 """Where the numbers differ from those of the previous run or the reference, and why."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from reportgen.i18n.text import in_sentence, percent, point_label, slice_name
 from reportgen.i18n.translation import gettext, gettext_noop, ngettext, sentences
-from reportgen.report.blocks import Block, Cell, Figure, Fold, Heading, Table, Text, of_dataset
+from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Heading, Table, Text, of_dataset
 from reportgen.report.charts.contributions import Contribution, contributions
-from reportgen.report.view import View, in_dataset, metric_name_cell
+from reportgen.report.view import View, in_dataset, metric_name_cell, omission_note
 from reportgen.results.records import Addressed, Against, Change, Explanation, MetricChange, Shift, SlicePart
 
 _IN_VIEW = 10
@@ -31,7 +30,7 @@ def _mark(status: str) -> Cell:
 
 
 def number_cells(view: View, change: Change | MetricChange, before: float | None, after: float | None) -> list[Cell]:
-    """Before, after and the difference."""
+    """The cells of the value before, the value after and their difference."""
     difference = view.number(change.difference, change.metric, signed=True)
     return [
         Cell("–" if before is None else view.number(before, change.metric), order=before),
@@ -44,7 +43,7 @@ def metric_cell(view: View, change: Addressed) -> Cell:
     return metric_name_cell(view.title(change.metric, change.average), change.operating_point)
 
 
-def movement_row(view: View, change: MetricChange) -> list[Cell]:
+def change_row(view: View, change: MetricChange) -> list[Cell]:
     numbers = number_cells(view, change, change.before, change.after)
     return [view.model_cell(change.model), metric_cell(view, change), *numbers, mark_cell(change)]
 
@@ -82,15 +81,21 @@ def parts_that_moved(view: View, changes: Sequence[MetricChange], before: str, a
             moved=len(moved),
             tested=tested,
         )
-        yield _table(view, caption, moved[:_IN_VIEW], before, after, sentences(view.interval_note, gettext(_MARK_NOTE)))
+        yield _table_of_parts(
+            view, caption, moved[:_IN_VIEW], before, after, sentences(view.interval_note, gettext(_MARK_NOTE))
+        )
     elif tested:
         yield Text(
             gettext("In the slices and classes, no change is beyond noise ({tested:count} tested).", tested=tested)
         )
     if len(moved) > _IN_VIEW:
-        note = gettext("The others are not shown.") if len(moved) > _IN_REPORT else ""
-        rest = _table(view, gettext("Slices and classes, continued"), moved[_IN_VIEW:_IN_REPORT], before, after, note)
-        yield Fold(ngettext("{count:count} more change", "{count:count} more changes", len(moved) - _IN_VIEW), [rest])
+        note = omission_note(len(moved), _IN_REPORT)
+        rest = _table_of_parts(
+            view, gettext("Slices and classes, continued"), moved[_IN_VIEW:_IN_REPORT], before, after, note
+        )
+        yield Collapsible(
+            ngettext("{count:count} more change", "{count:count} more changes", len(moved) - _IN_VIEW), [rest]
+        )
     counts = [change for change in of_parts if change.metric == "cases"]
     if new := [change.slice for change in counts if change.before == 0]:
         yield Text(gettext("Slices that are new: {slices:slices 6}.", slices=new))
@@ -98,23 +103,18 @@ def parts_that_moved(view: View, changes: Sequence[MetricChange], before: str, a
         yield Text(gettext("Slices that are gone: {slices:slices 6}.", slices=gone))
 
 
-def _table(view: View, caption: str, changes: Sequence[MetricChange], before: str, after: str, note: str) -> Table:
+def _table_of_parts(
+    view: View, caption: str, changes: Sequence[MetricChange], before: str, after: str, note: str
+) -> Table:
     rows = []
     for change in changes:
         where = [slice_name(change.slice)] if change.slice else []
         if change.class_ is not None:
             where.append(view.class_name(change.class_))
-        model, *others = movement_row(view, change)
+        model, *others = change_row(view, change)
         rows.append([model, Cell(" · ".join(where)), *others])
-    header = [
-        gettext("Model"),
-        gettext("Where"),
-        gettext("Metric"),
-        before,
-        after,
-        gettext("Change"),
-        gettext("Beyond noise"),
-    ]
+    header = change_header(before, after, gettext("Change"))
+    header.insert(1, gettext("Where"))
     return view.by_model(Table(caption, header, rows, labels=3, note=note))
 
 
@@ -158,7 +158,10 @@ def shown_metrics(view: View, dataset: str) -> tuple[str, ...]:
 
 
 def main_change(view: View) -> MetricChange | None:
-    """Of those beyond noise: one behind a missed check, or else the largest that is worse and can be split."""
+    """The change to report first: one behind a missed check, or else the largest that is worse and can be split.
+
+    Only changes beyond noise count.
+    """
     missed = set()
     for check in view.results.checks:
         if check.status in ("fail", "inconclusive"):
@@ -189,17 +192,21 @@ def _leading_explanation(view: View, change: MetricChange) -> Explanation | None
 
 
 def why_it_moved(view: View, *, with_picture: bool = True) -> Iterator[Block]:
+    """The main change and where it lies, in one sentence and one figure. They claim no cause."""
     change = main_change(view)
     if change is None:
         return
     explanation = _leading_explanation(view, change)
-    yield Text(sentences(_moved(view, change), _why(view, explanation) if explanation else ""), "lead")
+    yield Text(
+        sentences(_change_sentence(view, change), _explanation_sentence(view, explanation) if explanation else ""),
+        "lead",
+    )
     if explanation and with_picture:
-        yield _picture(view, explanation)
+        yield _contribution_figure(view, explanation)
 
 
 def _title(view: View, change: MetricChange | Explanation) -> str:
-    """With whatever is needed to tell it from the report's other numbers."""
+    """The metric's title, with whatever is needed to tell it from the report's other numbers."""
     details = [change.model] if len(view.models) > 1 else []
     if change.against != "reference" and len(view.results.datasets) > 1:
         details.append(change.dataset)
@@ -211,7 +218,7 @@ def _title(view: View, change: MetricChange | Explanation) -> str:
     return f"{title} [{' · '.join(details)}]" if details else title
 
 
-def _moved(view: View, change: MetricChange) -> str:
+def _change_sentence(view: View, change: MetricChange) -> str:
     assert change.difference
     earlier, later = view.previous_period, view.config.period
     if change.against == "reference":
@@ -227,16 +234,16 @@ def _moved(view: View, change: MetricChange) -> str:
     )
 
 
-def _why(view: View, explanation: Explanation) -> str:
+def _explanation_sentence(view: View, explanation: Explanation) -> str:
     part, slicing = explanation.parts[0], " × ".join(explanation.across)
     of_mix = explanation.mix / explanation.change
     if explanation.mostly == "mix":
         wording = next(sentence for least, sentence in _MIX.items() if of_mix >= least)
-        told = gettext(wording, growth=_growth(view, explanation, part))
+        text = gettext(wording, growth=_growth(view, explanation, part))
         if of_mix > 1.05:
             within = view.number(explanation.within, signed=True)
-            return sentences(told, gettext("Within the slices it moved the other way, by {within}.", within=within))
-        return told
+            return sentences(text, gettext("Within the slices it moved the other way, by {within}.", within=within))
+        return text
     if explanation.mostly == "slice":
         return gettext(
             "The largest part lies in one slice: on {slice:slice} it went from {before} to {after}.",
@@ -259,7 +266,7 @@ def _growth(view: View, explanation: Explanation, part: SlicePart) -> str:
 
 
 def _shares(part: SlicePart) -> tuple[str, str]:
-    """In whole percent, unless that hides the difference, or makes a share pass for none or all."""
+    """A slice's shares before and after, in whole percent unless that hides a difference or rounds to none or all."""
     shares = (part.share_before, part.share_after)
     before, after = (f"{share:.0%}" for share in shares)
     if before == after or any(0 < min(share, 1 - share) < 0.01 for share in shares):
@@ -276,7 +283,7 @@ def _denominator(view: View, explanation: Explanation) -> str:
     return gettext(_AMONG[explanation.among], name=name)
 
 
-def _picture(view: View, explanation: Explanation) -> Figure:
+def _contribution_figure(view: View, explanation: Explanation) -> Figure:
     has_room_for_all = explanation.slices <= _SLICES_DRAWN + 1  # a last slice can take the row for the rest
     drawn = explanation.parts if has_room_for_all else explanation.parts[:_SLICES_DRAWN]
     rows = [Contribution(gettext("All slices"), "", explanation.mix, explanation.within)]
@@ -311,33 +318,27 @@ def _picture(view: View, explanation: Explanation) -> Figure:
 _MOST_SPLITS = 40
 
 
-class _Part(NamedTuple):
-    dataset: str
-    title: str
-    blocks: list[Block]
-
-
 def changes_section(view: View) -> Iterator[Block]:
-    """The dataset with the main change is in the open, the others are folded."""
-    parts = []
+    """What changed in each dataset. All but the dataset with the main change are collapsed."""
+    parts = []  # each a dataset, a title and blocks
     for dataset in view.summaries:
-        if blocks := list(_of_previous(view, dataset)):
-            parts.append(_Part(dataset, _since_previous(view, dataset), blocks))
+        if blocks := list(_against_previous(view, dataset)):
+            parts.append((dataset, _since_previous(view, dataset), blocks))
     for dataset in view.summaries:
         title = gettext(
             "{dataset} against {reference}, the reference", dataset=dataset, reference=view.config.reference
         )
-        if blocks := list(_of_reference(view, dataset)):
-            parts.append(_Part(dataset, title, blocks))
+        if blocks := list(_against_reference(view, dataset)):
+            parts.append((dataset, title, blocks))
     main = main_change(view)
     first = main.dataset if main else view.primary
-    parts.sort(key=lambda part: part.dataset != first)
+    parts.sort(key=lambda part: part[0] != first)
     for dataset, title, blocks in parts:
-        if dataset == parts[0].dataset:
+        if dataset == parts[0][0]:
             yield Heading(title, dataset=dataset)
             yield from of_dataset(dataset, blocks)
         else:
-            yield Fold(title, of_dataset(dataset, blocks))
+            yield Collapsible(title, of_dataset(dataset, blocks))
 
 
 def _since_previous(view: View, dataset: str) -> str:
@@ -346,18 +347,18 @@ def _since_previous(view: View, dataset: str) -> str:
     return gettext("Since {previous}", previous=view.previous_name)
 
 
-def _against(view: View, dataset: str, against: Against) -> list[MetricChange]:
+def _changes_against(view: View, dataset: str, against: Against) -> list[MetricChange]:
     return [change for change in in_dataset(view.results.changes, dataset) if change.against == against]
 
 
-def _of_previous(view: View, dataset: str) -> Iterator[Block]:
-    """The changes of the whole dataset stand with the trends."""
-    yield from parts_that_moved(view, _against(view, dataset, "previous"), gettext("Before"), gettext("Now"))
+def _against_previous(view: View, dataset: str) -> Iterator[Block]:
+    """The changes of slices and classes since the previous run. The history section has those of the whole."""
+    yield from parts_that_moved(view, _changes_against(view, dataset, "previous"), gettext("Before"), gettext("Now"))
     yield from _splits(view, dataset, "previous")
 
 
-def _of_reference(view: View, dataset: str) -> Iterator[Block]:
-    found, shifts = _against(view, dataset, "reference"), in_dataset(view.results.shifts, dataset)
+def _against_reference(view: View, dataset: str) -> Iterator[Block]:
+    found, shifts = _changes_against(view, dataset, "reference"), in_dataset(view.results.shifts, dataset)
     checked = {check.address for check in view.results.checks if check.quantity == "versus reference"}
     shown = ("cases", *shown_metrics(view, dataset))
     main, others = [], []
@@ -372,22 +373,15 @@ def _of_reference(view: View, dataset: str) -> Iterator[Block]:
     if main or shifts:
         yield _table_of_the_whole(view, dataset, main, shifts)
     if others:
-        yield Fold(gettext("Other differences"), [_table_of_the_whole(view, dataset, others, [])])
+        yield Collapsible(gettext("Other differences"), [_table_of_the_whole(view, dataset, others, [])])
     yield from parts_that_moved(view, found, str(view.config.reference), dataset)
     yield from _splits(view, dataset, "reference")
 
 
 def _table_of_the_whole(view: View, dataset: str, found: list[MetricChange], shifts: list[Shift]) -> Table:
-    rows = [movement_row(view, change) for change in found]
+    rows = [change_row(view, change) for change in found]
     rows += [shift_row(view, shift) for shift in shifts]
-    header = [
-        gettext("Model"),
-        gettext("Metric"),
-        str(view.config.reference),
-        dataset,
-        gettext("Difference"),
-        gettext("Beyond noise"),
-    ]
+    header = change_header(str(view.config.reference), dataset, gettext("Difference"))
     independent = gettext("The two datasets are taken as independent samples.")
     note = sentences(view.interval_note, independent, psi_guide(shifts))
     return view.by_model(
@@ -410,8 +404,7 @@ def _splits(view: View, dataset: str, against: Against) -> Iterator[Block]:
         "Mix is what the slices' changed shares alone would do; within is what their own rates did. Only rates that"
         " moved beyond noise are split."
     )
-    if len(found) > _MOST_SPLITS:
-        note = sentences(note, gettext("The others are not shown."))
+    note = sentences(note, omission_note(len(found), _MOST_SPLITS))
     header = [
         gettext("Model"),
         gettext("Metric"),
@@ -422,7 +415,7 @@ def _splits(view: View, dataset: str, against: Against) -> Iterator[Block]:
     ]
     rows = [_split_row(view, explanation) for explanation in found[:_MOST_SPLITS]]
     table = Table(gettext("Each change as mix plus within"), header, rows, labels=3, note=note)
-    yield Fold(gettext("Mix and within, for each slicing"), [view.by_model(table)])
+    yield Collapsible(gettext("Mix and within, for each slicing"), [view.by_model(table)])
 
 
 def _split_row(view: View, explanation: Explanation) -> list[Cell]:
@@ -436,3 +429,8 @@ def _split_row(view: View, explanation: Explanation) -> list[Cell]:
         Cell(" × ".join(explanation.across), gettext("explains most") if explanation.leads else None),
         *(Cell(view.number(round(part, 12), signed=True), order=part) for part in parts),
     ]
+
+
+def change_header(before: str, after: str, difference: str) -> list[str]:
+    """The titles of the cells of `change_row`."""
+    return [gettext("Model"), gettext("Metric"), before, after, difference, gettext("Beyond noise")]

@@ -18,7 +18,7 @@ from reportgen.i18n.translation import (
     sentences,
     with_detail,
 )
-from reportgen.report.blocks import Banner, Block, Cell, Fold, Item, Table, marked
+from reportgen.report.blocks import Banner, Block, Cell, Collapsible, Item, Table, marked
 from reportgen.report.sections.conclusion import at_point
 from reportgen.report.view import UNDEFINED, View, amount
 from reportgen.results.records import CheckResult
@@ -88,7 +88,7 @@ _MARGINS = {
 }
 
 
-def measured(view: View, check: CheckResult) -> Cell:
+def _value_cell(view: View, check: CheckResult) -> Cell:
     if check.value is None:
         return Cell("–" if check.status == "skipped" else gettext(UNDEFINED))
     limits = view.limits(check.lower, check.upper, signed=_is_signed(check))
@@ -100,7 +100,7 @@ def _is_signed(check: CheckResult) -> bool:
 
 
 def _number(view: View, check: CheckResult, value: float) -> str:
-    """With enough digits to tell the value from its bound."""
+    """Formats a check's value with enough digits to tell it from its bound."""
     is_count = check.metric != EQUALIZED_ODDS and view.definitions[check.metric].is_count
     if is_count and check.quantity != "ratio":
         return amount(value, signed=_is_signed(check))
@@ -109,18 +109,14 @@ def _number(view: View, check: CheckResult, value: float) -> str:
 
 
 def own_name(view: View, check: CheckResult) -> str | None:
-    """The name that the user gave it, if any."""
+    """The name that the user gave the check, if any."""
     return check.name if any(check.name == asked.name for asked in view.config.checks) else None
 
 
-def requirement(view: View, check: CheckResult) -> str:
-    return _required(check, view.title(check.metric, check.average))
-
-
-def _required(check: CheckResult, subject: str) -> str:
+def _requirement(check: CheckResult, subject: str) -> str:
     bounds = [(side, bound) for side, bound in (("min", check.min), ("max", check.max)) if bound is not None]
     if check.quantity not in _COMPARED_WITH or len(bounds) != 1:
-        return _said(_wording(check).requirement, check, subject=subject)
+        return _fill_in(_wording(check).requirement, check, subject=subject)
     [(side, bound)] = bounds
     words = _MARGINS[side, int(np.sign(bound))]
     return gettext(
@@ -129,11 +125,11 @@ def _required(check: CheckResult, subject: str) -> str:
 
 
 def _wording(check: CheckResult) -> _Wording:
-    """A later release may store other quantities."""
+    """The sentences for a check's quantity. One that only a later release knows is worded as a plain value."""
     return _QUANTITIES.get(check.quantity, _QUANTITIES["value"])
 
 
-def _said(sentence: str, check: CheckResult, **values: str) -> str:
+def _fill_in(sentence: str, check: CheckResult, **values: str) -> str:
     slices = gettext("the slices of {columns}", columns=" × ".join(check.across))
     return gettext(sentence, slices=slices, bound=_bound(check), **values)
 
@@ -166,21 +162,21 @@ def _subject(view: View, check: CheckResult) -> str:
 
 
 def sentence(view: View, check: CheckResult) -> str:
-    told = sentences(_outcome(view, check), _as_sentence(check.reason), _earlier(view, check))
+    text = sentences(_outcome(view, check), _as_sentence(check.reason), _earlier(view, check))
     name = own_name(view, check)
-    return labelled(name, told) if name else told
+    return labelled(name, text) if name else text
 
 
 def _outcome(view: View, check: CheckResult) -> str:
-    subject, cell = _subject(view, check), measured(view, check)
+    subject, cell = _subject(view, check), _value_cell(view, check)
     value = with_detail(cell.text, cell.detail)
     if check.value is None:
-        return sentences(_required(check, subject), gettext("It could not be measured."))
+        return sentences(_requirement(check, subject), gettext("It could not be measured."))
     if check.before is None or check.after is None:
-        return _said(_wording(check).outcome, check, subject=subject, value=value)
+        return _fill_in(_wording(check).outcome, check, subject=subject, value=value)
     before, after = (view.number(side, check.metric) for side in (check.before, check.after))
     moved = gettext_noop("{subject} went from {before} to {after}, a change of {value}; the change must be {bound}.")
-    return _said(moved, check, subject=subject, before=before, after=after, value=value)
+    return _fill_in(moved, check, subject=subject, before=before, after=after, value=value)
 
 
 def _as_sentence(reason: str | None) -> str:
@@ -224,7 +220,7 @@ _IN_REPORT = 500
 
 
 def shown_status(check: CheckResult) -> str:
-    """Its status, or "warning" if it did not pass and only warns."""
+    """The check's status, or "warning" if it did not pass and its severity is `warn`."""
     if check.severity == "warn" and check.status in ("fail", "inconclusive"):
         return "warning"
     return check.status
@@ -239,8 +235,8 @@ def banner(view: View) -> Banner:
     found = _gravest_first(view)
     counts = Counter(shown_status(check) for check in found)
     tally = phrases(*(gettext(words, count=counts[status]) for status, words in _TALLIES.items() if counts[status]))
-    told = ngettext("Of {count:count} check: {tally}.", "Of {count:count} checks: {tally}.", len(found), tally=tally)
-    return Banner(str(view.results.verdict), told, _attention_items(view, found) + _skip_items(found))
+    text = ngettext("Of {count:count} check: {tally}.", "Of {count:count} checks: {tally}.", len(found), tally=tally)
+    return Banner(str(view.results.verdict), text, _attention_items(view, found) + _skip_items(found))
 
 
 def _attention_items(view: View, found: list[CheckResult]) -> list[Item]:
@@ -263,21 +259,23 @@ def checks_section(view: View) -> Iterator[Block]:
     found = _gravest_first(view)
     if found:
         caption = gettext("Checks, the failed ones first. Bounds are inclusive.")
-        yield _table(view, caption, found[:_IN_VIEW], view.interval_note)
+        yield _check_table(view, caption, found[:_IN_VIEW], view.interval_note)
     if len(found) > _IN_VIEW:
         left_out = len(found) - _IN_REPORT
         note = gettext("The last {count:count} are not shown.", count=left_out) if left_out > 0 else ""
-        rest = _table(view, gettext("Checks, continued"), found[_IN_VIEW:_IN_REPORT], note)
-        yield Fold(ngettext("{count:count} more check", "{count:count} more checks", len(found) - _IN_VIEW), [rest])
+        rest = _check_table(view, gettext("Checks, continued"), found[_IN_VIEW:_IN_REPORT], note)
+        yield Collapsible(
+            ngettext("{count:count} more check", "{count:count} more checks", len(found) - _IN_VIEW), [rest]
+        )
 
 
-def _table(view: View, caption: str, shown: list[CheckResult], note: str) -> Table:
+def _check_table(view: View, caption: str, shown: list[CheckResult], note: str) -> Table:
     rows = [
         [
             Cell(gettext(shown_status(check)), status=shown_status(check)),
             _check_cell(view, check),
             Cell(view.subject(check) or gettext("whole dataset")),
-            measured(view, check),
+            _value_cell(view, check),
         ]
         for check in shown
     ]
@@ -291,7 +289,7 @@ def _table(view: View, caption: str, shown: list[CheckResult], note: str) -> Tab
 
 
 def _check_cell(view: View, check: CheckResult) -> Cell:
-    required, remarked = requirement(view, check), remarks(view, check)
+    required, remarked = _requirement(check, view.title(check.metric, check.average)), remarks(view, check)
     if name := own_name(view, check):
         return Cell(name, sentences(required, remarked))
     return Cell(required, remarked or None)

@@ -6,7 +6,7 @@ from itertools import product
 
 from reportgen.i18n.text import in_sentence
 from reportgen.i18n.translation import gettext, gettext_noop, sentences
-from reportgen.report.blocks import Block, Cell, Figure, Fold, Table
+from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Table
 from reportgen.report.charts.intervals import Series, dots
 from reportgen.report.view import MODELS_SIDE_BY_SIDE, View, best_models_note, plotted_value, side_by_side
 from reportgen.results.records import MetricRecord, OperatingPoint
@@ -14,9 +14,8 @@ from reportgen.results.records import MetricRecord, OperatingPoint
 _CLASSES_IN_VIEW = 20
 _WEAKEST_IN_VIEW = 12  # of more classes than that
 _MODELS_WITH_THREE_RATES = 3
-_COUNTS = {"tp": gettext_noop("Found"), "fp": gettext_noop("False alarms")}
-_RANKING_METRICS = ("roc_auc", "average_precision")
-_AVERAGES = {
+_COUNTS = {"positives": gettext_noop("Cases"), "tp": gettext_noop("Found"), "fp": gettext_noop("False alarms")}
+_CLASS_AVERAGES = {
     "macro": gettext_noop("Macro average"),
     "weighted": gettext_noop("Weighted average"),
     "micro": gettext_noop("Micro average"),
@@ -29,10 +28,10 @@ def classes_section(view: View) -> Iterator[Block]:
             "Each class is scored against all the others. A macro average weighs classes equally, a weighted one by"
             " their size, and a micro one pools their counts."
         )
-        yield from view.each_dataset(lambda dataset: _of_dataset(view, dataset), intro)
+        yield from view.each_dataset(lambda dataset: _class_blocks(view, dataset), intro)
 
 
-def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
+def _class_blocks(view: View, dataset: str) -> Iterator[Block]:
     points = []
     for model in view.best_first(dataset):
         points += view.points(model)
@@ -46,12 +45,10 @@ def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
         yield _class_table(view, dataset, points[0], shown, which)
     if len(points) > 1 or len(shown) < len(every_class):
         for point in points:
-            title = gettext("All {count:count} classes of {model}", count=len(every_class), model=_subject(view, point))
-            yield Fold(title, [_class_table(view, dataset, point, every_class)])
-
-
-def _subject(view: View, point: OperatingPoint) -> str:
-    return view.model_at(point.model, point)
+            title = gettext(
+                "All {count:count} classes of {model}", count=len(every_class), model=view.model_at(point.model, point)
+            )
+            yield Collapsible(title, [_class_table(view, dataset, point, every_class)])
 
 
 def _classes_in_view(view: View, dataset: str, point: OperatingPoint) -> tuple[list[str], str]:
@@ -78,42 +75,42 @@ def _side_by_side(view: View, dataset: str, points: list[OperatingPoint], names:
     metrics = ["precision", "recall", "f1"] if len(shown) <= _MODELS_WITH_THREE_RATES else ["f1"]
     titles = [view.title(metric) for metric in metrics]
     header, groups = side_by_side(view, [(point.model, point) for point in shown], titles)
-    rows = _rows(view, dataset, names, [(shown[0], "positives"), *product(shown, metrics)])
+    rows = _class_rows(view, dataset, names, [(shown[0], "positives"), *product(shown, metrics)])
 
     notes = [which, best_models_note(len(shown), len(points)), view.interval_note]
     for point in shown:
-        if omissions := _omissions(view, dataset, point, metrics):
+        if omissions := _class_omissions(view, dataset, point, metrics):
             notes.append(gettext("For {model}: {notes}", model=point.model, notes=sentences(*omissions)))
     caption = view.caption(gettext("Class by class"), dataset)
     header = [gettext("Class"), gettext("Cases"), *header]
-    return Table(caption, header, rows, note=sentences(*notes), totals=len(_AVERAGES), groups=groups)
+    return Table(caption, header, rows, note=sentences(*notes), totals=len(_CLASS_AVERAGES), groups=groups)
 
 
 def _class_table(view: View, dataset: str, point: OperatingPoint, names: list[str], which: str = "") -> Table:
-    metrics = ["precision", "recall", *view.f_scores]
-    if view.config.is_scored(point.model):
-        metrics += _RANKING_METRICS
-    rows = _rows(view, dataset, names, [(point, metric) for metric in ("positives", *_COUNTS, *metrics)])
-    header = [gettext("Class"), gettext("Cases"), *map(gettext, _COUNTS.values()), *map(view.title, metrics)]
-    note = sentences(which, view.interval_note, *_omissions(view, dataset, point, metrics))
-    return Table(view.caption(_subject(view, point), dataset), header, rows, note=note, totals=len(_AVERAGES))
+    metrics = _rates(view, point.model, point)
+    rows = _class_rows(view, dataset, names, [(point, metric) for metric in (*_COUNTS, *metrics)])
+    header = [gettext("Class"), *map(gettext, _COUNTS.values()), *map(view.title, metrics)]
+    note = sentences(which, view.interval_note, *_class_omissions(view, dataset, point, metrics))
+    return Table(
+        view.caption(view.model_at(point.model, point), dataset), header, rows, note=note, totals=len(_CLASS_AVERAGES)
+    )
 
 
-def _rows(
+def _class_rows(
     view: View, dataset: str, names: list[str], columns: Sequence[tuple[OperatingPoint, str]]
 ) -> list[list[Cell]]:
-    """One for each class, and then one for each average."""
+    """A row for each class, and then one for each average."""
     rows = []
     for name in names:
         records = [view.metric(dataset, point.model, metric, point, class_=name) for point, metric in columns]
         rows.append([Cell(name), *map(view.cell, records)])
-    for average, title in _AVERAGES.items():
+    for average, title in _CLASS_AVERAGES.items():
         records = [view.averaged(dataset, point.model, metric, point, average) for point, metric in columns]
         rows.append([Cell(gettext(title)), *map(view.cell, records)])
     return rows
 
 
-def _omissions(view: View, dataset: str, point: OperatingPoint, metrics: list[str]) -> list[str]:
+def _class_omissions(view: View, dataset: str, point: OperatingPoint, metrics: list[str]) -> list[str]:
     """A sentence for each macro average that does not cover all classes."""
     found = []
     for metric in metrics:
@@ -128,7 +125,6 @@ def _omissions(view: View, dataset: str, point: OperatingPoint, metrics: list[st
 
 _TAGS_IN_VIEW = 15
 _ENOUGH_CASES = 10  # with fewer, a low F1 says little
-_TAG_COUNTS = {"positives": gettext_noop("Cases"), "tp": gettext_noop("Found"), "fp": gettext_noop("False alarms")}
 _TAG_AVERAGES = {
     "macro": (gettext_noop("Macro"), gettext_noop("each tag counts the same")),
     "weighted": (gettext_noop("Weighted"), gettext_noop("each tag counts by its cases")),
@@ -140,14 +136,14 @@ _TAG_AVERAGES = {
 def tags_section(view: View) -> Iterator[Block]:
     if view.has_tags:
         intro = gettext("A case can have any number of tags, so each tag is judged as a yes-or-no question of its own.")
-        yield from view.each_dataset(lambda dataset: _tags_of_dataset(view, dataset), intro)
+        yield from view.each_dataset(lambda dataset: _tag_blocks(view, dataset), intro)
 
 
-def _tags_of_dataset(view: View, dataset: str) -> Iterator[Block]:
+def _tag_blocks(view: View, dataset: str) -> Iterator[Block]:
     models = view.best_first(dataset)
     first = view.main_point(models[0])
     shown, which = _tags_in_view(view, dataset, models[0], first)
-    yield _figure(view, dataset, shown, which)
+    yield _tag_figure(view, dataset, shown, which)
     yield _tag_table(view, dataset, models[0], first, shown, which)
     yield _average_table(view, dataset, models[0], first)
 
@@ -158,9 +154,9 @@ def _tags_of_dataset(view: View, dataset: str) -> Iterator[Block]:
             is_in_view = model == models[0] and point is first
             table = _tag_table(view, dataset, model, point, names, "")
             if not is_in_view:
-                yield Fold(view.model_at(model, point), [table, _average_table(view, dataset, model, point)])
+                yield Collapsible(view.model_at(model, point), [table, _average_table(view, dataset, model, point)])
             elif len(shown) < len(names):
-                yield Fold(gettext("All tags of {model}", model=view.model_at(model, point)), [table])
+                yield Collapsible(gettext("All tags of {model}", model=view.model_at(model, point)), [table])
 
 
 def _tags_in_view(view: View, dataset: str, model: str, point: OperatingPoint | None) -> tuple[list[str], str]:
@@ -191,7 +187,7 @@ def _tags_in_view(view: View, dataset: str, model: str, point: OperatingPoint | 
     )
 
 
-def _figure(view: View, dataset: str, names: list[str], which: str) -> Figure:
+def _tag_figure(view: View, dataset: str, names: list[str], which: str) -> Figure:
     models = view.models_of(dataset)
     metric = "f1" if view.has_points(dataset) else "roc_auc"
     series = []
@@ -214,20 +210,20 @@ def _figure(view: View, dataset: str, names: list[str], which: str) -> Figure:
 def _rates(view: View, model: str, point: OperatingPoint | None) -> list[str]:
     rates = ["precision", "recall", *view.f_scores] if point else []
     if view.config.is_scored(model):
-        rates += view.task.headlines.ranking
+        rates += ["roc_auc", "average_precision"]
     return rates
 
 
 def _tag_table(
     view: View, dataset: str, model: str, point: OperatingPoint | None, names: list[str], note: str
 ) -> Table:
-    counts = list(_TAG_COUNTS) if point else ["positives"]
+    counts = list(_COUNTS) if point else ["positives"]
     rates = _rates(view, model, point)
     rows = []
     for name in names:
         records = [view.metric(dataset, model, metric, point, class_=name) for metric in counts + rates]
         rows.append([Cell(name), *map(view.cell, records)])
-    header = [gettext("Tag"), *(gettext(_TAG_COUNTS[count]) for count in counts), *map(view.title, rates)]
+    header = [gettext("Tag"), *(gettext(_COUNTS[count]) for count in counts), *map(view.title, rates)]
     caption = view.caption(view.model_at(model, point), dataset)
     return Table(caption, header, rows, note=sentences(view.interval_note, note))
 
@@ -240,12 +236,12 @@ def _average_table(view: View, dataset: str, model: str, point: OperatingPoint |
         if any(records):
             rows.append([Cell(gettext(title), gettext(meaning)), *map(view.cell, records)])
         if average == "macro":
-            notes += [_omission(view, record) for record in records if record and record.left_out]
+            notes += [_tag_omission(view, record) for record in records if record and record.left_out]
     caption = view.caption(gettext("Averages of {model}", model=view.model_at(model, point)), dataset)
     return Table(caption, [gettext("Average"), *map(view.title, rates)], rows, note=sentences(*notes))
 
 
-def _omission(view: View, record: MetricRecord) -> str:
+def _tag_omission(view: View, record: MetricRecord) -> str:
     return gettext(
         "{metric} leaves out {names:quoted}.", metric=view.title(record.metric, record.average), names=record.left_out
     )

@@ -1,4 +1,4 @@
-"""Which model is better and how sure that is, also fold by fold."""
+"""The sections that compare the models, and the folds of a cross-validation."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,22 +7,18 @@ from itertools import pairwise
 
 from reportgen.i18n.text import listing
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, sentences
-from reportgen.report.blocks import Block, Cell, Figure, Fold, Grid, Item, Items, Table
-from reportgen.report.charts import style
+from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Item, Items, Table
 from reportgen.report.charts.folds import ModelFolds, fold_strips
 from reportgen.report.charts.intervals import PlottedValue, Series, dots, ranked_dots
-from reportgen.report.charts.lines import Line, lines
-from reportgen.report.charts.shares import SplitBar, split_bars
-from reportgen.report.sections import conclusion
 from reportgen.report.sections.conclusion import against_baseline, at_point, deciding_metric, p_text, values_apart
 from reportgen.report.view import (
     View,
-    amount,
     count_cell,
     in_dataset,
     in_tables,
     metric_name_cell,
     number_cell,
+    omission_note,
     plotted_value,
 )
 from reportgen.results.records import Address, Comparison, FoldRecord, MetricRecord, ModelRank, Outcome
@@ -40,7 +36,7 @@ def folds_section(view: View) -> Iterator[Block]:
 
 
 class FoldsPart:
-    """The part of the section on one dataset."""
+    """The part of the cross-validation section that is about one dataset."""
 
     def __init__(self, view: View, dataset: str) -> None:
         self.view, self.dataset = view, dataset
@@ -58,12 +54,12 @@ class FoldsPart:
             return
         yield self._spread_table()
         figures = Grid([self._figure(metric) for metric in self.metrics[:_METRICS_PLOTTED]])
-        yield Fold(gettext("The folds of each model, as plots"), [figures])
+        yield Collapsible(gettext("The folds of each model, as plots"), [figures])
         tables = [self._fold_table(models) for models in in_tables(self.models)]
-        yield Fold(gettext("{metric} in each fold", metric=self.view.heading(self.metrics[0])), tables)
+        yield Collapsible(gettext("{metric} in each fold", metric=self.view.heading(self.metrics[0])), tables)
 
     def first_figure(self) -> Figure | None:
-        """Of the metric that decides."""
+        """The plot of the metric that decides."""
         return replace(self._figure(self.metrics[0]), topic="spread") if self.metrics else None
 
     def _mean(self, model: str, metric: str) -> MetricRecord | None:
@@ -134,34 +130,16 @@ class FoldsPart:
                 of_folds = self._folds(model, metric)
                 row.append(number_cell(view, of_folds[position].value) if of_folds else Cell("–"))
             rows.append(row)
-        note = gettext("The others are not shown.") if len(sizes) > len(rows) else ""
+        note = omission_note(len(sizes), len(rows))
         header = [*labels, gettext("Cases"), *(self._label(model, metric) for model in models)]
         return Table(view.caption(view.heading(metric), self.dataset), header, rows, labels=len(labels), note=note)
 
 
 _MODELS_RANKED = 12
-_MODELS_DRAWN = 3  # the best ones, where each has a line or a series of its own
-_CLASSES_DRAWN = 6
-_CURVE_HEIGHT = 110  # points
-
-
-def pictures(view: View, dataset: str) -> Iterator[Figure]:
-    """First the answer itself, then where the errors lie."""
-    if view.datasets[dataset].folds:
-        answer = FoldsPart(view, dataset).first_figure()
-    elif len(view.models_of(dataset)) > 1:
-        answer = ranking_figure(view, dataset)
-    else:
-        answer = _outcomes(view, dataset)
-    if answer:
-        yield answer
-    errors = _precision_and_recall(view, dataset) if view.has_positive_class else _weakest_classes(view, dataset)
-    if errors:
-        yield errors
 
 
 def ranking_figure(view: View, dataset: str) -> Figure | None:
-    ranked = [standing for standing in view.ranking(dataset) if standing.rank][:_MODELS_RANKED]
+    ranked = [entry for entry in view.ranking(dataset) if entry.rank][:_MODELS_RANKED]
     if not ranked:
         return None
     title = view.title(ranked[0].metric, ranked[0].average)
@@ -176,96 +154,15 @@ def ranking_figure(view: View, dataset: str) -> Figure | None:
 
 
 def _overlap_note(view: View, ranked: list[ModelRank]) -> str:
-    """Where the picture seems to contradict the words."""
+    """A note if a model is ruled out by one whose interval overlaps its own, which looks like a contradiction."""
     limits = {one.model: plotted_value(view.record_of(one)) for one in ranked}
     for one in ranked:
-        own, rival = limits[one.model], limits.get(one.beaten_by or "", PlottedValue())
-        if own.lower is None or own.upper is None or rival.lower is None or rival.upper is None:
+        own, winner = limits[one.model], limits.get(one.beaten_by or "", PlottedValue())
+        if own.lower is None or own.upper is None or winner.lower is None or winner.upper is None:
             continue
-        if max(own.lower, rival.lower) < min(own.upper, rival.upper):
+        if max(own.lower, winner.lower) < min(own.upper, winner.upper):
             return gettext("Tested on the same cases, two models can be told apart although these overlap.")
     return ""
-
-
-def _outcomes(view: View, dataset: str) -> Figure | None:
-    model = view.models_of(dataset)[0]
-    point = view.main_point(model, dataset)
-    finds = conclusion.finds(view, dataset, point)
-    groups = list(_splits(view, dataset, finds)) if finds else []
-    if not groups:
-        return None
-    caption = gettext("How much {model} finds, and how often it is right when it flags.", model=model)
-    alternative = listing([labelled(group.title, listing([group.right, group.wrong])) for group in groups])
-    return Figure("outcomes", caption, alternative, split_bars(groups, view.series(model)))
-
-
-def _splits(view: View, dataset: str, finds: conclusion.Finds) -> Iterator[SplitBar]:
-    found, wanted, flagged = amount(finds.found), amount(finds.wanted), amount(finds.flagged)
-    if view.has_tags:
-        true = gettext("The {count} tags that the cases have", count=wanted)
-        given = gettext("The {count} tags given", count=flagged)
-    else:
-        true = gettext("The {count} {name:quote} cases", count=wanted, name=view.datasets[dataset].classes[-1])
-        given = gettext("The {count} flagged cases", count=flagged)
-    if finds.wanted:
-        missed = gettext("{count} missed", count=amount(finds.wanted - finds.found))
-        yield SplitBar(true, finds.found / finds.wanted, gettext("{count} found", count=found), missed)
-    if finds.flagged:
-        wrong = gettext("{count} wrong", count=amount(finds.false_alarms))
-        yield SplitBar(given, finds.found / finds.flagged, gettext("{count} right", count=found), wrong)
-
-
-def _precision_and_recall(view: View, dataset: str) -> Figure | None:
-    curves = {curve.model: curve for curve in in_dataset(view.results.curves, dataset) if curve.curve == "pr"}
-    models = [model for model in view.best_first(dataset) if model in curves][:_MODELS_DRAWN]
-    if not models:
-        return None
-    shapes, marks = [], []
-    for model in models:
-        series, point = view.series(model), view.main_point(model)
-        label = model if len(view.models) > 1 else None
-        shapes.append(Line(label, curves[model].x, curves[model].y, style.line(series)))
-        recall, precision = (view.value(dataset, model, name, point) for name in ("recall", "precision"))
-        if recall is not None and precision is not None:
-            marks.append(Line(None, [recall], [precision], style.dot(series, size=7)))
-    caption = gettext("What finding more costs in precision. A better curve lies nearer the top right.")
-    if marks:
-        caption = sentences(caption, gettext("A dot marks the operating point."))
-    alternative = gettext("Precision-recall curve of {models:listed}", models=models)
-    svg = lines(view.title("recall"), view.title("precision"), shapes + marks, height=_CURVE_HEIGHT)
-    return Figure("trade-off", caption, alternative, svg)
-
-
-def _weakest_classes(view: View, dataset: str) -> Figure | None:
-    models = [model for model in view.best_first(dataset) if view.main_point(model)][:_MODELS_DRAWN]
-    if not models:
-        return None
-    metric = "f1" if view.has_tags else "recall"
-
-    def of_class(model: str, name: str) -> PlottedValue:
-        return plotted_value(view.metric(dataset, model, metric, view.main_point(model), class_=name))
-
-    values = {name: of_class(models[0], name).value for name in view.datasets[dataset].classes}
-    measured = {name: value for name, value in values.items() if value is not None}
-    names = sorted(measured, key=lambda name: measured[name])[:_CLASSES_DRAWN]
-    if not names:
-        return None
-    series = [Series(model, view.series(model), [of_class(model, name) for name in names]) for model in models]
-    fields = {"metric": view.title(metric), "model": models[0], "count": len(names), "all": len(values)}
-    if len(names) == len(values):
-        caption = (
-            gettext("{metric} of each tag.", **fields)
-            if view.has_tags
-            else gettext("{metric} of each class.", **fields)
-        )
-    elif view.has_tags:
-        caption = gettext("{metric} of the tags on which {model} does worst: {count:count} of {all:count}.", **fields)
-    else:
-        caption = gettext(
-            "{metric} of the classes on which {model} does worst: {count:count} of {all:count}.", **fields
-        )
-    alternative = labelled(view.title(metric), listing([f"{name} {view.number(measured[name])}" for name in names]))
-    return Figure("weakest", caption, alternative, dots(names, series, view.title(metric)))
 
 
 _DATASETS_ACROSS = 8  # in one table; more would run off the page
@@ -291,10 +188,10 @@ def _overall(view: View, dataset: str) -> list[Comparison]:
 
 
 def _across_datasets(view: View, datasets: list[str]) -> Table:
-    """On the metric of the dataset that decides."""
+    """A table of each model on each dataset, in the metric of the dataset that decides."""
     deciding = view.ranking(view.primary)
     metric, average = deciding[0].metric, deciding[0].average
-    points = {standing.model: standing.operating_point for standing in deciding}
+    points = {entry.model: entry.operating_point for entry in deciding}
     rows = []
     for model in view.models:
         point = view.point(model, points.get(model)) if view.definitions[metric].at_point else None
@@ -306,22 +203,22 @@ def _across_datasets(view: View, datasets: list[str]) -> Table:
 
 
 def _ranking(view: View, dataset: str) -> Iterator[Block]:
-    """Of two models, the comparison with the baseline says it all."""
-    ranked = [standing for standing in view.ranking(dataset) if standing.rank]
+    """The ranking of three or more models. With two, the comparison with the baseline says it all."""
+    ranked = [entry for entry in view.ranking(dataset) if entry.rank]
     if len(ranked) < 3:
         return
     first = ranked[0]
     title, shown = view.title(first.metric, first.average), values_apart(view, ranked)
     rows = []
-    for standing in ranked:
-        value = replace(view.cell(view.record_of(standing)), text=shown[standing.model])
-        rank = Cell(str(standing.rank), order=standing.rank)
-        rows.append([view.model_cell(standing.model), Cell(_verdict(view, standing)), rank, value])
+    for entry in ranked:
+        value = replace(view.cell(view.record_of(entry)), text=shown[entry.model])
+        rank = Cell(str(entry.rank), order=entry.rank)
+        rows.append([view.model_cell(entry.model), Cell(_verdict(view, entry)), rank, value])
     subject = gettext("Ranked by {metric}", metric=deciding_metric(view, first))
     header = [gettext("Model"), gettext("Standing"), gettext("Rank"), title]
     table = Table(view.caption(subject, dataset), header, rows, labels=2, note=sentences(*_ranking_notes(view, ranked)))
     if dataset == view.primary:  # the first page has the answer and its picture
-        yield Fold(subject, [table])
+        yield Collapsible(subject, [table])
     elif figure := ranking_figure(view, dataset):
         yield Grid([table, figure])
 
@@ -337,14 +234,14 @@ def _ranking_notes(view: View, ranked: list[ModelRank]) -> Iterator[str]:
         )
 
 
-def _verdict(view: View, standing: ModelRank) -> str:
-    if standing.beaten_by and standing.narrowly:
-        return gettext("narrowly ruled out by {rival}", rival=standing.beaten_by)
-    if standing.beaten_by:
-        return gettext("ruled out by {rival}", rival=standing.beaten_by)
-    if standing.model == view.decisions[standing.dataset].leader:
+def _verdict(view: View, entry: ModelRank) -> str:
+    if entry.beaten_by and entry.narrowly:
+        return gettext("narrowly ruled out by {rival}", rival=entry.beaten_by)
+    if entry.beaten_by:
+        return gettext("ruled out by {rival}", rival=entry.beaten_by)
+    if entry.model == view.decisions[entry.dataset].leader:
         return gettext("the best")
-    return gettext("could be the best") if standing.tested else gettext("could be the best; not fully tested")
+    return gettext("could be the best") if entry.tested else gettext("could be the best; not fully tested")
 
 
 def _against_baseline(view: View, dataset: str) -> Iterator[Block]:
@@ -353,16 +250,16 @@ def _against_baseline(view: View, dataset: str) -> Iterator[Block]:
         return
     if deciding := [Item(against_baseline(view, c), c.outcome) for c in compared if c.decides]:
         yield Items(deciding)
-    yield Grid(list(_forests(view, dataset, compared)))
+    yield Grid(list(_forest_plots(view, dataset, compared)))
     caption = view.caption(gettext("Model minus {baseline}", baseline=compared[0].baseline), dataset)
     header = [gettext("Model"), gettext("Metric"), gettext("Result"), gettext("Difference"), "p", gettext("Adjusted p")]
-    rows = [_row(view, c) for c in compared]
+    rows = [_comparison_row(view, c) for c in compared]
     adjustment = gettext("Holm's adjustment runs over all challengers, for each metric and operating point.")
     table = Table(caption, header, rows, labels=3, note=sentences(view.interval_note, adjustment))
-    yield Fold(gettext("All differences and tests"), [table])
+    yield Collapsible(gettext("All differences and tests"), [table])
 
 
-def _row(view: View, c: Comparison) -> list[Cell]:
+def _comparison_row(view: View, c: Comparison) -> list[Cell]:
     difference = Cell(
         view.number(c.difference, c.metric, signed=True),
         view.limits(c.lower, c.upper, signed=True),
@@ -380,8 +277,8 @@ def _row(view: View, c: Comparison) -> list[Cell]:
     ]
 
 
-def _forests(view: View, dataset: str, compared: list[Comparison]) -> Iterator[Figure]:
-    """One for the ranking metrics, and one for those at each model's main operating point, or else its first."""
+def _forest_plots(view: View, dataset: str, compared: list[Comparison]) -> Iterator[Figure]:
+    """Forest plots of the ranking metrics, and of the rates at each model's main or else first operating point."""
     first: dict[str, dict[str, Comparison]] = {model: {} for model in view.models}  # by model, then by metric
     for c in sorted(compared, key=lambda c: not view.is_at_main_point(c)):
         if c.difference is not None:
@@ -394,12 +291,12 @@ def _forests(view: View, dataset: str, compared: list[Comparison]) -> Iterator[F
         if not names:
             continue
         titles = [view.heading(name) for name in names]
-        svg = dots(titles, list(_series(view, first, names)), gettext("Model minus baseline"), zero=True)
+        svg = dots(titles, list(_forest_series(view, first, names)), gettext("Model minus baseline"), zero=True)
         alternative = gettext("Forest plot of differences in {metrics:listed}", metrics=titles)
         yield Figure("differences", caption, alternative, svg, about=["rates" if needs_point else "areas"])
 
 
-def _series(view: View, first: dict[str, dict[str, Comparison]], names: list[str]) -> Iterator[Series]:
+def _forest_series(view: View, first: dict[str, dict[str, Comparison]], names: list[str]) -> Iterator[Series]:
     for model, by_metric in first.items():
         found = [by_metric.get(name) for name in names]
         if some := next(filter(None, found), None):

@@ -28,32 +28,32 @@ _CLAIMS: dict[Outcome, str] = {
 }
 
 
-def deciding_metric(view: View, standing: ModelRank) -> str:
-    """To stand within a sentence. The operating point is named if the models share it."""
-    points = {one.operating_point for one in view.ranking(standing.dataset) if one.operating_point}
-    title = in_sentence(view.title(standing.metric, standing.average))
+def deciding_metric(view: View, entry: ModelRank) -> str:
+    """The ranking's metric as named within a sentence, with the operating point if the models share it."""
+    points = {one.operating_point for one in view.ranking(entry.dataset) if one.operating_point}
+    title = in_sentence(view.title(entry.metric, entry.average))
     return at_point(title, *points) if len(points) == 1 else title
 
 
 def at_point(subject: str, point: str | None) -> str:
-    """A model's own classes need no mention."""
+    """Adds the operating point to `subject`, unless that is only the model's own classes."""
     if point is None or point in OWN_CLASSES:
         return subject
     return gettext("{subject} at {point}", subject=subject, point=point)
 
 
 def values_apart(view: View, ranked: list[ModelRank]) -> dict[str, str]:
-    """By model, with the digits that it takes to tell the first value from the next."""
-    values = list({standing.rank: standing.value or 0.0 for standing in ranked}.values())
+    """Each model's value, with enough digits to tell the best value from the next."""
+    values = list({entry.rank: entry.value or 0.0 for entry in ranked}.values())
     digits = view.digits
     while digits < 12 and len(values) > 1 and round(values[0], digits) == round(values[1], digits):
         digits += 1
-    return {standing.model: rounded(standing.value or 0.0, digits) for standing in ranked}
+    return {entry.model: rounded(entry.value or 0.0, digits) for entry in ranked}
 
 
 def against_baseline(view: View, c: Comparison) -> str:
-    """Of a comparison that decides. Where the ranking says more or less than it does, the sentence says so."""
-    ahead, behind = [standing for standing in view.ranking(c.dataset) if standing.model in (c.model, c.baseline)]
+    """Words a deciding comparison with the baseline, and says where the ranking claims more or less."""
+    ahead, behind = [entry for entry in view.ranking(c.dataset) if entry.model in (c.model, c.baseline)]
     values = {"model": marked(c.model), "baseline": marked(c.baseline), "evidence": _evidence(view, c)}
     loser = marked(behind.model)
     if c.outcome != "borderline":
@@ -94,8 +94,8 @@ def p_text(p: float | None) -> str:
     return f"{p:.4f}" if could_pass_for_five_percent else f"{p:.3f}"
 
 
-class Finds(NamedTuple):
-    """Of the positive class, or summed over the tags."""
+class Detections(NamedTuple):
+    """The counts of found, actual and falsely flagged positives, of the positive class or summed over the tags."""
 
     found: float
     wanted: float
@@ -111,8 +111,8 @@ class Answers(NamedTuple):
     cases: float
 
 
-def finds(view: View, dataset: str, point: OperatingPoint | None) -> Finds | None:
-    """None in a multiclass task, and where a count is undefined."""
+def finds(view: View, dataset: str, point: OperatingPoint | None) -> Detections | None:
+    """A model's counts at `point`. None in a multiclass task, and where a count is undefined."""
     if point is None or not view.task.has_thresholds:
         return None
     totals = dict.fromkeys(("tp", "fn", "fp"), 0.0)
@@ -123,7 +123,7 @@ def finds(view: View, dataset: str, point: OperatingPoint | None) -> Finds | Non
             if record is None or record.value is None:
                 return None
             totals[name] += record.value
-    return Finds(totals["tp"], totals["tp"] + totals["fn"], totals["fp"])
+    return Detections(totals["tp"], totals["tp"] + totals["fn"], totals["fp"])
 
 
 def answers(view: View, dataset: str, point: OperatingPoint | None) -> Answers | None:
@@ -139,10 +139,10 @@ _MANY_CLOSE = 3
 
 
 def comparison_conclusion(view: View) -> Iterator[Text]:
-    """On the dataset that decides."""
+    """Says which of several models to take and how sure that is, on the dataset that decides."""
     ranking = view.ranking(view.primary)
     if len(ranking) > 1:
-        ranked = [standing for standing in ranking if standing.rank]
+        ranked = [entry for entry in ranking if entry.rank]
         yield Text(sentences(_headline(view, ranking, ranked), *_disagreement(view)), "lead")
         yield Text(sentences(*_details(view, ranked), *_unranked(ranking), *_advice(view, ranked)))
     if len(view.datasets) > 1 and len(view.models) > 1:
@@ -162,7 +162,7 @@ def _headline(view: View, ranking: list[ModelRank], ranked: list[ModelRank]) -> 
 
 
 def _claim(view: View, ranked: list[ModelRank], metric: str) -> str:
-    """It starts with a model's name."""
+    """The sentence that says which model is best. It starts with a model's name."""
     first, has_leader = marked(ranked[0].model), view.decisions[view.primary].leader
     if has_leader and len(ranked) == 2:
         return gettext(
@@ -172,12 +172,12 @@ def _claim(view: View, ranked: list[ModelRank], metric: str) -> str:
         return gettext(
             "{first} is the best of {count} models in {metric}.", first=first, count=len(ranked), metric=metric
         )
-    contenders = [standing for standing in ranked if standing.could_be_best]
-    if all(standing.rank == 1 for standing in contenders):
+    contenders = [entry for entry in ranked if entry.could_be_best]
+    if all(entry.rank == 1 for entry in contenders):
         return gettext("{models} are tied in {metric}.", models=_names(contenders), metric=metric)
-    if all(standing.tested for standing in contenders[1:]):
+    if all(entry.tested for entry in contenders[1:]):
         return gettext("{models} are too close to call in {metric}.", models=_names(contenders), metric=metric)
-    ahead = [standing for standing in contenders if standing.rank == 1]
+    ahead = [entry for entry in contenders if entry.rank == 1]
     return ngettext(
         "{models} is ahead in {metric}, but that may be noise.",
         "{models} are ahead in {metric}, but that may be noise.",
@@ -201,20 +201,20 @@ def _details(view: View, ranked: list[ModelRank]) -> Iterator[str]:
     if not ranked:
         return
     shown = values_apart(view, ranked)
-    models = {standing.model for standing in ranked}
+    models = {entry.model for entry in ranked}
     for c in in_dataset(view.results.comparisons, view.primary):
         if c.decides and models == {c.model, c.baseline}:
-            yield _reach(ranked, shown)
+            yield _values_reached(ranked, shown)
             yield against_baseline(view, c) if c.outcome == "borderline" else _gap(view, c)
             yield from _closeness(view, ranked)
             return
-    yield _reach([standing for standing in ranked if standing.could_be_best], shown)
-    yield from _ruled_out([standing for standing in ranked if not standing.could_be_best], shown)
+    yield _values_reached([entry for entry in ranked if entry.could_be_best], shown)
+    yield from _ruled_out([entry for entry in ranked if not entry.could_be_best], shown)
     yield from _closeness(view, ranked)
 
 
 def _gap(view: View, c: Comparison) -> str:
-    """From the lower value to the higher."""
+    """The sentence on the gap between two models, measured from the lower value to the higher."""
     if c.difference is None or c.lower is None or c.upper is None:
         return ""
     lower, upper = (c.lower, c.upper) if c.difference >= 0 else (-c.upper, -c.lower)
@@ -226,7 +226,7 @@ def _gap(view: View, c: Comparison) -> str:
     )
 
 
-def _reach(contenders: list[ModelRank], shown: dict[str, str]) -> str:
+def _values_reached(contenders: list[ModelRank], shown: dict[str, str]) -> str:
     first, last = contenders[0], contenders[-1]
     values = {"first": marked(first.model), "best": shown[first.model], "last": marked(last.model)}
     if len(contenders) == 1:
@@ -240,13 +240,13 @@ def _reach(contenders: list[ModelRank], shown: dict[str, str]) -> str:
 
 def _ruled_out(beaten: list[ModelRank], shown: dict[str, str]) -> Iterator[str]:
     groups = defaultdict(list)
-    for standing in beaten:
-        groups[standing.beaten_by, standing.narrowly].append(standing)
+    for entry in beaten:
+        groups[entry.beaten_by, entry.narrowly].append(entry)
     if len(groups) > 2:
         yield gettext("The other {count} models are ruled out.", count=len(beaten))
         return
-    for (rival, narrowly), group in groups.items():
-        values = {"models": _names(group), "rival": marked(str(rival)), "value": shown[group[0].model]}
+    for (winner, narrowly), group in groups.items():
+        values = {"models": _names(group), "rival": marked(str(winner)), "value": shown[group[0].model]}
         if narrowly and len(group) == 1:
             yield gettext("{models} is narrowly ruled out by {rival}, at {value}.", **values)
         elif narrowly:
@@ -258,11 +258,11 @@ def _ruled_out(beaten: list[ModelRank], shown: dict[str, str]) -> Iterator[str]:
 
 
 def _closeness(view: View, ranked: list[ModelRank]) -> Iterator[str]:
-    contenders, data = [standing for standing in ranked if standing.could_be_best], view.datasets[view.primary]
+    contenders, data = [entry for entry in ranked if entry.could_be_best], view.datasets[view.primary]
     first = marked(ranked[0].model)
-    if not all(standing.tested for standing in contenders[1:]):
+    if not all(entry.tested for entry in contenders[1:]):
         yield gettext("Not every difference between the models was tested.")
-    elif behind := next((standing for standing in contenders if standing.cases_needed), None):
+    elif behind := next((entry for entry in contenders if entry.cases_needed), None):
         sizes = {"needed": behind.cases_needed, "cases": data.size}
         if len(ranked) == 2:
             yield gettext(
@@ -300,9 +300,9 @@ def _advice(view: View, ranked: list[ModelRank]) -> Iterator[str]:
 
 def _unranked(ranking: list[ModelRank]) -> Iterator[str]:
     by_reason = defaultdict(list)
-    for standing in ranking:
-        if not standing.rank:
-            by_reason[standing.note].append(standing)
+    for entry in ranking:
+        if not entry.rank:
+            by_reason[entry.note].append(entry)
     for reason, group in by_reason.items():
         yield ngettext(
             "{models} has no rank, because {reason}.",
@@ -329,16 +329,16 @@ def _which_dataset(view: View) -> str:
     return sentences(why, gettext("To let another decide, name it in `decide.dataset`."))
 
 
-def _names(standings: Sequence[ModelRank]) -> str:
-    names = [marked(standing.model) for standing in standings]
+def _names(entries: Sequence[ModelRank]) -> str:
+    names = [marked(entry.model) for entry in entries]
     if len(names) > _MOST_NAMES:
         return listing(names, _MOST_NAMES - 1)
     return listing_with_and(names)
 
 
 def one_model(view: View, dataset: str, model: str, *, leads: bool) -> Iterator[Text]:
-    """Unless it `leads`, something else is the news."""
-    lead, *rest = filter(None, _Teller(view, dataset, model).sentences())
+    """Says how good a lone model is. With `leads`, the first sentence is set as the page's conclusion."""
+    lead, *rest = filter(None, _LoneModelWording(view, dataset, model).sentences())
     if not leads:
         yield Text(sentences(lead, *rest))
         return
@@ -347,23 +347,25 @@ def one_model(view: View, dataset: str, model: str, *, leads: bool) -> Iterator[
         yield Text(sentences(*rest))
 
 
-class _Teller:
+class _LoneModelWording:
+    """Words the results of a lone model on one dataset."""
+
     def __init__(self, view: View, dataset: str, model: str) -> None:
         self._view, self._dataset, self._model, self._name = view, dataset, model, marked(model)
         self._data = view.datasets[dataset]
         self._point: OperatingPoint | None = view.main_point(model, dataset)
 
     def sentences(self) -> Iterator[str]:
-        """The answer comes first. Any of them may be empty."""
+        """The sentences, with the answer first. Any of them may be empty."""
         view = self._view
         if self._data.folds:
             yield self._over_folds()
         if found := finds(view, self._dataset, self._point):
-            yield from self._of_tags(found) if view.has_tags else self._of_positives(found)
+            yield from self._multilabel_sentences(found) if view.has_tags else self._binary_sentences(found)
         elif answered := answers(view, self._dataset, self._point):
-            yield from self._of_classes(answered)
+            yield from self._multiclass_sentences(answered)
         else:
-            yield self._of_ranking() or gettext("{model} could not be measured on this data.", model=self._name)
+            yield self._auc_sentence() or gettext("{model} could not be measured on this data.", model=self._name)
 
     def _record(self, metric: str, class_: str | None = None) -> MetricRecord | None:
         record = self._view.metric(self._dataset, self._model, metric, self._point, class_=class_)
@@ -403,7 +405,7 @@ class _Teller:
             "Over the folds, {model} reaches {value} in {metric}.", value=view.number(record.value), **values
         )
 
-    def _of_positives(self, finds: Finds) -> Iterator[str]:
+    def _binary_sentences(self, finds: Detections) -> Iterator[str]:
         name = self._data.classes[-1]
         claim = ngettext(
             "{model} finds {found} of the {wanted} {name:quote} cases and raises {alarms} false alarm.",
@@ -424,7 +426,7 @@ class _Teller:
             )
         yield self._against_guessing()
 
-    def _of_classes(self, answers: Answers) -> Iterator[str]:
+    def _multiclass_sentences(self, answers: Answers) -> Iterator[str]:
         right, cases = amount(answers.right), amount(answers.cases)
         yield gettext("{model} gets {right} of {cases} cases right.", model=self._name, right=right, cases=cases)
         yield self._against_guessing()
@@ -435,7 +437,7 @@ class _Teller:
             )
         yield self._commonest_error()
 
-    def _of_tags(self, finds: Finds) -> Iterator[str]:
+    def _multilabel_sentences(self, finds: Detections) -> Iterator[str]:
         claim = gettext(
             "{model} finds {found} of the {wanted} tags that the cases have, and adds {alarms} that they do not.",
             model=self._name,
@@ -452,7 +454,7 @@ class _Teller:
                 "It does worst on the tag {name:quote}, with an F1 of {value}.", name=weakest.class_, value=value
             )
 
-    def _of_ranking(self) -> str:
+    def _auc_sentence(self) -> str:
         auc = self._record("roc_auc")
         if auc is None:
             return ""
@@ -478,7 +480,7 @@ class _Teller:
         )
 
     def _weakest(self, metric: str) -> MetricRecord | None:
-        """None if all classes fare alike."""
+        """The record of the class that is lowest in `metric`, or None if all fare alike."""
         records = [record for name in self._data.classes if (record := self._record(metric, name))]
         if len({record.value for record in records}) < 2:
             return None

@@ -7,7 +7,7 @@ import numpy as np
 
 from reportgen.i18n.text import percent
 from reportgen.i18n.translation import gettext, gettext_noop, ngettext, sentences
-from reportgen.report.blocks import Block, Cell, Figure, Fold, Grid, Table
+from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Table
 from reportgen.report.charts.labels import widest_word
 from reportgen.report.charts.matrix import shaded_matrix
 from reportgen.report.view import View, amount, count_cell, in_dataset, threshold_cell
@@ -19,7 +19,7 @@ _PICTURED_OF_MANY = 30
 # In points, on A4: the room for the columns of the classes, and what each takes beside its text.
 _TABLE_WIDTH, _PADDING = 450, 6
 _PAIRS_IN_VIEW = 8
-_PAIRS_FOLDED = 200
+_PAIRS_IN_REPORT = 200
 # As a binary matrix is laid out, with the positive class first.
 _OUTCOMES = (("tp", "fn"), ("fp", "tn"))
 _OUTCOMES_WITH_ABSTENTIONS = (("tp", "fn", "fn"), ("fp", "tn", ""))
@@ -30,15 +30,15 @@ def binary_matrix(view: View, dataset: str, point: OperatingPoint) -> Table:
     stored = view.matrix(dataset, point)
     if stored and stored.abstained:
         positive_first = np.column_stack([np.flip(stored.counts), np.flip(stored.abstained)]).astype(float)
-        return _table(view, dataset, point, [positive, negative], positive_first, _OUTCOMES_WITH_ABSTENTIONS)
+        return _matrix_table(view, dataset, point, [positive, negative], positive_first, _OUTCOMES_WITH_ABSTENTIONS)
     counts = []
     for outcomes in _OUTCOMES:
         counts.append([view.value(dataset, point.model, outcome, point) for outcome in outcomes])
-    return _table(view, dataset, point, [positive, negative], np.array(counts, float), _OUTCOMES)
+    return _matrix_table(view, dataset, point, [positive, negative], np.array(counts, float), _OUTCOMES)
 
 
 def multiclass_matrix(view: View, dataset: str, point: OperatingPoint) -> Iterator[Block]:
-    """With the pairs of classes that it confuses. Beside a table, which has every count, those are folded."""
+    """The matrix and its most confused pairs. Beside a table, which has every count, those are collapsed."""
     matrix = view.matrix(dataset, point)
     assert matrix
     names, counts = matrix.classes, np.array(matrix.counts, float)
@@ -48,24 +48,24 @@ def multiclass_matrix(view: View, dataset: str, point: OperatingPoint) -> Iterat
     title = gettext("Most confused pairs of {model}", model=view.model_at(point.model, point))
     caption = view.caption(title, dataset, pooled=True)
     if _fits_a_table(names, counts):
-        yield _table(view, dataset, point, names, counts)
+        yield _matrix_table(view, dataset, point, names, counts)
         if pairs:
-            yield Fold(title, [_pair_table(caption, pairs[:_PAIRS_IN_VIEW], total)])
+            yield Collapsible(title, [_pair_table(caption, pairs[:_PAIRS_IN_VIEW], total)])
         return
-    yield _picture(view, dataset, point, names, counts)
+    yield _matrix_figure(view, dataset, point, names, counts)
     if pairs:
         yield _pair_table(caption, pairs[:_PAIRS_IN_VIEW], total)
     if rest := pairs[_PAIRS_IN_VIEW:]:
-        yield Fold(gettext("More confused pairs"), [_pair_table(caption, rest, total)])
+        yield Collapsible(gettext("More confused pairs"), [_pair_table(caption, rest, total)])
 
 
 def _predicted_names(names: Sequence[str], counts: np.ndarray) -> list[str]:
-    """A column after those of the classes holds the abstentions."""
+    """The titles of a matrix's columns: the classes, and the abstentions if it has a column more."""
     return [*names, gettext("(abstained)")] if counts.shape[1] > len(names) else list(names)
 
 
 def _fits_a_table(names: Sequence[str], counts: np.ndarray) -> bool:
-    """On paper, without breaking a word."""
+    """Whether the matrix fits on paper as a table without breaking a word."""
     if len(names) > _LARGEST_TABLE:
         return False
     width = 0.0
@@ -74,7 +74,7 @@ def _fits_a_table(names: Sequence[str], counts: np.ndarray) -> bool:
     return width <= _TABLE_WIDTH
 
 
-def _table(
+def _matrix_table(
     view: View,
     dataset: str,
     point: OperatingPoint,
@@ -82,14 +82,14 @@ def _table(
     counts: np.ndarray,
     outcomes: Sequence[Sequence[str]] | None = None,
 ) -> Table:
-    """The rows of `counts` are the actual classes. `outcomes` gives each of its cells a name."""
+    """A confusion matrix whose rows are the actual classes. `outcomes` gives each cell of `counts` a name."""
     actual_totals = counts.sum(axis=1)
     rows = []
     for actual, name in enumerate(names):
         total = float(actual_totals[actual])
         row = [Cell(name)]
         for predicted, count in enumerate(counts[actual].tolist()):
-            row.append(_cell(count, total, outcomes[actual][predicted] if outcomes else None))
+            row.append(_matrix_cell(count, total, outcomes[actual][predicted] if outcomes else None))
         rows.append([*row, Cell(amount(total))])
     predicted_totals = [Cell(amount(total)) for total in counts.sum(axis=0).tolist()]
     rows.append([Cell(gettext("Total")), *predicted_totals, Cell(amount(float(actual_totals.sum())))])
@@ -98,7 +98,7 @@ def _table(
     return Table(caption, header, rows, style="matrix", series=view.series(point.model))
 
 
-def _cell(count: float, row_total: float, outcome: str | None) -> Cell:
+def _matrix_cell(count: float, row_total: float, outcome: str | None) -> Cell:
     details = [outcome.upper()] if outcome else []
     if not row_total:
         return Cell(amount(count), " · ".join(details) or None, shade=0)
@@ -109,7 +109,7 @@ def _cell(count: float, row_total: float, outcome: str | None) -> Cell:
     return Cell(amount(count), " · ".join(details) or None, shade=share)
 
 
-def _picture(view: View, dataset: str, point: OperatingPoint, names: Sequence[str], counts: np.ndarray) -> Figure:
+def _matrix_figure(view: View, dataset: str, point: OperatingPoint, names: Sequence[str], counts: np.ndarray) -> Figure:
     subject = view.model_at(point.model, point)
     notes = [gettext("{subject}: {context}.", subject=subject, context=view.context(dataset, pooled=True))]
     if len(names) > _LARGEST_PICTURE:
@@ -148,7 +148,7 @@ def _largest_first(errors: np.ndarray) -> Iterator[tuple[int, int]]:
 
 
 def _with_the_rest_merged(names: Sequence[str], counts: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """The classes of the largest confusions stay, side by side, and then the largest classes."""
+    """Keeps the most confused classes, side by side, and then the largest. The others are added up."""
     classes = len(names)
     ranked: dict[int, None] = {}
     for pair in _largest_first(_errors(counts[:, :classes])):
@@ -161,12 +161,12 @@ def _with_the_rest_merged(names: Sequence[str], counts: np.ndarray) -> tuple[lis
 
 
 def _most_confused_pairs(names: Sequence[str], counts: np.ndarray) -> tuple[list[list[Cell]], int]:
-    """Their rows, and how many pairs are confused at all."""
+    """The table rows of the most confused pairs, and how many pairs are confused at all."""
     errors, actual_totals = _errors(counts), counts.sum(axis=1)
     answers = _predicted_names(names, counts)
     pairs = list(_largest_first(errors))
     rows = []
-    for actual, predicted in pairs[:_PAIRS_FOLDED]:
+    for actual, predicted in pairs[:_PAIRS_IN_REPORT]:
         cases = float(errors[actual, predicted])
         share = cases / float(actual_totals[actual])
         rows.append(
@@ -193,10 +193,10 @@ def confusion_section(view: View) -> Iterator[Block]:
     intro = gettext(
         "Rows are what the cases are, columns what the model called them. Shading shows each cell's share of its row."
     )
-    return view.each_dataset(lambda dataset: _of_dataset(view, dataset), intro)
+    return view.each_dataset(lambda dataset: _confusion_blocks(view, dataset), intro)
 
 
-def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
+def _confusion_blocks(view: View, dataset: str) -> Iterator[Block]:
     points = []
     for model in view.best_first(dataset):
         points += view.points(model, dataset)
@@ -212,7 +212,7 @@ def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
     for abstentions in in_dataset(view.results.abstentions, dataset):
         if abstentions.rows:
             title = gettext("Answers of {model} taken as abstentions", model=abstentions.model)
-            yield Fold(title, [_answer_table(abstentions)])
+            yield Collapsible(title, [_answer_table(abstentions)])
 
 
 def _answer_table(abstentions: Abstentions) -> Table:
@@ -233,7 +233,7 @@ def _binary_matrices(view: View, dataset: str, points: list[OperatingPoint]) -> 
     matrices = [binary_matrix(view, dataset, point) for point in points]
     yield Grid(matrices[:_MATRICES_IN_VIEW])
     if rest := matrices[_MATRICES_IN_VIEW:]:
-        yield Fold(ngettext("{count:count} more matrix", "{count:count} more matrices", len(rest)), [Grid(rest)])
+        yield Collapsible(ngettext("{count:count} more matrix", "{count:count} more matrices", len(rest)), [Grid(rest)])
 
 
 def _multiclass_matrices(view: View, dataset: str, points: list[OperatingPoint]) -> Iterator[Block]:
@@ -242,18 +242,18 @@ def _multiclass_matrices(view: View, dataset: str, points: list[OperatingPoint])
         if point is points[0]:
             yield from blocks
         else:
-            yield Fold(view.model_at(point.model, point), blocks)
+            yield Collapsible(view.model_at(point.model, point), blocks)
 
 
 def _rate_tables(view: View, dataset: str, points: list[OperatingPoint]) -> Iterator[Block]:
-    """Of many operating points, only each model's main one is in the open."""
+    """The rates at each operating point. If there are many, all but each model's main one are collapsed."""
     main = [point for point in points if point.main]
     whole = _rate_table(view, dataset, points, gettext("Rates at each operating point"))
     if len(points) <= _RATE_ROWS_IN_VIEW or len(main) in (0, len(points)):
         yield whole
     else:
         yield _rate_table(view, dataset, main, gettext("Rates at the main operating point"))
-        yield Fold(gettext("Rates at each operating point"), [whole])
+        yield Collapsible(gettext("Rates at each operating point"), [whole])
 
 
 def _rate_table(view: View, dataset: str, points: list[OperatingPoint], title: str) -> Table:
@@ -272,7 +272,7 @@ def _rate_table(view: View, dataset: str, points: list[OperatingPoint], title: s
     return Table(view.caption(title, dataset), header, rows, note=sentences(view.interval_note, advice))
 
 
-_TITLES = {
+_ERROR_TITLES = {
     "false_positive": gettext_noop("Most confident false positives of {model}"),
     "false_negative": gettext_noop("Most confident false negatives of {model}"),
     "wrong_class": gettext_noop("Most confident errors of {model}"),
@@ -296,12 +296,12 @@ def _worst_errors(view: View, dataset: str) -> Iterator[Block]:
         table = Table(
             caption=view.caption(view.model_at(model, view.point(model, point, dataset)), dataset),
             header=[*columns, gettext("Actual"), gettext("Predicted"), gettext("Score")],
-            rows=[_row(error, columns) for error in errors],
+            rows=[_error_row(error, columns) for error in errors],
             labels=len(columns) + 2,
         )
-        yield Fold(gettext(_TITLES[kind], model=model), [table])
+        yield Collapsible(gettext(_ERROR_TITLES[kind], model=model), [table])
 
 
-def _row(error: WorstError, columns: list[str]) -> list[Cell]:
+def _error_row(error: WorstError, columns: list[str]) -> list[Cell]:
     from_data = [Cell(error.columns[name] or "–") for name in columns]
     return [*from_data, Cell(error.label), Cell(error.predicted), threshold_cell(error.score)]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from reportgen.config.schema import Costs
 from reportgen.i18n.text import listing, number_text, percent
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, sentences, with_detail
-from reportgen.report.blocks import Block, Cell, Figure, Fold, Grid, Item, Items, Table, Text
+from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Item, Items, Table, Text
 from reportgen.report.charts import style
 from reportgen.report.charts.lines import AxisRange, Line, Values, distribution, lines
 from reportgen.report.sections.thresholds import threshold_label
@@ -65,7 +65,7 @@ def curves_section(view: View) -> Iterator[Block]:
         "Each curve follows a model through every threshold. A better ROC curve lies nearer the top left, and a better"
         " precision-recall curve nearer the top right; when positives are rare, the second tells more."
     )
-    of_dataset = _binary if view.has_positive_class else _multiclass
+    of_dataset = _binary_curves if view.has_positive_class else _class_curves
     return view.each_dataset(lambda dataset: of_dataset(view, dataset), intro)
 
 
@@ -75,7 +75,7 @@ def _label(view: View, kind: _CurveKind, curve: Curve) -> str:
     return with_detail(curve.class_ or curve.model, f"{kind.area_label} {size}")
 
 
-def _figure(view: View, kind: _CurveKind, drawn: list[Curve], shapes: list[Line], caption: str) -> Figure:
+def _curve_figure(view: View, kind: _CurveKind, drawn: list[Curve], shapes: list[Line], caption: str) -> Figure:
     if kind is _ROC:
         shapes = [*shapes, Line(gettext("chance"), [0, 1], [0, 1])]
     labels = [_label(view, kind, curve) for curve in drawn]
@@ -88,7 +88,7 @@ def _figure(view: View, kind: _CurveKind, drawn: list[Curve], shapes: list[Line]
     )
 
 
-def _binary(view: View, dataset: str) -> Iterator[Block]:
+def _binary_curves(view: View, dataset: str) -> Iterator[Block]:
     figures = []
     for kind in _KINDS:
         if drawn := [curve for curve in in_dataset(view.results.curves, dataset) if curve.curve == kind.name]:
@@ -99,7 +99,7 @@ def _binary(view: View, dataset: str) -> Iterator[Block]:
     if len(view.scored(dataset)) <= _DISTRIBUTIONS_IN_VIEW:
         yield Grid(list(_distributions(view, dataset)))
     elif dataset == view.primary:  # a figure for each model on each dataset would make the file too large to mail
-        yield Fold(gettext("Scores by class, for each model"), [Grid(list(_distributions(view, dataset)))])
+        yield Collapsible(gettext("Scores by class, for each model"), [Grid(list(_distributions(view, dataset)))])
 
 
 def _figure_of_models(view: View, dataset: str, kind: _CurveKind, drawn: list[Curve]) -> Figure:
@@ -116,7 +116,7 @@ def _figure_of_models(view: View, dataset: str, kind: _CurveKind, drawn: list[Cu
     caption = gettext("{subject}: {context}.", subject=gettext(kind.title), context=view.context(dataset, pooled=True))
     if any(view.points(curve.model) for curve in drawn):
         caption = sentences(caption, gettext("Dots are the operating points."))
-    return _figure(view, kind, drawn, shapes, caption)
+    return _curve_figure(view, kind, drawn, shapes, caption)
 
 
 def _model_line(view: View, kind: _CurveKind, curve: Curve) -> Line:
@@ -152,7 +152,7 @@ def _dominance(view: View, dataset: str) -> Iterator[Block]:
     ]
     items = Items([Item(_dominance_sentence(pair)) for pair in pairs])
     if len(pairs) > _PAIRS_IN_VIEW:
-        yield Fold(gettext("Which curves cross: {count:count} pairs", count=len(pairs)), [items])
+        yield Collapsible(gettext("Which curves cross: {count:count} pairs", count=len(pairs)), [items])
     elif pairs:
         yield items
     if any(pair.relation == "crosses" for pair in pairs):
@@ -220,10 +220,10 @@ def _distributions(view: View, dataset: str) -> Iterator[Figure]:
         )
 
 
-def _multiclass(view: View, dataset: str) -> Iterator[Block]:
+def _class_curves(view: View, dataset: str) -> Iterator[Block]:
     for position, model in enumerate(model for model in view.best_first(dataset) if model in view.scored(dataset)):
         figures = Grid(list(_figures_of_classes(view, dataset, model)))
-        yield figures if position == 0 else Fold(model, [figures])
+        yield figures if position == 0 else Collapsible(model, [figures])
 
 
 def _figures_of_classes(view: View, dataset: str, model: str) -> Iterator[Figure]:
@@ -241,7 +241,7 @@ def _figures_of_classes(view: View, dataset: str, model: str) -> Iterator[Figure
         shapes = [
             Line(_label(view, kind, curve), curve.x, curve.y, style.line(series)) for series, curve in enumerate(drawn)
         ]
-        yield _figure(view, kind, drawn, shapes, _caption_of_classes(view, dataset, model, kind, len(classes)))
+        yield _curve_figure(view, kind, drawn, shapes, _caption_of_classes(view, dataset, model, kind, len(classes)))
 
 
 def _caption_of_classes(view: View, dataset: str, model: str, kind: _CurveKind, with_curves: int) -> str:
@@ -263,10 +263,10 @@ _SHARE_FLAGGED = gettext_noop("Share of cases flagged, best scores first")
 
 
 def usefulness_section(view: View) -> Iterator[Block]:
-    return view.each_dataset(lambda dataset: _of_dataset(view, dataset))
+    return view.each_dataset(lambda dataset: _usefulness_blocks(view, dataset))
 
 
-def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
+def _usefulness_blocks(view: View, dataset: str) -> Iterator[Block]:
     gains = in_dataset(view.results.gains, dataset)
     sweeps = [drawable(sweep) for sweep in in_dataset(view.results.sweeps, dataset)]
     of_raw_scores = [sweep for sweep in sweeps if view.config.models[sweep.model].scale == "raw"]
@@ -285,7 +285,7 @@ def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
 
     yield Grid(figures[:_FIGURES_IN_VIEW])
     deciles = [_decile_table(view, dataset, of_models) for of_models in in_tables(gains)]
-    yield Fold(gettext("More on what acting on the scores gains"), [Grid(figures[_FIGURES_IN_VIEW:]), *deciles])
+    yield Collapsible(gettext("More on what acting on the scores gains"), [Grid(figures[_FIGURES_IN_VIEW:]), *deciles])
 
 
 def _sweep_line(view: View, model: str, x: Values, y: Values) -> Line:
@@ -399,7 +399,7 @@ def _lift_figure(view: View, dataset: str, gains: Sequence[Gains]) -> Figure:
 
 
 def _decile_table(view: View, dataset: str, gains: Sequence[Gains]) -> Table:
-    """Of many models only the share of positives found, from which the others follow."""
+    """The gains by decile. Many models get only the share of positives found, from which the rest follows."""
     titles = [gettext("Positives found")]
     if len(gains) <= _MODELS_WITH_PRECISION:
         titles += [gettext("Precision"), gettext("Lift")]

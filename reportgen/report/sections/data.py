@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from reportgen.i18n.text import percent, quote, slice_name
 from reportgen.i18n.translation import gettext, sentences
-from reportgen.report.blocks import Block, Cell, Fold, Table, of_dataset
-from reportgen.report.view import View, amount, count_cell, in_dataset
+from reportgen.report.blocks import Block, Cell, Collapsible, Table, of_dataset
+from reportgen.report.view import View, amount, count_cell, in_dataset, omission_note
 from reportgen.results.records import DatasetSummary
 
 
@@ -74,18 +74,13 @@ def data_section(view: View) -> Iterator[Block]:
     if any(dataset.rows_dropped for dataset in datasets):
         yield _dropped_table(datasets)
     if any(dataset.merged for dataset in datasets):
-        yield Fold(gettext("Merged spellings"), [_spelling_table(datasets)])
+        yield Collapsible(gettext("Merged spellings"), [_spelling_table(datasets)])
     datasets = view.results.labelled_datasets
     if not datasets:
         return
-    if view.has_tags:
-        yield Fold(
-            gettext("Cases with each tag"), [_class_table(datasets, gettext("Cases with each tag"), gettext("Tag"))]
-        )
-    elif not view.has_positive_class:
-        yield Fold(
-            gettext("Cases in each class"), [_class_table(datasets, gettext("Cases in each class"), gettext("Class"))]
-        )
+    if not view.has_positive_class:
+        title = gettext("Cases with each tag") if view.has_tags else gettext("Cases in each class")
+        yield Collapsible(title, [_class_table(datasets, title, gettext("Tag") if view.has_tags else gettext("Class"))])
 
 
 def _row_table(view: View) -> Table:
@@ -147,17 +142,10 @@ def _spelling_table(datasets: list[DatasetSummary]) -> Table:
     rows = []
     for dataset in datasets:
         for merged in dataset.merged:
-            rows.append(
-                [
-                    Cell(dataset.name),
-                    Cell(merged.column),
-                    Cell(f"“{merged.spelling}”"),
-                    Cell(f"“{merged.read_as}”"),
-                    count_cell(merged.rows),
-                ]
-            )
+            labels = [dataset.name, merged.column, f"“{merged.spelling}”", f"“{merged.read_as}”"]
+            rows.append([*map(Cell, labels), count_cell(merged.rows)])
     header = [gettext("Dataset"), gettext("Column"), gettext("Spelling"), gettext("Read as"), gettext("Rows")]
-    note = gettext("The others are not shown.") if len(rows) > _MOST_ROWS else ""
+    note = omission_note(len(rows), _MOST_ROWS)
     return Table(gettext("Spellings read as another"), header, rows[:_MOST_ROWS], labels=4, note=note)
 
 
@@ -207,7 +195,7 @@ def unlabelled_section(view: View) -> Iterator[Block]:
             if table and dataset == view.unlabelled[0]:
                 yield from of_dataset(dataset, [table])
             elif table:
-                yield Fold(table.caption, of_dataset(dataset, [table]))
+                yield Collapsible(table.caption, of_dataset(dataset, [table]))
 
 
 def _by_class(view: View, dataset: str) -> Table | None:
@@ -217,12 +205,12 @@ def _by_class(view: View, dataset: str) -> Table | None:
         return None
     rows = []
     for model in view.models_of(dataset):
-        for klass in classes[:_MOST_UNLABELLED_ROWS]:
-            records = [view.metric(dataset, model, name, view.main_point(model), class_=klass) for name in names]
-            rows.append([view.model_cell(model), Cell(klass), *map(view.cell, records)])
+        for class_ in classes[:_MOST_UNLABELLED_ROWS]:
+            records = [view.metric(dataset, model, name, view.main_point(model), class_=class_) for name in names]
+            rows.append([view.model_cell(model), Cell(class_), *map(view.cell, records)])
     header = [gettext("Model"), gettext("Tag") if view.has_tags else gettext("Class"), *map(view.title, names)]
     caption = view.caption(gettext("What is predicted"), dataset)
-    return view.by_model(Table(caption, header, rows, labels=2, note=_note(view, len(classes))))
+    return view.by_model(Table(caption, header, rows, labels=2, note=_unlabelled_note(view, len(classes))))
 
 
 def _by_slice(view: View, dataset: str) -> Table | None:
@@ -237,8 +225,8 @@ def _by_slice(view: View, dataset: str) -> Table | None:
             rows.append([view.model_cell(model), where, count_cell(size.cases), *map(view.cell, records)])
     header = [gettext("Model"), gettext("Slice"), gettext("Cases"), *map(view.heading, names)]
     caption = view.caption(gettext("What is predicted in each slice"), dataset)
-    return view.by_model(Table(caption, header, rows, labels=2, note=_note(view, len(sizes))))
+    return view.by_model(Table(caption, header, rows, labels=2, note=_unlabelled_note(view, len(sizes))))
 
 
-def _note(view: View, rows: int) -> str:
-    return sentences(view.interval_note, gettext("The others are not shown.") if rows > _MOST_UNLABELLED_ROWS else "")
+def _unlabelled_note(view: View, rows: int) -> str:
+    return sentences(view.interval_note, omission_note(rows, _MOST_UNLABELLED_ROWS))

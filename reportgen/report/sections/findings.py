@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, sentences
-from reportgen.report.blocks import Block, Fold, Item, Items, Text
+from reportgen.report.blocks import Block, Collapsible, Item, Items, Text
 from reportgen.report.view import View
 from reportgen.results.records import Finding
 
@@ -78,7 +78,7 @@ ADVICE: dict[str, str | None] = {
 
 
 def by_importance(view: View, level: str) -> list[Finding]:
-    """One of each kind before a second, and among equals those of the dataset that decides."""
+    """The findings of one level: one of each kind before a second, and the deciding dataset's first."""
     gravity = {code: position for position, code in enumerate(ADVICE)}
     found = [finding for finding in view.results.findings if finding.level == level]
     found.sort(key=lambda finding: finding.dataset not in (None, view.primary))
@@ -100,7 +100,7 @@ def item(view: View, finding: Finding) -> Item:
 
 
 _WARNINGS_IN_VIEW = 10
-_MOST_FOLDED = 200
+_MOST_LISTED = 200
 
 
 def findings_section(view: View) -> Iterator[Block]:
@@ -109,19 +109,19 @@ def findings_section(view: View) -> Iterator[Block]:
         warnings = warnings[ON_FIRST_PAGE:]
     if warnings:
         yield from _listed(view, warnings[:_WARNINGS_IN_VIEW])
-    yield from folded(view, warnings[_WARNINGS_IN_VIEW:])
+    yield from collapsed_findings(view, warnings[_WARNINGS_IN_VIEW:])
 
 
-def folded(view: View, rest: list[Finding]) -> Iterator[Block]:
-    """The `rest` of the warnings, and all notes."""
+def collapsed_findings(view: View, rest: list[Finding]) -> Iterator[Block]:
+    """Collapsible lists of the `rest` of the warnings and of all notes."""
     if rest:
         title = ngettext("{count:count} more warning", "{count:count} more warnings", len(rest))
-        yield Fold(title, list(_listed(view, rest)))
+        yield Collapsible(title, list(_listed(view, rest)))
     if notes := by_importance(view, "note"):
-        yield Fold(ngettext("{count:count} note", "{count:count} notes", len(notes)), list(_listed(view, notes)))
+        yield Collapsible(ngettext("{count:count} note", "{count:count} notes", len(notes)), list(_listed(view, notes)))
 
 
 def _listed(view: View, found: list[Finding]) -> Iterator[Block]:
-    yield Items([item(view, finding) for finding in found[:_MOST_FOLDED]])
-    if len(found) > _MOST_FOLDED:
+    yield Items([item(view, finding) for finding in found[:_MOST_LISTED]])
+    if len(found) > _MOST_LISTED:
         yield Text(gettext("The others are not shown."), "aside")

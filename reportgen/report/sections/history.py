@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from reportgen.i18n.text import point_label
 from reportgen.i18n.translation import gettext, sentences
-from reportgen.report.blocks import Block, Cell, Figure, Fold, Grid, Table, Text
+from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Table, Text
 from reportgen.report.charts.intervals import PlottedValue, Series, trend
 from reportgen.report.sections.changes import (
     OF_THE_LABELS,
+    change_header,
+    change_row,
     mark_cell,
     metric_cell,
-    movement_row,
     number_cells,
     psi_guide,
     repeats_the_first_model,
@@ -31,7 +32,7 @@ def history_section(view: View) -> Iterator[Block]:
         yield from _restatement(view, past.restatement)
     if past.previous:
         yield from view.each_dataset(
-            lambda dataset: _of_dataset(view, past, dataset), _intro(view, past), needs_labels=False
+            lambda dataset: _dataset_blocks(view, past, dataset), _intro(view, past), needs_labels=False
         )
     elif past.doubt:
         yield Text(gettext("Nothing is compared: {reason}.", reason=past.doubt))
@@ -61,11 +62,11 @@ def _restatement(view: View, restated: Restatement) -> Iterator[Block]:
             )
         )
         return
-    told = [
+    text = [
         gettext("This run restates {period}, which was last run on {day}.", period=period, day=_day(restated.created))
     ]
     if restated.verdict and view.results.verdict and restated.verdict != view.results.verdict:
-        told.append(
+        text.append(
             gettext(
                 "The verdict changes from {before} to {after}.",
                 before=gettext(restated.verdict),
@@ -75,10 +76,10 @@ def _restatement(view: View, restated: Restatement) -> Iterator[Block]:
     moved = [change for change in worth_showing(view, restated.changes) if change.difference != 0]
     lost_labels = any(finding.code == "period_lost_labels" for finding in view.results.findings)
     if not (moved or lost_labels):
-        told.append(gettext("No headline number differs."))
-    yield Text(sentences(*told))
+        text.append(gettext("No headline number differs."))
+    yield Text(sentences(*text))
     for dataset in view.config.datasets:
-        if rows := [_change_row(view, change) for change in in_dataset(moved, dataset)]:
+        if rows := [_unmarked_row(view, change) for change in in_dataset(moved, dataset)]:
             header = [
                 gettext("Model"),
                 gettext("Metric"),
@@ -91,7 +92,7 @@ def _restatement(view: View, restated: Restatement) -> Iterator[Block]:
 
 
 def _labels(past: History) -> list[str]:
-    """A run is known by its period, or else by its day."""
+    """The name of each run: its period, or else its day."""
     periods = past.periods or [None for _ in past.runs]
     return [period or _day(run) for period, run in zip(periods, past.runs, strict=True)]
 
@@ -100,7 +101,7 @@ def _day(timestamp: str) -> str:
     return timestamp[: len("YYYY-MM-DD")]
 
 
-def _of_dataset(view: View, past: History, dataset: str) -> Iterator[Block]:
+def _dataset_blocks(view: View, past: History, dataset: str) -> Iterator[Block]:
     yield Grid(list(_trend_figures(view, past, dataset)))
     main, others = [], []
     for change in worth_showing(view, in_dataset(past.changes, dataset)):
@@ -111,7 +112,7 @@ def _of_dataset(view: View, past: History, dataset: str) -> Iterator[Block]:
     caption = view.caption(gettext("Change since {previous}", previous=view.previous_name), dataset)
     yield change_table(view, caption, main, in_dataset(past.shifts, dataset))
     if others:
-        yield Fold(
+        yield Collapsible(
             gettext("Other changes"), [change_table(view, gettext("{caption}, continued", caption=caption), others, [])]
         )
     yield from _against_earlier(view, past, dataset)
@@ -149,7 +150,7 @@ def _series(view: View, record: Trend) -> Series:
 
 
 def worth_showing(view: View, changes: Sequence[Change]) -> list[Change]:
-    """Those of the whole dataset that have a value in either run; the labels' own numbers only once."""
+    """The changes of the whole dataset that have a value in either run, with the labels' own numbers only once."""
     shown = []
     for change in changes:
         of_the_whole = not change.slice and change.class_ is None
@@ -161,28 +162,21 @@ def worth_showing(view: View, changes: Sequence[Change]) -> list[Change]:
 
 def change_table(view: View, caption: str, changes: Sequence[Change], shifts: Sequence[Shift]) -> Table:
     marks = {change.address: change for change in view.results.changes if change.against == "previous"}
-    rows = [[*_change_row(view, change), mark_cell(marks.get(change.address))] for change in changes]
+    rows = [[*_unmarked_row(view, change), mark_cell(marks.get(change.address))] for change in changes]
     rows += [shift_row(view, shift) for shift in shifts]
-    header = [
-        gettext("Model"),
-        gettext("Metric"),
-        gettext("Before"),
-        gettext("Now"),
-        gettext("Change"),
-        gettext("Beyond noise"),
-    ]
+    header = change_header(gettext("Before"), gettext("Now"), gettext("Change"))
     note = sentences(view.interval_note, psi_guide(shifts))
     return view.by_model(Table(caption, header, rows, labels=2, note=note))
 
 
 def _against_earlier(view: View, past: History, dataset: str) -> Iterator[Block]:
-    """In the open if a number has moved."""
+    """The table of this run against all earlier ones together. It is collapsed unless a number has moved."""
     rows, has_moved = [], False
     for change in in_dataset(past.against_earlier, dataset):
         is_in_view = change.metric in _IN_VIEW and view.is_at_main_point(change)
         if not repeats_the_first_model(view, change) and (is_in_view or change.beyond_noise):
             has_moved |= change.beyond_noise
-            rows.append(movement_row(view, change))
+            rows.append(change_row(view, change))
     if not rows:
         return
     title = (
@@ -190,19 +184,12 @@ def _against_earlier(view: View, past: History, dataset: str) -> Iterator[Block]
         if past.periods
         else gettext("Against the earlier runs together")
     )
-    header = [
-        gettext("Model"),
-        gettext("Metric"),
-        gettext("Earlier"),
-        gettext("Now"),
-        gettext("Change"),
-        gettext("Beyond noise"),
-    ]
+    header = change_header(gettext("Earlier"), gettext("Now"), gettext("Change"))
     note = sentences(gettext("The earlier value is their mean, weighted by their cases."), view.interval_note)
     table = view.by_model(Table(view.caption(title, dataset), header, rows, labels=2, note=note))
-    yield table if has_moved else Fold(title, [table])
+    yield table if has_moved else Collapsible(title, [table])
 
 
-def _change_row(view: View, change: Change) -> list[Cell]:
+def _unmarked_row(view: View, change: Change) -> list[Cell]:
     numbers = number_cells(view, change, change.previous, change.value)
     return [view.model_cell(change.model), metric_cell(view, change), *numbers]

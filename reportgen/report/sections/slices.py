@@ -1,12 +1,14 @@
 """Where a model fails: its results slice by slice, the gaps, and what `find_slices` found."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from datetime import date
+from itertools import accumulate, pairwise
 
 from reportgen.config.schema import SliceColumn
 from reportgen.i18n.text import in_sentence, percent, slice_name
 from reportgen.i18n.translation import gettext, gettext_noop, ngettext, phrases, sentences, with_detail
-from reportgen.report.blocks import Block, Cell, Figure, Fold, Grid, Heading, Table, Text
+from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Heading, Table, Text
 from reportgen.report.charts.intervals import PlottedValue, Series, dots, trend
 from reportgen.report.sections.conclusion import p_text
 from reportgen.report.view import (
@@ -17,19 +19,16 @@ from reportgen.report.view import (
     in_dataset,
     metric_name_cell,
     number_cell,
-    places_in_time,
     plotted_value,
     side_by_side,
     slice_label,
 )
 from reportgen.results.records import FoundSlice, Gap, Slice, SliceSearch, SliceSize
 
-_MOST_ROWS = 200
-
 
 def gap_table(view: View, caption: str, gaps: list[Gap]) -> Table:
     main_first = sorted(gaps, key=lambda gap: not view.is_at_main_point(gap))
-    rows = [_gap_row(view, gap) for gap in main_first[:_MOST_ROWS]]
+    rows = [_gap_row(view, gap) for gap in main_first[:_ROWS_IN_REPORT]]
     note = gettext(
         "The gap in selection rate is that of demographic parity, and its ratio is the one in the four-fifths rule."
         " Equalized odds is the worse of the gaps in recall and false positive rate. Small slices and undefined"
@@ -42,7 +41,7 @@ def gap_table(view: View, caption: str, gaps: list[Gap]) -> Table:
             level=view.level,
         )
         note = sentences(note, by_chance)
-    if len(gaps) > _MOST_ROWS:
+    if len(gaps) > _ROWS_IN_REPORT:
         note = sentences(
             note, gettext("These are the first {shown} of {count:count} gaps.", shown=len(rows), count=len(gaps))
         )
@@ -96,10 +95,10 @@ def slices_section(view: View) -> Iterator[Block]:
         "Each slice is scored at the same thresholds as the whole. A small slice has a wide interval, and can be far"
         " from the whole by chance."
     )
-    return view.each_dataset(lambda dataset: _of_dataset(view, dataset), intro)
+    return view.each_dataset(lambda dataset: _slicing_blocks(view, dataset), intro)
 
 
-def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
+def _slicing_blocks(view: View, dataset: str) -> Iterator[Block]:
     for columns in view.config.slices:
         yield from _SlicingPart(view, dataset, columns).blocks()
 
@@ -118,7 +117,7 @@ def _tabled_metrics(view: View, dataset: str) -> list[str]:
 
 
 def _plotted_metrics(view: View, dataset: str) -> list[str]:
-    """At most two. Slices are ranked by the first."""
+    """The one or two metrics to plot. Slices are ranked by the first."""
     available = _tabled_metrics(view, dataset)
     return [metric for metric in view.task.headlines.plotted_by_slice if metric in available][:2]
 
@@ -155,7 +154,7 @@ class _SlicingPart:
         yield from self._tables(ordered)
         if gaps := [gap for gap in in_dataset(self.view.results.gaps, self.dataset) if gap.across == self.across]:
             title = gettext("Gaps across {columns}", columns=self.title)
-            yield Fold(title, [gap_table(self.view, self.view.caption(title, self.dataset), gaps)])
+            yield Collapsible(title, [gap_table(self.view, self.view.caption(title, self.dataset), gaps)])
 
     def _how_ordered(self) -> str:
         values = {"count": len(self.sizes), "metric": in_sentence(self.view.heading(self.plotted[0]))}
@@ -174,7 +173,7 @@ class _SlicingPart:
         return plotted_value(self.view.metric(self.dataset, model, metric, self.view.main_point(model), within))
 
     def _worst_first(self) -> list[SliceSize]:
-        """Those that are worse than the rest come first, and small ones last."""
+        """The slices in order: those that are worse than the rest first, and small ones last."""
 
         def rank(size: SliceSize) -> tuple[bool, bool, float]:
             is_weak = any(self._is_weak(model, size) for model in self.models)
@@ -183,7 +182,7 @@ class _SlicingPart:
         return sorted(self.sizes, key=rank)
 
     def _lowest_upper_limit(self, size: SliceSize) -> float:
-        """Over the models. Ranked by their values instead, tiny slices would crowd out those that are surely bad."""
+        """A slice's lowest upper limit of any model. Ranked by value, tiny slices would crowd out bad ones."""
         limits = []
         for model in self.models:
             estimate = self._estimate(model, self.plotted[0], size.slice)
@@ -240,23 +239,23 @@ class _SlicingPart:
         )
 
     def _tables(self, ordered: list[SliceSize]) -> Iterator[Block]:
-        """The first slices are in the open. Of several models, so are only the main metrics."""
+        """The tables of slices. All but the first slices, and with several models the main metrics, are collapsed."""
         in_view = ordered[:_SLICES_IN_VIEW]
         most = max(_ROWS_IN_REPORT // len(self.models), _SLICES_IN_VIEW)
         if len(self.models) > 1:
             yield self._side_by_side(in_view)
             title = gettext("Each model in full, by {columns}", columns=self.title)
-            yield Fold(title, [self._table(ordered[:most])])
+            yield Collapsible(title, [self._table(ordered[:most])])
             return
         yield self._table(in_view)
-        if folded := ordered[len(in_view) : most]:
+        if rest := ordered[len(in_view) : most]:
             title = ngettext(
                 "{count:count} more slice by {columns}",
                 "{count:count} more slices by {columns}",
-                len(folded),
+                len(rest),
                 columns=self.title,
             )
-            yield Fold(title, [self._table(folded)])
+            yield Collapsible(title, [self._table(rest)])
 
     def _side_by_side(self, sizes: list[SliceSize]) -> Table:
         view = self.view
@@ -322,11 +321,10 @@ def _size_cells(size: SliceSize) -> list[Cell]:
     return [count_cell(count) for count in (size.cases, size.positives) if count is not None]
 
 
-_ROWS_IN_VIEW = 10
-_FOUND_ROWS_IN_REPORT = 200
+_WEAK_SLICES_IN_VIEW = 10
 
 # By metric, and by whether it is of one class or tag.
-_LEADS = {
+_WEAK_SLICE_SENTENCES = {
     ("recall", False): gettext_noop(
         "Where {slice:slice}, {model} misses {wrong:percent} of the positive cases, against {rest:percent}"
         " elsewhere. The slice has {cases:percent} of the positive cases, but {errors:percent} of the misses."
@@ -351,13 +349,13 @@ _LEADS = {
 
 
 def weak_slices_section(view: View) -> Iterator[Block]:
-    return view.each_dataset(lambda dataset: _search_of_dataset(view, dataset))
+    return view.each_dataset(lambda dataset: _search_blocks(view, dataset))
 
 
-def _search_of_dataset(view: View, dataset: str) -> Iterator[Block]:
+def _search_blocks(view: View, dataset: str) -> Iterator[Block]:
     for search in in_dataset(view.results.slice_searches, dataset):
         if found := in_dataset(view.results.weak_slices, dataset):
-            yield from _found(view, search, found)
+            yield from _weak_slice_blocks(view, search, found)
         elif search.tests:
             yield Text(gettext("The search found no slice that is weaker than the rest beyond chance."), "lead")
             yield Text(
@@ -368,35 +366,35 @@ def _search_of_dataset(view: View, dataset: str) -> Iterator[Block]:
                 "The search could test nothing: no slice has enough cases of a class, or enough clusters."
             )
             yield Text(nothing, "lead")
-        yield from _searched(view, search)
+        yield from _search_method(view, search)
 
 
-def _found(view: View, search: SliceSearch, found: list[FoundSlice]) -> Iterator[Block]:
-    """Those at the models' main operating points first, the clearest first."""
+def _weak_slice_blocks(view: View, search: SliceSearch, found: list[FoundSlice]) -> Iterator[Block]:
+    """The weak slices: those at the models' main operating points first, and then the clearest first."""
     order = view.best_first(search.dataset)
     ordered = sorted(found, key=lambda one: (not view.is_at_main_point(one), order.index(one.model), one.p_adjusted))
     in_view = [record for record in ordered if view.is_at_main_point(record)] or ordered
-    in_view = in_view[:_ROWS_IN_VIEW]
-    yield Text(_lead(in_view[0]), "lead")
-    yield _table(view, search.dataset, in_view)
-    if folded := ordered[len(in_view) : _FOUND_ROWS_IN_REPORT]:
-        blocks: list[Block] = [_table(view, search.dataset, folded)]
-        if len(ordered) > _FOUND_ROWS_IN_REPORT:
+    in_view = in_view[:_WEAK_SLICES_IN_VIEW]
+    yield Text(_weak_slice_sentence(in_view[0]), "lead")
+    yield _weak_slice_table(view, search.dataset, in_view)
+    if rest := ordered[len(in_view) : _ROWS_IN_REPORT]:
+        blocks: list[Block] = [_weak_slice_table(view, search.dataset, rest)]
+        if len(ordered) > _ROWS_IN_REPORT:
             blocks.append(Text(gettext("The others are not shown."), "aside"))
         title = (
             gettext("More weak slices")
-            if any(map(view.is_at_main_point, folded))
+            if any(map(view.is_at_main_point, rest))
             else gettext("At other operating points")
         )
-        yield Fold(title, blocks)
-    told_of = {record.model for record in found}.union(search.models_left_out)
-    if others := [model for model in order if model not in told_of]:
+        yield Collapsible(title, blocks)
+    mentioned = {record.model for record in found}.union(search.models_left_out)
+    if others := [model for model in order if model not in mentioned]:
         yield Text(gettext("No weak slice was found for {models:listed}.", models=others))
 
 
-def _lead(record: FoundSlice) -> str:
+def _weak_slice_sentence(record: FoundSlice) -> str:
     return gettext(
-        _LEADS[record.metric, record.class_ is not None],
+        _WEAK_SLICE_SENTENCES[record.metric, record.class_ is not None],
         model=record.model,
         slice=record.slice,
         name=record.class_,
@@ -407,7 +405,7 @@ def _lead(record: FoundSlice) -> str:
     )
 
 
-def _table(view: View, dataset: str, found: list[FoundSlice]) -> Table:
+def _weak_slice_table(view: View, dataset: str, found: list[FoundSlice]) -> Table:
     labels = [gettext("Model"), gettext("Slice"), gettext("Metric")]
     numbers = [
         gettext("Value"),
@@ -429,11 +427,11 @@ def _table(view: View, dataset: str, found: list[FoundSlice]) -> Table:
     if summary.folds and summary.folds.repeats > 1:
         notes.append(gettext("Counts are those of an average repeat."))
     caption = view.caption(gettext("Weak slices"), dataset, pooled=True)
-    rows = [_row(view, record) for record in found]
+    rows = [_weak_slice_row(view, record) for record in found]
     return view.by_model(Table(caption, labels + numbers, rows, labels=len(labels), note=sentences(*notes)))
 
 
-def _row(view: View, record: FoundSlice) -> list[Cell]:
+def _weak_slice_row(view: View, record: FoundSlice) -> list[Cell]:
     point = next(point for point in view.points(record.model) if point.name == record.operating_point)
     title = view.title(record.metric)
     if record.class_:
@@ -453,10 +451,10 @@ def _row(view: View, record: FoundSlice) -> list[Cell]:
     ]
 
 
-def _searched(view: View, search: SliceSearch) -> Iterator[Block]:
-    told = []
+def _search_method(view: View, search: SliceSearch) -> Iterator[Block]:
+    text = []
     if search.columns:
-        told.append(gettext("Columns searched, alone and in pairs: {columns:names}.", columns=search.columns))
+        text.append(gettext("Columns searched, alone and in pairs: {columns:names}.", columns=search.columns))
     if search.tests:
         method = gettext(
             "Each slice was set against the rest among cases of the same true class, with at least {least} on both"
@@ -466,14 +464,40 @@ def _searched(view: View, search: SliceSearch) -> Iterator[Block]:
             tests=search.tests,
             level=view.level,
         )
-        told.append(method)
+        text.append(method)
     if models := search.models_left_out:
-        told.append(gettext("Models without an operating point were not searched: {models:listed}.", models=models))
-    if told:
-        yield Text(sentences(*told), "aside")
+        text.append(gettext("Models without an operating point were not searched: {models:listed}.", models=models))
+    if text:
+        yield Text(sentences(*text), "aside")
     if search.left_out:
         rows = [[Cell(left_out.column), Cell(left_out.reason)] for left_out in search.left_out]
         caption = gettext("Not searched in {dataset}", dataset=search.dataset)
         table = Table(caption, [gettext("Column"), gettext("Left out because")], rows, labels=2, style="prose")
         columns = [left_out.column for left_out in search.left_out]
-        yield Fold(gettext("Columns left out: {columns:listed}", columns=columns), [table])
+        yield Collapsible(gettext("Columns left out: {columns:listed}", columns=columns), [table])
+
+
+_IN_A_YEAR = {"month": 12, "quarter": 4, "year": 1}
+
+
+_LONGEST_STEP = 32  # so that one stray date does not squeeze all the others
+
+
+def places_in_time(periods: Sequence[str], every: str) -> list[int]:
+    """The positions from 0 of ordered calendar periods on a time axis, with room for those without rows."""
+    try:
+        numbers = [_period_number(period, every) for period in periods]
+    except ValueError:  # edited by hand
+        return list(range(len(periods)))
+    steps = [min(max(later - earlier, 1), _LONGEST_STEP) for earlier, later in pairwise(numbers)]
+    return list(accumulate(steps, initial=0))
+
+
+def _period_number(period: str, every: str) -> int:
+    """Counts the periods up to one named like 2026-03-09, 2026-W11, 2026-03, 2026-Q1 or 2026."""
+    if every == "day":
+        return date.fromisoformat(period).toordinal()
+    if every == "week":
+        return date.fromisoformat(f"{period}-1").toordinal() // 7
+    year, _, part = period.partition("-")
+    return int(year) * _IN_A_YEAR[every] + int(part.removeprefix("Q") or 0)

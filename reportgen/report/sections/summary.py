@@ -4,16 +4,20 @@ from collections.abc import Iterator
 from itertools import chain, islice
 
 from reportgen.config.fields import PREDICTION
-from reportgen.i18n.text import in_sentence
-from reportgen.i18n.translation import gettext, ngettext, phrases, sentences
+from reportgen.i18n.text import in_sentence, listing
+from reportgen.i18n.translation import gettext, labelled, ngettext, phrases, sentences
 from reportgen.report.blocks import Block, Cell, Figure, Grid, Heading, Items, Table, Text, Tiles, marked, of_dataset
+from reportgen.report.charts import style
+from reportgen.report.charts.intervals import PlottedValue, Series, dots
+from reportgen.report.charts.lines import Line, lines
+from reportgen.report.charts.shares import SplitBar, split_bars
 from reportgen.report.sections import checks, conclusion, findings
 from reportgen.report.sections.changes import main_change, why_it_moved
-from reportgen.report.sections.comparison import pictures
+from reportgen.report.sections.comparison import FoldsPart, ranking_figure
 from reportgen.report.sections.conclusion import comparison_conclusion, deciding_metric, one_model
 from reportgen.report.sections.data import overview
 from reportgen.report.sections.findings import ON_FIRST_PAGE, by_importance, item
-from reportgen.report.view import View, amount, count_cell, folds_text, in_dataset
+from reportgen.report.view import View, amount, count_cell, folds_text, in_dataset, plotted_value
 from reportgen.results.records import DatasetSummary, ModelRank, OperatingPoint
 
 
@@ -42,13 +46,7 @@ def _size(view: View, data: DatasetSummary) -> str:
     return phrases(*parts)
 
 
-def asides(view: View, dataset: str) -> Iterator[str]:
-    yield from _abstentions(view, dataset)
-    yield from _clusters(view, dataset)
-    yield from _folds(view, dataset)
-
-
-def _abstentions(view: View, dataset: str) -> Iterator[str]:
+def _abstention_notes(view: View, dataset: str) -> Iterator[str]:
     data, abstaining = view.datasets[dataset], in_dataset(view.results.abstentions, dataset)
     for found in abstaining:
         values = {"model": marked(found.model), "rows": found.rows, "all": data.rows_used}
@@ -73,7 +71,7 @@ def _abstentions(view: View, dataset: str) -> Iterator[str]:
         yield gettext("An abstention counts as a wrong answer in accuracy and recall.")
 
 
-def _clusters(view: View, dataset: str) -> Iterator[str]:
+def _cluster_notes(view: View, dataset: str) -> Iterator[str]:
     clusters, decision = view.datasets[dataset].clusters, view.decisions[dataset]
     if clusters is None or clusters.count < 2:
         return
@@ -91,7 +89,7 @@ def _clusters(view: View, dataset: str) -> Iterator[str]:
         )
 
 
-def _folds(view: View, dataset: str) -> Iterator[str]:
+def _fold_notes(view: View, dataset: str) -> Iterator[str]:
     folds = view.datasets[dataset].folds
     if folds is None:
         return
@@ -105,7 +103,7 @@ _RATES_BESIDE_COUNTS = 3
 
 
 def _headline_metrics(view: View, dataset: str, *, brief: bool = False) -> list[str]:
-    """`brief` leaves room for the counts."""
+    """The metrics of the first page. `brief` gives fewer, to leave room for the counts."""
     if view.config.report.headline:
         return list(dict.fromkeys(name for name in view.config.report.headline if name in view.definitions))
     ranking, at_point = view.task.headlines.ranking, view.task.headlines.at_point
@@ -129,21 +127,21 @@ def tiles(view: View, dataset: str, model: str) -> Tiles:
 
 
 def leaderboard(view: View, dataset: str) -> Table:
-    """The metric that decides stands beside the name, where a narrow page does not cut it off."""
-    standings = view.ranking(dataset)
-    several, first = len(standings) > 1, standings[0]
+    """The table of models. The deciding metric stands beside the name, where a narrow page does not cut it off."""
+    entries = view.ranking(dataset)
+    several, first = len(entries) > 1, entries[0]
     deciding = view.title(first.metric, first.average)
     metrics = _headline_metrics(view, dataset, brief=several)
     metrics = [name for name in metrics if not several or view.heading(name) != deciding]
-    points = {one.model: view.point(one.model, one.operating_point, dataset) for one in standings}
+    points = {one.model: view.point(one.model, one.operating_point, dataset) for one in entries}
     ways = {view.at(point) if point else "" for point in points.values()}
 
-    columns = {gettext("Model"): [_model_cell(view, standing, several=several) for standing in standings]}
+    columns = {gettext("Model"): [_model_cell(view, entry, several=several) for entry in entries]}
     if len(ways) > 1:
         columns[gettext("Decides by")] = [Cell(view.point_name(point)) for point in points.values()]
     labels = len(columns)
     if several:
-        columns[deciding] = [_deciding_cell(view, standing) for standing in standings]
+        columns[deciding] = [_deciding_cell(view, entry) for entry in entries]
     columns |= _count_columns(view, dataset, list(points.values()))
     header, cells = list(columns), list(columns.values())
     for name in metrics:  # a title of the user's may be that of another column
@@ -154,7 +152,11 @@ def leaderboard(view: View, dataset: str) -> Table:
     caption = phrases(view.context(dataset), ways.pop() if len(ways) == 1 else "", order)
     rows = [list(row) for row in zip(*cells, strict=True)]
     return Table(
-        caption, header, rows, labels=labels, note=sentences(view.interval_note, *_notes(view, dataset, metrics))
+        caption,
+        header,
+        rows,
+        labels=labels,
+        note=sentences(view.interval_note, *_leaderboard_notes(view, dataset, metrics)),
     )
 
 
@@ -164,22 +166,22 @@ def _cell(view: View, dataset: str, model: str, name: str, point: OperatingPoint
     return view.cell(None if lacks_scores else record)
 
 
-def _model_cell(view: View, standing: ModelRank, *, several: bool) -> Cell:
+def _model_cell(view: View, entry: ModelRank, *, several: bool) -> Cell:
     if not several:
-        return view.model_cell(standing.model)
-    if standing.rank is None:
+        return view.model_cell(entry.model)
+    if entry.rank is None:
         verdict = gettext("no rank")
-    elif standing.model == view.decisions[standing.dataset].leader:
+    elif entry.model == view.decisions[entry.dataset].leader:
         verdict = gettext("the best")
     else:
-        verdict = gettext("may be best") if standing.could_be_best else gettext("ruled out")
-    role = gettext("baseline") if standing.model == view.config.baseline_model else ""
-    return view.model_cell(standing.model, phrases(verdict, role))
+        verdict = gettext("may be best") if entry.could_be_best else gettext("ruled out")
+    role = gettext("baseline") if entry.model == view.config.baseline_model else ""
+    return view.model_cell(entry.model, phrases(verdict, role))
 
 
-def _deciding_cell(view: View, standing: ModelRank) -> Cell:
-    record = view.record_of(standing)
-    return view.cell(record) if record else Cell("–", reason=standing.note)
+def _deciding_cell(view: View, entry: ModelRank) -> Cell:
+    record = view.record_of(entry)
+    return view.cell(record) if record else Cell("–", reason=entry.note)
 
 
 def _count_columns(view: View, dataset: str, points: list[OperatingPoint | None]) -> dict[str, list[Cell]]:
@@ -204,7 +206,7 @@ def _weights_note(view: View, dataset: str) -> str:
     return gettext("Counts are sums of weights.") if view.datasets[dataset].weighted else ""
 
 
-def _notes(view: View, dataset: str, metrics: list[str]) -> list[str]:
+def _leaderboard_notes(view: View, dataset: str, metrics: list[str]) -> list[str]:
     notes = [_weights_note(view, dataset)]
     majority = view.value(dataset, view.models_of(dataset)[0], "majority_accuracy")
     if majority is not None and "accuracy" in (*metrics, view.decisions[dataset].metric):
@@ -214,7 +216,7 @@ def _notes(view: View, dataset: str, metrics: list[str]) -> list[str]:
     return notes
 
 
-_PICTURES = 2
+_FIGURES_SHOWN = 2
 
 
 def summary_section(view: View) -> Iterator[Block]:
@@ -222,7 +224,7 @@ def summary_section(view: View) -> Iterator[Block]:
         yield checks.banner(view)
     moved = list(why_it_moved(view))
     if view.datasets:
-        yield from _of_the_primary(view, moved)
+        yield from _primary_blocks(view, moved)
     else:
         yield from moved
     for dataset in view.unlabelled:
@@ -230,7 +232,7 @@ def summary_section(view: View) -> Iterator[Block]:
     yield from _needs_attention(view)
 
 
-def _of_the_primary(view: View, moved: list[Block]) -> Iterator[Block]:
+def _primary_blocks(view: View, moved: list[Block]) -> Iterator[Block]:
     dataset, models = view.primary, view.models_of(view.primary)
     yield from (block for block in moved if isinstance(block, Text))
     if (change := main_change(view)) and change.dataset != dataset:
@@ -239,13 +241,15 @@ def _of_the_primary(view: View, moved: list[Block]) -> Iterator[Block]:
         yield from one_model(view, dataset, models[0], leads=not moved)
     yield from comparison_conclusion(view)
     # Lazily, so that a picture for which there is no room is not drawn.
-    figures = chain((block for block in moved if isinstance(block, Figure)), pictures(view, dataset))
-    if shown := list(islice(figures, _PICTURES)):
+    figures = chain((block for block in moved if isinstance(block, Figure)), _first_page_figures(view, dataset))
+    if shown := list(islice(figures, _FIGURES_SHOWN)):
         yield Grid(of_dataset(dataset, shown))
     board = leaderboard(view, dataset) if len(models) > 1 else tiles(view, dataset, models[0])
     yield from of_dataset(dataset, [board])
-    if aside := sentences(*asides(view, dataset)):
-        yield Text(aside, "aside")
+    if notes := sentences(
+        *_abstention_notes(view, dataset), *_cluster_notes(view, dataset), *_fold_notes(view, dataset)
+    ):
+        yield Text(notes, "aside")
 
 
 def _needs_attention(view: View) -> Iterator[Block]:
@@ -255,11 +259,116 @@ def _needs_attention(view: View) -> Iterator[Block]:
         yield Items([item(view, finding) for finding in warnings[:ON_FIRST_PAGE]])
     chosen = view.sections
     if chosen is not None and "findings" not in chosen:
-        yield from findings.folded(view, warnings[ON_FIRST_PAGE:])  # no choice of sections hides one
+        yield from findings.collapsed_findings(view, warnings[ON_FIRST_PAGE:])  # no choice of sections hides one
     elif (more := len(warnings) - ON_FIRST_PAGE) > 0:
-        told = ngettext(
+        text = ngettext(
             "{count:count} more warning is under “Other findings”.",
             "{count:count} more warnings are under “Other findings”.",
             more,
         )
-        yield Text(told, "aside")
+        yield Text(text, "aside")
+
+
+_MODELS_DRAWN = 3  # the best ones, where each has a line or a series of its own
+
+
+_CLASSES_DRAWN = 6
+
+
+_CURVE_HEIGHT = 110  # points
+
+
+def _first_page_figures(view: View, dataset: str) -> Iterator[Figure]:
+    """The figures of the first page: first the answer itself, then where the errors lie."""
+    if view.datasets[dataset].folds:
+        answer = FoldsPart(view, dataset).first_figure()
+    elif len(view.models_of(dataset)) > 1:
+        answer = ranking_figure(view, dataset)
+    else:
+        answer = _outcome_figure(view, dataset)
+    if answer:
+        yield answer
+    errors = _precision_and_recall(view, dataset) if view.has_positive_class else _weakest_classes(view, dataset)
+    if errors:
+        yield errors
+
+
+def _outcome_figure(view: View, dataset: str) -> Figure | None:
+    model = view.models_of(dataset)[0]
+    point = view.main_point(model, dataset)
+    finds = conclusion.finds(view, dataset, point)
+    groups = list(_outcome_bars(view, dataset, finds)) if finds else []
+    if not groups:
+        return None
+    caption = gettext("How much {model} finds, and how often it is right when it flags.", model=model)
+    alternative = listing([labelled(group.title, listing([group.right, group.wrong])) for group in groups])
+    return Figure("outcomes", caption, alternative, split_bars(groups, view.series(model)))
+
+
+def _outcome_bars(view: View, dataset: str, finds: conclusion.Detections) -> Iterator[SplitBar]:
+    found, wanted, flagged = amount(finds.found), amount(finds.wanted), amount(finds.flagged)
+    if view.has_tags:
+        true = gettext("The {count} tags that the cases have", count=wanted)
+        given = gettext("The {count} tags given", count=flagged)
+    else:
+        true = gettext("The {count} {name:quote} cases", count=wanted, name=view.datasets[dataset].classes[-1])
+        given = gettext("The {count} flagged cases", count=flagged)
+    if finds.wanted:
+        missed = gettext("{count} missed", count=amount(finds.wanted - finds.found))
+        yield SplitBar(true, finds.found / finds.wanted, gettext("{count} found", count=found), missed)
+    if finds.flagged:
+        wrong = gettext("{count} wrong", count=amount(finds.false_alarms))
+        yield SplitBar(given, finds.found / finds.flagged, gettext("{count} right", count=found), wrong)
+
+
+def _precision_and_recall(view: View, dataset: str) -> Figure | None:
+    curves = {curve.model: curve for curve in in_dataset(view.results.curves, dataset) if curve.curve == "pr"}
+    models = [model for model in view.best_first(dataset) if model in curves][:_MODELS_DRAWN]
+    if not models:
+        return None
+    shapes, marks = [], []
+    for model in models:
+        series, point = view.series(model), view.main_point(model)
+        label = model if len(view.models) > 1 else None
+        shapes.append(Line(label, curves[model].x, curves[model].y, style.line(series)))
+        recall, precision = (view.value(dataset, model, name, point) for name in ("recall", "precision"))
+        if recall is not None and precision is not None:
+            marks.append(Line(None, [recall], [precision], style.dot(series, size=7)))
+    caption = gettext("What finding more costs in precision. A better curve lies nearer the top right.")
+    if marks:
+        caption = sentences(caption, gettext("A dot marks the operating point."))
+    alternative = gettext("Precision-recall curve of {models:listed}", models=models)
+    svg = lines(view.title("recall"), view.title("precision"), shapes + marks, height=_CURVE_HEIGHT)
+    return Figure("trade-off", caption, alternative, svg)
+
+
+def _weakest_classes(view: View, dataset: str) -> Figure | None:
+    models = [model for model in view.best_first(dataset) if view.main_point(model)][:_MODELS_DRAWN]
+    if not models:
+        return None
+    metric = "f1" if view.has_tags else "recall"
+
+    def of_class(model: str, name: str) -> PlottedValue:
+        return plotted_value(view.metric(dataset, model, metric, view.main_point(model), class_=name))
+
+    values = {name: of_class(models[0], name).value for name in view.datasets[dataset].classes}
+    measured = {name: value for name, value in values.items() if value is not None}
+    names = sorted(measured, key=lambda name: measured[name])[:_CLASSES_DRAWN]
+    if not names:
+        return None
+    series = [Series(model, view.series(model), [of_class(model, name) for name in names]) for model in models]
+    fields = {"metric": view.title(metric), "model": models[0], "count": len(names), "all": len(values)}
+    if len(names) == len(values):
+        caption = (
+            gettext("{metric} of each tag.", **fields)
+            if view.has_tags
+            else gettext("{metric} of each class.", **fields)
+        )
+    elif view.has_tags:
+        caption = gettext("{metric} of the tags on which {model} does worst: {count:count} of {all:count}.", **fields)
+    else:
+        caption = gettext(
+            "{metric} of the classes on which {model} does worst: {count:count} of {all:count}.", **fields
+        )
+    alternative = labelled(view.title(metric), listing([f"{name} {view.number(measured[name])}" for name in names]))
+    return Figure("weakest", caption, alternative, dots(names, series, view.title(metric)))

@@ -7,10 +7,10 @@ from reportgen.i18n.text import in_sentence, percent, percent_text, slice_key, s
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, listing_with_and, sentences
 from reportgen.metrics.catalog import beta_of
 from reportgen.metrics.matrix import RESTATED
-from reportgen.report.blocks import Block, Cell, Explorer, Figure, Fold, Grid, Table, Text, marked
+from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Slider, Table, Text, marked
 from reportgen.report.charts import style
 from reportgen.report.charts.lines import AxisRange, Line, Panel, panels
-from reportgen.report.view import View, amount, drawable, in_dataset, threshold_cell, threshold_text
+from reportgen.report.view import View, amount, drawable, in_dataset, omission_note, threshold_cell, threshold_text
 from reportgen.results.records import SLIDER_METRICS, OperatingPoint, QueueRecord, RestatedRate, Sweep
 
 _SLIDERS_IN_VIEW = 3
@@ -34,10 +34,10 @@ def thresholds_section(view: View) -> Iterator[Block]:
     if not view.results.sweeps:
         return
     trade = gettext("A stricter threshold flags fewer cases: recall falls, and precision usually rises.")
-    yield Text(sentences(trade, *(_leaning(view, name) for name in view.f_scores), _logit_note(view)), "aside")
+    yield Text(sentences(trade, *(_f_score_note(view, name) for name in view.f_scores), _logit_note(view)), "aside")
     if chosen := [point for point in view.results.operating_points if point.chosen_on]:
         yield _rule_table(view, chosen)
-    yield from view.each_dataset(lambda dataset: _of_dataset(view, dataset))
+    yield from view.each_dataset(lambda dataset: _threshold_blocks(view, dataset))
 
 
 def _thresholds_of_tags(view: View) -> Iterator[Block]:
@@ -58,10 +58,10 @@ def _thresholds_of_tags(view: View) -> Iterator[Block]:
     if len(tags) <= _TAGS_IN_VIEW:
         yield table
     else:
-        yield Fold(gettext("The thresholds of {count:count} tags", count=len(tags)), [table])
+        yield Collapsible(gettext("The thresholds of {count:count} tags", count=len(tags)), [table])
 
 
-def _leaning(view: View, f_score: str) -> str:
+def _f_score_note(view: View, f_score: str) -> str:
     beta, title = beta_of(f_score) or 1, view.title(f_score)
     if beta > 1:
         return gettext("{metric} favours recall.", metric=title)
@@ -75,7 +75,7 @@ def _scale(view: View, model: str) -> str:
 
 
 def threshold_label(view: View, models: list[str]) -> str:
-    """Of an axis that the models share."""
+    """The label of a threshold axis that `models` share."""
     scales = {_scale(view, model) for model in models}
     return gettext(_AXIS_LABELS["logit" if "logit" in scales else scales.pop()])
 
@@ -108,7 +108,7 @@ def _rule_table(view: View, chosen: list[OperatingPoint]) -> Table:
     return Table(gettext("Thresholds chosen by a rule"), header, rows, labels=3, note=note)
 
 
-def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
+def _threshold_blocks(view: View, dataset: str) -> Iterator[Block]:
     sweeps = in_dataset(view.results.sweeps, dataset)
     if not sweeps:
         return
@@ -120,16 +120,16 @@ def _of_dataset(view: View, dataset: str) -> Iterator[Block]:
         axis = sweep.model if _scale(view, sweep.model) == "raw" else None
         axes.setdefault(axis, []).append(drawable(sweep))
     first, *others = (Grid(_figures(view, on_axis)) for on_axis in axes.values())
-    stops = {one.model: one for one in in_dataset(view.results.stops, dataset)}
-    explorers = [_explorer(view, stops[sweep.model]) for sweep in best_first]
+    slider_sweeps = {one.model: one for one in in_dataset(view.results.stops, dataset)}
+    sliders = [_slider(view, slider_sweeps[sweep.model]) for sweep in best_first]
     yield first
-    yield Grid(explorers[:_SLIDERS_IN_VIEW])
-    if others or explorers[_SLIDERS_IN_VIEW:]:
-        yield Fold(gettext("The other models"), [*others, Grid(explorers[_SLIDERS_IN_VIEW:])])
+    yield Grid(sliders[:_SLIDERS_IN_VIEW])
+    if others or sliders[_SLIDERS_IN_VIEW:]:
+        yield Collapsible(gettext("The other models"), [*others, Grid(sliders[_SLIDERS_IN_VIEW:])])
 
 
 def _figures(view: View, sweeps: list[Sweep]) -> list[Figure]:
-    """A panel for each metric, so that a colour still means a model. They are shared out between two figures."""
+    """Two figures that hold a panel for each metric, so that a colour still means a model."""
     f_scores = [name for name in sweeps[0].values if beta_of(name)][:_F_SCORES_DRAWN]
     metrics = [name for name in ("precision", "recall", "selection_rate", *f_scores) if name in sweeps[0].values]
     half = (len(metrics) + 1) // 2
@@ -166,7 +166,7 @@ def _lines(view: View, sweeps: list[Sweep], metric: str) -> list[Line]:
     return curves + dots
 
 
-def _explorer(view: View, sweep: Sweep) -> Explorer:
+def _slider(view: View, sweep: Sweep) -> Slider:
     model = view.config.models[sweep.model]
     sign = "≤" if model.direction == "lower" else "≥"
     rows = []
@@ -177,7 +177,7 @@ def _explorer(view: View, sweep: Sweep) -> Explorer:
     start = len(rows) // 2
     if point and point.threshold is not None and point.threshold in sweep.thresholds:
         start = sweep.thresholds.index(point.threshold)
-    return Explorer(
+    return Slider(
         caption=view.caption(gettext("Try a threshold for {model}", model=sweep.model), sweep.dataset, pooled=True),
         label=gettext("Flag probabilities") if model.scale == "logit" else gettext("Flag scores"),
         titles=[view.title(name) for name in SLIDER_METRICS if not view.definitions[name].is_count],
@@ -186,18 +186,18 @@ def _explorer(view: View, sweep: Sweep) -> Explorer:
     )
 
 
-_INTRO = gettext_noop(
+_QUEUE_INTRO = gettext_noop(
     "A queue takes the top-ranked cases until it is full, so its threshold is set anew in each dataset. Tied cases"
     " enter together or not at all."
 )
-_ROWS_IN_VIEW = 15
+_QUEUES_IN_VIEW = 15
 
 
 def queues_section(view: View) -> Iterator[Block]:
-    return view.each_dataset(lambda dataset: _queues_of_dataset(view, dataset), gettext(_INTRO))
+    return view.each_dataset(lambda dataset: _queue_blocks(view, dataset), gettext(_QUEUE_INTRO))
 
 
-def _queues_of_dataset(view: View, dataset: str) -> Iterator[Block]:
+def _queue_blocks(view: View, dataset: str) -> Iterator[Block]:
     records = in_dataset(view.results.queues, dataset)
     if not records:
         return
@@ -208,13 +208,17 @@ def _queues_of_dataset(view: View, dataset: str) -> Iterator[Block]:
         [gettext("Model"), gettext("Queue"), gettext("Tag")] if view.has_tags else [gettext("Model"), gettext("Queue")]
     )
     header = [*labels, gettext("Threshold"), gettext("Flagged"), *map(view.title, metrics)]
-    rows = [_row(view, record, metrics) for record in records]
+    rows = [_queue_row(view, record, metrics) for record in records]
     note = sentences(view.interval_note, gettext("They take the threshold as given.")) if view.interval_note else ""
     table = view.by_model(Table(view.context(dataset), header, rows, labels=len(labels), note=note))
-    yield table if len(rows) <= _ROWS_IN_VIEW else Fold(gettext("{count:count} queues", count=len(rows)), [table])
+    yield (
+        table
+        if len(rows) <= _QUEUES_IN_VIEW
+        else Collapsible(gettext("{count:count} queues", count=len(rows)), [table])
+    )
 
 
-def _row(view: View, record: QueueRecord, metrics: list[str]) -> list[Cell]:
+def _queue_row(view: View, record: QueueRecord, metrics: list[str]) -> list[Cell]:
     point = view.point(record.model, record.operating_point)
     assert point
     row = [view.model_cell(record.model), Cell(point.name, point.rule)]
@@ -227,7 +231,7 @@ def _row(view: View, record: QueueRecord, metrics: list[str]) -> list[Cell]:
     return row
 
 
-_ASSUMPTION = gettext_noop(
+_PREVALENCE_INTRO = gettext_noop(
     "These figures assume that recall and specificity stay as measured, and that only the share of positive cases"
     " changes. They mislead if the cases there are of another kind, such as milder ones in a screening."
 )
@@ -235,34 +239,34 @@ _SLICE_ROWS = 200
 
 
 def prevalence_section(view: View) -> Iterator[Block]:
-    return view.each_dataset(lambda dataset: _prevalences_of_dataset(view, dataset), gettext(_ASSUMPTION))
+    return view.each_dataset(lambda dataset: _prevalence_blocks(view, dataset), gettext(_PREVALENCE_INTRO))
 
 
-def _prevalences_of_dataset(view: View, dataset: str) -> Iterator[Block]:
+def _prevalence_blocks(view: View, dataset: str) -> Iterator[Block]:
     records = in_dataset(view.results.at_prevalence, dataset)
     overall = [record for record in records if not record.slice]
     if not overall:
         return
-    yield from _lead(view, dataset, overall)
+    yield from _prevalence_lead(view, dataset, overall)
     rows = []
     for model in view.models_of(dataset):
         for point in view.points(model, dataset):
-            rows += _rows(view, dataset, point, overall)
+            rows += _prevalence_rows(view, dataset, point, overall)
     header = [gettext("Model"), gettext("Decides by"), gettext("Prevalence"), *map(view.title, RESTATED)]
     yield view.by_model(Table(view.context(dataset), header, rows, labels=3, note=view.interval_note, style="prose"))
     if len(overall) < len(records):
-        yield Fold(gettext("In each slice, at the same prevalences"), [_slice_table(view, dataset, records)])
+        yield Collapsible(gettext("In each slice, at the same prevalences"), [_slice_table(view, dataset, records)])
 
 
-def _lead(view: View, dataset: str, overall: list[RestatedRate]) -> Iterator[Text]:
-    """Of the first-ranked model that has an operating point, at the first prevalence."""
+def _prevalence_lead(view: View, dataset: str, overall: list[RestatedRate]) -> Iterator[Text]:
+    """A sentence on the precision at the first prevalence, for the best model that has an operating point."""
     points = [view.main_point(model, dataset) for model in view.best_first(dataset)]
     point = next(point for point in points if point)
-    found = [record for record in _at(point, overall) if record.metric == "precision"]
+    found = [record for record in _records_at(point, overall) if record.metric == "precision"]
     measured = view.value(dataset, point.model, "precision", point)
     share = view.value(dataset, point.model, "prevalence")
     if found[0].value is not None and measured is not None and share is not None:
-        told = gettext(
+        text = gettext(
             "Where {assumed} of cases are positive, {restated:percent} of those that {model} flags {at} would be"
             " positive. In this data {share:percent} of cases are positive, and {measured:percent} of the flagged"
             " ones.",
@@ -273,28 +277,28 @@ def _lead(view: View, dataset: str, overall: list[RestatedRate]) -> Iterator[Tex
             share=share,
             measured=measured,
         )
-        yield Text(told, "lead")
+        yield Text(text, "lead")
 
 
-def _at(point: OperatingPoint, records: list[RestatedRate]) -> list[RestatedRate]:
+def _records_at(point: OperatingPoint, records: list[RestatedRate]) -> list[RestatedRate]:
     return [record for record in records if (record.model, record.operating_point) == (point.model, point.name)]
 
 
-def _rows(view: View, dataset: str, point: OperatingPoint, overall: list[RestatedRate]) -> list[list[Cell]]:
+def _prevalence_rows(view: View, dataset: str, point: OperatingPoint, overall: list[RestatedRate]) -> list[list[Cell]]:
     labels = [view.model_cell(point.model), Cell(view.point_name(point))]
     share = view.value(dataset, point.model, "prevalence")
     measured = [view.cell(view.metric(dataset, point.model, name, point)) for name in RESTATED]
     rows = [[*labels, Cell("–" if share is None else percent(share), gettext("as measured")), *measured]]
     by_prevalence = defaultdict(list)
-    for record in _at(point, overall):
+    for record in _records_at(point, overall):
         by_prevalence[record.prevalence].append(record)
     for share, records in by_prevalence.items():
-        rows.append([*labels, Cell(percent_text(share)), *_cells(view, records)])
+        rows.append([*labels, Cell(percent_text(share)), *_restated_cells(view, records)])
     return rows
 
 
-def _cells(view: View, records: list[RestatedRate]) -> list[Cell]:
-    """A check may have asked for one of the four only."""
+def _restated_cells(view: View, records: list[RestatedRate]) -> list[Cell]:
+    """A cell for each restated rate, with a dash where a check asked for only some of them."""
     cells = dict.fromkeys(RESTATED, Cell("–"))
     for record in records:
         cells[record.metric] = view.cell(record)
@@ -309,10 +313,10 @@ def _slice_table(view: View, dataset: str, records: list[RestatedRate]) -> Table
     rows = []
     for (model, _, share), of_slice in list(grouped.items())[:_SLICE_ROWS]:
         name = Cell(slice_name(of_slice[0].slice))
-        rows.append([view.model_cell(model), name, Cell(percent_text(share), order=share), *_cells(view, of_slice)])
-    note = view.interval_note
-    if len(grouped) > _SLICE_ROWS:
-        note = sentences(note, gettext("The others are not shown."))
+        rows.append(
+            [view.model_cell(model), name, Cell(percent_text(share), order=share), *_restated_cells(view, of_slice)]
+        )
+    note = sentences(view.interval_note, omission_note(len(grouped), _SLICE_ROWS))
     caption = view.caption(gettext("At each model's main operating point"), dataset)
     header = [gettext("Model"), gettext("Slice"), gettext("Prevalence"), *map(view.title, RESTATED)]
     return view.by_model(Table(caption, header, rows, labels=3, note=note))
