@@ -45,42 +45,57 @@ _PLAIN_WORDS = re.compile(r"[a-z0-9_]+( [a-z0-9_]+)*")
 _WORD = re.compile(r"[a-z0-9_]+")
 _LONGEST_STEM = 90
 
-
-def file_stem(kind: str, names: Sequence[str]) -> str:
-    """A file name that depends on nothing else, and differs for different `names` even where case is ignored.
-
-    It is ASCII. Where that loses something of the names, it ends in their digest.
-    """
-    parts = ["-".join(_WORD.findall(name.lower())) for name in names]
-    stem = "--".join([kind, *filter(None, parts)])
-    if len(stem) <= _LONGEST_STEM and all(_PLAIN_WORDS.fullmatch(name) for name in names):
-        return stem
-    digest = hashlib.sha256(json.dumps(list(names)).encode()).hexdigest()[:8]
-    return f"{stem[:_LONGEST_STEM].rstrip('-')}--{digest}"
-
-
-def made_distinct(names: Sequence[str], numbered: str) -> list[str]:
-    """The names with each repeat numbered from 2, in the form `numbered`, such as "{name} ({number})"."""
-    taken = set(names)
-    last_number: Counter[str] = Counter()
-    distinct = []
-    for name in names:
-        last_number[name] += 1
-        candidate = name
-        if last_number[name] > 1:
-            while (candidate := numbered.format(name=name, number=last_number[name])) in taken:
-                last_number[name] += 1
-            taken.add(candidate)
-        distinct.append(candidate)
-    return distinct
-
-
 _NAMING_METRICS = ("metric", "metrics")  # the fields of a message that hold a metric's name or English title
 _AVERAGES = (None, "macro", "micro", "weighted", "hand_till", "samples")
 _TASKS = (gettext_noop("binary"), gettext_noop("multiclass"), gettext_noop("multilabel"))  # for the catalogue
 
+_BELOW_SECTION, _DEEPEST_LEVEL = 3, 6
 
-def translated_results(results: Evaluation) -> Evaluation:
+
+class RenderContext:
+    """What the formats are made from. Those of one run share it, so each part is made at most once."""
+
+    def __init__(self, results: Evaluation, templates: Templates, *, alone: bool = False) -> None:
+        self.alone = alone  # the file will have no others beside it
+        self.results = results
+        self._templates = templates
+
+    @property
+    def created(self) -> datetime:
+        """The date to give a file: that of its results, so that the same file can be made again."""
+        try:
+            return datetime.fromisoformat(self.results.provenance.created)
+        except ValueError:  # edited by hand
+            return datetime.fromtimestamp(0, UTC)
+
+    @cached_property
+    def plain(self) -> dict[str, Any]:
+        """The content of results.json, as dictionaries and lists."""
+        return storage.as_dict(self.results)
+
+    @cached_property
+    def view(self) -> View:
+        return View(_translated_results(self.results))
+
+    @cached_property
+    def report(self) -> Report:
+        """The report with the sections that the config asks for."""
+        return _assemble(self.view)
+
+    def report_of(self, sections: Sequence[str]) -> Report:
+        """A report with `sections` and the user's own sections."""
+        view = copy.copy(self.view)
+        view.sections = _with_own_sections(sections, self.view.sections or ())
+        return _assemble(view)
+
+    def fill(self, template: str, **context: Any) -> bytes:
+        """Renders a template. A user's templates also get `results`, a copy that can double a run's memory."""
+        if self._templates.folder:
+            context["results"] = self.plain
+        return self._templates.fill(template, **context)
+
+
+def _translated_results(results: Evaluation) -> Evaluation:
     """The results with their findings, reasons and definitions worded again in the current language."""
     if current_language() == ENGLISH:
         return results
@@ -143,32 +158,7 @@ class _Translator:
         return self.text(value) if isinstance(value, Message) or value in self._wordings else value
 
 
-def own_section(results: Evaluation, section: OwnSection, number: int) -> Section:
-    text = section.text
-    if section.file:
-        text = next((stored.text for stored in results.texts if stored.file == section.file), None)
-    if text is None or prose.nesting(text) > limits.TEXT_NESTING:
-        raise ReportgenError(f"the results are damaged: they lack a sound text for the section {section.title!r}")
-    return Section(f"text-{number}", section.title, [Prose(text)])
-
-
-def with_own_sections(names: Sequence[str], configured: Sequence[str | OwnSection]) -> list[str | OwnSection]:
-    """Inserts each of the user's sections into `names`, after the last one that precedes it in the config."""
-    merged: list[str | OwnSection] = list(names)
-    position = 0
-    for section in configured:
-        if isinstance(section, OwnSection):
-            merged.insert(position, section)
-            position += 1
-        elif section in names:
-            position = merged.index(section) + 1
-    return merged
-
-
-_BELOW_SECTION, _DEEPEST_LEVEL = 3, 6
-
-
-def assemble(view: View) -> Report:
+def _assemble(view: View) -> Report:
     built = _build_sections(view, SECTIONS if view.sections is None else view.sections)
     for section in built:
         _set_levels(section.blocks, _BELOW_SECTION)
@@ -193,25 +183,20 @@ def _build_sections(view: View, names: Iterable[str | OwnSection]) -> list[Secti
     own_numbers = count(1)
     for name in chosen:
         if isinstance(name, OwnSection):
-            built.append(own_section(view.results, name, next(own_numbers)))
+            built.append(_own_section(view.results, name, next(own_numbers)))
         # Results that a later release stored may name a section that this one lacks.
         elif name in SECTIONS and (blocks := without_empty(SECTIONS[name].build(view))):
             built.append(Section(name, gettext(SECTIONS[name].title), blocks))
     return built
 
 
-def _name_figures(built: list[Section]) -> list[Figure]:
-    figures, names = [], []
-    for section in built:
-        for block in walk(section.blocks):
-            if isinstance(block, Figure):
-                figures.append(block)
-                kind = block.topic if block.topic == section.name else f"{section.name}-{block.topic}"
-                names.append(file_stem(kind, [block.dataset, *block.about] if block.dataset else block.about))
-    # Names repeat only if a section leaves something out of `about`.
-    for figure, name in zip(figures, made_distinct(names, "{name}-{number}"), strict=True):
-        figure.name = name
-    return figures
+def _own_section(results: Evaluation, section: OwnSection, number: int) -> Section:
+    text = section.text
+    if section.file:
+        text = next((stored.text for stored in results.texts if stored.file == section.file), None)
+    if text is None or prose.nesting(text) > limits.TEXT_NESTING:
+        raise ReportgenError(f"the results are damaged: they lack a sound text for the section {section.title!r}")
+    return Section(f"text-{number}", section.title, [Prose(text)])
 
 
 def _set_levels(blocks: Sequence[Block], level: int) -> None:
@@ -229,44 +214,57 @@ def _set_levels(blocks: Sequence[Block], level: int) -> None:
             _set_levels(block.blocks, level + 1 if heading else level)
 
 
-class RenderContext:
-    """What the formats are made from. Those of one run share it, so each part is made at most once."""
+def _name_figures(built: list[Section]) -> list[Figure]:
+    figures, names = [], []
+    for section in built:
+        for block in walk(section.blocks):
+            if isinstance(block, Figure):
+                figures.append(block)
+                kind = block.topic if block.topic == section.name else f"{section.name}-{block.topic}"
+                names.append(file_stem(kind, [block.dataset, *block.about] if block.dataset else block.about))
+    # Names repeat only if a section leaves something out of `about`.
+    for figure, name in zip(figures, made_distinct(names, "{name}-{number}"), strict=True):
+        figure.name = name
+    return figures
 
-    def __init__(self, results: Evaluation, templates: Templates, *, alone: bool = False) -> None:
-        self.alone = alone  # the file will have no others beside it
-        self.results = results
-        self._templates = templates
 
-    @property
-    def created(self) -> datetime:
-        """The date to give a file: that of its results, so that the same file can be made again."""
-        try:
-            return datetime.fromisoformat(self.results.provenance.created)
-        except ValueError:  # edited by hand
-            return datetime.fromtimestamp(0, UTC)
+def _with_own_sections(names: Sequence[str], configured: Sequence[str | OwnSection]) -> list[str | OwnSection]:
+    """Inserts each of the user's sections into `names`, after the last one that precedes it in the config."""
+    merged: list[str | OwnSection] = list(names)
+    position = 0
+    for section in configured:
+        if isinstance(section, OwnSection):
+            merged.insert(position, section)
+            position += 1
+        elif section in names:
+            position = merged.index(section) + 1
+    return merged
 
-    @cached_property
-    def plain(self) -> dict[str, Any]:
-        """The content of results.json, as dictionaries and lists."""
-        return storage.as_dict(self.results)
 
-    @cached_property
-    def view(self) -> View:
-        return View(translated_results(self.results))
+def file_stem(kind: str, names: Sequence[str]) -> str:
+    """A file name that depends on nothing else, and differs for different `names` even where case is ignored.
 
-    @cached_property
-    def report(self) -> Report:
-        """The report with the sections that the config asks for."""
-        return assemble(self.view)
+    It is ASCII. Where that loses something of the names, it ends in their digest.
+    """
+    parts = ["-".join(_WORD.findall(name.lower())) for name in names]
+    stem = "--".join([kind, *filter(None, parts)])
+    if len(stem) <= _LONGEST_STEM and all(_PLAIN_WORDS.fullmatch(name) for name in names):
+        return stem
+    digest = hashlib.sha256(json.dumps(list(names)).encode()).hexdigest()[:8]
+    return f"{stem[:_LONGEST_STEM].rstrip('-')}--{digest}"
 
-    def report_of(self, sections: Sequence[str]) -> Report:
-        """A report with `sections` and the user's own sections."""
-        view = copy.copy(self.view)
-        view.sections = with_own_sections(sections, self.view.sections or ())
-        return assemble(view)
 
-    def fill(self, template: str, **context: Any) -> bytes:
-        """Renders a template. A user's templates also get `results`, a copy that can double a run's memory."""
-        if self._templates.folder:
-            context["results"] = self.plain
-        return self._templates.fill(template, **context)
+def made_distinct(names: Sequence[str], numbered: str) -> list[str]:
+    """The names with each repeat numbered from 2, in the form `numbered`, such as "{name} ({number})"."""
+    taken = set(names)
+    last_number: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        last_number[name] += 1
+        candidate = name
+        if last_number[name] > 1:
+            while (candidate := numbered.format(name=name, number=last_number[name])) in taken:
+                last_number[name] += 1
+            taken.add(candidate)
+        distinct.append(candidate)
+    return distinct

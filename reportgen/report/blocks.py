@@ -9,6 +9,29 @@ from typing import TYPE_CHECKING, ClassVar
 
 from reportgen.i18n.translation import gettext, gettext_noop, sentences
 
+if TYPE_CHECKING:
+    from reportgen.report.charts.svg import Drawing
+
+# Unicode's invisible isolates, which are meant for foreign text within a sentence.
+_OPEN, _CLOSE = "\u2068", "\u2069"
+MARKED_NAME = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}")
+
+# For the catalogue: a status is passed to `gettext` where it is shown.
+STATUSES = (
+    gettext_noop("pass"),
+    gettext_noop("fail"),
+    gettext_noop("inconclusive"),
+    gettext_noop("skipped"),
+    gettext_noop("warning"),
+    gettext_noop("note"),
+    gettext_noop("better"),
+    gettext_noop("worse"),
+    gettext_noop("borderline"),
+    gettext_noop("unclear"),
+    gettext_noop("untested"),
+    gettext_noop("moved"),
+)
+
 
 class Numeral(str):
     """A number as the report shows it. It keeps its exact value, for a spreadsheet."""
@@ -32,40 +55,6 @@ class IntervalText(str):
         interval = cls(text)
         interval.ends = (lower, upper)
         return interval
-
-
-# Unicode's invisible isolates, which are meant for foreign text within a sentence.
-_OPEN, _CLOSE = "\u2068", "\u2069"
-MARKED_NAME = re.compile(f"{_OPEN}([^{_OPEN}{_CLOSE}]*){_CLOSE}")
-
-
-def marked(name: str) -> str:
-    """Marks a model's name within a sentence, so that a page can set it off from the words around it."""
-    return f"{_OPEN}{unmarked(name)}{_CLOSE}"
-
-
-def unmarked(text: str) -> str:
-    return text.replace(_OPEN, "").replace(_CLOSE, "")
-
-
-if TYPE_CHECKING:
-    from reportgen.report.charts.svg import Drawing
-
-# For the catalogue: a status is passed to `gettext` where it is shown.
-STATUSES = (
-    gettext_noop("pass"),
-    gettext_noop("fail"),
-    gettext_noop("inconclusive"),
-    gettext_noop("skipped"),
-    gettext_noop("warning"),
-    gettext_noop("note"),
-    gettext_noop("better"),
-    gettext_noop("worse"),
-    gettext_noop("borderline"),
-    gettext_noop("unclear"),
-    gettext_noop("untested"),
-    gettext_noop("moved"),
-)
 
 
 @dataclass
@@ -236,6 +225,15 @@ class Report:
     sections: list[Section]
     figures: list[Figure]
     prints_folds: bool
+
+
+def marked(name: str) -> str:
+    """Marks a model's name within a sentence, so that a page can set it off from the words around it."""
+    return f"{_OPEN}{unmarked(name)}{_CLOSE}"
+
+
+def unmarked(text: str) -> str:
+    return text.replace(_OPEN, "").replace(_CLOSE, "")
 
 
 def of_dataset(dataset: str, blocks: Sequence[Block]) -> Sequence[Block]:

@@ -10,12 +10,9 @@ from reportgen.errors import ReportgenError
 
 _ENDINGS = (".png", ".jpg", ".jpeg", ".svg")
 
-
 _SHOWN_BY_BROWSERS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "ICO")  # whatever the file's ending says
 
-
 _SVG = "{http://www.w3.org/2000/svg}"
-
 
 _LINKS = ("href", "{http://www.w3.org/1999/xlink}href")
 
@@ -37,11 +34,6 @@ def read_logo(path: Path) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
-def _is_xml(content: bytes) -> bool:
-    """Whether the content starts with a tag, after any spaces and byte order mark, in UTF-8 or UTF-16."""
-    return content.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<")
-
-
 def _type_of_svg(content: bytes) -> str:
     """Raises ValueError for what a browser or the PDF would leave blank."""
     try:
@@ -54,6 +46,11 @@ def _type_of_svg(content: bytes) -> str:
         if not all(element.get(link, "#").strip().startswith(("#", "data:")) for link in _LINKS):
             raise ValueError("it links to a picture that it does not hold")
     return "image/svg+xml"
+
+
+def _is_xml(content: bytes) -> bool:
+    """Whether the content starts with a tag, after any spaces and byte order mark, in UTF-8 or UTF-16."""
+    return content.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"<")
 
 
 def _type_of_bitmap(content: bytes) -> str:

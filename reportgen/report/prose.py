@@ -33,100 +33,51 @@ _FIRST_LEVEL, _DEEPEST_LEVEL = 3, 6  # the section's title is of level 2
 # Any other link stays as it was typed: a script must not run, and a path leads nowhere from an attachment.
 _FOLLOWED = re.compile(r"https?://|mailto:", re.IGNORECASE)
 
-
-@cache
-def _parser() -> MarkdownIt:
-    from markdown_it import MarkdownIt
-
-    class Parser(MarkdownIt):
-        def validateLink(self, url: str) -> bool:
-            return _FOLLOWED.match(url) is not None
-
-    return Parser("js-default", {"html": False})
-
-
-def nesting(text: str) -> int:
-    """The deepest level of lists, quotes and emphasis."""
-    deepest = 0
-    for token in _parser().parse(text):
-        inner = max((child.level for child in token.children or ()), default=0)
-        deepest = max(deepest, token.level + inner)
-    return deepest
-
-
-def parsed(text: str) -> list[Token]:
-    """The text's tokens, with its headings below the section's title, and a link in place of each image."""
-    lines = printable(text.replace("\r\n", "\n").replace("\r", "\n"))
-    tokens = _parser().parse(lines)
-    _nest_headings(tokens)
-    for token in tokens:
-        if token.type == "fence" and token.info.lstrip().startswith("{"):  # a directive, whose first line holds words
-            token.content, token.info = f"{token.info.strip()}\n{token.content}", ""
-        if token.children:
-            token.children = list(_without_images(token.children))
-    return tokens
-
-
-def as_html(text: str) -> Markup:
-    parser = _parser()
-    return Markup(parser.renderer.render(parsed(text), parser.options, {}))
-
-
-def plain_text(inline: Sequence[Token]) -> str:
-    """The words of a paragraph or a cell, without their styles. A link's address follows its text."""
-    pieces, address = [], ""
-    for token in inline:
-        if token.type == "link_open":
-            address = str(token.attrs["href"])
-        elif token.type == "link_close" and token.markup != "autolink":
-            pieces.append(f" <{address}>")
-        elif token.type == "softbreak":
-            pieces.append(" ")
-        elif token.type == "hardbreak":
-            pieces.append("\n")
-        else:
-            pieces.append(token.content)
-    return "".join(pieces)
-
-
-def _nest_headings(tokens: list[Token]) -> None:
-    enclosing: list[str] = []  # the tags, as written, of the headings that the next one may stand under
-    for index, opening in enumerate(tokens):
-        if opening.type != "heading_open":
-            continue
-        inline, closing = tokens[index + 1], tokens[index + 2]
-        if opening.level or not inline.content:  # within a list or a quote, it is no part of the outline
-            opening.type, closing.type, tag = "paragraph_open", "paragraph_close", "p"
-        else:
-            enclosing = [*(outer for outer in enclosing if outer < opening.tag), opening.tag]
-            tag = f"h{min(_FIRST_LEVEL + len(enclosing) - 1, _DEEPEST_LEVEL)}"
-        opening.tag = closing.tag = tag
-
-
-def _without_images(inline: Sequence[Token]) -> Iterator[Token]:
-    from markdown_it.token import Token
-
-    in_link = False
-    for token in inline:
-        if token.type in ("link_open", "link_close"):
-            in_link = token.type == "link_open"
-        if token.type != "image":
-            yield token
-            continue
-        address = str(token.attrs["src"])
-        label = Token("text", "", 0, content=token.content or address)
-        if in_link:
-            yield label
-        else:
-            yield from [Token("link_open", "a", 1, attrs={"href": address}), label, Token("link_close", "a", -1)]
-
-
 _LINE_BREAK = "  \n"
 _AROUND = {"em": ("*", "*"), "strong": ("**", "**"), "s": ("<del>", "</del>")}  # only GitHub reads ~~
 _ALIGNMENTS = {"text-align:left": ":---", "text-align:center": ":---:", "text-align:right": "---:"}
 # Between backticks, these would be safe only if every reader agreed on where the code ends.
 _DOUBTFUL_IN_CODE = re.compile(r"[`<|\\\[{]")
 _LIST_INDENT = 4  # MkDocs takes no less
+
+
+def read_texts(loaded: Loaded, stored: Sequence[TextFile] = ()) -> list[TextFile]:
+    """The files that the config's sections name. Those among `stored` are not read again."""
+    texts = {text.file: text for text in stored}
+    for index, section in enumerate(loaded.config.report.sections or ()):
+        if not isinstance(section, OwnSection):
+            continue
+        key = ("report", "sections", index, "file" if section.file else "text")
+        where = f"{loaded.document.place(*key)}: {'.'.join(map(str, key))}"
+        if section.file and section.file not in texts:
+            texts[section.file] = TextFile(file=section.file, text=read_text(loaded.path(section.file), where))
+        if nesting(texts[section.file].text if section.file else section.text or "") > limits.TEXT_NESTING:
+            raise ReportgenError(
+                f"{where}: its lists, quotes or emphasis are nested deeper than the limit of {limits.TEXT_NESTING}"
+            )
+    return list(texts.values())
+
+
+def read_text(path: Path, where: str) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(limits.TEXT_CHARACTERS + 1)
+    except OSError as error:
+        advice = "Its path starts from the config's folder."
+        raise ReportgenError(f"{where}: {path} cannot be read: {error.strerror}\n  {advice}") from None
+    except UnicodeDecodeError:
+        raise ReportgenError(f"{where}: {path} is not UTF-8 text\n  Save it as Markdown, in UTF-8.") from None
+    if len(text) > limits.TEXT_CHARACTERS:
+        problem = f"is longer than the limit of {limits.TEXT_CHARACTERS:,} characters"
+        raise ReportgenError(f"{where}: {path} {problem}\n  Shorten it, and link to the rest.")
+    if not text.strip():
+        raise ReportgenError(f"{where}: {path} is empty\n  Write its text, or remove the section.")
+    return text
+
+
+def as_html(text: str) -> Markup:
+    parser = _parser()
+    return Markup(parser.renderer.render(parsed(text), parser.options, {}))
 
 
 def as_markdown(text: str) -> Markup:
@@ -156,42 +107,6 @@ def _block(node: SyntaxTreeNode) -> str:
             return "<hr>"  # Sphinx warns of a --- at the start or the end of a section
         case _:
             return _code_block(node)
-
-
-def _list(node: SyntaxTreeNode) -> str:
-    items = []
-    for number, item in enumerate(node.children, int(node.attrs.get("start", 1))):
-        marker = f"{number}. " if node.type == "ordered_list" else "- "
-        first_line, _, rest = _blocks(item.children).partition("\n")
-        indent = " " * max(_LIST_INDENT, len(marker))
-        if rest:
-            items.append(f"{marker.ljust(len(indent))}{first_line}\n{textwrap.indent(rest, indent)}\n")
-        else:
-            items.append(marker + first_line)
-    # After an item of several blocks, MkDocs needs blank lines around it to see the list go on.
-    separator = "\n\n" if any("\n" in item for item in items) else "\n"
-    return separator.join(item.rstrip("\n") for item in items)
-
-
-def _table(node: SyntaxTreeNode) -> str:
-    rows = []
-    for part in node.children:
-        rows += part.children
-    lines = []
-    for row in rows:
-        lines.append([_inline(cell.children) for cell in row.children])
-    lines.insert(1, [_ALIGNMENTS.get(str(cell.attrs.get("style")), "---") for cell in rows[0].children])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
-def _code_block(node: SyntaxTreeNode) -> str:
-    """Writes a block of code without its language, which to MyST may be a directive."""
-    code = node.content.rstrip("\n")
-    if node.level:  # MkDocs sees no fence within a list or a quote
-        return _LINE_BREAK.join(_code(line) for line in code.split("\n") if line.strip())
-    longest_run = max((len(run) for run in re.findall("`+", code)), default=0)
-    fence = "`" * max(3, longest_run + 1)
-    return f"{fence}\n{code}\n{fence}"
 
 
 def _inline(nodes: Sequence[SyntaxTreeNode]) -> str:
@@ -232,35 +147,119 @@ def _text(text: str, escape: Callable[[str], str] = markdown_text) -> str:
     return before + escaped + after
 
 
-def read_texts(loaded: Loaded, stored: Sequence[TextFile] = ()) -> list[TextFile]:
-    """The files that the config's sections name. Those among `stored` are not read again."""
-    texts = {text.file: text for text in stored}
-    for index, section in enumerate(loaded.config.report.sections or ()):
-        if not isinstance(section, OwnSection):
+def _list(node: SyntaxTreeNode) -> str:
+    items = []
+    for number, item in enumerate(node.children, int(node.attrs.get("start", 1))):
+        marker = f"{number}. " if node.type == "ordered_list" else "- "
+        first_line, _, rest = _blocks(item.children).partition("\n")
+        indent = " " * max(_LIST_INDENT, len(marker))
+        if rest:
+            items.append(f"{marker.ljust(len(indent))}{first_line}\n{textwrap.indent(rest, indent)}\n")
+        else:
+            items.append(marker + first_line)
+    # After an item of several blocks, MkDocs needs blank lines around it to see the list go on.
+    separator = "\n\n" if any("\n" in item for item in items) else "\n"
+    return separator.join(item.rstrip("\n") for item in items)
+
+
+def _table(node: SyntaxTreeNode) -> str:
+    rows = []
+    for part in node.children:
+        rows += part.children
+    lines = []
+    for row in rows:
+        lines.append([_inline(cell.children) for cell in row.children])
+    lines.insert(1, [_ALIGNMENTS.get(str(cell.attrs.get("style")), "---") for cell in rows[0].children])
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _code_block(node: SyntaxTreeNode) -> str:
+    """Writes a block of code without its language, which to MyST may be a directive."""
+    code = node.content.rstrip("\n")
+    if node.level:  # MkDocs sees no fence within a list or a quote
+        return _LINE_BREAK.join(_code(line) for line in code.split("\n") if line.strip())
+    longest_run = max((len(run) for run in re.findall("`+", code)), default=0)
+    fence = "`" * max(3, longest_run + 1)
+    return f"{fence}\n{code}\n{fence}"
+
+
+def nesting(text: str) -> int:
+    """The deepest level of lists, quotes and emphasis."""
+    deepest = 0
+    for token in _parser().parse(text):
+        inner = max((child.level for child in token.children or ()), default=0)
+        deepest = max(deepest, token.level + inner)
+    return deepest
+
+
+def parsed(text: str) -> list[Token]:
+    """The text's tokens, with its headings below the section's title, and a link in place of each image."""
+    lines = printable(text.replace("\r\n", "\n").replace("\r", "\n"))
+    tokens = _parser().parse(lines)
+    _nest_headings(tokens)
+    for token in tokens:
+        if token.type == "fence" and token.info.lstrip().startswith("{"):  # a directive, whose first line holds words
+            token.content, token.info = f"{token.info.strip()}\n{token.content}", ""
+        if token.children:
+            token.children = list(_without_images(token.children))
+    return tokens
+
+
+@cache
+def _parser() -> MarkdownIt:
+    from markdown_it import MarkdownIt
+
+    class Parser(MarkdownIt):
+        def validateLink(self, url: str) -> bool:
+            return _FOLLOWED.match(url) is not None
+
+    return Parser("js-default", {"html": False})
+
+
+def _nest_headings(tokens: list[Token]) -> None:
+    enclosing: list[str] = []  # the tags, as written, of the headings that the next one may stand under
+    for index, opening in enumerate(tokens):
+        if opening.type != "heading_open":
             continue
-        key = ("report", "sections", index, "file" if section.file else "text")
-        where = f"{loaded.document.place(*key)}: {'.'.join(map(str, key))}"
-        if section.file and section.file not in texts:
-            texts[section.file] = TextFile(file=section.file, text=read_text(loaded.path(section.file), where))
-        if nesting(texts[section.file].text if section.file else section.text or "") > limits.TEXT_NESTING:
-            raise ReportgenError(
-                f"{where}: its lists, quotes or emphasis are nested deeper than the limit of {limits.TEXT_NESTING}"
-            )
-    return list(texts.values())
+        inline, closing = tokens[index + 1], tokens[index + 2]
+        if opening.level or not inline.content:  # within a list or a quote, it is no part of the outline
+            opening.type, closing.type, tag = "paragraph_open", "paragraph_close", "p"
+        else:
+            enclosing = [*(outer for outer in enclosing if outer < opening.tag), opening.tag]
+            tag = f"h{min(_FIRST_LEVEL + len(enclosing) - 1, _DEEPEST_LEVEL)}"
+        opening.tag = closing.tag = tag
 
 
-def read_text(path: Path, where: str) -> str:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(limits.TEXT_CHARACTERS + 1)
-    except OSError as error:
-        advice = "Its path starts from the config's folder."
-        raise ReportgenError(f"{where}: {path} cannot be read: {error.strerror}\n  {advice}") from None
-    except UnicodeDecodeError:
-        raise ReportgenError(f"{where}: {path} is not UTF-8 text\n  Save it as Markdown, in UTF-8.") from None
-    if len(text) > limits.TEXT_CHARACTERS:
-        problem = f"is longer than the limit of {limits.TEXT_CHARACTERS:,} characters"
-        raise ReportgenError(f"{where}: {path} {problem}\n  Shorten it, and link to the rest.")
-    if not text.strip():
-        raise ReportgenError(f"{where}: {path} is empty\n  Write its text, or remove the section.")
-    return text
+def _without_images(inline: Sequence[Token]) -> Iterator[Token]:
+    from markdown_it.token import Token
+
+    in_link = False
+    for token in inline:
+        if token.type in ("link_open", "link_close"):
+            in_link = token.type == "link_open"
+        if token.type != "image":
+            yield token
+            continue
+        address = str(token.attrs["src"])
+        label = Token("text", "", 0, content=token.content or address)
+        if in_link:
+            yield label
+        else:
+            yield from [Token("link_open", "a", 1, attrs={"href": address}), label, Token("link_close", "a", -1)]
+
+
+def plain_text(inline: Sequence[Token]) -> str:
+    """The words of a paragraph or a cell, without their styles. A link's address follows its text."""
+    pieces, address = [], ""
+    for token in inline:
+        if token.type == "link_open":
+            address = str(token.attrs["href"])
+        elif token.type == "link_close" and token.markup != "autolink":
+            pieces.append(f" <{address}>")
+        elif token.type == "softbreak":
+            pieces.append(" ")
+        elif token.type == "hardbreak":
+            pieces.append("\n")
+        else:
+            pieces.append(token.content)
+    return "".join(pieces)

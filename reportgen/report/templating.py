@@ -50,53 +50,6 @@ _LONGEST_WHOLE_WORD = 110  # points
 _DARKEST_SHADE = 0.36
 _PLAIN_NUMBER = re.compile(r"[+−]?[\d,.]+")
 
-
-def table_classes(table: Table) -> str:
-    classes = ["table", table.style]
-    if len(table.header) >= _WIDE:
-        classes.append("wide")
-    if len(table.header) >= _DENSE:
-        classes.append("dense")
-    if not may_continue(table):
-        classes.append("short")
-    if len(table.rows) > _ROWS_SIDE_BY_SIDE:
-        classes.append("tall")
-    if len(table.header) > _COLUMNS_SIDE_BY_SIDE:
-        classes.append("broad")
-    return " ".join(classes)
-
-
-def may_continue(table: Table) -> bool:
-    """Whether a table may continue on another page. A matrix may not, since it is read as a whole."""
-    return table.style != "matrix" and len(table.rows) > _ROWS_KEPT_TOGETHER
-
-
-def is_of_small_blocks(grid: Grid) -> bool:
-    """Whether a grid's blocks fit three to a row, and that leaves none alone in its row."""
-    are_small = all(
-        block.kind == "explorer" or (isinstance(block, Table) and block.style == "matrix" and len(block.header) <= 4)
-        for block in grid.blocks
-    )
-    return are_small and len(grid.blocks) not in (1, 2, 4)
-
-
-def must_break(text: str) -> bool:
-    """Whether the text holds a word so long that a table may break it anywhere."""
-    return len(text) > 10 and widest_word(text) > _LONGEST_WHOLE_WORD
-
-
-def sort_key(cell: Cell) -> str:
-    """The number to sort a cell by. It is empty if there is none, or if the cell's text will do."""
-    if cell.order is None or _PLAIN_NUMBER.fullmatch(cell.text):
-        return ""
-    return f"{cell.order:.9g}"
-
-
-def tint(shade: float, series: int) -> str:
-    """The colour of a shaded cell. It is translucent, so that it suits light and dark paper."""
-    return f"{style.colour(series)}{round(255 * _DARKEST_SHADE * shade):02x}"
-
-
 # All that a user's template can reach. An attribute or a method that is not listed here is refused.
 _FUNCTIONS = ("range", "dict", "namespace", "cycler", "joiner")  # of Jinja's own
 _PARTS_OF_A_REPORT = (Report, Section, Item, Cell, ColumnGroup, *get_args(Block))
@@ -120,54 +73,6 @@ _ATTRIBUTES: dict[type, set[str]] = {
     BlockReference: {"super"},
 }
 
-
-class Sandbox(SandboxedEnvironment):
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(**settings)
-        self.globals = {name: self.globals[name] for name in _FUNCTIONS}
-
-    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
-        if isinstance(obj, (Namespace, TemplateModule)):  # they hold only what a template put there
-            return not attr.startswith("_")
-        for kind in type(obj).__mro__:
-            if kind in _ATTRIBUTES:
-                return attr in _ATTRIBUTES[kind]
-        return False
-
-    def _parse(self, source: str, name: str | None, filename: str | None) -> nodes.Template:
-        """Also refuses `set a.b` … `endset` on a dictionary, where Jinja refuses only `set a.b = …`."""
-        template = super()._parse(source, name, filename)
-        for parent in [template, *template.find_all(nodes.Stmt)]:
-            for _, statements in parent.iter_fields(only=("body", "else_")):
-                statements[:] = [step for statement in statements for step in _checked(statement)]
-        return template
-
-
-def _checked(statement: nodes.Node) -> list[nodes.Node]:
-    """Splits a block that sets an attribute into two steps, of which Jinja checks the second."""
-    if not (isinstance(statement, nodes.AssignBlock) and isinstance(statement.target, nodes.NSRef)):
-        return [statement]
-    attribute, statement.target = statement.target, nodes.Name("_captured", "store")
-    return [statement, nodes.Assign(attribute, nodes.Name("_captured", "load"), lineno=statement.lineno)]
-
-
-class FolderLoader(jinja2.FileSystemLoader):
-    """Reads the files of one folder, and follows no link out of it."""
-
-    def __init__(self, folder: Path) -> None:
-        super().__init__(folder, encoding="utf-8-sig")
-        self._folder = folder
-
-    def require_inside(self, name: str) -> None:
-        path = self._folder.joinpath(*jinja2.loaders.split_template_path(name))
-        if not path.resolve().is_relative_to(self._folder.resolve()):
-            raise ReportgenError(f"{path}: is a link out of the template folder\n  Copy the file into the folder.")
-
-    def get_source(self, environment: jinja2.Environment, template: str) -> tuple[str, str, Callable[[], bool]]:
-        self.require_inside(template)
-        return super().get_source(environment, template)
-
-
 _PACKAGE = Path(__file__).resolve().parent.parent
 _TEMPLATE_ENDINGS = (".j2", ".css", ".js")
 _BLANK_LINES = re.compile(r"\n{3,}")
@@ -181,7 +86,7 @@ class Templates:
         builtin = jinja2.FileSystemLoader(_builtin_folder())
         loaders: list[jinja2.BaseLoader] = [jinja2.PrefixLoader({"builtin": builtin})]
         if folder:
-            own, names = FolderLoader(folder), builtin.list_templates()
+            own, names = _FolderLoader(folder), builtin.list_templates()
             for name in names:  # now, before any data is read
                 own.require_inside(name)
             _require_an_override(folder, names)
@@ -225,15 +130,15 @@ class Templates:
         environment.filters["wrapping"] = with_break_hints
         environment.policies["json.dumps_kwargs"] = {"sort_keys": True, "separators": (",", ":"), "ensure_ascii": False}
         environment.filters.update(
-            leaves_out_folds=leaves_out_collapsibles,
-            only_folds=has_only_collapsibles,
-            introduces_only_folds=introduces_only_collapsibles,
-            table_classes=table_classes,
-            may_continue=may_continue,
-            is_of_small_blocks=is_of_small_blocks,
-            must_break=must_break,
-            sort_key=sort_key,
-            tint=tint,
+            leaves_out_folds=_leaves_out_collapsibles,
+            only_folds=_has_only_collapsibles,
+            introduces_only_folds=_introduces_only_collapsibles,
+            table_classes=_table_classes,
+            may_continue=_may_continue,
+            is_of_small_blocks=_is_of_small_blocks,
+            must_break=_must_break,
+            sort_key=_sort_key,
+            tint=_tint,
         )
         return environment
 
@@ -242,6 +147,23 @@ def _builtin_folder() -> Path:
     """The folder of the built-in templates: inside the package in a wheel, and beside it in a clone."""
     inside = _PACKAGE / "templates"
     return inside if inside.is_dir() else _PACKAGE.parent / "templates"
+
+
+class _FolderLoader(jinja2.FileSystemLoader):
+    """Reads the files of one folder, and follows no link out of it."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder, encoding="utf-8-sig")
+        self._folder = folder
+
+    def require_inside(self, name: str) -> None:
+        path = self._folder.joinpath(*jinja2.loaders.split_template_path(name))
+        if not path.resolve().is_relative_to(self._folder.resolve()):
+            raise ReportgenError(f"{path}: is a link out of the template folder\n  Copy the file into the folder.")
+
+    def get_source(self, environment: jinja2.Environment, template: str) -> tuple[str, str, Callable[[], bool]]:
+        self.require_inside(template)
+        return super().get_source(environment, template)
 
 
 def _require_an_override(folder: Path, names: list[str]) -> None:
@@ -263,13 +185,13 @@ def _inline_svg(context: jinja2.runtime.Context, figure: Figure) -> Markup:
     return Markup(inline(figure.svg.picture, on_paper=context.get("on_paper", False)))
 
 
-def leaves_out_collapsibles(report: Report) -> bool:
+def _leaves_out_collapsibles(report: Report) -> bool:
     if report.prints_folds:
         return False
     return any(isinstance(block, Collapsible) for section in report.sections for block in section.blocks)
 
 
-def has_only_collapsibles(blocks: Sequence[Block]) -> bool:
+def _has_only_collapsibles(blocks: Sequence[Block]) -> bool:
     """Whether a printout that leaves out collapsible blocks would show only headings and explanations."""
     return any(isinstance(block, Collapsible) for block in blocks) and not any(_is_content(block) for block in blocks)
 
@@ -282,11 +204,87 @@ def _is_content(block: Block) -> bool:
     return not isinstance(block, (Heading, Collapsible, Slider))
 
 
-def introduces_only_collapsibles(blocks: Sequence[Block], position: int) -> bool:
-    """Whether the heading or text at `position` is in a part that `has_only_collapsibles` holds for."""
+def _introduces_only_collapsibles(blocks: Sequence[Block], position: int) -> bool:
+    """Whether the heading or text at `position` is in a part that `_has_only_collapsibles` holds for."""
     starts = [index for index, block in enumerate(blocks) if isinstance(block, Heading)]
     before = [start for start in starts if start <= position]
     if not before:
         return False
     end = next((start for start in starts if start > position), len(blocks))
-    return has_only_collapsibles(blocks[before[-1] : end])
+    return _has_only_collapsibles(blocks[before[-1] : end])
+
+
+def _table_classes(table: Table) -> str:
+    classes = ["table", table.style]
+    if len(table.header) >= _WIDE:
+        classes.append("wide")
+    if len(table.header) >= _DENSE:
+        classes.append("dense")
+    if not _may_continue(table):
+        classes.append("short")
+    if len(table.rows) > _ROWS_SIDE_BY_SIDE:
+        classes.append("tall")
+    if len(table.header) > _COLUMNS_SIDE_BY_SIDE:
+        classes.append("broad")
+    return " ".join(classes)
+
+
+def _may_continue(table: Table) -> bool:
+    """Whether a table may continue on another page. A matrix may not, since it is read as a whole."""
+    return table.style != "matrix" and len(table.rows) > _ROWS_KEPT_TOGETHER
+
+
+def _is_of_small_blocks(grid: Grid) -> bool:
+    """Whether a grid's blocks fit three to a row, and that leaves none alone in its row."""
+    are_small = all(
+        block.kind == "explorer" or (isinstance(block, Table) and block.style == "matrix" and len(block.header) <= 4)
+        for block in grid.blocks
+    )
+    return are_small and len(grid.blocks) not in (1, 2, 4)
+
+
+def _must_break(text: str) -> bool:
+    """Whether the text holds a word so long that a table may break it anywhere."""
+    return len(text) > 10 and widest_word(text) > _LONGEST_WHOLE_WORD
+
+
+def _sort_key(cell: Cell) -> str:
+    """The number to sort a cell by. It is empty if there is none, or if the cell's text will do."""
+    if cell.order is None or _PLAIN_NUMBER.fullmatch(cell.text):
+        return ""
+    return f"{cell.order:.9g}"
+
+
+def _tint(shade: float, series: int) -> str:
+    """The colour of a shaded cell. It is translucent, so that it suits light and dark paper."""
+    return f"{style.colour(series)}{round(255 * _DARKEST_SHADE * shade):02x}"
+
+
+class Sandbox(SandboxedEnvironment):
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.globals = {name: self.globals[name] for name in _FUNCTIONS}
+
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        if isinstance(obj, (Namespace, TemplateModule)):  # they hold only what a template put there
+            return not attr.startswith("_")
+        for kind in type(obj).__mro__:
+            if kind in _ATTRIBUTES:
+                return attr in _ATTRIBUTES[kind]
+        return False
+
+    def _parse(self, source: str, name: str | None, filename: str | None) -> nodes.Template:
+        """Also refuses `set a.b` … `endset` on a dictionary, where Jinja refuses only `set a.b = …`."""
+        template = super()._parse(source, name, filename)
+        for parent in [template, *template.find_all(nodes.Stmt)]:
+            for _, statements in parent.iter_fields(only=("body", "else_")):
+                statements[:] = [step for statement in statements for step in _checked(statement)]
+        return template
+
+
+def _checked(statement: nodes.Node) -> list[nodes.Node]:
+    """Splits a block that sets an attribute into two steps, of which Jinja checks the second."""
+    if not (isinstance(statement, nodes.AssignBlock) and isinstance(statement.target, nodes.NSRef)):
+        return [statement]
+    attribute, statement.target = statement.target, nodes.Name("_captured", "store")
+    return [statement, nodes.Assign(attribute, nodes.Name("_captured", "load"), lineno=statement.lineno)]

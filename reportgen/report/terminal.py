@@ -12,18 +12,6 @@ from reportgen.i18n.text import printable
 from reportgen.metrics.catalog import SYNONYMS, listed
 from reportgen.report.blocks import Banner, Block, Cell, Heading, Item, Items, Table, Text
 
-
-def catalogue() -> Table:
-    """The table of metrics that `reportgen metrics` prints and the manual shows."""
-    rows = []
-    for metric in listed((0.5, 2), (2,)):
-        synonyms = ", ".join(synonym for synonym, name in SYNONYMS.items() if name == metric.name)
-        span = f"{metric.low:g} to {metric.high:g}".replace("inf", "∞")
-        rows.append([Cell(metric.name, synonyms or None), Cell(metric.formula), Cell(span), Cell(metric.better or "–")])
-    caption = "Metrics, with their synonyms. Any other F-beta and top-k accuracy is named in the same way."
-    return Table(caption, ["Name", "Formula", "Range", "Better"], rows, labels=4)
-
-
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow", "warning": "yellow"}
 _WIDTH_OFF_TERMINAL = 1000  # so that no table in a log is wrapped
 
@@ -74,3 +62,14 @@ def _cell(cell: Cell, *, details: bool) -> rich.text.Text:
     if details and cell.detail:
         return _plain(cell.text) + _plain(f" ({cell.detail})", "dim")
     return _plain(cell.text)
+
+
+def catalogue() -> Table:
+    """The table of metrics that `reportgen metrics` prints and the manual shows."""
+    rows = []
+    for metric in listed((0.5, 2), (2,)):
+        synonyms = ", ".join(synonym for synonym, name in SYNONYMS.items() if name == metric.name)
+        span = f"{metric.low:g} to {metric.high:g}".replace("inf", "∞")
+        rows.append([Cell(metric.name, synonyms or None), Cell(metric.formula), Cell(span), Cell(metric.better or "–")])
+    caption = "Metrics, with their synonyms. Any other F-beta and top-k accuracy is named in the same way."
+    return Table(caption, ["Name", "Formula", "Range", "Better"], rows, labels=4)

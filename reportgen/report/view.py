@@ -50,23 +50,16 @@ OWN_CLASSES = {PREDICTION: gettext_noop("prediction column"), ARGMAX: gettext_no
 _OWN_METRICS_SHOWN = 3
 _LOW_FPR_METRICS_SHOWN = 2
 
+MODELS_SIDE_BY_SIDE = 6
+
+Column = TypeVar("Column")
+
 
 class _OfDataset(Protocol):
     dataset: str
 
 
 OfDataset = TypeVar("OfDataset", bound=_OfDataset)
-
-
-def in_dataset(records: Iterable[OfDataset], dataset: str) -> list[OfDataset]:
-    return [record for record in records if record.dataset == dataset]
-
-
-def amount(value: float, *, signed: bool = False) -> str:
-    """Formats a count, or a sum of weights."""
-    if value == round(value) and abs(value) < 1e15:
-        return f"{value:{'+' if signed and value else ''},.0f}".replace("-", "−")
-    return Numeral.of(rounded(value, 2, signed=signed), value)
 
 
 class View:
@@ -166,7 +159,7 @@ class View:
 
     def drawn_thresholds(self, model: str, dataset: str) -> list[float]:
         thresholds = [point.threshold for point in self.points(model, dataset) if point.threshold is not None]
-        return [threshold for threshold in thresholds if can_be_drawn(threshold)]
+        return [threshold for threshold in thresholds if _can_be_drawn(threshold)]
 
     def series(self, model: str) -> int:
         return self.models.index(model)
@@ -339,34 +332,40 @@ def _digits_to_tell_apart(lower: float, upper: float, least: int) -> int:
     return least
 
 
+def in_dataset(records: Iterable[OfDataset], dataset: str) -> list[OfDataset]:
+    return [record for record in records if record.dataset == dataset]
+
+
+def amount(value: float, *, signed: bool = False) -> str:
+    """Formats a count, or a sum of weights."""
+    if value == round(value) and abs(value) < 1e15:
+        return f"{value:{'+' if signed and value else ''},.0f}".replace("-", "−")
+    return Numeral.of(rounded(value, 2, signed=signed), value)
+
+
 def folds_text(folds: FoldSummary) -> str:
     if folds.repeats == 1:
         return gettext("{count:count} folds", count=folds.count)
     return gettext("{count:count} folds in {repeats:count} repeats", count=folds.count, repeats=folds.repeats)
 
 
-def can_be_drawn(number: float) -> bool:
-    """Whether a number is small enough that the length of an axis does not overflow."""
-    return abs(number) <= 2 * LARGEST_DRAWN
-
-
 def drawable(sweep: Sweep) -> Sweep:
-    kept = [index for index, threshold in enumerate(sweep.thresholds) if can_be_drawn(threshold)]
+    kept = [index for index, threshold in enumerate(sweep.thresholds) if _can_be_drawn(threshold)]
     values = {}
     for name, of_metric in sweep.values.items():
         at_kept = [of_metric[index] for index in kept]
-        values[name] = [value if can_be_drawn(value or 0) else None for value in at_kept]
+        values[name] = [value if _can_be_drawn(value or 0) else None for value in at_kept]
     return replace(sweep, thresholds=[sweep.thresholds[index] for index in kept], values=values)
+
+
+def _can_be_drawn(number: float) -> bool:
+    """Whether a number is small enough that the length of an axis does not overflow."""
+    return abs(number) <= 2 * LARGEST_DRAWN
 
 
 def threshold_text(threshold: float) -> str:
     """A threshold with every digit and a plain minus sign, so that copied into a config it flags the same cases."""
     return number_text(threshold)
-
-
-MODELS_SIDE_BY_SIDE = 6
-
-Column = TypeVar("Column")
 
 
 def count_cell(count: float) -> Cell:

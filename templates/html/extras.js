@@ -58,12 +58,12 @@ if (contents) {
   markEnds();
 }
 
-// For browsers that cannot open details from the print style sheet.
-let collapsed = [];
+// For browsers that cannot unfold details from the print style sheet.
+let folded = [];
 addEventListener("beforeprint", () => {
-  collapsed = [...document.querySelectorAll(".prints-all details:not([open])")];
-  for (const details of collapsed) details.open = true;
+  folded = [...document.querySelectorAll(".prints-all details:not([open])")];
+  for (const details of folded) details.open = true;
 });
 addEventListener("afterprint", () => {
-  for (const details of collapsed) details.open = false;
+  for (const details of folded) details.open = false;
 });

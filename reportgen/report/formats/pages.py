@@ -20,6 +20,24 @@ from reportgen.report.view import View
 _LONGEST_COMMENT = 65_000
 _MARKDOWN_TEMPLATE = "markdown/report.md.j2"
 
+_CARD_SECTIONS = ("about", "summary", "checks", "findings", "data", "methods", "provenance", "sign_off")
+_CARD_METRICS = ("roc_auc", "average_precision", "accuracy", "precision", "recall", "f1", "mcc")
+# The Hub refuses a card whose `dataset.type` is not a name, or an owner and a name, of these characters.
+_DATASET_ID = re.compile(r"([\w-]+/)?[\w.-]+", re.ASCII)
+_NOT_IN_DATASET_ID = re.compile(r"[^\w.-]+", re.ASCII)
+
+
+class _Quoted(str):
+    """Users' text. Without quotes, a model named 1e-3 is text to PyYAML but a number in YAML 1.2."""
+
+
+class _FrontMatterDumper(yaml.SafeDumper):
+    def represent_quoted(self, text: _Quoted) -> yaml.ScalarNode:
+        return self.represent_scalar("tag:yaml.org,2002:str", printable(str(text)), style='"')
+
+
+_FrontMatterDumper.add_representer(_Quoted, _FrontMatterDumper.represent_quoted)
+
 
 def write_html(context: RenderContext) -> bytes:
     return context.fill("html/report.html.j2", report=context.report)
@@ -27,32 +45,6 @@ def write_html(context: RenderContext) -> bytes:
 
 def write_markdown(context: RenderContext) -> bytes:
     return _as_comment(context) if context.alone else context.fill(_MARKDOWN_TEMPLATE, report=context.report)
-
-
-def write_svg_figures(context: RenderContext) -> dict[str, bytes]:
-    return {f"figures/{figure.name}.svg": figure.svg.encode() for figure in context.report.figures}
-
-
-def write_captions(context: RenderContext) -> bytes:
-    lines = [f"{figure.name}\t{' '.join(printable(figure.caption).split())}\n" for figure in context.report.figures]
-    return "".join(lines).encode()
-
-
-def write_png_and_pdf_figures(context: RenderContext) -> dict[str, bytes]:
-    from reportgen.report.charts.export import exported
-
-    files = {}
-    for figure in context.report.figures:
-        for ending, content in exported(figure.svg.picture):
-            files[f"figures/{figure.name}.{ending}"] = content
-    return files
-
-
-def require_figure_fonts(config: Config) -> None:
-    from reportgen.report.charts.export import fonts_for
-
-    with use_language(config.report.language):
-        fonts_for(gettext("Model"))
 
 
 def _as_comment(context: RenderContext) -> bytes:
@@ -84,23 +76,30 @@ def _only_introduces(block: Block) -> bool:
     return isinstance(block, Heading) or (isinstance(block, Text) and block.tone == "aside")
 
 
-_CARD_SECTIONS = ("about", "summary", "checks", "findings", "data", "methods", "provenance", "sign_off")
-_CARD_METRICS = ("roc_auc", "average_precision", "accuracy", "precision", "recall", "f1", "mcc")
-# The Hub refuses a card whose `dataset.type` is not a name, or an owner and a name, of these characters.
-_DATASET_ID = re.compile(r"([\w-]+/)?[\w.-]+", re.ASCII)
-_NOT_IN_DATASET_ID = re.compile(r"[^\w.-]+", re.ASCII)
+def write_svg_figures(context: RenderContext) -> dict[str, bytes]:
+    return {f"figures/{figure.name}.svg": figure.svg.encode() for figure in context.report.figures}
 
 
-class _Quoted(str):
-    """Users' text. Without quotes, a model named 1e-3 is text to PyYAML but a number in YAML 1.2."""
+def write_captions(context: RenderContext) -> bytes:
+    lines = [f"{figure.name}\t{' '.join(printable(figure.caption).split())}\n" for figure in context.report.figures]
+    return "".join(lines).encode()
 
 
-class _FrontMatterDumper(yaml.SafeDumper):
-    def represent_quoted(self, text: _Quoted) -> yaml.ScalarNode:
-        return self.represent_scalar("tag:yaml.org,2002:str", printable(str(text)), style='"')
+def write_png_and_pdf_figures(context: RenderContext) -> dict[str, bytes]:
+    from reportgen.report.charts.export import exported
+
+    files = {}
+    for figure in context.report.figures:
+        for ending, content in exported(figure.svg.picture):
+            files[f"figures/{figure.name}.{ending}"] = content
+    return files
 
 
-_FrontMatterDumper.add_representer(_Quoted, _FrontMatterDumper.represent_quoted)
+def require_figure_fonts(config: Config) -> None:
+    from reportgen.report.charts.export import fonts_for
+
+    with use_language(config.report.language):
+        fonts_for(gettext("Model"))
 
 
 def write_model_card(context: RenderContext) -> bytes:

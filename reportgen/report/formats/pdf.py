@@ -21,8 +21,24 @@ from reportgen.report.assembly import RenderContext
 from reportgen.report.fonts import no_font_for
 from reportgen.report.view import View
 
+_INSTALL_PANGO = """the format 'pdf' needs the system library Pango
+  Debian and Ubuntu: sudo apt-get install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0
+  Fedora: sudo dnf install pango    macOS: brew install pango    conda: conda install -c conda-forge pango"""
+_CLOCK = "SOURCE_DATE_EPOCH"
+_MISSING_GLYPH = ".notdef glyph"  # how WeasyPrint's warning starts; the character is its first value
+# Content, that is. A style sheet or a font that cannot be loaded changes only the look.
+_MISSING_PART = re.compile(r"Failed to (load|render) (image|inline SVG|SVG image|attachment)|This row has more columns")
+_EMBEDDED = re.compile(r"(data:[\w/+.-]*)[;,][^\s']*")
 
-def running_titles(view: View) -> dict[str, str]:
+
+def write_pdf(context: RenderContext) -> bytes:
+    titles = _running_titles(context.view)
+    page = context.fill("pdf/report.html.j2", report=context.report, on_paper=True).decode()
+    margins = context.fill("pdf/pages.css", running=titles).decode()
+    return typeset(page, margins, context.report.title, titles, context.created)
+
+
+def _running_titles(view: View) -> dict[str, str]:
     """The title at the top of a printed page, for each dataset."""
     return {dataset: phrases(view.context(dataset), _threshold(view, dataset)) for dataset in view.datasets}
 
@@ -42,27 +58,14 @@ def _threshold(view: View, dataset: str) -> str:
     return ways.pop()
 
 
-_INSTALL_PANGO = """the format 'pdf' needs the system library Pango
-  Debian and Ubuntu: sudo apt-get install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0
-  Fedora: sudo dnf install pango    macOS: brew install pango    conda: conda install -c conda-forge pango"""
-_CLOCK = "SOURCE_DATE_EPOCH"
-_MISSING_GLYPH = ".notdef glyph"  # how WeasyPrint's warning starts; the character is its first value
-# Content, that is. A style sheet or a font that cannot be loaded changes only the look.
-_MISSING_PART = re.compile(r"Failed to (load|render) (image|inline SVG|SVG image|attachment)|This row has more columns")
-_EMBEDDED = re.compile(r"(data:[\w/+.-]*)[;,][^\s']*")
-
-
-def _weasyprint() -> Any:
-    try:
-        with redirect_stdout(io.StringIO()):  # it prints advice of its own
-            import weasyprint
-    except ImportError:
-        raise missing_extra("pdf", "the format 'pdf'") from None
-    except OSError:
-        raise ReportgenError(_INSTALL_PANGO) from None
-    if not hasattr(weasyprint, "URLFetcher"):  # an old release, installed for something else
-        raise missing_extra("pdf", "the format 'pdf'")
-    return weasyprint
+def require_typesetter(config: Config) -> None:
+    """Refuses, before any data is read, unless the words that the report is sure to show can be typeset."""
+    with use_language(config.report.language):
+        words = [gettext("Model"), config.title, *config.datasets]
+    for section in config.report.sections or ():
+        if isinstance(section, OwnSection):
+            words.append(section.title)
+    require_glyphs(printable(" ".join(words)))
 
 
 def system_libraries() -> str:
@@ -98,22 +101,43 @@ def typeset(page: str, margins: str, title: str, running: Mapping[str, str], cre
     return content
 
 
-def _opened(page: str) -> Any:
-    weasyprint = _weasyprint()
-    fetcher = weasyprint.URLFetcher(allowed_protocols=["data"])
-    # Without a base, the log would not tell a picture at a relative path from a style sheet.
-    return weasyprint.HTML(string=page, base_url="about:blank", url_fetcher=fetcher)
+@contextmanager
+def _nothing_left_out() -> Iterator[None]:
+    """Raises if WeasyPrint leaves anything out, and keeps its other remarks out of the caller's log."""
+    logger, missing = logging.getLogger("weasyprint"), _Omissions()
+    level, propagates = logger.level, logger.propagate
+    logger.addHandler(missing)
+    logger.setLevel(logging.WARNING)
+    logger.propagate = False
+    try:
+        yield
+    finally:
+        logger.removeHandler(missing)
+        logger.setLevel(level)
+        logger.propagate = propagates
+    if missing.characters:
+        raise no_font_for(missing.characters, "pdf")
+    if missing.parts:
+        raise ReportgenError(
+            f"the format 'pdf' cannot be written: it would lack a part of the page: {missing.parts[0]}\n"
+            "  Check report.logo and your templates. A picture must be a whole PNG, JPEG or SVG, at a data: address.\n"
+            "  To show something only on screen, put it within {% if on_paper is undefined %}."
+        )
 
 
-def _set_running_titles(root: Element, running: Mapping[str, str]) -> None:
-    """Gives each dataset a named string, which pdf/pages.css empties on every page and its blocks fill."""
-    for number, (dataset, title) in enumerate(running.items()):
-        showing = [element for element in root.iter() if element.get("data-dataset") == printable(dataset)]
-        if len(running) == 1:  # then it applies to every page
-            showing = list(root.iter("body"))
-        for element in showing:
-            element.set("data-running", printable(title) + "\n")
-            element.set("style", f"string-set: dataset-{number} attr(data-running); {element.get('style', '')}")
+class _Omissions(logging.Handler):
+    """Collects the characters and parts that WeasyPrint leaves out, which it only logs."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.characters: list[str] = []
+        self.parts: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if str(record.msg).startswith(_MISSING_GLYPH) and isinstance(record.args, tuple):
+            self.characters.append(str(record.args[0]))
+        elif _MISSING_PART.match(record.getMessage()):
+            self.parts.append(printable(_EMBEDDED.sub(r"\1…", record.getMessage()))[:300])
 
 
 @contextmanager
@@ -143,57 +167,32 @@ def _no_ghostscript() -> Iterator[None]:
         EpsImagePlugin.gs_binary = before
 
 
-class _Omissions(logging.Handler):
-    """Collects the characters and parts that WeasyPrint leaves out, which it only logs."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.characters: list[str] = []
-        self.parts: list[str] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if str(record.msg).startswith(_MISSING_GLYPH) and isinstance(record.args, tuple):
-            self.characters.append(str(record.args[0]))
-        elif _MISSING_PART.match(record.getMessage()):
-            self.parts.append(printable(_EMBEDDED.sub(r"\1…", record.getMessage()))[:300])
+def _opened(page: str) -> Any:
+    weasyprint = _weasyprint()
+    fetcher = weasyprint.URLFetcher(allowed_protocols=["data"])
+    # Without a base, the log would not tell a picture at a relative path from a style sheet.
+    return weasyprint.HTML(string=page, base_url="about:blank", url_fetcher=fetcher)
 
 
-@contextmanager
-def _nothing_left_out() -> Iterator[None]:
-    """Raises if WeasyPrint leaves anything out, and keeps its other remarks out of the caller's log."""
-    logger, missing = logging.getLogger("weasyprint"), _Omissions()
-    level, propagates = logger.level, logger.propagate
-    logger.addHandler(missing)
-    logger.setLevel(logging.WARNING)
-    logger.propagate = False
+def _weasyprint() -> Any:
     try:
-        yield
-    finally:
-        logger.removeHandler(missing)
-        logger.setLevel(level)
-        logger.propagate = propagates
-    if missing.characters:
-        raise no_font_for(missing.characters, "pdf")
-    if missing.parts:
-        raise ReportgenError(
-            f"the format 'pdf' cannot be written: it would lack a part of the page: {missing.parts[0]}\n"
-            "  Check report.logo and your templates. A picture must be a whole PNG, JPEG or SVG, at a data: address.\n"
-            "  To show something only on screen, put it within {% if on_paper is undefined %}."
-        )
+        with redirect_stdout(io.StringIO()):  # it prints advice of its own
+            import weasyprint
+    except ImportError:
+        raise missing_extra("pdf", "the format 'pdf'") from None
+    except OSError:
+        raise ReportgenError(_INSTALL_PANGO) from None
+    if not hasattr(weasyprint, "URLFetcher"):  # an old release, installed for something else
+        raise missing_extra("pdf", "the format 'pdf'")
+    return weasyprint
 
 
-def write_pdf(context: RenderContext) -> bytes:
-    titles = running_titles(context.view)
-    page = context.fill("pdf/report.html.j2", report=context.report, on_paper=True).decode()
-    margins = context.fill("pdf/pages.css", running=titles).decode()
-    return typeset(page, margins, context.report.title, titles, context.created)
-
-
-def require_typesetter(config: Config) -> None:
-    """Refuses, before any data is read, unless the words that the report is sure to show can be typeset."""
-    with use_language(config.report.language):
-        words = [gettext("Model"), config.title, *config.datasets]
-    for section in config.report.sections or ():
-        if isinstance(section, OwnSection):
-            words.append(section.title)
-    require_glyphs(printable(" ".join(words)))
+def _set_running_titles(root: Element, running: Mapping[str, str]) -> None:
+    """Gives each dataset a named string, which pdf/pages.css empties on every page and its blocks fill."""
+    for number, (dataset, title) in enumerate(running.items()):
+        showing = [element for element in root.iter() if element.get("data-dataset") == printable(dataset)]
+        if len(running) == 1:  # then it applies to every page
+            showing = list(root.iter("body"))
+        for element in showing:
+            element.set("data-running", printable(title) + "\n")
+            element.set("style", f"string-set: dataset-{number} attr(data-running); {element.get('style', '')}")

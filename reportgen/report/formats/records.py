@@ -5,7 +5,9 @@ import io
 import json
 import re
 
-from reportgen.i18n.text import number_text, printable
+from pydantic_core import to_json
+
+from reportgen.i18n.text import printable
 from reportgen.report.assembly import RenderContext, made_distinct
 from reportgen.report.blocks import unmarked
 from reportgen.report.escaping import with_controls_escaped
@@ -15,40 +17,6 @@ from reportgen.results import storage
 from reportgen.results.records import CheckResult, MetricRecord
 
 _PLAIN_ASCII = bytes(range(0x20, 0x7F)) + b"\n"
-
-
-def write_json(context: RenderContext) -> bytes:
-    content = storage.as_json(context.results)
-    # JSON escapes only the controls below the space. A terminal obeys others too.
-    unusual = content.translate(None, delete=_PLAIN_ASCII).decode()  # far quicker to look through than the whole
-    if printable(unusual) != unusual:
-        content = with_controls_escaped(content.decode()).encode()
-    return content
-
-
-def write_csv(context: RenderContext) -> bytes:
-    content = io.StringIO()
-    writer = csv.writer(content)
-    writer.writerow(COLUMNS)
-    writer.writerows(map(_csv_cell, record_row(record)) for record in context.results.metrics)
-    return content.getvalue().encode()
-
-
-def record_row(record: MetricRecord) -> list[str | float | None]:
-    """The record's values in the order of `COLUMNS`, with its slice as JSON."""
-    row = [getattr(record, "class_" if column == "class" else column) for column in COLUMNS]
-    row[COLUMNS.index("slice")] = json.dumps(record.slice, ensure_ascii=False) if record.slice else None
-    return row
-
-
-def _csv_cell(value: str | float | None) -> str:
-    if value is None:
-        return ""
-    if not isinstance(value, str):
-        return number_text(value)
-    text = with_controls_escaped(value)
-    return f"'{text}" if _FORMULA.match(text) else text
-
 
 COLUMNS = (
     "dataset",
@@ -70,9 +38,41 @@ COLUMNS = (
 # What a spreadsheet would run. A signed number is only a number.
 _FORMULA = re.compile(r"(?![+-]?[\d.]+(e-?\d+)?\Z)(\t|\s*[=+@-])")
 
-
 # A check that passed has no element.
 _ELEMENTS = {"fail": "failure", "inconclusive": "error", "skipped": "skipped", "warning": "skipped"}
+
+
+def write_json(context: RenderContext) -> bytes:
+    content = storage.as_json(context.results)
+    # JSON escapes only the controls below the space. A terminal obeys others too.
+    unusual = content.translate(None, delete=_PLAIN_ASCII).decode()  # far quicker to look through than the whole
+    if printable(unusual) != unusual:
+        content = with_controls_escaped(content.decode()).encode()
+    return content
+
+
+def write_csv(context: RenderContext) -> bytes:
+    content = io.StringIO()
+    writer = csv.writer(content)
+    writer.writerow(COLUMNS)
+    writer.writerows(map(_csv_cell, record_row(record)) for record in context.results.metrics)
+    return content.getvalue().encode()
+
+
+def _csv_cell(value: str | float | None) -> str:
+    if value is None:
+        return ""
+    if not isinstance(value, str):
+        return to_json(value or 0).decode().removesuffix(".0")  # never -0, and whole numbers without decimals
+    text = with_controls_escaped(value)
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+def record_row(record: MetricRecord) -> list[str | float | None]:
+    """The record's values in the order of `COLUMNS`, with its slice as JSON."""
+    row = [getattr(record, "class_" if column == "class" else column) for column in COLUMNS]
+    row[COLUMNS.index("slice")] = json.dumps(record.slice, ensure_ascii=False) if record.slice else None
+    return row
 
 
 def write_junit(context: RenderContext) -> bytes:

@@ -23,6 +23,17 @@ from reportgen.report.sections.checks import banner
 
 _NUMBER = re.compile(r"[+−]?\d+(?:,\d{3})*(?:\.(?P<decimals>\d+))?(?:e(?P<exponent>[+−]?\d+))?(?P<percent>%)?")
 
+# Excel's own limits.
+_MOST_ROWS = 1_000_000
+_LONGEST_NAME = 31
+_LONGEST_TEXT = 32_767
+_NOT_IN_NAME = re.compile(r"[\[\]:*?/\\\s\U00010000-\U0010ffff]+")  # the last count as two characters
+_RESERVED_NAME = "history"
+
+_HEADER_ROW = 2  # below the caption and an empty row
+_NARROWEST, _WIDEST, _PROSE_WIDTH = 11, 50, 110  # in digits
+_ROWS_MEASURED = 200
+
 
 @dataclass(frozen=True)
 class Number:
@@ -40,6 +51,126 @@ class Sheet:
     header: Sequence[str]  # none for a text
     rows: Sequence[Sequence[Value]]
     note: str = ""
+
+
+def write_xlsx(context: RenderContext) -> bytes:
+    """A workbook with a sheet for each table of the report, and one with every metric record."""
+    report = context.report
+    sheets: list[Sheet] = []
+    for section in report.sections:
+        sheets += sheets_of(section)
+    sheets += _record_sheets(context)
+    return _workbook(report.title, context.created, list(_preface(context)), sheets)
+
+
+def _record_sheets(context: RenderContext) -> Iterator[Sheet]:
+    """Sheets with every metric record, since the report's tables leave out some of many slices and classes."""
+    records = context.results.metrics
+    for start in range(0, len(records), _MOST_ROWS):
+        rows = []
+        for record in records[start : start + _MOST_ROWS]:
+            rows.append([Number(value) if isinstance(value, (int, float)) else value for value in record_row(record)])
+        yield Sheet(gettext("All records"), gettext("Every metric record, as in results.json"), COLUMNS, rows)
+
+
+def _workbook(title: str, created: datetime, preface: Sequence[str], sheets: Sequence[Sheet]) -> bytes:
+    """The Excel file. Its first sheet holds `preface`, and lists the others."""
+    from xlsxwriter import Workbook
+
+    first, *names = sheet_names([gettext("Contents"), *(sheet.section for sheet in sheets)])
+    listed = [[name, sheet.caption] for name, sheet in zip(names, sheets, strict=True)]
+    content = io.BytesIO()
+    with Workbook(content, {"in_memory": True}) as book:
+        book.set_properties({"title": printable(title), "created": created})
+        writer = _Writer(book)
+        writer.add_contents(first, title, preface, listed)
+        for name, sheet in zip(names, sheets, strict=True):
+            writer.add(name, sheet)
+    return content.getvalue()
+
+
+class _Writer:
+    def __init__(self, book: Any) -> None:
+        self._book = book
+        self._caption = book.add_format({"bold": True, "font_size": 12})
+        self._header = book.add_format({"bold": True, "bottom": 1, "text_wrap": True, "bg_color": "#f5f7fa"})
+        self._text = book.add_format({"valign": "top"})
+        self._wrapped = book.add_format({"valign": "top", "text_wrap": True})
+        self._numbers: dict[str, Any] = {}
+
+    def add_contents(self, name: str, title: str, preface: Sequence[str], listed: list[list[str]]) -> None:
+        page = self._book.add_worksheet(name)
+        self._row(page, 0, [title], self._caption)
+        for row, line in enumerate(preface, 1):
+            self._row(page, row, [line], self._text)
+        header_row = len(preface) + 2
+        self._row(page, header_row, [gettext("Sheet"), gettext("Table")], self._header)
+        for row, entry in enumerate(listed, header_row + 1):
+            self._row(page, row, entry, self._text)
+        page.set_column(0, 0, _LONGEST_NAME)
+        page.set_column(1, 1, _PROSE_WIDTH)
+
+    def add(self, name: str, sheet: Sheet) -> None:
+        page = self._book.add_worksheet(name)
+        self._row(page, 0, [sheet.caption], self._caption)
+        row = _HEADER_ROW
+        if sheet.header:
+            self._row(page, row, sheet.header, self._header)
+            row += 1
+            page.freeze_panes(row, 1)
+            for column in range(len(sheet.header)):
+                page.set_column(column, column, _width([values[column] for values in sheet.rows[:_ROWS_MEASURED]]))
+        else:
+            page.set_column(0, 0, _PROSE_WIDTH)
+        for values in sheet.rows:
+            row += self._row(page, row, values, self._wrapped)
+        self._row(page, row + 1, [sheet.note], self._text)
+
+    def _row(self, page: Any, row: int, values: Sequence[Value], style: Any) -> int:
+        """Writes a row and returns how many rows it took: a text that is too long for a cell goes on below it."""
+        height = 1
+        for column, value in enumerate(values):
+            if isinstance(value, Number):
+                page.write_number(row, column, value.value, self._number_style(value.pattern))
+            elif value:
+                pieces = _pieces(printable(value))
+                for offset, piece in enumerate(pieces):
+                    _write_text(page, row + offset, column, piece, style)
+                height = max(height, len(pieces))
+        return height
+
+    def _number_style(self, pattern: str) -> Any:
+        if pattern not in self._numbers:
+            self._numbers[pattern] = self._book.add_format({"num_format": pattern, "valign": "top"})
+        return self._numbers[pattern]
+
+
+def _width(values: Sequence[Value]) -> float:
+    widest = max((text_width(value[:_PROSE_WIDTH]) for value in values if isinstance(value, str)), default=0)
+    return min(max(round(widest / (0.6 * FONT_SIZE)) + 2, _NARROWEST), _WIDEST)
+
+
+def _pieces(text: str) -> list[str]:
+    size = _LONGEST_TEXT // 2  # Excel counts an emoji twice
+    return [text[start : start + size] for start in range(0, len(text), size)]
+
+
+def _write_text(page: Any, row: int, column: int, text: str, style: Any) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for its own markup
+        page.write_rich_string(row, column, text[0], text[1], text[2:], style)
+    else:
+        page.write_string(row, column, text, style)
+
+
+def _preface(context: RenderContext) -> Iterator[str]:
+    if context.report.description:
+        yield context.report.description
+    yield context.report.scope
+    if context.results.verdict:
+        verdict = banner(context.view)
+        yield sentences(gettext("Verdict: {verdict}.", verdict=gettext(verdict.status).upper()), verdict.text)
+    if context.view.interval_note:
+        yield context.view.interval_note
 
 
 def sheets_of(section: Section) -> Iterator[Sheet]:
@@ -150,34 +281,6 @@ def _prose_rows(markdown: str) -> Iterator[list[Value]]:
             row = []
 
 
-# Excel's own limits.
-MOST_ROWS = 1_000_000
-_LONGEST_NAME = 31
-_LONGEST_TEXT = 32_767
-_NOT_IN_NAME = re.compile(r"[\[\]:*?/\\\s\U00010000-\U0010ffff]+")  # the last count as two characters
-_RESERVED_NAME = "history"
-
-_HEADER_ROW = 2  # below the caption and an empty row
-_NARROWEST, _WIDEST, _PROSE_WIDTH = 11, 50, 110  # in digits
-_ROWS_MEASURED = 200
-
-
-def workbook(title: str, created: datetime, preface: Sequence[str], sheets: Sequence[Sheet]) -> bytes:
-    """The Excel file. Its first sheet holds `preface`, and lists the others."""
-    from xlsxwriter import Workbook
-
-    first, *names = sheet_names([gettext("Contents"), *(sheet.section for sheet in sheets)])
-    listed = [[name, sheet.caption] for name, sheet in zip(names, sheets, strict=True)]
-    content = io.BytesIO()
-    with Workbook(content, {"in_memory": True}) as book:
-        book.set_properties({"title": printable(title), "created": created})
-        writer = _Writer(book)
-        writer.add_contents(first, title, preface, listed)
-        for name, sheet in zip(names, sheets, strict=True):
-            writer.add(name, sheet)
-    return content.getvalue()
-
-
 def sheet_names(titles: Sequence[str]) -> list[str]:
     """Names for the sheets that are valid in Excel, and differ even where case is ignored."""
     taken, names = {_RESERVED_NAME}, []
@@ -194,107 +297,3 @@ def _candidates(title: str) -> Iterator[str]:
     for number in count(2):
         suffix = f" {number}"
         yield stem[: _LONGEST_NAME - len(suffix)].rstrip() + suffix
-
-
-class _Writer:
-    def __init__(self, book: Any) -> None:
-        self._book = book
-        self._caption = book.add_format({"bold": True, "font_size": 12})
-        self._header = book.add_format({"bold": True, "bottom": 1, "text_wrap": True, "bg_color": "#f5f7fa"})
-        self._text = book.add_format({"valign": "top"})
-        self._wrapped = book.add_format({"valign": "top", "text_wrap": True})
-        self._numbers: dict[str, Any] = {}
-
-    def add_contents(self, name: str, title: str, preface: Sequence[str], listed: list[list[str]]) -> None:
-        page = self._book.add_worksheet(name)
-        self._row(page, 0, [title], self._caption)
-        for row, line in enumerate(preface, 1):
-            self._row(page, row, [line], self._text)
-        header_row = len(preface) + 2
-        self._row(page, header_row, [gettext("Sheet"), gettext("Table")], self._header)
-        for row, entry in enumerate(listed, header_row + 1):
-            self._row(page, row, entry, self._text)
-        page.set_column(0, 0, _LONGEST_NAME)
-        page.set_column(1, 1, _PROSE_WIDTH)
-
-    def add(self, name: str, sheet: Sheet) -> None:
-        page = self._book.add_worksheet(name)
-        self._row(page, 0, [sheet.caption], self._caption)
-        row = _HEADER_ROW
-        if sheet.header:
-            self._row(page, row, sheet.header, self._header)
-            row += 1
-            page.freeze_panes(row, 1)
-            for column in range(len(sheet.header)):
-                page.set_column(column, column, _width([values[column] for values in sheet.rows[:_ROWS_MEASURED]]))
-        else:
-            page.set_column(0, 0, _PROSE_WIDTH)
-        for values in sheet.rows:
-            row += self._row(page, row, values, self._wrapped)
-        self._row(page, row + 1, [sheet.note], self._text)
-
-    def _row(self, page: Any, row: int, values: Sequence[Value], style: Any) -> int:
-        """Writes a row and returns how many rows it took: a text that is too long for a cell goes on below it."""
-        height = 1
-        for column, value in enumerate(values):
-            if isinstance(value, Number):
-                page.write_number(row, column, value.value, self._number_style(value.pattern))
-            elif value:
-                pieces = _pieces(printable(value))
-                for offset, piece in enumerate(pieces):
-                    _write_text(page, row + offset, column, piece, style)
-                height = max(height, len(pieces))
-        return height
-
-    def _number_style(self, pattern: str) -> Any:
-        if pattern not in self._numbers:
-            self._numbers[pattern] = self._book.add_format({"num_format": pattern, "valign": "top"})
-        return self._numbers[pattern]
-
-
-def _write_text(page: Any, row: int, column: int, text: str, style: Any) -> None:
-    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for its own markup
-        page.write_rich_string(row, column, text[0], text[1], text[2:], style)
-    else:
-        page.write_string(row, column, text, style)
-
-
-def _pieces(text: str) -> list[str]:
-    size = _LONGEST_TEXT // 2  # Excel counts an emoji twice
-    return [text[start : start + size] for start in range(0, len(text), size)]
-
-
-def _width(values: Sequence[Value]) -> float:
-    widest = max((text_width(value[:_PROSE_WIDTH]) for value in values if isinstance(value, str)), default=0)
-    return min(max(round(widest / (0.6 * FONT_SIZE)) + 2, _NARROWEST), _WIDEST)
-
-
-def write_xlsx(context: RenderContext) -> bytes:
-    """A workbook with a sheet for each table of the report, and one with every metric record."""
-    report = context.report
-    sheets: list[Sheet] = []
-    for section in report.sections:
-        sheets += sheets_of(section)
-    sheets += _record_sheets(context)
-    return workbook(report.title, context.created, list(_preface(context)), sheets)
-
-
-def _preface(context: RenderContext) -> Iterator[str]:
-    if context.report.description:
-        yield context.report.description
-    yield context.report.scope
-    if context.results.verdict:
-        verdict = banner(context.view)
-        yield sentences(gettext("Verdict: {verdict}.", verdict=gettext(verdict.status).upper()), verdict.text)
-    if context.view.interval_note:
-        yield context.view.interval_note
-
-
-def _record_sheets(context: RenderContext) -> Iterator[Sheet]:
-    """Sheets with every metric record, since the report's tables leave out some of many slices and classes."""
-    records = context.results.metrics
-    for start in range(0, len(records), MOST_ROWS):
-        rows = []
-        for record in records[start : start + MOST_ROWS]:
-            rows.append([Number(value) if isinstance(value, (int, float)) else value for value in record_row(record)])
-        yield Sheet(gettext("All records"), gettext("Every metric record, as in results.json"), COLUMNS, rows)

@@ -12,6 +12,29 @@ from reportgen.results.records import Input, MetricRecord
 
 _MOST_MODELS_IN_GRID = 2  # with more, two tables do not fit side by side
 
+_OF_ROWS = gettext_noop(
+    "Intervals are at {level}: Wilson's for proportions, DeLong's for AUC, and from influence functions for most"
+    " other metrics. They assume independent rows, and are too narrow if one person or device gives several."
+)
+_OF_CLUSTERS = gettext_noop(
+    "Intervals are at {level}. They and all tests take whole clusters as independent, with the HC2 correction"
+    " and Student's t."
+)
+_OF_FOLDS = gettext_noop(
+    "Intervals are at {level}. They and all tests use Nadeau and Bengio's correction for cross-validation. For a"
+    " model that changes much with its training cases, such as nearest neighbours, they are still too narrow."
+)
+
+_BETTER = {"higher": gettext_noop("Higher is better."), "lower": gettext_noop("Lower is better.")}
+
+_MOST_ROWS = 300
+_INPUTS_IN_VIEW = 6
+_WHY_SKIPPED = {
+    "hidden": gettext_noop("It is hidden, or in a hidden folder."),
+    "ending": gettext_noop("Its ending is not that of a data file."),
+    "link": gettext_noop("It is a link to a file that was read."),
+}
+
 
 def metrics_section(view: View) -> Iterator[Block]:
     for dataset in view.summaries:
@@ -68,20 +91,6 @@ def about_section(view: View) -> Iterator[Block]:
 
 def _paragraphs(text: str | None) -> list[Text]:
     return [Text(paragraph.strip()) for paragraph in (text or "").split("\n\n") if paragraph.strip()]
-
-
-_OF_ROWS = gettext_noop(
-    "Intervals are at {level}: Wilson's for proportions, DeLong's for AUC, and from influence functions for most"
-    " other metrics. They assume independent rows, and are too narrow if one person or device gives several."
-)
-_OF_CLUSTERS = gettext_noop(
-    "Intervals are at {level}. They and all tests take whole clusters as independent, with the HC2 correction"
-    " and Student's t."
-)
-_OF_FOLDS = gettext_noop(
-    "Intervals are at {level}. They and all tests use Nadeau and Bengio's correction for cross-validation. For a"
-    " model that changes much with its training cases, such as nearest neighbours, they are still too narrow."
-)
 
 
 def methods_section(view: View) -> Iterator[Block]:
@@ -147,9 +156,6 @@ def _tests(view: View) -> Iterator[str]:
         yield gettext("Intervals are not adjusted.")
 
 
-_BETTER = {"higher": gettext_noop("Higher is better."), "lower": gettext_noop("Lower is better.")}
-
-
 def glossary_section(view: View) -> Iterator[Block]:
     used = dict.fromkeys(record.metric for record in view.results.metrics if record.value is not None)
     rows = []
@@ -160,15 +166,6 @@ def glossary_section(view: View) -> Iterator[Block]:
     caption = gettext("TP, FP, FN and TN are the true and false positives and negatives, and N is their sum")
     table = Table(caption, [gettext("Metric"), gettext("Meaning"), gettext("Formula")], rows, labels=3, style="prose")
     yield Collapsible(gettext("What each metric means"), [table])
-
-
-_MOST_ROWS = 300
-_INPUTS_IN_VIEW = 6
-_WHY_SKIPPED = {
-    "hidden": gettext_noop("It is hidden, or in a hidden folder."),
-    "ending": gettext_noop("Its ending is not that of a data file."),
-    "link": gettext_noop("It is a link to a file that was read."),
-}
 
 
 def provenance_section(view: View) -> Iterator[Block]:
@@ -193,6 +190,11 @@ def provenance_section(view: View) -> Iterator[Block]:
     yield Collapsible(gettext("Config"), [_capped_table(caption, [gettext("Key"), gettext("Value")], rows)])
 
 
+def _capped_table(caption: str, header: list[str], rows: list[list[Cell]]) -> Table:
+    note = omission_note(len(rows), _MOST_ROWS)
+    return Table(caption, header, rows[:_MOST_ROWS], labels=2, note=note, style="prose")
+
+
 def _input_row(item: Input) -> list[Cell]:
     details = [item.dataset, "" if item.bytes is None else gettext("{count:count} bytes", count=item.bytes)]
     for sheet in item.sheets:
@@ -205,9 +207,18 @@ def _input_row(item: Input) -> list[Cell]:
     return [Cell(item.name, phrases(*details)), Cell(digest)]
 
 
-def _capped_table(caption: str, header: list[str], rows: list[list[Cell]]) -> Table:
-    note = omission_note(len(rows), _MOST_ROWS)
-    return Table(caption, header, rows[:_MOST_ROWS], labels=2, note=note, style="prose")
+def _as_written(value: Any) -> str:
+    """A config value on one line, as in a YAML file."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name}: {_as_written(item)}" for name, item in value.items()) + "}"
+    if isinstance(value, list):
+        items = ", ".join(_as_written(item) for item in value)
+        return items if len(value) == 1 else f"[{items}]"
+    if isinstance(value, float):
+        return number_text(value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value)
 
 
 def _settings(view: View) -> Iterator[tuple[str, Any]]:
@@ -227,20 +238,6 @@ def _settings(view: View) -> Iterator[tuple[str, Any]]:
                 yield f"{key}.{index}", item
         else:
             yield key, value
-
-
-def _as_written(value: Any) -> str:
-    """A config value on one line, as in a YAML file."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{name}: {_as_written(item)}" for name, item in value.items()) + "}"
-    if isinstance(value, list):
-        items = ", ".join(_as_written(item) for item in value)
-        return items if len(value) == 1 else f"[{items}]"
-    if isinstance(value, float):
-        return number_text(value)
-    if isinstance(value, bool):
-        return str(value).lower()
-    return str(value)
 
 
 def sign_off_section(view: View) -> Iterator[Block]:

@@ -16,8 +16,33 @@ from reportgen.results.records import Band, Calibration
 _METRICS = ("mean_score", "observed_expected", "calibration_intercept", "calibration_slope", "brier", "log_loss", "ece")
 _MOST_MODELS_AS_COLUMNS = 4
 
+_BANDS_PLOTTED = 40
+_BAND_ROWS = 200
+_PREDICTION = {"too_low": gettext_noop("too low"), "too_high": gettext_noop("too high")}
 
-def curve_figure(view: View, dataset: str, records: list[Calibration]) -> Figure:
+_LOSSES = ("brier", "log_loss", "ece")
+
+
+def calibration_section(view: View) -> Iterator[Block]:
+    guide = gettext(
+        "Points below the diagonal promise too much. A Brier score above that of the base rate is worse than giving"
+        " every case the same probability."
+    )
+    intro = sentences(gettext(view.task.calibration_words.promise), guide)
+    return view.each_dataset(lambda dataset: _dataset_blocks(view, dataset), intro)
+
+
+def _dataset_blocks(view: View, dataset: str) -> Iterator[Block]:
+    records = in_dataset(view.results.calibration, dataset)
+    if records:
+        figure = _curve_figure if any(record.curve for record in records) else _reliability_figure
+        table = _target_table if view.has_positive_class and SLOPE.name in view.definitions else _loss_table
+        yield Grid([figure(view, dataset, records), table(view, dataset, records)])
+        yield Collapsible(gettext("The bins"), [_bin_table(view, dataset, records)])
+    yield from _band_blocks(view, dataset)
+
+
+def _curve_figure(view: View, dataset: str, records: list[Calibration]) -> Figure:
     distributions = {record.model: record for record in in_dataset(view.results.distributions, dataset)}
     models = []
     for record in records:
@@ -42,7 +67,22 @@ def curve_figure(view: View, dataset: str, records: list[Calibration]) -> Figure
     )
 
 
-def target_table(view: View, dataset: str, records: list[Calibration]) -> Table:
+def _reliability_figure(view: View, dataset: str, records: list[Calibration]) -> Figure:
+    words = view.task.calibration_words
+    models = [ModelCalibration(record.model, view.series(record.model), record.bins) for record in records]
+    errors = [f"{record.model} {view.number(view.value(dataset, record.model, 'ece'))}" for record in records]
+    return Figure(
+        topic="calibration",
+        caption=gettext(
+            "Reliability in ten bins, with the cases in each below: {context}.",
+            context=view.context(dataset, pooled=True),
+        ),
+        alternative=gettext("Reliability plot. Calibration error: {errors:listed}", errors=errors),
+        svg=reliability(models, gettext(words.x_label), gettext(words.y_label)),
+    )
+
+
+def _target_table(view: View, dataset: str, records: list[Calibration]) -> Table:
     """The calibration metrics beside their ideal values. Many models get a row each, a few a column each."""
     names = [name for name in _METRICS if name in view.definitions]
     prevalence = view.value(dataset, records[0].model, "prevalence")
@@ -79,12 +119,40 @@ def target_table(view: View, dataset: str, records: list[Calibration]) -> Table:
     return Table(view.caption(gettext("Calibration"), dataset), header, rows, note=sentences(*notes))
 
 
-_BANDS_PLOTTED = 40
-_BAND_ROWS = 200
-_PREDICTION = {"too_low": gettext_noop("too low"), "too_high": gettext_noop("too high")}
+def _loss_table(view: View, dataset: str, records: list[Calibration]) -> Table:
+    rows = []
+    for record in records:
+        losses = [view.cell(view.metric(dataset, record.model, name)) for name in _LOSSES]
+        rows.append([view.model_cell(record.model), *losses])
+    rows.append([Cell(gettext("Base rate")), number_cell(view, records[0].base_brier), Cell("–"), Cell("–")])
+    header = [gettext("Model"), *map(view.title, _LOSSES)]
+    return Table(view.caption(gettext("Lower is better"), dataset), header, rows, note=view.interval_note)
 
 
-def band_blocks(view: View, dataset: str) -> Iterator[Block]:
+def _bin_table(view: View, dataset: str, records: list[Calibration]) -> Table:
+    rows = []
+    for record in records:
+        for bin_ in record.bins:
+            rows.append(
+                [
+                    view.model_cell(record.model),
+                    Cell(f"{bin_.low:.1f}–{bin_.high:.1f}"),
+                    count_cell(bin_.cases),
+                    number_cell(view, bin_.predicted),
+                    Cell(view.number(bin_.observed), view.limits(bin_.lower, bin_.upper), order=bin_.observed),
+                ]
+            )
+    header = [
+        gettext("Model"),
+        gettext("Bin"),
+        gettext("Pairs of a case and a tag") if view.has_tags else gettext("Cases"),
+        gettext("Predicted"),
+        gettext("Observed"),
+    ]
+    return view.by_model(Table(view.caption(gettext("Calibration bins"), dataset, pooled=True), header, rows, labels=2))
+
+
+def _band_blocks(view: View, dataset: str) -> Iterator[Block]:
     for position in view.config.banded_slicings:
         across = view.config.slicing_names()[position]
         bands = [band for band in in_dataset(view.results.bands, dataset) if list(band.slice) == across]
@@ -93,10 +161,6 @@ def band_blocks(view: View, dataset: str) -> Iterator[Block]:
             yield Heading(gettext("Predicted and observed by {slicing}", slicing=title))
             yield _band_table(view, dataset, title, bands)
             yield _band_figure(view, dataset, title, bands)
-
-
-def _band_caption(view: View, dataset: str, title: str) -> str:
-    return view.caption(gettext("Rates of positives by {slicing}", slicing=title), dataset, pooled=True)
 
 
 def _band_table(view: View, dataset: str, title: str, bands: list[Band]) -> Table:
@@ -142,12 +206,16 @@ def _band_cells(band: Band) -> list[Cell]:
     ]
 
 
+def _rate(share: float) -> str:
+    return rate(share, 2)
+
+
 def _p_cell(p: float | None, reason: str | None) -> Cell:
     return Cell(gettext(UNDEFINED), reason=reason) if p is None else Cell(p_text(p), order=p)
 
 
-def _rate(share: float) -> str:
-    return rate(share, 2)
+def _band_caption(view: View, dataset: str, title: str) -> str:
+    return view.caption(gettext("Rates of positives by {slicing}", slicing=title), dataset, pooled=True)
 
 
 def _band_notes(view: View, dataset: str, bands: list[Band]) -> Iterator[str]:
@@ -189,73 +257,3 @@ def _band_figure(view: View, dataset: str, title: str, bands: list[Band]) -> Fig
         alternative=gettext("The predicted rate and the observed one, with its interval, by {slicing}", slicing=title),
         svg=charts.bands(names, models, axis, x_label),
     )
-
-
-_LOSSES = ("brier", "log_loss", "ece")
-
-
-def calibration_section(view: View) -> Iterator[Block]:
-    guide = gettext(
-        "Points below the diagonal promise too much. A Brier score above that of the base rate is worse than giving"
-        " every case the same probability."
-    )
-    intro = sentences(gettext(view.task.calibration_words.promise), guide)
-    return view.each_dataset(lambda dataset: _dataset_blocks(view, dataset), intro)
-
-
-def _dataset_blocks(view: View, dataset: str) -> Iterator[Block]:
-    records = in_dataset(view.results.calibration, dataset)
-    if records:
-        figure = curve_figure if any(record.curve for record in records) else _reliability_figure
-        table = target_table if view.has_positive_class and SLOPE.name in view.definitions else _loss_table
-        yield Grid([figure(view, dataset, records), table(view, dataset, records)])
-        yield Collapsible(gettext("The bins"), [_bin_table(view, dataset, records)])
-    yield from band_blocks(view, dataset)
-
-
-def _reliability_figure(view: View, dataset: str, records: list[Calibration]) -> Figure:
-    words = view.task.calibration_words
-    models = [ModelCalibration(record.model, view.series(record.model), record.bins) for record in records]
-    errors = [f"{record.model} {view.number(view.value(dataset, record.model, 'ece'))}" for record in records]
-    return Figure(
-        topic="calibration",
-        caption=gettext(
-            "Reliability in ten bins, with the cases in each below: {context}.",
-            context=view.context(dataset, pooled=True),
-        ),
-        alternative=gettext("Reliability plot. Calibration error: {errors:listed}", errors=errors),
-        svg=reliability(models, gettext(words.x_label), gettext(words.y_label)),
-    )
-
-
-def _loss_table(view: View, dataset: str, records: list[Calibration]) -> Table:
-    rows = []
-    for record in records:
-        losses = [view.cell(view.metric(dataset, record.model, name)) for name in _LOSSES]
-        rows.append([view.model_cell(record.model), *losses])
-    rows.append([Cell(gettext("Base rate")), number_cell(view, records[0].base_brier), Cell("–"), Cell("–")])
-    header = [gettext("Model"), *map(view.title, _LOSSES)]
-    return Table(view.caption(gettext("Lower is better"), dataset), header, rows, note=view.interval_note)
-
-
-def _bin_table(view: View, dataset: str, records: list[Calibration]) -> Table:
-    rows = []
-    for record in records:
-        for bin_ in record.bins:
-            rows.append(
-                [
-                    view.model_cell(record.model),
-                    Cell(f"{bin_.low:.1f}–{bin_.high:.1f}"),
-                    count_cell(bin_.cases),
-                    number_cell(view, bin_.predicted),
-                    Cell(view.number(bin_.observed), view.limits(bin_.lower, bin_.upper), order=bin_.observed),
-                ]
-            )
-    header = [
-        gettext("Model"),
-        gettext("Bin"),
-        gettext("Pairs of a case and a tag") if view.has_tags else gettext("Cases"),
-        gettext("Predicted"),
-        gettext("Observed"),
-    ]
-    return view.by_model(Table(view.caption(gettext("Calibration bins"), dataset, pooled=True), header, rows, labels=2))

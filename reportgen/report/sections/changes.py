@@ -14,6 +14,152 @@ _IN_REPORT = 100
 _MARK_NOTE = gettext_noop("A change is marked if it is beyond noise, allowing for how many were tested.")
 OF_THE_LABELS = ("cases", "prevalence")  # these come from the labels alone, so they are the same for every model
 
+_SLICES_DRAWN = 4
+_MOVED = {
+    ("previous", False): gettext_noop("{metric} fell by {size}, from {before} in the previous run to {after}."),
+    ("previous", True): gettext_noop("{metric} rose by {size}, from {before} in the previous run to {after}."),
+    ("named", False): gettext_noop("{metric} fell by {size}, from {before} in {earlier} to {after} in {later}."),
+    ("named", True): gettext_noop("{metric} rose by {size}, from {before} in {earlier} to {after} in {later}."),
+}
+# By the least share of the change that is mix.
+_MIX = {
+    0.995: gettext_noop("All of that is mix: {growth}."),
+    0.85: gettext_noop("Nearly all of that is mix: {growth}."),
+    0.6: gettext_noop("Most of that is mix: {growth}."),
+    0.0: gettext_noop("About half of that is mix: {growth}."),
+}
+_AMONG = {
+    "all": gettext_noop("all cases"),
+    "positives": gettext_noop("the {name:quote} cases"),
+    "negatives": gettext_noop("the cases that are not {name:quote}"),
+    "flagged": gettext_noop("the cases flagged as {name:quote}"),
+    "cleared": gettext_noop("the cases not flagged as {name:quote}"),
+    "involved": gettext_noop("the {name:quote} cases and flags"),
+    "answered": gettext_noop("the answered cases"),
+}
+_AMONG_ALL_CLASSES = {
+    "positives": gettext_noop("the true labels"),
+    "negatives": gettext_noop("the labels that do not apply"),
+    "flagged": gettext_noop("the predicted labels"),
+    "cleared": gettext_noop("the labels not predicted"),
+    "involved": gettext_noop("the true and predicted labels"),
+}
+
+_MOST_SPLITS = 40
+
+
+def changes_section(view: View) -> Iterator[Block]:
+    """What changed in each dataset. All but the dataset with the main change are collapsed."""
+    parts = []  # each a dataset, a title and blocks
+    for dataset in view.summaries:
+        if blocks := list(_against_previous(view, dataset)):
+            parts.append((dataset, _since_previous(view, dataset), blocks))
+    for dataset in view.summaries:
+        title = gettext(
+            "{dataset} against {reference}, the reference", dataset=dataset, reference=view.config.reference
+        )
+        if blocks := list(_against_reference(view, dataset)):
+            parts.append((dataset, title, blocks))
+    main = main_change(view)
+    first = main.dataset if main else view.primary
+    parts.sort(key=lambda part: part[0] != first)
+    for dataset, title, blocks in parts:
+        if dataset == parts[0][0]:
+            yield Heading(title, dataset=dataset)
+            yield from of_dataset(dataset, blocks)
+        else:
+            yield Collapsible(title, of_dataset(dataset, blocks))
+
+
+def _against_previous(view: View, dataset: str) -> Iterator[Block]:
+    """The changes of slices and classes since the previous run. The history section has those of the whole."""
+    yield from parts_that_moved(view, _changes_against(view, dataset, "previous"), gettext("Before"), gettext("Now"))
+    yield from _splits(view, dataset, "previous")
+
+
+def _changes_against(view: View, dataset: str, against: Against) -> list[MetricChange]:
+    return [change for change in in_dataset(view.results.changes, dataset) if change.against == against]
+
+
+def _splits(view: View, dataset: str, against: Against) -> Iterator[Block]:
+    checked = {check.address._replace(slice=()) for check in view.results.checks}
+    shown = _shown_metrics(view, dataset)
+    found = [
+        explanation
+        for explanation in in_dataset(view.results.explanations, dataset)
+        if explanation.against == against and (explanation.metric in shown or explanation.address in checked)
+    ]
+    if not found:
+        return
+    found.sort(key=lambda one: (one.class_ is not None, -round(abs(one.change), 12), not one.leads))
+    note = gettext(
+        "Mix is what the slices' changed shares alone would do; within is what their own rates did. Only rates that"
+        " moved beyond noise are split."
+    )
+    note = sentences(note, omission_note(len(found), _MOST_SPLITS))
+    header = [
+        gettext("Model"),
+        gettext("Metric"),
+        gettext("Slicing"),
+        gettext("Change"),
+        gettext("Mix"),
+        gettext("Within"),
+    ]
+    rows = [_split_row(view, explanation) for explanation in found[:_MOST_SPLITS]]
+    table = Table(gettext("Each change as mix plus within"), header, rows, labels=3, note=note)
+    yield Collapsible(gettext("Mix and within, for each slicing"), [view.by_model(table)])
+
+
+def _split_row(view: View, explanation: Explanation) -> list[Cell]:
+    title = view.title(explanation.metric, explanation.average)
+    if explanation.class_ is not None:
+        title = f"{title} · {view.class_name(explanation.class_)}"
+    parts = (explanation.change, explanation.mix, explanation.within)
+    return [
+        view.model_cell(explanation.model),
+        metric_name_cell(title, explanation.operating_point),
+        Cell(" × ".join(explanation.across), gettext("explains most") if explanation.leads else None),
+        *(Cell(view.number(round(part, 12), signed=True), order=part) for part in parts),
+    ]
+
+
+def _since_previous(view: View, dataset: str) -> str:
+    if len(view.summaries) > 1:
+        return gettext("On {dataset}, since {previous}", dataset=dataset, previous=view.previous_name)
+    return gettext("Since {previous}", previous=view.previous_name)
+
+
+def _against_reference(view: View, dataset: str) -> Iterator[Block]:
+    found, shifts = _changes_against(view, dataset, "reference"), in_dataset(view.results.shifts, dataset)
+    checked = {check.address for check in view.results.checks if check.quantity == "versus reference"}
+    shown = ("cases", *_shown_metrics(view, dataset))
+    main, others = [], []
+    for change in found:
+        if change.slice or change.class_ is not None or repeats_the_first_model(view, change):
+            continue
+        is_headline = change.metric in shown and change.average != "micro" and view.is_at_main_point(change)
+        if is_headline or change.address in checked:
+            main.append(change)
+        else:
+            others.append(change)
+    if main or shifts:
+        yield _table_of_the_whole(view, dataset, main, shifts)
+    if others:
+        yield Collapsible(gettext("Other differences"), [_table_of_the_whole(view, dataset, others, [])])
+    yield from parts_that_moved(view, found, str(view.config.reference), dataset)
+    yield from _splits(view, dataset, "reference")
+
+
+def _table_of_the_whole(view: View, dataset: str, found: list[MetricChange], shifts: list[Shift]) -> Table:
+    rows = [change_row(view, change) for change in found]
+    rows += [shift_row(view, shift) for shift in shifts]
+    header = change_header(str(view.config.reference), dataset, gettext("Difference"))
+    independent = gettext("The two datasets are taken as independent samples.")
+    note = sentences(view.interval_note, independent, psi_guide(shifts))
+    return view.by_model(
+        Table(view.caption(gettext("Against the reference"), dataset), header, rows, labels=2, note=note)
+    )
+
 
 def repeats_the_first_model(view: View, change: Addressed) -> bool:
     return change.metric in OF_THE_LABELS and change.model != view.models_of(change.dataset)[0]
@@ -23,10 +169,6 @@ def mark_cell(change: MetricChange | None) -> Cell:
     if change is None or change.p_adjusted is None:
         return Cell("–")
     return _mark(change.outcome or "moved") if change.beyond_noise else Cell(gettext("no"))
-
-
-def _mark(status: str) -> Cell:
-    return Cell(gettext(status), status=status)
 
 
 def number_cells(view: View, change: Change | MetricChange, before: float | None, after: float | None) -> list[Cell]:
@@ -61,6 +203,10 @@ def shift_row(view: View, shift: Shift) -> list[Cell]:
         Cell(view.number(shift.psi), by_chance, order=shift.psi, reason=reason),
         _mark("moved") if shift.beyond_noise else Cell("–" if shift.noise is None else gettext("no")),
     ]
+
+
+def _mark(status: str) -> Cell:
+    return Cell(gettext(status), status=status)
 
 
 def psi_guide(shifts: Sequence[Shift]) -> str:
@@ -118,45 +264,6 @@ def _table_of_parts(
     return view.by_model(Table(caption, header, rows, labels=3, note=note))
 
 
-_SLICES_DRAWN = 4
-_MOVED = {
-    ("previous", False): gettext_noop("{metric} fell by {size}, from {before} in the previous run to {after}."),
-    ("previous", True): gettext_noop("{metric} rose by {size}, from {before} in the previous run to {after}."),
-    ("named", False): gettext_noop("{metric} fell by {size}, from {before} in {earlier} to {after} in {later}."),
-    ("named", True): gettext_noop("{metric} rose by {size}, from {before} in {earlier} to {after} in {later}."),
-}
-# By the least share of the change that is mix.
-_MIX = {
-    0.995: gettext_noop("All of that is mix: {growth}."),
-    0.85: gettext_noop("Nearly all of that is mix: {growth}."),
-    0.6: gettext_noop("Most of that is mix: {growth}."),
-    0.0: gettext_noop("About half of that is mix: {growth}."),
-}
-_AMONG = {
-    "all": gettext_noop("all cases"),
-    "positives": gettext_noop("the {name:quote} cases"),
-    "negatives": gettext_noop("the cases that are not {name:quote}"),
-    "flagged": gettext_noop("the cases flagged as {name:quote}"),
-    "cleared": gettext_noop("the cases not flagged as {name:quote}"),
-    "involved": gettext_noop("the {name:quote} cases and flags"),
-    "answered": gettext_noop("the answered cases"),
-}
-_AMONG_ALL_CLASSES = {
-    "positives": gettext_noop("the true labels"),
-    "negatives": gettext_noop("the labels that do not apply"),
-    "flagged": gettext_noop("the predicted labels"),
-    "cleared": gettext_noop("the labels not predicted"),
-    "involved": gettext_noop("the true and predicted labels"),
-}
-
-
-def shown_metrics(view: View, dataset: str) -> tuple[str, ...]:
-    """The metrics whose changes a reader is shown first."""
-    headlines = view.task.headlines
-    of_outputs = ("selection_rate", "mean_score")
-    return (*headlines.ranking, *headlines.at_point, *view.added_metrics(dataset), "prevalence", *of_outputs)
-
-
 def main_change(view: View) -> MetricChange | None:
     """The change to report first: one behind a missed check, or else the largest that is worse and can be split.
 
@@ -170,7 +277,7 @@ def main_change(view: View) -> MetricChange | None:
     for change in view.results.changes:
         if not change.beyond_noise or change.slice:
             continue
-        is_headline = change.metric in shown_metrics(view, change.dataset) and change.class_ is None
+        is_headline = change.metric in _shown_metrics(view, change.dataset) and change.class_ is None
         if change.address in missed or (is_headline and view.is_at_main_point(change) and change.average != "micro"):
             candidates.append(change)
 
@@ -184,11 +291,11 @@ def main_change(view: View) -> MetricChange | None:
     return max(candidates, key=importance, default=None)
 
 
-def _leading_explanation(view: View, change: MetricChange) -> Explanation | None:
-    for explanation in view.results.explanations:
-        if explanation.leads and (explanation.address, explanation.against) == (change.address, change.against):
-            return explanation
-    return None
+def _shown_metrics(view: View, dataset: str) -> tuple[str, ...]:
+    """The metrics whose changes a reader is shown first."""
+    headlines = view.task.headlines
+    of_outputs = ("selection_rate", "mean_score")
+    return (*headlines.ranking, *headlines.at_point, *view.added_metrics(dataset), "prevalence", *of_outputs)
 
 
 def why_it_moved(view: View, *, with_picture: bool = True) -> Iterator[Block]:
@@ -205,17 +312,11 @@ def why_it_moved(view: View, *, with_picture: bool = True) -> Iterator[Block]:
         yield _contribution_figure(view, explanation)
 
 
-def _title(view: View, change: MetricChange | Explanation) -> str:
-    """The metric's title, with whatever is needed to tell it from the report's other numbers."""
-    details = [change.model] if len(view.models) > 1 else []
-    if change.against != "reference" and len(view.results.datasets) > 1:
-        details.append(change.dataset)
-    if change.class_ is not None:
-        details.append(view.class_name(change.class_))
-    if change.operating_point and len(view.points(change.model)) > 1:
-        details.append(gettext("at {point}", point=point_label(change.operating_point)))
-    title = view.title(change.metric, change.average)
-    return f"{title} [{' · '.join(details)}]" if details else title
+def _leading_explanation(view: View, change: MetricChange) -> Explanation | None:
+    for explanation in view.results.explanations:
+        if explanation.leads and (explanation.address, explanation.against) == (change.address, change.against):
+            return explanation
+    return None
 
 
 def _change_sentence(view: View, change: MetricChange) -> str:
@@ -232,6 +333,19 @@ def _change_sentence(view: View, change: MetricChange) -> str:
         earlier=earlier,
         later=later,
     )
+
+
+def _title(view: View, change: MetricChange | Explanation) -> str:
+    """The metric's title, with whatever is needed to tell it from the report's other numbers."""
+    details = [change.model] if len(view.models) > 1 else []
+    if change.against != "reference" and len(view.results.datasets) > 1:
+        details.append(change.dataset)
+    if change.class_ is not None:
+        details.append(view.class_name(change.class_))
+    if change.operating_point and len(view.points(change.model)) > 1:
+        details.append(gettext("at {point}", point=point_label(change.operating_point)))
+    title = view.title(change.metric, change.average)
+    return f"{title} [{' · '.join(details)}]" if details else title
 
 
 def _explanation_sentence(view: View, explanation: Explanation) -> str:
@@ -313,122 +427,6 @@ def _contribution_figure(view: View, explanation: Explanation) -> Figure:
         ),
         svg=contributions(rows, axis, mix=gettext("mix of slices"), within=gettext("within slices")),
     )
-
-
-_MOST_SPLITS = 40
-
-
-def changes_section(view: View) -> Iterator[Block]:
-    """What changed in each dataset. All but the dataset with the main change are collapsed."""
-    parts = []  # each a dataset, a title and blocks
-    for dataset in view.summaries:
-        if blocks := list(_against_previous(view, dataset)):
-            parts.append((dataset, _since_previous(view, dataset), blocks))
-    for dataset in view.summaries:
-        title = gettext(
-            "{dataset} against {reference}, the reference", dataset=dataset, reference=view.config.reference
-        )
-        if blocks := list(_against_reference(view, dataset)):
-            parts.append((dataset, title, blocks))
-    main = main_change(view)
-    first = main.dataset if main else view.primary
-    parts.sort(key=lambda part: part[0] != first)
-    for dataset, title, blocks in parts:
-        if dataset == parts[0][0]:
-            yield Heading(title, dataset=dataset)
-            yield from of_dataset(dataset, blocks)
-        else:
-            yield Collapsible(title, of_dataset(dataset, blocks))
-
-
-def _since_previous(view: View, dataset: str) -> str:
-    if len(view.summaries) > 1:
-        return gettext("On {dataset}, since {previous}", dataset=dataset, previous=view.previous_name)
-    return gettext("Since {previous}", previous=view.previous_name)
-
-
-def _changes_against(view: View, dataset: str, against: Against) -> list[MetricChange]:
-    return [change for change in in_dataset(view.results.changes, dataset) if change.against == against]
-
-
-def _against_previous(view: View, dataset: str) -> Iterator[Block]:
-    """The changes of slices and classes since the previous run. The history section has those of the whole."""
-    yield from parts_that_moved(view, _changes_against(view, dataset, "previous"), gettext("Before"), gettext("Now"))
-    yield from _splits(view, dataset, "previous")
-
-
-def _against_reference(view: View, dataset: str) -> Iterator[Block]:
-    found, shifts = _changes_against(view, dataset, "reference"), in_dataset(view.results.shifts, dataset)
-    checked = {check.address for check in view.results.checks if check.quantity == "versus reference"}
-    shown = ("cases", *shown_metrics(view, dataset))
-    main, others = [], []
-    for change in found:
-        if change.slice or change.class_ is not None or repeats_the_first_model(view, change):
-            continue
-        is_headline = change.metric in shown and change.average != "micro" and view.is_at_main_point(change)
-        if is_headline or change.address in checked:
-            main.append(change)
-        else:
-            others.append(change)
-    if main or shifts:
-        yield _table_of_the_whole(view, dataset, main, shifts)
-    if others:
-        yield Collapsible(gettext("Other differences"), [_table_of_the_whole(view, dataset, others, [])])
-    yield from parts_that_moved(view, found, str(view.config.reference), dataset)
-    yield from _splits(view, dataset, "reference")
-
-
-def _table_of_the_whole(view: View, dataset: str, found: list[MetricChange], shifts: list[Shift]) -> Table:
-    rows = [change_row(view, change) for change in found]
-    rows += [shift_row(view, shift) for shift in shifts]
-    header = change_header(str(view.config.reference), dataset, gettext("Difference"))
-    independent = gettext("The two datasets are taken as independent samples.")
-    note = sentences(view.interval_note, independent, psi_guide(shifts))
-    return view.by_model(
-        Table(view.caption(gettext("Against the reference"), dataset), header, rows, labels=2, note=note)
-    )
-
-
-def _splits(view: View, dataset: str, against: Against) -> Iterator[Block]:
-    checked = {check.address._replace(slice=()) for check in view.results.checks}
-    shown = shown_metrics(view, dataset)
-    found = [
-        explanation
-        for explanation in in_dataset(view.results.explanations, dataset)
-        if explanation.against == against and (explanation.metric in shown or explanation.address in checked)
-    ]
-    if not found:
-        return
-    found.sort(key=lambda one: (one.class_ is not None, -round(abs(one.change), 12), not one.leads))
-    note = gettext(
-        "Mix is what the slices' changed shares alone would do; within is what their own rates did. Only rates that"
-        " moved beyond noise are split."
-    )
-    note = sentences(note, omission_note(len(found), _MOST_SPLITS))
-    header = [
-        gettext("Model"),
-        gettext("Metric"),
-        gettext("Slicing"),
-        gettext("Change"),
-        gettext("Mix"),
-        gettext("Within"),
-    ]
-    rows = [_split_row(view, explanation) for explanation in found[:_MOST_SPLITS]]
-    table = Table(gettext("Each change as mix plus within"), header, rows, labels=3, note=note)
-    yield Collapsible(gettext("Mix and within, for each slicing"), [view.by_model(table)])
-
-
-def _split_row(view: View, explanation: Explanation) -> list[Cell]:
-    title = view.title(explanation.metric, explanation.average)
-    if explanation.class_ is not None:
-        title = f"{title} · {view.class_name(explanation.class_)}"
-    parts = (explanation.change, explanation.mix, explanation.within)
-    return [
-        view.model_cell(explanation.model),
-        metric_name_cell(title, explanation.operating_point),
-        Cell(" × ".join(explanation.across), gettext("explains most") if explanation.leads else None),
-        *(Cell(view.number(round(part, 12), signed=True), order=part) for part in parts),
-    ]
 
 
 def change_header(before: str, after: str, difference: str) -> list[str]:

@@ -23,12 +23,6 @@ from reportgen.report.sections.conclusion import at_point
 from reportgen.report.view import UNDEFINED, View, amount
 from reportgen.results.records import CheckResult
 
-
-class _Wording(NamedTuple):
-    requirement: str
-    outcome: str
-
-
 # By the earlier status, and whether it was checked then.
 _EARLIER = {
     ("pass", True): gettext_noop("In {where} it was {value} and passed."),
@@ -42,6 +36,41 @@ _EARLIER_DIFFERENCE = {
     "fail": gettext_noop("In {where} this check failed too, with a difference of {value}."),
     "inconclusive": gettext_noop("In {where} this check was inconclusive, with a difference of {value}."),
 }
+
+_COMPARED_WITH = {
+    "versus baseline": gettext_noop("the baseline's"),
+    "versus previous": gettext_noop("that of the previous run"),
+    "versus reference": gettext_noop("that of the reference"),
+}
+# By which bound a difference has, and that bound's sign.
+_MARGINS = {
+    ("min", -1): gettext_noop("{subject} may be at most {margin} below {other}."),
+    ("min", 0): gettext_noop("{subject} must be no lower than {other}."),
+    ("min", 1): gettext_noop("{subject} must be at least {margin} above {other}."),
+    ("max", -1): gettext_noop("{subject} must be at least {margin} below {other}."),
+    ("max", 0): gettext_noop("{subject} must be no higher than {other}."),
+    ("max", 1): gettext_noop("{subject} may be at most {margin} above {other}."),
+}
+
+_NEED_ATTENTION = ("fail", "inconclusive", "warning")
+_TALLIES = {
+    "fail": gettext_noop("{count:count} failed"),
+    "inconclusive": gettext_noop("{count:count} inconclusive"),
+    "warning": gettext_noop("{count:count} missed with a warning only"),
+    "skipped": gettext_noop("{count:count} skipped"),
+    "pass": gettext_noop("{count:count} passed"),
+}
+_IN_BANNER = 3
+_SKIP_REASONS_IN_BANNER = 2
+_IN_VIEW = 20
+_IN_REPORT = 500
+
+
+class _Wording(NamedTuple):
+    requirement: str
+    outcome: str
+
+
 _QUANTITIES = {
     "value": _Wording(
         gettext_noop("{subject} must be {bound}."),
@@ -70,189 +99,6 @@ _QUANTITIES = {
         ),
     ),
 }
-
-
-_COMPARED_WITH = {
-    "versus baseline": gettext_noop("the baseline's"),
-    "versus previous": gettext_noop("that of the previous run"),
-    "versus reference": gettext_noop("that of the reference"),
-}
-# By which bound a difference has, and that bound's sign.
-_MARGINS = {
-    ("min", -1): gettext_noop("{subject} may be at most {margin} below {other}."),
-    ("min", 0): gettext_noop("{subject} must be no lower than {other}."),
-    ("min", 1): gettext_noop("{subject} must be at least {margin} above {other}."),
-    ("max", -1): gettext_noop("{subject} must be at least {margin} below {other}."),
-    ("max", 0): gettext_noop("{subject} must be no higher than {other}."),
-    ("max", 1): gettext_noop("{subject} may be at most {margin} above {other}."),
-}
-
-
-def _value_cell(view: View, check: CheckResult) -> Cell:
-    if check.value is None:
-        return Cell("–" if check.status == "skipped" else gettext(UNDEFINED))
-    limits = view.limits(check.lower, check.upper, signed=_is_signed(check))
-    return Cell(_number(view, check, check.value), limits, order=check.value)
-
-
-def _is_signed(check: CheckResult) -> bool:
-    return check.quantity.startswith("versus")
-
-
-def _number(view: View, check: CheckResult, value: float) -> str:
-    """Formats a check's value with enough digits to tell it from its bound."""
-    is_count = check.metric != EQUALIZED_ODDS and view.definitions[check.metric].is_count
-    if is_count and check.quantity != "ratio":
-        return amount(value, signed=_is_signed(check))
-    bounds = [bound for bound in (check.min, check.max) if bound is not None]
-    return rounded(value, view.digits, signed=_is_signed(check), apart_from=bounds)
-
-
-def own_name(view: View, check: CheckResult) -> str | None:
-    """The name that the user gave the check, if any."""
-    return check.name if any(check.name == asked.name for asked in view.config.checks) else None
-
-
-def _requirement(check: CheckResult, subject: str) -> str:
-    bounds = [(side, bound) for side, bound in (("min", check.min), ("max", check.max)) if bound is not None]
-    if check.quantity not in _COMPARED_WITH or len(bounds) != 1:
-        return _fill_in(_wording(check).requirement, check, subject=subject)
-    [(side, bound)] = bounds
-    words = _MARGINS[side, int(np.sign(bound))]
-    return gettext(
-        words, subject=subject, margin=number_text(abs(bound)), other=gettext(_COMPARED_WITH[check.quantity])
-    )
-
-
-def _wording(check: CheckResult) -> _Wording:
-    """The sentences for a check's quantity. One that only a later release knows is worded as a plain value."""
-    return _QUANTITIES.get(check.quantity, _QUANTITIES["value"])
-
-
-def _fill_in(sentence: str, check: CheckResult, **values: str) -> str:
-    slices = gettext("the slices of {columns}", columns=" × ".join(check.across))
-    return gettext(sentence, slices=slices, bound=_bound(check), **values)
-
-
-def _bound(check: CheckResult) -> str:
-    low, high = (number_text(bound or 0).replace("-", "−") for bound in (check.min, check.max))
-    if check.max is None:
-        return gettext("at least {low}", low=low)
-    return (
-        gettext("at most {high}", high=high)
-        if check.min is None
-        else gettext("from {low} to {high}", low=low, high=high)
-    )
-
-
-def _subject(view: View, check: CheckResult) -> str:
-    """The metric, with whatever tells it from the report's other numbers."""
-    subject = view.title(check.metric, check.average)
-    if check.class_ is not None:
-        subject = gettext("{subject} of {owner}", subject=subject, owner=view.class_name(check.class_))
-    if len(view.models) > 1:
-        subject = gettext("{subject} for {model}", subject=subject, model=marked(check.model))
-    if len(view.points(check.model)) > 1:
-        subject = at_point(subject, check.operating_point)
-    if len(view.config.datasets) > 1:
-        subject = gettext("{subject} on {dataset}", subject=subject, dataset=check.dataset)
-    return (
-        gettext("{subject} where {slice}", subject=subject, slice=slice_name(check.slice)) if check.slice else subject
-    )
-
-
-def sentence(view: View, check: CheckResult) -> str:
-    text = sentences(_outcome(view, check), _as_sentence(check.reason), _earlier(view, check))
-    name = own_name(view, check)
-    return labelled(name, text) if name else text
-
-
-def _outcome(view: View, check: CheckResult) -> str:
-    subject, cell = _subject(view, check), _value_cell(view, check)
-    value = with_detail(cell.text, cell.detail)
-    if check.value is None:
-        return sentences(_requirement(check, subject), gettext("It could not be measured."))
-    if check.before is None or check.after is None:
-        return _fill_in(_wording(check).outcome, check, subject=subject, value=value)
-    before, after = (view.number(side, check.metric) for side in (check.before, check.after))
-    moved = gettext_noop("{subject} went from {before} to {after}, a change of {value}; the change must be {bound}.")
-    return _fill_in(moved, check, subject=subject, before=before, after=after, value=value)
-
-
-def _as_sentence(reason: str | None) -> str:
-    return gettext("{subject}.", subject=reason[0].upper() + reason[1:]) if reason else ""
-
-
-def _earlier(view: View, check: CheckResult) -> str:
-    earlier = check.earlier
-    if earlier is None:
-        return ""
-    where = view.config.reference if earlier.against == "reference" else view.previous_name
-    if earlier.value is None:
-        return gettext("In {where} it had no value.", where=where)
-    wording = (
-        _EARLIER_DIFFERENCE[earlier.status] if _is_signed(check) else _EARLIER[earlier.status, earlier.was_checked]
-    )
-    return gettext(wording, where=where, value=_number(view, check, earlier.value))
-
-
-def remarks(view: View, check: CheckResult) -> str:
-    """What a table of checks shows beside the requirement and the value."""
-    both_sides = ""
-    if check.before is not None and check.after is not None:
-        before, after = (view.number(side, check.metric) for side in (check.before, check.after))
-        both_sides = gettext("from {before} to {after}", before=before, after=after)
-    return sentences(_as_sentence(clauses(both_sides, check.reason or "")), _earlier(view, check))
-
-
-_NEED_ATTENTION = ("fail", "inconclusive", "warning")
-_TALLIES = {
-    "fail": gettext_noop("{count:count} failed"),
-    "inconclusive": gettext_noop("{count:count} inconclusive"),
-    "warning": gettext_noop("{count:count} missed with a warning only"),
-    "skipped": gettext_noop("{count:count} skipped"),
-    "pass": gettext_noop("{count:count} passed"),
-}
-_IN_BANNER = 3
-_SKIP_REASONS_IN_BANNER = 2
-_IN_VIEW = 20
-_IN_REPORT = 500
-
-
-def shown_status(check: CheckResult) -> str:
-    """The check's status, or "warning" if it did not pass and its severity is `warn`."""
-    if check.severity == "warn" and check.status in ("fail", "inconclusive"):
-        return "warning"
-    return check.status
-
-
-def _gravest_first(view: View) -> list[CheckResult]:
-    order = list(_TALLIES)
-    return sorted(view.results.checks, key=lambda check: order.index(shown_status(check)))
-
-
-def banner(view: View) -> Banner:
-    found = _gravest_first(view)
-    counts = Counter(shown_status(check) for check in found)
-    tally = phrases(*(gettext(words, count=counts[status]) for status, words in _TALLIES.items() if counts[status]))
-    text = ngettext("Of {count:count} check: {tally}.", "Of {count:count} checks: {tally}.", len(found), tally=tally)
-    return Banner(str(view.results.verdict), text, _attention_items(view, found) + _skip_items(found))
-
-
-def _attention_items(view: View, found: list[CheckResult]) -> list[Item]:
-    missed = [check for check in found if shown_status(check) in _NEED_ATTENTION]
-    items = [Item(sentence(view, check), shown_status(check)) for check in missed[:_IN_BANNER]]
-    if len(missed) > _IN_BANNER:
-        items.append(Item(gettext("and {count:count} more", count=len(missed) - _IN_BANNER)))
-    return items
-
-
-def _skip_items(found: list[CheckResult]) -> list[Item]:
-    reasons = Counter(str(check.reason) for check in found if check.status == "skipped")
-    return [
-        Item(labelled(ngettext("{count:count} check", "{count:count} checks", times), reason), "skipped")
-        for reason, times in reasons.most_common(_SKIP_REASONS_IN_BANNER)
-    ]
 
 
 def checks_section(view: View) -> Iterator[Block]:
@@ -289,7 +135,160 @@ def _check_table(view: View, caption: str, shown: list[CheckResult], note: str) 
 
 
 def _check_cell(view: View, check: CheckResult) -> Cell:
-    required, remarked = _requirement(check, view.title(check.metric, check.average)), remarks(view, check)
-    if name := own_name(view, check):
+    required, remarked = _requirement(check, view.title(check.metric, check.average)), _remarks(view, check)
+    if name := _own_name(view, check):
         return Cell(name, sentences(required, remarked))
     return Cell(required, remarked or None)
+
+
+def _remarks(view: View, check: CheckResult) -> str:
+    """What a table of checks shows beside the requirement and the value."""
+    both_sides = ""
+    if check.before is not None and check.after is not None:
+        before, after = (view.number(side, check.metric) for side in (check.before, check.after))
+        both_sides = gettext("from {before} to {after}", before=before, after=after)
+    return sentences(_as_sentence(clauses(both_sides, check.reason or "")), _earlier(view, check))
+
+
+def sentence(view: View, check: CheckResult) -> str:
+    text = sentences(_outcome(view, check), _as_sentence(check.reason), _earlier(view, check))
+    name = _own_name(view, check)
+    return labelled(name, text) if name else text
+
+
+def _outcome(view: View, check: CheckResult) -> str:
+    subject, cell = _subject(view, check), _value_cell(view, check)
+    value = with_detail(cell.text, cell.detail)
+    if check.value is None:
+        return sentences(_requirement(check, subject), gettext("It could not be measured."))
+    if check.before is None or check.after is None:
+        return _fill_in(_wording(check).outcome, check, subject=subject, value=value)
+    before, after = (view.number(side, check.metric) for side in (check.before, check.after))
+    moved = gettext_noop("{subject} went from {before} to {after}, a change of {value}; the change must be {bound}.")
+    return _fill_in(moved, check, subject=subject, before=before, after=after, value=value)
+
+
+def _subject(view: View, check: CheckResult) -> str:
+    """The metric, with whatever tells it from the report's other numbers."""
+    subject = view.title(check.metric, check.average)
+    if check.class_ is not None:
+        subject = gettext("{subject} of {owner}", subject=subject, owner=view.class_name(check.class_))
+    if len(view.models) > 1:
+        subject = gettext("{subject} for {model}", subject=subject, model=marked(check.model))
+    if len(view.points(check.model)) > 1:
+        subject = at_point(subject, check.operating_point)
+    if len(view.config.datasets) > 1:
+        subject = gettext("{subject} on {dataset}", subject=subject, dataset=check.dataset)
+    return (
+        gettext("{subject} where {slice}", subject=subject, slice=slice_name(check.slice)) if check.slice else subject
+    )
+
+
+def _value_cell(view: View, check: CheckResult) -> Cell:
+    if check.value is None:
+        return Cell("–" if check.status == "skipped" else gettext(UNDEFINED))
+    limits = view.limits(check.lower, check.upper, signed=_is_signed(check))
+    return Cell(_number(view, check, check.value), limits, order=check.value)
+
+
+def _is_signed(check: CheckResult) -> bool:
+    return check.quantity.startswith("versus")
+
+
+def _number(view: View, check: CheckResult, value: float) -> str:
+    """Formats a check's value with enough digits to tell it from its bound."""
+    is_count = check.metric != EQUALIZED_ODDS and view.definitions[check.metric].is_count
+    if is_count and check.quantity != "ratio":
+        return amount(value, signed=_is_signed(check))
+    bounds = [bound for bound in (check.min, check.max) if bound is not None]
+    return rounded(value, view.digits, signed=_is_signed(check), apart_from=bounds)
+
+
+def _requirement(check: CheckResult, subject: str) -> str:
+    bounds = [(side, bound) for side, bound in (("min", check.min), ("max", check.max)) if bound is not None]
+    if check.quantity not in _COMPARED_WITH or len(bounds) != 1:
+        return _fill_in(_wording(check).requirement, check, subject=subject)
+    [(side, bound)] = bounds
+    words = _MARGINS[side, int(np.sign(bound))]
+    return gettext(
+        words, subject=subject, margin=number_text(abs(bound)), other=gettext(_COMPARED_WITH[check.quantity])
+    )
+
+
+def _fill_in(sentence: str, check: CheckResult, **values: str) -> str:
+    slices = gettext("the slices of {columns}", columns=" × ".join(check.across))
+    return gettext(sentence, slices=slices, bound=_bound(check), **values)
+
+
+def _bound(check: CheckResult) -> str:
+    low, high = (number_text(bound or 0).replace("-", "−") for bound in (check.min, check.max))
+    if check.max is None:
+        return gettext("at least {low}", low=low)
+    return (
+        gettext("at most {high}", high=high)
+        if check.min is None
+        else gettext("from {low} to {high}", low=low, high=high)
+    )
+
+
+def _wording(check: CheckResult) -> _Wording:
+    """The sentences for a check's quantity. One that only a later release knows is worded as a plain value."""
+    return _QUANTITIES.get(check.quantity, _QUANTITIES["value"])
+
+
+def _as_sentence(reason: str | None) -> str:
+    return gettext("{subject}.", subject=reason[0].upper() + reason[1:]) if reason else ""
+
+
+def _earlier(view: View, check: CheckResult) -> str:
+    earlier = check.earlier
+    if earlier is None:
+        return ""
+    where = view.config.reference if earlier.against == "reference" else view.previous_name
+    if earlier.value is None:
+        return gettext("In {where} it had no value.", where=where)
+    wording = (
+        _EARLIER_DIFFERENCE[earlier.status] if _is_signed(check) else _EARLIER[earlier.status, earlier.was_checked]
+    )
+    return gettext(wording, where=where, value=_number(view, check, earlier.value))
+
+
+def _own_name(view: View, check: CheckResult) -> str | None:
+    """The name that the user gave the check, if any."""
+    return check.name if any(check.name == asked.name for asked in view.config.checks) else None
+
+
+def shown_status(check: CheckResult) -> str:
+    """The check's status, or "warning" if it did not pass and its severity is `warn`."""
+    if check.severity == "warn" and check.status in ("fail", "inconclusive"):
+        return "warning"
+    return check.status
+
+
+def banner(view: View) -> Banner:
+    found = _gravest_first(view)
+    counts = Counter(shown_status(check) for check in found)
+    tally = phrases(*(gettext(words, count=counts[status]) for status, words in _TALLIES.items() if counts[status]))
+    text = ngettext("Of {count:count} check: {tally}.", "Of {count:count} checks: {tally}.", len(found), tally=tally)
+    return Banner(str(view.results.verdict), text, _attention_items(view, found) + _skip_items(found))
+
+
+def _gravest_first(view: View) -> list[CheckResult]:
+    order = list(_TALLIES)
+    return sorted(view.results.checks, key=lambda check: order.index(shown_status(check)))
+
+
+def _attention_items(view: View, found: list[CheckResult]) -> list[Item]:
+    missed = [check for check in found if shown_status(check) in _NEED_ATTENTION]
+    items = [Item(sentence(view, check), shown_status(check)) for check in missed[:_IN_BANNER]]
+    if len(missed) > _IN_BANNER:
+        items.append(Item(gettext("and {count:count} more", count=len(missed) - _IN_BANNER)))
+    return items
+
+
+def _skip_items(found: list[CheckResult]) -> list[Item]:
+    reasons = Counter(str(check.reason) for check in found if check.status == "skipped")
+    return [
+        Item(labelled(ngettext("{count:count} check", "{count:count} checks", times), reason), "skipped")
+        for reason, times in reasons.most_common(_SKIP_REASONS_IN_BANNER)
+    ]

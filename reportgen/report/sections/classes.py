@@ -21,6 +21,15 @@ _CLASS_AVERAGES = {
     "micro": gettext_noop("Micro average"),
 }
 
+_TAGS_IN_VIEW = 15
+_ENOUGH_CASES = 10  # with fewer, a low F1 says little
+_TAG_AVERAGES = {
+    "macro": (gettext_noop("Macro"), gettext_noop("each tag counts the same")),
+    "weighted": (gettext_noop("Weighted"), gettext_noop("each tag counts by its cases")),
+    "micro": (gettext_noop("Micro"), gettext_noop("all tags pooled")),
+    "samples": (gettext_noop("Samples"), gettext_noop("over the cases that have or are given a tag")),
+}
+
 
 def classes_section(view: View) -> Iterator[Block]:
     if not (view.has_positive_class or view.has_tags):
@@ -86,16 +95,6 @@ def _side_by_side(view: View, dataset: str, points: list[OperatingPoint], names:
     return Table(caption, header, rows, note=sentences(*notes), totals=len(_CLASS_AVERAGES), groups=groups)
 
 
-def _class_table(view: View, dataset: str, point: OperatingPoint, names: list[str], which: str = "") -> Table:
-    metrics = _rates(view, point.model, point)
-    rows = _class_rows(view, dataset, names, [(point, metric) for metric in (*_COUNTS, *metrics)])
-    header = [gettext("Class"), *map(gettext, _COUNTS.values()), *map(view.title, metrics)]
-    note = sentences(which, view.interval_note, *_class_omissions(view, dataset, point, metrics))
-    return Table(
-        view.caption(view.model_at(point.model, point), dataset), header, rows, note=note, totals=len(_CLASS_AVERAGES)
-    )
-
-
 def _class_rows(
     view: View, dataset: str, names: list[str], columns: Sequence[tuple[OperatingPoint, str]]
 ) -> list[list[Cell]]:
@@ -123,14 +122,14 @@ def _class_omissions(view: View, dataset: str, point: OperatingPoint, metrics: l
     return found
 
 
-_TAGS_IN_VIEW = 15
-_ENOUGH_CASES = 10  # with fewer, a low F1 says little
-_TAG_AVERAGES = {
-    "macro": (gettext_noop("Macro"), gettext_noop("each tag counts the same")),
-    "weighted": (gettext_noop("Weighted"), gettext_noop("each tag counts by its cases")),
-    "micro": (gettext_noop("Micro"), gettext_noop("all tags pooled")),
-    "samples": (gettext_noop("Samples"), gettext_noop("over the cases that have or are given a tag")),
-}
+def _class_table(view: View, dataset: str, point: OperatingPoint, names: list[str], which: str = "") -> Table:
+    metrics = _rates(view, point.model, point)
+    rows = _class_rows(view, dataset, names, [(point, metric) for metric in (*_COUNTS, *metrics)])
+    header = [gettext("Class"), *map(gettext, _COUNTS.values()), *map(view.title, metrics)]
+    note = sentences(which, view.interval_note, *_class_omissions(view, dataset, point, metrics))
+    return Table(
+        view.caption(view.model_at(point.model, point), dataset), header, rows, note=note, totals=len(_CLASS_AVERAGES)
+    )
 
 
 def tags_section(view: View) -> Iterator[Block]:
@@ -207,13 +206,6 @@ def _tag_figure(view: View, dataset: str, names: list[str], which: str) -> Figur
     )
 
 
-def _rates(view: View, model: str, point: OperatingPoint | None) -> list[str]:
-    rates = ["precision", "recall", *view.f_scores] if point else []
-    if view.config.is_scored(model):
-        rates += ["roc_auc", "average_precision"]
-    return rates
-
-
 def _tag_table(
     view: View, dataset: str, model: str, point: OperatingPoint | None, names: list[str], note: str
 ) -> Table:
@@ -226,6 +218,13 @@ def _tag_table(
     header = [gettext("Tag"), *(gettext(_COUNTS[count]) for count in counts), *map(view.title, rates)]
     caption = view.caption(view.model_at(model, point), dataset)
     return Table(caption, header, rows, note=sentences(view.interval_note, note))
+
+
+def _rates(view: View, model: str, point: OperatingPoint | None) -> list[str]:
+    rates = ["precision", "recall", *view.f_scores] if point else []
+    if view.config.is_scored(model):
+        rates += ["roc_auc", "average_precision"]
+    return rates
 
 
 def _average_table(view: View, dataset: str, model: str, point: OperatingPoint | None) -> Table:

@@ -26,6 +26,146 @@ from reportgen.results.records import Address, Comparison, FoldRecord, MetricRec
 _METRICS_PLOTTED = 4
 _FOLDS_LISTED = 200
 
+_MODELS_RANKED = 12
+
+_DATASETS_ACROSS = 8  # in one table; more would run off the page
+_IN_FOREST = ("roc_auc", "average_precision", "accuracy", "precision", "recall", "f1", "mcc", "coverage")
+_OUTCOMES: dict[Outcome, str] = {
+    "better": gettext_noop("better"),
+    "worse": gettext_noop("worse"),
+    "borderline": gettext_noop("borderline"),
+    "unclear": gettext_noop("not distinguishable"),
+    "untested": gettext_noop("not tested"),
+}
+
+
+def comparison_section(view: View) -> Iterator[Block]:
+    if len(view.datasets) > 1:
+        for datasets in in_tables(list(view.datasets), _DATASETS_ACROSS):
+            yield _across_datasets(view, datasets)
+    yield from view.each_dataset(lambda dataset: [*_ranking(view, dataset), *_against_baseline(view, dataset)])
+
+
+def _across_datasets(view: View, datasets: list[str]) -> Table:
+    """A table of each model on each dataset, in the metric of the dataset that decides."""
+    deciding = view.ranking(view.primary)
+    metric, average = deciding[0].metric, deciding[0].average
+    points = {entry.model: entry.operating_point for entry in deciding}
+    rows = []
+    for model in view.models:
+        point = view.point(model, points.get(model)) if view.definitions[metric].at_point else None
+        what = Cell(view.title(metric, average), view.at(point) if point else None)
+        addresses = [Address(name, model, metric, point.name if point else None, average=average) for name in datasets]
+        rows.append([view.model_cell(model), what, *(view.cell(view.index.get(address)) for address in addresses)])
+    header = [gettext("Model"), gettext("Metric"), *datasets]
+    return Table(gettext("Each model on each dataset"), header, rows, labels=2, note=view.interval_note)
+
+
+def _ranking(view: View, dataset: str) -> Iterator[Block]:
+    """The ranking of three or more models. With two, the comparison with the baseline says it all."""
+    ranked = [entry for entry in view.ranking(dataset) if entry.rank]
+    if len(ranked) < 3:
+        return
+    first = ranked[0]
+    title, shown = view.title(first.metric, first.average), values_apart(view, ranked)
+    rows = []
+    for entry in ranked:
+        value = replace(view.cell(view.record_of(entry)), text=shown[entry.model])
+        rank = Cell(str(entry.rank), order=entry.rank)
+        rows.append([view.model_cell(entry.model), Cell(_verdict(view, entry)), rank, value])
+    subject = gettext("Ranked by {metric}", metric=deciding_metric(view, first))
+    header = [gettext("Model"), gettext("Standing"), gettext("Rank"), title]
+    table = Table(view.caption(subject, dataset), header, rows, labels=2, note=sentences(*_ranking_notes(view, ranked)))
+    if dataset == view.primary:  # the first page has the answer and its picture
+        yield Collapsible(subject, [table])
+    elif figure := ranking_figure(view, dataset):
+        yield Grid([table, figure])
+
+
+def _verdict(view: View, entry: ModelRank) -> str:
+    if entry.beaten_by and entry.narrowly:
+        return gettext("narrowly ruled out by {rival}", rival=entry.beaten_by)
+    if entry.beaten_by:
+        return gettext("ruled out by {rival}", rival=entry.beaten_by)
+    if entry.model == view.decisions[entry.dataset].leader:
+        return gettext("the best")
+    return gettext("could be the best") if entry.tested else gettext("could be the best; not fully tested")
+
+
+def _ranking_notes(view: View, ranked: list[ModelRank]) -> Iterator[str]:
+    if not view.interval_note:
+        return
+    yield view.interval_note
+    yield gettext("The tests are paired, so they can tell apart two models whose intervals overlap.")
+    if any(above.beaten_by and below.could_be_best for above, below in pairwise(ranked)):
+        yield gettext(
+            "A model that ranks below one that is ruled out can still be the best, if its gap is less certain."
+        )
+
+
+def _against_baseline(view: View, dataset: str) -> Iterator[Block]:
+    compared = _overall(view, dataset)
+    if not compared:
+        return
+    if deciding := [Item(against_baseline(view, c), c.outcome) for c in compared if c.decides]:
+        yield Items(deciding)
+    yield Grid(list(_forest_plots(view, dataset, compared)))
+    caption = view.caption(gettext("Model minus {baseline}", baseline=compared[0].baseline), dataset)
+    header = [gettext("Model"), gettext("Metric"), gettext("Result"), gettext("Difference"), "p", gettext("Adjusted p")]
+    rows = [_comparison_row(view, c) for c in compared]
+    adjustment = gettext("Holm's adjustment runs over all challengers, for each metric and operating point.")
+    table = Table(caption, header, rows, labels=3, note=sentences(view.interval_note, adjustment))
+    yield Collapsible(gettext("All differences and tests"), [table])
+
+
+def _overall(view: View, dataset: str) -> list[Comparison]:
+    return [c for c in in_dataset(view.results.comparisons, dataset) if not c.slice and c.class_ is None]
+
+
+def _forest_plots(view: View, dataset: str, compared: list[Comparison]) -> Iterator[Figure]:
+    """Forest plots of the ranking metrics, and of the rates at each model's main or else first operating point."""
+    first: dict[str, dict[str, Comparison]] = {model: {} for model in view.models}  # by model, then by metric
+    for c in sorted(compared, key=lambda c: not view.is_at_main_point(c)):
+        if c.difference is not None:
+            first[c.model].setdefault(c.metric, c)
+    available = {c.metric for c in compared if c.difference is not None}
+    subject = view.caption(gettext("Difference from {baseline}", baseline=compared[0].baseline), dataset)
+    caption = gettext("{subject}. Right of the line is better.", subject=subject)
+    for needs_point in (False, True):
+        names = [name for name in _IN_FOREST if name in available and view.definitions[name].at_point == needs_point]
+        if not names:
+            continue
+        titles = [view.heading(name) for name in names]
+        svg = dots(titles, list(_forest_series(view, first, names)), gettext("Model minus baseline"), zero=True)
+        alternative = gettext("Forest plot of differences in {metrics:listed}", metrics=titles)
+        yield Figure("differences", caption, alternative, svg, about=["rates" if needs_point else "areas"])
+
+
+def _forest_series(view: View, first: dict[str, dict[str, Comparison]], names: list[str]) -> Iterator[Series]:
+    for model, by_metric in first.items():
+        found = [by_metric.get(name) for name in names]
+        if some := next(filter(None, found), None):
+            values = [PlottedValue(c.difference, c.lower, c.upper) if c else PlottedValue() for c in found]
+            yield Series(at_point(model, some.operating_point), view.series(model), values)
+
+
+def _comparison_row(view: View, c: Comparison) -> list[Cell]:
+    difference = Cell(
+        view.number(c.difference, c.metric, signed=True),
+        view.limits(c.lower, c.upper, signed=True),
+        c.difference,
+        reason=c.note if c.difference is None else None,
+    )
+    lacks_direction = c.p_value is not None and view.definitions[c.metric].better is None
+    return [
+        view.model_cell(c.model),
+        metric_name_cell(view.title(c.metric, c.average), c.operating_point),
+        Cell(gettext("has no direction") if lacks_direction else gettext(_OUTCOMES[c.outcome])),
+        difference,
+        Cell(p_text(c.p_value), order=c.p_value),
+        Cell(p_text(c.p_adjusted), order=c.p_adjusted),
+    ]
+
 
 def folds_section(view: View) -> Iterator[Block]:
     intro = gettext(
@@ -135,9 +275,6 @@ class FoldsPart:
         return Table(view.caption(view.heading(metric), self.dataset), header, rows, labels=len(labels), note=note)
 
 
-_MODELS_RANKED = 12
-
-
 def ranking_figure(view: View, dataset: str) -> Figure | None:
     ranked = [entry for entry in view.ranking(dataset) if entry.rank][:_MODELS_RANKED]
     if not ranked:
@@ -163,142 +300,3 @@ def _overlap_note(view: View, ranked: list[ModelRank]) -> str:
         if max(own.lower, winner.lower) < min(own.upper, winner.upper):
             return gettext("Tested on the same cases, two models can be told apart although these overlap.")
     return ""
-
-
-_DATASETS_ACROSS = 8  # in one table; more would run off the page
-_IN_FOREST = ("roc_auc", "average_precision", "accuracy", "precision", "recall", "f1", "mcc", "coverage")
-_OUTCOMES: dict[Outcome, str] = {
-    "better": gettext_noop("better"),
-    "worse": gettext_noop("worse"),
-    "borderline": gettext_noop("borderline"),
-    "unclear": gettext_noop("not distinguishable"),
-    "untested": gettext_noop("not tested"),
-}
-
-
-def comparison_section(view: View) -> Iterator[Block]:
-    if len(view.datasets) > 1:
-        for datasets in in_tables(list(view.datasets), _DATASETS_ACROSS):
-            yield _across_datasets(view, datasets)
-    yield from view.each_dataset(lambda dataset: [*_ranking(view, dataset), *_against_baseline(view, dataset)])
-
-
-def _overall(view: View, dataset: str) -> list[Comparison]:
-    return [c for c in in_dataset(view.results.comparisons, dataset) if not c.slice and c.class_ is None]
-
-
-def _across_datasets(view: View, datasets: list[str]) -> Table:
-    """A table of each model on each dataset, in the metric of the dataset that decides."""
-    deciding = view.ranking(view.primary)
-    metric, average = deciding[0].metric, deciding[0].average
-    points = {entry.model: entry.operating_point for entry in deciding}
-    rows = []
-    for model in view.models:
-        point = view.point(model, points.get(model)) if view.definitions[metric].at_point else None
-        what = Cell(view.title(metric, average), view.at(point) if point else None)
-        addresses = [Address(name, model, metric, point.name if point else None, average=average) for name in datasets]
-        rows.append([view.model_cell(model), what, *(view.cell(view.index.get(address)) for address in addresses)])
-    header = [gettext("Model"), gettext("Metric"), *datasets]
-    return Table(gettext("Each model on each dataset"), header, rows, labels=2, note=view.interval_note)
-
-
-def _ranking(view: View, dataset: str) -> Iterator[Block]:
-    """The ranking of three or more models. With two, the comparison with the baseline says it all."""
-    ranked = [entry for entry in view.ranking(dataset) if entry.rank]
-    if len(ranked) < 3:
-        return
-    first = ranked[0]
-    title, shown = view.title(first.metric, first.average), values_apart(view, ranked)
-    rows = []
-    for entry in ranked:
-        value = replace(view.cell(view.record_of(entry)), text=shown[entry.model])
-        rank = Cell(str(entry.rank), order=entry.rank)
-        rows.append([view.model_cell(entry.model), Cell(_verdict(view, entry)), rank, value])
-    subject = gettext("Ranked by {metric}", metric=deciding_metric(view, first))
-    header = [gettext("Model"), gettext("Standing"), gettext("Rank"), title]
-    table = Table(view.caption(subject, dataset), header, rows, labels=2, note=sentences(*_ranking_notes(view, ranked)))
-    if dataset == view.primary:  # the first page has the answer and its picture
-        yield Collapsible(subject, [table])
-    elif figure := ranking_figure(view, dataset):
-        yield Grid([table, figure])
-
-
-def _ranking_notes(view: View, ranked: list[ModelRank]) -> Iterator[str]:
-    if not view.interval_note:
-        return
-    yield view.interval_note
-    yield gettext("The tests are paired, so they can tell apart two models whose intervals overlap.")
-    if any(above.beaten_by and below.could_be_best for above, below in pairwise(ranked)):
-        yield gettext(
-            "A model that ranks below one that is ruled out can still be the best, if its gap is less certain."
-        )
-
-
-def _verdict(view: View, entry: ModelRank) -> str:
-    if entry.beaten_by and entry.narrowly:
-        return gettext("narrowly ruled out by {rival}", rival=entry.beaten_by)
-    if entry.beaten_by:
-        return gettext("ruled out by {rival}", rival=entry.beaten_by)
-    if entry.model == view.decisions[entry.dataset].leader:
-        return gettext("the best")
-    return gettext("could be the best") if entry.tested else gettext("could be the best; not fully tested")
-
-
-def _against_baseline(view: View, dataset: str) -> Iterator[Block]:
-    compared = _overall(view, dataset)
-    if not compared:
-        return
-    if deciding := [Item(against_baseline(view, c), c.outcome) for c in compared if c.decides]:
-        yield Items(deciding)
-    yield Grid(list(_forest_plots(view, dataset, compared)))
-    caption = view.caption(gettext("Model minus {baseline}", baseline=compared[0].baseline), dataset)
-    header = [gettext("Model"), gettext("Metric"), gettext("Result"), gettext("Difference"), "p", gettext("Adjusted p")]
-    rows = [_comparison_row(view, c) for c in compared]
-    adjustment = gettext("Holm's adjustment runs over all challengers, for each metric and operating point.")
-    table = Table(caption, header, rows, labels=3, note=sentences(view.interval_note, adjustment))
-    yield Collapsible(gettext("All differences and tests"), [table])
-
-
-def _comparison_row(view: View, c: Comparison) -> list[Cell]:
-    difference = Cell(
-        view.number(c.difference, c.metric, signed=True),
-        view.limits(c.lower, c.upper, signed=True),
-        c.difference,
-        reason=c.note if c.difference is None else None,
-    )
-    lacks_direction = c.p_value is not None and view.definitions[c.metric].better is None
-    return [
-        view.model_cell(c.model),
-        metric_name_cell(view.title(c.metric, c.average), c.operating_point),
-        Cell(gettext("has no direction") if lacks_direction else gettext(_OUTCOMES[c.outcome])),
-        difference,
-        Cell(p_text(c.p_value), order=c.p_value),
-        Cell(p_text(c.p_adjusted), order=c.p_adjusted),
-    ]
-
-
-def _forest_plots(view: View, dataset: str, compared: list[Comparison]) -> Iterator[Figure]:
-    """Forest plots of the ranking metrics, and of the rates at each model's main or else first operating point."""
-    first: dict[str, dict[str, Comparison]] = {model: {} for model in view.models}  # by model, then by metric
-    for c in sorted(compared, key=lambda c: not view.is_at_main_point(c)):
-        if c.difference is not None:
-            first[c.model].setdefault(c.metric, c)
-    available = {c.metric for c in compared if c.difference is not None}
-    subject = view.caption(gettext("Difference from {baseline}", baseline=compared[0].baseline), dataset)
-    caption = gettext("{subject}. Right of the line is better.", subject=subject)
-    for needs_point in (False, True):
-        names = [name for name in _IN_FOREST if name in available and view.definitions[name].at_point == needs_point]
-        if not names:
-            continue
-        titles = [view.heading(name) for name in names]
-        svg = dots(titles, list(_forest_series(view, first, names)), gettext("Model minus baseline"), zero=True)
-        alternative = gettext("Forest plot of differences in {metrics:listed}", metrics=titles)
-        yield Figure("differences", caption, alternative, svg, about=["rates" if needs_point else "areas"])
-
-
-def _forest_series(view: View, first: dict[str, dict[str, Comparison]], names: list[str]) -> Iterator[Series]:
-    for model, by_metric in first.items():
-        found = [by_metric.get(name) for name in names]
-        if some := next(filter(None, found), None):
-            values = [PlottedValue(c.difference, c.lower, c.upper) if c else PlottedValue() for c in found]
-            yield Series(at_point(model, some.operating_point), view.series(model), values)

@@ -27,71 +27,8 @@ _CLAIMS: dict[Outcome, str] = {
     "untested": gettext_noop("{model} was not tested against {baseline}: {evidence}."),
 }
 
-
-def deciding_metric(view: View, entry: ModelRank) -> str:
-    """The ranking's metric as named within a sentence, with the operating point if the models share it."""
-    points = {one.operating_point for one in view.ranking(entry.dataset) if one.operating_point}
-    title = in_sentence(view.title(entry.metric, entry.average))
-    return at_point(title, *points) if len(points) == 1 else title
-
-
-def at_point(subject: str, point: str | None) -> str:
-    """Adds the operating point to `subject`, unless that is only the model's own classes."""
-    if point is None or point in OWN_CLASSES:
-        return subject
-    return gettext("{subject} at {point}", subject=subject, point=point)
-
-
-def values_apart(view: View, ranked: list[ModelRank]) -> dict[str, str]:
-    """Each model's value, with enough digits to tell the best value from the next."""
-    values = list({entry.rank: entry.value or 0.0 for entry in ranked}.values())
-    digits = view.digits
-    while digits < 12 and len(values) > 1 and round(values[0], digits) == round(values[1], digits):
-        digits += 1
-    return {entry.model: rounded(entry.value or 0.0, digits) for entry in ranked}
-
-
-def against_baseline(view: View, c: Comparison) -> str:
-    """Words a deciding comparison with the baseline, and says where the ranking claims more or less."""
-    ahead, behind = [entry for entry in view.ranking(c.dataset) if entry.model in (c.model, c.baseline)]
-    values = {"model": marked(c.model), "baseline": marked(c.baseline), "evidence": _evidence(view, c)}
-    loser = marked(behind.model)
-    if c.outcome != "borderline":
-        claim = gettext(_CLAIMS[c.outcome], **values)
-        if c.outcome == "unclear" and ahead.could_be_best and behind.beaten_by:
-            return sentences(
-                claim, gettext("It is {rival} that rules {model} out.", rival=marked(behind.beaten_by), model=loser)
-            )
-        return claim
-    if ahead.model == c.model:
-        claim = gettext("{model} is ahead of {baseline}, but the evidence is borderline: {evidence}.", **values)
-    else:
-        claim = gettext("{model} is behind {baseline}, but the evidence is borderline: {evidence}.", **values)
-    if behind.could_be_best:
-        return sentences(claim, gettext("Among all the models, that is too little to rule {model} out.", model=loser))
-    return sentences(claim, gettext("The ranking, which tests on one side only, just rules {model} out.", model=loser))
-
-
-def _evidence(view: View, c: Comparison) -> str:
-    metric = at_point(in_sentence(view.title(c.metric, c.average)), c.operating_point)
-    facts = []
-    if limits := view.limits(c.lower, c.upper, signed=True):
-        facts.append(gettext("{level} interval {limits}", level=view.level, limits=limits))
-    if c.note:
-        facts.append(c.note)
-    if c.p_adjusted is not None:
-        relation = p_text(c.p_adjusted) if c.p_adjusted < 0.001 else f"= {p_text(c.p_adjusted)}"
-        facts.append(gettext("adjusted p {relation}", relation=relation))
-    return with_detail(f"{metric} {view.number(c.difference, signed=True)}", clauses(*facts))
-
-
-def p_text(p: float | None) -> str:
-    if p is None:
-        return "–"
-    if p < 0.001:
-        return "< 0.001"
-    could_pass_for_five_percent = abs(p - 0.05) < 0.0005
-    return f"{p:.4f}" if could_pass_for_five_percent else f"{p:.3f}"
+_MOST_NAMES = 4
+_MANY_CLOSE = 3
 
 
 class Detections(NamedTuple):
@@ -109,33 +46,6 @@ class Detections(NamedTuple):
 class Answers(NamedTuple):
     right: float
     cases: float
-
-
-def finds(view: View, dataset: str, point: OperatingPoint | None) -> Detections | None:
-    """A model's counts at `point`. None in a multiclass task, and where a count is undefined."""
-    if point is None or not view.task.has_thresholds:
-        return None
-    totals = dict.fromkeys(("tp", "fn", "fp"), 0.0)
-    tags = view.datasets[dataset].classes if view.has_tags else [None]
-    for tag in tags:
-        for name in totals:
-            record = view.metric(dataset, point.model, name, point, class_=tag)
-            if record is None or record.value is None:
-                return None
-            totals[name] += record.value
-    return Detections(totals["tp"], totals["tp"] + totals["fn"], totals["fp"])
-
-
-def answers(view: View, dataset: str, point: OperatingPoint | None) -> Answers | None:
-    matrix = view.matrix(dataset, point) if point else None
-    if matrix is None:
-        return None
-    right = sum(row[index] for index, row in enumerate(matrix.counts))
-    return Answers(right, sum(map(sum, matrix.counts)) + sum(matrix.abstained or ()))
-
-
-_MOST_NAMES = 4
-_MANY_CLOSE = 3
 
 
 def comparison_conclusion(view: View) -> Iterator[Text]:
@@ -187,6 +97,13 @@ def _claim(view: View, ranked: list[ModelRank], metric: str) -> str:
     )
 
 
+def _names(entries: Sequence[ModelRank]) -> str:
+    names = [marked(entry.model) for entry in entries]
+    if len(names) > _MOST_NAMES:
+        return listing(names, _MOST_NAMES - 1)
+    return listing_with_and(names)
+
+
 def _disagreement(view: View) -> Iterator[str]:
     for dataset, decision in view.decisions.items():
         if decision.disagrees:
@@ -213,19 +130,6 @@ def _details(view: View, ranked: list[ModelRank]) -> Iterator[str]:
     yield from _closeness(view, ranked)
 
 
-def _gap(view: View, c: Comparison) -> str:
-    """The sentence on the gap between two models, measured from the lower value to the higher."""
-    if c.difference is None or c.lower is None or c.upper is None:
-        return ""
-    lower, upper = (c.lower, c.upper) if c.difference >= 0 else (-c.upper, -c.lower)
-    return gettext(
-        "The gap is {gap}, and its {level} interval is {limits}.",
-        gap=view.number(abs(c.difference)),
-        level=view.level,
-        limits=view.limits(lower, upper),
-    )
-
-
 def _values_reached(contenders: list[ModelRank], shown: dict[str, str]) -> str:
     first, last = contenders[0], contenders[-1]
     values = {"first": marked(first.model), "best": shown[first.model], "last": marked(last.model)}
@@ -238,23 +142,17 @@ def _values_reached(contenders: list[ModelRank], shown: dict[str, str]) -> str:
     return gettext("They run from {best} for {first} to {worst} for {last}.", worst=shown[last.model], **values)
 
 
-def _ruled_out(beaten: list[ModelRank], shown: dict[str, str]) -> Iterator[str]:
-    groups = defaultdict(list)
-    for entry in beaten:
-        groups[entry.beaten_by, entry.narrowly].append(entry)
-    if len(groups) > 2:
-        yield gettext("The other {count} models are ruled out.", count=len(beaten))
-        return
-    for (winner, narrowly), group in groups.items():
-        values = {"models": _names(group), "rival": marked(str(winner)), "value": shown[group[0].model]}
-        if narrowly and len(group) == 1:
-            yield gettext("{models} is narrowly ruled out by {rival}, at {value}.", **values)
-        elif narrowly:
-            yield gettext("{models} are narrowly ruled out by {rival}, at {value} or worse.", **values)
-        elif len(group) == 1:
-            yield gettext("{models} is clearly worse than {rival}, at {value}.", **values)
-        else:
-            yield gettext("{models} are clearly worse than {rival}, at {value} or worse.", **values)
+def _gap(view: View, c: Comparison) -> str:
+    """The sentence on the gap between two models, measured from the lower value to the higher."""
+    if c.difference is None or c.lower is None or c.upper is None:
+        return ""
+    lower, upper = (c.lower, c.upper) if c.difference >= 0 else (-c.upper, -c.lower)
+    return gettext(
+        "The gap is {gap}, and its {level} interval is {limits}.",
+        gap=view.number(abs(c.difference)),
+        level=view.level,
+        limits=view.limits(lower, upper),
+    )
 
 
 def _closeness(view: View, ranked: list[ModelRank]) -> Iterator[str]:
@@ -291,11 +189,23 @@ def _closeness(view: View, ranked: list[ModelRank]) -> Iterator[str]:
         )
 
 
-def _advice(view: View, ranked: list[ModelRank]) -> Iterator[str]:
-    if len(ranked) < 2:
-        yield gettext("To compare them on another metric or at another threshold, name it in `decide`.")
-    elif view.decisions[view.primary].thresholds_chosen_here:
-        yield gettext("Thresholds were chosen on these rows, so the ranking is less certain than it looks.")
+def _ruled_out(beaten: list[ModelRank], shown: dict[str, str]) -> Iterator[str]:
+    groups = defaultdict(list)
+    for entry in beaten:
+        groups[entry.beaten_by, entry.narrowly].append(entry)
+    if len(groups) > 2:
+        yield gettext("The other {count} models are ruled out.", count=len(beaten))
+        return
+    for (winner, narrowly), group in groups.items():
+        values = {"models": _names(group), "rival": marked(str(winner)), "value": shown[group[0].model]}
+        if narrowly and len(group) == 1:
+            yield gettext("{models} is narrowly ruled out by {rival}, at {value}.", **values)
+        elif narrowly:
+            yield gettext("{models} are narrowly ruled out by {rival}, at {value} or worse.", **values)
+        elif len(group) == 1:
+            yield gettext("{models} is clearly worse than {rival}, at {value}.", **values)
+        else:
+            yield gettext("{models} are clearly worse than {rival}, at {value} or worse.", **values)
 
 
 def _unranked(ranking: list[ModelRank]) -> Iterator[str]:
@@ -313,6 +223,13 @@ def _unranked(ranking: list[ModelRank]) -> Iterator[str]:
         )
 
 
+def _advice(view: View, ranked: list[ModelRank]) -> Iterator[str]:
+    if len(ranked) < 2:
+        yield gettext("To compare them on another metric or at another threshold, name it in `decide`.")
+    elif view.decisions[view.primary].thresholds_chosen_here:
+        yield gettext("Thresholds were chosen on these rows, so the ranking is less certain than it looks.")
+
+
 def _which_dataset(view: View) -> str:
     if view.config.decide.dataset:
         return gettext("The dataset {name:quote} decides, because `decide.dataset` names it.", name=view.primary)
@@ -327,13 +244,6 @@ def _which_dataset(view: View) -> str:
     if view.config.reference or view.unlabelled:
         why = sentences(why, gettext("A dataset without labels never decides, and the reference only if it must."))
     return sentences(why, gettext("To let another decide, name it in `decide.dataset`."))
-
-
-def _names(entries: Sequence[ModelRank]) -> str:
-    names = [marked(entry.model) for entry in entries]
-    if len(names) > _MOST_NAMES:
-        return listing(names, _MOST_NAMES - 1)
-    return listing_with_and(names)
 
 
 def one_model(view: View, dataset: str, model: str, *, leads: bool) -> Iterator[Text]:
@@ -503,3 +413,92 @@ class _LoneModelWording:
             predicted=matrix.classes[predicted],
             cases=amount(float(errors.max())),
         )
+
+
+def deciding_metric(view: View, entry: ModelRank) -> str:
+    """The ranking's metric as named within a sentence, with the operating point if the models share it."""
+    points = {one.operating_point for one in view.ranking(entry.dataset) if one.operating_point}
+    title = in_sentence(view.title(entry.metric, entry.average))
+    return at_point(title, *points) if len(points) == 1 else title
+
+
+def at_point(subject: str, point: str | None) -> str:
+    """Adds the operating point to `subject`, unless that is only the model's own classes."""
+    if point is None or point in OWN_CLASSES:
+        return subject
+    return gettext("{subject} at {point}", subject=subject, point=point)
+
+
+def values_apart(view: View, ranked: list[ModelRank]) -> dict[str, str]:
+    """Each model's value, with enough digits to tell the best value from the next."""
+    values = list({entry.rank: entry.value or 0.0 for entry in ranked}.values())
+    digits = view.digits
+    while digits < 12 and len(values) > 1 and round(values[0], digits) == round(values[1], digits):
+        digits += 1
+    return {entry.model: rounded(entry.value or 0.0, digits) for entry in ranked}
+
+
+def against_baseline(view: View, c: Comparison) -> str:
+    """Words a deciding comparison with the baseline, and says where the ranking claims more or less."""
+    ahead, behind = [entry for entry in view.ranking(c.dataset) if entry.model in (c.model, c.baseline)]
+    values = {"model": marked(c.model), "baseline": marked(c.baseline), "evidence": _evidence(view, c)}
+    loser = marked(behind.model)
+    if c.outcome != "borderline":
+        claim = gettext(_CLAIMS[c.outcome], **values)
+        if c.outcome == "unclear" and ahead.could_be_best and behind.beaten_by:
+            return sentences(
+                claim, gettext("It is {rival} that rules {model} out.", rival=marked(behind.beaten_by), model=loser)
+            )
+        return claim
+    if ahead.model == c.model:
+        claim = gettext("{model} is ahead of {baseline}, but the evidence is borderline: {evidence}.", **values)
+    else:
+        claim = gettext("{model} is behind {baseline}, but the evidence is borderline: {evidence}.", **values)
+    if behind.could_be_best:
+        return sentences(claim, gettext("Among all the models, that is too little to rule {model} out.", model=loser))
+    return sentences(claim, gettext("The ranking, which tests on one side only, just rules {model} out.", model=loser))
+
+
+def _evidence(view: View, c: Comparison) -> str:
+    metric = at_point(in_sentence(view.title(c.metric, c.average)), c.operating_point)
+    facts = []
+    if limits := view.limits(c.lower, c.upper, signed=True):
+        facts.append(gettext("{level} interval {limits}", level=view.level, limits=limits))
+    if c.note:
+        facts.append(c.note)
+    if c.p_adjusted is not None:
+        relation = p_text(c.p_adjusted) if c.p_adjusted < 0.001 else f"= {p_text(c.p_adjusted)}"
+        facts.append(gettext("adjusted p {relation}", relation=relation))
+    return with_detail(f"{metric} {view.number(c.difference, signed=True)}", clauses(*facts))
+
+
+def p_text(p: float | None) -> str:
+    if p is None:
+        return "–"
+    if p < 0.001:
+        return "< 0.001"
+    could_pass_for_five_percent = abs(p - 0.05) < 0.0005
+    return f"{p:.4f}" if could_pass_for_five_percent else f"{p:.3f}"
+
+
+def finds(view: View, dataset: str, point: OperatingPoint | None) -> Detections | None:
+    """A model's counts at `point`. None in a multiclass task, and where a count is undefined."""
+    if point is None or not view.task.has_thresholds:
+        return None
+    totals = dict.fromkeys(("tp", "fn", "fp"), 0.0)
+    tags = view.datasets[dataset].classes if view.has_tags else [None]
+    for tag in tags:
+        for name in totals:
+            record = view.metric(dataset, point.model, name, point, class_=tag)
+            if record is None or record.value is None:
+                return None
+            totals[name] += record.value
+    return Detections(totals["tp"], totals["tp"] + totals["fn"], totals["fp"])
+
+
+def answers(view: View, dataset: str, point: OperatingPoint | None) -> Answers | None:
+    matrix = view.matrix(dataset, point) if point else None
+    if matrix is None:
+        return None
+    right = sum(row[index] for index, row in enumerate(matrix.counts))
+    return Answers(right, sum(map(sum, matrix.counts)) + sum(matrix.abstained or ()))

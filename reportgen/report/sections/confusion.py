@@ -24,8 +24,54 @@ _PAIRS_IN_REPORT = 200
 _OUTCOMES = (("tp", "fn"), ("fp", "tn"))
 _OUTCOMES_WITH_ABSTENTIONS = (("tp", "fn", "fn"), ("fp", "tn", ""))
 
+_MATRICES_IN_VIEW = 6
+_RATE_ROWS_IN_VIEW = 12
+_F_SCORES_SHOWN = 3
+_ANSWERS_SHOWN = 20
 
-def binary_matrix(view: View, dataset: str, point: OperatingPoint) -> Table:
+_ERROR_TITLES = {
+    "false_positive": gettext_noop("Most confident false positives of {model}"),
+    "false_negative": gettext_noop("Most confident false negatives of {model}"),
+    "wrong_class": gettext_noop("Most confident errors of {model}"),
+}
+
+
+def confusion_section(view: View) -> Iterator[Block]:
+    if view.has_tags:  # each tag has its own four counts, which stand in the table of tags
+        return iter(())
+    intro = gettext(
+        "Rows are what the cases are, columns what the model called them. Shading shows each cell's share of its row."
+    )
+    return view.each_dataset(lambda dataset: _confusion_blocks(view, dataset), intro)
+
+
+def _confusion_blocks(view: View, dataset: str) -> Iterator[Block]:
+    points = []
+    for model in view.best_first(dataset):
+        points += view.points(model, dataset)
+    if not points:
+        return
+    defined = [point for point in points if not point.undefined]
+    main_first = sorted(defined, key=lambda point: not point.main)
+    if view.has_positive_class:
+        yield from _binary_matrices(view, dataset, main_first)
+    else:
+        yield from _multiclass_matrices(view, dataset, main_first)
+    yield from _rate_tables(view, dataset, points)
+    for abstentions in in_dataset(view.results.abstentions, dataset):
+        if abstentions.rows:
+            title = gettext("Answers of {model} taken as abstentions", model=abstentions.model)
+            yield Collapsible(title, [_answer_table(abstentions)])
+
+
+def _binary_matrices(view: View, dataset: str, points: list[OperatingPoint]) -> Iterator[Block]:
+    matrices = [_binary_matrix(view, dataset, point) for point in points]
+    yield Grid(matrices[:_MATRICES_IN_VIEW])
+    if rest := matrices[_MATRICES_IN_VIEW:]:
+        yield Collapsible(ngettext("{count:count} more matrix", "{count:count} more matrices", len(rest)), [Grid(rest)])
+
+
+def _binary_matrix(view: View, dataset: str, point: OperatingPoint) -> Table:
     negative, positive = view.datasets[dataset].classes
     stored = view.matrix(dataset, point)
     if stored and stored.abstained:
@@ -35,43 +81,6 @@ def binary_matrix(view: View, dataset: str, point: OperatingPoint) -> Table:
     for outcomes in _OUTCOMES:
         counts.append([view.value(dataset, point.model, outcome, point) for outcome in outcomes])
     return _matrix_table(view, dataset, point, [positive, negative], np.array(counts, float), _OUTCOMES)
-
-
-def multiclass_matrix(view: View, dataset: str, point: OperatingPoint) -> Iterator[Block]:
-    """The matrix and its most confused pairs. Beside a table, which has every count, those are collapsed."""
-    matrix = view.matrix(dataset, point)
-    assert matrix
-    names, counts = matrix.classes, np.array(matrix.counts, float)
-    if matrix.abstained:
-        counts = np.column_stack([counts, matrix.abstained])
-    pairs, total = _most_confused_pairs(names, counts)
-    title = gettext("Most confused pairs of {model}", model=view.model_at(point.model, point))
-    caption = view.caption(title, dataset, pooled=True)
-    if _fits_a_table(names, counts):
-        yield _matrix_table(view, dataset, point, names, counts)
-        if pairs:
-            yield Collapsible(title, [_pair_table(caption, pairs[:_PAIRS_IN_VIEW], total)])
-        return
-    yield _matrix_figure(view, dataset, point, names, counts)
-    if pairs:
-        yield _pair_table(caption, pairs[:_PAIRS_IN_VIEW], total)
-    if rest := pairs[_PAIRS_IN_VIEW:]:
-        yield Collapsible(gettext("More confused pairs"), [_pair_table(caption, rest, total)])
-
-
-def _predicted_names(names: Sequence[str], counts: np.ndarray) -> list[str]:
-    """The titles of a matrix's columns: the classes, and the abstentions if it has a column more."""
-    return [*names, gettext("(abstained)")] if counts.shape[1] > len(names) else list(names)
-
-
-def _fits_a_table(names: Sequence[str], counts: np.ndarray) -> bool:
-    """Whether the matrix fits on paper as a table without breaking a word."""
-    if len(names) > _LARGEST_TABLE:
-        return False
-    width = 0.0
-    for name, total in zip(_predicted_names(names, counts), counts.sum(axis=0).tolist(), strict=True):
-        width += widest_word(f"{name} {amount(total)}") + _PADDING
-    return width <= _TABLE_WIDTH
 
 
 def _matrix_table(
@@ -109,6 +118,86 @@ def _matrix_cell(count: float, row_total: float, outcome: str | None) -> Cell:
     return Cell(amount(count), " · ".join(details) or None, shade=share)
 
 
+def _predicted_names(names: Sequence[str], counts: np.ndarray) -> list[str]:
+    """The titles of a matrix's columns: the classes, and the abstentions if it has a column more."""
+    return [*names, gettext("(abstained)")] if counts.shape[1] > len(names) else list(names)
+
+
+def _multiclass_matrices(view: View, dataset: str, points: list[OperatingPoint]) -> Iterator[Block]:
+    for point in points:
+        blocks = list(_multiclass_matrix(view, dataset, point))
+        if point is points[0]:
+            yield from blocks
+        else:
+            yield Collapsible(view.model_at(point.model, point), blocks)
+
+
+def _multiclass_matrix(view: View, dataset: str, point: OperatingPoint) -> Iterator[Block]:
+    """The matrix and its most confused pairs. Beside a table, which has every count, those are collapsed."""
+    matrix = view.matrix(dataset, point)
+    assert matrix
+    names, counts = matrix.classes, np.array(matrix.counts, float)
+    if matrix.abstained:
+        counts = np.column_stack([counts, matrix.abstained])
+    pairs, total = _most_confused_pairs(names, counts)
+    title = gettext("Most confused pairs of {model}", model=view.model_at(point.model, point))
+    caption = view.caption(title, dataset, pooled=True)
+    if _fits_a_table(names, counts):
+        yield _matrix_table(view, dataset, point, names, counts)
+        if pairs:
+            yield Collapsible(title, [_pair_table(caption, pairs[:_PAIRS_IN_VIEW], total)])
+        return
+    yield _matrix_figure(view, dataset, point, names, counts)
+    if pairs:
+        yield _pair_table(caption, pairs[:_PAIRS_IN_VIEW], total)
+    if rest := pairs[_PAIRS_IN_VIEW:]:
+        yield Collapsible(gettext("More confused pairs"), [_pair_table(caption, rest, total)])
+
+
+def _most_confused_pairs(names: Sequence[str], counts: np.ndarray) -> tuple[list[list[Cell]], int]:
+    """The table rows of the most confused pairs, and how many pairs are confused at all."""
+    errors, actual_totals = _errors(counts), counts.sum(axis=1)
+    answers = _predicted_names(names, counts)
+    pairs = list(_largest_first(errors))
+    rows = []
+    for actual, predicted in pairs[:_PAIRS_IN_REPORT]:
+        cases = float(errors[actual, predicted])
+        share = cases / float(actual_totals[actual])
+        rows.append(
+            [Cell(names[actual]), Cell(answers[predicted]), count_cell(cases), Cell(percent(share), order=share)]
+        )
+    return rows, len(pairs)
+
+
+def _errors(counts: np.ndarray) -> np.ndarray:
+    errors = counts.copy()
+    np.fill_diagonal(errors, 0)
+    return errors
+
+
+def _largest_first(errors: np.ndarray) -> Iterator[tuple[int, int]]:
+    """The row and the column of each cell that is not empty."""
+    rows, columns = errors.nonzero()
+    order = np.argsort(-errors[rows, columns], kind="stable")
+    return zip(rows[order].tolist(), columns[order].tolist(), strict=True)
+
+
+def _fits_a_table(names: Sequence[str], counts: np.ndarray) -> bool:
+    """Whether the matrix fits on paper as a table without breaking a word."""
+    if len(names) > _LARGEST_TABLE:
+        return False
+    width = 0.0
+    for name, total in zip(_predicted_names(names, counts), counts.sum(axis=0).tolist(), strict=True):
+        width += widest_word(f"{name} {amount(total)}") + _PADDING
+    return width <= _TABLE_WIDTH
+
+
+def _pair_table(caption: str, rows: list[list[Cell]], total: int) -> Table:
+    header = [gettext("Actual"), gettext("Predicted"), gettext("Cases"), gettext("Share of the actual class")]
+    note = gettext("These are {shown} of {count:count} confused pairs.", shown=len(rows), count=total)
+    return Table(caption, header, rows, labels=2, note=note if total > len(rows) else "")
+
+
 def _matrix_figure(view: View, dataset: str, point: OperatingPoint, names: Sequence[str], counts: np.ndarray) -> Figure:
     subject = view.model_at(point.model, point)
     notes = [gettext("{subject}: {context}.", subject=subject, context=view.context(dataset, pooled=True))]
@@ -134,19 +223,6 @@ def _matrix_figure(view: View, dataset: str, point: OperatingPoint, names: Seque
     )
 
 
-def _errors(counts: np.ndarray) -> np.ndarray:
-    errors = counts.copy()
-    np.fill_diagonal(errors, 0)
-    return errors
-
-
-def _largest_first(errors: np.ndarray) -> Iterator[tuple[int, int]]:
-    """The row and the column of each cell that is not empty."""
-    rows, columns = errors.nonzero()
-    order = np.argsort(-errors[rows, columns], kind="stable")
-    return zip(rows[order].tolist(), columns[order].tolist(), strict=True)
-
-
 def _with_the_rest_merged(names: Sequence[str], counts: np.ndarray) -> tuple[list[str], np.ndarray]:
     """Keeps the most confused classes, side by side, and then the largest. The others are added up."""
     classes = len(names)
@@ -158,91 +234,6 @@ def _with_the_rest_merged(names: Sequence[str], counts: np.ndarray) -> tuple[lis
     rows = np.vstack([counts[kept], counts[rest].sum(axis=0)])
     merged = np.column_stack([rows[:, kept], rows[:, rest].sum(axis=1), rows[:, classes:]])
     return [*(names[index] for index in kept), gettext("({count:count} others)", count=len(rest))], merged
-
-
-def _most_confused_pairs(names: Sequence[str], counts: np.ndarray) -> tuple[list[list[Cell]], int]:
-    """The table rows of the most confused pairs, and how many pairs are confused at all."""
-    errors, actual_totals = _errors(counts), counts.sum(axis=1)
-    answers = _predicted_names(names, counts)
-    pairs = list(_largest_first(errors))
-    rows = []
-    for actual, predicted in pairs[:_PAIRS_IN_REPORT]:
-        cases = float(errors[actual, predicted])
-        share = cases / float(actual_totals[actual])
-        rows.append(
-            [Cell(names[actual]), Cell(answers[predicted]), count_cell(cases), Cell(percent(share), order=share)]
-        )
-    return rows, len(pairs)
-
-
-def _pair_table(caption: str, rows: list[list[Cell]], total: int) -> Table:
-    header = [gettext("Actual"), gettext("Predicted"), gettext("Cases"), gettext("Share of the actual class")]
-    note = gettext("These are {shown} of {count:count} confused pairs.", shown=len(rows), count=total)
-    return Table(caption, header, rows, labels=2, note=note if total > len(rows) else "")
-
-
-_MATRICES_IN_VIEW = 6
-_RATE_ROWS_IN_VIEW = 12
-_F_SCORES_SHOWN = 3
-_ANSWERS_SHOWN = 20
-
-
-def confusion_section(view: View) -> Iterator[Block]:
-    if view.has_tags:  # each tag has its own four counts, which stand in the table of tags
-        return iter(())
-    intro = gettext(
-        "Rows are what the cases are, columns what the model called them. Shading shows each cell's share of its row."
-    )
-    return view.each_dataset(lambda dataset: _confusion_blocks(view, dataset), intro)
-
-
-def _confusion_blocks(view: View, dataset: str) -> Iterator[Block]:
-    points = []
-    for model in view.best_first(dataset):
-        points += view.points(model, dataset)
-    if not points:
-        return
-    defined = [point for point in points if not point.undefined]
-    main_first = sorted(defined, key=lambda point: not point.main)
-    if view.has_positive_class:
-        yield from _binary_matrices(view, dataset, main_first)
-    else:
-        yield from _multiclass_matrices(view, dataset, main_first)
-    yield from _rate_tables(view, dataset, points)
-    for abstentions in in_dataset(view.results.abstentions, dataset):
-        if abstentions.rows:
-            title = gettext("Answers of {model} taken as abstentions", model=abstentions.model)
-            yield Collapsible(title, [_answer_table(abstentions)])
-
-
-def _answer_table(abstentions: Abstentions) -> Table:
-    shown = abstentions.answers[:_ANSWERS_SHOWN]
-    rows = []
-    for one in shown:
-        answer = gettext("(empty)") if one.answer is None else gettext("“{name}”", name=one.answer)
-        rows.append([Cell(answer), count_cell(one.rows)])
-    if others := abstentions.rows - sum(one.rows for one in shown):
-        rows.append([Cell(gettext("(others)")), count_cell(others)])
-    caption = gettext(
-        "What {model} gave instead of a class: {dataset} data", model=abstentions.model, dataset=abstentions.dataset
-    )
-    return Table(caption, [gettext("Answer"), gettext("Rows")], rows, totals=1 if others else 0)
-
-
-def _binary_matrices(view: View, dataset: str, points: list[OperatingPoint]) -> Iterator[Block]:
-    matrices = [binary_matrix(view, dataset, point) for point in points]
-    yield Grid(matrices[:_MATRICES_IN_VIEW])
-    if rest := matrices[_MATRICES_IN_VIEW:]:
-        yield Collapsible(ngettext("{count:count} more matrix", "{count:count} more matrices", len(rest)), [Grid(rest)])
-
-
-def _multiclass_matrices(view: View, dataset: str, points: list[OperatingPoint]) -> Iterator[Block]:
-    for point in points:
-        blocks = list(multiclass_matrix(view, dataset, point))
-        if point is points[0]:
-            yield from blocks
-        else:
-            yield Collapsible(view.model_at(point.model, point), blocks)
 
 
 def _rate_tables(view: View, dataset: str, points: list[OperatingPoint]) -> Iterator[Block]:
@@ -272,11 +263,18 @@ def _rate_table(view: View, dataset: str, points: list[OperatingPoint], title: s
     return Table(view.caption(title, dataset), header, rows, note=sentences(view.interval_note, advice))
 
 
-_ERROR_TITLES = {
-    "false_positive": gettext_noop("Most confident false positives of {model}"),
-    "false_negative": gettext_noop("Most confident false negatives of {model}"),
-    "wrong_class": gettext_noop("Most confident errors of {model}"),
-}
+def _answer_table(abstentions: Abstentions) -> Table:
+    shown = abstentions.answers[:_ANSWERS_SHOWN]
+    rows = []
+    for one in shown:
+        answer = gettext("(empty)") if one.answer is None else gettext("“{name}”", name=one.answer)
+        rows.append([Cell(answer), count_cell(one.rows)])
+    if others := abstentions.rows - sum(one.rows for one in shown):
+        rows.append([Cell(gettext("(others)")), count_cell(others)])
+    caption = gettext(
+        "What {model} gave instead of a class: {dataset} data", model=abstentions.model, dataset=abstentions.dataset
+    )
+    return Table(caption, [gettext("Answer"), gettext("Rows")], rows, totals=1 if others else 0)
 
 
 def worst_errors_section(view: View) -> Iterator[Block]:

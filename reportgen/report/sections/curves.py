@@ -13,6 +13,23 @@ from reportgen.report.sections.thresholds import threshold_label
 from reportgen.report.view import View, drawable, in_dataset, in_tables, number_cell, side_by_side
 from reportgen.results.records import Curve, Distribution, Dominance, Gains, Sweep
 
+_SCORE_LABELS = {
+    "probability": gettext_noop("Score"),
+    "logit": gettext_noop("Score, as a probability"),
+    "raw": gettext_noop("Score, in its own units"),
+}
+_CLASSES_DRAWN = 10
+_PAIRS_IN_VIEW = 3
+_DISTRIBUTIONS_IN_VIEW = 2
+_CROWDED_SHARE_OF_PAIRS = 0.25
+_BREAK_EVEN = style.Style(style.MUTED, marker="cross", marker_size=6)
+
+# Gains are stored for the shares 0.01, 0.02, … 1. These are the positions of 0.1, 0.2, … 1.
+_DECILES = range(9, 100, 10)
+_FIGURES_IN_VIEW = 2
+_MODELS_WITH_PRECISION = 3
+_SHARE_FLAGGED = gettext_noop("Share of cases flagged, best scores first")
+
 
 @dataclass(frozen=True, kw_only=True)
 class _CurveKind:
@@ -48,17 +65,6 @@ _PRECISION_RECALL = _CurveKind(
 )
 _KINDS = (_ROC, _PRECISION_RECALL)
 
-_SCORE_LABELS = {
-    "probability": gettext_noop("Score"),
-    "logit": gettext_noop("Score, as a probability"),
-    "raw": gettext_noop("Score, in its own units"),
-}
-_CLASSES_DRAWN = 10
-_PAIRS_IN_VIEW = 3
-_DISTRIBUTIONS_IN_VIEW = 2
-_CROWDED_SHARE_OF_PAIRS = 0.25
-_BREAK_EVEN = style.Style(style.MUTED, marker="cross", marker_size=6)
-
 
 def curves_section(view: View) -> Iterator[Block]:
     intro = gettext(
@@ -67,25 +73,6 @@ def curves_section(view: View) -> Iterator[Block]:
     )
     of_dataset = _binary_curves if view.has_positive_class else _class_curves
     return view.each_dataset(lambda dataset: of_dataset(view, dataset), intro)
-
-
-def _label(view: View, kind: _CurveKind, curve: Curve) -> str:
-    area = view.metric(curve.dataset, curve.model, kind.area_metric, class_=curve.class_)
-    size = view.number(area.value if area else None)
-    return with_detail(curve.class_ or curve.model, f"{kind.area_label} {size}")
-
-
-def _curve_figure(view: View, kind: _CurveKind, drawn: list[Curve], shapes: list[Line], caption: str) -> Figure:
-    if kind is _ROC:
-        shapes = [*shapes, Line(gettext("chance"), [0, 1], [0, 1])]
-    labels = [_label(view, kind, curve) for curve in drawn]
-    return Figure(
-        topic=kind.name,
-        about=[] if view.has_positive_class else [drawn[0].model],
-        caption=caption,
-        alternative=labelled(gettext(kind.title), listing(labels)),
-        svg=lines(gettext(kind.x_label), gettext(kind.y_label), shapes, square=True),
-    )
 
 
 def _binary_curves(view: View, dataset: str) -> Iterator[Block]:
@@ -125,6 +112,12 @@ def _model_line(view: View, kind: _CurveKind, curve: Curve) -> Line:
     return Line(_label(view, kind, curve), curve.x, curve.y, style.line(series), key)
 
 
+def _label(view: View, kind: _CurveKind, curve: Curve) -> str:
+    area = view.metric(curve.dataset, curve.model, kind.area_metric, class_=curve.class_)
+    size = view.number(area.value if area else None)
+    return with_detail(curve.class_ or curve.model, f"{kind.area_label} {size}")
+
+
 def _operating_point_dots(view: View, kind: _CurveKind, curve: Curve) -> Line:
     points = view.points(curve.model)
     x = [view.value(curve.dataset, curve.model, kind.x_metric, point) for point in points]
@@ -140,6 +133,19 @@ def _break_even_cross(view: View, curve: Curve, *, in_legend: bool) -> Line:
         y=[value],
         look=replace(_BREAK_EVEN, colour=style.colour(view.series(curve.model))),
         key=_BREAK_EVEN,
+    )
+
+
+def _curve_figure(view: View, kind: _CurveKind, drawn: list[Curve], shapes: list[Line], caption: str) -> Figure:
+    if kind is _ROC:
+        shapes = [*shapes, Line(gettext("chance"), [0, 1], [0, 1])]
+    labels = [_label(view, kind, curve) for curve in drawn]
+    return Figure(
+        topic=kind.name,
+        about=[] if view.has_positive_class else [drawn[0].model],
+        caption=caption,
+        alternative=labelled(gettext(kind.title), listing(labels)),
+        svg=lines(gettext(kind.x_label), gettext(kind.y_label), shapes, square=True),
     )
 
 
@@ -178,13 +184,6 @@ def _dominance_sentence(pair: Dominance) -> str:
     )
 
 
-def _is_crowded(record: Distribution) -> bool:
-    """Whether many pairs of a positive and a negative share a bar, as when one far score stretches the axis."""
-    bars = zip(record.positives, record.negatives, strict=True)
-    pairs_in_one_bar = sum(positives * negatives for positives, negatives in bars)
-    return pairs_in_one_bar > _CROWDED_SHARE_OF_PAIRS * sum(record.positives) * sum(record.negatives)
-
-
 def _distributions(view: View, dataset: str) -> Iterator[Figure]:
     negative, positive = view.datasets[dataset].classes
     context = view.context(dataset, pooled=True)
@@ -218,6 +217,13 @@ def _distributions(view: View, dataset: str) -> Iterator[Figure]:
             ),
             svg=svg,
         )
+
+
+def _is_crowded(record: Distribution) -> bool:
+    """Whether many pairs of a positive and a negative share a bar, as when one far score stretches the axis."""
+    bars = zip(record.positives, record.negatives, strict=True)
+    pairs_in_one_bar = sum(positives * negatives for positives, negatives in bars)
+    return pairs_in_one_bar > _CROWDED_SHARE_OF_PAIRS * sum(record.positives) * sum(record.negatives)
 
 
 def _class_curves(view: View, dataset: str) -> Iterator[Block]:
@@ -255,13 +261,6 @@ def _caption_of_classes(view: View, dataset: str, model: str, kind: _CurveKind, 
     return sentences(caption, gettext(which, count=_CLASSES_DRAWN)) if with_curves > _CLASSES_DRAWN else caption
 
 
-# Gains are stored for the shares 0.01, 0.02, … 1. These are the positions of 0.1, 0.2, … 1.
-_DECILES = range(9, 100, 10)
-_FIGURES_IN_VIEW = 2
-_MODELS_WITH_PRECISION = 3
-_SHARE_FLAGGED = gettext_noop("Share of cases flagged, best scores first")
-
-
 def usefulness_section(view: View) -> Iterator[Block]:
     return view.each_dataset(lambda dataset: _usefulness_blocks(view, dataset))
 
@@ -288,17 +287,6 @@ def _usefulness_blocks(view: View, dataset: str) -> Iterator[Block]:
     yield Collapsible(gettext("More on what acting on the scores gains"), [Grid(figures[_FIGURES_IN_VIEW:]), *deciles])
 
 
-def _sweep_line(view: View, model: str, x: Values, y: Values) -> Line:
-    return Line(model, x, y, style.line(view.series(model)))
-
-
-def _risks(view: View, sweep: Sweep) -> list[float]:
-    """The thresholds, as probabilities of the positive class."""
-    if view.config.models[sweep.model].direction == "lower":
-        return [1 - threshold for threshold in sweep.thresholds]
-    return sweep.thresholds
-
-
 def _decision_figure(view: View, dataset: str, sweeps: Sequence[Sweep]) -> Figure:
     first = sweeps[0]
     shapes = [_sweep_line(view, sweep.model, _risks(view, sweep), sweep.values["net_benefit"]) for sweep in sweeps]
@@ -322,6 +310,17 @@ def _decision_figure(view: View, dataset: str, sweeps: Sequence[Sweep]) -> Figur
             y=AxisRange(-highest / 4, highest * 1.02),
         ),
     )
+
+
+def _sweep_line(view: View, model: str, x: Values, y: Values) -> Line:
+    return Line(model, x, y, style.line(view.series(model)))
+
+
+def _risks(view: View, sweep: Sweep) -> list[float]:
+    """The thresholds, as probabilities of the positive class."""
+    if view.config.models[sweep.model].direction == "lower":
+        return [1 - threshold for threshold in sweep.thresholds]
+    return sweep.thresholds
 
 
 def _cost_figure(view: View, dataset: str, costs: Costs, sweeps: Sequence[Sweep]) -> Figure:
@@ -354,15 +353,15 @@ def _cost_figure(view: View, dataset: str, costs: Costs, sweeps: Sequence[Sweep]
     )
 
 
-def _price(cost: float | str) -> str:
-    return gettext("the case's own {column:quote}", column=cost) if isinstance(cost, str) else number_text(cost)
-
-
 def _cost_dots(view: View, dataset: str, model: str) -> Line:
     drawn = view.drawn_thresholds(model, dataset)
     points = [point for point in view.points(model, dataset) if point.threshold in drawn]
     spent = [view.value(dataset, model, "expected_cost", point) for point in points]
     return Line(None, [point.threshold for point in points], spent, style.dot(view.series(model)))
+
+
+def _price(cost: float | str) -> str:
+    return gettext("the case's own {column:quote}", column=cost) if isinstance(cost, str) else number_text(cost)
 
 
 def _gains_figure(view: View, dataset: str, gains: Sequence[Gains]) -> Figure:

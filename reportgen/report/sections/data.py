@@ -8,69 +8,16 @@ from reportgen.report.blocks import Block, Cell, Collapsible, Table, of_dataset
 from reportgen.report.view import View, amount, count_cell, in_dataset, omission_note
 from reportgen.results.records import DatasetSummary
 
-
-def cluster_tables(view: View) -> Iterator[Block]:
-    clustered = [dataset for dataset in view.results.datasets if dataset.clusters]
-    if clustered:
-        yield _size_table(view, clustered)
-    for dataset in clustered:
-        if dataset.labelled:
-            yield _widening_table(view, dataset)
-
-
-def _size_table(view: View, datasets: list[DatasetSummary]) -> Table:
-    rows = []
-    for dataset in datasets:
-        clusters = dataset.clusters
-        assert clusters
-        present = [index for index, count in enumerate(clusters.holding) if count] or [0]
-        thinnest = min(present, key=lambda index: round(clusters.effective_holding[index], 9))
-        name = Cell(dataset.classes[thinnest])
-        of_class = [count_cell(clusters.holding[thinnest]), count_cell(round(clusters.effective_holding[thinnest]))]
-        if not dataset.labelled:
-            name, of_class = Cell("–"), [Cell("–"), Cell("–")]
-        of_all = [count_cell(clusters.count), count_cell(round(clusters.effective))]
-        rows.append([Cell(dataset.name), Cell(clusters.column), name, *of_all, *of_class])
-    if view.has_tags:
-        thinnest_title, holding = gettext("Thinnest tag"), gettext("With that tag")
-    else:
-        thinnest_title, holding = gettext("Thinnest class"), gettext("With that class")
-    header = [
-        gettext("Dataset"),
-        gettext("Column"),
-        thinnest_title,
-        gettext("Clusters"),
-        gettext("In effect"),
-        holding,
-        gettext("In effect"),
-    ]
-    note = gettext(
-        "Clusters of unequal size tell as much as a smaller number of equal ones, which is their number in effect."
-    )
-    return Table(gettext("Clusters"), header, rows, labels=3, note=note)
-
-
-def _widening_table(view: View, dataset: DatasetSummary) -> Table:
-    names = [*view.task.headlines.ranking, *view.task.headlines.at_point]
-    rows = []
-    for model in dataset.models:
-        row = [view.model_cell(model)]
-        for name in names:
-            record = view.metric(dataset.name, model, name, view.main_point(model))
-            widening = record.widening if record else None
-            row.append(Cell("–" if widening is None else f"× {widening:.1f}", order=widening))
-        rows.append(row)
-    caption = view.caption(gettext("Width of the intervals, against taking the rows as independent"), dataset.name)
-    return Table(caption, [gettext("Model"), *map(view.heading, names)], rows)
-
-
 _MOST_ROWS = 100
+
+_OF_OUTPUTS = ("selection_rate", "mean_score", "coverage")
+_MOST_UNLABELLED_ROWS = 60
 
 
 def data_section(view: View) -> Iterator[Block]:
     datasets = view.results.datasets
     yield _row_table(view)
-    yield from cluster_tables(view)
+    yield from _cluster_tables(view)
     if any(dataset.rows_dropped for dataset in datasets):
         yield _dropped_table(datasets)
     if any(dataset.merged for dataset in datasets):
@@ -129,6 +76,61 @@ def _class_share_cell(dataset: DatasetSummary, class_index: int) -> Cell:
     return Cell(amount(cases), detail, order=cases)
 
 
+def _cluster_tables(view: View) -> Iterator[Block]:
+    clustered = [dataset for dataset in view.results.datasets if dataset.clusters]
+    if clustered:
+        yield _size_table(view, clustered)
+    for dataset in clustered:
+        if dataset.labelled:
+            yield _widening_table(view, dataset)
+
+
+def _size_table(view: View, datasets: list[DatasetSummary]) -> Table:
+    rows = []
+    for dataset in datasets:
+        clusters = dataset.clusters
+        assert clusters
+        present = [index for index, count in enumerate(clusters.holding) if count] or [0]
+        thinnest = min(present, key=lambda index: round(clusters.effective_holding[index], 9))
+        name = Cell(dataset.classes[thinnest])
+        of_class = [count_cell(clusters.holding[thinnest]), count_cell(round(clusters.effective_holding[thinnest]))]
+        if not dataset.labelled:
+            name, of_class = Cell("–"), [Cell("–"), Cell("–")]
+        of_all = [count_cell(clusters.count), count_cell(round(clusters.effective))]
+        rows.append([Cell(dataset.name), Cell(clusters.column), name, *of_all, *of_class])
+    if view.has_tags:
+        thinnest_title, holding = gettext("Thinnest tag"), gettext("With that tag")
+    else:
+        thinnest_title, holding = gettext("Thinnest class"), gettext("With that class")
+    header = [
+        gettext("Dataset"),
+        gettext("Column"),
+        thinnest_title,
+        gettext("Clusters"),
+        gettext("In effect"),
+        holding,
+        gettext("In effect"),
+    ]
+    note = gettext(
+        "Clusters of unequal size tell as much as a smaller number of equal ones, which is their number in effect."
+    )
+    return Table(gettext("Clusters"), header, rows, labels=3, note=note)
+
+
+def _widening_table(view: View, dataset: DatasetSummary) -> Table:
+    names = [*view.task.headlines.ranking, *view.task.headlines.at_point]
+    rows = []
+    for model in dataset.models:
+        row = [view.model_cell(model)]
+        for name in names:
+            record = view.metric(dataset.name, model, name, view.main_point(model))
+            widening = record.widening if record else None
+            row.append(Cell("–" if widening is None else f"× {widening:.1f}", order=widening))
+        rows.append(row)
+    caption = view.caption(gettext("Width of the intervals, against taking the rows as independent"), dataset.name)
+    return Table(caption, [gettext("Model"), *map(view.heading, names)], rows)
+
+
 def _dropped_table(datasets: list[DatasetSummary]) -> Table:
     rows = []
     for dataset in datasets:
@@ -161,34 +163,6 @@ def _class_table(datasets: list[DatasetSummary], caption: str, heading: str) -> 
     return Table(caption, header, rows, note=note)
 
 
-_OF_OUTPUTS = ("selection_rate", "mean_score", "coverage")
-_MOST_UNLABELLED_ROWS = 60
-
-
-def _metrics_with_values(view: View, dataset: str, names: tuple[str, ...], class_: str | None = None) -> list[str]:
-    found = []
-    for name in names:
-        records = [
-            view.metric(dataset, model, name, view.main_point(model), class_=class_)
-            for model in view.models_of(dataset)
-        ]
-        if any(record and record.value is not None for record in records):
-            found.append(name)
-    return found
-
-
-def overview(view: View, dataset: str) -> Table:
-    names = ["cases", *_metrics_with_values(view, dataset, (*_OF_OUTPUTS, "psi"))]
-    rows = []
-    for model in view.models_of(dataset):
-        point = view.main_point(model, dataset)
-        cells = [view.cell(view.metric(dataset, model, name, point)) for name in names]
-        rows.append([view.model_cell(model), Cell(view.point_name(point)), *cells])
-    header = [gettext("Model"), gettext("Decides by"), *map(view.heading, names)]
-    note = sentences(gettext("Without labels, nothing shows whether the predictions are right."), view.interval_note)
-    return Table(view.context(dataset), header, rows, labels=2, note=note)
-
-
 def unlabelled_section(view: View) -> Iterator[Block]:
     for dataset in view.unlabelled:
         for table in (_by_class(view, dataset), _by_slice(view, dataset)):
@@ -213,6 +187,10 @@ def _by_class(view: View, dataset: str) -> Table | None:
     return view.by_model(Table(caption, header, rows, labels=2, note=_unlabelled_note(view, len(classes))))
 
 
+def _unlabelled_note(view: View, rows: int) -> str:
+    return sentences(view.interval_note, omission_note(rows, _MOST_UNLABELLED_ROWS))
+
+
 def _by_slice(view: View, dataset: str) -> Table | None:
     sizes, names = in_dataset(view.results.slices, dataset), _metrics_with_values(view, dataset, _OF_OUTPUTS)
     if not sizes:
@@ -228,5 +206,25 @@ def _by_slice(view: View, dataset: str) -> Table | None:
     return view.by_model(Table(caption, header, rows, labels=2, note=_unlabelled_note(view, len(sizes))))
 
 
-def _unlabelled_note(view: View, rows: int) -> str:
-    return sentences(view.interval_note, omission_note(rows, _MOST_UNLABELLED_ROWS))
+def overview(view: View, dataset: str) -> Table:
+    names = ["cases", *_metrics_with_values(view, dataset, (*_OF_OUTPUTS, "psi"))]
+    rows = []
+    for model in view.models_of(dataset):
+        point = view.main_point(model, dataset)
+        cells = [view.cell(view.metric(dataset, model, name, point)) for name in names]
+        rows.append([view.model_cell(model), Cell(view.point_name(point)), *cells])
+    header = [gettext("Model"), gettext("Decides by"), *map(view.heading, names)]
+    note = sentences(gettext("Without labels, nothing shows whether the predictions are right."), view.interval_note)
+    return Table(view.context(dataset), header, rows, labels=2, note=note)
+
+
+def _metrics_with_values(view: View, dataset: str, names: tuple[str, ...], class_: str | None = None) -> list[str]:
+    found = []
+    for name in names:
+        records = [
+            view.metric(dataset, model, name, view.main_point(model), class_=class_)
+            for model in view.models_of(dataset)
+        ]
+        if any(record and record.value is not None for record in records):
+            found.append(name)
+    return found

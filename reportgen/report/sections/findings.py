@@ -76,6 +76,18 @@ ADVICE: dict[str, str | None] = {
     "nothing_searched": gettext_noop("Name other columns, or add cases."),
 }
 
+_WARNINGS_IN_VIEW = 10
+_MOST_LISTED = 200
+
+
+def findings_section(view: View) -> Iterator[Block]:
+    warnings = by_importance(view, "warning")
+    if "summary" in (view.sections or ["summary"]):
+        warnings = warnings[ON_FIRST_PAGE:]
+    if warnings:
+        yield from _listed(view, warnings[:_WARNINGS_IN_VIEW])
+    yield from collapsed_findings(view, warnings[_WARNINGS_IN_VIEW:])
+
 
 def by_importance(view: View, level: str) -> list[Finding]:
     """The findings of one level: one of each kind before a second, and the deciding dataset's first."""
@@ -97,19 +109,6 @@ def item(view: View, finding: Finding) -> Item:
         text = labelled(finding.dataset, text)
     advice = ADVICE.get(finding.code) if finding.level == "warning" else None
     return Item(sentences(text, gettext(advice)) if advice else text, finding.level)
-
-
-_WARNINGS_IN_VIEW = 10
-_MOST_LISTED = 200
-
-
-def findings_section(view: View) -> Iterator[Block]:
-    warnings = by_importance(view, "warning")
-    if "summary" in (view.sections or ["summary"]):
-        warnings = warnings[ON_FIRST_PAGE:]
-    if warnings:
-        yield from _listed(view, warnings[:_WARNINGS_IN_VIEW])
-    yield from collapsed_findings(view, warnings[_WARNINGS_IN_VIEW:])
 
 
 def collapsed_findings(view: View, rest: list[Finding]) -> Iterator[Block]:

@@ -44,15 +44,6 @@ def history_section(view: View) -> Iterator[Block]:
         yield Text(gettext("Nothing is compared: this is the first run in the history."))
 
 
-def _intro(view: View, past: History) -> str:
-    previous = gettext("The previous run was on {day}.", day=_day(str(past.previous)))
-    if view.previous_period:
-        previous = gettext("The previous period is {period}.", period=view.previous_period)
-    independent = gettext("Each run has its own cases, so the runs are compared as independent samples.")
-    restated = gettext("Shown as restated: {periods:listed}.", periods=past.restated_periods)
-    return sentences(previous, independent, restated if past.restated_periods else "")
-
-
 def _restatement(view: View, restated: Restatement) -> Iterator[Block]:
     period = view.config.period
     if restated.created is None:
@@ -89,12 +80,6 @@ def _restatement(view: View, restated: Restatement) -> Iterator[Block]:
             ]
             caption = view.caption(gettext("What was restated for {period}", period=period), dataset)
             yield view.by_model(Table(caption, header, rows, labels=2))
-
-
-def _labels(past: History) -> list[str]:
-    """The name of each run: its period, or else its day."""
-    periods = past.periods or [None for _ in past.runs]
-    return [period or _day(run) for period, run in zip(periods, past.runs, strict=True)]
 
 
 def _day(timestamp: str) -> str:
@@ -149,24 +134,10 @@ def _series(view: View, record: Trend) -> Series:
     return Series(label, view.series(record.model), [PlottedValue(value, lower, upper) for value, lower, upper in runs])
 
 
-def worth_showing(view: View, changes: Sequence[Change]) -> list[Change]:
-    """The changes of the whole dataset that have a value in either run, with the labels' own numbers only once."""
-    shown = []
-    for change in changes:
-        of_the_whole = not change.slice and change.class_ is None
-        has_value = change.value is not None or change.previous is not None
-        if of_the_whole and has_value and not repeats_the_first_model(view, change):
-            shown.append(change)
-    return shown
-
-
-def change_table(view: View, caption: str, changes: Sequence[Change], shifts: Sequence[Shift]) -> Table:
-    marks = {change.address: change for change in view.results.changes if change.against == "previous"}
-    rows = [[*_unmarked_row(view, change), mark_cell(marks.get(change.address))] for change in changes]
-    rows += [shift_row(view, shift) for shift in shifts]
-    header = change_header(gettext("Before"), gettext("Now"), gettext("Change"))
-    note = sentences(view.interval_note, psi_guide(shifts))
-    return view.by_model(Table(caption, header, rows, labels=2, note=note))
+def _labels(past: History) -> list[str]:
+    """The name of each run: its period, or else its day."""
+    periods = past.periods or [None for _ in past.runs]
+    return [period or _day(run) for period, run in zip(periods, past.runs, strict=True)]
 
 
 def _against_earlier(view: View, past: History, dataset: str) -> Iterator[Block]:
@@ -188,6 +159,35 @@ def _against_earlier(view: View, past: History, dataset: str) -> Iterator[Block]
     note = sentences(gettext("The earlier value is their mean, weighted by their cases."), view.interval_note)
     table = view.by_model(Table(view.caption(title, dataset), header, rows, labels=2, note=note))
     yield table if has_moved else Collapsible(title, [table])
+
+
+def _intro(view: View, past: History) -> str:
+    previous = gettext("The previous run was on {day}.", day=_day(str(past.previous)))
+    if view.previous_period:
+        previous = gettext("The previous period is {period}.", period=view.previous_period)
+    independent = gettext("Each run has its own cases, so the runs are compared as independent samples.")
+    restated = gettext("Shown as restated: {periods:listed}.", periods=past.restated_periods)
+    return sentences(previous, independent, restated if past.restated_periods else "")
+
+
+def worth_showing(view: View, changes: Sequence[Change]) -> list[Change]:
+    """The changes of the whole dataset that have a value in either run, with the labels' own numbers only once."""
+    shown = []
+    for change in changes:
+        of_the_whole = not change.slice and change.class_ is None
+        has_value = change.value is not None or change.previous is not None
+        if of_the_whole and has_value and not repeats_the_first_model(view, change):
+            shown.append(change)
+    return shown
+
+
+def change_table(view: View, caption: str, changes: Sequence[Change], shifts: Sequence[Shift]) -> Table:
+    marks = {change.address: change for change in view.results.changes if change.against == "previous"}
+    rows = [[*_unmarked_row(view, change), mark_cell(marks.get(change.address))] for change in changes]
+    rows += [shift_row(view, shift) for shift in shifts]
+    header = change_header(gettext("Before"), gettext("Now"), gettext("Change"))
+    note = sentences(view.interval_note, psi_guide(shifts))
+    return view.by_model(Table(caption, header, rows, labels=2, note=note))
 
 
 def _unmarked_row(view: View, change: Change) -> list[Cell]:

@@ -25,58 +25,6 @@ from reportgen.report.view import (
 )
 from reportgen.results.records import FoundSlice, Gap, Slice, SliceSearch, SliceSize
 
-
-def gap_table(view: View, caption: str, gaps: list[Gap]) -> Table:
-    main_first = sorted(gaps, key=lambda gap: not view.is_at_main_point(gap))
-    rows = [_gap_row(view, gap) for gap in main_first[:_ROWS_IN_REPORT]]
-    note = gettext(
-        "The gap in selection rate is that of demographic parity, and its ratio is the one in the four-fifths rule."
-        " Equalized odds is the worse of the gaps in recall and false positive rate. Small slices and undefined"
-        " values are left out. These numbers describe; they do not show compliance with any law."
-    )
-    if any(gap.difference_limits for gap in gaps):
-        by_chance = gettext(
-            "Even equal slices differ by chance, the more so the more there are. Ranges are {level} limits of"
-            " the true gap: where they reach a difference of 0 or a ratio of 1, the slices may be alike.",
-            level=view.level,
-        )
-        note = sentences(note, by_chance)
-    if len(gaps) > _ROWS_IN_REPORT:
-        note = sentences(
-            note, gettext("These are the first {shown} of {count:count} gaps.", shown=len(rows), count=len(gaps))
-        )
-    header = [
-        gettext("Model"),
-        gettext("Metric"),
-        gettext("Highest"),
-        gettext("Lowest"),
-        gettext("Difference"),
-        gettext("Ratio"),
-    ]
-    return view.by_model(Table(caption, header, rows, labels=4, note=note))
-
-
-def _gap_row(view: View, gap: Gap) -> list[Cell]:
-    def size_cell(value: float | None, limits: tuple[float, float] | None) -> Cell:
-        shown = view.limits(*limits) if limits else None
-        return Cell(view.number(value), shown, order=value, reason=gap.undefined if value is None else None)
-
-    title = view.title(gap.metric, gap.average)
-    if gap.class_:
-        title = gettext("{metric} of {subject}", metric=title, subject=view.class_name(gap.class_))
-    if gap.undefined_in and gap.difference is not None:
-        lacking = [slice_label(one) for one in gap.undefined_in]
-        title = gettext("{metric}, without {slices:listed 3}", metric=title, slices=lacking)
-    return [
-        view.model_cell(gap.model),
-        metric_name_cell(title, gap.operating_point),
-        Cell(slice_label(gap.highest)),
-        Cell(slice_label(gap.lowest)),
-        size_cell(gap.difference, gap.difference_limits),
-        size_cell(gap.ratio, gap.ratio_limits),
-    ]
-
-
 _SLICES_IN_VIEW = 15
 _ORDERED_SLICES_DRAWN = 30
 _ROWS_IN_REPORT = 200
@@ -88,6 +36,36 @@ _PERIODS = {
     "quarter": gettext_noop("quarter"),
     "year": gettext_noop("year"),
 }
+
+_WEAK_SLICES_IN_VIEW = 10
+
+# By metric, and by whether it is of one class or tag.
+_WEAK_SLICE_SENTENCES = {
+    ("recall", False): gettext_noop(
+        "Where {slice:slice}, {model} misses {wrong:percent} of the positive cases, against {rest:percent}"
+        " elsewhere. The slice has {cases:percent} of the positive cases, but {errors:percent} of the misses."
+    ),
+    ("specificity", False): gettext_noop(
+        "Where {slice:slice}, {model} gets {wrong:percent} of the negative cases wrong, against {rest:percent}"
+        " elsewhere. The slice has {cases:percent} of the negative cases, but {errors:percent} of those errors."
+    ),
+    ("accuracy", False): gettext_noop(
+        "Where {slice:slice}, {model} gets {wrong:percent} of the cases wrong, against {rest:percent}"
+        " elsewhere. The slice has {cases:percent} of the cases, but {errors:percent} of the errors."
+    ),
+    ("recall", True): gettext_noop(
+        "Where {slice:slice}, {model} misses {wrong:percent} of the {name:quote} cases, against {rest:percent}"
+        " elsewhere. The slice has {cases:percent} of those cases, but {errors:percent} of the misses."
+    ),
+    ("specificity", True): gettext_noop(
+        "Where {slice:slice}, {model} gives the tag {name:quote} to {wrong:percent} of the cases without it, against"
+        " {rest:percent} elsewhere. The slice has {cases:percent} of those cases, but {errors:percent} of those errors."
+    ),
+}
+
+_IN_A_YEAR = {"month": 12, "quarter": 4, "year": 1}
+
+_LONGEST_STEP = 32  # so that one stray date does not squeeze all the others
 
 
 def slices_section(view: View) -> Iterator[Block]:
@@ -101,25 +79,6 @@ def slices_section(view: View) -> Iterator[Block]:
 def _slicing_blocks(view: View, dataset: str) -> Iterator[Block]:
     for columns in view.config.slices:
         yield from _SlicingPart(view, dataset, columns).blocks()
-
-
-def _column_title(column: SliceColumn) -> str:
-    if column.every is None or column.every == column.title:
-        return column.title
-    return gettext("{period} of {column}", period=gettext(_PERIODS[column.every]), column=column.title)
-
-
-def _tabled_metrics(view: View, dataset: str) -> list[str]:
-    metrics = ["roc_auc", *view.low_fpr_metrics] if view.scored(dataset) else []
-    if not view.has_points(dataset):
-        return metrics
-    return [*metrics, *view.task.headlines.by_slice, *view.added_metrics(dataset)]
-
-
-def _plotted_metrics(view: View, dataset: str) -> list[str]:
-    """The one or two metrics to plot. Slices are ranked by the first."""
-    available = _tabled_metrics(view, dataset)
-    return [metric for metric in view.task.headlines.plotted_by_slice if metric in available][:2]
 
 
 class _SlicingPart:
@@ -154,7 +113,7 @@ class _SlicingPart:
         yield from self._tables(ordered)
         if gaps := [gap for gap in in_dataset(self.view.results.gaps, self.dataset) if gap.across == self.across]:
             title = gettext("Gaps across {columns}", columns=self.title)
-            yield Collapsible(title, [gap_table(self.view, self.view.caption(title, self.dataset), gaps)])
+            yield Collapsible(title, [_gap_table(self.view, self.view.caption(title, self.dataset), gaps)])
 
     def _how_ordered(self) -> str:
         values = {"count": len(self.sizes), "metric": in_sentence(self.view.heading(self.plotted[0]))}
@@ -313,39 +272,82 @@ class _SlicingPart:
         return row + [view.cell(view.metric(self.dataset, model, name, point, size.slice)) for name in self.tabled]
 
 
+def _column_title(column: SliceColumn) -> str:
+    if column.every is None or column.every == column.title:
+        return column.title
+    return gettext("{period} of {column}", period=gettext(_PERIODS[column.every]), column=column.title)
+
+
+def _plotted_metrics(view: View, dataset: str) -> list[str]:
+    """The one or two metrics to plot. Slices are ranked by the first."""
+    available = _tabled_metrics(view, dataset)
+    return [metric for metric in view.task.headlines.plotted_by_slice if metric in available][:2]
+
+
+def _tabled_metrics(view: View, dataset: str) -> list[str]:
+    metrics = ["roc_auc", *view.low_fpr_metrics] if view.scored(dataset) else []
+    if not view.has_points(dataset):
+        return metrics
+    return [*metrics, *view.task.headlines.by_slice, *view.added_metrics(dataset)]
+
+
+def _gap_table(view: View, caption: str, gaps: list[Gap]) -> Table:
+    main_first = sorted(gaps, key=lambda gap: not view.is_at_main_point(gap))
+    rows = [_gap_row(view, gap) for gap in main_first[:_ROWS_IN_REPORT]]
+    note = gettext(
+        "The gap in selection rate is that of demographic parity, and its ratio is the one in the four-fifths rule."
+        " Equalized odds is the worse of the gaps in recall and false positive rate. Small slices and undefined"
+        " values are left out. These numbers describe; they do not show compliance with any law."
+    )
+    if any(gap.difference_limits for gap in gaps):
+        by_chance = gettext(
+            "Even equal slices differ by chance, the more so the more there are. Ranges are {level} limits of"
+            " the true gap: where they reach a difference of 0 or a ratio of 1, the slices may be alike.",
+            level=view.level,
+        )
+        note = sentences(note, by_chance)
+    if len(gaps) > _ROWS_IN_REPORT:
+        note = sentences(
+            note, gettext("These are the first {shown} of {count:count} gaps.", shown=len(rows), count=len(gaps))
+        )
+    header = [
+        gettext("Model"),
+        gettext("Metric"),
+        gettext("Highest"),
+        gettext("Lowest"),
+        gettext("Difference"),
+        gettext("Ratio"),
+    ]
+    return view.by_model(Table(caption, header, rows, labels=4, note=note))
+
+
+def _gap_row(view: View, gap: Gap) -> list[Cell]:
+    def size_cell(value: float | None, limits: tuple[float, float] | None) -> Cell:
+        shown = view.limits(*limits) if limits else None
+        return Cell(view.number(value), shown, order=value, reason=gap.undefined if value is None else None)
+
+    title = view.title(gap.metric, gap.average)
+    if gap.class_:
+        title = gettext("{metric} of {subject}", metric=title, subject=view.class_name(gap.class_))
+    if gap.undefined_in and gap.difference is not None:
+        lacking = [slice_label(one) for one in gap.undefined_in]
+        title = gettext("{metric}, without {slices:listed 3}", metric=title, slices=lacking)
+    return [
+        view.model_cell(gap.model),
+        metric_name_cell(title, gap.operating_point),
+        Cell(slice_label(gap.highest)),
+        Cell(slice_label(gap.lowest)),
+        size_cell(gap.difference, gap.difference_limits),
+        size_cell(gap.ratio, gap.ratio_limits),
+    ]
+
+
 def _slice_cell(size: SliceSize, mark: str) -> Cell:
     return Cell(slice_label(size.slice), phrases(mark, gettext("small") if size.small else "") or None)
 
 
 def _size_cells(size: SliceSize) -> list[Cell]:
     return [count_cell(count) for count in (size.cases, size.positives) if count is not None]
-
-
-_WEAK_SLICES_IN_VIEW = 10
-
-# By metric, and by whether it is of one class or tag.
-_WEAK_SLICE_SENTENCES = {
-    ("recall", False): gettext_noop(
-        "Where {slice:slice}, {model} misses {wrong:percent} of the positive cases, against {rest:percent}"
-        " elsewhere. The slice has {cases:percent} of the positive cases, but {errors:percent} of the misses."
-    ),
-    ("specificity", False): gettext_noop(
-        "Where {slice:slice}, {model} gets {wrong:percent} of the negative cases wrong, against {rest:percent}"
-        " elsewhere. The slice has {cases:percent} of the negative cases, but {errors:percent} of those errors."
-    ),
-    ("accuracy", False): gettext_noop(
-        "Where {slice:slice}, {model} gets {wrong:percent} of the cases wrong, against {rest:percent}"
-        " elsewhere. The slice has {cases:percent} of the cases, but {errors:percent} of the errors."
-    ),
-    ("recall", True): gettext_noop(
-        "Where {slice:slice}, {model} misses {wrong:percent} of the {name:quote} cases, against {rest:percent}"
-        " elsewhere. The slice has {cases:percent} of those cases, but {errors:percent} of the misses."
-    ),
-    ("specificity", True): gettext_noop(
-        "Where {slice:slice}, {model} gives the tag {name:quote} to {wrong:percent} of the cases without it, against"
-        " {rest:percent} elsewhere. The slice has {cases:percent} of those cases, but {errors:percent} of those errors."
-    ),
-}
 
 
 def weak_slices_section(view: View) -> Iterator[Block]:
@@ -475,12 +477,6 @@ def _search_method(view: View, search: SliceSearch) -> Iterator[Block]:
         table = Table(caption, [gettext("Column"), gettext("Left out because")], rows, labels=2, style="prose")
         columns = [left_out.column for left_out in search.left_out]
         yield Collapsible(gettext("Columns left out: {columns:listed}", columns=columns), [table])
-
-
-_IN_A_YEAR = {"month": 12, "quarter": 4, "year": 1}
-
-
-_LONGEST_STEP = 32  # so that one stray date does not squeeze all the others
 
 
 def places_in_time(periods: Sequence[str], every: str) -> list[int]:

@@ -20,203 +20,15 @@ from reportgen.report.sections.findings import ON_FIRST_PAGE, by_importance, ite
 from reportgen.report.view import View, amount, count_cell, folds_text, in_dataset, plotted_value
 from reportgen.results.records import DatasetSummary, ModelRank, OperatingPoint
 
-
-def scope(view: View) -> str:
-    """The line under the title."""
-    datasets = view.results.datasets
-    parts = [_size(view, datasets[0])]
-    if len(datasets) > 1:
-        cases = sum(dataset.size for dataset in datasets)
-        parts = [gettext("{cases:count} cases in {count} datasets", cases=cases, count=len(datasets))]
-    if view.results.history and view.results.history.restatement:
-        parts.append(gettext("period {name}, restated", name=view.config.period))
-    elif view.config.period:
-        parts.append(gettext("period {name}", name=view.config.period))
-    return " · ".join([*parts, f"{view.results.provenance.created[:16].replace('T', ' ')} UTC"])
-
-
-def _size(view: View, data: DatasetSummary) -> str:
-    parts = [ngettext("{count:count} case", "{count:count} cases", data.size)]
-    if not data.labelled:
-        parts.append(gettext("without labels"))
-    elif view.has_positive_class:
-        parts.append(gettext("{count:count} of them {name:quote}", count=data.cases[-1], name=data.classes[-1]))
-    if data.clusters:
-        parts.append(ngettext("in {count:count} cluster", "in {count:count} clusters", data.clusters.count))
-    return phrases(*parts)
-
-
-def _abstention_notes(view: View, dataset: str) -> Iterator[str]:
-    data, abstaining = view.datasets[dataset], in_dataset(view.results.abstentions, dataset)
-    for found in abstaining:
-        values = {"model": marked(found.model), "rows": found.rows, "all": data.rows_used}
-        coverage = view.value(dataset, found.model, "coverage", PREDICTION)
-        if not found.rows:
-            yield gettext("{model} never abstained.", **values)
-        elif coverage is None:
-            yield gettext("{model} abstained on {rows:count} of {all:count} rows.", **values)
-        elif data.weighted:
-            yield gettext(
-                "{model} abstained on {rows:count} of {all:count} rows ({share:percent} of the weight).",
-                share=1 - coverage,
-                **values,
-            )
-        else:
-            yield gettext(
-                "{model} abstained on {rows:count} of {all:count} rows ({share:percent} of the cases).",
-                share=1 - coverage,
-                **values,
-            )
-    if abstaining:
-        yield gettext("An abstention counts as a wrong answer in accuracy and recall.")
-
-
-def _cluster_notes(view: View, dataset: str) -> Iterator[str]:
-    clusters, decision = view.datasets[dataset].clusters, view.decisions[dataset]
-    if clusters is None or clusters.count < 2:
-        return
-    yield gettext(
-        "The cases come in {count:count} clusters, by {column:quote}.", count=clusters.count, column=clusters.column
-    )
-    model = decision.order[0]
-    record = view.metric(dataset, model, decision.metric, view.main_point(model))
-    if record and record.widening is not None:
-        yield gettext(
-            "That makes the interval of {metric} for {model} {factor:.1f} times as wide as independent rows would.",
-            metric=in_sentence(view.heading(decision.metric)),
-            model=marked(model),
-            factor=record.widening,
-        )
-
-
-def _fold_notes(view: View, dataset: str) -> Iterator[str]:
-    folds = view.datasets[dataset].folds
-    if folds is None:
-        return
-    yield gettext("Rates and areas are means over {folds}.", folds=folds_text(folds))
-    if folds.repeats > 1:
-        yield gettext("Counts are means over the {count:count} repeats.", count=folds.repeats)
-    yield gettext("The numbers describe the training procedure, not one fitted model.")
-
-
 _RATES_BESIDE_COUNTS = 3
 
-
-def _headline_metrics(view: View, dataset: str, *, brief: bool = False) -> list[str]:
-    """The metrics of the first page. `brief` gives fewer, to leave room for the counts."""
-    if view.config.report.headline:
-        return list(dict.fromkeys(name for name in view.config.report.headline if name in view.definitions))
-    ranking, at_point = view.task.headlines.ranking, view.task.headlines.at_point
-    if brief:
-        ranking, at_point = ranking[:1], at_point[:_RATES_BESIDE_COUNTS]
-    names = []
-    if view.scored(dataset):
-        names += [*ranking, *view.low_fpr_metrics]
-    if view.has_points(dataset):
-        names += [*at_point, *view.added_metrics(dataset)]
-    return names
-
-
-def tiles(view: View, dataset: str, model: str) -> Tiles:
-    point = view.main_point(model, dataset)
-    cells = [
-        (view.heading(name), _cell(view, dataset, model, name, point)) for name in _headline_metrics(view, dataset)
-    ]
-    shown = gettext("{subject}.", subject=phrases(view.context(dataset), view.at(point) if point else ""))
-    return Tiles(sentences(shown, view.interval_note, _weights_note(view, dataset)), cells)
-
-
-def leaderboard(view: View, dataset: str) -> Table:
-    """The table of models. The deciding metric stands beside the name, where a narrow page does not cut it off."""
-    entries = view.ranking(dataset)
-    several, first = len(entries) > 1, entries[0]
-    deciding = view.title(first.metric, first.average)
-    metrics = _headline_metrics(view, dataset, brief=several)
-    metrics = [name for name in metrics if not several or view.heading(name) != deciding]
-    points = {one.model: view.point(one.model, one.operating_point, dataset) for one in entries}
-    ways = {view.at(point) if point else "" for point in points.values()}
-
-    columns = {gettext("Model"): [_model_cell(view, entry, several=several) for entry in entries]}
-    if len(ways) > 1:
-        columns[gettext("Decides by")] = [Cell(view.point_name(point)) for point in points.values()]
-    labels = len(columns)
-    if several:
-        columns[deciding] = [_deciding_cell(view, entry) for entry in entries]
-    columns |= _count_columns(view, dataset, list(points.values()))
-    header, cells = list(columns), list(columns.values())
-    for name in metrics:  # a title of the user's may be that of another column
-        header.append(view.heading(name))
-        cells.append([_cell(view, dataset, model, name, point) for model, point in points.items()])
-
-    order = gettext("ordered by {metric}", metric=deciding_metric(view, first)) if several else ""
-    caption = phrases(view.context(dataset), ways.pop() if len(ways) == 1 else "", order)
-    rows = [list(row) for row in zip(*cells, strict=True)]
-    return Table(
-        caption,
-        header,
-        rows,
-        labels=labels,
-        note=sentences(view.interval_note, *_leaderboard_notes(view, dataset, metrics)),
-    )
-
-
-def _cell(view: View, dataset: str, model: str, name: str, point: OperatingPoint | None) -> Cell:
-    record = view.metric(dataset, model, name, point)
-    lacks_scores = record and record.value is None and not view.config.is_scored(model) and not record.operating_point
-    return view.cell(None if lacks_scores else record)
-
-
-def _model_cell(view: View, entry: ModelRank, *, several: bool) -> Cell:
-    if not several:
-        return view.model_cell(entry.model)
-    if entry.rank is None:
-        verdict = gettext("no rank")
-    elif entry.model == view.decisions[entry.dataset].leader:
-        verdict = gettext("the best")
-    else:
-        verdict = gettext("may be best") if entry.could_be_best else gettext("ruled out")
-    role = gettext("baseline") if entry.model == view.config.baseline_model else ""
-    return view.model_cell(entry.model, phrases(verdict, role))
-
-
-def _deciding_cell(view: View, entry: ModelRank) -> Cell:
-    record = view.record_of(entry)
-    return view.cell(record) if record else Cell("–", reason=entry.note)
-
-
-def _count_columns(view: View, dataset: str, points: list[OperatingPoint | None]) -> dict[str, list[Cell]]:
-    if not view.task.has_thresholds:
-        answers = [conclusion.answers(view, dataset, point) for point in points]
-        return {gettext("Right"): [_part(one.right, one.cases) if one else Cell("–") for one in answers]}
-    finds = [conclusion.finds(view, dataset, point) for point in points]
-    if not any(finds):
-        return {}
-    alarms = [count_cell(one.false_alarms) if one else Cell("–") for one in finds]
-    return {
-        gettext("Finds"): [_part(one.found, one.wanted) if one else Cell("–") for one in finds],
-        gettext("Wrong tags") if view.has_tags else gettext("False alarms"): alarms,
-    }
-
-
-def _part(part: float, whole: float) -> Cell:
-    return Cell(amount(part), gettext("of {whole}", whole=amount(whole)), part)
-
-
-def _weights_note(view: View, dataset: str) -> str:
-    return gettext("Counts are sums of weights.") if view.datasets[dataset].weighted else ""
-
-
-def _leaderboard_notes(view: View, dataset: str, metrics: list[str]) -> list[str]:
-    notes = [_weights_note(view, dataset)]
-    majority = view.value(dataset, view.models_of(dataset)[0], "majority_accuracy")
-    if majority is not None and "accuracy" in (*metrics, view.decisions[dataset].metric):
-        notes.append(
-            gettext("Always guessing the majority class has an accuracy of {value}.", value=view.number(majority))
-        )
-    return notes
-
-
 _FIGURES_SHOWN = 2
+
+_MODELS_DRAWN = 3  # the best ones, where each has a line or a series of its own
+
+_CLASSES_DRAWN = 6
+
+_CURVE_HEIGHT = 110  # points
 
 
 def summary_section(view: View) -> Iterator[Block]:
@@ -244,38 +56,12 @@ def _primary_blocks(view: View, moved: list[Block]) -> Iterator[Block]:
     figures = chain((block for block in moved if isinstance(block, Figure)), _first_page_figures(view, dataset))
     if shown := list(islice(figures, _FIGURES_SHOWN)):
         yield Grid(of_dataset(dataset, shown))
-    board = leaderboard(view, dataset) if len(models) > 1 else tiles(view, dataset, models[0])
+    board = leaderboard(view, dataset) if len(models) > 1 else _tiles(view, dataset, models[0])
     yield from of_dataset(dataset, [board])
     if notes := sentences(
         *_abstention_notes(view, dataset), *_cluster_notes(view, dataset), *_fold_notes(view, dataset)
     ):
         yield Text(notes, "aside")
-
-
-def _needs_attention(view: View) -> Iterator[Block]:
-    warnings = by_importance(view, "warning")
-    if warnings:
-        yield Heading(gettext("Needs attention"))
-        yield Items([item(view, finding) for finding in warnings[:ON_FIRST_PAGE]])
-    chosen = view.sections
-    if chosen is not None and "findings" not in chosen:
-        yield from findings.collapsed_findings(view, warnings[ON_FIRST_PAGE:])  # no choice of sections hides one
-    elif (more := len(warnings) - ON_FIRST_PAGE) > 0:
-        text = ngettext(
-            "{count:count} more warning is under “Other findings”.",
-            "{count:count} more warnings are under “Other findings”.",
-            more,
-        )
-        yield Text(text, "aside")
-
-
-_MODELS_DRAWN = 3  # the best ones, where each has a line or a series of its own
-
-
-_CLASSES_DRAWN = 6
-
-
-_CURVE_HEIGHT = 110  # points
 
 
 def _first_page_figures(view: View, dataset: str) -> Iterator[Figure]:
@@ -372,3 +158,212 @@ def _weakest_classes(view: View, dataset: str) -> Figure | None:
         )
     alternative = labelled(view.title(metric), listing([f"{name} {view.number(measured[name])}" for name in names]))
     return Figure("weakest", caption, alternative, dots(names, series, view.title(metric)))
+
+
+def _tiles(view: View, dataset: str, model: str) -> Tiles:
+    point = view.main_point(model, dataset)
+    cells = [
+        (view.heading(name), _cell(view, dataset, model, name, point)) for name in _headline_metrics(view, dataset)
+    ]
+    shown = gettext("{subject}.", subject=phrases(view.context(dataset), view.at(point) if point else ""))
+    return Tiles(sentences(shown, view.interval_note, _weights_note(view, dataset)), cells)
+
+
+def _abstention_notes(view: View, dataset: str) -> Iterator[str]:
+    data, abstaining = view.datasets[dataset], in_dataset(view.results.abstentions, dataset)
+    for found in abstaining:
+        values = {"model": marked(found.model), "rows": found.rows, "all": data.rows_used}
+        coverage = view.value(dataset, found.model, "coverage", PREDICTION)
+        if not found.rows:
+            yield gettext("{model} never abstained.", **values)
+        elif coverage is None:
+            yield gettext("{model} abstained on {rows:count} of {all:count} rows.", **values)
+        elif data.weighted:
+            yield gettext(
+                "{model} abstained on {rows:count} of {all:count} rows ({share:percent} of the weight).",
+                share=1 - coverage,
+                **values,
+            )
+        else:
+            yield gettext(
+                "{model} abstained on {rows:count} of {all:count} rows ({share:percent} of the cases).",
+                share=1 - coverage,
+                **values,
+            )
+    if abstaining:
+        yield gettext("An abstention counts as a wrong answer in accuracy and recall.")
+
+
+def _cluster_notes(view: View, dataset: str) -> Iterator[str]:
+    clusters, decision = view.datasets[dataset].clusters, view.decisions[dataset]
+    if clusters is None or clusters.count < 2:
+        return
+    yield gettext(
+        "The cases come in {count:count} clusters, by {column:quote}.", count=clusters.count, column=clusters.column
+    )
+    model = decision.order[0]
+    record = view.metric(dataset, model, decision.metric, view.main_point(model))
+    if record and record.widening is not None:
+        yield gettext(
+            "That makes the interval of {metric} for {model} {factor:.1f} times as wide as independent rows would.",
+            metric=in_sentence(view.heading(decision.metric)),
+            model=marked(model),
+            factor=record.widening,
+        )
+
+
+def _fold_notes(view: View, dataset: str) -> Iterator[str]:
+    folds = view.datasets[dataset].folds
+    if folds is None:
+        return
+    yield gettext("Rates and areas are means over {folds}.", folds=folds_text(folds))
+    if folds.repeats > 1:
+        yield gettext("Counts are means over the {count:count} repeats.", count=folds.repeats)
+    yield gettext("The numbers describe the training procedure, not one fitted model.")
+
+
+def _needs_attention(view: View) -> Iterator[Block]:
+    warnings = by_importance(view, "warning")
+    if warnings:
+        yield Heading(gettext("Needs attention"))
+        yield Items([item(view, finding) for finding in warnings[:ON_FIRST_PAGE]])
+    chosen = view.sections
+    if chosen is not None and "findings" not in chosen:
+        yield from findings.collapsed_findings(view, warnings[ON_FIRST_PAGE:])  # no choice of sections hides one
+    elif (more := len(warnings) - ON_FIRST_PAGE) > 0:
+        text = ngettext(
+            "{count:count} more warning is under “Other findings”.",
+            "{count:count} more warnings are under “Other findings”.",
+            more,
+        )
+        yield Text(text, "aside")
+
+
+def scope(view: View) -> str:
+    """The line under the title."""
+    datasets = view.results.datasets
+    parts = [_size(view, datasets[0])]
+    if len(datasets) > 1:
+        cases = sum(dataset.size for dataset in datasets)
+        parts = [gettext("{cases:count} cases in {count} datasets", cases=cases, count=len(datasets))]
+    if view.results.history and view.results.history.restatement:
+        parts.append(gettext("period {name}, restated", name=view.config.period))
+    elif view.config.period:
+        parts.append(gettext("period {name}", name=view.config.period))
+    return " · ".join([*parts, f"{view.results.provenance.created[:16].replace('T', ' ')} UTC"])
+
+
+def _size(view: View, data: DatasetSummary) -> str:
+    parts = [ngettext("{count:count} case", "{count:count} cases", data.size)]
+    if not data.labelled:
+        parts.append(gettext("without labels"))
+    elif view.has_positive_class:
+        parts.append(gettext("{count:count} of them {name:quote}", count=data.cases[-1], name=data.classes[-1]))
+    if data.clusters:
+        parts.append(ngettext("in {count:count} cluster", "in {count:count} clusters", data.clusters.count))
+    return phrases(*parts)
+
+
+def leaderboard(view: View, dataset: str) -> Table:
+    """The table of models. The deciding metric stands beside the name, where a narrow page does not cut it off."""
+    entries = view.ranking(dataset)
+    several, first = len(entries) > 1, entries[0]
+    deciding = view.title(first.metric, first.average)
+    metrics = _headline_metrics(view, dataset, brief=several)
+    metrics = [name for name in metrics if not several or view.heading(name) != deciding]
+    points = {one.model: view.point(one.model, one.operating_point, dataset) for one in entries}
+    ways = {view.at(point) if point else "" for point in points.values()}
+
+    columns = {gettext("Model"): [_model_cell(view, entry, several=several) for entry in entries]}
+    if len(ways) > 1:
+        columns[gettext("Decides by")] = [Cell(view.point_name(point)) for point in points.values()]
+    labels = len(columns)
+    if several:
+        columns[deciding] = [_deciding_cell(view, entry) for entry in entries]
+    columns |= _count_columns(view, dataset, list(points.values()))
+    header, cells = list(columns), list(columns.values())
+    for name in metrics:  # a title of the user's may be that of another column
+        header.append(view.heading(name))
+        cells.append([_cell(view, dataset, model, name, point) for model, point in points.items()])
+
+    order = gettext("ordered by {metric}", metric=deciding_metric(view, first)) if several else ""
+    caption = phrases(view.context(dataset), ways.pop() if len(ways) == 1 else "", order)
+    rows = [list(row) for row in zip(*cells, strict=True)]
+    return Table(
+        caption,
+        header,
+        rows,
+        labels=labels,
+        note=sentences(view.interval_note, *_leaderboard_notes(view, dataset, metrics)),
+    )
+
+
+def _headline_metrics(view: View, dataset: str, *, brief: bool = False) -> list[str]:
+    """The metrics of the first page. `brief` gives fewer, to leave room for the counts."""
+    if view.config.report.headline:
+        return list(dict.fromkeys(name for name in view.config.report.headline if name in view.definitions))
+    ranking, at_point = view.task.headlines.ranking, view.task.headlines.at_point
+    if brief:
+        ranking, at_point = ranking[:1], at_point[:_RATES_BESIDE_COUNTS]
+    names = []
+    if view.scored(dataset):
+        names += [*ranking, *view.low_fpr_metrics]
+    if view.has_points(dataset):
+        names += [*at_point, *view.added_metrics(dataset)]
+    return names
+
+
+def _model_cell(view: View, entry: ModelRank, *, several: bool) -> Cell:
+    if not several:
+        return view.model_cell(entry.model)
+    if entry.rank is None:
+        verdict = gettext("no rank")
+    elif entry.model == view.decisions[entry.dataset].leader:
+        verdict = gettext("the best")
+    else:
+        verdict = gettext("may be best") if entry.could_be_best else gettext("ruled out")
+    role = gettext("baseline") if entry.model == view.config.baseline_model else ""
+    return view.model_cell(entry.model, phrases(verdict, role))
+
+
+def _deciding_cell(view: View, entry: ModelRank) -> Cell:
+    record = view.record_of(entry)
+    return view.cell(record) if record else Cell("–", reason=entry.note)
+
+
+def _count_columns(view: View, dataset: str, points: list[OperatingPoint | None]) -> dict[str, list[Cell]]:
+    if not view.task.has_thresholds:
+        answers = [conclusion.answers(view, dataset, point) for point in points]
+        return {gettext("Right"): [_part(one.right, one.cases) if one else Cell("–") for one in answers]}
+    finds = [conclusion.finds(view, dataset, point) for point in points]
+    if not any(finds):
+        return {}
+    alarms = [count_cell(one.false_alarms) if one else Cell("–") for one in finds]
+    return {
+        gettext("Finds"): [_part(one.found, one.wanted) if one else Cell("–") for one in finds],
+        gettext("Wrong tags") if view.has_tags else gettext("False alarms"): alarms,
+    }
+
+
+def _part(part: float, whole: float) -> Cell:
+    return Cell(amount(part), gettext("of {whole}", whole=amount(whole)), part)
+
+
+def _cell(view: View, dataset: str, model: str, name: str, point: OperatingPoint | None) -> Cell:
+    record = view.metric(dataset, model, name, point)
+    lacks_scores = record and record.value is None and not view.config.is_scored(model) and not record.operating_point
+    return view.cell(None if lacks_scores else record)
+
+
+def _leaderboard_notes(view: View, dataset: str, metrics: list[str]) -> list[str]:
+    notes = [_weights_note(view, dataset)]
+    majority = view.value(dataset, view.models_of(dataset)[0], "majority_accuracy")
+    if majority is not None and "accuracy" in (*metrics, view.decisions[dataset].metric):
+        notes.append(
+            gettext("Always guessing the majority class has an accuracy of {value}.", value=view.number(majority))
+        )
+    return notes
+
+
+def _weights_note(view: View, dataset: str) -> str:
+    return gettext("Counts are sums of weights.") if view.datasets[dataset].weighted else ""

@@ -28,6 +28,18 @@ _AXIS_LABELS = {
 # Nearer to 1 than this, one probability stands for logits that are more than 0.0001 apart.
 _NEARLY_CERTAIN = 1 - 1e-12
 
+_QUEUE_INTRO = gettext_noop(
+    "A queue takes the top-ranked cases until it is full, so its threshold is set anew in each dataset. Tied cases"
+    " enter together or not at all."
+)
+_QUEUES_IN_VIEW = 15
+
+_PREVALENCE_INTRO = gettext_noop(
+    "These figures assume that recall and specificity stay as measured, and that only the share of positive cases"
+    " changes. They mislead if the cases there are of another kind, such as milder ones in a screening."
+)
+_SLICE_ROWS = 200
+
 
 def thresholds_section(view: View) -> Iterator[Block]:
     yield from _thresholds_of_tags(view)
@@ -61,25 +73,6 @@ def _thresholds_of_tags(view: View) -> Iterator[Block]:
         yield Collapsible(gettext("The thresholds of {count:count} tags", count=len(tags)), [table])
 
 
-def _f_score_note(view: View, f_score: str) -> str:
-    beta, title = beta_of(f_score) or 1, view.title(f_score)
-    if beta > 1:
-        return gettext("{metric} favours recall.", metric=title)
-    if beta < 1:
-        return gettext("{metric} favours precision.", metric=title)
-    return gettext("{metric} weighs precision and recall equally.", metric=title)
-
-
-def _scale(view: View, model: str) -> str:
-    return view.config.models[model].scale
-
-
-def threshold_label(view: View, models: list[str]) -> str:
-    """The label of a threshold axis that `models` share."""
-    scales = {_scale(view, model) for model in models}
-    return gettext(_AXIS_LABELS["logit" if "logit" in scales else scales.pop()])
-
-
 def _logit_note(view: View) -> str:
     of_logits = [model for model in view.models if _scale(view, model) == "logit"]
     if not of_logits:
@@ -96,6 +89,15 @@ def _saturation_note(view: View, chosen: list[OperatingPoint]) -> str:
                     " it in. To get the threshold as a logit, set `scale: raw`."
                 )
     return ""
+
+
+def _f_score_note(view: View, f_score: str) -> str:
+    beta, title = beta_of(f_score) or 1, view.title(f_score)
+    if beta > 1:
+        return gettext("{metric} favours recall.", metric=title)
+    if beta < 1:
+        return gettext("{metric} favours precision.", metric=title)
+    return gettext("{metric} weighs precision and recall equally.", metric=title)
 
 
 def _rule_table(view: View, chosen: list[OperatingPoint]) -> Table:
@@ -186,13 +188,6 @@ def _slider(view: View, sweep: Sweep) -> Slider:
     )
 
 
-_QUEUE_INTRO = gettext_noop(
-    "A queue takes the top-ranked cases until it is full, so its threshold is set anew in each dataset. Tied cases"
-    " enter together or not at all."
-)
-_QUEUES_IN_VIEW = 15
-
-
 def queues_section(view: View) -> Iterator[Block]:
     return view.each_dataset(lambda dataset: _queue_blocks(view, dataset), gettext(_QUEUE_INTRO))
 
@@ -229,13 +224,6 @@ def _queue_row(view: View, record: QueueRecord, metrics: list[str]) -> list[Cell
     for name in metrics:
         row.append(view.cell(view.metric(record.dataset, record.model, name, point, class_=record.class_)))
     return row
-
-
-_PREVALENCE_INTRO = gettext_noop(
-    "These figures assume that recall and specificity stay as measured, and that only the share of positive cases"
-    " changes. They mislead if the cases there are of another kind, such as milder ones in a screening."
-)
-_SLICE_ROWS = 200
 
 
 def prevalence_section(view: View) -> Iterator[Block]:
@@ -320,3 +308,13 @@ def _slice_table(view: View, dataset: str, records: list[RestatedRate]) -> Table
     caption = view.caption(gettext("At each model's main operating point"), dataset)
     header = [gettext("Model"), gettext("Slice"), gettext("Prevalence"), *map(view.title, RESTATED)]
     return view.by_model(Table(caption, header, rows, labels=3, note=note))
+
+
+def threshold_label(view: View, models: list[str]) -> str:
+    """The label of a threshold axis that `models` share."""
+    scales = {_scale(view, model) for model in models}
+    return gettext(_AXIS_LABELS["logit" if "logit" in scales else scales.pop()])
+
+
+def _scale(view: View, model: str) -> str:
+    return view.config.models[model].scale
