@@ -32,15 +32,177 @@ from reportgen.stats.arrays import Floats, Ints, Mask
 from reportgen.stats.batch import Batch, Grouping, SliceId, Weights
 from reportgen.stats.scores import Scale
 
-# The values that every case needs, and the rows that lack one.
+
+@dataclass
+class BatchReader:
+    """Turns the chunks of a source into batches."""
+
+    table: Source
+    config: Config
+    coder: ClassCoder
+    scales: dict[str, Scale] = field(init=False)  # by model
+    counts_ids: bool = field(init=False)  # passes that have no use for the count may switch it off
+    score_readers: dict[str, ScoreReader] = field(init=False)  # by model
+    _date_formats: dict[tuple[str, str], str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        """Decides what must be the same in every batch."""
+        layout = self.table.layout
+        # Joins on the id, and long format, refuse repeated ids, but not those that lie in two folds.
+        self.counts_ids = bool(layout.folds) or (bool(layout.id) and not layout.joins_on_id and not layout.long)
+        self.score_readers = score_readers(self.table, self.config)
+        self.scales = {model: reader.scale for model, reader in self.score_readers.items()}
+        self._date_formats = {
+            sliced.key: sliced.spec.date_format
+            or dates.infer_date_format(self.table.chunks(), sliced.column, sliced.spec)
+            for sliced in layout.sliced_columns
+            if sliced.spec.every
+        }
+
+    @property
+    def parts(self) -> list[Part]:
+        return self.table.parts
+
+    def without_parts(self) -> BatchReader:
+        light = copy.copy(self)
+        light.table = self.table.without_parts()
+        return light
+
+    def read(self, part: Part) -> Iterator[tuple[Batch | None, ReadStats]]:
+        for chunk, read_stats in self.table.read(part):
+            batch = self._batch_of_rows_in_use(chunk, read_stats) if len(chunk) else None
+            yield batch, read_stats
+
+    def _batch_of_rows_in_use(self, chunk: Chunk, read_stats: ReadStats) -> Batch | None:
+        required = _RequiredCells(chunk, self.table.layout, self.score_readers)
+        for model, column in self.table.layout.predictions.items():
+            if column in self.table.layout.abstain and model in required.scores:
+                required.refuse_unscored_abstentions(model, self.coder.abstains(column, required.classes[column]))
+        unused = required.unused(read_stats, drop=self.config.missing == "drop")
+        if unused.any():
+            self._note_unused(chunk, required, unused, read_stats)
+            if unused.all():
+                return None
+            chunk = chunk.take(np.flatnonzero(~unused))
+            required = _RequiredCells(chunk, self.table.layout, self.score_readers)
+        return self._batch(chunk, required, read_stats)
+
+    def _batch(self, chunk: Chunk, required: _RequiredCells, read_stats: ReadStats) -> Batch:
+        layout = self.table.layout
+        classes = {
+            column: self._classes(chunk, column, found, read_stats) for column, found in required.classes.items()
+        }
+        groupings = self._groupings(chunk, read_stats)
+        folds = fold_grouping(required.folds, read_stats, self.table.title) if layout.folds else None
+        clusters = required.clusters.keys if required.clusters else None
+        scores = {
+            model: reader.oriented(chunk, required.scores[model], classes)
+            for model, reader in self.score_readers.items()
+        }
+        if self.counts_ids and folds:
+            count_by_fold(read_stats, chunk, layout, folds, clusters)
+        elif self.counts_ids:
+            read_stats.ids.add(case_hashes([chunk.columns[column] for column in layout.id]))
+        shown = {name: chunk.columns[column] for name, column in layout.details.items()}
+        predictions = {model: classes[column] for model, column in layout.predictions.items()}
+        predictions |= {model: tags.flags for model, tags in required.tags.items() if model is not None}
+        if layout.tags:
+            label = required.tags[None].flags
+        else:  # without labels, all cases stand in the first class
+            label = classes[layout.label] if layout.settings.labelled else np.zeros(len(chunk), np.int8)
+        return Batch(
+            label=label,
+            scores=scores,
+            predictions=predictions,
+            weights=Weights.of(required.weight, required.count),
+            groupings=with_folds(groupings, folds, self.table.title) if folds else groupings,
+            row_costs=self._row_costs(label, required.costs) if required.costs else None,
+            details=partial(_details, shown) if shown else None,
+            clusters=None if folds else clusters,
+            searched=CellsToParse(chunk, layout.searched.columns, clusters) if layout.searched else None,
+            class_scores={
+                model: partial(replace(reader, positive=None).oriented, chunk, required.scores[model], classes)
+                for model, reader in self.score_readers.items()
+                if reader.is_one_of_many
+            },
+        )
+
+    def _row_costs(self, label: Ints, columns: dict[str, Floats]) -> Floats:
+        costs = self.config.costs
+        assert costs
+        of_fp, of_fn = (columns[cost] if isinstance(cost, str) else cost for cost in (costs.fp, costs.fn))
+        return np.where(label == self.config.task.positive, of_fn, of_fp).astype(np.float64)
+
+    def _classes(self, chunk: Chunk, column: str, found: Categories, read_stats: ReadStats) -> Ints:
+        abstains = self.coder.abstains(column, found)
+        if np.count_nonzero(~abstains) > limits.LABEL_VALUES:
+            raise too_many_classes(chunk.place(0, column), column, limits.LABEL_VALUES)
+        if column in self.table.layout.abstain:
+            count_answers(read_stats, column, found, abstains)
+        else:
+            read_stats.spellings[column].update(spelling_counts(found))
+        return self.coder.codes(chunk, column, found, abstains)
+
+    def _groupings(self, chunk: Chunk, read_stats: ReadStats) -> tuple[Grouping, ...]:
+        layout = self.table.layout
+        coded = {sliced.key: self._slice_column(chunk, sliced, read_stats) for sliced in layout.sliced_columns}
+        groupings = []
+        for slicing in layout.slicings:
+            columns = [coded[sliced.key] for sliced in slicing]
+            groupings.append(crossed(columns, [sliced.spec for sliced in slicing], self.table.title))
+        return tuple(groupings)
+
+    def _slice_column(self, chunk: Chunk, sliced: SlicedColumn, read_stats: ReadStats) -> Coded:
+        spec, column = sliced
+        if spec.bins:
+            return binned(chunk, column, spec.bins)
+        if spec.every:
+            return dates.periods(chunk, column, spec, self._date_formats[sliced.key])
+        found = categories(chunk, column)
+        if np.count_nonzero(found.in_use()) > limits.LABEL_VALUES:
+            raise too_many_slices([spec], self.table.title)
+        if column not in self.table.layout.class_columns:  # those are counted already
+            read_stats.spellings[column].update(spelling_counts(found))
+        return Coded(found.codes, [None if name is None else normalize(name) for name in found.names()])
+
+    def _note_unused(self, chunk: Chunk, required: _RequiredCells, unused: Mask, read_stats: ReadStats) -> None:
+        for column, found in required.classes.items():
+            if column not in self.table.layout.abstain:
+                read_stats.note_unused(column, spelling_counts(found))
+        if not self.table.layout.slicings:
+            return
+        # So that a slice which loses all its rows does not vanish unnoticed.
+        lost = unused & required.are_cases()
+        weightless = np.zeros(len(lost), bool) if required.weight is None else required.weight == 0
+        read_stats.dropped_from.update(self._cases_by_slice(chunk, lost & ~weightless, required.count, read_stats))
+        read_stats.weightless_in.update(self._cases_by_slice(chunk, lost & weightless, required.count, read_stats))
+
+    def _cases_by_slice(
+        self, chunk: Chunk, chosen: Mask, count: Floats | None, read_stats: ReadStats
+    ) -> Counter[SliceId]:
+        of_unused = ReadStats()
+        rows, groupings = self._readable_groupings(chunk, np.flatnonzero(chosen), of_unused)
+        for column, spellings in of_unused.spellings.items():
+            read_stats.note_unused(column, spellings)
+        cases_per_row = None if count is None else np.nan_to_num(count[rows], nan=1)
+        found: Counter[SliceId] = Counter()
+        for position, grouping in enumerate(groupings):
+            cases = np.bincount(grouping.codes, cases_per_row).tolist()
+            for key, size in zip(grouping.keys, cases, strict=True):
+                found[position, key] += int(size)
+        return found
+
+    def _readable_groupings(self, chunk: Chunk, rows: Ints, read_stats: ReadStats) -> tuple[Ints, tuple[Grouping, ...]]:
+        """The `rows` whose slices can be read, and their slices. A dropped row need not be readable."""
+        while len(rows):
+            try:
+                return rows, self._groupings(chunk.take(rows), read_stats)
+            except BadRows as error:
+                rows = np.delete(rows, error.rows)
+        return rows, ()
 
 
-def _lacks_a_score(scores: Floats) -> Mask:
-    """A vector that lacks one is missing."""
-    return np.isnan(scores if scores.ndim == 1 else scores.max(axis=0))
-
-
-class RequiredCells:
+class _RequiredCells:
     """The parsed columns that no row in use may lack."""
 
     def __init__(self, chunk: Chunk, layout: Layout, readers: Mapping[str, ScoreReader]) -> None:
@@ -71,7 +233,7 @@ class RequiredCells:
         self._check_range(column, counts, "count", limits.LARGEST_COUNT)
         if (fractional := counts % 1 > 0).any():
             fix = "A count must be a whole number. For sampling weights use `weight`; for 1.000 set `decimal`."
-            raise self._chunk.refusal(column, fractional, "holds a fractional count", fix, in_doubt=True)
+            raise self._chunk.refusal(column, fractional, "holds a fractional count", fix, ambiguous=True)
         return counts
 
     def _costs(self, column: str) -> Floats:
@@ -99,9 +261,7 @@ class RequiredCells:
                 if presence_column(column) in self._chunk.columns:
                     yield column, blanks(self._chunk.columns[presence_column(column)])
                 continue
-            blank = np.array([name is None for name in found.names()])
-            if blank[:-1].any() or self._chunk.columns[column].null_count:
-                yield column, blank[found.codes]
+            yield column, found.blank_rows()
         for tags in self.tags.values():
             yield from tags.gaps.items()
         yield from self._score_gaps()
@@ -124,7 +284,7 @@ class RequiredCells:
         return weightless
 
     def are_cases(self) -> Mask:
-        """Rows with any label, prediction or score, which a footnote has not, and without a count of zero."""
+        """The rows with a label, prediction or score, which a footnote lacks, and without a count of zero."""
         filled = np.zeros(len(self._chunk), bool)
         for column in self.classes:
             filled |= ~blanks(self._chunk.columns[column])
@@ -135,7 +295,7 @@ class RequiredCells:
         return filled if self.count is None else filled & (self.count != 0)
 
     def refuse_unscored_abstentions(self, model: str, abstains: Mask) -> None:
-        """Even `missing: drop` must not take these rows, since the model would then seem to answer every case."""
+        """Refuses them even under `missing: drop`, or the model would seem to answer every case."""
         column = self._layout.predictions[model]
         abstained = abstains[self.classes[column].codes] & ~self._weightless()
         for other, gaps in self._gaps():
@@ -147,7 +307,7 @@ class RequiredCells:
                 raise self._chunk.refusal(name, unscored, f"has no score where {quote(model)} abstains", fix)
 
     def _without_a_row(self, unused: Mask, read_stats: ReadStats, *, drop: bool) -> Mask:
-        """In long format, the cases that some model lacks."""
+        """The cases of long format that some model lacks."""
         lost = unused.copy()
         for model, column in self._layout.lacking.items():
             lacking = as_mask(self._chunk.columns[column]) & ~lost
@@ -170,8 +330,6 @@ class RequiredCells:
         read_stats.weightless = int(np.count_nonzero(unused))
         unused |= self._without_a_row(unused, read_stats, drop=drop)
         for column, gaps in self._gaps():
-            if not gaps.any():
-                continue
             new_gaps = gaps & ~unused
             if not new_gaps.any():
                 continue
@@ -187,173 +345,9 @@ class RequiredCells:
         return unused
 
 
-# From stored rows to validated batches.
-
-
-@dataclass
-class BatchReader:
-    table: Source
-    config: Config
-    coder: ClassCoder
-    scales: dict[str, Scale] = field(init=False)  # by model
-    counts_ids: bool = field(init=False)  # passes that have no use for the count may switch it off
-    score_readers: dict[str, ScoreReader] = field(init=False)  # by model
-    _date_spellings: dict[tuple[str, str], str] = field(init=False)
-
-    def __post_init__(self) -> None:
-        """Settles what must be the same in every batch."""
-        layout = self.table.layout
-        # Joins on the id, and long format, refuse repeated ids, but not those that lie in two folds.
-        self.counts_ids = bool(layout.folds) or (bool(layout.id) and not layout.joins_on_id and not layout.long)
-        self.score_readers = score_readers(self.table, self.config)
-        self.scales = {model: reader.scale for model, reader in self.score_readers.items()}
-        self._date_spellings = {
-            sliced.key: sliced.spec.date_format or dates.find_spelling(self.table.chunks(), sliced.column, sliced.spec)
-            for sliced in layout.sliced_columns
-            if sliced.spec.every
-        }
-
-    @property
-    def parts(self) -> list[Part]:
-        return self.table.parts
-
-    def without_parts(self) -> BatchReader:
-        light = copy.copy(self)
-        light.table = self.table.without_parts()
-        return light
-
-    def read(self, part: Part) -> Iterator[tuple[Batch | None, ReadStats]]:
-        for chunk, read_stats in self.table.read(part):
-            batch = self._batch_of_rows_in_use(chunk, read_stats) if len(chunk) else None
-            yield batch, read_stats
-
-    def _batch_of_rows_in_use(self, chunk: Chunk, read_stats: ReadStats) -> Batch | None:
-        required = RequiredCells(chunk, self.table.layout, self.score_readers)
-        for model, column in self.table.layout.predictions.items():
-            if column in self.table.layout.abstain and model in required.scores:
-                required.refuse_unscored_abstentions(model, self.coder.abstains(column, required.classes[column]))
-        unused = required.unused(read_stats, drop=self.config.missing == "drop")
-        if unused.any():
-            self._note_unused(chunk, required, unused, read_stats)
-            if unused.all():
-                return None
-            chunk = chunk.take(np.flatnonzero(~unused))
-            required = RequiredCells(chunk, self.table.layout, self.score_readers)
-        return self._batch(chunk, required, read_stats)
-
-    def _batch(self, chunk: Chunk, required: RequiredCells, read_stats: ReadStats) -> Batch:
-        layout = self.table.layout
-        classes = {
-            column: self._classes(chunk, column, found, read_stats) for column, found in required.classes.items()
-        }
-        groupings = self._groupings(chunk, read_stats)
-        folds = fold_grouping(required.folds, read_stats, self.table.title) if layout.folds else None
-        clusters = required.clusters.keys if required.clusters else None
-        scores = {
-            model: reader.oriented(chunk, required.scores[model], classes)
-            for model, reader in self.score_readers.items()
-        }
-        if self.counts_ids and folds:
-            count_by_fold(read_stats, chunk, layout, folds, clusters)
-        elif self.counts_ids:
-            read_stats.ids.add(case_hashes([chunk.columns[column] for column in layout.id]))
-        shown = {name: chunk.columns[column] for name, column in layout.details.items()}
-        predictions = {model: classes[column] for model, column in layout.predictions.items()}
-        predictions |= {model: tags.flags for model, tags in required.tags.items() if model is not None}
-        if layout.tags:
-            label = required.tags[None].flags
-        else:  # without labels, all cases stand in the first class
-            label = classes[layout.label] if layout.settings.labelled else np.zeros(len(chunk), np.int8)
-        return Batch(
-            label=label,
-            scores=scores,
-            predictions=predictions,
-            weights=Weights.of(required.weight, required.count),
-            groupings=with_folds(groupings, folds, self.table.title) if folds else groupings,
-            row_costs=self._stakes(label, required.costs) if required.costs else None,
-            details=partial(_details, shown) if shown else None,
-            clusters=None if folds else clusters,
-            searched=CellsToParse(chunk, layout.searched.columns, clusters) if layout.searched else None,
-            class_scores={
-                model: partial(replace(reader, positive=None).oriented, chunk, required.scores[model], classes)
-                for model, reader in self.score_readers.items()
-                if reader.is_one_of_many
-            },
-        )
-
-    def _stakes(self, label: Ints, columns: dict[str, Floats]) -> Floats:
-        costs = self.config.costs
-        assert costs
-        of_fp, of_fn = (columns[cost] if isinstance(cost, str) else cost for cost in (costs.fp, costs.fn))
-        return np.where(label == self.config.task.positive, of_fn, of_fp).astype(np.float64)
-
-    def _classes(self, chunk: Chunk, column: str, found: Categories, read_stats: ReadStats) -> Ints:
-        abstains = self.coder.abstains(column, found)
-        if np.count_nonzero(~abstains) > limits.LABEL_VALUES:
-            raise too_many_classes(chunk.place(0, column), column, limits.LABEL_VALUES)
-        if column in self.table.layout.abstain:
-            count_answers(read_stats, column, found, abstains)
-        else:
-            read_stats.spellings[column].update(spelling_counts(found))
-        return self.coder.codes(chunk, column, found, abstains)
-
-    def _groupings(self, chunk: Chunk, read_stats: ReadStats) -> tuple[Grouping, ...]:
-        layout = self.table.layout
-        coded = {sliced.key: self._slice_column(chunk, sliced, read_stats) for sliced in layout.sliced_columns}
-        groupings = []
-        for slicing in layout.slicings:
-            columns = [coded[sliced.key] for sliced in slicing]
-            groupings.append(crossed(columns, [sliced.spec for sliced in slicing], self.table.title))
-        return tuple(groupings)
-
-    def _slice_column(self, chunk: Chunk, sliced: SlicedColumn, read_stats: ReadStats) -> Coded:
-        spec, column = sliced
-        if spec.bins:
-            return binned(chunk, column, spec.bins)
-        if spec.every:
-            return dates.periods(chunk, column, spec, self._date_spellings[sliced.key])
-        found = categories(chunk, column)
-        if np.count_nonzero(found.in_use()) > limits.LABEL_VALUES:
-            raise too_many_slices([spec], self.table.title)
-        if column not in self.table.layout.class_columns:  # those are counted already
-            read_stats.spellings[column].update(spelling_counts(found))
-        return Coded(found.codes, [None if name is None else normalize(name) for name in found.names()])
-
-    def _note_unused(self, chunk: Chunk, required: RequiredCells, unused: Mask, read_stats: ReadStats) -> None:
-        for column, found in required.classes.items():
-            if column not in self.table.layout.abstain:
-                read_stats.note_unused(column, spelling_counts(found))
-        if not self.table.layout.slicings:
-            return
-        # So that a slice which loses all its rows does not vanish unnoticed.
-        lost = unused & required.are_cases()
-        weightless = np.zeros(len(lost), bool) if required.weight is None else required.weight == 0
-        read_stats.dropped_from.update(self._cases_by_slice(chunk, lost & ~weightless, required.count, read_stats))
-        read_stats.weightless_in.update(self._cases_by_slice(chunk, lost & weightless, required.count, read_stats))
-
-    def _cases_by_slice(
-        self, chunk: Chunk, chosen: Mask, count: Floats | None, read_stats: ReadStats
-    ) -> Counter[SliceId]:
-        of_unused = ReadStats()
-        rows, groupings = self._readable_groupings(chunk, np.flatnonzero(chosen), of_unused)
-        for column, spellings in of_unused.spellings.items():
-            read_stats.note_unused(column, spellings)
-        cases_per_row = None if count is None else np.nan_to_num(count[rows], nan=1)
-        found: Counter[SliceId] = Counter()
-        for position, grouping in enumerate(groupings):
-            cases = np.bincount(grouping.codes, cases_per_row).tolist()
-            for key, size in zip(grouping.keys, cases, strict=True):
-                found[position, key] += int(size)
-        return found
-
-    def _readable_groupings(self, chunk: Chunk, rows: Ints, read_stats: ReadStats) -> tuple[Ints, tuple[Grouping, ...]]:
-        """Those of the `rows` whose slices can be read, and their slices. A dropped row need not be readable."""
-        while len(rows):
-            try:
-                return rows, self._groupings(chunk.take(rows), read_stats)
-            except BadRows as error:
-                rows = np.delete(rows, error.rows)
-        return rows, ()
+def _lacks_a_score(scores: Floats) -> Mask:
+    """The rows without a score. A vector that lacks any of its scores is missing."""
+    return np.isnan(scores if scores.ndim == 1 else scores.max(axis=0))
 
 
 def _details(columns: dict[str, Column], rows: Ints) -> list[dict[str, str | None]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any, Literal
@@ -20,8 +20,8 @@ Column = Any  # an Arrow array or chunked array
 Kind = Literal["number", "category", "text", "nested"]
 # From a row of a chunk and a column to "data.csv:17". It may read the file again, so call it on errors only.
 Place = Callable[[int, str], str]
-# By column, the mark that starts its decimals. None if the column shows both.
-Marks = Mapping[str, str | None]
+# By column, its decimal separator. None if the column shows both.
+DecimalSeparators = Mapping[str, str | None]
 
 CELLS_PER_BATCH = 8_000_000
 _ROWS_SAMPLED = 50
@@ -30,11 +30,11 @@ _VALUES_SHOWN = 4
 
 @dataclass(frozen=True)
 class Request:
-    """No columns means all of them."""
+    """The columns to read, and hints on how to read them. No columns means all of them."""
 
     columns: dict[str, Kind]
     batch_rows: int = 2_000_000
-    classes: tuple[str, ...] = ()  # declared, so never the mark of a totals row
+    classes: tuple[str, ...] = ()  # declared, so never the word that starts a totals row
     as_written: bool = False  # whether a text file's numbers must stay text, which tells 1.200 from 1.2
     only_tag_lists: bool = False  # if so, a case can leave all these columns empty
     ids: tuple[str, ...] = ()  # the columns that name a case
@@ -43,7 +43,7 @@ class Request:
 
     @property
     def kinds(self) -> dict[str, Kind]:
-        """For a parser that turns text into numbers."""
+        """The kind of each column, for a parser that turns text into numbers."""
         return {name: "text" if self.as_written and kind == "number" else kind for name, kind in self.columns.items()}
 
     @property
@@ -51,26 +51,18 @@ class Request:
         return max(1, min(self.batch_rows, CELLS_PER_BATCH // max(len(self.columns) + self.vector_cells, 1)))
 
     def with_vector_cells(self, cells: int) -> Request:
-        """For a reader that can tell how long the rows are."""
+        """The request with room for this many values in a row's vectors."""
         return replace(self, vector_cells=max(self.vector_cells, cells))
-
-
-class BadRows(ReportgenError):
-    rows: Ints  # of the chunk
-
-
-class AmbiguousRows(BadRows):
-    """The rest of the dataset may show how to read these rows. If it does not, this is the refusal."""
 
 
 @dataclass(frozen=True)
 class Chunk:
     columns: dict[str, Column]
     place: Place
-    decimal: str | None = None  # the mark that the config declares
-    decimal_seen: str | None = None  # the mark that the top of the file shows
+    decimal: str | None = None  # the decimal separator that the config declares
+    decimal_seen: str | None = None  # the one that the top of the file shows
     dots_may_group: bool = False  # as in a file with semicolons, where 1.200 can be 1200
-    marks: Marks = field(default_factory=dict)  # those that the whole dataset shows, once it has been surveyed
+    separators: DecimalSeparators = field(default_factory=dict)  # those that the whole dataset shows, once inferred
     file: str = ""  # the name of the file that the rows come from, if any
 
     def __len__(self) -> int:
@@ -80,7 +72,7 @@ class Chunk:
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         return replace(self, columns=columns, place=lambda row, column: self.place(int(rows[row]), column))
 
-    def refusal(self, column: str, bad: Any, problem: str, fix: str, *, in_doubt: bool = False) -> ReportgenError:
+    def refusal(self, column: str, bad: Any, problem: str, fix: str, *, ambiguous: bool = False) -> ReportgenError:
         """An error about the rows that the mask `bad` marks, with the first one's place and a few of their values."""
         rows = np.flatnonzero(bad)
         message = f"{self.place(int(rows[0]), column)}: column {quote(column)} {problem}"
@@ -88,7 +80,7 @@ class Chunk:
             message += f": {quoted(examples)}"
         if len(rows) > 1:
             message += f" (and in {counted(len(rows) - 1, 'later row')})"
-        kind = AmbiguousRows if in_doubt else BadRows
+        kind = AmbiguousRows if ambiguous else BadRows
         error = kind(f"{message}\n  {fix}")
         error.rows = rows
         return error
@@ -114,23 +106,6 @@ class Part:
         return {}
 
 
-def cell_text(cell: Any) -> str:
-    """For showing a stored value. Python would print a decimal zero as 0E-9."""
-    return f"{cell:f}" if isinstance(cell, Decimal) else str(cell)
-
-
-def narrow_floats(types: dict[str, Any]) -> dict[str, str]:
-    names = {pa.float32(): "float32", pa.float16(): "float16"}
-    of_values = {column: stored.field(0).type if is_list(stored) else stored for column, stored in types.items()}
-    return {column: names[stored] for column, stored in of_values.items() if stored in names}
-
-
-def is_list(stored: Any) -> bool:
-    """A map is a list too, of keys and values."""
-    kinds = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType, pa.MapType)
-    return isinstance(stored, kinds)
-
-
 @dataclass(frozen=True)
 class MemoryPart(Part):
     held: list[Chunk] = field(default_factory=list)
@@ -148,6 +123,50 @@ class MemoryPart(Part):
         return narrow_floats(types)
 
 
+@dataclass(frozen=True)
+class WrappedPart(Part):
+    """The base of parts that change the chunks of another part."""
+
+    part: Part
+
+    def split(self) -> Sequence[Part]:
+        return [replace(self, part=part) for part in self.part.split()]
+
+    def float_types(self) -> dict[str, str]:
+        return self.part.float_types()
+
+
+def filled_chunks(parts: Iterable[Part]) -> Iterator[Chunk]:
+    """The chunks of all parts, without those that have no rows."""
+    for part in parts:
+        yield from (chunk for chunk in part.chunks() if len(chunk))
+
+
+class BadRows(ReportgenError):
+    rows: Ints  # of the chunk
+
+
+class AmbiguousRows(BadRows):
+    """Rows that the rest of the dataset may show how to read. If it does not, this is the refusal."""
+
+
+def cell_text(cell: Any) -> str:
+    """A stored value as text to show. Python would print a decimal zero as 0E-9."""
+    return f"{cell:f}" if isinstance(cell, Decimal) else str(cell)
+
+
+def narrow_floats(types: dict[str, Any]) -> dict[str, str]:
+    names = {pa.float32(): "float32", pa.float16(): "float16"}
+    of_values = {column: stored.field(0).type if is_list(stored) else stored for column, stored in types.items()}
+    return {column: names[stored] for column, stored in of_values.items() if stored in names}
+
+
+def is_list(stored: Any) -> bool:
+    """Whether a type is any of Arrow's lists. A map is one too, of keys and values."""
+    kinds = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType, pa.MapType)
+    return isinstance(stored, kinds)
+
+
 def from_values(values: Sequence[Any]) -> Column:
     """A column of Python values: typed if they agree on a type, and text otherwise."""
     try:
@@ -160,37 +179,40 @@ def from_values(values: Sequence[Any]) -> Column:
     return column
 
 
-def _are_alike(times: Sequence[Any]) -> bool:
-    """Arrow would take a number among dates for days since 1970, and a local time among zoned ones for UTC."""
-    given = [time for time in times if not _is_missing(time)]
-    zoned = {getattr(time, "tzinfo", None) is not None for time in given}
-    return len(zoned) == 1 and not any(isinstance(time, int | float | np.number) for time in given)
-
-
 def _as_texts(values: Sequence[Any]) -> Column:
     has_commas = any(isinstance(value, str) and "," in value for value in values)
     texts = [None if _is_missing(value) else _as_text(value, has_commas) for value in values]
     return pa.array(texts, pa.string())
 
 
+def _is_missing(value: Any) -> bool:
+    return value is None or (not _is_array(value) and bool(value != value))  # only NaN and NaT differ from themselves
+
+
+def _is_array(value: Any) -> bool:
+    return getattr(value, "ndim", 0) > 0
+
+
 def _as_text(value: Any, among_commas: bool) -> str:
-    """The stored number 1.234 must not pass for a thousand among texts such as 2,5."""
+    """A value as text. The stored number 1.234 gains a 0, so as not to pass for a thousand among texts like 2,5."""
     text = str(value.tolist() if _is_array(value) else value)  # an array would print only some of its digits
     if among_commas and isinstance(value, float) and len(text.partition(".")[2]) == len("234"):
         return text + "0"
     return text
 
 
-def _is_missing(value: Any) -> bool:
-    return value is None or (not _is_array(value) and bool(value != value))  # only NaN and NaT differ from themselves
+def _are_alike(times: Sequence[Any]) -> bool:
+    """Whether all values are times, and all or none have a zone.
+
+    Arrow would take a number among dates for days since 1970, and a local time among zoned ones for UTC.
+    """
+    given = [time for time in times if not _is_missing(time)]
+    zoned = {getattr(time, "tzinfo", None) is not None for time in given}
+    return len(zoned) == 1 and not any(isinstance(time, int | float | np.number) for time in given)
 
 
-def empty_row_in_doubt(where: str) -> ReportgenError:
+def ambiguous_empty_row(where: str) -> ReportgenError:
     return ReportgenError(
         f"{where}: the row could be empty, or a case that has no tag and is given none\n"
         "  Write [] for no tags, or add a column that every case fills, such as an id."
     )
-
-
-def _is_array(value: Any) -> bool:
-    return getattr(value, "ndim", 0) > 0

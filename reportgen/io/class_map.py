@@ -1,4 +1,6 @@
-"""`class_map`: the class that a value in labels or predictions stands for."""
+"""`class_map`, which gives the class that a value stands for, and the classes that a model's scores belong to."""
+
+from __future__ import annotations
 
 import json
 import re
@@ -20,22 +22,22 @@ from reportgen.io.files import File, damaged
 from reportgen.io.store import Origin, Store
 from reportgen.io.vectors import VectorShape
 
-# `class_map`: the class that a value in labels or predictions stands for.
+_TRUTH_VALUES = ["false", "true"]
 
 
 class ClassMap:
-    """Each open dataset has its own, which knows how its columns are stored; see stored_as.py."""
+    """The `class_map` of one open dataset, which knows which of its columns hold classes already."""
 
     def __init__(self, classes: Mapping[str, str]) -> None:
         self._values, self._classes = Names(list(classes)), list(classes.values())
         # The keys that are integers, which also give the positions in a vector.
-        self.numbered = {int(tidy(key)): klass for key, klass in classes.items() if is_integer(key)}
+        self.numbered = {int(tidy(key)): klass for key, klass in classes.items() if _is_integer(key)}
         self._targets = Names(list(dict.fromkeys(self._classes)))
         # The keys that are also a class, and stand for another one.
         self.overlaps = [
             key for key, klass in classes.items() if self._targets.find(key) not in (None, self._targets.find(klass))
         ]
-        self._overlap_kinds = set(map(is_integer, self.overlaps))
+        self._overlap_kinds = set(map(_is_integer, self.overlaps))
         self.columns_of_classes: set[str] = set()  # in which such a value is the class
 
     @property
@@ -44,7 +46,7 @@ class ClassMap:
         return len(set(self._classes)) < len(self._classes)
 
     def class_of(self, value: str, column: str) -> str:
-        """A value that is not mapped is a class as it stands."""
+        """The class that a value stands for. A value that is not mapped is a class as it stands."""
         if column in self.columns_of_classes and _find(self._targets, value) is not None:
             return value
         found = _find(self._values, value)
@@ -55,7 +57,7 @@ class ClassMap:
         key, klass = _find(self._values, value), _find(self._targets, value)
         if key is not None and klass is not None:
             return None if self._targets.find(self._classes[key]) == klass else "either"
-        if (key is None and klass is None) or is_integer(_plain(value)) not in self._overlap_kinds:
+        if (key is None and klass is None) or _is_integer(_plain(value)) not in self._overlap_kinds:
             return None
         return "classes" if key is None else "keys"
 
@@ -71,6 +73,10 @@ class ClassMap:
         return replace(chunk, columns=chunk.columns | mapped)
 
 
+def _is_integer(text: str) -> bool:
+    return bool(re.fullmatch(r"-?[0-9]{1,18}", tidy(text)))
+
+
 def _find(names: Names, value: str) -> int | None:
     return names.find(value if value in names else _plain(value))
 
@@ -82,12 +88,8 @@ def _plain(value: str) -> str:
     return str(int(number)) if number is not None and number == int(number) else value
 
 
-def is_integer(text: str) -> bool:
-    return bool(re.fullmatch(r"-?[0-9]{1,18}", tidy(text)))
-
-
 def class_map_origins(config: Config, store: Store) -> list[Origin]:
-    """Its file, if it has one, is an input of every dataset."""
+    """The file of `class_map`, if it has one, which is an input of every dataset."""
     return [store.open_file(config.class_map)] if isinstance(config.class_map, str) else []
 
 
@@ -100,7 +102,7 @@ def read_class_map(config: Config, store: Store) -> ClassMap:
 
 
 def _read_id2label(file: File) -> ClassMap:
-    """From a model's config.json."""
+    """The class map in a model's config.json."""
     with file.open() as stream:
         content = stream.read(limits.CLASS_MAP_BYTES + 1)
         if len(content) > limits.CLASS_MAP_BYTES:
@@ -127,18 +129,12 @@ def _is_name(value: object) -> bool:
     return isinstance(value, str | int) and bool(str(value).strip())
 
 
-# Which classes a model has scores for, and in which order a vector holds them.
-
-
-_TRUTH_VALUES = ["false", "true"]
-
-
 def position_of(label: str) -> int | None:
-    """For labels that count from 0."""
+    """The position in a vector that a label names, if labels count from 0."""
     normalized = normalize(label)
     if normalized in _TRUTH_VALUES:
         return _TRUTH_VALUES.index(normalized)
-    return int(normalized) if is_integer(normalized) else None
+    return int(normalized) if _is_integer(normalized) else None
 
 
 def counted_order(length: int, labels: Collection[str]) -> list[str] | None:
@@ -165,7 +161,10 @@ def declared_order(class_map: ClassMap, classes: list[str] | None) -> list[str] 
 
 
 def scored_classes(first: VectorShape, column: str, class_map: ClassMap, labels: Collection[str]) -> list[str]:
-    """For `classes: auto`. Labels 1 and 2 beside three scores may count from 0 or from 1, so they settle nothing."""
+    """The classes that a column of vectors shows, for `classes: auto`.
+
+    Labels 1 and 2 beside three scores may count from 0 or from 1, so they show nothing.
+    """
     if first.keys:
         return [class_map.class_of(key, column) for key in first.keys]
     if order := declared_order(class_map, None):
@@ -176,7 +175,7 @@ def scored_classes(first: VectorShape, column: str, class_map: ClassMap, labels:
 
 
 def classes_of_columns(config: Config, model: str, dataset: Dataset, class_map: ClassMap) -> list[str]:
-    """In a binary task, the classes that have a column of scores."""
+    """The classes that have a column of scores, in a binary task."""
     spec, positive = config.models[model], str(dataset.positive)
     if isinstance(spec.scores, dict):
         return list(spec.scores)

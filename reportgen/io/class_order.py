@@ -22,8 +22,7 @@ from reportgen.stats.arrays import Accumulators, Floats, Ints
 from reportgen.stats.batch import Batch
 from reportgen.stats.clusters import ClusterKeys
 
-# SufficientStats is minus the logarithm of a bound on a p-value. So much is needed beyond what picking the best order
-# gives.
+# Evidence is minus the logarithm of a bound on a p-value. So much is needed beyond what picking the best order gives.
 _AGAINST_NO_SKILL = 9.0
 _AGAINST_A_TIE = 5.0
 # In standard deviations, about an AUC of 0.58. Among millions of rows, less than that is significant and means nothing.
@@ -31,51 +30,9 @@ _LEAST_SEPARATION = 0.3
 _LEAST_VARIANCE = 1e-12  # of the mean square. Below it, the scores are constant but for rounding
 
 
-class ScoresByClass:
-    """Sums of each class's scores over the cases of each true class, as (true classes, scores)."""
-
-    def __init__(self, classes: int) -> None:
-        # The last row is of all cases, since a case may have any number of tags.
-        self.cases = np.zeros(classes + 1)
-        self.sums, self.squares = np.zeros((classes + 1, classes)), np.zeros((classes + 1, classes))
-        self.highest = np.full(classes, -np.inf)
-        self.clusters = ClusterKeys()
-
-    def add_scores(self, scores: Floats, label: Ints, cases: Floats) -> None:
-        """`scores` are (classes, rows), as `label` is in a multilabel task."""
-        self._add(-1, scores, cases)
-        self.highest = np.maximum(self.highest, scores.max(axis=1))
-        for klass in range(len(scores)):
-            rows = np.flatnonzero(label[klass] if label.ndim > 1 else label == klass)
-            if len(rows):
-                self._add(klass, scores.take(rows, axis=1), cases[rows])
-
-    def _add(self, row: int, scores: Floats, cases: Floats) -> None:
-        self.cases[row] += cases.sum()
-        self.sums[row] += scores @ cases
-        self.squares[row] += np.einsum("ij,ij,j->i", scores, scores, cases)
-
-    def add_predictions(self, predicted: Ints, label: Ints, cases: Floats) -> None:
-        """As scores of 1 for the predicted class and 0 for the others. Abstentions are left out."""
-        answered = predicted < len(self.highest)
-        predicted, label, cases = predicted[answered], label[answered], cases[answered]
-        for row in (label, np.full(len(label), -1)):
-            np.add.at(self.cases, row, cases)
-            np.add.at(self.sums, (row, predicted), cases)
-            np.add.at(self.squares, (row, predicted), cases)
-        self.highest[:] = 1
-
-    def merge(self, other: ScoresByClass) -> None:
-        self.cases += other.cases
-        self.sums += other.sums
-        self.squares += other.squares
-        self.highest = np.maximum(self.highest, other.highest)
-        self.clusters.merge(other.clusters)
-
-
 @dataclass(frozen=True)
 class SumScores:
-    """A job for the first pass."""
+    """A job for the first pass, which sums each model's scores by true class."""
 
     readers: dict[str, ScoreReader | None]  # by model to test. None if it has only predictions
     classes: int
@@ -121,6 +78,98 @@ def _bounded(scores: Floats, scale: str, label: Ints) -> Floats:
     return np.stack([-scores, scores]) if scores.ndim == 1 else scores
 
 
+class ScoresByClass:
+    """Sums of each class's scores over the cases of each true class, as (true classes, scores)."""
+
+    def __init__(self, classes: int) -> None:
+        # The last row is of all cases, since a case may have any number of tags.
+        self.cases = np.zeros(classes + 1)
+        self.sums, self.squares = np.zeros((classes + 1, classes)), np.zeros((classes + 1, classes))
+        self.highest = np.full(classes, -np.inf)
+        self.clusters = ClusterKeys()
+
+    def add_scores(self, scores: Floats, label: Ints, cases: Floats) -> None:
+        """Adds `scores` of shape (classes, rows), which `label` has too in a multilabel task."""
+        self._add(-1, scores, cases)
+        self.highest = np.maximum(self.highest, scores.max(axis=1))
+        for klass in range(len(scores)):
+            rows = np.flatnonzero(label[klass] if label.ndim > 1 else label == klass)
+            if len(rows):
+                self._add(klass, scores.take(rows, axis=1), cases[rows])
+
+    def _add(self, row: int, scores: Floats, cases: Floats) -> None:
+        self.cases[row] += cases.sum()
+        self.sums[row] += scores @ cases
+        self.squares[row] += np.einsum("ij,ij,j->i", scores, scores, cases)
+
+    def add_predictions(self, predicted: Ints, label: Ints, cases: Floats) -> None:
+        """Adds predictions as scores of 1 for their class and 0 for the others. Abstentions are left out."""
+        answered = predicted < len(self.highest)
+        predicted, label, cases = predicted[answered], label[answered], cases[answered]
+        for row in (label, np.full(len(label), -1)):
+            np.add.at(self.cases, row, cases)
+            np.add.at(self.sums, (row, predicted), cases)
+            np.add.at(self.squares, (row, predicted), cases)
+        self.highest[:] = 1
+
+    def merge(self, other: ScoresByClass) -> None:
+        self.cases += other.cases
+        self.sums += other.sums
+        self.squares += other.squares
+        self.highest = np.maximum(self.highest, other.highest)
+        self.clusters.merge(other.clusters)
+
+
+def refuse_other_orders(loaded: Loaded, reader: BatchReader, found: dict[str, ScoresByClass], repeats: int) -> None:
+    layout = reader.table.layout
+    for model, sums in found.items():
+        if not (moves := misplaced(sums, repeats)):
+            continue
+        spec = loaded.config.models[model]
+        key, outputs = ("scores", "scores") if spec.scores else ("prediction", "predictions")
+        if classes := layout.classes:
+            pairs = sorted((taken_for, klass) for klass, taken_for in moves.items())
+            fits = [f"{quote(classes[taken_for])} fit {quote(classes[klass])}" for taken_for, klass in pairs]
+            seen = f"Those taken for {listing(fits, 6)}"
+        else:
+            seen = f"Those taken for {quote(reader.coder.positive)} seem to be another class's"
+        raise ReportgenError(
+            f"{loaded.document.place('models', model, key)}: in {reader.table.title}, the {outputs} of the model"
+            f" {quote(model)} fit the labels far better with the classes in another order\n"
+            f"  {seen}. {_order_fix(loaded, model)} If the order is right, give the model `check_order: false`."
+        )
+
+
+def _order_fix(loaded: Loaded, model: str) -> str:
+    config, spec = loaded.config, loaded.config.models[model]
+    if isinstance(spec.scores, dict):
+        fix = "Correct the columns in `scores`"
+    elif config.class_map:
+        fix = "Correct `class_map`"
+    else:
+        fix = f"List them in the model's own order in `{'multilabel' if config.multilabel else 'classes'}`"
+    return f"{fix}, or check `direction`." if spec.scale == "raw" else f"{fix}."
+
+
+def misplaced(found: ScoresByClass, repeats: int = 1) -> dict[int, int]:
+    """Maps each class whose scores clearly stand elsewhere to the class that they are taken for.
+
+    A cluster counts as one case, and so do the rows of a case in the `repeats` of a cross-validation.
+    """
+    if not found.cases[-1]:
+        return {}
+    fit = _Fit.of(found, len(found.clusters) / found.cases[-1] or 1 / repeats)
+    beats_own = fit.mean > fit.mean.diagonal()[:, None]
+    if not (beats_own & (fit.evidence > np.log(len(fit.cases)) + 1)).any():
+        return {}
+    from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
+
+    correlation = fit.mean * np.sqrt(fit.cases / np.maximum(fit.others, 1e-9))[:, None]
+    _, best = linear_sum_assignment(correlation, maximize=True)
+    clear = [cycle for cycle in _cycles(best) if fit.is_clear(cycle, best[cycle])]
+    return {int(klass): int(best[klass]) for cycle in clear for klass in cycle}
+
+
 class _Fit(NamedTuple):
     """Scores in standard deviations from their mean over all cases. Tables are (true classes, scores)."""
 
@@ -161,25 +210,6 @@ class _Fit(NamedTuple):
         return bool(is_far_better and np.average(gain, weights=cases) >= _LEAST_SEPARATION)
 
 
-def misplaced(found: ScoresByClass, repeats: int = 1) -> dict[int, int]:
-    """For each class whose scores clearly stand elsewhere, the class that they are taken for.
-
-    A cluster counts as one case, and so do the rows of a case in the `repeats` of a cross-validation.
-    """
-    if not found.cases[-1]:
-        return {}
-    fit = _Fit.of(found, len(found.clusters) / found.cases[-1] or 1 / repeats)
-    beats_own = fit.mean > fit.mean.diagonal()[:, None]
-    if not (beats_own & (fit.evidence > np.log(len(fit.cases)) + 1)).any():
-        return {}
-    from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
-
-    correlation = fit.mean * np.sqrt(fit.cases / np.maximum(fit.others, 1e-9))[:, None]
-    _, best = linear_sum_assignment(correlation, maximize=True)
-    clear = [cycle for cycle in _cycles(best) if fit.is_clear(cycle, best[cycle])]
-    return {int(klass): int(best[klass]) for cycle in clear for klass in cycle}
-
-
 def _cycles(permutation: Ints) -> Iterator[Ints]:
     moved = {start for start, end in enumerate(permutation.tolist()) if start != end}
     while moved:
@@ -188,34 +218,3 @@ def _cycles(permutation: Ints) -> Iterator[Ints]:
             cycle.append(following)
         moved.difference_update(cycle)
         yield np.array(cycle)
-
-
-def refuse_other_orders(loaded: Loaded, reader: BatchReader, found: dict[str, ScoresByClass], repeats: int) -> None:
-    layout = reader.table.layout
-    for model, sums in found.items():
-        if not (moves := misplaced(sums, repeats)):
-            continue
-        spec = loaded.config.models[model]
-        key, outputs = ("scores", "scores") if spec.scores else ("prediction", "predictions")
-        if classes := layout.classes:
-            pairs = sorted((taken_for, klass) for klass, taken_for in moves.items())
-            fits = [f"{quote(classes[taken_for])} fit {quote(classes[klass])}" for taken_for, klass in pairs]
-            seen = f"Those taken for {listing(fits, 6)}"
-        else:
-            seen = f"Those taken for {quote(reader.coder.positive)} seem to be another class's"
-        raise ReportgenError(
-            f"{loaded.document.place('models', model, key)}: in {reader.table.title}, the {outputs} of the model"
-            f" {quote(model)} fit the labels far better with the classes in another order\n"
-            f"  {seen}. {_fix(loaded, model)} If the order is right, give the model `check_order: false`."
-        )
-
-
-def _fix(loaded: Loaded, model: str) -> str:
-    config, spec = loaded.config, loaded.config.models[model]
-    if isinstance(spec.scores, dict):
-        fix = "Correct the columns in `scores`"
-    elif config.class_map:
-        fix = "Correct `class_map`"
-    else:
-        fix = f"List them in the model's own order in `{'multilabel' if config.multilabel else 'classes'}`"
-    return f"{fix}, or check `direction`." if spec.scale == "raw" else f"{fix}."

@@ -1,10 +1,10 @@
-"""Arrow columns as numpy arrays and as text, with one spelling for each value."""
+"""Arrow columns: one layout for each type, their values as numpy arrays, text or categories, and their checksums."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, tzinfo
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -19,69 +19,109 @@ from reportgen.io.chunk import Chunk, Column, is_list
 from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Mask
 from reportgen.stats.batch import Grouping, SliceKey
 
-SECONDS_PER_DAY = 86_400
 TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Python has no time beyond the years 1 to 9999, so the offset of the nearest one stands in.
 _EARLIEST = int(datetime(1, 1, 3, tzinfo=UTC).timestamp())
 _LATEST = int(datetime(9999, 12, 29, tzinfo=UTC).timestamp())
-
-
-def offsets(seconds: Ints, zone: str) -> Ints:
-    """By how many seconds the zone's clocks are ahead of UTC at each of these seconds since 1970."""
-    rules = rules_of(zone)
-    if isinstance(rules, timezone) or not len(seconds):
-        return np.full(len(seconds), _offset(0, rules), np.int64)
-    seconds = seconds.clip(_EARLIEST, _LATEST)
-    # Looked up once a day, and for each second only on the days when the clocks change.
-    utc_days = seconds // SECONDS_PER_DAY
-    first_day = int(utc_days.min())
-    day_of_row = utc_days - first_day
-    is_used = np.bincount(day_of_row) > 0
-    midnights = (first_day + np.flatnonzero(is_used)) * SECONDS_PER_DAY
-    at_start, at_end = np.zeros((2, len(is_used)), np.int64)
-    at_start[is_used] = _each_offset(midnights, rules)
-    at_end[is_used] = _each_offset(midnights + SECONDS_PER_DAY, rules)
-    found: Ints = at_start[day_of_row]
-    changing = (at_start != at_end)[day_of_row]
-    distinct, second_of_row = np.unique(seconds[changing], return_inverse=True)
-    found[changing] = _each_offset(distinct, rules)[second_of_row]
-    return found
-
-
-def rules_of(zone: str) -> tzinfo:
-    if zone == "UTC":
-        return UTC
-    if re.fullmatch(r"[+-]\d\d:?\d\d", zone):  # as Arrow names a fixed offset
-        return datetime.strptime(zone, "%z").tzinfo or UTC
-    return ZoneInfo(zone)
-
-
-def _each_offset(seconds: Ints, rules: tzinfo) -> Ints:
-    return np.array([_offset(second, rules) for second in seconds.tolist()], np.int64)
-
-
-def _offset(second: int, rules: tzinfo) -> int:
-    ahead = (_EPOCH + timedelta(seconds=second)).astimezone(rules).utcoffset()
-    return int(ahead.total_seconds()) if ahead else 0
-
-
-def offset_text(seconds: int) -> str:
-    """Such as +0530."""
-    hours, minutes = divmod(abs(seconds) // 60, 60)
-    return f"{'-' if seconds < 0 else '+'}{hours:02}{minutes:02}"
-
-
 EXACT_BELOW = 2.0**53  # a float holds every whole number up to here
-_QUICKER_ONE_BY_ONE = 8  # values; bincount first widens every code
 
 
-def pieces_of(column: Column) -> list[Column]:
-    return column.chunks if isinstance(column, pa.ChunkedArray) else [column]
+class Categories(NamedTuple):
+    """A column as its distinct values, and for each row the position of its value among them."""
+
+    codes: Ints
+    values: Column  # text. The last is null, and stands for every null of the column
+
+    def names(self) -> list[str | None]:
+        """The distinct values, with None for a blank."""
+        return [value if value and value.strip() else None for value in self.values.to_pylist()]
+
+    def blank_rows(self) -> Mask:
+        return np.array([name is None for name in self.names()])[self.codes]
+
+    def in_use(self) -> Mask:
+        """Which values some row holds. The others may be those of rows that were filtered out."""
+        return np.bincount(self.codes, minlength=len(self.values)) > 0
+
+
+class Coded(NamedTuple):
+    """A column of slices. Several codes may share a name, as the days of a month do."""
+
+    codes: Ints  # for each row
+    names: Sequence[str | None]  # for each code
+
+
+def categories(chunk: Chunk, name: str) -> Categories:
+    try:
+        return encoded(chunk.columns[name])
+    except pa.ArrowException:
+        raise unusable(chunk, name) from None
+
+
+def encoded(column: Column) -> Categories:
+    if not pa.types.is_dictionary(column.type):
+        column = pc.dictionary_encode(column if _encodes_as_stored(column.type) else as_text(column))
+    if isinstance(column, pa.ChunkedArray):
+        column = column.unify_dictionaries().combine_chunks()
+    values = pa.concat_arrays([as_text(column.dictionary), pa.nulls(1, pa.string())])
+    codes = as_numpy(column.indices.cast(pa.int32()), np.int32, null=len(values) - 1)
+    return Categories(codes, values)
+
+
+def _encodes_as_stored(stored: Any) -> bool:
+    """Whether a column can be encoded first, so that only its distinct values are turned into text."""
+    return bool(pa.types.is_integer(stored) or pa.types.is_boolean(stored) or pa.types.is_float64(stored))
+
+
+def spelling_counts(found: Categories | Coded) -> dict[str, int]:
+    """The number of rows that hold each value, without blanks."""
+    names = found.names() if isinstance(found, Categories) else found.names
+    rows: dict[str, int] = {}
+    for name, count in zip(names, np.bincount(found.codes, minlength=len(names)).tolist(), strict=True):
+        if name and count:
+            rows[name] = rows.get(name, 0) + count
+    return rows
+
+
+def split_by(grouping: Grouping | None, column: Coded) -> Grouping:
+    """Splits each group by the values of a column. A pair of a group and a code is written as one number."""
+    width = len(column.names)
+    keys = grouping.keys if grouping else [()]
+    pairs = grouping.codes.astype(np.int64) * width + column.codes if grouping else column.codes
+    possible = len(keys) * width
+    # A table of all possible pairs is quicker than sorting, unless it is much larger than the data.
+    by_table = possible <= max(len(pairs), IN_CACHE)
+    occurring = np.flatnonzero(np.bincount(pairs, minlength=possible)) if by_table else np.unique(pairs)
+
+    new_keys: dict[SliceKey, int] = {}
+    new_codes = []
+    for pair in occurring.tolist():
+        slice_so_far, code = divmod(pair, width)
+        key = (*keys[slice_so_far], column.names[code])
+        new_codes.append(new_keys.setdefault(key, len(new_keys)))
+
+    if not by_table:
+        return Grouping(np.array(new_codes)[occurring.searchsorted(pairs)], list(new_keys))
+    table: Ints = np.zeros(possible, np.uint16)
+    table[occurring] = np.array(new_codes)
+    return Grouping(table[pairs], list(new_keys))
+
+
+def blanks(column: Column) -> Mask:
+    if pa.types.is_floating(column.type):
+        return as_mask(pc.is_null(column))
+    codes, values = encoded(column)
+    return blank_texts(values)[codes]
+
+
+def blank_texts(texts: Column) -> Mask:
+    """Which texts are null or only whitespace."""
+    is_blank: Mask = as_numpy(pc.utf8_length(pc.utf8_trim_whitespace(texts)), np.int32, 0) == 0
+    return is_blank
 
 
 def as_numpy(column: Column, dtype: Any, null: float) -> NDArray[Any]:
-    """Straight from the buffers, because Arrow's own conversion imports pandas, which takes longer than a small job."""
+    """A numeric column as an array. Arrow's own conversion imports pandas, which takes longer than a small job."""
     values = np.empty(len(column), dtype)
     start = 0
     for piece in pieces_of(column):
@@ -101,7 +141,7 @@ def _copy(piece: Column, target: NDArray[Any], null: float) -> None:
 
 
 def as_floats(column: Column, *, as_written: bool = False) -> Floats:
-    """NaN for a null. `as_written` takes a float32 or float16 for the decimal that it prints as."""
+    """A column as float64, with NaN for a null. `as_written` takes a narrow float for the decimal it prints as."""
     if as_written and column.type == pa.float16():  # Arrow would print 0.1 as 0.0999755859375
         distinct, of_row = np.unique(as_numpy(column, np.float16, np.nan), return_inverse=True)
         return distinct.astype(str).astype(np.float64)[of_row]
@@ -116,7 +156,7 @@ def as_mask(column: Column) -> Mask:
 
 
 def as_text(column: Column) -> Column:
-    """NaN becomes null, as an empty cell would."""
+    """A column as text. NaN becomes null, as an empty cell would."""
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     if pa.types.is_floating(column.type):
@@ -129,7 +169,7 @@ def as_text(column: Column) -> Column:
 
 
 def _floats_as_text(column: Column) -> Column:
-    """Whole numbers are spelled out, so that an id stored as a float still matches."""
+    """Floats as text, with whole numbers spelled out, so that an id stored as a float still matches."""
     if column.type == pa.float16():
         exact = as_floats(column)
         column = pa.array(np.where(exact == np.floor(exact), exact, as_floats(column, as_written=True)))
@@ -140,14 +180,20 @@ def _floats_as_text(column: Column) -> Column:
 
 
 def _zoned_times_as_text(column: Column) -> Column:
-    """As Arrow prints them, but without its need for the system's zone files."""
+    """Times with a zone as Arrow prints them, but without its need for the system's zone files."""
     unit, zone = column.type.unit, column.type.tz
     ticks, per_second = as_numpy(column.cast(pa.int64()), np.int64, 0), TICKS_PER_SECOND[unit]
-    ahead = offsets(ticks // per_second, zone)
+    ahead = utc_offsets(ticks // per_second, zone)
     local = pa.array(ticks + ahead * per_second, pa.timestamp(unit), mask=as_mask(pc.is_null(column)))
     distinct, of_row = np.unique(ahead, return_inverse=True)
-    suffixes = ["Z" if zone == "UTC" else offset_text(seconds) for seconds in distinct.tolist()]
+    suffixes = ["Z" if zone == "UTC" else _offset_text(seconds) for seconds in distinct.tolist()]
     return pc.binary_join_element_wise(local.cast(pa.string()), pa.array(suffixes, pa.string()).take(of_row), "")
+
+
+def _offset_text(seconds: int) -> str:
+    """An offset from UTC as text, such as +0530."""
+    hours, minutes = divmod(abs(seconds) // 60, 60)
+    return f"{'-' if seconds < 0 else '+'}{hours:02}{minutes:02}"
 
 
 def stored_texts(column: Column) -> list[Column]:
@@ -156,92 +202,38 @@ def stored_texts(column: Column) -> list[Column]:
     return [piece.cast(pa.string()) for piece in stored]
 
 
-class Categories(NamedTuple):
-    """A column as its distinct values, and for each row the position of its value among them."""
-
-    codes: Ints
-    values: Column  # text. The last is null, and stands for every null of the column
-
-    def names(self) -> list[str | None]:
-        """None for a blank."""
-        return [value if value and value.strip() else None for value in self.values.to_pylist()]
-
-    def blank_rows(self) -> Mask:
-        return np.array([name is None for name in self.names()])[self.codes]
-
-    def in_use(self) -> Mask:
-        """For each value, whether a row holds it. The values may be those of rows that were filtered out."""
-        return np.bincount(self.codes, minlength=len(self.values)) > 0
+def pieces_of(column: Column) -> list[Column]:
+    return column.chunks if isinstance(column, pa.ChunkedArray) else [column]
 
 
-class Coded(NamedTuple):
-    """A column of slices. Several codes may share a name, as the days of a month do."""
-
-    codes: Ints  # for each row
-    names: Sequence[str | None]  # for each code
-
-
-def encoded(column: Column) -> Categories:
-    if not pa.types.is_dictionary(column.type):
-        column = pc.dictionary_encode(column if _encodes_as_stored(column.type) else as_text(column))
+def single_array(column: Column) -> Column:
+    """One array, without the wrapping of a tensor type."""
     if isinstance(column, pa.ChunkedArray):
-        column = column.unify_dictionaries().combine_chunks()
-    values = pa.concat_arrays([as_text(column.dictionary), pa.nulls(1, pa.string())])
-    codes = as_numpy(column.indices.cast(pa.int32()), np.int32, null=len(values) - 1)
-    return Categories(codes, values)
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return column.storage if isinstance(column, pa.ExtensionArray) else column
 
 
-def _encodes_as_stored(stored: Any) -> bool:
-    """Then only the distinct values need to be turned into text."""
-    return bool(pa.types.is_integer(stored) or pa.types.is_boolean(stored) or pa.types.is_float64(stored))
-
-
-def categories(chunk: Chunk, name: str) -> Categories:
-    try:
-        return encoded(chunk.columns[name])
-    except pa.ArrowException:
-        raise unusable(chunk, name) from None
-
-
-def spelling_counts(found: Categories) -> dict[str, int]:
-    if len(found.values) <= _QUICKER_ONE_BY_ONE:
-        counts = [int(np.count_nonzero(found.codes == code)) for code in range(len(found.values))]
-    else:
-        counts = np.bincount(found.codes, minlength=len(found.values)).tolist()
-    return {name: rows for name, rows in zip(found.names(), counts, strict=True) if name is not None and rows}
-
-
-def unusable(chunk: Chunk, name: str) -> ReportgenError:
-    stored = str(chunk.columns[name].type)[:80]
-    return ReportgenError(
-        f"{chunk.place(0, name)}: column {quote(name)} holds values of type {stored}\n"
-        "  Store one plain value in each cell: a number for a score, text or a number for a class."
-        + (nested_hint(name) if pa.types.is_nested(chunk.columns[name].type) else "")
-    )
-
-
-def nested_hint(name: str) -> str:
-    return f" A model takes vectors in `scores`, and a path such as {name}.0 or {name}.label takes one value of a cell."
-
-
-def blank_texts(texts: Column) -> Mask:
-    """Without a loop, for texts that may be as many as the rows."""
-    is_blank: Mask = as_numpy(pc.utf8_length(pc.utf8_trim_whitespace(texts)), np.int32, 0) == 0
-    return is_blank
-
-
-def blanks(column: Column) -> Mask:
-    if pa.types.is_floating(column.type):
-        return as_mask(pc.is_null(column))
-    codes, values = encoded(column)
-    is_blank = blank_texts(values)
-    if is_blank[:-1].any():
-        return is_blank[codes]
-    is_null: Mask = codes == len(values) - 1  # quicker than the look-up
-    return is_null
+def in_plain_layout(column: Column) -> Column:
+    wanted = plain_type(column.type)
+    if column.type == wanted:
+        return column
+    if isinstance(column, pa.ChunkedArray):
+        return pa.chunked_array([in_plain_layout(piece) for piece in column.chunks], wanted)
+    if isinstance(column, pa.ExtensionArray):
+        return in_plain_layout(column.storage)
+    if pa.types.is_run_end_encoded(column.type):
+        rows = np.arange(column.offset, column.offset + len(column))
+        return in_plain_layout(column.values).take(np.searchsorted(column.run_ends.to_numpy(), rows, side="right"))
+    if pa.types.is_dictionary(column.type):
+        values = in_plain_layout(column.dictionary)
+        if pa.types.is_dictionary(wanted):
+            return pa.DictionaryArray.from_arrays(column.indices, values)
+        return values.take(column.indices)
+    return column.cast(wanted)
 
 
 def plain_type(stored: Any) -> Any:
+    """The usual one of Arrow's several layouts for these values, which all its functions take."""
     types = pa.types
     if types.is_string_view(stored):  # as Polars writes text
         return pa.large_string()
@@ -273,7 +265,7 @@ def _plain_container(stored: Any) -> Any:
 
 
 def from_array(values: NDArray[Any]) -> Column:
-    """Of a numpy array. Two dimensions make a column of vectors, and named fields one of mappings."""
+    """A numpy array as a column. Two dimensions make a column of vectors, and named fields one of mappings."""
     if values.ndim > 1:
         return pa.FixedSizeListArray.from_arrays(from_array(values.reshape(-1, *values.shape[2:])), values.shape[1])
     if names := values.dtype.names:
@@ -287,35 +279,18 @@ def from_array(values: NDArray[Any]) -> Column:
     return pa.array(np.ascontiguousarray(values, values.dtype.newbyteorder("=")))
 
 
-def in_plain_layout(column: Column) -> Column:
-    wanted = plain_type(column.type)
-    if column.type == wanted:
-        return column
-    if isinstance(column, pa.ChunkedArray):
-        return pa.chunked_array([in_plain_layout(piece) for piece in column.chunks], wanted)
-    if isinstance(column, pa.ExtensionArray):
-        return in_plain_layout(column.storage)
-    if pa.types.is_run_end_encoded(column.type):
-        rows = np.arange(column.offset, column.offset + len(column))
-        return in_plain_layout(column.values).take(np.searchsorted(column.run_ends.to_numpy(), rows, side="right"))
-    if pa.types.is_dictionary(column.type):
-        values = in_plain_layout(column.dictionary)
-        if pa.types.is_dictionary(wanted):
-            return pa.DictionaryArray.from_arrays(column.indices, values)
-        return values.take(column.indices)
-    return column.cast(wanted)
-
-
 class ListItems(NamedTuple):
+    """A column of lists, taken apart without a loop over its rows."""
+
     values: Column  # of all rows, end to end
     lengths: Ints  # for each row; 0 for a null
 
     def rows(self) -> Ints:
-        """For each value, its row."""
+        """The row of each value."""
         return np.repeat(np.arange(len(self.lengths)), self.lengths)
 
     def positions(self) -> Ints:
-        """For each value, its position in its row."""
+        """The position of each value in its row."""
         positions: Ints = np.arange(len(self.values)) - np.repeat(np.cumsum(self.lengths) - self.lengths, self.lengths)
         return positions
 
@@ -325,15 +300,8 @@ class ListItems(NamedTuple):
         return self.values.take(pa.array(starts + position, mask=self.lengths <= position))
 
 
-def single_array(column: Column) -> Column:
-    """One array, without the wrapping of a tensor type."""
-    if isinstance(column, pa.ChunkedArray):
-        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    return column.storage if isinstance(column, pa.ExtensionArray) else column
-
-
 def list_items(column: Column) -> ListItems:
-    """Of a list. Those of a map are structs of a key and a value."""
+    """The items of a column of lists. Those of a map are structs of a key and a value."""
     if pa.types.is_map(column.type):
         column = column.cast(pa.list_(pa.struct([column.type.key_field, column.type.item_field])))
     lengths = as_numpy(pc.list_value_length(column).cast(pa.int64()), np.int64, 0)
@@ -341,12 +309,12 @@ def list_items(column: Column) -> ListItems:
 
 
 def struct_fields(column: Column) -> dict[str, Column]:
-    """Of a struct. Where it is null, so are they."""
+    """The fields of a column of structs. Where it is null, so are they."""
     return {field.name: child for field, child in zip(column.type, column.flatten(), strict=True)}
 
 
 def checksum(columns: list[Column], *, nested: bool = False) -> int:
-    """A 64-bit sum of row hashes. It ignores the order of rows, which a query need not keep."""
+    """The fingerprint of a query or a frame: a 64-bit sum of row hashes, so the order of rows does not matter."""
     from pandas.util import hash_array
 
     row_hashes = np.zeros(len(columns[0]), np.uint64)
@@ -384,25 +352,35 @@ def _nested_hashes(column: Column) -> Any:
     return hashes
 
 
-def split_by(grouping: Grouping | None, column: Coded) -> Grouping:
-    """A pair of a slice so far and a code of the column is written as one number."""
-    width = len(column.names)
-    keys = grouping.keys if grouping else [()]
-    pairs = grouping.codes.astype(np.int64) * width + column.codes if grouping else column.codes
-    possible = len(keys) * width
-    # A table of all possible pairs is quicker than sorting, unless it is much larger than the data.
-    by_table = possible <= max(len(pairs), IN_CACHE)
-    occurring = np.flatnonzero(np.bincount(pairs, minlength=possible)) if by_table else np.unique(pairs)
+def utc_offsets(seconds: Ints, zone: str) -> Ints:
+    """The seconds by which the zone's clocks are ahead of UTC at each of these seconds since 1970.
 
-    new_keys: dict[SliceKey, int] = {}
-    new_codes = []
-    for pair in occurring.tolist():
-        slice_so_far, code = divmod(pair, width)
-        key = (*keys[slice_so_far], column.names[code])
-        new_codes.append(new_keys.setdefault(key, len(new_keys)))
+    Arrow's own functions need the system's zone files, where `zoneinfo` falls back on the tzdata package.
+    """
+    if zone == "UTC":
+        return np.zeros(len(seconds), np.int64)
+    import pandas as pd
 
-    if not by_table:
-        return Grouping(np.array(new_codes)[occurring.searchsorted(pairs)], list(new_keys))
-    table: Ints = np.zeros(possible, np.uint16)
-    table[occurring] = np.array(new_codes)
-    return Grouping(table[pairs], list(new_keys))
+    in_utc = seconds.clip(_EARLIEST, _LATEST).astype("datetime64[s]")
+    local = pd.DatetimeIndex(in_utc, tz=UTC).tz_convert(time_zone(zone)).tz_localize(None)
+    ahead: Ints = (local.to_numpy() - in_utc).astype(np.int64)
+    return ahead
+
+
+def time_zone(zone: str) -> tzinfo:
+    if re.fullmatch(r"[+-]\d\d:?\d\d", zone):  # as Arrow names a fixed offset
+        return datetime.strptime(zone, "%z").tzinfo or UTC
+    return ZoneInfo(zone)
+
+
+def unusable(chunk: Chunk, name: str) -> ReportgenError:
+    stored = str(chunk.columns[name].type)[:80]
+    return ReportgenError(
+        f"{chunk.place(0, name)}: column {quote(name)} holds values of type {stored}\n"
+        "  Store one plain value in each cell: a number for a score, text or a number for a class."
+        + (nested_hint(name) if pa.types.is_nested(chunk.columns[name].type) else "")
+    )
+
+
+def nested_hint(name: str) -> str:
+    return f" A model takes vectors in `scores`, and a path such as {name}.0 or {name}.label takes one value of a cell."

@@ -1,4 +1,4 @@
-"""One file, on disk or behind a URL: opening, decompressing and fingerprinting it."""
+"""One file, on disk or behind a URL: opening, decompressing and fingerprinting it, and explaining what goes wrong."""
 
 from __future__ import annotations
 
@@ -27,158 +27,8 @@ _AS_WRITTEN = {"encoded": True, "client_kwargs": {"requote_redirect_url": False}
 _QUERY = re.compile(r"\?\w+=.*")
 _LONE_PERCENT = re.compile("%(?![0-9a-fA-F]{2})")
 _URL_PUNCTUATION = "%/:?#[]@!$&'()*+,;="
-
-
-class UrlFrame(NamedTuple):
-    """What stands around the path in a URL: the host and login, and the other links of a chain."""
-
-    before: str
-    after: str = ""
-
-    def url(self, path: str) -> str:
-        return self.before + path + self.after
-
-    def name(self, path: str) -> str:
-        """Masked in pieces, since an @ in the path would pass for the end of a login."""
-        return redact(self.before) + path + redact(_QUERY.sub("?***", self.after))
-
-
-def is_url(location: str) -> bool:
-    return "://" in location
-
-
-def is_web_address(url: str) -> bool:
-    return url.startswith(("http://", "https://"))
-
-
-def file_system(url: str) -> tuple[Any, str]:
-    """The file system that serves `url`, and the path within it."""
-    try:
-        import fsspec
-    except ImportError:
-        raise missing_extra("cloud", f"{url}: reading a URL") from None
-    links, options = [], {}
-    for link in url.split(_CHAIN):
-        if is_web_address(link):
-            options[link.partition(":")[0]] = _AS_WRITTEN
-        links.append(_escaped(link) if is_web_address(link) else link)
-    try:
-        system, path = fsspec.core.url_to_fs(_CHAIN.join(links), **options)
-    except ImportError as error:
-        if url.startswith(("s3", "http")):
-            raise missing_extra("cloud", f"{url}: reading this URL") from None
-        raise ReportgenError(f"{url}: its driver is not installed: {error}") from None
-    system.invalidate_cache()  # a remembered listing would hide a change
-    return system, path
-
-
-def _escaped(address: str) -> str:
-    """Escapes what a browser would, such as spaces, and leaves the escapes that are there."""
-    host = urlsplit(address).netloc
-    scheme, _, rest = address.partition(f"://{host}")
-    return f"{scheme}://{host}" + quote(_LONE_PERCENT.sub("%25", rest), safe=_URL_PUNCTUATION)
-
-
-def frame_of(url: str) -> UrlFrame:
-    """How to make the URL of another path in the file system of `url`."""
-    system, path = file_system(url)
-    if not system.storage_options:  # the path says it all
-        return UrlFrame(system.unstrip_protocol(path).removesuffix(path))
-    links = url.split(_CHAIN)
-    for index, link in enumerate(links):
-        scheme, slashes, rest = link.partition("://")
-        query = match[0] if (match := _QUERY.search(rest)) else ""
-        rest, end = rest.removesuffix(query).rstrip("/"), path.rstrip("/")
-        if slashes and rest.endswith(end):
-            start = scheme + slashes + rest.removesuffix(end)
-            return UrlFrame(_CHAIN.join([*links[:index], start]), _CHAIN.join([query, *links[index + 1 :]]))
-    raise ReportgenError(
-        f"{url}: its parts cannot be listed\n  Write the whole path, and use * instead of ? in a glob."
-    )
-
-
-def sends_only_whole_files(url: str) -> bool:
-    """Whether this is a web server that ignores range requests. It is asked for the file's second byte."""
-    if not is_web_address(url):
-        return False
-    with suppress(Exception):  # a server that cannot be asked has another fault, which the caller is reporting
-        system, path = file_system(url)
-        with system.open(path, "rb", cache_type="none") as stream:
-            try:
-                stream.seek(1)
-                stream.read(1)
-            except ValueError:
-                return True
-    return False
-
-
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
 _LONGEST_REASON = 200
-
-
-def not_text(where: str) -> ReportgenError:
-    return ReportgenError(
-        f"{where}: cannot be decoded as text\n  Save it as UTF-8, or set the dataset's `encoding`, such as cp1252,"
-        " gbk or utf-16. If it is not a text file, set `format`."
-    )
-
-
-def damaged(where: str, reason: str) -> ReportgenError:
-    one_line = " ".join(reason.split())[:_LONGEST_REASON]
-    return ReportgenError(
-        f"{where}: the file is truncated, damaged or in another format ({one_line})\n"
-        "  Export it again, or set the dataset's `format`."
-    )
-
-
-def encrypted(name: str) -> ReportgenError:
-    return ReportgenError(f"{name}: the file is encrypted\n  Save a copy without the password.")
-
-
-@contextmanager
-def unzipping(name: str) -> Iterator[None]:
-    """Explains why `zipfile` declines to open an archive, or a file in it."""
-    try:
-        yield
-    except NotImplementedError as error:
-        raise ReportgenError(
-            f"{name}: the archive is packed in an unknown way, such as Deflate64 ({error})\n"
-            "  Unpack it, or pack it again with plain Deflate. Save a workbook again from a spreadsheet program."
-        ) from None
-    except RuntimeError:
-        raise encrypted(name) from None
-
-
-@contextmanager
-def explained(name: str, location: str) -> Iterator[None]:
-    """Turns the errors of the system and of other libraries into ours. Any other error is a bug, and passes."""
-    try:
-        yield
-    except (ReportgenError, MemoryError):
-        raise
-    except UnicodeError:
-        raise not_text(name) from None
-    except Exception as error:
-        if is_url(location):
-            raise _remote_fault(name, location, error) from None
-        if isinstance(error, OSError) and error.errno:
-            raise ReportgenError(f"{name}: cannot be read: {error.strerror}") from None
-        # The decompressors and Arrow report bad content as an OSError without a number.
-        if isinstance(error, (*_DAMAGE, OSError)):
-            raise damaged(name, str(error)) from None
-        raise
-
-
-def _remote_fault(name: str, url: str, error: Exception) -> ReportgenError:
-    """Every store's client has its own kinds of error, so none is taken for a bug."""
-    if isinstance(error, _DAMAGE):
-        return damaged(name, scrub(str(error), url))
-    if isinstance(error, ValueError) and sends_only_whole_files(url):
-        return ReportgenError(f"{name}: the server cannot send parts of a file\n  Download it first.")
-    reason = scrub(f"{type(error).__name__}: {error}", url)
-    return ReportgenError(f"{name}: cannot be read: {reason}\n  Check the URL and the credentials.")
-
-
 _DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
@@ -218,7 +68,7 @@ class File:
 
     @property
     def compression(self) -> str | None:
-        return compression_of(self.path)
+        return _compression_of(self.path)
 
     @property
     def partitions(self) -> dict[str, str | None]:
@@ -278,22 +128,168 @@ class File:
             )
 
 
-def compression_of(path: str) -> str | None:
+def _compression_of(path: str) -> str | None:
     """The ".gz" of scores.csv.gz."""
     last = PurePosixPath(path).suffix.lower()
     return last if last in _DECOMPRESSORS or last == ".zip" else None
 
 
-def uncompressed(path: str) -> PurePosixPath:
-    """The scores.csv of scores.csv.gz."""
-    return PurePosixPath(path).with_suffix("") if compression_of(path) else PurePosixPath(path)
-
-
-def is_hidden(name: str) -> bool:
-    """Of a file or folder: .git, a marker such as _SUCCESS or an office lock file, but not a partition like _day=1."""
-    return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
-
-
 def _is_data(member: str) -> bool:
     path = member.replace("\\", "/")  # as Windows PowerShell writes folders
     return not path.endswith("/") and not any(is_hidden(step) for step in PurePosixPath(path).parts)
+
+
+def uncompressed(path: str) -> PurePosixPath:
+    """The scores.csv of scores.csv.gz."""
+    return PurePosixPath(path).with_suffix("") if _compression_of(path) else PurePosixPath(path)
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder is hidden, like .git, _SUCCESS or an office lock file. A partition _day=1 is not."""
+    return name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
+
+
+@contextmanager
+def explained(name: str, location: str) -> Iterator[None]:
+    """Turns the errors of the system and of other libraries into ours. Any other error is a bug, and passes."""
+    try:
+        yield
+    except (ReportgenError, MemoryError):
+        raise
+    except UnicodeError:
+        raise not_text(name) from None
+    except Exception as error:
+        if is_url(location):
+            raise _remote_fault(name, location, error) from None
+        if isinstance(error, OSError) and error.errno:
+            raise ReportgenError(f"{name}: cannot be read: {error.strerror}") from None
+        # The decompressors and Arrow report bad content as an OSError without a number.
+        if isinstance(error, (*_DAMAGE, OSError)):
+            raise damaged(name, str(error)) from None
+        raise
+
+
+def _remote_fault(name: str, url: str, error: Exception) -> ReportgenError:
+    """The error for a remote file. Every store's client has its own kinds, so none is taken for a bug."""
+    if isinstance(error, _DAMAGE):
+        return damaged(name, scrub(str(error), url))
+    if isinstance(error, ValueError) and _sends_only_whole_files(url):
+        return ReportgenError(f"{name}: the server cannot send parts of a file\n  Download it first.")
+    reason = scrub(f"{type(error).__name__}: {error}", url)
+    return ReportgenError(f"{name}: cannot be read: {reason}\n  Check the URL and the credentials.")
+
+
+def _sends_only_whole_files(url: str) -> bool:
+    """Whether this is a web server that ignores range requests. It is asked for the file's second byte."""
+    if not is_web_address(url):
+        return False
+    with suppress(Exception):  # a server that cannot be asked has another fault, which the caller is reporting
+        system, path = file_system(url)
+        with system.open(path, "rb", cache_type="none") as stream:
+            try:
+                stream.seek(1)
+                stream.read(1)
+            except ValueError:
+                return True
+    return False
+
+
+def not_text(where: str) -> ReportgenError:
+    return ReportgenError(
+        f"{where}: cannot be decoded as text\n  Save it as UTF-8, or set the dataset's `encoding`, such as cp1252,"
+        " gbk or utf-16. If it is not a text file, set `format`."
+    )
+
+
+def damaged(where: str, reason: str) -> ReportgenError:
+    one_line = " ".join(reason.split())[:_LONGEST_REASON]
+    return ReportgenError(
+        f"{where}: the file is truncated, damaged or in another format ({one_line})\n"
+        "  Export it again, or set the dataset's `format`."
+    )
+
+
+def encrypted(name: str) -> ReportgenError:
+    return ReportgenError(f"{name}: the file is encrypted\n  Save a copy without the password.")
+
+
+@contextmanager
+def unzipping(name: str) -> Iterator[None]:
+    """Explains why `zipfile` declines to open an archive, or a file in it."""
+    try:
+        yield
+    except NotImplementedError as error:
+        raise ReportgenError(
+            f"{name}: the archive is packed in an unknown way, such as Deflate64 ({error})\n"
+            "  Unpack it, or pack it again with plain Deflate. Save a workbook again from a spreadsheet program."
+        ) from None
+    except RuntimeError:
+        raise encrypted(name) from None
+
+
+class UrlFrame(NamedTuple):
+    """What stands around the path in a URL: the host and login, and the other links of a chain."""
+
+    before: str
+    after: str = ""
+
+    def url(self, path: str) -> str:
+        return self.before + path + self.after
+
+    def name(self, path: str) -> str:
+        """The URL for messages. It is masked in pieces, since an @ in the path would pass for the end of a login."""
+        return redact(self.before) + path + redact(_QUERY.sub("?***", self.after))
+
+
+def is_url(location: str) -> bool:
+    return "://" in location
+
+
+def is_web_address(url: str) -> bool:
+    return url.startswith(("http://", "https://"))
+
+
+def file_system(url: str) -> tuple[Any, str]:
+    """The file system that serves `url`, and the path within it."""
+    try:
+        import fsspec
+    except ImportError:
+        raise missing_extra("cloud", f"{url}: reading a URL") from None
+    links, options = [], {}
+    for link in url.split(_CHAIN):
+        if is_web_address(link):
+            options[link.partition(":")[0]] = _AS_WRITTEN
+        links.append(_escaped(link) if is_web_address(link) else link)
+    try:
+        system, path = fsspec.core.url_to_fs(_CHAIN.join(links), **options)
+    except ImportError as error:
+        if url.startswith(("s3", "http")):
+            raise missing_extra("cloud", f"{url}: reading this URL") from None
+        raise ReportgenError(f"{url}: its driver is not installed: {error}") from None
+    system.invalidate_cache()  # a remembered listing would hide a change
+    return system, path
+
+
+def _escaped(address: str) -> str:
+    """Escapes what a browser would, such as spaces, and leaves the escapes that are there."""
+    host = urlsplit(address).netloc
+    scheme, _, rest = address.partition(f"://{host}")
+    return f"{scheme}://{host}" + quote(_LONE_PERCENT.sub("%25", rest), safe=_URL_PUNCTUATION)
+
+
+def frame_of(url: str) -> UrlFrame:
+    """How to make the URL of another path in the file system of `url`."""
+    system, path = file_system(url)
+    if not system.storage_options:  # the path says it all
+        return UrlFrame(system.unstrip_protocol(path).removesuffix(path))
+    links = url.split(_CHAIN)
+    for index, link in enumerate(links):
+        scheme, slashes, rest = link.partition("://")
+        query = match[0] if (match := _QUERY.search(rest)) else ""
+        rest, end = rest.removesuffix(query).rstrip("/"), path.rstrip("/")
+        if slashes and rest.endswith(end):
+            start = scheme + slashes + rest.removesuffix(end)
+            return UrlFrame(_CHAIN.join([*links[:index], start]), _CHAIN.join([query, *links[index + 1 :]]))
+    raise ReportgenError(
+        f"{url}: its parts cannot be listed\n  Write the whole path, and use * instead of ? in a glob."
+    )

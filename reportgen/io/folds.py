@@ -1,4 +1,8 @@
-"""Each row's fold of a cross-validation, and the folds of a whole dataset."""
+"""Each row's fold of a cross-validation, and the folds of a whole dataset.
+
+The folds are measured as slicings that the config does not list. After a batch's own groupings comes one of the folds
+alone, and then each of its own crossed with the folds. Their keys end with the values of the fold columns.
+"""
 
 from __future__ import annotations
 
@@ -26,6 +30,9 @@ from reportgen.stats.batch import Grouping, SliceId, SliceKey
 
 # caret's `Resample` column holds both: "Fold01.Rep1".
 FOLD_AND_REPEAT = re.compile(r"(fold\d+)\.(rep\d+)", re.IGNORECASE)
+_LEAVE_ONE_OUT = "For leave-one-out predictions, remove `folds`: each case stands once, and the rows are pooled."
+# How R, pandas and databases print a missing value.
+_LIKE_MISSING = {"na", "nan", "<na>", "n/a", "null", "none"}
 
 
 class FoldName(NamedTuple):
@@ -34,81 +41,11 @@ class FoldName(NamedTuple):
 
     @classmethod
     def of(cls, values: Sequence[str | None]) -> FoldName:
-        """From the values of the repeat's column, if there is one, and the fold's."""
+        """The name in the values of the repeat's column, if there is one, and of the fold's."""
         if len(values) == 2:
             return cls(values[0], str(values[1]))
         both = FOLD_AND_REPEAT.fullmatch(str(values[0]))
         return cls(both[2], both[1]) if both else cls(None, str(values[0]))
-
-
-LEAVE_ONE_OUT = "For leave-one-out predictions, remove `folds`: each case stands once, and the rows are pooled."
-
-
-def fold_grouping(columns: Mapping[str, Categories], read_stats: ReadStats, where: str) -> Grouping:
-    """`columns` are the repeat's, if there is one, and the fold's."""
-    folds = None
-    for column, found in columns.items():
-        if np.count_nonzero(found.in_use()) > limits.FOLDS:
-            raise too_many_folds(where, list(columns))
-        read_stats.spellings[column].update(spelling_counts(found))
-        folds = split_by(folds, Coded(found.codes, [name and normalize(name) for name in found.names()]))
-    assert folds is not None
-    if len(folds.keys) > limits.FOLDS:
-        raise too_many_folds(where, list(columns))
-    read_stats.folds.update(folds.keys)
-    return folds
-
-
-def too_many_folds(where: str, columns: Sequence[str]) -> ReportgenError:
-    return ReportgenError(
-        f"{where}: there are more folds in {quoted(columns)} than the limit of {limits.FOLDS:,}\n  {LEAVE_ONE_OUT}"
-    )
-
-
-def too_many_slices_in_folds(where: str) -> ReportgenError:
-    return ReportgenError(
-        f"{where}: a slicing's slices times the folds are more than the limit of {limits.SLICES_IN_FOLDS:,}\n"
-        "  Every slice is measured in every fold. Use coarser slices or fewer repeats."
-    )
-
-
-def with_folds(slicings: Sequence[Grouping], folds: Grouping, where: str) -> tuple[Grouping, ...]:
-    return (*slicings, folds, *(_crossed(slicing, folds, where) for slicing in slicings))
-
-
-def slice_in_fold(slice_id: SliceId, fold: SliceKey, slicings: int) -> SliceId:
-    """The rows of a segment that lie in one fold. `slicings` is the number that the config lists."""
-    if slice_id is None:
-        return slicings, fold
-    position, key = slice_id
-    return slicings + 1 + position, (*key, *fold)
-
-
-def _crossed(slicing: Grouping, folds: Grouping, where: str) -> Grouping:
-    width = len(folds.keys)
-    pairs = slicing.codes.astype(np.int64) * width + folds.codes
-    occurs = np.bincount(pairs) > 0
-    if np.count_nonzero(occurs) > limits.SLICES_IN_FOLDS:
-        raise too_many_slices_in_folds(where)
-    keys = [(*slicing.keys[pair // width], *folds.keys[pair % width]) for pair in np.flatnonzero(occurs).tolist()]
-    return Grouping((occurs.cumsum() - 1)[pairs], keys)
-
-
-def count_by_fold(read_stats: ReadStats, chunk: Chunk, layout: Layout, folds: Grouping, clusters: Keys | None) -> None:
-    """The ids and clusters of each fold. A case stands once in each repeat, so there its id counts as another one."""
-    for key, rows in zip(folds.keys, folds.rows, strict=True):
-        name = FoldName.of(key)
-        if layout.case_id:
-            hashes = case_hashes([chunk.columns[column].take(rows) for column in layout.case_id])
-            scope = f"{name.repeat} {name.fold}" if layout.id_names_fold else name.repeat or ""
-            read_stats.ids.add(hashes ^ np.uint64(zlib.crc32(scope.encode())))
-            read_stats.leaks["id"].add(hashes, *name)
-        if clusters is not None:
-            read_stats.leaks["cluster"].add(clusters[rows], *name)
-
-
-# How R, pandas and databases print a missing value.
-_LIKE_MISSING = {"na", "nan", "<na>", "n/a", "null", "none"}
 
 
 @dataclass(frozen=True)
@@ -133,10 +70,19 @@ class CrossValidation:
     def parts(self, slice_id: SliceId) -> Iterator[tuple[FoldName, SliceId]]:
         """The part of `slice_id` in each fold, whether or not it has rows there."""
         for key, name in self.names.items():
-            yield name, slice_in_fold(slice_id, key, self.slicings)
+            yield name, _slice_in_fold(slice_id, key, self.slicings)
+
+
+def _slice_in_fold(slice_id: SliceId, fold: SliceKey, slicings: int) -> SliceId:
+    """The part of a slice that lies in one fold. `slicings` is the number that the config lists."""
+    if slice_id is None:
+        return slicings, fold
+    position, key = slice_id
+    return slicings + 1 + position, (*key, *fold)
 
 
 def find_cross_validation(source: Source, read_stats: ReadStats) -> CrossValidation | None:
+    """The folds of a dataset, once its first pass has seen them all. None if it has no `folds`."""
     layout, columns = source.layout, source.layout.folds
     if not columns:
         return None
@@ -155,16 +101,8 @@ def find_cross_validation(source: Source, read_stats: ReadStats) -> CrossValidat
     return cross_validation
 
 
-def refuse_leave_one_out(source: Source, cross_validation: CrossValidation, labels: Mapping[SliceId, Totals]) -> None:
-    if all(labels[part].cases.sum() == 1 for _, part in cross_validation.parts(None)):
-        raise ReportgenError(
-            f"{source.title}: every fold in column {quote(source.layout.folds[-1])} holds a single case, on which most"
-            f" metrics are undefined\n  {LEAVE_ONE_OUT}"
-        )
-
-
 def _refuse_printed_gaps(source: Source, column: str, names: set[str]) -> None:
-    """Among numbered folds, NA is no fold. Among regions it may be one."""
+    """Refuses NA among numbered folds. Among regions it may be a fold."""
     gaps = {name for name in names if name.casefold() in _LIKE_MISSING}
     if gaps and all(any(map(str.isdigit, name)) for name in names - gaps):
         raise ReportgenError(
@@ -193,3 +131,66 @@ def _refuse_single_folds(source: Source, cross_validation: CrossValidation) -> N
             "  Each repeat must split the cases into two folds or more. Add its other folds, or leave it out with"
             " `where`. Repeated random holdouts are not supported."
         )
+
+
+def refuse_leave_one_out(source: Source, cross_validation: CrossValidation, labels: Mapping[SliceId, Totals]) -> None:
+    if all(labels[part].cases.sum() == 1 for _, part in cross_validation.parts(None)):
+        raise ReportgenError(
+            f"{source.title}: every fold in column {quote(source.layout.folds[-1])} holds a single case, on which most"
+            f" metrics are undefined\n  {_LEAVE_ONE_OUT}"
+        )
+
+
+def fold_grouping(columns: Mapping[str, Categories], read_stats: ReadStats, where: str) -> Grouping:
+    """Groups the rows by fold. `columns` are the repeat's, if there is one, and the fold's."""
+    folds = None
+    for column, found in columns.items():
+        if np.count_nonzero(found.in_use()) > limits.FOLDS:
+            raise too_many_folds(where, list(columns))
+        read_stats.spellings[column].update(spelling_counts(found))
+        folds = split_by(folds, Coded(found.codes, [name and normalize(name) for name in found.names()]))
+    assert folds is not None
+    if len(folds.keys) > limits.FOLDS:
+        raise too_many_folds(where, list(columns))
+    read_stats.folds.update(folds.keys)
+    return folds
+
+
+def too_many_folds(where: str, columns: Sequence[str]) -> ReportgenError:
+    return ReportgenError(
+        f"{where}: there are more folds in {quoted(columns)} than the limit of {limits.FOLDS:,}\n  {_LEAVE_ONE_OUT}"
+    )
+
+
+def too_many_slices_in_folds(where: str) -> ReportgenError:
+    return ReportgenError(
+        f"{where}: a slicing's slices times the folds are more than the limit of {limits.SLICES_IN_FOLDS:,}\n"
+        "  Every slice is measured in every fold. Use coarser slices or fewer repeats."
+    )
+
+
+def with_folds(slicings: Sequence[Grouping], folds: Grouping, where: str) -> tuple[Grouping, ...]:
+    return (*slicings, folds, *(_crossed(slicing, folds, where) for slicing in slicings))
+
+
+def _crossed(slicing: Grouping, folds: Grouping, where: str) -> Grouping:
+    width = len(folds.keys)
+    pairs = slicing.codes.astype(np.int64) * width + folds.codes
+    occurs = np.bincount(pairs) > 0
+    if np.count_nonzero(occurs) > limits.SLICES_IN_FOLDS:
+        raise too_many_slices_in_folds(where)
+    keys = [(*slicing.keys[pair // width], *folds.keys[pair % width]) for pair in np.flatnonzero(occurs).tolist()]
+    return Grouping((occurs.cumsum() - 1)[pairs], keys)
+
+
+def count_by_fold(read_stats: ReadStats, chunk: Chunk, layout: Layout, folds: Grouping, clusters: Keys | None) -> None:
+    """Counts the ids and clusters of each fold. A case stands once in each repeat, which is no duplicate."""
+    for key, rows in zip(folds.keys, folds.rows, strict=True):
+        name = FoldName.of(key)
+        if layout.case_id:
+            hashes = case_hashes([chunk.columns[column].take(rows) for column in layout.case_id])
+            scope = f"{name.repeat} {name.fold}" if layout.id_names_fold else name.repeat or ""
+            read_stats.ids.add(hashes ^ np.uint64(zlib.crc32(scope.encode())))
+            read_stats.leaks["id"].add(hashes, *name)
+        if clusters is not None:
+            read_stats.leaks["cluster"].add(clusters[rows], *name)

@@ -1,4 +1,9 @@
-"""Ids of cases, clusters and folds, and counting those that repeat or lie in two folds."""
+"""Ids of cases and clusters: one spelling for each, their hashes, and counts of those that repeat or lie in two folds.
+
+The counts take bounded memory. Up to `limits.TRACKED_IDS` distinct ids, all are tracked. Past that, those with the
+lowest hashes are: a random sample of the ids, each with all its rows, and the same however the rows are cut into
+batches.
+"""
 
 from __future__ import annotations
 
@@ -19,16 +24,18 @@ from reportgen.stats.arrays import Ints, Keys, Mask, stretches
 
 Hashes = NDArray[np.uint64]
 
-HIGHEST_HASH = 2**64 - 1
+_HIGHEST_HASH = 2**64 - 1
 _PLAIN = bytes(byte for byte in range(ord("!"), ord("~") + 1) if byte not in b".,E")
 _WORD = 8  # bytes
 _FIRST_BYTES = np.array([2 ** (8 * size) - 1 for size in range(_WORD + 1)], np.uint64)  # masks, by their number
+_LONGEST_MISSING = max(map(len, MISSING))
+_FOLD_BITS = 32  # a place is a checksum of the repeat's name, followed by one of the fold's
 
 
 def tidy_ids(texts: Column, *, numeric: bool = False) -> Column:
-    """Null for an empty id. Outer spaces and a trailing .0 are ignored, and in `numeric` ids any trailing zeros.
+    """Ids without outer spaces or a trailing .0, and `numeric` ones without any trailing zeros. Null if empty.
 
-    Letter case is not: it tells many kinds of id apart.
+    Letter case stays, since it tells many kinds of id apart.
     """
     unusual = _unusual_bytes(texts)
     ids = pc.utf8_trim_whitespace(texts) if unusual.translate(None, b".,E") else texts
@@ -45,13 +52,13 @@ def tidy_ids(texts: Column, *, numeric: bool = False) -> Column:
 
 
 def _unusual_bytes(texts: Column) -> bytes:
-    """Those that may call for tidying. Most columns of ids have none."""
+    """The bytes that may call for tidying. Most columns of ids have none."""
     data = texts.buffers()[2]
     return b"" if data is None else bytes(data.to_pybytes().translate(None, _PLAIN))
 
 
 def _any_holds(texts: Column, piece: bytes) -> bool:
-    """One search through all the text, which spares most columns the slow patterns."""
+    """Whether `piece` occurs anywhere in the texts. This one search spares most columns the slow patterns."""
     data = texts.buffers()[2]
     return data is not None and piece in data.to_pybytes()
 
@@ -72,40 +79,21 @@ def is_bytes(stored: Any) -> bool:
     return bool(pa.types.is_binary(stored) or pa.types.is_fixed_size_binary(stored))
 
 
-def as_ids(column: Column) -> Column:
-    """One array of any type, as tidied text."""
-    return tidy_ids(as_text(column), numeric=is_fractional(column.type))
-
-
 def id_hashes(column: Column) -> Hashes:
     """64 bits for each id that is not empty. There are none for a type that is neither text nor bytes, as a list."""
     if isinstance(column, pa.ChunkedArray):
         return np.concatenate([np.empty(0, np.uint64), *map(id_hashes, column.chunks)])
     if is_bytes(column.type):
-        return text_hashes(column.drop_null().cast(pa.binary()))
+        return _text_hashes(column.drop_null().cast(pa.binary()))
     try:
-        ids = as_ids(column)
+        ids = _as_ids(column)
     except pa.ArrowException:
         return np.empty(0, np.uint64)
-    return text_hashes(ids.drop_null())
+    return _text_hashes(ids.drop_null())
 
 
-def case_hashes(columns: Sequence[Column]) -> Hashes:
-    """The same for an id of one or more columns."""
-    if len(columns) == 1:
-        return id_hashes(columns[0])
-    parts = []
-    for column in columns:
-        whole = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-        try:
-            parts.append(as_ids(whole))
-        except pa.ArrowException:
-            return np.empty(0, np.uint64)
-    return text_hashes(joined_ids(parts).drop_null())
-
-
-def text_hashes(ids: Column) -> Hashes:
-    """Eight bytes at a time, for all ids at once. Neither Arrow nor numpy has a hash of text."""
+def _text_hashes(ids: Column) -> Hashes:
+    """Hashes all texts at once, eight bytes at a time. Neither Arrow nor numpy has a hash of text."""
     if not len(ids):
         return np.empty(0, np.uint64)
     _, offsets, data = ids.buffers()
@@ -134,7 +122,23 @@ def _mixed(values: Hashes) -> Hashes:
     return values ^ (values >> np.uint64(31))
 
 
-_LONGEST_MISSING = max(map(len, MISSING))
+def _as_ids(column: Column) -> Column:
+    """One array of any type, as tidied text."""
+    return tidy_ids(as_text(column), numeric=is_fractional(column.type))
+
+
+def case_hashes(columns: Sequence[Column]) -> Hashes:
+    """64 bits for each id that is made of one or more columns, none of them empty."""
+    if len(columns) == 1:
+        return id_hashes(columns[0])
+    parts = []
+    for column in columns:
+        whole = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+        try:
+            parts.append(_as_ids(whole))
+        except pa.ArrowException:
+            return np.empty(0, np.uint64)
+    return _text_hashes(joined_ids(parts).drop_null())
 
 
 class ClusterCells(NamedTuple):
@@ -143,7 +147,7 @@ class ClusterCells(NamedTuple):
 
 
 def read_clusters(chunk: Chunk, column: str) -> ClusterCells:
-    """`NA` is no cluster, or all the rows of unknown patients would be one patient."""
+    """Each row's cluster. `NA` is none, or all the rows of unknown patients would be one patient."""
     cells = chunk.columns[column]
     if isinstance(cells, pa.ChunkedArray):
         cells = cells.combine_chunks()
@@ -151,11 +155,11 @@ def read_clusters(chunk: Chunk, column: str) -> ClusterCells:
         if is_bytes(cells.type):
             ids, absent = cells.cast(pa.binary()), as_mask(pc.is_null(cells))
         else:
-            ids = as_ids(cells)
+            ids = _as_ids(cells)
             absent = _are_missing(ids)
     except pa.ArrowException:
         raise unusable(chunk, column) from None
-    return ClusterCells(text_hashes(ids.fill_null("") if ids.null_count else ids), absent)
+    return ClusterCells(_text_hashes(ids.fill_null("") if ids.null_count else ids), absent)
 
 
 def _are_missing(ids: pa.Array) -> Mask:
@@ -174,9 +178,11 @@ class Repeats(NamedTuple):
 
 
 class IdCounter:
+    """Counts the rows that repeat an id."""
+
     def __init__(self) -> None:
         self._rows = 0
-        self._ceiling = HIGHEST_HASH  # no higher hash is tracked
+        self._ceiling = _HIGHEST_HASH  # no higher hash is tracked
         self._hashes: Hashes = np.empty(0, np.uint64)  # distinct and sorted
         self._counts: Ints = np.empty(0, np.int64)  # the rows of each
         self._waiting: list[Hashes] = []  # one for each row. Sorting them in is put off until there are many
@@ -200,12 +206,12 @@ class IdCounter:
         self._sort_in()
         tracked_rows = int(self._counts.sum())
         repeating = tracked_rows - len(self._hashes)
-        if self._ceiling == HIGHEST_HASH:
+        if self._ceiling == _HIGHEST_HASH:
             return Repeats(self._rows, repeating, exact=True)
         return Repeats(self._rows, round(self._rows * repeating / tracked_rows), exact=False)
 
     def _wait(self, hashes: Hashes) -> None:
-        if self._ceiling != HIGHEST_HASH:
+        if self._ceiling != _HIGHEST_HASH:
             hashes = hashes[hashes <= np.uint64(self._ceiling)]
         self._waiting.append(hashes)
         self._rows_waiting += len(hashes)
@@ -228,9 +234,6 @@ class IdCounter:
         self._hashes, self._counts = hashes[tracked], counts[tracked]
 
 
-_FOLD_BITS = 32  # a place is a checksum of the repeat's name, followed by one of the fold's
-
-
 class Leaks(NamedTuple):
     ids: int  # distinct ones that were tracked
     leaking: int  # those of them that lie in two folds of one repeat
@@ -238,8 +241,10 @@ class Leaks(NamedTuple):
 
 
 class LeakCounter:
+    """Counts the ids that lie in two folds of one repeat."""
+
     def __init__(self) -> None:
-        self._ceiling = HIGHEST_HASH  # no higher hash is tracked
+        self._ceiling = _HIGHEST_HASH  # no higher hash is tracked
         self._ids: list[Hashes] = []
         self._places: list[Hashes] = []  # for each entry of `_ids`
         self._waiting = 0  # entries since the last sorting
@@ -262,7 +267,7 @@ class LeakCounter:
         repeats = places >> np.uint64(_FOLD_BITS)
         is_in_another_fold = (ids[1:] == ids[:-1]) & (repeats[1:] == repeats[:-1])
         leaking = np.unique(ids[1:][is_in_another_fold])
-        return Leaks(len(np.unique(ids)), len(leaking), exact=self._ceiling == HIGHEST_HASH)
+        return Leaks(len(np.unique(ids)), len(leaking), exact=self._ceiling == _HIGHEST_HASH)
 
     def _keep(self, ids: Hashes, places: Hashes) -> None:
         tracked = ids <= np.uint64(self._ceiling)

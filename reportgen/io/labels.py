@@ -1,4 +1,4 @@
-"""Which class a label or a prediction stands for, and which predictions abstain."""
+"""Which class a label or a prediction stands for, which predictions abstain, and whether the classes fit the config."""
 
 from __future__ import annotations
 
@@ -26,39 +26,12 @@ from reportgen.io.tags import listed_tags
 from reportgen.io.vectors import vector_shape
 from reportgen.stats.arrays import Ints, Mask
 
-
-def abstaining_values(found: Categories, abstain: list[str], classes: Names) -> Mask:
-    """For each distinct value of a column, whether it is an abstention."""
-    if abstain == REST:
-        return np.array([name not in classes for name in found.names()])
-    listed = set(map(normalize, abstain))
-    return np.array([name is None or normalize(name) in listed for name in found.names()])
-
-
-def count_answers(read_stats: ReadStats, column: str, found: Categories, abstains: Mask) -> None:
-    """Abstentions are counted apart from the spellings, so that nothing takes one for a class."""
-    counts = np.bincount(found.codes, minlength=len(abstains))
-    for name, rows, abstained in zip(found.names(), counts.tolist(), abstains.tolist(), strict=True):
-        if not rows:
-            continue
-        if name is None or abstained:
-            read_stats.abstentions[column].add(name or EMPTY, rows)
-        else:
-            read_stats.spellings[column][name] += rows
-
-
-def refuse_abstaining_classes(source: Source, classes: Iterable[str]) -> None:
-    normalized = set(map(normalize, classes))
-    for column, abstain in source.layout.abstain.items():
-        if abstain != REST and (both := [answer for answer in abstain if normalize(answer) in normalized]):
-            raise ReportgenError(
-                f"{source.title}: `abstain` lists {quote(both[0])} for column {quote(column)}, but that is a class\n"
-                "  Remove it from `abstain`. If it is no class, no label may hold it, and every model that gives it"
-                " needs `abstain`."
-            )
-
-
-_TWINS = {"1": "true", "true": "1", "0": "false", "false": "0"}  # as when parts store a label in different types
+_OTHER_SPELLING = {
+    "1": "true",
+    "true": "1",
+    "0": "false",
+    "false": "0",
+}  # as when parts store a label in different types
 _ABSTAIN_HINT = " If it is no answer, list it in the model's `abstain`, or set that to `rest`."
 _FRACTION = re.compile(r"[+-]?\d*[.,]\d+(e[+-]?\d+|%)?")
 
@@ -99,7 +72,7 @@ class ClassCoder:
         self._answers = Names([self.positive, *negatives])
 
     def abstains(self, column: str, found: Categories) -> Mask:
-        """For each distinct value."""
+        """Which of the column's distinct values are abstentions."""
         if column not in self._abstain:
             return np.zeros(len(found.values), bool)
         return abstaining_values(found, self._abstain[column], self._answers)
@@ -122,8 +95,8 @@ class ClassCoder:
             fix = f"The config names {quoted(self.names.declared)}. Add the value to {key}, or correct the data."
             if column != self._label:
                 fix += _ABSTAIN_HINT
-            in_doubt = bool(near_misses(found.names(), self.names))
-            raise chunk.refusal(column, unknown, "holds an unknown class", fix, in_doubt=in_doubt)
+            ambiguous = bool(near_misses(found.names(), self.names))
+            raise chunk.refusal(column, unknown, "holds an unknown class", fix, ambiguous=ambiguous)
 
     def others(self, counts: Counter[str]) -> Counter[str]:
         """Rows by normalized value, for the values in use that the config does not name."""
@@ -134,8 +107,11 @@ class ClassCoder:
         return normalized
 
     def check(self, source: Source, read_stats: ReadStats, config_place: str) -> None:
-        """What only the whole dataset can show. Most of it matters where the config leaves the negatives open."""
-        refuse_abstaining_classes(source, [*self.names.declared, *self.others(read_stats.spellings[self._label])])
+        """Refuses what only the whole dataset can show.
+
+        Most of it matters where the config leaves the negatives open.
+        """
+        _refuse_abstaining_classes(source, [*self.names.declared, *self.others(read_stats.spellings[self._label])])
         if self.closed:
             return
         for column in source.layout.class_columns:
@@ -147,12 +123,12 @@ class ClassCoder:
             raise ReportgenError(
                 f"{config_place}: positive class {quote(self.positive)} is not in column {quote(label)} of"
                 f" {source.title}\n"
-                f"  found: {values_found(labels)}.{did_you_mean(self.positive, labels)}"
+                f"  found: {_values_found(labels)}.{did_you_mean(self.positive, labels)}"
                 " If there are no positives, name these values in `negative`."
             )
         undeclared = [spelling for spelling in labels if spelling not in self.names]
-        refuse_totals(source, label, undeclared)
-        refuse_repeated_header(source, read_stats, self.names)
+        _refuse_totals(source, label, undeclared)
+        _refuse_repeated_header(source, read_stats, self.names)
         if self.rest:
             _refuse_a_last_average(source, [spelling for spelling in undeclared if labels[spelling] == 1])
             self._check_rest(source, read_stats)
@@ -160,7 +136,10 @@ class ClassCoder:
             self._check_one_negative(source, read_stats)
 
     def _check_one_negative(self, source: Source, read_stats: ReadStats) -> None:
-        """It is the most common other label or, if all labels are positive, the most common other prediction."""
+        """Refuses all values but the positive class and one negative class.
+
+        That is the most common other label or, if all labels are positive, the most common other prediction.
+        """
         negative = None
         for column in source.layout.class_columns:
             others = self.others(read_stats.spellings[column])
@@ -170,7 +149,7 @@ class ClassCoder:
                 raise self._surplus_refusal(source, read_stats, column, surplus)
 
     def _check_rest(self, source: Source, read_stats: ReadStats) -> None:
-        """Predictions may call the rest by a name of their own, but cannot be scores, or in another code altogether."""
+        """Refuses predictions that are scores or in another code. They may call the rest by a name of their own."""
         labels = read_stats.spellings[source.layout.label]
         negative_labels = self.others(labels).keys()
         labels_have_decimals = any(_FRACTION.fullmatch(normalize(spelling)) for spelling in labels)
@@ -180,7 +159,7 @@ class ClassCoder:
             shares_no_label = others.total() == counts.total() and negative_labels.isdisjoint(others)
             if shares_no_label and len(others) > 1:
                 raise self._surplus_refusal(source, read_stats, column, set(others))
-            surplus = {value for value in others if value == _TWINS.get(normalize(self.positive))}
+            surplus = {value for value in others if value == _OTHER_SPELLING.get(normalize(self.positive))}
             if not labels_have_decimals:
                 surplus |= {value for value in others if _FRACTION.fullmatch(value)}
             if surplus:
@@ -192,7 +171,7 @@ class ClassCoder:
         if not source.layout.settings.labelled:
             fix = f"Spell the predictions as `positive` does, or list the others in `negative`.{_ABSTAIN_HINT}"
         elif column != source.layout.label:
-            labels = values_found(read_stats.spellings[source.layout.label])
+            labels = _values_found(read_stats.spellings[source.layout.label])
             fix = f"Predictions must be spelled like the labels ({labels}), or be listed in `negative`.{_ABSTAIN_HINT}"
         elif self.rest:
             fix = "Spell the positive class one way, or list the negative classes in `negative`."
@@ -202,34 +181,33 @@ class ClassCoder:
         return ReportgenError(
             f"{source.place_of(column, spellings)}: column {quote(column)} holds {quoted(sorted(spellings), 4)},"
             f" which is neither the positive class {quote(self.positive)} nor {other}\n"
-            f"  found: {values_found(counts)}. {fix}"
+            f"  found: {_values_found(counts)}. {fix}"
         )
 
 
-def values_found(counts: Counter[str]) -> str:
+def _refuse_abstaining_classes(source: Source, classes: Iterable[str]) -> None:
+    normalized = set(map(normalize, classes))
+    for column, abstain in source.layout.abstain.items():
+        if abstain != REST and (both := [answer for answer in abstain if normalize(answer) in normalized]):
+            raise ReportgenError(
+                f"{source.title}: `abstain` lists {quote(both[0])} for column {quote(column)}, but that is a class\n"
+                "  Remove it from `abstain`. If it is no class, no label may hold it, and every model that gives it"
+                " needs `abstain`."
+            )
+
+
+def _values_found(counts: Counter[str]) -> str:
     return listing([f"{quote(value)} ({counted(counts[value], 'row')})" for value in most_common_first(counts)], 10)
 
 
-def refuse_totals(source: Source, column: str, spellings: Iterable[str]) -> None:
+def _refuse_totals(source: Source, column: str, spellings: Iterable[str]) -> None:
     for spelling in spellings:
         if means_total(spelling):
             raise totals_refusal(source.place_of(column, {spelling}), spelling)
 
 
-def _refuse_a_last_average(source: Source, lone_labels: list[str]) -> None:
-    """A label such as "Average" that only the last row has would pass among the rest."""
-    suspects = [spelling for spelling in lone_labels if may_mean_total(spelling)]
-    if not suspects:
-        return
-    (last_chunk,) = deque(source.chunks(), maxlen=1)
-    found = categories(last_chunk, source.layout.label)
-    last_label = found.names()[found.codes[-1]]
-    if last_label in suspects:
-        raise totals_refusal(last_chunk.place(len(last_chunk) - 1, source.layout.label), str(last_label))
-
-
-def refuse_repeated_header(source: Source, read_stats: ReadStats, known: Names) -> None:
-    """Files that were joined end to end. Only a column of scores would show it otherwise."""
+def _refuse_repeated_header(source: Source, read_stats: ReadStats, known: Names) -> None:
+    """Refuses files that were joined end to end, which otherwise only a column of scores shows."""
     columns = set(source.layout.class_columns)
     if len(columns) <= 1 or not source.layout.settings.labelled:
         return
@@ -253,15 +231,71 @@ def refuse_repeated_header(source: Source, read_stats: ReadStats, known: Names) 
         )
 
 
-def too_many_classes(where: str, column: str, limit: int) -> ReportgenError:
+def _refuse_a_last_average(source: Source, lone_labels: list[str]) -> None:
+    """Refuses a label such as "Average" that only the last row has. It would pass among the rest."""
+    suspects = [spelling for spelling in lone_labels if may_mean_total(spelling)]
+    if not suspects:
+        return
+    (last_chunk,) = deque(source.chunks(), maxlen=1)
+    found = categories(last_chunk, source.layout.label)
+    last_label = found.names()[found.codes[-1]]
+    if last_label in suspects:
+        raise totals_refusal(last_chunk.place(len(last_chunk) - 1, source.layout.label), str(last_label))
+
+
+def natural_classes(seen: list[tuple[Source, ReadStats]], declared: Iterable[str]) -> list[str]:
+    """The classes of `classes: auto`: those in any dataset's labels and predictions, and in `scores`."""
+    known = Names(list(dict.fromkeys(declared)))
+    found: dict[str, str] = {}  # by normalized name
+    for source, read_stats in seen:
+        _refuse_repeated_header(source, read_stats, known)
+        for column, counts in read_stats.spellings.items():
+            spellings = sorted(spelling for spelling in counts if spelling not in known)
+            _refuse_totals(source, column, spellings)
+            for spelling in spellings:
+                first = found.setdefault(normalize(spelling), tidy(spelling))
+                if first != tidy(spelling):
+                    raise _letter_case_refusal(source, column, spelling, first)
+            if len(known.declared) + len(found) > limits.CLASSES:
+                raise too_many_classes(source.title, column, limits.CLASSES)
+    _refuse_foreign_predictions(seen, known)
+    return sorted({*known.declared, *found.values()}, key=natural_order)
+
+
+def _letter_case_refusal(source: Source, column: str, spelling: str, first: str) -> ReportgenError:
     return ReportgenError(
-        f"{where}: column {quote(column)} has more distinct values than the limit of {limit:,} classes\n"
-        "  It may hold ids or scores. Name the column of classes instead."
+        f"{source.place_of(column, {spelling})}: column {quote(column)} spells a class {quote(spelling)},"
+        f" which differs only by letter case from {quote(first)}\n"
+        "  List the classes in `classes`: one spelling to merge them, or both to keep them apart."
     )
 
 
-def settle_class_map(loaded: Loaded, source: Source) -> None:
-    """Tells the source's class map which columns hold classes already."""
+def _refuse_foreign_predictions(seen: list[tuple[Source, ReadStats]], known: Names) -> None:
+    """Refuses predictions in another code than the labels, which would all count as wrong."""
+    true_classes = set(map(normalize, known.declared))
+    for source, read_stats in seen:
+        true_classes.update(map(normalize, read_stats.spellings[source.layout.label]))
+    for source, read_stats in seen:
+        labels = read_stats.spellings[source.layout.label]
+        own_classes = set(map(normalize, labels))
+        # A model can be wrong on all of a dataset that has only one class.
+        expected = own_classes if len(own_classes) > 1 else true_classes
+        for column in source.layout.predictions.values():
+            predictions = read_stats.spellings[column]
+            if labels and predictions and expected.isdisjoint(map(normalize, predictions)):
+                raise ReportgenError(
+                    f"{source.place_of(column, set(predictions))}: no prediction in column {quote(column)} is one of"
+                    f" the labels\n  predictions: {_values_found(predictions)}. labels: {_values_found(labels)}."
+                    " Spell them alike. If these are all different classes, list them in `classes`."
+                )
+
+
+def infer_class_map_columns(loaded: Loaded, source: Source) -> None:
+    """Tells the source's class map which columns hold classes already, where some values are also keys.
+
+    With `{0: 1, 1: 2, 2: 3}`, a column that has a 0 holds keys and one that has a 3 holds classes. All rows of a column
+    decide together, before any is mapped, so parts and batches have no say.
+    """
     class_map = source.layout.class_map
     if not class_map.overlaps:
         return
@@ -275,17 +309,17 @@ def settle_class_map(loaded: Loaded, source: Source) -> None:
         if shown == {"classes"}:
             class_map.columns_of_classes.add(column)
         elif shown != {"keys"} and not loaded.is_stored:  # a release that did not ask took them for keys
-            raise _refusal(loaded, source, names[column], values)
+            raise _class_map_refusal(loaded, source, names[column], values)
 
 
 def _config_names(loaded: Loaded, source: Source) -> dict[str, str]:
-    """Of the columns that are mapped when this source is read."""
+    """The config's name for each column that is mapped when this source is read."""
     layout, models = source.layout, loaded.config.models
     names = {layout.label: str(layout.settings.label)}
     names |= {column: str(models[model].prediction) for model, column in layout.predictions.items()}
     names = {column: names[column] for column in layout.mapped_columns}
     for model, where in layout.tags.items():
-        # In long format, the true tags are settled before the pairing and the predicted ones after it.
+        # In long format, the true tags are checked before the pairing and the predicted ones after it.
         if where.listed and (not loaded.config.models_from or layout.stacked == (model is None)):
             names[where.columns[0]] = str(models[model].prediction if model else layout.settings.label)
     if not layout.stacked:
@@ -294,7 +328,7 @@ def _config_names(loaded: Loaded, source: Source) -> dict[str, str]:
 
 
 def _values_by_role(source: Source, columns: list[str]) -> dict[str, dict[str, set[str]]]:
-    """By column. Rows that `where` leaves out also show how a column is stored."""
+    """Each column's values by their role in `class_map`, also in the rows that `where` leaves out."""
     layout = source.layout
     found: dict[str, dict[str, set[str]]] = {column: defaultdict(set) for column in columns}
     for column in found.keys() & layout.vectors.values():  # every cell has the same keys
@@ -317,7 +351,7 @@ def _sort_into(by_role: dict[str, set[str]], values: list[str], class_map: Class
             by_role[role].add(value)
 
 
-def _refusal(loaded: Loaded, source: Source, name: str, values: dict[str, set[str]]) -> ReportgenError:
+def _class_map_refusal(loaded: Loaded, source: Source, name: str, values: dict[str, set[str]]) -> ReportgenError:
     def some(role: str) -> str:
         return quoted(sorted(values[role], key=natural_order), 4)
 
@@ -337,55 +371,35 @@ def _refusal(loaded: Loaded, source: Source, name: str, values: dict[str, set[st
     )
 
 
-def natural_classes(seen: list[tuple[Source, ReadStats]], declared: Iterable[str]) -> list[str]:
-    """For `classes: auto`: what labels and predictions hold in any dataset, and what `scores` mappings name."""
-    known = Names(list(dict.fromkeys(declared)))
-    found: dict[str, str] = {}  # by normalized name
-    for source, read_stats in seen:
-        refuse_repeated_header(source, read_stats, known)
-        for column, counts in read_stats.spellings.items():
-            spellings = sorted(spelling for spelling in counts if spelling not in known)
-            refuse_totals(source, column, spellings)
-            for spelling in spellings:
-                first = found.setdefault(normalize(spelling), tidy(spelling))
-                if first != tidy(spelling):
-                    raise _case_refusal(source, column, spelling, first)
-            if len(known.declared) + len(found) > limits.CLASSES:
-                raise too_many_classes(source.title, column, limits.CLASSES)
-    _refuse_foreign_predictions(seen, known)
-    return sorted({*known.declared, *found.values()}, key=natural_order)
+def abstaining_values(found: Categories, abstain: list[str], classes: Names) -> Mask:
+    """Which of a column's distinct values are abstentions."""
+    if abstain == REST:
+        return np.array([name not in classes for name in found.names()])
+    listed = set(map(normalize, abstain))
+    return np.array([name is None or normalize(name) in listed for name in found.names()])
 
 
-def _refuse_foreign_predictions(seen: list[tuple[Source, ReadStats]], known: Names) -> None:
-    """Predictions in another code than the labels would be classes of their own, and all wrong."""
-    true_classes = set(map(normalize, known.declared))
-    for source, read_stats in seen:
-        true_classes.update(map(normalize, read_stats.spellings[source.layout.label]))
-    for source, read_stats in seen:
-        labels = read_stats.spellings[source.layout.label]
-        own_classes = set(map(normalize, labels))
-        # A model can be wrong on all of a dataset that has only one class.
-        expected = own_classes if len(own_classes) > 1 else true_classes
-        for column in source.layout.predictions.values():
-            predictions = read_stats.spellings[column]
-            if labels and predictions and expected.isdisjoint(map(normalize, predictions)):
-                raise ReportgenError(
-                    f"{source.place_of(column, set(predictions))}: no prediction in column {quote(column)} is one of"
-                    f" the labels\n  predictions: {values_found(predictions)}. labels: {values_found(labels)}."
-                    " Spell them alike. If these are all different classes, list them in `classes`."
-                )
+def count_answers(read_stats: ReadStats, column: str, found: Categories, abstains: Mask) -> None:
+    """Counts a column's values, with abstentions apart from spellings, so that none is taken for a class."""
+    counts = np.bincount(found.codes, minlength=len(abstains))
+    for name, rows, abstained in zip(found.names(), counts.tolist(), abstains.tolist(), strict=True):
+        if not rows:
+            continue
+        if name is None or abstained:
+            read_stats.abstentions[column].add(name or EMPTY, rows)
+        else:
+            read_stats.spellings[column][name] += rows
 
 
-def _case_refusal(source: Source, column: str, spelling: str, first: str) -> ReportgenError:
+def too_many_classes(where: str, column: str, limit: int) -> ReportgenError:
     return ReportgenError(
-        f"{source.place_of(column, {spelling})}: column {quote(column)} spells a class {quote(spelling)},"
-        f" which differs only by letter case from {quote(first)}\n"
-        "  List the classes in `classes`: one spelling to merge them, or both to keep them apart."
+        f"{where}: column {quote(column)} has more distinct values than the limit of {limit:,} classes\n"
+        "  It may hold ids or scores. Name the column of classes instead."
     )
 
 
 def class_names(source: Source, coder: ClassCoder, read_stats: ReadStats) -> list[str]:
-    """Of a binary coder: the negative class, then the positive one."""
+    """The names of a binary task's negative class and positive class."""
     label = source.layout.label
     usual = read_stats.usual_spellings(label)
     negatives = coder.negatives or [usual[value] for value in coder.others(read_stats.spellings[label])]
@@ -411,5 +425,5 @@ def merged_spellings(source: Source, coder: ClassCoder, read_stats: ReadStats) -
             read_as = usual[normalize(spelling)] if match is None else coder.names.declared[match]
             if rows and spelling != read_as:
                 yield Merge(column, spelling, read_as, rows)
-    for reading, rows in sorted(read_stats.read_as.items()):
-        yield Merge(*reading, rows)
+    for alias, rows in sorted(read_stats.read_as.items()):
+        yield Merge(*alias, rows)

@@ -1,5 +1,7 @@
 """Which columns of a dataset the config reads, and for what."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,91 +15,11 @@ from reportgen.io.chunk import Kind
 from reportgen.io.class_map import ClassMap, classes_of_columns, score_columns
 from reportgen.io.tags import TagColumns
 
-# The columns that `find_slices` reads, and those that it may not.
-
-
-@dataclass
-class SearchedColumns:
-    chosen: bool  # by the user, instead of by `auto`
-    columns: dict[str, str] = field(default_factory=dict)  # by the config's name of a column, the data's
-    left_out: dict[str, Message] = field(default_factory=dict)
-
-    def leave_out(self, title: str, reason: Message) -> None:
-        del self.columns[title]
-        self.left_out[title] = reason
-
-
-def listed_columns(loaded: Loaded, dataset: Dataset, classes: list[str] | None) -> SearchedColumns:
-    roles, found = roles_of_columns(loaded.config, dataset, classes), SearchedColumns(chosen=True)
-    for title in loaded.config.find_slices:
-        if role := roles.get(normalize(title)):
-            raise ReportgenError(
-                f"{loaded.document.place('find_slices')}: column {quote(title)} cannot be searched, because {role}\n"
-                "  Remove it from `find_slices`. List only columns that describe the cases."
-            )
-        found.columns[title] = dataset.columns.get(title, title)
-    return found
-
-
-def roles_of_columns(config: Config, dataset: Dataset, classes: list[str] | None) -> dict[str, Message]:
-    """By normalized name: what each column is used for, where that rules out searching it."""
-    classes = classes or config.classes or [name for name in (dataset.positive, *(dataset.negative or ())) if name]
-    outputs: list[str | None] = []
-    for model in config.models.values():
-        outputs += [model.score, model.prediction, model.confidence]
-        outputs += model.scores.values() if isinstance(model.scores, dict) else [model.scores]
-    by_role: dict[str, list[str | None]] = {
-        "holds_ids": [*(dataset.id or ())],
-        "holds_clusters": [dataset.cluster],
-        "holds_folds": [dataset.folds.fold, dataset.folds.repeat] if dataset.folds else [],
-        "holds_models": [*config.models_from.column] if config.models_from else [],
-        "holds_weights": [dataset.weight],
-        "holds_counts": [dataset.count],
-        "holds_outputs": outputs,
-        "holds_labels": [dataset.label or CLASS, config.label],
-    }
-    roles = {}
-    for role, names in by_role.items():
-        for name in filter(None, names):
-            for column in {name.replace(CLASS, klass) for klass in classes} or {name}:
-                roles[normalize(column)] = roles[normalize(dataset.columns.get(column, column))] = Message(role)
-    return roles
-
-
-# Which columns of a dataset the config reads, and for what.
-
-
-NO_LABEL = ""  # stands for the label of a dataset that has none
-
-
-@dataclass
-class JoinedFile:
-    settings: ModelFile
-    id: list[str]  # empty in a join by position
-    columns: dict[str, Kind] = field(default_factory=dict)
-    keys: dict[str, str] = field(default_factory=dict)  # the name that each column goes by once it is joined
-    fold: str | None = None  # the column of folds, which the file need not have
-
-
-class SlicedColumn(NamedTuple):
-    spec: SliceColumn
-    column: str
-
-    @property
-    def key(self) -> tuple[str, str]:
-        """The same in every slicing that cuts this column this way."""
-        return self.spec.title, self.column
-
-
-class NamedColumns(NamedTuple):
-    """Columns whose values are names of the same things, and those of the names that the config declares."""
-
-    columns: tuple[str, ...]
-    names: Names
+_NO_LABEL = ""  # stands for the label of a dataset that has none
 
 
 class Layout:
-    """All names are the data's own, after the dataset's `columns` mapping.
+    """The columns that a dataset is read for. All names are the data's own, after its `columns` mapping.
 
     A dataset in long format has two layouts. The `stacked` one is of its rows as they stand, in which the models share
     columns. The other is of its cases, once they are paired: `columns` then holds those that describe a case.
@@ -168,20 +90,20 @@ class Layout:
         self.searched: SearchedColumns | None = None
         self.only_searched: set[str] = set()  # the columns that nothing else reads
         if config.find_slices and not config.searches_all_columns and settings.labelled and not labels_only:
-            self.read_searched(listed_columns(loaded, settings, classes))
+            self.read_searched(_listed_columns(loaded, settings, classes))
         if not labels_only and not stacked:
             self._refuse_unused_renames(loaded, name)
 
     @property
     def class_columns(self) -> tuple[str, ...]:
-        """The label, then the predictions."""
+        """The column of labels, then those of predictions."""
         if self.tags:
             return ()
         return (self.label, *self.predictions.values()) if self.settings.labelled else tuple(self.predictions.values())
 
     @property
     def mapped_columns(self) -> tuple[str, ...]:
-        """Those that `class_map` still has to be applied to.
+        """The columns that `class_map` still has to be applied to.
 
         In long format the labels are mapped before the pairing, where a case's rows must agree, and the predictions
         after it, where each model has a column of its own.
@@ -204,7 +126,7 @@ class Layout:
 
     @property
     def sliced_columns(self) -> list[SlicedColumn]:
-        """Each once, although it may stand in several slicings."""
+        """Each sliced column once, although it may stand in several slicings."""
         by_key = {}
         for slicing in self.slicings:
             by_key.update({sliced.key: sliced for sliced in slicing})
@@ -212,7 +134,7 @@ class Layout:
 
     @property
     def number_columns(self) -> list[str]:
-        """Those in the dataset's own files."""
+        """The columns of numbers in the dataset's own files."""
         columns = [self.weight, self.count, *(sliced.column for sliced in self.sliced_columns if sliced.spec.bins)]
         columns += [*self.costs.values(), *self.number_ranges]
         for model, of_model in self.scores.items():
@@ -222,7 +144,7 @@ class Layout:
 
     @property
     def pure_number_columns(self) -> list[str]:
-        """Those whose text is not needed as well."""
+        """The columns of numbers whose text is not needed as well."""
         as_text = {*self.details.values(), *self.id, *self.where, *self.class_columns, *self.model_columns, *self.folds}
         as_text |= {column for spec, column in self.sliced_columns if not spec.bins}
         return [column for column in self.number_columns if column not in as_text]
@@ -233,12 +155,12 @@ class Layout:
 
     @property
     def required_columns(self) -> set[str]:
-        """Those in which a gap is a missing value."""
+        """The columns in which a gap is a missing value."""
         columns = {*self.class_columns, *self.folds, *self.costs.values(), *filter(None, (self.weight, self.count))}
         return columns.union(*self.scores.values(), *(tags.columns for tags in self.tags.values()))
 
     @property
-    def has_doubtful_marks(self) -> bool:
+    def may_have_ambiguous_numbers(self) -> bool:
         """Whether a column could hold a 1.200 that is either 1.2 or 1200."""
         return not self.settings.decimal and not self.probabilities.issuperset(self.number_columns)
 
@@ -256,14 +178,14 @@ class Layout:
         return groups
 
     def read_searched(self, searched: SearchedColumns) -> None:
-        """As text, since nothing says which are numbers. A column that is read anyway serves as it is."""
+        """Asks for the searched columns as text, since nothing says which are numbers, unless already read."""
         self.searched = searched
         self._config_names += [*searched.columns, *searched.left_out]
         self.only_searched = set(searched.columns.values()) - set(self.columns)
         self.columns.update({column: "text" for column in searched.columns.values() if column in self.only_searched})
 
     def read_id(self) -> None:
-        """For the count of repeats. Where nothing else needs the id, a dataset may lack it."""
+        """Asks for the id. Where it only serves to count repeated ids, a dataset may lack it."""
         self.id = [self._read(column, "text") for column in self._id_names()]
 
     @property
@@ -276,19 +198,19 @@ class Layout:
         return bool(self.folds) and self.folds[-1] in self.id
 
     def _id_names(self) -> list[str]:
-        """A case has a row in each repeat, so it takes the repeat too to name one."""
+        """The config's names for the id, with the repeat's column, since a case has a row in each repeat."""
         names, folds = self.settings.id or [], self.settings.folds
         if names and folds and folds.repeat and folds.repeat not in names:
             return [*names, folds.repeat]
         return names
 
     def _add_label(self, config: Config) -> str:
-        """Gives its column, or the first of them."""
+        """Asks for the label, and returns its column or the first of its columns."""
         if not self.settings.labelled:
             self._config_names += _read_with_labels(config, self.settings.label, self.classes or [])
             if config.multilabel is not None:
                 self.tags[None] = TagColumns([], listed=False)
-            return NO_LABEL
+            return _NO_LABEL
         if config.multilabel is None:
             return self._read(str(self.settings.label), "category")
         self._add_tags(None, self.settings.label or CLASS)
@@ -304,7 +226,7 @@ class Layout:
                 self.where[self._read_to_select(name, "category")] = condition
 
     def _unmark_shared_scores(self, config: Config) -> None:
-        """A column that also holds another model's raw scores is not one of probabilities."""
+        """Takes out of `probabilities` any column that also holds another model's raw scores."""
         for model, columns in self.scores.items():
             if config.models[model].scale != "probability":
                 self.probabilities.difference_update(columns)
@@ -322,7 +244,7 @@ class Layout:
             self.predictions[model] = self._read_for(model, spec.prediction, "category")
 
     def _add_tags(self, model: str | None, written: str) -> None:
-        """`written` is a pattern for the tags' columns, or the one column that lists them."""
+        """Asks for tags. `written` is a pattern for their columns, or the one column that lists them."""
         listed = CLASS not in written
         names = [written] if listed else [written.replace(CLASS, tag) for tag in self.classes or ()]
         self.tags[model] = TagColumns([self._read_for(model, name, "category") for name in names], listed)
@@ -376,14 +298,14 @@ class Layout:
         return column
 
     def _read_to_select(self, config_name: str, kind: Kind) -> str:
-        """The same for a column that picks rows, which the paired cases of long format no longer need."""
+        """Asks for a column that picks rows, unless these are long format's paired cases, and gives its name."""
         if not self._is_paired:
             return self._read(config_name, kind)
         self._config_names.append(config_name)
         return self.settings.columns.get(config_name, config_name)
 
     def _read_for(self, model: str | None, config_name: str, kind: Kind) -> str:
-        """The same for a column that may stand in the model's own file."""
+        """Asks for a column that may stand in the model's own file, and gives the name that it goes by."""
         if model is not None and model in self.long:
             column = self._read_to_select(config_name, kind)
             return self.long[model].setdefault(column, _of_model(column, model))
@@ -397,7 +319,7 @@ class Layout:
         return file.keys.setdefault(column, _of_model(column, model))
 
     def _refuse_unused_renames(self, loaded: Loaded, name: str) -> None:
-        """A misspelt one would leave the wrong column in use."""
+        """Refuses an unused entry of `columns`, since a misspelt one leaves the wrong column in use."""
         in_use = dict.fromkeys(self._config_names)
         for renamed in self.settings.columns:
             if renamed not in in_use and renamed not in (self.settings.id or ()):
@@ -406,6 +328,18 @@ class Layout:
                     f"{place}: `columns` maps {quote(renamed)}, which this dataset does not use."
                     f" The config's name goes on the left.{one_of(renamed, in_use)}"
                 )
+
+
+def _listed_columns(loaded: Loaded, dataset: Dataset, classes: list[str] | None) -> SearchedColumns:
+    roles, found = roles_of_columns(loaded.config, dataset, classes), SearchedColumns(chosen=True)
+    for title in loaded.config.find_slices:
+        if role := roles.get(normalize(title)):
+            raise ReportgenError(
+                f"{loaded.document.place('find_slices')}: column {quote(title)} cannot be searched, because {role}\n"
+                "  Remove it from `find_slices`. List only columns that describe the cases."
+            )
+        found.columns[title] = dataset.columns.get(title, title)
+    return found
 
 
 def _read_with_labels(config: Config, label: str | None, classes: list[str]) -> list[str]:
@@ -418,19 +352,83 @@ def _read_with_labels(config: Config, label: str | None, classes: list[str]) -> 
     return [name for name in names if name]
 
 
-def _of_model(column: str, model: str) -> str:
-    """Several models may bring a column of one name."""
-    return f"{column} (model {model})"
-
-
-def presence_column(column: str) -> str:
-    """Beside a column that came from other rows. It is null where there was no such row, as against an empty cell."""
-    return f"{column} (row)"
-
-
 def _ask_for(columns: dict[str, Kind], name: str, kind: Kind) -> None:
-    """A column that is wanted as two kinds is read as text, which serves for both, unless it is nested."""
+    """Adds a column. One wanted as two kinds is read as text, which serves for both, unless it is nested."""
     if "nested" in (kind, columns.get(name)):
         columns[name] = "nested"
     else:
         columns[name] = kind if columns.get(name, kind) == kind else "text"
+
+
+def _of_model(column: str, model: str) -> str:
+    """The name of a model's own column, since several models may bring columns of one name."""
+    return f"{column} (model {model})"
+
+
+@dataclass
+class SearchedColumns:
+    """The columns that `find_slices` reads, and those that it may not."""
+
+    chosen: bool  # by the user, instead of by `auto`
+    columns: dict[str, str] = field(default_factory=dict)  # by the config's name of a column, the data's
+    left_out: dict[str, Message] = field(default_factory=dict)
+
+    def leave_out(self, title: str, reason: Message) -> None:
+        del self.columns[title]
+        self.left_out[title] = reason
+
+
+def roles_of_columns(config: Config, dataset: Dataset, classes: list[str] | None) -> dict[str, Message]:
+    """What each column is used for, by normalized name, where that rules out searching it."""
+    classes = classes or config.classes or [name for name in (dataset.positive, *(dataset.negative or ())) if name]
+    outputs: list[str | None] = []
+    for model in config.models.values():
+        outputs += [model.score, model.prediction, model.confidence]
+        outputs += model.scores.values() if isinstance(model.scores, dict) else [model.scores]
+    by_role: dict[str, list[str | None]] = {
+        "holds_ids": [*(dataset.id or ())],
+        "holds_clusters": [dataset.cluster],
+        "holds_folds": [dataset.folds.fold, dataset.folds.repeat] if dataset.folds else [],
+        "holds_models": [*config.models_from.column] if config.models_from else [],
+        "holds_weights": [dataset.weight],
+        "holds_counts": [dataset.count],
+        "holds_outputs": outputs,
+        "holds_labels": [dataset.label or CLASS, config.label],
+    }
+    roles = {}
+    for role, names in by_role.items():
+        for name in filter(None, names):
+            for column in {name.replace(CLASS, klass) for klass in classes} or {name}:
+                roles[normalize(column)] = roles[normalize(dataset.columns.get(column, column))] = Message(role)
+    return roles
+
+
+@dataclass
+class JoinedFile:
+    settings: ModelFile
+    id: list[str]  # empty in a join by position
+    columns: dict[str, Kind] = field(default_factory=dict)
+    keys: dict[str, str] = field(default_factory=dict)  # the name that each column goes by once it is joined
+    fold: str | None = None  # the column of folds, which the file need not have
+
+
+class SlicedColumn(NamedTuple):
+    spec: SliceColumn
+    column: str
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """What identifies this cut of this column in every slicing."""
+        return self.spec.title, self.column
+
+
+class NamedColumns(NamedTuple):
+    """Columns whose values are names of the same things, and those of the names that the config declares."""
+
+    columns: tuple[str, ...]
+    names: Names
+
+
+def presence_column(column: str) -> str:
+    """The name of the companion of a joined column, which is null where no row was there to join."""
+    return f"{column} (row)"

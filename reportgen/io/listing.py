@@ -1,53 +1,79 @@
 """Which files make a dataset. The rule is the same for a folder and a glob, on disk and behind a URL."""
 
+from __future__ import annotations
+
 import glob
 import os
 import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
-from typing import Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple
 
 from reportgen.errors import ReportgenError, redact
 from reportgen.i18n.text import did_you_mean, quoted
-from reportgen.io import formats
 from reportgen.io.files import File, explained, file_system, frame_of, is_hidden, is_url, is_web_address, uncompressed
+from reportgen.io.formats import format_by_ending
 
-# Listing files, on disk and behind a URL alike. Paths are written with forward slashes.
+SkipReason = Literal["hidden", "ending", "link"]
 
-
-class FileTree(Protocol):
-    def under(self, folder: str) -> list[str]:
-        """The files in a folder and in the folders within it."""
-
-    def matching(self, pattern: str) -> list[str]:
-        """The files that a glob matches."""
-
-    def names_in(self, folder: str) -> list[str]:
-        """Of the files and folders directly in a folder; none if it cannot be listed."""
-
-    def real_path(self, path: str) -> str:
-        """The same for all paths that lead to one file."""
-
-    def is_link(self, path: str) -> bool:
-        """Whether a link leads to it."""
-
-    def name(self, path: str) -> str:
-        """For messages and results."""
-
-    def file(self, path: str) -> File: ...
+_WITH_SPARK = 'spark.read.format("{}").load(TABLE).write.parquet("rows")'
 
 
-class LocalTree:
-    """Paths are as the config spells them, so they may be relative to its folder."""
+@dataclass
+class FoundFiles:
+    files: list[File]  # in order of name
+    skipped: dict[str, SkipReason] = field(default_factory=dict)  # by name
+
+
+def find_files(path: str, folder: Path) -> FoundFiles:
+    """The file that `path` names, or the parts in its folder or glob."""
+    with explained(redact(path), path):
+        return _search_remote(path) if is_url(path) else _search_local(path, folder)
+
+
+def _search_remote(url: str) -> FoundFiles:
+    system, path = file_system(url)
+    if is_web_address(url) or system.isfile(path):
+        return FoundFiles([File.at(url, redact(url))])
+    return _parts(_RemoteTree(url), path, redact(url), is_folder=not glob.has_magic(path))
+
+
+def _parts(tree: _LocalTree | _RemoteTree, typed: str, shown: str, *, is_folder: bool) -> FoundFiles:
+    listed = sorted(set(tree.under(typed) if is_folder else tree.matching(typed)))
+    visible = [path for path in listed if not _is_hidden_from(typed, path)]
+    start = PurePosixPath(typed) if is_folder else _fixed_start(typed)
+    _refuse_logged_tables(tree, start, [path for path in visible if format_by_ending(path) == "parquet"], shown)
+    readable = _of_one_format(visible, shown) if is_folder else visible  # a glob chooses the endings itself
+    parts = _without_links(tree, readable)
+    if not parts:
+        raise ReportgenError(f"{shown}: no data files match. Paths are relative to the config file.")
+    _refuse_compressed_copies(tree, parts)
+
+    skipped: dict[str, SkipReason] = {}
+    for path in set(listed) - set(visible):
+        own_steps = PurePosixPath(path).parts[len(start.parts) :]
+        if format_by_ending(path) and not any(step.startswith(".") for step in own_steps):  # not _SUCCESS, nor .git/
+            skipped[tree.name(path)] = "hidden"
+    for path in set(visible) - set(readable):
+        skipped[tree.name(path)] = "ending"
+    for path in set(readable) - set(parts):
+        skipped[tree.name(path)] = "link"
+    return FoundFiles([tree.file(path) for path in parts], dict(sorted(skipped.items())))
+
+
+class _LocalTree:
+    """The files on disk. Paths are as the config spells them, so they may be relative to its folder."""
 
     def __init__(self, config_folder: Path) -> None:
         self._base = config_folder
 
     def under(self, folder: str) -> list[str]:
+        """The files in a folder and in the folders within it."""
         return self.matching(f"{glob.escape(folder)}/**")
 
     def matching(self, pattern: str) -> list[str]:
+        """The files that a glob matches."""
         self._refuse_closed_folders(pattern)
         # A broken link counts as a file, so that it is refused and not overlooked.
         return [
@@ -59,7 +85,7 @@ class LocalTree:
         return [Path(match).as_posix() for match in matches if os.path.lexists(self._base / match)]
 
     def _refuse_closed_folders(self, pattern: str) -> None:
-        """A glob takes a folder that it may not read for an empty one."""
+        """Refuses a folder that may not be read, which a glob would take for an empty one."""
         steps = PurePosixPath(pattern)
         searched = [steps, *steps.parents] if steps.name == "**" else list(steps.parents)
         for folders in filter(glob.has_magic, map(str, searched)):
@@ -70,6 +96,7 @@ class LocalTree:
                     )
 
     def names_in(self, folder: str) -> list[str]:
+        """The names of the files and folders directly in a folder; none if it cannot be listed."""
         try:
             return [entry.name for entry in (self._base / folder).iterdir()]
         except OSError:
@@ -82,14 +109,15 @@ class LocalTree:
         return any((self._base / step).is_symlink() for step in (Path(path), *Path(path).parents))
 
     def name(self, path: str) -> str:
+        """The path as messages and results show it."""
         return os.fsencode(path).decode(errors="backslashreplace")  # a name on disk need not be UTF-8
 
     def file(self, path: str) -> File:
         return File.at(str((self._base / path).absolute()), self.name(path))
 
 
-class RemoteTree:
-    """Paths are those of the file system behind `url`."""
+class _RemoteTree:
+    """The files behind a URL, with the methods of `_LocalTree`. Paths are those of its file system."""
 
     def __init__(self, url: str) -> None:
         self._system, _ = file_system(url)
@@ -121,132 +149,6 @@ class RemoteTree:
         return File.at(self._frame.url(path), self.name(path))
 
 
-# Tables in which a log says which files hold the rows. Their folders also keep deleted and rewritten rows.
-
-
-class TableFormat(NamedTuple):
-    title: str
-    log_folder: str
-    log_file: str  # a regular expression, where the folder's name alone says too little
-    export: str
-
-
-_WITH_SPARK = 'spark.read.format("{}").load(TABLE).write.parquet("rows")'
-_FORMATS = (
-    TableFormat("a Delta table", "_delta_log", "", 'polars.read_delta(TABLE).write_parquet("rows.parquet")'),
-    TableFormat("an Iceberg table", "metadata", r"v?\d+[-.].*metadata\.json(\.gz)?", _WITH_SPARK.format("iceberg")),
-    TableFormat("a Hudi table", ".hoodie", "", _WITH_SPARK.format("hudi")),
-    TableFormat("a Paimon table", "snapshot", r"snapshot-\d+", _WITH_SPARK.format("paimon")),
-    TableFormat("the output of a Spark stream", "_spark_metadata", "", _WITH_SPARK.format("parquet")),
-)
-
-
-def refuse_logged_tables(tree: FileTree, start: PurePosixPath, parquet_files: list[str], shown: str) -> None:
-    """The log may lie in any folder from the files up to `start`, or further up if that is only a piece of a table."""
-    while _may_be_in_a_table(start.name) and start.parent.name:
-        start = start.parent
-    folders: set[PurePosixPath] = set()
-    for path in parquet_files:
-        folders.update(folder for folder in PurePosixPath(path).parents if folder not in start.parents)
-    for folder in sorted(folders):
-        if found := _format_of(tree, folder):
-            raise ReportgenError(
-                f"{shown}: this is {found.title} (its log is {tree.name(str(folder / found.log_folder))}), whose files"
-                " may hold rows that were deleted or replaced\n"
-                f"  Export its current rows, as with {found.export}, or read it with `sql`."
-            )
-
-
-def _may_be_in_a_table(folder_name: str) -> bool:
-    """A partition, as in day=1/ or 2026/01/, or the folder in which Iceberg keeps its files."""
-    return "=" in folder_name or folder_name.isdigit() or folder_name == "data"
-
-
-def _format_of(tree: FileTree, folder: PurePosixPath) -> TableFormat | None:
-    names = tree.names_in(str(folder))
-    for candidate in _FORMATS:
-        if candidate.log_folder not in names:
-            continue
-        if not candidate.log_file:
-            return candidate
-        if any(re.fullmatch(candidate.log_file, name) for name in tree.names_in(str(folder / candidate.log_folder))):
-            return candidate
-    return None
-
-
-# Which files make a dataset. The rule is the same for a folder and a glob, on disk and in an object store.
-
-
-SkipReason = Literal["hidden", "ending", "link"]
-
-
-@dataclass
-class FoundFiles:
-    files: list[File]  # in order of name
-    skipped: dict[str, SkipReason] = field(default_factory=dict)  # by name
-
-
-def find_files(path: str, folder: Path) -> FoundFiles:
-    """The file that `path` names, or the parts in its folder or glob."""
-    with explained(redact(path), path):
-        return _search_remote(path) if is_url(path) else _search_local(path, folder)
-
-
-def _search_local(path: str, folder: Path) -> FoundFiles:
-    typed = (Path(path).expanduser() if path.startswith("~/") else Path(path)).as_posix()
-    tree, target = LocalTree(folder), folder / typed
-    if target.is_file():
-        return FoundFiles([tree.file(typed)])
-    if target.is_dir():
-        return _parts(tree, typed, path, is_folder=True)
-    if target.exists():
-        raise ReportgenError(f"{path}: not a regular file. Inputs are read more than once, so save it first.")
-    if glob.has_magic(path):
-        return _parts(tree, typed, path, is_folder=False)
-    hint = did_you_mean(target.name, tree.names_in(str(PurePosixPath(typed).parent)))
-    raise ReportgenError(f"{path}: no such file. Paths are relative to the config file.{hint}")
-
-
-def _search_remote(url: str) -> FoundFiles:
-    system, path = file_system(url)
-    if is_web_address(url) or system.isfile(path):
-        return FoundFiles([File.at(url, redact(url))])
-    return _parts(RemoteTree(url), path, redact(url), is_folder=not glob.has_magic(path))
-
-
-def _parts(tree: FileTree, typed: str, shown: str, *, is_folder: bool) -> FoundFiles:
-    listed = sorted(set(tree.under(typed) if is_folder else tree.matching(typed)))
-    visible = [path for path in listed if not _is_hidden_from(typed, path)]
-    start = PurePosixPath(typed) if is_folder else _fixed_start(typed)
-    refuse_logged_tables(tree, start, [path for path in visible if _format_name(path) == "parquet"], shown)
-    readable = _of_one_format(visible, shown) if is_folder else visible  # a glob chooses the endings itself
-    parts = _without_links(tree, readable)
-    if not parts:
-        raise ReportgenError(f"{shown}: no data files match. Paths are relative to the config file.")
-    _refuse_compressed_copies(tree, parts)
-
-    skipped: dict[str, SkipReason] = {}
-    for path in set(listed) - set(visible):
-        own_steps = PurePosixPath(path).parts[len(start.parts) :]
-        if _format_name(path) and not any(step.startswith(".") for step in own_steps):  # not _SUCCESS, nor .git/
-            skipped[tree.name(path)] = "hidden"
-    for path in set(visible) - set(readable):
-        skipped[tree.name(path)] = "ending"
-    for path in set(readable) - set(parts):
-        skipped[tree.name(path)] = "link"
-    return FoundFiles([tree.file(path) for path in parts], dict(sorted(skipped.items())))
-
-
-def _fixed_start(pattern: str) -> PurePosixPath:
-    """The folder in which a glob starts to search."""
-    return next(folder for folder in PurePosixPath(pattern).parents if not glob.has_magic(str(folder)))
-
-
-def _format_name(path: str) -> str | None:
-    found = formats.by_ending(path)
-    return found.name if found else None
-
-
 def _is_hidden_from(typed: str, path: str) -> bool:
     """Whether the file or a folder above it is hidden, unless the config spells that step, as in _out/*.csv."""
     typed_steps = PurePosixPath(typed).parts
@@ -259,9 +161,70 @@ def _is_hidden_from(typed: str, path: str) -> bool:
     return False
 
 
+def _fixed_start(pattern: str) -> PurePosixPath:
+    """The folder in which a glob starts to search."""
+    return next(folder for folder in PurePosixPath(pattern).parents if not glob.has_magic(str(folder)))
+
+
+def _refuse_logged_tables(
+    tree: _LocalTree | _RemoteTree, start: PurePosixPath, parquet_files: list[str], shown: str
+) -> None:
+    """Refuses Parquet files that belong to a table with a log.
+
+    The log may lie in any folder from the files up to `start`, or further up if that is only a piece of a table.
+    """
+    while _may_be_in_a_table(start.name) and start.parent.name:
+        start = start.parent
+    folders: set[PurePosixPath] = set()
+    for path in parquet_files:
+        folders.update(folder for folder in PurePosixPath(path).parents if folder not in start.parents)
+    for folder in sorted(folders):
+        if found := _table_format_of(tree, folder):
+            raise ReportgenError(
+                f"{shown}: this is {found.title} (its log is {tree.name(str(folder / found.log_folder))}), whose files"
+                " may hold rows that were deleted or replaced\n"
+                f"  Export its current rows, as with {found.export}, or read it with `sql`."
+            )
+
+
+def _may_be_in_a_table(folder_name: str) -> bool:
+    """Whether a folder is a partition, as in day=1/ or 2026/01/, or the one that holds Iceberg's files."""
+    return "=" in folder_name or folder_name.isdigit() or folder_name == "data"
+
+
+def _table_format_of(tree: _LocalTree | _RemoteTree, folder: PurePosixPath) -> _TableFormat | None:
+    names = tree.names_in(str(folder))
+    for candidate in _TABLE_FORMATS:
+        if candidate.log_folder not in names:
+            continue
+        if not candidate.log_file:
+            return candidate
+        if any(re.fullmatch(candidate.log_file, name) for name in tree.names_in(str(folder / candidate.log_folder))):
+            return candidate
+    return None
+
+
+class _TableFormat(NamedTuple):
+    """A table whose log says which files hold the rows. Its folder also keeps deleted and rewritten rows."""
+
+    title: str
+    log_folder: str
+    log_file: str  # a regular expression, where the folder's name alone says too little
+    export: str
+
+
+_TABLE_FORMATS = (
+    _TableFormat("a Delta table", "_delta_log", "", 'polars.read_delta(TABLE).write_parquet("rows.parquet")'),
+    _TableFormat("an Iceberg table", "metadata", r"v?\d+[-.].*metadata\.json(\.gz)?", _WITH_SPARK.format("iceberg")),
+    _TableFormat("a Hudi table", ".hoodie", "", _WITH_SPARK.format("hudi")),
+    _TableFormat("a Paimon table", "snapshot", r"snapshot-\d+", _WITH_SPARK.format("paimon")),
+    _TableFormat("the output of a Spark stream", "_spark_metadata", "", _WITH_SPARK.format("parquet")),
+)
+
+
 def _of_one_format(paths: list[str], folder: str) -> list[str]:
     """Leaves out a README and the like, unless no file has a known ending."""
-    known = {path: name for path in paths if (name := _format_name(path))}
+    known = {path: name for path in paths if (name := format_by_ending(path))}
     # Arrays beside tables are more likely embeddings or weights than parts.
     known = {path: name for path, name in known.items() if name not in ("npy", "npz")} or known
     names = sorted(set(known.values()))
@@ -270,7 +233,7 @@ def _of_one_format(paths: list[str], folder: str) -> list[str]:
     return list(known) or paths
 
 
-def _without_links(tree: FileTree, paths: list[str]) -> list[str]:
+def _without_links(tree: _LocalTree | _RemoteTree, paths: list[str]) -> list[str]:
     """One path for each file, so that a link such as latest/ does not double its rows."""
     by_file: dict[str, str] = {}
     for path in sorted(paths, key=tree.is_link):
@@ -278,7 +241,7 @@ def _without_links(tree: FileTree, paths: list[str]) -> list[str]:
     return sorted(by_file.values())
 
 
-def _refuse_compressed_copies(tree: FileTree, paths: list[str]) -> None:
+def _refuse_compressed_copies(tree: _LocalTree | _RemoteTree, paths: list[str]) -> None:
     seen: dict[PurePosixPath, str] = {}
     for path in paths:
         first = seen.setdefault(uncompressed(path), path)
@@ -287,3 +250,18 @@ def _refuse_compressed_copies(tree: FileTree, paths: list[str]) -> None:
                 f"{tree.name(path)}: this looks like a copy of {tree.name(first)}, whose rows would count twice\n"
                 "  Remove one, or pick the parts with a glob. If they hold different rows, rename one."
             )
+
+
+def _search_local(path: str, folder: Path) -> FoundFiles:
+    typed = (Path(path).expanduser() if path.startswith("~/") else Path(path)).as_posix()
+    tree, target = _LocalTree(folder), folder / typed
+    if target.is_file():
+        return FoundFiles([tree.file(typed)])
+    if target.is_dir():
+        return _parts(tree, typed, path, is_folder=True)
+    if target.exists():
+        raise ReportgenError(f"{path}: not a regular file. Inputs are read more than once, so save it first.")
+    if glob.has_magic(path):
+        return _parts(tree, typed, path, is_folder=False)
+    hint = did_you_mean(target.name, tree.names_in(str(PurePosixPath(typed).parent)))
+    raise ReportgenError(f"{path}: no such file. Paths are relative to the config file.{hint}")

@@ -1,4 +1,6 @@
-"""Long format: from a row for each model and case to a row for each case."""
+"""Long format: finding the models, and turning a row for each model and case into a row for each case."""
+
+from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -22,6 +24,7 @@ from reportgen.io.class_map import read_class_map
 from reportgen.io.columns import Categories, Coded, as_numpy, as_text, blank_texts, categories, spelling_counts
 from reportgen.io.ids import is_bytes, is_fractional, tidy_ids
 from reportgen.io.joins import (
+    IDS_SHOWN,
     Places,
     all_numbers,
     all_text,
@@ -33,7 +36,7 @@ from reportgen.io.joins import (
     refuse_past_memory,
     request_for,
 )
-from reportgen.io.labels import settle_class_map
+from reportgen.io.labels import infer_class_map_columns
 from reportgen.io.layout import Layout, presence_column
 from reportgen.io.numbers import MISSING, is_text_column, numbers
 from reportgen.io.read_stats import Alias, ReadStats
@@ -45,112 +48,192 @@ from reportgen.io.tags import TagColumns, read_tags
 from reportgen.io.vectors import in_one_type
 from reportgen.stats.arrays import Ints, Mask
 
-# Long format: which model a row belongs to.
+_OTHER_MODEL, _NO_MODEL = -1, -2
+_SAME_NUMBER = 1e-9  # relative. One program prints 15 digits of a weight, and another 17
+_NO_ROW = -1
 
 
-# Far more than there may be models, since `names` can pick a few from a large grid of settings.
-_MOST_VALUES = limits.LABEL_VALUES
+def with_models_found(loaded: Loaded, store: Store) -> Loaded:
+    """The config with every model of `models_from` in `models`, so that later steps need not know of it."""
+    models_from = loaded.config.models_from
+    if models_from is None:
+        return loaded
+    spellings = {name: _count_model_rows(loaded, name, store) for name in loaded.config.datasets}
+    names = models_from.names or _model_names(sum(spellings.values(), Counter()), list(loaded.config.models))
+    if len({*names, *loaded.config.models}) > limits.MODELS:
+        raise _too_many_models(loaded.document.place("models_from", "column"), models_from.column)
+    found = loading.with_models(loaded, names)
+    for dataset, of_dataset in spellings.items():
+        _refuse_absent_models(found, dataset, models_from, of_dataset)
+    return found
 
 
-def model_spellings(chunk: Chunk, columns: Sequence[str]) -> Coded:
+def _count_model_rows(loaded: Loaded, name: str, store: Store) -> Counter[str]:
+    classes = loaded.config.task_classes
+    layout = Layout(
+        loaded,
+        name,
+        None if classes == AUTO else classes,
+        read_class_map(loaded.config, store),
+        labels_only=True,
+        stacked=True,
+    )
+    source, origins = open_rows(name, store, layout, request_for(loaded, layout, classes))
+    refuse_past_memory(loaded, name, origins)
+    found = _count_models(source)
+    refuse_empty(source, found.read_stats)
+    if not found.rows:
+        raise ReportgenError(f"{source.title}: no row names a model in {quoted(layout.model_columns)}")
+    return found.rows
+
+
+def _count_models(source: Source) -> _ModelCount:
+    """Counts the rows of each model, among those that `where` keeps."""
+
+    def count() -> _ModelCount:
+        found = _ModelCount()
+        for part in source.parts:
+            for chunk, read_stats in source.read(part):
+                found.read_stats.merge(read_stats)
+                if len(chunk):
+                    found.rows.update(spelling_counts(_models_of_rows(chunk, source.layout.model_columns)))
+        return found
+
+    return run_with_inference(source, count)
+
+
+@dataclass
+class _ModelCount:
+    read_stats: ReadStats = field(default_factory=ReadStats)
+    rows: Counter[str] = field(default_factory=Counter)  # by the spelling of the model
+
+
+def _models_of_rows(chunk: Chunk, columns: Sequence[str]) -> Coded:
     """Each row's model, as it is spelled. The values of several columns are joined, without the empty ones."""
-    codes, names = _spellings(chunk, columns[0])
+    codes, names = _model_column(chunk, columns[0])
     for column in columns[1:]:
-        own = _spellings(chunk, column)
+        own = _model_column(chunk, column)
         pairs, codes = np.unique(codes.astype(np.int64) * len(own.names) + own.codes, return_inverse=True)
-        if len(pairs) > _MOST_VALUES:
-            raise too_many_models(chunk.place(0, column), columns)
+        if len(pairs) > limits.LABEL_VALUES:
+            raise _too_many_models(chunk.place(0, column), columns)
         firsts, seconds = np.divmod(pairs, len(own.names))
         names = [_joined(names[first], own.names[second]) for first, second in zip(firsts, seconds, strict=True)]
     return Coded(codes, names)
 
 
-def _spellings(chunk: Chunk, column: str) -> Coded:
+def _model_column(chunk: Chunk, column: str) -> Coded:
     found = categories(chunk, column)
-    if np.count_nonzero(found.in_use()) > _MOST_VALUES:
-        raise too_many_models(chunk.place(0, column), [column])
+    # Far more than there may be models, since `names` can pick a few from a large grid of settings.
+    if np.count_nonzero(found.in_use()) > limits.LABEL_VALUES:
+        raise _too_many_models(chunk.place(0, column), [column])
     return Coded(found.codes, found.names())
 
 
-def _joined(first: str | None, second: str | None) -> str | None:
-    return ", ".join(tidy(name) for name in (first, second) if name) or None
-
-
-def rows_by_spelling(found: Coded) -> dict[str, int]:
-    rows: dict[str, int] = {}
-    for name, count in zip(found.names, np.bincount(found.codes, minlength=len(found.names)).tolist(), strict=True):
-        if name and count:
-            rows[name] = rows.get(name, 0) + count
-    return rows
-
-
-def too_many_models(where: str, columns: Sequence[str]) -> ReportgenError:
+def _too_many_models(where: str, columns: Sequence[str]) -> ReportgenError:
     return ReportgenError(
         f"{where}: the values of {quoted(columns)} name more than the limit of {limits.MODELS} models\n"
         "  Check `models_from.column`, or pick some models with `models_from.names` or the dataset's `where`."
     )
 
 
-# Long format: reading the rows as they stand, one for each model and case.
+def _joined(first: str | None, second: str | None) -> str | None:
+    return ", ".join(tidy(name) for name in (first, second) if name) or None
 
 
-_OTHER_MODEL, _NO_MODEL = -1, -2
+def _model_names(spellings: Counter[str], declared: list[str]) -> list[str]:
+    """The models' names in natural order, so that the order of the rows does not choose the baseline."""
+    known = Names(declared)
+    names = {declared[position] for position in map(known.find, spellings) if position is not None}
+    undeclared = Counter({spelling: rows for spelling, rows in spellings.items() if spelling not in known})
+    return sorted(names.union(usual_spellings(undeclared).values()), key=natural_order)
 
 
-@dataclass
-class ModelCount:
-    read_stats: ReadStats = field(default_factory=ReadStats)
-    rows: Counter[str] = field(default_factory=Counter)  # by the spelling of the model
+def _refuse_absent_models(found: Loaded, dataset: str, models_from: ModelsFrom, spellings: Counter[str]) -> None:
+    """Refuses a dataset that lacks a model, since a check on every model would pass without it."""
+    wanted = found.config.long_models(dataset)
+    place = found.document.place("datasets", dataset)
+    if not wanted:
+        raise ReportgenError(f"{place}: the `models` of {quote(dataset)} list none of those in `models_from`")
+    names = _all_names(found)
+    present = {names.declared[position] for position in map(names.find, spellings) if position is not None}
+    if absent := [model for model in wanted if model not in present]:
+        fix = "Correct `models_from.names`. " if models_from.names else ""
+        raise ReportgenError(
+            f"{place}: no row of {quote(dataset)} has the model {quoted(absent)} in {quoted(models_from.column)}\n"
+            f"  found: {quoted(sorted(spellings, key=natural_order))}. {fix}If only some models scored this dataset,"
+            " list them in its `models`."
+        )
 
 
-def count_models(source: Source) -> ModelCount:
-    """Among the rows that `where` keeps."""
+def _all_names(found: Loaded) -> Names:
+    assert found.config.models_from
+    return Names(found.config.models_from.names or [])
 
-    def count() -> ModelCount:
-        found = ModelCount()
+
+def open_long_table(
+    found: Loaded,
+    name: str,
+    store: Store,
+    classes: list[str] | None,
+    *,
+    labels_only: bool = False,
+    with_vectors: bool = False,
+) -> tuple[Source, list[Origin]]:
+    """Opens a dataset in long format as a table of cases. `found` comes from `with_models_found`."""
+    class_map = read_class_map(found.config, store)
+    stacked = Layout(found, name, classes, class_map, labels_only=labels_only, with_vectors=with_vectors, stacked=True)
+    paired = Layout(found, name, classes, class_map, labels_only=labels_only, with_vectors=with_vectors)
+    if found.config.searches_all_columns and stacked.settings.labelled and not labels_only:
+        searched = other_columns(found, name, store, stacked, request_for(found, stacked, classes))
+        stacked.read_searched(searched)
+        paired.read_searched(searched)
+    drop = found.config.missing == "drop"
+    long_source, origins = open_rows(name, store, stacked, request_for(found, stacked, classes))
+    infer_class_map_columns(found, long_source)
+    rows = _read_long_rows(long_source, list(paired.long), _all_names(found), drop=drop)
+    pairing = _CasePairing(rows, stacked, paired, drop=drop)
+    request = request_for(found, paired, classes)
+    source = Source(name, long_source.title, paired, [MemoryPart(list(pairing.chunks(request.rows)))], selects=False)
+    source.unmatched, source.outside_parts = pairing.unmatched, pairing.read_stats
+    before_where = list(long_source.unfiltered_chunks()) if paired.joined and paired.settings.where else []
+    join_files(found, source, store, request, origins, before_where)
+    infer_class_map_columns(found, source)
+    return source, origins
+
+
+def _read_long_rows(source: Source, models: list[str], all_names: Names, *, drop: bool) -> _LongRows:
+    """Reads the rows of `models`. `all_names` also holds the models that this dataset leaves out."""
+
+    def read() -> _LongRows:
+        rows = _LongRows()
         for part in source.parts:
             for chunk, read_stats in source.read(part):
-                found.read_stats.merge(read_stats)
                 if len(chunk):
-                    found.rows.update(rows_by_spelling(model_spellings(chunk, source.layout.model_columns)))
-        return found
+                    positions = _model_positions(chunk, source.layout.model_columns, models, all_names, read_stats)
+                    _add_rows(rows, source, chunk, positions, read_stats, drop=drop)
+                rows.read_stats.merge(read_stats)
+        return rows
 
-    return run_with_inference(source, count, forget=lambda: None)
+    rows = run_with_inference(source, read)
+    rows.read_stats.spellings.clear()  # they are counted again, once for each case
+    return rows
 
 
 @dataclass
-class LongRows:
-    """Those of the dataset's models, with their numbers parsed."""
+class _LongRows:
+    """The rows of the dataset's models, with their numbers parsed."""
 
     read_stats: ReadStats = field(default_factory=ReadStats)
     chunks: list[Chunk] = field(default_factory=list)
     models: list[Ints] = field(default_factory=list)  # for each chunk, the position of each row's model
 
 
-def read_long_rows(source: Source, models: list[str], all_names: Names, *, drop: bool) -> LongRows:
-    """`all_names` also holds the models that this dataset leaves out."""
-
-    def read() -> LongRows:
-        rows = LongRows()
-        for part in source.parts:
-            for chunk, read_stats in source.read(part):
-                if len(chunk):
-                    positions = _model_positions(chunk, source.layout.model_columns, models, all_names, read_stats)
-                    _add(rows, source, chunk, positions, read_stats, drop=drop)
-                rows.read_stats.merge(read_stats)
-        return rows
-
-    rows = run_with_inference(source, read, forget=lambda: None)
-    rows.read_stats.spellings.clear()  # they are counted again, once for each case
-    return rows
-
-
 def _model_positions(
     chunk: Chunk, columns: list[str], models: list[str], all_names: Names, read_stats: ReadStats
 ) -> Ints:
-    found = model_spellings(chunk, columns)
+    found = _models_of_rows(chunk, columns)
     positions: dict[str | None, int] = {None: _NO_MODEL}
-    for spelling, rows in rows_by_spelling(found).items():
+    for spelling, rows in spelling_counts(found).items():
         match = all_names.find(spelling)
         if match is not None and (model := all_names.declared[match]) in models:
             positions[spelling] = models.index(model)
@@ -159,7 +242,9 @@ def _model_positions(
     return np.array([positions.get(name, _OTHER_MODEL) for name in found.names], np.int8)[found.codes]
 
 
-def _add(rows: LongRows, source: Source, chunk: Chunk, positions: Ints, read_stats: ReadStats, *, drop: bool) -> None:
+def _add_rows(
+    rows: _LongRows, source: Source, chunk: Chunk, positions: Ints, read_stats: ReadStats, *, drop: bool
+) -> None:
     if (nameless := positions == _NO_MODEL).any():
         column = source.layout.model_columns[0]
         if not drop:
@@ -175,14 +260,14 @@ def _add(rows: LongRows, source: Source, chunk: Chunk, positions: Ints, read_sta
 
 
 def _note_spellings(source: Source, chunk: Chunk, read_stats: ReadStats) -> None:
-    """They show whether the models' files print one value in different ways."""
+    """Counts the spellings, which show whether the models' files write one value in different ways."""
     for group in source.layout.named_columns:
         for column in group.columns:
             read_stats.spellings[column].update(spelling_counts(categories(chunk, column)))
 
 
 def _with_numbers_parsed(source: Source, chunk: Chunk) -> Chunk:
-    """Here, while it is still known which file each came from, and so which mark starts its decimals."""
+    """Parses the numbers while their file, and so their decimal separator, is still known."""
     layout, columns = source.layout, dict(chunk.columns)
     for column in layout.pure_number_columns:
         if is_text_column(columns[column]):
@@ -191,82 +276,10 @@ def _with_numbers_parsed(source: Source, chunk: Chunk) -> Chunk:
     return replace(chunk, columns=columns)
 
 
-# Long format: whether the rows of one case say the same about it.
+class _CasePairing:
+    """Pairs the rows of each case. `stacked` is the layout of the rows, and `paired` that of the cases."""
 
-
-_SAME_NUMBER = 1e-9  # relative. One program prints 15 digits of a weight, and another 17
-
-
-class Agreement(NamedTuple):
-    blank: Mask  # the rows without a value
-    differ: Callable[[Ints], Mask]  # from a partner for each row to the rows that differ from theirs
-
-
-def agreement_in(table: Chunk, column: str, layout: Layout) -> Agreement:
-    """Values are compared as they will be read, so 1.0 is 1, and tags may be listed in any order."""
-    for tags in layout.tags.values():
-        if column in tags.columns:
-            return _of_tags(table, column, layout, listed=tags.listed)
-    if column in layout.number_columns:
-        return _of_numbers(table, column, small=column in layout.probabilities)
-    groups = (group.names for group in layout.named_columns if column in group.columns)
-    return _of_names(categories(table, column), next(groups, None))
-
-
-def _of_numbers(table: Chunk, column: str, *, small: bool) -> Agreement:
-    values = numbers(table, column, small=small)
-
-    def differ(partners: Ints) -> Mask:
-        return ~np.isclose(values, values[partners], rtol=_SAME_NUMBER, atol=0, equal_nan=True)
-
-    return Agreement(np.isnan(values), differ)
-
-
-def _of_tags(table: Chunk, column: str, layout: Layout, *, listed: bool) -> Agreement:
-    tags = layout.classes if listed else [column]
-    if tags is None:  # they are still to be found, and then the rows are paired again
-        nothing = np.zeros(len(table), bool)
-        return Agreement(nothing, lambda _: nothing)
-    found = read_tags(table, TagColumns([column], listed), tags, layout.class_map)
-    return Agreement(found.gaps[column], lambda partners: np.any(found.flags != found.flags[:, partners], axis=0))
-
-
-def _of_names(found: Categories, names: Names | None) -> Agreement:
-    def differ(partners: Ints) -> Mask:
-        ours, theirs = found.codes, found.codes[partners]
-        bad: Mask = ours != theirs
-        if bad.any():  # only these few values are looked at one by one
-            meanings = _meanings(found, np.union1d(ours[bad], theirs[bad]), names)
-            bad = meanings[ours] != meanings[theirs]
-        return bad
-
-    return Agreement(blank_texts(found.values)[found.codes], differ)
-
-
-def _meanings(found: Categories, codes: Ints, names: Names | None) -> Ints:
-    """A number for each value, which spellings of one name share. Those outside `codes` keep one of their own."""
-    meanings = np.arange(len(found.values))
-    first_code: dict[int | str, int] = {}
-    for code, text in zip(codes.tolist(), found.values.take(codes).to_pylist(), strict=True):
-        normalized = normalize(text or "")
-        if names is None and normalized in MISSING:  # as in a column of dates. Among classes, NA is a name
-            normalized = ""
-        declared = names.find(text) if names else None
-        meanings[code] = first_code.setdefault(normalized if declared is None else declared, code)
-    return meanings
-
-
-# Long format: turning a row for each model and case into a row for each case, with columns for each model.
-
-
-_NO_ROW = -1
-_IDS_SHOWN = 5
-
-
-class CasePairing:
-    """`stacked` is the layout of the rows as they stand, and `paired` that of the cases."""
-
-    def __init__(self, rows: LongRows, stacked: Layout, paired: Layout, *, drop: bool) -> None:
+    def __init__(self, rows: _LongRows, stacked: Layout, paired: Layout, *, drop: bool) -> None:
         self.read_stats: ReadStats = rows.read_stats  # of the rows that do not stand for a case
         self.unmatched: dict[str, list[str]] = {}  # by reason, a few of the ids
         self._stacked, self._paired = stacked, paired
@@ -304,7 +317,7 @@ class CasePairing:
             )
 
     def _number_the_cases(self, *, drop: bool) -> Ints:
-        """For each row, its case, counted from 0. Rows without an id leave the table."""
+        """Each row's case, counted from 0. Rows without an id leave the table."""
         cases: Ints = np.zeros(len(self._table), np.int64)
         empty = np.zeros(len(cases), bool)
         for position, column in enumerate(self._stacked.id):
@@ -337,14 +350,17 @@ class CasePairing:
         row = int(repeats[0])
         return ReportgenError(
             f"{self._place(row)}: the model {self._model(row)} has the case {self._case(row)} twice; it also stands"
-            f" at {self._place(int(firsts[of_row[row]]))}{_others(len(repeats) - 1, 'later row')}\n"
+            f" at {self._place(int(firsts[of_row[row]]))}{_and_others(len(repeats) - 1, 'later row')}\n"
             "  If these are different cases, as in repeated cross-validation, add the column that tells them apart to"
             " `id`, as in `id: [Resample, rowIndex]`. If they are different models, as in a grid of settings, add it to"
             " `models_from.column`, or keep one with `where`."
         )
 
     def _refuse_other_folds(self) -> None:
-        """With the fold in the id, a case in another fold looks like two, and `missing: drop` would hide that."""
+        """Refuses a case in two folds, which looks like two cases if the id names the fold.
+
+        `missing: drop` would otherwise hide it.
+        """
         incomplete = self._rows[:, (self._rows == _NO_ROW).any(axis=0)]
         column = self._stacked.folds[-1]
         for rows in incomplete:
@@ -370,15 +386,15 @@ class CasePairing:
     def _note_gaps(self) -> None:
         for model, rows in zip(self._names, self._rows, strict=True):
             if (lacking := rows == _NO_ROW).any():
-                others = self._rows[:, np.flatnonzero(lacking)[:_IDS_SHOWN]].max(axis=0)
+                others = self._rows[:, np.flatnonzero(lacking)[:IDS_SHOWN]].max(axis=0)
                 ids = [", ".join(self._id_cells(row)) for row in others.tolist()]
                 self.unmatched[Message("cases_model_lacks", model=model)] = ids
 
     def _agreed_rows(self, column: str) -> Ints:
-        """For each case, the row to take a value from that all its rows must share."""
+        """The row that gives each case its value in a column in which all its rows must agree."""
         if column in self._stacked.id:
             return self._first
-        blank, differ = agreement_in(self._table, column, self._stacked)
+        blank, differ = _agreement_in(self._table, column, self._stacked)
         # In these a gap is a missing value, which follows `missing`. Elsewhere it is a value like any other.
         spreads_gaps = column in self._paired.required_columns and blank.any()
         reference: Ints = self._first.copy()
@@ -407,7 +423,7 @@ class CasePairing:
         return ReportgenError(
             f"{self._place(row)}: the {what} of the case {self._case(row)} disagree: column {quote(column)} holds"
             f" {self._value(row, column)} for the model {self._model(row)}, and {self._value(other, column)} for"
-            f" {self._model(other)} at {self._place(other)}{_others(cases - 1, 'other case')}\n"
+            f" {self._model(other)} at {self._place(other)}{_and_others(cases - 1, 'other case')}\n"
             "  This column describes the case, so it must be the same for every model. Check that `id` names the same"
             " case for all of them."
         )
@@ -430,19 +446,6 @@ class CasePairing:
         return ", ".join(f"{column} = {quote(cell)}" for column, cell in cells)
 
 
-@dataclass(frozen=True)
-class _CasePlace:
-    """Points to the row that a cell came from."""
-
-    of_rows: Place
-    first: Ints
-    sources: dict[str, Ints]
-
-    def __call__(self, case: int, column: str) -> str:
-        row = self.sources.get(column, self.first)[case]
-        return self.of_rows(int(self.first[case] if row == _NO_ROW else row), column)
-
-
 def _one_table(chunks: list[Chunk], layout: Layout) -> Chunk:
     columns = {}
     for name in layout.columns:
@@ -458,8 +461,21 @@ def _one_table(chunks: list[Chunk], layout: Layout) -> Chunk:
     return replace(chunks[0], columns=columns, place=Places(chunks), file="")
 
 
+@dataclass(frozen=True)
+class _CasePlace:
+    """Points to the row that a cell came from."""
+
+    of_rows: Place
+    first: Ints
+    sources: dict[str, Ints]
+
+    def __call__(self, case: int, column: str) -> str:
+        row = self.sources.get(column, self.first)[case]
+        return self.of_rows(int(self.first[case] if row == _NO_ROW else row), column)
+
+
 def _id_codes(table: Chunk, column: str) -> tuple[Ints, int]:
-    """For each row the position of its id among the distinct ones, or -1 if it is empty; and how many there are."""
+    """The position of each row's id among the distinct ones, or -1 if it is empty; and how many there are."""
     stored = table.columns[column]
     if is_bytes(stored.type) or pa.types.is_integer(stored.type):
         coded = pc.dictionary_encode(stored)
@@ -476,103 +492,66 @@ def _renumbered(keys: Ints) -> Ints:
     return as_numpy(pc.dictionary_encode(pa.array(keys)).indices, np.int32, 0).astype(np.int64)
 
 
-def _others(count: int, noun: str) -> str:
+def _and_others(count: int, noun: str) -> str:
     return f" (and in {counted(count, noun)})" if count else ""
 
 
-# Long format, with a row for each model and case: finding the models, and opening a dataset as a table of cases.
+def _agreement_in(table: Chunk, column: str, layout: Layout) -> _Agreement:
+    """Compares a column's values as they will be read, so 1.0 is 1, and tags may be listed in any order."""
+    for tags in layout.tags.values():
+        if column in tags.columns:
+            return _tag_agreement(table, column, layout, listed=tags.listed)
+    if column in layout.number_columns:
+        return _number_agreement(table, column, small=column in layout.probabilities)
+    groups = (group.names for group in layout.named_columns if column in group.columns)
+    return _name_agreement(categories(table, column), next(groups, None))
 
 
-def with_models_found(loaded: Loaded, store: Store) -> Loaded:
-    """With every model of `models_from` as an entry of `models`, so that no later step has to know of them."""
-    models_from = loaded.config.models_from
-    if models_from is None:
-        return loaded
-    spellings = {name: _model_spellings(loaded, name, store) for name in loaded.config.datasets}
-    names = models_from.names or _names(sum(spellings.values(), Counter()), list(loaded.config.models))
-    if len({*names, *loaded.config.models}) > limits.MODELS:
-        raise too_many_models(loaded.document.place("models_from", "column"), models_from.column)
-    found = loading.with_models(loaded, names)
-    for dataset, of_dataset in spellings.items():
-        _refuse_absent_models(found, dataset, models_from, of_dataset)
-    return found
+class _Agreement(NamedTuple):
+    """Whether the rows of each case hold the same value in one column."""
+
+    blank: Mask  # the rows without a value
+    differ: Callable[[Ints], Mask]  # from a partner for each row to the rows that differ from theirs
 
 
-def _model_spellings(loaded: Loaded, name: str, store: Store) -> Counter[str]:
-    classes = loaded.config.task_classes
-    layout = Layout(
-        loaded,
-        name,
-        None if classes == AUTO else classes,
-        read_class_map(loaded.config, store),
-        labels_only=True,
-        stacked=True,
-    )
-    source, origins = open_rows(name, store, layout, request_for(loaded, layout, classes))
-    refuse_past_memory(loaded, name, origins)
-    found = count_models(source)
-    refuse_empty(source, found.read_stats)
-    if not found.rows:
-        raise ReportgenError(f"{source.title}: no row names a model in {quoted(layout.model_columns)}")
-    return found.rows
+def _tag_agreement(table: Chunk, column: str, layout: Layout, *, listed: bool) -> _Agreement:
+    tags = layout.classes if listed else [column]
+    if tags is None:  # they are still to be found, and then the rows are paired again
+        nothing = np.zeros(len(table), bool)
+        return _Agreement(nothing, lambda _: nothing)
+    found = read_tags(table, TagColumns([column], listed), tags, layout.class_map)
+    return _Agreement(found.gaps[column], lambda partners: np.any(found.flags != found.flags[:, partners], axis=0))
 
 
-def _names(spellings: Counter[str], declared: list[str]) -> list[str]:
-    """In natural order, so that the order of the rows does not choose the baseline."""
-    known = Names(declared)
-    names = {declared[position] for position in map(known.find, spellings) if position is not None}
-    undeclared = Counter({spelling: rows for spelling, rows in spellings.items() if spelling not in known})
-    return sorted(names.union(usual_spellings(undeclared).values()), key=natural_order)
+def _number_agreement(table: Chunk, column: str, *, small: bool) -> _Agreement:
+    values = numbers(table, column, small=small)
+
+    def differ(partners: Ints) -> Mask:
+        return ~np.isclose(values, values[partners], rtol=_SAME_NUMBER, atol=0, equal_nan=True)
+
+    return _Agreement(np.isnan(values), differ)
 
 
-def _refuse_absent_models(found: Loaded, dataset: str, models_from: ModelsFrom, spellings: Counter[str]) -> None:
-    """Otherwise a check on every model would pass without one of them."""
-    wanted = found.config.long_models(dataset)
-    place = found.document.place("datasets", dataset)
-    if not wanted:
-        raise ReportgenError(f"{place}: the `models` of {quote(dataset)} list none of those in `models_from`")
-    names = _all_names(found)
-    present = {names.declared[position] for position in map(names.find, spellings) if position is not None}
-    if absent := [model for model in wanted if model not in present]:
-        fix = "Correct `models_from.names`. " if models_from.names else ""
-        raise ReportgenError(
-            f"{place}: no row of {quote(dataset)} has the model {quoted(absent)} in {quoted(models_from.column)}\n"
-            f"  found: {quoted(sorted(spellings, key=natural_order))}. {fix}If only some models scored this dataset,"
-            " list them in its `models`."
-        )
+def _name_agreement(found: Categories, names: Names | None) -> _Agreement:
+    def differ(partners: Ints) -> Mask:
+        ours, theirs = found.codes, found.codes[partners]
+        bad: Mask = ours != theirs
+        if bad.any():  # only these few values are looked at one by one
+            meanings = _meanings(found, np.union1d(ours[bad], theirs[bad]), names)
+            bad = meanings[ours] != meanings[theirs]
+        return bad
+
+    return _Agreement(blank_texts(found.values)[found.codes], differ)
 
 
-def _all_names(found: Loaded) -> Names:
-    assert found.config.models_from
-    return Names(found.config.models_from.names or [])
-
-
-def open_long_table(
-    found: Loaded,
-    name: str,
-    store: Store,
-    classes: list[str] | None,
-    *,
-    labels_only: bool = False,
-    with_vectors: bool = False,
-) -> tuple[Source, list[Origin]]:
-    """`found` comes from `with_models_found`."""
-    class_map = read_class_map(found.config, store)
-    stacked = Layout(found, name, classes, class_map, labels_only=labels_only, with_vectors=with_vectors, stacked=True)
-    paired = Layout(found, name, classes, class_map, labels_only=labels_only, with_vectors=with_vectors)
-    if found.config.searches_all_columns and stacked.settings.labelled and not labels_only:
-        searched = other_columns(found, name, store, stacked, request_for(found, stacked, classes))
-        stacked.read_searched(searched)
-        paired.read_searched(searched)
-    drop = found.config.missing == "drop"
-    long_source, origins = open_rows(name, store, stacked, request_for(found, stacked, classes))
-    settle_class_map(found, long_source)
-    rows = read_long_rows(long_source, list(paired.long), _all_names(found), drop=drop)
-    pairing = CasePairing(rows, stacked, paired, drop=drop)
-    request = request_for(found, paired, classes)
-    source = Source(name, long_source.title, paired, [MemoryPart(list(pairing.chunks(request.rows)))], selects=False)
-    source.unmatched, source.outside_parts = pairing.unmatched, pairing.read_stats
-    before_where = list(long_source.unfiltered_chunks()) if paired.joined and paired.settings.where else []
-    join_files(found, source, store, request, origins, before_where)
-    settle_class_map(found, source)
-    return source, origins
+def _meanings(found: Categories, codes: Ints, names: Names | None) -> Ints:
+    """A number for each value, which spellings of one name share. Those outside `codes` keep one of their own."""
+    meanings = np.arange(len(found.values))
+    first_code: dict[int | str, int] = {}
+    for code, text in zip(codes.tolist(), found.values.take(codes).to_pylist(), strict=True):
+        normalized = normalize(text or "")
+        if names is None and normalized in MISSING:  # as in a column of dates. Among classes, NA is a name
+            normalized = ""
+        declared = names.find(text) if names else None
+        meanings[code] = first_code.setdefault(normalized if declared is None else declared, code)
+    return meanings

@@ -1,4 +1,9 @@
-"""Numbers as people write them: decimal commas, digit groups and percentages."""
+"""Numbers as people write them, with decimal commas, digit groups and percentages, parsed to the nearest float.
+
+The decimal separator decides whether 1.200 is 1.2 or 1200. Where a chunk does not show it, the whole dataset does.
+"""
+
+from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable
@@ -8,38 +13,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reportgen.io.chunk import Chunk, Column, Marks
+from reportgen.io.chunk import Chunk, Column, DecimalSeparators
 from reportgen.io.columns import as_floats, as_mask, as_numpy, categories, nested_hint, stored_texts, unusable
 from reportgen.stats.arrays import Floats, Mask
 
-# Numbers as people write them: decimal commas, digit groups and percentages, parsed to the nearest float.
-
-
 MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "\\n"]
 _SPACES = " '’\u00a0\u202f"
-
-
-def _pattern(mark: str) -> str:
-    """A number in lower case whose decimals start at `mark`. The other mark may group its digits."""
-    group = "," if mark == "." else "."
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{group}{_SPACES}]\d{{3}})+)"
-    digits = rf"({whole}([{mark}]\d*)?|[{mark}]\d+)"
-    exponent_or_percent = rf"(e[+-]?\d+|[{_SPACES}]?%)"
-    return rf"^[+-]?({digits}{exponent_or_percent}?|inf|infinity)$"
-
-
-def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark that these cells show beyond doubt, if they agree on one."""
-    shown = set()
-    for cell in cells:
-        fitting = [mark for mark in ".," if re.match(_pattern(mark), cell.strip().lower())]
-        if len(fitting) == 1:
-            shown.add(fitting[0])
-    return shown.pop() if len(shown) == 1 else None
+# Two of the other separator can only group digits, as in 1.200.000.
+_SIGNS_OF = {".": r"\.|,.*,", ",": r",|\..*\."}
 
 
 def numbers(chunk: Chunk, name: str, *, whole: bool = False, as_written: bool = False, small: bool = False) -> Floats:
-    """NaN for a missing value. `as_written` takes a float32 for the decimal that it prints as, like a CSV would.
+    """A column as floats, with NaN for a missing value. `as_written` takes a float32 for the decimal it prints as.
 
     Whether 1.000 is a thousand depends on the dataset. Among `whole` numbers it may be; among `small` ones it is not.
     """
@@ -48,17 +33,11 @@ def numbers(chunk: Chunk, name: str, *, whole: bool = False, as_written: bool = 
         return as_floats(column, as_written=as_written)
     if pa.types.is_temporal(column.type):
         raise unusable(chunk, name)
-    written = WrittenNumbers(chunk, name)
+    written = TextNumbers(chunk, name)
     written.refuse_text()
     if small:
         return written.parse_without_groups()
-    return written.parse(written.mark(dots_may_group=whole or chunk.dots_may_group))
-
-
-def is_text_column(column: Column) -> bool:
-    """Whether the column is stored as text."""
-    stored = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
-    return stored in (pa.string(), pa.large_string(), pa.string_view())
+    return written.parse(written.separator(dots_may_group=whole or chunk.dots_may_group))
 
 
 def _is_numeric(stored: Any) -> bool:
@@ -66,7 +45,7 @@ def _is_numeric(stored: Any) -> bool:
     return any(test(stored) for test in tests)
 
 
-class WrittenNumbers:
+class TextNumbers:
     """A chunk's column of numbers that are stored as text. The masks run over its distinct values."""
 
     def __init__(self, chunk: Chunk, name: str) -> None:
@@ -78,8 +57,8 @@ class WrittenNumbers:
         self._given = found.in_use() & ~is_missing
         self._fits_point = self._given & self._matches(_pattern(".")) & (chunk.decimal != ",")
         self._fits_comma = self._given & self._matches(_pattern(",")) & (chunk.decimal != ".")
-        # Such as 1.200: it fits both marks, and is another number with each.
-        self._doubtful = self._fits_point & self._fits_comma & self._matches("[.,]")
+        # Such as 1.200: it fits both separators, and is another number with each.
+        self._ambiguous = self._fits_point & self._fits_comma & self._matches("[.,]")
 
     def _matches(self, pattern: str) -> Mask:
         return as_mask(pc.match_substring_regex(self._text, pattern))
@@ -101,41 +80,41 @@ class WrittenNumbers:
                 fix += nested_hint(self._name)
             raise self._chunk.refusal(self._name, is_text[self._codes], "holds text where a number belongs", fix)
 
-    def marks_shown(self) -> set[str]:
-        """The marks that some value shows beyond doubt, as 0,5 does."""
+    def separators_shown(self) -> set[str]:
+        """The decimal separators that some value shows beyond doubt, as 0,5 does."""
         only = {".": self._fits_point & ~self._fits_comma, ",": self._fits_comma & ~self._fits_point}
-        return {mark for mark, values in only.items() if values.any()}
+        return {separator for separator, values in only.items() if values.any()}
 
-    def marks_used(self, mark: str) -> set[str]:
-        """If `mark` decides for the doubtful values."""
-        return self.marks_shown() | ({mark} if self._doubtful.any() else set())
+    def separators_used(self, separator: str) -> set[str]:
+        """The decimal separators in use, if `separator` is that of the ambiguous values."""
+        return self.separators_shown() | ({separator} if self._ambiguous.any() else set())
 
-    def mark(self, *, dots_may_group: bool) -> str:
-        """The mark that starts the decimals of the doubtful values."""
-        if not self._doubtful.any():
+    def separator(self, *, dots_may_group: bool) -> str:
+        """The decimal separator of the ambiguous values."""
+        if not self._ambiguous.any():
             return "."
-        surveyed = self._name in self._chunk.marks
-        mark = self._chunk.marks[self._name] if surveyed else self._mark_of_this_chunk(dots_may_group)
-        if mark is None:
+        inferred = self._name in self._chunk.separators
+        separator = self._chunk.separators[self._name] if inferred else self._separator_of_this_chunk(dots_may_group)
+        if separator is None:
             problem = "holds numbers that can be read in two ways"
             fix = """Set the dataset's `decimal` to "." or "," to say which mark starts the decimals."""
-            raise self._chunk.refusal(self._name, self._doubtful[self._codes], problem, fix, in_doubt=True)
-        return mark
+            raise self._chunk.refusal(self._name, self._ambiguous[self._codes], problem, fix, ambiguous=True)
+        return separator
 
-    def _mark_of_this_chunk(self, dots_may_group: bool) -> str | None:
-        if shown := self.marks_shown():
+    def _separator_of_this_chunk(self, dots_may_group: bool) -> str | None:
+        if shown := self.separators_shown():
             return shown.pop() if len(shown) == 1 else None
         if self._chunk.decimal_seen:
             return self._chunk.decimal_seen
-        return None if dots_may_group or (self._doubtful & self._matches(",")).any() else "."
+        return None if dots_may_group or (self._ambiguous & self._matches(",")).any() else "."
 
-    def parse(self, mark: str) -> Floats:
-        """Each row's number. `mark` decides only for the doubtful values."""
-        return self._parse(self._fits_point if mark == "." else self._fits_point & ~self._doubtful)
+    def parse(self, separator: str) -> Floats:
+        """Each row's number. `separator` decides only for the ambiguous values."""
+        return self._parse(self._fits_point if separator == "." else self._fits_point & ~self._ambiguous)
 
     def parse_without_groups(self) -> Floats:
         """Each row's number, where both 1.000 and 1,000 are one."""
-        return self._parse(self._fits_point & ~(self._doubtful & self._matches(",")))
+        return self._parse(self._fits_point & ~(self._ambiguous & self._matches(",")))
 
     def _parse(self, has_point: Mask) -> Floats:
         read_with_point = pc.replace_substring(self._text, ",", "")
@@ -148,37 +127,59 @@ class WrittenNumbers:
         return parsed
 
 
-# Which mark starts the decimals of a column, judged by all its chunks. It decides whether 1.200 is 1.2 or 1200.
+def _pattern(separator: str) -> str:
+    """The pattern of a number in lower case with this decimal separator. The other one may group its digits."""
+    group = "," if separator == "." else "."
+    whole = rf"(\d+|[1-9]\d{{0,2}}([{group}{_SPACES}]\d{{3}})+)"
+    digits = rf"({whole}([{separator}]\d*)?|[{separator}]\d+)"
+    exponent_or_percent = rf"(e[+-]?\d+|[{_SPACES}]?%)"
+    return rf"^[+-]?({digits}{exponent_or_percent}?|inf|infinity)$"
 
 
-# Two of the other mark can only group digits, as in 1.200.000.
-_SIGNS_OF = {".": r"\.|,.*,", ",": r",|\..*\."}
+def decimal_separator(cells: Iterable[str]) -> str | None:
+    """The decimal separator that these cells show beyond doubt, if they agree on one."""
+    shown = set()
+    for cell in cells:
+        fitting = [separator for separator in ".," if re.match(_pattern(separator), cell.strip().lower())]
+        if len(fitting) == 1:
+            shown.add(fitting[0])
+    return shown.pop() if len(shown) == 1 else None
 
 
-def marks_in_play(chunk: Chunk, columns: Iterable[str]) -> set[str]:
-    """The marks that this chunk may be read with. A quick test: if a dataset has only one, nothing can disagree."""
-    marks = {chunk.decimal_seen} if chunk.decimal_seen else set()
+def is_text_column(column: Column) -> bool:
+    """Whether the column is stored as text."""
+    stored = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    return stored in (pa.string(), pa.large_string(), pa.string_view())
+
+
+def possible_separators(chunk: Chunk, columns: Iterable[str]) -> set[str]:
+    """The decimal separators that a chunk may be read with. If a dataset has only one, nothing can disagree."""
+    separators = {chunk.decimal_seen} if chunk.decimal_seen else set()
     for name in columns:
         column = chunk.columns[name]
         if not is_text_column(column):
-            marks.add(chunk.decimal_seen or ".")  # a quick parser may have made these floats from text
+            separators.add(chunk.decimal_seen or ".")  # Arrow's parser may have made these floats from text
             continue
         for texts in stored_texts(column):
-            marks |= {mark for mark, sign in _SIGNS_OF.items() if pc.any(pc.match_substring_regex(texts, sign)).as_py()}
-    return marks
+            separators |= {
+                separator
+                for separator, sign in _SIGNS_OF.items()
+                if pc.any(pc.match_substring_regex(texts, sign)).as_py()
+            }
+    return separators
 
 
-def find_marks(chunks: Iterable[Chunk], columns: Collection[str]) -> Marks:
-    """The mark that each column shows beyond doubt, or else the one that the others show.
+def infer_separators(chunks: Iterable[Chunk], columns: Collection[str]) -> DecimalSeparators:
+    """The decimal separator that each column shows beyond doubt, or else the one that the others show.
 
-    The chunks must hold the numbers as written. If no column shows a mark, none gets one.
+    The chunks must hold the numbers as written. If no column shows a separator, none gets one.
     """
     shown: dict[str, set[str]] = {name: set() for name in columns}
     anywhere: set[str] = set()
     for chunk in chunks:
         for name in columns:
             if is_text_column(chunk.columns[name]):
-                shown[name] |= WrittenNumbers(chunk, name).marks_shown()
+                shown[name] |= TextNumbers(chunk, name).separators_shown()
         if chunk.decimal_seen:
             anywhere.add(chunk.decimal_seen)
     anywhere = anywhere.union(*shown.values())
@@ -187,5 +188,5 @@ def find_marks(chunks: Iterable[Chunk], columns: Collection[str]) -> Marks:
     return {name: _only(shown[name] or anywhere) for name in columns}
 
 
-def _only(marks: set[str]) -> str | None:
-    return next(iter(marks)) if len(marks) == 1 else None
+def _only(separators: set[str]) -> str | None:
+    return next(iter(separators)) if len(separators) == 1 else None

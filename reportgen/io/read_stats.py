@@ -17,7 +17,10 @@ EMPTY = ""
 
 @dataclass
 class AnswerCounter:
-    """Past a limit it keeps the shortest answers. Their counts stay exact, whatever the order of the rows."""
+    """Counts free text in bounded memory.
+
+    Past a limit it keeps the shortest answers. Their counts stay exact, whatever the order of the rows.
+    """
 
     rows: int = 0
     _counts: Counter[str] = field(default_factory=Counter)
@@ -43,12 +46,6 @@ class AnswerCounter:
             self._counts = self.counts()
 
 
-class Alias(NamedTuple):
-    column: str
-    spelling: str
-    read_as: str
-
-
 @dataclass
 class ReadStats:
     read: int = 0
@@ -67,8 +64,8 @@ class ReadStats:
     ids: IdCounter = field(default_factory=IdCounter)  # of the rows in use
     folds: set[SliceKey] = field(default_factory=set)  # the values of the fold columns, in the rows in use
     leaks: defaultdict[str, LeakCounter] = field(default_factory=lambda: defaultdict(LeakCounter))  # of id and cluster
-    marks: set[str] = field(default_factory=set)  # the decimal marks in play, until the dataset is settled
-    # Columns and spellings that `where` left out, although they are one of its values in another printing.
+    separators: set[str] = field(default_factory=set)  # the possible decimal separators, until they are inferred
+    # Columns and spellings that `where` left out, although they are one of its values in another spelling.
     nearly_wanted: set[tuple[str, str]] = field(default_factory=set)
 
     @property
@@ -89,7 +86,7 @@ class ReadStats:
         self.folds |= other.folds
         for column, counter in other.leaks.items():
             self.leaks[column].merge(counter)
-        self.marks |= other.marks
+        self.separators |= other.separators
         self.nearly_wanted |= other.nearly_wanted
         for column, counts in other.spellings.items():
             self.spellings[column].update(counts)
@@ -110,3 +107,9 @@ class ReadStats:
         if column in self.abstentions:
             counts.update(self.abstentions[column].counts())
         return counts
+
+
+class Alias(NamedTuple):
+    column: str
+    spelling: str
+    read_as: str

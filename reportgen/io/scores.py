@@ -1,4 +1,6 @@
-"""A model's scores: which class each belongs to, checked against its scale."""
+"""A model's scores: which class each belongs to, checked against its scale and turned so that higher is more likely."""
+
+from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -19,26 +21,188 @@ from reportgen.metrics.tasks import POSITIVE
 from reportgen.stats.arrays import Floats, Ints, Mask
 from reportgen.stats.scores import Scale, class_margin, log_odds, softmax
 
-# Which class each score in a cell belongs to, and the scores as one array of (classes, rows).
-
-
 _UNKNOWN = -1
-_SETTLE_ORDER = (
+_DECLARE_ORDER = (
     "List the classes in the vector's order in `classes`, or map each position from 0 to its class in `class_map`."
 )
+_ROUNDING = 0.01  # a score no further than this outside 0 to 1 was probably meant as a probability
+_DECIMALS = 15  # that a float holds of a number below 1
+# By scale, how the scores of two values add up when `class_map` makes them one class.
+_MERGES: dict[str, np.ufunc] = {"probability": np.add, "logit": np.logaddexp}
+
+
+def score_readers(source: Source, config: Config) -> dict[str, ScoreReader]:
+    """Decides, once for a dataset, how each model's scores are read."""
+    classes = source.layout.classes  # None in a binary task
+    layout, readers = source.layout, {}
+    float_types = [part.float_types() for part in source.parts]
+    for model, columns in layout.scores.items():
+        spec, precision = config.models[model], _precision(columns, float_types)
+        scale = Scale(spec.scale, spec.direction == "lower", precision)
+        reader = ScoreReader(model, scale, columns, as_written=precision == "float64", of_tags=bool(layout.tags))
+        if model in layout.confidences:
+            reader = replace(reader, scale=Scale(), as_written=True, prediction=layout.predictions[model])
+        elif model in layout.vectors:
+            if classes is None:
+                vector = _binary_vector(source, config, model)
+            else:
+                vector = _vector(source, config, model, classes)
+            reader = replace(reader, vector=replace(vector, merge=None if layout.tags else _MERGES.get(spec.scale)))
+        readers[model] = _for_positive_class(reader, source, config) if spec.scores and classes is None else reader
+    return readers
+
+
+def _precision(columns: list[str], float_types: list[dict[str, str]]) -> str:
+    """A narrow float type, if every part stores every one of the columns in it."""
+    stored: set[str] = set()
+    for of_part in float_types:
+        stored.update(of_part.get(column, "float64") for column in columns)
+    return stored.pop() if len(stored) == 1 else "float64"
+
+
+def _binary_vector(source: Source, config: Config, model: str) -> VectorReader:
+    """The reader of a binary task's vectors. They may hold more than two classes; the first cells tell."""
+    layout = source.layout
+    column, class_map, positive = layout.vectors[model], layout.class_map, str(layout.settings.positive)
+    first = vector_shape(source.chunks(), column)
+    order = declared_order(class_map, config.classes)
+    # A head with a single output scores the second of two classes.
+    is_second = (len(order) == 2 and Names(order).find(positive) == 1) if order else position_of(positive) != 0
+    if first.length <= 1 and not first.keys and is_second:
+        return VectorReader(column, [positive], [positive], class_map)
+    if order:
+        return VectorReader(column, list(dict.fromkeys(order)), order, class_map)
+    if first.keys:
+        classes = [class_map.class_of(key, column) for key in first.keys]
+        return VectorReader(column, list(dict.fromkeys(classes)), None, class_map)
+    order = None if config.classes else counted_order(first.length, [positive])
+    if order:
+        order[position_of(positive) or 0] = positive
+    return VectorReader(column, order or [positive], order, class_map, label=layout.label)
+
+
+def _vector(source: Source, config: Config, model: str, classes: list[str]) -> VectorReader:
+    column, class_map = source.layout.vectors[model], source.layout.class_map
+    order = declared_order(class_map, config.task_classes)
+    if order is None and config.task_classes == AUTO:
+        order = counted_order(len(classes), classes)
+    return VectorReader(column, classes, order, class_map)
+
+
+def _for_positive_class(reader: ScoreReader, source: Source, config: Config) -> ScoreReader:
+    layout, positive = source.layout, str(source.layout.settings.positive)
+    if reader.vector:
+        classes = reader.vector.classes
+    else:
+        classes = classes_of_columns(config, reader.model, layout.settings, layout.class_map)
+    position = Names(classes).find(positive)
+    if position is None:
+        raise ReportgenError(
+            f"{source.title}: the model {quote(reader.model)} has no score for the positive class {quote(positive)}\n"
+            f"  It has scores for {quoted(classes)}. Correct `positive`, or map these to the labels in `class_map`."
+        )
+    # A sum or a difference of narrow floats is not one itself.
+    is_computed = layout.class_map.merges or (len(classes) > 1 and reader.scale.name != "probability")
+    scale = replace(reader.scale, precision="float64") if is_computed else reader.scale
+    return replace(reader, scale=scale, positive=position)
+
+
+@dataclass(frozen=True)
+class ScoreReader:
+    model: str
+    scale: Scale
+    columns: list[str]  # one, or one for each class
+    as_written: bool  # whether a float32 is taken for the decimal that it prints as
+    vector: VectorReader | None = None  # if the one column holds the scores of all classes
+    positive: int | None = None  # in a binary task with a score for each class, which of them is the positive one's
+    prediction: str | None = None  # the column of predicted classes, if the scores are confidences in them
+    of_tags: bool = False  # then each score stands alone: they need not add up to 1, and logits get no softmax
+
+    @property
+    def width(self) -> int:
+        """How many classes it reads a score for."""
+        return len(self.vector.classes if self.vector else self.columns)
+
+    @property
+    def is_one_of_many(self) -> bool:
+        """Whether it picks the positive class's score among those of more than two classes."""
+        return self.positive is not None and self.width > 2
+
+    def parsed(self, chunk: Chunk) -> dict[str, Floats]:
+        """The scores by column, with NaN for a missing value. A column of vectors gives (classes, rows)."""
+        if self.vector:
+            return {self.vector.column: self.vector.read(chunk, as_written=self.as_written)}
+        small = self.scale.name == "probability"
+        return {column: numbers(chunk, column, as_written=self.as_written, small=small) for column in self.columns}
+
+    def by_class(self, chunk: Chunk, parsed: dict[str, Floats]) -> Floats:
+        """An array of (classes, rows), whichever way it was stored. Nothing relates the classes to each other yet."""
+        if self.scale.name == "probability":
+            for column, values in parsed.items():
+                self._check_range(chunk, column, values)
+        if len(self.columns) == 1:
+            return np.atleast_2d(parsed[self.columns[0]])
+        return np.stack([parsed[column] for column in self.columns])
+
+    def oriented(self, chunk: Chunk, parsed: dict[str, Floats], classes: Mapping[str, Ints]) -> Floats:
+        """One score for each row in a binary task, else (classes, rows). `classes` has the coded predictions."""
+        scores, scale = self.by_class(chunk, parsed), self.scale
+        if self.of_tags:
+            return -scores if scale.lower else scores
+        if self.prediction:
+            return np.where(classes[self.prediction] == POSITIVE, scores[0], _complement(scores[0]))
+        if len(scores) == 1:
+            only: Floats = scores[0]
+            return -only if scale.lower else only
+        if scale.name == "probability":
+            _check_sums(chunk, self.model, self.columns[0], scores)
+            return scores if self.positive is None else scores[self.positive].copy()
+        if scale.name == "logit":
+            return softmax(scores) if self.positive is None else log_odds(scores, self.positive)
+        return scale.sign * scores if self.positive is None else class_margin(scale.sign * scores, self.positive)
+
+    def _check_range(self, chunk: Chunk, column: str, values: Floats) -> None:
+        if values.min() >= 0 and values.max() <= 1:
+            return
+        model = quote(self.model)
+        if self.prediction:
+            fix = "A `confidence` is a probability. Divide percentages by 100."
+        elif values.min() >= -_ROUNDING and values.max() <= 1 + _ROUNDING:
+            fix = f"If rounding did this, clip them to 0 and 1. Otherwise give the model {model} `scale: raw`."
+        else:
+            fix = f"Give the model {model} `scale: logit` for log-odds, or `scale: raw` for other units."
+        outside = np.atleast_2d((values < 0) | (values > 1)).any(axis=0)
+        raise chunk.refusal(column, outside, "holds scores outside 0 to 1", fix)
+
+
+def _complement(probabilities: Floats) -> Floats:
+    """1 − p in decimals: 0.1 for 0.9, and not the float just below, which would miss a threshold there."""
+    is_short = probabilities.round(_DECIMALS) == probabilities
+    return np.where(is_short, (1 - probabilities).round(_DECIMALS), 1 - probabilities)
+
+
+def _check_sums(chunk: Chunk, model: str, first_column: str, scores: Floats) -> None:
+    sums = scores.sum(axis=0)
+    off = np.abs(sums - 1) > sum_tolerance(len(scores))
+    if off.any():
+        problem = f"and the other scores of the model {quote(model)} add up to {sums[off.argmax()]:.4g}, not 1"
+        fix = "List every class in `classes`. If these are not probabilities, set `scale: raw` or `logit`."
+        raise chunk.refusal(first_column, off, problem, fix)
 
 
 @dataclass(frozen=True)
 class VectorReader:
+    """Reads a column whose cells each hold the scores of all classes."""
+
     column: str
     classes: list[str]  # one for each row of the result
-    order: list[str] | None  # the class at each position of a vector, if anything settles it
+    order: list[str] | None  # the class at each position of a vector, if anything decides it
     class_map: ClassMap
     merge: np.ufunc | None = None  # joins two scores that `class_map` gives to one class
     label: str | None = None  # the column of labels, if `order` holds only as long as they are its numbers
 
     def read(self, chunk: Chunk, *, as_written: bool = False) -> Floats:
-        """NaN for a missing value. `as_written` takes a float32 for the decimal that it prints as."""
+        """The scores as (classes, rows), NaN if missing. `as_written` takes a float32 for the decimal it prints as."""
         cells = score_cells(chunk, self.column)
         given = cells.scores.lengths > 0
         if not given.any():
@@ -81,7 +245,7 @@ class VectorReader:
         return self._merged(chunk, given, by_position, numbers)
 
     def _check_labels(self, chunk: Chunk, label: str) -> None:
-        """Among the labels 1 and 2, the class 1 is not at position 1."""
+        """Refuses labels that are not all positions. Among the labels 1 and 2, class 1 is not at position 1."""
         found = categories(chunk, label)
         fits = np.array([name is None or position_of(name) in range(len(self.classes)) for name in found.names()])
         if (unfit := ~fits[found.codes]).any():
@@ -92,7 +256,7 @@ class VectorReader:
             raise self._refusal(chunk, unfit, problem)
 
     def _merged(self, chunk: Chunk, given: Mask, scores: Floats, numbers: Ints) -> Floats:
-        """From a row of scores for each of the `numbers` to one for each class."""
+        """Turns a row of scores for each of the `numbers` into one for each class."""
         _, firsts = np.unique(numbers, return_index=True)
         merged = np.ascontiguousarray(scores if np.array_equal(firsts, np.arange(len(numbers))) else scores[firsts])
         for position in np.setdiff1d(np.arange(len(numbers)), firsts):
@@ -140,7 +304,7 @@ class VectorReader:
             problem = f"names {quote(str(keys.names()[codes[0]]))} twice"
             raise self._refusal(chunk, _marked(repeated_in, len(chunk)), problem, "Give each class one score.")
 
-    def _refusal(self, chunk: Chunk, rows: Mask, problem: str, fix: str = _SETTLE_ORDER) -> ReportgenError:
+    def _refusal(self, chunk: Chunk, rows: Mask, problem: str, fix: str = _DECLARE_ORDER) -> ReportgenError:
         place = chunk.place(int(rows.argmax()), self.column)
         return ReportgenError(f"{place}: column {quote(self.column)} {problem}\n  {fix}")
 
@@ -149,179 +313,6 @@ def _marked(rows: Ints, size: int) -> Mask:
     return np.bincount(rows, minlength=size) > 0
 
 
-# A model's scores, checked against its scale and turned so that higher means more likely.
-
-
-_ROUNDING = 0.01  # a score no further than this outside 0 to 1 was probably meant as a probability
-_DECIMALS = 15  # that a float holds of a number below 1
-
-
-@dataclass(frozen=True)
-class ScoreReader:
-    model: str
-    scale: Scale
-    columns: list[str]  # one, or one for each class
-    as_written: bool  # whether a float32 is taken for the decimal that it prints as
-    vector: VectorReader | None = None  # if the one column holds the scores of all classes
-    positive: int | None = None  # in a binary task with a score for each class, which of them is the positive one's
-    prediction: str | None = None  # the column of predicted classes, if the scores are confidences in them
-    of_tags: bool = False  # then each score stands alone: they need not add up to 1, and logits get no softmax
-
-    @property
-    def width(self) -> int:
-        """How many classes it reads a score for."""
-        return len(self.vector.classes if self.vector else self.columns)
-
-    @property
-    def is_one_of_many(self) -> bool:
-        """Whether it picks the positive class's score among those of more than two classes."""
-        return self.positive is not None and self.width > 2
-
-    def parsed(self, chunk: Chunk) -> dict[str, Floats]:
-        """By column, with NaN for a missing value. A column of vectors gives an array of (classes, rows)."""
-        if self.vector:
-            return {self.vector.column: self.vector.read(chunk, as_written=self.as_written)}
-        small = self.scale.name == "probability"
-        return {column: numbers(chunk, column, as_written=self.as_written, small=small) for column in self.columns}
-
-    def by_class(self, chunk: Chunk, parsed: dict[str, Floats]) -> Floats:
-        """An array of (classes, rows), whichever way it was stored. Nothing relates the classes to each other yet."""
-        if self.scale.name == "probability":
-            for column, values in parsed.items():
-                self._check_range(chunk, column, values)
-        if len(self.columns) == 1:
-            return np.atleast_2d(parsed[self.columns[0]])
-        return np.stack([parsed[column] for column in self.columns])
-
-    def oriented(self, chunk: Chunk, parsed: dict[str, Floats], classes: Mapping[str, Ints]) -> Floats:
-        """One score for each row in a binary task, else (classes, rows). `classes` has the coded predictions."""
-        scores, scale = self.by_class(chunk, parsed), self.scale
-        if self.of_tags:
-            return -scores if scale.lower else scores
-        if self.prediction:
-            return np.where(classes[self.prediction] == POSITIVE, scores[0], _complement(scores[0]))
-        if len(scores) == 1:
-            only: Floats = scores[0]
-            return -only if scale.lower else only
-        if scale.name == "probability":
-            _check_sums(chunk, self.model, self.columns[0], scores)
-            return scores if self.positive is None else scores[self.positive].copy()
-        if scale.name == "logit":
-            return softmax(scores) if self.positive is None else log_odds(scores, self.positive)
-        return scale.sign * scores if self.positive is None else class_margin(scale.sign * scores, self.positive)
-
-    def _check_range(self, chunk: Chunk, column: str, values: Floats) -> None:
-        if values.min() >= 0 and values.max() <= 1:
-            return
-        model = quote(self.model)
-        if self.prediction:
-            fix = "A `confidence` is a probability. Divide percentages by 100."
-        elif values.min() >= -_ROUNDING and values.max() <= 1 + _ROUNDING:
-            fix = f"If rounding did this, clip them to 0 and 1. Otherwise give the model {model} `scale: raw`."
-        else:
-            fix = f"Give the model {model} `scale: logit` for log-odds, or `scale: raw` for other units."
-        outside = np.atleast_2d((values < 0) | (values > 1)).any(axis=0)
-        raise chunk.refusal(column, outside, "holds scores outside 0 to 1", fix)
-
-
-def _complement(probabilities: Floats) -> Floats:
-    """Of 0.9 it is 0.1, and not the float just below, which would miss a threshold there."""
-    is_short = probabilities.round(_DECIMALS) == probabilities
-    return np.where(is_short, (1 - probabilities).round(_DECIMALS), 1 - probabilities)
-
-
 def sum_tolerance(classes: int) -> float:
     """How far from 1 a row's probabilities may add up. It has room for those that were rounded to two decimals."""
     return min(0.005 * classes, 0.05) + 1e-6
-
-
-def _check_sums(chunk: Chunk, model: str, first_column: str, scores: Floats) -> None:
-    sums = scores.sum(axis=0)
-    off = np.abs(sums - 1) > sum_tolerance(len(scores))
-    if off.any():
-        problem = f"and the other scores of the model {quote(model)} add up to {sums[off.argmax()]:.4g}, not 1"
-        fix = "List every class in `classes`. If these are not probabilities, set `scale: raw` or `logit`."
-        raise chunk.refusal(first_column, off, problem, fix)
-
-
-# Settles, once for a dataset, how each model's scores are read.
-
-
-# By scale, how the scores of two values add up when `class_map` makes them one class.
-_MERGES: dict[str, np.ufunc] = {"probability": np.add, "logit": np.logaddexp}
-
-
-def score_readers(source: Source, config: Config) -> dict[str, ScoreReader]:
-    """By model."""
-    classes = source.layout.classes  # None in a binary task
-    layout, readers = source.layout, {}
-    float_types = [part.float_types() for part in source.parts]
-    for model, columns in layout.scores.items():
-        spec, precision = config.models[model], _precision(columns, float_types)
-        scale = Scale(spec.scale, spec.direction == "lower", precision)
-        reader = ScoreReader(model, scale, columns, as_written=precision == "float64", of_tags=bool(layout.tags))
-        if model in layout.confidences:
-            reader = replace(reader, scale=Scale(), as_written=True, prediction=layout.predictions[model])
-        elif model in layout.vectors:
-            if classes is None:
-                vector = _binary_vector(source, config, model)
-            else:
-                vector = _vector(source, config, model, classes)
-            reader = replace(reader, vector=replace(vector, merge=None if layout.tags else _MERGES.get(spec.scale)))
-        readers[model] = _for_positive_class(reader, source, config) if spec.scores and classes is None else reader
-    return readers
-
-
-def _precision(columns: list[str], float_types: list[dict[str, str]]) -> str:
-    """A narrow float type, if every part stores every one of the columns in it."""
-    stored: set[str] = set()
-    for of_part in float_types:
-        stored.update(of_part.get(column, "float64") for column in columns)
-    return stored.pop() if len(stored) == 1 else "float64"
-
-
-def _vector(source: Source, config: Config, model: str, classes: list[str]) -> VectorReader:
-    column, class_map = source.layout.vectors[model], source.layout.class_map
-    order = declared_order(class_map, config.task_classes)
-    if order is None and config.task_classes == AUTO:
-        order = counted_order(len(classes), classes)
-    return VectorReader(column, classes, order, class_map)
-
-
-def _binary_vector(source: Source, config: Config, model: str) -> VectorReader:
-    """It may hold more classes than the task's two, so the first cells tell which."""
-    layout = source.layout
-    column, class_map, positive = layout.vectors[model], layout.class_map, str(layout.settings.positive)
-    first = vector_shape(source.chunks(), column)
-    order = declared_order(class_map, config.classes)
-    # A head with a single output scores the second of two classes.
-    is_second = (len(order) == 2 and Names(order).find(positive) == 1) if order else position_of(positive) != 0
-    if first.length <= 1 and not first.keys and is_second:
-        return VectorReader(column, [positive], [positive], class_map)
-    if order:
-        return VectorReader(column, list(dict.fromkeys(order)), order, class_map)
-    if first.keys:
-        classes = [class_map.class_of(key, column) for key in first.keys]
-        return VectorReader(column, list(dict.fromkeys(classes)), None, class_map)
-    order = None if config.classes else counted_order(first.length, [positive])
-    if order:
-        order[position_of(positive) or 0] = positive
-    return VectorReader(column, order or [positive], order, class_map, label=layout.label)
-
-
-def _for_positive_class(reader: ScoreReader, source: Source, config: Config) -> ScoreReader:
-    layout, positive = source.layout, str(source.layout.settings.positive)
-    if reader.vector:
-        classes = reader.vector.classes
-    else:
-        classes = classes_of_columns(config, reader.model, layout.settings, layout.class_map)
-    position = Names(classes).find(positive)
-    if position is None:
-        raise ReportgenError(
-            f"{source.title}: the model {quote(reader.model)} has no score for the positive class {quote(positive)}\n"
-            f"  It has scores for {quoted(classes)}. Correct `positive`, or map these to the labels in `class_map`."
-        )
-    # A sum or a difference of narrow floats is not one itself.
-    is_computed = layout.class_map.merges or (len(classes) > 1 and reader.scale.name != "probability")
-    scale = replace(reader.scale, precision="float64") if is_computed else reader.scale
-    return replace(reader, scale=scale, positive=position)

@@ -1,4 +1,9 @@
-"""The columns that `find_slices` searches."""
+"""The columns that `find_slices` searches: choosing them for `auto`, and parsing them.
+
+Nothing says which of them are numbers, and no cell in them is refused.
+"""
+
+from __future__ import annotations
 
 import re
 from collections.abc import Callable
@@ -18,100 +23,15 @@ from reportgen.io.chunk import Chunk, Column, Kind, Request
 from reportgen.io.columns import as_floats, as_numpy, as_text, encoded
 from reportgen.io.headers import NO_SUCH_COLUMN, AbsentColumns
 from reportgen.io.layout import Layout, SearchedColumns, roles_of_columns
-from reportgen.io.numbers import MISSING, WrittenNumbers, is_text_column
+from reportgen.io.numbers import MISSING, TextNumbers, is_text_column
 from reportgen.io.store import Opened, Store
 from reportgen.stats.arrays import Floats, Keys
 from reportgen.stats.batch import Attribute, SearchedCells
 
-# The columns that `find_slices` searches. Nothing says which are numbers, and no cell in them is refused.
-
+_Opener = Callable[[list[str]], Opened]
 
 _ROWS_TRIED = 100
-
-
-class CellsToParse:
-    """Parses a chunk's searched columns when first called, and then lets go of their text."""
-
-    def __init__(self, chunk: Chunk, columns: dict[str, str], clusters: Keys | None) -> None:
-        self._chunk = replace(chunk, columns={title: chunk.columns[column] for title, column in columns.items()})
-        self._cells = SearchedCells({}, clusters)
-
-    def __call__(self) -> SearchedCells:
-        if self._chunk.columns:
-            attributes = {title: _attribute(self._chunk, column) for title, column in self._chunk.columns.items()}
-            self._cells = self._cells._replace(attributes=attributes)
-            self._chunk = replace(self._chunk, columns={})
-        return self._cells
-
-
-def _attribute(chunk: Chunk, column: Column) -> Attribute:
-    # With semicolons between the cells, a comma is likely to start the decimals.
-    mark = chunk.decimal or chunk.decimal_seen or ("," if chunk.dots_may_group else ".")
-    try:
-        spelled = _spelled(column)
-        if spelled is None:
-            numbers, marks = _numbers(chunk, column, mark)
-            return Attribute(numbers=numbers, marks=marks)
-    except pa.ArrowException:
-        return Attribute(nested=True)
-    numbers, marks = _numbers(chunk, pa.array(spelled.spellings, pa.string()), mark if is_text_column(column) else None)
-    return spelled._replace(numbers=numbers, marks=marks)
-
-
-def _spelled(column: Column) -> Attribute | None:
-    """None for a column of many values, which its first rows usually show."""
-    for rows in (column.slice(0, 2 * limits.SEARCHED_VALUES), column):
-        found = encoded(rows)
-        in_use = np.flatnonzero(found.in_use())
-        if len(in_use) > limits.SEARCHED_VALUES:
-            return None
-    renumbered = np.zeros(len(found.values), np.int16)
-    renumbered[in_use] = np.arange(len(in_use))
-    spellings = found._replace(values=found.values.take(in_use)).names()
-    return Attribute(renumbered.take(found.codes), tuple(spellings))
-
-
-def _numbers(chunk: Chunk, column: Column, mark: str | None) -> tuple[Floats | None, frozenset[str]]:
-    """With the decimal marks in play. `mark` decides for a number such as 1.200; it is None for stored numbers."""
-    if column.type == pa.float64() or pa.types.is_integer(column.type):
-        return as_floats(column), frozenset()
-    text = as_text(column)  # a float32 is the decimal that it prints as
-    if mark is None or not is_text_column(column):
-        return _plain_numbers(text), frozenset()
-    has_point = _holds(text.slice(0, _ROWS_TRIED), ".") or _holds(text, ".")
-    numbers = _plain_numbers(text) if mark == "." or not has_point else None
-    if numbers is not None:
-        return numbers, frozenset(["."] if has_point else [])
-    for rows in (text.slice(0, _ROWS_TRIED), text):
-        written = WrittenNumbers(replace(chunk, columns={"": rows}), "")
-        if written.has_text():
-            return None, frozenset()
-    return written.parse(mark), frozenset(written.marks_used(mark))
-
-
-def _holds(text: Column, piece: str) -> bool:
-    return bool(pc.any(pc.match_substring(text, piece)).as_py())
-
-
-def _plain_numbers(text: Column) -> Floats | None:
-    """Arrow's own parser is quick, except at failing on many cells. So the first rows are tried alone."""
-    with suppress(pa.ArrowInvalid):
-        for rows in (text.slice(0, _ROWS_TRIED), text):
-            parsed = _without_gaps(rows).cast(pa.float64())
-        return as_numpy(parsed, np.float64, np.nan)
-    return None
-
-
-def _without_gaps(text: Column) -> Column:
-    short = text.filter(pc.less_equal(pc.binary_length(text), max(map(len, MISSING))))
-    gaps = [cell for cell in pc.unique(short).to_pylist() if cell.lower() in MISSING]
-    return pc.if_else(pc.is_in(text, pa.array(gaps)), None, text) if gaps else text
-
-
-# `find_slices: auto`: the columns of a dataset that the config does not name, and which of them can be read.
-
-
-# Of a name's words, in lower case and with single spaces.
+# These match a name's words, in lower case and with single spaces.
 _LIKE_AN_ID = re.compile(r"(.* )?(id|ids|uuid|guid|idx|rowid)|id .*|(row )?index|key|row( number| no)?|unnamed \d+")
 # Another model's output, or what was worked out from the label, would only give the errors back.
 _LIKE_AN_OUTCOME = re.compile(
@@ -122,10 +42,10 @@ _LIKE_AN_OUTCOME = re.compile(
 # Outputs come in families, such as p_fraud and p_ok, or 0 and 1. This matches what their names share.
 _FAMILY = re.compile(r"(p|scores?|conf|confidence|out|output|class|model)(?= |\d)|(?=\d+$)")
 
-_Opener = Callable[[list[str]], Opened]
-
 
 def other_columns(loaded: Loaded, name: str, store: Store, layout: Layout, request: Request) -> SearchedColumns:
+    """The columns of a dataset that the config does not name, and which of them can be searched."""
+
     def open_with(columns: list[str]) -> Opened:
         added: dict[str, Kind] = {column: "text" for column in columns if column not in request.columns}
         return store.open_dataset(name, layout.settings, replace(request, columns=request.columns | added))
@@ -159,7 +79,7 @@ def other_columns(loaded: Loaded, name: str, store: Store, layout: Layout, reque
 
 
 def _header(open_with: _Opener) -> list[str]:
-    """Every format lists its columns when one is missing, and by then has found the sheet and the header row."""
+    """The dataset's column names. Every format lists them when one is missing, having found its sheet and header."""
     header = []
     try:
         open_with([NO_SUCH_COLUMN])
@@ -170,18 +90,18 @@ def _header(open_with: _Opener) -> list[str]:
     return list(dict.fromkeys(header))
 
 
-def _words(title: str) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title)
-    return " ".join(re.findall(r"[^\W_]+", normalize(spaced)))
-
-
 def _family(title: str) -> str | None:
     match = _FAMILY.match(_words(title))
     return match[0] if match else None
 
 
+def _words(title: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", title)
+    return " ".join(re.findall(r"[^\W_]+", normalize(spaced)))
+
+
 def _reason_in_name(title: str, families: set[str | None]) -> Message | None:
-    """`families` are those of the models' own columns."""
+    """Why a column's name rules out searching it. `families` are those of the models' own columns."""
     words = _words(title)
     if _LIKE_AN_ID.fullmatch(words):
         return Message("named_like_an_id")
@@ -190,7 +110,7 @@ def _reason_in_name(title: str, families: set[str | None]) -> Message | None:
 
 
 def _fault(open_with: _Opener, columns: list[str]) -> Message | None:
-    """Judged by the header of each file, and by the first rows."""
+    """Why these columns cannot be searched, judged by the header of each file and by the first rows."""
     try:
         parts = open_with(columns).parts
         first = next(iter(parts[0].chunks()), None) if parts else None
@@ -201,3 +121,87 @@ def _fault(open_with: _Opener, columns: list[str]) -> Message | None:
     if first and any(pa.types.is_nested(first.columns[column].type) for column in columns):
         return Message("no_plain_values")
     return None
+
+
+class CellsToParse:
+    """Parses a chunk's searched columns when first called, and then lets go of their text."""
+
+    def __init__(self, chunk: Chunk, columns: dict[str, str], clusters: Keys | None) -> None:
+        self._chunk = replace(chunk, columns={title: chunk.columns[column] for title, column in columns.items()})
+        self._cells = SearchedCells({}, clusters)
+
+    def __call__(self) -> SearchedCells:
+        if self._chunk.columns:
+            attributes = {title: _attribute(self._chunk, column) for title, column in self._chunk.columns.items()}
+            self._cells = self._cells._replace(attributes=attributes)
+            self._chunk = replace(self._chunk, columns={})
+        return self._cells
+
+
+def _attribute(chunk: Chunk, column: Column) -> Attribute:
+    # With semicolons between the cells, a comma is likely to start the decimals.
+    separator = chunk.decimal or chunk.decimal_seen or ("," if chunk.dots_may_group else ".")
+    try:
+        spelled = _spelled(column)
+        if spelled is None:
+            numbers, marks = _numbers(chunk, column, separator)
+            return Attribute(numbers=numbers, marks=marks)
+    except pa.ArrowException:
+        return Attribute(nested=True)
+    numbers, marks = _numbers(
+        chunk, pa.array(spelled.spellings, pa.string()), separator if is_text_column(column) else None
+    )
+    return spelled._replace(numbers=numbers, marks=marks)
+
+
+def _spelled(column: Column) -> Attribute | None:
+    """The column by its distinct values, or None if it has many, which its first rows usually show."""
+    for rows in (column.slice(0, 2 * limits.SEARCHED_VALUES), column):
+        found = encoded(rows)
+        in_use = np.flatnonzero(found.in_use())
+        if len(in_use) > limits.SEARCHED_VALUES:
+            return None
+    renumbered = np.zeros(len(found.values), np.int16)
+    renumbered[in_use] = np.arange(len(in_use))
+    spellings = found._replace(values=found.values.take(in_use)).names()
+    return Attribute(renumbered.take(found.codes), tuple(spellings))
+
+
+def _numbers(chunk: Chunk, column: Column, separator: str | None) -> tuple[Floats | None, frozenset[str]]:
+    """The column as numbers, or None, and the decimal separators in use.
+
+    `separator` decides for a number such as 1.200. It is None for stored numbers.
+    """
+    if column.type == pa.float64() or pa.types.is_integer(column.type):
+        return as_floats(column), frozenset()
+    text = as_text(column)  # a float32 is the decimal that it prints as
+    if separator is None or not is_text_column(column):
+        return _plain_numbers(text), frozenset()
+    has_point = _holds(text.slice(0, _ROWS_TRIED), ".") or _holds(text, ".")
+    numbers = _plain_numbers(text) if separator == "." or not has_point else None
+    if numbers is not None:
+        return numbers, frozenset(["."] if has_point else [])
+    for rows in (text.slice(0, _ROWS_TRIED), text):
+        written = TextNumbers(replace(chunk, columns={"": rows}), "")
+        if written.has_text():
+            return None, frozenset()
+    return written.parse(separator), frozenset(written.separators_used(separator))
+
+
+def _plain_numbers(text: Column) -> Floats | None:
+    """The texts as Arrow parses them, or None. It is slow to fail on many cells, so the first are tried alone."""
+    with suppress(pa.ArrowInvalid):
+        for rows in (text.slice(0, _ROWS_TRIED), text):
+            parsed = _without_gaps(rows).cast(pa.float64())
+        return as_numpy(parsed, np.float64, np.nan)
+    return None
+
+
+def _without_gaps(text: Column) -> Column:
+    short = text.filter(pc.less_equal(pc.binary_length(text), max(map(len, MISSING))))
+    gaps = [cell for cell in pc.unique(short).to_pylist() if cell.lower() in MISSING]
+    return pc.if_else(pc.is_in(text, pa.array(gaps)), None, text) if gaps else text
+
+
+def _holds(text: Column, piece: str) -> bool:
+    return bool(pc.any(pc.match_substring(text, piece)).as_py())

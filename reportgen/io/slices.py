@@ -1,4 +1,4 @@
-"""Each row's slice and fold, and the names, order and limits of both."""
+"""Each row's slice, and the names, order and limits of a dataset's slices."""
 
 from __future__ import annotations
 
@@ -20,22 +20,28 @@ from reportgen.io.layout import SlicedColumn
 from reportgen.io.numbers import numbers
 from reportgen.io.read_stats import ReadStats
 from reportgen.io.source import Source
-from reportgen.io.spellings import has_twins
+from reportgen.io.spellings import has_equivalent_spellings
 from reportgen.stats.arrays import Totals
 from reportgen.stats.batch import Batch, Grouping, SliceId, SliceKey
 
+SliceName = dict[str, str | None]  # as in the results: {"region": "EU"}
 
-def bin_names(edges: Sequence[float]) -> list[str]:
-    texts = [number_text(edge) for edge in edges]
-    between = [f"[{low}, {high})" for low, high in pairwise(texts)]
-    return [f"<{texts[0]}", *between, f">={texts[-1]}"]
+# A column is taken for an id if it has more slices than this, and more than this share of them hold a single case.
+_SLICES_BEFORE_ID_TEST = 100
+_SHARE_OF_SINGLES = 0.9
 
 
 def binned(chunk: Chunk, column: str, edges: Sequence[float]) -> Coded:
     values = numbers(chunk, column, as_written=True)
-    names = [*bin_names(edges), None]
+    names = [*_bin_names(edges), None]
     codes = np.where(np.isnan(values), len(names) - 1, np.searchsorted(edges, values, "right"))
     return Coded(codes, names)
+
+
+def _bin_names(edges: Sequence[float]) -> list[str]:
+    texts = [number_text(edge) for edge in edges]
+    between = [f"[{low}, {high})" for low, high in pairwise(texts)]
+    return [f"<{texts[0]}", *between, f">={texts[-1]}"]
 
 
 def crossed(columns: Sequence[Coded], specs: Sequence[SliceColumn], where: str) -> Grouping:
@@ -59,7 +65,7 @@ def too_many_slices(specs: Sequence[SliceColumn], where: str, problem: str | Non
 
 @dataclass(frozen=True)
 class LimitSlices:
-    """A job for the first pass."""
+    """A job for the first pass, which stops a run as soon as it is past a limit on slices or folds."""
 
     where: str
     slicings: list[list[SliceColumn]]
@@ -88,24 +94,21 @@ class SeenSlices:
             ours.update(theirs)
         *slicings, folds = self.keys
         if len(folds) > limits.FOLDS:
-            raise _unless_twins(too_many_folds(self.job.where, self.job.fold_columns), folds)
+            raise _unless_spellings_differ(too_many_folds(self.job.where, self.job.fold_columns), folds)
         for specs, slices in zip(self.job.slicings, slicings, strict=True):
             if len(slices) > limits.SLICES:
-                raise _unless_twins(too_many_slices(specs, self.job.where), slices)
+                raise _unless_spellings_differ(too_many_slices(specs, self.job.where), slices)
             if len(slices) * len(folds) > limits.SLICES_IN_FOLDS:
-                raise _unless_twins(too_many_slices_in_folds(self.job.where), slices | folds)
+                raise _unless_spellings_differ(too_many_slices_in_folds(self.job.where), slices | folds)
 
 
-def _unless_twins(refusal: ReportgenError, keys: set[SliceKey]) -> ReportgenError:
-    """Parts that print one value as 0.5 and as 0.50 count it twice, until the dataset is settled."""
-    return AmbiguousRows(str(refusal)) if has_twins({value for key in keys for value in key if value}) else refusal
-
-
-# A column is taken for an id if it has more slices than this, and more than this share of them hold a single case.
-_SLICES_BEFORE_ID_TEST = 100
-_SHARE_OF_SINGLES = 0.9
-
-SliceName = dict[str, str | None]  # as in the results: {"region": "EU"}
+def _unless_spellings_differ(refusal: ReportgenError, keys: set[SliceKey]) -> ReportgenError:
+    """Makes the refusal provisional if spellings such as 0.5 and 0.50 may have counted one value twice."""
+    return (
+        AmbiguousRows(str(refusal))
+        if has_equivalent_spellings({value for key in keys for value in key if value})
+        else refusal
+    )
 
 
 def refuse_id_slicings(source: Source, labels: Mapping[SliceId, Totals]) -> None:
@@ -124,7 +127,7 @@ def _keys_of_slicing(position: int, slice_ids: Iterable[SliceId]) -> list[SliceK
 
 
 def name_slices(source: Source, read_stats: ReadStats, slice_ids: Collection[SliceId]) -> dict[SliceId, SliceName]:
-    """In display order."""
+    """The name of each slice, in display order."""
     named: dict[SliceId, SliceName] = {None: {}} if None in slice_ids else {}
     for position, slicing in enumerate(source.layout.slicings):
         namer = _SliceNamer(slicing, read_stats)
@@ -134,11 +137,11 @@ def name_slices(source: Source, read_stats: ReadStats, slice_ids: Collection[Sli
 
 
 class _SliceNamer:
-    """Names and orders the slices of one slicing, whose keys hold folded values."""
+    """Names and orders the slices of one slicing, whose keys hold normalized values."""
 
     def __init__(self, slicing: list[SlicedColumn], read_stats: ReadStats) -> None:
         self._titles = [spec.title for spec, _ in slicing]
-        self._places = [_places(spec) for spec, _ in slicing]
+        self._places = [_declared_positions(spec) for spec, _ in slicing]
         self._usual = [
             {} if spec.bins or spec.every else read_stats.usual_spellings(column) for spec, column in slicing
         ]
@@ -150,39 +153,41 @@ class _SliceNamer:
         return dict(zip(self._titles, self._shown(key), strict=True))
 
     def order(self, key: SliceKey) -> list[tuple[object, ...]]:
-        return [_order(value, places) for value, places in zip(self._shown(key), self._places, strict=True)]
+        return [_sort_key(value, places) for value, places in zip(self._shown(key), self._places, strict=True)]
 
 
-def _places(spec: SliceColumn) -> dict[str, int]:
-    """Of the folded values whose order the config sets."""
-    values = bin_names(spec.bins) if spec.bins else spec.order or []
+def _declared_positions(spec: SliceColumn) -> dict[str, int]:
+    """The position of each normalized value whose order the config sets."""
+    values = _bin_names(spec.bins) if spec.bins else spec.order or []
     return {normalize(value): place for place, value in enumerate(values)}
 
 
-def _order(value: str | None, places: dict[str, int]) -> tuple[object, ...]:
-    """Values with a place (−1), then numbers (0), then text (1), then the missing value."""
+def _sort_key(value: str | None, places: dict[str, int]) -> tuple[object, ...]:
+    """A sort key: values with a place (−1), then numbers (0), then text (1), then the missing value."""
     if value is None:
         return (2,)
     return (-1, places[normalize(value)]) if normalize(value) in places else natural_order(value)
 
 
 class OrderCheck:
-    """It is shown the slices of each dataset in turn."""
+    """Checks each slicing's `order` against the values in the data, one dataset after another."""
 
     def __init__(self, loaded: Loaded) -> None:
         self._config, self._document = loaded.config, loaded.document
         self._unchecked = set(loaded.config.datasets)
-        self._found: dict[tuple[int, str], dict[str, str]] = {}  # by slicing and column: each value, by its folded form
+        self._found: dict[
+            tuple[int, str], dict[str, str]
+        ] = {}  # by slicing and column: each value, by its normalized form
 
     def check(self, dataset: str, slices: Mapping[SliceId, SliceName], lost: Mapping[SliceId, SliceName]) -> None:
-        """`lost` are the slices whose rows were all dropped."""
+        """Checks one dataset's slices. `lost` are those whose rows were all dropped."""
         self._unchecked.discard(dataset)
         for position, slicing in enumerate(self._config.slices):
             for column in slicing:
                 if column.order:
-                    values = _values(slices, position, column.title)
+                    values = _slice_values(slices, position, column.title)
                     found = self._found.setdefault((position, column.title), {})
-                    found |= values | _values(lost, position, column.title)
+                    found |= values | _slice_values(lost, position, column.title)
                     place = self._document.place("slices", position, "order")
                     where = f"column {quote(column.column)}"
                     _refuse_unlisted(place, f"{where} of {quote(dataset)}", column.order, values)
@@ -191,14 +196,14 @@ class OrderCheck:
                         _refuse_invented(place, where, column.order, found)
 
 
-def _values(slices: Mapping[SliceId, SliceName], position: int, title: str) -> dict[str, str]:
+def _slice_values(slices: Mapping[SliceId, SliceName], position: int, title: str) -> dict[str, str]:
     values = [names[title] for slice_id, names in slices.items() if slice_id and slice_id[0] == position]
     return {normalize(value): value for value in values if value is not None}
 
 
 def _refuse_unlisted(place: str, where: str, order: list[str], values: dict[str, str]) -> None:
     listed = {normalize(value) for value in order}
-    if unlisted := [value for folded, value in values.items() if folded not in listed]:
+    if unlisted := [value for normalized, value in values.items() if normalized not in listed]:
         unused = [value for value in order if normalize(value) not in values]
         fix = f"It lists {quoted(unused)}, which no row there has. " if unused else ""
         raise ReportgenError(

@@ -1,4 +1,4 @@
-"""One value as different files print it: true and 1, 0.5 and 0.50, a date and its midnight.
+"""One value as different files spell it: true and 1, 0.5 and 0.50, a date and its midnight.
 
 Such spellings are not merged blindly, because the version 1.10 is not the version 1.1.
 """
@@ -16,7 +16,7 @@ from typing import NamedTuple
 from reportgen.i18n.text import Names, normalize, tidy
 from reportgen.io.numbers import MISSING
 
-Value = Decimal | datetime
+_Value = Decimal | datetime
 
 _TRUTHS = {"true": Decimal(1), "false": Decimal(0)}
 # Not 01, which is a code, nor 1e5, which may be a name.
@@ -25,57 +25,22 @@ _MOMENT = re.compile(r"\d{4}-\d\d-\d\d([t ]\d\d:\d\d[\d:.z+-]*)?")
 _DECIMALS = re.compile(r"-?\d+[.,](\d+)")
 
 
-class Printer(NamedTuple):
-    """What prints all its values in one way."""
+class FileColumn(NamedTuple):
+    """A column of one file, which spells all its values in one way."""
 
     file: str
     column: str
 
 
-def value_of(spelling: str) -> Value | None:
-    text = normalize(spelling)
-    if text in _TRUTHS:
-        return _TRUTHS[text]
-    if _NUMBER.fullmatch(text):
-        return Decimal(text.replace(",", "."))
-    if _MOMENT.fullmatch(text):
-        try:
-            return datetime.fromisoformat(text.upper())
-        except ValueError:
-            return None
-    return None
-
-
-def _by_value(spellings: Iterable[str]) -> dict[Value, list[str]]:
-    groups = defaultdict(list)
-    for spelling in spellings:
-        if (value := value_of(spelling)) is not None:
-            groups[value].append(spelling)
-    return groups
-
-
-def has_twins(spellings: Iterable[str]) -> bool:
-    """Whether one value is printed in two ways that `fold` keeps apart."""
-    return any(len(set(map(normalize, group))) > 1 for group in _by_value(spellings).values())
-
-
-def near_misses(spellings: Iterable[str | None], names: Names) -> set[str]:
-    """The spellings that match no declared name, but have the value of one."""
-    wanted = _by_value(names.declared)
-    if not wanted:
-        return set()
-    return {text for text in spellings if text and value_of(text) in wanted and text not in names}
-
-
-def find_aliases(printed: Mapping[Printer, Counter[str]], names: Names) -> dict[str, str]:
-    """What to read each spelling as, where that is another one. `printed` counts the rows of each spelling."""
+def find_aliases(by_file: Mapping[FileColumn, Counter[str]], names: Names) -> dict[str, str]:
+    """What to read each spelling as, where that is another one. `by_file` counts the rows of each spelling."""
     rows: Counter[str] = Counter()
-    for counts in printed.values():
+    for counts in by_file.values():
         rows.update(counts)
     spellings = set(rows)
-    if not _truths_are_digits(printed):
+    if not _truths_are_digits(by_file):
         spellings = {spelling for spelling in spellings if normalize(spelling) not in _TRUTHS}
-    if _digits_are_names(printed):
+    if _digits_are_names(by_file):
         spellings = {spelling for spelling in spellings if normalize(spelling) in (*_TRUTHS, "0", "1")}
     prefers_words = _rows_among(rows, _TRUTHS) > _rows_among(rows, ("0", "1"))
     mixes_truths = any(normalize(spelling) in _TRUTHS for spelling in spellings)
@@ -91,27 +56,17 @@ def find_aliases(printed: Mapping[Printer, Counter[str]], names: Names) -> dict[
     return aliases
 
 
-def _plainness(spelling: str, *, prefers_words: bool) -> tuple[bool, bool, int, str]:
-    """A sort key: the usual way to print truth values first, then a point before a comma, then the shortest."""
-    is_word = normalize(spelling) in _TRUTHS
-    return is_word != prefers_words, "," in spelling, len(normalize(spelling)), spelling
-
-
-def _rows_among(rows: Counter[str], words: Collection[str]) -> int:
-    return sum(count for spelling, count in rows.items() if normalize(spelling) in words)
-
-
-def _truths_are_digits(printed: Mapping[Printer, Counter[str]]) -> bool:
+def _truths_are_digits(by_file: Mapping[FileColumn, Counter[str]]) -> bool:
     """Whether a column holds both true or false and 1 or 0, for the same thing.
 
     In one file among other values, as in the answers to a quiz, they are different things.
     """
     by_column: defaultdict[str, set[str]] = defaultdict(set)
-    for printer, counts in printed.items():
+    for origin, counts in by_file.items():
         words = set(map(normalize, counts))
         if _mixes_truths(words) and not words <= {*_TRUTHS, "0", "1", *MISSING}:
             return False
-        by_column[printer.column] |= words
+        by_column[origin.column] |= words
     return any(map(_mixes_truths, by_column.values()))
 
 
@@ -119,12 +74,12 @@ def _mixes_truths(words: set[str]) -> bool:
     return not words.isdisjoint(_TRUTHS) and not words.isdisjoint(("0", "1"))
 
 
-def _digits_are_names(printed: Mapping[Printer, Counter[str]]) -> bool:
+def _digits_are_names(by_file: Mapping[FileColumn, Counter[str]]) -> bool:
     """Whether the values are versions or codes, in which a last zero counts."""
     everywhere: set[str] = set()
-    for counts in printed.values():
+    for counts in by_file.values():
         words = set(map(normalize, counts)) - _TRUTHS.keys()
-        if has_twins(words) or _pads_unevenly(words):
+        if has_equivalent_spellings(words) or _pads_unevenly(words):
             return True
         everywhere |= words
     counted_past_nine = (word.removesuffix(".10") for word in everywhere if word.endswith(".10"))
@@ -132,14 +87,59 @@ def _digits_are_names(printed: Mapping[Printer, Counter[str]]) -> bool:
 
 
 def _pads_unevenly(words: set[str]) -> bool:
-    """No way of printing numbers gives both 1.2 and 1.10."""
+    """Whether some decimals are padded and others not. No way of printing numbers gives both 1.2 and 1.10."""
     decimals = [match[1] for match in map(_DECIMALS.fullmatch, words) if match]
     fewest = min(map(len, decimals), default=0)
     return any(digits.endswith("0") and len(digits) > fewest for digits in decimals)
 
 
+def _rows_among(rows: Counter[str], words: Collection[str]) -> int:
+    return sum(count for spelling, count in rows.items() if normalize(spelling) in words)
+
+
+def _by_value(spellings: Iterable[str]) -> dict[_Value, list[str]]:
+    groups = defaultdict(list)
+    for spelling in spellings:
+        if (value := _value_of(spelling)) is not None:
+            groups[value].append(spelling)
+    return groups
+
+
+def _value_of(spelling: str) -> _Value | None:
+    text = normalize(spelling)
+    if text in _TRUTHS:
+        return _TRUTHS[text]
+    if _NUMBER.fullmatch(text):
+        return Decimal(text.replace(",", "."))
+    if _MOMENT.fullmatch(text):
+        try:
+            return datetime.fromisoformat(text.upper())
+        except ValueError:
+            return None
+    return None
+
+
+def _plainness(spelling: str, *, prefers_words: bool) -> tuple[bool, bool, int, str]:
+    """A sort key: the usual way to print truth values first, then a point before a comma, then the shortest."""
+    is_word = normalize(spelling) in _TRUTHS
+    return is_word != prefers_words, "," in spelling, len(normalize(spelling)), spelling
+
+
+def has_equivalent_spellings(spellings: Iterable[str]) -> bool:
+    """Whether one value has two spellings that `normalize` keeps apart."""
+    return any(len(set(map(normalize, group))) > 1 for group in _by_value(spellings).values())
+
+
+def near_misses(spellings: Iterable[str | None], names: Names) -> set[str]:
+    """The spellings that match no declared name, but have the value of one."""
+    wanted = _by_value(names.declared)
+    if not wanted:
+        return set()
+    return {text for text in spellings if text and _value_of(text) in wanted and text not in names}
+
+
 def usual_spellings(counts: Counter[str]) -> dict[str, str]:
-    """For each normalized value, its most common spelling."""
+    """The most common spelling of each normalized value."""
     tidied: Counter[str] = Counter()
     for spelling, rows in counts.items():
         tidied[tidy(spelling)] += rows
@@ -150,5 +150,5 @@ def usual_spellings(counts: Counter[str]) -> dict[str, str]:
 
 
 def most_common_first(counts: Counter[str]) -> list[str]:
-    """Ties go by the alphabet, so that the order of the rows does not matter."""
+    """The values by falling count. Ties go by the alphabet, so that the order of rows does not matter."""
     return sorted(counts, key=lambda value: (-counts[value], value))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -18,10 +18,10 @@ import pyarrow.compute as pc
 from reportgen.config.schema import DataFile, Dataset
 from reportgen.errors import ReportgenError, redact
 from reportgen.i18n.text import is_number, normalize
-from reportgen.io import formats
-from reportgen.io.chunk import Chunk, Column, Part, Request
+from reportgen.io.chunk import Chunk, Column, Part, Request, WrappedPart
 from reportgen.io.columns import as_mask, as_numpy, checksum, encoded
 from reportgen.io.files import File
+from reportgen.io.formats import format_of
 from reportgen.io.formats.arrow import open_feather, open_frame, rereadable
 from reportgen.io.formats.csv import DelimitedPart
 from reportgen.io.formats.excel import SheetPart
@@ -34,66 +34,6 @@ from reportgen.stats.arrays import Mask
 # Not 01, which is a code, nor 9,000, which may be thousands.
 _PLAIN_NUMBER = r"^[+-]?(0|[1-9]\d*)(\.\d*|,\d{1,2}|,\d{4,})?(e[+-]\d{1,3})?$"
 _GROUPED_BY_A_DOT = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
-
-
-@dataclass(frozen=True)
-class BlankedPart(Part):
-    """A part in which every cell that holds one of the `spellings` is empty."""
-
-    part: Part
-    spellings: tuple[str, ...]
-    ids: tuple[str, ...]  # in these columns a number is never a placeholder: some case is number 999
-
-    def chunks(self) -> Iterator[Chunk]:
-        for chunk in self.part.chunks():
-            yield replace(chunk, columns={name: self._blanked(chunk, name) for name in chunk.columns})
-
-    def split(self) -> Sequence[Part]:
-        return [replace(self, part=part) for part in self.part.split()]
-
-    def float_types(self) -> dict[str, str]:
-        return self.part.float_types()
-
-    def _blanked(self, chunk: Chunk, name: str) -> Column:
-        column = chunk.columns[name]
-        words = [text.strip().lower() for text in self.spellings if not (name in self.ids and is_number(text))]
-        if pa.types.is_floating(column.type):
-            missing = _among_floats(column, words)
-        else:
-            try:
-                codes, values = encoded(column)
-            except pa.ArrowException:  # such as lists, which no spelling stands for
-                return column
-            missing = _among_texts(values, words, dots_may_group=chunk.dots_may_group or chunk.decimal == ",")[codes]
-        if not missing.any():
-            return column
-        return column.take(pa.array(np.arange(len(column)), mask=missing))
-
-
-def _numbers(words: list[str]) -> list[float]:
-    return [float(word) for word in words if is_number(word) or word.lstrip("+-") in ("inf", "infinity")]
-
-
-def _among_floats(column: Column, words: list[str]) -> Mask:
-    """A float32 column holds -99.9 rounded to float32."""
-    stored = np.dtype(f"float{column.type.bit_width}")
-    with np.errstate(over="ignore"):
-        return np.isin(as_numpy(column, stored, np.nan), np.array(_numbers(words)).astype(stored))
-
-
-def _among_texts(texts: Column, words: list[str], *, dots_may_group: bool) -> Mask:
-    """Outer spaces and letter case are ignored, and a number matches however many zeros end it."""
-    texts = pc.utf8_lower(pc.utf8_trim_whitespace(texts))
-    missing = as_mask(pc.is_in(texts, pa.array(words, pa.string())))
-    if numbers := _numbers(words):
-        is_plain = pc.match_substring_regex(texts, _PLAIN_NUMBER)
-        if dots_may_group:
-            is_plain = pc.and_not(is_plain, pc.match_substring_regex(texts, _GROUPED_BY_A_DOT))
-        values = pc.replace_substring(pc.if_else(is_plain, texts, None), ",", ".").cast(pa.float64())
-        missing |= np.isin(as_numpy(values, np.float64, np.nan), numbers)
-    return missing
-
-
 # Roughly how much larger than its file a compressed input is in memory.
 _EXPANSION = 4
 
@@ -116,31 +56,8 @@ class Opened(NamedTuple):
     origins: list[Origin]
 
 
-@dataclass(frozen=True)
-class _FilePart(Part):
-    """Adds the columns that are kept in folder names, and notices a file that changes under the reader."""
-
-    part: Part
-    file: File
-    constants: dict[str, str | None]
-
-    def chunks(self) -> Iterator[Chunk]:
-        for chunk in self.part.chunks():
-            extra = {
-                name: pa.repeat(pa.scalar(value, pa.string()), len(chunk)) for name, value in self.constants.items()
-            }
-            yield replace(chunk, columns=chunk.columns | extra, file=self.file.name)
-        self.file.check_unchanged()
-
-    def split(self) -> Sequence[Part]:
-        return [replace(self, part=part) for part in self.part.split()]
-
-    def float_types(self) -> dict[str, str]:
-        return self.part.float_types()
-
-
 class Store(ExitStack):
-    """Each path is listed once and each query runs once, however often a dataset is opened."""
+    """The inputs of one run. Each path is listed and each query run once, however often a dataset is opened."""
 
     def __init__(self, folder: Path, frames: Mapping[str, Any] | None = None) -> None:
         super().__init__()
@@ -160,7 +77,7 @@ class Store(ExitStack):
         return files
 
     def start_hashing(self) -> None:
-        """In the background, while the rows are read."""
+        """Starts to hash the files in the background, while the rows are read."""
         for file in self.files:
             if file not in self._hashes:
                 self._hashes[file] = self._hasher.submit(file.sha256).result
@@ -197,7 +114,7 @@ class Store(ExitStack):
         return Opened(blanked, [Origin(title, None, sum(page.file.size for page in snapshot.pages), fingerprint)])
 
     def open_file(self, path: str) -> Origin:
-        """One that holds no rows, but decides the results all the same."""
+        """Opens a file that holds no rows, but decides the results all the same."""
         file, *others = self._found(path).files
         if others:
             raise ReportgenError(f"{redact(path)}: this names several files\n  Name one.")
@@ -230,10 +147,24 @@ class Store(ExitStack):
         return digest
 
 
+def _frame_title(name: str) -> str:
+    return f"data[{name!r}]"
+
+
+def _blanked(part: Part, settings: DataFile, request: Request) -> Part:
+    return BlankedPart(part, tuple(settings.missing_values), request.ids) if settings.missing_values else part
+
+
+def _checksum_of_rows(parts: list[Part], total: int = 0) -> str:
+    for part in parts:
+        total += sum(checksum(list(chunk.columns.values()), nested=True) for chunk in part.chunks())
+    return f"{total % 2**64:016x}"
+
+
 def _open_file(file: File, settings: DataFile, request: Request) -> _FilePart:
     if not file.size and not file.remote:  # a web server need not tell the size
         raise ReportgenError(f"{file.name}: the file is empty, so there are no rows to evaluate")
-    open_format = formats.of(file, settings).open
+    open_format = format_of(file, settings).open
 
     def read(wanted: Request) -> Part:
         return open_with_paths(lambda asked: [open_format(file, settings, asked)], wanted)[0]
@@ -250,26 +181,74 @@ def _open_file(file: File, settings: DataFile, request: Request) -> _FilePart:
     return _FilePart(read(replace(request, columns=stored)), file, constants)
 
 
-def _blanked(part: Part, settings: DataFile, request: Request) -> Part:
-    return BlankedPart(part, tuple(settings.missing_values), request.ids) if settings.missing_values else part
+@dataclass(frozen=True)
+class _FilePart(WrappedPart):
+    """Adds the columns that are kept in folder names, and notices a file that changes under the reader."""
+
+    file: File
+    constants: dict[str, str | None]
+
+    def chunks(self) -> Iterator[Chunk]:
+        for chunk in self.part.chunks():
+            extra = {
+                name: pa.repeat(pa.scalar(value, pa.string()), len(chunk)) for name, value in self.constants.items()
+            }
+            yield replace(chunk, columns=chunk.columns | extra, file=self.file.name)
+        self.file.check_unchanged()
 
 
 def _size_in_memory(file: File, settings: DataFile) -> int:
-    if file.compression or formats.of(file, settings).compressed:
+    if file.compression or format_of(file, settings).compressed:
         return file.size * _EXPANSION
     return file.size
 
 
-def _frame_title(name: str) -> str:
-    return f"data[{name!r}]"
+@dataclass(frozen=True)
+class BlankedPart(WrappedPart):
+    """A part in which every cell that holds one of the user's `missing_values`, such as ? or -999, is empty."""
+
+    spellings: tuple[str, ...]
+    ids: tuple[str, ...]  # in these columns a number is never a placeholder: some case is number 999
+
+    def chunks(self) -> Iterator[Chunk]:
+        for chunk in self.part.chunks():
+            yield replace(chunk, columns={name: self._blanked(chunk, name) for name in chunk.columns})
+
+    def _blanked(self, chunk: Chunk, name: str) -> Column:
+        column = chunk.columns[name]
+        words = [text.strip().lower() for text in self.spellings if not (name in self.ids and is_number(text))]
+        if pa.types.is_floating(column.type):
+            missing = _among_floats(column, words)
+        else:
+            try:
+                codes, values = encoded(column)
+            except pa.ArrowException:  # such as lists, which no spelling stands for
+                return column
+            missing = _among_texts(values, words, dots_may_group=chunk.dots_may_group or chunk.decimal == ",")[codes]
+        if not missing.any():
+            return column
+        return column.take(pa.array(np.arange(len(column)), mask=missing))
 
 
-def _checksum_of_rows(parts: list[Part], total: int = 0) -> str:
-    for part in parts:
-        total += sum(checksum(list(chunk.columns.values()), nested=True) for chunk in part.chunks())
-    return checksum_text(total)
+def _among_floats(column: Column, words: list[str]) -> Mask:
+    """Which floats are among the words. A float32 column holds -99.9 rounded to float32."""
+    stored = np.dtype(f"float{column.type.bit_width}")
+    with np.errstate(over="ignore"):
+        return np.isin(as_numpy(column, stored, np.nan), np.array(_numbers(words)).astype(stored))
 
 
-def checksum_text(total: int) -> str:
-    """Of the sum of the checksums of all batches."""
-    return f"{total % 2**64:016x}"
+def _numbers(words: list[str]) -> list[float]:
+    return [float(word) for word in words if is_number(word) or word.lstrip("+-") in ("inf", "infinity")]
+
+
+def _among_texts(texts: Column, words: list[str], *, dots_may_group: bool) -> Mask:
+    """Which texts are among the words, ignoring outer spaces, letter case and a number's trailing zeros."""
+    texts = pc.utf8_lower(pc.utf8_trim_whitespace(texts))
+    missing = as_mask(pc.is_in(texts, pa.array(words, pa.string())))
+    if numbers := _numbers(words):
+        is_plain = pc.match_substring_regex(texts, _PLAIN_NUMBER)
+        if dots_may_group:
+            is_plain = pc.and_not(is_plain, pc.match_substring_regex(texts, _GROUPED_BY_A_DOT))
+        values = pc.replace_substring(pc.if_else(is_plain, texts, None), ",", ".").cast(pa.float64())
+        missing |= np.isin(as_numpy(values, np.float64, np.nan), numbers)
+    return missing

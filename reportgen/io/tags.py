@@ -1,5 +1,7 @@
 """The tags of a multilabel task: from a 0/1 column for each, or from cells that list them."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -50,40 +52,6 @@ def read_tags(chunk: Chunk, where: TagColumns, tags: Sequence[str], class_map: C
     return Tags(flags, gaps, filled)
 
 
-def _from_column(chunk: Chunk, column: str) -> tuple[Ints, Mask]:
-    found = categories(chunk, column)
-    names = found.names()
-    unknown = np.array([name is not None and normalize(name) not in _ANSWERS for name in names])[found.codes]
-    if unknown.any():
-        fix = "A tag's column holds 1 or 0 (or true or false, yes or no). Give probabilities as a model's `scores`."
-        raise chunk.refusal(column, unknown, "holds neither 1 nor 0", fix)
-    answers = np.array([_ANSWERS.get(normalize(name or ""), 0) for name in names], np.int8)
-    return answers[found.codes], found.blank_rows()
-
-
-def listed_tags(chunk: Chunk, column: str, tags: Sequence[str] = ()) -> ListedTags:
-    """An empty cell of text lists no tag. A null among stored lists is a missing value."""
-    cells = single_array(chunk.columns[column])
-    try:
-        if is_list(cells.type):
-            listed, absent = list_items(cells), as_mask(pc.is_null(cells))
-        else:
-            listed, absent = list_items(_split(as_text(cells), tags)), np.zeros(len(cells), bool)
-        return ListedTags(listed.rows(), encoded(listed.values), absent)
-    except pa.ArrowException:
-        raise unusable(chunk, column) from None
-
-
-def _split(texts: Column, tags: Sequence[str]) -> Column:
-    """As people type a list, or as Python, JSON, numpy, R and PostgreSQL print one."""
-    separators = [mark for mark in _SEPARATORS if not any(mark in tag for tag in tags)]
-    texts = pc.replace_substring_regex(texts, r"^\s*(?:\[(.*)\]|c?\((.*)\)|\{(.*)\})\s*$", r"\1\2\3")
-    between_quotes = r"""['"][\s,]+['"]"""
-    pieces = pc.split_pattern_regex(texts, "|".join([between_quotes, *map(re.escape, separators)]))
-    items = pc.utf8_trim(pc.list_flatten(pieces), " \t'\"")
-    return pa.ListArray.from_arrays(pc.subtract(pieces.offsets, pieces.offsets[0]), items)
-
-
 def _from_lists(chunk: Chunk, column: str, tags: Sequence[str], class_map: ClassMap) -> Tags:
     items = listed_tags(chunk, column, tags)
     spellings = items.found.names()
@@ -101,7 +69,10 @@ def _from_lists(chunk: Chunk, column: str, tags: Sequence[str], class_map: Class
 
 
 def _as_indicators(items: ListedTags, spellings: list[str | None], tags: Sequence[str], rows: int) -> Ints | None:
-    """If every cell is a vector with a 1 or a 0 for each tag. With two tags named 0 and 1, it is a list of them."""
+    """The flags, if every cell is a vector with a 1 or a 0 for each tag.
+
+    With two tags named 0 and 1, such a cell is a list of them instead.
+    """
     answers = [_ANSWERS.get(normalize(spelling or "")) for spelling in spellings]
     lengths = np.bincount(items.rows, minlength=rows)[~items.absent]
     if not len(items.rows) or (lengths != len(tags)).any() or all(normalize(tag) in _ANSWERS for tag in tags):
@@ -138,3 +109,37 @@ def _tags_in(spelling: str | None, column: str, names: Names, class_map: ClassMa
     if (tag := class_map.class_of(spelling, column)) in names:
         return [names.find(tag)]
     return [names.find(class_map.class_of(word, column)) for word in spelling.split()]
+
+
+def _from_column(chunk: Chunk, column: str) -> tuple[Ints, Mask]:
+    found = categories(chunk, column)
+    names = found.names()
+    unknown = np.array([name is not None and normalize(name) not in _ANSWERS for name in names])[found.codes]
+    if unknown.any():
+        fix = "A tag's column holds 1 or 0 (or true or false, yes or no). Give probabilities as a model's `scores`."
+        raise chunk.refusal(column, unknown, "holds neither 1 nor 0", fix)
+    answers = np.array([_ANSWERS.get(normalize(name or ""), 0) for name in names], np.int8)
+    return answers[found.codes], found.blank_rows()
+
+
+def listed_tags(chunk: Chunk, column: str, tags: Sequence[str] = ()) -> ListedTags:
+    """The tags that a column lists. An empty text lists none, but a null among stored lists is missing."""
+    cells = single_array(chunk.columns[column])
+    try:
+        if is_list(cells.type):
+            listed, absent = list_items(cells), as_mask(pc.is_null(cells))
+        else:
+            listed, absent = list_items(_split(as_text(cells), tags)), np.zeros(len(cells), bool)
+        return ListedTags(listed.rows(), encoded(listed.values), absent)
+    except pa.ArrowException:
+        raise unusable(chunk, column) from None
+
+
+def _split(texts: Column, tags: Sequence[str]) -> Column:
+    """Splits lists as people type them, or as Python, JSON, numpy, R and PostgreSQL print them."""
+    separators = [separator for separator in _SEPARATORS if not any(separator in tag for tag in tags)]
+    texts = pc.replace_substring_regex(texts, r"^\s*(?:\[(.*)\]|c?\((.*)\)|\{(.*)\})\s*$", r"\1\2\3")
+    between_quotes = r"""['"][\s,]+['"]"""
+    pieces = pc.split_pattern_regex(texts, "|".join([between_quotes, *map(re.escape, separators)]))
+    items = pc.utf8_trim(pc.list_flatten(pieces), " \t'\"")
+    return pa.ListArray.from_arrays(pc.subtract(pieces.offsets, pieces.offsets[0]), items)

@@ -1,5 +1,7 @@
 """A column whose cells each hold several scores, in whichever form they are stored."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -24,15 +26,13 @@ from reportgen.io.nested import nested_text, parse_each_cell, parse_uniform_json
 from reportgen.io.numbers import is_text_column
 from reportgen.stats.arrays import Ints, Mask
 
-# A column whose cells each hold several scores, in whichever form they are stored.
-
-
 _SPARSE = 0  # the `type` of such a vector in Spark
 _PAIR = {"label", "score"}
 _FORMS = (
     "Give each cell a vector of numbers, a mapping from class to number, or a list of {label, score}."
     " A single {label, score} takes `prediction` and `confidence`."
 )
+_ROWS_SAMPLED = 1_000
 
 
 class ScoreCells(NamedTuple):
@@ -42,7 +42,9 @@ class ScoreCells(NamedTuple):
 
 def score_cells(chunk: Chunk, name: str) -> ScoreCells:
     column = single_array(chunk.columns[name])
-    cells = _written(chunk, name, nested_text(column)) if is_text_column(column) else _typed(chunk, name, column)
+    cells = (
+        _text_cells(chunk, name, nested_text(column)) if is_text_column(column) else _typed_cells(chunk, name, column)
+    )
     if cells is None:
         fix = f'{_FORMS} A column for each class takes a pattern, such as "p_{{class}}", and a single one `score`.'
         raise chunk.refusal(name, as_mask(pc.is_valid(column)), "holds no scores by class", fix)
@@ -50,64 +52,30 @@ def score_cells(chunk: Chunk, name: str) -> ScoreCells:
     return cells
 
 
-def in_one_type(chunks: list[Chunk], name: str) -> Column:
-    """The cells of all chunks as one column, although the chunks may store them in several forms."""
-    if len({chunk.columns[name].type for chunk in chunks}) == 1 and not is_text_column(chunks[0].columns[name]):
-        return pa.chunked_array([single_array(chunk.columns[name]) for chunk in chunks])
-    parsed = [score_cells(chunk, name) for chunk in chunks]
-    named = any(cells.keys is not None for cells in parsed)
-    pieces = []
-    for chunk, (scores, keys) in zip(chunks, parsed, strict=True):
-        values = pa.array(as_floats(scores.values, as_written=True))
-        if named and keys is None and len(values):
-            raise _mixed_forms(chunk, name, scores.lengths > 0)
-        if named:
-            labels = pa.array([], pa.string()) if keys is None else keys.values.take(keys.codes)
-            values = pa.StructArray.from_arrays([labels, values], ["label", "score"])
-        pieces.append(pa.LargeListArray.from_arrays(np.append(0, np.cumsum(scores.lengths)), values))
-    return pa.chunked_array(pieces)
-
-
-def _mixed_forms(chunk: Chunk, name: str, rows: Mask) -> ReportgenError:
-    return chunk.refusal(name, rows, "holds a vector, where other rows name the classes", "Keep to one form.")
-
-
-def too_long(where: str) -> ReportgenError:
-    return ReportgenError(
-        f"{where} holds vectors longer than the limit of {limits.CLASSES:,} scores\n"
-        "  It may hold embeddings. Name the column with a score for each class."
-    )
-
-
-def _refuse_long(chunk: Chunk, name: str, lengths: Ints) -> None:
-    if (long := lengths > limits.CLASSES).any():
-        raise too_long(f"{chunk.place(int(long.argmax()), name)}: column {name!r}")
-
-
-def _written(chunk: Chunk, name: str, text: Column) -> ScoreCells | None:
+def _text_cells(chunk: Chunk, name: str, text: Column) -> ScoreCells | None:
     for parse in (parse_vectors, parse_uniform_json):
         parsed = parse(text)
-        if parsed is not None and (cells := _typed(chunk, name, parsed)):
+        if parsed is not None and (cells := _typed_cells(chunk, name, parsed)):
             return cells
-    return _of_any_build(chunk, name, parse_each_cell(chunk, name, text))
+    return _python_cells(chunk, name, parse_each_cell(chunk, name, text))
 
 
-def _typed(chunk: Chunk, name: str, column: Column) -> ScoreCells | None:
+def _typed_cells(chunk: Chunk, name: str, column: Column) -> ScoreCells | None:
     if column.null_count == len(column) or _is_all_nan(column):
         return ScoreCells(ListItems(pa.array([], pa.float64()), np.zeros(len(column), np.int64)))
     if pa.types.is_struct(column.type):
-        return _of_struct(chunk, name, struct_fields(column))
+        return _struct_cells(chunk, name, struct_fields(column))
     if not is_list(column.type):
         return None
     items = list_items(column)
     if pa.types.is_map(column.type):
         keys, scores = items.values.flatten()
-        return _named(keys, scores, items.lengths)
+        return _named_cells(keys, scores, items.lengths)
     if is_list(items.values.type) and items.lengths.max() <= 1:  # a batch of one case
-        return _typed(chunk, name, items.at(0))
+        return _typed_cells(chunk, name, items.at(0))
     if pa.types.is_struct(items.values.type):
         pairs = struct_fields(items.values)
-        return _named(pairs["label"], pairs["score"], items.lengths) if pairs.keys() >= _PAIR else None
+        return _named_cells(pairs["label"], pairs["score"], items.lengths) if pairs.keys() >= _PAIR else None
     return ScoreCells(items) if _are_numbers(items.values) else None
 
 
@@ -115,29 +83,18 @@ def _is_all_nan(column: Column) -> bool:
     return bool(pa.types.is_floating(column.type) and np.isnan(as_floats(column)).all())
 
 
-def _are_numbers(column: Column) -> bool:
-    tests = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal)
-    return any(test(column.type) for test in tests) or column.null_count == len(column)
-
-
-def _named(keys: Column, scores: Column, lengths: Ints) -> ScoreCells | None:
-    if not _are_numbers(scores) or pa.types.is_nested(keys.type):
-        return None
-    return ScoreCells(ListItems(scores, lengths), encoded(keys))
-
-
-def _of_struct(chunk: Chunk, name: str, fields: dict[str, Column]) -> ScoreCells | None:
+def _struct_cells(chunk: Chunk, name: str, fields: dict[str, Column]) -> ScoreCells | None:
     listed = {key: list_items(child) for key, child in fields.items() if is_list(child.type)}
     if "type" in fields and "values" in listed:
         parts = [
             listed[key].values if key in ("indices", "values") and key in listed else fields[key] for key in fields
         ]
-        return ScoreCells(_of_spark(chunk, name, fields, listed)) if all(map(_are_numbers, parts)) else None
+        return ScoreCells(_spark_vectors(chunk, name, fields, listed)) if all(map(_are_numbers, parts)) else None
     if "labels" in listed and "scores" in listed:  # as a zero-shot pipeline gives them, best first
         labels, scores = listed["labels"], listed["scores"]
         if (unequal := labels.lengths != scores.lengths).any():
             raise chunk.refusal(name, unequal, "holds more or fewer labels than scores", "Correct the cell.")
-        return _named(labels.values, scores.values, scores.lengths)
+        return _named_cells(labels.values, scores.values, scores.lengths)
     if not fields or fields.keys() >= _PAIR or not all(_are_numbers(child) for child in fields.values()):
         return None
     # A struct has all keys in all rows, and null where a row lacked one.
@@ -150,8 +107,8 @@ def _of_struct(chunk: Chunk, name: str, fields: dict[str, Column]) -> ScoreCells
     return ScoreCells(scores, Categories(codes, pa.array([*fields, None], pa.string())))
 
 
-def _of_spark(chunk: Chunk, name: str, fields: dict[str, Column], listed: dict[str, ListItems]) -> ListItems:
-    """A sparse vector has a `size`, and `indices` that say where its `values` stand among zeros."""
+def _spark_vectors(chunk: Chunk, name: str, fields: dict[str, Column], listed: dict[str, ListItems]) -> ListItems:
+    """Spark's vectors, made dense. A sparse one has a `size`, and `indices` for its `values` among zeros."""
     values, sparse = listed["values"], as_floats(fields["type"]) == _SPARSE
     if not sparse.any():
         return values
@@ -175,8 +132,24 @@ def _of_spark(chunk: Chunk, name: str, fields: dict[str, Column], listed: dict[s
     return ListItems(pa.array(dense), lengths)
 
 
-def _of_any_build(chunk: Chunk, name: str, cells: list[Any]) -> ScoreCells | None:
-    """The careful way, for text that Arrow could not read. None if no cell holds a list or a mapping."""
+def _refuse_long(chunk: Chunk, name: str, lengths: Ints) -> None:
+    if (long := lengths > limits.CLASSES).any():
+        raise too_long(f"{chunk.place(int(long.argmax()), name)}: column {name!r}")
+
+
+def _are_numbers(column: Column) -> bool:
+    tests = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal)
+    return any(test(column.type) for test in tests) or column.null_count == len(column)
+
+
+def _named_cells(keys: Column, scores: Column, lengths: Ints) -> ScoreCells | None:
+    if not _are_numbers(scores) or pa.types.is_nested(keys.type):
+        return None
+    return ScoreCells(ListItems(scores, lengths), encoded(keys))
+
+
+def _python_cells(chunk: Chunk, name: str, cells: list[Any]) -> ScoreCells | None:
+    """The scores in cells that Python had to parse. None if no cell holds a list or a mapping."""
     if not any(isinstance(cell, list | dict) for cell in cells):
         return None
     keys: list[str | None] = []
@@ -197,22 +170,24 @@ def _of_any_build(chunk: Chunk, name: str, cells: list[Any]) -> ScoreCells | Non
     return ScoreCells(ListItems(pa.array(scores, pa.float64()), lengths), encoded(pa.array(keys)) if keys else None)
 
 
-def _as_score(value: Any) -> float:
-    if isinstance(value, str | bool):
-        raise TypeError("not a number")
-    return np.nan if value is None else float(value)
-
-
-def _key_text(key: Any) -> str:
-    """Half a surrogate pair is no character, and stays an escape."""
-    return str(key).lower() if isinstance(key, bool) else str(key).encode(errors="backslashreplace").decode()
-
-
 def _is_spark(cell: Any) -> bool:
-    """A sparse one also prints as (size, [indices], [values])."""
+    """Whether a cell is a Spark vector. A sparse one also prints as (size, [indices], [values])."""
     if isinstance(cell, list):
         return [type(item) for item in cell] == [int, list, list]
     return isinstance(cell, dict) and "type" in cell and isinstance(cell.get("values"), list)
+
+
+def _dense(row: Chunk, name: str, vector: Any) -> list[Any]:
+    if isinstance(vector, list):
+        vector = dict(zip(("size", "indices", "values"), vector, strict=True), type=_SPARSE)
+    if vector["type"] != _SPARSE:
+        return list(vector["values"])
+    _refuse_long(row, name, np.array([vector["size"]]))
+    by_position = dict(zip(vector["indices"], vector["values"], strict=True))
+    rises = sorted(by_position) == vector["indices"]
+    if vector["size"] < 0 or not rises or not by_position.keys() <= set(range(vector["size"])):
+        raise ValueError("a broken sparse vector")
+    return [by_position.get(position, 0) for position in range(vector["size"])]
 
 
 def _keys_and_scores(cell: Any) -> tuple[list[Any], list[Any]]:
@@ -235,23 +210,19 @@ def _keys_and_scores(cell: Any) -> tuple[list[Any], list[Any]]:
     return [], cell
 
 
-def _dense(row: Chunk, name: str, vector: Any) -> list[Any]:
-    if isinstance(vector, list):
-        vector = dict(zip(("size", "indices", "values"), vector, strict=True), type=_SPARSE)
-    if vector["type"] != _SPARSE:
-        return list(vector["values"])
-    _refuse_long(row, name, np.array([vector["size"]]))
-    by_position = dict(zip(vector["indices"], vector["values"], strict=True))
-    rises = sorted(by_position) == vector["indices"]
-    if vector["size"] < 0 or not rises or not by_position.keys() <= set(range(vector["size"])):
-        raise ValueError("a broken sparse vector")
-    return [by_position.get(position, 0) for position in range(vector["size"])]
+def _as_score(value: Any) -> float:
+    if isinstance(value, str | bool):
+        raise TypeError("not a number")
+    return np.nan if value is None else float(value)
 
 
-# A look at the first cells of a column of vectors, for what the config does not say about them.
+def _key_text(key: Any) -> str:
+    """A key as text. Half a surrogate pair is no character, and stays an escape."""
+    return str(key).lower() if isinstance(key, bool) else str(key).encode(errors="backslashreplace").decode()
 
 
-_ROWS_SAMPLED = 1_000
+def _mixed_forms(chunk: Chunk, name: str, rows: Mask) -> ReportgenError:
+    return chunk.refusal(name, rows, "holds a vector, where other rows name the classes", "Keep to one form.")
 
 
 class VectorShape(NamedTuple):
@@ -262,6 +233,7 @@ class VectorShape(NamedTuple):
 
 
 def vector_shape(chunks: Iterable[Chunk], column: str) -> VectorShape:
+    """The shape of a column's vectors, judged by its first cells, for what the config does not say."""
     for chunk in chunks:
         for start in range(0, len(chunk), _ROWS_SAMPLED):
             cells = score_cells(chunk.take(np.arange(start, min(start + _ROWS_SAMPLED, len(chunk)))), column)
@@ -273,7 +245,32 @@ def vector_shape(chunks: Iterable[Chunk], column: str) -> VectorShape:
 
 
 def _usual_keys(keys: Categories, length: int) -> tuple[str, ...]:
-    """At least two if there are, since cells with a single key hold only the best class."""
+    """The most common keys: at least two if there are, since a cell with one holds only the best class."""
     counts, names = np.bincount(keys.codes, minlength=len(keys.values)), keys.names()
     commonest = np.argsort(-counts, kind="stable")[: max(length, 2)]
     return tuple(sorted(name for code in commonest if counts[code] and (name := names[code])))
+
+
+def in_one_type(chunks: list[Chunk], name: str) -> Column:
+    """The cells of all chunks as one column, although the chunks may store them in several forms."""
+    if len({chunk.columns[name].type for chunk in chunks}) == 1 and not is_text_column(chunks[0].columns[name]):
+        return pa.chunked_array([single_array(chunk.columns[name]) for chunk in chunks])
+    parsed = [score_cells(chunk, name) for chunk in chunks]
+    named = any(cells.keys is not None for cells in parsed)
+    pieces = []
+    for chunk, (scores, keys) in zip(chunks, parsed, strict=True):
+        values = pa.array(as_floats(scores.values, as_written=True))
+        if named and keys is None and len(values):
+            raise _mixed_forms(chunk, name, scores.lengths > 0)
+        if named:
+            labels = pa.array([], pa.string()) if keys is None else keys.values.take(keys.codes)
+            values = pa.StructArray.from_arrays([labels, values], ["label", "score"])
+        pieces.append(pa.LargeListArray.from_arrays(np.append(0, np.cumsum(scores.lengths)), values))
+    return pa.chunked_array(pieces)
+
+
+def too_long(where: str) -> ReportgenError:
+    return ReportgenError(
+        f"{where} holds vectors longer than the limit of {limits.CLASSES:,} scores\n"
+        "  It may hold embeddings. Name the column with a score for each class."
+    )

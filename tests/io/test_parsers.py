@@ -12,7 +12,7 @@ from reportgen.io import formats
 from reportgen.io.chunk import Request
 from reportgen.io.columns import categories
 from reportgen.io.files import File
-from reportgen.io.formats import csv_parsers as csv_quick
+from reportgen.io.formats import csv as csv_quick
 from reportgen.io.formats import json as json_quick
 from reportgen.io.numbers import numbers
 
@@ -21,14 +21,14 @@ FILES = 400
 
 
 def test_the_config_knows_every_format():
-    assert set(get_args(DataFormat)) == set(formats.declared())
+    assert set(get_args(DataFormat)) == set(formats.FORMATS)
 
 
 def reading(path):
     """The values that the rest of the program would get, or that the file is refused."""
     file, rows = File.at(str(path), path.name), []
     try:
-        for chunk in formats.of(file, DataFile()).open(file, DataFile(), REQUEST).chunks():
+        for chunk in formats.format_of(file, DataFile()).open(file, DataFile(), REQUEST).chunks():
             scores = [None if np.isnan(score) else score for score in numbers(chunk, "s").tolist()]
             rows += zip(texts(chunk, "y"), scores, texts(chunk, "id"), strict=True)
     except ReportgenError:
@@ -117,7 +117,7 @@ def json_text(rng):
     ("name", "text_of", "quick"), [("a.csv", csv_text, csv_quick), ("a.jsonl", json_text, json_quick)]
 )
 def test_the_quick_parser_agrees_with_the_careful_one(tmp_path, monkeypatch, name, text_of, quick):
-    rng, path, parse, accepted = random.Random(0), tmp_path / name, quick.parse, []
+    rng, path, parse, accepted = random.Random(0), tmp_path / name, quick.parse_with_arrow, []
 
     def counting(*arguments):
         columns = parse(*arguments)
@@ -127,8 +127,8 @@ def test_the_quick_parser_agrees_with_the_careful_one(tmp_path, monkeypatch, nam
     for _ in range(FILES):
         text = text_of(rng)
         path.write_bytes(text.encode())
-        monkeypatch.setattr(quick, "parse", lambda *_: None)
+        monkeypatch.setattr(quick, "parse_with_arrow", lambda *_: None)
         careful = reading(path)
-        monkeypatch.setattr(quick, "parse", counting)
+        monkeypatch.setattr(quick, "parse_with_arrow", counting)
         assert reading(path) == careful, text
     assert FILES / 4 < sum(accepted) < len(accepted)

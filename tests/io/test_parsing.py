@@ -51,9 +51,9 @@ def test_times_give_one_day_by_pattern_by_strptime_and_as_timestamps(moments, qu
     offset = timezone(timedelta(minutes=15 * quarter_hours))
     texts = pa.array([moment.astimezone(offset).strftime(f"%Y-%m-%d {clock}") for moment in moments])
     expected = [(moment.astimezone(ZoneInfo(zone)).date() - days.EPOCH).days for moment in moments]
-    assert days.of_texts(texts, "%Y-%m-%d", zone).tolist() == expected
-    assert days.of_texts(texts, f"%Y-%m-%d {clock}", zone).tolist() == expected
-    assert days.of_stored(pa.array(moments), zone).tolist() == expected
+    assert days.days_of_texts(texts, "%Y-%m-%d", zone).tolist() == expected
+    assert days.days_of_texts(texts, f"%Y-%m-%d {clock}", zone).tolist() == expected
+    assert days.days_of_stored(pa.array(moments), zone).tolist() == expected
 
 
 @given(st.integers(0, 999), st.sampled_from([3, 5000]))

@@ -1,48 +1,44 @@
-"""The input formats. A module here declares its own in a list named FORMATS, and is found by that."""
+"""The input formats, and which of them a file is in."""
 
-import importlib
-import pkgutil
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
+from typing import NamedTuple
 
 from reportgen.config.schema import DataFile
 from reportgen.io.chunk import Part, Request
 from reportgen.io.files import File, uncompressed
+from reportgen.io.formats.arrow import open_feather, open_parquet
+from reportgen.io.formats.csv import open_delimited
+from reportgen.io.formats.excel import open_workbook
+from reportgen.io.formats.json import open_json
+from reportgen.io.formats.numpy import open_arrays
 
-# What a format says about itself.
 
-
-@dataclass(frozen=True)
-class InputFormat:
-    name: str  # what a dataset's `format` calls it
+class InputFormat(NamedTuple):
     endings: tuple[str, ...]  # in lower case
     open: Callable[[File, DataFile, Request], Part]
     compressed: bool = False  # by nature, so that its rows take more room in memory than its file does
 
 
-# The input formats. A module here declares its own in a list named FORMATS, and is found by that.
-#
-# The config's schema lies on a lower floor, so a new format's name also goes into its `DataFormat`.
+# By the name in a dataset's `format`. A new name also goes into the config's `DataFormat`.
+FORMATS = {
+    "csv": InputFormat((".csv", ".txt"), open_delimited),
+    "tsv": InputFormat((".tsv", ".tab"), open_delimited),
+    "json": InputFormat((".json",), open_json),
+    "jsonl": InputFormat((".jsonl", ".ndjson"), open_json),
+    "parquet": InputFormat((".parquet", ".pq", ".parq"), open_parquet, compressed=True),
+    "feather": InputFormat((".feather", ".arrow", ".arrows", ".ipc"), open_feather),
+    "xlsx": InputFormat((".xlsx", ".xlsm", ".xls", ".xlsb", ".ods"), open_workbook, compressed=True),
+    "npy": InputFormat((".npy",), open_arrays),
+    "npz": InputFormat((".npz",), open_arrays, compressed=True),
+}
 
 
-@cache
-def declared() -> dict[str, InputFormat]:
-    by_name = {}
-    for found in pkgutil.iter_modules(__path__):
-        module = importlib.import_module(f"{__name__}.{found.name}")
-        for input_format in getattr(module, "FORMATS", ()):
-            by_name[input_format.name] = input_format
-    return by_name
-
-
-def by_ending(path: str) -> InputFormat | None:
-    ending = uncompressed(path).suffix.lower()
-    return next((candidate for candidate in declared().values() if ending in candidate.endings), None)
-
-
-def of(file: File, settings: DataFile) -> InputFormat:
+def format_of(file: File, settings: DataFile) -> InputFormat:
     """The format that the config names, else that of the file's ending, else CSV."""
-    if settings.format:
-        return declared()[settings.format]
-    return by_ending(file.path) or declared()["csv"]
+    return FORMATS[settings.format or format_by_ending(file.path) or "csv"]
+
+
+def format_by_ending(path: str) -> str | None:
+    """The name of the format that has this file's ending, if any has."""
+    ending = uncompressed(path).suffix.lower()
+    return next((name for name, known in FORMATS.items() if ending in known.endings), None)

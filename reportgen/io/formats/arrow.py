@@ -1,4 +1,4 @@
-"""Typed columns: Parquet, Arrow's own files, and DataFrames."""
+"""Typed columns: Parquet, Arrow's file (Feather) and stream formats, and the DataFrames of the Python API."""
 
 from __future__ import annotations
 
@@ -18,35 +18,35 @@ from reportgen.errors import ReportgenError
 from reportgen.io.chunk import Chunk, Column, MemoryPart, Part, Request, from_values, narrow_floats
 from reportgen.io.columns import from_array, in_plain_layout, plain_type, single_array
 from reportgen.io.files import File, damaged
-from reportgen.io.formats import InputFormat
 from reportgen.io.headers import match_columns
 
-# What Parquet and Feather share: typed columns, read in batches.
+_BYTES_PER_VALUE = 8
+_ENOUGH_BYTES = 2**26
+_FILE_START = b"ARROW1"
+_STREAM_END = b"\xff\xff\xff\xff\x00\x00\x00\x00"
+_NARROW_FLOATS = (np.float32, np.float16)
 
 
-def row_place(name: str, rows_before: int, row: int, _column: str) -> str:
-    return f"{name} row {rows_before + row + 1}"
+def open_parquet(file: File, settings: DataFile, request: Request) -> ParquetPart:
+    import pyarrow.parquet as pq
 
-
-@contextmanager
-def random_access(file: File) -> Iterator[Any]:
-    with file.open() as stream:
-        if file.compression:
-            yield pa.BufferReader(stream.read())
-        elif file.remote:
-            yield stream
-        else:
-            with pa.OSFile(file.location) as native:  # Arrow reads its own kind of file without the interpreter lock
-                yield native
-
-
-def wanted_fields(schema: Any, request: Request, file: File) -> dict[str, Any]:
-    positions = match_columns(schema.names, request.columns, file.name)
-    return {name: schema.field(position) for name, position in positions.items()}
+    with random_access(file) as stream:
+        stored = pq.ParquetFile(stream)
+        groups = [RowGroup(at, stored.metadata.row_group(at).num_rows) for at in range(stored.num_row_groups)]
+        fields = _wanted_fields(stored.schema_arrow, request, file)
+        cells = _nested_cells(stored, [field.name for field in fields.values()])
+    if cells * _BYTES_PER_VALUE > limits.ROW_BYTES:  # a small file can unpack to any size
+        raise ReportgenError(
+            f"{file.name}: a row holds {cells:,} values in its lists, which is above the limit of"
+            f" {limits.ROW_BYTES >> 20} MiB for a row\n  Save one row for each case."
+        )
+    return ParquetPart(file, request.with_vector_cells(cells), fields, settings.decimal, groups=tuple(groups))
 
 
 @dataclass(frozen=True)
 class ColumnarPart(Part):
+    """What Parquet and Feather share: typed columns, read in batches."""
+
     file: File
     request: Request
     fields: dict[str, Any]  # the wanted names, and the stored field of each
@@ -73,17 +73,6 @@ class ColumnarPart(Part):
                 rows_before += len(batch)
 
 
-# Parquet.
-
-
-_BYTES_PER_VALUE = 8
-
-
-class RowGroup(NamedTuple):
-    number: int
-    rows: int
-
-
 @dataclass(frozen=True)
 class ParquetPart(ColumnarPart):
     groups: tuple[RowGroup, ...] = ()
@@ -102,7 +91,7 @@ class ParquetPart(ColumnarPart):
             yield from stored.iter_batches(self.request.rows, numbers, self.stored_names)
 
     def split(self) -> Sequence[ParquetPart]:
-        """Into runs of row groups, each of about one batch."""
+        """Runs of row groups, each of about one batch."""
         parts = []
         run: list[RowGroup] = []
         rows_before, rows_in_run = self.rows_before, 0
@@ -117,20 +106,14 @@ class ParquetPart(ColumnarPart):
         return parts
 
 
-def open_parquet(file: File, settings: DataFile, request: Request) -> ParquetPart:
-    import pyarrow.parquet as pq
+class RowGroup(NamedTuple):
+    number: int
+    rows: int
 
-    with random_access(file) as stream:
-        stored = pq.ParquetFile(stream)
-        groups = [RowGroup(at, stored.metadata.row_group(at).num_rows) for at in range(stored.num_row_groups)]
-        fields = wanted_fields(stored.schema_arrow, request, file)
-        cells = _nested_cells(stored, [field.name for field in fields.values()])
-    if cells * _BYTES_PER_VALUE > limits.ROW_BYTES:  # a small file can unpack to any size
-        raise ReportgenError(
-            f"{file.name}: a row holds {cells:,} values in its lists, which is above the limit of"
-            f" {limits.ROW_BYTES >> 20} MiB for a row\n  Save one row for each case."
-        )
-    return ParquetPart(file, request.with_vector_cells(cells), fields, settings.decimal, groups=tuple(groups))
+
+def _wanted_fields(schema: Any, request: Request, file: File) -> dict[str, Any]:
+    positions = match_columns(schema.names, request.columns, file.name)
+    return {name: schema.field(position) for name, position in positions.items()}
 
 
 def _nested_cells(stored: Any, names: list[str]) -> int:
@@ -146,16 +129,16 @@ def _nested_cells(stored: Any, names: list[str]) -> int:
     return most
 
 
-# Arrow's own formats: the file, also called Feather, and the stream. Both are often named .arrow.
-
-
-_ENOUGH_BYTES = 2**26
-_FILE_START = b"ARROW1"
-_STREAM_END = b"\xff\xff\xff\xff\x00\x00\x00\x00"
+def open_feather(file: File, settings: DataFile, request: Request, rows_before: int = 0) -> FeatherPart:
+    with random_access(file) as stream:
+        fields = _wanted_fields(_reader(stream).schema, request, file)
+    return FeatherPart(file, request, fields, settings.decimal, rows_before)
 
 
 @dataclass(frozen=True)
 class FeatherPart(ColumnarPart):
+    """An Arrow file or stream. Both are often named .arrow, so the content tells them apart."""
+
     def batches(self, stream: Any) -> Iterator[Any]:
         schema = _reader(stream).schema
         positions = sorted(schema.get_field_index(name) for name in self.stored_names)
@@ -184,7 +167,7 @@ def _reader(stream: Any, options: Any = None) -> Any:
 
 
 def _gathered(batches: Iterable[Any], least_rows: int) -> Iterator[Any]:
-    """Writers often store small batches, and each would cost as much overhead as a large one."""
+    """Joins the small batches that writers often store, since each costs as much overhead as a large one."""
     held, rows, size = [], 0, 0
     for batch in batches:
         held.append(batch)
@@ -197,54 +180,45 @@ def _gathered(batches: Iterable[Any], least_rows: int) -> Iterator[Any]:
         yield pa.Table.from_batches(held)
 
 
-def open_feather(file: File, settings: DataFile, request: Request, rows_before: int = 0) -> FeatherPart:
-    with random_access(file) as stream:
-        fields = wanted_fields(_reader(stream).schema, request, file)
-    return FeatherPart(file, request, fields, settings.decimal, rows_before)
+def open_frame(name: str, frame: Any, settings: DataFile, request: Request) -> MemoryPart:
+    names = _column_names(frame)
+    positions = match_columns(names, request.columns, name)
+    try:
+        columns = {wanted: in_plain_layout(_column(frame, at)) for wanted, at in positions.items()}
+    except UnicodeError as error:
+        raise ReportgenError(f"{name}: cannot be read as a table: {error}\n  Remove the broken character.") from None
+    chunks = []
+    for start in range(0, len(frame), request.rows):
+        pieces = {wanted: column.slice(start, request.rows) for wanted, column in columns.items()}
+        chunks.append(Chunk(pieces, partial(row_place, name, start), settings.decimal))
+    return MemoryPart(chunks)
 
 
-FORMATS = [
-    InputFormat("parquet", (".parquet", ".pq", ".parq"), open_parquet, compressed=True),
-    InputFormat("feather", (".feather", ".arrow", ".arrows", ".ipc"), open_feather),
-]
-
-
-# DataFrames from the Python API: pandas, and anything with the Arrow stream interface.
-
-
-_NARROW_FLOATS = (np.float32, np.float16)
+def _column_names(frame: Any) -> list[str]:
+    return [str(name) for name in (frame.columns if _is_pandas(frame) else frame.column_names)]
 
 
 def _is_pandas(frame: Any) -> bool:
-    """Without importing pandas, which is slow: whoever made a DataFrame has imported it."""
+    """Whether this is a pandas DataFrame. It avoids the slow import, which whoever made one has done."""
     return "pandas" in sys.modules and isinstance(frame, sys.modules["pandas"].DataFrame)
 
 
-def rereadable(name: str, frame: Any) -> Any:
-    """Something that can be read twice, which a stream cannot."""
-    if _is_pandas(frame):
-        named_levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
-        return frame.reset_index(named_levels) if named_levels else frame
-    try:
-        if isinstance(frame, Mapping):
-            return pa.table({str(column): _from_sequence(values) for column, values in frame.items()})
-        if hasattr(frame, "__arrow_c_stream__"):
-            return pa.RecordBatchReader.from_stream(frame).read_all()
-    except (pa.ArrowException, TypeError, UnicodeError) as error:
-        raise ReportgenError(f"{name}: cannot be read as a table: {error}") from None
-    raise ReportgenError(f"{name}: expected a DataFrame or an Arrow table, not a {type(frame).__name__}")
-
-
-def _from_sequence(values: Any) -> Column:
-    if isinstance(values, pa.Array | pa.ChunkedArray):
-        return values
-    if getattr(values, "ndim", 1) > 1 or hasattr(values, "to_frame"):
-        return column_of(values)
-    return _from_objects(values)
+def _column(frame: Any, at: int) -> Column:
+    if not _is_pandas(frame):
+        return frame.column(at)
+    series = frame.iloc[:, at]
+    if series.dtype.name.startswith("Sparse"):
+        series = series.sparse.to_dense()
+    values = getattr(series.dtype, "categories", series)
+    if values.dtype.name.startswith(("period", "interval", "timedelta")):  # Arrow would show how they are stored
+        series = series.astype(object).map(str, na_action="ignore").astype(object)
+    if series.dtype == object:
+        series = series.where(series.notna(), None)
+    return _from_objects(series)
 
 
 def _from_objects(values: Any) -> Column:
-    """Among values of other types Arrow would widen a float32, which must still meet the threshold it prints as."""
+    """A column of Python values, in which a float32 that Arrow would widen is the decimal that it prints as."""
     column = from_values(values)
     has_own_type = getattr(values, "dtype", object) != np.dtype(object)
     may_be_widened = "double" in str(column.type) or column.type == pa.string()
@@ -267,7 +241,7 @@ def _holds_narrow_floats(cells: Collection[Any]) -> bool:
 
 
 def _as_printed(cell: Any) -> Any:
-    """With each narrow float replaced by the decimal that it prints as."""
+    """The cell with each narrow float replaced by the decimal that it prints as."""
     if isinstance(cell, np.ndarray | np.generic) and cell.dtype.type in _NARROW_FLOATS:
         return cell.astype(str).astype(np.float64).tolist()
     if isinstance(cell, dict):
@@ -275,8 +249,31 @@ def _as_printed(cell: Any) -> Any:
     return [_as_printed(item) for item in cell] if isinstance(cell, list | tuple) else cell
 
 
+def rereadable(name: str, frame: Any) -> Any:
+    """The frame in a form that can be read twice, which a stream cannot."""
+    if _is_pandas(frame):
+        named_levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
+        return frame.reset_index(named_levels) if named_levels else frame
+    try:
+        if isinstance(frame, Mapping):
+            return pa.table({str(column): _from_sequence(values) for column, values in frame.items()})
+        if hasattr(frame, "__arrow_c_stream__"):
+            return pa.RecordBatchReader.from_stream(frame).read_all()
+    except (pa.ArrowException, TypeError, UnicodeError) as error:
+        raise ReportgenError(f"{name}: cannot be read as a table: {error}") from None
+    raise ReportgenError(f"{name}: expected a DataFrame or an Arrow table, not a {type(frame).__name__}")
+
+
+def _from_sequence(values: Any) -> Column:
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if getattr(values, "ndim", 1) > 1 or hasattr(values, "to_frame"):
+        return column_of(values)
+    return _from_objects(values)
+
+
 def column_of(values: Any) -> Column:
-    """Of a list, a series, or an array of any library. A table makes a column of mappings by its columns' names."""
+    """A list, a series or any library's array as a column. A table becomes a column of mappings."""
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return in_plain_layout(values)
     if isinstance(values, list | tuple):
@@ -302,33 +299,17 @@ def column_of(values: Any) -> Column:
     return from_array(array)
 
 
-def _column_names(frame: Any) -> list[str]:
-    return [str(name) for name in (frame.columns if _is_pandas(frame) else frame.column_names)]
+def row_place(name: str, rows_before: int, row: int, _column: str) -> str:
+    return f"{name} row {rows_before + row + 1}"
 
 
-def _column(frame: Any, at: int) -> Column:
-    if not _is_pandas(frame):
-        return frame.column(at)
-    series = frame.iloc[:, at]
-    if series.dtype.name.startswith("Sparse"):
-        series = series.sparse.to_dense()
-    values = getattr(series.dtype, "categories", series)
-    if values.dtype.name.startswith(("period", "interval", "timedelta")):  # Arrow would show how they are stored
-        series = series.astype(object).map(str, na_action="ignore").astype(object)
-    if series.dtype == object:
-        series = series.where(series.notna(), None)
-    return _from_objects(series)
-
-
-def open_frame(name: str, frame: Any, settings: DataFile, request: Request) -> MemoryPart:
-    names = _column_names(frame)
-    positions = match_columns(names, request.columns, name)
-    try:
-        columns = {wanted: in_plain_layout(_column(frame, at)) for wanted, at in positions.items()}
-    except UnicodeError as error:
-        raise ReportgenError(f"{name}: cannot be read as a table: {error}\n  Remove the broken character.") from None
-    chunks = []
-    for start in range(0, len(frame), request.rows):
-        pieces = {wanted: column.slice(start, request.rows) for wanted, column in columns.items()}
-        chunks.append(Chunk(pieces, partial(row_place, name, start), settings.decimal))
-    return MemoryPart(chunks)
+@contextmanager
+def random_access(file: File) -> Iterator[Any]:
+    with file.open() as stream:
+        if file.compression:
+            yield pa.BufferReader(stream.read())
+        elif file.remote:
+            yield stream
+        else:
+            with pa.OSFile(file.location) as native:  # Arrow reads its own kind of file without the interpreter lock
+                yield native

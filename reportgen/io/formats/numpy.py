@@ -26,7 +26,6 @@ from reportgen.i18n.text import counted, normalize, quote
 from reportgen.io.chunk import Chunk, Part, Request
 from reportgen.io.columns import from_array
 from reportgen.io.files import File, damaged, uncompressed, unzipping
-from reportgen.io.formats import InputFormat
 from reportgen.io.formats.arrow import random_access, row_place
 from reportgen.io.headers import match_columns
 from reportgen.io.vectors import too_long
@@ -35,57 +34,30 @@ _BYTES_PER_CELL = 8
 _LONGEST_HEADER = 2**16
 
 
-@dataclass(frozen=True)
-class StoredArray:
-    name: str
-    member: str | None  # of an .npz
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-    by_column: bool  # Fortran's order
-    start: int  # of the values, in bytes
-
-    @property
-    def width(self) -> int:
-        return math.prod(self.shape[1:])
-
-    @property
-    def row_bytes(self) -> int:
-        return self.width * self.dtype.itemsize
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
-
-    def fault(self, file_name: str) -> ReportgenError | None:
-        """Why it cannot be a column."""
-        where = f"{file_name}: the array {quote(self.name)}"
-        if self.dtype.hasobject:
-            return ReportgenError(
-                f"{where} holds pickled Python objects, which are never loaded, since they can run code\n"
-                "  Save it with a plain type: `.astype(str)` for classes, `np.stack` for vectors."
+def open_arrays(file: File, settings: DataFile, request: Request) -> ArraysPart:
+    """Opens an .npy or an .npz file. The content tells which it is."""
+    with random_access(file) as stream:
+        if stream.read(2) == b"PK":
+            with unzipping(file.name):
+                arrays = _npz_arrays(stream, file, request)
+        else:
+            arrays = _npy_arrays(stream, file, request)
+    if not request.columns:
+        arrays = _table_among(arrays, file)
+    if not arrays:
+        raise ReportgenError(f"{file.name}: there are no arrays, so there are no rows to evaluate")
+    first = next(iter(arrays.values()))
+    for array in arrays.values():
+        if fault := array.fault(file.name):
+            raise fault
+        if array.shape[0] != first.shape[0]:
+            raise ReportgenError(
+                f"{file.name}: the arrays have unequal lengths: {quote(first.name)} has"
+                f" {counted(first.shape[0], 'row')} and {quote(array.name)} has {array.shape[0]:,}\n"
+                "  Save one row for each case in every array."
             )
-        if not self.shape or not self.row_bytes or self.width != max(self.shape[1:], default=1):
-            return ReportgenError(f"{where} has the shape {self.shape}\n  Save one value or one vector for each case.")
-        if self.width > limits.CLASSES:
-            return too_long(where)
-        if self.row_bytes > limits.ROW_BYTES:
-            return ReportgenError(
-                f"{where} has rows above the limit of {limits.ROW_BYTES >> 20} MiB\n  Save less in it."
-            )
-        return None
-
-    def rows(self, stream: Any, first: int, count: int) -> NDArray[Any]:
-        """An array of (rows, width)."""
-        if not self.by_column:
-            return self._values(stream, first * self.width, count * self.width).reshape(count, self.width)
-        return np.stack([self._values(stream, at * self.shape[0] + first, count) for at in range(self.width)], axis=1)
-
-    def _values(self, stream: Any, first: int, count: int) -> NDArray[Any]:
-        stream.seek(self.start + first * self.dtype.itemsize)
-        data = stream.read(count * self.dtype.itemsize)
-        if len(data) < count * self.dtype.itemsize:
-            raise EOFError(f"the array {quote(self.name)} ends early")
-        return np.frombuffer(data, self.dtype)
+    cells = sum(max(array.width, array.row_bytes // _BYTES_PER_CELL) for array in arrays.values())
+    return ArraysPart(file, request.with_vector_cells(cells), arrays, settings.decimal, range(first.shape[0]))
 
 
 @dataclass(frozen=True)
@@ -140,46 +112,60 @@ class ArraysPart(Part):
         return {name: dtype for name, dtype in names.items() if dtype in ("float32", "float16")}
 
 
-def _read_header(head: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    """The shape, order and type. `np.load` would read all values too, or map a local file that must not change."""
-    version = np.lib.format.read_magic(head)
-    if version == (1, 0):
-        return np.lib.format.read_array_header_1_0(head, max_header_size=_LONGEST_HEADER)
-    if version == (3, 0):  # 2.0 in UTF-8, for which NumPy has no public reader
-        text = head.read(int.from_bytes(head.read(4), "little")).decode()
-        escaped = text.encode("ascii", "backslashreplace")
-        head = pa.BufferReader(len(escaped).to_bytes(4, "little") + escaped)
-    elif version != (2, 0):
-        raise ValueError(f"unknown version {version}")
-    return np.lib.format.read_array_header_2_0(head, max_header_size=_LONGEST_HEADER)
+@dataclass(frozen=True)
+class StoredArray:
+    name: str
+    member: str | None  # of an .npz
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    by_column: bool  # Fortran's order
+    start: int  # of the values, in bytes
+
+    @property
+    def width(self) -> int:
+        return math.prod(self.shape[1:])
+
+    @property
+    def row_bytes(self) -> int:
+        return self.width * self.dtype.itemsize
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
+
+    def fault(self, file_name: str) -> ReportgenError | None:
+        """The reason why the array cannot be a column, if there is one."""
+        where = f"{file_name}: the array {quote(self.name)}"
+        if self.dtype.hasobject:
+            return ReportgenError(
+                f"{where} holds pickled Python objects, which are never loaded, since they can run code\n"
+                "  Save it with a plain type: `.astype(str)` for classes, `np.stack` for vectors."
+            )
+        if not self.shape or not self.row_bytes or self.width != max(self.shape[1:], default=1):
+            return ReportgenError(f"{where} has the shape {self.shape}\n  Save one value or one vector for each case.")
+        if self.width > limits.CLASSES:
+            return too_long(where)
+        if self.row_bytes > limits.ROW_BYTES:
+            return ReportgenError(
+                f"{where} has rows above the limit of {limits.ROW_BYTES >> 20} MiB\n  Save less in it."
+            )
+        return None
+
+    def rows(self, stream: Any, first: int, count: int) -> NDArray[Any]:
+        """An array of (rows, width)."""
+        if not self.by_column:
+            return self._values(stream, first * self.width, count * self.width).reshape(count, self.width)
+        return np.stack([self._values(stream, at * self.shape[0] + first, count) for at in range(self.width)], axis=1)
+
+    def _values(self, stream: Any, first: int, count: int) -> NDArray[Any]:
+        stream.seek(self.start + first * self.dtype.itemsize)
+        data = stream.read(count * self.dtype.itemsize)
+        if len(data) < count * self.dtype.itemsize:
+            raise EOFError(f"the array {quote(self.name)} ends early")
+        return np.frombuffer(data, self.dtype)
 
 
-def _stored_array(stream: Any, size: int, name: str, member: str | None, file: File) -> StoredArray:
-    """From the header alone. `size` is that of the whole stream."""
-    head = pa.BufferReader(stream.read(_LONGEST_HEADER))
-    try:
-        shape, by_column, dtype = _read_header(head)
-    except (ValueError, SyntaxError, TypeError, RecursionError, tokenize.TokenError):
-        raise damaged(file.name, f"{quote(name)} does not start as a NumPy array does") from None
-    array = StoredArray(name, member, shape, dtype, by_column and len(shape) > 1, head.tell())
-    # Also where np.save was called twice on one open file: the second array would go unread.
-    if not dtype.hasobject and (array.start + array.size != size or min(shape, default=0) < 0 or dtype.shape):
-        raise damaged(file.name, f"{quote(name)} has {size - array.start:,} bytes, which do not fit its shape {shape}")
-    return array
-
-
-def _of_npy(stream: Any, file: File, request: Request) -> dict[str, StoredArray]:
-    name = uncompressed(file.path).stem
-    without_number = re.sub(r"[-_.]\d+$", "", name)  # logits-00.npy and logits-01.npy are parts of `logits`
-    if normalize(without_number) in map(normalize, request.columns):
-        name = without_number
-    size = stream.seek(0, 2)
-    stream.seek(0)
-    array = _stored_array(stream, size, name, None, file)
-    return dict.fromkeys(match_columns([name], request.columns, file.name), array)
-
-
-def _of_npz(stream: Any, file: File, request: Request) -> dict[str, StoredArray]:
+def _npz_arrays(stream: Any, file: File, request: Request) -> dict[str, StoredArray]:
     archive = zipfile.ZipFile(stream)
     members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
     names = [member.filename.removesuffix(".npy") for member in members]
@@ -196,38 +182,48 @@ def _of_npz(stream: Any, file: File, request: Request) -> dict[str, StoredArray]
     return arrays
 
 
+def _stored_array(stream: Any, size: int, name: str, member: str | None, file: File) -> StoredArray:
+    """An array as its header describes it. `size` is that of the whole stream."""
+    head = pa.BufferReader(stream.read(_LONGEST_HEADER))
+    try:
+        shape, by_column, dtype = _read_header(head)
+    except (ValueError, SyntaxError, TypeError, RecursionError, tokenize.TokenError):
+        raise damaged(file.name, f"{quote(name)} does not start as a NumPy array does") from None
+    array = StoredArray(name, member, shape, dtype, by_column and len(shape) > 1, head.tell())
+    # Also where np.save was called twice on one open file: the second array would go unread.
+    if not dtype.hasobject and (array.start + array.size != size or min(shape, default=0) < 0 or dtype.shape):
+        raise damaged(file.name, f"{quote(name)} has {size - array.start:,} bytes, which do not fit its shape {shape}")
+    return array
+
+
+def _read_header(head: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """The shape, order and type. `np.load` would read all values too, or map a local file that must not change."""
+    version = np.lib.format.read_magic(head)
+    if version == (1, 0):
+        return np.lib.format.read_array_header_1_0(head, max_header_size=_LONGEST_HEADER)
+    if version == (3, 0):  # 2.0 in UTF-8, for which NumPy has no public reader
+        text = head.read(int.from_bytes(head.read(4), "little")).decode()
+        escaped = text.encode("ascii", "backslashreplace")
+        head = pa.BufferReader(len(escaped).to_bytes(4, "little") + escaped)
+    elif version != (2, 0):
+        raise ValueError(f"unknown version {version}")
+    return np.lib.format.read_array_header_2_0(head, max_header_size=_LONGEST_HEADER)
+
+
+def _npy_arrays(stream: Any, file: File, request: Request) -> dict[str, StoredArray]:
+    name = uncompressed(file.path).stem
+    without_number = re.sub(r"[-_.]\d+$", "", name)  # logits-00.npy and logits-01.npy are parts of `logits`
+    if normalize(without_number) in map(normalize, request.columns):
+        name = without_number
+    size = stream.seek(0, 2)
+    stream.seek(0)
+    array = _stored_array(stream, size, name, None, file)
+    return dict.fromkeys(match_columns([name], request.columns, file.name), array)
+
+
 def _table_among(arrays: dict[str, StoredArray], file: File) -> dict[str, StoredArray]:
-    """Where all columns are asked for: without arrays of something else, such as the names of the classes."""
+    """The arrays that form a table, without others such as the names of the classes."""
     usable = {name: array for name, array in arrays.items() if not array.fault(file.name)}
     lengths = Counter(array.shape[0] for array in usable.values())
     rows = max(lengths, key=lambda length: (lengths[length], length), default=0)
     return {name: array for name, array in usable.items() if array.shape[0] == rows} or arrays
-
-
-def open_arrays(file: File, settings: DataFile, request: Request) -> ArraysPart:
-    """The content tells the two kinds apart."""
-    with random_access(file) as stream:
-        if stream.read(2) == b"PK":
-            with unzipping(file.name):
-                arrays = _of_npz(stream, file, request)
-        else:
-            arrays = _of_npy(stream, file, request)
-    if not request.columns:
-        arrays = _table_among(arrays, file)
-    if not arrays:
-        raise ReportgenError(f"{file.name}: there are no arrays, so there are no rows to evaluate")
-    first = next(iter(arrays.values()))
-    for array in arrays.values():
-        if fault := array.fault(file.name):
-            raise fault
-        if array.shape[0] != first.shape[0]:
-            raise ReportgenError(
-                f"{file.name}: the arrays have unequal lengths: {quote(first.name)} has"
-                f" {counted(first.shape[0], 'row')} and {quote(array.name)} has {array.shape[0]:,}\n"
-                "  Save one row for each case in every array."
-            )
-    cells = sum(max(array.width, array.row_bytes // _BYTES_PER_CELL) for array in arrays.values())
-    return ArraysPart(file, request.with_vector_cells(cells), arrays, settings.decimal, range(first.shape[0]))
-
-
-FORMATS = [InputFormat("npy", (".npy",), open_arrays), InputFormat("npz", (".npz",), open_arrays, compressed=True)]

@@ -1,5 +1,7 @@
 """Queries. Each runs once, into temporary files, so that every pass sees the same rows in bounded memory."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Iterator
@@ -106,12 +108,6 @@ def _fetch(name: str, query: str, url_env: str, rows_per_fetch: int) -> Iterator
         raise ReportgenError(f"{name}: the query failed: {reason}\n  Check `sql` and {url_env}.") from None
 
 
-def _no_driver(name: str, package: str | None, reason: str) -> ReportgenError:
-    """Names only a package that is known: one that is merely called like the module may be a stranger's."""
-    fix = f"Run: pip install {package}" if package else "Install the one that SQLAlchemy's manual names for your URL."
-    return ReportgenError(f"{name}: the database's driver is missing ({' '.join(reason.split())})\n  {fix}")
-
-
 def _address(name: str, url_env: str) -> Any:
     """The parsed URL. No message quotes it, since it may hold a password."""
     import sqlalchemy
@@ -158,18 +154,8 @@ def _float32_columns(result: Any, backend: str) -> list[int]:
     return [at for at, stored in enumerate(types) if re.search(_FLOAT32_TYPES[backend], stored)]
 
 
-def _narrowest_type(column: Column) -> Any:
-    """The column's type, with float32 wherever that holds the values exactly."""
-    if pa.types.is_list(column.type):
-        return pa.list_(_narrowest_type(column.flatten()))
-    if pa.types.is_struct(column.type):
-        return pa.struct([field.with_type(_narrowest_type(column.field(field.name))) for field in column.type])
-    is_exact = column.type == pa.float64() and column.cast(pa.float32()).cast(pa.float64()).equals(column)
-    return pa.float32() if is_exact else column.type
-
-
 def _pages(result: Any, most_rows: int) -> Iterator[list[Any]]:
-    """Shorter where the rows hold long vectors."""
+    """The rows in pages of `most_rows`, or of fewer where they hold long vectors."""
     page: list[Any] = []
     items = 0
     while rows := result.fetchmany(min(_ROWS_AT_ONCE, most_rows - len(page))):
@@ -189,6 +175,22 @@ def _items_in(cell: Any) -> int:
 
 
 def _plain(values: tuple[Any, ...]) -> list[Any]:
-    """Decimals go as text, which parses to the nearest float; Arrow's own cast can be a bit off."""
+    """The values with decimals as text, which parses to the nearest float. Arrow's own cast can be a bit off."""
     first = next((value for value in values if value is not None), None)
     return [value if value is None else str(value) for value in values] if isinstance(first, Decimal) else list(values)
+
+
+def _narrowest_type(column: Column) -> Any:
+    """The column's type, with float32 wherever that holds the values exactly."""
+    if pa.types.is_list(column.type):
+        return pa.list_(_narrowest_type(column.flatten()))
+    if pa.types.is_struct(column.type):
+        return pa.struct([field.with_type(_narrowest_type(column.field(field.name))) for field in column.type])
+    is_exact = column.type == pa.float64() and column.cast(pa.float32()).cast(pa.float64()).equals(column)
+    return pa.float32() if is_exact else column.type
+
+
+def _no_driver(name: str, package: str | None, reason: str) -> ReportgenError:
+    """The error for a missing driver. It names only a known package, since a guessed one may be a stranger's."""
+    fix = f"Run: pip install {package}" if package else "Install the one that SQLAlchemy's manual names for your URL."
+    return ReportgenError(f"{name}: the database's driver is missing ({' '.join(reason.split())})\n  {fix}")

@@ -1,4 +1,4 @@
-"""Text files as UTF-8 bytes, cut into blocks of whole rows."""
+"""Text files as UTF-8 bytes, cut into blocks of whole rows, so that each block can choose its parser."""
 
 from __future__ import annotations
 
@@ -17,16 +17,20 @@ from reportgen.errors import ReportgenError
 from reportgen.io.chunk import Part, Request
 from reportgen.io.files import File, not_text
 
-# A text file as UTF-8 bytes, whatever its encoding and compression. Offsets count those bytes.
-
-
 _READ_AT_ONCE = 2**24
 _HEAD_BYTES = 2**20
 _LEAST_HEAD_LINES = 3
+_LARGEST_BLOCK = 2**24
+_LARGEST_BLOCK_OF_GROUPS = 2**25
+_BYTES_PER_ROW = 16
+_TAIL_BYTES = 2**16
+_EMPTY_ROW_BYTES = b'\r\n,;\t| "'
 
 
 @dataclass(frozen=True)
 class TextInput:
+    """A text file as UTF-8 bytes, whatever its encoding and compression. Offsets count those bytes."""
+
     file: File
     encoding: str | None
 
@@ -66,7 +70,7 @@ class TextInput:
         return TextBlock(self, 0, b"".join(self.first_lines()[: 2 * limits.TITLE_ROWS]))
 
     def first_lines(self) -> list[bytes]:
-        """Those in the first MiB, or in as much more as it takes to get a few."""
+        """The lines in the first MiB, or in as much more as it takes to get a few."""
         size = _HEAD_BYTES
         while True:
             data = self.read(0, size)
@@ -83,14 +87,14 @@ class TextInput:
         if len(data) > limits.ROW_BYTES:
             for lines_before, line in enumerate(data.splitlines()):
                 if len(line) > limits.ROW_BYTES:
-                    raise row_too_long(self.where(offset, lines_before), "Check the file's `format`.")
+                    raise _row_too_long(self.where(offset, lines_before), "Check the file's `format`.")
 
     def line_at(self, offset: int) -> int:
-        """This reads the file up to there, so it is for errors only."""
+        """The number of the line at `offset`. It reads the file up to there, so it is for errors only."""
         line, previous = 1, b""
         with self.open() as stream:
             for data in _pieces(stream, offset):
-                line += count_line_ends(data)
+                line += _count_line_ends(data)
                 if previous.endswith(b"\r") and data.startswith(b"\n"):  # one line end, counted in both pieces
                     line -= 1
                 previous = data
@@ -98,6 +102,27 @@ class TextInput:
 
     def where(self, offset: int, lines_further: int = 0) -> str:
         return f"{self.file.name}:{self.line_at(offset) + lines_further}"
+
+
+def _pieces(stream: Any, size: int) -> Iterator[bytes]:
+    """The next `size` bytes, or as many as there are."""
+    while size and (data := stream.read(min(size, _READ_AT_ONCE))):
+        size -= len(data)
+        yield data
+
+
+def _row_too_long(where: str, fix: str) -> ReportgenError:
+    return ReportgenError(f"{where}: a row is longer than the limit of {limits.ROW_BYTES >> 20} MiB. {fix}")
+
+
+def _count_line_ends(data: bytes | bytearray) -> int:
+    """The number of line ends, where each of LF, CR and CR LF is one."""
+    if b"\r" not in data:
+        return count_byte(data, b"\n")
+    codes = np.frombuffer(data, np.uint8)
+    before_feeds = np.flatnonzero(codes[1:] == ord("\n"))
+    pairs = int(np.count_nonzero(codes[before_feeds] == ord("\r")))
+    return count_byte(data, b"\n") + count_byte(data, b"\r") - pairs
 
 
 @dataclass(frozen=True)
@@ -119,51 +144,6 @@ class TextBlock:
         return self.text.where(self.offset, lines_before)
 
 
-def row_too_long(where: str, fix: str) -> ReportgenError:
-    return ReportgenError(f"{where}: a row is longer than the limit of {limits.ROW_BYTES >> 20} MiB. {fix}")
-
-
-def line_start(data: bytes | bytearray, position: int) -> int:
-    """Of the line that `position` is in."""
-    return data.rfind(b"\n" if b"\n" in data else b"\r", 0, position) + 1
-
-
-def count_byte(data: bytes | bytearray | memoryview, byte: bytes) -> int:
-    """Several times as quick as data.count(byte)."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
-
-
-def count_line_ends(data: bytes | bytearray) -> int:
-    """Each of LF, CR and CR LF is one."""
-    if b"\r" not in data:
-        return count_byte(data, b"\n")
-    codes = np.frombuffer(data, np.uint8)
-    before_feeds = np.flatnonzero(codes[1:] == ord("\n"))
-    pairs = int(np.count_nonzero(codes[before_feeds] == ord("\r")))
-    return count_byte(data, b"\n") + count_byte(data, b"\r") - pairs
-
-
-def count_lines(data: bytes | bytearray) -> int:
-    return count_line_ends(data) if data.endswith((b"\n", b"\r")) else count_line_ends(data) + 1
-
-
-def _pieces(stream: Any, size: int) -> Iterator[bytes]:
-    """The next `size` bytes, or as many as there are."""
-    while size and (data := stream.read(min(size, _READ_AT_ONCE))):
-        size -= len(data)
-        yield data
-
-
-# Cutting a text file into blocks of whole rows, so that each block can take the quick parser or the careful one.
-
-
-_LARGEST_BLOCK = 2**24
-_LARGEST_BLOCK_OF_GROUPS = 2**25
-_BYTES_PER_ROW = 16
-_TAIL_BYTES = 2**16
-_EMPTY_ROW_BYTES = b'\r\n,;\t| "'
-
-
 @dataclass(frozen=True, kw_only=True)
 class TextPart(Part):
     text: TextInput
@@ -176,7 +156,7 @@ class TextPart(Part):
         return line_end
 
     def blocks(self) -> Iterator[TextBlock]:
-        """The next one is fetched and decompressed while this one is parsed."""
+        """The part's blocks. The next one is fetched and decompressed while the last is parsed."""
         if self.stop is not None:
             yield self.text.block(self.start, self.stop - self.start)
             return
@@ -200,7 +180,7 @@ class TextPart(Part):
                     break
                 end = self.last_row_end(data, _last_line_end(data))
                 if not end and len(data) > 2 * limits.ROW_BYTES:  # the row's own lines, and the one that stays behind
-                    raise row_too_long(self.text.where(offset), "Check its quotes, and the dataset's `quote`.")
+                    raise _row_too_long(self.text.where(offset), "Check its quotes, and the dataset's `quote`.")
                 carried = bytes(data[end:])
                 del data[end:]
                 if data:
@@ -230,7 +210,21 @@ def _extended(carried: bytes, stream: Any, wanted: int) -> bytearray:
 
 
 def _last_line_end(data: bytearray) -> int:
-    """Or 0. Some text always stays behind, so that the file's last row is in the block that ends the file."""
+    """The last line end with text after it, or 0. So the file's last row is in the block that ends it."""
     tail_start = max(len(data) - _TAIL_BYTES, 0)
     text_end = tail_start + len(data[tail_start:].rstrip(_EMPTY_ROW_BYTES))
     return line_start(data, text_end)
+
+
+def line_start(data: bytes | bytearray, position: int) -> int:
+    """The start of the line that `position` is in."""
+    return data.rfind(b"\n" if b"\n" in data else b"\r", 0, position) + 1
+
+
+def count_byte(data: bytes | bytearray | memoryview, byte: bytes) -> int:
+    """How often a byte occurs. Several times as fast as `data.count(byte)`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
+
+
+def count_lines(data: bytes | bytearray) -> int:
+    return _count_line_ends(data) if data.endswith((b"\n", b"\r")) else _count_line_ends(data) + 1
