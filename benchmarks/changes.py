@@ -11,7 +11,7 @@ import pyarrow as pa
 from benchmarks import timing
 from reportgen.commands import pipeline as steps
 from reportgen.monitoring.changes import RunComparison, is_headline
-from reportgen.monitoring.metric_changes import add_movements
+from reportgen.monitoring.metric_changes import add_metric_changes
 from reportgen.monitoring.trends import against_earlier
 from reportgen.results.records import Evaluation
 
@@ -65,7 +65,7 @@ def evaluated(config: dict, table: pa.Table) -> Evaluation:
 
 def marks(old: Evaluation, new: Evaluation) -> list:
     new = replace(new, changes=[], findings=[])
-    return [change for change in add_movements(new, RunComparison(old, new), set()) if change.beyond_noise]
+    return [change for change in add_metric_changes(new, RunComparison(old, new), set()) if change.beyond_noise]
 
 
 def is_marked_against_earlier(earlier: list[Evaluation], new: Evaluation) -> bool:

@@ -91,7 +91,7 @@ def simulated_rankings(setting: Setting, seed: int) -> list[dict]:
     simulate = cross_validated_table if setting.folds else simulated_table
     tables = {f"d{number}": simulate(setting, rng) for number in range(DATASETS_PER_RUN)}
     # Tracing the curves would take two thirds of the time, and the ranking does not read them.
-    with mock.patch("reportgen.analysis.curves.add_profiles"):
+    with mock.patch("reportgen.analysis.curves.add_plot_data"):
         return reportgen.evaluate(config, tables).to_dict()["ranking"]
 
 

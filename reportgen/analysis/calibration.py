@@ -21,88 +21,116 @@ from reportgen.stats.intervals import Interval, two_sided_p, wilson
 from reportgen.stats.scores import sigmoid
 from reportgen.stats.significance import RateTest, holm
 
-# A model's mean score set against the share of positives, on as many trials as the cases are worth.
-
-
 _FEW_OF_A_CLASS = 20
 # At odds that differ by less, a predicted 10% is between 9.2% and 10.9%.
 _SMALLEST_ODDS_RATIO = 1.1
 
-
-def rate_test(card: ModelEstimates, *, as_one_band: bool) -> RateTest:
-    """`as_one_band` takes the mean score for every case's probability, as the binomial test of a rating band does."""
-    bins: CalibrationBins = card.sums.by_metric[OBSERVED_EXPECTED.sums_name]
-    weight = float(bins.totals.weight.sum())
-    observed = min(float(bins.totals.weight[:, HIT].sum()) / weight, 1.0)
-    predicted = min(float(bins.predicted.total.sum()) / weight, 1.0)
-    negatives, positives = card.dataset_stats.cases(card.slice_id).tolist()
-
-    def trials_of(variance_of_ratio: float | None, repeats: int = 1) -> float:
-        """How many trials give O:E this variance. Where it shows none, the fewest that the cases can be worth."""
-        variance = (variance_of_ratio or 0.0) * predicted**2
-        if not (variance and positives and negatives):
-            return card.effective_cases
-        return observed * (1 - observed) / variance / repeats
-
-    are_equal, ratio = has_equal_weights(card.labels), card.sampling.observed_expected(card)
-    trials = trials_of(ratio.statistic.variance, card.dataset_stats.repeats)
-    if are_equal and as_one_band:
-        trials = negatives + positives
-    elif are_equal:  # few errors can be luck, so the outcomes vary at least as a calibrated model's would
-        trials = min(trials, (negatives + positives) * _gain_from_spread(bins, predicted))
-
-    if not card.sampling.rows_are_independent:
-        trials = min(trials, trials_of(ratio.variance))
-
-    # Where a class falls short, the cases that are missing may be the heavy ones, which a few light ones do not show.
-    short = positives if observed < predicted else negatives
-    if short < _FEW_OF_A_CLASS and not card.sampling.has_equal_units(card):
-        trials = min(trials, card.effective_cases)
-    return RateTest(observed, predicted, max(trials, 1.0), ratio.df)
-
-
-def matters(test: RateTest) -> bool:
-    """Whether the error is large enough to speak of."""
-    lower, higher = sorted([test.observed, test.predicted])
-    return higher * (1 - lower) > _SMALLEST_ODDS_RATIO * lower * (1 - higher)
-
-
-def _gain_from_spread(bins: CalibrationBins, predicted: float) -> float:
-    """Outcomes with probabilities of their own vary less than if all had the mean one."""
-    variance = float((bins.predicted.total_by_squares - bins.predicted.squares).sum() / bins.totals.squares.sum())
-    if variance <= 1e-12 * predicted:
-        return 1.0
-    return max(predicted * (1 - predicted) / variance, 1.0)
-
-
-# Rating bands: the predicted against the observed rate in each slice of a slicing with `calibration: true`.
-
-
 _BAND_ALPHA = 0.05  # for all bands of a report together
 _WORDING = {"too_low": "bands_too_low", "too_high": "bands_too_high"}
 
+# For all tests of a report together. It is below the 5% that is promised, because the tests are approximate.
+_ALPHA = 0.03
+_SMALLEST_FACTOR = 1.1  # by which a slope must differ from 1
+_SMALLEST_SHIFT = 0.1  # by which that slope must move a logit one standard deviation from the mean
+_CASES_FOR_SLOPE = 10  # of each class
+_FOR_TAGS = {
+    "too_low": "too_low_for_tags",
+    "too_high": "too_high_for_tags",
+    "too_extreme": "too_extreme_for_tags",
+    "too_cautious": "too_cautious_for_tags",
+    "not_rising": "not_rising_for_tags",
+    "wrong_at_zero": "certain_and_wrong_for_tags",
+    "wrong_at_one": "certain_and_wrong_for_tags",
+}
+
+_DRAWN_SHARES = np.array([0.005, 0.995])  # of the logits; beyond them a curve would rest on next to nothing
+_STEPS = 40
+_FARTHEST_DRAWN = 12.0  # a logit
+_MOST_GROUPS = 10
+_CASES_IN_A_GROUP = 5  # of the rarer class, for each group
+
+
+class _Subject(NamedTuple):
+    dataset: str
+    model: str
+
+
+class _Error(NamedTuple):
+    """A miscalibration that is large enough to matter, if it is not chance."""
+
+    p_value: float
+    message: Message
+    tag: str | None
+
+
+class CalibrationTests:
+    """Tests whether probabilities are off: in their level, in their spread, or where they are certain.
+
+    It takes in the models on every dataset before it judges any, since all its tests share one error rate.
+    """
+
+    def __init__(self) -> None:
+        self._tests = 0
+        self._errors: dict[_Subject, list[_Error]] = defaultdict(list)
+        self._bands = Bands()
+
+    def add(self, models: Iterable[ModelEstimates]) -> None:
+        for estimates in models:
+            if estimates.slice_id is None:
+                self.add_whole(estimates)
+            else:
+                self._bands.add(estimates)
+
+    def conclude(self, results: Evaluation) -> None:
+        results.bands += self._bands.records()
+        results.findings += self.findings()
+        results.findings += _band_findings(results.bands)
+
+    def add_whole(self, estimates: ModelEstimates) -> None:
+        dataset_stats = estimates.dataset_stats
+        if (
+            estimates.plan.confidence is None
+            or LOGIT_SUMS not in estimates.sums.by_metric
+            or not estimates.labels.cases.all()
+        ):
+            return
+        tag = dataset_stats.dataset_plan.tag.name if dataset_stats.dataset_plan.tag else None
+        tests = [_level_error(estimates), _slope_error(estimates), *_certainty_errors(estimates)]
+        self._tests += len(tests)
+        for found in filter(None, tests):
+            self._errors[_Subject(dataset_stats.dataset, estimates.model.name)].append(_Error(*found, tag))
+
+    def findings(self) -> Iterator[Finding]:
+        for (dataset, model), errors in self._errors.items():
+            if sure := [error for error in errors if error.p_value * self._tests < _ALPHA]:
+                ways = _by_tag(sure) if sure[0].tag is not None else [error.message for error in sure]
+                message = Message("miscalibrated", model=model, ways=ways)
+                yield Finding(code=message.code, dataset=dataset, model=model, message=message)
+
 
 class Bands:
+    """Collects the rating bands: the slices of each slicing with `calibration: true`."""
+
     def __init__(self) -> None:
         self._records: list[Band] = []
         self._judged: list[tuple[Band, RateTest]] = []
 
-    def add(self, card: ModelEstimates) -> None:
-        dataset_stats, slice_id = card.dataset_stats, card.slice_id
+    def add(self, estimates: ModelEstimates) -> None:
+        dataset_stats, slice_id = estimates.dataset_stats, estimates.slice_id
         if slice_id is None or slice_id[0] not in dataset_stats.plan.banded:
             return
-        if OBSERVED_EXPECTED.sums_name not in card.sums.by_metric:
+        if OBSERVED_EXPECTED.sums_name not in estimates.sums.by_metric:
             return
-        test = rate_test(card, as_one_band=True)
-        untested, confidence = card.sampling.why_no_rate_test(card), card.plan.confidence
+        test = _rate_test(estimates, as_one_band=True)
+        untested, confidence = estimates.sampling.why_no_rate_test(estimates), estimates.plan.confidence
         interval = Interval()
         if confidence and not untested:
             interval = wilson(test.observed, 0.0, test.trials, confidence.critical_value(test.df))
         band = Band(
             dataset=dataset_stats.dataset,
-            model=card.model.name,
+            model=estimates.model.name,
             slice=dataset_stats.slices[slice_id],
-            cases=card.size,
+            cases=estimates.size,
             positives=round(dataset_stats.cases(slice_id)[POSITIVE]),
             mean_score=test.predicted,
             observed=test.observed,
@@ -115,15 +143,15 @@ class Bands:
             undefined=untested,
         )
         self._records.append(band)
-        if not untested and card.size >= dataset_stats.plan.min_slice:
+        if not untested and estimates.size >= dataset_stats.plan.min_slice:
             self._judged.append((band, test))
 
     def records(self) -> list[Band]:
-        """Judged by the two-sided binomial test, after Holm's adjustment over the whole report."""
+        """The bands, judged by the two-sided binomial test after Holm's adjustment over the whole report."""
         p_values = [min(2 * test.at_least(), 2 * test.at_most(), 1.0) for _, test in self._judged]
         for (band, test), adjusted in zip(self._judged, holm(p_values) if p_values else [], strict=True):
             band.p_adjusted = adjusted
-            if adjusted < _BAND_ALPHA and matters(test):
+            if adjusted < _BAND_ALPHA and _matters(test):
                 band.prediction = "too_low" if test.observed > test.predicted else "too_high"
         return self._records
 
@@ -144,12 +172,33 @@ def follows_the_scores(dataset_stats: DatasetStats, slicing: int) -> bool:
     return False
 
 
-def _squared_deviations(dataset_stats: DatasetStats, slice_id: SliceId, model: str) -> float:
-    sums: LogitSums = dataset_stats.sums.on(slice_id, model).by_metric[LOGIT_SUMS]
-    return sums.weight * sums.deviation() ** 2 if sums.weight else 0.0
+def smooth_curve(estimates: ModelEstimates) -> SmoothCurve | None:
+    """The smooth calibration curve of one model on a whole dataset. None where there is no slope either."""
+    sums: LogitSums | None = estimates.sums.by_metric.get(LOGIT_SUMS)
+    if sums is None or SLOPE.statistic(sums, estimates.labels).undefined:
+        return None
+    points, rarer_cases = sums.for_fit().points(), float(estimates.dataset_stats.cases(None).min())
+    balanced = BalancedLogits(points)
+    spline = fit_spline(points, balanced, rarer_cases)
+    low, high = balanced.quantiles(_DRAWN_SHARES).clip(-_FARTHEST_DRAWN, _FARTHEST_DRAWN)
+    if spline is None or low == high:
+        return None
+    logits = np.linspace(low, high, _STEPS + 1)
+    fitted, errors = spline.at(logits)
+    critical_value = estimates.sampling.curve_critical_value(estimates)
+    predicted, observed = balanced.groups(int(np.clip(rarer_cases // _CASES_IN_A_GROUP, 3, _MOST_GROUPS)))
+    return SmoothCurve(
+        knots=len(spline.knots),
+        predicted=_probabilities(logits),
+        observed=_probabilities(fitted),
+        lower=_probabilities(fitted - critical_value * errors) if critical_value else None,
+        upper=_probabilities(fitted + critical_value * errors) if critical_value else None,
+        groups_predicted=predicted.round(8).tolist(),
+        groups_observed=observed.round(8).tolist(),
+    )
 
 
-def band_findings(bands: list[Band]) -> Iterator[Finding]:
+def _band_findings(bands: list[Band]) -> Iterator[Finding]:
     off = defaultdict(list)
     for band in bands:
         if band.prediction:
@@ -159,89 +208,68 @@ def band_findings(bands: list[Band]) -> Iterator[Finding]:
         yield Finding(code="bands_miscalibrated", dataset=dataset, model=model, message=message)
 
 
-# The finding that a model's probabilities are off: in their level, in their spread, or where they are certain.
-
-
-# For all tests of a report together. It is below the 5% that is promised, because the tests are approximate.
-_ALPHA = 0.03
-_SMALLEST_FACTOR = 1.1  # by which a slope must differ from 1
-_SMALLEST_SHIFT = 0.1  # by which that slope must move a logit one standard deviation from the mean
-_CASES_FOR_SLOPE = 10  # of each class
-_FOR_TAGS = {
-    "too_low": "too_low_for_tags",
-    "too_high": "too_high_for_tags",
-    "too_extreme": "too_extreme_for_tags",
-    "too_cautious": "too_cautious_for_tags",
-    "not_rising": "not_rising_for_tags",
-    "wrong_at_zero": "certain_and_wrong_for_tags",
-    "wrong_at_one": "certain_and_wrong_for_tags",
-}
-
-
-class _Subject(NamedTuple):
-    dataset: str
-    model: str
-
-
-class _Error(NamedTuple):
-    """Large enough to matter, if it is not chance."""
-
-    p_value: float
-    message: Message
-    tag: str | None
-
-
-class CalibrationTests:
-    """It takes in the models on every dataset before it judges any, since all its tests share one error rate."""
-
-    def __init__(self) -> None:
-        self._tests = 0
-        self._errors: dict[_Subject, list[_Error]] = defaultdict(list)
-        self._bands = Bands()
-
-    def add(self, cards: Iterable[ModelEstimates]) -> None:
-        for card in cards:
-            if card.slice_id is None:
-                self.add_whole(card)
-            else:
-                self._bands.add(card)
-
-    def conclude(self, results: Evaluation) -> None:
-        results.bands += self._bands.records()
-        results.findings += self.findings()
-        results.findings += band_findings(results.bands)
-
-    def add_whole(self, card: ModelEstimates) -> None:
-        dataset_stats = card.dataset_stats
-        if card.plan.confidence is None or LOGIT_SUMS not in card.sums.by_metric or not card.labels.cases.all():
-            return
-        tag = dataset_stats.dataset_plan.tag.name if dataset_stats.dataset_plan.tag else None
-        tests = [_level(card), _spread(card), *_certainty(card)]
-        self._tests += len(tests)
-        for found in filter(None, tests):
-            self._errors[_Subject(dataset_stats.dataset, card.model.name)].append(_Error(*found, tag))
-
-    def findings(self) -> Iterator[Finding]:
-        for (dataset, model), errors in self._errors.items():
-            if sure := [error for error in errors if error.p_value * self._tests < _ALPHA]:
-                ways = _by_tag(sure) if sure[0].tag is not None else [error.message for error in sure]
-                message = Message("miscalibrated", model=model, ways=ways)
-                yield Finding(code=message.code, dataset=dataset, model=model, message=message)
-
-
-def _level(card: ModelEstimates) -> tuple[float, Message] | None:
-    test = rate_test(card, as_one_band=False)
-    if not matters(test):
+def _level_error(estimates: ModelEstimates) -> tuple[float, Message] | None:
+    test = _rate_test(estimates, as_one_band=False)
+    if not _matters(test):
         return None
     code = "too_low" if test.observed > test.predicted else "too_high"
     return test.likelihood_ratio(), Message(code, predicted=test.predicted, observed=test.observed)
 
 
-def _spread(card: ModelEstimates) -> tuple[float, Message] | None:
-    slope = card.overall[Key(SLOPE.name)]
-    if not slope.variance or card.dataset_stats.cases(card.slice_id).min() < _CASES_FOR_SLOPE:
+def _rate_test(estimates: ModelEstimates, *, as_one_band: bool) -> RateTest:
+    """Tests the mean score against the share of positives, on the effective number of trials.
+
+    `as_one_band` takes the mean score for every case's probability, as the binomial test of a rating band does.
+    """
+    bins: CalibrationBins = estimates.sums.by_metric[OBSERVED_EXPECTED.sums_name]
+    weight = float(bins.totals.weight.sum())
+    observed = min(float(bins.totals.weight[:, HIT].sum()) / weight, 1.0)
+    predicted = min(float(bins.predicted.total.sum()) / weight, 1.0)
+    negatives, positives = estimates.dataset_stats.cases(estimates.slice_id).tolist()
+
+    def trials_of(variance_of_ratio: float | None, repeats: int = 1) -> float:
+        """How many trials give O:E this variance. Where it shows none, the fewest that the cases can be worth."""
+        variance = (variance_of_ratio or 0.0) * predicted**2
+        if not (variance and positives and negatives):
+            return estimates.effective_cases
+        return observed * (1 - observed) / variance / repeats
+
+    are_equal, ratio = has_equal_weights(estimates.labels), estimates.sampling.observed_expected(estimates)
+    trials = trials_of(ratio.statistic.variance, estimates.dataset_stats.repeats)
+    if are_equal and as_one_band:
+        trials = negatives + positives
+    elif are_equal:  # few errors can be luck, so the outcomes vary at least as a calibrated model's would
+        trials = min(trials, (negatives + positives) * _gain_from_spread(bins, predicted))
+
+    if not estimates.sampling.rows_are_independent:
+        trials = min(trials, trials_of(ratio.variance))
+
+    # Where a class falls short, the cases that are missing may be the heavy ones, which a few light ones do not show.
+    short = positives if observed < predicted else negatives
+    if short < _FEW_OF_A_CLASS and not estimates.sampling.has_equal_units(estimates):
+        trials = min(trials, estimates.effective_cases)
+    return RateTest(observed, predicted, max(trials, 1.0), ratio.df)
+
+
+def _gain_from_spread(bins: CalibrationBins, predicted: float) -> float:
+    """How many times less the outcomes vary with probabilities of their own than if all had the mean one."""
+    variance = float((bins.predicted.total_by_squares - bins.predicted.squares).sum() / bins.totals.squares.sum())
+    if variance <= 1e-12 * predicted:
+        return 1.0
+    return max(predicted * (1 - predicted) / variance, 1.0)
+
+
+def _matters(test: RateTest) -> bool:
+    """Whether the error is large enough to speak of."""
+    lower, higher = sorted([test.observed, test.predicted])
+    return higher * (1 - lower) > _SMALLEST_ODDS_RATIO * lower * (1 - higher)
+
+
+def _slope_error(estimates: ModelEstimates) -> tuple[float, Message] | None:
+    slope = estimates.overall[Key(SLOPE.name)]
+    if not slope.variance or estimates.dataset_stats.cases(estimates.slice_id).min() < _CASES_FOR_SLOPE:
         return None
-    sums: LogitSums = card.sums.by_metric[LOGIT_SUMS].for_fit()
+    sums: LogitSums = estimates.sums.by_metric[LOGIT_SUMS].for_fit()
     is_near_one = 1 / _SMALLEST_FACTOR <= slope.value <= _SMALLEST_FACTOR
     if is_near_one or abs(slope.value - 1) * sums.deviation() < _SMALLEST_SHIFT:
         return None
@@ -255,11 +283,11 @@ def _spread(card: ModelEstimates) -> tuple[float, Message] | None:
     return p_value, Message(code, slope=slope.value)
 
 
-def _certainty(card: ModelEstimates) -> Iterator[tuple[float, Message]]:
+def _certainty_errors(estimates: ModelEstimates) -> Iterator[tuple[float, Message]]:
     """Whether probabilities of 0, or of 1, are wrong more often than rounding explains."""
-    sums: LogitSums = card.sums.by_metric[LOGIT_SUMS]
+    sums: LogitSums = estimates.sums.by_metric[LOGIT_SUMS]
     for errors in sums.certain_errors():
-        trials = errors.cases * card.effective_cases / float(card.labels.cases.sum())
+        trials = errors.cases * estimates.effective_cases / float(estimates.labels.cases.sum())
         test = RateTest(errors.error_rate, errors.rounding, max(trials, 1.0))
         code = "wrong_at_zero" if errors.side == AT_ZERO else "wrong_at_one"
         yield test.at_least(), Message(code, share=errors.error_rate)
@@ -273,43 +301,12 @@ def _by_tag(errors: list[_Error]) -> list[Message]:
     return [Message(code, tags=list(dict.fromkeys(names))) for code, names in tags.items()]
 
 
-# The smooth calibration curve of one model on a whole dataset.
-
-
-_DRAWN_SHARES = np.array([0.005, 0.995])  # of the logits; beyond them a curve would rest on next to nothing
-_STEPS = 40
-_FARTHEST_DRAWN = 12.0  # a logit
-_MOST_GROUPS = 10
-_CASES_IN_A_GROUP = 5  # of the rarer class, for each group
-
-
-def smooth_curve(card: ModelEstimates) -> SmoothCurve | None:
-    """None where there is no slope either."""
-    sums: LogitSums | None = card.sums.by_metric.get(LOGIT_SUMS)
-    if sums is None or SLOPE.statistic(sums, card.labels).undefined:
-        return None
-    points, rarer_cases = sums.for_fit().points(), float(card.dataset_stats.cases(None).min())
-    balanced = BalancedLogits(points)
-    spline = fit_spline(points, balanced, rarer_cases)
-    low, high = balanced.quantiles(_DRAWN_SHARES).clip(-_FARTHEST_DRAWN, _FARTHEST_DRAWN)
-    if spline is None or low == high:
-        return None
-    logits = np.linspace(low, high, _STEPS + 1)
-    fitted, errors = spline.at(logits)
-    reach = card.sampling.curve_critical_value(card)
-    predicted, observed = balanced.groups(int(np.clip(rarer_cases // _CASES_IN_A_GROUP, 3, _MOST_GROUPS)))
-    return SmoothCurve(
-        knots=len(spline.knots),
-        predicted=_probabilities(logits),
-        observed=_probabilities(fitted),
-        lower=_probabilities(fitted - reach * errors) if reach else None,
-        upper=_probabilities(fitted + reach * errors) if reach else None,
-        groups_predicted=predicted.round(8).tolist(),
-        groups_observed=observed.round(8).tolist(),
-    )
+def _squared_deviations(dataset_stats: DatasetStats, slice_id: SliceId, model: str) -> float:
+    sums: LogitSums = dataset_stats.sums.on(slice_id, model).by_metric[LOGIT_SUMS]
+    return sums.weight * sums.deviation() ** 2 if sums.weight else 0.0
 
 
 def _probabilities(logits: Floats) -> list[float]:
-    """Rounded as finely as a plot needs, near 0 and 1 too."""
+    """The probabilities of logits, rounded as finely as a plot needs, near 0 and 1 too."""
     probabilities: list[float] = sigmoid(logits.round(4)).round(9).tolist()
     return probabilities

@@ -17,11 +17,11 @@ from reportgen.stats.statistic import Statistic
 _MIRRORED: dict[curves.Relation, curves.Relation] = {"encloses": "enclosed", "enclosed": "encloses"}
 
 
-def against_baseline(cards: Sequence[ModelEstimates]) -> Iterator[Comparison]:
+def against_baseline(models: Sequence[ModelEstimates]) -> Iterator[Comparison]:
     """Compares each of the models on one slice with the baseline, if that is among them."""
-    plan, dataset_plan = cards[0].plan, cards[0].dataset_stats.dataset_plan
-    by_name = {card.model.name: card for card in cards}
-    for ours in cards:
+    plan, dataset_plan = models[0].plan, models[0].dataset_stats.dataset_plan
+    by_name = {estimates.model.name: estimates for estimates in models}
+    for ours in models:
         for pairing in dataset_plan.baseline_pairings(ours.model):
             theirs = by_name[pairing.other]
             both_scored = ours.model.scale and theirs.model.scale
@@ -31,46 +31,11 @@ def against_baseline(cards: Sequence[ModelEstimates]) -> Iterator[Comparison]:
                     yield _comparison(ours, theirs, pairing, key)
 
 
-def _comparison(ours: ModelEstimates, theirs: ModelEstimates, pairing: Pairing, key: Key) -> Comparison:
-    dataset_stats = ours.dataset_stats
-    own, other = ours.at[pairing.point][key].statistic, theirs.at[pairing.other_point][key].statistic
-    obstacle = _obstacle(own, other, dataset_stats.classes)
-    interval, p_value = TestResult() if obstacle else ours.sampling.compare(ours, theirs, pairing, key)
-    return Comparison(
-        dataset=dataset_stats.dataset,
-        model=ours.model.name,
-        baseline=theirs.model.name,
-        slice=dataset_stats.slices[ours.slice_id],
-        class_=dataset_stats.dataset_plan.class_name(key),
-        average=key.average,
-        operating_point=pairing.point,
-        baseline_operating_point=pairing.other_point,
-        metric=key.metric,
-        difference=None if obstacle else own.value - other.value,
-        se=interval.se,
-        lower=interval.lower,
-        upper=interval.upper,
-        p_value=p_value,
-        p_adjusted=None,
-        method=interval.method,
-        note=Message("no_interval", reason=interval.absent) if interval.absent else obstacle,
-        df=interval.df,
-        error_bound=(own.error_bound + other.error_bound) or None,
-    )
-
-
-def _obstacle(own: Statistic, other: Statistic, classes: list[str]) -> Message | None:
-    if own.undefined:
-        return own.undefined
-    if other.undefined:
-        return Message("for_the_baseline", reason=other.undefined)
-    if unshared := set(own.left_out) ^ set(other.left_out):
-        return Message("unshared_classes", classes=[classes[klass] for klass in sorted(unshared)])
-    return None
-
-
 def adjust(comparisons: Sequence[Comparison]) -> None:
-    """Holm's method. A family is all challengers, and all slices of a slicing, for one metric and operating point."""
+    """Adjusts the p-values by Holm's method.
+
+    A family is all challengers, and all slices of a slicing, for one metric and operating point.
+    """
     families = defaultdict(list)
     for c in comparisons:
         if c.p_value is not None:
@@ -81,14 +46,16 @@ def adjust(comparisons: Sequence[Comparison]) -> None:
             c.p_adjusted = adjusted
 
 
-def dominance(cards: Sequence[ModelEstimates]) -> Iterator[Dominance]:
-    """Of the exact curves of a task with one positive class."""
-    dataset_stats = cards[0].dataset_stats
+def dominance(models: Sequence[ModelEstimates]) -> Iterator[Dominance]:
+    """Whether one model's exact curves enclose another's, in a task with one positive class."""
+    dataset_stats = models[0].dataset_stats
     dataset, positive = dataset_stats.dataset, dataset_stats.plan.task.positive
     if positive is None:
         return
     cumulative_tallies = {
-        card.model.name: card.cumulative_tallies[OneVsRest(positive)] for card in cards if card.cumulative_tallies
+        estimates.model.name: estimates.cumulative_tallies[OneVsRest(positive)]
+        for estimates in models
+        if estimates.cumulative_tallies
     }
     exact = {name: r for name, r in cumulative_tallies.items() if r.positives and r.negatives and r.is_coarse is None}
     for model, other in combinations(exact, 2):
@@ -97,3 +64,41 @@ def dominance(cards: Sequence[ModelEstimates]) -> Iterator[Dominance]:
         for curve in CURVES:
             yield Dominance(dataset=dataset, curve=curve, model=model, other=other, relation=relation)
             yield Dominance(dataset=dataset, curve=curve, model=other, other=model, relation=mirrored)
+
+
+def _comparison(ours: ModelEstimates, theirs: ModelEstimates, pairing: Pairing, key: Key) -> Comparison:
+    dataset_stats = ours.dataset_stats
+    own, other = ours.at[pairing.point][key].statistic, theirs.at[pairing.other_point][key].statistic
+    not_comparable = _why_not_comparable(own, other, dataset_stats.classes)
+    interval, p_value = TestResult() if not_comparable else ours.sampling.compare(ours, theirs, pairing, key)
+    return Comparison(
+        dataset=dataset_stats.dataset,
+        model=ours.model.name,
+        baseline=theirs.model.name,
+        slice=dataset_stats.slices[ours.slice_id],
+        class_=dataset_stats.dataset_plan.class_name(key),
+        average=key.average,
+        operating_point=pairing.point,
+        baseline_operating_point=pairing.other_point,
+        metric=key.metric,
+        difference=None if not_comparable else own.value - other.value,
+        se=interval.se,
+        lower=interval.lower,
+        upper=interval.upper,
+        p_value=p_value,
+        p_adjusted=None,
+        method=interval.method,
+        note=Message("no_interval", reason=interval.absent) if interval.absent else not_comparable,
+        df=interval.df,
+        error_bound=(own.error_bound + other.error_bound) or None,
+    )
+
+
+def _why_not_comparable(own: Statistic, other: Statistic, classes: list[str]) -> Message | None:
+    if own.undefined:
+        return own.undefined
+    if other.undefined:
+        return Message("for_the_baseline", reason=other.undefined)
+    if unshared := set(own.left_out) ^ set(other.left_out):
+        return Message("unshared_classes", classes=[classes[klass] for klass in sorted(unshared)])
+    return None

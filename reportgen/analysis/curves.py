@@ -15,8 +15,18 @@ from reportgen.metrics.confusion import PointMetric
 from reportgen.metrics.metric import Key
 from reportgen.metrics.probability import ECE
 from reportgen.metrics.ranking import OneVsRest
-from reportgen.results import records
-from reportgen.results.records import SLIDER_METRICS, Sweep
+from reportgen.results.records import (
+    CURVES,
+    SLIDER_METRICS,
+    Calibration,
+    CalibrationBin,
+    Curve,
+    Distribution,
+    Evaluation,
+    Gains,
+    Sweep,
+    WorstError,
+)
 from reportgen.stats.arrays import Floats
 from reportgen.stats.calibration import BINS, CalibrationBins
 from reportgen.stats.confusion import CELLS, UNPRICED, Confusion, ErrorCosts
@@ -25,238 +35,95 @@ from reportgen.stats.extremes import Mistake
 from reportgen.stats.scores import Scale
 from reportgen.stats.statistic import CertainCounts, proportion
 
-# A model's metrics at many thresholds: along an even grid for the plots, and at the stops of its slider.
-
-
-_ALONG_THE_GRID = {
+_SWEPT_METRICS = {
     *CELLS,
     *("accuracy", "precision", "recall", "specificity", "mcc", "selection_rate", "net_benefit", "expected_cost"),
 }
-
-
-def along_the_grid(card: ModelEstimates, scale: Scale) -> Sweep:
-    plan, problem = card.plan, OneVsRest(card.plan.task.positive)
-    costs = plan.costs or CumulativeTally(card.sums.row_costs[problem])
-    grid = card.dataset_stats.grids[card.model.name].even
-    thresholds, counts = _counts_at(card, grid, card.cumulative_tallies[problem], scale, costs)
-    swept = [metric for metric in plan.metrics if metric.name in _ALONG_THE_GRID or beta_of(metric.name)]
-    sweep = _sweep(card, thresholds, counts, [metric for metric in swept if isinstance(metric, PointMetric)])
-    none = np.zeros(len(thresholds))
-    all_flagged = Confusion(counts.positives, counts.negatives, none, none, counts.odds)
-    sweep.values["treat_all"] = _listed(point_metric("net_benefit").values(all_flagged))
-    return sweep
-
-
-def at_the_stops(card: ModelEstimates, scale: Scale) -> Sweep:
-    cumulative = CumulativeTally(card.sums.slider_tallies[OneVsRest(card.plan.task.positive)])
-    tried = card.dataset_stats.slider_candidates[card.model.name]
-    strictest_first = tried if scale.lower else tried[::-1]
-    index = cumulative.index_of(scale.cuts(strictest_first))
-    kept = strictest_first[slider_positions(strictest_first, cumulative.tp[index], cumulative.fp[index])]
-    thresholds, counts = _counts_at(card, kept, cumulative, scale, UNPRICED)
-    return _sweep(card, thresholds, counts, map(point_metric, SLIDER_METRICS))
-
-
-def _counts_at(
-    card: ModelEstimates, wanted: Floats, cumulative: CumulativeTally, scale: Scale, costs: ErrorCosts | CumulativeTally
-) -> tuple[list[float], Confusion]:
-    """The `wanted` thresholds and the model's own, in rising order, and the counts there."""
-    cut_of = dict(zip(wanted.tolist(), scale.cuts(wanted).tolist(), strict=True))
-    for point in card.model.points:
-        if point.threshold is not None and point.cut is not None:
-            cut_of[point.threshold] = point.cut
-    thresholds = sorted(cut_of)
-    index = cumulative.index_of(np.array([cut_of[threshold] for threshold in thresholds]))
-    return thresholds, cumulative.confusion(index, scale.odds(np.array(thresholds)), costs)
-
-
-def _sweep(card: ModelEstimates, thresholds: list[float], counts: Confusion, metrics: Iterable[PointMetric]) -> Sweep:
-    values = {}
-    for metric in metrics:
-        values[metric.name] = _listed(metric.values(counts) / (card.dataset_stats.repeats if metric.is_count else 1))
-    return Sweep(dataset=card.dataset_stats.dataset, model=card.model.name, thresholds=thresholds, values=values)
-
-
-def _listed(values: Floats) -> list[float | None]:
-    return [None if math.isnan(value) else value for value in values.tolist()]
-
-
-# What the plots show of one model on a whole dataset: curves, sweeps, distributions, gains and calibration.
-
 
 _CLASSES_WITH_CURVES = 30
 _CASES_FOR_FINE_BINS = 2000
 
 
-def add_profiles(results: records.Evaluation, card: ModelEstimates) -> None:
-    scale = card.model.scale
+def add_plot_data(results: Evaluation, estimates: ModelEstimates) -> None:
+    """Adds what the plots show of one model on a whole dataset, and its worst errors."""
+    scale = estimates.model.scale
     if scale is None:
         return
-    results.curves += curves(card)
-    results.worst_errors += worst_errors(card)
-    if reliability := calibration(card):
+    results.curves += _curves(estimates)
+    results.worst_errors += _worst_errors(estimates)
+    if reliability := _calibration(estimates):
         results.calibration.append(reliability)
-    if card.plan.task.positive is not None:
-        cumulative = card.cumulative_tallies[OneVsRest(card.plan.task.positive)]
-        results.sweeps.append(along_the_grid(card, scale))
-        results.stops.append(at_the_stops(card, scale))
-        results.gains += _gains(card, cumulative)
+    if estimates.plan.task.positive is not None:
+        cumulative = estimates.cumulative_tallies[OneVsRest(estimates.plan.task.positive)]
+        results.sweeps.append(_grid_sweep(estimates, scale))
+        results.stops.append(_slider_sweep(estimates, scale))
+        results.gains += _gains(estimates, cumulative)
 
 
-def pooled_tags(card: ModelEstimates) -> ModelEstimates:
-    """A multilabel model on every pair of a case and a tag. Those pairs share rows, so they get no intervals."""
-    assert card.dataset_stats.pooled
-    return Independent(None).estimate(card.dataset_stats.pooled, replace(card.model, points=()), None)
+def add_multilabel_plot_data(results: Evaluation, estimates: ModelEstimates, tags: list[ModelEstimates]) -> None:
+    """Adds the curves, worst errors and calibration of a multilabel model. `tags` are its estimates on each tag."""
+    if estimates.model.scale is None:
+        return
+    errors: list[WorstError] = []
+    for tag in tags:
+        results.curves += _curves(tag)
+        errors += _worst_errors(tag)
+    results.worst_errors += _most_confident(errors, estimates)
+    _add_pooled_calibration(results, estimates, tags)
 
 
-def distributions(cards: Iterable[ModelEstimates]) -> Iterator[records.Distribution]:
+def distributions(models: Iterable[ModelEstimates]) -> Iterator[Distribution]:
     """The distribution of each model's scores. Without labels it has no histogram by class."""
-    for card in cards:
-        if card.model.scale is None:
+    for estimates in models:
+        if estimates.model.scale is None:
             continue
-        if card.dataset_stats.tags:
-            found = replace(_distribution(pooled_tags(card)), effective_cases=card.effective_cases)
-        elif card.plan.task.positive is not None:
-            found = _distribution(card)
-        elif ECE.name in card.sums.by_metric:
-            found = _confidence(card, card.sums.by_metric[ECE.name])
+        if estimates.dataset_stats.tags:
+            found = replace(_distribution(_pooled_tags(estimates)), effective_cases=estimates.effective_cases)
+        elif estimates.plan.task.positive is not None:
+            found = _distribution(estimates)
+        elif ECE.name in estimates.sums.by_metric:
+            found = _confidence_distribution(estimates, estimates.sums.by_metric[ECE.name])
         else:
             continue
-        yield found if card.plan.labelled else replace(found, edges=[], positives=[], negatives=[])
+        yield found if estimates.plan.labelled else replace(found, edges=[], positives=[], negatives=[])
 
 
-def curves(card: ModelEstimates) -> Iterator[records.Curve]:
-    plan = card.plan
+def _curves(estimates: ModelEstimates) -> Iterator[Curve]:
+    plan = estimates.plan
     in_keys = plan.task.classes_in_keys(plan.class_count)
-    classes = [klass for klass in in_keys if card.cumulative_tallies[OneVsRest(klass)].positives]
+    classes = [klass for klass in in_keys if estimates.cumulative_tallies[OneVsRest(klass)].positives]
     if len(classes) > _CLASSES_WITH_CURVES:
-        worst_first = sorted(classes, key=lambda klass: round(_auc_or_zero(card, klass), 12))
+        worst_first = sorted(classes, key=lambda klass: round(_auc_or_zero(estimates, klass), 12))
         classes = sorted(worst_first[:_CLASSES_WITH_CURVES])
     for klass in classes:
-        name = card.dataset_stats.dataset_plan.class_name(Key("roc_auc", in_keys[klass]))
-        for curve, line in zip(records.CURVES, drawn_curves(card.cumulative_tallies[OneVsRest(klass)]), strict=True):
+        name = estimates.dataset_stats.dataset_plan.class_name(Key("roc_auc", in_keys[klass]))
+        for curve, line in zip(CURVES, drawn_curves(estimates.cumulative_tallies[OneVsRest(klass)]), strict=True):
             if line is None:
                 continue
             x, y = (axis.clip(0, 1).round(5).tolist() for axis in line)
-            yield records.Curve(
-                dataset=card.dataset_stats.dataset, model=card.model.name, class_=name, curve=curve, x=x, y=y
+            yield Curve(
+                dataset=estimates.dataset_stats.dataset, model=estimates.model.name, class_=name, curve=curve, x=x, y=y
             )
 
 
-def _auc_or_zero(card: ModelEstimates, klass: int) -> float:
-    """A class that some fold lacks has a curve, but no mean over the folds."""
-    auc = card.overall[Key("roc_auc", klass)]
+def _auc_or_zero(estimates: ModelEstimates, klass: int) -> float:
+    """The AUC of a class, or 0 where some fold lacks the class, which then has a curve but no mean."""
+    auc = estimates.overall[Key("roc_auc", klass)]
     return 0.0 if auc.undefined else auc.value
 
 
-def _distribution(card: ModelEstimates) -> records.Distribution:
-    assert card.model.scale
-    cumulative, scale = card.cumulative_tallies[OneVsRest(card.plan.task.positive)], card.model.scale
-
-    def at(thresholds: Floats) -> Confusion:
-        index = cumulative.index_of(scale.cuts(thresholds))
-        return cumulative.confusion(index, scale.odds(thresholds), UNPRICED)
-
-    grid, rungs = card.dataset_stats.grids[card.model.name]
-    step = 2 if card.size >= _CASES_FOR_FINE_BINS else 5
-    edges = np.append(grid[:-1:step], grid[-1])
-    at_edges, at_rungs = at(edges[1:-1]), at(rungs)
-    if scale.lower:
-        positives_below, negatives_below, all_below = at_edges.tp, at_edges.fp, at_rungs.flagged
-    else:
-        positives_below, negatives_below, all_below = at_edges.fn, at_edges.tn, at_rungs.cleared
-    return records.Distribution(
-        dataset=card.dataset_stats.dataset,
-        model=card.model.name,
-        edges=edges.tolist(),
-        positives=(
-            np.diff(positives_below, prepend=0, append=cumulative.positives) / card.dataset_stats.repeats
-        ).tolist(),
-        negatives=(
-            np.diff(negatives_below, prepend=0, append=cumulative.negatives) / card.dataset_stats.repeats
-        ).tolist(),
-        rungs=rungs.tolist(),
-        below=(all_below / at_rungs.total).tolist(),
-        effective_cases=card.effective_cases,
-    )
-
-
-def _confidence(card: ModelEstimates, bins: CalibrationBins) -> records.Distribution:
-    """Of the top class's probability. Here a positive is a case on which that class is right."""
-    wrong, right = bins.totals.weight.T / card.dataset_stats.repeats
-    edges = (np.arange(BINS + 1) / BINS).tolist()
-    running = np.cumsum([0, *(right + wrong)])
-    return records.Distribution(
-        dataset=card.dataset_stats.dataset,
-        model=card.model.name,
-        edges=edges,
-        positives=right.tolist(),
-        negatives=wrong.tolist(),
-        rungs=edges,
-        below=(running / running[-1]).tolist(),
-        effective_cases=card.effective_cases,
-    )
-
-
-def _gains(card: ModelEstimates, cumulative: CumulativeTally) -> Iterator[records.Gains]:
-    if not cumulative.positives:
-        return
-    shares = np.arange(1, 101) / 100
-    flagged = shares * (cumulative.positives + cumulative.negatives)
-    found = cumulative.found_among(flagged)
-    yield records.Gains(
-        dataset=card.dataset_stats.dataset,
-        model=card.model.name,
-        shares=shares.tolist(),
-        recall=(found / cumulative.positives).tolist(),
-        precision=np.minimum(found / flagged, 1).tolist(),
-        lift=(found / cumulative.positives / shares).tolist(),
-    )
-
-
-def calibration(card: ModelEstimates) -> records.Calibration | None:
-    bins: CalibrationBins | None = card.sums.by_metric.get(ECE.name)
-    if bins is None:
-        return None
-    filled = []
-    for index in np.flatnonzero(bins.totals.weight.sum(axis=1)).tolist():
-        misses, hits = bins.totals.weight[index].tolist()
-        miss_squares, hit_squares = bins.totals.squares[index].tolist()
-        observed = proportion(hits, misses, hit_squares, miss_squares)
-        interval = card.sampling.bin_interval(card, index, observed)
-        one = records.CalibrationBin(
-            low=index / BINS,
-            high=(index + 1) / BINS,
-            cases=max(round(bins.totals.cases[index].sum() / card.dataset_stats.repeats), 1),
-            predicted=float(bins.predicted.total[index].sum()) / (hits + misses),
-            observed=observed.value,
-            lower=interval.lower,
-            upper=interval.upper,
-        )
-        filled.append(one)
-    certain = card.sums.by_metric[LOGIT_SUMS].certain_counts() if LOGIT_SUMS in card.sums.by_metric else CertainCounts()
-    base = card.dataset_stats.dataset_plan.task.brier_of_guessing(card.labels)
-    return records.Calibration(
-        dataset=card.dataset_stats.dataset,
-        model=card.model.name,
-        base_brier=base,
-        bins=filled,
-        curve=smooth_curve(card),
-        certain_cases=math.ceil(certain.left_out / card.dataset_stats.repeats),
-        certain_cases_fitted=math.ceil(certain.fitted / card.dataset_stats.repeats),
-    )
-
-
-def worst_errors(card: ModelEstimates) -> Iterator[records.WorstError]:
-    point, scale, classes = card.model.main_point, card.model.scale, card.dataset_stats.classes
-    for kind, mistakes in card.sums.mistakes.items():
+def _worst_errors(estimates: ModelEstimates) -> Iterator[WorstError]:
+    point, scale, classes = estimates.model.main_point, estimates.model.scale, estimates.dataset_stats.classes
+    for kind, mistakes in estimates.sums.mistakes.items():
         assert point and scale
         # A missed positive is the more confident the lower its score.
         sign = -scale.sign if kind == "false_negative" else scale.sign
-        for mistake in _each_case_once(mistakes.found, card.dataset_stats.cross_validation)[: card.plan.worst_errors]:
-            yield records.WorstError(
-                dataset=card.dataset_stats.dataset,
-                model=card.model.name,
+        for mistake in _each_case_once(mistakes.found, estimates.dataset_stats.cross_validation)[
+            : estimates.plan.worst_errors
+        ]:
+            yield WorstError(
+                dataset=estimates.dataset_stats.dataset,
+                model=estimates.model.name,
                 operating_point=point.name,
                 kind=kind,
                 label=classes[mistake.true],
@@ -275,3 +142,187 @@ def _each_case_once(mistakes: list[Mistake], cross_validation: CrossValidation |
         case = tuple(mistake.details[column] for column in cross_validation.case_id)
         firsts.setdefault(position if None in case else case, mistake)  # a row with an empty id is a case of its own
     return list(firsts.values())
+
+
+def _calibration(estimates: ModelEstimates) -> Calibration | None:
+    bins: CalibrationBins | None = estimates.sums.by_metric.get(ECE.name)
+    if bins is None:
+        return None
+    filled = []
+    for index in np.flatnonzero(bins.totals.weight.sum(axis=1)).tolist():
+        misses, hits = bins.totals.weight[index].tolist()
+        miss_squares, hit_squares = bins.totals.squares[index].tolist()
+        observed = proportion(hits, misses, hit_squares, miss_squares)
+        interval = estimates.sampling.bin_interval(estimates, index, observed)
+        one = CalibrationBin(
+            low=index / BINS,
+            high=(index + 1) / BINS,
+            cases=max(round(bins.totals.cases[index].sum() / estimates.dataset_stats.repeats), 1),
+            predicted=float(bins.predicted.total[index].sum()) / (hits + misses),
+            observed=observed.value,
+            lower=interval.lower,
+            upper=interval.upper,
+        )
+        filled.append(one)
+    certain = (
+        estimates.sums.by_metric[LOGIT_SUMS].certain_counts()
+        if LOGIT_SUMS in estimates.sums.by_metric
+        else CertainCounts()
+    )
+    base = estimates.dataset_stats.dataset_plan.task.brier_of_guessing(estimates.labels)
+    return Calibration(
+        dataset=estimates.dataset_stats.dataset,
+        model=estimates.model.name,
+        base_brier=base,
+        bins=filled,
+        curve=smooth_curve(estimates),
+        certain_cases=math.ceil(certain.left_out / estimates.dataset_stats.repeats),
+        certain_cases_fitted=math.ceil(certain.fitted / estimates.dataset_stats.repeats),
+    )
+
+
+def _grid_sweep(estimates: ModelEstimates, scale: Scale) -> Sweep:
+    """A model's metrics along an even grid of thresholds, for the plots."""
+    plan, problem = estimates.plan, OneVsRest(estimates.plan.task.positive)
+    costs = plan.costs or CumulativeTally(estimates.sums.row_costs[problem])
+    grid = estimates.dataset_stats.grids[estimates.model.name].even
+    thresholds, counts = _counts_at(estimates, grid, estimates.cumulative_tallies[problem], scale, costs)
+    swept = [metric for metric in plan.metrics if metric.name in _SWEPT_METRICS or beta_of(metric.name)]
+    sweep = _sweep(estimates, thresholds, counts, [metric for metric in swept if isinstance(metric, PointMetric)])
+    none = np.zeros(len(thresholds))
+    all_flagged = Confusion(counts.positives, counts.negatives, none, none, counts.odds)
+    sweep.values["treat_all"] = _listed(point_metric("net_benefit").values(all_flagged))
+    return sweep
+
+
+def _counts_at(
+    estimates: ModelEstimates,
+    wanted: Floats,
+    cumulative: CumulativeTally,
+    scale: Scale,
+    costs: ErrorCosts | CumulativeTally,
+) -> tuple[list[float], Confusion]:
+    """The `wanted` thresholds and the model's own, in rising order, and the counts there."""
+    cut_of = dict(zip(wanted.tolist(), scale.cuts(wanted).tolist(), strict=True))
+    for point in estimates.model.points:
+        if point.threshold is not None and point.cut is not None:
+            cut_of[point.threshold] = point.cut
+    thresholds = sorted(cut_of)
+    index = cumulative.index_of(np.array([cut_of[threshold] for threshold in thresholds]))
+    return thresholds, cumulative.confusion(index, scale.odds(np.array(thresholds)), costs)
+
+
+def _sweep(
+    estimates: ModelEstimates, thresholds: list[float], counts: Confusion, metrics: Iterable[PointMetric]
+) -> Sweep:
+    values = {}
+    for metric in metrics:
+        values[metric.name] = _listed(
+            metric.values(counts) / (estimates.dataset_stats.repeats if metric.is_count else 1)
+        )
+    return Sweep(
+        dataset=estimates.dataset_stats.dataset, model=estimates.model.name, thresholds=thresholds, values=values
+    )
+
+
+def _listed(values: Floats) -> list[float | None]:
+    return [None if math.isnan(value) else value for value in values.tolist()]
+
+
+def _slider_sweep(estimates: ModelEstimates, scale: Scale) -> Sweep:
+    """A model's metrics at the thresholds of its slider."""
+    cumulative = CumulativeTally(estimates.sums.slider_tallies[OneVsRest(estimates.plan.task.positive)])
+    tried = estimates.dataset_stats.slider_candidates[estimates.model.name]
+    strictest_first = tried if scale.lower else tried[::-1]
+    index = cumulative.index_of(scale.cuts(strictest_first))
+    kept = strictest_first[slider_positions(strictest_first, cumulative.tp[index], cumulative.fp[index])]
+    thresholds, counts = _counts_at(estimates, kept, cumulative, scale, UNPRICED)
+    return _sweep(estimates, thresholds, counts, map(point_metric, SLIDER_METRICS))
+
+
+def _gains(estimates: ModelEstimates, cumulative: CumulativeTally) -> Iterator[Gains]:
+    if not cumulative.positives:
+        return
+    shares = np.arange(1, 101) / 100
+    flagged = shares * (cumulative.positives + cumulative.negatives)
+    found = cumulative.found_among(flagged)
+    yield Gains(
+        dataset=estimates.dataset_stats.dataset,
+        model=estimates.model.name,
+        shares=shares.tolist(),
+        recall=(found / cumulative.positives).tolist(),
+        precision=np.minimum(found / flagged, 1).tolist(),
+        lift=(found / cumulative.positives / shares).tolist(),
+    )
+
+
+def _most_confident(errors: list[WorstError], estimates: ModelEstimates) -> Iterator[WorstError]:
+    assert estimates.model.scale
+    for kind, sign in (("false_positive", estimates.model.scale.sign), ("false_negative", -estimates.model.scale.sign)):
+        of_kind = [error for error in errors if error.kind == kind]
+        confidence = [np.inf if error.score is None else sign * error.score for error in of_kind]
+        for position in np.argsort(np.negative(confidence), kind="stable")[: estimates.plan.worst_errors]:
+            yield of_kind[position]
+
+
+def _add_pooled_calibration(results: Evaluation, estimates: ModelEstimates, tags: list[ModelEstimates]) -> None:
+    if calibration := _calibration(_pooled_tags(estimates)):
+        calibration.base_brier = float(
+            np.mean([tag.dataset_stats.dataset_plan.task.brier_of_guessing(tag.labels) for tag in tags])
+        )
+        results.calibration.append(calibration)
+
+
+def _pooled_tags(estimates: ModelEstimates) -> ModelEstimates:
+    """A multilabel model on every pair of a case and a tag. Those pairs share rows, so they get no intervals."""
+    assert estimates.dataset_stats.pooled
+    return Independent(None).estimate(estimates.dataset_stats.pooled, replace(estimates.model, points=()), None)
+
+
+def _distribution(estimates: ModelEstimates) -> Distribution:
+    assert estimates.model.scale
+    cumulative, scale = estimates.cumulative_tallies[OneVsRest(estimates.plan.task.positive)], estimates.model.scale
+
+    def at(thresholds: Floats) -> Confusion:
+        index = cumulative.index_of(scale.cuts(thresholds))
+        return cumulative.confusion(index, scale.odds(thresholds), UNPRICED)
+
+    grid, rungs = estimates.dataset_stats.grids[estimates.model.name]
+    step = 2 if estimates.size >= _CASES_FOR_FINE_BINS else 5
+    edges = np.append(grid[:-1:step], grid[-1])
+    at_edges, at_rungs = at(edges[1:-1]), at(rungs)
+    if scale.lower:
+        positives_below, negatives_below, all_below = at_edges.tp, at_edges.fp, at_rungs.flagged
+    else:
+        positives_below, negatives_below, all_below = at_edges.fn, at_edges.tn, at_rungs.cleared
+    return Distribution(
+        dataset=estimates.dataset_stats.dataset,
+        model=estimates.model.name,
+        edges=edges.tolist(),
+        positives=(
+            np.diff(positives_below, prepend=0, append=cumulative.positives) / estimates.dataset_stats.repeats
+        ).tolist(),
+        negatives=(
+            np.diff(negatives_below, prepend=0, append=cumulative.negatives) / estimates.dataset_stats.repeats
+        ).tolist(),
+        rungs=rungs.tolist(),
+        below=(all_below / at_rungs.total).tolist(),
+        effective_cases=estimates.effective_cases,
+    )
+
+
+def _confidence_distribution(estimates: ModelEstimates, bins: CalibrationBins) -> Distribution:
+    """The distribution of the top class's probability. A positive is a case on which that class is right."""
+    wrong, right = bins.totals.weight.T / estimates.dataset_stats.repeats
+    edges = (np.arange(BINS + 1) / BINS).tolist()
+    running = np.cumsum([0, *(right + wrong)])
+    return Distribution(
+        dataset=estimates.dataset_stats.dataset,
+        model=estimates.model.name,
+        edges=edges,
+        positives=right.tolist(),
+        negatives=wrong.tolist(),
+        rungs=edges,
+        below=(running / running[-1]).tolist(),
+        effective_cases=estimates.effective_cases,
+    )

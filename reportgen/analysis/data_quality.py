@@ -33,102 +33,21 @@ from reportgen.results.records import (
 )
 from reportgen.stats.batch import SliceId
 
-# How many clusters a dataset has, and the caution that few of them call for.
-
-
-FEW_CLUSTERS = 20
-
-
-def cluster_findings(summary: ClusterSummary, dataset_stats: DatasetStats) -> Iterator[Finding]:
-    dataset = dataset_stats.dataset
-    if summary.count == 1:
-        yield Finding(code="few_clusters", dataset=dataset, message=Message("one_cluster", column=summary.column))
-        return
-    sizes = zip(dataset_stats.classes, summary.holding, summary.effective_holding, strict=True)
-    thin = [(name, count, effective) for name, count, effective in sizes if count and round(effective) < FEW_CLUSTERS]
-    if not thin:
-        return
-    if dataset_stats.plan.task.positive is None:
-        code = "few_clusters_of_tags" if dataset_stats.tags else "few_clusters_of_classes"
-        message = Message(code, least=FEW_CLUSTERS, names=[name for name, _, _ in thin])
-    else:
-        name, count, effective = min(thin, key=lambda size: round(size[2], 9))
-        if round(effective) < min(count, FEW_CLUSTERS) - 1:
-            message = Message("uneven_clusters", name=name, count=count, effective=effective)
-        else:
-            message = Message("few_clusters", name=name, count=count)
-    yield Finding(code="few_clusters", dataset=dataset, message=message)
-
-
-# What a reader must be told about the folds of a dataset.
-
+_FEW_CLUSTERS = 20
 
 _LACKING = ("undefined_in_fold", "undefined_in_folds")
 _UNEVEN = 3  # the largest fold over the smallest
 
+_NOT_ROWS = ("readme", "license", ".md", ".pdf", ".html", ".png", ".yaml", ".yml", ".log", ".crc", ".md5", ".sha256")
 
-def fold_findings(dataset_stats: DatasetStats, layout: Layout) -> Iterator[Finding]:
-    if dataset_stats.cross_validation is None:
-        return
-    for message in _leaks(dataset_stats, dataset_stats.cross_validation, layout):
-        yield Finding(code="fold_leak", dataset=dataset_stats.dataset, message=message)
-    for message in _unlike_repeats(dataset_stats, dataset_stats.cross_validation):
-        yield Finding(code="repeats_differ", dataset=dataset_stats.dataset, message=message)
-    sizes = _fold_sizes(dataset_stats, dataset_stats.cross_validation)
-    if max(sizes) > _UNEVEN * min(sizes):
-        message = Message("uneven_folds", fewest=min(sizes), most=max(sizes))
-        yield Finding(code=message.code, dataset=dataset_stats.dataset, level="note", message=message)
-    for message in _small_folds(dataset_stats, dataset_stats.cross_validation):
-        yield Finding(code="small_folds", dataset=dataset_stats.dataset, level="note", message=message)
-
-
-def _small_folds(dataset_stats: DatasetStats, cross_validation: CrossValidation) -> Iterator[Message]:
-    """The mean has the bias of a sample of one fold's size, which no number of folds averages away."""
-    positive = dataset_stats.plan.task.positive
-    cases = dataset_stats.cases(None).tolist()
-    if positive is not None:
-        cases = [cases[positive]]
-    in_a_fold = [own * cross_validation.repeats / len(cross_validation.names) for own in cases if own]
-    if dataset_stats.dataset_plan.scored and in_a_fold and min(in_a_fold) < FEW_CASES:
-        yield Message("small_folds_of_classes" if positive is None else "small_folds", least=FEW_CASES)
-
-
-def _fold_sizes(dataset_stats: DatasetStats, cross_validation: CrossValidation) -> list[int]:
-    return [int(dataset_stats.labels[part].cases.sum()) for _, part in cross_validation.parts(None)]
-
-
-def _leaks(dataset_stats: DatasetStats, cross_validation: CrossValidation, layout: Layout) -> Iterator[Message]:
-    ids = dataset_stats.read_stats.leaks["id"].leaks()
-    # With the fold in the id, the rest may only number the rows within each fold.
-    numbers_rows = layout.id_names_fold and ids.ids <= max(_fold_sizes(dataset_stats, cross_validation))
-    if ids.leaking and not numbers_rows and layout.case_id != [layout.cluster]:
-        code = "ids_leak" if cross_validation.repeats > 1 else "ids_leak_or_repeat"
-        yield Message(code, extent=_extent(" + ".join(layout.case_id), ids))
-    clusters = dataset_stats.read_stats.leaks["cluster"].leaks()
-    if clusters.leaking:
-        yield Message("clusters_leak", extent=_extent(str(layout.cluster), clusters))
-
-
-def _extent(column: str, leaks: Leaks) -> Message:
-    code = "leaks_counted" if leaks.exact else "leaks_sampled"
-    return Message(code, column=column, count=leaks.leaking, total=leaks.ids)
-
-
-def _unlike_repeats(dataset_stats: DatasetStats, cross_validation: CrossValidation) -> Iterator[Message]:
-    cases: Counter[str | None] = Counter()
-    for name, size in zip(cross_validation.names.values(), _fold_sizes(dataset_stats, cross_validation), strict=True):
-        cases[name.repeat] += size
-    for code, sizes in (
-        ("repeats_differ_in_folds", cross_validation.folds_in_repeat),
-        ("repeats_differ_in_cases", cases),
-    ):
-        smallest, largest = min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)
-        if sizes[smallest] < sizes[largest]:
-            yield Message(code, smallest=smallest, fewest=sizes[smallest], largest=largest, most=sizes[largest])
+_ANSWERS_STORED = 100
+_ANSWERS_NAMED = 4
+# Quotes, emphasis and stops. Not a sign, since -1 is not 1.
+_BEFORE, _AFTER = " \t\r\n\"'`*_“([", " \t\r\n\"'`*_”)].,;:!。"
 
 
 def undefined_mean_findings(dataset_stats: DatasetStats, metrics: Sequence[MetricRecord]) -> Iterator[Finding]:
-    """Of the headline numbers that the pooled rows would have: once for each model, and once for all slices."""
+    """The headline numbers that some fold leaves undefined: once for each model, and once for all slices."""
     plan = dataset_stats.plan
     headlines = (*plan.task.headlines.ranking, *plan.task.headlines.at_point)
     of_models: dict[str, list[MetricRecord]] = {}
@@ -149,13 +68,7 @@ def undefined_mean_findings(dataset_stats: DatasetStats, metrics: Sequence[Metri
         yield Finding(code=message.code, dataset=dataset_stats.dataset, level="note", message=message)
 
 
-# What became of a dataset's rows.
-
-
-_NOT_ROWS = ("readme", "license", ".md", ".pdf", ".html", ".png", ".yaml", ".yml", ".log", ".crc", ".md5", ".sha256")
-
-
-def account(
+def add_dataset_summary(
     results: Evaluation, dataset_stats: DatasetStats, sampling: Sampling, reader: BatchReader, origins: list[Origin]
 ) -> None:
     """Adds the dataset's summary to `results`, and the findings about its rows."""
@@ -164,8 +77,8 @@ def account(
     results.datasets.append(summary)
     summary.clusters = sampling.cluster_summary(dataset_stats, str(reader.table.layout.cluster))
     if summary.clusters:
-        results.findings += cluster_findings(summary.clusters, dataset_stats)
-    results.findings += fold_findings(dataset_stats, reader.table.layout)
+        results.findings += _cluster_findings(summary.clusters, dataset_stats)
+    results.findings += _fold_findings(dataset_stats, reader.table.layout)
     warnings = [
         *_row_warnings(summary, dataset_stats.read_stats, reader),
         *_file_warnings(results, summary.name, origins),
@@ -176,34 +89,23 @@ def account(
         results.findings.append(Finding(code=message.code, dataset=summary.name, level="note", message=message))
 
 
-def _notes(summary: DatasetSummary, reader: BatchReader) -> Iterator[Message]:
+def add_abstentions(results: Evaluation, dataset_stats: DatasetStats, reader: BatchReader) -> None:
+    """Adds what models gave instead of a class, and the signs that an answer was taken for what it is not."""
     layout = reader.table.layout
-    if unscored := [model for model in layout.confidences if model not in layout.scores]:
-        yield Message("confidence_unused", models=unscored)
-    if notable := [found for found in summary.merged if not _is_padded_class(found, layout.class_columns)]:
-        readings = [Message("read_as", spelling=found.spelling, read_as=found.read_as) for found in notable]
-        yield Message("spellings_merged", readings=readings)
-
-
-def _file_warnings(results: Evaluation, dataset: str, origins: list[Origin]) -> Iterator[Message]:
-    if unread := _possible_parts(results, dataset):
-        yield Message("files_skipped", files=unread)
-    if numbered := list(dict.fromkeys(origin.name for origin in origins if origin.numbered)):
-        yield Message("numbers_as_header", files=numbered)
-
-
-def _is_padded_class(merged: MergedSpelling, class_columns: Collection[str]) -> bool:
-    """Stored as decimals, the classes 0 and 1 print as 0E-9 and 1.000000000, which leaves nothing to check."""
-    return merged.column in class_columns and is_number(merged.spelling) and tidy(merged.spelling) == merged.read_as
-
-
-def _possible_parts(results: Evaluation, dataset: str) -> list[str]:
-    """The files in the dataset's folder that were passed over for their ending, and are not plainly something else."""
-    return [
-        file.name
-        for file in results.provenance.skipped
-        if file.dataset == dataset and file.reason == "ending" and not file.name.lower().endswith(_NOT_ROWS)
-    ]
+    for model, column in layout.predictions.items():
+        found = list(_called_negative(dataset_stats, reader, model))
+        if column in layout.abstain:
+            counter = dataset_stats.read_stats.abstentions[column]
+            results.abstentions.append(_abstention_record(dataset_stats.dataset, model, counter))
+            found += [
+                *_unanswered_classes(dataset_stats, model),
+                *_classes_with_punctuation(dataset_stats, model, counter),
+            ]
+        for message in found:
+            finding = Finding(code=message.code, dataset=dataset_stats.dataset, model=model, message=message)
+            if message.code == "answer_names_the_rest":
+                finding.level = "note"
+            results.findings.append(finding)
 
 
 def _summary(dataset_stats: DatasetStats, reader: BatchReader) -> DatasetSummary:
@@ -253,6 +155,87 @@ def _emptied(dataset_stats: DatasetStats, reader: BatchReader, lost: Mapping[Sli
         yield SliceSize(dataset=dataset_stats.dataset, slice=names, cases=cases, positives=None, small=small)
 
 
+def _cluster_findings(summary: ClusterSummary, dataset_stats: DatasetStats) -> Iterator[Finding]:
+    dataset = dataset_stats.dataset
+    if summary.count == 1:
+        yield Finding(code="few_clusters", dataset=dataset, message=Message("one_cluster", column=summary.column))
+        return
+    sizes = zip(dataset_stats.classes, summary.holding, summary.effective_holding, strict=True)
+    thin = [(name, count, effective) for name, count, effective in sizes if count and round(effective) < _FEW_CLUSTERS]
+    if not thin:
+        return
+    if dataset_stats.plan.task.positive is None:
+        code = "few_clusters_of_tags" if dataset_stats.tags else "few_clusters_of_classes"
+        message = Message(code, least=_FEW_CLUSTERS, names=[name for name, _, _ in thin])
+    else:
+        name, count, effective = min(thin, key=lambda size: round(size[2], 9))
+        if round(effective) < min(count, _FEW_CLUSTERS) - 1:
+            message = Message("uneven_clusters", name=name, count=count, effective=effective)
+        else:
+            message = Message("few_clusters", name=name, count=count)
+    yield Finding(code="few_clusters", dataset=dataset, message=message)
+
+
+def _fold_findings(dataset_stats: DatasetStats, layout: Layout) -> Iterator[Finding]:
+    if dataset_stats.cross_validation is None:
+        return
+    for message in _leaks(dataset_stats, dataset_stats.cross_validation, layout):
+        yield Finding(code="fold_leak", dataset=dataset_stats.dataset, message=message)
+    for message in _unlike_repeats(dataset_stats, dataset_stats.cross_validation):
+        yield Finding(code="repeats_differ", dataset=dataset_stats.dataset, message=message)
+    sizes = _fold_sizes(dataset_stats, dataset_stats.cross_validation)
+    if max(sizes) > _UNEVEN * min(sizes):
+        message = Message("uneven_folds", fewest=min(sizes), most=max(sizes))
+        yield Finding(code=message.code, dataset=dataset_stats.dataset, level="note", message=message)
+    for message in _small_folds(dataset_stats, dataset_stats.cross_validation):
+        yield Finding(code="small_folds", dataset=dataset_stats.dataset, level="note", message=message)
+
+
+def _leaks(dataset_stats: DatasetStats, cross_validation: CrossValidation, layout: Layout) -> Iterator[Message]:
+    ids = dataset_stats.read_stats.leaks["id"].leaks()
+    # With the fold in the id, the rest may only number the rows within each fold.
+    numbers_rows = layout.id_names_fold and ids.ids <= max(_fold_sizes(dataset_stats, cross_validation))
+    if ids.leaking and not numbers_rows and layout.case_id != [layout.cluster]:
+        code = "ids_leak" if cross_validation.repeats > 1 else "ids_leak_or_repeat"
+        yield Message(code, extent=_extent(" + ".join(layout.case_id), ids))
+    clusters = dataset_stats.read_stats.leaks["cluster"].leaks()
+    if clusters.leaking:
+        yield Message("clusters_leak", extent=_extent(str(layout.cluster), clusters))
+
+
+def _fold_sizes(dataset_stats: DatasetStats, cross_validation: CrossValidation) -> list[int]:
+    return [int(dataset_stats.labels[part].cases.sum()) for _, part in cross_validation.parts(None)]
+
+
+def _extent(column: str, leaks: Leaks) -> Message:
+    code = "leaks_counted" if leaks.exact else "leaks_sampled"
+    return Message(code, column=column, count=leaks.leaking, total=leaks.ids)
+
+
+def _unlike_repeats(dataset_stats: DatasetStats, cross_validation: CrossValidation) -> Iterator[Message]:
+    cases: Counter[str | None] = Counter()
+    for name, size in zip(cross_validation.names.values(), _fold_sizes(dataset_stats, cross_validation), strict=True):
+        cases[name.repeat] += size
+    for code, sizes in (
+        ("repeats_differ_in_folds", cross_validation.folds_in_repeat),
+        ("repeats_differ_in_cases", cases),
+    ):
+        smallest, largest = min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)
+        if sizes[smallest] < sizes[largest]:
+            yield Message(code, smallest=smallest, fewest=sizes[smallest], largest=largest, most=sizes[largest])
+
+
+def _small_folds(dataset_stats: DatasetStats, cross_validation: CrossValidation) -> Iterator[Message]:
+    """Notes small folds. The mean has the bias of a sample of one fold's size, which no number of folds removes."""
+    positive = dataset_stats.plan.task.positive
+    cases = dataset_stats.cases(None).tolist()
+    if positive is not None:
+        cases = [cases[positive]]
+    in_a_fold = [own * cross_validation.repeats / len(cross_validation.names) for own in cases if own]
+    if dataset_stats.dataset_plan.scored and in_a_fold and min(in_a_fold) < FEW_CASES:
+        yield Message("small_folds_of_classes" if positive is None else "small_folds", least=FEW_CASES)
+
+
 def _row_warnings(summary: DatasetSummary, read_stats: ReadStats, reader: BatchReader) -> Iterator[Message]:
     if dropped := read_stats.dropped.total():
         yield Message(
@@ -281,60 +264,38 @@ def _repeated_ids(column: str, repeats: Repeats) -> Message:
     return Message("repeated_ids", extent=Message(code, column=column, count=repeats.repeating, rows=repeats.rows))
 
 
-# What models gave instead of a class, and the signs that an answer was taken for something that it is not.
+def _file_warnings(results: Evaluation, dataset: str, origins: list[Origin]) -> Iterator[Message]:
+    if unread := _possible_parts(results, dataset):
+        yield Message("files_skipped", files=unread)
+    if numbered := list(dict.fromkeys(origin.name for origin in origins if origin.numbered)):
+        yield Message("numbers_as_header", files=numbered)
 
 
-_ANSWERS_STORED = 100
-_ANSWERS_NAMED = 4
-# Quotes, emphasis and stops. Not a sign, since -1 is not 1.
-_BEFORE, _AFTER = " \t\r\n\"'`*_“([", " \t\r\n\"'`*_”)].,;:!。"
-
-
-def add_abstentions(results: Evaluation, dataset_stats: DatasetStats, reader: BatchReader) -> None:
-    layout = reader.table.layout
-    for model, column in layout.predictions.items():
-        found = list(_called_negative(dataset_stats, reader, model))
-        if column in layout.abstain:
-            counter = dataset_stats.read_stats.abstentions[column]
-            results.abstentions.append(_record(dataset_stats.dataset, model, counter))
-            found += [*_unanswered_classes(dataset_stats, model), *_dressed_classes(dataset_stats, model, counter)]
-        for message in found:
-            finding = Finding(code=message.code, dataset=dataset_stats.dataset, model=model, message=message)
-            if message.code == "answer_names_the_rest":
-                finding.level = "note"
-            results.findings.append(finding)
-
-
-def _record(dataset: str, model: str, counter: AnswerCounter) -> Abstentions:
-    counts = counter.counts()
-    common = most_common_first(counts)[:_ANSWERS_STORED]
-    answers = [AbstainingAnswer(answer=answer or None, rows=counts[answer]) for answer in common]
-    return Abstentions(dataset=dataset, model=model, rows=counter.rows, answers=answers)
-
-
-def _unanswered_classes(dataset_stats: DatasetStats, model: str) -> Iterator[Message]:
-    """A model that spells a class its own way seems to abstain wherever it gives that class."""
-    cells = dataset_stats.sums.on(None, model).matrices[PREDICTION]
-    *answered, abstained = cells.dense_weights().sum(axis=0).tolist()
-    if not any(answered):
-        yield Message("never_answers", model=model)
-    elif abstained and len(answered) == 2 and not all(answered):
-        yield Message("class_never_answered", model=model, name=dataset_stats.classes[answered.index(0)])
-
-
-def _dressed_classes(dataset_stats: DatasetStats, model: str, counter: AnswerCounter) -> Iterator[Message]:
-    """Answers that are a class but for the marks around it, such as **yes**."""
-    classes, counts = set(map(normalize, dataset_stats.classes)), counter.counts()
-    dressed = [
-        answer for answer in most_common_first(counts) if normalize(answer.lstrip(_BEFORE).rstrip(_AFTER)) in classes
+def _possible_parts(results: Evaluation, dataset: str) -> list[str]:
+    """The files in the dataset's folder that were passed over for their ending, and are not plainly something else."""
+    return [
+        file.name
+        for file in results.provenance.skipped
+        if file.dataset == dataset and file.reason == "ending" and not file.name.lower().endswith(_NOT_ROWS)
     ]
-    if dressed:
-        rows = sum(counts[answer] for answer in dressed)
-        yield Message("abstentions_like_classes", model=model, count=rows, answers=dressed[:_ANSWERS_NAMED])
+
+
+def _notes(summary: DatasetSummary, reader: BatchReader) -> Iterator[Message]:
+    layout = reader.table.layout
+    if unscored := [model for model in layout.confidences if model not in layout.scores]:
+        yield Message("confidence_unused", models=unscored)
+    if notable := [found for found in summary.merged if not _is_padded_class(found, layout.class_columns)]:
+        merges = [Message("read_as", spelling=found.spelling, read_as=found.read_as) for found in notable]
+        yield Message("spellings_merged", readings=merges)
+
+
+def _is_padded_class(merged: MergedSpelling, class_columns: Collection[str]) -> bool:
+    """Stored as decimals, the classes 0 and 1 print as 0E-9 and 1.000000000, which leaves nothing to check."""
+    return merged.column in class_columns and is_number(merged.spelling) and tidy(merged.spelling) == merged.read_as
 
 
 def _called_negative(dataset_stats: DatasetStats, reader: BatchReader, model: str) -> Iterator[Message]:
-    """Under `negative: rest`, any answer but the positive class is negative, and so is "I cannot say"."""
+    """Warns of answers such as "I cannot say", which `negative: rest` takes for negative."""
     if not (reader.coder.rest and reader.table.layout.settings.labelled):
         return
     layout, read_stats = reader.table.layout, dataset_stats.read_stats
@@ -349,3 +310,31 @@ def _called_negative(dataset_stats: DatasetStats, reader: BatchReader, model: st
     # A model's only other answer is most likely its name for the rest.
     code = "answer_names_the_rest" if len(negatives) == 1 else "answers_called_negative"
     yield Message(code, model=model, count=rows, answers=[usual[value] for value in strange[:_ANSWERS_NAMED]])
+
+
+def _abstention_record(dataset: str, model: str, counter: AnswerCounter) -> Abstentions:
+    counts = counter.counts()
+    common = most_common_first(counts)[:_ANSWERS_STORED]
+    answers = [AbstainingAnswer(answer=answer or None, rows=counts[answer]) for answer in common]
+    return Abstentions(dataset=dataset, model=model, rows=counter.rows, answers=answers)
+
+
+def _unanswered_classes(dataset_stats: DatasetStats, model: str) -> Iterator[Message]:
+    """Warns of a class that a model never gives. It may spell the class its own way, and so seem to abstain."""
+    cells = dataset_stats.sums.on(None, model).matrices[PREDICTION]
+    *answered, abstained = cells.dense_weights().sum(axis=0).tolist()
+    if not any(answered):
+        yield Message("never_answers", model=model)
+    elif abstained and len(answered) == 2 and not all(answered):
+        yield Message("class_never_answered", model=model, name=dataset_stats.classes[answered.index(0)])
+
+
+def _classes_with_punctuation(dataset_stats: DatasetStats, model: str, counter: AnswerCounter) -> Iterator[Message]:
+    """Answers that are a class but for the marks around it, such as **yes**."""
+    classes, counts = set(map(normalize, dataset_stats.classes)), counter.counts()
+    punctuated = [
+        answer for answer in most_common_first(counts) if normalize(answer.lstrip(_BEFORE).rstrip(_AFTER)) in classes
+    ]
+    if punctuated:
+        rows = sum(counts[answer] for answer in punctuated)
+        yield Message("abstentions_like_classes", model=model, count=rows, answers=punctuated[:_ANSWERS_NAMED])

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from reportgen.analysis import comparisons, findings, ranking
 from reportgen.analysis.calibration import CalibrationTests
-from reportgen.analysis.curves import add_profiles, distributions
+from reportgen.analysis.curves import add_multilabel_plot_data, add_plot_data, distributions
 from reportgen.analysis.data_quality import undefined_mean_findings
 from reportgen.analysis.estimates import fold_records, matrix_records, metric_records, restated_rates
-from reportgen.analysis.findings import analyse_the_whole, rare_tags
 from reportgen.analysis.slices import WeakSlices, gaps
 from reportgen.engine.sampling import ModelEstimates, Sampling
 from reportgen.engine.statistics import DatasetStats
@@ -26,27 +25,27 @@ def analyse(
     metrics: list[MetricRecord] = []
     compared: list[Comparison] = []
     for slice_id in dataset_stats.slices:
-        estimates = []  # of each model: over the whole task, and then on each tag
+        by_part = []  # of each model: over the whole task, and then on each tag
         for part in (dataset_stats, *dataset_stats.tags):
             of_models = [sampling.estimate(part, model, slice_id) for model in part.dataset_plan.models]
-            estimates.append(of_models)
-            for card in of_models:
-                metrics += metric_records(card)
+            by_part.append(of_models)
+            for estimates in of_models:
+                metrics += metric_records(estimates)
             compared += comparisons.against_baseline(of_models)
-        cards, *of_tags = estimates
+        models, *of_tags = by_part
         if slice_id is None:
-            results.distributions += distributions(cards)
+            results.distributions += distributions(models)
         if not plan.labelled:
             continue
-        for of_models in estimates:
+        for of_models in by_part:
             calibration.add(of_models)
-        for card in cards:
-            weak.add(card)
+        for estimates in models:
+            weak.add(estimates)
             if not of_tags:
-                results.matrices += matrix_records(card)
+                results.matrices += matrix_records(estimates)
         if slice_id is None:
-            _analyse_whole(results, cards, of_tags)
-            ranking.add_ranking(results, cards, metrics)
+            _analyse_whole(results, models, of_tags)
+            ranking.add_ranking(results, models, metrics)
 
     comparisons.adjust(compared)
     sizes = _slice_sizes(dataset_stats, is_weighted=results.config.dataset(dataset_stats.dataset).weight is not None)
@@ -58,23 +57,25 @@ def analyse(
     if plan.labelled:
         results.findings += undefined_mean_findings(dataset_stats, metrics)
         results.findings += findings.approximation_findings(dataset_stats, metrics)
-        results.findings += rare_tags(dataset_stats) if dataset_stats.tags else findings.label_findings(dataset_stats)
+        results.findings += findings.label_findings(dataset_stats)
 
 
 def _analyse_whole(
-    results: Evaluation, cards: Sequence[ModelEstimates], of_tags: Sequence[Sequence[ModelEstimates]]
+    results: Evaluation, models: Sequence[ModelEstimates], of_tags: Sequence[Sequence[ModelEstimates]]
 ) -> None:
     """Adds what is recorded of a whole dataset, but not of its slices."""
-    for of_models in (cards, *of_tags):
-        for card in of_models:
-            results.folds += fold_records(card)
-    for position, card in enumerate(cards):
+    for of_models in (models, *of_tags):
+        for estimates in of_models:
+            results.folds += fold_records(estimates)
+    for position, estimates in enumerate(models):
         if of_tags:
-            analyse_the_whole(results, card, [of_models[position] for of_models in of_tags])
+            tags = [of_models[position] for of_models in of_tags]
+            add_multilabel_plot_data(results, estimates, tags)
+            results.findings += findings.multilabel_findings(estimates, tags)
         else:
-            add_profiles(results, card)
-            results.findings += findings.model_findings(card)
-    results.dominance += comparisons.dominance(cards)
+            add_plot_data(results, estimates)
+            results.findings += findings.model_findings(estimates)
+    results.dominance += comparisons.dominance(models)
 
 
 def _slice_sizes(dataset_stats: DatasetStats, *, is_weighted: bool) -> list[SliceSize]:

@@ -1,7 +1,5 @@
 """The records of a model's estimates: its metrics, its values by fold, and its confusion matrices."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 from functools import reduce
@@ -17,33 +15,22 @@ from reportgen.metrics.matrix import AtPrevalence
 from reportgen.metrics.metric import Key
 from reportgen.results.records import FoldRecord, MatrixRecord, MetricRecord, RestatedRate
 
-# The records of one model's estimates on one slice: its metrics, its values by fold, and its confusion matrices.
 
-
-def _recorded(card: ModelEstimates) -> Iterator[tuple[Point | None, Key, Estimate]]:
-    """All estimates but a tag's number of cases, which is the same for every tag."""
-    of_a_tag = card.dataset_stats.dataset_plan.tag is not None
-    for point in (None, *card.model.points):
-        for key, estimate in card.at[point.name if point else None].items():
-            if not (of_a_tag and key.metric == CASES.name):
-                yield point, key, estimate
-
-
-def metric_records(card: ModelEstimates) -> Iterator[MetricRecord]:
+def metric_records(estimates: ModelEstimates) -> Iterator[MetricRecord]:
     # Looked up once, since many slices or classes make a million records.
-    dataset_stats = card.dataset_stats
+    dataset_stats = estimates.dataset_stats
     dataset, within, dataset_plan = (
         dataset_stats.dataset,
-        dataset_stats.slices[card.slice_id],
+        dataset_stats.slices[estimates.slice_id],
         dataset_stats.dataset_plan,
     )
-    for point, key, estimate in _recorded(card):
+    for point, key, estimate in _recorded(estimates):
         statistic, interval = estimate.statistic, estimate.interval
         left_out = tuple(dataset_stats.classes[klass] for klass in statistic.left_out) if statistic.left_out else ()
         has_note = interval.absent or left_out or statistic.certain
         yield MetricRecord(
             dataset=dataset,
-            model=card.model.name,
+            model=estimates.model.name,
             slice=within,
             class_=dataset_plan.class_name(key),
             average=key.average,
@@ -65,30 +52,17 @@ def metric_records(card: ModelEstimates) -> Iterator[MetricRecord]:
         )
 
 
-def _note(estimate: Estimate, left_out: tuple[str, ...], repeats: int) -> Message | None:
-    notes, certain = [], estimate.statistic.certain
-    if estimate.interval.absent:
-        notes.append(Message("no_interval", reason=estimate.interval.absent))
-    if left_out:
-        notes.append(Message("leaves_out", classes=left_out))
-    if certain and certain.left_out:
-        notes.append(Message("leaves_out_certain", count=math.ceil(certain.left_out / repeats)))
-    if certain and certain.fitted:
-        notes.append(Message("fits_certain", count=math.ceil(certain.fitted / repeats)))
-    return reduce(lambda first, second: Message("two_notes", first=first, second=second), notes) if notes else None
-
-
-def fold_records(card: ModelEstimates) -> Iterator[FoldRecord]:
+def fold_records(estimates: ModelEstimates) -> Iterator[FoldRecord]:
     """Each metric's value in each fold, if the dataset has folds."""
-    dataset_stats = card.dataset_stats
+    dataset_stats = estimates.dataset_stats
     if dataset_stats.cross_validation is None:
         return
-    for point, key, estimate in _recorded(card):
+    for point, key, estimate in _recorded(estimates):
         assert estimate.by_fold is not None
         for name, value in zip(dataset_stats.cross_validation.names.values(), estimate.by_fold.tolist(), strict=True):
             yield FoldRecord(
                 dataset=dataset_stats.dataset,
-                model=card.model.name,
+                model=estimates.model.name,
                 repeat=name.repeat,
                 fold=name.fold,
                 class_=dataset_stats.dataset_plan.class_name(key),
@@ -99,21 +73,21 @@ def fold_records(card: ModelEstimates) -> Iterator[FoldRecord]:
             )
 
 
-def matrix_records(card: ModelEstimates) -> Iterator[MatrixRecord]:
+def matrix_records(estimates: ModelEstimates) -> Iterator[MatrixRecord]:
     """The confusion matrices. A binary one is in the metrics TP, FP, FN and TN instead, unless it can abstain."""
-    dataset_stats, positive = card.dataset_stats, card.plan.task.positive
-    for point in card.model.points:
-        can_abstain = point.name == PREDICTION and card.model.name in card.plan.abstaining
+    dataset_stats, positive = estimates.dataset_stats, estimates.plan.task.positive
+    for point in estimates.model.points:
+        can_abstain = point.name == PREDICTION and estimates.model.name in estimates.plan.abstaining
         if positive is not None and not can_abstain:
             continue
-        cells = card.sums.cells(point, positive)
+        cells = estimates.sums.cells(point, positive)
         counts = cells.dense_weights() / dataset_stats.repeats
         if np.array_equal(cells.totals.cases, cells.totals.weight) and dataset_stats.repeats == 1:
             counts = counts.astype(int)
         yield MatrixRecord(
             dataset=dataset_stats.dataset,
-            model=card.model.name,
-            slice=dataset_stats.slices[card.slice_id],
+            model=estimates.model.name,
+            slice=dataset_stats.slices[estimates.slice_id],
             operating_point=point.name,
             classes=dataset_stats.classes,
             counts=counts[:, : cells.abstention].tolist(),
@@ -121,10 +95,8 @@ def matrix_records(card: ModelEstimates) -> Iterator[MatrixRecord]:
         )
 
 
-# The list `at_prevalence`. Its numbers are metrics like any other, here under the names of those that they restate.
-
-
 def restated_rates(plan: Plan, metrics: Iterable[MetricRecord]) -> Iterator[RestatedRate]:
+    """The list `at_prevalence`: the metrics at other prevalences, under the names of those that they restate."""
     restating = {metric.name: metric for metric in plan.metrics if isinstance(metric, AtPrevalence)}
     if not restating:
         return
@@ -142,3 +114,25 @@ def restated_rates(plan: Plan, metrics: Iterable[MetricRecord]) -> Iterator[Rest
                 lower=record.lower,
                 upper=record.upper,
             )
+
+
+def _recorded(estimates: ModelEstimates) -> Iterator[tuple[Point | None, Key, Estimate]]:
+    """All estimates but a tag's number of cases, which is the same for every tag."""
+    of_a_tag = estimates.dataset_stats.dataset_plan.tag is not None
+    for point in (None, *estimates.model.points):
+        for key, estimate in estimates.at[point.name if point else None].items():
+            if not (of_a_tag and key.metric == CASES.name):
+                yield point, key, estimate
+
+
+def _note(estimate: Estimate, left_out: tuple[str, ...], repeats: int) -> Message | None:
+    notes, certain = [], estimate.statistic.certain
+    if estimate.interval.absent:
+        notes.append(Message("no_interval", reason=estimate.interval.absent))
+    if left_out:
+        notes.append(Message("leaves_out", classes=left_out))
+    if certain and certain.left_out:
+        notes.append(Message("leaves_out_certain", count=math.ceil(certain.left_out / repeats)))
+    if certain and certain.fitted:
+        notes.append(Message("fits_certain", count=math.ceil(certain.fitted / repeats)))
+    return reduce(lambda first, second: Message("two_notes", first=first, second=second), notes) if notes else None

@@ -16,7 +16,7 @@ from reportgen.i18n.text import percent_text
 from reportgen.metrics.threshold_rules import Constraint, Rule
 from reportgen.results.records import Evaluation, Finding, Input, OperatingPoint, QueueRecord
 
-# The records of the operating points.
+_NOTABLY_SHORT = 0.1  # of a queue's size
 
 
 def point_records(plan: Plan, chosen: Chosen) -> Iterator[OperatingPoint]:
@@ -40,8 +40,107 @@ def point_records(plan: Plan, chosen: Chosen) -> Iterator[OperatingPoint]:
             )
 
 
+def queue_records(chosen: Chosen, fillings: Mapping[RuleOn, Filling]) -> Iterator[QueueRecord]:
+    """Where each queue ended in each dataset."""
+    for key, filling in fillings.items():
+        point = chosen[key]
+        yield QueueRecord(
+            dataset=str(key.dataset),
+            model=key.model,
+            class_=key.tag.name if key.tag else None,
+            operating_point=key.rule,
+            threshold=point.threshold,
+            flagged=filling.flagged,
+            undefined=point.unmet,
+        )
+
+
+def short_queues(plan: Plan, fillings: Mapping[RuleOn, Filling]) -> Iterator[Finding]:
+    """Warnings about the queues that tied scores left short."""
+    short: dict[RuleOn, dict[str | None, float]] = defaultdict(dict)  # how full it is, by tag. None without tags
+    for key, filling in fillings.items():
+        queue = plan.queues(key.model)[key.rule]
+        if filling.left_empty >= _NOTABLY_SHORT * queue.size:
+            tag = key.tag.name if key.tag else None
+            short[key._replace(tag=None)][tag] = filling.flagged / queue.size
+    for key, fullness in short.items():
+        if plan.of_a_tag:
+            message = Message("short_queues_of_tags", model=key.model, point=key.rule, tags=list(fullness))
+        elif fullness[None]:
+            message = Message("short_queue", model=key.model, point=key.rule, share=fullness[None])
+        else:
+            message = Message("empty_queue", model=key.model, point=key.rule)
+        yield Finding(code="short_queue", dataset=key.dataset, model=key.model, message=message)
+
+
+class ChosenThresholds:
+    """Knows where a threshold is judged on the rows that it was chosen on, under whatever name a dataset has them."""
+
+    def __init__(self, results: Evaluation) -> None:
+        self._results = results
+        self._chosen_on = {
+            (point.model, point.name): point.chosen_on
+            for point in results.operating_points
+            if point.chosen_on and not point.undefined
+        }
+        self._sharing = cache(self._find_sharing)
+
+    def why_too_narrow(self, dataset: str, model: str, point: str | None) -> Message | None:
+        """Why the intervals at an operating point are too narrow on a dataset, if they are."""
+        chosen_on = self._chosen_on.get((model, point or ""))
+        if chosen_on is None:
+            return None
+        if chosen_on == dataset:
+            return Message("chosen_on_these_rows")
+        sharing = self._sharing(dataset, chosen_on)
+        return Message("chosen_on_shared_rows", other=chosen_on, sharing=sharing) if sharing else None
+
+    def findings(self) -> Iterator[Finding]:
+        """Warnings for the datasets that only share rows. The one that a rule names has a finding of its own."""
+        rules = defaultdict(list)
+        for (model, point), chosen_on in self._chosen_on.items():
+            rules[model, chosen_on].append(point)
+        for dataset in self._results.datasets:
+            for (model, other), names in rules.items():
+                if model not in dataset.models or other == dataset.name:
+                    continue
+                if sharing := self._sharing(dataset.name, other):
+                    message = Message(
+                        "threshold_chosen_on_shared_rows", model=model, rules=names, other=other, sharing=sharing
+                    )
+                    yield Finding(code="threshold_chosen_here", dataset=dataset.name, model=model, message=message)
+
+    def _find_sharing(self, first: str, second: str) -> Message | None:
+        config = self._results.config
+        ours, theirs = config.dataset(first), config.dataset(second)
+        if _kept_apart(ours, theirs):
+            return None
+        if self._measure_the_same(first, second):
+            return Message("same_rows")
+        return Message("same_source") if _share_a_source(self._sources(first), self._sources(second)) else None
+
+    def _sources(self, dataset: str) -> list[Input]:
+        """A dataset's inputs, without the models' own files, which may serve datasets of different cases."""
+        config = self._results.config
+        joined = {model.files[dataset].path for model in config.models.values() if dataset in model.files}
+        paths = [path for path in joined if path and path != config.datasets[dataset].path]
+        inputs = [source for source in self._results.provenance.inputs if source.dataset == dataset]
+        return [source for source in inputs if not any(_is_in(source.name, path) for path in paths)]
+
+    def _measure_the_same(self, first: str, second: str) -> bool:
+        """Whether two datasets look like the same rows: every class is as large, and a model's scores are equal."""
+        cases = {dataset.name: dataset.cases for dataset in self._results.datasets}
+        if cases[first] != cases[second]:
+            return False
+        scores = {}
+        for found in self._results.distributions:
+            scores[found.dataset, found.model] = [*found.rungs, *found.positives, *found.negatives]
+        shared = [model for dataset, model in scores if dataset == first and (second, model) in scores]
+        return any(_alike(scores[first, model], scores[second, model]) for model in shared)
+
+
 def _queue_point(model: str, name: str, queue: Queue, chosen: Chosen) -> OperatingPoint:
-    """It has a threshold only if that is the same everywhere. The list `queues` has each."""
+    """The operating point of a queue. It has a threshold only if that is the same in every dataset."""
     points = [point for key, point in chosen.items() if (key.model, key.rule) == (model, name)]
     thresholds = {point.threshold for point in points}
     top = percent_text(queue.size) if queue.is_share else int(queue.size)
@@ -72,117 +171,8 @@ def _constraint_in_words(constraint: Constraint) -> Message:
     return Message("between", metric=metric.name, low=low, high=high)
 
 
-# Where each queue ended, and a warning where ties left it short.
-
-
-_NOTABLY_SHORT = 0.1  # of a queue's size
-
-
-def queue_records(chosen: Chosen, fillings: Mapping[RuleOn, Filling]) -> Iterator[QueueRecord]:
-    for key, filling in fillings.items():
-        point = chosen[key]
-        yield QueueRecord(
-            dataset=str(key.dataset),
-            model=key.model,
-            class_=key.tag.name if key.tag else None,
-            operating_point=key.rule,
-            threshold=point.threshold,
-            flagged=filling.flagged,
-            undefined=point.unmet,
-        )
-
-
-def short_queues(plan: Plan, fillings: Mapping[RuleOn, Filling]) -> Iterator[Finding]:
-    short: dict[RuleOn, dict[str | None, float]] = defaultdict(dict)  # how full it is, by tag. None without tags
-    for key, filling in fillings.items():
-        queue = plan.queues(key.model)[key.rule]
-        if filling.left_empty >= _NOTABLY_SHORT * queue.size:
-            tag = key.tag.name if key.tag else None
-            short[key._replace(tag=None)][tag] = filling.flagged / queue.size
-    for key, fullness in short.items():
-        if plan.of_a_tag:
-            message = Message("short_queues_of_tags", model=key.model, point=key.rule, tags=list(fullness))
-        elif fullness[None]:
-            message = Message("short_queue", model=key.model, point=key.rule, share=fullness[None])
-        else:
-            message = Message("empty_queue", model=key.model, point=key.rule)
-        yield Finding(code="short_queue", dataset=key.dataset, model=key.model, message=message)
-
-
-# Where a threshold is judged on the rows that it was chosen on, under whatever name a dataset has them.
-
-
-class Tuning:
-    def __init__(self, results: Evaluation) -> None:
-        self._results = results
-        self._chosen_on = {
-            (point.model, point.name): point.chosen_on
-            for point in results.operating_points
-            if point.chosen_on and not point.undefined
-        }
-        self._sharing = cache(self._find_sharing)
-
-    def doubt(self, dataset: str, model: str, point: str | None) -> Message | None:
-        """Why the intervals at an operating point are too narrow on a dataset, if they are."""
-        chosen_on = self._chosen_on.get((model, point or ""))
-        if chosen_on is None:
-            return None
-        if chosen_on == dataset:
-            return Message("chosen_on_these_rows")
-        sharing = self._sharing(dataset, chosen_on)
-        return Message("chosen_on_shared_rows", other=chosen_on, sharing=sharing) if sharing else None
-
-    def findings(self) -> Iterator[Finding]:
-        """For the datasets that only share rows. The one that a rule names has a finding of its own."""
-        rules = defaultdict(list)
-        for (model, point), chosen_on in self._chosen_on.items():
-            rules[model, chosen_on].append(point)
-        for dataset in self._results.datasets:
-            for (model, other), names in rules.items():
-                if model not in dataset.models or other == dataset.name:
-                    continue
-                if sharing := self._sharing(dataset.name, other):
-                    message = Message(
-                        "threshold_chosen_on_shared_rows", model=model, rules=names, other=other, sharing=sharing
-                    )
-                    yield Finding(code="threshold_chosen_here", dataset=dataset.name, model=model, message=message)
-
-    def _find_sharing(self, first: str, second: str) -> Message | None:
-        config = self._results.config
-        ours, theirs = config.dataset(first), config.dataset(second)
-        if _kept_apart(ours, theirs):
-            return None
-        if self._measure_the_same(first, second):
-            return Message("same_rows")
-        return Message("same_source") if _share_a_source(self._sources(first), self._sources(second)) else None
-
-    def _sources(self, dataset: str) -> list[Input]:
-        """Without the models' own files: one file of predictions may serve datasets of different cases."""
-        config = self._results.config
-        joined = {model.files[dataset].path for model in config.models.values() if dataset in model.files}
-        paths = [path for path in joined if path and path != config.datasets[dataset].path]
-        inputs = [source for source in self._results.provenance.inputs if source.dataset == dataset]
-        return [source for source in inputs if not any(_is_in(source.name, path) for path in paths)]
-
-    def _measure_the_same(self, first: str, second: str) -> bool:
-        """As the same rows do in another format or order: every class is as large, and a model's scores are equal."""
-        cases = {dataset.name: dataset.cases for dataset in self._results.datasets}
-        if cases[first] != cases[second]:
-            return False
-        scores = {}
-        for found in self._results.distributions:
-            scores[found.dataset, found.model] = [*found.rungs, *found.positives, *found.negatives]
-        shared = [model for dataset, model in scores if dataset == first and (second, model) in scores]
-        return any(_alike(scores[first, model], scores[second, model]) for model in shared)
-
-
-def _alike(ours: list[float], theirs: list[float]) -> bool:
-    """Loose enough for scores that were exported as float32."""
-    return len(ours) == len(theirs) and bool(np.allclose(ours, theirs, rtol=1e-6, atol=0))
-
-
 def _kept_apart(ours: Dataset, theirs: Dataset) -> bool:
-    """By a filter that no row can pass in both."""
+    """Whether two datasets have filters that no row can pass in both."""
     for column in ours.where.keys() & theirs.where.keys():
         is_one_column = ours.columns.get(column) == theirs.columns.get(column)
         if is_one_column and exclude_each_other(ours.where[column], theirs.where[column]):
@@ -190,14 +180,11 @@ def _kept_apart(ours: Dataset, theirs: Dataset) -> bool:
     return False
 
 
-def _is_in(name: str, path: str) -> bool:
-    if "://" not in path:
-        path = PurePath(path).as_posix()  # as files are named, where a config may say ./a.csv, or a\b.csv on Windows
-    return name == path or name.startswith(path.rstrip("/") + "/") or fnmatchcase(name, path)
-
-
 def _share_a_source(ours: list[Input], theirs: list[Input]) -> bool:
-    """Equal bytes under other names count only if they are all of a dataset, because empty parts are equal too."""
+    """Whether two datasets read the same file or query.
+
+    Equal bytes under other names count only if they are all of a dataset, because empty parts are equal too.
+    """
     our_contents, their_contents = _contents(ours), _contents(theirs)
     if any(their_contents.get(name) == content for name, content in our_contents.items()):
         return True
@@ -206,8 +193,19 @@ def _share_a_source(ours: list[Input], theirs: list[Input]) -> bool:
 
 
 def _contents(sources: list[Input]) -> dict[str, tuple[str | None, ...]]:
-    """By name, the digest and the sheets that were read."""
+    """The digest of each input and the sheet that was read, by the input's name."""
     contents = {}
     for source in sources:
         contents[source.name] = (source.sha256 or source.checksum, *(sheet.name for sheet in source.sheets[:1]))
     return contents
+
+
+def _is_in(name: str, path: str) -> bool:
+    if "://" not in path:
+        path = PurePath(path).as_posix()  # as files are named, where a config may say ./a.csv, or a\b.csv on Windows
+    return name == path or name.startswith(path.rstrip("/") + "/") or fnmatchcase(name, path)
+
+
+def _alike(ours: list[float], theirs: list[float]) -> bool:
+    """Whether two lists are equal, loosely enough for scores that were exported as float32."""
+    return len(ours) == len(theirs) and bool(np.allclose(ours, theirs, rtol=1e-6, atol=0))

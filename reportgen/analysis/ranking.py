@@ -1,11 +1,11 @@
-"""The ranking of the models on each dataset, and which dataset decides."""
+"""The ranking of the models on each dataset, and which dataset decides. No baseline has a say in a ranking."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
-from reportgen.analysis.operating_points import Tuning
+from reportgen.analysis.operating_points import ChosenThresholds
 from reportgen.config.fields import ARGMAX, PREDICTION
 from reportgen.config.scope import deciding_dataset, deciding_key, deciding_points, missing_for, points_asked_for
 from reportgen.engine.sampling import ModelEstimates
@@ -27,14 +27,13 @@ from reportgen.stats.arrays import ROUNDING
 from reportgen.stats.intervals import Interval, z_score
 from reportgen.stats.significance import TestResult
 
-# The rank of each model, and whether it can still be the best. No baseline has a say in it.
-
-
 _POWER = 0.8
+
+_Ranks = dict[str, ModelRank]  # the ranked models of a dataset, from the best down
 
 
 @dataclass(frozen=True)
-class Field:
+class _Leaderboard:
     """The models of one dataset on one metric."""
 
     dataset: str
@@ -47,18 +46,18 @@ class Field:
         record = self.records[model]
         return record.value if record else None
 
-    def lead(self, model: str, rival: str) -> float:
-        """By how much `model` is better. It is 0 within rounding, so that every engine finds the same ties."""
-        ours, theirs = self.value(model) or 0.0, self.value(rival) or 0.0
+    def lead(self, model: str, other: str) -> float:
+        """How much better `model` is. It is 0 within rounding, so that every engine finds the same ties."""
+        ours, theirs = self.value(model) or 0.0, self.value(other) or 0.0
         return 0.0 if math.isclose(ours, theirs, rel_tol=ROUNDING, abs_tol=1e-15) else self.sign * (ours - theirs)
 
-    def p_of_lead(self, model: str, rival: str) -> float | None:
-        """One-sided, for a `model` that is ahead. An approximate value proves nothing within its error."""
-        p_value = self.test(model, rival).p_value
+    def p_of_lead(self, model: str, other: str) -> float | None:
+        """The one-sided p-value for a `model` that is ahead. An approximate value proves nothing within its error."""
+        p_value = self.test(model, other).p_value
         if p_value is None:
             return None
-        error = sum(record.error_bound or 0 for record in (self.records[model], self.records[rival]) if record)
-        return p_value / 2 if self.lead(model, rival) > error else 1.0
+        error = sum(record.error_bound or 0 for record in (self.records[model], self.records[other]) if record)
+        return p_value / 2 if self.lead(model, other) > error else 1.0
 
     def comparable(self) -> list[str]:
         """The models that have a value. An average that leaves out a hard class would be flattered."""
@@ -66,208 +65,59 @@ class Field:
         return [model for model, own in left_out.items() if all(own <= other for other in left_out.values())]
 
 
-def field_of(
-    results: Evaluation,
-    dataset: str,
-    key: Key,
-    points: Mapping[str, str],
-    metrics: Iterable[MetricRecord],
-    test: Callable[[str, str], TestResult],
-) -> Field:
-    """`points` are the models' deciding points."""
-    metric = results.config.metric(key.metric)
-    records: dict[str, MetricRecord | None] = dict.fromkeys(results.config.models_of(dataset))
-    for record in metrics:
-        is_overall = record.metric == key.metric and not record.slice and record.class_ is None
-        is_at_its_point = not metric.at_point or record.operating_point == points.get(record.model)
-        if is_overall and is_at_its_point and (record.dataset, record.average) == (dataset, key.average):
-            records[record.model] = record
-    return Field(dataset, key, -1 if metric.better == "lower" else 1, records, test)
-
-
-def standings(results: Evaluation, field: Field, cases: int, *, by_fold: bool = False) -> list[ModelRank]:
-    """From the best down, and last the models without a rank."""
-    rivals = field.comparable()
-    ranks = {model: 1 + sum(field.lead(rival, model) > 0 for rival in rivals) for model in rivals}
-    rivals.sort(key=lambda model: ranks[model])
-    # Bonferroni over a model's rivals. Of two models, the test is the usual two-sided one.
-    alpha = (1 - results.config.intervals.level) / max(len(rivals) - 1, 2)
-    strict_alpha = (1 - results.config.intervals.level) / max(len(rivals) - 1, 1) / 2
-    found = []
-    for model in rivals:
-        standing = _bare_standing(field, model)
-        standing.rank = ranks[model]
-        ahead = [rival for rival in rivals if rival != model and ranks[rival] <= ranks[model]]
-        _test_against(standing, ahead, field, alpha, strict_alpha)
-        if standing.could_be_best and standing.rank > 1:
-            standing.cases_needed = _cases_needed(field, rivals[0], model, alpha, cases, by_fold=by_fold)
-        found.append(standing)
-    for model in field.records:
-        if model not in ranks:
-            standing = _bare_standing(field, model)
-            standing.note = _why_unranked(results, field, model)
-            found.append(standing)
-    return found
-
-
-def _bare_standing(field: Field, model: str) -> ModelRank:
-    record = field.records[model]
-    return ModelRank(
-        dataset=field.dataset,
-        model=model,
-        metric=field.key.metric,
-        average=field.key.average,
-        operating_point=record.operating_point if record else None,
-        value=field.value(model),
-    )
-
-
-def _test_against(standing: ModelRank, ahead: list[str], field: Field, alpha: float, strict_alpha: float) -> None:
-    """A one-sided p-value under `alpha` rules the model out, and one under `strict_alpha` does so on two sides too."""
-    standing.tested = True
-    for rival in ahead:
-        p_value = field.p_of_lead(rival, standing.model)
-        if p_value is None:
-            standing.tested = False
-        elif p_value < strict_alpha:
-            standing.beaten_by, standing.narrowly = rival, False
-            break
-        elif p_value < alpha and standing.beaten_by is None:
-            standing.beaten_by, standing.narrowly = rival, True
-    standing.could_be_best = standing.beaten_by is None
-
-
-def _cases_needed(field: Field, first: str, model: str, alpha: float, cases: int, *, by_fold: bool) -> int | None:
-    """If the difference is as large as it looks. A standard error falls with the root of the cases."""
-    interval = field.test(first, model).interval
-    if not interval.se:
-        return None
-    # More cases come in more clusters, but in the same number of folds.
-    degrees = interval.df if by_fold else None
-    critical, margin = z_score(1 - 2 * alpha, degrees), z_score(2 * _POWER - 1, degrees)
-    seen = min(field.lead(first, model) / interval.se, critical)  # an exact test may need more than this says
-    needed = cases * ((critical + margin) / seen) ** 2
-    return round(float(f"{needed:.2g}"))
-
-
-def _why_unranked(results: Evaluation, field: Field, model: str) -> str | None:
-    record = field.records[model]
-    if record is None:
-        if missing := missing_for(results.config.metric(field.key.metric), results.config, model):
-            return Message(f"model_without_{missing}")
-        return Message("model_without_point", point=str(results.config.decide.at))
-    if record.value is None:
-        return record.undefined
-    others = [set(other.left_out) for other in field.records.values() if other and other.value is not None]
-    covered = [name for name in record.left_out if any(name not in left_out for left_out in others)]
-    return Message("covers_fewer_classes", classes=covered)
-
-
-# The models of a dataset against each other: their ranking, and what the first of them gives up.
-
-
-def add_ranking(results: Evaluation, cards: Sequence[ModelEstimates], metrics: Sequence[MetricRecord]) -> None:
-    """`cards` and `metrics` are of the whole dataset."""
-    dataset_stats = cards[0].dataset_stats
+def add_ranking(results: Evaluation, models: Sequence[ModelEstimates], metrics: Sequence[MetricRecord]) -> None:
+    """Adds the ranking of a dataset's models, and where the first is worse. The arguments are of the whole dataset."""
+    dataset_stats = models[0].dataset_stats
     points = {model: point.name for model, point in dataset_stats.dataset_plan.deciding_points.items()}
 
-    def field(key: Key) -> Field:
-        return field_of(results, dataset_stats.dataset, key, points, metrics, _pair_tests(cards, key))
+    def board(key: Key) -> _Leaderboard:
+        return _leaderboard(results, dataset_stats.dataset, key, points, metrics, _pair_tests(models, key))
 
-    contest = dataset_stats.plan.ranking_keys[dataset_stats.dataset]
-    ranking = standings(
-        results, field(contest.deciding), cards[0].size, by_fold=dataset_stats.cross_validation is not None
+    keys = dataset_stats.plan.ranking_keys[dataset_stats.dataset]
+    ranking = _rank_models(
+        results, board(keys.deciding), models[0].size, by_fold=dataset_stats.cross_validation is not None
     )
     results.ranking += ranking
-    trade_offs = _trade_offs(results, ranking, [field(key) for key in contest.others])
+    trade_offs = _trade_offs(results, ranking, [board(key) for key in keys.others])
     results.findings = [*trade_offs, *results.findings]
 
 
-def _pair_tests(cards: Sequence[ModelEstimates], key: Key) -> Callable[[str, str], TestResult]:
-    """The test of any two models on one metric, which is the same as that of one against the baseline."""
-    by_name = {card.model.name: card for card in cards}
-
-    @cache
-    def test(model: str, other: str) -> TestResult:
-        ours, theirs = by_name[model], by_name[other]
-        return ours.sampling.compare(
-            ours, theirs, ours.dataset_stats.dataset_plan.ranking_pairing(model, other, key), key
-        )
-
-    # The sums of a pair are kept with its earlier model.
-    return lambda first, second: test(*(name for name in by_name if name in (first, second)))
-
-
-def _trade_offs(results: Evaluation, ranking: list[ModelRank], fields: list[Field]) -> Iterator[Finding]:
-    ranked = [standing.model for standing in ranking if standing.rank]
-    if len(ranked) < 2 or not fields:
-        return
-    # Two-sided, with Bonferroni over the rivals and the metrics.
-    alpha = (1 - results.config.intervals.level) / (2 * (len(ranked) - 1) * len(fields))
-    first = ranking[0]
-    found = [_loss(results, field, first.model, ranked, alpha) for field in fields]
-    if losses := [loss for loss in found if loss]:
-        metric = title_in_sentence(results, first.metric, first.average)
-        message = Message("winner_worse_elsewhere", model=first.model, metric=metric, losses=losses)
-        yield Finding(code=message.code, dataset=first.dataset, model=first.model, message=message)
-
-
-def _loss(results: Evaluation, field: Field, model: str, rivals: list[str], alpha: float) -> Message | None:
-    """To the best-ranked of the rivals that clearly beat the model on this metric."""
-    own = field.records[model]
-    if own is None or own.value is None:
-        return None
-    for rival in rivals:
-        theirs = field.records[rival]
-        if theirs is None or theirs.value is None or theirs.left_out != own.left_out or field.lead(rival, model) <= 0:
-            continue
-        p_value = field.p_of_lead(rival, model)
-        if p_value is not None and p_value < alpha:
-            metric = title_in_sentence(results, field.key.metric, field.key.average)
-            values = {"metric": metric, "rival": rival, "value": own.value, "theirs": theirs.value}
-            if own.operating_point in (None, PREDICTION, ARGMAX):
-                return Message("loss", **values)
-            return Message("loss_at", point=own.operating_point, **values)
-    return None
-
-
-# Judgements: which model is better, which is best, and which dataset decides. A report only words them.
-#
-# They follow from the records alone, so results that were stored without them get them when they are opened.
-
-
-Ranks = dict[str, ModelRank]  # the ranked models of a dataset, from the best down
-
-
 def decide(results: Evaluation) -> None:
+    """Judges which model is better, which is best, and which dataset decides.
+
+    It reads the records alone, so it also serves results that were stored without these judgements.
+    """
     definitions = {definition.name: definition for definition in results.definitions}
     alpha = 1 - results.config.intervals.level
     for comparison in results.comparisons:
         comparison.outcome = _outcome(comparison, definitions[comparison.metric], alpha)
     _mark_main_points(results)
 
-    primary, tuning = deciding_dataset(results.config), Tuning(results)
+    primary, chosen_thresholds = deciding_dataset(results.config), ChosenThresholds(results)
     for dataset in results.labelled_datasets:
-        ranking = [standing for standing in results.ranking if standing.dataset == dataset.name]
+        ranking = [entry for entry in results.ranking if entry.dataset == dataset.name]
         ranks = _ranks(results, dataset.name)
         for comparison in _deciding_comparisons(results, ranking):
             comparison.decides = True
             if _is_borderline(comparison, ranks):
                 comparison.outcome = "borderline"
-        contenders = [model for model, standing in ranks.items() if standing.could_be_best]
+        contenders = [model for model, entry in ranks.items() if entry.could_be_best]
         decision = Decision(
             dataset=dataset.name,
             metric=ranking[0].metric,
-            order=[standing.model for standing in ranking],
+            order=[entry.model for entry in ranking],
             leader=contenders[0] if len(contenders) == 1 and len(ranks) > 1 else None,
             primary=dataset.name == primary,
             disagrees=_reversal(_ranks(results, primary), ranks) is not None,
-            thresholds_chosen_here=any(tuning.doubt(s.dataset, s.model, s.operating_point) for s in ranks.values()),
+            thresholds_chosen_here=any(
+                chosen_thresholds.why_too_narrow(s.dataset, s.model, s.operating_point) for s in ranks.values()
+            ),
         )
         results.decisions.append(decision)
 
 
 def disagreements(results: Evaluation) -> Iterator[Finding]:
+    """Warnings about the datasets that rank the models otherwise than the deciding one."""
     primary = deciding_dataset(results.config)
     ours = _ranks(results, primary)
     for dataset in results.labelled_datasets:
@@ -289,30 +139,174 @@ def disagreements(results: Evaluation) -> Iterator[Finding]:
             yield Finding(code=message.code, message=message)
 
 
-def _ranks(results: Evaluation, dataset: str) -> Ranks:
-    return {standing.model: standing for standing in results.ranking if standing.dataset == dataset and standing.rank}
+def ranking_from_comparisons(results: Evaluation, dataset: DatasetSummary) -> list[ModelRank]:
+    """_Ranks the models from the stored comparisons alone, which test each model only against the baseline."""
+    defined = {}
+    for model in dataset.models:
+        defined[model] = {point.name: not point.undefined for point in results.operating_points if point.model == model}
+    points = deciding_points(points_asked_for(results.config), defined)
+    key = deciding_key(results.config, dataset.name)
+    # A ranking without tests shows which of the stored comparisons are on the numbers that it ranks.
+    untested = _leaderboard(
+        results, dataset.name, key, points, results.metrics, test=lambda _first, _second: TestResult()
+    )
+    tests = {}
+    for c in _deciding_comparisons(results, _rank_models(results, untested, dataset.size)):
+        tests[c.model, c.baseline] = tests[c.baseline, c.model] = TestResult(Interval(c.se), c.p_value)
+    tested = replace(untested, test=lambda first, second: tests.get((first, second), TestResult()))
+    return _rank_models(results, tested, dataset.size)
 
 
-def _reversal(ours: Ranks, theirs: Ranks) -> tuple[str, str] | None:
-    """Of the models that both datasets rank, the first of each, if they swap places by more than noise explains."""
-    shared = [model for model in ours if model in theirs and ours[model].metric == theirs[model].metric]
-    if not shared:
+def _leaderboard(
+    results: Evaluation,
+    dataset: str,
+    key: Key,
+    points: Mapping[str, str],
+    metrics: Iterable[MetricRecord],
+    test: Callable[[str, str], TestResult],
+) -> _Leaderboard:
+    """Picks each model's record of one metric, at its deciding point in `points`."""
+    metric = results.config.metric(key.metric)
+    records: dict[str, MetricRecord | None] = dict.fromkeys(results.config.models_of(dataset))
+    for record in metrics:
+        is_overall = record.metric == key.metric and not record.slice and record.class_ is None
+        is_at_its_point = not metric.at_point or record.operating_point == points.get(record.model)
+        if is_overall and is_at_its_point and (record.dataset, record.average) == (dataset, key.average):
+            records[record.model] = record
+    return _Leaderboard(dataset, key, -1 if metric.better == "lower" else 1, records, test)
+
+
+def _pair_tests(models: Sequence[ModelEstimates], key: Key) -> Callable[[str, str], TestResult]:
+    """The test of any two models on one metric, which is the same as that of one against the baseline."""
+    by_name = {estimates.model.name: estimates for estimates in models}
+
+    @cache
+    def test(model: str, other: str) -> TestResult:
+        ours, theirs = by_name[model], by_name[other]
+        return ours.sampling.compare(
+            ours, theirs, ours.dataset_stats.dataset_plan.ranking_pairing(model, other, key), key
+        )
+
+    # The sums of a pair are kept with its earlier model.
+    return lambda first, second: test(*(name for name in by_name if name in (first, second)))
+
+
+def _rank_models(results: Evaluation, board: _Leaderboard, cases: int, *, by_fold: bool = False) -> list[ModelRank]:
+    """The models from the best down, and last those without a rank."""
+    ranked = board.comparable()
+    ranks = {model: 1 + sum(board.lead(other, model) > 0 for other in ranked) for model in ranked}
+    ranked.sort(key=lambda model: ranks[model])
+    # Bonferroni over the other models. Of two models, the test is the usual two-sided one.
+    alpha = (1 - results.config.intervals.level) / max(len(ranked) - 1, 2)
+    strict_alpha = (1 - results.config.intervals.level) / max(len(ranked) - 1, 1) / 2
+    found = []
+    for model in ranked:
+        entry = _unranked(board, model)
+        entry.rank = ranks[model]
+        ahead = [other for other in ranked if other != model and ranks[other] <= ranks[model]]
+        _test_against_leaders(entry, ahead, board, alpha, strict_alpha)
+        if entry.could_be_best and entry.rank > 1:
+            entry.cases_needed = _cases_needed(board, ranked[0], model, alpha, cases, by_fold=by_fold)
+        found.append(entry)
+    for model in board.records:
+        if model not in ranks:
+            entry = _unranked(board, model)
+            entry.note = _why_unranked(results, board, model)
+            found.append(entry)
+    return found
+
+
+def _unranked(board: _Leaderboard, model: str) -> ModelRank:
+    record = board.records[model]
+    return ModelRank(
+        dataset=board.dataset,
+        model=model,
+        metric=board.key.metric,
+        average=board.key.average,
+        operating_point=record.operating_point if record else None,
+        value=board.value(model),
+    )
+
+
+def _test_against_leaders(
+    entry: ModelRank, ahead: list[str], board: _Leaderboard, alpha: float, strict_alpha: float
+) -> None:
+    """Tests a model against those that are level with it or ahead.
+
+    A one-sided p-value under `alpha` rules the model out, and one under `strict_alpha` does so on two sides too.
+    """
+    entry.tested = True
+    for other in ahead:
+        p_value = board.p_of_lead(other, entry.model)
+        if p_value is None:
+            entry.tested = False
+        elif p_value < strict_alpha:
+            entry.beaten_by, entry.narrowly = other, False
+            break
+        elif p_value < alpha and entry.beaten_by is None:
+            entry.beaten_by, entry.narrowly = other, True
+    entry.could_be_best = entry.beaten_by is None
+
+
+def _cases_needed(
+    board: _Leaderboard, first: str, model: str, alpha: float, cases: int, *, by_fold: bool
+) -> int | None:
+    """The cases that would show a difference as large as it looks. A standard error falls with their root."""
+    interval = board.test(first, model).interval
+    if not interval.se:
         return None
-    first = shared[0]
-    for second in (model for model in theirs if model in shared):
-        if not (_is_ahead(ours[first], ours[second]) and _is_ahead(theirs[second], theirs[first])):
+    # More cases come in more clusters, but in the same number of folds.
+    degrees = interval.df if by_fold else None
+    critical, margin = z_score(1 - 2 * alpha, degrees), z_score(2 * _POWER - 1, degrees)
+    seen = min(board.lead(first, model) / interval.se, critical)  # an exact test may need more than this says
+    needed = cases * ((critical + margin) / seen) ** 2
+    return round(float(f"{needed:.2g}"))
+
+
+def _why_unranked(results: Evaluation, board: _Leaderboard, model: str) -> str | None:
+    record = board.records[model]
+    if record is None:
+        if missing := missing_for(results.config.metric(board.key.metric), results.config, model):
+            return Message(f"model_without_{missing}")
+        return Message("model_without_point", point=str(results.config.decide.at))
+    if record.value is None:
+        return record.undefined
+    others = [set(other.left_out) for other in board.records.values() if other and other.value is not None]
+    covered = [name for name in record.left_out if any(name not in left_out for left_out in others)]
+    return Message("covers_fewer_classes", classes=covered)
+
+
+def _trade_offs(results: Evaluation, ranking: list[ModelRank], boards: list[_Leaderboard]) -> Iterator[Finding]:
+    ranked = [entry.model for entry in ranking if entry.rank]
+    if len(ranked) < 2 or not boards:
+        return
+    # Two-sided, with Bonferroni over the other models and the metrics.
+    alpha = (1 - results.config.intervals.level) / (2 * (len(ranked) - 1) * len(boards))
+    first = ranking[0]
+    found = [_loss(results, board, first.model, ranked, alpha) for board in boards]
+    if losses := [loss for loss in found if loss]:
+        metric = title_in_sentence(results, first.metric, first.average)
+        message = Message("winner_worse_elsewhere", model=first.model, metric=metric, losses=losses)
+        yield Finding(code=message.code, dataset=first.dataset, model=first.model, message=message)
+
+
+def _loss(results: Evaluation, board: _Leaderboard, model: str, ranked: list[str], alpha: float) -> Message | None:
+    """The model's loss on this metric to the best-ranked of the models that clearly beat it, if any does."""
+    own = board.records[model]
+    if own is None or own.value is None:
+        return None
+    for other in ranked:
+        theirs = board.records[other]
+        if theirs is None or theirs.value is None or theirs.left_out != own.left_out or board.lead(other, model) <= 0:
             continue
-        leads_there = not any(_is_ahead(theirs[model], theirs[second]) for model in shared)
-        runners_up = ours[second], theirs[first]
-        is_beyond_noise = any(standing.beaten_by in shared for standing in runners_up)
-        is_untested = not any(standing.tested for standing in runners_up)
-        if leads_there and (is_beyond_noise or is_untested):
-            return first, second
+        p_value = board.p_of_lead(other, model)
+        if p_value is not None and p_value < alpha:
+            metric = title_in_sentence(results, board.key.metric, board.key.average)
+            values = {"metric": metric, "rival": other, "value": own.value, "theirs": theirs.value}
+            if own.operating_point in (None, PREDICTION, ARGMAX):
+                return Message("loss", **values)
+            return Message("loss_at", point=own.operating_point, **values)
     return None
-
-
-def _is_ahead(one: ModelRank, other: ModelRank) -> bool:
-    return (one.rank or 0) < (other.rank or 0)
 
 
 def _outcome(comparison: Comparison, metric: Definition, alpha: float) -> Outcome:
@@ -324,18 +318,8 @@ def _outcome(comparison: Comparison, metric: Definition, alpha: float) -> Outcom
     return "better" if is_higher == (metric.better == "higher") else "worse"
 
 
-def _is_borderline(comparison: Comparison, ranks: Ranks) -> bool:
-    """Whether only one of the comparison and the ranking tells the two models apart."""
-    if comparison.model not in ranks or comparison.baseline not in ranks:
-        return False
-    ahead, behind = sorted((ranks[comparison.model], ranks[comparison.baseline]), key=lambda one: one.rank or 0)
-    if comparison.outcome == "unclear":
-        return behind.beaten_by == ahead.model
-    return comparison.outcome != "untested" and bool(behind.could_be_best)
-
-
 def _mark_main_points(results: Evaluation) -> None:
-    """Of each model, the one that `decide` names or else the first, among those that are defined if any is."""
+    """Marks each model's main point: the one that `decide` names or else the first, a defined one if any is."""
     asked_for = points_asked_for(results.config)
     for model in results.config.models:
         points = [point for point in results.operating_points if point.model == model]
@@ -345,10 +329,14 @@ def _mark_main_points(results: Evaluation) -> None:
             (named or candidates)[0].main = True
 
 
+def _ranks(results: Evaluation, dataset: str) -> _Ranks:
+    return {entry.model: entry for entry in results.ranking if entry.dataset == dataset and entry.rank}
+
+
 def _deciding_comparisons(results: Evaluation, ranking: Sequence[ModelRank]) -> list[Comparison]:
-    """Those of the very numbers by which the two models are ranked."""
+    """The comparisons of the very numbers by which the two models are ranked."""
     first = ranking[0]
-    points = {standing.model: standing.operating_point for standing in ranking}
+    points = {entry.model: entry.operating_point for entry in ranking}
     found = []
     for c in results.comparisons:
         is_on_it = (c.dataset, c.metric, c.average) == (first.dataset, first.metric, first.average)
@@ -359,17 +347,33 @@ def _deciding_comparisons(results: Evaluation, ranking: Sequence[ModelRank]) -> 
     return found
 
 
-def ranking_from_comparisons(results: Evaluation, dataset: DatasetSummary) -> list[ModelRank]:
-    """Ranks the models from the stored comparisons alone, which test each model only against the baseline."""
-    defined = {}
-    for model in dataset.models:
-        defined[model] = {point.name: not point.undefined for point in results.operating_points if point.model == model}
-    points = deciding_points(points_asked_for(results.config), defined)
-    key = deciding_key(results.config, dataset.name)
-    # A ranking without tests shows which of the stored comparisons are on the numbers that it ranks.
-    untested = field_of(results, dataset.name, key, points, results.metrics, test=lambda _first, _second: TestResult())
-    tests = {}
-    for c in _deciding_comparisons(results, standings(results, untested, dataset.size)):
-        tests[c.model, c.baseline] = tests[c.baseline, c.model] = TestResult(Interval(c.se), c.p_value)
-    tested = replace(untested, test=lambda first, second: tests.get((first, second), TestResult()))
-    return standings(results, tested, dataset.size)
+def _is_borderline(comparison: Comparison, ranks: _Ranks) -> bool:
+    """Whether only one of the comparison and the ranking tells the two models apart."""
+    if comparison.model not in ranks or comparison.baseline not in ranks:
+        return False
+    ahead, behind = sorted((ranks[comparison.model], ranks[comparison.baseline]), key=lambda one: one.rank or 0)
+    if comparison.outcome == "unclear":
+        return behind.beaten_by == ahead.model
+    return comparison.outcome != "untested" and bool(behind.could_be_best)
+
+
+def _reversal(ours: _Ranks, theirs: _Ranks) -> tuple[str, str] | None:
+    """The first model of each dataset, among those that both rank, if they swap places beyond noise."""
+    shared = [model for model in ours if model in theirs and ours[model].metric == theirs[model].metric]
+    if not shared:
+        return None
+    first = shared[0]
+    for second in (model for model in theirs if model in shared):
+        if not (_is_ahead(ours[first], ours[second]) and _is_ahead(theirs[second], theirs[first])):
+            continue
+        leads_there = not any(_is_ahead(theirs[model], theirs[second]) for model in shared)
+        runners_up = ours[second], theirs[first]
+        is_beyond_noise = any(entry.beaten_by in shared for entry in runners_up)
+        is_untested = not any(entry.tested for entry in runners_up)
+        if leads_there and (is_beyond_noise or is_untested):
+            return first, second
+    return None
+
+
+def _is_ahead(one: ModelRank, other: ModelRank) -> bool:
+    return (one.rank or 0) < (other.rank or 0)

@@ -34,7 +34,8 @@ from reportgen.stats.intervals import z_score
 from reportgen.stats.significance import SliceValues, mean_of_the_rest, normal_is_lower, proportion_is_lower
 from reportgen.stats.statistic import Span
 
-# How far apart the slices of a slicing are.
+# Below this many cases of a class, the far tail of AUC's normal approximation cannot be trusted.
+_CASES_FOR_AUC = 20
 
 
 class GapKey(NamedTuple):
@@ -42,7 +43,39 @@ class GapKey(NamedTuple):
     of: Address  # without a slice
 
 
+class _TestedMetric(NamedTuple):
+    """What the slices of a slicing are tested on: a rate at an operating point, or AUC."""
+
+    metric: str
+    point: str | None = None
+
+
+class _Sample(NamedTuple):
+    slice: Slice
+    cases: int
+    value: float
+    weight: float
+    spread: float  # a proportion's 1 / trials, or AUC's variance
+    degrees: float | None
+
+
+class _Shortfall(NamedTuple):
+    sample: _Sample
+    size: float
+    sums: Message
+
+
+_Samples = defaultdict[_TestedMetric, list[_Sample]]
+
+
+class _ModelSlicing(NamedTuple):
+    dataset: str
+    slicing: int
+    model: str
+
+
 def gaps(plan: Plan, metrics: Sequence[MetricRecord], sizes: Sequence[SliceSize]) -> Iterator[Gap]:
+    """How far apart the slices of each slicing are."""
     asked = {(key.metric, plan.class_name(key), key.average) for key in plan.gaps}
     groups = defaultdict(list)
     for record in metrics:
@@ -61,6 +94,89 @@ def gaps(plan: Plan, metrics: Sequence[MetricRecord], sizes: Sequence[SliceSize]
         recall = GapKey(key.across, key.of._replace(metric="recall"))
         if gap.metric == "fpr" and recall in found:
             yield _equalized_odds(found[recall], gap)
+
+
+class WeakSlices:
+    """Finds the declared slices on which a model is worse than on the rest, beyond noise.
+
+    It collects the slices of every dataset, so that one adjustment covers the whole report.
+    """
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._samples: dict[_ModelSlicing, _Samples] = {}
+        self._ratings: dict[tuple[str, int], bool] = {}  # by dataset and slicing
+
+    def add(self, estimates: ModelEstimates) -> None:
+        task = self._plan.task
+        if estimates.slice_id is None or self._plan.confidence is None:
+            return
+        slicing, _ = estimates.slice_id
+        if self._is_rating(estimates.dataset_stats, slicing):
+            return
+        samples = self._samples.setdefault(
+            _ModelSlicing(estimates.dataset_stats.dataset, slicing, estimates.model.name), defaultdict(list)
+        )
+        names, cases = estimates.dataset_stats.slices[estimates.slice_id], estimates.size
+        for point in estimates.model.points:
+            for name, weight in task.rates_of_slices(estimates.labels).items():
+                rate = estimates.at[point.name][Key(name)]
+                if trials := estimates.sampling.trials(rate):
+                    samples[_TestedMetric(name, point.name)].append(
+                        _Sample(names, cases, rate.value, weight, 1 / trials, rate.df)
+                    )
+        auc = estimates.overall.get(Key("roc_auc"))
+        if (
+            auc is None
+            or task.positive is None
+            or estimates.dataset_stats.cases(estimates.slice_id).min() < _CASES_FOR_AUC
+        ):
+            return
+        if auc.variance is None:
+            return
+        # Few clusters are as bad as few cases. Few folds are not, since each value rests on many cases.
+        if estimates.dataset_stats.cross_validation or (auc.df or math.inf) >= _CASES_FOR_AUC - 1:
+            sample = _Sample(names, cases, auc.value, estimates.labels.weight[task.positive], auc.variance, auc.df)
+            samples[_TestedMetric("roc_auc")].append(sample)
+
+    def _is_rating(self, dataset_stats: DatasetStats, slicing: int) -> bool:
+        """Whether the slices are grades. Any model finds nothing in the safest, which is no weakness."""
+        if (dataset_stats.dataset, slicing) not in self._ratings:
+            self._ratings[dataset_stats.dataset, slicing] = follows_the_scores(dataset_stats, slicing)
+        return self._ratings[dataset_stats.dataset, slicing]
+
+    def findings(self) -> Iterator[Finding]:
+        if self._plan.confidence is None:
+            return
+        tests = 0
+        for samples in self._samples.values():
+            tests += sum(len(of_slices) for of_slices in samples.values() if len(of_slices) > 1)
+        alpha = (1 - self._plan.confidence.level) / max(tests, 1)  # Bonferroni
+        for (dataset, _, model), samples in self._samples.items():
+            for shortfall in _worst_shortfalls(samples, alpha):
+                names, cases = shortfall.sample.slice, shortfall.sample.cases
+                if cases >= self._plan.min_slice:
+                    message = Message("slice_worse", model=model, slice=names, count=cases, evidence=shortfall.sums)
+                    yield Finding(code=message.code, dataset=dataset, model=model, slice=names, message=message)
+
+
+def add_search(results: Evaluation, searched: Searched) -> None:
+    """Adds the records and findings of `find_slices`."""
+    dataset_plan = searched.dataset_plans[0]
+    with_points = {model.name for part in searched.dataset_plans for model in part.models if model.main_point}
+    search = SliceSearch(
+        dataset=dataset_plan.dataset,
+        columns=searched.columns,
+        left_out=[UnsearchedColumn(column=column, reason=reason) for column, reason in searched.left_out.items()],
+        models_left_out=[model.name for model in dataset_plan.models if model.name not in with_points],
+        tests=searched.tests,
+        least_cases=LEAST_CASES,
+    )
+    found = [_found_slice(searched, target, hit) for target, hit in searched.hits]
+    results.slice_searches.append(search)
+    results.weak_slices += found
+    results.findings += _found_slice_findings(found)
+    results.findings += _search_findings(search, chosen=searched.chosen)
 
 
 def _gap(key: GapKey, slices: list[MetricRecord], plan: Plan) -> Gap:
@@ -96,7 +212,7 @@ def _gap(key: GapKey, slices: list[MetricRecord], plan: Plan) -> Gap:
 
 
 def _add_limits(gap: Gap, slices: list[MetricRecord], widening: Floats, span: Span) -> None:
-    """From the slices' intervals, widened so that all of them hold at once."""
+    """Gives a gap its limits, from the slices' intervals, widened so that all of them hold at once."""
     values, lowers, uppers = np.array([(record.value, record.lower, record.upper) for record in slices]).T
     lowers = np.maximum(values - widening * (values - lowers), span.low).tolist()
     uppers = np.minimum(values + widening * (uppers - values), span.high).tolist()
@@ -128,161 +244,45 @@ def _equalized_odds(recall: Gap, fpr: Gap) -> Gap:
     return gap
 
 
-# Slices on which a model is worse than on the rest, beyond noise.
-
-
-# Below this many cases of a class, the far tail of AUC's normal approximation cannot be trusted.
-_CASES_FOR_AUC = 20
-
-
-class Tried(NamedTuple):
-    """What the slices of a slicing are tested on: a rate at an operating point, or AUC."""
-
-    metric: str
-    point: str | None = None
-
-
-class Sample(NamedTuple):
-    slice: Slice
-    cases: int
-    value: float
-    weight: float
-    spread: float  # a proportion's 1 / trials, or AUC's variance
-    degrees: float | None
-
-
-class Shortfall(NamedTuple):
-    sample: Sample
-    size: float
-    sums: Message
-
-
-Samples = defaultdict[Tried, list[Sample]]
-
-
-class Sliced(NamedTuple):
-    dataset: str
-    slicing: int
-    model: str
-
-
-class WeakSlices:
-    """It collects the slices of every dataset, so that one adjustment covers the whole report."""
-
-    def __init__(self, plan: Plan) -> None:
-        self._plan = plan
-        self._samples: dict[Sliced, Samples] = {}
-        self._ratings: dict[tuple[str, int], bool] = {}  # by dataset and slicing
-
-    def add(self, card: ModelEstimates) -> None:
-        task = self._plan.task
-        if card.slice_id is None or self._plan.confidence is None:
-            return
-        slicing, _ = card.slice_id
-        if self._is_rating(card.dataset_stats, slicing):
-            return
-        samples = self._samples.setdefault(
-            Sliced(card.dataset_stats.dataset, slicing, card.model.name), defaultdict(list)
-        )
-        names, cases = card.dataset_stats.slices[card.slice_id], card.size
-        for point in card.model.points:
-            for name, weight in task.rates_of_slices(card.labels).items():
-                rate = card.at[point.name][Key(name)]
-                if trials := card.sampling.trials(rate):
-                    samples[Tried(name, point.name)].append(
-                        Sample(names, cases, rate.value, weight, 1 / trials, rate.df)
-                    )
-        auc = card.overall.get(Key("roc_auc"))
-        if auc is None or task.positive is None or card.dataset_stats.cases(card.slice_id).min() < _CASES_FOR_AUC:
-            return
-        if auc.variance is None:
-            return
-        # Few clusters are as bad as few cases. Few folds are not, since each value rests on many cases.
-        if card.dataset_stats.cross_validation or (auc.df or math.inf) >= _CASES_FOR_AUC - 1:
-            sample = Sample(names, cases, auc.value, card.labels.weight[task.positive], auc.variance, auc.df)
-            samples[Tried("roc_auc")].append(sample)
-
-    def _is_rating(self, dataset_stats: DatasetStats, slicing: int) -> bool:
-        """Any model finds nothing in the safest grade and flags all of the worst, which is no weakness."""
-        if (dataset_stats.dataset, slicing) not in self._ratings:
-            self._ratings[dataset_stats.dataset, slicing] = follows_the_scores(dataset_stats, slicing)
-        return self._ratings[dataset_stats.dataset, slicing]
-
-    def findings(self) -> Iterator[Finding]:
-        if self._plan.confidence is None:
-            return
-        tests = 0
-        for samples in self._samples.values():
-            tests += sum(len(of_slices) for of_slices in samples.values() if len(of_slices) > 1)
-        alpha = (1 - self._plan.confidence.level) / max(tests, 1)  # Bonferroni
-        for (dataset, _, model), samples in self._samples.items():
-            for shortfall in _worst_shortfalls(samples, alpha):
-                names, cases = shortfall.sample.slice, shortfall.sample.cases
-                if cases >= self._plan.min_slice:
-                    message = Message("slice_worse", model=model, slice=names, count=cases, evidence=shortfall.sums)
-                    yield Finding(code=message.code, dataset=dataset, model=model, slice=names, message=message)
-
-
-def _worst_shortfalls(samples: Samples, alpha: float) -> list[Shortfall]:
-    """One for each weak slice, the largest first."""
-    found: list[Shortfall] = []
-    for tried, of_slices in samples.items():
-        found += _shortfalls(tried, of_slices, alpha)
-    worst: dict[object, Shortfall] = {}
+def _worst_shortfalls(samples: _Samples, alpha: float) -> list[_Shortfall]:
+    """The worst shortfall of each weak slice, the largest first."""
+    found: list[_Shortfall] = []
+    for tested, of_slices in samples.items():
+        found += _shortfalls(tested, of_slices, alpha)
+    worst: dict[object, _Shortfall] = {}
     # Rounded, so that every engine orders equal ones alike.
     for shortfall in sorted(found, key=lambda shortfall: -round(shortfall.size, 12)):
         worst.setdefault(slice_key(shortfall.sample.slice), shortfall)
     return list(worst.values())
 
 
-def _shortfalls(tried: Tried, samples: list[Sample], alpha: float) -> Iterator[Shortfall]:
+def _shortfalls(tested: _TestedMetric, samples: list[_Sample], alpha: float) -> Iterator[_Shortfall]:
     if len(samples) < 2:
         return
     spreads = [sample.spread * _allowance(sample.degrees, alpha) for sample in samples]
     own = SliceValues(np.array([sample.value for sample in samples]), np.array(spreads))
     others = mean_of_the_rest(own, np.array([sample.weight for sample in samples]))
-    is_lower = proportion_is_lower if tried.point else normal_is_lower
+    is_lower = proportion_is_lower if tested.point else normal_is_lower
     for index in np.flatnonzero(is_lower(own, others, alpha)).tolist():
         value, rest = samples[index].value, float(others.value[index])
-        if tried.point:
-            sums = Message("rate_against_rest", metric=tried.metric, point=tried.point, value=value, rest=rest)
+        if tested.point:
+            sums = Message("rate_against_rest", metric=tested.metric, point=tested.point, value=value, rest=rest)
         else:
             sums = Message("auc_against_rest", value=value, rest=rest)
-        yield Shortfall(samples[index], rest - value, sums)
+        yield _Shortfall(samples[index], rest - value, sums)
 
 
 def _allowance(degrees: float | None, alpha: float) -> float:
-    """For a variance that is itself unsure, as Korn and Graubard shrink a survey's size: (t / z)² in that far tail."""
+    """The factor (t / z)² in that far tail for a variance that is itself unsure, as Korn and Graubard use it."""
     if degrees is None:
         return 1.0
     level = 1 - min(2 * alpha, 0.5)
     return (z_score(level, degrees) / z_score(level)) ** 2
 
 
-# The records of `find_slices`. The slices that the config declares are judged in weak_slices.py.
-
-
-def add_search(results: Evaluation, searched: Searched) -> None:
-    dataset_plan = searched.dataset_plans[0]
-    with_points = {model.name for strand in searched.dataset_plans for model in strand.models if model.main_point}
-    search = SliceSearch(
-        dataset=dataset_plan.dataset,
-        columns=searched.columns,
-        left_out=[UnsearchedColumn(column=column, reason=reason) for column, reason in searched.left_out.items()],
-        models_left_out=[model.name for model in dataset_plan.models if model.name not in with_points],
-        tests=searched.tests,
-        least_cases=LEAST_CASES,
-    )
-    found = [_record(searched, target, catch) for target, catch in searched.hits]
-    results.slice_searches.append(search)
-    results.weak_slices += found
-    results.findings += _of_the_slices(found)
-    results.findings += _of_the_search(search, chosen=searched.chosen)
-
-
-def _record(searched: Searched, target: SearchTarget, catch: SearchHit) -> FoundSlice:
+def _found_slice(searched: Searched, target: SearchTarget, hit: SearchHit) -> FoundSlice:
     dataset_plan = searched.dataset_plans[target.problem]
-    candidate, klass = catch.region
+    candidate, klass = hit.region
     task, classes = dataset_plan.plan.task, dataset_plan.plan.classes
     class_name = dataset_plan.tag.name if dataset_plan.tag else None
     if klass is None:
@@ -291,7 +291,7 @@ def _record(searched: Searched, target: SearchTarget, catch: SearchHit) -> Found
         metric, class_name = "recall", classes[klass]
     else:
         metric = "recall" if klass == task.positive else "specificity"
-    inside, outside = catch.inside, catch.outside
+    inside, outside = hit.inside, hit.outside
     return FoundSlice(
         dataset=dataset_plan.dataset,
         model=target.model.name,
@@ -302,18 +302,18 @@ def _record(searched: Searched, target: SearchTarget, catch: SearchHit) -> Found
         metric=metric,
         value=1 - inside.rate.item(),
         rest=1 - outside.rate.item(),
-        cases=round(catch.cases / searched.repeats),
+        cases=round(hit.cases / searched.repeats),
         tested_cases=round(inside.all.cases.item() / searched.repeats),
         errors=round(inside.wrong.cases.item() / searched.repeats),
         share_of_tested=(inside.all.weight / (inside.all.weight + outside.all.weight)).item(),
         share_of_errors=(inside.wrong.weight / (inside.wrong.weight + outside.wrong.weight)).item(),
         # Further digits would differ between engines.
-        p_adjusted=float(f"{math.exp(catch.log_p + searched.log_adjustment):.3g}"),
+        p_adjusted=float(f"{math.exp(hit.log_p + searched.log_adjustment):.3g}"),
     )
 
 
-def _of_the_slices(found: list[FoundSlice]) -> Iterator[Finding]:
-    """One for each model, on its first operating point that has any, about the clearest slice there."""
+def _found_slice_findings(found: list[FoundSlice]) -> Iterator[Finding]:
+    """A finding for each model about its clearest slice, at the first operating point that has any."""
     for model in dict.fromkeys(record.model for record in found):
         own = [record for record in found if record.model == model]
         own = [record for record in own if record.operating_point == own[0].operating_point]
@@ -333,7 +333,7 @@ def _of_the_slices(found: list[FoundSlice]) -> Iterator[Finding]:
         yield Finding(code="weak_slice_found", dataset=first.dataset, model=model, slice=first.slice, message=message)
 
 
-def _of_the_search(search: SliceSearch, *, chosen: bool) -> Iterator[Finding]:
+def _search_findings(search: SliceSearch, *, chosen: bool) -> Iterator[Finding]:
     if chosen:
         for left_out in search.left_out:
             message = Message("column_not_searched", column=left_out.column, reason=left_out.reason)

@@ -7,7 +7,7 @@ from reportgen.i18n.text import counted, quoted
 from reportgen.i18n.translation import gettext
 from reportgen.monitoring.attribution import add_explanations
 from reportgen.monitoring.changes import RunComparison, headline_records
-from reportgen.monitoring.metric_changes import add_movements
+from reportgen.monitoring.metric_changes import add_metric_changes
 from reportgen.report.blocks import Block, Item, Items, Text
 from reportgen.report.sections.changes import parts_that_moved, why_it_moved
 from reportgen.report.sections.history import change_table, worth_showing
@@ -26,7 +26,7 @@ def difference(old: Evaluation, new: Evaluation) -> list[Block]:
     """The blocks that say what changed from `old` to `new`."""
     new = replace(new, history=None, changes=[], explanations=[], findings=[])  # those are about another run
     comparison, view = RunComparison(old, new), View(new)
-    metric_changes = add_movements(new, comparison, checked=set())
+    metric_changes = add_metric_changes(new, comparison, checked=set())
     add_explanations(new, comparison, metric_changes)
     notes = [Item(finding.message, finding.level) for finding in comparison.findings()]
     notes += _in_one_run_only("datasets", old.config.datasets, new.config.datasets)

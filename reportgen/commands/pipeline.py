@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from reportgen.analysis.calibration import CalibrationTests
-from reportgen.analysis.data_quality import account, add_abstentions
+from reportgen.analysis.data_quality import add_abstentions, add_dataset_summary
 from reportgen.analysis.dataset import analyse
-from reportgen.analysis.operating_points import Tuning, point_records, queue_records, short_queues
+from reportgen.analysis.operating_points import ChosenThresholds, point_records, queue_records, short_queues
 from reportgen.analysis.ranking import decide, disagreements
 from reportgen.analysis.slices import WeakSlices, add_search
 from reportgen.config import loading
@@ -31,7 +31,7 @@ from reportgen.io.long_format import with_models_found
 from reportgen.io.store import Origin, Store
 from reportgen.monitoring import checks, history, trends
 from reportgen.monitoring.changes import ReferenceComparison
-from reportgen.monitoring.checks import add_precedents
+from reportgen.monitoring.checks import add_previous_checks
 from reportgen.monitoring.trends import add_reference
 from reportgen.report import formats, sections
 from reportgen.report.logo import read_logo
@@ -123,7 +123,7 @@ def measure(loaded: Loaded, frames: Frames = None, progress: Progress | None = N
         weak_slices, calibration = WeakSlices(plan), CalibrationTests()
         for dataset, reader in inputs.readers.items():
             dataset_stats, sampling = measurer.measure(dataset)
-            account(results, dataset_stats, sampling, reader, inputs.origins[dataset])
+            add_dataset_summary(results, dataset_stats, sampling, reader, inputs.origins[dataset])
             add_abstentions(results, dataset_stats, reader)
             analyse(results, dataset_stats, sampling, weak_slices, calibration)
             if dataset_stats.searched:
@@ -133,7 +133,7 @@ def measure(loaded: Loaded, frames: Frames = None, progress: Progress | None = N
         calibration.conclude(results)
         results.provenance.inputs += _input_records(inputs)
         decide(results)
-        results.findings += Tuning(results).findings()
+        results.findings += ChosenThresholds(results).findings()
         results.findings = [*disagreements(results), *results.findings]
         add_reference(results, plan)
         return Measurement(results, plan, [Path(file.location) for file in store.files if not file.remote])
@@ -225,9 +225,9 @@ def _add_history_and_checks(results: Evaluation, plan: Plan, loaded: Loaded) -> 
         previous = trends.add_history(results, plan, past)
     results.checks, results.verdict = checks.judge(results, plan)
     if previous:
-        add_precedents(results, previous)
+        add_previous_checks(results, previous)
     if loaded.config.reference:
-        add_precedents(results, ReferenceComparison(results))
+        add_previous_checks(results, ReferenceComparison(results))
     results.messages = wordings(results)
 
 

@@ -17,7 +17,7 @@ from reportgen.io.listing import find_files
 from reportgen.metrics import catalog
 from reportgen.monitoring import checks
 from reportgen.monitoring.changes import ReferenceComparison
-from reportgen.monitoring.checks import add_precedents, check_key
+from reportgen.monitoring.checks import add_previous_checks, check_key
 from reportgen.report import formats
 from reportgen.report.prose import read_text
 from reportgen.report.templating import Templates
@@ -177,7 +177,7 @@ def _computed_again(stored: Evaluation, config_at: Path) -> Evaluation:
     if stored.history:
         _take_as_stored(stored, fresh)
     if config.reference:
-        add_precedents(fresh, ReferenceComparison(fresh))
+        add_previous_checks(fresh, ReferenceComparison(fresh))
     return fresh
 
 
@@ -185,9 +185,9 @@ def _take_as_stored(stored: Evaluation, fresh: Evaluation) -> None:
     """Copies into `fresh` the records that rest on the previous run, which is not read again."""
     fresh.changes += [change for change in stored.changes if change.against == "previous"]
     fresh.explanations += [found for found in stored.explanations if found.against == "previous"]
-    precedents = {check_key(check): check.earlier for check in stored.checks}
+    previous_checks = {check_key(check): check.earlier for check in stored.checks}
     for check in fresh.checks:
-        earlier = precedents.get(check_key(check))
+        earlier = previous_checks.get(check_key(check))
         if earlier and earlier.against == "previous":
             check.earlier = earlier
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.analysis.operating_points import Tuning
+from reportgen.analysis.operating_points import ChosenThresholds
 from reportgen.config.schema import SliceColumn
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import normalize, slice_key
@@ -27,84 +27,10 @@ from reportgen.results.records import (
 )
 from reportgen.stats.arrays import Floats, Ints
 
-# The population stability index of a model's scores between two runs, or two datasets.
-
-
 _SMALLEST_SHARE = 1e-4  # keeps PSI finite when a bin is empty
-_LARGEST_DOUBT = 0.02  # share of the cases that may lie on either side of a bin's edge
+_MOST_AMBIGUOUS = 0.02  # share of the cases that may lie on either side of a bin's edge
 _LARGE_PSI = 0.25
 _DECILES = np.arange(1, 10) / 10
-
-
-class RunSizes(NamedTuple):
-    """In effective cases."""
-
-    earlier: float
-    later: float
-
-
-def shift(was: Distribution, now: Distribution, sizes: RunSizes, alpha: float) -> Shift:
-    """Over the earlier run's deciles, each moved to a rung nearby at which the later run's share is well known."""
-    doubt = _doubt(np.array(was.rungs), now)
-    known = doubt <= _LARGEST_DOUBT
-    if not known.any():
-        return Shift(dataset=now.dataset, model=now.model, psi=None, bins=1)
-    rungs, below = np.array(was.rungs)[known], np.array(was.below)[known]
-    inner = np.flatnonzero((below > 0) & (below < 1))
-    edges = _nearest_to_deciles(inner, below, doubt[known]) if len(inner) else _around_one_score(below)
-    old = _shares(below[edges])
-    new = _shares(np.interp(rungs[edges], now.rungs, now.below))
-    psi = float(((new - old) * np.log(new / old)).sum())
-    # One bin that holds both runs shows nothing, not even that they are alike.
-    tells_something = psi > 0 or len(inner) > 0
-    found = Shift(dataset=now.dataset, model=now.model, psi=psi if tells_something else None, bins=len(old))
-    if tells_something and found.bins > 1:
-        found.noise = _noise(found.bins, sizes, alpha)
-        found.beyond_noise = min(psi, _pearson_distance(old, new, sizes)) > found.noise
-    return found
-
-
-def is_large(found: Shift) -> bool:
-    return found.psi is not None and found.psi >= _LARGE_PSI and found.beyond_noise
-
-
-def _noise(bins: int, sizes: RunSizes, alpha: float) -> float:
-    """Between samples of one distribution, PSI is a chi-square scaled by their sizes."""
-    from scipy.special import chdtri
-
-    return (1 / sizes.earlier + 1 / sizes.later) * float(chdtri(bins - 1, alpha))
-
-
-def _pearson_distance(old: Floats, new: Floats, sizes: RunSizes) -> float:
-    """It is near PSI in large samples. In small ones a bin that is empty by chance inflates only PSI."""
-    pooled = (sizes.earlier * old + sizes.later * new) / (sizes.earlier + sizes.later)
-    return float(((new - old) ** 2 / pooled).sum())
-
-
-def _doubt(rungs: Floats, now: Distribution) -> Floats:
-    """The share of the later run's cases that could lie on either side of each of the earlier run's rungs."""
-    steps = np.diff(now.below, prepend=now.below[0], append=now.below[-1])
-    return np.where(np.isin(rungs, now.rungs), 0, steps[np.searchsorted(now.rungs, rungs)])
-
-
-def _nearest_to_deciles(candidates: Ints, below: Floats, doubt: Floats) -> Ints:
-    misfit = np.abs(below[candidates] - _DECILES[:, np.newaxis]) + doubt[candidates]
-    edges: Ints = np.unique(candidates[misfit.round(12).argmin(axis=1)])
-    return edges
-
-
-def _around_one_score(below: Floats) -> Ints:
-    """The earlier scores are all alike, so the bins are below them, at them and above them."""
-    return np.concatenate([np.flatnonzero(below == 0)[-1:], np.flatnonzero(below == 1)[:1]])
-
-
-def _shares(below: Floats) -> Floats:
-    shares: Floats = np.maximum(np.diff(below, prepend=0, append=1), _SMALLEST_SHARE)
-    return shares
-
-
-# What changed between two runs, or between two datasets of one. Each run's settings are read from its results.
-
 
 _HEADLINE = (
     "cases",
@@ -125,15 +51,11 @@ _HEADLINE = (
 _DEFINING_KEYS = ("label", "negative", "weight", "count", "folds", "where")  # of a dataset
 
 
-def is_headline(record: Addressed, results: Evaluation) -> bool:
-    overall = not record.slice and record.class_ is None and record.average in (None, "macro")
-    if not results.config.datasets[record.dataset].labelled:
-        return overall
-    return overall and (record.metric in (*_HEADLINE, *results.config.metrics) or beta_of(record.metric) is not None)
+class _RunSizes(NamedTuple):
+    """The effective cases of two runs."""
 
-
-def headline_records(results: Evaluation) -> list[MetricRecord]:
-    return [record for record in results.metrics if is_headline(record, results)]
+    earlier: float
+    later: float
 
 
 class ErrorBar(NamedTuple):
@@ -143,19 +65,8 @@ class ErrorBar(NamedTuple):
     up: float
 
 
-def error_bar_of(record: MetricRecord) -> ErrorBar | None:
-    if record.value is None or record.lower is None or record.upper is None:
-        return None
-    return ErrorBar(record.value - record.lower, record.upper - record.value)
-
-
-def limits_of_difference(difference: float, before: ErrorBar, after: ErrorBar) -> tuple[float, float]:
-    """MOVER, for independent samples. It keeps the asymmetry of both intervals."""
-    return difference - math.hypot(after.down, before.up), difference + math.hypot(after.up, before.down)
-
-
 class RunComparison:
-    """A run beside an earlier one."""
+    """A run beside an earlier one. Each run's settings are read from its results."""
 
     against: Against = "previous"
     _ABSENT, _SMALL, _UNDEFINED = "no_earlier_value", "earlier_slice_small", "in_the_earlier_run"  # message codes
@@ -165,8 +76,8 @@ class RunComparison:
         self.before = old.indexed()
         self.datasets = [name for name in new.config.datasets if name in old.config.datasets]
         self._models = [name for name in new.config.models if name in old.config.models]
-        self._spellings = {(size.dataset, folded_slice(size)): slice_key(size.slice) for size in old.slices}
-        self._folded = {slice_key(size.slice): folded_slice(size) for size in new.slices}
+        self._spellings = {(size.dataset, normalized_slice(size)): slice_key(size.slice) for size in old.slices}
+        self._normalized = {slice_key(size.slice): normalized_slice(size) for size in new.slices}
         self._was_small = {(size.dataset, slice_key(size.slice)) for size in old.slices if size.small}
         # Why numbers do not mean the same in both runs: by dataset, and by model and operating point.
         self._other_task = dict(self._task_changes())
@@ -178,16 +89,16 @@ class RunComparison:
         return dataset
 
     def earlier_address(self, address: Address) -> Address:
-        """Each dataset names a slice by its own most common spelling."""
+        """The address of the same number in the earlier run, which may spell a slice in another way."""
         dataset = self.counterpart(address.dataset)
-        within = self._spellings.get((dataset, self._folded.get(address.slice, ())), address.slice)
+        within = self._spellings.get((dataset, self._normalized.get(address.slice, ())), address.slice)
         return address._replace(dataset=dataset, slice=within)
 
     def earlier(self, address: Address) -> MetricRecord | None:
         return self.before.get(self.earlier_address(address))
 
     def comparable_earlier(self, now: MetricRecord) -> MetricRecord | None:
-        return None if self.obstacle(now) else self.earlier(now.address)
+        return None if self.why_not_comparable(now) else self.earlier(now.address)
 
     def other_meaning(self, now: MetricRecord) -> Message | None:
         """Why this number does not mean what it meant in the earlier run."""
@@ -200,7 +111,7 @@ class RunComparison:
             return Message("other_formula")
         return self._other_task.get(now.dataset) or self._other_point.get((now.model, address.point or ""))
 
-    def obstacle(self, now: MetricRecord) -> Message | None:
+    def why_not_comparable(self, now: MetricRecord) -> Message | None:
         """Why this number cannot be compared with the earlier one."""
         if reason := self.other_meaning(now):
             return reason
@@ -235,17 +146,19 @@ class RunComparison:
             yield Finding(code="classes_changed", message=Message("classes_changed"))
 
     def changes(self, records: Iterable[MetricRecord]) -> Iterator[Change]:
-        tuning = Tuning(self.old)
+        chosen_thresholds = ChosenThresholds(self.old)
         for now in records:
             change = Change(
                 **now.coordinates, previous=None, value=now.value, difference=None, lower=None, upper=None, note=None
             )
-            change.note = self.obstacle(now)
+            change.note = self.why_not_comparable(now)
             if change.note is None and (was := self.earlier(now.address)):
                 _subtract(change, was, now)
                 if change.difference is None:
                     change.note = now.undefined or Message(self._UNDEFINED, reason=was.undefined)
-                change.chosen_on_its_rows = bool(tuning.doubt(was.dataset, now.model, now.operating_point))
+                change.chosen_on_its_rows = bool(
+                    chosen_thresholds.why_too_narrow(was.dataset, now.model, now.operating_point)
+                )
             yield change
 
     def shifts(self) -> Iterator[Shift]:
@@ -257,19 +170,19 @@ class RunComparison:
                 pairs.append((was, now))
         for was, now in pairs:
             alpha = (1 - self.new.config.intervals.level) / len(pairs)  # Bonferroni
-            yield shift(was, now, self._sizes(was, now), alpha)
+            yield _psi_shift(was, now, self._effective_sizes(was, now), alpha)
 
     def slices_gone(self) -> list[SliceSize]:
-        """Of the slicings that both runs have."""
+        """The slices that only the earlier run has, in the slicings that both runs have."""
         slicings = self.new.config.slicing_names()
-        present = {(size.dataset, folded_slice(size)) for size in self.new.slices}
+        present = {(size.dataset, normalized_slice(size)) for size in self.new.slices}
         for summary in self.new.datasets:
-            present |= {(size.dataset, folded_slice(size)) for size in summary.slices_without_results}
+            present |= {(size.dataset, normalized_slice(size)) for size in summary.slices_without_results}
         gone = []
         for dataset in self.datasets:
             for size in self.old.slices:
                 is_comparable = size.dataset == self.counterpart(dataset) and list(size.slice) in slicings
-                if is_comparable and (dataset, folded_slice(size)) not in present:
+                if is_comparable and (dataset, normalized_slice(size)) not in present:
                     gone.append(replace(size, dataset=dataset))
         return gone
 
@@ -280,26 +193,26 @@ class RunComparison:
             for size in self.new.slices
             if size.dataset in self.datasets
             and list(size.slice) in slicings
-            and (self.counterpart(size.dataset), folded_slice(size)) not in self._spellings
+            and (self.counterpart(size.dataset), normalized_slice(size)) not in self._spellings
         ]
 
     def shared_slicings(self) -> list[list[SliceColumn]]:
-        """Those that cut the cases alike in both runs."""
+        """The slicings that cut the cases alike in both runs."""
         earlier = [_cuts(slicing) for slicing in self.old.config.slices]
         return [slicing for slicing in self.new.config.slices if _cuts(slicing) in earlier]
 
     def classes_gone(self) -> list[str]:
-        """Those that `classes: auto` no longer finds."""
+        """The classes that `classes: auto` no longer finds."""
         if self.new.config.task_classes != ["auto"] or self._other_task:
             return []
         present = {normalize(name) for name in self.new.datasets[0].classes}
         return [name for name in self.old.datasets[0].classes if normalize(name) not in present]
 
-    def _sizes(self, was: Distribution, now: Distribution) -> RunSizes:
+    def _effective_sizes(self, was: Distribution, now: Distribution) -> _RunSizes:
         earlier, later = cases_in(self.old, was.dataset), cases_in(self.new, now.dataset)
         # Where the earlier effective size is unknown, its weights are taken to be as unequal as the later run's.
         efficiency = (now.effective_cases or later) / later
-        return RunSizes(was.effective_cases or earlier * efficiency, later * efficiency)
+        return _RunSizes(was.effective_cases or earlier * efficiency, later * efficiency)
 
     def _same_units(self, model: str) -> bool:
         was, now = self.old.config.models[model], self.new.config.models[model]
@@ -361,15 +274,37 @@ class ReferenceComparison(RunComparison):
         return self.reference
 
 
-def _cuts(slicing: list[SliceColumn]) -> dict[str, object]:
-    return {column.title: (column.column, column.bins, column.every) for column in slicing}
+def is_large(found: Shift) -> bool:
+    return found.psi is not None and found.psi >= _LARGE_PSI and found.beyond_noise
+
+
+def is_headline(record: Addressed, results: Evaluation) -> bool:
+    overall = not record.slice and record.class_ is None and record.average in (None, "macro")
+    if not results.config.datasets[record.dataset].labelled:
+        return overall
+    return overall and (record.metric in (*_HEADLINE, *results.config.metrics) or beta_of(record.metric) is not None)
+
+
+def headline_records(results: Evaluation) -> list[MetricRecord]:
+    return [record for record in results.metrics if is_headline(record, results)]
+
+
+def error_bar_of(record: MetricRecord) -> ErrorBar | None:
+    if record.value is None or record.lower is None or record.upper is None:
+        return None
+    return ErrorBar(record.value - record.lower, record.upper - record.value)
+
+
+def limits_of_difference(difference: float, before: ErrorBar, after: ErrorBar) -> tuple[float, float]:
+    """The MOVER interval of a difference of independent samples. It keeps the asymmetry of both intervals."""
+    return difference - math.hypot(after.down, before.up), difference + math.hypot(after.up, before.down)
 
 
 def cases_in(run: Evaluation, dataset: str) -> int:
     return next(summary.size for summary in run.datasets if summary.name == dataset)
 
 
-def folded_slice(size: SliceSize) -> tuple[tuple[str, str | None], ...]:
+def normalized_slice(size: SliceSize) -> tuple[tuple[str, str | None], ...]:
     return slice_key({column: value and normalize(value) for column, value in size.slice.items()})
 
 
@@ -383,3 +318,66 @@ def _subtract(change: Change, was: MetricRecord, now: MetricRecord) -> None:
     before, after = error_bar_of(was), error_bar_of(now)
     if before and after:
         change.lower, change.upper = limits_of_difference(change.difference, before, after)
+
+
+def _psi_shift(was: Distribution, now: Distribution, sizes: _RunSizes, alpha: float) -> Shift:
+    """The population stability index of a model's scores between two runs or datasets.
+
+    The bins are the earlier run's deciles, each moved to a rung nearby at which the later run's share is well known.
+    """
+    ambiguous = _ambiguous_shares(np.array(was.rungs), now)
+    known = ambiguous <= _MOST_AMBIGUOUS
+    if not known.any():
+        return Shift(dataset=now.dataset, model=now.model, psi=None, bins=1)
+    rungs, below = np.array(was.rungs)[known], np.array(was.below)[known]
+    inner = np.flatnonzero((below > 0) & (below < 1))
+    edges = _nearest_to_deciles(inner, below, ambiguous[known]) if len(inner) else _around_one_score(below)
+    old = _shares(below[edges])
+    new = _shares(np.interp(rungs[edges], now.rungs, now.below))
+    psi = float(((new - old) * np.log(new / old)).sum())
+    # One bin that holds both runs shows nothing, not even that they are alike.
+    tells_something = psi > 0 or len(inner) > 0
+    found = Shift(dataset=now.dataset, model=now.model, psi=psi if tells_something else None, bins=len(old))
+    if tells_something and found.bins > 1:
+        found.noise = _noise(found.bins, sizes, alpha)
+        found.beyond_noise = min(psi, _pearson_distance(old, new, sizes)) > found.noise
+    return found
+
+
+def _ambiguous_shares(rungs: Floats, now: Distribution) -> Floats:
+    """The share of the later run's cases that could lie on either side of each of the earlier run's rungs."""
+    steps = np.diff(now.below, prepend=now.below[0], append=now.below[-1])
+    return np.where(np.isin(rungs, now.rungs), 0, steps[np.searchsorted(now.rungs, rungs)])
+
+
+def _nearest_to_deciles(candidates: Ints, below: Floats, ambiguous: Floats) -> Ints:
+    misfit = np.abs(below[candidates] - _DECILES[:, np.newaxis]) + ambiguous[candidates]
+    edges: Ints = np.unique(candidates[misfit.round(12).argmin(axis=1)])
+    return edges
+
+
+def _around_one_score(below: Floats) -> Ints:
+    """The edges for earlier scores that are all alike: the bins are below them, at them and above them."""
+    return np.concatenate([np.flatnonzero(below == 0)[-1:], np.flatnonzero(below == 1)[:1]])
+
+
+def _shares(below: Floats) -> Floats:
+    shares: Floats = np.maximum(np.diff(below, prepend=0, append=1), _SMALLEST_SHARE)
+    return shares
+
+
+def _noise(bins: int, sizes: _RunSizes, alpha: float) -> float:
+    """The PSI that chance can give. Between samples of one distribution it is a chi-square scaled by their sizes."""
+    from scipy.special import chdtri
+
+    return (1 / sizes.earlier + 1 / sizes.later) * float(chdtri(bins - 1, alpha))
+
+
+def _pearson_distance(old: Floats, new: Floats, sizes: _RunSizes) -> float:
+    """Pearson's distance, which is near PSI in large samples but is not inflated by a bin that is empty by chance."""
+    pooled = (sizes.earlier * old + sizes.later * new) / (sizes.earlier + sizes.later)
+    return float(((new - old) ** 2 / pooled).sum())
+
+
+def _cuts(slicing: list[SliceColumn]) -> dict[str, object]:
+    return {column.title: (column.column, column.bins, column.every) for column in slicing}

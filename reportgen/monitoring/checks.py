@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reportgen.analysis.operating_points import Tuning
+from reportgen.analysis.operating_points import ChosenThresholds
 from reportgen.analysis.slices import GapKey
 from reportgen.config.scope import Target, lacks_labels
 from reportgen.engine.plan import Bound, Plan, PlannedCheck
@@ -26,90 +26,23 @@ from reportgen.results.records import (
 )
 from reportgen.stats.arrays import in_bounds
 
-# Every number that a check covers, also those that could not be measured.
+_CheckKey = tuple[str, str, float | None, float | None, Address]
 
 
-class Covered(NamedTuple):
+class _CheckedNumber(NamedTuple):
     address: Address
     skipped_because: Message | None = None
     unmeasured_because: Message | None = None
 
 
-class Member(NamedTuple):
+class _SliceInScope(NamedTuple):
     """A slice of a slicing."""
 
     size: SliceSize
     unmeasured_because: Message | None = None
 
 
-class Coverage:
-    def __init__(self, results: Evaluation, plan: Plan) -> None:
-        self._plan, self._history = plan, results.history
-        # By dataset and the slicing's columns.
-        self._members: dict[tuple[str, ...], list[Member]] = defaultdict(list)
-        self._gone: dict[tuple[str | None, ...], list[Member]] = defaultdict(list)  # first by `versus`
-        for size in results.slices:
-            self._members[size.dataset, *size.slice].append(Member(size))
-        for summary in results.datasets:
-            for size in summary.slices_without_results:
-                code = "a_slice_weightless" if size in summary.slices_weightless else "a_slice_dropped"
-                self._members[size.dataset, *size.slice].append(Member(size, Message(code, slice=size.slice)))
-        if results.history:
-            for size in results.history.slices_gone:
-                member = Member(size, Message("a_slice_gone", slice=size.slice))
-                self._gone["previous", size.dataset, *size.slice].append(member)
-        if any(check.versus == "reference" and check.per for check in plan.checks):
-            for size in ReferenceComparison(results).slices_gone():
-                member = Member(size, Message("a_slice_of_the_reference", slice=size.slice))
-                self._gone["reference", size.dataset, *size.slice].append(member)
-
-    def of(self, check: PlannedCheck) -> Iterator[Covered]:
-        for target in check.targets:
-            if target.lack:
-                yield Covered(Address(target.dataset, target.model, check.keys[0].metric, target.point), target.lack)
-            else:
-                yield from self._of_target(check, target)
-
-    def unmeasured(self, dataset: str, slicing: list[str]) -> list[Message]:
-        """The reason for each slice that is large enough, but has no results."""
-        members = self._members[dataset, *slicing]
-        return [member.unmeasured_because for member in members if member.unmeasured_because and not member.size.small]
-
-    def _of_target(self, check: PlannedCheck, target: Target) -> Iterator[Covered]:
-        dataset, model, point, _ = target
-        members = []
-        if check.per:
-            members += self._members[dataset, *check.per]
-            members += self._gone[check.versus, dataset, *check.per]
-        too_small = Message("small_slice", least=self._plan.min_slice)
-        for key in check.keys:
-            whole = Address(dataset, model, key.metric, point, (), self._plan.class_name(key), key.average)
-            for size, unmeasured_because in members:
-                address = whole._replace(slice=slice_key(size.slice))
-                yield Covered(address, too_small if size.small else None, unmeasured_because)
-            if not check.per:
-                yield Covered(whole)
-            elif all(member.size.small for member in members):
-                yield Covered(whole, unmeasured_because=Message("all_slices_skipped"))
-        if check.every_class and check.versus == "previous" and self._history:
-            for name in self._history.classes_gone:
-                address = Address(dataset, model, check.keys[0].metric, point, class_=name)
-                yield Covered(address, unmeasured_because=Message("a_class_gone", name=name))
-
-
-def checked_against(versus: str, results: Evaluation, plan: Plan) -> set[Address]:
-    coverage = Coverage(results, plan)
-    addresses: set[Address] = set()
-    for check in plan.checks:
-        if check.versus == versus:
-            addresses.update(found.address for found in coverage.of(check))
-    return addresses
-
-
-# Judging the checks, and the verdict. No check passes for lack of evidence.
-
-
-class Reading(NamedTuple):
+class _CheckedValue(NamedTuple):
     """The number that a check sets against its bound."""
 
     value: float | None = None
@@ -125,6 +58,7 @@ class Reading(NamedTuple):
 
 
 def judge(results: Evaluation, plan: Plan) -> tuple[list[CheckResult], Verdict | None]:
+    """The result of every check, and the verdict, which is None without checks."""
     if not plan.checks:
         return [], None
     checker = _Checker(results, plan)
@@ -140,10 +74,36 @@ def judge(results: Evaluation, plan: Plan) -> tuple[list[CheckResult], Verdict |
     return judged, "inconclusive" if "inconclusive" in statuses else "pass"
 
 
+def checked_against(versus: str, results: Evaluation, plan: Plan) -> set[Address]:
+    """The numbers that the checks with this `versus` cover."""
+    scope = _CheckScope(results, plan)
+    addresses: set[Address] = set()
+    for check in plan.checks:
+        if check.versus == versus:
+            addresses.update(found.address for found in scope.of(check))
+    return addresses
+
+
+def add_previous_checks(results: Evaluation, comparison: RunComparison) -> None:
+    """Tells each check that did not pass how it stood in the earlier run or the reference, unless it knows."""
+    missed = [check for check in results.checks if check.status in ("fail", "inconclusive") and not check.earlier]
+    if not missed:
+        return
+    index = results.indexed()
+    earlier = {check_key(check): check for check in comparison.old.checks}
+    for check in missed:
+        if check.dataset in comparison.datasets:
+            check.earlier = _previous_check(check, index.get(check.address), comparison, earlier)
+
+
+def check_key(check: CheckResult, address: Address | None = None) -> _CheckKey:
+    return check.name, check.quantity, check.min, check.max, address or check.address
+
+
 class _Checker:
     def __init__(self, results: Evaluation, plan: Plan) -> None:
-        self._tuning = Tuning(results)
-        self._results, self._coverage = results, Coverage(results, plan)
+        self._chosen_thresholds = ChosenThresholds(results)
+        self._results, self._scope = results, _CheckScope(results, plan)
         self._metrics = results.indexed()
         self._comparisons = {record.address: record for record in results.comparisons}
         self._changes = {record.address: record for record in results.history.changes} if results.history else {}
@@ -151,20 +111,20 @@ class _Checker:
         self._gaps = {GapKey(tuple(gap.across), gap.address): gap for gap in results.gaps}
 
     def results_of(self, check: PlannedCheck) -> Iterator[CheckResult]:
-        for address, skipped_because, unmeasured_because in self._coverage.of(check):
+        for address, skipped_because, unmeasured_because in self._scope.of(check):
             values = dict(address.slice)
             # In the order of the slicing's columns. It is empty where a check with `per` has no slice to speak of.
             within_slice = {column: values[column] for column in check.per} if check.per and values else {}
             for bound in check.bounds:
                 if skipped_because:
-                    reading = Reading(reason=skipped_because, skipped=True)
+                    checked = _CheckedValue(reason=skipped_because, skipped=True)
                 elif unmeasured_because:
-                    reading = Reading(reason=unmeasured_because)
+                    checked = _CheckedValue(reason=unmeasured_because)
                 else:
-                    reading = self._reading(check, address, bound)
-                    if check.confident and not reading.cannot_pass:
-                        reading = reading._replace(cannot_pass=self._too_narrow(check, address))
-                status, reason = _status(reading, bound, confident=check.confident)
+                    checked = self._value(check, address, bound)
+                    if check.confident and not checked.cannot_pass:
+                        checked = checked._replace(cannot_pass=self._too_narrow(check, address))
+                status, reason = _status(checked, bound, confident=check.confident)
                 yield CheckResult(
                     name=bound.name,
                     dataset=address.dataset,
@@ -176,21 +136,21 @@ class _Checker:
                     metric=address.metric,
                     quantity=bound.quantity,
                     across=check.across or [],
-                    value=reading.value,
-                    lower=reading.lower,
-                    upper=reading.upper,
+                    value=checked.value,
+                    lower=checked.lower,
+                    upper=checked.upper,
                     min=bound.low,
                     max=bound.high,
                     status=status,
                     severity=check.severity,
-                    reason=reason or reading.caveat,
-                    before=reading.before,
-                    after=reading.after,
+                    reason=reason or checked.caveat,
+                    before=checked.before,
+                    after=checked.after,
                 )
 
-    def _reading(self, check: PlannedCheck, address: Address, bound: Bound) -> Reading:
+    def _value(self, check: PlannedCheck, address: Address, bound: Bound) -> _CheckedValue:
         if check.across:
-            return self._of_gap(check.across, address, bound)
+            return self._gap_value(check.across, address, bound)
         if check.versus == "baseline":
             return self._versus_baseline(address)
         if check.versus == "previous":
@@ -199,87 +159,146 @@ class _Checker:
             return self._versus_reference(address)
         record = self._metrics[address]
         if record.metric == PSI.name:
-            return Reading(record.value, reason=record.undefined, caveat=record.note)
+            return _CheckedValue(record.value, reason=record.undefined, caveat=record.note)
         caveat = Message("leaves_out", classes=record.left_out) if record.left_out else None
         reason = record.undefined or record.note
-        return Reading(record.value, record.lower, record.upper, reason, record.error_bound, caveat=caveat)
+        return _CheckedValue(record.value, record.lower, record.upper, reason, record.error_bound, caveat=caveat)
 
     def _too_narrow(self, check: PlannedCheck, address: Address) -> Message | None:
         """Why the interval rests on a threshold that was fitted to its own rows."""
         if address.point is None:
             return None
-        if reason := self._tuning.doubt(address.dataset, address.model, address.point):
+        if reason := self._chosen_thresholds.why_too_narrow(address.dataset, address.model, address.point):
             return reason
         if check.versus == "baseline" and (compared := self._comparisons.get(address)):
-            reason = self._tuning.doubt(address.dataset, compared.baseline, compared.baseline_operating_point)
+            reason = self._chosen_thresholds.why_too_narrow(
+                address.dataset, compared.baseline, compared.baseline_operating_point
+            )
             return Message("for_the_baseline", reason=reason) if reason else None
         if check.versus == "reference":
-            was_tuned = self._tuning.doubt(str(self._results.config.reference), address.model, address.point)
+            was_tuned = self._chosen_thresholds.why_too_narrow(
+                str(self._results.config.reference), address.model, address.point
+            )
             return Message("chosen_on_reference_rows") if was_tuned else None
         change = self._changes.get(address)
         if check.versus == "previous" and change and change.chosen_on_its_rows:
             return Message("chosen_on_earlier_rows")
         return None
 
-    def _of_gap(self, across: list[str], address: Address, bound: Bound) -> Reading:
+    def _gap_value(self, across: list[str], address: Address, bound: Bound) -> _CheckedValue:
         gap = self._gaps[GapKey(tuple(across), address)]
         if bound.quantity == "ratio":
             value, limits, error_bound = gap.ratio, gap.ratio_limits, gap.ratio_error_bound
         else:
             value, limits, error_bound = gap.difference, gap.difference_limits, gap.difference_error_bound
         lower, upper = limits or (None, None)
-        unmeasured = self._coverage.unmeasured(address.dataset, across)
+        unmeasured = self._scope.unmeasured(address.dataset, across)
         if gap.undefined_in:
             unmeasured.append(Message("undefined_in", metric=gap.metric, slices=gap.undefined_in))
         # One more slice can only widen a gap, so a failure stands.
-        return Reading(
+        return _CheckedValue(
             value, lower, upper, gap.undefined, error_bound, cannot_pass=unmeasured[0] if unmeasured else None
         )
 
-    def _versus_baseline(self, address: Address) -> Reading:
+    def _versus_baseline(self, address: Address) -> _CheckedValue:
         compared = self._comparisons.get(address)
         if compared is None:
-            return Reading(reason=Message("baseline_without_point"))
-        return Reading(compared.difference, compared.lower, compared.upper, compared.note, compared.error_bound)
+            return _CheckedValue(reason=Message("baseline_without_point"))
+        return _CheckedValue(compared.difference, compared.lower, compared.upper, compared.note, compared.error_bound)
 
-    def _versus_previous(self, address: Address) -> Reading:
+    def _versus_previous(self, address: Address) -> _CheckedValue:
         history = self._results.history
         if history is None:  # in `verify`, where the history is taken as stored
-            return Reading(reason=Message("no_earlier_value"))
+            return _CheckedValue(reason=Message("no_earlier_value"))
         if history.doubt:
-            return Reading(reason=history.doubt)
+            return _CheckedValue(reason=history.doubt)
         if not history.previous:
-            return Reading(reason=Message("first_period" if self._results.config.period else "first_run"), skipped=True)
+            return _CheckedValue(
+                reason=Message("first_period" if self._results.config.period else "first_run"), skipped=True
+            )
         change = self._changes.get(address)
         if change is None:
-            return Reading(reason=Message("no_earlier_value"))
-        return _of_change(change, change.previous, change.value)
+            return _CheckedValue(reason=Message("no_earlier_value"))
+        return _change_value(change, change.previous, change.value)
 
-    def _versus_reference(self, address: Address) -> Reading:
+    def _versus_reference(self, address: Address) -> _CheckedValue:
         change = self._from_reference.get(address)
         if change is None:
-            return Reading(reason=Message("no_reference_value"))
-        return _of_change(change, change.before, change.after)
+            return _CheckedValue(reason=Message("no_reference_value"))
+        return _change_value(change, change.before, change.after)
 
 
-def _of_change(change: Change | MetricChange, before: float | None, after: float | None) -> Reading:
-    return Reading(
-        change.difference, change.lower, change.upper, change.note, change.error_bound, before=before, after=after
-    )
+class _CheckScope:
+    """Lists every number that a check covers, including those that could not be measured."""
+
+    def __init__(self, results: Evaluation, plan: Plan) -> None:
+        self._plan, self._history = plan, results.history
+        # By dataset and the slicing's columns.
+        self._members: dict[tuple[str, ...], list[_SliceInScope]] = defaultdict(list)
+        self._gone: dict[tuple[str | None, ...], list[_SliceInScope]] = defaultdict(list)  # first by `versus`
+        for size in results.slices:
+            self._members[size.dataset, *size.slice].append(_SliceInScope(size))
+        for summary in results.datasets:
+            for size in summary.slices_without_results:
+                code = "a_slice_weightless" if size in summary.slices_weightless else "a_slice_dropped"
+                self._members[size.dataset, *size.slice].append(_SliceInScope(size, Message(code, slice=size.slice)))
+        if results.history:
+            for size in results.history.slices_gone:
+                member = _SliceInScope(size, Message("a_slice_gone", slice=size.slice))
+                self._gone["previous", size.dataset, *size.slice].append(member)
+        if any(check.versus == "reference" and check.per for check in plan.checks):
+            for size in ReferenceComparison(results).slices_gone():
+                member = _SliceInScope(size, Message("a_slice_of_the_reference", slice=size.slice))
+                self._gone["reference", size.dataset, *size.slice].append(member)
+
+    def of(self, check: PlannedCheck) -> Iterator[_CheckedNumber]:
+        for target in check.targets:
+            if target.lack:
+                yield _CheckedNumber(
+                    Address(target.dataset, target.model, check.keys[0].metric, target.point), target.lack
+                )
+            else:
+                yield from self._numbers_of_target(check, target)
+
+    def unmeasured(self, dataset: str, slicing: list[str]) -> list[Message]:
+        """The reason for each slice that is large enough, but has no results."""
+        members = self._members[dataset, *slicing]
+        return [member.unmeasured_because for member in members if member.unmeasured_because and not member.size.small]
+
+    def _numbers_of_target(self, check: PlannedCheck, target: Target) -> Iterator[_CheckedNumber]:
+        dataset, model, point, _ = target
+        members = []
+        if check.per:
+            members += self._members[dataset, *check.per]
+            members += self._gone[check.versus, dataset, *check.per]
+        too_small = Message("small_slice", least=self._plan.min_slice)
+        for key in check.keys:
+            whole = Address(dataset, model, key.metric, point, (), self._plan.class_name(key), key.average)
+            for size, unmeasured_because in members:
+                address = whole._replace(slice=slice_key(size.slice))
+                yield _CheckedNumber(address, too_small if size.small else None, unmeasured_because)
+            if not check.per:
+                yield _CheckedNumber(whole)
+            elif all(member.size.small for member in members):
+                yield _CheckedNumber(whole, unmeasured_because=Message("all_slices_skipped"))
+        if check.every_class and check.versus == "previous" and self._history:
+            for name in self._history.classes_gone:
+                address = Address(dataset, model, check.keys[0].metric, point, class_=name)
+                yield _CheckedNumber(address, unmeasured_because=Message("a_class_gone", name=name))
 
 
-def _status(reading: Reading, bound: Bound, *, confident: bool) -> tuple[Status, str | None]:
-    if reading.skipped:
-        return "skipped", reading.reason
-    if reading.value is None:
-        return "inconclusive", reading.reason
-    lower, upper = (reading.lower, reading.upper) if confident else (reading.value, reading.value)
+def _status(checked: _CheckedValue, bound: Bound, *, confident: bool) -> tuple[Status, str | None]:
+    if checked.skipped:
+        return "skipped", checked.reason
+    if checked.value is None:
+        return "inconclusive", checked.reason
+    lower, upper = (checked.lower, checked.upper) if confident else (checked.value, checked.value)
     if lower is None or upper is None:
-        return "inconclusive", reading.reason or Message("interval_absent")
-    error = reading.error_bound or 0
+        return "inconclusive", checked.reason or Message("interval_absent")
+    error = checked.error_bound or 0
     status = _side_of(bound, lower - error, upper + error)
-    if status == "pass" and reading.cannot_pass:
-        return "inconclusive", reading.cannot_pass
+    if status == "pass" and checked.cannot_pass:
+        return "inconclusive", checked.cannot_pass
     if status != "inconclusive":
         return status, None
     if _side_of(bound, lower, upper) == "inconclusive":
@@ -295,30 +314,14 @@ def _side_of(bound: Bound, lower: float, upper: float) -> Status:
     return "fail"
 
 
-# How each check that did not pass stood before: in the previous run, or else on the reference dataset.
+def _change_value(change: Change | MetricChange, before: float | None, after: float | None) -> _CheckedValue:
+    return _CheckedValue(
+        change.difference, change.lower, change.upper, change.note, change.error_bound, before=before, after=after
+    )
 
 
-CheckKey = tuple[str, str, float | None, float | None, Address]
-
-
-def check_key(check: CheckResult, address: Address | None = None) -> CheckKey:
-    return check.name, check.quantity, check.min, check.max, address or check.address
-
-
-def add_precedents(results: Evaluation, comparison: RunComparison) -> None:
-    """To the checks that have none yet."""
-    missed = [check for check in results.checks if check.status in ("fail", "inconclusive") and not check.earlier]
-    if not missed:
-        return
-    index = results.indexed()
-    earlier = {check_key(check): check for check in comparison.old.checks}
-    for check in missed:
-        if check.dataset in comparison.datasets:
-            check.earlier = _precedent(check, index.get(check.address), comparison, earlier)
-
-
-def _precedent(
-    check: CheckResult, now: MetricRecord | None, comparison: RunComparison, earlier: dict[CheckKey, CheckResult]
+def _previous_check(
+    check: CheckResult, now: MetricRecord | None, comparison: RunComparison, earlier: dict[_CheckKey, CheckResult]
 ) -> PreviousCheck | None:
     if now and comparison.other_meaning(now):
         return None

@@ -1,4 +1,7 @@
-"""Which changes are beyond noise, on the whole dataset and on each slice and class."""
+"""Which changes are beyond noise, on the whole dataset and on each slice and class.
+
+It reads the stored records alone, so the earlier side may be of any release.
+"""
 
 import math
 from collections import defaultdict
@@ -17,13 +20,10 @@ from reportgen.stats.intervals import two_sided_p, z_score
 from reportgen.stats.significance import Rate, fisher_p, holm, trials_of_wilson
 from reportgen.stats.statistic import WILSON
 
-# Which changes are beyond noise. It reads the stored records alone, so the earlier side may be of any release.
-
-
 # Below this many cases of a class, the far tail of a normal approximation cannot be trusted.
 _LEAST_CASES = 20
 # A metric that follows from another is the same test over again.
-_TWINS = {
+_EQUIVALENT_METRICS = {
     "error_rate": "accuracy",
     "fnr": "recall",
     "specificity": "fpr",
@@ -34,8 +34,17 @@ _TWINS = {
 }
 _z_score = cache(z_score)
 
+# Every metric of every slice would double the results. These are followed, and whatever a check names.
+_OF_A_SLICE = {"prevalence", "roc_auc", "accuracy", "precision", "recall", "f1", "selection_rate", "mean_score"}
+_OF_A_CLASS = _OF_A_SLICE - {"accuracy"}
+_POOLED = {"precision", "recall", "f1"}
+_FINDINGS_FOR_A_MODEL = 3
+# `verify` tells by its code whether a finding can be made again.
+_SLICE_WORSE = {"previous": "slice_worse_than_previous", "reference": "slice_worse_than_reference"}
+_CLASS_WORSE = {"previous": "class_worse_than_previous", "reference": "class_worse_than_reference"}
 
-class Observation(NamedTuple):
+
+class Uncertainty(NamedTuple):
     """A value, and how far off it may be: a standard error in each direction, as its interval shows."""
 
     value: float
@@ -48,8 +57,38 @@ class Observation(NamedTuple):
     error_bound: float = 0.0
 
 
-class Observer:
-    """Of the records of one run."""
+class ChangeTest(NamedTuple):
+    """A change to be tested, and its two sides."""
+
+    metric_change: MetricChange
+    before: Uncertainty
+    after: Uncertainty
+
+
+def add_metric_changes(results: Evaluation, comparison: RunComparison, checked: set[Address]) -> list[MetricChange]:
+    """Adds the changes against the previous run or the reference. `checked` are those that a check bounds."""
+    datasets = [name for name in comparison.datasets if not _is_unchanged_reference(name, comparison)]
+    records = list(_followed_records(results, datasets, checked))
+    earlier, later = Uncertainties(comparison.old, comparison.before), Uncertainties(results, results.indexed())
+    metric_changes, tests = [], []
+    for now, change in zip(records, comparison.changes(records), strict=True):
+        if change.difference is None and now.address not in checked:
+            continue
+        metric_change = _metric_change(change, comparison.against)
+        metric_changes.append(metric_change)
+        was = comparison.earlier(now.address) if change.difference is not None else None
+        if was and (before := earlier.of(was)) and (after := later.of(now)):
+            tests.append(ChangeTest(metric_change, before, after))
+    mark_beyond_noise(tests, 1 - results.config.intervals.level)
+    mark_directions(metric_changes, results)
+    metric_changes += _slices_on_one_side(results, comparison, checked)
+    results.changes += metric_changes
+    results.findings += _findings(results, metric_changes)
+    return metric_changes
+
+
+class Uncertainties:
+    """Reads from one run's records how far off each of their values may be."""
 
     def __init__(self, run: Evaluation, index: dict[Address, MetricRecord]) -> None:
         self._level, self._index = run.config.intervals.level, index
@@ -60,21 +99,23 @@ class Observer:
         totals = [name for name, own in run.config.metrics.items() if Formula(own.formula).is_a_total()]
         self._untested = {ECE.name, *totals}
 
-    def observe(self, record: MetricRecord) -> Observation | None:
-        """None for what cannot be tested."""
+    def of(self, record: MetricRecord) -> Uncertainty | None:
+        """The uncertainty of a record's value, or None if its change cannot be tested."""
         value, lower, upper = record.value, record.lower, record.upper
         if value is None or lower is None or upper is None or lower == upper or record.metric in self._untested:
             return None
-        reach = _z_score(self._level, record.df)
-        down, up = (value - lower) / reach, (upper - value) / reach
+        critical_value = _z_score(self._level, record.df)
+        down, up = (value - lower) / critical_value, (upper - value) / critical_value
         se, degrees = record.se or 0.0, record.df or math.inf
         if record.method and record.method.endswith(WILSON):
-            return Observation(value, down, up, se, degrees, trials=trials_of_wilson(value, lower, upper, reach))
+            return Uncertainty(
+                value, down, up, se, degrees, trials=trials_of_wilson(value, lower, upper, critical_value)
+            )
         at = Address(record.dataset, record.model, "positives", slice=record.address.slice, class_=record.class_)
         cases = self._rarest(at)
         degrees = min(degrees, max(cases - 1, 1))
         error_bound = record.error_bound or 0.0
-        return Observation(value, down, up, se, degrees, has_few_cases=cases < _LEAST_CASES, error_bound=error_bound)
+        return Uncertainty(value, down, up, se, degrees, has_few_cases=cases < _LEAST_CASES, error_bound=error_bound)
 
     def _find_rarest(self, at: Address) -> float:
         """The cases on the smaller side of a class. For a number over all classes, those of the average class.
@@ -97,105 +138,40 @@ class Observer:
         return (record.value or 0) if record else 0
 
 
-class Trial(NamedTuple):
-    metric_change: MetricChange
-    before: Observation
-    after: Observation
+def mark_beyond_noise(tests: Sequence[ChangeTest], alpha: float) -> None:
+    """Tests the changes, with Holm's adjustment.
 
-
-def mark(trials: Sequence[Trial], alpha: float) -> None:
-    """Holm's adjustment, in two families that share `alpha`, so that many slices cannot drown the whole dataset."""
+    Two families share `alpha`, so that many slices cannot drown the whole dataset.
+    """
     of_wholes, of_parts = [], []
-    for trial in trials:
-        if trial.before.has_few_cases or trial.after.has_few_cases:
+    for test in tests:
+        if test.before.has_few_cases or test.after.has_few_cases:
             continue
-        if trial.metric_change.slice or trial.metric_change.class_ is not None:
-            of_parts.append(trial)
+        if test.metric_change.slice or test.metric_change.class_ is not None:
+            of_parts.append(test)
         else:
-            of_wholes.append(trial)
+            of_wholes.append(test)
     families = [family for family in (of_wholes, of_parts) if family]
     for family in families:
         _mark_family(family, alpha, len(families))
 
 
-def _mark_family(trials: list[Trial], alpha: float, families: int) -> None:
-    far_tail = alpha / families / len(trials)
-    tests: dict[tuple[Address, float], int] = {}  # the position of each distinct one
-    positions = []
-    for metric_change, before, after in trials:
-        address = metric_change.address._replace(metric=_TWINS.get(metric_change.metric, metric_change.metric))
-        p = float(f"{_p_value(before, after, far_tail):.6g}")  # twins, and engines, differ in the last digits
-        positions.append(tests.setdefault((address, p), len(tests)))
-    adjusted = holm([p for _, p in tests])
-    for trial, position in zip(trials, positions, strict=True):
-        trial.metric_change.p_adjusted = min(adjusted[position] * families, 1.0)
-        trial.metric_change.beyond_noise = trial.metric_change.p_adjusted < alpha
+def mark_directions(metric_changes: Sequence[MetricChange], results: Evaluation) -> None:
+    """Marks each change that is beyond noise as better or worse, if its metric has a direction."""
+    better = {definition.name: definition.better for definition in results.definitions}
+    for metric_change in metric_changes:
+        if metric_change.beyond_noise and metric_change.difference and better[metric_change.metric]:
+            is_better = (metric_change.difference > 0) == (better[metric_change.metric] == "higher")
+            metric_change.outcome = "better" if is_better else "worse"
 
 
-def _p_value(before: Observation, after: Observation, far_tail: float) -> float:
-    if before.trials and after.trials:
-        return fisher_p(_rate(before, far_tail), _rate(after, far_tail))
-    low, high = sorted((before, after), key=lambda seen: seen.value)
-    distance = high.value - low.value - low.error_bound - high.error_bound
-    # The parts of the two intervals that face each other, unless plain standard errors are wider.
-    error = max(math.hypot(low.up, high.down), math.hypot(low.se, high.se))
-    if distance <= 0 or not error:
-        return 1.0
-    degrees = min(before.degrees, after.degrees)
-    return two_sided_p(distance / error, None if math.isinf(degrees) else degrees)
-
-
-def _rate(seen: Observation, far_tail: float) -> Rate:
-    """With few clusters the variance is itself unsure. Korn and Graubard then shrink the trials by (z / t)²."""
-    assert seen.trials
-    if math.isinf(seen.degrees):
-        return Rate(seen.value, seen.trials)
-    level = 1 - far_tail
-    return Rate(seen.value, seen.trials * (_z_score(level) / _z_score(level, seen.degrees)) ** 2)
-
-
-# The changes of the whole dataset and of every slice and class, against the previous run or the reference.
-
-
-# Every metric of every slice would double the results. These are followed, and whatever a check names.
-_OF_A_SLICE = {"prevalence", "roc_auc", "accuracy", "precision", "recall", "f1", "selection_rate", "mean_score"}
-_OF_A_CLASS = _OF_A_SLICE - {"accuracy"}
-_POOLED = {"precision", "recall", "f1"}
-_FINDINGS_FOR_A_MODEL = 3
-# `verify` tells by its code whether a finding can be made again.
-_SLICE_WORSE = {"previous": "slice_worse_than_previous", "reference": "slice_worse_than_reference"}
-_CLASS_WORSE = {"previous": "class_worse_than_previous", "reference": "class_worse_than_reference"}
-
-
-def add_movements(results: Evaluation, comparison: RunComparison, checked: set[Address]) -> list[MetricChange]:
-    """`checked` are the numbers that a check bounds."""
-    datasets = [name for name in comparison.datasets if not _is_unchanged_reference(name, comparison)]
-    followed = _Followed(results)
-    records = [
-        record
-        for record in results.metrics
-        if (record.dataset in datasets and followed.includes(record)) or record.address in checked
-    ]
-    earlier, later = Observer(comparison.old, comparison.before), Observer(results, results.indexed())
-    metric_changes, trials = [], []
-    for now, change in zip(records, comparison.changes(records), strict=True):
-        if change.difference is None and now.address not in checked:
-            continue
-        metric_change = _movement(change, comparison.against)
-        metric_changes.append(metric_change)
-        was = comparison.earlier(now.address) if change.difference is not None else None
-        if was and (before := earlier.observe(was)) and (after := later.observe(now)):
-            trials.append(Trial(metric_change, before, after))
-    mark(trials, 1 - results.config.intervals.level)
-    judge_directions(metric_changes, results)
-    metric_changes += _slices_on_one_side(results, comparison, checked)
-    results.changes += metric_changes
-    results.findings += _findings(results, metric_changes)
-    return metric_changes
+def largest_first(metric_changes: Sequence[MetricChange]) -> list[MetricChange]:
+    # Rounded, so that every engine orders equal ones alike.
+    return sorted(metric_changes, key=lambda metric_change: -round(abs(metric_change.difference or 0), 12))
 
 
 def _is_unchanged_reference(dataset: str, comparison: RunComparison) -> bool:
-    """Every run has it, and its changes would all be zero."""
+    """Whether the dataset is the reference that every run has, whose changes would all be zero."""
     if dataset != comparison.new.config.reference:
         return False
     for now in comparison.new.metrics:
@@ -205,24 +181,24 @@ def _is_unchanged_reference(dataset: str, comparison: RunComparison) -> bool:
     return True
 
 
-class _Followed:
-    """The numbers whose changes are stored even if no check names them."""
-
-    def __init__(self, results: Evaluation) -> None:
-        self._counts = {definition.name for definition in results.definitions if definition.is_count}
-        self._of_a_slice = {*_OF_A_SLICE, *results.config.task.headlines.by_slice, "coverage"}
-
-    def includes(self, record: MetricRecord) -> bool:
+def _followed_records(results: Evaluation, datasets: list[str], checked: set[Address]) -> Iterator[MetricRecord]:
+    """The numbers whose changes are stored: the usual ones of `datasets`, and all that a check names."""
+    counts = {definition.name for definition in results.definitions if definition.is_count}
+    of_a_slice = {*_OF_A_SLICE, *results.config.task.headlines.by_slice, "coverage"}
+    for record in results.metrics:
         if record.class_ is not None:
-            return not record.slice and record.metric in _OF_A_CLASS
-        if record.slice:
-            return record.average in (None, "macro") and record.metric in self._of_a_slice
-        if record.average in (None, "macro"):
-            return record.metric == "cases" or record.metric not in self._counts
-        return record.average == "micro" and record.metric in _POOLED
+            is_usual = not record.slice and record.metric in _OF_A_CLASS
+        elif record.slice:
+            is_usual = record.average in (None, "macro") and record.metric in of_a_slice
+        elif record.average in (None, "macro"):
+            is_usual = record.metric == "cases" or record.metric not in counts
+        else:
+            is_usual = record.average == "micro" and record.metric in _POOLED
+        if (is_usual and record.dataset in datasets) or record.address in checked:
+            yield record
 
 
-def _movement(change: Change, against: Against) -> MetricChange:
+def _metric_change(change: Change, against: Against) -> MetricChange:
     return MetricChange(
         **change.coordinates,
         against=against,
@@ -236,18 +212,10 @@ def _movement(change: Change, against: Against) -> MetricChange:
     )
 
 
-def judge_directions(metric_changes: Sequence[MetricChange], results: Evaluation) -> None:
-    better = {definition.name: definition.better for definition in results.definitions}
-    for metric_change in metric_changes:
-        if metric_change.beyond_noise and metric_change.difference and better[metric_change.metric]:
-            is_better = (metric_change.difference > 0) == (better[metric_change.metric] == "higher")
-            metric_change.outcome = "better" if is_better else "worse"
-
-
 def _slices_on_one_side(
     results: Evaluation, comparison: RunComparison, checked: set[Address]
 ) -> Iterator[MetricChange]:
-    """Their cases are all that can be compared."""
+    """The change in cases of each slice that only one side has. Nothing else of it can be compared."""
     counted = [(size, 0, size.cases) for size in comparison.slices_new()]
     counted += [(size, size.cases, 0) for size in comparison.slices_gone()]
     for size, before, after in counted:
@@ -291,25 +259,6 @@ def _findings(results: Evaluation, metric_changes: list[MetricChange]) -> Iterat
             yield _finding(results, metric_change, is_note=_fell_with_the_whole(metric_change, worse))
 
 
-def _fell_with_the_whole(part: MetricChange, worse: Sequence[MetricChange]) -> bool:
-    """Whether a slice got worse along with others of its slicing, and not clearly by more than the whole dataset."""
-    if not part.slice or part.lower is None or part.upper is None:
-        return False
-    unsliced = part.address._replace(slice=())
-    alike = [change for change in worse if change.address._replace(slice=()) == unsliced]
-    whole = next((change.difference for change in alike if not change.slice), None)
-    # A slice that holds most of the cases cannot differ from the whole, so it counts whether it fell alone.
-    fell_alone = not any(change is not part and change.slice.keys() == part.slice.keys() for change in alike)
-    if whole is None or fell_alone:
-        return False
-    return part.upper >= whole if whole < 0 else part.lower <= whole
-
-
-def largest_first(metric_changes: Sequence[MetricChange]) -> list[MetricChange]:
-    # Rounded, so that every engine orders equal ones alike.
-    return sorted(metric_changes, key=lambda metric_change: -round(abs(metric_change.difference or 0), 12))
-
-
 def _finding(results: Evaluation, metric_change: MetricChange, *, is_note: bool) -> Finding:
     values = {
         "model": metric_change.model,
@@ -329,3 +278,57 @@ def _finding(results: Evaluation, metric_change: MetricChange, *, is_note: bool)
         level="note" if is_note else "warning",
         message=message,
     )
+
+
+def _fell_with_the_whole(part: MetricChange, worse: Sequence[MetricChange]) -> bool:
+    """Whether a slice got worse along with others of its slicing, and not clearly by more than the whole dataset."""
+    if not part.slice or part.lower is None or part.upper is None:
+        return False
+    unsliced = part.address._replace(slice=())
+    alike = [change for change in worse if change.address._replace(slice=()) == unsliced]
+    whole = next((change.difference for change in alike if not change.slice), None)
+    # A slice that holds most of the cases cannot differ from the whole, so it counts whether it fell alone.
+    fell_alone = not any(change is not part and change.slice.keys() == part.slice.keys() for change in alike)
+    if whole is None or fell_alone:
+        return False
+    return part.upper >= whole if whole < 0 else part.lower <= whole
+
+
+def _mark_family(tests: list[ChangeTest], alpha: float, families: int) -> None:
+    far_tail = alpha / families / len(tests)
+    distinct: dict[tuple[Address, float], int] = {}  # the position of each distinct one
+    positions = []
+    for metric_change, before, after in tests:
+        address = metric_change.address._replace(
+            metric=_EQUIVALENT_METRICS.get(metric_change.metric, metric_change.metric)
+        )
+        p = float(
+            f"{_p_value(before, after, far_tail):.6g}"
+        )  # equivalent metrics, and engines, differ in the last digits
+        positions.append(distinct.setdefault((address, p), len(distinct)))
+    adjusted = holm([p for _, p in distinct])
+    for test, position in zip(tests, positions, strict=True):
+        test.metric_change.p_adjusted = min(adjusted[position] * families, 1.0)
+        test.metric_change.beyond_noise = test.metric_change.p_adjusted < alpha
+
+
+def _p_value(before: Uncertainty, after: Uncertainty, far_tail: float) -> float:
+    if before.trials and after.trials:
+        return fisher_p(_rate(before, far_tail), _rate(after, far_tail))
+    low, high = sorted((before, after), key=lambda side: side.value)
+    distance = high.value - low.value - low.error_bound - high.error_bound
+    # The parts of the two intervals that face each other, unless plain standard errors are wider.
+    error = max(math.hypot(low.up, high.down), math.hypot(low.se, high.se))
+    if distance <= 0 or not error:
+        return 1.0
+    degrees = min(before.degrees, after.degrees)
+    return two_sided_p(distance / error, None if math.isinf(degrees) else degrees)
+
+
+def _rate(side: Uncertainty, far_tail: float) -> Rate:
+    """A proportion for Fisher's test. With few clusters, Korn and Graubard shrink its trials by (z / t)²."""
+    assert side.trials
+    if math.isinf(side.degrees):
+        return Rate(side.value, side.trials)
+    level = 1 - far_tail
+    return Rate(side.value, side.trials * (_z_score(level) / _z_score(level, side.degrees)) ** 2)

@@ -22,13 +22,13 @@ from reportgen.monitoring.changes import (
 from reportgen.monitoring.checks import checked_against
 from reportgen.monitoring.history import Past
 from reportgen.monitoring.metric_changes import (
-    Observation,
-    Observer,
-    Trial,
-    add_movements,
-    judge_directions,
+    ChangeTest,
+    Uncertainties,
+    Uncertainty,
+    add_metric_changes,
     largest_first,
-    mark,
+    mark_beyond_noise,
+    mark_directions,
 )
 from reportgen.results.lookup import title_in_sentence
 from reportgen.results.records import (
@@ -42,126 +42,102 @@ from reportgen.results.records import (
     Trend,
 )
 
-# A run against the earlier ones as a whole, which shows a fall that is too slow to see from one to the next.
-
-
 _LEAST_RUNS = 2  # one is the previous run over again
 
 
 class _Earlier(NamedTuple):
     record: MetricRecord
-    seen: Observation | None
+    uncertainty: Uncertainty | None
     cases: int
+
+
+def add_history(results: Evaluation, plan: Plan, past: Past) -> RunComparison | None:
+    """Adds the run's trends and changes. Returns the comparison with the previous run, if that can be relied on."""
+    history = History(
+        previous=past.runs[-1].provenance.created if past.runs else None,
+        doubt=past.unreliable,
+        runs=[run.provenance.created for run in (*past.runs, results)],
+        changes=[],
+        shifts=[],
+        trends=[],
+        restatement=_restatement(results, past),
+    )
+    results.history = history
+    periods = [run.config.period for run in (*past.runs, results)]
+    if any(periods):
+        history.periods += periods
+        history.restated_periods += [period for period in past.restated_periods if period in periods]
+    results.findings += _period_findings(results, past)
+    for problem in past.damaged:
+        results.findings.append(Finding(code="history_damaged", message=Message("history_damaged", problem=problem)))
+    if not past.runs:
+        return None
+
+    comparisons = [RunComparison(run, results) for run in past.runs]
+    headlines = headline_records(results)
+    history.trends += [_trend(record, comparisons) for record in headlines]
+    previous = comparisons[-1]
+    checked = checked_against("previous", results, plan)
+    history.changes += previous.changes(r for r in results.metrics if is_headline(r, results) or r.address in checked)
+    history.shifts += previous.shifts()
+    history.slices_gone += previous.slices_gone()
+    history.classes_gone += previous.classes_gone()
+    results.findings += previous.findings()
+    results.findings += _slices_gone_findings(history, results)
+    for shift in filter(is_large, history.shifts):
+        message = Message("scores_shifted", model=shift.model, psi=shift.psi)
+        results.findings.append(Finding(code=message.code, dataset=shift.dataset, model=shift.model, message=message))
+    if not past.unreliable:
+        metric_changes = add_metric_changes(results, previous, checked)
+        add_explanations(results, previous, metric_changes)
+    history.against_earlier += against_earlier(results, headlines, comparisons)
+    results.findings += _decay_findings(results, history.against_earlier)
+    return None if past.unreliable else previous
+
+
+def add_reference(results: Evaluation, plan: Plan) -> None:
+    """Adds how every other dataset differs from the config's `reference`."""
+    if results.config.reference is None:
+        return
+    comparison = ReferenceComparison(results)
+    metric_changes = add_metric_changes(results, comparison, checked_against("reference", results, plan))
+    add_explanations(results, comparison, metric_changes)
+    results.shifts += comparison.shifts()
+    results.metrics += _psi_records(results, comparison)
+    for shift in filter(is_large, results.shifts):
+        message = Message("scores_unlike_reference", model=shift.model, reference=comparison.reference, psi=shift.psi)
+        results.findings.append(Finding(code=message.code, dataset=shift.dataset, model=shift.model, message=message))
 
 
 def against_earlier(
     results: Evaluation, records: Sequence[MetricRecord], comparisons: list[RunComparison]
 ) -> list[MetricChange]:
-    """The earlier value is the mean of the runs that can be compared, weighted by their cases."""
+    """A run against all earlier ones, which shows a fall that is too slow to see from one run to the next.
+
+    The earlier value is the mean of the runs that can be compared, weighted by their cases.
+    """
     counts = {definition.name for definition in results.definitions if definition.is_count}
-    observers = [Observer(comparison.old, comparison.before) for comparison in comparisons]
-    observer = Observer(results, results.indexed())
-    metric_changes, trials = [], []
+    of_runs = [Uncertainties(comparison.old, comparison.before) for comparison in comparisons]
+    current = Uncertainties(results, results.indexed())
+    metric_changes, tests = [], []
     for now in records:
-        earlier = list(_earlier_values(now, comparisons, observers))
+        earlier = list(_earlier_values(now, comparisons, of_runs))
         if now.value is None or now.metric in counts or len(earlier) < _LEAST_RUNS:
             continue
         total = sum(one.cases for one in earlier)
         weights = [one.cases / total for one in earlier]
-        metric_change = _movement(now, [one.record for one in earlier], weights)
+        metric_change = _metric_change(now, [one.record for one in earlier], weights)
         metric_changes.append(metric_change)
-        seen = [one.seen for one in earlier if one.seen]
-        after = observer.observe(now)
-        if after and len(seen) == len(earlier):
-            trials.append(Trial(metric_change, _pooled(seen, weights), after))
-    mark(trials, 1 - results.config.intervals.level)
-    judge_directions(metric_changes, results)
+        sides = [one.uncertainty for one in earlier if one.uncertainty]
+        after = current.of(now)
+        if after and len(sides) == len(earlier):
+            tests.append(ChangeTest(metric_change, _pooled(sides, weights), after))
+    mark_beyond_noise(tests, 1 - results.config.intervals.level)
+    mark_directions(metric_changes, results)
     return metric_changes
 
 
-def _earlier_values(
-    now: MetricRecord, comparisons: list[RunComparison], observers: list[Observer]
-) -> Iterator[_Earlier]:
-    for comparison, observer in zip(comparisons, observers, strict=True):
-        was = comparison.comparable_earlier(now)
-        if was and was.value is not None:
-            yield _Earlier(was, observer.observe(was), cases_in(comparison.old, now.dataset))
-
-
-def _mean(values: Sequence[float], weights: Sequence[float]) -> float:
-    """Exact where all are equal, as they are for a dataset that every run has."""
-    return values[0] + sum(weight * (value - values[0]) for value, weight in zip(values, weights, strict=True))
-
-
-def _error_of_mean(errors: Sequence[float], weights: Sequence[float]) -> float:
-    return math.hypot(*(weight * error for error, weight in zip(errors, weights, strict=True)))
-
-
-def _movement(now: MetricRecord, earlier: list[MetricRecord], weights: list[float]) -> MetricChange:
-    assert now.value is not None
-    before = _mean([record.value or 0.0 for record in earlier], weights)
-    difference = now.value - before
-    metric_change = MetricChange(
-        **now.coordinates,
-        against="earlier",
-        before=before,
-        after=now.value,
-        difference=difference,
-        lower=None,
-        upper=None,
-    )
-    after = error_bar_of(now)
-    of_runs = [bar for bar in map(error_bar_of, earlier) if bar]
-    if after and len(of_runs) == len(earlier):
-        down = _error_of_mean([bar.down for bar in of_runs], weights)
-        up = _error_of_mean([bar.up for bar in of_runs], weights)
-        metric_change.lower, metric_change.upper = limits_of_difference(difference, ErrorBar(down, up), after)
-    return metric_change
-
-
-def _pooled(seen: list[Observation], weights: list[float]) -> Observation:
-    trials = None
-    if all(one.trials for one in seen):
-        trials = 1 / sum(weight**2 / (one.trials or 1) for one, weight in zip(seen, weights, strict=True))
-    # Satterthwaite's, with the weights for each run's share of the variance.
-    # The floor keeps it finite where no run has a limit on its degrees.
-    degrees = 1 / max(sum(weight**2 / one.degrees for one, weight in zip(seen, weights, strict=True)), 1e-9)
-    return Observation(
-        value=_mean([one.value for one in seen], weights),
-        down=_error_of_mean([one.down for one in seen], weights),
-        up=_error_of_mean([one.up for one in seen], weights),
-        se=_error_of_mean([one.se for one in seen], weights),
-        degrees=degrees,
-        trials=trials,
-        has_few_cases=all(one.has_few_cases for one in seen),
-        error_bound=_mean([one.error_bound for one in seen], weights),
-    )
-
-
-def decay_findings(results: Evaluation, metric_changes: list[MetricChange]) -> Iterator[Finding]:
-    """For each model, the largest fall, unless the comparison with the previous run shows one already."""
-    told = set()
-    for change in results.changes:
-        if change.against == "previous" and change.outcome == "worse" and is_headline(change, results):
-            told.add((change.dataset, change.model))
-    for metric_change in largest_first([one for one in metric_changes if one.outcome == "worse"]):
-        if (metric_change.dataset, metric_change.model) in told:
-            continue
-        told.add((metric_change.dataset, metric_change.model))
-        message = Message(
-            "worse_than_earlier_periods" if results.config.period else "worse_than_earlier_runs",
-            model=metric_change.model,
-            metric=title_in_sentence(results, metric_change.metric, metric_change.average),
-            before=metric_change.before,
-            after=metric_change.after,
-        )
-        yield Finding(code="slow_decay", dataset=metric_change.dataset, model=metric_change.model, message=message)
-
-
-# What a reader must know about a run's place among the periods of its history.
-
-
-def restatement(results: Evaluation, past: Past) -> Restatement | None:
+def _restatement(results: Evaluation, past: Past) -> Restatement | None:
     if not past.restates:
         return None
     replaced = past.replaced
@@ -173,7 +149,8 @@ def restatement(results: Evaluation, past: Past) -> Restatement | None:
     return Restatement(created=replaced.provenance.created, verdict=replaced.verdict, changes=changes)
 
 
-def period_findings(results: Evaluation, past: Past) -> Iterator[Finding]:
+def _period_findings(results: Evaluation, past: Past) -> Iterator[Finding]:
+    """What a reader must know about a run's place among the periods of its history."""
     period = results.config.period
     if past.restates:
         message = Message("period_restated", period=period)
@@ -197,64 +174,6 @@ def period_findings(results: Evaluation, past: Past) -> Iterator[Finding]:
         yield Finding(code=message.code, message=message)
 
 
-# A run beside the earlier ones of its history.
-
-
-def add_history(results: Evaluation, plan: Plan, past: Past) -> RunComparison | None:
-    """Gives the contrast with the previous run, if that can be relied on."""
-    history = History(
-        previous=past.runs[-1].provenance.created if past.runs else None,
-        doubt=past.unreliable,
-        runs=[run.provenance.created for run in (*past.runs, results)],
-        changes=[],
-        shifts=[],
-        trends=[],
-        restatement=restatement(results, past),
-    )
-    results.history = history
-    periods = [run.config.period for run in (*past.runs, results)]
-    if any(periods):
-        history.periods += periods
-        history.restated_periods += [period for period in past.restated_periods if period in periods]
-    results.findings += period_findings(results, past)
-    for problem in past.damaged:
-        results.findings.append(Finding(code="history_damaged", message=Message("history_damaged", problem=problem)))
-    if not past.runs:
-        return None
-
-    comparisons = [RunComparison(run, results) for run in past.runs]
-    headlines = headline_records(results)
-    history.trends += [_trend(record, comparisons) for record in headlines]
-    previous = comparisons[-1]
-    checked = checked_against("previous", results, plan)
-    history.changes += previous.changes(r for r in results.metrics if is_headline(r, results) or r.address in checked)
-    history.shifts += previous.shifts()
-    history.slices_gone += previous.slices_gone()
-    history.classes_gone += previous.classes_gone()
-    results.findings += previous.findings()
-    results.findings += _gone(history, results)
-    for shift in filter(is_large, history.shifts):
-        message = Message("scores_shifted", model=shift.model, psi=shift.psi)
-        results.findings.append(Finding(code=message.code, dataset=shift.dataset, model=shift.model, message=message))
-    if not past.unreliable:
-        metric_changes = add_movements(results, previous, checked)
-        add_explanations(results, previous, metric_changes)
-    history.against_earlier += against_earlier(results, headlines, comparisons)
-    results.findings += decay_findings(results, history.against_earlier)
-    return None if past.unreliable else previous
-
-
-def _gone(history: History, results: Evaluation) -> Iterator[Finding]:
-    """Calendar periods come and go by their nature."""
-    periods = set()
-    for slicing in results.config.slices:
-        periods |= {column.title for column in slicing if column.every}
-    for dataset in results.config.datasets:
-        gone = [size for size in history.slices_gone if size.dataset == dataset and not size.small]
-        if names := [size.slice for size in gone if periods.isdisjoint(size.slice)]:
-            yield Finding(code="slices_gone", dataset=dataset, message=Message("slices_gone", slices=names))
-
-
 def _trend(now: MetricRecord, comparisons: list[RunComparison]) -> Trend:
     records = [comparison.comparable_earlier(now) for comparison in comparisons]
     records.append(now)
@@ -266,20 +185,35 @@ def _trend(now: MetricRecord, comparisons: list[RunComparison]) -> Trend:
     )
 
 
-# Every other dataset of a config beside its `reference`.
+def _slices_gone_findings(history: History, results: Evaluation) -> Iterator[Finding]:
+    """Warnings about the slices that are gone, but for calendar periods, which come and go by their nature."""
+    periods = set()
+    for slicing in results.config.slices:
+        periods |= {column.title for column in slicing if column.every}
+    for dataset in results.config.datasets:
+        gone = [size for size in history.slices_gone if size.dataset == dataset and not size.small]
+        if names := [size.slice for size in gone if periods.isdisjoint(size.slice)]:
+            yield Finding(code="slices_gone", dataset=dataset, message=Message("slices_gone", slices=names))
 
 
-def add_reference(results: Evaluation, plan: Plan) -> None:
-    if results.config.reference is None:
-        return
-    comparison = ReferenceComparison(results)
-    metric_changes = add_movements(results, comparison, checked_against("reference", results, plan))
-    add_explanations(results, comparison, metric_changes)
-    results.shifts += comparison.shifts()
-    results.metrics += _psi_records(results, comparison)
-    for shift in filter(is_large, results.shifts):
-        message = Message("scores_unlike_reference", model=shift.model, reference=comparison.reference, psi=shift.psi)
-        results.findings.append(Finding(code=message.code, dataset=shift.dataset, model=shift.model, message=message))
+def _decay_findings(results: Evaluation, metric_changes: list[MetricChange]) -> Iterator[Finding]:
+    """A finding on each model's largest slow fall, unless the comparison with the previous run shows one already."""
+    told = set()
+    for change in results.changes:
+        if change.against == "previous" and change.outcome == "worse" and is_headline(change, results):
+            told.add((change.dataset, change.model))
+    for metric_change in largest_first([one for one in metric_changes if one.outcome == "worse"]):
+        if (metric_change.dataset, metric_change.model) in told:
+            continue
+        told.add((metric_change.dataset, metric_change.model))
+        message = Message(
+            "worse_than_earlier_periods" if results.config.period else "worse_than_earlier_runs",
+            model=metric_change.model,
+            metric=title_in_sentence(results, metric_change.metric, metric_change.average),
+            before=metric_change.before,
+            after=metric_change.after,
+        )
+        yield Finding(code="slow_decay", dataset=metric_change.dataset, model=metric_change.model, message=message)
 
 
 def _psi_records(results: Evaluation, comparison: ReferenceComparison) -> Iterator[MetricRecord]:
@@ -316,3 +250,62 @@ def _why_undefined(results: Evaluation, reference: str, model: str, shift: Shift
     if model not in results.config.models_of(reference):
         return Message("model_without_reference")
     return Message("raw_scores")
+
+
+def _earlier_values(
+    now: MetricRecord, comparisons: list[RunComparison], of_runs: list[Uncertainties]
+) -> Iterator[_Earlier]:
+    for comparison, uncertainties in zip(comparisons, of_runs, strict=True):
+        was = comparison.comparable_earlier(now)
+        if was and was.value is not None:
+            yield _Earlier(was, uncertainties.of(was), cases_in(comparison.old, now.dataset))
+
+
+def _metric_change(now: MetricRecord, earlier: list[MetricRecord], weights: list[float]) -> MetricChange:
+    assert now.value is not None
+    before = _mean([record.value or 0.0 for record in earlier], weights)
+    difference = now.value - before
+    metric_change = MetricChange(
+        **now.coordinates,
+        against="earlier",
+        before=before,
+        after=now.value,
+        difference=difference,
+        lower=None,
+        upper=None,
+    )
+    after = error_bar_of(now)
+    of_runs = [bar for bar in map(error_bar_of, earlier) if bar]
+    if after and len(of_runs) == len(earlier):
+        down = _error_of_mean([bar.down for bar in of_runs], weights)
+        up = _error_of_mean([bar.up for bar in of_runs], weights)
+        metric_change.lower, metric_change.upper = limits_of_difference(difference, ErrorBar(down, up), after)
+    return metric_change
+
+
+def _mean(values: Sequence[float], weights: Sequence[float]) -> float:
+    """The weighted mean. It is exact where all values are equal, as they are for a dataset that every run has."""
+    return values[0] + sum(weight * (value - values[0]) for value, weight in zip(values, weights, strict=True))
+
+
+def _error_of_mean(errors: Sequence[float], weights: Sequence[float]) -> float:
+    return math.hypot(*(weight * error for error, weight in zip(errors, weights, strict=True)))
+
+
+def _pooled(sides: list[Uncertainty], weights: list[float]) -> Uncertainty:
+    trials = None
+    if all(one.trials for one in sides):
+        trials = 1 / sum(weight**2 / (one.trials or 1) for one, weight in zip(sides, weights, strict=True))
+    # Satterthwaite's, with the weights for each run's share of the variance.
+    # The floor keeps it finite where no run has a limit on its degrees.
+    degrees = 1 / max(sum(weight**2 / one.degrees for one, weight in zip(sides, weights, strict=True)), 1e-9)
+    return Uncertainty(
+        value=_mean([one.value for one in sides], weights),
+        down=_error_of_mean([one.down for one in sides], weights),
+        up=_error_of_mean([one.up for one in sides], weights),
+        se=_error_of_mean([one.se for one in sides], weights),
+        degrees=degrees,
+        trials=trials,
+        has_few_cases=all(one.has_few_cases for one in sides),
+        error_bound=_mean([one.error_bound for one in sides], weights),
+    )
