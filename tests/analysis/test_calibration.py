@@ -280,7 +280,8 @@ def test_an_error_too_small_to_matter_is_no_finding():
     assert ways(slight) == []
     # The slope is one half, over scores that hardly differ.
     assert ways(counted([0.098, 0.102], [0.099, 0.101])) == []
-    assert "it predicts 2.9% positives, and 3.7% were observed" in str(counted([0.029] * 2, [0.037] * 2)["findings"])
+    rare = counted([0.029] * 2, [0.037] * 2).finding("miscalibrated")
+    assert ("too_low", pytest.approx({"predicted": 0.029, "observed": 0.037})) in rare.values["ways"]
 
 
 def test_copies_of_a_case_are_no_evidence():

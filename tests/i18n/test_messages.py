@@ -66,12 +66,14 @@ def test_a_count_picks_the_singular_or_the_plural():
 
 
 def test_braces_in_a_value_stay_text():
-    assert Message("other_scale", model="{model.__class__}") == "the scale or direction of {model.__class__} changed"
+    name = "{model.__class__}"
+    assert Message("other_scale", model=name) == Message("other_scale", model="@").replace("@", name)
 
 
 def test_a_message_survives_the_way_to_a_worker():
     copied = pickle.loads(pickle.dumps(Message("small_slice", least=3)))
-    assert (copied, copied.code, copied.values) == ("the slice has fewer than 3 cases", "small_slice", {"least": 3})
+    assert (copied.code, copied.values) == ("small_slice", {"least": 3})
+    assert copied == in_english("small_slice", {"least": 3})
 
 
 def test_the_catalogue_holds_the_codes_that_the_source_uses_and_no_others():
