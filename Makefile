@@ -1,13 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench docs
+# The tests' processes share the cores already, and those that they start should not compile the package again.
+PYTEST := OPENBLAS_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -n auto --maxprocesses 4
+
+.PHONY: demo test test-integration lint bench docs
 
 demo: .venv/installed
 	$(BIN)/reportgen run configs/digits-nine.yaml
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) --dist worksteal -m 'not integration'
+
+# By file, so that each browser and server starts once.
+test-integration: .venv/installed-dev
+	$(PYTEST) --dist loadfile -m integration
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

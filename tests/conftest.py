@@ -1,8 +1,10 @@
+import gc
 import shutil
 
+import jinja2
 import pytest
 from hypothesis import HealthCheck, Phase, settings
-from support import Project, require
+from support import DASK, Project, require
 
 from reportgen.engine.backends import _local_cluster
 
@@ -18,6 +20,40 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# A test that asks for one of these fixtures belongs to `make test-integration`.
+SERVICES = {"browser", "cluster", "postgres", "bucket"}
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if SERVICES & (set(item.fixturenames) - set(parameters)):
+            item.add_marker(pytest.mark.integration)
+
+
+def pytest_sessionstart():
+    # Looking for cycles among the objects that imports and records make would take a tenth of the time.
+    gc.set_threshold(100_000, 20, 100)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled_templates():
+    """Each report has a Jinja environment of its own, and would compile the same templates again."""
+    compile_template, known = jinja2.Environment.compile, {}
+
+    def compile_once(environment, source, *arguments, **options):
+        if not isinstance(source, str):
+            return compile_template(environment, source, *arguments, **options)
+        key = (type(environment), environment.autoescape, environment.finalize, source, arguments, *options.items())
+        if key not in known:
+            known[key] = compile_template(environment, source, *arguments, **options)
+        return known[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jinja2.Environment, "compile", compile_once)
+        yield
+
 
 @pytest.fixture
 def project(tmp_path, capsys, monkeypatch):
@@ -25,13 +61,13 @@ def project(tmp_path, capsys, monkeypatch):
     return Project(tmp_path, capsys)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def cluster():
     with _local_cluster(2) as running:
         yield running
 
 
-@pytest.fixture(params=["memory", "streaming", "dask"])
+@pytest.fixture(params=["memory", "streaming", DASK])
 def engine(request):
     address = {"address": request.getfixturevalue("cluster").scheduler_address} if request.param == "dask" else {}
     return {"name": request.param, "batch_rows": 40, **address}

@@ -22,6 +22,7 @@ from reportgen.cli import status
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "reportgen"]
+DASK = pytest.param("dask", marks=pytest.mark.integration)  # a value for the fixture `engine`
 BASE = {"label": "y", "positive": 1, "models": {"m": {"score": "s"}}}
 # TP 2, FP 0, FN 1, TN 2 at 0.5, and an AUC of 5/6.
 CLEAN = "y,s\n1,0.9\n1,0.6\n1,0.2\n0,0.4\n0,0.1\n"

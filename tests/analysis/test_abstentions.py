@@ -7,7 +7,7 @@ import pytest
 from sklearn import metrics as sk
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.proportion import proportion_confint
-from support import BOTH, LLM, answers, assert_close, evaluate
+from support import BOTH, DASK, LLM, answers, assert_close, evaluate
 
 from reportgen import ReportgenError, limits
 from reportgen.io.read_stats import AnswerCounter
@@ -282,11 +282,11 @@ def test_history_and_diff_follow_coverage(project, task):
     assert project.cli("verify", project.out).status == 0
 
 
-@pytest.mark.parametrize("engine", ["streaming", "dask"])
+@pytest.mark.parametrize("engine", ["streaming", DASK], indirect=True)
 def test_engines_agree(project, engine):
     settings = {"models": BOTH, "positive": "yes", "slices": "g", "weight": "w"}
     expected = project.evaluate(answers(YES_NO), **settings)
-    found = project.evaluate(engine={"name": engine, "batch_rows": 70}, **settings)
+    found = project.evaluate(engine=engine | {"batch_rows": 70}, **settings)
     for name in ("metrics", "comparisons", "matrices", "abstentions", "findings"):
         assert_close(expected[name], found[name], 1e-9)
 

@@ -161,6 +161,7 @@ def test_results_survive_a_worker_that_is_killed_in_mid_run(project, cluster, mo
     assert_close(numbers(found), numbers(expected))
 
 
+@pytest.mark.integration
 def test_the_command_starts_and_stops_its_own_cluster(project):
     config = project.configure(CLEAN, engine={"name": "dask", "workers": 1})
     done = subprocess.run(

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 import pytest
-from support import assert_close, multiclass_sample, sample
+from support import DASK, assert_close, multiclass_sample, sample
 
 from reportgen import limits
 
-pytestmark = pytest.mark.parametrize("engine", ["streaming", "dask"], indirect=True)
+pytestmark = pytest.mark.parametrize("engine", ["streaming", DASK], indirect=True)
 
 ROWS = 240
 NAMES = ["cat", "dog", "eel"]

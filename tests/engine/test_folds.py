@@ -9,6 +9,7 @@ from pytest import approx
 from scipy import stats
 from sklearn import metrics as sk
 from support import (
+    DASK,
     REPEATED,
     TWO_MODELS,
     assert_close,
@@ -115,13 +116,13 @@ def test_counts_give_the_results_of_the_expanded_rows():
         assert_close(counted[name], expanded[name], 1e-9)
 
 
-@pytest.mark.parametrize("engine", [{"name": "streaming", "batch_rows": 170}, {"name": "dask", "workers": 1}])
+@pytest.mark.parametrize("engine", ["streaming", DASK], indirect=True)
 def test_engines_and_row_orders_agree(project, engine):
     frame = cross_validated(repeats=2, folds=3)
     frame.loc[0, "id"] = frame.id[frame.fold != frame.fold[0]].iloc[0]
     settings = {"folds": REPEATED, "models": TWO_MODELS, "slices": "g", "id": "id"}
     expected = project.evaluate(frame, **settings)
-    found = project.evaluate(frame.sample(frac=1, random_state=0), engine=engine, **settings)
+    found = project.evaluate(frame.sample(frac=1, random_state=0), engine=engine | {"batch_rows": 170}, **settings)
     assert "fold_leak" in found.codes()
     for name in ("metrics", "comparisons", "folds", "gaps", "findings", "datasets", "calibration"):
         assert_close(found[name], expected[name], 1e-9)

@@ -63,7 +63,7 @@ def sqlite(tmp_path):
     return f"sqlite:///{tmp_path / 'scores.db'}"
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.integration)])
 def database(request, monkeypatch):
     monkeypatch.setenv("WAREHOUSE", request.getfixturevalue(request.param))
 
@@ -121,8 +121,8 @@ TENTHS = "(select n, (n / 10.0)::real as p, (1 - n / 10.0)::real as q from gener
 @pytest.mark.parametrize(
     ("backend", "cell", "model"),
     [
-        ("postgres", "p", {"score": "s"}),
-        ("postgres", "array[q, p]", {"scores": "s"}),
+        pytest.param("postgres", "p", {"score": "s"}, marks=pytest.mark.integration),
+        pytest.param("postgres", "array[q, p]", {"scores": "s"}, marks=pytest.mark.integration),
         ("duckdb", "p", {"score": "s"}),
         ("duckdb", "[q, p]", {"scores": "s"}),
         ("duckdb", "[q, p]::float[2]", {"score": "s.1"}),

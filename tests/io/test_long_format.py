@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
-from support import assert_close, evaluate, multiclass_sample, sample
+from support import DASK, assert_close, evaluate, multiclass_sample, sample
 
 LONG = {"models": None, "id": "row", "models_from": {"column": "model", "score": "p"}}
 WIDE = {"models": {"s": "s", "t": "t"}}
@@ -46,9 +46,7 @@ def test_long_rows_give_the_results_of_wide_ones_with_every_other_key():
     assert "repeated_ids" not in found.codes()
 
 
-@pytest.mark.parametrize(
-    "engine", [{"name": "streaming", "batch_rows": 50}, {"name": "dask", "workers": 1, "batch_rows": 50}]
-)
+@pytest.mark.parametrize("engine", ["streaming", DASK], indirect=True)
 def test_every_engine_pairs_the_rows(project, engine):
     wide = cases()
     assert_same(project.evaluate(melted(wide), **LONG, engine=engine), evaluate(wide, **WIDE))

@@ -9,13 +9,11 @@ import threading
 from contextlib import contextmanager
 from functools import partial
 
-import boto3
 import fsspec
 import pandas as pd
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
 from fsspec.utils import infer_storage_options
-from moto.server import ThreadedMotoServer
 from support import CLEAN, CLEAN_NUMBERS, free_port
 
 SECRET = "dummy-secret-key"
@@ -23,6 +21,9 @@ SECRET = "dummy-secret-key"
 
 @pytest.fixture(scope="module")
 def bucket():
+    import boto3
+    from moto.server import ThreadedMotoServer
+
     port = free_port()
     settings = {
         "AWS_ACCESS_KEY_ID": "dummy-key-id",

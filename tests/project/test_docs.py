@@ -92,6 +92,7 @@ def test_the_template_in_the_manual_extends_the_report(examples):
     assert "Confusion matrix" in page
 
 
+@pytest.mark.integration
 def test_the_workflow_passes_actionlint(project):
     program = require(
         shutil.which("actionlint") or shutil.which(ROOT / ".tools/actionlint/bin/actionlint"), "actionlint"

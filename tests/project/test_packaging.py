@@ -8,6 +8,8 @@ import sys
 import pytest
 from support import CLEAN, COMMAND, ROOT, require
 
+pytestmark = pytest.mark.integration
+
 
 def call(*command, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)

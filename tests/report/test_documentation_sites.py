@@ -51,12 +51,14 @@ def build(site, *command):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.integration
 def test_it_builds_in_strict_mkdocs(site):
     (site / "mkdocs.yml").write_text("site_name: Models\nvalidation: {anchors: warn, unrecognized_links: warn}\n")
     build(site, "mkdocs", "build", "--strict", "-d", "by-mkdocs")
     assert "% of all cases" in html.unescape((site / "by-mkdocs/report/index.html").read_text())
 
 
+@pytest.mark.integration
 def test_it_builds_in_sphinx_without_a_warning(site):
     (site / "docs/index.md").write_text("# Models\n\n```{toctree}\nreport\nmodel-card\n```\n")
     (site / "conf.py").write_text("extensions = ['myst_parser']\n")

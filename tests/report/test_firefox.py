@@ -68,6 +68,7 @@ AT_HANDLE_AND_SHOWN = """const explorer = document.querySelector('.explorer:not(
     return [JSON.parse(explorer.dataset.rows)[explorer.querySelector('input').value].split('|'), shown];"""
 
 
+@pytest.mark.integration
 def test_an_example_shows_slides_and_prints(session, tmp_path):
     def run(script):
         return send(f"{session}/execute/sync", {"script": script, "args": []})
