@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -180,6 +181,7 @@ def render_alone(
         return formats.render(results, names, Templates.of(results.config, config_folder), alone=True)[output.file]
 
 
+@cache  # reading their metadata takes longer than a small evaluation
 def versions() -> dict[str, str]:
     """The versions of reportgen, Python and the libraries on which numbers and report files depend."""
     return {
