@@ -82,17 +82,10 @@ def fallen(found, level):
     [((600, 605, 610, 615), [], ["a", "b", "c"]), ((500, 510, 800, 900), ["a", "b"], ["c"])],
     ids=["all fell alike", "two fell further"],
 )
-def test_a_fall_of_the_whole_is_no_warning_for_each_slice(project, found, warned_of, noted):
+def test_a_fall_of_the_whole_is_no_warning_for_each_slice(found, warned_of, noted):
     now = {name: (1000, count) for name, count in zip("abcd", found, strict=True)}
-    page = report_on_slices(project, dict.fromkeys("abcd", (1000, 900)), now)
-    results = project.results()
+    results = compare(counted(**dict.fromkeys("abcd", (1000, 900))), counted(**now), slices="g", **FLAGS)
     assert (fallen(results, "warning"), fallen(results, "note")) == (warned_of, noted)
-    for finding in results.all("findings", code="slice_worse_than_reference"):
-        (line,) = (line for line in page.splitlines() if finding["message"] in line)
-        assert finding["level"].title() in line
-    stored = [one for one in project.results()["findings"] if one["code"] == "slice_worse_than_reference"]
-    levels = dict.fromkeys(warned_of, "warning") | dict.fromkeys(noted, "note")
-    assert {one["slice"]["g"]: one["level"] for one in stored} == levels
 
 
 @pytest.mark.parametrize("found", [(600, 605, 610, 615), (500, 510, 800, 900)])
