@@ -12,7 +12,6 @@ from reportgen.engine.statistics import DatasetStats
 from reportgen.i18n.message import Message
 from reportgen.metrics.calibration import LOGIT_SUMS, OBSERVED_EXPECTED, SLOPE, has_equal_weights
 from reportgen.metrics.metric import Key
-from reportgen.metrics.tasks import POSITIVE
 from reportgen.results.records import Band, Evaluation, Finding, SmoothCurve
 from reportgen.stats.arrays import Floats
 from reportgen.stats.batch import SliceId
@@ -20,6 +19,7 @@ from reportgen.stats.calibration import AT_ZERO, HIT, BalancedLogits, Calibratio
 from reportgen.stats.intervals import Interval, two_sided_p, wilson
 from reportgen.stats.scores import sigmoid
 from reportgen.stats.significance import RateTest, holm
+from reportgen.stats.tally import POSITIVE
 
 _FEW_OF_A_CLASS = 20
 # At odds that differ by less, a predicted 10% is between 9.2% and 10.9%.

@@ -221,15 +221,11 @@ def _merged(*pieces: PassResult[Found]) -> PassResult[Found]:
 # Engines map batches to accumulators and merge them. They share every pass and every analysis.
 
 
-_LOCAL: dict[str, type[Engine]] = {"memory": Memory, "streaming": Streaming}
-
-
 def start_engine(settings: schema.EngineSettings, input_bytes: int) -> Engine:
     if settings.name == "dask" or (settings.name == "auto" and settings.address):
         return Dask(settings)
-    if settings.name == "auto":
-        return Memory() if input_bytes <= limits.IN_MEMORY_BYTES else Streaming()
-    return _LOCAL[settings.name]()
+    fits = settings.name == "auto" and input_bytes <= limits.IN_MEMORY_BYTES
+    return Memory() if fits or settings.name == "memory" else Streaming()
 
 
 # Running a pass, and telling whoever watches how far it is.

@@ -11,8 +11,8 @@ from reportgen.config.loading import Loaded
 from reportgen.engine.inputs import Inputs
 from reportgen.engine.multilabel import CountCases, TagAverages, TagSums
 from reportgen.engine.passes import Count, CurveKey, Gather, Gathered
-from reportgen.engine.plan import Chosen, DatasetPlan, Plan, Tag, model_spec
-from reportgen.engine.runner import Runner, Step, of_all_tags
+from reportgen.engine.plan import Chosen, DatasetPlan, Plan, Tag, model_spec, models_over_tags
+from reportgen.engine.runner import Runner, Step
 from reportgen.engine.sampling import Sampling, sampling_of
 from reportgen.engine.slice_candidates import ColumnSurvey, Survey
 from reportgen.engine.slice_search import Searcher
@@ -26,11 +26,11 @@ from reportgen.io.labels import class_names
 from reportgen.io.read_stats import ReadStats
 from reportgen.io.slices import LimitSlices, OrderCheck, name_slices, refuse_id_slicings
 from reportgen.metrics.ranking import OneVsRest
-from reportgen.metrics.tasks import POSITIVE
 from reportgen.results.records import Slice
 from reportgen.stats.arrays import Accumulators, Floats
 from reportgen.stats.batch import SliceId
 from reportgen.stats.curves import slider_candidates
+from reportgen.stats.tally import POSITIVE
 
 # The thresholds at which the second pass counts for the sliders.
 #
@@ -112,7 +112,7 @@ class Measurer:
         steps += [Step(one, Gather(one), found.merge) for one, found in zip(problems, gathered, strict=True)]
         if reader.table.layout.searched:
             steps.append(Step(whole, Survey(), surveys.merge))
-        read_stats = self._runner.first_steps(steps + sampling.gather_steps(whole))
+        read_stats = self._runner.first_pass(steps + sampling.gather_steps(whole))
         reader.counts_ids = False
         dataset_stats = self._after_first_pass(whole, gathered[0], read_stats)
         refuse_other_orders(self._loaded, reader, by_class, dataset_stats.repeats)
@@ -132,11 +132,11 @@ class Measurer:
         else:
             counted = [dataset_stats]
         steps += [_count_step(one, found, sampling) for one, found in zip(counted, gathered, strict=True)]
-        self._runner.run_steps("counting", steps + sampling.count_steps(dataset_stats))
+        self._runner.later_pass("counting", steps + sampling.count_steps(dataset_stats))
 
         if dataset_stats.pooled:
             dataset_stats.averages = _tag_averages(dataset_stats.tags, dataset_stats.pooled, dataset_stats)
-        self._runner.run_steps("pairing", sampling.influence_steps(dataset_stats))
+        self._runner.later_pass("pairing", sampling.influence_steps(dataset_stats))
         if searcher:
             dataset_stats.searched = searcher.search()
         self._inputs.passes.engine.release(reader)
@@ -150,7 +150,7 @@ class Measurer:
             return first, problems
         scored = tuple(replace(model, points=()) for model in first.scored)
         pooled = replace(first, plan=plan.of_tags_pooled, models=scored, tag=None, pools_tags=True)
-        return replace(first, plan=plan, models=of_all_tags(first, problems), tag=None), [*problems, pooled]
+        return replace(first, plan=plan, models=models_over_tags(problems), tag=None), [*problems, pooled]
 
     def _after_first_pass(self, whole: DatasetPlan, gathered: Gathered, read_stats: ReadStats) -> DatasetStats:
         """DatasetStats that know the dataset's classes, slices and folds. Too many of those are refused here."""

@@ -16,14 +16,14 @@ from reportgen.metrics.labels import CASES
 from reportgen.metrics.metric import NO_CLASS, ClassMean, Key, Metric, class_mean, mean_of_statistics
 from reportgen.metrics.probability import MeanMetric, SummedMetric, mean_statistic
 from reportgen.metrics.ranking import OneVsRest, RankingMetric
-from reportgen.metrics.tasks import POSITIVE, SAMPLES
+from reportgen.metrics.tasks import SAMPLES
 from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Totals
 from reportgen.stats.batch import Batch
 from reportgen.stats.confusion import UNPRICED, Confusion
 from reportgen.stats.curves import CumulativeTally
 from reportgen.stats.scores import ScoreForecast
 from reportgen.stats.statistic import Statistic
-from reportgen.stats.tally import CutFinder
+from reportgen.stats.tally import POSITIVE, CutFinder
 
 # The sums of the multilabel metrics that judge all the tags of a case together.
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from itertools import product
+from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -16,11 +16,11 @@ from reportgen.engine.sufficient_stats import ModelSlice, Quantity, StatsBySlice
 from reportgen.metrics.metric import Key
 from reportgen.metrics.probability import EPSILON
 from reportgen.metrics.ranking import OneVsRest
-from reportgen.stats import pairs
 from reportgen.stats.arrays import IN_CACHE, Accumulators, Floats, Moments, Totals
 from reportgen.stats.batch import Batch, SliceId
 from reportgen.stats.confusion import Cells
 from reportgen.stats.extremes import Mistakes, Overlap
+from reportgen.stats.significance import moments_of_differences
 from reportgen.stats.tally import Cuts, Tally
 
 # What the passes keep so that any two models can be tested against each other, on a whole dataset.
@@ -40,9 +40,10 @@ def count_pairs(found: StatsBySlice, dataset_plan: DatasetPlan, batch: Batch) ->
     points = dataset_plan.deciding_points
     models = [model for model in dataset_plan.models if model.name in points and points[model.name].defined]
     predictions = [model.predicted(batch, points[model.name]) for model in models]
-    for (a, b), cells in pairs.joint_cells(dataset_plan.plan.class_count, batch.weights, batch.label, predictions):
+    for a, b in combinations(range(len(models)), 2):
         pairing = dataset_plan.ranking_pairing(models[a].name, models[b].name, key)
         if pairing not in dataset_plan.baseline_pairings(models[a]):  # those are counted on every slice
+            cells = Cells.of(dataset_plan.plan.class_count, batch.weights, batch.label, predictions[a], predictions[b])
             found.on(None, models[a].name).joint.absorb(pairing, cells)
 
 
@@ -58,16 +59,14 @@ def sum_pair_differences(
     found: StatsBySlice, dataset_plan: DatasetPlan, rows: Batch, influences: Mapping[str, Mapping[Key, Floats]]
 ) -> None:
     """In the third pass: for each pair and true class, the moments of the difference of their influences."""
-    group, groups = rows.label, dataset_plan.plan.class_count
-    if group.ndim > 1:  # cases with tags are one group
-        group, groups = np.zeros(len(rows), np.int8), 1
+    group, groups = rows.true_classes, dataset_plan.plan.true_class_count
     for key in dataset_plan.ranked_on:
         # A slope may be infinite at the edge of a range. That model's pairs get no test.
         models = [model for model in dataset_plan.models if _is_finite(influences[model.name].get(key))]
         if len(models) < 2:
             continue
         values = [influences[model.name][key] for model in models]
-        for (a, b), moments in pairs.moments_of_differences(values, rows.weights, group, groups):
+        for (a, b), moments in moments_of_differences(values, rows.weights, group, groups):
             pairing = dataset_plan.ranking_pairing(models[a].name, models[b].name, key)
             if not (pairing in dataset_plan.baseline_pairings(models[a]) and key in dataset_plan.plan.compared):
                 found.on(None, models[a].name).differences.absorb((pairing, key), moments)
@@ -163,7 +162,9 @@ class Count:
                     if slice_id is None and model.name in self.slider_cuts:
                         sums.slider_tallies[problem] = Tally(self.slider_cuts[model.name])
             if len(weighed) == 1:
-                sums.tallies[plain].add(scores, positive, weighed[plain], also=sums.slider_tallies.get(plain))
+                sums.tallies[plain].add(scores, positive, weighed[plain])
+                if plain in sums.slider_tallies:
+                    sums.slider_tallies[plain].add(scores, positive, weighed[plain])
                 continue
             slots = sums.tallies[plain].slots(scores, positive)  # these problems have the same cuts
             for problem, weights in weighed.items():
@@ -265,7 +266,4 @@ class SumInfluences:
         return influences.of(rows) if influences else {}
 
     def _moments(self, rows: Batch, values: Floats) -> Moments:
-        """For each true class. Cases with tags are one group."""
-        if rows.label.ndim > 1:
-            return rows.weights.moments_of_all(values).reshape(1)
-        return rows.weights.moments(rows.label, self.dataset_plan.plan.class_count, values)
+        return rows.weights.moments(rows.true_classes, self.dataset_plan.plan.true_class_count, values)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -19,13 +18,16 @@ from reportgen.metrics.metric import Key, Metric
 from reportgen.metrics.probability import ECE, SummedMetric
 from reportgen.metrics.tasks import SingleLabelTask, Task
 from reportgen.metrics.threshold_rules import Rule
-from reportgen.stats.arrays import Ints, top_class
+from reportgen.stats.arrays import Ints
 from reportgen.stats.batch import Batch
 from reportgen.stats.confusion import UNPRICED, ErrorCosts
 from reportgen.stats.intervals import Confidence
 from reportgen.stats.scores import Scale
 
 # What a run is to measure and to judge. compiling.py makes it from the config, which no pass or analysis reads.
+
+
+RULE_UNMET, QUEUE_UNMET = Message("rule_unmet"), Message("queue_unmet")
 
 
 class Queue(NamedTuple):
@@ -140,6 +142,11 @@ class Plan:
     def class_count(self) -> int:
         return len(self.classes) if self.classes else 2
 
+    @property
+    def true_class_count(self) -> int:
+        """How many values `Batch.true_classes` can take."""
+        return 1 if self.of_a_tag else self.class_count
+
     def class_name(self, key: Key) -> str | None:
         return None if key.klass is None or self.classes is None else self.classes[key.klass]
 
@@ -160,9 +167,6 @@ class Plan:
 
 
 # The models of one dataset, with their operating points settled.
-
-
-RULE_UNMET, QUEUE_UNMET = Message("rule_unmet"), Message("queue_unmet")
 
 
 @dataclass(frozen=True)
@@ -225,7 +229,7 @@ class ModelSpec:
         if point.of_tags:
             cuts = np.array([own.cut for own in point.of_tags], float)  # NaN, which flags nothing, for None
             return (scores >= cuts[:, np.newaxis]).view(np.int8)
-        classes: Ints = top_class(scores) if point.cut is None else (scores >= point.cut).view("int8")
+        classes: Ints = scores.argmax(axis=0) if point.cut is None else (scores >= point.cut).view("int8")
         return classes
 
 
@@ -314,14 +318,6 @@ class DatasetPlan:
         return [contest.deciding, *contest.others]
 
 
-def chosen_point(name: str, cut: float | None, scale: Scale, unmet: Message) -> Point:
-    """As it would be typed, because other datasets may store the same score in another precision."""
-    if cut is None:
-        return Point(name, unmet=unmet)
-    threshold = scale.threshold(cut) if scale.name == "logit" else scale.as_written(scale.threshold(cut))
-    return Point(name, threshold if math.isfinite(threshold) else None, scale.as_written(cut))
-
-
 def model_spec(plan: Plan, dataset: str, model: str, scale: Scale | None, chosen: Chosen, tag: Tag | None) -> ModelSpec:
     points = []
     for spec in plan.points[model]:
@@ -335,3 +331,19 @@ def model_spec(plan: Plan, dataset: str, model: str, scale: Scale | None, chosen
             point = Point(point.name, point.threshold, scale.cut(point.threshold))
         points.append(point)
     return ModelSpec(model, scale, tuple(points), plan.decide_at.get(model))
+
+
+def models_over_tags(tags: Sequence[DatasetPlan]) -> tuple[ModelSpec, ...]:
+    """The models, with the cuts that each operating point has on the tags."""
+    models = []
+    for position, model in enumerate(tags[0].models):
+        of_tags = zip(*(tag.models[position].points for tag in tags), strict=True)
+        models.append(replace(model, points=tuple(_point_of_all(points) for points in of_tags)))
+    return tuple(models)
+
+
+def _point_of_all(points: Sequence[Point]) -> Point:
+    thresholds = {point.threshold for point in points}
+    return Point(
+        points[0].name, thresholds.pop() if len(thresholds) == 1 else None, of_tags=tuple(points), unmet=points[0].unmet
+    )

@@ -284,7 +284,7 @@ class ErrorSearch:
         # By rank, then candidate, then test: lexsort takes its main key last.
         in_order = beyond_noise[np.lexsort((tests[beyond_noise], candidates[beyond_noise], ranks[beyond_noise]))]
         proposals = (
-            _Proposal(ranks[at], int(candidates[at]), int(tests[at]), log_p[at], _one(inside, at), _one(outside, at))
+            _Proposal(ranks[at], int(candidates[at]), int(tests[at]), log_p[at], inside.take([at]), outside.take([at]))
             for at in in_order
         )
         if self._clustering:
@@ -318,7 +318,7 @@ class ErrorSearch:
         if self._rules.tests_all_classes:
             mixed_inside, mixed_outside = over_classes(inside, outside)
             inside, outside = _with_row(inside, mixed_inside), _with_row(outside, mixed_outside)
-        return _picked(inside, tests, candidates), _picked(outside, tests, candidates)
+        return inside.take((tests, candidates)), outside.take((tests, candidates))
 
     def _ranks(self, candidates: Ints, log_p: Floats) -> Floats:
         """There are more pairs, so the best of them is luckier. It must beat a single column by that much."""
@@ -370,14 +370,6 @@ class ErrorSearch:
 
 def _with_row(table: ErrorRates, row: ErrorRates) -> ErrorRates:
     return ErrorRates(np.vstack([table.rate, row.rate]), np.vstack([table.trials, row.trials]))
-
-
-def _picked(table: ErrorRates, tests: Ints, candidates: Ints) -> ErrorRates:
-    return ErrorRates(table.rate[tests, candidates], table.trials[tests, candidates])
-
-
-def _one(rates: ErrorRates, at: int) -> ErrorRates:
-    return ErrorRates(rates.rate[at : at + 1], rates.trials[at : at + 1])
 
 
 def _at_most(rates: ErrorRates, trials: float) -> ErrorRates:
@@ -439,8 +431,8 @@ class Searcher:
         size = rows * (len(levels) + len(dataset_plans) + len(self._coder.targets) + _BYTES_BESIDE_LEVELS)
         # Rows that can be kept are collected in the pass that counts, which saves a reading.
         keeps_rows = levels and self._coder.targets and (size <= limits.SEARCH_BYTES_KEPT or layout.cluster)
-        self.keeping = Keep(self._coder) if keeps_rows else None
-        self.rows: SearchRows | None = None  # what `keeping` has collected, once its pass has run
+        self._keeping = Keep(self._coder) if keeps_rows else None
+        self._rows: SearchRows | None = None  # what `_keeping` has collected, once its pass has run
         if layout.cluster and size > limits.SEARCH_BYTES_WITH_CLUSTERS and inputs.passes.engine.name != "memory":
             raise ReportgenError(
                 f"{place}: with `cluster`, the search keeps the {rows:,} rows of {quote(self._dataset)} in memory,"
@@ -462,16 +454,16 @@ class Searcher:
 
     def count_steps(self, dataset_plan: DatasetPlan) -> list[Step]:
         """Collects the rows in the pass that counts, if they can be kept. `dataset_plan` sees them whole."""
-        return [Step(dataset_plan, self.keeping, self._keep)] if self.keeping else []
+        return [Step(dataset_plan, self._keeping, self._keep)] if self._keeping else []
 
     def _keep(self, kept: Kept) -> None:
-        self.rows = kept.joined()
+        self._rows = kept.joined()
 
     def search(self) -> Searched:
         searched, targets = self._searched, self._coder.targets
         if not searched.columns or not targets:
             return searched
-        rows = self.rows
+        rows = self._rows
         cluster = None
         if rows is not None and rows.clusters is not None:
             keys, cluster = np.unique(rows.clusters, return_inverse=True)

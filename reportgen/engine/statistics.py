@@ -21,12 +21,12 @@ from reportgen.metrics.matrix import ConfusionMatrix
 from reportgen.metrics.metric import Key, Metric
 from reportgen.metrics.probability import SummedMetric
 from reportgen.metrics.ranking import CumulativeTallies, OneVsRest, RankingMetric, averaged
-from reportgen.metrics.tasks import NEGATIVE, POSITIVE
 from reportgen.results.records import Slice
 from reportgen.stats.arrays import Floats, Totals, stretches
 from reportgen.stats.batch import SliceId
 from reportgen.stats.confusion import ErrorCosts
 from reportgen.stats.statistic import Statistic, variance_of_mean
+from reportgen.stats.tally import NEGATIVE, POSITIVE
 
 # All that the passes found in one dataset.
 

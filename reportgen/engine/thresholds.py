@@ -1,5 +1,6 @@
 """Choosing thresholds by rules and by queues, before anything is measured at them."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,17 +10,18 @@ import numpy as np
 from reportgen.config.loading import Loaded
 from reportgen.engine.influences import costs_as_weights
 from reportgen.engine.inputs import Inputs
-from reportgen.engine.plan import QUEUE_UNMET, RULE_UNMET, DatasetPlan, Point, Queue, RuleOn, chosen_point
-from reportgen.engine.runner import Assignment, Runner, Together
+from reportgen.engine.plan import QUEUE_UNMET, RULE_UNMET, DatasetPlan, Point, Queue, RuleOn
+from reportgen.engine.runner import Runner, Step
 from reportgen.errors import ReportgenError
+from reportgen.i18n.message import Message
 from reportgen.i18n.text import quote, quoted
 from reportgen.io.folds import find_cross_validation
-from reportgen.metrics.tasks import POSITIVE
 from reportgen.stats.arrays import Accumulators, Floats, Totals
 from reportgen.stats.batch import Batch
 from reportgen.stats.curves import CumulativeTally
 from reportgen.stats.extremes import TopScores
-from reportgen.stats.tally import Cuts, Tally
+from reportgen.stats.scores import Scale
+from reportgen.stats.tally import POSITIVE, Cuts, Tally
 
 # The two passes that let threshold rules choose, on the dataset that they name.
 
@@ -120,26 +122,28 @@ class Chooser:
         if not rules:
             return
 
-        # The strands' views of a batch are all that these passes need of them.
-        views = [DatasetPlan(self._plan, dataset, (), max_cuts, tag) for tag in self._plan.tags]
-        gathering = Together([Assignment(view, GatherCandidates(every_score, max_cuts)) for view in views])
-        counting, pricing = [], []
-        gathered, read_stats = self._runner.first_pass(dataset, gathering)
-        cross_validation = find_cross_validation(reader.table, read_stats)
-        for view, of_models in zip(views, gathered.values(), strict=True):
-            cuts = {model: self._candidates(found, dataset, model) for model, found in of_models.items()}
-            counting.append(Assignment(view, CountCandidates(cuts)))
-            if self._plan.costs is None:
-                pricing.append(Assignment(view, CountCandidates(cuts, of_costs=True)))
+        views = self._views(dataset)
+        gathered: list[Mapping[str, Cuts]] = []
+        gather = GatherCandidates(every_score, max_cuts)
+        repeats = self._first_pass([Step(view, gather, gathered.append) for view in views])
 
-        counted = self._runner.run("choosing thresholds", counting + pricing)
+        counts: list[Mapping[str, Tally]] = []
+        row_costs: list[Mapping[str, Tally]] = []
+        steps = []
+        for view, of_models in zip(views, gathered, strict=True):
+            cuts = {model: self._candidates(found, dataset, model) for model, found in of_models.items()}
+            steps.append(Step(view, CountCandidates(cuts), counts.append))
+            if self._plan.costs is None:
+                steps.append(Step(view, CountCandidates(cuts, of_costs=True), row_costs.append))
+        self._runner.later_pass("choosing thresholds", steps)
+
         for position, view in enumerate(views):
-            for model, tally in counted[position].items():
+            for model, tally in counts[position].items():
                 cumulative, scale = CumulativeTally(tally), reader.scales[model]
-                costs = self._plan.costs or CumulativeTally(counted[len(views) + position][model])
+                costs = self._plan.costs or CumulativeTally(row_costs[position][model])
                 for name, rule in rules[model].items():
-                    cut = rule.choose(cumulative, scale, costs, cross_validation.repeats if cross_validation else 1)
-                    self.chosen[RuleOn(model, name, view.tag)] = chosen_point(name, cut, scale, RULE_UNMET)
+                    cut = rule.choose(cumulative, scale, costs, repeats)
+                    self.chosen[RuleOn(model, name, view.tag)] = _chosen_point(name, cut, scale, RULE_UNMET)
 
     def _fill_queues(self, dataset: str) -> None:
         scales = self._inputs.readers[dataset].scales
@@ -148,16 +152,26 @@ class Chooser:
             queues |= {QueueOf(model, name): queue for name, queue in self._plan.queues(model).items()}
         if not queues:
             return
-        everyone, read_stats = self._runner.first_pass(dataset, CountAll())
-        cross_validation = find_cross_validation(self._inputs.readers[dataset].table, read_stats)
-        job = FillQueues(queues, float(everyone.weight.sum()), cross_validation.repeats if cross_validation else 1)
-        views = [DatasetPlan(self._plan, dataset, (), None, tag) for tag in self._plan.tags]
-        filled = self._runner.run("filling queues", [Assignment(view, job) for view in views])
+        views, everyone = self._views(dataset), Totals(*np.zeros((3, 1)))
+        repeats = self._first_pass([Step(views[0], CountAll(), everyone.merge)])
+        job = FillQueues(queues, float(everyone.weight.sum()), repeats)
+        filled: list[Mapping[QueueOf, TopScores]] = []
+        self._runner.later_pass("filling queues", [Step(view, job, filled.append) for view in views])
         for view, tops in zip(views, filled, strict=True):
             for queue, top in tops.items():
                 key = RuleOn(queue.model, queue.point, view.tag, dataset)
-                self.chosen[key] = chosen_point(queue.point, top.cut(), scales[queue.model], QUEUE_UNMET)
+                self.chosen[key] = _chosen_point(queue.point, top.cut(), scales[queue.model], QUEUE_UNMET)
                 self.fillings[key] = job.filling(queue, top)
+
+    def _views(self, dataset: str) -> list[DatasetPlan]:
+        """A plan without models for each tag, or one for the dataset. These passes need only its view of a batch."""
+        return [DatasetPlan(self._plan, dataset, (), None, tag) for tag in self._plan.tags]
+
+    def _first_pass(self, steps: list[Step]) -> int:
+        """Runs the steps, and says how often a cross-validation holds each case."""
+        table = self._inputs.readers[steps[0].dataset_plan.dataset].table
+        cross_validation = find_cross_validation(table, self._runner.first_pass(steps))
+        return cross_validation.repeats if cross_validation else 1
 
     def _candidates(self, found: Cuts, dataset: str, model: str) -> Floats:
         cuts = found.finish([found.top])  # the top score stands for flagging as little as possible
@@ -169,3 +183,11 @@ class Chooser:
                 "  Raise `engine.max_cuts`, use `engine: memory`, or choose on a smaller dataset."
             )
         return cuts
+
+
+def _chosen_point(name: str, cut: float | None, scale: Scale, unmet: Message) -> Point:
+    """As it would be typed, because other datasets may store the same score in another precision."""
+    if cut is None:
+        return Point(name, unmet=unmet)
+    threshold = scale.threshold(cut) if scale.name == "logit" else scale.as_written(scale.threshold(cut))
+    return Point(name, threshold if math.isfinite(threshold) else None, scale.as_written(cut))

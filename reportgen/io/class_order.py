@@ -17,10 +17,10 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.text import listing, quote
 from reportgen.io.batches import BatchReader
 from reportgen.io.scores import ScoreReader
-from reportgen.metrics.tasks import POSITIVE
 from reportgen.stats.arrays import Accumulators, Floats, Ints
 from reportgen.stats.batch import Batch
 from reportgen.stats.clusters import ClusterKeys
+from reportgen.stats.tally import POSITIVE
 
 # Evidence is minus the logarithm of a bound on a p-value. So much is needed beyond what picking the best order gives.
 _AGAINST_NO_SKILL = 9.0

@@ -17,9 +17,9 @@ from reportgen.io.columns import Categories, as_floats, categories
 from reportgen.io.numbers import numbers
 from reportgen.io.source import Source
 from reportgen.io.vectors import ScoreCells, score_cells, vector_shape
-from reportgen.metrics.tasks import POSITIVE
 from reportgen.stats.arrays import Floats, Ints, Mask
 from reportgen.stats.scores import Scale, class_margin, log_odds, softmax
+from reportgen.stats.tally import POSITIVE
 
 _UNKNOWN = -1
 _DECLARE_ORDER = (

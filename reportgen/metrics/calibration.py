@@ -12,7 +12,7 @@ import numpy as np
 from reportgen.i18n.message import Message
 from reportgen.metrics.metric import REASONS, Direction, register
 from reportgen.metrics.probability import ECE, SummedMetric, TermInfluence, metric
-from reportgen.stats.arrays import Floats, Totals, quantile
+from reportgen.stats.arrays import Floats, Totals
 from reportgen.stats.batch import Weights
 from reportgen.stats.calibration import (
     AT_ZERO,
@@ -28,7 +28,7 @@ from reportgen.stats.calibration import (
     residuals,
 )
 from reportgen.stats.scores import Forecast
-from reportgen.stats.statistic import Span, Statistic, effective_size
+from reportgen.stats.statistic import CANCELLED, Span, Statistic
 
 LOGIT_SUMS = "logits"
 _SAME_LOGIT = 1e-5  # logits that differ by less, for their size, are one but for rounding
@@ -68,7 +68,7 @@ class ObservedToExpected(TargetMetric):
         hit_squares = float(sums.totals.squares[:, HIT].sum())
         cross = float(sums.predicted.total_by_squares[:, HIT].sum())
         spread = hit_squares - 2 * ratio * cross + ratio**2 * float(sums.predicted.squares.sum())
-        if spread <= hit_squares * 1e-11:
+        if spread <= hit_squares * CANCELLED:
             spread = 0.0
         return Statistic(ratio, variance=spread / expected / expected if spread else 0.0)
 
@@ -136,8 +136,7 @@ def covariance_of(fit: Fit, labels: Totals) -> Floats:
 
 
 def has_equal_weights(labels: Totals) -> bool:
-    size = effective_size(float(labels.weight.sum()), float(labels.squares.sum()))
-    return math.isclose(size, float(labels.cases.sum()), rel_tol=1e-10)
+    return math.isclose(labels.kish_size, float(labels.cases.sum()), rel_tol=1e-10)
 
 
 def _lack(sums: LogitSums, labels: Totals) -> Message | None:
@@ -181,7 +180,7 @@ class Intercept(RegressionMetric):
 def _from_among_the_cases(regression: Regression) -> Fit | None:
     """Where no logit is near 0 the likelihood is flat there, and so no place to start."""
     logits = regression.points.logit
-    first, second = regress([regression._replace(start=[-start]) for start in (logits[0], quantile(logits, 0.5))])
+    first, second = regress([regression._replace(start=[-start]) for start in (logits[0], np.median(logits))])
     return first or second
 
 
@@ -213,7 +212,7 @@ def _on_the_logit(sums: LogitSums) -> tuple[Regression, float]:
     """And its centre, where the classes overlap. Any centre gives the same slope, but a far one would cost digits."""
     negatives, positives, points = sums.negatives, sums.positives, sums.points()
     overlap = Span(max(negatives.lowest, positives.lowest), min(negatives.highest, positives.highest))
-    centre = overlap.clip(quantile(points.logit, 0.5))
+    centre = overlap.clip(float(np.median(points.logit)))
     terms = np.array([np.ones(len(points.logit)), points.logit - centre])
     return Regression(points, terms, [log_odds_of(points), 0.0], offset=np.zeros(len(points.logit))), centre
 

@@ -13,9 +13,9 @@ import numpy as np
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import number_text
 from reportgen.metrics.metric import OUT_OF_RANGE, RANGE_SLACK, REASONS, Direction, Metric, Reads, declared_as, register
-from reportgen.stats.arrays import Floats, Ints, Mask, dot
+from reportgen.stats.arrays import Floats, Ints, Mask, dot, effective_size
 from reportgen.stats.confusion import CELLS, Confusion, Counts
-from reportgen.stats.statistic import Among, HitRate, Statistic, effective_size
+from reportgen.stats.statistic import Among, HitRate, Statistic
 
 # Metrics of a whole matrix. Each gives its value and its influence, or why it is undefined.
 

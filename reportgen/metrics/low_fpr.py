@@ -15,7 +15,7 @@ from reportgen.metrics.ranking import RankingMetric, ValueAndInfluence
 from reportgen.stats.arrays import ROUNDING, Floats, dot
 from reportgen.stats.curves import CoarseBins, CumulativeTally
 from reportgen.stats.intervals import wilson_limits
-from reportgen.stats.statistic import OwnLimits, Statistic, effective_size
+from reportgen.stats.statistic import OwnLimits, Statistic, proportion
 
 # With fewer negative cases below the rate, the part of the curve is a step or two, and shows nothing of its own error.
 FEWEST_NEGATIVES = 3
@@ -151,38 +151,37 @@ def _recall_within(r: CumulativeTally, max_fpr: float) -> ValueAndInfluence:
         # A negative case above the threshold raises it, which loses the positives just there.
         lowest, highest = wilson_limits(max_fpr, _trials_of_rate(r, max_fpr), _SLOPE_WINDOW)
         slope = (_recall(r, highest) - _recall(r, lowest)) / (highest - lowest)
-        for flagged in _shares_flagged(r, max_fpr):
-            yield (max_fpr - flagged) * (slope / r.negatives)
+        negatives = (max_fpr - _shares_flagged(r, max_fpr)) * (slope / r.negatives)
+        yield negatives
+        yield negatives
 
     return ValueAndInfluence(recall, influence)
 
 
-def _shares_flagged(r: CumulativeTally, fpr: float) -> tuple[Floats, Floats]:
+def _shares_flagged(r: CumulativeTally, fpr: float) -> Floats:
     """How much of the negatives at each cut, and ahead of it, fits into the rate.
 
     All those between the last positive that is found and the next count alike, however other thresholds cut them up.
     """
-    cuts = _cuts_within(r, fpr)
-    found = r.tp[cuts - 1] if cuts else 0.0
-    first = int(r.tp.searchsorted(found)) + 1 if found else 0
-    last = min(int(r.tp.searchsorted(found, "right")), len(r.tp) - 1)
+    first, last = r.run_of_negatives(_cuts_within(r, fpr))
+    last = min(last, len(r.tp) - 1)
     start, end = r.fp[first - 1] if first else 0.0, r.fp[last]
     shares = np.zeros(len(r.tp))
     shares[:first] = 1
     if end > start:
         shares[first : last + 1] = np.clip((fpr * r.negatives - start) / (end - start), 0, 1)
-    return shares, shares
+    return shares
 
 
 def _trials(share: float, hit_squares: float, all_squares: float, weight: float) -> float:
-    """As many equal cases would give the share the same variance. At 0 and 1 it is Kish's size."""
-    variance = (hit_squares * (1 - share) ** 2 + (all_squares - hit_squares) * share**2) / weight**2
-    return share * (1 - share) / variance if ROUNDING < share < 1 - ROUNDING else effective_size(weight, all_squares)
+    """How many equal cases would give the share the same variance."""
+    rate = proportion(share * weight, (1 - share) * weight, hit_squares, all_squares - hit_squares)
+    return rate.trials(rate.variance) or 0.0
 
 
 def _trials_of_rate(r: CumulativeTally, fpr: float) -> float:
     squares = r.squares.tied + r.squares.ahead
-    return _trials(fpr, dot(_shares_flagged(r, fpr)[0], squares), float(squares.sum()), r.negatives)
+    return _trials(fpr, dot(_shares_flagged(r, fpr), squares), float(squares.sum()), r.negatives)
 
 
 def _limits_of_recall(r: CumulativeTally, max_fpr: float, z: float) -> tuple[float, float]:

@@ -195,7 +195,7 @@ class ConfusionMatrix:
         if metric.hits_among:
             statistic = statistic._replace(hit_rate=HitRate(metric.hits_among, None))
         if metric.share_of:
-            statistic = statistic._replace(kish_size=self._kish_size(with_abstentions=True))
+            statistic = statistic._replace(kish_size=totals.kish_size)
         return self._completed(metric, statistic)
 
     def mean(self, metric: PointMetric, *, weighted: bool = False) -> Statistic:
@@ -231,9 +231,11 @@ class ConfusionMatrix:
         statistic = Statistic(value, influence=influence)
         # Pooled precision and recall, and their complements, count each case once.
         if len(metric.share_of) == 2 and "tn" not in metric.share_of:
-            statistic = statistic._replace(kish_size=self._kish_size(with_abstentions="fn" in metric.share_of))
-            if "fn" not in metric.share_of:
-                statistic = statistic._replace(denominator=self._is_answered)
+            if "fn" in metric.share_of:
+                statistic = statistic._replace(kish_size=self.cells.totals.kish_size)
+            else:
+                answered = self.cells.totals.take(self._answered)
+                statistic = statistic._replace(kish_size=answered.kish_size, denominator=self._is_answered)
         return self._completed(metric, statistic)
 
     def _is_answered(self, _true: Ints, predicted: Ints) -> Floats:
@@ -260,10 +262,6 @@ class ConfusionMatrix:
         if self._binary:
             if_positive = np.where(predicted == self.cells.abstention, UNANSWERED_POSITIVE, if_positive)
         return slopes[if_positive + (true != klass)]  # each negative kind follows its positive one
-
-    def _kish_size(self, *, with_abstentions: bool) -> float:
-        totals = self.cells.totals if with_abstentions else self.cells.totals.take(self._answered)
-        return float(totals.weight.sum() ** 2 / totals.squares.sum())
 
     def _completed(self, metric: PointMetric | MatrixMetric, statistic: Statistic) -> Statistic:
         """The statistic with the variance of its influences over all cells."""

@@ -15,7 +15,7 @@ from reportgen.stats.arrays import Accumulator, Floats, Moments, Totals
 from reportgen.stats.batch import Weights
 from reportgen.stats.calibration import HIT, CalibrationBins
 from reportgen.stats.scores import Forecast, Scale
-from reportgen.stats.statistic import Statistic, effective_size, proportion, variance_of_mean
+from reportgen.stats.statistic import Statistic, proportion, variance_of_mean
 
 EPSILON = float(np.finfo(np.float64).eps)
 
@@ -130,7 +130,7 @@ class CalibrationError(SummedMetric):
         total, filled = weight.sum(), weight.sum(axis=1) > 0
         gaps = weight[:, HIT] - predicted.total.sum(axis=1)
         statistic = Statistic(min(float(np.abs(gaps[filled]).sum() / total), 1.0), method="bin-simulation")
-        if effective_size(total, squares.sum()) <= 1 + 1e-9:
+        if sums.totals.kish_size <= 1 + 1e-9:
             return statistic
         residuals = squares[:, HIT] - 2 * predicted.total_by_squares[:, HIT] + predicted.squares.sum(axis=1)
         # A bin without errors has small residuals by luck; a calibrated model would have p (1 − p).

@@ -215,11 +215,7 @@ def _shares_among_first(r: CumulativeTally, size: float) -> tuple[Floats, Floats
 
     A run of negatives between two positives counts as one group, however other thresholds have cut it up.
     """
-    whole = int(r.flagged.searchsorted(size, "right"))
-    found = r.tp[whole - 1] if whole else 0.0
-    # The cuts of the run of negatives in which the cut-off falls, up to the next positive.
-    first = int(r.tp.searchsorted(found)) + 1 if found else 0
-    last = int(r.tp.searchsorted(found, "right"))
+    first, last = r.run_of_negatives(int(r.flagged.searchsorted(size, "right")))
     tie = float(r.weight.positives[last] + r.weight.tied[last]) if last < len(r.tp) else 0.0
     start = r.flagged[first - 1] if first else 0.0
     end = r.flagged[min(last, len(r.tp) - 1)] - tie

@@ -19,6 +19,7 @@ from reportgen.stats.arrays import Floats, Ints, Mask, Totals, stretches
 from reportgen.stats.batch import Weights
 from reportgen.stats.scores import Forecast, Scale, ScoreForecast, VectorForecast
 from reportgen.stats.statistic import Statistic
+from reportgen.stats.tally import NEGATIVE, POSITIVE
 
 # What differs between one kind of task and another.
 
@@ -160,15 +161,13 @@ class SingleLabelTask(Task):
     ) -> dict[Key, Statistic]:
         """The metric in each of `averages`, and for each class where the task has that."""
 
-    @abstractmethod
     def brier_of_guessing(self, labels: Totals) -> float:
         """The Brier score of always predicting the classes' shares."""
+        shares = labels.weight / labels.weight.sum()
+        return float((shares * (1 - shares)).sum())
 
 
 # One positive class against everything else. A model gives one score a row.
-
-
-NEGATIVE, POSITIVE = 0, 1
 
 
 class Binary(SingleLabelTask):
@@ -237,8 +236,7 @@ class Binary(SingleLabelTask):
         return {Key(metric.name): matrix.of_class(metric, POSITIVE)}
 
     def brier_of_guessing(self, labels: Totals) -> float:
-        shares = labels.weight / labels.weight.sum()
-        return float((shares * (1 - shares)).sum()) / 2
+        return super().brier_of_guessing(labels) / 2
 
 
 # Each case is of one of several classes. A model gives a score for each class, in an array of (classes, rows).
@@ -339,10 +337,6 @@ class Multiclass(SingleLabelTask):
         for klass in range(matrix.classes):
             statistics[Key(name, klass)] = matrix.of_class(metric, klass)
         return statistics
-
-    def brier_of_guessing(self, labels: Totals) -> float:
-        shares = labels.weight / labels.weight.sum()
-        return float((shares * (1 - shares)).sum())
 
 
 # A case has any number of tags, each a binary task. Labels, scores and predictions are arrays of (tags, rows).

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol, Self, TypeVar
 
@@ -30,51 +30,18 @@ def stretches(size: int, length: int = IN_CACHE) -> Iterator[slice]:
         yield slice(start, start + length)
 
 
-def distinct(values: Floats) -> Floats:
-    """Sorted distinct values."""
-    ordered = np.sort(values)
-    repeats = ordered[1:] == ordered[:-1]
-    return ordered[np.concatenate(([True], ~repeats))] if repeats.any() else ordered
-
-
 def dot(a: Floats, b: Floats) -> float:
     """A sum of products that, unlike BLAS, gives the same bits on any number of threads."""
     return float(np.einsum("i,i->", a, b))
-
-
-def quantile(values: Floats, share: float) -> float:
-    """As `np.quantile`, whose set-up takes ten times as long as the work on a thousand values."""
-    position = share * (len(values) - 1)
-    below, above = math.floor(position), math.ceil(position)
-    ordered = np.partition(values, above)
-    low, high = float(ordered[: below + 1].max()), float(ordered[above])
-    return low + (high - low) * (position - below)
-
-
-def top_class(scores: Floats) -> Ints:
-    """As `scores.argmax(axis=0)`, which would first copy them all to turn them round. No score may be NaN."""
-    classes, rows = scores.shape
-    klass, row = np.divmod(np.flatnonzero(scores == scores.max(axis=0)), rows)
-    first = np.full(rows, classes)
-    np.minimum.at(first, row, klass)
-    return first
 
 
 def total_by(index: Ints, weights: Floats | None, size: int) -> Floats:
     return np.bincount(index, weights, minlength=size).astype(np.float64, copy=False)
 
 
-def ranks(ordered: Floats, ordered_keys: Floats) -> Ints:
-    """`ordered.searchsorted(ordered_keys)`, a stretch at a time so that each search stays in the cache."""
-    step = 2048
-    if len(ordered_keys) <= step:
-        return ordered.searchsorted(ordered_keys)
-    edges = [*ordered.searchsorted(ordered_keys[::step]).tolist(), len(ordered)]
-    found = np.empty(len(ordered_keys), np.intp)
-    for index, start in enumerate(edges[:-1]):
-        keys = slice(index * step, (index + 1) * step)
-        np.add(ordered[start : edges[index + 1]].searchsorted(ordered_keys[keys]), start, out=found[keys])
-    return found
+def effective_size(weight: float, squares: float) -> float:
+    """Kish's size: as many equal cases would give a mean the same variance. An empty group limits nothing."""
+    return weight * weight / squares if weight else math.inf
 
 
 def in_bounds(values: Floats | float, low: float | None, high: float | None) -> Mask:
@@ -118,33 +85,55 @@ class Accumulators(dict[K, A]):
 
 @dataclass
 class Totals:
-    """The size of each group."""
+    """The size of each group. In the comments, w is a case's weight."""
 
     cases: Floats
     weight: Floats  # Σ w
     squares: Floats  # Σ w²
 
+    @property
+    def unweighted(self) -> bool:
+        """Whether the three sums are one array, which saves two thirds of the work on them."""
+        return self.cases is self.weight is self.squares
+
+    @property
+    def kish_size(self) -> float:
+        """The effective size of all groups together."""
+        return effective_size(float(self.weight.sum()), float(self.squares.sum()))
+
+    def each(self, change: Callable[..., Floats], *others: Totals) -> Totals:
+        """Applies `change` to each of the three sums, with the matching sum of `others` as further arguments."""
+        parts = (self, *others)
+        cases = change(*(part.cases for part in parts))
+        if all(part.unweighted for part in parts):
+            return Totals(cases, cases, cases)
+        return Totals(cases, change(*(part.weight for part in parts)), change(*(part.squares for part in parts)))
+
     def merge(self, other: Totals) -> None:
-        # Not in place: without weights, the three are one array.
-        self.cases = self.cases + other.cases
-        self.weight = self.weight + other.weight
-        self.squares = self.squares + other.squares
+        added = self.each(np.add, other)
+        self.cases, self.weight, self.squares = added.cases, added.weight, added.squares
+
+    def without(self, part: Totals) -> Totals:
+        rest = self.each(np.subtract, part)
+        if rest.unweighted:
+            return rest
+        # Cases are counted exactly, and tell rounding error from a small weight.
+        return rest.each(lambda sums: np.where(rest.cases > 0, np.maximum(sums, 0), 0))
 
     def take(self, groups: Ints | Mask) -> Totals:
-        cases, weight, squares = np.stack([self.cases, self.weight, self.squares])[:, groups]
-        return Totals(cases, weight, squares)
+        return self.each(lambda sums: sums[groups])
 
     def of_all(self) -> Totals:
-        """As one group."""
-        return Totals(self.cases.sum(keepdims=True), self.weight.sum(keepdims=True), self.squares.sum(keepdims=True))
+        """Adds the groups up into one."""
+        return self.each(lambda sums: sums.sum(keepdims=True))
 
     def reshape(self, *shape: int) -> Totals:
-        return Totals(self.cases.reshape(shape), self.weight.reshape(shape), self.squares.reshape(shape))
+        return self.each(lambda sums: sums.reshape(shape))
 
 
 @dataclass
 class Moments:
-    """What the mean of a value in each group, and the variance of that mean, are made of."""
+    """What the mean of a value v in each group, and the variance of that mean, are made of."""
 
     total: Floats  # Σ w v
     total_by_squares: Floats  # Σ w² v

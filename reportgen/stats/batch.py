@@ -155,6 +155,11 @@ class Batch:
     def __len__(self) -> int:
         return int(self.label.shape[-1])
 
+    @property
+    def true_classes(self) -> Ints:
+        """Each row's class. Cases with tags are all of one class."""
+        return self.label if self.label.ndim == 1 else np.zeros(len(self), np.int8)
+
     def pieces(self, most_rows: int) -> Iterator[Batch]:
         return map(self.take, stretches(len(self), most_rows))
 

@@ -120,10 +120,6 @@ def effective_counts(squared_shares: Floats) -> Floats:
     return counts
 
 
-def _as_key(groups: Ints) -> bytes:
-    return groups.astype(np.int32).tobytes()
-
-
 class ClusterTable(ABC):
     """Read it only once all is added and merged."""
 
@@ -144,19 +140,16 @@ class ClusterTable(ABC):
 
     def correction(self, groups: Ints) -> Correction:
         """`groups` numbers the side that each column is on. The last few are kept, since many metrics share one."""
-        correction = self._kept(groups)
-        if correction is None:
+        key = groups.astype(np.int32).tobytes()
+        if key not in self._corrections:
             if len(self._corrections) == _CORRECTIONS_KEPT:
                 del self._corrections[next(iter(self._corrections))]
-            correction = self._corrections[_as_key(groups)] = self._correction(groups)
-        return correction
+            self._corrections[key] = self._correction(groups)
+        return self._corrections[key]
 
     def forget_corrections(self) -> None:
         """Each is as large as a part of the table."""
         self._corrections.clear()
-
-    def _kept(self, groups: Ints) -> Correction | None:
-        return self._corrections.get(_as_key(groups))
 
     @abstractmethod
     def _correction(self, groups: Ints) -> Correction: ...
@@ -190,9 +183,6 @@ class DenseTable(ClusterTable):
         return np.flatnonzero(self._weight.any(axis=1))
 
     def _correction(self, groups: Ints) -> Correction:
-        mirrored = self._kept(1 - groups) if groups.min() == 0 and groups.max() == 1 else None
-        if mirrored:  # as for recall and specificity
-            return Correction(groups, mirrored.factors[::-1], mirrored.clusters[::-1], mirrored.effective[::-1])
         shares = np.zeros((int(groups.max()) + 1, self.clusters))
         for column, group in zip(self.columns, groups, strict=True):
             shares[group] += self._weight[column]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,11 +53,7 @@ class Cells:
         def added(ours: Floats, theirs: Floats) -> Floats:
             return total_by(index, np.concatenate([ours, theirs]), len(self.keys))
 
-        self.totals = Totals(
-            added(self.totals.cases, other.totals.cases),
-            added(self.totals.weight, other.totals.weight),
-            added(self.totals.squares, other.totals.squares),
-        )
+        self.totals = self.totals.each(added, other.totals)
 
     @property
     def abstention(self) -> int:
@@ -107,29 +103,24 @@ _FLAT = {
 class ComplexStep(NDArrayOperatorsMixin):
     """Numbers with a tiny imaginary step. An operation that would lose the step raises instead."""
 
-    def __init__(self, numbers: Any, *, smooth: bool = True) -> None:
+    def __init__(self, numbers: Any) -> None:
         self.numbers = numbers
-        self.smooth = smooth  # whether bare complex numbers would have given the same
 
     def __array_ufunc__(self, operation: Any, method: str, *operands: Any, **options: Any) -> Any:
         numbers = [_unwrapped(operand) for operand in operands]
         if method == "__call__" and not options:
             if operation in _SMOOTH:
-                return ComplexStep(operation(*numbers), smooth=all(map(_is_smooth, operands)))
+                return ComplexStep(operation(*numbers))
             if operation in _WITH_A_CORNER:
-                return ComplexStep(_WITH_A_CORNER[operation](*numbers), smooth=False)
+                return ComplexStep(_WITH_A_CORNER[operation](*numbers))
             if operation in _FLAT:
-                return ComplexStep(operation(*map(np.real, numbers)), smooth=False)
+                return ComplexStep(operation(*map(np.real, numbers)))
         raise _no_slope(operation)
 
     def __array_function__(self, operation: Any, types: Any, operands: Any, options: Any) -> Any:
         if operation is np.where:
-            return ComplexStep(np.where(*map(_unwrapped, operands)), smooth=False)
+            return ComplexStep(np.where(*map(_unwrapped, operands)))
         raise _no_slope(operation)
-
-
-def _is_smooth(operand: Any) -> bool:
-    return not isinstance(operand, ComplexStep) or operand.smooth
 
 
 def _unwrapped(operand: Any) -> Any:
@@ -229,9 +220,7 @@ class Confusion:
     def slopes(self, formula: Callable[[Confusion], Counts]) -> Floats:
         """Of the formula along TP, FP, FN, TN, an unanswered positive and an unanswered negative, in six rows."""
         with np.errstate(all="ignore"):
-            # Bare complex numbers are several times quicker.
-            moved = formula(self._stepped) if _is_smooth_formula(formula) else formula(self._stepped._guarded()).numbers
-            return moved.imag / self._step
+            return formula(self._stepped).numbers.imag / self._step
 
     @cached_property
     def _step(self) -> Floats:
@@ -243,23 +232,10 @@ class Confusion:
         tp, fp, fn, tn, unanswered_positive, unanswered_negative = 1j * self._step * _ONE_CELL_AT_A_TIME
         return replace(
             self,
-            tp=self.tp + tp,
-            fp=self.fp + fp,
-            fn=self.fn + fn + unanswered_positive,
-            tn=self.tn + tn,
-            unanswered_positives=self.unanswered_positives + unanswered_positive,
-            unanswered_negatives=self.unanswered_negatives + unanswered_negative,
+            tp=ComplexStep(self.tp + tp),
+            fp=ComplexStep(self.fp + fp),
+            fn=ComplexStep(self.fn + fn + unanswered_positive),
+            tn=ComplexStep(self.tn + tn),
+            unanswered_positives=ComplexStep(self.unanswered_positives + unanswered_positive),
+            unanswered_negatives=ComplexStep(self.unanswered_negatives + unanswered_negative),
         )
-
-    def _guarded(self) -> Confusion:
-        counts = (*CELLS, "unanswered_positives", "unanswered_negatives")
-        stepped: dict[str, Counts] = {name: ComplexStep(getattr(self, name)) for name in counts}
-        return replace(self, **stepped)
-
-
-@lru_cache(maxsize=1024)
-def _is_smooth_formula(formula: Callable[[Confusion], Counts]) -> bool:
-    """One trial shows it, because a formula on arrays makes the same operations whatever the counts."""
-    one = np.ones(1)
-    trial: ComplexStep = formula(Confusion(one, one, one, one)._stepped._guarded())
-    return trial.smooth

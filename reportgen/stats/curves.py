@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from reportgen.stats.arrays import ROUNDING, Floats, Ints
+from reportgen.stats.arrays import ROUNDING, Floats, Ints, effective_size
 from reportgen.stats.confusion import Confusion, ErrorCosts
 from reportgen.stats.scores import Scale
-from reportgen.stats.statistic import effective_size, variance_of_groups
+from reportgen.stats.statistic import variance_of_groups
 from reportgen.stats.tally import ABOVE, AT, NEGATIVE, POSITIVE, Tally
 
 # A tally, read from the highest score down.
@@ -98,6 +98,12 @@ class CumulativeTally:
         tie = positives + self.weight.tied[index]
         unflagged = np.clip((self.flagged[index] - flagged) / np.where(tie > 0, tie, 1), 0, 1)
         return np.maximum(self.tp[index] - positives * unflagged, 0)
+
+    def run_of_negatives(self, cuts: int) -> tuple[int, int]:
+        """The cut after the last positive among the highest `cuts` cuts, and the cut of the next positive."""
+        found = self.tp[cuts - 1] if cuts else 0.0
+        first = int(self.tp.searchsorted(found)) + 1 if found else 0
+        return first, int(self.tp.searchsorted(found, "right"))
 
     def coarse_bins(self) -> CoarseBins | None:
         """None where the order of positives and negatives is known throughout."""

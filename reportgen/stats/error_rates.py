@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,9 @@ class ErrorRates(NamedTuple):
 
     rate: Floats
     trials: Floats
+
+    def take(self, index: Any) -> ErrorRates:
+        return ErrorRates(self.rate[index], self.trials[index])
 
 
 def log_p_of_more_errors(inside: ErrorRates, outside: ErrorRates, of_interest: float) -> Floats:
@@ -89,13 +92,14 @@ class Errors:
     wrong: Totals
 
     def merge(self, other: Errors) -> None:
-        self.all, self.wrong = _together(self.all, other.all), _together(self.wrong, other.wrong)
+        # Not in place: several models may share `all`.
+        self.all, self.wrong = self.all.each(np.add, other.all), self.wrong.each(np.add, other.wrong)
 
     def each(self, change: Callable[[Floats], Floats]) -> Errors:
-        return Errors(_each(self.all, change), _each(self.wrong, change))
+        return Errors(self.all.each(change), self.wrong.each(change))
 
     def without(self, part: Errors) -> Errors:
-        return Errors(_without(self.all, part.all), _without(self.wrong, part.wrong))
+        return Errors(self.all.without(part.all), self.wrong.without(part.wrong))
 
     @property
     def rate(self) -> Floats:
@@ -111,34 +115,10 @@ class Errors:
     def as_independent(self, repeats: int) -> ErrorRates:
         """Kish's size, or less where the errors are the heavy cases. All `repeats` of a case count as one trial."""
         rate, trials = self.rate, self.all.cases
-        if self.all.squares is not self.all.weight:
+        if not self.all.unweighted:
             kish = np.minimum(ratio_or_zero(self.all.weight**2, self.all.squares), trials)
             trials = np.minimum(kish, _trials_by_variance(rate, self.all.weight, self.squared_residuals, kish))
         return ErrorRates(rate, trials / repeats)
-
-
-def _each(totals: Totals, change: Callable[[Floats], Floats]) -> Totals:
-    cases = change(totals.cases)
-    if totals.squares is totals.weight:
-        return Totals(cases, cases, cases)
-    return Totals(cases, change(totals.weight), change(totals.squares))
-
-
-def _together(some: Totals, others: Totals) -> Totals:
-    """Without weights the three sums stay one array, which saves most of the work."""
-    cases = some.cases + others.cases
-    if some.squares is some.weight:
-        return Totals(cases, cases, cases)
-    return Totals(cases, some.weight + others.weight, some.squares + others.squares)
-
-
-def _without(whole: Totals, part: Totals) -> Totals:
-    cases = whole.cases - part.cases
-    if whole.squares is whole.weight:
-        return Totals(cases, cases, cases)
-    # Cases are counted exactly, and tell rounding error from a small weight.
-    weight = np.where(cases > 0, np.maximum(whole.weight - part.weight, 0), 0)
-    return Totals(cases, weight, np.where(cases > 0, np.maximum(whole.squares - part.squares, 0), 0))
 
 
 def _trials_by_variance(rate: Floats, weight: Floats, squared_residuals: Floats, at_the_edge: Floats) -> Floats:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.i18n.message import Message
-from reportgen.stats.arrays import ROUNDING, Floats, quantile
+from reportgen.stats.arrays import ROUNDING, Floats
 from reportgen.stats.statistic import WILSON, Span, Statistic
 
 SINGLE_CASE = Message("single_case")
@@ -79,7 +79,7 @@ class Confidence:
         variances, axes = np.linalg.eigh(covariance)
         root = (axes * np.sqrt(np.maximum(variances, 0))) @ axes.T
         noise = np.abs(_normal_draws(self.seed, self.resamples, len(root)) @ root).sum(axis=1)
-        return quantile(noise, 0.5 + self.level / 2)
+        return float(np.quantile(noise, 0.5 + self.level / 2))
 
 
 @lru_cache(maxsize=16)

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from reportgen.stats.arrays import Floats, Ints, top_class
+from reportgen.stats.arrays import Floats, Ints
 
 # Between a user's thresholds and the oriented scores that are ranked.
 
@@ -211,7 +211,7 @@ class VectorForecast(Forecast):
 
     @cached_property
     def claims(self) -> Claims:
-        top_is_right = top_class(self.scores) == self.label
+        top_is_right = self.scores.argmax(axis=0) == self.label
         return Claims(self.scores.max(axis=0), top_is_right.astype(np.int8))
 
     @cached_property

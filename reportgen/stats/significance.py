@@ -1,22 +1,25 @@
 """Significance tests: paired, unpaired, of a slice against the rest, and of a predicted rate."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import combinations
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.stats.arrays import ROUNDING, Floats, Mask, dot
+from reportgen.stats.arrays import ROUNDING, Floats, Ints, Mask, Moments, dot, stretches
+from reportgen.stats.batch import Weights
 from reportgen.stats.confusion import Cells
 from reportgen.stats.intervals import NO_VARIATION, SINGLE_CASE, Interval, two_sided_p
-from reportgen.stats.statistic import CellInfluence, HitRate, Span
+from reportgen.stats.statistic import CANCELLED, CellInfluence, HitRate, Span
 
 # Tests of the difference between two models on the same cases.
 
 
 PAIRED_INFLUENCE = "paired-influence"
 _HANDFUL = 10
+_ROWS_AT_ONCE = 2**13  # of fifty models, these fit in a core's cache
 
 
 class TestResult(NamedTuple):
@@ -97,6 +100,36 @@ def mcnemar(rate: HitRate, joint: Cells, z: float) -> TestResult:
     lower = min(max(centre - z * se, -1.0), seen)
     upper = max(min(centre + z * se, 1.0), seen)
     return TestResult(Interval(se, lower, upper, "mcnemar-exact"), p_value)
+
+
+def moments_of_differences(
+    values: Sequence[Floats], weights: Weights, group: Ints, groups: int
+) -> Iterator[tuple[tuple[int, int], Moments]]:
+    """For each pair of models, the moments of their difference in each group. One matrix product holds all pairs."""
+    total, by_squares = np.zeros((2, groups, len(values)))
+    products = np.zeros((groups, len(values), len(values)))
+    for own_group, rows in _pieces_of_groups(group, groups):
+        table = np.stack([own[rows] for own in values])
+        table -= table[0].copy()  # what all models share cancels here, before it is squared
+        weight = np.ones(len(rows)) if weights.weight is None else weights.weight[rows]
+        squares = weight if weights.squares is None else weights.squares[rows]
+        total[own_group] += np.einsum("mr,r->m", table, weight)
+        by_squares[own_group] += np.einsum("mr,r->m", table, squares)
+        table *= np.sqrt(squares)
+        products[own_group] += table @ table.T
+    for a, b in combinations(range(len(values)), 2):
+        both = products[:, a, a] + products[:, b, b]
+        squared = both - 2 * products[:, a, b]
+        squared[squared <= both * CANCELLED] = 0
+        yield (a, b), Moments(total[:, a] - total[:, b], by_squares[:, a] - by_squares[:, b], squared)
+
+
+def _pieces_of_groups(group: Ints, groups: int) -> Iterator[tuple[int, Ints]]:
+    order = np.argsort(group.astype(np.uint16), kind="stable")
+    ends = np.bincount(group, minlength=groups).cumsum()
+    for own_group, rows in enumerate(np.split(order, ends[:-1])):
+        for few in stretches(len(rows), _ROWS_AT_ONCE):
+            yield own_group, rows[few]
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from reportgen.i18n.message import Message
-from reportgen.stats.arrays import ROUNDING, Floats, Ints, Moments, Totals
+from reportgen.stats.arrays import ROUNDING, Floats, Ints, Moments, Totals, effective_size
 
 # A metric's value on some rows, and how each row influences it. A sampling turns that into an estimate.
 #
@@ -98,11 +98,6 @@ def proportion(hits: float, misses: float, hit_squares: float, miss_squares: flo
 CANCELLED = 1e-11
 
 
-def effective_size(weight: float, squares: float) -> float:
-    """Kish's size: as many equal cases would give a mean the same variance. An empty group limits nothing."""
-    return weight * weight / squares if weight else math.inf
-
-
 def variance_of_groups(sums: Sequence[float], sizes: Sequence[float], *, allow_singles: bool = False) -> float | None:
     """The total of each group's squared influences, times n / (n − 1) for its effective size n.
 
@@ -130,8 +125,7 @@ def variance_of_mean(moments: Moments, labels: Totals, added: float = 0.0) -> fl
 def variance_of_all(influences: Moments, labels: Totals) -> float | None:
     """The variance from each class's moments of influences that were centred on all cases together."""
     present = labels.weight > 0
-    size = effective_size(float(labels.weight[present].sum()), float(labels.squares[present].sum()))
-    return variance_of_groups([float(influences.squares[present].sum())], [size])
+    return variance_of_groups([float(influences.squares[present].sum())], [labels.take(present).kish_size])
 
 
 def variance_by_class(influences: Moments, labels: Totals, *, within_only: bool = False) -> float | None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Mask, Totals, distinct, ranks, stretches, total_by
+from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Mask, Totals, stretches, total_by
 from reportgen.stats.batch import Weights
 from reportgen.stats.confusion import Cells
 
@@ -42,11 +42,9 @@ class Cuts:
     @classmethod
     def sample_of(cls, scores: Floats) -> Cuts:
         """An even sample of all the distinct scores, which shows where they crowd."""
-        # Only the smallest hashes can end up in the sample, so unless there are many ties the rest needs no sorting.
-        limit = np.uint64(min(2**64 * 30 * _SAMPLE_SIZE // len(scores), 2**64 - 1))
-        pieces = np.array_split(scores, len(scores) // IN_CACHE + 1)
-        few = distinct(np.concatenate([piece[_hashes(piece) <= limit] for piece in pieces]))
-        return cls(_SAMPLE_SIZE, _pieces=[few if len(few) >= _SAMPLE_SIZE else distinct(scores)])
+        sample = cls(_SAMPLE_SIZE, _pieces=[scores])
+        sample._compact()
+        return sample
 
     def merge(self, other: Cuts) -> None:
         self.complete &= other.complete
@@ -58,7 +56,7 @@ class Cuts:
             self._compact()
 
     def _compact(self) -> Floats:
-        values = distinct(np.concatenate(self._pieces))
+        values = np.unique(np.concatenate(self._pieces))
         if self.cap is not None and len(values) > self.cap:
             values, self.complete = _sample(values, self.cap), False
         self._pieces = [values]
@@ -68,7 +66,7 @@ class Cuts:
         """The cuts in rising order, with `extra` among them. The first is −inf, so every score has a cut below it."""
         values = self._compact()
         self._pieces = []
-        wanted = distinct(np.concatenate([[-np.inf], extra]))
+        wanted = np.unique(np.concatenate([[-np.inf], extra]))
         places = values.searchsorted(wanted)
         new = places == values.searchsorted(wanted, "right")
         return np.insert(values, places[new], wanted[new])
@@ -199,20 +197,16 @@ class Tally:
     def squares(self) -> Floats:
         return self.weight if self._squares is None else self._squares
 
-    def add(self, scores: Floats, positive: Mask, weights: Weights, also: Tally | None = None) -> None:
-        """`also` counts the same rows over other cuts, without sorting them again."""
-        tallies = (self, also) if also else (self,)
-        has_few_cuts = not also and len(scores) > max(_ROWS_AT_ONCE, _SCORES_FOR_EACH_CUT * len(self.cuts))
+    def add(self, scores: Floats, positive: Mask, weights: Weights) -> None:
+        """Counts rows by sorting them or, if they have weights or the cuts are few, by looking each one up."""
+        has_few_cuts = len(scores) > max(_ROWS_AT_ONCE, _SCORES_FOR_EACH_CUT * len(self.cuts))
         if weights.weight is None and not has_few_cuts:
-            ordered, ordered_positives = np.sort(scores), np.sort(scores.compress(positive))
-            for tally in tallies:
-                # Sorting all rows and subtracting the positives is quicker than picking out the negatives.
-                tally._count(ordered, (NEGATIVE, 1))
-                tally._count(ordered_positives, (NEGATIVE, -1), (POSITIVE, 1))
+            # Sorting all rows and subtracting the positives is quicker than picking out the negatives.
+            self._count(np.sort(scores), (NEGATIVE, 1))
+            self._count(np.sort(scores.compress(positive)), (NEGATIVE, -1), (POSITIVE, 1))
             return
-        for tally in tallies:
-            for rows in stretches(len(scores), max(_ROWS_AT_ONCE, 10 * len(tally.cuts))):
-                tally.add_in_slots(tally.slots(scores[rows], positive[rows]), weights.take(rows))
+        for rows in stretches(len(scores), max(_ROWS_AT_ONCE, 10 * len(self.cuts))):
+            self.add_in_slots(self.slots(scores[rows], positive[rows]), weights.take(rows))
 
     def slots(self, scores: Floats, positive: Mask) -> Ints:
         """Each row's place in the flattened `weight`: cut + (2 × class + AT or ABOVE) × the number of cuts."""
@@ -234,13 +228,13 @@ class Tally:
         if not len(ordered):
             return
         if 2 * len(ordered) < len(cuts):
-            index = ranks(cuts, ordered)
+            index = cuts.searchsorted(ordered)
             above = cuts.take(index, mode="clip") != ordered
             slots = index + above * (len(cuts) - 1)
             for klass, sign in into:
                 np.add.at(self.weight[klass].reshape(-1), slots, float(sign))
             return
-        starts = ranks(ordered, cuts)
+        starts = ordered.searchsorted(cuts)
         ends = starts + (ordered.take(starts, mode="clip") == cuts)
         tied = np.flatnonzero((ordered.take(ends, mode="clip") == cuts) & (ends < len(ordered)))
         ends[tied] = ordered.searchsorted(cuts[tied], "right")

@@ -1,7 +1,6 @@
 """Which model is best: the ranks, who can be ruled out, and that nothing on the page says otherwise."""
 
 import json
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -11,8 +10,8 @@ from sklearn import metrics as sk
 from support import GAINS, MODELS, Found, binary, by_model, evaluate, sample, with_three
 
 import reportgen
-from reportgen.stats import pairs
 from reportgen.stats.batch import Weights
+from reportgen.stats.confusion import Cells
 
 PAIR = {"a": "a", "b": "b"}
 TIED = {"x": "b", "poor": "c", "y": "b"}
@@ -102,18 +101,16 @@ def test_counts_batches_and_row_order_leave_the_ranking_alone(task):
     assert found == [standing | {"value": pytest.approx(standing["value"])} for standing in expected]
 
 
-@pytest.mark.parametrize(("classes", "models", "rows"), [(2, 7, 60_000), (3, 5, 9_000), (2, 2, 5_000), (30, 3, 500)])
-def test_the_tables_of_all_pairs_are_those_of_each_pair(classes, models, rows):
+@pytest.mark.parametrize(("classes", "rows"), [(2, 60_000), (3, 9_000), (30, 500)])
+def test_the_table_of_a_pair_of_models_counts_each_case_in_its_cell(classes, rows):
     rng = np.random.default_rng(0)
     label, weight = rng.integers(0, classes, rows), rng.random(rows)
-    predictions = list(rng.integers(0, classes + 1, (models, rows)).astype(np.int8))
-    found = dict(pairs.joint_cells(classes, Weights.of(weight, None), label, predictions))
-    assert sorted(found) == list(combinations(range(models), 2))
-    for (a, b), cells in found.items():
-        expected = np.zeros((classes, classes + 1, classes + 1))
-        np.add.at(expected, (label, predictions[a], predictions[b]), weight)
-        assert cells.dense_weights() == pytest.approx(expected)
-        assert cells.totals.cases.sum() == rows
+    ours, theirs = rng.integers(0, classes + 1, (2, rows)).astype(np.int8)
+    cells = Cells.of(classes, Weights.of(weight, None), label, ours, theirs)
+    expected = np.zeros((classes, classes + 1, classes + 1))
+    np.add.at(expected, (label, ours, theirs), weight)
+    assert cells.dense_weights() == pytest.approx(expected)
+    assert cells.totals.cases.sum() == rows
 
 
 def test_copies_of_a_case_in_one_cluster_rule_out_no_more_models():

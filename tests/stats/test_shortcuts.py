@@ -11,20 +11,7 @@ from support import assert_close, config_with, evaluate, regressions
 
 import reportgen
 from reportgen.results.storage import as_json
-from reportgen.stats.arrays import quantile, top_class
 from reportgen.stats.clusters import ClusterKeys
-
-
-@pytest.mark.parametrize("size", [1, 2, 999, 1000])
-@pytest.mark.parametrize("share", [0, 0.5, 0.975, 1])
-def test_a_quantile_is_numpys(size, share):
-    values = np.random.default_rng(size).normal(size=size).round(2)
-    assert quantile(values, share) == pytest.approx(np.quantile(values, share), abs=1e-15)
-
-
-def test_of_tied_classes_the_first_is_the_top_one():
-    scores = np.random.default_rng(0).choice([-np.inf, 0, 1, np.inf], size=(4, 2000))
-    assert np.array_equal(top_class(scores), scores.argmax(axis=0))
 
 
 @pytest.mark.parametrize("clusters", [3, 30_000])

@@ -21,7 +21,7 @@ from reportgen.stats.arrays import Floats
 from reportgen.stats.batch import SliceId
 from reportgen.stats.intervals import Confidence, Interval
 from reportgen.stats.significance import TestResult
-from reportgen.stats.statistic import Span, Statistic, effective_size
+from reportgen.stats.statistic import Span, Statistic
 
 UNIT_SPAN = Span(0, 1)
 NO_PAIRED_TEST = Message("no_paired_test")
@@ -116,8 +116,7 @@ class Sampling(ABC):
 
     def effective_cases(self, stats: ModelStats) -> float:
         """How many independent, equal cases the slice is worth at least."""
-        labels = stats.labels
-        return effective_size(float(labels.weight.sum()), float(labels.squares.sum())) / stats.dataset_stats.repeats
+        return stats.labels.kish_size / stats.dataset_stats.repeats
 
     def cluster_summary(self, dataset_stats: DatasetStats, column: str) -> ClusterSummary | None:
         return None

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from reportgen.engine.influences import Influences
 from reportgen.engine.plan import DatasetPlan, ModelSpec
-from reportgen.engine.sufficient_stats import ModelSlice, Quantity, StatsBySlice, SufficientStats
+from reportgen.engine.sufficient_stats import ModelSlice, Quantity, StatsBySlice
 from reportgen.metrics.metric import Key
 from reportgen.metrics.probability import ECE
 from reportgen.metrics.ranking import HAND_TILL
@@ -36,11 +36,6 @@ def class_groups_of(key: Key, dataset_plan: DatasetPlan) -> ClassGroups:
         return ClassGroups(task.positive if key.klass is None else key.klass)
     mean_of = getattr(dataset_plan.plan.metrics[key.metric], "mean_of", None)
     return ClassGroups(every_class=key.average in ("macro", HAND_TILL) or (key.average is None and mean_of is not None))
-
-
-def _true_classes(rows: Batch) -> Ints:
-    """Cases with tags are all of one class."""
-    return rows.label if rows.label.ndim == 1 else np.zeros(len(rows), np.int8)
 
 
 class _Piece(NamedTuple):
@@ -95,9 +90,8 @@ class ClusterSums:
     )  # by operating point
     bins: Accumulators[ModelSlice, BinTable] = field(default_factory=Accumulators)
     influences: Accumulators[tuple[ModelSlice, Quantity], ClusterInfluences] = field(default_factory=Accumulators)
-    of_rows: StatsBySlice = field(
-        default_factory=StatsBySlice
-    )  # the averages' influences, summed as for independent rows
+    # The averages' influences, summed as for independent rows.
+    of_rows: StatsBySlice = field(default_factory=StatsBySlice)
 
     def merge(self, other: ClusterSums) -> None:
         self.classes.merge(other.classes)
@@ -121,7 +115,7 @@ class CountClusters:
     def add(self, found: ClusterSums, batch: Batch) -> None:
         for piece in _pieces(batch, self.keys, IN_CACHE):
             self._count(
-                found.classes, piece.slice_id, piece, _true_classes(piece.rows), self.dataset_plan.plan.class_count
+                found.classes, piece.slice_id, piece, piece.rows.true_classes, self.dataset_plan.plan.class_count
             )
             # Numbers over all tags get their sums in the third pass.
             for model in self.dataset_plan.models if batch.label.ndim == 1 else ():
@@ -183,7 +177,7 @@ class SumClusterInfluences:
 
     def _add_piece(self, found: ClusterSums, piece: _Piece) -> None:
         slice_id, rows, cluster, _ = piece
-        table, true = self.classes[slice_id], _true_classes(rows)
+        table, true = self.classes[slice_id], rows.true_classes
         corrected: dict[ClassGroups, Floats] = {}
         for model in self.dataset_plan.models:
             model_slice = ModelSlice(slice_id, model.name)
@@ -196,13 +190,9 @@ class SumClusterInfluences:
                 if (model_slice, quantity) not in found.influences:
                     found.influences[model_slice, quantity] = ClusterInfluences(np.zeros(table.clusters))
                 np.add.at(found.influences[model_slice, quantity].values, cluster, values * corrected[class_groups])
-                self._add_moments(sums, quantity, values, rows, true)
-
-    def _add_moments(self, sums: SufficientStats, quantity: Quantity, values: Floats, rows: Batch, true: Ints) -> None:
-        """As for independent rows, which says how much the clusters widen an average's interval."""
-        if quantity.key.average:
-            groups = self.dataset_plan.plan.class_count if rows.label.ndim == 1 else 1
-            sums.influences.absorb(quantity, rows.weights.moments(true, groups, values))
+                if quantity.key.average:  # as for independent rows, which says how much clusters widen its interval
+                    moments = rows.weights.moments(true, self.dataset_plan.plan.true_class_count, values)
+                    sums.influences.absorb(quantity, moments)
 
 
 def sums_needed(dataset_plan: DatasetPlan, clusters: int) -> int:

@@ -42,7 +42,6 @@ from reportgen.metrics.calibration import OBSERVED_EXPECTED
 from reportgen.metrics.metric import Key
 from reportgen.metrics.probability import ECE
 from reportgen.metrics.ranking import HAND_TILL
-from reportgen.metrics.tasks import POSITIVE
 from reportgen.results.records import ClusterSummary
 from reportgen.stats.arrays import ROUNDING, Accumulators, Floats, Ints, dot
 from reportgen.stats.batch import SliceId
@@ -51,6 +50,7 @@ from reportgen.stats.clusters import ClassGroups, ClusterKeys, ClusterTable, Spa
 from reportgen.stats.intervals import Confidence, Interval, fewest_df
 from reportgen.stats.significance import TestResult, least_variance, z_test
 from reportgen.stats.statistic import OwnLimits, Span, Statistic
+from reportgen.stats.tally import POSITIVE
 
 CLUSTER, PAIRED_CLUSTER = "cluster", "paired-cluster"
 SINGLE_CLUSTER = Message("single_cluster")

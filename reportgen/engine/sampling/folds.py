@@ -29,12 +29,12 @@ from reportgen.metrics.labels import MAJORITY_ACCURACY
 from reportgen.metrics.matrix import AtPrevalence
 from reportgen.metrics.metric import Key, Metric
 from reportgen.metrics.probability import ECE
-from reportgen.metrics.tasks import POSITIVE
 from reportgen.stats.arrays import ROUNDING, Floats, Moments, Totals
 from reportgen.stats.calibration import BINS, HIT, CalibrationBins
 from reportgen.stats.intervals import Confidence, Interval
 from reportgen.stats.significance import TestResult, z_test
 from reportgen.stats.statistic import Span, Statistic
+from reportgen.stats.tally import POSITIVE
 
 FOLDS, PAIRED_FOLDS = "nadeau-bengio", "paired-nadeau-bengio"
 FOLDS_AGREE = Message("folds_agree")
