@@ -1,1 +1,1 @@
-"""The passes over the rows, the evidence that they leave, and the engines that run them."""
+"""The passes over the rows, the sums that they leave, and the engines that run them."""

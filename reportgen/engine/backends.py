@@ -19,11 +19,15 @@ from reportgen.io.chunk import Part
 from reportgen.io.read_stats import ReadStats
 from reportgen.stats.arrays import Accumulator
 
-# What an engine is: something that folds all the parts of a reader into one accumulator.
-
-
 Advance = Callable[[int], None]  # told how many more rows have been read
 Found = TypeVar("Found", bound=Accumulator)
+
+# Few enough that accumulators the size of the cuts stay cheap to merge; enough to even out the load.
+_TASKS_PER_THREAD = 3
+_SECONDS_TO_CONNECT = 20
+
+# Told what is being done, the rows read so far, and all rows if that is known.
+Progress = Callable[[str, int, int | None], None]
 
 
 class Job(Protocol[Found]):
@@ -51,34 +55,20 @@ class Reader(Protocol):
 
 
 class Engine(ExitStack):
+    """Reduces all the parts of a reader to one accumulator."""
+
     name: str
 
     def reduce(self, reader: Reader, job: Job[Found], advance: Advance) -> PassResult[Found]:
         raise NotImplementedError
 
     def release(self, reader: Reader) -> None:
-        """No more passes over `reader` will follow."""
+        """Frees what is kept for `reader`, over which no more passes will follow."""
 
 
 def read_all(reader: Reader, parts: Iterable[Part]) -> Iterator[tuple[Any, ReadStats]]:
     for part in parts:
         yield from reader.read(part)
-
-
-def reduce_batches(
-    items: Iterable[tuple[Any, ReadStats]], job: Job[Found], advance: Advance | None = None
-) -> PassResult[Found]:
-    result = PassResult(job.start(), ReadStats())
-    for rows, read_stats in items:
-        result.read_stats.merge(read_stats)
-        if rows:
-            job.add(result.found, rows)
-        if advance:
-            advance(read_stats.read)
-    return result
-
-
-# The engines that run in this process.
 
 
 class Streaming(Engine):
@@ -87,7 +77,7 @@ class Streaming(Engine):
     name = "streaming"
 
     def reduce(self, reader: Reader, job: Job[Found], advance: Advance) -> PassResult[Found]:
-        return reduce_batches(read_all(reader, reader.parts), job, advance)
+        return _reduce_batches(read_all(reader, reader.parts), job, advance)
 
 
 class Memory(Engine):
@@ -100,7 +90,7 @@ class Memory(Engine):
         self._kept: dict[int, list[tuple[Any, ReadStats]]] = {}
 
     def reduce(self, reader: Reader, job: Job[Found], advance: Advance) -> PassResult[Found]:
-        return reduce_batches(self._kept.get(id(reader)) or self._read_and_keep(reader), job, advance)
+        return _reduce_batches(self._kept.get(id(reader)) or self._read_and_keep(reader), job, advance)
 
     def _read_and_keep(self, reader: Reader) -> Iterator[tuple[Any, ReadStats]]:
         kept = self._kept[id(reader)] = []
@@ -112,15 +102,9 @@ class Memory(Engine):
         self._kept.pop(id(reader), None)
 
 
-# The Dask engine. Workers read their own parts and return accumulators, which are merged in the order of the data.
-
-
-# Few enough that accumulators the size of the cuts stay cheap to merge; enough to even out the load.
-_TASKS_PER_THREAD = 3
-_SECONDS_TO_CONNECT = 20
-
-
 class Dask(Engine):
+    """Workers read their own parts and return accumulators, which are merged in the order of the data."""
+
     name = "dask"
 
     def __init__(self, settings: schema.EngineSettings) -> None:
@@ -178,49 +162,6 @@ class Dask(Engine):
         self._parts.pop(id(reader), None)
 
 
-def _local_cluster(workers: int | None) -> Any:
-    from distributed import LocalCluster
-
-    return LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-        silence_logs=logging.CRITICAL,
-    )
-
-
-def _packed(value: Any) -> bytes:
-    """As bytes, Dask does not walk through the value looking for tasks."""
-    import cloudpickle
-
-    packed: bytes = cloudpickle.dumps(value)
-    return packed
-
-
-def _reduce(shared: bytes, packed_parts: bytes) -> PassResult[Any]:
-    reader, job = pickle.loads(shared)
-    parts: Sequence[Part] = pickle.loads(packed_parts)
-    return reduce_batches(read_all(reader, parts), job)
-
-
-def _rows_read(result: PassResult[Any]) -> int:
-    return result.read_stats.read
-
-
-def _merged(*pieces: PassResult[Found]) -> PassResult[Found]:
-    # A task must leave its inputs alone: it may be run again.
-    merged, *others = copy.deepcopy(pieces)
-    for other in others:
-        merged.found.merge(other.found)
-        merged.read_stats.merge(other.read_stats)
-    return merged
-
-
-# Engines map batches to accumulators and merge them. They share every pass and every analysis.
-
-
 def start_engine(settings: schema.EngineSettings, input_bytes: int) -> Engine:
     if settings.name == "dask" or (settings.name == "auto" and settings.address):
         return Dask(settings)
@@ -228,15 +169,10 @@ def start_engine(settings: schema.EngineSettings, input_bytes: int) -> Engine:
     return Memory() if fits or settings.name == "memory" else Streaming()
 
 
-# Running a pass, and telling whoever watches how far it is.
-
-
-# Told what is being done, the rows read so far, and all rows if that is known.
-Progress = Callable[[str, int, int | None], None]
-
-
 @dataclass
 class Passes:
+    """Runs passes on an engine, and reports their progress."""
+
     engine: Engine
     progress: Progress | None
     _rows: dict[str, int] = field(default_factory=dict)
@@ -255,3 +191,56 @@ class Passes:
         pa.default_memory_pool().release_unused()  # Arrow would keep what it read with, which numpy cannot use
         self._rows[dataset] = result.read_stats.read
         return result
+
+
+def _reduce_batches(
+    items: Iterable[tuple[Any, ReadStats]], job: Job[Found], advance: Advance | None = None
+) -> PassResult[Found]:
+    result = PassResult(job.start(), ReadStats())
+    for rows, read_stats in items:
+        result.read_stats.merge(read_stats)
+        if rows:
+            job.add(result.found, rows)
+        if advance:
+            advance(read_stats.read)
+    return result
+
+
+def _local_cluster(workers: int | None) -> Any:
+    from distributed import LocalCluster
+
+    return LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        silence_logs=logging.CRITICAL,
+    )
+
+
+def _packed(value: Any) -> bytes:
+    """Pickles a value, so that Dask does not walk through it looking for tasks."""
+    import cloudpickle
+
+    packed: bytes = cloudpickle.dumps(value)
+    return packed
+
+
+def _reduce(shared: bytes, packed_parts: bytes) -> PassResult[Any]:
+    reader, job = pickle.loads(shared)
+    parts: Sequence[Part] = pickle.loads(packed_parts)
+    return _reduce_batches(read_all(reader, parts), job)
+
+
+def _rows_read(result: PassResult[Any]) -> int:
+    return result.read_stats.read
+
+
+def _merged(*pieces: PassResult[Found]) -> PassResult[Found]:
+    # A task must leave its inputs alone: it may be run again.
+    merged, *others = copy.deepcopy(pieces)
+    for other in others:
+        merged.found.merge(other.found)
+        merged.read_stats.merge(other.read_stats)
+    return merged

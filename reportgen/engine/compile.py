@@ -34,7 +34,7 @@ from reportgen.stats.statistic import DELONG
 
 
 def compile_plan(config: Config, classes: list[str] | None) -> Plan:
-    """`classes` are those of a task that lists them, once `auto` has been settled."""
+    """The plan of a config. `classes` are those of a task that lists them, once `auto` has been settled."""
     task, class_count = config.task, len(classes) if classes else 2
     points = {model: _points(config, model) for model in config.models}
     metrics = _metrics(config, _names_asked_for(config, points), classes)
@@ -233,7 +233,7 @@ def _bounds(check: Check) -> list[Bound]:
 
 
 def _subject(check: Check, quantity: str) -> str:
-    """Of a check without a name: its keys, read out. History and JUnit know the check by it."""
+    """The name of a check that was given none: its keys, read out. History and JUnit know the check by it."""
     words = [check.average, check.metric] if check.average else [check.metric]
     if check.at:
         words.append(f"at {', '.join(check.at)}")

@@ -17,9 +17,6 @@ from reportgen.stats.curves import CumulativeTally
 from reportgen.stats.statistic import variance_by_class, variance_of_all
 from reportgen.stats.tally import CutFinder
 
-# Costs that differ from case to case. A row's *stake* is what it costs if it is classed wrongly.
-
-
 EXPECTED_COST = Key("expected_cost")
 
 
@@ -29,7 +26,7 @@ def losses(model: ModelSpec, point: Point, rows: Batch) -> Floats:
 
 
 def costs_as_weights(rows: Batch) -> Weights:
-    """A tally of these sums the cost of the false positives and of the false negatives at every cut."""
+    """The rows' costs as weights. A tally of them sums the cost of each kind of error at every cut."""
     assert rows.row_costs is not None
     weight = rows.row_costs if rows.weights.weight is None else rows.row_costs * rows.weights.weight
     return Weights(weight, weight, weight)
@@ -37,7 +34,7 @@ def costs_as_weights(rows: Batch) -> Weights:
 
 @dataclass(frozen=True)
 class CostInfluence:
-    """For one model on one segment."""
+    """Each row's influence on one model's expected cost in one slice, where costs differ from case to case."""
 
     model: ModelSpec
     summed: Mapping[str, Moments]  # the losses, by operating point
@@ -50,9 +47,6 @@ class CostInfluence:
                 mean = self.summed[point.name].total.sum() / self.weight
                 influences[Quantity(point.name, EXPECTED_COST)] = (losses(self.model, point, rows) - mean) / self.weight
         return influences
-
-
-# How much each row moves a model's score metrics, looked up in tables made from the evidence.
 
 
 class Influences(Protocol):
@@ -90,7 +84,7 @@ class _Tables:
             self._values[:, column] = influence_table(*term)
 
     def look_up(self, scores: Floats, positive: Mask) -> dict[Key, Floats]:
-        """Scores of several classes, as in a micro average, are summed for each row."""
+        """Each row's influence. Those of several classes' scores, as in a micro average, are summed for each row."""
         slots = table_slots(self._finder, scores.ravel(), positive.ravel()).reshape(scores.shape)
         values = self._values.take(slots, axis=0)
         if scores.ndim > 1:
@@ -99,7 +93,7 @@ class _Tables:
 
 
 class RowInfluence:
-    """For one model on one segment. It covers those of `keys` that are defined, and of the ranking or of sums."""
+    """Each row's influence on one model's metrics of the scores in one slice: those of `keys` that are defined."""
 
     def __init__(
         self,
@@ -135,7 +129,7 @@ class RowInfluence:
     def _parts_of(
         self, metric: RankingMetric, key: Key, cumulative_tallies: CumulativeTallies
     ) -> dict[OneVsRest, float]:
-        """The weight of each problem in the number. Its drift is noted too."""
+        """The weight of each problem in the number. How a case shifts those weights is noted too."""
         if key.average:
             mixture = averaged(metric, key.average, cumulative_tallies, self._class_weight)
         else:
@@ -177,7 +171,7 @@ def table_slots(finder: CutFinder, scores: Floats, positive: Mask) -> Ints:
 
 
 def influence_table(cumulative: CumulativeTally, metric: RankingMetric, weight: float = 1.0) -> Floats:
-    """For each cut in rising order: the influence of a positive, of a negative at it, and of a negative above it."""
+    """The influence of a positive, of a negative at the cut and of one above it, for each cut in rising order."""
     table = np.empty((len(cumulative.cuts), 3))
     for group, values in enumerate(metric.compute(cumulative).influence()):
         np.multiply(values[::-1], weight, out=table[:, group])

@@ -27,7 +27,58 @@ from reportgen.io.store import Origin, Store
 from reportgen.io.tags import listed_tags
 from reportgen.io.vectors import vector_shape
 
-# For `multilabel: auto`: the tags that the labels and the predictions of any dataset list.
+
+@dataclass
+class Inputs:
+    plan: Plan
+    passes: Passes
+    max_cuts: int | None
+    readers: dict[str, BatchReader]
+    origins: dict[str, list[Origin]]
+
+
+def open_inputs(loaded: Loaded, store: Store, progress: Progress | None) -> Inputs:
+    config = loaded.config
+    if config.engine.address and (queried := [name for name, dataset in config.datasets.items() if dataset.sql]):
+        raise ReportgenError(
+            f"{loaded.document.place('datasets', queried[0], 'sql')}: the workers of a remote cluster cannot read a"
+            " query\n"
+            "  Use `engine: streaming`, or export the rows to Parquet where the workers can reach them."
+        )
+    classes = config.task_classes
+    opened = open_tables(loaded, store, classes)
+    size = sum(origin.size_in_memory for _, origins in opened.values() for origin in origins)
+    engine: Engine = store.enter_context(backends.start_engine(config.engine, size))
+    passes = Passes(engine, progress)
+    if classes == ["auto"]:
+        tables = [table for table, _ in opened.values()]
+        if config.multilabel:
+            scored = _classes_of_scores(config) + _classes_of_vectors(loaded, store, set())
+            classes = _find_tags(tables, passes, scored, loaded.document.place("multilabel"))
+        else:
+            classes = _find_classes(loaded, store, tables, passes)
+        opened = open_tables(loaded, store, classes)
+    refuse_idle_keys(loaded, classes)
+    plan = compile_plan(config, classes)
+    store.start_hashing()
+    readers = {name: BatchReader(table, config, _coder(table, classes, passes)) for name, (table, _) in opened.items()}
+    max_cuts = config.engine.max_cuts or (None if engine.name == "memory" else limits.STREAMED_CUTS)
+    origins = {name: own + class_map_origins(config, store) for name, (_, own) in opened.items()}
+    return Inputs(plan, passes, max_cuts, readers, origins)
+
+
+def open_tables(
+    loaded: Loaded, store: Store, classes: list[str] | None, *, with_vectors: bool = False
+) -> dict[str, tuple[Source, list[Origin]]]:
+    """Opens each dataset. While the classes are still `auto`, it leaves out the score columns named after them."""
+    undecided = classes == ["auto"]
+    open_one = open_long_table if loaded.config.models_from else open_table
+    return {
+        name: open_one(
+            loaded, name, store, None if undecided else classes, labels_only=undecided, with_vectors=with_vectors
+        )
+        for name in loaded.config.datasets
+    }
 
 
 @dataclass(frozen=True)
@@ -44,8 +95,27 @@ class _CollectTags:
                 raise too_many_classes(chunk.place(0, column), column, limits.CLASSES)
 
 
-def find_tags(sources: list[Source], passes: Passes, declared: list[str], config_place: str) -> list[str]:
-    """`declared` are those that the models' `scores` name."""
+@dataclass(frozen=True)
+class _CollectSpellings:
+    columns: tuple[str, ...]
+    abstain: dict[str, list[str]]
+
+    def start(self) -> ReadStats:
+        return ReadStats()
+
+    def add(self, read_stats: ReadStats, chunk: Chunk) -> None:
+        for column in self.columns:
+            found = categories(chunk, column)
+            if column in self.abstain:  # no class is known yet, so under `rest` no answer adds one
+                count_answers(read_stats, column, found, abstaining_values(found, self.abstain[column], Names([])))
+            else:
+                read_stats.spellings[column].update(spelling_counts(found))
+            if len(read_stats.spellings[column]) > limits.LABEL_VALUES:
+                raise too_many_classes(chunk.place(0, column), column, limits.CLASSES)
+
+
+def _find_tags(sources: list[Source], passes: Passes, declared: list[str], config_place: str) -> list[str]:
+    """The tags that the labels and predictions of any dataset list. `declared` are those that `scores` name."""
     counts: Counter[str] = Counter()
     true_tags = set(map(normalize, declared))
     predicted: list[tuple[Source, str, Counter[str]]] = []
@@ -73,7 +143,7 @@ def find_tags(sources: list[Source], passes: Passes, declared: list[str], config
 
 
 def _refuse_foreign_tags(source: Source, column: str, listed: Counter[str], true_tags: set[str]) -> None:
-    """Predictions in another code than the labels would be tags of their own, and all wrong."""
+    """Refuses predictions in another code than the labels, which would be tags of their own and all wrong."""
     if listed and true_tags and true_tags.isdisjoint(map(normalize, listed)):
         raise ReportgenError(
             f"{source.title}: no tag in column {quote(column)} is one that the labels list\n"
@@ -84,7 +154,7 @@ def _refuse_foreign_tags(source: Source, column: str, listed: Counter[str], true
 
 
 def _refuse_doubt(tags: dict[str, str], place: str) -> None:
-    """`tags` are keyed by their normalized spelling."""
+    """Refuses tags that look misread. `tags` are keyed by their normalized spelling."""
     fix = "List the tags in `multilabel`."
     if len(tags) > limits.CLASSES:
         raise ReportgenError(f"{place}: the data lists more tags than the limit of {limits.CLASSES:,}\n  {fix}")
@@ -98,87 +168,12 @@ def _refuse_doubt(tags: dict[str, str], place: str) -> None:
             raise ReportgenError(f"{place}: {quote(tag)} could be one tag or several with blanks between them\n  {fix}")
 
 
-# Opening every dataset of a config, and starting the engine that suits their size.
-
-
-@dataclass
-class Inputs:
-    plan: Plan
-    passes: Passes
-    max_cuts: int | None
-    readers: dict[str, BatchReader]
-    origins: dict[str, list[Origin]]
-
-
-def open_tables(
-    loaded: Loaded, store: Store, classes: list[str] | None, *, with_vectors: bool = False
-) -> dict[str, tuple[Source, list[Origin]]]:
-    """While the classes are still `auto`, without the score columns that are named after them."""
-    undecided = classes == ["auto"]
-    open_one = open_long_table if loaded.config.models_from else open_table
-    return {
-        name: open_one(
-            loaded, name, store, None if undecided else classes, labels_only=undecided, with_vectors=with_vectors
-        )
-        for name in loaded.config.datasets
-    }
-
-
-def open_inputs(loaded: Loaded, store: Store, progress: Progress | None) -> Inputs:
-    config = loaded.config
-    if config.engine.address and (queried := [name for name, dataset in config.datasets.items() if dataset.sql]):
-        raise ReportgenError(
-            f"{loaded.document.place('datasets', queried[0], 'sql')}: the workers of a remote cluster cannot read a"
-            " query\n"
-            "  Use `engine: streaming`, or export the rows to Parquet where the workers can reach them."
-        )
-    classes = config.task_classes
-    opened = open_tables(loaded, store, classes)
-    size = sum(origin.size_in_memory for _, origins in opened.values() for origin in origins)
-    engine: Engine = store.enter_context(backends.start_engine(config.engine, size))
-    passes = Passes(engine, progress)
-    if classes == ["auto"]:
-        tables = [table for table, _ in opened.values()]
-        if config.multilabel:
-            scored = _classes_of_scores(config) + _classes_of_vectors(loaded, store, set())
-            classes = find_tags(tables, passes, scored, loaded.document.place("multilabel"))
-        else:
-            classes = _find_classes(loaded, store, tables, passes)
-        opened = open_tables(loaded, store, classes)
-    refuse_idle_keys(loaded, classes)
-    plan = compile_plan(config, classes)
-    store.start_hashing()
-    readers = {name: BatchReader(table, config, _coder(table, classes, passes)) for name, (table, _) in opened.items()}
-    max_cuts = config.engine.max_cuts or (None if engine.name == "memory" else limits.STREAMED_CUTS)
-    origins = {name: own + class_map_origins(config, store) for name, (_, own) in opened.items()}
-    return Inputs(plan, passes, max_cuts, readers, origins)
-
-
 def _coder(table: Source, classes: list[str] | None, passes: Passes) -> ClassCoder:
     coder = ClassCoder(table.layout, classes)
     if coder.needs_labels:
         # On a copy, because this pass reads no numbers and so must not settle how they are read.
         coder.learn_labels(table, _settled_spellings(replace(table), passes).spellings[table.layout.label])
     return coder
-
-
-@dataclass(frozen=True)
-class _CollectSpellings:
-    columns: tuple[str, ...]
-    abstain: dict[str, list[str]]
-
-    def start(self) -> ReadStats:
-        return ReadStats()
-
-    def add(self, read_stats: ReadStats, chunk: Chunk) -> None:
-        for column in self.columns:
-            found = categories(chunk, column)
-            if column in self.abstain:  # no class is known yet, so under `rest` no answer adds one
-                count_answers(read_stats, column, found, abstaining_values(found, self.abstain[column], Names([])))
-            else:
-                read_stats.spellings[column].update(spelling_counts(found))
-            if len(read_stats.spellings[column]) > limits.LABEL_VALUES:
-                raise too_many_classes(chunk.place(0, column), column, limits.CLASSES)
 
 
 def _count_spellings(table: Source, passes: Passes) -> PassResult[ReadStats]:
@@ -204,7 +199,7 @@ def _settled_spellings(table: Source, passes: Passes) -> ReadStats:
 
 
 def _classes_of_vectors(loaded: Loaded, store: Store, labels: set[str]) -> list[str]:
-    """Those that have a score, although no label may hold them."""
+    """The classes that have a score in a vector column, although no label may hold them."""
     if not any(model.vector_column for model in loaded.config.models.values()):
         return []
     classes = []

@@ -32,63 +32,13 @@ from reportgen.stats.batch import SliceId
 from reportgen.stats.curves import slider_candidates
 from reportgen.stats.tally import POSITIVE
 
-# The thresholds at which the second pass counts for the sliders.
-#
-# They have tallies of their own. Added to a curve's cuts, they would move the points that are drawn of it.
-
-
-def _slider_candidates(
-    dataset_plan: DatasetPlan, cuts: dict[CurveKey, Floats], grids: dict[str, ThresholdGrid]
-) -> dict[str, Floats]:
-    """By model. A tag has no slider."""
-    tried: dict[str, Floats] = {}
-    if dataset_plan.tag or dataset_plan.pools_tags:
-        return tried
-    for model in dataset_plan.models:
-        if model.scale and model.name in grids:
-            whole = cuts[CurveKey(None, model.name, OneVsRest(dataset_plan.plan.task.positive))]
-            tried[model.name] = slider_candidates(model.scale, whole, grids[model.name].refined)
-    return tried
-
-
-def _slider_cuts(dataset_plan: DatasetPlan, tried: dict[str, Floats]) -> dict[str, Floats]:
-    """With those of the operating points."""
-    cuts = {}
-    for model in dataset_plan.models:
-        if model.scale and model.name in tried:
-            of_points = [point.cut for point in model.points if point.cut is not None]
-            cuts[model.name] = np.union1d(model.scale.cuts(tried[model.name]), [-np.inf, *of_points])
-    return cuts
-
-
-# About how many records a dataset will give, known before the heavy passes.
-
-
 _WITHOUT_A_POINT, _AT_A_POINT = 16, 30
 _MATRIX_CELLS_IN_A_RECORD = 50
 
 
-def metric_records(dataset_plan: DatasetPlan, slice_ids: int) -> int:
-    classes = dataset_plan.plan.class_count
-    per_point = _AT_A_POINT * len(dataset_plan.plan.task.classes_in_keys(classes))
-    if dataset_plan.plan.of_a_tag is None:
-        per_point += classes**2 // _MATRIX_CELLS_IN_A_RECORD
-    return slice_ids * sum(_WITHOUT_A_POINT + per_point * max(len(model.points), 1) for model in dataset_plan.models)
-
-
-def check_records(dataset_plan: DatasetPlan, slices: Iterable[Slice]) -> int:
-    slices_of = Counter(tuple(names) for names in slices)  # by the slicing's columns; the whole dataset has none
-    records = 0
-    for check in dataset_plan.plan.checks:
-        targets = sum(target.dataset == dataset_plan.dataset for target in check.targets)
-        records += targets * len(check.keys) * len(check.bounds) * slices_of[tuple(check.per or ())]
-    return records
-
-
-# The order of the passes over each dataset: gather the cuts, count, and spread.
-
-
 class Measurer:
+    """Runs the passes over each dataset: gather the cuts, count, and sum the influences."""
+
     def __init__(self, loaded: Loaded, inputs: Inputs, chosen: Chosen) -> None:
         self._loaded, self._inputs, self._plan = loaded, inputs, inputs.plan
         self._chosen, self._runner = chosen, Runner(loaded, inputs)
@@ -143,7 +93,7 @@ class Measurer:
         return dataset_stats, sampling
 
     def _dataset_plans(self, plan: Plan, dataset: str) -> tuple[DatasetPlan, list[DatasetPlan]]:
-        """The lineup of the whole task, and those whose curves are tallied: itself, or each tag and all tags pooled."""
+        """The plan of the whole task, and those whose curves are tallied: itself, or each tag and all tags pooled."""
         problems = [self._dataset_plan(plan.of_a_tag or plan, dataset, tag) for tag in plan.tags]
         first = problems[0]
         if plan.of_tags_pooled is None:
@@ -196,8 +146,8 @@ class Measurer:
     def _refuse_too_many_numbers(
         self, dataset_plan: DatasetPlan, slices: Mapping[SliceId, Slice], slice_ids: int
     ) -> None:
-        """`slice_ids` also counts each slice in each fold."""
-        of_metrics, of_checks = metric_records(dataset_plan, slice_ids), check_records(dataset_plan, slices.values())
+        """Refuses results past the limit on records. `slice_ids` also counts each slice in each fold."""
+        of_metrics, of_checks = _metric_records(dataset_plan, slice_ids), _check_records(dataset_plan, slices.values())
         self._numbers += of_metrics + of_checks
         if self._numbers > limits.METRIC_RECORDS:
             key, advice = "slices", "Use fewer slices, thresholds or models in one config."
@@ -210,6 +160,51 @@ class Measurer:
                 f"{self._loaded.document.place(key)}: with {quote(dataset_plan.dataset)} the results would pass the"
                 f" limit of {limits.METRIC_RECORDS:,} numbers\n  {advice}"
             )
+
+
+def _metric_records(dataset_plan: DatasetPlan, slice_ids: int) -> int:
+    """About how many metric records a dataset will give, known before the heavy passes."""
+    classes = dataset_plan.plan.class_count
+    per_point = _AT_A_POINT * len(dataset_plan.plan.task.classes_in_keys(classes))
+    if dataset_plan.plan.of_a_tag is None:
+        per_point += classes**2 // _MATRIX_CELLS_IN_A_RECORD
+    return slice_ids * sum(_WITHOUT_A_POINT + per_point * max(len(model.points), 1) for model in dataset_plan.models)
+
+
+def _check_records(dataset_plan: DatasetPlan, slices: Iterable[Slice]) -> int:
+    slices_of = Counter(tuple(names) for names in slices)  # by the slicing's columns; the whole dataset has none
+    records = 0
+    for check in dataset_plan.plan.checks:
+        targets = sum(target.dataset == dataset_plan.dataset for target in check.targets)
+        records += targets * len(check.keys) * len(check.bounds) * slices_of[tuple(check.per or ())]
+    return records
+
+
+def _slider_candidates(
+    dataset_plan: DatasetPlan, cuts: dict[CurveKey, Floats], grids: dict[str, ThresholdGrid]
+) -> dict[str, Floats]:
+    """The thresholds at which the second pass counts for each model's slider. A tag has no slider.
+
+    They have tallies of their own. Added to a curve's cuts, they would move the points that are drawn of it.
+    """
+    tried: dict[str, Floats] = {}
+    if dataset_plan.tag or dataset_plan.pools_tags:
+        return tried
+    for model in dataset_plan.models:
+        if model.scale and model.name in grids:
+            whole = cuts[CurveKey(None, model.name, OneVsRest(dataset_plan.plan.task.positive))]
+            tried[model.name] = slider_candidates(model.scale, whole, grids[model.name].refined)
+    return tried
+
+
+def _slider_cuts(dataset_plan: DatasetPlan, tried: dict[str, Floats]) -> dict[str, Floats]:
+    """The cuts of each model's slider candidates and operating points."""
+    cuts = {}
+    for model in dataset_plan.models:
+        if model.scale and model.name in tried:
+            of_points = [point.cut for point in model.points if point.cut is not None]
+            cuts[model.name] = np.union1d(model.scale.cuts(tried[model.name]), [-np.inf, *of_points])
+    return cuts
 
 
 def _count_step(dataset_stats: DatasetStats, gathered: Gathered, sampling: Sampling) -> Step:
@@ -237,7 +232,7 @@ def _grids(dataset_plan: DatasetPlan, gathered: Gathered) -> dict[str, Threshold
 
 
 def _cuts(dataset_plan: DatasetPlan, gathered: Gathered, grids: dict[str, ThresholdGrid]) -> dict[CurveKey, Floats]:
-    """The positives' scores, the operating points and, on the whole dataset, the ladder."""
+    """The cuts of each curve: the positives' scores, the operating points and, on the whole dataset, the grid."""
     models = {model.name: model for model in dataset_plan.models}
     cuts = {}
     for key, found in gathered.cuts.items():

@@ -1,4 +1,8 @@
-"""A multilabel model's metrics over all its tags."""
+"""A multilabel model's metrics over all its tags.
+
+The tags share their rows, so their errors are not independent. Every number here therefore gets its variance from the
+third pass, as the sum over the tags of each row's influence.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -25,29 +29,15 @@ from reportgen.stats.scores import ScoreForecast
 from reportgen.stats.statistic import Statistic
 from reportgen.stats.tally import POSITIVE, CutFinder
 
-# The sums of the multilabel metrics that judge all the tags of a case together.
-
-
 # The cases that have a tag or are given one. On the others a metric such as F1 is 0 / 0.
-INVOLVED = Key(CASES.name, average=SAMPLES)
+_INVOLVED = Key(CASES.name, average=SAMPLES)
 
-
-def case_terms(plan: Plan, label: Ints, predicted: Ints) -> Iterator[tuple[Key, Floats]]:
-    """Of each metric that is a mean over the cases, what each case adds."""
-    tp = (label & predicted).sum(axis=0, dtype=np.float64)
-    fp, fn = predicted.sum(axis=0) - tp, label.sum(axis=0) - tp
-    counts = Confusion(tp, fp, fn, len(label) - tp - fp - fn)
-    yield INVOLVED, (counts.involved > 0).astype(np.float64)
-    for metric in plan.metrics:
-        if isinstance(metric, CaseMetric):
-            yield Key(metric.name), metric.compute(counts)
-        elif isinstance(metric, PointMetric) and SAMPLES in plan.averages(metric):
-            yield Key(metric.name, average=SAMPLES), np.where(counts.involved > 0, metric.values(counts), 0.0)
+_THE_CURVE = OneVsRest(POSITIVE)
 
 
 @dataclass(frozen=True)
 class CountCases:
-    """It runs beside the tags' second pass."""
+    """Sums the metrics that judge all the tags of a case together, beside the tags' second pass."""
 
     dataset_plan: DatasetPlan
 
@@ -63,21 +53,12 @@ class CountCases:
 
     def _add_up(self, sums: SufficientStats, model: ModelSpec, rows: Batch) -> None:
         for point in model.points:
-            for key, terms in case_terms(self.dataset_plan.plan, rows.label, model.predicted(rows, point)):
+            for key, terms in _case_terms(self.dataset_plan.plan, rows.label, model.predicted(rows, point)):
                 sums.case_sums.absorb(Quantity(point.name, key), rows.weights.moments_of_all(terms))
 
 
-# A multilabel model's numbers over all its tags.
-#
-# The tags share their rows, so their errors are not independent. Every number here therefore gets its variance from the
-# third pass, as the sum over the tags of each row's influence.
-
-
-_THE_CURVE = OneVsRest(POSITIVE)
-
-
 class TagSums(NamedTuple):
-    """Of one model on one segment."""
+    """The sums of one multilabel model on one slice."""
 
     tags: Sequence[SufficientStats]
     pooled: SufficientStats  # of every pair of a case and a tag, as one binary problem
@@ -87,7 +68,7 @@ class TagSums(NamedTuple):
 
 
 class TagAverages:
-    """Its `statistics` lack their variance, for which `of` gives the rows' influences."""
+    """One model's averages over the tags. `statistics` lack their variance, for which `of` gives the influences."""
 
     def __init__(self, plan: Plan, model: ModelSpec, sums: TagSums) -> None:
         self._plan, self._model, self._sums = plan, model, sums
@@ -108,7 +89,7 @@ class TagAverages:
             self._add_point(point)
 
     def of(self, rows: Batch) -> dict[Quantity, Floats]:
-        """Per unit of each row's weight."""
+        """How much one unit of each row's weight moves each number."""
         influences = {quantity: mean.reweighting @ rows.label for quantity, mean in self._means.items()}
         if self._model.scale:
             self._add_ranking_influences(influences, rows)
@@ -183,7 +164,7 @@ class TagAverages:
                     self.statistics[quantity] = mean_statistic(sums, self._sums.all_cases, is_share=is_share)
 
     def _involved_weight(self, point: str | None) -> float:
-        return float(self._sums.cases.case_sums[Quantity(point, INVOLVED)].total)
+        return float(self._sums.cases.case_sums[Quantity(point, _INVOLVED)].total)
 
     def _mean_of_involved(self, quantity: Quantity) -> Statistic:
         weight = self._involved_weight(quantity.point)
@@ -253,8 +234,8 @@ class TagAverages:
                 table = tn.sum(axis=1, keepdims=True) + (fn - tn) @ label + (fp - tn) @ predicted
                 table += (tp - fn - fp + tn) @ (label & predicted)
             influences = {Quantity(point.name, key): values for key, values in zip(slopes, table, strict=True)}
-        terms_of = dict(case_terms(self._plan, label, predicted))
-        involved = terms_of.pop(INVOLVED)
+        terms_of = dict(_case_terms(self._plan, label, predicted))
+        involved = terms_of.pop(_INVOLVED)
         for key, terms in terms_of.items():
             quantity = Quantity(point.name, key)
             statistic = self.statistics[quantity]
@@ -267,8 +248,21 @@ class TagAverages:
         return influences
 
 
+def _case_terms(plan: Plan, label: Ints, predicted: Ints) -> Iterator[tuple[Key, Floats]]:
+    """What each case adds to each metric that is a mean over the cases."""
+    tp = (label & predicted).sum(axis=0, dtype=np.float64)
+    fp, fn = predicted.sum(axis=0) - tp, label.sum(axis=0) - tp
+    counts = Confusion(tp, fp, fn, len(label) - tp - fp - fn)
+    yield _INVOLVED, (counts.involved > 0).astype(np.float64)
+    for metric in plan.metrics:
+        if isinstance(metric, CaseMetric):
+            yield Key(metric.name), metric.compute(counts)
+        elif isinstance(metric, PointMetric) and SAMPLES in plan.averages(metric):
+            yield Key(metric.name, average=SAMPLES), np.where(counts.involved > 0, metric.values(counts), 0.0)
+
+
 def _four_counts(sums: SufficientStats, point: Point) -> list[float]:
-    """NaN where a rule is not met, so that averages leave the tag out."""
+    """TP, FP, FN and TN of a tag. NaN where a rule is not met, so that averages leave the tag out."""
     if not point.defined:
         return [math.nan] * 4
     (tn, fp, _), (fn, tp, _) = sums.cells(point, POSITIVE).dense_weights()  # a tag has no abstentions

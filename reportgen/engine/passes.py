@@ -23,61 +23,6 @@ from reportgen.stats.extremes import Mistakes, Overlap
 from reportgen.stats.significance import moments_of_differences
 from reportgen.stats.tally import Cuts, Tally
 
-# What the passes keep so that any two models can be tested against each other, on a whole dataset.
-
-
-def quantity_of(dataset_plan: DatasetPlan, model: ModelSpec, key: Key) -> Quantity:
-    """The number by which a model stands on a key."""
-    point = dataset_plan.deciding_points.get(model.name) if dataset_plan.plan.metrics[key.metric].at_point else None
-    return Quantity(point.name if point else None, key)
-
-
-def count_pairs(found: StatsBySlice, dataset_plan: DatasetPlan, batch: Batch) -> None:
-    """In the second pass: the joint predictions of each pair, at their deciding points."""
-    key = next((key for key in dataset_plan.ranked_on if dataset_plan.plan.metrics[key.metric].at_point), None)
-    if key is None:
-        return
-    points = dataset_plan.deciding_points
-    models = [model for model in dataset_plan.models if model.name in points and points[model.name].defined]
-    predictions = [model.predicted(batch, points[model.name]) for model in models]
-    for a, b in combinations(range(len(models)), 2):
-        pairing = dataset_plan.ranking_pairing(models[a].name, models[b].name, key)
-        if pairing not in dataset_plan.baseline_pairings(models[a]):  # those are counted on every slice
-            cells = Cells.of(dataset_plan.plan.class_count, batch.weights, batch.label, predictions[a], predictions[b])
-            found.on(None, models[a].name).joint.absorb(pairing, cells)
-
-
-def ranking_influences(
-    dataset_plan: DatasetPlan, model: ModelSpec, own: Mapping[Quantity, Floats]
-) -> dict[Key, Floats]:
-    """Those of a model's influences that must be kept until the other models' are known."""
-    quantities = [quantity_of(dataset_plan, model, key) for key in dataset_plan.ranked_on]
-    return {quantity.key: own[quantity] for quantity in quantities if quantity in own}
-
-
-def sum_pair_differences(
-    found: StatsBySlice, dataset_plan: DatasetPlan, rows: Batch, influences: Mapping[str, Mapping[Key, Floats]]
-) -> None:
-    """In the third pass: for each pair and true class, the moments of the difference of their influences."""
-    group, groups = rows.true_classes, dataset_plan.plan.true_class_count
-    for key in dataset_plan.ranked_on:
-        # A slope may be infinite at the edge of a range. That model's pairs get no test.
-        models = [model for model in dataset_plan.models if _is_finite(influences[model.name].get(key))]
-        if len(models) < 2:
-            continue
-        values = [influences[model.name][key] for model in models]
-        for (a, b), moments in moments_of_differences(values, rows.weights, group, groups):
-            pairing = dataset_plan.ranking_pairing(models[a].name, models[b].name, key)
-            if not (pairing in dataset_plan.baseline_pairings(models[a]) and key in dataset_plan.plan.compared):
-                found.on(None, models[a].name).differences.absorb((pairing, key), moments)
-
-
-def _is_finite(values: Floats | None) -> bool:
-    return values is not None and bool(np.isfinite(values).all())
-
-
-# The passes over the rows. Each folds batches into an accumulator; those merge, so any engine can run any pass.
-
 
 class CurveKey(NamedTuple):
     slice_id: SliceId
@@ -149,7 +94,7 @@ class Count:
         for model in self.dataset_plan.scored:
             self._keep_extremes(found.on(None, model.name), model, batch)
         if self.joint:
-            count_pairs(found, self.dataset_plan, batch)
+            _count_pairs(found, self.dataset_plan, batch)
 
     def _tally(self, sums: SufficientStats, slice_id: SliceId, model: ModelSpec, rows: Batch) -> None:
         task = self.dataset_plan.task
@@ -257,9 +202,9 @@ class SumInfluences:
                 if ours is not None and other is not None:
                     sums.differences.absorb((pairing, key), self._moments(rows, ours - other))
             if slice_id is None:
-                ranked_on[model.name] = ranking_influences(self.dataset_plan, model, own)
+                ranked_on[model.name] = _ranking_influences(self.dataset_plan, model, own)
         if slice_id is None:
-            sum_pair_differences(found, self.dataset_plan, rows, ranked_on)
+            _sum_pair_differences(found, self.dataset_plan, rows, ranked_on)
 
     def _influences(self, slice_id: SliceId, model: ModelSpec | None, rows: Batch) -> dict[Quantity, Floats]:
         influences = self.influences.get(ModelSlice(slice_id, model.name)) if model else None
@@ -267,3 +212,53 @@ class SumInfluences:
 
     def _moments(self, rows: Batch, values: Floats) -> Moments:
         return rows.weights.moments(rows.true_classes, self.dataset_plan.plan.true_class_count, values)
+
+
+def _quantity_of(dataset_plan: DatasetPlan, model: ModelSpec, key: Key) -> Quantity:
+    """The number by which a model is ranked on a key."""
+    point = dataset_plan.deciding_points.get(model.name) if dataset_plan.plan.metrics[key.metric].at_point else None
+    return Quantity(point.name if point else None, key)
+
+
+def _count_pairs(found: StatsBySlice, dataset_plan: DatasetPlan, batch: Batch) -> None:
+    """Counts the joint predictions of each pair of models at their deciding points, in the second pass."""
+    key = next((key for key in dataset_plan.ranked_on if dataset_plan.plan.metrics[key.metric].at_point), None)
+    if key is None:
+        return
+    points = dataset_plan.deciding_points
+    models = [model for model in dataset_plan.models if model.name in points and points[model.name].defined]
+    predictions = [model.predicted(batch, points[model.name]) for model in models]
+    for a, b in combinations(range(len(models)), 2):
+        pairing = dataset_plan.ranking_pairing(models[a].name, models[b].name, key)
+        if pairing not in dataset_plan.baseline_pairings(models[a]):  # those are counted on every slice
+            cells = Cells.of(dataset_plan.plan.class_count, batch.weights, batch.label, predictions[a], predictions[b])
+            found.on(None, models[a].name).joint.absorb(pairing, cells)
+
+
+def _ranking_influences(
+    dataset_plan: DatasetPlan, model: ModelSpec, own: Mapping[Quantity, Floats]
+) -> dict[Key, Floats]:
+    """The influences of a model that must be kept until the other models' are known."""
+    quantities = [_quantity_of(dataset_plan, model, key) for key in dataset_plan.ranked_on]
+    return {quantity.key: own[quantity] for quantity in quantities if quantity in own}
+
+
+def _sum_pair_differences(
+    found: StatsBySlice, dataset_plan: DatasetPlan, rows: Batch, influences: Mapping[str, Mapping[Key, Floats]]
+) -> None:
+    """Sums the moments of the difference of each pair of models' influences by true class, in the third pass."""
+    group, groups = rows.true_classes, dataset_plan.plan.true_class_count
+    for key in dataset_plan.ranked_on:
+        # A slope may be infinite at the edge of a range. That model's pairs get no test.
+        models = [model for model in dataset_plan.models if _is_finite(influences[model.name].get(key))]
+        if len(models) < 2:
+            continue
+        values = [influences[model.name][key] for model in models]
+        for (a, b), moments in moments_of_differences(values, rows.weights, group, groups):
+            pairing = dataset_plan.ranking_pairing(models[a].name, models[b].name, key)
+            if not (pairing in dataset_plan.baseline_pairings(models[a]) and key in dataset_plan.plan.compared):
+                found.on(None, models[a].name).differences.absorb((pairing, key), moments)
+
+
+def _is_finite(values: Floats | None) -> bool:
+    return values is not None and bool(np.isfinite(values).all())

@@ -24,9 +24,6 @@ from reportgen.stats.confusion import UNPRICED, ErrorCosts
 from reportgen.stats.intervals import Confidence
 from reportgen.stats.scores import Scale
 
-# What a run is to measure and to judge. compiling.py makes it from the config, which no pass or analysis reads.
-
-
 RULE_UNMET, QUEUE_UNMET = Message("rule_unmet"), Message("queue_unmet")
 
 
@@ -152,7 +149,7 @@ class Plan:
 
     @property
     def tags(self) -> list[Tag | None]:
-        """Of the strands that have operating points: each tag of a multilabel task, or else None."""
+        """The problems that have operating points: each tag of a multilabel task, or else None."""
         if self.of_a_tag is None:
             return [None]
         return [Tag(position, name) for position, name in enumerate(self.classes or ())]
@@ -164,9 +161,6 @@ class Plan:
         return {
             point.name: point.rule for point in self.points[model] if point.rule and point.rule.chosen_on == dataset
         }
-
-
-# The models of one dataset, with their operating points settled.
 
 
 @dataclass(frozen=True)
@@ -181,7 +175,7 @@ class Point:
 
     @property
     def defined(self) -> bool:
-        """False for a rule that no threshold satisfies."""
+        """Whether the point classes cases. A rule that no threshold satisfies does not."""
         if self.of_tags:
             return any(point.defined for point in self.of_tags)
         return self.cut is not None or self.name in (PREDICTION, ARGMAX)
@@ -241,7 +235,7 @@ class DatasetPlan:
     dataset: str
     models: tuple[ModelSpec, ...]
     max_cuts: int | None
-    # Which strand of a multilabel dataset it is, if any.
+    # In a multilabel task: the tag that it is about, or whether it pools them all.
     tag: Tag | None = None
     pools_tags: bool = False
 
@@ -298,7 +292,7 @@ class DatasetPlan:
 
     @cached_property
     def deciding_points(self) -> dict[str, Point]:
-        """By model, where it is ranked."""
+        """The operating point at which each model is ranked."""
         defined = {}
         for model in self.models:
             defined[model.name] = {point.name: point.defined for point in model.points}

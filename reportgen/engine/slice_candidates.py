@@ -1,4 +1,8 @@
-"""What the searched columns hold, and the conditions that each one offers."""
+"""What the searched columns hold, and the candidates of a search: conditions on one column, and pairs on two.
+
+Each row is at one *level* of each column: a value, a bin, or empty. Rows are counted in the cells that the levels of
+one or two columns make, and a condition adds up a run of levels.
+"""
 
 from __future__ import annotations
 
@@ -22,10 +26,51 @@ from reportgen.io.spellings import most_common_first, usual_spellings
 from reportgen.stats.arrays import IN_CACHE, Accumulators, Floats, Ints, Mask, Totals, total_by
 from reportgen.stats.batch import Attribute, Batch, Weights
 
-# The candidates of a search: conditions on one column, and pairs of conditions on two.
-#
-# Each row is at one *level* of each column: a value, a bin, or empty. Rows are counted in the cells that the levels of
-# one or two columns make, and a condition adds up a run of levels.
+_MOST_BUCKETS = 2**13
+_SIGN = np.uint64(2**63)
+_ROUNDING_MAY_MOVE = 0.01  # of the cases
+
+_Keys = NDArray[np.uint64]
+
+_MOST_VALUES = 200  # the most common ones are searched
+_ONLY_BY_VALUE = 12  # different numbers, such as months or grades
+_ALSO_BY_VALUE = 50  # different whole numbers, which may be codes
+_WIDEST_RANGE = 0.65  # of the cases. A wider one is rather the rest of a strong slice
+_LONGEST_CATEGORY = 60  # characters
+_MOST_WORDS = 6
+_CHANCE_REPEATS = 10  # where so many are expected and none occurs, whole numbers are ids
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Gathers what the searched columns hold, in the first pass. It never sees a label or a prediction."""
+
+    def start(self) -> Accumulators[str, ColumnSurvey]:
+        return Accumulators()
+
+    def add(self, found: Accumulators[str, ColumnSurvey], batch: Batch) -> None:
+        if batch.searched is None:
+            return
+        for title, attribute in batch.searched().attributes.items():
+            found.absorb(title, ColumnSurvey.of(attribute, len(batch), batch.weights.cases))
+
+
+def levels_of(title: str, survey: ColumnSurvey, least: int, *, chosen: bool) -> Levels | Message:
+    """The levels and conditions of a column, or the reason why it is not searched.
+
+    A value needs the `least` cases to be searched. A column that the user has `chosen` gets the benefit of doubt.
+    """
+    if survey.nested:
+        return Message("no_plain_values")
+    if survey.numbers:
+        if len(survey.marks) > 1:
+            return Message("two_decimal_marks")
+        if not chosen and _is_a_serial_number(survey, survey.numbers):
+            return Message("serial_numbers")
+        return _number_levels(title, survey, survey.numbers, least)
+    if survey.spellings is None:
+        return Message("too_many_values")
+    return _text_levels(title, survey.spellings, least, chosen=chosen)
 
 
 class Condition(NamedTuple):
@@ -62,7 +107,7 @@ class _Crossing(NamedTuple):
 
 
 class Lattice:
-    """Single columns come first, in cells and in candidates."""
+    """Numbers the cells and the candidates of all columns and pairs of columns. Single columns come first."""
 
     def __init__(self, axes: Sequence[Axis]) -> None:
         self.axes = axes
@@ -83,7 +128,7 @@ class Lattice:
         return tuple(Term(axis, of_axis[one]) for axis, of_axis, one in zip(axes, conditions, chosen, strict=True))
 
     def count(self, levels: Ints, label: Ints, classes: int, weights: Weights) -> Totals:
-        """Arrays of (classes, cells), from the `levels` of (axes, rows)."""
+        """Counts the rows into arrays of (classes, cells), from the `levels` of (axes, rows)."""
         summed = [weights.cases, weights.weight, weights.squares] if weights.sampled else [weights.cases]
         tables = np.zeros((len(summed), classes, self.cells))
         step = max(IN_CACHE // 2, classes * self.cells // len(self._crossings))
@@ -110,11 +155,11 @@ class Lattice:
                 table[:, first : first + cells] += np.bincount(cell, values, classes * cells).reshape(classes, cells)
 
     def of_whole(self, table: Floats) -> Floats:
-        """From (classes, cells) to (classes, 1)."""
+        """Adds a table of (classes, cells) up into one of (classes, 1)."""
         return table[:, : self.axes[0].levels].sum(axis=1, keepdims=True)
 
     def of_candidates(self, table: Floats) -> Floats:
-        """From (classes, cells) to (classes, candidates)."""
+        """Adds a table of (classes, cells) up into one of (classes, candidates)."""
         sums = []
         for (axes, _, shape), first in zip(self._crossings, self._first_cells, strict=False):
             cells = table[:, first : first + prod(shape)].reshape(len(table), *shape)
@@ -130,29 +175,11 @@ class Lattice:
         return [_membership(axis.in_pairs, axis.levels) for axis in self.axes]
 
 
-def _membership(conditions: Sequence[Condition], levels: int) -> Floats:
-    """1 where a condition holds a level."""
-    matrix = np.zeros((len(conditions), levels))
-    for row, (_, held) in zip(matrix, conditions, strict=True):
-        row[held.start : held.stop] = 1
-    return matrix
-
-
 def rows_in(candidate: Candidate, levels: Ints) -> Mask:
     inside = np.ones(levels.shape[1], bool)
     for axis, (_, held) in candidate:
         inside &= (levels[axis] >= held.start) & (levels[axis] < held.stop)
     return inside
-
-
-# Quantiles that are the same whatever the order of the rows and the size of the batches.
-
-
-_MOST_BUCKETS = 2**13
-_SIGN = np.uint64(2**63)
-_ROUNDING_MAY_MOVE = 0.01  # of the cases
-
-_Keys = NDArray[np.uint64]
 
 
 @dataclass
@@ -168,7 +195,7 @@ class Histogram:
 
     @classmethod
     def of(cls, numbers: Floats, cases: Floats | None) -> Histogram:
-        """Of those that are finite."""
+        """The histogram of the numbers that are finite."""
         finite = np.isfinite(numbers)
         if cases is None:
             values, counts = np.unique(numbers[finite], return_counts=True)
@@ -220,16 +247,6 @@ class Histogram:
             if 0 < below < 1 and math.isfinite(edge) and abs(below - shares[nearest]) <= _ROUNDING_MAY_MOVE:
                 return 0.0 if abs(edge) < np.finfo(float).tiny else edge
         return exact
-
-
-def _as_keys(numbers: Floats) -> _Keys:
-    """Whole numbers that sort as the floats do."""
-    bits = (numbers + 0.0).view(np.uint64)  # −0 becomes 0
-    keys: _Keys = np.where(bits >= _SIGN, ~bits, bits | _SIGN)
-    return keys
-
-
-# What the searched columns hold. It is gathered in the first pass, and never sees a label or a prediction.
 
 
 @dataclass
@@ -298,30 +315,6 @@ class ColumnSurvey:
 
 
 @dataclass(frozen=True)
-class Survey:
-    def start(self) -> Accumulators[str, ColumnSurvey]:
-        return Accumulators()
-
-    def add(self, found: Accumulators[str, ColumnSurvey], batch: Batch) -> None:
-        if batch.searched is None:
-            return
-        for title, attribute in batch.searched().attributes.items():
-            found.absorb(title, ColumnSurvey.of(attribute, len(batch), batch.weights.cases))
-
-
-# From the survey of a column to its levels and conditions, or to the reason why it is not searched.
-
-
-MOST_VALUES = 200  # the most common ones are searched
-_ONLY_BY_VALUE = 12  # different numbers, such as months or grades
-_ALSO_BY_VALUE = 50  # different whole numbers, which may be codes
-_WIDEST_RANGE = 0.65  # of the cases. A wider one is rather the rest of a strong slice
-_LONGEST_CATEGORY = 60  # characters
-_MOST_WORDS = 6
-_CHANCE_REPEATS = 10  # where so many are expected and none occurs, whole numbers are ids
-
-
-@dataclass(frozen=True)
 class TextLevels:
     """A level for each common value, then one for the empty cells, and one for the rare values."""
 
@@ -354,19 +347,19 @@ class NumberLevels:
 Levels = TextLevels | NumberLevels
 
 
-def levels_of(title: str, survey: ColumnSurvey, least: int, *, chosen: bool) -> Levels | Message:
-    """A value needs the `least` cases to be searched. A column that the user has `chosen` gets the benefit of doubt."""
-    if survey.nested:
-        return Message("no_plain_values")
-    if survey.numbers:
-        if len(survey.marks) > 1:
-            return Message("two_decimal_marks")
-        if not chosen and _is_a_serial_number(survey, survey.numbers):
-            return Message("serial_numbers")
-        return _number_levels(title, survey, survey.numbers, least)
-    if survey.spellings is None:
-        return Message("too_many_values")
-    return _text_levels(title, survey.spellings, least, chosen=chosen)
+def _membership(conditions: Sequence[Condition], levels: int) -> Floats:
+    """A matrix with 1 where a condition holds a level."""
+    matrix = np.zeros((len(conditions), levels))
+    for row, (_, held) in zip(matrix, conditions, strict=True):
+        row[held.start : held.stop] = 1
+    return matrix
+
+
+def _as_keys(numbers: Floats) -> _Keys:
+    """Whole numbers that sort as the floats do."""
+    bits = (numbers + 0.0).view(np.uint64)  # −0 becomes 0
+    keys: _Keys = np.where(bits >= _SIGN, ~bits, bits | _SIGN)
+    return keys
 
 
 def _text_levels(title: str, spellings: Counter[str | None], least: int, *, chosen: bool) -> TextLevels | Message:
@@ -376,7 +369,7 @@ def _text_levels(title: str, spellings: Counter[str | None], least: int, *, chos
         normalized[normalize(spelling)] += cases
     if _is_constant(len(normalized), has_empty=None in spellings):
         return Message("single_value")
-    common = [value for value in most_common_first(normalized)[:MOST_VALUES] if normalized[value] >= least]
+    common = [value for value in most_common_first(normalized)[:_MOST_VALUES] if normalized[value] >= least]
     in_common = sum(normalized[value] for value in common)
     if not common or (not chosen and in_common < normalized.total() / 2):
         return Message("too_many_values")
@@ -399,7 +392,7 @@ def _one_level(name: str | None, level: int) -> Condition:
 
 
 def _is_constant(values: int, *, has_empty: bool) -> bool:
-    """Empty cells count as one more value."""
+    """Whether a column has a single value. Empty cells count as one more."""
     return values < (1 if has_empty else 2)
 
 
@@ -440,7 +433,7 @@ def _number_levels(title: str, survey: ColumnSurvey, numbers: NumberSurvey, leas
 
 
 def _each_value(values: list[float], survey: ColumnSurvey, least: int) -> Iterator[Condition]:
-    """Named as it is usually written, so that the code 007 stays that."""
+    """A condition for each common number, named as it is usually written, so that the code 007 stays that."""
     spellings: dict[float, Counter[str]] = {value: Counter() for value in values}
     for spelling, cases in (survey.spellings or {}).items():
         if spelling and survey.values[spelling] in spellings:
@@ -455,7 +448,7 @@ def _distinct(bounds: list[float | None]) -> list[float]:
 
 
 def _ranges(bounds: list[float], edges: Floats, numbers: NumberSurvey) -> list[Condition]:
-    """From each bound to each later one, named like the bins of `slices`."""
+    """A condition from each bound to each later one, named like the bins of `slices`."""
     if not bounds:
         return []
     texts = [None, *map(number_text, bounds), None]
@@ -475,7 +468,7 @@ def _range_name(low: str | None, high: str | None) -> str:
 
 
 def _without_twins(conditions: list[Condition]) -> list[Condition]:
-    """Of those that hold the same levels, the first."""
+    """Keeps only the first of conditions that hold the same levels."""
     by_levels: dict[range, Condition] = {}
     for condition in conditions:
         by_levels.setdefault(condition.levels, condition)

@@ -1,4 +1,8 @@
-"""`find_slices`: a search in rounds, each of which finds one slice with too many errors."""
+"""`find_slices`: a search in rounds, each of which finds one slice with too many errors.
+
+A *test* sets a candidate against the rest among the cases of one true class, so that a slice is not weak merely for
+holding more of a hard class. Past two classes there is one more test, over all classes in the same mix.
+"""
 
 from __future__ import annotations
 
@@ -21,11 +25,145 @@ from reportgen.stats.arrays import Accumulators, Floats, Ints, Keys, Mask, Total
 from reportgen.stats.batch import Batch, Weights
 from reportgen.stats.error_rates import ByCluster, ErrorRates, Errors, log_p_of_more_errors, over_classes
 
-# The rows as a search needs them: a byte for each column, the true class, and whether each model is wrong.
+# A slice of fewer would show how the model does on one patient or device.
+_LEAST_CLUSTERS = 5
+
+LEAST_CASES = 20  # of the class, inside a slice and outside it
+
+_MOST_SLICES = 5  # for a model at an operating point
+_BYTES_BESIDE_LEVELS = 32  # for a row's weights and cluster
+
+
+@dataclass
+class Searched:
+    """What the search of a dataset did and found."""
+
+    columns: list[str]
+    left_out: dict[str, Message]
+    chosen: bool  # whether the config lists the columns
+    dataset_plans: Sequence[DatasetPlan]
+    repeats: int
+    tests: int = 0
+    hits: list[tuple[SearchTarget, SearchHit]] = field(default_factory=list)
+    log_adjustment: float = 0.0  # Bonferroni's, over the whole report
+
+
+class Searcher:
+    """Runs the search of one dataset. It refuses one that is too large as soon as the columns have been surveyed."""
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        dataset_plans: Sequence[DatasetPlan],
+        surveys: Mapping[str, ColumnSurvey],
+        repeats: int,
+        place: str,
+    ) -> None:
+        self._inputs, self._place = inputs, place
+        self._dataset, self._plan = dataset_plans[0].dataset, dataset_plans[0].plan
+        self._reader = inputs.readers[self._dataset]
+        layout = self._reader.table.layout
+        assert layout.searched
+        levels: dict[str, Levels] = {}
+        left_out = dict(layout.searched.left_out)
+        least = max(LEAST_CASES, self._plan.min_slice) * repeats
+        for title, survey in surveys.items():
+            found = levels_of(title, survey, least, chosen=layout.searched.chosen)
+            if isinstance(found, Message):
+                left_out[title] = found
+            else:
+                levels[title] = found
+        self._searched = Searched(list(levels), left_out, layout.searched.chosen, dataset_plans, repeats)
+        self._coder = _Coder(levels, dataset_plans, _targets(dataset_plans))
+        self._lattice = Lattice([of_column.axis for of_column in levels.values()])
+        self._refuse_too_many_candidates()
+
+        rows = max((survey.rows for survey in surveys.values()), default=0)
+        size = rows * (len(levels) + len(dataset_plans) + len(self._coder.targets) + _BYTES_BESIDE_LEVELS)
+        # Rows that can be kept are collected in the pass that counts, which saves a reading.
+        keeps_rows = levels and self._coder.targets and (size <= limits.SEARCH_BYTES_KEPT or layout.cluster)
+        self._keeping = _Keep(self._coder) if keeps_rows else None
+        self._rows: SearchRows | None = None  # what `_keeping` has collected, once its pass has run
+        if layout.cluster and size > limits.SEARCH_BYTES_WITH_CLUSTERS and inputs.passes.engine.name != "memory":
+            raise ReportgenError(
+                f"{place}: with `cluster`, the search keeps the {rows:,} rows of {quote(self._dataset)} in memory,"
+                f" which would pass the limit of {limits.SEARCH_BYTES_WITH_CLUSTERS >> 20:,} MiB\n"
+                "  Search fewer columns, or set `engine: memory` if it fits."
+            )
+
+    def _refuse_too_many_candidates(self) -> None:
+        lattice = self._lattice
+        candidates = max(lattice.candidates, lattice.cells) * self._plan.class_count * len(self._coder.targets)
+        if candidates > limits.SEARCH_CANDIDATES:
+            widest = sorted(lattice.axes, key=lambda axis: -len(axis.in_pairs))
+            raise ReportgenError(
+                f"{self._place}: the search of {quote(self._dataset)} would have {candidates:,} candidates over all"
+                f" classes, models and operating points, which is above the limit of {limits.SEARCH_CANDIDATES:,}\n"
+                f"  Search fewer columns, or use fewer models or thresholds. The most come from"
+                f" {quoted(axis.title for axis in widest[:3])}."
+            )
+
+    def count_steps(self, dataset_plan: DatasetPlan) -> list[Step]:
+        """Collects the rows in the pass that counts, if they can be kept. `dataset_plan` sees them whole."""
+        return [Step(dataset_plan, self._keeping, self._keep)] if self._keeping else []
+
+    def _keep(self, kept: _Kept) -> None:
+        self._rows = kept.joined()
+
+    def search(self) -> Searched:
+        searched, targets = self._searched, self._coder.targets
+        if not searched.columns or not targets:
+            return searched
+        rows = self._rows
+        cluster = None
+        if rows is not None and rows.clusters is not None:
+            keys, cluster = np.unique(rows.clusters, return_inverse=True)
+            if len(keys) < _LEAST_CLUSTERS:
+                return searched
+        searches = self._start_searches(rows, cluster)
+        searched.tests = sum(search.tests for search in searches.values())
+        assert self._plan.search
+        searched.log_adjustment = math.log(max(searched.tests, 1) * self._plan.search.datasets)
+        log_alpha = math.log(self._plan.search.alpha) - searched.log_adjustment
+
+        going_on = searches
+        for found in range(1, _MOST_SLICES + 1):
+            going_on = {target: search for target, search in going_on.items() if search.find_next(log_alpha)}
+            if not going_on or found == _MOST_SLICES:
+                break
+            regions = {target: search.regions for target, search in going_on.items()}
+            for target, cells in self._count(rows, regions).items():
+                going_on[target].remove(cells)
+        for target, search in searches.items():
+            searched.hits += [(targets[target], hit) for hit in search.hits]
+        return searched
+
+    def _start_searches(self, rows: SearchRows | None, cluster: Ints | None) -> dict[int, ErrorSearch]:
+        targets = self._coder.targets
+        rules = _Rules(
+            self._lattice,
+            self._plan.min_slice,
+            self._searched.repeats,
+            tests_all_classes=self._plan.task.positive is None,
+        )
+        searches = {}
+        no_regions = dict.fromkeys(range(len(targets)), ())
+        for target, cells in self._count(rows, no_regions).items():
+            clustering = None
+            if rows is not None and cluster is not None:
+                clustering = _Clustering(rows, cluster, targets[target].problem, target)
+            searches[target] = ErrorSearch(rules, cells, clustering)
+        return searches
+
+    def _count(self, rows: SearchRows | None, found: Mapping[int, Sequence[Region]]) -> Mapping[int, Errors]:
+        job = _CountCells(self._coder, self._lattice, found)
+        if rows is not None:
+            return job.count(rows)
+        return self._inputs.passes.run(self._dataset, "searching", self._reader, job).found
 
 
 class SearchTarget(NamedTuple):
-    """Whose errors are searched: a model's at one operating point, in one strand of the dataset."""
+    """Whose errors are searched: a model's at one operating point, on the dataset or on one of its tags."""
 
     problem: int
     model: ModelSpec
@@ -41,14 +179,16 @@ class Region(NamedTuple):
 
 @dataclass(frozen=True)
 class SearchRows:
+    """The rows as a search needs them: a byte for each column, the true class, and whether each model is wrong."""
+
     levels: Ints  # (axes, rows)
-    labels: Ints  # (strands, rows)
-    wrong: Mask  # (quarries, rows)
+    labels: Ints  # (problems, rows)
+    wrong: Mask  # (targets, rows)
     weights: Weights
     clusters: Keys | None
 
     def within(self, regions: Sequence[Region], problem: int) -> Mask:
-        """The rows that lie in any of them."""
+        """The rows that lie in any of the regions."""
         inside = np.zeros(self.levels.shape[1], bool)
         for candidate, klass in regions:
             of_slice = rows_in(candidate, self.levels)
@@ -57,9 +197,9 @@ class SearchRows:
 
 
 @dataclass(frozen=True)
-class Coder:
+class _Coder:
     levels: Mapping[str, Levels]
-    dataset_plans: Sequence[DatasetPlan]  # one for each strand
+    dataset_plans: Sequence[DatasetPlan]  # one for the dataset, or for each of its tags
     targets: Sequence[SearchTarget]
 
     def rows_of(self, batch: Batch) -> SearchRows:
@@ -79,10 +219,10 @@ class Coder:
 
 
 @dataclass
-class Kept:
+class _Kept:
     pieces: list[SearchRows] = field(default_factory=list)
 
-    def merge(self, other: Kept) -> None:
+    def merge(self, other: _Kept) -> None:
         self.pieces += other.pieces
 
     def joined(self) -> SearchRows:
@@ -101,31 +241,26 @@ class Kept:
         )
 
 
-def _joined(pieces: list[Floats | None]) -> Floats | None:
-    given = [piece for piece in pieces if piece is not None]
-    return np.concatenate(given) if given else None
-
-
 @dataclass(frozen=True)
-class Keep:
+class _Keep:
     """A pass that hands over the rows, so that the rounds need not read them again."""
 
-    coder: Coder
+    coder: _Coder
 
-    def start(self) -> Kept:
-        return Kept()
+    def start(self) -> _Kept:
+        return _Kept()
 
-    def add(self, found: Kept, batch: Batch) -> None:
+    def add(self, found: _Kept, batch: Batch) -> None:
         found.pieces.append(self.coder.rows_of(batch))
 
 
 @dataclass(frozen=True)
-class CountCells:
-    """One round's pass. For a quarry that has found regions, it counts only the rows that the last of them adds."""
+class _CountCells:
+    """One round's pass. Once a target has found regions, it counts only the rows that the last of them adds."""
 
-    coder: Coder
+    coder: _Coder
     lattice: Lattice
-    found: Mapping[int, Sequence[Region]]  # by the position of each quarry that is still searched
+    found: Mapping[int, Sequence[Region]]  # by the position of each target that is still searched
 
     def start(self) -> Accumulators[int, Errors]:
         return Accumulators()
@@ -155,22 +290,15 @@ class CountCells:
         return self.lattice.count(levels, rows.labels[problem][chosen], classes, rows.weights.take(chosen))
 
 
-# What a candidate's cases are worth when they come in clusters. It takes a look at the rows for each candidate.
-
-
-# A slice of fewer would show how the model does on one patient or device.
-LEAST_CLUSTERS = 5
-
-
-class EffectiveSizes(NamedTuple):
-    """In trials. Both are 0 if either side has too few clusters."""
+class _EffectiveSizes(NamedTuple):
+    """The effective sample sizes of a slice and its rest. Both are 0 if either has too few clusters."""
 
     inside: float
     outside: float
 
 
-class ClusteredCases:
-    """The `chosen` rows of one quarry: those of one class, or of all."""
+class _ClusteredCases:
+    """The `chosen` rows of one target, of one class or of all, which give each candidate's effective size."""
 
     def __init__(self, rows: SearchRows, cluster: Ints, wrong: Mask, chosen: Mask) -> None:
         taken = np.flatnonzero(chosen)
@@ -188,36 +316,27 @@ class ClusteredCases:
         residuals = wrong[taken] - self._wrong_weight.sum() / self._weight.sum()
         self._correlation = self._whole.correlation(self._all_squares, float((self._squares * residuals**2).sum()))
 
-    def effective_sizes(self, candidate: Candidate, tail: float) -> EffectiveSizes:
+    def effective_sizes(self, candidate: Candidate, tail: float) -> _EffectiveSizes:
         rows = np.flatnonzero(rows_in(candidate, self._levels))
         inside = ByCluster.of(self._cluster[rows], self._clusters, self._weight[rows], self._wrong_weight[rows])
         outside = self._whole.without(inside)
-        if min(np.count_nonzero(inside.weight), np.count_nonzero(outside.weight)) < LEAST_CLUSTERS:
-            return EffectiveSizes(0, 0)
+        if min(np.count_nonzero(inside.weight), np.count_nonzero(outside.weight)) < _LEAST_CLUSTERS:
+            return _EffectiveSizes(0, 0)
         squares = float(self._squares[rows].sum())
-        return EffectiveSizes(
+        return _EffectiveSizes(
             inside.trials(squares, self._correlation, tail),
             outside.trials(max(self._all_squares - squares, 0), self._correlation, tail),
         )
 
 
-# The search of one model's errors at one operating point, a slice in each round.
-#
-# A *test* sets a candidate against the rest among the cases of one true class, so that a slice is not weak merely for
-# holding more of a hard class. Past two classes there is one more test, over all classes in the same mix.
-
-
-LEAST_CASES = 20  # of the class, inside a slice and outside it
-
-
-class Rules(NamedTuple):
+class _Rules(NamedTuple):
     lattice: Lattice
     min_slice: int  # cases of all classes
     repeats: int  # of a cross-validation
     tests_all_classes: bool  # whether there is the test over all classes
 
 
-class Clustering(NamedTuple):
+class _Clustering(NamedTuple):
     rows: SearchRows
     cluster: Ints  # of each row, numbered from 0
     problem: int
@@ -235,7 +354,7 @@ class SearchHit(NamedTuple):
 
 
 class _Sides(NamedTuple):
-    """Arrays of (classes, candidates)."""
+    """The errors inside and outside each candidate, in arrays of (classes, candidates)."""
 
     inside: Errors
     outside: Errors
@@ -254,7 +373,9 @@ class _Proposal(NamedTuple):
 
 
 class ErrorSearch:
-    def __init__(self, rules: Rules, cells: Errors, clustering: Clustering | None) -> None:
+    """The search of one model's errors at one operating point, a slice in each round."""
+
+    def __init__(self, rules: _Rules, cells: Errors, clustering: _Clustering | None) -> None:
         self._rules, self._clustering = rules, clustering
         self._all_cells = self._cells_left = cells
         self._classes = len(cells.all.cases)
@@ -270,11 +391,11 @@ class ErrorSearch:
         return [hit.region for hit in self.hits]
 
     def remove(self, cells: Errors) -> None:
-        """The rows of the last catch, which would make every slice that overlaps it look weak."""
+        """Takes out the rows of the last hit, which would make every slice that overlaps it look weak."""
         self._cells_left = self._cells_left.without(cells)
 
     def find_next(self, log_alpha: float) -> bool:
-        """Whether there was another."""
+        """Looks for one more weak slice, and says whether there was one."""
         sides = self._sides(self._cells_left)
         tests, candidates = np.nonzero(self._may_be_shown & self._are_large(sides))
         inside, outside = self._rates(sides, tests, candidates)
@@ -300,7 +421,7 @@ class ErrorSearch:
         return _Sides(inside, cells.each(self._rules.lattice.of_whole).without(inside))
 
     def _by_test(self, side: Errors) -> Errors:
-        """Arrays of (tests, candidates)."""
+        """Turns arrays of (classes, candidates) into arrays of (tests, candidates)."""
         if not self._rules.tests_all_classes:
             return side
         return side.each(lambda sums: np.vstack([sums, sums.sum(axis=0)]))
@@ -312,7 +433,7 @@ class ErrorSearch:
         return large & (smaller >= LEAST_CASES * repeats)
 
     def _rates(self, sides: _Sides, tests: Ints, candidates: Ints) -> tuple[ErrorRates, ErrorRates]:
-        """Inside and outside, for each pair of a test and a candidate."""
+        """The error rates inside and outside, for each pair of a test and a candidate."""
         inside = sides.inside.as_independent(self._rules.repeats)
         outside = sides.outside.as_independent(self._rules.repeats)
         if self._rules.tests_all_classes:
@@ -321,26 +442,26 @@ class ErrorSearch:
         return inside.take((tests, candidates)), outside.take((tests, candidates))
 
     def _ranks(self, candidates: Ints, log_p: Floats) -> Floats:
-        """There are more pairs, so the best of them is luckier. It must beat a single column by that much."""
+        """The log p-values with a penalty for pairs of columns: there are more of them, so their best is luckier."""
         lattice = self._rules.lattice
-        rivals = np.where(candidates < lattice.singles, lattice.singles, lattice.candidates)
-        ranks: Floats = np.round(log_p + np.log(rivals), 4)  # so that every engine orders equal ones alike
+        tried = np.where(candidates < lattice.singles, lattice.singles, lattice.candidates)
+        ranks: Floats = np.round(log_p + np.log(tried), 4)  # so that every engine orders equal ones alike
         return ranks
 
     def _best_among_clusters(
-        self, clustering: Clustering, proposals: Iterator[_Proposal], log_alpha: float
+        self, clustering: _Clustering, proposals: Iterator[_Proposal], log_alpha: float
     ) -> _Proposal | None:
-        """Clusters only weaken the evidence, so it stops at the first suspect that could not win even without them."""
+        """The best proposal with clusters. They only raise p, so it stops at one that would lose even without."""
         rows, cluster, problem, target = clustering
         left = ~rows.within(self.regions, problem)
-        cases: dict[int, ClusteredCases] = {}
+        cases: dict[int, _ClusteredCases] = {}
         best: _Proposal | None = None
         for proposal in proposals:
             if best and best.beats(proposal):
                 break
             if proposal.test not in cases:
                 chosen = left if proposal.test == self._classes else left & (rows.labels[problem] == proposal.test)
-                cases[proposal.test] = ClusteredCases(rows, cluster, rows.wrong[target], chosen)
+                cases[proposal.test] = _ClusteredCases(rows, cluster, rows.wrong[target], chosen)
             sizes = cases[proposal.test].effective_sizes(
                 self._rules.lattice.candidate(proposal.candidate), math.exp(log_alpha)
             )
@@ -368,147 +489,17 @@ class ErrorSearch:
         )
 
 
+def _joined(pieces: list[Floats | None]) -> Floats | None:
+    given = [piece for piece in pieces if piece is not None]
+    return np.concatenate(given) if given else None
+
+
 def _with_row(table: ErrorRates, row: ErrorRates) -> ErrorRates:
     return ErrorRates(np.vstack([table.rate, row.rate]), np.vstack([table.trials, row.trials]))
 
 
 def _at_most(rates: ErrorRates, trials: float) -> ErrorRates:
     return ErrorRates(rates.rate, np.minimum(rates.trials, trials))
-
-
-# The order of the steps of one dataset's search.
-
-
-MOST_SLICES = 5  # for a model at an operating point
-_BYTES_BESIDE_LEVELS = 32  # for a row's weights and cluster
-
-
-@dataclass
-class Searched:
-    """What the search of a dataset did and found."""
-
-    columns: list[str]
-    left_out: dict[str, Message]
-    chosen: bool  # whether the config lists the columns
-    dataset_plans: Sequence[DatasetPlan]
-    repeats: int
-    tests: int = 0
-    hits: list[tuple[SearchTarget, SearchHit]] = field(default_factory=list)
-    log_adjustment: float = 0.0  # Bonferroni's, over the whole report
-
-
-class Searcher:
-    """It refuses a search that is too large as soon as the columns have been surveyed."""
-
-    def __init__(
-        self,
-        inputs: Inputs,
-        dataset_plans: Sequence[DatasetPlan],
-        surveys: Mapping[str, ColumnSurvey],
-        repeats: int,
-        place: str,
-    ) -> None:
-        self._inputs, self._place = inputs, place
-        self._dataset, self._plan = dataset_plans[0].dataset, dataset_plans[0].plan
-        self._reader = inputs.readers[self._dataset]
-        layout = self._reader.table.layout
-        assert layout.searched
-        levels: dict[str, Levels] = {}
-        left_out = dict(layout.searched.left_out)
-        least = max(LEAST_CASES, self._plan.min_slice) * repeats
-        for title, survey in surveys.items():
-            found = levels_of(title, survey, least, chosen=layout.searched.chosen)
-            if isinstance(found, Message):
-                left_out[title] = found
-            else:
-                levels[title] = found
-        self._searched = Searched(list(levels), left_out, layout.searched.chosen, dataset_plans, repeats)
-        self._coder = Coder(levels, dataset_plans, _targets(dataset_plans))
-        self._lattice = Lattice([of_column.axis for of_column in levels.values()])
-        self._refuse_too_many_candidates()
-
-        rows = max((survey.rows for survey in surveys.values()), default=0)
-        size = rows * (len(levels) + len(dataset_plans) + len(self._coder.targets) + _BYTES_BESIDE_LEVELS)
-        # Rows that can be kept are collected in the pass that counts, which saves a reading.
-        keeps_rows = levels and self._coder.targets and (size <= limits.SEARCH_BYTES_KEPT or layout.cluster)
-        self._keeping = Keep(self._coder) if keeps_rows else None
-        self._rows: SearchRows | None = None  # what `_keeping` has collected, once its pass has run
-        if layout.cluster and size > limits.SEARCH_BYTES_WITH_CLUSTERS and inputs.passes.engine.name != "memory":
-            raise ReportgenError(
-                f"{place}: with `cluster`, the search keeps the {rows:,} rows of {quote(self._dataset)} in memory,"
-                f" which would pass the limit of {limits.SEARCH_BYTES_WITH_CLUSTERS >> 20:,} MiB\n"
-                "  Search fewer columns, or set `engine: memory` if it fits."
-            )
-
-    def _refuse_too_many_candidates(self) -> None:
-        lattice = self._lattice
-        candidates = max(lattice.candidates, lattice.cells) * self._plan.class_count * len(self._coder.targets)
-        if candidates > limits.SEARCH_CANDIDATES:
-            widest = sorted(lattice.axes, key=lambda axis: -len(axis.in_pairs))
-            raise ReportgenError(
-                f"{self._place}: the search of {quote(self._dataset)} would have {candidates:,} candidates over all"
-                f" classes, models and operating points, which is above the limit of {limits.SEARCH_CANDIDATES:,}\n"
-                f"  Search fewer columns, or use fewer models or thresholds. The most come from"
-                f" {quoted(axis.title for axis in widest[:3])}."
-            )
-
-    def count_steps(self, dataset_plan: DatasetPlan) -> list[Step]:
-        """Collects the rows in the pass that counts, if they can be kept. `dataset_plan` sees them whole."""
-        return [Step(dataset_plan, self._keeping, self._keep)] if self._keeping else []
-
-    def _keep(self, kept: Kept) -> None:
-        self._rows = kept.joined()
-
-    def search(self) -> Searched:
-        searched, targets = self._searched, self._coder.targets
-        if not searched.columns or not targets:
-            return searched
-        rows = self._rows
-        cluster = None
-        if rows is not None and rows.clusters is not None:
-            keys, cluster = np.unique(rows.clusters, return_inverse=True)
-            if len(keys) < LEAST_CLUSTERS:
-                return searched
-        searches = self._start_searches(rows, cluster)
-        searched.tests = sum(search.tests for search in searches.values())
-        assert self._plan.search
-        searched.log_adjustment = math.log(max(searched.tests, 1) * self._plan.search.datasets)
-        log_alpha = math.log(self._plan.search.alpha) - searched.log_adjustment
-
-        going_on = searches
-        for found in range(1, MOST_SLICES + 1):
-            going_on = {target: search for target, search in going_on.items() if search.find_next(log_alpha)}
-            if not going_on or found == MOST_SLICES:
-                break
-            regions = {target: search.regions for target, search in going_on.items()}
-            for target, cells in self._count(rows, regions).items():
-                going_on[target].remove(cells)
-        for target, search in searches.items():
-            searched.hits += [(targets[target], hit) for hit in search.hits]
-        return searched
-
-    def _start_searches(self, rows: SearchRows | None, cluster: Ints | None) -> dict[int, ErrorSearch]:
-        targets = self._coder.targets
-        rules = Rules(
-            self._lattice,
-            self._plan.min_slice,
-            self._searched.repeats,
-            tests_all_classes=self._plan.task.positive is None,
-        )
-        searches = {}
-        no_regions = dict.fromkeys(range(len(targets)), ())
-        for target, cells in self._count(rows, no_regions).items():
-            clustering = None
-            if rows is not None and cluster is not None:
-                clustering = Clustering(rows, cluster, targets[target].problem, target)
-            searches[target] = ErrorSearch(rules, cells, clustering)
-        return searches
-
-    def _count(self, rows: SearchRows | None, found: Mapping[int, Sequence[Region]]) -> Mapping[int, Errors]:
-        job = CountCells(self._coder, self._lattice, found)
-        if rows is not None:
-            return job.count(rows)
-        return self._inputs.passes.run(self._dataset, "searching", self._reader, job).found
 
 
 def _targets(dataset_plans: Sequence[DatasetPlan]) -> list[SearchTarget]:

@@ -28,7 +28,10 @@ from reportgen.stats.confusion import ErrorCosts
 from reportgen.stats.statistic import Statistic, variance_of_mean
 from reportgen.stats.tally import NEGATIVE, POSITIVE
 
-# All that the passes found in one dataset.
+Statistics = dict[Key, Statistic]
+
+_FEW_CLASSES = 20  # with more, a matrix is large enough to be worked on alone
+_SLICES_TOGETHER = 24  # so that what a metric makes of their sums stays in the cache
 
 
 class ThresholdGrid(NamedTuple):
@@ -40,6 +43,8 @@ class ThresholdGrid(NamedTuple):
 
 @dataclass
 class DatasetStats:
+    """All that the passes found in one dataset."""
+
     dataset_plan: DatasetPlan
     classes: list[str]
     slices: dict[SliceId, Slice]  # in display order, the whole first
@@ -74,11 +79,11 @@ class DatasetStats:
         return self.cross_validation.repeats if self.cross_validation else 1
 
     def cases(self, slice_id: SliceId) -> Floats:
-        """Of each class."""
+        """The number of cases of each class in a slice."""
         return self.labels[slice_id].cases / self.repeats
 
     def size(self, slice_id: SliceId) -> int:
-        """All its cases. Where repeats differ it is their mean, and never less than one."""
+        """The number of cases in a slice. Where repeats differ it is their mean, and never less than one."""
         return max(round(self.cases(slice_id).sum()), 1)
 
     @property
@@ -87,15 +92,6 @@ class DatasetStats:
         if self.tags:
             return [tag.class_cases[POSITIVE] for tag in self.tags]
         return [round(cases) for cases in self.cases(None)]
-
-
-# From the sums of one model on one slice to the statistics of all its metrics.
-
-
-Statistics = dict[Key, Statistic]
-
-_FEW_CLASSES = 20  # with more, a matrix is large enough to be worked on alone
-_SLICES_TOGETHER = 24  # so that what a metric makes of their sums stays in the cache
 
 
 @dataclass(frozen=True)
@@ -157,7 +153,7 @@ def _over_tags(stats: ModelStats) -> dict[str | None, Statistics]:
 
 
 def _with_variance_of_rows(stats: ModelStats, quantity: Quantity, statistic: Statistic) -> Statistic:
-    """An average has its variance from the pass that sums the rows' influences."""
+    """Gives an average its variance, from the pass that sums the rows' influences."""
     influences = stats.sums.influences.get(quantity)
     if influences is None or statistic.variance is not None:
         return statistic
@@ -190,7 +186,7 @@ def _of_ranking(stats: ModelStats, metric: RankingMetric, with_variance: bool) -
 
 
 def _of_sums(stats: ModelStats, metric: SummedMetric) -> Statistics:
-    """A metric is worked out for all slices when the first is asked for, which is quicker."""
+    """A summed metric's statistic. It is worked out for all slices when the first is asked for, which is quicker."""
     if metric.sums_name not in stats.sums.by_metric:
         return _not_applicable(stats, metric)
     dataset_stats, model = stats.dataset_stats, stats.model.name
@@ -222,7 +218,7 @@ def _at_point(stats: ModelStats, point: Point) -> Statistics:
 
 
 def _matrix_at(stats: ModelStats, point: Point) -> ConfusionMatrix:
-    """Small matrices are made for all slices when the first is asked for, and share the work on each formula."""
+    """The matrix at a point. Small ones are made for all slices at once, and share the work on each formula."""
     dataset_stats, model = stats.dataset_stats, stats.model
     odds = math.nan  # only a threshold has any
     if dataset_stats.plan.class_count > _FEW_CLASSES:

@@ -1,4 +1,4 @@
-"""What the passes leave behind."""
+"""The mergeable sums that the passes leave behind, for each model and slice."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class ModelSlice(NamedTuple):
 
 
 class Quantity(NamedTuple):
-    """One of a model's numbers on a segment."""
+    """One of a model's numbers on a slice."""
 
     point: str | None
     key: Key
@@ -31,7 +31,7 @@ class Quantity(NamedTuple):
 
 @dataclass
 class SufficientStats:
-    """The mergeable sums of one model on one segment."""
+    """The mergeable sums of one model on one slice."""
 
     tallies: Accumulators[OneVsRest, Tally] = field(default_factory=Accumulators)
     # By a summed metric's `sums_name`, the accumulator that it brought.
@@ -44,7 +44,7 @@ class SufficientStats:
     influences: Accumulators[Quantity, Moments] = field(default_factory=Accumulators)
     differences: Accumulators[tuple[Pairing, Key], Moments] = field(default_factory=Accumulators)
     case_sums: Accumulators[Quantity, Moments] = field(default_factory=Accumulators)  # over all tags of a case
-    # With costs from a column: by operating point, each true class's losses; and a whole dataset's tally of stakes.
+    # With costs from a column: by operating point, each true class's losses; and a whole dataset's tally of costs.
     losses: Accumulators[str, Moments] = field(default_factory=Accumulators)
     row_costs: Accumulators[OneVsRest, Tally] = field(default_factory=Accumulators)
     class_costs: Floats | float = 0.0  # each true class's loss if all its cases were classed wrongly
@@ -78,12 +78,12 @@ class SufficientStats:
         return self.tallies[OneVsRest(positive)].at_cut(point.cut)
 
     def cumulative_tallies(self) -> CumulativeTallies:
-        """Made anew for each use, because they are as large as the tallies."""
+        """The cumulative form of each tally. It is made anew for each use, because it is as large as the tally."""
         return {problem: CumulativeTally(tally) for problem, tally in self.tallies.items()}
 
 
 class StatsBySlice(Accumulators[ModelSlice, SufficientStats]):
-    """The evidence of a dataset."""
+    """The sums of a dataset, by slice and model."""
 
     def on(self, slice_id: SliceId, model: str) -> SufficientStats:
         model_slice = ModelSlice(slice_id, model)

@@ -23,86 +23,17 @@ from reportgen.stats.extremes import TopScores
 from reportgen.stats.scores import Scale
 from reportgen.stats.tally import POSITIVE, Cuts, Tally
 
-# The two passes that let threshold rules choose, on the dataset that they name.
-
-
-@dataclass(frozen=True)
-class GatherCandidates:
-    every_score: dict[str, bool]  # by model: whether the negatives' scores are candidates too
-    max_cuts: int | None
-
-    def start(self) -> Accumulators[str, Cuts]:
-        return Accumulators()
-
-    def add(self, found: Accumulators[str, Cuts], batch: Batch) -> None:
-        for model, every_score in self.every_score.items():
-            chosen = None if every_score else batch.label == POSITIVE
-            found.absorb(model, Cuts.of(batch.scores[model], chosen, self.max_cuts))
-
-
-@dataclass(frozen=True)
-class CountCandidates:
-    cuts: dict[str, Floats]  # by model
-    of_costs: bool = False  # each case weighs what an error on it costs
-
-    def start(self) -> Accumulators[str, Tally]:
-        return Accumulators({model: Tally(cuts) for model, cuts in self.cuts.items()})
-
-    def add(self, found: Accumulators[str, Tally], batch: Batch) -> None:
-        weights = costs_as_weights(batch) if self.of_costs else batch.weights
-        for model, tally in found.items():
-            tally.add(batch.scores[model], batch.label == POSITIVE, weights)
-
-
-# The two passes that find where each queue ends in a dataset. No label has a say in it.
-
-
-class QueueOf(NamedTuple):
-    model: str
-    point: str
-
 
 class Filling(NamedTuple):
-    """In the queue's own unit: cases, or a share."""
+    """How full a queue is, in its own unit: cases, or a share."""
 
     flagged: float
     left_empty: float  # because tied cases move together
 
 
-@dataclass(frozen=True)
-class CountAll:
-    def start(self) -> Totals:
-        return Totals(np.zeros(1), np.zeros(1), np.zeros(1))
-
-    def add(self, found: Totals, batch: Batch) -> None:
-        found.merge(batch.weights.totals(np.zeros(len(batch), np.int8), 1))
-
-
-@dataclass(frozen=True)
-class FillQueues:
-    queues: Mapping[QueueOf, Queue]
-    weight: float  # of the whole dataset
-    repeats: int  # how often it holds each case
-
-    def start(self) -> Accumulators[QueueOf, TopScores]:
-        return Accumulators({key: TopScores(queue.size * self._unit(queue)) for key, queue in self.queues.items()})
-
-    def add(self, found: Accumulators[QueueOf, TopScores], batch: Batch) -> None:
-        for key, queue in self.queues.items():
-            found[key].add(batch.scores[key.model], batch.weights.weight if queue.is_share else batch.weights.cases)
-
-    def filling(self, key: QueueOf, top: TopScores) -> Filling:
-        unit = self._unit(self.queues[key])
-        return Filling(top.flagged() / unit, top.left_by_a_tie() / unit)
-
-    def _unit(self, queue: Queue) -> float:
-        return self.weight if queue.is_share else self.repeats
-
-
-# Settles the thresholds of rules and queues, before anything is measured at them.
-
-
 class Chooser:
+    """Settles the thresholds of all rules and queues."""
+
     def __init__(self, loaded: Loaded, inputs: Inputs) -> None:
         self._loaded, self._inputs, self._plan = loaded, inputs, inputs.plan
         self._runner = Runner(loaded, inputs)
@@ -124,7 +55,7 @@ class Chooser:
 
         views = self._views(dataset)
         gathered: list[Mapping[str, Cuts]] = []
-        gather = GatherCandidates(every_score, max_cuts)
+        gather = _GatherCandidates(every_score, max_cuts)
         repeats = self._first_pass([Step(view, gather, gathered.append) for view in views])
 
         counts: list[Mapping[str, Tally]] = []
@@ -132,9 +63,9 @@ class Chooser:
         steps = []
         for view, of_models in zip(views, gathered, strict=True):
             cuts = {model: self._candidates(found, dataset, model) for model, found in of_models.items()}
-            steps.append(Step(view, CountCandidates(cuts), counts.append))
+            steps.append(Step(view, _CountCandidates(cuts), counts.append))
             if self._plan.costs is None:
-                steps.append(Step(view, CountCandidates(cuts, of_costs=True), row_costs.append))
+                steps.append(Step(view, _CountCandidates(cuts, of_costs=True), row_costs.append))
         self._runner.later_pass("choosing thresholds", steps)
 
         for position, view in enumerate(views):
@@ -147,15 +78,15 @@ class Chooser:
 
     def _fill_queues(self, dataset: str) -> None:
         scales = self._inputs.readers[dataset].scales
-        queues: dict[QueueOf, Queue] = {}
+        queues: dict[_QueueOf, Queue] = {}
         for model in scales:
-            queues |= {QueueOf(model, name): queue for name, queue in self._plan.queues(model).items()}
+            queues |= {_QueueOf(model, name): queue for name, queue in self._plan.queues(model).items()}
         if not queues:
             return
         views, everyone = self._views(dataset), Totals(*np.zeros((3, 1)))
-        repeats = self._first_pass([Step(views[0], CountAll(), everyone.merge)])
-        job = FillQueues(queues, float(everyone.weight.sum()), repeats)
-        filled: list[Mapping[QueueOf, TopScores]] = []
+        repeats = self._first_pass([Step(views[0], _CountAll(), everyone.merge)])
+        job = _FillQueues(queues, float(everyone.weight.sum()), repeats)
+        filled: list[Mapping[_QueueOf, TopScores]] = []
         self._runner.later_pass("filling queues", [Step(view, job, filled.append) for view in views])
         for view, tops in zip(views, filled, strict=True):
             for queue, top in tops.items():
@@ -185,8 +116,79 @@ class Chooser:
         return cuts
 
 
+@dataclass(frozen=True)
+class _GatherCandidates:
+    """The first pass of threshold rules: the scores that they may choose."""
+
+    every_score: dict[str, bool]  # by model: whether the negatives' scores are candidates too
+    max_cuts: int | None
+
+    def start(self) -> Accumulators[str, Cuts]:
+        return Accumulators()
+
+    def add(self, found: Accumulators[str, Cuts], batch: Batch) -> None:
+        for model, every_score in self.every_score.items():
+            chosen = None if every_score else batch.label == POSITIVE
+            found.absorb(model, Cuts.of(batch.scores[model], chosen, self.max_cuts))
+
+
+@dataclass(frozen=True)
+class _CountCandidates:
+    """The second pass of threshold rules: the counts at each candidate."""
+
+    cuts: dict[str, Floats]  # by model
+    of_costs: bool = False  # each case weighs what an error on it costs
+
+    def start(self) -> Accumulators[str, Tally]:
+        return Accumulators({model: Tally(cuts) for model, cuts in self.cuts.items()})
+
+    def add(self, found: Accumulators[str, Tally], batch: Batch) -> None:
+        weights = costs_as_weights(batch) if self.of_costs else batch.weights
+        for model, tally in found.items():
+            tally.add(batch.scores[model], batch.label == POSITIVE, weights)
+
+
+class _QueueOf(NamedTuple):
+    model: str
+    point: str
+
+
+@dataclass(frozen=True)
+class _CountAll:
+    """The first pass of queues: the size of the dataset."""
+
+    def start(self) -> Totals:
+        return Totals(np.zeros(1), np.zeros(1), np.zeros(1))
+
+    def add(self, found: Totals, batch: Batch) -> None:
+        found.merge(batch.weights.totals(np.zeros(len(batch), np.int8), 1))
+
+
+@dataclass(frozen=True)
+class _FillQueues:
+    """The second pass of queues: where each one ends. No label has a say in it."""
+
+    queues: Mapping[_QueueOf, Queue]
+    weight: float  # of the whole dataset
+    repeats: int  # how often it holds each case
+
+    def start(self) -> Accumulators[_QueueOf, TopScores]:
+        return Accumulators({key: TopScores(queue.size * self._unit(queue)) for key, queue in self.queues.items()})
+
+    def add(self, found: Accumulators[_QueueOf, TopScores], batch: Batch) -> None:
+        for key, queue in self.queues.items():
+            found[key].add(batch.scores[key.model], batch.weights.weight if queue.is_share else batch.weights.cases)
+
+    def filling(self, key: _QueueOf, top: TopScores) -> Filling:
+        unit = self._unit(self.queues[key])
+        return Filling(top.flagged() / unit, top.left_by_a_tie() / unit)
+
+    def _unit(self, queue: Queue) -> float:
+        return self.weight if queue.is_share else self.repeats
+
+
 def _chosen_point(name: str, cut: float | None, scale: Scale, unmet: Message) -> Point:
-    """As it would be typed, because other datasets may store the same score in another precision."""
+    """The point at a cut as it would be typed, because other datasets may store that score in another precision."""
     if cut is None:
         return Point(name, unmet=unmet)
     threshold = scale.threshold(cut) if scale.name == "logit" else scale.as_written(scale.threshold(cut))

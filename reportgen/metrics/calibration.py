@@ -1,4 +1,4 @@
-"""Whether the probabilities of one class can be taken at their word: in their level, and in their spread."""
+"""Calibration metrics of one class's probabilities: mean score, observed / expected, intercept and slope."""
 
 import math
 from abc import abstractmethod
@@ -44,7 +44,7 @@ def mean_score(forecast: Forecast) -> Floats:
 
 @dataclass(frozen=True, kw_only=True)
 class TargetMetric(SummedMetric):
-    """It is best at one value, and so neither higher nor lower is better."""
+    """A metric that is best at one value, so that neither higher nor lower is better."""
 
     better: Direction | None = None
     of_one_probability: bool = True
@@ -79,11 +79,6 @@ class ObservedToExpected(TargetMetric):
         return partial(_influence_on_ratio, statistic.value, float(sums.predicted.total.sum()))
 
 
-def _influence_on_ratio(ratio: float, expected: float, forecast: Forecast) -> Floats:
-    probability, outcome = forecast.claims
-    return (outcome - ratio * probability) / expected
-
-
 class FittedLine(NamedTuple):
     """The fitted logit is `level + slope × (x − centre)` at a logit of x. The metric is the fit's last coefficient."""
 
@@ -103,7 +98,7 @@ class RegressionMetric(TargetMetric):
 
     @abstractmethod
     def lines(self, of_slices: Sequence[LogitSums]) -> list[FittedLine | Message]:
-        """Or the reason why there is none. Both classes have cases in each."""
+        """The fitted line of each slice, or the reason why there is none. Both classes have cases in each."""
 
     def statistic(self, sums: LogitSums, labels: Totals) -> Statistic:
         return self.statistics([(sums, labels)])[0]
@@ -119,24 +114,81 @@ class RegressionMetric(TargetMetric):
         return None if isinstance(line, Message) else partial(_influence_on_line, line, sums.certain_errors())
 
 
-def _statistic(line: FittedLine | Message, sums: LogitSums, labels: Totals) -> Statistic:
-    if isinstance(line, Message):
-        return Statistic(undefined=line)
-    variance = float(covariance_of(line.fit, labels)[-1, -1])
-    return Statistic(float(line.fit.coefficients[-1]), variance=variance, certain=sums.certain_counts())
+def has_equal_weights(labels: Totals) -> bool:
+    return math.isclose(labels.kish_size, float(labels.cases.sum()), rel_tol=1e-10)
 
 
-def covariance_of(fit: Fit, labels: Totals) -> Floats:
-    """The sandwich holds for any model and any weights, but few cases can make it small by luck.
+class Intercept(RegressionMetric):
+    def lines(self, of_slices: Sequence[LogitSums]) -> list[FittedLine | Message]:
+        regressions = []
+        for sums in of_slices:
+            points = sums.points()
+            regressions.append(Regression(points, np.ones((1, len(points.logit))), [0.0], offset=points.logit))
+        lines: list[FittedLine | Message] = []
+        for regression, first_try in zip(regressions, regress(regressions), strict=True):
+            fit = first_try or _from_among_the_cases(regression)
+            lines.append(FittedLine(fit, float(fit.coefficients[0]), 1.0, 0.0) if fit else _NO_FIT)
+        return lines
 
-    With equal weights, the usual covariance of a logistic regression is therefore taken if it is the larger.
+
+class Slope(RegressionMetric):
+    def lines(self, of_slices: Sequence[LogitSums]) -> list[FittedLine | Message]:
+        lines: dict[int, FittedLine | Message] = {}  # by the slice's position
+        regressions, centres = {}, {}
+        for position, sums in enumerate(of_slices):
+            if reason := _why_no_slope(sums):
+                lines[position] = reason
+            else:
+                regressions[position], centres[position] = _on_the_logit(sums)
+        for position, fit in zip(regressions, regress(list(regressions.values())), strict=True):
+            lines[position] = _sloped_line(fit, of_slices[position], centres[position])
+        return [lines[position] for position in range(len(of_slices))]
+
+
+OBSERVED_EXPECTED = ObservedToExpected(
+    name="observed_expected",
+    title="Observed / expected",
+    formula="Σ y / Σ p",
+    meaning="Positives observed for each one predicted (O:E). 1 is best; above it the probabilities are too low.",
+)
+INTERCEPT = Intercept(
+    name="calibration_intercept",
+    title="Calibration intercept",
+    formula="a in logit P(y = 1) = a + logit p",
+    meaning="What would have to be added to every logit. 0 is best; above it the probabilities are too low.",
+    low=-math.inf,
+)
+SLOPE = Slope(
+    name="calibration_slope",
+    title="Calibration slope",
+    formula="b in logit P(y = 1) = a + b logit p",
+    meaning="What the logits would have to be multiplied by. 1 is best; below it the probabilities are too extreme.",
+    low=-math.inf,
+)
+for _metric in (OBSERVED_EXPECTED, INTERCEPT, SLOPE):
+    register(_metric)
+
+
+def _covariance_of(fit: Fit, labels: Totals) -> Floats:
+    """The covariance of a fit's coefficients.
+
+    The sandwich holds for any model and any weights, but few cases can make it small by luck. With equal weights, the
+    usual covariance of a logistic regression is therefore taken if it is the larger.
     """
     is_larger = fit.if_model_holds[-1, -1] > fit.sandwich[-1, -1]
     return fit.if_model_holds if is_larger and has_equal_weights(labels) else fit.sandwich
 
 
-def has_equal_weights(labels: Totals) -> bool:
-    return math.isclose(labels.kish_size, float(labels.cases.sum()), rel_tol=1e-10)
+def _influence_on_ratio(ratio: float, expected: float, forecast: Forecast) -> Floats:
+    probability, outcome = forecast.claims
+    return (outcome - ratio * probability) / expected
+
+
+def _statistic(line: FittedLine | Message, sums: LogitSums, labels: Totals) -> Statistic:
+    if isinstance(line, Message):
+        return Statistic(undefined=line)
+    variance = float(_covariance_of(line.fit, labels)[-1, -1])
+    return Statistic(float(line.fit.coefficients[-1]), variance=variance, certain=sums.certain_counts())
 
 
 def _lack(sums: LogitSums, labels: Totals) -> Message | None:
@@ -164,38 +216,11 @@ def _influence_on_line(line: FittedLine, certain_errors: list[CertainErrors], fo
     return np.where(has_logit, residual * leverage, 0)
 
 
-class Intercept(RegressionMetric):
-    def lines(self, of_slices: Sequence[LogitSums]) -> list[FittedLine | Message]:
-        regressions = []
-        for sums in of_slices:
-            points = sums.points()
-            regressions.append(Regression(points, np.ones((1, len(points.logit))), [0.0], offset=points.logit))
-        lines: list[FittedLine | Message] = []
-        for regression, first_try in zip(regressions, regress(regressions), strict=True):
-            fit = first_try or _from_among_the_cases(regression)
-            lines.append(FittedLine(fit, float(fit.coefficients[0]), 1.0, 0.0) if fit else _NO_FIT)
-        return lines
-
-
 def _from_among_the_cases(regression: Regression) -> Fit | None:
-    """Where no logit is near 0 the likelihood is flat there, and so no place to start."""
+    """Fits again from a logit that occurs. Where none is near 0, the likelihood is too flat there to start."""
     logits = regression.points.logit
     first, second = regress([regression._replace(start=[-start]) for start in (logits[0], np.median(logits))])
     return first or second
-
-
-class Slope(RegressionMetric):
-    def lines(self, of_slices: Sequence[LogitSums]) -> list[FittedLine | Message]:
-        lines: dict[int, FittedLine | Message] = {}  # by the segment's position
-        regressions, centres = {}, {}
-        for position, sums in enumerate(of_slices):
-            if reason := _why_no_slope(sums):
-                lines[position] = reason
-            else:
-                regressions[position], centres[position] = _on_the_logit(sums)
-        for position, fit in zip(regressions, regress(list(regressions.values())), strict=True):
-            lines[position] = _sloped_line(fit, of_slices[position], centres[position])
-        return [lines[position] for position in range(len(of_slices))]
 
 
 def _why_no_slope(sums: LogitSums) -> Message | None:
@@ -209,7 +234,7 @@ def _why_no_slope(sums: LogitSums) -> Message | None:
 
 
 def _on_the_logit(sums: LogitSums) -> tuple[Regression, float]:
-    """And its centre, where the classes overlap. Any centre gives the same slope, but a far one would cost digits."""
+    """The regression for the slope, and its centre, where the classes overlap. A far centre would cost digits."""
     negatives, positives, points = sums.negatives, sums.positives, sums.points()
     overlap = Span(max(negatives.lowest, positives.lowest), min(negatives.highest, positives.highest))
     centre = overlap.clip(float(np.median(points.logit)))
@@ -224,27 +249,3 @@ def _sloped_line(fit: Fit | None, sums: LogitSums, centre: float) -> FittedLine 
     if abs(slope) * sums.width > _STEEPEST:
         return Message("nearly_separated")
     return FittedLine(fit, level, slope, centre)
-
-
-OBSERVED_EXPECTED = ObservedToExpected(
-    name="observed_expected",
-    title="Observed / expected",
-    formula="Σ y / Σ p",
-    meaning="Positives observed for each one predicted (O:E). 1 is best; above it the probabilities are too low.",
-)
-INTERCEPT = Intercept(
-    name="calibration_intercept",
-    title="Calibration intercept",
-    formula="a in logit P(y = 1) = a + logit p",
-    meaning="What would have to be added to every logit. 0 is best; above it the probabilities are too low.",
-    low=-math.inf,
-)
-SLOPE = Slope(
-    name="calibration_slope",
-    title="Calibration slope",
-    formula="b in logit P(y = 1) = a + b logit p",
-    meaning="What the logits would have to be multiplied by. 1 is best; below it the probabilities are too extreme.",
-    low=-math.inf,
-)
-for _metric in (OBSERVED_EXPECTED, INTERCEPT, SLOPE):
-    register(_metric)

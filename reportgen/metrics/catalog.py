@@ -61,19 +61,6 @@ def k_of(name: str) -> int | None:
     return int(match[1]) if match else None
 
 
-def _of_a_rate(name: str) -> Metric | None:
-    """Such as partial_auc_0.01 and npv_at_prevalence_0.02."""
-    match = re.fullmatch(r"([a-z1_]+)_(0?\.\d{1,17}|\d(?:\.\d{1,17})?e-\d{1,2})", name)
-    if match is None or not limits.SMALLEST_RATE <= float(match[2]) <= 1 - limits.SMALLEST_RATE:
-        return None
-    family, rate = match[1], float(match[2])
-    if family in _BELOW_A_RATE:
-        return _BELOW_A_RATE[family](rate)
-    plain = family.removesuffix("_at_prevalence")
-    restated = SYNONYMS.get(plain, plain)
-    return at_prevalence(restated, rate) if plain != family and restated in RESTATED else None
-
-
 def of_rates(max_fprs: Iterable[float], prevalences: Iterable[float]) -> list[Metric]:
     metrics: list[Metric] = []
     for rate in sorted(set(max_fprs)):
@@ -117,3 +104,16 @@ def listed(betas: Iterable[float] = (), ks: Iterable[int] = (), others: Iterable
     metrics += [top_k(k) for k in sorted(ks)]
     metrics += others
     return sorted(metrics, key=lambda metric: get_args(Reads).index(metric.reads))
+
+
+def _of_a_rate(name: str) -> Metric | None:
+    """The metric whose name ends in a rate, such as partial_auc_0.01 or npv_at_prevalence_0.02."""
+    match = re.fullmatch(r"([a-z1_]+)_(0?\.\d{1,17}|\d(?:\.\d{1,17})?e-\d{1,2})", name)
+    if match is None or not limits.SMALLEST_RATE <= float(match[2]) <= 1 - limits.SMALLEST_RATE:
+        return None
+    family, rate = match[1], float(match[2])
+    if family in _BELOW_A_RATE:
+        return _BELOW_A_RATE[family](rate)
+    plain = family.removesuffix("_at_prevalence")
+    restated = SYNONYMS.get(plain, plain)
+    return at_prevalence(restated, rate) if plain != family and restated in RESTATED else None

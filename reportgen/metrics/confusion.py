@@ -1,4 +1,8 @@
-"""The metrics of an operating point. Each is plain arithmetic on a Confusion."""
+"""The metrics of an operating point.
+
+Most are plain arithmetic on a Confusion, and `needs` says when they are undefined. A metric of a whole matrix gives its
+value and its influence, or why it is undefined.
+"""
 
 import math
 from collections.abc import Callable
@@ -17,10 +21,14 @@ from reportgen.stats.arrays import Floats, Ints, Mask, dot, effective_size
 from reportgen.stats.confusion import CELLS, Confusion, Counts
 from reportgen.stats.statistic import Among, HitRate, Statistic
 
-# Metrics of a whole matrix. Each gives its value and its influence, or why it is undefined.
+_AS_GOOD_AS_INFINITE = 1e9
+
+_BOTH_CLASSES = ("positives", "negatives")
 
 
 class Margins(NamedTuple):
+    """The filled cells of a confusion matrix, with its row and column sums."""
+
     true: Ints
     predicted: Ints
     weight: Floats  # of each (true, predicted) cell
@@ -42,21 +50,21 @@ def unordered(m: Margins) -> Statistic:
     return Statistic(undefined=Message("classes_unordered"))
 
 
-def matrix_accuracy(m: Margins) -> Statistic:
+def _matrix_accuracy(m: Margins) -> Statistic:
     return _share(m, np.equal)
 
 
-def matrix_error_rate(m: Margins) -> Statistic:
+def _matrix_error_rate(m: Margins) -> Statistic:
     return _share(m, np.not_equal)
 
 
-def matrix_coverage(m: Margins) -> Statistic:
+def _matrix_coverage(m: Margins) -> Statistic:
     statistic = _share(m, lambda true, predicted: predicted != m.abstention)
     kish_size = effective_size(float(m.weight.sum()), float(m.squares.sum()))
     return statistic._replace(kish_size=kish_size, hit_rate=HitRate("all", None, any_answer=True))
 
 
-def matrix_selective_accuracy(m: Margins) -> Statistic:
+def _matrix_selective_accuracy(m: Margins) -> Statistic:
     answered = m.predicted != m.abstention
     total = float(m.weight[answered].sum())
     if total == 0:
@@ -73,17 +81,7 @@ def matrix_selective_accuracy(m: Margins) -> Statistic:
     return Statistic(share, influence=influence, kish_size=kish_size, denominator=denominator)
 
 
-def _share(m: Margins, counted: Callable[[Ints, Ints], Mask]) -> Statistic:
-    total = float(m.weight.sum())
-    share = float(m.weight[counted(m.true, m.predicted)].sum()) / total
-
-    def influence(true: Ints, predicted: Ints) -> Floats:
-        return (counted(true, predicted) - share) / total
-
-    return Statistic(share, influence=influence)
-
-
-def matrix_mcc(m: Margins) -> Statistic:
+def _matrix_mcc(m: Margins) -> Statistic:
     if np.count_nonzero(m.rows) < 2:
         return Statistic(undefined=Message("labels_of_one_class"))
     if not m.columns[: m.abstention].any():
@@ -105,8 +103,8 @@ def matrix_mcc(m: Margins) -> Statistic:
     return Statistic(value, influence=influence)
 
 
-def matrix_kappa(m: Margins, power: int = 0) -> Statistic:
-    """Disagreement costs |true − predicted| to this power; at 0, every error costs the same."""
+def _matrix_kappa(m: Margins, power: int = 0) -> Statistic:
+    """Cohen's kappa, where disagreement costs |true − predicted| to this power. At 0, every error costs the same."""
     if power and m.columns[m.abstention]:
         return Statistic(undefined=Message("abstention_unordered"))
 
@@ -131,12 +129,6 @@ def matrix_kappa(m: Margins, power: int = 0) -> Statistic:
     return Statistic(1 - ratio, influence=influence)
 
 
-# The two kinds of metric that belong to an operating point.
-
-
-_AS_GOOD_AS_INFINITE = 1e9
-
-
 @dataclass(frozen=True, kw_only=True)
 class PointMetric(Metric):
     """Arithmetic on the four counts of one class against the rest."""
@@ -158,7 +150,7 @@ class PointMetric(Metric):
     mean_of: str | None = None
 
     def values(self, confusion: Confusion) -> Floats:
-        """NaN where the metric is undefined."""
+        """The metric at each entry of the counts. NaN where it is undefined."""
         with np.errstate(all="ignore"):
             values = self.compute(confusion)
             clipped = np.minimum(np.maximum(values, self.low), self.high)
@@ -171,7 +163,7 @@ class PointMetric(Metric):
         return confusion.slopes(self.compute)
 
     def summable_slopes(self, confusion: Confusion) -> Floats:
-        """Along the four cells. A root's infinite slope at an empty cell moves no case, but would swamp any sum."""
+        """The slopes along the four cells. A root's infinite one at an empty cell would swamp any sum, and is 0."""
         slopes = self.slopes(confusion)[: len(CELLS)]
         is_empty = np.array([getattr(confusion, cell) == 0 for cell in CELLS])
         return np.where(is_empty & (np.abs(slopes) * confusion.total > _AS_GOOD_AS_INFINITE), 0, slopes)
@@ -185,7 +177,7 @@ class PointMetric(Metric):
 
 @dataclass(frozen=True, kw_only=True)
 class MatrixMetric(Metric):
-    """Of a whole matrix, with no value for one class."""
+    """A metric of a whole matrix, with no value for one class."""
 
     whole: WholeMatrix = field(compare=False, repr=False)
     reads: Reads = "point"
@@ -193,11 +185,10 @@ class MatrixMetric(Metric):
     needs_abstain: bool = False  # on some model of the run
 
 
-# Metrics of a multilabel task that judge each case's set of tags, and are the mean of that over the cases.
-
-
 @dataclass(frozen=True, kw_only=True)
 class CaseMetric(Metric):
+    """A multilabel metric that judges each case's set of tags, and is the mean of that over the cases."""
+
     # From the four counts over each case's tags to that case's term.
     compute: Callable[[Confusion], Floats] = field(compare=False, repr=False)
     reads: Reads = "point"
@@ -219,10 +210,6 @@ def subset_accuracy(c: Confusion) -> Floats:
     return (c.fp + c.fn == 0).astype(np.float64)
 
 
-# The metrics of an operating point. Each is plain arithmetic on a Confusion; `needs` says when it is undefined.
-
-
-_BOTH_CLASSES = ("positives", "negatives")
 metric = declared_as(PointMetric)
 
 
@@ -251,7 +238,7 @@ register(_count("tn", "True negatives", "Negative cases that were not flagged.",
     "(TP + TN) / N",
     share_of=CELLS,
     hits_among="all",
-    whole=matrix_accuracy,
+    whole=_matrix_accuracy,
     compared=True,
     dislikes_fp=True,
 )
@@ -260,7 +247,7 @@ def accuracy(c: Confusion) -> Any:
     return (c.tp + c.tn) / c.total
 
 
-@metric("Error rate", "(FP + FN) / N", better="lower", share_of=CELLS, whole=matrix_error_rate, dislikes_fp=True)
+@metric("Error rate", "(FP + FN) / N", better="lower", share_of=CELLS, whole=_matrix_error_rate, dislikes_fp=True)
 def error_rate(c: Confusion) -> Any:
     """Share of all cases that are classed wrongly."""
     return (c.fp + c.fn + c.unanswered_negatives) / c.total
@@ -392,7 +379,7 @@ register(f_beta(1))
     "(TP·TN − FP·FN) / √((TP + FP)(TP + FN)(TN + FP)(TN + FN))",
     low=-1,
     needs=(*_BOTH_CLASSES, "flagged", "cleared"),
-    whole=matrix_mcc,
+    whole=_matrix_mcc,
     compared=True,
     dislikes_fp=True,
 )
@@ -407,7 +394,7 @@ def mcc(c: Confusion) -> Any:
     "(accuracy − chance accuracy) / (1 − chance accuracy)",
     low=-1,
     needs=("chance_errors",),
-    whole=matrix_kappa,
+    whole=_matrix_kappa,
     dislikes_fp=True,
 )
 def kappa(c: Confusion) -> Any:
@@ -509,7 +496,7 @@ def _ordered_kappa(name: str, cost: str, power: int) -> MatrixMetric:
         formula=f"1 − mean {cost} / mean {cost} by chance",
         meaning=f"Kappa for ordered classes: an error costs the {cost} between the two classes.",
         low=-1,
-        whole=partial(matrix_kappa, power=power),
+        whole=partial(_matrix_kappa, power=power),
         needs_order=True,
     )
 
@@ -520,7 +507,7 @@ register(
         title="Coverage",
         formula="answered / N",
         meaning="Share of all cases that the model answers.",
-        whole=matrix_coverage,
+        whole=_matrix_coverage,
         needs_abstain=True,
         compared=True,
     )
@@ -532,10 +519,20 @@ register(
         formula="right / answered",
         meaning="Accuracy among the cases that the model answers.",
         needs=("answered",),
-        whole=matrix_selective_accuracy,
+        whole=_matrix_selective_accuracy,
         needs_abstain=True,
         compared=True,
     )
 )
 register(_ordered_kappa("linear", "distance", 1))
 register(_ordered_kappa("quadratic", "squared distance", 2))
+
+
+def _share(m: Margins, counted: Callable[[Ints, Ints], Mask]) -> Statistic:
+    total = float(m.weight.sum())
+    share = float(m.weight[counted(m.true, m.predicted)].sum()) / total
+
+    def influence(true: Ints, predicted: Ints) -> Floats:
+        return (counted(true, predicted) - share) / total
+
+    return Statistic(share, influence=influence)

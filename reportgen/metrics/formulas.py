@@ -34,7 +34,7 @@ _ALLOWED = "It may hold tp, fp, fn, tn, n, numbers, + - * / **, sqrt, log, abs, 
 
 @lru_cache(maxsize=1024)
 def parsed(text: str) -> ast.expr:
-    """Raises a ValueError that says what is wrong."""
+    """The checked syntax tree of a formula. Raises a ValueError that says what is wrong."""
     if len(text) > limits.FORMULA_CHARACTERS:
         raise ValueError(f"the formula is longer than the limit of {limits.FORMULA_CHARACTERS} characters")
     if "^" in text:
@@ -51,8 +51,50 @@ def parsed(text: str) -> ast.expr:
     return tree
 
 
+@dataclass(frozen=True)
+class Formula:
+    text: str
+
+    def __call__(self, counts: Confusion) -> Floats:
+        values: Floats = _value(parsed(self.text), counts)
+        return values
+
+    def stepped(self, counts: Confusion) -> Counts:
+        return _stepped_value(parsed(self.text), counts)
+
+    def is_a_total(self) -> bool:
+        """Whether it changes when every count is multiplied alike, as a rate does not."""
+        counts = np.random.default_rng(0).uniform(1, 100, (4, 50))
+        return not np.allclose(self(Confusion(*counts)), self(Confusion(*counts * 1000)), equal_nan=True)
+
+    def tidied(self) -> str:
+        """The formula without differences in spaces, letter case and needless brackets."""
+        return ast.unparse(parsed(self.text))
+
+
+@dataclass(frozen=True, kw_only=True)
+class FormulaMetric(PointMetric):
+    def values(self, confusion: Confusion) -> Floats:
+        """The formula's values. One outside the stated range is undefined, however little it strays."""
+        return np.where(in_bounds(self.compute(confusion), self.low, self.high), super().values(confusion), np.nan)
+
+    def why_undefined(self, confusion: Confusion, index: int) -> Message:
+        reason = super().why_undefined(confusion, index)
+        has_a_value = np.isfinite(self.compute(confusion)[index])
+        return Message("formula_undefined") if reason is OUT_OF_RANGE and not has_a_value else reason
+
+    def slopes(self, confusion: Confusion) -> Floats:
+        """The slopes at a fixed number of cases: a total such as `5 * tp - fp` varies only as cases change cell."""
+        assert isinstance(self.compute, Formula)
+        slopes = confusion.slopes(self.compute.stepped)
+        counts = np.stack([confusion.tp, confusion.fp, confusion.fn, confusion.tn])
+        with np.errstate(all="ignore"):
+            centred: Floats = slopes - (slopes[: len(counts)] * counts).sum(axis=0) / confusion.total
+        return centred
+
+
 def _operands(node: ast.expr) -> list[ast.expr] | None:
-    """None for anything but the listed arithmetic."""
+    """The operands of a node. None for anything but the listed arithmetic."""
     if isinstance(node, ast.Constant):
         return [] if type(node.value) in (int, float) else None
     if isinstance(node, ast.Name):
@@ -91,7 +133,7 @@ def _applied(node: ast.expr, operands: list[Any]) -> Any:
 
 
 def _value(node: ast.expr, counts: Confusion | None) -> Any:
-    """In floats, so that no power takes long. A step without a finite value leaves the whole without one."""
+    """Evaluates in floats, so that no power takes long. A step without a finite value leaves the whole without one."""
     if isinstance(node, ast.Name):
         return getattr(counts, _COUNTS[node.id])
     if isinstance(node, ast.Constant):
@@ -105,7 +147,7 @@ def _value(node: ast.expr, counts: Confusion | None) -> Any:
 
 
 def _stepped_value(node: ast.expr, counts: Confusion) -> Counts:
-    """For the slope, which a root of zero does not have."""
+    """Evaluates on counts with a complex step, which gives the slope. A root of zero has none."""
     if not _holds_a_count(node):
         return _value(node, None)
     if isinstance(node, ast.Name):
@@ -117,45 +159,3 @@ def _stepped_value(node: ast.expr, counts: Confusion) -> Counts:
     if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Pow):
         return np.where((operands[0] == 0) & (operands[1] < 1), complex(math.nan, math.nan), result)
     return result
-
-
-@dataclass(frozen=True)
-class Formula:
-    text: str
-
-    def __call__(self, counts: Confusion) -> Floats:
-        values: Floats = _value(parsed(self.text), counts)
-        return values
-
-    def stepped(self, counts: Confusion) -> Counts:
-        return _stepped_value(parsed(self.text), counts)
-
-    def is_a_total(self) -> bool:
-        """Whether it changes when every count is multiplied alike, as a rate does not."""
-        counts = np.random.default_rng(0).uniform(1, 100, (4, 50))
-        return not np.allclose(self(Confusion(*counts)), self(Confusion(*counts * 1000)), equal_nan=True)
-
-    def tidied(self) -> str:
-        """The same for formulas that differ only in spaces, letter case and needless brackets."""
-        return ast.unparse(parsed(self.text))
-
-
-@dataclass(frozen=True, kw_only=True)
-class FormulaMetric(PointMetric):
-    def values(self, confusion: Confusion) -> Floats:
-        """Without the slack of rounded probabilities: a value outside the stated range is not moved into it."""
-        return np.where(in_bounds(self.compute(confusion), self.low, self.high), super().values(confusion), np.nan)
-
-    def why_undefined(self, confusion: Confusion, index: int) -> Message:
-        reason = super().why_undefined(confusion, index)
-        has_a_value = np.isfinite(self.compute(confusion)[index])
-        return Message("formula_undefined") if reason is OUT_OF_RANGE and not has_a_value else reason
-
-    def slopes(self, confusion: Confusion) -> Floats:
-        """The number of cases is given, so a total such as `5 * tp - fp` varies only as cases change their cell."""
-        assert isinstance(self.compute, Formula)
-        slopes = confusion.slopes(self.compute.stepped)
-        counts = np.stack([confusion.tp, confusion.fp, confusion.fn, confusion.tn])
-        with np.errstate(all="ignore"):
-            centred: Floats = slopes - (slopes[: len(counts)] * counts).sum(axis=0) / confusion.total
-        return centred

@@ -10,8 +10,6 @@ from reportgen.metrics.metric import Direction, Key, Metric, Reads, register
 from reportgen.stats.arrays import Floats, Ints, Totals
 from reportgen.stats.statistic import Statistic, proportion
 
-# Metrics of the labels alone.
-
 
 @dataclass(frozen=True, kw_only=True)
 class SizeMetric(Metric):
@@ -55,29 +53,12 @@ for _metric in (CASES, POSITIVES, PREVALENCE, MAJORITY_ACCURACY):
 
 
 def size_statistics(labels: Totals, classes: Mapping[int, int | None]) -> Iterator[tuple[Key, Statistic]]:
-    """`classes` maps each class that has metrics of its own to the class in their keys."""
+    """The metrics of the labels. `classes` maps each class that has its own to the class in their keys."""
     yield Key(CASES.name), Statistic(float(labels.cases.sum()))
     for klass, in_key in classes.items():
         yield Key(POSITIVES.name, in_key), Statistic(float(labels.cases[klass]))
         yield Key(PREVALENCE.name, in_key), _share(labels, klass)
     yield Key(MAJORITY_ACCURACY.name), _share(labels, int(labels.weight.argmax()))
-
-
-def _share(labels: Totals, klass: int) -> Statistic:
-    rest = np.arange(len(labels.weight)) != klass
-    weight, squares = labels.weight, labels.squares
-    share = proportion(
-        float(weight[klass]), float(weight[rest].sum()), float(squares[klass]), float(squares[rest].sum())
-    )
-
-    def influence(true: Ints, _predicted: Ints) -> Floats:
-        of_cells: Floats = ((true == klass) - share.value) / weight.sum()
-        return of_cells
-
-    return share._replace(influence=influence)
-
-
-# What can be measured without labels. PSI is of two datasets, and analysis/shifts.py computes it.
 
 
 PSI = Metric(
@@ -96,5 +77,19 @@ _OF_OUTPUTS_ALONE = ("cases", "selection_rate", "mean_score", "coverage", PSI.na
 
 
 def needs_labels(metric: str, average: str | None) -> bool:
-    """A macro or weighted average needs them, because it covers the classes that occur in the labels."""
+    """Whether a metric needs labels. A macro or weighted average does: it covers the classes that occur in them."""
     return metric not in _OF_OUTPUTS_ALONE or average not in (None, "micro")
+
+
+def _share(labels: Totals, klass: int) -> Statistic:
+    rest = np.arange(len(labels.weight)) != klass
+    weight, squares = labels.weight, labels.squares
+    share = proportion(
+        float(weight[klass]), float(weight[rest].sum()), float(squares[klass]), float(squares[rest].sum())
+    )
+
+    def influence(true: Ints, _predicted: Ints) -> Floats:
+        of_cells: Floats = ((true == klass) - share.value) / weight.sum()
+        return of_cells
+
+    return share._replace(influence=influence)

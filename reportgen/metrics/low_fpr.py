@@ -18,7 +18,7 @@ from reportgen.stats.intervals import wilson_limits
 from reportgen.stats.statistic import OwnLimits, Statistic, proportion
 
 # With fewer negative cases below the rate, the part of the curve is a step or two, and shows nothing of its own error.
-FEWEST_NEGATIVES = 3
+_FEWEST_NEGATIVES = 3
 _SLOPE_WINDOW = 2.0  # the curve's slope is taken over this many standard errors of the rate, to either side
 
 
@@ -27,22 +27,18 @@ class BelowARate(RankingMetric):
     max_fpr: float
 
     def statistic(self, cumulative: CumulativeTally, *, with_variance: bool = False) -> Statistic:
-        """The negative cases below the rate are all that shows how far the curve's start may be off."""
+        """The statistic, with no more degrees of freedom than there are negative cases below the rate."""
         statistic = super().statistic(cumulative, with_variance=with_variance)
         if statistic.undefined:
             return statistic
         return statistic._replace(max_df=max(self.max_fpr * cumulative.effective_negatives, 1.0))
 
 
-def _has_few_negatives(statistic: Statistic) -> bool:
-    return statistic.max_df < FEWEST_NEGATIVES - ROUNDING
-
-
 class PartialArea(BelowARate):
     def statistic(self, cumulative: CumulativeTally, *, with_variance: bool = False) -> Statistic:
         statistic = super().statistic(cumulative, with_variance=with_variance)
         if _has_few_negatives(statistic):
-            return statistic._replace(no_interval=Message("few_below_the_rate", fewest=FEWEST_NEGATIVES))
+            return statistic._replace(no_interval=Message("few_below_the_rate", fewest=_FEWEST_NEGATIVES))
         return statistic
 
 
@@ -55,7 +51,7 @@ class RecallAtRate(BelowARate):
             )
         if _has_few_negatives(statistic):
             # The best threshold lies just above the next negative case, so new cases pass it at a higher rate.
-            return statistic._replace(bias=Message("few_below_the_rate_in_fold", fewest=FEWEST_NEGATIVES))
+            return statistic._replace(bias=Message("few_below_the_rate_in_fold", fewest=_FEWEST_NEGATIVES))
         return statistic
 
 
@@ -88,8 +84,12 @@ def recall_at_fpr(max_fpr: float) -> RecallAtRate:
     )
 
 
+def _has_few_negatives(statistic: Statistic) -> bool:
+    return statistic.max_df < _FEWEST_NEGATIVES - ROUNDING
+
+
 def _standardized(area: float, max_fpr: float) -> float:
-    """McClish's scale."""
+    """A partial area on McClish's scale."""
     of_guessing = max_fpr**2 / 2
     return (1 + (area - of_guessing) / (max_fpr - of_guessing)) / 2
 
@@ -199,13 +199,13 @@ def _limits_of_recall(r: CumulativeTally, max_fpr: float, z: float) -> tuple[flo
 
 
 def _error_of_area(r: CumulativeTally, coarse_bins: CoarseBins, max_fpr: float) -> float:
-    """A lump's positives could all come before its negatives, or all after."""
+    """The error bound of the area: a coarse bin's positives could all come before its negatives, or all after."""
     within = np.clip(max_fpr * r.negatives - (coarse_bins.fp - coarse_bins.negatives), 0, coarse_bins.negatives)
     return dot(coarse_bins.positives, within) / r.positives / r.negatives * _per_area(max_fpr)
 
 
 def _error_of_recall(r: CumulativeTally, coarse_bins: CoarseBins, max_fpr: float) -> float:
-    """The rate may run out inside a lump."""
+    """The error bound of the recall: the rate may run out inside a coarse bin."""
     budget = max_fpr * r.negatives * (1 + ROUNDING)
     straddles = (coarse_bins.fp - coarse_bins.negatives <= budget) & (budget < coarse_bins.fp)
     return float(coarse_bins.positives[straddles].sum()) / r.positives

@@ -19,116 +19,18 @@ from reportgen.stats.confusion import CELLS, UNPRICED, Cells, Confusion, Counts,
 from reportgen.stats.intervals import symmetric
 from reportgen.stats.statistic import HitRate, OwnLimits, Statistic
 
-# The counts of classes, each against its rest, and the metrics' formulas on them.
-#
-# A formula takes little longer for thousands of classes than for one. So the matrices of many slices share one table.
-
-
 # The kinds of case. Only a binary task has the last two.
 TP, FP, FN, TN, UNANSWERED_POSITIVE, UNANSWERED_NEGATIVE = range(6)
 _POSITIVES, _NEGATIVES = [TP, FN, UNANSWERED_POSITIVE], [FP, TN, UNANSWERED_NEGATIVE]
 
-
-class Uncertainty(NamedTuple):
-    """Of one metric, for each class."""
-
-    slopes: Floats  # [kind, class]
-    variances: list[float]
-    pseudo_variance: list[float]  # the part of each variance that comes from empty cells
-    # For a proportion: 1 for the kinds in its denominator, and the effective size of that.
-    in_denominator: Floats | None
-    kish_sizes: list[float]
-
-
-class ClassCounts:
-    def __init__(self, weight: Floats, squares: Floats, odds: Floats | float, costs: ErrorCosts) -> None:
-        """`weight` and `squares` are indexed by [kind, class]."""
-        self.weight, self.squares = weight, squares
-        self.confusion = confusion_of(weight, odds, costs)
-        self._values: dict[str, list[float]] = {}
-        self._uncertainties: dict[str, Uncertainty] = {}
-
-    @classmethod
-    def side_by_side(cls, parts: Sequence[ClassCounts]) -> ClassCounts:
-        """Each part has as many classes, and one price for all of them."""
-        prices = [(part.confusion.odds, *part.confusion.costs) for part in parts]
-        odds, fp, fn = np.array(prices, float).repeat(parts[0].weight.shape[1], axis=0).T
-        weight, squares = np.hstack([part.weight for part in parts]), np.hstack([part.squares for part in parts])
-        return cls(weight, squares, odds, ErrorCosts(fp, fn))
-
-    def values(self, metric: PointMetric) -> list[float]:
-        if metric.name not in self._values:
-            self._values[metric.name] = metric.values(self.confusion).tolist()
-        return self._values[metric.name]
-
-    def uncertainty(self, metric: PointMetric) -> Uncertainty:
-        if metric.name not in self._uncertainties:
-            self._uncertainties[metric.name] = self._find_uncertainty(metric)
-        return self._uncertainties[metric.name]
-
-    def _find_uncertainty(self, metric: PointMetric) -> Uncertainty:
-        slopes, kinds = metric.slopes(self.confusion), _kinds_in(metric.share_of)
-        with np.errstate(all="ignore"):
-            variances = (slopes**2 * (self.squares if kinds else self._padded_squares)).sum(axis=0)
-            if not kinds:
-                pseudo_variance = np.where(self.weight > 0, 0, slopes**2 * self._padded_squares).sum(axis=0)
-                return Uncertainty(slopes, variances.tolist(), pseudo_variance.tolist(), None, [])
-            kish_sizes = self.weight[kinds].sum(axis=0) ** 2 / self.squares[kinds].sum(axis=0)
-        in_denominator = np.zeros(len(slopes))
-        in_denominator[kinds] = 1
-        return Uncertainty(slopes, variances.tolist(), [0.0] * len(variances), in_denominator, kish_sizes.tolist())
-
-    @cached_property
-    def _typical_weights(self) -> Floats:
-        """For each of the four cells, that of a case of its true class."""
-        typical = np.zeros_like(self.weight)
-        for answers, of_class in (([TP, FN], _POSITIVES), ([FP, TN], _NEGATIVES)):
-            with np.errstate(all="ignore"):
-                typical[answers] = np.nan_to_num(self.squares[of_class].sum(axis=0) / self.weight[of_class].sum(axis=0))
-        return typical
-
-    @cached_property
-    def _padded_squares(self) -> Floats:
-        """An empty cell counts as half a typical case of its true class: five hits in five are not certainty."""
-        return np.where(self.weight > 0, self.squares, self._typical_weights**2 / 2)
-
-    def has_empty_cell(self, klass: int) -> bool:
-        return not self.weight[: len(CELLS), klass].all()
-
-    def padded_limits(self, metric: PointMetric, klass: int, value: float, z: float) -> tuple[float, float]:
-        """With z²/2 typical cases more in each cell, and stretched to hold the value."""
-        added = self._typical_weights * (z * z / 2)
-        padded = confusion_of(self.weight + added, math.nan, ErrorCosts())
-        squares = self.squares + added * self._typical_weights
-        se = math.sqrt(dot(metric.slopes(padded)[:, klass] ** 2, squares[:, klass]))
-        around = symmetric(float(metric.values(padded)[klass]), se, z, metric.span, "", plain_scale=False)
-        if around.lower is None or around.upper is None:
-            return metric.span
-        return min(around.lower, value), max(around.upper, value)
-
-
-def confusion_of(kinds: Floats, odds: Floats | float, costs: ErrorCosts) -> Confusion:
-    tp, fp, fn, tn, positives, negatives = kinds
-    return Confusion(tp, fp, fn + positives, tn, odds, costs, positives, negatives)
-
-
-def _kinds_in(denominator: tuple[str, ...]) -> list[int]:
-    kinds = [CELLS.index(cell) for cell in denominator]
-    # A share of all the positive cases, or all the negative ones, includes those without an answer.
-    if TP in kinds and FN in kinds:
-        kinds.append(UNANSWERED_POSITIVE)
-    if FP in kinds and TN in kinds:
-        kinds.append(UNANSWERED_NEGATIVE)
-    return kinds
-
-
-# Statistics from a confusion matrix of two or more classes: per class, averaged, and of the whole.
+RESTATED = ("precision", "npv", "f1", "accuracy")
 
 
 class ConfusionMatrix:
-    """Among many classes, an abstention is one more wrong class to predict, and so belongs to every class's rest.
+    """A matrix of two or more classes, which gives the statistics of each metric.
 
-    In a `binary` task the rest is a class too, and an abstention is no more an answer for it than for the positive one.
+    Among many classes, an abstention is one more wrong class to predict, and so belongs to every class's rest. In a
+    `binary` task the rest is a class too, and an abstention is no more an answer for it than for the positive one.
     """
 
     def __init__(
@@ -151,13 +53,13 @@ class ConfusionMatrix:
 
     @staticmethod
     def work_together(matrices: Sequence[ConfusionMatrix]) -> None:
-        """Each formula is then worked out once for all these matrices, which have the same classes."""
+        """Has each formula worked out once for all these matrices, which have the same classes."""
         shared = ClassCounts.side_by_side([matrix._own for matrix in matrices])
         for position, matrix in enumerate(matrices):
             matrix._shared, matrix._first = shared, position * matrix.classes
 
     def of_class(self, metric: PointMetric, klass: int) -> Statistic:
-        """Against the rest. A binary task is class 1 against the rest."""
+        """The statistic of one class against the rest. A binary task is class 1 against the rest."""
         place = self._first + klass
         value = self._shared.values(metric)[place]
         if math.isnan(value):
@@ -257,7 +159,7 @@ class ConfusionMatrix:
         return np.stack([tp, fp, fn, tn, none, none])
 
     def _class_influence(self, slopes: Floats, klass: int, true: Ints, predicted: Ints) -> Floats:
-        """`slopes` are along the six kinds of case."""
+        """The influence of a case in each cell, from `slopes` along the six kinds of case."""
         if_positive = np.where(predicted == klass, TP, FN)
         if self._binary:
             if_positive = np.where(predicted == self.cells.abstention, UNANSWERED_POSITIVE, if_positive)
@@ -271,14 +173,93 @@ class ConfusionMatrix:
         return statistic._replace(value=metric.span.clip(statistic.value), variance=variance)
 
 
-# Rates as they would be at another prevalence, if recall and specificity stayed the same.
+class Uncertainty(NamedTuple):
+    """The slopes and the variance of one metric, for each class."""
+
+    slopes: Floats  # [kind, class]
+    variances: list[float]
+    pseudo_variance: list[float]  # the part of each variance that comes from empty cells
+    # For a proportion: 1 for the kinds in its denominator, and the effective size of that.
+    in_denominator: Floats | None
+    kish_sizes: list[float]
 
 
-RESTATED = ("precision", "npv", "f1", "accuracy")
+class ClassCounts:
+    """The counts of classes, each against its rest, and the metrics' formulas on them.
+
+    A formula takes little longer for thousands of classes than for one. So the matrices of many slices share one table.
+    """
+
+    def __init__(self, weight: Floats, squares: Floats, odds: Floats | float, costs: ErrorCosts) -> None:
+        """Takes `weight` and `squares` that are indexed by [kind, class]."""
+        self.weight, self.squares = weight, squares
+        self.confusion = _confusion_of(weight, odds, costs)
+        self._values: dict[str, list[float]] = {}
+        self._uncertainties: dict[str, Uncertainty] = {}
+
+    @classmethod
+    def side_by_side(cls, parts: Sequence[ClassCounts]) -> ClassCounts:
+        """Joins tables into one. Each has as many classes, and one price for all of them."""
+        prices = [(part.confusion.odds, *part.confusion.costs) for part in parts]
+        odds, fp, fn = np.array(prices, float).repeat(parts[0].weight.shape[1], axis=0).T
+        weight, squares = np.hstack([part.weight for part in parts]), np.hstack([part.squares for part in parts])
+        return cls(weight, squares, odds, ErrorCosts(fp, fn))
+
+    def values(self, metric: PointMetric) -> list[float]:
+        if metric.name not in self._values:
+            self._values[metric.name] = metric.values(self.confusion).tolist()
+        return self._values[metric.name]
+
+    def uncertainty(self, metric: PointMetric) -> Uncertainty:
+        if metric.name not in self._uncertainties:
+            self._uncertainties[metric.name] = self._find_uncertainty(metric)
+        return self._uncertainties[metric.name]
+
+    def _find_uncertainty(self, metric: PointMetric) -> Uncertainty:
+        slopes, kinds = metric.slopes(self.confusion), _kinds_in(metric.share_of)
+        with np.errstate(all="ignore"):
+            variances = (slopes**2 * (self.squares if kinds else self._padded_squares)).sum(axis=0)
+            if not kinds:
+                pseudo_variance = np.where(self.weight > 0, 0, slopes**2 * self._padded_squares).sum(axis=0)
+                return Uncertainty(slopes, variances.tolist(), pseudo_variance.tolist(), None, [])
+            kish_sizes = self.weight[kinds].sum(axis=0) ** 2 / self.squares[kinds].sum(axis=0)
+        in_denominator = np.zeros(len(slopes))
+        in_denominator[kinds] = 1
+        return Uncertainty(slopes, variances.tolist(), [0.0] * len(variances), in_denominator, kish_sizes.tolist())
+
+    @cached_property
+    def _typical_weights(self) -> Floats:
+        """The typical weight of a case of each cell's true class."""
+        typical = np.zeros_like(self.weight)
+        for answers, of_class in (([TP, FN], _POSITIVES), ([FP, TN], _NEGATIVES)):
+            with np.errstate(all="ignore"):
+                typical[answers] = np.nan_to_num(self.squares[of_class].sum(axis=0) / self.weight[of_class].sum(axis=0))
+        return typical
+
+    @cached_property
+    def _padded_squares(self) -> Floats:
+        """The squared weights, with half a typical case in an empty cell: five hits in five are not certainty."""
+        return np.where(self.weight > 0, self.squares, self._typical_weights**2 / 2)
+
+    def has_empty_cell(self, klass: int) -> bool:
+        return not self.weight[: len(CELLS), klass].all()
+
+    def padded_limits(self, metric: PointMetric, klass: int, value: float, z: float) -> tuple[float, float]:
+        """The limits with z²/2 typical cases more in each cell, stretched to hold the value."""
+        added = self._typical_weights * (z * z / 2)
+        padded = _confusion_of(self.weight + added, math.nan, ErrorCosts())
+        squares = self.squares + added * self._typical_weights
+        se = math.sqrt(dot(metric.slopes(padded)[:, klass] ** 2, squares[:, klass]))
+        around = symmetric(float(metric.values(padded)[klass]), se, z, metric.span, "", plain_scale=False)
+        if around.lower is None or around.upper is None:
+            return metric.span
+        return min(around.lower, value), max(around.upper, value)
 
 
 @dataclass(frozen=True, kw_only=True)
 class AtPrevalence(PointMetric):
+    """A rate as it would be at another prevalence, if recall and specificity stayed the same."""
+
     plain_name: str  # of the metric that it restates
     prevalence: float
 
@@ -289,7 +270,7 @@ class AtPrevalence(PointMetric):
         fn, tp, unanswered_positives = of_positives
         rates = np.stack([tp, fp, fn, tn, unanswered_positives, unanswered_negatives])
         means = rates.mean(axis=1, keepdims=True)
-        at_means = confusion_of(means, math.nan, UNPRICED)
+        at_means = _confusion_of(means, math.nan, UNPRICED)
         return float(self.values(at_means)[0]), (self.slopes(at_means) * (rates - means)).sum(axis=0)
 
 
@@ -310,6 +291,21 @@ def at_prevalence(name: str, prevalence: float) -> AtPrevalence:
         plain_name=name,
         prevalence=prevalence,
     )
+
+
+def _confusion_of(kinds: Floats, odds: Floats | float, costs: ErrorCosts) -> Confusion:
+    tp, fp, fn, tn, positives, negatives = kinds
+    return Confusion(tp, fp, fn + positives, tn, odds, costs, positives, negatives)
+
+
+def _kinds_in(denominator: tuple[str, ...]) -> list[int]:
+    kinds = [CELLS.index(cell) for cell in denominator]
+    # A share of all the positive cases, or all the negative ones, includes those without an answer.
+    if TP in kinds and FN in kinds:
+        kinds.append(UNANSWERED_POSITIVE)
+    if FP in kinds and TN in kinds:
+        kinds.append(UNANSWERED_NEGATIVE)
+    return kinds
 
 
 def _restated(plain: PointMetric, prevalence: float, c: Confusion) -> Counts:

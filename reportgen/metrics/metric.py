@@ -11,9 +11,6 @@ from reportgen.i18n.message import Message
 from reportgen.stats.arrays import Floats, dot
 from reportgen.stats.statistic import Span, Statistic
 
-# What every metric has: a name, a formula, a range and a direction. Validation, reports, docs and tests read this.
-
-
 # What a metric takes from a model: nothing, its classes at an operating point, or its scores. Metrics are shown in this
 # order.
 Reads = Literal["labels", "point", "scores", "probabilities"]
@@ -38,6 +35,8 @@ REASONS = {
 OUT_OF_RANGE = Message("out_of_range")
 # A value may stray this far from its range, as rounded probabilities make it do, and is then clipped.
 RANGE_SLACK = 0.01
+
+NO_CLASS = Message("no_class_defined")
 
 
 class Key(NamedTuple):
@@ -73,7 +72,7 @@ class Metric:
         return Span(self.low, self.high)
 
     def in_range(self, statistic: Statistic) -> Statistic:
-        """A range that was declared too narrow must not turn into a wrong value."""
+        """Clips a value that strays a little from the range, and makes one that strays further undefined."""
         clipped = self.span.clip(statistic.value)
         if not abs(statistic.value - clipped) <= RANGE_SLACK:
             return Statistic(undefined=OUT_OF_RANGE)
@@ -101,12 +100,6 @@ def declared_as(kind: Callable[..., Metric]) -> Callable[..., Callable[[Function
     return metric
 
 
-# Means of a per-class metric. One function serves every kind of metric and every task.
-
-
-NO_CLASS = Message("no_class_defined")
-
-
 class ClassMean(NamedTuple):
     value: float
     weights: Floats  # of each class, zero for those left out
@@ -115,7 +108,7 @@ class ClassMean(NamedTuple):
 
 
 def class_mean(values: Floats, class_weight: Floats, *, weighted: bool) -> ClassMean | None:
-    """The mean covers the classes that occur in the labels and for which the metric is defined."""
+    """The mean over the classes that occur in the labels and have a value. None if there are none."""
     covered = (class_weight > 0) & ~np.isnan(values)
     if not covered.any():
         return None
@@ -128,7 +121,7 @@ def class_mean(values: Floats, class_weight: Floats, *, weighted: bool) -> Class
 
 
 def mean_of_statistics(mean: ClassMean, of_classes: Sequence[Statistic], span: Span) -> Statistic:
-    """It is as far from exact as its parts make it, and what keeps one of them from an interval keeps it too."""
+    """The statistic of a mean over classes. It takes on their error bounds, and any reason against an interval."""
     return Statistic(
         span.clip(mean.value),
         left_out=mean.left_out,

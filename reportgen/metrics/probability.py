@@ -25,13 +25,13 @@ TermInfluence = Callable[[Forecast], Floats]
 
 @dataclass(frozen=True, kw_only=True)
 class SummedMetric(Metric, ABC):
-    """It brings its own accumulator, which the counting pass fills for every model and slice."""
+    """A metric that brings its own accumulator, which the counting pass fills for every model and slice."""
 
     reads: Reads = "probabilities"
 
     @property
     def sums_name(self) -> str:
-        """Metrics that give the same name share one accumulator."""
+        """The name of its accumulator. Metrics that give the same name share one."""
         return self.name
 
     def can_read(self, scale: Scale) -> bool:
@@ -42,14 +42,14 @@ class SummedMetric(Metric, ABC):
 
     @abstractmethod
     def statistic(self, sums: Any, labels: Totals) -> Statistic:
-        """`sums` is all that `add_up` gave, merged."""
+        """The statistic from `sums`, which is all that `add_up` gave, merged."""
 
     def statistics(self, of_slices: Sequence[tuple[Any, Totals]]) -> list[Statistic]:
-        """From the sums and labels of many segments, for a metric that is quicker at them together."""
+        """The statistics of many slices from their sums and labels. Some metrics are quicker at them together."""
         return [self.statistic(sums, labels) for sums, labels in of_slices]
 
     def influence(self, sums: Any, labels: Totals) -> TermInfluence | None:
-        """For paired tests and clusters. None if it has none."""
+        """What gives each row's influence, for paired tests and clusters. None if the metric has none."""
         return None
 
 

@@ -1,4 +1,8 @@
-"""Metrics of the order of the scores, such as ROC AUC, and their averages over classes."""
+"""Metrics of the order of the scores, such as ROC AUC, and their averages over classes.
+
+Each is one function that gives the value and its influence. Its `error` bounds how far it can be from exact past
+`engine.max_cuts`, where the cases of a coarse bin count as tied.
+"""
 
 from __future__ import annotations
 
@@ -14,11 +18,11 @@ from reportgen.stats.arrays import Floats, dot
 from reportgen.stats.curves import CoarseBins, CumulativeTally
 from reportgen.stats.statistic import DELONG, INFLUENCE, Statistic
 
-# How far a ranking metric can be from exact past `engine.max_cuts`, where some cases are lumped as if tied.
+HAND_TILL = "hand_till"
 
 
 def _error_of_auc(r: CumulativeTally, coarse_bins: CoarseBins) -> float:
-    """Each pair within a lump counts half, and is in truth right or wrong."""
+    """The error bound of AUC: each pair within a coarse bin counts half, and is in truth right or wrong."""
     return dot(coarse_bins.positives, coarse_bins.negatives) / 2 / r.positives / r.negatives
 
 
@@ -27,12 +31,12 @@ def _error_of_gini(r: CumulativeTally, coarse_bins: CoarseBins) -> float:
 
 
 def _error_of_ks(r: CumulativeTally, coarse_bins: CoarseBins) -> float:
-    """Within a lump the curves can part by the smaller of its two shares before the other closes the gap."""
+    """The error bound of KS: within a coarse bin, the curves can part by the smaller of its two shares."""
     return float(np.minimum(coarse_bins.positives / r.positives, coarse_bins.negatives / r.negatives).max())
 
 
 def _error_of_average_precision(r: CumulativeTally, coarse_bins: CoarseBins) -> float:
-    """A lump's positives could all come before its negatives, or all after."""
+    """The error bound of AP: a coarse bin's positives could all come before its negatives, or all after."""
     positives, negatives, tp, fp = coarse_bins
     best = tp / (tp + fp - negatives)
     worst = (tp - positives) / np.maximum(tp - positives + fp, 1e-300)
@@ -40,11 +44,8 @@ def _error_of_average_precision(r: CumulativeTally, coarse_bins: CoarseBins) -> 
 
 
 def _error_of_break_even(r: CumulativeTally, coarse_bins: CoarseBins) -> float:
-    """The cut-off splits at most one lump, in which positives and negatives could change places."""
+    """The error bound of the break-even point: the cut-off splits at most one coarse bin, whose order is unknown."""
     return float(np.minimum(coarse_bins.positives, coarse_bins.negatives).max()) / r.positives
-
-
-# Metrics of the order of the scores. Each is one function that gives the value and its influence.
 
 
 class ValueAndInfluence(NamedTuple):
@@ -199,8 +200,8 @@ def break_even(r: CumulativeTally) -> ValueAndInfluence:
 
     def influence() -> Iterator[Floats]:
         # A case moves the cut-off too, which lets in or out a case with the local chance of being positive.
-        reach = size * (size**2 / r.squares.positives.sum()) ** (-1 / 3)
-        window = np.clip([size - reach, size + reach], 0, size + r.negatives)
+        half_width = size * (size**2 / r.squares.positives.sum()) ** (-1 / 3)
+        window = np.clip([size - half_width, size + half_width], 0, size + r.negatives)
         local = float(np.diff(r.found_among(window))[0] / np.diff(window)[0])
         share, share_ahead = _shares_among_first(r, size)
         yield ((1 - local) * share + (local - value)) / size
@@ -208,29 +209,6 @@ def break_even(r: CumulativeTally) -> ValueAndInfluence:
         yield share_ahead * (-local / size)
 
     return ValueAndInfluence(value, influence)
-
-
-def _shares_among_first(r: CumulativeTally, size: float) -> tuple[Floats, Floats]:
-    """How much of the cases at each cut, and of the negatives ahead of it, is among the `size` highest-scored.
-
-    A run of negatives between two positives counts as one group, however other thresholds have cut it up.
-    """
-    first, last = r.run_of_negatives(int(r.flagged.searchsorted(size, "right")))
-    tie = float(r.weight.positives[last] + r.weight.tied[last]) if last < len(r.tp) else 0.0
-    start = r.flagged[first - 1] if first else 0.0
-    end = r.flagged[min(last, len(r.tp) - 1)] - tie
-    ahead = np.zeros(len(r.tp))
-    ahead[:first] = 1
-    ahead[first : last + 1] = np.clip((size - start) / (end - start), 0, 1) if end > start else 1
-    at = ahead.copy()
-    at[last : last + 1] = np.clip((size - end) / tie, 0, 1) if tie else 0
-    return at, ahead
-
-
-# A ranking metric of a model, as a weighted sum of that metric over binary problems.
-
-
-HAND_TILL = "hand_till"
 
 
 class OneVsRest(NamedTuple):
@@ -251,6 +229,8 @@ CumulativeTallies = Mapping[OneVsRest, CumulativeTally]
 
 
 class Mixture(NamedTuple):
+    """A ranking metric of a model, as a weighted sum of that metric over binary problems."""
+
     statistic: Statistic
     parts: dict[OneVsRest, float]  # the weight of each problem
     reweighting: Floats | None = None  # how one more case of each class moves the value, by shifting those weights
@@ -275,3 +255,20 @@ def averaged(
         return Mixture(Statistic(undefined=NO_CLASS), {})
     parts = {problem: weight for problem, weight in zip(problems, mean.weights.tolist(), strict=True) if weight}
     return Mixture(mean_of_statistics(mean, statistics, metric.span), parts, mean.reweighting)
+
+
+def _shares_among_first(r: CumulativeTally, size: float) -> tuple[Floats, Floats]:
+    """How much of the cases at each cut, and of the negatives ahead of it, is among the `size` highest-scored.
+
+    A run of negatives between two positives counts as one group, however other thresholds have cut it up.
+    """
+    first, last = r.run_of_negatives(int(r.flagged.searchsorted(size, "right")))
+    tie = float(r.weight.positives[last] + r.weight.tied[last]) if last < len(r.tp) else 0.0
+    start = r.flagged[first - 1] if first else 0.0
+    end = r.flagged[min(last, len(r.tp) - 1)] - tie
+    ahead = np.zeros(len(r.tp))
+    ahead[:first] = 1
+    ahead[first : last + 1] = np.clip((size - start) / (end - start), 0, 1) if end > start else 1
+    at = ahead.copy()
+    at[last : last + 1] = np.clip((size - end) / tie, 0, 1) if tie else 0
+    return at, ahead

@@ -21,10 +21,13 @@ from reportgen.stats.scores import Forecast, Scale, ScoreForecast, VectorForecas
 from reportgen.stats.statistic import Statistic
 from reportgen.stats.tally import NEGATIVE, POSITIVE
 
-# What differs between one kind of task and another.
-
-
 MistakeKind = Literal["false_positive", "false_negative", "wrong_class"]
+
+_MOST_CLASSES_WITH_PARITY = 20
+_SCORES_AT_ONCE = 2**19
+
+SAMPLES = "samples"  # the average over the cases, instead of over the tags
+_OVER_TAGS = ("macro", "micro", "weighted")
 
 
 class Scored(NamedTuple):
@@ -49,7 +52,7 @@ class Weighings(NamedTuple):
     balanced: Weights | None = None
 
     def of(self, problem: OneVsRest) -> Iterator[tuple[OneVsRest, Weights]]:
-        """Each problem that shares the scores of `problem`."""
+        """Each problem that shares the scores of `problem`, with its weights."""
         if problem.klass is None:
             assert self.pooled
             yield problem, self.pooled
@@ -78,7 +81,7 @@ class CalibrationWords(NamedTuple):
 
 
 class Task(ABC):
-    """It keeps no state, so a config has one before its classes are known. `classes` is always their number."""
+    """A kind of task. It has no state, so a config has one before its classes are known. `classes` is their number."""
 
     name: str
     headlines: Headlines
@@ -93,7 +96,7 @@ class Task(ABC):
     def offers(self, metric: Metric) -> bool: ...
 
     def adapted(self, metric: Metric) -> Metric:
-        """With the range that it has in this task."""
+        """The metric with the range that it has in this task."""
         return metric
 
     @abstractmethod
@@ -127,12 +130,12 @@ class Task(ABC):
 
 
 class SingleLabelTask(Task):
-    """Each case is of exactly one class. The passes work on such a task."""
+    """A task in which each case is of exactly one class. The passes work on such a task."""
 
     # What to add up
 
     def problem_of(self, key: Key) -> OneVsRest:
-        """For a key that is no average."""
+        """The binary problem behind a key that is no average."""
         return OneVsRest(self.positive if key.klass is None else key.klass)
 
     @abstractmethod
@@ -144,7 +147,7 @@ class SingleLabelTask(Task):
         """A problem's scores: of (rows,), or of (classes, rows) for some of the classes that it pools."""
 
     def weighings(self, label: Ints, weights: Weights, labels: Totals) -> Weighings:
-        """`labels` is of the whole segment, of which these rows are a batch."""
+        """The rows' weights in each problem. `labels` covers the whole slice, of which these rows are a batch."""
         return Weighings(weights)
 
     @abstractmethod
@@ -167,10 +170,9 @@ class SingleLabelTask(Task):
         return float((shares * (1 - shares)).sum())
 
 
-# One positive class against everything else. A model gives one score a row.
-
-
 class Binary(SingleLabelTask):
+    """One positive class against everything else. A model gives one score a row."""
+
     name = "binary"
     positive = POSITIVE
     has_thresholds = True
@@ -239,14 +241,9 @@ class Binary(SingleLabelTask):
         return super().brier_of_guessing(labels) / 2
 
 
-# Each case is of one of several classes. A model gives a score for each class, in an array of (classes, rows).
-
-
-_MOST_CLASSES_WITH_PARITY = 20
-_SCORES_AT_ONCE = 2**19
-
-
 class Multiclass(SingleLabelTask):
+    """One of several classes for each case. A model gives a score for each class, in an array of (classes, rows)."""
+
     name = "multiclass"
     headlines = Headlines(
         ranking=("roc_auc",),
@@ -339,14 +336,9 @@ class Multiclass(SingleLabelTask):
         return statistics
 
 
-# A case has any number of tags, each a binary task. Labels, scores and predictions are arrays of (tags, rows).
-
-
-SAMPLES = "samples"  # the average over the cases, instead of over the tags
-_OVER_TAGS = ("macro", "micro", "weighted")
-
-
 class Multilabel(Task):
+    """Any number of tags for each case, each a binary task. Labels, scores and predictions are (tags, rows)."""
+
     name = "multilabel"
     class_noun = "tag"
     has_thresholds = True

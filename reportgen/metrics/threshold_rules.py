@@ -29,7 +29,7 @@ class Rule:
 
     @property
     def needs_every_score(self) -> bool:
-        """A negative's score loses to the next positive's above it, unless the rule can gain by false positives."""
+        """Whether a negative's score can win, which it does only if the rule can gain by false positives."""
         for metric, low, high in self.constraints:
             if low is not None and _gains_by_false_positives(metric, wanted_high=True):
                 return True
@@ -42,7 +42,7 @@ class Rule:
     ) -> float | None:
         """The best cut; of equally good ones the highest, which flags fewest cases. None if no score is allowed.
 
-        The ranking holds each case `repeats` times, and a bound on a count speaks of cases.
+        The tally holds each case `repeats` times, and a bound on a count speaks of cases.
         """
         sign = 1 if self.maximize else -1
         merit = np.empty(len(cumulative.cuts))

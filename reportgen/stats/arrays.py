@@ -10,9 +10,6 @@ from typing import Any, Protocol, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-# Array types, and the few array operations that several accumulators share.
-
-
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
 Mask = NDArray[np.bool_]
@@ -23,9 +20,11 @@ ROUNDING = 1e-12
 # A few arrays of this many values fit in a core's cache.
 IN_CACHE = 2**16
 
+K = TypeVar("K")
+
 
 def stretches(size: int, length: int = IN_CACHE) -> Iterator[slice]:
-    """Of a long array. Arithmetic on one stretch at a time keeps its temporaries in the cache."""
+    """Cuts a long array into stretches. Arithmetic on one at a time keeps its temporaries in the cache."""
     for start in range(0, size, length):
         yield slice(start, start + length)
 
@@ -45,7 +44,7 @@ def effective_size(weight: float, squares: float) -> float:
 
 
 def in_bounds(values: Floats | float, low: float | None, high: float | None) -> Mask:
-    """Bounds are inclusive, also for a value that misses one only by rounding. NaN meets none."""
+    """Whether values lie within inclusive bounds, or miss one only by rounding. NaN meets no bound."""
     inside = ~np.isnan(values)
     if low is not None:
         inside &= values >= low - ROUNDING * max(abs(low), 1e-3)
@@ -54,15 +53,13 @@ def in_bounds(values: Floats | float, low: float | None, high: float | None) -> 
     return np.asarray(inside)
 
 
-# Accumulators: sums over some rows that can take in those over other rows.
-
-
 class Accumulator(Protocol):
+    """Sums over some rows that can take in those over other rows."""
+
     def merge(self, other: Self) -> None:
         """Takes in `other`, whose rows come later in the data."""
 
 
-K = TypeVar("K")
 A = TypeVar("A", bound=Accumulator)
 
 
@@ -78,9 +75,6 @@ class Accumulators(dict[K, A]):
     def merge(self, other: Accumulators[K, A]) -> None:
         for key, accumulator in other.items():
             self.absorb(key, accumulator)
-
-
-# Weighted sums over groups of rows. In the comments, w is a case's weight and v its value.
 
 
 @dataclass
@@ -148,7 +142,7 @@ class Moments:
         return Moments(self.total[groups], self.total_by_squares[groups], self.squares[groups])
 
     def of_all(self) -> Moments:
-        """As one group, without an axis."""
+        """Adds the groups up into one, without an axis."""
         return Moments(self.total.sum(), self.total_by_squares.sum(), self.squares.sum())
 
     def reshape(self, *shape: int) -> Moments:

@@ -12,31 +12,6 @@ from numpy.typing import NDArray
 
 from reportgen.stats.arrays import Floats, Ints, Keys, Mask, Moments, Totals, stretches, total_by
 
-# A column that is searched for weak slices, as one batch holds it.
-
-
-class Attribute(NamedTuple):
-    """Whether it is text or numbers is settled only once all batches have been seen, so it holds both readings."""
-
-    codes: Ints | None = None  # each row's position in `spellings`. None if there are too many of those
-    spellings: tuple[str | None, ...] = ()  # None for an empty cell
-    numbers: Floats | None = None  # for each spelling, or without `codes` for each row. None if any cell is text
-    marks: frozenset[str] = frozenset()  # the decimal marks that the numbers were read with
-    nested: bool = False
-
-
-class SearchedCells(NamedTuple):
-    attributes: Mapping[str, Attribute]
-    clusters: Keys | None
-
-
-# Most passes have no use for these cells, so they are parsed on demand.
-CellsOnDemand = Callable[[], SearchedCells]
-
-
-# Validated rows, as arrays: what every accumulator consumes.
-
-
 SliceKey = tuple[str | None, ...]
 # A slicing's position in the config and one of its slices, or None for the whole dataset.
 SliceId = tuple[int, SliceKey] | None
@@ -44,14 +19,9 @@ SliceId = tuple[int, SliceKey] | None
 Details = Callable[[Ints], list[dict[str, str | None]]]
 
 
-def _of_rows(values: NDArray[Any], rows: Ints | slice) -> NDArray[Any]:
-    """`take` needs a third less time than indexing."""
-    return values[..., rows] if isinstance(rows, slice) else values.take(rows, axis=-1)
-
-
 @dataclass(frozen=True)
 class Weights:
-    """Per row: how many cases it stands for, their summed weights, and their summed squared weights."""
+    """The number of cases that each row stands for, their summed weights, and their summed squared weights."""
 
     cases: Floats | None = None
     weight: Floats | None = None
@@ -66,7 +36,7 @@ class Weights:
 
     @property
     def sampled(self) -> bool:
-        """Whether cases have weights of their own, so that squares differ from mass."""
+        """Whether cases have weights of their own, so that the squares differ from the weights."""
         return self.squares is not self.weight
 
     def _each(self, change: Callable[[Floats], Floats]) -> Weights:
@@ -96,7 +66,7 @@ class Weights:
         return Moments(total, total_by(group, weighted, groups), total_by(group, weighted * values, groups))
 
     def moments_of_all(self, values: Floats) -> Moments:
-        """As one group, which needs no index."""
+        """The moments of all rows as one group, which needs no index."""
         if self.weight is None or self.squares is None:
             total = total_by_squares = values.sum()
             squares = np.einsum("i,i->", values, values)
@@ -113,22 +83,8 @@ class Weights:
 
 
 @dataclass(frozen=True)
-class Grouping:
-    """Each row's slice in one slicing."""
-
-    codes: Ints
-    keys: list[SliceKey]
-
-    @cached_property
-    def rows(self) -> list[Ints]:
-        # Codes of 16 bits get numpy's radix sort.
-        order = np.argsort(self.codes.astype(np.uint16), kind="stable").astype(np.int32)
-        return list(np.split(order, np.bincount(self.codes, minlength=len(self.keys)).cumsum()[:-1]))
-
-
-@dataclass(frozen=True)
 class Batch:
-    """Classes are numbered; in a binary task 1 is positive. A higher score always means more likely."""
+    """Some validated rows. Classes are numbered, in a binary task 1 is positive, and a higher score is more likely."""
 
     label: Ints  # (rows,); in a multilabel task (tags, rows), as the scores and the predictions then are
     scores: dict[str, Floats] = field(default_factory=dict)  # (rows,), or (classes, rows) when multiclass
@@ -188,3 +144,44 @@ class Batch:
             for key, rows in zip(grouping.keys, grouping.rows, strict=True):
                 if len(rows):
                     yield (position, key), self.take(rows.astype(np.intp))
+
+
+class Attribute(NamedTuple):
+    """A column of one batch that is searched for weak slices.
+
+    Whether it is text or numbers is settled only once all batches have been seen, so it holds both readings.
+    """
+
+    codes: Ints | None = None  # each row's position in `spellings`. None if there are too many of those
+    spellings: tuple[str | None, ...] = ()  # None for an empty cell
+    numbers: Floats | None = None  # for each spelling, or without `codes` for each row. None if any cell is text
+    marks: frozenset[str] = frozenset()  # the decimal marks that the numbers were read with
+    nested: bool = False
+
+
+class SearchedCells(NamedTuple):
+    attributes: Mapping[str, Attribute]
+    clusters: Keys | None
+
+
+# Most passes have no use for these cells, so they are parsed on demand.
+CellsOnDemand = Callable[[], SearchedCells]
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """Each row's slice in one slicing."""
+
+    codes: Ints
+    keys: list[SliceKey]
+
+    @cached_property
+    def rows(self) -> list[Ints]:
+        # Codes of 16 bits get numpy's radix sort.
+        order = np.argsort(self.codes.astype(np.uint16), kind="stable").astype(np.int32)
+        return list(np.split(order, np.bincount(self.codes, minlength=len(self.keys)).cumsum()[:-1]))
+
+
+def _of_rows(values: NDArray[Any], rows: Ints | slice) -> NDArray[Any]:
+    """The values of some rows. `take` needs a third less time than indexing."""
+    return values[..., rows] if isinstance(rows, slice) else values.take(rows, axis=-1)

@@ -1,4 +1,7 @@
-"""Calibration bins, and logistic regressions of the outcome on the logit of a probability, from sums that merge."""
+"""Calibration bins, and logistic regressions of the outcome on the logit of a probability, from sums that merge.
+
+The smooth calibration curve is such a regression on a restricted cubic spline of the logit.
+"""
 
 from __future__ import annotations
 
@@ -14,16 +17,35 @@ from reportgen.stats.batch import Weights
 from reportgen.stats.scores import Forecast, sigmoid
 from reportgen.stats.statistic import CertainCounts
 
-# Predicted probabilities against observed rates, in equal-width bins.
-
-
 BINS = 10
 MISS, HIT = 0, 1
+
+LARGEST_LOGIT = 1e12  # one further out stands for a probability of 0 or 1
+_NARROWEST = 2.0**-30
+_MOST_FILLED = 512
+_MOST_SPANNED = 2**14  # from the lowest bin to the highest, filled or not
+_EVEN_UP_TO = 32.0  # beyond this logit, bins widen in step with it
+_CANCELLED = 1e-14  # a variance that is a smaller share of the mean square is rounding error
+_COARSEST_ROUNDING = 0.005  # of a probability saved with two decimals
+
+WEIGHT, SQUARES = 0, 1
+AT_ZERO, AT_ONE = 0, 1
+
+_MOST_STEPS = 100
+_MOST_HALVINGS = 60
+_LONGEST_STEP = 20.0  # in logits, beyond the size of the largest
+_SAFE_STEP = 1.0  # one that moves no logit further always improves the fit
+_SETTLED = 1e-7  # a step this small leaves an error of about its square
+
+# Harrell's quantiles for each number of knots.
+_KNOTS_AT = {3: (0.1, 0.5, 0.9), 4: (0.05, 0.35, 0.65, 0.95), 5: (0.05, 0.275, 0.5, 0.725, 0.95)}
+_CASES_FOR_KNOTS = {5: 500, 4: 100, 3: 30}  # of the rarer class
+_SLACK = 1e-9  # so that rounding error does not decide whether a share is reached
 
 
 @dataclass
 class CalibrationBins:
-    """Each array is indexed by [bin, MISS or HIT]."""
+    """Predicted probabilities and outcomes in equal-width bins. Each array is indexed by [bin, MISS or HIT]."""
 
     totals: Totals
     predicted: Moments
@@ -50,33 +72,8 @@ def bin_and_outcome(forecast: Forecast) -> Ints:
     return index
 
 
-def _slack(forecast: Forecast) -> float:
-    """An edge counts as reached by the score that is written the same way: 0.7 in float32, or 1 − 0.9."""
-    if forecast.scale.precision != "float64":
-        return 3e-7
-    return 2e-15 if forecast.scale.lower else 0.0
-
-
-# Sums over fine bins of the logit, which stand in for the rows in a logistic regression.
-#
-# The bins are as narrow as two limits allow, and are joined in pairs when more rows break one. Their width therefore
-# follows from all the rows together, however these were split into batches.
-
-
-LARGEST_LOGIT = 1e12  # one further out stands for a probability of 0 or 1
-_NARROWEST = 2.0**-30
-_MOST_FILLED = 512
-_MOST_SPANNED = 2**14  # from the lowest bin to the highest, filled or not
-_EVEN_UP_TO = 32.0  # beyond this logit, bins widen in step with it
-_CANCELLED = 1e-14  # a variance that is a smaller share of the mean square is rounding error
-_COARSEST_ROUNDING = 0.005  # of a probability saved with two decimals
-
-WEIGHT, SQUARES = 0, 1
-AT_ZERO, AT_ONE = 0, 1
-
-
 class Points(NamedTuple):
-    """Weighted cases. One with a mass of 0 counts only in a variance."""
+    """Weighted cases. One with a weight of 0 counts only in a variance."""
 
     logit: Floats
     outcome: Floats  # 0 or 1
@@ -85,7 +82,7 @@ class Points(NamedTuple):
 
 
 class Extent(NamedTuple):
-    """Of the logits of one class."""
+    """The lowest and the highest logit of one class."""
 
     lowest: float = math.inf
     highest: float = -math.inf
@@ -112,7 +109,7 @@ class CertainErrors(NamedTuple):
 
     @property
     def logit(self) -> float:
-        """Where a fit places them: at the probability within rounding that suits them best."""
+        """The logit at which a fit places them: that of the probability within rounding that suits them best."""
         chance = max(min(self.error_rate, self.rounding), 1e-300)
         logit = math.log(chance) - math.log1p(-chance)
         return logit if self.side == AT_ZERO else -logit
@@ -126,6 +123,12 @@ class _Binning(NamedTuple):
 
 @dataclass
 class LogitSums:
+    """Sums over fine bins of the logit, which stand in for the rows in a logistic regression.
+
+    The bins are as narrow as two limits allow, and are joined in pairs when more rows break one. Their width therefore
+    follows from all the rows together, however these were split into batches.
+    """
+
     doublings: int
     bins: Ints
     # Σ w, Σ w x and Σ w x² of the logits x, indexed by [WEIGHT or SQUARES, power, bin, outcome]. SQUARES has w² for w,
@@ -137,14 +140,14 @@ class LogitSums:
 
     @classmethod
     def of(cls, logits: Floats, label: Ints, weights: Weights) -> LogitSums:
-        certain, reach = Totals(*np.zeros((3, 2, 2))), _largest_size(logits)
-        if reach > LARGEST_LOGIT:
+        certain, largest = Totals(*np.zeros((3, 2, 2))), _largest_size(logits)
+        if largest > LARGEST_LOGIT:
             is_certain = np.abs(logits) > LARGEST_LOGIT
             rows, kept = np.flatnonzero(is_certain), np.flatnonzero(~is_certain)
             certain = weights.take(rows).totals(2 * (logits[rows] > 0) + label[rows], 4).reshape(2, 2)
             logits, label, weights = logits[kept], label[kept], weights.take(kept)
-            reach = _largest_size(logits)
-        positions = logits if reach <= _EVEN_UP_TO else _drawn_in(logits)
+            largest = _largest_size(logits)
+        positions = logits if largest <= _EVEN_UP_TO else _drawn_in(logits)
         binning = _coarsened(np.floor(positions * (1 / _NARROWEST)).astype(np.int64), 0)
         cell, cells = 2 * binning.place + label, 2 * len(binning.filled)
         sums = []
@@ -170,7 +173,7 @@ class LogitSums:
         self.certain.merge(other.certain)
 
     def certain_errors(self) -> list[CertainErrors]:
-        """A 0 may stand for up to half of the smallest other probability, and a 1 likewise."""
+        """The errors at a probability of 0 or 1. A 0 may stand for up to half of the smallest other probability."""
         found = []
         for side in (AT_ZERO, AT_ONE):
             weight = self.certain.weight[side]
@@ -230,12 +233,168 @@ class LogitSums:
         )
 
 
+class Regression(NamedTuple):
+    points: Points
+    terms: Floats  # [coefficient, point]
+    start: Sequence[float]
+    offset: Floats
+
+
+class Fit(NamedTuple):
+    coefficients: Floats
+    inverse_information: Floats
+    sandwich: Floats  # the covariance that the residuals show
+    if_model_holds: Floats  # the covariance if outcomes vary as the fitted probabilities say
+
+
+def regress(regressions: Sequence[Regression]) -> list[Fit | None]:
+    """Fits weighted logistic regressions with equally many coefficients. None where no maximum can be found."""
+    return _Newton(regressions).fits() if regressions else []
+
+
+def residuals(predictor: Floats, outcome: Floats) -> Floats:
+    """The residuals y − μ of a logistic regression."""
+    sign = 2 * outcome - 1
+    with np.errstate(over="ignore"):
+        return sign / (1 + np.exp(sign * predictor))
+
+
+def log_odds_of(points: Points) -> float:
+    return math.log(dot(points.weight, points.outcome)) - math.log(dot(points.weight, 1 - points.outcome))
+
+
+class _Newton:
+    """Newton's method for many regressions at once, whose points lie end to end.
+
+    Terms and logits are turned round for the negatives, so that a *margin* is the logit of a case's own outcome.
+    """
+
+    def __init__(self, regressions: Sequence[Regression]) -> None:
+        self._sizes = np.array([len(one.offset) for one in regressions])
+        self._firsts = self._sizes.cumsum() - self._sizes
+        sign = 2 * np.concatenate([one.points.outcome for one in regressions]) - 1
+        self._weight = np.concatenate([one.points.weight for one in regressions])
+        self._squares = np.concatenate([one.points.squares for one in regressions])
+        self._terms = sign * np.hstack([one.terms for one in regressions])
+        self._products = self._terms[:, np.newaxis] * self._terms
+        self._coefficients = np.array([one.start for one in regressions])
+        self._margin = sign * np.concatenate([one.offset for one in regressions]) + self._effect(self._coefficients)
+        self._is_settled = np.zeros(len(regressions), bool)
+        self._has_failed = np.zeros(len(regressions), bool)
+
+    def fits(self) -> list[Fit | None]:
+        for _ in range(_MOST_STEPS):
+            self._step()
+            if self._is_settled.all():
+                break
+        miss, variance = _chances(self._margin)
+        inverse, is_usable = _inverses(self._sums(self._products, self._weight * variance))
+        sandwich = inverse @ self._sums(self._products, self._squares * miss**2) @ inverse
+        if_model_holds = inverse @ self._sums(self._products, self._squares * variance) @ inverse
+        fits = map(Fit, self._coefficients, inverse, sandwich, if_model_holds)
+        is_found = self._is_settled & ~self._has_failed & is_usable & self._is_beyond_rounding(inverse, miss)
+        return [fit if found else None for fit, found in zip(fits, is_found, strict=True)]
+
+    def _is_beyond_rounding(self, inverse: Floats, miss: Floats) -> Mask:
+        """Whether each fit is more than rounding error, which is all that near-certain errors both ways may leave."""
+        pulls = self._sums(np.abs(self._terms), self._weight * miss)
+        rounding = np.finfo(np.float64).eps * np.einsum("rjk,rk->rj", np.abs(inverse), pulls)
+        return np.asarray((rounding <= _SETTLED * (1 + np.abs(self._coefficients))).all(axis=1))
+
+    def _step(self) -> None:
+        miss, variance = _chances(self._margin)
+        inverse, is_usable = _inverses(self._sums(self._products, self._weight * variance))
+        self._has_failed |= ~is_usable
+        steps = np.einsum("rjk,rk->rj", inverse, self._sums(self._terms, self._weight * miss))
+        steps[self._is_settled | self._has_failed] = 0  # and from then on both count as settled
+        change = self._effect(steps)
+        distance = np.abs(change)
+        self._is_settled = np.logical_and.reduceat(distance <= _SETTLED * (1 + np.abs(self._margin)), self._firsts)
+        for index in np.flatnonzero(np.maximum.reduceat(distance, self._firsts) > _SAFE_STEP):
+            own = slice(self._firsts[index], self._firsts[index] + self._sizes[index])
+            share = _share_that_helps(self._margin[own], change[own], self._weight[own])
+            self._has_failed[index] = not share
+            steps[index] *= share
+            change[own] *= share
+        self._coefficients += steps
+        self._margin += change
+
+    def _effect(self, coefficients: Floats) -> Floats:
+        """The effect on each margin of coefficients that are indexed by [regression, coefficient]."""
+        effect: Floats = np.einsum("ki,ki->i", coefficients.T.repeat(self._sizes, axis=1), self._terms)
+        return effect
+
+    def _sums(self, values: Floats, weights: Floats) -> Floats:
+        """Sums over the points of each regression, which the first axis of the result then counts."""
+        return np.moveaxis(np.add.reduceat(values * weights, self._firsts, axis=-1), -1, 0)
+
+
+class Spline(NamedTuple):
+    knots: Floats  # two make a straight line
+    fit: Fit
+
+    def at(self, logits: Floats) -> tuple[Floats, Floats]:
+        """The fitted logits, and their standard errors for independent cases."""
+        terms = _terms(logits, self.knots)
+        variances = np.einsum("ji,jk,ki->i", terms, self.fit.sandwich, terms)
+        return np.einsum("k,ki->i", self.fit.coefficients, terms), np.sqrt(np.maximum(variances, 0))
+
+
+class BalancedLogits:
+    """The distribution of the logits with both classes weighing the same, so that a rare one has its say."""
+
+    def __init__(self, points: Points) -> None:
+        self._points = Points(*(values[points.weight > 0] for values in points))
+        logit, outcome, weight, _ = self._points
+        shares = weight / np.where(outcome == 1, dot(weight, outcome), dot(weight, 1 - outcome)) / 2
+        order = np.argsort(logit, kind="stable")
+        self._logits, self._reached = logit[order], shares[order].cumsum()
+
+    def quantiles(self, shares: Floats) -> Floats:
+        return self._logits[self._reached.searchsorted(shares - _SLACK)]
+
+    def groups(self, count: int) -> tuple[Floats, Floats]:
+        """The mean probability and the share of positives in each of at most `count` groups of equal weight."""
+        logit, outcome, weight, _ = self._points
+        tops = self.quantiles(np.arange(1, count) / count)
+        group = (tops + _SLACK * (1 + np.abs(tops))).searchsorted(logit)
+        sizes = total_by(group, weight, count)
+        filled = sizes > 0
+        predicted = total_by(group, weight * np.exp(-np.logaddexp(0, -logit)), count)
+        return predicted[filled] / sizes[filled], total_by(group, weight * outcome, count)[filled] / sizes[filled]
+
+
+def fit_spline(points: Points, balanced: BalancedLogits, rarer_cases: float) -> Spline | None:
+    """Fits the calibration curve with as many knots as the cases bear, and with fewer where those give no fit."""
+    candidates = [
+        balanced.quantiles(np.array(_KNOTS_AT[count]))
+        for count, least in _CASES_FOR_KNOTS.items()
+        if rarer_cases >= least
+    ]
+    candidates.append(balanced.quantiles(np.array([0.0, 1.0])))
+    for knots in candidates:
+        if np.diff(knots).min() <= 1e-6 * (knots[-1] - knots[0]):
+            continue
+        start = [log_odds_of(points)] + [0.0] * (len(knots) - 1)
+        (fit,) = regress([Regression(points, _terms(points.logit, knots), start, np.zeros(len(points.logit)))])
+        if fit:
+            return Spline(knots, fit)
+    return None
+
+
+def _slack(forecast: Forecast) -> float:
+    """What lets a score reach the edge that is written the same way: 0.7 in float32, or 1 − 0.9."""
+    if forecast.scale.precision != "float64":
+        return 3e-7
+    return 2e-15 if forecast.scale.lower else 0.0
+
+
 def _largest_size(logits: Floats) -> float:
     return float(max(logits.max(initial=0), -logits.min(initial=0)))
 
 
 def _drawn_in(logits: Floats) -> Floats:
-    """Far logits go on a log scale, so that a few of them do not widen the bins of all the others."""
+    """Puts far logits on a log scale, so that a few of them do not widen the bins of all the others."""
     sizes = np.abs(logits)
     on_log_scale = _EVEN_UP_TO * (1 + np.log(np.maximum(sizes, _EVEN_UP_TO) / _EVEN_UP_TO))
     return np.where(sizes <= _EVEN_UP_TO, logits, np.copysign(on_log_scale, logits))
@@ -282,114 +441,8 @@ def _halves(sums: Floats) -> tuple[Floats, Floats, Floats]:
     )
 
 
-# Weighted logistic regressions, by Newton's method. Those of many slices take their steps together.
-
-
-_MOST_STEPS = 100
-_MOST_HALVINGS = 60
-_LONGEST_STEP = 20.0  # in logits, beyond the size of the largest
-_SAFE_STEP = 1.0  # one that moves no logit further always improves the fit
-_SETTLED = 1e-7  # a step this small leaves an error of about its square
-
-
-class Regression(NamedTuple):
-    points: Points
-    terms: Floats  # [coefficient, point]
-    start: Sequence[float]
-    offset: Floats
-
-
-class Fit(NamedTuple):
-    coefficients: Floats
-    inverse_information: Floats
-    sandwich: Floats  # the covariance that the residuals show
-    if_model_holds: Floats  # the covariance if outcomes vary as the fitted probabilities say
-
-
-def regress(regressions: Sequence[Regression]) -> list[Fit | None]:
-    """They all have as many coefficients. None where the likelihood has no maximum that can be found."""
-    return _Newton(regressions).fits() if regressions else []
-
-
-def residuals(predictor: Floats, outcome: Floats) -> Floats:
-    """y − μ."""
-    sign = 2 * outcome - 1
-    with np.errstate(over="ignore"):
-        return sign / (1 + np.exp(sign * predictor))
-
-
-def log_odds_of(points: Points) -> float:
-    return math.log(dot(points.weight, points.outcome)) - math.log(dot(points.weight, 1 - points.outcome))
-
-
-class _Newton:
-    """The points of all its regressions lie end to end.
-
-    Terms and logits are turned round for the negatives, so that a *margin* is the logit of a case's own outcome.
-    """
-
-    def __init__(self, regressions: Sequence[Regression]) -> None:
-        self._sizes = np.array([len(one.offset) for one in regressions])
-        self._firsts = self._sizes.cumsum() - self._sizes
-        sign = 2 * np.concatenate([one.points.outcome for one in regressions]) - 1
-        self._weight = np.concatenate([one.points.weight for one in regressions])
-        self._squares = np.concatenate([one.points.squares for one in regressions])
-        self._terms = sign * np.hstack([one.terms for one in regressions])
-        self._products = self._terms[:, np.newaxis] * self._terms
-        self._coefficients = np.array([one.start for one in regressions])
-        self._margin = sign * np.concatenate([one.offset for one in regressions]) + self._effect(self._coefficients)
-        self._is_settled = np.zeros(len(regressions), bool)
-        self._has_failed = np.zeros(len(regressions), bool)
-
-    def fits(self) -> list[Fit | None]:
-        for _ in range(_MOST_STEPS):
-            self._step()
-            if self._is_settled.all():
-                break
-        miss, variance = _chances(self._margin)
-        inverse, is_usable = _inverses(self._sums(self._products, self._weight * variance))
-        sandwich = inverse @ self._sums(self._products, self._squares * miss**2) @ inverse
-        if_model_holds = inverse @ self._sums(self._products, self._squares * variance) @ inverse
-        fits = map(Fit, self._coefficients, inverse, sandwich, if_model_holds)
-        is_found = self._is_settled & ~self._has_failed & is_usable & self._is_beyond_rounding(inverse, miss)
-        return [fit if found else None for fit, found in zip(fits, is_found, strict=True)]
-
-    def _is_beyond_rounding(self, inverse: Floats, miss: Floats) -> Mask:
-        """Errors that were made with near certainty pull both ways, and only rounding error may be left of the sum."""
-        pulls = self._sums(np.abs(self._terms), self._weight * miss)
-        rounding = np.finfo(np.float64).eps * np.einsum("rjk,rk->rj", np.abs(inverse), pulls)
-        return np.asarray((rounding <= _SETTLED * (1 + np.abs(self._coefficients))).all(axis=1))
-
-    def _step(self) -> None:
-        miss, variance = _chances(self._margin)
-        inverse, is_usable = _inverses(self._sums(self._products, self._weight * variance))
-        self._has_failed |= ~is_usable
-        steps = np.einsum("rjk,rk->rj", inverse, self._sums(self._terms, self._weight * miss))
-        steps[self._is_settled | self._has_failed] = 0  # and from then on both count as settled
-        change = self._effect(steps)
-        distance = np.abs(change)
-        self._is_settled = np.logical_and.reduceat(distance <= _SETTLED * (1 + np.abs(self._margin)), self._firsts)
-        for index in np.flatnonzero(np.maximum.reduceat(distance, self._firsts) > _SAFE_STEP):
-            own = slice(self._firsts[index], self._firsts[index] + self._sizes[index])
-            share = _share_that_helps(self._margin[own], change[own], self._weight[own])
-            self._has_failed[index] = not share
-            steps[index] *= share
-            change[own] *= share
-        self._coefficients += steps
-        self._margin += change
-
-    def _effect(self, coefficients: Floats) -> Floats:
-        """On each margin, of coefficients by [regression, coefficient]."""
-        effect: Floats = np.einsum("ki,ki->i", coefficients.T.repeat(self._sizes, axis=1), self._terms)
-        return effect
-
-    def _sums(self, values: Floats, weights: Floats) -> Floats:
-        """Over the points of each regression, which the first axis of the result then counts."""
-        return np.moveaxis(np.add.reduceat(values * weights, self._firsts, axis=-1), -1, 0)
-
-
 def _chances(margin: Floats) -> tuple[Floats, Floats]:
-    """That of the outcome which a case did not have, and μ (1 − μ). No digits are lost where μ is near 0 or 1."""
+    """The chance of the outcome that a case did not have, and μ (1 − μ). No digits are lost near 0 or 1."""
     odds = np.exp(-np.abs(margin))  # of the less likely outcome
     likelier = 1 / (1 + odds)
     rarer = odds * likelier
@@ -397,7 +450,7 @@ def _chances(margin: Floats) -> tuple[Floats, Floats]:
 
 
 def _share_that_helps(margin: Floats, change: Floats, weight: Floats) -> float:
-    """Of a long step, which is halved until the fit is no worse. 0 if that never happens."""
+    """The share of a long step that is left after halving it until the fit is no worse. 0 if that never happens."""
     # Where the likelihood is nearly flat, a step can be too long for any number of halvings.
     share = min(float((np.abs(margin).max() + _LONGEST_STEP) / np.abs(change).max()), 1.0)
     most_loss = _loss(margin, weight) * (1 + 1e-12)
@@ -413,7 +466,7 @@ def _loss(margin: Floats, weight: Floats) -> float:
 
 
 def _inverses(informations: Floats) -> tuple[Floats, Mask]:
-    """Of each regression's matrix, and whether it can be used. One that cannot is given as zeros."""
+    """The inverse of each regression's matrix, and whether it can be used. One that cannot is given as zeros."""
     diagonals = informations.diagonal(axis1=1, axis2=2)
     is_usable = (diagonals.min(axis=1) > 1e-150) & (np.linalg.slogdet(informations).sign != 0)
     inverses = np.zeros(informations.shape)
@@ -425,70 +478,8 @@ def _inverses(informations: Floats) -> tuple[Floats, Mask]:
     return inverses, is_usable
 
 
-# The smooth calibration curve: a logistic regression on a restricted cubic spline of the logit.
-
-
-# Harrell's quantiles for each number of knots.
-_KNOTS_AT = {3: (0.1, 0.5, 0.9), 4: (0.05, 0.35, 0.65, 0.95), 5: (0.05, 0.275, 0.5, 0.725, 0.95)}
-_CASES_FOR_KNOTS = {5: 500, 4: 100, 3: 30}  # of the rarer class
-_SLACK = 1e-9  # so that rounding error does not decide whether a share is reached
-
-
-class Spline(NamedTuple):
-    knots: Floats  # two make a straight line
-    fit: Fit
-
-    def at(self, logits: Floats) -> tuple[Floats, Floats]:
-        """The fitted logits, and their standard errors for independent cases."""
-        terms = _terms(logits, self.knots)
-        variances = np.einsum("ji,jk,ki->i", terms, self.fit.sandwich, terms)
-        return np.einsum("k,ki->i", self.fit.coefficients, terms), np.sqrt(np.maximum(variances, 0))
-
-
-class BalancedLogits:
-    """The distribution of the logits with both classes weighing the same, so that a rare one has its say."""
-
-    def __init__(self, points: Points) -> None:
-        self._points = Points(*(values[points.weight > 0] for values in points))
-        logit, outcome, weight, _ = self._points
-        shares = weight / np.where(outcome == 1, dot(weight, outcome), dot(weight, 1 - outcome)) / 2
-        order = np.argsort(logit, kind="stable")
-        self._logits, self._reached = logit[order], shares[order].cumsum()
-
-    def quantiles(self, shares: Floats) -> Floats:
-        return self._logits[self._reached.searchsorted(shares - _SLACK)]
-
-    def groups(self, count: int) -> tuple[Floats, Floats]:
-        """The mean probability and the share of positives in each of at most `count` groups of equal weight."""
-        logit, outcome, weight, _ = self._points
-        tops = self.quantiles(np.arange(1, count) / count)
-        group = (tops + _SLACK * (1 + np.abs(tops))).searchsorted(logit)
-        sizes = total_by(group, weight, count)
-        filled = sizes > 0
-        predicted = total_by(group, weight * np.exp(-np.logaddexp(0, -logit)), count)
-        return predicted[filled] / sizes[filled], total_by(group, weight * outcome, count)[filled] / sizes[filled]
-
-
-def fit_spline(points: Points, balanced: BalancedLogits, rarer_cases: float) -> Spline | None:
-    """With as many knots as the cases bear, and with fewer where those give no fit."""
-    candidates = [
-        balanced.quantiles(np.array(_KNOTS_AT[count]))
-        for count, least in _CASES_FOR_KNOTS.items()
-        if rarer_cases >= least
-    ]
-    candidates.append(balanced.quantiles(np.array([0.0, 1.0])))
-    for knots in candidates:
-        if np.diff(knots).min() <= 1e-6 * (knots[-1] - knots[0]):
-            continue
-        start = [log_odds_of(points)] + [0.0] * (len(knots) - 1)
-        (fit,) = regress([Regression(points, _terms(points.logit, knots), start, np.zeros(len(points.logit)))])
-        if fit:
-            return Spline(knots, fit)
-    return None
-
-
 def _terms(logits: Floats, knots: Floats) -> Floats:
-    """Cubic between the knots and straight beyond them, on a scale on which the knots run from 0 to 1."""
+    """The spline's basis: cubic between the knots and straight beyond them, with the knots scaled from 0 to 1."""
     x, places = ((values - knots[0]) / (knots[-1] - knots[0]) for values in (logits, knots))
     inside, beyond = x.clip(0, 1), np.maximum(x - 1, 0)
 

@@ -1,4 +1,4 @@
-"""Sums by cluster, for cluster-robust variances."""
+"""Sums by cluster, for cluster-robust variances. A cluster is known in every batch by a 64-bit hash of its id."""
 
 from __future__ import annotations
 
@@ -12,10 +12,9 @@ from numpy.typing import DTypeLike
 from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Keys, stretches, total_by
 from reportgen.stats.calibration import BINS
 
-# Which cluster each row is in. A cluster is known by a 64-bit hash of its id, which is the same in every batch.
-
-
 _QUICKER_BY_SEARCH = 4096  # clusters
+
+_CORRECTIONS_KEPT = 8
 
 
 class ClusterKeys:
@@ -49,7 +48,7 @@ class ClusterKeys:
         return len(self._all().keys)
 
     def numbers(self, keys: Keys) -> Ints:
-        """Of keys that it holds."""
+        """The number of each key's cluster. Every key must have been added."""
         return self._all().places(keys)
 
 
@@ -63,7 +62,7 @@ class _SortedKeys:
         return keys[self.keys.take(self.places(np.minimum(keys, self.keys[-1]))) != keys]
 
     def places(self, keys: Keys) -> Ints:
-        """As `searchsorted`, for keys that are no higher than the last."""
+        """The position of each key, as `searchsorted` gives it. No key may be higher than the last."""
         if len(self.keys) < _QUICKER_BY_SEARCH:
             return self.keys.searchsorted(keys)
         places = self._bucket_starts.take(self._bucket(keys)).astype(np.intp)
@@ -74,7 +73,7 @@ class _SortedKeys:
         return places
 
     def _bucket(self, keys: Keys) -> Ints:
-        """Hashes spread evenly, so their first bits put most of them in a bucket of their own."""
+        """The first bits of each key. Hashes spread evenly, so most get a bucket of their own."""
         return (keys >> np.uint64(63 - len(self.keys).bit_length())).view(np.int64)
 
     @cached_property
@@ -82,46 +81,21 @@ class _SortedKeys:
         return np.cumsum(np.bincount(self._bucket(self.keys) + 1), dtype=np.int32)
 
 
-def _distinct(ordered: Keys) -> Keys:
-    is_first = np.ones(len(ordered), bool)
-    is_first[1:] = ordered[1:] != ordered[:-1]
-    return ordered[is_first]
-
-
-# The weight that each cluster has in each of some columns: the classes, or the cells of a matrix.
-
-
-_CORRECTIONS_KEPT = 8
-
-
 class Correction(NamedTuple):
-    """For a number that sets some *sides* against each other, such as the positives and the negatives.
+    """The HC2 correction of a number that compares *groups* of cases, such as the positives and the negatives.
 
-    The more of a side a cluster holds, the nearer the number lies to that cluster, and the less its influences show
-    of how clusters vary. Dividing them by √(1 − its share) undoes that, as in the HC2 sandwich.
+    The more of a group a cluster holds, the nearer the number lies to that cluster, and the less its influences show of
+    how clusters vary. Dividing them by √(1 − its share) undoes that.
     """
 
     groups: Ints  # of each column
     factors: Floats  # laid out as its table likes
-    clusters: Ints  # for each side, how many clusters have a part in it
-    effective: Floats  # and how many equal ones they are worth
-
-
-def factors_of(shares: Floats) -> Floats:
-    """A cluster that is all of its side has nothing to vary from."""
-    rest = 1 - shares
-    rest[rest <= 0] = 1
-    factors: Floats = 1 / np.sqrt(rest)
-    return factors
-
-
-def effective_counts(squared_shares: Floats) -> Floats:
-    counts: Floats = np.divide(1, squared_shares, out=np.zeros(len(squared_shares)), where=squared_shares > 0)
-    return counts
+    clusters: Ints  # for each group, how many clusters have a part in it
+    effective: Floats  # and their effective number
 
 
 class ClusterTable(ABC):
-    """Read it only once all is added and merged."""
+    """The weight of each cluster in each class, or each cell of a matrix. Read it only once all is merged."""
 
     def __init__(self, clusters: int, width: int) -> None:
         self.clusters, self.width = clusters, width
@@ -136,10 +110,10 @@ class ClusterTable(ABC):
     @property
     @abstractmethod
     def columns(self) -> Ints:
-        """Those that hold a row. An array "for each column" follows these."""
+        """The columns that hold a row. An array "for each column" follows these."""
 
     def correction(self, groups: Ints) -> Correction:
-        """`groups` numbers the side that each column is on. The last few are kept, since many metrics share one."""
+        """The correction where `groups` numbers each column's group. The last few are kept: many metrics share one."""
         key = groups.astype(np.int32).tobytes()
         if key not in self._corrections:
             if len(self._corrections) == _CORRECTIONS_KEPT:
@@ -148,7 +122,7 @@ class ClusterTable(ABC):
         return self._corrections[key]
 
     def forget_corrections(self) -> None:
-        """Each is as large as a part of the table."""
+        """Frees the kept corrections, each of which is as large as a part of the table."""
         self._corrections.clear()
 
     @abstractmethod
@@ -156,17 +130,16 @@ class ClusterTable(ABC):
 
     @abstractmethod
     def factors_of_rows(self, correction: Correction, cluster: Ints, column: Ints) -> Floats:
-        """Of rows that the table has counted."""
+        """The correction factor of each row. The table must have counted these rows."""
 
     @abstractmethod
     def summed(self, influence: Floats, correction: Correction) -> Floats:
         """Each cluster's corrected influence, from that of one unit of weight in each column."""
 
 
-# A table of few columns, with a place for every cluster in each.
-
-
 class DenseTable(ClusterTable):
+    """A table of few columns, with a place for every cluster in each."""
+
     def __init__(self, clusters: int, width: int, weight_type: DTypeLike) -> None:
         super().__init__(clusters, width)
         self._weight = np.zeros((width, clusters), weight_type)
@@ -189,10 +162,10 @@ class DenseTable(ClusterTable):
         totals = shares.sum(axis=1, keepdims=True)
         shares /= np.where(totals > 0, totals, 1)
         clusters = np.array([np.count_nonzero(of_group > 0) for of_group in shares])
-        effective = effective_counts(np.einsum("sg,sg->s", shares, shares))
+        effective = _effective_counts(np.einsum("sg,sg->s", shares, shares))
         for of_group in shares:  # in place, to spare memory
             for few in stretches(self.clusters):
-                of_group[few] = factors_of(of_group[few])
+                of_group[few] = _factors_of(of_group[few])
         return Correction(groups, shares, clusters, effective)
 
     def factors_of_rows(self, correction: Correction, cluster: Ints, column: Ints) -> Floats:
@@ -210,10 +183,9 @@ class DenseTable(ClusterTable):
         return sums
 
 
-# A table of many columns, with an *entry* for each pair of a cluster and a column that holds a row.
-
-
 class SparseTable(ClusterTable):
+    """A table of many columns, with an *entry* for each pair of a cluster and a column that holds a row."""
+
     def __init__(self, clusters: int, width: int) -> None:
         super().__init__(clusters, width)
         # Places in the flattened table, and their weights. Those of the first run are distinct and sorted.
@@ -248,7 +220,7 @@ class SparseTable(ClusterTable):
 
     @cached_property
     def _columns(self) -> tuple[Ints, Ints]:
-        """And each entry's position among them."""
+        """The columns that hold a row, and each entry's position among them."""
         return np.unique(self._entries()[0] % self.width, return_inverse=True)
 
     @property
@@ -263,14 +235,14 @@ class SparseTable(ClusterTable):
 
     def _correction(self, groups: Ints) -> Correction:
         count = int(groups.max()) + 1
-        # A *part* is what one cluster has of one side.
+        # A *part* is what one cluster has of one group.
         parts, part_of_entry = np.unique(self._cluster_of_entry * count + groups[self._columns[1]], return_inverse=True)
         group_of_part = parts % count
         shares = total_by(part_of_entry, self._entries()[1], len(parts))
         shares /= total_by(group_of_part, shares, count)[group_of_part]
-        effective = effective_counts(total_by(group_of_part, shares * shares, count))
+        effective = _effective_counts(total_by(group_of_part, shares * shares, count))
         return Correction(
-            groups, factors_of(shares)[part_of_entry], np.bincount(group_of_part, minlength=count), effective
+            groups, _factors_of(shares)[part_of_entry], np.bincount(group_of_part, minlength=count), effective
         )
 
     def factors_of_rows(self, correction: Correction, cluster: Ints, column: Ints) -> Floats:
@@ -281,19 +253,16 @@ class SparseTable(ClusterTable):
         return total_by(self._cluster_of_entry, of_entries, self.clusters)
 
 
-# Each cluster's misses and hits in each calibration bin, and how they make the observed rates vary.
-
-
 class RateCovariance(NamedTuple):
-    """Of the observed rates of all bins. An empty bin has zeros."""
+    """The cluster-robust covariance of the observed rates of all calibration bins. An empty bin has zeros."""
 
     covariance: Floats  # a cluster moves several bins at once
     clusters: Ints  # how many have a part in each bin
-    effective: Floats  # and how many equal ones they are worth
+    effective: Floats  # and their effective number
 
 
 class BinTable(DenseTable):
-    """Its columns are those of `bin_and_outcome`, and each bin is a side."""
+    """Each cluster's misses and hits in each calibration bin, in the columns of `bin_and_outcome`."""
 
     @cached_property
     def rate_covariance(self) -> RateCovariance:
@@ -306,18 +275,18 @@ class BinTable(DenseTable):
         # A few clusters at a time: the influences of all of them would be as large as the table.
         for few in stretches(self.clusters, IN_CACHE // BINS):
             shares = (misses[:, few] + hits[:, few]) / sizes
-            influences = (hits[:, few] / sizes - rates * shares) * factors_of(shares)
+            influences = (hits[:, few] / sizes - rates * shares) * _factors_of(shares)
             covariance += np.einsum("ig,jg->ij", influences, influences)
             clusters += (shares > 0).sum(axis=1)
             squared_shares += np.einsum("ig,ig->i", shares, shares)
-        return RateCovariance(covariance, clusters, effective_counts(squared_shares))
-
-
-# Which cases a number sets against each other. That decides its correction and its degrees of freedom.
+        return RateCovariance(covariance, clusters, _effective_counts(squared_shares))
 
 
 class ClassGroups(NamedTuple):
-    """With neither field, all cases are on one side."""
+    """The groups of classes that a number compares, which decide its correction and its degrees of freedom.
+
+    With neither field, all cases are one group.
+    """
 
     klass: int | None = None  # this class and the rest
     every_class: bool = False  # as in a macro average
@@ -335,19 +304,38 @@ class ClassGroups(NamedTuple):
 
 
 def df_of_group(clusters: int, effective: float) -> float:
-    """Zero for a single cluster, which gives no interval."""
+    """The degrees of freedom of one group's variance. Zero for a single cluster, which gives no interval."""
     if clusters < 2:
         return 0.0
     return max(float(effective) - 1, 1.0)
 
 
 def satterthwaite_df(clusters: Ints, effective: Floats) -> float:
-    """Satterthwaite's, over sides that weigh the same and whose variances fall with their clusters.
+    """The degrees of freedom of a mean over groups that weigh the same and whose variances fall with their clusters.
 
-    They are never more than the largest side has, since the same clusters may make up every side.
+    They are never more than the largest group has, since the same clusters may make up every group.
     """
     sizes = effective[clusters > 1]
     if len(sizes) < min(int(np.count_nonzero(clusters)), 2) or not len(sizes):
         return 0.0
     df = np.maximum(sizes - 1, 1)
     return float(min((1 / sizes).sum() ** 2 / (1 / (sizes**2 * df)).sum(), df.max()))
+
+
+def _factors_of(shares: Floats) -> Floats:
+    """The HC2 factor of each share. A cluster that is all of its group has nothing to vary from, and gets 1."""
+    rest = 1 - shares
+    rest[rest <= 0] = 1
+    factors: Floats = 1 / np.sqrt(rest)
+    return factors
+
+
+def _effective_counts(squared_shares: Floats) -> Floats:
+    counts: Floats = np.divide(1, squared_shares, out=np.zeros(len(squared_shares)), where=squared_shares > 0)
+    return counts
+
+
+def _distinct(ordered: Keys) -> Keys:
+    is_first = np.ones(len(ordered), bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    return ordered[is_first]

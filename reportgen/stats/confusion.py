@@ -14,17 +14,44 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from reportgen.stats.arrays import Floats, Ints, Totals, total_by
 from reportgen.stats.batch import Weights
 
-# Mergeable counts of combinations of classes: (true, predicted), or (true, predicted by A, predicted by B).
-
-
 _DENSE_CELLS = 4096
+
+# On complex numbers these carry the slope along by themselves.
+_SMOOTH = {
+    *(np.add, np.subtract, np.multiply, np.divide, np.negative, np.positive, np.reciprocal),
+    *(np.power, np.square, np.sqrt, np.exp, np.log, np.log2, np.log10),
+}
+# On complex numbers these would lose it, so they are decided by the real part.
+_WITH_A_CORNER: dict[Any, Callable[..., Any]] = {
+    np.absolute: lambda x: np.where(np.real(x) < 0, -x, x),
+    np.fabs: lambda x: np.where(np.real(x) < 0, -x, x),
+    np.minimum: lambda x, y: np.where(np.real(x) <= np.real(y), x, y),
+    np.maximum: lambda x, y: np.where(np.real(x) >= np.real(y), x, y),
+}
+_FLAT = {
+    np.sign,
+    np.bitwise_and,
+    np.bitwise_or,
+    np.invert,
+    np.less,
+    np.less_equal,
+    np.greater,
+    np.greater_equal,
+    np.equal,
+    np.not_equal,
+}
+
+Counts = Any  # an array, or a ComplexStep one while a slope is taken
+CELLS = ("tp", "fp", "fn", "tn")
+_ONE_CELL_AT_A_TIME = np.eye(6)[:, :, np.newaxis]
 
 
 @dataclass
 class Cells:
-    """Sparse, because a thousand classes have a billion triples.
+    """Mergeable counts by (true, predicted) or by (true, predicted by A, predicted by B).
 
-    An axis of predictions has one position more than there are classes. That last one is an abstention.
+    They are sparse, because a thousand classes have a billion triples. An axis of predictions has one position more
+    than there are classes. That last one is an abstention.
     """
 
     shape: tuple[int, ...]
@@ -71,37 +98,23 @@ class Cells:
         return table
 
 
-# The slope of any formula, by a complex step: f(x + ih) is f(x) + ih × slope, with no subtraction to round.
+class ErrorCosts(NamedTuple):
+    """The cost of one error of each kind."""
 
+    fp: Floats | float = math.nan
+    fn: Floats | float = math.nan
 
-# On complex numbers these carry the slope along by themselves.
-_SMOOTH = {
-    *(np.add, np.subtract, np.multiply, np.divide, np.negative, np.positive, np.reciprocal),
-    *(np.power, np.square, np.sqrt, np.exp, np.log, np.log2, np.log10),
-}
-# On complex numbers these would lose it, so they are decided by the real part.
-_WITH_A_CORNER: dict[Any, Callable[..., Any]] = {
-    np.absolute: lambda x: np.where(np.real(x) < 0, -x, x),
-    np.fabs: lambda x: np.where(np.real(x) < 0, -x, x),
-    np.minimum: lambda x, y: np.where(np.real(x) <= np.real(y), x, y),
-    np.maximum: lambda x, y: np.where(np.real(x) >= np.real(y), x, y),
-}
-_FLAT = {
-    np.sign,
-    np.bitwise_and,
-    np.bitwise_or,
-    np.invert,
-    np.less,
-    np.less_equal,
-    np.greater,
-    np.greater_equal,
-    np.equal,
-    np.not_equal,
-}
+    @classmethod
+    def on_average(cls, fp_total: Floats, fn_total: Floats, fp: Floats, fn: Floats) -> ErrorCosts:
+        """The mean cost of each kind of error, where each case has a cost of its own."""
+        return cls(fp_total / np.where(fp > 0, fp, 1), fn_total / np.where(fn > 0, fn, 1))
 
 
 class ComplexStep(NDArrayOperatorsMixin):
-    """Numbers with a tiny imaginary step. An operation that would lose the step raises instead."""
+    """Numbers with a tiny imaginary step: f(x + ih) is f(x) + ih × slope, with no subtraction to round.
+
+    An operation that would lose the step raises instead.
+    """
 
     def __init__(self, numbers: Any) -> None:
         self.numbers = numbers
@@ -123,39 +136,13 @@ class ComplexStep(NDArrayOperatorsMixin):
         raise _no_slope(operation)
 
 
-def _unwrapped(operand: Any) -> Any:
-    return operand.numbers if isinstance(operand, ComplexStep) else operand
-
-
-def _no_slope(operation: Any) -> TypeError:
-    return TypeError(f"a metric's formula cannot use {operation.__name__} in this way, because its slope is not known")
-
-
-# The four counts of an operating point, as arrays: one formula serves a threshold, a curve or a thousand classes.
-
-
-Counts = Any  # an array, or a ComplexStep one while a slope is taken
-CELLS = ("tp", "fp", "fn", "tn")
-_ONE_CELL_AT_A_TIME = np.eye(6)[:, :, np.newaxis]
-
-
-class ErrorCosts(NamedTuple):
-    """Of one error of each kind."""
-
-    fp: Floats | float = math.nan
-    fn: Floats | float = math.nan
-
-    @classmethod
-    def on_average(cls, fp_total: Floats, fn_total: Floats, fp: Floats, fn: Floats) -> ErrorCosts:
-        """Where each case has a cost of its own."""
-        return cls(fp_total / np.where(fp > 0, fp, 1), fn_total / np.where(fn > 0, fn, 1))
-
-
 UNPRICED = ErrorCosts()
 
 
 @dataclass(frozen=True)
 class Confusion:
+    """The four counts as arrays, so that one formula serves a threshold, a curve or a thousand classes."""
+
     tp: Counts
     fp: Counts
     fn: Counts
@@ -218,7 +205,7 @@ class Confusion:
         return np.broadcast_to(np.isfinite(self.odds), self.tp.shape)
 
     def slopes(self, formula: Callable[[Confusion], Counts]) -> Floats:
-        """Of the formula along TP, FP, FN, TN, an unanswered positive and an unanswered negative, in six rows."""
+        """The formula's slopes along TP, FP, FN, TN, an unanswered positive and an unanswered negative, in six rows."""
         with np.errstate(all="ignore"):
             return formula(self._stepped).numbers.imag / self._step
 
@@ -239,3 +226,11 @@ class Confusion:
             unanswered_positives=ComplexStep(self.unanswered_positives + unanswered_positive),
             unanswered_negatives=ComplexStep(self.unanswered_negatives + unanswered_negative),
         )
+
+
+def _unwrapped(operand: Any) -> Any:
+    return operand.numbers if isinstance(operand, ComplexStep) else operand
+
+
+def _no_slope(operation: Any) -> TypeError:
+    return TypeError(f"a metric's formula cannot use {operation.__name__} in this way, because its slope is not known")

@@ -1,4 +1,4 @@
-"""ROC and precision-recall curves from a tally, and the thresholds of the slider."""
+"""ROC and precision-recall curves from a tally, simplified for drawing or compared exactly, and slider thresholds."""
 
 from __future__ import annotations
 
@@ -14,11 +14,20 @@ from reportgen.stats.scores import Scale
 from reportgen.stats.statistic import variance_of_groups
 from reportgen.stats.tally import ABOVE, AT, NEGATIVE, POSITIVE, Tally
 
-# A tally, read from the highest score down.
+Relation = Literal["encloses", "enclosed", "crosses", "equal"]
+Polyline = tuple[Floats, Floats]
+
+# Between two points of the outline no rate moves by more than this; thinning may stray by twice as much again.
+_STEP = 0.001
+
+_CUTS_TRIED = 1000
+_FLOAT_DIGITS = 17
+# From one slider position to the next, recall or the false positive rate moves by about one of so many steps.
+_RECALL_STEPS, _FPR_STEPS = 100, 40
 
 
 class Groups(NamedTuple):
-    """Something per cut, highest cut first, for three groups of cases."""
+    """A value at each cut, highest cut first, for three groups of cases."""
 
     positives: Floats  # at the cut
     tied: Floats  # negatives at the cut
@@ -26,7 +35,7 @@ class Groups(NamedTuple):
 
 
 class CoarseBins(NamedTuple):
-    """Where the cuts were capped: the groups of cases whose order is not known, with the counts up to their end."""
+    """The bins whose cases are in unknown order because the cuts were capped, with the counts up to their end."""
 
     positives: Floats
     negatives: Floats
@@ -35,7 +44,7 @@ class CoarseBins(NamedTuple):
 
 
 class CumulativeTally:
-    """`tp` and `fp` are the positives and negatives that each cut flags."""
+    """A tally, read from the highest score down. `tp` and `fp` are the positives and negatives that each cut flags."""
 
     def __init__(self, tally: Tally) -> None:
         self.tally = tally
@@ -82,7 +91,7 @@ class CumulativeTally:
         return variance_of_groups(sums, self._sizes)
 
     def confusion(self, index: Ints | slice, odds: Floats, costs: ErrorCosts | CumulativeTally) -> Confusion:
-        """`costs` may be a ranking over the same cuts in which each case weighs what it costs."""
+        """The four counts at some cuts. `costs` may be a tally over the same cuts in which a case weighs its cost."""
         tp, fp = self.tp[index], self.fp[index]
         if isinstance(costs, CumulativeTally):
             costs = ErrorCosts.on_average(costs.fp[index], costs.positives - costs.tp[index], fp, self.positives - tp)
@@ -106,47 +115,13 @@ class CumulativeTally:
         return first, int(self.tp.searchsorted(found, "right"))
 
     def coarse_bins(self) -> CoarseBins | None:
-        """None where the order of positives and negatives is known throughout."""
+        """The bins in which the order of positives and negatives is unknown. None if there are none."""
         if self.is_coarse is None or not self.negatives:
             return None
         is_coarse = self.is_coarse[::-1]
         return CoarseBins(
             self.weight.positives[is_coarse], self.weight.tied[is_coarse], self.tp[is_coarse], self.fp[is_coarse]
         )
-
-
-# ROC and precision-recall curves: thinned for drawing, compared exactly.
-
-
-Relation = Literal["encloses", "enclosed", "crosses", "equal"]
-Polyline = tuple[Floats, Floats]
-
-# Between two points of the outline no rate moves by more than this; thinning may stray by twice as much again.
-_STEP = 0.001
-
-
-def _outline(r: CumulativeTally) -> Polyline:
-    """TP and FP at points on the exact curve, close enough together for both plots."""
-    total = r.positives + r.negatives
-    first = float(r.flagged[r.flagged.searchsorted(0, "right")])
-    shares = np.arange(0, 1, _STEP)
-    # Precision moves by no more than the flagged cases grow, so those are spaced by ratio.
-    by_ratio = np.geomspace(max(first, total * 1e-12), total, 2 + int(np.log(min(total / first, 1e12)) / _STEP))
-    picks = [
-        r.tp.searchsorted(shares * r.positives, "right"),
-        r.fp.searchsorted(shares * r.negatives, "right"),
-        r.flagged.searchsorted(by_ratio),
-    ]
-    index = np.unique(np.concatenate(picks).clip(0, len(r.tp) - 1))
-    tp, fp = r.tp[index], r.fp[index]
-    before_tp, before_fp = tp - r.weight.positives[index], fp - r.weight.tied[index]
-    return _path(before_tp, before_tp, tp), _path(before_fp - r.weight.ahead[index], before_fp, fp)
-
-
-def _path(*corners: Floats) -> Floats:
-    """From 0 through the corners of each cut in turn. Rounding must not let it fall."""
-    in_turn = np.stack(corners, axis=1).ravel()
-    return np.maximum.accumulate(np.concatenate([[0], in_turn]))
 
 
 def simplify_line(x: Floats, y: Floats, tolerance: float = 2 * _STEP) -> Polyline:
@@ -185,15 +160,8 @@ def drawn_curves(r: CumulativeTally) -> tuple[Polyline | None, Polyline | None]:
     return roc, simplify_line(np.concatenate([[0], recall]), np.concatenate([precision[:1], precision]))
 
 
-def _diagonal_view(r: CumulativeTally) -> Polyline:
-    """TPR against TPR + FPR. Turned by 45 degrees, a ROC curve has no vertical steps and can be interpolated."""
-    tpr = np.stack([r.tp - r.weight.positives, r.tp], axis=1).ravel() / r.positives
-    fpr = np.stack([r.fp - r.weight.tied, r.fp], axis=1).ravel() / r.negatives
-    return np.maximum.accumulate(np.concatenate([[0], tpr + fpr])), np.concatenate([[0], tpr])
-
-
 def dominance(model: CumulativeTally, other: CumulativeTally) -> Relation:
-    """On the same cases, one ROC curve encloses another exactly when its precision-recall curve does."""
+    """How two ROC curves lie. On the same cases, one encloses another exactly when its precision-recall curve does."""
     ours, theirs = _diagonal_view(model), _diagonal_view(other)
     leads = [ours[1] - np.interp(ours[0], *theirs), np.interp(theirs[0], *ours) - theirs[1]]
     above = any(lead.max() > ROUNDING for lead in leads)
@@ -203,38 +171,15 @@ def dominance(model: CumulativeTally, other: CumulativeTally) -> Relation:
     return "enclosed" if below else "equal"
 
 
-# The *stops* of a slider: thresholds of few digits that follow the scores, wherever those crowd.
-
-
-_CUTS_TRIED = 1000
-_FLOAT_DIGITS = 17
-# From one stop to the next, recall or the false positive rate moves by about one of so many steps.
-_RECALL_STEPS, _FPR_STEPS = 100, 40
-
-
 def slider_candidates(scale: Scale, cuts: Floats, refined: Floats) -> Floats:
-    """Thresholds between the scores at which a curve turns (`cuts`), and between those of a sample (`refined`)."""
+    """Thresholds of few digits between the scores at which a curve turns (`cuts`), and between those of a grid."""
     marks = np.union1d(cuts[:: len(cuts) // _CUTS_TRIED + 1], scale.cuts(refined))
     marks = marks[np.isfinite(marks)]
     return np.union1d(_shortest_between(scale, marks[:-1], marks[1:]), refined[[0, -1]])
 
 
-def _shortest_between(scale: Scale, low: Floats, high: Floats) -> Floats:
-    """For each gap, the threshold of fewest digits whose cut is above `low` and at most `high`, if there is one."""
-    found = [np.empty(0)]
-    for digits in range(1, _FLOAT_DIGITS + 1):
-        for share_of_high in (0.5, 1):
-            near = (1 - share_of_high) * scale.thresholds(low) + share_of_high * scale.thresholds(high)
-            rounded = np.array([float(f"{threshold:.{digits}g}") for threshold in near.tolist()])
-            cuts = scale.cuts(rounded)
-            fits = (low < cuts) & (cuts <= high) & np.isfinite(rounded)
-            found.append(rounded[fits])
-            low, high = low[~fits], high[~fits]
-    return np.concatenate(found)
-
-
 def slider_positions(thresholds: Floats, tp: Floats, fp: Floats) -> Ints:
-    """The positions of the stops among `thresholds`, which run from the strictest to the most lenient."""
+    """The positions of those `thresholds` that a slider offers. They run from the strictest to the most lenient."""
     shortest: dict[tuple[float, float], int] = {}
     for index in sorted(range(len(thresholds)), key=lambda index: len(repr(float(thresholds[index])))):
         shortest.setdefault((tp[index], fp[index]), index)
@@ -245,5 +190,50 @@ def slider_positions(thresholds: Floats, tp: Floats, fp: Floats) -> Ints:
     moves = np.diff(np.floor(progress.round(6)))  # rounded, so that every engine picks the same
     reaches_a_step = np.append(True, moves > 0)
     is_before_a_leap = np.append(moves > 2, True)
-    stops: Ints = distinct[reaches_a_step | is_before_a_leap]
-    return stops
+    positions: Ints = distinct[reaches_a_step | is_before_a_leap]
+    return positions
+
+
+def _outline(r: CumulativeTally) -> Polyline:
+    """TP and FP at points on the exact curve, close enough together for both plots."""
+    total = r.positives + r.negatives
+    first = float(r.flagged[r.flagged.searchsorted(0, "right")])
+    shares = np.arange(0, 1, _STEP)
+    # Precision moves by no more than the flagged cases grow, so those are spaced by ratio.
+    by_ratio = np.geomspace(max(first, total * 1e-12), total, 2 + int(np.log(min(total / first, 1e12)) / _STEP))
+    picks = [
+        r.tp.searchsorted(shares * r.positives, "right"),
+        r.fp.searchsorted(shares * r.negatives, "right"),
+        r.flagged.searchsorted(by_ratio),
+    ]
+    index = np.unique(np.concatenate(picks).clip(0, len(r.tp) - 1))
+    tp, fp = r.tp[index], r.fp[index]
+    before_tp, before_fp = tp - r.weight.positives[index], fp - r.weight.tied[index]
+    return _path(before_tp, before_tp, tp), _path(before_fp - r.weight.ahead[index], before_fp, fp)
+
+
+def _path(*corners: Floats) -> Floats:
+    """A rising path from 0 through the corners of each cut in turn. Rounding must not let it fall."""
+    in_turn = np.stack(corners, axis=1).ravel()
+    return np.maximum.accumulate(np.concatenate([[0], in_turn]))
+
+
+def _diagonal_view(r: CumulativeTally) -> Polyline:
+    """TPR against TPR + FPR. Turned by 45 degrees, a ROC curve has no vertical steps and can be interpolated."""
+    tpr = np.stack([r.tp - r.weight.positives, r.tp], axis=1).ravel() / r.positives
+    fpr = np.stack([r.fp - r.weight.tied, r.fp], axis=1).ravel() / r.negatives
+    return np.maximum.accumulate(np.concatenate([[0], tpr + fpr])), np.concatenate([[0], tpr])
+
+
+def _shortest_between(scale: Scale, low: Floats, high: Floats) -> Floats:
+    """The threshold of fewest digits whose cut is above `low` and at most `high`, in each gap that has one."""
+    found = [np.empty(0)]
+    for digits in range(1, _FLOAT_DIGITS + 1):
+        for share_of_high in (0.5, 1):
+            near = (1 - share_of_high) * scale.thresholds(low) + share_of_high * scale.thresholds(high)
+            rounded = np.array([float(f"{threshold:.{digits}g}") for threshold in near.tolist()])
+            cuts = scale.cuts(rounded)
+            fits = (low < cuts) & (cuts <= high) & np.isfinite(rounded)
+            found.append(rounded[fits])
+            low, high = low[~fits], high[~fits]
+    return np.concatenate(found)

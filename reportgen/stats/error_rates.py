@@ -10,14 +10,11 @@ import numpy as np
 
 from reportgen.stats.arrays import ROUNDING, Floats, Ints, Totals, total_by
 
-# Whether a slice has more errors than the rest: Fisher's test, on as many trials as the cases are worth.
-
-
 _TERMS = 200
 
 
 class ErrorRates(NamedTuple):
-    """Of one side of many comparisons. `trials` is the number of equal, independent cases that would tell as much."""
+    """The error rates on one side of many comparisons. `trials` is the effective sample size of each."""
 
     rate: Floats
     trials: Floats
@@ -46,42 +43,22 @@ def log_p_of_more_errors(inside: ErrorRates, outside: ErrorRates, of_interest: f
     return log_p
 
 
-def _tail(wrong: Floats, right: Floats, others_wrong: Floats, others_right: Floats) -> Floats:
-    """The chance of this table or a more extreme one, over that of this table."""
-    total, term, ratio = np.ones(len(wrong)), np.ones(len(wrong)), np.zeros(len(wrong))
-    for moved in range(_TERMS):
-        ratio = np.maximum(right - moved, 0) * np.maximum(others_wrong - moved, 0)
-        ratio /= (wrong + moved + 1) * (others_right + moved + 1)
-        term *= ratio
-        total += term
-        if not (term > 1e-17 * total).any():
-            break
-    # The ratios only fall, so a geometric series bounds the terms that are left.
-    return total + term * ratio / np.maximum(1 - ratio, 1e-300)
-
-
 def over_classes(inside: ErrorRates, outside: ErrorRates) -> tuple[ErrorRates, ErrorRates]:
-    """Arrays of (classes, comparisons) become one comparison each, in which both sides have the same mix of classes.
+    """Pools arrays of (classes, comparisons) over the classes, so that both sides have the same mix of them.
 
     The mix is Mantel and Haenszel's. A class that one side lacks has no say.
     """
     shared = (inside.trials > 0) & (outside.trials > 0)
-    mix = ratio_or_zero(inside.trials * outside.trials, inside.trials + outside.trials) * shared
-    mix = ratio_or_zero(mix, mix.sum(axis=0))
+    mix = _ratio_or_zero(inside.trials * outside.trials, inside.trials + outside.trials) * shared
+    mix = _ratio_or_zero(mix, mix.sum(axis=0))
 
     def mixed(side: ErrorRates) -> ErrorRates:
-        spread = ratio_or_zero(mix**2, side.trials).sum(axis=0)
-        return ErrorRates(np.minimum((mix * side.rate).sum(axis=0), 1), ratio_or_zero(np.ones_like(spread), spread))
+        variance = _ratio_or_zero(mix**2, side.trials).sum(axis=0)
+        return ErrorRates(
+            np.minimum((mix * side.rate).sum(axis=0), 1), _ratio_or_zero(np.ones_like(variance), variance)
+        )
 
     return mixed(inside), mixed(outside)
-
-
-def ratio_or_zero(top: Floats, bottom: Floats) -> Floats:
-    ratio: Floats = np.divide(top, bottom, out=np.zeros_like(top, dtype=float), where=bottom > 0)
-    return ratio
-
-
-# The errors of groups of cases, and how many independent trials they are worth.
 
 
 @dataclass
@@ -103,7 +80,7 @@ class Errors:
 
     @property
     def rate(self) -> Floats:
-        rate = np.minimum(ratio_or_zero(self.wrong.weight, self.all.weight), 1)
+        rate = np.minimum(_ratio_or_zero(self.wrong.weight, self.all.weight), 1)
         return np.where((self.wrong.cases == self.all.cases) & (self.all.cases > 0), 1, rate)
 
     @property
@@ -113,19 +90,12 @@ class Errors:
         return self.wrong.squares * (1 - rate) ** 2 + of_right * rate**2
 
     def as_independent(self, repeats: int) -> ErrorRates:
-        """Kish's size, or less where the errors are the heavy cases. All `repeats` of a case count as one trial."""
+        """The rates with Kish's size, or less where the errors are heavy. All `repeats` of a case are one trial."""
         rate, trials = self.rate, self.all.cases
         if not self.all.unweighted:
-            kish = np.minimum(ratio_or_zero(self.all.weight**2, self.all.squares), trials)
+            kish = np.minimum(_ratio_or_zero(self.all.weight**2, self.all.squares), trials)
             trials = np.minimum(kish, _trials_by_variance(rate, self.all.weight, self.squared_residuals, kish))
         return ErrorRates(rate, trials / repeats)
-
-
-def _trials_by_variance(rate: Floats, weight: Floats, squared_residuals: Floats, at_the_edge: Floats) -> Floats:
-    """So many trials give the rate the variance that it shows. At 0 and 1 it shows none."""
-    of_one_trial = rate * (1 - rate)
-    varies = (of_one_trial > ROUNDING) & (squared_residuals > 0)
-    return np.where(varies, ratio_or_zero(of_one_trial * weight**2, squared_residuals), at_the_edge)
 
 
 @dataclass(frozen=True)
@@ -144,7 +114,7 @@ class ByCluster:
         return ByCluster((self.weight - part.weight) * is_left, np.maximum(self.wrong - part.wrong, 0) * is_left)
 
     def correlation(self, squares: float, squared_residuals: float) -> float:
-        """Between the errors of two cases of one cluster. The arguments are sums over the same cases, one by one."""
+        """The intraclass correlation of the errors. The arguments are sums over the same cases, one by one."""
         rate = self.wrong.sum() / self.weight.sum()
         of_pairs = rate * (1 - rate) * ((self.weight**2).sum() - squares)
         if of_pairs <= ROUNDING * squares:
@@ -153,10 +123,10 @@ class ByCluster:
         return float(np.clip(together / of_pairs, 0, 1))
 
     def trials(self, squares: float, correlation: float, tail: float) -> float:
-        """The lesser of what the dataset's `correlation` and these clusters' own scatter allow.
+        """The effective sample size: the lesser of what the dataset's `correlation` and these clusters' variance allow.
 
-        That scatter is itself unsure, so it is widened by (t / z)² at the `tail` that the test reaches into, as Korn
-        and Graubard do. But no widening makes a cluster worth less than one trial.
+        That variance is itself unsure, so it is widened by (t / z)² at the `tail` that the test reaches into, as Korn
+        and Graubard do. But no widening makes a cluster count for less than one trial.
         """
         from scipy.special import ndtri, stdtrit
 
@@ -172,3 +142,29 @@ class ByCluster:
         by_variance = rate * (1 - rate) / variance if varies else by_correlation
         widened = by_variance * (ndtri(tail) / stdtrit(clusters - 1, tail)) ** 2
         return float(min(by_correlation, by_variance, max(widened, clusters)))
+
+
+def _ratio_or_zero(top: Floats, bottom: Floats) -> Floats:
+    ratio: Floats = np.divide(top, bottom, out=np.zeros_like(top, dtype=float), where=bottom > 0)
+    return ratio
+
+
+def _tail(wrong: Floats, right: Floats, others_wrong: Floats, others_right: Floats) -> Floats:
+    """The chance of this table or a more extreme one, over that of this table."""
+    total, term, ratio = np.ones(len(wrong)), np.ones(len(wrong)), np.zeros(len(wrong))
+    for moved in range(_TERMS):
+        ratio = np.maximum(right - moved, 0) * np.maximum(others_wrong - moved, 0)
+        ratio /= (wrong + moved + 1) * (others_right + moved + 1)
+        term *= ratio
+        total += term
+        if not (term > 1e-17 * total).any():
+            break
+    # The ratios only fall, so a geometric series bounds the terms that are left.
+    return total + term * ratio / np.maximum(1 - ratio, 1e-300)
+
+
+def _trials_by_variance(rate: Floats, weight: Floats, squared_residuals: Floats, at_the_edge: Floats) -> Floats:
+    """The number of trials that gives the rate the variance that it shows. At 0 and 1 it shows none."""
+    of_one_trial = rate * (1 - rate)
+    varies = (of_one_trial > ROUNDING) & (squared_residuals > 0)
+    return np.where(varies, _ratio_or_zero(of_one_trial * weight**2, squared_residuals), at_the_edge)

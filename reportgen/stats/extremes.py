@@ -11,8 +11,6 @@ import numpy as np
 from reportgen.stats.arrays import ROUNDING, Floats, Ints, Mask, total_by
 from reportgen.stats.batch import Details
 
-# Accumulators that keep only extreme cases.
-
 
 class Mistake(NamedTuple):
     confidence: float
@@ -50,7 +48,7 @@ class Mistakes:
 
 @dataclass
 class Overlap:
-    """If a threshold explains a prediction column, no unflagged case outscores a flagged one."""
+    """Whether an unflagged case outscores a flagged one, in which case no threshold explains a prediction column."""
 
     lowest_flagged: float = math.inf
     highest_cleared: float = -math.inf
@@ -68,19 +66,19 @@ class Overlap:
         return self.highest_cleared > self.lowest_flagged
 
 
-# The highest scores, as far down as a queue reaches. Memory grows with the queue, not with the rows.
-
-
 @dataclass
 class TopScores:
-    """The distinct scores whose cases fit into `room`, and the first that does not."""
+    """The highest distinct scores whose cases fit into `room`, and the first that does not.
+
+    Memory grows with the queue, not with the rows.
+    """
 
     room: float
     scores: Floats = field(default_factory=lambda: np.empty(0))  # falling
     sizes: Floats = field(default_factory=lambda: np.empty(0))
 
     def add(self, scores: Floats, sizes: Floats | None) -> None:
-        """Without `sizes`, each score is one case."""
+        """Takes in more scores. Without `sizes`, each is one case."""
         floor = self.scores[-1] if self._fitting() < len(self.scores) else -np.inf
         if sizes is None and len(scores) > self.room + 2:
             rank = len(scores) - int(self.room) - 2

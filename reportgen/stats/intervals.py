@@ -1,4 +1,4 @@
-"""Intervals from a standard error, or from a number of trials. `z` is how many standard errors they reach."""
+"""Confidence intervals from a standard error, or from a number of trials. `z` is always a critical value."""
 
 import math
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from reportgen.stats.statistic import WILSON, Span, Statistic
 
 SINGLE_CASE = Message("single_case")
 NO_VARIATION = Message("no_variation")
-AT_THE_EDGE = Message("at_the_edge")
+_AT_THE_EDGE = Message("at_the_edge")
 _LARGEST_EXPONENT = 100
 
 
@@ -72,20 +72,14 @@ class Confidence:
             if lower < upper:
                 return Interval(se or None, lower, upper, statistic.method)
         interval = symmetric(value, se, z, span, statistic.method, plain_scale=plain_scale)
-        return tamed(interval, value, z, span) if 2 * statistic.pseudo_variance > se * se else interval
+        return _tamed(interval, value, z, span) if 2 * statistic.pseudo_variance > se * se else interval
 
     def _noise_floor(self, covariance: Floats) -> float:
-        """Noise in any term adds to a sum of absolute values. This is a simulated upper quantile of that noise."""
+        """A simulated upper quantile of what the noise in its terms adds to a sum of absolute values."""
         variances, axes = np.linalg.eigh(covariance)
         root = (axes * np.sqrt(np.maximum(variances, 0))) @ axes.T
         noise = np.abs(_normal_draws(self.seed, self.resamples, len(root)) @ root).sum(axis=1)
         return float(np.quantile(noise, 0.5 + self.level / 2))
-
-
-@lru_cache(maxsize=16)
-def _normal_draws(seed: int, draws: int, terms: int) -> Floats:
-    """Standard normal draws, which every slice shares."""
-    return np.random.default_rng(seed).standard_normal((draws, terms))
 
 
 def fewest_df(df: float | None, *statistics: Statistic) -> float | None:
@@ -95,7 +89,7 @@ def fewest_df(df: float | None, *statistics: Statistic) -> float | None:
 
 
 def z_score(level: float, df: float | None = None) -> float:
-    """With `df`, Student's t."""
+    """The two-sided critical value at `level`: Student's t, or normal if `df` is None."""
     if df is None:
         return NormalDist().inv_cdf(0.5 + level / 2)
     from scipy.special import stdtrit
@@ -127,11 +121,11 @@ def wilson(share: float, se: float, trials: float, z: float) -> Interval:
 
 
 def symmetric(value: float, se: float, z: float, span: Span, method: str, *, plain_scale: bool) -> Interval:
-    """Symmetric on a scale that has no edges (logit or log), unless the plain scale is asked for."""
+    """An interval that is symmetric on a scale without edges (logit or log), unless the plain scale is asked for."""
     low, high = span
     margin = ROUNDING if math.isfinite(high) else 0
     if value <= low + margin or value >= high - ROUNDING:
-        return Interval(absent=AT_THE_EDGE)
+        return Interval(absent=_AT_THE_EDGE)
     if not ROUNDING * max(abs(value), 1e-3) < se < math.inf:
         return Interval(absent=NO_VARIATION)
     if plain_scale or math.isinf(low):
@@ -146,14 +140,20 @@ def symmetric(value: float, se: float, z: float, span: Span, method: str, *, pla
     return Interval(se, lower, upper, f"{method}-logit")
 
 
-def tamed(interval: Interval, value: float, z: float, span: Span) -> Interval:
-    """For an error that is mostly that of an empty cell, such as a dear mistake that was never made.
+def _tamed(interval: Interval, value: float, z: float, span: Span) -> Interval:
+    """Narrows a log-scale interval whose error is mostly that of an empty cell, such as a mistake that was never made.
 
-    It can be many times the value, and the log scale would then reach 1e30. So past the value's own size, the reach
-    grows only in proportion.
+    That error can be many times the value, and the upper limit would then be 1e30. So past the value's own size, the
+    limits grow only in proportion.
     """
     size = value - span.low
     if not (interval.se and str(interval.method).endswith("-log") and interval.se > size):
         return interval
     factor = 1 + math.expm1(min(z, _LARGEST_EXPONENT)) * interval.se / size
     return interval._replace(lower=span.low + size / factor, upper=span.low + size * factor)
+
+
+@lru_cache(maxsize=16)
+def _normal_draws(seed: int, draws: int, terms: int) -> Floats:
+    """Standard normal draws, which every slice shares."""
+    return np.random.default_rng(seed).standard_normal((draws, terms))

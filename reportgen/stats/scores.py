@@ -11,9 +11,6 @@ import numpy as np
 
 from reportgen.stats.arrays import Floats, Ints
 
-# Between a user's thresholds and the oriented scores that are ranked.
-
-
 ScaleName = Literal["probability", "logit", "raw"]
 
 LARGEST_DRAWN = 1e300
@@ -27,7 +24,7 @@ def sigmoid(z: Floats) -> Floats:
 
 
 def softmax(z: Floats) -> Floats:
-    """Over the first axis."""
+    """The softmax over the first axis."""
     top = z.max(axis=0)
     with np.errstate(invalid="ignore"):
         powers = np.exp(np.where(z == top, 0, z - top))
@@ -37,25 +34,22 @@ def softmax(z: Floats) -> Floats:
 
 
 def log_odds(logits: Floats, chosen: int) -> Floats:
-    """Of one class's share in the softmax. Unlike the share, they still rank the cases where it rounds to 1."""
+    """The log odds of one class's share in the softmax. They still rank the cases where the share rounds to 1."""
     others = np.sort(np.delete(logits, chosen, axis=0), axis=0)
     return _difference(logits[chosen], np.logaddexp.reduce(others, axis=0))
 
 
 def class_margin(scores: Floats, chosen: int) -> Floats:
-    """Of one class over the best of the others."""
+    """The score of one class minus the best of the others."""
     return _difference(scores[chosen], np.delete(scores, chosen, axis=0).max(axis=0))
-
-
-def _difference(ours: Floats, theirs: Floats) -> Floats:
-    """Equal infinities tie."""
-    with np.errstate(invalid="ignore", over="ignore"):
-        return np.where(ours == theirs, 0.0, ours - theirs)
 
 
 @dataclass(frozen=True)
 class Scale:
-    """A *cut* is a threshold on the oriented score: a case is flagged when its oriented score is at least the cut."""
+    """Converts between a user's thresholds and the oriented scores that are ranked.
+
+    A *cut* is a threshold on the oriented score: a case is flagged when its oriented score is at least the cut.
+    """
 
     name: ScaleName = "probability"
     lower: bool = False
@@ -93,7 +87,7 @@ class Scale:
         return threshold
 
     def probabilities(self, oriented: Floats) -> Floats:
-        """Of the positive class."""
+        """The probability of the positive class at each oriented score."""
         if self.name == "logit":
             return sigmoid(oriented)
         return 1 + oriented if self.lower else oriented
@@ -131,9 +125,6 @@ class Scale:
         return np.union1d(grid, refined[(refined > grid[0]) & (refined < grid[-1])])
 
 
-# A model's scores on some rows, set against what happened.
-
-
 class Claims(NamedTuple):
     """Probabilities that calibration is judged on, and whether each came true (1) or not (0)."""
 
@@ -142,6 +133,8 @@ class Claims(NamedTuple):
 
 
 class Forecast(ABC):
+    """A model's scores on some rows, with what happened in them."""
+
     def __init__(self, scores: Floats, label: Ints, scale: Scale) -> None:
         self.scores, self.label, self.scale = scores, label, scale
 
@@ -160,7 +153,7 @@ class Forecast(ABC):
 
     @property
     def logits(self) -> Floats:
-        """Of the positive class. Infinite at a probability of 0 or 1."""
+        """The logit of the positive class. Infinite at a probability of 0 or 1."""
         raise NotImplementedError("no class is the positive one")
 
     @property
@@ -219,3 +212,9 @@ class VectorForecast(Forecast):
         # Tied classes rank in their configured order, as they do for argmax.
         earlier = np.arange(len(self.scores))[:, np.newaxis] < self.label
         return ((self.scores > self.truth) | (earlier & (self.scores == self.truth))).sum(axis=0)
+
+
+def _difference(ours: Floats, theirs: Floats) -> Floats:
+    """Our scores minus theirs, where equal infinities tie."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        return np.where(ours == theirs, 0.0, ours - theirs)

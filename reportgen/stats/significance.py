@@ -14,12 +14,11 @@ from reportgen.stats.confusion import Cells
 from reportgen.stats.intervals import NO_VARIATION, SINGLE_CASE, Interval, two_sided_p
 from reportgen.stats.statistic import CANCELLED, CellInfluence, HitRate, Span
 
-# Tests of the difference between two models on the same cases.
-
-
 PAIRED_INFLUENCE = "paired-influence"
 _HANDFUL = 10
 _ROWS_AT_ONCE = 2**13  # of fifty models, these fit in a core's cache
+
+_LARGEST_EXACT_VARIANCE = 2_500  # of the hypergeometric count; beyond it the normal curve is as good
 
 
 class TestResult(NamedTuple):
@@ -30,20 +29,20 @@ class TestResult(NamedTuple):
 def z_test(
     difference: float, variance: float | None, z: float, span: Span, method: str, df: float | None = None
 ) -> TestResult:
-    """With `df` it is a t test, and `z` is the quantile of t."""
+    """Tests a difference against 0. With `df` it is a t test, and `z` is the critical value of t."""
     if variance is None:
         return TestResult(Interval(absent=SINGLE_CASE))
     se = math.sqrt(variance)
     if not ROUNDING < se < math.inf:
         p_value = 1.0 if abs(difference) < ROUNDING else None
         return TestResult(Interval(method=method, absent=NO_VARIATION), p_value)
-    reach = span.high - span.low
-    lower, upper = max(difference - z * se, -reach), min(difference + z * se, reach)
+    widest = span.high - span.low
+    lower, upper = max(difference - z * se, -widest), min(difference + z * se, widest)
     return TestResult(Interval(se, lower, upper, method, df=df), two_sided_p(difference / se, df))
 
 
 def variance_over_cells(difference: float, ours: CellInfluence, theirs: CellInfluence, joint: Cells) -> float:
-    """For independent cases. `joint` counts them by (true class, our prediction, their prediction)."""
+    """The variance of a paired difference. `joint` counts independent cases by (true, our class, their class)."""
     true, our_class, their_class = joint.axes
     variance = dot((ours(true, our_class) - theirs(true, their_class)) ** 2, joint.totals.squares)
     variance += 2 * _typical_disagreement(ours, theirs, joint)
@@ -56,28 +55,12 @@ def differing_cases(joint: Cells) -> float:
 
 
 def least_variance(difference: float, differing: float) -> float:
-    """If the models differ on a handful of cases or clusters, that of equal ones which all favour one model."""
+    """A floor on the variance where models differ on a handful of cases or clusters, as if all favoured one model."""
     return difference**2 * (differing + 2) / differing**2 if 0 < differing <= _HANDFUL else 0.0
 
 
-def _typical_disagreement(ours: CellInfluence, theirs: CellInfluence, joint: Cells) -> float:
-    """The variance that one case on which the models differ adds, leaning to the cases that matter most.
-
-    As in Bonett and Price's interval, one is imagined in each model's favour, so that a handful is never proof.
-    """
-    true, our_class, their_class = joint.axes
-    with np.errstate(invalid="ignore"):
-        on_ours = ours(true, our_class) - ours(true, their_class)
-        on_theirs = theirs(true, our_class) - theirs(true, their_class)
-        effects = (on_ours + on_theirs) / 2
-    shares = effects**2 * joint.totals.squares
-    if not 0 < shares.sum() < math.inf:
-        return 0.0
-    return dot(shares / shares.sum(), shares / joint.totals.cases)
-
-
 def mcnemar(rate: HitRate, joint: Cells, z: float) -> TestResult:
-    """The exact test, with Bonett and Price's interval, which has width even without discordant cases."""
+    """McNemar's exact test, with Bonett and Price's interval, which has width even without discordant cases."""
     from scipy.special import betainc
 
     true, ours, theirs = joint.axes if rate.klass is None else [axis == rate.klass for axis in joint.axes]
@@ -105,7 +88,7 @@ def mcnemar(rate: HitRate, joint: Cells, z: float) -> TestResult:
 def moments_of_differences(
     values: Sequence[Floats], weights: Weights, group: Ints, groups: int
 ) -> Iterator[tuple[tuple[int, int], Moments]]:
-    """For each pair of models, the moments of their difference in each group. One matrix product holds all pairs."""
+    """The moments of each pair of models' difference in each group. One matrix product holds all pairs."""
     total, by_squares = np.zeros((2, groups, len(values)))
     products = np.zeros((groups, len(values), len(values)))
     for own_group, rows in _pieces_of_groups(group, groups):
@@ -124,26 +107,13 @@ def moments_of_differences(
         yield (a, b), Moments(total[:, a] - total[:, b], by_squares[:, a] - by_squares[:, b], squared)
 
 
-def _pieces_of_groups(group: Ints, groups: int) -> Iterator[tuple[int, Ints]]:
-    order = np.argsort(group.astype(np.uint16), kind="stable")
-    ends = np.bincount(group, minlength=groups).cumsum()
-    for own_group, rows in enumerate(np.split(order, ends[:-1])):
-        for few in stretches(len(rows), _ROWS_AT_ONCE):
-            yield own_group, rows[few]
-
-
 def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's adjusted p-values, in the order given."""
     order = np.argsort(p_values, kind="stable")
     tests_left = np.arange(len(order), 0, -1)
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(np.take(p_values, order) * tests_left).clip(0, 1)
     return list(adjusted.tolist())
-
-
-# Whether a number differs between two independent samples. Many slices push these tests far into the tails.
-
-
-_LARGEST_EXACT_VARIANCE = 2_500  # of the hypergeometric count; beyond it the normal curve is as good
 
 
 class Rate(NamedTuple):
@@ -165,62 +135,25 @@ def fisher_p(first: Rate, second: Rate) -> float:
     return min(2 * _upper_tail(hits, misses, other_hits, other_misses), 1.0)
 
 
-def _whole_counts(rate: Rate) -> tuple[int, int]:
-    # Rounded twice, so that every engine takes a half the same way.
-    return round(round(rate.value * rate.trials, 6)), round(round((1 - rate.value) * rate.trials, 6))
-
-
-def _upper_tail(a: int, b: int, c: int, d: int) -> float:
-    """Of the tables with the margins of [[a, b], [c, d]], the share in which the first cell is at least `a`."""
-    margins, total = (a + b, c + d, a + c, b + d), a + b + c + d
-    if a * d <= b * c:
-        return 1.0
-    variance = math.prod(margins) / (total * total * (total - 1))
-    if variance > _LARGEST_EXACT_VARIANCE:
-        excess = (a * d - b * c) / total
-        return two_sided_p(max(excess - 0.5, 0) / math.sqrt(variance)) / 2
-    chance = math.exp(_log_choose(a + b, a) + _log_choose(c + d, c) - _log_choose(total, a + c))
-    tail = chance
-    while chance > tail * 1e-16:
-        chance *= b * c / ((a + 1) * (d + 1))
-        a, b, c, d = a + 1, b - 1, c - 1, d + 1
-        tail += chance
-    return tail
-
-
-def _log_choose(n: int, k: int) -> float:
-    """Accurate also where n is so large that a difference of its log factorials would be rounding error."""
-    k = min(k, n - k)
-    if n < 1e7 or k > n / 1e4:
-        return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
-    return k * math.log(n - (k - 1) / 2) - math.lgamma(k + 1)
-
-
-# Whether each slice of a slicing is lower than the other slices together.
-
-
 class SliceValues(NamedTuple):
-    """One entry for each slice."""
+    """A metric's value and its variance in each slice of a slicing."""
 
     value: Floats
     spread: Floats  # a proportion's 1 / trials, or else the variance
 
 
 def mean_of_the_rest(slices: SliceValues, weight: Floats) -> SliceValues:
-    """For each slice, the mean of the others, weighted by `weight`."""
+    """The weighted mean of all other slices, for each slice."""
     other_weight = _sum_of_others(weight)
     value = np.minimum(_sum_of_others(slices.value * weight) / other_weight, 1)
     return SliceValues(value, _sum_of_others(weight**2 * slices.spread) / other_weight**2)
 
 
-def _sum_of_others(terms: Floats) -> Floats:
-    """Without subtracting, which a much heavier slice would leave only rounding error of."""
-    up_to, from_on = np.cumsum(terms), np.cumsum(terms[::-1])[::-1]
-    return np.append(0, up_to[:-1]) + np.append(from_on[1:], 0)
-
-
 def proportion_is_lower(own: SliceValues, rest: SliceValues, alpha: float) -> Mask:
-    """Clopper–Pearson limits hold in the far tails that many slices push the test into; they are joined by MOVER."""
+    """Whether each slice's rate is lower than the rest's, by Clopper–Pearson limits that MOVER joins.
+
+    Those limits hold in the far tails that many slices push the test into.
+    """
     from scipy.special import betaincinv
 
     hits, misses = own.value / own.spread, (1 - own.value) / own.spread
@@ -235,10 +168,9 @@ def normal_is_lower(own: SliceValues, rest: SliceValues, alpha: float) -> Mask:
     return rest.value - own.value > z * np.sqrt(own.spread + rest.spread) + ROUNDING
 
 
-# Whether an observed rate agrees with a predicted one.
-
-
 class RateTest(NamedTuple):
+    """Tests of whether an observed rate agrees with a predicted one."""
+
     observed: float
     predicted: float
     trials: float  # as many independent, equal cases would tell as much. It need not be whole
@@ -250,7 +182,7 @@ class RateTest(NamedTuple):
         return self._beta_below(hits, misses + 1, self.predicted) if hits else 1.0
 
     def at_most(self) -> float:
-        """P(X ≤ D)."""
+        """P(X ≤ D) for D positives, if X is binomial."""
         hits, misses = self._counts()
         return self._beta_below(misses, hits + 1, 1 - self.predicted) if misses else 1.0
 
@@ -260,7 +192,7 @@ class RateTest(NamedTuple):
         return self._beta_below(hits + 0.5, misses + 0.5, self.predicted)
 
     def likelihood_ratio(self) -> float:
-        """Two-sided, with a correction for continuity. It is close to the binomial test, and needs no SciPy."""
+        """The two-sided p-value, corrected for continuity. It is close to the binomial test's, and needs no SciPy."""
         gap = abs(self.observed - self.predicted) - 0.5 / self.trials
         if gap <= 0:
             return 1.0
@@ -284,3 +216,64 @@ class RateTest(NamedTuple):
             return tail
         # The same distance in standard errors, read off Student's t.
         return float(stdtr(self.df, NormalDist().inv_cdf(min(max(tail, 1e-300), 1 - 1e-16))))
+
+
+def _typical_disagreement(ours: CellInfluence, theirs: CellInfluence, joint: Cells) -> float:
+    """The variance that one case on which the models differ adds, leaning to the cases that matter most.
+
+    As in Bonett and Price's interval, each model gets one such pseudo-count, so that a handful is never proof.
+    """
+    true, our_class, their_class = joint.axes
+    with np.errstate(invalid="ignore"):
+        on_ours = ours(true, our_class) - ours(true, their_class)
+        on_theirs = theirs(true, our_class) - theirs(true, their_class)
+        effects = (on_ours + on_theirs) / 2
+    shares = effects**2 * joint.totals.squares
+    if not 0 < shares.sum() < math.inf:
+        return 0.0
+    return dot(shares / shares.sum(), shares / joint.totals.cases)
+
+
+def _pieces_of_groups(group: Ints, groups: int) -> Iterator[tuple[int, Ints]]:
+    order = np.argsort(group.astype(np.uint16), kind="stable")
+    ends = np.bincount(group, minlength=groups).cumsum()
+    for own_group, rows in enumerate(np.split(order, ends[:-1])):
+        for few in stretches(len(rows), _ROWS_AT_ONCE):
+            yield own_group, rows[few]
+
+
+def _whole_counts(rate: Rate) -> tuple[int, int]:
+    # Rounded twice, so that every engine takes a half the same way.
+    return round(round(rate.value * rate.trials, 6)), round(round((1 - rate.value) * rate.trials, 6))
+
+
+def _upper_tail(a: int, b: int, c: int, d: int) -> float:
+    """The chance that the first cell is at least `a`, among the tables with the margins of [[a, b], [c, d]]."""
+    margins, total = (a + b, c + d, a + c, b + d), a + b + c + d
+    if a * d <= b * c:
+        return 1.0
+    variance = math.prod(margins) / (total * total * (total - 1))
+    if variance > _LARGEST_EXACT_VARIANCE:
+        excess = (a * d - b * c) / total
+        return two_sided_p(max(excess - 0.5, 0) / math.sqrt(variance)) / 2
+    chance = math.exp(_log_choose(a + b, a) + _log_choose(c + d, c) - _log_choose(total, a + c))
+    tail = chance
+    while chance > tail * 1e-16:
+        chance *= b * c / ((a + 1) * (d + 1))
+        a, b, c, d = a + 1, b - 1, c - 1, d + 1
+        tail += chance
+    return tail
+
+
+def _log_choose(n: int, k: int) -> float:
+    """The log of a binomial coefficient, also where a difference of log factorials would be rounding error."""
+    k = min(k, n - k)
+    if n < 1e7 or k > n / 1e4:
+        return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+    return k * math.log(n - (k - 1) / 2) - math.lgamma(k + 1)
+
+
+def _sum_of_others(terms: Floats) -> Floats:
+    """The sum of all other terms, for each term. Subtracting a much larger one would leave only rounding error."""
+    up_to, from_on = np.cumsum(terms), np.cumsum(terms[::-1])[::-1]
+    return np.append(0, up_to[:-1]) + np.append(from_on[1:], 0)

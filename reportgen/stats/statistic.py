@@ -1,4 +1,8 @@
-"""A metric's value on some rows, each row's influence on it, and its variance if the rows are independent."""
+"""A metric's value on some rows, each row's influence on it, and its variance if the rows are independent.
+
+A case's *influence* is how much one unit of its weight moves the value. A variance is None where too few cases give
+none. A sampling turns a statistic into an estimate.
+"""
 
 from __future__ import annotations
 
@@ -11,16 +15,14 @@ import numpy as np
 from reportgen.i18n.message import Message
 from reportgen.stats.arrays import ROUNDING, Floats, Ints, Moments, Totals, effective_size
 
-# A metric's value on some rows, and how each row influences it. A sampling turns that into an estimate.
-#
-# A case's *influence* is how much one unit of its weight moves the value.
-
-
 WILSON, DELONG, INFLUENCE = "wilson", "delong", "influence"
 
 # The influence of a case in each cell (true, predicted) of a matrix. `predicted` may be an abstention.
 CellInfluence = Callable[[Ints, Ints], Floats]
 Among = Literal["all", "positives", "negatives"]
+
+# A difference of sums that is a smaller share of them than this is only rounding error.
+CANCELLED = 1e-11
 
 
 class Span(NamedTuple):
@@ -52,7 +54,7 @@ class OwnLimits(NamedTuple):
     """The interval of a value whose error no one variance describes."""
 
     method: str
-    at: Callable[[float], tuple[float, float]]  # the limits, at so many standard errors of independent rows
+    at: Callable[[float], tuple[float, float]]  # the limits, at a critical value for independent rows
 
 
 class Statistic(NamedTuple):
@@ -89,13 +91,6 @@ def proportion(hits: float, misses: float, hit_squares: float, miss_squares: flo
     share, rest = hits / total, misses / total
     variance = (hit_squares * rest**2 + miss_squares * share**2) / total**2
     return Statistic(share, variance=variance, kish_size=total**2 / (hit_squares + miss_squares))
-
-
-# Variances from the sums of the cases' influences, if the cases are independent. None where too few give none.
-
-
-# A difference of sums that is a smaller share of them than this is only rounding error.
-CANCELLED = 1e-11
 
 
 def variance_of_groups(sums: Sequence[float], sizes: Sequence[float], *, allow_singles: bool = False) -> float | None:

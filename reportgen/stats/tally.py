@@ -1,4 +1,8 @@
-"""Exact histograms of the scores, which merge across batches and give every curve and area."""
+"""Exact histograms of the scores, which merge across batches and give every curve and area.
+
+The *cuts* of a curve are the distinct scores at which it can turn: those of the positives. A tally counts each class at
+the cuts and between them. Over fixed cuts, counts add, in any number of batches and on any number of machines.
+"""
 
 from __future__ import annotations
 
@@ -13,10 +17,18 @@ from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Mask, Totals, stretch
 from reportgen.stats.batch import Weights
 from reportgen.stats.confusion import Cells
 
-# The *cuts* of a curve: the distinct scores at which it can turn.
-
-
 _SAMPLE_SIZE = 500
+
+_FEW_CUTS = 256  # among which a binary search is as quick
+_BUCKETS_IN_CACHE = 2 * IN_CACHE
+_MOST_BUCKETS_FOR_A_CUT = 32
+_STEPS_BEFORE_SEARCH = 4
+_SMALLEST_BUCKETED = 1e-30  # on a log scale
+
+NEGATIVE, POSITIVE = 0, 1
+AT, ABOVE = 0, 1
+_ROWS_AT_ONCE = 2**19
+_SCORES_FOR_EACH_CUT = 32  # from here on, looking the scores up is no slower than sorting them
 
 
 @dataclass
@@ -42,9 +54,11 @@ class Cuts:
     @classmethod
     def sample_of(cls, scores: Floats) -> Cuts:
         """An even sample of all the distinct scores, which shows where they crowd."""
-        sample = cls(_SAMPLE_SIZE, _pieces=[scores])
-        sample._compact()
-        return sample
+        # Only the smallest hashes can end up in the sample, so unless there are many ties the rest needs no sorting.
+        limit = np.uint64(min(2**64 * 30 * _SAMPLE_SIZE // len(scores), 2**64 - 1))
+        pieces = np.array_split(scores, len(scores) // IN_CACHE + 1)
+        few = np.unique(np.concatenate([piece[_hashes(piece) <= limit] for piece in pieces]))
+        return cls(_SAMPLE_SIZE, _pieces=[few if len(few) >= _SAMPLE_SIZE else np.unique(scores)])
 
     def merge(self, other: Cuts) -> None:
         self.complete &= other.complete
@@ -70,119 +84,6 @@ class Cuts:
         places = values.searchsorted(wanted)
         new = places == values.searchsorted(wanted, "right")
         return np.insert(values, places[new], wanted[new])
-
-
-def _hashes(values: Floats) -> NDArray[np.uint64]:
-    hashes = (values + 0.0).view(np.uint64)
-    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-        hashes ^= hashes >> np.uint64(31)
-        hashes *= np.uint64(multiplier)
-    return hashes
-
-
-def _sample(values: Floats, size: int) -> Floats:
-    """The values with the smallest hashes: an even sample that does not depend on how rows were batched."""
-    hashes = _hashes(values)
-    return values[hashes <= np.partition(hashes, size - 1)[size - 1]]
-
-
-# Finding unsorted scores among sorted cuts, without the cache misses and wrong guesses of a binary search.
-
-
-_FEW_CUTS = 256  # among which a binary search is as quick
-_BUCKETS_IN_CACHE = 2 * IN_CACHE
-_MOST_BUCKETS_FOR_A_CUT = 32
-_STEPS_BEFORE_SEARCH = 4
-_SMALLEST_BUCKETED = 1e-30  # on a log scale
-
-
-class CutFinder:
-    """The first cut is −inf. Once it has been asked about enough scores, it makes a table and keeps it."""
-
-    def __init__(self, cuts: Floats) -> None:
-        self._cuts, self._asked = cuts, 0
-        self._table: _Table | None = None
-
-    def locate(self, scores: Floats) -> tuple[Ints, Mask]:
-        """For each score: the highest cut that it reaches, and whether it lies above that cut."""
-        cuts = self._cuts
-        self._asked += len(scores)
-        worth_a_table = len(cuts) > _FEW_CUTS and len(scores) > IN_CACHE // 2 and self._asked > len(cuts) // 10
-        if worth_a_table and not self._table:
-            self._table = _Table(cuts, scores)
-        index = self._table.reached(scores) if self._table else _by_search(cuts, scores)
-        index -= 1
-        return index, scores != cuts.take(index)
-
-
-def _by_search(cuts: Floats, scores: Floats) -> Ints:
-    """Among many classes, most cases score below all of a class's own, and need no search."""
-    reaching = np.flatnonzero(scores >= cuts[1]) if len(cuts) > 1 else np.empty(0, np.intp)
-    counts = np.ones(len(scores), np.intp)
-    counts[reaching] = cuts.searchsorted(scores.take(reaching), "right")
-    return counts
-
-
-class _Buckets:
-    """Of equal width, from the lowest cuts to the highest."""
-
-    def __init__(self, cuts: Floats, scores: Floats) -> None:
-        outliers = len(cuts) // 1000 + 1
-        self._low, self._high = float(cuts[outliers]), float(cuts[-outliers])
-        # The probabilities of many classes crowd near zero, and are spread out on a log scale.
-        sample = scores[:: len(scores) // 1000]
-        self._on_log_scale = self._low >= 0 and (sample < self._high / 100).mean() > 0.5
-        if self._on_log_scale:
-            self._low = min(max(float(cuts[1]), _SMALLEST_BUCKETED), self._high)
-        self._start, end = self._positions(np.array([self._low, self._high])).tolist()
-        count = max(len(cuts), min(_BUCKETS_IN_CACHE, _MOST_BUCKETS_FOR_A_CUT * len(cuts)))
-        self.density = count / (end - self._start) if end > self._start else math.nan
-
-    def _positions(self, values: Floats) -> Floats | Ints:
-        """The bits of a positive float, read as a whole number, rise like its logarithm."""
-        return values.view(np.int64) if self._on_log_scale else values
-
-    def of(self, values: Floats) -> Ints:
-        return ((self._positions(values.clip(self._low, self._high)) - self._start) * self.density).astype(np.intp)
-
-
-class _Table:
-    """A score's bucket says how many cuts it surely reaches. Most scores reach few more."""
-
-    def __init__(self, cuts: Floats, typical_scores: Floats) -> None:
-        self._buckets, self._padded = _Buckets(cuts, typical_scores), np.append(cuts, np.nan)
-        self._surely = None
-        if 0 < self._buckets.density < math.inf:
-            self._surely = np.cumsum(np.bincount(self._buckets.of(cuts) + 1), dtype=np.int32)
-            self._surely[0] = 1
-
-    def reached(self, scores: Floats) -> Ints:
-        padded, cuts = self._padded, self._padded[:-1]
-        if self._surely is None:
-            return cuts.searchsorted(scores, "right")
-        counts = np.empty(len(scores), np.intp)
-        for stretch in stretches(len(scores)):
-            few, reached = scores[stretch], counts[stretch]
-            reached[:] = self._surely.take(self._buckets.of(few))
-            unsettled = np.flatnonzero(padded.take(reached) <= few)
-            for _ in range(_STEPS_BEFORE_SEARCH):
-                reached[unsettled] += 1
-                unsettled = unsettled[padded[reached[unsettled]] <= few[unsettled]]
-            unsettled = unsettled[few[unsettled].argsort()]
-            reached[unsettled] = cuts.searchsorted(few[unsettled], "right")
-        return counts
-
-
-# The kernel. It counts each class at the cuts (the distinct positive scores) and between them.
-#
-# Over fixed cuts, counts add. That makes every curve and area exact in any number of batches, on any number of
-# machines.
-
-
-NEGATIVE, POSITIVE = 0, 1
-AT, ABOVE = 0, 1
-_ROWS_AT_ONCE = 2**19
-_SCORES_FOR_EACH_CUT = 32  # from here on, looking the scores up is no slower than sorting them
 
 
 class Tally:
@@ -259,8 +160,102 @@ class Tally:
         return Cells((2, 3), np.array([0, 1, 3, 4]), Totals(weight, weight, squares))  # a threshold never abstains
 
 
+class CutFinder:
+    """Finds unsorted scores among sorted cuts, of which the first is −inf.
+
+    Once it has been asked about enough scores, it makes a table, which spares the cache misses of a binary search.
+    """
+
+    def __init__(self, cuts: Floats) -> None:
+        self._cuts, self._asked = cuts, 0
+        self._table: _Table | None = None
+
+    def locate(self, scores: Floats) -> tuple[Ints, Mask]:
+        """The highest cut that each score reaches, and whether the score lies above that cut."""
+        cuts = self._cuts
+        self._asked += len(scores)
+        worth_a_table = len(cuts) > _FEW_CUTS and len(scores) > IN_CACHE // 2 and self._asked > len(cuts) // 10
+        if worth_a_table and not self._table:
+            self._table = _Table(cuts, scores)
+        index = self._table.reached(scores) if self._table else _by_search(cuts, scores)
+        index -= 1
+        return index, scores != cuts.take(index)
+
+
+class _Buckets:
+    """Buckets of equal width, from the lowest cuts to the highest."""
+
+    def __init__(self, cuts: Floats, scores: Floats) -> None:
+        outliers = len(cuts) // 1000 + 1
+        self._low, self._high = float(cuts[outliers]), float(cuts[-outliers])
+        # The probabilities of many classes crowd near zero, and are spread out on a log scale.
+        sample = scores[:: len(scores) // 1000]
+        self._on_log_scale = self._low >= 0 and (sample < self._high / 100).mean() > 0.5
+        if self._on_log_scale:
+            self._low = min(max(float(cuts[1]), _SMALLEST_BUCKETED), self._high)
+        self._start, end = self._positions(np.array([self._low, self._high])).tolist()
+        count = max(len(cuts), min(_BUCKETS_IN_CACHE, _MOST_BUCKETS_FOR_A_CUT * len(cuts)))
+        self.density = count / (end - self._start) if end > self._start else math.nan
+
+    def _positions(self, values: Floats) -> Floats | Ints:
+        """The values or, on the log scale, their bits, which rise like the logarithm when read as a whole number."""
+        return values.view(np.int64) if self._on_log_scale else values
+
+    def of(self, values: Floats) -> Ints:
+        return ((self._positions(values.clip(self._low, self._high)) - self._start) * self.density).astype(np.intp)
+
+
+class _Table:
+    """How many cuts a score in each bucket surely reaches. Most scores reach few more."""
+
+    def __init__(self, cuts: Floats, typical_scores: Floats) -> None:
+        self._buckets, self._padded = _Buckets(cuts, typical_scores), np.append(cuts, np.nan)
+        self._surely = None
+        if 0 < self._buckets.density < math.inf:
+            self._surely = np.cumsum(np.bincount(self._buckets.of(cuts) + 1), dtype=np.int32)
+            self._surely[0] = 1
+
+    def reached(self, scores: Floats) -> Ints:
+        padded, cuts = self._padded, self._padded[:-1]
+        if self._surely is None:
+            return cuts.searchsorted(scores, "right")
+        counts = np.empty(len(scores), np.intp)
+        for stretch in stretches(len(scores)):
+            few, reached = scores[stretch], counts[stretch]
+            reached[:] = self._surely.take(self._buckets.of(few))
+            unsettled = np.flatnonzero(padded.take(reached) <= few)
+            for _ in range(_STEPS_BEFORE_SEARCH):
+                reached[unsettled] += 1
+                unsettled = unsettled[padded[reached[unsettled]] <= few[unsettled]]
+            unsettled = unsettled[few[unsettled].argsort()]
+            reached[unsettled] = cuts.searchsorted(few[unsettled], "right")
+        return counts
+
+
+def _hashes(values: Floats) -> NDArray[np.uint64]:
+    hashes = (values + 0.0).view(np.uint64)
+    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+        hashes ^= hashes >> np.uint64(31)
+        hashes *= np.uint64(multiplier)
+    return hashes
+
+
+def _sample(values: Floats, size: int) -> Floats:
+    """The values with the smallest hashes: an even sample that does not depend on how rows were batched."""
+    hashes = _hashes(values)
+    return values[hashes <= np.partition(hashes, size - 1)[size - 1]]
+
+
+def _by_search(cuts: Floats, scores: Floats) -> Ints:
+    """How many cuts each score reaches. Among many classes, most scores lie below all cuts and need no search."""
+    reaching = np.flatnonzero(scores >= cuts[1]) if len(cuts) > 1 else np.empty(0, np.intp)
+    counts = np.ones(len(scores), np.intp)
+    counts[reaching] = cuts.searchsorted(scores.take(reaching), "right")
+    return counts
+
+
 def _split_at(table: Floats, index: int) -> Floats:
-    """TN, FP, FN and TP."""
+    """TN, FP, FN and TP when the cuts from `index` up are flagged."""
     cleared = table[:, :, :index].sum(axis=(1, 2))
     flagged = table[:, :, index:].sum(axis=(1, 2))
     return np.stack([cleared, flagged], axis=1).ravel()

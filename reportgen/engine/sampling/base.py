@@ -111,11 +111,11 @@ class Sampling(ABC):
     ) -> TestResult: ...
 
     def trials(self, estimate: Estimate) -> float | None:
-        """How many independent trials a proportion is worth. None for any other estimate, and without a variance."""
+        """The effective sample size of a proportion. None for any other estimate, and without a variance."""
         return None if estimate.variance is None else estimate.statistic.trials(estimate.variance)
 
     def effective_cases(self, stats: ModelStats) -> float:
-        """How many independent, equal cases the slice is worth at least."""
+        """The least effective sample size of the slice, in independent cases of equal weight."""
         return stats.labels.kish_size / stats.dataset_stats.repeats
 
     def cluster_summary(self, dataset_stats: DatasetStats, column: str) -> ClusterSummary | None:
@@ -128,20 +128,22 @@ class Sampling(ABC):
         """The interval of the share of hits in one calibration bin."""
 
     def curve_critical_value(self, estimates: ModelEstimates) -> float | None:
-        """How many standard errors of independent rows the band of the calibration curve reaches. None for no band.
+        """The half-width of the calibration curve's band, in standard errors of independent rows. None for no band.
 
         It widens as much as the interval of the intercept or of the slope does.
         """
         if self.confidence is None:
             return None
-        reach = self.confidence.z * math.sqrt(estimates.dataset_stats.repeats)
+        half_width = self.confidence.z * math.sqrt(estimates.dataset_stats.repeats)
         for metric in (INTERCEPT, SLOPE):
             estimate = estimates.overall[Key(metric.name)]
             of_rows = estimate.statistic.variance
             if not (estimate.variance and of_rows):
                 return None
-            reach = max(reach, self.confidence.critical_value(estimate.df) * math.sqrt(estimate.variance / of_rows))
-        return reach
+            half_width = max(
+                half_width, self.confidence.critical_value(estimate.df) * math.sqrt(estimate.variance / of_rows)
+            )
+        return half_width
 
     @abstractmethod
     def observed_expected(self, estimates: ModelEstimates) -> Estimate:

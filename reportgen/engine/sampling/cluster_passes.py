@@ -28,7 +28,7 @@ K = TypeVar("K")
 
 
 def class_groups_of(key: Key, dataset_plan: DatasetPlan) -> ClassGroups:
-    """Of a number that is no rate. A rate's only side is its denominator."""
+    """The groups of classes that a number compares. A rate does not ask: its only group is its denominator."""
     task = dataset_plan.plan.task
     if dataset_plan.plan.of_a_tag:
         return ClassGroups()
@@ -42,23 +42,7 @@ class _Piece(NamedTuple):
     slice_id: SliceId
     rows: Batch
     cluster: Ints  # the number of each row's
-    clusters: int  # in the whole segment
-
-
-def _pieces(batch: Batch, keys: Mapping[SliceId, ClusterKeys], most_rows: int) -> Iterator[_Piece]:
-    for slice_id, unordered in batch.slice_ids():
-        own = keys[slice_id]
-        for rows in _in_table_order(unordered, most_rows) if len(own) > IN_CACHE else unordered.pieces(most_rows):
-            assert rows.clusters is not None
-            yield _Piece(slice_id, rows, own.numbers(rows.clusters), len(own))
-
-
-def _in_table_order(rows: Batch, most_rows: int) -> Iterator[Batch]:
-    """Tables of many clusters do not fit the cache, so it pays to go through them from one end to the other."""
-    assert rows.clusters is not None
-    first_bytes = (rows.clusters >> np.uint64(56)).astype(np.uint8)  # which get numpy's radix sort
-    order = first_bytes.argsort(kind="stable")
-    return (rows.take(order[some]) for some in stretches(len(rows), most_rows))
+    clusters: int  # in the whole slice
 
 
 @dataclass(frozen=True)
@@ -74,7 +58,7 @@ class GatherClusters:
 
 @dataclass
 class ClusterInfluences:
-    values: Floats  # one for each cluster of a segment
+    values: Floats  # one for each cluster of a slice
 
     def merge(self, other: ClusterInfluences) -> None:
         self.values += other.values
@@ -145,7 +129,7 @@ class CountClusters:
         tables[key].add(piece.cluster, column, piece.rows.weights.weight)
 
     def _weight_type(self, piece: _Piece) -> DTypeLike:
-        """Plain counts take half the memory of weights, or less. No count exceeds the segment's cases."""
+        """The smallest type for a table. Plain counts take half the memory or less: none exceeds the slice's cases."""
         if piece.rows.weights.weight is not None:
             return float
         return np.min_scalar_type(int(self.labels[piece.slice_id].cases.sum()))
@@ -207,3 +191,19 @@ def sums_needed(dataset_plan: DatasetPlan, clusters: int) -> int:
         if model.scale:
             for_one += problems * len(plan.metrics.of_ranking) + len(plan.tags) * (3 * BINS + len(plan.metrics.summed))
     return clusters * for_one
+
+
+def _pieces(batch: Batch, keys: Mapping[SliceId, ClusterKeys], most_rows: int) -> Iterator[_Piece]:
+    for slice_id, unordered in batch.slice_ids():
+        own = keys[slice_id]
+        for rows in _in_table_order(unordered, most_rows) if len(own) > IN_CACHE else unordered.pieces(most_rows):
+            assert rows.clusters is not None
+            yield _Piece(slice_id, rows, own.numbers(rows.clusters), len(own))
+
+
+def _in_table_order(rows: Batch, most_rows: int) -> Iterator[Batch]:
+    """The rows in the order of their clusters, since tables of many clusters do not fit the cache."""
+    assert rows.clusters is not None
+    first_bytes = (rows.clusters >> np.uint64(56)).astype(np.uint8)  # which get numpy's radix sort
+    order = first_bytes.argsort(kind="stable")
+    return (rows.take(order[some]) for some in stretches(len(rows), most_rows))

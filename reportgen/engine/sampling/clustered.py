@@ -53,30 +53,7 @@ from reportgen.stats.statistic import OwnLimits, Span, Statistic
 from reportgen.stats.tally import POSITIVE
 
 CLUSTER, PAIRED_CLUSTER = "cluster", "paired-cluster"
-SINGLE_CLUSTER = Message("single_cluster")
-
-
-class _Cells(NamedTuple):
-    """A table of the clusters' weights, with the true class and the answer of each of its columns."""
-
-    table: ClusterTable
-    true: Ints
-    predicted: Ints
-
-    def against_the_rest(self, klass: int | None) -> _Cells:
-        """The four cells of one class. Of many classes, the whole table would be slow to sum for each."""
-        if klass is None or not isinstance(self.table, SparseTable):
-            return self
-        table = self.table.collapsed(2 * (self.true == klass) + (self.predicted == klass), 4)
-        classes = np.array([int(klass == 0), klass])  # any other class stands for the rest
-        return _Cells(table, classes[table.columns // 2], classes[table.columns % 2])
-
-
-class _Influences(NamedTuple):
-    """Each cluster's corrected influence on a value, and the degrees of freedom of their variance."""
-
-    values: Floats
-    df: float
+_SINGLE_CLUSTER = Message("single_cluster")
 
 
 class Clustered(Sampling):
@@ -87,7 +64,7 @@ class Clustered(Sampling):
         self._place = place  # of `cluster` in the config
         self._keys: Accumulators[SliceId, ClusterKeys] = Accumulators()
         self._sums: dict[Tag | None, ClusterSums] = defaultdict(ClusterSums)
-        # By model, those last used in a test. A ranking asks for them again for each rival.
+        # By model, those last used in a test. A ranking asks for them again for each other model.
         self._last_influences: dict[str, tuple[Estimate, _Influences | None]] = {}
 
     def gather_steps(self, dataset_plan: DatasetPlan) -> list[Step]:
@@ -170,7 +147,7 @@ class Clustered(Sampling):
         self, stats: ModelStats, statistic: Statistic, variance: float, df: float, span: Span, plain_scale: bool
     ) -> Estimate:
         if not df:
-            return _without_interval(statistic, SINGLE_CLUSTER)
+            return _without_interval(statistic, _SINGLE_CLUSTER)
         of_rows, widening = statistic.variance, None
         if of_rows and variance <= of_rows * ROUNDING:
             variance = 0.0  # the clusters agree, and only rounding error is left
@@ -187,7 +164,7 @@ class Clustered(Sampling):
         return Estimate(statistic, _named(interval), variance, df, widening)
 
     def _widened(self, stats: ModelStats, own: OwnLimits, variance: float, of_rows: float | None) -> OwnLimits:
-        """Limits that reach further by the design effect. Without variance, all rows of a cluster may be alike."""
+        """Limits that are wider by the design effect. Without variance, all rows of a cluster may be alike."""
         if of_rows and variance:
             design_effect = variance / of_rows
         else:
@@ -229,7 +206,7 @@ class Clustered(Sampling):
         return _Influences(values, df)
 
     def _df_of_tags(self, stats: ModelStats, key: Key) -> float:
-        """An average over tags is no surer than the clusters that hold those tags allow."""
+        """The degrees of freedom of an average over tags, which the clusters that hold those tags limit."""
         sizes = [_holding(self._sums_of(tag).classes[stats.slice_id], POSITIVE) for tag in stats.dataset_stats.tags]
         held = [(count, effective) for count, effective in sizes if count]
         if not held:
@@ -240,11 +217,11 @@ class Clustered(Sampling):
         return max(float(effective.sum()) - 1, 1.0) if clusters.sum() > 1 else 0.0
 
     def _of_calibration_error(self, stats: ModelStats, statistic: Statistic, span: Span) -> Estimate:
-        """A cluster moves several bins at once, so their errors go together."""
+        """The estimate of ECE. A cluster moves several bins at once, so their errors go together."""
         classes = self._classes(stats)
         df = ClassGroups().df(classes.correction(ClassGroups().of(classes.columns)))
         if not df or statistic.term_covariance is None:
-            return _without_interval(statistic, SINGLE_CLUSTER)
+            return _without_interval(statistic, _SINGLE_CLUSTER)
         bins: CalibrationBins = stats.sums.by_metric[ECE.name]
         sizes = bins.totals.weight.sum(axis=1)
         filled = np.flatnonzero(sizes).tolist()
@@ -279,7 +256,7 @@ class Clustered(Sampling):
         return z_test(difference, variance, confidence.critical_value(df), span, PAIRED_CLUSTER, df)
 
     def _influences_for_test(self, estimates: ModelEstimates, quantity: Quantity) -> _Influences | None:
-        """Summed again when a test asks: kept for every estimate, they would take gigabytes."""
+        """The clusters' influences, summed again for a test: kept for every estimate, they would take gigabytes."""
         estimate, model = estimates.at[quantity.point][quantity.key], estimates.model.name
         if estimate.variance is None:
             return None
@@ -347,12 +324,35 @@ class UncountedClusters(Independent):
         return Message("clusters_not_counted")
 
 
+class _Cells(NamedTuple):
+    """A table of the clusters' weights, with the true class and the answer of each of its columns."""
+
+    table: ClusterTable
+    true: Ints
+    predicted: Ints
+
+    def against_the_rest(self, klass: int | None) -> _Cells:
+        """The four cells of one class. Of many classes, the whole table would be slow to sum for each."""
+        if klass is None or not isinstance(self.table, SparseTable):
+            return self
+        table = self.table.collapsed(2 * (self.true == klass) + (self.predicted == klass), 4)
+        classes = np.array([int(klass == 0), klass])  # any other class stands for the rest
+        return _Cells(table, classes[table.columns // 2], classes[table.columns % 2])
+
+
+class _Influences(NamedTuple):
+    """Each cluster's corrected influence on a value, and the degrees of freedom of their variance."""
+
+    values: Floats
+    df: float
+
+
 def _name(stats: ModelStats) -> ModelSlice:
     return ModelSlice(stats.slice_id, stats.model.name)
 
 
 def _keys_of_rows(dataset_stats: DatasetStats, _slice_id: SliceId) -> list[Key]:
-    """Every metric of the scores needs each row's influence."""
+    """The metrics that need each row's influence, which with clusters is every metric of the scores."""
     plan, keys = dataset_stats.plan, averaged_keys(dataset_stats)
     for metric in plan.metrics.of_ranking:
         keys += [Key(metric.name, klass) for klass in plan.task.classes_in_keys(plan.class_count).values()]
@@ -374,7 +374,7 @@ def _effective_clusters(table: ClusterTable) -> float:
 
 
 def _holding(table: ClusterTable, klass: int) -> tuple[int, float]:
-    """How many clusters hold a class, and how many equal ones they are worth."""
+    """How many clusters hold a class, and their effective number."""
     if klass not in table.columns:
         return 0, 0.0
     correction = table.correction(table.columns)

@@ -37,19 +37,8 @@ from reportgen.stats.statistic import Span, Statistic
 from reportgen.stats.tally import POSITIVE
 
 FOLDS, PAIRED_FOLDS = "nadeau-bengio", "paired-nadeau-bengio"
-FOLDS_AGREE = Message("folds_agree")
+_FOLDS_AGREE = Message("folds_agree")
 _NO_CASES = Statistic(undefined=Message("no_cases"))
-
-
-class _Fold(NamedTuple):
-    """A model on the part of a slice that lies in one fold. `stats` is None where that part has no rows."""
-
-    name: FoldName
-    stats: ModelStats | None
-    statistics: dict[str | None, Statistics]
-
-    def statistic(self, point: str | None, key: Key) -> Statistic:
-        return self.statistics[point][key] if self.stats else _NO_CASES
 
 
 class CrossValidated(Sampling):
@@ -81,7 +70,7 @@ class CrossValidated(Sampling):
         return self.mean_of_folds(mean, values, cross_validation.held_out_ratio, metric.span)
 
     def mean_of_folds(self, mean: Statistic, values: Floats, held_out_ratio: float, span: Span) -> Estimate:
-        """`held_out_ratio` is the cases that a fold's model was tested on, for each that it was trained on."""
+        """The estimate of a mean over folds. `held_out_ratio` is a fold's test cases for each training case."""
         estimate = Estimate(mean, by_fold=values, sd=_spread(values))
         if self.confidence is None:
             return estimate
@@ -89,7 +78,7 @@ class CrossValidated(Sampling):
             return estimate._replace(interval=Interval(absent=mean.no_interval))
         variance, df = _variance_of_mean(values, held_out_ratio), len(values) - 1
         if not variance:
-            return estimate._replace(interval=Interval(absent=FOLDS_AGREE), variance=0.0, df=df)
+            return estimate._replace(interval=Interval(absent=_FOLDS_AGREE), variance=0.0, df=df)
         se = math.sqrt(variance)
         margin = self.confidence.critical_value(df) * se
         interval = Interval(se, span.clip(mean.value - margin), span.clip(mean.value + margin), FOLDS, df=df)
@@ -116,12 +105,12 @@ class CrossValidated(Sampling):
         return corrected_t_test(confidence, own, other, _folding(ours).held_out_ratio, span)
 
     def trials(self, estimate: Estimate) -> float | None:
-        """Folds that agree by chance do not make a rate surer than its cases allow."""
+        """The effective sample size of a rate. Folds that agree by chance do not raise it above that of its cases."""
         trials, kish_size = super().trials(estimate), estimate.statistic.kish_size
         return min(trials, kish_size) if trials and kish_size else None
 
     def bin_interval(self, stats: ModelStats, index: int, observed: Statistic) -> Interval:
-        """The rate is that of the pooled rows. A fold may have no case in the bin, and then does not move it."""
+        """The interval of a bin's pooled rate. A fold may have no case in the bin, and then does not move it."""
         if self.confidence is None:
             return Interval()
         cross_validation = _folding(stats)
@@ -145,6 +134,17 @@ class CrossValidated(Sampling):
         return Estimate(pooled, variance=variance, df=len(by_fold) - 1)
 
 
+class _Fold(NamedTuple):
+    """A model on the part of a slice that lies in one fold. `stats` is None where that part has no rows."""
+
+    name: FoldName
+    stats: ModelStats | None
+    statistics: dict[str | None, Statistics]
+
+    def statistic(self, point: str | None, key: Key) -> Statistic:
+        return self.statistics[point][key] if self.stats else _NO_CASES
+
+
 def corrected_t_test(
     confidence: Confidence, ours: Estimate, theirs: Estimate, held_out_ratio: float, span: Span
 ) -> TestResult:
@@ -154,7 +154,7 @@ def corrected_t_test(
         return TestResult(Interval(absent=ours.statistic.no_interval or NO_PAIRED_TEST))
     variance, df = _variance_of_mean(own, held_out_ratio, minus=other), len(own) - 1
     if not variance:
-        return TestResult(Interval(method=PAIRED_FOLDS, absent=FOLDS_AGREE))
+        return TestResult(Interval(method=PAIRED_FOLDS, absent=_FOLDS_AGREE))
     return z_test(ours.value - theirs.value, variance, confidence.critical_value(df), span, PAIRED_FOLDS, df)
 
 
