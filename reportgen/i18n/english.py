@@ -441,7 +441,6 @@ _FOLDS: Sentences = {
         "{reason:message} in {fold:message}, and {count:count} more folds have no value",
     ),
     "folds_agree": "it is the same in every fold",
-    "not_by_fold": "it is not measured fold by fold",
     "labels_by_design": "how the labels vary between folds depends on how the folds were drawn",
     "few_below_the_rate_in_fold": (
         "that false positive rate allows fewer than {fewest} negative cases in a fold, which makes the mean too high"
