@@ -1,6 +1,7 @@
 import errno
 import itertools
 import json
+import multiprocessing
 import os
 import shutil
 import signal
@@ -15,24 +16,23 @@ from support import CLEAN, COMMAND, require
 from reportgen.errors import ReportgenError
 from reportgen.results.folder import locked, publish, write_whole
 
-# Runs the command line, and kills it at the Nth change that it makes inside the output folder.
+# Runs the command line on `arguments`, and kills it once it has made `left` changes inside the output folder.
 KILLED = """
 import os, signal, sys
 from reportgen.cli import status
-from reportgen.commands import pipeline
 
-left = int(sys.argv[1])
+os.environ["SOURCE_DATE_EPOCH"] = "0"
 
-def watch(event, arguments):
+def watch(event, details):
     global left
-    writes = event == "open" and "w" in str(arguments[1])
-    if (writes or event in ("os.rename", "os.remove")) and "/out/" in str(arguments[0]):
+    writes = event == "open" and "w" in str(details[1])
+    if (writes or event in ("os.rename", "os.remove")) and "/out/" in str(details[0]):
         left -= 1
         if left < 0:
             os.kill(os.getpid(), signal.SIGKILL)
 
 sys.addaudithook(watch)
-sys.exit(status(sys.argv[2:]))
+sys.exit(status(arguments))
 """
 
 
@@ -99,15 +99,18 @@ def test_a_run_killed_at_any_step_leaves_whole_files_of_one_run(project, monkeyp
     config = project.configure(CLEAN)
     project.run("--format", "csv")
     new = contents(project.out)
+    arguments = ["run", str(config), "-o", str(project.out), "--format", "csv", "-q"]
+    forks = multiprocessing.get_context("forkserver")  # so that the many runs share their imports
+    forks.set_forkserver_preload(["pytest", "reportgen.cli", "reportgen.commands.pipeline"])
     for step in itertools.count():
         shutil.rmtree(project.out)
         shutil.copytree(project.folder / "old", project.out)
-        done = subprocess.run(
-            [sys.executable, "-c", KILLED, str(step), "run", config, "-o", project.out, "--format", "csv", "-q"]
-        )
-        if done.returncode == 0:
+        child = forks.Process(target=exec, args=(KILLED, {"left": step, "arguments": arguments}))
+        child.start()
+        child.join()
+        if child.exitcode == 0:
             break
-        assert done.returncode == -signal.SIGKILL
+        assert child.exitcode == -signal.SIGKILL
         left = contents(project.out)
         is_complete = json.loads(left.pop("reportgen-manifest.json"))["complete"]
         (run,) = [run for run in (old, new) if left.items() <= run.items()][:1]
