@@ -1,1 +1,1 @@
-"""From accumulators to records."""
+"""From estimates to the records, findings and rankings of one run."""

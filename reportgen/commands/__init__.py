@@ -1,1 +1,1 @@
-"""The order of the steps."""
+"""What each command does, apart from its arguments and its printing."""

@@ -1,1 +1,1 @@
-"""What changed between runs or datasets, why, and whether the checks pass."""
+"""The history folder, what changed between runs or datasets and why, and whether the checks pass."""

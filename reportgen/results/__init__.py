@@ -1,1 +1,1 @@
-"""The stored format, and the folders that hold it."""
+"""The records of results.json, and the output folder that holds them."""
