@@ -52,12 +52,12 @@ class BatchReader:
         self.counts_ids = bool(layout.folds) or (bool(layout.id) and not layout.joins_on_id and not layout.long)
         self.score_readers = score_readers(self.table, self.config)
         self.scales = {model: reader.scale for model, reader in self.score_readers.items()}
-        self._date_formats = {
-            sliced.key: sliced.spec.date_format
-            or dates.infer_date_format(self.table.chunks(), sliced.column, sliced.spec)
-            for sliced in layout.sliced_columns
-            if sliced.spec.every
-        }
+        self._date_formats = {}
+        for sliced in layout.sliced_columns:
+            spec, column = sliced
+            if spec.every:
+                date_format = spec.date_format or dates.infer_date_format(self.table.chunks(), column, spec.every)
+                self._date_formats[sliced.key] = date_format
 
     @property
     def parts(self) -> list[Part]:

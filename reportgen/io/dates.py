@@ -60,10 +60,10 @@ _FIX_ORDER = (
 _SECONDS_PER_DAY = 86_400
 
 
-def infer_date_format(chunks: Iterable[Chunk], column: str, spec: SliceColumn) -> str:
+def infer_date_format(chunks: Iterable[Chunk], column: str, every: str) -> str:
     """The date format of a column. It reads only as far as it takes to rule out all formats but one."""
     date_formats = list(_DAY_FORMATS)
-    if spec.every not in ("day", "week"):
+    if every not in ("day", "week"):
         date_formats += _MONTH_FORMATS
     first_ambiguity = None
     for chunk in chunks:
@@ -73,7 +73,7 @@ def infer_date_format(chunks: Iterable[Chunk], column: str, spec: SliceColumn) -
         date_formats = trial.fitting()
         if len(date_formats) == 1:
             return date_formats[0]
-        ambiguous = trial.ambiguous_rows(date_formats, spec)
+        ambiguous = trial.ambiguous_rows(date_formats, every)
         if first_ambiguity is None and ambiguous.any():
             first_ambiguity = partial(chunk.refusal, column, ambiguous)
     if first_ambiguity:
@@ -107,9 +107,9 @@ class _FormatTrial:
         fix = _fix_for(self._chunk, self._column, fewest)
         raise self._chunk.refusal(self._column, fewest, f"holds a value that is not a date {kind}", fix)
 
-    def ambiguous_rows(self, date_formats: list[str], spec: SliceColumn) -> Mask:
+    def ambiguous_rows(self, date_formats: list[str], every: str) -> Mask:
         """The rows whose period depends on the format."""
-        by_format = np.array([_periods(self._days[date_format].tolist(), spec) for date_format in date_formats])
+        by_format = np.array([_periods(self._days[date_format].tolist(), every) for date_format in date_formats])
         differs: Mask = (by_format != by_format[0]).any(axis=0)
         return differs[self._codes]
 
@@ -163,8 +163,8 @@ def _fix_for(chunk: Chunk, column: str, misfits: Mask) -> str:
     return _FIX
 
 
-def _periods(numbers: list[int], spec: SliceColumn) -> list[str | None]:
-    return [_period(day, str(spec.every)) if day > _UNREADABLE else None for day in numbers]
+def _periods(numbers: list[int], every: str) -> list[str | None]:
+    return [_period(day, every) if day > _UNREADABLE else None for day in numbers]
 
 
 def _period(day: int, every: str) -> str:
@@ -178,16 +178,16 @@ def _period(day: int, every: str) -> str:
 
 
 def periods(chunk: Chunk, column: str, spec: SliceColumn, date_format: str) -> Coded:
-    coded = pc.dictionary_encode(pa.array(day_numbers(chunk, column, spec, date_format)))
-    return Coded(as_numpy(coded.indices, np.int32, 0), _periods(coded.dictionary.to_pylist(), spec))
+    coded = pc.dictionary_encode(pa.array(day_numbers(chunk, column, date_format, spec.timezone)))
+    return Coded(as_numpy(coded.indices, np.int32, 0), _periods(coded.dictionary.to_pylist(), str(spec.every)))
 
 
-def day_numbers(chunk: Chunk, column: str, spec: SliceColumn, date_format: str) -> Ints:
+def day_numbers(chunk: Chunk, column: str, date_format: str, zone: str) -> Ints:
     """Each row's day, counted from 1970, or `BLANK`."""
-    row_days = _row_days(chunk, column, spec, date_format)
+    row_days = _row_days(chunk, column, date_format, zone)
     outside = (row_days != BLANK) & ((row_days < _FIRST_DAY) | (row_days > _LAST_DAY))
     if outside.any():
-        problem = f"holds a time that lies outside the years 1 to 9999 in {spec.timezone}"
+        problem = f"holds a time that lies outside the years 1 to 9999 in {zone}"
         fix = "If it is a placeholder, empty the cell."
         if date_format == _EPOCH_SECONDS:
             fix += " If these are milliseconds, divide them by 1,000."
@@ -195,13 +195,13 @@ def day_numbers(chunk: Chunk, column: str, spec: SliceColumn, date_format: str) 
     return row_days
 
 
-def _row_days(chunk: Chunk, column: str, spec: SliceColumn, date_format: str) -> Ints:
+def _row_days(chunk: Chunk, column: str, date_format: str, zone: str) -> Ints:
     if _is_dated(chunk.columns[column]):
-        return days_of_stored(chunk.columns[column], spec.timezone)
+        return days_of_stored(chunk.columns[column], zone)
     texts = _texts(chunk, column)
     if date_format != _EPOCH_SECONDS and pa.types.is_floating(chunk.columns[column].type):
         _refuse_lost_zeros(chunk, column, texts)
-    row_days = days_of_texts(texts.values, date_format, spec.timezone)[texts.codes]
+    row_days = days_of_texts(texts.values, date_format, zone)[texts.codes]
     misfits = (row_days == _UNREADABLE) | (row_days == _IMPOSSIBLE)
     if misfits.any():
         problem = f"holds a value that does not fit the date format '{date_format}'"

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +18,7 @@ from reportgen.i18n.text import counted, listing, natural_order, normalize, quot
 from reportgen.io.chunk import Chunk, Column, MemoryPart, Part, Place, Request, filled_chunks
 from reportgen.io.class_map import read_class_map
 from reportgen.io.columns import as_mask, as_numpy, categories, encoded, pieces_of
+from reportgen.io.dates import infer_date_format
 from reportgen.io.folds import FoldName
 from reportgen.io.headers import AbsentColumns
 from reportgen.io.ids import is_fractional, joined_ids, tidy_ids
@@ -28,7 +27,7 @@ from reportgen.io.layout import JoinedFile, Layout, presence_column
 from reportgen.io.numbers import infer_separators, is_text_column, numbers, possible_separators
 from reportgen.io.read_stats import ReadStats
 from reportgen.io.search_columns import other_columns
-from reportgen.io.source import Source, range_date_format
+from reportgen.io.source import Source
 from reportgen.io.store import Opened, Origin, Store
 from reportgen.io.vectors import in_one_type
 from reportgen.stats.arrays import Ints, Mask
@@ -85,7 +84,8 @@ def open_rows(name: str, store: Store, layout: Layout, request: Request) -> tupl
     )
     for column, span in layout.ranges.items():
         if column not in layout.number_ranges:
-            source.date_formats[column] = range_date_format(source.unfiltered_chunks(), column, span)
+            date_format = span.date_format or infer_date_format(source.unfiltered_chunks(), column, "day")
+            source.date_formats[column] = date_format
     return source, origins
 
 
@@ -112,24 +112,24 @@ def join_files(
 ) -> None:
     """Adds the columns of the models' own files to the source, and those files to `origins`."""
     own_origins = list(origins)
-    model_parts: dict[str, _JoinedParts] = {}
-    for model, file in source.layout.joined.items():
+    to_join = []
+    for file in source.layout.joined.values():
         if file.columns:
             own_request = replace(request, columns=file.columns | dict.fromkeys(file.id, "text"), ids=tuple(file.id))
             opened, own_request = _open_model_file(store, file, own_request)
             if not file.id:
                 _refuse_ambiguous_order(own_origins)
                 _refuse_ambiguous_order(opened.origins)
-            model_parts[model] = _JoinedParts(opened.parts, partial(_parts_as_written, store, file, own_request))
+            to_join.append((file, opened.parts, own_request))
             origins += opened.origins
-    if model_parts:
-        refuse_past_memory(loaded, source.name, origins)
-        _join(source, model_parts, before_where, drop=loaded.config.missing == "drop")
-
-
-class _JoinedParts(NamedTuple):
-    parts: Sequence[Part]
-    reopen_as_written: Callable[[], Sequence[Part]]
+    if not to_join:
+        return
+    refuse_past_memory(loaded, source.name, origins)
+    if chunks := list(source.unfiltered_chunks()):
+        joiner = _Joiner(source, chunks, before_where, drop=loaded.config.missing == "drop")
+        for file, parts, own_request in to_join:
+            joiner.join(file, _read_model_file(store, file, parts, own_request, source.layout))
+        source.parts = [MemoryPart(joiner.chunks)]
 
 
 def _open_model_file(store: Store, file: JoinedFile, request: Request) -> tuple[Opened, Request]:
@@ -139,6 +139,29 @@ def _open_model_file(store: Store, file: JoinedFile, request: Request) -> tuple[
         with suppress(AbsentColumns):
             return store.open_files(file.settings, with_fold), with_fold
     return store.open_files(file.settings, request), request
+
+
+def _read_model_file(
+    store: Store, file: JoinedFile, parts: list[Part], request: Request, layout: Layout
+) -> list[Chunk]:
+    """The chunks of a model's file, read again as text if their decimal separators have to be inferred."""
+    chunks = list(filled_chunks(parts))
+    scores = [column for column in file.keys if file.columns[column] == "number"]
+    may_be_large = any(file.keys[column] not in layout.probabilities for column in scores)
+    if not may_be_large or not _has_ambiguous_separators(chunks, scores):
+        return chunks
+    chunks = list(filled_chunks(store.open_files(file.settings, replace(request, as_written=True)).parts))
+    separators = infer_separators(chunks, scores)
+    return [replace(chunk, separators=separators) for chunk in chunks]
+
+
+def _has_ambiguous_separators(chunks: list[Chunk], columns: list[str]) -> bool:
+    separators: set[str] = set()
+    for chunk in chunks:
+        if any(is_text_column(chunk.columns[column]) for column in columns):
+            return True
+        separators |= possible_separators(chunk, columns)
+    return len(separators) > 1
 
 
 def _refuse_ambiguous_order(origins: list[Origin]) -> None:
@@ -151,51 +174,23 @@ def _refuse_ambiguous_order(origins: list[Origin]) -> None:
         )
 
 
-def _parts_as_written(store: Store, file: JoinedFile, request: Request) -> list[Part]:
-    return store.open_files(file.settings, replace(request, as_written=True)).parts
-
-
-def _join(source: Source, model_parts: dict[str, _JoinedParts], before_where: Sequence[Chunk], *, drop: bool) -> None:
-    """Replaces the source's parts by one in memory, which also has the columns of the models' own files."""
-    chunks = list(source.unfiltered_chunks())
-    if not chunks:
-        return
-    selected = np.concatenate([source.selected(chunk, ReadStats()) for chunk in chunks])
-    joiner = _Joiner(chunks, source.layout, selected, drop=drop, before_where=before_where)
-    for model, parts in model_parts.items():
-        joiner.join(source.layout.joined[model], parts, source.layout.probabilities)
-    source.parts = [MemoryPart(joiner.chunks)]
-    source.unmatched |= joiner.unmatched
-    source.outside_parts.merge(joiner.outside_parts)
-
-
 class _Joiner:
-    """Adds columns to the dataset's `chunks`. Only the `selected` rows, those that `where` keeps, need a partner."""
+    """Adds columns to a source's `chunks`, and notes the unmatched rows in the source.
 
-    def __init__(
-        self, chunks: list[Chunk], layout: Layout, selected: Mask, *, drop: bool, before_where: Sequence[Chunk] = ()
-    ) -> None:
-        """`before_where` has all rows, if `chunks` lack those that `where` left out."""
-        self._all_ids = _Ids(list(before_where), layout.id) if before_where and layout.joins_on_id else None
+    Only the rows that `where` keeps need a partner. `before_where` has all rows, if `chunks` lack the others.
+    """
+
+    def __init__(self, source: Source, chunks: list[Chunk], before_where: Sequence[Chunk], *, drop: bool) -> None:
         self.chunks = chunks
-        self.unmatched: dict[str, list[str]] = {}  # by reason, a few of the ids
-        self.outside_parts = ReadStats()  # rows of the models' files that belong to no row of the dataset
-        self._selected, self._drop = selected, drop
-        self._layout = layout
-        if layout.joins_on_id:  # else all joins are by position
-            self._ids = _Ids(chunks, layout.id)
-            self._ids.check(selected, may_be_empty=drop)
+        self._source, self._layout, self._drop = source, source.layout, drop
+        self._selected = np.concatenate([source.selected(chunk, ReadStats()) for chunk in chunks])
+        if self._layout.joins_on_id:  # else all joins are by position
+            self._all_ids = _Ids(list(before_where), self._layout.id) if before_where else None
+            self._ids = _Ids(chunks, self._layout.id)
+            self._ids.check(self._selected, may_be_empty=drop)
 
-    def join(self, file: JoinedFile, opened: _JoinedParts, probabilities: Collection[str]) -> None:
+    def join(self, file: JoinedFile, their_chunks: list[Chunk]) -> None:
         name = redact(str(file.settings.path))
-        scores = [column for column in file.keys if file.columns[column] == "number"]
-        their_chunks = list(filled_chunks(opened.parts))
-        if any(file.keys[column] not in probabilities for column in scores) and _has_ambiguous_separators(
-            their_chunks, scores
-        ):
-            their_chunks = list(filled_chunks(opened.reopen_as_written()))
-            separators = infer_separators(their_chunks, scores)
-            their_chunks = [replace(chunk, separators=separators) for chunk in their_chunks]
         if not their_chunks:
             raise ReportgenError(f"{name}: there are no rows to join")
         partners = self._by_id(_Ids(their_chunks, file.id), name) if file.id else self._by_position(their_chunks, name)
@@ -204,8 +199,8 @@ class _Joiner:
         found = pa.array(partners, mask=partners == _NO_PARTNER)
         joined = {}
         for column, key in file.keys.items():
-            if column in scores:
-                joined[key] = all_numbers(their_chunks, column, small=key in probabilities).take(found)
+            if file.columns[column] == "number":
+                joined[key] = all_numbers(their_chunks, column, small=key in self._layout.probabilities).take(found)
             elif file.columns[column] == "nested":
                 joined[key] = in_one_type(their_chunks, column).take(found)
             else:
@@ -273,14 +268,14 @@ class _Joiner:
             extra &= as_mask(pc.is_null(their_ids.positions_in(self._all_ids)))
         if extra.any():
             self._refuse_or_note(their_ids, extra, Message("ids_only_in_file", file=name))
-            self.outside_parts.read += int(extra.sum())
-            self.outside_parts.dropped[Message("stray_id", file=name)] += int(extra.sum())
+            self._source.outside_parts.read += int(extra.sum())
+            self._source.outside_parts.dropped[Message("stray_id", file=name)] += int(extra.sum())
 
     def _refuse_or_note(self, ids: _Ids, unmatched: Mask, reason: str) -> None:
         if not self._drop:
             raise ids.refusal(unmatched, f"has {reason}", _DROP)
         some = ids.values.take(np.flatnonzero(unmatched)[:IDS_SHOWN]).to_pylist()
-        self.unmatched[reason] = [value or "" for value in some]
+        self._source.unmatched[reason] = [value or "" for value in some]
 
     def _attach(self, joined: dict[str, Column], partners: Ints, theirs: Place) -> None:
         start = 0
@@ -339,15 +334,6 @@ def _without_padding(ids: Column) -> Column:
     """The ids without trailing zeros, unless that would make two of them one."""
     shorter = tidy_ids(ids, numeric=True)
     return shorter if shorter.equals(ids) or pc.count_distinct(shorter) == pc.count_distinct(ids) else ids
-
-
-def _has_ambiguous_separators(chunks: list[Chunk], columns: list[str]) -> bool:
-    separators: set[str] = set()
-    for chunk in chunks:
-        if any(is_text_column(chunk.columns[column]) for column in columns):
-            return True
-        separators |= possible_separators(chunk, columns)
-    return len(separators) > 1
 
 
 def _numbered(folds: Column, known: dict[str, int]) -> Ints:

@@ -219,9 +219,8 @@ class Layout:
     def _add_conditions(self) -> None:
         for name, condition in self.settings.where.items():
             if isinstance(condition, Range):
-                self.ranges[self._read_to_select(name, "category" if is_date_range(condition) else "number")] = (
-                    condition
-                )
+                column = self._read_to_select(name, "category" if is_date_range(condition) else "number")
+                self.ranges[column] = condition
             else:
                 self.where[self._read_to_select(name, "category")] = condition
 

@@ -148,9 +148,8 @@ def _attribute(chunk: Chunk, column: Column) -> Attribute:
             return Attribute(numbers=numbers, marks=marks)
     except pa.ArrowException:
         return Attribute(nested=True)
-    numbers, marks = _numbers(
-        chunk, pa.array(spelled.spellings, pa.string()), separator if is_text_column(column) else None
-    )
+    spellings = pa.array(spelled.spellings, pa.string())
+    numbers, marks = _numbers(chunk, spellings, separator if is_text_column(column) else None)
     return spelled._replace(numbers=numbers, marks=marks)
 
 

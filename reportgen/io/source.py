@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Protocol, TypeVar
@@ -12,13 +12,12 @@ import numpy as np
 import pyarrow as pa
 
 from reportgen import limits
-from reportgen.config.schema import Range, SliceColumn, is_date_range, range_end
+from reportgen.config.schema import Range, is_date_range, range_end
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, counted
-from reportgen.io import dates
 from reportgen.io.chunk import AmbiguousRows, Chunk, DecimalSeparators, Part, filled_chunks
 from reportgen.io.columns import categories, spelling_counts
-from reportgen.io.dates import BLANK, EPOCH
+from reportgen.io.dates import BLANK, EPOCH, day_numbers
 from reportgen.io.layout import Layout, NamedColumns
 from reportgen.io.numbers import infer_separators, numbers, possible_separators
 from reportgen.io.read_stats import Alias, ReadStats
@@ -127,18 +126,13 @@ def _in_range(chunk: Chunk, column: str, span: Range, date_format: str) -> Mask:
 
     `date_format` is that of the column, if the range is one of days.
     """
-    values = _day_numbers(chunk, column, span, date_format) if is_date_range(span) else _numbers_in_range(chunk, column)
+    if is_date_range(span):
+        days = day_numbers(chunk, column, date_format, span.timezone)
+        values = np.where(days == BLANK, np.nan, days)
+    else:
+        values = _numbers_in_range(chunk, column)
     inside: Mask = (values >= _end_as_number(span.min, -np.inf)) & (values <= _end_as_number(span.max, np.inf))
     return inside
-
-
-def _day_numbers(chunk: Chunk, column: str, span: Range, date_format: str) -> Floats:
-    found = dates.day_numbers(chunk, column, _by_day(column, span), date_format)
-    return np.where(found == BLANK, np.nan, found)
-
-
-def _by_day(column: str, span: Range) -> SliceColumn:
-    return SliceColumn(column=column, every="day", timezone=span.timezone)
 
 
 def _numbers_in_range(chunk: Chunk, column: str) -> Floats:
@@ -223,10 +217,6 @@ def _may_have_aliases(group: NamedColumns, read_stats: ReadStats) -> bool:
             return True
         spellings.update(read_stats.with_abstentions(column))
     return has_equivalent_spellings(spellings)
-
-
-def range_date_format(chunks: Iterable[Chunk], column: str, span: Range) -> str:
-    return span.date_format or dates.infer_date_format(chunks, column, _by_day(column, span))
 
 
 class _HasReadStats(Protocol):
