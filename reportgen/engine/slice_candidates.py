@@ -63,7 +63,7 @@ def levels_of(title: str, survey: ColumnSurvey, least: int, *, chosen: bool) -> 
     if survey.nested:
         return Message("no_plain_values")
     if survey.numbers:
-        if len(survey.marks) > 1:
+        if len(survey.separators) > 1:
             return Message("two_decimal_marks")
         if not chosen and _is_a_serial_number(survey, survey.numbers):
             return Message("serial_numbers")
@@ -281,13 +281,13 @@ class ColumnSurvey:
     rows: int
     spellings: Counter[str | None] | None  # the cases with each. None if there are too many
     numbers: NumberSurvey | None  # None if any cell is text
-    marks: frozenset[str]
+    separators: frozenset[str]
     nested: bool
     values: dict[str | None, float] = field(default_factory=dict)  # of the spellings, where those are numbers
 
     @classmethod
     def of(cls, attribute: Attribute, rows: int, cases: Floats | None) -> ColumnSurvey:
-        survey = cls(rows, spellings=None, numbers=None, marks=attribute.marks, nested=attribute.nested)
+        survey = cls(rows, spellings=None, numbers=None, separators=attribute.separators, nested=attribute.nested)
         if attribute.codes is not None:
             cases = total_by(attribute.codes, cases, len(attribute.spellings))
             survey.spellings = Counter()
@@ -301,7 +301,7 @@ class ColumnSurvey:
 
     def merge(self, other: ColumnSurvey) -> None:
         self.rows += other.rows
-        self.marks |= other.marks
+        self.separators |= other.separators
         self.nested |= other.nested
         if self.numbers and other.numbers:
             self.numbers.merge(other.numbers)

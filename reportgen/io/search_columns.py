@@ -144,13 +144,13 @@ def _attribute(chunk: Chunk, column: Column) -> Attribute:
     try:
         spelled = _spelled(column)
         if spelled is None:
-            numbers, marks = _numbers(chunk, column, separator)
-            return Attribute(numbers=numbers, marks=marks)
+            numbers, separators = _numbers(chunk, column, separator)
+            return Attribute(numbers=numbers, separators=separators)
     except pa.ArrowException:
         return Attribute(nested=True)
     spellings = pa.array(spelled.spellings, pa.string())
-    numbers, marks = _numbers(chunk, spellings, separator if is_text_column(column) else None)
-    return spelled._replace(numbers=numbers, marks=marks)
+    numbers, separators = _numbers(chunk, spellings, separator if is_text_column(column) else None)
+    return spelled._replace(numbers=numbers, separators=separators)
 
 
 def _spelled(column: Column) -> Attribute | None:

@@ -155,7 +155,7 @@ class Attribute(NamedTuple):
     codes: Ints | None = None  # each row's position in `spellings`. None if there are too many of those
     spellings: tuple[str | None, ...] = ()  # None for an empty cell
     numbers: Floats | None = None  # for each spelling, or without `codes` for each row. None if any cell is text
-    marks: frozenset[str] = frozenset()  # the decimal marks that the numbers were read with
+    separators: frozenset[str] = frozenset()  # the decimal separators that the numbers were read with
     nested: bool = False
 
 
