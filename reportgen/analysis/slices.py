@@ -62,7 +62,7 @@ class _Sample(NamedTuple):
 class _Shortfall(NamedTuple):
     sample: _Sample
     size: float
-    sums: Message
+    explanation: Message
 
 
 _Samples = defaultdict[_TestedMetric, list[_Sample]]
@@ -156,7 +156,9 @@ class WeakSlices:
             for shortfall in _worst_shortfalls(samples, alpha):
                 names, cases = shortfall.sample.slice, shortfall.sample.cases
                 if cases >= self._plan.min_slice:
-                    message = Message("slice_worse", model=model, slice=names, count=cases, evidence=shortfall.sums)
+                    message = Message(
+                        "slice_worse", model=model, slice=names, count=cases, evidence=shortfall.explanation
+                    )
                     yield Finding(code=message.code, dataset=dataset, model=model, slice=names, message=message)
 
 
@@ -266,10 +268,10 @@ def _shortfalls(tested: _TestedMetric, samples: list[_Sample], alpha: float) -> 
     for index in np.flatnonzero(is_lower(own, others, alpha)).tolist():
         value, rest = samples[index].value, float(others.value[index])
         if tested.point:
-            sums = Message("rate_against_rest", metric=tested.metric, point=tested.point, value=value, rest=rest)
+            explanation = Message("rate_against_rest", metric=tested.metric, point=tested.point, value=value, rest=rest)
         else:
-            sums = Message("auc_against_rest", value=value, rest=rest)
-        yield _Shortfall(samples[index], rest - value, sums)
+            explanation = Message("auc_against_rest", value=value, rest=rest)
+        yield _Shortfall(samples[index], rest - value, explanation)
 
 
 def _allowance(degrees: float | None, alpha: float) -> float:
