@@ -6,7 +6,7 @@ from support import config_with, multiclass_sample, sample
 import reportgen
 from reportgen import ReportgenError
 from reportgen.commands import pipeline as steps
-from reportgen.config import loading
+from reportgen.config import loading, rules
 from reportgen.results import storage
 
 DATA = sample(60).assign(p=lambda rows: (rows.s > 0.5).astype(int), case=range(60), model="a")
@@ -90,7 +90,7 @@ def test_a_scale_for_all_arrays_is_for_those_with_scores():
 def test_stored_results_with_what_is_now_refused_open_render_and_verify(project, monkeypatch):
     project.configure(DATA, models={"m": {"prediction": "p", "direction": "lower"}}, thresholds=[0.3], worst_errors=3)
     with monkeypatch.context() as earlier:
-        earlier.setattr(loading, "idle_key_problems", lambda *_: [])
+        earlier.setattr(rules, "idle_key_problems", lambda *_: [])
         assert project.run().status == 0
     assert project.cli("verify", project.out).status == 0
     assert project.cli("render", project.out, "-o", "again").status == 0
