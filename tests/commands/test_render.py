@@ -72,6 +72,7 @@ def test_a_comment_links_to_no_figure_and_fits_on_github(stored):
     assert "shortened" in text.splitlines()[-1]
 
 
+@pytest.mark.integration
 def test_figures_are_saved_for_a_paper(project):
     try:
         fonts_for("模型")

@@ -11,6 +11,8 @@ import pytest
 import yaml
 from support import CLEAN, ROOT, config_with, require
 
+pytestmark = pytest.mark.integration
+
 
 def workflow_steps():
     snippets = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/audits.md").read_text(), re.DOTALL)

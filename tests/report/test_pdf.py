@@ -23,6 +23,8 @@ from reportgen.errors import ReportgenError
 from reportgen.report.formats.pdf import require_glyphs, typeset
 from reportgen.results.folder import MANIFEST, sha256
 
+pytestmark = pytest.mark.integration
+
 TITLE = 'Audit "一" </style>'
 # Long enough to fill a page of its own.
 OPINION = "# Finding\n\n**Fit** for use. <b>x</b> {{ 6 * 7 }}\n\n" + "A line.\n\n" * 90

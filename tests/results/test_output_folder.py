@@ -122,6 +122,7 @@ def test_a_run_killed_at_any_step_leaves_whole_files_of_one_run(project, monkeyp
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="mounts a tiny file system, which needs Linux")
+@pytest.mark.integration
 def test_a_full_disk_leaves_the_earlier_report(project):
     private = ["unshare", "--mount", *["--map-root-user"] * (os.geteuid() != 0)]
     require(

@@ -32,8 +32,8 @@ COPIES = 1_000_000
 
 def sandwich_se(statistic, w):
     """The definition: nudge each row's weight, and sum the squared effects."""
-    step = 1e-6
-    effects = [(statistic(w * (1 + step * (np.arange(len(w)) == row))) - statistic(w)) / step for row in range(len(w))]
+    step, plain = 1e-6, statistic(w)
+    effects = [(statistic(w * (1 + step * (np.arange(len(w)) == row))) - plain) / step for row in range(len(w))]
     return np.sqrt(np.sum(np.square(effects)) / COPIES)
 
 
