@@ -68,6 +68,8 @@ def _refusal(sample: Sample, labels: list[Label], chosen: str | None, path: str)
         return ReportgenError(f"{path}: {problem} like a label, with 2 to {limits.CLASSES:,} classes\n  {found} {fix}")
     if flags := [name for name, column in sample.columns.items() if column.tells_correctness]:
         found += f" {quote(flags[0])} says whether an answer was right; save the answer itself too."
+    elif flags := [name for name, column in sample.columns.items() if column.is_flag and name != labels[0].name]:
+        found += f" If {quote(flags[0])} says whether an answer was right, save the answer itself too."
     return ReportgenError(
         f"{path}: no column looks like a score or a prediction of {quote(labels[0].name)}, which holds"
         f" {quoted(labels[0].classes, 6)}\n  {found} If another is the label, name it with --label."
@@ -227,7 +229,7 @@ def _is_too_easy(probabilities: Floats, label: Label) -> bool:
 def draft_classes(draft: Draft, outputs: Outputs) -> int | None:
     """Drafts the task's keys. Gives the position of the likeliest positive class, or None for a multiclass task."""
     label, positive = outputs.label, None
-    known = set(label.classes).union(*(found.match.classes for found in outputs.class_scores))
+    known = set(label.classes).union(*(found.match.classes for found in outputs.by_class))
     known.update(*(found.unmatched for found in outputs.predictions if not found.abstentions))
     classes = sorted(known, key=natural_order)
     if not outputs.cover_all_classes:
@@ -292,9 +294,13 @@ def _draft_class_map(draft: Draft, outputs: Outputs) -> None:
     mappings = [found for found in outputs.class_scores if not found.group.members and not found.group.is_vector]
     coded += [(found.group.keys, found.match) for found in mappings]
 
+    def is_renamed(key: str, klass: str) -> bool:
+        names = outputs.label.names
+        return names.find(key) != names.find(klass) if key in names else key != klass
+
     def pairs(option: int) -> list[tuple[str, str]]:
         found = {pair for keys, match in coded for pair in zip(keys, match.options[option], strict=True)}
-        renamed = [(key, klass) for key, klass in found if key != klass and key not in outputs.label.names]
+        renamed = [(key, klass) for key, klass in found if is_renamed(key, klass)]
         return sorted(renamed, key=lambda pair: (natural_order(pair[0]), pair[1]))
 
     best, other = dict(pairs(0)), dict(pairs(-1))

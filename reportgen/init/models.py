@@ -13,8 +13,9 @@ from reportgen.init.outputs import (
     Predictions,
     is_log_probability,
     may_be_confidence,
+    may_tell_correctness,
 )
-from reportgen.init.sample import BLANK, ENOUGH_ROWS, Column, Fit, is_calibrated, is_threshold_of, midranks
+from reportgen.init.sample import BLANK, ENOUGH_ROWS, Column, is_calibrated, is_threshold_of, midranks
 from reportgen.stats.arrays import Floats
 from reportgen.stats.scores import sigmoid, softmax
 
@@ -42,6 +43,18 @@ def draft_models(draft: Draft, outputs: Outputs, positive: int | None) -> None:
             _add_score(draft, outputs, score, positive)
     for predictions in sorted(outputs.predictions, key=lambda found: found.confidence is None):
         _add_predictions(draft, predictions, positive)
+    _draft_stored_as(draft, outputs)
+
+
+def _draft_stored_as(draft: Draft, outputs: Outputs) -> None:
+    """Says what each column holds, where `class_map` has keys that are classes too."""
+    label, used = outputs.label, draft.columns
+    roles = {}
+    for found in outputs.predictions:
+        if found.column.name in used and any(key in label.names for key in found.keys):
+            roles[found.column.name] = "classes" if found.match.basis == "name" else "keys"
+    if "class_map" in draft.keys and "keys" in roles.values():
+        draft.guess("stored_as", {label.name: "classes"} | roles, "which columns `class_map` applies to")
 
 
 def keep_label_and_models_apart(draft: Draft) -> None:
@@ -136,7 +149,7 @@ def _add_score(draft: Draft, outputs: Outputs, column: Column, positive: int) ->
         return
     model = Model(name, {}, [name], score=-column.numbers if fit.is_reversed else column.numbers)
     gives_predictions = any(is_threshold_of(column.numbers, found.codes) for found in outputs.predictions)
-    if label.is_binary and not gives_predictions and _may_tell_correctness(column, fit.either_way):
+    if label.is_binary and not gives_predictions and may_tell_correctness(column, label, fit.either_way):
         model.ask("score", [name], _RIGHT_OR_WRONG)
     elif may_be_confidence(column) and (column.is_probability or not fit.is_clear):
         why = "it may be the confidence in a predicted class, which is no score: then give `prediction` and"
@@ -181,13 +194,6 @@ def _set_scale(model: Model, column: Column, is_positive: Floats) -> None:
         model.set("scale", "raw", "it is no probability, so it is only ranked")
 
 
-def _may_tell_correctness(column: Column, fit: Fit) -> bool:
-    """Whether nothing rules out that a flag is 1 for a right answer, and not for a class."""
-    is_named = any(hint.fits(column.name) for hint in (hints.PREDICTION, hints.PROBABILITY, hints.ANSWER))
-    is_a_model = is_named or (hints.ALGORITHM.fits(column.name) and fit.is_clear)
-    return column.tells_correctness or (column.is_flag and not is_a_model)
-
-
 def _add_predictions(draft: Draft, found: Predictions, positive: int | None) -> None:
     name, confidence = found.column.name, found.confidence
     alike = _named_alike(draft, name)
@@ -226,7 +232,7 @@ def _model_of_predictions(draft: Draft, found: Predictions) -> Model:
     name, confidence = found.column.name, found.confidence
     model = Model(name, {}, [], decisions=found.codes)
     is_named = hints.may_be_output(name) or hints.ANSWER.fits(name)
-    if not confidence and _may_tell_correctness(found.column, found.fit):
+    if not confidence and may_tell_correctness(found.column, found.label, found.fit):
         model.ask("prediction", [name], _RIGHT_OR_WRONG)
     elif not is_named and not found.fit.is_clear and len(found.codes) >= _ROWS_TO_SHOW_SKILL:
         why = "it holds the label's classes, but agrees with the label no more than chance would"

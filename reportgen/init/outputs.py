@@ -12,6 +12,7 @@ from reportgen.init import hints
 from reportgen.init.classes import ClassMatch, Label
 from reportgen.init.sample import (
     BLANK,
+    YES,
     Column,
     Fit,
     Sample,
@@ -246,9 +247,9 @@ def _matched(group: ScoreGroup, label: Label) -> ClassScores | None:
     """The group with a class for each score. An order that is only assumed must be borne out by the labels."""
     by_name = label.match_by_name(group.keys)
     named = ClassScores(group, label, by_name) if by_name else None
-    # Only a vector's positions are no proof. `class_map` cannot give a key another class if the labels hold it too.
+    # Only a vector's positions are no proof. A cell's key that is a class is that class, unless it is a number.
     is_settled = named and not group.is_vector
-    is_fixed = not group.is_vector and not group.members and any(key in label.names for key in group.keys)
+    is_fixed = not group.members and any(key in label.names and not key.isdecimal() for key in group.keys)
     if is_settled or is_fixed or len(group.keys) != len(label.classes):
         return named
     known = label.codes != BLANK
@@ -316,8 +317,11 @@ def _as_predictions(column: Column, label: Label, *, is_named: bool) -> Predicti
     classes = {value: label.classes[at] for value in column.values if (at := label.find(value)) is not None}
     found = Predictions(column, label, list(classes), ClassMatch(list(classes.values()), "name"))
     is_copy = (hints.label_sureness(column.name) > 0 or not is_named) and (found.codes == label.codes).all()
-    if is_copy or _flags_one_of_many(found):
+    if is_copy or _flags_one_of_many(found) or (not label.is_binary and may_tell_correctness(column, label, found.fit)):
         return None
+    is_a_models = is_named or hints.ALGORITHM.fits(column.name) or not column.is_numeric
+    if is_a_models and (renumbered := _renumbered(found)):
+        return renumbered
     if not found.unmatched:
         return found
     are_flags = None not in (hints.usual_positive(column.values), hints.usual_positive(label.classes))
@@ -329,10 +333,25 @@ def _as_predictions(column: Column, label: Label, *, is_named: bool) -> Predicti
     return found if (is_named and classes) or (label.has_distinctive_classes and is_mostly_classes) else None
 
 
+def may_tell_correctness(column: Column, label: Label, fit: Fit) -> bool:
+    """Whether nothing rules out that a flag is 1 for a right answer, and not for a class."""
+    if not column.is_flag or column.tells_correctness:
+        return column.tells_correctness
+    if any(hint.fits(column.name) for hint in (hints.PREDICTION, hints.PROBABILITY, hints.ANSWER)):
+        return False
+    if not hints.ALGORITHM.fits(column.name) or not fit.is_clear or not label.is_binary:
+        return True
+    # Only a model's name is left. The data tells if the answers that such a flag would imply are no better than chance.
+    is_right = column.recoded([int(value.lower() in YES) for value in column.values])
+    answers = np.where(is_right == BLANK, BLANK, np.where(is_right == 1, label.codes, 1 - label.codes))
+    implied = matching_fit(answers, label.codes)
+    return implied.is_clear or implied.strength >= fit.strength
+
+
 def _flags_one_of_many(found: Predictions) -> bool:
     """Whether 0 and 1 say "is it this class?", and only happen to be two of the label's classes too."""
     label = found.label
-    if label.is_binary or found.keys != ["0", "1"] or found.unmatched or found.column.tells_correctness:
+    if label.is_binary or found.keys != ["0", "1"] or found.unmatched:
         return False
     zero, one = label.find("0"), label.find("1")
     flagged = label.codes[(found.codes == one) & (label.codes != BLANK)]
@@ -341,8 +360,33 @@ def _flags_one_of_many(found: Predictions) -> bool:
 
 
 def _is_shifted(predicted: Floats, true: Floats) -> bool:
-    """Whether they count from different numbers. No `class_map` can mend that, since it changes the labels too."""
+    """Whether they agree more often when one of them counts from another number."""
     return any(np.mean(predicted + step == true) > np.mean(predicted == true) for step in (-1, 1))
+
+
+def _renumbered(named: Predictions) -> Predictions | None:
+    """The predictions in the labels' numbers, if one counts from 0 and the other from 1, as LABEL_0 beside 1 to 5."""
+    column, label = named.column, named.label
+    keys = [value for value in column.values if (hints.number_in(value) or value).isdecimal()]
+    if not label.column.is_numeric or column.tells_correctness or not 2 <= len(keys) <= len(label.classes) + 1:
+        return None
+    has_strays = not set(keys).issubset(named.keys)
+    shifts = []
+    for step in (1, -1):
+        classes = [str(int(hints.number_in(key) or key) + step) for key in keys]
+        shifted = Predictions(column, label, keys, ClassMatch(classes, "doubt"))
+        are_labels = all(name in label.names for name in classes)
+        is_whole = are_labels and len(keys) == len(label.classes)
+        if is_whole and len(keys) == column.distinct:
+            return _in_another_code(column, label)
+        fits_better = np.mean(shifted.codes == label.codes) > np.mean(named.codes == label.codes)
+        if are_labels and has_strays and (is_whole or fits_better or not named.fit.is_clear):
+            return replace(shifted, match=ClassMatch(classes, "order")) if shifted.fit.is_clear else shifted
+        if fits_better and has_strays and not label.is_binary:
+            shifts.append(shifted)
+        elif fits_better and are_labels and shifted.fit.is_clear and not column.is_numeric:
+            shifts.append(replace(shifted, match=ClassMatch(classes, "doubt", named.match.classes)))
+    return max(shifts, key=lambda one: one.fit.z, default=None)
 
 
 def _in_another_code(column: Column, label: Label) -> Predictions:
@@ -428,5 +472,5 @@ def _add_unnamed(outputs: Outputs, columns: list[Column]) -> None:
         is_score = column.is_numeric and column.distinct > 2 and not hints.DIAGNOSTIC.fits(column.name)
         if found := _as_predictions(column, outputs.label, is_named=False):
             outputs.predictions.append(found)
-        elif is_score and outputs.label.is_binary:
+        elif is_score and outputs.label.is_binary and hints.label_sureness(column.name) < 2:
             outputs.scores.append(column)

@@ -135,9 +135,65 @@ def test_what_follows_from_the_scores_is_the_last_option_for_the_label(project):
 @pytest.mark.parametrize(("labels", "answers"), [(Y, np.where(Y, 1, flipped(Y, 0.5))), (K, SHARES.argmax(1))])
 def test_a_flag_for_right_answers_is_no_model(project, name, labels, answers):
     frame = table(target=labels, **{name: (labels == answers) * 1})
-    assert "CHOOSE" in Drafted(project, frame).text
+    if labels is Y:
+        assert "CHOOSE" in Drafted(project, frame).text
     draft = Drafted(project, frame.assign(pred=answers))
     assert draft.config["models"] == {"pred": {"prediction": "pred"}}
+
+
+@pytest.mark.parametrize("name", ["acc", "gpt4_acc", "pred_ok", "gpt4", "richtig", "是否正确"])
+def test_beside_three_classes_it_is_not_even_offered(project, name):
+    project.write("data.csv", table(target=K, **{name: (SHARES.argmax(1) == K) * 1}))
+    outcome = project.cli("init", "data.csv")
+    assert outcome.status == 2
+    assert f"'{name}' says whether an answer was right" in outcome.err
+
+
+@pytest.mark.parametrize("wrong", [0.3, 0.5, 0.7])
+def test_a_flag_that_is_named_for_its_model_is_asked_about(project, wrong):
+    right = np.where(Y, 1, flipped(Y, wrong)) == Y
+    assert Drafted(project, table(target=Y, gpt4=right * 1)).options("models", "gpt4", "prediction") == ["gpt4"]
+
+
+def test_unless_the_data_tells(project):
+    assert Drafted(project, table(target=Y, gpt4=HARD)).run().value("accuracy") == accuracy_score(Y, HARD)
+
+
+# Labels and predictions that count from different numbers
+
+
+def graded(classes):
+    rng = np.random.default_rng(classes)
+    true = rng.integers(classes, size=400)
+    return true, np.where(rng.random(400) < 0.7, true, (true + rng.choice([-1, 1], 400)).clip(0, classes - 1))
+
+
+@pytest.mark.parametrize("classes", [2, 3, 5])
+@pytest.mark.parametrize(("first", "spelling"), [(1, "LABEL_{}"), (1, "{}"), (0, "{}")])
+def test_predictions_that_count_from_another_number(project, classes, first, spelling):
+    true, guess = graded(classes)
+    frame = table(label=true + first, prediction=[spelling.format(one + 1 - first) for one in guess])
+    assert Drafted(project, frame).run().value("accuracy") == pytest.approx(accuracy_score(true, guess))
+
+
+@pytest.mark.parametrize("spelling", ["LABEL_{}", "{}"])
+def test_so_they_may_where_a_class_is_never_predicted_or_an_answer_is_none(project, spelling):
+    true, guess = graded(5)
+    answers = [spelling.format(one) if one < 4 else "unsure" for one in guess]
+    found = Drafted(project, table(label=true + 1, prediction=answers, other_pred=guess + 1)).run()
+    assert found.value("accuracy", model="prediction") == pytest.approx(np.mean((true == guess) & (guess < 4)))
+    assert found.value("accuracy", model="other_pred") == pytest.approx(accuracy_score(true, guess))
+
+
+def test_names_that_all_match_and_fit_better_one_higher_are_asked_about(project):
+    true, guess = graded(5)
+    frame = table(label=true + 1, prediction=[f"LABEL_{one}" for one in guess.clip(1)])
+    assert [option["LABEL_1"] for option in Drafted(project, frame).options("class_map")] == ["2", "1"]
+
+
+def test_the_keys_of_a_cell_may_count_from_another_number(project):
+    cells = [str(dict(zip("012", row, strict=True))) for row in SHARES.tolist()]
+    assert Drafted(project, table(label=K + 1, scores=cells)).run().value("log_loss") == LOSS
 
 
 # Whose prediction it is
@@ -370,12 +426,6 @@ def test_numbers_keep_their_order(project):
 def test_numbered_predictions(project):
     assert Drafted(project, table(y=named(K, *PETS), pred=SHARES.argmax(1))).run().value("accuracy") == ACCURACY
     assert Drafted(project, table(y=2 * Y - 1, pred=HARD)).run().value("accuracy") == accuracy_score(Y, HARD)
-
-
-@pytest.mark.parametrize("columns", [{"y": K + 1, "pred": SHARES.argmax(1)}, {"y": Y + 1, "pred": HARD}])
-def test_predictions_that_count_from_another_number_than_the_labels_are_refused(project, columns):
-    project.write("data.csv", table(**columns))
-    assert "no column looks like a score or a prediction of 'y'" in project.cli("init", "data.csv").err
 
 
 def test_an_order_that_only_the_fit_suggests_is_left_to_the_user(project):
