@@ -172,7 +172,7 @@ class Model(Settings):
     )
     direction: Choice[Literal["higher", "lower"]] = Field("higher", description="Which scores mean positive.")
     check_order: bool = Field(
-        True, description="`false` accepts scores that fit the labels far better with the classes in another order."
+        True, description="`false` accepts outputs that fit the labels far better with the classes in another order."
     )
     thresholds: Thresholds | None = Field(None, description="Replaces the top-level list for this model.")
     files: dict[Name, Annotated[ModelFile, AlsoWritten("string")]] = Field(
@@ -500,11 +500,10 @@ class Config(Settings):
         return bool(model.score or model.scores or (model.confidence and self.binary))
 
     def has_order(self, name: str) -> bool:
-        """Whether it is the config that pairs the model's outputs with classes, and not the names of their columns."""
+        """Whether the model's outputs may be paired with the wrong classes. Columns named for theirs cannot be."""
         model = self.models[name]
-        if self.class_map:
-            return bool(model.scores or model.prediction)
-        return bool(model.vector_column) or isinstance(model.scores, dict)
+        has_mapped_scores = bool(self.class_map and model.scores)
+        return has_mapped_scores or bool(model.prediction or model.vector_column) or isinstance(model.scores, dict)
 
     def takes_thresholds(self, name: str) -> bool:
         return self.task.has_thresholds and self.is_scored(name)

@@ -73,6 +73,56 @@ def test_copies_of_a_case_add_no_evidence(dependence):
         evaluate(copies, **settings)
 
 
+@pytest.mark.parametrize("way", ["classes", "predictions", "tags", "binary", "one of many"])
+def test_twenty_hospitals_are_protected(way):
+    rows = pd.DataFrame(COLUMNS).assign(hospital=np.arange(300) % 20)
+    settings, model = ways(SHIFTED)[way]
+    with pytest.raises(ReportgenError, match="another order"):
+        evaluate(rows, models={"m": model}, cluster="hospital", **settings)
+
+
+def test_so_they_are_on_every_engine(project, engine):
+    data = pd.DataFrame(COLUMNS).assign(hospital=np.arange(300) % 10)
+    settings = {"classes": SHIFTED, "models": {"m": {"scores": "v"}}, "cluster": "hospital"}
+    assert "another order" in project.refusal(data, engine=engine, **settings)
+
+
+@pytest.mark.parametrize("clusters", [2, 4, 8, 20])
+@pytest.mark.parametrize("classes_in_each", [1, 2])
+@pytest.mark.parametrize("noise", [0, 1, 5])
+def test_a_random_model_on_few_clusters_passes(clusters, classes_in_each, noise):
+    rng = np.random.default_rng(3)
+    group = np.arange(2000) % (clusters * classes_in_each)
+    for _ in range(25):
+        found = ScoresByClass(2)
+        logits = rng.normal(size=(group.max() + 1, 2))[group] + noise * rng.normal(size=(2000, 2))
+        keys = (group // classes_in_each).astype(np.uint64)
+        found.add_scores(softmax(logits, axis=1).T, group % 2, np.ones(2000), keys)
+        assert misplaced(found) == {}
+
+
+GRADES = np.random.default_rng(4).integers(5, size=2000)
+CHANCE = np.random.default_rng(5).random(2000)
+GRADED = {"classes": "auto", "models": {"m": {"prediction": "p"}}, "intervals": False}
+
+
+@pytest.mark.parametrize("highest", [3, 4])
+def test_predictions_that_count_from_0_beside_labels_from_1(highest):
+    guess = (GRADES + np.select([CHANCE < 0.2, CHANCE < 0.4], [-1, 1])).clip(0, highest)
+    with pytest.raises(ReportgenError, match=r"(?s)another order.*`class_map`"):
+        evaluate({"y": GRADES + 1, "p": guess}, **GRADED)
+    found = evaluate({"y": GRADES + 1, "p": guess}, class_map={at: at + 1 for at in range(5)}, **GRADED)
+    assert found.value("accuracy") == pytest.approx(metrics.accuracy_score(GRADES, guess))
+
+
+@pytest.mark.parametrize("share", [0.4, 0.7, 0.9])
+@pytest.mark.parametrize(("step", "highest"), [(1, 4), (-1, 4), (1, 5)])
+def test_a_grader_that_is_often_one_grade_off_passes(share, step, highest):
+    guess = (GRADES + step * (share > CHANCE)).clip(0, highest)
+    found = evaluate({"y": GRADES, "p": guess}, **GRADED)
+    assert found.value("accuracy") == pytest.approx(metrics.accuracy_score(GRADES, guess))
+
+
 def moves(label, logits):
     found = ScoresByClass(logits.shape[1])
     found.add_scores(softmax(logits, axis=1).T, label, np.ones(len(label)))
