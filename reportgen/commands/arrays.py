@@ -116,6 +116,11 @@ class ArrayJob:
         for model in unscored if len(unscored) < len(columns) else ():
             for key in {"scale", "direction"}.difference(own.get(model, {})):
                 self.config["models"][model].pop(key, None)
+        # Likewise, `check_order` is not meant for those with a single score.
+        single = [model for model, keys in self.config["models"].items() if "score" in keys]
+        for model in single if len(single) < len(columns) else ():
+            if "check_order" not in own.get(model, {}):
+                self.config["models"][model].pop("check_order", None)
 
     def _role(self, column: Column, *, is_scaled: bool) -> str:
         """The key of a model under which its outputs go: `score`, `scores` or `prediction`."""

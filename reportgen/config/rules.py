@@ -76,18 +76,19 @@ def problems_with_models(config: Config, names: list[str], broken: set[str], fra
 def idle_key_problems(config: Config, classes: list[str] | None = None) -> Iterator[Problem]:
     """The keys that would have no effect. Whoever sets one expects something of it, so it is refused.
 
-    A key that holds its default asks for nothing. Nor is one idle for want of labels, which may come later.
+    A key that holds its default asks for nothing. Nor is one idle for want of labels, which may come later. Settings of
+    the engine, and `thresholds` that every model overrides, are defaults that another run may need.
     `classes` are those that `auto` found, once it has.
     """
     yield from _idle((), config, _top_level_needs(config, classes or config.task_classes))
     has_scores = any(map(config.is_scored, config.models))
     yield from _idle(("intervals",), config.intervals, [(["auc"], has_scores, "no model has scores")])
-    yield from _idle(("engine",), config.engine, _engine_needs(config))
     for name, dataset in config.datasets.items():
         yield from _idle(("datasets", name), dataset, _file_needs(dataset))
     for name, model in config.models.items():
         of_scores = (["scale", "direction"], config.is_scored(name), "the model has no scores")
-        yield from _idle(("models", name), model, [of_scores])
+        of_order = (["check_order"], config.has_order(name), "the model has no order of classes to test")
+        yield from _idle(("models", name), model, [of_scores, of_order])
         for scored, file in model.files.items():
             yield from _idle(("models", name, "files", scored), file, _file_needs(file))
             if name not in config.models_of(scored):
@@ -528,29 +529,21 @@ def _no_effect(path: KeyPath, reason: str) -> Problem:
 def _top_level_needs(config: Config, classes: list[str] | None) -> list[_Need]:
     scored = [name for name in config.models if config.is_scored(name)]
     pointed = [name for name in config.models if config.points_of(name)]
-    sharing = [name for name in scored if config.models[name].thresholds is None]
+    has_many_classes = not config.task.has_thresholds and len(config.classes or ()) != 2
     needs = [
         (["min_slice"], bool(config.slices or config.find_slices), "there are no `slices` or `find_slices`"),
         (["stored_as"], bool(config.class_map), "there is no `class_map`"),
+        (["ordered"], has_many_classes, "it takes more than two classes to have an order"),
         (["metrics"], bool(pointed), "no model has `thresholds` or a `prediction`"),
     ]
     if not scored:
         return [*needs, (["thresholds", "worst_errors", "top_k"], False, "no model has scores")]
-    needs.append((["thresholds"], bool(sharing), "every model with scores has `thresholds` of its own"))
     needs.append((["worst_errors"], bool(set(scored) & set(pointed)), "no model with scores has `thresholds`"))
     if config.task.has_thresholds:
         needs.append((["top_k"], False, f"this is a {config.task.name} task, not a multiclass one"))
     elif classes and classes != AUTO:
         needs.append((["top_k"], any(k < len(classes) for k in config.top_k), f"there are {len(classes)} classes"))
     return needs
-
-
-def _engine_needs(config: Config) -> list[_Need]:
-    engine = config.engine
-    return [
-        (["address"], engine.name in ("auto", "dask"), f"the engine is `{engine.name}`, not `dask`"),
-        (["workers"], engine.name == "dask" and not engine.address, "only `dask` without an `address` starts any"),
-    ]
 
 
 def _file_needs(file: DataFile) -> list[_Need]:

@@ -1,5 +1,7 @@
 """A key that would have no effect is refused, unless it is in stored results."""
 
+import re
+
 import pytest
 from support import config_with, multiclass_sample, sample
 
@@ -15,7 +17,6 @@ CLASSES = {"classes": [0, 1], "models": {"m": {"scores": {0: "q", 1: "s"}}}}
 # The key at fault, a config, and what is added to it in vain.
 IDLE = [
     ("thresholds", {"models": ANSWERS}, {"thresholds": [0.3]}),
-    ("thresholds", {"models": {"m": {"score": "s", "thresholds": [0.2]}}}, {"thresholds": [0.3]}),
     ("worst_errors", {"models": ANSWERS}, {"worst_errors": 3}),
     ("worst_errors", {"models": RAW}, {"worst_errors": 3}),
     ("models.m.direction", {"models": ANSWERS}, {"models": {"m": {"prediction": "p", "direction": "lower"}}}),
@@ -27,8 +28,9 @@ IDLE = [
     ("metrics", {"models": RAW}, {"metrics": {"mine": "tp / n"}}),
     ("min_slice", {}, {"min_slice": 1000}),
     ("intervals.auc", {"models": ANSWERS}, {"intervals": {"auc": "wald"}}),
-    ("engine.workers", {}, {"engine": {"workers": 2}}),
-    ("engine.address", {}, {"engine": {"name": "memory", "address": "tcp://127.0.0.1:1"}}),
+    ("ordered", {}, {"ordered": False}),
+    ("ordered", CLASSES, {"ordered": False}),
+    ("models.m.check_order", {"models": RAW}, {"models": {"m": RAW["m"] | {"check_order": False}}}),
     ("stored_as", {}, {"stored_as": {"y": "keys"}}),
     ("stored_as.g", {"class_map": {"a": 1}}, {"stored_as": {"g": "keys"}}),
     ("datasets.test.sheet", {}, {"dataset": {"sheet": "first"}}),
@@ -64,6 +66,29 @@ def test_keys_that_serve_one_model_or_hold_their_default_stay(project):
 @pytest.mark.parametrize("added", [{"betas": [2]}, {"costs": {"fp": 1, "fn": 5}}])
 def test_keys_that_only_the_threshold_table_shows_stay(project, added):
     assert project.evaluate(DATA, models=RAW, **added)["sweeps"] != project.evaluate(DATA, models=RAW)["sweeps"]
+
+
+@pytest.mark.parametrize(("added", "shown"), [({"betas": [2]}, "F2"), ({"costs": {"fp": 1, "fn": 5}}, "Expected cost")])
+def test_and_the_report_draws_them(project, added, shown):
+    drawn = []
+    for settings in ({}, added):
+        project.configure(DATA, models=RAW, **settings)
+        assert project.run().status == 0
+        figures = re.findall(r"(?s)<figure.*?</figure>", (project.out / "report.html").read_text(encoding="utf-8"))
+        drawn.append(shown.lower() in re.sub(r"<[^>]*>", " ", "".join(figures)).lower())
+    assert drawn == [False, True]
+
+
+@pytest.mark.parametrize("engine", [{"workers": 2}, {"address": "tcp://127.0.0.1:1"}])
+def test_a_config_for_dask_runs_on_another_engine(project, engine):
+    project.configure(DATA, engine={"name": "dask"} | engine)
+    assert project.run("--set", "engine.name=streaming").status == 0
+    assert project.results()["provenance"]["engine"] == "streaming"
+
+
+def test_thresholds_that_every_model_overrides_stay(project):
+    found = project.evaluate(DATA, models={"m": {"score": "s", "thresholds": [0.2]}}, thresholds=[0.7])
+    assert found.value("tp") == ((DATA.s >= 0.2) & (DATA.y == 1)).sum()
 
 
 def test_long_format_names_the_key_as_written(project):
