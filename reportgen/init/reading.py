@@ -132,7 +132,8 @@ def _joined(chunks: list[Chunk]) -> Chunk:
             if len({piece.type for piece in pieces}) > 1:
                 pieces = [_as_text(piece).cast(pa.large_string()) for piece in pieces]
             columns[name] = pa.chunked_array(pieces)
-    return replace(chunks[0], columns=columns, place=lambda _row, _column: chunks[0].file)
+    uncalculated = {name: where for chunk in reversed(chunks) for name, where in chunk.uncalculated.items()}
+    return replace(chunks[0], columns=columns, place=lambda _row, _column: chunks[0].file, uncalculated=uncalculated)
 
 
 def _as_text(piece: pa.Array) -> pa.Array:

@@ -15,7 +15,7 @@ from reportgen.init.long_format import draft_long_format, model_columns
 from reportgen.init.models import draft_models, keep_label_and_models_apart
 from reportgen.init.multilabel import draft_multilabel, find_tag_lists
 from reportgen.init.sample import Column, Sample, is_part_of
-from reportgen.io.chunk import Chunk
+from reportgen.io.chunk import Chunk, uncalculated_formula
 from reportgen.io.files import is_url
 
 _MOST_BANDS = 30
@@ -42,9 +42,16 @@ def draft_config(file: DataFile, label: str | None, folder: Path) -> str:
     count = sampling.draft_count(draft, sample)
     resampling = sampling.find_resampling(sample)
     layout = draft.columns.union(draft.reasons, (one.name for one in (*resampling.columns, *model_columns(sample))))
-    labels = _draft_task(draft, chunk, sample.without(layout - {label}), count, label, path)
+    try:
+        labels = _draft_task(draft, chunk, sample.without(layout - {label}), count, label, path)
+    except ReportgenError:
+        _refuse_uncalculated(chunk, list(chunk.columns))  # they may be what the file seems to lack
+        raise
     draft_long_format(draft, sample, labels, resampling.columns)
     sampling.draft_folds_and_cluster(draft, sample, labels, resampling)
+    needed = [name for name in chunk.columns if label is None and hints.label_sureness(name) >= 2]
+    _refuse_uncalculated(chunk, [*needed, *sorted(draft.columns)])
+    draft.leave_out(chunk.uncalculated, "formulas that were never calculated; recalculate the workbook and save it")
     reading.draft_missing(draft, sample, marks)
     _suggest_bands(draft, sample)
     _explain_unused_columns(draft, sample)
@@ -68,6 +75,12 @@ def save_config(file: DataFile, label: str | None, output: Path) -> str:
     except OSError as error:
         raise ReportgenError(f"{output}: cannot be written: {error.strerror}") from None
     return text
+
+
+def _refuse_uncalculated(chunk: Chunk, columns: list[str]) -> None:
+    for name in columns:
+        if name in chunk.uncalculated:
+            raise uncalculated_formula(chunk.uncalculated[name], name) from None
 
 
 def _path_from(folder: Path, typed: str) -> str:

@@ -40,6 +40,8 @@ class Request:
     ids: tuple[str, ...] = ()  # the columns that name a case
     vector_cells: int = 0  # how many scores the vectors of one row are expected to hold
     has_groups: bool = False  # slices or clusters. Each takes time in every batch, so larger batches pay
+    refuses_uncalculated: bool = False  # formulas in a workbook. If not, they are empty cells
+    optional: frozenset[str] = frozenset()  # the columns that the config does not name. No formula in them is refused
 
     @property
     def kinds(self) -> dict[str, Kind]:
@@ -64,6 +66,7 @@ class Chunk:
     dots_may_group: bool = False  # as in a file with semicolons, where 1.200 can be 1200
     separators: DecimalSeparators = field(default_factory=dict)  # those that the whole dataset shows, once inferred
     file: str = ""  # the name of the file that the rows come from, if any
+    uncalculated: Mapping[str, str] = field(default_factory=dict)  # by column: its first formula without a result
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -209,6 +212,13 @@ def _are_alike(times: Sequence[Any]) -> bool:
     given = [time for time in times if not _is_missing(time)]
     zoned = {getattr(time, "tzinfo", None) is not None for time in given}
     return len(zoned) == 1 and not any(isinstance(time, int | float | np.number) for time in given)
+
+
+def uncalculated_formula(where: str, column: str) -> ReportgenError:
+    return ReportgenError(
+        f"{where}: column {quote(column)} has a formula that was never calculated\n"
+        "  Recalculate the workbook in a spreadsheet program and save it, or write values in place of the formulas."
+    )
 
 
 def ambiguous_empty_row(where: str) -> ReportgenError:

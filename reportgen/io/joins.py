@@ -99,6 +99,8 @@ def request_for(loaded: Loaded, layout: Layout, classes: list[str] | None) -> Re
         ids=tuple(layout.id),
         vector_cells=len(layout.vectors) * len(declared),
         has_groups=bool(layout.slicings or layout.cluster),
+        refuses_uncalculated=not loaded.is_stored,  # earlier releases took them for missing values, and said so
+        optional=frozenset(layout.only_searched if loaded.config.searches_all_columns else ()),
     )
 
 

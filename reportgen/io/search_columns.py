@@ -48,7 +48,8 @@ def other_columns(loaded: Loaded, name: str, store: Store, layout: Layout, reque
 
     def open_with(columns: list[str]) -> Opened:
         added: dict[str, Kind] = {column: "text" for column in columns if column not in request.columns}
-        return store.open_dataset(name, layout.settings, replace(request, columns=request.columns | added))
+        wider = replace(request, columns=request.columns | added, optional=frozenset(added))
+        return store.open_dataset(name, layout.settings, wider)
 
     roles = roles_of_columns(loaded.config, layout.settings, layout.classes)
     titles = {normalize(column): title for title, column in layout.settings.columns.items()}

@@ -1,10 +1,13 @@
 import zipfile
+from dataclasses import replace
 
 import openpyxl
 import pandas as pd
 import pytest
 import xlsxwriter
 from support import CLEAN_NUMBERS
+
+from reportgen.io import joins
 
 ROWS = [["y", "s"], [1, 0.9], [1, 0.6], [1, 0.2], [0, 0.4], [0, 0.1]]
 
@@ -58,8 +61,8 @@ def test_a_join_of_two_sheets_names_both(project):
     assert [sheet["name"] for sheet in found["provenance"]["inputs"][0]["sheets"]] == ["Labels", "Scores"]
 
 
-@pytest.mark.parametrize("failed", [["#N/A", "#N/A"], [None, "#DIV/0!"], ["=A2", "=B2"]], ids=str)
-def test_a_row_of_errors_or_uncalculated_formulas_is_missing_not_empty(project, failed):
+@pytest.mark.parametrize("failed", [["#N/A", "#N/A"], [None, "#DIV/0!"]], ids=str)
+def test_a_row_of_errors_is_missing_not_empty(project, failed):
     workbook(project, Data=[*ROWS[:2], failed, [], *ROWS[2:], failed])
     assert "sheet 'Data' row 3" in project.refusal(name="data.xlsx")
     found = project.evaluate(name="data.xlsx", missing="drop")
@@ -129,17 +132,18 @@ def test_errors_and_merged_cells_in_open_document(project):
     assert sum(found["datasets"][0]["rows_dropped"].values()) == 2
 
 
+UNCALCULATED = "has a formula that was never calculated"
+
+
 def test_formulas_in_open_document(project):
     path = project.folder / "data.ods"
     zeros = [*ROWS[:4], ["result 0", 0.4], ["result 0", 0.1]]
     open_document(path, zeros)
     assert project.evaluate(name="data.ods").numbers() == CLEAN_NUMBERS
     open_document(path, zeros, writer="ODFPY/1.4.1")
-    assert "row 5 (its formula was never calculated" in project.refusal(name="data.ods")
+    assert f"row 5: column 'y' {UNCALCULATED}" in project.refusal(name="data.ods")
     open_document(path, [ROWS[0], ["result 1", 0.9], *zeros[2:], ["no result"] * 2], writer="ODFPY/1.4.1")
-    found = project.evaluate(name="data.ods", missing="drop")
-    assert found.numbers() == CLEAN_NUMBERS
-    assert sum(found["datasets"][0]["rows_dropped"].values()) == 1
+    assert f"row 7: column 'y' {UNCALCULATED}" in project.refusal(name="data.ods", missing="drop")
 
 
 def repack(path, rename=str, edit=bytes):
@@ -171,12 +175,55 @@ WRITERS = {
 
 
 @pytest.mark.parametrize("writer", WRITERS)
-def test_a_zero_that_stands_in_for_a_result_is_missing(project, writer):
+def test_a_zero_that_stands_in_for_a_result_is_refused(project, writer):
     with_two_formulas(project, *WRITERS[writer])
-    assert "row 7 (its formula was never calculated" in project.refusal(name="data.xlsx")
-    found = project.evaluate(name="data.xlsx", missing="drop")
-    assert found.numbers() == CLEAN_NUMBERS
-    assert sum(found["datasets"][0]["rows_dropped"].values()) == 2
+    assert f"row 7: column 's' {UNCALCULATED}" in project.refusal(name="data.xlsx", missing="drop")
+
+
+def with_a_formula_in(project, column):
+    frame = pd.DataFrame(ROWS[1:], columns=ROWS[0]).assign(pred=[1, 1, 0, 0, 0], g="a").astype(object)
+    frame.loc[2, column] = "=A2"
+    frame.to_excel(project.folder / "data.xlsx", index=False, engine="xlsxwriter")
+
+
+@pytest.mark.parametrize(
+    ("column", "settings"),
+    [
+        ("pred", {"models": {"m": {"prediction": "pred", "abstain": "rest"}}}),
+        ("g", {"dataset": {"where": {"g": "a"}}}),
+        ("g", {"slices": ["g"]}),
+        ("g", {"find_slices": ["g"]}),
+        ("y", {"missing": "drop"}),
+    ],
+)
+def test_a_formula_is_refused_in_any_column_in_use(project, column, settings):
+    with_a_formula_in(project, column)
+    assert f"row 4: column '{column}' {UNCALCULATED}" in project.refusal(name="data.xlsx", **settings)
+
+
+@pytest.mark.parametrize("settings", [{}, {"find_slices": "auto"}])
+def test_but_not_in_another(project, settings):
+    with_a_formula_in(project, "g")
+    assert project.evaluate(name="data.xlsx", **settings).numbers() == CLEAN_NUMBERS
+
+
+def test_init_names_the_formulas(project):
+    for column in ("y", "pred"):
+        with_a_formula_in(project, column)
+        assert f"row 4: column '{column}' {UNCALCULATED}" in project.cli("init", "data.xlsx").err
+    with_a_formula_in(project, "g")
+    assert "'g': formulas that were never calculated" in project.cli("init", "data.xlsx").out
+
+
+def test_a_report_that_dropped_such_rows_still_verifies(project, monkeypatch):
+    with_two_formulas(project)
+    request_for = joins.request_for
+    with monkeypatch.context() as earlier:
+        earlier.setattr(joins, "request_for", lambda *given: replace(request_for(*given), refuses_uncalculated=False))
+        project.configure(name="data.xlsx", missing="drop")
+        assert project.run().status == 0
+    assert project.results().numbers() == CLEAN_NUMBERS
+    assert project.cli("verify", project.out).status == 0
 
 
 def test_a_zero_is_a_result_where_no_calculation_is_asked_for(project):
@@ -199,13 +246,11 @@ def test_stored_results_are_read_although_a_calculation_is_asked_for(project):
 def test_an_array_formula_is_uncalculated_in_all_its_cells(project):
     with xlsxwriter.Workbook(project.folder / "data.xlsx") as book:
         sheet = book.add_worksheet()
-        sheet.write_row(0, 0, ROWS[0])
+        sheet.write_row(0, 0, ["unused", "s", "y"])
         sheet.write_array_formula("A2:B4", "{=A5:B7}")
         for row, cells in enumerate(ROWS[1:], 4):
-            sheet.write_row(row, 0, cells)
-    found = project.evaluate(name="data.xlsx", missing="drop")
-    assert found.numbers() == CLEAN_NUMBERS
-    assert sum(found["datasets"][0]["rows_dropped"].values()) == 3
+            sheet.write_row(row, 0, ["", *cells[::-1]])
+    assert f"row 2: column 's' {UNCALCULATED}" in project.refusal(name="data.xlsx", missing="drop")
 
 
 @pytest.mark.parametrize(
@@ -215,7 +260,7 @@ def test_an_array_formula_is_uncalculated_in_all_its_cells(project):
 def test_parts_are_found_however_their_names_are_spelled(project, old, new):
     with_two_formulas(project)
     repack(project.folder / "data.xlsx", rename=lambda name: name.replace(old, new))
-    assert project.evaluate(name="data.xlsx", missing="drop").numbers() == CLEAN_NUMBERS
+    assert UNCALCULATED in project.refusal(name="data.xlsx")
 
 
 def test_an_open_document_with_a_password(project):

@@ -24,7 +24,15 @@ from reportgen import limits
 from reportgen.config.schema import DataFile
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import normalize, one_of, quote, quoted
-from reportgen.io.chunk import Chunk, Column, MemoryPart, Request, ambiguous_empty_row, from_values
+from reportgen.io.chunk import (
+    Chunk,
+    Column,
+    MemoryPart,
+    Request,
+    ambiguous_empty_row,
+    from_values,
+    uncalculated_formula,
+)
 from reportgen.io.files import File, damaged, encrypted, unzipping
 from reportgen.io.headers import (
     AbsentColumns,
@@ -48,7 +56,6 @@ _ASKS_FOR_CALCULATION = re.compile(rb"""fullCalcOnLoad=["'](1|true)|calc(OnSave|
 # An .ods file has no such flag, but names its writer: LibreOffice, MicrosoftOffice and so on.
 _SAVED_BY_A_SPREADSHEET_PROGRAM = re.compile(rb"generator[^<]*>[^<]*(office|gnumeric|calligra)", re.IGNORECASE)
 _ZERO = re.compile(r"0(\.0*)?")
-_NEVER_CALCULATED = " (its formula was never calculated: recalculate the workbook in a spreadsheet program and save it)"
 
 
 @dataclass(frozen=True)
@@ -90,15 +97,15 @@ def open_workbook(file: File, settings: DataFile, request: Request) -> SheetPart
     if empty and request.only_tag_lists and len(settings.header or sheet.column_names()) == len(positions):
         raise ambiguous_empty_row(sheet.where(min(empty)))
     _refuse_totals(sheet, filled, request)
+    first_rows = {column: row for row, column in sorted(markup.uncalculated, reverse=True) if row in failed}
+    uncalculated = {name: sheet.where(first_rows[at]) for name, at in positions.items() if at in first_rows}
+    for name, where in uncalculated.items():
+        if request.refuses_uncalculated and name not in request.optional:
+            raise uncalculated_formula(where, name)
     _clear_cells(sheet, markup.uncalculated)
     _fill_merged_cells(sheet, sheet.merged + markup.merged, cases, set(positions.values()))
     columns = {name: sheet.column(position, cases) for name, position in positions.items()}
-
-    def place(row: int, column: str) -> str:
-        is_uncalculated = (cases[row], positions.get(column)) in markup.uncalculated
-        return sheet.where(cases[row]) + (_NEVER_CALCULATED if is_uncalculated else "")
-
-    chunk = Chunk(columns, place, settings.decimal)
+    chunk = Chunk(columns, lambda row, _column: sheet.where(cases[row]), settings.decimal, uncalculated=uncalculated)
     numbered = not settings.header and is_numbered(sheet.column_names())
     return SheetPart([chunk], sheet.name, len(empty), numbered)
 
