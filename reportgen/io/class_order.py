@@ -91,6 +91,7 @@ class ScoresByClass:
 
     def add_scores(self, scores: Floats, label: Ints, cases: Floats, clusters: Keys | None = None) -> None:
         """Adds `scores` of shape (classes, rows), which `label` has too in a multilabel task."""
+        scores = np.ascontiguousarray(scores)  # or each `take` would copy them all
         self._add(-1, scores, cases)
         self.highest = np.maximum(self.highest, scores.max(axis=1))
         for klass in range(len(scores)):
