@@ -453,6 +453,7 @@ def _add_scores(outputs: Outputs, columns: list[Column]) -> None:
         is_constant = column.distinct < 2 and not column.is_probability  # such as a model's version
         if column.is_numeric and not is_constant and not is_class_code and not hints.DIAGNOSTIC.fits(column.name):
             numeric.append(column)
+    numeric = [column for column in numeric if not _is_flag_of_no_class(column, outputs)]
     outputs.scores = [column for column in numeric if hints.may_be_output(column.name)]
     unnamed = [column for column in numeric if column not in outputs.scores]
     # Among a model's inputs, a number from 0 to 1 is just another input.
@@ -463,6 +464,14 @@ def _add_scores(outputs: Outputs, columns: list[Column]) -> None:
         outputs.scores += [one for one in shares if outputs.fit_of(one).either_way.is_clear]
     elif len(shares) <= MOST_UNNAMED_MODELS:
         outputs.scores = shares
+
+
+def _is_flag_of_no_class(column: Column, outputs: Outputs) -> bool:
+    """Whether a flag beside several classes may mark right answers, and singles out none of the classes."""
+    label = outputs.label
+    if label.is_binary or not may_tell_correctness(column, label, Fit()):
+        return False
+    return all(outputs.fit_of(column, klass).strength < 0.5 for klass in range(len(label.classes)))
 
 
 def _add_unnamed(outputs: Outputs, columns: list[Column]) -> None:

@@ -17,7 +17,7 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.text import listing, quote
 from reportgen.io.batches import BatchReader
 from reportgen.io.scores import ScoreReader
-from reportgen.stats.arrays import Accumulators, Floats, Ints, Keys
+from reportgen.stats.arrays import Accumulators, Floats, Ints, Keys, total_by
 from reportgen.stats.batch import Batch
 from reportgen.stats.clusters import ClusterKeys
 from reportgen.stats.tally import POSITIVE
@@ -100,9 +100,9 @@ class ScoresByClass:
                 self._add(klass, scores.take(rows, axis=1), cases[rows])
         if clusters is None:
             return
-        for group, rows in self.groups.split(clusters, label):
-            own = scores.take(rows, axis=1)
-            self.groups.add(group, cases[rows].sum(), own @ cases[rows], own**2 @ cases[rows])
+        for group, members in self.groups.split(clusters, label):
+            own, counts = scores.take(members, axis=1), cases[members]
+            self.groups.add(group, counts.sum(), own @ counts, own**2 @ counts)
 
     def _add(self, row: int, scores: Floats, cases: Floats) -> None:
         self.cases[row] += cases.sum()
@@ -122,7 +122,7 @@ class ScoresByClass:
         if clusters is None:
             return
         for group, rows in self.groups.split(clusters, label):
-            own = np.bincount(predicted[rows], cases[rows], size)
+            own = total_by(predicted[rows], cases[rows], size)
             self.groups.add(group, own.sum(), own, own)
 
     def merge(self, other: ScoresByClass) -> None:

@@ -141,7 +141,7 @@ def test_a_flag_for_right_answers_is_no_model(project, name, labels, answers):
     assert draft.config["models"] == {"pred": {"prediction": "pred"}}
 
 
-@pytest.mark.parametrize("name", ["acc", "gpt4_acc", "pred_ok", "gpt4", "richtig", "是否正确"])
+@pytest.mark.parametrize("name", ["acc", "gpt4_acc", "pred_ok", "gpt4", "score", "richtig", "是否正确"])
 def test_beside_three_classes_it_is_not_even_offered(project, name):
     project.write("data.csv", table(target=K, **{name: (SHARES.argmax(1) == K) * 1}))
     outcome = project.cli("init", "data.csv")
