@@ -158,9 +158,11 @@ def _rule_problems(path: KeyPath, rule: Threshold, models: list[str], config: Co
         if bounds.min is None and bounds.max is None:
             yield (*path, "subject_to", name), "needs `min` or `max`"
     yield from unknown_names((*path, "chosen_on"), "dataset", [rule.chosen_on], config.datasets)
-    if not rule.chosen_on and len(config.datasets) != 1:
+    if not rule.chosen_on and len(config.datasets_with_role("selection") or config.datasets) != 1:
         yield path, "needs `chosen_on`, the dataset to choose it on"
     elif (dataset := config.chosen_on(rule)) in config.datasets:
+        if config.role_of(dataset) == "holdout":
+            yield path, f"would be chosen on {quote(dataset)}, but nothing is chosen on a holdout. Name another dataset"
         for name in models:
             if name not in config.models_of(dataset):
                 yield path, f"the model {quote(name)} did not score {quote(dataset)}; give it its own `thresholds`"

@@ -158,6 +158,7 @@ def _apply_rules(config: Config, broken: set[str], frames: set[str]) -> list[Pro
         (rate_and_cost_problems, task | {_MODEL_NAMES, "models", "thresholds"}),
         (_search_problems, task | {"models", "thresholds"}),
         (_reference_problems, {"datasets"}),
+        (_role_problems, {"datasets"}),
         (_unlabelled_problems, task | {"models", "negative"}),
         (_band_problems, task | {"models"}),
         (own_metric_problems, set()),
@@ -444,6 +445,19 @@ def _reference_problems(config: Config) -> Iterator[Problem]:
         yield from unknown_names(("reference",), "dataset", [reference], config.datasets)
     elif len(config.datasets) == 1:
         yield ("reference",), f"there is no other dataset to compare with {quote(reference)}; add one to `datasets`"
+
+
+def _role_problems(config: Config) -> Iterator[Problem]:
+    holdouts = config.datasets_with_role("holdout")
+    for name in holdouts[1:]:
+        fix = "Give the others `role: evaluation`"
+        yield ("datasets", name, "role"), f"there can be only one holdout, and {quote(holdouts[0])} is one. {fix}"
+    for name, dataset in config.datasets.items():
+        if dataset.role in ("selection", "holdout") and not dataset.labelled:
+            yield ("datasets", name, "role"), f"`{dataset.role}` needs labels; remove it, or `labelled: false`"
+    if config.decide.dataset in holdouts and config.datasets_with_role("selection"):
+        problem = f"{quote(str(config.decide.dataset))} is the holdout, which only reports on the chosen model"
+        yield ("decide", "dataset"), f"{problem}. Remove this key, or the roles"
 
 
 def _unlabelled_problems(config: Config) -> Iterator[Problem]:

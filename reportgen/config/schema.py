@@ -44,9 +44,11 @@ from reportgen.metrics.tasks import Binary, Multiclass, Multilabel, Task
 
 Average = Literal["macro", "micro", "weighted", "hand_till", "samples"]
 DataFormat = Literal["csv", "tsv", "parquet", "feather", "jsonl", "json", "xlsx", "npy", "npz"]
+Role = Literal["train", "selection", "holdout", "evaluation"]
 Rates = Annotated[Many[Rate], Field(max_length=limits.RATES)]
 Beta = Annotated[Number, Field(ge=0.001, le=1000)]
 
+_TRAINING_NAMES = ("train", "training", "训练集")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
@@ -110,6 +112,10 @@ class Dataset(DataFile):
         {}, description="Keeps the rows in which each column has one of its values, or lies in its range."
     )
     models: Many[Name] | None = Field(None, description="The models that scored this dataset, if not all.")
+    role: Choice[Role] | None = Field(
+        None,
+        description="What the data is for in a comparison. Default: `train` for a dataset so named, else `evaluation`.",
+    )
     labelled: bool = Field(True, description="`false` reads no labels, and gives only what needs none.")
     label: Name | None = Field(None, description="Overrides the top-level key.")
     positive: Name | None = Field(None, description="Overrides the top-level key.")
@@ -139,7 +145,7 @@ class Threshold(Settings):
     maximize: MetricName | None = Field(None, description="Choose the score at which this metric is highest.")
     minimize: MetricName | None = Field(None, description="Choose the score at which this metric is lowest.")
     subject_to: dict[MetricName, Bounds] = Field({}, description="Bounds that the chosen threshold must meet.")
-    chosen_on: Name | None = Field(None, description="The dataset to choose on. Needed if there are several.")
+    chosen_on: Name | None = Field(None, description="The dataset to choose on. Default: `selection`, or the only one.")
 
     @property
     def point(self) -> str:
@@ -264,7 +270,7 @@ class Decide(Settings):
     )
     average: Choice[Average] | None = Field(None, description="Over classes or tags. Default: as in a check.")
     at: Name | None = Field(None, description="The operating point. Default: the first of each model.")
-    dataset: Name | None = Field(None, description="Default: the last one on which no threshold is chosen.")
+    dataset: Name | None = Field(None, description="Default: the one with `role: selection`; never training data.")
 
 
 class WorstErrors(Settings):
@@ -483,6 +489,13 @@ class Config(Settings):
     def labelled_datasets(self) -> list[str]:
         return [name for name, dataset in self.datasets.items() if dataset.labelled]
 
+    def role_of(self, dataset: str) -> Role:
+        """The role that a dataset is given, or else the one that its name implies."""
+        return self.datasets[dataset].role or ("train" if dataset.lower() in _TRAINING_NAMES else "evaluation")
+
+    def datasets_with_role(self, role: Role) -> list[str]:
+        return [name for name in self.datasets if self.role_of(name) == role]
+
     def models_of(self, dataset: str) -> list[str]:
         return self.dataset(dataset).models or []
 
@@ -532,7 +545,7 @@ class Config(Settings):
         return points
 
     def chosen_on(self, rule: Threshold) -> str:
-        return rule.chosen_on or next(iter(self.datasets))
+        return rule.chosen_on or next(iter(self.datasets_with_role("selection") or self.datasets))
 
     @property
     def banded_slicings(self) -> list[int]:

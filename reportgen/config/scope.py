@@ -14,6 +14,10 @@ from reportgen.metrics.metric import Key, Metric
 
 DATASET_UNLABELLED, REFERENCE_UNLABELLED = Message("dataset_unlabelled"), Message("reference_unlabelled")
 
+# From the least suited to the most: to choose among several models, and to speak of a lone one.
+_ROLES_TO_CHOOSE_ON = ("train", "holdout", "evaluation", "selection")
+_ROLES_TO_REPORT_ON = ("train", "selection", "evaluation", "holdout")
+
 
 class Target(NamedTuple):
     """A model on a dataset, at an operating point, that a check applies to."""
@@ -119,17 +123,20 @@ def missing_for(metric: Metric, config: Config, name: str) -> str | None:
 def deciding_dataset(config: Config) -> str:
     """The dataset that says which model is best.
 
-    By default it is the last of those with most models on which no threshold is chosen, and not the reference.
-    It has labels, unless no dataset has. Then nothing is decided.
+    Unless `decide` names one, it is the selection data. Failing that, it is the last of those with most models on
+    which no threshold is chosen, and not the reference. A holdout decides only if the others are training data, or if
+    there is no model to choose. It has labels, unless no dataset has. Then nothing is decided.
     """
     if config.decide.dataset:
         return config.decide.dataset
     tuned = set()
     for model in config.models:
         tuned |= {config.chosen_on(rule) for rule in config.thresholds_of(model) if rule.objective}
+    roles = _ROLES_TO_CHOOSE_ON if len(config.models) > 1 else _ROLES_TO_REPORT_ON
 
-    def merit(name: str) -> tuple[bool, int, bool]:
-        return name not in tuned, len(config.models_of(name)), name != config.reference
+    def merit(name: str) -> tuple[int, bool, int, bool]:
+        role = roles.index(config.role_of(name))
+        return role, name not in tuned, len(config.models_of(name)), name != config.reference
 
     candidates = config.labelled_datasets or list(config.datasets)
     return max(reversed(candidates), key=merit)  # of equals, `max` takes the first

@@ -251,6 +251,7 @@ def _identity_of(run: Evaluation) -> _Identity:
         sources += model.get("files", {}).values()
     for source in sources:
         source.pop("path", None)
+        source.pop("role", None)  # like `decide`, it changes no number
     return _Identity(_digest([contents, selections], 12), _digest(settings, 8))
 
 

@@ -693,6 +693,7 @@ class ModelRank:
     tested: bool = False  # against every other model whose value is as good or better
     cases_needed: int | None = None  # about so many would show its distance from the first, four times in five
     note: str | None = None
+    worse_elsewhere: bool = False  # it could be the best, but a rival clearly beats it in another headline metric
 
 
 @dataclass(slots=True, kw_only=True)
@@ -709,6 +710,15 @@ class Decision:
     primary: bool
     disagrees: bool = False  # with the primary dataset, about which model is ahead
     thresholds_chosen_here: bool = False  # some of those at which the models are ranked
+
+
+@dataclass(slots=True, kw_only=True)
+class Recommendation:
+    """The model to take, by the dataset that decides. It is null if the datasets disagree or nothing can be ranked."""
+
+    dataset: str
+    model: str | None
+    reason: Literal["clearly_best", "baseline_holds", "leads", "datasets_disagree", "not_comparable"]
 
 
 @dataclass(slots=True, kw_only=True)
@@ -784,6 +794,7 @@ class Evaluation:
     texts: list[TextFile] = field(default_factory=list)
     ranking: list[ModelRank] = field(default_factory=list)
     decisions: list[Decision] = field(default_factory=list)
+    recommendations: list[Recommendation] = field(default_factory=list)  # one, if there are several models
     definitions: list[Definition] = field(default_factory=list)
     messages: list[Wording] = field(default_factory=list)
 

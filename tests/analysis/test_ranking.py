@@ -247,7 +247,8 @@ def overfitted(project):
     test, train = binary(seed=1), binary(seed=2)
     project.write("test.csv", test.assign(linear=test.b, forest=test.c))
     project.write("train.csv", train.assign(linear=train.b, forest=(train.y * 3 + train.c) / 4))
-    return {"models": {"linear": "linear", "forest": "forest"}, "datasets": {"test": "test.csv", "train": "train.csv"}}
+    datasets = {"test": "test.csv", "train": {"path": "train.csv", "role": "evaluation"}}
+    return {"models": {"linear": "linear", "forest": "forest"}, "datasets": datasets}
 
 
 @pytest.mark.parametrize(
