@@ -248,7 +248,7 @@ def _sortable(period: str) -> str:
     return period
 
 
-Period = Annotated[Name, AfterValidator(_sortable)]
+PeriodName = Annotated[Name, AfterValidator(_sortable)]
 
 
 def _as_formula(text: str) -> str:

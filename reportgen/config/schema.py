@@ -27,7 +27,7 @@ from reportgen.config.fields import (
     Number,
     OwnMetric,
     OwnName,
-    Period,
+    PeriodName,
     Rate,
     ReportName,
     ReportNames,
@@ -36,6 +36,7 @@ from reportgen.config.fields import (
     Top,
     as_number,
 )
+from reportgen.config.periods import Every, Period
 from reportgen.i18n.language import ENGLISH
 from reportgen.i18n.text import normalize, number_text
 from reportgen.metrics import catalog
@@ -225,9 +226,7 @@ class SliceColumn(Settings):
     column: Name = Field(description="The column. A bare name means this.")
     name: Name | None = Field(None, description="Stands for the column in results and checks.")
     bins: Many[Number] | None = Field(None, description="Rising edges. A bin holds its lower edge.")
-    every: Choice[Literal["day", "week", "month", "quarter", "year"]] | None = Field(
-        None, description="Slices dates by calendar period. Weeks are ISO weeks."
-    )
+    every: Choice[Every] | None = Field(None, description="Slices dates by calendar period. Weeks are ISO weeks.")
     timezone: str = Field("UTC", description="Times with an offset are converted to it; others are taken as written.")
     date_format: str | None = Field(
         None, description="A `strptime` format, such as `'%d/%m/%Y'`, or `'%s'` for seconds since 1970."
@@ -284,9 +283,13 @@ class HistorySettings(Settings):
     shorthand = "path"
 
     path: Location = Field(description="The folder. A bare value means this. `${VAR}` is expanded.")
-    period: Period | None = Field(
-        None, description="What the run is about, such as `2026-03`. A later run restates it. `${VAR}` is expanded."
+    period: PeriodName | None = Field(
+        None, description="What the run is about, such as `2026-03`. A later run restates it."
     )
+    every: Choice[Every] | None = Field(None, description="Each run is about one calendar period. Weeks are ISO weeks.")
+    column: Name | None = Field(None, description="The column of dates. A run keeps the rows of its period.")
+    timezone: str = Field("UTC", description="In which days begin: today, and those of times with an offset.")
+    date_format: str | None = Field(None, description="Of the column's dates, as for a slice.")
 
     @model_validator(mode="before")
     @classmethod
@@ -300,7 +303,7 @@ class HistorySettings(Settings):
 def _bare_without_period(history: HistorySettings, as_mapping: Any) -> Any:
     """Stores a history without a period as its bare path, as release 1.0 did."""
     written = as_mapping(history)
-    return written if history.period else written["path"]
+    return written if history.period or history.every else written["path"]
 
 
 class EngineSettings(Settings):
@@ -470,6 +473,13 @@ class Config(Settings):
     @property
     def period(self) -> str | None:
         return self.history.period if self.history else None
+
+    @property
+    def calendar_period(self) -> Period | None:
+        """The run's period, where `history.every` makes it one of the calendar."""
+        if self.history and self.history.every and self.history.period:
+            return Period.named(self.history.period, self.history.every)
+        return None
 
     @property
     def baseline_model(self) -> str:
