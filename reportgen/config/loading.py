@@ -51,6 +51,11 @@ class Loaded:
     document: Document
     is_stored: bool = False  # with results, so what later releases came to refuse must still be computed again
 
+    @property
+    def name(self) -> str | None:
+        """The audit's name. A config that is no file has one only if it says so."""
+        return self.config.name or self.document.stem
+
     def path(self, relative: str) -> Path:
         """A path of the config, resolved from the config's folder."""
         return self.document.folder / os.path.expanduser(relative)  # noqa: PTH111  (Path's raises on "~$book.xlsx")

@@ -353,6 +353,9 @@ class Config(Settings):
 
     model_config = ConfigDict(title="reportgen config")
 
+    name: Name | None = Field(
+        None, description="Of the audit, in its history and in a portfolio. Default: the config file's stem."
+    )
     title: Text = Field("Evaluation report", description="`${VAR}` is expanded.")
     description: Text | None = Field(None, description="Free text shown under the title.")
     label: Name | None = Field(None, description="The column of true classes.")

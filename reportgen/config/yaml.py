@@ -47,11 +47,12 @@ class Document:
     tree: Any = None
     places: dict[KeyPath, str] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
+    stem: str | None = None  # of its file
     _nodes: int = 0
 
     @classmethod
     def of_file(cls, path: Path) -> Document:
-        document = cls(str(path), path.parent)
+        document = cls(str(path), path.parent, stem=path.stem)
         try:
             with path.open(encoding="utf-8-sig") as file:
                 text = file.read(limits.CONFIG_BYTES + 1)

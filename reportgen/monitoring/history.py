@@ -29,6 +29,7 @@ from reportgen.saved import read_results, starts_like_results
 
 # These decide how results are shown and judged, not what they are.
 _PRESENTATION = {
+    "name",
     "title",
     "description",
     "checks",
