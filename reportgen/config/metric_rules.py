@@ -157,6 +157,10 @@ def _rule_problems(path: KeyPath, rule: Threshold, models: list[str], config: Co
     for name, bounds in rule.subject_to.items():
         if bounds.min is None and bounds.max is None:
             yield (*path, "subject_to", name), "needs `min` or `max`"
+    yield from _chosen_on_problems(path, rule, models, config)
+
+
+def _chosen_on_problems(path: KeyPath, rule: Threshold, models: list[str], config: Config) -> Iterator[Problem]:
     yield from unknown_names((*path, "chosen_on"), "dataset", [rule.chosen_on], config.datasets)
     if not rule.chosen_on and len(config.datasets_with_role("selection") or config.datasets) != 1:
         yield path, "needs `chosen_on`, the dataset to choose it on"
