@@ -40,6 +40,17 @@ class Results:
         """
         return self._evaluation.verdict
 
+    @property
+    def light(self) -> str | None:
+        """`green`, `amber` or `red`; None without checks.
+
+        Example:
+            >>> checks = [{"metric": "recall", "min": 0.5, "warn": {"min": 0.8}}]
+            >>> reportgen.evaluate_arrays([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9], checks=checks).light
+            'amber'
+        """
+        return self._evaluation.light
+
     def value(
         self,
         metric: str,

@@ -17,6 +17,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from reportgen.analysis.ranking import decide, ranking_from_comparisons
+from reportgen.analysis.verdict import add_lights
 from reportgen.config.fields import STORED
 from reportgen.config.scope import slicing_of
 from reportgen.errors import ReportgenError
@@ -151,6 +152,8 @@ def _upgrade(results: Evaluation) -> str | None:
         _add_slicings_of_checks(results)
         results.stops = list(results.sweeps)  # its sliders moved along the sweeps
     _add_definitions(results)
+    if results.light is None:  # up to release 1.2
+        add_lights(results)
     if inconsistency := _first_inconsistency(results):
         return inconsistency
     if not results.decisions:  # release 1.0

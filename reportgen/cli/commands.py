@@ -64,7 +64,7 @@ reportgen.command_class = _Command
 @click.option("-o", "--output", type=_path, help="Default: outputs/<config's stem>.")
 @_formats
 @_settings
-@click.option("-q", "--quiet", is_flag=True, help="Print only errors, and a verdict that is not a pass.")
+@click.option("-q", "--quiet", is_flag=True, help="Print only errors, guards, and a verdict that is not green.")
 def run(config: Path, output: Path | None, formats: tuple[str, ...], settings: tuple[str, ...], quiet: bool) -> int:
     """Evaluate the models of CONFIG and write the reports."""
     from reportgen.cli import output as printing

@@ -21,7 +21,7 @@ from reportgen.report.sections.data import overview
 from reportgen.report.sections.findings import by_importance, item
 from reportgen.report.sections.summary import leaderboard
 from reportgen.report.view import View
-from reportgen.results.records import Evaluation
+from reportgen.results.records import Evaluation, Finding
 
 _SECONDS_BEFORE_SHOWN = 1.0
 
@@ -29,16 +29,18 @@ _MOST_WARNINGS = 12
 
 
 def summary(results: Evaluation, *, quiet: bool) -> None:
-    """Prints the warnings, the leaderboards and the verdict of a run. `quiet` keeps only a verdict that is no pass."""
+    """Prints the warnings, the leaderboards and the verdict of a run. `quiet` keeps only what is not green."""
     view = View(results)
     blocks: list[Block] = []
     if not quiet:
-        _warn(view)
+        _warn(view, by_importance(view, "warning"))
         blocks += [leaderboard(view, dataset) for dataset in view.datasets]
         blocks += [overview(view, dataset) for dataset in view.unlabelled]
         blocks += comparison_conclusion(view)
         blocks += why_it_moved(view, with_picture=False)
-    if results.verdict and not (quiet and results.verdict == "pass"):
+    elif not results.verdict:  # so there is no banner to show the guards
+        _warn(view, results.guards)
+    if results.verdict and not (quiet and results.light == "green"):
         blocks.append(checks.banner(view))
     show(blocks, details=False)
 
@@ -77,8 +79,8 @@ def progress_bar(*, hidden: bool) -> Iterator[Progress | None]:
         bar.close()
 
 
-def _warn(view: View) -> None:
-    warnings = [item(view, finding) for finding in by_importance(view, "warning")]
+def _warn(view: View, findings: list[Finding]) -> None:
+    warnings = [item(view, finding) for finding in findings]
     blocks: list[Block] = [Items(warnings[:_MOST_WARNINGS])]
     if len(warnings) > _MOST_WARNINGS:
         blocks.append(Text(f"and {counted(len(warnings) - _MOST_WARNINGS, 'more warning')}"))

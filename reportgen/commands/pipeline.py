@@ -17,6 +17,7 @@ from reportgen.analysis.dataset import analyse
 from reportgen.analysis.operating_points import ChosenThresholds, point_records, queue_records, short_queues
 from reportgen.analysis.ranking import decide, disagreements
 from reportgen.analysis.slices import WeakSlices, add_search
+from reportgen.analysis.verdict import add_verdict
 from reportgen.config import loading
 from reportgen.config.fields import ReportNames
 from reportgen.config.loading import ConfigSource, Loaded, with_report_settings
@@ -37,6 +38,7 @@ from reportgen.monitoring.trends import add_reference
 from reportgen.report import formats, sections
 from reportgen.report.logo import read_logo
 from reportgen.report.prose import read_texts
+from reportgen.report.sections.findings import CODES
 from reportgen.report.templating import Templates
 from reportgen.results import folder
 from reportgen.results.folder import locked, signals_held
@@ -61,7 +63,7 @@ class Measurement(NamedTuple):
 
 def load(source: ConfigSource, settings: Sequence[str] = (), frames: Sequence[str] = ()) -> Loaded:
     """Reads and checks a config, with `--set` settings applied. `frames` names the datasets given as DataFrames."""
-    return loading.load(source, settings, frames, report_names=report_names())
+    return loading.load(source, settings, frames, report_names=report_names(), finding_codes=CODES)
 
 
 def validate(loaded: Loaded) -> None:
@@ -225,11 +227,12 @@ def _add_history_and_checks(results: Evaluation, plan: Plan, loaded: Loaded) -> 
     if loaded.config.history:
         past = history.read_past(loaded.path(loaded.config.history.path), results)
         previous = trends.add_history(results, plan, past)
-    results.checks, results.verdict = checks.judge(results, plan)
+    results.checks = checks.judge(results, plan)
     if previous:
         add_previous_checks(results, previous)
     if loaded.config.reference:
         add_previous_checks(results, ReferenceComparison(results))
+    add_verdict(results)
     results.messages = wordings(results)
 
 

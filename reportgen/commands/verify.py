@@ -3,9 +3,10 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from reportgen.analysis.verdict import add_verdict
 from reportgen.commands.pipeline import measure, restyled, versions
 from reportgen.config import rules
 from reportgen.config.loading import Loaded
@@ -24,7 +25,7 @@ from reportgen.report.templating import Templates
 from reportgen.results import storage
 from reportgen.results.folder import MANIFEST, Manifest, Rendering, config_folder, sha256
 from reportgen.results.matching import EarlierRelease, mismatches
-from reportgen.results.records import Evaluation
+from reportgen.results.records import GUARDS, Evaluation
 from reportgen.saved import read_unchecked, reporting_damage
 
 
@@ -173,11 +174,12 @@ def _computed_again(stored: Evaluation, config_at: Path) -> Evaluation:
     fresh, plan, _ = measure(Loaded(config, Document(storage.FILE_NAME, config_at), is_stored=True))
     fresh.history = stored.history
     with reporting_damage():  # checks against the previous run read the stored history
-        fresh.checks, fresh.verdict = checks.judge(fresh, plan)
+        fresh.checks = checks.judge(fresh, plan)
     if stored.history:
         _take_as_stored(stored, fresh)
     if config.reference:
         add_previous_checks(fresh, ReferenceComparison(fresh))
+    add_verdict(fresh)
     return fresh
 
 
@@ -185,6 +187,10 @@ def _take_as_stored(stored: Evaluation, fresh: Evaluation) -> None:
     """Copies into `fresh` the records that rest on the previous run, which is not read again."""
     fresh.changes += [change for change in stored.changes if change.against == "previous"]
     fresh.explanations += [found for found in stored.explanations if found.against == "previous"]
+    made_again = {(finding.code, finding.dataset, finding.model) for finding in fresh.findings}
+    for finding in stored.findings:
+        if finding.code in GUARDS and (finding.code, finding.dataset, finding.model) not in made_again:
+            fresh.findings.append(replace(finding))
     previous_checks = {check_key(check): check.earlier for check in stored.checks}
     for check in fresh.checks:
         earlier = previous_checks.get(check_key(check))

@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 
 from reportgen.config import rules
 from reportgen.config.fields import OWN_METRICS, ReportNames, Settings
-from reportgen.config.metric_rules import headline_problems
+from reportgen.config.metric_rules import headline_problems, unknown_names
 from reportgen.config.schema import Config
 from reportgen.config.yaml import Document, KeyPath, Problem, expand_variables, open_choices
 from reportgen.errors import ReportgenError
@@ -73,11 +73,12 @@ def load(
     frames: Iterable[str] = (),
     *,
     report_names: ReportNames | None = None,
+    finding_codes: Sequence[str] = (),
 ) -> Loaded:
     """Reads a config, applies the `--set` settings and checks it. Raises ReportgenError with all its problems.
 
     `frames` names the datasets that the caller supplies as DataFrames. Without `report_names`, the names of formats
-    and sections are not checked.
+    and sections are not checked. `finding_codes` are those that `accept` may name.
     """
     if isinstance(source, Mapping):
         document = Document.of_mapping(source, Path())
@@ -96,6 +97,8 @@ def load(
     validated = _validate(document.tree, report_names)
     problems += validated.problems
     problems += rules.problems(validated.config, validated.broken_keys, set(frames))
+    for code in validated.config.accept:
+        problems += unknown_names(("accept", code), "finding", [code], finding_codes)
     if problems:
         raise ReportgenError(_problem_text(document, problems))
     loaded = Loaded(validated.config, document)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from reportgen.config import scope
 from reportgen.config.fields import ARGMAX, EQUALIZED_ODDS, PREDICTION
-from reportgen.config.schema import Check, Config, Threshold
+from reportgen.config.schema import Check, CheckBounds, Config, Threshold
 from reportgen.config.yaml import KeyPath, Problem
 from reportgen.i18n.text import listing, number_text, one_of, quote
 from reportgen.metrics.confusion import CaseMetric, PointMetric
@@ -174,20 +174,77 @@ def _chosen_on_problems(path: KeyPath, rule: Threshold, models: list[str], confi
 
 def _bound_problems(check: Check, config: Config) -> Iterator[Problem]:
     metric = scope.metric_of(check, config)
-    bounds_value = check.min is not None or check.max is not None
-    bounds_gap = check.min_ratio is not None or check.max_difference is not None
+    found = list(_problems_of_bounds(check, check, metric))
+    if check.warn and not found:
+        of_warn = list(_problems_of_bounds(check.warn, check, metric)) or _idle_warning(check, check.warn, metric)
+        found += [(("warn", *path), text) for path, text in of_warn]
+    yield from found
+
+
+def _problems_of_bounds(bounds: CheckBounds, check: Check, metric: Metric) -> Iterator[Problem]:
+    """What is wrong with a check's own bounds, or with those under its `warn`."""
+    limits = scope.limits_of(bounds, metric)
+    bounds_value, bounds_gap = "value" in limits, "ratio" in limits or "difference" in limits
     if check.across:
         if bounds_value or not bounds_gap or check.versus or check.per:
-            yield ("across",), "takes `min_ratio` or `max_difference`, and none of `min`, `max`, `per` and `versus`"
+            problem = "takes `min_ratio` or `max_difference`, and none of `min`, `max`, `per` and `versus`"
+            yield ("across",) if bounds is check else (), problem
     elif bounds_gap or check.metric == EQUALIZED_ODDS:
         yield (), "a bound on a gap needs `across`, the slicing to compare"
     elif not bounds_value:
-        yield (), "needs `min` or `max`"
-    if check.min is not None and check.max is not None and check.min > check.max:
-        yield ("min",), "is above `max`"
-    for key, bound in (("min", check.min), ("max", check.max)):
+        yield (), "needs `no_worse_by`, `min` or `max`" if check.versus else "needs `min` or `max`"
+    low, high = limits.get("value", scope.Limits())
+    if problem := _why_no_margin(bounds, check, metric):
+        yield ("no_worse_by",), problem
+    elif low is not None and high is not None and low > high:
+        yield (("min",), "is above `max`") if bounds.no_worse_by is None else ((), "no value can meet both bounds")
+    for key, bound in (("min", bounds.min), ("max", bounds.max)):
         if bound is not None and not check.versus and not metric.low <= bound <= metric.high:
             yield (key,), f"is outside the range of {metric.name}, {metric.low:g} to {metric.high:g}"
+
+
+def _why_no_margin(bounds: CheckBounds, check: Check, metric: Metric) -> str | None:
+    """Why `no_worse_by` cannot apply."""
+    if bounds.no_worse_by is None:
+        return None
+    if not check.versus:
+        return "needs `versus`: `baseline`, `previous` or `reference`"
+    if metric.better is None:
+        return f"{metric.name} is neither better high nor better low; bound its change with `min` and `max`"
+    same_side = "min" if metric.better == "higher" else "max"
+    if getattr(bounds, same_side) is not None:
+        return f"bounds the same side as `{same_side}`; keep one of them"
+    if check.relative and metric.better == "higher" and bounds.no_worse_by >= 1:
+        return "would let the whole value be lost. With `relative` it is a share, such as 0.1 or 10%"
+    if not check.relative and bounds.no_worse_by >= metric.high - metric.low:
+        return f"would let any model pass, since {metric.name} runs from {metric.low:g} to {metric.high:g}"
+    return None
+
+
+def _idle_warning(check: Check, warn: CheckBounds, metric: Metric) -> Iterator[Problem]:
+    if check.severity == "warn":
+        yield (), "has no effect beside `severity: warn`, where every bound only warns"
+    own = scope.limits_of(check, metric)
+    for quantity, (warn_low, warn_high) in scope.limits_of(warn, metric).items():
+        if quantity not in own:
+            yield (), f"bounds the {quantity}, which the check does not. Give it a check with `severity: warn`"
+            continue
+        low, high = own[quantity]
+        is_too_low = warn_low is not None and low is not None and warn_low <= low
+        if is_too_low or (warn_high is not None and high is not None and warn_high >= high):
+            yield (), "must be stricter than the check's own bound, or the check fails before it can warn"
+
+
+def one_sided_problems(config: Config) -> Iterator[Problem]:
+    """The `versus` checks whose only bound limits improvement, so that any worse model passes."""
+    for index, check in enumerate(config.checks):
+        metric = scope.metric_of(check, config)
+        if not check.versus or metric.better is None or check.no_worse_by is not None:
+            continue
+        good_side, bad_side = ("max", "min") if metric.better == "higher" else ("min", "max")
+        if getattr(check, bad_side) is None:
+            problem = f"only limits improvement, since a {metric.better} {metric.name} is better: any worse one passes"
+            yield ("checks", index, good_side), f"{problem}. Say how much worse it may be with `no_worse_by`"
 
 
 def _setting_problems(check: Check, config: Config) -> Iterator[Problem]:
@@ -196,8 +253,13 @@ def _setting_problems(check: Check, config: Config) -> Iterator[Problem]:
         yield ("at",), f"{metric.name} does not depend on an operating point; remove `at`"
     if check.versus == "previous" and not config.history:
         yield ("versus",), "`previous` needs `history`, the folder that keeps earlier runs"
-    if check.confident and (not config.intervals.enabled or metric.is_count):
-        yield ("confident",), "needs an interval, which counts and runs with `intervals: false` lack"
+    for key in ("confident", "tolerate_noise"):
+        if getattr(check, key) and (not config.intervals.enabled or metric.is_count):
+            yield (key,), "needs an interval, which counts and runs with `intervals: false` lack"
+    if check.confident and check.tolerate_noise:
+        yield ("tolerate_noise",), "passes where in doubt, and `confident` does not; keep one of them"
+    if check.relative and not check.versus:
+        yield ("relative",), "needs `versus`, of whose value the bounds are shares"
     if need := scope.unmet_need(metric, config):
         yield ("metric",), need
 
@@ -212,7 +274,7 @@ def _reference_problems(check: Check, config: Config) -> Iterator[Problem]:
         yield ("dataset",), f"{quote(config.reference)} is the reference, which is not compared with itself"
     if check.metric != PSI.name:
         return
-    for other in ("versus", "per", "across", "confident"):
+    for other in ("versus", "per", "across", "confident", "tolerate_noise"):
         if getattr(check, other):
             yield (other,), f"{PSI.name} is one number for a whole dataset against the reference; remove `{other}`"
 

@@ -17,6 +17,7 @@ from reportgen.config.metric_rules import (
     check_problems,
     decide_problems,
     headline_problems,
+    one_sided_problems,
     own_metric_problems,
     rate_and_cost_problems,
     repeated_names,
@@ -81,6 +82,7 @@ def idle_key_problems(config: Config, classes: list[str] | None = None) -> Itera
     `classes` are those that `auto` found, once it has.
     """
     yield from _idle((), config, _top_level_needs(config, classes or config.task_classes))
+    yield from one_sided_problems(config)
     has_scores = any(map(config.is_scored, config.models))
     yield from _idle(("intervals",), config.intervals, [(["auc"], has_scores, "no model has scores")])
     for name, dataset in config.datasets.items():

@@ -240,7 +240,15 @@ class SliceColumn(Settings):
         return self.name or self.column
 
 
-class Check(Bounds):
+class CheckBounds(Bounds):
+    no_worse_by: Number | None = Field(
+        None, ge=0, description="With `versus`: how much worse the value may be, in the metric's own direction."
+    )
+    min_ratio: Number | None = Field(None, description="With `across`: lowest allowed min / max.")
+    max_difference: Number | None = Field(None, description="With `across`: highest allowed max − min.")
+
+
+class Check(CheckBounds):
     metric: MetricName = Field(description="The metric to bound.")
     name: Name | None = Field(None, description="Shown in reports. Default: a description of the check.")
     at: Many[Name] | None = Field(None, description="Operating points. Default: all.")
@@ -255,9 +263,10 @@ class Check(Bounds):
         None, description="Bounds the value minus the baseline's, the previous run's or the reference dataset's."
     )
     across: Many[Name] | None = Field(None, description="Bounds the gap between the slices of this slicing.")
-    min_ratio: Number | None = Field(None, description="With `across`: lowest allowed min / max.")
-    max_difference: Number | None = Field(None, description="With `across`: highest allowed max − min.")
+    relative: bool = Field(False, description="With `versus`: the bounds are shares of the other's value.")
     confident: bool = Field(False, description="Judges the whole interval; one that straddles a bound is inconclusive.")
+    tolerate_noise: bool = Field(False, description="Fails only if the whole interval misses a bound.")
+    warn: CheckBounds | None = Field(None, description="Stricter bounds. Missing one only makes the light amber.")
     severity: Choice[Literal["error", "warn"]] = Field("error", description="`warn` leaves the verdict alone.")
 
 
@@ -437,6 +446,9 @@ class Config(Settings):
         None, description="Lists the most confident errors. Off by default, because it puts data rows in the report."
     )
     checks: Many[Check] = Field([], max_length=limits.CHECKS, description="Bounds that decide the verdict.")
+    accept: dict[Name, Name] = Field(
+        {}, description="By a finding's code, the reason why it needs no action. It becomes a note, and guards nothing."
+    )
     history: Annotated[HistorySettings, AlsoWritten("string"), WrapSerializer(_bare_without_period)] | None = Field(
         None, description="A folder that keeps the results of each run."
     )

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from reportgen.config.fields import EQUALIZED_ODDS, PREDICTION
-from reportgen.config.schema import Check, Config
+from reportgen.config.schema import Check, CheckBounds, Config
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import normalize, number_text
 from reportgen.metrics.confusion import MatrixMetric, PointMetric
@@ -28,6 +28,13 @@ class Target(NamedTuple):
     lack: Message | None = None  # why the model cannot be checked
 
 
+class Limits(NamedTuple):
+    """Inclusive bounds. None leaves a side open."""
+
+    low: float | None = None
+    high: float | None = None
+
+
 def targets(check: Check, config: Config) -> list[Target]:
     """Everything that a check applies to, including the models that lack what it needs."""
     found: list[Target] = []
@@ -44,6 +51,21 @@ def targets(check: Check, config: Config) -> list[Target]:
 
 def lacks_labels(reason: str | None) -> bool:
     return isinstance(reason, Message) and reason.code in (DATASET_UNLABELLED.code, REFERENCE_UNLABELLED.code)
+
+
+def limits_of(bounds: CheckBounds, metric: Metric) -> dict[str, Limits]:
+    """The lowest and the highest allowed value of what is bounded: the `value`, or a gap's `ratio` or `difference`."""
+    low, high = bounds.min, bounds.max
+    if bounds.no_worse_by is not None and metric.better == "higher":
+        low = 0.0 - bounds.no_worse_by  # never -0
+    elif bounds.no_worse_by is not None:
+        high = bounds.no_worse_by
+    found = {
+        "value": Limits(low, high),
+        "ratio": Limits(low=bounds.min_ratio),
+        "difference": Limits(high=bounds.max_difference),
+    }
+    return {quantity: limits for quantity, limits in found.items() if limits != Limits()}
 
 
 def metric_of(check: Check, config: Config) -> Metric:

@@ -6,9 +6,12 @@ from dataclasses import replace
 from reportgen.config.fields import EQUALIZED_ODDS, share_of
 from reportgen.config.schema import Check, Config, Threshold
 from reportgen.config.scope import (
+    Limits,
     average_of,
     deciding_dataset,
     deciding_key,
+    limits_of,
+    metric_of,
     per_class,
     points_asked_for,
     slicing_of,
@@ -198,12 +201,14 @@ def _check(check: Check, config: Config, classes: Sequence[str]) -> PlannedCheck
     return PlannedCheck(
         targets=targets(check, config),
         keys=[Key(check.metric, klass, average) for klass in _classes_of(check, config, classes)],
-        bounds=_bounds(check),
+        bounds=_bounds(check, config),
         per=None if check.across else slicing,
         across=slicing if check.across else None,
         every_class=per_class(check, config) and not check.class_,
         versus=check.versus,
+        relative=check.relative,
         confident=check.confident,
+        tolerate_noise=check.tolerate_noise,
         severity=check.severity,
     )
 
@@ -218,17 +223,14 @@ def _classes_of(check: Check, config: Config, classes: Sequence[str]) -> list[in
     return [names.find(name) for name in check.class_]
 
 
-def _bounds(check: Check) -> list[Bound]:
-    def bound(quantity: str, low: float | None, high: float | None) -> Bound:
-        return Bound(check.name or f"{_subject(check, quantity)} {bounds_text(low, high)}", quantity, low, high)
-
-    if not check.across:
-        return [bound(f"versus {check.versus}" if check.versus else "value", check.min, check.max)]
+def _bounds(check: Check, config: Config) -> list[Bound]:
+    metric = metric_of(check, config)
+    warn = limits_of(check.warn, metric) if check.warn else {}
     bounds = []
-    if check.min_ratio is not None:
-        bounds.append(bound("ratio", check.min_ratio, None))
-    if check.max_difference is not None:
-        bounds.append(bound("difference", None, check.max_difference))
+    for bounded, limits in limits_of(check, metric).items():
+        quantity = f"versus {check.versus}" if check.versus else bounded
+        name = check.name or f"{_subject(check, quantity)} {bounds_text(*limits)}"
+        bounds.append(Bound(name, quantity, limits, warn.get(bounded, Limits())))
     return bounds
 
 
@@ -242,5 +244,5 @@ def _subject(check: Check, quantity: str) -> str:
     if check.across:
         words.append(f"{quantity} across {', '.join(check.across)}")
     if check.versus:
-        words.append(f"minus {check.versus}")
+        words.append(f"relative to {check.versus}" if check.relative else f"minus {check.versus}")
     return " ".join(words)

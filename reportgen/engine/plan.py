@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from reportgen.config.fields import ARGMAX, PREDICTION
-from reportgen.config.scope import Target, deciding_points
+from reportgen.config.scope import Limits, Target, deciding_points
 from reportgen.i18n.message import Message
 from reportgen.metrics.catalog import MetricSet
 from reportgen.metrics.labels import needs_labels
@@ -63,8 +63,8 @@ class SearchPlan(NamedTuple):
 class Bound(NamedTuple):
     name: str
     quantity: str
-    low: float | None
-    high: float | None
+    limits: Limits
+    warn: Limits
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,9 @@ class PlannedCheck:
     across: list[str] | None  # or of the one whose gap is
     every_class: bool
     versus: Literal["baseline", "previous", "reference"] | None
+    relative: bool
     confident: bool
+    tolerate_noise: bool
     severity: Literal["error", "warn"]
 
 

@@ -1,17 +1,20 @@
-"""Judging the checks, and the verdict. No check passes for lack of evidence."""
+"""Judging the checks. No check passes for lack of evidence."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 from reportgen.analysis.operating_points import ChosenThresholds
 from reportgen.analysis.slices import GapKey
-from reportgen.config.scope import Target, lacks_labels
+from reportgen.config.fields import EQUALIZED_ODDS
+from reportgen.config.scope import Limits, Target
 from reportgen.engine.plan import Bound, Plan, PlannedCheck
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import slice_key
 from reportgen.metrics.labels import PSI
 from reportgen.monitoring.changes import ReferenceComparison, RunComparison
+from reportgen.results.lookup import omitted_classes
 from reportgen.results.records import (
     Address,
     Change,
@@ -22,7 +25,6 @@ from reportgen.results.records import (
     PreviousCheck,
     SliceSize,
     Status,
-    Verdict,
 )
 from reportgen.stats.arrays import in_bounds
 
@@ -55,23 +57,29 @@ class _CheckedValue(NamedTuple):
     caveat: str | None = None  # shown beside a pass or a failure
     before: float | None = None  # where the value is a difference between runs or datasets
     after: float | None = None
+    df: float | None = None  # of the interval
+
+    @property
+    def has_interval(self) -> bool:
+        return self.lower is not None and self.upper is not None
+
+    def widened(self, factor: float) -> "_CheckedValue":
+        """The same, with an interval that reaches so many times as far from the value."""
+        if factor <= 1 or self.value is None or self.lower is None or self.upper is None:
+            return self
+        down, up = self.value - self.lower, self.upper - self.value
+        return self._replace(lower=self.value - down * factor, upper=self.value + up * factor)
 
 
-def judge(results: Evaluation, plan: Plan) -> tuple[list[CheckResult], Verdict | None]:
-    """The result of every check, and the verdict, which is None without checks."""
+def judge(results: Evaluation, plan: Plan) -> list[CheckResult]:
+    """The result of every check."""
     if not plan.checks:
-        return [], None
+        return []
     checker = _Checker(results, plan)
     judged: list[CheckResult] = []
     for check in plan.checks:
         judged += checker.results_of(check)
-    statuses = {found.status for found in judged if found.severity == "error"}
-    if "fail" in statuses:
-        return judged, "fail"
-    waits_for_labels = any(lacks_labels(found.reason) for found in judged if found.severity == "error")
-    if waits_for_labels and statuses == {"skipped"}:
-        return judged, "inconclusive"
-    return judged, "inconclusive" if "inconclusive" in statuses else "pass"
+    return judged
 
 
 def checked_against(versus: str, results: Evaluation, plan: Plan) -> set[Address]:
@@ -109,50 +117,71 @@ class _Checker:
         self._changes = {record.address: record for record in results.history.changes} if results.history else {}
         self._from_reference = {c.address: c for c in results.changes if c.against == "reference"}
         self._gaps = {GapKey(tuple(gap.across), gap.address): gap for gap in results.gaps}
+        self._confidence = plan.confidence
+        self._tolerant_checks = sum(check.tolerate_noise for check in plan.checks)
 
     def results_of(self, check: PlannedCheck) -> Iterator[CheckResult]:
-        for address, skipped_because, unmeasured_because in self._scope.of(check):
+        covered = []
+        for number in self._scope.of(check):
+            covered += [(number.address, bound, self._checked(check, number, bound)) for bound in check.bounds]
+        # Bonferroni: the checks that tolerate noise share one chance of a false alarm, and so do the numbers of each.
+        tests = self._tolerant_checks * sum(checked.has_interval for _, _, checked in covered)
+        for address, bound, checked in covered:
+            judged = checked
+            if check.tolerate_noise and checked.has_interval and self._confidence:
+                judged = checked.widened(self._confidence.bonferroni_factor(tests, checked.df))
+            status, reason = _status(judged, bound.limits, check)
+            misses_warn = status == "pass" and _status(judged, bound.warn, check)[0] != "pass"
             values = dict(address.slice)
-            # In the order of the slicing's columns. It is empty where a check with `per` has no slice to speak of.
-            within_slice = {column: values[column] for column in check.per} if check.per and values else {}
-            for bound in check.bounds:
-                if skipped_because:
-                    checked = _CheckedValue(reason=skipped_because, skipped=True)
-                elif unmeasured_because:
-                    checked = _CheckedValue(reason=unmeasured_because)
-                else:
-                    checked = self._value(check, address, bound)
-                    if check.confident and not checked.cannot_pass:
-                        checked = checked._replace(cannot_pass=self._too_narrow(check, address))
-                status, reason = _status(checked, bound, confident=check.confident)
-                yield CheckResult(
-                    name=bound.name,
-                    dataset=address.dataset,
-                    model=address.model,
-                    slice=dict(within_slice),
-                    class_=address.class_,
-                    average=address.average,
-                    operating_point=address.point,
-                    metric=address.metric,
-                    quantity=bound.quantity,
-                    across=check.across or [],
-                    value=checked.value,
-                    lower=checked.lower,
-                    upper=checked.upper,
-                    min=bound.low,
-                    max=bound.high,
-                    status=status,
-                    severity=check.severity,
-                    reason=reason or checked.caveat,
-                    before=checked.before,
-                    after=checked.after,
-                )
+            yield CheckResult(
+                name=bound.name,
+                dataset=address.dataset,
+                model=address.model,
+                # In the order of the slicing's columns. It is empty where a check with `per` has no slice to speak of.
+                slice={column: values[column] for column in check.per} if check.per and values else {},
+                class_=address.class_,
+                average=address.average,
+                operating_point=address.point,
+                metric=address.metric,
+                quantity=bound.quantity,
+                across=check.across or [],
+                value=checked.value,
+                lower=checked.lower,
+                upper=checked.upper,
+                min=bound.limits.low,
+                max=bound.limits.high,
+                warn_min=bound.warn.low,
+                warn_max=bound.warn.high,
+                relative=check.relative,
+                status=status,
+                light="amber" if misses_warn else None,
+                severity=check.severity,
+                reason=reason or checked.caveat,
+                before=checked.before,
+                after=checked.after,
+            )
+
+    def _checked(self, check: PlannedCheck, number: _CheckedNumber, bound: Bound) -> _CheckedValue:
+        address, skipped_because, unmeasured_because = number
+        if skipped_because:
+            return _CheckedValue(reason=skipped_because, skipped=True)
+        if unmeasured_because:
+            return _CheckedValue(reason=unmeasured_because)
+        checked = self._value(check, address, bound)
+        if checked.value is None:
+            return checked
+        if omission := self._omission(check, address):
+            checked = checked._replace(cannot_pass=checked.cannot_pass or omission, caveat=omission)
+        if check.confident and not checked.cannot_pass:
+            checked = checked._replace(cannot_pass=self._too_narrow(check, address))
+        record = self._metrics.get(address)
+        return checked._replace(df=checked.df or record.df) if record else checked
 
     def _value(self, check: PlannedCheck, address: Address, bound: Bound) -> _CheckedValue:
         if check.across:
             return self._gap_value(check.across, address, bound)
         if check.versus == "baseline":
-            return self._versus_baseline(address)
+            return self._versus_baseline(address, with_sides=check.relative)
         if check.versus == "previous":
             return self._versus_previous(address)
         if check.versus == "reference":
@@ -163,6 +192,24 @@ class _Checker:
         caveat = Message("leaves_out", classes=record.left_out) if record.left_out else None
         reason = record.undefined or record.note
         return _CheckedValue(record.value, record.lower, record.upper, reason, record.error_bound, caveat=caveat)
+
+    def _omission(self, check: PlannedCheck, address: Address) -> Message | None:
+        """Says so if an average that the check rests on leaves out a class with cases."""
+        if check.across:
+            metrics = ("recall", "fpr") if address.metric == EQUALIZED_ODDS else (address.metric,)
+            for size, metric in product(self._scope.large_slices(address.dataset, check.across), metrics):
+                of_slice = address._replace(metric=metric, slice=slice_key(size.slice))
+                if omitted := omitted_classes(of_slice, self._metrics):
+                    return Message("omits_classes_in", slice=size.slice, classes=omitted)
+            return None
+        # Two averages are compared only if they cover the same classes, so the baseline's needs no look.
+        if omitted := omitted_classes(address, self._metrics):
+            return Message("omits_classes", classes=omitted)
+        if check.versus == "reference":
+            of_reference = address._replace(dataset=str(self._results.config.reference))
+            if omitted := omitted_classes(of_reference, self._metrics):
+                return Message("in_the_reference", reason=Message("omits_classes", classes=omitted))
+        return None
 
     def _too_narrow(self, check: PlannedCheck, address: Address) -> Message | None:
         """Why the interval rests on a threshold that was fitted to its own rows."""
@@ -200,11 +247,17 @@ class _Checker:
             value, lower, upper, gap.undefined, error_bound, cannot_pass=unmeasured[0] if unmeasured else None
         )
 
-    def _versus_baseline(self, address: Address) -> _CheckedValue:
+    def _versus_baseline(self, address: Address, *, with_sides: bool) -> _CheckedValue:
         compared = self._comparisons.get(address)
         if compared is None:
             return _CheckedValue(reason=Message("baseline_without_point"))
-        return _CheckedValue(compared.difference, compared.lower, compared.upper, compared.note, compared.error_bound)
+        checked = _CheckedValue(
+            compared.difference, compared.lower, compared.upper, compared.note, compared.error_bound, df=compared.df
+        )
+        if not with_sides:
+            return checked
+        of_baseline = address._replace(model=compared.baseline, point=compared.baseline_operating_point)
+        return checked._replace(before=self._metrics[of_baseline].value, after=self._metrics[address].value)
 
     def _versus_previous(self, address: Address) -> _CheckedValue:
         history = self._results.history
@@ -260,6 +313,9 @@ class _CheckScope:
             else:
                 yield from self._numbers_of_target(check, target)
 
+    def large_slices(self, dataset: str, slicing: list[str]) -> list[SliceSize]:
+        return [member.size for member in self._members[dataset, *slicing] if not member.size.small]
+
     def unmeasured(self, dataset: str, slicing: list[str]) -> list[Message]:
         """The reason for each slice that is large enough, but has no results."""
         members = self._members[dataset, *slicing]
@@ -287,29 +343,59 @@ class _CheckScope:
                 yield _CheckedNumber(address, unmeasured_because=Message("a_class_gone", name=name))
 
 
-def _status(checked: _CheckedValue, bound: Bound, *, confident: bool) -> tuple[Status, str | None]:
+def _status(checked: _CheckedValue, limits: Limits, check: PlannedCheck) -> tuple[Status, str | None]:
     if checked.skipped:
         return "skipped", checked.reason
-    if checked.value is None:
+    value = checked.value
+    if value is None:
         return "inconclusive", checked.reason
-    lower, upper = (checked.lower, checked.upper) if confident else (checked.value, checked.value)
+    if check.relative:
+        checked, limits = _in_units_of_the_metric(checked, limits)
+    is_met = in_bounds(value, *limits)
+    lower, upper = checked.lower, checked.upper
+    if not check.confident and not (check.tolerate_noise and (checked.has_interval or not is_met)):
+        lower = upper = value
     if lower is None or upper is None:
         return "inconclusive", checked.reason or Message("interval_absent")
+    if check.tolerate_noise:
+        lower = upper = _most_favourable(lower, upper, limits)
     error = checked.error_bound or 0
-    status = _side_of(bound, lower - error, upper + error)
+    status = _side_of(limits, lower - error, upper + error)
     if status == "pass" and checked.cannot_pass:
         return "inconclusive", checked.cannot_pass
+    if status == "pass" and not is_met:
+        return status, Message("within_noise")
     if status != "inconclusive":
         return status, None
-    if _side_of(bound, lower, upper) == "inconclusive":
+    if _side_of(limits, lower, upper) == "inconclusive":
         return status, Message("interval_straddles")
     return status, Message("too_approximate", error=error)
 
 
-def _side_of(bound: Bound, lower: float, upper: float) -> Status:
-    if in_bounds(lower, bound.low, None) and in_bounds(upper, None, bound.high):
+def _in_units_of_the_metric(checked: _CheckedValue, shares: Limits) -> tuple[_CheckedValue, Limits]:
+    """Turns relative bounds into bounds on the difference.
+
+    A bound of 1.1 times the other's value has 1.1 times that value's noise, so the interval widens with it.
+    """
+    other = checked.before or 0.0
+    low, high = (None if share is None else share * abs(other) for share in shares)
+    factors = [abs(1 + bound / other) for bound in (low, high) if bound]
+    return checked.widened(max(factors, default=1)), Limits(low, high)
+
+
+def _most_favourable(lower: float, upper: float, limits: Limits) -> float:
+    """The value in an interval that lies best within the bounds."""
+    if limits.high is None:
+        return upper
+    if limits.low is None:
+        return lower
+    return min(max((limits.low + limits.high) / 2, lower), upper)
+
+
+def _side_of(limits: Limits, lower: float, upper: float) -> Status:
+    if in_bounds(lower, limits.low, None) and in_bounds(upper, None, limits.high):
         return "pass"
-    if in_bounds(upper, bound.low, None) and in_bounds(lower, None, bound.high):
+    if in_bounds(upper, limits.low, None) and in_bounds(lower, None, limits.high):
         return "inconclusive"
     return "fail"
 

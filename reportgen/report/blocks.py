@@ -110,6 +110,7 @@ class Banner:
     status: str
     text: str
     items: list[Item]
+    light: str
 
 
 @dataclass

@@ -13,6 +13,7 @@ from reportgen.metrics.catalog import SYNONYMS, listed
 from reportgen.report.blocks import Banner, Block, Cell, Heading, Item, Items, Table, Text
 
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow", "warning": "yellow"}
+_LIGHTS = {"green": "green", "amber": "yellow", "red": "red"}
 _WIDTH_OFF_TERMINAL = 1000  # so that no table in a log is wrapped
 
 
@@ -23,7 +24,7 @@ def as_text(blocks: Iterable[Block], *, on_terminal: bool, details: bool = True)
     console = rich.console.Console(file=stream, force_terminal=on_terminal, width=width)
     for block in blocks:
         if isinstance(block, Banner):
-            console.print(_plain(block.status.upper(), f"bold {_COLOURS[block.status]}") + _plain(f"  {block.text}"))
+            console.print(_plain(block.status.upper(), f"bold {_LIGHTS[block.light]}") + _plain(f"  {block.text}"))
             _print_items(console, block.items, indent="  ")
         elif isinstance(block, Items):
             _print_items(console, block.items)

@@ -10,7 +10,7 @@ from reportgen.i18n.text import Names, counted, in_sentence, metric_title, norma
 from reportgen.metrics import catalog
 from reportgen.metrics.metric import Metric
 from reportgen.metrics.tasks import Task
-from reportgen.results.records import Definition, Evaluation, MetricRecord
+from reportgen.results.records import Address, Definition, Evaluation, MetricRecord
 
 # By the argument of `Results.value`, the field of a record.
 _FIELDS = {"dataset": "dataset", "model": "model", "at": "operating_point", "class_": "class_", "average": "average"}
@@ -34,6 +34,17 @@ def one_record(results: Evaluation, metric: str, within: Mapping[str, Any], give
         lines = [f"\n  {argument}: {quoted(values)}" for argument, values in choices.items() if len(values) > 1]
         raise ReportgenError(f"{counted(len(records), 'value')} of {metric} match. Say which, with{''.join(lines)}")
     return records[0]
+
+
+def omitted_classes(address: Address, index: Mapping[Address, MetricRecord]) -> list[str]:
+    """The classes or tags that have cases, but that the average at `address` leaves out."""
+    record = index.get(address)
+    omitted = []
+    for name in record.left_out if record else ():
+        cases = index.get(Address(address.dataset, address.model, "positives", slice=address.slice, class_=name))
+        if cases is None or cases.value != 0:
+            omitted.append(name)
+    return omitted
 
 
 def definition_of(metric: Metric, task: Task) -> Definition:

@@ -24,10 +24,10 @@ INTERVAL_KEYS = frozenset(
 )
 
 # Each release judges in its own way. These are the top-level keys, and the fields of any record, that hold judgements.
-_JUDGEMENTS = frozenset({"verdict", "findings", "decisions", "recommendations"})
+_JUDGEMENTS = frozenset({"verdict", "light", "findings", "decisions", "recommendations"})
 _JUDGEMENT_KEYS = frozenset(
     {
-        *("status", "outcome", "decides", "main", "beyond_noise", "prediction"),
+        *("status", "light", "outcome", "decides", "main", "beyond_noise", "prediction"),
         *("rank", "could_be_best", "beaten_by", "narrowly", "tested", "cases_needed", "worse_elsewhere"),
     }
 )

@@ -18,8 +18,19 @@ CurveName = Literal["roc", "pr"]
 CURVES: tuple[CurveName, ...] = ("roc", "pr")
 # In the order that the slider's template expects.
 SLIDER_METRICS = ("tp", "fn", "fp", "tn", "precision", "recall", "f1", "specificity", "accuracy", "mcc")
+# The codes of the findings which say that the data may be unfit to judge by.
+GUARDS = (
+    "stale_data",
+    "volume_fell",
+    "many_rows_dropped",
+    "repeated_ids",
+    "fold_leak",
+    "train_overlap",
+    "perfect_model",
+)
 
 Verdict = Literal["pass", "fail", "inconclusive"]
+Light = Literal["green", "amber", "red"]
 Status = Literal["pass", "fail", "inconclusive", "skipped"]
 Outcome = Literal["better", "worse", "borderline", "unclear", "untested"]
 Against = Literal["reference", "previous", "earlier"]  # `earlier` is all the earlier runs together
@@ -217,10 +228,14 @@ class CheckResult(Addressed):
     quantity: str
     reason: str | None
     across: list[str] = field(default_factory=list)  # the slicing whose gap is bounded
-    # With `versus: previous` or `reference`, the two numbers of which the value is the difference.
+    # With `versus: previous` or `reference`, and with `relative`, the two numbers of which the value is the difference.
     before: float | None = None
     after: float | None = None
     earlier: PreviousCheck | None = None  # of a check that did not pass
+    light: Light | None = None  # amber beside a pass says that a `warn` bound was missed
+    warn_min: float | None = None
+    warn_max: float | None = None
+    relative: bool = False  # the bounds are shares of the size of `before`
 
 
 @dataclass(slots=True, kw_only=True)
@@ -297,6 +312,7 @@ class Finding:
     slice: Slice = field(default_factory=dict)
     level: Literal["warning", "note"] = "warning"
     message: str
+    accepted: str | None = None  # the reason that `accept` gives
 
 
 @dataclass(slots=True, kw_only=True)
@@ -760,6 +776,7 @@ class Evaluation:
 
     schema_version: Literal[1] = 1
     verdict: Verdict | None = None
+    light: Light | None = None
     config: Config
     provenance: Provenance
     datasets: list[DatasetSummary] = field(default_factory=list)
@@ -801,6 +818,17 @@ class Evaluation:
     @property
     def labelled_datasets(self) -> list[DatasetSummary]:
         return [dataset for dataset in self.datasets if dataset.labelled]
+
+    @property
+    def guards(self) -> list[Finding]:
+        """The guards that stand. An accepted one is a note."""
+        return [finding for finding in self.findings if finding.code in GUARDS and finding.level == "warning"]
+
+    @property
+    def nothing_judged(self) -> bool:
+        """Whether no check had a value. Those with `severity: warn` count only if there are no others."""
+        deciding = [check for check in self.checks if check.severity == "error"] or self.checks
+        return all(check.value is None for check in deciding)
 
     def indexed(self) -> dict[Address, MetricRecord]:
         """The metric records by their address. Neighbours in one slice share its key, which saves memory."""

@@ -8,10 +8,12 @@ import re
 from pydantic_core import to_json
 
 from reportgen.i18n.text import printable
+from reportgen.i18n.translation import gettext
 from reportgen.report.assembly import RenderContext, made_distinct
 from reportgen.report.blocks import unmarked
 from reportgen.report.escaping import with_controls_escaped
-from reportgen.report.sections.checks import sentence, shown_status
+from reportgen.report.sections import findings
+from reportgen.report.sections.checks import NOTHING_JUDGED, sentence, shown_status
 from reportgen.report.view import View
 from reportgen.results import storage
 from reportgen.results.records import CheckResult, MetricRecord
@@ -90,8 +92,22 @@ def write_junit(context: RenderContext) -> bytes:
         }
         for name, check in zip(names, checks, strict=True)
     ]
+    if context.results.verdict not in (None, "pass"):
+        cases += _cases_of_the_run(view)
     created = context.results.provenance.created
     return context.fill("junit/junit.xml.j2", title=view.config.title, created=created, cases=cases)
+
+
+def _cases_of_the_run(view: View) -> list[dict[str, str | None]]:
+    """An error for each reason outside the checks why the run cannot pass, so that no dashboard shows it green."""
+    errors = [(guard.code, findings.item(view, guard).text) for guard in view.results.guards]
+    if view.results.nothing_judged and all(shown_status(check) != "inconclusive" for check in view.results.checks):
+        errors.append(("nothing_judged", gettext(NOTHING_JUDGED)))
+    names = made_distinct([code for code, _ in errors], "{name} ({number})")
+    return [
+        {"name": name, "group": "guards", "element": "error", "message": f"inconclusive: {text}"}
+        for name, (_, text) in zip(names, errors, strict=True)
+    ]
 
 
 def _case_name(view: View, check: CheckResult) -> str:

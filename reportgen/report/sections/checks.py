@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.config.fields import EQUALIZED_ODDS
-from reportgen.i18n.text import number_text, rounded, slice_name
+from reportgen.i18n.text import number_text, percent_text, rounded, slice_name
 from reportgen.i18n.translation import (
     clauses,
     gettext,
@@ -18,10 +18,11 @@ from reportgen.i18n.translation import (
     sentences,
     with_detail,
 )
-from reportgen.report.blocks import Banner, Block, Cell, Collapsible, Item, Table, marked
+from reportgen.report.blocks import Banner, Block, Cell, Collapsible, Item, Table, marked, unmarked
+from reportgen.report.sections import findings
 from reportgen.report.sections.conclusion import at_point
 from reportgen.report.view import UNDEFINED, View, amount
-from reportgen.results.records import CheckResult
+from reportgen.results.records import GUARDS, CheckResult
 
 # By the earlier status, and whether it was checked then.
 _EARLIER = {
@@ -60,6 +61,8 @@ _TALLIES = {
     "skipped": gettext_noop("{count:count} skipped"),
     "pass": gettext_noop("{count:count} passed"),
 }
+_LIGHTS = {"green": gettext_noop("Green."), "amber": gettext_noop("Amber."), "red": gettext_noop("Red.")}
+NOTHING_JUDGED = gettext_noop("No check that decides the verdict could be judged.")
 _IN_BANNER = 3
 _SKIP_REASONS_IN_BANNER = 2
 _IN_VIEW = 20
@@ -135,7 +138,7 @@ def _check_table(view: View, caption: str, shown: list[CheckResult], note: str) 
 
 
 def _check_cell(view: View, check: CheckResult) -> Cell:
-    required, remarked = _requirement(check, view.title(check.metric, check.average)), _remarks(view, check)
+    required, remarked = _requirement(view, check, view.title(check.metric, check.average)), _remarks(view, check)
     if name := _own_name(view, check):
         return Cell(name, sentences(required, remarked))
     return Cell(required, remarked or None)
@@ -147,11 +150,14 @@ def _remarks(view: View, check: CheckResult) -> str:
     if check.before is not None and check.after is not None:
         before, after = (view.number(side, check.metric) for side in (check.before, check.after))
         both_sides = gettext("from {before} to {after}", before=before, after=after)
-    return sentences(_as_sentence(clauses(both_sides, check.reason or "")), _earlier(view, check))
+    return sentences(
+        _as_sentence(clauses(both_sides, check.reason or "")), _warning(view, check), _earlier(view, check)
+    )
 
 
 def sentence(view: View, check: CheckResult) -> str:
-    text = sentences(_outcome(view, check), _as_sentence(check.reason), _earlier(view, check))
+    warning = _warning(view, check) if check.status == "pass" else ""
+    text = sentences(_outcome(view, check), _as_sentence(check.reason), warning, _earlier(view, check))
     name = _own_name(view, check)
     return labelled(name, text) if name else text
 
@@ -160,12 +166,12 @@ def _outcome(view: View, check: CheckResult) -> str:
     subject, cell = _subject(view, check), _value_cell(view, check)
     value = with_detail(cell.text, cell.detail)
     if check.value is None:
-        return sentences(_requirement(check, subject), gettext("It could not be measured."))
+        return sentences(_requirement(view, check, subject), gettext("It could not be measured."))
     if check.before is None or check.after is None:
-        return _fill_in(_wording(check).outcome, check, subject=subject, value=value)
+        return _fill_in(view, _wording(check).outcome, check, subject=subject, value=value)
     before, after = (view.number(side, check.metric) for side in (check.before, check.after))
     moved = gettext_noop("{subject} went from {before} to {after}, a change of {value}; the change must be {bound}.")
-    return _fill_in(moved, check, subject=subject, before=before, after=after, value=value)
+    return _fill_in(view, moved, check, subject=subject, before=before, after=after, value=value)
 
 
 def _subject(view: View, check: CheckResult) -> str:
@@ -200,35 +206,46 @@ def _number(view: View, check: CheckResult, value: float) -> str:
     is_count = check.metric != EQUALIZED_ODDS and view.definitions[check.metric].is_count
     if is_count and check.quantity != "ratio":
         return amount(value, signed=_is_signed(check))
-    bounds = [bound for bound in (check.min, check.max) if bound is not None]
+    unit = abs(check.before or 0) if check.relative else 1
+    bounds = [bound * unit for bound in (check.min, check.max, check.warn_min, check.warn_max) if bound is not None]
     return rounded(value, view.digits, signed=_is_signed(check), apart_from=bounds)
 
 
-def _requirement(check: CheckResult, subject: str) -> str:
+def _requirement(view: View, check: CheckResult, subject: str) -> str:
     bounds = [(side, bound) for side, bound in (("min", check.min), ("max", check.max)) if bound is not None]
     if check.quantity not in _COMPARED_WITH or len(bounds) != 1:
-        return _fill_in(_wording(check).requirement, check, subject=subject)
+        return _fill_in(view, _wording(check).requirement, check, subject=subject)
     [(side, bound)] = bounds
-    words = _MARGINS[side, int(np.sign(bound))]
-    return gettext(
-        words, subject=subject, margin=number_text(abs(bound)), other=gettext(_COMPARED_WITH[check.quantity])
-    )
+    words, other = _MARGINS[side, int(np.sign(bound))], gettext(_COMPARED_WITH[check.quantity])
+    return gettext(words, subject=subject, margin=_limit(view, check, abs(bound)), other=other)
 
 
-def _fill_in(sentence: str, check: CheckResult, **values: str) -> str:
+def _warning(view: View, check: CheckResult) -> str:
+    if check.warn_min is None and check.warn_max is None:
+        return ""
+    return gettext("For green it must be {bound}.", bound=_bound(view, check, check.warn_min, check.warn_max))
+
+
+def _fill_in(view: View, sentence: str, check: CheckResult, **values: str) -> str:
     slices = gettext("the slices of {columns}", columns=" × ".join(check.across))
-    return gettext(sentence, slices=slices, bound=_bound(check), **values)
+    return gettext(sentence, slices=slices, bound=_bound(view, check, check.min, check.max), **values)
 
 
-def _bound(check: CheckResult) -> str:
-    low, high = (number_text(bound or 0).replace("-", "−") for bound in (check.min, check.max))
-    if check.max is None:
+def _bound(view: View, check: CheckResult, lowest: float | None, highest: float | None) -> str:
+    low, high = (_limit(view, check, bound or 0) for bound in (lowest, highest))
+    if highest is None:
         return gettext("at least {low}", low=low)
-    return (
-        gettext("at most {high}", high=high)
-        if check.min is None
-        else gettext("from {low} to {high}", low=low, high=high)
-    )
+    if lowest is None:
+        return gettext("at most {high}", high=high)
+    return gettext("from {low} to {high}", low=low, high=high)
+
+
+def _limit(view: View, check: CheckResult, bound: float) -> str:
+    """One bound as the config gives it. A relative one also says what it comes to."""
+    if not check.relative:
+        return number_text(bound).replace("-", "−")
+    comes_to = view.number(bound * abs(check.before), check.metric) if check.before and bound else None
+    return with_detail(percent_text(bound).replace("-", "−"), comes_to)
 
 
 def _wording(check: CheckResult) -> _Wording:
@@ -259,36 +276,76 @@ def _own_name(view: View, check: CheckResult) -> str | None:
 
 
 def shown_status(check: CheckResult) -> str:
-    """The check's status, or "warning" if it did not pass and its severity is `warn`."""
+    """The check's status, or "warning" if it missed only a `warn` bound, or missed with `severity: warn`."""
     if check.severity == "warn" and check.status in ("fail", "inconclusive"):
         return "warning"
-    return check.status
+    return "warning" if check.status == "pass" and check.light == "amber" else check.status
 
 
 def banner(view: View) -> Banner:
-    found = _gravest_first(view)
+    """The verdict and its light, then the guards, then the checks that did not pass."""
+    found, light = _gravest_first(view), str(view.results.light)
     counts = Counter(shown_status(check) for check in found)
     tally = phrases(*(gettext(words, count=counts[status]) for status, words in _TALLIES.items() if counts[status]))
-    text = ngettext("Of {count:count} check: {tally}.", "Of {count:count} checks: {tally}.", len(found), tally=tally)
-    return Banner(str(view.results.verdict), text, _attention_items(view, found) + _skip_items(found))
+    text = sentences(
+        gettext(_LIGHTS[light]),
+        gettext("The data may be unfit to judge by.") if view.results.guards else "",
+        gettext(NOTHING_JUDGED) if view.results.nothing_judged else "",
+        ngettext("Of {count:count} check: {tally}.", "Of {count:count} checks: {tally}.", len(found), tally=tally),
+    )
+    items = _guard_items(view) + _attention_items(view, found) + _skip_items(found) + _accepted_items(view)
+    return Banner(str(view.results.verdict), text, items, light)
+
+
+def why_not_green(view: View) -> str:
+    """The gravest reason for an amber or a red light, in one line. It is empty for any other."""
+    if view.results.light in (None, "green"):
+        return ""
+    guards, missed = findings.leading_guards(view), [c for c in _gravest_first(view) if c.light != "green"]
+    if guards:
+        return findings.item(view, guards[0]).text
+    if not missed:
+        return gettext(NOTHING_JUDGED)
+    return _skip_items(missed)[0].text if missed[0].status == "skipped" else unmarked(sentence(view, missed[0]))
 
 
 def _gravest_first(view: View) -> list[CheckResult]:
-    order = list(_TALLIES)
-    return sorted(view.results.checks, key=lambda check: order.index(shown_status(check)))
+    """The checks by status, and within one the current data's before the reference's."""
+    order, reference = list(_TALLIES), view.config.reference
+    return sorted(view.results.checks, key=lambda check: (order.index(shown_status(check)), check.dataset == reference))
+
+
+def _guard_items(view: View) -> list[Item]:
+    """The guards, each with the code that `accept` takes."""
+    leading = findings.leading_guards(view)
+    items = []
+    for guard in leading:
+        code = gettext("If this is expected, give the reason for `{code}` in `accept`.", code=guard.code)
+        items.append(Item(sentences(findings.item(view, guard).text, code), "warning"))
+    return items + _more(len(view.results.guards) - len(leading))
 
 
 def _attention_items(view: View, found: list[CheckResult]) -> list[Item]:
     missed = [check for check in found if shown_status(check) in _NEED_ATTENTION]
     items = [Item(sentence(view, check), shown_status(check)) for check in missed[:_IN_BANNER]]
-    if len(missed) > _IN_BANNER:
-        items.append(Item(gettext("and {count:count} more", count=len(missed) - _IN_BANNER)))
-    return items
+    return items + _more(len(missed) - _IN_BANNER)
+
+
+def _more(count: int) -> list[Item]:
+    return [Item(gettext("and {count:count} more", count=count))] if count > 0 else []
 
 
 def _skip_items(found: list[CheckResult]) -> list[Item]:
-    reasons = Counter(str(check.reason) for check in found if check.status == "skipped")
+    """The commonest reasons for skipping, first those that make the light amber."""
+    skipped = Counter((check.light, str(check.reason)) for check in found if check.status == "skipped")
+    reasons = sorted(skipped.most_common(), key=lambda counted: counted[0][0] == "green")
     return [
         Item(labelled(ngettext("{count:count} check", "{count:count} checks", times), reason), "skipped")
-        for reason, times in reasons.most_common(_SKIP_REASONS_IN_BANNER)
+        for (_, reason), times in reasons[:_SKIP_REASONS_IN_BANNER]
     ]
+
+
+def _accepted_items(view: View) -> list[Item]:
+    """One guard of each accepted kind, since the verdict rests on the reason."""
+    accepted = {f.code: f for f in reversed(view.results.findings) if f.accepted and f.code in GUARDS}
+    return [findings.item(view, finding) for finding in accepted.values()]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, sentences
 from reportgen.report.blocks import Block, Collapsible, Item, Items, Text
 from reportgen.report.view import View
-from reportgen.results.records import Finding
+from reportgen.results.records import GUARDS, Finding
 
 ON_FIRST_PAGE = 3
 
@@ -74,16 +74,30 @@ ADVICE: dict[str, str | None] = {
     "abstentions_changed": _CHECK_CONFIG_CHANGE,
     "column_not_searched": gettext_noop("Remove it from `find_slices`, or turn it into a column of a few values."),
     "nothing_searched": gettext_noop("Name other columns, or add cases."),
+    # Only ever notes.
+    "spellings_merged": None,
+    "confidence_unused": None,
+    "answer_names_the_rest": None,
+    "log_loss_clipped": None,
+    "slice_means_undefined": None,
+    "uneven_folds": None,
+    "small_folds": None,
+    "period_restated": None,
+    "folds_not_split_against_previous": None,
+    "folds_not_split_against_reference": None,
 }
+CODES = list(dict.fromkeys([*GUARDS, *ADVICE]))  # of all findings, the gravest first
 
 _WARNINGS_IN_VIEW = 10
 _MOST_LISTED = 200
 
 
 def findings_section(view: View) -> Iterator[Block]:
-    warnings = by_importance(view, "warning")
+    warnings = other_warnings(view)
     if "summary" in (view.sections or ["summary"]):
         warnings = warnings[ON_FIRST_PAGE:]
+    elif not view.results.verdict:  # nothing has shown them yet
+        warnings = leading_guards(view) + warnings
     if warnings:
         yield from _listed(view, warnings[:_WARNINGS_IN_VIEW])
     yield from collapsed_findings(view, warnings[_WARNINGS_IN_VIEW:])
@@ -91,7 +105,7 @@ def findings_section(view: View) -> Iterator[Block]:
 
 def by_importance(view: View, level: str) -> list[Finding]:
     """The findings of one level: one of each kind before a second, and the deciding dataset's first."""
-    gravity = {code: position for position, code in enumerate(ADVICE)}
+    gravity = {code: position for position, code in enumerate(CODES)}
     found = [finding for finding in view.results.findings if finding.level == level]
     found.sort(key=lambda finding: finding.dataset not in (None, view.primary))
     seen: Counter[str] = Counter()
@@ -103,10 +117,22 @@ def by_importance(view: View, level: str) -> list[Finding]:
     return [finding for _, finding in ranked]
 
 
+def leading_guards(view: View) -> list[Finding]:
+    """The guards that open the report."""
+    return [finding for finding in by_importance(view, "warning") if finding.code in GUARDS][:ON_FIRST_PAGE]
+
+
+def other_warnings(view: View) -> list[Finding]:
+    leading = leading_guards(view)
+    return [finding for finding in by_importance(view, "warning") if finding not in leading]
+
+
 def item(view: View, finding: Finding) -> Item:
     text = finding.message
     if finding.dataset and len(view.config.datasets) > 1:
         text = labelled(finding.dataset, text)
+    if finding.accepted:
+        text = sentences(text, gettext("Accepted: {reason}", reason=finding.accepted))
     advice = ADVICE.get(finding.code) if finding.level == "warning" else None
     return Item(sentences(text, gettext(advice)) if advice else text, finding.level)
 

@@ -16,7 +16,7 @@ from reportgen.report.sections.changes import main_change, why_it_moved
 from reportgen.report.sections.comparison import FoldsPart, ranking_figure
 from reportgen.report.sections.conclusion import comparison_conclusion, deciding_metric, one_model
 from reportgen.report.sections.data import overview
-from reportgen.report.sections.findings import ON_FIRST_PAGE, by_importance, item
+from reportgen.report.sections.findings import ON_FIRST_PAGE, item
 from reportgen.report.view import View, amount, count_cell, folds_text, in_dataset, plotted_value
 from reportgen.results.records import DatasetSummary, ModelRank, OperatingPoint
 
@@ -34,6 +34,8 @@ _CURVE_HEIGHT = 110  # points
 def summary_section(view: View) -> Iterator[Block]:
     if view.results.verdict:
         yield checks.banner(view)
+    elif guards := findings.leading_guards(view):
+        yield Items([item(view, guard) for guard in guards])
     moved = list(why_it_moved(view))
     if view.datasets:
         yield from _primary_blocks(view, moved)
@@ -223,7 +225,7 @@ def _fold_notes(view: View, dataset: str) -> Iterator[str]:
 
 
 def _needs_attention(view: View) -> Iterator[Block]:
-    warnings = by_importance(view, "warning")
+    warnings = findings.other_warnings(view)
     if warnings:
         yield Heading(gettext("Needs attention"))
         yield Items([item(view, finding) for finding in warnings[:ON_FIRST_PAGE]])

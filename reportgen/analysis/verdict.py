@@ -1,0 +1,46 @@
+"""The verdict and the light, from the checks' results and the findings."""
+
+from reportgen.results.records import CheckResult, Evaluation, Light, Verdict
+
+
+def add_verdict(results: Evaluation) -> None:
+    """Turns the accepted findings into notes, and concludes. It must follow the last finding and the checks."""
+    for finding in results.findings:
+        if reason := results.config.accept.get(finding.code):
+            finding.level, finding.accepted = "note", reason
+    results.verdict = _verdict(results) if results.config.checks else None
+    add_lights(results)
+
+
+def add_lights(results: Evaluation) -> None:
+    """Gives a light to each check that has none yet, and to the results if they have a verdict."""
+    is_first_run = results.history is not None and results.history.previous is None
+    for check in results.checks:
+        check.light = check.light or _light(check, is_first_run=is_first_run)
+    if results.verdict is None:
+        return
+    if results.verdict == "fail":
+        results.light = "red"
+    elif results.verdict == "inconclusive" or results.guards or any(c.light != "green" for c in results.checks):
+        results.light = "amber"
+    else:
+        results.light = "green"
+
+
+def _verdict(results: Evaluation) -> Verdict:
+    statuses = {check.status for check in results.checks if check.severity == "error"}
+    if "fail" in statuses:
+        return "fail"
+    if "inconclusive" in statuses or results.guards or results.nothing_judged:
+        return "inconclusive"
+    return "pass"
+
+
+def _light(check: CheckResult, *, is_first_run: bool) -> Light:
+    if check.status == "skipped":
+        # A model or a dataset that cannot have the metric was never meant. These two were, and went unchecked.
+        went_unchecked = check.slice or (is_first_run and check.quantity == "versus previous")
+        return "amber" if went_unchecked else "green"
+    if check.status == "pass":
+        return "green"
+    return "red" if check.status == "fail" and check.severity == "error" else "amber"
