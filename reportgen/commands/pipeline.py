@@ -157,9 +157,7 @@ def render(
     results = restyled(results, config_folder, settings)
     wanted = formats.wanted(results.config, chosen)
     with nullcontext() if saved is None else reporting_damage():
-        files = formats.render(results, wanted, Templates.of(results.config, config_folder))
-    if saved is not None:
-        files[FILE_NAME] = saved
+        files = formats.render(results, wanted, Templates.of(results.config, config_folder), saved=saved)
     inputs = [*(source.name for source in results.provenance.inputs), *(text.file for text in results.texts)]
     folder.refuse_overwriting(output, files, (config_folder / name for name in inputs))
     renderings = _renderings(wanted, settings)
@@ -180,7 +178,8 @@ def render_alone(
     if output.file == FILE_NAME:
         return saved.content
     with reporting_damage():
-        return formats.render(results, names, Templates.of(results.config, config_folder), alone=True)[output.file]
+        templates = Templates.of(results.config, config_folder)
+        return formats.render(results, names, templates, alone=True, saved=saved.content)[output.file]
 
 
 @cache  # reading their metadata takes longer than a small evaluation

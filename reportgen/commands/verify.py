@@ -26,7 +26,7 @@ from reportgen.results import storage
 from reportgen.results.folder import MANIFEST, Manifest, Rendering, config_folder, sha256
 from reportgen.results.matching import EarlierRelease, mismatches
 from reportgen.results.records import GUARDS, Evaluation
-from reportgen.saved import read_unchecked, reporting_damage
+from reportgen.saved import SavedResults, read_unchecked, reporting_damage
 
 
 @dataclass
@@ -44,10 +44,11 @@ def verify(folder: Path, config_at: Path | None) -> Verification:
     if frames := [name for name in not_files if name.startswith("data[")]:
         raise ReportgenError(f"{folder}: these results came from a DataFrame ({frames[0]}), which cannot be read again")
     manifest = Manifest.read(folder, formats.file_patterns())
-    found = Verification([], list(_remarks_on_files(manifest or Manifest(), stored)))
+    found = Verification([], [f"{storage.FILE_NAME}: SHA-256 {sha256(saved.content)}"])
+    found.remarks += _remarks_on_files(manifest or Manifest(), stored)
     if saved.inconsistency:
         found.differences.append(f"{storage.FILE_NAME}: {saved.inconsistency}")
-    found.differences += _report_files(folder, manifest, stored, config_at, can_render=not saved.inconsistency)
+    found.differences += _report_files(folder, manifest, saved, config_at)
     found.differences += _input_files(stored, config_at)
     found.differences += _text_files(stored, config_at)
     try:
@@ -79,9 +80,8 @@ def _is_from_elsewhere(output: formats.OutputFormat, rendering: Rendering) -> bo
     return output.made_with is not None and rendering.made_with not in (None, output.made_with())
 
 
-def _report_files(
-    folder: Path, manifest: Manifest | None, stored: Evaluation, config_at: Path, *, can_render: bool
-) -> Iterator[str]:
+def _report_files(folder: Path, manifest: Manifest | None, saved: SavedResults, config_at: Path) -> Iterator[str]:
+    stored = saved.evaluation
     if manifest is None or not manifest.complete:
         yield f"{MANIFEST}: is missing, or shows that the run did not finish"
     expected: dict[str, set[str]] = defaultdict(set)
@@ -89,12 +89,12 @@ def _report_files(
         for name, digest in manifest.files.items():
             expected[name].add(digest)
     # A manifest can be edited along with a report, so where the bytes are repeatable the reports are also made again.
-    if can_render and stored.provenance.versions == versions():
+    if not saved.inconsistency and stored.provenance.versions == versions():
         for settings, names in _repeatable_formats(folder, manifest).items():
             try:
                 results = restyled(stored, config_at, settings)
                 with reporting_damage():
-                    files = formats.render(results, names, Templates.of(results.config, config_at))
+                    files = formats.render(results, names, Templates.of(results.config, config_at), saved=saved.content)
             except ReportgenError as error:
                 yield f"{MANIFEST}: the reports cannot be made again: {_first_line(error)}"
                 continue

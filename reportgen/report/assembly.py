@@ -18,7 +18,7 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.english import SENTENCES
 from reportgen.i18n.language import ENGLISH, current_language, translated, use_language
 from reportgen.i18n.message import Message, format_message
-from reportgen.i18n.text import in_sentence, metric_title, point_label
+from reportgen.i18n.text import in_sentence, metric_title, point_label, printable
 from reportgen.i18n.translation import gettext, gettext_noop
 from reportgen.report import prose
 from reportgen.report.blocks import (
@@ -33,6 +33,7 @@ from reportgen.report.blocks import (
     walk,
     without_empty,
 )
+from reportgen.report.escaping import with_controls_escaped
 from reportgen.report.sections import SECTIONS, checks
 from reportgen.report.sections.summary import scope
 from reportgen.report.templating import Templates
@@ -44,6 +45,7 @@ from reportgen.results.storage import nested_records, text_fields
 _PLAIN_WORDS = re.compile(r"[a-z0-9_]+( [a-z0-9_]+)*")
 _WORD = re.compile(r"[a-z0-9_]+")
 _LONGEST_STEM = 90
+_PLAIN_ASCII = bytes(range(0x20, 0x7F)) + b"\n"
 
 _NAMING_METRICS = ("metric", "metrics")  # the fields of a message that hold a metric's name or English title
 _AVERAGES = (None, "macro", "micro", "weighted", "hand_till", "samples")
@@ -55,7 +57,10 @@ _BELOW_SECTION, _DEEPEST_LEVEL = 3, 6
 class RenderContext:
     """What the formats are made from. Those of one run share it, so each part is made at most once."""
 
-    def __init__(self, results: Evaluation, templates: Templates, *, alone: bool = False) -> None:
+    def __init__(
+        self, results: Evaluation, templates: Templates, *, alone: bool = False, saved: bytes | None = None
+    ) -> None:
+        self._saved = saved  # the file that the results were read from
         self.alone = alone  # the file will have no others beside it
         self.results = results
         self._templates = templates
@@ -74,8 +79,22 @@ class RenderContext:
         return storage.as_dict(self.results)
 
     @cached_property
+    def stored(self) -> bytes:
+        """The bytes of results.json. A saved file stays as its release wrote it, so that it verifies."""
+        if self._saved is not None:
+            return self._saved
+        content = storage.as_json(self.results)
+        # JSON escapes only the controls below the space. A terminal obeys others too.
+        unusual = content.translate(None, delete=_PLAIN_ASCII).decode()  # far quicker to look through than the whole
+        if printable(unusual) != unusual:
+            content = with_controls_escaped(content.decode()).encode()
+        return content
+
+    @cached_property
     def view(self) -> View:
-        return View(_translated_results(self.results))
+        view = View(_translated_results(self.results))
+        view.digest = hashlib.sha256(self.stored).hexdigest()
+        return view
 
     @cached_property
     def report(self) -> Report:

@@ -65,6 +65,7 @@ OfDataset = TypeVar("OfDataset", bound=_OfDataset)
 class View:
     def __init__(self, results: Evaluation) -> None:
         self.results, self.config = results, results.config
+        self.digest: str | None = None  # the SHA-256 of results.json, where a report is made
         self.task, self.digits = self.config.task, self.config.report.digits
         self.has_positive_class = self.task.positive is not None
         self.has_tags = isinstance(self.task, Multilabel)

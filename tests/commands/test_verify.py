@@ -324,3 +324,13 @@ def test_the_same_inputs_give_the_same_bytes(project):
     )
     assert first == second
     assert b"1970-01-02T00:00:00Z" in (project.folder / "1/report.md").read_bytes()
+
+
+def test_the_report_shows_the_digest_of_its_results_and_verify_prints_it(project):
+    project.configure("y,s\n1,0.9\n0,0.2\n1,0.4\n0,0.6\n")
+    project.run("--format", "markdown")
+    digest = hashlib.sha256((project.out / "results.json").read_bytes()).hexdigest()
+    assert digest in (project.out / "report.md").read_text()
+    assert digest in project.cli("render", project.out, "--stdout", "--set", "report.language=zh-CN").out
+    verified = project.cli("verify", project.out)
+    assert (verified.status, digest in verified.out) == (0, True)

@@ -72,9 +72,14 @@ _FORMATS = (
 FORMATS = {output.name: output for output in _FORMATS}
 
 
-def render(results: Evaluation, names: Sequence[str], templates: Templates, *, alone: bool = False) -> Files:
-    """The files of the formats `names`, by their paths. With `alone`, only each format's main file is made."""
-    context = RenderContext(results, templates, alone=alone)
+def render(
+    results: Evaluation, names: Sequence[str], templates: Templates, *, alone: bool = False, saved: bytes | None = None
+) -> Files:
+    """The files of the formats `names`, by their paths. With `alone`, only each format's main file is made.
+
+    `saved` is the file that the results were read from.
+    """
+    context = RenderContext(results, templates, alone=alone, saved=saved)
     files: Files = {}
     with use_language(results.config.report.language):
         for name in names:

@@ -15,10 +15,7 @@ from reportgen.report.escaping import with_controls_escaped
 from reportgen.report.sections import findings
 from reportgen.report.sections.checks import NOTHING_JUDGED, sentence, shown_status
 from reportgen.report.view import View
-from reportgen.results import storage
 from reportgen.results.records import CheckResult, MetricRecord
-
-_PLAIN_ASCII = bytes(range(0x20, 0x7F)) + b"\n"
 
 COLUMNS = (
     "dataset",
@@ -45,12 +42,7 @@ _ELEMENTS = {"fail": "failure", "inconclusive": "error", "skipped": "skipped", "
 
 
 def write_json(context: RenderContext) -> bytes:
-    content = storage.as_json(context.results)
-    # JSON escapes only the controls below the space. A terminal obeys others too.
-    unusual = content.translate(None, delete=_PLAIN_ASCII).decode()  # far quicker to look through than the whole
-    if printable(unusual) != unusual:
-        content = with_controls_escaped(content.decode()).encode()
-    return content
+    return context.stored
 
 
 def write_csv(context: RenderContext) -> bytes:

@@ -178,6 +178,7 @@ def provenance_section(view: View) -> Iterator[Block]:
         versions=versions,
     )
     yield Text(made, "aside")
+    yield Text(gettext("The SHA-256 of its results.json is {digest}.", digest=view.digest), "aside")
     inputs = _capped_table(
         gettext("Inputs"), [gettext("Input"), "SHA-256"], [_input_row(item) for item in source.inputs]
     )
