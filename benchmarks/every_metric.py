@@ -94,7 +94,7 @@ def config(setting: Setting) -> dict:
         return settings | {"label": "y", "classes": list(range(len(names))), "models": models}
     settings["thresholds"] = [float(setting.shares[0]) * 2]
     if setting.task != "binary":
-        models = {model: {"scores": f"{model}_{{class}}", "check_order": False} for model in MODELS}
+        models = {model: {"scores": f"{model}_{{class}}"} for model in MODELS}
         return settings | {"multilabel": names, "models": models}
     settings |= {"prevalences": [0.02], "costs": {"fp": 2, "fn": "amount"}}
     return settings | {"label": "t0", "positive": 1, "models": {model: f"{model}_t0" for model in MODELS}}
