@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from urllib.parse import unquote
 
 # A password may hold / and @, so all is hidden up to the last @. A login has a : or @ before the first /.
@@ -9,7 +10,9 @@ _URL_LOGIN = re.compile(r"(\b[a-z][a-z0-9+.-]{0,30}://)(?=[^\s/]*[:@])[^\s]*@", 
 _URL_QUERY = re.compile(r"(\b[a-z][a-z0-9+.-]{0,30}://[^\s?]*)\?[^\s=]*=[^\s'\"]*", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://[^:/]*:(.*)@", re.DOTALL)
 _SECRET_PARAMETER = re.compile(r"[?&;]\w*(?:pass|pwd|sig|token|key|cred)[\w-]*=([^&;]+)")
-_SECRET_VARIABLE = re.compile("SECRET|PASSWORD|TOKEN|ACCESS_KEY|ACCOUNT_KEY")
+_SECRET_VARIABLE = re.compile(
+    r"SECRET|PASSWORD|PASSWD|_PWD$|_PASS$|TOKEN(?![A-Z])|CREDENTIAL|(API|ACCESS|ACCOUNT|PRIVATE)_?KEY", re.IGNORECASE
+)
 
 
 def redact(text: str) -> str:
@@ -24,6 +27,15 @@ class ReportgenError(Exception):
         super().__init__(redact(message))
 
 
+class NoRows(ReportgenError):
+    """Data that is not there: no file, or no rows. A backfill goes on to its next period."""
+
+
+def is_secret_name(variable: str) -> bool:
+    """Whether the name of an environment variable says that it holds a secret."""
+    return bool(_SECRET_VARIABLE.search(variable))
+
+
 def missing_extra(extra: str, purpose: str) -> ReportgenError:
     """The error for a feature whose optional dependencies are not installed."""
     return ReportgenError(
@@ -31,9 +43,11 @@ def missing_extra(extra: str, purpose: str) -> ReportgenError:
     )
 
 
-def scrub(message: str, url: str) -> str:
-    """Take the secrets of `url` and of the environment out of another library's message, wherever they stand."""
-    for secret in sorted(_secrets(url), key=len, reverse=True):  # a short one may be part of a longer one
+def scrub(message: str, url: str, others: Iterable[str] = ()) -> str:
+    """Take the secrets of `url` and of the environment, and `others`, out of another library's message."""
+    for secret in sorted(
+        _secrets(url).union(filter(None, others)), key=len, reverse=True
+    ):  # a short one may be part of a longer one
         mask = redact(url) if secret == url and "://" in url else "***"
         message = message.replace(secret, mask)
     return message
@@ -42,5 +56,5 @@ def scrub(message: str, url: str) -> str:
 def _secrets(url: str) -> set[str]:
     """The secrets of `url` and of the environment, both as written and with their %-escapes undone."""
     secrets = [url, *_URL_PASSWORD.findall(url), *_SECRET_PARAMETER.findall(url)]
-    secrets += [value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name) and len(value) > 3]
+    secrets += [value for name, value in os.environ.items() if is_secret_name(name) and len(value) > 3]
     return {*secrets, *map(unquote, secrets)} - {""}

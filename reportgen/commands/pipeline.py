@@ -1,11 +1,9 @@
 """The steps of `validate`, `run` and `render`, from a loaded config to results and files."""
 
-import os
 import platform
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -18,7 +16,7 @@ from reportgen.analysis.operating_points import ChosenThresholds, point_records,
 from reportgen.analysis.ranking import decide, disagreements
 from reportgen.analysis.slices import WeakSlices, add_search
 from reportgen.analysis.verdict import add_verdict
-from reportgen.config import loading
+from reportgen.config import loading, schedule
 from reportgen.config.fields import ReportNames
 from reportgen.config.loading import ConfigSource, Loaded, with_report_settings
 from reportgen.engine.backends import Progress
@@ -61,9 +59,11 @@ class Measurement(NamedTuple):
     local_inputs: list[Path]
 
 
-def load(source: ConfigSource, settings: Sequence[str] = (), frames: Sequence[str] = ()) -> Loaded:
+def load(
+    source: ConfigSource, settings: Sequence[str] = (), frames: Sequence[str] = (), period: str | None = None
+) -> Loaded:
     """Reads and checks a config, with `--set` settings applied. `frames` names the datasets given as DataFrames."""
-    return loading.load(source, settings, frames, report_names=report_names(), finding_codes=CODES)
+    return loading.load(source, settings, frames, period=period, report_names=report_names(), finding_codes=CODES)
 
 
 def validate(loaded: Loaded) -> None:
@@ -114,7 +114,8 @@ def measure(loaded: Loaded, frames: Frames = None, progress: Progress | None = N
         inputs = open_inputs(loaded, store, progress)
         plan = inputs.plan
         # The inputs are added last, since their hashes take until the end of the run.
-        provenance = Provenance(created=_now(), engine=inputs.passes.engine.name, versions=versions(), inputs=[])
+        created = schedule.now().strftime("%Y-%m-%dT%H:%M:%SZ")
+        provenance = Provenance(created=created, engine=inputs.passes.engine.name, versions=versions(), inputs=[])
         provenance.skipped += _skipped_records(inputs)
         results = Evaluation(config=loaded.config, provenance=provenance)
         results.definitions += [definition_of(metric, plan.task) for metric in plan.metrics]
@@ -243,16 +244,6 @@ def _renderings(names: Sequence[str], settings: Sequence[str] = ()) -> dict[str,
             made_with = output.made_with() if output.made_with else None
             renderings[output.file] = folder.Rendering(settings=list(settings), made_with=made_with)
     return renderings
-
-
-def _now() -> str:
-    """The time of the run in UTC. SOURCE_DATE_EPOCH overrides it, for repeatable output."""
-    epoch = os.environ.get("SOURCE_DATE_EPOCH")
-    try:
-        moment = datetime.fromtimestamp(int(epoch), UTC) if epoch else datetime.now(UTC)
-    except (ValueError, OverflowError, OSError):
-        raise ReportgenError("SOURCE_DATE_EPOCH must be a whole number of seconds since 1970") from None
-    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 def _skipped_records(inputs: Inputs) -> Iterator[SkippedFile]:

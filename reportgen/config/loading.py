@@ -12,16 +12,16 @@ from typing import Any, NamedTuple, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from reportgen.config import rules
+from reportgen.config import rules, schedule, variables
 from reportgen.config.fields import OWN_METRICS, ReportNames, Settings
 from reportgen.config.metric_rules import headline_problems, unknown_names
 from reportgen.config.schema import Config
-from reportgen.config.yaml import Document, KeyPath, Problem, expand_variables, open_choices
+from reportgen.config.yaml import Document, KeyPath, Problem, open_choices
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import counted, did_you_mean, nearest, number_text, one_of, quote, quoted
 
 # The keys of these mappings are the user's own names.
-_BY_NAME = ("datasets", "models", "metrics", "files", "subject_to", "where")
+_BY_NAME = ("datasets", "models", "metrics", "files", "subject_to", "where", "params")
 
 # By pydantic's type of error.
 _EXPECTED = {
@@ -72,13 +72,15 @@ def load(
     settings: Sequence[str] = (),
     frames: Iterable[str] = (),
     *,
+    period: str | None = None,
     report_names: ReportNames | None = None,
     finding_codes: Sequence[str] = (),
 ) -> Loaded:
     """Reads a config, applies the `--set` settings and checks it. Raises ReportgenError with all its problems.
 
     `frames` names the datasets that the caller supplies as DataFrames. Without `report_names`, the names of formats
-    and sections are not checked. `finding_codes` are those that `accept` may name.
+    and sections are not checked. `finding_codes` are those that `accept` may name. `period` replaces
+    `history.period`.
     """
     if isinstance(source, Mapping):
         document = Document.of_mapping(source, Path())
@@ -93,8 +95,10 @@ def load(
     if undecided := list(open_choices(document.tree)):
         raise ReportgenError(_problem_text(document, undecided))
     frames = list(frames)
-    problems = [*document.problems, *_place_frames(document.tree, frames), *expand_variables(document.tree)]
-    validated = _validate(document.tree, report_names)
+    problems = [*document.problems, *_place_frames(document.tree, frames)]
+    if period is not None:
+        _set_period(document, period)
+    validated = _validate_for_period(document.tree, report_names)
     problems += validated.problems
     problems += rules.problems(validated.config, validated.broken_keys, set(frames))
     for code in validated.config.accept:
@@ -201,6 +205,40 @@ def _place_frames(tree: dict[str, Any], frames: list[str]) -> list[Problem]:
         elif datasets[name] is None:
             datasets[name] = {}
     return problems
+
+
+def _set_period(document: Document, period: str) -> None:
+    history = document.tree.get("history")
+    if history is None:
+        raise ReportgenError(f"{document.name}: a period needs `history`, such as {{path: history/, every: week}}")
+    keys = history if isinstance(history, dict) else {"path": history}
+    document.tree["history"] = keys | {"period": variables.escaped(period)}
+    document.places["history", "period"] = "--period"
+
+
+def _validate_for_period(tree: dict[str, Any], report_names: ReportNames | None) -> _Validated:
+    """Expands the variables and validates: once to learn the period, and again with the period's own variables."""
+    draft = _validate_expanded(tree, {}, report_names)
+    history = draft.config.history
+    if history is None or history.every is None:
+        return _validate_expanded(tree, {"period": draft.config.period}, report_names) if draft.config.period else draft
+    today = schedule.today(history.timezone)
+    try:
+        period = schedule.period_of_run(draft.config, history.every, today)
+    except ValueError as error:
+        return draft._replace(problems=[(("history", "period"), str(error))], broken_keys=set(Config.model_fields))
+    named = tree | {"history": tree["history"] | {"period": period.name}}
+    validated = _validate_expanded(named, schedule.variables_of(period), report_names)
+    return validated._replace(config=schedule.without_young_labels(validated.config, today))
+
+
+def _validate_expanded(
+    tree: dict[str, Any], of_period: Mapping[str, str], report_names: ReportNames | None
+) -> _Validated:
+    expanded, problems = variables.expanded(tree, of_period)
+    validated = _validate(expanded, report_names)
+    unexpanded = {path for path, _ in problems}
+    return validated._replace(problems=problems + [one for one in validated.problems if one[0] not in unexpanded])
 
 
 def _validate(tree: dict[str, Any], report_names: ReportNames | None) -> _Validated:

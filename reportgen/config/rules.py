@@ -9,6 +9,7 @@ import string
 import zoneinfo
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from pathlib import PurePath
 from typing import get_args
 
@@ -29,6 +30,7 @@ from reportgen.config.schema import (
     DataFile,
     DataFormat,
     Dataset,
+    FileOrQuery,
     Folds,
     Model,
     Range,
@@ -87,6 +89,8 @@ def idle_key_problems(config: Config, classes: list[str] | None = None) -> Itera
     yield from _idle(("intervals",), config.intervals, [(["auc"], has_scores, "no model has scores")])
     for name, dataset in config.datasets.items():
         yield from _idle(("datasets", name), dataset, _file_needs(dataset))
+        if dataset.labels:
+            yield from _idle(("datasets", name, "labels"), dataset.labels, _file_needs(dataset.labels))
     for name, model in config.models.items():
         of_scores = (["scale", "direction"], config.is_scored(name), "the model has no scores")
         of_order = (["check_order"], config.has_order(name), "the model has no order of classes to test")
@@ -165,6 +169,8 @@ def _apply_rules(config: Config, broken: set[str], frames: set[str]) -> list[Pro
         (_band_problems, task | {"models"}),
         (own_metric_problems, set()),
         (_fold_problems, {"folds", "datasets", "slices"}),
+        (_history_problems, set()),
+        (_late_label_problems, task | {"id", "history", "negative", "models", "thresholds", "reference"}),
     ]
     found: list[Problem] = []
     for rule, reads in rules:
@@ -196,18 +202,54 @@ def _dataset_problems(config: Config, frames: set[str]) -> Iterator[Problem]:
         yield ("datasets",), "name at least one dataset, such as `datasets: {test: data.csv}`"
     for name, dataset in config.datasets.items():
         path = ("datasets", name)
-        yield from file_problems(path, dataset)
-        if name not in frames and bool(dataset.path) == bool(dataset.sql):
-            yield path, "needs either `path` or `sql`"
-        if bool(dataset.sql) != bool(dataset.url_env):
-            yield path, "`sql` and `url_env` go together; `url_env` names the variable that holds the database URL"
-        if dataset.url_env and not dataset.url_env.isidentifier():
-            yield (*path, "url_env"), "must be the name of an environment variable, not the URL itself"
+        yield from _source_problems(path, dataset, is_given=name in frames)
         yield from _where_problems((*path, "where"), dataset)
         yield from repeated_names((*path, "id") if dataset.id else ("id",), "column", dataset.id or config.id or ())
         for value in dataset.missing_values:
             if value in (dataset.positive or config.positive, *(config.classes or ())):
                 yield (*path, "missing_values"), f"{quote(value)} is a class, so it cannot also be a missing value"
+
+
+def _source_problems(path: KeyPath, source: FileOrQuery, *, is_given: bool = False) -> Iterator[Problem]:
+    """What is wrong with a file or a query. One that `is_given` as a DataFrame needs neither."""
+    yield from file_problems(path, source)
+    if not is_given and bool(source.path) == bool(source.sql):
+        yield path, "needs either `path` or `sql`"
+    if bool(source.sql) != bool(source.url_env):
+        yield path, "`sql` and `url_env` go together; `url_env` names the variable that holds the database URL"
+    if source.url_env and not source.url_env.isidentifier():
+        yield (*path, "url_env"), "must be the name of an environment variable, not the URL itself"
+    for name in source.params:
+        place = rf"(?<![:\w\\']):{re.escape(name)}\b"
+        if not re.search(place, source.sql or ""):
+            yield _no_effect((*path, "params", name), f"no `sql` holds :{name}, outside quotes")
+        elif re.search(f"{place}::", source.sql or ""):
+            yield (*path, "sql"), f"cannot take :: after a parameter. Write cast(:{name} as ...)"
+
+
+def _history_problems(config: Config) -> Iterator[Problem]:
+    if history := config.history:
+        yield from _time_zone_problems(("history", "timezone"), history.timezone)
+        if not history.every and (history.column or history.timezone != "UTC"):
+            yield ("history",), "`column` and `timezone` need `every`, such as `every: week`"
+        if history.date_format and not history.column:
+            yield ("history", "date_format"), "needs `column`, the column of dates"
+
+
+def _late_label_problems(config: Config) -> Iterator[Problem]:
+    for name in config.datasets:
+        path, dataset = ("datasets", name, "labels"), config.dataset(name)
+        if dataset.labels is None:
+            continue
+        yield from _source_problems(path, dataset.labels)
+        if config.multilabel is not None:
+            yield path, "does not work in a multilabel task. Join the tags to the cases beforehand"
+        if not dataset.id:
+            yield path, "are joined on `id`; name that column with a top-level `id` key"
+        if dataset.labels.mature_after_days and not (config.history and config.history.every):
+            yield (*path, "mature_after_days"), "needs `history.every`, whose periods say how old the cases are"
+        elif dataset.labels.mature_after_days and not config.follows_period(name):
+            yield _no_effect((*path, "mature_after_days"), f"{quote(name)} is read whole, whatever the period")
 
 
 def _where_problems(path: KeyPath, dataset: Dataset) -> Iterator[Problem]:
@@ -238,7 +280,12 @@ def _range_problems(path: KeyPath, span: Range) -> Iterator[Problem]:
 
 def _time_zone_problems(path: KeyPath, name: str) -> Iterator[Problem]:
     if name != "UTC":
-        yield from unknown_names(path, "time zone", [name], zoneinfo.available_timezones())
+        yield from unknown_names(path, "time zone", [name], _time_zones())
+
+
+@cache  # it opens every zone's file, and a backfill checks its config for each period
+def _time_zones() -> set[str]:
+    return zoneinfo.available_timezones()
 
 
 def _label_problems(config: Config) -> Iterator[Problem]:
@@ -563,7 +610,7 @@ def _top_level_needs(config: Config, classes: list[str] | None) -> list[_Need]:
 
 
 def _file_needs(file: DataFile) -> list[_Need]:
-    if isinstance(file, Dataset) and file.sql:
+    if isinstance(file, FileOrQuery) and file.sql:
         return [(["format", *_FORMATS_OF_KEY], False, "the rows come from `sql`")]
     kind = file.format or PurePath(file.path or "").suffix.lower().removeprefix(".")
     if kind not in get_args(DataFormat):  # as of a folder or an archive, which may hold any

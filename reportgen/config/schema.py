@@ -58,7 +58,7 @@ DIALECT = "https://json-schema.org/draft/2020-12/schema"
 class DataFile(Settings):
     shorthand = "path"
 
-    path: Location | None = Field(None, description="A file, folder, glob or URL. `${VAR}` is expanded.")
+    path: Location | None = Field(None, description="A file, folder, glob or URL.")
     format: Choice[DataFormat] | None = Field(None, description="Overrides the file's ending.")
     encoding: str | None = Field(None, description="Of a text file, if not UTF-8: `cp1252`, `utf-16`, `gbk`.")
     delimiter: str | None = Field(
@@ -106,9 +106,23 @@ Condition = Annotated[
 ]
 
 
-class Dataset(DataFile):
+class FileOrQuery(DataFile):
     sql: str | None = Field(None, description="A query to read instead of `path`.")
     url_env: Location | None = Field(None, description="The environment variable that holds the SQLAlchemy URL.")
+    params: dict[Name, Name] = Field({}, description="The value that is bound to each `:name` in `sql`.")
+
+
+class Labels(FileOrQuery):
+    absent: Name | None = Field(None, description="The class of a case without a row. Default: a missing value.")
+    mature_after_days: int = Field(
+        0, ge=0, le=limits.MATURE_AFTER_DAYS, description="A period with a younger case is not judged by its labels."
+    )
+
+
+class Dataset(FileOrQuery):
+    labels: Annotated[Labels, AlsoWritten("string")] | None = Field(
+        None, description="A table of outcomes that holds the `label`, joined on `id`. A bare value is the `path`."
+    )
     where: dict[Name, Condition] = Field(
         {}, description="Keeps the rows in which each column has one of its values, or lies in its range."
     )
@@ -291,7 +305,7 @@ class WorstErrors(Settings):
 class HistorySettings(Settings):
     shorthand = "path"
 
-    path: Location = Field(description="The folder. A bare value means this. `${VAR}` is expanded.")
+    path: Location = Field(description="The folder. A bare value means this.")
     period: PeriodName | None = Field(
         None, description="What the run is about, such as `2026-03`. A later run restates it."
     )
@@ -365,7 +379,7 @@ class Config(Settings):
     name: Name | None = Field(
         None, description="Of the audit, in its history and in a portfolio. Default: the config file's stem."
     )
-    title: Text = Field("Evaluation report", description="`${VAR}` is expanded.")
+    title: Text = Field("Evaluation report", description="Of the report.")
     description: Text | None = Field(None, description="Free text shown under the title.")
     label: Name | None = Field(None, description="The column of true classes.")
     positive: Name | None = Field(None, description="The positive class of a binary task.")
@@ -379,7 +393,7 @@ class Config(Settings):
         True, description="`false` says that `classes` are in no order, so weighted kappa is undefined."
     )
     class_map: dict[Name, Name] | Location | None = Field(
-        None, description="The class that each value stands for, or a JSON file with `id2label`. `${VAR}` is expanded."
+        None, description="The class that each value stands for, or a JSON file with `id2label`."
     )
     stored_as: dict[Name, Choice[Literal["keys", "classes"]]] = Field(
         {}, description="By column, whether it holds the `keys` of `class_map` or its `classes`, if it could be either."
@@ -508,7 +522,20 @@ class Config(Settings):
         if not own.labelled:
             filled.pop("folds", None)
         models = [model for model in self.models if own.models is None or model in own.models]
+        if own.labels and own.labels.sql and not own.labels.url_env:
+            filled["labels"] = own.labels.model_copy(update={"url_env": own.url_env})
         return own.model_copy(update={**filled, "models": models})
+
+    def follows_period(self, dataset: str) -> bool:
+        """Whether the dataset is about the run's period. Those to compare with, train on or choose on stay whole."""
+        fixed = {self.reference, *self.datasets_with_role("train"), *self.datasets_with_role("selection")}
+        for model in self.models:
+            fixed |= {self.chosen_on(rule) for rule in self.thresholds_of(model) if rule.objective}
+        return dataset not in fixed or (fixed.issuperset(self.datasets) and dataset != self.reference)
+
+    def days_to_mature(self, dataset: str) -> int:
+        labels = self.datasets[dataset].labels
+        return labels.mature_after_days if labels else 0
 
     @property
     def labelled_datasets(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""YAML as a tree of text with the line of every key, its variables, and the choices that `init` leaves.
+"""YAML as a tree of text with the line of every key, and the choices that `init` leaves.
 
 The schema, not YAML 1.1, decides what the text means.
 """
@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,8 +30,6 @@ _PLAIN_TAGS = {
     _STANDARD + name
     for name in ("str", "int", "float", "bool", "null", "timestamp", "seq", "map", "merge", "python/tuple")
 }
-
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 MARK = "CHOOSE"
 _LONGEST_OPTION = 200
@@ -133,7 +130,7 @@ class Document:
                 raise ReportgenError(
                     f"{self._place_of(event, place)}: the YAML tag {written} means nothing in a config\n"
                     "  Remove it, or put quotes around text that starts with !."
-                    " ${VAR} in a path or the title needs no tag."
+                    " ${VAR} needs no tag."
                 )
 
     def _place_of(self, node: yaml.Node | yaml.Event, place: str | None) -> str:
@@ -187,26 +184,6 @@ class Document:
     def _visit(self, path: KeyPath) -> None:
         self._nodes += 1
         _within_limits(self.name, len(path), self._nodes)
-
-
-def expand_variables(tree: dict[str, Any]) -> list[Problem]:
-    """Expands `${VAR}` in place: in the title, the period and the paths of history, class map and data.
-
-    The tree is not validated yet, so whatever has the wrong shape is passed over.
-    """
-    problems = []
-    for path in _expandable(tree):
-        holder, key = _mapping_at(tree, path[:-1]), path[-1]
-        text = holder.get(key)
-        if not isinstance(text, str):
-            continue
-        for name in _VARIABLE.findall(text):
-            if name not in os.environ:
-                problems.append((path, f"the environment variable {name} is not set"))
-            elif has_stray_bytes(os.environ[name]):
-                problems.append((path, f"the environment variable {name} is not text in UTF-8"))
-        holder[key] = _VARIABLE.sub(lambda match: os.environ.get(match[1], match[0]), text)
-    return problems
 
 
 def choose(options: Iterable[Any]) -> dict[str, list[Any]]:
@@ -276,26 +253,6 @@ def _merge(merged: dict[str, Any], sources: Any, place: str) -> dict[str, Any]:
             raise ReportgenError(f"{place}: << merges mappings only")
         merged = source | merged
     return merged
-
-
-def _expandable(tree: dict[str, Any]) -> Iterator[KeyPath]:
-    yield ("title",)
-    yield ("history",)
-    yield ("history", "path")
-    yield ("history", "period")
-    yield ("class_map",)
-    groups_of_files: list[KeyPath] = [("datasets",)]
-    groups_of_files += [("models", model, "files") for model in _mapping_at(tree, ("models",))]
-    for group in groups_of_files:
-        for name in _mapping_at(tree, group):
-            yield (*group, name)  # a bare value is the path
-            yield (*group, name, "path")
-
-
-def _mapping_at(tree: Any, path: KeyPath) -> dict[Any, Any]:
-    for key in path:
-        tree = tree.get(key) if isinstance(tree, dict) else None
-    return tree if isinstance(tree, dict) else {}
 
 
 def _shown(option: Any) -> str:

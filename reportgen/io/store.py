@@ -99,8 +99,7 @@ class Store(ExitStack):
         title = f"the query of {name!r}"
         if name not in self._snapshots:
             folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="reportgen-")))
-            query, url_env = str(dataset.sql), str(dataset.url_env)
-            self._snapshots[name] = take_snapshot(title, query, url_env, folder, request.batch_rows)
+            self._snapshots[name] = take_snapshot(title, dataset, folder, request.batch_rows)
         snapshot = self._snapshots[name]
 
         def open_pages(asked: Request) -> list[Part]:

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from reportgen.config.schema import FileOrQuery
+from reportgen.config.variables import bound_values, variables_in
 from reportgen.errors import ReportgenError, missing_extra, scrub
 from reportgen.i18n.text import quote
 from reportgen.io.chunk import CELLS_PER_BATCH, Column, from_values
@@ -68,9 +70,9 @@ class Snapshot:
     checksum: int
 
 
-def take_snapshot(name: str, query: str, url_env: str, folder: Path, batch_rows: int) -> Snapshot:
+def take_snapshot(name: str, query: FileOrQuery, folder: Path, batch_rows: int) -> Snapshot:
     pages, rows, total = [], 0, 0
-    for table in _fetch(name, query, url_env, min(batch_rows, _ROWS_PER_FETCH)):
+    for table in _fetch(name, query, min(batch_rows, _ROWS_PER_FETCH)):
         path = str(folder.absolute() / f"{rows}.feather")
         try:
             with pa.ipc.new_file(path, table.schema) as writer:
@@ -85,15 +87,16 @@ def take_snapshot(name: str, query: str, url_env: str, folder: Path, batch_rows:
     return Snapshot(pages, total)
 
 
-def _fetch(name: str, query: str, url_env: str, rows_per_fetch: int) -> Iterator[Any]:
+def _fetch(name: str, query: FileOrQuery, rows_per_fetch: int) -> Iterator[Any]:
     """The query's rows as Arrow tables."""
     try:
         import sqlalchemy
     except ImportError:
         raise missing_extra("sql", f"{name}: reading a database") from None
-    address = _address(name, url_env)
+    url_env = str(query.url_env)
+    address, params = _address(name, url_env), bound_values(query.params)
     try:
-        yield from _run(query, address, rows_per_fetch)
+        yield from _run(str(query.sql), params, address, rows_per_fetch)
     except ImportError as error:
         raise _no_driver(name, _DRIVER_PACKAGES.get(str(error.name).partition(".")[0]), str(error)) from None
     except sqlalchemy.exc.NoSuchModuleError:
@@ -104,7 +107,8 @@ def _fetch(name: str, query: str, url_env: str, rows_per_fetch: int) -> Iterator
         raise _no_driver(name, _DIALECT_PACKAGES.get(backend), reason) from None
     except (sqlalchemy.exc.SQLAlchemyError, TypeError, ValueError) as error:
         drivers_error = getattr(error, "orig", None) or error
-        reason = " ".join(scrub(str(drivers_error), os.environ[url_env]).split())[:_LONGEST_REASON]
+        hidden = [os.environ[variable] for variable in variables_in(*query.params.values())]
+        reason = " ".join(scrub(str(drivers_error), os.environ[url_env], hidden).split())[:_LONGEST_REASON]
         raise ReportgenError(f"{name}: the query failed: {reason}\n  Check `sql` and {url_env}.") from None
 
 
@@ -127,16 +131,21 @@ def _address(name: str, url_env: str) -> Any:
     return address
 
 
-def _run(query: str, address: Any, rows_per_fetch: int) -> Iterator[Any]:
+def _run(query: str, params: dict[str, str], address: Any, rows_per_fetch: int) -> Iterator[Any]:
     import sqlalchemy
 
     engine = sqlalchemy.create_engine(address, poolclass=sqlalchemy.NullPool)
     # The transaction is never committed. Without parameters, % and : in the query stay as typed.
-    options: dict[str, Any] = {"stream_results": True, "no_parameters": True, "postgresql_readonly": True}
+    options: dict[str, Any] = {"stream_results": True, "no_parameters": not params, "postgresql_readonly": True}
     with engine.connect().execution_options(**options) as connection:
-        if address.get_backend_name() == "sqlite":  # its driver would commit a change to a table's definition
+        is_sqlite = address.get_backend_name() == "sqlite"
+        if is_sqlite:  # its driver would commit a change to a table's definition
             connection.exec_driver_sql("pragma query_only = on")
-        result = connection.exec_driver_sql(query)
+        if params:
+            values = {name: _for_sqlite(text) if is_sqlite else text for name, text in params.items()}
+            result = connection.execute(sqlalchemy.text(query), values)
+        else:
+            result = connection.exec_driver_sql(query)
         names = list(result.keys())
         widened = _float32_columns(result, address.get_backend_name())
         for rows in _pages(result, rows_per_fetch):
@@ -144,6 +153,14 @@ def _run(query: str, address: Any, rows_per_fetch: int) -> Iterator[Any]:
             for at in widened:
                 columns[at] = columns[at].cast(_narrowest_type(columns[at]))
             yield pa.table(columns, names=names)
+
+
+def _for_sqlite(text: str) -> str | int | float:
+    """A parameter's value. Other databases convert text to fit, but SQLite ranks it above every computed number."""
+    match = re.fullmatch(r"(0|-?[1-9][0-9]{0,17})|-?(0|[1-9][0-9]*)\.[0-9]+", text)
+    if match is None:
+        return text
+    return int(text) if match[1] else float(text)
 
 
 def _float32_columns(result: Any, backend: str) -> list[int]:
