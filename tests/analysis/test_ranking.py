@@ -167,7 +167,7 @@ def answers(wins):
         wrong = [1 - y for y in columns["y"]]
         columns[model] = wrong[:start] + columns["y"][start : start + count] + wrong[start + count :]
         start += count
-    return pd.DataFrame(columns), {model: {"prediction": model} for model in wins}
+    return pd.DataFrame(columns), {model: {"prediction": model, "check_order": False} for model in wins}
 
 
 def test_two_models_are_told_apart_by_the_two_sided_test():
