@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from reportgen.analysis.findings import FEW_CASES
 from reportgen.config.fields import PREDICTION
+from reportgen.config.schedule import mature_from
+from reportgen.config.schema import Config
 from reportgen.engine.sampling import Sampling
 from reportgen.engine.statistics import DatasetStats
 from reportgen.i18n.message import Message
@@ -34,6 +36,7 @@ from reportgen.results.records import (
 from reportgen.stats.batch import SliceId
 
 _FEW_CLUSTERS = 20
+_MANY_UNMATCHED = 0.1  # of the labels
 
 _LACKING = ("undefined_in_fold", "undefined_in_folds")
 _UNEVEN = 3  # the largest fold over the smallest
@@ -79,6 +82,7 @@ def add_dataset_summary(
     if summary.clusters:
         results.findings += _cluster_findings(summary.clusters, dataset_stats)
     results.findings += _fold_findings(dataset_stats, reader.table.layout)
+    results.findings += _label_findings(results.config, dataset_stats, reader.table.layout)
     warnings = [
         *_row_warnings(summary, dataset_stats.read_stats, reader),
         *_file_warnings(results, summary.name, origins),
@@ -176,6 +180,20 @@ def _cluster_findings(summary: ClusterSummary, dataset_stats: DatasetStats) -> I
     yield Finding(code="few_clusters", dataset=dataset, message=message)
 
 
+def _label_findings(config: Config, dataset_stats: DatasetStats, layout: Layout) -> Iterator[Finding]:
+    """What a reader must know about late labels: that they are not mature, or that some match no case."""
+    dataset, matches = dataset_stats.dataset, dataset_stats.read_stats.labels
+    if not layout.settings.labelled and (day := mature_from(config, dataset)):
+        message = Message("labels_immature", period=config.period, day=str(day))
+        yield Finding(code=message.code, dataset=dataset, message=message)
+    if matches.unmatched:
+        message = Message("labels_unmatched", count=matches.unmatched, total=matches.total)
+        # A log of one period has no case for the labels of the others.
+        is_one_period = layout.period and (not layout.date_column or layout.settings.params)
+        is_many = matches.unmatched > _MANY_UNMATCHED * matches.total and not is_one_period
+        yield Finding(code=message.code, dataset=dataset, level="warning" if is_many else "note", message=message)
+
+
 def _fold_findings(dataset_stats: DatasetStats, layout: Layout) -> Iterator[Finding]:
     if dataset_stats.cross_validation is None:
         return
@@ -247,6 +265,8 @@ def _row_warnings(summary: DatasetSummary, read_stats: ReadStats, reader: BatchR
         )
     if emptied := summary.slices_dropped + summary.missing_value_slices_dropped:
         yield Message("slices_dropped", slices=[size.slice for size in emptied])
+    if read_stats.undated:
+        yield Message("rows_undated", count=read_stats.undated, column=reader.table.layout.date_column)
     if summary.slices_weightless:
         yield Message("slices_weightless", slices=[size.slice for size in summary.slices_weightless])
     repeats = read_stats.ids.repeats()

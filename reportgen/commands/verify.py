@@ -142,6 +142,7 @@ def _input_files(stored: Evaluation, config_at: Path) -> Iterator[str]:
 
 def _data_paths(config: Config) -> list[str]:
     sources: list[DataFile] = list(config.datasets.values())
+    sources += [dataset.labels for dataset in config.datasets.values() if dataset.labels and dataset.labelled]
     for model in config.models.values():
         sources += model.files.values()
     paths = [source.path for source in sources if source.path]

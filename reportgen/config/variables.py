@@ -76,6 +76,8 @@ def _problems(text: str, path: KeyPath, of_period: Mapping[str, str]) -> list[st
         ]
     if any(match[2] for match in _VARIABLE.finditer(text)):
         return ["a variable takes no default. Set it in the environment, or for a plain ${, write $${"]
+    if _key_of_query(path) == "where" and path[-1] == "max" and "period_end" in variables_in(text):
+        return ["would count the day after the period too. Name the column in `history.column` instead"]
     names = [name for name in variables_in(text) if name not in of_period]
     if problems := list(filter(None, map(_unusable, names))):
         return problems

@@ -19,9 +19,10 @@ from reportgen.io.class_map import class_map_origins, scored_classes
 from reportgen.io.columns import categories, spelling_counts
 from reportgen.io.joins import open_table
 from reportgen.io.labels import ClassCoder, abstaining_values, count_answers, natural_classes, too_many_classes
+from reportgen.io.late_labels import read_labels
 from reportgen.io.long_format import open_long_table
 from reportgen.io.read_stats import ReadStats
-from reportgen.io.source import Source, run_with_inference
+from reportgen.io.source import Source, refuse_empty, run_with_inference
 from reportgen.io.spellings import usual_spellings
 from reportgen.io.store import Origin, Store
 from reportgen.io.tags import listed_tags
@@ -63,7 +64,11 @@ def open_inputs(loaded: Loaded, store: Store, progress: Progress | None) -> Inpu
     store.start_hashing()
     readers = {name: BatchReader(table, config, _coder(table, classes, passes)) for name, (table, _) in opened.items()}
     max_cuts = config.engine.max_cuts or (None if engine.name == "memory" else limits.STREAMED_CUTS)
-    origins = {name: own + class_map_origins(config, store) for name, (_, own) in opened.items()}
+    origins = {}
+    for name, (table, own) in opened.items():
+        origins[name] = own + class_map_origins(config, store)
+        if table.layout.has_late_labels:
+            origins[name] += read_labels(name, store, table.layout, config.engine.batch_rows).origins
     return Inputs(plan, passes, max_cuts, readers, origins)
 
 
@@ -122,9 +127,10 @@ def _find_tags(sources: list[Source], passes: Passes, declared: list[str], confi
     for source in sources:
         job = _CollectTags([where.columns[0] for where in source.layout.tags.values() if where.listed])
         release = partial(passes.engine.release, source)
-        found = run_with_inference(
+        found, read_stats = run_with_inference(
             source, partial(passes.run, source.name, "finding the tags", source, job), release
-        ).found
+        )
+        refuse_empty(source, read_stats)
         release()
         for column, spellings in found.spellings.items():
             listed: Counter[str] = Counter()
@@ -179,6 +185,7 @@ def _coder(table: Source, classes: list[str] | None, passes: Passes) -> ClassCod
 def _count_spellings(table: Source, passes: Passes) -> PassResult[ReadStats]:
     job = _CollectSpellings(table.layout.class_columns, table.layout.abstain)
     folded = passes.run(table.name, "finding the classes", table, job)
+    refuse_empty(table, folded.read_stats)
     folded.read_stats.merge(folded.found)
     return folded
 

@@ -236,6 +236,15 @@ _ROWS: Sentences = {
         "`where` left out the rows with {values:quoted} in column {column:quote}, which may be another way to write a"
         " value that it asks for. If so, list both."
     ),
+    "rows_undated": (
+        "{count:count} row has no date in column {column:quote}, so no period holds it.",
+        "{count:count} rows have no date in column {column:quote}, so no period holds them.",
+    ),
+    "labels_unmatched": (
+        "{count:count} of the {total:count} labels matches no case.",
+        "{count:count} of the {total:count} labels match no case.",
+    ),
+    "labels_immature": "The labels of {period} are mature from {day}. This run is not judged by them.",
     "numbers_as_header": (
         "Took a row of numbers for the header of {files:quoted 3}. If it is a case, name the columns with `header`."
     ),

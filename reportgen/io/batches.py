@@ -334,15 +334,33 @@ class _RequiredCells:
             if not new_gaps.any():
                 continue
             if not drop:
-                fix = "Fill it in, or set `missing: drop` to leave such rows out for all models."
-                if column in self._layout.predictions.values():
-                    fix += " If the model gave no answer there, set its `abstain`."
-                if column in self._layout.costs.values():
-                    fix += " Where an error costs nothing, write 0."
-                raise self._chunk.refusal(column, new_gaps, "has a missing value", fix)
+                raise self._chunk.refusal(column, new_gaps, "has a missing value", self._fix_for_gap(column))
             read_stats.dropped[Message("no_value_in", column=column)] += int(new_gaps.sum())
             unused |= new_gaps
         return unused
+
+    def _fix_for_gap(self, column: str) -> str:
+        layout = self._layout
+        if column == layout.label and not layout.tags:
+            return f"{_fix_for_label(layout)} `missing: drop` is right only if these cases are like the others."
+        fix = "Fill it in, or set `missing: drop` to leave such rows out for all models."
+        if column in layout.predictions.values():
+            fix += " If the model gave no answer there, set its `abstain`."
+        if column in layout.costs.values():
+            fix += " Where an error costs nothing, write 0."
+        return fix
+
+
+def _fix_for_label(layout: Layout) -> str:
+    labels = layout.settings.labels
+    if labels is None:
+        return (
+            "Fill it in. If only some outcomes are recorded, such as chargebacks, name their table as the dataset's"
+            " `labels`, and the class of all other cases in its `absent`."
+        )
+    if labels.absent is None:
+        return "If a case without a row in `labels` is of one class, such as genuine, name that in its `absent`."
+    return "The case has no id, or its row in `labels` is empty. Fill it in."
 
 
 def _lacks_a_score(scores: Floats) -> Mask:

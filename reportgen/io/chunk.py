@@ -145,6 +145,18 @@ def filled_chunks(parts: Iterable[Part]) -> Iterator[Chunk]:
         yield from (chunk for chunk in part.chunks() if len(chunk))
 
 
+class Places:
+    """The place of each row in a run of chunks. It keeps none of the values."""
+
+    def __init__(self, chunks: Sequence[Chunk]) -> None:
+        self._starts = np.cumsum([0, *map(len, chunks)])
+        self._places = [chunk.place for chunk in chunks]
+
+    def __call__(self, row: int, column: str) -> str:
+        chunk = int(self._starts.searchsorted(row, "right")) - 1
+        return self._places[chunk](row - int(self._starts[chunk]), column)
+
+
 class BadRows(ReportgenError):
     rows: Ints  # of the chunk
 

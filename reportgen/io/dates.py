@@ -6,7 +6,8 @@ One date format must fit a whole column.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -15,8 +16,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reportgen.config.periods import Every, Period
 from reportgen.config.schema import SliceColumn
-from reportgen.io.chunk import Chunk, Column
+from reportgen.io.chunk import Chunk, Column, WrappedPart, filled_chunks
 from reportgen.io.columns import (
     TICKS_PER_SECOND,
     Categories,
@@ -28,6 +30,7 @@ from reportgen.io.columns import (
     time_zone,
     utc_offsets,
 )
+from reportgen.io.layout import DAY
 from reportgen.io.numbers import MISSING
 from reportgen.stats.arrays import Ints, Mask
 
@@ -51,16 +54,15 @@ _DAY_FORMATS = (
     *("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y"),
 )
 _MONTH_FORMATS = ("%Y %m", "%m %Y", "%b %Y", "%B %Y")
-_ISO_LENGTHS = {"day": len("2026-01-31"), "month": len("2026-01"), "year": len("2026")}
-_FIX = "Write all dates one way, or give the slice or range a `date_format`, such as '%d/%m/%Y'."
+_FIX = "Write all dates one way, or give the slice, range or history a `date_format`, such as '%d/%m/%Y'."
 _FIX_ORDER = (
-    "Give the slice or range a `date_format`: '%d/%m/%Y' if the day comes first, '%m/%d/%Y' if the month does."
+    "Give the slice, range or history a `date_format`: '%d/%m/%Y' if the day comes first, '%m/%d/%Y' if the month does."
     " A year of two digits is %y."
 )
 _SECONDS_PER_DAY = 86_400
 
 
-def infer_date_format(chunks: Iterable[Chunk], column: str, every: str) -> str:
+def infer_date_format(chunks: Iterable[Chunk], column: str, every: Every) -> str:
     """The date format of a column. It reads only as far as it takes to rule out all formats but one."""
     date_formats = list(_DAY_FORMATS)
     if every not in ("day", "week"):
@@ -107,7 +109,7 @@ class _FormatTrial:
         fix = _fix_for(self._chunk, self._column, fewest)
         raise self._chunk.refusal(self._column, fewest, f"holds a value that is not a date {kind}", fix)
 
-    def ambiguous_rows(self, date_formats: list[str], every: str) -> Mask:
+    def ambiguous_rows(self, date_formats: list[str], every: Every) -> Mask:
         """The rows whose period depends on the format."""
         by_format = np.array([_periods(self._days[date_format].tolist(), every) for date_format in date_formats])
         differs: Mask = (by_format != by_format[0]).any(axis=0)
@@ -159,27 +161,32 @@ def _fix_for(chunk: Chunk, column: str, misfits: Mask) -> str:
     if re.fullmatch(r"\d{5}([.,]\d+)?", first):
         return f"It may be a spreadsheet's date that lost its format: format the cell as a date. {_FIX}"
     if re.fullmatch(r"\d{9,10}(\.\d+)?", first):
-        return "For seconds since 1970, give the slice or range `date_format: '%s'`."
+        return "For seconds since 1970, give the slice, range or history `date_format: '%s'`."
     return _FIX
 
 
-def _periods(numbers: list[int], every: str) -> list[str | None]:
-    return [_period(day, every) if day > _UNREADABLE else None for day in numbers]
-
-
-def _period(day: int, every: str) -> str:
-    when = EPOCH + timedelta(day)
-    if every == "week":
-        iso = when.isocalendar()
-        return f"{iso.year:04}-W{iso.week:02}"
-    if every == "quarter":
-        return f"{when.year:04}-Q{(when.month + 2) // 3}"
-    return when.isoformat()[: _ISO_LENGTHS[every]]
+def _periods(numbers: list[int], every: Every) -> list[str | None]:
+    return [Period.holding(EPOCH + timedelta(day), every).name if day > _UNREADABLE else None for day in numbers]
 
 
 def periods(chunk: Chunk, column: str, spec: SliceColumn, date_format: str) -> Coded:
+    assert spec.every
     coded = pc.dictionary_encode(pa.array(day_numbers(chunk, column, date_format, spec.timezone)))
-    return Coded(as_numpy(coded.indices, np.int32, 0), _periods(coded.dictionary.to_pylist(), str(spec.every)))
+    return Coded(as_numpy(coded.indices, np.int32, 0), _periods(coded.dictionary.to_pylist(), spec.every))
+
+
+@dataclass(frozen=True)
+class DatedPart(WrappedPart):
+    """Adds the column `DAY`, with the day number of each row."""
+
+    column: str
+    date_format: str
+    zone: str
+
+    def chunks(self) -> Iterator[Chunk]:
+        for chunk in filled_chunks([self.part]):
+            days = day_numbers(chunk, self.column, self.date_format, self.zone)
+            yield replace(chunk, columns=chunk.columns | {DAY: pa.array(days)})
 
 
 def day_numbers(chunk: Chunk, column: str, date_format: str, zone: str) -> Ints:

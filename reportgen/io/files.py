@@ -18,7 +18,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 import pyarrow as pa
 
-from reportgen.errors import ReportgenError, missing_extra, redact, scrub
+from reportgen.errors import NoRows, ReportgenError, missing_extra, redact, scrub
 from reportgen.i18n.text import quoted
 
 _CHAIN = "::"  # as in zip://part-0.csv::s3://bucket/parts.zip
@@ -176,7 +176,8 @@ def _remote_fault(name: str, url: str, error: Exception) -> ReportgenError:
     if isinstance(error, ValueError) and _sends_only_whole_files(url):
         return ReportgenError(f"{name}: the server cannot send parts of a file\n  Download it first.")
     reason = scrub(f"{type(error).__name__}: {error}", url)
-    return ReportgenError(f"{name}: cannot be read: {reason}\n  Check the URL and the credentials.")
+    kind = NoRows if isinstance(error, FileNotFoundError) else ReportgenError
+    return kind(f"{name}: cannot be read: {reason}\n  Check the URL and the credentials.")
 
 
 def _sends_only_whole_files(url: str) -> bool:

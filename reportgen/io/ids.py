@@ -84,15 +84,15 @@ def id_hashes(column: Column) -> Hashes:
     if isinstance(column, pa.ChunkedArray):
         return np.concatenate([np.empty(0, np.uint64), *map(id_hashes, column.chunks)])
     if is_bytes(column.type):
-        return _text_hashes(column.drop_null().cast(pa.binary()))
+        return text_hashes(column.drop_null().cast(pa.binary()))
     try:
-        ids = _as_ids(column)
+        ids = as_ids(column)
     except pa.ArrowException:
         return np.empty(0, np.uint64)
-    return _text_hashes(ids.drop_null())
+    return text_hashes(ids.drop_null())
 
 
-def _text_hashes(ids: Column) -> Hashes:
+def text_hashes(ids: Column) -> Hashes:
     """Hashes all texts at once, eight bytes at a time. Neither Arrow nor numpy has a hash of text."""
     if not len(ids):
         return np.empty(0, np.uint64)
@@ -122,7 +122,7 @@ def _mixed(values: Hashes) -> Hashes:
     return values ^ (values >> np.uint64(31))
 
 
-def _as_ids(column: Column) -> Column:
+def as_ids(column: Column) -> Column:
     """One array of any type, as tidied text."""
     return tidy_ids(as_text(column), numeric=is_fractional(column.type))
 
@@ -135,10 +135,10 @@ def case_hashes(columns: Sequence[Column]) -> Hashes:
     for column in columns:
         whole = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
         try:
-            parts.append(_as_ids(whole))
+            parts.append(as_ids(whole))
         except pa.ArrowException:
             return np.empty(0, np.uint64)
-    return _text_hashes(joined_ids(parts).drop_null())
+    return text_hashes(joined_ids(parts).drop_null())
 
 
 class ClusterCells(NamedTuple):
@@ -155,11 +155,11 @@ def read_clusters(chunk: Chunk, column: str) -> ClusterCells:
         if is_bytes(cells.type):
             ids, absent = cells.cast(pa.binary()), as_mask(pc.is_null(cells))
         else:
-            ids = _as_ids(cells)
+            ids = as_ids(cells)
             absent = _are_missing(ids)
     except pa.ArrowException:
         raise unusable(chunk, column) from None
-    return ClusterCells(_text_hashes(ids.fill_null("") if ids.null_count else ids), absent)
+    return ClusterCells(text_hashes(ids.fill_null("") if ids.null_count else ids), absent)
 
 
 def _are_missing(ids: pa.Array) -> Mask:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -15,14 +16,15 @@ from reportgen.config.loading import Loaded
 from reportgen.errors import ReportgenError, redact
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import counted, listing, natural_order, normalize, quote, quoted
-from reportgen.io.chunk import Chunk, Column, MemoryPart, Part, Place, Request, filled_chunks
+from reportgen.io.chunk import Chunk, Column, MemoryPart, Part, Place, Places, Request, filled_chunks
 from reportgen.io.class_map import read_class_map
 from reportgen.io.columns import as_mask, as_numpy, categories, encoded, pieces_of
-from reportgen.io.dates import infer_date_format
+from reportgen.io.dates import DatedPart, infer_date_format
 from reportgen.io.folds import FoldName
 from reportgen.io.headers import AbsentColumns
 from reportgen.io.ids import is_fractional, joined_ids, tidy_ids
 from reportgen.io.labels import infer_class_map_columns
+from reportgen.io.late_labels import LabelledPart, read_labels
 from reportgen.io.layout import JoinedFile, Layout, presence_column
 from reportgen.io.numbers import infer_separators, is_text_column, numbers, possible_separators
 from reportgen.io.read_stats import ReadStats
@@ -33,6 +35,11 @@ from reportgen.io.vectors import in_one_type
 from reportgen.stats.arrays import Ints, Mask
 
 _DROP = "Correct the files, or set `missing: drop` to leave such rows out."
+_ONLY_SOME_OUTCOMES = (
+    "If the dataset lists only some outcomes, such as chargebacks, name this file as the dataset, and the outcomes as"
+    " its `labels`, with `absent`. Otherwise correct the files. `missing: drop` is right only if these cases are like"
+    " the others."
+)
 IDS_SHOWN = 5
 _NO_PARTNER = -1
 
@@ -67,7 +74,7 @@ def open_table(
 def _open_joined(
     loaded: Loaded, name: str, store: Store, layout: Layout, request: Request
 ) -> tuple[Source, list[Origin]]:
-    source, origins = open_rows(name, store, layout, request)
+    source, origins = open_rows(loaded, name, store, layout, request)
     source.reopen_as_written = lambda: (
         _open_joined(loaded, name, store, layout, replace(request, as_written=True))[0].parts
     )
@@ -75,13 +82,16 @@ def _open_joined(
     return source, origins
 
 
-def open_rows(name: str, store: Store, layout: Layout, request: Request) -> tuple[Source, list[Origin]]:
-    """The dataset's own files, query or frame."""
-    parts, origins = store.open_dataset(name, layout.settings, request)
+def open_rows(loaded: Loaded, name: str, store: Store, layout: Layout, request: Request) -> tuple[Source, list[Origin]]:
+    """The dataset's own files, query or frame, with its late labels."""
+    parts, origins = _labelled_rows(loaded, name, store, layout, request)
     source = Source(name, listing([origin.name for origin in origins], 3), layout, parts)
     source.reopen_as_written = lambda: (
-        store.open_dataset(name, layout.settings, replace(request, as_written=True)).parts
+        _labelled_rows(loaded, name, store, layout, replace(request, as_written=True)).parts
     )
+    if layout.has_late_labels:
+        table = read_labels(name, store, layout, request.batch_rows).table
+        source.label_count = len(table) + table.without_id
     for column, span in layout.ranges.items():
         if column not in layout.number_ranges:
             date_format = span.date_format or infer_date_format(source.unfiltered_chunks(), column, "day")
@@ -89,10 +99,32 @@ def open_rows(name: str, store: Store, layout: Layout, request: Request) -> tupl
     return source, origins
 
 
+def _labelled_rows(loaded: Loaded, name: str, store: Store, layout: Layout, request: Request) -> Opened:
+    settings = layout.settings
+    dated = partial(_dated_rows, loaded, name, store, layout, request)
+    slot = (name, tuple(request.columns), request.as_written)
+    parts, origins = store.hold(("dated", *slot), (settings.model_copy(update={"labels": None}), request), dated)
+    if not (settings.labels and layout.has_late_labels):
+        return Opened(parts, origins)
+    table = read_labels(name, store, layout, request.batch_rows).table
+    ids = tuple(settings.columns.get(column, column) for column in settings.id or ())
+    labelled = Opened([LabelledPart(part, table, ids, layout.label, settings.labels.absent) for part in parts], origins)
+    return store.hold(("labelled", *slot), (settings, request), lambda: labelled)
+
+
+def _dated_rows(loaded: Loaded, name: str, store: Store, layout: Layout, request: Request) -> Opened:
+    parts, origins = store.open_dataset(name, layout.settings, request)
+    history, column = loaded.config.history, layout.date_column
+    if history and history.every and column:
+        date_format = history.date_format or infer_date_format(filled_chunks(parts), column, history.every)
+        parts = [DatedPart(part, column, date_format, history.timezone) for part in parts]
+    return Opened(parts, origins)
+
+
 def request_for(loaded: Loaded, layout: Layout, classes: list[str] | None) -> Request:
     declared = tuple(classes or [str(layout.settings.positive), *(layout.settings.negative or ())])
     return Request(
-        layout.columns,
+        layout.stored_columns,
         loaded.config.engine.batch_rows,
         declared,
         only_tag_lists=layout.only_tag_lists,
@@ -263,19 +295,20 @@ class _Joiner:
     def _account_for_unmatched(self, partners: Ints, their_ids: _Ids, name: str) -> None:
         alone = (partners == _NO_PARTNER) & self._selected
         if alone.any():
-            self._refuse_or_note(self._ids, alone, Message("ids_not_in_file", file=name))
+            self._refuse_or_note(self._ids, alone, Message("ids_not_in_file", file=name), _DROP)
         extra = np.ones(len(their_ids), bool)
         extra[partners[partners != _NO_PARTNER]] = False
         if self._all_ids is not None:
             extra &= as_mask(pc.is_null(their_ids.positions_in(self._all_ids)))
         if extra.any():
-            self._refuse_or_note(their_ids, extra, Message("ids_only_in_file", file=name))
+            fix = _ONLY_SOME_OUTCOMES if self._layout.settings.labelled and not self._layout.has_late_labels else _DROP
+            self._refuse_or_note(their_ids, extra, Message("ids_only_in_file", file=name), fix)
             self._source.outside_parts.read += int(extra.sum())
             self._source.outside_parts.dropped[Message("stray_id", file=name)] += int(extra.sum())
 
-    def _refuse_or_note(self, ids: _Ids, unmatched: Mask, reason: str) -> None:
+    def _refuse_or_note(self, ids: _Ids, unmatched: Mask, reason: str, fix: str) -> None:
         if not self._drop:
-            raise ids.refusal(unmatched, f"has {reason}", _DROP)
+            raise ids.refusal(unmatched, f"has {reason}", fix)
         some = ids.values.take(np.flatnonzero(unmatched)[:IDS_SHOWN]).to_pylist()
         self._source.unmatched[reason] = [value or "" for value in some]
 
@@ -358,18 +391,6 @@ class _JoinedPlace:
         if column in self.their_columns and self.partners[row] != _NO_PARTNER:
             return self.theirs(int(self.partners[row]), column)
         return self.ours(row, column)
-
-
-class Places:
-    """The place of each row in a run of chunks. It keeps none of the values."""
-
-    def __init__(self, chunks: Sequence[Chunk]) -> None:
-        self._starts = np.cumsum([0, *map(len, chunks)])
-        self._places = [chunk.place for chunk in chunks]
-
-    def __call__(self, row: int, column: str) -> str:
-        chunk = int(self._starts.searchsorted(row, "right")) - 1
-        return self._places[chunk](row - int(self._starts[chunk]), column)
 
 
 def as_stored(chunks: Sequence[Chunk], column: str) -> Column | None:

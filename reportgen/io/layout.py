@@ -15,6 +15,8 @@ from reportgen.io.chunk import Kind
 from reportgen.io.class_map import ClassMap, classes_of_columns, score_columns
 from reportgen.io.tags import TagColumns
 
+# Columns that reading adds: each row's day, where a period picks the rows, and its row in the dataset's `labels`.
+DAY, LABEL_ROW = "(day)", "(row of labels)"
 _NO_LABEL = ""  # stands for the label of a dataset that has none
 
 
@@ -61,9 +63,13 @@ class Layout:
         self.model_columns = [self._read_to_select(column, "category") for column in named_in]
 
         self.label = self._add_label(config)
+        self.has_late_labels = bool(settings.labels and settings.labelled)
         self.where: dict[str, list[str]] = {}
         self.ranges: dict[str, Range] = {}
         self._add_conditions()
+        self.period = config.calendar_period if config.follows_period(name) else None
+        dates = config.history.column if config.history and self.period else None
+        self.date_column = self._read_to_select(dates, "category") if dates else None
         self.weight = self._read(settings.weight, "number") if settings.weight else None
         # Counts are read as text, because "1.000" may be a thousand.
         self.count = self._read(settings.count, "category") if settings.count else None
@@ -83,7 +89,12 @@ class Layout:
         else:
             self._add_abstentions(loaded)
         self.id: list[str] = []
-        if self.joins_on_id or (config.worst_errors and settings.labelled) or config.models_from:
+        if (
+            self.joins_on_id
+            or self.has_late_labels
+            or (config.worst_errors and settings.labelled)
+            or config.models_from
+        ):
             self.read_id()
         self.details = {column: self._read(column, "text") for column in self._shown_with_errors(config)}
         self.slicings = [self._slicing(specs) for specs in config.slices]
@@ -93,6 +104,15 @@ class Layout:
             self.read_searched(_listed_columns(loaded, settings, classes))
         if not labels_only and not stacked:
             self._refuse_unused_renames(loaded, name)
+
+    @property
+    def stored_columns(self) -> dict[str, Kind]:
+        """`columns`, without a label that comes from the dataset's `labels`."""
+        return {name: kind for name, kind in self.columns.items() if not (self.has_late_labels and name == self.label)}
+
+    @property
+    def leaves_rows_out(self) -> bool:
+        return bool(self.settings.where or self.date_column)
 
     @property
     def class_columns(self) -> tuple[str, ...]:

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Literal, NamedTuple
 
-from reportgen.errors import ReportgenError, redact
+from reportgen.errors import NoRows, ReportgenError, redact
 from reportgen.i18n.text import did_you_mean, quoted
 from reportgen.io.files import File, explained, file_system, frame_of, is_hidden, is_url, is_web_address, uncompressed
 from reportgen.io.formats import format_by_ending
@@ -47,7 +47,7 @@ def _parts(tree: _LocalTree | _RemoteTree, typed: str, shown: str, *, is_folder:
     readable = _of_one_format(visible, shown) if is_folder else visible  # a glob chooses the endings itself
     parts = _without_links(tree, readable)
     if not parts:
-        raise ReportgenError(f"{shown}: no data files match. Paths are relative to the config file.")
+        raise NoRows(f"{shown}: no data files match. Paths are relative to the config file.")
     _refuse_compressed_copies(tree, parts)
 
     skipped: dict[str, SkipReason] = {}
@@ -264,4 +264,4 @@ def _search_local(path: str, folder: Path) -> FoundFiles:
     if glob.has_magic(path):
         return _parts(tree, typed, path, is_folder=False)
     hint = did_you_mean(target.name, tree.names_in(str(PurePosixPath(typed).parent)))
-    raise ReportgenError(f"{path}: no such file. Paths are relative to the config file.{hint}")
+    raise NoRows(f"{path}: no such file. Paths are relative to the config file.{hint}")

@@ -19,13 +19,12 @@ from reportgen.config.schema import ModelsFrom
 from reportgen.errors import ReportgenError
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import Names, counted, natural_order, normalize, quote, quoted, tidy
-from reportgen.io.chunk import Chunk, Column, MemoryPart, Place, cell_text
+from reportgen.io.chunk import Chunk, Column, MemoryPart, Place, Places, cell_text
 from reportgen.io.class_map import read_class_map
 from reportgen.io.columns import Categories, Coded, as_numpy, as_text, blank_texts, categories, spelling_counts
 from reportgen.io.ids import is_bytes, is_fractional, tidy_ids
 from reportgen.io.joins import (
     IDS_SHOWN,
-    Places,
     all_numbers,
     all_text,
     as_stored,
@@ -78,7 +77,7 @@ def _count_model_rows(loaded: Loaded, name: str, store: Store) -> Counter[str]:
         labels_only=True,
         stacked=True,
     )
-    source, origins = open_rows(name, store, layout, request_for(loaded, layout, classes))
+    source, origins = open_rows(loaded, name, store, layout, request_for(loaded, layout, classes))
     refuse_past_memory(loaded, name, origins)
     found = _count_models(source)
     refuse_empty(source, found.read_stats)
@@ -188,14 +187,14 @@ def open_long_table(
         stacked.read_searched(searched)
         paired.read_searched(searched)
     drop = found.config.missing == "drop"
-    long_source, origins = open_rows(name, store, stacked, request_for(found, stacked, classes))
+    long_source, origins = open_rows(found, name, store, stacked, request_for(found, stacked, classes))
     infer_class_map_columns(found, long_source)
     rows = _read_long_rows(long_source, list(paired.long), _all_names(found), drop=drop)
     pairing = _CasePairing(rows, stacked, paired, drop=drop)
     request = request_for(found, paired, classes)
     source = Source(name, long_source.title, paired, [MemoryPart(list(pairing.chunks(request.rows)))], selects=False)
     source.unmatched, source.outside_parts = pairing.unmatched, pairing.read_stats
-    before_where = list(long_source.unfiltered_chunks()) if paired.joined and paired.settings.where else []
+    before_where = list(long_source.unfiltered_chunks()) if paired.joined and paired.leaves_rows_out else []
     join_files(found, source, store, request, origins, before_where)
     infer_class_map_columns(found, source)
     return source, origins

@@ -7,9 +7,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from reportgen import limits
 from reportgen.io.ids import IdCounter, LeakCounter
 from reportgen.io.spellings import usual_spellings
+from reportgen.stats.arrays import Ints, Mask
 from reportgen.stats.batch import SliceId, SliceKey
 
 EMPTY = ""
@@ -46,10 +49,41 @@ class AnswerCounter:
             self._counts = self.counts()
 
 
+class Matches:
+    """Which of the `total` rows of a table some case has matched."""
+
+    def __init__(self, total: int = 0, rows: Ints | None = None) -> None:
+        self.total = total
+        self._rows = rows  # of one chunk. A mask for each would be as large as the table
+        self._mask: Mask | None = None
+
+    @property
+    def unmatched(self) -> int:
+        return self.total - int(np.count_nonzero(self._as_mask()))
+
+    def merge(self, other: Matches) -> None:
+        if other.total:
+            self.total = other.total
+            other._mark(self._as_mask())
+
+    def _as_mask(self) -> Mask:
+        if self._mask is None or len(self._mask) < self.total:
+            self._mask = np.zeros(self.total, bool)
+            self._mark(self._mask)
+        return self._mask
+
+    def _mark(self, mask: Mask) -> None:
+        if self._rows is not None:
+            mask[self._rows] = True
+        if self._mask is not None:
+            mask |= self._mask
+
+
 @dataclass
 class ReadStats:
     read: int = 0
     filtered: int = 0
+    undated: int = 0  # of those filtered, the rows that are in no period
     paired: int = 0  # in long format, the rows of a case after its first
     weightless: int = 0
     dropped: Counter[str] = field(default_factory=Counter)  # by reason
@@ -61,6 +95,7 @@ class ReadStats:
     dropped_from: Counter[SliceId] = field(default_factory=Counter)  # the cases dropped from each slice
     weightless_in: Counter[SliceId] = field(default_factory=Counter)  # the cases of each slice that weigh nothing
     read_as: Counter[Alias] = field(default_factory=Counter)  # the rows whose value another file prints otherwise
+    labels: Matches = field(default_factory=Matches)  # of the dataset's `labels`
     ids: IdCounter = field(default_factory=IdCounter)  # of the rows in use
     folds: set[SliceKey] = field(default_factory=set)  # the values of the fold columns, in the rows in use
     leaks: defaultdict[str, LeakCounter] = field(default_factory=lambda: defaultdict(LeakCounter))  # of id and cluster
@@ -75,6 +110,8 @@ class ReadStats:
     def merge(self, other: ReadStats) -> None:
         self.read += other.read
         self.filtered += other.filtered
+        self.undated += other.undated
+        self.labels.merge(other.labels)
         self.paired += other.paired
         self.weightless += other.weightless
         self.dropped.update(other.dropped)

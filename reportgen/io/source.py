@@ -13,14 +13,14 @@ import pyarrow as pa
 
 from reportgen import limits
 from reportgen.config.schema import Range, is_date_range, range_end
-from reportgen.errors import ReportgenError
-from reportgen.i18n.text import Names, counted
+from reportgen.errors import NoRows, ReportgenError
+from reportgen.i18n.text import Names, counted, quote
 from reportgen.io.chunk import AmbiguousRows, Chunk, DecimalSeparators, Part, filled_chunks
 from reportgen.io.columns import categories, spelling_counts
 from reportgen.io.dates import BLANK, EPOCH, day_numbers
-from reportgen.io.layout import Layout, NamedColumns
+from reportgen.io.layout import DAY, LABEL_ROW, Layout, NamedColumns
 from reportgen.io.numbers import infer_separators, numbers, possible_separators
-from reportgen.io.read_stats import Alias, ReadStats
+from reportgen.io.read_stats import Alias, Matches, ReadStats
 from reportgen.io.spellings import FileColumn, find_aliases, has_equivalent_spellings, near_misses
 from reportgen.stats.arrays import Floats, Mask
 
@@ -65,13 +65,17 @@ class Source:
     reopen_as_written: Callable[[], list[Part]] | None = None  # the same parts, with a text file's numbers as text
     selects: bool = True  # False if `where` has been applied to the parts already
     date_formats: dict[str, str] = field(default_factory=dict)  # of the columns that have a range of days
+    label_count: int = 0  # the ids in the dataset's `labels`
 
     def read(self, part: Part) -> Iterator[tuple[Chunk, ReadStats]]:
-        """The rows that `where` keeps, chunk by chunk, each with a count of what was read and left out."""
+        """The rows that `where` and the period keep, chunk by chunk, each with a count of what was read and left out."""
         for chunk in part.chunks():
             read_stats = ReadStats(read=len(chunk))
             ambiguous = not self.is_inferred and self.layout.may_have_ambiguous_numbers
-            if self.selects and self.layout.settings.where and len(chunk):
+            if self.label_count:  # also the rows that are left out are cases
+                read_stats.labels = Matches(self.label_count, chunk.columns[LABEL_ROW].drop_null().to_numpy())
+            if self.selects and self.layout.leaves_rows_out and len(chunk):
+                self._note_positives(chunk, read_stats)
                 if ambiguous:  # also in the rows that a range leaves out
                     read_stats.separators = possible_separators(chunk, self.layout.number_ranges)
                 chunk = chunk.take(np.flatnonzero(self.selected(chunk, read_stats)))
@@ -80,6 +84,14 @@ class Source:
                 read_stats.separators |= possible_separators(chunk, self.layout.number_columns)
             chunk = self.layout.class_map.applied(chunk, self.layout.mapped_columns)
             yield self.parse_options.applied(chunk, read_stats), read_stats
+
+    def _note_positives(self, chunk: Chunk, read_stats: ReadStats) -> None:
+        """Notes the positive class in any period, which shows that it is spelt right in one without positives."""
+        layout, positive = self.layout, self.layout.settings.positive
+        if positive and layout.date_column and layout.settings.labelled:
+            labels = filter(None, categories(chunk, layout.label).names())
+            if any(layout.class_map.class_of(label, layout.label) in Names([positive]) for label in labels):
+                read_stats.note_unused(layout.label, [positive])
 
     def without_parts(self) -> Source:
         return replace(self, parts=[], reopen_as_written=None)
@@ -93,7 +105,7 @@ class Source:
         return filled_chunks(self.parts)
 
     def selected(self, chunk: Chunk, read_stats: ReadStats) -> Mask:
-        """The rows that `where` keeps. `read_stats` notes which of its values occur."""
+        """The rows that `where` and the period keep. `read_stats` notes which of its values occur."""
         keep = np.ones(len(chunk), bool)
         if not self.selects:
             return keep
@@ -104,6 +116,10 @@ class Source:
             read_stats.nearly_wanted |= {(column, spelling) for spelling in near_misses(spellings, names)}
             read_stats.wanted_seen |= {(column, names.declared[match]) for match in matches if match is not None}
             keep &= np.array([match is not None for match in matches])[found.codes]
+        if (period := self.layout.period) and self.layout.date_column:
+            days = chunk.columns[DAY].to_numpy()
+            read_stats.undated = int(np.count_nonzero(keep & (days == BLANK)))
+            keep &= (days >= (period.start - EPOCH).days) & (days < (period.end - EPOCH).days)
         for column, span in self.layout.ranges.items():
             if keep.any():  # a row that is left out already need not be readable
                 rows = replace(chunk, columns={column: chunk.columns[column]}, separators=self.parse_options.separators)
@@ -227,7 +243,16 @@ class _HasReadStats(Protocol):
 def refuse_empty(source: Source, read_stats: ReadStats) -> None:
     if read_stats.used:
         return
+    is_empty, layout = read_stats.read == read_stats.filtered, source.layout
+    if is_empty and layout.period and layout.date_column:
+        kept = " that `where` keeps" if layout.settings.where else ""
+        raise NoRows(
+            f"{source.title}: the period {layout.period.name} is empty\n  No row{kept} has a date from"
+            f" {layout.period.start} to {layout.period.last_day} in column {quote(layout.date_column)}."
+        )
     fates = {"left out by `where`": read_stats.filtered, "with zero weight": read_stats.weightless}
     fates |= {f"dropped for {reason}": rows for reason, rows in read_stats.dropped.items()}
     why = "; ".join(f"{counted(rows, 'row')} {fate}" for fate, rows in fates.items() if rows)
-    raise ReportgenError(f"{source.title}: there are no rows to evaluate\n  {why or 'It holds a header at most'}.")
+    of_period = f" in the period {layout.period.name}" if layout.period else ""
+    error = NoRows if is_empty else ReportgenError
+    raise error(f"{source.title}: there are no rows to evaluate{of_period}\n  {why or 'It holds a header at most'}.")

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reportgen.config.schema import DataFile, Dataset
-from reportgen.errors import ReportgenError, redact
+from reportgen.config.schema import DataFile, Dataset, FileOrQuery
+from reportgen.errors import NoRows, ReportgenError, redact
 from reportgen.i18n.text import is_number, normalize
-from reportgen.io.chunk import Chunk, Column, Part, Request, WrappedPart
+from reportgen.io.chunk import Chunk, Column, MemoryPart, Part, Request, WrappedPart, filled_chunks
 from reportgen.io.columns import as_mask, as_numpy, checksum, encoded
 from reportgen.io.files import File
 from reportgen.io.formats import format_of
@@ -30,6 +30,8 @@ from reportgen.io.headers import NO_SUCH_COLUMN, AbsentColumns
 from reportgen.io.listing import FoundFiles, SkipReason, find_files
 from reportgen.io.nested import PathPart, open_with_paths
 from reportgen.stats.arrays import Mask
+
+_Value = TypeVar("_Value")
 
 # Not 01, which is a code, nor 9,000, which may be thousands.
 _PLAIN_NUMBER = r"^[+-]?(0|[1-9]\d*)(\.\d*|,\d{1,2}|,\d{4,})?(e[+-]\d{1,3})?$"
@@ -56,13 +58,33 @@ class Opened(NamedTuple):
     origins: list[Origin]
 
 
+class Kept:
+    """What has been read, for whoever asks for the same again. The runs of a backfill share one."""
+
+    def __init__(self, most_bytes: int = 0) -> None:
+        self.most_bytes = most_bytes  # of a dataset whose rows are held in memory
+        self._values: dict[Hashable, tuple[object, Any]] = {}
+
+    def get(self, slot: Hashable, settings: object, read: Callable[[], _Value]) -> _Value:
+        """What `read` gives. A slot keeps one value, for as long as its `settings` stay the same."""
+        if slot not in self._values or self._values[slot][0] != settings:
+            self._values.pop(slot, None)
+            self._values[slot] = settings, read()
+        value: _Value = self._values[slot][1]
+        return value
+
+
 class Store(ExitStack):
     """The inputs of one run. Each path is listed and each query run once, however often a dataset is opened."""
 
-    def __init__(self, folder: Path, frames: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, folder: Path, frames: Mapping[str, Any] | None = None, kept: Kept | None = None) -> None:
         super().__init__()
         self._folder = folder
-        self._frames = {name: rereadable(_frame_title(name), frame) for name, frame in (frames or {}).items()}
+        self.kept, self._is_in_backfill = kept or Kept(), kept is not None
+        self._frames = {
+            name: self.kept.get(("frame", name), None, partial(rereadable, _frame_title(name), frame))
+            for name, frame in (frames or {}).items()
+        }
         self._files: dict[str, FoundFiles] = {}
         self._snapshots: dict[str, Snapshot] = {}
         self._hashes: dict[File, Callable[[], str]] = {}
@@ -86,8 +108,31 @@ class Store(ExitStack):
         if name in self._frames:
             return self._open_frame(name, dataset, request)
         if dataset.sql:
-            return self._open_query(name, dataset, request)
+            return self._open_query(f"the query of {name!r}", dataset, request)
         return self.open_files(dataset, request)
+
+    def open_labels(self, name: str, labels: FileOrQuery, request: Request) -> Opened:
+        if labels.sql:
+            return self._open_query(f"the query of the labels of {name!r}", labels, request)
+        return self.open_files(labels, request)
+
+    def hold(self, slot: Hashable, settings: object, open_rows: Callable[[], Opened]) -> Opened:
+        """Opens rows. In a backfill they are read once for all periods, if they fit in memory."""
+
+        def read() -> Opened | None:
+            parts, origins = open_rows()
+            if sum(origin.size_in_memory for origin in origins) > self.kept.most_bytes:
+                return None
+            return Opened([MemoryPart(list(filled_chunks(parts)))], self.lasting(origins))
+
+        held = self.kept.get(slot, settings, read) if self.kept.most_bytes else None
+        return Opened(held.parts, list(held.origins)) if held else open_rows()
+
+    def lasting(self, origins: list[Origin]) -> list[Origin]:
+        """The origins of rows that have been read. In a backfill they outlive this store, and so are hashed now."""
+        if not self._is_in_backfill:
+            return origins
+        return [origin._replace(fingerprint=partial(str, origin.fingerprint())) for origin in origins]
 
     def _open_frame(self, name: str, dataset: Dataset, request: Request) -> Opened:
         title = _frame_title(name)
@@ -95,12 +140,11 @@ class Store(ExitStack):
         blanked = [_blanked(part, dataset, request) for part in parts]
         return Opened(blanked, [Origin(title, None, 0, partial(_checksum_of_rows, parts))])
 
-    def _open_query(self, name: str, dataset: Dataset, request: Request) -> Opened:
-        title = f"the query of {name!r}"
-        if name not in self._snapshots:
+    def _open_query(self, title: str, dataset: FileOrQuery, request: Request) -> Opened:
+        if title not in self._snapshots:
             folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="reportgen-")))
-            self._snapshots[name] = take_snapshot(title, dataset, folder, request.batch_rows)
-        snapshot = self._snapshots[name]
+            self._snapshots[title] = take_snapshot(title, dataset, folder, request.batch_rows)
+        snapshot = self._snapshots[title]
 
         def open_pages(asked: Request) -> list[Part]:
             return [open_feather(page.file, dataset, asked, page.rows_before) for page in snapshot.pages]
@@ -162,7 +206,7 @@ def _checksum_of_rows(parts: list[Part], total: int = 0) -> str:
 
 def _open_file(file: File, settings: DataFile, request: Request) -> _FilePart:
     if not file.size and not file.remote:  # a web server need not tell the size
-        raise ReportgenError(f"{file.name}: the file is empty, so there are no rows to evaluate")
+        raise NoRows(f"{file.name}: the file is empty, so there are no rows to evaluate")
     open_format = format_of(file, settings).open
 
     def read(wanted: Request) -> Part:

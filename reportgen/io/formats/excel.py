@@ -22,7 +22,7 @@ from zipfile import BadZipFile
 
 from reportgen import limits
 from reportgen.config.schema import DataFile
-from reportgen.errors import ReportgenError
+from reportgen.errors import NoRows, ReportgenError
 from reportgen.i18n.text import normalize, one_of, quote, quoted
 from reportgen.io.chunk import (
     Chunk,
@@ -331,7 +331,7 @@ def _named_columns(sheet: _StoredSheet, names: list[str], request: Request) -> d
     """The wanted columns' positions, with the config's `header` starting at the first filled column."""
     first = next((index for index, row in enumerate(sheet.rows) if not _is_empty(row)), None)
     if first is None:
-        raise ReportgenError(f"{sheet.where(0)}: the sheet is empty, so there are no rows to evaluate")
+        raise NoRows(f"{sheet.where(0)}: the sheet is empty, so there are no rows to evaluate")
     left = next(at for at in range(len(sheet.rows[first])) if any(row[at] != "" for row in sheet.rows))
     positions = columns_named(names, _words(sheet.rows[first][left:]), request.columns, sheet.where(first))
     return {name: left + position for name, position in positions.items()}

@@ -20,7 +20,7 @@ import pyarrow as pa
 
 from reportgen import limits
 from reportgen.config.schema import DataFile
-from reportgen.errors import ReportgenError
+from reportgen.errors import NoRows
 from reportgen.i18n.text import normalize, quote
 from reportgen.io.chunk import Chunk, Column, Kind, MemoryPart, Part, Request, from_values
 from reportgen.io.columns import EXACT_BELOW, as_numpy
@@ -161,7 +161,7 @@ def _as_text(value: Any) -> str | None:
 def _find_keys(records: list[_JsonObject], request: Request, where: str) -> dict[str, str]:
     """Each wanted column's key. The first record is the header, and later ones add the keys that it lacks."""
     if not records:
-        raise ReportgenError(f"{where}: there are no records, so there are no rows to evaluate")
+        raise NoRows(f"{where}: there are no records, so there are no rows to evaluate")
     header = list(records[0].names())
     seen = {normalize(key) for key in header}
     for own_keys in dict.fromkeys(record.names() for record in records):
