@@ -1,15 +1,16 @@
 """The Python API."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from html import escape
 from pathlib import Path
 from typing import Any
 
-from reportgen.commands import pipeline
+from reportgen.commands import backfill, pipeline
 from reportgen.commands.arrays import DATASET, ArrayJob
 from reportgen.config.loading import ConfigSource
-from reportgen.errors import ReportgenError
+from reportgen.errors import NoRows, ReportgenError
 from reportgen.i18n.text import counted, one_of, quote
 from reportgen.report import formats as outputs
 from reportgen.report.templating import Templates
@@ -128,12 +129,13 @@ class Results:
         return f'<iframe title="Report" sandbox="allow-scripts" width="100%" height="800" srcdoc="{source}"></iframe>'
 
 
-def evaluate(config: ConfigSource, data: Mapping[str, Any] | None = None) -> Results:
+def evaluate(config: ConfigSource, data: Mapping[str, Any] | None = None, *, period: str | None = None) -> Results:
     """Compute the results and write nothing. It reads a `history` folder, but adds no entry.
 
     Args:
         config: The path of a YAML file, or a mapping whose paths are relative to the working directory.
         data: By the name of a dataset, a frame that replaces its files: pandas, Polars, Arrow or a mapping of columns.
+        period: Such as `2026-W10`. Default: `history.period`, or with `history.every` the last whole one.
 
     Raises:
         ReportgenError: For a bad config or bad data, with the message that the command would print.
@@ -144,7 +146,7 @@ def evaluate(config: ConfigSource, data: Mapping[str, Any] | None = None) -> Res
         >>> reportgen.evaluate(config, data).value("roc_auc")
         0.75
     """
-    loaded = pipeline.load(config, frames=_frame_names(data))
+    loaded = pipeline.load(config, frames=_frame_names(data), period=_period_text(period))
     return Results(pipeline.evaluate(loaded, data), loaded.document.folder)
 
 
@@ -171,6 +173,7 @@ def run(
     *,
     data: Mapping[str, Any] | None = None,
     formats: Sequence[str] | None = None,
+    period: str | None = None,
 ) -> Results:
     """Evaluate, write the reports and join the history, like `reportgen run`.
 
@@ -181,6 +184,8 @@ def run(
         output: The folder for the reports. Default: `outputs/<config's stem>`.
         data: By the name of a dataset, a frame that replaces its files.
         formats: The formats to write beside results.json. Default: the config's `report.formats`.
+        period: Such as `2026-W10`, or `2026-W01..2026-W26` for a backfill, which gives the results of its last period
+            and warns of each that is empty. Default: `history.period`, or with `history.every` the last whole one.
 
     Example:
         >>> config = {"label": "y", "positive": 1, "models": {"mine": {"score": "p"}}}
@@ -189,9 +194,10 @@ def run(
         >>> Path("report/metrics.csv").exists()
         True
     """
-    loaded = pipeline.load(config, frames=_frame_names(data))
-    evaluation, _ = pipeline.run(loaded, Path(output or pipeline.default_output(loaded)), formats, data)
-    return Results(evaluation, loaded.document.folder)
+    periods = backfill.load_periods(config, frames=_frame_names(data), period=_period_text(period))
+    folder = Path(output or pipeline.default_output(periods[-1]))
+    evaluation, _ = backfill.run(periods, folder, formats, _warn_if_empty, data)
+    return Results(evaluation, periods[-1].document.folder)
 
 
 def render(results: Results, output: StrPath, *, formats: Sequence[str] | None = None) -> list[Path]:
@@ -229,6 +235,16 @@ def load_results(path: StrPath) -> Results:
     file = results_file(Path(path))
     saved = read_results(file)
     return Results(saved.evaluation, config_folder(file.parent), saved.content)
+
+
+def _period_text(period: object) -> str | None:
+    """A year or a day may come as a number or a date."""
+    return None if period is None else str(period)
+
+
+def _warn_if_empty(period: str, outcome: Evaluation | NoRows) -> None:
+    if isinstance(outcome, NoRows):
+        warnings.warn(f"{period} is empty, and was passed over: {outcome}", stacklevel=4)
 
 
 def _frame_names(data: Mapping[str, Any] | None) -> list[str]:

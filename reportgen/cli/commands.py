@@ -1,6 +1,7 @@
 """The commands and their arguments. Each imports what it needs when it runs, so that `--help` is instant."""
 
 import json
+from functools import partial
 from pathlib import Path
 
 import click
@@ -34,6 +35,7 @@ class _Command(click.Command):
 _path = click.Path(path_type=Path)
 _config = click.argument("config", type=_path)
 _settings = click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Override a dotted config key.")
+_period = click.option("--period", metavar="FIRST[..LAST]", help="Such as 2026-W10. Default: the last whole one.")
 _formats = click.option("--format", "formats", cls=_FormatOption, metavar="LIST", multiple=True)
 
 
@@ -64,17 +66,26 @@ reportgen.command_class = _Command
 @click.option("-o", "--output", type=_path, help="Default: outputs/<config's stem>.")
 @_formats
 @_settings
+@_period
 @click.option("-q", "--quiet", is_flag=True, help="Print only errors, guards, and a verdict that is not green.")
-def run(config: Path, output: Path | None, formats: tuple[str, ...], settings: tuple[str, ...], quiet: bool) -> int:
+def run(
+    config: Path,
+    output: Path | None,
+    formats: tuple[str, ...],
+    settings: tuple[str, ...],
+    period: str | None,
+    quiet: bool,
+) -> int:
     """Evaluate the models of CONFIG and write the reports."""
     from reportgen.cli import output as printing
     from reportgen.cli.output import progress_bar
-    from reportgen.commands import pipeline
+    from reportgen.commands import backfill, pipeline
 
-    loaded = pipeline.load(config, settings)
-    folder = output or pipeline.default_output(loaded)
+    periods = backfill.load_periods(config, settings, period=period)
+    folder = output or pipeline.default_output(periods[-1])
     with progress_bar(hidden=quiet) as progress:
-        results, names = pipeline.run(loaded, folder, _format_names(formats), progress=progress)
+        listener = partial(printing.period_done, quiet=quiet)
+        results, names = backfill.run(periods, folder, _format_names(formats), listener, progress=progress)
     printing.summary(results, quiet=quiet)
     if not quiet:
         printing.written(folder, names)
@@ -114,12 +125,13 @@ def render(
 @reportgen.command()
 @_config
 @_settings
-def validate(config: Path, settings: tuple[str, ...]) -> None:
+@click.option("--period", metavar="PERIOD", help="Such as 2026-W10. Default: the last whole one.")
+def validate(config: Path, settings: tuple[str, ...], period: str | None) -> None:
     """Check CONFIG and the columns of its data. Computes nothing."""
     from reportgen.cli.output import print_line
     from reportgen.commands import pipeline
 
-    pipeline.validate(pipeline.load(config, settings))
+    pipeline.validate(pipeline.load(config, settings, period=period))
     print_line(f"{config} is valid, and its data has the columns that it names.")
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from reportgen.engine.backends import Progress
-from reportgen.errors import ReportgenError
+from reportgen.errors import NoRows, ReportgenError
 from reportgen.i18n.text import counted, printable
 from reportgen.report import terminal
 from reportgen.report.blocks import Block, Items, Text
@@ -43,6 +43,17 @@ def summary(results: Evaluation, *, quiet: bool) -> None:
     if results.verdict and not (quiet and results.light == "green"):
         blocks.append(checks.banner(view))
     show(blocks, details=False)
+
+
+def period_done(period: str, outcome: Evaluation | NoRows, *, quiet: bool) -> None:
+    """Prints a line on one period of a backfill. `quiet` keeps only what is not green."""
+    if isinstance(outcome, NoRows):
+        print(printable(f"{period}: is empty, and was passed over ({str(outcome).splitlines()[0]})"), file=sys.stderr)
+    elif not quiet or outcome.guards or outcome.light not in (None, "green"):
+        parts = [counted(sum(dataset.size for dataset in outcome.datasets), "case")]
+        if outcome.verdict:
+            parts.append(f"{outcome.verdict} ({outcome.light})")
+        print_line(f"{period}: {', '.join([*parts, *dict.fromkeys(guard.code for guard in outcome.guards)])}")
 
 
 def written(folder: Path, names: Sequence[str]) -> None:

@@ -28,7 +28,7 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.text import listing, quote
 from reportgen.io.listing import SkipReason
 from reportgen.io.long_format import with_models_found
-from reportgen.io.store import Origin, Store
+from reportgen.io.store import Kept, Origin, Store
 from reportgen.monitoring import checks, history, trends
 from reportgen.monitoring.changes import ReferenceComparison
 from reportgen.monitoring.checks import add_previous_checks
@@ -42,7 +42,7 @@ from reportgen.results import folder
 from reportgen.results.folder import locked, signals_held
 from reportgen.results.lookup import definition_of
 from reportgen.results.records import Evaluation, Input, Provenance, SheetRead, SkippedFile
-from reportgen.results.storage import FILE_NAME, wordings
+from reportgen.results.storage import FILE_NAME, as_json, wordings
 from reportgen.saved import SavedResults, reporting_damage
 from reportgen.version import __version__
 
@@ -77,14 +77,19 @@ def validate(loaded: Loaded) -> None:
 
 
 def run(
-    loaded: Loaded, output: Path, chosen: Sequence[str] | None, frames: Frames = None, progress: Progress | None = None
+    loaded: Loaded,
+    output: Path,
+    chosen: Sequence[str] | None,
+    frames: Frames = None,
+    progress: Progress | None = None,
+    kept: Kept | None = None,
 ) -> tuple[Evaluation, list[str]]:
     """Evaluates, writes the report and joins the history. Gives the results, and the names of the files written."""
     config = loaded.config
     wanted = formats.wanted(config, chosen)
     templates = Templates.of(config, loaded.document.folder)
     logo, texts = _logo(loaded), read_texts(loaded)
-    results, plan, inputs = measure(loaded, frames, progress)
+    results, plan, inputs = measure(loaded, frames, progress, kept)
     results.logo, results.texts = logo, texts
     archive = loaded.path(config.history.path) if config.history else None
     # Held from reading the past until this run is part of it, so that concurrent runs form one line.
@@ -98,6 +103,19 @@ def run(
     return results, list(files)
 
 
+def add_to_history(loaded: Loaded, frames: Frames, progress: Progress | None, kept: Kept) -> Evaluation:
+    """Evaluates and joins the history, without a report."""
+    assert loaded.config.history
+    logo, texts = _logo(loaded), read_texts(loaded)
+    results, plan, _ = measure(loaded, frames, progress, kept)
+    results.logo, results.texts = logo, texts
+    archive = loaded.path(loaded.config.history.path)
+    with locked(archive):
+        _add_history_and_checks(results, plan, loaded)
+        with signals_held(), history.adding(archive, results, as_json(results)):
+            return results
+
+
 def evaluate(loaded: Loaded, frames: Frames = None) -> Evaluation:
     """The complete results, with history and checks. It writes nothing."""
     logo, texts = _logo(loaded), read_texts(loaded)
@@ -107,9 +125,11 @@ def evaluate(loaded: Loaded, frames: Frames = None) -> Evaluation:
     return results
 
 
-def measure(loaded: Loaded, frames: Frames = None, progress: Progress | None = None) -> Measurement:
+def measure(
+    loaded: Loaded, frames: Frames = None, progress: Progress | None = None, kept: Kept | None = None
+) -> Measurement:
     """Reads the data and analyses each dataset."""
-    with Store(loaded.document.folder, frames) as store:
+    with Store(loaded.document.folder, frames, kept) as store:
         loaded = with_models_found(loaded, store)
         inputs = open_inputs(loaded, store, progress)
         plan = inputs.plan
@@ -140,7 +160,8 @@ def measure(loaded: Loaded, frames: Frames = None, progress: Progress | None = N
         results.findings += ChosenThresholds(results).findings()
         results.findings = [*disagreements(results), *results.findings]
         add_reference(results, plan)
-        return Measurement(results, plan, [Path(file.location) for file in store.files if not file.remote])
+        files = [origin.file for origins in inputs.origins.values() for origin in origins if origin.file]
+        return Measurement(results, plan, [Path(file.location) for file in files if not file.remote])
 
 
 def render(

@@ -68,7 +68,7 @@ class Source:
     label_count: int = 0  # the ids in the dataset's `labels`
 
     def read(self, part: Part) -> Iterator[tuple[Chunk, ReadStats]]:
-        """The rows that `where` and the period keep, chunk by chunk, each with a count of what was read and left out."""
+        """The rows that `where` and the period keep, by chunk, each with a count of those read and left out."""
         for chunk in part.chunks():
             read_stats = ReadStats(read=len(chunk))
             ambiguous = not self.is_inferred and self.layout.may_have_ambiguous_numbers
