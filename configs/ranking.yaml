@@ -4,7 +4,7 @@ label: eight
 positive: 1
 datasets:
   test: {path: data/digits_eight.csv, where: {split: test}}
-  train: {path: data/digits_eight.csv, where: {split: train}}
+  train: {path: data/digits_eight.csv, where: {split: train}}  # by its name, it has the role `train`
 models:
   logistic regression: {score: logistic}
   nearest neighbours: {score: neighbours}
@@ -13,5 +13,4 @@ models:
   decision tree: {score: tree}
   naive Bayes: {score: bayes}
 thresholds: [0.3]
-# Without `dataset`, the last one listed would decide, and reward the models that learnt their rows by heart.
-decide: {metric: average_precision, dataset: test}
+decide: average_precision

@@ -16,7 +16,7 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from pydantic_core import from_json
 
-from reportgen.analysis.ranking import decide, ranking_from_comparisons
+from reportgen.analysis.ranking import decide_stored
 from reportgen.analysis.verdict import add_lights
 from reportgen.config.fields import STORED
 from reportgen.config.scope import slicing_of
@@ -35,7 +35,7 @@ from reportgen.results.records import (
     MetricRecord,
     SliceSize,
 )
-from reportgen.results.storage import FILE_NAME
+from reportgen.results.storage import FILE_NAME, wordings
 from reportgen.stats.confusion import CELLS
 
 _LARGEST = 1e300  # past this, the difference of two runs and its limits can overflow
@@ -76,7 +76,7 @@ def read_unchecked(path: Path) -> SavedResults:
         raise ReportgenError(f"{path}: is damaged, or is not a {FILE_NAME}: {error}") from None
     _check_version(path, stored)
     results = _as_evaluation(path, stored)
-    return SavedResults(content, results, inconsistency=_upgrade(results))
+    return SavedResults(content, results, inconsistency=_upgrade(results, is_decided="recommendations" in stored))
 
 
 def results_file(path: Path) -> Path:
@@ -141,7 +141,7 @@ def _reader() -> TypeAdapter[tuple[Evaluation]]:
     return TypeAdapter(tuple[Evaluation], config=ConfigDict(allow_inf_nan=False))
 
 
-def _upgrade(results: Evaluation) -> str | None:
+def _upgrade(results: Evaluation, *, is_decided: bool) -> str | None:
     """Fills in what an earlier release did not store, from what `results` do hold.
 
     Models can be ranked only from records that fit together, so it stops at the first inconsistency and returns it.
@@ -156,13 +156,12 @@ def _upgrade(results: Evaluation) -> str | None:
         add_lights(results)
     if inconsistency := _first_inconsistency(results):
         return inconsistency
-    if not results.decisions:  # release 1.0
+    if not (is_decided and results.decisions):  # releases up to 1.2
         try:
-            for dataset in results.labelled_datasets:
-                results.ranking += ranking_from_comparisons(results, dataset)
-            decide(results)
+            decide_stored(results)
         except _SIGNS_OF_DAMAGE as error:
             return _damage_text(error)
+        results.messages += wordings(results)  # of the new findings; stored ones are plain text by now
     return None
 
 

@@ -133,6 +133,27 @@ def cross_validation():
     save("cross_validation.csv", pd.concat(parts))
 
 
+def choice():
+    """Five folds of 70% of the breast cancer data, and the other 30% as scored by models fitted on all those folds."""
+    features, benign = load_breast_cancer(return_X_y=True)
+    diagnosis = np.where(benign, "benign", "malignant")
+    models = {
+        "logistic": make_pipeline(StandardScaler(), LogisticRegression()),
+        "bayes": GaussianNB(),
+        "tree": DecisionTreeClassifier(min_samples_leaf=10, random_state=0),
+    }
+    kept, held_out = train_test_split(np.arange(len(benign)), test_size=0.3, stratify=benign, random_state=0)
+    folds = RepeatedStratifiedKFold(n_splits=5, n_repeats=1, random_state=0).split(kept, benign[kept])
+    splits = [("cv", str(number), kept[train], kept[test]) for number, (train, test) in enumerate(folds, 1)]
+    parts = []
+    for split, fold, train, test in [*splits, ("test", "", kept, held_out)]:
+        columns = {"split": split, "fold": fold, "sample": test, "diagnosis": diagnosis[test]}
+        for name, model in models.items():
+            columns[name] = model.fit(features[train], diagnosis[train]).predict_proba(features[test])[:, 1]
+        parts.append(pd.DataFrame(columns))
+    save("cancer_choice.csv", pd.concat(parts))
+
+
 def simulated_answers(rows=150):
     rng = np.random.default_rng(0)
     classes = ["negative", "neutral", "positive"]
@@ -166,6 +187,7 @@ if __name__ == "__main__":
     scans()
     breast_cancer()
     cross_validation()
+    choice()
     simulated_answers()
     simulated_payments()
     simulated_loans()

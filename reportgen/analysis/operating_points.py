@@ -83,7 +83,7 @@ class ChosenThresholds:
             for point in results.operating_points
             if point.chosen_on and not point.undefined
         }
-        self._sharing = cache(self._find_sharing)
+        self.sharing = cache(self._find_sharing)  # how two datasets share rows, if they do
 
     def why_too_narrow(self, dataset: str, model: str, point: str | None) -> Message | None:
         """Why the intervals at an operating point are too narrow on a dataset, if they are."""
@@ -92,7 +92,7 @@ class ChosenThresholds:
             return None
         if chosen_on == dataset:
             return Message("chosen_on_these_rows")
-        sharing = self._sharing(dataset, chosen_on)
+        sharing = self.sharing(dataset, chosen_on)
         return Message("chosen_on_shared_rows", other=chosen_on, sharing=sharing) if sharing else None
 
     def findings(self) -> Iterator[Finding]:
@@ -104,7 +104,7 @@ class ChosenThresholds:
             for (model, other), names in rules.items():
                 if model not in dataset.models or other == dataset.name:
                     continue
-                if sharing := self._sharing(dataset.name, other):
+                if sharing := self.sharing(dataset.name, other):
                     message = Message(
                         "threshold_chosen_on_shared_rows", model=model, rules=names, other=other, sharing=sharing
                     )

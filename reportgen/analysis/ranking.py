@@ -1,20 +1,27 @@
-"""The ranking of the models on each dataset, and which dataset decides. No baseline has a say in a ranking."""
+"""The ranking of the models on each dataset, and the model to take. No baseline has a say in a ranking."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 from reportgen.analysis.operating_points import ChosenThresholds
+from reportgen.analysis.roles import role_findings
 from reportgen.config.fields import ARGMAX, PREDICTION
-from reportgen.config.scope import deciding_dataset, deciding_key, deciding_points, missing_for, points_asked_for
+from reportgen.config.scope import (
+    deciding_dataset,
+    deciding_key,
+    deciding_points,
+    headline_keys,
+    missing_for,
+    points_asked_for,
+)
 from reportgen.engine.sampling import ModelEstimates
 from reportgen.i18n.message import Message
 from reportgen.metrics.metric import Key
 from reportgen.results.lookup import title_in_sentence
 from reportgen.results.records import (
     Comparison,
-    DatasetSummary,
     Decision,
     Definition,
     Evaluation,
@@ -22,6 +29,7 @@ from reportgen.results.records import (
     MetricRecord,
     ModelRank,
     Outcome,
+    Recommendation,
 )
 from reportgen.stats.arrays import ROUNDING
 from reportgen.stats.intervals import Interval, z_score
@@ -78,12 +86,17 @@ def add_ranking(results: Evaluation, models: Sequence[ModelEstimates], metrics: 
         results, board(keys.deciding), models[0].size, by_fold=dataset_stats.cross_validation is not None
     )
     results.ranking += ranking
-    trade_offs = _trade_offs(results, ranking, [board(key) for key in keys.others])
-    results.findings = [*trade_offs, *results.findings]
+    if losses := _mark_losses(results, ranking, [board(key) for key in keys.others]):
+        first = ranking[0]
+        metric = title_in_sentence(results, first.metric, first.average)
+        message = Message("winner_worse_elsewhere", model=first.model, metric=metric, losses=losses)
+        results.findings.insert(
+            0, Finding(code=message.code, dataset=first.dataset, model=first.model, message=message)
+        )
 
 
 def decide(results: Evaluation) -> None:
-    """Judges which model is better, which is best, and which dataset decides.
+    """Judges which model is better, which dataset decides, and which model to take.
 
     It reads the records alone, so it also serves results that were stored without these judgements.
     """
@@ -108,21 +121,68 @@ def decide(results: Evaluation) -> None:
             order=[entry.model for entry in ranking],
             leader=contenders[0] if len(contenders) == 1 and len(ranks) > 1 else None,
             primary=dataset.name == primary,
-            disagrees=_reversal(_ranks(results, primary), ranks) is not None,
+            disagrees=_reversal(results, primary, dataset.name) is not None,
             thresholds_chosen_here=any(
                 chosen_thresholds.why_too_narrow(s.dataset, s.model, s.operating_point) for s in ranks.values()
             ),
         )
         results.decisions.append(decision)
+    if len(results.config.models) > 1 and results.decisions:
+        results.recommendations.append(_recommendation(results, primary))
 
 
-def disagreements(results: Evaluation) -> Iterator[Finding]:
+def dataset_findings(results: Evaluation) -> list[Finding]:
+    """The warnings that come of setting one dataset against another."""
+    return [*_disagreements(results), *role_findings(results)]
+
+
+def decide_stored(results: Evaluation) -> None:
+    """Judges results that an earlier release stored without a recommendation, as far as their tests allow.
+
+    Their comparisons test each model only against the baseline. Release 1.0 stored no ranking either.
+    """
+    if not results.decisions:
+        for dataset in results.labelled_datasets:
+            board = _stored_leaderboard(results, dataset.name, deciding_key(results.config, dataset.name))
+            results.ranking += _rank_models(results, board, dataset.size)
+    primary = deciding_dataset(results.config)
+    ranks = _ranks(results, primary)
+    boards = [_stored_leaderboard(results, primary, key) for key in headline_keys(results.config, primary)]
+    _mark_losses(results, list(ranks.values()), boards)
+    for finding in results.findings:  # it rests on tests that were not stored
+        if finding.code == "winner_worse_elsewhere" and finding.dataset == primary and finding.model in ranks:
+            ranks[finding.model].worse_elsewhere = True
+    results.decisions, results.recommendations = [], []
+    decide(results)
+    if results.config.datasets_with_role("train"):  # those releases took it for any other dataset
+        kept = [finding for finding in results.findings if finding.code != "datasets_disagree"]
+        results.findings = [*dataset_findings(results), *kept]
+
+
+def _recommendation(results: Evaluation, dataset: str) -> Recommendation:
+    config = results.config
+    decisions = {decision.dataset: decision for decision in results.decisions}
+    peers = [name for name in decisions if config.role_of(name) == config.role_of(dataset)]
+    if not config.decide.dataset and any(decisions[name].disagrees for name in peers):
+        return Recommendation(dataset=dataset, model=None, reason="datasets_disagree")
+    contenders = [entry for entry in _ranks(results, dataset).values() if entry.could_be_best]
+    if not contenders or len(config.models_of(dataset)) < 2:
+        return Recommendation(dataset=dataset, model=None, reason="not_comparable")
+    if leader := decisions[dataset].leader:
+        return Recommendation(dataset=dataset, model=leader, reason="clearly_best")
+    if any(entry.model == config.baseline for entry in contenders):
+        return Recommendation(dataset=dataset, model=config.baseline, reason="baseline_holds")
+    first = next((entry for entry in contenders if not entry.worse_elsewhere), contenders[0])
+    return Recommendation(dataset=dataset, model=first.model, reason="leads")
+
+
+def _disagreements(results: Evaluation) -> Iterator[Finding]:
     """Warnings about the datasets that rank the models otherwise than the deciding one."""
     primary = deciding_dataset(results.config)
     ours = _ranks(results, primary)
     for dataset in results.labelled_datasets:
         theirs = _ranks(results, dataset.name)
-        if reversal := _reversal(ours, theirs):
+        if reversal := _reversal(results, primary, dataset.name):
             first, second = reversal
             message = Message(
                 "datasets_disagree",
@@ -139,22 +199,19 @@ def disagreements(results: Evaluation) -> Iterator[Finding]:
             yield Finding(code=message.code, message=message)
 
 
-def ranking_from_comparisons(results: Evaluation, dataset: DatasetSummary) -> list[ModelRank]:
-    """_Ranks the models from the stored comparisons alone, which test each model only against the baseline."""
+def _stored_leaderboard(results: Evaluation, dataset: str, key: Key) -> _Leaderboard:
+    """The models on one metric, with the tests of the stored comparisons."""
     defined = {}
-    for model in dataset.models:
+    for model in results.config.models_of(dataset):
         defined[model] = {point.name: not point.undefined for point in results.operating_points if point.model == model}
     points = deciding_points(points_asked_for(results.config), defined)
-    key = deciding_key(results.config, dataset.name)
-    # A ranking without tests shows which of the stored comparisons are on the numbers that it ranks.
-    untested = _leaderboard(
-        results, dataset.name, key, points, results.metrics, test=lambda _first, _second: TestResult()
+    tests: dict[tuple[str, str], TestResult] = {}
+    board = _leaderboard(
+        results, dataset, key, points, results.metrics, lambda first, second: tests.get((first, second), TestResult())
     )
-    tests = {}
-    for c in _deciding_comparisons(results, _rank_models(results, untested, dataset.size)):
+    for c in _deciding_comparisons(results, [_unranked(board, model) for model in board.records]):
         tests[c.model, c.baseline] = tests[c.baseline, c.model] = TestResult(Interval(c.se), c.p_value)
-    tested = replace(untested, test=lambda first, second: tests.get((first, second), TestResult()))
-    return _rank_models(results, tested, dataset.size)
+    return board
 
 
 def _leaderboard(
@@ -276,18 +333,17 @@ def _why_unranked(results: Evaluation, board: _Leaderboard, model: str) -> str |
     return Message("covers_fewer_classes", classes=covered)
 
 
-def _trade_offs(results: Evaluation, ranking: list[ModelRank], boards: list[_Leaderboard]) -> Iterator[Finding]:
+def _mark_losses(results: Evaluation, ranking: list[ModelRank], boards: list[_Leaderboard]) -> list[Message]:
+    """Marks the possibly best models that a rival clearly beats on one of `boards`. Gives the losses of the first."""
     ranked = [entry.model for entry in ranking if entry.rank]
     if len(ranked) < 2 or not boards:
-        return
+        return []
     # Two-sided, with Bonferroni over the other models and the metrics.
     alpha = (1 - results.config.intervals.level) / (2 * (len(ranked) - 1) * len(boards))
-    first = ranking[0]
-    found = [_loss(results, board, first.model, ranked, alpha) for board in boards]
-    if losses := [loss for loss in found if loss]:
-        metric = title_in_sentence(results, first.metric, first.average)
-        message = Message("winner_worse_elsewhere", model=first.model, metric=metric, losses=losses)
-        yield Finding(code=message.code, dataset=first.dataset, model=first.model, message=message)
+    for entry in ranking:
+        if entry.could_be_best:
+            entry.worse_elsewhere = any(_loss(results, board, entry.model, ranked, alpha) for board in boards)
+    return [loss for board in boards if (loss := _loss(results, board, ranked[0], ranked, alpha))]
 
 
 def _loss(results: Evaluation, board: _Leaderboard, model: str, ranked: list[str], alpha: float) -> Message | None:
@@ -357,8 +413,15 @@ def _is_borderline(comparison: Comparison, ranks: _Ranks) -> bool:
     return comparison.outcome != "untested" and bool(behind.could_be_best)
 
 
-def _reversal(ours: _Ranks, theirs: _Ranks) -> tuple[str, str] | None:
-    """The first model of each dataset, among those that both rank, if they swap places beyond noise."""
+def _reversal(results: Evaluation, deciding: str, other: str) -> tuple[str, str] | None:
+    """The first model of each dataset, among those that both rank, if they swap places beyond noise.
+
+    Training data has no say. A holdout contradicts the choice only if it rules the first model out itself.
+    """
+    role = results.config.role_of(other)
+    if "train" in (results.config.role_of(deciding), role):
+        return None
+    ours, theirs = _ranks(results, deciding), _ranks(results, other)
     shared = [model for model in ours if model in theirs and ours[model].metric == theirs[model].metric]
     if not shared:
         return None
@@ -367,7 +430,7 @@ def _reversal(ours: _Ranks, theirs: _Ranks) -> tuple[str, str] | None:
         if not (_is_ahead(ours[first], ours[second]) and _is_ahead(theirs[second], theirs[first])):
             continue
         leads_there = not any(_is_ahead(theirs[model], theirs[second]) for model in shared)
-        runners_up = ours[second], theirs[first]
+        runners_up = [theirs[first]] if role == "holdout" else [ours[second], theirs[first]]
         is_beyond_noise = any(entry.beaten_by in shared for entry in runners_up)
         is_untested = not any(entry.tested for entry in runners_up)
         if leads_there and (is_beyond_noise or is_untested):

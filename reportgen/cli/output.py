@@ -16,9 +16,9 @@ from reportgen.report import terminal
 from reportgen.report.blocks import Block, Items, Text
 from reportgen.report.sections import checks
 from reportgen.report.sections.changes import why_it_moved
-from reportgen.report.sections.conclusion import comparison_conclusion
 from reportgen.report.sections.data import overview
 from reportgen.report.sections.findings import by_importance, item
+from reportgen.report.sections.recommendation import recommendation
 from reportgen.report.sections.summary import leaderboard
 from reportgen.report.view import View
 from reportgen.results.records import Evaluation, Finding
@@ -36,7 +36,8 @@ def summary(results: Evaluation, *, quiet: bool) -> None:
         _warn(view, by_importance(view, "warning"))
         blocks += [leaderboard(view, dataset) for dataset in view.datasets]
         blocks += [overview(view, dataset) for dataset in view.unlabelled]
-        blocks += comparison_conclusion(view)
+        blocks += recommendation(view)
+        blocks += map(Text, _advice_on_deciding(view))
         blocks += why_it_moved(view, with_picture=False)
     elif not results.verdict:  # so there is no banner to show the guards
         _warn(view, results.guards)
@@ -88,6 +89,17 @@ def progress_bar(*, hidden: bool) -> Iterator[Progress | None]:
         yield bar.advance
     finally:
         bar.close()
+
+
+def _advice_on_deciding(view: View) -> Iterator[str]:
+    """The config keys that would settle or change the recommendation. The report's readers have no use for them."""
+    for record in view.results.recommendations:
+        is_by_default = not view.config.decide.dataset and view.config.role_of(record.dataset) == "evaluation"
+        if is_by_default and len(view.config.datasets_with_role("evaluation")) > 1:
+            yield "To say which dataset counts, give it `role: selection`, or name it in `decide.dataset`."
+        ranking = view.ranking(record.dataset)
+        if ranking[0].worse_elsewhere or not all(entry.rank for entry in ranking):
+            yield "To rank on another metric or at another threshold, name it in `decide`."
 
 
 def _warn(view: View, findings: list[Finding]) -> None:

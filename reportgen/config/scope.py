@@ -171,6 +171,14 @@ def deciding_key(config: Config, dataset: str) -> Key:
     return Key(name, average=config.decide.average or config.task.usual_average(config.metric(name)))
 
 
+def headline_keys(config: Config, dataset: str) -> list[Key]:
+    """The standard metrics of the first page, but for the one on which the dataset's models are ranked."""
+    task = config.task
+    names = task.headlines.ranking + task.headlines.at_point
+    keys = [Key(name, average=task.usual_average(config.metric(name))) for name in names]
+    return [key for key in keys if key != deciding_key(config, dataset)]
+
+
 def points_asked_for(config: Config) -> dict[str, str]:
     """By model, the operating point that `decide.at` names. A model without scores has just one, which stands in."""
     if config.decide.at is None:

@@ -10,6 +10,7 @@ from reportgen.config.scope import (
     average_of,
     deciding_dataset,
     deciding_key,
+    headline_keys,
     limits_of,
     metric_of,
     per_class,
@@ -46,7 +47,7 @@ def compile_plan(config: Config, classes: list[str] | None) -> Plan:
     by_default = {task.deciding_metric(all_scored=True), task.deciding_metric(all_scored=False)}
     standard = [metric for metric in metrics if metric.compared or metric.name in by_default]
     compared = [Key(metric.name, average=task.usual_average(metric)) for metric in standard]
-    ranking_keys = {dataset: _ranking_keys(config, metrics, dataset) for dataset in config.datasets}
+    ranking_keys = {dataset: _ranking_keys(config, dataset) for dataset in config.datasets}
     compared += [contest.deciding for contest in ranking_keys.values()]
     gaps = task.gap_keys(class_count)
     gaps += [Key(name, average=task.usual_average(metrics[name])) for name in config.metrics]
@@ -82,13 +83,9 @@ def compile_plan(config: Config, classes: list[str] | None) -> Plan:
     return _with_binary_plans(plan, task.of_a_tag) if isinstance(task, Multilabel) else plan
 
 
-def _ranking_keys(config: Config, metrics: MetricSet, dataset: str) -> RankingKeys:
-    task, key = config.task, deciding_key(config, dataset)
-    if dataset != deciding_dataset(config):
-        return RankingKeys(key, [])
-    names = task.headlines.ranking + task.headlines.at_point
-    headlines = [Key(name, average=task.usual_average(metrics[name])) for name in names]
-    return RankingKeys(key, [other for other in headlines if other != key])
+def _ranking_keys(config: Config, dataset: str) -> RankingKeys:
+    others = headline_keys(config, dataset) if dataset == deciding_dataset(config) else []
+    return RankingKeys(deciding_key(config, dataset), others)
 
 
 def _with_binary_plans(plan: Plan, binary: Task) -> Plan:

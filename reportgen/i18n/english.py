@@ -432,13 +432,14 @@ _RANKING: Sentences = {
     "datasets_disagree": (
         "The datasets disagree on {metric}: {first} is ahead of {second} on {deciding:quote} ({first_value:rounded}"
         " against {second_value:rounded}), but behind it on {other:quote} ({first_elsewhere:rounded} against"
-        " {second_elsewhere:rounded}). {deciding:quote} decides. `decide.dataset` should name a dataset on which no"
-        " model was trained or tuned."
+        " {second_elsewhere:rounded})."
     ),
-    "winner_worse_elsewhere": (
-        "{model} comes first in {metric}, but is clearly worse in {losses:messages 5}. If that matters more, name the"
-        " metric in `decide`."
+    "winner_worse_elsewhere": "{model} comes first in {metric}, but is clearly worse in {losses:messages 5}.",
+    "overfitted": (
+        "{model} is overfitted: it reaches {fitted:rounded} in {metric} on its training data, but {value:rounded} on"
+        " {other:quote}."
     ),
+    "holdout_reused": "This is no independent test: the choice was made on {other:quote}, which {sharing:message}.",
     "loss": "{metric} than {rival} ({value:rounded} against {theirs:rounded})",
     "loss_at": "{metric} at {point} than {rival} ({value:rounded} against {theirs:rounded})",
 }

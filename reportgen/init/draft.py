@@ -103,7 +103,7 @@ def as_yaml(draft: Draft, title: str, source: dict[str, Any], columns: list[str]
     models = {"models_from": keys.pop("models_from")} if "models_from" in keys else {"models": _models(draft)}
     lines = [*_block(keys), "datasets:"]
     if draft.splits:
-        lines.append("  # guess: a dataset for each split; the last one decides which model is best")
+        lines.append("  # guess: a dataset for each split")
     lines += [*_block(_datasets(draft, title, source), "  "), *_block(models)]
     lines += [f"# {key}: {_flow(value)}  # {why}" for key, (value, why) in draft.suggestions.items()]
     lines += _left_out(draft, columns)

@@ -21,6 +21,7 @@ _FOLD = re.compile(r"(fold|第)[ _]?\d+(\.rep\d+|折)?", re.IGNORECASE)
 _RESAMPLE = re.compile(r"(resample|boot(strap)?|slice|training|testing)[ _]?\d+|apparent", re.IGNORECASE)
 _REPEAT = re.compile(r"rep(eat)?[ _]?\d+", re.IGNORECASE)
 _FEWEST_NAMED_CLUSTERS = 5
+_HOLDOUT = Guess("holdout", "only reports how the chosen model did")
 _FEWEST_CLUSTERS = 20  # of a column that is only named like an id. With fewer values it is rather a category
 
 
@@ -39,7 +40,18 @@ def draft_splits(draft: Draft, sample: Sample) -> None:
             continue
         draft.splits = {split: {"where": {name: value}} for split, value in splits.items()}
         draft.partitions.append(column)
+        _draft_roles(draft)
         return
+
+
+def _draft_roles(draft: Draft) -> None:
+    """Drafts `role` by the splits' names. Only with both validation and test data is there a choice to confirm."""
+    train, validation, test = ([name for name in draft.splits if _stage(name) == stage] for stage in range(3))
+    for name in train:
+        draft.splits[name]["role"] = Guess("train", "the models were fitted on these rows, so they do not decide")
+    if validation and test:
+        draft.splits[validation[-1]]["role"] = Guess("selection", "the model and its threshold are chosen here")
+        draft.splits[test[0]]["role"] = _HOLDOUT
 
 
 def _stage(value: str) -> int | None:
@@ -182,6 +194,19 @@ def _orders_in_time(column: Column, fold: Column) -> bool:
     return column.distinct >= fold.distinct and int(changes) < 1.5 * fold.distinct <= len(order) / 3
 
 
+def _draft_roles_with_folds(draft: Draft, folded: list[str]) -> None:
+    """Redrafts the roles if the training split has folds: its predictions are then of rows that were held out."""
+    cross_validated = [name for name in folded if _stage(name) == 0]
+    if not cross_validated:
+        return
+    is_needed = all(_stage(name) != 1 for name in draft.splits)
+    for name in cross_validated:
+        role = "selection" if is_needed else "evaluation"
+        draft.splits[name]["role"] = Guess(role, "with folds, no row was scored by a model that was fitted on it")
+    if test := [name for name in draft.splits if _stage(name) == 2]:
+        draft.splits[test[0]]["role"] = _HOLDOUT
+
+
 def _draft_folds(draft: Draft, sample: Sample, labels: list[Column], resampling: Resampling, fold: Column) -> bool:
     """Drafts `folds` for the splits that have several, and says whether any does."""
     columns = [column for column in resampling.columns if column.distinct > 1]
@@ -195,6 +220,7 @@ def _draft_folds(draft: Draft, sample: Sample, labels: list[Column], resampling:
             folded[split] = own
     if draft.splits and not folded:
         return False
+    _draft_roles_with_folds(draft, list(folded))
     if len(folded) < len(draft.splits):
         for split in folded:
             draft.splits[split]["folds"] = guess

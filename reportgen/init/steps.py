@@ -161,8 +161,6 @@ def _suggest_keys(draft: Draft) -> None:
         decide = {
             "metric": "average_precision" if all(model.keys() & {"score", "scores"} for model in models) else "f1"
         }
-        if draft.splits:
-            decide["dataset"] = list(draft.splits)[-1]
         suggestions["decide"] = Guess(decide, "what the models are ranked on")
     if {_FEW_VALUES, _OTHER_NUMBERS} & set(draft.reasons.values()):
         suggestions["find_slices"] = Guess("auto", "searches the other columns for slices where a model is weak")

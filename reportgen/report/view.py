@@ -74,6 +74,7 @@ class View:
         # Where no dataset has labels, none decides.
         self.primary = next((d.dataset for d in results.decisions if d.primary), results.datasets[-1].name)
         self.models = list(self.config.models)
+        self.recommended = next((record.model for record in results.recommendations), None)
         self.sections = self.config.report.sections  # those of the report at hand; None is all
         self.index = results.indexed()
         self.summaries: dict[str, DatasetSummary] = {dataset.name: dataset for dataset in results.datasets}

@@ -285,7 +285,8 @@ def test_a_winner_that_is_clearly_worse_on_another_headline_metric_is_a_warning(
 
 
 def of_release_1_0(project, fresh):
-    old = {key: value for key, value in fresh.items() if key not in ("ranking", "decisions", "definitions", "messages")}
+    added = ("ranking", "decisions", "recommendations", "definitions", "messages")
+    old = {key: value for key, value in fresh.items() if key not in added}
     return reportgen.load_results(project.write("results.json", json.dumps(old)))
 
 
@@ -308,31 +309,22 @@ def text_of(project, data, **settings):
 
 def test_the_wording_of_a_tie(project):
     _, text = text_of(project, binary(), models=TIED)
-    assert "x and y are tied in ROC AUC" in text
+    assert "It is tied with y in ROC AUC" in text
 
 
-@pytest.mark.parametrize(
-    ("repeats", "folds", "words"),
-    [(1, None, "too close to call"), (1, REPEATED, "Repeats add no cases"), (3, REPEATED, "Repeats add no cases")],
-)
-def test_the_wording_of_the_cases_needed(project, repeats, folds, words):
-    out, _ = text_of(project, in_folds(repeats), models=PAIR, folds=folds)
-    assert f"roughly {project.results()['ranking'][1]['cases_needed']:,} cases, not 300" in out
-    assert words in out
-    assert "flattered" not in out
-
-
-def test_the_best_of_many_close_models_is_called_flattered(project):
-    gains = dict.fromkeys("abcde", 1.5)
-    out, text = text_of(project, binary(200, gains=gains), models=MODELS)
-    assert "flattered" in out
-    assert "flattered" in text
+def test_the_opening_of_a_close_call_has_only_what_helps_to_decide(project):
+    out, _ = text_of(project, in_folds(1), models=PAIR)
+    first, second = project.results()["ranking"]
+    assert out.splitlines()[-3:-1] == [
+        f"Take {first['model']}.",
+        f"It leads in ROC AUC ({first['value']:.3f}), though its lead over {second['model']} may be noise.",
+    ]
 
 
 def test_without_tests_no_model_is_called_the_best(project):
     out, _ = text_of(project, binary(), models=MODELS, intervals=False)
-    assert "may be noise" in out
-    assert "too close" not in out
+    assert "not every difference was tested" in out
+    assert "beats" not in out
 
 
 @pytest.mark.parametrize(
@@ -356,24 +348,15 @@ def test_the_wording_of_a_model_without_a_rank(project):
 def test_the_wording_of_a_decision_at_a_point(project):
     rows, settings = decided_at_a_point()
     out, _ = text_of(project, rows, **settings)
-    assert "b beats rule in F2" in out
+    assert "Take b.\nIt beats rule in F2" in out
     assert "≥ 0.3" in out
-
-
-def test_the_summary_says_that_the_datasets_disagree_and_which_decides(project):
-    for shown in text_of(project, None, **overfitted(project)):
-        assert "forest beats linear in ROC AUC. But the datasets disagree: on the test data, linear is ahead." in shown
-        assert "To let another decide, name it in `decide.dataset`" in shown
-    out, _ = text_of(project, None, **overfitted(project), decide={"dataset": "test"})
-    assert "On the test data, linear beats forest" in out
 
 
 def test_the_wording_of_a_ranking_that_lacks_some_tests(project):
     results = of_release_1_0(project, evaluate(binary(), models={name: name for name in "cbd"}))
     reportgen.render(results, project.out, formats=["markdown"])
     text = (project.out / "report.md").read_text()
-    assert "Not every difference between the models was tested" in text
-    assert "too close to call" not in text
+    assert "not every difference was tested" in text
 
 
 RAW = {"a": "s", "b": {"score": "t", "scale": "raw"}}

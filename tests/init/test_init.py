@@ -97,7 +97,7 @@ def test_several_models_get_a_suggestion_of_decide_that_runs(project, rival, met
     drafted = Drafted(project, rows)
     project.write("config.yaml", drafted.text.replace("# decide:", "decide:"))
     found = drafted.run()
-    assert found["config"]["decide"]["dataset"] == "test"
+    assert found.one("recommendations")["dataset"] == "test"
     assert [standing["metric"] for standing in found.all("ranking", dataset="test") if standing["rank"]] == [metric] * 2
 
 

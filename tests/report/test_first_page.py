@@ -160,6 +160,6 @@ def test_a_bound_on_a_difference_reads_as_a_margin(project, bounds, words):
 
 
 def test_a_setting_that_a_sentence_names_is_set_as_code(project):
-    datasets, report = {"a": "data.csv", "b": "data.csv"}, {"formats": ["html", "markdown"], "sections": ["summary"]}
-    assert "name it in `decide.dataset`." in first_page(project, sample(), report, models=TWO, datasets=datasets)
-    assert "name it in <code>decide.dataset</code>." in (project.out / "report.html").read_text(encoding="utf-8")
+    report = {"formats": ["html", "markdown"], "sections": ["summary"]}
+    assert "with `chosen_on`." in first_page(project, sample(), report, thresholds=[{"name": "t", "maximize": "f1"}])
+    assert "with <code>chosen_on</code>." in (project.out / "report.html").read_text(encoding="utf-8")

@@ -135,9 +135,9 @@ def test_the_report_teaches_what_its_numbers_mean(project):
 @pytest.mark.parametrize(
     ("rows", "models", "sentence"),
     [
-        (5000, {"old": "s", "new": "t"}, "new beats old"),
-        (5000, {"old": "t", "new": "s"}, "old beats new"),
-        (400, {"old": "s", "new": "s"}, "old and new are tied"),
+        (5000, {"old": "s", "new": "t"}, "It beats old"),
+        (5000, {"old": "t", "new": "s"}, "It beats new"),
+        (400, {"old": "s", "new": "s"}, "It is tied with new"),
     ],
 )
 def test_the_summary_concludes(project, rows, models, sentence):

@@ -16,7 +16,7 @@ FILES += sorted(ROOT.glob("tests/stored/reports-1.2/*/out/results.json"))
 SCHEMA = jsonschema.Draft202012Validator(json.loads((ROOT / "docs/results.schema.json").read_text()))
 MANIFEST = "reportgen-manifest.json"
 REPORTS = ["binary", "multiclass"]
-ADDED_LISTS = ("definitions", "decisions", "ranking", "stops", "messages")  # since release 1.0
+ADDED_LISTS = ("definitions", "decisions", "recommendations", "ranking", "stops", "messages")  # since release 1.0
 FOLDERS = sorted(config.parent for config in ROOT.glob("tests/stored/reports-*/*/config.yaml"))
 
 
@@ -83,7 +83,7 @@ def test_results_of_release_1_0_gain_what_a_new_run_records(project, name):
         reportgen.load_results(folder / "out").to_dict(),
         reportgen.evaluate(folder / "config.yaml").to_dict(),
     )
-    assert opened["decisions"] == fresh["decisions"]
+    assert (opened["decisions"], opened["recommendations"]) == (fresh["decisions"], fresh["recommendations"])
     assert [point["main"] for point in opened["operating_points"]] == [p["main"] for p in fresh["operating_points"]]
     assert all(definition in fresh["definitions"] for definition in opened["definitions"])
     assert sum(c["decides"] for c in opened["comparisons"]) == sum(c["decides"] for c in fresh["comparisons"])

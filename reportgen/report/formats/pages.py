@@ -106,8 +106,9 @@ def write_model_card(context: RenderContext) -> bytes:
     """A short report under the `model-index` front matter that Hugging Face reads."""
     view = context.view
     # A card is about one model: huggingface_hub gives every metric in the index to the last model that it names.
-    model = view.models[-1]
-    results = _results(view, model)
+    candidates = view.models_of(view.primary)
+    model = view.recommended if len(candidates) > 1 else candidates[0]
+    results = _results(view, model) if model else []
     metadata = {"model-index": [{"name": _Quoted(model), "results": results}]} if results else {}
     front_matter = yaml.dump(metadata, Dumper=_FrontMatterDumper, sort_keys=False, allow_unicode=True)
     report = context.report_of(_CARD_SECTIONS)

@@ -1,23 +1,21 @@
-"""The sentences that open a report: which model to take, or how good the only one is."""
+"""Sentences on how good a model is, alone and against the baseline. Those on a lone model open its report."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.i18n.text import in_sentence, listing, percent, rounded
+from reportgen.i18n.text import in_sentence, percent, rounded
 from reportgen.i18n.translation import (
     clauses,
     gettext,
     gettext_noop,
-    listing_with_and,
     ngettext,
     sentences,
     with_detail,
 )
 from reportgen.report.blocks import Text, marked
-from reportgen.report.view import OWN_CLASSES, View, amount, in_dataset
+from reportgen.report.view import OWN_CLASSES, View, amount
 from reportgen.results.records import Comparison, MetricRecord, ModelRank, OperatingPoint, Outcome
 
 _CLAIMS: dict[Outcome, str] = {
@@ -26,9 +24,6 @@ _CLAIMS: dict[Outcome, str] = {
     "unclear": gettext_noop("{model} is not distinguishable from {baseline} on this data: {evidence}."),
     "untested": gettext_noop("{model} was not tested against {baseline}: {evidence}."),
 }
-
-_MOST_NAMES = 4
-_MANY_CLOSE = 3
 
 
 class Detections(NamedTuple):
@@ -48,204 +43,6 @@ class Answers(NamedTuple):
     cases: float
 
 
-def comparison_conclusion(view: View) -> Iterator[Text]:
-    """Says which of several models to take and how sure that is, on the dataset that decides."""
-    ranking = view.ranking(view.primary)
-    if len(ranking) > 1:
-        ranked = [entry for entry in ranking if entry.rank]
-        yield Text(sentences(_headline(view, ranking, ranked), *_disagreement(view)), "lead")
-        yield Text(sentences(*_details(view, ranked), *_unranked(ranking), *_advice(view, ranked)))
-    if len(view.datasets) > 1 and len(view.models) > 1:
-        yield Text(_which_dataset(view), "aside")
-
-
-def _headline(view: View, ranking: list[ModelRank], ranked: list[ModelRank]) -> str:
-    metric, names_data = deciding_metric(view, ranking[0]), len(view.summaries) > 1
-    if len(ranked) < 2 and names_data:
-        return gettext(
-            "On the {dataset} data, the models cannot be compared in {metric}.", dataset=view.primary, metric=metric
-        )
-    if len(ranked) < 2:
-        return gettext("The models cannot be compared in {metric}.", metric=metric)
-    claim = _claim(view, ranked, metric)
-    return gettext("On the {dataset} data, {claim}", dataset=view.primary, claim=claim) if names_data else claim
-
-
-def _claim(view: View, ranked: list[ModelRank], metric: str) -> str:
-    """The sentence that says which model is best. It starts with a model's name."""
-    first, has_leader = marked(ranked[0].model), view.decisions[view.primary].leader
-    if has_leader and len(ranked) == 2:
-        return gettext(
-            "{first} beats {second} in {metric}.", first=first, second=marked(ranked[1].model), metric=metric
-        )
-    if has_leader:
-        return gettext(
-            "{first} is the best of {count} models in {metric}.", first=first, count=len(ranked), metric=metric
-        )
-    contenders = [entry for entry in ranked if entry.could_be_best]
-    if all(entry.rank == 1 for entry in contenders):
-        return gettext("{models} are tied in {metric}.", models=_names(contenders), metric=metric)
-    if all(entry.tested for entry in contenders[1:]):
-        return gettext("{models} are too close to call in {metric}.", models=_names(contenders), metric=metric)
-    ahead = [entry for entry in contenders if entry.rank == 1]
-    return ngettext(
-        "{models} is ahead in {metric}, but that may be noise.",
-        "{models} are ahead in {metric}, but that may be noise.",
-        len(ahead),
-        models=_names(ahead),
-        metric=metric,
-    )
-
-
-def _names(entries: Sequence[ModelRank]) -> str:
-    names = [marked(entry.model) for entry in entries]
-    if len(names) > _MOST_NAMES:
-        return listing(names, _MOST_NAMES - 1)
-    return listing_with_and(names)
-
-
-def _disagreement(view: View) -> Iterator[str]:
-    for dataset, decision in view.decisions.items():
-        if decision.disagrees:
-            first = marked(next(model for model in decision.order if model in view.models_of(view.primary)))
-            yield gettext(
-                "But the datasets disagree: on the {dataset} data, {first} is ahead.", dataset=dataset, first=first
-            )
-            return
-
-
-def _details(view: View, ranked: list[ModelRank]) -> Iterator[str]:
-    if not ranked:
-        return
-    shown = values_apart(view, ranked)
-    models = {entry.model for entry in ranked}
-    for c in in_dataset(view.results.comparisons, view.primary):
-        if c.decides and models == {c.model, c.baseline}:
-            yield _values_reached(ranked, shown)
-            yield against_baseline(view, c) if c.outcome == "borderline" else _gap(view, c)
-            yield from _closeness(view, ranked)
-            return
-    yield _values_reached([entry for entry in ranked if entry.could_be_best], shown)
-    yield from _ruled_out([entry for entry in ranked if not entry.could_be_best], shown)
-    yield from _closeness(view, ranked)
-
-
-def _values_reached(contenders: list[ModelRank], shown: dict[str, str]) -> str:
-    first, last = contenders[0], contenders[-1]
-    values = {"first": marked(first.model), "best": shown[first.model], "last": marked(last.model)}
-    if len(contenders) == 1:
-        return gettext("{first} reaches {best}.", **values)
-    if last.rank == 1:
-        return gettext("Each reaches {best}.", **values)
-    if len(contenders) == 2:
-        return gettext("{first} reaches {best} and {last} {worst}.", worst=shown[last.model], **values)
-    return gettext("They run from {best} for {first} to {worst} for {last}.", worst=shown[last.model], **values)
-
-
-def _gap(view: View, c: Comparison) -> str:
-    """The sentence on the gap between two models, measured from the lower value to the higher."""
-    if c.difference is None or c.lower is None or c.upper is None:
-        return ""
-    lower, upper = (c.lower, c.upper) if c.difference >= 0 else (-c.upper, -c.lower)
-    return gettext(
-        "The gap is {gap}, and its {level} interval is {limits}.",
-        gap=view.number(abs(c.difference)),
-        level=view.level,
-        limits=view.limits(lower, upper),
-    )
-
-
-def _closeness(view: View, ranked: list[ModelRank]) -> Iterator[str]:
-    contenders, data = [entry for entry in ranked if entry.could_be_best], view.datasets[view.primary]
-    first = marked(ranked[0].model)
-    if not all(entry.tested for entry in contenders[1:]):
-        yield gettext("Not every difference between the models was tested.")
-    elif behind := next((entry for entry in contenders if entry.cases_needed), None):
-        sizes = {"needed": behind.cases_needed, "cases": data.size}
-        if len(ranked) == 2:
-            yield gettext(
-                "It would take roughly {needed:count} cases, not {cases:count}, to settle a gap of that size.", **sizes
-            )
-        else:
-            yield gettext(
-                "It would take roughly {needed:count} cases, not {cases:count}, to settle a gap like that between"
-                " {first} and {second}.",
-                first=first,
-                second=marked(behind.model),
-                **sizes,
-            )
-        if data.folds:
-            yield gettext(
-                "Repeats add no cases, and models that are trained on more cases may differ by another amount."
-            )
-        elif data.clusters:
-            yield gettext("They would have to come from new clusters.")
-    if len(contenders) >= _MANY_CLOSE and contenders[-1].rank != 1:
-        yield gettext(
-            "As the best of {count} close values, that of {first} is flattered by luck: expect it to do a little worse"
-            " on new data.",
-            count=len(contenders),
-            first=first,
-        )
-
-
-def _ruled_out(beaten: list[ModelRank], shown: dict[str, str]) -> Iterator[str]:
-    groups = defaultdict(list)
-    for entry in beaten:
-        groups[entry.beaten_by, entry.narrowly].append(entry)
-    if len(groups) > 2:
-        yield gettext("The other {count} models are ruled out.", count=len(beaten))
-        return
-    for (winner, narrowly), group in groups.items():
-        values = {"models": _names(group), "rival": marked(str(winner)), "value": shown[group[0].model]}
-        if narrowly and len(group) == 1:
-            yield gettext("{models} is narrowly ruled out by {rival}, at {value}.", **values)
-        elif narrowly:
-            yield gettext("{models} are narrowly ruled out by {rival}, at {value} or worse.", **values)
-        elif len(group) == 1:
-            yield gettext("{models} is clearly worse than {rival}, at {value}.", **values)
-        else:
-            yield gettext("{models} are clearly worse than {rival}, at {value} or worse.", **values)
-
-
-def _unranked(ranking: list[ModelRank]) -> Iterator[str]:
-    by_reason = defaultdict(list)
-    for entry in ranking:
-        if not entry.rank:
-            by_reason[entry.note].append(entry)
-    for reason, group in by_reason.items():
-        yield ngettext(
-            "{models} has no rank, because {reason}.",
-            "{models} have no rank, because {reason}.",
-            len(group),
-            models=_names(group),
-            reason=reason,
-        )
-
-
-def _advice(view: View, ranked: list[ModelRank]) -> Iterator[str]:
-    if len(ranked) < 2:
-        yield gettext("To compare them on another metric or at another threshold, name it in `decide`.")
-    elif view.decisions[view.primary].thresholds_chosen_here:
-        yield gettext("Thresholds were chosen on these rows, so the ranking is less certain than it looks.")
-
-
-def _which_dataset(view: View) -> str:
-    if view.config.decide.dataset:
-        return gettext("The dataset {name:quote} decides, because `decide.dataset` names it.", name=view.primary)
-    if view.primary == list(view.datasets)[-1]:
-        why = gettext("The dataset {name:quote} decides, because it is the last one listed.", name=view.primary)
-    else:
-        why = gettext(
-            "The dataset {name:quote} decides, because it is the last one listed among those with most models,"
-            " preferring those on which no threshold was chosen.",
-            name=view.primary,
-        )
-    if view.config.reference or view.unlabelled:
-        why = sentences(why, gettext("A dataset without labels never decides, and the reference only if it must."))
-    return sentences(why, gettext("To let another decide, name it in `decide.dataset`."))
-
-
 def one_model(view: View, dataset: str, model: str, *, leads: bool) -> Iterator[Text]:
     """Says how good a lone model is. With `leads`, the first sentence is set as the page's conclusion."""
     lead, *rest = filter(None, _LoneModelWording(view, dataset, model).sentences())
@@ -255,6 +52,11 @@ def one_model(view: View, dataset: str, model: str, *, leads: bool) -> Iterator[
     yield Text(lead, "lead")
     if rest:
         yield Text(sentences(*rest))
+
+
+def counts_sentence(view: View, dataset: str, model: str) -> str:
+    """Says what a model gets right and wrong at its main operating point. It is empty if the model has none."""
+    return next(_LoneModelWording(view, dataset, model).at_its_point(), "")
 
 
 class _LoneModelWording:
@@ -267,15 +69,29 @@ class _LoneModelWording:
 
     def sentences(self) -> Iterator[str]:
         """The sentences, with the answer first. Any of them may be empty."""
-        view = self._view
         if self._data.folds:
             yield self._over_folds()
+        if counted := list(self.at_its_point()):
+            yield from counted
+        else:
+            yield self._auc_sentence() or gettext("{model} could not be measured on this data.", model=self._name)
+        yield self._on_holdout()
+
+    def at_its_point(self) -> Iterator[str]:
+        """The sentences on the main operating point, with its counts first."""
+        view = self._view
         if found := finds(view, self._dataset, self._point):
             yield from self._multilabel_sentences(found) if view.has_tags else self._binary_sentences(found)
         elif answered := answers(view, self._dataset, self._point):
             yield from self._multiclass_sentences(answered)
-        else:
-            yield self._auc_sentence() or gettext("{model} could not be measured on this data.", model=self._name)
+
+    def _on_holdout(self) -> str:
+        if self._view.config.role_of(self._dataset) != "holdout":
+            return ""
+        said = gettext("These are its results on the holdout ({dataset}).", dataset=self._dataset)
+        if self._point and self._point.chosen_on:
+            return sentences(said, gettext("The threshold was chosen on {dataset}.", dataset=self._point.chosen_on))
+        return said
 
     def _record(self, metric: str, class_: str | None = None) -> MetricRecord | None:
         record = self._view.metric(self._dataset, self._model, metric, self._point, class_=class_)

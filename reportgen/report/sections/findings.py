@@ -44,8 +44,10 @@ ADVICE: dict[str, str | None] = {
     "period_out_of_order": None,
     "periods_mixed": None,
     # The answer may be another for the reader's purpose.
-    "datasets_disagree": None,
-    "winner_worse_elsewhere": None,
+    "holdout_reused": gettext_noop("Confirm the choice on cases that played no part in it."),
+    "datasets_disagree": gettext_noop("Go by the data that is most like the cases that the model will meet."),
+    "winner_worse_elsewhere": gettext_noop("Consider which matters more."),
+    "overfitted": gettext_noop("Do not quote its results on the training data."),
     "threshold_chosen_here": None,
     "threshold_undefined": gettext_noop("Loosen the rule's bounds."),
     "slice_worse_than_previous": _LOOK_AT_CHANGE,
@@ -110,6 +112,7 @@ def by_importance(view: View, level: str) -> list[Finding]:
     """The findings of one level: one of each kind before a second, and the deciding dataset's first."""
     gravity = {code: position for position, code in enumerate(CODES)}
     found = [finding for finding in view.results.findings if finding.level == level]
+    found.sort(key=lambda finding: finding.model not in (None, view.recommended or finding.model))
     found.sort(key=lambda finding: finding.dataset not in (None, view.primary))
     seen: Counter[str] = Counter()
     ranked = []

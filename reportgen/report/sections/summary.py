@@ -1,5 +1,6 @@
 """The first page: the answer, a picture, the headline numbers, and what needs attention."""
 
+import math
 from collections.abc import Iterator
 from itertools import chain, islice
 
@@ -14,9 +15,10 @@ from reportgen.report.charts.shares import SplitBar, split_bars
 from reportgen.report.sections import checks, conclusion, findings
 from reportgen.report.sections.changes import main_change, why_it_moved
 from reportgen.report.sections.comparison import FoldsPart, ranking_figure
-from reportgen.report.sections.conclusion import comparison_conclusion, deciding_metric, one_model
+from reportgen.report.sections.conclusion import deciding_metric, one_model
 from reportgen.report.sections.data import overview
 from reportgen.report.sections.findings import ON_FIRST_PAGE, item
+from reportgen.report.sections.recommendation import recommendation
 from reportgen.report.view import View, amount, count_cell, folds_text, in_dataset, plotted_value
 from reportgen.results.records import DatasetSummary, ModelRank, OperatingPoint
 
@@ -27,6 +29,10 @@ _FIGURES_SHOWN = 2
 _MODELS_DRAWN = 3  # the best ones, where each has a line or a series of its own
 
 _CLASSES_DRAWN = 6
+
+_DATASETS_NAMED = 3
+
+_NOTABLE_WIDENING = 1.05  # less would be shown as 1.0
 
 _CURVE_HEIGHT = 110  # points
 
@@ -53,7 +59,8 @@ def _primary_blocks(view: View, moved: list[Block]) -> Iterator[Block]:
         yield Text(gettext("The following numbers are those of {dataset}.", dataset=dataset), "aside")
     if len(models) == 1:
         yield from one_model(view, dataset, models[0], leads=not moved)
-    yield from comparison_conclusion(view)
+    else:
+        yield from recommendation(view)
     # Lazily, so that a picture for which there is no room is not drawn.
     figures = chain((block for block in moved if isinstance(block, Figure)), _first_page_figures(view, dataset))
     if shown := list(islice(figures, _FIGURES_SHOWN)):
@@ -197,21 +204,31 @@ def _abstention_notes(view: View, dataset: str) -> Iterator[str]:
 
 
 def _cluster_notes(view: View, dataset: str) -> Iterator[str]:
-    clusters, decision = view.datasets[dataset].clusters, view.decisions[dataset]
+    data = view.datasets[dataset]
+    clusters = data.clusters
     if clusters is None or clusters.count < 2:
         return
     yield gettext(
         "The cases come in {count:count} clusters, by {column:quote}.", count=clusters.count, column=clusters.column
     )
-    model = decision.order[0]
-    record = view.metric(dataset, model, decision.metric, view.main_point(model))
-    if record and record.widening is not None:
+    if view.has_positive_class:
+        holding, name = clusters.holding[-1], data.classes[-1]
+    else:
+        holding, name = min(zip(clusters.holding, data.classes, strict=True), key=lambda pair: pair[0] or math.inf)
+    yield gettext("The {name:quote} cases lie in {count:count} of them.", name=name, count=holding)
+    ranking = view.ranking(dataset)
+    entry = next((entry for entry in ranking if entry.model == view.recommended), ranking[0])
+    record = view.record_of(entry)
+    if record and record.widening is not None and record.widening >= _NOTABLE_WIDENING:
         yield gettext(
-            "That makes the interval of {metric} for {model} {factor:.1f} times as wide as independent rows would.",
-            metric=in_sentence(view.heading(decision.metric)),
-            model=marked(model),
+            "Cases of one cluster tend to be alike, so they tell less than as many separate cases: the interval of"
+            " {metric} for {model} is {factor:.1f} times as wide.",
+            metric=in_sentence(view.title(entry.metric, entry.average)),
+            model=marked(entry.model),
             factor=record.widening,
         )
+    elif view.config.intervals.enabled:
+        yield gettext("Cases of one cluster may be alike and so tell less than separate cases, which widens intervals.")
 
 
 def _fold_notes(view: View, dataset: str) -> Iterator[str]:
@@ -242,12 +259,17 @@ def _needs_attention(view: View) -> Iterator[Block]:
 
 
 def scope(view: View) -> str:
-    """The line under the title."""
+    """The line under the title. Datasets may share cases, so their sizes are never added up."""
     datasets = view.results.datasets
-    parts = [_size(view, datasets[0])]
-    if len(datasets) > 1:
-        cases = sum(dataset.size for dataset in datasets)
-        parts = [gettext("{cases:count} cases in {count} datasets", cases=cases, count=len(datasets))]
+    if len(datasets) == 1:
+        parts = [_size(view, datasets[0])]
+    else:
+        named = datasets if len(datasets) <= _DATASETS_NAMED else [view.summaries[view.primary]]
+        parts = [
+            labelled(data.name, ngettext("{count:count} case", "{count:count} cases", data.size)) for data in named
+        ]
+        if len(named) < len(datasets):
+            parts.append(gettext("{count} more datasets", count=len(datasets) - len(named)))
     if view.results.history and view.results.history.restatement:
         parts.append(gettext("period {name}, restated", name=view.config.period))
     elif view.config.period:
