@@ -122,6 +122,7 @@ class Cell:
     series: int | None = None  # a model's colour
     status: str | None = None
     reason: str | None = None  # why it is undefined
+    caveat: str | None = None  # what the number leaves out; every format shows it
 
 
 @dataclass

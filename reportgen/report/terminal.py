@@ -9,6 +9,7 @@ import rich.table
 import rich.text
 
 from reportgen.i18n.text import printable
+from reportgen.i18n.translation import clauses
 from reportgen.metrics.catalog import SYNONYMS, listed
 from reportgen.report.blocks import Banner, Block, Cell, Heading, Item, Items, Table, Text
 
@@ -60,9 +61,8 @@ def _print_table(console: rich.console.Console, block: Table, *, details: bool) 
 
 
 def _cell(cell: Cell, *, details: bool) -> rich.text.Text:
-    if details and cell.detail:
-        return _plain(cell.text) + _plain(f" ({cell.detail})", "dim")
-    return _plain(cell.text)
+    remarks = clauses((cell.detail or "") if details else "", cell.caveat or "")
+    return _plain(cell.text) + _plain(f" ({remarks})" if remarks else "", "dim")
 
 
 def catalogue() -> Table:

@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar
 
 from reportgen.config.fields import ARGMAX, EQUALIZED_ODDS, PREDICTION
 from reportgen.i18n.text import metric_title, number_text, point_label, rounded, slice_key, slice_name
-from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, phrases, with_detail
+from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, phrases, sentences, with_detail
 from reportgen.metrics.catalog import beta_of, of_rates
 from reportgen.metrics.tasks import Multilabel
 from reportgen.report.blocks import (
@@ -26,6 +26,7 @@ from reportgen.report.blocks import (
     without_empty,
 )
 from reportgen.report.charts.intervals import PlottedValue
+from reportgen.results.lookup import omitted_classes
 from reportgen.results.records import (
     Address,
     Addressed,
@@ -227,7 +228,24 @@ class View:
         if record is None:
             return Cell("–")
         text = self.number(record.value, record.metric)
-        return Cell(text, self.limits(record.lower, record.upper), record.value, reason=record.undefined)
+        caveat = self.omission(record.address) if isinstance(record, MetricRecord) and record.left_out else None
+        return Cell(text, self.limits(record.lower, record.upper), record.value, reason=record.undefined, caveat=caveat)
+
+    def omission(self, *addresses: Address) -> str | None:
+        """The remark beside a number that rests on these averages, if any leaves out a class with cases."""
+        omitted: list[str] = []
+        for address in addresses:
+            omitted += omitted_classes(address, self.index)
+        return gettext("leaves out {classes:quoted 3}", classes=list(dict.fromkeys(omitted))) if omitted else None
+
+    def omissions(self, records: Iterable[Addressed | None]) -> str:
+        """The same as sentences, for a text or a figure that shows these numbers."""
+        said = []
+        for record in records:
+            if record and (omitted := omitted_classes(record.address, self.index)):
+                values = {"metric": self.title(record.metric, record.average), "model": record.model}
+                said.append(gettext("{metric} of {model} leaves out {classes:quoted 3}.", classes=omitted, **values))
+        return sentences(*dict.fromkeys(said))
 
     def model_cell(self, model: str, detail: str | None = None) -> Cell:
         return Cell(model, detail, series=self.series(model) if len(self.models) > 1 else None)

@@ -40,10 +40,8 @@ def test_one_check_decides_the_verdict(check, status):
 
 def test_a_bound_is_met_despite_rounding():
     assert 1 - 0.8 < 0.2
-    assert (
-        evaluate(SMALL, models=PAIR, checks={"metric": "accuracy", "versus": "baseline", "min": 0.2})["verdict"]
-        == "pass"
-    )
+    found = evaluate(SMALL, models=PAIR, checks={"metric": "accuracy", "versus": "baseline", "min": 0.2})
+    assert statuses(found) == ["pass"]
 
 
 def test_a_confident_check_without_an_interval_is_inconclusive():
@@ -174,7 +172,7 @@ def test_averages_over_different_classes_are_not_compared():
     checks = [{"metric": "precision", "model": "b", "min": 0} | extra for extra in ({}, {"versus": "baseline"})]
     found = evaluate(columns, classes="auto", models={name: {"prediction": name} for name in "ab"}, checks=checks)
     assert [(check["status"], found.coded(check["reason"])) for check in found["checks"]] == [
-        ("pass", ("leaves_out", {"classes": ["2"]})),
+        ("inconclusive", ("omits_classes", {"classes": ["2"]})),
         ("inconclusive", ("unshared_classes", {"classes": ["2"]})),
     ]
 

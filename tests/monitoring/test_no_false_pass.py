@@ -8,6 +8,7 @@ from support import evaluate, multiclass_sample, sample
 from reportgen import limits
 
 SOUND = {"y": [1, 0, 1, 0], "s": [0.9, 0.1, 0.9, 0.1], "g": list("AABB"), "w": [1.0] * 4, "n": [1] * 4}
+TOY = {"perfect_model": "Made up.", "many_rows_dropped": "Made up."}
 CHECKS = [{"metric": "recall", "per": "g", "min": 0.5}, {"metric": "recall", "across": "g", "min_ratio": 0.8}]
 
 
@@ -27,7 +28,7 @@ def with_slice(**cells):
     ],
 )
 def test_a_slice_without_a_value_makes_a_check_inconclusive(check, cells, reasons):
-    settings = {"slices": "g", "weight": "w", "missing": "drop", "checks": check}
+    settings = {"slices": "g", "weight": "w", "missing": "drop", "checks": check, "accept": TOY}
     found = evaluate(with_slice(**cells), **settings)
     assert found["verdict"] == "inconclusive"
     assert any(found.coded(record["reason"]) in reasons for record in found["checks"])
@@ -36,7 +37,7 @@ def test_a_slice_without_a_value_makes_a_check_inconclusive(check, cells, reason
 
 @pytest.mark.parametrize("check", CHECKS)
 def test_rows_that_stand_for_no_case_make_no_slice(check):
-    assert evaluate(with_slice(n=0), slices="g", count="n", checks=check)["verdict"] == "pass"
+    assert evaluate(with_slice(n=0), slices="g", count="n", checks=check, accept=TOY)["verdict"] == "pass"
 
 
 def test_a_gap_that_is_too_wide_fails_whatever_else_is_undefined():

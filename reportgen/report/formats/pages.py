@@ -10,7 +10,7 @@ from markupsafe import Markup
 from reportgen.config.schema import Config
 from reportgen.i18n.language import use_language
 from reportgen.i18n.text import printable
-from reportgen.i18n.translation import gettext
+from reportgen.i18n.translation import gettext, with_detail
 from reportgen.report.assembly import RenderContext, made_distinct
 from reportgen.report.blocks import Block, Collapsible, Figure, Heading, Report, Text, without_kinds
 from reportgen.report.escaping import markdown_text
@@ -155,5 +155,6 @@ def _metrics(view: View, dataset: str, model: str) -> list[dict[str, Any]]:
         title = view.heading(record.metric)
         if subject := view.subject(record):
             title = f"{title}, {subject}"
+        title = with_detail(title, view.omission(record.address))
         metrics.append({"type": record.metric, "name": _Quoted(title), "value": record.value})
     return metrics

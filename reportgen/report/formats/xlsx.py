@@ -13,7 +13,7 @@ from itertools import count
 from typing import Any
 
 from reportgen.i18n.text import printable
-from reportgen.i18n.translation import gettext, sentences, with_detail
+from reportgen.i18n.translation import clauses, gettext, sentences, with_detail
 from reportgen.report import prose
 from reportgen.report.assembly import RenderContext
 from reportgen.report.blocks import Cell, IntervalText, Numeral, Prose, Section, Table, Tiles, walk
@@ -255,6 +255,8 @@ def _ends(cell: Cell, number: Number | None) -> tuple[Value, Value]:
 def _detail(cell: Cell, number: Number | None) -> Value:
     """The cell's small print, with its text if that says more than its number, as "36 of 45" does."""
     detail = None if isinstance(cell.detail, IntervalText) else cell.detail
+    if cell.caveat:
+        detail = clauses(detail or "", cell.caveat)
     if number and not _NUMBER.fullmatch(cell.text):
         return with_detail(cell.text, detail)
     if number and detail and (written := _NUMBER.fullmatch(detail)):

@@ -176,7 +176,7 @@ def number_cells(view: View, change: Change | MetricChange, before: float | None
     difference = view.number(change.difference, change.metric, signed=True)
     return [
         Cell("–" if before is None else view.number(before, change.metric), order=before),
-        Cell(view.number(after, change.metric), order=after),
+        Cell(view.number(after, change.metric), order=after, caveat=view.omission(change.address)),
         Cell(difference, view.limits(change.lower, change.upper, signed=True), change.difference, reason=change.note),
     ]
 
@@ -324,7 +324,7 @@ def _change_sentence(view: View, change: MetricChange) -> str:
     earlier, later = view.previous_period, view.config.period
     if change.against == "reference":
         earlier, later = view.config.reference, change.dataset
-    return gettext(
+    moved = gettext(
         _MOVED["named" if earlier and later else "previous", change.difference > 0],
         metric=_title(view, change),
         size=view.number(abs(change.difference)),
@@ -333,6 +333,7 @@ def _change_sentence(view: View, change: MetricChange) -> str:
         earlier=earlier,
         later=later,
     )
+    return sentences(moved, view.omissions([change]))
 
 
 def _title(view: View, change: MetricChange | Explanation) -> str:

@@ -223,7 +223,10 @@ def _requirement(view: View, check: CheckResult, subject: str) -> str:
 def _warning(view: View, check: CheckResult) -> str:
     if check.warn_min is None and check.warn_max is None:
         return ""
-    return gettext("For green it must be {bound}.", bound=_bound(view, check, check.warn_min, check.warn_max))
+    bound = _bound(view, check, check.warn_min, check.warn_max)
+    if _is_signed(check):
+        return gettext("For green the difference must be {bound}.", bound=bound)
+    return gettext("For green it must be {bound}.", bound=bound)
 
 
 def _fill_in(view: View, sentence: str, check: CheckResult, **values: str) -> str:

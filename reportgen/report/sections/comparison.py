@@ -138,7 +138,10 @@ def _forest_plots(view: View, dataset: str, compared: list[Comparison]) -> Itera
         titles = [view.heading(name) for name in names]
         svg = dots(titles, list(_forest_series(view, first, names)), gettext("Model minus baseline"), zero=True)
         alternative = gettext("Forest plot of differences in {metrics:listed}", metrics=titles)
-        yield Figure("differences", caption, alternative, svg, about=["rates" if needs_point else "areas"])
+        omissions = view.omissions(of_model.get(name) for of_model in first.values() for name in names)
+        yield Figure(
+            "differences", sentences(caption, omissions), alternative, svg, about=["rates" if needs_point else "areas"]
+        )
 
 
 def _forest_series(view: View, first: dict[str, dict[str, Comparison]], names: list[str]) -> Iterator[Series]:
@@ -155,6 +158,7 @@ def _comparison_row(view: View, c: Comparison) -> list[Cell]:
         view.limits(c.lower, c.upper, signed=True),
         c.difference,
         reason=c.note if c.difference is None else None,
+        caveat=view.omission(c.address),
     )
     lacks_direction = c.p_value is not None and view.definitions[c.metric].better is None
     return [
@@ -253,7 +257,7 @@ class FoldsPart:
         if mean is None or mean.sd is None or not values:
             return view.cell(mean)
         text = f"{view.number(mean.value)} ± {view.number(mean.sd)}"
-        return Cell(text, self._range(values), order=mean.value)
+        return Cell(text, self._range(values), order=mean.value, caveat=view.omission(mean.address))
 
     def _range(self, values: list[float]) -> str:
         return gettext("{low} to {high}", low=self.view.number(min(values)), high=self.view.number(max(values)))
@@ -286,6 +290,7 @@ def ranking_figure(view: View, dataset: str) -> Figure | None:
         caption = sentences(
             caption, gettext("Lines are {level} intervals.", level=view.level), _overlap_note(view, ranked)
         )
+    caption = sentences(caption, view.omissions(map(view.record_of, ranked)))
     alternative = labelled(title, listing([f"{one.model} {view.number(one.value)}" for one in ranked]))
     return Figure("ranking", caption, alternative, ranked_dots(series, title))
 

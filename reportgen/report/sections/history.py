@@ -120,6 +120,7 @@ def _trend_figures(view: View, past: History, dataset: str) -> Iterator[Figure]:
             else:
                 axis, caption = gettext("Run"), gettext("{metric} in each run: {context}.", **values)
                 alternative = gettext("{metric} over {count:count} runs", **values)
+            caption = sentences(caption, view.omissions(of_metric))
             yield Figure("trend", caption, alternative, trend(_labels(past), drawn, axis, title), about=[metric])
 
 

@@ -6,7 +6,7 @@ from datetime import date
 from itertools import accumulate, pairwise
 
 from reportgen.config.schema import SliceColumn
-from reportgen.i18n.text import in_sentence, percent, slice_name
+from reportgen.i18n.text import in_sentence, percent, slice_key, slice_name
 from reportgen.i18n.translation import gettext, gettext_noop, ngettext, phrases, sentences, with_detail
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Heading, Table, Text
 from reportgen.report.charts.intervals import PlottedValue, Series, dots, trend
@@ -322,9 +322,12 @@ def _gap_table(view: View, caption: str, gaps: list[Gap]) -> Table:
 
 
 def _gap_row(view: View, gap: Gap) -> list[Cell]:
+    ends = [gap.address._replace(slice=slice_key(end)) for end in (gap.highest, gap.lowest) if end]
+    caveat = view.omission(*ends)
+
     def size_cell(value: float | None, limits: tuple[float, float] | None) -> Cell:
         shown = view.limits(*limits) if limits else None
-        return Cell(view.number(value), shown, order=value, reason=gap.undefined if value is None else None)
+        return Cell(view.number(value), shown, value, reason=gap.undefined if value is None else None, caveat=caveat)
 
     title = view.title(gap.metric, gap.average)
     if gap.class_:

@@ -1,0 +1,163 @@
+"""Checks that gate a change: `no_worse_by`, `relative`, `tolerate_noise`, and averages that leave out a class."""
+
+import html
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn import metrics
+from support import Found, config_with, evaluate, sample
+
+import reportgen
+from reportgen.config import rules
+
+PAIR = {"good": "t", "poor": "s"}
+
+
+def statuses(found):
+    return [check["status"] for check in found["checks"]]
+
+
+def judged(project, versus, check, old, new):
+    """The results of a check of the scores `new` against `old`, which are the baseline's, last run's or reference's."""
+    data = sample()
+    checks = [check | {"versus": versus}]
+    if versus == "baseline":
+        return evaluate(data, models={"old": old, "new": new}, checks=checks)
+    before, after = (data.assign(s=data[column]) for column in (old, new))
+    if versus == "reference":
+        config = config_with(reference="before", checks=checks)
+        return Found(reportgen.evaluate(config, data={"before": before, "after": after}).to_dict())
+    for frame in (before, after):
+        project.configure(frame, history="history", checks=checks)
+        project.run("--format", "json")
+    return project.results()
+
+
+@pytest.mark.parametrize("versus", ["baseline", "previous", "reference"])
+@pytest.mark.parametrize("relative", [False, True])
+@pytest.mark.parametrize(("metric", "score"), [("roc_auc", metrics.roc_auc_score), ("log_loss", metrics.log_loss)])
+@pytest.mark.parametrize(("factor", "status"), [(1.01, "pass"), (0.99, "fail")])
+def test_a_margin_is_in_the_direction_of_the_metric(project, versus, relative, metric, score, factor, status):
+    data = sample()
+    before, after = score(data.y, data.t), score(data.y, data.s)
+    lost = abs(after - before) / (before if relative else 1)
+    check = {"metric": metric, "no_worse_by": float(lost * factor), "relative": relative}
+    assert judged(project, versus, check, "t", "s")["verdict"] == status
+
+
+def test_a_better_model_passes_a_margin_of_zero(project):
+    assert judged(project, "baseline", {"metric": "auc", "no_worse_by": 0}, "s", "t")["verdict"] == "pass"
+
+
+@pytest.mark.parametrize(("scores", "status"), [([0.9, 0.4, 0.2, 0.1], "pass"), ([0.9, 0.4, 0.6, 0.1], "fail")])
+def test_a_share_of_zero_is_zero(scores, status):
+    columns = {"y": [1, 1, 0, 0], "t": [0.9, 0.1, 0.3, 0.2], "s": scores}
+    check = {"metric": "fp", "versus": "baseline", "no_worse_by": 0.5, "relative": True}
+    assert statuses(evaluate(columns, models=PAIR, checks=check)) == [status]
+
+
+@pytest.mark.parametrize(
+    ("check", "key"),
+    [
+        ({"metric": "log_loss", "versus": "baseline", "min": -0.1}, "min"),
+        ({"metric": "auc", "versus": "baseline", "max": 0.1}, "max"),
+        ({"metric": "auc", "no_worse_by": 0.1}, "no_worse_by"),
+        ({"metric": "auc", "versus": "baseline", "no_worse_by": -0.1}, "no_worse_by"),
+        ({"metric": "auc", "versus": "baseline", "no_worse_by": 5}, "no_worse_by"),
+        ({"metric": "auc", "versus": "baseline", "no_worse_by": 5, "relative": True}, "no_worse_by"),
+        ({"metric": "auc", "versus": "baseline", "no_worse_by": 0.1, "min": 0}, "no_worse_by"),
+        ({"metric": "selection_rate", "versus": "baseline", "no_worse_by": 0.1}, "no_worse_by"),
+        ({"metric": "auc", "min": 0.5, "relative": True}, "relative"),
+        ({"metric": "auc", "min": 0.5, "tolerate_noise": True, "confident": True}, "tolerate_noise"),
+        ({"metric": "fp", "max": 5, "tolerate_noise": True}, "tolerate_noise"),
+        ({"metric": "auc", "min": 0.7, "warn": {"min": 0.6}}, "warn"),
+        ({"metric": "auc", "min": 0.7, "warn": {}}, "warn"),
+        ({"metric": "auc", "min": 0.7, "warn": {"min": 80}}, "warn.min"),
+        ({"metric": "auc", "min": 0.7, "warn": {"min": 0.8}, "severity": "warn"}, "warn"),
+        ({"metric": "recall", "across": "g", "min_ratio": 0.7, "warn": {"max_difference": 0.1}}, "warn"),
+    ],
+)
+def test_a_check_that_cannot_do_its_job_is_refused_at_its_key(project, check, key):
+    message = project.refusal(sample(), models=PAIR, slices="g", checks=[check])
+    assert f"checks.0.{key}:" in message
+    assert "no_worse_by" in message or key not in ("min", "max")
+
+
+def test_a_stored_bound_on_the_good_side_still_verifies(project, monkeypatch):
+    project.configure(sample(), models=PAIR, checks=[{"metric": "auc", "versus": "baseline", "max": 0.1}])
+    with monkeypatch.context() as earlier:
+        earlier.setattr(rules, "one_sided_problems", lambda _: [])
+        assert project.run("--format", "json").status == 0
+    assert project.cli("verify", project.out).status == 0
+
+
+@pytest.mark.parametrize(("margin", "status"), [(-0.001, "pass"), (0.001, "fail")])
+def test_noise_is_tolerated_up_to_the_end_of_the_interval(margin, status):
+    columns = {"y": [1] * 40 + [0] * 10, "s": [0.9] * 25 + [0.1] * 25}
+    upper = stats.binomtest(25, 40).proportion_ci(method="wilson").high
+    check = {"metric": "recall", "min": float(upper + margin), "tolerate_noise": True}
+    assert statuses(evaluate(columns, checks=check)) == [status]
+
+
+@pytest.mark.parametrize("more", [{"per": "g"}, {}])
+def test_tolerant_checks_share_their_false_alarms(more):
+    """A loss that one test would call real is noise as the worst of several."""
+    data = sample(3000)
+    check = {"metric": "auc", "versus": "baseline", "tolerate_noise": True, **more}
+    settings = {"models": PAIR, "slices": "g"}
+    first = evaluate(data, checks=check | {"no_worse_by": 0}, **settings)["checks"][0]
+    assert first["status"] == "fail"
+    se = (first["upper"] - first["value"]) / stats.norm.isf(0.025)
+    for errors, status in ((0.99, "pass"), (1.01, "fail")):
+        margin = -first["value"] - errors * se * stats.norm.isf(0.025 / 3)
+        checks = [check | {"no_worse_by": float(margin)}] * (1 if more else 3)
+        assert statuses(evaluate(data, checks=checks, **settings))[0] == status
+
+
+def test_without_an_interval_a_miss_is_not_put_down_to_noise():
+    columns = {"y": [1, 1, 0, 0], "s": [0.9, 0.8, 0.2, 0.1]}
+    checks = [{"metric": "break_even", "tolerate_noise": True, **bound} for bound in ({"min": 0.5}, {"max": 0.5})]
+    found = evaluate(columns, checks=checks)
+    assert found["checks"][0]["lower"] is None
+    assert statuses(found) == ["pass", "inconclusive"]
+
+
+def animals(*, foxes):
+    """Neither model ever says fox."""
+    rng = np.random.default_rng(0)
+    y = np.array(["cat", "dog"] * 100 + ["fox"] * foxes)
+    said = {name: np.where((rng.random(len(y)) < 0.1) | (y == "fox"), "cat", y) for name in "ab"}
+    return pd.DataFrame({"y": y, "g": rng.choice(["p", "q"], len(y)), **said})
+
+
+ANIMALS = {"classes": ["cat", "dog", "fox"], "models": {name: {"prediction": name} for name in "ab"}, "slices": "g"}
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        {"min": 0.5},
+        {"min": 0.5, "average": "weighted"},
+        {"min": 0.5, "per": "g"},
+        {"versus": "baseline", "no_worse_by": 0.5},
+        {"versus": "baseline", "no_worse_by": 0.5, "tolerate_noise": True},
+        {"across": "g", "max_difference": 0.5},
+    ],
+)
+@pytest.mark.parametrize(("foxes", "status"), [(20, "inconclusive"), (0, "pass")])
+def test_an_average_that_leaves_out_a_class_with_cases_passes_no_check(check, foxes, status):
+    assert set(statuses(evaluate(animals(foxes=foxes), checks={"metric": "precision", **check}, **ANIMALS))) == {status}
+
+
+def test_such_an_average_can_still_fail():
+    assert evaluate(animals(foxes=20), checks={"metric": "precision", "min": 0.99}, **ANIMALS)["verdict"] == "fail"
+
+
+@pytest.mark.parametrize("foxes", [20, 0])
+def test_such_an_average_is_marked_in_every_format(project, foxes):
+    report = {"headline": ["precision"], "sections": ["summary"]}
+    project.configure(animals(foxes=foxes), report=report, **ANIMALS)
+    shown = [project.run().out, *((project.out / name).read_text() for name in ("report.html", "report.md"))]
+    assert ["leaves out 'fox'" in html.unescape(text) for text in shown] == [bool(foxes)] * 3
