@@ -21,7 +21,7 @@ def add_lights(results: Evaluation) -> None:
         return
     if results.verdict == "fail":
         results.light = "red"
-    elif results.verdict == "inconclusive" or results.guards or any(c.light != "green" for c in results.checks):
+    elif results.verdict == "inconclusive" or results.alerts or any(c.light != "green" for c in results.checks):
         results.light = "amber"
     else:
         results.light = "green"

@@ -40,7 +40,7 @@ def summary(results: Evaluation, *, quiet: bool) -> None:
         blocks += map(Text, _advice_on_deciding(view))
         blocks += why_it_moved(view, with_picture=False)
     elif not results.verdict:  # so there is no banner to show the guards
-        _warn(view, results.guards)
+        _warn(view, results.alerts)
     if results.verdict and not (quiet and results.light == "green"):
         blocks.append(checks.banner(view))
     show(blocks, details=False)

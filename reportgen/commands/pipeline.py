@@ -29,9 +29,10 @@ from reportgen.i18n.text import listing, quote
 from reportgen.io.listing import SkipReason
 from reportgen.io.long_format import with_models_found
 from reportgen.io.store import Kept, Origin, Store
-from reportgen.monitoring import checks, history, trends
+from reportgen.monitoring import checks, guards, history, trends
 from reportgen.monitoring.changes import ReferenceComparison
 from reportgen.monitoring.checks import add_previous_checks
+from reportgen.monitoring.recovery import add_recovery
 from reportgen.monitoring.trends import add_reference
 from reportgen.report import formats, sections
 from reportgen.report.logo import read_logo
@@ -94,7 +95,7 @@ def run(
     archive = loaded.path(config.history.path) if config.history else None
     # Held from reading the past until this run is part of it, so that concurrent runs form one line.
     with locked(archive) if archive else nullcontext():
-        _add_history_and_checks(results, plan, loaded)
+        _add_history_and_checks(results, plan, loaded, output)
         files = formats.render(results, wanted, templates)
         folder.refuse_overwriting(output, files, [*inputs, *(loaded.path(text.file) for text in texts)])
         entry = history.adding(archive, results, files[FILE_NAME]) if archive else nullcontext()
@@ -153,6 +154,9 @@ def measure(
             if dataset_stats.searched:
                 add_search(results, dataset_stats.searched)
             del dataset_stats, sampling  # their sums are as large as the data
+        results.sketches += measurer.sketches
+        results.findings += guards.train_overlaps(results, measurer.labelled_ids)
+        results.findings += guards.perfect_beside_baseline(results)
         results.findings += weak_slices.findings()
         calibration.conclude(results)
         results.provenance.inputs += _input_records(inputs)
@@ -243,12 +247,14 @@ def _logo(loaded: Loaded) -> str | None:
     return read_logo(loaded.path(loaded.config.report.logo)) if loaded.config.report.logo else None
 
 
-def _add_history_and_checks(results: Evaluation, plan: Plan, loaded: Loaded) -> None:
-    previous = None
+def _add_history_and_checks(results: Evaluation, plan: Plan, loaded: Loaded, output: Path | None = None) -> None:
+    past = previous = None
     if loaded.config.history:
-        past = history.read_past(loaded.path(loaded.config.history.path), results)
+        past = history.read_past(loaded.path(loaded.config.history.path), results, loaded.name, output)
         previous = trends.add_history(results, plan, past)
     results.checks = checks.judge(results, plan)
+    if past:
+        add_recovery(results, past)
     if previous:
         add_previous_checks(results, previous)
     if loaded.config.reference:

@@ -25,7 +25,7 @@ from reportgen.report.templating import Templates
 from reportgen.results import storage
 from reportgen.results.folder import MANIFEST, Manifest, Rendering, config_folder, sha256
 from reportgen.results.matching import EarlierRelease, mismatches
-from reportgen.results.records import GUARDS, Evaluation
+from reportgen.results.records import ALERTS, Evaluation
 from reportgen.saved import SavedResults, read_unchecked, reporting_damage
 
 
@@ -190,7 +190,7 @@ def _take_as_stored(stored: Evaluation, fresh: Evaluation) -> None:
     fresh.explanations += [found for found in stored.explanations if found.against == "previous"]
     made_again = {(finding.code, finding.dataset, finding.model) for finding in fresh.findings}
     for finding in stored.findings:
-        if finding.code in GUARDS and (finding.code, finding.dataset, finding.model) not in made_again:
+        if finding.code in ALERTS and (finding.code, finding.dataset, finding.model) not in made_again:
             fresh.findings.append(replace(finding))
     previous_checks = {check_key(check): check.earlier for check in stored.checks}
     for check in fresh.checks:

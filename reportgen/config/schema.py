@@ -545,6 +545,11 @@ class Config(Settings):
         """The role that a dataset is given, or else the one that its name implies."""
         return self.datasets[dataset].role or ("train" if dataset.lower() in _TRAINING_NAMES else "evaluation")
 
+    @property
+    def has_training_set(self) -> bool:
+        """Whether some datasets were trained on, and others not."""
+        return 0 < len(self.datasets_with_role("train")) < len(self.datasets)
+
     def datasets_with_role(self, role: Role) -> list[str]:
         return [name for name in self.datasets if self.role_of(name) == role]
 

@@ -1,8 +1,9 @@
 """The order of the passes over each dataset, and the limits on how much they may produce."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from reportgen.engine.passes import Count, CurveKey, Gather, Gathered
 from reportgen.engine.plan import Chosen, DatasetPlan, Plan, Tag, model_spec, models_over_tags
 from reportgen.engine.runner import Runner, Step
 from reportgen.engine.sampling import Sampling, sampling_of
+from reportgen.engine.sketches import HashScores, SampleLabels, ScoreHashes
 from reportgen.engine.slice_candidates import ColumnSurvey, Survey
 from reportgen.engine.slice_search import Searcher
 from reportgen.engine.statistics import DatasetStats, ThresholdGrid
@@ -22,11 +24,12 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.text import quote
 from reportgen.io.class_order import ScoresByClass, SumScores, refuse_other_orders
 from reportgen.io.folds import find_cross_validation, refuse_leave_one_out
+from reportgen.io.ids import IdSample
 from reportgen.io.labels import class_names
 from reportgen.io.read_stats import ReadStats
 from reportgen.io.slices import LimitSlices, OrderCheck, name_slices, refuse_id_slicings
 from reportgen.metrics.ranking import OneVsRest
-from reportgen.results.records import Slice
+from reportgen.results.records import Sketch, Slice
 from reportgen.stats.arrays import Accumulators, Floats
 from reportgen.stats.batch import SliceId
 from reportgen.stats.curves import slider_candidates
@@ -44,6 +47,8 @@ class Measurer:
         self._chosen, self._runner = chosen, Runner(loaded, inputs)
         self._numbers = 0
         self._orders = OrderCheck(loaded)
+        self.sketches: list[Sketch] = []
+        self.labelled_ids: Accumulators[str, IdSample] = Accumulators()  # by dataset, if there is a training set
 
     def measure(self, dataset: str) -> tuple[DatasetStats, Sampling]:
         """The sums of a dataset, and the sampling that makes estimates of them."""
@@ -62,6 +67,7 @@ class Measurer:
         steps += [Step(one, Gather(one), found.merge) for one, found in zip(problems, gathered, strict=True)]
         if reader.table.layout.searched:
             steps.append(Step(whole, Survey(), surveys.merge))
+        steps += self._sketch_steps(whole)
         read_stats = self._runner.first_pass(steps + sampling.gather_steps(whole))
         reader.counts_ids = False
         dataset_stats = self._after_first_pass(whole, gathered[0], read_stats)
@@ -91,6 +97,18 @@ class Measurer:
             dataset_stats.searched = searcher.search()
         self._inputs.passes.engine.release(reader)
         return dataset_stats, sampling
+
+    def _sketch_steps(self, whole: DatasetPlan) -> Iterator[Step]:
+        """The steps by which the cases are known again, in a later period or in another dataset."""
+        config, dataset = self._loaded.config, whole.dataset
+
+        def keep_sketches(found: Mapping[str, ScoreHashes]) -> None:
+            self.sketches += [found[model.name].record(dataset, model.name) for model in whole.models]
+
+        if config.period:
+            yield Step(whole, HashScores(), keep_sketches)
+        if config.has_training_set and config.datasets[dataset].labelled:
+            yield Step(whole, SampleLabels(), partial(self.labelled_ids.absorb, dataset))
 
     def _dataset_plans(self, plan: Plan, dataset: str) -> tuple[DatasetPlan, list[DatasetPlan]]:
         """The plan of the whole task, and those whose curves are tallied: itself, or each tag and all tags pooled."""

@@ -194,6 +194,34 @@ _PERIODS: Sentences = {
         " its labels, or later periods cannot be compared with it on what needs them."
     ),
     "period_repeats": "The period {period} has the same numbers as {previous}. Check that its data is new.",
+    "scores_repeat": (
+        "The scores of {model} are those of {previous} again. Check that the export is new, and run this period again."
+    ),
+    "cases_repeat": (
+        "Nearly all cases have the ids of {previous}, with the same scores from {model}. Check that the export is new,"
+        " and run this period again."
+    ),
+    "volume_fell": (
+        "There are {cases:count} cases, under half the usual {usual:count}. Check that the export is complete."
+    ),
+    "period_missing": (
+        "The history lacks the period {periods:listed}. Run it to close the gap.",
+        "The history lacks {count:count} periods: {periods:listed}. Run them to close the gap.",
+    ),
+    "history_lost": (
+        "The history is empty, although this audit had one when it ran on {day}. Nothing is compared with earlier runs."
+        " Restore the folder, or correct `history.path`."
+    ),
+    "history_of_others": (
+        "The history has no run of {name:quote}, only of other audits such as {others:quoted}. If this audit was"
+        " renamed, set `name` to its old name."
+    ),
+    "not_recovered": (
+        "The {metric} of {model} is {value:rounded}, and not yet back at {level:rounded}, where it last passed in"
+        " {run}. Its check passes only because the previous run was no better.{where:sentences}"
+    ),
+    "recovery_of_class": "This is about the class {name:quote}.",
+    "recovery_in_slice": "This is in {slice:slice}.",
     "run_without_period": (
         "The history has periods, but this run has none, so it is compared with the run before it. Later periods will"
         " count it as older than every period. Set `history.period`."
@@ -208,6 +236,14 @@ _ROWS: Sentences = {
     "rows_dropped": (
         "Dropped {count:count} row ({share:percent}): {reasons:messages}.{examples:sentences}",
         "Dropped {count:count} rows ({share:percent}): {reasons:messages}.{examples:sentences}",
+    ),
+    "many_rows_dropped": (
+        "`missing: drop` took {share:percent} of the rows, so the rest may not stand for them all. Fill in the missing"
+        " values. If a case without a label is of a known class, name that in `labels.absent`."
+    ),
+    "train_overlap": (
+        "{share:percent} of the cases are also in {train:quote}, with the same id and label. A model does better on"
+        " cases that it was trained on, so take them out."
     ),
     "no_value_in": "no value in {column:quote}",
     "no_row_of_model": "no row of the model {model:quote}",
@@ -339,6 +375,14 @@ _MODELS: Sentences = {
     "makes_no_error": (
         "{model} makes no error on {count:count} cases. Check that its column is not the label itself or made from it,"
         " and that it was not trained on these rows."
+    ),
+    "far_above_baseline": (
+        "{model} is all but perfect: its {metric} is {value:.4f}, against {other:rounded} for {baseline}. Check that"
+        " no input is made from the label, and that it was not trained on these rows."
+    ),
+    "far_above_earlier": (
+        "{model} is all but perfect: its {metric} is {value:.4f}, against {other:rounded} before. Check that no input"
+        " is made from the label, and that it was not trained on these rows."
     ),
     "ranks_perfectly": (
         "{model} ranks all {count:count} cases perfectly. Check that its scores are not made from the label, and that"

@@ -18,7 +18,7 @@ from reportgen.io import dates
 from reportgen.io.chunk import BadRows, Chunk, Column, Part, cell_text
 from reportgen.io.columns import Categories, Coded, as_mask, blanks, categories, spelling_counts
 from reportgen.io.folds import count_by_fold, fold_grouping, with_folds
-from reportgen.io.ids import case_hashes, read_clusters
+from reportgen.io.ids import case_hashes, read_clusters, row_ids
 from reportgen.io.labels import ClassCoder, count_answers, too_many_classes
 from reportgen.io.layout import Layout, SlicedColumn, presence_column
 from reportgen.io.numbers import numbers
@@ -110,7 +110,9 @@ class BatchReader:
             label = required.tags[None].flags
         else:  # without labels, all cases stand in the first class
             label = classes[layout.label] if layout.settings.labelled else np.zeros(len(chunk), np.int8)
+        compares_ids = layout.case_id and (self.config.period or self.config.has_training_set)
         return Batch(
+            ids=partial(row_ids, [chunk.columns[column] for column in layout.case_id]) if compares_ids else None,
             label=label,
             scores=scores,
             predictions=predictions,

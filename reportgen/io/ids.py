@@ -20,7 +20,8 @@ from reportgen import limits
 from reportgen.io.chunk import Chunk, Column
 from reportgen.io.columns import as_mask, as_numpy, as_text, unusable
 from reportgen.io.numbers import MISSING
-from reportgen.stats.arrays import Ints, Keys, Mask, stretches
+from reportgen.stats.arrays import Ints, Mask, stretches
+from reportgen.stats.batch import IdCells
 
 Hashes = NDArray[np.uint64]
 
@@ -105,17 +106,17 @@ def text_hashes(ids: Column) -> Hashes:
 
 
 def _hashes_of_words(word_at: Hashes, starts: Ints, bytes_left: Ints) -> Hashes:
-    hashes = _mixed(bytes_left.astype(np.uint64))
+    hashes = mixed(bytes_left.astype(np.uint64))
     rows = np.arange(len(starts))
     while len(rows):
         words = word_at[starts] & _FIRST_BYTES[np.minimum(bytes_left, _WORD)]
-        hashes[rows] = _mixed(hashes[rows] ^ words)
+        hashes[rows] = mixed(hashes[rows] ^ words)
         longer = bytes_left > _WORD
         rows, starts, bytes_left = rows[longer], starts[longer] + _WORD, bytes_left[longer] - _WORD
     return hashes
 
 
-def _mixed(values: Hashes) -> Hashes:
+def mixed(values: Hashes) -> Hashes:
     """The last step of SplitMix64: one to one, and each bit changes half the others."""
     values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -141,25 +142,34 @@ def case_hashes(columns: Sequence[Column]) -> Hashes:
     return text_hashes(joined_ids(parts).drop_null())
 
 
-class ClusterCells(NamedTuple):
-    keys: Keys
-    absent: Mask
-
-
-def read_clusters(chunk: Chunk, column: str) -> ClusterCells:
+def read_clusters(chunk: Chunk, column: str) -> IdCells:
     """Each row's cluster. `NA` is none, or all the rows of unknown patients would be one patient."""
-    cells = chunk.columns[column]
-    if isinstance(cells, pa.ChunkedArray):
-        cells = cells.combine_chunks()
     try:
-        if is_bytes(cells.type):
-            ids, absent = cells.cast(pa.binary()), as_mask(pc.is_null(cells))
-        else:
-            ids = as_ids(cells)
-            absent = _are_missing(ids)
+        return _id_cells(chunk.columns[column])
     except pa.ArrowException:
         raise unusable(chunk, column) from None
-    return ClusterCells(text_hashes(ids.fill_null("") if ids.null_count else ids), absent)
+
+
+def row_ids(columns: Sequence[Column]) -> IdCells:
+    """Each row's id, of one or more columns. A type that is neither text nor bytes gives no row an id."""
+    keys, absent = np.zeros(len(columns[0]), np.uint64), np.zeros(len(columns[0]), bool)
+    try:
+        for cells in map(_id_cells, columns):
+            keys, absent = mixed(keys ^ cells.keys), absent | cells.absent
+    except pa.ArrowException:
+        absent[:] = True
+    return IdCells(keys, absent)
+
+
+def _id_cells(cells: Column) -> IdCells:
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.combine_chunks()
+    if is_bytes(cells.type):
+        ids, absent = cells.cast(pa.binary()), as_mask(pc.is_null(cells))
+    else:
+        ids = as_ids(cells)
+        absent = _are_missing(ids)
+    return IdCells(text_hashes(ids.fill_null("") if ids.null_count else ids), absent)
 
 
 def _are_missing(ids: pa.Array) -> Mask:
@@ -240,51 +250,66 @@ class Leaks(NamedTuple):
     exact: bool  # whether all were tracked
 
 
-class LeakCounter:
-    """Counts the ids that lie in two folds of one repeat."""
+class IdSample:
+    """The tracked ids, each with the distinct values that its rows have."""
 
     def __init__(self) -> None:
         self._ceiling = _HIGHEST_HASH  # no higher hash is tracked
-        self._ids: list[Hashes] = []
-        self._places: list[Hashes] = []  # for each entry of `_ids`
+        self._ids: list[Hashes] = [np.empty(0, np.uint64)]
+        self._values: list[Hashes] = [np.empty(0, np.uint64)]  # for each entry of `_ids`
         self._waiting = 0  # entries since the last sorting
 
-    def add(self, ids: Hashes, repeat: str | None, fold: str) -> None:
-        place = zlib.crc32((repeat or "").encode()) << _FOLD_BITS | zlib.crc32(fold.encode())
-        self._keep(ids, np.full(len(ids), place, np.uint64))
+    def keep(self, ids: Hashes, values: Hashes) -> None:
+        tracked = ids <= np.uint64(self._ceiling)
+        self._ids.append(ids[tracked])
+        self._values.append(values[tracked])
+        self._waiting += len(self._ids[-1])
 
-    def merge(self, other: LeakCounter) -> None:
+    def merge(self, other: IdSample) -> None:
         self._ceiling = min(self._ceiling, other._ceiling)
-        for ids, places in zip(other._ids, other._places, strict=True):
-            self._keep(ids, places)
+        for ids, values in zip(other._ids, other._values, strict=True):
+            self.keep(ids, values)
             if self._waiting > limits.TRACKED_IDS:
                 self._sorted()
 
+    def settled_ceiling(self) -> int:
+        """The hash up to which every id is tracked."""
+        self._sorted()
+        return self._ceiling
+
+    def one_for_each(self, ceiling: int) -> tuple[Hashes, Hashes]:
+        """Each id up to a hash once, with the lowest of its values."""
+        ids, values = self._sorted()
+        ids, first = np.unique(ids[ids <= np.uint64(ceiling)], return_index=True)
+        return ids, values[first]
+
+    def _sorted(self) -> tuple[Hashes, Hashes]:
+        """Each tracked pair of an id and a value once. It is all that is kept from here on."""
+        if len(self._ids) == 1:
+            return self._ids[0], self._values[0]
+        ids, values = np.concatenate(self._ids), np.concatenate(self._values)
+        order = np.lexsort((values, ids))
+        ids, values = ids[order], values[order]
+        is_first = np.ones(len(ids), bool)
+        is_first[1:] = (ids[1:] != ids[:-1]) | (values[1:] != values[:-1])
+        ids, values = ids[is_first], values[is_first]
+        if len(ids) > limits.TRACKED_IDS:
+            self._ceiling = min(self._ceiling, int(ids[limits.TRACKED_IDS - 1]))
+        tracked = ids <= np.uint64(self._ceiling)
+        self._ids, self._values, self._waiting = [ids[tracked]], [values[tracked]], 0
+        return self._ids[0], self._values[0]
+
+
+class LeakCounter(IdSample):
+    """Counts the ids that lie in two folds of one repeat."""
+
+    def add(self, ids: Hashes, repeat: str | None, fold: str) -> None:
+        place = zlib.crc32((repeat or "").encode()) << _FOLD_BITS | zlib.crc32(fold.encode())
+        self.keep(ids, np.full(len(ids), place, np.uint64))
+
     def leaks(self) -> Leaks:
-        if not self._ids:
-            return Leaks(0, 0, exact=True)
         ids, places = self._sorted()
         repeats = places >> np.uint64(_FOLD_BITS)
         is_in_another_fold = (ids[1:] == ids[:-1]) & (repeats[1:] == repeats[:-1])
         leaking = np.unique(ids[1:][is_in_another_fold])
         return Leaks(len(np.unique(ids)), len(leaking), exact=self._ceiling == _HIGHEST_HASH)
-
-    def _keep(self, ids: Hashes, places: Hashes) -> None:
-        tracked = ids <= np.uint64(self._ceiling)
-        self._ids.append(ids[tracked])
-        self._places.append(places[tracked])
-        self._waiting += len(self._ids[-1])
-
-    def _sorted(self) -> tuple[Hashes, Hashes]:
-        """Each tracked pair of an id and a place once. It is all that is kept from here on."""
-        ids, places = np.concatenate(self._ids), np.concatenate(self._places)
-        order = np.lexsort((places, ids))
-        ids, places = ids[order], places[order]
-        is_first = np.ones(len(ids), bool)
-        is_first[1:] = (ids[1:] != ids[:-1]) | (places[1:] != places[:-1])
-        ids, places = ids[is_first], places[is_first]
-        if len(ids) > limits.TRACKED_IDS:
-            self._ceiling = min(self._ceiling, int(ids[limits.TRACKED_IDS - 1]))
-        tracked = ids <= np.uint64(self._ceiling)
-        self._ids, self._places, self._waiting = [ids[tracked]], [places[tracked]], 0
-        return self._ids[0], self._places[0]

@@ -1,7 +1,8 @@
 """A history folder: which of its files are a run's past, and how a run joins it.
 
-It holds one results file a run, named NUMBER-DATE-INPUTS-SETTINGS.json, with -period-PERIOD before the ending if the
-run has one. A run repeats an earlier one if it is on the same files, or on another export of the same predictions.
+It holds one results file a run, named NUMBER-DATE-INPUTS-SETTINGS-audit-NAME-period-PERIOD.json. NAME is a digest.
+An audit may lack a name, and a run a period. A run repeats the latest one if it is on the same files, or on another
+export of the same predictions.
 """
 
 import json
@@ -12,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, takewhile
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
@@ -21,9 +22,9 @@ from reportgen.config.fields import PeriodKey, period_key
 from reportgen.config.schema import Dataset, SliceColumn
 from reportgen.errors import ReportgenError
 from reportgen.i18n.message import Message
-from reportgen.i18n.text import slice_key
+from reportgen.i18n.text import normalize, slice_key
 from reportgen.results.folder import MANIFEST, locked, sha256, write_whole
-from reportgen.results.records import Address, Evaluation
+from reportgen.results.records import GUARDS, Address, Evaluation
 from reportgen.results.storage import FILE_NAME
 from reportgen.saved import read_results, starts_like_results
 
@@ -47,10 +48,11 @@ _WITHOUT_LABELS = {"selection_rate", "mean_score"}  # all that a dataset without
 
 _NAME = re.compile(
     r"(?P<number>\d+)-(?P<date>[\d-]{10})-(?P<inputs>[0-9a-f]{12})-(?P<settings>[0-9a-f]{8})"
-    r"(-period-(?P<period>[\w.%~-]+))?\.json"
+    r"(-audit-(?P<audit>[0-9a-f]{8}))?(-period-(?P<period>[\w.%~-]+))?\.json"
 )
 
 _RUNS_READ = 24
+_AUDITS_NAMED = 3
 
 
 class _Identity(NamedTuple):
@@ -142,6 +144,7 @@ class _Entry:
     number: int = 0  # a renamed entry has neither number nor date
     date: str = ""
     period: str | None = None  # in the name, so that even a damaged entry keeps its place
+    audit: str | None = None  # a digest of its name
 
     @cached_property
     def header(self) -> _EntryHeader | None:
@@ -166,16 +169,19 @@ class _Entry:
 class _Listing:
     entries: list[_Entry] = field(default_factory=list)  # oldest first
     remarks: list[str] = field(default_factory=list)  # on the files that are not named like entries
+    of_other_audits: list[_Entry] = field(default_factory=list)
 
 
 @dataclass
 class Past:
     """The earlier runs that a run is compared with, and what was amiss in reading them."""
 
+    audit: str | None = None
     runs: list[Evaluation] = field(default_factory=list)  # oldest first; the last is the previous run
     damaged: list[str] = field(default_factory=list)  # messages
     unreliable: str | None = None  # why the last of `runs` may not be the previous run
-    has_periods: bool = False  # whether any entry has one
+    periods: list[str] = field(default_factory=list)  # of all the audit's entries
+    lost: Message | None = None  # why an audit without entries may have had some
     restates: bool = False  # whether this run's period has an earlier entry
     replaced: Evaluation | None = None  # that entry, unless it is damaged
     restated_periods: list[str] = field(default_factory=list)  # those of `runs` that had other data or settings before
@@ -196,13 +202,16 @@ class _ThisRun:
         return cls(_identity_of(run), _roles_of(run), run.config.period)
 
 
-def read_past(folder: Path, evaluation: Evaluation) -> Past:
-    """Reads the periods before this run's, or else the runs before the first one on this data.
+def read_past(folder: Path, evaluation: Evaluation, audit: str | None, output: Path | None = None) -> Past:
+    """Reads an audit's periods before this run's, or else its runs but the latest ones on this data.
 
-    So a retry, even with an edited config, has the same past.
+    So a retry, even with an edited config, has the same past. `output` may hold the audit's last report.
     """
-    this, listing = _ThisRun.of(evaluation), _list_entries(folder)
-    past = Past(damaged=listing.remarks, has_periods=any(entry.period for entry in listing.entries))
+    this, listing = _ThisRun.of(evaluation), _list_entries(folder, audit)
+    periods = [entry.period for entry in listing.entries if entry.period]
+    past = Past(audit, damaged=listing.remarks, periods=periods)
+    if not listing.entries:
+        past.lost = _sign_of_loss(listing, audit, output)
     for entry in listing.entries:
         if _is_retried(entry, this) and entry.header is None:
             _read(entry, past)  # only to report its damage
@@ -223,15 +232,17 @@ def adding(folder: Path, evaluation: Evaluation, content: bytes) -> Iterator[Non
     The entry comes first, so that no report is ever published whose run the history lacks.
     A retry adds nothing, unless its first entry has been damaged since, or its period or the one before was restated.
     """
-    this, entries = _ThisRun.of(evaluation), _list_entries(folder).entries
-    in_force = entries
+    audit = evaluation.history.audit if evaluation.history else None
+    this, listing = _ThisRun.of(evaluation), _list_entries(folder, audit)
+    entries = listing.entries
+    in_force = _with_periods_in_order(entries)[-1:]
     if this.period is not None:  # the last entry of a period replaces its earlier ones
         in_force = [entry for entry in entries if _same_period(entry, this)][-1:]
     retried = [entry for entry in in_force if _is_retried(entry, this) and entry.header]
     if retried and not (this.period and _is_outdated(retried[-1], evaluation)):
         yield
         return
-    path = _next_path(folder, entries, evaluation)
+    path = _next_path(folder, [*entries, *listing.of_other_audits], evaluation, audit)
     try:
         with locked(folder):  # which names this folder in a failure, whatever other lock was taken since
             write_whole(path, content)
@@ -278,15 +289,22 @@ def _roles_of(run: Evaluation) -> dict[_Role, str]:
     return found
 
 
-def _list_entries(folder: Path) -> _Listing:
-    """The entries of a history folder, including results under other names."""
+def _audit_digest(name: str | None) -> str | None:
+    return _digest(normalize(name), 8) if name else None
+
+
+def _list_entries(folder: Path, audit: str | None) -> _Listing:
+    """An audit's entries in a history folder, including results under other names.
+
+    An entry without an audit belongs to all, and an audit without a name has all entries.
+    """
     listing = _Listing()
     others = []
     for path in sorted(folder.glob("*")):
         if match := _NAME.fullmatch(path.name):
             identity = _Identity(match["inputs"], match["settings"])
             period = unquote(match["period"]) if match["period"] else None
-            listing.entries.append(_Entry(path, identity, int(match["number"]), match["date"], period))
+            listing.entries.append(_Entry(path, identity, int(match["number"]), match["date"], period, match["audit"]))
         elif path.is_file() and not path.name.startswith("."):
             others.append(path)
     listing.entries.sort(key=lambda entry: entry.number)
@@ -297,7 +315,22 @@ def _list_entries(folder: Path) -> _Listing:
                 listing.remarks.append(f"{path.name}: is not named like an entry, so it was placed by its time")
         elif path.suffix == ".json":
             listing.remarks.append(f"{path.name}: is not named like an entry, so it was not read")
+    if own := _audit_digest(audit):
+        listing.of_other_audits = [entry for entry in listing.entries if entry.audit not in (own, None)]
+        listing.entries = [entry for entry in listing.entries if entry.audit in (own, None)]
     return listing
+
+
+def _sign_of_loss(listing: _Listing, audit: str | None, output: Path | None) -> Message | None:
+    """Why an audit that has no entry may not be new: its last report had a history, or it may have been renamed."""
+    report = _opened(output / FILE_NAME) if output else None
+    if report and report.history and _audit_digest(report.history.audit or audit) == _audit_digest(audit):
+        return Message("history_lost", day=report.provenance.created[: len("YYYY-MM-DD")])
+    latest = {entry.audit: entry for entry in listing.of_other_audits}
+    runs = [_opened(entry.path) for entry in list(latest.values())[-_AUDITS_NAMED:]]
+    if names := [run.history.audit for run in runs if run and run.history and run.history.audit]:
+        return Message("history_of_others", name=audit, others=names)
+    return None
 
 
 def _opened(path: Path) -> Evaluation | None:
@@ -312,7 +345,8 @@ def _renamed_entry(path: Path) -> _Entry | None:
         return None
     is_results = starts_like_results(path)
     if (is_results or path.suffix == ".json") and (run := _opened(path)):
-        return _Entry(path, _identity_of(run), period=run.config.period)
+        audit = _audit_digest(run.history.audit if run.history else None)
+        return _Entry(path, _identity_of(run), period=run.config.period, audit=audit)
     return _Entry(path, _Identity(path.name, "")) if is_results else None
 
 
@@ -345,20 +379,18 @@ def _read(entry: _Entry, past: Past) -> Evaluation | None:
 
 
 def _earlier_entries(entries: list[_Entry], this: _ThisRun) -> list[_Entry]:
-    """The last entry on each earlier data, in the order in which the data was first seen."""
+    """The last entry of each period and of each stretch of runs on one data, without the stretch that this run ends."""
+    earlier = list(entries)
+    while earlier and _same_data(earlier[-1], this):
+        earlier.pop()
     latest: list[_Entry] = []
-    for entry in takewhile(lambda entry: not _same_data(entry, this), entries):
-        for position, seen in enumerate(latest):
-            if _same_data(seen, entry) or _same_period(seen, entry):
-                latest[position] = entry
-                break
-        else:
-            latest.append(entry)
-    if latest:
-        return latest
+    for entry in earlier:
+        latest = [seen for seen in latest if not _same_period(seen, entry)]
+        if latest and _same_data(latest[-1], entry) and not (entry.period and latest[-1].period):
+            latest.pop()
+        latest.append(entry)
     # With no other data, the past is this data under other settings.
-    before_own = takewhile(lambda entry: not _is_retried(entry, this), entries)
-    return [entry for entry in before_own if _same_data(entry, this)]
+    return latest or _without_retries_at_the_end(entries, this)
 
 
 def _same_period(one: _Entry, other: _Entry | _ThisRun) -> bool:
@@ -448,14 +480,24 @@ def _is_close(old: float | None, new: float | None) -> bool:
 
 
 def _for_trends(run: Evaluation) -> Evaluation:
-    """The part of `run` that trends need. Results are large, and only the previous run is compared in full."""
+    """The part of `run` that trends and guards need. Only the previous run is compared in full."""
     overall = [r for r in run.metrics if not r.slice and (r.class_ is None or r.metric == "positives")]
-    return Evaluation(config=run.config, provenance=run.provenance, datasets=run.datasets, metrics=overall)
+    return Evaluation(
+        config=run.config,
+        provenance=run.provenance,
+        datasets=run.datasets,
+        metrics=overall,
+        findings=[finding for finding in run.findings if finding.code in GUARDS],
+        sketches=run.sketches,
+    )
 
 
 def _is_outdated(entry: _Entry, run: Evaluation) -> bool:
     """Whether the entry's checks were made against another past than `run` has. The next period would quote them."""
-    stored = {(check.name, check.address): check for check in read_results(entry.path).evaluation.checks}
+    old = read_results(entry.path).evaluation
+    if old.history and run.history and old.history.audit and old.history.last_passed != run.history.last_passed:
+        return True
+    stored = {(check.name, check.address): check for check in old.checks}
     for check in run.checks:
         was = stored.get((check.name, check.address))
         if was and was.quantity == check.quantity == "versus previous" and not _is_close(was.value, check.value):
@@ -463,9 +505,10 @@ def _is_outdated(entry: _Entry, run: Evaluation) -> bool:
     return False
 
 
-def _next_path(folder: Path, entries: list[_Entry], run: Evaluation) -> Path:
+def _next_path(folder: Path, entries: list[_Entry], run: Evaluation, audit: str | None) -> Path:
     """Where the entry of `run` goes, after `entries`."""
     number = max((entry.number for entry in entries), default=0) + 1
     inputs, settings = _identity_of(run)
     period = f"-period-{quote(run.config.period, safe='')}" if run.config.period else ""
-    return folder / f"{number:04}-{run.provenance.created[:10]}-{inputs}-{settings}{period}.json"
+    owner = f"-audit-{_audit_digest(audit)}" if audit else ""
+    return folder / f"{number:04}-{run.provenance.created[:10]}-{inputs}-{settings}{owner}{period}.json"

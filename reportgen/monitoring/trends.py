@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
+from reportgen.config.fields import period_key
+from reportgen.config.periods import Every, Period
+from reportgen.config.schema import Config
 from reportgen.engine.plan import Plan
 from reportgen.i18n.message import Message
 from reportgen.metrics.labels import PSI
@@ -20,6 +23,7 @@ from reportgen.monitoring.changes import (
     limits_of_difference,
 )
 from reportgen.monitoring.checks import checked_against
+from reportgen.monitoring.guards import against_history
 from reportgen.monitoring.history import Past
 from reportgen.monitoring.metric_changes import (
     ChangeTest,
@@ -43,6 +47,7 @@ from reportgen.results.records import (
 )
 
 _LEAST_RUNS = 2  # one is the previous run over again
+_MOST_MISSING = 400  # periods, the latest ones
 
 
 class _Earlier(NamedTuple):
@@ -61,19 +66,25 @@ def add_history(results: Evaluation, plan: Plan, past: Past) -> RunComparison | 
         shifts=[],
         trends=[],
         restatement=_restatement(results, past),
+        audit=past.audit,
     )
     results.history = history
     periods = [run.config.period for run in (*past.runs, results)]
     if any(periods):
         history.periods += periods
         history.restated_periods += [period for period in past.restated_periods if period in periods]
+        history.missing_periods += _skipped_periods(results.config, periods)
     results.findings += _period_findings(results, past)
+    results.findings += _missing_period_findings(history, past)
+    if past.lost:
+        results.findings.append(Finding(code="history_lost", message=past.lost))
     for problem in past.damaged:
         results.findings.append(Finding(code="history_damaged", message=Message("history_damaged", problem=problem)))
     if not past.runs:
         return None
 
     comparisons = [RunComparison(run, results) for run in past.runs]
+    results.findings += list(against_history(results, past, comparisons))
     headlines = headline_records(results)
     history.trends += [_trend(record, comparisons) for record in headlines]
     previous = comparisons[-1]
@@ -165,13 +176,39 @@ def _period_findings(results: Evaluation, past: Past) -> Iterator[Finding]:
         if was and was.labelled and not dataset.labelled:
             message = Message("period_lost_labels", period=period)
             yield Finding(code=message.code, dataset=name, message=message)
-    if period is None and past.has_periods:
+    if period is None and past.periods:
         yield Finding(code="periods_mixed", message=Message("run_without_period"))
     if period is not None and (without := sum(run.config.period is None for run in past.runs)):
         yield Finding(code="periods_mixed", level="note", message=Message("runs_without_period", count=without))
-    if past.repeats_previous:
-        message = Message("period_repeats", period=period, previous=past.runs[-1].config.period)
-        yield Finding(code=message.code, message=message)
+
+
+def _skipped_periods(config: Config, names: Sequence[str | None]) -> list[str]:
+    """The periods of the calendar that are not among `names`, from the first of those to this run's."""
+    kinds = [config.history.every] if config.history and config.history.every else get_args(Every)
+    own = next(filter(None, (Period.named(config.period or "", every) for every in kinds)), None)
+    if own is None:
+        return []
+    present = {period for name in names if name and (period := Period.named(name, own.every))}
+    # A day may also be the name of a week or a month.
+    if own.every == "day" and len(kinds) > 1 and not any(day.next in present for day in present if day < own):
+        return []
+    skipped, period, first = [], own, min(present)
+    while period > first and len(skipped) < _MOST_MISSING:
+        period = period.previous
+        if period not in present:
+            skipped.append(period.name)
+    return skipped[::-1]
+
+
+def _missing_period_findings(history: History, past: Past) -> Iterator[Finding]:
+    """A warning in the first period after a gap, and a note while the trends show it."""
+    entered = set(map(period_key, past.periods))  # a damaged entry has a finding of its own
+    missing = [period for period in history.missing_periods if period_key(period) not in entered]
+    if not missing:
+        return
+    is_new = period_key(missing[-1]) > period_key(history.periods[-2] or "")
+    message = Message("period_missing", count=len(missing), periods=missing[::-1])
+    yield Finding(code=message.code, level="warning" if is_new else "note", message=message)
 
 
 def _trend(now: MetricRecord, comparisons: list[RunComparison]) -> Trend:

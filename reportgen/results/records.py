@@ -1,12 +1,13 @@
 """The records of results.json. This is a stored format: add fields with defaults; never rename or remove one."""
 
 from dataclasses import dataclass, field, fields
-from itertools import groupby
+from itertools import groupby, zip_longest
 from operator import attrgetter
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
+from reportgen.config.fields import period_key
 from reportgen.config.schema import Config
 from reportgen.i18n.text import slice_key
 
@@ -28,6 +29,8 @@ GUARDS = (
     "train_overlap",
     "perfect_model",
 )
+# The findings that open a report and keep its light from green. Those that are no guards leave the verdict alone.
+ALERTS = (*GUARDS, "history_lost", "not_recovered")
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 Light = Literal["green", "amber", "red"]
@@ -662,6 +665,27 @@ class Shift:
 
 
 @dataclass(slots=True, kw_only=True)
+class Sketch:
+    """What a later period needs to tell that it repeats a model's scores. No id or score can be read from it."""
+
+    dataset: str
+    model: str
+    scores: str  # a digest of them all, in any order
+    chance: float  # that a new sample of as many cases has the same scores
+    ties: float  # the chance that two cases have one score, but at least 1/256
+    pairs: str | None = None  # a digest of the ids with their scores
+    minhash: Annotated[str, Field(pattern="^[0-9a-f]{512}$")] | None = None  # of those pairs
+
+
+@dataclass(slots=True, kw_only=True)
+class PassedLevel(Addressed):
+    """A checked number as it was when it last passed against the previous run. Null if it never has."""
+
+    value: float | None
+    run: str  # its period, or else its day
+
+
+@dataclass(slots=True, kw_only=True)
 class Restatement:
     """The earlier run of this run's period, and how the numbers differ from it. A damaged one has no `created`."""
 
@@ -690,6 +714,19 @@ class History:
     restated_periods: list[str] = field(default_factory=list)  # the earlier ones that are shown as restated
     restatement: Restatement | None = None
     against_earlier: list[MetricChange] = field(default_factory=list)  # the headline numbers, against all earlier runs
+    audit: str | None = None  # its name. An entry without one belongs to every audit
+    missing_periods: list[str] = field(default_factory=list)  # those of the calendar that `periods` skips
+    last_passed: list[PassedLevel] = field(default_factory=list)  # of the numbers for which that is not this run
+
+    def steps(self) -> list[tuple[str, int | None]]:
+        """The steps of a trend, each with its name and its position in `runs`. A missing period has no position."""
+        steps: list[tuple[str, int | None]] = []
+        missing = list(self.missing_periods)
+        for position, (period, run) in enumerate(zip_longest(self.periods, self.runs)):
+            while period and missing and period_key(missing[0]) < period_key(period):
+                steps.append((missing.pop(0), None))
+            steps.append((period or run[: len("YYYY-MM-DD")], position))
+        return steps
 
 
 @dataclass(slots=True, kw_only=True)
@@ -806,6 +843,7 @@ class Evaluation:
     changes: list[MetricChange] = field(default_factory=list)
     explanations: list[Explanation] = field(default_factory=list)
     shifts: list[Shift] = field(default_factory=list)  # against the reference
+    sketches: list[Sketch] = field(default_factory=list)  # in a run that has a period
     history: History | None = None
     logo: str | None = None
     texts: list[TextFile] = field(default_factory=list)
@@ -823,6 +861,11 @@ class Evaluation:
     def guards(self) -> list[Finding]:
         """The guards that stand. An accepted one is a note."""
         return [finding for finding in self.findings if finding.code in GUARDS and finding.level == "warning"]
+
+    @property
+    def alerts(self) -> list[Finding]:
+        """The alerts that stand, among them the guards."""
+        return [finding for finding in self.findings if finding.code in ALERTS and finding.level == "warning"]
 
     @property
     def nothing_judged(self) -> bool:

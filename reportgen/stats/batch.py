@@ -19,6 +19,13 @@ SliceId = tuple[int, SliceKey] | None
 Details = Callable[[Ints], list[dict[str, str | None]]]
 
 
+class IdCells(NamedTuple):
+    """A hash of each row's id or cluster, and the rows that have none."""
+
+    keys: Keys
+    absent: Mask
+
+
 @dataclass(frozen=True)
 class Weights:
     """The number of cases that each row stands for, their summed weights, and their summed squared weights."""
@@ -93,6 +100,7 @@ class Batch:
     groupings: tuple[Grouping, ...] = ()
     details: Details | None = None
     clusters: Keys | None = None  # each row's
+    ids: Callable[[], IdCells] | None = None  # where cases are compared with a training set or earlier periods
     row_costs: Floats | None = None  # what each row costs if it is classed wrongly, where a column says so
     searched: CellsOnDemand | None = None  # the columns of `find_slices`
     # In a binary task, by model with scores for more than two classes: gives them all, as (classes, rows).

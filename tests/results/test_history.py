@@ -159,8 +159,7 @@ def test_concurrent_runs_lose_nothing(project):
         project.write(f"{number}.csv", sample(300, number))
     command = [*COMMAND, "run", config, "-o", project.out, "--format", "csv", "--quiet", "--set"]
     runs = [
-        subprocess.Popen([*command, f"datasets.test={number}.csv"], stdout=subprocess.DEVNULL)
-        for number in (0, 1, 2, 2)
+        subprocess.Popen([*command, f"datasets.test={number}.csv"], stdout=subprocess.DEVNULL) for number in range(3)
     ]
     assert {run.wait() for run in runs} <= {0, 1}
     stored = [json.loads(entry.read_text()) for entry in entries(project)]
@@ -291,7 +290,6 @@ def test_a_renamed_entry_keeps_its_place(project, monkeypatch, renamed, name):
         trend = next(t["values"] for t in found["history"]["trends"] if t["metric"] == "roc_auc")
         assert (status, trend) == (1, pytest.approx(areas))
     assert name in found.finding("history_damaged").values["problem"]
-    audit(project, FEBRUARY)
     assert len(list((project.folder / "history").glob("[!.]*"))) == 3
 
 

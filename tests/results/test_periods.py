@@ -82,8 +82,8 @@ def test_a_period_that_is_filled_in_later_takes_its_place(project):
 
 def test_a_stale_export_is_a_period_of_its_own_and_is_flagged(project):
     audit(project, "W1", week(90))
-    assert "period_repeats" in audit(project, "W2", week(90)).codes()
-    assert "period_repeats" not in audit(project, "W3", week(91)).codes()
+    assert "stale_data" in audit(project, "W2", week(90)).codes()
+    assert "stale_data" not in audit(project, "W3", week(91)).codes()
     assert len(entries(project)) == 3
 
 

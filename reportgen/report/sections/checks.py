@@ -296,7 +296,7 @@ def banner(view: View) -> Banner:
         gettext(NOTHING_JUDGED) if view.results.nothing_judged else "",
         ngettext("Of {count:count} check: {tally}.", "Of {count:count} checks: {tally}.", len(found), tally=tally),
     )
-    items = _guard_items(view) + _attention_items(view, found) + _skip_items(found) + _accepted_items(view)
+    items = _alert_items(view) + _attention_items(view, found) + _skip_items(found) + _accepted_items(view)
     return Banner(str(view.results.verdict), text, items, light)
 
 
@@ -304,7 +304,7 @@ def why_not_green(view: View) -> str:
     """The gravest reason for an amber or a red light, in one line. It is empty for any other."""
     if view.results.light in (None, "green"):
         return ""
-    guards, missed = findings.leading_guards(view), [c for c in _gravest_first(view) if c.light != "green"]
+    guards, missed = findings.leading_alerts(view), [c for c in _gravest_first(view) if c.light != "green"]
     if guards:
         return findings.item(view, guards[0]).text
     if not missed:
@@ -318,14 +318,14 @@ def _gravest_first(view: View) -> list[CheckResult]:
     return sorted(view.results.checks, key=lambda check: (order.index(shown_status(check)), check.dataset == reference))
 
 
-def _guard_items(view: View) -> list[Item]:
+def _alert_items(view: View) -> list[Item]:
     """The guards, each with the code that `accept` takes."""
-    leading = findings.leading_guards(view)
+    leading = findings.leading_alerts(view)
     items = []
     for guard in leading:
         code = gettext("If this is expected, give the reason for `{code}` in `accept`.", code=guard.code)
         items.append(Item(sentences(findings.item(view, guard).text, code), "warning"))
-    return items + _more(len(view.results.guards) - len(leading))
+    return items + _more(len(view.results.alerts) - len(leading))
 
 
 def _attention_items(view: View, found: list[CheckResult]) -> list[Item]:

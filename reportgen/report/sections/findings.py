@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, sentences
 from reportgen.report.blocks import Block, Collapsible, Item, Items, Text
 from reportgen.report.view import View
-from reportgen.results.records import GUARDS, Finding
+from reportgen.results.records import ALERTS, Finding
 
 ON_FIRST_PAGE = 3
 
@@ -39,7 +39,8 @@ ADVICE: dict[str, str | None] = {
     "slices_dropped": gettext_noop("Fill in its missing values to have it measured."),
     "slices_weightless": gettext_noop("Give it weights to have it measured."),
     "history_damaged": gettext_noop("Restore that file from a backup, or move it out of the folder."),
-    "period_repeats": None,
+    "period_missing": None,
+    "period_repeats": None,  # in results of release 1.2
     "period_lost_labels": None,
     "period_out_of_order": None,
     "periods_mixed": None,
@@ -91,7 +92,7 @@ ADVICE: dict[str, str | None] = {
     "folds_not_split_against_previous": None,
     "folds_not_split_against_reference": None,
 }
-CODES = list(dict.fromkeys([*GUARDS, *ADVICE]))  # of all findings, the gravest first
+CODES = list(dict.fromkeys([*ALERTS, *ADVICE]))  # of all findings, the gravest first
 
 _WARNINGS_IN_VIEW = 10
 _MOST_LISTED = 200
@@ -102,7 +103,7 @@ def findings_section(view: View) -> Iterator[Block]:
     if "summary" in (view.sections or ["summary"]):
         warnings = warnings[ON_FIRST_PAGE:]
     elif not view.results.verdict:  # nothing has shown them yet
-        warnings = leading_guards(view) + warnings
+        warnings = leading_alerts(view) + warnings
     if warnings:
         yield from _listed(view, warnings[:_WARNINGS_IN_VIEW])
     yield from collapsed_findings(view, warnings[_WARNINGS_IN_VIEW:])
@@ -123,13 +124,13 @@ def by_importance(view: View, level: str) -> list[Finding]:
     return [finding for _, finding in ranked]
 
 
-def leading_guards(view: View) -> list[Finding]:
-    """The guards that open the report."""
-    return [finding for finding in by_importance(view, "warning") if finding.code in GUARDS][:ON_FIRST_PAGE]
+def leading_alerts(view: View) -> list[Finding]:
+    """The guards and other alerts that open the report."""
+    return [finding for finding in by_importance(view, "warning") if finding.code in ALERTS][:ON_FIRST_PAGE]
 
 
 def other_warnings(view: View) -> list[Finding]:
-    leading = leading_guards(view)
+    leading = leading_alerts(view)
     return [finding for finding in by_importance(view, "warning") if finding not in leading]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from reportgen.i18n.text import point_label
 from reportgen.i18n.translation import gettext, sentences
-from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Table, Text
+from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Item, Items, Table, Text
 from reportgen.report.charts.intervals import PlottedValue, Series, trend
 from reportgen.report.sections.changes import (
     OF_THE_LABELS,
@@ -44,31 +44,41 @@ def history_section(view: View) -> Iterator[Block]:
         yield Text(gettext("Nothing is compared: this is the first run in the history."))
 
 
-def _restatement(view: View, restated: Restatement) -> Iterator[Block]:
+def restatement_lead(view: View) -> Iterator[Block]:
+    """What opens the first page of a run that restates its period."""
+    if view.results.history and (restated := view.results.history.restatement):
+        yield Items([Item(_restatement_text(view, restated), "note")])
+
+
+def _restatement_text(view: View, restated: Restatement) -> str:
     period = view.config.period
     if restated.created is None:
-        yield Text(
-            gettext(
-                "This run restates {period}. Its earlier entry is damaged, so what differs is not known.", period=period
-            )
+        return gettext(
+            "This run restates {period}. Its earlier entry is damaged, so what differs is not known.", period=period
         )
-        return
     text = [
         gettext("This run restates {period}, which was last run on {day}.", period=period, day=_day(restated.created))
     ]
-    if restated.verdict and view.results.verdict and restated.verdict != view.results.verdict:
+    before, after = restated.verdict, view.results.verdict
+    if before and after and before != after:
         text.append(
-            gettext(
-                "The verdict changes from {before} to {after}.",
-                before=gettext(restated.verdict),
-                after=gettext(view.results.verdict),
-            )
+            gettext("The verdict changes from {before} to {after}.", before=gettext(before), after=gettext(after))
         )
-    moved = [change for change in worth_showing(view, restated.changes) if change.difference != 0]
+    elif before and after:
+        text.append(gettext("The verdict was {verdict}, and stays so.", verdict=gettext(after)))
     lost_labels = any(finding.code == "period_lost_labels" for finding in view.results.findings)
-    if not (moved or lost_labels):
+    if not (_restated_changes(view, restated) or lost_labels):
         text.append(gettext("No headline number differs."))
-    yield Text(sentences(*text))
+    return sentences(*text)
+
+
+def _restated_changes(view: View, restated: Restatement) -> list[Change]:
+    return [change for change in worth_showing(view, restated.changes) if change.difference != 0]
+
+
+def _restatement(view: View, restated: Restatement) -> Iterator[Block]:
+    period, moved = view.config.period, _restated_changes(view, restated)
+    yield Text(_restatement_text(view, restated))
     for dataset in view.config.datasets:
         if rows := [_unmarked_row(view, change) for change in in_dataset(moved, dataset)]:
             header = [
@@ -110,7 +120,7 @@ def _trend_figures(view: View, past: History, dataset: str) -> Iterator[Figure]:
         of_metric = [record for record in trends if record.metric == metric]
         if metric in OF_THE_LABELS:
             of_metric = of_metric[:1]
-        candidates = [_series(view, record) for record in of_metric]
+        candidates = [_series(view, past, record) for record in of_metric]
         if drawn := [series for series in candidates if series.has_values]:
             title = view.heading(metric)
             values = {"metric": title, "context": view.context(dataset), "count": len(past.runs)}
@@ -124,21 +134,20 @@ def _trend_figures(view: View, past: History, dataset: str) -> Iterator[Figure]:
             yield Figure("trend", caption, alternative, trend(_labels(past), drawn, axis, title), about=[metric])
 
 
-def _series(view: View, record: Trend) -> Series:
+def _series(view: View, past: History, record: Trend) -> Series:
     if record.metric in OF_THE_LABELS:
         label = gettext("all cases")
     elif record.operating_point:
         label = gettext("{model} at {point}", model=record.model, point=point_label(record.operating_point))
     else:
         label = record.model
-    runs = zip(record.values, record.lower, record.upper, strict=True)
-    return Series(label, view.series(record.model), [PlottedValue(value, lower, upper) for value, lower, upper in runs])
+    runs = [PlottedValue(*numbers) for numbers in zip(record.values, record.lower, record.upper, strict=True)]
+    steps = [PlottedValue(None, None, None) if position is None else runs[position] for _, position in past.steps()]
+    return Series(label, view.series(record.model), steps)
 
 
 def _labels(past: History) -> list[str]:
-    """The name of each run: its period, or else its day."""
-    periods = past.periods or [None for _ in past.runs]
-    return [period or _day(run) for period, run in zip(periods, past.runs, strict=True)]
+    return [name for name, _ in past.steps()]
 
 
 def _against_earlier(view: View, past: History, dataset: str) -> Iterator[Block]:
@@ -168,7 +177,10 @@ def _intro(view: View, past: History) -> str:
         previous = gettext("The previous period is {period}.", period=view.previous_period)
     independent = gettext("Each run has its own cases, so the runs are compared as independent samples.")
     restated = gettext("Shown as restated: {periods:listed}.", periods=past.restated_periods)
-    return sentences(previous, independent, restated if past.restated_periods else "")
+    missing = gettext("The trends have a gap at {periods:listed}.", periods=past.missing_periods)
+    return sentences(
+        previous, independent, restated if past.restated_periods else "", missing if past.missing_periods else ""
+    )
 
 
 def worth_showing(view: View, changes: Sequence[Change]) -> list[Change]:

@@ -18,6 +18,7 @@ from reportgen.report.sections.comparison import FoldsPart, ranking_figure
 from reportgen.report.sections.conclusion import deciding_metric, one_model
 from reportgen.report.sections.data import overview
 from reportgen.report.sections.findings import ON_FIRST_PAGE, item
+from reportgen.report.sections.history import restatement_lead
 from reportgen.report.sections.recommendation import recommendation
 from reportgen.report.view import View, amount, count_cell, folds_text, in_dataset, plotted_value
 from reportgen.results.records import DatasetSummary, ModelRank, OperatingPoint
@@ -38,9 +39,10 @@ _CURVE_HEIGHT = 110  # points
 
 
 def summary_section(view: View) -> Iterator[Block]:
+    yield from restatement_lead(view)
     if view.results.verdict:
         yield checks.banner(view)
-    elif guards := findings.leading_guards(view):
+    elif guards := findings.leading_alerts(view):
         yield Items([item(view, guard) for guard in guards])
     moved = list(why_it_moved(view))
     if view.datasets:

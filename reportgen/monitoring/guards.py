@@ -1,0 +1,259 @@
+"""Signs that the data is unfit to judge by, which show only beside another dataset, model or run."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from reportgen.config.periods import Period
+from reportgen.config.schema import Config
+from reportgen.i18n.message import Message
+from reportgen.io.ids import IdSample
+from reportgen.monitoring.changes import RunComparison, cases_in
+from reportgen.monitoring.history import Past
+from reportgen.results.lookup import title_in_sentence
+from reportgen.results.records import Evaluation, Finding, MetricRecord, Sketch
+from reportgen.stats.arrays import Keys
+
+_ALL_BUT_PERFECT, _FAR_FROM_PERFECT = 0.995, 0.95
+_FEWEST_OF_A_CLASS = 10  # with fewer, a good model is all but perfect by luck
+
+_OTHER_LABELS = 0.1  # of as many as chance would give. Some labels are corrected between two exports
+_FEWEST_BY_CHANCE = 5
+
+_BY_CHANCE = 1e-3  # that a healthy period has the scores of any earlier one
+_NEARLY_ALL = 0.75  # Jaccard's index, which two periods of one size reach if they share six cases in seven
+_FEW_TIES = 0.03
+_FEWEST_CHANGES = 10  # that fresh scores would show, for equal ones to mean anything
+_FEWEST_ROWS = 30  # a smaller file, such as a table of counts, may come out the same twice
+_STANDARD_ERRORS = 4
+
+
+class _Similarity(NamedTuple):
+    """An estimate of Jaccard's index for two sets of cases, and the number of buckets that it rests on."""
+
+    index: float
+    buckets: int
+
+
+def train_overlaps(results: Evaluation, samples: Mapping[str, IdSample]) -> Iterator[Finding]:
+    """The datasets that share cases with a training set. Those with folds are meant to."""
+    config = results.config
+    training = [name for name in config.datasets_with_role("train") if name in samples]
+    for name, sample in samples.items():
+        if name in training or config.dataset(name).folds:
+            continue
+        for train in training:
+            if share := _share_trained_on(sample, samples[train]):
+                message = Message("train_overlap", share=share, train=train)
+                yield Finding(code=message.code, dataset=name, message=message)
+
+
+def perfect_beside_baseline(results: Evaluation) -> Iterator[Finding]:
+    """The models that are all but perfect where the baseline is far from it."""
+    baseline = results.config.baseline_model
+    for now in _all_but_perfect(results):
+        if was := _quality(results, now.dataset, baseline, now.metric):
+            yield from _too_good(results, now, was, "far_above_baseline", baseline=baseline)
+
+
+def against_history(results: Evaluation, past: Past, comparisons: Sequence[RunComparison]) -> Iterator[Finding]:
+    """The guards that rest on earlier runs. There is a comparison for each of those, oldest first."""
+    yield from _stale_data(results, past)
+    yield from _fallen_volumes(results, past.runs)
+    for now in _all_but_perfect(results):
+        # A leak that lasts must not become its own yardstick.
+        sound = [one for one in comparisons if not _is_called_perfect(one.old, now.dataset, now.model)]
+        if sound and (was := sound[-1].comparable_earlier(now)):
+            yield from _too_good(results, now, was, "far_above_earlier")
+
+
+def _share_trained_on(sample: IdSample, train: IdSample) -> float:
+    """The share of a dataset's ids that the training set has with the same label. 0 if ids only happen to be equal."""
+    ceiling = min(sample.settled_ceiling(), train.settled_ceiling())
+    (ids, labels), (train_ids, train_labels) = sample.one_for_each(ceiling), train.one_for_each(ceiling)
+    _, here, there = np.intersect1d(ids, train_ids, assume_unique=True, return_indices=True)
+    if not len(here):
+        return 0
+    differing = int(np.count_nonzero(labels[here] != train_labels[there]))
+    by_chance = _differing_by_chance(labels[here], train_labels[there])
+    # Row numbers that start again share most of the smaller set. Then only enough equal labels tell them from ids.
+    may_be_row_numbers = 2 * len(here) > min(len(ids), len(train_ids))
+    if differing > _OTHER_LABELS * by_chance or (may_be_row_numbers and by_chance < _FEWEST_BY_CHANCE):
+        return 0
+    return (len(here) - differing) / len(ids)
+
+
+def _differing_by_chance(first: Keys, second: Keys) -> float:
+    """How many labels would differ if the two lists were paired at random."""
+    values, codes = np.unique(np.concatenate([first, second]), return_inverse=True)
+    ours, theirs = (np.bincount(half, minlength=len(values)) for half in np.split(codes, 2))
+    return len(first) - float(ours @ theirs) / len(first)
+
+
+def _all_but_perfect(results: Evaluation) -> Iterator[MetricRecord]:
+    """The deciding numbers of the models that are, unless a finding says so already. A training set may be."""
+    config = results.config
+    for dataset in results.labelled_datasets:
+        if config.role_of(dataset.name) == "train" or dataset.size - max(dataset.cases) < _FEWEST_OF_A_CLASS:
+            continue
+        for model in dataset.models:
+            # Among many classes an ordinary model's AUC is near 1.
+            metric = "roc_auc" if config.binary and config.is_scored(model) else "f1"
+            now = _quality(results, dataset.name, model, metric)
+            if now and (now.value or 0) >= _ALL_BUT_PERFECT and not _is_called_perfect(results, dataset.name, model):
+                yield now
+
+
+def _quality(results: Evaluation, dataset: str, model: str, metric: str) -> MetricRecord | None:
+    """The model's best value of a metric on a whole dataset, at any operating point."""
+    records = [
+        record
+        for record in results.metrics
+        if record.metric == metric
+        and (record.dataset, record.model, record.class_) == (dataset, model, None)
+        and record.average in (None, "macro")
+        and not record.slice
+    ]
+    return max(records, key=lambda record: record.value or 0, default=None)
+
+
+def _is_called_perfect(run: Evaluation, dataset: str, model: str) -> bool:
+    return any((f.code, f.dataset, f.model) == ("perfect_model", dataset, model) for f in run.findings)
+
+
+def _too_good(
+    results: Evaluation, now: MetricRecord, was: MetricRecord, wording: str, **more: str
+) -> Iterator[Finding]:
+    if was.value is not None and was.value <= _FAR_FROM_PERFECT:
+        metric = title_in_sentence(results, now.metric, now.average)
+        message = Message(wording, model=now.model, metric=metric, value=now.value, other=was.value, **more)
+        yield Finding(code="perfect_model", dataset=now.dataset, model=now.model, message=message)
+
+
+def _fallen_volumes(results: Evaluation, runs: Sequence[Evaluation]) -> Iterator[Finding]:
+    for dataset in results.datasets:
+        earlier = [run for run in runs if dataset.name in run.config.datasets]
+        if not earlier:
+            continue
+        usual = median(cases_in(run, dataset.name) for run in earlier)
+        weekday = _weekday(results.config)
+        if weekday is not None and (alike := [run for run in earlier if _weekday(run.config) == weekday]):
+            usual = min(usual, median(cases_in(run, dataset.name) for run in alike))  # a Sunday may always be quiet
+        is_beyond_noise = usual - dataset.size > 3 * math.sqrt(usual)  # of a Poisson count
+        if dataset.size < usual / 2 and is_beyond_noise:
+            message = Message("volume_fell", cases=dataset.size, usual=usual)
+            yield Finding(code=message.code, dataset=dataset.name, message=message)
+
+
+def _weekday(config: Config) -> int | None:
+    day = Period.named(config.period or "", "day")
+    return day.start.weekday() if day else None
+
+
+def _stale_data(results: Evaluation, past: Past) -> Iterator[Finding]:
+    """A finding for each dataset that repeats an earlier period."""
+    periods = [run for run in past.runs if run.config.period]
+    if not (results.config.period and periods):
+        return
+    found: dict[str, Message] = {}
+    for sketch in _meant_to_change(results, periods):
+        if message := _repetition(results, sketch, periods):
+            found.setdefault(sketch.dataset, message)
+    for dataset, message in found.items():
+        yield Finding(code="stale_data", dataset=dataset, message=message)
+    # Without ids, few distinct scores prove nothing. With the labels they may. Entries of 1.2 have no sketch at all.
+    has_ids = any(sketch.pairs for sketch in results.sketches)
+    needs_numbers = not periods[-1].sketches or (results.labelled_datasets and not has_ids)
+    if not found and needs_numbers and past.repeats_previous:
+        message = Message("period_repeats", period=results.config.period, previous=periods[-1].config.period)
+        yield Finding(code="stale_data", message=message)
+
+
+def _meant_to_change(results: Evaluation, periods: Sequence[Evaluation]) -> list[Sketch]:
+    """The sketches but those of data that stands still beside the period's own.
+
+    That is a reference, a set to train or to choose on, and a file that has never changed while another did.
+    """
+    config = results.config
+    fixed = {config.reference, *config.datasets_with_role("train"), *config.datasets_with_role("selection")}
+    sketches = [sketch for sketch in results.sketches if sketch.dataset not in fixed] or results.sketches
+    changing = [sketch for sketch in sketches if not all(_stood_still(results, sketch, run) for run in periods)]
+    return changing or sketches
+
+
+def _stood_still(results: Evaluation, sketch: Sketch, run: Evaluation) -> bool:
+    """Whether an earlier run had the same scores from the same place. One that has no sketch of them may have."""
+    was = _sketch_in(run, sketch)
+    if was is None:
+        return sketch.dataset in run.config.datasets and _hashes(run, sketch) == _hashes(results, sketch)
+    has_same_scores = (was.scores, was.pairs) == (sketch.scores, sketch.pairs)
+    return has_same_scores and _places(run.config, sketch) == _places(results.config, sketch)
+
+
+def _places(config: Config, sketch: Sketch) -> list[object]:
+    dataset = config.datasets[sketch.dataset]
+    return [dataset.path, dataset.sheet, dataset.where, config.models[sketch.model].files.get(sketch.dataset)]
+
+
+def _hashes(run: Evaluation, sketch: Sketch) -> list[str | None]:
+    return [source.sha256 or source.checksum for source in run.provenance.inputs if source.dataset == sketch.dataset]
+
+
+def _sketch_in(run: Evaluation, like: Sketch) -> Sketch | None:
+    return next((one for one in run.sketches if (one.dataset, one.model) == (like.dataset, like.model)), None)
+
+
+def _repetition(results: Evaluation, now: Sketch, periods: Sequence[Evaluation]) -> Message | None:
+    """How a model's scores repeat those of an earlier period, the latest first."""
+    earlier = [(run, was) for run in periods if (was := _sketch_in(run, now))]
+    usual = _usual_similarity(now, [was for _, was in earlier])
+    would_change = cases_in(results, now.dataset) * (1 - now.ties) >= _FEWEST_CHANGES
+    for run, was in reversed(earlier):
+        has_same_pairs = now.pairs is not None and now.pairs == was.pairs and would_change
+        is_telling = now.chance * len(earlier) <= _BY_CHANCE or _is_same_file(results, run, now)
+        if has_same_pairs or (now.scores == was.scores and is_telling):
+            return Message("scores_repeat", model=now.model, previous=run.config.period)
+        if usual is not None and _is_far_above(_similarity(now, was), usual):
+            return Message("cases_repeat", model=now.model, previous=run.config.period)
+    return None
+
+
+def _is_same_file(results: Evaluation, run: Evaluation, sketch: Sketch) -> bool:
+    """Whether both runs read the same rows of the same bytes."""
+    config, name = results.config, sketch.dataset
+    rows = next(dataset.rows_used for dataset in results.datasets if dataset.name == name)
+    if rows < _FEWEST_ROWS or (config.history and config.history.column):
+        return False
+    selections = [(one.datasets[name].where, one.datasets[name].sheet) for one in (config, run.config)]
+    return selections[0] == selections[1] and _hashes(run, sketch) == _hashes(results, sketch)
+
+
+def _usual_similarity(now: Sketch, earlier: Sequence[Sketch]) -> float | None:
+    """How alike one period and the next are as a rule. A fixed population with few distinct scores changes little.
+
+    Before two periods can show it, it is known only for scores that seldom tie.
+    """
+    steps = [_similarity(first, second) for first, second in pairwise(earlier) if first.pairs != second.pairs]
+    if known := [step.index for step in steps if step.buckets]:
+        return median(known)
+    return now.ties if now.ties <= _FEW_TIES else None
+
+
+def _similarity(first: Sketch, second: Sketch) -> _Similarity:
+    if not (first.minhash and second.minhash):
+        return _Similarity(0, 0)
+    both = zip(bytes.fromhex(first.minhash), bytes.fromhex(second.minhash), strict=True)
+    agreements = [ours == theirs for ours, theirs in both if ours or theirs]
+    return _Similarity(sum(agreements) / max(len(agreements), 1), len(agreements))
+
+
+def _is_far_above(found: _Similarity, usual: float) -> bool:
+    """Whether nearly all cases repeat, with under a third of the usual change, beyond the sketch's noise."""
+    if found.index < _NEARLY_ALL or 3 * (1 - found.index) >= 1 - usual:
+        return False
+    pooled = (found.index + usual) / 2
+    return found.index - usual > _STANDARD_ERRORS * math.sqrt(2 * pooled * (1 - pooled) / found.buckets)
