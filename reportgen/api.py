@@ -3,22 +3,29 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from reportgen.commands import backfill, pipeline
 from reportgen.commands.arrays import DATASET, ArrayJob
 from reportgen.config.loading import ConfigSource
 from reportgen.errors import NoRows, ReportgenError
+from reportgen.i18n.language import use_language
 from reportgen.i18n.text import counted, one_of, quote
 from reportgen.report import formats as outputs
+from reportgen.report.assembly import RenderContext
+from reportgen.report.lookup import find_figure
 from reportgen.report.templating import Templates
 from reportgen.results import storage
 from reportgen.results.folder import config_folder
 from reportgen.results.lookup import one_record
 from reportgen.results.records import Evaluation
 from reportgen.saved import read_results, results_file
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 StrPath = str | os.PathLike[str]
 
@@ -86,6 +93,36 @@ class Results:
             raise ReportgenError('`slice` maps columns to values, as in slice={"region": "EU"}')
         given = {"dataset": dataset, "model": model, "at": at, "class_": class_, "average": average}
         return one_record(self._evaluation, metric, slice or {}, given).value
+
+    def plot(self, name: str, ax: "Axes | None" = None, **keywords: Any) -> "Axes":
+        """Draw one of the report's figures with matplotlib, and return its Axes.
+
+        Args:
+            name: The figure's short name, such as `roc`. docs/outputs.md lists them.
+            ax: The Axes to draw on, in your own style. Default: a new figure in the report's, outside pyplot.
+            **keywords: As many of `dataset`, `model`, `at`, `metric`, `slicing` and `of` as it takes to single it out.
+
+        Raises:
+            ReportgenError: If no figure matches, or several do. The message lists the choices.
+
+        Example:
+            >>> results = reportgen.evaluate_arrays([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9])
+            >>> ax = results.plot("roc")
+            >>> ax.get_xlabel()
+            'False positive rate'
+            >>> ax.figure.savefig("roc.png")
+        """
+        with use_language(self._evaluation.config.report.language):
+            figures = self._context.figures
+        return self._context.painter.draw(find_figure(figures, name, **keywords), ax)
+
+    @cached_property
+    def _context(self) -> RenderContext:
+        return RenderContext(self._evaluation, Templates())
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What pickle keeps. Figures hold functions, and are made again when they are needed."""
+        return {name: value for name, value in vars(self).items() if name != "_context"}
 
     def to_dict(self) -> dict[str, Any]:
         """The content of results.json, as plain dicts and lists.

@@ -41,6 +41,7 @@ CLASS_MAP_BYTES = 16 * 2**20
 TEXT_CHARACTERS = 200_000  # of one section of the user's own
 TEXT_NESTING = 40  # a level of a list counts twice
 LOGO_BYTES = 200_000
+FIGURE_PIXELS = 80_000_000  # of one PNG or TIFF
 PERIODS = 2_000  # of one backfill
 MATURE_AFTER_DAYS = 10_000
 PERIOD_BYTES = 60  # it is part of a history entry's file name

@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, Phase, settings
 from support import DASK, Project, require
 
 from reportgen.engine.backends import _local_cluster
+from reportgen.report.plots.painter import Painter
 
 # The examples are small already, and shrinking one through whole runs takes minutes.
 settings.register_profile(
@@ -52,6 +53,22 @@ def compiled_templates():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(jinja2.Environment, "compile", compile_once)
+        yield
+
+
+# A figure takes a tenth of a second, and the tests of other things write thousands of reports.
+DRAWS_FIGURES = {"report", "commands", "cli", "project"}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--draw-all", action="store_true", help="draw real figures in the reports of every test")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def blank_figures(request):
+    with pytest.MonkeyPatch.context() as patch:
+        if request.path.parent.name not in DRAWS_FIGURES and not request.config.getoption("--draw-all"):
+            patch.setattr(Painter, "_svg", lambda *_: '<svg xmlns="http://www.w3.org/2000/svg"></svg>')
         yield
 
 

@@ -6,7 +6,7 @@ from datetime import date
 from itertools import product
 from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, Discriminator, Field, Tag, WrapSerializer, model_validator
+from pydantic import ConfigDict, Discriminator, Field, Tag, WrapSerializer, field_validator, model_validator
 
 from reportgen import limits
 from reportgen.config.fields import (
@@ -349,6 +349,39 @@ class ModelCard(Settings):
     task: Name = Field("tabular-classification", description="The Hugging Face task type in `model-index`.")
 
 
+class FigureSettings(Settings):
+    width: Text | None = Field(
+        None, description="Of the files in `figures/`, in `mm`, `cm`, `in` or `pt`, such as `85mm`. Default: `330pt`."
+    )
+    dpi: int = Field(300, ge=72, le=1200, description="The resolution of PNG and TIFF.")
+    formats: Many[Choice[Literal["png", "pdf", "svg", "tiff"]]] | None = Field(
+        None, min_length=1, description="The files of the format `figures`, which this turns on. Default: PNG and PDF."
+    )
+    style: Location | None = Field(None, description="A matplotlib style sheet, laid over the built-in one.")
+
+    @field_validator("width")
+    @classmethod
+    def _is_a_width(cls, width: str | None) -> str | None:
+        if width is not None and not 50 <= _points(width) / _POINTS_IN["mm"] <= 500:
+            raise ValueError(f"it must lie between 50mm and 500mm, and is {width}")
+        return width
+
+    @property
+    def points(self) -> float | None:
+        """The width in points."""
+        return _points(self.width) if self.width else None
+
+
+_POINTS_IN = {"mm": 72 / 25.4, "cm": 72 / 2.54, "in": 72, "pt": 1}
+
+
+def _points(length: str) -> float:
+    parts = re.fullmatch(r"(\d+(?:\.\d+)?) *(mm|cm|in|pt)", length.strip().lower())
+    if parts is None:
+        raise ValueError("it must be a number with its unit, such as 85mm, 8.5cm, 3.5in or 240pt")
+    return float(parts[1]) * _POINTS_IN[parts[2]]
+
+
 class ReportSettings(Settings):
     formats: Many[Choice[ReportName]] = Field(["html", "markdown", "csv"], description="`json` is always written.")
     sections: Many[ListedSection] | None = Field(
@@ -361,7 +394,10 @@ class ReportSettings(Settings):
     templates: Location | None = Field(None, description="A folder that is searched before the built-in templates.")
     digits: int = Field(3, ge=1, le=10, description="Decimals shown.")
     logo: Location | None = Field(None, description="A PNG, JPEG or SVG file for the HTML report.")
-    accent: str | None = Field(None, pattern=r"^#[0-9a-fA-F]{6}$", description='A colour, quoted: `"#0b6e4f"`.')
+    accent: str | None = Field(
+        None, pattern=r"^#[0-9a-fA-F]{6}$", description='The colour of the page and the first model: `"#0b6e4f"`.'
+    )
+    figures: FigureSettings = Field(default_factory=FigureSettings, description="The size, files and style of figures.")
     print: Choice[Literal["short", "all"]] = Field(
         "short", description="`all` also puts what is folded on screen into the printout and the PDF."
     )

@@ -167,4 +167,5 @@ def _suggest_keys(draft: Draft) -> None:
     if draft.splits:
         suggestions["reference"] = Guess(next(iter(draft.splits)), "the others are compared with it, by PSI too")
     suggestions["history"] = Guess({"path": "history/", "period": "${MONTH}"}, "for an audit of what changed, and why")
-    suggestions["report"] = Guess({"formats": ["html", "pdf", "xlsx"], "print": "short"}, "see docs/outputs.md")
+    report = {"formats": ["html", "pdf", "xlsx"], "print": "short", "figures": {"width": "85mm"}}
+    suggestions["report"] = Guess(report, "see docs/outputs.md")

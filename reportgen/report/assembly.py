@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import is_dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 from reportgen import limits
@@ -34,8 +34,9 @@ from reportgen.report.blocks import (
     without_empty,
 )
 from reportgen.report.escaping import with_controls_escaped
-from reportgen.report.sections import SECTIONS, checks
-from reportgen.report.sections.summary import scope
+from reportgen.report.plots.painter import Painter
+from reportgen.report.plots.style import COLOURS
+from reportgen.report.sections import SECTIONS, checks, confusion, curves, summary
 from reportgen.report.templating import Templates
 from reportgen.report.view import View
 from reportgen.results import storage
@@ -63,6 +64,7 @@ class RenderContext:
         self._saved = saved  # the file that the results were read from
         self.alone = alone  # the file will have no others beside it
         self.results = results
+        self.painter = Painter(results)
         self._templates = templates
 
     @property
@@ -99,19 +101,33 @@ class RenderContext:
     @cached_property
     def report(self) -> Report:
         """The report with the sections that the config asks for."""
-        return _assemble(self.view)
+        return _assemble(self.view, self.painter)
 
     def report_of(self, sections: Sequence[str]) -> Report:
         """A report with `sections` and the user's own sections."""
         view = copy.copy(self.view)
         view.sections = _with_own_sections(sections, self.view.sections or ())
-        return _assemble(view)
+        return _assemble(view, self.painter)
+
+    @cached_property
+    def figures(self) -> list[Figure]:
+        """Every figure that the results can give, whichever sections the config asks for. None is drawn yet."""
+        view = copy.copy(self.view)
+        view.sections = None
+        beside_the_report = [
+            Section("summary", "", list(summary.first_page_figures(view, view.primary)) if view.datasets else []),
+            Section("confusion", "", list(confusion.matrix_figures(view))),
+            Section("curves", "", list(curves.score_figures(view))),
+        ]
+        # A section's figure replaces the first page's copy of it.
+        figures = _name_figures(beside_the_report) + _name_figures(_build_sections(view, SECTIONS))
+        return list({(figure.topic, str(figure.selectors)): figure for figure in figures}.values())
 
     def fill(self, template: str, **context: Any) -> bytes:
         """Renders a template. A user's templates also get `results`, a copy that can double a run's memory."""
         if self._templates.folder:
             context["results"] = self.plain
-        return self._templates.fill(template, **context)
+        return self._templates.fill(template, self.painter, **context)
 
 
 def _translated_results(results: Evaluation) -> Evaluation:
@@ -177,17 +193,18 @@ class _Translator:
         return self.text(value) if isinstance(value, Message) or value in self._wordings else value
 
 
-def _assemble(view: View) -> Report:
+def _assemble(view: View, painter: Painter) -> Report:
     built = _build_sections(view, SECTIONS if view.sections is None else view.sections)
     for section in built:
         _set_levels(section.blocks, _BELOW_SECTION)
     return Report(
         title=view.config.title,
         description=view.config.description,
-        scope=scope(view),
+        scope=summary.scope(view),
         language=view.config.report.language,
         logo=view.results.logo,
         accent=view.config.report.accent,
+        colours={series: code for series, code in enumerate(painter.colours) if code != COLOURS[series]},
         sections=built,
         figures=_name_figures(built),
         prints_folds=view.config.report.print == "all",
@@ -240,7 +257,7 @@ def _name_figures(built: list[Section]) -> list[Figure]:
             if isinstance(block, Figure):
                 figures.append(block)
                 kind = block.topic if block.topic == section.name else f"{section.name}-{block.topic}"
-                names.append(file_stem(kind, [block.dataset, *block.about] if block.dataset else block.about))
+                names.append(file_stem(kind, list(chain(*block.selectors.values()))))
     # Names repeat only if a section leaves something out of `about`.
     for figure, name in zip(figures, made_distinct(names, "{name}-{number}"), strict=True):
         figure.name = name

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from reportgen.i18n.translation import gettext, gettext_noop, sentences
-
-if TYPE_CHECKING:
-    from reportgen.report.charts.svg import Drawing
+from reportgen.report.plots import Draw
 
 # Unicode's invisible isolates, which are meant for foreign text within a sentence.
 _OPEN, _CLOSE = "\u2068", "\u2069"
@@ -168,14 +166,23 @@ class Table(DatasetBlock):
 
 @dataclass
 class Figure(DatasetBlock):
+    """A figure that is drawn only when a format needs it. `find_figure` looks one up by `topic` and `selectors`."""
+
     kind: ClassVar = "figure"
-    topic: str
+    topic: str  # the short name that docs/outputs.md lists, such as "roc"
     caption: str
     alternative: str
-    svg: Drawing
-    about: Sequence[str] = ()  # the model, metric or columns that tell it from others of its topic; never translated
+    draw: Draw
+    # What tells it from others of its topic and dataset, by keyword: "model", "metric", "slicing". Never translated.
+    about: Mapping[str, str | list[str]] = field(default_factory=dict)
     wide: bool = False  # drawn for the whole width of the page, not for half
     name: str = ""  # of its file; set when the report is assembled
+
+    @property
+    def selectors(self) -> dict[str, list[str]]:
+        """The names that each keyword has for this figure. Only a slicing can have several."""
+        given = {"dataset": self.dataset or [], **self.about}
+        return {keyword: [names] if isinstance(names, str) else names for keyword, names in given.items() if names}
 
 
 @dataclass
@@ -224,6 +231,7 @@ class Report:
     language: str
     logo: str | None
     accent: str | None
+    colours: dict[int, str]  # of the models, by their series, where they are not those of html/style.css
     sections: list[Section]
     figures: list[Figure]
     prints_folds: bool

@@ -1,12 +1,28 @@
 """The installed fonts, and the characters that a file with embedded fonts must be able to show."""
 
+from __future__ import annotations
+
 import hashlib
+import logging
+import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import listing
+
+if TYPE_CHECKING:
+    from matplotlib.text import Text
+
+OWN_FONT = "DejaVu Sans"  # it comes with matplotlib
+
+# Chinese and Japanese share characters but draw them differently, and one file often holds a face for each.
+_CHINESE_FACE = re.compile(r"\b(SC|CN|GB)\b|YaHei|SimHei|WenQuanYi")
+_JAPANESE_FACE = re.compile(r"\bJP\b")
+_KANA = re.compile("[\u3040-\u30ff]")
 
 
 def no_font_for(characters: Iterable[str], output: str) -> ReportgenError:
@@ -18,17 +34,109 @@ def no_font_for(characters: Iterable[str], output: str) -> ReportgenError:
     )
 
 
-def is_drawn(character: str) -> bool:
+def fonts_digest() -> str:
+    """A digest of the names and sizes of the installed fonts."""
+    installed = sorted(f"{path.name} {path.stat().st_size}" for path in _font_files())
+    return f"fonts {hashlib.sha256(ascii(installed).encode()).hexdigest()[:12]}"
+
+
+def families_in_style() -> list[str]:
+    """The font families that matplotlib's settings name. A generic one, such as `serif`, follows its members."""
+    import matplotlib
+
+    settings: Any = matplotlib.rcParams
+    families = []
+    for family in settings["font.family"]:
+        families += [*settings.get(f"font.{family}", []), family]
+    return list(dict.fromkeys(families))
+
+
+def require_family() -> None:
+    """Refuses if no font that matplotlib's settings name is installed, where matplotlib would take its own."""
+    families = families_in_style()
+    if not any(map(_file_of, families)):
+        raise ReportgenError(
+            f"the format 'figures' cannot be written: the font {listing(families)} is not installed\n"
+            "  Install it, or name another as font.family in the style sheet."
+        )
+
+
+def are_true_type(texts: Sequence[Text]) -> bool:
+    """Whether all fonts of these texts are .ttf files. Noto CJK is not."""
+    families = {family for text in texts for family in text.get_fontfamily()}
+    return all(file.lower().endswith(".ttf") for file in map(_file_of, families) if file)
+
+
+def fallbacks_for(text: str, *, required: bool = True) -> list[str]:
+    """The families that are needed beside matplotlib's own to draw `text`. If none will do, it raises if `required`."""
+    from matplotlib.font_manager import fontManager
+
+    missing = _lacking(OWN_FONT, set(filter(_is_drawn, text)))
+    if not missing:
+        return []
+    face = _JAPANESE_FACE if _KANA.search(text) else _CHINESE_FACE
+    installed = {entry.name for entry in fontManager.ttflist if not entry.name.startswith("Last Resort")}
+    needed = []
+    for family in sorted(installed, key=lambda name: ("Sans" not in name, not face.search(name), len(name), name)):
+        if missing and (still_missing := _lacking(family, missing)) != missing:
+            needed.append(family)
+            missing = still_missing
+    if missing and required:
+        raise no_font_for(missing, "figures")
+    return needed
+
+
+def add_fallbacks(texts: Sequence[Text], *, required: bool) -> None:
+    """Gives texts of matplotlib the fonts in which to look for the characters that their own lack."""
+    fallbacks = [OWN_FONT, *fallbacks_for("".join(text.get_text() for text in texts), required=required)]
+    for text in texts:
+        text.set_fontfamily([*text.get_fontfamily(), *fallbacks])
+
+
+@contextmanager
+def all_installed() -> Iterator[None]:
+    """Lets matplotlib find the fonts that are newer than its cache, and keeps its remarks on fonts out of the log."""
+    from matplotlib.font_manager import fontManager
+
+    cached, log = list(fontManager.ttflist), logging.getLogger("matplotlib.font_manager")
+    log.addFilter(_is_an_error)
+    try:
+        for path in sorted(set(_font_files()) - {Path(entry.fname) for entry in cached}):
+            with suppress(OSError, RuntimeError):  # not a font that matplotlib can draw
+                fontManager.addfont(path)
+        yield
+    finally:
+        fontManager.ttflist[:] = cached
+        log.removeFilter(_is_an_error)
+
+
+def _is_an_error(record: logging.LogRecord) -> bool:
+    return record.levelno >= logging.ERROR
+
+
+def _is_drawn(character: str) -> bool:
     return not character.isspace() and unicodedata.category(character) not in ("Cf", "Cc")
 
 
-def font_files() -> list[Path]:
+def _file_of(family: str) -> str | None:
+    from matplotlib.font_manager import FontProperties, findfont
+
+    try:
+        return findfont(FontProperties(family=[family]), fallback_to_default=False, rebuild_if_missing=False)
+    except ValueError:
+        return None
+
+
+def _lacking(family: str, characters: set[str]) -> set[str]:
+    from matplotlib.font_manager import get_font
+
+    if (file := _file_of(family)) is None:  # removed since matplotlib listed it
+        return characters
+    font = get_font(file)
+    return {character for character in characters if not font.get_char_index(ord(character))}
+
+
+def _font_files() -> list[Path]:
     from matplotlib.font_manager import findSystemFonts
 
     return sorted(map(Path, findSystemFonts()))
-
-
-def fonts_digest() -> str:
-    """A digest of the names and sizes of the installed fonts."""
-    installed = sorted(f"{path.name} {path.stat().st_size}" for path in font_files())
-    return f"fonts {hashlib.sha256(ascii(installed).encode()).hexdigest()[:12]}"

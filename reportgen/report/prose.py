@@ -22,6 +22,7 @@ from reportgen.config.loading import Loaded
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import printable
 from reportgen.report.escaping import markdown_escaped, markdown_text
+from reportgen.report.plots.style import read_style_sheet
 from reportgen.results.records import TextFile
 
 if TYPE_CHECKING:
@@ -42,7 +43,7 @@ _LIST_INDENT = 4  # MkDocs takes no less
 
 
 def read_texts(loaded: Loaded, stored: Sequence[TextFile] = ()) -> list[TextFile]:
-    """The files that the config's sections name. Those among `stored` are not read again."""
+    """The files of the config's sections, and its figures' style sheet. Those among `stored` are not read again."""
     texts = {text.file: text for text in stored}
     for index, section in enumerate(loaded.config.report.sections or ()):
         if not isinstance(section, OwnSection):
@@ -55,6 +56,11 @@ def read_texts(loaded: Loaded, stored: Sequence[TextFile] = ()) -> list[TextFile
             raise ReportgenError(
                 f"{where}: its lists, quotes or emphasis are nested deeper than the limit of {limits.TEXT_NESTING}"
             )
+    if file := loaded.config.report.figures.style:
+        if file not in texts:
+            where = f"{loaded.document.place('report', 'figures', 'style')}: report.figures.style"
+            texts[file] = TextFile(file=file, text=read_text(loaded.path(file), where))
+        read_style_sheet(texts[file].text, file)  # now, before any data is read
     return list(texts.values())
 
 
@@ -66,12 +72,12 @@ def read_text(path: Path, where: str) -> str:
         advice = "Its path starts from the config's folder."
         raise ReportgenError(f"{where}: {path} cannot be read: {error.strerror}\n  {advice}") from None
     except UnicodeDecodeError:
-        raise ReportgenError(f"{where}: {path} is not UTF-8 text\n  Save it as Markdown, in UTF-8.") from None
+        raise ReportgenError(f"{where}: {path} is not UTF-8 text\n  Save it as plain text, in UTF-8.") from None
     if len(text) > limits.TEXT_CHARACTERS:
         problem = f"is longer than the limit of {limits.TEXT_CHARACTERS:,} characters"
         raise ReportgenError(f"{where}: {path} {problem}\n  Shorten it, and link to the rest.")
     if not text.strip():
-        raise ReportgenError(f"{where}: {path} is empty\n  Write its text, or remove the section.")
+        raise ReportgenError(f"{where}: {path} is empty\n  Write its text, or remove it from the config.")
     return text
 
 

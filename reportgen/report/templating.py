@@ -6,6 +6,7 @@ import re
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -21,6 +22,7 @@ from reportgen.config.schema import Config
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import listing
 from reportgen.i18n.translation import gettext
+from reportgen.report import TEMPLATES
 from reportgen.report.blocks import (
     Block,
     Cell,
@@ -36,10 +38,9 @@ from reportgen.report.blocks import (
     Table,
     Text,
 )
-from reportgen.report.charts import style
-from reportgen.report.charts.labels import widest_word
-from reportgen.report.charts.svg import inline
 from reportgen.report.escaping import html_sentence, markdown_sentence, markdown_text, markup_text, with_break_hints
+from reportgen.report.plots.labels import widest_word
+from reportgen.report.plots.painter import Painter
 from reportgen.report.prose import as_html, as_markdown
 
 _ROWS_KEPT_TOGETHER = 5  # on paper; a longer table would leave a large gap at the foot of a page
@@ -60,7 +61,7 @@ _OF_A_LOOP = {
 }
 # A subclass has only what its base has here: a NumPy number is a float, but has methods that write files.
 _ATTRIBUTES: dict[type, set[str]] = {
-    **{part: {"kind", "notes", *(field.name for field in fields(part))} for part in _PARTS_OF_A_REPORT},
+    **{part: {"kind", "notes", *(field.name for field in fields(part))} - {"draw"} for part in _PARTS_OF_A_REPORT},
     str: _OF_TEXT,
     Markup: _OF_TEXT | {"striptags", "unescape"},
     float: {"is_integer"},
@@ -73,7 +74,6 @@ _ATTRIBUTES: dict[type, set[str]] = {
     BlockReference: {"super"},
 }
 
-_PACKAGE = Path(__file__).resolve().parent.parent
 _TEMPLATE_ENDINGS = (".j2", ".css", ".js")
 _BLANK_LINES = re.compile(r"\n{3,}")
 
@@ -83,10 +83,13 @@ class Templates:
 
     def __init__(self, folder: Path | None = None) -> None:
         self.folder = folder  # of the user's own templates
-        builtin = jinja2.FileSystemLoader(_builtin_folder())
+        builtin = jinja2.FileSystemLoader(TEMPLATES)
         loaders: list[jinja2.BaseLoader] = [jinja2.PrefixLoader({"builtin": builtin})]
         if folder:
-            own, names = _FolderLoader(folder), builtin.list_templates()
+            own, names = (
+                _FolderLoader(folder),
+                [name for name in builtin.list_templates() if name.endswith(_TEMPLATE_ENDINGS)],
+            )
             for name in names:  # now, before any data is read
                 own.require_inside(name)
             _require_an_override(folder, names)
@@ -97,8 +100,12 @@ class Templates:
     def of(cls, config: Config, config_folder: Path) -> Templates:
         return cls(config_folder / config.report.templates if config.report.templates else None)
 
-    def fill(self, name: str, **context: Any) -> bytes:
+    def fill(self, name: str, painter: Painter | None = None, /, **context: Any) -> bytes:
+        """Renders the template `name`. One that shows figures or shaded cells needs the report's `painter`."""
         environment = self._environment(for_markdown=name.startswith("markdown/"))
+        if painter:
+            environment.filters["inline_svg"] = jinja2.pass_context(partial(_inline_svg, painter))
+            environment.filters["tint"] = partial(_tint, painter)
         try:
             text = environment.get_template(name).render(context)
         except ReportgenError:
@@ -124,7 +131,6 @@ class Templates:
             keep_trailing_newline=True,
         )
         environment.globals["say"] = gettext
-        environment.filters["inline_svg"] = _inline_svg
         environment.filters["prose"] = as_markdown if for_markdown else as_html
         environment.filters["sentence"] = markdown_sentence if for_markdown else html_sentence
         environment.filters["wrapping"] = with_break_hints
@@ -138,15 +144,8 @@ class Templates:
             is_of_small_blocks=_is_of_small_blocks,
             must_break=_must_break,
             sort_key=_sort_key,
-            tint=_tint,
         )
         return environment
-
-
-def _builtin_folder() -> Path:
-    """The folder of the built-in templates: inside the package in a wheel, and beside it in a clone."""
-    inside = _PACKAGE / "templates"
-    return inside if inside.is_dir() else _PACKAGE.parent / "templates"
 
 
 class _FolderLoader(jinja2.FileSystemLoader):
@@ -180,9 +179,8 @@ def _place_in_template(error: Exception) -> str | None:
     return None
 
 
-@jinja2.pass_context
-def _inline_svg(context: jinja2.runtime.Context, figure: Figure) -> Markup:
-    return Markup(inline(figure.svg.picture, on_paper=context.get("on_paper", False)))
+def _inline_svg(painter: Painter, context: jinja2.runtime.Context, figure: Figure) -> Markup:
+    return Markup(painter.inline_svg(figure, on_paper=context.get("on_paper", False)))
 
 
 def _leaves_out_collapsibles(report: Report) -> bool:
@@ -255,9 +253,9 @@ def _sort_key(cell: Cell) -> str:
     return f"{cell.order:.9g}"
 
 
-def _tint(shade: float, series: int) -> str:
+def _tint(painter: Painter, shade: float, series: int) -> str:
     """The colour of a shaded cell. It is translucent, so that it suits light and dark paper."""
-    return f"{style.colour(series)}{round(255 * _DARKEST_SHADE * shade):02x}"
+    return f"{painter.colours[series % len(painter.colours)]}{round(255 * _DARKEST_SHADE * shade):02x}"
 
 
 class Sandbox(SandboxedEnvironment):

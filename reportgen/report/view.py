@@ -25,7 +25,7 @@ from reportgen.report.blocks import (
     of_dataset,
     without_empty,
 )
-from reportgen.report.charts.intervals import PlottedValue
+from reportgen.report.plots.rows import PlottedValue
 from reportgen.results.lookup import omitted_classes
 from reportgen.results.records import (
     Address,
@@ -50,6 +50,7 @@ UNDEFINED = gettext_noop("undefined")
 OWN_CLASSES = {PREDICTION: gettext_noop("prediction column"), ARGMAX: gettext_noop("top score")}
 _OWN_METRICS_SHOWN = 3
 _LOW_FPR_METRICS_SHOWN = 2
+_NAMED_IN_A_CAPTION = 100  # characters
 
 MODELS_SIDE_BY_SIDE = 6
 
@@ -432,6 +433,16 @@ def side_by_side(
 
 def best_models_note(shown: int, models: int) -> str:
     return gettext("The best {shown} of {count} models are shown.", shown=shown, count=models) if shown < models else ""
+
+
+def with_undrawn_models(caption: str, view: View, dataset: str, drawn: Iterable[str]) -> str:
+    """The caption of a figure of the dataset's models, which names or counts those that it leaves out."""
+    shown = set(drawn)
+    others = [model for model in view.models_of(dataset) if model not in shown]
+    if sum(map(len, others)) > _NAMED_IN_A_CAPTION:
+        counts = {"shown": len(shown), "count": len(shown) + len(others)}
+        return sentences(caption, gettext("It shows {shown} of the {count} models.", **counts))
+    return sentences(caption, gettext("Not drawn: {models:listed}.", models=others)) if others else caption
 
 
 def plotted_value(record: MetricRecord | None) -> PlottedValue:

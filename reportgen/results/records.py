@@ -801,7 +801,7 @@ class Wording:
 
 @dataclass(slots=True, kw_only=True)
 class TextFile:
-    """The Markdown of a `file` that `report.sections` names."""
+    """The text of a `file` that `report.sections` names, or of the figures' style sheet."""
 
     file: str
     text: str

@@ -30,10 +30,17 @@ def test_help_and_version_import_nothing_heavy(flag, printed):
     assert not modules & {"numpy", "pandas", "matplotlib", "pyarrow"}
 
 
-def test_a_clean_csv_needs_no_pandas_scipy_or_matplotlib(project):
+def test_a_clean_csv_needs_no_pandas_or_scipy(project):
     modules, _ = imported_by("run", project.configure(CLEAN), "-o", project.out)
-    assert "pyarrow" in modules
-    assert not modules & {"pandas", "scipy", "matplotlib"}
+    assert {"pyarrow", "matplotlib"} <= modules
+    assert not modules & {"pandas", "scipy"}
+
+
+@pytest.mark.parametrize("report", [{"formats": ["csv", "xlsx", "model-card"]}, {"sections": ["data", "metrics"]}])
+def test_a_run_without_figures_does_not_import_matplotlib(project, report):
+    modules, _ = imported_by("run", project.configure(CLEAN, report=report), "-o", project.out)
+    assert "jinja2" in modules
+    assert "matplotlib" not in modules
 
 
 def test_the_summary_goes_to_standard_output_and_warnings_to_standard_error(project, monkeypatch):

@@ -6,7 +6,7 @@ from pypdf import PdfReader
 from support import CLEAN, require
 
 from reportgen.errors import ReportgenError
-from reportgen.report.charts.export import fonts_for
+from reportgen.report.fonts import fallbacks_for
 
 
 @pytest.fixture
@@ -75,7 +75,7 @@ def test_a_comment_links_to_no_figure_and_fits_on_github(stored):
 @pytest.mark.integration
 def test_figures_are_saved_for_a_paper(project):
     try:
-        fonts_for("模型")
+        fallbacks_for("模型")
     except ReportgenError:
         require(False, "a Chinese font")
     project.configure(CLEAN, models={"模型": "s"}, report={"sections": "calibration"})
@@ -86,7 +86,7 @@ def test_figures_are_saved_for_a_paper(project):
     assert picture.width > 1200
     assert (0x00, 0x72, 0xB2) in {colour for _, colour in picture.getcolors(2**24)}
     (page,) = PdfReader(svg.with_suffix(".pdf")).pages
-    assert any("DejaVu" not in font.get_object()["/BaseFont"] for font in page["/Resources"]["/Font"].values())
+    assert any("CJKsc" in font.get_object()["/BaseFont"] for font in page["/Resources"]["/Font"].values())
     assert project.cli("verify", project.out).status == 0
     svg.with_suffix(".png").write_bytes(b"")
     assert f"{svg.stem}.png: differs" in project.cli("verify", project.out).out

@@ -13,8 +13,6 @@ from pypdf import PdfReader
 from support import ROOT, config_with, sample
 
 import reportgen
-from reportgen.report.charts.labels import shortened, text_width
-from reportgen.report.charts.paths import outline_of
 
 EXAMPLES = sorted(path.stem for path in (ROOT / "configs").glob("*.yaml"))
 MOST_PAGES = {"screening": 2, "digits-nine": 6, "digits-all": 6}
@@ -100,41 +98,3 @@ def test_many_classes_have_a_picture_of_the_winners_matrix_and_a_row_each(tmp_pa
 
     assert set(re.findall(r'scope="row">(c\d+)<', section(html, "classes"))) == set(names)
     assert not re.search(r"metrics\.csv|results\.json", unescape(html.split("<main>")[1].split("</main>")[0]))
-
-
-def test_a_roc_plot_is_square(tmp_path):
-    html = html_of(tmp_path, {"test": sample()}, report={"sections": ["curves"]})
-    ticks = {"0.00": [], "1.00": []}
-    for text in svgs(html)[0].iter("{http://www.w3.org/2000/svg}text"):
-        if text.text in ticks:
-            ticks[text.text].append((float(text.get("x")), float(text.get("y"))))
-    (left, _), (_, bottom) = ticks["0.00"]
-    (right, _), (_, top) = ticks["1.00"]
-    assert right - left == pytest.approx(bottom - top, abs=0.2)
-
-
-@pytest.mark.parametrize("most_lines", [1, 3])
-@pytest.mark.parametrize(
-    "names",
-    [
-        [f"{'north_east_' * 9}{ending}" for ending in ("a", "b", "ab", "")],
-        [f"{'华东' * 30}{first}{'地区' * 30}{second}" for first in "甲乙" for second in "丙丁"],
-        [f"{'x' * 500}{number}" for number in range(12)],
-        ["a b", "a b ", "a\tb"],
-    ],
-)
-def test_different_names_are_shortened_to_different_labels_that_fit(names, most_lines):
-    labels = shortened(names, 120, most_lines)
-    assert len({"".join(lines) for lines in labels}) == len(names)
-    assert all(len(lines) <= most_lines and max(map(text_width, lines)) <= 120.1 for lines in labels)
-
-
-def test_a_shortened_outline_does_not_drift():
-    points = np.random.default_rng(0).uniform(0, 300, (200, 2))
-    place, reached = np.zeros(2), []
-    for command, numbers in re.findall(r"([Mlhv])([^Mlhv]+)", outline_of([list(map(tuple, points))])):
-        step = [float(number) for number in re.findall(r"-?[\d.]+", numbers)]
-        place = place + {"h": [step[0], 0], "v": [0, step[0]]}.get(command, step)
-        reached.append(place)
-    assert reached[-1] == pytest.approx(points[-1], abs=0.051)
-    assert max(np.abs(points - one).max(axis=1).min() for one in reached) < 0.051

@@ -52,7 +52,11 @@ def fill(project, rendering, monkeypatch):
     def fill(template, **context):
         project.write(f"mine/{PAGE}", template)
         templates = Templates(project.folder / "mine")
-        return templates.fill(PAGE, report=rendering.report, results=rendering.plain, **context).decode().strip()
+        return (
+            templates.fill(PAGE, rendering.painter, report=rendering.report, results=rendering.plain, **context)
+            .decode()
+            .strip()
+        )
 
     return fill
 
@@ -67,10 +71,10 @@ def fill(project, rendering, monkeypatch):
         '{{ "{0.__globals__}".format(say) }}',
         '{{ ("{f.__globals__}" | safe).format_map({"f": say}) }}',
         '{{ ("{0.__globals__}" | attr("format"))(say) }}',
-        '{{ report.figures[0].svg.replace("<", "{0.__globals__}").format(say) }}',
+        '{{ report.figures[0].caption.replace(" ", "{0.__globals__}").format(say) }}',
         '{{ [say] | map(attribute="__globals__") | first }}',
-        "{{ report.figures[0].svg.picture }}",
-        "{{ report.figures[0].svg.of }}",
+        "{{ report.figures[0].draw }}",
+        "{{ report.figures[0].draw(results) }}",
         "{{ results.config.model_dump() }}",
         "{{ self._TemplateReference__context }}",
         '{% set blocks = [] %}{% import "builtin/markdown/blocks.md.j2" as b with rendering %}{{ b.shown._func }}',
@@ -109,7 +113,7 @@ def test_nothing_can_be_changed_or_written(project, rendering, fill, template):
 def test_all_that_can_be_reached_is_data_or_a_known_function(results, monkeypatch):
     """Tries every attribute of everything that the formats hand over, and of Jinja's own objects."""
     pending = [np.float64(1), np.int64(1), Markup("a")]
-    monkeypatch.setattr(Templates, "fill", lambda _, name, **context: pending.extend(context.values()) or b"")
+    monkeypatch.setattr(Templates, "fill", lambda _, name, painter, **context: pending.extend(context.values()) or b"")
     formats.render(results, TEXT_FORMATS, Templates(ROOT / "templates"))
     sandbox = Sandbox()
     sandbox.globals["say"] = gettext
@@ -138,7 +142,8 @@ def test_all_that_can_be_reached_is_data_or_a_known_function(results, monkeypatc
                 methods.add(name)
                 assert all(not sandbox.is_safe_attribute(value, inner, None) for inner in dir(value))
             else:
-                assert isinstance(value, str | int | float | list | tuple | None) or dataclasses.is_dataclass(value)
+                is_plain = isinstance(value, str | int | float | list | tuple | dict | None)
+                assert is_plain or dataclasses.is_dataclass(value)
                 pending.append(value)
 
     records = {type(found) for found in seen.values() if dataclasses.is_dataclass(found)}

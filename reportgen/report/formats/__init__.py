@@ -57,8 +57,8 @@ _FORMATS = (
         "figures",
         "figures/captions.txt",
         pages.write_captions,
-        other_files=r"figures/[\w-]+\.(png|pdf)",
-        write_others=pages.write_png_and_pdf_figures,
+        other_files=r"figures/[\w-]+\.(png|pdf|tiff)",  # an SVG counts as Markdown's, which links to it
+        write_others=pages.write_figures,
         is_text=False,
         require=pages.require_figure_fonts,
         made_with=lambda: f"{_libraries('pillow', 'fonttools')}, {fonts_digest()}",
@@ -102,7 +102,9 @@ def checked(names: Sequence[str]) -> list[str]:
 
 def wanted(config: Config, chosen: Sequence[str] | None) -> list[str]:
     """The formats to write, once it is sure that this machine can."""
-    names = checked(config.report.formats if chosen is None else chosen)
+    if chosen is None:
+        chosen = [*config.report.formats, "figures"] if config.report.figures.formats else config.report.formats
+    names = checked(chosen)
     for name in names:
         if require := FORMATS[name].require:
             require(config)

@@ -1,6 +1,7 @@
 """The report as HTML, as Markdown and as a model card, and its figures as files."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from reportgen.config.schema import Config
 from reportgen.i18n.language import use_language
 from reportgen.i18n.text import printable
 from reportgen.i18n.translation import gettext, with_detail
+from reportgen.report import fonts
 from reportgen.report.assembly import RenderContext, made_distinct
 from reportgen.report.blocks import Block, Collapsible, Figure, Heading, Report, Text, without_kinds
 from reportgen.report.escaping import markdown_text
@@ -77,7 +79,7 @@ def _only_introduces(block: Block) -> bool:
 
 
 def write_svg_figures(context: RenderContext) -> dict[str, bytes]:
-    return {f"figures/{figure.name}.svg": figure.svg.encode() for figure in context.report.figures}
+    return _figure_files(context, ["svg"])
 
 
 def write_captions(context: RenderContext) -> bytes:
@@ -85,21 +87,21 @@ def write_captions(context: RenderContext) -> bytes:
     return "".join(lines).encode()
 
 
-def write_png_and_pdf_figures(context: RenderContext) -> dict[str, bytes]:
-    from reportgen.report.charts.export import exported
+def write_figures(context: RenderContext) -> dict[str, bytes]:
+    return _figure_files(context, context.results.config.report.figures.formats or ["png", "pdf"])
 
-    files = {}
+
+def _figure_files(context: RenderContext, endings: Sequence[str]) -> dict[str, bytes]:
+    files: dict[str, bytes] = {}
     for figure in context.report.figures:
-        for ending, content in exported(figure.svg.picture):
-            files[f"figures/{figure.name}.{ending}"] = content
+        files |= context.painter.files(figure, endings)
     return files
 
 
 def require_figure_fonts(config: Config) -> None:
-    from reportgen.report.charts.export import fonts_for
-
-    with use_language(config.report.language):
-        fonts_for(gettext("Model"))
+    if config.report.figures.formats != ["svg"]:
+        with use_language(config.report.language), fonts.all_installed():
+            fonts.fallbacks_for(gettext("Model"))
 
 
 def write_model_card(context: RenderContext) -> bytes:

@@ -17,8 +17,8 @@ from reportgen.i18n.translation import clauses, gettext, sentences, with_detail
 from reportgen.report import prose
 from reportgen.report.assembly import RenderContext
 from reportgen.report.blocks import Cell, IntervalText, Numeral, Prose, Section, Table, Tiles, walk
-from reportgen.report.charts.labels import FONT_SIZE, text_width
 from reportgen.report.formats.records import COLUMNS, record_row
+from reportgen.report.plots.labels import FONT_SIZE, text_width
 from reportgen.report.sections.checks import banner
 
 _NUMBER = re.compile(r"[+−]?\d+(?:,\d{3})*(?:\.(?P<decimals>\d+))?(?:e(?P<exponent>[+−]?\d+))?(?P<percent>%)?")

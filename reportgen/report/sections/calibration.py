@@ -6,11 +6,19 @@ from reportgen.i18n.text import rate, slice_key
 from reportgen.i18n.translation import gettext, gettext_noop, sentences, with_detail
 from reportgen.metrics.calibration import SLOPE
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Heading, IntervalText, Table
-from reportgen.report.charts import calibration as charts
-from reportgen.report.charts.calibration import ModelCurve, curve_axis, smooth_curves
-from reportgen.report.charts.lines import ModelCalibration, reliability
+from reportgen.report.plots.lines import ModelCalibration, curve_axis, reliability, smooth_curves
+from reportgen.report.plots.rows import ModelBands, band_axis, rating_bands
 from reportgen.report.sections.conclusion import p_text
-from reportgen.report.view import UNDEFINED, View, amount, count_cell, in_dataset, number_cell, slice_label
+from reportgen.report.view import (
+    UNDEFINED,
+    View,
+    amount,
+    count_cell,
+    in_dataset,
+    number_cell,
+    slice_label,
+    with_undrawn_models,
+)
 from reportgen.results.records import Band, Calibration
 
 _METRICS = ("mean_score", "observed_expected", "calibration_intercept", "calibration_slope", "brier", "log_loss", "ece")
@@ -47,7 +55,7 @@ def _curve_figure(view: View, dataset: str, records: list[Calibration]) -> Figur
     models = []
     for record in records:
         lower = view.config.models[record.model].direction == "lower"
-        models.append(ModelCurve(view.series(record.model), record, distributions[record.model], lower))
+        models.append(ModelCalibration(view.series(record.model), record, distributions[record.model], lower))
     axis = curve_axis(models)
     subject = gettext("Calibration curve (restricted cubic spline) and groups of cases, with their scores below")
     caption = [gettext("{caption}.", caption=view.caption(subject, dataset, pooled=True))]
@@ -61,24 +69,23 @@ def _curve_figure(view: View, dataset: str, records: list[Calibration]) -> Figur
     errors = [f"{record.model} {view.number(view.value(dataset, record.model, 'ece'))}" for record in records]
     return Figure(
         topic="calibration",
-        caption=sentences(*caption),
+        caption=with_undrawn_models(sentences(*caption), view, dataset, [record.model for record in records]),
         alternative=gettext("Calibration curve. Calibration error: {errors:listed}", errors=errors),
-        svg=smooth_curves(models, axis, x_label, y_label),
+        draw=smooth_curves(models, axis, x_label, y_label),
     )
 
 
 def _reliability_figure(view: View, dataset: str, records: list[Calibration]) -> Figure:
     words = view.task.calibration_words
-    models = [ModelCalibration(record.model, view.series(record.model), record.bins) for record in records]
+    models = [ModelCalibration(view.series(record.model), record) for record in records]
     errors = [f"{record.model} {view.number(view.value(dataset, record.model, 'ece'))}" for record in records]
+    context = view.context(dataset, pooled=True)
+    caption = gettext("Reliability in ten bins, with the cases in each below: {context}.", context=context)
     return Figure(
         topic="calibration",
-        caption=gettext(
-            "Reliability in ten bins, with the cases in each below: {context}.",
-            context=view.context(dataset, pooled=True),
-        ),
+        caption=with_undrawn_models(caption, view, dataset, [record.model for record in records]),
         alternative=gettext("Reliability plot. Calibration error: {errors:listed}", errors=errors),
-        svg=reliability(models, gettext(words.x_label), gettext(words.y_label)),
+        draw=reliability(models, gettext(words.x_label), gettext(words.y_label)),
     )
 
 
@@ -241,8 +248,8 @@ def _band_figure(view: View, dataset: str, title: str, bands: list[Band]) -> Fig
     models = []
     for model in dict.fromkeys(band.model for band in bands):
         own = [band for band in bands if band.model == model]
-        models.append(charts.ModelBands(model, view.series(model), own[:_BANDS_PLOTTED]))
-    axis = charts.band_axis(models)
+        models.append(ModelBands(model, view.series(model), own[:_BANDS_PLOTTED]))
+    axis = band_axis(models)
     caption = [gettext("{caption}.", caption=_band_caption(view, dataset, title))]
     if axis.is_logit and any(band.observed in (0, 1) for band in models[0].bands):
         caption.append(gettext("A rate of 0% or 100% is drawn at the edge."))
@@ -252,8 +259,8 @@ def _band_figure(view: View, dataset: str, title: str, bands: list[Band]) -> Fig
     x_label = gettext("Share of positives (logit scale)") if axis.is_logit else gettext("Share of positives")
     return Figure(
         topic="bands",
-        about=list(bands[0].slice),
-        caption=sentences(*caption),
+        about={"slicing": list(bands[0].slice)},
+        caption=with_undrawn_models(sentences(*caption), view, dataset, [one.model for one in models]),
         alternative=gettext("The predicted rate and the observed one, with its interval, by {slicing}", slicing=title),
-        svg=charts.bands(names, models, axis, x_label),
+        draw=rating_bands(names, models, axis, x_label),
     )

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from reportgen.i18n.text import in_sentence, percent, point_label, slice_name
 from reportgen.i18n.translation import gettext, gettext_noop, ngettext, sentences
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Heading, Table, Text, of_dataset
-from reportgen.report.charts.contributions import Contribution, contributions
+from reportgen.report.plots.rows import Contribution, contributions
 from reportgen.report.view import View, in_dataset, metric_name_cell, omission_note
 from reportgen.results.records import Addressed, Against, Change, Explanation, MetricChange, Shift, SlicePart
 
@@ -416,7 +416,7 @@ def _contribution_figure(view: View, explanation: Explanation) -> Figure:
     return Figure(
         topic="why-it-moved",
         dataset=explanation.dataset,
-        about=[explanation.model, explanation.metric, *explanation.across],
+        about={"model": explanation.model, "metric": explanation.metric, "slicing": list(explanation.across)},
         caption=gettext(
             "Under each slice, its share of {cases} and its {metric}, before and after."
             " The parts add up to the change. They show where it lies, not what caused it.",
@@ -426,7 +426,7 @@ def _contribution_figure(view: View, explanation: Explanation) -> Figure:
         alternative=gettext(
             "The change in {metric}, split by {slicing} into mix and within-slice parts", metric=metric, slicing=slicing
         ),
-        svg=contributions(rows, axis, mix=gettext("mix of slices"), within=gettext("within slices")),
+        draw=contributions(rows, axis),
     )
 
 

@@ -7,7 +7,7 @@ from itertools import product
 from reportgen.i18n.text import in_sentence
 from reportgen.i18n.translation import gettext, gettext_noop, sentences
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Table
-from reportgen.report.charts.intervals import Series, dots
+from reportgen.report.plots.rows import Series, dots
 from reportgen.report.view import MODELS_SIDE_BY_SIDE, View, best_models_note, plotted_value, side_by_side
 from reportgen.results.records import MetricRecord, OperatingPoint
 
@@ -202,7 +202,7 @@ def _tag_figure(view: View, dataset: str, names: list[str], which: str) -> Figur
             gettext("{metric} of each tag: {context}.", metric=title, context=view.context(dataset)), which
         ),
         alternative=gettext("{metric} with intervals for {names:listed}", metric=title, names=names),
-        svg=dots(names, series, title),
+        draw=dots(names, series, title),
     )
 
 

@@ -8,8 +8,7 @@ from itertools import pairwise
 from reportgen.i18n.text import listing
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, sentences
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Item, Items, Table
-from reportgen.report.charts.folds import ModelFolds, fold_strips
-from reportgen.report.charts.intervals import PlottedValue, Series, dots, ranked_dots
+from reportgen.report.plots.rows import PlottedValue, Series, dots, fold_strips, ranked_dots
 from reportgen.report.sections.conclusion import against_baseline, at_point, deciding_metric, p_text, values_apart
 from reportgen.report.view import (
     View,
@@ -20,6 +19,7 @@ from reportgen.report.view import (
     number_cell,
     omission_note,
     plotted_value,
+    with_undrawn_models,
 )
 from reportgen.results.records import Address, Comparison, FoldRecord, MetricRecord, ModelRank, Outcome
 
@@ -136,11 +136,15 @@ def _forest_plots(view: View, dataset: str, compared: list[Comparison]) -> Itera
         if not names:
             continue
         titles = [view.heading(name) for name in names]
-        svg = dots(titles, list(_forest_series(view, first, names)), gettext("Model minus baseline"), zero=True)
-        alternative = gettext("Forest plot of differences in {metrics:listed}", metrics=titles)
         omissions = view.omissions(of_model.get(name) for of_model in first.values() for name in names)
+        series = list(_forest_series(view, first, names))
+        drawn = [compared[0].baseline, *(view.models[one.index] for one in series)]
         yield Figure(
-            "differences", sentences(caption, omissions), alternative, svg, about=["rates" if needs_point else "areas"]
+            topic="differences",
+            about={"of": "rates" if needs_point else "areas"},
+            caption=with_undrawn_models(sentences(caption, omissions), view, dataset, drawn),
+            alternative=gettext("Forest plot of differences in {metrics:listed}", metrics=titles),
+            draw=dots(titles, series, gettext("Model minus baseline"), zero=True),
         )
 
 
@@ -228,15 +232,16 @@ class FoldsPart:
             if mean and values:
                 of_folds = [record.value for record in self._folds(model, metric)]
                 interval = plotted_value(mean)
-                drawn.append(ModelFolds(self._label(model, metric), view.series(model), of_folds, interval))
+                drawn.append(Series(self._label(model, metric), view.series(model), [interval], folds=of_folds))
                 described.append(labelled(model, self._range(values)))
         subject = gettext("{metric} in each fold", metric=title)
+        caption = gettext("{subject}.", subject=view.caption(subject, self.dataset))
         return Figure(
             topic="folds",
-            about=[metric],
-            caption=gettext("{subject}.", subject=view.caption(subject, self.dataset)),
+            about={"metric": metric},
+            caption=with_undrawn_models(caption, view, self.dataset, [view.models[one.index] for one in drawn]),
             alternative=labelled(subject, listing(described)),
-            svg=fold_strips(drawn, title),
+            draw=fold_strips(drawn, title),
         )
 
     def _spread_table(self) -> Table:
@@ -292,6 +297,7 @@ def ranking_figure(view: View, dataset: str) -> Figure | None:
         )
     caption = sentences(caption, view.omissions(map(view.record_of, ranked)))
     alternative = labelled(title, listing([f"{one.model} {view.number(one.value)}" for one in ranked]))
+    caption = with_undrawn_models(caption, view, dataset, [one.model for one in ranked])
     return Figure("ranking", caption, alternative, ranked_dots(series, title))
 
 

@@ -5,15 +5,16 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from reportgen.i18n.text import percent
-from reportgen.i18n.translation import gettext, gettext_noop, ngettext, sentences
+from reportgen.i18n.text import listing, percent
+from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, sentences
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Table
-from reportgen.report.charts.labels import widest_word
-from reportgen.report.charts.matrix import shaded_matrix
+from reportgen.report.plots.labels import widest_word
+from reportgen.report.plots.rows import MOST_COUNTS, class_labels, shaded_matrix
 from reportgen.report.view import View, amount, count_cell, in_dataset, threshold_cell
 from reportgen.results.records import Abstentions, OperatingPoint, WorstError
 
 _LARGEST_TABLE = 12  # classes
+_LARGEST_NARROW_PICTURE = 5
 _LARGEST_PICTURE = 50
 _PICTURED_OF_MANY = 30
 # In points, on A4: the room for the columns of the classes, and what each takes beside its text.
@@ -71,16 +72,33 @@ def _binary_matrices(view: View, dataset: str, points: list[OperatingPoint]) -> 
         yield Collapsible(ngettext("{count:count} more matrix", "{count:count} more matrices", len(rest)), [Grid(rest)])
 
 
-def _binary_matrix(view: View, dataset: str, point: OperatingPoint) -> Table:
-    negative, positive = view.datasets[dataset].classes
+def matrix_figures(view: View) -> Iterator[Figure]:
+    """Every matrix as a figure, also those that the report shows as a table."""
+    for dataset in () if view.has_tags else view.datasets:
+        for model in view.models_of(dataset):
+            for point in view.points(model, dataset):
+                if not point.undefined:
+                    yield _matrix_figure(view, dataset, point, *_names_and_counts(view, dataset, point))
+
+
+def _names_and_counts(view: View, dataset: str, point: OperatingPoint) -> tuple[Sequence[str], np.ndarray]:
+    """The classes of a matrix, with a positive one first, and its counts, with a last column for any abstentions."""
     stored = view.matrix(dataset, point)
+    if not view.has_positive_class:
+        assert stored
+        matrix = np.array(stored.counts, float)
+        return stored.classes, np.column_stack([matrix, stored.abstained]) if stored.abstained else matrix
+    names = view.datasets[dataset].classes[::-1]
     if stored and stored.abstained:
-        positive_first = np.column_stack([np.flip(stored.counts), np.flip(stored.abstained)]).astype(float)
-        return _matrix_table(view, dataset, point, [positive, negative], positive_first, _OUTCOMES_WITH_ABSTENTIONS)
-    counts = []
-    for outcomes in _OUTCOMES:
-        counts.append([view.value(dataset, point.model, outcome, point) for outcome in outcomes])
-    return _matrix_table(view, dataset, point, [positive, negative], np.array(counts, float), _OUTCOMES)
+        return names, np.column_stack([np.flip(stored.counts), np.flip(stored.abstained)]).astype(float)
+    counts = [[view.value(dataset, point.model, outcome, point) for outcome in row] for row in _OUTCOMES]
+    return names, np.array(counts, float)
+
+
+def _binary_matrix(view: View, dataset: str, point: OperatingPoint) -> Table:
+    names, counts = _names_and_counts(view, dataset, point)
+    outcomes = _OUTCOMES_WITH_ABSTENTIONS if counts.shape[1] > len(names) else _OUTCOMES
+    return _matrix_table(view, dataset, point, names, counts, outcomes)
 
 
 def _matrix_table(
@@ -134,11 +152,7 @@ def _multiclass_matrices(view: View, dataset: str, points: list[OperatingPoint])
 
 def _multiclass_matrix(view: View, dataset: str, point: OperatingPoint) -> Iterator[Block]:
     """The matrix and its most confused pairs. Beside a table, which has every count, those are collapsed."""
-    matrix = view.matrix(dataset, point)
-    assert matrix
-    names, counts = matrix.classes, np.array(matrix.counts, float)
-    if matrix.abstained:
-        counts = np.column_stack([counts, matrix.abstained])
+    names, counts = _names_and_counts(view, dataset, point)
     pairs, total = _most_confused_pairs(names, counts)
     title = gettext("Most confused pairs of {model}", model=view.model_at(point.model, point))
     caption = view.caption(title, dataset, pooled=True)
@@ -211,15 +225,20 @@ def _matrix_figure(view: View, dataset: str, point: OperatingPoint, names: Seque
             )
         )
         names, counts = _with_the_rest_merged(names, counts)
-    notes.append(gettext("A count stands in its cell where there is room."))
-    svg = shaded_matrix(names, _predicted_names(names, counts), counts, view.series(point.model))
+    columns = _predicted_names(names, counts)
+    if np.count_nonzero(counts) > MOST_COUNTS:
+        notes.append(gettext("The {count} largest counts stand in their cells.", count=MOST_COUNTS))
+    labels = zip(columns, *class_labels(columns), strict=True)
+    if key := [labelled(number, name) for name, label, number in labels if "…" in label and "…" not in name]:
+        notes.append(gettext("The shortened names in full: {names}.", names=listing(key, len(key))))
     return Figure(
         topic="confusion",
-        about=[point.model, point.name],
+        dataset=dataset,
+        about={"model": point.model, "at": point.name},
         caption=sentences(*notes),
         alternative=gettext("The confusion matrix of {model}, as shaded cells", model=subject),
-        svg=svg,
-        wide=True,
+        draw=shaded_matrix(columns, counts, view.series(point.model)),
+        wide=len(names) > _LARGEST_NARROW_PICTURE or not _fits_a_table(names, counts),
     )
 
 

@@ -1,16 +1,16 @@
 """ROC, precision-recall, decision, cost and gains curves."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 from reportgen.config.schema import Costs
 from reportgen.i18n.text import listing, number_text, percent
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, sentences, with_detail
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Item, Items, Table, Text
-from reportgen.report.charts import style
-from reportgen.report.charts.lines import AxisRange, Line, Values, distribution, lines
-from reportgen.report.sections.thresholds import threshold_label
-from reportgen.report.view import View, drawable, in_dataset, in_tables, number_cell, side_by_side
+from reportgen.report.plots.lines import Line, distribution, lines
+from reportgen.report.sections.thresholds import sweep_line, threshold_label
+from reportgen.report.view import View, drawable, in_dataset, in_tables, number_cell, side_by_side, with_undrawn_models
 from reportgen.results.records import Curve, Distribution, Dominance, Gains, Sweep
 
 _SCORE_LABELS = {
@@ -22,7 +22,7 @@ _CLASSES_DRAWN = 10
 _PAIRS_IN_VIEW = 3
 _DISTRIBUTIONS_IN_VIEW = 2
 _CROWDED_SHARE_OF_PAIRS = 0.25
-_BREAK_EVEN = style.Style(style.MUTED, marker="cross", marker_size=6)
+_NARROWEST_RISKS = 0.05  # the sweep has a threshold at each 0.01
 
 # Gains are stored for the shares 0.01, 0.02, … 1. These are the positions of 0.1, 0.2, … 1.
 _DECILES = range(9, 100, 10)
@@ -90,12 +90,7 @@ def _binary_curves(view: View, dataset: str) -> Iterator[Block]:
 
 
 def _figure_of_models(view: View, dataset: str, kind: _CurveKind, drawn: list[Curve]) -> Figure:
-    # The curves come first, so that the marks are drawn on top of them.
     shapes = [_model_line(view, kind, curve) for curve in drawn]
-    for curve in drawn:
-        shapes.append(_operating_point_dots(view, kind, curve))
-        if kind is _PRECISION_RECALL:
-            shapes.append(_break_even_cross(view, curve, in_legend=curve is drawn[-1]))
     if kind is _PRECISION_RECALL:
         prevalence = view.value(dataset, drawn[0].model, "prevalence")
         chance = gettext("chance (prevalence {prevalence})", prevalence=view.number(prevalence))
@@ -103,13 +98,15 @@ def _figure_of_models(view: View, dataset: str, kind: _CurveKind, drawn: list[Cu
     caption = gettext("{subject}: {context}.", subject=gettext(kind.title), context=view.context(dataset, pooled=True))
     if any(view.points(curve.model) for curve in drawn):
         caption = sentences(caption, gettext("Dots are the operating points."))
+    caption = with_undrawn_models(caption, view, dataset, [curve.model for curve in drawn])
     return _curve_figure(view, kind, drawn, shapes, caption)
 
 
 def _model_line(view: View, kind: _CurveKind, curve: Curve) -> Line:
-    series = view.series(curve.model)
-    key = style.line_with_dots(series) if view.points(curve.model) else None
-    return Line(_label(view, kind, curve), curve.x, curve.y, style.line(series), key)
+    value = partial(view.value, curve.dataset, curve.model)
+    dots = [(value(kind.x_metric, point), value(kind.y_metric, point)) for point in view.points(curve.model)]
+    break_even = value("break_even") if kind is _PRECISION_RECALL else None
+    return Line(_label(view, kind, curve), curve.x, curve.y, view.series(curve.model), dots, break_even)
 
 
 def _label(view: View, kind: _CurveKind, curve: Curve) -> str:
@@ -118,34 +115,16 @@ def _label(view: View, kind: _CurveKind, curve: Curve) -> str:
     return with_detail(curve.class_ or curve.model, f"{kind.area_label} {size}")
 
 
-def _operating_point_dots(view: View, kind: _CurveKind, curve: Curve) -> Line:
-    points = view.points(curve.model)
-    x = [view.value(curve.dataset, curve.model, kind.x_metric, point) for point in points]
-    y = [view.value(curve.dataset, curve.model, kind.y_metric, point) for point in points]
-    return Line(None, x, y, replace(style.dot(view.series(curve.model), size=6.5), halo=0.8))
-
-
-def _break_even_cross(view: View, curve: Curve, *, in_legend: bool) -> Line:
-    value = view.value(curve.dataset, curve.model, "break_even")
-    return Line(
-        label=gettext("break-even") if in_legend else None,
-        x=[value],
-        y=[value],
-        look=replace(_BREAK_EVEN, colour=style.colour(view.series(curve.model))),
-        key=_BREAK_EVEN,
-    )
-
-
 def _curve_figure(view: View, kind: _CurveKind, drawn: list[Curve], shapes: list[Line], caption: str) -> Figure:
     if kind is _ROC:
         shapes = [*shapes, Line(gettext("chance"), [0, 1], [0, 1])]
     labels = [_label(view, kind, curve) for curve in drawn]
     return Figure(
         topic=kind.name,
-        about=[] if view.has_positive_class else [drawn[0].model],
+        about={} if view.has_positive_class else {"model": drawn[0].model},
         caption=caption,
         alternative=labelled(gettext(kind.title), listing(labels)),
-        svg=lines(gettext(kind.x_label), gettext(kind.y_label), shapes, square=True),
+        draw=lines(gettext(kind.x_label), gettext(kind.y_label), shapes, aspect=1),
     )
 
 
@@ -184,19 +163,19 @@ def _dominance_sentence(pair: Dominance) -> str:
     )
 
 
+def score_figures(view: View) -> Iterator[Figure]:
+    """The scores of each model on each dataset, of which a report with many models shows only some."""
+    for dataset in view.datasets if view.has_positive_class else ():
+        yield from _distributions(view, dataset)
+
+
 def _distributions(view: View, dataset: str) -> Iterator[Figure]:
     negative, positive = view.datasets[dataset].classes
     context = view.context(dataset, pooled=True)
     for record in in_dataset(view.results.distributions, dataset):
         model = record.model
-        svg = distribution(
-            record,
-            x_label=gettext(_SCORE_LABELS[view.config.models[model].scale]),
-            positive=positive,
-            negative=negative,
-            series=view.series(model),
-            thresholds=view.drawn_thresholds(record.model, dataset),
-        )
+        x_label = gettext(_SCORE_LABELS[view.config.models[model].scale])
+        thresholds = view.drawn_thresholds(model, dataset)
         caption = gettext(
             "Scores of {model} by class: {context}. The less they overlap, the better.", model=model, context=context
         )
@@ -207,7 +186,8 @@ def _distributions(view: View, dataset: str) -> Iterator[Figure]:
             caption = sentences(caption, caution)
         yield Figure(
             topic="scores",
-            about=[model],
+            dataset=dataset,
+            about={"model": model},
             caption=caption,
             alternative=gettext(
                 "Histograms of the scores of {model} for {positive} and {negative}",
@@ -215,7 +195,7 @@ def _distributions(view: View, dataset: str) -> Iterator[Figure]:
                 positive=positive,
                 negative=negative,
             ),
-            svg=svg,
+            draw=distribution(record, x_label, [negative, positive], view.series(model), thresholds),
         )
 
 
@@ -244,9 +224,7 @@ def _figures_of_classes(view: View, dataset: str, model: str) -> Iterator[Figure
         drawn = [curve for curve in of_model if curve.curve == kind.name and curve.class_ in weakest]
         if not drawn:
             continue
-        shapes = [
-            Line(_label(view, kind, curve), curve.x, curve.y, style.line(series)) for series, curve in enumerate(drawn)
-        ]
+        shapes = [Line(_label(view, kind, curve), curve.x, curve.y, series) for series, curve in enumerate(drawn)]
         yield _curve_figure(view, kind, drawn, shapes, _caption_of_classes(view, dataset, model, kind, len(classes)))
 
 
@@ -289,31 +267,33 @@ def _usefulness_blocks(view: View, dataset: str) -> Iterator[Block]:
 
 def _decision_figure(view: View, dataset: str, sweeps: Sequence[Sweep]) -> Figure:
     first = sweeps[0]
-    shapes = [_sweep_line(view, sweep.model, _risks(view, sweep), sweep.values["net_benefit"]) for sweep in sweeps]
-    shapes.append(Line(gettext("flag all"), _risks(view, first), first.values["treat_all"]))
-    shapes.append(Line(gettext("flag none"), [0, 1], [0, 0], style.SOLID_REFERENCE))
-    # No net benefit exceeds the prevalence.
+    shapes = [sweep_line(view, sweep, "net_benefit", _risks(view, sweep)) for sweep in sweeps]
+    in_use = [dot for line in shapes for dot in line.dots]
+    # The thresholds in use lie in the left half. No net benefit exceeds the prevalence.
+    widest = min(max(2 * max((risk or 0 for risk, _ in in_use), default=1), _NARROWEST_RISKS), 1)
     highest = view.value(dataset, first.model, "prevalence") or 1
+    lowest = min([-highest / 4, *(1.1 * benefit for _, benefit in in_use if benefit)])
+    shapes.append(Line(gettext("flag all"), _risks(view, first), first.values["treat_all"]))
+    shapes.append(Line(gettext("flag none"), [0, 1], [0, 0], is_solid=True))
     caption = gettext(
         "Decision curve: {context}. If you would act at a given risk, a model helps where its line lies above both"
         " flagging all cases and flagging none.",
         context=view.context(dataset, pooled=True),
     )
+    if in_use:
+        caption = sentences(caption, gettext("Dots are the operating points."))
     return Figure(
         topic="decision",
-        caption=caption,
+        caption=with_undrawn_models(caption, view, dataset, [sweep.model for sweep in sweeps]),
         alternative=gettext("Net benefit of each model against the threshold"),
-        svg=lines(
+        draw=lines(
             gettext("Risk at which you would act"),
             gettext("Net benefit"),
             shapes,
-            y=AxisRange(-highest / 4, highest * 1.02),
+            x=(0, widest),
+            y=(lowest, highest * 1.02),
         ),
     )
-
-
-def _sweep_line(view: View, model: str, x: Values, y: Values) -> Line:
-    return Line(model, x, y, style.line(view.series(model)))
 
 
 def _risks(view: View, sweep: Sweep) -> list[float]:
@@ -324,13 +304,11 @@ def _risks(view: View, sweep: Sweep) -> list[float]:
 
 
 def _cost_figure(view: View, dataset: str, costs: Costs, sweeps: Sequence[Sweep]) -> Figure:
-    cost_lines = [_sweep_line(view, sweep.model, sweep.thresholds, sweep.values["expected_cost"]) for sweep in sweeps]
-    dots = [_cost_dots(view, dataset, sweep.model) for sweep in sweeps]
+    cost_lines = [sweep_line(view, sweep, "expected_cost", sweep.thresholds) for sweep in sweeps]
     drawn_costs: list[float] = []
     for line in cost_lines:
         drawn_costs += [cost for cost in line.y if cost is not None]
-    x = AxisRange(sweeps[0].thresholds[0], sweeps[0].thresholds[-1])
-    y = AxisRange(0, max(drawn_costs, default=0))
+    x, y = (sweeps[0].thresholds[0], sweeps[0].thresholds[-1]), (0, max(drawn_costs, default=0))
     caption = gettext(
         "Expected cost per case, at {fp} for a false positive and {fn} for a false negative: {context}. Dots are the"
         " operating points.",
@@ -338,26 +316,15 @@ def _cost_figure(view: View, dataset: str, costs: Costs, sweeps: Sequence[Sweep]
         fn=_price(costs.fn),
         context=view.context(dataset, pooled=True),
     )
+    models = [sweep.model for sweep in sweeps]
+    is_raw = view.config.models[models[0]].scale == "raw"
     return Figure(
         topic="cost",
-        about=[sweep.model for sweep in sweeps if view.config.models[sweep.model].scale == "raw"],
-        caption=caption,
+        about={"model": models[0]} if is_raw else {},
+        caption=with_undrawn_models(caption, view, dataset, models),
         alternative=gettext("Expected cost of each model against the threshold"),
-        svg=lines(
-            threshold_label(view, [sweep.model for sweep in sweeps]),
-            gettext("Expected cost"),
-            cost_lines + dots,
-            x=x,
-            y=y,
-        ),
+        draw=lines(threshold_label(view, models), gettext("Expected cost"), cost_lines, x=x, y=y),
     )
-
-
-def _cost_dots(view: View, dataset: str, model: str) -> Line:
-    drawn = view.drawn_thresholds(model, dataset)
-    points = [point for point in view.points(model, dataset) if point.threshold in drawn]
-    spent = [view.value(dataset, model, "expected_cost", point) for point in points]
-    return Line(None, [point.threshold for point in points], spent, style.dot(view.series(model)))
 
 
 def _price(cost: float | str) -> str:
@@ -365,24 +332,25 @@ def _price(cost: float | str) -> str:
 
 
 def _gains_figure(view: View, dataset: str, gains: Sequence[Gains]) -> Figure:
-    shapes = [_sweep_line(view, record.model, [0, *record.shares], [0, *record.recall]) for record in gains]
+    shapes = [Line(one.model, [0, *one.shares], [0, *one.recall], view.series(one.model)) for one in gains]
     shapes.append(Line(gettext("chance"), [0, 1], [0, 1]))
     in_top_tenth = [labelled(record.model, percent(record.recall[_DECILES[0]])) for record in gains]
     context = view.context(dataset, pooled=True)
+    caption = gettext(
+        "Cumulative gains: {context}. It shows how many positives a limited review would find.", context=context
+    )
     return Figure(
         topic="gains",
-        caption=gettext(
-            "Cumulative gains: {context}. It shows how many positives a limited review would find.", context=context
-        ),
+        caption=with_undrawn_models(caption, view, dataset, [one.model for one in gains]),
         alternative=gettext(
             "Cumulative gains. Positives found in the top tenth: {shares}", shares=listing(in_top_tenth)
         ),
-        svg=lines(gettext(_SHARE_FLAGGED), gettext("Share of positives found"), shapes),
+        draw=lines(gettext(_SHARE_FLAGGED), gettext("Share of positives found"), shapes),
     )
 
 
 def _lift_figure(view: View, dataset: str, gains: Sequence[Gains]) -> Figure:
-    shapes = [_sweep_line(view, record.model, record.shares, record.lift) for record in gains]
+    shapes = [Line(one.model, one.shares, one.lift, view.series(one.model)) for one in gains]
     shapes.append(Line(gettext("chance"), [0, 1], [1, 1]))
     highest = max(max(record.lift) for record in gains)
     caption = gettext(
@@ -391,9 +359,9 @@ def _lift_figure(view: View, dataset: str, gains: Sequence[Gains]) -> Figure:
     )
     return Figure(
         topic="lift",
-        caption=caption,
+        caption=with_undrawn_models(caption, view, dataset, [one.model for one in gains]),
         alternative=gettext("Lift of each model against the share of cases flagged"),
-        svg=lines(gettext(_SHARE_FLAGGED), gettext("Lift"), shapes, y=AxisRange(0, highest)),
+        draw=lines(gettext(_SHARE_FLAGGED), gettext("Lift"), shapes, y=(0, highest)),
     )
 
 

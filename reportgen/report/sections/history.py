@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from reportgen.i18n.text import point_label
 from reportgen.i18n.translation import gettext, sentences
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Item, Items, Table, Text
-from reportgen.report.charts.intervals import PlottedValue, Series, trend
+from reportgen.report.plots.lines import trend
+from reportgen.report.plots.rows import PlottedValue, Series
 from reportgen.report.sections.changes import (
     OF_THE_LABELS,
     change_header,
@@ -17,7 +18,7 @@ from reportgen.report.sections.changes import (
     repeats_the_first_model,
     shift_row,
 )
-from reportgen.report.view import View, in_dataset
+from reportgen.report.view import View, in_dataset, with_undrawn_models
 from reportgen.results.records import Change, History, Restatement, Shift, Trend
 
 _WITHOUT_LABELS = ("selection_rate", "mean_score", "psi")
@@ -131,7 +132,10 @@ def _trend_figures(view: View, past: History, dataset: str) -> Iterator[Figure]:
                 axis, caption = gettext("Run"), gettext("{metric} in each run: {context}.", **values)
                 alternative = gettext("{metric} over {count:count} runs", **values)
             caption = sentences(caption, view.omissions(of_metric))
-            yield Figure("trend", caption, alternative, trend(_labels(past), drawn, axis, title), about=[metric])
+            if metric not in OF_THE_LABELS:
+                caption = with_undrawn_models(caption, view, dataset, [view.models[one.index] for one in drawn])
+            draw = trend(_labels(past), drawn, axis, title)
+            yield Figure("trend", caption, alternative, draw, about={"metric": metric})
 
 
 def _series(view: View, past: History, record: Trend) -> Series:

@@ -9,7 +9,8 @@ from reportgen.config.schema import SliceColumn
 from reportgen.i18n.text import in_sentence, percent, slice_key, slice_name
 from reportgen.i18n.translation import gettext, gettext_noop, ngettext, phrases, sentences, with_detail
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Heading, Table, Text
-from reportgen.report.charts.intervals import PlottedValue, Series, dots, trend
+from reportgen.report.plots.lines import trend
+from reportgen.report.plots.rows import PlottedValue, Series, dots
 from reportgen.report.sections.conclusion import p_text
 from reportgen.report.view import (
     MODELS_SIDE_BY_SIDE,
@@ -22,6 +23,7 @@ from reportgen.report.view import (
     plotted_value,
     side_by_side,
     slice_label,
+    with_undrawn_models,
 )
 from reportgen.results.records import FoundSlice, Gap, Slice, SliceSearch, SliceSize
 
@@ -173,20 +175,18 @@ class _SlicingPart:
         names = [slice_label(size.slice) for size in sizes]
         if self.period and self.period.every:
             unit = gettext(_PERIODS[self.period.every]).capitalize()
-            svg = trend(
+            draw = trend(
                 names, series, with_detail(unit, self.period.timezone), title, places_in_time(names, self.period.every)
             )
         else:
-            svg = dots(names, series, title)
+            draw = dots(names, series, title)
+        context = self.view.context(self.dataset)
+        caption = gettext("{metric} by {columns}: {context}.", metric=title, columns=self.title, context=context)
+        drawn = [self.view.models[one.index] for one in series]
         return Figure(
             topic="slices",
-            about=[*self.across, metric],
-            caption=gettext(
-                "{metric} by {columns}: {context}.",
-                metric=title,
-                columns=self.title,
-                context=self.view.context(self.dataset),
-            ),
+            about={"slicing": self.across, "metric": metric},
+            caption=with_undrawn_models(caption, self.view, self.dataset, drawn),
             alternative=ngettext(
                 "{metric} with its interval in {count:count} slice by {columns}",
                 "{metric} with its interval in {count:count} slices by {columns}",
@@ -194,7 +194,7 @@ class _SlicingPart:
                 metric=title,
                 columns=self.title,
             ),
-            svg=svg,
+            draw=draw,
         )
 
     def _tables(self, ordered: list[SliceSize]) -> Iterator[Block]:

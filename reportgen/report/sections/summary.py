@@ -8,10 +8,8 @@ from reportgen.config.fields import PREDICTION
 from reportgen.i18n.text import in_sentence, listing
 from reportgen.i18n.translation import gettext, labelled, ngettext, phrases, sentences
 from reportgen.report.blocks import Block, Cell, Figure, Grid, Heading, Items, Table, Text, Tiles, marked, of_dataset
-from reportgen.report.charts import style
-from reportgen.report.charts.intervals import PlottedValue, Series, dots
-from reportgen.report.charts.lines import Line, lines
-from reportgen.report.charts.shares import SplitBar, split_bars
+from reportgen.report.plots.lines import Line, lines
+from reportgen.report.plots.rows import PlottedValue, Series, SplitBar, dots, split_bars
 from reportgen.report.sections import checks, conclusion, findings
 from reportgen.report.sections.changes import main_change, why_it_moved
 from reportgen.report.sections.comparison import FoldsPart, ranking_figure
@@ -20,7 +18,7 @@ from reportgen.report.sections.data import overview
 from reportgen.report.sections.findings import ON_FIRST_PAGE, item
 from reportgen.report.sections.history import restatement_lead
 from reportgen.report.sections.recommendation import recommendation
-from reportgen.report.view import View, amount, count_cell, folds_text, in_dataset, plotted_value
+from reportgen.report.view import View, amount, count_cell, folds_text, in_dataset, plotted_value, with_undrawn_models
 from reportgen.results.records import DatasetSummary, ModelRank, OperatingPoint
 
 _RATES_BESIDE_COUNTS = 3
@@ -35,7 +33,7 @@ _DATASETS_NAMED = 3
 
 _NOTABLE_WIDENING = 1.05  # less would be shown as 1.0
 
-_CURVE_HEIGHT = 110  # points
+_CURVE_ASPECT = 1 / 3
 
 
 def summary_section(view: View) -> Iterator[Block]:
@@ -63,8 +61,7 @@ def _primary_blocks(view: View, moved: list[Block]) -> Iterator[Block]:
         yield from one_model(view, dataset, models[0], leads=not moved)
     else:
         yield from recommendation(view)
-    # Lazily, so that a picture for which there is no room is not drawn.
-    figures = chain((block for block in moved if isinstance(block, Figure)), _first_page_figures(view, dataset))
+    figures = chain((block for block in moved if isinstance(block, Figure)), first_page_figures(view, dataset))
     if shown := list(islice(figures, _FIGURES_SHOWN)):
         yield Grid(of_dataset(dataset, shown))
     board = leaderboard(view, dataset) if len(models) > 1 else _tiles(view, dataset, models[0])
@@ -75,7 +72,7 @@ def _primary_blocks(view: View, moved: list[Block]) -> Iterator[Block]:
         yield Text(notes, "aside")
 
 
-def _first_page_figures(view: View, dataset: str) -> Iterator[Figure]:
+def first_page_figures(view: View, dataset: str) -> Iterator[Figure]:
     """The figures of the first page: first the answer itself, then where the errors lie."""
     if view.datasets[dataset].folds:
         answer = FoldsPart(view, dataset).first_figure()
@@ -83,11 +80,10 @@ def _first_page_figures(view: View, dataset: str) -> Iterator[Figure]:
         answer = ranking_figure(view, dataset)
     else:
         answer = _outcome_figure(view, dataset)
-    if answer:
-        yield answer
     errors = _precision_and_recall(view, dataset) if view.has_positive_class else _weakest_classes(view, dataset)
-    if errors:
-        yield errors
+    for figure in filter(None, [answer, errors]):
+        figure.dataset = dataset
+        yield figure
 
 
 def _outcome_figure(view: View, dataset: str) -> Figure | None:
@@ -123,20 +119,19 @@ def _precision_and_recall(view: View, dataset: str) -> Figure | None:
     models = [model for model in view.best_first(dataset) if model in curves][:_MODELS_DRAWN]
     if not models:
         return None
-    shapes, marks = [], []
+    shapes = []
     for model in models:
         series, point = view.series(model), view.main_point(model)
         label = model if len(view.models) > 1 else None
-        shapes.append(Line(label, curves[model].x, curves[model].y, style.line(series)))
         recall, precision = (view.value(dataset, model, name, point) for name in ("recall", "precision"))
-        if recall is not None and precision is not None:
-            marks.append(Line(None, [recall], [precision], style.dot(series, size=7)))
+        marks = [] if recall is None or precision is None else [(recall, precision)]
+        shapes.append(Line(label, curves[model].x, curves[model].y, series, marks))
     caption = gettext("What finding more costs in precision. A better curve lies nearer the top right.")
-    if marks:
+    if any(line.dots for line in shapes):
         caption = sentences(caption, gettext("A dot marks the operating point."))
     alternative = gettext("Precision-recall curve of {models:listed}", models=models)
-    svg = lines(view.title("recall"), view.title("precision"), shapes + marks, height=_CURVE_HEIGHT)
-    return Figure("trade-off", caption, alternative, svg)
+    draw = lines(view.title("recall"), view.title("precision"), shapes, aspect=_CURVE_ASPECT)
+    return Figure("trade-off", with_undrawn_models(caption, view, dataset, models), alternative, draw)
 
 
 def _weakest_classes(view: View, dataset: str) -> Figure | None:
@@ -168,6 +163,7 @@ def _weakest_classes(view: View, dataset: str) -> Figure | None:
             "{metric} of the classes on which {model} does worst: {count:count} of {all:count}.", **fields
         )
     alternative = labelled(view.title(metric), listing([f"{name} {view.number(measured[name])}" for name in names]))
+    caption = with_undrawn_models(caption, view, dataset, models)
     return Figure("weakest", caption, alternative, dots(names, series, view.title(metric)))
 
 

@@ -8,9 +8,17 @@ from reportgen.i18n.translation import gettext, gettext_noop, labelled, listing_
 from reportgen.metrics.catalog import beta_of
 from reportgen.metrics.matrix import RESTATED
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Slider, Table, Text, marked
-from reportgen.report.charts import style
-from reportgen.report.charts.lines import AxisRange, Line, Panel, panels
-from reportgen.report.view import View, amount, drawable, in_dataset, omission_note, threshold_cell, threshold_text
+from reportgen.report.plots.lines import Line, panels
+from reportgen.report.view import (
+    View,
+    amount,
+    drawable,
+    in_dataset,
+    omission_note,
+    threshold_cell,
+    threshold_text,
+    with_undrawn_models,
+)
 from reportgen.results.records import SLIDER_METRICS, OperatingPoint, QueueRecord, RestatedRate, Sweep
 
 _SLIDERS_IN_VIEW = 3
@@ -140,8 +148,10 @@ def _figures(view: View, sweeps: list[Sweep]) -> list[Figure]:
 
 def _figure(view: View, sweeps: list[Sweep], metrics: list[str], topic: str) -> Figure:
     models = [sweep.model for sweep in sweeps]
-    x = AxisRange(min(sweep.thresholds[0] for sweep in sweeps), max(sweep.thresholds[-1] for sweep in sweeps))
-    drawn = [Panel(view.title(metric), _lines(view, sweeps, metric)) for metric in metrics]
+    x = min(sweep.thresholds[0] for sweep in sweeps), max(sweep.thresholds[-1] for sweep in sweeps)
+    drawn = {
+        view.title(name): [sweep_line(view, sweep, name, sweep.thresholds) for sweep in sweeps] for name in metrics
+    }
     first, *others = (view.title(metric) for metric in metrics)
     titles = listing_with_and([first, *map(in_sentence, others)])
     context = view.context(sweeps[0].dataset, pooled=True)
@@ -150,22 +160,18 @@ def _figure(view: View, sweeps: list[Sweep], metrics: list[str], topic: str) -> 
         caption = sentences(caption, gettext("Dots are the operating points."))
     return Figure(
         topic=topic,
-        about=models if _scale(view, models[0]) == "raw" else [],
-        caption=caption,
+        about={"model": models[0]} if _scale(view, models[0]) == "raw" else {},
+        caption=with_undrawn_models(caption, view, sweeps[0].dataset, models),
         alternative=gettext("{metrics} of {models:listed} over all thresholds", metrics=titles, models=models),
-        svg=panels(threshold_label(view, models), drawn, x),
+        draw=panels(threshold_label(view, models), drawn, x),
     )
 
 
-def _lines(view: View, sweeps: list[Sweep], metric: str) -> list[Line]:
-    curves, dots = [], []
-    for sweep in sweeps:
-        series, values = view.series(sweep.model), sweep.values[metric]
-        in_use = [one for one in view.drawn_thresholds(sweep.model, sweep.dataset) if one in sweep.thresholds]
-        key = style.line_with_dots(series) if in_use else None
-        curves.append(Line(sweep.model, sweep.thresholds, values, style.line(series), key))
-        dots.append(Line(None, in_use, [values[sweep.thresholds.index(one)] for one in in_use], style.dot(series)))
-    return curves + dots
+def sweep_line(view: View, sweep: Sweep, metric: str, x: list[float]) -> Line:
+    """A metric along a sweep, with a dot at each threshold in use. `x` is where each of its thresholds is drawn."""
+    values, in_use = sweep.values[metric], view.drawn_thresholds(sweep.model, sweep.dataset)
+    dots = [(x[index], values[index]) for index, threshold in enumerate(sweep.thresholds) if threshold in in_use]
+    return Line(sweep.model, x, values, view.series(sweep.model), dots)
 
 
 def _slider(view: View, sweep: Sweep) -> Slider:

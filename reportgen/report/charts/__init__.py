@@ -1,1 +1,0 @@
-"""Each plot is a function from records to SVG text."""

@@ -1,0 +1,344 @@
+"""Plots with a row for each name: estimates with their intervals, bars, and a confusion matrix."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+
+from reportgen.i18n.translation import gettext
+from reportgen.report.plots import Layout, lazy, style
+from reportgen.report.plots.labels import FONT_SIZE, LINE_HEIGHT, shortened, text_width, widest_line, wrapped
+from reportgen.results.records import Band
+from reportgen.stats.arrays import Floats
+from reportgen.stats.scores import sigmoid
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+
+_FOR_NAMES = 0.4  # of the figure's width
+_BETWEEN_DOTS = 6.5  # points
+_RARE_BAND = 0.1
+# Of a logit axis, from the finest to the coarsest. They are mirrored above one half.
+_TICK_SETS = (
+    (1e-6, 2e-6, 5e-6, 1e-5, 2e-5, 5e-5, 1e-4, 2e-4, 5e-4, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5),
+    (1e-6, 3e-6, 1e-5, 3e-5, 1e-4, 3e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.25, 0.5),
+    (1e-6, 1e-5, 1e-4, 0.001, 0.01, 0.1, 0.5),
+    (1e-6, 1e-4, 0.01, 0.5),
+    (1e-4, 0.5),
+)
+
+_WIDEST_CLASS, _WIDEST_COLUMN = 250, 120  # points, of a name beside and under a matrix
+MOST_COUNTS = 400  # more are not read, and make the file large
+# By the least share of its row that a cell holds, its opacity. Fine at the low end, where the errors are.
+_SHADES = {0: 0.07, 0.02: 0.14, 0.05: 0.22, 0.1: 0.31, 0.25: 0.41, 0.5: 0.52, 0.75: 0.64}
+
+
+class PlottedValue(NamedTuple):
+    """An estimate with its interval. What is None is not drawn."""
+
+    value: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+
+
+@dataclass
+class Series:
+    """One model's estimate for each row or period."""
+
+    label: str
+    index: int  # picks the colour
+    estimates: Sequence[PlottedValue]
+    overall: float | None = None
+    folds: Sequence[float | None] = ()  # the values of which its only estimate is the mean
+
+    @property
+    def has_values(self) -> bool:
+        return any(estimate.value is not None for estimate in self.estimates)
+
+    @property
+    def columns(self) -> Floats:
+        """The values, the lower limits and the upper limits."""
+        return floats(self.estimates).reshape(-1, 3).T
+
+
+@dataclass(frozen=True)
+class RateAxis:
+    """An axis of probabilities: even, or on the logit scale, which opens up the room near 0 and 1."""
+
+    is_logit: bool = False
+    low: float = 0.0
+    high: float = 1.0
+
+    @classmethod
+    def logit_over(cls, rates: Sequence[float]) -> RateAxis:
+        """The axis that holds those of `rates` that are between 0 and 1, with a margin."""
+        inside = [rate for rate in rates if 0 < rate < 1] or [0.5]
+        low, high = _logit(np.clip([min(inside), max(inside)], 1e-6, 1 - 1e-6))
+        margin = max((2 - (high - low)) / 2, 0.04 * (high - low))
+        return cls(True, *sigmoid(floats([low - margin, high + margin])).tolist())
+
+    def within(self, rates: Sequence[float | None]) -> Floats:
+        """The rates, with those beyond an end moved to it."""
+        return floats(rates).clip(self.low, self.high)
+
+    def even_steps(self, steps: int, margin: float = 0) -> Floats:
+        ends = floats([self.low, self.high])
+        low, high = _logit(ends) if self.is_logit else ends
+        places = np.linspace(low - margin * (high - low), high + margin * (high - low), steps + 1)
+        return sigmoid(places) if self.is_logit else floats(places)
+
+    def apply_to(self, ax: Axes, which: Literal["x", "y"], length: float) -> None:
+        """Sets the scale and limits, and as many ticks in percent as fit in `length` points."""
+        rates = [0, 0.2, 0.4, 0.6, 0.8, 1] if length > 170 else [0, 0.5, 1]
+        if self.is_logit:
+            ax.set(**{f"{which}scale": "logit"})
+            for below_half in _TICK_SETS:
+                both = sorted({*below_half, *(1 - rate for rate in below_half)})
+                rates = [rate for rate in both if self.low <= rate <= self.high]
+                gaps = np.diff(_logit(floats(rates))) / np.ptp(_logit(floats([self.low, self.high])))
+                if gaps.min(initial=1) * length > widest_line([_percent(rate) for rate in rates]):
+                    break
+        axis = ax.xaxis if which == "x" else ax.yaxis
+        axis.minorticks_off()
+        axis.set_ticks(rates)
+        axis.set_major_formatter(lambda rate, _: _percent(rate))
+        ax.set(**{f"{which}lim": self.even_steps(1, margin=0.02)})
+
+
+class ModelBands(NamedTuple):
+    model: str
+    series: int
+    bands: Sequence[Band]
+
+
+class Contribution(NamedTuple):
+    """What a slice adds to the change of a rate."""
+
+    name: str
+    detail: str  # under the name
+    mix: float
+    within: float
+
+
+class SplitBar(NamedTuple):
+    """A group of cases, of which a model got `share` right."""
+
+    title: str
+    share: float
+    right: str
+    wrong: str
+
+
+def floats(values: Any) -> Floats:
+    """An array with NaN, which is not drawn, for None."""
+    return np.array(values, dtype=float)
+
+
+def abbreviated(count: float) -> str:
+    """A count, or a sum of weights, in about three digits."""
+    for size, unit in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if count >= 0.9995 * size:
+            return f"{count / size:.{0 if count >= 9.95 * size else 1}f}{unit}"
+    return f"{count:.0f}" if count >= 10 else f"{count:.2g}"
+
+
+def series_legend(series: Sequence[Series], look_of: Callable[[int], style.Look]) -> list[Artist]:
+    legend: list[Artist] = [style.key(one.label, look_of(one.index)) for one in series]
+    if any(one.overall is not None for one in series):
+        legend.append(style.key(gettext("whole dataset"), style.REFERENCE))
+    return legend
+
+
+@lazy
+def dots(ax: Axes, names: Sequence[str], series: Sequence[Series], x_label: str, *, zero: bool = False) -> Layout:
+    """A row for each name, with a dot and an interval for each series. `zero` draws a line at 0."""
+    row_height = _name_rows(ax, _row_labels(ax, names), x_label, _BETWEEN_DOTS * len(series) + 8)
+    for position, one in enumerate(series):
+        _draw_estimates(ax, one, _heights(len(names), position, len(series), row_height), style.dot(one.index))
+        if one.overall is not None:
+            ax.axvline(one.overall, **style.reference(one.index))
+    if zero:
+        ax.axvline(0, color=style.setting("text.color"), linewidth=0.8)
+    return Layout(max(row_height * len(names), 50), series_legend(series, style.dot))
+
+
+@lazy
+def ranked_dots(ax: Axes, series: Sequence[Series], x_label: str) -> Layout:
+    """A row for each model, which has one estimate."""
+    row_height = _name_rows(ax, _row_labels(ax, [one.label for one in series]), x_label, 19)
+    for row, one in enumerate(series):
+        _draw_estimates(ax, one, [row], style.dot(one.index))
+    return Layout(max(row_height * len(series), 50))
+
+
+@lazy
+def fold_strips(ax: Axes, series: Sequence[Series], x_label: str) -> Layout:
+    """A row for each model. Its folds lie above its mean, from first to last, so that equal ones show."""
+    row_height = _name_rows(ax, _row_labels(ax, [one.label for one in series]), x_label, 34)
+    fold: style.Look = {"color": style.MUTED, "linestyle": "none", "marker": "o", "markersize": 3, "alpha": 0.6}
+    mean: style.Look = {"color": style.MUTED, "linestyle": "none", "marker": "D"}
+    for row, one in enumerate(series):
+        colour: style.Look = {"color": style.colour(one.index)}
+        ax.plot(floats(one.folds), row + np.linspace(-0.34, 0.06, len(one.folds)), **fold | colour)
+        _draw_estimates(ax, one, [row + 0.26], mean | colour)
+    legend = [style.key(gettext("one fold"), fold)]
+    if any(one.estimates[0].lower is not None for one in series):
+        legend.append(style.key(gettext("mean, with its interval"), mean | {"linestyle": "solid"}))
+    elif any(one.has_values for one in series):
+        legend.append(style.key(gettext("mean"), mean))
+    return Layout(max(row_height * len(series), 50), legend)
+
+
+def band_axis(models: Sequence[ModelBands]) -> RateAxis:
+    """The axis of rating bands: logit if some band is rare, or nearly certain."""
+    predicted = [band.mean_score for one in models for band in one.bands]
+    if min(predicted) >= _RARE_BAND and max(predicted) <= 1 - _RARE_BAND:
+        return RateAxis()
+    observed = []
+    for band in models[0].bands:
+        observed += [band.observed, band.lower or 0.0, band.upper or 0.0]
+    return RateAxis.logit_over(predicted + observed)
+
+
+@lazy
+def rating_bands(ax: Axes, names: Sequence[str], models: Sequence[ModelBands], axis: RateAxis, x_label: str) -> Layout:
+    """A row for each band. The observed rate is the same for all models, and has the first one's interval."""
+    labels = _row_labels(ax, names)
+    row_height = _name_rows(ax, labels, x_label, _BETWEEN_DOTS * len(models) + 8)
+    axis.apply_to(ax, "x", style.room(ax) - widest_line(labels) - 25)
+    first, ink = models[0].bands, style.setting("text.color")
+    bar: style.Look = {"color": ink, "marker": "|", "markersize": 9, "markeredgewidth": 2, "linewidth": 1}
+    lower, upper = axis.within([band.lower for band in first]), axis.within([band.upper for band in first])
+    ax.hlines(range(len(names)), lower, upper, color=ink, linewidth=1)
+    ax.plot(axis.within([band.observed for band in first]), range(len(names)), linestyle="none", **bar)
+    legend = [style.key(gettext("observed"), bar)]
+    for position, one in enumerate(models):
+        predicted = axis.within([band.mean_score for band in one.bands])
+        heights = _heights(len(names), position, len(models), row_height)
+        label = gettext("predicted by {model}", model=one.model)
+        legend += ax.plot(predicted, heights, label=label, **style.dot(one.series, 1.2))
+    return Layout(max(row_height * len(names), 50), legend)
+
+
+@lazy
+def contributions(ax: Axes, rows: Sequence[Contribution], x_label: str) -> Layout:
+    """Two bars a row: a dark one for the mix of slices, and a light one for the change within."""
+    names = _row_labels(ax, [row.name for row in rows])
+    labels = [f"{name}\n{row.detail}".strip() for name, row in zip(names, rows, strict=True)]
+    row_height = _name_rows(ax, labels, x_label, 25)
+    y, bar, ink = np.arange(len(rows)), 8 / row_height, style.setting("text.color")
+    mix = ax.barh(y - bar / 2, [row.mix for row in rows], bar, color=ink, linewidth=0)[0]
+    within = ax.barh(y + bar / 2, [row.within for row in rows], bar, color=style.MUTED, alpha=0.45, linewidth=0)[0]
+    mix.set_label(gettext("mix of slices"))
+    within.set_label(gettext("within slices"))
+    ax.axvline(0, color=ink, linewidth=0.8)
+    return Layout(row_height * len(rows), [mix, within])
+
+
+@lazy
+def split_bars(ax: Axes, groups: Sequence[SplitBar], series: int) -> Layout:
+    """A bar for each group. Its words stand above and below it, where they fit however thin its parts are."""
+    for row, group in enumerate(groups):
+        ax.barh(row, group.share, 0.3, color=style.colour(series), linewidth=0)
+        ax.barh(row, 1 - group.share, 0.3, group.share, color=style.MUTED, alpha=0.35, linewidth=0)
+        ax.text(0, row - 0.22, wrapped(group.title, style.room(ax) - 10, 1))
+        ax.text(0, row + 0.37, group.right)
+        ax.text(1, row + 0.37, group.wrong, color=style.MUTED, horizontalalignment="right")
+    ax.set(xlim=(0, 1), ylim=(len(groups) - 0.55, -0.45))
+    ax.set_axis_off()
+    return Layout(52 * len(groups))
+
+
+def class_labels(names: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The labels of a matrix's rows and columns. Long names are numbered, and their columns show only the number."""
+    if widest_line(names) <= _WIDEST_COLUMN:
+        labels = shortened(names, _WIDEST_COLUMN, most_lines=1)
+        return labels, labels
+    numbered = enumerate(shortened(names, _WIDEST_CLASS, most_lines=1), 1)
+    return [f"{label} ({number})" for number, label in numbered], [str(number + 1) for number in range(len(names))]
+
+
+@lazy
+def shaded_matrix(ax: Axes, names: Sequence[str], counts: Floats, series: int) -> Layout:
+    """A confusion matrix, shaded by the share of each row. `names` are those of its columns; rows have the first."""
+    from matplotlib.collections import PolyCollection
+
+    rows, columns = class_labels(names)
+    rows = rows[: len(counts)]
+    shrink = 0.85 if len(names) > 20 else 1
+    cell = max(style.room(ax) - shrink * widest_line(rows) - 30, 100) / len(columns)
+    size = shrink * style.setting("font.size")
+    ax.set_yticks(range(len(rows)), rows, color=style.setting("text.color"), size=size)
+    turned: Any = {"rotation": 90, "rotation_mode": "anchor", "ha": "right", "va": "center"}
+    fit = {} if shrink * widest_line(columns) <= cell - 1 else turned
+    ax.set_xticks(range(len(columns)), columns, color=style.setting("text.color"), size=size, **fit)
+    ax.set(xlim=(-0.5, len(columns) - 0.5), ylim=(len(rows) - 0.5, -0.5))
+    ax.set(xlabel=gettext("Predicted"), ylabel=gettext("Actual"))
+    ax.grid(False)
+    rule = {"color": style.setting("grid.color"), "linewidth": 0.6, "zorder": 0}  # leads the eye to the names
+    ax.hlines(np.arange(4.5, len(rows) - 1, 5), -0.5, len(columns) - 0.5, **rule)
+    ax.vlines(np.arange(4.5, len(columns) - 1, 5), -0.5, len(rows) - 0.5, **rule)
+
+    totals = counts.sum(axis=1, keepdims=True)
+    shades = np.searchsorted(list(_SHADES), counts / np.where(totals > 0, totals, 1), "right") - 1
+    corners, legend = 0.48 * floats([(-1, -1), (1, -1), (1, 1), (-1, 1)]), []
+    for shade, (share, opacity) in enumerate(_SHADES.items()):
+        centres = np.argwhere((shades == shade) & (counts > 0))[:, np.newaxis, ::-1]
+        label = f"≥ {share:.0%}" if share else gettext("under {share:.0%} of its row", share=list(_SHADES)[1])
+        look: style.Look = {"color": style.colour(series), "alpha": opacity, "linewidth": 0, "label": label}
+        legend.append(ax.add_collection(PolyCollection(list(centres + corners), **look), autolim=False))
+    _write_counts(ax, counts, cell)
+    return Layout(len(rows) * min(max(cell, 10), 34 if len(rows) > 5 else 50), legend, is_full=True)
+
+
+def _write_counts(ax: Axes, counts: Floats, cell: float) -> None:
+    """Writes the largest counts into their cells: in small type if need be, and then abbreviated."""
+    rows, columns = np.nonzero(counts)
+    for index in np.argsort(-counts[rows, columns], kind="stable")[:MOST_COUNTS]:
+        count = float(counts[rows[index], columns[index]])
+        text = f"{count:.0f}"
+        if count < 10 or text_width(text) * 5.5 / FONT_SIZE > cell - 1:
+            text = abbreviated(count)
+        size = max(min(FONT_SIZE * (cell - 1) / text_width(text), 0.65 * cell, FONT_SIZE), 3.5)
+        ax.text(columns[index], rows[index], text, size=round(size * style.font_scale(), 1), ha="center", va="center")
+
+
+def _row_labels(ax: Axes, names: Sequence[str]) -> list[str]:
+    return shortened(names, _FOR_NAMES * style.room(ax))
+
+
+def _name_rows(ax: Axes, labels: Sequence[str], x_label: str, least_height: float) -> float:
+    """Labels the rows from the top down, with rules between them, and returns the height that a row needs."""
+    length = style.room(ax) - widest_line(labels) - 14
+    ax.set_yticks(range(len(labels)), labels, color=style.setting("text.color"))
+    ax.set(ylim=(len(labels) - 0.5, -0.5), xlabel=wrapped(x_label, length))
+    ax.locator_params("x", nbins=min(max(int(length / 40), 3), 5))
+    ax.yaxis.minorticks_off()
+    ax.yaxis.grid(False)
+    rule = {"color": style.setting("grid.color"), "linewidth": 0.6, "zorder": 0}
+    for between in np.arange(len(labels) - 1) + 0.5:
+        ax.axhline(between, **rule)
+    return max(least_height, LINE_HEIGHT * (1 + max(label.count("\n") for label in labels)) + 4)
+
+
+def _heights(rows: int, position: int, count: int, row_height: float) -> Floats:
+    """The height in each row of one of `count` series, which lie one above the other."""
+    return floats(np.arange(rows) + (position - (count - 1) / 2) * _BETWEEN_DOTS / row_height)
+
+
+def _draw_estimates(ax: Axes, series: Series, heights: Any, look: style.Look) -> None:
+    values, lower, upper = series.columns
+    ax.hlines(heights, lower, upper, color=look["color"], linewidth=1.2)
+    ax.plot(values, heights, label=series.label, **look)
+
+
+def _percent(rate: float) -> str:
+    return f"{100 * rate:.4f}".rstrip("0").rstrip(".") + "%"
+
+
+def _logit(rates: Floats) -> Floats:
+    return floats(np.log(rates / (1 - rates)))
