@@ -52,6 +52,7 @@ SMALLEST_WEIGHT = 1e-60
 LARGEST_COST = 1e30
 # Past this many distinct ids, repeats are counted in a sample of this many. Each takes 16 bytes.
 TRACKED_IDS = 2_000_000
+TRACKED_ID_PARTS = 100_000  # values of one column of a composite id
 # Of the distinct answers that are abstentions, this many are counted one by one, and by their first characters.
 TRACKED_ANSWERS = 20_000
 ANSWER_LENGTH = 100

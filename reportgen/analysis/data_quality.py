@@ -79,11 +79,12 @@ def add_dataset_summary(
     dataset_stats.read_stats.merge(reader.table.outside_parts)
     summary = _summary(dataset_stats, reader)
     results.datasets.append(summary)
-    summary.clusters = sampling.cluster_summary(dataset_stats, str(reader.table.layout.cluster))
+    summary.clusters = sampling.cluster_summary(dataset_stats, str(reader.table.layout.cluster_name))
     if summary.clusters:
         results.findings += _cluster_findings(summary.clusters, dataset_stats)
     results.findings += _fold_findings(dataset_stats, reader.table.layout)
     results.findings += _label_findings(results.config, dataset_stats, reader.table.layout)
+    results.findings += _id_findings(summary.name, dataset_stats.read_stats.ids.repeats(), reader.table.layout)
     warnings = [
         *_row_warnings(summary, dataset_stats.read_stats, reader),
         *_file_warnings(results, summary.name, origins),
@@ -272,9 +273,6 @@ def _row_warnings(summary: DatasetSummary, read_stats: ReadStats, reader: BatchR
         yield Message("rows_undated", count=read_stats.undated, column=reader.table.layout.date_column)
     if summary.slices_weightless:
         yield Message("slices_weightless", slices=[size.slice for size in summary.slices_weightless])
-    repeats = read_stats.ids.repeats()
-    if repeats.repeating and reader.table.layout.case_id != [reader.table.layout.cluster]:
-        yield _repeated_ids(" + ".join(reader.table.layout.id), repeats)
     for column, values in reader.table.layout.where.items():
         if unseen := [value for value in values if (column, value) not in read_stats.wanted_seen]:
             yield Message("filter_unmatched", column=column, values=unseen)
@@ -282,9 +280,20 @@ def _row_warnings(summary: DatasetSummary, read_stats: ReadStats, reader: BatchR
             yield Message("filter_near_miss", column=column, values=passed_over)
 
 
-def _repeated_ids(column: str, repeats: Repeats) -> Message:
+def _id_findings(dataset: str, repeats: Repeats, layout: Layout) -> Iterator[Finding]:
+    """What the ids show: clusters that the config does not name, or rows that may have been exported twice."""
+    if layout.inferred_cluster and layout.inferred_cluster != layout.id:
+        message = Message("clusters_inferred", column=layout.cluster_name)
+        yield Finding(code=message.code, dataset=dataset, level="note", message=message)
+    if not repeats.repeating:
+        return
     code = "repeats_counted" if repeats.exact else "repeats_estimated"
-    return Message("repeated_ids", extent=Message(code, column=column, count=repeats.repeating, rows=repeats.rows))
+    extent = Message(code, column=" + ".join(layout.id), count=repeats.repeating, rows=repeats.rows)
+    if layout.infers_clusters:
+        yield Finding(code="repeated_ids", dataset=dataset, message=Message("ids_as_clusters", extent=extent))
+    elif layout.settings.cluster is not False and layout.case_id != [layout.cluster]:
+        # `cluster` or `folds` says how rows depend on each other, so this is no guard.
+        yield Finding(code="duplicate_ids", dataset=dataset, message=Message("repeated_ids", extent=extent))
 
 
 def _file_warnings(results: Evaluation, dataset: str, origins: list[Origin]) -> Iterator[Message]:

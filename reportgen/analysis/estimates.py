@@ -10,6 +10,7 @@ from reportgen.config.fields import PREDICTION
 from reportgen.engine.plan import Plan, Point
 from reportgen.engine.sampling import Estimate, ModelEstimates
 from reportgen.i18n.message import Message
+from reportgen.metrics.confusion import MatrixMetric
 from reportgen.metrics.labels import CASES
 from reportgen.metrics.matrix import AtPrevalence
 from reportgen.metrics.metric import Key
@@ -24,10 +25,12 @@ def metric_records(estimates: ModelEstimates) -> Iterator[MetricRecord]:
         dataset_stats.slices[estimates.slice_id],
         dataset_stats.dataset_plan,
     )
+    of_answered = _of_answered_cases(estimates)
     for point, key, estimate in _recorded(estimates):
         statistic, interval = estimate.statistic, estimate.interval
         left_out = tuple(dataset_stats.classes[klass] for klass in statistic.left_out) if statistic.left_out else ()
-        has_note = interval.absent or left_out or statistic.certain
+        among_answered = key.metric in of_answered and point is not None and point.name == PREDICTION
+        has_note = interval.absent or left_out or statistic.certain or among_answered
         yield MetricRecord(
             dataset=dataset,
             model=estimates.model.name,
@@ -43,7 +46,7 @@ def metric_records(estimates: ModelEstimates) -> Iterator[MetricRecord]:
             lower=interval.lower,
             upper=interval.upper,
             method=interval.method,
-            note=_note(estimate, left_out, dataset_stats.repeats) if has_note else None,
+            note=_note(estimate, left_out, dataset_stats.repeats, among_answered) if has_note else None,
             left_out=left_out,
             error_bound=statistic.error_bound or None,
             sd=estimate.sd,
@@ -125,8 +128,18 @@ def _recorded(estimates: ModelEstimates) -> Iterator[tuple[Point | None, Key, Es
                 yield point, key, estimate
 
 
-def _note(estimate: Estimate, left_out: tuple[str, ...], repeats: int) -> Message | None:
+def _of_answered_cases(estimates: ModelEstimates) -> set[str]:
+    """The metrics that leave out the model's abstentions."""
+    if estimates.model.name not in estimates.plan.abstaining:
+        return set()
+    metrics = estimates.plan.metrics.of_matrix
+    return {metric.name for metric in metrics if isinstance(metric, MatrixMetric) and metric.leaves_out_abstentions}
+
+
+def _note(estimate: Estimate, left_out: tuple[str, ...], repeats: int, among_answered: bool) -> Message | None:
     notes, certain = [], estimate.statistic.certain
+    if among_answered:
+        notes.append(Message("among_answered"))
     if estimate.interval.absent:
         notes.append(Message("no_interval", reason=estimate.interval.absent))
     if left_out:

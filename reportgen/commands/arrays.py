@@ -134,7 +134,7 @@ class ArrayJob:
 
     def _add_other_columns(self) -> None:
         for key in _TAKE_AN_ARRAY:
-            if key in self.config:
+            if self.config.get(key, False) is not False:
                 self._add(key, self.config[key])
                 self.config[key] = key
         if "slices" not in self.config:

@@ -51,12 +51,12 @@ def verify(folder: Path, config_at: Path | None) -> Verification:
     found.differences += _report_files(folder, manifest, saved, config_at)
     found.differences += _input_files(stored, config_at)
     found.differences += _text_files(stored, config_at)
+    earlier_release = EarlierRelease.of(as_written)
     try:
-        fresh = _computed_again(stored, config_at)
+        fresh = _computed_again(stored, config_at, earlier_release)
     except ReportgenError as error:
         found.differences.append(f"the numbers cannot be computed again: {_first_line(error)}")
         return found
-    earlier_release = EarlierRelease.of(as_written)
     found.differences += _queries(stored, fresh)
     found.differences += mismatches(as_written, storage.as_dict(fresh), earlier_release)
     if earlier_release:
@@ -161,7 +161,7 @@ def _text_files(stored: Evaluation, config_at: Path) -> Iterator[str]:
             yield _first_line(error)
 
 
-def _computed_again(stored: Evaluation, config_at: Path) -> Evaluation:
+def _computed_again(stored: Evaluation, config_at: Path, earlier_release: EarlierRelease | None) -> Evaluation:
     config = stored.config
     for definition in stored.definitions:
         if definition.name not in config.metrics and catalog.find(definition.name) is None:
@@ -172,6 +172,8 @@ def _computed_again(stored: Evaluation, config_at: Path) -> Evaluation:
     if config.engine.address or config.engine.name == "dask":  # the cluster may be long gone; streaming gives the same
         streaming = config.engine.model_copy(update={"name": "streaming", "address": None})
         config = config.model_copy(update={"engine": streaming})
+    if earlier_release and not earlier_release.infers_clusters and config.cluster is None:
+        config = config.model_copy(update={"cluster": False})
     fresh, plan, _ = measure(Loaded(config, Document(storage.FILE_NAME, config_at), is_stored=True))
     fresh.history = stored.history
     with reporting_damage():  # checks against the previous run read the stored history

@@ -67,6 +67,15 @@ def as_name(value: Any) -> Any:
     return value
 
 
+def _as_name_or_false(value: Any, info: ValidationInfo) -> str | bool:
+    """YAML gives every value as text, but in stored results the text "false" is a name."""
+    name = as_name(value)
+    if not isinstance(name, str):
+        raise PydanticKnownError("string_type")
+    is_false = value is False if info.context is STORED else name.strip().lower() == "false"
+    return False if is_false else _not_blank(name)
+
+
 def _not_blank(text: str) -> str:
     if not text.strip():
         raise ValueError("it is empty; give a value or remove the key")
@@ -156,6 +165,7 @@ def _as_choice(value: Any) -> Any:
 
 
 Name = Annotated[str, BeforeValidator(as_name), AfterValidator(_not_blank), AlsoWritten("number", "boolean")]
+NameOrFalse = Annotated[str | Literal[False], BeforeValidator(_as_name_or_false), AlsoWritten("number")]
 Text = Annotated[str, BeforeValidator(as_name)]
 Location = Annotated[str, AfterValidator(_not_blank), PlainSerializer(redact, when_used="json")]
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(as_number)]

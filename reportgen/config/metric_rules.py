@@ -10,6 +10,7 @@ from reportgen.config.yaml import KeyPath, Problem
 from reportgen.i18n.text import listing, number_text, one_of, quote
 from reportgen.metrics.confusion import CaseMetric, PointMetric
 from reportgen.metrics.formulas import Formula
+from reportgen.metrics.grades import GradeMetric
 from reportgen.metrics.labels import PSI
 from reportgen.metrics.metric import Metric
 from reportgen.metrics.tasks import SAMPLES, Binary, Multiclass, Multilabel
@@ -27,6 +28,7 @@ _LACKS = {
     "baseline_without_threshold": "has a baseline that has no threshold",
 }
 
+_NEEDS_GRADES = "needs grades: list them in order in `classes`, and set `ordinal: true`"
 _METRIC, _AVERAGE, _AT = ("decide", "metric"), ("decide", "average"), ("decide", "at")
 
 
@@ -295,7 +297,9 @@ def _name_problems(check: Check, config: Config) -> Iterator[Problem]:
 
 def _class_problems(check: Check, config: Config) -> Iterator[Problem]:
     task, metric = config.task, scope.metric_of(check, config)
-    if task.positive is not None:
+    if isinstance(metric, GradeMetric) and not task.offers(metric):
+        yield ("metric",), f"{metric.name} {_NEEDS_GRADES}"
+    elif task.positive is not None:
         if check.class_ or check.average or not task.offers(metric):
             other = "multilabel" if isinstance(metric, CaseMetric) or check.average == SAMPLES else "multiclass"
             yield (), f"applies to a {other} task only"
@@ -361,6 +365,8 @@ def _why_no_value(name: str, config: Config) -> str | None:
     if name == PSI.name:
         return f"{name} says how the scores have moved, not how good they are; bound it in `checks`"
     task, metric = config.task, config.metric(name)
+    if isinstance(metric, GradeMetric) and not task.offers(metric):
+        return f"{name} {_NEEDS_GRADES}"
     if not task.offers(metric):
         return f"{name} does not apply to a {task.name} task"
     if not task.averages(metric):

@@ -39,7 +39,7 @@ from reportgen.config.schema import (
     range_end,
 )
 from reportgen.config.yaml import KeyPath, Problem
-from reportgen.i18n.text import Names, normalize, one_of, quote
+from reportgen.i18n.text import Names, are_evenly_spaced, is_number, normalize, one_of, quote, quoted
 
 ANY_MODEL = "(each)"  # stands in for the models until the data shows them
 _OWN_KEYS = {"column", "names"}  # of `models_from`; every model found gets its other keys
@@ -85,6 +85,8 @@ def idle_key_problems(config: Config, classes: list[str] | None = None) -> Itera
     """
     yield from _idle((), config, _top_level_needs(config, classes or config.task_classes))
     yield from one_sided_problems(config)
+    if config.ordinal and config.classes == AUTO and classes and (why := _why_no_grades(classes)):
+        yield ("ordinal",), f"needs an order, and {why}. List every grade in `classes`, from the lowest to the highest"
     has_scores = any(map(config.is_scored, config.models))
     yield from _idle(("intervals",), config.intervals, [(["auc"], has_scores, "no model has scores")])
     for name, dataset in config.datasets.items():
@@ -105,6 +107,15 @@ def idle_key_problems(config: Config, classes: list[str] | None = None) -> Itera
     for column in config.stored_as:
         if column not in read:
             yield _no_effect(("stored_as", column), "this is no column of labels, of predictions or of `scores`")
+
+
+def _why_no_grades(found: list[str]) -> str | None:
+    """Why the classes that `auto` found and sorted cannot be taken for a whole scale, if they cannot."""
+    if not all(map(is_number, found)):
+        return f"`classes: auto` found {quoted(found)}, which are not all numbers"
+    if not are_evenly_spaced(found):
+        return f"`classes: auto` found {quoted(found)}, between which a grade seems to be missing"
+    return None
 
 
 def file_problems(path: KeyPath, file: DataFile) -> Iterator[Problem]:
@@ -596,7 +607,7 @@ def _top_level_needs(config: Config, classes: list[str] | None) -> list[_Need]:
     needs = [
         (["min_slice"], bool(config.slices or config.find_slices), "there are no `slices` or `find_slices`"),
         (["stored_as"], bool(config.class_map), "there is no `class_map`"),
-        (["ordered"], has_many_classes, "it takes more than two classes to have an order"),
+        (["ordinal"], has_many_classes, "it takes more than two classes to have an order"),
         (["metrics"], bool(pointed), "no model has `thresholds` or a `prediction`"),
     ]
     if not scored:

@@ -24,6 +24,7 @@ from reportgen.config.fields import (
     Many,
     MetricName,
     Name,
+    NameOrFalse,
     Number,
     OwnMetric,
     OwnName,
@@ -41,7 +42,7 @@ from reportgen.i18n.language import ENGLISH
 from reportgen.i18n.text import normalize, number_text
 from reportgen.metrics import catalog
 from reportgen.metrics.metric import Metric
-from reportgen.metrics.tasks import Binary, Multiclass, Multilabel, Task
+from reportgen.metrics.tasks import Binary, Multiclass, Multilabel, Ordinal, Task
 
 Average = Literal["macro", "micro", "weighted", "hand_till", "samples"]
 DataFormat = Literal["csv", "tsv", "parquet", "feather", "jsonl", "json", "xlsx", "npy", "npz"]
@@ -139,7 +140,7 @@ class Dataset(FileOrQuery):
     count: Name | None = Field(None, description="Overrides the top-level key.")
     id: Columns | None = Field(None, description="Overrides the top-level key.")
     folds: Annotated[Folds, AlsoWritten("string")] | None = Field(None, description="Overrides the top-level key.")
-    cluster: Name | None = Field(None, description="Overrides the top-level key.")
+    cluster: NameOrFalse | None = Field(None, description="Overrides the top-level key.")
 
 
 class ModelFile(DataFile):
@@ -425,8 +426,9 @@ class Config(Settings):
         max_length=limits.CLASSES,
         description="The classes of a multiclass task in display order, or `auto`. With `positive`, a vector's order.",
     )
-    ordered: bool = Field(
-        True, description="`false` says that `classes` are in no order, so weighted kappa is undefined."
+    ordinal: bool | None = Field(
+        None,
+        description="`true` says that `classes` are grades, in this order. `false` says that they are in no order.",
     )
     class_map: dict[Name, Name] | Location | None = Field(
         None, description="The class that each value stands for, or a JSON file with `id2label`."
@@ -447,8 +449,10 @@ class Config(Settings):
     folds: Annotated[Folds, AlsoWritten("string")] | None = Field(
         None, description="For predictions from cross-validation. Each rate and area is then the mean over the folds."
     )
-    cluster: Name | None = Field(
-        None, description="The column of a patient, device or the like. Rows that share it are not independent."
+    cluster: NameOrFalse | None = Field(
+        None,
+        description="The column of a patient or the like, whose rows are not independent. Default: an `id` that"
+        " repeats. `false` says that the rows are independent.",
     )
     missing: Choice[Literal["error", "drop"]] = Field(
         "error", description="`drop` leaves out rows without a label or a score, for all models, and counts them."
@@ -514,7 +518,9 @@ class Config(Settings):
             return Multilabel()
         # Beside `positive`, `classes` only gives the order of a vector.
         has_positive = self.positive or any(dataset.positive for dataset in self.datasets.values())
-        return Binary() if self.classes is None or has_positive else Multiclass()
+        if self.classes is None or has_positive:
+            return Binary()
+        return Ordinal() if self.ordinal else Multiclass()
 
     @property
     def task_classes(self) -> list[str] | None:

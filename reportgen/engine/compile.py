@@ -26,6 +26,7 @@ from reportgen.metrics import catalog
 from reportgen.metrics.calibration import SLOPE
 from reportgen.metrics.catalog import MetricSet
 from reportgen.metrics.confusion import MatrixMetric, PointMetric, unordered
+from reportgen.metrics.grades import for_grades
 from reportgen.metrics.labels import PSI
 from reportgen.metrics.metric import Key, Metric
 from reportgen.metrics.probability import ECE
@@ -172,9 +173,12 @@ def _applies(metric: Metric, config: Config) -> bool:
 
 def _as_set_up(metric: Metric, config: Config, classes: list[str]) -> Metric:
     is_given = config.classes != ["auto"] or all(map(is_number, classes))
-    has_order = len(classes) == 2 or (config.ordered and is_given)
-    if isinstance(metric, MatrixMetric) and metric.needs_order and not has_order:
-        metric = replace(metric, whole=unordered)
+    has_order = len(classes) == 2 or (config.ordinal is not False and is_given)
+    if isinstance(metric, MatrixMetric) and metric.needs_order:
+        if config.ordinal:
+            metric = for_grades(metric, len(classes), abstentions=bool(config.abstaining_models))
+        elif not has_order:
+            metric = replace(metric, whole=unordered)
     is_auc = isinstance(metric, RankingMetric) and metric.method == DELONG
     if is_auc and config.intervals.auc == "wald":
         metric = replace(metric, plain_scale=True)

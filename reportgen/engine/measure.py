@@ -25,6 +25,7 @@ from reportgen.i18n.text import quote
 from reportgen.io.class_order import ScoresByClass, SumScores, refuse_other_orders
 from reportgen.io.folds import find_cross_validation, refuse_leave_one_out
 from reportgen.io.ids import IdSample
+from reportgen.io.inferred_clusters import infer_cluster
 from reportgen.io.labels import class_names
 from reportgen.io.read_stats import ReadStats
 from reportgen.io.slices import LimitSlices, OrderCheck, name_slices, refuse_id_slicings
@@ -54,7 +55,8 @@ class Measurer:
         """The sums of a dataset, and the sampling that makes estimates of them."""
         reader, config = self._inputs.readers[dataset], self._loaded.config
         plan = self._plan if config.dataset(dataset).labelled else self._plan.without_labels()
-        sampling = sampling_of(self._loaded, dataset, plan.confidence)
+        layout = reader.table.layout
+        sampling = sampling_of(self._loaded, layout, plan.confidence)
         whole, problems = self._dataset_plans(plan, dataset)
 
         gathered = [Gathered() for _ in problems]
@@ -65,16 +67,22 @@ class Measurer:
             steps.append(Step(whole, LimitSlices.of(reader.table), lambda _seen: None))
             steps.append(Step(whole, SumScores.of(self._loaded, reader), by_class.merge))
         steps += [Step(one, Gather(one), found.merge) for one, found in zip(problems, gathered, strict=True)]
-        if reader.table.layout.searched:
+        if layout.searched:
             steps.append(Step(whole, Survey(), surveys.merge))
-        steps += self._sketch_steps(whole)
+        if not layout.inferred_cluster:  # else they ran before the pass started again
+            steps += self._sketch_steps(whole)
         read_stats = self._runner.first_pass(steps + sampling.gather_steps(whole))
+        if not layout.inferred_cluster and (columns := infer_cluster(layout, read_stats)):
+            # Starting again costs one pass here, and spares every other dataset the keys of its rows.
+            layout.inferred_cluster = columns
+            self._inputs.passes.engine.release(reader)
+            return self.measure(dataset)
         reader.counts_ids = False
         dataset_stats = self._after_first_pass(whole, gathered[0], read_stats)
         refuse_other_orders(self._loaded, reader, by_class, dataset_stats.repeats)
 
         searcher, steps = None, []
-        if reader.table.layout.searched:
+        if layout.searched:
             searched = [dataset_plan for dataset_plan in problems if not dataset_plan.pools_tags]
             place = self._loaded.document.place("find_slices")
             searcher = Searcher(self._inputs, searched, surveys, dataset_stats.repeats, place)

@@ -81,10 +81,10 @@ class Searcher:
         rows = max((survey.rows for survey in surveys.values()), default=0)
         size = rows * (len(levels) + len(dataset_plans) + len(self._coder.targets) + _BYTES_BESIDE_LEVELS)
         # Rows that can be kept are collected in the pass that counts, which saves a reading.
-        keeps_rows = levels and self._coder.targets and (size <= limits.SEARCH_BYTES_KEPT or layout.cluster)
+        keeps_rows = levels and self._coder.targets and (size <= limits.SEARCH_BYTES_KEPT or layout.cluster_name)
         self._keeping = _Keep(self._coder) if keeps_rows else None
         self._rows: SearchRows | None = None  # what `_keeping` has collected, once its pass has run
-        if layout.cluster and size > limits.SEARCH_BYTES_WITH_CLUSTERS and inputs.passes.engine.name != "memory":
+        if layout.cluster_name and size > limits.SEARCH_BYTES_WITH_CLUSTERS and inputs.passes.engine.name != "memory":
             raise ReportgenError(
                 f"{place}: with `cluster`, the search keeps the {rows:,} rows of {quote(self._dataset)} in memory,"
                 f" which would pass the limit of {limits.SEARCH_BYTES_WITH_CLUSTERS >> 20:,} MiB\n"

@@ -53,6 +53,7 @@ _NOTES: Sentences = {
     "at_the_edge": "the value is at the edge of its range",
     "tags_share_rows": "the tags share their rows",
     "no_paired_test": "it has no paired test",
+    "among_answered": "among the answered cases",
     "leaves_out": "leaves out {classes:quoted}",
     "leaves_out_certain": (
         "leaves out {count:count} case with a probability of 0 or 1",
@@ -256,6 +257,14 @@ _ROWS: Sentences = {
     "repeated_ids": (
         "{extent:message} Check for rows that were exported twice. If one person or device has several rows, name it as"
         " `cluster`, or intervals may be too narrow."
+    ),
+    "ids_as_clusters": (
+        "{extent:message} Rows that share an id were taken as one cluster. Check for rows that were exported twice."
+        " If they belong, name the person or device as `cluster`, or set `cluster: false` for independent rows."
+    ),
+    "clusters_inferred": (
+        "Rows that share {column:quote} always share their label, as the seeds of one question do, so they were taken"
+        " as one cluster. If they are independent, set `cluster: false`."
     ),
     "repeats_counted": (
         "{count:count} of {rows:count} rows repeats an earlier id in column {column:quote}.",
@@ -600,6 +609,7 @@ _DEFINITIONS = {
     "top_k_title": "Top-{k} accuracy",
     "top_k_formula": "cases ranked {k} or better / N",
     "top_k_meaning": "Share of cases whose true class is among the {k} highest scored.",
+    "of_answered_title": "{metric} (answered cases)",
     "restated_title": "{metric} at {share} prevalence",
     "restated_formula": "The usual formula, with the positive cases weighted to be {share} of all",
     "restated_meaning": "{metric} as it would be at that prevalence, if recall and specificity stayed the same.",

@@ -1,10 +1,12 @@
 """How names are matched, ordered and quoted, and how numbers are written."""
 
 import difflib
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
+from itertools import pairwise
 
 from reportgen.i18n.language import ENGLISH, current_language, translated
 
@@ -33,6 +35,14 @@ _FORMS = (str, tidy, normalize)  # from the strictest to the loosest
 
 def is_number(text: str) -> bool:
     return re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,2})?", text) is not None
+
+
+def are_evenly_spaced(texts: Sequence[str]) -> bool:
+    """Whether all are numbers that rise in equal steps, as the grades of a whole scale do."""
+    if not all(map(is_number, texts)):
+        return False
+    steps = [float(higher) - float(lower) for lower, higher in pairwise(texts)]
+    return all(step > 0 and math.isclose(step, steps[0], rel_tol=0.05) for step in steps)
 
 
 def natural_order(text: str) -> tuple[object, ...]:

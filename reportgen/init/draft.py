@@ -15,7 +15,7 @@ from reportgen.stats.arrays import Floats, Ints
 
 _WIDTH = 118
 _COLUMNS_LISTED = 60
-_TASK_KEYS = ("label", "multilabel", "positive", "negative", "classes", "ordered", "class_map", "stored_as")
+_TASK_KEYS = ("label", "multilabel", "positive", "negative", "classes", "ordinal", "class_map", "stored_as")
 _ORDER = (*_TASK_KEYS, "id", "folds", "cluster")
 
 

@@ -9,14 +9,15 @@ import numpy as np
 
 from reportgen import limits
 from reportgen.errors import ReportgenError
-from reportgen.i18n.text import natural_order, quote, quoted
+from reportgen.i18n.text import are_evenly_spaced, natural_order, quote, quoted
 from reportgen.init import hints
 from reportgen.init.classes import Label, is_same_label
-from reportgen.init.draft import Draft
+from reportgen.init.draft import Draft, Guess
 from reportgen.init.outputs import Outputs, find_outputs, may_be_confidence
 from reportgen.init.sample import BLANK, ENOUGH_ROWS, Column, Sample, is_threshold_of
 from reportgen.stats.arrays import Floats
 
+_MOST_GRADES = 11  # as from 0 to 10
 _MOST_TRIED = 100
 _MOST_OPTIONS = 8
 _CLEAR_LEAD = 2  # times the strength of the next best
@@ -248,9 +249,26 @@ def draft_classes(draft: Draft, outputs: Outputs) -> int | None:
         draft.guess("classes", classes, "the classes of the labels and the models")
     _draft_vector_order(draft, outputs)
     _draft_class_map(draft, outputs)
-    if positive is None and not (label.column.is_numeric and draft.keys["classes"].value == classes):
-        draft.guess("ordered", False, "for weighted kappa, list the classes in their own order and remove this line")
+    if positive is None:
+        _draft_ordinal(draft, outputs, classes)
     return positive
+
+
+def _draft_ordinal(draft: Draft, outputs: Outputs, classes: list[str]) -> None:
+    """Drafts `ordinal` where the names say that the classes are grades. `classes` are in natural order."""
+    column, drafted = outputs.label.column, draft.keys["classes"].value
+    grades = hints.as_grades(classes)
+    may_reorder = drafted == classes and not any(found.group.is_vector for found in outputs.class_scores)
+    if grades is None and hints.SCALE.fits(column.name) and are_evenly_spaced(classes):
+        grades = classes
+    if grades and (drafted == grades or may_reorder):
+        if drafted != grades:
+            draft.guess("classes", grades, "the classes of the labels and the models, from the lowest grade")
+        draft.guess("ordinal", True, "the classes look like grades, so models are judged by how far off they are")
+    elif not (column.is_numeric and drafted == classes):
+        draft.guess("ordinal", False, "if the classes are grades, list them in their own order and set this to true")
+    elif len(classes) <= _MOST_GRADES:
+        draft.suggestions["ordinal"] = Guess(True, "if the classes are grades, to judge by how far off a model is")
 
 
 def _draft_positive(draft: Draft, outputs: Outputs) -> int:

@@ -18,7 +18,8 @@ from reportgen.io import dates
 from reportgen.io.chunk import BadRows, Chunk, Column, Part, cell_text
 from reportgen.io.columns import Categories, Coded, as_mask, blanks, categories, spelling_counts
 from reportgen.io.folds import count_by_fold, fold_grouping, with_folds
-from reportgen.io.ids import case_hashes, read_clusters, row_ids
+from reportgen.io.ids import read_clusters, row_ids
+from reportgen.io.inferred_clusters import count_ids, inferred_keys
 from reportgen.io.labels import ClassCoder, count_answers, too_many_classes
 from reportgen.io.layout import Layout, SlicedColumn, presence_column
 from reportgen.io.numbers import numbers
@@ -48,8 +49,7 @@ class BatchReader:
     def __post_init__(self) -> None:
         """Decides what must be the same in every batch."""
         layout = self.table.layout
-        # Joins on the id, and long format, refuse repeated ids, but not those that lie in two folds.
-        self.counts_ids = bool(layout.folds) or (bool(layout.id) and not layout.joins_on_id and not layout.long)
+        self.counts_ids = bool(layout.folds or layout.id)
         self.score_readers = score_readers(self.table, self.config)
         self.scales = {model: reader.scale for model, reader in self.score_readers.items()}
         self._date_formats = {}
@@ -69,11 +69,13 @@ class BatchReader:
         return light
 
     def read(self, part: Part) -> Iterator[tuple[Batch | None, ReadStats]]:
+        first_row = 0
         for chunk, read_stats in self.table.read(part):
-            batch = self._batch_of_rows_in_use(chunk, read_stats) if len(chunk) else None
+            batch = self._batch_of_rows_in_use(chunk, read_stats, first_row) if len(chunk) else None
+            first_row += len(chunk)
             yield batch, read_stats
 
-    def _batch_of_rows_in_use(self, chunk: Chunk, read_stats: ReadStats) -> Batch | None:
+    def _batch_of_rows_in_use(self, chunk: Chunk, read_stats: ReadStats, first_row: int) -> Batch | None:
         required = _RequiredCells(chunk, self.table.layout, self.score_readers)
         for model, column in self.table.layout.predictions.items():
             if column in self.table.layout.abstain and model in required.scores:
@@ -85,9 +87,9 @@ class BatchReader:
                 return None
             chunk = chunk.take(np.flatnonzero(~unused))
             required = _RequiredCells(chunk, self.table.layout, self.score_readers)
-        return self._batch(chunk, required, read_stats)
+        return self._batch(chunk, required, read_stats, first_row)
 
-    def _batch(self, chunk: Chunk, required: _RequiredCells, read_stats: ReadStats) -> Batch:
+    def _batch(self, chunk: Chunk, required: _RequiredCells, read_stats: ReadStats, first_row: int) -> Batch:
         layout = self.table.layout
         classes = {
             column: self._classes(chunk, column, found, read_stats) for column, found in required.classes.items()
@@ -99,10 +101,6 @@ class BatchReader:
             model: reader.oriented(chunk, required.scores[model], classes)
             for model, reader in self.score_readers.items()
         }
-        if self.counts_ids and folds:
-            count_by_fold(read_stats, chunk, layout, folds, clusters)
-        elif self.counts_ids:
-            read_stats.ids.add(case_hashes([chunk.columns[column] for column in layout.id]))
         shown = {name: chunk.columns[column] for name, column in layout.details.items()}
         predictions = {model: classes[column] for model, column in layout.predictions.items()}
         predictions |= {model: tags.flags for model, tags in required.tags.items() if model is not None}
@@ -111,6 +109,13 @@ class BatchReader:
         else:  # without labels, all cases stand in the first class
             label = classes[layout.label] if layout.settings.labelled else np.zeros(len(chunk), np.int8)
         compares_ids = layout.case_id and (self.config.period or self.config.has_training_set)
+        if layout.inferred_cluster:
+            values = (label, *scores.values(), *predictions.values())
+            clusters = inferred_keys(chunk, layout.inferred_cluster, first_row, values)
+        if self.counts_ids and folds:
+            count_by_fold(read_stats, chunk, layout, folds, clusters)
+        elif self.counts_ids:
+            count_ids(read_stats, chunk, layout, label)
         return Batch(
             ids=partial(row_ids, [chunk.columns[column] for column in layout.case_id]) if compares_ids else None,
             label=label,

@@ -152,12 +152,17 @@ def read_clusters(chunk: Chunk, column: str) -> IdCells:
 
 def row_ids(columns: Sequence[Column]) -> IdCells:
     """Each row's id, of one or more columns. A type that is neither text nor bytes gives no row an id."""
-    keys, absent = np.zeros(len(columns[0]), np.uint64), np.zeros(len(columns[0]), bool)
     try:
-        for cells in map(_id_cells, columns):
-            keys, absent = mixed(keys ^ cells.keys), absent | cells.absent
+        return combined([_id_cells(column) for column in columns])
     except pa.ArrowException:
-        absent[:] = True
+        return IdCells(np.zeros(len(columns[0]), np.uint64), np.ones(len(columns[0]), bool))
+
+
+def combined(columns: Sequence[IdCells]) -> IdCells:
+    """One key for each row's values in all these columns. It is absent if any of them is."""
+    (keys, absent), *others = columns
+    for other in others:
+        keys, absent = mixed(keys) ^ other.keys, absent | other.absent
     return IdCells(keys, absent)
 
 
@@ -188,9 +193,10 @@ class Repeats(NamedTuple):
 
 
 class IdCounter:
-    """Counts the rows that repeat an id."""
+    """Counts the rows of each id. It tracks `most_tracked` ids, or else as many as the limit allows."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_tracked: int | None = None) -> None:
+        self._most_tracked = most_tracked or limits.TRACKED_IDS
         self._rows = 0
         self._ceiling = _HIGHEST_HASH  # no higher hash is tracked
         self._hashes: Hashes = np.empty(0, np.uint64)  # distinct and sorted
@@ -209,8 +215,13 @@ class IdCounter:
             self._absorb(other._hashes, other._counts)
         for hashes in other._waiting:
             self._wait(hashes)
-            if self._rows_waiting > limits.TRACKED_IDS:
+            if self._rows_waiting > self._most_tracked:
                 self._sort_in()
+
+    def tracked(self) -> tuple[Hashes, Ints]:
+        """The tracked hashes in rising order, and the rows of each."""
+        self._sort_in()
+        return self._hashes, self._counts
 
     def repeats(self) -> Repeats:
         self._sort_in()
@@ -238,8 +249,8 @@ class IdCounter:
         is_first = np.ones(len(hashes), bool)
         is_first[1:] = hashes[1:] != hashes[:-1]
         hashes, counts = hashes[is_first], np.add.reduceat(counts, np.flatnonzero(is_first))
-        if len(hashes) > limits.TRACKED_IDS:
-            self._ceiling = min(self._ceiling, int(hashes[limits.TRACKED_IDS - 1]))
+        if len(hashes) > self._most_tracked:
+            self._ceiling = min(self._ceiling, int(hashes[self._most_tracked - 1]))
         tracked = hashes <= np.uint64(self._ceiling)
         self._hashes, self._counts = hashes[tracked], counts[tracked]
 

@@ -77,6 +77,7 @@ class Layout:
         costs = config.costs.columns if config.costs and settings.labelled else ()
         self.costs = {column: self._read(column, "number") for column in costs}
         self.cluster = self._read(settings.cluster, "text") if settings.cluster else None
+        self.inferred_cluster: list[str] = []  # columns of the id, once the first pass has shown that rows share them
         self.folds = [self._read(column, "category") for column in settings.folds.columns] if settings.folds else []
         for model in settings.models or ():
             if stacked and name in config.models[model].files:
@@ -212,6 +213,16 @@ class Layout:
     def case_id(self) -> list[str]:
         """The columns of the id that are the same for a case in every repeat."""
         return [column for column in self.id if column not in self.folds]
+
+    @property
+    def infers_clusters(self) -> bool:
+        """Whether the config leaves it to the ids to show how the rows depend on each other."""
+        return bool(self.id) and self.settings.cluster is None and not self.folds
+
+    @property
+    def cluster_name(self) -> str | None:
+        """The column or columns that make the clusters, whether declared or inferred."""
+        return self.cluster or " + ".join(self.inferred_cluster) or None
 
     @property
     def id_names_fold(self) -> bool:
@@ -406,7 +417,7 @@ def roles_of_columns(config: Config, dataset: Dataset, classes: list[str] | None
         outputs += model.scores.values() if isinstance(model.scores, dict) else [model.scores]
     by_role: dict[str, list[str | None]] = {
         "holds_ids": [*(dataset.id or ())],
-        "holds_clusters": [dataset.cluster],
+        "holds_clusters": [dataset.cluster or None],
         "holds_folds": [dataset.folds.fold, dataset.folds.repeat] if dataset.folds else [],
         "holds_models": [*config.models_from.column] if config.models_from else [],
         "holds_weights": [dataset.weight],

@@ -97,6 +97,8 @@ class ReadStats:
     read_as: Counter[Alias] = field(default_factory=Counter)  # the rows whose value another file prints otherwise
     labels: Matches = field(default_factory=Matches)  # of the dataset's `labels`
     ids: IdCounter = field(default_factory=IdCounter)  # of the rows in use
+    # By some columns of a composite id, the rows of each pair of their values and a label.
+    id_parts: dict[tuple[str, ...], IdCounter] = field(default_factory=dict)
     folds: set[SliceKey] = field(default_factory=set)  # the values of the fold columns, in the rows in use
     leaks: defaultdict[str, LeakCounter] = field(default_factory=lambda: defaultdict(LeakCounter))  # of id and cluster
     separators: set[str] = field(default_factory=set)  # the possible decimal separators, until they are inferred
@@ -120,6 +122,8 @@ class ReadStats:
         self.weightless_in.update(other.weightless_in)
         self.read_as.update(other.read_as)
         self.ids.merge(other.ids)
+        for columns, of_part in other.id_parts.items():
+            self.id_parts.setdefault(columns, IdCounter(limits.TRACKED_ID_PARTS)).merge(of_part)
         self.folds |= other.folds
         for column, counter in other.leaks.items():
             self.leaks[column].merge(counter)

@@ -6,7 +6,7 @@ from functools import cache
 from typing import get_args
 
 from reportgen import limits
-from reportgen.metrics import calibration, labels  # noqa: F401  (to register their metrics)
+from reportgen.metrics import calibration, grades, labels  # noqa: F401  (to register their metrics)
 from reportgen.metrics.confusion import MatrixMetric, PointMetric, f_beta
 from reportgen.metrics.low_fpr import partial_auc, recall_at_fpr
 from reportgen.metrics.matrix import RESTATED, at_prevalence

@@ -183,6 +183,7 @@ class MatrixMetric(Metric):
     reads: Reads = "point"
     needs_order: bool = False  # of the classes
     needs_abstain: bool = False  # on some model of the run
+    leaves_out_abstentions: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

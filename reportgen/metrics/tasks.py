@@ -10,6 +10,7 @@ import numpy as np
 from reportgen.i18n.translation import gettext_noop
 from reportgen.metrics.catalog import point_metric
 from reportgen.metrics.confusion import CaseMetric, MatrixMetric, PointMetric
+from reportgen.metrics.grades import GradeMetric
 from reportgen.metrics.labels import CASES, PSI, SizeMetric
 from reportgen.metrics.matrix import AtPrevalence, ConfusionMatrix
 from reportgen.metrics.metric import Key, Metric
@@ -28,6 +29,7 @@ _SCORES_AT_ONCE = 2**19
 
 SAMPLES = "samples"  # the average over the cases, instead of over the tags
 _OVER_TAGS = ("macro", "micro", "weighted")
+_OF_GRADES = ("kappa_quadratic", "mean_absolute_error", "within_one")
 
 
 class Scored(NamedTuple):
@@ -261,6 +263,8 @@ class Multiclass(SingleLabelTask):
 
     def offers(self, metric: Metric) -> bool:
         is_priced = isinstance(metric, PointMetric) and metric.price
+        if isinstance(metric, GradeMetric):
+            return False
         return not (is_priced or metric.of_one_probability or isinstance(metric, (CaseMetric, AtPrevalence)))
 
     def averages(self, metric: Metric) -> list[str | None]:
@@ -334,6 +338,27 @@ class Multiclass(SingleLabelTask):
         for klass in range(matrix.classes):
             statistics[Key(name, klass)] = matrix.of_class(metric, klass)
         return statistics
+
+
+class Ordinal(Multiclass):
+    """A multiclass task whose classes are grades, so that a model is judged by how far off it is."""
+
+    headlines = Headlines(
+        ranking=(),
+        at_point=(*_OF_GRADES, "accuracy"),
+        by_slice=(*_OF_GRADES, "accuracy"),
+        plotted_by_slice=("mean_absolute_error", "kappa_quadratic"),
+        over_time=_OF_GRADES,
+    )
+
+    def offers(self, metric: Metric) -> bool:
+        return isinstance(metric, GradeMetric) or super().offers(metric)
+
+    def gap_keys(self, classes: int) -> list[Key]:
+        return [*map(Key, _OF_GRADES), *super().gap_keys(classes)]
+
+    def deciding_metric(self, *, all_scored: bool) -> str:
+        return "kappa_quadratic"
 
 
 class Multilabel(Task):

@@ -123,6 +123,11 @@ class EarlierRelease:
         version = stored["provenance"]["versions"].get("reportgen", "")
         return cls(version, stored) if _precedes(version, __version__) else None
 
+    @property
+    def infers_clusters(self) -> bool:
+        """Whether it took rows that share an id as a cluster, without being told to."""
+        return not _precedes(self.version, "1.3.0")
+
     def keys_taken_as_stored(self, name: str, record: Record) -> frozenset[str]:
         """The fields that are not compared, at any depth, in a stored record of the list `name`."""
         keys = _JUDGEMENT_KEYS.union(*(change.keys for change in self._changes_of(name, record)))

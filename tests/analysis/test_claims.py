@@ -40,7 +40,7 @@ def test_weighted_kappa_needs_an_order(names, classes, defined):
 
 def test_listed_classes_may_be_declared_to_have_no_order():
     rows = {"y": list("aabbccca"), "p": list("abbccaca")}
-    found = evaluate(rows, classes=list("abc"), ordered=False, models=PREDICTS)
+    found = evaluate(rows, classes=list("abc"), ordinal=False, models=PREDICTS)
     assert found.metric("kappa_quadratic")["value"] is None
     assert found.value("kappa") == pytest.approx(sk.cohen_kappa_score(rows["y"], rows["p"]))
 

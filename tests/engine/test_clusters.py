@@ -286,7 +286,7 @@ def test_the_report_gives_the_clusters_and_their_widening(project):
     assert "in 40 clusters" in page
     assert f"× {found.metric('roc_auc', model='m')['widening']:.1f}" in page
     assert "assume independent rows" not in page
-    assert "repeated_ids" not in found.codes()
+    assert not {"repeated_ids", "duplicate_ids"} & set(found.codes())
     assert project.cli("verify", project.out).status == 0
 
 

@@ -22,7 +22,7 @@ def test_one_column_may_name_the_fold_and_the_repeat():
     found = evaluate(as_caret(frame), folds="Resample", id="id")
     assert_close(found["metrics"], evaluate(frame, folds=REPEATED)["metrics"])
     assert (found["folds"][1]["repeat"], found["folds"][1]["fold"]) == ("Rep1", "Fold2")
-    assert not {"repeated_ids", "fold_leak"} & set(found.codes())
+    assert not {"duplicate_ids", "fold_leak"} & set(found.codes())
 
 
 def test_spellings_of_a_fold_are_one_and_folds_sort_naturally(project):
@@ -84,7 +84,7 @@ def test_an_id_in_two_folds_of_one_repeat_leaks():
     assert leak(evaluate(pd.concat([frame, moved]), folds=REPEATED, id="id")) == ("ids_leak", {"extent": extent})
     twice = evaluate(pd.concat([frame, frame[:2]]), folds=REPEATED, id="id")
     assert not leak(twice)
-    extent = twice.finding("repeated_ids").values["extent"]
+    extent = twice.finding("duplicate_ids").values["extent"]
     assert extent == ("repeats_counted", {"count": 2, "rows": 1202, "column": "id + repeat"})
 
 
@@ -95,7 +95,7 @@ def test_repeats_that_the_config_does_not_name_are_pointed_out():
 def test_an_id_that_holds_the_fold_leaks_unless_it_only_numbers_its_rows():
     frame = cross_validated(repeats=1)
     numbered = frame.assign(id=frame.groupby("fold").cumcount())
-    assert not {"repeated_ids", "fold_leak"} & set(evaluate(numbered, folds="fold", id=["fold", "id"]).codes())
+    assert not {"duplicate_ids", "fold_leak"} & set(evaluate(numbered, folds="fold", id=["fold", "id"]).codes())
     assert leak(evaluate(cross_validated().drop_duplicates(["fold", "id"]), folds="fold", id=["fold", "id"]))
 
 
@@ -157,7 +157,7 @@ def test_models_must_share_their_folds(project, arrange, written, settings):
     assert project.run("--format", "json").status == 0
     found = project.results()
     assert_close(found["comparisons"], evaluate(frame, folds=REPEATED, models=TWO_MODELS)["comparisons"], 1e-9)
-    assert not {"repeated_ids", "fold_leak"} & set(found.codes())
+    assert not {"duplicate_ids", "fold_leak"} & set(found.codes())
 
 
 @pytest.mark.parametrize("arrange", [joined, in_long_format])

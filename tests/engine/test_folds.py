@@ -100,7 +100,7 @@ def test_repeats_of_the_same_predictions_add_no_cases():
     for pooled, plain in zip(thrice["calibration"][0]["bins"], once["calibration"][0]["bins"], strict=True):
         assert (pooled["cases"], pooled["observed"]) == (plain["cases"], approx(plain["observed"]))
         assert pooled["upper"] - pooled["lower"] >= plain["upper"] - plain["lower"]
-    assert not {"repeated_ids", "fold_leak", "repeats_differ"} & set(thrice.codes())
+    assert not {"duplicate_ids", "fold_leak", "repeats_differ"} & set(thrice.codes())
 
 
 def test_few_positives_are_counted_as_cases():

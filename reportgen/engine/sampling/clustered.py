@@ -75,7 +75,8 @@ class Clustered(Sampling):
             raise ReportgenError(
                 f"{self._place}: the {len(self._keys[None]):,} clusters of {quote(dataset_stats.dataset)}"
                 f" would pass the limit of {limits.CLUSTER_SUMS:,} sums\n"
-                "  Use fewer slices, thresholds or models in one config, or larger clusters."
+                "  Use fewer slices, thresholds or models in one config, or larger clusters. If the rows are"
+                " independent, set `cluster: false`."
             )
         return [
             Step(

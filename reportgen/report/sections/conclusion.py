@@ -152,7 +152,23 @@ class _LoneModelWording:
             )
         yield self._against_guessing()
 
+    def _how_far_off(self) -> str:
+        error, near = self._record("mean_absolute_error"), self._record("within_one")
+        if not (self._view.config.ordinal and error and near):
+            return ""
+        values = {"model": self._name, "error": self._view.number(error.value), "share": self._share(near)}
+        if self._model in self._view.config.abstaining_models:
+            return gettext(
+                "Where it answers, {model} is off by {error} grades on average, and within one grade on {share}"
+                " of cases.",
+                **values,
+            )
+        return gettext(
+            "{model} is off by {error} grades on average, and within one grade on {share} of cases.", **values
+        )
+
     def _multiclass_sentences(self, answers: Answers) -> Iterator[str]:
+        yield self._how_far_off()
         right, cases = amount(answers.right), amount(answers.cases)
         yield gettext("{model} gets {right} of {cases} cases right.", model=self._name, right=right, cases=cases)
         yield self._against_guessing()

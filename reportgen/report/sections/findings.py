@@ -28,6 +28,7 @@ ADVICE: dict[str, str | None] = {
     "abstentions_like_classes": None,
     "fold_leak": None,
     "repeated_ids": None,
+    "duplicate_ids": None,
     "numbers_as_header": None,
     "filter_unmatched": gettext_noop("Check the spelling in `where`."),
     "filter_near_miss": None,

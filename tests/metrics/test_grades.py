@@ -1,0 +1,124 @@
+"""Classes that are grades."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from sklearn.metrics import cohen_kappa_score, mean_absolute_error
+from statsmodels.stats.proportion import proportion_confint
+from support import Drafted, by_model, evaluate, hc2_error, jackknife_error, named
+
+GRADES = ["poor", "fair", "good", "very good", "excellent"]
+MODELS = {"exact": {"prediction": "exact"}, "near": {"prediction": "near", "abstain": "rest"}}
+REFERENCES = {
+    "mean_absolute_error": mean_absolute_error,
+    "within_one": lambda y, answer, sample_weight=None: np.average(abs(y - answer) <= 1, weights=sample_weight),
+    "kappa_quadratic": lambda y, answer, **keys: cohen_kappa_score(y, answer, weights="quadratic", **keys),
+}
+ORDINAL = {"classes": [0, 1, 2, 3, 4], "ordinal": True, "models": MODELS}
+NO_ANSWER = 9
+
+
+def graded(rows=200):
+    """One model is more often right, and the other is never far off but sometimes abstains."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 5, rows)
+    exact = np.where(rng.random(rows) < 0.55, y, rng.integers(0, 5, rows))
+    near = np.clip(y + rng.choice([-1, 0, 1, 2], rows, p=[0.3, 0.35, 0.3, 0.05]), 0, 4)
+    columns = {"y": y, "exact": exact, "near": np.where(rng.random(rows) < 0.1, NO_ANSWER, near)}
+    return pd.DataFrame(columns | {"w": rng.lognormal(0, 0.5, rows), "g": rng.choice(["a", "b"], rows)})
+
+
+def reference(metric, rows, model, weight=None):
+    rows = rows[rows[model] != NO_ANSWER]
+    return REFERENCES[metric](rows.y, rows[model], sample_weight=rows[weight] if weight else None)
+
+
+def test_values_are_those_of_the_answered_cases_and_say_so():
+    frame = graded()
+    found = evaluate(frame, weight="w", slices=["g"], **ORDINAL)
+    for metric in REFERENCES:
+        for model in MODELS:
+            record = found.metric(metric, model=model, slice={"g": "a"})
+            assert record["value"] == approx(reference(metric, frame[frame.g == "a"], model, "w"))
+            assert found.coded(record["note"]) == (("among_answered", {}) if model == "near" else None)
+        assert found.coded(found.one("definitions", name=metric)["title"]).code == "of_answered_title"
+        assert found.all("gaps", metric=metric)
+
+
+def test_the_nearer_model_wins_although_it_is_less_often_right():
+    found = evaluate(graded(), **ORDINAL)
+    assert found.value("accuracy", model="exact") > found.value("accuracy", model="near")
+    assert by_model(found, "rank", metric="kappa_quadratic") == {"near": 1, "exact": 2}
+
+
+def test_errors_and_paired_errors_are_near_the_jackknife():
+    frame = graded(100)
+    found, rows = evaluate(frame, **ORDINAL), np.arange(100)
+    for metric in REFERENCES:
+        own = jackknife_error(lambda kept, metric=metric: reference(metric, frame[kept], "near"), rows)
+        paired = jackknife_error(
+            lambda kept, metric=metric: (
+                reference(metric, frame[kept], "near") - reference(metric, frame[kept], "exact")
+            ),
+            rows,
+        )
+        assert found.metric(metric, model="near")["se"] == approx(own, rel=0.05)
+        # The paired variance also holds two imagined disagreements.
+        assert 1 < found.one("comparisons", metric=metric)["se"] / paired < 1.15
+
+
+def test_with_clusters():
+    frame = graded().assign(essay=np.arange(200) // 4)
+    answered = frame[frame.near != NO_ANSWER]
+    expected = hc2_error(abs(answered.y - answered.near).to_numpy(float), answered.essay.to_numpy())
+    found = evaluate(frame, cluster="essay", **ORDINAL)
+    assert found.metric("mean_absolute_error", model="near")["se"] == approx(expected)
+
+
+def test_with_folds():
+    frame = graded().assign(fold=np.arange(200) % 4)
+    expected = np.mean([reference("mean_absolute_error", rows, "near") for _, rows in frame.groupby("fold")])
+    assert evaluate(frame, folds="fold", **ORDINAL).value("mean_absolute_error", model="near") == approx(expected)
+
+
+def test_no_errors_still_leave_doubt_and_no_answers_leave_no_value():
+    found = evaluate(graded(30).eval("exact = y").assign(near=NO_ANSWER), **ORDINAL)
+    record = found.metric("mean_absolute_error", model="exact")
+    assert (record["lower"], record["upper"]) == (0, approx(4 * proportion_confint(0, 30, method="wilson")[1]))
+    assert {found.coded(found.metric(name, model="near")["undefined"]).code for name in REFERENCES} == {
+        "nothing_answered"
+    }
+
+
+@pytest.mark.parametrize(
+    ("labels", "settings", "key"),
+    [
+        (["low", "mid", "high"], {"classes": "auto", "ordinal": True}, "ordinal"),
+        ([1, 2, 4], {"classes": "auto", "ordinal": True}, "ordinal"),
+        ([0, 1, 1], {"ordinal": True}, "ordinal"),
+        ([0, 1, 2], {"classes": [0, 1, 2], "decide": "within_one"}, "decide"),
+        ([0, 1, 2], {"classes": [0, 1, 2], "checks": [{"metric": "within_one", "min": 0.5}]}, "checks"),
+    ],
+)
+def test_grades_without_an_order_are_refused_at_their_line(project, labels, settings, key):
+    message = project.refusal(pd.DataFrame({"y": labels, "p": labels}), models={"m": {"prediction": "p"}}, **settings)
+    assert ("config.yaml:" in message, key in message, "ordinal" in message) == (True, True, True)
+
+
+@pytest.mark.parametrize(
+    ("column", "names", "drafted"),
+    [
+        ("label", GRADES, "true"),
+        ("label", [f"{stars} stars" for stars in range(1, 6)], "true"),
+        ("true_rating", list("12345"), "true"),
+        ("label", list("12345"), None),
+        ("label", ["ant", "bee", "cat", "dog", "eel"], "false"),
+    ],
+)
+def test_init_drafts_or_suggests_grades(project, column, names, drafted):
+    frame = graded()
+    draft = Drafted(project, pd.DataFrame({column: named(frame.y, *names), "pred": named(frame.exact, *names)}))
+    assert (draft.config.get("ordinal"), draft.config["classes"]) == (drafted, names)
+    assert ("# ordinal: true" in draft.text) == (drafted is None)
+    assert bool(draft.run().all("metrics", metric="within_one")) == (drafted == "true")
