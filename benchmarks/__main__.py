@@ -27,6 +27,7 @@ BENCHMARKS = {
     "engines": jobs.engines,
     "breadth": jobs.breadth,
     "many": jobs.many,
+    "portfolio": jobs.portfolio,
     "long": jobs.long_format,
     "vectors": vectors.vectors,
     "coverage": coverage.coverage,

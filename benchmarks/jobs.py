@@ -105,6 +105,21 @@ def many() -> timing.Rows:
             yield job, tool, *cost.cells, f"{costs['reportgen'].seconds / cost.seconds:.2f}"
 
 
+def portfolio() -> timing.Rows:
+    """Twelve small audits in one process, against a run of each."""
+    path, checks = data.binary_file(5000), [{"metric": "roc_auc", "min": 0.5}]
+    names = [f"audit-{number}" for number in range(12)]
+    commands = {name: run_command(name, path, checks=checks) for name in names}
+    configs = [f"{name}.yaml" for name in names]
+    commands["portfolio"] = [sys.executable, "-m", "reportgen", "portfolio", *configs, "-o", "site"]
+    costs = timing.processes(commands)
+    together = costs.pop("portfolio")
+    yield "12 audits of 5,000 rows", "portfolio", "12 runs", "share"
+    for measure in ("seconds", "processor_seconds"):
+        one, each = getattr(together, measure), sum(getattr(cost, measure) for cost in costs.values())
+        yield measure.replace("_", " "), f"{one:.2f}", f"{each:.2f}", f"{one / each:.2f}"
+
+
 def long_format() -> timing.Rows:
     """Against the same data in wide form."""
     yield "cases × models", "wide", "peak memory", "long", "peak memory", "long / wide", "in processor time"

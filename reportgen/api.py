@@ -19,6 +19,7 @@ from reportgen.report.assembly import RenderContext
 from reportgen.report.lookup import find_figure
 from reportgen.report.templating import Templates
 from reportgen.results import storage
+from reportgen.results.failure import marking_failure
 from reportgen.results.folder import config_folder
 from reportgen.results.lookup import one_record
 from reportgen.results.records import Evaluation
@@ -231,9 +232,10 @@ def run(
         >>> Path("report/metrics.csv").exists()
         True
     """
-    periods = backfill.load_periods(config, frames=_frame_names(data), period=_period_text(period))
-    folder = Path(output or pipeline.default_output(periods[-1]))
-    evaluation, _ = backfill.run(periods, folder, formats, _warn_if_empty, data)
+    folder = Path(output or pipeline.default_output(config))
+    with marking_failure(folder):
+        periods = backfill.load_periods(config, frames=_frame_names(data), period=_period_text(period))
+        evaluation, _ = backfill.run(periods, folder, formats, _warn_if_empty, data)
     return Results(evaluation, periods[-1].document.folder)
 
 

@@ -36,6 +36,17 @@ def is_secret_name(variable: str) -> bool:
     return bool(_SECRET_VARIABLE.search(variable))
 
 
+def error_text(error: BaseException) -> str:
+    """Why a run ended, in words that may be stored. Only our own messages are known to hold no secret."""
+    if isinstance(error, ReportgenError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory\n  Try `--set engine=streaming`, or a smaller `engine.batch_rows`."
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted"
+    return f"a bug in reportgen: {type(error).__name__}"
+
+
 def missing_extra(extra: str, purpose: str) -> ReportgenError:
     """The error for a feature whose optional dependencies are not installed."""
     return ReportgenError(

@@ -3,6 +3,8 @@
 CONFIG_BYTES = 1_000_000
 CONFIG_NODES = 100_000
 CONFIG_DEPTH = 20
+PARENTS = 10  # files in a chain of `extends`
+AUDITS = 2_000  # in a portfolio
 DATASETS = 100
 MODELS = 50
 THRESHOLDS = 200

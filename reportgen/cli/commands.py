@@ -6,10 +6,10 @@ from pathlib import Path
 
 import click
 
-from reportgen.cli.interrupts import keep_signals_from_arrow
+from reportgen.cli.exits import NOT_A_PASS, explained
+from reportgen.cli.interrupts import interrupts, keep_signals_from_arrow
 from reportgen.version import __version__
 
-_NOT_A_PASS = 1
 _MOST_DIFFERENCES = 40
 
 
@@ -46,7 +46,7 @@ def _format_names(given: tuple[str, ...]) -> list[str] | None:
 
 
 def _status_of(verdict: str | None) -> int:
-    return 0 if verdict in (None, "pass") else _NOT_A_PASS
+    return 0 if verdict in (None, "pass") else NOT_A_PASS
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -80,16 +80,68 @@ def run(
     from reportgen.cli import output as printing
     from reportgen.cli.output import progress_bar
     from reportgen.commands import backfill, pipeline
+    from reportgen.results.failure import marking_failure
 
-    periods = backfill.load_periods(config, settings, period=period)
-    folder = output or pipeline.default_output(periods[-1])
-    with progress_bar(hidden=quiet) as progress:
+    folder = output or pipeline.default_output(config)
+    with marking_failure(folder), progress_bar(hidden=quiet) as progress:
+        periods = backfill.load_periods(config, settings, period=period)
         listener = partial(printing.period_done, quiet=quiet)
         results, names = backfill.run(periods, folder, _format_names(formats), listener, progress=progress)
     printing.summary(results, quiet=quiet)
     if not quiet:
         printing.written(folder, names)
     return _status_of(results.verdict)
+
+
+@reportgen.command()
+@click.argument("configs", nargs=-1, required=True, type=_path)
+@click.option("-o", "--output", type=_path, default="outputs", help="Gets the index, and a folder for each audit.")
+@_formats
+@_settings
+@_period
+@click.option("--title", help="Of the index.")
+@click.option("--language", help="Of the index. Default: that of the audits.")
+@click.option("--templates", type=_path, metavar="FOLDER", help="For the index. Default: that of the audits.")
+@click.option("-q", "--quiet", is_flag=True, help="Print only errors, and audits that are not green.")
+def portfolio(
+    configs: tuple[Path, ...],
+    output: Path,
+    *,
+    formats: tuple[str, ...],
+    settings: tuple[str, ...],
+    period: str | None,
+    title: str | None,
+    language: str | None,
+    templates: Path | None,
+    quiet: bool,
+) -> int:
+    """Run the audits of CONFIGS, and write one index of them all."""
+    from reportgen.cli import output as printing
+    from reportgen.commands.portfolio import Portfolio
+
+    audits = Portfolio(
+        configs, output, _format_names(formats), settings, period, language=language, templates=templates
+    )
+    if not quiet:
+        for path in audits.house_files:
+            printing.print_line(f"{path}: is no audit, but a file that others extend")
+    statuses = []
+    for number, member in enumerate(audits.members, 1):
+        heading = f"[{number}/{len(audits.members)}] {member.audit.name}"
+        with printing.progress_bar(hidden=quiet) as progress:
+            error = audits.run(member, partial(printing.period_done, quiet=quiet, audit=member.audit.name), progress)
+        interrupts.raise_if_came()
+        if error:
+            message, code = explained(error)
+            printing.print_error(f"{heading}: could not run\n{message}")
+        else:
+            code = _status_of(member.audit.verdict)
+            printing.audit_done(heading, member.audit, quiet=quiet)
+        statuses.append(code)
+    names = audits.publish(title)
+    if not quiet:
+        printing.written(output, names)
+    return max(statuses)
 
 
 @reportgen.command()
@@ -104,7 +156,10 @@ def render(
     """Write the reports of a saved results.json, without the data."""
     from reportgen.cli import output as printing
     from reportgen.commands import pipeline
+    from reportgen.report.assembly import out_of_date
+    from reportgen.results.failure import Failure
     from reportgen.results.folder import config_folder
+    from reportgen.results.storage import FILE_NAME
     from reportgen.saved import read_results, results_file
 
     if stdout and output:
@@ -112,13 +167,17 @@ def render(
     file = results_file(results)
     saved = read_results(file)
     config_at, chosen = config_folder(file.parent), _format_names(formats)
+    failure = Failure.read(file.parent) if file.name == FILE_NAME else None
     if stdout:
-        printing.document(pipeline.render_alone(saved, config_at, chosen, settings))
-        return _status_of(saved.evaluation.verdict)
-    folder = output or file.parent
-    names = pipeline.render(saved.evaluation, config_at, folder, chosen, saved.content, settings)
-    printing.written(folder, names)
-    printing.summary(saved.evaluation, quiet=True)
+        printing.document(pipeline.render_alone(saved, config_at, chosen, settings, failure))
+    else:
+        folder = output or file.parent
+        names = pipeline.render(saved.evaluation, config_at, folder, chosen, saved.content, settings)
+        printing.written(folder, names)
+        printing.summary(saved.evaluation, quiet=True)
+    if failure:
+        printing.print_error(f"{out_of_date(saved.evaluation, failure)}\n{failure.error}")
+        return NOT_A_PASS
     return _status_of(saved.evaluation.verdict)
 
 
@@ -232,4 +291,4 @@ def verify(folder: Path, config_folder: Path | None) -> int:
     if len(found) > _MOST_DIFFERENCES:
         total += f", the first {_MOST_DIFFERENCES} shown"
     print_line(f"{folder}: NOT verified: {total}.")
-    return _NOT_A_PASS
+    return NOT_A_PASS

@@ -22,9 +22,16 @@ class Interrupts:
             signal.signal(signal.SIGINT, self._stop)
         sys.unraisablehook = _repeat_dropped_interrupt
 
+    def raise_if_came(self) -> None:
+        if self.came:
+            raise KeyboardInterrupt
+
     def _stop(self, _number: int, _frame: FrameType | None) -> NoReturn:
         self.came = True
         raise KeyboardInterrupt
+
+
+interrupts = Interrupts()
 
 
 def keep_signals_from_arrow() -> None:

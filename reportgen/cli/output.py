@@ -14,6 +14,7 @@ from reportgen.errors import NoRows, ReportgenError
 from reportgen.i18n.text import counted, printable
 from reportgen.report import terminal
 from reportgen.report.blocks import Block, Items, Text
+from reportgen.report.index import Audit
 from reportgen.report.sections import checks
 from reportgen.report.sections.changes import why_it_moved
 from reportgen.report.sections.data import overview
@@ -46,8 +47,9 @@ def summary(results: Evaluation, *, quiet: bool) -> None:
     show(blocks, details=False)
 
 
-def period_done(period: str, outcome: Evaluation | NoRows, *, quiet: bool) -> None:
+def period_done(period: str, outcome: Evaluation | NoRows, *, quiet: bool, audit: str = "") -> None:
     """Prints a line on one period of a backfill. `quiet` keeps only what is not green."""
+    period = f"{audit} {period}".lstrip()
     if isinstance(outcome, NoRows):
         print(printable(f"{period}: is empty, and was passed over ({str(outcome).splitlines()[0]})"), file=sys.stderr)
     elif not quiet or outcome.guards or outcome.light not in (None, "green"):
@@ -55,6 +57,13 @@ def period_done(period: str, outcome: Evaluation | NoRows, *, quiet: bool) -> No
         if outcome.verdict:
             parts.append(f"{outcome.verdict} ({outcome.light})")
         print_line(f"{period}: {', '.join([*parts, *dict.fromkeys(guard.code for guard in outcome.guards)])}")
+
+
+def audit_done(heading: str, audit: Audit, *, quiet: bool) -> None:
+    """Prints a line on one audit of a portfolio. `quiet` keeps only what is not green."""
+    if audit.reason or not quiet:
+        outcome = f"{audit.verdict} ({audit.light})" if audit.verdict else "no checks"
+        print_line(f"{heading}: {outcome}. {audit.reason or ''}".rstrip())
 
 
 def written(folder: Path, names: Sequence[str]) -> None:
@@ -69,6 +78,10 @@ def show(blocks: Sequence[Block], *, details: bool = True) -> None:
 
 def print_line(text: str) -> None:
     _write(printable(text) + "\n")
+
+
+def print_error(text: str) -> None:
+    print(printable(text), file=sys.stderr)
 
 
 def document(content: bytes) -> None:

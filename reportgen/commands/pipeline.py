@@ -1,5 +1,6 @@
 """The steps of `validate`, `run` and `render`, from a loaded config to results and files."""
 
+import os
 import platform
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
@@ -40,6 +41,7 @@ from reportgen.report.prose import read_texts
 from reportgen.report.sections.findings import CODES
 from reportgen.report.templating import Templates
 from reportgen.results import folder
+from reportgen.results.failure import Failure, remove_mark
 from reportgen.results.folder import locked, signals_held
 from reportgen.results.lookup import definition_of
 from reportgen.results.records import Evaluation, Input, Provenance, SheetRead, SkippedFile
@@ -101,6 +103,7 @@ def run(
         entry = history.adding(archive, results, files[FILE_NAME]) if archive else nullcontext()
         with locked(output), signals_held(), entry:
             folder.publish(output, files, formats.file_patterns(), loaded.document.folder, _renderings(wanted))
+            remove_mark(output)
     return results, list(files)
 
 
@@ -138,6 +141,7 @@ def measure(
         created = schedule.now().strftime("%Y-%m-%dT%H:%M:%SZ")
         provenance = Provenance(created=created, engine=inputs.passes.engine.name, versions=versions(), inputs=[])
         provenance.skipped += _skipped_records(inputs)
+        provenance.parents = {parent.path.as_posix(): parent.sha256 for parent in loaded.document.parents}
         results = Evaluation(config=loaded.config, provenance=provenance)
         results.definitions += [definition_of(metric, plan.task) for metric in plan.metrics]
         chooser = Chooser(loaded, inputs)
@@ -192,9 +196,13 @@ def render(
 
 
 def render_alone(
-    saved: SavedResults, config_folder: Path, chosen: Sequence[str] | None, settings: Sequence[str]
+    saved: SavedResults,
+    config_folder: Path,
+    chosen: Sequence[str] | None,
+    settings: Sequence[str],
+    failure: Failure | None = None,
 ) -> bytes:
-    """The report in one text format, for standard output."""
+    """The report in one text format, for standard output. It opens with the `failure` of a later run."""
     names = list(dict.fromkeys(chosen or ["markdown"]))
     output = formats.FORMATS[formats.checked(names)[0]]
     if len(names) > 1 or not output.is_text:
@@ -205,7 +213,7 @@ def render_alone(
         return saved.content
     with reporting_damage():
         templates = Templates.of(results.config, config_folder)
-        return formats.render(results, names, templates, alone=True, saved=saved.content)[output.file]
+        return formats.render(results, names, templates, alone=True, saved=saved.content, failure=failure)[output.file]
 
 
 @cache  # reading their metadata takes longer than a small evaluation
@@ -239,8 +247,8 @@ def report_names() -> ReportNames:
     return {"formats": list(formats.FORMATS), "sections": list(sections.SECTIONS)}
 
 
-def default_output(loaded: Loaded) -> Path:
-    return Path("outputs", Path(loaded.document.name).stem)
+def default_output(source: ConfigSource) -> Path:
+    return Path("outputs", Path(source).stem if isinstance(source, (str, os.PathLike)) else "config")
 
 
 def _logo(loaded: Loaded) -> str | None:

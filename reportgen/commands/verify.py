@@ -23,6 +23,7 @@ from reportgen.report import formats
 from reportgen.report.prose import read_text
 from reportgen.report.templating import Templates
 from reportgen.results import storage
+from reportgen.results.failure import MARK, Failure
 from reportgen.results.folder import MANIFEST, Manifest, Rendering, config_folder, sha256
 from reportgen.results.matching import EarlierRelease, mismatches
 from reportgen.results.records import ALERTS, Evaluation
@@ -46,11 +47,14 @@ def verify(folder: Path, config_at: Path | None) -> Verification:
     manifest = Manifest.read(folder, formats.file_patterns())
     found = Verification([], [f"{storage.FILE_NAME}: SHA-256 {sha256(saved.content)}"])
     found.remarks += _remarks_on_files(manifest or Manifest(), stored)
+    if failure := Failure.read(folder):
+        found.remarks.append(f"{MARK}: a later run, at {failure.time}, could not run, so this report is out of date")
     if saved.inconsistency:
         found.differences.append(f"{storage.FILE_NAME}: {saved.inconsistency}")
     found.differences += _report_files(folder, manifest, saved, config_at)
     found.differences += _input_files(stored, config_at)
     found.differences += _text_files(stored, config_at)
+    found.differences += _parents(stored, config_at)
     earlier_release = EarlierRelease.of(as_written)
     try:
         fresh = _computed_again(stored, config_at, earlier_release)
@@ -159,6 +163,17 @@ def _text_files(stored: Evaluation, config_at: Path) -> Iterator[str]:
                 yield f"input {text.file}: is no longer the text that the results hold"
         except ReportgenError as error:
             yield _first_line(error)
+
+
+def _parents(stored: Evaluation, config_at: Path) -> Iterator[str]:
+    for name, then in stored.provenance.parents.items():
+        try:
+            now = sha256((config_at / name).read_bytes())
+        except OSError as error:
+            yield f"parent config {name}: cannot be read: {error.strerror}"
+            continue
+        if now != then:
+            yield f"parent config {name}: has changed. Its SHA-256 was {then}, is {now}"
 
 
 def _computed_again(stored: Evaluation, config_at: Path, earlier_release: EarlierRelease | None) -> Evaluation:

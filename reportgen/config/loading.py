@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
@@ -12,11 +12,11 @@ from typing import Any, NamedTuple, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from reportgen.config import rules, schedule, variables
+from reportgen.config import inheritance, rules, schedule, variables
 from reportgen.config.fields import OWN_METRICS, ReportNames, Settings
 from reportgen.config.metric_rules import headline_problems, unknown_names
 from reportgen.config.schema import Config
-from reportgen.config.yaml import Document, KeyPath, Problem, open_choices
+from reportgen.config.yaml import Document, Inapplicable, KeyPath, Problem, open_choices
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import counted, did_you_mean, nearest, number_text, one_of, quote, quoted
 
@@ -82,16 +82,7 @@ def load(
     and sections are not checked. `finding_codes` are those that `accept` may name. `period` replaces
     `history.period`.
     """
-    if isinstance(source, Mapping):
-        document = Document.of_mapping(source, Path())
-    elif isinstance(source, (str, os.PathLike)):
-        document = Document.of_file(Path(source))
-    else:
-        raise ReportgenError(f"the config must be a path or a mapping, not a {type(source).__name__}")
-    if not isinstance(document.tree, dict):
-        raise ReportgenError(f"{document.name}: a config is a mapping with the keys label, datasets and models")
-    for setting in settings:
-        document.set(setting, _shorthand_at)
+    document = read_document(source, settings)
     if undecided := list(open_choices(document.tree)):
         raise ReportgenError(_problem_text(document, undecided))
     frames = list(frames)
@@ -100,22 +91,53 @@ def load(
         _set_period(document, period)
     validated = _validate_for_period(document.tree, report_names)
     problems += validated.problems
-    problems += rules.problems(validated.config, validated.broken_keys, set(frames))
+    config, between_keys = _checked(
+        validated.config, document, lambda config: rules.problems(config, validated.broken_keys, set(frames))
+    )
+    problems += between_keys
     for code in validated.config.accept:
         problems += unknown_names(("accept", code), "finding", [code], finding_codes)
     if problems:
         raise ReportgenError(_problem_text(document, problems))
-    loaded = Loaded(validated.config, document)
+    loaded = Loaded(config, document)
     refuse_idle_keys(loaded)
     return loaded
 
 
+def read_document(source: ConfigSource, settings: Sequence[str] = ()) -> Document:
+    """A config with the keys that it inherits and its `--set` settings, before it is checked."""
+    if isinstance(source, Mapping):
+        document = Document.of_mapping(source, Path())
+    elif isinstance(source, (str, os.PathLike)):
+        document = Document.of_file(Path(source))
+    else:
+        raise ReportgenError(f"the config must be a path or a mapping, not a {type(source).__name__}")
+    if not isinstance(document.tree, dict):
+        raise ReportgenError(f"{document.name}: a config is a mapping with the keys label, datasets and models")
+    of_parent = [setting for setting in settings if setting.startswith(f"{inheritance.EXTENDS}=")]
+    for setting in of_parent:
+        document.set(setting, _shorthand_at)
+    if parents := inheritance.read_parents(document):
+        for file in (document, *parents):  # now, while each key is still where it was written
+            if file.problems:
+                raise ReportgenError(_problem_text(file, file.problems))
+        inheritance.inherit(document, parents)
+    for setting in settings:
+        if setting not in of_parent:
+            document.set(setting, _shorthand_at)
+    return document
+
+
 def refuse_idle_keys(loaded: Loaded, classes: list[str] | None = None) -> None:
-    """Refuses keys without effect. It is called again once the data has shown its models and its `classes`."""
+    """Refuses keys without effect. It is called again once the data has shown its models and its `classes`.
+
+    An inherited key is let be, since it may be meant for other audits.
+    """
     written = config = loaded.config
     if config.models_from:
         config = rules.with_models(config, config.models_from.names or [rules.ANY_MODEL])
     problems = [(rules.as_written(path, written), text) for path, text in rules.idle_key_problems(config, classes)]
+    problems = [problem for problem in problems if not loaded.document.is_inherited(*problem[0])]
     if problems and not loaded.is_stored:
         raise ReportgenError(_problem_text(loaded.document, problems))
 
@@ -141,10 +163,26 @@ def with_report_settings(config: Config, folder: Path, settings: Sequence[str], 
 
 def with_models(loaded: Loaded, names: list[str]) -> Loaded:
     """Adds the models that `models_from` found in the data, and applies the rules that had to wait for them."""
-    config = loaded.config
-    if problems := rules.problems_with_models(config, names, broken=set(), frames=set(config.datasets)):
+    config, problems = _checked(
+        loaded.config,
+        loaded.document,
+        lambda config: rules.problems_with_models(config, names, broken=set(), frames=set(config.datasets)),
+    )
+    if problems:
         raise ReportgenError(_problem_text(loaded.document, problems))
     return replace(loaded, config=rules.with_models(config, names))
+
+
+def _checked(
+    config: Config, document: Document, find: Callable[[Config], list[Problem]]
+) -> tuple[Config, list[Problem]]:
+    """The config without the inherited keys that are meant for other kinds of audit, and the problems that remain."""
+    problems = find(config)
+    keys = [str(path[0]) for path, text in problems if isinstance(text, Inapplicable) and document.is_inherited(*path)]
+    if not keys:
+        return config, problems
+    config = config.model_copy(update={key: Config.model_fields[key].get_default() for key in keys})
+    return config, find(config)
 
 
 def _shorthand_at(path: KeyPath) -> str | None:
@@ -176,9 +214,9 @@ def _settings_in(annotation: Any) -> type[Settings] | None:
 
 
 def _problem_text(document: Document, problems: list[Problem]) -> str:
-    def line_of(problem: Problem) -> int:
-        line = document.place(*problem[0]).rpartition(":")[2]
-        return int(line) if line.isdecimal() else 0
+    def line_of(problem: Problem) -> tuple[str, int]:
+        file, _, line = document.place(*problem[0]).rpartition(":")
+        return (file, int(line)) if line.isdecimal() else ("", 0)
 
     lines = []
     for path, message in sorted(dict.fromkeys(problems), key=line_of):

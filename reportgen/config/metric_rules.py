@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from reportgen.config import scope
 from reportgen.config.fields import ARGMAX, EQUALIZED_ODDS, PREDICTION
 from reportgen.config.schema import Check, CheckBounds, Config, Threshold
-from reportgen.config.yaml import KeyPath, Problem
+from reportgen.config.yaml import Inapplicable, KeyPath, Problem
 from reportgen.i18n.text import listing, number_text, one_of, quote
 from reportgen.metrics.confusion import CaseMetric, PointMetric
 from reportgen.metrics.formulas import Formula
@@ -36,7 +36,7 @@ def threshold_problems(config: Config) -> Iterator[Problem]:
     if not config.task.has_thresholds:
         for key in ("thresholds", "costs"):
             if getattr(config, key):
-                yield (key,), "apply to a binary task only, or to each tag of a multilabel one"
+                yield (key,), Inapplicable("apply to a binary task only, or to each tag of a multilabel one")
         return
     sharing = [name for name, model in config.models.items() if model.thresholds is None and config.is_scored(name)]
     yield from _threshold_list_problems(("thresholds",), config.thresholds or [], sharing, config)
@@ -98,11 +98,14 @@ def rate_and_cost_problems(config: Config) -> Iterator[Problem]:
     for key in ("max_fpr", "prevalences"):
         yield from repeated_names((key,), "rate", map(number_text, getattr(config, key)))
     if config.max_fpr and config.models and not any(map(config.is_scored, config.models)):
-        yield ("max_fpr",), "needs a model with scores. Predicted classes have one false positive rate only"
+        yield (
+            ("max_fpr",),
+            Inapplicable("needs a model with scores. Predicted classes have one false positive rate only"),
+        )
     if config.prevalences and not config.binary:
-        yield ("prevalences",), f"apply to a binary task only, not to a {config.task.name} one"
+        yield ("prevalences",), Inapplicable(f"apply to a binary task only, not to a {config.task.name} one")
     elif config.prevalences and config.models and not any(map(config.points_of, config.models)):
-        yield ("prevalences",), "need an operating point. Give the models `thresholds`"
+        yield ("prevalences",), Inapplicable("need an operating point. Give the models `thresholds`")
     if config.costs and config.costs.columns and config.multilabel is not None:
         yield ("costs",), "can come from a column in a binary task only. A multilabel one takes two numbers"
 

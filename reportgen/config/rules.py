@@ -38,7 +38,7 @@ from reportgen.config.schema import (
     is_date_range,
     range_end,
 )
-from reportgen.config.yaml import KeyPath, Problem
+from reportgen.config.yaml import Inapplicable, KeyPath, Problem
 from reportgen.i18n.text import Names, are_evenly_spaced, is_number, normalize, one_of, quote, quoted
 
 ANY_MODEL = "(each)"  # stands in for the models until the data shows them
@@ -494,7 +494,10 @@ def _search_problems(config: Config) -> Iterator[Problem]:
     if config.find_slices in (["true"], ["false"]):
         yield ("find_slices",), "must be a list of columns, or `auto`. For no search, remove the key"
     if config.find_slices and config.models and not any(map(config.points_of, config.models)):
-        yield ("find_slices",), "searches the errors at an operating point, and no model has one. Add `thresholds`"
+        yield (
+            ("find_slices",),
+            Inapplicable("searches the errors at an operating point, and no model has one. Add `thresholds`"),
+        )
 
 
 def _reference_problems(config: Config) -> Iterator[Problem]:

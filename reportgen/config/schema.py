@@ -413,6 +413,8 @@ class Config(Settings):
 
     model_config = ConfigDict(title="reportgen config")
 
+    # Loading merges the parent in and takes this key out, so results hold the resolved config.
+    extends: Location | None = Field(None, exclude=True, description="A config whose keys this one inherits.")
     name: Name | None = Field(
         None, description="Of the audit, in its history and in a portfolio. Default: the config file's stem."
     )
@@ -703,7 +705,7 @@ def json_schema() -> dict[str, Any]:
     """The JSON Schema of a config, for editors."""
     schema = Config.model_json_schema(by_alias=True)
     required = {"required": ["datasets"], "anyOf": [{"required": ["models"]}, {"required": ["models_from"]}]}
-    return {"$schema": DIALECT, **schema, **required}
+    return {"$schema": DIALECT, **schema, "if": {"required": ["extends"]}, "else": required}
 
 
 def with_report_names(schema: dict[str, Any], names: ReportNames) -> dict[str, Any]:

@@ -35,6 +35,19 @@ MARK = "CHOOSE"
 _LONGEST_OPTION = 200
 
 
+class Inapplicable(str):
+    """The problem of a top-level key that is meant for another kind of task or model. If inherited, it is left out."""
+
+
+@dataclass(frozen=True)
+class Parent:
+    """A file that a config extends."""
+
+    name: str  # as in messages
+    path: Path  # from the config's folder
+    sha256: str
+
+
 @dataclass
 class Document:
     """A config before it is validated: its tree, and where each key was written."""
@@ -45,6 +58,7 @@ class Document:
     places: dict[KeyPath, str] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     stem: str | None = None  # of its file
+    parents: list[Parent] = field(default_factory=list)
     _nodes: int = 0
 
     @classmethod
@@ -74,6 +88,10 @@ class Document:
             if path[:length] in self.places:
                 return self.places[path[:length]]
         return self.name
+
+    def is_inherited(self, *path: str | int) -> bool:
+        file = self.place(*path).rpartition(":")[0]
+        return any(parent.name == file for parent in self.parents)
 
     def set(self, setting: str, shorthand_at: Callable[[KeyPath], str | None]) -> None:
         """Apply `dotted.key=value`. `shorthand_at` gives the key that a lone value at a path stands for."""

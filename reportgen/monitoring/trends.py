@@ -36,6 +36,7 @@ from reportgen.monitoring.metric_changes import (
 )
 from reportgen.results.lookup import title_in_sentence
 from reportgen.results.records import (
+    Address,
     Evaluation,
     Finding,
     History,
@@ -86,7 +87,9 @@ def add_history(results: Evaluation, plan: Plan, past: Past) -> RunComparison | 
     comparisons = [RunComparison(run, results) for run in past.runs]
     results.findings += list(against_history(results, past, comparisons))
     headlines = headline_records(results)
-    history.trends += [_trend(record, comparisons) for record in headlines]
+    deciding = {Address(r.dataset, r.model, r.metric, r.operating_point, average=r.average) for r in results.ranking}
+    followed = [record for record in results.metrics if is_headline(record, results) or record.address in deciding]
+    history.trends += [_trend(record, comparisons) for record in followed]
     previous = comparisons[-1]
     checked = checked_against("previous", results, plan)
     history.changes += previous.changes(r for r in results.metrics if is_headline(r, results) or r.address in checked)

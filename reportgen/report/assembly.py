@@ -30,6 +30,7 @@ from reportgen.report.blocks import (
     Prose,
     Report,
     Section,
+    Text,
     walk,
     without_empty,
 )
@@ -40,6 +41,7 @@ from reportgen.report.sections import SECTIONS, checks, confusion, curves, summa
 from reportgen.report.templating import Templates
 from reportgen.report.view import View
 from reportgen.results import storage
+from reportgen.results.failure import Failure
 from reportgen.results.records import DatasetSummary, Definition, Evaluation, Wording
 from reportgen.results.storage import nested_records, text_fields
 
@@ -59,10 +61,17 @@ class RenderContext:
     """What the formats are made from. Those of one run share it, so each part is made at most once."""
 
     def __init__(
-        self, results: Evaluation, templates: Templates, *, alone: bool = False, saved: bytes | None = None
+        self,
+        results: Evaluation,
+        templates: Templates,
+        *,
+        alone: bool = False,
+        saved: bytes | None = None,
+        failure: Failure | None = None,
     ) -> None:
         self._saved = saved  # the file that the results were read from
         self.alone = alone  # the file will have no others beside it
+        self.failure = failure  # of a later run, which makes these results out of date
         self.results = results
         self.painter = Painter(results)
         self._templates = templates
@@ -94,20 +103,20 @@ class RenderContext:
 
     @cached_property
     def view(self) -> View:
-        view = View(_translated_results(self.results))
+        view = View(translated_results(self.results))
         view.digest = hashlib.sha256(self.stored).hexdigest()
         return view
 
     @cached_property
     def report(self) -> Report:
         """The report with the sections that the config asks for."""
-        return _assemble(self.view, self.painter)
+        return self._with_failure(_assemble(self.view, self.painter))
 
     def report_of(self, sections: Sequence[str]) -> Report:
         """A report with `sections` and the user's own sections."""
         view = copy.copy(self.view)
         view.sections = _with_own_sections(sections, self.view.sections or ())
-        return _assemble(view, self.painter)
+        return self._with_failure(_assemble(view, self.painter))
 
     @cached_property
     def figures(self) -> list[Figure]:
@@ -129,8 +138,24 @@ class RenderContext:
             context["results"] = self.plain
         return self._templates.fill(template, self.painter, **context)
 
+    def _with_failure(self, report: Report) -> Report:
+        if self.failure:
+            blocks: list[Block] = [Text(out_of_date(self.results, self.failure), "lead"), Text(self.failure.error)]
+            report.sections.insert(0, Section("run-failed", gettext("Could not run"), blocks))
+        return report
 
-def _translated_results(results: Evaluation) -> Evaluation:
+
+def out_of_date(results: Evaluation, failure: Failure) -> str:
+    """The notice that `results` are from before a run that failed."""
+    return gettext(
+        "The latest run, at {time}, could not run. This is the earlier report of {created}, and its verdict is out of"
+        " date.",
+        time=failure.time,
+        created=results.provenance.created,
+    )
+
+
+def translated_results(results: Evaluation) -> Evaluation:
     """The results with their findings, reasons and definitions worded again in the current language."""
     if current_language() == ENGLISH:
         return results

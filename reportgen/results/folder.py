@@ -94,7 +94,7 @@ def publish(
         # Results that are rendered again in place may be the only copy, so they are not touched.
         if keep_same_run and _holds(folder, hashes[FILE_NAME]):
             spared.add(FILE_NAME)
-        new = Manifest(complete=True, config_folder=_relative(config_at, folder), files=kept | hashes)
+        new = Manifest(complete=True, config_folder=relative_path(config_at, folder), files=kept | hashes)
         new.renderings = {name: how for name, how in old.renderings.items() if name in kept} | dict(renderings)
         unfinished = Manifest(complete=False, config_folder=new.config_folder, files=old.files | hashes)
         coming = {name: content for name, content in files.items() if name not in spared}
@@ -185,7 +185,8 @@ def _holds(folder: Path, results_hash: str) -> bool:
     return (folder / FILE_NAME).is_file() and sha256((folder / FILE_NAME).read_bytes()) == results_hash
 
 
-def _relative(target: Path, start: Path) -> str:
+def relative_path(target: Path, start: Path) -> str:
+    """The way from the folder `start` to `target`, as JSON can hold it."""
     try:
         path = Path(os.path.relpath(target.resolve(), start.resolve()))
     except ValueError:  # on another drive

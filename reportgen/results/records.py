@@ -638,6 +638,7 @@ class Provenance:
     versions: dict[str, str]
     inputs: list[Input]
     skipped: list[SkippedFile] = field(default_factory=list)
+    parents: dict[str, str] = field(default_factory=dict)  # the SHA-256 of each file that the config extends
 
 
 @dataclass(slots=True, kw_only=True)

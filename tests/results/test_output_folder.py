@@ -14,6 +14,7 @@ import pytest
 from support import CLEAN, COMMAND, require
 
 from reportgen.errors import ReportgenError
+from reportgen.results.failure import MARK
 from reportgen.results.folder import locked, publish, write_whole
 
 # Runs the command line on `arguments`, and kills it once it has made `left` changes inside the output folder.
@@ -75,7 +76,9 @@ def test_a_refusal_leaves_the_earlier_report_untouched(project):
     before = contents(project.out)
     project.write("data.csv", CLEAN + "1,oops\n")
     assert project.run().status == 2
-    assert contents(project.out) == before
+    after = contents(project.out)
+    assert after.pop(MARK)
+    assert after == before
 
 
 def test_an_input_is_never_overwritten(project):
@@ -141,6 +144,7 @@ def test_a_full_disk_leaves_the_earlier_report(project):
     )
     assert "status 2" in done.stdout
     assert "No space left on device" in done.stderr
+    (project.folder / "after" / MARK).unlink()
     assert "results.json" in contents(project.folder / "after")
     assert contents(project.folder / "after") == contents(project.folder / "before")
     assert not (project.folder / "after/.reportgen.staging").exists()
@@ -170,6 +174,7 @@ def test_a_file_that_is_open_on_windows_leaves_the_earlier_report_and_history(pr
             windows.setattr(os, function, as_on_windows(getattr(os, function)))
         outcome = project.run()
     assert (outcome.status, name in outcome.err) == (2, True)
+    (project.out / MARK).unlink()
     assert everything(project.folder) == before
     assert project.run().status == 0
 

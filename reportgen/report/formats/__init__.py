@@ -14,6 +14,7 @@ from reportgen.report.assembly import RenderContext
 from reportgen.report.fonts import fonts_digest
 from reportgen.report.formats import pages, pdf, records, xlsx
 from reportgen.report.templating import Templates
+from reportgen.results.failure import Failure
 from reportgen.results.records import Evaluation
 
 ALWAYS_WRITTEN = "json"
@@ -73,13 +74,19 @@ FORMATS = {output.name: output for output in _FORMATS}
 
 
 def render(
-    results: Evaluation, names: Sequence[str], templates: Templates, *, alone: bool = False, saved: bytes | None = None
+    results: Evaluation,
+    names: Sequence[str],
+    templates: Templates,
+    *,
+    alone: bool = False,
+    saved: bytes | None = None,
+    failure: Failure | None = None,
 ) -> Files:
     """The files of the formats `names`, by their paths. With `alone`, only each format's main file is made.
 
-    `saved` is the file that the results were read from.
+    `saved` is the file that the results were read from, and `failure` that of a later run.
     """
-    context = RenderContext(results, templates, alone=alone, saved=saved)
+    context = RenderContext(results, templates, alone=alone, saved=saved, failure=failure)
     files: Files = {}
     with use_language(results.config.report.language):
         for name in names:

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from reportgen.i18n.text import printable
 from reportgen.i18n.translation import gettext
-from reportgen.report.assembly import RenderContext, made_distinct
+from reportgen.report.assembly import RenderContext, made_distinct, out_of_date
 from reportgen.report.blocks import unmarked
 from reportgen.report.escaping import with_controls_escaped
 from reportgen.report.sections import findings
@@ -86,6 +86,9 @@ def write_junit(context: RenderContext) -> bytes:
     ]
     if context.results.verdict not in (None, "pass"):
         cases += _cases_of_the_run(view)
+    if failure := context.failure:
+        message = f"{out_of_date(context.results, failure)} {failure.error}"
+        cases.insert(0, {"name": "latest run", "group": "reportgen", "element": "error", "message": message})
     created = context.results.provenance.created
     return context.fill("junit/junit.xml.j2", title=view.config.title, created=created, cases=cases)
 

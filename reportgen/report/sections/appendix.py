@@ -183,6 +183,9 @@ def provenance_section(view: View) -> Iterator[Block]:
         gettext("Inputs"), [gettext("Input"), "SHA-256"], [_input_row(item) for item in source.inputs]
     )
     yield inputs if len(source.inputs) <= _INPUTS_IN_VIEW else Collapsible(gettext("Inputs"), [inputs])
+    if source.parents:
+        parents = [[Cell(name), Cell(digest)] for name, digest in source.parents.items()]
+        yield _capped_table(gettext("Files that the config extends"), [gettext("File"), "SHA-256"], parents)
     if source.skipped:
         skipped = [[Cell(file.name, file.dataset), Cell(gettext(_WHY_SKIPPED[file.reason]))] for file in source.skipped]
         yield _capped_table(gettext("Files passed over"), [gettext("File"), gettext("Why")], skipped)

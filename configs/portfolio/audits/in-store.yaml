@@ -1,0 +1,4 @@
+extends: ../house.yaml
+title: Fraud at the till
+datasets:
+  payments: {where: {channel: in store}}

@@ -1,0 +1,187 @@
+"""Many audits in one process, each into a folder of its own, and the index of them all."""
+
+import json
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from reportgen import limits
+from reportgen.commands import backfill
+from reportgen.config import loading, schedule, variables
+from reportgen.config.loading import Loaded
+from reportgen.engine.backends import Progress
+from reportgen.errors import ReportgenError, error_text
+from reportgen.i18n.language import ENGLISH, languages
+from reportgen.i18n.text import one_of, quote
+from reportgen.report import formats, index
+from reportgen.report.templating import Templates
+from reportgen.results.failure import marking_failure
+from reportgen.results.folder import locked, relative_path, signals_held, write_whole
+from reportgen.results.storage import FILE_NAME
+
+# A name becomes a folder, which must mean the same on every system.
+_FOLDER_NAME = re.compile(r'[^./\\:*?"<>|\x00-\x1f\ud800-\udfff][^/\\:*?"<>|\x00-\x1f\ud800-\udfff]*(?<![. ])')
+_LONGEST_NAME = 200  # bytes
+_LINKED_FILES = ("report.html", "report.md", "report.pdf", "report.xlsx", FILE_NAME)  # the first that is there
+
+
+@dataclass
+class Member:
+    """A config of a portfolio, and what has come of it."""
+
+    path: Path
+    audit: index.Audit
+    periods: list[Loaded] = field(default_factory=list)  # the config for each; none if it was refused
+    refusal: Exception | None = None
+    folder: Path | None = None  # none if its name is unknown, or cannot be a folder's
+
+    @property
+    def loaded(self) -> Loaded | None:
+        return self.periods[-1] if self.periods else None
+
+
+class Portfolio:
+    """Reads all configs at once, so that two of one name are refused before any runs."""
+
+    def __init__(
+        self,
+        configs: Sequence[Path],
+        site: Path,
+        chosen: Sequence[str] | None,
+        settings: Sequence[str],
+        period: str | None,
+        *,
+        language: str | None = None,
+        templates: Path | None = None,
+    ) -> None:
+        if len(configs) > limits.AUDITS:
+            raise ReportgenError(f"{len(configs):,} configs are more than the limit of {limits.AUDITS:,}")
+        if language and language not in languages():
+            raise ReportgenError(f"--language: there is no language {quote(language)}.{one_of(language, languages())}")
+        self.site, self._settings, self._period = site, settings, period
+        self._formats = formats.checked(chosen) if chosen else None
+        self._created = schedule.now().strftime("%Y-%m-%dT%H:%M:%SZ")
+        self._earlier_names = _names_in_index(site)
+        members = [self._member(path) for path in configs]
+        self.house_files = _house_files(members, settings)
+        self.members = [member for member in members if member.path not in self.house_files]
+        _refuse_repeated_names(self.members)
+        sound = [member.loaded for member in self.members if member.loaded]
+        spoken = {loaded.config.report.language for loaded in sound}
+        self._language = language or (spoken.pop() if len(spoken) == 1 else ENGLISH)
+        self._templates = Templates(templates or _shared_templates(sound))
+
+    def run(self, member: Member, listener: backfill.Listener, progress: Progress | None) -> Exception | None:
+        """Runs one audit, and gives the error that it met, if any, so that the others can go on."""
+        audit, failed = member.audit, member.refusal
+        try:
+            if member.folder:
+                with marking_failure(member.folder):
+                    if member.refusal:
+                        raise member.refusal
+                    results, _ = backfill.run(member.periods, member.folder, self._formats, listener, progress=progress)
+                audit.describe(results, self._language)
+        except Exception as error:
+            failed = error
+        if failed:
+            audit.verdict, audit.light, audit.error = None, "red", error_text(failed)
+            audit.period = member.loaded.config.period if member.loaded else None
+        if member.folder:
+            written = (name for name in _LINKED_FILES if (member.folder / name).is_file())
+            audit.report = next((f"{audit.name}/{name}" for name in written), None)
+        return failed
+
+    def publish(self, title: str | None) -> list[str]:
+        """Writes the index, and gives the names of its files."""
+        audits = [member.audit for member in self.members]
+        try:
+            return self._write(index.as_pages(audits, self._created, title, self._language, self._templates))
+        except ReportgenError:
+            # A template of the user's that fails must not leave the earlier lights standing.
+            self._write(index.as_pages(audits, self._created, title, self._language, Templates()))
+            raise
+
+    def _write(self, pages: dict[str, bytes]) -> list[str]:
+        files = pages | {index.INDEX_JSON: index.as_json([member.audit for member in self.members], self._created)}
+        with locked(self.site), signals_held():
+            for name, content in files.items():
+                write_whole(self.site / name, content)
+        return list(files)
+
+    def _member(self, path: Path) -> Member:
+        member = Member(path, index.Audit(name=str(path), config=relative_path(path, self.site)))
+        try:
+            member.periods = backfill.load_periods(path, self._settings, period=self._period)
+            name = member.periods[-1].name
+        except Exception as error:
+            member.refusal = error
+            name = _written_name(path, self._settings) or self._earlier_names.get(member.audit.config)
+        if name is None:
+            return member
+        member.audit.name = name
+        is_index = name.casefold() in (*index.PAGES, index.INDEX_JSON)
+        if _FOLDER_NAME.fullmatch(name) and len(name.encode()) <= _LONGEST_NAME and not is_index:
+            member.folder = self.site / name
+        else:
+            member.refusal = ReportgenError(
+                f"{path}: the name {quote(name)} cannot be a folder's\n"
+                '  Give the audit a short `name` without / \\ : * ? " < > |, and without a dot at either end.'
+            )
+        return member
+
+
+def _written_name(path: Path, settings: Sequence[str]) -> str | None:
+    """The name of a config that was refused, or None if not even that can be read."""
+    try:
+        document = loading.read_document(path, settings)
+    except ReportgenError:
+        return None
+    tree, problems = variables.expanded({"name": document.tree.get("name")}, {})
+    name = tree["name"] or document.stem
+    return name if isinstance(name, str) and not problems else None
+
+
+def _names_in_index(site: Path) -> dict[str, str]:
+    """By config, the names in the earlier index. They lead to the report of a config that can no longer be read."""
+    try:
+        audits = json.loads((site / index.INDEX_JSON).read_bytes())["audits"]
+        return {audit["config"]: str(audit["name"]) for audit in audits if audit["report"]}
+    except (OSError, ValueError, LookupError, TypeError):
+        return {}
+
+
+def _house_files(members: Sequence[Member], settings: Sequence[str]) -> list[Path]:
+    """The files that another one extends and that are no audits themselves. A pattern such as *.yaml lists them too."""
+    extended, incomplete = set(), []
+    for member in members:
+        with suppress(ReportgenError):
+            document = member.loaded.document if member.loaded else loading.read_document(member.path, settings)
+            extended |= {Path(parent.name).resolve() for parent in document.parents}
+            keys = document.tree.keys()
+            if "datasets" not in keys or keys.isdisjoint({"models", "models_from"}):
+                incomplete.append(member.path)
+    return [path for path in incomplete if path.resolve() in extended]
+
+
+def _refuse_repeated_names(members: Sequence[Member]) -> None:
+    """Letter case is ignored, as it is by some file systems."""
+    first: dict[str, Member] = {}
+    problems = []
+    for member in members:
+        other = first.setdefault(member.audit.name.casefold(), member)
+        if other is not member:
+            problems.append(f"{other.path} and {member.path}: both audits are named {quote(member.audit.name)}")
+    if problems:
+        raise ReportgenError("\n".join([*problems, "  Give each its own `name`. No audit was run."]))
+
+
+def _shared_templates(configs: Sequence[Loaded]) -> Path | None:
+    """The template folder of the audits, if they all have the same one and it holds a template of the index."""
+    folders = set()
+    for loaded in configs:
+        own = loaded.config.report.templates
+        folders.add(loaded.path(own).resolve() if own else None)
+    folder = folders.pop() if len(folders) == 1 else None
+    return folder if folder and any((folder / name).is_file() for name in index.PAGES.values()) else None
