@@ -35,6 +35,7 @@ class Member:
     audit: index.Audit
     periods: list[Loaded] = field(default_factory=list)  # the config for each; none if it was refused
     refusal: Exception | None = None
+    is_named: bool = False  # or else its path stands in the index
     folder: Path | None = None  # none if its name is unknown, or cannot be a folder's
 
     @property
@@ -63,10 +64,10 @@ class Portfolio:
         self.site, self._settings, self._period = site, settings, period
         self._formats = formats.checked(chosen) if chosen else None
         self._created = schedule.now().strftime("%Y-%m-%dT%H:%M:%SZ")
-        self._earlier_names = _names_in_index(site)
         members = [self._member(path) for path in configs]
         self.house_files = _house_files(members, settings)
         self.members = [member for member in members if member.path not in self.house_files]
+        self._guess_missing_names()
         _refuse_repeated_names(self.members)
         sound = [member.loaded for member in self.members if member.loaded]
         spoken = {loaded.config.report.language for loaded in sound}
@@ -117,19 +118,30 @@ class Portfolio:
             name = member.periods[-1].name
         except Exception as error:
             member.refusal = error
-            name = _written_name(path, self._settings) or self._earlier_names.get(member.audit.config)
-        if name is None:
-            return member
-        member.audit.name = name
+            name = _written_name(path, self._settings)
+        if name:
+            self._name(member, name)
+        return member
+
+    def _guess_missing_names(self) -> None:
+        """Names each config that cannot be read as the earlier index did, or else by its stem, if that name is free."""
+        earlier, taken = _names_in_index(self.site), {member.audit.name.casefold() for member in self.members}
+        for member in self.members:
+            name = earlier.get(member.audit.config, member.path.stem)
+            if not member.is_named and name.casefold() not in taken:
+                self._name(member, name)
+                taken.add(name.casefold())
+
+    def _name(self, member: Member, name: str) -> None:
+        member.audit.name, member.is_named = name, True
         is_index = name.casefold() in (*index.PAGES, index.INDEX_JSON)
         if _FOLDER_NAME.fullmatch(name) and len(name.encode()) <= _LONGEST_NAME and not is_index:
             member.folder = self.site / name
-        else:
+        elif not member.refusal:
             member.refusal = ReportgenError(
-                f"{path}: the name {quote(name)} cannot be a folder's\n"
+                f"{member.path}: the name {quote(name)} cannot be a folder's\n"
                 '  Give the audit a short `name` without / \\ : * ? " < > |, and without a dot at either end.'
             )
-        return member
 
 
 def _written_name(path: Path, settings: Sequence[str]) -> str | None:

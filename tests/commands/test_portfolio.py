@@ -101,6 +101,18 @@ def test_the_earlier_verdict_of_a_broken_config_is_not_shown_as_new(project, bro
     assert not (project.out / "fraud" / MARK).exists()
 
 
+def test_a_config_that_cannot_be_read_goes_by_its_stem_unless_that_is_another_audit_s_name(project):
+    project.write("a.yaml", "label: [")
+    project.write("b.yaml", "label: [")
+    assert portfolio(project, "a.yaml", "b.yaml", *audits(project, c=GREEN | {"name": "b"})).status == 2
+    assert {name: audit["verdict"] for name, audit in listed(project).items()} == {
+        "a": None,
+        "b.yaml": None,
+        "b": "pass",
+    }
+    assert not (project.out / "b" / MARK).exists()
+
+
 def test_the_house_file_among_the_configs_is_passed_over(project):
     assert portfolio(project, *audits(project, a=GREEN), "house.yaml").status == 0
     assert list(listed(project)) == ["a"]
