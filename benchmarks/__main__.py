@@ -10,6 +10,7 @@ from benchmarks import (
     clusters,
     coverage,
     folds,
+    guards,
     jobs,
     ranking,
     search,
@@ -44,6 +45,7 @@ BENCHMARKS = {
     "search": search.rates,
     "search-speed": search.speed,
     "alarms": alarms.false_alarms,
+    "guards": guards.false_alarms,
     "changes": changes.false_alarms,
     "change-power": changes.power,
 }
