@@ -24,7 +24,7 @@ def entries(project):
 
 def test_three_months_with_a_pass_a_regression_and_a_retry(project):
     status, found = audit(project, JANUARY, "--format", "markdown")
-    assert (status, found["checks"][0]["status"]) == (0, "skipped")
+    assert (status, found["checks"][0]["status"]) == (1, "skipped")
     reason = found["checks"][0]["reason"]
     assert found.coded(reason).code == "first_run"
     assert reason in (project.out / "report.md").read_text().split("## Checks")[0]
@@ -192,7 +192,7 @@ def test_scores_in_other_units_are_a_new_run(project):
     check = {"metric": "recall", "versus": "previous", "min": -0.05}
     settings = {"models": {"m": {"score": "s", "scale": "raw", "thresholds": 0.5}}, "checks": check}
     months = JANUARY.assign(s=JANUARY.s / 2), FEBRUARY, FEBRUARY.assign(s=FEBRUARY.s * 0.6)
-    assert [audit(project, month, **settings)[0] for month in months] == [0, 0, 1]
+    assert [audit(project, month, **settings)[0] for month in months] == [1, 0, 1]
 
 
 def test_a_fixed_dataset_beside_a_monthly_one_is_no_retry(project):
@@ -295,7 +295,7 @@ def test_a_renamed_entry_keeps_its_place(project, monkeypatch, renamed, name):
 
 def test_other_files_are_no_entries_but_a_renamed_damaged_one_is(project):
     project.write("history/notes.json", '{"owner": "risk"}')
-    assert audit(project, JANUARY)[0] == 0
+    assert audit(project, JANUARY)[1]["history"]["doubt"] is None
     project.write("history/february.json", entries(project)[0].read_text()[:500])
     assert audit(project, FEBRUARY)[1]["verdict"] == "inconclusive"
 
@@ -320,7 +320,7 @@ def test_a_run_that_cannot_write_its_entry_leaves_the_earlier_report(project):
 
 def test_the_history_may_share_the_report_s_folder(project):
     statuses = [audit(project, month, history="out")[0] for month in (JANUARY, FEBRUARY, MARCH)]
-    assert (statuses, len(project.results()["history"]["runs"])) == ([0, 0, 1], 3)
+    assert (statuses, len(project.results()["history"]["runs"])) == ([1, 0, 1], 3)
 
 
 @pytest.mark.parametrize(
