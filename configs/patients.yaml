@@ -8,3 +8,4 @@ datasets:
 models:
   current: {score: current}
   retrained: {score: retrained}
+baseline: current

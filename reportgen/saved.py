@@ -152,8 +152,6 @@ def _upgrade(results: Evaluation, *, is_decided: bool) -> str | None:
         _add_slicings_of_checks(results)
         results.stops = list(results.sweeps)  # its sliders moved along the sweeps
     _add_definitions(results)
-    if results.light is None:  # up to release 1.2
-        add_lights(results)
     if inconsistency := _first_inconsistency(results):
         return inconsistency
     if not (is_decided and results.decisions):  # releases up to 1.2
@@ -162,6 +160,8 @@ def _upgrade(results: Evaluation, *, is_decided: bool) -> str | None:
         except _SIGNS_OF_DAMAGE as error:
             return _damage_text(error)
         results.messages += wordings(results)  # of the new findings; stored ones are plain text by now
+    if results.light is None:  # up to release 1.2
+        add_lights(results)
     return None
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from reportgen.analysis.operating_points import ChosenThresholds
-from reportgen.analysis.roles import role_findings
+from reportgen.analysis.roles import excuse_perfect_fits, role_findings
 from reportgen.config.fields import ARGMAX, PREDICTION
 from reportgen.config.scope import (
     deciding_dataset,
@@ -131,9 +131,10 @@ def decide(results: Evaluation) -> None:
         results.recommendations.append(_recommendation(results, primary))
 
 
-def dataset_findings(results: Evaluation) -> list[Finding]:
-    """The warnings that come of setting one dataset against another."""
-    return [*_disagreements(results), *role_findings(results)]
+def add_dataset_findings(results: Evaluation) -> None:
+    """Adds the warnings that come of setting one dataset against another, and allows for the datasets' roles."""
+    results.findings = [*_disagreements(results), *role_findings(results), *results.findings]
+    excuse_perfect_fits(results)
 
 
 def decide_stored(results: Evaluation) -> None:
@@ -155,8 +156,8 @@ def decide_stored(results: Evaluation) -> None:
     results.decisions, results.recommendations = [], []
     decide(results)
     if results.config.datasets_with_role("train"):  # those releases took it for any other dataset
-        kept = [finding for finding in results.findings if finding.code != "datasets_disagree"]
-        results.findings = [*dataset_findings(results), *kept]
+        results.findings = [finding for finding in results.findings if finding.code != "datasets_disagree"]
+        add_dataset_findings(results)
 
 
 def _recommendation(results: Evaluation, dataset: str) -> Recommendation:

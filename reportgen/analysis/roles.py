@@ -25,6 +25,14 @@ def role_findings(results: Evaluation) -> Iterator[Finding]:
         yield from _overfitted(results, train, deciding)
 
 
+def excuse_perfect_fits(results: Evaluation) -> None:
+    """Makes `perfect_model` a note on training data that does not decide. There it is no sign of a leak."""
+    excused = set(results.config.datasets_with_role("train")) - {deciding_dataset(results.config)}
+    for finding in results.findings:
+        if finding.code == "perfect_model" and finding.dataset in excused:
+            finding.level = "note"
+
+
 def _overfitted(results: Evaluation, train: str, deciding: str) -> Iterator[Finding]:
     """Compares each model on `train` with itself on new cases: those of the deciding dataset, or else of the last."""
     unseen = [entry for entry in results.ranking if results.config.role_of(entry.dataset) != "train"]

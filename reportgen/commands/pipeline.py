@@ -14,7 +14,7 @@ from reportgen.analysis.calibration import CalibrationTests
 from reportgen.analysis.data_quality import add_abstentions, add_dataset_summary
 from reportgen.analysis.dataset import analyse
 from reportgen.analysis.operating_points import ChosenThresholds, point_records, queue_records, short_queues
-from reportgen.analysis.ranking import dataset_findings, decide
+from reportgen.analysis.ranking import add_dataset_findings, decide
 from reportgen.analysis.slices import WeakSlices, add_search
 from reportgen.analysis.verdict import add_verdict
 from reportgen.config import loading, schedule
@@ -166,7 +166,7 @@ def measure(
         results.provenance.inputs += _input_records(inputs)
         decide(results)
         results.findings += ChosenThresholds(results).findings()
-        results.findings = [*dataset_findings(results), *results.findings]
+        add_dataset_findings(results)
         add_reference(results, plan)
         files = [origin.file for origins in inputs.origins.values() for origin in origins if origin.file]
         return Measurement(results, plan, [Path(file.location) for file in files if not file.remote])

@@ -67,6 +67,14 @@ def test_training_data_never_decides_and_a_gap_to_it_is_overfitting(project, nam
     assert [told["fitted"], told["value"]] == pytest.approx([sk.roc_auc_score(r.y, r.forest) for r in (train, test)])
 
 
+@pytest.mark.parametrize(("decide", "verdict"), [(None, "pass"), ({"dataset": "train"}, "inconclusive")])
+def test_a_perfect_fit_is_a_guard_only_where_training_data_decides(project, decide, verdict):
+    settings = datasets(project, train=forest_wins(), test=linear_wins())
+    found = project.evaluate(**settings, decide=decide, checks={"metric": "roc_auc", "min": 0.5})
+    assert found.one("findings", code="perfect_model")["dataset"] == "train"
+    assert found["verdict"] == verdict
+
+
 def test_training_data_decides_if_it_is_alone_or_named(project):
     assert recommended(project.evaluate(**datasets(project, train=forest_wins())))[:2] == ("train", "forest")
     found = project.evaluate(**datasets(project, train=forest_wins(), test=linear_wins()), decide={"dataset": "train"})

@@ -70,7 +70,7 @@ def _standing(view: View, chosen: ModelRank, ranked: list[ModelRank], metric: st
     if not close:
         return ngettext(
             "It beats {rival} in {metric}: {value} against {theirs}.",
-            "It beats all {count} other models in {metric}: {value}, against {theirs} for the next, {rival}.",
+            "It beats all other models in {metric}: {value}, against {theirs} for the next, {rival}.",
             len(others),
             **values,
         )
