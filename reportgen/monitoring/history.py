@@ -34,6 +34,7 @@ _PRESENTATION = {
     "title",
     "description",
     "checks",
+    "accept",
     "history",
     "engine",
     "model_card",

@@ -8,6 +8,7 @@ from markupsafe import Markup, escape
 from reportgen.config.schema import keys_of_all_levels
 from reportgen.i18n.text import printable
 from reportgen.report.blocks import MARKED_NAME
+from reportgen.results.records import ALERTS
 
 _ZERO_WIDTH_SPACE = "\u200b"
 # Only these escapes mean the same on GitHub and in MkDocs; all else is written as an entity.
@@ -37,9 +38,9 @@ _STARTS_A_REFERENCE = re.compile(
 _SPACE_AFTER_SIGN = re.compile(r"(?<=[≥≤<]) (?=[\d−-])")
 _LONG_WORD = re.compile(r"\w{13,}")
 _NO_BREAK_SPACE = "\u00a0"
-# As our own sentences name one: `decide.dataset`, `scale: raw`.
+# As our own sentences name one: `decide.dataset`, `scale: raw`, or a code for `accept`.
 # Backticks around any other word are the user's own.
-_KEY = "|".join(keys_of_all_levels())
+_KEY = "|".join([*keys_of_all_levels(), *ALERTS])
 _SETTING = re.compile(rf"`((?:{_KEY})(?:\.[a-z_]+)*(?:: [a-z]+)?)`")
 _ESCAPED_SETTING = re.compile(_SETTING.pattern.replace("`", r"\\`"))
 

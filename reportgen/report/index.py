@@ -112,7 +112,11 @@ def _deciding_metric(view: View) -> DecidingMetric | None:
     record = next((view.record_of(entry) for entry in view.ranking(view.primary) if entry.model == best), None)
     if record is None:
         return None
-    trends = view.results.history.trends if view.results.history else []
+    values: list[float | None] = []
+    if history := view.results.history:
+        for trend in history.trends:
+            if trend.address == record.address:
+                values = [None if position is None else trend.values[position] for _, position in history.steps()]
     return DecidingMetric(
         name=record.metric,
         title=view.title(record.metric, record.average),
@@ -121,7 +125,7 @@ def _deciding_metric(view: View) -> DecidingMetric | None:
         lower=record.lower,
         upper=record.upper,
         text=str(view.number(record.value, record.metric)),
-        trend=next((trend.values for trend in trends if trend.address == record.address), []),
+        trend=values,
     )
 
 

@@ -289,3 +289,11 @@ def test_a_restatement_leads_the_first_page(project):
     audit(project, 1, week(1, gain=0.5), "markdown", checks=check)
     report = (project.out / "report.md").read_text()
     assert report.index("from pass to fail") < report.index("Of 1 check")
+
+
+def test_a_missing_period_is_a_gap_in_the_portfolio_s_trend(project):
+    for period in (1, 3):
+        audit(project, period, week(period))
+    project.cli("portfolio", "config.yaml", "-o", "site")
+    (entry,) = json.loads((project.folder / "site/index.json").read_text())["audits"]
+    assert [value is None for value in entry["metric"]["trend"]] == [False, True, False]

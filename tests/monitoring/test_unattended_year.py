@@ -9,6 +9,7 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
+from reportgen.results.failure import MARK
 from reportgen.results.records import ALERTS
 
 CONFIG = """
@@ -85,6 +86,7 @@ def check_week(project, week):
     printed = run(project, f"2025-W{week:02}", *arguments)
     verdict, light, _ = expected = EXPECTED.get(week, ("pass", "green", set()))
     assert outcome_of(project) == expected, week
+    assert not (project.out / MARK).exists()
     assert (printed.status == 0, printed.out + printed.err == "") == (verdict == "pass", light == "green"), week
 
 
@@ -104,6 +106,7 @@ def test_a_year_of_weekly_fraud_audits(project, monkeypatch):
     last_report = (project.out / "results.json").read_bytes()
     assert run(project, "2025-W26").status == 2  # its export is empty
     assert (project.out / "results.json").read_bytes() == last_report
+    assert (project.out / MARK).exists()
     for week in range(27, 39):
         check_week(project, week)
 
