@@ -298,6 +298,39 @@ def regressions(frame, score="s", weight=None, **covariance):
     return {name: model.fit(tol=1e-13, **covariance) for name, model in models.items()}
 
 
+# A log of weeks, with late labels
+
+TODAY = "1772604000"  # Wednesday 2026-03-04, in week 10, at 06:00 UTC
+LATE = {"path": "chargebacks.csv", "absent": "genuine"}
+WEEKLY = {
+    "label": "y",
+    "positive": "fraud",
+    "id": "id",
+    "history": {"path": "past", "every": "week", "column": "at"},
+    "report": {"formats": "json"},
+}
+
+
+def payments(per_day=8, seed=0):
+    """The weeks 2 to 9 of 2026, with the true label in `truth`."""
+    rng = np.random.default_rng(seed)
+    days = pd.date_range("2026-01-05", "2026-03-01").repeat(per_day)
+    fraud = rng.random(len(days)) < 0.3
+    columns = {"id": np.arange(len(days)), "at": days.strftime("%Y-%m-%d"), "week": days.strftime("%G-W%V")}
+    scores = expit(1.5 * fraud - 1 + rng.normal(size=len(days))).round(4)
+    return pd.DataFrame(columns | {"s": scores, "truth": np.where(fraud, "fraud", "genuine")})
+
+
+def chargebacks(log):
+    return log.loc[log.truth == "fraud", ["id"]].assign(y="fraud")
+
+
+def auc_of(log, score="s"):
+    return stats.mannwhitneyu(log[score][log.truth == "fraud"], log[score][log.truth != "fraud"]).statistic / (
+        (log.truth == "fraud").sum() * (log.truth != "fraud").sum()
+    )
+
+
 # Clusters
 
 

@@ -19,6 +19,7 @@ from reportgen.io.labels import merged_spellings
 from reportgen.io.layout import Layout
 from reportgen.io.read_stats import AnswerCounter, ReadStats
 from reportgen.io.slices import name_slices
+from reportgen.io.source import holds_one_period
 from reportgen.io.spellings import most_common_first
 from reportgen.io.store import Origin
 from reportgen.results.records import (
@@ -190,9 +191,9 @@ def _label_findings(config: Config, dataset_stats: DatasetStats, layout: Layout)
         yield Finding(code=message.code, dataset=dataset, message=message)
     if matches.unmatched:
         message = Message("labels_unmatched", count=matches.unmatched, total=matches.total)
-        # A log of one period has no case for the labels of the others.
-        is_one_period = layout.period and (not layout.date_column or layout.settings.params)
-        is_many = matches.unmatched > _MANY_UNMATCHED * matches.total and not is_one_period
+        is_many = matches.unmatched > _MANY_UNMATCHED * matches.total
+        if holds_one_period(layout, dataset_stats.read_stats):
+            is_many = matches.unmatched == matches.total
         yield Finding(code=message.code, dataset=dataset, level="warning" if is_many else "note", message=message)
 
 

@@ -258,6 +258,9 @@ def _validate_for_period(tree: dict[str, Any], report_names: ReportNames | None)
     """Expands the variables and validates: once to learn the period, and again with the period's own variables."""
     draft = _validate_expanded(tree, {}, report_names)
     history = draft.config.history
+    if of_history := [problem for problem in draft.problems if problem[0][:1] == ("history",)]:
+        # Without a period, every value that names its variables would be at fault too.
+        return draft._replace(problems=of_history, broken_keys=set(Config.model_fields))
     if history is None or history.every is None:
         return _validate_expanded(tree, {"period": draft.config.period}, report_names) if draft.config.period else draft
     today = schedule.today(history.timezone)

@@ -50,9 +50,13 @@ def variables_in(*texts: str) -> list[str]:
     return [match[1] for text in texts for match in _VARIABLE.finditer(text) if match[1]]
 
 
-def escaped(text: str) -> str:
-    """The text as a config must spell it to mean just that."""
-    return text.replace("${", _ESCAPED)
+def escaped(value: Any) -> Any:
+    """A text, or a tree of them, as a config must spell it to mean just that."""
+    if isinstance(value, dict):
+        return {key: escaped(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [escaped(item) for item in value]
+    return value.replace("${", _ESCAPED) if isinstance(value, str) else value
 
 
 def _text(text: str, path: KeyPath, of_period: Mapping[str, str]) -> str:

@@ -10,7 +10,7 @@ from reportgen.engine.backends import Job
 from reportgen.engine.inputs import Inputs
 from reportgen.engine.plan import DatasetPlan
 from reportgen.io.read_stats import ReadStats
-from reportgen.io.source import refuse_empty, run_with_inference
+from reportgen.io.source import refuse_empty, refuse_unmatched_labels, run_with_inference
 from reportgen.stats.arrays import Accumulators
 from reportgen.stats.batch import Batch
 
@@ -36,6 +36,7 @@ class Runner:
         run = partial(passes.run, dataset, "reading", reader, _Jobs.of(steps))
         found, read_stats = run_with_inference(reader.table, run, partial(passes.engine.release, reader))
         refuse_empty(reader.table, read_stats)
+        refuse_unmatched_labels(reader.table, read_stats)
         key: tuple[str, ...] = ("positive",)
         if "positive" in self._loaded.config.datasets[dataset].model_fields_set:
             key = ("datasets", dataset, "positive")

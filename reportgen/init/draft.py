@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from reportgen.config.variables import escaped
 from reportgen.config.yaml import MARK, choose, open_choices
 from reportgen.i18n.text import natural_order, printable, quoted
 from reportgen.init.sample import Column
@@ -105,7 +106,7 @@ def as_yaml(draft: Draft, title: str, source: dict[str, Any], columns: list[str]
     if draft.splits:
         lines.append("  # guess: a dataset for each split")
     lines += [*_block(_datasets(draft, title, source), "  "), *_block(models)]
-    lines += [f"# {key}: {_flow(value)}  # {why}" for key, (value, why) in draft.suggestions.items()]
+    lines += [f"# {key}: {_flow(escaped(value))}  # {why}" for key, (value, why) in draft.suggestions.items()]
     lines += _left_out(draft, columns)
     top = [f"# Drafted by `reportgen init` from {rows}. Check each guess. Paths are relative to this file."]
     if count_choices("\n".join(lines)):
@@ -146,15 +147,15 @@ def _block(keys: dict[str, Any], indent: str = "") -> Iterator[str]:
     for key, value in keys.items():
         start = f"{indent}{_flow(key)}:"
         if not _has_guesses(value):
-            yield f"{start} {_flow(value)}"
+            yield f"{start} {_flow(escaped(value))}"
         elif isinstance(value, dict):
             yield from (start, *_block(value, indent + "  "))
         elif any(open_choices(value.value)):
-            yield from (*_comment(f"Your choice: {value.why}.", indent), f"{start} {_flow(value.value)}")
-        elif len(line := f"{start} {_flow(value.value)}  # guess: {value.why}") <= _WIDTH:
+            yield from (*_comment(f"Your choice: {value.why}.", indent), f"{start} {_flow(escaped(value.value))}")
+        elif len(line := f"{start} {_flow(escaped(value.value))}  # guess: {value.why}") <= _WIDTH:
             yield line
         else:
-            yield from (*_comment(f"guess: {value.why}", indent), f"{start} {_flow(value.value)}")
+            yield from (*_comment(f"guess: {value.why}", indent), f"{start} {_flow(escaped(value.value))}")
 
 
 def _comment(text: str, indent: str = "", hanging: str = "") -> list[str]:

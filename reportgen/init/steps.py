@@ -166,6 +166,6 @@ def _suggest_keys(draft: Draft) -> None:
         suggestions["find_slices"] = Guess("auto", "searches the other columns for slices where a model is weak")
     if draft.splits:
         suggestions["reference"] = Guess(next(iter(draft.splits)), "the others are compared with it, by PSI too")
-    suggestions["history"] = Guess({"path": "history/", "period": "${MONTH}"}, "for an audit of what changed, and why")
+    suggestions["history"] = Guess({"path": "history/", "every": "month"}, "for an audit; add the `column` of dates")
     report = {"formats": ["html", "pdf", "xlsx"], "print": "short", "figures": {"width": "85mm"}}
     suggestions["report"] = Guess(report, "see docs/outputs.md")

@@ -83,6 +83,7 @@ class Matches:
 class ReadStats:
     read: int = 0
     filtered: int = 0
+    of_other_periods: int = 0  # of those filtered
     undated: int = 0  # of those filtered, the rows that are in no period
     paired: int = 0  # in long format, the rows of a case after its first
     weightless: int = 0
@@ -112,6 +113,7 @@ class ReadStats:
     def merge(self, other: ReadStats) -> None:
         self.read += other.read
         self.filtered += other.filtered
+        self.of_other_periods += other.of_other_periods
         self.undated += other.undated
         self.labels.merge(other.labels)
         self.paired += other.paired

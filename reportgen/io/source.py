@@ -118,8 +118,10 @@ class Source:
             keep &= np.array([match is not None for match in matches])[found.codes]
         if (period := self.layout.period) and self.layout.date_column:
             days = chunk.columns[DAY].to_numpy()
+            inside = (days >= (period.start - EPOCH).days) & (days < (period.end - EPOCH).days)
+            read_stats.of_other_periods = int(np.count_nonzero(~inside & (days != BLANK)))
             read_stats.undated = int(np.count_nonzero(keep & (days == BLANK)))
-            keep &= (days >= (period.start - EPOCH).days) & (days < (period.end - EPOCH).days)
+            keep &= inside
         for column, span in self.layout.ranges.items():
             if keep.any():  # a row that is left out already need not be readable
                 rows = replace(chunk, columns={column: chunk.columns[column]}, separators=self.parse_options.separators)
@@ -256,3 +258,22 @@ def refuse_empty(source: Source, read_stats: ReadStats) -> None:
     of_period = f" in the period {layout.period.name}" if layout.period else ""
     error = NoRows if is_empty else ReportgenError
     raise error(f"{source.title}: there are no rows to evaluate{of_period}\n  {why or 'It holds a header at most'}.")
+
+
+def holds_one_period(layout: Layout, read_stats: ReadStats) -> bool:
+    """Whether the log may be of the run's period alone, and so have no case for the labels of the others."""
+    return layout.period is not None and not read_stats.of_other_periods
+
+
+def refuse_unmatched_labels(source: Source, read_stats: ReadStats) -> None:
+    """Refuses late labels of which none has a case. With `absent`, all cases would pass for that class."""
+    if source.layout.has_late_labels:
+        whole = ReadStats()
+        for some in (read_stats, source.outside_parts):
+            whole.labels.merge(some.labels)
+            whole.of_other_periods += some.of_other_periods
+        if 0 < whole.labels.unmatched == whole.labels.total and not holds_one_period(source.layout, whole):
+            raise ReportgenError(
+                f"{source.title}: no id in its `labels` matches a case\n"
+                "  Check that both tables write their ids alike. Letter case and leading zeros count."
+            )

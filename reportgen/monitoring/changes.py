@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.analysis.operating_points import ChosenThresholds
-from reportgen.config.schema import SliceColumn
+from reportgen.config.schema import Config, Dataset, SliceColumn
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import normalize, slice_key
 from reportgen.metrics.catalog import beta_of
@@ -133,7 +133,7 @@ class RunComparison:
         for reason in dict.fromkeys(self._other_point.values()):
             yield Finding(code="threshold_changed", message=Message("not_compared", reason=reason))
         for name in self.datasets:
-            was, now = self.old.config.dataset(name), self.new.config.dataset(name)
+            was, now = _apart_from_period(self.old.config, name), _apart_from_period(self.new.config, name)
             if keys := [key for key in _DEFINING_KEYS if getattr(was, key) != getattr(now, key)]:
                 yield Finding(code="dataset_changed", message=Message("dataset_changed", dataset=name, keys=keys))
         for model in self._models:
@@ -381,3 +381,10 @@ def _pearson_distance(old: Floats, new: Floats, sizes: _RunSizes) -> float:
 
 def _cuts(slicing: list[SliceColumn]) -> dict[str, object]:
     return {column.title: (column.column, column.bins, column.every) for column in slicing}
+
+
+def _apart_from_period(config: Config, name: str) -> Dataset:
+    """A dataset's settings without a `where` that picks the run's own period, as `{week: "${period}"}` does."""
+    dataset, period = config.dataset(name), config.calendar_period
+    own = [[period.name], [str(period.start)]] if period else []
+    return dataset.model_copy(update={"where": {key: kept for key, kept in dataset.where.items() if kept not in own}})

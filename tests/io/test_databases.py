@@ -73,6 +73,36 @@ def test_a_query_gives_the_numbers_of_a_file(project, database, engine):
     assert project.evaluate(datasets=query(), engine={"name": engine, "batch_rows": 2}).numbers() == CLEAN_NUMBERS
 
 
+def test_params_are_bound_and_never_pasted(project, database, monkeypatch):
+    monkeypatch.setenv("NOTE", "x' or '1' = '1")
+    sql = "select * from scored where s * 2 < :most and y is not null and (s > 0.15 or note = :note) and '%' = '%'"
+    datasets = {"test": {"sql": sql, "url_env": "WAREHOUSE", "params": {"most": 1.5, "note": "${NOTE}"}}}
+    found = project.evaluate(datasets=datasets)
+    assert [found.value(cell) for cell in ("tp", "fp", "fn", "tn")] == [1, 0, 1, 1]
+
+
+def test_a_variable_in_params_reaches_no_output_and_the_report_verifies(project, database, monkeypatch):
+    monkeypatch.setenv("WHO", "hunter2")
+    own = {"sql": f"select * from ({QUERY}) q where :who = 'hunter' || '2'", "params": {"who": "${WHO}"}}
+    project.configure(datasets={"test": {"url_env": "WAREHOUSE", **own}}, history="past")
+    outcome = project.run()
+    written = [path.read_bytes() for folder in ("out", "past") for path in (project.folder / folder).glob("*.*")]
+    assert outcome.status == 0
+    assert not any(b"hunter2" in content for content in [*written, outcome.out.encode(), outcome.err.encode()])
+    assert project.cli("verify", "out").status == 0
+    monkeypatch.delenv("WHO")
+    assert "WHO is not set" in project.cli("verify", "out").out
+    assert project.cli("render", "out").status == 0
+
+
+def test_a_drivers_error_does_not_quote_a_variable(project, database, monkeypatch):
+    monkeypatch.setenv("WHO", "hunter2")
+    sql = "select json_extract('{}', :who)" if "sqlite" in os.environ["WAREHOUSE"] else "select cast(:who as date)"
+    message = project.refusal(datasets={"test": {"sql": sql, "url_env": "WAREHOUSE", "params": {"who": "${WHO}"}}})
+    assert "***" in message
+    assert "hunter2" not in message
+
+
 def test_the_checksum_ignores_the_order_of_rows_but_not_their_values(project, database):
     queries = [QUERY, QUERY + " order by s", QUERY.replace("*", "y, s / 2 as s, note")]
     sums = [project.evaluate(datasets=query(sql))["provenance"]["inputs"][0]["checksum"] for sql in queries]

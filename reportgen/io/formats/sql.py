@@ -24,6 +24,7 @@ _ROWS_PER_FETCH = 100_000
 _ROWS_AT_ONCE = 1_000
 _CHARACTERS_PER_NUMBER = 8
 _LONGEST_REASON = 400
+_PARAMETER = re.compile(r"(?<![:\w\\]):(\w+)\b(?!:)")
 # By the module that SQLAlchemy imports.
 _DRIVER_PACKAGES = {
     "psycopg": '"psycopg[binary]"',
@@ -143,7 +144,9 @@ def _run(query: str, params: dict[str, str], address: Any, rows_per_fetch: int) 
             connection.exec_driver_sql("pragma query_only = on")
         if params:
             values = {name: _for_sqlite(text) if is_sqlite else text for name, text in params.items()}
-            result = connection.execute(sqlalchemy.text(query), values)
+            # Any other :word, as within a string, stays as typed.
+            marked = _PARAMETER.sub(lambda match: match[0] if match[1] in params else f"\\{match[0]}", query)
+            result = connection.execute(sqlalchemy.text(marked), values)
         else:
             result = connection.exec_driver_sql(query)
         names = list(result.keys())
