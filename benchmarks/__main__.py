@@ -5,6 +5,7 @@ from importlib.metadata import version
 
 from benchmarks import (
     alarms,
+    backfill,
     calibration,
     changes,
     clusters,
@@ -30,6 +31,7 @@ BENCHMARKS = {
     "many": jobs.many,
     "portfolio": jobs.portfolio,
     "long": jobs.long_format,
+    "backfill": backfill.backfill,
     "vectors": vectors.vectors,
     "coverage": coverage.coverage,
     "clusters": clusters.coverage,

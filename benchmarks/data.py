@@ -64,6 +64,14 @@ def paired_files(cases: int, models: int, ending: str) -> tuple[Path, Path]:
     return _saved(WORK / f"wide-{stem}", [wide]), _saved(WORK / f"long-{stem}", [long])
 
 
+def weekly_files(rows: int) -> tuple[Path, Path]:
+    """A log of the first 26 weeks of 2025, with a time and one of five groups in each row, and its positives' ids."""
+    log, ids = binary(rows, groups=5), np.arange(rows)
+    positives = {"id": ids[log["y"] == 1], "outcome": np.full(log.pop("y").sum(), "fraud")}
+    log |= {"id": ids, "at": np.datetime64("2024-12-30T00:00:00") + ids * (26 * 7 * 86_400) // rows}
+    return _saved(WORK / f"log-{rows}.csv", [log]), _saved(WORK / f"chargebacks-{rows}.csv", [positives])
+
+
 def _saved(path: Path, blocks: Iterable[dict[str, np.ndarray]]) -> Path:
     if not path.exists():
         WORK.mkdir(exist_ok=True)

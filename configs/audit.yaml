@@ -3,7 +3,7 @@ title: Audit of the diagnosis model
 label: diagnosis
 positive: malignant
 datasets:
-  latest: data/cancer_test.csv    # or a path such as data/scored-${MONTH}.csv
+  latest: data/cancer_test.csv    # or, with `history.every`, a path such as data/scored-${period}.csv
 models:
   in service: {score: two_features}
   candidate: {score: all_features}

@@ -180,6 +180,18 @@ def simulated_payments(rows=40_000):
     save("simulated_payments.csv", pd.concat(months).value_counts(sort=False).sort_index().reset_index(name="n"))
 
 
+def simulated_log():
+    """Half a year of scored payments, and the chargebacks on them. From the 21st week, fraud is harder to find."""
+    rng = np.random.default_rng(0)
+    weeks = np.arange(26).repeat(rng.integers(260, 340, 26))
+    days = np.sort(np.datetime64("2024-12-30") + 7 * weeks + rng.integers(7, size=len(weeks)))
+    fraud = rng.random(len(weeks)) < 0.12
+    score = 1 / (1 + np.exp(-(2 * (rng.normal(size=len(weeks)) + fraud * np.where(weeks < 20, 2.2, 1.8)) - 4.2)))
+    payments = np.arange(len(weeks)) + 1
+    save("simulated_log.csv", {"payment": payments, "scored_at": days, "score": score.round(3)})
+    save("simulated_chargebacks.csv", {"payment": payments[fraud], "outcome": "fraud"})
+
+
 if __name__ == "__main__":
     digits()
     digit_rivals()
@@ -190,4 +202,5 @@ if __name__ == "__main__":
     choice()
     simulated_answers()
     simulated_payments()
+    simulated_log()
     simulated_loans()

@@ -49,9 +49,8 @@ def test_the_examples_give_their_known_matrices(name, model, counts):
 
 
 @pytest.mark.parametrize("name", CONFIGS)
-def test_every_config_in_the_manual_runs(examples, monkeypatch, name):
+def test_every_config_in_the_manual_runs(examples, name):
     """One that shows only some keys is laid over the cancer example."""
-    monkeypatch.setenv("MONTH", "test")
     shown = yaml.safe_load(CONFIGS[name])
     rest = {} if "label" in shown else yaml.safe_load((ROOT / "configs/cancer.yaml").read_text())
     others = {key: value for key, value in rest.items() if key not in shown}
