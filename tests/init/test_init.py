@@ -79,6 +79,7 @@ def test_data_without_the_makings_of_a_config(project, data, arguments, piece):
 
 
 def test_the_suggested_reference_and_history_run(project, monkeypatch):
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "1770000000")  # in February 2026
     y, _, p = two_classes()
     drafted = Drafted(project, table(label=y, score=p, split=np.repeat(["test", "train"], len(y) // 2)))
     project.write("config.yaml", drafted.text.replace("# reference:", "reference:").replace("# history:", "history:"))
