@@ -173,7 +173,8 @@ def _period_findings(results: Evaluation, past: Past) -> Iterator[Finding]:
         yield Finding(code="period_restated", level="note", message=message)
     elif past.later_periods:
         message = Message("period_out_of_order", period=period, later=past.later_periods)
-        yield Finding(code=message.code, message=message)
+        # The calendar's names cannot sort wrongly, and a backfill often comes after the first scheduled run.
+        yield Finding(code=message.code, level="note" if results.config.calendar_period else "warning", message=message)
     for name, dataset in results.config.datasets.items():
         was = past.replaced.config.datasets.get(name) if past.replaced else None
         if was and was.labelled and not dataset.labelled:

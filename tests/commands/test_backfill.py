@@ -81,6 +81,13 @@ def test_a_filter_on_the_periods_name_is_no_change_of_the_dataset(audit):
     assert "dataset_changed" not in audit.results().codes()
 
 
+def test_a_backfill_after_a_later_run_is_no_cause_for_a_warning(audit):
+    audit.run()
+    audit.run(*SPAN)
+    assert aucs(audit) == expected(9, 2, 3, 4, 5)
+    assert audit.results().one("findings", code="period_out_of_order")["level"] == "note"
+
+
 def test_bad_data_stops_a_backfill_at_its_period(audit):
     audit.write("data.csv", LOG.assign(s=LOG.s.where(LOG.week != "2026-W04")))
     outcome = audit.run(*SPAN)
