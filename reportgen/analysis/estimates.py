@@ -25,7 +25,7 @@ def metric_records(estimates: ModelEstimates) -> Iterator[MetricRecord]:
         dataset_stats.slices[estimates.slice_id],
         dataset_stats.dataset_plan,
     )
-    of_answered = _of_answered_cases(estimates)
+    of_answered = of_answered_cases(estimates)
     for point, key, estimate in _recorded(estimates):
         statistic, interval = estimate.statistic, estimate.interval
         left_out = tuple(dataset_stats.classes[klass] for klass in statistic.left_out) if statistic.left_out else ()
@@ -128,7 +128,7 @@ def _recorded(estimates: ModelEstimates) -> Iterator[tuple[Point | None, Key, Es
                 yield point, key, estimate
 
 
-def _of_answered_cases(estimates: ModelEstimates) -> set[str]:
+def of_answered_cases(estimates: ModelEstimates) -> set[str]:
     """The metrics that leave out the model's abstentions."""
     if estimates.model.name not in estimates.plan.abstaining:
         return set()

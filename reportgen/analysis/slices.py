@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.analysis.calibration import follows_the_scores
+from reportgen.analysis.estimates import of_answered_cases
 from reportgen.config.fields import EQUALIZED_ODDS
 from reportgen.engine.plan import Plan
 from reportgen.engine.sampling import ModelEstimates
@@ -118,12 +119,14 @@ class WeakSlices:
             _ModelSlicing(estimates.dataset_stats.dataset, slicing, estimates.model.name), defaultdict(list)
         )
         names, cases = estimates.dataset_stats.slices[estimates.slice_id], estimates.size
+        of_answered = of_answered_cases(estimates)
         for point in estimates.model.points:
             for name, weight in task.rates_of_slices(estimates.labels).items():
                 rate = estimates.at[point.name][Key(name)]
                 if trials := estimates.sampling.trials(rate):
+                    answered = estimates.at[point.name][Key("coverage")].value if name in of_answered else 1
                     samples[_TestedMetric(name, point.name)].append(
-                        _Sample(names, cases, rate.value, weight, 1 / trials, rate.df)
+                        _Sample(names, cases, rate.value, weight * answered, 1 / trials, rate.df)
                     )
         auc = estimates.overall.get(Key("roc_auc"))
         if (

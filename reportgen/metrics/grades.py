@@ -9,7 +9,7 @@ import numpy as np
 from reportgen.i18n.message import Message
 from reportgen.metrics.confusion import Margins, MatrixMetric, WholeMatrix
 from reportgen.metrics.metric import register
-from reportgen.stats.arrays import Floats, Ints, dot, effective_size, total_by
+from reportgen.stats.arrays import ROUNDING, Floats, Ints, dot, effective_size, total_by
 from reportgen.stats.intervals import wilson_limits
 from reportgen.stats.statistic import WILSON, CellInfluence, OwnLimits, Statistic
 
@@ -69,7 +69,8 @@ def _mean_absolute_error(m: Margins) -> Statistic:
     share = _share_of_credit(m, lambda true, predicted: np.abs(true - predicted) / farthest)
     of_share = share.influence
     assert of_share
-    trials = share.trials(dot(of_share(m.true, m.predicted) ** 2, m.squares))
+    variance = dot(of_share(m.true, m.predicted) ** 2, m.squares)
+    trials = share.trials(variance if variance > ROUNDING**2 else 0.0)  # equal errors leave only rounding error
     assert trials
 
     def limits(z: float) -> tuple[float, float]:

@@ -345,7 +345,7 @@ class Ordinal(Multiclass):
 
     headlines = Headlines(
         ranking=(),
-        at_point=(*_OF_GRADES, "accuracy"),
+        at_point=_OF_GRADES,
         by_slice=(*_OF_GRADES, "accuracy"),
         plotted_by_slice=("mean_absolute_error", "kappa_quadratic"),
         over_time=_OF_GRADES,
@@ -356,6 +356,9 @@ class Ordinal(Multiclass):
 
     def gap_keys(self, classes: int) -> list[Key]:
         return [*map(Key, _OF_GRADES), *super().gap_keys(classes)]
+
+    def rates_of_slices(self, labels: Totals) -> dict[str, float]:
+        return {"within_one": labels.weight.sum()} | super().rates_of_slices(labels)
 
     def deciding_metric(self, *, all_scored: bool) -> str:
         return "kappa_quadratic"

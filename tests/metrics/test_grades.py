@@ -68,6 +68,19 @@ def test_errors_and_paired_errors_are_near_the_jackknife():
         assert 1 < found.one("comparisons", metric=metric)["se"] / paired < 1.15
 
 
+def test_a_slice_whose_errors_are_far_off_is_weak():
+    frame = graded(600)
+    is_wrong = (frame.near != frame.y) & (frame.near != NO_ANSWER)
+    frame["near"] = frame.near.mask(is_wrong & (frame.g == "a"), (frame.y + 2) % 5)
+    frame["g"] = frame.g.mask((frame.g == "b") & (frame.near == NO_ANSWER) | (frame.index < 50) & (frame.g == "b"), "c")
+    evidence = (
+        evaluate(frame, slices=["g"], **ORDINAL)
+        .finding("slice_worse", model="near", slice={"g": "a"})
+        .values["evidence"]
+    )
+    assert approx(reference("within_one", frame[frame.g != "a"], "near")) in evidence.values.values()
+
+
 def test_with_clusters():
     frame = graded().assign(essay=np.arange(200) // 4)
     answered = frame[frame.near != NO_ANSWER]

@@ -12,6 +12,7 @@ from reportgen.metrics import catalog
 BINARY = {"negative": 0, "costs": {"fp": 1, "fn": 3}, "models": {"a": {"score": "s"}, "b": {"score": "t"}}}
 VALIDATION = BINARY | {"max_fpr": 0.4, "prevalences": 0.02, "costs": {"fp": 1, "fn": "t"}}
 MULTICLASS = {"classes": [0, 1, 2, 3], "models": {"a": {"scores": "p{class}"}, "b": {"scores": "q{class}"}}}
+GRADES = MULTICLASS | {"ordinal": True}
 MULTILABEL = {"multilabel": ["y", "z"], "label": None, "positive": None}
 MULTILABEL["models"] = {"a": {"scores": {"y": "s", "z": "t"}}, "b": {"scores": {"y": "t", "z": "s"}}}
 ANSWERS = {"a": {"prediction": "a", "abstain": "rest"}, "b": {"prediction": "b", "abstain": "rest"}}
@@ -29,7 +30,7 @@ def with_a_second_tag(frame):
 
 multiclass_frames = st.builds(multiclass_sample, st.integers(1, 30), seed=st.integers(0, 99))
 tasks = st.tuples(small_frames(), st.sampled_from([BINARY, VALIDATION]))
-tasks |= st.tuples(multiclass_frames, st.sampled_from([MULTICLASS, MULTICLASS | {"max_fpr": 0.4}]))
+tasks |= st.tuples(multiclass_frames, st.sampled_from([GRADES, MULTICLASS | {"max_fpr": 0.4}]))
 tasks |= st.tuples(small_frames().map(with_a_second_tag), st.just(MULTILABEL))
 tasks |= st.tuples(
     small_frames().map(with_answers),
@@ -42,7 +43,7 @@ def numbers(found, without=()):
 
 
 def test_these_tests_reach_every_registered_metric():
-    runs = [evaluate(sample(), **BINARY), evaluate(multiclass_sample(), **MULTICLASS)]
+    runs = [evaluate(sample(), **BINARY), evaluate(multiclass_sample(), **GRADES)]
     runs.append(evaluate(with_answers(sample()), models=ANSWERS))
     runs.append(evaluate(with_a_second_tag(sample()), **MULTILABEL))
     of_one_dataset = {metric.name for metric in catalog.listed(ks=(2, 3))} - {"psi"}
