@@ -11,6 +11,7 @@ from benchmarks import (
     clusters,
     coverage,
     folds,
+    gates,
     guards,
     jobs,
     ranking,
@@ -48,6 +49,7 @@ BENCHMARKS = {
     "search-speed": search.speed,
     "alarms": alarms.false_alarms,
     "guards": guards.false_alarms,
+    "gates": gates.block_rates,
     "changes": changes.false_alarms,
     "change-power": changes.power,
 }

@@ -12,9 +12,9 @@ slices:
 min_slice: 30
 checks:
   - {metric: roc_auc, min: 0.9}
-  - {metric: roc_auc, model: candidate, versus: baseline, min: -0.005, confident: true}
+  - {metric: roc_auc, model: candidate, versus: baseline, no_worse_by: 0.005, confident: true}
   - {metric: recall, at: 0.5, per: texture, model: candidate, min: 0.75}
-  - {metric: f1, at: 0.5, versus: previous, min: -0.05}
+  - {metric: f1, at: 0.5, versus: previous, no_worse_by: 0.05}
   - {metric: recall, at: 0.5, across: texture, max_difference: 0.2, severity: warn}
 history: ../outputs/audit-history
 model_card:
