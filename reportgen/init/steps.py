@@ -162,6 +162,8 @@ def _suggest_keys(draft: Draft) -> None:
             "metric": "average_precision" if all(model.keys() & {"score", "scores"} for model in models) else "f1"
         }
         suggestions["decide"] = Guess(decide, "what the models are ranked on")
+        gate = decide | {"versus": "baseline", "no_worse_by": 0.01}
+        suggestions["checks"] = Guess([gate], "a gate: exits with 1 if a model is worse than the first")
     if {_FEW_VALUES, _OTHER_NUMBERS} & set(draft.reasons.values()):
         suggestions["find_slices"] = Guess("auto", "searches the other columns for slices where a model is weak")
     if draft.splits:

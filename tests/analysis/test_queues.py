@@ -98,9 +98,9 @@ def test_history_compares_queues_whose_thresholds_differ(project):
     settings = {"thresholds": {"top": "10%"}, "history": "past", "models": {"m": "t"}}
     settings["checks"] = {"metric": "precision", "versus": "previous", "min": -1}
     frames = sample(seed=1), sample(seed=2)
-    for frame in frames:
+    for frame, status in zip(frames, (1, 0), strict=True):  # the first run has nothing to check
         project.configure(frame, **settings)
-        assert project.run().status == 0
+        assert project.run().status == status
     before, after = (frame.nlargest(40, "t").y.mean() for frame in frames)
     assert project.results().one("checks")["value"] == pytest.approx(after - before)
     assert "threshold_changed" not in project.results().codes()

@@ -49,7 +49,7 @@ def test_a_tampered_input_is_named_with_the_numbers_that_it_moves(audited):
     outcome = audited.cli("verify", audited.out)
     assert outcome.status == 1
     assert "input data.csv: SHA-256 was" in outcome.out
-    assert "verdict: was fail, is pass" in outcome.out
+    assert "verdict: was fail, is inconclusive" in outcome.out
 
 
 @pytest.mark.parametrize(

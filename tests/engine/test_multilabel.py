@@ -228,9 +228,9 @@ def test_a_report_with_everything_renders_verifies_and_has_a_history(project):
         "checks": [{"metric": "f1", "versus": "previous", "min": -0.5}],
         "report": {"formats": ["html", "markdown", "csv", "junit", "model-card"]},
     }
-    for seed in (0, 1):
+    for seed, status in ((0, 1), (1, 0)):  # the first run has nothing to check
         project.configure(tagged(seed=seed), **settings)
-        assert project.run().status == 0
+        assert project.run().status == status
     assert {check["status"] for check in project.results()["checks"]} == {"pass"}
     page = (project.out / "report.md").read_text()
     assert "300 cases" in page

@@ -87,6 +87,14 @@ def test_the_suggested_reference_and_history_run(project, monkeypatch):
     assert (found.metric("psi")["dataset"], found["history"]["periods"]) == ("test", ["2026-01"])
 
 
+def test_the_suggested_gate_blocks_a_worse_model(project):
+    y, _, p = two_classes()
+    noisy = np.clip(p + np.random.default_rng(1).normal(0, 0.3, len(p)), 0.01, 0.99)
+    drafted = Drafted(project, table(label=y, score_a=p, score_b=noisy))
+    project.write("config.yaml", drafted.text.replace("# checks:", "checks:"))
+    assert (project.run("--format", "json").status, project.results()["verdict"]) == (1, "fail")
+
+
 @pytest.mark.parametrize(("rival", "metric"), [("score_b", "average_precision"), ("prediction_b", "f1")])
 def test_several_models_get_a_suggestion_of_decide_that_runs(project, rival, metric):
     y, _, p = two_classes()

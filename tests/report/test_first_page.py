@@ -125,7 +125,7 @@ def test_a_headline_metric_that_the_run_lacks_is_refused(project, metric, proble
             {"across": "g", "max_difference": 0.01},
             r"Recall for m differs between the slices of g by up to .* at most 0\.01\.",
         ),
-        ({"versus": "baseline", "max": -0.5}, r"Recall for other differs from the baseline's by \+.* at most −0\.5\."),
+        ({"versus": "baseline", "min": 0.5}, r"Recall for other differs from the baseline's by \+.* at least 0\.5\."),
     ],
 )
 def test_a_failed_check_reads_as_a_sentence(project, check, sentence):
@@ -154,9 +154,9 @@ def test_a_name_is_set_off_in_html_and_stays_text(project):
     ],
 )
 def test_a_bound_on_a_difference_reads_as_a_margin(project, bounds, words):
-    check = {"metric": "recall", "versus": "baseline", **bounds}
+    check = {"metric": "selection_rate", "versus": "baseline", **bounds}
     first_page(project, sample(), {"sections": ["checks"]}, models=TWO, checks=check)
-    assert f"Recall {words}." in (project.out / "report.md").read_text(encoding="utf-8")
+    assert f"Selection rate {words}." in (project.out / "report.md").read_text(encoding="utf-8")
 
 
 def test_a_setting_that_a_sentence_names_is_set_as_code(project):

@@ -96,7 +96,7 @@ BINARY_STATISTICS = {
 def test_weighted_errors_match_the_sandwich_definition(name):
     frame, statistic = sample(90), BINARY_STATISTICS[name]
     y, s, t, w = (frame[column].to_numpy() for column in "ystw")
-    check = {"metric": name, "versus": "baseline", "min": -9}
+    check = {"metric": name, "versus": "baseline", "min": -9, "max": 9}
     found = evaluate(frame.assign(n=COPIES), count="n", weight="w", models=PAIR, checks=check)
     for ours, theirs in (
         (found.metric(name, model="a"), lambda w: statistic(y, s, w)),
@@ -140,7 +140,7 @@ def test_multiclass_errors_match_the_sandwich_definition(name, average):
     frame, statistic = multiclass_sample(70, 3, seed=3), MULTICLASS_STATISTICS[name, average]
     y, w = frame.y.to_numpy(), frame.w.to_numpy()
     p, q = (frame.filter(regex=f"^{prefix}").to_numpy() for prefix in "pq")
-    check = {"metric": name, "average": average, "versus": "baseline", "min": -9}
+    check = {"metric": name, "average": average, "versus": "baseline", "min": -9, "max": 9}
     found = evaluate(
         frame.assign(n=COPIES),
         count="n",

@@ -323,7 +323,7 @@ def _alert_items(view: View) -> list[Item]:
     leading = findings.leading_alerts(view)
     items = []
     for guard in leading:
-        code = gettext("If this is expected, give the reason for `{code}` in `accept`.", code=guard.code)
+        code = gettext("If this is expected, give the reason for {code:quote} in `accept`.", code=guard.code)
         items.append(Item(sentences(findings.item(view, guard).text, code), "warning"))
     return items + _more(len(view.results.alerts) - len(leading))
 

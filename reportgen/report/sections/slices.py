@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from datetime import date
-from itertools import accumulate, pairwise
+from itertools import accumulate, pairwise, product
 
 from reportgen.config.schema import SliceColumn
 from reportgen.i18n.text import in_sentence, percent, slice_key, slice_name
@@ -183,6 +183,12 @@ class _SlicingPart:
         context = self.view.context(self.dataset)
         caption = gettext("{metric} by {columns}: {context}.", metric=title, columns=self.title, context=context)
         drawn = [self.view.models[one.index] for one in series]
+        records = [
+            self.view.metric(self.dataset, model, metric, self.view.main_point(model), size.slice)
+            for model, size in product(drawn, sizes)
+        ]
+        if omission := self.view.omission(*(record.address for record in records if record)):
+            caption = sentences(caption, gettext("In some slices the average {omission}.", omission=omission))
         return Figure(
             topic="slices",
             about={"slicing": self.across, "metric": metric},
