@@ -199,8 +199,8 @@ def _problems_of_bounds(bounds: CheckBounds, check: Check, metric: Metric) -> It
     elif not bounds_value:
         yield (), "needs `no_worse_by`, `min` or `max`" if check.versus else "needs `min` or `max`"
     low, high = limits.get("value", scope.Limits())
-    if problem := _why_no_margin(bounds, check, metric):
-        yield ("no_worse_by",), problem
+    if why := _why_no_margin(bounds, check, metric):
+        yield ("no_worse_by",), why
     elif low is not None and high is not None and low > high:
         yield (("min",), "is above `max`") if bounds.no_worse_by is None else ((), "no value can meet both bounds")
     for key, bound in (("min", bounds.min), ("max", bounds.max)):

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 import reportgen
+from reportgen.report.sections.findings import CODES
 
 SEEDS = range(int(os.environ["MIXES"])) if "MIXES" in os.environ else range(13, 21)
 TAGS = ["a", "b", "c"]
@@ -150,6 +151,7 @@ def test_the_results_of_any_mix_open_render_and_verify(project, monkeypatch, see
         assert ran.status in (0, 1), ran.err
     written = project.results()
     assert "history_damaged" not in written.codes()
+    assert set(written.codes()) <= set(CODES), "`accept` must know every finding"
     assert reportgen.load_results(project.out).to_dict() == written
 
     rendered = project.cli("render", project.out, "--format", FORMATS)

@@ -72,8 +72,11 @@ def test_a_guard_withholds_a_pass_and_leads_every_output(project):
     assert project.cli("verify", project.out).status == 0
 
 
-def test_a_guard_hides_no_failure():
-    assert evaluate(LEAKED, checks={"metric": "auc", "max": 0.9})["verdict"] == "fail"
+def test_a_guard_hides_no_failure(project):
+    project.configure(LEAKED, checks={"metric": "auc", "max": 0.9, "name": "Plausible"})
+    project.run("--format", "json")
+    assert project.results()["verdict"] == "fail"
+    assert why_not_green(view_of(project)).startswith("Plausible")
 
 
 @pytest.mark.parametrize("sections", [None, ["findings"]])

@@ -305,7 +305,7 @@ def why_not_green(view: View) -> str:
     if view.results.light in (None, "green"):
         return ""
     guards, missed = findings.leading_alerts(view), [c for c in _gravest_first(view) if c.light != "green"]
-    if guards:
+    if guards and view.results.light != "red":
         return findings.item(view, guards[0]).text
     if not missed:
         return gettext(NOTHING_JUDGED)

@@ -84,6 +84,7 @@ ADVICE: dict[str, str | None] = {
     # Only ever notes.
     "spellings_merged": None,
     "confidence_unused": None,
+    "clusters_inferred": None,
     "answer_names_the_rest": None,
     "log_loss_clipped": None,
     "slice_means_undefined": None,
