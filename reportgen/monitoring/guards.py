@@ -35,7 +35,7 @@ _STANDARD_ERRORS = 4
 class _Similarity(NamedTuple):
     """An estimate of Jaccard's index for two sets of cases, and the number of buckets that it rests on."""
 
-    index: float
+    jaccard: float
     buckets: int
 
 
@@ -238,7 +238,7 @@ def _usual_similarity(now: Sketch, earlier: Sequence[Sketch]) -> float | None:
     Before two periods can show it, it is known only for scores that seldom tie.
     """
     steps = [_similarity(first, second) for first, second in pairwise(earlier) if first.pairs != second.pairs]
-    if known := [step.index for step in steps if step.buckets]:
+    if known := [step.jaccard for step in steps if step.buckets]:
         return median(known)
     return now.ties if now.ties <= _FEW_TIES else None
 
@@ -253,7 +253,7 @@ def _similarity(first: Sketch, second: Sketch) -> _Similarity:
 
 def _is_far_above(found: _Similarity, usual: float) -> bool:
     """Whether nearly all cases repeat, with under a third of the usual change, beyond the sketch's noise."""
-    if found.index < _NEARLY_ALL or 3 * (1 - found.index) >= 1 - usual:
+    if found.jaccard < _NEARLY_ALL or 3 * (1 - found.jaccard) >= 1 - usual:
         return False
-    pooled = (found.index + usual) / 2
-    return found.index - usual > _STANDARD_ERRORS * math.sqrt(2 * pooled * (1 - pooled) / found.buckets)
+    pooled = (found.jaccard + usual) / 2
+    return found.jaccard - usual > _STANDARD_ERRORS * math.sqrt(2 * pooled * (1 - pooled) / found.buckets)

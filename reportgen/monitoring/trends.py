@@ -196,7 +196,8 @@ def _skipped_periods(config: Config, names: Sequence[str | None]) -> list[str]:
     # A day may also be the name of a week or a month.
     if own.every == "day" and len(kinds) > 1 and not any(day.next in present for day in present if day < own):
         return []
-    skipped, period, first = [], own, min(present)
+    skipped: list[str] = []
+    period, first = own, min(present)
     while period > first and len(skipped) < _MOST_MISSING:
         period = period.previous
         if period not in present:

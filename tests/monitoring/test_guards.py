@@ -297,3 +297,13 @@ def test_a_missing_period_is_a_gap_in_the_portfolio_s_trend(project):
     project.cli("portfolio", "config.yaml", "-o", "site")
     (entry,) = json.loads((project.folder / "site/index.json").read_text())["audits"]
     assert [value is None for value in entry["metric"]["trend"]] == [False, True, False]
+
+
+def test_long_format_and_counts_have_the_sketch_of_the_plain_rows(project):
+    frame = week(1, 60)
+    (plain,) = audit(project, 1, frame)["sketches"]
+    long = pd.concat([week(1, 60, gain=1).assign(model="other"), frame.assign(model="m")])
+    found = audit(project, 1, long, models=None, models_from={"column": "model", "score": "s"})
+    assert found.one("sketches", model="m") == plain
+    twice = audit(project, 1, pd.concat([frame, frame]), id=None)["sketches"]
+    assert audit(project, 1, frame.assign(n=2), id=None, count="n")["sketches"] == twice

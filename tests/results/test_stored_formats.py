@@ -134,7 +134,7 @@ def test_a_version_1_history_carries_on(project):
     shutil.copytree(STORED, project.folder / "audit")
     history = project.folder / "audit/history"
     (entry,) = history.glob("*.json")
-    assert project.cli("run", "audit/config.yaml", "-o", "out").status == 0
+    assert project.cli("run", "audit/config.yaml", "-o", "out").status == 1  # a first run, so nothing is judged
     assert list(history.glob("*.json")) == [entry], "the same data must still count as a retry"
     project.write("audit/data.csv", CLEAN.replace("0.2", "0.7"))
     project.cli("run", "audit/config.yaml", "-o", "out")
