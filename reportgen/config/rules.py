@@ -536,7 +536,9 @@ def _unlabelled_problems(config: Config) -> Iterator[Problem]:
 
 
 def _unlabelled_model_problems(config: Config, name: str, model: str) -> Iterator[Problem]:
-    path = ("datasets", name, "labelled")
+    path: KeyPath = ("datasets", name, "labelled")
+    if config.days_to_mature(name):  # which leaves a young period without labels
+        path = ("datasets", name, "labels", "mature_after_days")
     for rule in config.thresholds_of(model):
         if rule.objective and (rule.chosen_on == name or len(config.datasets) == 1):
             yield path, f"the rule {quote(rule.point)} cannot choose a threshold without labels; give it a `value`"

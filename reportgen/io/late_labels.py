@@ -11,10 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reportgen.errors import ReportgenError
+from reportgen.errors import NoRows, ReportgenError
 from reportgen.i18n.text import listing, normalize, quote
 from reportgen.io.chunk import Chunk, Column, Places, Request, WrappedPart, filled_chunks
 from reportgen.io.columns import as_mask, as_numpy, categories, encoded, unusable
+from reportgen.io.headers import AbsentColumns
 from reportgen.io.ids import Hashes, as_ids, joined_ids, text_hashes
 from reportgen.io.layout import LABEL_ROW, Layout
 from reportgen.io.store import Origin, Store
@@ -69,7 +70,12 @@ def _read(name: str, store: Store, layout: Layout, batch_rows: int) -> LabelsRea
     column = (layout.settings.columns | settings.columns).get(label, label)
     request = Request(dict.fromkeys(id_columns, "text"), batch_rows, ids=tuple(id_columns), refuses_uncalculated=True)
     request.columns[column] = "category"
-    parts, origins = store.open_labels(name, settings, request)
+    try:
+        parts, origins = store.open_labels(name, settings, request)
+    except AbsentColumns as error:
+        raise ReportgenError(f"{error} `labels` takes `columns` of its own.") from None
+    except NoRows as error:  # the period may well have cases, so a backfill must not pass over it
+        raise ReportgenError(str(error)) from None
     title = listing([origin.name for origin in origins], 3)
     return LabelsRead(_as_table(title, list(filled_chunks(parts)), id_columns, column), store.lasting(origins))
 

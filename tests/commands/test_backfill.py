@@ -95,6 +95,12 @@ def test_bad_data_stops_a_backfill_at_its_period(audit):
     assert aucs(audit) == expected(2, 3)
 
 
+def test_a_period_whose_labels_are_missing_is_not_passed_over(audit):
+    audit.write("2026-W02.csv", chargebacks(LOG))
+    audit.configure(dataset={"labels": LATE | {"path": "${period}.csv"}}, **WEEKLY)
+    assert (audit.run(*SPAN).status, aucs(audit)) == (2, expected(2))
+
+
 def test_a_period_without_positives_is_evaluated(audit):
     audit.write("chargebacks.csv", chargebacks(LOG[LOG.week != "2026-W09"]))
     assert audit.run().status == 0
