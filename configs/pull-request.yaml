@@ -16,4 +16,4 @@ checks:
   # Within a slice, any loss blocks the change, unless noise can explain it.
   - {metric: recall, per: texture, versus: baseline, no_worse_by: 0, tolerate_noise: true}
 report:
-  formats: [html, junit, model-card]
+  formats: [html, markdown, csv, junit]
