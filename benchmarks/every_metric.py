@@ -23,7 +23,7 @@ TRUTH_ROWS, MOST_ROWS_IN_A_RUN = 2_000_000, 1_000_000
 AIM, MOST_FALSE = 0.92, 0.065
 SEPARATION = {"chance": 0.0, "middle": 1.5, "high": 3.6}  # of a class from the rest, in standard deviations
 CLUSTER_SIZE, WITHIN_CLUSTER, BETWEEN_MODELS = 5, 0.4, 0.6  # the last two are correlations
-FOLDS = 3
+FOLDS = 5
 PREVALENCES = {"binary": [0.1], "multiclass": [0.6, 0.25, 0.15], "multilabel": [0.1, 0.2, 0.4]}
 MANY = {"30 classes": [1 / 30] * 30, "30 tags": [0.02] * 30}
 MODELS = ("a", "twin")  # equally good, on noise that is partly their own
@@ -62,7 +62,7 @@ def simulated_rows(setting: Setting, rows: int, rng: np.random.Generator) -> dic
         shared = rng.normal(size=(rows // CLUSTER_SIZE + 1, width))[row // CLUSTER_SIZE]
         return np.sqrt(within) * shared + np.sqrt(1 - within) * rng.normal(size=(rows, width))
 
-    columns = {"cluster": row // CLUSTER_SIZE, "fold": row % FOLDS, "w": rng.lognormal(0, 0.5, rows)}
+    columns = {"cluster": row // CLUSTER_SIZE, "fold": rng.permutation(rows) % FOLDS, "w": rng.lognormal(0, 0.5, rows)}
     columns["amount"] = rng.lognormal(2, 1.5, rows)
     if setting.has_classes:
         columns["y"] = shares.cumsum().searchsorted(norm.cdf(normal(1)[:, 0])).clip(0, len(shares) - 1)
@@ -89,8 +89,6 @@ def config(setting: Setting) -> dict:
     settings = {"metrics": own, "betas": [2], "max_fpr": [0.2]}
     if setting.has_classes:
         models = {model: {"scores": {klass: f"{model}_{name}" for klass, name in enumerate(names)}} for model in MODELS}
-        for model in models.values():
-            model["check_order"] = False
         return settings | {"label": "y", "classes": list(range(len(names))), "models": models}
     settings["thresholds"] = [float(setting.shares[0]) * 2]
     if setting.task != "binary":
@@ -151,6 +149,7 @@ def outcomes_of(setting: Setting, truth: dict[str, float]) -> Outcomes:
         counts = {definition["name"] for definition in results["definitions"] if definition["is_count"]}
         for record in results["metrics"]:
             is_wanted = record["slice"] and record["metric"] not in counts and record["value"] is not None
+            is_wanted = is_wanted and not record["left_out"]  # such an average is of other classes than the truth
             if is_wanted and (classes is None or record["class"] in classes) and (name := _name(record)) in truth:
                 found.missing[name].append(record["lower"] is None)
                 if record["lower"] is not None:

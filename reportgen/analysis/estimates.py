@@ -51,6 +51,7 @@ def metric_records(estimates: ModelEstimates) -> Iterator[MetricRecord]:
             error_bound=statistic.error_bound or None,
             sd=estimate.sd,
             df=interval.df,
+            pooled=estimate.pooled.value if estimate.pooled else None,
             widening=estimate.widening if interval.se else None,
         )
 

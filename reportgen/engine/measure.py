@@ -11,7 +11,7 @@ from reportgen import limits
 from reportgen.config.loading import Loaded
 from reportgen.engine.inputs import Inputs
 from reportgen.engine.multilabel import CountCases, TagAverages, TagSums
-from reportgen.engine.passes import Count, CurveKey, Gather, Gathered
+from reportgen.engine.passes import CompareOutputs, Count, CurveKey, Gather, Gathered
 from reportgen.engine.plan import Chosen, DatasetPlan, Plan, Tag, model_spec, models_over_tags
 from reportgen.engine.runner import Runner, Step
 from reportgen.engine.sampling import Sampling, sampling_of
@@ -96,6 +96,7 @@ class Measurer:
         else:
             counted = [dataset_stats]
         steps += [_count_step(one, found, sampling) for one, found in zip(counted, gathered, strict=True)]
+        steps.append(Step(whole, CompareOutputs([model.name for model in whole.models]), dataset_stats.sums.merge))
         self._runner.later_pass("counting", steps + sampling.count_steps(dataset_stats))
 
         if dataset_stats.pooled:

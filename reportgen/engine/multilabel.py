@@ -17,6 +17,7 @@ from reportgen.engine.sufficient_stats import Quantity, StatsBySlice, Sufficient
 from reportgen.i18n.message import Message
 from reportgen.metrics.confusion import CaseMetric, PointMetric
 from reportgen.metrics.labels import CASES
+from reportgen.metrics.matrix import ClassCounts
 from reportgen.metrics.metric import NO_CLASS, ClassMean, Key, Metric, class_mean, mean_of_statistics
 from reportgen.metrics.probability import MeanMetric, SummedMetric, mean_statistic
 from reportgen.metrics.ranking import OneVsRest, RankingMetric
@@ -73,6 +74,7 @@ class TagAverages:
     def __init__(self, plan: Plan, model: ModelSpec, sums: TagSums) -> None:
         self._plan, self._model, self._sums = plan, model, sums
         self._weight = float(sums.all_cases.weight.sum())
+        self._typical_weight = self._weight / sums.all_cases.kish_size
         self.statistics: dict[Quantity, Statistic] = {}
         self._means: dict[Quantity, ClassMean] = {}  # of metrics of the scores
         # By operating point and key, the influence of a case that is a TP, FP, FN or TN of each tag.
@@ -120,7 +122,7 @@ class TagAverages:
     def _add_ranking_metric(self, metric: RankingMetric, cumulative_tallies: list[CumulativeTally]) -> None:
         if not self._plan.averages(metric):
             return
-        statistics = [metric.statistic(cumulative) for cumulative in cumulative_tallies]
+        statistics = [metric.part_of_mean(cumulative) for cumulative in cumulative_tallies]
         *of_tags, pooled = statistics
         self._add_score_averages(
             metric, of_tags, Statistic(pooled.value, pooled.undefined, error_bound=pooled.error_bound)
@@ -138,20 +140,23 @@ class TagAverages:
         if isinstance(metric, MeanMetric):
             values = np.array([found.by_metric[metric.name].total for found in sums.tags]) / self._weight
             self._tag_values[metric] = values
-            self._add_score_averages(metric, [Statistic(value) for value in values], Statistic(float(values.mean())))
+            unseen = metric.loss_of_an_error / sums.all_cases.kish_size
+            pooled = Statistic(float(values.mean()), unseen=unseen / len(values))
+            self._add_score_averages(metric, [Statistic(value, unseen=unseen) for value in values], pooled)
         else:
             pooled = metric.statistic(sums.pooled.by_metric[metric.name], sums.all_cases)
             self._add_score_averages(metric, [], Statistic(pooled.value, no_interval=Message("tags_share_rows")))
 
     def _add_point(self, point: Point) -> None:
-        counts = np.array([_four_counts(found, own) for found, own in zip(self._sums.tags, point.of_tags, strict=True)])
-        confusion = self._confusion(counts)
+        of_tags = [_counts(found, own) for found, own in zip(self._sums.tags, point.of_tags, strict=True)]
+        weight, squares = np.stack(of_tags, axis=-1)
+        counts = ClassCounts(weight, squares, math.nan, self._plan.costs or UNPRICED)
         unmet = None if all(own.defined for own in point.of_tags) else Message("rule_unmet_for_a_tag")
         for metric in self._plan.metrics:
             for average in self._plan.averages(metric) if metric.at_point else ():
                 quantity = Quantity(point.name, Key(metric.name, average=average))
                 if isinstance(metric, PointMetric) and average in ("macro", "weighted"):
-                    self._add_point_mean(quantity, metric, confusion)
+                    self._add_point_mean(quantity, metric, counts)
                 elif unmet:
                     self.statistics[quantity] = Statistic(undefined=unmet)
                 elif isinstance(metric, PointMetric) and average == "micro":
@@ -161,7 +166,9 @@ class TagAverages:
                 else:
                     is_share = isinstance(metric, CaseMetric) and metric.is_share
                     sums = self._sums.cases.case_sums[quantity]
-                    self.statistics[quantity] = mean_statistic(sums, self._sums.all_cases, is_share=is_share)
+                    mean = mean_statistic(sums, self._sums.all_cases, is_share=is_share)
+                    step = (1 if is_share else 1 / len(of_tags)) / self._sums.all_cases.kish_size
+                    self.statistics[quantity] = mean._replace(step=step)
 
     def _involved_weight(self, point: str | None) -> float:
         return float(self._sums.cases.case_sums[Quantity(point, _INVOLVED)].total)
@@ -170,27 +177,33 @@ class TagAverages:
         weight = self._involved_weight(quantity.point)
         if not weight:
             return Statistic(undefined=Message("no_case_with_tags"))
-        return Statistic(min(float(self._sums.cases.case_sums[quantity].total) / weight, 1.0))
+        value = min(float(self._sums.cases.case_sums[quantity].total) / weight, 1.0)
+        return Statistic(value, step=self._typical_weight / weight)
 
-    def _confusion(self, counts: Floats) -> Confusion:
-        tp, fp, fn, tn = counts.T
-        return Confusion(tp, fp, fn, tn, costs=self._plan.costs or UNPRICED)
-
-    def _add_point_mean(self, quantity: Quantity, metric: PointMetric, confusion: Confusion) -> None:
-        mean = self._average(quantity, [Statistic(value) for value in metric.values(confusion).tolist()])
+    def _add_point_mean(self, quantity: Quantity, metric: PointMetric, counts: ClassCounts) -> None:
+        mean = self._average(quantity, [Statistic(value) for value in counts.values(metric)])
         if mean:
-            slopes = np.where(mean.weights > 0, metric.summable_slopes(confusion), 0) * mean.weights
+            slopes = np.where(mean.weights > 0, metric.summable_slopes(counts.confusion), 0) * mean.weights
             is_positive = np.array([1, 0, 1, 0])[:, np.newaxis]
-            self._slopes[str(quantity.point)][quantity.key] = slopes + is_positive * mean.reweighting
+            skew, bias = counts.effects(metric).of_mean(mean.weights)
+            statistic = self.statistics[quantity]._replace(skew=skew, bias=bias)
+            self._add_with_slopes(quantity, statistic, slopes + is_positive * mean.reweighting)
 
-    def _add_point_pooled(self, quantity: Quantity, metric: PointMetric, counts: Floats) -> None:
-        pooled = self._confusion(counts.sum(axis=0, keepdims=True))
-        value = float(metric.values(pooled)[0])
+    def _add_point_pooled(self, quantity: Quantity, metric: PointMetric, counts: ClassCounts) -> None:
+        weight, squares = (table.sum(axis=1, keepdims=True) for table in (counts.weight, counts.squares))
+        pooled = ClassCounts(weight, squares, math.nan, counts.confusion.costs)
+        (value,) = pooled.values(metric)
         if math.isnan(value):
-            self.statistics[quantity] = Statistic(undefined=metric.why_undefined(pooled, 0))
+            self.statistics[quantity] = Statistic(undefined=metric.why_undefined(pooled.confusion, 0))
             return
-        self.statistics[quantity] = Statistic(value)
-        self._slopes[str(quantity.point)][quantity.key] = metric.summable_slopes(pooled).repeat(len(counts), axis=1)
+        skew = pooled.effects(metric).of_mean(np.ones(1))[0] if pooled.has_empty_cell(0) else None
+        slopes = metric.summable_slopes(pooled.confusion).repeat(len(self._sums.tags), axis=1)
+        self._add_with_slopes(quantity, Statistic(value, skew=skew), slopes)
+
+    def _add_with_slopes(self, quantity: Quantity, statistic: Statistic, slopes: Floats) -> None:
+        tp, fp, fn, tn = self._slopes[str(quantity.point)][quantity.key] = slopes
+        step = np.nan_to_num(np.abs([tp - fn, tn - fp])).max() * self._typical_weight
+        self.statistics[quantity] = statistic._replace(step=float(step))
 
     # Influences
 
@@ -261,9 +274,12 @@ def _case_terms(plan: Plan, label: Ints, predicted: Ints) -> Iterator[tuple[Key,
             yield Key(metric.name, average=SAMPLES), np.where(counts.involved > 0, metric.values(counts), 0.0)
 
 
-def _four_counts(sums: SufficientStats, point: Point) -> list[float]:
-    """TP, FP, FN and TN of a tag. NaN where a rule is not met, so that averages leave the tag out."""
+def _counts(sums: SufficientStats, point: Point) -> Floats:
+    """A tag's weights and squared weights, by kind of case. NaN where a rule is not met, to leave it out."""
     if not point.defined:
-        return [math.nan] * 4
-    (tn, fp, _), (fn, tp, _) = sums.cells(point, POSITIVE).dense_weights()  # a tag has no abstentions
-    return [tp, fp, fn, tn]
+        return np.full((2, 6), np.nan)
+    counts = []
+    for squared in (False, True):
+        (tn, fp, _), (fn, tp, _) = sums.cells(point, POSITIVE).dense_weights(squared=squared)
+        counts.append([tp, fp, fn, tn, 0, 0])  # a tag has no abstentions
+    return np.array(counts)

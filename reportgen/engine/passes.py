@@ -142,7 +142,7 @@ class Count:
     def _add_up_costs(self, sums: SufficientStats, slice_id: SliceId, model: ModelSpec, rows: Batch) -> None:
         plan = self.dataset_plan.plan
         assert rows.row_costs is not None
-        sums.class_costs = sums.class_costs + rows.weights.moments(rows.label, plan.class_count, rows.row_costs).total
+        sums.add_class_costs(rows.weights.moments(rows.label, plan.class_count, rows.row_costs))
         for point in model.points:
             if point.defined:
                 lost = rows.weights.moments(rows.label, plan.class_count, losses(model, point, rows))
@@ -218,6 +218,23 @@ def _quantity_of(dataset_plan: DatasetPlan, model: ModelSpec, key: Key) -> Quant
     """The number by which a model is ranked on a key."""
     point = dataset_plan.deciding_points.get(model.name) if dataset_plan.plan.metrics[key.metric].at_point else None
     return Quantity(point.name if point else None, key)
+
+
+@dataclass(frozen=True)
+class CompareOutputs:
+    """Finds which pairs of models differ on some row. The others are one model under two names."""
+
+    models: list[str]
+
+    def start(self) -> StatsBySlice:
+        return StatsBySlice()
+
+    def add(self, found: StatsBySlice, batch: Batch) -> None:
+        for kind, outputs in (("scores", batch.scores), ("predictions", batch.predictions)):
+            for model, other in combinations([name for name in self.models if name in outputs], 2):
+                known, ours, theirs = found.on(None, model).other_outputs, outputs[model], outputs[other]
+                if (kind, other) not in known and not np.array_equal(ours, theirs):
+                    known.add((kind, other))
 
 
 def _count_pairs(found: StatsBySlice, dataset_plan: DatasetPlan, batch: Batch) -> None:

@@ -25,7 +25,7 @@ from reportgen.results.records import Slice
 from reportgen.stats.arrays import Floats, Totals, stretches
 from reportgen.stats.batch import SliceId
 from reportgen.stats.confusion import ErrorCosts
-from reportgen.stats.statistic import Statistic, variance_of_mean
+from reportgen.stats.statistic import Skew, Statistic, variance_of_mean
 from reportgen.stats.tally import NEGATIVE, POSITIVE
 
 Statistics = dict[Key, Statistic]
@@ -211,10 +211,25 @@ def _at_point(stats: ModelStats, point: Point) -> Statistics:
     for metric in plan.metrics.of_matrix:
         statistics |= task.matrix_statistics(metric, plan.averages(metric), matrix)
     if plan.costs is None and not statistics[EXPECTED_COST].undefined:
-        # Costs from a column differ within a cell of the matrix, so the cells do not tell the variance.
-        cost, losses = statistics[EXPECTED_COST], stats.sums.losses[point.name].of_all()
-        statistics[EXPECTED_COST] = cost._replace(variance=variance_of_mean(losses, stats.labels, cost.pseudo_variance))
+        statistics[EXPECTED_COST] = _with_own_costs(stats, point, statistics[EXPECTED_COST])
     return statistics
+
+
+def _with_own_costs(stats: ModelStats, point: Point, cost: Statistic) -> Statistic:
+    """Costs from a column differ within a cell of the matrix, so the cells do not tell the variance.
+
+    The errors seen may lack the dear ones. All cases show how dear those are: the mean cost, weighted by cost. The
+    further that lies above the plain mean, the more it is raised, since the sample may lack the dearest too.
+    """
+    at_stake = stats.sums.class_costs
+    assert at_stake
+    with np.errstate(all="ignore"):
+        by_cost, plain = at_stake.squares / at_stake.total, at_stake.total_by_squares / stats.labels.weight
+        dear = float(np.nan_to_num(by_cost * np.sqrt(by_cost / plain)).max())
+    variance = variance_of_mean(stats.sums.losses[point.name].of_all(), stats.labels)
+    of_seen = variance / cost.value if variance and cost.value else 0.0
+    skew = Skew(-of_seen, max(of_seen, dear / float(stats.labels.weight.sum())))
+    return cost._replace(variance=variance, skew=skew)
 
 
 def _matrix_at(stats: ModelStats, point: Point) -> ConfusionMatrix:
@@ -244,6 +259,7 @@ def _matrix(
 def _mean_costs(sums: SufficientStats, point: Point, weight: Floats) -> ErrorCosts:
     """The mean cost of each kind of error. One that was never made has that of its class, for its interval."""
     errors = np.array([weight[NEGATIVE, POSITIVE], weight[POSITIVE, NEGATIVE]])
-    lost = np.where(errors > 0, sums.losses[point.name].total, sums.class_costs)
+    assert sums.class_costs
+    lost = np.where(errors > 0, sums.losses[point.name].total, sums.class_costs.total)
     among = np.where(errors > 0, errors, weight.sum(axis=1))
     return ErrorCosts.on_average(lost[NEGATIVE], lost[POSITIVE], among[NEGATIVE], among[POSITIVE])

@@ -9,7 +9,7 @@ from reportgen.engine.plan import Pairing, Point
 from reportgen.metrics.metric import Key
 from reportgen.metrics.ranking import CumulativeTallies, OneVsRest
 from reportgen.metrics.tasks import MistakeKind
-from reportgen.stats.arrays import Accumulators, Floats, Moments
+from reportgen.stats.arrays import Accumulators, Moments
 from reportgen.stats.batch import SliceId
 from reportgen.stats.confusion import Cells
 from reportgen.stats.curves import CumulativeTally
@@ -47,10 +47,12 @@ class SufficientStats:
     # With costs from a column: by operating point, each true class's losses; and a whole dataset's tally of costs.
     losses: Accumulators[str, Moments] = field(default_factory=Accumulators)
     row_costs: Accumulators[OneVsRest, Tally] = field(default_factory=Accumulators)
-    class_costs: Floats | float = 0.0  # each true class's loss if all its cases were classed wrongly
+    class_costs: Moments | None = None  # each true class's losses if all its cases were classed wrongly
     clipped_cases: float = 0.0  # whose log loss is cut off
     # Kept for a whole dataset only.
     slider_tallies: Accumulators[OneVsRest, Tally] = field(default_factory=Accumulators)  # over the cuts of the slider
+    # For "scores" and "predictions", the later models that differ from this one in them on some row.
+    other_outputs: set[tuple[str, str]] = field(default_factory=set)
     tied_cases: float = 0.0  # whose top score several classes share
     overlap: Overlap = field(default_factory=Overlap)
     mistakes: Accumulators[MistakeKind, Mistakes] = field(default_factory=Accumulators)
@@ -65,12 +67,20 @@ class SufficientStats:
         self.case_sums.merge(other.case_sums)
         self.losses.merge(other.losses)
         self.row_costs.merge(other.row_costs)
-        self.class_costs = self.class_costs + other.class_costs
+        if other.class_costs:
+            self.add_class_costs(other.class_costs)
+        self.other_outputs |= other.other_outputs
         self.clipped_cases += other.clipped_cases
         self.slider_tallies.merge(other.slider_tallies)
         self.tied_cases += other.tied_cases
         self.overlap.merge(other.overlap)
         self.mistakes.merge(other.mistakes)
+
+    def add_class_costs(self, costs: Moments) -> None:
+        if self.class_costs:
+            self.class_costs.merge(costs)
+        else:
+            self.class_costs = costs
 
     def cells(self, point: Point, positive: int | None) -> Cells:
         if point.cut is None:

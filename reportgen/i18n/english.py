@@ -552,11 +552,11 @@ _FOLDS: Sentences = {
     ),
     "small_folds": (
         "A fold has fewer than {least:count} positive cases on average. Average precision tends to be too high on so"
-        " few, and its interval does not allow for that. Fewer, larger folds would help."
+        " few, so its interval also reaches to the pooled value. Fewer, larger folds would narrow it."
     ),
     "small_folds_of_classes": (
         "A fold has fewer than {least:count} cases of some classes on average. Average precision tends to be too high"
-        " on so few, and its interval does not allow for that. Fewer, larger folds would help."
+        " on so few, so its interval also reaches to the pooled value. Fewer, larger folds would narrow it."
     ),
     "uneven_folds": (
         "The folds hold from {fewest:count} to {most:count} cases. Each counts alike in the means, so a rate may differ"

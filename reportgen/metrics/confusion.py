@@ -141,8 +141,6 @@ class PointMetric(Metric):
     hits_among: Among | None = None
     # Whether one more false positive, all else equal, can never make it better or defined. Rules then try fewer scores.
     dislikes_fp: bool = False
-    # Whether its interval, where a cell is empty, is that of a matrix with a few cases more in every cell.
-    pads_empty_cells: bool = False
     # What puts a price on its errors: the threshold's odds, or the config's costs.
     price: Literal["odds", "costs"] | None = None
     # Of many classes it is averaged, unless it has a value of the whole matrix, or is the mean of another metric.

@@ -51,7 +51,9 @@ class RecallAtRate(BelowARate):
             )
         if _has_few_negatives(statistic):
             # The best threshold lies just above the next negative case, so new cases pass it at a higher rate.
-            return statistic._replace(bias=Message("few_below_the_rate_in_fold", fewest=_FEWEST_NEGATIVES))
+            return statistic._replace(
+                no_interval_in_folds=Message("few_below_the_rate_in_fold", fewest=_FEWEST_NEGATIVES)
+            )
         return statistic
 
 

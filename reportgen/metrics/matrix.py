@@ -14,14 +14,15 @@ from reportgen.i18n.message import Message
 from reportgen.i18n.text import number_text, percent_text
 from reportgen.metrics.confusion import Margins, MatrixMetric, PointMetric
 from reportgen.metrics.metric import BUILT_IN, NO_CLASS, class_mean
-from reportgen.stats.arrays import Floats, Ints, dot, total_by
+from reportgen.stats.arrays import ROUNDING, Floats, Ints, dot, total_by
 from reportgen.stats.confusion import CELLS, UNPRICED, Cells, Confusion, Counts, ErrorCosts
-from reportgen.stats.intervals import symmetric
-from reportgen.stats.statistic import HitRate, OwnLimits, Statistic
+from reportgen.stats.statistic import HitRate, Skew, Statistic
 
 # The kinds of case. Only a binary task has the last two.
 TP, FP, FN, TN, UNANSWERED_POSITIVE, UNANSWERED_NEGATIVE = range(6)
 _POSITIVES, _NEGATIVES = [TP, FN, UNANSWERED_POSITIVE], [FP, TN, UNANSWERED_NEGATIVE]
+
+_CASES_ADDED = 4  # about z², as many as an interval allows in an empty cell
 
 RESTATED = ("precision", "npv", "f1", "accuracy")
 
@@ -67,19 +68,19 @@ class ConfusionMatrix:
         if metric.is_count:
             return Statistic(value)
         found = self._shared.uncertainty(metric)
-        kish_size = denominator = hit_rate = limits = None
+        kish_size = denominator = hit_rate = skew = None
         if found.in_denominator is not None:
             kish_size = found.kish_sizes[place]
             denominator = partial(self._class_influence, found.in_denominator, klass)
         if metric.hits_among:
             hit_rate = HitRate(metric.hits_among, None if self._binary else klass)
-        if metric.pads_empty_cells and self._own.has_empty_cell(klass):
-            limits = OwnLimits("padded-logit", partial(self._own.padded_limits, metric, klass, value))
+        if not metric.share_of and self._own.has_empty_cell(klass):
+            effects = self._shared.effects(metric)
+            skew = Skew(float(effects.down[place]), float(effects.up[place]))
         return Statistic(
             value,
             variance=found.variances[place],
-            pseudo_variance=found.pseudo_variance[place],
-            limits=limits,
+            skew=skew,
             influence=partial(self._class_influence, found.slopes[:, place], klass),
             kish_size=kish_size,
             denominator=denominator,
@@ -113,7 +114,9 @@ class ConfusionMatrix:
             involved = np.where(true == predicted, (tp - tn)[true], (fn - tn)[true] + of_wrong_answer[predicted])
             return involved + (tn.sum() + mean.reweighting[true])
 
-        return self._completed(metric, Statistic(mean.value, left_out=mean.left_out, influence=influence))
+        skew, bias = self._shared.effects(metric).of_mean(mean.weights, self._first)
+        statistic = Statistic(mean.value, left_out=mean.left_out, skew=skew, bias=bias, influence=influence)
+        return self._completed(metric, statistic)
 
     def pooled(self, metric: PointMetric) -> Statistic:
         """The metric of the counts summed over all the task's classes, which are the same for every model and slice."""
@@ -178,10 +181,23 @@ class Uncertainty(NamedTuple):
 
     slopes: Floats  # [kind, class]
     variances: list[float]
-    pseudo_variance: list[float]  # the part of each variance that comes from empty cells
     # For a proportion: 1 for the kinds in its denominator, and the effective size of that.
     in_denominator: Floats | None
     kish_sizes: list[float]
+
+
+class CaseEffects(NamedTuple):
+    """What whole cases do to one metric, which its slopes miss where cases are few. One entry for each class."""
+
+    down: Floats  # as in `Skew`
+    up: Floats
+    bias: Floats
+
+    def of_mean(self, weights: Floats, first: int = 0) -> tuple[Skew, float]:
+        """The skew of the least favourable class, and the bias, of a mean over the classes from `first` on."""
+        covered = np.flatnonzero(weights)
+        down, up, bias = (values[first + covered] * weights[covered] for values in self)
+        return Skew(float(down.max()), float(up.max())), float(bias.sum())
 
 
 class ClassCounts:
@@ -196,6 +212,7 @@ class ClassCounts:
         self.confusion = _confusion_of(weight, odds, costs)
         self._values: dict[str, list[float]] = {}
         self._uncertainties: dict[str, Uncertainty] = {}
+        self._effects: dict[str, CaseEffects] = {}
 
     @classmethod
     def side_by_side(cls, parts: Sequence[ClassCounts]) -> ClassCounts:
@@ -218,42 +235,50 @@ class ClassCounts:
     def _find_uncertainty(self, metric: PointMetric) -> Uncertainty:
         slopes, kinds = metric.slopes(self.confusion), _kinds_in(metric.share_of)
         with np.errstate(all="ignore"):
-            variances = (slopes**2 * (self.squares if kinds else self._padded_squares)).sum(axis=0)
+            variances = np.where(self.weight > 0, slopes**2 * self.squares, 0).sum(axis=0)
             if not kinds:
-                pseudo_variance = np.where(self.weight > 0, 0, slopes**2 * self._padded_squares).sum(axis=0)
-                return Uncertainty(slopes, variances.tolist(), pseudo_variance.tolist(), None, [])
+                return Uncertainty(slopes, variances.tolist(), None, [])
             kish_sizes = self.weight[kinds].sum(axis=0) ** 2 / self.squares[kinds].sum(axis=0)
         in_denominator = np.zeros(len(slopes))
         in_denominator[kinds] = 1
-        return Uncertainty(slopes, variances.tolist(), [0.0] * len(variances), in_denominator, kish_sizes.tolist())
-
-    @cached_property
-    def _typical_weights(self) -> Floats:
-        """The typical weight of a case of each cell's true class."""
-        typical = np.zeros_like(self.weight)
-        for answers, of_class in (([TP, FN], _POSITIVES), ([FP, TN], _NEGATIVES)):
-            with np.errstate(all="ignore"):
-                typical[answers] = np.nan_to_num(self.squares[of_class].sum(axis=0) / self.weight[of_class].sum(axis=0))
-        return typical
-
-    @cached_property
-    def _padded_squares(self) -> Floats:
-        """The squared weights, with half a typical case in an empty cell: five hits in five are not certainty."""
-        return np.where(self.weight > 0, self.squares, self._typical_weights**2 / 2)
+        return Uncertainty(slopes, variances.tolist(), in_denominator, kish_sizes.tolist())
 
     def has_empty_cell(self, klass: int) -> bool:
         return not self.weight[: len(CELLS), klass].all()
 
-    def padded_limits(self, metric: PointMetric, klass: int, value: float, z: float) -> tuple[float, float]:
-        """The limits with z²/2 typical cases more in each cell, stretched to hold the value."""
-        added = self._typical_weights * (z * z / 2)
-        padded = _confusion_of(self.weight + added, math.nan, ErrorCosts())
-        squares = self.squares + added * self._typical_weights
-        se = math.sqrt(dot(metric.slopes(padded)[:, klass] ** 2, squares[:, klass]))
-        around = symmetric(float(metric.values(padded)[klass]), se, z, metric.span, "", plain_scale=False)
-        if around.lower is None or around.upper is None:
-            return metric.span
-        return min(around.lower, value), max(around.upper, value)
+    def effects(self, metric: PointMetric) -> CaseEffects:
+        if metric.name not in self._effects:
+            self._effects[metric.name] = self._find_effects(metric)
+        return self._effects[metric.name]
+
+    def _find_effects(self, metric: PointMetric) -> CaseEffects:
+        values = np.array(self.values(metric))
+        with_more, with_one_less, cases = self._changed_counts
+        tp, fp, fn, tn = np.nan_to_num([metric.values(counts) - values for counts in with_more]) / _CASES_ADDED
+        # The jackknife. It has no estimate where leaving a case out leaves the metric undefined.
+        bias = (cases * [metric.values(counts) - values for counts in with_one_less]).sum(axis=0)
+        return CaseEffects(-np.minimum(tp + fn, tn + fp), np.maximum(tp + fn, tn + fp), np.nan_to_num(bias))
+
+    @cached_property
+    def _changed_counts(self) -> tuple[list[Confusion], list[Confusion], Floats]:
+        """For each of the four cells: the counts with a few cases more in it, with one less, and its cases."""
+        with_more, with_one_less, cases = [], [], []
+        with np.errstate(all="ignore"):
+            for cell, of_class in ((TP, _POSITIVES), (FP, _NEGATIVES), (FN, _POSITIVES), (TN, _NEGATIVES)):
+                typical = np.nan_to_num(self.squares[of_class].sum(axis=0) / self.weight[of_class].sum(axis=0))
+                with_more.append(self._with_added(cell, _CASES_ADDED * typical))
+                own = np.nan_to_num(self.squares[cell] / self.weight[cell])
+                with_one_less.append(self._with_added(cell, -own))
+                cases.append(np.nan_to_num(self.weight[cell] / own))
+        return with_more, with_one_less, np.array(cases)
+
+    def _with_added(self, cell: int, added: Floats) -> Confusion:
+        """The counts with more weight in one cell, scaled to the same total, since a user's formula may be a total."""
+        weight = self.weight.copy()
+        weight[cell] += added
+        weight[cell, weight[cell] < ROUNDING * self.weight[cell]] = 0
+        weight *= self.weight.sum(axis=0) / weight.sum(axis=0)
+        return _confusion_of(weight, self.confusion.odds, self.confusion.costs)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -287,7 +312,6 @@ def at_prevalence(name: str, prevalence: float) -> AtPrevalence:
         needs=("positives", "negatives", *plain.needs),
         compute=partial(_restated, plain, prevalence),
         dislikes_fp=plain.dislikes_fp,
-        pads_empty_cells=True,
         plain_name=name,
         prevalence=prevalence,
     )

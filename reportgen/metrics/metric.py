@@ -121,11 +121,13 @@ def class_mean(values: Floats, class_weight: Floats, *, weighted: bool) -> Class
 
 
 def mean_of_statistics(mean: ClassMean, of_classes: Sequence[Statistic], span: Span) -> Statistic:
-    """The statistic of a mean over classes. It takes on their error bounds, and any reason against an interval."""
+    """The statistic of a mean over classes. It takes on their biases and error bounds, which no mean shrinks."""
     return Statistic(
         span.clip(mean.value),
         left_out=mean.left_out,
         error_bound=dot(mean.weights, np.array([statistic.error_bound for statistic in of_classes])),
         no_interval=next((statistic.no_interval for statistic in of_classes if statistic.no_interval), None),
-        bias=next((statistic.bias for statistic in of_classes if statistic.bias), None),
+        no_interval_in_folds=next(filter(None, (one.no_interval_in_folds for one in of_classes)), None),
+        bias=dot(mean.weights, np.array([statistic.bias for statistic in of_classes])),
+        unseen=max(mean.weights * [statistic.unseen for statistic in of_classes], key=abs),
     )

@@ -57,13 +57,15 @@ class SummedMetric(Metric, ABC):
 class MeanMetric(SummedMetric):
     compute: Callable[[Forecast], Floats] = field(compare=False, repr=False)  # each case's term
     is_share: bool = False  # every term is 0 or 1
+    loss_of_an_error: float = 0.0  # the term of a confident mistake, which a small sample may lack
     high_of_one_score: float | None = None  # where one score reaches less than a vector of them
 
     def add_up(self, forecast: Forecast, weights: Weights) -> Moments:
         return weights.moments_of_all(self.compute(forecast))
 
     def statistic(self, sums: Moments, labels: Totals) -> Statistic:
-        return self.in_range(mean_statistic(sums, labels, is_share=self.is_share))
+        mean = mean_statistic(sums, labels, is_share=self.is_share)
+        return self.in_range(mean._replace(unseen=self.loss_of_an_error / labels.kish_size))
 
     def influence(self, sums: Moments, labels: Totals) -> TermInfluence:
         weight = float(labels.weight.sum())
@@ -92,6 +94,7 @@ metric = declared_as(MeanMetric)
     better="lower",
     high=2,
     high_of_one_score=1.0,
+    loss_of_an_error=0.81,  # at a probability of 0.1
     compared=True,
 )
 def brier(forecast: Forecast) -> Floats:
@@ -99,7 +102,7 @@ def brier(forecast: Forecast) -> Floats:
     return forecast.squared_error
 
 
-@metric("Log loss", "mean of −ln p(true class)", better="lower", high=inf, compared=True)
+@metric("Log loss", "mean of −ln p(true class)", better="lower", high=inf, loss_of_an_error=2.3, compared=True)
 def log_loss(forecast: Forecast) -> Floats:
     """Punishes confident mistakes most. Probabilities are clipped at float64 epsilon."""
     return -np.log(np.clip(forecast.truth, EPSILON, 1 - EPSILON))

@@ -6,19 +6,24 @@ Each is one function that gives the value and its influence. Its `error` bounds 
 
 from __future__ import annotations
 
+import math
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from reportgen.metrics.metric import NO_CLASS, REASONS, Metric, Reads, class_mean, declared_as, mean_of_statistics
-from reportgen.stats.arrays import Floats, dot
+from reportgen.stats.arrays import ROUNDING, Floats, dot
 from reportgen.stats.curves import CoarseBins, CumulativeTally
-from reportgen.stats.statistic import DELONG, INFLUENCE, Statistic
+from reportgen.stats.statistic import DELONG, INFLUENCE, Skew, Statistic
 
 HAND_TILL = "hand_till"
+
+_UNSEEN_SHARE = 0.15  # of the other class, by which an unseen case is taken to be outranked
+_KS_OF_NOISE = 1.36  # times √(1/P + 1/N), which KS passes in 5% of the samples of a model without skill
 
 
 def _error_of_auc(r: CumulativeTally, coarse_bins: CoarseBins) -> float:
@@ -64,6 +69,15 @@ class RankingMetric(Metric):
     method: str = INFLUENCE
     # How far it can be from exact where the cuts were capped. Without this, it could be anywhere in its range.
     error: Callable[[CumulativeTally, CoarseBins], float] | None = field(default=None, compare=False, repr=False)
+    # Adds to a statistic what its interval must allow for in a small sample, beside its variance.
+    in_small_samples: Callable[[CumulativeTally, Statistic], Statistic] | None = field(default=None, compare=False)
+    # The same for what its own interval is wide enough for, but that of a mean over many classes is not.
+    in_means: Callable[[CumulativeTally, Statistic], Statistic] | None = field(default=None, compare=False)
+
+    def part_of_mean(self, cumulative: CumulativeTally) -> Statistic:
+        """The statistic of one class for an average, which has a variance of its own."""
+        statistic = self.statistic(cumulative)
+        return self.in_means(cumulative, statistic) if self.in_means and not statistic.undefined else statistic
 
     def statistic(self, cumulative: CumulativeTally, *, with_variance: bool = False) -> Statistic:
         for need in self.needs:
@@ -71,9 +85,8 @@ class RankingMetric(Metric):
                 return Statistic(undefined=REASONS[need])
         value, influence = self.compute(cumulative)
         variance = cumulative.variance(influence()) if with_variance else None
-        return self.in_range(
-            Statistic(value, variance=variance, method=self.method, error_bound=self._error(cumulative))
-        )
+        statistic = Statistic(value, variance=variance, method=self.method, error_bound=self._error(cumulative))
+        return self.in_range(self.in_small_samples(cumulative, statistic) if self.in_small_samples else statistic)
 
     def _error(self, cumulative: CumulativeTally) -> float:
         coarse_bins = cumulative.coarse_bins()
@@ -85,12 +98,47 @@ class RankingMetric(Metric):
 metric = declared_as(RankingMetric)
 
 
+def _with_unseen_case(share: float, r: CumulativeTally, statistic: Statistic) -> Statistic:
+    """Allows for cases of the rarer class that rank worse than any seen, each costing `share` of its part."""
+    return statistic._replace(unseen=-share / min(r.effective_positives, r.effective_negatives))
+
+
+def _as_a_share(r: CumulativeTally, statistic: Statistic) -> Statistic:
+    """Gives the break-even point the skew of a share of the positives."""
+    down = (2 * statistic.value - 1) / r.effective_positives
+    return statistic._replace(skew=Skew(max(down, 0), max(-down, 0)))
+
+
+def _as_a_maximum(r: CumulativeTally, statistic: Statistic) -> Statistic:
+    """Allows for KS being the peak of a noisy curve, which is too high, and often lies where no positive is missed."""
+    scale = math.sqrt(1 / r.effective_positives + 1 / r.effective_negatives)
+    if statistic.value < _KS_OF_NOISE * scale:
+        bias = statistic.value
+    else:
+        bias = (2 * math.sqrt(statistic.variance or 0.0)) ** (4 / 3)  # it falls like n^(−2/3)
+    return statistic._replace(bias=bias, skew=Skew(statistic.value * scale**2, 0.0))
+
+
+def _without_counting_itself(r: CumulativeTally, statistic: Statistic) -> Statistic:
+    """Takes as AP's bias the part that comes from each positive case counting itself in the precision at its score."""
+    held = np.flatnonzero(r.weight.positives)
+    weight, tp, flagged = r.weight.positives[held], r.tp[held], r.flagged[held]
+    own = r.squares.positives[held] / weight
+    is_alone = flagged - own <= ROUNDING * flagged
+    of_others = (tp - own) / np.where(is_alone, 1, flagged - own)
+    if is_alone[0]:  # no case lies above the first, so the next one below stands in
+        of_others[0] = float(len(held) > 1 and r.fp[held[1]] == 0)
+    bias = dot(weight, tp / flagged - of_others) / r.positives
+    return statistic._replace(bias=bias, unseen=-statistic.value / 2 / r.effective_positives)
+
+
 @metric(
     "ROC AUC",
     "area under the ROC curve",
     averages=("macro", "weighted", "micro", "hand_till"),
     method=DELONG,
     error=_error_of_auc,
+    in_small_samples=partial(_with_unseen_case, _UNSEEN_SHARE),
     compared=True,
 )
 def roc_auc(r: CumulativeTally) -> ValueAndInfluence:
@@ -113,15 +161,22 @@ def roc_auc(r: CumulativeTally) -> ValueAndInfluence:
     return ValueAndInfluence(area, influence)
 
 
-@metric("Gini", "2 AUC − 1", low=-1, averages=(), method=DELONG, error=_error_of_gini)
+@metric(
+    "Gini",
+    "2 AUC − 1",
+    low=-1,
+    averages=(),
+    method=DELONG,
+    error=_error_of_gini,
+    in_small_samples=partial(_with_unseen_case, 2 * _UNSEEN_SHARE),
+)
 def gini(r: CumulativeTally) -> ValueAndInfluence:
     """AUC rescaled so that guessing gives 0."""
     area, influence = roc_auc(r)
     return ValueAndInfluence(2 * area - 1, lambda: (2 * group for group in influence()))
 
 
-# KS is a maximum, so it never reaches 0 by chance; only the plain scale lets its interval do so.
-@metric("KS", "largest |TPR − FPR|", averages=(), plain_scale=True, error=_error_of_ks)
+@metric("KS", "largest |TPR − FPR|", averages=(), error=_error_of_ks, in_small_samples=_as_a_maximum)
 def ks(r: CumulativeTally) -> ValueAndInfluence:
     """Kolmogorov–Smirnov distance between the scores of the two classes."""
 
@@ -158,6 +213,7 @@ def ks(r: CumulativeTally) -> ValueAndInfluence:
     "Σ (gain in recall × precision)",
     needs=("positives",),
     error=_error_of_average_precision,
+    in_means=_without_counting_itself,
     compared=True,
 )
 def average_precision(r: CumulativeTally) -> ValueAndInfluence:
@@ -192,6 +248,7 @@ def average_precision(r: CumulativeTally) -> ValueAndInfluence:
     needs=("positives",),
     averages=(),
     error=_error_of_break_even,
+    in_small_samples=_as_a_share,
 )
 def break_even(r: CumulativeTally) -> ValueAndInfluence:
     """Where precision equals recall. Ties are shared in proportion."""
@@ -248,7 +305,7 @@ def averaged(
         # A row is in it once for each class, which no other method allows for.
         return pooled._replace(statistic=pooled.statistic._replace(method=INFLUENCE))
     problems = [OneVsRest(klass, balanced=average == HAND_TILL) for klass in range(len(class_weight))]
-    statistics = [metric.statistic(cumulative_tallies[problem]) for problem in problems]
+    statistics = [metric.part_of_mean(cumulative_tallies[problem]) for problem in problems]
     values = np.array([statistic.value for statistic in statistics])
     mean = class_mean(values, class_weight, weighted=average == "weighted")
     if mean is None:

@@ -91,6 +91,7 @@ class MetricRecord(Addressed):
     error_bound: float | None = None  # how far the value can be from exact, past `engine.max_cuts`
     sd: float | None = None  # of the folds' values, if the value is their mean
     df: float | None = None  # of the interval's t distribution, where rows are not independent
+    pooled: float | None = None  # beside a mean over folds: the value of all their rows together
     widening: float | None = None  # how many times wider clusters make the interval
 
 

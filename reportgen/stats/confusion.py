@@ -92,9 +92,9 @@ class Cells:
         """Each cell's class on each axis. Read it only once all is merged."""
         return np.unravel_index(self.keys, self.shape)
 
-    def dense_weights(self) -> Floats:
+    def dense_weights(self, *, squared: bool = False) -> Floats:
         table = np.zeros(self.shape)
-        table.flat[self.keys] = self.totals.weight
+        table.flat[self.keys] = self.totals.squares if squared else self.totals.weight
         return table
 
 

@@ -78,17 +78,15 @@ class CumulativeTally:
         return effective_size(self.negatives, float(self.squares.tied.sum() + self.squares.ahead.sum()))
 
     @cached_property
-    def _sizes(self) -> tuple[float, float, float]:
-        """The effective size of the class of each group."""
-        positives = effective_size(self.positives, float(self.squares.positives.sum()))
-        return positives, self.effective_negatives, self.effective_negatives
+    def effective_positives(self) -> float:
+        return effective_size(self.positives, float(self.squares.positives.sum()))
 
     def variance(self, influences: Iterable[Floats]) -> float | None:
         """The variance of a metric, from the influence of a case in each of the three groups."""
         sums = []
         for influence, squares in zip(influences, self.squares, strict=True):
             sums.append(float(np.einsum("i,i,i->", influence, influence, squares)))
-        return variance_of_groups(sums, self._sizes)
+        return variance_of_groups(sums, (self.effective_positives, self.effective_negatives, self.effective_negatives))
 
     def confusion(self, index: Ints | slice, odds: Floats, costs: ErrorCosts | CumulativeTally) -> Confusion:
         """The four counts at some cuts. `costs` may be a tally over the same cuts in which a case weighs its cost."""

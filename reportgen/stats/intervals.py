@@ -10,7 +10,7 @@ import numpy as np
 
 from reportgen.i18n.message import Message
 from reportgen.stats.arrays import ROUNDING, Floats
-from reportgen.stats.statistic import WILSON, Span, Statistic
+from reportgen.stats.statistic import WILSON, Skew, Span, Statistic
 
 SINGLE_CASE = Message("single_case")
 NO_VARIATION = Message("no_variation")
@@ -55,7 +55,10 @@ class Confidence:
             return Interval(absent=statistic.no_interval or SINGLE_CASE)
         if not statistic.limits:
             df = fewest_df(df, statistic)
-        interval = self._around(statistic, variance, self.critical_value(df), span, plain_scale)
+        z = self.critical_value(df)
+        interval = self._around(statistic, variance, z, span, plain_scale)
+        if statistic.bias or statistic.unseen:
+            interval = _stretched(interval, statistic, z, span)
         return interval if df is None or interval.absent else interval._replace(df=df)
 
     def _around(self, statistic: Statistic, variance: float, z: float, span: Span, plain_scale: bool) -> Interval:
@@ -71,8 +74,9 @@ class Confidence:
             lower, upper = span.clip(value - floor), span.clip(value + z * se)
             if lower < upper:
                 return Interval(se or None, lower, upper, statistic.method)
-        interval = symmetric(value, se, z, span, statistic.method, plain_scale=plain_scale)
-        return _tamed(interval, value, z, span) if 2 * statistic.pseudo_variance > se * se else interval
+        if statistic.skew:
+            return _score(statistic, statistic.skew, se, z, span)
+        return _symmetric(value, se, z, span, statistic.method, plain_scale=plain_scale)
 
     def _noise_floor(self, covariance: Floats) -> float:
         """A simulated upper quantile of what the noise in its terms adds to a sum of absolute values."""
@@ -120,7 +124,7 @@ def wilson(share: float, se: float, trials: float, z: float) -> Interval:
     return Interval(se if varies else None, lower, upper, WILSON)
 
 
-def symmetric(value: float, se: float, z: float, span: Span, method: str, *, plain_scale: bool) -> Interval:
+def _symmetric(value: float, se: float, z: float, span: Span, method: str, *, plain_scale: bool) -> Interval:
     """An interval that is symmetric on a scale without edges (logit or log), unless the plain scale is asked for."""
     low, high = span
     margin = ROUNDING if math.isfinite(high) else 0
@@ -140,17 +144,28 @@ def symmetric(value: float, se: float, z: float, span: Span, method: str, *, pla
     return Interval(se, lower, upper, f"{method}-logit")
 
 
-def _tamed(interval: Interval, value: float, z: float, span: Span) -> Interval:
-    """Narrows a log-scale interval whose error is mostly that of an empty cell, such as a mistake that was never made.
+def _score(statistic: Statistic, skew: Skew, se: float, z: float, span: Span) -> Interval:
+    """The values that lie within z of the standard errors that they would have themselves, as in Wilson's interval."""
+    if not math.isfinite(se):
+        return Interval(absent=NO_VARIATION)
+    down, up = (z * z * growth / 2 + math.hypot(z * z * growth / 2, z * se) for growth in skew)
+    value, rounding = statistic.value, ROUNDING * max(abs(statistic.value), 1e-3)
+    lower, upper = span.clip(value - down), span.clip(value + up)
+    if math.isinf(span.high) and value > span.low:  # a ratio to a small count can be many times as high
+        upper = max(upper, _symmetric(value, se, z, span, "", plain_scale=False).upper or upper)
+    if upper - lower <= rounding:
+        return Interval(absent=NO_VARIATION)
+    return Interval(se if se > rounding else None, lower, upper, f"{statistic.method}-score")
 
-    That error can be many times the value, and the upper limit would then be 1e30. So past the value's own size, the
-    limits grow only in proportion.
-    """
-    size = value - span.low
-    if not (interval.se and str(interval.method).endswith("-log") and interval.se > size):
+
+def _stretched(interval: Interval, statistic: Statistic, z: float, span: Span) -> Interval:
+    """Makes room for the value without its bias, and for z² unseen cases, as Wilson allows where none is seen."""
+    if interval.lower is None or interval.upper is None:
         return interval
-    factor = 1 + math.expm1(min(z, _LARGEST_EXPONENT)) * interval.se / size
-    return interval._replace(lower=span.low + size / factor, upper=span.low + size * factor)
+    with_unseen = statistic.value + z * z * statistic.unseen
+    lower = min(interval.lower - max(statistic.bias, 0), with_unseen)
+    upper = max(interval.upper - min(statistic.bias, 0), with_unseen)
+    return interval._replace(lower=span.clip(lower), upper=span.clip(upper))
 
 
 @lru_cache(maxsize=16)

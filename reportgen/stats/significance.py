@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.stats.arrays import ROUNDING, Floats, Ints, Mask, Moments, dot, stretches
+from reportgen.stats.arrays import ROUNDING, Floats, Ints, Mask, Moments, Totals, dot, stretches
 from reportgen.stats.batch import Weights
 from reportgen.stats.confusion import Cells
 from reportgen.stats.intervals import NO_VARIATION, SINGLE_CASE, Interval, two_sided_p
-from reportgen.stats.statistic import CANCELLED, CellInfluence, HitRate, Span
+from reportgen.stats.statistic import CANCELLED, CellInfluence, HitRate, Span, Statistic
 
 PAIRED_INFLUENCE = "paired-influence"
 _HANDFUL = 10
+_AS_GOOD_AS_INFINITE = 1e9
 _ROWS_AT_ONCE = 2**13  # of fifty models, these fit in a core's cache
 
 _LARGEST_EXACT_VARIANCE = 2_500  # of the hypergeometric count; beyond it the normal curve is as good
@@ -41,12 +42,18 @@ def z_test(
     return TestResult(Interval(se, lower, upper, method, df=df), two_sided_p(difference / se, df))
 
 
-def variance_over_cells(difference: float, ours: CellInfluence, theirs: CellInfluence, joint: Cells) -> float:
+def variance_over_cells(ours: CellInfluence, theirs: CellInfluence, joint: Cells) -> float:
     """The variance of a paired difference. `joint` counts independent cases by (true, our class, their class)."""
     true, our_class, their_class = joint.axes
-    variance = dot((ours(true, our_class) - theirs(true, their_class)) ** 2, joint.totals.squares)
-    variance += 2 * _typical_disagreement(ours, theirs, joint)
-    return max(variance, least_variance(difference, differing_cases(joint)))  # slopes mislead at the edge of a range
+    return dot((ours(true, our_class) - theirs(true, their_class)) ** 2, joint.totals.squares)
+
+
+def pseudo_variance(ours: Statistic, theirs: Statistic, labels: Totals) -> float:
+    """The variance of one more case in each model's favour, of the kind that matters most.
+
+    Models that agree on all cases of a small class may still differ there, as Bonett and Price's interval allows.
+    """
+    return _largest_step(ours, labels) ** 2 + _largest_step(theirs, labels) ** 2
 
 
 def differing_cases(joint: Cells) -> float:
@@ -218,20 +225,18 @@ class RateTest(NamedTuple):
         return float(stdtr(self.df, NormalDist().inv_cdf(min(max(tail, 1e-300), 1 - 1e-16))))
 
 
-def _typical_disagreement(ours: CellInfluence, theirs: CellInfluence, joint: Cells) -> float:
-    """The variance that one case on which the models differ adds, leaning to the cases that matter most.
-
-    As in Bonett and Price's interval, each model gets one such pseudo-count, so that a handful is never proof.
-    """
-    true, our_class, their_class = joint.axes
+def _largest_step(statistic: Statistic, labels: Totals) -> float:
+    """The most that one typical case of any class moves the value by turning from right to wrong."""
+    if statistic.influence is None:
+        return statistic.step
+    classes, true = len(labels.weight), np.flatnonzero(labels.weight)
+    abstains = statistic.hit_rate and statistic.hit_rate.any_answer
+    wrong = np.full(len(true), classes) if abstains else (true + 1) % classes
     with np.errstate(invalid="ignore"):
-        on_ours = ours(true, our_class) - ours(true, their_class)
-        on_theirs = theirs(true, our_class) - theirs(true, their_class)
-        effects = (on_ours + on_theirs) / 2
-    shares = effects**2 * joint.totals.squares
-    if not 0 < shares.sum() < math.inf:
-        return 0.0
-    return dot(shares / shares.sum(), shares / joint.totals.cases)
+        slopes = np.abs(statistic.influence(true, true) - statistic.influence(true, wrong))
+    # A root's infinite slope at an empty cell is no measure of what a whole case does.
+    is_usable = slopes * labels.weight.sum() < _AS_GOOD_AS_INFINITE * max(abs(statistic.value), 1)
+    return float((slopes * labels.squares[true] / labels.weight[true]).max(where=is_usable, initial=0.0))
 
 
 def _pieces_of_groups(group: Ints, groups: int) -> Iterator[tuple[int, Ints]]:

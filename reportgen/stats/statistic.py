@@ -57,6 +57,16 @@ class OwnLimits(NamedTuple):
     at: Callable[[float], tuple[float, float]]  # the limits, at a critical value for independent rows
 
 
+class Skew(NamedTuple):
+    """How much the variance would grow for each unit by which the true value lay lower, or higher.
+
+    For a share p of n cases they are (2p − 1) / n and its opposite. They give a score interval, such as Wilson's.
+    """
+
+    down: float
+    up: float
+
+
 class Statistic(NamedTuple):
     value: float = math.nan
     undefined: Message | None = None
@@ -65,10 +75,13 @@ class Statistic(NamedTuple):
     error_bound: float = 0.0  # how far the value can be from exact
     method: str = INFLUENCE
     variance: float | None = None  # if the rows are independent. None where too few cases give none
-    pseudo_variance: float = 0.0  # the part of it that comes from the pseudo-count of an empty cell
+    skew: Skew | None = None  # where a cell is empty or a class small, so that the variance alone misleads
+    unseen: float = 0.0  # how one bad case would move the value, of a kind that the sample may lack by chance
+    bias: float = 0.0  # by how much the value is estimated to be too high
+    step: float = 0.0  # the most that one answer, turned from right to wrong, moves a value without `influence`
     max_df: float = math.inf  # where much of the variance rests on a few cases
     no_interval: Message | None = None  # why it can have none
-    bias: Message | None = None  # which its own limits allow for, but those of a mean over folds would not
+    no_interval_in_folds: Message | None = None  # why a mean of it over folds can have none
     limits: OwnLimits | None = None
     term_covariance: Floats | None = None  # of a sum of absolute values
     influence: CellInfluence | None = None  # of a metric of a matrix
@@ -76,6 +89,16 @@ class Statistic(NamedTuple):
     kish_size: float | None = None  # the effective size of its denominator
     denominator: CellInfluence | None = None  # 1 in the cells that it is a share of. None for all cells
     hit_rate: HitRate | None = None
+
+    def widened(self, design_effect: float) -> Statistic:
+        """The statistic of rows that tell so many times less than independent ones. Its variance stays as it is."""
+        root, own = math.sqrt(design_effect), self.limits
+        return self._replace(
+            skew=self.skew and Skew(self.skew.down * design_effect, self.skew.up * design_effect),
+            unseen=self.unseen * design_effect,
+            bias=self.bias * root,
+            limits=own and OwnLimits(own.method, lambda z: own.at(z * root)),
+        )
 
     def trials(self, variance: float | None) -> float | None:
         """How many trials give a proportion this variance. At 0 and 1, which have none, it is Kish's size."""
@@ -107,14 +130,14 @@ def variance_of_groups(sums: Sequence[float], sizes: Sequence[float], *, allow_s
     return math.fsum(corrected)
 
 
-def variance_of_mean(moments: Moments, labels: Totals, added: float = 0.0) -> float | None:
-    """The variance of a weighted mean, from the moments of its terms. `added` is variance that they do not show."""
+def variance_of_mean(moments: Moments, labels: Totals) -> float | None:
+    """The variance of a weighted mean, from the moments of its terms."""
     weight, squares = float(labels.weight.sum()), float(labels.squares.sum())
     mean = float(moments.total) / weight
     spread = float(moments.squares - 2 * mean * moments.total_by_squares + mean * mean * squares)
     if spread <= moments.squares * CANCELLED:
         spread = 0.0
-    return variance_of_groups([spread / weight**2 + added], [effective_size(weight, squares)])
+    return variance_of_groups([spread / weight**2], [effective_size(weight, squares)])
 
 
 def variance_of_all(influences: Moments, labels: Totals) -> float | None:

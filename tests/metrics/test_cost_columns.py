@@ -6,11 +6,6 @@ import pytest
 from scipy import stats
 from support import TWO_TAGGERS, assert_close, evaluate, hc2_error, patients, sample, tagged
 
-from reportgen.engine.sampling import Estimate
-from reportgen.engine.sampling.folds import corrected_t_test
-from reportgen.stats.intervals import Confidence
-from reportgen.stats.statistic import Span, Statistic
-
 COSTS = {"fp": 5, "fn": "amount"}
 MODELS = {"m": "s", "other": "t"}
 
@@ -150,10 +145,12 @@ def test_a_handful_of_cases_is_no_proof_of_a_lower_cost(misses, is_proof, depend
     assert found.one("ranking", model="other")["could_be_best"] != is_proof
 
 
-def test_costs_that_differ_by_rounding_error_are_not_tested_over_folds():
-    costs = np.array([3e4, 5e4, 4e4])
-    ours, theirs = (
-        Estimate(Statistic(values.mean()), variance=values.var(), by_fold=values)
-        for values in (costs, costs * (1 + np.array([2e-16, 4e-16, 4e-16])))
+def test_costs_that_differ_by_rounding_error_show_no_difference_over_folds():
+    frame = pd.DataFrame({"y": [0, 1] * 30, "f": np.arange(60) // 20, "amount": np.linspace(3e4, 5e4, 60)})
+    frame["s"] = np.random.default_rng(0).random(60)
+    models = {"m": {"score": "s"}, "other": {"score": "t"}}  # they flag the same cases
+    found = evaluate(
+        frame.assign(t=frame.s * 0.999 + 0.0005), models=models, folds="f", costs={"fp": 5, "fn": "amount"}
     )
-    assert corrected_t_test(Confidence(0.95, 0, 0), ours, theirs, 0.5, Span(0, np.inf)).p_value is None
+    compared = found.one("comparisons", metric="expected_cost")
+    assert (compared["difference"], compared["p_value"]) == pytest.approx((0, 1))

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from reportgen.config.fields import PREDICTION
 from reportgen.engine.influences import Combined, CostInfluence, Influences, RowInfluence
 from reportgen.engine.plan import DatasetPlan, ModelSpec, Pairing
 from reportgen.engine.runner import Step
@@ -23,6 +24,7 @@ from reportgen.stats.intervals import Confidence, Interval
 from reportgen.stats.significance import TestResult
 from reportgen.stats.statistic import Span, Statistic
 
+IDENTICAL = "identical"
 UNIT_SPAN = Span(0, 1)
 NO_PAIRED_TEST = Message("no_paired_test")
 
@@ -38,6 +40,7 @@ class Estimate(NamedTuple):
     by_fold: Floats | None = None  # the value in each fold of a cross-validation; NaN where it has none
     fold_influences: Floats | None = None  # of a value that is not the mean of those
     sd: float | None = None  # of the values by fold
+    pooled: Statistic | None = None  # of the rows of all folds together
 
     @property
     def value(self) -> float:
@@ -103,7 +106,11 @@ class Sampling(ABC):
 
     def compare(self, ours: ModelEstimates, theirs: ModelEstimates, pairing: Pairing, key: Key) -> TestResult:
         """The paired test of one model's value minus another's on the same cases. Both values are defined."""
-        return self._compare(self.confidence, ours, theirs, pairing, key) if self.confidence else TestResult()
+        if self.confidence is None:
+            return TestResult()
+        if _are_identical(ours, theirs, pairing):
+            return TestResult(Interval(None, 0.0, 0.0, IDENTICAL), 1.0)
+        return self._compare(self.confidence, ours, theirs, pairing, key)
 
     @abstractmethod
     def _compare(
@@ -166,9 +173,10 @@ def row_influences(
 ) -> dict[ModelSlice, Influences]:
     """Each model's lookup of the rows' influences on these keys, on each slice. Empty if none is needed."""
     if dataset_stats.tags:
-        return dict(dataset_stats.averages)
+        return {of: averages for of, averages in dataset_stats.averages.items() if of.slice_id in dataset_stats.slices}
     influences: dict[ModelSlice, Influences] = {}
-    for slice_id, sizes in dataset_stats.labels.items():
+    for slice_id in dataset_stats.slices:
+        sizes = dataset_stats.labels[slice_id]
         keys = list(dict.fromkeys(keys_of(slice_id)))
         for model in dataset_stats.dataset_plan.models:
             sums = dataset_stats.sums.on(slice_id, model.name)
@@ -188,3 +196,22 @@ def averaged_keys(dataset_stats: DatasetStats) -> list[Key]:
     for metric in dataset_stats.plan.metrics.of_ranking:
         keys += [Key(metric.name, average=average) for average in dataset_stats.plan.averages(metric) if average]
     return keys
+
+
+def _are_identical(ours: ModelStats, theirs: ModelStats, pairing: Pairing) -> bool:
+    """Whether both models give the same outputs on every row of the dataset, and are read in the same way."""
+    sums, names = ours.dataset_stats.sums, (ours.model.name, theirs.model.name)
+
+    def agree_in(kind: str) -> bool:
+        return all((kind, other) not in sums.on(None, one).other_outputs for one, other in (names, names[::-1]))
+
+    if PREDICTION in (pairing.point, pairing.other_point):
+        return pairing.point == pairing.other_point and agree_in("predictions")
+    if ours.model.scale is None or ours.model.scale != theirs.model.scale:
+        return False
+    return agree_in("scores") and _cuts(ours.model, pairing.point) == _cuts(theirs.model, pairing.other_point)
+
+
+def _cuts(model: ModelSpec, name: str | None) -> list[float | None]:
+    """The cut of an operating point, or its cut on each tag."""
+    return [own.cut for point in model.points if point.name == name for own in point.of_tags or (point,)]

@@ -48,8 +48,8 @@ from reportgen.stats.batch import SliceId
 from reportgen.stats.calibration import HIT, CalibrationBins
 from reportgen.stats.clusters import ClassGroups, ClusterKeys, ClusterTable, SparseTable, df_of_group, satterthwaite_df
 from reportgen.stats.intervals import Confidence, Interval, fewest_df
-from reportgen.stats.significance import TestResult, least_variance, z_test
-from reportgen.stats.statistic import OwnLimits, Span, Statistic
+from reportgen.stats.significance import TestResult, least_variance, pseudo_variance, z_test
+from reportgen.stats.statistic import Span, Statistic
 from reportgen.stats.tally import POSITIVE
 
 CLUSTER, PAIRED_CLUSTER = "cluster", "paired-cluster"
@@ -152,25 +152,20 @@ class Clustered(Sampling):
         of_rows, widening = statistic.variance, None
         if of_rows and variance <= of_rows * ROUNDING:
             variance = 0.0  # the clusters agree, and only rounding error is left
-        if variance:
-            variance += statistic.pseudo_variance
         if of_rows and 0 < variance < math.inf:
             widening = self.confidence.critical_value(df) / self.confidence.z * math.sqrt(variance / of_rows)
-        statistic = statistic._replace(
+        statistic = statistic.widened(self._design_effect(stats, variance, of_rows))._replace(
             method=CLUSTER,
             kish_size=statistic.kish_size and df + 1,  # where a rate shows no variance, each cluster is one trial
-            limits=statistic.limits and self._widened(stats, statistic.limits, variance, of_rows),
         )
         interval = self.confidence.interval(statistic, variance, df, span, plain_scale=plain_scale)
         return Estimate(statistic, _named(interval), variance, df, widening)
 
-    def _widened(self, stats: ModelStats, own: OwnLimits, variance: float, of_rows: float | None) -> OwnLimits:
-        """Limits that are wider by the design effect. Without variance, all rows of a cluster may be alike."""
+    def _design_effect(self, stats: ModelStats, variance: float | None, of_rows: float | None) -> float:
+        """How many rows tell as much as an independent one. Without variance, all rows of a cluster may be alike."""
         if of_rows and variance:
-            design_effect = variance / of_rows
-        else:
-            design_effect = super().effective_cases(stats) / self.effective_cases(stats)
-        return OwnLimits(own.method, lambda z: own.at(z * math.sqrt(max(design_effect, 1.0))))
+            return max(variance / of_rows, 1.0)
+        return max(super().effective_cases(stats) / self.effective_cases(stats), 1.0)
 
     def _influences(
         self, stats: ModelStats, quantity: Quantity, statistic: Statistic, cells: _Cells | None
@@ -250,6 +245,9 @@ class Clustered(Sampling):
         df = fewest_df(min(of_ours.df, of_theirs.df), own.statistic, other.statistic)
         difference, influences = own.value - other.value, of_ours.values - of_theirs.values
         variance = dot(influences, influences)
+        if pairing.point:
+            design_effect = self._design_effect(ours, own.variance, own.statistic.variance)
+            variance += pseudo_variance(own.statistic, other.statistic, ours.labels) * design_effect
         differing = self._differing_clusters(ours, theirs, pairing, own.statistic)
         if differing <= len(influences) / 2:  # if most of a few clusters differ, Student's t allows for it
             variance = max(variance, least_variance(difference, differing))

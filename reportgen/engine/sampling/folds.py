@@ -2,6 +2,7 @@
 
 The folds' models share most of their training cases, so their values are correlated. Nadeau and Bengio take that
 correlation to be the share of the cases that is held out, which gives the mean a variance of s² (1/J + 1/(k − 1)).
+That is too little for a model that changes much with its training cases, so the pooled rows put a floor under it.
 """
 
 from __future__ import annotations
@@ -12,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.engine.plan import Pairing
+from reportgen.engine.runner import Step
 from reportgen.engine.sampling.base import (
     NO_PAIRED_TEST,
     UNIT_SPAN,
@@ -21,7 +23,8 @@ from reportgen.engine.sampling.base import (
     Sampling,
     needs_interval,
 )
-from reportgen.engine.statistics import ModelStats, Statistics, statistics_of
+from reportgen.engine.sampling.independent import Independent, test_of_rows
+from reportgen.engine.statistics import DatasetStats, ModelStats, Statistics, statistics_of
 from reportgen.i18n.message import Message
 from reportgen.io.folds import CrossValidation, FoldName
 from reportgen.metrics.calibration import OBSERVED_EXPECTED
@@ -32,26 +35,35 @@ from reportgen.metrics.probability import ECE
 from reportgen.stats.arrays import ROUNDING, Floats, Moments, Totals
 from reportgen.stats.calibration import BINS, HIT, CalibrationBins
 from reportgen.stats.intervals import Confidence, Interval
-from reportgen.stats.significance import TestResult, z_test
+from reportgen.stats.significance import TestResult, pseudo_variance, z_test
 from reportgen.stats.statistic import Span, Statistic
 from reportgen.stats.tally import POSITIVE
 
 FOLDS, PAIRED_FOLDS = "nadeau-bengio", "paired-nadeau-bengio"
 _FOLDS_AGREE = Message("folds_agree")
+_TIMES_THE_ROWS = 1.5  # the floor of a variance, over that of one test set of as many independent cases
+_TIMES_THE_ROWS_UNREPEATED = 0.5  # the same in a paired test without repeats, where the correction is cautious already
 _NO_CASES = Statistic(undefined=Message("no_cases"))
 
 
 class CrossValidated(Sampling):
+    def __init__(self, confidence: Confidence | None) -> None:
+        super().__init__(confidence)
+        self.needs_joint_counts = confidence is not None
+
+    def influence_steps(self, dataset_stats: DatasetStats) -> list[Step]:
+        return Independent(self.confidence).influence_steps(dataset_stats)
+
     def _estimates(self, stats: ModelStats) -> dict[str | None, Estimates]:
         folds, by_point = _folds_of(stats), {}
-        for point, statistics in statistics_of(stats, with_variance=False).items():
+        for point, statistics in statistics_of(stats, with_variance=self.confidence is not None).items():
             by_point[point] = {key: self._estimate(stats, folds, point, key, own) for key, own in statistics.items()}
         return by_point
 
     def _estimate(
         self, stats: ModelStats, folds: list[_Fold], point: str | None, key: Key, pooled: Statistic
     ) -> Estimate:
-        metric, cross_validation = stats.plan.metrics[key.metric], _folding(stats)
+        metric, cross_validation = stats.plan.metrics[key.metric], _cross_validation(stats)
         parts = {fold.name: fold.statistic(point, key) for fold in folds}
         values = np.array([np.nan if part.undefined else part.value for part in parts.values()])
         if not needs_interval(pooled, metric):  # a count is summed over the folds, and averaged over the repeats
@@ -64,45 +76,36 @@ class CrossValidated(Sampling):
             lacking = {name: part for name, part in parts.items() if part.undefined}
         if lacking:
             return Estimate(Statistic(undefined=_lacking_in(lacking)), by_fold=values)
-        if isinstance(metric, AtPrevalence):
-            return self._restated(stats, metric, str(point), folds)._replace(by_fold=values)
         mean = _mean_statistic(metric, pooled, list(parts.values()), cross_validation.repeats)
-        return self.mean_of_folds(mean, values, cross_validation.held_out_ratio, metric.span)
-
-    def mean_of_folds(self, mean: Statistic, values: Floats, held_out_ratio: float, span: Span) -> Estimate:
-        """The estimate of a mean over folds. `held_out_ratio` is a fold's test cases for each training case."""
-        estimate = Estimate(mean, by_fold=values, sd=_spread(values))
+        if isinstance(metric, AtPrevalence):
+            value, influences = _restated(stats, metric, str(point), folds)
+            estimate = Estimate(mean._replace(value=value), by_fold=values, fold_influences=influences, pooled=pooled)
+        else:
+            estimate = Estimate(mean, by_fold=values, sd=_spread(values), pooled=pooled)
         if self.confidence is None:
             return estimate
         if mean.no_interval:
             return estimate._replace(interval=Interval(absent=mean.no_interval))
-        variance, df = _variance_of_mean(values, held_out_ratio), len(values) - 1
-        if not variance:
-            return estimate._replace(interval=Interval(absent=_FOLDS_AGREE), variance=0.0, df=df)
-        se = math.sqrt(variance)
-        margin = self.confidence.critical_value(df) * se
-        interval = Interval(se, span.clip(mean.value - margin), span.clip(mean.value + margin), FOLDS, df=df)
-        return estimate._replace(interval=interval, variance=variance, df=df)
-
-    def _restated(self, stats: ModelStats, metric: AtPrevalence, point: str, folds: list[_Fold]) -> Estimate:
-        """A rate at another prevalence, from the mean recall and specificity, by the delta method.
-
-        A mean of the folds would not do: one without a false positive has a precision of 1 at any prevalence.
-        """
-        (at,) = (own for own in stats.model.points if own.name == point)
-        matrices = [fold.stats.sums.cells(at, POSITIVE).dense_weights() for fold in folds if fold.stats]
-        value, influences = metric.of_mean_rates(np.stack(matrices, axis=-1))
-        statistic, df = Statistic(value, method=FOLDS), len(folds) - 1
-        variance = _variance_of_mean(influences, _folding(stats).held_out_ratio)
-        interval = self.confidence.interval(statistic, variance, df, metric.span) if self.confidence else Interval()
-        return Estimate(statistic, interval, variance, df, fold_influences=influences)
+        return _with_interval(self.confidence, estimate, pooled, cross_validation, metric.span)
 
     def _compare(
         self, confidence: Confidence, ours: ModelEstimates, theirs: ModelEstimates, pairing: Pairing, key: Key
     ) -> TestResult:
+        """The corrected resampled t-test, with a floor from the test on the pooled rows."""
         own, other = ours.at[pairing.point][key], theirs.at[pairing.other_point][key]
+        if own.pooled is None or other.pooled is None or own.variance is None:
+            return TestResult(Interval(absent=own.statistic.no_interval or NO_PAIRED_TEST))
+        cross_validation = _cross_validation(ours)
+        repeats, df = cross_validation.repeats, len(cross_validation.names) - 1
+        variance = _variance_of_mean(_what_varies(own), cross_validation.held_out_ratio, minus=_what_varies(other))
+        of_rows = (test_of_rows(confidence, ours, pairing, key, own.pooled, other.pooled).interval.se or 0.0) ** 2
+        if pairing.point:  # the pseudo-count is of a case, which has a row in every repeat
+            of_rows += pseudo_variance(own.pooled, other.pooled, ours.labels) * (repeats - 1)
+        variance = max(variance, of_rows * repeats * (_TIMES_THE_ROWS if repeats > 1 else _TIMES_THE_ROWS_UNREPEATED))
+        if not variance:
+            return TestResult(Interval(method=PAIRED_FOLDS, absent=_FOLDS_AGREE))
         span = ours.plan.metrics[key.metric].span
-        return corrected_t_test(confidence, own, other, _folding(ours).held_out_ratio, span)
+        return z_test(own.value - other.value, variance, confidence.critical_value(df), span, PAIRED_FOLDS, df)
 
     def trials(self, estimate: Estimate) -> float | None:
         """The effective sample size of a rate. Folds that agree by chance do not raise it above that of its cases."""
@@ -113,7 +116,7 @@ class CrossValidated(Sampling):
         """The interval of a bin's pooled rate. A fold may have no case in the bin, and then does not move it."""
         if self.confidence is None:
             return Interval()
-        cross_validation = _folding(stats)
+        cross_validation = _cross_validation(stats)
         misses, hits = np.array([bins.totals.weight[index] for bins in _bins_by_fold(stats)]).T
         sizes = misses + hits
         variance = _variance_of_mean((hits - observed.value * sizes) / sizes.mean(), cross_validation.held_out_ratio)
@@ -130,7 +133,7 @@ class CrossValidated(Sampling):
         if pooled.undefined or not pooled.value:
             return Estimate(pooled)
         influences = (observed - pooled.value * expected) / expected.mean()
-        variance = _variance_of_mean(influences, _folding(estimates).held_out_ratio)
+        variance = _variance_of_mean(influences, _cross_validation(estimates).held_out_ratio)
         return Estimate(pooled, variance=variance, df=len(by_fold) - 1)
 
 
@@ -145,17 +148,43 @@ class _Fold(NamedTuple):
         return self.statistics[point][key] if self.stats else _NO_CASES
 
 
-def corrected_t_test(
-    confidence: Confidence, ours: Estimate, theirs: Estimate, held_out_ratio: float, span: Span
-) -> TestResult:
-    """The corrected resampled t-test, of any two models' estimates on the same folds."""
-    own, other = (one.by_fold if one.fold_influences is None else one.fold_influences for one in (ours, theirs))
-    if own is None or other is None or ours.variance is None:
-        return TestResult(Interval(absent=ours.statistic.no_interval or NO_PAIRED_TEST))
-    variance, df = _variance_of_mean(own, held_out_ratio, minus=other), len(own) - 1
-    if not variance:
-        return TestResult(Interval(method=PAIRED_FOLDS, absent=_FOLDS_AGREE))
-    return z_test(ours.value - theirs.value, variance, confidence.critical_value(df), span, PAIRED_FOLDS, df)
+def _with_interval(
+    confidence: Confidence, estimate: Estimate, pooled: Statistic, cross_validation: CrossValidation, span: Span
+) -> Estimate:
+    """Gives a mean over folds the interval that holds one around itself and one around the pooled value.
+
+    A mean of small folds keeps their bias, and the pooled value has little of it.
+    """
+    of_folds = _variance_of_mean(_what_varies(estimate), cross_validation.held_out_ratio)
+    df, design_effect = len(cross_validation.names) - 1, _TIMES_THE_ROWS * cross_validation.repeats
+    floor = (pooled.variance or 0.0) * design_effect
+    # The floor rests on all the cases, and so needs no allowance for few folds.
+    variance = max(of_folds, floor * (confidence.z / confidence.critical_value(df)) ** 2)
+    around_pooled = pooled.widened(variance / pooled.variance if pooled.variance else design_effect)
+    around_pooled = around_pooled._replace(kish_size=estimate.statistic.kish_size)
+    around_mean = around_pooled._replace(value=estimate.value, bias=0.0, limits=None)
+    intervals = [confidence.interval(one, variance, df, span) for one in (around_pooled, around_mean)]
+    limits = [limit for one in intervals for limit in (one.lower, one.upper) if limit is not None]
+    estimate = estimate._replace(variance=max(of_folds, floor), df=df)
+    if not limits:
+        return estimate._replace(interval=Interval(absent=_FOLDS_AGREE))
+    limits.append(estimate.value)
+    return estimate._replace(interval=Interval(math.sqrt(of_folds) or None, min(limits), max(limits), FOLDS, df=df))
+
+
+def _restated(stats: ModelStats, metric: AtPrevalence, point: str, folds: list[_Fold]) -> tuple[float, Floats]:
+    """A rate at another prevalence, from the mean recall and specificity, and each fold's influence on it.
+
+    A mean of the folds would not do: one without a false positive has a precision of 1 at any prevalence.
+    """
+    (at,) = (own for own in stats.model.points if own.name == point)
+    matrices = [fold.stats.sums.cells(at, POSITIVE).dense_weights() for fold in folds if fold.stats]
+    return metric.of_mean_rates(np.stack(matrices, axis=-1))
+
+
+def _what_varies(estimate: Estimate) -> Floats:
+    assert estimate.by_fold is not None
+    return estimate.by_fold if estimate.fold_influences is None else estimate.fold_influences
 
 
 def _spread(values: Floats, minus: Floats | float = 0.0) -> float:
@@ -169,14 +198,14 @@ def _variance_of_mean(values: Floats, held_out_ratio: float, minus: Floats | flo
     return _spread(values, minus) ** 2 * (1 / len(values) + held_out_ratio)
 
 
-def _folding(stats: ModelStats) -> CrossValidation:
+def _cross_validation(stats: ModelStats) -> CrossValidation:
     assert stats.dataset_stats.cross_validation
     return stats.dataset_stats.cross_validation
 
 
 def _folds_of(stats: ModelStats) -> list[_Fold]:
     folds, majority = [], int(stats.labels.weight.argmax())
-    for name, part in _folding(stats).parts(stats.slice_id):
+    for name, part in _cross_validation(stats).parts(stats.slice_id):
         if part not in stats.dataset_stats.labels:
             folds.append(_Fold(name, None, {}))
             continue
@@ -193,7 +222,7 @@ def _folds_of(stats: ModelStats) -> list[_Fold]:
 def _bins_by_fold(stats: ModelStats) -> list[CalibrationBins]:
     """The calibration bins of each fold, which are empty where the slice has no rows in it."""
     found = []
-    for _, part in _folding(stats).parts(stats.slice_id):
+    for _, part in _cross_validation(stats).parts(stats.slice_id):
         if part in stats.dataset_stats.labels:
             found.append(stats.dataset_stats.sums.on(part, stats.model.name).by_metric[ECE.name])
         else:
@@ -223,7 +252,7 @@ def _why_no_interval(metric: Metric, parts: list[Statistic]) -> Message | None:
         return Message("labels_by_design")
     if metric.name == ECE.name:
         return Message("inflated_in_folds")
-    reasons = [part.bias for part in parts] + [part.no_interval for part in parts]
+    reasons = [part.no_interval_in_folds for part in parts] + [part.no_interval for part in parts]
     return next(filter(None, reasons), None)
 
 

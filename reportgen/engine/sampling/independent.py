@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from functools import partial
 
-from reportgen.engine.influences import EXPECTED_COST, variance_of_rows
+from reportgen.engine.influences import variance_of_rows
 from reportgen.engine.passes import SumInfluences
 from reportgen.engine.plan import Pairing
 from reportgen.engine.runner import Step
@@ -32,10 +32,11 @@ from reportgen.stats.significance import (
     differing_cases,
     least_variance,
     mcnemar,
+    pseudo_variance,
     variance_over_cells,
     z_test,
 )
-from reportgen.stats.statistic import DELONG, Span, Statistic
+from reportgen.stats.statistic import DELONG, Statistic
 
 
 class Independent(Sampling):
@@ -69,20 +70,8 @@ class Independent(Sampling):
     def _compare(
         self, confidence: Confidence, ours: ModelEstimates, theirs: ModelEstimates, pairing: Pairing, key: Key
     ) -> TestResult:
-        metric = ours.plan.metrics[key.metric]
         own, other = ours.at[pairing.point][key].statistic, theirs.at[pairing.other_point][key].statistic
-        differences, joint = ours.sums.differences.get((pairing, key)), ours.sums.joint.get(pairing)
-        if differences is None:
-            if joint is None:
-                return TestResult(Interval(absent=NO_PAIRED_TEST))
-            return _test_of_cells(own, other, metric.span, joint, confidence.z)
-        if absent := own.no_interval or other.no_interval:
-            return TestResult(Interval(absent=absent))
-        difference, variance = own.value - other.value, variance_of_rows(metric, key, differences, ours.labels)
-        if key == EXPECTED_COST and joint and variance is not None:
-            variance = max(variance, least_variance(difference, differing_cases(joint)))
-        method, df = DELONG if own.method == DELONG else PAIRED_INFLUENCE, fewest_df(None, own, other)
-        return z_test(difference, variance, confidence.critical_value(df), metric.span, method, df)
+        return test_of_rows(confidence, ours, pairing, key, own, other)
 
     def bin_interval(self, stats: ModelStats, index: int, observed: Statistic) -> Interval:
         return self.confidence.interval(observed, observed.variance, None, UNIT_SPAN) if self.confidence else Interval()
@@ -95,6 +84,32 @@ class Independent(Sampling):
         return Estimate(statistic, variance=statistic.variance)
 
 
+def test_of_rows(
+    confidence: Confidence, stats: ModelStats, pairing: Pairing, key: Key, own: Statistic, other: Statistic
+) -> TestResult:
+    """The paired test on independent rows. `stats` are those of the model whose statistic is `own`."""
+    metric, difference = stats.plan.metrics[key.metric], own.value - other.value
+    differences, joint = stats.sums.differences.get((pairing, key)), stats.sums.joint.get(pairing)
+    if absent := own.no_interval or other.no_interval:
+        return TestResult(Interval(absent=absent))
+    if differences is not None:
+        variance = variance_of_rows(metric, key, differences, stats.labels)
+    elif joint is None:
+        return TestResult(Interval(absent=NO_PAIRED_TEST))
+    elif own.influence is None or other.influence is None:
+        return TestResult()
+    elif own.hit_rate and _has_equal_weights(joint):
+        return mcnemar(own.hit_rate, joint, confidence.z)
+    else:
+        variance = variance_over_cells(own.influence, other.influence, joint)
+    if variance is not None and pairing.point:
+        variance += pseudo_variance(own, other, stats.labels)
+    if variance is not None and joint:  # slopes mislead at the edge of a range
+        variance = max(variance, least_variance(difference, differing_cases(joint)))
+    method, df = DELONG if own.method == DELONG else PAIRED_INFLUENCE, fewest_df(None, own, other)
+    return z_test(difference, variance, confidence.critical_value(df), metric.span, method, df)
+
+
 def _keys_of_rows(dataset_stats: DatasetStats, slice_id: SliceId) -> list[Key]:
     """The metrics of the scores whose variance or paired test needs each row's influence."""
     dataset_plan, keys = dataset_stats.dataset_plan, averaged_keys(dataset_stats)
@@ -105,15 +120,6 @@ def _keys_of_rows(dataset_stats: DatasetStats, slice_id: SliceId) -> list[Key]:
     return keys
 
 
-def _test_of_cells(ours: Statistic, theirs: Statistic, span: Span, joint: Cells, z: float) -> TestResult:
-    """The test of a metric of a matrix. `joint` counts the cases by (true class, our prediction, their prediction)."""
-    if ours.influence is None or theirs.influence is None:
-        return TestResult()
+def _has_equal_weights(joint: Cells) -> bool:
     totals = joint.totals
-    weight = float(totals.weight.sum())
-    weights_are_equal = math.isclose(float(totals.squares.sum()) * float(totals.cases.sum()), weight**2, rel_tol=1e-10)
-    if ours.hit_rate and weights_are_equal:
-        return mcnemar(ours.hit_rate, joint, z)
-    difference = ours.value - theirs.value
-    variance = variance_over_cells(difference, ours.influence, theirs.influence, joint)
-    return z_test(difference, variance, z, span, PAIRED_INFLUENCE)
+    return math.isclose(totals.kish_size, float(totals.cases.sum()), rel_tol=1e-10)

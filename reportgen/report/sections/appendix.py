@@ -21,8 +21,8 @@ _OF_CLUSTERS = gettext_noop(
     " and Student's t."
 )
 _OF_FOLDS = gettext_noop(
-    "Intervals are at {level}. They and all tests use Nadeau and Bengio's correction for cross-validation. For a"
-    " model that changes much with its training cases, such as nearest neighbours, they are still too narrow."
+    "Intervals are at {level}. They and all tests use Nadeau and Bengio's correction for cross-validation, with a"
+    " floor from the variance of the pooled cases. An interval holds both the mean of the folds and the pooled value."
 )
 
 _BETTER = {"higher": gettext_noop("Higher is better."), "lower": gettext_noop("Lower is better.")}

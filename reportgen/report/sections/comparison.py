@@ -262,7 +262,10 @@ class FoldsPart:
         if mean is None or mean.sd is None or not values:
             return view.cell(mean)
         text = f"{view.number(mean.value)} ± {view.number(mean.sd)}"
-        return Cell(text, self._range(values), order=mean.value, caveat=view.omission(mean.address))
+        detail = self._range(values)
+        if mean.pooled is not None and view.number(mean.pooled) != view.number(mean.value):
+            detail = gettext("{range}; pooled: {value}", range=detail, value=view.number(mean.pooled))
+        return Cell(text, detail, order=mean.value, caveat=view.omission(mean.address))
 
     def _range(self, values: list[float]) -> str:
         return gettext("{low} to {high}", low=self.view.number(min(values)), high=self.view.number(max(values)))
