@@ -87,7 +87,9 @@ def shares(
     for results in runs:
         for record in results["metrics"] + results["comparisons"]:
             metric = record["metric"]
-            if record["slice"] and metric in baseline and (found := _outcome(record, baseline[metric], better[metric])):
+            has_value = record.get("value", record.get("difference")) is not None
+            is_wanted = record["slice"] and metric in baseline and has_value
+            if is_wanted and (found := _outcome(record, baseline[metric], better[metric])):
                 kind, happened = found
                 outcomes[kind][metric].append(happened)
     for kind, by_metric in outcomes.items():

@@ -7,8 +7,9 @@ For speed the folds' values are worked out here and handed to the product's inte
 each setting also goes through `evaluate`, which must agree.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+import math
+import os
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,15 +18,11 @@ from scipy.spatial.distance import cdist
 
 import reportgen
 from benchmarks import timing
-from benchmarks.coverage import METRICS, SEPARATION
-from reportgen.engine.sampling.folds import CrossValidated, corrected_t_test
-from reportgen.metrics.catalog import named
-from reportgen.stats.intervals import Confidence, Interval
-from reportgen.stats.statistic import Statistic
+from benchmarks.coverage import SEPARATION, config, shares
 
-DATASETS, PREVALENCE = 2000, 0.3
+DATASETS, PREVALENCE = int(os.environ.get("DATASETS", 400)), 0.3
+FOLDS_IN_A_RUN = 2500
 TRUTH_FITS, NEW_CASES = 1000, 2000
-CONFIDENCE = Confidence(level=0.95, resamples=1, seed=0)
 
 Array = np.ndarray
 # From features, labels and which cases each fit is trained on (fits, cases), to the scores of (fits, tested, features).
@@ -58,12 +55,9 @@ class Setting(NamedTuple):
 
 
 SETTINGS = (
-    Setting(10, 10, 1000),
-    Setting(10, 10, 200),
-    Setting(5, 5, 500),
-    Setting(10, 10, 200, "linear, 50 features", features=50),
-    Setting(10, 10, 200, "nearest neighbour", nearest_neighbour),
-    Setting(2, 5, 500),
+    Setting(5, 5, 200),
+    Setting(5, 5, 200, "linear, 50 features", features=50),
+    Setting(5, 5, 200, "nearest neighbour", nearest_neighbour),
     Setting(10, 1, 500),
 )
 
@@ -103,7 +97,7 @@ def true_values(rng: np.random.Generator, setting: Setting, model: str) -> dict[
         label = rng.random(trained) < PREVALENCE
         features, new = draw_features(rng, label, setting, model), draw_features(rng, new_label, setting, model)
         scores.append(setting.learner(features, label, np.ones((1, trained), bool), new[None])[0])
-    return {metric: float(values.mean()) for metric, values in values_by_fold(labels, np.array(scores)).items()}
+    return {metric: float(np.nanmean(values)) for metric, values in values_by_fold(labels, np.array(scores)).items()}
 
 
 def cross_validate(rng: np.random.Generator, setting: Setting) -> tuple[Array, dict[str, Array]]:
@@ -119,71 +113,24 @@ def cross_validate(rng: np.random.Generator, setting: Setting) -> tuple[Array, d
     return label[folds], scores
 
 
-class Judged(NamedTuple):
-    baseline: Interval
-    better: Interval  # of its difference from the baseline
-    p_of_twin: float | None
-
-
-def judge(setting: Setting, label: Array, scores: dict[str, Array]) -> Iterator[tuple[str, Judged]]:
-    """Only the metrics that every model has in every fold."""
-    values = {model: values_by_fold(label, own) for model, own in scores.items()}
-    for metric in METRICS:
-        if any(np.isnan(own[metric]).any() for own in values.values()):
-            continue
-        span, ratio, means = named(metric).span, 1 / (setting.folds - 1), {}
-        for model, own in values.items():
-            mean = Statistic(float(own[metric].mean()))
-            means[model] = CrossValidated(CONFIDENCE).mean_of_folds(mean, own[metric], ratio, span)
-        better, twin = (
-            corrected_t_test(CONFIDENCE, means[model], means["baseline"], ratio, span) for model in ("better", "twin")
-        )
-        yield metric, Judged(means["baseline"].interval, better.interval, twin.p_value)
-
-
-def require_agreement(setting: Setting, label: Array, scores: dict[str, Array]) -> None:
-    repeat, fold = np.divmod(np.arange(len(label)).repeat(label.shape[1]), setting.folds)
-    columns = {"y": label.ravel().astype(np.int8), "repeat": repeat, "fold": fold}
-    columns |= {model: own.ravel() for model, own in scores.items()}
-    config = {"label": "y", "positive": 1, "thresholds": 0, "folds": {"fold": "fold", "repeat": "repeat"}}
-    config["models"] = {model: {"score": model, "scale": "raw"} for model in scores}
-    results = reportgen.evaluate(config, {"test": pa.table(columns)}).to_dict()
-    alone = {record["metric"]: record for record in results["metrics"] if record["model"] == "baseline"}
-    paired = {(record["model"], record["metric"]): record for record in results["comparisons"]}
-    for metric, judged in judge(setting, label, scores):
-        theirs = alone[metric]["lower"], paired["better", metric]["upper"], paired["twin", metric]["p_value"]
-        np.testing.assert_allclose((judged.baseline.lower, judged.better.upper, judged.p_of_twin), theirs)
-
-
-def holds(interval: Interval, truth: float) -> bool:
-    return interval.lower is not None and interval.lower <= truth <= interval.upper
-
-
-def outcomes_of(setting: Setting) -> dict[str, dict[str, list[bool]]]:
-    rng = np.random.default_rng(SETTINGS.index(setting))
-    baseline, better = true_values(rng, setting, "baseline"), true_values(rng, setting, "better")
-    outcomes: dict[str, dict[str, list[bool]]] = defaultdict(lambda: defaultdict(list))
-    for number in range(DATASETS):
+def simulated_results(setting: Setting, rng: np.random.Generator) -> dict:
+    """One run, in which each slice is one cross-validated dataset."""
+    tables = []
+    for dataset in range(FOLDS_IN_A_RUN // (setting.folds * setting.repeats)):
         label, scores = cross_validate(rng, setting)
-        if number == 0:
-            require_agreement(setting, label, scores)
-        for metric, judged in judge(setting, label, scores):
-            outcomes["the interval covers"][metric].append(holds(judged.baseline, baseline[metric]))
-            gain = better[metric] - baseline[metric]
-            outcomes["the paired interval covers"][metric].append(holds(judged.better, gain))
-            is_rejected = judged.p_of_twin is not None and judged.p_of_twin < 0.05
-            outcomes["a true null is rejected"][metric].append(is_rejected)
-    return outcomes
-
-
-def _share(happened: list[bool]) -> str:
-    share = f"{np.mean(happened):.1%}"
-    return share if len(happened) == DATASETS else f"{share} of {len(happened):,}"
+        repeat, fold = np.divmod(np.arange(len(label)).repeat(label.shape[1]), setting.folds)
+        columns = {"y": label.ravel().astype(np.int8), "repeat": repeat, "fold": fold}
+        columns |= {model: own.ravel() for model, own in scores.items()}
+        tables.append(pa.table(columns | {"dataset": np.full(label.size, dataset)}))
+    settings = config(weighted=False) | {"thresholds": 0, "folds": {"fold": "fold", "repeat": "repeat"}}
+    return reportgen.evaluate(settings, {"test": pa.concat_tables(tables)}).to_dict()
 
 
 def coverage() -> timing.Rows:
     yield "repeats × folds", "cases", "model", "share of datasets in which", "AUC", "AP", "recall", "F1", "MCC"
     for setting in SETTINGS:
-        for outcome, by_metric in outcomes_of(setting).items():
-            shares = [_share(by_metric[metric]) for metric in METRICS]
-            yield f"{setting.repeats} × {setting.folds}", f"{setting.cases:,}", setting.model, outcome, *shares
+        rng = np.random.default_rng(SETTINGS.index(setting))
+        truths = {SEPARATION[model]: true_values(rng, setting, model) for model in ("baseline", "better")}
+        runs = math.ceil(DATASETS / (FOLDS_IN_A_RUN // (setting.folds * setting.repeats)))
+        for outcome, of_metrics in shares((simulated_results(setting, rng) for _ in range(runs)), truths.get):
+            yield f"{setting.repeats} × {setting.folds}", f"{setting.cases:,}", setting.model, outcome, *of_metrics
