@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from functools import partial
 
 from reportgen.engine.influences import variance_of_rows
@@ -21,10 +20,9 @@ from reportgen.engine.sampling.base import (
     row_influences,
 )
 from reportgen.engine.statistics import DatasetStats, ModelStats, statistics_of
-from reportgen.metrics.calibration import OBSERVED_EXPECTED
+from reportgen.metrics.calibration import OBSERVED_EXPECTED, has_equal_weights
 from reportgen.metrics.metric import Key, Metric
 from reportgen.stats.batch import SliceId
-from reportgen.stats.confusion import Cells
 from reportgen.stats.intervals import Confidence, Interval, fewest_df
 from reportgen.stats.significance import (
     PAIRED_INFLUENCE,
@@ -98,7 +96,7 @@ def test_of_rows(
         return TestResult(Interval(absent=NO_PAIRED_TEST))
     elif own.influence is None or other.influence is None:
         return TestResult()
-    elif own.hit_rate and _has_equal_weights(joint):
+    elif own.hit_rate and has_equal_weights(joint.totals):
         return mcnemar(own.hit_rate, joint, confidence.z)
     else:
         variance = variance_over_cells(own.influence, other.influence, joint)
@@ -118,8 +116,3 @@ def _keys_of_rows(dataset_stats: DatasetStats, slice_id: SliceId) -> list[Key]:
     if len(dataset_plan.scored) > 1 and slice_id is None:
         keys += [key for key in dataset_plan.ranked_on if not dataset_plan.plan.metrics[key.metric].at_point]
     return keys
-
-
-def _has_equal_weights(joint: Cells) -> bool:
-    totals = joint.totals
-    return math.isclose(totals.kish_size, float(totals.cases.sum()), rel_tol=1e-10)
