@@ -14,16 +14,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from reportgen import limits
 from reportgen.io.chunk import Chunk, Column
 from reportgen.io.columns import as_mask, as_numpy, as_text, unusable
 from reportgen.io.numbers import MISSING
-from reportgen.stats.arrays import Ints, Mask, stretches
+from reportgen.stats.arrays import Ints, Keys, Mask, stretches
 from reportgen.stats.batch import IdCells
-
-Hashes = NDArray[np.uint64]
 
 _HIGHEST_HASH = 2**64 - 1
 _PLAIN = bytes(byte for byte in range(ord("!"), ord("~") + 1) if byte not in b".,E")
@@ -80,7 +77,7 @@ def is_bytes(stored: Any) -> bool:
     return bool(pa.types.is_binary(stored) or pa.types.is_fixed_size_binary(stored))
 
 
-def id_hashes(column: Column) -> Hashes:
+def id_hashes(column: Column) -> Keys:
     """64 bits for each id that is not empty. There are none for a type that is neither text nor bytes, as a list."""
     if isinstance(column, pa.ChunkedArray):
         return np.concatenate([np.empty(0, np.uint64), *map(id_hashes, column.chunks)])
@@ -93,7 +90,7 @@ def id_hashes(column: Column) -> Hashes:
     return text_hashes(ids.drop_null())
 
 
-def text_hashes(ids: Column) -> Hashes:
+def text_hashes(ids: Column) -> Keys:
     """Hashes all texts at once, eight bytes at a time. Neither Arrow nor numpy has a hash of text."""
     if not len(ids):
         return np.empty(0, np.uint64)
@@ -105,7 +102,7 @@ def text_hashes(ids: Column) -> Hashes:
     return np.concatenate([_hashes_of_words(word_at, starts[few], lengths[few]) for few in stretches(len(ids))])
 
 
-def _hashes_of_words(word_at: Hashes, starts: Ints, bytes_left: Ints) -> Hashes:
+def _hashes_of_words(word_at: Keys, starts: Ints, bytes_left: Ints) -> Keys:
     hashes = mixed(bytes_left.astype(np.uint64))
     rows = np.arange(len(starts))
     while len(rows):
@@ -116,7 +113,7 @@ def _hashes_of_words(word_at: Hashes, starts: Ints, bytes_left: Ints) -> Hashes:
     return hashes
 
 
-def mixed(values: Hashes) -> Hashes:
+def mixed(values: Keys) -> Keys:
     """The last step of SplitMix64: one to one, and each bit changes half the others."""
     values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -128,7 +125,7 @@ def as_ids(column: Column) -> Column:
     return tidy_ids(as_text(column), numeric=is_fractional(column.type))
 
 
-def case_hashes(columns: Sequence[Column]) -> Hashes:
+def case_hashes(columns: Sequence[Column]) -> Keys:
     """64 bits for each id that is made of one or more columns, none of them empty."""
     if len(columns) == 1:
         return id_hashes(columns[0])
@@ -199,12 +196,12 @@ class IdCounter:
         self._most_tracked = most_tracked or limits.TRACKED_IDS
         self._rows = 0
         self._ceiling = _HIGHEST_HASH  # no higher hash is tracked
-        self._hashes: Hashes = np.empty(0, np.uint64)  # distinct and sorted
+        self._hashes: Keys = np.empty(0, np.uint64)  # distinct and sorted
         self._counts: Ints = np.empty(0, np.int64)  # the rows of each
-        self._waiting: list[Hashes] = []  # one for each row. Sorting them in is put off until there are many
+        self._waiting: list[Keys] = []  # one for each row. Sorting them in is put off until there are many
         self._rows_waiting = 0
 
-    def add(self, hashes: Hashes) -> None:
+    def add(self, hashes: Keys) -> None:
         self._rows += len(hashes)
         self._wait(hashes)
 
@@ -218,7 +215,7 @@ class IdCounter:
             if self._rows_waiting > self._most_tracked:
                 self._sort_in()
 
-    def tracked(self) -> tuple[Hashes, Ints]:
+    def tracked(self) -> tuple[Keys, Ints]:
         """The tracked hashes in rising order, and the rows of each."""
         self._sort_in()
         return self._hashes, self._counts
@@ -231,7 +228,7 @@ class IdCounter:
             return Repeats(self._rows, repeating, exact=True)
         return Repeats(self._rows, round(self._rows * repeating / tracked_rows), exact=False)
 
-    def _wait(self, hashes: Hashes) -> None:
+    def _wait(self, hashes: Keys) -> None:
         if self._ceiling != _HIGHEST_HASH:
             hashes = hashes[hashes <= np.uint64(self._ceiling)]
         self._waiting.append(hashes)
@@ -242,7 +239,7 @@ class IdCounter:
             self._absorb(*np.unique(np.concatenate(self._waiting), return_counts=True))
             self._waiting, self._rows_waiting = [], 0
 
-    def _absorb(self, hashes: Hashes, counts: Ints) -> None:
+    def _absorb(self, hashes: Keys, counts: Ints) -> None:
         hashes, counts = np.concatenate([self._hashes, hashes]), np.concatenate([self._counts, counts])
         order = np.argsort(hashes, kind="stable")  # quick on two sorted runs
         hashes, counts = hashes[order], counts[order]
@@ -266,11 +263,11 @@ class IdSample:
 
     def __init__(self) -> None:
         self._ceiling = _HIGHEST_HASH  # no higher hash is tracked
-        self._ids: list[Hashes] = [np.empty(0, np.uint64)]
-        self._values: list[Hashes] = [np.empty(0, np.uint64)]  # for each entry of `_ids`
+        self._ids: list[Keys] = [np.empty(0, np.uint64)]
+        self._values: list[Keys] = [np.empty(0, np.uint64)]  # for each entry of `_ids`
         self._waiting = 0  # entries since the last sorting
 
-    def keep(self, ids: Hashes, values: Hashes) -> None:
+    def keep(self, ids: Keys, values: Keys) -> None:
         tracked = ids <= np.uint64(self._ceiling)
         self._ids.append(ids[tracked])
         self._values.append(values[tracked])
@@ -288,13 +285,13 @@ class IdSample:
         self._sorted()
         return self._ceiling
 
-    def one_for_each(self, ceiling: int) -> tuple[Hashes, Hashes]:
+    def one_for_each(self, ceiling: int) -> tuple[Keys, Keys]:
         """Each id up to a hash once, with the lowest of its values."""
         ids, values = self._sorted()
         ids, first = np.unique(ids[ids <= np.uint64(ceiling)], return_index=True)
         return ids, values[first]
 
-    def _sorted(self) -> tuple[Hashes, Hashes]:
+    def _sorted(self) -> tuple[Keys, Keys]:
         """Each tracked pair of an id and a value once. It is all that is kept from here on."""
         if len(self._ids) == 1:
             return self._ids[0], self._values[0]
@@ -314,7 +311,7 @@ class IdSample:
 class LeakCounter(IdSample):
     """Counts the ids that lie in two folds of one repeat."""
 
-    def add(self, ids: Hashes, repeat: str | None, fold: str) -> None:
+    def add(self, ids: Keys, repeat: str | None, fold: str) -> None:
         place = zlib.crc32((repeat or "").encode()) << _FOLD_BITS | zlib.crc32(fold.encode())
         self.keep(ids, np.full(len(ids), place, np.uint64))
 

@@ -16,10 +16,10 @@ from reportgen.i18n.text import listing, normalize, quote
 from reportgen.io.chunk import Chunk, Column, Places, Request, WrappedPart, filled_chunks
 from reportgen.io.columns import as_mask, as_numpy, categories, encoded, unusable
 from reportgen.io.headers import AbsentColumns
-from reportgen.io.ids import Hashes, as_ids, joined_ids, text_hashes
+from reportgen.io.ids import as_ids, joined_ids, text_hashes
 from reportgen.io.layout import LABEL_ROW, Layout
 from reportgen.io.store import Origin, Store
-from reportgen.stats.arrays import Ints
+from reportgen.stats.arrays import Ints, Keys
 
 _NO_ROW = -1
 
@@ -32,7 +32,7 @@ class LabelTable:
     """
 
     title: str
-    hashes: Hashes
+    hashes: Keys
     ids: Column
     codes: Ints  # of each id's label, among `values`
     values: Column  # text, with null for an empty cell
