@@ -58,6 +58,7 @@ def compiled_templates():
 
 # A figure takes a tenth of a second, and the tests of other things write thousands of reports.
 DRAWS_FIGURES = {"report", "commands", "cli", "project"}
+DRAW_SVG = Painter._svg
 
 
 def pytest_addoption(parser):
@@ -70,6 +71,12 @@ def blank_figures(request):
         if request.path.parent.name not in DRAWS_FIGURES and not request.config.getoption("--draw-all"):
             patch.setattr(Painter, "_svg", lambda *_: '<svg xmlns="http://www.w3.org/2000/svg"></svg>')
         yield
+
+
+@pytest.fixture
+def real_figures(monkeypatch):
+    """For a test that reads a figure in a folder whose figures are blank."""
+    monkeypatch.setattr(Painter, "_svg", DRAW_SVG)
 
 
 @pytest.fixture

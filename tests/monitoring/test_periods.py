@@ -34,7 +34,7 @@ def recalls(found):
     return list(zip(found["history"]["periods"], values, strict=True))
 
 
-def test_a_late_run_restates_its_period_and_is_compared_with_the_one_before(project):
+def test_a_late_run_restates_its_period_and_is_compared_with_the_one_before(project, real_figures):
     for period, found in (("W1", 90), ("W2", 88), ("W3", 87), ("W4", 60)):
         audit(project, period, week(found))
     for _ in range(2):  # the retry gives the same report, and adds no entry
