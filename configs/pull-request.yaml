@@ -17,3 +17,4 @@ checks:
   - {metric: recall, per: texture, versus: baseline, no_worse_by: 0, tolerate_noise: true}
 report:
   formats: [html, markdown, csv, junit]
+  documents: [builtin/documents/pull-request.md.j2]    # a short comment, as pull-request.md

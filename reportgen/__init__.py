@@ -6,9 +6,19 @@ from reportgen.errors import ReportgenError
 from reportgen.version import __version__
 
 if TYPE_CHECKING:
-    from reportgen.api import Results, evaluate, evaluate_arrays, load_results, render, run
+    from reportgen.api import Results, evaluate, evaluate_arrays, evaluate_estimators, load_results, render, run
 
-__all__ = ["ReportgenError", "Results", "__version__", "evaluate", "evaluate_arrays", "load_results", "render", "run"]
+__all__ = [
+    "ReportgenError",
+    "Results",
+    "__version__",
+    "evaluate",
+    "evaluate_arrays",
+    "evaluate_estimators",
+    "load_results",
+    "render",
+    "run",
+]
 
 
 def __getattr__(name: str) -> Any:

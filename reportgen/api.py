@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 from reportgen.commands import backfill, pipeline
 from reportgen.commands.arrays import DATASET, ArrayJob
+from reportgen.commands.estimators import outputs_and_keys
 from reportgen.config.loading import ConfigSource
 from reportgen.errors import NoRows, ReportgenError
 from reportgen.i18n.language import use_language
 from reportgen.i18n.text import counted, one_of, quote
 from reportgen.report import formats as outputs
 from reportgen.report.assembly import RenderContext
-from reportgen.report.lookup import find_figure
+from reportgen.report.formats.xlsx import as_frame
+from reportgen.report.lookup import find_block
 from reportgen.report.templating import Templates
 from reportgen.results import storage
 from reportgen.results.failure import marking_failure
@@ -115,7 +117,29 @@ class Results:
         """
         with use_language(self._evaluation.config.report.language):
             figures = self._context.figures
-        return self._context.painter.draw(find_figure(figures, name, **keywords), ax)
+        return self._context.painter.draw(find_block("figure", figures, name, **keywords), ax)
+
+    def table(self, name: str, **keywords: Any) -> Any:
+        """One of the report's tables as a pandas DataFrame, with unrounded numbers and a column for each limit.
+
+        Args:
+            name: The table's short name, such as `confusion`. docs/documents.md lists them.
+            **keywords: As many of `dataset`, `model`, `at`, `slicing`, `of` and `against` as single it out.
+
+        Raises:
+            ReportgenError: If no table matches, or several do. The message lists the choices.
+
+        Example:
+            >>> results = reportgen.evaluate_arrays([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9])
+            >>> results.table("confusion")["Total"].tolist()
+            [2, 2, 4]
+        """
+        language = self._evaluation.config.report.language
+        with use_language(language):
+            tables = self._context.tables
+        table = find_block("table", tables, name, **keywords)
+        with use_language(language):
+            return as_frame(table)
 
     @cached_property
     def _context(self) -> RenderContext:
@@ -203,6 +227,25 @@ def evaluate_arrays(labels: Any, outputs: Any, /, **keys: Any) -> Results:
     """
     job = ArrayJob(labels, outputs, keys)
     return evaluate(job.config, {DATASET: job.frame})
+
+
+def evaluate_estimators(estimators: Any, features: Any, labels: Any, /, **keys: Any) -> Results:
+    """Compute the results of fitted scikit-learn classifiers or pipelines, or of anything with their methods.
+
+    Args:
+        estimators: One estimator, or a mapping of several by name.
+        features: What their `predict_proba`, or else `decision_function`, or else `predict` is given.
+        labels: The true class of each case.
+        **keys: Those of `evaluate_arrays`. Of two classes, `positive` defaults to the second of `classes_`.
+
+    Example:
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> X, y = [[0.1], [0.6], [0.4], [0.9]], ["no", "no", "yes", "yes"]
+        >>> reportgen.evaluate_estimators(LogisticRegression().fit(X, y), X, y).value("roc_auc")
+        0.75
+    """
+    by_model, keys = outputs_and_keys(estimators, features, keys)
+    return evaluate_arrays(labels, by_model, **keys)
 
 
 def run(

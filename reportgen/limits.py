@@ -40,6 +40,7 @@ TITLE_ROWS = 100
 ROW_BYTES = 64 * 2**20
 NPZ_BYTES = 8 * 2**30  # of the arrays in use, unpacked
 CLASS_MAP_BYTES = 16 * 2**20
+DOCUMENTS = 100
 TEXT_CHARACTERS = 200_000  # of one section of the user's own
 TEXT_NESTING = 40  # a level of a list counts twice
 LOGO_BYTES = 200_000

@@ -48,7 +48,9 @@ def analyse(
             ranking.add_ranking(results, models, metrics)
 
     comparisons.adjust(compared)
-    sizes = _slice_sizes(dataset_stats, is_weighted=results.config.dataset(dataset_stats.dataset).weight is not None)
+    sizes = _slice_sizes(
+        dataset_stats, sampling, is_weighted=results.config.dataset(dataset_stats.dataset).weight is not None
+    )
     results.metrics += metrics
     results.at_prevalence += restated_rates(plan, metrics)
     results.comparisons += compared
@@ -78,7 +80,7 @@ def _analyse_whole(
     results.dominance += comparisons.dominance(models)
 
 
-def _slice_sizes(dataset_stats: DatasetStats, *, is_weighted: bool) -> list[SliceSize]:
+def _slice_sizes(dataset_stats: DatasetStats, sampling: Sampling, *, is_weighted: bool) -> list[SliceSize]:
     positive = dataset_stats.plan.task.positive if dataset_stats.plan.labelled else None
     sizes = []
     for slice_id, names in dataset_stats.slices.items():
@@ -91,6 +93,7 @@ def _slice_sizes(dataset_stats: DatasetStats, *, is_weighted: bool) -> list[Slic
             cases=dataset_stats.size(slice_id),
             positives=None if positive is None else round(cases[positive]),
             small=dataset_stats.size(slice_id) < dataset_stats.plan.min_slice,
+            clusters=sampling.clusters_in(slice_id),
         )
         if is_weighted:
             size.weight = float(dataset_stats.labels[slice_id].weight.sum()) / dataset_stats.repeats

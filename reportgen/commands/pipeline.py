@@ -20,6 +20,7 @@ from reportgen.analysis.verdict import add_verdict
 from reportgen.config import loading, schedule
 from reportgen.config.fields import ReportNames
 from reportgen.config.loading import ConfigSource, Loaded, with_report_settings
+from reportgen.config.yaml import Document
 from reportgen.engine.backends import Progress
 from reportgen.engine.inputs import Inputs, open_inputs, open_tables
 from reportgen.engine.measure import Measurer
@@ -35,15 +36,17 @@ from reportgen.monitoring.changes import ReferenceComparison
 from reportgen.monitoring.checks import add_previous_checks
 from reportgen.monitoring.recovery import add_recovery
 from reportgen.monitoring.trends import add_reference
-from reportgen.report import formats, sections
+from reportgen.report import documents, formats, sections
+from reportgen.report.assembly import RenderContext
 from reportgen.report.logo import read_logo
-from reportgen.report.prose import read_texts
+from reportgen.report.prose import named_templates, read_texts
 from reportgen.report.sections.findings import CODES
+from reportgen.report.template_check import check_templates
 from reportgen.report.templating import Templates
 from reportgen.results import folder
 from reportgen.results.failure import Failure, remove_mark
 from reportgen.results.folder import locked, signals_held
-from reportgen.results.lookup import definition_of
+from reportgen.results.lookup import definition_of, with_titles
 from reportgen.results.records import Evaluation, Input, Provenance, SheetRead, SkippedFile
 from reportgen.results.storage import FILE_NAME, as_json, wordings
 from reportgen.saved import SavedResults, reporting_damage
@@ -71,10 +74,9 @@ def load(
 
 def validate(loaded: Loaded) -> None:
     """Checks the files that the config names and the columns of its data, and computes nothing."""
-    Templates.of(loaded.config, loaded.document.folder)
+    templates = Templates.of(loaded.config, loaded.document.folder)
     _logo(loaded)
-    read_texts(loaded)
-    formats.wanted(loaded.config, None)
+    check_templates(loaded, read_texts(loaded), templates, as_pdf="pdf" in formats.wanted(loaded.config, None))
     with Store(loaded.document.folder) as store:
         open_tables(with_models_found(loaded, store), store, loaded.config.task_classes)
 
@@ -92,19 +94,23 @@ def run(
     wanted = formats.wanted(config, chosen)
     templates = Templates.of(config, loaded.document.folder)
     logo, texts = _logo(loaded), read_texts(loaded)
+    check_templates(loaded, texts, templates, as_pdf="pdf" in wanted)
     results, plan, inputs = measure(loaded, frames, progress, kept)
     results.logo, results.texts = logo, texts
     archive = loaded.path(config.history.path) if config.history else None
     # Held from reading the past until this run is part of it, so that concurrent runs form one line.
     with locked(archive) if archive else nullcontext():
         _add_history_and_checks(results, plan, loaded, output)
-        files = formats.render(results, wanted, templates)
-        folder.refuse_overwriting(output, files, [*inputs, *(loaded.path(text.file) for text in texts)])
+        context = RenderContext(results, templates)
+        files, own = formats.write(context, wanted), documents.write(context, as_pdf="pdf" in wanted)
+        inputs += [Path(loaded.document.name), *_other_inputs(results, loaded.document.folder)]
+        folder.refuse_overwriting(output, files | own, inputs)
         entry = history.adding(archive, results, files[FILE_NAME]) if archive else nullcontext()
         with locked(output), signals_held(), entry:
-            folder.publish(output, files, formats.file_patterns(), loaded.document.folder, _renderings(wanted))
+            renderings = _renderings(wanted, own)
+            folder.publish(output, files, formats.file_patterns(), loaded.document.folder, renderings, documents=own)
             remove_mark(output)
-    return results, list(files)
+    return results, list(files | own)
 
 
 def add_to_history(loaded: Loaded, frames: Frames, progress: Progress | None, kept: Kept) -> Evaluation:
@@ -143,7 +149,8 @@ def measure(
         provenance.skipped += _skipped_records(inputs)
         provenance.parents = {parent.path.as_posix(): parent.sha256 for parent in loaded.document.parents}
         results = Evaluation(config=loaded.config, provenance=provenance)
-        results.definitions += [definition_of(metric, plan.task) for metric in plan.metrics]
+        definitions = [definition_of(metric, plan.task) for metric in plan.metrics]
+        results.definitions += with_titles(definitions, loaded.config.report.metric_titles)
         chooser = Chooser(loaded, inputs)
         measurer = Measurer(loaded, inputs, chooser.chosen)
         results.operating_points += point_records(plan, chooser.chosen)
@@ -186,13 +193,18 @@ def render(
     """
     results = restyled(results, config_folder, settings)
     wanted = formats.wanted(results.config, chosen)
+    templates = Templates.of(results.config, config_folder)
+    loaded = Loaded(results.config, Document(FILE_NAME, config_folder))
+    check_templates(loaded, results.texts, templates, as_pdf="pdf" in wanted)
     with nullcontext() if saved is None else reporting_damage():
-        files = formats.render(results, wanted, Templates.of(results.config, config_folder), saved=saved)
-    inputs = [*(source.name for source in results.provenance.inputs), *(text.file for text in results.texts)]
-    folder.refuse_overwriting(output, files, (config_folder / name for name in inputs))
-    renderings = _renderings(wanted, settings)
-    folder.publish(output, files, formats.file_patterns(), config_folder, renderings, keep_same_run=True)
-    return list(files)
+        context = RenderContext(results, templates, saved=saved)
+        files, own = formats.write(context, wanted), documents.write(context, as_pdf="pdf" in wanted)
+    inputs = [config_folder / source.name for source in results.provenance.inputs]
+    configs = config_folder.glob("*.y*ml")  # results do not say which of them they came from
+    folder.refuse_overwriting(output, files | own, [*inputs, *configs, *_other_inputs(results, config_folder)])
+    renderings = _renderings(wanted, own, settings)
+    folder.publish(output, files, formats.file_patterns(), config_folder, renderings, documents=own, keep_same_run=True)
+    return list(files | own)
 
 
 def render_alone(
@@ -227,9 +239,12 @@ def versions() -> dict[str, str]:
 
 
 def restyled(results: Evaluation, config_folder: Path, settings: Sequence[str]) -> Evaluation:
-    """Stored results under other `report` settings, as `render --set` asks. The numbers stay as they are."""
-    if not settings:
+    """Stored results under other settings, as `render --set` asks, and with their templates as they are now."""
+    if not settings and not any(named_templates(results.config)):
         return results
+    if not settings:
+        loaded = Loaded(results.config, Document(FILE_NAME, config_folder))
+        return replace(results, texts=read_texts(loaded, results.texts))
     loaded = with_report_settings(results.config, config_folder, settings, report_names())
     report = loaded.config.report
     computed = {definition.name for definition in results.definitions}
@@ -239,7 +254,8 @@ def restyled(results: Evaluation, config_folder: Path, settings: Sequence[str]) 
                 f"--set report.headline: the results do not hold {quote(metric)}\n  Give this setting to `run` instead."
             )
     logo = results.logo if report.logo == results.config.report.logo else _logo(loaded)
-    return replace(results, config=loaded.config, logo=logo, texts=read_texts(loaded, results.texts))
+    texts, definitions = read_texts(loaded, results.texts), with_titles(results.definitions, report.metric_titles)
+    return replace(results, config=loaded.config, logo=logo, texts=texts, definitions=definitions)
 
 
 def report_names() -> ReportNames:
@@ -271,13 +287,23 @@ def _add_history_and_checks(results: Evaluation, plan: Plan, loaded: Loaded, out
     results.messages = wordings(results)
 
 
-def _renderings(names: Sequence[str], settings: Sequence[str] = ()) -> dict[str, folder.Rendering]:
+def _other_inputs(results: Evaluation, config_folder: Path) -> list[Path]:
+    """The files beside the data that the config names."""
+    config = results.config
+    names = [*(text.file for text in results.texts), *results.provenance.parents, config.report.logo, config.class_map]
+    return [config_folder / name for name in names if isinstance(name, str)]
+
+
+def _renderings(names: Sequence[str], own: formats.Files, settings: Sequence[str] = ()) -> dict[str, folder.Rendering]:
     """What the manifest must record, by main file, for `verify` to make these formats again."""
     renderings = {}
     for output in (formats.FORMATS[name] for name in names):
         if output.file != FILE_NAME and (settings or output.made_with):
             made_with = output.made_with() if output.made_with else None
             renderings[output.file] = folder.Rendering(settings=list(settings), made_with=made_with)
+    if own or any(setting.startswith("report.documents") for setting in settings):
+        made_with = documents.made_with() if any(name.endswith((".pdf", ".png", ".tiff")) for name in own) else None
+        renderings[folder.DOCUMENTS] = folder.Rendering(settings=list(settings), made_with=made_with)
     return renderings
 
 

@@ -4,6 +4,7 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from reportgen.analysis.verdict import add_verdict
@@ -19,12 +20,13 @@ from reportgen.metrics import catalog
 from reportgen.monitoring import checks
 from reportgen.monitoring.changes import ReferenceComparison
 from reportgen.monitoring.checks import add_previous_checks, check_key
-from reportgen.report import formats
-from reportgen.report.prose import read_text
+from reportgen.report import documents, formats
+from reportgen.report.assembly import RenderContext
+from reportgen.report.prose import named_templates, read_text, template_path
 from reportgen.report.templating import Templates
 from reportgen.results import storage
 from reportgen.results.failure import MARK, Failure
-from reportgen.results.folder import MANIFEST, Manifest, Rendering, config_folder, sha256
+from reportgen.results.folder import DOCUMENTS, MANIFEST, Manifest, Rendering, config_folder, sha256
 from reportgen.results.matching import EarlierRelease, mismatches
 from reportgen.results.records import ALERTS, Evaluation
 from reportgen.saved import SavedResults, read_unchecked, reporting_damage
@@ -51,9 +53,10 @@ def verify(folder: Path, config_at: Path | None) -> Verification:
         found.remarks.append(f"{MARK}: a later run, at {failure.time}, could not run, so this report is out of date")
     if saved.inconsistency:
         found.differences.append(f"{storage.FILE_NAME}: {saved.inconsistency}")
-    found.differences += _report_files(folder, manifest, saved, config_at)
+    differing = list(_report_files(folder, manifest, saved, config_at))
+    found.differences += differing
     found.differences += _input_files(stored, config_at)
-    found.differences += _text_files(stored, config_at)
+    found.differences += _text_files(stored, config_at, with_templates=bool(differing))
     found.differences += _parents(stored, config_at)
     earlier_release = EarlierRelease.of(as_written)
     try:
@@ -77,6 +80,15 @@ def _remarks_on_files(manifest: Manifest, stored: Evaluation) -> Iterator[str]:
             yield f"{output.name}: was rendered with --set {' --set '.join(map(shlex.quote, rendering.settings))}"
         if _is_from_elsewhere(output, rendering):
             yield f"{output.name}: was made with other libraries or fonts, so it was compared only with {MANIFEST}"
+    if settings := manifest.renderings.get(DOCUMENTS, Rendering()).settings:
+        yield f"{DOCUMENTS}: were rendered with --set {' --set '.join(map(shlex.quote, settings))}"
+    if _has_documents_from_elsewhere(manifest):
+        yield f"{DOCUMENTS}: were made with other libraries or fonts, so their PDFs were compared only with {MANIFEST}"
+
+
+def _has_documents_from_elsewhere(manifest: Manifest) -> bool:
+    then = manifest.renderings.get(DOCUMENTS, Rendering()).made_with
+    return then is not None and then != documents.made_with()
 
 
 def _is_from_elsewhere(output: formats.OutputFormat, rendering: Rendering) -> bool:
@@ -94,21 +106,39 @@ def _report_files(folder: Path, manifest: Manifest | None, saved: SavedResults, 
             expected[name].add(digest)
     # A manifest can be edited along with a report, so where the bytes are repeatable the reports are also made again.
     if not saved.inconsistency and stored.provenance.versions == versions():
-        for settings, names in _repeatable_formats(folder, manifest).items():
+        makers = [
+            partial(_formats, settings, names) for settings, names in _repeatable_formats(folder, manifest).items()
+        ]
+        for make in [*makers, partial(_documents, manifest or Manifest())]:
             try:
-                results = restyled(stored, config_at, settings)
-                with reporting_damage():
-                    files = formats.render(results, names, Templates.of(results.config, config_at), saved=saved.content)
+                for name, content in make(saved, config_at).items():
+                    expected[name].add(sha256(content))
             except ReportgenError as error:
                 yield f"{MANIFEST}: the reports cannot be made again: {_first_line(error)}"
-                continue
-            for name, content in files.items():
-                expected[name].add(sha256(content))
     for name, digests in sorted(expected.items()):
         if not (folder / name).is_file():
             yield f"report file {name}: is missing"
         elif digests != {sha256((folder / name).read_bytes())}:
             yield f"report file {name}: differs from what the results give"
+
+
+def _formats(settings: tuple[str, ...], names: list[str], saved: SavedResults, config_at: Path) -> formats.Files:
+    results = restyled(saved.evaluation, config_at, settings)
+    with reporting_damage():
+        return formats.render(results, names, Templates.of(results.config, config_at), saved=saved.content)
+
+
+def _documents(manifest: Manifest, saved: SavedResults, config_at: Path) -> formats.Files:
+    """The user's documents, as far as this machine would write them byte for byte."""
+    rendering = manifest.renderings.get(DOCUMENTS, Rendering())
+    results = restyled(saved.evaluation, config_at, rendering.settings)
+    if not results.config.report.documents:
+        return {}
+    twins = [name for file in results.config.report.documents for name in documents.names_of(file, as_pdf=True)[1:]]
+    as_pdf = any(name in manifest.files for name in twins)
+    with reporting_damage():
+        context = RenderContext(results, Templates.of(results.config, config_at), saved=saved.content)
+        return documents.write(context, as_pdf=as_pdf, only_text=_has_documents_from_elsewhere(manifest))
 
 
 def _repeatable_formats(folder: Path, manifest: Manifest | None) -> dict[tuple[str, ...], list[str]]:
@@ -155,11 +185,16 @@ def _data_paths(config: Config) -> list[str]:
     return list(dict.fromkeys(paths))
 
 
-def _text_files(stored: Evaluation, config_at: Path) -> Iterator[str]:
+def _text_files(stored: Evaluation, config_at: Path, *, with_templates: bool) -> Iterator[str]:
+    """The texts that changed. A template may be edited and rendered again, so it is named only as a likely cause."""
+    templates = {file for _, file in named_templates(stored.config)}
     loaded = Loaded(stored.config, Document(storage.FILE_NAME, config_at))
     for text in stored.texts:
+        if text.file in templates and not with_templates:
+            continue
+        path = template_path(text.file, config_at) if text.file in templates else loaded.path(text.file)
         try:
-            if read_text(loaded.path(text.file), f"input {text.file}") != text.text:
+            if read_text(path, f"input {text.file}") != text.text:
                 yield f"input {text.file}: is no longer the text that the results hold"
         except ReportgenError as error:
             yield _first_line(error)

@@ -35,8 +35,10 @@ Item = TypeVar("Item")
 ReportNames = Mapping[str, Sequence[str]]
 # The validation context of a config that is read back from results.
 STORED = object()
+TYPED_METRICS = "typed"  # in a validation's context, collects how the config last spelled each metric
 OWN_METRICS = "metrics"  # in a validation's context, the names of the config's own metrics
 
+BUILT_IN_TEMPLATES = "builtin/"  # in front of a template's name
 EQUALIZED_ODDS = "equalized_odds"  # a gap only
 CLASS = "{class}"  # in a pattern of column names
 # Words that stand in place of a list. Like any single value, they arrive as a list of one.
@@ -119,6 +121,8 @@ def _as_metric(name: str, info: ValidationInfo) -> str:
     if found is None:
         known = [*own_names, *(metric.name for metric in catalog.listed((0.5, 2), (2,)))]
         raise ValueError(f"there is no metric {quote(name)}.{one_of(name, [*known, *catalog.SYNONYMS])}")
+    if info.field_name != "metric_titles":
+        (info.context or {}).get(TYPED_METRICS, {})[found.name] = name.strip().lower()
     return found.name
 
 
@@ -313,11 +317,12 @@ class OwnSection(Settings):
     title: Name = Field(description="The heading of a section of your own.")
     text: Name | None = Field(None, description="Its text, as Markdown.")
     file: Location | None = Field(None, description="Instead of `text`, a Markdown file in UTF-8.")
+    template: Location | None = Field(None, description="Instead of `text`, a Jinja2 template of Markdown.")
 
     @model_validator(mode="after")
     def _has_one_text(self) -> Self:
-        if (self.text is None) == (self.file is None):
-            raise ValueError("give it either `text` or `file`")
+        if [self.text, self.file, self.template].count(None) != 2:
+            raise ValueError("give it either `text` or `file`, or else `template`")
         if self.text and len(self.text) > limits.TEXT_CHARACTERS:
             raise ValueError(f"its text is longer than the limit of {limits.TEXT_CHARACTERS:,} characters")
         return self

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
 from reportgen import limits
 from reportgen.config import variables
-from reportgen.config.fields import Location, Settings
+from reportgen.config.fields import BUILT_IN_TEMPLATES, Location, Settings
 from reportgen.config.schema import Config
 from reportgen.config.yaml import Document, KeyPath, Parent
 from reportgen.errors import ReportgenError
@@ -136,7 +136,7 @@ def _rebased(path: KeyPath, value: Any, base: Path, folder: Path) -> Any:
     if not (isinstance(value, str) and value.strip() and _is_path(path)):
         return value
     meant = os.path.expandvars(value)
-    if "://" in meant or meant.startswith("~/") or Path(meant).is_absolute():
+    if "://" in meant or meant.startswith(("~/", BUILT_IN_TEMPLATES)) or Path(meant).is_absolute():
         return value
     if glob.has_magic(meant):  # then brackets in the folder's name would be a pattern too
         folder = Path(glob.escape(str(folder)))

@@ -13,12 +13,13 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from reportgen.config import inheritance, rules, schedule, variables
-from reportgen.config.fields import OWN_METRICS, ReportNames, Settings
+from reportgen.config.fields import OWN_METRICS, TYPED_METRICS, ReportNames, Settings
 from reportgen.config.metric_rules import headline_problems, unknown_names
 from reportgen.config.schema import Config
 from reportgen.config.yaml import Document, Inapplicable, KeyPath, Problem, open_choices
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import counted, did_you_mean, nearest, number_text, one_of, quote, quoted
+from reportgen.metrics.catalog import SYNONYM_TITLES
 
 # The keys of these mappings are the user's own names.
 _BY_NAME = ("datasets", "models", "metrics", "files", "subject_to", "where", "params")
@@ -40,6 +41,7 @@ _EXPECTED = {
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
 
+_RESTYLED = ("title", "description", "report")  # the keys that change no number
 _MOST_PROBLEMS = 50
 
 
@@ -144,18 +146,19 @@ def refuse_idle_keys(loaded: Loaded, classes: list[str] | None = None) -> None:
 
 def with_report_settings(config: Config, folder: Path, settings: Sequence[str], report_names: ReportNames) -> Loaded:
     """A stored config, changed only in how its results are shown."""
-    tree = config.model_dump(mode="json", by_alias=True, include={"report", OWN_METRICS}, exclude_defaults=True)
+    tree = config.model_dump(mode="json", by_alias=True, include={*_RESTYLED, OWN_METRICS}, exclude_defaults=True)
     document = Document("results.json", folder, tree)
     for setting in settings:
         key = setting.partition("=")[0]
-        if key.partition(".")[0] != "report":
+        if key.partition(".")[0] not in _RESTYLED:
             raise ReportgenError(
-                f"--set {quote(key)}: `render` takes only keys under `report`, as in report.digits=2\n"
+                f"--set {quote(key)}: `render` takes only keys under `report`, as in report.digits=2, and `title` and"
+                " `description`.\n"
                 "  Any other needs a new `run`."
             )
         document.set(setting, _shorthand_at)
     validated = _validate(document.tree, report_names)
-    changed = config.model_copy(update={"report": validated.config.report})
+    changed = config.model_copy(update={key: getattr(validated.config, key) for key in _RESTYLED})
     if problems := [*document.problems, *validated.problems, *headline_problems(changed)]:
         raise ReportgenError(_problem_text(document, problems))
     return Loaded(changed, document)
@@ -285,8 +288,10 @@ def _validate_expanded(
 def _validate(tree: dict[str, Any], report_names: ReportNames | None) -> _Validated:
     own_metrics = tree.get(OWN_METRICS)
     named = {OWN_METRICS: list(map(str, own_metrics)) if isinstance(own_metrics, dict) else []}
+    typed: dict[str, str] = {}
     try:
-        return _Validated(Config.model_validate(tree, context={**(report_names or {}), **named}), set(), [])
+        config = Config.model_validate(tree, context={**(report_names or {}), **named, TYPED_METRICS: typed})
+        return _Validated(_with_metric_titles(config, typed), set(), [])
     except ValidationError as failure:
         errors = failure.errors(include_url=False)
     problems = _explain(errors[: _MOST_PROBLEMS * 4], tree)
@@ -297,6 +302,13 @@ def _validate(tree: dict[str, Any], report_names: ReportNames | None) -> _Valida
         if meant := nearest(key, Config.model_fields):
             broken.add(meant)
     return _Validated(Config.model_validate(sound, context=named), broken, problems)
+
+
+def _with_metric_titles(config: Config, typed: dict[str, str]) -> Config:
+    """Keeps the synonyms by which the config calls its metrics, since validation leaves only their own names."""
+    titles = {name: SYNONYM_TITLES[spelling] for name, spelling in typed.items() if spelling in SYNONYM_TITLES}
+    report = config.report.model_copy(update={"metric_titles": titles | config.report.metric_titles})
+    return config.model_copy(update={"report": report})
 
 
 def _explain(errors: list[ErrorDetails], tree: Any) -> list[Problem]:

@@ -392,6 +392,12 @@ class ReportSettings(Settings):
     headline: Many[MetricName] | None = Field(
         None, min_length=1, max_length=limits.HEADLINE, description="The metrics of the first page, in order."
     )
+    metric_titles: dict[MetricName, Name] = Field(
+        {}, description="What to call each metric. Default: what the config calls it, such as `sensitivity`."
+    )
+    documents: Many[Location] = Field(
+        [], max_length=limits.DOCUMENTS, description="Templates, each written under its name without `.j2`."
+    )
     templates: Location | None = Field(None, description="A folder that is searched before the built-in templates.")
     digits: int = Field(3, ge=1, le=10, description="Decimals shown.")
     logo: Location | None = Field(None, description="A PNG, JPEG or SVG file for the HTML report.")

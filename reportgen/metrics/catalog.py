@@ -6,6 +6,7 @@ from functools import cache
 from typing import get_args
 
 from reportgen import limits
+from reportgen.i18n.translation import gettext_noop
 from reportgen.metrics import calibration, grades, labels  # noqa: F401  (to register their metrics)
 from reportgen.metrics.confusion import MatrixMetric, PointMetric, f_beta
 from reportgen.metrics.low_fpr import partial_auc, recall_at_fpr
@@ -26,6 +27,11 @@ SYNONYMS = {
     "logloss": "log_loss",
     "brier_score": "brier",
     "f1_score": "f1",
+}
+# The title of a metric whose config calls it by one of these.
+SYNONYM_TITLES = {
+    "sensitivity": gettext_noop("Sensitivity"),
+    **{name: name.upper() for name in ("auroc", "ap", "tpr", "tnr", "ppv", "npv", "fdr")},
 }
 _BELOW_A_RATE: dict[str, Callable[[float], Metric]] = {"partial_auc": partial_auc, "recall_at_fpr": recall_at_fpr}
 

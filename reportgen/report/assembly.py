@@ -5,12 +5,14 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import is_dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, count
 from typing import Any
+
+from markupsafe import Markup
 
 from reportgen import limits
 from reportgen.config.fields import OwnSection
@@ -18,7 +20,7 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.english import SENTENCES
 from reportgen.i18n.language import ENGLISH, current_language, translated, use_language
 from reportgen.i18n.message import Message, format_message
-from reportgen.i18n.text import in_sentence, metric_title, point_label, printable
+from reportgen.i18n.text import in_sentence, metric_title, one_of, point_label, printable, quote
 from reportgen.i18n.translation import gettext, gettext_noop
 from reportgen.report import prose
 from reportgen.report.blocks import (
@@ -30,15 +32,20 @@ from reportgen.report.blocks import (
     Prose,
     Report,
     Section,
+    Table,
     Text,
+    of_dataset,
     walk,
     without_empty,
 )
 from reportgen.report.escaping import with_controls_escaped
+from reportgen.report.lookup import NoSuchBlock, find_block
+from reportgen.report.names import FIGURES, TABLES
 from reportgen.report.plots.painter import Painter
 from reportgen.report.plots.style import COLOURS
-from reportgen.report.sections import SECTIONS, checks, confusion, curves, summary
-from reportgen.report.templating import Templates
+from reportgen.report.sections import SECTIONS, appendix, checks, classes, confusion, curves, slices, summary
+from reportgen.report.templating import Sandbox, Templates
+from reportgen.report.variables import variables
 from reportgen.report.view import View
 from reportgen.results import storage
 from reportgen.results.failure import Failure
@@ -55,6 +62,7 @@ _AVERAGES = (None, "macro", "micro", "weighted", "hand_till", "samples")
 _TASKS = (gettext_noop("binary"), gettext_noop("multiclass"), gettext_noop("multilabel"))  # for the catalogue
 
 _BELOW_SECTION, _DEEPEST_LEVEL = 3, 6
+_PLACED = "\x00"  # around the number of a part. No escaped value holds a control character
 
 
 class RenderContext:
@@ -74,7 +82,7 @@ class RenderContext:
         self.failure = failure  # of a later run, which makes these results out of date
         self.results = results
         self.painter = Painter(results)
-        self._templates = templates
+        self.templates = templates
 
     @property
     def created(self) -> datetime:
@@ -110,33 +118,136 @@ class RenderContext:
     @cached_property
     def report(self) -> Report:
         """The report with the sections that the config asks for."""
-        return self._with_failure(_assemble(self.view, self.painter))
+        return self._with_failure(self._assemble(self.view))
 
     def report_of(self, sections: Sequence[str]) -> Report:
         """A report with `sections` and the user's own sections."""
         view = copy.copy(self.view)
         view.sections = _with_own_sections(sections, self.view.sections or ())
-        return self._with_failure(_assemble(view, self.painter))
+        return self._with_failure(self._assemble(view))
+
+    @cached_property
+    def _whole_view(self) -> View:
+        view = copy.copy(self.view)
+        view.sections = None
+        return view
+
+    @cached_property
+    def _all_sections(self) -> list[Section]:
+        built = self._build_sections(self._whole_view, SECTIONS)
+        for section in built:
+            _set_levels(section.blocks, _BELOW_SECTION)
+        _name_figures(built)
+        return built
 
     @cached_property
     def figures(self) -> list[Figure]:
         """Every figure that the results can give, whichever sections the config asks for. None is drawn yet."""
-        view = copy.copy(self.view)
-        view.sections = None
+        view = self._whole_view
         beside_the_report = [
             Section("summary", "", list(summary.first_page_figures(view, view.primary)) if view.datasets else []),
             Section("confusion", "", list(confusion.matrix_figures(view))),
             Section("curves", "", list(curves.score_figures(view))),
         ]
         # A section's figure replaces the first page's copy of it.
-        figures = _name_figures(beside_the_report) + _name_figures(_build_sections(view, SECTIONS))
+        figures = _name_figures(beside_the_report) + _name_figures(self._all_sections)
         return list({(figure.topic, str(figure.selectors)): figure for figure in figures}.values())
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        """Every table that the results can give. One that the report splits or shortens for its pages is whole here."""
+        view = self._whole_view
+        blocks = [block for section in self._all_sections for block in walk(section.blocks)]
+        blocks.append(checks.whole_table(view))
+        for dataset in view.summaries:
+            for module in (summary, confusion, classes, slices, appendix) if dataset in view.datasets else (appendix,):
+                blocks += of_dataset(dataset, list(module.whole_tables(view, dataset)))
+        tables = [block for block in blocks if isinstance(block, Table) and block.rows]
+        return list({(table.topic, str(table.selectors)): table for table in tables}.values())  # the last one stays
 
     def fill(self, template: str, **context: Any) -> bytes:
         """Renders a template. A user's templates also get `results`, a copy that can double a run's memory."""
-        if self._templates.folder:
-            context["results"] = self.plain
-        return self._templates.fill(template, self.painter, **context)
+        if self.templates.folder:
+            context = {**variables(self.view), "results": self.plain, **context}
+        return self.templates.fill(template, self.painter, **context)
+
+    def fill_document(self, file: str, sandbox: Sandbox, place: Callable[[Sequence[Block]], str]) -> str:
+        """Renders a template that the config names. `place` gives the text that stands for some blocks."""
+
+        def part(kind: str, name: str, *, caption: Any = None, optional: bool = False, **keywords: Any) -> Markup:
+            among: Any = self.tables if kind == "table" else self.figures
+            try:
+                block = find_block(kind, among, name, **keywords)
+            except NoSuchBlock:
+                if optional and name in (TABLES if kind == "table" else FIGURES):
+                    return Markup()
+                raise
+            return Markup(place([block if caption is None else replace(block, caption=str(caption or ""))]))
+
+        def section(name: str) -> Markup:
+            if name not in SECTIONS:
+                raise ReportgenError(f"there is no section {quote(str(name))}.{one_of(str(name), SECTIONS)}")
+            return Markup(place(next((one.blocks for one in self._all_sections if one.name == name), [])))
+
+        source = next((stored.text for stored in self.results.texts if stored.file == file), None)
+        if source is None:
+            raise ReportgenError(f"the results are damaged: they lack the template {quote(file)}")
+        helpers = {"table": partial(part, "table"), "figure": partial(part, "figure"), "section": section}
+        given = {**variables(self.view), **helpers, "results": self.plain}
+        return self.templates.fill_document(file, source, sandbox, given)
+
+    def _assemble(self, view: View) -> Report:
+        built = self._build_sections(view, SECTIONS if view.sections is None else view.sections)
+        for section in built:
+            _set_levels(section.blocks, _BELOW_SECTION)
+        return Report(
+            title=view.config.title,
+            description=view.config.description,
+            scope=summary.scope(view),
+            language=view.config.report.language,
+            logo=view.results.logo,
+            accent=view.config.report.accent,
+            colours={series: code for series, code in enumerate(self.painter.colours) if code != COLOURS[series]},
+            sections=built,
+            figures=_name_figures(built),
+            prints_folds=view.config.report.print == "all",
+        )
+
+    def _build_sections(self, view: View, names: Iterable[str | OwnSection]) -> list[Section]:
+        chosen = dict.fromkeys(names)
+        built = []
+        if view.results.verdict and "summary" not in chosen:
+            built.append(Section("summary", gettext("Verdict"), [checks.banner(view)]))
+        own_numbers = count(1)
+        for name in chosen:
+            if isinstance(name, OwnSection) and name.template:
+                built.append(Section(f"text-{next(own_numbers)}", name.title, self._blocks_of_template(name.template)))
+            elif isinstance(name, OwnSection):
+                built.append(_own_section(view.results, name, next(own_numbers)))
+            # Results that a later release stored may name a section that this one lacks.
+            elif name in SECTIONS and (blocks := without_empty(SECTIONS[name].build(view))):
+                built.append(Section(name, gettext(SECTIONS[name].title), blocks))
+        return built
+
+    def _blocks_of_template(self, file: str) -> list[Block]:
+        """A section's Markdown, cut where it places a part, so that each format lays the parts out in its own way."""
+        placed: dict[str, Sequence[Block]] = {}
+
+        def place(blocks: Sequence[Block]) -> str:
+            number = str(len(placed))
+            placed[number] = blocks
+            return f"{_PLACED}{number}{_PLACED}"
+
+        text = self.fill_document(file, self.templates.sandbox_for(file, "section", self.painter), place)
+        blocks: list[Block] = []
+        for position, piece in enumerate(text.split(_PLACED)):
+            if position % 2:
+                blocks += map(_copied, placed.get(piece, ()))  # the report gives its figures names of its own
+            elif prose.nesting(piece) > limits.TEXT_NESTING:
+                raise ReportgenError(f"{file}: its text is nested deeper than the limit of {limits.TEXT_NESTING}")
+            elif piece.strip():
+                blocks.append(Prose(piece.lstrip(" ")))
+        return blocks
 
     def _with_failure(self, report: Report) -> Report:
         if self.failure:
@@ -218,39 +329,6 @@ class _Translator:
         return self.text(value) if isinstance(value, Message) or value in self._wordings else value
 
 
-def _assemble(view: View, painter: Painter) -> Report:
-    built = _build_sections(view, SECTIONS if view.sections is None else view.sections)
-    for section in built:
-        _set_levels(section.blocks, _BELOW_SECTION)
-    return Report(
-        title=view.config.title,
-        description=view.config.description,
-        scope=summary.scope(view),
-        language=view.config.report.language,
-        logo=view.results.logo,
-        accent=view.config.report.accent,
-        colours={series: code for series, code in enumerate(painter.colours) if code != COLOURS[series]},
-        sections=built,
-        figures=_name_figures(built),
-        prints_folds=view.config.report.print == "all",
-    )
-
-
-def _build_sections(view: View, names: Iterable[str | OwnSection]) -> list[Section]:
-    chosen = dict.fromkeys(names)
-    built = []
-    if view.results.verdict and "summary" not in chosen:
-        built.append(Section("summary", gettext("Verdict"), [checks.banner(view)]))
-    own_numbers = count(1)
-    for name in chosen:
-        if isinstance(name, OwnSection):
-            built.append(_own_section(view.results, name, next(own_numbers)))
-        # Results that a later release stored may name a section that this one lacks.
-        elif name in SECTIONS and (blocks := without_empty(SECTIONS[name].build(view))):
-            built.append(Section(name, gettext(SECTIONS[name].title), blocks))
-    return built
-
-
 def _own_section(results: Evaluation, section: OwnSection, number: int) -> Section:
     text = section.text
     if section.file:
@@ -258,6 +336,12 @@ def _own_section(results: Evaluation, section: OwnSection, number: int) -> Secti
     if text is None or prose.nesting(text) > limits.TEXT_NESTING:
         raise ReportgenError(f"the results are damaged: they lack a sound text for the section {section.title!r}")
     return Section(f"text-{number}", section.title, [Prose(text)])
+
+
+def _copied(block: Block) -> Block:
+    if isinstance(block, (Grid, Collapsible)):
+        return replace(block, blocks=[_copied(inner) for inner in block.blocks])
+    return copy.copy(block)
 
 
 def _set_levels(blocks: Sequence[Block], level: int) -> None:

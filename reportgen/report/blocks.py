@@ -139,7 +139,21 @@ class ColumnGroup:
 
 
 @dataclass
-class Table(DatasetBlock):
+class NamedBlock(DatasetBlock):
+    """A table or a figure. `find_block` looks one up by `topic` and `selectors`."""
+
+    # What tells it from others of its topic and dataset, by keyword: "model", "metric", "slicing". Never translated.
+    about: Mapping[str, str | list[str]] = field(default_factory=dict, kw_only=True)
+
+    @property
+    def selectors(self) -> dict[str, list[str]]:
+        """The names that each keyword has for this block. Only a slicing can have several."""
+        given = {"dataset": self.dataset or [], **self.about}
+        return {keyword: [names] if isinstance(names, str) else names for keyword, names in given.items() if names}
+
+
+@dataclass
+class Table(NamedBlock):
     kind: ClassVar = "table"
     caption: str
     header: list[str]
@@ -150,6 +164,7 @@ class Table(DatasetBlock):
     totals: int = 0  # rows at the end that sorting leaves there
     groups: Sequence[ColumnGroup] = ()  # of the last columns; `header` still names each in full
     series: int = 0  # whose colour shades the cells
+    topic: str = "summary"  # its short name, a key of `names.TABLES`
 
     @property
     def notes(self) -> str:
@@ -165,24 +180,16 @@ class Table(DatasetBlock):
 
 
 @dataclass
-class Figure(DatasetBlock):
-    """A figure that is drawn only when a format needs it. `find_figure` looks one up by `topic` and `selectors`."""
+class Figure(NamedBlock):
+    """A figure that is drawn only when a format needs it."""
 
     kind: ClassVar = "figure"
     topic: str  # the short name that docs/outputs.md lists, such as "roc"
     caption: str
     alternative: str
     draw: Draw
-    # What tells it from others of its topic and dataset, by keyword: "model", "metric", "slicing". Never translated.
-    about: Mapping[str, str | list[str]] = field(default_factory=dict)
     wide: bool = False  # drawn for the whole width of the page, not for half
     name: str = ""  # of its file; set when the report is assembled
-
-    @property
-    def selectors(self) -> dict[str, list[str]]:
-        """The names that each keyword has for this figure. Only a slicing can have several."""
-        given = {"dataset": self.dataset or [], **self.about}
-        return {keyword: [names] if isinstance(names, str) else names for keyword, names in given.items() if names}
 
 
 @dataclass
@@ -235,6 +242,11 @@ class Report:
     sections: list[Section]
     figures: list[Figure]
     prints_folds: bool
+
+
+def as_the_rest(table: Table) -> Table:
+    """Marks a table that continues another, so that `of="rest"` finds it."""
+    return replace(table, about={**table.about, "of": "rest"})
 
 
 def marked(name: str) -> str:

@@ -45,6 +45,25 @@ _SETTING = re.compile(rf"`((?:{_KEY})(?:\.[a-z_]+)*(?:: [a-z]+)?)`")
 _ESCAPED_SETTING = re.compile(_SETTING.pattern.replace("`", r"\\`"))
 
 
+_LATEX_COMMANDS = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "`": "asciigrave"}
+_LATEX_COMMANDS |= {"|": "bar", "<": "less", ">": "greater"}
+_LATEX_SIGNS = {"−": "-", "≥": r"\geq", "≤": r"\leq", "≈": r"\approx", "≠": r"\neq", "∞": r"\infty", "√": r"\surd"}
+_LATEX_SIGNS |= {"Σ": r"\Sigma", "∫": r"\int", "Δ": r"\Delta", "χ": r"\chi", "β": r"\beta", "κ": r"\kappa"}
+_LATEX_ESCAPES = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    | {character: f"{{{character}}}" for character in "[]*"}  # after \\, they would be its arguments
+    | {character: f"\\text{name}{{}}" for character, name in _LATEX_COMMANDS.items()}
+    | {sign: f"\\ensuremath{{{command}}}" for sign, command in _LATEX_SIGNS.items()}
+)
+
+
+def latex_text(text: str) -> str:
+    """Puts text on one line and escapes it for LaTeX. The report's own signs then need no package."""
+    on_one_line = re.sub(r"[\t\n ]+", " ", printable(text))
+    without_ligatures = re.sub("-(?=-)", "-{}", on_one_line.translate(_LATEX_ESCAPES))
+    return without_ligatures.replace("–", "--")
+
+
 def markdown_text(value: Any) -> str:
     """Escapes a value for Markdown. Every value in a template passes through here, unless it is marked `safe`."""
     if isinstance(value, Markup):

@@ -17,10 +17,12 @@ from urllib.parse import quote
 from markupsafe import Markup
 
 from reportgen import limits
-from reportgen.config.fields import OwnSection
+from reportgen.config.fields import BUILT_IN_TEMPLATES, OwnSection
 from reportgen.config.loading import Loaded
+from reportgen.config.schema import Config
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import printable
+from reportgen.report import TEMPLATES
 from reportgen.report.escaping import markdown_escaped, markdown_text
 from reportgen.report.plots.style import read_style_sheet
 from reportgen.results.records import TextFile
@@ -43,7 +45,10 @@ _LIST_INDENT = 4  # MkDocs takes no less
 
 
 def read_texts(loaded: Loaded, stored: Sequence[TextFile] = ()) -> list[TextFile]:
-    """The files of the config's sections, and its figures' style sheet. Those among `stored` are not read again."""
+    """The files of the config's sections, its templates and its figures' style sheet.
+
+    Of those among `stored`, only templates are read again, so that one can be edited without a new run.
+    """
     texts = {text.file: text for text in stored}
     for index, section in enumerate(loaded.config.report.sections or ()):
         if not isinstance(section, OwnSection):
@@ -56,12 +61,32 @@ def read_texts(loaded: Loaded, stored: Sequence[TextFile] = ()) -> list[TextFile
             raise ReportgenError(
                 f"{where}: its lists, quotes or emphasis are nested deeper than the limit of {limits.TEXT_NESTING}"
             )
+    for keys, name in named_templates(loaded.config):
+        path = template_path(name, loaded.document.folder)
+        if path.exists() or name not in texts:  # the stored copy serves where the results have left their config
+            where = f"{loaded.document.place(*keys)}: {'.'.join(map(str, keys))}"
+            texts[name] = TextFile(file=name, text=read_text(path, where))
     if file := loaded.config.report.figures.style:
         if file not in texts:
             where = f"{loaded.document.place('report', 'figures', 'style')}: report.figures.style"
             texts[file] = TextFile(file=file, text=read_text(loaded.path(file), where))
         read_style_sheet(texts[file].text, file)  # now, before any data is read
     return list(texts.values())
+
+
+def named_templates(config: Config) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    """The key and the file of each document, and of each section that is a template."""
+    for index, section in enumerate(config.report.sections or ()):
+        if isinstance(section, OwnSection) and section.template:
+            yield ("report", "sections", index, "template"), section.template
+    for index, file in enumerate(config.report.documents):
+        yield ("report", "documents", index), file
+
+
+def template_path(file: str, config_folder: Path) -> Path:
+    if file.startswith(BUILT_IN_TEMPLATES):
+        return TEMPLATES / file.removeprefix(BUILT_IN_TEMPLATES)
+    return config_folder / Path(file).expanduser()
 
 
 def read_text(path: Path, where: str) -> str:
@@ -136,14 +161,14 @@ def _span(node: SyntaxTreeNode) -> str:
         case "hardbreak":
             return _LINE_BREAK
         case _:
-            return _text(node.content)
+            return escaped_words(node.content)
 
 
 def _code(code: str) -> str:
-    return f"<code>{_text(code, markdown_escaped)}</code>" if _DOUBTFUL_IN_CODE.search(code) else f"`{code}`"
+    return f"<code>{escaped_words(code, markdown_escaped)}</code>" if _DOUBTFUL_IN_CODE.search(code) else f"`{code}`"
 
 
-def _text(text: str, escape: Callable[[str], str] = markdown_text) -> str:
+def escaped_words(text: str, escape: Callable[[str], str] = markdown_text) -> str:
     """Escapes text, and keeps the spaces that part it from its neighbours."""
     escaped = escape(text).replace("\\`", "&#96;")
     if escaped.endswith("!"):  # before a link, it would make an image of it

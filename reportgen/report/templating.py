@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 import jinja2
 from jinja2 import nodes
@@ -17,11 +17,14 @@ from jinja2.runtime import BlockReference, LoopContext, Macro
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.utils import Cycler, Namespace
 from markupsafe import Markup
+from markupsafe import escape as html_escape
+from rich.cells import cell_len
 
+from reportgen.config.fields import BUILT_IN_TEMPLATES
 from reportgen.config.schema import Config
 from reportgen.errors import ReportgenError
-from reportgen.i18n.text import listing
-from reportgen.i18n.translation import gettext
+from reportgen.i18n.text import listing, printable
+from reportgen.i18n.translation import gettext, phrases, with_detail
 from reportgen.report import TEMPLATES
 from reportgen.report.blocks import (
     Block,
@@ -38,10 +41,20 @@ from reportgen.report.blocks import (
     Table,
     Text,
 )
-from reportgen.report.escaping import html_sentence, markdown_sentence, markdown_text, markup_text, with_break_hints
+from reportgen.report.escaping import (
+    html_sentence,
+    latex_text,
+    markdown_escaped,
+    markdown_sentence,
+    markdown_text,
+    markup_text,
+    with_break_hints,
+)
 from reportgen.report.plots.labels import widest_word
 from reportgen.report.plots.painter import Painter
-from reportgen.report.prose import as_html, as_markdown
+from reportgen.report.prose import as_html, as_markdown, escaped_words, template_path
+from reportgen.report.variables import Advice, MetricValue, Number
+from reportgen.report.view import UNDEFINED
 
 _ROWS_KEPT_TOGETHER = 5  # on paper; a longer table would leave a large gap at the foot of a page
 _ROWS_SIDE_BY_SIDE = 10  # on paper; beside another block, a table cannot go on to the next page
@@ -53,7 +66,7 @@ _PLAIN_NUMBER = re.compile(r"[+−]?[\d,.]+")
 
 # All that a user's template can reach. An attribute or a method that is not listed here is refused.
 _FUNCTIONS = ("range", "dict", "namespace", "cycler", "joiner")  # of Jinja's own
-_PARTS_OF_A_REPORT = (Report, Section, Item, Cell, ColumnGroup, *get_args(Block))
+_PARTS_OF_A_REPORT = (Report, Section, Item, Cell, ColumnGroup, Number, MetricValue, Advice, *get_args(Block))
 _OF_TEXT = {name for name in dir(str) if not name.startswith("_")} - {"encode"}
 _OF_A_LOOP = {
     *("index", "index0", "revindex", "revindex0", "first", "last", "length"),
@@ -76,13 +89,34 @@ _ATTRIBUTES: dict[type, set[str]] = {
 
 _TEMPLATE_ENDINGS = (".j2", ".css", ".js")
 _BLANK_LINES = re.compile(r"\n{3,}")
+_SETTINGS: dict[str, Any] = {
+    "undefined": jinja2.StrictUndefined,
+    "trim_blocks": True,
+    "lstrip_blocks": True,
+    "keep_trailing_newline": True,
+}
+
+# What a document is written in. A "section" is Markdown that the report then writes out again in each of its formats.
+Syntax = Literal["html", "markdown", "section", "latex", "text"]
+_ESCAPES: dict[Syntax, Callable[[str], str]] = {
+    "html": lambda text: html_escape(printable(text)),
+    "markdown": escaped_words,
+    "section": partial(escaped_words, escape=markdown_escaped),
+    "latex": latex_text,
+    "text": printable,
+}
+
+
+class TemplateFailed(ReportgenError):
+    """An error that already names its template."""
 
 
 class Templates:
     """Renders templates. The user's folder is searched first, in a sandbox; `builtin/` always reaches our own."""
 
-    def __init__(self, folder: Path | None = None) -> None:
+    def __init__(self, folder: Path | None = None, config_folder: Path = Path()) -> None:
         self.folder = folder  # of the user's own templates
+        self._config_folder = config_folder
         builtin = jinja2.FileSystemLoader(TEMPLATES)
         loaders: list[jinja2.BaseLoader] = [jinja2.PrefixLoader({"builtin": builtin})]
         if folder:
@@ -98,54 +132,90 @@ class Templates:
 
     @classmethod
     def of(cls, config: Config, config_folder: Path) -> Templates:
-        return cls(config_folder / config.report.templates if config.report.templates else None)
+        return cls(config_folder / config.report.templates if config.report.templates else None, config_folder)
 
     def fill(self, name: str, painter: Painter | None = None, /, **context: Any) -> bytes:
         """Renders the template `name`. One that shows figures or shaded cells needs the report's `painter`."""
-        environment = self._environment(for_markdown=name.startswith("markdown/"))
-        if painter:
-            environment.filters["inline_svg"] = jinja2.pass_context(partial(_inline_svg, painter))
-            environment.filters["tint"] = partial(_tint, painter)
+        environment = self._environment(painter, for_markdown=name.startswith("markdown/"))
         try:
             text = environment.get_template(name).render(context)
-        except ReportgenError:
-            raise
         except Exception as error:
             if self.folder is None:
                 raise  # the fault is ours
-            where = _place_in_template(error) or self.folder
-            raise ReportgenError(f"{where}: the template failed: {type(error).__name__}: {error}") from None
-        tidied = _BLANK_LINES.sub("\n\n", text).rstrip() + "\n"
-        return tidied.encode()
+            raise located(error, self.folder) from None
+        return (tidied(text).rstrip() + "\n").encode()
 
-    def _environment(self, *, for_markdown: bool) -> jinja2.Environment:
+    def path_of(self, file: str) -> Path:
+        return template_path(file, self._config_folder)
+
+    def fill_document(self, file: str, source: str, sandbox: Sandbox, variables: Mapping[str, Any]) -> str:
+        """Renders the text `source` of the template that the config names as `file`."""
+        sandbox.globals.update(variables)  # so that imported macros have them too
+        try:
+            code = sandbox.compile(source, file, str(self.path_of(file)))
+            return sandbox.template_class.from_code(sandbox, code, sandbox.make_globals(None)).render()
+        except Exception as error:
+            raise located(error, self.path_of(file)) from None
+
+    def sandbox_for(self, file: str, syntax: Syntax, painter: Painter | None = None) -> Sandbox:
+        """The sandbox of the template `file`, which writes `syntax` and can include the templates beside it."""
+        escape = _ESCAPES[syntax]
+
+        @jinja2.pass_context  # keeps Jinja from escaping a constant for HTML before it gets here
+        def finalize(_context: Any, value: Any) -> Markup:
+            if isinstance(value, Markup):
+                return value
+            return Markup(escape(gettext(UNDEFINED) if value is None else str(value)))
+
+        loader = jinja2.ChoiceLoader([_TemplatesOnlyLoader(self.path_of(file).parent), self._loader])
+        # With `autoescape`, what a macro or a block gives counts as escaped.
+        sandbox = _DocumentSandbox(loader=loader, autoescape=True, finalize=finalize, **_SETTINGS)
+        _equip(sandbox, painter, for_markdown=syntax in ("markdown", "section"))
+        return sandbox
+
+    def _environment(self, painter: Painter | None, *, for_markdown: bool) -> jinja2.Environment:
         # The sandbox doubles the time of a long table, and our own templates need none.
         kind = Sandbox if self.folder else jinja2.Environment
-        environment = kind(
-            loader=self._loader,
-            autoescape=not for_markdown,
-            finalize=markdown_text if for_markdown else markup_text,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            keep_trailing_newline=True,
-        )
-        environment.globals["say"] = gettext
-        environment.filters["prose"] = as_markdown if for_markdown else as_html
-        environment.filters["sentence"] = markdown_sentence if for_markdown else html_sentence
-        environment.filters["wrapping"] = with_break_hints
-        environment.policies["json.dumps_kwargs"] = {"sort_keys": True, "separators": (",", ":"), "ensure_ascii": False}
-        environment.filters.update(
-            leaves_out_folds=_leaves_out_collapsibles,
-            only_folds=_has_only_collapsibles,
-            introduces_only_folds=_introduces_only_collapsibles,
-            table_classes=_table_classes,
-            may_continue=_may_continue,
-            is_of_small_blocks=_is_of_small_blocks,
-            must_break=_must_break,
-            sort_key=_sort_key,
-        )
+        finalize = markdown_text if for_markdown else markup_text
+        environment = kind(loader=self._loader, autoescape=not for_markdown, finalize=finalize, **_SETTINGS)
+        _equip(environment, painter, for_markdown=for_markdown)
         return environment
+
+
+def tidied(text: str) -> str:
+    return _BLANK_LINES.sub("\n\n", text)
+
+
+def located(error: Exception, otherwise: Path) -> ReportgenError:
+    """The error under the file and line of the user's template that caused it, or else under `otherwise`."""
+    if isinstance(error, TemplateFailed):
+        return error
+    where = _place_in_template(error)
+    if isinstance(error, ReportgenError):
+        return TemplateFailed(f"{where}: {error}") if where else error
+    return TemplateFailed(f"{where or otherwise}: the template failed: {type(error).__name__}: {error}")
+
+
+def _equip(environment: jinja2.Environment, painter: Painter | None, *, for_markdown: bool) -> None:
+    environment.globals["say"] = gettext
+    environment.policies["json.dumps_kwargs"] = {"sort_keys": True, "separators": (",", ":"), "ensure_ascii": False}
+    environment.filters.update(
+        prose=as_markdown if for_markdown else as_html,
+        sentence=markdown_sentence if for_markdown else html_sentence,
+        wrapping=with_break_hints,
+        inline_svg=jinja2.pass_context(partial(_inline_svg, painter)),
+        tint=partial(_tint, painter),
+        leaves_out_folds=_leaves_out_collapsibles,
+        only_folds=_has_only_collapsibles,
+        introduces_only_folds=_introduces_only_collapsibles,
+        table_classes=_table_classes,
+        may_continue=_may_continue,
+        is_of_small_blocks=_is_of_small_blocks,
+        must_break=_must_break,
+        sort_key=_sort_key,
+        in_full=_in_full,
+        aligned=_aligned,
+    )
 
 
 class _FolderLoader(jinja2.FileSystemLoader):
@@ -165,6 +235,15 @@ class _FolderLoader(jinja2.FileSystemLoader):
         return super().get_source(environment, template)
 
 
+class _TemplatesOnlyLoader(_FolderLoader):
+    """A document may lie beside data and secrets, which it must not include."""
+
+    def get_source(self, environment: jinja2.Environment, template: str) -> tuple[str, str, Callable[[], bool]]:
+        if template.startswith(BUILT_IN_TEMPLATES) or not template.endswith(_TEMPLATE_ENDINGS):
+            raise jinja2.TemplateNotFound(template)
+        return super().get_source(environment, template)
+
+
 def _require_an_override(folder: Path, names: list[str]) -> None:
     if not any((folder / name).is_file() for name in names):
         problem = "overrides no template" if folder.is_dir() else "is not a folder"
@@ -179,7 +258,30 @@ def _place_in_template(error: Exception) -> str | None:
     return None
 
 
-def _inline_svg(painter: Painter, context: jinja2.runtime.Context, figure: Figure) -> Markup:
+def _in_full(cell: Cell) -> str:
+    """A cell's text and its small print, on one line."""
+    return phrases(with_detail(cell.text, cell.detail), cell.caveat or "")
+
+
+def _aligned(table: Table) -> str:
+    """A table as plain text, for a font of fixed width."""
+    rows = [
+        [" ".join(text.split()) for text in row] for row in [table.header, *(map(_in_full, row) for row in table.rows)]
+    ]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    lines = []
+    for row in rows:
+        cells = []
+        for position, (text, width) in enumerate(zip(row, widths, strict=True)):
+            padding = " " * (width - cell_len(text))
+            cells.append(text + padding if position < table.labels else padding + text)
+        lines.append("  ".join(cells).rstrip())
+    return "\n".join(lines)
+
+
+def _inline_svg(painter: Painter | None, context: jinja2.runtime.Context, figure: Figure) -> Markup:
+    assert painter
     return Markup(painter.inline_svg(figure, on_paper=context.get("on_paper", False)))
 
 
@@ -253,8 +355,9 @@ def _sort_key(cell: Cell) -> str:
     return f"{cell.order:.9g}"
 
 
-def _tint(painter: Painter, shade: float, series: int) -> str:
+def _tint(painter: Painter | None, shade: float, series: int) -> str:
     """The colour of a shaded cell. It is translucent, so that it suits light and dark paper."""
+    assert painter
     return f"{painter.colours[series % len(painter.colours)]}{round(255 * _DARKEST_SHADE * shade):02x}"
 
 
@@ -278,6 +381,38 @@ class Sandbox(SandboxedEnvironment):
             for _, statements in parent.iter_fields(only=("body", "else_")):
                 statements[:] = [step for statement in statements for step in _checked(statement)]
         return template
+
+
+class _DocumentSandbox(Sandbox):
+    """Here an undefined number stays undefined through arithmetic and filters. Jinja's `float` would make it 0."""
+
+    intercepted_binops = frozenset({"+", "-", "*", "/", "//", "**", "%"})
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        for name in ("float", "int", "round", "abs"):
+            self.filters[name] = partial(_of_a_number, self.filters[name])
+        self.filters["format"] = lambda text, *values, **named: self.call_binop(None, "%", text, named or values)
+
+    def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
+        if operator == "%" and isinstance(left, str):
+            return _formatted(left, right)
+        left, right = _number_of(left), _number_of(right)
+        return None if left is None or right is None else super().call_binop(context, operator, left, right)
+
+
+def _number_of(value: Any) -> Any:
+    return value.value if isinstance(value, Number) else value
+
+
+def _of_a_number(convert: Callable[..., Any], value: Any, *arguments: Any, **named: Any) -> Any:
+    return None if _number_of(value) is None else convert(_number_of(value), *arguments, **named)
+
+
+def _formatted(pattern: str, given: Any) -> str | None:
+    """`pattern % given`, or None if a value is undefined."""
+    values = given.values() if isinstance(given, dict) else given if isinstance(given, tuple) else [given]
+    return None if any(_number_of(value) is None for value in values) else pattern % given
 
 
 def _checked(statement: nodes.Node) -> list[nodes.Node]:

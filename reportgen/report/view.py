@@ -217,11 +217,14 @@ class View:
             return amount(value, signed=signed)
         return rounded(value, self.digits, signed=signed)
 
+    def ends(self, lower: float, upper: float, *, signed: bool = False) -> tuple[str, str]:
+        digits = _digits_to_tell_apart(lower, upper, self.digits)
+        return rounded(lower, digits, signed=signed), rounded(upper, digits, signed=signed)
+
     def limits(self, lower: float | None, upper: float | None, *, signed: bool = False) -> str | None:
         if lower is None or upper is None:
             return None
-        digits = _digits_to_tell_apart(lower, upper, self.digits)
-        low, high = (rounded(end, digits, signed=signed) for end in (lower, upper))
+        low, high = self.ends(lower, upper, signed=signed)
         text = gettext("{low} to {high}", low=low, high=high) if signed or lower < 0 else f"{low}–{high}"
         return IntervalText.of(text, lower, upper)
 

@@ -24,6 +24,8 @@ _LOCK = ".reportgen.lock"
 
 MANIFEST = "reportgen-manifest.json"
 _STAGING = ".reportgen.staging"
+DOCUMENT_NAME = r"[^./\\:\x00-\x1f][^/\\:\x00-\x1f]*"  # of a file directly in the folder, and not a hidden one
+DOCUMENTS = "documents"  # their key in a manifest's `renderings`
 
 # By the main file of each output format, a regular expression for all the files that the format writes.
 FilePatterns = Mapping[str, str]
@@ -55,6 +57,7 @@ class Manifest(BaseModel):
     config_folder: str = "."  # relative to this one
     files: dict[str, str] = {}
     renderings: dict[str, Rendering] = {}  # by the format's main file
+    documents: list[str] = []  # those of `files` that only the user's documents need
 
     @classmethod
     def read(cls, folder: Path, patterns: FilePatterns) -> "Manifest | None":
@@ -64,11 +67,17 @@ class Manifest(BaseModel):
         except (OSError, ValueError):
             return None
         # A manifest is a file that anyone can edit, so it may name for removal only what a run could have written.
-        ours = {name: digest for name, digest in manifest.files.items() if _matches(name, patterns.values())}
+        named = {name for name in manifest.documents if re.fullmatch(DOCUMENT_NAME, name)}
+        ours = {
+            name: digest
+            for name, digest in manifest.files.items()
+            if name in named or _matches(name, patterns.values())
+        }
         return manifest.model_copy(update={"files": ours})
 
     def as_bytes(self) -> bytes:
-        return self.model_dump_json(indent=1, exclude=None if self.renderings else {"renderings"}).encode() + b"\n"
+        empty = {name for name in ("renderings", "documents") if not getattr(self, name)}
+        return self.model_dump_json(indent=1, exclude=empty).encode() + b"\n"
 
 
 def publish(
@@ -78,25 +87,33 @@ def publish(
     config_at: Path,
     renderings: Mapping[str, Rendering],
     *,
+    documents: Mapping[str, bytes] | None = None,
     keep_same_run: bool = False,
 ) -> None:
-    """Replaces the report in `folder` with `files`, wholly or not at all.
+    """Replaces the report in `folder` with `files` and the user's `documents`, wholly or not at all.
 
     `keep_same_run` leaves other formats in place if they came from the same results.
     """
+    of_formats, files = files, {**files, **(documents or {})}
     hashes = {name: sha256(content) for name, content in sorted(files.items())}
     with locked(folder), signals_held():
         old = Manifest.read(folder, patterns) or Manifest()
         kept: dict[str, str] = {}
         if keep_same_run and old.complete and old.files.get(FILE_NAME) == hashes[FILE_NAME]:
-            kept = _files_of_other_formats(old, files, patterns)
-        spared = set(kept)
+            kept = _files_of_other_formats(old, of_formats, patterns)
+        spared = kept.keys() - files.keys()
         # Results that are rendered again in place may be the only copy, so they are not touched.
-        if keep_same_run and _holds(folder, hashes[FILE_NAME]):
+        if keep_same_run and _holds(folder / FILE_NAME, hashes[FILE_NAME]):
             spared.add(FILE_NAME)
         new = Manifest(complete=True, config_folder=relative_path(config_at, folder), files=kept | hashes)
         new.renderings = {name: how for name, how in old.renderings.items() if name in kept} | dict(renderings)
         unfinished = Manifest(complete=False, config_folder=new.config_folder, files=old.files | hashes)
+        new.documents = sorted(files.keys() - of_formats.keys() - kept.keys())
+        unfinished.documents = sorted({*old.documents, *new.documents})
+        # A document can have any name, so a former one is removed only as it was written.
+        for name in old.files.keys() - files.keys():
+            if not _matches(name, patterns.values()) and not _holds(folder / name, old.files[name]):
+                spared.add(name)
         coming = {name: content for name, content in files.items() if name not in spared}
         going = [name for name in unfinished.files.keys() - spared if _is_removable(folder / name)]
         try:
@@ -174,15 +191,16 @@ def sha256(content: bytes) -> str:
 def _files_of_other_formats(old: Manifest, files: Mapping[str, bytes], patterns: FilePatterns) -> dict[str, str]:
     """The entries of `old` whose format is not among those of `files`."""
     rewritten = [pattern for main_file, pattern in patterns.items() if main_file in files]
-    return {name: digest for name, digest in old.files.items() if not _matches(name, rewritten)}
+    of_formats = {name: digest for name, digest in old.files.items() if name not in old.documents}
+    return {name: digest for name, digest in of_formats.items() if not _matches(name, rewritten)}
 
 
 def _matches(name: str, patterns: Iterable[str]) -> bool:
     return any(re.fullmatch(pattern, name) for pattern in patterns)
 
 
-def _holds(folder: Path, results_hash: str) -> bool:
-    return (folder / FILE_NAME).is_file() and sha256((folder / FILE_NAME).read_bytes()) == results_hash
+def _holds(path: Path, digest: str) -> bool:
+    return path.is_file() and sha256(path.read_bytes()) == digest
 
 
 def relative_path(target: Path, start: Path) -> str:

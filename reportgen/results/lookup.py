@@ -2,11 +2,23 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from reportgen.config.fields import as_name
 from reportgen.errors import ReportgenError
-from reportgen.i18n.text import Names, counted, in_sentence, metric_title, normalize, one_of, quote, quoted, slice_name
+from reportgen.i18n.text import (
+    Names,
+    counted,
+    in_sentence,
+    is_number,
+    metric_title,
+    normalize,
+    one_of,
+    quote,
+    quoted,
+    slice_name,
+)
 from reportgen.metrics import catalog
 from reportgen.metrics.metric import Metric
 from reportgen.metrics.tasks import Task
@@ -14,6 +26,7 @@ from reportgen.results.records import Address, Definition, Evaluation, MetricRec
 
 # By the argument of `Results.value`, the field of a record.
 _FIELDS = {"dataset": "dataset", "model": "model", "at": "operating_point", "class_": "class_", "average": "average"}
+_SAME_THRESHOLD = 1e-7  # relative; a float32 is no more exact
 
 
 def one_record(results: Evaluation, metric: str, within: Mapping[str, Any], given: Mapping[str, Any]) -> MetricRecord:
@@ -34,6 +47,19 @@ def one_record(results: Evaluation, metric: str, within: Mapping[str, Any], give
         lines = [f"\n  {argument}: {quoted(values)}" for argument, values in choices.items() if len(values) > 1]
         raise ReportgenError(f"{counted(len(records), 'value')} of {metric} match. Say which, with{''.join(lines)}")
     return records[0]
+
+
+def position_of(keyword: str, wanted: str, values: list[str]) -> int | None:
+    """The position of the value that `wanted` names. A threshold may differ by rounding, as `np.linspace` makes it."""
+    position = Names(values).find(wanted)
+    if position is not None or keyword != "at" or not is_number(wanted):
+        return position
+    close = [
+        index
+        for index, value in enumerate(values)
+        if is_number(value) and math.isclose(float(value), float(wanted), rel_tol=_SAME_THRESHOLD, abs_tol=1e-15)
+    ]
+    return close[0] if len(close) == 1 else None
 
 
 def omitted_classes(address: Address, index: Mapping[Address, MetricRecord]) -> list[str]:
@@ -63,6 +89,11 @@ def definition_of(metric: Metric, task: Task) -> Definition:
     )
 
 
+def with_titles(definitions: list[Definition], titles: Mapping[str, str]) -> list[Definition]:
+    """The definitions under the titles that the config gives their metrics."""
+    return [replace(definition, title=titles.get(definition.name, definition.title)) for definition in definitions]
+
+
 def title_in_sentence(results: Evaluation, metric: str, average: str | None) -> str:
     """A metric's title as it stands within the sentence of a finding."""
     title = next(definition.title for definition in results.definitions if definition.name == metric)
@@ -88,7 +119,7 @@ def _as_text(value: Any) -> str | None:
 
 def _narrowed(records: list[MetricRecord], argument: str, wanted: str) -> list[MetricRecord]:
     values = _values(records, argument)
-    position = Names(values).find(wanted)
+    position = position_of(argument, wanted, values)
     if position is None:
         fix = one_of(wanted, values) if values else f" Leave `{argument}` out."
         raise ReportgenError(f"{records[0].metric} has no value with {argument}={quote(wanted)}.{fix}")

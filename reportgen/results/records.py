@@ -503,6 +503,7 @@ class SliceSize:
     positives: int | None
     small: bool
     weight: float | None = None  # of its cases, in a dataset with weights
+    clusters: int | None = None  # those with a case in it, in a dataset with clusters
 
 
 @dataclass(slots=True, kw_only=True)
@@ -803,7 +804,7 @@ class Wording:
 
 @dataclass(slots=True, kw_only=True)
 class TextFile:
-    """The text of a `file` that `report.sections` names, or of the figures' style sheet."""
+    """The text of a `file` that `report.sections` names, of a template, or of the figures' style sheet."""
 
     file: str
     text: str

@@ -20,6 +20,8 @@ from reportgen.report import formats
 from reportgen.report.assembly import RenderContext
 from reportgen.report.blocks import Cell
 from reportgen.report.templating import Sandbox, Templates
+from reportgen.report.variables import Advice, MetricValue, Number, variables
+from reportgen.results.records import TextFile
 
 MARKER = "marker-4711"
 PAGE = "markdown/report.md.j2"
@@ -115,6 +117,10 @@ def test_all_that_can_be_reached_is_data_or_a_known_function(results, monkeypatc
     pending = [np.float64(1), np.int64(1), Markup("a")]
     monkeypatch.setattr(Templates, "fill", lambda _, name, painter, **context: pending.extend(context.values()) or b"")
     formats.render(results, TEXT_FORMATS, Templates(ROOT / "templates"))
+    monkeypatch.setattr(Templates, "fill_document", lambda *given: pending.extend(given[-1].values()) or "")
+    document = RenderContext(dataclasses.replace(results, texts=[TextFile(file="a.j2", text="")]), Templates())
+    document.fill_document("a.j2", None, str)
+    pending += [variables(document.view)["metric"]("recall", model="a"), *document.tables]
     sandbox = Sandbox()
     sandbox.globals["say"] = gettext
     pending += sandbox.globals.values()
@@ -147,7 +153,8 @@ def test_all_that_can_be_reached_is_data_or_a_known_function(results, monkeypatc
                 pending.append(value)
 
     records = {type(found) for found in seen.values() if dataclasses.is_dataclass(found)}
-    assert {record.__module__ for record in records} == {"reportgen.report.blocks"}
+    assert {record.__module__ for record in records} == {"reportgen.report.blocks", "reportgen.report.variables"}
+    assert {Number, MetricValue, Advice} <= records
     assert len(records) > 10
     assert not any(isinstance(found, types.ModuleType | jinja2.Environment) for found in seen.values())
     assert methods - set(dir(str)) == {

@@ -125,6 +125,10 @@ class Sampling(ABC):
         """The least effective sample size of the slice, in independent cases of equal weight."""
         return stats.labels.kish_size / stats.dataset_stats.repeats
 
+    def clusters_in(self, slice_id: SliceId) -> int | None:
+        """How many clusters have a case in the slice. None where cases come in no clusters."""
+        return None
+
     def cluster_summary(self, dataset_stats: DatasetStats, column: str) -> ClusterSummary | None:
         return None
 

@@ -284,6 +284,9 @@ class Clustered(Sampling):
         """The effective number of clusters, as if all the rows of one were alike."""
         return _effective_clusters(self._classes(stats))
 
+    def clusters_in(self, slice_id: SliceId) -> int:
+        return len(self._keys[slice_id]) if slice_id in self._keys else 0
+
     def cluster_summary(self, dataset_stats: DatasetStats, column: str) -> ClusterSummary:
         table = self._sums_of(dataset_stats).classes[None]
         if not dataset_stats.plan.labelled:

@@ -86,13 +86,16 @@ def render(
 
     `saved` is the file that the results were read from, and `failure` that of a later run.
     """
-    context = RenderContext(results, templates, alone=alone, saved=saved, failure=failure)
+    return write(RenderContext(results, templates, alone=alone, saved=saved, failure=failure), names)
+
+
+def write(context: RenderContext, names: Sequence[str]) -> Files:
     files: Files = {}
-    with use_language(results.config.report.language):
+    with use_language(context.results.config.report.language):
         for name in names:
             output = FORMATS[name]
             files[output.file] = output.write(context)
-            if output.write_others and not alone:
+            if output.write_others and not context.alone:
                 files |= output.write_others(context)
     return files
 

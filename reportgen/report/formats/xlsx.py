@@ -5,9 +5,10 @@ or a link.
 """
 
 import io
+import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import count
 from typing import Any
@@ -18,8 +19,10 @@ from reportgen.report import prose
 from reportgen.report.assembly import RenderContext
 from reportgen.report.blocks import Cell, IntervalText, Numeral, Prose, Section, Table, Tiles, walk
 from reportgen.report.formats.records import COLUMNS, record_row
+from reportgen.report.names import TABLES
 from reportgen.report.plots.labels import FONT_SIZE, text_width
 from reportgen.report.sections.checks import banner
+from reportgen.report.view import UNDEFINED
 
 _NUMBER = re.compile(r"[+−]?\d+(?:,\d{3})*(?:\.(?P<decimals>\d+))?(?:e(?P<exponent>[+−]?\d+))?(?P<percent>%)?")
 
@@ -46,7 +49,7 @@ Value = Number | str | None
 
 @dataclass
 class Sheet:
-    section: str
+    name: Sequence[str]  # a title, and what tells the sheet from others of that title
     caption: str
     header: Sequence[str]  # none for a text
     rows: Sequence[Sequence[Value]]
@@ -70,14 +73,14 @@ def _record_sheets(context: RenderContext) -> Iterator[Sheet]:
         rows = []
         for record in records[start : start + _MOST_ROWS]:
             rows.append([Number(value) if isinstance(value, (int, float)) else value for value in record_row(record)])
-        yield Sheet(gettext("All records"), gettext("Every metric record, as in results.json"), COLUMNS, rows)
+        yield Sheet([gettext("All records")], gettext("Every metric record, as in results.json"), COLUMNS, rows)
 
 
 def _workbook(title: str, created: datetime, preface: Sequence[str], sheets: Sequence[Sheet]) -> bytes:
     """The Excel file. Its first sheet holds `preface`, and lists the others."""
     from xlsxwriter import Workbook
 
-    first, *names = sheet_names([gettext("Contents"), *(sheet.section for sheet in sheets)])
+    first, *names = sheet_names([gettext("Contents"), *(_fitted(sheet.name) for sheet in sheets)])
     listed = [[name, sheet.caption] for name, sheet in zip(names, sheets, strict=True)]
     content = io.BytesIO()
     with Workbook(content, {"in_memory": True}) as book:
@@ -174,24 +177,67 @@ def _preface(context: RenderContext) -> Iterator[str]:
 
 
 def sheets_of(section: Section) -> Iterator[Sheet]:
+    tables = [block for block in walk(section.blocks) if isinstance(block, Table)]
     for block in walk(section.blocks):
         if isinstance(block, Table):
-            yield _table_sheet(section.title, block)
+            yield _table_sheet(_name_of(block, tables), block)
         elif isinstance(block, Tiles):
             titles, cells = [title for title, _ in block.tiles], [cell for _, cell in block.tiles]
-            yield _table_sheet(section.title, Table(block.caption, titles, [cells], labels=0))
+            yield _table_sheet([section.title], Table(block.caption, titles, [cells], labels=0))
         elif isinstance(block, Prose):
-            yield Sheet(section.title, section.title, [], list(_prose_rows(block.markdown)))
+            yield Sheet([section.title], section.title, [], list(_prose_rows(block.markdown)))
 
 
-def _table_sheet(section: str, table: Table) -> Sheet:
+def _name_of(table: Table, tables: Sequence[Table]) -> list[str]:
+    """The table's title, its slicing, and whatever else tells it from others of its topic."""
+    alike = [other.selectors for other in tables if other.topic == table.topic]
+    parts = [gettext(TABLES[table.topic])]
+    for keyword, names in table.selectors.items():
+        if keyword == "slicing" or any(other.get(keyword) != names for other in alike):
+            parts.append("×".join(names))
+    return parts
+
+
+def _fitted(parts: Sequence[str]) -> str:
+    """The parts as one name that Excel takes. The longest are cut first, so that each still shows."""
+    for longest in range(_LONGEST_NAME, 0, -1):
+        name = " ".join(part[:longest].strip() for part in parts)
+        if len(name) <= _LONGEST_NAME:
+            break
+    return name
+
+
+def as_frame(table: Table) -> Any:
+    """The table as a DataFrame with the columns of its sheet. A missing or undefined number is NaN."""
+    import pandas as pd
+
+    if table.style == "matrix":  # its small print only repeats the counts as shares
+        table = replace(table, rows=[[replace(cell, detail=None) for cell in row] for row in table.rows])
+    sheet = _table_sheet([], table)
+    lacking = {"–", gettext(UNDEFINED)}
+    labels = table.header[: table.labels]
+    rows = []
+    for values in sheet.rows:
+        row: list[Any] = []
+        for title, value in zip(sheet.header, values, strict=True):
+            if isinstance(value, Number):
+                row.append(int(value.value) if value.pattern == "#,##0" and value.value % 1 == 0 else value.value)
+            else:
+                row.append(math.nan if value is None or (value in lacking and title not in labels) else str(value))
+        rows.append(row)
+    frame = pd.DataFrame(rows, columns=list(sheet.header))
+    frame.attrs.update(caption=table.caption, note=table.notes)
+    return frame
+
+
+def _table_sheet(name: Sequence[str], table: Table) -> Sheet:
     header, columns = [], []
     for index, title in enumerate(table.header):
         cells = [row[index] for row in table.rows]
-        for name, values in _columns(title, cells, holds_numbers=index >= table.labels):
-            header.append(name)
+        for heading, values in _columns(title, cells, holds_numbers=index >= table.labels):
+            header.append(heading)
             columns.append(values)
-    return Sheet(section, table.caption, header, list(zip(*columns, strict=True)), table.notes)
+    return Sheet(name, table.caption, header, list(zip(*columns, strict=True)), table.notes)
 
 
 def _columns(title: str, cells: list[Cell], *, holds_numbers: bool) -> Iterator[tuple[str, Sequence[Value]]]:

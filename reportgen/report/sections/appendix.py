@@ -7,7 +7,7 @@ from typing import Any
 from reportgen.i18n.text import number_text, point_label
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, phrases, sentences
 from reportgen.report.blocks import Block, Cell, Collapsible, Grid, Heading, Item, Items, Table, Text, of_dataset
-from reportgen.report.view import View, in_dataset, in_tables, omission_note
+from reportgen.report.view import MODELS_SIDE_BY_SIDE, View, in_dataset, in_tables, omission_note
 from reportgen.results.records import Input, MetricRecord
 
 _MOST_MODELS_IN_GRID = 2  # with more, two tables do not fit side by side
@@ -48,6 +48,12 @@ def metrics_section(view: View) -> Iterator[Block]:
         )
 
 
+def whole_tables(view: View, dataset: str) -> Iterator[Table]:
+    """The tables of all metrics, each with every model."""
+    for point, records in _by_operating_point(view, dataset).items():
+        yield from _metric_tables(view, dataset, point, records, most=len(view.models))
+
+
 def _by_operating_point(view: View, dataset: str) -> dict[str | None, list[MetricRecord]]:
     """The records of the whole dataset. Of the averages at an operating point, only the macro one."""
     found = defaultdict(list)
@@ -59,19 +65,28 @@ def _by_operating_point(view: View, dataset: str) -> dict[str | None, list[Metri
     return found
 
 
-def _metric_tables(view: View, dataset: str, point: str | None, records: list[MetricRecord]) -> Iterator[Table]:
+def _metric_tables(
+    view: View, dataset: str, point: str | None, records: list[MetricRecord], most: int = MODELS_SIDE_BY_SIDE
+) -> Iterator[Table]:
     """A row for each metric and average, and a column for each model."""
     record_of = {(record.metric, record.average, record.model): record for record in records}
     quantities = dict.fromkeys((record.metric, record.average) for record in records)
     measured = {record.model for record in records}
     models = [model for model in view.models if model in measured]
     where = gettext("At {point}", point=point_label(point)) if point else gettext("Without a threshold")
-    for shown in in_tables(models):
+    for shown in in_tables(models, most):
         rows = []
         for metric, average in quantities:
             values = [view.cell(record_of.get((metric, average, model))) for model in shown]
             rows.append([Cell(view.title(metric, average)), *values])
-        yield Table(view.caption(where, dataset), [gettext("Metric"), *shown], rows, note=view.interval_note)
+        yield Table(
+            view.caption(where, dataset),
+            [gettext("Metric"), *shown],
+            rows,
+            note=view.interval_note,
+            topic="metrics",
+            about={"at": point or []},
+        )
 
 
 def about_section(view: View) -> Iterator[Block]:
@@ -164,7 +179,14 @@ def glossary_section(view: View) -> Iterator[Block]:
         meaning = sentences(metric.meaning, gettext(_BETTER[metric.better]) if metric.better else "")
         rows.append([Cell(metric.title, metric.name), Cell(meaning), Cell(metric.formula)])
     caption = gettext("TP, FP, FN and TN are the true and false positives and negatives, and N is their sum")
-    table = Table(caption, [gettext("Metric"), gettext("Meaning"), gettext("Formula")], rows, labels=3, style="prose")
+    table = Table(
+        caption,
+        [gettext("Metric"), gettext("Meaning"), gettext("Formula")],
+        rows,
+        labels=3,
+        style="prose",
+        topic="glossary",
+    )
     yield Collapsible(gettext("What each metric means"), [table])
 
 
@@ -180,23 +202,23 @@ def provenance_section(view: View) -> Iterator[Block]:
     yield Text(made, "aside")
     yield Text(gettext("The SHA-256 of its results.json is {digest}.", digest=view.digest), "aside")
     inputs = _capped_table(
-        gettext("Inputs"), [gettext("Input"), "SHA-256"], [_input_row(item) for item in source.inputs]
+        "inputs", gettext("Inputs"), [gettext("Input"), "SHA-256"], [_input_row(item) for item in source.inputs]
     )
     yield inputs if len(source.inputs) <= _INPUTS_IN_VIEW else Collapsible(gettext("Inputs"), [inputs])
     if source.parents:
         parents = [[Cell(name), Cell(digest)] for name, digest in source.parents.items()]
-        yield _capped_table(gettext("Files that the config extends"), [gettext("File"), "SHA-256"], parents)
+        yield _capped_table("parents", gettext("Files that the config extends"), [gettext("File"), "SHA-256"], parents)
     if source.skipped:
         skipped = [[Cell(file.name, file.dataset), Cell(gettext(_WHY_SKIPPED[file.reason]))] for file in source.skipped]
-        yield _capped_table(gettext("Files passed over"), [gettext("File"), gettext("Why")], skipped)
+        yield _capped_table("passed-over", gettext("Files passed over"), [gettext("File"), gettext("Why")], skipped)
     rows = [[Cell(key), Cell(_as_written(value))] for key, value in _settings(view)]
     caption = gettext("The settings that differ from the defaults")
-    yield Collapsible(gettext("Config"), [_capped_table(caption, [gettext("Key"), gettext("Value")], rows)])
+    yield Collapsible(gettext("Config"), [_capped_table("config", caption, [gettext("Key"), gettext("Value")], rows)])
 
 
-def _capped_table(caption: str, header: list[str], rows: list[list[Cell]]) -> Table:
+def _capped_table(topic: str, caption: str, header: list[str], rows: list[list[Cell]]) -> Table:
     note = omission_note(len(rows), _MOST_ROWS)
-    return Table(caption, header, rows[:_MOST_ROWS], labels=2, note=note, style="prose")
+    return Table(caption, header, rows[:_MOST_ROWS], labels=2, note=note, style="prose", topic=topic)
 
 
 def _input_row(item: Input) -> list[Cell]:
@@ -251,7 +273,7 @@ def sign_off_section(view: View) -> Iterator[Block]:
     rows = [_line_to_sign(gettext("Owner"), card.owner or "")]
     rows += [_line_to_sign(gettext("Reviewer"), name) for name in card.reviewers or [""]]
     header = [gettext("Role"), gettext("Name"), gettext("Date"), gettext("Signature")]
-    yield Table(gettext("Signed after reading this report"), header, rows, labels=4, style="form")
+    yield Table(gettext("Signed after reading this report"), header, rows, labels=4, style="form", topic="sign-off")
 
 
 def _line_to_sign(role: str, name: str) -> list[Cell]:

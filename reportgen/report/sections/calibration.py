@@ -123,7 +123,9 @@ def _target_table(view: View, dataset: str, records: list[Calibration]) -> Table
         header = [gettext("Model"), *map(view.title, names)]
         rows = [[view.model_cell(model), *of_model] for model, of_model in cells.items()]
         rows.append([Cell(gettext("To compare")), *(Cell(aims.get(name, "–")) for name in names)])
-    return Table(view.caption(gettext("Calibration"), dataset), header, rows, note=sentences(*notes))
+    return Table(
+        view.caption(gettext("Calibration"), dataset), header, rows, note=sentences(*notes), topic="calibration"
+    )
 
 
 def _loss_table(view: View, dataset: str, records: list[Calibration]) -> Table:
@@ -133,7 +135,9 @@ def _loss_table(view: View, dataset: str, records: list[Calibration]) -> Table:
         rows.append([view.model_cell(record.model), *losses])
     rows.append([Cell(gettext("Base rate")), number_cell(view, records[0].base_brier), Cell("–"), Cell("–")])
     header = [gettext("Model"), *map(view.title, _LOSSES)]
-    return Table(view.caption(gettext("Lower is better"), dataset), header, rows, note=view.interval_note)
+    return Table(
+        view.caption(gettext("Lower is better"), dataset), header, rows, note=view.interval_note, topic="losses"
+    )
 
 
 def _bin_table(view: View, dataset: str, records: list[Calibration]) -> Table:
@@ -156,7 +160,15 @@ def _bin_table(view: View, dataset: str, records: list[Calibration]) -> Table:
         gettext("Predicted"),
         gettext("Observed"),
     ]
-    return view.by_model(Table(view.caption(gettext("Calibration bins"), dataset, pooled=True), header, rows, labels=2))
+    return view.by_model(
+        Table(
+            view.caption(gettext("Calibration bins"), dataset, pooled=True),
+            header,
+            rows,
+            labels=2,
+            topic="calibration-bins",
+        )
+    )
 
 
 def _band_blocks(view: View, dataset: str) -> Iterator[Block]:
@@ -194,6 +206,8 @@ def _band_table(view: View, dataset: str, title: str, bands: list[Band]) -> Tabl
         rows,
         labels=len(labels),
         note=sentences(*_band_notes(view, dataset, bands)),
+        topic="bands",
+        about={"slicing": list(bands[0].slice)},
     )
 
 

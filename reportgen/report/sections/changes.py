@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from reportgen.i18n.text import in_sentence, percent, point_label, slice_name
 from reportgen.i18n.translation import gettext, gettext_noop, ngettext, sentences
-from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Heading, Table, Text, of_dataset
+from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Heading, Table, Text, as_the_rest, of_dataset
 from reportgen.report.plots.rows import Contribution, contributions
 from reportgen.report.view import View, in_dataset, metric_name_cell, omission_note
 from reportgen.results.records import Addressed, Against, Change, Explanation, MetricChange, Shift, SlicePart
@@ -106,7 +106,15 @@ def _splits(view: View, dataset: str, against: Against) -> Iterator[Block]:
         gettext("Within"),
     ]
     rows = [_split_row(view, explanation) for explanation in found[:_MOST_SPLITS]]
-    table = Table(gettext("Each change as mix plus within"), header, rows, labels=3, note=note)
+    table = Table(
+        gettext("Each change as mix plus within"),
+        header,
+        rows,
+        labels=3,
+        note=note,
+        topic="mix-and-within",
+        about={"against": against},
+    )
     yield Collapsible(gettext("Mix and within, for each slicing"), [view.by_model(table)])
 
 
@@ -157,7 +165,14 @@ def _table_of_the_whole(view: View, dataset: str, found: list[MetricChange], shi
     independent = gettext("The two datasets are taken as independent samples.")
     note = sentences(view.interval_note, independent, psi_guide(shifts))
     return view.by_model(
-        Table(view.caption(gettext("Against the reference"), dataset), header, rows, labels=2, note=note)
+        Table(
+            view.caption(gettext("Against the reference"), dataset),
+            header,
+            rows,
+            labels=2,
+            note=note,
+            topic="against-reference",
+        )
     )
 
 
@@ -240,7 +255,8 @@ def parts_that_moved(view: View, changes: Sequence[MetricChange], before: str, a
             view, gettext("Slices and classes, continued"), moved[_IN_VIEW:_IN_REPORT], before, after, note
         )
         yield Collapsible(
-            ngettext("{count:count} more change", "{count:count} more changes", len(moved) - _IN_VIEW), [rest]
+            ngettext("{count:count} more change", "{count:count} more changes", len(moved) - _IN_VIEW),
+            [as_the_rest(rest)],
         )
     counts = [change for change in of_parts if change.metric == "cases"]
     if new := [change.slice for change in counts if change.before == 0]:
@@ -261,7 +277,9 @@ def _table_of_parts(
         rows.append([model, Cell(" · ".join(where)), *others])
     header = change_header(before, after, gettext("Change"))
     header.insert(1, gettext("Where"))
-    return view.by_model(Table(caption, header, rows, labels=3, note=note))
+    return view.by_model(
+        Table(caption, header, rows, labels=3, note=note, topic="moved", about={"against": changes[0].against})
+    )
 
 
 def main_change(view: View) -> MetricChange | None:

@@ -118,6 +118,12 @@ def checks_section(view: View) -> Iterator[Block]:
         )
 
 
+def whole_table(view: View) -> Table:
+    """Every check in one table."""
+    caption = gettext("Checks, the failed ones first. Bounds are inclusive.")
+    return _check_table(view, caption, _gravest_first(view), view.interval_note)
+
+
 def _check_table(view: View, caption: str, shown: list[CheckResult], note: str) -> Table:
     rows = [
         [
@@ -134,6 +140,7 @@ def _check_table(view: View, caption: str, shown: list[CheckResult], note: str) 
         rows,
         labels=3,
         note=note,
+        topic="checks",
     )
 
 

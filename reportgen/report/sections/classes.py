@@ -60,6 +60,17 @@ def _class_blocks(view: View, dataset: str) -> Iterator[Block]:
             yield Collapsible(title, [_class_table(view, dataset, point, every_class)])
 
 
+def whole_tables(view: View, dataset: str) -> Iterator[Table]:
+    """Each model's table of every class or tag."""
+    names = view.datasets[dataset].classes
+    for model in () if view.has_positive_class else view.models_of(dataset):
+        for point in view.points(model):
+            if view.has_tags:
+                yield _tag_table(view, dataset, model, point, names, "")
+            else:
+                yield _class_table(view, dataset, point, names)
+
+
 def _classes_in_view(view: View, dataset: str, point: OperatingPoint) -> tuple[list[str], str]:
     """All classes, or of many the weakest; and a sentence that says which."""
     names = view.datasets[dataset].classes
@@ -92,7 +103,15 @@ def _side_by_side(view: View, dataset: str, points: list[OperatingPoint], names:
             notes.append(gettext("For {model}: {notes}", model=point.model, notes=sentences(*omissions)))
     caption = view.caption(gettext("Class by class"), dataset)
     header = [gettext("Class"), gettext("Cases"), *header]
-    return Table(caption, header, rows, note=sentences(*notes), totals=len(_CLASS_AVERAGES), groups=groups)
+    return Table(
+        caption,
+        header,
+        rows,
+        note=sentences(*notes),
+        totals=len(_CLASS_AVERAGES),
+        groups=groups,
+        topic="classes-by-model",
+    )
 
 
 def _class_rows(
@@ -128,7 +147,13 @@ def _class_table(view: View, dataset: str, point: OperatingPoint, names: list[st
     header = [gettext("Class"), *map(gettext, _COUNTS.values()), *map(view.title, metrics)]
     note = sentences(which, view.interval_note, *_class_omissions(view, dataset, point, metrics))
     return Table(
-        view.caption(view.model_at(point.model, point), dataset), header, rows, note=note, totals=len(_CLASS_AVERAGES)
+        view.caption(view.model_at(point.model, point), dataset),
+        header,
+        rows,
+        note=note,
+        totals=len(_CLASS_AVERAGES),
+        topic="classes",
+        about={"model": point.model, "at": point.name},
     )
 
 
@@ -217,7 +242,14 @@ def _tag_table(
         rows.append([Cell(name), *map(view.cell, records)])
     header = [gettext("Tag"), *(gettext(_COUNTS[count]) for count in counts), *map(view.title, rates)]
     caption = view.caption(view.model_at(model, point), dataset)
-    return Table(caption, header, rows, note=sentences(view.interval_note, note))
+    return Table(
+        caption,
+        header,
+        rows,
+        note=sentences(view.interval_note, note),
+        topic="tags",
+        about={"model": model, "at": point.name if point else []},
+    )
 
 
 def _rates(view: View, model: str, point: OperatingPoint | None) -> list[str]:
@@ -237,7 +269,14 @@ def _average_table(view: View, dataset: str, model: str, point: OperatingPoint |
         if average == "macro":
             notes += [_tag_omission(view, record) for record in records if record and record.left_out]
     caption = view.caption(gettext("Averages of {model}", model=view.model_at(model, point)), dataset)
-    return Table(caption, [gettext("Average"), *map(view.title, rates)], rows, note=sentences(*notes))
+    return Table(
+        caption,
+        [gettext("Average"), *map(view.title, rates)],
+        rows,
+        note=sentences(*notes),
+        topic="tag-averages",
+        about={"model": model, "at": point.name if point else []},
+    )
 
 
 def _tag_omission(view: View, record: MetricRecord) -> str:

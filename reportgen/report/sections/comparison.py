@@ -58,7 +58,9 @@ def _across_datasets(view: View, datasets: list[str]) -> Table:
         addresses = [Address(name, model, metric, point.name if point else None, average=average) for name in datasets]
         rows.append([view.model_cell(model), what, *(view.cell(view.index.get(address)) for address in addresses)])
     header = [gettext("Model"), gettext("Metric"), *datasets]
-    return Table(gettext("Each model on each dataset"), header, rows, labels=2, note=view.interval_note)
+    return Table(
+        gettext("Each model on each dataset"), header, rows, labels=2, note=view.interval_note, topic="datasets"
+    )
 
 
 def _ranking(view: View, dataset: str) -> Iterator[Block]:
@@ -75,7 +77,14 @@ def _ranking(view: View, dataset: str) -> Iterator[Block]:
         rows.append([view.model_cell(entry.model), Cell(_verdict(view, entry)), rank, value])
     subject = gettext("Ranked by {metric}", metric=deciding_metric(view, first))
     header = [gettext("Model"), gettext("Standing"), gettext("Rank"), title]
-    table = Table(view.caption(subject, dataset), header, rows, labels=2, note=sentences(*_ranking_notes(view, ranked)))
+    table = Table(
+        view.caption(subject, dataset),
+        header,
+        rows,
+        labels=2,
+        note=sentences(*_ranking_notes(view, ranked)),
+        topic="ranking",
+    )
     if dataset == view.primary:  # the first page has the answer and its picture
         yield Collapsible(subject, [table])
     elif figure := ranking_figure(view, dataset):
@@ -114,7 +123,7 @@ def _against_baseline(view: View, dataset: str) -> Iterator[Block]:
     header = [gettext("Model"), gettext("Metric"), gettext("Result"), gettext("Difference"), "p", gettext("Adjusted p")]
     rows = [_comparison_row(view, c) for c in compared]
     adjustment = gettext("Holm's adjustment runs over all challengers, for each metric and operating point.")
-    table = Table(caption, header, rows, labels=3, note=sentences(view.interval_note, adjustment))
+    table = Table(caption, header, rows, labels=3, note=sentences(view.interval_note, adjustment), topic="differences")
     yield Collapsible(gettext("All differences and tests"), [table])
 
 
@@ -255,7 +264,9 @@ class FoldsPart:
             " fold. The standard deviation is no margin of error."
         )
         header = [gettext("Model"), *map(view.heading, self.metrics)]
-        return Table(view.caption(gettext("Spread over the folds"), self.dataset), header, rows, note=note)
+        return Table(
+            view.caption(gettext("Spread over the folds"), self.dataset), header, rows, note=note, topic="spread"
+        )
 
     def _spread_cell(self, model: str, metric: str) -> Cell:
         view, mean, values = self.view, self._mean(model, metric), self._values(model, metric)
@@ -284,7 +295,9 @@ class FoldsPart:
             rows.append(row)
         note = omission_note(len(sizes), len(rows))
         header = [*labels, gettext("Cases"), *(self._label(model, metric) for model in models)]
-        return Table(view.caption(view.heading(metric), self.dataset), header, rows, labels=len(labels), note=note)
+        return Table(
+            view.caption(view.heading(metric), self.dataset), header, rows, labels=len(labels), note=note, topic="folds"
+        )
 
 
 def ranking_figure(view: View, dataset: str) -> Figure | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from reportgen.i18n.text import listing, percent
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, sentences
-from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Table
+from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Table, as_the_rest
 from reportgen.report.plots.labels import widest_word
 from reportgen.report.plots.rows import MOST_COUNTS, class_labels, shaded_matrix
 from reportgen.report.view import View, amount, count_cell, in_dataset, threshold_cell
@@ -81,6 +81,18 @@ def matrix_figures(view: View) -> Iterator[Figure]:
                     yield _matrix_figure(view, dataset, point, *_names_and_counts(view, dataset, point))
 
 
+def whole_tables(view: View, dataset: str) -> Iterator[Table]:
+    """Every matrix as a table, also those that the report shows as a figure."""
+    for model in () if view.has_tags else view.models_of(dataset):
+        for point in view.points(model, dataset):
+            if point.undefined:
+                continue
+            if view.has_positive_class:
+                yield _binary_matrix(view, dataset, point)
+            else:
+                yield _matrix_table(view, dataset, point, *_names_and_counts(view, dataset, point))
+
+
 def _names_and_counts(view: View, dataset: str, point: OperatingPoint) -> tuple[Sequence[str], np.ndarray]:
     """The classes of a matrix, with a positive one first, and its counts, with a last column for any abstentions."""
     stored = view.matrix(dataset, point)
@@ -122,7 +134,15 @@ def _matrix_table(
     rows.append([Cell(gettext("Total")), *predicted_totals, Cell(amount(float(actual_totals.sum())))])
     caption = view.caption(view.model_at(point.model, point), dataset, pooled=True)
     header = [gettext("Actual ↓ Predicted →"), *_predicted_names(names, counts), gettext("Total")]
-    return Table(caption, header, rows, style="matrix", series=view.series(point.model))
+    return Table(
+        caption,
+        header,
+        rows,
+        style="matrix",
+        series=view.series(point.model),
+        topic="confusion",
+        about={"model": point.model, "at": point.name},
+    )
 
 
 def _matrix_cell(count: float, row_total: float, outcome: str | None) -> Cell:
@@ -159,13 +179,13 @@ def _multiclass_matrix(view: View, dataset: str, point: OperatingPoint) -> Itera
     if _fits_a_table(names, counts):
         yield _matrix_table(view, dataset, point, names, counts)
         if pairs:
-            yield Collapsible(title, [_pair_table(caption, pairs[:_PAIRS_IN_VIEW], total)])
+            yield Collapsible(title, [_pair_table(point, caption, pairs[:_PAIRS_IN_VIEW], total)])
         return
     yield _matrix_figure(view, dataset, point, names, counts)
     if pairs:
-        yield _pair_table(caption, pairs[:_PAIRS_IN_VIEW], total)
+        yield _pair_table(point, caption, pairs[:_PAIRS_IN_VIEW], total)
     if rest := pairs[_PAIRS_IN_VIEW:]:
-        yield Collapsible(gettext("More confused pairs"), [_pair_table(caption, rest, total)])
+        yield Collapsible(gettext("More confused pairs"), [as_the_rest(_pair_table(point, caption, rest, total))])
 
 
 def _most_confused_pairs(names: Sequence[str], counts: np.ndarray) -> tuple[list[list[Cell]], int]:
@@ -206,10 +226,18 @@ def _fits_a_table(names: Sequence[str], counts: np.ndarray) -> bool:
     return width <= _TABLE_WIDTH
 
 
-def _pair_table(caption: str, rows: list[list[Cell]], total: int) -> Table:
+def _pair_table(point: OperatingPoint, caption: str, rows: list[list[Cell]], total: int) -> Table:
     header = [gettext("Actual"), gettext("Predicted"), gettext("Cases"), gettext("Share of the actual class")]
     note = gettext("These are {shown} of {count:count} confused pairs.", shown=len(rows), count=total)
-    return Table(caption, header, rows, labels=2, note=note if total > len(rows) else "")
+    return Table(
+        caption,
+        header,
+        rows,
+        labels=2,
+        note=note if total > len(rows) else "",
+        topic="confused-pairs",
+        about={"model": point.model, "at": point.name},
+    )
 
 
 def _matrix_figure(view: View, dataset: str, point: OperatingPoint, names: Sequence[str], counts: np.ndarray) -> Figure:
@@ -279,7 +307,7 @@ def _rate_table(view: View, dataset: str, points: list[OperatingPoint], title: s
         rows.append([view.model_cell(point.model, view.point_name(point)), *rates])
     advice = gettext("Accuracy means little unless it beats always guessing the majority class, shown beside it.")
     header = [gettext("Model"), *map(view.heading, names)]
-    return Table(view.caption(title, dataset), header, rows, note=sentences(view.interval_note, advice))
+    return Table(view.caption(title, dataset), header, rows, note=sentences(view.interval_note, advice), topic="rates")
 
 
 def _answer_table(abstentions: Abstentions) -> Table:
@@ -293,7 +321,14 @@ def _answer_table(abstentions: Abstentions) -> Table:
     caption = gettext(
         "What {model} gave instead of a class: {dataset} data", model=abstentions.model, dataset=abstentions.dataset
     )
-    return Table(caption, [gettext("Answer"), gettext("Rows")], rows, totals=1 if others else 0)
+    return Table(
+        caption,
+        [gettext("Answer"), gettext("Rows")],
+        rows,
+        totals=1 if others else 0,
+        topic="abstentions",
+        about={"model": abstentions.model},
+    )
 
 
 def worst_errors_section(view: View) -> Iterator[Block]:
@@ -315,6 +350,8 @@ def _worst_errors(view: View, dataset: str) -> Iterator[Block]:
             header=[*columns, gettext("Actual"), gettext("Predicted"), gettext("Score")],
             rows=[_error_row(error, columns) for error in errors],
             labels=len(columns) + 2,
+            topic="errors",
+            about={"model": model, "at": point or [], "of": kind},
         )
         yield Collapsible(gettext(_ERROR_TITLES[kind], model=model), [table])
 

@@ -102,6 +102,10 @@ def _figure_of_models(view: View, dataset: str, kind: _CurveKind, drawn: list[Cu
     return _curve_figure(view, kind, drawn, shapes, caption)
 
 
+def _axis_label(view: View, metric: str, usual: str) -> str:
+    return view.title(metric) if metric in view.config.report.metric_titles else gettext(usual)
+
+
 def _model_line(view: View, kind: _CurveKind, curve: Curve) -> Line:
     value = partial(view.value, curve.dataset, curve.model)
     dots = [(value(kind.x_metric, point), value(kind.y_metric, point)) for point in view.points(curve.model)]
@@ -124,7 +128,12 @@ def _curve_figure(view: View, kind: _CurveKind, drawn: list[Curve], shapes: list
         about={} if view.has_positive_class else {"model": drawn[0].model},
         caption=caption,
         alternative=labelled(gettext(kind.title), listing(labels)),
-        draw=lines(gettext(kind.x_label), gettext(kind.y_label), shapes, aspect=1),
+        draw=lines(
+            _axis_label(view, kind.x_metric, kind.x_label),
+            _axis_label(view, kind.y_metric, kind.y_label),
+            shapes,
+            aspect=1,
+        ),
     )
 
 
@@ -369,7 +378,7 @@ def _decile_table(view: View, dataset: str, gains: Sequence[Gains]) -> Table:
     """The gains by decile. Many models get only the share of positives found, from which the rest follows."""
     titles = [gettext("Positives found")]
     if len(gains) <= _MODELS_WITH_PRECISION:
-        titles += [gettext("Precision"), gettext("Lift")]
+        titles += [view.title("precision"), gettext("Lift")]
     rows = []
     for decile in _DECILES:
         share = gains[0].shares[decile]
@@ -381,4 +390,4 @@ def _decile_table(view: View, dataset: str, gains: Sequence[Gains]) -> Table:
     header, groups = side_by_side(view, [(record.model, None) for record in gains], titles)
     caption = view.caption(gettext("Cumulative, by decile"), dataset, pooled=True)
     note = gettext("Tied scores are shared in proportion.")
-    return Table(caption, [gettext("Top share of cases"), *header], rows, note=note, groups=groups)
+    return Table(caption, [gettext("Top share of cases"), *header], rows, note=note, groups=groups, topic="gains")

@@ -54,7 +54,7 @@ def _row_table(view: View) -> Table:
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
     weighted = any(dataset.weighted for dataset in datasets)
     note = gettext("Cases are counted here whatever their weights.") if weighted else ""
-    return Table(gettext("Rows and cases"), list(columns), rows, note=note)
+    return Table(gettext("Rows and cases"), list(columns), rows, note=note, topic="rows")
 
 
 def _folds_cell(dataset: DatasetSummary) -> Cell:
@@ -114,7 +114,7 @@ def _size_table(view: View, datasets: list[DatasetSummary]) -> Table:
     note = gettext(
         "Clusters of unequal size tell as much as a smaller number of equal ones, which is their number in effect."
     )
-    return Table(gettext("Clusters"), header, rows, labels=3, note=note)
+    return Table(gettext("Clusters"), header, rows, labels=3, note=note, topic="clusters")
 
 
 def _widening_table(view: View, dataset: DatasetSummary) -> Table:
@@ -128,7 +128,7 @@ def _widening_table(view: View, dataset: DatasetSummary) -> Table:
             row.append(Cell("–" if widening is None else f"× {widening:.1f}", order=widening))
         rows.append(row)
     caption = view.caption(gettext("Width of the intervals, against taking the rows as independent"), dataset.name)
-    return Table(caption, [gettext("Model"), *map(view.heading, names)], rows)
+    return Table(caption, [gettext("Model"), *map(view.heading, names)], rows, topic="widening")
 
 
 def _dropped_table(datasets: list[DatasetSummary]) -> Table:
@@ -137,7 +137,7 @@ def _dropped_table(datasets: list[DatasetSummary]) -> Table:
         for reason, count in dataset.rows_dropped.items():
             rows.append([Cell(dataset.name), Cell(reason), count_cell(count)])
     caption = gettext("Rows left out for all models, each under its first reason")
-    return Table(caption, [gettext("Dataset"), gettext("Reason"), gettext("Rows")], rows, labels=2)
+    return Table(caption, [gettext("Dataset"), gettext("Reason"), gettext("Rows")], rows, labels=2, topic="dropped")
 
 
 def _spelling_table(datasets: list[DatasetSummary]) -> Table:
@@ -148,7 +148,9 @@ def _spelling_table(datasets: list[DatasetSummary]) -> Table:
             rows.append([*map(Cell, labels), count_cell(merged.rows)])
     header = [gettext("Dataset"), gettext("Column"), gettext("Spelling"), gettext("Read as"), gettext("Rows")]
     note = omission_note(len(rows), _MOST_ROWS)
-    return Table(gettext("Spellings read as another"), header, rows[:_MOST_ROWS], labels=4, note=note)
+    return Table(
+        gettext("Spellings read as another"), header, rows[:_MOST_ROWS], labels=4, note=note, topic="spellings"
+    )
 
 
 def _class_table(datasets: list[DatasetSummary], caption: str, heading: str) -> Table:
@@ -160,7 +162,7 @@ def _class_table(datasets: list[DatasetSummary], caption: str, heading: str) -> 
     rows = [[Cell(names[index]), *map(count_cell, cases_in(index))] for index in sorted(rarest)]
     header = [heading, *(dataset.name for dataset in datasets)]
     note = gettext("These are the {count} rarest.", count=_MOST_ROWS) if len(names) > _MOST_ROWS else ""
-    return Table(caption, header, rows, note=note)
+    return Table(caption, header, rows, note=note, topic="class-sizes")
 
 
 def unlabelled_section(view: View) -> Iterator[Block]:
@@ -184,7 +186,9 @@ def _by_class(view: View, dataset: str) -> Table | None:
             rows.append([view.model_cell(model), Cell(class_), *map(view.cell, records)])
     header = [gettext("Model"), gettext("Tag") if view.has_tags else gettext("Class"), *map(view.title, names)]
     caption = view.caption(gettext("What is predicted"), dataset)
-    return view.by_model(Table(caption, header, rows, labels=2, note=_unlabelled_note(view, len(classes))))
+    return view.by_model(
+        Table(caption, header, rows, labels=2, note=_unlabelled_note(view, len(classes)), topic="predicted-classes")
+    )
 
 
 def _unlabelled_note(view: View, rows: int) -> str:
@@ -203,7 +207,9 @@ def _by_slice(view: View, dataset: str) -> Table | None:
             rows.append([view.model_cell(model), where, count_cell(size.cases), *map(view.cell, records)])
     header = [gettext("Model"), gettext("Slice"), gettext("Cases"), *map(view.heading, names)]
     caption = view.caption(gettext("What is predicted in each slice"), dataset)
-    return view.by_model(Table(caption, header, rows, labels=2, note=_unlabelled_note(view, len(sizes))))
+    return view.by_model(
+        Table(caption, header, rows, labels=2, note=_unlabelled_note(view, len(sizes)), topic="predicted-slices")
+    )
 
 
 def overview(view: View, dataset: str) -> Table:
@@ -215,7 +221,7 @@ def overview(view: View, dataset: str) -> Table:
         rows.append([view.model_cell(model), Cell(view.point_name(point)), *cells])
     header = [gettext("Model"), gettext("Decides by"), *map(view.heading, names)]
     note = sentences(gettext("Without labels, nothing shows whether the predictions are right."), view.interval_note)
-    return Table(view.context(dataset), header, rows, labels=2, note=note)
+    return Table(view.context(dataset), header, rows, labels=2, note=note, topic="unlabelled", dataset=dataset)
 
 
 def _metrics_with_values(view: View, dataset: str, names: tuple[str, ...], class_: str | None = None) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from reportgen.i18n.text import point_label
 from reportgen.i18n.translation import gettext, sentences
-from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Item, Items, Table, Text
+from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Item, Items, Table, Text, as_the_rest
 from reportgen.report.plots.lines import trend
 from reportgen.report.plots.rows import PlottedValue, Series
 from reportgen.report.sections.changes import (
@@ -90,7 +90,7 @@ def _restatement(view: View, restated: Restatement) -> Iterator[Block]:
                 gettext("Change"),
             ]
             caption = view.caption(gettext("What was restated for {period}", period=period), dataset)
-            yield view.by_model(Table(caption, header, rows, labels=2))
+            yield view.by_model(Table(caption, header, rows, labels=2, topic="restated", dataset=dataset))
 
 
 def _day(timestamp: str) -> str:
@@ -109,7 +109,8 @@ def _dataset_blocks(view: View, past: History, dataset: str) -> Iterator[Block]:
     yield change_table(view, caption, main, in_dataset(past.shifts, dataset))
     if others:
         yield Collapsible(
-            gettext("Other changes"), [change_table(view, gettext("{caption}, continued", caption=caption), others, [])]
+            gettext("Other changes"),
+            [as_the_rest(change_table(view, gettext("{caption}, continued", caption=caption), others, []))],
         )
     yield from _against_earlier(view, past, dataset)
 
@@ -171,7 +172,9 @@ def _against_earlier(view: View, past: History, dataset: str) -> Iterator[Block]
     )
     header = change_header(gettext("Earlier"), gettext("Now"), gettext("Change"))
     note = sentences(gettext("The earlier value is their mean, weighted by their cases."), view.interval_note)
-    table = view.by_model(Table(view.caption(title, dataset), header, rows, labels=2, note=note))
+    table = view.by_model(
+        Table(view.caption(title, dataset), header, rows, labels=2, note=note, topic="against-earlier")
+    )
     yield table if has_moved else Collapsible(title, [table])
 
 
@@ -204,7 +207,7 @@ def change_table(view: View, caption: str, changes: Sequence[Change], shifts: Se
     rows += [shift_row(view, shift) for shift in shifts]
     header = change_header(gettext("Before"), gettext("Now"), gettext("Change"))
     note = sentences(view.interval_note, psi_guide(shifts))
-    return view.by_model(Table(caption, header, rows, labels=2, note=note))
+    return view.by_model(Table(caption, header, rows, labels=2, note=note, topic="changes"))
 
 
 def _unmarked_row(view: View, change: Change) -> list[Cell]:

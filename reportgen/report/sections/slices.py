@@ -83,6 +83,13 @@ def _slicing_blocks(view: View, dataset: str) -> Iterator[Block]:
         yield from _SlicingPart(view, dataset, columns).blocks()
 
 
+def whole_tables(view: View, dataset: str) -> Iterator[Table]:
+    """A table of every slice for each slicing."""
+    for columns in view.config.slices:
+        part = _SlicingPart(view, dataset, columns)
+        yield part.table(part.sizes)
+
+
 class _SlicingPart:
     """The part of the section on one dataset, sliced by one column or one combination of columns."""
 
@@ -210,9 +217,9 @@ class _SlicingPart:
         if len(self.models) > 1:
             yield self._side_by_side(in_view)
             title = gettext("Each model in full, by {columns}", columns=self.title)
-            yield Collapsible(title, [self._table(ordered[:most])])
+            yield Collapsible(title, [self.table(ordered[:most])])
             return
-        yield self._table(in_view)
+        yield self.table(in_view)
         if rest := ordered[len(in_view) : most]:
             title = ngettext(
                 "{count:count} more slice by {columns}",
@@ -220,7 +227,7 @@ class _SlicingPart:
                 len(rest),
                 columns=self.title,
             )
-            yield Collapsible(title, [self._table(rest)])
+            yield Collapsible(title, [self.table(rest)])
 
     def _side_by_side(self, sizes: list[SliceSize]) -> Table:
         view = self.view
@@ -238,10 +245,27 @@ class _SlicingPart:
             rows.append(row)
         caption = view.caption(gettext("By {columns}", columns=self.title), self.dataset)
         note = sentences(best_models_note(len(models), len(self.models)), self._note(sizes))
-        return Table(caption, [self.title, *self._size_titles(), *header], rows, note=note, groups=groups)
+        return Table(
+            caption,
+            [self.title, *self._size_titles(), *header],
+            rows,
+            note=note,
+            groups=groups,
+            topic="slices-by-model",
+            about={"slicing": self.across},
+        )
 
     def _size_titles(self) -> list[str]:
-        return [gettext("Cases"), gettext("Positives")] if self.view.has_positive_class else [gettext("Cases")]
+        titles = [gettext("Cases"), gettext("Positives")] if self.view.has_positive_class else [gettext("Cases")]
+        if self._cluster_column:
+            titles.insert(0, with_detail(gettext("Clusters"), self._cluster_column))
+        return titles
+
+    @property
+    def _cluster_column(self) -> str | None:
+        """The column of the clusters, if the results count them in each slice."""
+        clusters = self.view.summaries[self.dataset].clusters
+        return clusters.column if clusters and self.sizes and self.sizes[0].clusters is not None else None
 
     def _note(self, sizes: list[SliceSize]) -> str:
         notes = [self.view.interval_note]
@@ -254,7 +278,7 @@ class _SlicingPart:
             notes.append(gettext("results.json has every metric of every slice."))
         return sentences(*notes)
 
-    def _table(self, sizes: list[SliceSize]) -> Table:
+    def table(self, sizes: list[SliceSize]) -> Table:
         view = self.view
         subject = gettext("By {columns}", columns=self.title)
         labels = [self.title]
@@ -266,7 +290,15 @@ class _SlicingPart:
         rows = []
         for size in sizes:
             rows += [self._row(size, model) for model in self.models]
-        return Table(view.caption(subject, self.dataset), header, rows, labels=len(labels), note=self._note(sizes))
+        return Table(
+            view.caption(subject, self.dataset),
+            header,
+            rows,
+            labels=len(labels),
+            note=self._note(sizes),
+            topic="slices",
+            about={"slicing": self.across},
+        )
 
     def _row(self, size: SliceSize, model: str) -> list[Cell]:
         view = self.view
@@ -324,7 +356,9 @@ def _gap_table(view: View, caption: str, gaps: list[Gap]) -> Table:
         gettext("Difference"),
         gettext("Ratio"),
     ]
-    return view.by_model(Table(caption, header, rows, labels=4, note=note))
+    return view.by_model(
+        Table(caption, header, rows, labels=4, note=note, topic="gaps", about={"slicing": gaps[0].across})
+    )
 
 
 def _gap_row(view: View, gap: Gap) -> list[Cell]:
@@ -356,7 +390,7 @@ def _slice_cell(size: SliceSize, mark: str) -> Cell:
 
 
 def _size_cells(size: SliceSize) -> list[Cell]:
-    return [count_cell(count) for count in (size.cases, size.positives) if count is not None]
+    return [count_cell(count) for count in (size.clusters, size.cases, size.positives) if count is not None]
 
 
 def weak_slices_section(view: View) -> Iterator[Block]:
@@ -439,7 +473,9 @@ def _weak_slice_table(view: View, dataset: str, found: list[FoundSlice]) -> Tabl
         notes.append(gettext("Counts are those of an average repeat."))
     caption = view.caption(gettext("Weak slices"), dataset, pooled=True)
     rows = [_weak_slice_row(view, record) for record in found]
-    return view.by_model(Table(caption, labels + numbers, rows, labels=len(labels), note=sentences(*notes)))
+    return view.by_model(
+        Table(caption, labels + numbers, rows, labels=len(labels), note=sentences(*notes), topic="weak-slices")
+    )
 
 
 def _weak_slice_row(view: View, record: FoundSlice) -> list[Cell]:
@@ -483,7 +519,15 @@ def _search_method(view: View, search: SliceSearch) -> Iterator[Block]:
     if search.left_out:
         rows = [[Cell(left_out.column), Cell(left_out.reason)] for left_out in search.left_out]
         caption = gettext("Not searched in {dataset}", dataset=search.dataset)
-        table = Table(caption, [gettext("Column"), gettext("Left out because")], rows, labels=2, style="prose")
+        table = Table(
+            caption,
+            [gettext("Column"), gettext("Left out because")],
+            rows,
+            labels=2,
+            style="prose",
+            topic="not-searched",
+            dataset=search.dataset,
+        )
         columns = [left_out.column for left_out in search.left_out]
         yield Collapsible(gettext("Columns left out: {columns:listed}", columns=columns), [table])
 

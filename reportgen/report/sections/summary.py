@@ -317,7 +317,22 @@ def leaderboard(view: View, dataset: str) -> Table:
         rows,
         labels=labels,
         note=sentences(view.interval_note, *_leaderboard_notes(view, dataset, metrics)),
+        topic="summary",
     )
+
+
+def whole_tables(view: View, dataset: str) -> Iterator[Table]:
+    """The table of models, also for a lone one, and a paper's form of it, with a row for each metric."""
+    yield leaderboard(view, dataset)
+    points = {model: view.main_point(model, dataset) for model in view.models_of(dataset)}
+    rows = []
+    for name in _headline_metrics(view, dataset):
+        rows.append(
+            [Cell(view.heading(name)), *(_cell(view, dataset, model, name, at) for model, at in points.items())]
+        )
+    caption = labelled(gettext("Performance"), phrases(view.context(dataset), _size(view, view.datasets[dataset])))
+    header = [gettext("Metric"), *(view.model_at(model, point) for model, point in points.items())]
+    yield Table(caption, header, rows, note=view.interval_note, topic="performance")
 
 
 def _headline_metrics(view: View, dataset: str, *, brief: bool = False) -> list[str]:

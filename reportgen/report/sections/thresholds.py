@@ -74,7 +74,7 @@ def _thresholds_of_tags(view: View) -> Iterator[Block]:
         rows.append([Cell(tag), *(Cell("–" if one is None else threshold_text(one), order=one) for one in of_tag)])
     header = [gettext("Tag"), *(labelled(point.model, point.name) for point in chosen)]
     note = sentences(gettext(_CHOSEN_NOTE), _logit_note(view), _saturation_note(view, chosen))
-    table = Table(gettext("Thresholds chosen by a rule"), header, rows, note=note)
+    table = Table(gettext("Thresholds chosen by a rule"), header, rows, note=note, topic="tag-thresholds")
     if len(tags) <= _TAGS_IN_VIEW:
         yield table
     else:
@@ -115,7 +115,7 @@ def _rule_table(view: View, chosen: list[OperatingPoint]) -> Table:
         rows.append([*labels, threshold_cell(point.threshold, point.undefined)])
     header = [gettext("Model"), gettext("Rule"), gettext("Chosen on"), gettext("Threshold")]
     note = sentences(gettext(_CHOSEN_NOTE), _saturation_note(view, chosen))
-    return Table(gettext("Thresholds chosen by a rule"), header, rows, labels=3, note=note)
+    return Table(gettext("Thresholds chosen by a rule"), header, rows, labels=3, note=note, topic="thresholds")
 
 
 def _threshold_blocks(view: View, dataset: str) -> Iterator[Block]:
@@ -211,7 +211,7 @@ def _queue_blocks(view: View, dataset: str) -> Iterator[Block]:
     header = [*labels, gettext("Threshold"), gettext("Flagged"), *map(view.title, metrics)]
     rows = [_queue_row(view, record, metrics) for record in records]
     note = sentences(view.interval_note, gettext("They take the threshold as given.")) if view.interval_note else ""
-    table = view.by_model(Table(view.context(dataset), header, rows, labels=len(labels), note=note))
+    table = view.by_model(Table(view.context(dataset), header, rows, labels=len(labels), note=note, topic="queues"))
     yield (
         table
         if len(rows) <= _QUEUES_IN_VIEW
@@ -247,7 +247,9 @@ def _prevalence_blocks(view: View, dataset: str) -> Iterator[Block]:
         for point in view.points(model, dataset):
             rows += _prevalence_rows(view, dataset, point, overall)
     header = [gettext("Model"), gettext("Decides by"), gettext("Prevalence"), *map(view.title, RESTATED)]
-    yield view.by_model(Table(view.context(dataset), header, rows, labels=3, note=view.interval_note, style="prose"))
+    yield view.by_model(
+        Table(view.context(dataset), header, rows, labels=3, note=view.interval_note, style="prose", topic="prevalence")
+    )
     if len(overall) < len(records):
         yield Collapsible(gettext("In each slice, at the same prevalences"), [_slice_table(view, dataset, records)])
 
@@ -313,7 +315,7 @@ def _slice_table(view: View, dataset: str, records: list[RestatedRate]) -> Table
     note = sentences(view.interval_note, omission_note(len(grouped), _SLICE_ROWS))
     caption = view.caption(gettext("At each model's main operating point"), dataset)
     header = [gettext("Model"), gettext("Slice"), gettext("Prevalence"), *map(view.title, RESTATED)]
-    return view.by_model(Table(caption, header, rows, labels=3, note=note))
+    return view.by_model(Table(caption, header, rows, labels=3, note=note, topic="prevalence-slices"))
 
 
 def threshold_label(view: View, models: list[str]) -> str:

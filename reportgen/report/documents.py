@@ -1,0 +1,111 @@
+"""The user's documents: templates of any name, written as Markdown, HTML, PDF, LaTeX or plain text."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import PurePath
+
+from reportgen.config.schema import Config
+from reportgen.i18n.language import use_language
+from reportgen.i18n.text import quote
+from reportgen.report import formats
+from reportgen.report.assembly import RenderContext
+from reportgen.report.blocks import Block, Figure, walk
+from reportgen.report.formats import Files, pdf
+from reportgen.report.templating import Syntax, tidied
+from reportgen.results.failure import MARK
+from reportgen.results.folder import DOCUMENT_NAME, MANIFEST
+
+ENDING = ".j2"
+_SYNTAXES: dict[str, Syntax] = {
+    ".md": "markdown",
+    ".markdown": "markdown",
+    ".qmd": "markdown",
+    ".tex": "latex",
+    ".html": "html",
+    ".htm": "html",
+    ".pdf": "html",
+}
+# By syntax, the template that lays out a part, and the type of file that a figure is linked as.
+_LAYOUTS = {
+    "markdown": ("markdown/blocks.md.j2", "svg"),
+    "html": ("html/parts.html.j2", None),
+    "latex": ("latex/parts.tex.j2", "pdf"),
+    "text": ("text/parts.txt.j2", "svg"),
+}
+_PAGE = "@page { size: A4; margin: 15mm; }"  # a document's own rule comes before it
+
+
+def syntax_of(file: str) -> Syntax:
+    return _SYNTAXES.get(PurePath(file.removesuffix(ENDING)).suffix.lower(), "text")
+
+
+def names_of(file: str, *, as_pdf: bool) -> list[str]:
+    """The files that a template is written as. `as_pdf` adds the PDF of an HTML one."""
+    name = PurePath(file).name.removesuffix(ENDING)
+    if as_pdf and syntax_of(file) == "html" and not _is_pdf(name):
+        return [name, f"{PurePath(name).stem}.pdf"]
+    return [name]
+
+
+def name_problems(config: Config, *, as_pdf: bool) -> Iterator[tuple[int, str]]:
+    """The position of each document that cannot be written under its name, and why."""
+    ours = [MANIFEST, MARK, "figures", *(output.file for output in formats.FORMATS.values())]
+    taken = dict.fromkeys(ours, "a file of reportgen's own")
+    for index, file in enumerate(config.report.documents):
+        for name in names_of(file, as_pdf=as_pdf):
+            if not re.fullmatch(DOCUMENT_NAME, name):
+                yield index, f"{quote(name)} cannot be the name of a document\n  Rename it, as in factsheet.md.j2."
+            elif other := taken.get(name.casefold()):
+                yield index, f"{quote(file)} would overwrite {name}, {other}\n  Give the template another name."
+            taken[name.casefold()] = f"which {quote(file)} writes"
+
+
+def needs_typesetter(config: Config, *, as_pdf: bool) -> bool:
+    return any(_is_pdf(name) for file in config.report.documents for name in names_of(file, as_pdf=as_pdf))
+
+
+def write(context: RenderContext, *, as_pdf: bool, only_text: bool = False) -> Files:
+    """The documents, and the figures that they link to. `only_text` leaves out the files that hold glyphs."""
+    files: Files = {}
+    with use_language(context.results.config.report.language):
+        for file in context.results.config.report.documents:
+            text, figures = _filled(context, file)
+            for name in names_of(file, as_pdf=as_pdf):
+                if not _is_pdf(name):
+                    files[name] = text.encode()
+                elif not only_text:
+                    files[name] = pdf.typeset(text, _PAGE, context.results.config.title, {}, context.created)
+            linked = _LAYOUTS[syntax_of(file)][1]
+            endings = [*filter(None, [linked]), *(context.results.config.report.figures.formats or ())]
+            wanted = [ending for ending in dict.fromkeys(endings) if ending == "svg" or not only_text]
+            for figure in figures:
+                files |= context.painter.files(figure, wanted)
+    return files
+
+
+def made_with() -> str:
+    """The libraries and fonts on which the bytes of a PDF or a picture depend."""
+    describe = formats.FORMATS["pdf"].made_with
+    assert describe
+    return describe()
+
+
+def _filled(context: RenderContext, file: str) -> tuple[str, list[Figure]]:
+    """The document's text, and the figures that it places."""
+    syntax = syntax_of(file)
+    sandbox = context.templates.sandbox_for(file, syntax, context.painter)
+    layout = _LAYOUTS[syntax][0]
+    figures: dict[str, Figure] = {}
+
+    def place(blocks: Sequence[Block]) -> str:
+        figures.update({block.name: block for block in walk(blocks) if isinstance(block, Figure)})
+        # Drawn as for paper, a figure has its own colours and needs none of our CSS.
+        text = tidied(sandbox.get_template(layout).render(blocks=blocks, on_paper=True)).strip("\n")
+        return f"\n\n{text}\n\n" if syntax in ("markdown", "text") and text else text
+
+    text = context.fill_document(file, sandbox, place)
+    return tidied(text).lstrip("\n") if syntax in ("markdown", "text") else text, list(figures.values())
+
+
+def _is_pdf(name: str) -> bool:
+    return name.lower().endswith(".pdf")
