@@ -199,8 +199,15 @@ class _ThisRun:
     period: str | None
 
     @classmethod
-    def of(cls, run: Evaluation) -> "_ThisRun":
-        return cls(_identity_of(run), _roles_of(run), run.config.period)
+    def of(cls, run: Evaluation, entries: list[_Entry]) -> "_ThisRun":
+        """A log that has grown is another file. If the period's results are as they were, it counts as the same."""
+        this = cls(_identity_of(run), _roles_of(run), run.config.period)
+        last = next((entry for entry in reversed(entries) if _same_period(entry, this)), None)
+        if last and last.identity.settings == this.identity.settings and not _same_data(last, this):
+            old = _opened(last.path)
+            if old and _same_results(old, run):
+                return cls(last.identity, last.roles, this.period)
+        return this
 
 
 def read_past(folder: Path, evaluation: Evaluation, audit: str | None, output: Path | None = None) -> Past:
@@ -208,7 +215,8 @@ def read_past(folder: Path, evaluation: Evaluation, audit: str | None, output: P
 
     So a retry, even with an edited config, has the same past. `output` may hold the audit's last report.
     """
-    this, listing = _ThisRun.of(evaluation), _list_entries(folder, audit)
+    listing = _list_entries(folder, audit)
+    this = _ThisRun.of(evaluation, listing.entries)
     periods = [entry.period for entry in listing.entries if entry.period]
     past = Past(audit, damaged=listing.remarks, periods=periods)
     if not listing.entries:
@@ -234,8 +242,8 @@ def adding(folder: Path, evaluation: Evaluation, content: bytes) -> Iterator[Non
     A retry adds nothing, unless its first entry has been damaged since, or its period or the one before was restated.
     """
     audit = evaluation.history.audit if evaluation.history else None
-    this, listing = _ThisRun.of(evaluation), _list_entries(folder, audit)
-    entries = listing.entries
+    listing = _list_entries(folder, audit)
+    entries, this = listing.entries, _ThisRun.of(evaluation, listing.entries)
     in_force = _with_periods_in_order(entries)[-1:]
     if this.period is not None:  # the last entry of a period replaces its earlier ones
         in_force = [entry for entry in entries if _same_period(entry, this)][-1:]
@@ -370,6 +378,15 @@ def _same_data(one: _Entry, other: _Entry | _ThisRun) -> bool:
     return all(one.roles[role] == other.roles[role] for role in one.roles.keys() & other.roles.keys())
 
 
+def _same_results(old: Evaluation, new: Evaluation) -> bool:
+    """Whether two runs used as many rows, with the same scores, and differ in no number beyond the order of its sum."""
+    rows = [[(dataset.rows_used, dataset.rows_dropped) for dataset in run.datasets] for run in (old, new)]
+    before, after = ({record.address: record.value for record in run.metrics} for run in (old, new))
+    if rows[0] != rows[1] or old.sketches != new.sketches or before.keys() != after.keys():
+        return False
+    return all(_is_close(value, after[address], 1e-11) for address, value in before.items())
+
+
 def _read(entry: _Entry, past: Past) -> Evaluation | None:
     """The entry's results, or None if it is damaged, which is noted in `past`."""
     try:
@@ -473,11 +490,11 @@ def _filled_cells(classes: list[str], counts: list[list[int | float]]) -> dict[t
     return cells
 
 
-def _is_close(old: float | None, new: float | None) -> bool:
-    """Whether two numbers are equal, within what an export of the scores as float32 can move them."""
+def _is_close(old: float | None, new: float | None, tolerance: float = 1e-6) -> bool:
+    """Whether two numbers are equal, by default within what an export of the scores as float32 can move them."""
     if old is None or new is None:
         return old is new
-    return math.isclose(old, new, rel_tol=1e-6, abs_tol=1e-8)
+    return math.isclose(old, new, rel_tol=tolerance, abs_tol=tolerance / 100)
 
 
 def _for_trends(run: Evaluation) -> Evaluation:

@@ -88,6 +88,25 @@ def test_a_backfill_after_a_later_run_is_no_cause_for_a_warning(audit):
     assert audit.results().one("findings", code="period_out_of_order")["level"] == "note"
 
 
+def test_a_log_that_has_grown_restates_only_the_period_that_changed(audit):
+    early = LOG[LOG.week <= "2026-W05"]
+    audit.write("data.csv", early)
+    audit.write("chargebacks.csv", chargebacks(early))
+    audit.run(*SPAN)
+    before = entries(audit)
+    audit.write("data.csv", LOG[::-1])
+    audit.write("chargebacks.csv", chargebacks(LOG))
+    audit.run(*SPAN)
+    assert entries(audit) == before
+    assert (audit.results()["history"]["restatement"], audit.results()["history"]["restated_periods"]) == (None, [])
+    assert audit.cli("verify", "out").status == 0
+    withdrawn = LOG[(LOG.week == "2026-W03") & (LOG.truth == "fraud")].index[0]
+    audit.write("chargebacks.csv", chargebacks(LOG.drop(withdrawn)))
+    audit.run(*SPAN)
+    assert len(entries(audit)) == len(before) + 1
+    assert audit.results()["history"]["restated_periods"] == ["2026-W03"]
+
+
 def test_bad_data_stops_a_backfill_at_its_period(audit):
     audit.write("data.csv", LOG.assign(s=LOG.s.where(LOG.week != "2026-W04")))
     outcome = audit.run(*SPAN)
