@@ -16,13 +16,14 @@ from reportgen.metrics.confusion import Margins, MatrixMetric, PointMetric
 from reportgen.metrics.metric import BUILT_IN, NO_CLASS, class_mean
 from reportgen.stats.arrays import ROUNDING, Floats, Ints, dot, total_by
 from reportgen.stats.confusion import CELLS, UNPRICED, Cells, Confusion, Counts, ErrorCosts
-from reportgen.stats.statistic import HitRate, Skew, Statistic
+from reportgen.stats.intervals import score_limits
+from reportgen.stats.statistic import INFLUENCE, HitRate, OwnLimits, Skew, Statistic
 
 # The kinds of case. Only a binary task has the last two.
 TP, FP, FN, TN, UNANSWERED_POSITIVE, UNANSWERED_NEGATIVE = range(6)
 _POSITIVES, _NEGATIVES = [TP, FN, UNANSWERED_POSITIVE], [FP, TN, UNANSWERED_NEGATIVE]
 
-_CASES_ADDED = 4  # about z², as many as an interval allows in an empty cell
+_CASES_ADDED = 1.96**2  # as many as a 95% interval allows in an empty cell
 
 RESTATED = ("precision", "npv", "f1", "accuracy")
 
@@ -68,7 +69,7 @@ class ConfusionMatrix:
         if metric.is_count:
             return Statistic(value)
         found = self._shared.uncertainty(metric)
-        kish_size = denominator = hit_rate = skew = None
+        kish_size = denominator = hit_rate = skew = limits = None
         if found.in_denominator is not None:
             kish_size = found.kish_sizes[place]
             denominator = partial(self._class_influence, found.in_denominator, klass)
@@ -77,10 +78,13 @@ class ConfusionMatrix:
         if not metric.share_of and self._own.has_empty_cell(klass):
             effects = self._shared.effects(metric)
             skew = Skew(float(effects.down[place]), float(effects.up[place]))
+            if isinstance(metric, AtPrevalence):
+                limits = OwnLimits(f"{INFLUENCE}-score", partial(self._own.exact_score_limits, metric, klass))
         return Statistic(
             value,
             variance=found.variances[place],
             skew=skew,
+            limits=limits,
             influence=partial(self._class_influence, found.slopes[:, place], klass),
             kish_size=kish_size,
             denominator=denominator,
@@ -251,26 +255,43 @@ class ClassCounts:
             self._effects[metric.name] = self._find_effects(metric)
         return self._effects[metric.name]
 
+    def exact_score_limits(self, metric: PointMetric, klass: int, z: float) -> tuple[float, float]:
+        """The score interval with just z² cases added, for a formula that the first one moves far more than the next."""
+        down, up = self._skews(metric, self._with_more(z * z), z * z)
+        value, se = self.values(metric)[klass], math.sqrt(self.uncertainty(metric).variances[klass])
+        return score_limits(value, se, Skew(float(down[klass]), float(up[klass])), z, metric.span)
+
     def _find_effects(self, metric: PointMetric) -> CaseEffects:
         values = np.array(self.values(metric))
         with_more, with_one_less, cases = self._changed_counts
-        tp, fp, fn, tn = np.nan_to_num([metric.values(counts) - values for counts in with_more]) / _CASES_ADDED
         # The jackknife. It has no estimate where leaving a case out leaves the metric undefined.
         bias = (cases * [metric.values(counts) - values for counts in with_one_less]).sum(axis=0)
-        return CaseEffects(-np.minimum(tp + fn, tn + fp), np.maximum(tp + fn, tn + fp), np.nan_to_num(bias))
+        return CaseEffects(*self._skews(metric, with_more, _CASES_ADDED), np.nan_to_num(bias))
+
+    def _skews(self, metric: PointMetric, with_more: list[Confusion], added: float) -> tuple[Floats, Floats]:
+        values = np.array(self.values(metric))
+        tp, fp, fn, tn = np.nan_to_num([metric.values(counts) - values for counts in with_more]) / added
+        return -np.minimum(tp + fn, tn + fp), np.maximum(tp + fn, tn + fp)
 
     @cached_property
     def _changed_counts(self) -> tuple[list[Confusion], list[Confusion], Floats]:
         """For each of the four cells: the counts with a few cases more in it, with one less, and its cases."""
-        with_more, with_one_less, cases = [], [], []
+        with_one_less, cases = [], []
         with np.errstate(all="ignore"):
-            for cell, of_class in ((TP, _POSITIVES), (FP, _NEGATIVES), (FN, _POSITIVES), (TN, _NEGATIVES)):
-                typical = np.nan_to_num(self.squares[of_class].sum(axis=0) / self.weight[of_class].sum(axis=0))
-                with_more.append(self._with_added(cell, _CASES_ADDED * typical))
+            for cell in (TP, FP, FN, TN):
                 own = np.nan_to_num(self.squares[cell] / self.weight[cell])
                 with_one_less.append(self._with_added(cell, -own))
                 cases.append(np.nan_to_num(self.weight[cell] / own))
-        return with_more, with_one_less, np.array(cases)
+        return self._with_more(_CASES_ADDED), with_one_less, np.array(cases)
+
+    def _with_more(self, cases: float) -> list[Confusion]:
+        """For each of the four cells, the counts with so many typical cases more in it."""
+        with_more = []
+        with np.errstate(all="ignore"):
+            for cell, of_class in ((TP, _POSITIVES), (FP, _NEGATIVES), (FN, _POSITIVES), (TN, _NEGATIVES)):
+                typical = np.nan_to_num(self.squares[of_class].sum(axis=0) / self.weight[of_class].sum(axis=0))
+                with_more.append(self._with_added(cell, cases * typical))
+        return with_more
 
     def _with_added(self, cell: int, added: Floats) -> Confusion:
         """The counts with more weight in one cell, scaled to the same total, since a user's formula may be a total."""

@@ -144,13 +144,17 @@ def _symmetric(value: float, se: float, z: float, span: Span, method: str, *, pl
     return Interval(se, lower, upper, f"{method}-logit")
 
 
-def _score(statistic: Statistic, skew: Skew, se: float, z: float, span: Span) -> Interval:
+def score_limits(value: float, se: float, skew: Skew, z: float, span: Span) -> tuple[float, float]:
     """The values that lie within z of the standard errors that they would have themselves, as in Wilson's interval."""
+    down, up = (z * z * growth / 2 + math.hypot(z * z * growth / 2, z * se) for growth in skew)
+    return span.clip(value - down), span.clip(value + up)
+
+
+def _score(statistic: Statistic, skew: Skew, se: float, z: float, span: Span) -> Interval:
     if not math.isfinite(se):
         return Interval(absent=NO_VARIATION)
-    down, up = (z * z * growth / 2 + math.hypot(z * z * growth / 2, z * se) for growth in skew)
     value, rounding = statistic.value, ROUNDING * max(abs(statistic.value), 1e-3)
-    lower, upper = span.clip(value - down), span.clip(value + up)
+    lower, upper = score_limits(value, se, skew, z, span)
     if math.isinf(span.high) and value > span.low:  # a ratio to a small count can be many times as high
         upper = max(upper, _symmetric(value, se, z, span, "", plain_scale=False).upper or upper)
     if upper - lower <= rounding:

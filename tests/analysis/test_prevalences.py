@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from scipy.special import expit, logit
 from sklearn import metrics as sk
 from support import assert_close, evaluate, jackknife_error, multiclass_sample, patients, sample
@@ -40,9 +41,12 @@ def test_the_interval_of_precision_is_mercaldos():
     assert [record["lower"], record["upper"]] == pytest.approx(mercaldo(80, 30, 20, 370, 0.01))
 
 
-def test_no_false_alarm_in_the_sample_is_no_promise_of_none():
-    record = evaluate(table(40, 0, 10, 200), prevalences=0.001, **ANSWERS).one("at_prevalence", metric="precision")
-    lower, _ = mercaldo(*(np.array([40, 0, 10, 200]) + Z * Z / 2), 0.001)
+@pytest.mark.parametrize("level", [0.8, 0.95, 0.99])
+def test_no_false_alarm_in_the_sample_is_no_promise_of_none(level):
+    found = evaluate(table(40, 0, 10, 200), prevalences=0.001, intervals={"level": level}, **ANSWERS)
+    record = found.one("at_prevalence", metric="precision")
+    highest_fpr = stats.binomtest(0, 200).proportion_ci(level, method="wilson").high
+    lower = 0.001 * 0.8 / (0.001 * 0.8 + 0.999 * highest_fpr)
     assert (record["value"], record["lower"], record["upper"]) == (1, pytest.approx(lower), 1)
 
 
