@@ -1,0 +1,106 @@
+"""Intervals and tests with empty cells, small classes and pure noise, against exact limits and known truths."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from support import evaluate, patients, sample
+
+ANSWERS = {"models": {"m": {"prediction": "p"}}, "count": "n", "negative": 0}
+SAMPLINGS = [{}, {"cluster": "patient"}, {"folds": "fold"}]
+
+
+def wilson(hits, trials):
+    return stats.binomtest(hits, trials).proportion_ci(method="wilson")
+
+
+def of_each_dataset(found, name, **which):
+    """The records of the slices, each of which is one simulated dataset."""
+    return [record for record in found.all(name, **which) if record["slice"]]
+
+
+def coverage(records, truth):
+    return np.mean([record["lower"] <= truth <= record["upper"] for record in records])
+
+
+@pytest.mark.parametrize(
+    ("name", "formula"),
+    [
+        ("balanced_accuracy", lambda recall, specificity: (recall + specificity) / 2),
+        ("youden_j", lambda recall, specificity: recall + specificity - 1),
+        ("g_mean", lambda recall, specificity: np.sqrt(recall * specificity)),
+        ("weaker", min),
+    ],
+)
+def test_a_recall_of_one_is_as_unsure_as_wilson_says(name, formula):
+    counts = pd.DataFrame({"y": [1, 0, 0], "p": [1, 1, 0], "n": [40, 1, 9_999]})
+    own = {"weaker": {"formula": "min(tp / (tp + fn), tn / (tn + fp))", "better": "higher", "min": 0, "max": 1}}
+    record = evaluate(counts, metrics=own, **ANSWERS).metric(name)
+    assert record["lower"] == pytest.approx(formula(wilson(40, 40).low, 0.9999), abs=0.002)
+    assert record["value"] <= record["upper"] <= 1
+
+
+def test_models_that_agree_on_all_positives_may_still_differ_there():
+    # One more miss in 40 would undo the lead of 25 in 2,000 negatives twice over, and 40 cases cannot rule that out.
+    counts = pd.DataFrame(
+        {"y": [1, 1, 0, 0, 0], "p": [1, 0, 0, 0, 1], "q": [1, 0, 0, 1, 1], "n": [36, 4, 1900, 25, 75]}
+    )
+    settings = ANSWERS | {"models": {"m": {"prediction": "p"}, "other": {"prediction": "q"}}}
+    found = evaluate(counts, decide="balanced_accuracy", **settings)
+    assert [record["could_be_best"] for record in found["ranking"]] == [True, True]
+    many = evaluate(counts.assign(n=counts.n * 100), decide="balanced_accuracy", **settings)
+    assert [record["could_be_best"] for record in many["ranking"]] == [True, False]
+
+
+def test_small_classes_without_errors_keep_a_macro_average_unsure():
+    rng, sizes, recalls, datasets = np.random.default_rng(0), [400, 6, 6, 6], [0.95, 0.9, 0.9, 0.9], 150
+    rows = [
+        {"dataset": dataset, "y": klass, "p": answer, "n": count}
+        for dataset in range(datasets)
+        for klass, (size, hits) in enumerate(zip(sizes, rng.binomial(sizes, recalls), strict=True))
+        for answer, count in ((klass, hits), ((klass + 1) % 4, size - hits))
+    ]
+    settings = {"classes": [0, 1, 2, 3], "models": ANSWERS["models"], "count": "n", "slices": "dataset"}
+    records = of_each_dataset(evaluate(pd.DataFrame(rows), **settings), "metrics", metric="recall", average="macro")
+    assert len(records) == datasets
+    assert coverage(records, np.mean(recalls)) >= 0.92
+    assert np.median([record["upper"] - record["lower"] for record in records]) < 0.25
+
+
+def test_macro_average_precision_of_rare_tags_covers_that_of_guessing():
+    rng, rows, tags = np.random.default_rng(0), 500, [f"t{number}" for number in range(30)]
+    columns = {tag: (rng.random(rows) < 0.02).astype(int) for tag in tags}
+    columns |= {f"p_{tag}": rng.random(rows) for tag in tags}
+    found = evaluate(
+        pd.DataFrame(columns), multilabel=tags, label=None, positive=None, models={"m": {"scores": "p_{class}"}}
+    )
+    record = found.metric("average_precision", average="macro")
+    assert record["lower"] <= 0.02 < record["value"] * 0.8
+
+
+@pytest.mark.parametrize("folds", [None, "fold"])
+def test_noise_is_never_surely_better_than_guessing(folds):
+    rng, rows, datasets = np.random.default_rng(0), np.arange(300 * 40), 40
+    frame = pd.DataFrame({"y": (rows % 10 == 0).astype(int), "s": rng.random(len(rows))})
+    frame = frame.assign(dataset=rows // 300, fold=rows // 10 % 5)
+    found = evaluate(frame, folds=folds, slices="dataset")
+    for name, guessing in (("ks", 0), ("average_precision", 0.1)):
+        records = of_each_dataset(found, "metrics", metric=name)
+        assert len(records) == datasets
+        assert coverage(records, guessing) >= 0.9
+
+
+@pytest.mark.parametrize("sampling", SAMPLINGS)
+@pytest.mark.parametrize("name", ["roc_auc", "f1", "accuracy", "log_loss"])
+def test_identical_models_are_equal_and_pass_a_confident_gate(sampling, name):
+    frame = patients(60).assign(t=lambda rows: rows.s, fold=lambda rows: rows.patient % 3)
+    check = {"metric": name, "versus": "baseline", "no_worse_by": 0.001, "confident": True}
+    found = evaluate(frame, models={"m": "s", "copy": "t"}, checks=check, **sampling)
+    compared = found.one("comparisons", metric=name)
+    assert (compared["lower"], compared["upper"], compared["p_value"], found["verdict"]) == (0, 0, 1, "pass")
+
+
+def test_one_changed_answer_makes_models_not_identical():
+    frame = sample().assign(t=lambda rows: rows.s.where(rows.index > 0, 1 - rows.s))
+    compared = evaluate(frame, models={"m": "s", "nearly": "t"}).one("comparisons", metric="f1")
+    assert compared["lower"] < 0 < compared["upper"]
