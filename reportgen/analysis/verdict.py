@@ -1,5 +1,6 @@
 """The verdict and the light, from the checks' results and the findings."""
 
+from reportgen.config.scope import ON_TRAINING_DATA
 from reportgen.results.records import CheckResult, Evaluation, Light, Verdict
 
 
@@ -37,10 +38,10 @@ def _verdict(results: Evaluation) -> Verdict:
 
 
 def _light(check: CheckResult, *, is_first_run: bool) -> Light:
-    if check.status == "skipped":
+    if check.status == "skipped" and check.reason != ON_TRAINING_DATA:
         # A model or a dataset that cannot have the metric was never meant. These two were, and went unchecked.
         went_unchecked = check.slice or (is_first_run and check.quantity == "versus previous")
         return "amber" if went_unchecked else "green"
-    if check.status == "pass":
+    if check.status in ("pass", "skipped"):
         return "green"
     return "red" if check.status == "fail" and check.severity == "error" else "amber"

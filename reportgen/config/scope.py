@@ -13,6 +13,7 @@ from reportgen.metrics.labels import PSI, needs_labels
 from reportgen.metrics.metric import Key, Metric
 
 DATASET_UNLABELLED, REFERENCE_UNLABELLED = Message("dataset_unlabelled"), Message("reference_unlabelled")
+ON_TRAINING_DATA = Message("on_training_data")
 
 # From the least suited to the most: to choose among several models, and to speak of a lone one.
 _ROLES_TO_CHOOSE_ON = ("train", "holdout", "evaluation", "selection")
@@ -47,6 +48,13 @@ def targets(check: Check, config: Config) -> list[Target]:
             if is_named and not is_its_own_baseline:
                 found += _targets_in(check, config, dataset, model)
     return found
+
+
+def unjudged_training_data(check: Check, config: Config) -> list[str]:
+    """The training data on which a check against the baseline would favour the model that is more overfitted."""
+    if check.versus != "baseline" or check.dataset:
+        return []
+    return [name for name in config.datasets_with_role("train") if name != deciding_dataset(config)]
 
 
 def lacks_labels(reason: str | None) -> bool:

@@ -17,6 +17,7 @@ from reportgen.config.scope import (
     points_asked_for,
     slicing_of,
     targets,
+    unjudged_training_data,
 )
 from reportgen.engine.plan import Bound, Plan, PlannedCheck, PointSpec, Queue, RankingKeys, SearchPlan
 from reportgen.errors import ReportgenError
@@ -201,6 +202,7 @@ def _check(check: Check, config: Config, classes: Sequence[str]) -> PlannedCheck
     slicing, average = slicing_of(check, config), average_of(check, config)
     return PlannedCheck(
         targets=targets(check, config),
+        training_data=unjudged_training_data(check, config),
         keys=[Key(check.metric, klass, average) for klass in _classes_of(check, config, classes)],
         bounds=_bounds(check, config),
         per=None if check.across else slicing,

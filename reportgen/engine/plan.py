@@ -70,6 +70,7 @@ class Bound(NamedTuple):
 @dataclass(frozen=True)
 class PlannedCheck:
     targets: list[Target]
+    training_data: list[str]  # the datasets of its targets on which it is measured, but not judged
     keys: list[Key]
     bounds: list[Bound]
     per: list[str] | None  # the columns of the slicing whose slices are each checked

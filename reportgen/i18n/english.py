@@ -89,6 +89,7 @@ _CHECKS = {
     "baseline_without_threshold": "the model has a baseline that has no threshold",
     "baseline_without_point": "the baseline has no such operating point",
     "small_slice": "the slice has fewer than {least:count} cases",
+    "on_training_data": "training data does not show which model is better",
     "all_slices_skipped": "every slice was skipped",
     "a_slice_dropped": "every row of {slice:slice} was dropped for a missing value",
     "a_slice_weightless": "every row of {slice:slice} has a weight of zero",

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from reportgen.analysis.operating_points import ChosenThresholds
 from reportgen.analysis.slices import GapKey
 from reportgen.config.fields import EQUALIZED_ODDS
-from reportgen.config.scope import Limits, Target
+from reportgen.config.scope import ON_TRAINING_DATA, Limits, Target
 from reportgen.engine.plan import Bound, Plan, PlannedCheck
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import slice_key
@@ -125,7 +125,7 @@ class _Checker:
         for number in self._scope.of(check):
             covered += [(number.address, bound, self._checked(check, number, bound)) for bound in check.bounds]
         # Bonferroni: the checks that tolerate noise share one chance of a false alarm, and so do the numbers of each.
-        tests = self._tolerant_checks * sum(checked.has_interval for _, _, checked in covered)
+        tests = self._tolerant_checks * sum(checked.has_interval and not checked.skipped for _, _, checked in covered)
         for address, bound, checked in covered:
             judged = checked
             if check.tolerate_noise and checked.has_interval and self._confidence:
@@ -163,11 +163,13 @@ class _Checker:
 
     def _checked(self, check: PlannedCheck, number: _CheckedNumber, bound: Bound) -> _CheckedValue:
         address, skipped_because, unmeasured_because = number
-        if skipped_because:
-            return _CheckedValue(reason=skipped_because, skipped=True)
-        if unmeasured_because:
-            return _CheckedValue(reason=unmeasured_because)
-        checked = self._value(check, address, bound)
+        absent_because = skipped_because or unmeasured_because
+        if absent_because:
+            checked = _CheckedValue(reason=absent_because, skipped=skipped_because is not None)
+        else:
+            checked = self._value(check, address, bound)
+        if address.dataset in check.training_data:
+            return checked._replace(reason=ON_TRAINING_DATA, skipped=True)
         if checked.value is None:
             return checked
         if omission := self._omission(check, address):

@@ -75,6 +75,25 @@ def test_a_perfect_fit_is_a_guard_only_where_training_data_decides(project, deci
     assert found["verdict"] == verdict
 
 
+@pytest.mark.parametrize(
+    ("check", "settings", "on_train", "light"),
+    [
+        ({}, {}, "skipped", "green"),
+        ({"per": "g"}, {"slices": ["g"]}, "skipped", "green"),
+        ({"dataset": "train"}, {}, "fail", "red"),
+        ({}, {"decide": {"dataset": "train"}}, "fail", "red"),
+    ],
+)
+def test_an_overfitted_baseline_blocks_no_better_model(project, check, settings, on_train, light):
+    train, test = forest_wins().assign(g="all"), linear_wins().assign(g="all")
+    gate = {"metric": "roc_auc", "versus": "baseline", "no_worse_by": 0.01, **check}
+    found = project.evaluate(**datasets(project, train=train, test=test), **settings, baseline="forest", checks=gate)
+    (checked,) = found.all("checks", dataset="train")
+    assert (checked["status"], found["light"]) == (on_train, light)
+    lost = sk.roc_auc_score(train.y, train.linear) - sk.roc_auc_score(train.y, train.forest)
+    assert checked["value"] == pytest.approx(lost)
+
+
 def test_training_data_decides_if_it_is_alone_or_named(project):
     assert recommended(project.evaluate(**datasets(project, train=forest_wins())))[:2] == ("train", "forest")
     found = project.evaluate(**datasets(project, train=forest_wins(), test=linear_wins()), decide={"dataset": "train"})
