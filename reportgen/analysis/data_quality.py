@@ -37,6 +37,7 @@ from reportgen.results.records import (
 from reportgen.stats.batch import SliceId
 
 _FEW_CLUSTERS = 20
+_LABELS_EXPECTED = 5  # with so many, chance leaves under 1% of periods without any
 _MANY_UNMATCHED = 0.1  # of the labels
 _MANY_DROPPED = 0.1  # share of the rows
 
@@ -195,6 +196,22 @@ def _label_findings(config: Config, dataset_stats: DatasetStats, layout: Layout)
         if holds_one_period(layout, dataset_stats.read_stats):
             is_many = matches.unmatched == matches.total
         yield Finding(code=message.code, dataset=dataset, level="warning" if is_many else "note", message=message)
+    if _lacks_outcomes(layout, dataset_stats.read_stats):
+        assert layout.settings.labels
+        message = Message("outcomes_missing", period=config.period, absent=layout.settings.labels.absent)
+        yield Finding(code=message.code, dataset=dataset, message=message)
+
+
+def _lacks_outcomes(layout: Layout, read_stats: ReadStats) -> bool:
+    """Whether all of the period's cases pass for `absent`, where the rest of the log would have some labelled."""
+    labels, matches = layout.settings.labels, read_stats.labels
+    if not (layout.period and layout.has_late_labels and labels and labels.absent):
+        return False
+    matched = matches.total - matches.unmatched
+    if holds_one_period(layout, read_stats):
+        return not matched
+    own_rows = read_stats.read - read_stats.of_other_periods
+    return not read_stats.labels_in_period and matched * own_rows / read_stats.of_other_periods >= _LABELS_EXPECTED
 
 
 def _fold_findings(dataset_stats: DatasetStats, layout: Layout) -> Iterator[Finding]:

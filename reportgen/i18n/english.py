@@ -290,6 +290,10 @@ _ROWS: Sentences = {
         "{count:count} of the {total:count} labels matches no case.",
         "{count:count} of the {total:count} labels match no case.",
     ),
+    "outcomes_missing": (
+        "No case of {period} has a row in `labels`, so all count as {absent:quote}. Check that the table is up to date,"
+        " and that it writes its ids as the log does."
+    ),
     "labels_immature": "The labels of {period} are mature from {day}. This run is not judged by them.",
     "numbers_as_header": (
         "Took a row of numbers for the header of {files:quoted 3}. If it is a case, name the columns with `header`."

@@ -97,6 +97,7 @@ class ReadStats:
     weightless_in: Counter[SliceId] = field(default_factory=Counter)  # the cases of each slice that weigh nothing
     read_as: Counter[Alias] = field(default_factory=Counter)  # the rows whose value another file prints otherwise
     labels: Matches = field(default_factory=Matches)  # of the dataset's `labels`
+    labels_in_period: int = 0  # the period's rows that have a row there, whether or not `where` keeps them
     ids: IdCounter = field(default_factory=IdCounter)  # of the rows in use
     # By some columns of a composite id, the rows of each pair of their values and a label.
     id_parts: dict[tuple[str, ...], IdCounter] = field(default_factory=dict)
@@ -116,6 +117,7 @@ class ReadStats:
         self.of_other_periods += other.of_other_periods
         self.undated += other.undated
         self.labels.merge(other.labels)
+        self.labels_in_period += other.labels_in_period
         self.paired += other.paired
         self.weightless += other.weightless
         self.dropped.update(other.dropped)

@@ -16,7 +16,7 @@ from reportgen.config.schema import Range, is_date_range, range_end
 from reportgen.errors import NoRows, ReportgenError
 from reportgen.i18n.text import Names, counted, quote
 from reportgen.io.chunk import AmbiguousRows, Chunk, DecimalSeparators, Part, filled_chunks
-from reportgen.io.columns import categories, spelling_counts
+from reportgen.io.columns import as_mask, categories, spelling_counts
 from reportgen.io.dates import BLANK, EPOCH, day_numbers
 from reportgen.io.layout import DAY, LABEL_ROW, Layout, NamedColumns
 from reportgen.io.numbers import infer_separators, numbers, possible_separators
@@ -121,6 +121,10 @@ class Source:
             inside = (days >= (period.start - EPOCH).days) & (days < (period.end - EPOCH).days)
             read_stats.of_other_periods = int(np.count_nonzero(~inside & (days != BLANK)))
             read_stats.undated = int(np.count_nonzero(keep & (days == BLANK)))
+            if self.label_count:
+                read_stats.labels_in_period = int(
+                    np.count_nonzero(inside & as_mask(chunk.columns[LABEL_ROW].is_valid()))
+                )
             keep &= inside
         for column, span in self.layout.ranges.items():
             if keep.any():  # a row that is left out already need not be readable

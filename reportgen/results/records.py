@@ -24,6 +24,7 @@ GUARDS = (
     "stale_data",
     "volume_fell",
     "many_rows_dropped",
+    "outcomes_missing",
     "repeated_ids",
     "fold_leak",
     "train_overlap",

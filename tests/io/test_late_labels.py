@@ -29,6 +29,32 @@ def test_every_engine_joins_and_counts_the_labels_without_a_case(audit, engine):
     assert found.finding("labels_unmatched").values == {"count": 3, "total": len(chargebacks(LOG)) + 3}
 
 
+def test_a_table_that_ends_before_the_period_keeps_it_from_passing(audit, engine):
+    audit.write("chargebacks.csv", chargebacks(LOG[LOG.week < "2026-W09"]))
+    settings = WEEKLY | {"checks": [{"metric": "accuracy", "min": 0.1}]}
+    found = audit.evaluate(dataset={"labels": LATE}, engine=engine, **settings)
+    assert (found["verdict"], found["checks"][0]["status"]) == ("inconclusive", "pass")
+    assert found.finding("outcomes_missing").values == {"period": "2026-W09", "absent": "genuine"}
+
+
+@pytest.mark.parametrize("models", [{"m": "s"}, {"m": {"score": "s", "files": {"test": "data.csv"}}}])
+@pytest.mark.parametrize(
+    ("log", "labelled", "where", "is_missing"),
+    [
+        (LOG, LOG, {}, False),
+        (LOG, LOG, {"truth": "genuine"}, False),
+        (LOG, LOG[LOG.week < "2026-W09"], {}, True),
+        (LOG, LOG[LOG.truth == "fraud"][:3], {}, False),  # so rare that a week without any is usual
+        (LOG[LOG.week == "2026-W09"], LOG, {}, False),
+        (LOG[LOG.week == "2026-W09"], LOG[LOG.week < "2026-W09"], {}, True),
+    ],
+)
+def test_outcomes_are_missing_only_where_some_are_expected(audit, models, log, labelled, where, is_missing):
+    audit.write("chargebacks.csv", chargebacks(labelled))
+    found = audit.evaluate(log, dataset={"labels": LATE, "where": where}, models=models, negative="genuine", **WEEKLY)
+    assert ("outcomes_missing" in found.codes()) == is_missing
+
+
 def test_a_log_past_the_limit_of_joins_streams(audit, monkeypatch):
     monkeypatch.setattr("reportgen.limits.IN_MEMORY_BYTES", 10)
     found = audit.evaluate(dataset={"labels": LATE}, **WHOLE)
