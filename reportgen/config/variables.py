@@ -14,9 +14,11 @@ from reportgen.errors import ReportgenError, is_secret_name, redact
 from reportgen.i18n.text import has_stray_bytes
 
 _OF_PERIOD = ("period", "period_start", "period_end")
+_OF_ALL_PERIODS = (("name",), ("history",), ("history", "path"))
 _ESCAPED = "$${"
 _VARIABLE = re.compile(r"\$\$\{|\$\{(\w+)(:-[^}]*)?\}")
 _UNESCAPED = re.compile(r"(?<!\$)\$\{")
+_WITHOUT_BRACES = re.compile(r"(?:^|')\$(\w+)(?:$|')")  # as a whole value, or as a whole string in a query
 
 
 def expanded(tree: Any, of_period: Mapping[str, str]) -> tuple[Any, list[Problem]]:
@@ -28,7 +30,7 @@ def expanded(tree: Any, of_period: Mapping[str, str]) -> tuple[Any, list[Problem
             return {key: copy(item, (*path, key)) for key, item in value.items()}
         if isinstance(value, list):
             return [copy(item, (*path, index)) for index, item in enumerate(value)]
-        if not isinstance(value, str) or "${" not in value or _is_markdown(path):
+        if not isinstance(value, str) or "$" not in value or _is_markdown(path):
             return value
         if found := _problems(value, path, of_period):
             problems.extend((path, problem) for problem in found)
@@ -41,7 +43,7 @@ def expanded(tree: Any, of_period: Mapping[str, str]) -> tuple[Any, list[Problem
 def bound_values(params: Mapping[str, str]) -> dict[str, str]:
     """The `params` of a query, with the environment's variables expanded."""
     for name in variables_in(*params.values()):
-        if problem := _unusable(name):
+        if problem := _unusable(name, may_be_empty=False):
             raise ReportgenError(f"`params`: {problem}")
     return {key: _substituted(text, os.environ) for key, text in params.items()}
 
@@ -73,19 +75,26 @@ def _substituted(text: str, values: Mapping[str, str]) -> str:
 
 
 def _problems(text: str, path: KeyPath, of_period: Mapping[str, str]) -> list[str]:
-    if _key_of_query(path) == "sql" and _UNESCAPED.search(text):
+    key = _key_of_query(path)
+    without_braces = [name for name in _WITHOUT_BRACES.findall(text) if name in os.environ or name in _OF_PERIOD]
+    if key == "sql" and (without_braces or _UNESCAPED.search(text)):
         return [
             "a variable is never pasted into a query. Write :first in its place, without quotes, and beside `sql`"
             ' add `params: {first: "${FROM}"}`. For a plain ${, write $${'
         ]
     if any(match[2] for match in _VARIABLE.finditer(text)):
         return ["a variable takes no default. Set it in the environment, or for a plain ${, write $${"]
-    if _key_of_query(path) == "where" and path[-1] == "max" and "period_end" in variables_in(text):
+    # Compared as text with a date, it would keep every row.
+    if key == "params" and (without_braces or "${" in _VARIABLE.sub("", text)):
+        return ["is not written as a variable. Write ${NAME}, with only letters, digits and _ between the braces"]
+    if key == "where" and path[-1] == "max" and "period_end" in variables_in(text):
         return ["would count the day after the period too. Name the column in `history.column` instead"]
+    if path in _OF_ALL_PERIODS and any(name in _OF_PERIOD and name not in os.environ for name in variables_in(text)):
+        return ["cannot depend on the period, since all periods of an audit share one history"]
     names = [name for name in variables_in(text) if name not in of_period]
-    if problems := list(filter(None, map(_unusable, names))):
+    if problems := list(filter(None, (_unusable(name, may_be_empty=key != "params") for name in names))):
         return problems
-    if _key_of_query(path) == "params":
+    if key == "params":
         return []
     stored = _text(text, path, of_period)
     shown = redact(stored) if _is_location(path) else stored
@@ -97,11 +106,13 @@ def _problems(text: str, path: KeyPath, of_period: Mapping[str, str]) -> list[st
     ]
 
 
-def _unusable(name: str) -> str | None:
+def _unusable(name: str, *, may_be_empty: bool) -> str | None:
     if name not in os.environ and name in _OF_PERIOD:
         return f"${{{name}}} needs a period. Set `history.every`"
     if name not in os.environ:
         return f"the environment variable {name} is not set"
+    if not (may_be_empty or os.environ[name].strip()):  # as CI systems set one that they do not know
+        return f"the environment variable {name} is empty"
     if has_stray_bytes(os.environ[name]):
         return f"the environment variable {name} is not text in UTF-8"
     return None

@@ -31,6 +31,25 @@ def test_a_value_is_expanded_once_and_markdown_never(monkeypatch):
     assert (config.title, section.title, section.text) == ("${B}: [x]", "${B}: [x]", "${UNSET} $${")
 
 
+def test_a_dollar_that_names_no_variable_stays_in_a_query():
+    query = QUERY | {"sql": "select x ->> '$.HOME', '$REPORTGEN_UNSET', :first", "params": {"first": "$5"}}
+    dataset = loaded(datasets={"test": query}).datasets["test"]
+    assert (dataset.sql, dataset.params) == (query["sql"], query["params"])
+
+
+def test_an_empty_variable_is_no_parameter(monkeypatch):
+    monkeypatch.setenv("FROM", "")
+    assert loaded(title="a${FROM}").title == "a"
+    with pytest.raises(ReportgenError, match="FROM is empty"):
+        loaded(datasets={"test": QUERY | {"params": {"first": "${FROM}"}}})
+
+
+@pytest.mark.parametrize(("name", "path"), [("a-${period}", "past"), ("a", "past/${period_start}")])
+def test_the_periods_of_an_audit_share_its_name_and_history(name, path):
+    with pytest.raises(ReportgenError, match="cannot depend on the period"):
+        loaded("2024-02", name=name, history={"path": path, "every": "month"})
+
+
 def test_the_periods_variables_come_before_the_environments(monkeypatch):
     monkeypatch.setenv("period", "other")
     params = {"first": "${period_start}/${period_end}/$${period}"}
@@ -50,6 +69,9 @@ def test_the_periods_variables_come_before_the_environments(monkeypatch):
         (QUERY | {"params": {"first": 1, "last": 2}}, "params.last: has no effect"),
         (QUERY | {"sql": "select ':first'", "params": {"first": 1}}, "params.first: has no effect"),
         (QUERY | {"sql": "select :first::date", "params": {"first": 1}}, "cast(:first"),
+        (QUERY | {"sql": "select * from log where at >= '$HOME'"}, "params"),
+        *((QUERY | {"params": {"first": typed}}, "${NAME}") for typed in ("$HOME", "${ HOME }", "${env:HOME}")),
+        (QUERY | {"params": {"first": "$period_start"}}, "${NAME}"),
         ({"path": "${period}.csv"}, "history.every"),
         ({"path": "a.csv", "where": {"week": "${WEEK:-3}"}}, "no default"),
         ({"path": "a.csv", "where": {"at": {"max": "${period_end}"}}}, "history.column"),
