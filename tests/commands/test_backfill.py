@@ -107,6 +107,14 @@ def test_a_log_that_has_grown_restates_only_the_period_that_changed(audit):
     assert audit.results()["history"]["restated_periods"] == ["2026-W03"]
 
 
+def test_the_index_says_when_the_labels_are_mature(audit):
+    checks = [{"metric": "roc_auc", "min": 0.5}]
+    audit.configure(LOG, dataset={"labels": LATE | {"mature_after_days": 30}}, checks=checks, **WEEKLY)
+    audit.cli("portfolio", "config.yaml", "-o", "site", "--period", "2026-W09")
+    (row,) = json.loads((audit.folder / "site/index.json").read_bytes())["audits"]
+    assert (row["light"], "2026-03-31" in row["reason"]) == ("amber", True)
+
+
 def test_bad_data_stops_a_backfill_at_its_period(audit):
     audit.write("data.csv", LOG.assign(s=LOG.s.where(LOG.week != "2026-W04")))
     outcome = audit.run(*SPAN)

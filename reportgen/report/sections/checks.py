@@ -315,7 +315,8 @@ def why_not_green(view: View) -> str:
     if guards and view.results.light != "red":
         return findings.item(view, guards[0]).text
     if not missed:
-        return gettext(NOTHING_JUDGED)
+        young = [finding for finding in view.results.findings if finding.code == "labels_immature"]
+        return findings.item(view, young[0]).text if young else gettext(NOTHING_JUDGED)
     return _skip_items(missed)[0].text if missed[0].status == "skipped" else unmarked(sentence(view, missed[0]))
 
 
