@@ -274,7 +274,9 @@ def _logo(loaded: Loaded) -> str | None:
 def _add_history_and_checks(results: Evaluation, plan: Plan, loaded: Loaded, output: Path | None = None) -> None:
     past = previous = None
     if loaded.config.history:
-        past = history.read_past(loaded.path(loaded.config.history.path), results, loaded.name, output)
+        past = history.read_past(
+            loaded.path(loaded.config.history.path), results, loaded.name, output, loaded.portfolio
+        )
         previous = trends.add_history(results, plan, past)
     results.checks = checks.judge(results, plan)
     if past:

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from reportgen import limits
@@ -69,6 +69,7 @@ class Portfolio:
         self.members = [member for member in members if member.path not in self.house_files]
         self._guess_missing_names()
         _refuse_repeated_names(self.members)
+        self._names = tuple(member.audit.name for member in self.members)
         sound = [member.loaded for member in self.members if member.loaded]
         spoken = {loaded.config.report.language for loaded in sound}
         self._language = language or (spoken.pop() if len(spoken) == 1 else ENGLISH)
@@ -82,7 +83,8 @@ class Portfolio:
                 with marking_failure(member.folder):
                     if member.refusal:
                         raise member.refusal
-                    results, _ = backfill.run(member.periods, member.folder, self._formats, listener, progress=progress)
+                    periods = [replace(loaded, portfolio=self._names) for loaded in member.periods]
+                    results, _ = backfill.run(periods, member.folder, self._formats, listener, progress=progress)
                 audit.describe(results, self._language)
         except Exception as error:
             failed = error

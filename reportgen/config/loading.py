@@ -52,6 +52,7 @@ class Loaded:
     config: Config
     document: Document
     is_stored: bool = False  # with results, so what later releases came to refuse must still be computed again
+    portfolio: tuple[str, ...] = ()  # the names of the audits that it runs with
 
     @property
     def name(self) -> str | None:
@@ -225,10 +226,22 @@ def _problem_text(document: Document, problems: list[Problem]) -> str:
     for path, message in sorted(dict.fromkeys(problems), key=line_of):
         place = document.place(*path)
         dotted = ".".join(str(key)[:60] for key in path)
+        message += _inherited_keys_text(document, path, message)
         lines.append(f"{place}: {dotted}: {message}" if dotted else f"{place}: {message}")
     if len(lines) > _MOST_PROBLEMS:
         lines[_MOST_PROBLEMS:] = [f"and {len(lines) - _MOST_PROBLEMS:,} more problems"]
     return "\n".join(lines)
+
+
+def _inherited_keys_text(document: Document, path: KeyPath, message: str) -> str:
+    """Where the keys that a problem names come from, if the file at fault does not hold them itself."""
+    text = ""
+    for key in dict.fromkeys(re.findall(r"`(\w+)`", message)):
+        for other in ((*path, key), (*path[:-1], key)):
+            if other in document.places and document.is_inherited(*other) and not document.is_inherited(*path):
+                text += f"\n  `{key}` is inherited from {document.place(*other)}. `{key}: null` removes it."
+                break
+    return text
 
 
 def _place_frames(tree: dict[str, Any], frames: list[str]) -> list[Problem]:

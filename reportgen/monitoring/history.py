@@ -9,7 +9,7 @@ import json
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -210,17 +210,20 @@ class _ThisRun:
         return this
 
 
-def read_past(folder: Path, evaluation: Evaluation, audit: str | None, output: Path | None = None) -> Past:
+def read_past(
+    folder: Path, evaluation: Evaluation, audit: str | None, output: Path | None = None, portfolio: Sequence[str] = ()
+) -> Past:
     """Reads an audit's periods before this run's, or else its runs but the latest ones on this data.
 
     So a retry, even with an edited config, has the same past. `output` may hold the audit's last report.
+    The audits of its `portfolio` are still running, so none of their names is an old one of this audit.
     """
     listing = _list_entries(folder, audit)
     this = _ThisRun.of(evaluation, listing.entries)
     periods = [entry.period for entry in listing.entries if entry.period]
     past = Past(audit, damaged=listing.remarks, periods=periods)
     if not listing.entries:
-        past.lost = _sign_of_loss(listing, audit, output)
+        past.lost = _sign_of_loss(listing, audit, output, portfolio)
     for entry in listing.entries:
         if _is_retried(entry, this) and entry.header is None:
             _read(entry, past)  # only to report its damage
@@ -330,12 +333,15 @@ def _list_entries(folder: Path, audit: str | None) -> _Listing:
     return listing
 
 
-def _sign_of_loss(listing: _Listing, audit: str | None, output: Path | None) -> Message | None:
+def _sign_of_loss(
+    listing: _Listing, audit: str | None, output: Path | None, portfolio: Sequence[str]
+) -> Message | None:
     """Why an audit that has no entry may not be new: its last report had a history, or it may have been renamed."""
     report = _opened(output / FILE_NAME) if output else None
     if report and report.history and _audit_digest(report.history.audit or audit) == _audit_digest(audit):
         return Message("history_lost", day=report.provenance.created[: len("YYYY-MM-DD")])
-    latest = {entry.audit: entry for entry in listing.of_other_audits}
+    running = set(map(_audit_digest, portfolio))
+    latest = {entry.audit: entry for entry in listing.of_other_audits if entry.audit not in running}
     runs = [_opened(entry.path) for entry in list(latest.values())[-_AUDITS_NAMED:]]
     if names := [run.history.audit for run in runs if run and run.history and run.history.audit]:
         return Message("history_of_others", name=audit, others=names)

@@ -65,6 +65,14 @@ def test_the_status_is_the_highest_and_quiet_prints_only_what_is_not_green(proje
     assert portfolio(project, red, green).status == 1
 
 
+def test_new_audits_that_share_a_history_are_green_but_a_renamed_one_is_not(project):
+    configs = audits(project, "history: past\n", a=GREEN, b=GREEN)
+    portfolio(project, *configs)
+    assert {name: audit["light"] for name, audit in listed(project).items()} == {"a": "green", "b": "green"}
+    portfolio(project, *audits(project, "history: past\n", a=GREEN, c=GREEN))
+    assert {name: audit["light"] for name, audit in listed(project).items()} == {"a": "green", "c": "amber"}
+
+
 def test_a_bug_in_one_audit_stops_no_other(project, monkeypatch):
     measure = pipeline.measure
     monkeypatch.setattr(pipeline, "measure", lambda loaded, *rest: measure(loaded, *rest) if loaded.name == "b" else 0)

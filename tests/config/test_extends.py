@@ -32,6 +32,18 @@ def test_a_bare_value_merges_as_the_mapping_that_it_stands_for(project):
     assert (config.decide.metric, config.decide.dataset, config.history.path) == ("f1", "test", "house/past")
 
 
+@pytest.mark.parametrize(
+    ("house", "audit", "place"),
+    [
+        ("", "classes: [a, b, c]\n", "house/policy.yaml:2"),
+        ("datasets:\n  test:\n    url_env: DB\n    sql: select 1\n", "", "house/policy.yaml:6"),
+    ],
+)
+def test_a_clash_with_an_inherited_key_names_its_line(project, house, audit, place):
+    with pytest.raises(ReportgenError, match=f"inherited from {place}"):
+        resolved(project, house, audit)
+
+
 def test_lone_items_of_a_list_are_not_merged(project):
     config = resolved(project, "thresholds: {name: best, maximize: f1}\n", "thresholds: {top: 5}\n")
     assert [threshold.point for threshold in config.thresholds] == ["top 5"]
@@ -138,7 +150,7 @@ def test_the_depth_has_a_limit(project):
     "key",
     [
         *("min_slice: 30", "top_k: 4", "thresholds: 0.3", "worst_errors: 5", "intervals: {auc: wald}"),
-        *("ordered: false", "stored_as: {y: keys}", "max_fpr: 0.1", "datasets: {test: {sheet: a}}"),
+        *("ordinal: false", "stored_as: {y: keys}", "max_fpr: 0.1", "datasets: {test: {sheet: a}}"),
     ],
 )
 def test_an_idle_key_changes_nothing_if_inherited_and_is_refused_if_not(project, key):
