@@ -57,7 +57,7 @@ def compiled_templates():
 
 
 # A figure takes a tenth of a second, and the tests of other things write thousands of reports.
-DRAWS_FIGURES = {"report", "commands", "cli", "project"}
+DRAWS_FIGURES = {"report", "commands", "cli", "project", "i18n"}
 DRAW_SVG = Painter._svg
 
 

@@ -10,6 +10,8 @@ import statsmodels.api as sm
 from scipy.special import expit, logit
 from support import assert_close, evaluate, multiclass_sample, regressions
 
+import reportgen
+
 METRICS = ("mean_score", "observed_expected", "calibration_intercept", "calibration_slope")
 LEAN = {"thresholds": []}
 
@@ -250,7 +252,9 @@ def test_rare_positives_are_drawn_on_the_logit_scale(project):
     project.configure(risks(8000, centre=-5.3), report={"sections": ["calibration"], "formats": ["html"]})
     project.run()
     page = (project.out / "report.html").read_text()
-    assert "restricted cubic spline" in page and "logit scale" in page and ">0.1%<" in page
+    assert "restricted cubic spline" in page and "logit scale" in page
+    ax = reportgen.load_results(project.out).plot("calibration")
+    assert ax.get_xscale() == "logit" and "0.1%" in [label.get_text() for label in ax.get_yticklabels()]
     assert len(project.results()["calibration"][0]["curve"]["groups_predicted"]) == 10
 
 

@@ -24,7 +24,7 @@ Values = Sequence[float | None]
 Range = tuple[float, float]
 
 _BESIDE_AXES = 55  # points, for the vertical axis's labels
-_PANEL_HEIGHT = 58
+_PANEL_HEIGHT = 61
 _BARS = 40  # of the distribution under a calibration curve
 _RARE_CLASS = 0.05
 _NARROW = 0.4  # of an even axis
@@ -61,7 +61,7 @@ def lines(
     *,
     x: Range = (0, 1),
     y: Range = (0, 1),
-    aspect: float = 0.45,
+    aspect: float = 0.51,
 ) -> Layout:
     """Lines on one pair of axes. `aspect` is their height as a share of the figure's width, or 1 for a square."""
     room = style.room(ax)
@@ -95,7 +95,7 @@ def distribution(
     shaded = ax.stairs(negatives, record.edges, label=classes[0], color=style.MUTED, alpha=0.35, fill=True, lw=0)
     outline = ax.stairs(positives, record.edges, label=classes[1], color=style.colour(series), linewidth=1.5)
     rules = [ax.axvline(threshold, label=gettext("threshold"), **style.REFERENCE) for threshold in thresholds]
-    height = 0.42 * max(style.room(ax), 300)
+    height = 0.48 * max(style.room(ax), 300)
     _label(ax, x_label, gettext("Share of the class"), height)
     return Layout(height, [outline, shaded, *rules[:1]])
 
@@ -179,7 +179,7 @@ def trend(
         ax.plot(x[dotted], values[dotted], **style.dot(one.index, 0.5 if is_crowded else 0.8))
         if one.overall is not None:
             ax.axhline(one.overall, **style.reference(one.index))
-    height = 0.39 * max(style.room(ax), 300)
+    height = 0.45 * max(style.room(ax), 300)
     _label(ax, x_label, y_label, height)
     ticks = _period_ticks(periods, places, style.room(ax) - _BESIDE_AXES)
     ax.set_xticks(list(ticks), list(ticks.values()))
@@ -239,7 +239,7 @@ def _calibration_axes(
 ) -> tuple[Axes, Layout]:
     """Draws the diagonal, and returns a strip under `ax` for the cases."""
     room = style.room(ax)
-    height = 0.66 * max(room, 300)
+    height = 0.72 * max(room, 300)
     _, strip = _stacked(ax, 1, size="24%", pad=10)
     axis.apply_to(ax, "x", room - _BESIDE_AXES)
     axis.apply_to(ax, "y", room - _BESIDE_AXES)
