@@ -13,6 +13,7 @@ from reportgen.config.scope import (
     deciding_key,
     deciding_points,
     headline_keys,
+    is_among_answered,
     missing_for,
     points_asked_for,
 )
@@ -49,6 +50,7 @@ class _Leaderboard:
     sign: int  # −1 where lower is better
     records: dict[str, MetricRecord | None]  # by model
     test: Callable[[str, str], TestResult]  # of two models, two-sided
+    spared: dict[str, float]  # by model, what the cases on which it abstains could cost it
 
     def value(self, model: str) -> float | None:
         record = self.records[model]
@@ -60,11 +62,15 @@ class _Leaderboard:
         return 0.0 if math.isclose(ours, theirs, rel_tol=ROUNDING, abs_tol=1e-15) else self.sign * (ours - theirs)
 
     def p_of_lead(self, model: str, other: str) -> float | None:
-        """The one-sided p-value for a `model` that is ahead. An approximate value proves nothing within its error."""
+        """The one-sided p-value for a `model` that is ahead.
+
+        A lead proves nothing within the error of an approximate value, or if answering fewer cases could explain it.
+        """
         p_value = self.test(model, other).p_value
         if p_value is None:
             return None
         error = sum(record.error_bound or 0 for record in (self.records[model], self.records[other]) if record)
+        error += max(self.spared.get(model, 0) - self.spared.get(other, 0), 0)
         return p_value / 2 if self.lead(model, other) > error else 1.0
 
     def comparable(self) -> list[str]:
@@ -171,10 +177,16 @@ def _recommendation(results: Evaluation, dataset: str) -> Recommendation:
         return Recommendation(dataset=dataset, model=None, reason="not_comparable")
     if leader := decisions[dataset].leader:
         return Recommendation(dataset=dataset, model=leader, reason="clearly_best")
-    if any(entry.model == config.baseline for entry in contenders):
-        return Recommendation(dataset=dataset, model=config.baseline, reason="baseline_holds")
-    first = next((entry for entry in contenders if not entry.worse_elsewhere), contenders[0])
-    return Recommendation(dataset=dataset, model=first.model, reason="leads")
+    model = _choice(results, dataset)
+    return Recommendation(
+        dataset=dataset, model=model, reason="baseline_holds" if model == config.baseline else "leads"
+    )
+
+
+def _choice(results: Evaluation, dataset: str) -> str:
+    """Of the models that could be the best: the baseline, or else the first that is not worse in another metric."""
+    contenders = [entry for entry in _ranks(results, dataset).values() if entry.could_be_best]
+    return min(contenders, key=lambda entry: (entry.model != results.config.baseline, entry.worse_elsewhere)).model
 
 
 def _disagreements(results: Evaluation) -> Iterator[Finding]:
@@ -226,12 +238,18 @@ def _leaderboard(
     """Picks each model's record of one metric, at its deciding point in `points`."""
     metric = results.config.metric(key.metric)
     records: dict[str, MetricRecord | None] = dict.fromkeys(results.config.models_of(dataset))
+    spared, farthest = {}, 0.0
+    if is_among_answered(key.metric, results.config):
+        farthest = next(definition.high or 0 for definition in results.definitions if definition.name == key.metric)
     for record in metrics:
-        is_overall = record.metric == key.metric and not record.slice and record.class_ is None
-        is_at_its_point = not metric.at_point or record.operating_point == points.get(record.model)
-        if is_overall and is_at_its_point and (record.dataset, record.average) == (dataset, key.average):
+        is_overall = record.dataset == dataset and not record.slice and record.class_ is None
+        if not is_overall or (metric.at_point and record.operating_point != points.get(record.model)):
+            continue
+        if (record.metric, record.average) == (key.metric, key.average):
             records[record.model] = record
-    return _Leaderboard(dataset, key, -1 if metric.better == "lower" else 1, records, test)
+        elif record.metric == "coverage":
+            spared[record.model] = (1 - (record.value or 0)) * farthest
+    return _Leaderboard(dataset, key, -1 if metric.better == "lower" else 1, records, test, spared)
 
 
 def _pair_tests(models: Sequence[ModelEstimates], key: Key) -> Callable[[str, str], TestResult]:
@@ -417,7 +435,8 @@ def _is_borderline(comparison: Comparison, ranks: _Ranks) -> bool:
 def _reversal(results: Evaluation, deciding: str, other: str) -> tuple[str, str] | None:
     """The first model of each dataset, among those that both rank, if they swap places beyond noise.
 
-    Training data has no say. A holdout contradicts the choice only if it rules the first model out itself.
+    Training data has no say. A holdout contradicts the choice only if it rules the first model out itself,
+    and not in favour of the one that was chosen.
     """
     role = results.config.role_of(other)
     if "train" in (results.config.role_of(deciding), role):
@@ -430,6 +449,8 @@ def _reversal(results: Evaluation, deciding: str, other: str) -> tuple[str, str]
     for second in (model for model in theirs if model in shared):
         if not (_is_ahead(ours[first], ours[second]) and _is_ahead(theirs[second], theirs[first])):
             continue
+        if role == "holdout" and second == _choice(results, deciding):
+            return None
         leads_there = not any(_is_ahead(theirs[model], theirs[second]) for model in shared)
         runners_up = [theirs[first]] if role == "holdout" else [ours[second], theirs[first]]
         is_beyond_noise = any(entry.beaten_by in shared for entry in runners_up)

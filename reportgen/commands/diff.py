@@ -52,6 +52,8 @@ def _summary(old: Evaluation, new: Evaluation) -> str:
     text = f"From {old.provenance.created} to {new.provenance.created}: {counted(len(changed), 'value')} changed."
     if old.verdict or new.verdict:
         text += f" Verdict: {old.verdict or 'none'} → {new.verdict or 'none'}."
+    if old.light != new.light:
+        text += f" Light: {old.light or 'none'} → {new.light or 'none'}."
     return text
 
 
@@ -63,10 +65,14 @@ def _in_one_run_only(noun: str, old: Collection[str], new: Collection[str]) -> I
 
 
 def _changed_checks(old: Evaluation, new: Evaluation, view: View) -> Iterator[Item]:
-    statuses = {(check.name, check.address): check.status for check in old.checks}
+    earlier = {(check.name, check.quantity, check.address): check for check in old.checks}
     for check in new.checks:
-        before = statuses.get((check.name, check.address), "absent")
-        if before != check.status:
-            subject = view.subject(check)
-            title = f"{check.name} [{subject}]" if subject else check.name
-            yield Item(f"{title} was {before}.", check.status)
+        before = earlier.get((check.name, check.quantity, check.address))
+        if before and (before.status, before.light) == (check.status, check.light):
+            continue
+        subject = view.subject(check)
+        title = f"{check.name} [{subject}]" if subject else check.name
+        if before and before.status == check.status:
+            yield Item(f"{title} was {before.light}, and is {check.light}.", check.status)
+        else:
+            yield Item(f"{title} was {before.status if before else 'absent'}.", check.status)

@@ -183,8 +183,16 @@ def headline_keys(config: Config, dataset: str) -> list[Key]:
     """The standard metrics of the first page, but for the one on which the dataset's models are ranked."""
     task = config.task
     names = task.headlines.ranking + task.headlines.at_point
+    if is_among_answered(deciding_key(config, dataset).metric, config):
+        names += ("coverage",)
     keys = [Key(name, average=task.usual_average(config.metric(name))) for name in names]
     return [key for key in keys if key != deciding_key(config, dataset)]
+
+
+def is_among_answered(name: str, config: Config) -> bool:
+    """Whether this is a metric of grades that leaves out the cases on which a model abstains."""
+    metric = config.metric(name)
+    return bool(config.ordinal and config.abstaining_models) and isinstance(metric, MatrixMetric) and metric.needs_order
 
 
 def points_asked_for(config: Config) -> dict[str, str]:

@@ -486,7 +486,7 @@ _RANKING: Sentences = {
     "chosen_on_earlier_rows": "the earlier run chose the threshold on its own rows, so the interval is too narrow",
     "same_rows": "has the same rows",
     "same_source": "reads the same data without a column in `where` that keeps the two apart",
-    "covers_fewer_classes": "its average leaves out {classes:quoted}, which that of another model covers",
+    "covers_fewer_classes": "the average leaves out {classes:quoted}, which that of another model covers",
     "datasets_disagree": (
         "The datasets disagree on {metric}: {first} is ahead of {second} on {deciding:quote} ({first_value:rounded}"
         " against {second_value:rounded}), but behind it on {other:quote} ({first_elsewhere:rounded} against"

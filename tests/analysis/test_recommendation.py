@@ -133,6 +133,16 @@ def test_a_holdout_that_swaps_two_models_within_noise_does_not_disagree(project)
     assert not {"datasets_disagree", "holdout_reused"} & set(found.codes())
 
 
+@pytest.mark.parametrize(("baseline", "disagrees"), [("linear", False), (None, True)])
+def test_a_holdout_that_confirms_the_kept_baseline_does_not_disagree(project, baseline, disagrees):
+    rows, _ = close_pair()
+    cv = rows.assign(linear=rows.behind, forest=rows.ahead)
+    settings = datasets(project, cv=(cv, "selection"), final=(linear_wins(5), "holdout"))
+    found = project.evaluate(**settings, baseline=baseline)
+    assert recommended(found)[1] == (baseline or "forest")
+    assert ("datasets_disagree" in found.codes()) == disagrees
+
+
 def test_a_holdout_of_the_same_rows_is_a_warning(project):
     found = project.evaluate(**datasets(project, cv=(linear_wins(), "selection"), final=(linear_wins(), "holdout")))
     assert found.finding("holdout_reused", dataset="final").values["other"] == "cv"
@@ -226,9 +236,29 @@ def test_the_card_is_of_the_recommended_model(project):
     assert indexed["results"][0]["metrics"][0]["value"] == pytest.approx(sk.roc_auc_score(rows.y, rows.linear))
 
 
+def test_the_card_has_the_deciding_metric_and_no_training_data(project):
+    test = linear_wins()
+    card = shown(project, **datasets(project, train=forest_wins(), test=test), decide="brier")[2]
+    (result,) = yaml.safe_load(card.split("---\n")[1])["model-index"][0]["results"]
+    values = {metric["type"]: metric["value"] for metric in result["metrics"]}
+    assert result["dataset"]["name"] == "test"
+    assert values["brier"] == pytest.approx(sk.brier_score_loss(test.y, test.linear))
+
+
 def test_a_recommendation_does_not_hide_a_failed_check(project):
     out, *_ = shown(project, linear_wins(), models=PAIR, checks={"metric": "roc_auc", "min": 0.999})
     assert "But linear does not pass its checks." in out
+
+
+def test_the_first_page_has_the_flaws_of_the_chosen_model_only(project):
+    rows = linear_wins()
+    for timid, on_first_page in (("forest", False), ("linear", True)):
+        report = shown(project, rows.assign(**{timid: rows[timid] * 0.4}), models=PAIR)[1]
+        assert recommended(project.results())[1] == "linear"
+        assert project.results().all("findings", code="no_better_than_majority", model=timid, level="warning")
+        summary, rest = report.split("\n## ", 2)[1:]
+        said = f"{timid} is no more accurate"
+        assert (said in summary, said in rest) == (on_first_page, not on_first_page)
 
 
 def test_the_first_page_says_how_many_clusters_hold_the_positives(project):

@@ -52,6 +52,18 @@ def test_the_nearer_model_wins_although_it_is_less_often_right():
     assert by_model(found, "rank", metric="kappa_quadratic") == {"near": 1, "exact": 2}
 
 
+@pytest.mark.parametrize("metric", ["kappa_quadratic", "mean_absolute_error"])
+@pytest.mark.parametrize(("skipped", "model", "reason"), [(2, "picky", "clearly_best"), (100, "near", "leads")])
+def test_skipping_cases_buys_no_lead(metric, skipped, model, reason):
+    frame = graded(300)
+    frame["near"] = frame.near.where(frame.near != NO_ANSWER, frame.y)
+    frame["picky"] = frame.y.where(frame.index >= skipped, NO_ANSWER)
+    models = {"near": {"prediction": "near"}, "picky": {"prediction": "picky", "abstain": "rest"}}
+    found = evaluate(frame, **ORDINAL | {"models": models}, decide=metric)
+    assert found.one("ranking", rank=1)["model"] == "picky"
+    assert [(one["model"], one["reason"]) for one in found["recommendations"]] == [(model, reason)]
+
+
 def test_errors_and_paired_errors_are_near_the_jackknife():
     frame = graded(100)
     found, rows = evaluate(frame, **ORDINAL), np.arange(100)

@@ -156,8 +156,40 @@ def test_such_an_average_can_still_fail():
 
 
 @pytest.mark.parametrize("foxes", [20, 0])
+@pytest.mark.parametrize(
+    ("models", "claims"),
+    [
+        ("a", ["Trained on data", "Precision (macro) in each fold: "]),
+        ("ab", ["It is tied with", "not distinguishable from"]),
+    ],
+)
+def test_such_an_average_is_marked_in_the_sentences_that_quote_it(project, foxes, models, claims):
+    rows, model = animals(foxes=foxes), next(iter(ANIMALS["models"].values()))
+    settings = ANIMALS | {"models": dict.fromkeys(models, model), "decide": "precision", "folds": "fold"}
+    project.configure(rows.assign(fold=np.arange(len(rows)) % 3), **settings)
+    project.run()
+    lines = [line for line in (project.out / "report.md").read_text().splitlines() if not line.startswith("![")]
+    for claim in claims:
+        assert {"leaves out 'fox'" in line for line in lines if claim in line} == {bool(foxes)}
+
+
+@pytest.mark.parametrize("foxes", [20, 0])
 def test_such_an_average_is_marked_in_every_format(project, foxes):
     report = {"headline": ["precision"], "sections": ["summary"]}
     project.configure(animals(foxes=foxes), report=report, **ANIMALS)
     shown = [project.run().out, *((project.out / name).read_text() for name in ("report.html", "report.md"))]
     assert ["leaves out 'fox'" in html.unescape(text) for text in shown] == [bool(foxes)] * 3
+
+
+def test_diff_reports_a_change_of_light_alone(project):
+    data = sample()
+    between = float(np.mean([metrics.roc_auc_score(data.y, data[column]) for column in "st"]))
+    for folder, column in (("old", "t"), ("new", "s")):
+        project.configure(
+            data.assign(s=data[column]), checks={"metric": "roc_auc", "min": 0.5, "warn": {"min": between}}
+        )
+        assert project.cli("run", "config.yaml", "-o", folder, "--format", "json").status == 0
+    said = project.cli("diff", "old", "new").out
+    assert "Verdict: pass → pass. Light: green → amber." in said
+    assert "was green, and is amber." in said
+    assert "green" not in project.cli("diff", "old", "old").out

@@ -126,11 +126,12 @@ def write_model_card(context: RenderContext) -> bytes:
 
 
 def _results(view: View, model: str) -> list[dict[str, Any]]:
-    """An entry for each dataset on which the model has a metric with a value."""
+    """An entry for each dataset on which the model has a metric with a value, but for training data."""
+    datasets = [name for name in view.datasets if view.config.role_of(name) != "train" or name == view.primary]
     # huggingface_hub merges the entries of one id when it saves a card.
-    ids = made_distinct([_dataset_id(dataset) for dataset in view.datasets], "{name}-{number}")
+    ids = made_distinct([_dataset_id(dataset) for dataset in datasets], "{name}-{number}")
     results = []
-    for dataset, dataset_id in zip(view.datasets, ids, strict=True):
+    for dataset, dataset_id in zip(datasets, ids, strict=True):
         if metrics := _metrics(view, dataset, model):
             results.append(
                 {
@@ -150,7 +151,7 @@ def _dataset_id(name: str) -> str:
 
 def _metrics(view: View, dataset: str, model: str) -> list[dict[str, Any]]:
     metrics = []
-    for name in _CARD_METRICS + view.abstention_metrics(dataset):
+    for name in dict.fromkeys([*_CARD_METRICS, view.decisions[dataset].metric, *view.abstention_metrics(dataset)]):
         record = view.metric(dataset, model, name, view.main_point(model))
         if record is None or record.value is None:
             continue

@@ -30,6 +30,7 @@ _MODELS_RANKED = 12
 
 _DATASETS_ACROSS = 8  # in one table; more would run off the page
 _IN_FOREST = ("roc_auc", "average_precision", "accuracy", "precision", "recall", "f1", "mcc", "coverage")
+_GRADES_IN_FOREST = ("kappa_quadratic", "within_one", "accuracy", "coverage")
 _OUTCOMES: dict[Outcome, str] = {
     "better": gettext_noop("better"),
     "worse": gettext_noop("worse"),
@@ -140,8 +141,9 @@ def _forest_plots(view: View, dataset: str, compared: list[Comparison]) -> Itera
     available = {c.metric for c in compared if c.difference is not None}
     subject = view.caption(gettext("Difference from {baseline}", baseline=compared[0].baseline), dataset)
     caption = gettext("{subject}. Right of the line is better.", subject=subject)
+    plotted = _GRADES_IN_FOREST if view.config.ordinal else _IN_FOREST
     for needs_point in (False, True):
-        names = [name for name in _IN_FOREST if name in available and view.definitions[name].at_point == needs_point]
+        names = [name for name in plotted if name in available and view.definitions[name].at_point == needs_point]
         if not names:
             continue
         titles = [view.heading(name) for name in names]
@@ -245,6 +247,7 @@ class FoldsPart:
                 described.append(labelled(model, self._range(values)))
         subject = gettext("{metric} in each fold", metric=title)
         caption = gettext("{subject}.", subject=view.caption(subject, self.dataset))
+        caption = sentences(caption, view.omissions(self._mean(model, metric) for model in self.models))
         return Figure(
             topic="folds",
             about={"metric": metric},
@@ -293,7 +296,8 @@ class FoldsPart:
                 of_folds = self._folds(model, metric)
                 row.append(number_cell(view, of_folds[position].value) if of_folds else Cell("–"))
             rows.append(row)
-        note = omission_note(len(sizes), len(rows))
+        omissions = view.omissions(self._mean(model, metric) for model in models)
+        note = sentences(omissions, omission_note(len(sizes), len(rows)))
         header = [*labels, gettext("Cases"), *(self._label(model, metric) for model in models)]
         return Table(
             view.caption(view.heading(metric), self.dataset), header, rows, labels=len(labels), note=note, topic="folds"

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reportgen.config.scope import is_among_answered
 from reportgen.i18n.text import in_sentence, percent, rounded
 from reportgen.i18n.translation import (
     clauses,
@@ -16,7 +17,7 @@ from reportgen.i18n.translation import (
 )
 from reportgen.report.blocks import Text, marked
 from reportgen.report.view import OWN_CLASSES, View, amount
-from reportgen.results.records import Comparison, MetricRecord, ModelRank, OperatingPoint, Outcome
+from reportgen.results.records import Addressed, Comparison, MetricRecord, ModelRank, OperatingPoint, Outcome
 
 _CLAIMS: dict[Outcome, str] = {
     "better": gettext_noop("{model} is better than {baseline}: {evidence}."),
@@ -120,16 +121,16 @@ class _LoneModelWording:
         if record is None or record.value is None:
             return ""
         values = {"model": self._name, "metric": in_sentence(view.title(record.metric, record.average))}
+        values["value"] = view.number(record.value)
         if limits := view.limits(record.lower, record.upper):
-            return gettext(
+            said = gettext(
                 "Trained on data like this, {model} can be expected to reach {value} in {metric} (likely {limits}).",
-                value=view.number(record.value),
                 limits=limits,
                 **values,
             )
-        return gettext(
-            "Over the folds, {model} reaches {value} in {metric}.", value=view.number(record.value), **values
-        )
+        else:
+            said = gettext("Over the folds, {model} reaches {value} in {metric}.", **values)
+        return sentences(said, average_leaves_out(view, record))
 
     def _binary_sentences(self, finds: Detections) -> Iterator[str]:
         name = self._data.classes[-1]
@@ -270,6 +271,20 @@ def values_apart(view: View, ranked: list[ModelRank]) -> dict[str, str]:
     return {entry.model: rounded(entry.value or 0.0, digits) for entry in ranked}
 
 
+def average_leaves_out(view: View, record: Addressed | None) -> str:
+    """The sentence to follow one that quotes an average, if that leaves out a class with cases."""
+    omission = view.omission(record.address) if record else None
+    return gettext("That average {omission}.", omission=omission) if omission else ""
+
+
+def answers_fewer(view: View, one: ModelRank, other: ModelRank) -> bool:
+    """Whether `one` is ranked on fewer cases than `other`, because it abstains more."""
+    if not is_among_answered(one.metric, view.config):
+        return False
+    ours, theirs = (view.value(entry.dataset, entry.model, "coverage", entry.operating_point) for entry in (one, other))
+    return (ours or 0) < (theirs or 0)
+
+
 def against_baseline(view: View, c: Comparison) -> str:
     """Words a deciding comparison with the baseline, and says where the ranking claims more or less."""
     ahead, behind = [entry for entry in view.ranking(c.dataset) if entry.model in (c.model, c.baseline)]
@@ -286,6 +301,8 @@ def against_baseline(view: View, c: Comparison) -> str:
         claim = gettext("{model} is ahead of {baseline}, but the evidence is borderline: {evidence}.", **values)
     else:
         claim = gettext("{model} is behind {baseline}, but the evidence is borderline: {evidence}.", **values)
+    if behind.could_be_best and answers_fewer(view, ahead, behind):
+        return sentences(claim, gettext("{model} answers fewer cases.", model=marked(ahead.model)))
     if behind.could_be_best:
         return sentences(claim, gettext("Among all the models, that is too little to rule {model} out.", model=loser))
     return sentences(claim, gettext("The ranking, which tests on one side only, just rules {model} out.", model=loser))
@@ -296,8 +313,7 @@ def _evidence(view: View, c: Comparison) -> str:
     facts = []
     if limits := view.limits(c.lower, c.upper, signed=True):
         facts.append(gettext("{level} interval {limits}", level=view.level, limits=limits))
-    if c.note:
-        facts.append(c.note)
+    facts += filter(None, [view.omission(c.address), c.note])
     if c.p_adjusted is not None:
         relation = p_text(c.p_adjusted) if c.p_adjusted < 0.001 else f"= {p_text(c.p_adjusted)}"
         facts.append(gettext("adjusted p {relation}", relation=relation))

@@ -8,7 +8,17 @@ from reportgen.report.blocks import Block, Collapsible, Item, Items, Text
 from reportgen.report.view import View
 from reportgen.results.records import ALERTS, Finding
 
-ON_FIRST_PAGE = 3
+_ON_FIRST_PAGE = 3
+# Flaws of a model that cast no doubt on the comparison, and so matter only if that model is the one to take.
+_FLAWS_IN_USE = (
+    "slice_worse",
+    "weak_slice_found",
+    "miscalibrated",
+    "bands_miscalibrated",
+    "short_queue",
+    "ties_decide",
+    "no_better_than_majority",
+)
 
 _LOOK_AT_ERRORS = gettext_noop("Look at its errors there before relying on the model for these cases.")
 _MORE_CASES = gettext_noop("Add cases of that class before deciding on small differences.")
@@ -101,11 +111,10 @@ _MOST_LISTED = 200
 
 
 def findings_section(view: View) -> Iterator[Block]:
-    warnings = other_warnings(view)
-    if "summary" in (view.sections or ["summary"]):
-        warnings = warnings[ON_FIRST_PAGE:]
-    elif not view.results.verdict:  # nothing has shown them yet
-        warnings = leading_alerts(view) + warnings
+    first, warnings = other_warnings(view)
+    if "summary" not in (view.sections or ["summary"]):
+        alerts = [] if view.results.verdict else leading_alerts(view)  # or else the banner has them
+        warnings = alerts + first + warnings
     if warnings:
         yield from _listed(view, warnings[:_WARNINGS_IN_VIEW])
     yield from collapsed_findings(view, warnings[_WARNINGS_IN_VIEW:])
@@ -128,12 +137,27 @@ def by_importance(view: View, level: str) -> list[Finding]:
 
 def leading_alerts(view: View) -> list[Finding]:
     """The guards and other alerts that open the report."""
-    return [finding for finding in by_importance(view, "warning") if finding.code in ALERTS][:ON_FIRST_PAGE]
+    return [finding for finding in by_importance(view, "warning") if finding.code in ALERTS][:_ON_FIRST_PAGE]
 
 
-def other_warnings(view: View) -> list[Finding]:
+def other_warnings(view: View) -> tuple[list[Finding], list[Finding]]:
+    """The warnings that are no leading alerts: those for the first page, and the rest.
+
+    Of a model that was not chosen, the first page has only what bears on the choice, and only one of each kind.
+    """
     leading = leading_alerts(view)
-    return [finding for finding in by_importance(view, "warning") if finding not in leading]
+    first: list[Finding] = []
+    rest = []
+    for finding in by_importance(view, "warning"):
+        if finding in leading:
+            continue
+        is_of_a_rival = view.recommended is not None and finding.model not in (None, view.recommended)
+        adds_little = finding.code in _FLAWS_IN_USE or any(shown.code == finding.code for shown in first)
+        if len(first) == _ON_FIRST_PAGE or (is_of_a_rival and adds_little):
+            rest.append(finding)
+        else:
+            first.append(finding)
+    return first, rest
 
 
 def item(view: View, finding: Finding) -> Item:

@@ -6,7 +6,13 @@ from collections.abc import Iterator, Sequence
 from reportgen.i18n.text import listing
 from reportgen.i18n.translation import gettext, listing_with_and, ngettext, sentences
 from reportgen.report.blocks import Text, marked
-from reportgen.report.sections.conclusion import counts_sentence, deciding_metric, values_apart
+from reportgen.report.sections.conclusion import (
+    answers_fewer,
+    average_leaves_out,
+    counts_sentence,
+    deciding_metric,
+    values_apart,
+)
 from reportgen.report.view import View
 from reportgen.results.records import ModelRank, Recommendation
 
@@ -46,6 +52,7 @@ def _reason(view: View, record: Recommendation) -> Iterator[str]:
     (chosen,) = (entry for entry in ranked if entry.model == record.model)
     close = [entry for entry in ranked if entry.could_be_best and entry is not chosen]
     yield _standing(view, chosen, ranked, metric)
+    yield average_leaves_out(view, view.record_of(chosen))
     if record.reason == "baseline_holds" and chosen.rank != 1:
         yield gettext("That is no reason to replace the baseline.")
     if chosen.worse_elsewhere:
@@ -77,6 +84,8 @@ def _standing(view: View, chosen: ModelRank, ranked: list[ModelRank], metric: st
     if chosen.rank == others[0].rank:
         tied = _names([entry for entry in others if entry.rank == chosen.rank])
         return gettext("It is tied with {models} in {metric}, at {value}.", models=tied, **values)
+    if chosen.rank != 1 and answers_fewer(view, others[0], chosen):
+        return gettext("{rival} leads it in {metric} ({theirs} against {value}), but answers fewer cases.", **values)
     if chosen.rank != 1 and chosen.tested:
         return gettext("{rival} leads it in {metric} ({theirs} against {value}), but not beyond noise.", **values)
     if chosen.rank != 1:
@@ -150,6 +159,7 @@ def _on_holdout(view: View, model: str, holdout: str) -> Iterator[str]:
         if limits := view.limits(record.lower, record.upper):
             reached = gettext("{value} (likely {limits})", value=reached, limits=limits)
         yield gettext("On the holdout ({dataset}), {model} reaches {value} in {metric}.", value=reached, **values)
+        yield average_leaves_out(view, record)
     yield counts_sentence(view, holdout, model)
     if entry.beaten_by:
         yield gettext("But on the holdout, {rival} beats it.", rival=marked(entry.beaten_by))

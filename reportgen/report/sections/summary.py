@@ -15,7 +15,7 @@ from reportgen.report.sections.changes import main_change, why_it_moved
 from reportgen.report.sections.comparison import FoldsPart, ranking_figure
 from reportgen.report.sections.conclusion import deciding_metric, one_model
 from reportgen.report.sections.data import overview
-from reportgen.report.sections.findings import ON_FIRST_PAGE, item
+from reportgen.report.sections.findings import item
 from reportgen.report.sections.history import restatement_lead
 from reportgen.report.sections.recommendation import recommendation
 from reportgen.report.view import View, amount, count_cell, folds_text, in_dataset, plotted_value, with_undrawn_models
@@ -240,20 +240,22 @@ def _fold_notes(view: View, dataset: str) -> Iterator[str]:
 
 
 def _needs_attention(view: View) -> Iterator[Block]:
-    warnings = findings.other_warnings(view)
-    if warnings:
+    first, rest = findings.other_warnings(view)
+    if first:
         yield Heading(gettext("Needs attention"))
-        yield Items([item(view, finding) for finding in warnings[:ON_FIRST_PAGE]])
+        yield Items([item(view, finding) for finding in first])
     chosen = view.sections
     if chosen is not None and "findings" not in chosen:
-        yield from findings.collapsed_findings(view, warnings[ON_FIRST_PAGE:])  # no choice of sections hides one
-    elif (more := len(warnings) - ON_FIRST_PAGE) > 0:
+        yield from findings.collapsed_findings(view, rest)  # no choice of sections hides one
+    elif rest and first:
         text = ngettext(
             "{count:count} more warning is under “Other findings”.",
             "{count:count} more warnings are under “Other findings”.",
-            more,
+            len(rest),
         )
         yield Text(text, "aside")
+    elif rest:
+        yield Text(gettext("Warnings about the models that were not chosen are under “Other findings”."), "aside")
 
 
 def scope(view: View) -> str:
