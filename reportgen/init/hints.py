@@ -184,6 +184,7 @@ _UNITS = (
 )
 CLUSTER = Hint(whole=f"({_UNITS}) ?(id|idx|no|nr|num|number|key|uuid|code|name)?|group id|mrn|pid")
 TIME = Hint(word="date|datetime|time|timestamp|ts|ds|day|week|month|quarter|year|period|cutoff", whole="t")
+SEED = Hint(whole=f"((random )?seed|random state|repeat|rep|repetition|attempt){_NUMBER}")
 OCCASION = Hint(word="visit|time|date|day|week|month|year|wave|session|period|eye|side|slice|frame|trial|view")
 
 _YES = Hint(

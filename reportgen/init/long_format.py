@@ -37,12 +37,13 @@ def draft_long_format(draft: Draft, sample: Sample, labels: list[Column], resamp
         draft.ask_for_one_value(named[0], "it seems to name models, but no id pairs their rows")
     elif not case and labels and (blocks := _repeating_the_labels(free, labels)):
         draft.ask_for_one_value(blocks, "its values have the same labels in the same order, so they may be models")
-    varying = [column for column in varying if not hints.OCCASION.fits(column.name)]
+    repeats = [column for column in varying if hints.OCCASION.fits(column.name) or hints.SEED.fits(column.name)]
+    varying = [column for column in varying if column not in repeats]
     # caret writes a model's tuning parameters between these two columns.
     is_tuning = {"rowIndex", "Resample"} <= sample.columns.keys()
     models = [column for column in varying if column in named or is_tuning]
     if models and count_combinations(models) <= limits.MODELS:
-        _draft_models_from(draft, case, models)
+        _draft_models_from(draft, case + repeats, models)
     for column in varying:
         if column not in draft.partitions:
             ids = quoted(one.name for one in case)

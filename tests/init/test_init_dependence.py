@@ -186,3 +186,15 @@ def test_windows_of_time_are_not_folds(project, columns):
 )
 def test_folds_that_are_no_windows_of_time(project, columns):
     assert Drafted(project, table(label=Y, score=P, **columns)).config["folds"] == next(iter(columns))
+
+
+@pytest.mark.parametrize("again", ["seed", "trial"])
+@pytest.mark.parametrize("is_long", [False, True])
+def test_the_seeds_of_one_question_are_pooled_as_a_cluster(project, again, is_long):
+    frames = [table(question_id=ROWS, label=Y, score=P ** (1 + seed / 10), **{again: seed}) for seed in range(3)]
+    rows = pd.concat(frames, ignore_index=True)
+    if is_long:
+        rows = pd.concat([rows.assign(model="small", score=rows.score**2), rows.assign(model="large")])
+    found = Drafted(project, rows).run()
+    assert (found["config"]["cluster"], found.one("datasets")["rows_used"]) == ("question_id", 3 * len(Y))
+    assert len(found["config"]["models"]) == 1 + is_long
