@@ -90,7 +90,20 @@ def infer_cluster(layout: Layout, read_stats: ReadStats) -> list[str]:
             mean_sizes[part] = float(groups.sizes.mean())
     if mean_sizes:
         return list(max(mean_sizes, key=mean_sizes.__getitem__))
-    return layout.id if read_stats.ids.repeats().repeating else []
+    return _case_in_one_class(with_one_label) or (layout.id if read_stats.ids.repeats().repeating else [])
+
+
+def _case_in_one_class(with_one_label: Mapping[tuple[str, ...], _Groups]) -> list[str]:
+    """The column with most values, if they repeat and all rows have one label, which then shows nothing.
+
+    If such rows are independent after all, so many small clusters change an interval little.
+    """
+    columns = {part: groups for part, groups in with_one_label.items() if len(part) == 1}
+    if not columns:
+        return []
+    part, groups = min(columns.items(), key=lambda pair: pair[1].sizes.mean())
+    is_one_class = len(groups.labels) > 1 and np.ptp(groups.labels) == 0
+    return list(part) if is_one_class and groups.sizes.max() > 1 else []
 
 
 def inferred_keys(chunk: Chunk, columns: list[str], first_row: int, values: Iterable[NDArray[np.generic]]) -> Keys:

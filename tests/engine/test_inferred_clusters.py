@@ -88,7 +88,7 @@ def test_a_sample_of_the_values_is_enough(monkeypatch):
 INDEPENDENT = {
     "numbered within a site": lambda rows: rows.assign(part=rows.index // 20),
     "the label under another name": lambda rows: rows.assign(part="folder " + rows.y.astype(str)),
-    "all of one class": lambda rows: rows.assign(part=rows.index // 20, y=0),
+    "all of one class, and numbered through": lambda rows: rows.assign(part=rows.index, y=0),
     "two pairs that agree by chance": lambda rows: rows.assign(
         part=rows.index.where(~rows.index.isin([40, 41]), rows.index - 40)
     ),
@@ -109,6 +109,15 @@ def test_false_says_that_the_rows_are_independent(project, id_):
     for opted_out in ({"cluster": False}, {"cluster": "question", "dataset": {"cluster": False}}):
         found = project.evaluate(id=id_, **opted_out, **ANSWERS)
         assert (found["metrics"], found.codes()) == (plain["metrics"], plain.codes())
+
+
+def test_seeds_are_clustered_where_all_rows_have_one_label():
+    frame = seeds().eval("answer = (answer == y) * 1").assign(y=1, row=lambda rows: rows.index)
+    settings = {"positive": 1, "negative": 0, "models": ANSWERS["models"]}
+    found = evaluate(frame, id=["seed", "question"], **settings)
+    assert clusters_of(found) == ("question", 40)
+    assert found.metric("recall")["se"] == error_by(frame, frame.question)
+    assert clusters_of(evaluate(frame, id=["seed", "row"], **settings)) is None
 
 
 def test_a_column_named_0_is_still_a_cluster():
