@@ -91,6 +91,14 @@ datasets:
     assert (config.datasets["query"].url_env, config.engine.address) == ("DB", "scheduler:8786")
 
 
+def test_inherited_templates_start_from_the_house_unless_they_are_built_in(project):
+    built_in = "builtin/documents/factsheet.html.j2"
+    house = f"report:\n  documents: [a.md.j2, {built_in}]\n  sections: [{{title: A, template: b.md.j2}}]\n"
+    report = resolved(project, house + "  figures: {style: c.mplstyle}\n").report
+    assert report.documents == ["house/a.md.j2", built_in]
+    assert (report.sections[0].template, report.figures.style) == ("house/b.md.j2", "house/c.mplstyle")
+
+
 def test_a_pattern_is_found_in_a_folder_with_brackets_and_beyond_a_link(project):
     project.write("real/data [1]/a.csv", CLEAN)
     project.write("real/data [1]/house.yaml", HOUSE + "datasets: {test: '*.csv'}\n")
