@@ -2,9 +2,6 @@
 
 The models are really trained, since it is their shared training cases that the correction is about. Each sees features
 of its own. The true value is the mean, on new cases, of models trained on as many cases as a fold's model is.
-
-For speed the folds' values are worked out here and handed to the product's intervals and tests. The first dataset of
-each setting also goes through `evaluate`, which must agree.
 """
 
 import math
