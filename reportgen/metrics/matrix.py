@@ -256,7 +256,7 @@ class ClassCounts:
         return self._effects[metric.name]
 
     def exact_score_limits(self, metric: PointMetric, klass: int, z: float) -> tuple[float, float]:
-        """The score interval with just z² cases added, for a formula that the first one moves far more than the next."""
+        """The score interval with just z² cases added, for a formula that the first moves the most."""
         down, up = self._skews(metric, self._with_more(z * z), z * z)
         value, se = self.values(metric)[klass], math.sqrt(self.uncertainty(metric).variances[klass])
         return score_limits(value, se, Skew(float(down[klass]), float(up[klass])), z, metric.span)
