@@ -45,6 +45,7 @@ _SETTING = re.compile(rf"`((?:{_KEY})(?:\.[a-z_]+)*(?:: [a-z]+)?)`")
 _ESCAPED_SETTING = re.compile(_SETTING.pattern.replace("`", r"\\`"))
 
 
+_OPENING_QUOTE = re.compile(r"(?<![^ (])'(?=\S)")
 _LATEX_COMMANDS = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "`": "asciigrave"}
 _LATEX_COMMANDS |= {"|": "bar", "<": "less", ">": "greater"}
 _LATEX_SIGNS = {"−": "-", "≥": r"\geq", "≤": r"\leq", "≈": r"\approx", "≠": r"\neq", "∞": r"\infty", "√": r"\surd"}
@@ -61,7 +62,7 @@ def latex_text(text: str) -> str:
     """Puts text on one line and escapes it for LaTeX. The report's own signs then need no package."""
     on_one_line = re.sub(r"[\t\n ]+", " ", printable(text))
     without_ligatures = re.sub("-(?=-)", "-{}", on_one_line.translate(_LATEX_ESCAPES))
-    return without_ligatures.replace("–", "--")
+    return _OPENING_QUOTE.sub("`", without_ligatures).replace("–", "--")
 
 
 def markdown_text(value: Any) -> str:

@@ -121,6 +121,7 @@ def test_the_public_api():
         "__version__",
         "evaluate",
         "evaluate_arrays",
+        "evaluate_estimators",
         "load_results",
         "render",
         "run",

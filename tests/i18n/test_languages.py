@@ -19,8 +19,10 @@ from reportgen.report.blocks import marked
 
 # What stays in Latin letters: names of people, programs and files, and the keys of the config.
 KEPT = re.compile(
+    r"^[A-Z][\w ,-]+ \(\d{4}\)\. .+ \d+, \d+–\d+\.$|"  # a reference
     r"`[^`]*`|results\.json|engine\.max_cuts|float64|logit|Top-|(Brier|Kappa|Cohen|Kolmogorov|Smirnov|Wilson|Holm"
-    r"|DeLong|Bonferroni|Nadeau|Bengio|Kitagawa|Hand|Till|Jeffreys|Fisher)"
+    r"|DeLong|Bonferroni|Nadeau|Bengio|Kitagawa|Hand|Till|Jeffreys|Fisher"
+    r"|Bell|McCaffrey|McNemar|Bonett|Price|Wald|Van Calster|Vickers|Elkin)"
 )
 
 

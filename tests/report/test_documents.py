@@ -265,3 +265,18 @@ def test_a_metric_has_the_configs_name_and_a_sheet_that_of_its_content(project):
     assert {"Sensitivity", "PPV"} <= header
     assert "Recall" not in header
     assert project.cli("verify", project.out).status == 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "cited"),
+    [
+        ({"models": {"a": "s"}}, {"Wilson", "DeLong", "Van", "Vickers"}),
+        ({"models": {"a": "s", "b": "t"}, "cluster": "patient"}, {"Bell", "Holm", "Van", "Vickers"}),
+        ({"models": {"a": {"prediction": "flag"}}}, {"Wilson"}),
+        ({"models": {"a": {"prediction": "flag"}}, "intervals": False}, set()),
+    ],
+)
+def test_methods_cites_what_the_run_used(project, settings, cited):
+    data = DATA.assign(patient=DATA.index // 2, flag=(DATA.s > 0.5).astype(int))
+    text = written(project, '{{ section("methods") }}', data=data, **settings)
+    assert set(re.findall(r"^- (\w+) .*\(\d{4}\)\.", text, re.MULTILINE)) == cited

@@ -1,29 +1,16 @@
-"""The closing sections: every metric, the model card's text, methods, glossary, provenance and sign-off."""
+"""The closing sections: every metric, the model card's text, glossary, provenance and sign-off."""
 
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from reportgen.i18n.text import number_text, point_label
-from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, phrases, sentences
-from reportgen.report.blocks import Block, Cell, Collapsible, Grid, Heading, Item, Items, Table, Text, of_dataset
+from reportgen.i18n.translation import gettext, gettext_noop, ngettext, phrases, sentences
+from reportgen.report.blocks import Block, Cell, Collapsible, Grid, Heading, Table, Text, of_dataset
 from reportgen.report.view import MODELS_SIDE_BY_SIDE, View, in_dataset, in_tables, omission_note
 from reportgen.results.records import Input, MetricRecord
 
 _MOST_MODELS_IN_GRID = 2  # with more, two tables do not fit side by side
-
-_OF_ROWS = gettext_noop(
-    "Intervals are at {level}: Wilson's for proportions, DeLong's for AUC, and from influence functions for most"
-    " other metrics. They assume independent rows, and are too narrow if one person or device gives several."
-)
-_OF_CLUSTERS = gettext_noop(
-    "Intervals are at {level}. They and all tests take whole clusters as independent, with the HC2 correction"
-    " and Student's t."
-)
-_OF_FOLDS = gettext_noop(
-    "Intervals are at {level}. They and all tests use Nadeau and Bengio's correction for cross-validation, with a"
-    " floor from the variance of the pooled cases. An interval holds both the mean of the folds and the pooled value."
-)
 
 _BETTER = {"higher": gettext_noop("Higher is better."), "lower": gettext_noop("Lower is better.")}
 
@@ -106,69 +93,6 @@ def about_section(view: View) -> Iterator[Block]:
 
 def _paragraphs(text: str | None) -> list[Text]:
     return [Text(paragraph.strip()) for paragraph in (text or "").split("\n\n") if paragraph.strip()]
-
-
-def methods_section(view: View) -> Iterator[Block]:
-    paragraphs = [sentences(*_conventions(view))]
-    if view.config.intervals.enabled:
-        paragraphs += [*_intervals(view), sentences(*_tests(view))]
-    yield Items([Item(paragraph) for paragraph in paragraphs if paragraph])
-
-
-def _conventions(view: View) -> Iterator[str]:
-    results = view.results
-    if results.sweeps or (view.has_tags and results.curves):
-        yield gettext("A case is flagged when its score reaches the threshold. Average precision is the step sum.")
-    yield gettext("A value that cannot be computed is shown as undefined, never as 0.")
-    if any(dataset.weighted for dataset in results.datasets):
-        yield gettext("Rates use the sampling weights, and intervals allow for how unequal they are.")
-    if results.abstentions:
-        yield gettext(
-            "An abstention is a wrong answer that names no class: it lowers accuracy and recall, and not precision."
-        )
-    if results.abstentions and view.config.binary:
-        yield gettext(
-            "FN includes the positive cases without an answer. Negative ones are neither TN nor FP, but count in N."
-        )
-    if any(dataset.folds for dataset in results.datasets):
-        yield gettext(
-            "Curves and counts pool the folds, so a rate worked out from them can differ from the mean over the folds."
-        )
-
-
-def _intervals(view: View) -> Iterator[str]:
-    datasets = view.results.datasets
-    by_sampling = [
-        (_OF_ROWS, [dataset.name for dataset in datasets if not (dataset.clusters or dataset.folds)]),
-        (_OF_CLUSTERS, [dataset.name for dataset in datasets if dataset.clusters]),
-        (_OF_FOLDS, [dataset.name for dataset in datasets if dataset.folds]),
-    ]
-    for sentence, names in by_sampling:
-        text = gettext(sentence, level=view.level)
-        if len(names) == len(datasets):
-            yield text
-        elif names:
-            yield labelled(gettext("On {datasets:listed}", datasets=names), text)
-
-
-def _tests(view: View) -> Iterator[str]:
-    results = view.results
-    if results.comparisons:
-        yield gettext(
-            "Models are compared by paired tests on the same cases, with Holm's adjustment over the challengers."
-        )
-    if any(entry.tested and entry.rank != 1 for entry in results.ranking):
-        yield gettext(
-            "A model is ruled out as the best if another beats it, after a Bonferroni adjustment over its rivals."
-        )
-    if any(change.p_adjusted is not None for change in results.changes):
-        yield gettext("Changes are tested as between independent samples, with Holm's adjustment.")
-    if results.explanations:
-        yield gettext("The change of a rate is split into mix and within-slice parts by Kitagawa's method.")
-    if results.slices or results.slice_searches:
-        yield gettext("A slice is called worse than the rest only after a Bonferroni adjustment over the whole report.")
-    if results.comparisons or results.changes:
-        yield gettext("Intervals are not adjusted.")
 
 
 def glossary_section(view: View) -> Iterator[Block]:

@@ -153,7 +153,7 @@ def _against_reference(view: View, dataset: str) -> Iterator[Block]:
     if main or shifts:
         yield _table_of_the_whole(view, dataset, main, shifts)
     if others:
-        yield Collapsible(gettext("Other differences"), [_table_of_the_whole(view, dataset, others, [])])
+        yield Collapsible(gettext("Other differences"), [as_the_rest(_table_of_the_whole(view, dataset, others, []))])
     yield from parts_that_moved(view, found, str(view.config.reference), dataset)
     yield from _splits(view, dataset, "reference")
 
