@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 import yaml
-from support import ROOT, Found, require
+from support import ROOT, Found, require, sample
 
 import reportgen
 from reportgen import api
@@ -69,7 +69,7 @@ def test_the_python_page_runs(examples):
 @pytest.mark.parametrize(
     "name",
     [
-        *("evaluate", "evaluate_arrays", "run", "render", "load_results"),
+        *("evaluate", "evaluate_arrays", "evaluate_estimators", "run", "render", "load_results"),
         *(f"Results.{name}" for name in vars(api.Results) if not name.startswith("_")),
     ],
 )
@@ -83,12 +83,22 @@ def test_the_example_in_each_public_docstring_runs(name, tmp_path, monkeypatch):
 
 
 def test_the_template_in_the_manual_extends_the_report(examples):
-    (template,) = snippets("jinja").values()
+    template = snippets("jinja")["outputs.md 1"]
     examples.write("configs/house/html/report.html.j2", template)
     examples.cli("run", "configs/screening.yaml", "-o", "out", "--set", "report.templates=house")
     page = (examples.out / "report.html").read_text()
     assert "Internal use only" in page
     assert "Confusion matrix" in page
+
+
+def test_the_document_in_the_manual_is_written(examples):
+    examples.write("a.md.j2", snippets("jinja")["documents.md 1"])
+    examples.configure(
+        sample(), models={"new": "s"}, thresholds=[0.3], report={"documents": "a.md.j2", "formats": "json"}
+    )
+    assert examples.run().status == 0
+    recall = reportgen.load_results(examples.out).value("recall")
+    assert f"Recall is {recall:.3f}" in (examples.out / "a.md").read_text()
 
 
 @pytest.mark.integration

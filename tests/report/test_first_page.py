@@ -104,7 +104,7 @@ def test_headline_picks_the_metrics_and_may_name_new_ones(project, models):
     frame = sample()
     page = first_page(project, frame, {"headline": ["gini", "f3", "sensitivity"]}, models=models)
     header = next(line for line in page.splitlines() if line.startswith("|"))
-    assert header.endswith("| Gini | F3 | Recall |") and "Precision" not in header
+    assert header.endswith("| Gini | F3 | Sensitivity |") and "Precision" not in header
     assert f"| {sk.fbeta_score(frame.y, frame.s >= 0.5, beta=3):.3f} (" in page
 
 
