@@ -53,7 +53,7 @@ def period_done(period: str, outcome: Evaluation | NoRows, *, quiet: bool, audit
     if isinstance(outcome, NoRows):
         print(printable(f"{period}: is empty, and was passed over ({str(outcome).splitlines()[0]})"), file=sys.stderr)
     elif not quiet or outcome.guards or outcome.light not in (None, "green"):
-        parts = [counted(sum(dataset.size for dataset in outcome.datasets), "case")]
+        parts = [" and ".join(counted(dataset.size, "case") for dataset in outcome.datasets)]  # they may overlap
         if outcome.verdict:
             parts.append(f"{outcome.verdict} ({outcome.light})")
         print_line(f"{period}: {', '.join([*parts, *dict.fromkeys(guard.code for guard in outcome.guards)])}")

@@ -10,6 +10,7 @@ from sklearn import metrics as sk
 from support import Drafted, Found, binary, evaluate, patients, table, two_classes, with_three
 
 import reportgen
+from reportgen.cli import output
 
 PAIR = {"linear": "linear", "forest": "forest"}
 RULE = {"name": "best", "maximize": "f1"}
@@ -322,3 +323,10 @@ def test_init_drafts_the_roles(project, splits, folded, roles):
         rows["fold"] = pd.array(np.where(rows.split == "train", rows.index % 5, None), "Int64")
     drafted = Drafted(project, rows)
     assert [dataset["role"] for dataset in drafted.run()["config"]["datasets"].values()] == roles
+
+
+def test_the_line_of_a_period_does_not_add_up_datasets(project, capsys):
+    project.configure(**datasets(project, whole=linear_wins(), part=linear_wins().head(200)))
+    project.run("--format", "json")
+    output.period_done("2026-01", reportgen.load_results(project.out / "results.json"), quiet=False)
+    assert capsys.readouterr().out == "2026-01: 600 cases and 200 cases\n"
