@@ -3,7 +3,7 @@ label: diagnosis
 positive: malignant
 id: sample
 datasets:
-  held out: data/cancer_*.csv
+  held out: data/cancer_[tv]*.csv
 models:
   two features: {score: two_features}
 slices:

@@ -54,6 +54,7 @@ def test_every_config_in_the_manual_runs(examples, name):
     shown = yaml.safe_load(CONFIGS[name])
     rest = {} if "label" in shown else yaml.safe_load((ROOT / "configs/cancer.yaml").read_text())
     others = {key: value for key, value in rest.items() if key not in shown}
+    examples.write("configs/journal.mplstyle", "font.size: 8")
     examples.write("configs/shown.yaml", CONFIGS[name] + (yaml.safe_dump(others) if others else ""))
     outcome = examples.cli("run", "configs/shown.yaml", "-o", "out", "--format", "json")
     assert outcome.status in (0, 1), outcome
@@ -61,7 +62,7 @@ def test_every_config_in_the_manual_runs(examples, name):
 
 
 def test_the_python_page_runs(examples):
-    (script,) = (text for name, text in snippets("python").items() if name.startswith("python.md"))
+    script = "\n".join(text for name, text in snippets("python").items() if name.startswith("python.md"))
     runpy.run_path(str(examples.write("script.py", script)))
     assert (examples.folder / "outputs/notebook/report.html").exists()
 
