@@ -10,6 +10,7 @@ from sklearn import metrics as sk
 from support import Drafted, Found, binary, evaluate, patients, table, two_classes, with_three
 
 import reportgen
+from reportgen import saved
 from reportgen.cli import output
 
 PAIR = {"linear": "linear", "forest": "forest"}
@@ -328,5 +329,5 @@ def test_init_drafts_the_roles(project, splits, folded, roles):
 def test_the_line_of_a_period_does_not_add_up_datasets(project, capsys):
     project.configure(**datasets(project, whole=linear_wins(), part=linear_wins().head(200)))
     project.run("--format", "json")
-    output.period_done("2026-01", reportgen.load_results(project.out / "results.json"), quiet=False)
+    output.period_done("2026-01", saved.read_results(project.out / "results.json").evaluation, quiet=False)
     assert capsys.readouterr().out == "2026-01: 600 cases and 200 cases\n"
