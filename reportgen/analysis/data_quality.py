@@ -39,7 +39,6 @@ from reportgen.stats.batch import SliceId
 _FEW_CLUSTERS = 20
 _LABELS_EXPECTED = 5  # with so many, chance leaves under 1% of periods without any
 _MANY_UNMATCHED = 0.1  # of the labels
-_MANY_DROPPED = 0.1  # share of the rows
 
 _LACKING = ("undefined_in_fold", "undefined_in_folds")
 _UNEVEN = 3  # the largest fold over the smallest
@@ -283,8 +282,6 @@ def _row_warnings(summary: DatasetSummary, read_stats: ReadStats, reader: BatchR
             reasons=[Message("rows_with", rows=rows, reason=why) for why, rows in summary.rows_dropped.items()],
             examples=[Message("unmatched_ids", reason=why, ids=ids) for why, ids in reader.table.unmatched.items()],
         )
-        if dropped > _MANY_DROPPED * (dropped + read_stats.used):
-            yield Message("many_rows_dropped", share=dropped / (dropped + read_stats.used))
     if emptied := summary.slices_dropped + summary.missing_value_slices_dropped:
         yield Message("slices_dropped", slices=[size.slice for size in emptied])
     if read_stats.undated:

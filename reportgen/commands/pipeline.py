@@ -166,6 +166,7 @@ def measure(
                 add_search(results, dataset_stats.searched)
             del dataset_stats, sampling  # their sums are as large as the data
         results.sketches += measurer.sketches
+        results.findings += guards.many_rows_dropped(results)
         results.findings += guards.train_overlaps(results, measurer.labelled_ids)
         results.findings += guards.perfect_beside_baseline(results)
         results.findings += weak_slices.findings()

@@ -18,6 +18,8 @@ from reportgen.results.lookup import title_in_sentence
 from reportgen.results.records import Evaluation, Finding, MetricRecord, Sketch
 from reportgen.stats.arrays import Keys
 
+_MANY_DROPPED = 0.1  # share of the rows
+
 _ALL_BUT_PERFECT, _FAR_FROM_PERFECT = 0.995, 0.95
 _FEWEST_OF_A_CLASS = 10  # with fewer, a good model is all but perfect by luck
 
@@ -37,6 +39,21 @@ class _Similarity(NamedTuple):
 
     jaccard: float
     buckets: int
+
+
+def many_rows_dropped(results: Evaluation) -> Iterator[Finding]:
+    """The datasets that lost many rows. Those of a model's file that another dataset evaluates are not lost."""
+    for dataset in results.datasets:
+        lost = 0
+        for reason, rows in dataset.rows_dropped.items():
+            elsewhere = 0
+            if isinstance(reason, Message) and reason.code == "stray_id":
+                sharing = [other for other in results.datasets if other is not dataset and reason in other.rows_dropped]
+                elsewhere = sum(other.rows_used for other in sharing)
+            lost += max(rows - elsewhere, 0)
+        if lost > _MANY_DROPPED * (lost + dataset.rows_used):
+            message = Message("many_rows_dropped", share=lost / (lost + dataset.rows_used))
+            yield Finding(code=message.code, dataset=dataset.name, message=message)
 
 
 def train_overlaps(results: Evaluation, samples: Mapping[str, IdSample]) -> Iterator[Finding]:

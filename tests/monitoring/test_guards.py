@@ -307,3 +307,18 @@ def test_long_format_and_counts_have_the_sketch_of_the_plain_rows(project):
     assert found.one("sketches", model="m") == plain
     twice = audit(project, 1, pd.concat([frame, frame]), id=None)["sketches"]
     assert audit(project, 1, frame.assign(n=2), id=None, count="n")["sketches"] == twice
+
+
+@pytest.mark.parametrize(("first", "second", "shares"), [(200, 200, []), (50, 500, [450 / 500, 450 / 550])])
+def test_rows_of_a_shared_file_are_lost_only_if_no_dataset_has_them(project, first, second, shares):
+    project.write("scores.csv", week(1)[["id", "s"]])
+    project.write("first.csv", week(1)[["id", "y"]][:first])
+    found = project.evaluate(
+        week(1)[["id", "y"]][second:],
+        id="id",
+        missing="drop",
+        datasets={"first": "first.csv", "second": "data.csv"},
+        models={"m": {"score": "s", "files": {"first": "scores.csv", "second": "scores.csv"}}},
+    )
+    messages = [found.coded(one["message"]) for one in found.all("findings", code="many_rows_dropped")]
+    assert [message.values["share"] for message in messages] == pytest.approx(shares)
