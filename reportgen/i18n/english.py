@@ -196,6 +196,10 @@ _PERIODS: Sentences = {
         " its labels, or later periods cannot be compared with it on what needs them."
     ),
     "period_repeats": "The period {period} has the same numbers as {previous}. Check that its data is new.",
+    "run_repeats": (
+        "The numbers are still those of the run on {day}. Check that the export is new. To run the same data again"
+        " on purpose, give its runs a period."
+    ),
     "scores_repeat": (
         "The scores of {model} are those of {previous} again. Check that the export is new, and run this period again."
     ),

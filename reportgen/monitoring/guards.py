@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime, timedelta
 from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
@@ -32,6 +33,7 @@ _FEW_TIES = 0.03
 _FEWEST_CHANGES = 10  # that fresh scores would show, for equal ones to mean anything
 _FEWEST_ROWS = 30  # a smaller file, such as a table of counts, may come out the same twice
 _STANDARD_ERRORS = 4
+_TIME_TO_RETRY = timedelta(hours=20)  # under a day, since a daily job may start early
 
 
 class _Similarity(NamedTuple):
@@ -80,6 +82,7 @@ def perfect_beside_baseline(results: Evaluation) -> Iterator[Finding]:
 def against_history(results: Evaluation, past: Past, comparisons: Sequence[RunComparison]) -> Iterator[Finding]:
     """The guards that rest on earlier runs. There is a comparison for each of those, oldest first."""
     yield from _stale_data(results, past)
+    yield from _overdue_data(results, past)
     yield from _fallen_volumes(results, past.runs)
     for now in _all_but_perfect(results):
         # A leak that lasts must not become its own yardstick.
@@ -188,6 +191,17 @@ def _stale_data(results: Evaluation, past: Past) -> Iterator[Finding]:
     if not found and needs_numbers and past.repeats_previous:
         message = Message("period_repeats", period=results.config.period, previous=periods[-1].config.period)
         yield Finding(code="stale_data", message=message)
+
+
+def _overdue_data(results: Evaluation, past: Past) -> Iterator[Finding]:
+    """Without a period, only the time tells a retry from the next scheduled run on the same export."""
+    if past.unchanged_since is None:
+        return
+    since = datetime.fromisoformat(past.unchanged_since)
+    times = [*(datetime.fromisoformat(run.provenance.created) for run in past.runs), since]
+    usual = median([(later - earlier).total_seconds() for earlier, later in pairwise(times)] or [0])
+    if datetime.fromisoformat(results.provenance.created) - since >= max(_TIME_TO_RETRY, timedelta(seconds=usual / 2)):
+        yield Finding(code="stale_data", message=Message("run_repeats", day=since.date().isoformat()))
 
 
 def _meant_to_change(results: Evaluation, periods: Sequence[Evaluation]) -> list[Sketch]:

@@ -188,6 +188,7 @@ class Past:
     restated_periods: list[str] = field(default_factory=list)  # those of `runs` that had other data or settings before
     later_periods: list[str] = field(default_factory=list)
     repeats_previous: bool = False  # whether the previous period has the same numbers as this one
+    unchanged_since: str | None = None  # without a period, the time of the first of the latest runs with these numbers
 
 
 @dataclass
@@ -228,7 +229,8 @@ def read_past(
         if _is_retried(entry, this) and entry.header is None:
             _read(entry, past)  # only to report its damage
     if this.period is None:
-        earlier = _earlier_entries(_with_periods_in_order(listing.entries), this)
+        in_order = _with_periods_in_order(listing.entries)
+        earlier, past.unchanged_since = _earlier_entries(in_order, this), _unchanged_since(in_order, evaluation)
     else:
         earlier = _earlier_periods(listing.entries, this, past)
     if earlier:
@@ -415,6 +417,20 @@ def _earlier_entries(entries: list[_Entry], this: _ThisRun) -> list[_Entry]:
         latest.append(entry)
     # With no other data, the past is this data under other settings.
     return latest or _without_retries_at_the_end(entries, this)
+
+
+def _unchanged_since(entries: list[_Entry], evaluation: Evaluation) -> str | None:
+    """Since when every run has had this one's datasets, models and numbers."""
+    signature, since = _Signature.of(evaluation), None
+    subjects = [(dataset.name, dataset.models) for dataset in evaluation.datasets]
+    for entry in reversed(entries):
+        run = _opened(entry.path)
+        if run is None or [(dataset.name, dataset.models) for dataset in run.datasets] != subjects:
+            break
+        if not _Signature.of(run).repeats(signature):
+            break
+        since = run.provenance.created
+    return since
 
 
 def _same_period(one: _Entry, other: _Entry | _ThisRun) -> bool:

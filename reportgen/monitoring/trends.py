@@ -81,11 +81,11 @@ def add_history(results: Evaluation, plan: Plan, past: Past) -> RunComparison | 
         results.findings.append(Finding(code="history_lost", message=past.lost))
     for problem in past.damaged:
         results.findings.append(Finding(code="history_damaged", message=Message("history_damaged", problem=problem)))
+    comparisons = [RunComparison(run, results) for run in past.runs]
+    results.findings += list(against_history(results, past, comparisons))
     if not past.runs:
         return None
 
-    comparisons = [RunComparison(run, results) for run in past.runs]
-    results.findings += list(against_history(results, past, comparisons))
     headlines = headline_records(results)
     deciding = {Address(r.dataset, r.model, r.metric, r.operating_point, average=r.average) for r in results.ranking}
     followed = [record for record in results.metrics if is_headline(record, results) or record.address in deciding]

@@ -322,3 +322,22 @@ def test_rows_of_a_shared_file_are_lost_only_if_no_dataset_has_them(project, fir
     )
     messages = [found.coded(one["message"]) for one in found.all("findings", code="many_rows_dropped")]
     assert [message.values["share"] for message in messages] == pytest.approx(shares)
+
+
+def on_day(project, monkeypatch, day, frame, **settings):
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", str(1_767_592_800 + round(day * 86_400)))  # from 5 January 2026
+    return audit(project, None, frame, **settings)
+
+
+def test_without_a_period_last_week_s_export_is_stale_and_a_retry_is_not(project, monkeypatch):
+    runs = [(0, week(1)), (7, week(2)), (9, week(2)[::-1]), (14, week(2)), (14, week(2)[::-1]), (15, week(3))]
+    found = [on_day(project, monkeypatch, day, frame) for day, frame in runs]
+    assert [one["verdict"] for one in found] == ["pass", "pass", "pass", "inconclusive", "inconclusive", "pass"]
+    assert {one.finding("stale_data").values["day"] for one in found[3:5]} == {"2026-01-12"}
+
+
+def test_the_only_export_of_a_daily_audit_is_stale_the_next_day(project, monkeypatch):
+    assert [guards(on_day(project, monkeypatch, day, week(1))) for day in (0, 0.5, 1)] == [set(), set(), {"stale_data"}]
+    assert project.cli("verify", project.out).status == 0
+    one_more_model = week(1).assign(new=week(1, gain=1.5).s)
+    assert not guards(on_day(project, monkeypatch, 2, one_more_model, models={"m": "s", "new": "new"}))
