@@ -186,8 +186,9 @@ def _stale_data(results: Evaluation, past: Past) -> Iterator[Finding]:
     for dataset, message in found.items():
         yield Finding(code="stale_data", dataset=dataset, message=message)
     # Without ids, few distinct scores prove nothing. With the labels they may. Entries of 1.2 have no sketch at all.
-    has_ids = any(sketch.pairs for sketch in results.sketches)
-    needs_numbers = not periods[-1].sketches or (results.labelled_datasets and not has_ids)
+    # Scores that seldom tie have other hashes if they were saved with fewer digits, but the same numbers.
+    hashes_settle_it = any(sketch.pairs and sketch.ties > _FEW_TIES for sketch in results.sketches)
+    needs_numbers = not periods[-1].sketches or (results.labelled_datasets and not hashes_settle_it)
     if not found and needs_numbers and past.repeats_previous:
         message = Message("period_repeats", period=results.config.period, previous=periods[-1].config.period)
         yield Finding(code="stale_data", message=message)
@@ -207,22 +208,31 @@ def _overdue_data(results: Evaluation, past: Past) -> Iterator[Finding]:
 def _meant_to_change(results: Evaluation, periods: Sequence[Evaluation]) -> list[Sketch]:
     """The sketches but those of data that stands still beside the period's own.
 
-    That is a reference, a set to train or to choose on, and a file that has never changed while another did.
+    That is a reference, a set to train or to choose on, and a benchmark while other data changes.
     """
     config = results.config
     fixed = {config.reference, *config.datasets_with_role("train"), *config.datasets_with_role("selection")}
     sketches = [sketch for sketch in results.sketches if sketch.dataset not in fixed] or results.sketches
-    changing = [sketch for sketch in sketches if not all(_stood_still(results, sketch, run) for run in periods)]
+    changing = [sketch for sketch in sketches if not _is_benchmark(sketch, [*periods, results])]
     return changing or sketches
 
 
-def _stood_still(results: Evaluation, sketch: Sketch, run: Evaluation) -> bool:
-    """Whether an earlier run had the same scores from the same place. One that has no sketch of them may have."""
-    was = _sketch_in(run, sketch)
-    if was is None:
-        return sketch.dataset in run.config.datasets and _hashes(run, sketch) == _hashes(results, sketch)
-    has_same_scores = (was.scores, was.pairs) == (sketch.scores, sketch.pairs)
-    return has_same_scores and _places(run.config, sketch) == _places(results.config, sketch)
+def _is_benchmark(sketch: Sketch, runs: Sequence[Evaluation]) -> bool:
+    """Whether a dataset has always had the same class sizes, and mostly the same scores: a model may be retrained."""
+    sizes = [next((one.cases for one in run.datasets if one.name == sketch.dataset), None) for run in runs]
+    if any(size != sizes[-1] for size in sizes):
+        return False
+    steps = [_stood_still(earlier, later, sketch) for earlier, later in pairwise(runs)]
+    return 2 * sum(steps) > len(steps)
+
+
+def _stood_still(earlier: Evaluation, later: Evaluation, sketch: Sketch) -> bool:
+    """Whether two runs had the same scores from the same place. Without a sketch of them, the files must tell."""
+    was, now = _sketch_in(earlier, sketch), _sketch_in(later, sketch)
+    if was is None or now is None:
+        return _hashes(earlier, sketch) == _hashes(later, sketch)
+    has_same_scores = (was.scores, was.pairs) == (now.scores, now.pairs)
+    return has_same_scores and _places(earlier.config, sketch) == _places(later.config, sketch)
 
 
 def _places(config: Config, sketch: Sketch) -> list[object]:
@@ -250,6 +260,15 @@ def _repetition(results: Evaluation, now: Sketch, periods: Sequence[Evaluation])
             return Message("scores_repeat", model=now.model, previous=run.config.period)
         if usual is not None and _is_far_above(_similarity(now, was), usual):
             return Message("cases_repeat", model=now.model, previous=run.config.period)
+    for run in reversed(periods):
+        is_same_model = run.config.models.get(now.model) == results.config.models[now.model]
+        if (
+            not run.sketches
+            and is_same_model
+            and now.dataset in run.config.datasets
+            and _is_same_file(results, run, now)
+        ):
+            return Message("scores_repeat", model=now.model, previous=run.config.period)
     return None
 
 

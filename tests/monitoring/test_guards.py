@@ -341,3 +341,27 @@ def test_the_only_export_of_a_daily_audit_is_stale_the_next_day(project, monkeyp
     assert project.cli("verify", project.out).status == 0
     one_more_model = week(1).assign(new=week(1, gain=1.5).s)
     assert not guards(on_day(project, monkeypatch, 2, one_more_model, models={"m": "s", "new": "new"}))
+
+
+def test_an_export_that_was_saved_with_six_digits_is_stale(project):
+    frame = week(1).assign(s=lambda frame: frame.s + np.random.default_rng(0).random(600) * 1e-5)
+    audit(project, 1, frame)
+    assert guards(audit(project, 2, frame.round(6))) == {"stale_data"}
+
+
+def test_the_file_of_any_period_without_a_sketch_is_stale(project):
+    for period in (1, 2):
+        audit(project, period, week(period))
+    for entry in entries(project):
+        entry.write_text(json.dumps(json.loads(entry.read_text()) | {"sketches": []}))
+    assert not guards(audit(project, 3, week(3)))
+    assert audit(project, 4, week(1)).finding("stale_data").values["previous"] == "2026-W01"
+
+
+def test_a_benchmark_is_not_stale_after_the_model_was_retrained(project):
+    datasets = {"fixed": "fixed.csv", "now": "data.csv"}
+    for period, gain in enumerate((2.0, 2.0, 2.1, 2.1), 1):
+        project.write("fixed.csv", week(0, gain=gain))
+        assert not guards(audit(project, period, week(period), datasets=datasets))
+    stale = audit(project, 5, week(4), datasets=datasets).all("findings", code="stale_data")
+    assert [one["dataset"] for one in stale] == ["now"]
