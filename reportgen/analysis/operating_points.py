@@ -115,7 +115,7 @@ class ChosenThresholds:
         ours, theirs = config.dataset(first), config.dataset(second)
         if _kept_apart(ours, theirs):
             return None
-        if self._measure_the_same(first, second):
+        if look_like_same_rows(self._results, first, second):
             return Message("same_rows")
         return Message("same_source") if _share_a_source(self._sources(first), self._sources(second)) else None
 
@@ -127,16 +127,17 @@ class ChosenThresholds:
         inputs = [source for source in self._results.provenance.inputs if source.dataset == dataset]
         return [source for source in inputs if not any(_is_in(source.name, path) for path in paths)]
 
-    def _measure_the_same(self, first: str, second: str) -> bool:
-        """Whether two datasets look like the same rows: every class is as large, and a model's scores are equal."""
-        cases = {dataset.name: dataset.cases for dataset in self._results.datasets}
-        if cases[first] != cases[second]:
-            return False
-        scores = {}
-        for found in self._results.distributions:
-            scores[found.dataset, found.model] = [*found.rungs, *found.positives, *found.negatives]
-        shared = [model for dataset, model in scores if dataset == first and (second, model) in scores]
-        return any(_alike(scores[first, model], scores[second, model]) for model in shared)
+
+def look_like_same_rows(results: Evaluation, first: str, second: str) -> bool:
+    """Whether two datasets look like the same rows: every class is as large, and a model's scores are equal."""
+    cases = {dataset.name: dataset.cases for dataset in results.datasets}
+    if cases[first] != cases[second]:
+        return False
+    scores = {}
+    for found in results.distributions:
+        scores[found.dataset, found.model] = [*found.rungs, *found.positives, *found.negatives]
+    shared = [model for dataset, model in scores if dataset == first and (second, model) in scores]
+    return any(_alike(scores[first, model], scores[second, model]) for model in shared)
 
 
 def _queue_point(model: str, name: str, queue: Queue, chosen: Chosen) -> OperatingPoint:

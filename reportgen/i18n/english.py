@@ -251,6 +251,10 @@ _ROWS: Sentences = {
         "{share:percent} of the cases are also in {train:quote}, with the same id and label. A model does better on"
         " cases that it was trained on, so take them out."
     ),
+    "train_copied": (
+        "The class sizes and the scores are those of {train:quote}, so these seem to be its cases. A model does better"
+        " on cases that it was trained on, so test it on others."
+    ),
     "no_value_in": "no value in {column:quote}",
     "no_row_of_model": "no row of the model {model:quote}",
     "cases_model_lacks": "cases that the model {model:quote} lacks",

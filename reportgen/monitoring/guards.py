@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reportgen.analysis.operating_points import look_like_same_rows
 from reportgen.config.periods import Period
 from reportgen.config.schema import Config
 from reportgen.i18n.message import Message
@@ -22,7 +23,9 @@ from reportgen.stats.arrays import Keys
 _MANY_DROPPED = 0.1  # share of the rows
 
 _ALL_BUT_PERFECT, _FAR_FROM_PERFECT = 0.995, 0.95
-_FEWEST_OF_A_CLASS = 10  # with fewer, a good model is all but perfect by luck
+_ALL_BUT_PERFECT_OVERNIGHT = 0.99  # a new model may be far better than its baseline, but seldom than itself
+_LESS_ERROR = 10  # times
+_FEWEST_OF_A_CLASS = 15  # with fewer, a good model is all but perfect by luck
 
 _OTHER_LABELS = 0.1  # of as many as chance would give. Some labels are corrected between two exports
 _FEWEST_BY_CHANCE = 5
@@ -61,20 +64,19 @@ def many_rows_dropped(results: Evaluation) -> Iterator[Finding]:
 def train_overlaps(results: Evaluation, samples: Mapping[str, IdSample]) -> Iterator[Finding]:
     """The datasets that share cases with a training set. Those with folds are meant to."""
     config = results.config
-    training = [name for name in config.datasets_with_role("train") if name in samples]
-    for name, sample in samples.items():
+    training = config.datasets_with_role("train")
+    for name in config.datasets:
         if name in training or config.dataset(name).folds:
             continue
         for train in training:
-            if share := _share_trained_on(sample, samples[train]):
-                message = Message("train_overlap", share=share, train=train)
-                yield Finding(code=message.code, dataset=name, message=message)
+            if message := _overlap(results, samples, name, train):
+                yield Finding(code="train_overlap", dataset=name, message=message)
 
 
 def perfect_beside_baseline(results: Evaluation) -> Iterator[Finding]:
     """The models that are all but perfect where the baseline is far from it."""
     baseline = results.config.baseline_model
-    for now in _all_but_perfect(results):
+    for now in _all_but_perfect(results, _ALL_BUT_PERFECT):
         if was := _quality(results, now.dataset, baseline, now.metric):
             yield from _too_good(results, now, was, "far_above_baseline", baseline=baseline)
 
@@ -84,11 +86,19 @@ def against_history(results: Evaluation, past: Past, comparisons: Sequence[RunCo
     yield from _stale_data(results, past)
     yield from _overdue_data(results, past)
     yield from _fallen_volumes(results, past.runs)
-    for now in _all_but_perfect(results):
+    for now in _all_but_perfect(results, _ALL_BUT_PERFECT_OVERNIGHT):
         # A leak that lasts must not become its own yardstick.
         sound = [one for one in comparisons if not _is_called_perfect(one.old, now.dataset, now.model)]
         if sound and (was := sound[-1].comparable_earlier(now)):
             yield from _too_good(results, now, was, "far_above_earlier")
+
+
+def _overlap(results: Evaluation, samples: Mapping[str, IdSample], name: str, train: str) -> Message | None:
+    """How a dataset shares cases with a training set. Without ids, only a whole copy shows."""
+    if all(one in samples and results.config.dataset(one).id for one in (name, train)):
+        share = _share_trained_on(samples[name], samples[train])
+        return Message("train_overlap", share=share, train=train) if share else None
+    return Message("train_copied", train=train) if look_like_same_rows(results, name, train) else None
 
 
 def _share_trained_on(sample: IdSample, train: IdSample) -> float:
@@ -114,7 +124,7 @@ def _differing_by_chance(first: Keys, second: Keys) -> float:
     return len(first) - float(ours @ theirs) / len(first)
 
 
-def _all_but_perfect(results: Evaluation) -> Iterator[MetricRecord]:
+def _all_but_perfect(results: Evaluation, least: float) -> Iterator[MetricRecord]:
     """The deciding numbers of the models that are, unless a finding says so already. A training set may be."""
     config = results.config
     for dataset in results.labelled_datasets:
@@ -124,7 +134,7 @@ def _all_but_perfect(results: Evaluation) -> Iterator[MetricRecord]:
             # Among many classes an ordinary model's AUC is near 1.
             metric = "roc_auc" if config.binary and config.is_scored(model) else "f1"
             now = _quality(results, dataset.name, model, metric)
-            if now and (now.value or 0) >= _ALL_BUT_PERFECT and not _is_called_perfect(results, dataset.name, model):
+            if now and (now.value or 0) >= least and not _is_called_perfect(results, dataset.name, model):
                 yield now
 
 
@@ -148,7 +158,7 @@ def _is_called_perfect(run: Evaluation, dataset: str, model: str) -> bool:
 def _too_good(
     results: Evaluation, now: MetricRecord, was: MetricRecord, wording: str, **more: str
 ) -> Iterator[Finding]:
-    if was.value is not None and was.value <= _FAR_FROM_PERFECT:
+    if was.value is not None and was.value <= min(_FAR_FROM_PERFECT, 1 - _LESS_ERROR * (1 - (now.value or 0))):
         metric = title_in_sentence(results, now.metric, now.average)
         message = Message(wording, model=now.model, metric=metric, value=now.value, other=was.value, **more)
         yield Finding(code="perfect_model", dataset=now.dataset, model=now.model, message=message)

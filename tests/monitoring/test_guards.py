@@ -365,3 +365,18 @@ def test_a_benchmark_is_not_stale_after_the_model_was_retrained(project):
         assert not guards(audit(project, period, week(period), datasets=datasets))
     stale = audit(project, 5, week(4), datasets=datasets).all("findings", code="stale_data")
     assert [one["dataset"] for one in stale] == ["now"]
+
+
+@pytest.mark.parametrize(("test", "expected"), [(week(1)[::-1], {"train_overlap"}), (week(1, gain=1.9), set())])
+def test_a_copy_of_the_training_set_shows_without_ids(project, test, expected):
+    project.write("train.csv", week(1))
+    assert guards(project.evaluate(test, datasets={"train": "train.csv", "test": "data.csv"})) == expected
+
+
+@pytest.mark.parametrize(("gain", "expected"), [(1.6, {"perfect_model"}), (2.3, set())])
+def test_the_label_as_the_score_shows_although_some_labels_were_corrected(project, gain, expected):
+    audit(project, 1, week(1, gain=gain))
+    frame = week(2).assign(s=lambda frame: frame.y)
+    frame.loc[frame.index[frame.y == 1][:3], "s"] = 0
+    assert 0.99 < roc_auc_score(frame.y, frame.s) < 0.995
+    assert guards(audit(project, 2, frame)) == expected
