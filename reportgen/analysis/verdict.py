@@ -15,17 +15,16 @@ def add_verdict(results: Evaluation) -> None:
 
 def add_lights(results: Evaluation) -> None:
     """Gives a light to each check that has none yet, and to the results if they have a verdict."""
-    is_first_run = results.history is not None and results.history.previous is None
     for check in results.checks:
-        check.light = check.light or _light(check, is_first_run=is_first_run)
+        check.light = check.light or _light(check, is_first_run=results.is_first_run)
     if results.verdict is None:
         return
     if results.verdict == "fail":
         results.light = "red"
-    elif results.verdict == "inconclusive" or results.alerts or any(c.light != "green" for c in results.checks):
+    elif results.verdict == "inconclusive" or results.alerts or results.is_first_run:
         results.light = "amber"
     else:
-        results.light = "green"
+        results.light = "green" if all(check.light == "green" for check in results.checks) else "amber"
 
 
 def _verdict(results: Evaluation) -> Verdict:

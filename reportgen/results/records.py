@@ -872,6 +872,11 @@ class Evaluation:
         return [finding for finding in self.findings if finding.code in ALERTS and finding.level == "warning"]
 
     @property
+    def is_first_run(self) -> bool:
+        """Whether there is a history, but no earlier run in it. A history that was lost looks the same."""
+        return self.history is not None and self.history.previous is None
+
+    @property
     def nothing_judged(self) -> bool:
         """Whether no check had a value. Those with `severity: warn` count only if there are no others."""
         deciding = [check for check in self.checks if check.severity == "error"] or self.checks

@@ -11,6 +11,8 @@ from sklearn.metrics import roc_auc_score
 from support import ONE_TAGGER, tagged
 
 from reportgen import limits
+from reportgen.report.sections.checks import why_not_green
+from reportgen.report.view import View
 from reportgen.results.records import GUARDS
 from reportgen.saved import read_results
 
@@ -219,7 +221,7 @@ def test_two_audits_share_a_folder_and_the_entries_without_a_name(project):
 
 
 def test_a_lost_or_renamed_history_is_not_green(project):
-    assert audit(project, 1, week(1))["light"] == "green"
+    audit(project, 1, week(1))
     assert run_as(project, "renamed", "2026-W02", week(2)).finding("history_lost").values["others"] == ["config"]
     audit(project, 2, week(2))
     shutil.rmtree(project.folder / "history")
@@ -228,6 +230,17 @@ def test_a_lost_or_renamed_history_is_not_green(project):
     assert (found["verdict"], found["light"]) == ("pass", "amber")
     assert found.one("findings", code="history_lost")["message"] in printed
     assert project.cli("verify", project.out).status == 0
+
+
+def test_a_history_that_was_lost_with_the_last_report_is_not_green(project):
+    assert [audit(project, period, week(period))["light"] for period in (1, 2)] == ["amber", "green"]
+    shutil.rmtree(project.folder / "history")
+    shutil.rmtree(project.out)
+    project.configure(week(3), history={"path": "history", "period": "2026-W03"}, checks=ANY_AUC)
+    for _ in range(2):  # a retry does not clear it
+        printed = project.run("--quiet", "--format", "json")
+        assert (printed.status, project.results()["light"], "history" in printed.out) == (0, "amber", True)
+    assert why_not_green(View(read_results(project.out / "results.json").evaluation)) in " ".join(printed.out.split())
 
 
 @pytest.mark.parametrize(

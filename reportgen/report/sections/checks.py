@@ -62,6 +62,9 @@ _TALLIES = {
     "pass": gettext_noop("{count:count} passed"),
 }
 _LIGHTS = {"green": gettext_noop("Green."), "amber": gettext_noop("Amber."), "red": gettext_noop("Red.")}
+_FIRST_RUN = gettext_noop(
+    "The history has no earlier run to compare with. If this audit has run before, restore its history."
+)
 NOTHING_JUDGED = gettext_noop("No check that decides the verdict could be judged.")
 _IN_BANNER = 3
 _SKIP_REASONS_IN_BANNER = 2
@@ -303,7 +306,8 @@ def banner(view: View) -> Banner:
         gettext(NOTHING_JUDGED) if view.results.nothing_judged else "",
         ngettext("Of {count:count} check: {tally}.", "Of {count:count} checks: {tally}.", len(found), tally=tally),
     )
-    items = _alert_items(view) + _attention_items(view, found) + _skip_items(found) + _accepted_items(view)
+    items = _alert_items(view) + _attention_items(view, found) + _skip_items(found)
+    items += _first_run_items(view) + _accepted_items(view)
     return Banner(str(view.results.verdict), text, items, light)
 
 
@@ -315,6 +319,8 @@ def why_not_green(view: View) -> str:
     if guards and view.results.light != "red":
         return findings.item(view, guards[0]).text
     if not missed:
+        if not view.results.nothing_judged:
+            return gettext(_FIRST_RUN)
         young = [finding for finding in view.results.findings if finding.code == "labels_immature"]
         return findings.item(view, young[0]).text if young else gettext(NOTHING_JUDGED)
     return _skip_items(missed)[0].text if missed[0].status == "skipped" else unmarked(sentence(view, missed[0]))
@@ -354,6 +360,11 @@ def _skip_items(found: list[CheckResult]) -> list[Item]:
         Item(labelled(ngettext("{count:count} check", "{count:count} checks", times), reason), "skipped")
         for (_, reason), times in reasons[:_SKIP_REASONS_IN_BANNER]
     ]
+
+
+def _first_run_items(view: View) -> list[Item]:
+    is_said = any(alert.code == "history_lost" for alert in view.results.alerts)
+    return [Item(gettext(_FIRST_RUN), "note")] if view.results.is_first_run and not is_said else []
 
 
 def _accepted_items(view: View) -> list[Item]:
