@@ -118,7 +118,7 @@ def test_tolerant_checks_share_their_false_alarms(more):
 
 def test_without_an_interval_a_miss_is_not_put_down_to_noise():
     columns = {"y": [1, 1, 0, 0], "s": [0.9, 0.8, 0.2, 0.1]}
-    checks = [{"metric": "break_even", "tolerate_noise": True, **bound} for bound in ({"min": 0.5}, {"max": 0.5})]
+    checks = [{"metric": "roc_auc", "tolerate_noise": True, **bound} for bound in ({"min": 0.5}, {"max": 0.5})]
     found = evaluate(columns, checks=checks)
     assert found["checks"][0]["lower"] is None
     assert statuses(found) == ["pass", "inconclusive"]
