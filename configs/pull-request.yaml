@@ -12,7 +12,7 @@ slices:
 checks:
   # Hard limits, which also hold where the data is too small to show a loss.
   - {metric: roc_auc, versus: baseline, no_worse_by: 0.01, warn: {no_worse_by: 0}}
-  - {metric: log_loss, versus: baseline, no_worse_by: 10%, relative: true}
+  - {metric: log_loss, versus: baseline, no_worse_by: 0.1, relative: true}
   # Within a slice, any loss blocks the change, unless noise can explain it.
   - {metric: recall, per: texture, versus: baseline, no_worse_by: 0, tolerate_noise: true}
 report:

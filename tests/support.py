@@ -415,13 +415,21 @@ def corrected(values, k=5):
 
 
 def assert_mean_of(record, values, k=5):
-    expected = corrected(values, k) | {"value": values.mean(), "sd": values.std(ddof=1)}
+    """The limits also rest on the pooled rows and on the scale of the metric, so only their least width is known."""
+    plain = corrected(values, k)
+    expected = {"value": values.mean(), "sd": values.std(ddof=1), "se": plain["se"], "df": plain["df"]}
     assert {key: record[key] for key in expected} == approx(expected)
+    assert record["lower"] < values.mean() < record["upper"]
+    assert record["upper"] - record["lower"] > 0.9 * (plain["upper"] - plain["lower"])
 
 
 def assert_test_of(record, differences, k=5):
-    expected = corrected(differences, k) | {"difference": differences.mean()}
-    expected["p_value"] = 2 * stats.t.sf(abs(differences.mean()) / expected["se"], len(differences) - 1)
+    """The pooled rows may raise the error above Nadeau and Bengio's."""
+    mean, se, df = differences.mean(), record["se"], len(differences) - 1
+    assert se >= corrected(differences, k)["se"] * (1 - 1e-9)
+    lower, upper = stats.t.interval(0.95, df, mean, se)
+    expected = {"difference": mean, "lower": lower, "upper": upper, "df": df}
+    expected["p_value"] = 2 * stats.t.sf(abs(mean) / se, df)
     assert {key: record[key] for key in expected} == approx(expected)
 
 

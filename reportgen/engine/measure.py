@@ -96,7 +96,10 @@ class Measurer:
         else:
             counted = [dataset_stats]
         steps += [_count_step(one, found, sampling) for one, found in zip(counted, gathered, strict=True)]
-        steps.append(Step(whole, CompareOutputs([model.name for model in whole.models]), dataset_stats.sums.merge))
+        compare_outputs = CompareOutputs([model.name for model in whole.models])
+        steps += [
+            Step(one.dataset_plan, compare_outputs, one.sums.merge) for one in (*dataset_stats.tags, dataset_stats)
+        ]
         self._runner.later_pass("counting", steps + sampling.count_steps(dataset_stats))
 
         if dataset_stats.pooled:

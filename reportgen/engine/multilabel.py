@@ -196,7 +196,8 @@ class TagAverages:
         if math.isnan(value):
             self.statistics[quantity] = Statistic(undefined=metric.why_undefined(pooled.confusion, 0))
             return
-        skew = pooled.effects(metric).of_mean(np.ones(1))[0] if pooled.has_empty_cell(0) else None
+        is_at_an_edge = value in (0, 1) if metric.share_of else pooled.has_empty_cell(0)
+        skew = pooled.effects(metric).of_mean(np.ones(1))[0] if is_at_an_edge else None
         slopes = metric.summable_slopes(pooled.confusion).repeat(len(self._sums.tags), axis=1)
         self._add_with_slopes(quantity, Statistic(value, skew=skew), slopes)
 

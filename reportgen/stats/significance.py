@@ -56,6 +56,11 @@ def pseudo_variance(ours: Statistic, theirs: Statistic, labels: Totals) -> float
     return _largest_step(ours, labels) ** 2 + _largest_step(theirs, labels) ** 2
 
 
+def topped_up(variance: float, pseudo: float) -> float:
+    """Adds the pseudo-cases only until the variance is that of six such cases. Beyond that it speaks for itself."""
+    return max(variance, min(variance + pseudo, 3 * pseudo))
+
+
 def differing_cases(joint: Cells) -> float:
     _, our_class, their_class = joint.axes
     return float(joint.totals.cases[our_class != their_class].sum())

@@ -100,6 +100,10 @@ class Statistic(NamedTuple):
             limits=own and OwnLimits(own.method, lambda z: own.at(z * root)),
         )
 
+    def varies_by(self, variance: float | None) -> bool:
+        """Whether a variance of this value is more than rounding error."""
+        return variance is not None and variance > (ROUNDING * max(abs(self.value), 1e-3)) ** 2
+
     def trials(self, variance: float | None) -> float | None:
         """How many trials give a proportion this variance. At 0 and 1, which have none, it is Kish's size."""
         if self.kish_size is None:

@@ -144,13 +144,14 @@ def in_folds(repeats):
 @pytest.mark.parametrize("repeats", [1, 3])
 def test_folds_are_ranked_by_their_mean_and_need_cases_for_the_corrected_t_test(repeats):
     rows = in_folds(repeats)
-    first, second = evaluate(rows, models=PAIR, folds=REPEATED)["ranking"]
+    found = evaluate(rows, models=PAIR, folds=REPEATED)
+    first, second = found["ranking"]
     aucs = {}
     for model in "ab":
         aucs[model] = np.array([sk.roc_auc_score(f.y, f[model]) for _, f in rows.groupby(["repeat", "fold"])])
     assert [first["value"], second["value"]] == pytest.approx(sorted([aucs["a"].mean(), aucs["b"].mean()])[::-1])
     gaps, degrees = aucs[first["model"]] - aucs[second["model"]], 5 * repeats - 1
-    t = gaps.mean() / (gaps.std(ddof=1) * np.sqrt(1 / len(gaps) + 1 / 4))
+    t = gaps.mean() / found.one("comparisons", metric="roc_auc")["se"]
     power = stats.nct.sf(stats.t.isf(0.025, degrees), degrees, t * np.sqrt(second["cases_needed"] / 300))
     assert power == pytest.approx(0.8, abs=0.025)
 

@@ -213,7 +213,7 @@ def move_the_intervals_of_recall(results):
     ],
 )
 def test_an_interval_is_taken_as_stored_only_if_its_method_has_since_changed(project, monkeypatch, change, status):
-    monkeypatch.setattr(releases, "METHOD_CHANGES", [change])
+    monkeypatch.setattr(releases, "METHOD_CHANGES", [*releases.METHOD_CHANGES, change])
     out = sample_of_1_2(project, "clusters")
     rewrite(out, move_the_intervals_of_recall)
     outcome = project.cli("verify", out)
@@ -225,8 +225,8 @@ def test_a_change_of_method_reaches_the_records_within_a_record(project, monkeyp
     out = sample_of_1_2(project, "clusters")
     rewrite(out, lambda results: results["calibration"][0]["bins"][0].update(upper=0.123))
     rewrite(out, lambda results: results["calibration"][0]["curve"]["lower"].reverse())
-    for changes, status in (([], 1), ([MethodChange("1.3.0", of="calibration")], 0)):
-        monkeypatch.setattr(releases, "METHOD_CHANGES", changes)
+    for subjects, status in (("(?!calibration$).*", 1), (".*", 0)):
+        monkeypatch.setattr(releases, "METHOD_CHANGES", [MethodChange("1.3.0", of=subjects)])
         assert project.cli("verify", out).status == status
 
 

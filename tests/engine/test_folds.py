@@ -16,6 +16,7 @@ from support import (
     assert_mean_of,
     assert_test_of,
     by_fold,
+    corrected,
     cross_validated,
     evaluate,
     multiclass_sample,
@@ -152,12 +153,42 @@ def test_a_slice_that_a_fold_lacks_keeps_only_its_counts():
     assert "slice_means_undefined" in found.codes()
 
 
-def test_folds_that_agree_give_no_interval_and_no_test():
-    frame = pd.DataFrame({"y": [1, 1, 0, 0] * 3, "s": [0.9, 0.3, 0.4, 0.1] * 3, "t": [0.9, 0.8, 0.2, 0.1] * 3})
+def test_folds_that_agree_by_chance_are_as_unsure_as_their_rows():
+    frame = pd.DataFrame({"y": [1, 1, 0, 0] * 3, "s": [0.9, 0.3, 0.4, 0.1] * 3})
+    found, of_rows = evaluate(frame.assign(fold=np.repeat([1, 2, 3], 4)), folds="fold"), evaluate(frame)
+    for name in ("roc_auc", "recall", "mcc"):
+        record, plain = found.metric(name), of_rows.metric(name)
+        assert record["sd"] == 0 and record["lower"] < plain["lower"] and record["upper"] > plain["upper"]
+
+
+@pytest.mark.parametrize("hits", [0, 12, 30])
+def test_the_floor_of_a_rate_is_wilsons_interval_on_two_thirds_of_the_cases(hits):
+    frame = pd.DataFrame({"y": [1] * 30 + [0] * 30, "s": np.arange(60) < hits, "fold": np.arange(60) % 3})
+    recall = evaluate(frame.astype(int), folds="fold").metric("recall")
+    expected = stats.binomtest(hits * 2 // 3, 20).proportion_ci(method="wilson")
+    assert (recall["lower"], recall["upper"]) == approx(tuple(expected))
+
+
+@pytest.mark.parametrize(("repeats", "times"), [(1, 0.5), (3, 1.5)])
+def test_a_paired_error_is_the_larger_of_that_of_the_folds_and_that_of_the_rows(repeats, times):
+    floor_binds = set()
+    for seed in range(8):
+        frame = cross_validated(sample(150, seed), repeats=repeats, noisy=())
+        gaps = by_fold(frame, lambda f: sk.roc_auc_score(f.y, f.t) - sk.roc_auc_score(f.y, f.s))
+        of_folds = corrected(gaps)["se"]
+        floor = evaluate(frame, models=TWO_MODELS).one("comparisons", metric="roc_auc")["se"] * (repeats * times) ** 0.5
+        compared = evaluate(frame, folds=REPEATED, models=TWO_MODELS).one("comparisons", metric="roc_auc")
+        assert compared["se"] == approx(max(of_folds, floor))
+        floor_binds.add(floor > of_folds)
+    assert False in floor_binds and (repeats == 1 or True in floor_binds)
+
+
+def test_folds_and_rows_that_all_agree_give_no_interval_and_no_test():
+    frame = pd.DataFrame({"y": [1, 1, 0, 0] * 3, "s": [0.9, 0.7, 0.4, 0.1] * 3, "t": [0.9, 0.8, 0.2, 0.1] * 3})
     found = evaluate(frame.assign(fold=np.repeat([1, 2, 3], 4)), folds="fold", models=TWO_MODELS)
     auc, test = found.metric("roc_auc", model="m"), found.one("comparisons", metric="roc_auc")
-    assert (auc["value"], auc["sd"], auc["lower"]) == (0.75, 0, None)
-    assert (test["difference"], test["p_value"], test["outcome"]) == (0.25, None, "untested")
+    assert (auc["value"], auc["sd"], auc["lower"]) == (1, 0, None)
+    assert (test["difference"], test["p_value"], test["outcome"]) == (0, None, "untested")
     assert found.coded(auc["note"]) == found.coded(test["note"]) == ("no_interval", {"reason": ("folds_agree", {})})
 
 
@@ -195,8 +226,10 @@ def test_a_confident_check_and_a_gap_use_the_corrected_intervals():
     found = evaluate(frame, folds=REPEATED, checks=checks, slices="g")
     assert [check["status"] for check in found["checks"]] == ["pass", "inconclusive"]
     rates = [found.metric("selection_rate", slice={"g": name}) for name in "abc"]
-    reach = stats.t.ppf(1 - 0.025 / 3, 14)
-    widest = max(r["value"] + reach * r["se"] for r in rates) - min(r["value"] - reach * r["se"] for r in rates)
+    values, pooled = (np.array([rate[key] for rate in rates]) for key in ("value", "pooled"))
+    floors = np.sqrt(1.5 * pooled * (1 - pooled) / (frame.groupby("g").size().to_numpy() / 3))
+    reach = stats.t.ppf(1 - 0.025 / 3, 14) * np.maximum([rate["se"] for rate in rates], floors)
+    widest = max(values + reach) - min(values - reach)
     assert found.one("gaps", metric="selection_rate")["difference_limits"][1] == approx(widest)
 
 

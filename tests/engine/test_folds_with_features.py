@@ -123,8 +123,8 @@ def test_another_prevalence_restates_the_mean_recall_and_specificity(project):
         assert (record["value"], record["se"]) == approx((precision, corrected(influences[model])["se"]))
         assert 0 < record["lower"] < precision < record["upper"] < 1
     assert 1 in [fold["value"] for fold in found.all("folds", metric=name)]
-    paired = corrected(influences["other"] - influences["m"])
-    assert found.one("comparisons", metric=name)["se"] == approx(paired["se"])
+    compared = found.one("comparisons", metric=name)
+    assert_test_of(compared, influences["other"] - influences["m"] + compared["difference"])
 
 
 def test_another_prevalence_names_a_fold_without_a_class():

@@ -121,7 +121,9 @@ def test_a_slice_has_the_results_of_a_run_on_its_rows_alone(task, weight):
         alone = evaluate(rows, weight=weight, **settings)
         for name in ("metrics", "comparisons"):
             own = [r | judged for r in sliced.all(name, slice={"g": group})]
-            assert_close(own, [r | judged for r in alone[name]], 1e-7)
+            for ours, theirs in zip(own, alone[name], strict=True):
+                if theirs["method"] != "identical":  # models that agree on a slice may differ on the other rows
+                    assert_close(ours, theirs | judged, 1e-7)
 
 
 MEANT = {

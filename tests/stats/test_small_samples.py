@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from support import evaluate, patients, sample
+from support import TAGS, TWO_TAGGERS, evaluate, patients, sample, tagged
 
 ANSWERS = {"models": {"m": {"prediction": "p"}}, "count": "n", "negative": 0}
 SAMPLINGS = [{}, {"cluster": "patient"}, {"folds": "fold"}]
@@ -98,6 +98,13 @@ def test_identical_models_are_equal_and_pass_a_confident_gate(sampling, name):
     found = evaluate(frame, models={"m": "s", "copy": "t"}, checks=check, **sampling)
     compared = found.one("comparisons", metric=name)
     assert (compared["lower"], compared["upper"], compared["p_value"], found["verdict"]) == (0, 0, 1, "pass")
+
+
+def test_models_are_identical_only_on_the_tags_on_which_they_agree():
+    frame = tagged()
+    same = TAGS[0]
+    found = evaluate(frame.assign(**{f"q_{same}": frame[f"p_{same}"]}), **TWO_TAGGERS)
+    assert {record["class"] for record in found.all("comparisons", method="identical")} == {same}
 
 
 def test_one_changed_answer_makes_models_not_identical():

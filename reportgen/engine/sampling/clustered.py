@@ -48,7 +48,7 @@ from reportgen.stats.batch import SliceId
 from reportgen.stats.calibration import HIT, CalibrationBins
 from reportgen.stats.clusters import ClassGroups, ClusterKeys, ClusterTable, SparseTable, df_of_group, satterthwaite_df
 from reportgen.stats.intervals import Confidence, Interval, fewest_df
-from reportgen.stats.significance import TestResult, least_variance, pseudo_variance, z_test
+from reportgen.stats.significance import TestResult, least_variance, pseudo_variance, topped_up, z_test
 from reportgen.stats.statistic import Span, Statistic
 from reportgen.stats.tally import POSITIVE
 
@@ -154,16 +154,17 @@ class Clustered(Sampling):
             variance = 0.0  # the clusters agree, and only rounding error is left
         if of_rows and 0 < variance < math.inf:
             widening = self.confidence.critical_value(df) / self.confidence.z * math.sqrt(variance / of_rows)
-        statistic = statistic.widened(self._design_effect(stats, variance, of_rows))._replace(
+        statistic = statistic.widened(self._design_effect(stats, statistic, variance))._replace(
             method=CLUSTER,
             kish_size=statistic.kish_size and df + 1,  # where a rate shows no variance, each cluster is one trial
         )
         interval = self.confidence.interval(statistic, variance, df, span, plain_scale=plain_scale)
         return Estimate(statistic, _named(interval), variance, df, widening)
 
-    def _design_effect(self, stats: ModelStats, variance: float | None, of_rows: float | None) -> float:
+    def _design_effect(self, stats: ModelStats, statistic: Statistic, variance: float | None) -> float:
         """How many rows tell as much as an independent one. Without variance, all rows of a cluster may be alike."""
-        if of_rows and variance:
+        of_rows = statistic.variance
+        if variance and of_rows and statistic.varies_by(min(variance, of_rows)):
             return max(variance / of_rows, 1.0)
         return max(super().effective_cases(stats) / self.effective_cases(stats), 1.0)
 
@@ -246,8 +247,8 @@ class Clustered(Sampling):
         difference, influences = own.value - other.value, of_ours.values - of_theirs.values
         variance = dot(influences, influences)
         if pairing.point:
-            design_effect = self._design_effect(ours, own.variance, own.statistic.variance)
-            variance += pseudo_variance(own.statistic, other.statistic, ours.labels) * design_effect
+            design_effect = self._design_effect(ours, own.statistic, own.variance)
+            variance = topped_up(variance, pseudo_variance(own.statistic, other.statistic, ours.labels) * design_effect)
         differing = self._differing_clusters(ours, theirs, pairing, own.statistic)
         if differing <= len(influences) / 2:  # if most of a few clusters differ, Student's t allows for it
             variance = max(variance, least_variance(difference, differing))

@@ -156,12 +156,14 @@ def _with_interval(
     A mean of small folds keeps their bias, and the pooled value has little of it.
     """
     of_folds = _variance_of_mean(_what_varies(estimate), cross_validation.held_out_ratio)
-    df, design_effect = len(cross_validation.names) - 1, _TIMES_THE_ROWS * cross_validation.repeats
-    floor = (pooled.variance or 0.0) * design_effect
+    df, repeats = len(cross_validation.names) - 1, cross_validation.repeats
+    of_rows, kish_size = pooled.variance or 0.0, estimate.statistic.kish_size
+    floor = of_rows * repeats * _TIMES_THE_ROWS
     # The floor rests on all the cases, and so needs no allowance for few folds.
-    variance = max(of_folds, floor * (confidence.z / confidence.critical_value(df)) ** 2)
-    around_pooled = pooled.widened(variance / pooled.variance if pooled.variance else design_effect)
-    around_pooled = around_pooled._replace(kish_size=estimate.statistic.kish_size)
+    times_the_rows = _TIMES_THE_ROWS * (confidence.z / confidence.critical_value(df)) ** 2
+    variance = max(of_folds, of_rows * repeats * times_the_rows)
+    design_effect = variance / of_rows if pooled.varies_by(of_rows) else repeats * times_the_rows
+    around_pooled = pooled.widened(design_effect)._replace(kish_size=kish_size and kish_size / times_the_rows)
     around_mean = around_pooled._replace(value=estimate.value, bias=0.0, limits=None)
     intervals = [confidence.interval(one, variance, df, span) for one in (around_pooled, around_mean)]
     limits = [limit for one in intervals for limit in (one.lower, one.upper) if limit is not None]

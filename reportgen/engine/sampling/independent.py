@@ -31,6 +31,7 @@ from reportgen.stats.significance import (
     least_variance,
     mcnemar,
     pseudo_variance,
+    topped_up,
     variance_over_cells,
     z_test,
 )
@@ -92,6 +93,8 @@ def test_of_rows(
         return TestResult(Interval(absent=absent))
     if differences is not None:
         variance = variance_of_rows(metric, key, differences, stats.labels)
+        if variance is not None and pairing.point:
+            variance = topped_up(variance, pseudo_variance(own, other, stats.labels))
     elif joint is None:
         return TestResult(Interval(absent=NO_PAIRED_TEST))
     elif own.influence is None or other.influence is None:
@@ -99,9 +102,9 @@ def test_of_rows(
     elif own.hit_rate and has_equal_weights(joint.totals):
         return mcnemar(own.hit_rate, joint, confidence.z)
     else:
-        variance = variance_over_cells(own.influence, other.influence, joint)
-    if variance is not None and pairing.point:
-        variance += pseudo_variance(own, other, stats.labels)
+        variance = variance_over_cells(own.influence, other.influence, joint) + pseudo_variance(
+            own, other, stats.labels
+        )
     if variance is not None and joint:  # slopes mislead at the edge of a range
         variance = max(variance, least_variance(difference, differing_cases(joint)))
     method, df = DELONG if own.method == DELONG else PAIRED_INFLUENCE, fewest_df(None, own, other)
