@@ -7,7 +7,7 @@ where it has an interval, since a missing one claims nothing; the last column sa
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import product
+from itertools import groupby, product
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from scipy.stats import norm
 import reportgen
 from benchmarks import timing
 
-DATASETS = int(os.environ.get("DATASETS", 1000))
+DATASETS = int(os.environ.get("DATASETS", 200))
 TRUTH_ROWS, MOST_ROWS_IN_A_RUN = 2_000_000, 1_000_000
 AIM, MOST_FALSE = 0.92, 0.065
 SEPARATION = {"chance": 0.0, "middle": 1.5, "high": 3.6}  # of a class from the rest, in standard deviations
@@ -167,21 +167,27 @@ def shares_of(outcomes: dict[str, list[bool]]) -> dict[str, float]:
 
 def coverage() -> timing.Rows:
     yield (
-        *("task", "sampling", "quality", "positives", "intervals", "median coverage", f"under {AIM:.0%}", "lowest"),
+        *("task", "sampling", "intervals", "median coverage", f"under {AIM:.0%}", "lowest"),
         *("tests", f"over {MOST_FALSE:.1%} false", "highest", "no interval"),
     )
     truths: dict[tuple[str, str], dict[str, float]] = {}
-    for setting in SETTINGS:
-        found = outcomes_of(setting, true_values(setting, truths))
-        covered, rejected = shares_of(found.covered), shares_of(found.rejected)
+    for group, settings in groupby(SETTINGS, lambda setting: (setting.task, setting.sampling)):
+        covered, rejected, missing = {}, {}, []
+        for setting in settings:
+            found = outcomes_of(setting, true_values(setting, truths))
+            where = f"{setting.quality}, {setting.positives}"
+            covered |= {f"{name}; {where}": share for name, share in shares_of(found.covered).items()}
+            rejected |= {f"{name}; {where}": share for name, share in shares_of(found.rejected).items()}
+            missing += found.missing.values()
         lowest, highest = min(covered, key=covered.get), max(rejected, key=rejected.get)
         yield (
-            *map(str, (*setting, len(covered))),
+            *group,
+            f"{len(covered):,}",
             f"{np.median(list(covered.values())):.1%}",
             str(sum(share < AIM for share in covered.values())),
             f"{covered[lowest]:.1%} ({lowest})",
             str(len(rejected)),
             str(sum(share > MOST_FALSE for share in rejected.values())),
             f"{rejected[highest]:.1%} ({highest})",
-            f"{np.mean(np.concatenate(list(found.missing.values()))):.1%}",
+            f"{np.mean(np.concatenate(missing)):.1%}",
         )

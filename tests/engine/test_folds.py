@@ -226,10 +226,9 @@ def test_a_confident_check_and_a_gap_use_the_corrected_intervals():
     found = evaluate(frame, folds=REPEATED, checks=checks, slices="g")
     assert [check["status"] for check in found["checks"]] == ["pass", "inconclusive"]
     rates = [found.metric("selection_rate", slice={"g": name}) for name in "abc"]
-    values, pooled = (np.array([rate[key] for rate in rates]) for key in ("value", "pooled"))
-    floors = np.sqrt(1.5 * pooled * (1 - pooled) / (frame.groupby("g").size().to_numpy() / 3))
-    reach = stats.t.ppf(1 - 0.025 / 3, 14) * np.maximum([rate["se"] for rate in rates], floors)
-    widest = max(values + reach) - min(values - reach)
+    values, lower, upper = (np.array([rate[key] for rate in rates]) for key in ("value", "lower", "upper"))
+    bonferroni = stats.t.ppf(1 - 0.025 / 3, 14) / stats.t.ppf(1 - 0.025, 14)
+    widest = max(values + bonferroni * (upper - values)) - min(values - bonferroni * (values - lower))
     assert found.one("gaps", metric="selection_rate")["difference_limits"][1] == approx(widest)
 
 
