@@ -229,8 +229,8 @@ def _meant_to_change(results: Evaluation, periods: Sequence[Evaluation]) -> list
 
 def _is_benchmark(sketch: Sketch, runs: Sequence[Evaluation]) -> bool:
     """Whether a dataset has always had the same class sizes, and mostly the same scores: a model may be retrained."""
-    sizes = [next((one.cases for one in run.datasets if one.name == sketch.dataset), None) for run in runs]
-    if any(size != sizes[-1] for size in sizes):
+    runs = [run for run in runs if sketch.dataset in run.config.datasets]
+    if len({tuple(one.cases) for run in runs for one in run.datasets if one.name == sketch.dataset}) > 1:
         return False
     steps = [_stood_still(earlier, later, sketch) for earlier, later in pairwise(runs)]
     return 2 * sum(steps) > len(steps)

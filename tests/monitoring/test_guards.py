@@ -373,10 +373,11 @@ def test_the_file_of_any_period_without_a_sketch_is_stale(project):
 
 def test_a_benchmark_is_not_stale_after_the_model_was_retrained(project):
     datasets = {"fixed": "fixed.csv", "now": "data.csv"}
-    for period, gain in enumerate((2.0, 2.0, 2.1, 2.1), 1):
+    audit(project, 1, week(1), datasets={"now": "data.csv"})  # before the benchmark was added
+    for period, gain in enumerate((2.0, 2.0, 2.1, 2.1), 2):
         project.write("fixed.csv", week(0, gain=gain))
         assert not guards(audit(project, period, week(period), datasets=datasets))
-    stale = audit(project, 5, week(4), datasets=datasets).all("findings", code="stale_data")
+    stale = audit(project, 6, week(5), datasets=datasets).all("findings", code="stale_data")
     assert [one["dataset"] for one in stale] == ["now"]
 
 
