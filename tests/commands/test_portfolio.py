@@ -65,12 +65,15 @@ def test_the_status_is_the_highest_and_quiet_prints_only_what_is_not_green(proje
     assert portfolio(project, red, green).status == 1
 
 
-def test_new_audits_that_share_a_history_are_green_but_a_renamed_one_is_not(project):
-    configs = audits(project, "history: past\n", a=GREEN, b=GREEN)
-    portfolio(project, *configs)
-    assert {name: audit["light"] for name, audit in listed(project).items()} == {"a": "green", "b": "green"}
+def test_new_audits_that_share_a_history_have_lost_none_but_a_renamed_one_has(project):
+    def has_lost_history(name):
+        findings = json.loads((project.out / name / "results.json").read_bytes())["findings"]
+        return any(finding["code"] == "history_lost" for finding in findings)
+
+    portfolio(project, *audits(project, "history: past\n", a=GREEN, b=GREEN))
+    assert [has_lost_history(name) for name in "ab"] == [False, False]
     portfolio(project, *audits(project, "history: past\n", a=GREEN, c=GREEN))
-    assert {name: audit["light"] for name, audit in listed(project).items()} == {"a": "green", "c": "amber"}
+    assert [has_lost_history(name) for name in "ac"] == [False, True]
 
 
 def test_a_bug_in_one_audit_stops_no_other(project, monkeypatch):

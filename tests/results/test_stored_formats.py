@@ -145,12 +145,13 @@ def test_a_history_of_release_1_2_carries_on(project, monkeypatch):
     folder = shutil.copytree(ROOT / "tests/stored/reports-1.2/monitoring", project.folder / "audit")
     for name in ("test", "live"):
         shutil.copy(folder / f"{name}-2026-01.csv", folder / f"{name}-2026-03.csv")
-    for month, entries in (("2026-02", 2), ("2026-03", 3)):  # the first is a retry
+    for month, entries, status in (("2026-02", 2, 0), ("2026-03", 3, 1)):  # a retry, then January's files again
         monkeypatch.setenv("MONTH", month)
-        assert project.cli("run", folder / "config.yaml", "-o", "out").status == 0
+        assert project.cli("run", folder / "config.yaml", "-o", "out").status == status
         assert len(list(folder.glob("history/*.json"))) == entries
     found, february = project.results(), json.loads((folder / "out/results.json").read_text())
     assert found["history"]["periods"] == ["2026-01", "2026-02", "2026-03"]
+    assert (found["verdict"], found.finding("stale_data").values["previous"]) == ("inconclusive", "2026-01")
     assert found.one("checks", metric="roc_auc")["value"] == pytest.approx(-february["checks"][0]["value"])
 
 
