@@ -148,7 +148,9 @@ def test_it_has_the_users_text_and_template_but_fetches_nothing(pdf, requests):
 
 def test_another_process_makes_the_same_bytes(out):
     done = subprocess.run([*COMMAND, "verify", out], capture_output=True, text=True, env=os.environ | {"TZ": "JST-9"})
-    assert (done.returncode, done.stdout.count("\n")) == (0, 1), done.stdout + done.stderr
+    # Beside the digest and the outcome, a line would name a file that was not made again.
+    assert (done.returncode, done.stdout.count("\n")) == (0, 2), done.stdout + done.stderr
+    assert done.stdout.startswith("results.json: SHA-256 ")
 
 
 def test_fonts_that_fonttools_cuts_do_not_depend_on_the_clock(monkeypatch):

@@ -89,10 +89,12 @@ def test_many_classes_have_a_picture_of_the_winners_matrix_and_a_row_each(tmp_pa
     in_the_open = section(html, "confusion").split("<details>")[0]
     assert "confusion matrix of winner" in in_the_open and "confusion matrix of baseline" not in in_the_open
     texts = list(svgs(in_the_open)[0].iter("{http://www.w3.org/2000/svg}text"))
-    row, column = ([text for text in texts if text.text == name] for name in ("c0", names[-1]))
+    # Each name labels a row, at the left, and a column, at the foot.
+    row = min((text for text in texts if text.text == "c0"), key=lambda text: float(text.get("y")))
+    column = max((text for text in texts if text.text == names[-1]), key=lambda text: float(text.get("y")))
     (mistaken,) = (text for text in texts if text.text == "3")
-    assert float(mistaken.get("y")) == pytest.approx(float(row[0].get("y")), abs=2)
-    assert any(float(mistaken.get("x")) == pytest.approx(float(label.get("x")), abs=4) for label in column)
+    assert float(mistaken.get("y")) == pytest.approx(float(row.get("y")), abs=2)
+    assert float(mistaken.get("x")) == pytest.approx(float(column.get("x")), abs=4)
     counts = [int(text.text) for text in texts if text.text.isdigit()]
     assert sum(counts) == len(frame)
 
