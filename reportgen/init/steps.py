@@ -170,4 +170,5 @@ def _suggest_keys(draft: Draft) -> None:
         suggestions["reference"] = Guess(next(iter(draft.splits)), "the others are compared with it, by PSI too")
     suggestions["history"] = Guess({"path": "history/", "every": "month"}, "for an audit; add the `column` of dates")
     report = {"formats": ["html", "pdf", "xlsx"], "print": "short", "figures": {"width": "85mm"}}
-    suggestions["report"] = Guess(report, "see docs/outputs.md")
+    report["documents"] = ["builtin/documents/factsheet.html.j2"]
+    suggestions["report"] = Guess(report, "see docs/outputs.md and docs/documents.md")

@@ -87,6 +87,13 @@ def test_the_suggested_reference_and_history_run(project, monkeypatch):
     assert (found.metric("psi")["dataset"], found["history"]["periods"]) == ("test", ["2026-01"])
 
 
+def test_the_suggested_document_is_written(project):
+    y, _, p = two_classes()
+    project.write("config.yaml", Drafted(project, table(label=y, score=p)).text.replace("# report:", "report:"))
+    assert project.run("--format", "json").status == 0
+    assert f"{roc_auc_score(y, p):.3f}" in (project.out / "factsheet.html").read_text()
+
+
 def test_the_suggested_gate_blocks_a_worse_model(project):
     y, _, p = two_classes()
     noisy = np.clip(p + np.random.default_rng(1).normal(0, 0.3, len(p)), 0.01, 0.99)
