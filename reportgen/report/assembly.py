@@ -187,7 +187,7 @@ class RenderContext:
         def section(name: str) -> Markup:
             if name not in SECTIONS:
                 raise ReportgenError(f"there is no section {quote(str(name))}.{one_of(str(name), SECTIONS)}")
-            return Markup(place(next((one.blocks for one in self._all_sections if one.name == name), [])))
+            return Markup(place(self._section_alone(name)))
 
         source = next((stored.text for stored in self.results.texts if stored.file == file), None)
         if source is None:
@@ -195,6 +195,12 @@ class RenderContext:
         helpers = {"table": partial(part, "table"), "figure": partial(part, "figure"), "section": section}
         given = {**variables(self.view), **helpers, "results": self.plain}
         return self.templates.fill_document(file, source, sandbox, given)
+
+    def _section_alone(self, name: str) -> list[Block]:
+        """A section that leaves nothing to another one, which a document may lack."""
+        view = copy.copy(self.view)
+        view.sections = [name]
+        return next((section.blocks for section in self._assemble(view).sections if section.name == name), [])
 
     def _assemble(self, view: View) -> Report:
         built = self._build_sections(view, SECTIONS if view.sections is None else view.sections)

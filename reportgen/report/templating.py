@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
@@ -13,9 +13,11 @@ from typing import Any, Literal, get_args
 import jinja2
 from jinja2 import nodes
 from jinja2.environment import TemplateModule
+from jinja2.filters import make_attrgetter
 from jinja2.runtime import BlockReference, LoopContext, Macro
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.utils import Cycler, Namespace
+from jinja2.visitor import NodeTransformer
 from markupsafe import Markup
 from markupsafe import escape as html_escape
 from rich.cells import cell_len
@@ -159,17 +161,15 @@ class Templates:
 
     def sandbox_for(self, file: str, syntax: Syntax, painter: Painter | None = None) -> Sandbox:
         """The sandbox of the template `file`, which writes `syntax` and can include the templates beside it."""
-        escape = _ESCAPES[syntax]
+        escaped = partial(_escaped, syntax)
 
         @jinja2.pass_context  # keeps Jinja from escaping a constant for HTML before it gets here
         def finalize(_context: Any, value: Any) -> Markup:
-            if isinstance(value, Markup):
-                return value
-            return Markup(escape(gettext(UNDEFINED) if value is None else str(value)))
+            return escaped(value)
 
         loader = jinja2.ChoiceLoader([_TemplatesOnlyLoader(self.path_of(file).parent), self._loader])
         # With `autoescape`, what a macro or a block gives counts as escaped.
-        sandbox = _DocumentSandbox(loader=loader, autoescape=True, finalize=finalize, **_SETTINGS)
+        sandbox = _DocumentSandbox(escaped, loader=loader, autoescape=True, finalize=finalize, **_SETTINGS)
         _equip(sandbox, painter, for_markdown=syntax in ("markdown", "section"))
         return sandbox
 
@@ -384,12 +384,17 @@ class Sandbox(SandboxedEnvironment):
 
 
 class _DocumentSandbox(Sandbox):
-    """Here an undefined number stays undefined through arithmetic and filters. Jinja's `float` would make it 0."""
+    """Here an undefined number stays undefined through arithmetic and filters. Jinja's `float` would make it 0.
+
+    Text that is joined to markup is `escaped` for the document's own syntax, where Jinja would escape it for HTML.
+    """
 
     intercepted_binops = frozenset({"+", "-", "*", "/", "//", "**", "%"})
 
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, escaped: Callable[[Any], Markup], **settings: Any) -> None:
         super().__init__(**settings)
+        self._escaped = escaped
+        self.filters.update(e=escaped, escape=escaped, join=self._joined)
         for name in ("float", "int", "round", "abs"):
             self.filters[name] = partial(_of_a_number, self.filters[name])
         self.filters["format"] = lambda text, *values, **named: self.call_binop(None, "%", text, named or values)
@@ -397,8 +402,53 @@ class _DocumentSandbox(Sandbox):
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
         if operator == "%" and isinstance(left, str):
             return _formatted(left, right)
+        if operator == "+" and isinstance(left, str) and isinstance(right, str):
+            return self._joined([left, right])
         left, right = _number_of(left), _number_of(right)
         return None if left is None or right is None else super().call_binop(context, operator, left, right)
+
+    def wrap_str_format(self, value: Any) -> Callable[..., Any] | None:
+        """Lets `"{:.1%}".format(…)` take a metric, and give None for an undefined one."""
+        fill = super().wrap_str_format(value)
+        if fill is None:
+            return None
+
+        def filled(*values: Any, **named: Any) -> str | None:
+            return None if _any_undefined([*values, *named.values()]) else fill(*values, **named)
+
+        return filled
+
+    def _joined(self, items: Iterable[Any], d: str = "", attribute: str | int | None = None) -> str:
+        """The filter `join`, with Jinja's keywords."""
+        parts = list(items if attribute is None else map(make_attrgetter(self, attribute), items))
+        if any(isinstance(part, Markup) for part in [d, *parts]):
+            separator = self._escaped(d) if d.strip("\n") else Markup(d)  # escaped, a line break would be a space
+            return separator.join(map(self._escaped, parts))
+        return str(d).join(map(_as_text, parts))
+
+    def _parse(self, source: str, name: str | None, filename: str | None) -> nodes.Template:
+        template: nodes.Template = _ConcatAsJoin().visit(super()._parse(source, name, filename))
+        return template.set_environment(self)
+
+
+class _ConcatAsJoin(NodeTransformer):
+    """Rewrites `a ~ b` as `[a, b] | join`, since a sandbox cannot intercept that operator."""
+
+    def visit_Concat(self, node: nodes.Concat) -> nodes.Filter:
+        self.generic_visit(node)
+        return nodes.Filter(nodes.List(node.nodes), "join", [], [], None, None, lineno=node.lineno)
+
+
+def _as_text(value: Any) -> str:
+    return gettext(UNDEFINED) if value is None else str(value)
+
+
+def _escaped(syntax: Syntax, value: Any) -> Markup:
+    return value if isinstance(value, Markup) else Markup(_ESCAPES[syntax](_as_text(value)))
+
+
+def _any_undefined(values: Iterable[Any]) -> bool:
+    return any(_number_of(value) is None for value in values)
 
 
 def _number_of(value: Any) -> Any:
@@ -412,7 +462,7 @@ def _of_a_number(convert: Callable[..., Any], value: Any, *arguments: Any, **nam
 def _formatted(pattern: str, given: Any) -> str | None:
     """`pattern % given`, or None if a value is undefined."""
     values = given.values() if isinstance(given, dict) else given if isinstance(given, tuple) else [given]
-    return None if any(_number_of(value) is None for value in values) else pattern % given
+    return None if _any_undefined(values) else pattern % given
 
 
 def _checked(statement: nodes.Node) -> list[nodes.Node]:

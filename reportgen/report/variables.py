@@ -27,6 +27,9 @@ class Number:
     def __str__(self) -> str:
         return self.text
 
+    def __format__(self, spec: str) -> str:
+        return format(self.value, spec) if spec and self.value is not None else self.text
+
     def __bool__(self) -> bool:
         return self.value is not None
 

@@ -57,6 +57,37 @@ def test_text_is_escaped_once_for_its_format(project, name, escaped):
         assert f"{count} " in table
 
 
+@pytest.mark.parametrize("name", ["a.md", "a.html", "a.tex", "a.txt"])
+def test_text_that_is_joined_to_markup_is_escaped_for_its_format(project, name):
+    uses = [
+        "{{ models[0] }}&{{ models[0] }}",
+        '{{ (models * 2) | join("&" | safe) }}',
+        '{{ [{"m": models[0]}, {"m": models[0]}] | join("&" | safe, attribute="m") }}',
+        '{{ models[0] ~ "&" | safe ~ models[0] }}',
+        '{{ models[0] + "&" | safe + models[0] }}',
+        "{{ models[0] | e }}&{{ models[0] | escape }}",
+    ]
+    plain, *others = written(project, "\n".join(uses), name).splitlines()
+    assert others == [plain] * 5
+    assert written(project, '{{ ["a" | safe, "b"] | join("\\n") }}', name) == "a\nb"
+
+
+def test_the_format_method_takes_a_metric(project):
+    text = written(project, '{{ "{0:.1%} {0} {0.lower}".format(metric("auc")) }} {{ metric("auc").lower }}')
+    share, shown, lower, expected = text.split()
+    assert (share, shown, lower) == (f"{roc_auc_score(DATA.y, DATA.s):.1%}", AUC, expected)
+
+
+@pytest.mark.parametrize("name", ["summary", "findings"])
+def test_a_section_placed_alone_hides_no_warning(project, name):
+    models = {"good": "s", "shifted": "shifted", "reversed": "reversed"}
+    data = DATA.assign(shifted=DATA.s**6, reversed=1 - DATA.s)
+    template = f'{{{{ warnings | tojson }}}}\n{{{{ section("{name}") }}}}'
+    warnings, text = written(project, template, data=data, models=models).split("\n", 1)
+    assert len(json.loads(warnings)) > 1
+    assert [warning for warning in json.loads(warnings) if warning not in text] == []
+
+
 def test_a_metric_prints_as_in_the_report(project):
     text = written(project, '{% set m = metric("auc") %}{{ m }} {{ m.lower }} {{ m.upper }} {{ m.value }}')
     shown, lower, upper, value = text.split()
@@ -76,6 +107,10 @@ def test_an_undefined_value_never_prints_as_a_number(project):
         "m.value | int",
         "m.value | round(2)",
         '"%.1f" | format(100 * m.value)',
+        '"{:.1%}".format(m.value)',
+        '"{p:.1%}".format(p=m)',
+        '"" ~ m.value',
+        "[m.value] | join",
     ]
     template = '{% set m = metric("precision") %}' + " ".join(f"{{{{ {use} }}}}" for use in uses)
     assert written(project, template, data=DATA.assign(s=DATA.s / 3)).split() == ["undefined"] * len(uses)
