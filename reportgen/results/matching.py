@@ -110,7 +110,7 @@ class EarlierRelease:
 
     def __init__(self, version: str, stored: Record) -> None:
         self.version = version
-        self._changes = [change for change in METHOD_CHANGES if _precedes(version, change.release)]
+        self._changes = [change for change in METHOD_CHANGES if precedes(version, change.release)]
         self._methods: dict[str, set[str]] = defaultdict(set)  # by metric
         for record in [*stored["metrics"], *stored.get("comparisons", [])]:
             self._methods[record["metric"]].add(record["method"] or "")
@@ -121,12 +121,12 @@ class EarlierRelease:
     def of(cls, stored: Record) -> "EarlierRelease | None":
         """The release that wrote `stored`. None if it is this one or a later one, or its version cannot be read."""
         version = stored["provenance"]["versions"].get("reportgen", "")
-        return cls(version, stored) if _precedes(version, __version__) else None
+        return cls(version, stored) if precedes(version, __version__) else None
 
     @property
     def infers_clusters(self) -> bool:
         """Whether it took rows that share an id as a cluster, without being told to."""
-        return not _precedes(self.version, "1.3.0")
+        return not precedes(self.version, "1.3.0")
 
     def keys_taken_as_stored(self, name: str, record: Record) -> frozenset[str]:
         """The fields that are not compared, at any depth, in a stored record of the list `name`."""
@@ -175,7 +175,7 @@ def mismatches(stored: Record, fresh: Record, earlier_release: EarlierRelease | 
             yield f"{key}: {_change(stored[key], fresh[key])}"
 
 
-def _precedes(version: str, other: str) -> bool:
+def precedes(version: str, other: str) -> bool:
     """Whether both begin with three numbers, as 1.2.0 does, and those of `version` are lower."""
     first, second = (re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", text) for text in (version, other))
     if first is None or second is None:

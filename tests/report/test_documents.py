@@ -315,3 +315,20 @@ def test_methods_cites_what_the_run_used(project, settings, cited):
     data = DATA.assign(patient=DATA.index // 2, flag=(DATA.s > 0.5).astype(int))
     text = written(project, '{{ section("methods") }}', data=data, **settings)
     assert set(re.findall(r"^- (\w+) .*\(\d{4}\)\.", text, re.MULTILINE)) == cited
+
+
+@pytest.mark.parametrize(("release", "has_floor"), [("1.1.0", False), ("1.2.0", False), ("1.3.0", True)])
+def test_methods_describes_the_folds_as_the_stored_release_treated_them(project, release, has_floor):
+    stored = json.loads((ROOT / "tests/stored/release-1.1/folds.json").read_text())
+    stored["provenance"]["versions"]["reportgen"] = release
+    project.write("stored.json", json.dumps(stored))
+    text = project.cli("render", "stored.json", "--stdout", "--set", "report.sections=[methods]").out
+    assert ("a floor" in text, "still too narrow" in text) == (has_floor, not has_floor)
+
+
+def test_a_wide_table_in_latex_has_its_intervals_under_its_values(project):
+    settings = {"data": DATA.assign(site=DATA.index % 2), "slices": ["site"]}
+    assert f"{AUC} (" in written(project, '{{ table("performance") }}', "a.tex", **settings)
+    first = DATA[DATA.index % 2 == 0]
+    wide = written(project, '{{ table("slices") }}', "a.tex", **settings)
+    assert re.search(rf"{roc_auc_score(first.y, first.s):.3f}\\\\\\footnotesize \(0\.\d+--", wide)

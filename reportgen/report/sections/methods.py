@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, listing_with_and, sentences
 from reportgen.report.blocks import Block, Collapsible, Item, Items
 from reportgen.report.view import View
+from reportgen.results.matching import precedes
 
 # By how the `method` of a record starts.
 _INTERVALS = {
@@ -25,6 +26,10 @@ _OF_CLUSTERS = gettext_noop(
 _OF_FOLDS = gettext_noop(
     "Intervals are at {level}. They and all tests use Nadeau and Bengio's correction for cross-validation, with a"
     " floor from the variance of the pooled cases. An interval holds both the mean of the folds and the pooled value."
+)
+_OF_FOLDS_BEFORE_1_3 = gettext_noop(
+    "Intervals are at {level}. They and all tests use Nadeau and Bengio's correction for cross-validation. For a"
+    " model that changes much with its training cases, such as nearest neighbours, they are still too narrow."
 )
 
 # By a name that the text uses. It stays in Latin letters in every language.
@@ -120,10 +125,12 @@ def _conventions(view: View) -> Iterator[str]:
 def _intervals(view: View) -> Iterator[str]:
     datasets = view.results.datasets
     of_rows = [dataset.name for dataset in datasets if not (dataset.clusters or dataset.folds)]
+    release = view.results.provenance.versions.get("reportgen", "")
+    of_folds = _OF_FOLDS_BEFORE_1_3 if precedes(release, "1.3.0") else _OF_FOLDS
     by_sampling = [
         (_of_rows(view, of_rows), of_rows),
         (gettext(_OF_CLUSTERS, level=view.level), [dataset.name for dataset in datasets if dataset.clusters]),
-        (gettext(_OF_FOLDS, level=view.level), [dataset.name for dataset in datasets if dataset.folds]),
+        (gettext(of_folds, level=view.level), [dataset.name for dataset in datasets if dataset.folds]),
     ]
     for text, names in by_sampling:
         if len(names) == len(datasets):
