@@ -196,7 +196,7 @@ class RenderContext:
         given = {**variables(self.view), **helpers, "results": self.plain}
         return self.templates.fill_document(file, source, sandbox, given)
 
-    def _section_alone(self, name: str) -> list[Block]:
+    def _section_alone(self, name: str) -> Sequence[Block]:
         """A section that leaves nothing to another one, which a document may lack."""
         view = copy.copy(self.view)
         view.sections = [name]

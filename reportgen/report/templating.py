@@ -427,8 +427,9 @@ class _DocumentSandbox(Sandbox):
         return str(d).join(map(_as_text, parts))
 
     def _parse(self, source: str, name: str | None, filename: str | None) -> nodes.Template:
-        template: nodes.Template = _ConcatAsJoin().visit(super()._parse(source, name, filename))
-        return template.set_environment(self)
+        template = super()._parse(source, name, filename)
+        _ConcatAsJoin().visit(template).set_environment(self)
+        return template
 
 
 class _ConcatAsJoin(NodeTransformer):
