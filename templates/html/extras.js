@@ -17,7 +17,7 @@ for (const explorer of document.querySelectorAll(".explorer")) {
 }
 
 const orderOf = (cell) => {
-  const text = cell.firstChild?.textContent ?? "";
+  const text = cell.firstChild?.textContent.trim() ?? "";
   return cell.dataset.order ?? (/^[+−]?[\d,.]+$/.test(text) ? text.replaceAll(",", "").replace("−", "-") : undefined);
 };
 

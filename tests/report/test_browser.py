@@ -267,7 +267,7 @@ def test_everything_is_printed_if_asked_and_a_continued_table_keeps_its_caption_
     texts = printed(visit("many", unfolded=False, java_script_enabled=False))
     assert "TP/(TP+FP)" in "".join(texts)
     assert "report.print:all" not in texts[-1]
-    with_rows = [text for text in texts if "notdistinguishable0.0001.0001.000" in text]
+    with_rows = [text for text in texts if "notdistinguishable0.0000.000to0.0001.0001.000" in text]
     assert len(with_rows) > 2
     assert all("Adjusted" in text and re.search(r"holdoutofregion\ddata", text) for text in with_rows)
 
