@@ -185,7 +185,7 @@ class TagAverages:
         if mean:
             slopes = np.where(mean.weights > 0, metric.summable_slopes(counts.confusion), 0) * mean.weights
             is_positive = np.array([1, 0, 1, 0])[:, np.newaxis]
-            skew, bias = counts.effects(metric).of_mean(mean.weights)
+            skew, bias = counts.effects(metric).of_mean(mean.weights, weighted=quantity.key.average == "weighted")
             statistic = self.statistics[quantity]._replace(skew=skew, bias=bias)
             self._add_with_slopes(quantity, statistic, slopes + is_positive * mean.reweighting)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from math import inf
+from math import inf, log, sqrt
 
 import numpy as np
 
@@ -58,7 +58,7 @@ def size_statistics(labels: Totals, classes: Mapping[int, int | None]) -> Iterat
     for klass, in_key in classes.items():
         yield Key(POSITIVES.name, in_key), Statistic(float(labels.cases[klass]))
         yield Key(PREVALENCE.name, in_key), _share(labels, klass)
-    yield Key(MAJORITY_ACCURACY.name), _share(labels, int(labels.weight.argmax()))
+    yield Key(MAJORITY_ACCURACY.name), _largest_share(labels)
 
 
 PSI = Metric(
@@ -79,6 +79,14 @@ _OF_OUTPUTS_ALONE = ("cases", "selection_rate", "mean_score", "coverage", PSI.na
 def needs_labels(metric: str, average: str | None) -> bool:
     """Whether a metric needs labels. A macro or weighted average does: it covers the classes that occur in them."""
     return metric not in _OF_OUTPUTS_ALONE or average not in (None, "micro")
+
+
+def _largest_share(labels: Totals) -> Statistic:
+    """The largest of many alike shares is too high, by about as much as the largest of so many normal values."""
+    largest = _share(labels, int(labels.weight.argmax()))
+    se = sqrt(largest.variance or 0.0)
+    rivals = np.count_nonzero(labels.weight / labels.weight.sum() >= largest.value - 3 * se) - 1
+    return largest._replace(bias=se * sqrt(2 * log(max(rivals, 1))))
 
 
 def _share(labels: Totals, klass: int) -> Statistic:

@@ -118,7 +118,7 @@ class ConfusionMatrix:
             involved = np.where(true == predicted, (tp - tn)[true], (fn - tn)[true] + of_wrong_answer[predicted])
             return involved + (tn.sum() + mean.reweighting[true])
 
-        skew, bias = self._shared.effects(metric).of_mean(mean.weights, self._first)
+        skew, bias = self._shared.effects(metric).of_mean(mean.weights, self._first, weighted=weighted)
         statistic = Statistic(mean.value, left_out=mean.left_out, skew=skew, bias=bias, influence=influence)
         return self._completed(metric, statistic)
 
@@ -196,11 +196,13 @@ class CaseEffects(NamedTuple):
     down: Floats  # as in `Skew`
     up: Floats
     bias: Floats
+    weighted_bias: Floats  # in a mean weighted by size, where a positive case moves the weight too
 
-    def of_mean(self, weights: Floats, first: int = 0) -> tuple[Skew, float]:
+    def of_mean(self, weights: Floats, first: int = 0, *, weighted: bool = False) -> tuple[Skew, float]:
         """The skew of the least favourable class, and the bias, of a mean over the classes from `first` on."""
         covered = np.flatnonzero(weights)
-        down, up, bias = (values[first + covered] * weights[covered] for values in self)
+        of_classes = (self.down, self.up, self.weighted_bias if weighted else self.bias)
+        down, up, bias = (values[first + covered] * weights[covered] for values in of_classes)
         return Skew(float(down.max()), float(up.max())), float(bias.sum())
 
 
@@ -265,8 +267,12 @@ class ClassCounts:
         values = np.array(self.values(metric))
         with_more, with_one_less, cases = self._changed_counts
         # The jackknife. It has no estimate where leaving a case out leaves the metric undefined.
-        bias = (cases * [metric.values(counts) - values for counts in with_one_less]).sum(axis=0)
-        return CaseEffects(*self._skews(metric, with_more, _CASES_ADDED), np.nan_to_num(bias))
+        changes = np.array([metric.values(counts) - values for counts in with_one_less])
+        bias = (cases * changes).sum(axis=0)
+        with np.errstate(all="ignore"):
+            of_weight = (self.weight[TP] * changes[TP] + self.weight[FN] * changes[FN]) / self.confusion.positives
+        down, up = self._skews(metric, with_more, _CASES_ADDED)
+        return CaseEffects(down, up, np.nan_to_num(bias), np.nan_to_num(bias - of_weight))
 
     def _skews(self, metric: PointMetric, with_more: list[Confusion], added: float) -> tuple[Floats, Floats]:
         values = np.array(self.values(metric))

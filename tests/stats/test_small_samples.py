@@ -67,6 +67,15 @@ def test_small_classes_without_errors_keep_a_macro_average_unsure():
     assert np.median([record["upper"] - record["lower"] for record in records]) < 0.25
 
 
+def test_many_equal_classes_do_not_bias_a_weighted_mean_or_the_largest_share():
+    rng, classes, size, datasets = np.random.default_rng(0), 20, 200, 25
+    y = rng.integers(0, classes, size * datasets)
+    frame = pd.DataFrame({"y": y, "p": rng.permutation(y), "dataset": np.arange(len(y)) // size})
+    found = evaluate(frame, classes=list(range(classes)), models=ANSWERS["models"], slices="dataset")
+    for metric, average, truth in (("npv", "weighted", 1 - 1 / classes), ("majority_accuracy", None, 1 / classes)):
+        assert coverage(of_each_dataset(found, "metrics", metric=metric, average=average), truth) >= 0.9
+
+
 def test_macro_average_precision_of_rare_tags_covers_that_of_guessing():
     rng, rows, tags = np.random.default_rng(0), 500, [f"t{number}" for number in range(30)]
     columns = {tag: (rng.random(rows) < 0.02).astype(int) for tag in tags}
