@@ -18,7 +18,6 @@ from benchmarks import (
     ranking,
     search,
     steps,
-    tags,
     validation,
     vectors,
 )
@@ -45,7 +44,6 @@ BENCHMARKS = {
     "calibration": calibration.coverage,
     "calibration-speed": calibration.speed,
     "bands": calibration.bands,
-    "tags": tags.coverage,
     "ranking": ranking.best_of_eight,
     "search": search.rates,
     "search-speed": search.speed,

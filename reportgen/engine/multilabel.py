@@ -124,9 +124,8 @@ class TagAverages:
             return
         statistics = [metric.part_of_mean(cumulative) for cumulative in cumulative_tallies]
         *of_tags, pooled = statistics
-        self._add_score_averages(
-            metric, of_tags, Statistic(pooled.value, pooled.undefined, error_bound=pooled.error_bound)
-        )
+        micro = Statistic(pooled.value, pooled.undefined, error_bound=pooled.error_bound, unseen=pooled.unseen)
+        self._add_score_averages(metric, of_tags, micro)
         if self._plan.confidence:
             self._tables[metric] = [
                 None if statistic.undefined else influence_table(cumulative, metric)

@@ -81,9 +81,15 @@ def recall_at_fpr(max_fpr: float) -> RecallAtRate:
         meaning="Share of positive cases found by the loosest threshold that keeps to this false positive rate.",
         compute=partial(_recall_within, max_fpr=max_fpr),
         error=partial(_error_of_recall, max_fpr=max_fpr),
+        in_means=_with_unseen_miss,
         compared=True,
         max_fpr=max_fpr,
     )
+
+
+def _with_unseen_miss(r: CumulativeTally, statistic: Statistic) -> Statistic:
+    """Allows for a class that shows no miss by chance, and so no variance."""
+    return statistic._replace(unseen=-statistic.value / r.effective_positives)
 
 
 def _has_few_negatives(statistic: Statistic) -> bool:
