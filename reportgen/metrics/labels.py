@@ -85,7 +85,7 @@ def _largest_share(labels: Totals) -> Statistic:
     """The largest of many alike shares is too high, by about as much as the largest of so many normal values."""
     largest = _share(labels, int(labels.weight.argmax()))
     se = sqrt(largest.variance or 0.0)
-    rivals = np.count_nonzero(labels.weight / labels.weight.sum() >= largest.value - 3 * se) - 1
+    rivals = int((labels.weight / labels.weight.sum() >= largest.value - 3 * se).sum()) - 1
     return largest._replace(bias=se * sqrt(2 * log(max(rivals, 1))))
 
 
