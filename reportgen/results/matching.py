@@ -87,7 +87,10 @@ class MethodChange(NamedTuple):
 
 # One line for each change, such as MethodChange("1.4.0", method="cluster-.*", of="roc_auc|gini").
 # A correction gets none: a report with a wrong number must fail.
-METHOD_CHANGES = [MethodChange("1.3.0", method="(?!(cluster-)?wilson$).*")]
+METHOD_CHANGES = [
+    MethodChange("1.3.0", method="(?!(cluster-)?wilson$).*"),
+    MethodChange("1.3.0", of="majority_accuracy"),
+]
 
 
 class _Kind(NamedTuple):

@@ -22,6 +22,7 @@ from support import CLEAN, ROOT, config_with, multiclass_sample, sample
 
 import reportgen
 from reportgen import ReportgenError
+from reportgen.report.names import FIGURES, TABLES
 from reportgen.report.plots import style, svg
 from reportgen.report.plots.labels import shortened, widest_line
 from reportgen.report.plots.lines import trend
@@ -115,7 +116,8 @@ def test_the_manual_names_every_figure():
     source = "".join(path.read_text() for path in (ROOT / "reportgen/report/sections").glob("*.py"))
     table = (ROOT / "docs/outputs.md").read_text().split("### Names")[1].split("\n## ")[0]
     documented = set(re.findall(r"`([a-z-]+)`", "".join(re.findall(r"^\| ([^|]+)", table, re.MULTILINE))))
-    assert documented >= set(re.findall(r'(?:topic=|Figure\()"([a-z-]+)"', source))
+    assert documented == set(FIGURES)
+    assert documented >= set(re.findall(r'(?:topic=|Figure\()"([a-z-]+)"', source)) - set(TABLES)
     assert all(f'"{name}"' in source for name in documented)
 
 
