@@ -17,7 +17,7 @@ import reportgen
 from benchmarks import timing
 from benchmarks.coverage import SEPARATION, config, shares
 
-DATASETS, PREVALENCE = int(os.environ.get("DATASETS", 400)), 0.3
+DATASETS, PREVALENCE = int(os.environ.get("DATASETS", 300)), 0.3
 FOLDS_IN_A_RUN = 2500
 TRUTH_FITS, NEW_CASES = 1000, 2000
 
