@@ -8,6 +8,7 @@ import pytest
 from pytest import approx
 from scipy import stats
 from sklearn import metrics as sk
+from statsmodels.stats.proportion import proportion_confint
 from support import (
     DASK,
     REPEATED,
@@ -181,6 +182,15 @@ def test_a_paired_error_is_the_larger_of_that_of_the_folds_and_that_of_the_rows(
         assert compared["se"] == approx(max(of_folds, floor))
         floor_binds.add(floor > of_folds)
     assert False in floor_binds and (repeats == 1 or True in floor_binds)
+
+
+def test_an_auc_just_under_one_is_as_unsure_as_a_share_with_its_variance():
+    frame = pd.DataFrame({"y": [1] * 150 + [0] * 250, "s": np.linspace(1, 0, 400), "fold": np.arange(400) % 5})
+    frame.loc[0, "s"] = 0.25  # one positive case ranks below most negative ones
+    auc = evaluate(frame, folds="fold").metric("roc_auc")
+    trials, alpha = auc["value"] * (1 - auc["value"]) / auc["se"] ** 2, 2 * stats.norm.sf(stats.t.isf(0.025, 4))
+    lower, _ = proportion_confint(auc["value"] * trials, trials, alpha, method="wilson")
+    assert auc["lower"] == approx(lower, abs=0.005)
 
 
 def test_folds_and_rows_that_all_agree_give_no_interval_and_no_test():

@@ -36,13 +36,14 @@ from reportgen.stats.arrays import ROUNDING, Floats, Moments, Totals
 from reportgen.stats.calibration import BINS, HIT, CalibrationBins
 from reportgen.stats.intervals import Confidence, Interval
 from reportgen.stats.significance import TestResult, pseudo_variance, z_test
-from reportgen.stats.statistic import Span, Statistic
+from reportgen.stats.statistic import Skew, Span, Statistic
 from reportgen.stats.tally import POSITIVE
 
 FOLDS, PAIRED_FOLDS = "nadeau-bengio", "paired-nadeau-bengio"
 _FOLDS_AGREE = Message("folds_agree")
 _TIMES_THE_ROWS = 1.5  # the floor of a variance, over that of one test set of as many independent cases
 _TIMES_THE_ROWS_UNREPEATED = 0.5  # the same in a paired test without repeats, where the correction is cautious already
+_NEAR_THE_TOP = 0.05
 _NO_CASES = Statistic(undefined=Message("no_cases"))
 
 
@@ -165,13 +166,23 @@ def _with_interval(
     design_effect = variance / of_rows if pooled.varies_by(of_rows) else repeats * times_the_rows
     around_pooled = pooled.widened(design_effect)._replace(kish_size=kish_size and kish_size / times_the_rows)
     around_mean = around_pooled._replace(value=estimate.value, bias=0.0, limits=None)
-    intervals = [confidence.interval(one, variance, df, span) for one in (around_pooled, around_mean)]
+    critical = confidence.critical_value(df)
+    centres = [_near_the_top(one, variance, critical, span) for one in (around_pooled, around_mean)]
+    intervals = [confidence.interval(one, variance, df, span) for one in centres]
     limits = [limit for one in intervals for limit in (one.lower, one.upper) if limit is not None]
     estimate = estimate._replace(variance=max(of_folds, floor), df=df)
     if not limits:
         return estimate._replace(interval=Interval(absent=_FOLDS_AGREE))
     limits.append(estimate.value)
     return estimate._replace(interval=Interval(math.sqrt(of_folds) or None, min(limits), max(limits), FOLDS, df=df))
+
+
+def _near_the_top(statistic: Statistic, variance: float, critical: float, span: Span) -> Statistic:
+    """Gives a value just under its best a score interval. With few folds, the logit would reach absurdly far down."""
+    room = span.high - statistic.value
+    if statistic.skew or not ROUNDING < room < min(critical * math.sqrt(variance), _NEAR_THE_TOP):
+        return statistic
+    return statistic._replace(skew=Skew(variance / room, -variance / room))
 
 
 def _restated(stats: ModelStats, metric: AtPrevalence, point: str, folds: list[_Fold]) -> tuple[float, Floats]:
