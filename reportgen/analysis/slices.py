@@ -1,16 +1,14 @@
-"""Gaps between slices, and the slices on which a model is weak."""
+"""The slices on which a model is weak."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from reportgen.analysis.calibration import follows_the_scores
 from reportgen.analysis.estimates import of_answered_cases
-from reportgen.config.fields import EQUALIZED_ODDS
 from reportgen.engine.plan import Plan
 from reportgen.engine.sampling import ModelEstimates
 from reportgen.engine.slice_search import LEAST_CASES, Searched, SearchHit, SearchTarget
@@ -19,29 +17,18 @@ from reportgen.i18n.message import Message
 from reportgen.i18n.text import slice_key
 from reportgen.metrics.metric import Key
 from reportgen.results.records import (
-    Address,
     Evaluation,
     Finding,
     FoundSlice,
-    Gap,
-    MetricRecord,
     Slice,
     SliceSearch,
-    SliceSize,
     UnsearchedColumn,
 )
-from reportgen.stats.arrays import ROUNDING, Floats
 from reportgen.stats.intervals import z_score
 from reportgen.stats.significance import SliceValues, mean_of_the_rest, normal_is_lower, proportion_is_lower
-from reportgen.stats.statistic import Span
 
 # Below this many cases of a class, the far tail of AUC's normal approximation cannot be trusted.
 _CASES_FOR_AUC = 20
-
-
-class GapKey(NamedTuple):
-    across: tuple[str, ...]
-    of: Address  # without a slice
 
 
 class _TestedMetric(NamedTuple):
@@ -73,28 +60,6 @@ class _ModelSlicing(NamedTuple):
     dataset: str
     slicing: int
     model: str
-
-
-def gaps(plan: Plan, metrics: Sequence[MetricRecord], sizes: Sequence[SliceSize]) -> Iterator[Gap]:
-    """How far apart the slices of each slicing are."""
-    asked = {(key.metric, plan.class_name(key), key.average) for key in plan.gaps}
-    groups = defaultdict(list)
-    for record in metrics:
-        if record.slice and (record.metric, record.class_, record.average) in asked:
-            groups[GapKey(tuple(record.slice), record.address._replace(slice=()))].append(record)
-
-    small = {tuple(size.slice.items()) for size in sizes if size.small}
-    found = {}
-    for key, group in groups.items():
-        large = [record for record in group if tuple(record.slice.items()) not in small]
-        found[key] = _gap(key, [record for record in large if record.value is not None], plan)
-        found[key].undefined_in = [record.slice for record in large if record.value is None]
-
-    for key, gap in found.items():
-        yield gap
-        recall = GapKey(key.across, key.of._replace(metric="recall"))
-        if gap.metric == "fpr" and recall in found:
-            yield _equalized_odds(found[recall], gap)
 
 
 class WeakSlices:
@@ -182,71 +147,6 @@ def add_search(results: Evaluation, searched: Searched) -> None:
     results.weak_slices += found
     results.findings += _found_slice_findings(found)
     results.findings += _search_findings(search, chosen=searched.chosen)
-
-
-def _gap(key: GapKey, slices: list[MetricRecord], plan: Plan) -> Gap:
-    gap = Gap(
-        dataset=key.of.dataset,
-        model=key.of.model,
-        across=list(key.across),
-        class_=key.of.class_,
-        average=key.of.average,
-        operating_point=key.of.point,
-        metric=key.of.metric,
-    )
-    if len(slices) < 2:
-        gap.undefined = Message("too_few_slices")
-        return gap
-    # Rounded, so that every engine names the same one of equal slices.
-    highest = max(slices, key=lambda record: round(record.value or 0.0, 12))
-    lowest = min(slices, key=lambda record: round(record.value or 0.0, 12))
-    assert highest.value is not None and lowest.value is not None
-    gap.highest, gap.lowest = highest.slice, lowest.slice
-    gap.difference = highest.value - lowest.value
-    if highest.value > 0 and lowest.value >= 0:
-        gap.ratio = lowest.value / highest.value
-    else:
-        gap.undefined = Message("no_ratio")
-    if error := max(record.error_bound or 0 for record in slices):
-        gap.difference_error_bound = 2 * error
-        gap.ratio_error_bound = 2 * error / (highest.value - error) if highest.value > 3 * error else 1.0
-    if plan.confidence and all(record.lower is not None for record in slices):
-        by_degrees = {df: plan.confidence.bonferroni_factor(len(slices), df) for df in {record.df for record in slices}}
-        _add_limits(gap, slices, np.array([by_degrees[record.df] for record in slices]), plan.metrics[gap.metric].span)
-    return gap
-
-
-def _add_limits(gap: Gap, slices: list[MetricRecord], widening: Floats, span: Span) -> None:
-    """Gives a gap its limits, from the slices' intervals, widened so that all of them hold at once."""
-    values, lowers, uppers = np.array([(record.value, record.lower, record.upper) for record in slices]).T
-    lowers = np.maximum(values - widening * (values - lowers), span.low).tolist()
-    uppers = np.minimum(values + widening * (uppers - values), span.high).tolist()
-    gap.difference_limits = (max(max(lowers) - min(uppers), 0), max(uppers) - min(lowers))
-    if gap.ratio is not None:
-        least = max(min(lowers), 0) / max(uppers)
-        most = min(min(uppers) / max(lowers), 1) if max(lowers) > 0 else 1
-        gap.ratio_limits = (least, most)
-
-
-def _equalized_odds(recall: Gap, fpr: Gap) -> Gap:
-    """The worse of the gaps in recall and in FPR."""
-    if recall.difference is None:
-        return replace(recall, metric=EQUALIZED_ODDS)
-    if fpr.difference is None:
-        return replace(fpr, metric=EQUALIZED_ODDS)
-    wider = recall if recall.difference >= fpr.difference - ROUNDING else fpr
-    gap = replace(wider, metric=EQUALIZED_ODDS, ratio=None, difference_limits=None, ratio_limits=None)
-    gap.undefined = recall.undefined or fpr.undefined
-    gap.undefined_in = recall.undefined_in + [one for one in fpr.undefined_in if one not in recall.undefined_in]
-    if recall.ratio is not None and fpr.ratio is not None:
-        gap.ratio = min(recall.ratio, fpr.ratio)
-    if recall.difference_limits and fpr.difference_limits:
-        lower, upper = map(max, recall.difference_limits, fpr.difference_limits)
-        gap.difference_limits = (lower, upper)
-    if recall.ratio_limits and fpr.ratio_limits:
-        lower, upper = map(min, recall.ratio_limits, fpr.ratio_limits)
-        gap.ratio_limits = (lower, upper)
-    return gap
 
 
 def _worst_shortfalls(samples: _Samples, alpha: float) -> list[_Shortfall]:

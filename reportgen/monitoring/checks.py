@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
 
+from reportgen.analysis.gaps import GapKey
 from reportgen.analysis.operating_points import ChosenThresholds
-from reportgen.analysis.slices import GapKey
 from reportgen.config.fields import EQUALIZED_ODDS
 from reportgen.config.scope import ON_TRAINING_DATA, Limits, Target
 from reportgen.engine.plan import Bound, Plan, PlannedCheck
