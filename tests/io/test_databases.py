@@ -95,6 +95,16 @@ def test_a_variable_in_params_reaches_no_output_and_the_report_verifies(project,
     assert project.cli("render", "out").status == 0
 
 
+@pytest.mark.parametrize("secret", ["hunter2", "20261231"])
+@pytest.mark.parametrize("columns", ["y, :key as s", "y, s, :key as who", "y, s, 'for ' || :key as who"])
+def test_a_query_that_returns_a_secret_is_refused_without_showing_it(project, database, monkeypatch, secret, columns):
+    monkeypatch.setenv("API_TOKEN", secret)
+    own = {"sql": f"select {columns} from scored", "url_env": "WAREHOUSE", "params": {"key": "${API_TOKEN}"}}
+    message = project.refusal(datasets={"test": own})
+    assert "API_TOKEN" in message
+    assert secret not in message
+
+
 def test_a_drivers_error_does_not_quote_a_variable(project, database, monkeypatch):
     monkeypatch.setenv("WHO", "hunter2")
     sql = "select json_extract('{}', :who)" if "sqlite" in os.environ["WAREHOUSE"] else "select cast(:who as date)"

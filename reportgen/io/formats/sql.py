@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from reportgen.config.schema import FileOrQuery
 from reportgen.config.variables import bound_values, variables_in
-from reportgen.errors import ReportgenError, missing_extra, scrub
+from reportgen.errors import ReportgenError, is_secret_name, missing_extra, scrub
 from reportgen.i18n.text import quote
 from reportgen.io.chunk import CELLS_PER_BATCH, Column, from_values
 from reportgen.io.columns import checksum
@@ -74,6 +75,8 @@ class Snapshot:
 def take_snapshot(name: str, query: FileOrQuery, folder: Path, batch_rows: int) -> Snapshot:
     pages, rows, total = [], 0, 0
     for table in _fetch(name, query, min(batch_rows, _ROWS_PER_FETCH)):
+        for variable in filter(is_secret_name, variables_in(*query.params.values())):
+            _refuse_secret(name, table, variable)
         path = str(folder.absolute() / f"{rows}.feather")
         try:
             with pa.ipc.new_file(path, table.schema) as writer:
@@ -86,6 +89,23 @@ def take_snapshot(name: str, query: FileOrQuery, folder: Path, batch_rows: int) 
         rows += len(table)
         total += checksum(table.columns)
     return Snapshot(pages, total)
+
+
+def _refuse_secret(name: str, table: Any, variable: str) -> None:
+    """Refuses rows that hold a secret parameter, since a message or a slice's name could show any cell."""
+    secret = os.environ[variable]
+    for position, (title, column) in enumerate(zip(table.column_names, table.columns, strict=True), 1):
+        if pa.types.is_integer(column.type):
+            found = pc.equal(column.cast(pa.string()), secret)
+        elif pa.types.is_string(column.type):
+            found = pc.match_substring(column, secret)
+        else:
+            continue
+        if secret in title or pc.any(found).as_py():
+            raise ReportgenError(
+                f"{name}: column {position} of the query holds the value of {variable}, which is a secret by its name"
+                "\n  Leave that column out of `sql`. If it is no secret, give the variable another name."
+            )
 
 
 def _fetch(name: str, query: FileOrQuery, rows_per_fetch: int) -> Iterator[Any]:
