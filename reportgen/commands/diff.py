@@ -67,7 +67,7 @@ def _in_one_run_only(noun: str, old: Collection[str], new: Collection[str]) -> I
 def _changed_checks(old: Evaluation, new: Evaluation, view: View) -> Iterator[Item]:
     earlier = {(check.name, check.quantity, check.address): check for check in old.checks}
     for check in new.checks:
-        before = earlier.get((check.name, check.quantity, check.address))
+        before = earlier.pop((check.name, check.quantity, check.address), None)
         if before and (before.status, before.light) == (check.status, check.light):
             continue
         subject = view.subject(check)
@@ -76,3 +76,5 @@ def _changed_checks(old: Evaluation, new: Evaluation, view: View) -> Iterator[It
             yield Item(f"{title} was {before.light}, and is {check.light}.", check.status)
         else:
             yield Item(f"{title} was {before.status if before else 'absent'}.", check.status)
+    if removed := dict.fromkeys(check.name for check in earlier.values()):
+        yield Item(f"The new run lacks some or all results of the checks {quoted(list(removed))}.", "note")

@@ -181,6 +181,15 @@ def test_such_an_average_is_marked_in_every_format(project, foxes):
     assert ["leaves out 'fox'" in html.unescape(text) for text in shown] == [bool(foxes)] * 3
 
 
+def test_diff_names_a_check_that_was_removed(project):
+    kept, removed = {"metric": "roc_auc", "min": 0.5}, {"name": "floor", "metric": "recall", "min": 1}
+    for folder, checks in (("old", [kept, removed]), ("new", [kept])):
+        project.configure(sample(), checks=checks)
+        project.cli("run", "config.yaml", "-o", folder, "--format", "json")
+    assert "'floor'" in project.cli("diff", "old", "new").out
+    assert "'floor'" not in project.cli("diff", "old", "old").out
+
+
 def test_diff_reports_a_change_of_light_alone(project):
     data = sample()
     between = float(np.mean([metrics.roc_auc_score(data.y, data[column]) for column in "st"]))
