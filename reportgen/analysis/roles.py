@@ -1,9 +1,8 @@
-"""Findings that follow from the roles of datasets: a model that is overfitted, and a holdout that is not held out."""
+"""Findings that follow from the roles of datasets: a model that is overfitted, or perfect only where it was trained."""
 
 import math
 from collections.abc import Iterator
 
-from reportgen.analysis.operating_points import ChosenThresholds
 from reportgen.config.scope import deciding_dataset
 from reportgen.i18n.message import Message
 from reportgen.results.lookup import title_in_sentence
@@ -14,13 +13,8 @@ _LARGE_GAP = 0.05
 
 
 def role_findings(results: Evaluation) -> Iterator[Finding]:
-    """The warnings `holdout_reused` and `overfitted`. They need the ranking."""
+    """The warning `overfitted`. It needs the ranking."""
     config, deciding = results.config, deciding_dataset(results.config)
-    for holdout in config.datasets_with_role("holdout"):
-        for other in config.datasets_with_role("selection") or [deciding]:
-            if other != holdout and (sharing := ChosenThresholds(results).sharing(holdout, other)):
-                message = Message("holdout_reused", other=other, sharing=sharing)
-                yield Finding(code=message.code, dataset=holdout, message=message)
     for train in config.datasets_with_role("train"):
         yield from _overfitted(results, train, deciding)
 

@@ -172,6 +172,7 @@ def measure(
         results.findings += weak_slices.findings()
         calibration.conclude(results)
         results.provenance.inputs += _input_records(inputs)
+        results.findings += guards.reused_holdouts(results, measurer.labelled_ids)
         decide(results)
         results.findings += ChosenThresholds(results).findings()
         add_dataset_findings(results)

@@ -596,9 +596,9 @@ class Config(Settings):
         return self.datasets[dataset].role or ("train" if dataset.lower() in _TRAINING_NAMES else "evaluation")
 
     @property
-    def has_training_set(self) -> bool:
-        """Whether some datasets were trained on, and others not."""
-        return 0 < len(self.datasets_with_role("train")) < len(self.datasets)
+    def needs_separate_cases(self) -> bool:
+        """Whether the roles say that some datasets share no cases."""
+        return len(self.datasets) > 1 and bool(self.datasets_with_role("train") + self.datasets_with_role("holdout"))
 
     def datasets_with_role(self, role: Role) -> list[str]:
         return [name for name in self.datasets if self.role_of(name) == role]

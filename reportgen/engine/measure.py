@@ -49,7 +49,7 @@ class Measurer:
         self._numbers = 0
         self._orders = OrderCheck(loaded)
         self.sketches: list[Sketch] = []
-        self.labelled_ids: Accumulators[str, IdSample] = Accumulators()  # by dataset, if there is a training set
+        self.labelled_ids: Accumulators[str, IdSample] = Accumulators()  # by dataset, if some must share no cases
 
     def measure(self, dataset: str) -> tuple[DatasetStats, Sampling]:
         """The sums of a dataset, and the sampling that makes estimates of them."""
@@ -119,7 +119,7 @@ class Measurer:
 
         if config.period:
             yield Step(whole, HashScores(), keep_sketches)
-        if config.has_training_set and config.datasets[dataset].labelled:
+        if config.needs_separate_cases and config.datasets[dataset].labelled:
             yield Step(whole, SampleLabels(), partial(self.labelled_ids.absorb, dataset))
 
     def _dataset_plans(self, plan: Plan, dataset: str) -> tuple[DatasetPlan, list[DatasetPlan]]:

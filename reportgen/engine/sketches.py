@@ -90,7 +90,7 @@ class HashScores:
 
 
 class SampleLabels:
-    """A job of the first pass, in a run that has a training set: the ids, each with a hash of its label."""
+    """A job of the first pass, in a run with a training set or a holdout: the ids, each with a hash of its label."""
 
     def start(self) -> IdSample:
         return IdSample()

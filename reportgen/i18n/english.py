@@ -493,6 +493,7 @@ _RANKING: Sentences = {
     ),
     "chosen_on_earlier_rows": "the earlier run chose the threshold on its own rows, so the interval is too narrow",
     "same_rows": "has the same rows",
+    "same_ids": "has {share:percent} of these cases, with the same id and label",
     "same_source": "reads the same data without a column in `where` that keeps the two apart",
     "covers_fewer_classes": "the average leaves out {classes:quoted}, which that of another model covers",
     "datasets_disagree": (

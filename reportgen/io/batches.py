@@ -108,7 +108,7 @@ class BatchReader:
             label = required.tags[None].flags
         else:  # without labels, all cases stand in the first class
             label = classes[layout.label] if layout.settings.labelled else np.zeros(len(chunk), np.int8)
-        compares_ids = layout.case_id and (self.config.period or self.config.has_training_set)
+        compares_ids = layout.case_id and (self.config.period or self.config.needs_separate_cases)
         if layout.inferred_cluster:
             values = (label, *scores.values(), *predictions.values())
             clusters = inferred_keys(chunk, layout.inferred_cluster, first_row, values)

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.analysis.operating_points import look_like_same_rows
+from reportgen.analysis.operating_points import ChosenThresholds, look_like_same_rows
 from reportgen.config.periods import Period
 from reportgen.config.schema import Config
+from reportgen.config.scope import deciding_dataset
 from reportgen.i18n.message import Message
 from reportgen.io.ids import IdSample
 from reportgen.monitoring.changes import RunComparison, cases_in
@@ -73,6 +74,22 @@ def train_overlaps(results: Evaluation, samples: Mapping[str, IdSample]) -> Iter
                 yield Finding(code="train_overlap", dataset=name, message=message)
 
 
+def reused_holdouts(results: Evaluation, samples: Mapping[str, IdSample]) -> Iterator[Finding]:
+    """The holdouts that share cases with the data on which the choice was made."""
+    config = results.config
+    for holdout in config.datasets_with_role("holdout"):
+        for other in config.datasets_with_role("selection") or [deciding_dataset(config)]:
+            if other == holdout:
+                continue
+            sharing = ChosenThresholds(results).sharing(holdout, other)
+            if not sharing and _have_ids(config, samples, holdout, other):
+                share = _share_also_in(samples[holdout], samples[other])
+                sharing = Message("same_ids", share=share) if share else None
+            if sharing:
+                message = Message("holdout_reused", other=other, sharing=sharing)
+                yield Finding(code=message.code, dataset=holdout, message=message)
+
+
 def perfect_beside_baseline(results: Evaluation) -> Iterator[Finding]:
     """The models that are all but perfect where the baseline is far from it."""
     baseline = results.config.baseline_model
@@ -95,23 +112,27 @@ def against_history(results: Evaluation, past: Past, comparisons: Sequence[RunCo
 
 def _overlap(results: Evaluation, samples: Mapping[str, IdSample], name: str, train: str) -> Message | None:
     """How a dataset shares cases with a training set. Without ids, only a whole copy shows."""
-    if all(one in samples and results.config.dataset(one).id for one in (name, train)):
-        share = _share_trained_on(samples[name], samples[train])
+    if _have_ids(results.config, samples, name, train):
+        share = _share_also_in(samples[name], samples[train])
         return Message("train_overlap", share=share, train=train) if share else None
     return Message("train_copied", train=train) if look_like_same_rows(results, name, train) else None
 
 
-def _share_trained_on(sample: IdSample, train: IdSample) -> float:
-    """The share of a dataset's ids that the training set has with the same label. 0 if ids only happen to be equal."""
-    ceiling = min(sample.settled_ceiling(), train.settled_ceiling())
-    (ids, labels), (train_ids, train_labels) = sample.one_for_each(ceiling), train.one_for_each(ceiling)
-    _, here, there = np.intersect1d(ids, train_ids, assume_unique=True, return_indices=True)
+def _have_ids(config: Config, samples: Mapping[str, IdSample], *datasets: str) -> bool:
+    return all(name in samples and config.dataset(name).id for name in datasets)
+
+
+def _share_also_in(sample: IdSample, other: IdSample) -> float:
+    """The share of a dataset's ids that another has with the same label. 0 if ids only happen to be equal."""
+    ceiling = min(sample.settled_ceiling(), other.settled_ceiling())
+    (ids, labels), (other_ids, other_labels) = sample.one_for_each(ceiling), other.one_for_each(ceiling)
+    _, here, there = np.intersect1d(ids, other_ids, assume_unique=True, return_indices=True)
     if not len(here):
         return 0
-    differing = int(np.count_nonzero(labels[here] != train_labels[there]))
-    by_chance = _differing_by_chance(labels[here], train_labels[there])
+    differing = int(np.count_nonzero(labels[here] != other_labels[there]))
+    by_chance = _differing_by_chance(labels[here], other_labels[there])
     # Row numbers that start again share most of the smaller set. Then only enough equal labels tell them from ids.
-    may_be_row_numbers = 2 * len(here) > min(len(ids), len(train_ids))
+    may_be_row_numbers = 2 * len(here) > min(len(ids), len(other_ids))
     if differing > _OTHER_LABELS * by_chance or (may_be_row_numbers and by_chance < _FEWEST_BY_CHANCE):
         return 0
     return (len(here) - differing) / len(ids)

@@ -150,6 +150,15 @@ def test_a_holdout_of_the_same_rows_is_a_warning(project):
     assert found.finding("holdout_reused", dataset="final").values["other"] == "cv"
 
 
+@pytest.mark.parametrize("shared", [0, 60])
+def test_a_holdout_that_shares_some_ids_is_a_warning(project, shared):
+    rows = linear_wins(rows=900).assign(case=range(900))
+    cv, final = rows[: 600 + shared], rows[600:]
+    found = project.evaluate(**datasets(project, cv=(cv, "selection"), final=(final, "holdout")), id="case")
+    assert ("holdout_reused" in found.codes()) == bool(shared)
+    assert not shared or "20.0%" in found.one("findings", code="holdout_reused")["message"]
+
+
 def test_one_summary_has_the_model_its_threshold_and_the_holdout(project):
     final = linear_wins(seed=5, rows=300)
     settings = datasets(project, cv=(linear_wins(), "selection"), final=(final, "holdout"))
