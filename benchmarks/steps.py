@@ -11,9 +11,9 @@ import reportgen
 from benchmarks import data, timing
 from reportgen.config.loading import load
 from reportgen.engine.backends import read_all
-from reportgen.engine.inputs import open_tables
 from reportgen.io.batches import BatchReader
 from reportgen.io.labels import ClassCoder
+from reportgen.io.opening import open_tables
 from reportgen.io.store import Store
 from reportgen.metrics import ranking
 from reportgen.stats.batch import Weights

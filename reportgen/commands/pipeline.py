@@ -22,14 +22,14 @@ from reportgen.config.fields import ReportNames
 from reportgen.config.loading import ConfigSource, Loaded, with_report_settings
 from reportgen.config.yaml import Document
 from reportgen.engine.backends import Progress
-from reportgen.engine.inputs import Inputs, open_inputs, open_tables
+from reportgen.engine.inputs import Inputs, open_inputs
 from reportgen.engine.measure import Measurer
 from reportgen.engine.plan import Plan
 from reportgen.engine.thresholds import Chooser
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import listing, quote
 from reportgen.io.listing import SkipReason
-from reportgen.io.long_format import with_models_found
+from reportgen.io.opening import open_tables, with_models_found
 from reportgen.io.store import Kept, Origin, Store
 from reportgen.monitoring import checks, guards, history, trends
 from reportgen.monitoring.changes import ReferenceComparison

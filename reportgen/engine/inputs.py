@@ -15,12 +15,10 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, natural_order, normalize, quote, quoted
 from reportgen.io.batches import BatchReader
 from reportgen.io.chunk import Chunk
-from reportgen.io.class_map import class_map_origins, scored_classes
+from reportgen.io.class_map import scored_classes
 from reportgen.io.columns import categories, spelling_counts
-from reportgen.io.joins import open_table
 from reportgen.io.labels import ClassCoder, abstaining_values, count_answers, natural_classes, too_many_classes
-from reportgen.io.late_labels import read_labels
-from reportgen.io.long_format import open_long_table
+from reportgen.io.opening import open_tables
 from reportgen.io.read_stats import ReadStats
 from reportgen.io.source import Source, refuse_empty, run_with_inference
 from reportgen.io.spellings import usual_spellings
@@ -64,26 +62,8 @@ def open_inputs(loaded: Loaded, store: Store, progress: Progress | None) -> Inpu
     store.start_hashing()
     readers = {name: BatchReader(table, config, _coder(table, classes, passes)) for name, (table, _) in opened.items()}
     max_cuts = config.engine.max_cuts or (None if engine.name == "memory" else limits.STREAMED_CUTS)
-    origins = {}
-    for name, (table, own) in opened.items():
-        origins[name] = own + class_map_origins(config, store)
-        if table.layout.has_late_labels:
-            origins[name] += read_labels(name, store, table.layout, config.engine.batch_rows).origins
+    origins = {name: own for name, (_, own) in opened.items()}
     return Inputs(plan, passes, max_cuts, readers, origins)
-
-
-def open_tables(
-    loaded: Loaded, store: Store, classes: list[str] | None, *, with_vectors: bool = False
-) -> dict[str, tuple[Source, list[Origin]]]:
-    """Opens each dataset. While the classes are still `auto`, it leaves out the score columns named after them."""
-    undecided = classes == ["auto"]
-    open_one = open_long_table if loaded.config.models_from else open_table
-    return {
-        name: open_one(
-            loaded, name, store, None if undecided else classes, labels_only=undecided, with_vectors=with_vectors
-        )
-        for name in loaded.config.datasets
-    }
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,10 @@ from reportgen.io import dates
 from reportgen.io.chunk import BadRows, Chunk, Column, Part, cell_text
 from reportgen.io.columns import Categories, Coded, as_mask, blanks, categories, spelling_counts
 from reportgen.io.folds import count_by_fold, fold_grouping, with_folds
-from reportgen.io.ids import read_clusters, row_ids
+from reportgen.io.ids import read_ids, row_ids
 from reportgen.io.inferred_clusters import count_ids, inferred_keys
 from reportgen.io.labels import ClassCoder, count_answers, too_many_classes
-from reportgen.io.layout import Layout, SlicedColumn, presence_column
+from reportgen.io.layout import Layout, SlicedColumn, no_row_column
 from reportgen.io.numbers import numbers
 from reportgen.io.read_stats import ReadStats
 from reportgen.io.scores import ScoreReader, score_readers
@@ -219,7 +219,7 @@ class _RequiredCells:
         self.costs = {name: self._costs(column) for name, column in layout.costs.items()}
         self.classes = {column: categories(chunk, column) for column in layout.class_columns}
         self.folds = {column: categories(chunk, column) for column in layout.folds}
-        self.clusters = read_clusters(chunk, layout.cluster) if layout.cluster else None
+        self.clusters = read_ids(chunk, [layout.cluster]) if layout.cluster else None
         self.tags = {
             model: read_tags(chunk, where, layout.classes or (), layout.class_map)
             for model, where in layout.tags.items()
@@ -262,13 +262,13 @@ class _RequiredCells:
 
     def _gaps(self) -> Iterator[tuple[str, Mask]]:
         """Each column that may lack values, with the rows that do."""
+        model_of = {column: model for model, column in self._layout.predictions.items()}
         for column, found in self.classes.items():
-            if column in self._layout.abstain:
+            if column not in self._layout.abstain:
+                yield column, found.blank_rows()
+            elif (no_row := no_row_column(model_of[column])) in self._chunk.columns:
                 # An empty cell is an abstention, but a case that the model was never given is not.
-                if presence_column(column) in self._chunk.columns:
-                    yield column, blanks(self._chunk.columns[presence_column(column)])
-                continue
-            yield column, found.blank_rows()
+                yield column, as_mask(self._chunk.columns[no_row])
         for tags in self.tags.values():
             yield from tags.gaps.items()
         yield from self._score_gaps()
@@ -316,8 +316,8 @@ class _RequiredCells:
     def _without_a_row(self, unused: Mask, read_stats: ReadStats, *, drop: bool) -> Mask:
         """The cases of long format that some model lacks."""
         lost = unused.copy()
-        for model, column in self._layout.lacking.items():
-            lacking = as_mask(self._chunk.columns[column]) & ~lost
+        for model in self._layout.long:
+            lacking = as_mask(self._chunk.columns[no_row_column(model)]) & ~lost
             if not lacking.any():
                 continue
             if not drop:

@@ -19,7 +19,7 @@ from reportgen.i18n.text import Names, normalize, quote, tidy
 from reportgen.io.chunk import Chunk
 from reportgen.io.columns import categories
 from reportgen.io.files import File, damaged
-from reportgen.io.store import Origin, Store
+from reportgen.io.store import Store
 from reportgen.io.vectors import VectorShape
 
 _TRUTH_VALUES = ["false", "true"]
@@ -86,11 +86,6 @@ def _plain(value: str) -> str:
     match = re.fullmatch(r"-?[0-9]{1,18}[.,](?![0-9]{3}$)[0-9]+(e\+[01][0-9])?", value.strip())
     number = Decimal(match[0].replace(",", ".")) if match else None
     return str(int(number)) if number is not None and number == int(number) else value
-
-
-def class_map_origins(config: Config, store: Store) -> list[Origin]:
-    """The file of `class_map`, if it has one, which is an input of every dataset."""
-    return [store.open_file(config.class_map)] if isinstance(config.class_map, str) else []
 
 
 def read_class_map(config: Config, store: Store) -> ClassMap:

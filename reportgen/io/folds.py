@@ -21,7 +21,7 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.text import natural_order, normalize, quote, quoted
 from reportgen.io.chunk import Chunk
 from reportgen.io.columns import Categories, Coded, spelling_counts, split_by
-from reportgen.io.ids import case_hashes
+from reportgen.io.ids import row_ids
 from reportgen.io.layout import Layout
 from reportgen.io.read_stats import ReadStats
 from reportgen.io.source import Source
@@ -185,10 +185,12 @@ def _crossed(slicing: Grouping, folds: Grouping, where: str) -> Grouping:
 
 def count_by_fold(read_stats: ReadStats, chunk: Chunk, layout: Layout, folds: Grouping, clusters: Keys | None) -> None:
     """Counts the ids and clusters of each fold. A case stands once in each repeat, which is no duplicate."""
+    if layout.case_id:
+        ids, absent = row_ids([chunk.columns[column] for column in layout.case_id])
     for key, rows in zip(folds.keys, folds.rows, strict=True):
         name = FoldName.of(key)
         if layout.case_id:
-            hashes = case_hashes([chunk.columns[column].take(rows) for column in layout.case_id])
+            hashes = ids[rows[~absent[rows]]]
             scope = f"{name.repeat} {name.fold}" if layout.id_names_fold else name.repeat or ""
             read_stats.ids.add(hashes ^ np.uint64(zlib.crc32(scope.encode())))
             read_stats.leaks["id"].add(hashes, *name)

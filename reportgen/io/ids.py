@@ -61,33 +61,12 @@ def _any_holds(texts: Column, piece: bytes) -> bool:
     return data is not None and piece in data.to_pybytes()
 
 
-def joined_ids(parts: Sequence[Column]) -> Column:
-    """One text for the tidied ids of several columns. It is null if any of them is."""
-    if len(parts) == 1:
-        return parts[0]
-    escaped = [pc.replace_substring(part, ",", ",,") if _any_holds(part, b",") else part for part in parts]
-    return pc.binary_join_element_wise(*escaped, ", ")
-
-
 def is_fractional(stored: Any) -> bool:
     return bool(pa.types.is_floating(stored) or pa.types.is_decimal(stored))
 
 
 def is_bytes(stored: Any) -> bool:
     return bool(pa.types.is_binary(stored) or pa.types.is_fixed_size_binary(stored))
-
-
-def id_hashes(column: Column) -> Keys:
-    """64 bits for each id that is not empty. There are none for a type that is neither text nor bytes, as a list."""
-    if isinstance(column, pa.ChunkedArray):
-        return np.concatenate([np.empty(0, np.uint64), *map(id_hashes, column.chunks)])
-    if is_bytes(column.type):
-        return text_hashes(column.drop_null().cast(pa.binary()))
-    try:
-        ids = as_ids(column)
-    except pa.ArrowException:
-        return np.empty(0, np.uint64)
-    return text_hashes(ids.drop_null())
 
 
 def text_hashes(ids: Column) -> Keys:
@@ -120,35 +99,19 @@ def mixed(values: Keys) -> Keys:
     return values ^ (values >> np.uint64(31))
 
 
-def as_ids(column: Column) -> Column:
-    """One array of any type, as tidied text."""
-    return tidy_ids(as_text(column), numeric=is_fractional(column.type))
-
-
-def case_hashes(columns: Sequence[Column]) -> Keys:
-    """64 bits for each id that is made of one or more columns, none of them empty."""
-    if len(columns) == 1:
-        return id_hashes(columns[0])
-    parts = []
+def read_ids(chunk: Chunk, columns: Sequence[str]) -> IdCells:
+    """Each row's id or cluster. `NA` is none, or all the rows of unknown patients would be one patient."""
+    cells = []
     for column in columns:
-        whole = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
         try:
-            parts.append(as_ids(whole))
+            cells.append(_id_cells(chunk.columns[column]))
         except pa.ArrowException:
-            return np.empty(0, np.uint64)
-    return text_hashes(joined_ids(parts).drop_null())
-
-
-def read_clusters(chunk: Chunk, column: str) -> IdCells:
-    """Each row's cluster. `NA` is none, or all the rows of unknown patients would be one patient."""
-    try:
-        return _id_cells(chunk.columns[column])
-    except pa.ArrowException:
-        raise unusable(chunk, column) from None
+            raise unusable(chunk, column) from None
+    return combined(cells)
 
 
 def row_ids(columns: Sequence[Column]) -> IdCells:
-    """Each row's id, of one or more columns. A type that is neither text nor bytes gives no row an id."""
+    """Each row's id, where it is optional: a type that is neither text nor bytes gives no row an id."""
     try:
         return combined([_id_cells(column) for column in columns])
     except pa.ArrowException:
@@ -169,7 +132,7 @@ def _id_cells(cells: Column) -> IdCells:
     if is_bytes(cells.type):
         ids, absent = cells.cast(pa.binary()), as_mask(pc.is_null(cells))
     else:
-        ids = as_ids(cells)
+        ids = tidy_ids(as_text(cells), numeric=is_fractional(cells.type))
         absent = _are_missing(ids)
     return IdCells(text_hashes(ids.fill_null("") if ids.null_count else ids), absent)
 

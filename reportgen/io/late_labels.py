@@ -2,68 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from reportgen.errors import NoRows, ReportgenError
-from reportgen.i18n.text import listing, normalize, quote
-from reportgen.io.chunk import Chunk, Column, Places, Request, WrappedPart, filled_chunks
-from reportgen.io.columns import as_mask, as_numpy, categories, encoded, unusable
+from reportgen.i18n.text import Names, listing, quote
+from reportgen.io.chunk import Chunk, Column, Place, Places, Request, WrappedPart, filled_chunks
+from reportgen.io.columns import encoded
 from reportgen.io.headers import AbsentColumns
-from reportgen.io.ids import as_ids, joined_ids, text_hashes
+from reportgen.io.ids import read_ids
+from reportgen.io.joins import differ, one_array
 from reportgen.io.layout import LABEL_ROW, Layout
 from reportgen.io.store import Origin, Store
-from reportgen.stats.arrays import Ints, Keys
-
-_NO_ROW = -1
+from reportgen.stats.arrays import Keys, Mask
 
 
 @dataclass(frozen=True)
 class LabelTable:
-    """The label of each id, in the order of the ids' hashes.
-
-    Arrow's own look-up would build its index again for every chunk of the log.
-    """
+    """The label of each id, by the ids' hashes. Arrow's own look-up would build its index again for every chunk."""
 
     title: str
-    hashes: Keys
-    ids: Column
-    codes: Ints  # of each id's label, among `values`
-    values: Column  # text, with null for an empty cell
-    without_id: int  # rows
-
-    def __len__(self) -> int:
-        return len(self.hashes)
-
-    def rows_of(self, ids: Column) -> Ints:
-        """The row of each id, or `_NO_ROW`."""
-        rows = np.full(len(ids), _NO_ROW, np.int32)
-        if len(self):
-            named, hashes = np.flatnonzero(as_mask(ids.is_valid())), text_hashes(ids.drop_null())
-            nearest = self.hashes.searchsorted(hashes).clip(max=len(self) - 1)
-            likely = np.flatnonzero(self.hashes[nearest] == hashes)
-            found = likely[as_mask(pc.equal(ids.take(named[likely]), self.ids.take(nearest[likely])))]
-            rows[named[found]] = nearest[found]
-        return rows
+    hashes: Keys  # sorted
+    labels: Column  # for each hash, and last the class of a case without a row
+    count: int  # of the ids, and of the rows without one
 
 
-class LabelsRead(NamedTuple):
-    table: LabelTable
-    origins: list[Origin]
-
-
-def read_labels(name: str, store: Store, layout: Layout, batch_rows: int) -> LabelsRead:
-    """The `labels` of the dataset `name`, which are read once. Refuses an id with two different labels."""
-    return store.kept.get(("labels", name), layout.settings.labels, partial(_read, name, store, layout, batch_rows))
-
-
-def _read(name: str, store: Store, layout: Layout, batch_rows: int) -> LabelsRead:
+def read_labels(name: str, store: Store, layout: Layout, batch_rows: int) -> tuple[LabelTable, list[Origin]]:
+    """The `labels` of the dataset `name`. Refuses an id with two different labels."""
     settings, label = layout.settings.labels, str(layout.settings.label)
     assert settings
     id_columns = [settings.columns.get(column, column) for column in layout.settings.id or ()]
@@ -76,45 +45,26 @@ def _read(name: str, store: Store, layout: Layout, batch_rows: int) -> LabelsRea
         raise ReportgenError(f"{error} `labels` takes `columns` of its own.") from None
     except NoRows as error:  # the period may well have cases, so a backfill must not pass over it
         raise ReportgenError(str(error)) from None
-    title = listing([origin.name for origin in origins], 3)
-    return LabelsRead(_as_table(title, list(filled_chunks(parts)), id_columns, column), store.lasting(origins))
-
-
-def _as_table(title: str, chunks: list[Chunk], id_columns: list[str], column: str) -> LabelTable:
-    none = pa.array([], pa.string())
-    ids = pa.concat_arrays([none, *(_ids_of(chunk, id_columns) for chunk in chunks)])
-    cells = (categories(chunk, column) for chunk in chunks)
-    labels = encoded(pa.concat_arrays([none, *(values.take(codes) for codes, values in cells)]))
-    known: dict[str, int] = {}
-    classes = np.array([known.setdefault(normalize(name), len(known)) if name else -1 for name in labels.names()])
-    classes = classes[labels.codes]
+    empty = Chunk(dict.fromkeys(request.columns, pa.array([], pa.string())), Places([]))
+    chunks = [empty, *filled_chunks(parts)]
+    keys, absent = map(np.concatenate, zip(*(read_ids(chunk, id_columns) for chunk in chunks), strict=True))
+    texts = one_array(chunks, column)
+    found = encoded(texts)
     # An empty cell beside a label, as of a dispute that was once open, gives way to it.
-    rows = np.flatnonzero(as_mask(ids.is_valid()))
-    rows = rows[np.argsort(classes[rows] < 0, kind="stable")]
-    firsts = rows[as_numpy(pc.index_in(ids.take(rows), ids.take(rows)), np.int32, _NO_ROW)]
-    if (differs := (classes[rows] >= 0) & (classes[rows] != classes[firsts])).any():
-        row, first, place = int(rows[differs][0]), int(firsts[differs][0]), Places(chunks)
-        here, there = (quote(labels.values[labels.codes[at]].as_py()) for at in (row, first))
+    blank, rows = found.blank_rows(), np.flatnonzero(~absent)
+    rows = rows[np.argsort(blank[rows], kind="stable")]
+    hashes, firsts, of_row = np.unique(keys[rows], return_index=True, return_inverse=True)
+    firsts = rows[firsts]
+    if (bad := differ(found, rows, firsts[of_row], Names([])) & ~blank[rows]).any():
+        row, first, place = int(rows[bad][0]), int(firsts[of_row][bad][0]), Places(chunks)
         raise ReportgenError(
-            f"{place(row, column)}: the id {quote(ids[row].as_py())} has two different labels: {here} here, and"
-            f" {there} at {place(first, column)}\n  Keep one row for each id: the outcome that stands."
+            f"{place(row, column)}: this id has two different labels: {quote(texts[row].as_py())} here, and"
+            f" {quote(texts[first].as_py())} at {place(first, column)}\n"
+            "  Keep one row for each id: the outcome that stands."
         )
-    rows = rows[rows == firsts]
-    hashes = text_hashes(ids.take(rows))
-    order = np.argsort(hashes)
-    rows = rows[order]
-    return LabelTable(title, hashes[order], ids.take(rows), labels.codes[rows], labels.values, ids.null_count)
-
-
-def _ids_of(chunk: Chunk, columns: Sequence[str]) -> Column:
-    parts = []
-    for name in columns:
-        stored = chunk.columns[name]
-        try:
-            parts.append(as_ids(stored.combine_chunks() if isinstance(stored, pa.ChunkedArray) else stored))
-        except pa.ArrowException:
-            raise unusable(chunk, name) from None
-    return joined_ids(parts)
+    labels = pa.concat_arrays([texts.take(firsts), pa.array([settings.absent], pa.string())]).dictionary_encode()
+    title = listing([origin.name for origin in origins], 3)
+    return LabelTable(title, hashes, labels, len(hashes) + int(absent.sum())), store.lasting(origins)
 
 
 @dataclass(frozen=True)
@@ -124,25 +74,21 @@ class LabelledPart(WrappedPart):
     table: LabelTable
     id: tuple[str, ...]
     label: str
-    absent: str | None
 
     def chunks(self) -> Iterator[Chunk]:
+        hashes = self.table.hashes
         for chunk in filled_chunks([self.part]):
-            yield self._labelled(chunk)
+            keys, without_id = read_ids(chunk, self.id)
+            rows = hashes.searchsorted(keys)
+            matched = ~without_id & (rows < len(hashes))
+            matched[matched.copy()] = hashes[rows[matched]] == keys[matched]
+            # Without an id, nothing says that the case has no row.
+            labels = self.table.labels.take(pa.array(np.where(matched, rows, len(hashes)), mask=without_id))
+            added = {self.label: labels, LABEL_ROW: pa.array(rows.astype(np.int32), mask=~matched)}
+            yield replace(chunk, columns=chunk.columns | added, place=partial(self._place, chunk.place, matched))
 
-    def _labelled(self, chunk: Chunk) -> Chunk:
-        ids = _ids_of(chunk, self.id)
-        rows = self.table.rows_of(ids)
-        values = pa.concat_arrays([self.table.values, pa.array([self.absent], pa.string())])
-        codes = np.full(len(rows), len(values) - 1, np.int32)
-        codes[rows != _NO_ROW] = self.table.codes[rows[rows != _NO_ROW]]
-        # Without an id, nothing says that the case has no row.
-        labels = values.dictionary_encode().take(pa.array(codes, mask=as_mask(ids.is_null())))
-        added = {self.label: labels, LABEL_ROW: pa.array(rows, mask=rows == _NO_ROW)}
-        return replace(chunk, columns=chunk.columns | added, place=partial(self._place, chunk, rows))
-
-    def _place(self, chunk: Chunk, rows: Ints, row: int, column: str) -> str:
+    def _place(self, in_log: Place, matched: Mask, row: int, column: str) -> str:
         if column != self.label:
-            return chunk.place(row, column)
-        in_log = chunk.place(row, self.id[0])
-        return in_log if rows[row] == _NO_ROW else f"{self.table.title}, for the case at {in_log}"
+            return in_log(row, column)
+        place = in_log(row, self.id[0])
+        return f"{self.table.title}, for the case at {place}" if matched[row] else place

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from reportgen.config.fields import CLASS
+from reportgen.config.fields import AUTO, CLASS
 from reportgen.config.loading import Loaded
 from reportgen.config.schema import Config, Dataset, ModelFile, Range, SliceColumn, is_date_range
 from reportgen.errors import ReportgenError
@@ -33,13 +33,13 @@ class Layout:
         name: str,
         classes: list[str] | None,
         class_map: ClassMap,
-        *,
-        labels_only: bool = False,
         with_vectors: bool = False,
+        *,
         stacked: bool = False,
     ) -> None:
-        """`with_vectors` adds the columns of vectors to `labels_only`."""
-        config = loaded.config
+        """While the `classes` are `auto`, no scores are read, but `with_vectors` those that stand in one column."""
+        config, labels_only = loaded.config, classes == AUTO
+        self.classes = classes = None if labels_only else classes
         self.class_map = class_map
         self.settings = settings = config.dataset(name)
         self.columns: dict[str, Kind] = {}  # all that is read from the dataset's own files
@@ -52,13 +52,11 @@ class Layout:
         self.probabilities: set[str] = set()  # the columns of scores that lie between 0 and 1
         # In a multilabel task, in place of `label` and `predictions`: by model, and under None the true tags.
         self.tags: dict[str | None, TagColumns] = {}
-        self.classes = classes
         self._config_names: list[str] = []  # of the columns in use
         self.stacked = stacked
         self._is_paired = bool(config.models_from) and not stacked
-        # By model of long format: the name that each of its columns goes by, and the column that marks cases it lacks.
+        # By model of long format: the name that each of its columns goes by.
         self.long: dict[str, dict[str, str]] = {model: {} for model in config.long_models(name) if self._is_paired}
-        self.lacking = {model: f"(no row of model {model})" for model in self.long}
         named_in = config.models_from.column if config.models_from else []
         self.model_columns = [self._read_to_select(column, "category") for column in named_in]
 
@@ -78,7 +76,8 @@ class Layout:
         self.costs = {column: self._read(column, "number") for column in costs}
         self.cluster = self._read(settings.cluster, "text") if settings.cluster else None
         self.inferred_cluster: list[str] = []  # columns of the id, once the first pass has shown that rows share them
-        self.folds = [self._read(column, "category") for column in settings.folds.columns] if settings.folds else []
+        folds = settings.folds.columns if settings.folds else []
+        self.folds = [self._read(column, "category") for column in folds]
         for model in settings.models or ():
             if stacked and name in config.models[model].files:
                 continue  # joined once the cases are paired
@@ -90,14 +89,11 @@ class Layout:
         else:
             self._add_abstentions(loaded)
         self.id: list[str] = []
-        if (
-            self.joins_on_id
-            or self.has_late_labels
-            or (config.worst_errors and settings.labelled)
-            or config.models_from
-        ):
+        lists_errors = config.worst_errors if settings.labelled else None
+        if self.joins_on_id or self.has_late_labels or lists_errors or config.models_from:
             self.read_id()
-        self.details = {column: self._read(column, "text") for column in self._shown_with_errors(config)}
+        shown = [*(settings.id or ()), *folds, *lists_errors.columns] if lists_errors else []
+        self.details = {column: self._read(column, "text") for column in shown}
         self.slicings = [self._slicing(specs) for specs in config.slices]
         self.searched: SearchedColumns | None = None
         self.only_searched: set[str] = set()  # the columns that nothing else reads
@@ -311,12 +307,6 @@ class Layout:
         if spec.scale == "probability":
             self.probabilities.update(self.scores.get(model, ()))
 
-    def _shown_with_errors(self, config: Config) -> list[str]:
-        if not (config.worst_errors and self.settings.labelled):
-            return []
-        folds = self.settings.folds.columns if self.settings.folds else []
-        return [*(self.settings.id or ()), *folds, *config.worst_errors.columns]
-
     def _slicing(self, specs: list[SliceColumn]) -> list[SlicedColumn]:
         return [SlicedColumn(spec, self._read(spec.column, "number" if spec.bins else "category")) for spec in specs]
 
@@ -459,6 +449,6 @@ class NamedColumns(NamedTuple):
     names: Names
 
 
-def presence_column(column: str) -> str:
-    """The name of the companion of a joined column, which is null where no row was there to join."""
-    return f"{column} (row)"
+def no_row_column(model: str) -> str:
+    """The name of the column that marks the cases for which a joined file or long format has no row of the model."""
+    return f"(no row of model {model})"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -251,7 +251,7 @@ def _usual_keys(keys: Categories, length: int) -> tuple[str, ...]:
     return tuple(sorted(name for code in commonest if counts[code] and (name := names[code])))
 
 
-def in_one_type(chunks: list[Chunk], name: str) -> Column:
+def in_one_type(chunks: Sequence[Chunk], name: str) -> Column:
     """The cells of all chunks as one column, although the chunks may store them in several forms."""
     if len({chunk.columns[name].type for chunk in chunks}) == 1 and not is_text_column(chunks[0].columns[name]):
         return pa.chunked_array([single_array(chunk.columns[name]) for chunk in chunks])

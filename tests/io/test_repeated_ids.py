@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import CLEAN, CLEAN_NUMBERS, evaluate, sample
 
 from reportgen import limits
-from reportgen.io.ids import IdCounter, id_hashes
+from reportgen.io.ids import IdCounter, row_ids
 
 
 def extent(found):
@@ -43,7 +43,8 @@ def test_ids_of_any_type(make):
 
 @given(st.lists(st.text("ab\0é", max_size=30), min_size=2), st.integers(0, 1))
 def test_hashes_are_equal_just_where_the_ids_are(ids, start):
-    hashes = id_hashes(pa.array(ids, pa.string())[start:]).tolist()
+    keys, absent = row_ids([pa.array(ids, pa.string())[start:]])
+    hashes = keys[~absent].tolist()
     given = [text for text in ids[start:] if text]
     assert [hashes.index(value) for value in hashes] == [given.index(text) for text in given]
 
@@ -52,7 +53,7 @@ def counted(ids, pieces):
     halves = [IdCounter(), IdCounter()]
     for number, piece in enumerate(np.array_split(ids, pieces)):
         of_batch = IdCounter()
-        of_batch.add(id_hashes(pa.array(piece)))
+        of_batch.add(row_ids([pa.array(piece)]).keys)
         halves[number % 2].merge(of_batch)
     halves[0].merge(halves[1])
     return halves[0]

@@ -7,7 +7,7 @@ import pytest
 import xlsxwriter
 from support import CLEAN_NUMBERS
 
-from reportgen.io import joins
+from reportgen.io import opening
 
 ROWS = [["y", "s"], [1, 0.9], [1, 0.6], [1, 0.2], [0, 0.4], [0, 0.1]]
 
@@ -217,9 +217,11 @@ def test_init_names_the_formulas(project):
 
 def test_a_report_that_dropped_such_rows_still_verifies(project, monkeypatch):
     with_two_formulas(project)
-    request_for = joins.request_for
+    request = opening._Opener._request
     with monkeypatch.context() as earlier:
-        earlier.setattr(joins, "request_for", lambda *given: replace(request_for(*given), refuses_uncalculated=False))
+        earlier.setattr(
+            opening._Opener, "_request", lambda *given: replace(request(*given), refuses_uncalculated=False)
+        )
         project.configure(name="data.xlsx", missing="drop")
         assert project.run().status == 0
     assert project.results().numbers() == CLEAN_NUMBERS

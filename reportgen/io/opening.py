@@ -1,0 +1,198 @@
+"""Opening a dataset as a `Source` of cases: its own rows, with late labels, paired if long, and the models' files."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+from reportgen import limits
+from reportgen.config.fields import AUTO
+from reportgen.config.loading import Loaded
+from reportgen.errors import ReportgenError
+from reportgen.i18n.text import listing, natural_order, quote, quoted
+from reportgen.io import long_format
+from reportgen.io.chunk import Chunk, MemoryPart, Part, Request, filled_chunks
+from reportgen.io.class_map import read_class_map
+from reportgen.io.dates import DatedPart, infer_date_format
+from reportgen.io.headers import AbsentColumns
+from reportgen.io.joins import Joiner
+from reportgen.io.labels import infer_class_map_columns
+from reportgen.io.late_labels import LabelledPart, LabelTable, read_labels
+from reportgen.io.layout import JoinedFile, Layout
+from reportgen.io.numbers import infer_separators, is_text_column, possible_separators
+from reportgen.io.search_columns import other_columns
+from reportgen.io.source import Source
+from reportgen.io.store import Opened, Origin, Store
+
+OpenSource = tuple[Source, list[Origin]]
+
+
+def with_models_found(loaded: Loaded, store: Store) -> Loaded:
+    """The config with every model of `models_from` in `models`, so that later steps need not know of it."""
+    if loaded.config.models_from is None:
+        return loaded
+    spellings = {}
+    for name in loaded.config.datasets:
+        layout = Layout(loaded, name, loaded.config.task_classes, read_class_map(loaded.config, store), stacked=True)
+        opener = _Opener(loaded, name, store)
+        source, origins = opener.rows(layout)
+        opener.refuse_past_memory(origins)
+        spellings[name] = long_format.count_models(source)
+    return long_format.with_models(loaded, spellings)
+
+
+def open_tables(
+    loaded: Loaded, store: Store, classes: list[str] | None, *, with_vectors: bool = False
+) -> dict[str, OpenSource]:
+    """Opens each dataset. While `classes` are `auto`, no scores are read, unless they are asked for `with_vectors`."""
+    return {name: _Opener(loaded, name, store).cases(classes, with_vectors) for name in loaded.config.datasets}
+
+
+@dataclass(frozen=True)
+class _Opener:
+    loaded: Loaded
+    name: str  # of the dataset
+    store: Store
+
+    def cases(self, classes: list[str] | None, with_vectors: bool) -> OpenSource:
+        loaded, config = self.loaded, self.loaded.config
+        new_layout = partial(Layout, loaded, self.name, classes, read_class_map(config, self.store), with_vectors)
+        layout = new_layout(stacked=bool(config.models_from))
+        if config.searches_all_columns and layout.settings.labelled and classes != AUTO:
+            layout.read_searched(other_columns(loaded, self.name, self.store, layout, self._request(layout)))
+        opened = None
+        if layout.settings.id and not layout.id and classes != AUTO:  # the id only shows repeats, and may be absent
+            with_id = copy.deepcopy(layout)
+            with_id.read_id()
+            with suppress(ReportgenError):  # if its absence is not the cause, the fault comes up again below
+                opened = self.rows(with_id)
+        source, origins = opened or self.rows(layout)
+        infer_class_map_columns(loaded, source)
+        if layout.stacked:
+            rows, paired = source, new_layout()
+            if layout.searched and not paired.searched:
+                paired.read_searched(layout.searched)
+            source = long_format.paired_cases(loaded, rows, paired, self._request(paired).rows)
+            before_where = list(rows.unfiltered_chunks()) if paired.joined and paired.leaves_rows_out else []
+            self._join_files(source, origins, self._request(paired), before_where)
+            infer_class_map_columns(loaded, source)
+        if isinstance(config.class_map, str):  # its file is an input of every dataset
+            origins.append(self.store.open_file(config.class_map))
+        if layout.has_late_labels:
+            origins += self._labels(layout)[1]
+        return source, origins
+
+    def rows(self, layout: Layout, *, as_written: bool = False) -> OpenSource:
+        """The dataset's own files, query or frame, with its late labels and the files that `layout` joins."""
+        request, settings = replace(self._request(layout), as_written=as_written), layout.settings
+        slot, unlabelled = (self.name, tuple(request.columns), as_written), settings.model_copy(update={"labels": None})
+        parts, origins = self.store.hold(("dated", *slot), (unlabelled, request), lambda: self._dated(layout, request))
+        source = Source(self.name, listing([origin.name for origin in origins], 3), layout, parts)
+        source.reopen_as_written = lambda: self.rows(layout, as_written=True)[0].parts
+        if layout.has_late_labels:
+            table, _ = self._labels(layout)
+            ids = tuple(settings.columns.get(column, column) for column in settings.id or ())
+            labelled = Opened([LabelledPart(part, table, ids, layout.label) for part in parts], origins)
+            source.parts = self.store.hold(("labelled", *slot), (settings, request), lambda: labelled).parts
+            source.label_count = table.count
+        for column, span in layout.ranges.items():
+            if column not in layout.number_ranges:
+                date_format = span.date_format or infer_date_format(source.unfiltered_chunks(), column, "day")
+                source.date_formats[column] = date_format
+        self._join_files(source, origins, request)
+        return source, origins
+
+    def refuse_past_memory(self, origins: list[Origin]) -> None:
+        engine = self.loaded.config.engine.name
+        if engine != "memory" and sum(origin.size_in_memory for origin in origins) > limits.IN_MEMORY_BYTES:
+            raise ReportgenError(
+                f"{self.loaded.document.place('datasets', self.name)}: the join of {quote(self.name)} is larger than"
+                f" the limit of {limits.IN_MEMORY_BYTES >> 20} MiB for the {engine} engine\n"
+                "  Joins, and the pairing of long format, are made in memory. Set `engine: memory` if it fits, or save"
+                " one row for each case beforehand."
+            )
+
+    def _request(self, layout: Layout) -> Request:
+        config = self.loaded.config
+        declared = tuple(layout.classes or [str(layout.settings.positive), *(layout.settings.negative or ())])
+        return Request(
+            layout.stored_columns,
+            config.engine.batch_rows,
+            declared,
+            only_tag_lists=layout.only_tag_lists,
+            ids=tuple(layout.id),
+            vector_cells=len(layout.vectors) * len(declared),
+            has_groups=bool(layout.slicings or layout.cluster),
+            refuses_uncalculated=not self.loaded.is_stored,  # earlier releases took them for missing values
+            optional=frozenset(layout.only_searched if config.searches_all_columns else ()),
+        )
+
+    def _labels(self, layout: Layout) -> tuple[LabelTable, list[Origin]]:
+        """The dataset's late labels, which are read once."""
+        read = partial(read_labels, self.name, self.store, layout, self.loaded.config.engine.batch_rows)
+        return self.store.kept.get(("labels", self.name), layout.settings.labels, read)
+
+    def _dated(self, layout: Layout, request: Request) -> Opened:
+        parts, origins = self.store.open_dataset(self.name, layout.settings, request)
+        history, column = self.loaded.config.history, layout.date_column
+        if history and history.every and column:
+            date_format = history.date_format or infer_date_format(filled_chunks(parts), column, history.every)
+            parts = [DatedPart(part, column, date_format, history.timezone) for part in parts]
+        return Opened(parts, origins)
+
+    def _join_files(
+        self, source: Source, origins: list[Origin], request: Request, before_where: Sequence[Chunk] = ()
+    ) -> None:
+        """Adds the columns of the models' own files to the source, and those files to `origins`."""
+        own_origins, layout, readers = list(origins), source.layout, {}
+        for model, file in layout.joined.items():
+            if file.columns:
+                opened, own_request = self._open_model_file(file, request)
+                if not file.id:
+                    _refuse_ambiguous_order(own_origins)
+                    _refuse_ambiguous_order(opened.origins)
+                readers[model] = partial(self._read_model_file, file, opened.parts, own_request, layout)
+                origins += opened.origins
+        if not readers:
+            return
+        self.refuse_past_memory(origins)
+        if chunks := list(source.unfiltered_chunks()):
+            joiner = Joiner(source, chunks, before_where, drop=self.loaded.config.missing == "drop")
+            for model, read in readers.items():
+                joiner.join(model, read())
+            source.parts = [MemoryPart(joiner.chunks)]
+
+    def _open_model_file(self, file: JoinedFile, request: Request) -> tuple[Opened, Request]:
+        """Opens a model's file, with its column of folds if it has one."""
+        request = replace(request, columns=file.columns | dict.fromkeys(file.id, "text"), ids=tuple(file.id))
+        if file.fold and file.fold not in request.columns:
+            with_fold = replace(request, columns=request.columns | {file.fold: "category"})
+            with suppress(AbsentColumns):
+                return self.store.open_files(file.settings, with_fold), with_fold
+        return self.store.open_files(file.settings, request), request
+
+    def _read_model_file(self, file: JoinedFile, parts: list[Part], request: Request, layout: Layout) -> list[Chunk]:
+        """The chunks of a model's file, read again as text if their decimal separators have to be inferred."""
+        chunks = list(filled_chunks(parts))
+        scores = [column for column in file.keys if file.columns[column] == "number"]
+        if layout.probabilities.issuperset(file.keys[column] for column in scores):
+            return chunks
+        has_text = any(is_text_column(chunk.columns[column]) for chunk in chunks for column in scores)
+        if not has_text and len({one for chunk in chunks for one in possible_separators(chunk, scores)}) <= 1:
+            return chunks
+        chunks = list(filled_chunks(self.store.open_files(file.settings, replace(request, as_written=True)).parts))
+        separators = infer_separators(chunks, scores)
+        return [replace(chunk, separators=separators) for chunk in chunks]
+
+
+def _refuse_ambiguous_order(origins: list[Origin]) -> None:
+    """Refuses numbered parts that sort otherwise than they count, as part-10 does before part-2."""
+    names = [origin.name for origin in origins if origin.file]
+    if names != sorted(names, key=natural_order):
+        raise ReportgenError(
+            f"{names[0]}: `join: position` cannot tell the order of the parts {quoted(names)}\n"
+            "  Pad their numbers with zeros, so that they sort as they count, or join on `id`."
+        )
