@@ -6,6 +6,7 @@ from importlib.metadata import version
 from benchmarks import (
     alarms,
     backfill,
+    blame,
     calibration,
     changes,
     clusters,
@@ -47,6 +48,7 @@ BENCHMARKS = {
     "ranking": ranking.best_of_eight,
     "search": search.rates,
     "search-speed": search.speed,
+    "blame": blame.weak_slices,
     "alarms": alarms.false_alarms,
     "guards": guards.false_alarms,
     "gates": gates.block_rates,

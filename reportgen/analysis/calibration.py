@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reportgen.config.fields import ARGMAX
 from reportgen.engine.sampling import ModelEstimates
 from reportgen.engine.statistics import DatasetStats
 from reportgen.i18n.message import Message
 from reportgen.metrics.calibration import LOGIT_SUMS, OBSERVED_EXPECTED, SLOPE, has_equal_weights
 from reportgen.metrics.metric import Key
+from reportgen.metrics.probability import ECE
 from reportgen.results.records import Band, Evaluation, Finding, SmoothCurve
 from reportgen.stats.arrays import Floats
 from reportgen.stats.batch import SliceId
@@ -170,6 +172,23 @@ def follows_the_scores(dataset_stats: DatasetStats, slicing: int) -> bool:
             if within_bands < _squared_deviations(dataset_stats, None, model.name) / 2:
                 return True
     return False
+
+
+def p_of_miscalibration(estimates: ModelEstimates) -> float | None:
+    """The adjusted p-value of the largest error in a model's probabilities on one slice. None without any."""
+    sums = estimates.sums.by_metric
+    if estimates.plan.task.positive is None:
+        accuracy = estimates.at.get(ARGMAX, {}).get(Key("accuracy"))
+        trials = estimates.sampling.trials(accuracy) if accuracy else None
+        if ECE.name not in sums or not (accuracy and trials):
+            return None
+        promised = float(sums[ECE.name].predicted.total.sum() / estimates.labels.weight.sum())
+        test = RateTest(accuracy.value, min(promised, 1.0), trials, accuracy.df)
+        return test.likelihood_ratio() if _matters(test) else 1.0
+    if LOGIT_SUMS not in sums or not estimates.dataset_stats.labels[None].cases.all():
+        return None
+    tests = [_level_error(estimates), _slope_error(estimates), *_certainty_errors(estimates)]
+    return min([1.0, *(p_value * len(tests) for p_value, _ in filter(None, tests))])
 
 
 def smooth_curve(estimates: ModelEstimates) -> SmoothCurve | None:

@@ -40,8 +40,8 @@ def analyse(
             continue
         for of_models in by_part:
             calibration.add(of_models)
-        for estimates in models:
-            weak.add(estimates)
+        for estimates, *tags in zip(*by_part, strict=True):
+            weak.add(estimates, tags)
             if not of_tags:
                 results.matrices += matrix_records(estimates)
         if slice_id is None:

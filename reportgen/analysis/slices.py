@@ -1,21 +1,27 @@
-"""The slices on which a model is weak."""
+"""The slices on which a model is weak.
+
+A lower rate or AUC than elsewhere is not enough, since the true risk has those wherever base rates or spreads differ.
+If a model's probabilities hold on the rest, a weak slice is one where they do not. Otherwise it must rank worse.
+"""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.analysis.calibration import follows_the_scores
+from reportgen.analysis.calibration import follows_the_scores, p_of_miscalibration
 from reportgen.analysis.estimates import of_answered_cases
-from reportgen.engine.plan import Plan
+from reportgen.config.fields import PREDICTION
+from reportgen.engine.plan import Plan, Point
 from reportgen.engine.sampling import ModelEstimates
 from reportgen.engine.slice_search import LEAST_CASES, Searched, SearchHit, SearchTarget
-from reportgen.engine.statistics import DatasetStats
 from reportgen.i18n.message import Message
-from reportgen.i18n.text import slice_key
 from reportgen.metrics.metric import Key
+from reportgen.results.lookup import title_in_sentence
 from reportgen.results.records import (
     Evaluation,
     Finding,
@@ -23,111 +29,182 @@ from reportgen.results.records import (
     Slice,
     SliceSearch,
     UnsearchedColumn,
+    WorseSlice,
 )
-from reportgen.stats.intervals import z_score
+from reportgen.stats.arrays import Floats, Totals, total_by
+from reportgen.stats.error_rates import CALIBRATED_ABOVE, Errors, beyond_base_rates, log_p_of_more_errors, over_classes
+from reportgen.stats.intervals import effective_share
 from reportgen.stats.significance import SliceValues, mean_of_the_rest, normal_is_lower, proportion_is_lower
+from reportgen.stats.tally import NEGATIVE, POSITIVE
 
 # Below this many cases of a class, the far tail of AUC's normal approximation cannot be trusted.
 _CASES_FOR_AUC = 20
+_SECOND_TESTS = 0.3  # their share of 1 − level
+_BLIND = 0.25  # of the rest's Gini. With less a model tells next to nothing about a slice, calibrated or not
+_CLASSES_OF_RATES = {"recall": [POSITIVE], "specificity": [NEGATIVE], "subset_accuracy": [NEGATIVE, POSITIVE]}
 
 
-class _TestedMetric(NamedTuple):
-    """What the slices of a slicing are tested on: a rate at an operating point, or AUC."""
+class _Measure(NamedTuple):
+    """A rate at an operating point, or AUC."""
 
     metric: str
     point: str | None = None
 
 
 class _Sample(NamedTuple):
-    slice: Slice
-    cases: int
     value: float
     weight: float
     spread: float  # a proportion's 1 / trials, or AUC's variance
     degrees: float | None
+    errors: Errors | None = None  # behind a rate, by true class
 
 
 class _Shortfall(NamedTuple):
-    sample: _Sample
-    size: float
-    explanation: Message
+    position: int  # of the slice
+    measure: _Measure
+    value: float
+    rest: float
 
 
-_Samples = defaultdict[_TestedMetric, list[_Sample]]
+@dataclass
+class _Slicing:
+    """One model on the slices of one slicing of a dataset. Slices go by their position."""
 
-
-class _ModelSlicing(NamedTuple):
     dataset: str
-    slicing: int
     model: str
+    repeats: int
+    abstains: bool
+    p_of_whole: float | None  # of miscalibration. None without probabilities
+    names: list[Slice] = field(default_factory=list)
+    cases: list[int] = field(default_factory=list)
+    p_values: list[float] = field(default_factory=list)  # of miscalibration
+    samples: dict[_Measure, dict[int, _Sample]] = field(default_factory=lambda: defaultdict(dict))
+
+
+class _Comparison:
+    """One measure on each slice of a slicing, against the other slices."""
+
+    def __init__(self, measure: _Measure, samples: dict[int, _Sample], alpha: float) -> None:
+        self._measure, self._samples, self._alpha = measure, samples, alpha
+        self._positions = np.array(list(samples))
+        spreads = [one.spread / effective_share(2 * alpha, one.degrees) for one in samples.values()]
+        self._own = SliceValues(np.array([one.value for one in samples.values()]), np.array(spreads))
+        self._weight = np.array([one.weight for one in samples.values()])
+        self._rest = mean_of_the_rest(self._own, self._weight)
+        self._is_lower = proportion_is_lower if measure.point else normal_is_lower
+        errors = [one.errors for one in samples.values() if one.errors]
+        self._all_errors = reduce(Errors.plus, errors) if errors else None
+
+    def shortfalls(self) -> Iterator[_Shortfall]:
+        for at in np.flatnonzero(self._is_lower(self._own, self._rest, self._alpha)):
+            value, rest = float(self._own.value[at]), float(self._rest.value[at])
+            yield _Shortfall(int(self._positions[at]), self._measure, value, rest)
+
+    def is_lower_without(self, position: int, left_out: Sequence[int]) -> bool:
+        """Whether a slice is still lower than the rest if some slices are no part of that."""
+        at, weight = self._positions == position, np.where(np.isin(self._positions, left_out), 0, self._weight)
+        if not weight[~at].any():
+            return False
+        rest = mean_of_the_rest(self._own, weight)
+        return self._is_lower(self._own.take(at), rest.take(at), self._alpha).item()
+
+    def is_blind(self, position: int) -> bool:
+        """Whether a slice's AUC is surely next to chance."""
+        at = self._positions == position
+        rest = self._rest.take(at)
+        limit = SliceValues(0.5 + _BLIND * (rest.value - 0.5), _BLIND**2 * rest.spread)
+        return self._measure.point is None and normal_is_lower(self._own.take(at), limit, self._alpha).item()
+
+    def is_beyond_base_rates(self, position: int, repeats: int, alpha: float) -> bool:
+        """Whether a slice's shortfall is more than its other mix of classes would give."""
+        inside = self._samples[position].errors
+        if inside is None or self._all_errors is None:  # AUC does not depend on the mix
+            return True
+        outside = self._all_errors.without(inside)
+        if classes := _CLASSES_OF_RATES.get(self._measure.metric):
+            return any(
+                beyond_base_rates(inside, outside, np.array([klass]), repeats, alpha=alpha, far_alpha=self._alpha)
+                for klass in classes
+            )
+        at_one_mix = over_classes(inside.as_independent(repeats), outside.as_independent(repeats))
+        return log_p_of_more_errors(*at_one_mix, math.log(alpha)).item() <= math.log(alpha)
 
 
 class WeakSlices:
-    """Finds the declared slices on which a model is worse than on the rest, beyond noise.
+    """Finds the declared slices on which a model is weak.
 
     It collects the slices of every dataset, so that one adjustment covers the whole report.
     """
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._samples: dict[_ModelSlicing, _Samples] = {}
+        self._slicings: dict[tuple[str, int, str], _Slicing] = {}  # by dataset, slicing and model
+        self._p_of_wholes: dict[tuple[str, str], float | None] = {}  # by dataset and model
         self._ratings: dict[tuple[str, int], bool] = {}  # by dataset and slicing
 
-    def add(self, estimates: ModelEstimates) -> None:
-        task = self._plan.task
-        if estimates.slice_id is None or self._plan.confidence is None:
+    def add(self, estimates: ModelEstimates, tags: Sequence[ModelEstimates]) -> None:
+        """Takes in a model on a slice, after the model on the whole dataset. `tags` are those of a multilabel task."""
+        dataset_stats, slice_id, model = estimates.dataset_stats, estimates.slice_id, estimates.model.name
+        dataset = dataset_stats.dataset
+        if self._plan.confidence is None or len(dataset_stats.slices) == 1:
             return
-        slicing, _ = estimates.slice_id
-        if self._is_rating(estimates.dataset_stats, slicing):
+        p_values = [p for p in map(p_of_miscalibration, tags or [estimates]) if p is not None]
+        p_value = min(min(p_values) * len(p_values), 1.0) if p_values else None
+        if slice_id is None:
+            self._p_of_wholes[dataset, model] = p_value
             return
-        samples = self._samples.setdefault(
-            _ModelSlicing(estimates.dataset_stats.dataset, slicing, estimates.model.name), defaultdict(list)
+        if (dataset, slice_id[0]) not in self._ratings:
+            self._ratings[dataset, slice_id[0]] = follows_the_scores(dataset_stats, slice_id[0])
+        if self._ratings[dataset, slice_id[0]]:  # any model finds nothing in the safest grade
+            return
+        abstains, p_of_whole = model in self._plan.abstaining, self._p_of_wholes[dataset, model]
+        slicing = self._slicings.setdefault(
+            (dataset, slice_id[0], model), _Slicing(dataset, model, dataset_stats.repeats, abstains, p_of_whole)
         )
-        names, cases = estimates.dataset_stats.slices[estimates.slice_id], estimates.size
-        of_answered = of_answered_cases(estimates)
-        for point in estimates.model.points:
-            for name, weight in task.rates_of_slices(estimates.labels).items():
-                rate = estimates.at[point.name][Key(name)]
-                if trials := estimates.sampling.trials(rate):
-                    answered = estimates.at[point.name][Key("coverage")].value if name in of_answered else 1
-                    samples[_TestedMetric(name, point.name)].append(
-                        _Sample(names, cases, rate.value, weight * answered, 1 / trials, rate.df)
-                    )
-        auc = estimates.overall.get(Key("roc_auc"))
-        if (
-            auc is None
-            or task.positive is None
-            or estimates.dataset_stats.cases(estimates.slice_id).min() < _CASES_FOR_AUC
-        ):
-            return
-        if auc.variance is None:
-            return
-        # Few clusters are as bad as few cases. Few folds are not, since each value rests on many cases.
-        if estimates.dataset_stats.cross_validation or (auc.df or math.inf) >= _CASES_FOR_AUC - 1:
-            sample = _Sample(names, cases, auc.value, estimates.labels.weight[task.positive], auc.variance, auc.df)
-            samples[_TestedMetric("roc_auc")].append(sample)
+        for measure, sample in _samples(estimates, tags):
+            slicing.samples[measure][len(slicing.names)] = sample
+        slicing.names.append(dataset_stats.slices[slice_id])
+        slicing.cases.append(estimates.size)
+        slicing.p_values.append(1.0 if p_value is None else p_value)
 
-    def _is_rating(self, dataset_stats: DatasetStats, slicing: int) -> bool:
-        """Whether the slices are grades. Any model finds nothing in the safest, which is no weakness."""
-        if (dataset_stats.dataset, slicing) not in self._ratings:
-            self._ratings[dataset_stats.dataset, slicing] = follows_the_scores(dataset_stats, slicing)
-        return self._ratings[dataset_stats.dataset, slicing]
-
-    def findings(self) -> Iterator[Finding]:
-        if self._plan.confidence is None:
+    def conclude(self, results: Evaluation) -> None:
+        """Adds a record for each metric in which a slice is weak, and a finding for each such slice."""
+        slicings = list(self._slicings.values())
+        tests = sum(len(samples) for one in slicings for samples in one.samples.values() if len(samples) > 1)
+        if self._plan.confidence is None or not tests:
             return
-        tests = 0
-        for samples in self._samples.values():
-            tests += sum(len(of_slices) for of_slices in samples.values() if len(of_slices) > 1)
-        alpha = (1 - self._plan.confidence.level) / max(tests, 1)  # Bonferroni
-        for (dataset, _, model), samples in self._samples.items():
-            for shortfall in _worst_shortfalls(samples, alpha):
-                names, cases = shortfall.sample.slice, shortfall.sample.cases
-                if cases >= self._plan.min_slice:
-                    message = Message(
-                        "slice_worse", model=model, slice=names, count=cases, evidence=shortfall.explanation
-                    )
-                    yield Finding(code=message.code, dataset=dataset, model=model, slice=names, message=message)
+        alpha = 1 - self._plan.confidence.level
+        alpha_of_a_slice = alpha * _SECOND_TESTS / sum(len(slicing.names) for slicing in slicings)  # Bonferroni
+        for slicing in slicings:
+            comparisons = {
+                measure: _Comparison(measure, samples, alpha / tests)
+                for measure, samples in slicing.samples.items()
+                if len(samples) > 1
+            }
+            shortfalls = [shortfall for comparison in comparisons.values() for shortfall in comparison.shortfalls()]
+            shortfalls = [one for one in shortfalls if slicing.cases[one.position] >= self._plan.min_slice]
+            # The largest first. Rounded, so that every engine orders equal ones alike.
+            shortfalls.sort(key=lambda shortfall: round(shortfall.value - shortfall.rest, 12))
+            off = {position for position, p_value in enumerate(slicing.p_values) if p_value < alpha_of_a_slice}
+            holds = _holds_on_the_rest(slicing, off)
+            weak, harder = defaultdict(list), []
+            for shortfall in sorted(shortfalls, key=lambda shortfall: shortfall.position not in off):
+                position, comparison = shortfall.position, comparisons[shortfall.measure]
+                if holds and shortfall.measure.point != PREDICTION:
+                    is_weak = position in off or comparison.is_blind(position)
+                else:
+                    alpha_of_a_shortfall = alpha * _SECOND_TESTS / len(shortfalls)
+                    is_weak = comparison.is_beyond_base_rates(position, slicing.repeats, alpha_of_a_shortfall)
+                # A slice whose scores are too low gives all others more false alarms than itself.
+                if is_weak and comparison.is_lower_without(position, [one for one in weak if one != position]):
+                    weak[position].append(shortfall)
+                elif not is_weak and shortfall.measure.point is None:
+                    harder.append(shortfall)
+            for of_slice in weak.values():
+                results.worse_slices += [_record(slicing, shortfall) for shortfall in of_slice]
+                results.findings.append(_finding(results, slicing, of_slice[0], is_weak=True))
+            if harder:
+                results.findings.append(_finding(results, slicing, harder[0], is_weak=False))
 
 
 def add_search(results: Evaluation, searched: Searched) -> None:
@@ -149,40 +226,91 @@ def add_search(results: Evaluation, searched: Searched) -> None:
     results.findings += _search_findings(search, chosen=searched.chosen)
 
 
-def _worst_shortfalls(samples: _Samples, alpha: float) -> list[_Shortfall]:
-    """The worst shortfall of each weak slice, the largest first."""
-    found: list[_Shortfall] = []
-    for tested, of_slices in samples.items():
-        found += _shortfalls(tested, of_slices, alpha)
-    worst: dict[object, _Shortfall] = {}
-    # Rounded, so that every engine orders equal ones alike.
-    for shortfall in sorted(found, key=lambda shortfall: -round(shortfall.size, 12)):
-        worst.setdefault(slice_key(shortfall.sample.slice), shortfall)
-    return list(worst.values())
-
-
-def _shortfalls(tested: _TestedMetric, samples: list[_Sample], alpha: float) -> Iterator[_Shortfall]:
-    if len(samples) < 2:
+def _samples(estimates: ModelEstimates, tags: Sequence[ModelEstimates]) -> Iterator[tuple[_Measure, _Sample]]:
+    task, dataset_stats = estimates.plan.task, estimates.dataset_stats
+    of_answered = of_answered_cases(estimates)
+    for point in estimates.model.points:
+        for name, weight in task.rates_of_slices(estimates.labels).items():
+            rate = estimates.at[point.name][Key(name)]
+            if trials := estimates.sampling.trials(rate):
+                answered = estimates.at[point.name][Key("coverage")].value if name in of_answered else 1
+                errors = _errors(tags or [estimates], point.name, tolerance=1 if name == "within_one" else 0)
+                yield _Measure(name, point.name), _Sample(rate.value, weight * answered, 1 / trials, rate.df, errors)
+    auc = estimates.overall.get(Key("roc_auc"))
+    if auc is None or auc.variance is None or task.positive is None:
         return
-    spreads = [sample.spread * _allowance(sample.degrees, alpha) for sample in samples]
-    own = SliceValues(np.array([sample.value for sample in samples]), np.array(spreads))
-    others = mean_of_the_rest(own, np.array([sample.weight for sample in samples]))
-    is_lower = proportion_is_lower if tested.point else normal_is_lower
-    for index in np.flatnonzero(is_lower(own, others, alpha)).tolist():
-        value, rest = samples[index].value, float(others.value[index])
-        if tested.point:
-            explanation = Message("rate_against_rest", metric=tested.metric, point=tested.point, value=value, rest=rest)
-        else:
-            explanation = Message("auc_against_rest", value=value, rest=rest)
-        yield _Shortfall(samples[index], rest - value, explanation)
+    # Few clusters are as bad as few cases. Few folds are not, since each value rests on many cases.
+    has_clusters_enough = dataset_stats.cross_validation or (auc.df or math.inf) >= _CASES_FOR_AUC - 1
+    if has_clusters_enough and dataset_stats.cases(estimates.slice_id).min() >= _CASES_FOR_AUC:
+        yield _Measure("roc_auc"), _Sample(auc.value, estimates.labels.weight[task.positive], auc.variance, auc.df)
 
 
-def _allowance(degrees: float | None, alpha: float) -> float:
-    """The factor (t / z)² in that far tail for a variance that is itself unsure, as Korn and Graubard use it."""
-    if degrees is None:
-        return 1.0
-    level = 1 - min(2 * alpha, 0.5)
-    return (z_score(level, degrees) / z_score(level)) ** 2
+def _errors(parts: Sequence[ModelEstimates], name: str, tolerance: int) -> Errors:
+    """The errors at an operating point, in arrays of (true classes, 1). Those of several tags are pooled."""
+    errors = []
+    for estimates in parts:
+        point = next(point for point in estimates.model.points if point.name == name)
+        if point.defined:
+            errors.append(Errors(estimates.labels, _wrong_by_class(estimates, point, tolerance)))
+    return reduce(Errors.plus, errors).each(lambda sums: sums[:, np.newaxis])
+
+
+def _wrong_by_class(estimates: ModelEstimates, point: Point, tolerance: int) -> Totals:
+    cells = estimates.sums.cells(point, estimates.plan.task.positive)
+    true, predicted = cells.axes
+    is_wrong = (np.abs(true - predicted) > tolerance) | (predicted == cells.abstention)
+
+    def by_class(sums: Floats) -> Floats:
+        return total_by(true, sums * is_wrong, len(estimates.labels.cases))
+
+    return cells.totals.each(by_class)
+
+
+def _holds_on_the_rest(slicing: _Slicing, off: set[int]) -> bool:
+    """Whether the probabilities hold but for the slices that are `off`: the others then dilute the whole's error."""
+    if slicing.p_of_whole is None:
+        return False
+    are_few = 0 < len(off) <= len(slicing.names) / 2
+    return slicing.p_of_whole > CALIBRATED_ABOVE or (are_few and min(slicing.p_values) <= slicing.p_of_whole)
+
+
+def _record(slicing: _Slicing, shortfall: _Shortfall) -> WorseSlice:
+    (metric, point), value, rest = shortfall.measure, shortfall.value, shortfall.rest
+    # The tables show the false positive rate, which is the same thing unless some cases go unanswered.
+    if metric == "specificity" and not (slicing.abstains and point == PREDICTION):
+        metric, value, rest = "fpr", 1 - value, 1 - rest
+    return WorseSlice(
+        dataset=slicing.dataset,
+        model=slicing.model,
+        slice=slicing.names[shortfall.position],
+        class_=None,
+        average=None,
+        operating_point=point,
+        metric=metric,
+        value=value,
+        rest=rest,
+    )
+
+
+def _finding(results: Evaluation, slicing: _Slicing, shortfall: _Shortfall, *, is_weak: bool) -> Finding:
+    record = _record(slicing, shortfall)
+    evidence = Message("auc_against_rest", value=record.value, rest=record.rest)
+    if point := record.operating_point:
+        title = title_in_sentence(results, record.metric, None)
+        evidence = Message("rate_against_rest", metric=title, point=point, value=record.value, rest=record.rest)
+    values = {"model": record.model, "slice": record.slice, "evidence": evidence}
+    if is_weak:
+        message = Message("slice_worse", count=slicing.cases[shortfall.position], **values)
+    else:
+        message = Message("slice_harder", **values)
+    return Finding(
+        code=message.code,
+        dataset=record.dataset,
+        model=record.model,
+        slice=record.slice,
+        level="warning" if is_weak else "note",
+        message=message,
+    )
 
 
 def _found_slice(searched: Searched, target: SearchTarget, hit: SearchHit) -> FoundSlice:

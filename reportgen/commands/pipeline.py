@@ -169,7 +169,7 @@ def measure(
         results.findings += guards.many_rows_dropped(results)
         results.findings += guards.train_overlaps(results, measurer.labelled_ids)
         results.findings += guards.perfect_beside_baseline(results)
-        results.findings += weak_slices.findings()
+        weak_slices.conclude(results)
         calibration.conclude(results)
         results.provenance.inputs += _input_records(inputs)
         results.findings += guards.reused_holdouts(results, measurer.labelled_ids)

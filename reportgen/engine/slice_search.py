@@ -2,18 +2,23 @@
 
 A *test* sets a candidate against the rest among the cases of one true class, so that a slice is not weak merely for
 holding more of a hard class. Past two classes there is one more test, over all classes in the same mix.
+
+The true risk fails such tests wherever base rates or spreads differ. So a slice must also have more errors than the
+model's probabilities foresee or, if it has none that hold on the rest, more than its base rate explains.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from reportgen import limits
+from reportgen.config.fields import PREDICTION
 from reportgen.engine.inputs import Inputs
 from reportgen.engine.plan import DatasetPlan, ModelSpec, Point
 from reportgen.engine.runner import Step
@@ -23,13 +28,22 @@ from reportgen.i18n.message import Message
 from reportgen.i18n.text import quote, quoted
 from reportgen.stats.arrays import Accumulators, Floats, Ints, Keys, Mask, Totals
 from reportgen.stats.batch import Batch, Weights
-from reportgen.stats.error_rates import ByCluster, ErrorRates, Errors, log_p_of_more_errors, over_classes
+from reportgen.stats.error_rates import (
+    ByCluster,
+    ErrorRates,
+    Errors,
+    against_expected,
+    beyond_base_rates,
+    log_p_of_more_errors,
+    over_classes,
+)
 
 # A slice of fewer would show how the model does on one patient or device.
 _LEAST_CLUSTERS = 5
 
 LEAST_CASES = 20  # of the class, inside a slice and outside it
 
+_SECOND_TESTS = 0.3  # their share of the level
 _MOST_SLICES = 5  # for a model at an operating point
 _BYTES_BESIDE_LEVELS = 32  # for a row's weights and cluster
 
@@ -79,7 +93,8 @@ class Searcher:
         self._refuse_too_many_candidates()
 
         rows = max((survey.rows for survey in surveys.values()), default=0)
-        size = rows * (len(levels) + len(dataset_plans) + len(self._coder.targets) + _BYTES_BESIDE_LEVELS)
+        of_targets = sum(5 if target.has_probabilities else 1 for target in self._coder.targets)
+        size = rows * (len(levels) + len(dataset_plans) + of_targets + _BYTES_BESIDE_LEVELS)
         # Rows that can be kept are collected in the pass that counts, which saves a reading.
         keeps_rows = levels and self._coder.targets and (size <= limits.SEARCH_BYTES_KEPT or layout.cluster_name)
         self._keeping = _Keep(self._coder) if keeps_rows else None
@@ -140,20 +155,30 @@ class Searcher:
 
     def _start_searches(self, rows: SearchRows | None, cluster: Ints | None) -> dict[int, ErrorSearch]:
         targets = self._coder.targets
+        assert self._plan.search
         rules = _Rules(
             self._lattice,
             self._plan.min_slice,
             self._searched.repeats,
             tests_all_classes=self._plan.task.positive is None,
+            alpha=self._plan.search.alpha,
         )
         searches = {}
+        expected = cache(partial(self._count_expected, rows))  # most searches never ask
         no_regions = dict.fromkeys(range(len(targets)), ())
         for target, cells in self._count(rows, no_regions).items():
             clustering = None
             if rows is not None and cluster is not None:
                 clustering = _Clustering(rows, cluster, targets[target].problem, target)
-            searches[target] = ErrorSearch(rules, cells, clustering)
+            of_target = partial(lambda at: expected()[at].cases, target) if targets[target].has_probabilities else None
+            searches[target] = ErrorSearch(rules, cells, clustering, of_target)
         return searches
+
+    def _count_expected(self, rows: SearchRows | None) -> Mapping[int, Totals]:
+        job = _CountExpected(self._coder, self._lattice)
+        if rows is not None:
+            return job.count(rows)
+        return self._inputs.passes.run(self._dataset, "searching", self._reader, job).found
 
     def _count(self, rows: SearchRows | None, found: Mapping[int, Sequence[Region]]) -> Mapping[int, Errors]:
         job = _CountCells(self._coder, self._lattice, found)
@@ -168,6 +193,10 @@ class SearchTarget(NamedTuple):
     problem: int
     model: ModelSpec
     point: Point
+
+    @property
+    def has_probabilities(self) -> bool:
+        return self.point.name != PREDICTION and self.model.scale is not None and self.model.scale.name != "raw"
 
 
 class Region(NamedTuple):
@@ -184,6 +213,7 @@ class SearchRows:
     levels: Ints  # (axes, rows)
     labels: Ints  # (problems, rows)
     wrong: Mask  # (targets, rows)
+    doubts: dict[int, Floats]  # the probability of being wrong, for each target that gives one
     weights: Weights
     clusters: Keys | None
 
@@ -206,13 +236,20 @@ class _Coder:
         assert batch.searched
         attributes, clusters = batch.searched()
         views = [dataset_plan.view(batch) for dataset_plan in self.dataset_plans]
-        wrong = [
-            model.predicted(views[problem], point) != views[problem].label for problem, model, point in self.targets
-        ]
+        wrong, doubts = [], {}
+        for position, target in enumerate(self.targets):
+            view, task, model = views[target.problem], self.dataset_plans[target.problem].task, target.model
+            predicted = model.predicted(view, target.point)
+            wrong.append(predicted != view.label)
+            if model.scale and target.has_probabilities:
+                claimed = task.forecast(view.scores[model.name], view.label, model.scale).claims.probability
+                is_claimed = task.positive is None or predicted == task.positive
+                doubts[position] = np.where(is_claimed, 1 - claimed, claimed).astype(np.float32)
         return SearchRows(
             levels=np.stack([levels.of(attributes[title]) for title, levels in self.levels.items()]),
             labels=np.stack([view.label for view in views]),
             wrong=np.stack(wrong),
+            doubts=doubts,
             weights=batch.weights,
             clusters=clusters,
         )
@@ -236,6 +273,7 @@ class _Kept:
             levels=np.concatenate([piece.levels for piece in self.pieces], axis=1),
             labels=np.concatenate([piece.labels for piece in self.pieces], axis=1),
             wrong=np.concatenate([piece.wrong for piece in self.pieces], axis=1),
+            doubts={at: np.concatenate([piece.doubts[at] for piece in self.pieces]) for at in self.pieces[0].doubts},
             weights=weights,
             clusters=np.concatenate(clusters) if clusters else None,
         )
@@ -290,6 +328,30 @@ class _CountCells:
         return self.lattice.count(levels, rows.labels[problem][chosen], classes, rows.weights.take(chosen))
 
 
+@dataclass(frozen=True)
+class _CountExpected:
+    """The pass that sums the errors that the probabilities foresee, in the groups of `ErrorSearch._by_answer`."""
+
+    coder: _Coder
+    lattice: Lattice
+
+    def start(self) -> Accumulators[int, Totals]:
+        return Accumulators()
+
+    def add(self, found: Accumulators[int, Totals], batch: Batch) -> None:
+        found.merge(self.count(self.coder.rows_of(batch)))
+
+    def count(self, rows: SearchRows) -> Accumulators[int, Totals]:
+        counted: Accumulators[int, Totals] = Accumulators()
+        for target, doubt in rows.doubts.items():
+            problem = self.coder.targets[target].problem
+            label, is_binary = rows.labels[problem], self.coder.dataset_plans[problem].task.positive is not None
+            group = np.where(rows.wrong[target], label, 1 - label) if is_binary else np.zeros_like(label)
+            weight = doubt if rows.weights.weight is None else doubt * rows.weights.weight
+            counted[target] = self.lattice.count(rows.levels, group, 2 if is_binary else 1, Weights.of(None, weight))
+        return counted
+
+
 class _EffectiveSizes(NamedTuple):
     """The effective sample sizes of a slice and its rest. Both are 0 if either has too few clusters."""
 
@@ -334,6 +396,7 @@ class _Rules(NamedTuple):
     min_slice: int  # cases of all classes
     repeats: int  # of a cross-validation
     tests_all_classes: bool  # whether there is the test over all classes
+    alpha: float
 
 
 class _Clustering(NamedTuple):
@@ -375,8 +438,12 @@ class _Proposal(NamedTuple):
 class ErrorSearch:
     """The search of one model's errors at one operating point, a slice in each round."""
 
-    def __init__(self, rules: _Rules, cells: Errors, clustering: _Clustering | None) -> None:
-        self._rules, self._clustering = rules, clustering
+    def __init__(
+        self, rules: _Rules, cells: Errors, clustering: _Clustering | None, expected: Callable[[], Floats] | None
+    ) -> None:
+        """`expected` gives the errors that the model's probabilities foresee in each cell, if it has any."""
+        self._rules, self._clustering, self._expected = rules, clustering, expected
+        self._is_calibrated = False  # but for the weak slices
         self._all_cells = self._cells_left = cells
         self._classes = len(cells.all.cases)
         self.hits: list[SearchHit] = []
@@ -388,7 +455,10 @@ class ErrorSearch:
 
     @property
     def regions(self) -> list[Region]:
-        return [hit.region for hit in self.hits]
+        """The rows of the hits. Of two classes both go, or the rest would be blamed for the opposite error."""
+        return [
+            hit.region if self._rules.tests_all_classes else Region(hit.region.candidate, None) for hit in self.hits
+        ]
 
     def remove(self, cells: Errors) -> None:
         """Takes out the rows of the last hit, which would make every slice that overlaps it look weak."""
@@ -402,6 +472,9 @@ class ErrorSearch:
         log_p = log_p_of_more_errors(inside, outside, log_alpha)
         ranks = self._ranks(candidates, log_p)
         beyond_noise = np.flatnonzero(log_p <= log_alpha)
+        if len(beyond_noise):
+            are_to_blame = self._are_to_blame(sides, tests[beyond_noise], candidates[beyond_noise], math.exp(log_alpha))
+            beyond_noise = beyond_noise[are_to_blame]
         # By rank, then candidate, then test: lexsort takes its main key last.
         in_order = beyond_noise[np.lexsort((tests[beyond_noise], candidates[beyond_noise], ranks[beyond_noise]))]
         proposals = (
@@ -415,6 +488,36 @@ class ErrorSearch:
         if best:
             self.hits.append(self._hit(best))
         return best is not None
+
+    def _are_to_blame(self, sides: _Sides, tests: Ints, candidates: Ints, far_alpha: float) -> Mask:
+        """Which of the candidates with more errors than the rest would not have them if the model were sound."""
+        lattice, repeats = self._rules.lattice, self._rules.repeats
+        if self._expected:
+            cells, expected = self._by_answer(self._all_cells), self._expected()
+            whole, of_whole = cells.each(lattice.of_whole), lattice.of_whole(expected)
+            inside, of_inside = cells.each(lattice.of_candidates), lattice.of_candidates(expected)
+            chosen = (0 if self._rules.tests_all_classes else tests, candidates)
+            p_values, _ = against_expected(inside.take(chosen), of_inside[chosen], repeats)
+            _, rests_hold = against_expected(
+                whole.without(inside).take(chosen), (of_whole - of_inside)[chosen], repeats
+            )
+            _, whole_holds = against_expected(whole, of_whole, repeats)
+            exceed: Mask = p_values <= far_alpha
+            self._is_calibrated |= bool(whole_holds.all() or (exceed & rests_hold).any())
+            if self._is_calibrated:
+                return exceed
+        inside, outside = (side.take(np.s_[:, candidates]) for side in sides)
+        alpha = self._rules.alpha * _SECOND_TESTS / len(tests)
+        beyond = beyond_base_rates(inside, outside, tests, repeats, alpha=alpha, far_alpha=far_alpha)
+        are_to_blame: Mask = beyond | (tests == self._classes)  # that test is at one mix of the classes already
+        return are_to_blame
+
+    def _by_answer(self, cells: Errors) -> Errors:
+        """Groups the cases by the class that an error would miss. Past two classes they are one group."""
+        if self._rules.tests_all_classes:
+            return cells.each(lambda sums: sums.sum(axis=0, keepdims=True))
+        right = cells.all.without(cells.wrong)
+        return Errors(cells.wrong.each(lambda wrong, right: wrong + right[::-1], right), cells.wrong)
 
     def _sides(self, cells: Errors) -> _Sides:
         inside = cells.each(self._rules.lattice.of_candidates)

@@ -480,6 +480,10 @@ _MODELS: Sentences = {
         "{model} is worse on {slice:slice} ({count:count} case) than on the rest, beyond noise: {evidence:message}.",
         "{model} is worse on {slice:slice} ({count:count} cases) than on the rest, beyond noise: {evidence:message}.",
     ),
+    "slice_harder": (
+        "The cases of {slice:slice} are harder for {model} to tell apart: {evidence:message}. Its probabilities show no"
+        " error there."
+    ),
     "rate_against_rest": "{metric} at {point} is {value:rounded} against {rest:rounded}",
     "auc_against_rest": "ROC AUC is {value:rounded} against an average of {rest:rounded} within the other slices",
 }

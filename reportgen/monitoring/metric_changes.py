@@ -16,7 +16,7 @@ from reportgen.metrics.probability import ECE
 from reportgen.monitoring.changes import RunComparison
 from reportgen.results.lookup import title_in_sentence
 from reportgen.results.records import Address, Against, Change, Evaluation, Finding, MetricChange, MetricRecord
-from reportgen.stats.intervals import two_sided_p, z_score
+from reportgen.stats.intervals import effective_share, two_sided_p, z_score
 from reportgen.stats.significance import Rate, fisher_p, holm, trials_of_wilson
 from reportgen.stats.statistic import WILSON
 
@@ -326,9 +326,6 @@ def _p_value(before: Uncertainty, after: Uncertainty, far_tail: float) -> float:
 
 
 def _rate(side: Uncertainty, far_tail: float) -> Rate:
-    """A proportion for Fisher's test. With few clusters, Korn and Graubard shrink its trials by (z / t)²."""
+    """A proportion for Fisher's test. With few clusters it has fewer trials."""
     assert side.trials
-    if math.isinf(side.degrees):
-        return Rate(side.value, side.trials)
-    level = 1 - far_tail
-    return Rate(side.value, side.trials * (_z_score(level) / _z_score(level, side.degrees)) ** 2)
+    return Rate(side.value, side.trials * effective_share(far_tail, None if math.isinf(side.degrees) else side.degrees))

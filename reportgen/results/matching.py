@@ -32,7 +32,7 @@ _JUDGEMENT_KEYS = frozenset(
     }
 )
 # A judgement picks the records of these lists. Those that both releases pick must have the same numbers.
-_PICKED_BY_JUDGEMENT = frozenset({"ranking", "explanations", "weak_slices"})
+_PICKED_BY_JUDGEMENT = frozenset({"ranking", "explanations", "weak_slices", "worse_slices"})
 
 # What release 1.0 wrote, and so what no stored results may lack. Nothing is ever added to these three.
 _FIRST_TOP_LEVEL_KEYS = frozenset(

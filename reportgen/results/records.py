@@ -508,6 +508,14 @@ class SliceSize:
 
 
 @dataclass(slots=True, kw_only=True)
+class WorseSlice(Addressed):
+    """A metric in which one of the config's slices is weak, beside its value on the other slices."""
+
+    value: float
+    rest: float
+
+
+@dataclass(slots=True, kw_only=True)
 class FoundSlice(Addressed):
     """A weak slice that `find_slices` found. `cases` counts all its cases, and `tested_cases` those in the rate.
 
@@ -832,6 +840,7 @@ class Evaluation:
     comparisons: list[Comparison] = field(default_factory=list)
     slices: list[SliceSize] = field(default_factory=list)
     weak_slices: list[FoundSlice] = field(default_factory=list)
+    worse_slices: list[WorseSlice] = field(default_factory=list)
     slice_searches: list[SliceSearch] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     curves: list[Curve] = field(default_factory=list)

@@ -8,9 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reportgen.stats.arrays import ROUNDING, Floats, Ints, Totals, total_by
+from reportgen.stats.arrays import ROUNDING, Floats, Ints, Mask, Totals, total_by
 
 _TERMS = 200
+CALIBRATED_ABOVE = 0.004  # a p-value. It is small because a model wrongly doubted loses the benefit of its calibration
+_SAME_ERRORS = 1.1  # a ratio of errors to those expected that is too near 1 to speak of
+_SAME_SEPARATION = 0.9  # along one real curve, d-prime varies by about a tenth
 
 
 class ErrorRates(NamedTuple):
@@ -75,6 +78,12 @@ class Errors:
     def each(self, change: Callable[[Floats], Floats]) -> Errors:
         return Errors(self.all.each(change), self.wrong.each(change))
 
+    def take(self, index: Any) -> Errors:
+        return self.each(lambda sums: sums[index])
+
+    def plus(self, other: Errors) -> Errors:
+        return Errors(self.all.each(np.add, other.all), self.wrong.each(np.add, other.wrong))
+
     def without(self, part: Errors) -> Errors:
         return Errors(self.all.without(part.all), self.wrong.without(part.wrong))
 
@@ -96,6 +105,76 @@ class Errors:
             kish = np.minimum(_ratio_or_zero(self.all.weight**2, self.all.squares), trials)
             trials = np.minimum(kish, _trials_by_variance(rate, self.all.weight, self.squared_residuals, kish))
         return ErrorRates(rate, trials / repeats)
+
+
+def beyond_base_rates(
+    inside: Errors, outside: Errors, tested: Ints, repeats: int, *, alpha: float, far_alpha: float
+) -> Mask:
+    """Whether a group's higher error rate on the class `tested` is more than another base rate would give.
+
+    The sums are of (classes, comparisons). Where a class is rarer, a good model misses more of it, but is wrong less
+    often when it rules the class out, and separates the classes as well. So one of those two must be worse too: the
+    first at `alpha`, or the second, on which base rates have no pull either way, at `far_alpha`.
+    """
+    from scipy.special import ndtri
+
+    own, rest = (_TwoClasses.of(side, tested, repeats) for side in (inside, outside))
+    (own_odds, own_variance), (rest_odds, rest_variance) = own.omission_log_odds(), rest.omission_log_odds()
+    omits_more = own_odds - rest_odds > -ndtri(alpha) * np.sqrt(own_variance + rest_variance)
+    (own_apart, own_variance), (rest_apart, rest_variance) = own.separation(), rest.separation()
+    shortfall = _SAME_SEPARATION * rest_apart - own_apart
+    separates_less = shortfall > -ndtri(far_alpha) * np.sqrt(own_variance + rest_variance)
+    is_only_class = (own.weight[1] == 0) & (rest.weight[1] == 0)
+    beyond: Mask = omits_more | separates_less | is_only_class
+    return beyond
+
+
+def against_expected(errors: Errors, expected: Floats, repeats: int) -> tuple[Floats, Mask]:
+    """Sets errors against the weight of them that a model's own probabilities foresee.
+
+    Gives the binomial p-value of so many errors, and whether they are as many as expected, within noise.
+    """
+    from scipy.special import betainc
+
+    rate, trials = errors.as_independent(repeats)
+    chance = np.clip(_ratio_or_zero(expected, errors.all.weight), 0, 1)
+    wrong, right = rate * trials, (1 - rate) * trials
+    p_of_more = np.where(rate > _SAME_ERRORS * chance, betainc(wrong, right + 1, chance), 1)
+    p_of_fewer = np.where(chance > _SAME_ERRORS * rate, betainc(right, wrong + 1, 1 - chance), 1)
+    return p_of_more, 2 * np.minimum(p_of_more, p_of_fewer) > CALIBRATED_ABOVE
+
+
+class _TwoClasses(NamedTuple):
+    """Arrays of (2, comparisons): the tested class, and all others. Each effective count has half a case added."""
+
+    wrong: Floats
+    right: Floats
+    weight: Floats
+
+    @classmethod
+    def of(cls, errors: Errors, tested: Ints, repeats: int) -> _TwoClasses:
+        def in_two(sums: Floats) -> Floats:
+            is_tested = np.arange(len(sums))[:, np.newaxis] == tested
+            return np.stack([sums.sum(axis=0, where=is_tested), sums.sum(axis=0, where=~is_tested)])
+
+        errors = errors.each(in_two)
+        rate, trials = errors.as_independent(repeats)
+        return cls(rate * trials + 0.5, (1 - rate) * trials + 0.5, errors.all.weight)
+
+    def omission_log_odds(self) -> tuple[Floats, Floats]:
+        """The log odds that a case which is ruled out of the tested class is of it, and their variance."""
+        of_a_trial = _ratio_or_zero(self.weight, self.wrong + self.right - 1)
+        heavier = np.where(of_a_trial.all(axis=0), _ratio_or_zero(of_a_trial[0], of_a_trial[1]), 1)
+        return np.log(heavier * self.wrong[0] / self.right[1]), 1 / self.wrong[0] + 1 / self.right[1]
+
+    def separation(self) -> tuple[Floats, Floats]:
+        """The sensitivity index d-prime, which is the same all along a binormal ROC curve, and its variance."""
+        from scipy.special import ndtri
+
+        trials = self.wrong + self.right
+        probits = ndtri(self.right / trials)
+        variances = self.wrong * self.right / trials**3 * 2 * np.pi * np.exp(probits**2)
+        return probits.sum(axis=0), variances.sum(axis=0)
 
 
 @dataclass(frozen=True)

@@ -101,6 +101,12 @@ def z_score(level: float, df: float | None = None) -> float:
     return float(stdtrit(df, 0.5 + level / 2))
 
 
+def effective_share(alpha: float, df: float | None) -> float:
+    """Korn and Graubard's (z / t)² at a two-sided `alpha`: the share of its trials that an unsure variance leaves."""
+    level = 1 - min(alpha, 0.5)
+    return (z_score(level) / z_score(level, df)) ** 2 if df else 1.0
+
+
 def two_sided_p(z: float, df: float | None = None) -> float:
     if df is None:
         return math.erfc(abs(z) / math.sqrt(2))

@@ -153,6 +153,9 @@ class SliceValues(NamedTuple):
     value: Floats
     spread: Floats  # a proportion's 1 / trials, or else the variance
 
+    def take(self, chosen: Mask) -> "SliceValues":
+        return SliceValues(self.value[chosen], self.spread[chosen])
+
 
 def mean_of_the_rest(slices: SliceValues, weight: Floats) -> SliceValues:
     """The weighted mean of all other slices, for each slice."""

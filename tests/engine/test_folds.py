@@ -244,7 +244,9 @@ def test_a_confident_check_and_a_gap_use_the_corrected_intervals():
 
 def test_repeats_do_not_make_a_slice_weak():
     frame = sample(1500)
-    mild, severe = (frame.assign(s=frame.s.where((frame.g != "a") | (frame.y == 0), frame.s * by)) for by in (0.9, 0.4))
+    mild, severe = (
+        frame.assign(s=frame.s.where((frame.g != "a") | (frame.y == 0), frame.s * by)) for by in (0.85, 0.4)
+    )
     assert "slice_worse" in evaluate(cross_validated(mild, repeats=10), slices="g").codes()
     assert "slice_worse" not in evaluate(cross_validated(mild, repeats=10), slices="g", folds=REPEATED).codes()
     found = evaluate(cross_validated(severe), slices="g", folds=REPEATED)

@@ -112,8 +112,8 @@ def test_a_slice_that_fell_to_the_level_of_the_rest_is_not_called_worse_than_it(
     assert [(weak["dataset"], weak["slice"]) for weak in found.all("findings", code="slice_worse")] == [
         ("then", {"g": "b"})
     ]
-    assert "| b (worse than the rest)" in page  # in the reference
-    assert "| a (worse than the rest)" not in page
+    assert "| b (worse than the rest in recall)" in page  # in the reference
+    assert "| a (worse than the rest" not in page
 
 
 def test_marks_allow_for_the_number_of_slices():

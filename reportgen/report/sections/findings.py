@@ -97,6 +97,7 @@ ADVICE: dict[str, str | None] = {
     "clusters_inferred": None,
     "answer_names_the_rest": None,
     "log_loss_clipped": None,
+    "slice_harder": None,
     "slice_means_undefined": None,
     "uneven_folds": None,
     "small_folds": None,

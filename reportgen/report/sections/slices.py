@@ -1,6 +1,7 @@
 """Where a model fails: its results slice by slice, the gaps, and what `find_slices` found."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
 from itertools import accumulate, pairwise, product
@@ -25,12 +26,11 @@ from reportgen.report.view import (
     slice_label,
     with_undrawn_models,
 )
-from reportgen.results.records import FoundSlice, Slice, SliceSearch, SliceSize
+from reportgen.results.records import Addressed, FoundSlice, Slice, SliceSearch, SliceSize
 
 _SLICES_IN_VIEW = 15
 _ORDERED_SLICES_DRAWN = 30
 _ROWS_IN_REPORT = 200
-_WORSE_THAN_THE_REST = ("slice_worse", "weak_slice_found")  # the codes of those findings
 _PERIODS = {
     "day": gettext_noop("day"),
     "week": gettext_noop("week"),
@@ -104,13 +104,10 @@ class _SlicingPart:
         self.sizes = [size for size in in_dataset(view.results.slices, dataset) if list(size.slice) == self.across]
         self.plotted = _plotted_metrics(view, dataset)
         self.tabled = _tabled_metrics(view, dataset)
-        self._weak = {
-            (finding.model, slice_label(finding.slice))
-            for finding in view.results.findings
-            if finding.code in _WORSE_THAN_THE_REST
-            and finding.dataset == dataset
-            and list(finding.slice) == self.across
-        }
+        self._weak: dict[tuple[str, str], list[str]] = defaultdict(list)  # the metrics, by model and slice
+        for record in in_dataset([*view.results.worse_slices, *view.results.weak_slices], dataset):
+            if list(record.slice) == self.across and record.class_ is None and view.is_at_main_point(record):
+                self._weak[record.model, slice_label(record.slice)].append(_as_tabled(view, record))
 
     def blocks(self) -> Iterator[Block]:
         yield Heading(gettext("By {columns}", columns=self.title))
@@ -124,7 +121,7 @@ class _SlicingPart:
 
     def _how_ordered(self) -> str:
         values = {"count": len(self.sizes), "metric": in_sentence(self.view.heading(self.plotted[0]))}
-        if self._weak:
+        if any(self._weak_in(model, size, self.tabled) for model, size in product(self.models, self.sizes)):
             return gettext(
                 "There are {count:count} slices. First come those that are worse than the rest in some rate or in AUC,"
                 " and then those most surely low in {metric}.",
@@ -132,8 +129,10 @@ class _SlicingPart:
             )
         return gettext("There are {count:count} slices. Those most surely low in {metric} come first.", **values)
 
-    def _is_weak(self, model: str, size: SliceSize) -> bool:
-        return (model, slice_label(size.slice)) in self._weak
+    def _weak_in(self, model: str, size: SliceSize, shown: Sequence[str]) -> list[str]:
+        """The headings of those metrics among `shown` in which a model is weak on a slice."""
+        weak = self._weak.get((model, slice_label(size.slice)), [])
+        return [in_sentence(self.view.heading(metric)) for metric in shown if metric in weak]
 
     def _estimate(self, model: str, metric: str, within: Slice) -> PlottedValue:
         return plotted_value(self.view.metric(self.dataset, model, metric, self.view.main_point(model), within))
@@ -142,7 +141,7 @@ class _SlicingPart:
         """The slices in order: those that are worse than the rest first, and small ones last."""
 
         def rank(size: SliceSize) -> tuple[bool, bool, float]:
-            is_weak = any(self._is_weak(model, size) for model in self.models)
+            is_weak = any(self._weak_in(model, size, self.tabled) for model in self.models)
             return not is_weak, size.small, self._lowest_upper_limit(size)
 
         return sorted(self.sizes, key=rank)
@@ -235,7 +234,7 @@ class _SlicingPart:
         header, groups = side_by_side(view, subjects, [view.heading(metric) for metric in metrics])
         rows = []
         for size in sizes:
-            weak = [model for model in self.models if self._is_weak(model, size)]
+            weak = [model for model in models if self._weak_in(model, size, metrics)]
             mark = gettext("worse than the rest for {models:listed 3}", models=weak) if weak else ""
             row = [_slice_cell(size, mark), *_size_cells(size)]
             for model, point in subjects:
@@ -301,11 +300,19 @@ class _SlicingPart:
     def _row(self, size: SliceSize, model: str) -> list[Cell]:
         view = self.view
         point = view.main_point(model, self.dataset)
-        row = [_slice_cell(size, gettext("worse than the rest") if self._is_weak(model, size) else "")]
+        weak = self._weak_in(model, size, self.tabled)
+        row = [_slice_cell(size, gettext("worse than the rest in {metrics:listed}", metrics=weak) if weak else "")]
         if len(self.models) > 1:
             row.append(view.model_cell(model, view.point_name(point)))
         row += _size_cells(size)
         return row + [view.cell(view.metric(self.dataset, model, name, point, size.slice)) for name in self.tabled]
+
+
+def _as_tabled(view: View, record: Addressed) -> str:
+    """The metric of a slice's table that shows a weakness. Without abstentions, FPR is 1 − specificity."""
+    coverage = view.metric(record.dataset, record.model, "coverage", record.operating_point)
+    answers_all = coverage is None or coverage.value == 1
+    return "fpr" if record.metric == "specificity" and answers_all else record.metric
 
 
 def _column_title(column: SliceColumn) -> str:
