@@ -94,6 +94,17 @@ def simulated_loans(rows=8000):
     save("simulated_loans.csv", {"default": default, "grade": grades[grade], "pd": predicted.round(5)})
 
 
+def simulated_applicants(rows=4000):
+    """Applicants for credit. The model overrates the risk of the young, and some did not state their sex."""
+    rng = np.random.default_rng(3)
+    sex = rng.choice(["female", "male", "other", ""], rows, p=[0.46, 0.49, 0.01, 0.04])
+    age = rng.integers(19, 75, rows)
+    logit = rng.normal(-2.4, 1.1, rows)
+    default = (rng.random(rows) < 1 / (1 + np.exp(-logit))).astype(int)
+    predicted = 1 / (1 + np.exp(-(logit + 0.35 * (age < 30))))
+    save("simulated_applicants.csv", {"default": default, "sex": sex, "age": age, "pd": predicted.round(3)})
+
+
 def breast_cancer():
     features, benign = load_breast_cancer(return_X_y=True, as_frame=True)
     malignant = 1 - benign
@@ -204,3 +215,4 @@ if __name__ == "__main__":
     simulated_payments()
     simulated_log()
     simulated_loans()
+    simulated_applicants()

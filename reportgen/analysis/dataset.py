@@ -7,6 +7,7 @@ from reportgen.analysis.calibration import CalibrationTests
 from reportgen.analysis.curves import add_multilabel_plot_data, add_plot_data, distributions
 from reportgen.analysis.data_quality import undefined_mean_findings
 from reportgen.analysis.estimates import fold_records, matrix_records, metric_records, restated_rates
+from reportgen.analysis.fairness import GroupRates
 from reportgen.analysis.gaps import gaps
 from reportgen.analysis.slices import WeakSlices
 from reportgen.engine.sampling import ModelEstimates, Sampling
@@ -25,6 +26,7 @@ def analyse(
     plan = dataset_stats.plan
     metrics: list[MetricRecord] = []
     compared: list[Comparison] = []
+    groups = GroupRates(results.config, dataset_stats)
     for slice_id in dataset_stats.slices:
         by_part = []  # of each model: over the whole task, and then on each tag
         for part in (dataset_stats, *dataset_stats.tags):
@@ -36,6 +38,7 @@ def analyse(
         models, *of_tags = by_part
         if slice_id is None:
             results.distributions += distributions(models)
+        groups.add(models)
         if not plan.labelled:
             continue
         for of_models in by_part:
@@ -56,7 +59,8 @@ def analyse(
     results.at_prevalence += restated_rates(plan, metrics)
     results.comparisons += compared
     results.slices += sizes
-    results.gaps += gaps(plan, metrics, sizes)
+    results.gaps += gaps(plan, metrics, sizes, groups.excluded)
+    groups.compare(results)
     if plan.labelled:
         results.findings += undefined_mean_findings(dataset_stats, metrics)
         results.findings += findings.approximation_findings(dataset_stats, metrics)

@@ -1,15 +1,17 @@
 """Gaps: how far apart the slices of a slicing are."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from reportgen.config.fields import EQUALIZED_ODDS
 from reportgen.engine.plan import Plan
 from reportgen.i18n.message import Message
+from reportgen.i18n.text import slice_key
 from reportgen.results.records import (
     Address,
     Gap,
@@ -19,32 +21,49 @@ from reportgen.results.records import (
 from reportgen.stats.arrays import ROUNDING, Floats
 from reportgen.stats.statistic import Span
 
+# By the key of a slice, why it is not compared with the others.
+Exclusions = Mapping[tuple[tuple[str, str | None], ...], Literal["unknown", "small"]]
+
 
 class GapKey(NamedTuple):
     across: tuple[str, ...]
     of: Address  # without a slice
 
 
-def gaps(plan: Plan, metrics: Sequence[MetricRecord], sizes: Sequence[SliceSize]) -> Iterator[Gap]:
-    """How far apart the slices of each slicing are."""
+def gaps(plan: Plan, metrics: Sequence[MetricRecord], sizes: Sequence[SliceSize], groups: Exclusions) -> Iterator[Gap]:
+    """How far apart the slices of each slicing are. `groups` are those that `fairness` leaves out."""
     asked = {(key.metric, plan.class_name(key), key.average) for key in plan.gaps}
-    groups = defaultdict(list)
+    by_gap = defaultdict(list)
     for record in metrics:
         if record.slice and (record.metric, record.class_, record.average) in asked:
-            groups[GapKey(tuple(record.slice), record.address._replace(slice=()))].append(record)
+            by_gap[GapKey(tuple(record.slice), record.address._replace(slice=()))].append(record)
 
-    small = {tuple(size.slice.items()) for size in sizes if size.small}
+    excluded = {slice_key(size.slice): "small" for size in sizes if size.small} | dict(groups)
     found = {}
-    for key, group in groups.items():
-        large = [record for record in group if tuple(record.slice.items()) not in small]
-        found[key] = _gap(key, [record for record in large if record.value is not None], plan)
-        found[key].undefined_in = [record.slice for record in large if record.value is None]
+    for key, records in by_gap.items():
+        by_exclusion = defaultdict(list)
+        for record in records:
+            by_exclusion[excluded.get(slice_key(record.slice))].append(record)
+        measured = [record for record in by_exclusion[None] if record.value is not None]
+        ahead = _unknown_ahead(measured, plan.metrics[key.of.metric].better)
+        gap = found[key] = _gap(key, [record for record in measured if record not in ahead], plan)
+        gap.undefined_in = [record.slice for record in by_exclusion[None] if record.value is None]
+        gap.unknown = [record.slice for record in by_exclusion["unknown"] + ahead]
+        gap.small = [record.slice for record in by_exclusion["small"]]
 
     for key, gap in found.items():
         yield gap
         recall = GapKey(key.across, key.of._replace(metric="recall"))
         if gap.metric == "fpr" and recall in found:
             yield _equalized_odds(found[recall], gap)
+
+
+def _unknown_ahead(slices: list[MetricRecord], better: str | None) -> list[MetricRecord]:
+    """The slices of a missing value that would set the standard for all others. One that lags stays in the gap."""
+    sign = -1 if better == "lower" else 1
+    known = [sign * (record.value or 0.0) for record in slices if None not in record.slice.values()]
+    best = max(known, default=math.inf)
+    return [record for record in slices if sign * (record.value or 0.0) > best + ROUNDING]
 
 
 def _gap(key: GapKey, slices: list[MetricRecord], plan: Plan) -> Gap:
@@ -101,6 +120,7 @@ def _equalized_odds(recall: Gap, fpr: Gap) -> Gap:
     gap = replace(wider, metric=EQUALIZED_ODDS, ratio=None, difference_limits=None, ratio_limits=None)
     gap.undefined = recall.undefined or fpr.undefined
     gap.undefined_in = recall.undefined_in + [one for one in fpr.undefined_in if one not in recall.undefined_in]
+    gap.unknown = recall.unknown + [one for one in fpr.unknown if one not in recall.unknown]
     if recall.ratio is not None and fpr.ratio is not None:
         gap.ratio = min(recall.ratio, fpr.ratio)
     if recall.difference_limits and fpr.difference_limits:

@@ -17,11 +17,13 @@ def add_lights(results: Evaluation) -> None:
     """Gives a light to each check that has none yet, and to the results if they have a verdict."""
     for check in results.checks:
         check.light = check.light or _light(check, is_first_run=results.is_first_run)
+        check.warns |= check.severity == "warn" and check.status in ("fail", "inconclusive")
     if results.verdict is None:
         return
+    has_small_group = any(record.excluded == "small" for record in results.impact)
     if results.verdict == "fail":
         results.light = "red"
-    elif results.verdict == "inconclusive" or results.alerts or results.is_first_run:
+    elif results.verdict == "inconclusive" or results.alerts or results.is_first_run or has_small_group:
         results.light = "amber"
     else:
         results.light = "green" if all(check.light == "green" for check in results.checks) else "amber"

@@ -15,7 +15,7 @@ from reportgen.i18n.text import counted, printable
 from reportgen.report import terminal
 from reportgen.report.blocks import Block, Items, Text
 from reportgen.report.index import Audit
-from reportgen.report.sections import checks
+from reportgen.report.sections import checks, fairness
 from reportgen.report.sections.changes import why_it_moved
 from reportgen.report.sections.data import overview
 from reportgen.report.sections.findings import by_importance, item
@@ -37,6 +37,7 @@ def summary(results: Evaluation, *, quiet: bool) -> None:
         _warn(view, by_importance(view, "warning"))
         blocks += [leaderboard(view, dataset) for dataset in view.datasets]
         blocks += [overview(view, dataset) for dataset in view.unlabelled]
+        blocks += fairness.lead(view)
         blocks += recommendation(view)
         blocks += map(Text, _advice_on_deciding(view))
         blocks += why_it_moved(view, with_picture=False)

@@ -137,16 +137,22 @@ class ArrayJob:
             if self.config.get(key, False) is not False:
                 self._add(key, self.config[key])
                 self.config[key] = key
-        if "slices" not in self.config:
-            return
-        slices = self.config["slices"]
+        if "slices" in self.config:
+            self.config["slices"] = self._add_slicings(self.config["slices"])
+        fairness = self.config.get("fairness")
+        groups = fairness.get("groups") if isinstance(fairness, Mapping) else None
+        if isinstance(groups, Mapping) or hasattr(groups, "shape"):  # a list names arrays that `slices` gives
+            self.config["fairness"] = {**self.config["fairness"], "groups": self._add_slicings(groups)}
+
+    def _add_slicings(self, slices: Any) -> list[str]:
+        """Adds an array, or those of a mapping or a frame, and gives their names."""
         if hasattr(slices, "columns"):
             slices = {name: slices[name] for name in slices.columns}
         elif not isinstance(slices, Mapping):
             slices = {getattr(slices, "name", None) or "slice": slices}
         for name, values in slices.items():
             self._add(str(name), values)
-        self.config["slices"] = [str(name) for name in slices]
+        return [str(name) for name in slices]
 
 
 def _as_column(name: str, values: Any) -> Column:

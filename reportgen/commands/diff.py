@@ -3,8 +3,9 @@
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from reportgen.i18n.text import counted, quoted
-from reportgen.i18n.translation import gettext
+from reportgen.config.fields import IMPACT_RATIO
+from reportgen.i18n.text import counted, quoted, slice_name
+from reportgen.i18n.translation import gettext, with_detail
 from reportgen.monitoring.attribution import add_explanations
 from reportgen.monitoring.changes import RunComparison, headline_records
 from reportgen.monitoring.metric_changes import add_metric_changes
@@ -32,6 +33,7 @@ def difference(old: Evaluation, new: Evaluation) -> list[Block]:
     notes += _in_one_run_only("datasets", old.config.datasets, new.config.datasets)
     notes += _in_one_run_only("models", old.config.models, new.config.models)
     notes += _changed_checks(old, new, view)
+    notes += _changed_impact(old, new, view)
     blocks: list[Block] = [Text(_summary(old, new)), Items(notes)]
 
     changes = worth_showing(view, list(comparison.changes(headline_records(new))))
@@ -64,10 +66,25 @@ def _in_one_run_only(noun: str, old: Collection[str], new: Collection[str]) -> I
         yield Item(f"Only the new run has the {noun} {quoted(sorted(added))}.", "note")
 
 
+def _changed_impact(old: Evaluation, new: Evaluation, view: View) -> Iterator[Item]:
+    """The lowest impact ratio of each slicing, where it moved."""
+    was, now = old.config.fairness, new.config.fairness
+    if was and now and was.favourable != now.favourable:
+        yield Item("The runs differ in `fairness.favourable`, so their impact ratios are not compared.", "note")
+        return
+    earlier = {(*gap.across, gap.address): gap for gap in old.gaps if gap.metric == IMPACT_RATIO}
+    for gap in new.gaps:
+        before = earlier.get((*gap.across, gap.address))
+        if before and before.ratio != gap.ratio:
+            first, second = (with_detail(view.number(g.ratio), slice_name(g.lowest or {})) for g in (before, gap))
+            subject = f"{' × '.join(gap.across)} [{gap.model} · {gap.dataset} · at {gap.operating_point}]"
+            yield Item(f"The lowest impact ratio by {subject} was {first}, and is {second}.", "note")
+
+
 def _changed_checks(old: Evaluation, new: Evaluation, view: View) -> Iterator[Item]:
-    earlier = {(check.name, check.quantity, check.address): check for check in old.checks}
+    earlier = {(check.name, check.quantity, *check.across, check.address): check for check in old.checks}
     for check in new.checks:
-        before = earlier.pop((check.name, check.quantity, check.address), None)
+        before = earlier.pop((check.name, check.quantity, *check.across, check.address), None)
         if before and (before.status, before.light) == (check.status, check.light):
             continue
         subject = view.subject(check)

@@ -39,7 +39,9 @@ TYPED_METRICS = "typed"  # in a validation's context, collects how the config la
 OWN_METRICS = "metrics"  # in a validation's context, the names of the config's own metrics
 
 BUILT_IN_TEMPLATES = "builtin/"  # in front of a template's name
-EQUALIZED_ODDS = "equalized_odds"  # a gap only
+EQUALIZED_ODDS, IMPACT_RATIO = "equalized_odds", "impact_ratio"
+# The metrics that exist only between slices, each with the metric whose needs it shares.
+BETWEEN_SLICES = {EQUALIZED_ODDS: "recall", IMPACT_RATIO: "selection_rate"}
 CLASS = "{class}"  # in a pattern of column names
 # Words that stand in place of a list. Like any single value, they arrive as a list of one.
 AUTO = ["auto"]
@@ -55,7 +57,7 @@ _MONTHS = {name.casefold() for name in (*calendar.month_name[1:], *calendar.mont
 _DAY_FIRST = re.compile(r"\d{1,2}[-./](\d{1,2}[-./])?(19|20)\d\d|(w|q|h|kw|week)[ -]?\d{1,2}[-./ ](19|20)\d\d")
 
 _METRIC_NAME = re.compile(r"[^\W\d_]\w{0,59}")
-_RESERVED = (EQUALIZED_ODDS, "n", "psi", "treat_all")
+_RESERVED = (*BETWEEN_SLICES, "n", "psi", "treat_all")
 
 
 def as_name(value: Any) -> Any:
@@ -111,7 +113,7 @@ def _alone_if_one(names: list[str]) -> str | list[str]:
 def _as_metric(name: str, info: ValidationInfo) -> str:
     if info.context is STORED:  # it may be a later release's, which the results then define
         return name
-    if name == EQUALIZED_ODDS:
+    if name in BETWEEN_SLICES:
         return name
     own_names = (info.context or {}).get(OWN_METRICS, ())
     for own in own_names:

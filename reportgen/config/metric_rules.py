@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from reportgen.config import scope
-from reportgen.config.fields import ARGMAX, EQUALIZED_ODDS, PREDICTION
+from reportgen.config.fields import ARGMAX, BETWEEN_SLICES, EQUALIZED_ODDS, IMPACT_RATIO, PREDICTION
 from reportgen.config.schema import Check, CheckBounds, Config, Threshold
 from reportgen.config.yaml import Inapplicable, KeyPath, Problem
 from reportgen.i18n.text import listing, number_text, one_of, quote
@@ -48,7 +48,14 @@ def check_problems(config: Config) -> Iterator[Problem]:
     """The checks that contradict themselves, name what does not exist, or could apply to nothing."""
     for index, check in enumerate(config.checks):
         found: list[Problem] = []
-        for find in (_bound_problems, _setting_problems, _reference_problems, _name_problems, _class_problems):
+        for find in (
+            _bound_problems,
+            _setting_problems,
+            _reference_problems,
+            _name_problems,
+            _class_problems,
+            _impact_problems,
+        ):
             found += find(check, config)
         # Only a sound check has targets. The paths so far start within the check.
         for path, text in found or _match_problems(check, config):
@@ -60,8 +67,8 @@ def decide_problems(config: Config) -> Iterator[Problem]:
     if decide.dataset is not None and decide.dataset not in config.datasets:
         yield from unknown_names(("decide", "dataset"), "dataset", [decide.dataset], config.datasets)
         return
-    if decide.metric == EQUALIZED_ODDS:
-        yield _METRIC, f"{EQUALIZED_ODDS} is a gap between slices, which cannot rank models; bound it in `checks`"
+    if decide.metric in BETWEEN_SLICES:
+        yield _METRIC, f"{decide.metric} is a gap between slices, which cannot rank models; bound it in `checks`"
         return
     dataset = scope.deciding_dataset(config)
     metric = config.metric(scope.deciding_key(config, dataset).metric)
@@ -151,7 +158,7 @@ def _rule_problems(path: KeyPath, rule: Threshold, models: list[str], config: Co
     if not rule.name:
         yield path, "a rule needs a `name`"
     for name in (str(rule.objective), *rule.subject_to):
-        if name == EQUALIZED_ODDS or not isinstance(config.metric(name), PointMetric):
+        if name in BETWEEN_SLICES or not isinstance(config.metric(name), PointMetric):
             yield path, f"{name} does not depend on a threshold, so it cannot choose one"
             continue
         metric = config.metric(name)
@@ -190,7 +197,10 @@ def _problems_of_bounds(bounds: CheckBounds, check: Check, metric: Metric) -> It
     """What is wrong with a check's own bounds, or with those under its `warn`."""
     limits = scope.limits_of(bounds, metric)
     bounds_value, bounds_gap = "value" in limits, "ratio" in limits or "difference" in limits
-    if check.across:
+    if check.metric == IMPACT_RATIO:
+        if not bounds.min or bounds_gap or bounds.max is not None or check.versus:
+            yield (), f"{IMPACT_RATIO} takes a `min` above 0, such as 0.8, and no other bound or `versus`"
+    elif check.across:
         if bounds_value or not bounds_gap or check.versus or check.per:
             problem = "takes `min_ratio` or `max_difference`, and none of `min`, `max`, `per` and `versus`"
             yield ("across",) if bounds is check else (), problem
@@ -205,7 +215,7 @@ def _problems_of_bounds(bounds: CheckBounds, check: Check, metric: Metric) -> It
         yield (("min",), "is above `max`") if bounds.no_worse_by is None else ((), "no value can meet both bounds")
     for key, bound in (("min", bounds.min), ("max", bounds.max)):
         if bound is not None and not check.versus and not metric.low <= bound <= metric.high:
-            yield (key,), f"is outside the range of {metric.name}, {metric.low:g} to {metric.high:g}"
+            yield (key,), f"is outside the range of {check.metric}, {metric.low:g} to {metric.high:g}"
 
 
 def _why_no_margin(bounds: CheckBounds, check: Check, metric: Metric) -> str | None:
@@ -292,10 +302,23 @@ def _name_problems(check: Check, config: Config) -> Iterator[Problem]:
             choices = one_of(typed, scope.all_points(config, config.models))
             yield ("at",), f"there is no operating point {quote(typed)} in `thresholds`.{choices}"
     columns = scope.slice_columns(check, config)
-    if columns and not scope.slicing_of(check, config):
+    if columns and check.metric != IMPACT_RATIO and not scope.slicing_of(check, config):
         wanted = ", ".join(columns)
         choices = one_of(wanted, [", ".join(names) for names in config.slicing_names()])
         yield ("across" if check.across else "per",), f"{quote(wanted)} is not in `slices`.{choices}"
+
+
+def _impact_problems(check: Check, config: Config) -> Iterator[Problem]:
+    if check.metric != IMPACT_RATIO:
+        return
+    if config.fairness is None:
+        yield ("metric",), f"{IMPACT_RATIO} needs `fairness`, such as `fairness: {{groups: sex, favourable: positive}}`"
+    elif check.across and check.per:
+        yield ("per",), "names the groups, as `across` does; keep one of them"
+    elif (columns := check.across or check.per) and scope.slicing_of(check, config) not in config.group_names():
+        wanted = ", ".join(columns)
+        choices = one_of(wanted, [", ".join(names) for names in config.group_names()])
+        yield ("across" if check.across else "per",), f"{quote(wanted)} is not in `fairness.groups`.{choices}"
 
 
 def _class_problems(check: Check, config: Config) -> Iterator[Problem]:
@@ -363,7 +386,7 @@ def _why_it_cannot_rank(metric: Metric, config: Config) -> str | None:
 
 def _why_no_value(name: str, config: Config) -> str | None:
     """Why a model as a whole has no number for the metric, as `report.headline` and `decide` need."""
-    if name == EQUALIZED_ODDS:
+    if name in BETWEEN_SLICES:
         return f"{name} is a gap between slices; bound it in `checks`"
     if name == PSI.name:
         return f"{name} says how the scores have moved, not how good they are; bound it in `checks`"

@@ -36,6 +36,7 @@ from reportgen.config.schema import (
     Range,
     SliceColumn,
     is_date_range,
+    name_set,
     range_end,
 )
 from reportgen.config.yaml import Inapplicable, KeyPath, Problem
@@ -171,6 +172,7 @@ def _apply_rules(config: Config, broken: set[str], frames: set[str]) -> list[Pro
         (_model_name_problems, {_MODEL_NAMES, "models", "datasets", "id"}),
         (threshold_problems, task | {_MODEL_NAMES, "models", "costs", "metrics"}),
         (_slicing_problems, set()),
+        (_fairness_problems, task | {_MODEL_NAMES, "models", "thresholds"}),
         (headline_problems, task | {"metrics", "costs", "models", _MODEL_NAMES}),
         (rate_and_cost_problems, task | {_MODEL_NAMES, "models", "thresholds"}),
         (_search_problems, task | {"models", "thresholds"}),
@@ -193,6 +195,7 @@ def _apply_rules(config: Config, broken: set[str], frames: set[str]) -> list[Pro
         "models",
         "thresholds",
         "slices",
+        "fairness",
         "costs",
         "history",
         "reference",
@@ -460,9 +463,8 @@ def _model_name_problems(config: Config) -> Iterator[Problem]:
 def _slicing_problems(config: Config) -> Iterator[Problem]:
     fix = "; give one of them a `name`"
     slicings = [", ".join(sorted(names)) for names in config.slicing_names()]
-    yield from repeated_names(("slices",), "slicing", slicings, fix)
-    for index, slicing in enumerate(config.slices):
-        path = ("slices", index)
+    yield from repeated_names(("slices",) if config.slices else ("fairness", "groups"), "slicing", slicings, fix)
+    for path, slicing in config.slicings_by_key.items():
         if not slicing:
             yield path, "lists no column"
         yield from repeated_names(path, "column", (column.title for column in slicing), fix)
@@ -475,6 +477,27 @@ def _slicing_problems(config: Config) -> Iterator[Problem]:
                 yield path, "`date_format` and `timezone` need `every`"
             yield from _time_zone_problems((*path, "timezone"), column.timezone)
             yield from _order_problems(path, column)
+
+
+def _fairness_problems(config: Config) -> Iterator[Problem]:
+    if config.fairness is None:
+        return
+    fix = "Name the favourable class in `positive`, with `negative: rest`"
+    if not config.binary:
+        yield ("fairness",), f"needs a binary task, and this one is {config.task.name}. {fix}"
+    elif config.models and not any(map(config.points_of, config.models)):
+        yield ("fairness",), "compares decisions, and no model makes any. Add `thresholds`"
+    elif config.abstaining_models and config.fairness.favourable == "negative":
+        problem = f"{quote(config.abstaining_models[0])} has `abstain`, so not every unflagged case is a negative one"
+        yield ("fairness", "favourable"), f"{problem}. Make the favourable class the `positive` one"
+    sliced = {name_set(slicing): slicing for slicing in config.slices}
+    for index, slicing in enumerate(config.fairness.groups):
+        path, same = ("fairness", "groups", index), sliced.get(name_set(slicing))
+        with_keys = [column for column in slicing if column != SliceColumn(column=column.column)]
+        if same and any(column not in same for column in with_keys):
+            yield path, "is defined in another way in `slices`. Give only its name here, or another `name`"
+        elif not same and any(column.calibration for column in slicing):
+            yield path, "`calibration` applies in `slices` only"
 
 
 def _order_problems(path: KeyPath, column: SliceColumn) -> Iterator[Problem]:
@@ -562,7 +585,7 @@ def _band_problems(config: Config) -> Iterator[Problem]:
 
 def _fold_problems(config: Config) -> Iterator[Problem]:
     sliced: set[str] = set()
-    for slicing in config.slices:
+    for slicing in config.slicings:
         sliced.update(column.column for column in slicing)
     declared: dict[KeyPath, Folds | None] = {("folds",): config.folds}
     for name, dataset in config.datasets.items():
@@ -610,7 +633,7 @@ def _top_level_needs(config: Config, classes: list[str] | None) -> list[_Need]:
     pointed = [name for name in config.models if config.points_of(name)]
     has_many_classes = not config.task.has_thresholds and len(config.classes or ()) != 2
     needs = [
-        (["min_slice"], bool(config.slices or config.find_slices), "there are no `slices` or `find_slices`"),
+        (["min_slice"], bool(config.slicings or config.find_slices), "there are no `slices` or `find_slices`"),
         (["stored_as"], bool(config.class_map), "there is no `class_map`"),
         (["ordinal"], has_many_classes, "it takes more than two classes to have an order"),
         (["metrics"], bool(pointed), "no model has `thresholds` or a `prediction`"),

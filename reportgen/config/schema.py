@@ -414,6 +414,20 @@ class ReportSettings(Settings):
 Slicing = Many[Annotated[SliceColumn, AlsoWritten("string")]]
 
 
+class Fairness(Settings):
+    groups: Many[Slicing] = Field(
+        min_length=1,
+        max_length=limits.SLICINGS,
+        description="Each item is a column, or a list of columns to cross, as in `slices`.",
+    )
+    favourable: Choice[Literal["positive", "negative"]] = Field(
+        description="The prediction that is good for the person."
+    )
+    min_share: Number = Field(
+        0, ge=0, lt=0.5, description="A group with a smaller share of the cases is shown, but not compared."
+    )
+
+
 class Config(Settings):
     """A reportgen config."""
 
@@ -504,6 +518,7 @@ class Config(Settings):
         description="Columns to search for weak slices, alone and in pairs; or `auto` for every other one that suits.",
     )
     min_slice: int = Field(0, ge=0, description="Smaller slices are marked, left out of gaps and skipped by checks.")
+    fairness: Fairness | None = Field(None, description="Compares how often groups get the favourable prediction.")
     worst_errors: Annotated[WorstErrors, AlsoWritten("integer")] | None = Field(
         None, description="Lists the most confident errors. Off by default, because it puts data rows in the report."
     )
@@ -659,8 +674,35 @@ class Config(Settings):
         """The positions of the slicings with `calibration: true`."""
         return [index for index, slicing in enumerate(self.slices) if any(column.calibration for column in slicing)]
 
+    @property
+    def slicings_by_key(self) -> dict[tuple[str | int, ...], list[SliceColumn]]:
+        """All that the data is sliced by, under its key: `slices`, then the other groups of `fairness`."""
+        found: dict[tuple[str | int, ...], list[SliceColumn]] = {}
+        for index, slicing in enumerate(self.slices):
+            found["slices", index] = slicing
+        sliced = [name_set(slicing) for slicing in self.slices]
+        for index, slicing in enumerate(self.fairness.groups if self.fairness else ()):
+            if name_set(slicing) not in sliced:
+                found["fairness", "groups", index] = slicing
+        return found
+
+    @property
+    def slicings(self) -> list[list[SliceColumn]]:
+        return list(self.slicings_by_key.values())
+
     def slicing_names(self) -> list[list[str]]:
-        return [[column.title for column in slicing] for slicing in self.slices]
+        return [[column.title for column in slicing] for slicing in self.slicings]
+
+    def group_names(self) -> list[list[str]]:
+        """The column names of each slicing that `fairness` compares, as the results spell and order them."""
+        groups = [name_set(slicing) for slicing in self.fairness.groups] if self.fairness else []
+        names = dict(zip(map(name_set, self.slicings), self.slicing_names(), strict=True))
+        return [names[group] for group in dict.fromkeys(groups)]
+
+
+def name_set(slicing: list[SliceColumn]) -> frozenset[str]:
+    """What a slicing is known by, whatever the order and the letter case of its columns."""
+    return frozenset(normalize(column.title) for column in slicing)
 
 
 def keys_of_all_levels(kind: type[Settings] = Settings) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from reportgen.config.fields import EQUALIZED_ODDS, PREDICTION
+from reportgen.config.fields import BETWEEN_SLICES, PREDICTION
 from reportgen.config.schema import Check, CheckBounds, Config
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import normalize, number_text
@@ -77,7 +77,7 @@ def limits_of(bounds: CheckBounds, metric: Metric) -> dict[str, Limits]:
 
 
 def metric_of(check: Check, config: Config) -> Metric:
-    return config.metric("recall" if check.metric == EQUALIZED_ODDS else check.metric)
+    return config.metric(BETWEEN_SLICES.get(check.metric, check.metric))
 
 
 def per_class(check: Check, config: Config) -> bool:
@@ -233,7 +233,7 @@ def _targets_in(check: Check, config: Config, dataset: str, model: str) -> Itera
         lack = Message("model_without_reference")
     if lack is None and (missing := missing_for(metric, config, model)):
         lack = Message(f"model_without_{missing}")
-    if lack is None and needs_labels(check.metric, average_of(check, config)):
+    if lack is None and needs_labels(metric.name, average_of(check, config)):
         lack = _label_lack(check, config, dataset)
     if lack or not metric.at_point:
         yield Target(dataset, model, None, lack)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from reportgen.config.fields import EQUALIZED_ODDS, share_of
+from reportgen.config.fields import BETWEEN_SLICES, EQUALIZED_ODDS, IMPACT_RATIO, share_of
 from reportgen.config.schema import Check, Config, Threshold
 from reportgen.config.scope import (
     Limits,
@@ -44,7 +44,7 @@ def compile_plan(config: Config, classes: list[str] | None) -> Plan:
     task, class_count = config.task, len(classes) if classes else 2
     points = {model: _points(config, model) for model in config.models}
     metrics = _metrics(config, _names_asked_for(config, points), classes)
-    planned = [_check(check, config, classes or []) for check in config.checks]
+    planned = [_check(check, config, classes or []) for check in _one_for_each_slicing(config)]
 
     by_default = {task.deciding_metric(all_scored=True), task.deciding_metric(all_scored=False)}
     standard = [metric for metric in metrics if metric.compared or metric.name in by_default]
@@ -160,7 +160,7 @@ def _metrics(config: Config, asked_for: list[str], classes: list[str] | None) ->
         if k := catalog.k_of(name):
             ks.add(k)
     others = [*catalog.of_rates(config.max_fpr, config.prevalences), *map(config.metric, config.metrics)]
-    others += [config.metric(name) for name in asked_for if name != EQUALIZED_ODDS]
+    others += [config.metric(name) for name in asked_for if name not in BETWEEN_SLICES]
     metrics = [metric for metric in catalog.listed(betas, ks, others) if _applies(metric, config)]
     return MetricSet(_as_set_up(metric, config, classes or []) for metric in metrics)
 
@@ -196,6 +196,19 @@ def _gaps_behind(keys: list[Key]) -> list[Key]:
         else:
             behind.append(key)
     return behind
+
+
+def _one_for_each_slicing(config: Config) -> list[Check]:
+    """The checks, with each one on the impact ratio repeated `across` every slicing of groups that it covers."""
+    checks = []
+    for check in config.checks:
+        if check.metric == IMPACT_RATIO:
+            named = slicing_of(check, config)
+            slicings = [named] if named else config.group_names()
+            checks += [check.model_copy(update={"across": names, "per": None}) for names in slicings]
+        else:
+            checks.append(check)
+    return checks
 
 
 def _check(check: Check, config: Config, classes: Sequence[str]) -> PlannedCheck:
@@ -245,7 +258,8 @@ def _subject(check: Check, quantity: str) -> str:
     if check.per:
         words.append(f"per {', '.join(check.per)}")
     if check.across:
-        words.append(f"{quantity} across {', '.join(check.across)}")
+        words += [] if quantity == "value" else [quantity]
+        words.append(f"across {', '.join(check.across)}")
     if check.versus:
         words.append(f"relative to {check.versus}" if check.relative else f"minus {check.versus}")
     return " ".join(words)

@@ -41,6 +41,10 @@ _WHY_UNDEFINED = {
     "for_the_baseline": "for the baseline, {reason:message}",
     "unshared_classes": "only one of the two averages covers {classes:quoted}",
     "too_few_slices": "fewer than two slices are large enough and have a value",
+    "too_few_groups": "fewer than two groups count and have a rate",
+    "nobody_favoured": "no case in the groups that count gets the favourable prediction",
+    "unknown_group": "the group is not known",
+    "small_group": "the group is too small a share of the cases",
     "no_ratio": "the ratio needs a highest value above zero and no value below it",
 }
 
@@ -96,6 +100,8 @@ _CHECKS = {
     "a_slice_gone": "the previous run had cases of {slice:slice}, and this one has none",
     "a_class_gone": "the previous run had the class {name:quote}, and this one has not",
     "undefined_in": "{metric} is undefined for {slices:slices 3}, so the gap over all slices is not known",
+    "without_small": "left out as too small: {slices:slices 3}",
+    "without_unknown": "left out for a missing value: {slices:slices 3}",
     "too_approximate": "past engine.max_cuts the value can be off by {error:.2e}, which reaches across the bound",
     "first_run": "this is the first run, so there is no previous one",
     "model_without_reference": "the model did not score the reference dataset",

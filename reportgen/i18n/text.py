@@ -161,6 +161,12 @@ def slice_name(slice_: Mapping[str, str | None]) -> str:
     return listing([_condition(column, value) for column, value in slice_.items()], len(slice_))
 
 
+def slice_names(slices: Sequence[Mapping[str, str | None]], most: int) -> str:
+    """A list of slices. Brackets keep the conditions of crossed ones together."""
+    names = [f"({slice_name(one)})" if len(one) > 1 and len(slices) > 1 else slice_name(one) for one in slices]
+    return listing(names, most)
+
+
 def bounds_text(low: float | None, high: float | None) -> str:
     if low is None:
         return f"≤ {number_text(high or 0)}"

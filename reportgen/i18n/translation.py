@@ -53,7 +53,7 @@ _STYLES: dict[str, Callable[..., str]] = {
     "percent": text.percent,
     "rate": text.rate,
     "slice": text.slice_name,
-    "slices": lambda slices, most: text.listing([text.slice_name(one) for one in slices], most),
+    "slices": text.slice_names,
 }
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from reportgen.config.schema import DataFile
+from reportgen.config.yaml import MARK
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, one_of, quote
 from reportgen.init import hints, reading, sampling
@@ -19,6 +20,7 @@ from reportgen.io.chunk import Chunk, uncalculated_formula
 from reportgen.io.files import is_url
 
 _MOST_BANDS = 30
+_MOST_GROUPS = 60
 _FEW_VALUES = "neither the label nor named like a prediction; it could serve in `slices`"
 _OTHER_NUMBERS = "numbers, but not named like a score; if they are one, add a model"
 
@@ -54,6 +56,7 @@ def draft_config(file: DataFile, label: str | None, folder: Path) -> str:
     draft.leave_out(chunk.uncalculated, "formulas that were never calculated; recalculate the workbook and save it")
     reading.draft_missing(draft, sample, marks)
     _suggest_bands(draft, sample)
+    _suggest_fairness(draft, sample)
     _explain_unused_columns(draft, sample)
     _suggest_keys(draft)
 
@@ -122,6 +125,15 @@ def _suggest_bands(draft: Draft, sample: Sample) -> None:
             draft.suggestions["slices"] = Guess(slices, "tests the predicted rate of each band")
             draft.leave_out([name], "by its name, a rating band; it could serve in `slices`")
             return
+
+
+def _suggest_fairness(draft: Draft, sample: Sample) -> None:
+    """Suggests the groups to compare. No data says which prediction is the good one, so that stays a choice."""
+    columns = sample.without(draft.columns).columns.values()
+    groups = [one.name for one in columns if hints.PROTECTED.fits(one.name) and 2 <= one.distinct <= _MOST_GROUPS]
+    if groups and "positive" in draft.keys:
+        settings = {"groups": groups, "favourable": {MARK: ["positive", "negative"]}}
+        draft.suggestions["fairness"] = Guess(settings, "if the cases are people; which prediction is good for them?")
 
 
 def _explain_unused_columns(draft: Draft, sample: Sample) -> None:

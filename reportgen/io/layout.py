@@ -94,7 +94,7 @@ class Layout:
             self.read_id()
         shown = [*(settings.id or ()), *folds, *lists_errors.columns] if lists_errors else []
         self.details = {column: self._read(column, "text") for column in shown}
-        self.slicings = [self._slicing(specs) for specs in config.slices]
+        self.slicings = [self._slicing(specs) for specs in config.slicings]
         self.searched: SearchedColumns | None = None
         self.only_searched: set[str] = set()  # the columns that nothing else reads
         if config.find_slices and not config.searches_all_columns and settings.labelled and not labels_only:

@@ -182,13 +182,13 @@ class OrderCheck:
     def check(self, dataset: str, slices: Mapping[SliceId, SliceName], lost: Mapping[SliceId, SliceName]) -> None:
         """Checks one dataset's slices. `lost` are those whose rows were all dropped."""
         self._unchecked.discard(dataset)
-        for position, slicing in enumerate(self._config.slices):
+        for position, (key, slicing) in enumerate(self._config.slicings_by_key.items()):
             for column in slicing:
                 if column.order:
                     values = _slice_values(slices, position, column.title)
                     found = self._found.setdefault((position, column.title), {})
                     found |= values | _slice_values(lost, position, column.title)
-                    place = self._document.place("slices", position, "order")
+                    place = self._document.place(*key, "order")
                     where = f"column {quote(column.column)}"
                     _refuse_unlisted(place, f"{where} of {quote(dataset)}", column.order, values)
                     # From one run of a history to the next, a band may come and go. The history reports that.

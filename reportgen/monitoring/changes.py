@@ -198,8 +198,8 @@ class RunComparison:
 
     def shared_slicings(self) -> list[list[SliceColumn]]:
         """The slicings that cut the cases alike in both runs."""
-        earlier = [_cuts(slicing) for slicing in self.old.config.slices]
-        return [slicing for slicing in self.new.config.slices if _cuts(slicing) in earlier]
+        earlier = [_cuts(slicing) for slicing in self.old.config.slicings]
+        return [slicing for slicing in self.new.config.slicings if _cuts(slicing) in earlier]
 
     def classes_gone(self) -> list[str]:
         """The classes that `classes: auto` no longer finds."""

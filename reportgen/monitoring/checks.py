@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
 from reportgen.analysis.gaps import GapKey
 from reportgen.analysis.operating_points import ChosenThresholds
-from reportgen.config.fields import EQUALIZED_ODDS
+from reportgen.config.fields import EQUALIZED_ODDS, IMPACT_RATIO
 from reportgen.config.scope import ON_TRAINING_DATA, Limits, Target
 from reportgen.engine.plan import Bound, Plan, PlannedCheck
 from reportgen.i18n.message import Message
@@ -20,15 +21,17 @@ from reportgen.results.records import (
     Change,
     CheckResult,
     Evaluation,
+    Gap,
     MetricChange,
     MetricRecord,
     PreviousCheck,
+    Slice,
     SliceSize,
     Status,
 )
 from reportgen.stats.arrays import in_bounds
 
-_CheckKey = tuple[str, str, float | None, float | None, Address]
+_CheckKey = tuple[str, str, float | None, float | None, tuple[str, ...], Address]
 
 
 class _CheckedNumber(NamedTuple):
@@ -58,6 +61,7 @@ class _CheckedValue(NamedTuple):
     before: float | None = None  # where the value is a difference between runs or datasets
     after: float | None = None
     df: float | None = None  # of the interval
+    gap: Gap | None = None  # where the value is one
 
     @property
     def has_interval(self) -> bool:
@@ -105,7 +109,7 @@ def add_previous_checks(results: Evaluation, comparison: RunComparison) -> None:
 
 
 def check_key(check: CheckResult, address: Address | None = None) -> _CheckKey:
-    return check.name, check.quantity, check.min, check.max, address or check.address
+    return check.name, check.quantity, check.min, check.max, tuple(check.across), address or check.address
 
 
 class _Checker:
@@ -132,7 +136,7 @@ class _Checker:
                 judged = checked.widened(self._confidence.bonferroni_factor(tests, checked.df))
             status, reason = _status(judged, bound.limits, check)
             misses_warn = status == "pass" and _status(judged, bound.warn, check)[0] != "pass"
-            values = dict(address.slice)
+            values, gap = dict(address.slice), checked.gap
             yield CheckResult(
                 name=bound.name,
                 dataset=address.dataset,
@@ -154,11 +158,16 @@ class _Checker:
                 warn_max=bound.warn.high,
                 relative=check.relative,
                 status=status,
-                light="amber" if misses_warn else None,
+                light="amber" if misses_warn or (status == "pass" and gap and gap.small) else None,
+                warns=misses_warn,
                 severity=check.severity,
                 reason=reason or checked.caveat,
                 before=checked.before,
                 after=checked.after,
+                highest=gap.highest if gap else None,
+                lowest=gap.lowest if gap else None,
+                unknown=gap.unknown if gap else [],
+                small=gap.small if gap else [],
             )
 
     def _checked(self, check: PlannedCheck, number: _CheckedNumber, bound: Bound) -> _CheckedValue:
@@ -236,17 +245,31 @@ class _Checker:
 
     def _gap_value(self, across: list[str], address: Address, bound: Bound) -> _CheckedValue:
         gap = self._gaps[GapKey(tuple(across), address)]
-        if bound.quantity == "ratio":
-            value, limits, error_bound = gap.ratio, gap.ratio_limits, gap.ratio_error_bound
-        else:
+        if bound.quantity == "difference":
             value, limits, error_bound = gap.difference, gap.difference_limits, gap.difference_error_bound
+        else:
+            value, limits, error_bound = gap.ratio, gap.ratio_limits, gap.ratio_error_bound
         lower, upper = limits or (None, None)
-        unmeasured = self._scope.unmeasured(address.dataset, across)
+        # Slices without results are not in the gap's own lists.
+        unknown, small, unmeasured = list(gap.unknown), list(gap.small), []
+        for size, reason in self._scope.without_results(address.dataset, across):
+            if across in self._results.config.group_names() and None in size.slice.values():
+                unknown.append(size.slice)
+            elif size.small and gap.metric != IMPACT_RATIO:
+                small.append(size.slice)
+            else:
+                unmeasured.append(reason)
         if gap.undefined_in:
             unmeasured.append(Message("undefined_in", metric=gap.metric, slices=gap.undefined_in))
-        # One more slice can only widen a gap, so a failure stands.
         return _CheckedValue(
-            value, lower, upper, gap.undefined, error_bound, cannot_pass=unmeasured[0] if unmeasured else None
+            value,
+            lower,
+            upper,
+            gap.undefined,
+            error_bound,
+            cannot_pass=unmeasured[0] if unmeasured else None,  # one more slice can only widen it, so a failure stands
+            caveat=_left_out(small, unknown),
+            gap=replace(gap, unknown=unknown, small=small),
         )
 
     def _versus_baseline(self, address: Address, *, with_sides: bool) -> _CheckedValue:
@@ -318,10 +341,8 @@ class _CheckScope:
     def large_slices(self, dataset: str, slicing: list[str]) -> list[SliceSize]:
         return [member.size for member in self._members[dataset, *slicing] if not member.size.small]
 
-    def unmeasured(self, dataset: str, slicing: list[str]) -> list[Message]:
-        """The reason for each slice that is large enough, but has no results."""
-        members = self._members[dataset, *slicing]
-        return [member.unmeasured_because for member in members if member.unmeasured_because and not member.size.small]
+    def without_results(self, dataset: str, slicing: list[str]) -> list[_SliceInScope]:
+        return [member for member in self._members[dataset, *slicing] if member.unmeasured_because]
 
     def _numbers_of_target(self, check: PlannedCheck, target: Target) -> Iterator[_CheckedNumber]:
         dataset, model, point, _ = target
@@ -343,6 +364,14 @@ class _CheckScope:
             for name in self._history.classes_gone:
                 address = Address(dataset, model, check.keys[0].metric, point, class_=name)
                 yield _CheckedNumber(address, unmeasured_because=Message("a_class_gone", name=name))
+
+
+def _left_out(small: list[Slice], unknown: list[Slice]) -> Message | None:
+    """Names the slices that a gap does not cover."""
+    notes = [Message(code, slices=of) for code, of in (("without_small", small), ("without_unknown", unknown)) if of]
+    if len(notes) == 2:
+        return Message("two_notes", first=notes[0], second=notes[1])
+    return notes[0] if notes else None
 
 
 def _status(checked: _CheckedValue, limits: Limits, check: PlannedCheck) -> tuple[Status, str | None]:
@@ -412,6 +441,9 @@ def _previous_check(
     check: CheckResult, now: MetricRecord | None, comparison: RunComparison, earlier: dict[_CheckKey, CheckResult]
 ) -> PreviousCheck | None:
     if now and comparison.other_meaning(now):
+        return None
+    old, new = (run.config.fairness for run in (comparison.old, comparison.new))
+    if check.metric == IMPACT_RATIO and old and new and old.favourable != new.favourable:
         return None
     address = comparison.earlier_address(check.address)
     then = earlier.get(check_key(check, address))

@@ -88,7 +88,7 @@ class _Signature:
             address = Address(matrix.dataset, matrix.model, "counts", matrix.operating_point, within)
             matrices[address] = _filled_cells(matrix.classes, matrix.counts)
         slicings = {}
-        for slicing in run.config.slices:
+        for slicing in run.config.slicings:
             defining = [column.model_copy(update={"order": None, "calibration": False}) for column in slicing]
             slicings[frozenset(column.title for column in slicing)] = sorted(defining, key=lambda column: column.title)
         return cls(values, matrices, slicings)

@@ -230,7 +230,7 @@ def _trend(now: MetricRecord, comparisons: list[RunComparison]) -> Trend:
 def _slices_gone_findings(history: History, results: Evaluation) -> Iterator[Finding]:
     """Warnings about the slices that are gone, but for calendar periods, which come and go by their nature."""
     periods = set()
-    for slicing in results.config.slices:
+    for slicing in results.config.slicings:
         periods |= {column.title for column in slicing if column.every}
     for dataset in results.config.datasets:
         gone = [size for size in history.slices_gone if size.dataset == dataset and not size.small]

@@ -43,7 +43,7 @@ from reportgen.report.lookup import NoSuchBlock, find_block
 from reportgen.report.names import FIGURES, TABLES
 from reportgen.report.plots.painter import Painter
 from reportgen.report.plots.style import COLOURS
-from reportgen.report.sections import SECTIONS, appendix, checks, classes, confusion, curves, slices, summary
+from reportgen.report.sections import SECTIONS, appendix, checks, classes, confusion, curves, fairness, slices, summary
 from reportgen.report.templating import Sandbox, Templates
 from reportgen.report.variables import variables
 from reportgen.report.view import View
@@ -160,7 +160,8 @@ class RenderContext:
         blocks = [block for section in self._all_sections for block in walk(section.blocks)]
         blocks.append(checks.whole_table(view))
         for dataset in view.summaries:
-            for module in (summary, confusion, classes, slices, appendix) if dataset in view.datasets else (appendix,):
+            with_labels = (summary, confusion, classes, slices) if dataset in view.datasets else ()
+            for module in (*with_labels, fairness, appendix):
                 blocks += of_dataset(dataset, list(module.whole_tables(view, dataset)))
         tables = [block for block in blocks if isinstance(block, Table) and block.rows]
         return list({(table.topic, str(table.selectors)): table for table in tables}.values())  # the last one stays

@@ -29,6 +29,8 @@ TABLES = {
     "slices": gettext_noop("Slices"),
     "slices-by-model": gettext_noop("Models by slice"),
     "gaps": gettext_noop("Gaps"),
+    "impact": gettext_noop("Impact ratios"),
+    "equalized-odds": gettext_noop("Equalized odds"),
     "weak-slices": gettext_noop("Weak slices"),
     "not-searched": gettext_noop("Not searched"),
     "calibration": gettext_noop("Calibration"),
@@ -62,6 +64,6 @@ TABLES = {
 FIGURES = (
     *("outcomes", "trade-off", "weakest", "ranking", "differences", "folds", "spread", "why-it-moved", "trend"),
     *("confusion", "tags", "roc", "pr", "scores", "thresholds", "f-scores", "slices", "calibration", "bands"),
-    *("decision", "cost", "gains", "lift"),
+    *("decision", "cost", "gains", "lift", "impact"),
 )
 SELECTORS = ("dataset", "model", "at", "metric", "slicing", "of", "against")

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Protocol, TypeVar
 
-from reportgen.config.fields import ARGMAX, EQUALIZED_ODDS, PREDICTION
+from reportgen.config.fields import ARGMAX, EQUALIZED_ODDS, IMPACT_RATIO, PREDICTION
 from reportgen.i18n.text import metric_title, number_text, point_label, rounded, slice_key, slice_name
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, phrases, sentences, with_detail
 from reportgen.metrics.catalog import beta_of, of_rates
@@ -35,6 +35,7 @@ from reportgen.results.records import (
     Evaluation,
     FoldSummary,
     Gap,
+    Impact,
     MatrixRecord,
     MetricRecord,
     ModelRank,
@@ -48,6 +49,7 @@ from reportgen.stats.scores import LARGEST_DRAWN
 UNDEFINED = gettext_noop("undefined")
 # The operating points at which a model gives its own classes, with no threshold of the user's.
 OWN_CLASSES = {PREDICTION: gettext_noop("prediction column"), ARGMAX: gettext_noop("top score")}
+_BETWEEN_SLICES = {EQUALIZED_ODDS: gettext_noop("Equalized odds"), IMPACT_RATIO: gettext_noop("Impact ratio")}
 _OWN_METRICS_SHOWN = 3
 _LOW_FPR_METRICS_SHOWN = 2
 _NAMED_IN_A_CAPTION = 100  # characters
@@ -135,7 +137,7 @@ class View:
     def has_points(self, dataset: str) -> bool:
         return any(self.points(model) for model in self.models_of(dataset))
 
-    def is_at_main_point(self, record: Addressed | Gap | RestatedRate) -> bool:
+    def is_at_main_point(self, record: Addressed | Gap | Impact | RestatedRate) -> bool:
         """Whether a record is at its model's main operating point, or needs none."""
         if record.operating_point is None:
             return True
@@ -203,7 +205,7 @@ class View:
         return record.value if record else None
 
     def title(self, metric: str, average: str | None = None) -> str:
-        title = gettext("Equalized odds") if metric == EQUALIZED_ODDS else self.definitions[metric].title
+        title = gettext(_BETWEEN_SLICES[metric]) if metric in _BETWEEN_SLICES else self.definitions[metric].title
         return metric_title(title, average)
 
     def heading(self, metric: str) -> str:

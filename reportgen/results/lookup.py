@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from reportgen.config.fields import as_name
+from reportgen.config.fields import IMPACT_RATIO, as_name
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import (
     Names,
@@ -29,10 +29,39 @@ _FIELDS = {"dataset": "dataset", "model": "model", "at": "operating_point", "cla
 _SAME_THRESHOLD = 1e-7  # relative; a float32 is no more exact
 
 
+def numbers(results: Evaluation) -> list[MetricRecord]:
+    """The metrics, and the groups' impact ratios in the same form."""
+    if not results.impact:
+        return results.metrics
+    thresholds = {r.address: r.threshold for r in results.metrics if r.metric == "selection_rate" and not r.slice}
+    ratios = [
+        MetricRecord(
+            dataset=one.dataset,
+            model=one.model,
+            slice=one.slice,
+            class_=None,
+            average=None,
+            operating_point=one.operating_point,
+            threshold=thresholds.get(Address(one.dataset, one.model, "selection_rate", one.operating_point)),
+            metric=IMPACT_RATIO,
+            value=one.impact_ratio,
+            undefined=one.undefined,
+            se=None,
+            lower=one.lower,
+            upper=one.upper,
+            method=None if one.lower is None else "mover",
+            note=None,
+        )
+        for one in results.impact
+    ]
+    return results.metrics + ratios
+
+
 def one_record(results: Evaluation, metric: str, within: Mapping[str, Any], given: Mapping[str, Any]) -> MetricRecord:
     """The only record of `metric` in the slice `within` that fits `given`, where None fits any value."""
     known = catalog.find(metric)
-    records = [record for record in results.metrics if record.metric == (known.name if known else metric)]
+    among = numbers(results) if metric == IMPACT_RATIO else results.metrics
+    records = [record for record in among if record.metric == (known.name if known else metric)]
     if not records:
         names = dict.fromkeys(record.metric for record in results.metrics)
         raise ReportgenError(f"these results have no metric {quote(metric)}.{one_of(metric, names)}")

@@ -27,8 +27,14 @@ INTERVAL_KEYS = frozenset(
 _JUDGEMENTS = frozenset({"verdict", "light", "findings", "decisions", "recommendations"})
 _JUDGEMENT_KEYS = frozenset(
     {
-        *("status", "light", "outcome", "decides", "main", "beyond_noise", "prediction"),
+        *("status", "light", "outcome", "decides", "main", "beyond_noise", "prediction", "warns"),
         *("rank", "could_be_best", "beaten_by", "narrowly", "tested", "cases_needed", "worse_elsewhere"),
+    }
+)
+_OF_A_GAP = frozenset(
+    {
+        *("highest", "lowest", "difference", "ratio", "difference_limits", "ratio_limits"),
+        *("difference_error_bound", "ratio_error_bound", "value", "lower", "upper", "earlier"),
     }
 )
 # A judgement picks the records of these lists. Those that both releases pick must have the same numbers.
@@ -64,7 +70,9 @@ _FIRST_METRICS = frozenset(
 _NOT_COMPARED = frozenset({"config", "provenance", "history", "logo", "texts", "messages"})
 _KEYED_BY_WORDING = frozenset({"rows_dropped"})
 # The user names the keys within these, so a column called `status` is no judgement.
-_KEYED_BY_USER = frozenset({"slice", "highest", "lowest", "undefined_in", "columns", "by_tag", "values"})
+_KEYED_BY_USER = frozenset(
+    {"slice", "highest", "lowest", "undefined_in", "unknown", "small", "columns", "by_tag", "values"}
+)
 # Those that a record has are its address. Records with the same address are paired in order.
 _ADDRESS_KEYS = (
     *("dataset", "model", "name", "code", "class", "average", "operating_point", "metric", "curve"),
@@ -225,6 +233,8 @@ class _Matcher:
         """The first difference between a stored record of the list `name` and its fresh partner."""
         if self._earlier_release and old != new:
             taken = self._earlier_release.keys_taken_as_stored(name, old)
+            if new.get("unknown"):  # whether the slice of a missing value counts in a gap is a judgement too
+                taken |= _OF_A_GAP
             if old.get("status") != new.get("status"):
                 taken |= {"earlier"}  # only a check that did not pass has it
             old, new = _without(old, taken), _without(new, taken)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field
 
-from reportgen.config.fields import period_key
+from reportgen.config.fields import IMPACT_RATIO, period_key
 from reportgen.config.schema import Config
 from reportgen.i18n.text import slice_key
 
@@ -241,6 +241,12 @@ class CheckResult(Addressed):
     warn_min: float | None = None
     warn_max: float | None = None
     relative: bool = False  # the bounds are shares of the size of `before`
+    warns: bool = False  # it missed a `warn` bound, or did not pass with `severity: warn`
+    # With `across`, the slices at the two ends of the gap, and those that it leaves out.
+    highest: Slice | None = None
+    lowest: Slice | None = None
+    unknown: list[Slice] = field(default_factory=list)
+    small: list[Slice] = field(default_factory=list)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -264,11 +270,40 @@ class Gap:
     undefined_in: list[Slice] = field(default_factory=list)  # slices that are large enough, but have no value
     difference_error_bound: float | None = None
     ratio_error_bound: float | None = None
+    unknown: list[Slice] = field(default_factory=list)  # slices that are left out for their missing value
+    small: list[Slice] = field(default_factory=list)  # and for their size
 
     @property
     def address(self) -> Address:
         """The address of the same metric on the whole dataset."""
         return Address(self.dataset, self.model, self.metric, self.operating_point, (), self.class_, self.average)
+
+
+@dataclass(slots=True, kw_only=True)
+class Impact:
+    """How often a group gets the favourable prediction, and the ratio to the highest rate of the groups that count.
+
+    With weights, `favoured` is a sum of weights, and `cases` is not. `lower` and `upper` are the ratio's limits.
+    """
+
+    dataset: str
+    model: str
+    operating_point: str
+    slice: Slice
+    cases: int
+    favoured: int | float | None
+    rate: float | None
+    rate_lower: float | None = None
+    rate_upper: float | None = None
+    impact_ratio: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    excluded: Literal["unknown", "small"] | None = None
+    undefined: str | None = None  # why there is no ratio
+
+    @property
+    def address(self) -> Address:
+        return Address(self.dataset, self.model, IMPACT_RATIO, self.operating_point, slice_key(self.slice))
 
 
 @dataclass(slots=True, kw_only=True)
@@ -843,6 +878,7 @@ class Evaluation:
     worse_slices: list[WorseSlice] = field(default_factory=list)
     slice_searches: list[SliceSearch] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
+    impact: list[Impact] = field(default_factory=list)
     curves: list[Curve] = field(default_factory=list)
     sweeps: list[Sweep] = field(default_factory=list)
     stops: list[Sweep] = field(default_factory=list)  # of the sliders

@@ -130,6 +130,19 @@ def wilson(share: float, se: float, trials: float, z: float) -> Interval:
     return Interval(se if varies else None, lower, upper, WILSON)
 
 
+def ratio_lower_limits(rates: Floats, lowers: Floats, uppers: Floats) -> Floats:
+    """The lower limit of each row's rate over each column's, from the limits of independent rates (MOVER).
+
+    It is the r at which a − r·b equals its own margin: (a − r·b)² = (a − lower of a)² + r²·(upper of b − b)².
+    """
+    products = np.outer(rates, rates)
+    of_rows, of_columns = (lowers * (2 * rates - lowers))[:, np.newaxis], uppers * (2 * rates - uppers)
+    divisors = products + np.sqrt(np.maximum(products**2 - of_rows * of_columns, 0))
+    limits: Floats = np.divide(of_rows, divisors, out=np.zeros_like(products), where=divisors > 0)
+    np.fill_diagonal(limits, 1)
+    return limits
+
+
 def _symmetric(value: float, se: float, z: float, span: Span, method: str, *, plain_scale: bool) -> Interval:
     """An interval that is symmetric on a scale without edges (logit or log), unless the plain scale is asked for."""
     low, high = span

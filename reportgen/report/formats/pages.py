@@ -22,7 +22,7 @@ from reportgen.report.view import View
 _LONGEST_COMMENT = 65_000
 _MARKDOWN_TEMPLATE = "markdown/report.md.j2"
 
-_CARD_SECTIONS = ("about", "summary", "checks", "findings", "data", "methods", "provenance", "sign_off")
+_CARD_SECTIONS = ("about", "summary", "checks", "fairness", "findings", "data", "methods", "provenance", "sign_off")
 _CARD_METRICS = ("roc_auc", "average_precision", "accuracy", "precision", "recall", "f1", "mcc")
 # The Hub refuses a card whose `dataset.type` is not a name, or an owner and a name, of these characters.
 _DATASET_ID = re.compile(r"([\w-]+/)?[\w.-]+", re.ASCII)

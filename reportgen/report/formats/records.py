@@ -15,6 +15,7 @@ from reportgen.report.escaping import with_controls_escaped
 from reportgen.report.sections import findings
 from reportgen.report.sections.checks import NOTHING_JUDGED, sentence, shown_status
 from reportgen.report.view import View
+from reportgen.results.lookup import numbers
 from reportgen.results.records import CheckResult, MetricRecord
 
 COLUMNS = (
@@ -49,7 +50,7 @@ def write_csv(context: RenderContext) -> bytes:
     content = io.StringIO()
     writer = csv.writer(content)
     writer.writerow(COLUMNS)
-    writer.writerows(map(_csv_cell, record_row(record)) for record in context.results.metrics)
+    writer.writerows(map(_csv_cell, record_row(record)) for record in numbers(context.results))
     return content.getvalue().encode()
 
 
@@ -84,6 +85,11 @@ def write_junit(context: RenderContext) -> bytes:
         }
         for name, check in zip(names, checks, strict=True)
     ]
+    for name, check in zip(names, checks, strict=True):
+        if check.small:  # a pass has no message in which to name them
+            message = gettext("Too small to compare: {slices:slices 20}.", slices=check.small)
+            group = f"{check.dataset}.{check.model}"
+            cases.append({"name": f"{name} (small slices)", "group": group, "element": "skipped", "message": message})
     if context.results.verdict not in (None, "pass"):
         cases += _cases_of_the_run(view)
     if failure := context.failure:

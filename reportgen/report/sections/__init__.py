@@ -15,6 +15,7 @@ from reportgen.report.sections import (
     confusion,
     curves,
     data,
+    fairness,
     findings,
     history,
     methods,
@@ -34,6 +35,7 @@ class SectionDefinition(NamedTuple):
 SECTIONS = {
     "summary": SectionDefinition(gettext_noop("Summary"), summary.summary_section),
     "checks": SectionDefinition(gettext_noop("Checks"), checks.checks_section),
+    "fairness": SectionDefinition(gettext_noop("Fairness"), fairness.fairness_section),
     "changes": SectionDefinition(gettext_noop("What changed"), changes.changes_section),
     "findings": SectionDefinition(gettext_noop("Other findings"), findings.findings_section),
     "unlabelled": SectionDefinition(gettext_noop("Without labels"), data.unlabelled_section),

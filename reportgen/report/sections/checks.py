@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.config.fields import EQUALIZED_ODDS
+from reportgen.config.fields import BETWEEN_SLICES, IMPACT_RATIO
 from reportgen.i18n.text import number_text, percent_text, rounded, slice_name
 from reportgen.i18n.translation import (
     clauses,
@@ -19,7 +19,7 @@ from reportgen.i18n.translation import (
     with_detail,
 )
 from reportgen.report.blocks import Banner, Block, Cell, Collapsible, Item, Table, marked, unmarked
-from reportgen.report.sections import findings
+from reportgen.report.sections import fairness, findings
 from reportgen.report.sections.conclusion import at_point
 from reportgen.report.view import UNDEFINED, View, amount
 from reportgen.results.records import GUARDS, CheckResult
@@ -148,7 +148,7 @@ def _check_table(view: View, caption: str, shown: list[CheckResult], note: str) 
 
 
 def _check_cell(view: View, check: CheckResult) -> Cell:
-    required, remarked = _requirement(view, check, view.title(check.metric, check.average)), _remarks(view, check)
+    required, remarked = _requirement(view, check, _title(view, check)), _remarks(view, check)
     if name := _own_name(view, check):
         return Cell(name, sentences(required, remarked))
     return Cell(required, remarked or None)
@@ -160,14 +160,23 @@ def _remarks(view: View, check: CheckResult) -> str:
     if check.before is not None and check.after is not None:
         before, after = (view.number(side, check.metric) for side in (check.before, check.after))
         both_sides = gettext("from {before} to {after}", before=before, after=after)
-    return sentences(
-        _as_sentence(clauses(both_sides, check.reason or "")), _warning(view, check), _earlier(view, check)
-    )
+    remark = _as_sentence(clauses(both_sides, check.reason or ""))
+    return sentences(_ends(check), remark, _warning(view, check), _earlier(view, check))
+
+
+def _ends(check: CheckResult) -> str:
+    """Names the two slices between which a gap lies."""
+    if check.value is None or check.lowest == check.highest:
+        return ""
+    return gettext("Lowest: {lowest:slice}; highest: {highest:slice}.", lowest=check.lowest, highest=check.highest)
 
 
 def sentence(view: View, check: CheckResult) -> str:
     warning = _warning(view, check) if check.status == "pass" else ""
-    text = sentences(_outcome(view, check), _as_sentence(check.reason), warning, _earlier(view, check))
+    # The reason of a plain pass or failure of an impact ratio names the excluded groups, and so does the verdict.
+    is_plain = check.status == "fail" or (check.status == "pass" and (check.value or 0) >= (check.min or 0))
+    reason = None if check.metric == IMPACT_RATIO and is_plain else check.reason
+    text = sentences(_outcome(view, check), _ends(check), _as_sentence(reason), warning, _earlier(view, check))
     name = _own_name(view, check)
     return labelled(name, text) if name else text
 
@@ -184,9 +193,15 @@ def _outcome(view: View, check: CheckResult) -> str:
     return _fill_in(view, moved, check, subject=subject, before=before, after=after, value=value)
 
 
+def _title(view: View, check: CheckResult) -> str:
+    if check.metric == IMPACT_RATIO:
+        return gettext("The lowest impact ratio by {columns}", columns=" × ".join(check.across))
+    return view.title(check.metric, check.average)
+
+
 def _subject(view: View, check: CheckResult) -> str:
     """The metric, with whatever tells it from the report's other numbers."""
-    subject = view.title(check.metric, check.average)
+    subject = _title(view, check)
     if check.class_ is not None:
         subject = gettext("{subject} of {owner}", subject=subject, owner=view.class_name(check.class_))
     if len(view.models) > 1:
@@ -213,7 +228,7 @@ def _is_signed(check: CheckResult) -> bool:
 
 def _number(view: View, check: CheckResult, value: float) -> str:
     """Formats a check's value with enough digits to tell it from its bound."""
-    is_count = check.metric != EQUALIZED_ODDS and view.definitions[check.metric].is_count
+    is_count = check.metric not in BETWEEN_SLICES and view.definitions[check.metric].is_count
     if is_count and check.quantity != "ratio":
         return amount(value, signed=_is_signed(check))
     unit = abs(check.before or 0) if check.relative else 1
@@ -289,10 +304,8 @@ def _own_name(view: View, check: CheckResult) -> str | None:
 
 
 def shown_status(check: CheckResult) -> str:
-    """The check's status, or "warning" if it missed only a `warn` bound, or missed with `severity: warn`."""
-    if check.severity == "warn" and check.status in ("fail", "inconclusive"):
-        return "warning"
-    return "warning" if check.status == "pass" and check.light == "amber" else check.status
+    """The check's status, or "warning" if its miss only warns."""
+    return "warning" if check.warns else check.status
 
 
 def banner(view: View) -> Banner:
@@ -306,7 +319,7 @@ def banner(view: View) -> Banner:
         gettext(NOTHING_JUDGED) if view.results.nothing_judged else "",
         ngettext("Of {count:count} check: {tally}.", "Of {count:count} checks: {tally}.", len(found), tally=tally),
     )
-    items = _alert_items(view) + _attention_items(view, found) + _skip_items(found)
+    items = _alert_items(view) + _attention_items(view, found) + fairness.excluded_items(view) + _skip_items(found)
     items += _first_run_items(view) + _accepted_items(view)
     return Banner(str(view.results.verdict), text, items, light)
 
@@ -318,6 +331,9 @@ def why_not_green(view: View) -> str:
     guards, missed = findings.leading_alerts(view), [c for c in _gravest_first(view) if c.light != "green"]
     if guards and view.results.light != "red":
         return findings.item(view, guards[0]).text
+    has_small_group = any(record.excluded == "small" for record in view.results.impact)
+    if has_small_group and (not missed or shown_status(missed[0]) == "pass"):
+        return unmarked(fairness.excluded_items(view)[0].text)
     if not missed:
         if not view.results.nothing_judged:
             return gettext(_FIRST_RUN)
@@ -344,6 +360,9 @@ def _alert_items(view: View) -> list[Item]:
 
 def _attention_items(view: View, found: list[CheckResult]) -> list[Item]:
     missed = [check for check in found if shown_status(check) in _NEED_ATTENTION]
+    # Passes that leave out a slice. The groups without an impact ratio have an item of their own.
+    partial = [check for check in found if (check.small or check.unknown) and check.metric != IMPACT_RATIO]
+    missed += [check for check in partial if shown_status(check) == "pass"]
     items = [Item(sentence(view, check), shown_status(check)) for check in missed[:_IN_BANNER]]
     return items + _more(len(missed) - _IN_BANNER)
 

@@ -1,35 +1,246 @@
-"""How differently groups of cases fare."""
+"""How differently groups of cases fare: the section on fairness, and the gaps between slices."""
 
 from collections.abc import Iterator
 
-from reportgen.i18n.text import slice_key
-from reportgen.i18n.translation import gettext, sentences
-from reportgen.report.blocks import Block, Cell, Collapsible, Table
+from reportgen.config.fields import EQUALIZED_ODDS, IMPACT_RATIO
+from reportgen.i18n.text import listing, percent_text, rate, slice_key, slice_name
+from reportgen.i18n.translation import gettext, gettext_noop, labelled, phrases, sentences, with_detail
+from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Heading, Item, Items, Table, Text, marked
+from reportgen.report.plots.rows import PlottedValue, Series, dots
 from reportgen.report.view import (
+    MODELS_SIDE_BY_SIDE,
     View,
+    amount,
+    count_cell,
     in_dataset,
     metric_name_cell,
+    omission_note,
     slice_label,
+    with_undrawn_models,
 )
-from reportgen.results.records import Gap
+from reportgen.results.records import Gap, Impact
 
 _ROWS_IN_REPORT = 200
+_ROWS_IN_VIEW = 24
+_SLICINGS_IN_LEAD = 3
+_EXCLUDED_NAMED = 6
+_OF_ODDS = ("recall", "fpr")
+_EXCLUDED = {"unknown": gettext_noop("unknown, not compared"), "small": gettext_noop("small, not compared")}
+
+
+def lead(view: View) -> Iterator[Block]:
+    """For the first page: the lowest impact ratio of each slicing. The verdict, if any, names the excluded groups."""
+    gaps = [gap for gap in view.results.gaps if gap.metric == IMPACT_RATIO and view.is_at_main_point(gap)]
+    gaps = [gap for gap in gaps if gap.dataset != view.config.reference] or gaps
+    gaps = [gap for gap in gaps if view.config.role_of(gap.dataset) != "train"] or gaps
+    gaps = [gap for gap in gaps if gap.model == view.recommended] or gaps
+    lowest: dict[tuple[str, ...], Gap] = {}
+    for gap in sorted(gaps, key=_at_most):
+        lowest.setdefault(tuple(gap.across), gap)
+    for position, gap in enumerate(list(lowest.values())[:_SLICINGS_IN_LEAD]):
+        yield Text(_gap_sentence(view, gap), "plain" if position else "lead")
+    if not view.results.verdict and (items := excluded_items(view)):
+        yield Items(items)
+
+
+def _at_most(gap: Gap) -> float:
+    """How high a lowest impact ratio can be. Ranked by value, a tiny group would crowd out a sure difference."""
+    if gap.ratio is None:
+        return 2
+    return gap.ratio_limits[1] if gap.ratio_limits else gap.ratio
+
+
+def _gap_sentence(view: View, gap: Gap) -> str:
+    if gap.ratio is None:
+        columns = " × ".join(gap.across)
+        text = gettext("There is no impact ratio by {columns}: {reason}.", columns=columns, reason=gap.undefined)
+    else:
+        groups = _groups(view, gap)
+        lowest, highest = (next(one for one in groups if one.slice == end) for end in (gap.lowest, gap.highest))
+        text = gettext(
+            "The favourable prediction goes to {low} of {lowest:slice} and {high} of {highest:slice}: an impact ratio"
+            " of {ratio}.",
+            low=rate(lowest.rate or 0),
+            lowest=lowest.slice,
+            high=rate(highest.rate or 0),
+            highest=highest.slice,
+            ratio=with_detail(view.number(gap.ratio), view.limits(*gap.ratio_limits) if gap.ratio_limits else None),
+        )
+        if gap.ratio_limits and gap.ratio_limits[1] >= 1:
+            text = sentences(text, gettext("That difference may be chance."))
+    return labelled(subject, text) if (subject := _subject(view, gap)) else text
+
+
+def _subject(view: View, record: Gap | Impact) -> str:
+    """The model, the operating point and the dataset, as far as the report has others."""
+    subject = marked(record.model) if len(view.models) > 1 else ""
+    if len(view.points(record.model)) > 1:
+        subject = view.model_at(marked(record.model), view.point(record.model, record.operating_point, record.dataset))
+    return phrases(subject, record.dataset if len(view.summaries) > 1 else "")
+
+
+def _groups(view: View, gap: Gap) -> list[Impact]:
+    records = [one for one in view.results.impact if list(one.slice) == gap.across]
+    return [one for one in records if one.address._replace(slice=()) == gap.address]
+
+
+def excluded_items(view: View) -> list[Item]:
+    """Names the groups that have no impact ratio, each where it fares worst, and the least favoured first."""
+    excluded = [record for record in view.results.impact if record.excluded]
+    wholly = {(record.dataset, *record.slice.items()) for record in excluded if len(record.slice) == 1}
+    # The parts of an excluded group go without saying.
+    excluded = [
+        record
+        for record in excluded
+        if len(record.slice) == 1 or wholly.isdisjoint((record.dataset, item) for item in record.slice.items())
+    ]
+    items = []
+    for kind in ("small", "unknown"):
+        worst: dict[str, Impact] = {}
+        for record in sorted(excluded, key=lambda record: (record.rate or 0, -record.cases)):
+            if record.excluded == kind:
+                worst.setdefault(slice_name(record.slice), record)
+        named = [with_detail(name, phrases(_counts(view, one), _subject(view, one))) for name, one in worst.items()]
+        groups = listing(named, _EXCLUDED_NAMED)
+        if named and kind == "small" and view.config.fairness:
+            share = percent_text(view.config.fairness.min_share)
+            text = gettext("Not compared, being under {share} of the cases: {groups}.", share=share, groups=groups)
+            items.append(Item(text, "skipped"))
+        elif named:
+            items.append(Item(gettext("Not compared, being of unknown group: {groups}.", groups=groups), "note"))
+    return items
+
+
+def _counts(view: View, record: Impact) -> str:
+    if record.favoured is None:
+        return ""
+    if view.summaries[record.dataset].weighted and record.rate is not None:
+        return gettext("{favoured} of {cases:count} favoured", favoured=rate(record.rate), cases=record.cases)
+    return gettext("{favoured} of {cases:count} favoured", favoured=amount(record.favoured), cases=record.cases)
+
+
+def fairness_section(view: View) -> Iterator[Block]:
+    if view.config.fairness is None:
+        return iter(())
+    intro = sentences(
+        gettext("A case is favoured if the model flags it.")
+        if view.config.fairness.favourable == "positive"
+        else gettext("A case is favoured if the model does not flag it."),
+        gettext(
+            "A group's impact ratio is its rate of being favoured, over the highest rate among the groups that are"
+            " compared. The four-fifths rule sets this ratio against 0.8. These numbers describe the predictions: they"
+            " do not say why groups differ, and are no legal opinion."
+        ),
+    )
+    return view.each_dataset(lambda dataset: _dataset_blocks(view, dataset), intro, needs_labels=False)
+
+
+def _dataset_blocks(view: View, dataset: str) -> Iterator[Block]:
+    for across in view.config.group_names():
+        records = [one for one in in_dataset(view.results.impact, dataset) if list(one.slice) == across]
+        if not records:
+            continue
+        yield Heading(gettext("By {columns}", columns=" × ".join(across)))
+        main = [one for one in records if view.is_at_main_point(one)] or records
+        if len(main) > _ROWS_IN_VIEW:
+            main.sort(key=lambda one: (one.impact_ratio is None, one.upper or one.impact_ratio or one.rate or 0))
+            yield Text(gettext("The groups whose impact ratio is most surely low come first."))
+        in_view = main[:_ROWS_IN_VIEW]
+        if sum(one.impact_ratio is not None for one in in_view) > 2:  # one ratio makes no picture
+            yield Grid([_impact_figure(view, in_view, main)])
+        yield _impact_table(view, in_view)
+        if len(records) > len(in_view):
+            table = _impact_table(view, records[:_ROWS_IN_REPORT])
+            table.note = sentences(table.note, omission_note(len(records), _ROWS_IN_REPORT))
+            yield Collapsible(gettext("Every group, model and operating point"), [table])
+        yield from _odds_blocks(view, dataset, across)
+
+
+def whole_tables(view: View, dataset: str) -> Iterator[Table]:
+    """A table of every group for each slicing."""
+    for across in view.config.group_names():
+        if records := [one for one in in_dataset(view.results.impact, dataset) if list(one.slice) == across]:
+            yield _impact_table(view, records)
+
+
+def _impact_figure(view: View, in_view: list[Impact], records: list[Impact]) -> Figure:
+    """The ratios of the groups that are `in_view`, for each model of `records`."""
+    dataset, across = records[0].dataset, list(records[0].slice)
+    groups = {slice_key(one.slice): slice_label(one.slice) for one in in_view if not one.excluded}
+    values = {
+        (one.model, slice_key(one.slice)): PlottedValue(one.impact_ratio, one.lower, one.upper) for one in records
+    }
+    models = list(dict.fromkeys(one.model for one in records))[:MODELS_SIDE_BY_SIDE]
+    series = []
+    for model in models:
+        label = view.model_at(model, view.main_point(model, dataset))
+        series.append(Series(label, view.series(model), [values[model, group] for group in groups]))
+    title, columns = view.title(IMPACT_RATIO), " × ".join(across)
+    caption = gettext("{metric} by {columns}: {context}.", metric=title, columns=columns, context=view.context(dataset))
+    return Figure(
+        topic="impact",
+        about={"slicing": across},
+        caption=with_undrawn_models(caption, view, dataset, models),
+        alternative=gettext("The impact ratio of each group by {columns}, with its interval", columns=columns),
+        draw=dots(list(groups.values()), series, title),
+    )
+
+
+def _impact_table(view: View, records: list[Impact]) -> Table:
+    dataset, across = records[0].dataset, list(records[0].slice)
+    summary, columns = view.summaries[dataset], " × ".join(across)
+    odds = _OF_ODDS if summary.labelled else ()
+    rows = []
+    for one in records:
+        point = view.point(one.model, one.operating_point, dataset)
+        ratio = Cell(view.number(one.impact_ratio), view.limits(one.lower, one.upper), one.impact_ratio)
+        ratio.reason = one.undefined
+        rows.append(
+            [
+                view.model_cell(one.model, view.point_name(point)),
+                Cell(slice_label(one.slice), gettext(_EXCLUDED[one.excluded]) if one.excluded else None),
+                count_cell(one.cases),
+                Cell("–") if one.favoured is None else count_cell(one.favoured),
+                Cell(view.number(one.rate), view.limits(one.rate_lower, one.rate_upper), one.rate),
+                Cell("–") if one.excluded else ratio,
+                *(view.cell(view.metric(dataset, one.model, name, point, one.slice)) for name in odds),
+            ]
+        )
+    favoured = gettext("Weight favoured") if summary.weighted else gettext("Favoured")
+    header = [gettext("Model"), columns, gettext("Cases"), favoured, gettext("Rate favoured"), view.title(IMPACT_RATIO)]
+    header += map(view.title, odds)
+    subject, labels, note = gettext("Impact ratios by {columns}", columns=columns), 2, view.interval_note
+    if len({(one.model, one.operating_point) for one in records}) == 1:
+        subject = phrases(subject, view.model_at(records[0].model, point))
+        header, rows, labels = header[1:], [row[1:] for row in rows], 1
+    if note:
+        note = sentences(note, gettext("Those of the ratios allow for the highest rate being so by chance."))
+    caption = view.caption(subject, dataset)
+    return Table(caption, header, rows, labels=labels, note=note, topic="impact", about={"slicing": across})
+
+
+def _odds_blocks(view: View, dataset: str, across: list[str]) -> Iterator[Block]:
+    """The gaps in recall and in the false positive rate, which need labels."""
+    gaps = [gap for gap in in_dataset(view.results.gaps, dataset) if gap.across == across]
+    if gaps := [gap for gap in gaps if gap.metric in (*_OF_ODDS, EQUALIZED_ODDS) and view.is_at_main_point(gap)]:
+        title = gettext("Equalized odds across {columns}", columns=" × ".join(across))
+        table = _gap_table(view, view.caption(title, dataset), gaps, "equalized-odds")
+        yield table if len(gaps) <= _ROWS_IN_VIEW / 2 else Collapsible(title, [table])
 
 
 def folded_gaps(view: View, dataset: str, across: list[str], columns: str) -> Iterator[Block]:
     """The table of all gaps across a slicing, collapsed."""
     if gaps := [gap for gap in in_dataset(view.results.gaps, dataset) if gap.across == across]:
         title = gettext("Gaps across {columns}", columns=columns)
-        yield Collapsible(title, [_gap_table(view, view.caption(title, dataset), gaps)])
+        yield Collapsible(title, [_gap_table(view, view.caption(title, dataset), gaps, "gaps")])
 
 
-def _gap_table(view: View, caption: str, gaps: list[Gap]) -> Table:
+def _gap_table(view: View, caption: str, gaps: list[Gap], topic: str) -> Table:
     main_first = sorted(gaps, key=lambda gap: not view.is_at_main_point(gap))
     rows = [_gap_row(view, gap) for gap in main_first[:_ROWS_IN_REPORT]]
     note = gettext(
-        "The gap in selection rate is that of demographic parity, and its ratio is the one in the four-fifths rule."
-        " Equalized odds is the worse of the gaps in recall and false positive rate. Small slices and undefined"
-        " values are left out. These numbers describe; they do not show compliance with any law."
+        "Equalized odds is the worse of the gaps in recall and false positive rate. Small slices and undefined values"
+        " are left out, and the slice of a missing value never sets the standard."
     )
     if any(gap.difference_limits for gap in gaps):
         by_chance = gettext(
@@ -51,7 +262,7 @@ def _gap_table(view: View, caption: str, gaps: list[Gap]) -> Table:
         gettext("Ratio"),
     ]
     return view.by_model(
-        Table(caption, header, rows, labels=4, note=note, topic="gaps", about={"slicing": gaps[0].across})
+        Table(caption, header, rows, labels=4, note=note, topic=topic, about={"slicing": gaps[0].across})
     )
 
 
@@ -66,8 +277,8 @@ def _gap_row(view: View, gap: Gap) -> list[Cell]:
     title = view.title(gap.metric, gap.average)
     if gap.class_:
         title = gettext("{metric} of {subject}", metric=title, subject=view.class_name(gap.class_))
-    if gap.undefined_in and gap.difference is not None:
-        lacking = [slice_label(one) for one in gap.undefined_in]
+    lacking = [slice_label(one) for one in gap.undefined_in + gap.small + gap.unknown]
+    if lacking and gap.difference is not None:
         title = gettext("{metric}, without {slices:listed 3}", metric=title, slices=lacking)
     return [
         view.model_cell(gap.model),

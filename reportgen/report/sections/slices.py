@@ -79,13 +79,13 @@ def slices_section(view: View) -> Iterator[Block]:
 
 
 def _slicing_blocks(view: View, dataset: str) -> Iterator[Block]:
-    for columns in view.config.slices:
+    for columns in view.config.slicings:
         yield from _SlicingPart(view, dataset, columns).blocks()
 
 
 def whole_tables(view: View, dataset: str) -> Iterator[Table]:
     """A table of every slice for each slicing."""
-    for columns in view.config.slices:
+    for columns in view.config.slicings:
         part = _SlicingPart(view, dataset, columns)
         yield part.table(part.sizes)
 

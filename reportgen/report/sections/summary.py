@@ -10,7 +10,7 @@ from reportgen.i18n.translation import gettext, labelled, ngettext, phrases, sen
 from reportgen.report.blocks import Block, Cell, Figure, Grid, Heading, Items, Table, Text, Tiles, marked, of_dataset
 from reportgen.report.plots.lines import Line, lines
 from reportgen.report.plots.rows import PlottedValue, Series, SplitBar, dots, split_bars
-from reportgen.report.sections import checks, conclusion, findings
+from reportgen.report.sections import checks, conclusion, fairness, findings
 from reportgen.report.sections.changes import main_change, why_it_moved
 from reportgen.report.sections.comparison import FoldsPart, ranking_figure
 from reportgen.report.sections.conclusion import deciding_metric, one_model
@@ -42,6 +42,7 @@ def summary_section(view: View) -> Iterator[Block]:
         yield checks.banner(view)
     elif guards := findings.leading_alerts(view):
         yield Items([item(view, guard) for guard in guards])
+    yield from fairness.lead(view)
     moved = list(why_it_moved(view))
     if view.datasets:
         yield from _primary_blocks(view, moved)

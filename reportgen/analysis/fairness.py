@@ -1,0 +1,150 @@
+"""Fairness: how often each group gets the favourable prediction, and the impact ratios between the groups."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from reportgen.analysis.gaps import GapKey
+from reportgen.config.fields import IMPACT_RATIO
+from reportgen.config.schema import Config
+from reportgen.engine.plan import Point
+from reportgen.engine.sampling import ModelEstimates
+from reportgen.engine.statistics import DatasetStats
+from reportgen.i18n.message import Message
+from reportgen.i18n.text import slice_key
+from reportgen.metrics.metric import Key
+from reportgen.results.records import Evaluation, Gap, Impact
+from reportgen.stats.arrays import Floats
+from reportgen.stats.intervals import Confidence, ratio_lower_limits, wilson_limits, z_score
+from reportgen.stats.tally import NEGATIVE, POSITIVE
+
+_EXCLUDED = {"unknown": Message("unknown_group"), "small": Message("small_group")}
+
+
+class _Group(NamedTuple):
+    record: Impact
+    trials: float | None = None  # the effective sample size of its rate
+    df: float | None = None
+
+
+class GroupRates:
+    """Collects the rate of each group of one dataset, and then compares them. Without `fairness` it does nothing."""
+
+    def __init__(self, config: Config, dataset_stats: DatasetStats) -> None:
+        self._confidence = dataset_stats.plan.confidence
+        self._slicings = config.group_names()
+        self._groups: dict[GapKey, list[_Group]] = defaultdict(list)
+        self.excluded: dict[tuple[tuple[str, str | None], ...], Literal["unknown", "small"]] = {}
+        if config.fairness is None:
+            return
+        self._favourable = POSITIVE if config.fairness.favourable == "positive" else NEGATIVE
+        for slice_id, names in dataset_stats.slices.items():
+            if list(names) not in self._slicings:
+                continue
+            if None in names.values():
+                self.excluded[slice_key(names)] = "unknown"
+            elif dataset_stats.size(slice_id) / dataset_stats.size(None) < config.fairness.min_share:
+                self.excluded[slice_key(names)] = "small"
+
+    def add(self, models: Sequence[ModelEstimates]) -> None:
+        """Adds one slice, if it is a group."""
+        for estimates in models:
+            across = list(estimates.dataset_stats.slices[estimates.slice_id])
+            for point in estimates.model.points if across in self._slicings else ():
+                group = self._group(estimates, point)
+                self._groups[GapKey(tuple(across), group.record.address._replace(slice=()))].append(group)
+
+    def compare(self, results: Evaluation) -> None:
+        """Adds each group's record, and for each slicing a gap that holds its lowest impact ratio."""
+        for key, groups in self._groups.items():
+            results.gaps.append(_compare(key, groups, self._confidence))
+            results.impact += [group.record for group in groups]
+
+    def _group(self, estimates: ModelEstimates, point: Point) -> _Group:
+        dataset_stats, flagged = estimates.dataset_stats, estimates.at[point.name][Key("selection_rate")]
+        names = dataset_stats.slices[estimates.slice_id]
+        record = Impact(
+            dataset=dataset_stats.dataset,
+            model=estimates.model.name,
+            operating_point=point.name,
+            slice=names,
+            cases=estimates.size,
+            favoured=None,
+            rate=None,
+            excluded=self.excluded.get(slice_key(names)),
+            undefined=flagged.undefined,
+        )
+        if point.defined:
+            cells = estimates.sums.cells(point, POSITIVE)
+            favoured = float(cells.dense_weights()[:, self._favourable].sum()) / dataset_stats.repeats
+            record.favoured = int(favoured) if favoured.is_integer() else favoured
+        if flagged.undefined:
+            return _Group(record)
+        lower, upper = flagged.interval.lower, flagged.interval.upper
+        record.rate = flagged.value if self._favourable == POSITIVE else 1 - flagged.value
+        if lower is None or upper is None:
+            return _Group(record)
+        record.rate_lower, record.rate_upper = (
+            (lower, upper) if self._favourable == POSITIVE else (1 - upper, 1 - lower)
+        )
+        return _Group(record, estimates.sampling.trials(flagged), flagged.interval.df)
+
+
+def _compare(key: GapKey, groups: list[_Group], confidence: Confidence | None) -> Gap:
+    """Gives the groups that count their ratios, and returns the gap between the lowest and the highest."""
+    records = [group.record for group in groups]
+    gap = Gap(
+        dataset=key.of.dataset,
+        model=key.of.model,
+        across=list(key.across),
+        class_=None,
+        average=None,
+        operating_point=key.of.point,
+        metric=IMPACT_RATIO,
+        undefined_in=[record.slice for record in records if record.rate is None and not record.excluded],
+        unknown=[record.slice for record in records if record.excluded == "unknown"],
+        small=[record.slice for record in records if record.excluded == "small"],
+    )
+    counted = [group for group in groups if group.record.rate is not None and not group.record.excluded]
+    rates = np.array([group.record.rate for group in counted], float)
+    if len(counted) < 2:
+        gap.undefined = Message("too_few_groups")
+    elif not rates.any():
+        gap.undefined = Message("nobody_favoured")
+    for record in records:
+        reason = _EXCLUDED[record.excluded] if record.excluded else gap.undefined
+        record.undefined = record.undefined or reason
+    if gap.undefined:
+        return gap
+    for group, ratio in zip(counted, (rates / rates.max()).tolist(), strict=True):
+        group.record.impact_ratio = ratio
+    # Rounded, so that every engine names the same ones of equal groups. The sort keeps them two.
+    lowest, *_, highest = (counted[index].record for index in np.argsort(rates.round(12), kind="stable"))
+    gap.lowest, gap.highest = lowest.slice, highest.slice
+    gap.ratio, gap.difference = float(rates.min() / rates.max()), float(np.ptp(rates))
+    if confidence and all(group.trials for group in counted):
+        gap.ratio_limits = _add_limits(counted, rates, confidence.level)
+    return gap
+
+
+def _add_limits(groups: list[_Group], rates: Floats, level: float) -> tuple[float, float]:
+    """Gives each impact ratio its limits, and returns those of the lowest one.
+
+    The highest rate may be so by chance. So a ratio is taken as the least of the group's ratios to all groups: the
+    least of their lower limits holds as it is, and the least of their upper limits after Bonferroni's adjustment.
+    """
+
+    def lower_limits(comparisons: int) -> Floats:
+        """Of the rate of each row's group over that of each column's."""
+        z = {df: z_score(1 - (1 - level) / comparisons, df) for df in {group.df for group in groups}}
+        limits = [wilson_limits(rate, one.trials or 0, z[one.df]) for rate, one in zip(rates, groups, strict=True)]
+        return ratio_lower_limits(rates, *np.array(limits).T)
+
+    count = len(groups)
+    lowers = lower_limits(1).min(axis=1)
+    uppers = 1 / lower_limits(count - 1).max(axis=0)  # an upper limit of a / b is one over a lower limit of b / a
+    for group, lower, upper in zip(groups, lowers.tolist(), uppers.tolist(), strict=True):
+        group.record.lower, group.record.upper = lower, upper
+    return float(lowers.min()), float(1 / lower_limits(count * (count - 1) // 2).max())
