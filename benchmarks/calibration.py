@@ -16,8 +16,8 @@ from benchmarks import data, jobs, timing
 from reportgen.analysis.calibration import Bands, CalibrationTests
 from reportgen.analysis.estimates import metric_records
 from reportgen.commands import pipeline as steps
-from reportgen.engine.inputs import open_inputs
 from reportgen.engine.measure import Measurer
+from reportgen.engine.runner import Runner
 from reportgen.engine.sampling import ModelEstimates
 from reportgen.io.store import Store
 
@@ -108,7 +108,7 @@ def cards(setting: Setting) -> Iterator[ModelEstimates]:
         loaded = steps.load(config, frames=["test"])
         table = simulated_rows(setting, min(in_a_run, DATASETS - start), rows, rng)
         with Store(loaded.document.folder, {"test": table}) as store:
-            measured, sampling = Measurer(loaded, open_inputs(loaded, store, None), chosen={}).measure("test")
+            measured, sampling = Measurer(Runner(loaded, store, None), chosen={}).measure("test")
         for slice_id in list(measured.slices)[1:]:
             yield sampling.estimate(measured, measured.dataset_plan.models[0], slice_id)
 

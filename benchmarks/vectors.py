@@ -10,7 +10,7 @@ import reportgen
 from benchmarks import data, timing
 from reportgen.config.loading import load
 from reportgen.engine.backends import read_all
-from reportgen.engine.inputs import open_inputs
+from reportgen.engine.runner import Runner
 from reportgen.io.store import Store
 
 ROWS, CLASSES = 20_000, 1000
@@ -24,7 +24,7 @@ def _config(*, as_vectors: bool) -> dict[str, object]:
 
 def _validated_batches(config: dict[str, object]) -> None:
     with Store(data.WORK) as store:
-        reader = open_inputs(load(config), store, None).readers["test"]
+        reader = Runner(load(config), store, None).readers["test"]
         deque(read_all(reader, reader.parts), maxlen=0)
 
 

@@ -15,7 +15,6 @@ from reportgen.i18n.text import is_number, normalize, tidy
 from reportgen.io.batches import BatchReader
 from reportgen.io.folds import CrossValidation
 from reportgen.io.ids import Leaks, Repeats
-from reportgen.io.labels import merged_spellings
 from reportgen.io.layout import Layout
 from reportgen.io.read_stats import AnswerCounter, ReadStats
 from reportgen.io.slices import name_slices
@@ -120,7 +119,7 @@ def _summary(dataset_stats: DatasetStats, reader: BatchReader) -> DatasetSummary
     read_stats, cross_validation = dataset_stats.read_stats, dataset_stats.cross_validation
     merged = [
         MergedSpelling(column=column, spelling=spelling, read_as=read_as, rows=rows)
-        for column, spelling, read_as, rows in merged_spellings(reader.table, reader.coder, read_stats)
+        for column, spelling, read_as, rows in reader.coder.merged_spellings(read_stats)
     ]
     dropped = list(_emptied(dataset_stats, reader, read_stats.dropped_from))
     weightless = {

@@ -22,9 +22,9 @@ from reportgen.config.fields import ReportNames
 from reportgen.config.loading import ConfigSource, Loaded, with_report_settings
 from reportgen.config.yaml import Document
 from reportgen.engine.backends import Progress
-from reportgen.engine.inputs import Inputs, open_inputs
 from reportgen.engine.measure import Measurer
 from reportgen.engine.plan import Plan
+from reportgen.engine.runner import Runner
 from reportgen.engine.thresholds import Chooser
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import listing, quote
@@ -141,25 +141,25 @@ def measure(
     """Reads the data and analyses each dataset."""
     with Store(loaded.document.folder, frames, kept) as store:
         loaded = with_models_found(loaded, store)
-        inputs = open_inputs(loaded, store, progress)
-        plan = inputs.plan
+        runner = Runner(loaded, store, progress)
+        plan = runner.plan
         # The inputs are added last, since their hashes take until the end of the run.
         created = schedule.now().strftime("%Y-%m-%dT%H:%M:%SZ")
-        provenance = Provenance(created=created, engine=inputs.passes.engine.name, versions=versions(), inputs=[])
-        provenance.skipped += _skipped_records(inputs)
+        provenance = Provenance(created=created, engine=runner.engine.name, versions=versions(), inputs=[])
+        provenance.skipped += _skipped_records(runner)
         provenance.parents = {parent.path.as_posix(): parent.sha256 for parent in loaded.document.parents}
         results = Evaluation(config=loaded.config, provenance=provenance)
         definitions = [definition_of(metric, plan.task) for metric in plan.metrics]
         results.definitions += with_titles(definitions, loaded.config.report.metric_titles)
-        chooser = Chooser(loaded, inputs)
-        measurer = Measurer(loaded, inputs, chooser.chosen)
+        chooser = Chooser(runner)
+        measurer = Measurer(runner, chooser.chosen)
         results.operating_points += point_records(plan, chooser.chosen)
         results.queues += queue_records(chooser.chosen, chooser.fillings)
         results.findings += short_queues(plan, chooser.fillings)
         weak_slices, calibration = WeakSlices(plan), CalibrationTests()
-        for dataset, reader in inputs.readers.items():
+        for dataset, reader in runner.readers.items():
             dataset_stats, sampling = measurer.measure(dataset)
-            add_dataset_summary(results, dataset_stats, sampling, reader, inputs.origins[dataset])
+            add_dataset_summary(results, dataset_stats, sampling, reader, runner.origins[dataset])
             add_abstentions(results, dataset_stats, reader)
             analyse(results, dataset_stats, sampling, weak_slices, calibration)
             if dataset_stats.searched:
@@ -171,13 +171,13 @@ def measure(
         results.findings += guards.perfect_beside_baseline(results)
         weak_slices.conclude(results)
         calibration.conclude(results)
-        results.provenance.inputs += _input_records(inputs)
+        results.provenance.inputs += _input_records(runner)
         results.findings += guards.reused_holdouts(results, measurer.labelled_ids)
         decide(results)
         results.findings += ChosenThresholds(results).findings()
         add_dataset_findings(results)
         add_reference(results, plan)
-        files = [origin.file for origins in inputs.origins.values() for origin in origins if origin.file]
+        files = [origin.file for origins in runner.origins.values() for origin in origins if origin.file]
         return Measurement(results, plan, [Path(file.location) for file in files if not file.remote])
 
 
@@ -311,8 +311,8 @@ def _renderings(names: Sequence[str], own: formats.Files, settings: Sequence[str
     return renderings
 
 
-def _skipped_records(inputs: Inputs) -> Iterator[SkippedFile]:
-    for dataset, origins in inputs.origins.items():
+def _skipped_records(runner: Runner) -> Iterator[SkippedFile]:
+    for dataset, origins in runner.origins.items():
         skipped: dict[str, SkipReason] = {}
         for origin in origins:
             skipped.update(origin.skipped)
@@ -320,9 +320,9 @@ def _skipped_records(inputs: Inputs) -> Iterator[SkippedFile]:
             yield SkippedFile(dataset=dataset, name=name, reason=reason)
 
 
-def _input_records(inputs: Inputs) -> Iterator[Input]:
+def _input_records(runner: Runner) -> Iterator[Input]:
     """One record for each file of a dataset, even if a model's scores come from it too."""
-    for dataset, origins in inputs.origins.items():
+    for dataset, origins in runner.origins.items():
         records: dict[str, Input] = {}
         for origin in origins:
             key = origin.file.location if origin.file else origin.name  # two URLs may be masked to one name

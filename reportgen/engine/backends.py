@@ -6,11 +6,8 @@ import pickle
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
-
-import pyarrow as pa
 
 from reportgen import limits
 from reportgen.config import schema
@@ -54,30 +51,21 @@ class Reader(Protocol):
         """A light copy for workers, who are each handed only their own parts."""
 
 
-class Engine(ExitStack):
-    """Reduces all the parts of a reader to one accumulator."""
-
-    name: str
-
-    def reduce(self, reader: Reader, job: Job[Found], advance: Advance) -> PassResult[Found]:
-        raise NotImplementedError
-
-    def release(self, reader: Reader) -> None:
-        """Frees what is kept for `reader`, over which no more passes will follow."""
-
-
 def read_all(reader: Reader, parts: Iterable[Part]) -> Iterator[tuple[Any, ReadStats]]:
     for part in parts:
         yield from reader.read(part)
 
 
-class Streaming(Engine):
-    """Reads the input again for every pass."""
+class Engine(ExitStack):
+    """Reduces all the parts of a reader to one accumulator. This plainest engine reads them again for every pass."""
 
     name = "streaming"
 
     def reduce(self, reader: Reader, job: Job[Found], advance: Advance) -> PassResult[Found]:
         return _reduce_batches(read_all(reader, reader.parts), job, advance)
+
+    def release(self, reader: Reader) -> None:
+        """Frees what is kept for `reader`, over which no more passes will follow."""
 
 
 class Memory(Engine):
@@ -166,31 +154,7 @@ def start_engine(settings: schema.EngineSettings, input_bytes: int) -> Engine:
     if settings.name == "dask" or (settings.name == "auto" and settings.address):
         return Dask(settings)
     fits = settings.name == "auto" and input_bytes <= limits.IN_MEMORY_BYTES
-    return Memory() if fits or settings.name == "memory" else Streaming()
-
-
-@dataclass
-class Passes:
-    """Runs passes on an engine, and reports their progress."""
-
-    engine: Engine
-    progress: Progress | None
-    _rows: dict[str, int] = field(default_factory=dict)
-
-    def run(self, dataset: str, purpose: str, reader: Reader, job: Job[Found]) -> PassResult[Found]:
-        done = 0
-
-        def advance(rows: int) -> None:
-            nonlocal done
-            done += rows
-            if self.progress:
-                self.progress(f"{dataset}: {purpose}", done, self._rows.get(dataset))
-
-        advance(0)
-        result = self.engine.reduce(reader, job, advance)
-        pa.default_memory_pool().release_unused()  # Arrow would keep what it read with, which numpy cannot use
-        self._rows[dataset] = result.read_stats.read
-        return result
+    return Memory() if fits or settings.name == "memory" else Engine()
 
 
 def _reduce_batches(

@@ -8,8 +8,6 @@ from functools import partial
 import numpy as np
 
 from reportgen import limits
-from reportgen.config.loading import Loaded
-from reportgen.engine.inputs import Inputs
 from reportgen.engine.multilabel import CountCases, TagAverages, TagSums
 from reportgen.engine.passes import CompareOutputs, Count, CurveKey, Gather, Gathered
 from reportgen.engine.plan import Chosen, DatasetPlan, Plan, Tag, model_spec, models_over_tags
@@ -26,7 +24,6 @@ from reportgen.io.class_order import ScoresByClass, SumScores, refuse_other_orde
 from reportgen.io.folds import find_cross_validation, refuse_leave_one_out
 from reportgen.io.ids import IdSample
 from reportgen.io.inferred_clusters import infer_cluster
-from reportgen.io.labels import class_names
 from reportgen.io.read_stats import ReadStats
 from reportgen.io.slices import LimitSlices, OrderCheck, name_slices, refuse_id_slicings
 from reportgen.metrics.ranking import OneVsRest
@@ -43,17 +40,16 @@ _MATRIX_CELLS_IN_A_RECORD = 50
 class Measurer:
     """Runs the passes over each dataset: gather the cuts, count, and sum the influences."""
 
-    def __init__(self, loaded: Loaded, inputs: Inputs, chosen: Chosen) -> None:
-        self._loaded, self._inputs, self._plan = loaded, inputs, inputs.plan
-        self._chosen, self._runner = chosen, Runner(loaded, inputs)
+    def __init__(self, runner: Runner, chosen: Chosen) -> None:
+        self._loaded, self._runner, self._plan, self._chosen = runner.loaded, runner, runner.plan, chosen
         self._numbers = 0
-        self._orders = OrderCheck(loaded)
+        self._orders = OrderCheck(runner.loaded)
         self.sketches: list[Sketch] = []
         self.labelled_ids: Accumulators[str, IdSample] = Accumulators()  # by dataset, if some must share no cases
 
     def measure(self, dataset: str) -> tuple[DatasetStats, Sampling]:
         """The sums of a dataset, and the sampling that makes estimates of them."""
-        reader, config = self._inputs.readers[dataset], self._loaded.config
+        reader, config = self._runner.readers[dataset], self._loaded.config
         plan = self._plan if config.dataset(dataset).labelled else self._plan.without_labels()
         layout = reader.table.layout
         sampling = sampling_of(self._loaded, layout, plan.confidence)
@@ -75,7 +71,7 @@ class Measurer:
         if not layout.inferred_cluster and (columns := infer_cluster(layout, read_stats)):
             # Starting again costs one pass here, and spares every other dataset the keys of its rows.
             layout.inferred_cluster = columns
-            self._inputs.passes.engine.release(reader)
+            self._runner.engine.release(reader)
             return self.measure(dataset)
         reader.counts_ids = False
         dataset_stats = self._after_first_pass(whole, gathered[0], read_stats)
@@ -85,7 +81,7 @@ class Measurer:
         if layout.searched:
             searched = [dataset_plan for dataset_plan in problems if not dataset_plan.pools_tags]
             place = self._loaded.document.place("find_slices")
-            searcher = Searcher(self._inputs, searched, surveys, dataset_stats.repeats, place)
+            searcher = Searcher(self._runner, searched, surveys, dataset_stats.repeats, place)
             steps += searcher.count_steps(whole)
         if plan.of_a_tag:
             *dataset_stats.tags, dataset_stats.pooled = (
@@ -107,7 +103,7 @@ class Measurer:
         self._runner.later_pass("pairing", sampling.influence_steps(dataset_stats))
         if searcher:
             dataset_stats.searched = searcher.search()
-        self._inputs.passes.engine.release(reader)
+        self._runner.engine.release(reader)
         return dataset_stats, sampling
 
     def _sketch_steps(self, whole: DatasetPlan) -> Iterator[Step]:
@@ -134,7 +130,7 @@ class Measurer:
 
     def _after_first_pass(self, whole: DatasetPlan, gathered: Gathered, read_stats: ReadStats) -> DatasetStats:
         """DatasetStats that know the dataset's classes, slices and folds. Too many of those are refused here."""
-        table, labels = self._inputs.readers[whole.dataset].table, dict(gathered.labels)
+        table, labels = self._runner.readers[whole.dataset].table, dict(gathered.labels)
         if cross_validation := find_cross_validation(table, read_stats):
             refuse_leave_one_out(table, cross_validation, labels)
         refuse_id_slicings(table, labels)
@@ -164,14 +160,14 @@ class Measurer:
     def _class_names(self, dataset_plan: DatasetPlan, read_stats: ReadStats) -> list[str]:
         if dataset_plan.tag:
             return [f"not {dataset_plan.tag.name}", dataset_plan.tag.name]
-        reader = self._inputs.readers[dataset_plan.dataset]
-        return self._plan.classes or class_names(reader.table, reader.coder, read_stats)
+        reader = self._runner.readers[dataset_plan.dataset]
+        return self._plan.classes or reader.coder.binary_names(read_stats)
 
     def _dataset_plan(self, plan: Plan, dataset: str, tag: Tag | None) -> DatasetPlan:
-        reader = self._inputs.readers[dataset]
+        reader = self._runner.readers[dataset]
         names = reader.table.layout.settings.models or ()
         models = tuple(model_spec(plan, dataset, name, reader.scales.get(name), self._chosen, tag) for name in names)
-        return DatasetPlan(plan, dataset, models, self._inputs.max_cuts, tag)
+        return DatasetPlan(plan, dataset, models, self._runner.max_cuts, tag)
 
     def _refuse_too_many_numbers(
         self, dataset_plan: DatasetPlan, slices: Mapping[SliceId, Slice], slice_ids: int

@@ -19,9 +19,8 @@ import numpy as np
 
 from reportgen import limits
 from reportgen.config.fields import PREDICTION
-from reportgen.engine.inputs import Inputs
 from reportgen.engine.plan import DatasetPlan, ModelSpec, Point
-from reportgen.engine.runner import Step
+from reportgen.engine.runner import Runner, Step
 from reportgen.engine.slice_candidates import Candidate, ColumnSurvey, Lattice, Levels, levels_of, rows_in
 from reportgen.errors import ReportgenError
 from reportgen.i18n.message import Message
@@ -67,15 +66,15 @@ class Searcher:
 
     def __init__(
         self,
-        inputs: Inputs,
+        runner: Runner,
         dataset_plans: Sequence[DatasetPlan],
         surveys: Mapping[str, ColumnSurvey],
         repeats: int,
         place: str,
     ) -> None:
-        self._inputs, self._place = inputs, place
+        self._runner, self._place = runner, place
         self._dataset, self._plan = dataset_plans[0].dataset, dataset_plans[0].plan
-        self._reader = inputs.readers[self._dataset]
+        self._reader = runner.readers[self._dataset]
         layout = self._reader.table.layout
         assert layout.searched
         levels: dict[str, Levels] = {}
@@ -99,7 +98,7 @@ class Searcher:
         keeps_rows = levels and self._coder.targets and (size <= limits.SEARCH_BYTES_KEPT or layout.cluster_name)
         self._keeping = _Keep(self._coder) if keeps_rows else None
         self._rows: SearchRows | None = None  # what `_keeping` has collected, once its pass has run
-        if layout.cluster_name and size > limits.SEARCH_BYTES_WITH_CLUSTERS and inputs.passes.engine.name != "memory":
+        if layout.cluster_name and size > limits.SEARCH_BYTES_WITH_CLUSTERS and runner.engine.name != "memory":
             raise ReportgenError(
                 f"{place}: with `cluster`, the search keeps the {rows:,} rows of {quote(self._dataset)} in memory,"
                 f" which would pass the limit of {limits.SEARCH_BYTES_WITH_CLUSTERS >> 20:,} MiB\n"
@@ -178,13 +177,13 @@ class Searcher:
         job = _CountExpected(self._coder, self._lattice)
         if rows is not None:
             return job.count(rows)
-        return self._inputs.passes.run(self._dataset, "searching", self._reader, job).found
+        return self._runner.run(self._dataset, "searching", self._reader, job).found
 
     def _count(self, rows: SearchRows | None, found: Mapping[int, Sequence[Region]]) -> Mapping[int, Errors]:
         job = _CountCells(self._coder, self._lattice, found)
         if rows is not None:
             return job.count(rows)
-        return self._inputs.passes.run(self._dataset, "searching", self._reader, job).found
+        return self._runner.run(self._dataset, "searching", self._reader, job).found
 
 
 class SearchTarget(NamedTuple):

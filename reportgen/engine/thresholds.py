@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.config.loading import Loaded
 from reportgen.engine.influences import costs_as_weights
-from reportgen.engine.inputs import Inputs
 from reportgen.engine.plan import QUEUE_UNMET, RULE_UNMET, DatasetPlan, Point, Queue, RuleOn
 from reportgen.engine.runner import Runner, Step
 from reportgen.errors import ReportgenError
@@ -34,9 +32,8 @@ class Filling(NamedTuple):
 class Chooser:
     """Settles the thresholds of all rules and queues."""
 
-    def __init__(self, loaded: Loaded, inputs: Inputs) -> None:
-        self._loaded, self._inputs, self._plan = loaded, inputs, inputs.plan
-        self._runner = Runner(loaded, inputs)
+    def __init__(self, runner: Runner) -> None:
+        self._loaded, self._runner, self._plan = runner.loaded, runner, runner.plan
         self.chosen: dict[RuleOn, Point] = {}
         self.fillings: dict[RuleOn, Filling] = {}
         for dataset in self._plan.datasets:
@@ -44,7 +41,7 @@ class Chooser:
             self._fill_queues(dataset)
 
     def _choose_thresholds(self, dataset: str) -> None:
-        reader, max_cuts = self._inputs.readers[dataset], self._inputs.max_cuts
+        reader, max_cuts = self._runner.readers[dataset], self._runner.max_cuts
         rules, every_score = {}, {}
         for model in reader.scales:
             if own := self._plan.rules_chosen_on(dataset, model):
@@ -77,7 +74,7 @@ class Chooser:
                     self.chosen[RuleOn(model, name, view.tag)] = _chosen_point(name, cut, scale, RULE_UNMET)
 
     def _fill_queues(self, dataset: str) -> None:
-        scales = self._inputs.readers[dataset].scales
+        scales = self._runner.readers[dataset].scales
         queues: dict[_QueueOf, Queue] = {}
         for model in scales:
             queues |= {_QueueOf(model, name): queue for name, queue in self._plan.queues(model).items()}
@@ -100,7 +97,7 @@ class Chooser:
 
     def _first_pass(self, steps: list[Step]) -> int:
         """Runs the steps, and says how often a cross-validation holds each case."""
-        table = self._inputs.readers[steps[0].dataset_plan.dataset].table
+        table = self._runner.readers[steps[0].dataset_plan.dataset].table
         cross_validation = find_cross_validation(table, self._runner.first_pass(steps))
         return cross_validation.repeats if cross_validation else 1
 
@@ -110,7 +107,7 @@ class Chooser:
             rules = quoted(self._plan.rules_chosen_on(dataset, model))
             raise ReportgenError(
                 f"{self._loaded.document.place('thresholds')}: the rule {rules} cannot be chosen exactly: the model"
-                f" {quote(model)} has more than {self._inputs.max_cuts:,} candidate scores in {quote(dataset)}\n"
+                f" {quote(model)} has more than {self._runner.max_cuts:,} candidate scores in {quote(dataset)}\n"
                 "  Raise `engine.max_cuts`, use `engine: memory`, or choose on a smaller dataset."
             )
         return cuts

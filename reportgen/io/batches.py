@@ -16,11 +16,11 @@ from reportgen.i18n.message import Message
 from reportgen.i18n.text import normalize, quote
 from reportgen.io import dates
 from reportgen.io.chunk import BadRows, Chunk, Column, Part, cell_text
-from reportgen.io.columns import Categories, Coded, as_mask, blanks, categories, spelling_counts
+from reportgen.io.columns import Coded, as_mask, blanks, categories, spelling_counts
 from reportgen.io.folds import count_by_fold, fold_grouping, with_folds
 from reportgen.io.ids import read_ids, row_ids
 from reportgen.io.inferred_clusters import count_ids, inferred_keys
-from reportgen.io.labels import ClassCoder, count_answers, too_many_classes
+from reportgen.io.labels import ClassCoder
 from reportgen.io.layout import Layout, SlicedColumn, no_row_column
 from reportgen.io.numbers import numbers
 from reportgen.io.read_stats import ReadStats
@@ -92,7 +92,7 @@ class BatchReader:
     def _batch(self, chunk: Chunk, required: _RequiredCells, read_stats: ReadStats, first_row: int) -> Batch:
         layout = self.table.layout
         classes = {
-            column: self._classes(chunk, column, found, read_stats) for column, found in required.classes.items()
+            column: self.coder.codes(chunk, column, found, read_stats) for column, found in required.classes.items()
         }
         groupings = self._groupings(chunk, read_stats)
         folds = fold_grouping(required.folds, read_stats, self.table.title) if layout.folds else None
@@ -139,16 +139,6 @@ class BatchReader:
         assert costs
         of_fp, of_fn = (columns[cost] if isinstance(cost, str) else cost for cost in (costs.fp, costs.fn))
         return np.where(label == self.config.task.positive, of_fn, of_fp).astype(np.float64)
-
-    def _classes(self, chunk: Chunk, column: str, found: Categories, read_stats: ReadStats) -> Ints:
-        abstains = self.coder.abstains(column, found)
-        if np.count_nonzero(~abstains) > limits.LABEL_VALUES:
-            raise too_many_classes(chunk.place(0, column), column, limits.LABEL_VALUES)
-        if column in self.table.layout.abstain:
-            count_answers(read_stats, column, found, abstains)
-        else:
-            read_stats.spellings[column].update(spelling_counts(found))
-        return self.coder.codes(chunk, column, found, abstains)
 
     def _groupings(self, chunk: Chunk, read_stats: ReadStats) -> tuple[Grouping, ...]:
         layout = self.table.layout

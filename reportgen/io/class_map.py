@@ -13,9 +13,10 @@ import pyarrow as pa
 
 from reportgen import limits
 from reportgen.config.fields import AUTO, CLASS, REST
+from reportgen.config.loading import Loaded
 from reportgen.config.schema import Config, Dataset
 from reportgen.errors import ReportgenError
-from reportgen.i18n.text import Names, normalize, quote, tidy
+from reportgen.i18n.text import Names, natural_order, normalize, quote, quoted, tidy
 from reportgen.io.chunk import Chunk
 from reportgen.io.columns import categories
 from reportgen.io.files import File, damaged
@@ -38,7 +39,7 @@ class ClassMap:
             key for key, klass in classes.items() if self._targets.find(key) not in (None, self._targets.find(klass))
         ]
         self._overlap_kinds = set(map(_is_integer, self.overlaps))
-        self.columns_of_classes: set[str] = set()  # in which such a value is the class
+        self._columns_of_classes: set[str] = set()  # in which such a value is the class
 
     @property
     def merges(self) -> bool:
@@ -47,12 +48,41 @@ class ClassMap:
 
     def class_of(self, value: str, column: str) -> str:
         """The class that a value stands for. A value that is not mapped is a class as it stands."""
-        if column in self.columns_of_classes and _find(self._targets, value) is not None:
+        if column in self._columns_of_classes and _find(self._targets, value) is not None:
             return value
         found = _find(self._values, value)
         return value if found is None else self._classes[found]
 
-    def role_of(self, value: str) -> Literal["keys", "classes", "either"] | None:
+    def settle(self, loaded: Loaded, title: str, column: str, config_name: str, values: Collection[str]) -> None:
+        """Decides from a column's `values` whether it holds keys or classes, where some values are both.
+
+        With `{0: 1, 1: 2, 2: 3}`, a column that has a 0 holds keys and one that has a 3 holds classes.
+        """
+        roles = {value: self._role_of(value) for value in sorted(values, key=natural_order)}
+        keys, classes, either = (
+            quoted([value for value in roles if roles[value] == role], 4) for role in ("keys", "classes", "either")
+        )
+        shown = {loaded.config.stored_as.get(config_name), *roles.values()} - {"either", None}
+        if either and shown == {"classes"}:
+            self._columns_of_classes.add(column)
+        if not either or len(shown) == 1 or loaded.is_stored:  # a release that did not ask took them for keys
+            return
+        if keys and classes:
+            fix = (
+                f"It mixes keys ({keys}) and classes ({classes}). Store it in one way. If all are keys, give each an"
+                " entry in `class_map`, also one that stands for itself."
+            )
+        elif shown:
+            role = "keys" if keys else "classes"
+            fix = f"{keys or classes} can only be among the {role}, against what `stored_as` says. Correct one of them."
+        else:
+            fix = f"No other value shows which. Say `stored_as: {{{config_name}: keys}}`, or `classes` in that place."
+        raise ReportgenError(
+            f"{loaded.document.place('class_map')}: in column {quote(config_name)} of {title}, {either} could be keys"
+            f" of `class_map` or its classes\n  {fix}"
+        )
+
+    def _role_of(self, value: str) -> Literal["keys", "classes", "either"] | None:
         """What a column with this value holds. None if it does not show, as a word does not among numbers."""
         key, klass = _find(self._values, value), _find(self._targets, value)
         if key is not None and klass is not None:

@@ -52,13 +52,14 @@ class Layout:
         self.probabilities: set[str] = set()  # the columns of scores that lie between 0 and 1
         # In a multilabel task, in place of `label` and `predictions`: by model, and under None the true tags.
         self.tags: dict[str | None, TagColumns] = {}
-        self._config_names: list[str] = []  # of the columns in use
+        self.config_names: dict[str, str] = {}  # of each column
+        self._in_use: list[str] = []  # all that the dataset's `columns` may rename
         self.stacked = stacked
         self._is_paired = bool(config.models_from) and not stacked
         # By model of long format: the name that each of its columns goes by.
         self.long: dict[str, dict[str, str]] = {model: {} for model in config.long_models(name) if self._is_paired}
         named_in = config.models_from.column if config.models_from else []
-        self.model_columns = [self._read_to_select(column, "category") for column in named_in]
+        self.model_columns = [self._read(column, "category", is_case_column=False) for column in named_in]
 
         self.label = self._add_label(config)
         self.has_late_labels = bool(settings.labels and settings.labelled)
@@ -67,7 +68,7 @@ class Layout:
         self._add_conditions()
         self.period = config.calendar_period if config.follows_period(name) else None
         dates = config.history.column if config.history and self.period else None
-        self.date_column = self._read_to_select(dates, "category") if dates else None
+        self.date_column = self._read(dates, "category", is_case_column=False) if dates else None
         self.weight = self._read(settings.weight, "number") if settings.weight else None
         # Counts are read as text, because "1.000" may be a thousand.
         self.count = self._read(settings.count, "category") if settings.count else None
@@ -197,7 +198,7 @@ class Layout:
     def read_searched(self, searched: SearchedColumns) -> None:
         """Asks for the searched columns as text, since nothing says which are numbers, unless already read."""
         self.searched = searched
-        self._config_names += [*searched.columns, *searched.left_out]
+        self._in_use += [*searched.columns, *searched.left_out]
         self.only_searched = set(searched.columns.values()) - set(self.columns)
         self.columns.update({column: "text" for column in searched.columns.values() if column in self.only_searched})
 
@@ -234,7 +235,7 @@ class Layout:
     def _add_label(self, config: Config) -> str:
         """Asks for the label, and returns its column or the first of its columns."""
         if not self.settings.labelled:
-            self._config_names += _read_with_labels(config, self.settings.label, self.classes or [])
+            self._in_use += _read_with_labels(config, self.settings.label, self.classes or [])
             if config.multilabel is not None:
                 self.tags[None] = TagColumns([], listed=False)
             return _NO_LABEL
@@ -246,10 +247,10 @@ class Layout:
     def _add_conditions(self) -> None:
         for name, condition in self.settings.where.items():
             if isinstance(condition, Range):
-                column = self._read_to_select(name, "category" if is_date_range(condition) else "number")
+                column = self._read(name, "category" if is_date_range(condition) else "number", is_case_column=False)
                 self.ranges[column] = condition
             else:
-                self.where[self._read_to_select(name, "category")] = condition
+                self.where[self._read(name, "category", is_case_column=False)] = condition
 
     def _unmark_shared_scores(self, config: Config) -> None:
         """Takes out of `probabilities` any column that also holds another model's raw scores."""
@@ -310,37 +311,36 @@ class Layout:
     def _slicing(self, specs: list[SliceColumn]) -> list[SlicedColumn]:
         return [SlicedColumn(spec, self._read(spec.column, "number" if spec.bins else "category")) for spec in specs]
 
-    def _read(self, config_name: str, kind: Kind) -> str:
-        """Asks for a column of the dataset's own files, and gives its name in them."""
-        self._config_names.append(config_name)
+    def _read(self, config_name: str, kind: Kind, *, is_case_column: bool = True) -> str:
+        """Asks for a column of the dataset's own files, and gives its name in them.
+
+        The paired cases of long format keep only the columns that describe a case.
+        """
         column = self.settings.columns.get(config_name, config_name)
-        _ask_for(self.columns, column, kind)
+        self._in_use.append(config_name)
+        self.config_names.setdefault(column, config_name)
+        if is_case_column or not self._is_paired:
+            _ask_for(self.columns, column, kind)
         return column
 
-    def _read_to_select(self, config_name: str, kind: Kind) -> str:
-        """Asks for a column that picks rows, unless these are long format's paired cases, and gives its name."""
-        if not self._is_paired:
-            return self._read(config_name, kind)
-        self._config_names.append(config_name)
-        return self.settings.columns.get(config_name, config_name)
-
     def _read_for(self, model: str | None, config_name: str, kind: Kind) -> str:
-        """Asks for a column that may stand in the model's own file, and gives the name that it goes by."""
-        if model is not None and model in self.long:
-            column = self._read_to_select(config_name, kind)
-            return self.long[model].setdefault(column, _of_model(column, model))
-        if model is None or model not in self.joined:
+        """Asks for a column that may stand in the model's own rows or file, and gives the name that it goes by."""
+        if model in self.long:
+            column, keys = self._read(config_name, kind, is_case_column=False), self.long[model]
+        elif model in self.joined:
+            file = self.joined[model]
+            column, keys = (self.settings.columns | file.settings.columns).get(config_name, config_name), file.keys
+            self._in_use.append(config_name)
+            _ask_for(file.columns, column, kind)
+        else:
             return self._read(config_name, kind)
-        self._config_names.append(config_name)
-        file = self.joined[model]
-        renames = self.settings.columns | file.settings.columns
-        column = renames.get(config_name, config_name)
-        _ask_for(file.columns, column, kind)
-        return file.keys.setdefault(column, _of_model(column, model))
+        keys[column] = f"{column} (model {model})"  # several models may bring columns of one name
+        self.config_names[keys[column]] = config_name
+        return keys[column]
 
     def _refuse_unused_renames(self, loaded: Loaded, name: str) -> None:
         """Refuses an unused entry of `columns`, since a misspelt one leaves the wrong column in use."""
-        in_use = dict.fromkeys(self._config_names)
+        in_use = dict.fromkeys(self._in_use)
         for renamed in self.settings.columns:
             if renamed not in in_use and renamed not in (self.settings.id or ()):
                 place = loaded.document.place("datasets", name, "columns", renamed)
@@ -378,11 +378,6 @@ def _ask_for(columns: dict[str, Kind], name: str, kind: Kind) -> None:
         columns[name] = "nested"
     else:
         columns[name] = kind if columns.get(name, kind) == kind else "text"
-
-
-def _of_model(column: str, model: str) -> str:
-    """The name of a model's own column, since several models may bring columns of one name."""
-    return f"{column} (model {model})"
 
 
 @dataclass

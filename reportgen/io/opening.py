@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,17 +15,19 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.text import listing, natural_order, quote, quoted
 from reportgen.io import long_format
 from reportgen.io.chunk import Chunk, MemoryPart, Part, Request, filled_chunks
-from reportgen.io.class_map import read_class_map
+from reportgen.io.class_map import read_class_map, scored_classes
+from reportgen.io.columns import categories, spelling_counts
 from reportgen.io.dates import DatedPart, infer_date_format
 from reportgen.io.headers import AbsentColumns
 from reportgen.io.joins import Joiner
-from reportgen.io.labels import infer_class_map_columns
 from reportgen.io.late_labels import LabelledPart, LabelTable, read_labels
 from reportgen.io.layout import JoinedFile, Layout
 from reportgen.io.numbers import infer_separators, is_text_column, possible_separators
 from reportgen.io.search_columns import other_columns
 from reportgen.io.source import Source
 from reportgen.io.store import Opened, Origin, Store
+from reportgen.io.tags import listed_tags
+from reportgen.io.vectors import vector_shape
 
 OpenSource = tuple[Source, list[Origin]]
 
@@ -44,11 +46,20 @@ def with_models_found(loaded: Loaded, store: Store) -> Loaded:
     return long_format.with_models(loaded, spellings)
 
 
-def open_tables(
-    loaded: Loaded, store: Store, classes: list[str] | None, *, with_vectors: bool = False
-) -> dict[str, OpenSource]:
-    """Opens each dataset. While `classes` are `auto`, no scores are read, unless they are asked for `with_vectors`."""
-    return {name: _Opener(loaded, name, store).cases(classes, with_vectors) for name in loaded.config.datasets}
+def open_tables(loaded: Loaded, store: Store, classes: list[str] | None) -> dict[str, OpenSource]:
+    """Opens each dataset. While the `classes` are `auto`, no scores are read."""
+    return {name: _Opener(loaded, name, store).cases(classes) for name in loaded.config.datasets}
+
+
+def classes_with_scores(loaded: Loaded, store: Store, labels: Collection[str]) -> list[str]:
+    """For `auto`, the classes that a model's `scores` name or its vectors hold, although no label may."""
+    models = loaded.config.models.values()
+    classes = [name for model in models if isinstance(model.scores, dict) for name in model.scores]
+    for name in loaded.config.datasets if any(model.vector_column for model in models) else ():
+        source, _ = _Opener(loaded, name, store).cases(AUTO, with_vectors=True)
+        for column in source.layout.vectors.values():
+            classes += scored_classes(vector_shape(source.chunks(), column), column, source.layout.class_map, labels)
+    return classes
 
 
 @dataclass(frozen=True)
@@ -57,7 +68,7 @@ class _Opener:
     name: str  # of the dataset
     store: Store
 
-    def cases(self, classes: list[str] | None, with_vectors: bool) -> OpenSource:
+    def cases(self, classes: list[str] | None, *, with_vectors: bool = False) -> OpenSource:
         loaded, config = self.loaded, self.loaded.config
         new_layout = partial(Layout, loaded, self.name, classes, read_class_map(config, self.store), with_vectors)
         layout = new_layout(stacked=bool(config.models_from))
@@ -70,7 +81,7 @@ class _Opener:
             with suppress(ReportgenError):  # if its absence is not the cause, the fault comes up again below
                 opened = self.rows(with_id)
         source, origins = opened or self.rows(layout)
-        infer_class_map_columns(loaded, source)
+        _infer_class_map_columns(loaded, source)
         if layout.stacked:
             rows, paired = source, new_layout()
             if layout.searched and not paired.searched:
@@ -78,7 +89,7 @@ class _Opener:
             source = long_format.paired_cases(loaded, rows, paired, self._request(paired).rows)
             before_where = list(rows.unfiltered_chunks()) if paired.joined and paired.leaves_rows_out else []
             self._join_files(source, origins, self._request(paired), before_where)
-            infer_class_map_columns(loaded, source)
+            _infer_class_map_columns(loaded, source)
         if isinstance(config.class_map, str):  # its file is an input of every dataset
             origins.append(self.store.open_file(config.class_map))
         if layout.has_late_labels:
@@ -196,3 +207,27 @@ def _refuse_ambiguous_order(origins: list[Origin]) -> None:
             f"{names[0]}: `join: position` cannot tell the order of the parts {quoted(names)}\n"
             "  Pad their numbers with zeros, so that they sort as they count, or join on `id`."
         )
+
+
+def _infer_class_map_columns(loaded: Loaded, source: Source) -> None:
+    """Tells the source's class map which columns hold classes already. All rows of a column decide together."""
+    layout = source.layout
+    if not layout.class_map.overlaps:
+        return
+    columns = list(layout.mapped_columns)
+    for model, where in layout.tags.items():
+        # In long format, the true tags are checked before the pairing and the predicted ones after it.
+        if where.listed and (not loaded.config.models_from or layout.stacked == (model is None)):
+            columns += where.columns
+    values: dict[str, set[str]] = {column: set() for column in columns}
+    for chunk in source.unfiltered_chunks() if columns else ():
+        for column in columns:
+            if layout.tags:
+                listed = spelling_counts(listed_tags(chunk, column, layout.classes or ()).found)
+                values[column].update(listed, " ".join(listed).split())
+            else:
+                values[column].update(spelling_counts(categories(chunk, column)))
+    for column in () if layout.stacked else layout.vectors.values():  # every cell has the same keys
+        values[column] = set(vector_shape(source.chunks(), column).keys)
+    for column, found in values.items():
+        layout.class_map.settle(loaded, source.title, column, layout.config_names[column], found)

@@ -198,7 +198,7 @@ def test_checks_reach_tags_averages_and_slices():
         (
             {"tags": "cat;dog", "said": "LABEL_0"},
             {"label": "tags", "multilabel": "auto", "models": {"m": {"prediction": "said"}}},
-            "no tag in column 'said' is one that the labels list",
+            "no prediction in column 'said' is one of the labels",
         ),
         ({}, {"multilabel": "auto"}, "`auto` needs `label`"),
         ({}, {"multilabel": ["cat"]}, "at least two tags"),
