@@ -50,6 +50,8 @@ BENCHMARKS = {
     "search-speed": search.speed,
     "blame": blame.weak_slices,
     "alarms": alarms.false_alarms,
+    "healthy": alarms.healthy,
+    "fault-power": alarms.power,
     "guards": guards.false_alarms,
     "gates": gates.block_rates,
     "changes": changes.false_alarms,
