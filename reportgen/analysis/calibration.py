@@ -107,7 +107,8 @@ class CalibrationTests:
             if sure := [error for error in errors if error.p_value * self._tests < _ALPHA]:
                 ways = _by_tag(sure) if sure[0].tag is not None else [error.message for error in sure]
                 message = Message("miscalibrated", model=model, ways=ways)
-                yield Finding(code=message.code, dataset=dataset, model=model, message=message)
+                p_adjusted = min(error.p_value for error in sure) * self._tests
+                yield Finding(code=message.code, dataset=dataset, model=model, message=message, p_adjusted=p_adjusted)
 
 
 class Bands:
@@ -221,10 +222,11 @@ def _band_findings(bands: list[Band]) -> Iterator[Finding]:
     off = defaultdict(list)
     for band in bands:
         if band.prediction:
-            off[band.dataset, band.model, band.prediction].append(band.slice)
-    for (dataset, model, prediction), slices in off.items():
-        message = Message(_WORDING[prediction], model=model, slices=slices)
-        yield Finding(code="bands_miscalibrated", dataset=dataset, model=model, message=message)
+            off[band.dataset, band.model, band.prediction].append(band)
+    for (dataset, model, prediction), alike in off.items():
+        message = Message(_WORDING[prediction], model=model, slices=[band.slice for band in alike])
+        p_adjusted = min(band.p_adjusted or 0.0 for band in alike)
+        yield Finding(code="bands_miscalibrated", dataset=dataset, model=model, message=message, p_adjusted=p_adjusted)
 
 
 def _level_error(estimates: ModelEstimates) -> tuple[float, Message] | None:

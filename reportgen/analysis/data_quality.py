@@ -29,12 +29,14 @@ from reportgen.results.records import (
     Evaluation,
     Finding,
     FoldSummary,
+    Level,
     MergedSpelling,
     MetricRecord,
     SliceSize,
 )
 from reportgen.stats.batch import SliceId
 
+_FEW_DROPPED = 0.02  # of the rarest class
 _FEW_CLUSTERS = 20
 _LABELS_EXPECTED = 5  # with so many, chance leaves under 1% of periods without any
 _MANY_UNMATCHED = 0.1  # of the labels
@@ -85,6 +87,7 @@ def add_dataset_summary(
     results.findings += _fold_findings(dataset_stats, reader.table.layout)
     results.findings += _label_findings(results.config, dataset_stats, reader.table.layout)
     results.findings += _id_findings(summary.name, dataset_stats.read_stats.ids.repeats(), reader.table.layout)
+    results.findings += _dropped_findings(summary, reader)
     warnings = [
         *_row_warnings(summary, dataset_stats.read_stats, reader),
         *_file_warnings(results, summary.name, origins),
@@ -179,7 +182,9 @@ def _cluster_findings(summary: ClusterSummary, dataset_stats: DatasetStats) -> I
             message = Message("uneven_clusters", name=name, count=count, effective=effective)
         else:
             message = Message("few_clusters", name=name, count=count)
-    yield Finding(code="few_clusters", dataset=dataset, message=message)
+    # Intervals allow for few clusters, but a class that lies in one has none.
+    level: Level = "warning" if any(count == 1 for _, count, _ in thin) else "note"
+    yield Finding(code="few_clusters", dataset=dataset, level=level, message=message)
 
 
 def _label_findings(config: Config, dataset_stats: DatasetStats, layout: Layout) -> Iterator[Finding]:
@@ -272,15 +277,27 @@ def _small_folds(dataset_stats: DatasetStats, cross_validation: CrossValidation)
         yield Message("small_folds_of_classes" if positive is None else "small_folds", least=FEW_CASES)
 
 
+def why_dropped(summary: DatasetSummary) -> list[Message]:
+    """How many rows were dropped for each reason."""
+    return [Message("rows_with", rows=rows, reason=why) for why, rows in summary.rows_dropped.items()]
+
+
+def _dropped_findings(summary: DatasetSummary, reader: BatchReader) -> Iterator[Finding]:
+    """The rows that were dropped. It is a note if they would change little even were all of the rarest class."""
+    dropped = sum(summary.rows_dropped.values())
+    if not dropped:
+        return
+    share = dropped / (dropped + summary.rows_used)
+    examples = [Message("unmatched_ids", reason=why, ids=ids) for why, ids in reader.table.unmatched.items()]
+    message = Message("rows_dropped", count=dropped, share=share, reasons=why_dropped(summary), examples=examples)
+    rarest = min(summary.cases) / summary.size if summary.labelled else 1
+    # A row with a count or a weight may stand for any share of the cases.
+    are_rows_alike = not summary.weighted and summary.size <= summary.rows_used
+    is_few = are_rows_alike and share <= _FEW_DROPPED * rarest
+    yield Finding(code=message.code, dataset=summary.name, level="note" if is_few else "warning", message=message)
+
+
 def _row_warnings(summary: DatasetSummary, read_stats: ReadStats, reader: BatchReader) -> Iterator[Message]:
-    if dropped := read_stats.dropped.total():
-        yield Message(
-            "rows_dropped",
-            count=dropped,
-            share=dropped / (dropped + read_stats.used),
-            reasons=[Message("rows_with", rows=rows, reason=why) for why, rows in summary.rows_dropped.items()],
-            examples=[Message("unmatched_ids", reason=why, ids=ids) for why, ids in reader.table.unmatched.items()],
-        )
     if emptied := summary.slices_dropped + summary.missing_value_slices_dropped:
         yield Message("slices_dropped", slices=[size.slice for size in emptied])
     if read_stats.undated:

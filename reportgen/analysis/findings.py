@@ -2,25 +2,29 @@
 
 import math
 from collections.abc import Iterator
-from typing import Literal
 
 import numpy as np
 
+from reportgen.config.fields import ARGMAX, PREDICTION
 from reportgen.engine.sampling import Estimate, ModelEstimates
 from reportgen.engine.statistics import DatasetStats
 from reportgen.i18n.message import Message
 from reportgen.metrics.metric import Key
-from reportgen.results.records import Finding, MetricRecord
+from reportgen.results.records import Finding, Level, MetricRecord
 from reportgen.stats.arrays import ROUNDING
 
 FEW_CASES = 30
 _MANY_TIES = 0.01  # share of the cases; so many can move accuracy by a point
 
-_STANDARD_ERRORS_BELOW_CHANCE = 3  # among many rare tags, some rank below chance by luck
+_STANDARD_ERRORS = 3  # beyond which a model differs from chance; among many rare tags, fewer would be luck
+# Where cases are too few for that, a model has skill if it reaches these.
+_SKILLED_AUC, _SKILLED_MCC = 0.65, 0.3
+_TOO_NOISY = 0.14  # a standard error of AUC, as with four positives. A good model then often has a poor one
+_UNSEEN_ERROR = 0.0005  # of an area, which reports round to three decimals
 
 
 def label_findings(dataset_stats: DatasetStats) -> Iterator[Finding]:
-    """Warnings about classes with few cases."""
+    """Notes on classes with few cases, whose intervals show the rest. A binary task that lacks a class warns."""
     dataset, cases = dataset_stats.dataset, dataset_stats.class_cases
     if dataset_stats.tags or dataset_stats.plan.task.positive is None:
         rare = [name for name, size in zip(dataset_stats.classes, cases, strict=True) if size < FEW_CASES]
@@ -32,17 +36,19 @@ def label_findings(dataset_stats: DatasetStats) -> Iterator[Finding]:
             yield Finding(code="few_positives", dataset=dataset, level="note", message=message)
         return
     negatives, positives = cases
-    if positives < FEW_CASES:
-        message = Message("few_positives", count=positives) if positives else Message("without_positives")
-        yield Finding(code="few_positives", dataset=dataset, message=message)
-    if negatives < FEW_CASES:
-        message = Message("few_negatives", count=negatives) if negatives else Message("without_negatives")
-        yield Finding(code="few_negatives", dataset=dataset, message=message)
+    for code, wording_of_none, count in (
+        ("few_positives", "without_positives", positives),
+        ("few_negatives", "without_negatives", negatives),
+    ):
+        if not count:
+            yield Finding(code=code, dataset=dataset, message=Message(wording_of_none))
+        elif count < FEW_CASES:
+            yield Finding(code=code, dataset=dataset, level="note", message=Message(code, count=count))
 
 
 def model_findings(estimates: ModelEstimates) -> Iterator[Finding]:
     """The findings about one model on a whole dataset, in a binary or multiclass task."""
-    for find in (_majority, _chance, _perfection, _thresholds, _prediction_column, _ties, _clipping):
+    for find in (_skill, _perfection, _thresholds, _prediction_column, _ties, _clipping):
         yield from find(estimates)
 
 
@@ -83,39 +89,69 @@ def approximation_findings(dataset_stats: DatasetStats, metrics: list[MetricReco
         message = Message(
             "areas_approximate", model=model, most=dataset_stats.dataset_plan.max_cuts, auc=auc, precision=precision
         )
-        yield Finding(code=message.code, dataset=dataset_stats.dataset, model=model, message=message)
+        level: Level = "note" if max(largest.values()) < _UNSEEN_ERROR else "warning"
+        yield Finding(code=message.code, dataset=dataset_stats.dataset, model=model, level=level, message=message)
 
 
-def _majority(estimates: ModelEstimates) -> Iterator[Finding]:
+def _skill(estimates: ModelEstimates) -> Iterator[Finding]:
+    """Whether the model ranks worse than chance, or is no more accurate than the majority class.
+
+    The latter is usual with a rare class or a threshold for high recall, and a warning only without skill.
+    """
+    model, auc = estimates.model.name, _usual_auc(estimates)
     majority = estimates.overall[Key("majority_accuracy")].value
     accuracies = {
         point.name: estimates.at[point.name][Key("accuracy")].value for point in estimates.model.points if point.defined
     }
     poor = {point: share for point, share in accuracies.items() if share <= majority + ROUNDING}
-    if not poor:
-        return
-    if len(estimates.model.points) > 1:
-        shown = [Message("share_at", share=share, point=point) for point, share in poor.items()]
-    else:
-        shown = [Message("share", share=share) for share in poor.values()]
-    message = Message("no_better_than_majority", model=estimates.model.name, accuracies=shown, majority=majority)
-    yield _model_finding(estimates, message, "warning" if len(poor) == len(accuracies) else "note")
+    is_useless = bool(poor) and len(poor) == len(accuracies) and _lacks_skill(estimates)
+    if poor:
+        wording = "without_skill" if is_useless else "no_better_than_majority"
+        shown = [_share_at(share, point) for point, share in poor.items()]
+        message = Message(wording, model=model, accuracies=shown, majority=majority)
+        yield _model_finding(estimates, message, "warning" if is_useless else "note", "no_better_than_majority")
+    if auc and auc.value < 0.5 - ROUNDING:
+        error = _auc_error_by_chance(estimates)
+        is_clear = auc.value < 0.5 - 1.645 * error  # one-sided, at 5%
+        wording = "classes_worse_than_chance" if estimates.plan.task.positive is None else "worse_than_chance"
+        level: Level = "warning" if is_clear or (error <= _TOO_NOISY and not is_useless) else "note"
+        yield _model_finding(estimates, Message(wording, model=model, auc=auc.value), level, "worse_than_chance")
+
+
+def _share_at(share: float, point: str) -> Message:
+    if point in (PREDICTION, ARGMAX):
+        return Message("share", share=share)
+    return Message("share_at", share=share, point=point)
+
+
+def _lacks_skill(estimates: ModelEstimates) -> bool:
+    """Whether chance could tell the classes apart as well: by AUC, or without one by MCC at every operating point."""
+    if np.count_nonzero(estimates.labels.cases) < 2:
+        return False
+    auc = _usual_auc(estimates)
+    if auc is None or auc.undefined:
+        least = min(_SKILLED_MCC, _STANDARD_ERRORS / math.sqrt(estimates.effective_cases))
+        return not any(estimates.at[point.name][Key("mcc")].value >= least for point in estimates.model.points)
+    if abs(auc.value - 0.5) <= ROUNDING:  # as for a constant score, however few the cases
+        return True
+    error = _auc_error_by_chance(estimates)
+    design_effect = estimates.size / estimates.effective_cases
+    return error <= _TOO_NOISY and auc.value < min(_SKILLED_AUC, 0.5 + _STANDARD_ERRORS * error * design_effect**0.5)
+
+
+def _auc_error_by_chance(estimates: ModelEstimates) -> float:
+    """Mann and Whitney's standard error of the AUC of random scores, or of the mean of the classes' AUCs."""
+    cases = estimates.dataset_stats.cases(None)
+    own, total = cases[cases > 0], cases.sum()
+    variances = (total + 1) / (12 * own * (total - own))
+    return math.sqrt(variances.mean() / (len(own) - 1))
 
 
 def _model_finding(
-    estimates: ModelEstimates, message: Message, level: Literal["warning", "note"] = "warning", code: str | None = None
+    estimates: ModelEstimates, message: Message, level: Level = "warning", code: str | None = None
 ) -> Finding:
     dataset, model = estimates.dataset_stats.dataset, estimates.model.name
     return Finding(code=code or message.code, dataset=dataset, model=model, level=level, message=message)
-
-
-def _chance(estimates: ModelEstimates) -> Iterator[Finding]:
-    auc = _usual_auc(estimates)
-    if auc and auc.value < 0.5 - ROUNDING:
-        wording = "classes_worse_than_chance" if estimates.plan.task.positive is None else "worse_than_chance"
-        yield _model_finding(
-            estimates, Message(wording, model=estimates.model.name, auc=auc.value), code="worse_than_chance"
-        )
 
 
 def _usual_auc(estimates: ModelEstimates) -> Estimate | None:
@@ -173,8 +209,4 @@ def _clipping(estimates: ModelEstimates) -> Iterator[Finding]:
 
 def _is_below_chance(tag: ModelEstimates) -> bool:
     auc = tag.overall[Key("roc_auc")]
-    if auc.undefined:
-        return False
-    negatives, positives = tag.dataset_stats.cases(None)
-    by_chance = np.sqrt((positives + negatives + 1) / (12 * positives * negatives))  # Mann and Whitney's
-    return bool(auc.value < 0.5 - _STANDARD_ERRORS_BELOW_CHANCE * by_chance - ROUNDING)
+    return not auc.undefined and auc.value < 0.5 - _STANDARD_ERRORS * _auc_error_by_chance(tag) - ROUNDING

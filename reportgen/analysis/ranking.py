@@ -20,7 +20,7 @@ from reportgen.config.scope import (
 from reportgen.engine.sampling import ModelEstimates
 from reportgen.i18n.message import Message
 from reportgen.metrics.metric import Key
-from reportgen.results.lookup import title_in_sentence
+from reportgen.results.lookup import title_at_point, title_in_sentence
 from reportgen.results.records import (
     Comparison,
     Decision,
@@ -94,7 +94,7 @@ def add_ranking(results: Evaluation, models: Sequence[ModelEstimates], metrics: 
     results.ranking += ranking
     if losses := _mark_losses(results, ranking, [board(key) for key in keys.others]):
         first = ranking[0]
-        metric = title_in_sentence(results, first.metric, first.average)
+        metric = title_at_point(results, first.metric, first.average, first.operating_point)
         message = Message("winner_worse_elsewhere", model=first.model, metric=metric, losses=losses)
         results.findings.insert(
             0, Finding(code=message.code, dataset=first.dataset, model=first.model, message=message)
@@ -199,7 +199,7 @@ def _disagreements(results: Evaluation) -> Iterator[Finding]:
             first, second = reversal
             message = Message(
                 "datasets_disagree",
-                metric=title_in_sentence(results, ours[first].metric, ours[first].average),
+                metric=title_at_point(results, ours[first].metric, ours[first].average, ours[first].operating_point),
                 first=first,
                 second=second,
                 deciding=primary,

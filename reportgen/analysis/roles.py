@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from reportgen.config.scope import deciding_dataset
 from reportgen.i18n.message import Message
-from reportgen.results.lookup import title_in_sentence
+from reportgen.results.lookup import title_at_point
 from reportgen.results.records import Address, Definition, Evaluation, Finding, MetricRecord, ModelRank
 
 # A smaller gap to the training data is usual, and no reason to act. It also stands in for a missing margin of error.
@@ -39,7 +39,7 @@ def _overfitted(results: Evaluation, train: str, deciding: str) -> Iterator[Find
                 message = Message(
                     "overfitted",
                     model=model,
-                    metric=title_in_sentence(results, address.metric, address.average),
+                    metric=title_at_point(results, address.metric, address.average, address.point),
                     fitted=fitted.value,
                     value=new.value,
                     other=entry.dataset,

@@ -1,14 +1,13 @@
 """The verdict and the light, from the checks' results and the findings."""
 
+from reportgen.analysis.triage import triage
 from reportgen.config.scope import ON_TRAINING_DATA
 from reportgen.results.records import CheckResult, Evaluation, Light, Verdict
 
 
 def add_verdict(results: Evaluation) -> None:
-    """Turns the accepted findings into notes, and concludes. It must follow the last finding and the checks."""
-    for finding in results.findings:
-        if reason := results.config.accept.get(finding.code):
-            finding.level, finding.accepted = "note", reason
+    """Settles the findings, and concludes. It must follow the last finding and the checks."""
+    triage(results)
     results.verdict = _verdict(results) if results.config.checks else None
     add_lights(results)
 

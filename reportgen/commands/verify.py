@@ -241,7 +241,7 @@ def _take_as_stored(stored: Evaluation, fresh: Evaluation) -> None:
     fresh.changes += [change for change in stored.changes if change.against == "previous"]
     fresh.explanations += [found for found in stored.explanations if found.against == "previous"]
     made_again = {(finding.code, finding.dataset, finding.model) for finding in fresh.findings}
-    for finding in stored.findings:
+    for finding in stored.separate_findings:
         if finding.code in ALERTS and (finding.code, finding.dataset, finding.model) not in made_again:
             fresh.findings.append(replace(finding))
     previous_checks = {check_key(check): check.earlier for check in stored.checks}

@@ -250,8 +250,8 @@ _ROWS: Sentences = {
         "Dropped {count:count} rows ({share:percent}): {reasons:messages}.{examples:sentences}",
     ),
     "many_rows_dropped": (
-        "`missing: drop` took {share:percent} of the rows, so the rest may not stand for them all. Fill in the missing"
-        " values. If a case without a label is of a known class, name that in `labels.absent`."
+        "`missing: drop` took {share:percent} of the rows ({reasons:messages}), so the rest may not stand for them all."
+        " Fill in the missing values. If a case without a label is of a known class, name that in `labels.absent`."
     ),
     "train_overlap": (
         "{share:percent} of the cases are also in {train:quote}, with the same id and label. A model does better on"
@@ -384,6 +384,10 @@ _MODELS: Sentences = {
         "{model} is no more accurate ({accuracies:messages 4}) than always guessing the majority class"
         " ({majority:percent}). Judge it by recall and precision instead."
     ),
+    "without_skill": (
+        "{model} is no more accurate ({accuracies:messages 4}) than always guessing the majority class"
+        " ({majority:percent}), and shows no skill beyond chance. Check its column before relying on it."
+    ),
     "share": "{share:percent}",
     "share_at": "{share:percent} at {point}",
     "worse_than_chance": (
@@ -492,6 +496,20 @@ _MODELS: Sentences = {
     ),
     "rate_against_rest": "{metric} at {point} is {value:rounded} against {rest:rounded}",
     "auc_against_rest": "ROC AUC is {value:rounded} against an average of {rest:rounded} within the other slices",
+}
+
+# What is said around the sentence of a finding.
+_TRIAGE: Sentences = {
+    "finding_and_more": "{finding:message}{more:sentences}",
+    "on_dataset": "{dataset}: {finding:message}",
+    "also_on": "A similar finding holds on {datasets:quoted}.",
+    "also_for": "A similar finding holds for {models:listed}.",
+    "found_for": "Such findings hold for {places:clauses}.",
+    "models_on": "{models:listed} on {datasets:quoted}",
+    "found_at": "The thresholds concerned are {point:listed}.",
+    "more_alike": "There are {count:count} more like it.",
+    "may_be_chance": "{finding:message} Among all the tests of this report, that may still be chance.",
+    "metric_at": "{metric} at {point}",
 }
 
 _RANKING: Sentences = {
@@ -642,6 +660,7 @@ _DEFINITIONS = {
 SENTENCES: Sentences = {
     **_DEFINITIONS,
     **_SEARCH,
+    **_TRIAGE,
     **_RANKING,
     **_WHY_UNDEFINED,
     **_NOTES,

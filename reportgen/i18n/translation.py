@@ -41,6 +41,7 @@ _STYLES: dict[str, Callable[..., str]] = {
     "message": str,
     "messages": text.listing,
     "sentences": lambda parts: "".join(gettext("{first} {second}", first="", second=part) for part in parts),
+    "clauses": lambda parts: clauses(*parts),
     "all": lambda parts: _joined(gettext_noop("{first} and {second}"), parts),
     "names": lambda names: text.listing(names, len(names)),
     "listed": text.listing,

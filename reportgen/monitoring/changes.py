@@ -140,7 +140,7 @@ class RunComparison:
             if self.old.config.models[model].abstain != self.new.config.models[model].abstain:
                 yield Finding(code="abstentions_changed", message=Message("abstentions_changed", model=model))
         for message in self._moved_thresholds():
-            yield Finding(code="threshold_changed", message=message)
+            yield Finding(code="threshold_changed", level="note", message=message)  # as the rule is meant to
         lists_classes = self.old.config.task.positive is None
         if lists_classes and not self._other_task and self.old.datasets[0].classes != self.new.datasets[0].classes:
             yield Finding(code="classes_changed", message=Message("classes_changed"))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reportgen.analysis.data_quality import why_dropped
 from reportgen.analysis.operating_points import ChosenThresholds, look_like_same_rows
 from reportgen.config.periods import Period
 from reportgen.config.schema import Config
@@ -17,7 +18,7 @@ from reportgen.i18n.message import Message
 from reportgen.io.ids import IdSample
 from reportgen.monitoring.changes import RunComparison, cases_in
 from reportgen.monitoring.history import Past
-from reportgen.results.lookup import title_in_sentence
+from reportgen.results.lookup import title_at_point
 from reportgen.results.records import Evaluation, Finding, MetricRecord, Sketch
 from reportgen.stats.arrays import Keys
 
@@ -58,7 +59,9 @@ def many_rows_dropped(results: Evaluation) -> Iterator[Finding]:
                 elsewhere = sum(other.rows_used for other in sharing)
             lost += max(rows - elsewhere, 0)
         if lost > _MANY_DROPPED * (lost + dataset.rows_used):
-            message = Message("many_rows_dropped", share=lost / (lost + dataset.rows_used))
+            message = Message(
+                "many_rows_dropped", share=lost / (lost + dataset.rows_used), reasons=why_dropped(dataset)
+            )
             yield Finding(code=message.code, dataset=dataset.name, message=message)
 
 
@@ -173,14 +176,14 @@ def _quality(results: Evaluation, dataset: str, model: str, metric: str) -> Metr
 
 
 def _is_called_perfect(run: Evaluation, dataset: str, model: str) -> bool:
-    return any((f.code, f.dataset, f.model) == ("perfect_model", dataset, model) for f in run.findings)
+    return any((f.code, f.dataset, f.model) == ("perfect_model", dataset, model) for f in run.separate_findings)
 
 
 def _too_good(
     results: Evaluation, now: MetricRecord, was: MetricRecord, wording: str, **more: str
 ) -> Iterator[Finding]:
     if was.value is not None and was.value <= min(_FAR_FROM_PERFECT, 1 - _LESS_ERROR * (1 - (now.value or 0))):
-        metric = title_in_sentence(results, now.metric, now.average)
+        metric = title_at_point(results, now.metric, now.average, now.operating_point)
         message = Message(wording, model=now.model, metric=metric, value=now.value, other=was.value, **more)
         yield Finding(code="perfect_model", dataset=now.dataset, model=now.model, message=message)
 

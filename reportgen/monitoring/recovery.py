@@ -3,7 +3,7 @@
 from reportgen.i18n.message import Message
 from reportgen.monitoring.changes import RunComparison
 from reportgen.monitoring.history import Past
-from reportgen.results.lookup import title_in_sentence
+from reportgen.results.lookup import title_at_point
 from reportgen.results.records import Address, CheckResult, Evaluation, Finding, PassedLevel
 from reportgen.stats.arrays import in_bounds
 
@@ -79,7 +79,7 @@ def _finding(results: Evaluation, check: CheckResult, level: PassedLevel) -> Fin
     message = Message(
         "not_recovered",
         model=check.model,
-        metric=title_in_sentence(results, check.metric, check.average),
+        metric=title_at_point(results, check.metric, check.average, check.operating_point),
         value=check.after,
         level=level.value,
         run=level.run,

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from reportgen.config.fields import IMPACT_RATIO, as_name
+from reportgen.config.fields import ARGMAX, IMPACT_RATIO, PREDICTION, as_name
 from reportgen.errors import ReportgenError
+from reportgen.i18n.message import Message
 from reportgen.i18n.text import (
     Names,
     counted,
@@ -127,6 +128,12 @@ def title_in_sentence(results: Evaluation, metric: str, average: str | None) -> 
     """A metric's title as it stands within the sentence of a finding."""
     title = next(definition.title for definition in results.definitions if definition.name == metric)
     return in_sentence(metric_title(title, average))
+
+
+def title_at_point(results: Evaluation, metric: str, average: str | None, point: str | None) -> str:
+    """A metric's title within a finding, with the threshold or queue at which it was taken."""
+    title = title_in_sentence(results, metric, average)
+    return title if point in (None, PREDICTION, ARGMAX) else Message("metric_at", metric=title, point=point)
 
 
 def _in_slice(records: list[MetricRecord], wanted: dict[str, str | None]) -> list[MetricRecord]:

@@ -1,6 +1,6 @@
 """The records of results.json. This is a stored format: add fields with defaults; never rename or remove one."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from itertools import groupby, zip_longest
 from operator import attrgetter
 from typing import Annotated, Any, Literal, NamedTuple
@@ -32,8 +32,19 @@ GUARDS = (
 )
 # The findings that open a report and keep its light from green. Those that are no guards leave the verdict alone.
 ALERTS = (*GUARDS, "history_lost", "not_recovered")
+# Flaws that cast no doubt on a comparison. They matter for the model to take, on the data that it will meet.
+FLAWS_IN_USE = (
+    "slice_worse",
+    "weak_slice_found",
+    "miscalibrated",
+    "bands_miscalibrated",
+    "short_queue",
+    "ties_decide",
+    "no_better_than_majority",
+)
 
 Verdict = Literal["pass", "fail", "inconclusive"]
+Level = Literal["warning", "note"]
 Light = Literal["green", "amber", "red"]
 Status = Literal["pass", "fail", "inconclusive", "skipped"]
 Outcome = Literal["better", "worse", "borderline", "unclear", "untested"]
@@ -345,14 +356,42 @@ class Dominance:
 
 
 @dataclass(slots=True, kw_only=True)
+class Occurrence:
+    """What was found for one model on one dataset, as part of a finding about several."""
+
+    dataset: str | None
+    model: str | None
+    message: str
+    p_adjusted: float | None = None
+
+
+@dataclass(slots=True, kw_only=True)
 class Finding:
+    """A warning asks for action, and a note does not. `dataset` and `model` are set if it is about just one."""
+
     code: str
     dataset: str | None = None
     model: str | None = None
     slice: Slice = field(default_factory=dict)
-    level: Literal["warning", "note"] = "warning"
+    level: Level = "warning"
     message: str
     accepted: str | None = None  # the reason that `accept` gives
+    p_adjusted: float | None = None  # of the test that it rests on, adjusted for the others of its family
+    occurrences: list[Occurrence] = field(default_factory=list)  # if there are several; the message tells the first
+
+    def separately(self) -> list["Finding"]:
+        """A finding for each occurrence."""
+        return [
+            replace(
+                self,
+                dataset=one.dataset,
+                model=one.model,
+                message=one.message,
+                p_adjusted=one.p_adjusted,
+                occurrences=[],
+            )
+            for one in self.occurrences
+        ] or [self]
 
 
 @dataclass(slots=True, kw_only=True)
@@ -905,6 +944,11 @@ class Evaluation:
     @property
     def labelled_datasets(self) -> list[DatasetSummary]:
         return [dataset for dataset in self.datasets if dataset.labelled]
+
+    @property
+    def separate_findings(self) -> list[Finding]:
+        """The findings, with one for each model and dataset in place of one about several."""
+        return [one for finding in self.findings for one in finding.separately()]
 
     @property
     def guards(self) -> list[Finding]:

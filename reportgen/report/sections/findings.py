@@ -6,19 +6,9 @@ from collections.abc import Iterator
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, sentences
 from reportgen.report.blocks import Block, Collapsible, Item, Items, Text
 from reportgen.report.view import View
-from reportgen.results.records import ALERTS, Finding
+from reportgen.results.records import ALERTS, FLAWS_IN_USE, Finding
 
 _ON_FIRST_PAGE = 3
-# Flaws of a model that cast no doubt on the comparison, and so matter only if that model is the one to take.
-_FLAWS_IN_USE = (
-    "slice_worse",
-    "weak_slice_found",
-    "miscalibrated",
-    "bands_miscalibrated",
-    "short_queue",
-    "ties_decide",
-    "no_better_than_majority",
-)
 
 _LOOK_AT_ERRORS = gettext_noop("Look at its errors there before relying on the model for these cases.")
 _MORE_CASES = gettext_noop("Add cases of that class before deciding on small differences.")
@@ -125,8 +115,8 @@ def by_importance(view: View, level: str) -> list[Finding]:
     """The findings of one level: one of each kind before a second, and the deciding dataset's first."""
     gravity = {code: position for position, code in enumerate(CODES)}
     found = [finding for finding in view.results.findings if finding.level == level]
-    found.sort(key=lambda finding: finding.model not in (None, view.recommended or finding.model))
-    found.sort(key=lambda finding: finding.dataset not in (None, view.primary))
+    found.sort(key=lambda finding: _is_of_rivals(view, finding))
+    found.sort(key=lambda finding: all(one.dataset not in (None, view.primary) for one in finding.separately()))
     seen: Counter[str] = Counter()
     ranked = []
     for finding in found:
@@ -134,6 +124,11 @@ def by_importance(view: View, level: str) -> list[Finding]:
         ranked.append(((seen[finding.code], gravity.get(finding.code, len(gravity))), finding))
     ranked.sort(key=lambda pair: pair[0])
     return [finding for _, finding in ranked]
+
+
+def _is_of_rivals(view: View, finding: Finding) -> bool:
+    """Whether the finding is only about models that were not chosen."""
+    return bool(view.recommended) and all(one.model not in (None, view.recommended) for one in finding.separately())
 
 
 def leading_alerts(view: View) -> list[Finding]:
@@ -152,9 +147,8 @@ def other_warnings(view: View) -> tuple[list[Finding], list[Finding]]:
     for finding in by_importance(view, "warning"):
         if finding in leading:
             continue
-        is_of_a_rival = view.recommended is not None and finding.model not in (None, view.recommended)
-        adds_little = finding.code in _FLAWS_IN_USE or any(shown.code == finding.code for shown in first)
-        if len(first) == _ON_FIRST_PAGE or (is_of_a_rival and adds_little):
+        adds_little = finding.code in FLAWS_IN_USE or any(shown.code == finding.code for shown in first)
+        if len(first) == _ON_FIRST_PAGE or (_is_of_rivals(view, finding) and adds_little):
             rest.append(finding)
         else:
             first.append(finding)
@@ -162,25 +156,36 @@ def other_warnings(view: View) -> tuple[list[Finding], list[Finding]]:
 
 
 def item(view: View, finding: Finding) -> Item:
-    text = finding.message
-    if finding.dataset and len(view.config.datasets) > 1:
-        text = labelled(finding.dataset, text)
+    text = _statement(view, finding)
     if finding.accepted:
         text = sentences(text, gettext("Accepted: {reason}", reason=finding.accepted))
     advice = ADVICE.get(finding.code) if finding.level == "warning" else None
     return Item(sentences(text, gettext(advice)) if advice else text, finding.level)
 
 
+def _statement(view: View, finding: Finding) -> str:
+    if finding.dataset and len(view.config.datasets) > 1:
+        return labelled(finding.dataset, finding.message)
+    return finding.message
+
+
 def collapsed_findings(view: View, rest: list[Finding]) -> Iterator[Block]:
-    """Collapsible lists of the `rest` of the warnings and of all notes."""
+    """Collapsible lists of the `rest` of the warnings, of all notes, and of what merged findings only name."""
     if rest:
         title = ngettext("{count:count} more warning", "{count:count} more warnings", len(rest))
         yield Collapsible(title, list(_listed(view, rest)))
     if notes := by_importance(view, "note"):
         yield Collapsible(ngettext("{count:count} note", "{count:count} notes", len(notes)), list(_listed(view, notes)))
+    merged = [finding for finding in by_importance(view, "warning") + notes if finding.occurrences]
+    if items := [Item(_statement(view, one)) for finding in merged for one in finding.separately()]:
+        yield Collapsible(gettext("The findings for each model and dataset"), list(_shortened(items)))
 
 
 def _listed(view: View, found: list[Finding]) -> Iterator[Block]:
-    yield Items([item(view, finding) for finding in found[:_MOST_LISTED]])
-    if len(found) > _MOST_LISTED:
+    return _shortened([item(view, finding) for finding in found])
+
+
+def _shortened(items: list[Item]) -> Iterator[Block]:
+    yield Items(items[:_MOST_LISTED])
+    if len(items) > _MOST_LISTED:
         yield Text(gettext("The others are not shown."), "aside")
