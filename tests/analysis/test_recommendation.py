@@ -263,12 +263,13 @@ def test_a_recommendation_does_not_hide_a_failed_check(project):
 
 def test_the_first_page_has_the_flaws_of_the_chosen_model_only(project):
     rows = linear_wins()
-    for timid, on_first_page in (("forest", False), ("linear", True)):
-        report = shown(project, rows.assign(**{timid: rows[timid] * 0.4}), models=PAIR)[1]
+    for tied, on_first_page in (("forest", False), ("linear", True)):
+        capped = rows[tied].clip(upper=rows[tied].nlargest(20).min())
+        capped[rows[tied].nlargest(2).index] = rows[tied].max()
+        report = shown(project, rows.assign(**{tied: capped}), models=PAIR, thresholds={"top": 10})[1]
         assert recommended(project.results())[1] == "linear"
-        assert project.results().all("findings", code="no_better_than_majority", model=timid, level="warning")
+        said = project.results().one("findings", code="short_queue", model=tied, level="warning")["message"]
         summary, rest = report.split("\n## ", 2)[1:]
-        said = f"{timid} is no more accurate"
         assert (said in summary, said in rest) == (on_first_page, not on_first_page)
 
 

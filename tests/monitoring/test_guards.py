@@ -333,8 +333,10 @@ def test_rows_of_a_shared_file_are_lost_only_if_no_dataset_has_them(project, fir
         datasets={"first": "first.csv", "second": "data.csv"},
         models={"m": {"score": "s", "files": {"first": "scores.csv", "second": "scores.csv"}}},
     )
-    messages = [found.coded(one["message"]) for one in found.all("findings", code="many_rows_dropped")]
-    assert [message.values["share"] for message in messages] == pytest.approx(shares)
+    places = [one for finding in found.all("findings", code="many_rows_dropped") for one in finding["occurrences"]]
+    lost = {one["dataset"]: found.coded(one["message"]).values["share"] for one in places}
+    assert lost == pytest.approx(dict(zip(("first", "second"), shares, strict=False)))
+    assert ("many_rows_dropped" in found.codes()) == bool(shares)
 
 
 def on_day(project, monkeypatch, day, frame, **settings):
