@@ -9,7 +9,7 @@ import numpy as np
 
 from reportgen import limits
 from reportgen.engine.multilabel import CountCases, TagAverages, TagSums
-from reportgen.engine.passes import CompareOutputs, Count, CurveKey, Gather, Gathered
+from reportgen.engine.passes import CompareOutputs, Count, Gather, Gathered
 from reportgen.engine.plan import Chosen, DatasetPlan, Plan, Tag, model_spec, models_over_tags
 from reportgen.engine.runner import Runner, Step
 from reportgen.engine.sampling import Sampling, sampling_of
@@ -25,10 +25,9 @@ from reportgen.io.folds import find_cross_validation, refuse_leave_one_out
 from reportgen.io.ids import IdSample
 from reportgen.io.inferred_clusters import infer_cluster
 from reportgen.io.read_stats import ReadStats
-from reportgen.io.slices import LimitSlices, OrderCheck, name_slices, refuse_id_slicings
-from reportgen.metrics.ranking import OneVsRest
+from reportgen.io.slices import check_orders, name_slices, refuse_id_slicings
 from reportgen.results.records import Sketch, Slice
-from reportgen.stats.arrays import Accumulators, Floats
+from reportgen.stats.arrays import Accumulators
 from reportgen.stats.batch import SliceId
 from reportgen.stats.curves import slider_candidates
 from reportgen.stats.tally import POSITIVE
@@ -43,7 +42,7 @@ class Measurer:
     def __init__(self, runner: Runner, chosen: Chosen) -> None:
         self._loaded, self._runner, self._plan, self._chosen = runner.loaded, runner, runner.plan, chosen
         self._numbers = 0
-        self._orders = OrderCheck(runner.loaded)
+        self._slices_so_far: dict[SliceId, Slice] = {}
         self.sketches: list[Sketch] = []
         self.labelled_ids: Accumulators[str, IdSample] = Accumulators()  # by dataset, if some must share no cases
 
@@ -60,7 +59,7 @@ class Measurer:
         by_class: Accumulators[str, ScoresByClass] = Accumulators()
         steps = []
         if not self._loaded.is_stored:  # `verify` refuses nothing that the run accepted
-            steps.append(Step(whole, LimitSlices.of(reader.table), lambda _seen: None))
+            steps.append(Step(whole, reader.slicer, lambda _seen: None))
             steps.append(Step(whole, SumScores.of(self._loaded, reader), by_class.merge))
         steps += [Step(one, Gather(one), found.merge) for one, found in zip(problems, gathered, strict=True)]
         if layout.searched:
@@ -85,7 +84,7 @@ class Measurer:
             steps += searcher.count_steps(whole)
         if plan.of_a_tag:
             *dataset_stats.tags, dataset_stats.pooled = (
-                self._binary_part(dataset_stats, *one) for one in zip(problems, gathered, strict=True)
+                _binary_part(dataset_stats, *one) for one in zip(problems, gathered, strict=True)
             )
             steps.append(Step(whole, CountCases(whole), dataset_stats.sums.merge))
             counted = [*dataset_stats.tags, dataset_stats.pooled]
@@ -135,33 +134,13 @@ class Measurer:
             refuse_leave_one_out(table, cross_validation, labels)
         refuse_id_slicings(table, labels)
         slices = name_slices(table, read_stats, labels)
-        lost = name_slices(table, read_stats, read_stats.dropped_from.keys() - labels.keys())
-        self._orders.check(whole.dataset, slices, lost)
+        self._slices_so_far |= slices | name_slices(table, read_stats, read_stats.dropped_from.keys() - labels.keys())
+        check_orders(self._loaded, whole.dataset, slices, self._slices_so_far)
         self._refuse_too_many_numbers(whole, slices, len(labels))
         if whole.plan.of_a_tag:
             labels = {slice_id: sizes.of_all() for slice_id, sizes in labels.items()}
-        return DatasetStats(
-            whole,
-            self._class_names(whole, read_stats),
-            slices,
-            labels,
-            {},
-            StatsBySlice(),
-            read_stats,
-            cross_validation,
-        )
-
-    def _binary_part(self, whole: DatasetStats, dataset_plan: DatasetPlan, gathered: Gathered) -> DatasetStats:
-        classes, labels = self._class_names(dataset_plan, whole.read_stats), dict(gathered.labels)
-        return DatasetStats(
-            dataset_plan, classes, whole.slices, labels, {}, StatsBySlice(), whole.read_stats, whole.cross_validation
-        )
-
-    def _class_names(self, dataset_plan: DatasetPlan, read_stats: ReadStats) -> list[str]:
-        if dataset_plan.tag:
-            return [f"not {dataset_plan.tag.name}", dataset_plan.tag.name]
-        reader = self._runner.readers[dataset_plan.dataset]
-        return self._plan.classes or reader.coder.binary_names(read_stats)
+        classes = self._plan.classes or self._runner.readers[whole.dataset].coder.binary_names(read_stats)
+        return DatasetStats(whole, classes, slices, labels, {}, StatsBySlice(), read_stats, cross_validation)
 
     def _dataset_plan(self, plan: Plan, dataset: str, tag: Tag | None) -> DatasetPlan:
         reader = self._runner.readers[dataset]
@@ -206,68 +185,40 @@ def _check_records(dataset_plan: DatasetPlan, slices: Iterable[Slice]) -> int:
     return records
 
 
-def _slider_candidates(
-    dataset_plan: DatasetPlan, cuts: dict[CurveKey, Floats], grids: dict[str, ThresholdGrid]
-) -> dict[str, Floats]:
-    """The thresholds at which the second pass counts for each model's slider. A tag has no slider.
-
-    They have tallies of their own. Added to a curve's cuts, they would move the points that are drawn of it.
-    """
-    tried: dict[str, Floats] = {}
-    if dataset_plan.tag or dataset_plan.pools_tags:
-        return tried
-    for model in dataset_plan.models:
-        if model.scale and model.name in grids:
-            whole = cuts[CurveKey(None, model.name, OneVsRest(dataset_plan.plan.task.positive))]
-            tried[model.name] = slider_candidates(model.scale, whole, grids[model.name].refined)
-    return tried
-
-
-def _slider_cuts(dataset_plan: DatasetPlan, tried: dict[str, Floats]) -> dict[str, Floats]:
-    """The cuts of each model's slider candidates and operating points."""
-    cuts = {}
-    for model in dataset_plan.models:
-        if model.scale and model.name in tried:
-            of_points = [point.cut for point in model.points if point.cut is not None]
-            cuts[model.name] = np.union1d(model.scale.cuts(tried[model.name]), [-np.inf, *of_points])
-    return cuts
+def _binary_part(whole: DatasetStats, dataset_plan: DatasetPlan, gathered: Gathered) -> DatasetStats:
+    """The part of a multilabel task that is about one tag, or about all tags pooled."""
+    tag, labels = dataset_plan.tag, dict(gathered.labels)
+    classes = [f"not {tag.name}", tag.name] if tag else whole.classes
+    return DatasetStats(
+        dataset_plan, classes, whole.slices, labels, {}, StatsBySlice(), whole.read_stats, whole.cross_validation
+    )
 
 
 def _count_step(dataset_stats: DatasetStats, gathered: Gathered, sampling: Sampling) -> Step:
-    """Settles the cuts of each curve and slider, and gives the step that counts over them."""
-    dataset_plan = dataset_stats.dataset_plan
-    dataset_stats.grids = _grids(dataset_plan, gathered)
-    cuts = _cuts(dataset_plan, gathered, dataset_stats.grids)
-    dataset_stats.slider_candidates = _slider_candidates(dataset_plan, cuts, dataset_stats.grids)
-    slider_cuts = _slider_cuts(dataset_plan, dataset_stats.slider_candidates)
-    count = Count(
-        dataset_plan, cuts, dataset_stats.labels, dataset_stats.repeats, slider_cuts, joint=sampling.needs_joint_counts
-    )
-    return Step(dataset_plan, count, dataset_stats.sums.merge)
+    """Settles the cuts of each curve and slider, and gives the step that counts over them.
 
-
-def _grids(dataset_plan: DatasetPlan, gathered: Gathered) -> dict[str, ThresholdGrid]:
-    grids = {}
-    for model in dataset_plan.models:
-        if model.scale and model.name in gathered.score_samples:
-            score_samples = gathered.score_samples[model.name]
-            whole = gathered.cuts[CurveKey(None, model.name, OneVsRest(dataset_plan.plan.task.positive))]
-            grid = model.scale.grid(whole.lowest, whole.highest)
-            grids[model.name] = ThresholdGrid(grid, model.scale.refined_grid(grid, score_samples.finish()))
-    return grids
-
-
-def _cuts(dataset_plan: DatasetPlan, gathered: Gathered, grids: dict[str, ThresholdGrid]) -> dict[CurveKey, Floats]:
-    """The cuts of each curve: the positives' scores, the operating points and, on the whole dataset, the grid."""
+    A curve's cuts are the positives' scores, the operating points and, on the whole dataset, a grid. A slider has
+    tallies of its own, because its thresholds would move the points that are drawn of a curve.
+    """
+    dataset_plan, cuts, slider_cuts = dataset_stats.dataset_plan, {}, {}
     models = {model.name: model for model in dataset_plan.models}
-    cuts = {}
     for key, found in gathered.cuts.items():
         model = models[key.model]
-        extra = np.array([point.cut for point in model.points if point.cut is not None])
-        if key.slice_id is None and model.scale and model.name in grids:
-            extra = np.append(extra, model.scale.cuts(grids[model.name].refined))
-        cuts[key] = found.finish(extra)
-    return cuts
+        of_points = [point.cut for point in model.points if point.cut is not None]
+        if key.slice_id is not None or model.name not in gathered.score_samples:
+            cuts[key] = found.finish(of_points)
+            continue
+        assert model.scale
+        even = model.scale.grid(found.lowest, found.highest)
+        refined = model.scale.refined_grid(even, gathered.score_samples[model.name].finish())
+        dataset_stats.grids[model.name] = ThresholdGrid(even, refined)
+        cuts[key] = found.finish(np.append(of_points, model.scale.cuts(refined)))
+        if not (dataset_plan.tag or dataset_plan.pools_tags):
+            tried = dataset_stats.slider_candidates[model.name] = slider_candidates(model.scale, cuts[key], refined)
+            slider_cuts[model.name] = np.union1d(model.scale.cuts(tried), [-np.inf, *of_points])
+    joint = sampling.needs_joint_counts
+    count = Count(dataset_plan, cuts, dataset_stats.labels, dataset_stats.repeats, slider_cuts, joint=joint)
+    return Step(dataset_plan, count, dataset_stats.sums.merge)
 
 
 def _tag_averages(tags: list[DatasetStats], pooled: DatasetStats, cases: DatasetStats) -> dict[ModelSlice, TagAverages]:

@@ -34,9 +34,7 @@ class CurveKey(NamedTuple):
 class Gathered:
     labels: Accumulators[SliceId, Totals] = field(default_factory=Accumulators)  # the size of each class
     cuts: Accumulators[CurveKey, Cuts] = field(default_factory=Accumulators)
-    score_samples: Accumulators[str, Cuts] = field(
-        default_factory=Accumulators
-    )  # by model, where it has one score a row
+    score_samples: Accumulators[str, Cuts] = field(default_factory=Accumulators)  # of models with one score a row
 
     def merge(self, other: Gathered) -> None:
         self.labels.merge(other.labels)

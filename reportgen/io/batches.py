@@ -5,59 +5,43 @@ from __future__ import annotations
 import copy
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
 from reportgen import limits
 from reportgen.config.schema import Config
 from reportgen.i18n.message import Message
-from reportgen.i18n.text import normalize, quote
-from reportgen.io import dates
+from reportgen.i18n.text import quote
 from reportgen.io.chunk import BadRows, Chunk, Column, Part, cell_text
-from reportgen.io.columns import Coded, as_mask, blanks, categories, spelling_counts
-from reportgen.io.folds import count_by_fold, fold_grouping, with_folds
+from reportgen.io.columns import as_mask, blanks, categories, spelling_counts
+from reportgen.io.folds import count_by_fold
 from reportgen.io.ids import read_ids, row_ids
 from reportgen.io.inferred_clusters import count_ids, inferred_keys
 from reportgen.io.labels import ClassCoder
-from reportgen.io.layout import Layout, SlicedColumn, no_row_column
+from reportgen.io.layout import Layout, no_row_column
 from reportgen.io.numbers import numbers
 from reportgen.io.read_stats import ReadStats
 from reportgen.io.scores import ScoreReader, score_readers
 from reportgen.io.search_columns import CellsToParse
-from reportgen.io.slices import binned, crossed, too_many_slices
+from reportgen.io.slices import Slicer
 from reportgen.io.source import Source
 from reportgen.io.tags import read_tags
 from reportgen.stats.arrays import Floats, Ints, Mask
-from reportgen.stats.batch import Batch, Grouping, SliceId, Weights
-from reportgen.stats.scores import Scale
+from reportgen.stats.batch import Batch, SliceId, Weights
 
 
-@dataclass
 class BatchReader:
     """Turns the chunks of a source into batches."""
 
-    table: Source
-    config: Config
-    coder: ClassCoder
-    scales: dict[str, Scale] = field(init=False)  # by model
-    counts_ids: bool = field(init=False)  # passes that have no use for the count may switch it off
-    score_readers: dict[str, ScoreReader] = field(init=False)  # by model
-    _date_formats: dict[tuple[str, str], str] = field(init=False)
-
-    def __post_init__(self) -> None:
-        """Decides what must be the same in every batch."""
-        layout = self.table.layout
-        self.counts_ids = bool(layout.folds or layout.id)
-        self.score_readers = score_readers(self.table, self.config)
+    def __init__(self, table: Source, config: Config, coder: ClassCoder) -> None:
+        self.table, self.config, self.coder = table, config, coder
+        self.score_readers = score_readers(table, config)  # by model
         self.scales = {model: reader.scale for model, reader in self.score_readers.items()}
-        self._date_formats = {}
-        for sliced in layout.sliced_columns:
-            spec, column = sliced
-            if spec.every:
-                date_format = spec.date_format or dates.infer_date_format(self.table.chunks(), column, spec.every)
-                self._date_formats[sliced.key] = date_format
+        self.slicer = Slicer(table)
+        self.counts_ids = True  # passes that have no use for the count may switch it off
 
     @property
     def parts(self) -> list[Part]:
@@ -94,8 +78,8 @@ class BatchReader:
         classes = {
             column: self.coder.codes(chunk, column, found, read_stats) for column, found in required.classes.items()
         }
-        groupings = self._groupings(chunk, read_stats)
-        folds = fold_grouping(required.folds, read_stats, self.table.title) if layout.folds else None
+        slicings = self.slicer.slicings(chunk, read_stats)
+        folds = self.slicer.folds(chunk, slicings, read_stats) if layout.folds else []
         clusters = required.clusters.keys if required.clusters else None
         scores = {
             model: reader.oriented(chunk, required.scores[model], classes)
@@ -113,8 +97,8 @@ class BatchReader:
             values = (label, *scores.values(), *predictions.values())
             clusters = inferred_keys(chunk, layout.inferred_cluster, first_row, values)
         if self.counts_ids and folds:
-            count_by_fold(read_stats, chunk, layout, folds, clusters)
-        elif self.counts_ids:
+            count_by_fold(read_stats, chunk, layout, folds[0], clusters)
+        elif self.counts_ids and layout.id:
             count_ids(read_stats, chunk, layout, label)
         return Batch(
             ids=partial(row_ids, [chunk.columns[column] for column in layout.case_id]) if compares_ids else None,
@@ -122,7 +106,7 @@ class BatchReader:
             scores=scores,
             predictions=predictions,
             weights=Weights.of(required.weight, required.count),
-            groupings=with_folds(groupings, folds, self.table.title) if folds else groupings,
+            groupings=(*slicings, *folds),
             row_costs=self._row_costs(label, required.costs) if required.costs else None,
             details=partial(_details, shown) if shown else None,
             clusters=None if folds else clusters,
@@ -140,28 +124,6 @@ class BatchReader:
         of_fp, of_fn = (columns[cost] if isinstance(cost, str) else cost for cost in (costs.fp, costs.fn))
         return np.where(label == self.config.task.positive, of_fn, of_fp).astype(np.float64)
 
-    def _groupings(self, chunk: Chunk, read_stats: ReadStats) -> tuple[Grouping, ...]:
-        layout = self.table.layout
-        coded = {sliced.key: self._slice_column(chunk, sliced, read_stats) for sliced in layout.sliced_columns}
-        groupings = []
-        for slicing in layout.slicings:
-            columns = [coded[sliced.key] for sliced in slicing]
-            groupings.append(crossed(columns, [sliced.spec for sliced in slicing], self.table.title))
-        return tuple(groupings)
-
-    def _slice_column(self, chunk: Chunk, sliced: SlicedColumn, read_stats: ReadStats) -> Coded:
-        spec, column = sliced
-        if spec.bins:
-            return binned(chunk, column, spec.bins)
-        if spec.every:
-            return dates.periods(chunk, column, spec, self._date_formats[sliced.key])
-        found = categories(chunk, column)
-        if np.count_nonzero(found.in_use()) > limits.LABEL_VALUES:
-            raise too_many_slices([spec], self.table.title)
-        if column not in self.table.layout.class_columns:  # those are counted already
-            read_stats.spellings[column].update(spelling_counts(found))
-        return Coded(found.codes, [None if name is None else normalize(name) for name in found.names()])
-
     def _note_unused(self, chunk: Chunk, required: _RequiredCells, unused: Mask, read_stats: ReadStats) -> None:
         for column, found in required.classes.items():
             if column not in self.table.layout.abstain:
@@ -177,26 +139,20 @@ class BatchReader:
     def _cases_by_slice(
         self, chunk: Chunk, chosen: Mask, count: Floats | None, read_stats: ReadStats
     ) -> Counter[SliceId]:
-        of_unused = ReadStats()
-        rows, groupings = self._readable_groupings(chunk, np.flatnonzero(chosen), of_unused)
+        rows, of_unused, groupings = np.flatnonzero(chosen), ReadStats(), None
+        while len(rows) and groupings is None:
+            try:
+                groupings = self.slicer.slicings(chunk.take(rows), of_unused)
+            except BadRows as error:  # a dropped row need not be readable
+                rows = np.delete(rows, error.rows)
         for column, spellings in of_unused.spellings.items():
             read_stats.note_unused(column, spellings)
         cases_per_row = None if count is None else np.nan_to_num(count[rows], nan=1)
         found: Counter[SliceId] = Counter()
-        for position, grouping in enumerate(groupings):
-            cases = np.bincount(grouping.codes, cases_per_row).tolist()
-            for key, size in zip(grouping.keys, cases, strict=True):
-                found[position, key] += int(size)
+        for position, grouping in enumerate(groupings or ()):
+            for key, cases in zip(grouping.keys, np.bincount(grouping.codes, cases_per_row).tolist(), strict=True):
+                found[position, key] += int(cases)
         return found
-
-    def _readable_groupings(self, chunk: Chunk, rows: Ints, read_stats: ReadStats) -> tuple[Ints, tuple[Grouping, ...]]:
-        """The `rows` whose slices can be read, and their slices. A dropped row need not be readable."""
-        while len(rows):
-            try:
-                return rows, self._groupings(chunk.take(rows), read_stats)
-            except BadRows as error:
-                rows = np.delete(rows, error.rows)
-        return rows, ()
 
 
 class _RequiredCells:
@@ -204,46 +160,20 @@ class _RequiredCells:
 
     def __init__(self, chunk: Chunk, layout: Layout, readers: Mapping[str, ScoreReader]) -> None:
         self._chunk, self._layout = chunk, layout
-        self.weight = self._weights(layout.weight) if layout.weight else None
-        self.count = self._counts(layout.count) if layout.count else None
-        self.costs = {name: self._costs(column) for name, column in layout.costs.items()}
+        self.weight = _amounts(chunk, layout.weight, "weight", limits.LARGEST_WEIGHT) if layout.weight else None
+        self.count = _amounts(chunk, layout.count, "count", limits.LARGEST_COUNT) if layout.count else None
+        self.costs = {name: _amounts(chunk, own, "cost", limits.LARGEST_COST) for name, own in layout.costs.items()}
         self.classes = {column: categories(chunk, column) for column in layout.class_columns}
-        self.folds = {column: categories(chunk, column) for column in layout.folds}
         self.clusters = read_ids(chunk, [layout.cluster]) if layout.cluster else None
         self.tags = {
             model: read_tags(chunk, where, layout.classes or (), layout.class_map)
             for model, where in layout.tags.items()
         }
         self.scores = {model: reader.parsed(chunk) for model, reader in readers.items()}
-
-    def _weights(self, column: str) -> Floats:
-        weights = numbers(self._chunk, column)
-        self._check_range(column, weights, "weight", limits.LARGEST_WEIGHT)
-        if (too_small := (weights > 0) & (weights < limits.SMALLEST_WEIGHT)).any():
-            problem = f"holds a weight below the limit of {limits.SMALLEST_WEIGHT:g}"
-            fix = "Multiply all weights by one factor, which changes no rate, or set negligible ones to 0."
-            raise self._chunk.refusal(column, too_small, problem, fix)
-        return weights
-
-    def _counts(self, column: str) -> Floats:
-        counts = numbers(self._chunk, column, whole=True)
-        self._check_range(column, counts, "count", limits.LARGEST_COUNT)
-        if (fractional := counts % 1 > 0).any():
-            fix = "A count must be a whole number. For sampling weights use `weight`; for 1.000 set `decimal`."
-            raise self._chunk.refusal(column, fractional, "holds a fractional count", fix, ambiguous=True)
-        return counts
-
-    def _costs(self, column: str) -> Floats:
-        costs = numbers(self._chunk, column)
-        self._check_range(column, costs, "cost", limits.LARGEST_COST)
-        return costs
-
-    def _check_range(self, column: str, values: Floats, noun: str, most: float) -> None:
-        if (negative := values < 0).any():
-            raise self._chunk.refusal(column, negative, f"holds a negative {noun}", f"A {noun} must be zero or more.")
-        if (too_large := values > most).any():
-            problem = f"holds a {noun} above the limit of {most:g}"
-            raise self._chunk.refusal(column, too_large, problem, "Correct the value.")
+        self._weightless = np.zeros(len(chunk), bool)
+        for amount in (self.weight, self.count):
+            if amount is not None:
+                self._weightless |= amount == 0
 
     def _score_gaps(self) -> Iterator[tuple[str, Mask]]:
         for by_column in self.scores.values():
@@ -264,21 +194,14 @@ class _RequiredCells:
         yield from self._score_gaps()
         if self.clusters:
             yield str(self._layout.cluster), self.clusters.absent
-        for column, found in self.folds.items():
-            yield column, found.blank_rows()
+        for column in self._layout.folds:
+            yield column, categories(self._chunk, column).blank_rows()
         for name, costs in self.costs.items():
             yield self._layout.costs[name], np.isnan(costs)
         if self.weight is not None:
             yield str(self._layout.weight), np.isnan(self.weight)
         if self.count is not None:
             yield str(self._layout.count), np.isnan(self.count)
-
-    def _weightless(self) -> Mask:
-        weightless = np.zeros(len(self._chunk), bool)
-        for amount in (self.weight, self.count):
-            if amount is not None:
-                weightless |= amount == 0
-        return weightless
 
     def are_cases(self) -> Mask:
         """The rows with a label, prediction or score, which a footnote lacks, and without a count of zero."""
@@ -294,7 +217,7 @@ class _RequiredCells:
     def refuse_unscored_abstentions(self, model: str, abstains: Mask) -> None:
         """Refuses them even under `missing: drop`, or the model would seem to answer every case."""
         column = self._layout.predictions[model]
-        abstained = abstains[self.classes[column].codes] & ~self._weightless()
+        abstained = abstains[self.classes[column].codes] & ~self._weightless
         for other, gaps in self._gaps():
             if other in (self._layout.label, column):
                 abstained &= ~gaps
@@ -303,37 +226,29 @@ class _RequiredCells:
                 fix = "Curves need a score for every case. Fill it in, or give the model only `prediction`."
                 raise self._chunk.refusal(name, unscored, f"has no score where {quote(model)} abstains", fix)
 
-    def _without_a_row(self, unused: Mask, read_stats: ReadStats, *, drop: bool) -> Mask:
-        """The cases of long format that some model lacks."""
-        lost = unused.copy()
-        for model in self._layout.long:
-            lacking = as_mask(self._chunk.columns[no_row_column(model)]) & ~lost
-            if not lacking.any():
-                continue
-            if not drop:
-                problem = f"names a case that is missing for the model {quote(model)}"
-                fix = "Add the model's row, or set `missing: drop` to leave such cases out for all models."
-                raise self._chunk.refusal(self._layout.id[-1], lacking, problem, fix)
-            read_stats.dropped[Message("no_row_of_model", model=model)] += int(lacking.sum())
-            lost |= lacking
-        return lost
-
     def unused(self, read_stats: ReadStats, *, drop: bool) -> Mask:
         """The rows to leave out, which are counted in `read_stats`.
 
         A row without weight is as if absent, so nothing in it is missing.
         """
-        unused = self._weightless()
+        unused = self._weightless.copy()
         read_stats.weightless = int(np.count_nonzero(unused))
-        unused |= self._without_a_row(unused, read_stats, drop=drop)
+
+        def leave_out(rows: Mask, column: str, reason: Message, problem: str, fix: str) -> None:
+            if (lost := rows & ~unused).any():
+                if not drop:
+                    raise self._chunk.refusal(column, lost, problem, fix)
+                read_stats.dropped[reason] += int(lost.sum())
+                unused[lost] = True
+
+        for model in self._layout.long:
+            lacking = as_mask(self._chunk.columns[no_row_column(model)])
+            problem = f"names a case that is missing for the model {quote(model)}"
+            fix = "Add the model's row, or set `missing: drop` to leave such cases out for all models."
+            leave_out(lacking, self._layout.id[-1], Message("no_row_of_model", model=model), problem, fix)
         for column, gaps in self._gaps():
-            new_gaps = gaps & ~unused
-            if not new_gaps.any():
-                continue
-            if not drop:
-                raise self._chunk.refusal(column, new_gaps, "has a missing value", self._fix_for_gap(column))
-            read_stats.dropped[Message("no_value_in", column=column)] += int(new_gaps.sum())
-            unused |= new_gaps
+            reason = Message("no_value_in", column=column)
+            leave_out(gaps, column, reason, "has a missing value", self._fix_for_gap(column))
         return unused
 
     def _fix_for_gap(self, column: str) -> str:
@@ -346,6 +261,21 @@ class _RequiredCells:
         if column in layout.costs.values():
             fix += " Where an error costs nothing, write 0."
         return fix
+
+
+def _amounts(chunk: Chunk, column: str, noun: Literal["weight", "count", "cost"], most: float) -> Floats:
+    values = numbers(chunk, column, whole=noun == "count")
+    if (negative := values < 0).any():
+        raise chunk.refusal(column, negative, f"holds a negative {noun}", f"A {noun} must be zero or more.")
+    if (too_large := values > most).any():
+        raise chunk.refusal(column, too_large, f"holds a {noun} above the limit of {most:g}", "Correct the value.")
+    if noun == "weight" and (too_small := (values > 0) & (values < limits.SMALLEST_WEIGHT)).any():
+        fix = "Multiply all weights by one factor, which changes no rate, or set negligible ones to 0."
+        raise chunk.refusal(column, too_small, f"holds a weight below the limit of {limits.SMALLEST_WEIGHT:g}", fix)
+    if noun == "count" and (fractional := values % 1 > 0).any():
+        fix = "A count must be a whole number. For sampling weights use `weight`; for 1.000 set `decimal`."
+        raise chunk.refusal(column, fractional, "holds a fractional count", fix, ambiguous=True)
+    return values
 
 
 def _fix_for_label(layout: Layout) -> str:

@@ -16,11 +16,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reportgen import limits
 from reportgen.errors import ReportgenError
-from reportgen.i18n.text import natural_order, normalize, quote, quoted
+from reportgen.i18n.text import natural_order, quote, quoted
 from reportgen.io.chunk import Chunk
-from reportgen.io.columns import Categories, Coded, spelling_counts, split_by
 from reportgen.io.ids import row_ids
 from reportgen.io.layout import Layout
 from reportgen.io.read_stats import ReadStats
@@ -30,7 +28,7 @@ from reportgen.stats.batch import Grouping, SliceId, SliceKey
 
 # caret's `Resample` column holds both: "Fold01.Rep1".
 FOLD_AND_REPEAT = re.compile(r"(fold\d+)\.(rep\d+)", re.IGNORECASE)
-_LEAVE_ONE_OUT = "For leave-one-out predictions, remove `folds`: each case stands once, and the rows are pooled."
+LEAVE_ONE_OUT = "For leave-one-out predictions, remove `folds`: each case stands once, and the rows are pooled."
 # How R, pandas and databases print a missing value.
 _LIKE_MISSING = {"na", "nan", "<na>", "n/a", "null", "none"}
 
@@ -70,15 +68,10 @@ class CrossValidation:
     def parts(self, slice_id: SliceId) -> Iterator[tuple[FoldName, SliceId]]:
         """The part of `slice_id` in each fold, whether or not it has rows there."""
         for key, name in self.names.items():
-            yield name, _slice_in_fold(slice_id, key, self.slicings)
-
-
-def _slice_in_fold(slice_id: SliceId, fold: SliceKey, slicings: int) -> SliceId:
-    """The part of a slice that lies in one fold. `slicings` is the number that the config lists."""
-    if slice_id is None:
-        return slicings, fold
-    position, key = slice_id
-    return slicings + 1 + position, (*key, *fold)
+            if slice_id is None:
+                yield name, (self.slicings, key)
+            else:
+                yield name, (self.slicings + 1 + slice_id[0], (*slice_id[1], *key))
 
 
 def find_cross_validation(source: Source, read_stats: ReadStats) -> CrossValidation | None:
@@ -86,14 +79,11 @@ def find_cross_validation(source: Source, read_stats: ReadStats) -> CrossValidat
     layout, columns = source.layout, source.layout.folds
     if not columns:
         return None
-    if len(read_stats.folds) > limits.FOLDS:
-        raise too_many_folds(source.title, columns)
     usual = [read_stats.usual_spellings(column) for column in columns]
-    for column, spellings in zip(columns, usual, strict=True):
-        _refuse_printed_gaps(source, column, {spellings[str(key[columns.index(column)])] for key in read_stats.folds})
-    names = {}
-    for key in read_stats.folds:
-        names[key] = FoldName.of([spellings[str(value)] for value, spellings in zip(key, usual, strict=True)])
+    shown = {key: [own[str(value)] for value, own in zip(key, usual, strict=True)] for key in read_stats.folds}
+    for position, column in enumerate(columns):
+        _refuse_printed_gaps(source, column, {values[position] for values in shown.values()})
+    names = {key: FoldName.of(values) for key, values in shown.items()}
     in_order = sorted(names, key=lambda key: (natural_order(names[key].repeat or ""), natural_order(names[key].fold)))
     case_id = [name for name, column in layout.details.items() if column in layout.case_id]
     cross_validation = CrossValidation({key: names[key] for key in in_order}, len(layout.slicings), case_id)
@@ -112,75 +102,24 @@ def _refuse_printed_gaps(source: Source, column: str, names: set[str]) -> None:
 
 
 def _refuse_single_folds(source: Source, cross_validation: CrossValidation) -> None:
-    column = quote(source.layout.folds[-1])
-    for name in cross_validation.names.values():
-        if len(cross_validation.names) == 1:
+    for repeat, fold in cross_validation.names.values():
+        if cross_validation.folds_in_repeat[repeat] == 1:
+            among = " outside the repeats" if cross_validation.repeats > 1 else ""
+            among = f" in the repeat {quote(repeat)}" if repeat else among
             raise ReportgenError(
-                f"{source.title}: column {column} holds only the fold {quote(name.fold)}, and a spread needs two\n"
-                "  Give the predictions of all folds, or remove `folds` to evaluate these rows as one test set."
+                f"{source.title}: column {quote(source.layout.folds[-1])} holds only the fold {quote(fold)}"
+                f"{among}, and a spread needs two\n"
+                "  Add the other folds, leave these rows out with `where`, or remove `folds` to evaluate one test set."
+                " Repeated random holdouts are not supported."
             )
-        if cross_validation.folds_in_repeat[name.repeat] > 1:
-            continue
-        if name.repeat is None:
-            raise ReportgenError(
-                f"{source.title}: in column {column}, the fold {quote(name.fold)} names no repeat, but the others do\n"
-                "  Give the predictions of one cross-validation, or pick them with `where`."
-            )
-        raise ReportgenError(
-            f"{source.title}: the repeat {quote(name.repeat)} has only the fold {quote(name.fold)} in column {column}\n"
-            "  Each repeat must split the cases into two folds or more. Add its other folds, or leave it out with"
-            " `where`. Repeated random holdouts are not supported."
-        )
 
 
 def refuse_leave_one_out(source: Source, cross_validation: CrossValidation, labels: Mapping[SliceId, Totals]) -> None:
     if all(labels[part].cases.sum() == 1 for _, part in cross_validation.parts(None)):
         raise ReportgenError(
             f"{source.title}: every fold in column {quote(source.layout.folds[-1])} holds a single case, on which most"
-            f" metrics are undefined\n  {_LEAVE_ONE_OUT}"
+            f" metrics are undefined\n  {LEAVE_ONE_OUT}"
         )
-
-
-def fold_grouping(columns: Mapping[str, Categories], read_stats: ReadStats, where: str) -> Grouping:
-    """Groups the rows by fold. `columns` are the repeat's, if there is one, and the fold's."""
-    folds = None
-    for column, found in columns.items():
-        if np.count_nonzero(found.in_use()) > limits.FOLDS:
-            raise too_many_folds(where, list(columns))
-        read_stats.spellings[column].update(spelling_counts(found))
-        folds = split_by(folds, Coded(found.codes, [name and normalize(name) for name in found.names()]))
-    assert folds is not None
-    if len(folds.keys) > limits.FOLDS:
-        raise too_many_folds(where, list(columns))
-    read_stats.folds.update(folds.keys)
-    return folds
-
-
-def too_many_folds(where: str, columns: Sequence[str]) -> ReportgenError:
-    return ReportgenError(
-        f"{where}: there are more folds in {quoted(columns)} than the limit of {limits.FOLDS:,}\n  {_LEAVE_ONE_OUT}"
-    )
-
-
-def too_many_slices_in_folds(where: str) -> ReportgenError:
-    return ReportgenError(
-        f"{where}: a slicing's slices times the folds are more than the limit of {limits.SLICES_IN_FOLDS:,}\n"
-        "  Every slice is measured in every fold. Use coarser slices or fewer repeats."
-    )
-
-
-def with_folds(slicings: Sequence[Grouping], folds: Grouping, where: str) -> tuple[Grouping, ...]:
-    return (*slicings, folds, *(_crossed(slicing, folds, where) for slicing in slicings))
-
-
-def _crossed(slicing: Grouping, folds: Grouping, where: str) -> Grouping:
-    width = len(folds.keys)
-    pairs = slicing.codes.astype(np.int64) * width + folds.codes
-    occurs = np.bincount(pairs) > 0
-    if np.count_nonzero(occurs) > limits.SLICES_IN_FOLDS:
-        raise too_many_slices_in_folds(where)
-    keys = [(*slicing.keys[pair // width], *folds.keys[pair % width]) for pair in np.flatnonzero(occurs).tolist()]
-    return Grouping((occurs.cumsum() - 1)[pairs], keys)
 
 
 def count_by_fold(read_stats: ReadStats, chunk: Chunk, layout: Layout, folds: Grouping, clusters: Keys | None) -> None:

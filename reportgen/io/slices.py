@@ -13,9 +13,10 @@ from reportgen.config.loading import Loaded
 from reportgen.config.schema import SliceColumn
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import natural_order, normalize, number_text, quote, quoted
+from reportgen.io import dates
 from reportgen.io.chunk import AmbiguousRows, Chunk
-from reportgen.io.columns import Coded, split_by
-from reportgen.io.folds import too_many_folds, too_many_slices_in_folds
+from reportgen.io.columns import Coded, categories, spelling_counts, split_by
+from reportgen.io.folds import LEAVE_ONE_OUT
 from reportgen.io.layout import SlicedColumn
 from reportgen.io.numbers import numbers
 from reportgen.io.read_stats import ReadStats
@@ -31,11 +32,79 @@ _SLICES_BEFORE_ID_TEST = 100
 _SHARE_OF_SINGLES = 0.9
 
 
-def binned(chunk: Chunk, column: str, edges: Sequence[float]) -> Coded:
-    values = numbers(chunk, column, as_written=True)
-    names = [*_bin_names(edges), None]
-    codes = np.where(np.isnan(values), len(names) - 1, np.searchsorted(edges, values, "right"))
-    return Coded(codes, names)
+class Slicer:
+    """Groups each chunk's rows by slice and by fold.
+
+    It is also a job for the first pass, which stops a run as soon as all chunks together are past a limit.
+    """
+
+    def __init__(self, source: Source) -> None:
+        self._layout, self._title = source.layout, source.title
+        self._date_formats = {}  # which must be the same in every chunk
+        for sliced in source.layout.sliced_columns:
+            spec, column = sliced
+            if spec.every:
+                date_format = spec.date_format or dates.infer_date_format(source.chunks(), column, spec.every)
+                self._date_formats[sliced.key] = date_format
+
+    def slicings(self, chunk: Chunk, read_stats: ReadStats) -> list[Grouping]:
+        coded = {sliced.key: self._coded(chunk, sliced, read_stats) for sliced in self._layout.sliced_columns}
+        return [
+            crossed([coded[sliced.key] for sliced in slicing], limits.SLICES, too_many_slices(slicing, self._title))
+            for slicing in self._layout.slicings
+        ]
+
+    def folds(self, chunk: Chunk, slicings: Sequence[Grouping], read_stats: ReadStats) -> list[Grouping]:
+        """The rows by fold, and then by each of the `slicings` crossed with the folds."""
+        columns = [self._named(chunk, column, read_stats, self._too_many_folds()) for column in self._layout.folds]
+        folds = crossed(columns, limits.FOLDS, self._too_many_folds())
+        read_stats.folds.update(folds.keys)
+        return [folds, *(crossed(columns, limits.SLICES_IN_FOLDS, self._too_many_in_folds(), one) for one in slicings)]
+
+    def start(self) -> SeenSlices:
+        return SeenSlices(self, [set() for _ in range(len(self._layout.slicings) + 1)])
+
+    def add(self, found: SeenSlices, batch: Batch) -> None:
+        found.merge(SeenSlices(self, [set(grouping.keys) for grouping in batch.groupings[: len(found.keys)]]))
+
+    def check_limits(self, slicings: Sequence[set[SliceKey]], folds: set[SliceKey]) -> None:
+        if len(folds) > limits.FOLDS:
+            raise _unless_spellings_differ(self._too_many_folds(), folds)
+        for slicing, slices in zip(self._layout.slicings, slicings, strict=True):
+            if len(slices) > limits.SLICES:
+                raise _unless_spellings_differ(too_many_slices(slicing, self._title), slices)
+            if len(slices) * len(folds) > limits.SLICES_IN_FOLDS:
+                raise _unless_spellings_differ(self._too_many_in_folds(), slices | folds)
+
+    def _coded(self, chunk: Chunk, sliced: SlicedColumn, read_stats: ReadStats) -> Coded:
+        spec, column = sliced
+        if spec.every:
+            return dates.periods(chunk, column, spec, self._date_formats[sliced.key])
+        if not spec.bins:
+            return self._named(chunk, column, read_stats, too_many_slices([sliced], self._title))
+        values, names = numbers(chunk, column, as_written=True), [*_bin_names(spec.bins), None]
+        return Coded(np.where(np.isnan(values), len(names) - 1, np.searchsorted(spec.bins, values, "right")), names)
+
+    def _named(self, chunk: Chunk, column: str, read_stats: ReadStats, too_many: ReportgenError) -> Coded:
+        """A column by its normalized values, whose spellings are counted."""
+        found = categories(chunk, column)
+        if np.count_nonzero(found.in_use()) > limits.LABEL_VALUES:
+            raise too_many
+        if column not in self._layout.class_columns:  # those are counted already
+            read_stats.spellings[column].update(spelling_counts(found))
+        return Coded(found.codes, [name and normalize(name) for name in found.names()])
+
+    def _too_many_folds(self) -> ReportgenError:
+        return ReportgenError(
+            f"{self._title}: there are more folds in {quoted(self._layout.folds)} than the limit of {limits.FOLDS:,}\n"
+            f"  {LEAVE_ONE_OUT}"
+        )
+
+    def _too_many_in_folds(self) -> ReportgenError:
+        return ReportgenError(
+            f"{self._title}: a slicing's slices times the folds are more than the limit of {limits.SLICES_IN_FOLDS:,}\n"
+            "  Every slice is measured in every fold. Use coarser slices or fewer repeats."
+        )
 
 
 def _bin_names(edges: Sequence[float]) -> list[str]:
@@ -44,116 +113,67 @@ def _bin_names(edges: Sequence[float]) -> list[str]:
     return [f"<{texts[0]}", *between, f">={texts[-1]}"]
 
 
-def crossed(columns: Sequence[Coded], specs: Sequence[SliceColumn], where: str) -> Grouping:
-    """The combinations that occur, built up a column at a time."""
-    grouping = None
+def crossed(columns: Sequence[Coded], most: int, too_many: Exception, grouping: Grouping | None = None) -> Grouping:
+    """The combinations of values that occur, within the groups of `grouping` if there is one."""
     for column in columns:
         grouping = split_by(grouping, column)
-        if len(grouping.keys) > limits.SLICES:
-            raise too_many_slices(specs, where)
+        if len(grouping.keys) > most:
+            raise too_many
     assert grouping is not None
     return grouping
 
 
-def too_many_slices(specs: Sequence[SliceColumn], where: str, problem: str | None = None) -> ReportgenError:
+def too_many_slices(slicing: Sequence[SlicedColumn], where: str, problem: str | None = None) -> ReportgenError:
     problem = problem or f"gives more slices than the limit of {limits.SLICES:,}"
     return ReportgenError(
-        f"{where}: slicing by {quoted(spec.column for spec in specs)} {problem}\n"
+        f"{where}: slicing by {quoted(spec.column for spec, _ in slicing)} {problem}\n"
         "  An id makes no useful slices. Give numbers `bins` and dates `every`, or use a coarser column."
     )
 
 
-@dataclass(frozen=True)
-class LimitSlices:
-    """A job for the first pass, which stops a run as soon as it is past a limit on slices or folds."""
-
-    where: str
-    slicings: list[list[SliceColumn]]
-    fold_columns: list[str]
-
-    @classmethod
-    def of(cls, source: Source) -> LimitSlices:
-        slicings = [[sliced.spec for sliced in slicing] for slicing in source.layout.slicings]
-        return cls(source.title, slicings, source.layout.folds)
-
-    def start(self) -> SeenSlices:
-        return SeenSlices(self, [set() for _ in range(len(self.slicings) + 1)])
-
-    def add(self, found: SeenSlices, batch: Batch) -> None:
-        groupings = batch.groupings[: len(self.slicings) + bool(self.fold_columns)]
-        found.merge(SeenSlices(self, [set(grouping.keys) for grouping in groupings]))
-
-
 @dataclass
 class SeenSlices:
-    job: LimitSlices
+    slicer: Slicer
     keys: list[set[SliceKey]]  # of each slicing, and then of the folds
 
     def merge(self, other: SeenSlices) -> None:
         for ours, theirs in zip(self.keys, other.keys, strict=False):
             ours.update(theirs)
-        *slicings, folds = self.keys
-        if len(folds) > limits.FOLDS:
-            raise _unless_spellings_differ(too_many_folds(self.job.where, self.job.fold_columns), folds)
-        for specs, slices in zip(self.job.slicings, slicings, strict=True):
-            if len(slices) > limits.SLICES:
-                raise _unless_spellings_differ(too_many_slices(specs, self.job.where), slices)
-            if len(slices) * len(folds) > limits.SLICES_IN_FOLDS:
-                raise _unless_spellings_differ(too_many_slices_in_folds(self.job.where), slices | folds)
+        self.slicer.check_limits(self.keys[:-1], self.keys[-1])
 
 
 def _unless_spellings_differ(refusal: ReportgenError, keys: set[SliceKey]) -> ReportgenError:
     """Makes the refusal provisional if spellings such as 0.5 and 0.50 may have counted one value twice."""
-    return (
-        AmbiguousRows(str(refusal))
-        if has_equivalent_spellings({value for key in keys for value in key if value})
-        else refusal
-    )
+    values = {value for key in keys for value in key if value}
+    return AmbiguousRows(str(refusal)) if has_equivalent_spellings(values) else refusal
 
 
 def refuse_id_slicings(source: Source, labels: Mapping[SliceId, Totals]) -> None:
     for position, slicing in enumerate(source.layout.slicings):
-        specs = [sliced.spec for sliced in slicing]
         keys = _keys_of_slicing(position, labels)
-        may_be_id = len(specs) == 1 and not specs[0].every and len(keys) > _SLICES_BEFORE_ID_TEST
+        may_be_id = len(slicing) == 1 and not slicing[0].spec.every and len(keys) > _SLICES_BEFORE_ID_TEST
         singles = sum(labels[position, key].cases.sum() == 1 for key in keys)
         if may_be_id and singles > _SHARE_OF_SINGLES * len(keys):
-            raise too_many_slices(specs, source.title, f"gives {len(keys):,} slices, nearly all of a single case")
+            raise too_many_slices(slicing, source.title, f"gives {len(keys):,} slices, nearly all of a single case")
 
 
 def _keys_of_slicing(position: int, slice_ids: Iterable[SliceId]) -> list[SliceKey]:
-    slices = [slice_id for slice_id in slice_ids if slice_id is not None]
-    return [key for slicing, key in slices if slicing == position]
+    return [key for slicing, key in filter(None, slice_ids) if slicing == position]
 
 
 def name_slices(source: Source, read_stats: ReadStats, slice_ids: Collection[SliceId]) -> dict[SliceId, SliceName]:
     """The name of each slice, in display order."""
     named: dict[SliceId, SliceName] = {None: {}} if None in slice_ids else {}
     for position, slicing in enumerate(source.layout.slicings):
-        namer = _SliceNamer(slicing, read_stats)
-        for key in sorted(_keys_of_slicing(position, slice_ids), key=namer.order):
-            named[position, key] = namer.name(key)
+        columns = [{} if spec.bins or spec.every else read_stats.usual_spellings(column) for spec, column in slicing]
+        names = {
+            key: [value and usual.get(value, value) for value, usual in zip(key, columns, strict=True)]
+            for key in _keys_of_slicing(position, slice_ids)
+        }
+        places = [_declared_positions(spec) for spec, _ in slicing]
+        for key in sorted(names, key=lambda key: list(map(_sort_key, names[key], places))):
+            named[position, key] = {spec.title: value for (spec, _), value in zip(slicing, names[key], strict=True)}
     return named
-
-
-class _SliceNamer:
-    """Names and orders the slices of one slicing, whose keys hold normalized values."""
-
-    def __init__(self, slicing: list[SlicedColumn], read_stats: ReadStats) -> None:
-        self._titles = [spec.title for spec, _ in slicing]
-        self._places = [_declared_positions(spec) for spec, _ in slicing]
-        self._usual = [
-            {} if spec.bins or spec.every else read_stats.usual_spellings(column) for spec, column in slicing
-        ]
-
-    def _shown(self, key: SliceKey) -> list[str | None]:
-        return [value and usual.get(value, value) for value, usual in zip(key, self._usual, strict=True)]
-
-    def name(self, key: SliceKey) -> SliceName:
-        return dict(zip(self._titles, self._shown(key), strict=True))
-
-    def order(self, key: SliceKey) -> list[tuple[object, ...]]:
-        return [_sort_key(value, places) for value, places in zip(self._shown(key), self._places, strict=True)]
 
 
 def _declared_positions(spec: SliceColumn) -> dict[str, int]:
@@ -169,52 +189,36 @@ def _sort_key(value: str | None, places: dict[str, int]) -> tuple[object, ...]:
     return (-1, places[normalize(value)]) if normalize(value) in places else natural_order(value)
 
 
-class OrderCheck:
-    """Checks each slicing's `order` against the values in the data, one dataset after another."""
+def check_orders(
+    loaded: Loaded, dataset: str, slices: Mapping[SliceId, SliceName], so_far: Mapping[SliceId, SliceName]
+) -> None:
+    """Checks each slicing's `order` against a dataset's `slices`. The datasets come in the config's order.
 
-    def __init__(self, loaded: Loaded) -> None:
-        self._config, self._document = loaded.config, loaded.document
-        self._unchecked = set(loaded.config.datasets)
-        self._found: dict[
-            tuple[int, str], dict[str, str]
-        ] = {}  # by slicing and column: each value, by its normalized form
-
-    def check(self, dataset: str, slices: Mapping[SliceId, SliceName], lost: Mapping[SliceId, SliceName]) -> None:
-        """Checks one dataset's slices. `lost` are those whose rows were all dropped."""
-        self._unchecked.discard(dataset)
-        for position, (key, slicing) in enumerate(self._config.slicings_by_key.items()):
-            for column in slicing:
-                if column.order:
-                    values = _slice_values(slices, position, column.title)
-                    found = self._found.setdefault((position, column.title), {})
-                    found |= values | _slice_values(lost, position, column.title)
-                    place = self._document.place(*key, "order")
-                    where = f"column {quote(column.column)}"
-                    _refuse_unlisted(place, f"{where} of {quote(dataset)}", column.order, values)
-                    # From one run of a history to the next, a band may come and go. The history reports that.
-                    if not self._unchecked and not self._config.history:
-                        _refuse_invented(place, where, column.order, found)
+    `so_far` has the slices of this one and those before it, also the slices whose rows were all dropped.
+    """
+    # From one run of a history to the next, a band may come and go. The history reports that.
+    needs_all_values = dataset == list(loaded.config.datasets)[-1] and not loaded.config.history
+    for position, slicing in enumerate(loaded.config.slices):
+        for spec in slicing:
+            if not spec.order:
+                continue
+            place, listed = loaded.document.place("slices", position, "order"), set(map(normalize, spec.order))
+            own, found = (_slice_values(some, position, spec.title) for some in (slices, so_far))
+            if unlisted := [value for normalized, value in own.items() if normalized not in listed]:
+                unused = [value for value in spec.order if normalize(value) not in own]
+                fix = f"It lists {quoted(unused)}, which no row there has. " if unused else ""
+                raise ReportgenError(
+                    f"{place}: `order` lacks {quoted(unlisted)}, found in column {quote(spec.column)} of"
+                    f" {quote(dataset)}\n  {fix}List every value, or leave rows out with `where`."
+                )
+            if needs_all_values and (invented := [value for value in spec.order if normalize(value) not in found]):
+                raise ReportgenError(
+                    f"{place}: `order` lists {quoted(invented)}, which no row that is evaluated has in column"
+                    f" {quote(spec.column)}\n  Found: {quoted(found.values()) or 'only empty cells'}. Remove what does"
+                    " not occur."
+                )
 
 
 def _slice_values(slices: Mapping[SliceId, SliceName], position: int, title: str) -> dict[str, str]:
-    values = [names[title] for slice_id, names in slices.items() if slice_id and slice_id[0] == position]
+    values = [slices[position, key][title] for key in _keys_of_slicing(position, slices)]
     return {normalize(value): value for value in values if value is not None}
-
-
-def _refuse_unlisted(place: str, where: str, order: list[str], values: dict[str, str]) -> None:
-    listed = {normalize(value) for value in order}
-    if unlisted := [value for normalized, value in values.items() if normalized not in listed]:
-        unused = [value for value in order if normalize(value) not in values]
-        fix = f"It lists {quoted(unused)}, which no row there has. " if unused else ""
-        raise ReportgenError(
-            f"{place}: `order` lacks {quoted(unlisted)}, found in {where}\n"
-            f"  {fix}List every value, or leave rows out with `where`."
-        )
-
-
-def _refuse_invented(place: str, where: str, order: list[str], found: dict[str, str]) -> None:
-    if invented := [value for value in order if normalize(value) not in found]:
-        raise ReportgenError(
-            f"{place}: `order` lists {quoted(invented)}, which no row that is evaluated has in {where}\n"
-            f"  Found: {quoted(found.values()) or 'only empty cells'}. Remove what does not occur."
-        )

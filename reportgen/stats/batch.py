@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from reportgen.stats.arrays import Floats, Ints, Keys, Mask, Moments, Totals, stretches, total_by
 
@@ -17,6 +16,7 @@ SliceKey = tuple[str | None, ...]
 SliceId = tuple[int, SliceKey] | None
 # Gives the cells that the list of the worst errors shows of some rows.
 Details = Callable[[Ints], list[dict[str, str | None]]]
+_ONLY_OF_WHOLE_BATCHES = ("groupings", "details", "ids", "searched", "class_scores")
 
 
 class IdCells(NamedTuple):
@@ -107,14 +107,9 @@ class Batch:
     class_scores: dict[str, Callable[[], Floats]] = field(default_factory=dict)
 
     def take(self, rows: Ints | slice) -> Batch:
-        return Batch(
-            _of_rows(self.label, rows),
-            {model: _of_rows(scores, rows) for model, scores in self.scores.items()},
-            {model: _of_rows(classes, rows) for model, classes in self.predictions.items()},
-            self.weights.take(rows),
-            clusters=None if self.clusters is None else _of_rows(self.clusters, rows),
-            row_costs=None if self.row_costs is None else _of_rows(self.row_costs, rows),
-        )
+        """Some of the rows, with every field but those that only a whole batch has."""
+        kept = {name: values for name, values in vars(self).items() if name not in _ONLY_OF_WHOLE_BATCHES}
+        return Batch(**_of_rows(kept, rows))
 
     def __len__(self) -> int:
         return int(self.label.shape[-1])
@@ -190,6 +185,12 @@ class Grouping:
         return list(np.split(order, np.bincount(self.codes, minlength=len(self.keys)).cumsum()[:-1]))
 
 
-def _of_rows(values: NDArray[Any], rows: Ints | slice) -> NDArray[Any]:
-    """The values of some rows. `take` needs a third less time than indexing."""
-    return values[..., rows] if isinstance(rows, slice) else values.take(rows, axis=-1)
+def _of_rows(values: Any, rows: Ints | slice) -> Any:
+    """The values of some rows, from an array, from weights, or from a dictionary of those."""
+    if values is None:
+        return None
+    if isinstance(values, dict):
+        return {name: _of_rows(own, rows) for name, own in values.items()}
+    if isinstance(values, Weights):
+        return values.take(rows)
+    return values[..., rows] if isinstance(rows, slice) else values.take(rows, axis=-1)  # a third quicker than indexing

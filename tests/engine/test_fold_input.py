@@ -59,7 +59,7 @@ def test_na_is_no_fold_among_numbers_but_may_be_a_region(project):
     ("change", "settings", "told"),
     [
         (lambda f: f.assign(fold=1), {"folds": "fold"}, "holds only the fold '1'"),
-        (lambda f: f[(f.repeat < 3) | (f.fold == 2)], {}, "the repeat '3' has only the fold '2'"),
+        (lambda f: f[(f.repeat < 3) | (f.fold == 2)], {}, "only the fold '2' in the repeat '3'"),
         (lambda f: f.assign(fold=f.id)[:400], {"folds": "fold"}, "For leave-one-out predictions, remove `folds`"),
         (lambda f: f.assign(fold=f.index), {"folds": "fold"}, "than the limit of 1,000"),
         (lambda f: f.assign(fold=f.index), {"engine": {"batch_rows": 500}}, "than the limit of 1,000"),

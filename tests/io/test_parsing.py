@@ -60,7 +60,7 @@ def test_times_give_one_day_by_pattern_by_strptime_and_as_timestamps(moments, qu
 def test_crossed_columns_give_each_row_its_own_values_by_table_and_by_sorting(seed, width):
     rng = np.random.default_rng(seed)
     columns = [Coded(rng.integers(0, width, 60), [str(code // 2) for code in range(width)]) for _ in range(3)]
-    grouping = crossed(columns, [], "data")
+    grouping = crossed(columns, 60, AssertionError("more groups than rows"))
     expected = list(zip(*(np.array(names)[codes] for codes, names in columns), strict=True))
     assert [grouping.keys[code] for code in grouping.codes] == expected
     assert len(grouping.keys) == len(set(expected))
