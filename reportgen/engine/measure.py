@@ -22,7 +22,7 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.text import quote
 from reportgen.io.class_order import ScoresByClass, SumScores, refuse_other_orders
 from reportgen.io.folds import find_cross_validation, refuse_leave_one_out
-from reportgen.io.ids import IdSample
+from reportgen.io.ids import IdCounter
 from reportgen.io.inferred_clusters import infer_cluster
 from reportgen.io.read_stats import ReadStats
 from reportgen.io.slices import check_orders, name_slices, refuse_id_slicings
@@ -44,7 +44,7 @@ class Measurer:
         self._numbers = 0
         self._slices_so_far: dict[SliceId, Slice] = {}
         self.sketches: list[Sketch] = []
-        self.labelled_ids: Accumulators[str, IdSample] = Accumulators()  # by dataset, if some must share no cases
+        self.labelled_ids: Accumulators[str, IdCounter] = Accumulators()  # by dataset, if some must share no cases
 
     def measure(self, dataset: str) -> tuple[DatasetStats, Sampling]:
         """The sums of a dataset, and the sampling that makes estimates of them."""

@@ -212,12 +212,6 @@ class SumInfluences:
         return rows.weights.moments(rows.true_classes, self.dataset_plan.plan.true_class_count, values)
 
 
-def _quantity_of(dataset_plan: DatasetPlan, model: ModelSpec, key: Key) -> Quantity:
-    """The number by which a model is ranked on a key."""
-    point = dataset_plan.deciding_points.get(model.name) if dataset_plan.plan.metrics[key.metric].at_point else None
-    return Quantity(point.name if point else None, key)
-
-
 @dataclass(frozen=True)
 class CompareOutputs:
     """Finds which pairs of models differ on some row. The others are one model under two names."""
@@ -254,8 +248,14 @@ def _ranking_influences(
     dataset_plan: DatasetPlan, model: ModelSpec, own: Mapping[Quantity, Floats]
 ) -> dict[Key, Floats]:
     """The influences of a model that must be kept until the other models' are known."""
-    quantities = [_quantity_of(dataset_plan, model, key) for key in dataset_plan.ranked_on]
-    return {quantity.key: own[quantity] for quantity in quantities if quantity in own}
+    kept, point = {}, dataset_plan.deciding_points.get(model.name)
+    for key in dataset_plan.ranked_on:
+        at_point = dataset_plan.plan.metrics[key.metric].at_point
+        values = own.get(Quantity(point.name if point and at_point else None, key))
+        # A slope may be infinite at the edge of a range. That model's pairs get no test.
+        if values is not None and np.isfinite(values).all():
+            kept[key] = values
+    return kept
 
 
 def _sum_pair_differences(
@@ -264,8 +264,7 @@ def _sum_pair_differences(
     """Sums the moments of the difference of each pair of models' influences by true class, in the third pass."""
     group, groups = rows.true_classes, dataset_plan.plan.true_class_count
     for key in dataset_plan.ranked_on:
-        # A slope may be infinite at the edge of a range. That model's pairs get no test.
-        models = [model for model in dataset_plan.models if _is_finite(influences[model.name].get(key))]
+        models = [model for model in dataset_plan.models if key in influences[model.name]]
         if len(models) < 2:
             continue
         values = [influences[model.name][key] for model in models]
@@ -273,7 +272,3 @@ def _sum_pair_differences(
             pairing = dataset_plan.ranking_pairing(models[a].name, models[b].name, key)
             if not (pairing in dataset_plan.baseline_pairings(models[a]) and key in dataset_plan.plan.compared):
                 found.on(None, models[a].name).differences.absorb((pairing, key), moments)
-
-
-def _is_finite(values: Floats | None) -> bool:
-    return values is not None and bool(np.isfinite(values).all())

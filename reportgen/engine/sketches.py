@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from reportgen.io.ids import IdSample, mixed
+from reportgen.io.ids import IdCounter, mixed
 from reportgen.results.records import Sketch
 from reportgen.stats.arrays import Accumulators, Floats, Keys, total_by
 from reportgen.stats.batch import Batch
@@ -92,16 +92,14 @@ class HashScores:
 class SampleLabels:
     """A job of the first pass, in a run with a training set or a holdout: the ids, each with a hash of its label."""
 
-    def start(self) -> IdSample:
-        return IdSample()
+    def start(self) -> IdCounter:
+        return IdCounter()
 
-    def add(self, found: IdSample, batch: Batch) -> None:
+    def add(self, found: IdCounter, batch: Batch) -> None:
         if batch.ids:
             ids = batch.ids()
             labels = _of_rows(np.atleast_2d(batch.label), len(batch))
-            of_batch = IdSample()
-            of_batch.keep(ids.keys[~ids.absent], labels[~ids.absent])
-            found.merge(of_batch)
+            found.add(ids.keys[~ids.absent], labels[~ids.absent])
 
 
 def _of_rows(columns: Iterable[np.ndarray], rows: int) -> Keys:

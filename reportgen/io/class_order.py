@@ -215,6 +215,13 @@ def refuse_other_orders(loaded: Loaded, reader: BatchReader, found: dict[str, Sc
         if not (moves := misplaced(sums, repeats, are_named=not spec.scores and not loaded.config.class_map)):
             continue
         key, outputs = ("scores", "scores") if spec.scores else ("prediction", "predictions")
+        fix = "Give the model's own order in `class_map`"
+        if isinstance(spec.scores, dict):
+            fix = "Correct the columns in `scores`"
+        elif spec.scores and not loaded.config.class_map:
+            fix += f" or in `{'multilabel' if layout.tags else 'classes'}`"
+        if spec.scale == "raw":
+            fix += ", or check `direction`"
         if classes := layout.classes:
             pairs = sorted((taken_for, klass) for klass, taken_for in moves.items())
             fits = [f"{quote(classes[taken_for])} fit {quote(classes[klass])}" for taken_for, klass in pairs]
@@ -224,21 +231,8 @@ def refuse_other_orders(loaded: Loaded, reader: BatchReader, found: dict[str, Sc
         raise ReportgenError(
             f"{loaded.document.place('models', model, key)}: in {reader.table.title}, the {outputs} of the model"
             f" {quote(model)} fit the labels far better with the classes in another order\n"
-            f"  {seen}. {_order_fix(loaded, model)} If the order is right, give the model `check_order: false`."
+            f"  {seen}. {fix}. If the order is right, give the model `check_order: false`."
         )
-
-
-def _order_fix(loaded: Loaded, model: str) -> str:
-    config, spec = loaded.config, loaded.config.models[model]
-    if isinstance(spec.scores, dict):
-        fix = "Correct the columns in `scores`"
-    elif config.class_map:
-        fix = "Correct `class_map`"
-    elif not spec.scores:
-        fix = "Give each prediction its class in `class_map`"
-    else:
-        fix = f"List them in the model's own order in `{'multilabel' if config.multilabel else 'classes'}`"
-    return f"{fix}, or check `direction`." if spec.scale == "raw" else f"{fix}."
 
 
 def misplaced(found: ScoresByClass, repeats: int = 1, *, are_named: bool = False) -> dict[int, int]:

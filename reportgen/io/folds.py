@@ -132,6 +132,6 @@ def count_by_fold(read_stats: ReadStats, chunk: Chunk, layout: Layout, folds: Gr
             hashes = ids[rows[~absent[rows]]]
             scope = f"{name.repeat} {name.fold}" if layout.id_names_fold else name.repeat or ""
             read_stats.ids.add(hashes ^ np.uint64(zlib.crc32(scope.encode())))
-            read_stats.leaks["id"].add(hashes, *name)
+            read_stats.leaks["id"].add_fold(hashes, *name)
         if clusters is not None:
-            read_stats.leaks["cluster"].add(clusters[rows], *name)
+            read_stats.leaks["cluster"].add_fold(clusters[rows], *name)

@@ -23,7 +23,7 @@ from reportgen.stats.arrays import Ints, Keys, Mask, stretches
 from reportgen.stats.batch import IdCells
 
 _HIGHEST_HASH = 2**64 - 1
-_PLAIN = bytes(byte for byte in range(ord("!"), ord("~") + 1) if byte not in b".,E")
+_PRINTABLE = bytes(range(ord("!"), ord("~") + 1))
 _WORD = 8  # bytes
 _FIRST_BYTES = np.array([2 ** (8 * size) - 1 for size in range(_WORD + 1)], np.uint64)  # masks, by their number
 _LONGEST_MISSING = max(map(len, MISSING))
@@ -35,30 +35,20 @@ def tidy_ids(texts: Column, *, numeric: bool = False) -> Column:
 
     Letter case stays, since it tells many kinds of id apart.
     """
-    unusual = _unusual_bytes(texts)
-    ids = pc.utf8_trim_whitespace(texts) if unusual.translate(None, b".,E") else texts
-    if b"." in unusual:
+    # Most columns of ids need no tidying, which one search of their bytes shows much sooner than the patterns.
+    buffer = texts.buffers()[2]
+    data = b"" if buffer is None else buffer.to_pybytes()
+    ids = pc.utf8_trim_whitespace(texts) if data.translate(None, _PRINTABLE) else texts
+    if b"." in data:
         ids = pc.replace_substring_regex(ids, r"^(-?\d+)\.0+$", r"\1")
         if numeric:
             ids = pc.replace_substring_regex(ids, r"^(-?\d+\.\d*[1-9])0+$", r"\1")
-    if b"," in unusual and _any_holds(ids, b",0"):
+    if b",0" in data:
         ids = pc.replace_substring_regex(ids, r"^(-?\d+),0$", r"\1")  # not 1,000, which may be a thousand
-    if b"E" in unusual and _any_holds(ids, b"0E-"):
+    if b"E" in data and b"0E-" in data:  # a single byte is found sooner
         ids = pc.replace_substring_regex(ids, r"^0E-\d+$", "0")  # a decimal zero
     has_empty = pc.min(pc.binary_length(ids)).as_py() == 0
     return pc.if_else(pc.equal(ids, ""), None, ids) if has_empty else ids
-
-
-def _unusual_bytes(texts: Column) -> bytes:
-    """The bytes that may call for tidying. Most columns of ids have none."""
-    data = texts.buffers()[2]
-    return b"" if data is None else bytes(data.to_pybytes().translate(None, _PLAIN))
-
-
-def _any_holds(texts: Column, piece: bytes) -> bool:
-    """Whether `piece` occurs anywhere in the texts. This one search spares most columns the slow patterns."""
-    data = texts.buffers()[2]
-    return data is not None and piece in data.to_pybytes()
 
 
 def is_fractional(stored: Any) -> bool:
@@ -152,134 +142,100 @@ class Repeats(NamedTuple):
     exact: bool  # otherwise `repeating` is estimated from the sample
 
 
-class IdCounter:
-    """Counts the rows of each id. It tracks `most_tracked` ids, or else as many as the limit allows."""
-
-    def __init__(self, most_tracked: int | None = None) -> None:
-        self._most_tracked = most_tracked or limits.TRACKED_IDS
-        self._rows = 0
-        self._ceiling = _HIGHEST_HASH  # no higher hash is tracked
-        self._hashes: Keys = np.empty(0, np.uint64)  # distinct and sorted
-        self._counts: Ints = np.empty(0, np.int64)  # the rows of each
-        self._waiting: list[Keys] = []  # one for each row. Sorting them in is put off until there are many
-        self._rows_waiting = 0
-
-    def add(self, hashes: Keys) -> None:
-        self._rows += len(hashes)
-        self._wait(hashes)
-
-    def merge(self, other: IdCounter) -> None:
-        self._rows += other._rows
-        self._ceiling = min(self._ceiling, other._ceiling)
-        if len(other._hashes):
-            self._absorb(other._hashes, other._counts)
-        for hashes in other._waiting:
-            self._wait(hashes)
-            if self._rows_waiting > self._most_tracked:
-                self._sort_in()
-
-    def tracked(self) -> tuple[Keys, Ints]:
-        """The tracked hashes in rising order, and the rows of each."""
-        self._sort_in()
-        return self._hashes, self._counts
-
-    def repeats(self) -> Repeats:
-        self._sort_in()
-        tracked_rows = int(self._counts.sum())
-        repeating = tracked_rows - len(self._hashes)
-        if self._ceiling == _HIGHEST_HASH:
-            return Repeats(self._rows, repeating, exact=True)
-        return Repeats(self._rows, round(self._rows * repeating / tracked_rows), exact=False)
-
-    def _wait(self, hashes: Keys) -> None:
-        if self._ceiling != _HIGHEST_HASH:
-            hashes = hashes[hashes <= np.uint64(self._ceiling)]
-        self._waiting.append(hashes)
-        self._rows_waiting += len(hashes)
-
-    def _sort_in(self) -> None:
-        if self._waiting:
-            self._absorb(*np.unique(np.concatenate(self._waiting), return_counts=True))
-            self._waiting, self._rows_waiting = [], 0
-
-    def _absorb(self, hashes: Keys, counts: Ints) -> None:
-        hashes, counts = np.concatenate([self._hashes, hashes]), np.concatenate([self._counts, counts])
-        order = np.argsort(hashes, kind="stable")  # quick on two sorted runs
-        hashes, counts = hashes[order], counts[order]
-        is_first = np.ones(len(hashes), bool)
-        is_first[1:] = hashes[1:] != hashes[:-1]
-        hashes, counts = hashes[is_first], np.add.reduceat(counts, np.flatnonzero(is_first))
-        if len(hashes) > self._most_tracked:
-            self._ceiling = min(self._ceiling, int(hashes[self._most_tracked - 1]))
-        tracked = hashes <= np.uint64(self._ceiling)
-        self._hashes, self._counts = hashes[tracked], counts[tracked]
-
-
 class Leaks(NamedTuple):
     ids: int  # distinct ones that were tracked
     leaking: int  # those of them that lie in two folds of one repeat
     exact: bool  # whether all were tracked
 
 
-class IdSample:
-    """The tracked ids, each with the distinct values that its rows have."""
+class Tracked(NamedTuple):
+    """Each distinct pair of an id's hash and a value, in rising order, and its number of rows."""
 
-    def __init__(self) -> None:
+    ids: Keys
+    values: Keys
+    rows: Ints
+
+
+class IdCounter:
+    """Counts the rows of each id, or of each pair of an id and a value. It tracks at most `most_tracked` of them."""
+
+    def __init__(self, most_tracked: int | None = None) -> None:
+        self._most_tracked = most_tracked or limits.TRACKED_IDS
+        self._rows = 0
         self._ceiling = _HIGHEST_HASH  # no higher hash is tracked
-        self._ids: list[Keys] = [np.empty(0, np.uint64)]
-        self._values: list[Keys] = [np.empty(0, np.uint64)]  # for each entry of `_ids`
-        self._waiting = 0  # entries since the last sorting
+        self._tracked = Tracked(np.empty(0, np.uint64), np.empty(0, np.uint8), np.empty(0, np.int64))
+        self._waiting: list[tuple[Keys, Keys | None]] = []  # sorting rows in is put off until there are many
+        self._rows_waiting = 0
 
-    def keep(self, ids: Keys, values: Keys) -> None:
-        tracked = ids <= np.uint64(self._ceiling)
-        self._ids.append(ids[tracked])
-        self._values.append(values[tracked])
-        self._waiting += len(self._ids[-1])
+    def add(self, ids: Keys, values: Keys | None = None) -> None:
+        """Adds rows. A counter is given `values` either always or never."""
+        self._rows += len(ids)
+        self._wait(ids, values)
 
-    def merge(self, other: IdSample) -> None:
+    def merge(self, other: IdCounter) -> None:
+        self._rows += other._rows
         self._ceiling = min(self._ceiling, other._ceiling)
-        for ids, values in zip(other._ids, other._values, strict=True):
-            self.keep(ids, values)
-            if self._waiting > limits.TRACKED_IDS:
-                self._sorted()
+        if len(other._tracked.ids):
+            self._absorb(other._tracked)
+        for ids, values in other._waiting:
+            self._wait(ids, values)
 
-    def settled_ceiling(self) -> int:
-        """The hash up to which every id is tracked."""
-        self._sorted()
-        return self._ceiling
+    def tracked(self) -> Tracked:
+        if self._waiting:
+            ids = np.concatenate([ids for ids, _ in self._waiting])
+            if values := [values for _, values in self._waiting if values is not None]:
+                self._absorb(Tracked(ids, np.concatenate(values), np.ones(len(ids), np.int64)))
+            else:  # numpy sorts plain numbers several times as fast
+                ids, rows = np.unique(ids, return_counts=True)
+                self._absorb(Tracked(ids, np.zeros(len(ids), np.uint8), rows))
+            self._waiting, self._rows_waiting = [], 0
+        return self._tracked
 
-    def one_for_each(self, ceiling: int) -> tuple[Keys, Keys]:
-        """Each id up to a hash once, with the lowest of its values."""
-        ids, values = self._sorted()
-        ids, first = np.unique(ids[ids <= np.uint64(ceiling)], return_index=True)
+    def repeats(self) -> Repeats:
+        ids, _, rows = self.tracked()
+        repeating = int(rows.sum()) - len(ids)
+        if self._ceiling == _HIGHEST_HASH:
+            return Repeats(self._rows, repeating, exact=True)
+        return Repeats(self._rows, round(self._rows * repeating / int(rows.sum())), exact=False)
+
+    def one_for_each(self, other: IdCounter) -> tuple[Keys, Keys]:
+        """Each id once, with the lowest of its values, as far as `other` would track it too."""
+        ids, values, _ = self.tracked()
+        other.tracked()  # which settles its ceiling
+        ids, first = np.unique(ids[ids <= np.uint64(min(self._ceiling, other._ceiling))], return_index=True)
         return ids, values[first]
 
-    def _sorted(self) -> tuple[Keys, Keys]:
-        """Each tracked pair of an id and a value once. It is all that is kept from here on."""
-        if len(self._ids) == 1:
-            return self._ids[0], self._values[0]
-        ids, values = np.concatenate(self._ids), np.concatenate(self._values)
-        order = np.lexsort((values, ids))
-        ids, values = ids[order], values[order]
+    def _wait(self, ids: Keys, values: Keys | None) -> None:
+        if self._ceiling != _HIGHEST_HASH:
+            kept = ids <= np.uint64(self._ceiling)
+            ids, values = ids[kept], None if values is None else values[kept]
+        self._waiting.append((ids, values))
+        self._rows_waiting += len(ids)
+        if self._rows_waiting > self._most_tracked:
+            self.tracked()
+
+    def _absorb(self, more: Tracked) -> None:
+        ids, values, rows = map(np.concatenate, zip(self._tracked, more, strict=True))
+        order = np.lexsort((values, ids))  # quick on two sorted runs
+        ids, values, rows = ids[order], values[order], rows[order]
         is_first = np.ones(len(ids), bool)
         is_first[1:] = (ids[1:] != ids[:-1]) | (values[1:] != values[:-1])
-        ids, values = ids[is_first], values[is_first]
-        if len(ids) > limits.TRACKED_IDS:
-            self._ceiling = min(self._ceiling, int(ids[limits.TRACKED_IDS - 1]))
-        tracked = ids <= np.uint64(self._ceiling)
-        self._ids, self._values, self._waiting = [ids[tracked]], [values[tracked]], 0
-        return self._ids[0], self._values[0]
+        ids, values, rows = ids[is_first], values[is_first], np.add.reduceat(rows, np.flatnonzero(is_first))
+        if len(ids) > self._most_tracked:
+            self._ceiling = min(self._ceiling, int(ids[self._most_tracked - 1]))
+        kept = ids <= np.uint64(self._ceiling)
+        self._tracked = Tracked(ids[kept], values[kept], rows[kept])
 
 
-class LeakCounter(IdSample):
+class LeakCounter(IdCounter):
     """Counts the ids that lie in two folds of one repeat."""
 
-    def add(self, ids: Keys, repeat: str | None, fold: str) -> None:
+    def add_fold(self, ids: Keys, repeat: str | None, fold: str) -> None:
         place = zlib.crc32((repeat or "").encode()) << _FOLD_BITS | zlib.crc32(fold.encode())
-        self.keep(ids, np.full(len(ids), place, np.uint64))
+        self.add(ids, np.full(len(ids), place, np.uint64))
 
     def leaks(self) -> Leaks:
-        ids, places = self._sorted()
+        ids, places, _ = self.tracked()
         repeats = places >> np.uint64(_FOLD_BITS)
         is_in_another_fold = (ids[1:] == ids[:-1]) & (repeats[1:] == repeats[:-1])
         leaking = np.unique(ids[1:][is_in_another_fold])

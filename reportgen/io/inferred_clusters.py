@@ -66,7 +66,7 @@ class _Groups(NamedTuple):
 
 def _groups_of_one_label(counter: IdCounter) -> _Groups | None:
     """None if some value has two labels, or if there are no values."""
-    hashes, sizes = counter.tracked()
+    hashes, _, sizes = counter.tracked()
     values = hashes & ~_LABEL_BITS
     if not len(values) or (values[1:] == values[:-1]).any():
         return None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -33,78 +33,60 @@ _MERGES: dict[str, np.ufunc] = {"probability": np.add, "logit": np.logaddexp}
 
 def score_readers(source: Source, config: Config) -> dict[str, ScoreReader]:
     """Decides, once for a dataset, how each model's scores are read."""
-    classes = source.layout.classes  # None in a binary task
-    layout, readers = source.layout, {}
     float_types = [part.float_types() for part in source.parts]
-    for model, columns in layout.scores.items():
-        spec, precision = config.models[model], _precision(columns, float_types)
-        scale = Scale(spec.scale, spec.direction == "lower", precision)
-        reader = ScoreReader(model, scale, columns, as_written=precision == "float64", of_tags=bool(layout.tags))
-        if model in layout.confidences:
-            reader = replace(reader, scale=Scale(), as_written=True, prediction=layout.predictions[model])
-        elif model in layout.vectors:
-            if classes is None:
-                vector = _binary_vector(source, config, model)
-            else:
-                vector = _vector(source, config, model, classes)
-            reader = replace(reader, vector=replace(vector, merge=None if layout.tags else _MERGES.get(spec.scale)))
-        readers[model] = _for_positive_class(reader, source, config) if spec.scores and classes is None else reader
+    readers = {}
+    for model, columns in source.layout.scores.items():
+        # The precision is a narrow float type if every part stores every one of the columns in it.
+        stored = {of_part.get(column, "float64") for of_part in float_types for column in columns}
+        readers[model] = _score_reader(source, config, model, stored.pop() if len(stored) == 1 else "float64")
     return readers
 
 
-def _precision(columns: list[str], float_types: list[dict[str, str]]) -> str:
-    """A narrow float type, if every part stores every one of the columns in it."""
-    stored: set[str] = set()
-    for of_part in float_types:
-        stored.update(of_part.get(column, "float64") for column in columns)
-    return stored.pop() if len(stored) == 1 else "float64"
+def _score_reader(source: Source, config: Config, model: str, precision: str) -> ScoreReader:
+    layout, spec = source.layout, config.models[model]
+    if model in layout.confidences:
+        return ScoreReader(model, Scale(), layout.scores[model], as_written=True, prediction=layout.predictions[model])
+    vector, position, as_written = None, None, precision == "float64"
+    if column := layout.vectors.get(model):
+        classes, order, label = _vector_classes(source, config, column)
+        merge = None if layout.tags else _MERGES.get(spec.scale)
+        vector = VectorReader(column, classes, order, layout.class_map, merge, label)
+    if spec.scores and layout.classes is None:  # a binary task with a score for each class
+        classes = vector.classes if vector else classes_of_columns(config, model, layout.settings, layout.class_map)
+        positive = str(layout.settings.positive)
+        position = Names(classes).find(positive)
+        if position is None:
+            raise ReportgenError(
+                f"{source.title}: the model {quote(model)} has no score for the positive class {quote(positive)}\n"
+                f"  It has scores for {quoted(classes)}. Correct `positive`, or map these to the labels in `class_map`."
+            )
+        if layout.class_map.merges or (len(classes) > 1 and spec.scale != "probability"):
+            precision = "float64"  # a sum or a difference of narrow floats is not one itself
+    scale = Scale(spec.scale, spec.direction == "lower", precision)
+    return ScoreReader(model, scale, layout.scores[model], as_written, vector, position, of_tags=bool(layout.tags))
 
 
-def _binary_vector(source: Source, config: Config, model: str) -> VectorReader:
-    """The reader of a binary task's vectors. They may hold more than two classes; the first cells tell."""
-    layout = source.layout
-    column, class_map, positive = layout.vectors[model], layout.class_map, str(layout.settings.positive)
-    first = vector_shape(source.chunks(), column)
-    order = declared_order(class_map, config.classes)
+def _vector_classes(source: Source, config: Config, column: str) -> tuple[list[str], list[str] | None, str | None]:
+    """The `classes`, `order` and `label` of a `VectorReader`."""
+    layout, class_map = source.layout, source.layout.class_map
+    if layout.classes is not None:
+        order = declared_order(class_map, config.task_classes)
+        if order is None and config.task_classes == AUTO:
+            order = counted_order(len(layout.classes), layout.classes)
+        return layout.classes, order, None
+    # A binary task's vectors may hold more than two classes. The first cells tell.
+    first, order = vector_shape(source.chunks(), column), declared_order(class_map, config.classes)
+    positive = str(layout.settings.positive)
     # A head with a single output scores the second of two classes.
     is_second = (len(order) == 2 and Names(order).find(positive) == 1) if order else position_of(positive) != 0
     if first.length <= 1 and not first.keys and is_second:
-        return VectorReader(column, [positive], [positive], class_map)
-    if order:
-        return VectorReader(column, list(dict.fromkeys(order)), order, class_map)
-    if first.keys:
-        classes = [class_map.class_of(key, column) for key in first.keys]
-        return VectorReader(column, list(dict.fromkeys(classes)), None, class_map)
+        return [positive], [positive], None
+    if order or first.keys:
+        return list(dict.fromkeys(order or [class_map.class_of(key, column) for key in first.keys])), order, None
     order = None if config.classes else counted_order(first.length, [positive])
     if order:
         order[position_of(positive) or 0] = positive
-    return VectorReader(column, order or [positive], order, class_map, label=layout.label)
-
-
-def _vector(source: Source, config: Config, model: str, classes: list[str]) -> VectorReader:
-    column, class_map = source.layout.vectors[model], source.layout.class_map
-    order = declared_order(class_map, config.task_classes)
-    if order is None and config.task_classes == AUTO:
-        order = counted_order(len(classes), classes)
-    return VectorReader(column, classes, order, class_map)
-
-
-def _for_positive_class(reader: ScoreReader, source: Source, config: Config) -> ScoreReader:
-    layout, positive = source.layout, str(source.layout.settings.positive)
-    if reader.vector:
-        classes = reader.vector.classes
-    else:
-        classes = classes_of_columns(config, reader.model, layout.settings, layout.class_map)
-    position = Names(classes).find(positive)
-    if position is None:
-        raise ReportgenError(
-            f"{source.title}: the model {quote(reader.model)} has no score for the positive class {quote(positive)}\n"
-            f"  It has scores for {quoted(classes)}. Correct `positive`, or map these to the labels in `class_map`."
-        )
-    # A sum or a difference of narrow floats is not one itself.
-    is_computed = layout.class_map.merges or (len(classes) > 1 and reader.scale.name != "probability")
-    scale = replace(reader.scale, precision="float64") if is_computed else reader.scale
-    return replace(reader, scale=scale, positive=position)
+    return order or [positive], order, layout.label
 
 
 @dataclass(frozen=True)
@@ -242,7 +224,10 @@ class VectorReader:
             problem = f"holds no score for the class {quote(self.classes[min(absent)])}"
             raise self._refusal(chunk, given, problem, "Give the class a position in `class_map`.")
         by_position = values.reshape(-1, len(self.order)).T
-        return self._merged(chunk, given, by_position, numbers)
+        if len(numbers) == len(self.classes):
+            return np.ascontiguousarray(by_position[numbers.argsort()])
+        merge = self._merge(chunk, given, int(np.bincount(numbers).argmax()))
+        return np.stack([merge.reduce(by_position[numbers == number]) for number in range(len(self.classes))])
 
     def _check_labels(self, chunk: Chunk, label: str) -> None:
         """Refuses labels that are not all positions. Among the labels 1 and 2, class 1 is not at position 1."""
@@ -254,15 +239,6 @@ class VectorReader:
                 f"holds vectors, and nothing says in which order their classes are: the label {value} is no position"
             )
             raise self._refusal(chunk, unfit, problem)
-
-    def _merged(self, chunk: Chunk, given: Mask, scores: Floats, numbers: Ints) -> Floats:
-        """Turns a row of scores for each of the `numbers` into one for each class."""
-        _, firsts = np.unique(numbers, return_index=True)
-        merged = np.ascontiguousarray(scores if np.array_equal(firsts, np.arange(len(numbers))) else scores[firsts])
-        for position in np.setdiff1d(np.arange(len(numbers)), firsts):
-            number = numbers[position]
-            merged[number] = self._merge(chunk, given, number)(merged[number], scores[position])
-        return merged
 
     def _merge(self, chunk: Chunk, rows: Mask, number: int) -> np.ufunc:
         if self.merge is None:

@@ -48,7 +48,8 @@ def score_cells(chunk: Chunk, name: str) -> ScoreCells:
     if cells is None:
         fix = f'{_FORMS} A column for each class takes a pattern, such as "p_{{class}}", and a single one `score`.'
         raise chunk.refusal(name, as_mask(pc.is_valid(column)), "holds no scores by class", fix)
-    _refuse_long(chunk, name, cells.scores.lengths)
+    if (long := cells.scores.lengths > limits.CLASSES).any():
+        raise too_long(f"{chunk.place(int(long.argmax()), name)}: column {name!r}")
     return cells
 
 
@@ -64,7 +65,7 @@ def _typed_cells(chunk: Chunk, name: str, column: Column) -> ScoreCells | None:
     if column.null_count == len(column) or _is_all_nan(column):
         return ScoreCells(ListItems(pa.array([], pa.float64()), np.zeros(len(column), np.int64)))
     if pa.types.is_struct(column.type):
-        return _struct_cells(chunk, name, struct_fields(column))
+        return _struct_cells(chunk, name, column)
     if not is_list(column.type):
         return None
     items = list_items(column)
@@ -83,13 +84,14 @@ def _is_all_nan(column: Column) -> bool:
     return bool(pa.types.is_floating(column.type) and np.isnan(as_floats(column)).all())
 
 
-def _struct_cells(chunk: Chunk, name: str, fields: dict[str, Column]) -> ScoreCells | None:
+def _struct_cells(chunk: Chunk, name: str, column: Column) -> ScoreCells | None:
+    fields = struct_fields(column)
     listed = {key: list_items(child) for key, child in fields.items() if is_list(child.type)}
-    if "type" in fields and "values" in listed:
-        parts = [
-            listed[key].values if key in ("indices", "values") and key in listed else fields[key] for key in fields
-        ]
-        return ScoreCells(_spark_vectors(chunk, name, fields, listed)) if all(map(_are_numbers, parts)) else None
+    if "type" in fields and "values" in listed:  # Spark's vectors. Its classifiers give dense ones
+        are_dense = _are_numbers(fields["type"]) and not (as_floats(fields["type"]) == _SPARSE).any()
+        if are_dense and _are_numbers(listed["values"].values):
+            return ScoreCells(listed["values"])
+        return _python_cells(chunk, name, column.to_pylist())
     if "labels" in listed and "scores" in listed:  # as a zero-shot pipeline gives them, best first
         labels, scores = listed["labels"], listed["scores"]
         if (unequal := labels.lengths != scores.lengths).any():
@@ -105,36 +107,6 @@ def _struct_cells(chunk: Chunk, name: str, fields: dict[str, Column]) -> ScoreCe
     rows, codes = np.nonzero(given)
     scores = ListItems(pa.concat_arrays(children).take(codes * len(given) + rows), given.sum(axis=1))
     return ScoreCells(scores, Categories(codes, pa.array([*fields, None], pa.string())))
-
-
-def _spark_vectors(chunk: Chunk, name: str, fields: dict[str, Column], listed: dict[str, ListItems]) -> ListItems:
-    """Spark's vectors, made dense. A sparse one has a `size`, and `indices` for its `values` among zeros."""
-    values, sparse = listed["values"], as_floats(fields["type"]) == _SPARSE
-    if not sparse.any():
-        return values
-    fix = "A sparse vector needs a `size`, and for each of its `values` one of `indices`, rising and below that."
-    if "size" not in fields or "indices" not in listed:
-        raise chunk.refusal(name, sparse, "holds a broken sparse vector", fix)
-    sizes, indices = np.where(sparse, np.nan_to_num(as_floats(fields["size"])), values.lengths), listed["indices"]
-    _refuse_long(chunk, name, sizes)
-    positions = as_floats(indices.values)
-    broken = (indices.lengths != np.where(sparse, values.lengths, 0)) | (sizes < values.lengths)
-    rises = (np.diff(positions, prepend=-1) > 0) | (indices.positions() == 0)
-    fits = rises & (positions >= 0) & (positions < sizes[indices.rows()]) & (positions == np.floor(positions))
-    broken[indices.rows()[~fits]] = True
-    if broken.any():
-        raise chunk.refusal(name, broken, "holds a broken sparse vector", fix)
-    lengths, rows = sizes.astype(np.int64), values.rows()
-    within = values.positions()
-    within[sparse[rows]] = positions
-    dense = np.zeros(lengths.sum())
-    dense[(np.cumsum(lengths) - lengths)[rows] + within] = as_floats(values.values)
-    return ListItems(pa.array(dense), lengths)
-
-
-def _refuse_long(chunk: Chunk, name: str, lengths: Ints) -> None:
-    if (long := lengths > limits.CLASSES).any():
-        raise too_long(f"{chunk.place(int(long.argmax()), name)}: column {name!r}")
 
 
 def _are_numbers(column: Column) -> bool:
@@ -157,9 +129,7 @@ def _python_cells(chunk: Chunk, name: str, cells: list[Any]) -> ScoreCells | Non
     lengths, named = np.zeros(len(cells), np.int64), np.zeros(len(cells), bool)
     for row, cell in enumerate(cells):
         try:
-            if _is_spark(cell):
-                cell = _dense(chunk.take(np.array([row])), name, cell)
-            own_keys, own_scores = _keys_and_scores(cell)
+            own_keys, own_scores = _keys_and_scores(_dense(chunk, row, name, cell) if _is_spark(cell) else cell)
             scores += map(_as_score, own_scores)
         except (KeyError, TypeError, ValueError, OverflowError):
             raise chunk.refusal(name, np.arange(len(cells)) == row, "holds no scores by class", _FORMS) from None
@@ -177,17 +147,18 @@ def _is_spark(cell: Any) -> bool:
     return isinstance(cell, dict) and "type" in cell and isinstance(cell.get("values"), list)
 
 
-def _dense(row: Chunk, name: str, vector: Any) -> list[Any]:
+def _dense(chunk: Chunk, row: int, name: str, vector: Any) -> list[Any]:
+    """A Spark vector as a list. A sparse one has a `size`, and rising `indices` for its `values` among zeros."""
     if isinstance(vector, list):
         vector = dict(zip(("size", "indices", "values"), vector, strict=True), type=_SPARSE)
     if vector["type"] != _SPARSE:
         return list(vector["values"])
-    _refuse_long(row, name, np.array([vector["size"]]))
-    by_position = dict(zip(vector["indices"], vector["values"], strict=True))
-    rises = sorted(by_position) == vector["indices"]
-    if vector["size"] < 0 or not rises or not by_position.keys() <= set(range(vector["size"])):
+    if vector["size"] > limits.CLASSES:
+        raise too_long(f"{chunk.place(row, name)}: column {name!r}")
+    positions, given = range(int(vector["size"])), dict(zip(vector["indices"], vector["values"], strict=True))
+    if vector["size"] < 0 or sorted(given) != vector["indices"] or not given.keys() <= set(positions):
         raise ValueError("a broken sparse vector")
-    return [by_position.get(position, 0) for position in range(vector["size"])]
+    return [given.get(position, 0) for position in positions]
 
 
 def _keys_and_scores(cell: Any) -> tuple[list[Any], list[Any]]:

@@ -15,7 +15,7 @@ from reportgen.config.periods import Period
 from reportgen.config.schema import Config
 from reportgen.config.scope import deciding_dataset
 from reportgen.i18n.message import Message
-from reportgen.io.ids import IdSample
+from reportgen.io.ids import IdCounter
 from reportgen.monitoring.changes import RunComparison, cases_in
 from reportgen.monitoring.history import Past
 from reportgen.results.lookup import title_at_point
@@ -65,7 +65,7 @@ def many_rows_dropped(results: Evaluation) -> Iterator[Finding]:
             yield Finding(code=message.code, dataset=dataset.name, message=message)
 
 
-def train_overlaps(results: Evaluation, samples: Mapping[str, IdSample]) -> Iterator[Finding]:
+def train_overlaps(results: Evaluation, samples: Mapping[str, IdCounter]) -> Iterator[Finding]:
     """The datasets that share cases with a training set. Those with folds are meant to."""
     config = results.config
     training = config.datasets_with_role("train")
@@ -77,7 +77,7 @@ def train_overlaps(results: Evaluation, samples: Mapping[str, IdSample]) -> Iter
                 yield Finding(code="train_overlap", dataset=name, message=message)
 
 
-def reused_holdouts(results: Evaluation, samples: Mapping[str, IdSample]) -> Iterator[Finding]:
+def reused_holdouts(results: Evaluation, samples: Mapping[str, IdCounter]) -> Iterator[Finding]:
     """The holdouts that share cases with the data on which the choice was made."""
     config = results.config
     for holdout in config.datasets_with_role("holdout"):
@@ -113,7 +113,7 @@ def against_history(results: Evaluation, past: Past, comparisons: Sequence[RunCo
             yield from _too_good(results, now, was, "far_above_earlier")
 
 
-def _overlap(results: Evaluation, samples: Mapping[str, IdSample], name: str, train: str) -> Message | None:
+def _overlap(results: Evaluation, samples: Mapping[str, IdCounter], name: str, train: str) -> Message | None:
     """How a dataset shares cases with a training set. Without ids, only a whole copy shows."""
     if _have_ids(results.config, samples, name, train):
         share = _share_also_in(samples[name], samples[train])
@@ -121,14 +121,13 @@ def _overlap(results: Evaluation, samples: Mapping[str, IdSample], name: str, tr
     return Message("train_copied", train=train) if look_like_same_rows(results, name, train) else None
 
 
-def _have_ids(config: Config, samples: Mapping[str, IdSample], *datasets: str) -> bool:
+def _have_ids(config: Config, samples: Mapping[str, IdCounter], *datasets: str) -> bool:
     return all(name in samples and config.dataset(name).id for name in datasets)
 
 
-def _share_also_in(sample: IdSample, other: IdSample) -> float:
+def _share_also_in(sample: IdCounter, other: IdCounter) -> float:
     """The share of a dataset's ids that another has with the same label. 0 if ids only happen to be equal."""
-    ceiling = min(sample.settled_ceiling(), other.settled_ceiling())
-    (ids, labels), (other_ids, other_labels) = sample.one_for_each(ceiling), other.one_for_each(ceiling)
+    (ids, labels), (other_ids, other_labels) = sample.one_for_each(other), other.one_for_each(sample)
     _, here, there = np.intersect1d(ids, other_ids, assume_unique=True, return_indices=True)
     if not len(here):
         return 0
