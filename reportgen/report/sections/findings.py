@@ -170,15 +170,15 @@ def _statement(view: View, finding: Finding) -> str:
 
 
 def collapsed_findings(view: View, rest: list[Finding]) -> Iterator[Block]:
-    """Collapsible lists of the `rest` of the warnings, of all notes, and of what merged findings only name."""
+    """Collapsible lists of the `rest` of the warnings, of all notes, and of what merged warnings only name."""
     if rest:
         title = ngettext("{count:count} more warning", "{count:count} more warnings", len(rest))
         yield Collapsible(title, list(_listed(view, rest)))
     if notes := by_importance(view, "note"):
         yield Collapsible(ngettext("{count:count} note", "{count:count} notes", len(notes)), list(_listed(view, notes)))
-    merged = [finding for finding in by_importance(view, "warning") + notes if finding.occurrences]
+    merged = [finding for finding in by_importance(view, "warning") if finding.occurrences]
     if items := [Item(_statement(view, one)) for finding in merged for one in finding.separately()]:
-        yield Collapsible(gettext("The findings for each model and dataset"), list(_shortened(items)))
+        yield Collapsible(gettext("The warnings for each model and dataset"), list(_shortened(items)))
 
 
 def _listed(view: View, found: list[Finding]) -> Iterator[Block]:
