@@ -18,7 +18,7 @@ RUNS = 300
 SLICINGS, SLICES = 10, 5
 CONFIG = {"label": "y", "positive": 1, "models": {"model": "s"}}
 
-REPORTS, WEEKS, PLANTED = 100, 52, 40
+REPORTS, WEEKS, PLANTED = 50, 52, 40
 ROWS = {0.001: 20_000, 0.01: 10_000, 0.05: 4000, 0.3: 2000}  # by prevalence
 AGES = np.array([-0.8, 0, 0.8])  # what each age group adds to the log odds
 SPREAD = 1.3  # of the log odds within a group, which gives an AUC of about 0.8
@@ -126,24 +126,28 @@ def warned_of(findings: list[dict]) -> set[str]:
     return {finding["code"] for finding in findings if finding["level"] == "warning"}
 
 
+def healthy_row(*, has_history: bool, search: bool) -> tuple[str, ...]:
+    shares, warnings = [], []
+    for prevalence, rows in ROWS.items():
+        rng, config = np.random.default_rng([rows, has_history, search]), sliced(prevalence, search=search)
+        if has_history:
+            reports = findings_of_weeks(config, (cases(rng, prevalence) for _ in range(WEEKS)))
+        else:
+            reports = (findings_of(config, [cases(rng, prevalence)]) for _ in range(REPORTS))
+        found = [warned_of(findings) for findings in reports]
+        shares.append(np.mean([bool(codes) for codes in found]))
+        warnings += [code for codes in found for code in sorted(codes)]
+    named = ", ".join(f"`{code}` {count}" for code, count in Counter(warnings).most_common())
+    name = f"{WEEKS} weeks" if has_history else f"{REPORTS} single"
+    return name, "yes" if search else "no", *(f"{share:.1%}" for share in [*shares, np.mean(shares)]), named or "none"
+
+
 def healthy() -> timing.Rows:
     """The share of reports on the true risk that have any warning."""
     yield "reports", "`find_slices`", *(f"{prevalence:.1%}" for prevalence in ROWS), "all", "warnings"
     for has_history in (False, True):
         for search in (False, True):
-            shares, warnings = [], []
-            for prevalence, rows in ROWS.items():
-                rng, config = np.random.default_rng([rows, has_history, search]), sliced(prevalence, search=search)
-                if has_history:
-                    reports = findings_of_weeks(config, (cases(rng, prevalence) for _ in range(WEEKS)))
-                else:
-                    reports = (findings_of(config, [cases(rng, prevalence)]) for _ in range(REPORTS))
-                found = [warned_of(findings) for findings in reports]
-                shares.append(np.mean([bool(codes) for codes in found]))
-                warnings += [code for codes in found for code in sorted(codes)]
-            named = ", ".join(f"`{code}` {count}" for code, count in Counter(warnings).most_common())
-            name = f"{WEEKS} weeks" if has_history else f"{REPORTS} single"
-            yield name, "yes" if search else "no", *(f"{share:.1%}" for share in [*shares, np.mean(shares)]), named
+            yield healthy_row(has_history=has_history, search=search)
 
 
 def power() -> timing.Rows:

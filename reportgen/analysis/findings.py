@@ -14,6 +14,7 @@ from reportgen.results.records import Finding, Level, MetricRecord
 from reportgen.stats.arrays import ROUNDING
 
 FEW_CASES = 30
+_TOO_FEW = 5  # to tell a good model from one without skill
 _MANY_TIES = 0.01  # share of the cases; so many can move accuracy by a point
 
 _STANDARD_ERRORS = 3  # beyond which a model differs from chance; among many rare tags, fewer would be luck
@@ -24,7 +25,7 @@ _UNSEEN_ERROR = 0.0005  # of an area, which reports round to three decimals
 
 
 def label_findings(dataset_stats: DatasetStats) -> Iterator[Finding]:
-    """Notes on classes with few cases, whose intervals show the rest. A binary task that lacks a class warns."""
+    """The classes with few cases. Intervals allow for that, so it is a note unless a binary task has next to none."""
     dataset, cases = dataset_stats.dataset, dataset_stats.class_cases
     if dataset_stats.tags or dataset_stats.plan.task.positive is None:
         rare = [name for name, size in zip(dataset_stats.classes, cases, strict=True) if size < FEW_CASES]
@@ -40,10 +41,9 @@ def label_findings(dataset_stats: DatasetStats) -> Iterator[Finding]:
         ("few_positives", "without_positives", positives),
         ("few_negatives", "without_negatives", negatives),
     ):
-        if not count:
-            yield Finding(code=code, dataset=dataset, message=Message(wording_of_none))
-        elif count < FEW_CASES:
-            yield Finding(code=code, dataset=dataset, level="note", message=Message(code, count=count))
+        if count < FEW_CASES:
+            message = Message(code, count=count) if count else Message(wording_of_none)
+            yield Finding(code=code, dataset=dataset, level="warning" if count < _TOO_FEW else "note", message=message)
 
 
 def model_findings(estimates: ModelEstimates) -> Iterator[Finding]:

@@ -77,10 +77,11 @@ def test_a_model_that_is_upside_down_gets_that_warning_alone():
     assert warnings(evaluate(frame.assign(s=1 - frame.s))) == ["worse_than_chance"]
 
 
-def test_few_positives_are_a_note_and_none_a_warning():
+@pytest.mark.parametrize(("positives", "level"), [(0, "warning"), (4, "warning"), (5, "note"), (30, None)])
+def test_few_positives_warn_only_where_there_are_next_to_none(positives, level):
     frame = risks(rows=300)
-    assert levels(evaluate(frame))["few_positives"] == "note"
-    assert warnings(evaluate(frame.assign(y=0), negative=0)) == ["few_positives"]
+    found = evaluate(frame.assign(y=(frame.index < positives).astype(int)), negative=0)
+    assert levels(found).get("few_positives") == level
 
 
 @pytest.mark.parametrize(("missing", "expected"), [(2, []), (20, ["rows_dropped"]), (400, ["many_rows_dropped"])])
