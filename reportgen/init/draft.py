@@ -10,8 +10,7 @@ import yaml
 
 from reportgen.config.variables import escaped
 from reportgen.config.yaml import MARK, choose, open_choices
-from reportgen.i18n.text import natural_order, printable, quoted
-from reportgen.init.sample import Column
+from reportgen.i18n.text import printable, quoted
 from reportgen.stats.arrays import Floats, Ints
 
 _WIDTH = 118
@@ -55,11 +54,8 @@ class Draft:
     suggestions: dict[str, Guess] = field(default_factory=dict)  # keys that are written as comments
     models: list[Model] = field(default_factory=list)  # in long format, the one that `models_from` describes
     dataset_keys: dict[str, Guess] = field(default_factory=dict)  # how the file is read
-    splits: dict[str, dict[str, Any]] = field(default_factory=dict)  # the keys of each dataset, if there are several
+    datasets: dict[str, dict[str, Any]] = field(default_factory=dict)  # the keys of each, if there are several
     filters: dict[str, Guess] = field(default_factory=dict)  # by column: the `where` of all datasets
-    # The columns of the splits, the filters and long format. The run never pools rows that differ in them.
-    partitions: list[Column] = field(default_factory=list)
-    ids: list[Column] = field(default_factory=list)
     possible_labels: list[str] = field(default_factory=list)  # if the user has to choose
     may_be_empty: set[str] = field(default_factory=set)  # columns in which an empty cell is no missing value
     used: set[str] = field(default_factory=set)  # the other columns that the config reads
@@ -68,8 +64,7 @@ class Draft:
     @property
     def columns(self) -> set[str]:
         """All the columns that the config reads."""
-        keys = [column.name for column in (*self.partitions, *self.ids)]
-        return self.used.union(keys, *(model.columns for model in self.models))
+        return self.used.union(*(model.columns for model in self.models))
 
     def guess(self, key: str, value: Any, why: str) -> None:
         self.keys[key] = Guess(value, why)
@@ -87,12 +82,6 @@ class Draft:
         self.possible_labels = options
         self.leave_out(options, "it may be the label")
 
-    def ask_for_one_value(self, column: Column, why: str) -> None:
-        """Has the user filter the rows by a column whose values should perhaps not be pooled."""
-        fix = "Keep one value, or name it in `models_from` with an `id`; remove this line to pool them"
-        self.filters[column.name] = Guess(choose(sorted(column.values, key=natural_order)), f"{why}. {fix}")
-        self.partitions.append(column)
-
     def leave_out(self, columns: Iterable[str], why: str) -> None:
         self.reasons.update(dict.fromkeys(columns, why))
 
@@ -103,7 +92,7 @@ def as_yaml(draft: Draft, title: str, source: dict[str, Any], columns: list[str]
     keys = first | draft.keys
     models = {"models_from": keys.pop("models_from")} if "models_from" in keys else {"models": _models(draft)}
     lines = [*_block(keys), "datasets:"]
-    if draft.splits:
+    if draft.datasets:
         lines.append("  # guess: a dataset for each split")
     lines += [*_block(_datasets(draft, title, source), "  "), *_block(models)]
     lines += [f"# {key}: {_flow(escaped(value))}  # {why}" for key, (value, why) in draft.suggestions.items()]
@@ -120,7 +109,7 @@ def count_choices(text: str) -> int:
 
 def _datasets(draft: Draft, title: str, source: dict[str, Any]) -> dict[str, Any]:
     datasets = {}
-    for name, own in (draft.splits or {title: {}}).items():
+    for name, own in (draft.datasets or {title: {}}).items():
         keys: dict[str, Any] = source | draft.dataset_keys | own
         if draft.filters:
             keys["where"] = keys.get("where", {}) | draft.filters
@@ -145,17 +134,19 @@ def _has_guesses(value: object) -> bool:
 def _block(keys: dict[str, Any], indent: str = "") -> Iterator[str]:
     """Lines of YAML, in which each guess has a line of its own, with its reason beside or above it."""
     for key, value in keys.items():
-        start = f"{indent}{_flow(key)}:"
-        if not _has_guesses(value):
-            yield f"{start} {_flow(escaped(value))}"
-        elif isinstance(value, dict):
-            yield from (start, *_block(value, indent + "  "))
-        elif any(open_choices(value.value)):
-            yield from (*_comment(f"Your choice: {value.why}.", indent), f"{start} {_flow(escaped(value.value))}")
-        elif len(line := f"{start} {_flow(escaped(value.value))}  # guess: {value.why}") <= _WIDTH:
+        if isinstance(value, dict) and _has_guesses(value):
+            yield from (f"{indent}{_flow(key)}:", *_block(value, indent + "  "))
+            continue
+        setting, why = value if isinstance(value, Guess) else (value, None)
+        line = f"{indent}{_flow(key)}: {_flow(escaped(setting))}"
+        if why is None:
             yield line
+        elif any(open_choices(setting)):
+            yield from (*_comment(f"Your choice: {why}.", indent), line)
+        elif len(commented := f"{line}  # guess: {why}") <= _WIDTH:
+            yield commented
         else:
-            yield from (*_comment(f"guess: {value.why}", indent), f"{start} {_flow(escaped(value.value))}")
+            yield from (*_comment(f"guess: {why}", indent), line)
 
 
 def _comment(text: str, indent: str = "", hanging: str = "") -> list[str]:
@@ -176,9 +167,6 @@ def _left_out(draft: Draft, columns: list[str]) -> Iterator[str]:
 
 
 class _OneLineDumper(yaml.SafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
     def represent_text(self, text: str) -> yaml.Node:
         """Only double quotes can hold a line break without making one."""
         return self.represent_scalar("tag:yaml.org,2002:str", text, None if text.isprintable() else '"')

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-from reportgen.i18n.text import are_evenly_spaced, normalize
+from reportgen.i18n.text import normalize
 
 # Chinese terms, simplified and traditional, under the English word that the hints know them by.
 _CHINESE = {
@@ -136,7 +136,6 @@ PROTECTED = Hint(
 )
 RATER = Hint(word="annotators?|raters?|human|reviewer|coder|reader")
 GRADE = Hint(word="grade|rating|band|tier|decile|bucket|notch", whole="risk (class|group|level|category)")
-SCALE = Hint(word="grades?|ratings?|stars?|severity|stage|level|likert", part="[星等评評分] [级級]")  # of a label
 # In a column of 0 and 1, these say whether an answer was right.
 CORRECTNESS = Hint(
     word="(in)?correct|correctness|wrong|right|error|hit|match|matches|miss|misclassified|acc|accuracy|em|f 1|ok"
@@ -290,33 +289,3 @@ def by_pattern(names: list[str]) -> dict[Pattern, dict[str, str]]:
         for pattern, key in patterns_in(name):
             found.setdefault(pattern, {})[key] = name
     return found
-
-
-# The words of common scales, each from its lowest grade.
-_SCALES = (
-    "terrible, very poor, very bad, poor, bad, fair, average, good, very good, excellent",
-    "none, very low, low, medium, moderate, high, very high, critical",
-    "none, normal, mild, moderate, severe, very severe",
-    "strongly disagree, disagree, neutral, agree, strongly agree",
-    "very negative, negative, neutral, positive, very positive",
-    "很差, 差, 较差, 一般, 中, 良, 良好, 好, 很好, 优, 优秀",
-    "无, 低, 中, 高",
-    "无, 正常, 轻度, 中度, 重度",
-)
-_NUMBERED_GRADE = re.compile(r"(?:(?:grade|stage|level) ?)(\d+)|(\d+) ?(?:stars?|星|级)")
-
-
-def as_grades(classes: list[str]) -> list[str] | None:
-    """The classes from the lowest grade to the highest, if their names are those of a scale."""
-    names = {normalize(name).replace("_", " "): name for name in classes}
-    if len(names) < len(classes):
-        return None
-    matches = [match for name in names if (match := _NUMBERED_GRADE.fullmatch(name))]
-    if len(matches) == len(classes):
-        return classes if are_evenly_spaced([match[1] or match[2] for match in matches]) else None
-    for scale in _SCALES:
-        grades = [names[word] for word in scale.split(", ") if word in names]
-        # Plain sentiment is usually judged as three classes.
-        if len(grades) == len(classes) and names.keys() != {"negative", "neutral", "positive"}:
-            return grades
-    return None

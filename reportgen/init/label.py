@@ -3,17 +3,14 @@
 Each candidate is tried: do the models' outputs name its classes, and predict it?
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from reportgen import limits
 from reportgen.errors import ReportgenError
-from reportgen.i18n.text import are_evenly_spaced, natural_order, quote, quoted
+from reportgen.i18n.text import natural_order, quote, quoted
 from reportgen.init import hints
-from reportgen.init.classes import Label, is_same_label
 from reportgen.init.draft import Draft, Guess
-from reportgen.init.outputs import Outputs, find_outputs, may_be_confidence
+from reportgen.init.outputs import Label, Outputs, find_outputs, is_same_label, may_be_confidence
 from reportgen.init.sample import BLANK, ENOUGH_ROWS, Column, Sample, is_threshold_of
 from reportgen.stats.arrays import Floats
 
@@ -21,30 +18,28 @@ _MOST_GRADES = 11  # as from 0 to 10
 _MOST_TRIED = 100
 _MOST_OPTIONS = 8
 _CLEAR_LEAD = 2  # times the strength of the next best
-_FOLLOWS = "follows from the scores in every row, as a prediction would"
-
-
-class _Choice(NamedTuple):
-    options: list[Outputs]  # the likeliest first
-    why: str
-    is_open: bool = False
 
 
 def draft_label(draft: Draft, sample: Sample, chosen: str | None, path: str) -> Outputs:
     """Drafts `label`, and gives the outputs for the likeliest one. `chosen` is the user's own choice."""
-    columns = _candidates(sample) if chosen is None else [one for one in sample.columns.values() if one.name == chosen]
+    columns = _candidates(sample) if chosen is None else [one for one in sample if one.name == chosen]
     found = [find_outputs(Label(column, sample), sample) for column in columns if column.may_be_classes]
     tried = _plausible(found) if chosen is None else list(filter(None, found))
     if not tried:
         raise _refusal(sample, [one.label for one in found], chosen, path)
-    options, why, is_open = _choose(tried, sample) if chosen is None else _Choice(tried, "you named it")
+    favourites, why = (tried, "you named it") if chosen else _favourites(tried)
+    doubt = None if chosen else _doubt(favourites, tried, sample)
+    if doubt is None:
+        draft.guess_column("label", favourites[0].label.name, why)
+        return favourites[0]
+    options = [one for one in tried if one in favourites or one.fit.is_clear]
+    options.sort(
+        key=lambda one: (_is_derived(one, tried), not _is_predicted(one), _is_unlikely(one), -one.sureness, -one.fit.z)
+    )
     names = [one.label.name for one in options[:_MOST_OPTIONS]]
-    if is_open and len(names) > 1:
-        why += f". The rest is drafted for {quote(names[0])}; for another, run `reportgen init` with --label"
-    if is_open:
-        draft.ask_for_label(names, why)
-    else:
-        draft.guess_column("label", names[0], why)
+    if len(names) > 1:
+        doubt += f". The rest is drafted for {quote(names[0])}; for another, run `reportgen init` with --label"
+    draft.ask_for_label(names, doubt)
     return options[0]
 
 
@@ -58,7 +53,7 @@ def _candidates(sample: Sample) -> list[Column]:
         is_other = (is_id or is_score or hints.is_surely_output(name)) and not hints.label_sureness(name)
         if column.may_be_classes and not is_pipelines and not is_other:
             found.append(column)
-    return sorted(found, key=lambda column: -hints.label_sureness(column.name))[:_MOST_TRIED]
+    return sorted(found, key=lambda column: -column.sureness)[:_MOST_TRIED]
 
 
 def _refusal(sample: Sample, labels: list[Label], chosen: str | None, path: str) -> ReportgenError:
@@ -67,38 +62,32 @@ def _refusal(sample: Sample, labels: list[Label], chosen: str | None, path: str)
         problem = f"{quote(chosen)} does not look" if chosen else "no column looks"
         fix = "Name it with --label, or give the file that holds the labels first."
         return ReportgenError(f"{path}: {problem} like a label, with 2 to {limits.CLASSES:,} classes\n  {found} {fix}")
-    if flags := [name for name, column in sample.columns.items() if column.tells_correctness]:
-        found += f" {quote(flags[0])} says whether an answer was right; save the answer itself too."
-    elif flags := [name for name, column in sample.columns.items() if column.is_flag and name != labels[0].name]:
-        found += f" If {quote(flags[0])} says whether an answer was right, save the answer itself too."
+    if flags := [column.name for column in sample if column.is_flag and column is not labels[0].column]:
+        found += f" If {quoted(flags, 3)} says whether an answer was right, save the answer itself too."
     return ReportgenError(
         f"{path}: no column looks like a score or a prediction of {quote(labels[0].name)}, which holds"
         f" {quoted(labels[0].classes, 6)}\n  {found} If another is the label, name it with --label."
     )
 
 
-def _sureness(outputs: Outputs) -> int:
-    return hints.label_sureness(outputs.label.name)
-
-
 def _plausible(found: list[Outputs]) -> list[Outputs]:
     """The candidates that have outputs. Of a label and its copy in another code, one that the models name."""
-    tried = [one for one in found if one.cover_all_classes or (one and _sureness(one) >= 2)]
+    tried = [one for one in found if one.cover_all_classes or (one and one.sureness >= 2)]
     if not tried and len(found) == 1 and (only := found[0]).scores:
         classes = range(len(only.label.classes))
         return found if any(only.fit_of(only.scores[0], klass).is_clear for klass in classes) else []
     if any(one.are_named for one in tried):
-        tried = [one for one in tried if one.are_named or _sureness(one) >= 2]
+        tried = [one for one in tried if one.are_named or one.sureness >= 2]
 
     def merit(one: Outputs) -> tuple[int, int, bool]:
         named = sum(output.match.basis == "name" for output in one.by_class)
-        return named, _sureness(one), not one.label.column.is_numeric
+        return named, one.sureness, not one.label.column.is_numeric
 
     kept: list[Outputs] = []
     for one in sorted(tried, key=merit, reverse=True):
-        if not any(_sureness(other) and is_same_label(one.label.column, other.label.column) for other in kept):
+        if not any(other.sureness and is_same_label(one.label.column, other.label.column) for other in kept):
             kept.append(one)
-    return sorted(kept, key=lambda one: (_is_spelled_out(one), one.fit.z), reverse=True)
+    return kept
 
 
 def _is_spelled_out(outputs: Outputs) -> bool:
@@ -123,78 +112,61 @@ def _follows_from_scores(outputs: Outputs) -> bool:
     return label.is_binary and any(is_threshold_of(one, label.codes) for one in scores)
 
 
+def _is_derived(outputs: Outputs, tried: list[Outputs]) -> bool:
+    """Whether a candidate is rather a prediction: it follows from the scores, or has a confidence beside it."""
+    confident = [found.column for one in tried if one.fit.is_clear for found in one.predictions if found.confidence]
+    return _follows_from_scores(outputs) or (outputs.label.column in confident and outputs.sureness == 2)
+
+
 def _is_unlikely(outputs: Outputs) -> bool:
     """Whether the name is rather an attribute's, a right-or-wrong flag's, or a bare output's such as `decision`."""
     column = outputs.label.column
-    is_output = hints.may_be_output(column.name) and not hints.model_words(column.name) and not _sureness(outputs)
-    return hints.ATTRIBUTE.fits(column.name) or _may_tell_correctness(outputs) or is_output
+    is_output = hints.may_be_output(column.name) and not hints.model_words(column.name)
+    return column.is_named(hints.ATTRIBUTE) or ((is_output or column.tells_correctness) and not column.sureness)
 
 
-def _may_tell_correctness(outputs: Outputs) -> bool:
-    """Whether a flag such as `correct` may mark right answers. It cannot if it mostly equals either prediction."""
-    label = outputs.label
-    if not label.column.tells_correctness:
-        return False
-    for found in outputs.by_class:
-        true = [label.codes[found.codes == klass] == klass for klass in (0, 1)]
-        if all(2 * own.sum() > len(own) for own in true):
-            return False
-    return True
+def _is_predicted(outputs: Outputs) -> bool:
+    return outputs.fit.is_clear or _is_spelled_out(outputs)
 
 
-def _choose(tried: list[Outputs], sample: Sample) -> _Choice:
-    surest = max(map(_sureness, tried))
+def _favourites(tried: list[Outputs]) -> tuple[list[Outputs], str]:
+    """The candidates that their names or the data favour, and the reason if that is just one."""
+    surest = max(one.sureness for one in tried)
     if surest >= 2:
-        return _by_name([one for one in tried if _sureness(one) == surest], tried)
-    choice = _by_data(tried)
-    best = choice.options[0]
-    unfit = [name for name in sample.names if hints.label_sureness(name) >= 2 and name not in best.columns]
-    if unfit and not choice.is_open and not _is_spelled_out(best):
-        why = f"{quoted(unfit, 3)} sounds like the label, but has no classes that the models predict"
-        return _Choice(tried, why, is_open=True)
-    return choice
-
-
-def _by_name(named: list[Outputs], tried: list[Outputs]) -> _Choice:
-    predicted = [one for one in named if one.fit.is_clear or _is_spelled_out(one)]
-    if len(named) > 1 and len(predicted) != 1:
-        return _Choice(named, "several columns are named like a label", is_open=True)
-    best = (predicted or named)[0]
-    name = quote(best.label.name)
-    others = [one for one in tried if one is not best and one.fit.is_clear]
-    better = [one for one in others if one.fit.z > 3 and not _is_unlikely(one) and one.label.name not in best.columns]
-    if not predicted and (better := [one for one in better if not _follows_from_scores(one)]):
-        return _Choice([*better, best], f"{name} sounds like the label, but the models do not predict it", is_open=True)
-    if _sureness(best) < 3:
-        # Pipelines call their prediction `label`. Then it follows from the scores, or has a confidence beside it.
-        follows = _follows_from_scores(best)
-        rivals = []
-        for other in others:
-            has_confidence = any(one.column is best.label.column and one.confidence for one in other.predictions)
-            if has_confidence or (follows and other.label.classes == best.label.classes):
-                rivals.append(other)
-        if rivals or follows:
-            why = "sounds like the label, but behaves like a prediction" if rivals else _FOLLOWS
-            return _Choice([*rivals, best], f"{name} {why}", is_open=True)
-    return _Choice([best], "its name says so" + (", and the models predict it" if best.fit.is_clear else ""))
-
-
-def _by_data(tried: list[Outputs]) -> _Choice:
-    # What follows from the scores is a prediction, if anything else is predicted.
-    derived = [one for one in tried if _follows_from_scores(one)]
-    others = [one for one in tried if one not in derived]
-    if derived and not any(one.fit.is_clear for one in others):
-        return _Choice(others + derived, f"{quote(derived[0].label.name)} {_FOLLOWS}", is_open=True)
-    spelled = [one for one in others if _is_spelled_out(one) and not _may_tell_correctness(one)]
+        named = [one for one in tried if one.sureness == surest]
+        return [one for one in named if _is_predicted(one)] or named, "its name says so"
+    field = [one for one in tried if not _follows_from_scores(one)] or tried
+    spelled = [one for one in field if _is_spelled_out(one) and not one.label.column.tells_correctness]
     if len(spelled) == 1:
-        return _Choice(spelled, "the models' columns name it or its classes")
-    likely = sorted((one for one in spelled or others if not _is_unlikely(one)), key=lambda one: -one.fit.z)
-    if likely and len(others) == 1:
-        return _Choice(likely, "no other column could be")
-    if likely and _stands_out(likely[0], likely[1:]):
-        return _Choice(likely, "the models predict it, and no other likely column nearly as well")
-    others.sort(key=lambda one: (one.fit.is_clear, one in likely, _sureness(one), one.fit.z), reverse=True)
-    return _Choice(others, "neither names nor scores single out a label", is_open=True)
+        return spelled, "the models' columns name it or its classes"
+    likely = [one for one in spelled or field if not _is_unlikely(one)]
+    best, *others = sorted(likely or field, key=lambda one: -one.fit.z)
+    if len(field) > 1 and not _stands_out(best, others):
+        return field, ""
+    return [best], "no other likely column is predicted nearly as well"
+
+
+def _doubt(favourites: list[Outputs], tried: list[Outputs], sample: Sample) -> str | None:
+    """Why the user has to choose or confirm the label. None if the one favourite is sure."""
+    if len(favourites) > 1:
+        return "neither names nor scores single out a label"
+    (best,) = favourites
+    column, name = best.label.column, quote(best.label.name)
+    rivals = [one for one in tried if one is not best and one.fit.is_clear]
+    if best.sureness < 3 and _is_derived(best, tried):  # pipelines call their prediction `label`
+        return f"{name} goes with the scores as a prediction would"
+    if best.sureness >= 2:
+        rivals = [one for one in rivals if one.fit.z > 3 and one.label.name not in best.columns]
+        rivals = [one for one in rivals if not _is_unlikely(one) and not _follows_from_scores(one)]
+    if rivals and not _is_predicted(best):
+        return f"the models do not predict {name}, but they do {quote(rivals[0].label.name)}"
+    if column.tells_correctness:
+        return f"{name} may say whether an answer was right"
+    if best.sureness >= 2 or _is_spelled_out(best):
+        return None
+    if unfit := [other for other in sample.names if hints.label_sureness(other) >= 2 and other not in best.columns]:
+        return f"{quoted(unfit, 3)} sounds like the label, but has no classes that the models predict"
+    return f"{name} is not named like a label" if _is_unlikely(best) else None
 
 
 def _stands_out(best: Outputs, others: list[Outputs]) -> bool:
@@ -249,36 +221,19 @@ def draft_classes(draft: Draft, outputs: Outputs) -> int | None:
         draft.guess("classes", classes, "the classes of the labels and the models")
     _draft_vector_order(draft, outputs)
     _draft_class_map(draft, outputs)
-    if positive is None:
-        _draft_ordinal(draft, outputs, classes)
-    return positive
-
-
-def _draft_ordinal(draft: Draft, outputs: Outputs, classes: list[str]) -> None:
-    """Drafts `ordinal` where the names say that the classes are grades. `classes` are in natural order."""
-    column, drafted = outputs.label.column, draft.keys["classes"].value
-    grades = hints.as_grades(classes)
-    may_reorder = drafted == classes and not any(found.group.is_vector for found in outputs.class_scores)
-    if grades is None and hints.SCALE.fits(column.name) and are_evenly_spaced(classes):
-        grades = classes
-    if grades and (drafted == grades or may_reorder):
-        if drafted != grades:
-            draft.guess("classes", grades, "the classes of the labels and the models, from the lowest grade")
-        draft.guess("ordinal", True, "the classes look like grades, so models are judged by how far off they are")
-    elif not (column.is_numeric and drafted == classes):
+    if positive is None and not (label.column.is_numeric and draft.keys["classes"].value == classes):
         draft.guess("ordinal", False, "if the classes are grades, list them in their own order and set this to true")
-    elif len(classes) <= _MOST_GRADES:
+    elif positive is None and len(classes) <= _MOST_GRADES:
         draft.suggestions["ordinal"] = Guess(True, "if the classes are grades, to judge by how far off a model is")
+    return positive
 
 
 def _draft_positive(draft: Draft, outputs: Outputs) -> int:
     label = outputs.label
     usual, rarer = hints.usual_positive(label.classes), int(label.sizes.argmin())
     scores = [score for score in outputs.scores if not may_be_confidence(score)]
-    favoured = set()
-    for score in scores:
-        fit = outputs.fit_of(score)
-        favoured.add(int(fit.is_clear) if fit.either_way.is_clear else label.class_in(score.name))
+    fits = {score.name: outputs.fit_of(score) for score in scores}
+    favoured = {int(fit.is_clear) if fit.either_way.is_clear else label.class_in(name) for name, fit in fits.items()}
     if usual is not None:
         positive, why = usual, f"the usual one beside {quote(label.classes[1 - usual])}"
     elif not scores:

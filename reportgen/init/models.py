@@ -15,15 +15,15 @@ from reportgen.init.outputs import (
     may_be_confidence,
     may_tell_correctness,
 )
-from reportgen.init.sample import BLANK, ENOUGH_ROWS, Column, is_calibrated, is_threshold_of, midranks
+from reportgen.init.sample import BLANK, ENOUGH_ROWS, Column, is_calibrated, is_threshold_of
 from reportgen.stats.arrays import Floats
 from reportgen.stats.scores import sigmoid, softmax
 
 _NEARLY_ALL = 0.99
 _ROWS_TO_SHOW_SKILL = 100
 _RIGHT_OR_WRONG = (
-    "it has only two values, and may say whether each answer was right. Then it is no model's output, and the file"
-    " needs a column with the answer itself. Confirm only if it stands for a class"
+    "it has only two values, and may say whether each answer was right. Then the file needs a column with the answer"
+    " itself. Confirm only if its values stand for classes"
 )
 
 
@@ -76,8 +76,7 @@ def _add_class_scores(draft: Draft, found: ClassScores, positive: int | None) ->
     group = found.group
     score = None if positive is None else found.of_class(positive)
     for other in () if group.add_up_to_one else _named_alike(draft, group.name):
-        same_ranks = score is None or other.score is None or _rank_alike(score, other.score)
-        if same_ranks and other.decisions is not None and (found.codes == other.decisions).all():
+        if other.decisions is not None and (found.codes == other.decisions).all():
             draft.leave_out(group.columns, f"the scores of {quote(other.name)} on another scale")
             return
     model = Model(group.name, {}, group.columns, score=score, decisions=found.codes)
@@ -94,13 +93,6 @@ def _add_class_scores(draft: Draft, found: ClassScores, positive: int | None) ->
         key, value = next(iter(model.settings.items()))
         model.ask(key, value.get(MARK, [value]) if isinstance(value, dict) else [value], f"{why}. {fix}")
     draft.models.append(model)
-
-
-def _rank_alike(first: Floats, second: Floats) -> bool:
-    """Whether two scores put the rows in the same order, but for ties from rounding."""
-    known = ~np.isnan(first) & ~np.isnan(second)
-    first, second = midranks(first[known]), midranks(second[known])
-    return len(first) > 2 and bool((np.diff(second[np.lexsort((second, first))]) >= 0).all() and np.ptp(first) > 0)
 
 
 def _name_the_columns(model: Model, found: ClassScores, positive: int | None) -> None:
@@ -149,7 +141,8 @@ def _add_score(draft: Draft, outputs: Outputs, column: Column, positive: int) ->
         return
     model = Model(name, {}, [name], score=-column.numbers if fit.is_reversed else column.numbers)
     gives_predictions = any(is_threshold_of(column.numbers, found.codes) for found in outputs.predictions)
-    if label.is_binary and not gives_predictions and may_tell_correctness(column, label, fit.either_way):
+    singles_out_a_class = not label.is_binary and fit.strength >= 0.5
+    if not gives_predictions and not singles_out_a_class and may_tell_correctness(column, label, fit.either_way):
         model.ask("score", [name], _RIGHT_OR_WRONG)
     elif may_be_confidence(column) and (column.is_probability or not fit.is_clear):
         why = "it may be the confidence in a predicted class, which is no score: then give `prediction` and"
@@ -183,10 +176,10 @@ def _set_scale(model: Model, column: Column, is_positive: Floats) -> None:
     if column.is_probability:
         return
     shares = np.where(np.isnan(is_positive), np.nan, sigmoid(column.numbers))
-    is_signed = column.given.min() < 0 < column.given.max() and not hints.MARGIN.fits(column.name)
+    is_signed = column.given.min() < 0 < column.given.max() and not column.is_named(hints.MARGIN)
     if is_log_probability(column):
         model.set("scale", "raw", "the logarithm of a probability is no logit, so it is only ranked")
-    elif hints.LOGIT.fits(column.name):
+    elif column.is_named(hints.LOGIT):
         model.set("scale", "logit", "a logit, by its name")
     elif is_signed and is_calibrated(shares, is_positive == 1):
         model.set("scale", "logit", "its sigmoid is calibrated, as that of a logit would be")
@@ -199,8 +192,7 @@ def _add_predictions(draft: Draft, found: Predictions, positive: int | None) -> 
     alike = _named_alike(draft, name)
     if same := [one for one in alike if one.decisions is not None and np.array_equal(one.decisions, found.codes)]:
         columns = [name, confidence.name] if confidence else [name]
-        source = "predictions" if "prediction" in same[0].settings else "scores"
-        draft.leave_out(columns, f"it follows from the {source} of {quote(same[0].name)}")
+        draft.leave_out(columns, f"it follows from the scores or predictions of {quote(same[0].name)}")
         return
     owners = [model for model in alike if _decides(model, found, positive)]
     if len(owners) == 1 and "prediction" not in owners[0].settings:
@@ -232,17 +224,17 @@ def _model_of_predictions(draft: Draft, found: Predictions) -> Model:
     name, confidence = found.column.name, found.confidence
     model = Model(name, {}, [], decisions=found.codes)
     is_named = hints.may_be_output(name) or hints.ANSWER.fits(name)
-    if not confidence and may_tell_correctness(found.column, found.label, found.fit):
+    is_flag_among_many = found.column.is_flag and found.column.distinct == 2 and not found.label.is_binary
+    if is_flag_among_many or (not confidence and may_tell_correctness(found.column, found.label, found.fit)):
         model.ask("prediction", [name], _RIGHT_OR_WRONG)
     elif not is_named and not found.fit.is_clear and len(found.codes) >= _ROWS_TO_SHOW_SKILL:
         why = "it holds the label's classes, but agrees with the label no more than chance would"
         model.ask("prediction", [name], f"{why}; confirm that it is a prediction")
     else:
         model.set("prediction", name, "it holds the label's classes")
-    if confidence and (found.abstentions or found.column.has_blanks):
-        draft.leave_out([confidence.name], f"the confidence in {quote(name)}, which does not always answer")
-    elif confidence and not confidence.is_probability:
-        draft.leave_out([confidence.name], f"the confidence in {quote(name)}, but not from 0 to 1")
+    if confidence and (found.abstentions or found.column.has_blanks or not confidence.is_probability):
+        why = "which can be used only if it runs from 0 to 1 and the model always answers"
+        draft.leave_out([confidence.name], f"the confidence in {quote(name)}, {why}")
     elif confidence:
         model.set("confidence", confidence.name, f"{quote(confidence.name)} is the predicted class's probability")
         model.columns.append(confidence.name)

@@ -1,6 +1,7 @@
 """Cases with any number of tags: a 0/1 column for each tag, or cells that list them."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,10 +11,9 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.text import is_number, natural_order, tidy
 from reportgen.init import hints
 from reportgen.init.draft import Draft, Model
-from reportgen.init.sample import YES, Sample, is_part_of
-from reportgen.io.chunk import Chunk
+from reportgen.init.sample import Sample, is_part_of
 from reportgen.io.tags import listed_tags
-from reportgen.stats.arrays import Floats
+from reportgen.stats.arrays import Floats, Ints
 
 
 class TagList(NamedTuple):
@@ -26,21 +26,21 @@ class TagList(NamedTuple):
     has_blanks_between: bool = False  # then a run can part the tags only if the config names them
 
 
-def find_tag_lists(chunk: Chunk, sample: Sample) -> list[TagList]:
+def find_tag_lists(sample: Sample) -> list[TagList]:
     """The columns that may list tags. Labels with scores are no such list, and nor is a list's first item."""
     scored = {group.name for group in sample.groups if not group.is_vector}
     names = [name for name in sample.names if name not in scored and not is_part_of(name, scored)]
-    lists = [found for name in names if (found := _tag_list(chunk, name, sample))]
+    lists = [found for name in names if (found := _tag_list(name, sample))]
     several = {found.name for found in lists if found.has_several}
     return [found for found in lists if not is_part_of(found.name, several)]
 
 
-def _tag_list(chunk: Chunk, name: str, sample: Sample) -> TagList | None:
+def _tag_list(name: str, sample: Sample) -> TagList | None:
     column = sample.columns.get(name)
     if column and (column.is_numeric or column.distinct > max(sample.rows * 0.9, 20)):
         return None
     try:
-        items = listed_tags(chunk, name)
+        items = listed_tags(sample.chunk, name)
     except ReportgenError:
         return None
     if len(items.found.values) > limits.CLASSES or not len(items.rows):
@@ -119,7 +119,7 @@ def _from_list(draft: Draft, sample: Sample, found: TagList, lists: list[TagList
     return True
 
 
-def _draft_tags(draft: Draft, tags: list[str], flags: list[Floats], why: str) -> None:
+def _draft_tags(draft: Draft, tags: list[str], flags: Sequence[Floats | Ints], why: str) -> None:
     """One-hot labels look like tags. But taken as such, each of a case's wrong classes counts toward its accuracy."""
     if flags and (np.vstack(flags).sum(axis=0) == 1).all():
         why = "every case has exactly one of these, so they may be one-hot classes. For those, save the class in one"
@@ -130,55 +130,52 @@ def _draft_tags(draft: Draft, tags: list[str], flags: list[Floats], why: str) ->
 
 def _from_flags(draft: Draft, sample: Sample, lists: list[TagList]) -> bool:
     """Looks for 0/1 columns of true tags: named like true_{class}, or else like the tags themselves."""
-    flags = [name for name, column in sample.columns.items() if column.is_flag and not hints.PREDICTION.fits(name)]
-    labels = [set(column.values) for name, column in sample.columns.items() if hints.label_sureness(name)]
+    flags = [column.name for column in sample if column.is_flag and not column.is_named(hints.PREDICTION)]
+    labels = [set(column.values) for column in sample if column.sureness]
     for pattern, columns in sorted(hints.by_pattern(flags).items(), key=lambda item: not any(item[0])):
         if len(columns) < 2 or all(pattern) or (any(pattern) and hints.label_sureness(pattern.stem) < 2):
             continue
         # A flag for which no model has an output describes the cases.
-        known = [set(own) for own in _output_columns(list(columns), sample, set(columns.values())).values()]
+        known = [set(own) for own in _output_columns(sample.without(set(columns.values()))).values()]
         known += [set(group.keys) for group in sample.groups if not group.is_vector]
         known += [set(found.tags) for found in lists if hints.may_be_output(found.name)]
         widest = max((keys.intersection(columns) for keys in known), key=len, default=set())
-        tags = [tag for tag in columns if tag in widest]
-        own = [sample.columns[columns[tag]] for tag in tags]
-        if len(tags) < 2 or set(tags) in labels:  # those only spell a label out
+        own = {tag: sample.columns[name] for tag, name in columns.items() if tag in widest}
+        if len(own) < 2 or set(own) in labels:  # those only spell a label out
             continue
-        if models := _models(tags, sample, lists, {column.name for column in own}, in_order=False):
+        names = {column.name for column in own.values()}
+        if models := _models(list(own), sample, lists, names, in_order=False):
             if any(pattern):
                 draft.guess("label", str(pattern), "a column of true values for each tag")
-            values = [np.array([value.lower() in YES for value in one.values], float)[one.codes] for one in own]
-            _draft_tags(draft, tags, values, "each is a 0/1 column for which the models have one of their own")
-            draft.used.update(column.name for column in own)
+            values = [one.yes_or_no for one in own.values()]
+            _draft_tags(draft, list(own), values, "each is a 0/1 column for which the models have one of their own")
+            draft.used |= names
             draft.models += models
             return True
     return False
 
 
-def _output_columns(tags: list[str], sample: Sample, taken: set[str]) -> dict[hints.Pattern, dict[str, str]]:
-    """By pattern and tag, the columns that may hold a model's score or prediction for one of the tags."""
-    columns = {
-        name: one for name, one in sample.columns.items() if name not in taken and (one.is_flag or one.is_numeric)
-    }
-    shares = {name for name, one in columns.items() if one.is_probability and one.has_fractions}
-    wanted, found = set(tags), {}
-    for pattern, members in hints.by_pattern(list(columns)).items():
-        is_output = any(pattern) and hints.may_be_output(pattern.stem)
-        found[pattern] = {tag: name for tag, name in members.items() if tag in wanted and (is_output or name in shares)}
+def _output_columns(sample: Sample) -> dict[hints.Pattern, dict[str, str]]:
+    """By pattern and by what may be a tag, the columns that may hold a model's score or prediction for it."""
+    found = hints.by_pattern([column.name for column in sample if column.is_flag or column.is_numeric])
+    shares = {column.name for column in sample if column.is_share}
+    for pattern, members in found.items():
+        if not (any(pattern) and hints.may_be_output(pattern.stem)):
+            found[pattern] = {tag: name for tag, name in members.items() if name in shares}
     return found
 
 
 def _models(tags: list[str], sample: Sample, lists: list[TagList], taken: set[str], *, in_order: bool) -> list[Model]:
     """The models that have an output for every tag. `in_order` says that the tags are the positions of vectors."""
     models = []
-    for pattern, members in _output_columns(tags, sample, taken).items():
-        if len(members) == len(tags):
-            columns = [sample.columns[name] for name in members.values()]
+    for pattern, members in _output_columns(sample.without(taken)).items():
+        if all(tag in members for tag in tags):
+            columns = [sample.columns[members[tag]] for tag in tags]
             key = "prediction" if all(column.is_flag for column in columns) else "scores"
-            models.append(
-                Model(pattern.stem, {key: str(pattern)}, list(members.values()), ["the names spell the tags"])
+            model = Model(
+                pattern.stem, {key: str(pattern)}, [one.name for one in columns], ["the names spell the tags"]
             )
-            _set_scale(models[-1], np.concatenate([column.given for column in columns]), taken)
+            models.append(_with_scale(model, np.concatenate([column.given for column in columns]), taken))
     for found in lists:
         is_alike = found.width == len(tags) if found.width else len(set(found.tags) & set(tags)) > len(found.tags) / 2
         if is_alike and not hints.TRUTH.fits(found.name) and (found.has_several or hints.may_be_output(found.name)):
@@ -187,15 +184,15 @@ def _models(tags: list[str], sample: Sample, lists: list[TagList], taken: set[st
     for group in sample.groups:
         fits = (in_order and len(group.keys) == len(tags)) if group.is_vector else set(group.keys) >= set(tags)
         if fits and group.name not in claimed and group.complete.size:
-            models.append(Model(group.name, {"scores": group.name}, [group.name], ["a cell has a score for each tag"]))
-            _set_scale(models[-1], group.complete, taken)
+            model = Model(group.name, {"scores": group.name}, [group.name], ["a cell has a score for each tag"])
+            models.append(_with_scale(model, group.complete, taken))
     return models
 
 
-def _set_scale(model: Model, scores: Floats, labels: set[str]) -> None:
-    if ((scores >= 0) & (scores <= 1)).all():
-        return
-    if hints.LOGIT.fits(model.name) or (model.name, *labels) == hints.TRAINER_COLUMNS:
-        model.set("scale", "logit", "logits, by their name")
-    else:
-        model.set("scale", "raw", "they are no probabilities, so they are only ranked; for logits, set `scale: logit`")
+def _with_scale(model: Model, scores: Floats, labels: set[str]) -> Model:
+    if ((scores < 0) | (scores > 1)).any():
+        if hints.LOGIT.fits(model.name) or (model.name, *labels) == hints.TRAINER_COLUMNS:
+            model.set("scale", "logit", "logits, by their name")
+        else:
+            model.set("scale", "raw", "they are no probabilities, so they are only ranked; for logits, say `logit`")
+    return model

@@ -2,33 +2,128 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from reportgen.i18n.text import Names, natural_order, normalize
 from reportgen.init import hints
-from reportgen.init.classes import ClassMatch, Label
 from reportgen.init.sample import (
     BLANK,
-    YES,
     Column,
     Fit,
     Sample,
     ScoreGroup,
+    determine,
     is_part_of,
     is_threshold_of,
     matching_fit,
     midranks,
     ranking_fit,
 )
+from reportgen.io.spellings import usual_spellings
 from reportgen.stats.arrays import Floats, Ints
 
 MOST_UNNAMED_MODELS = 5
 _MOST_UNNAMED = 30  # past this, columns whose names say nothing are inputs
-_LARGEST = 1e100  # infinite logits are cut to this, so that they can be subtracted
 _ROUNDING = 0.005
+_PLAIN_CLASSES = {"true", "false", "yes", "no", "not", "y", "n", "t", "f"}
+
+_ByClass = TypeVar("_ByClass", "ClassScores", "Predictions")
+
+
+class ClassMatch(NamedTuple):
+    """The class that each of a model's names stands for: its columns' endings, its keys, positions or answers."""
+
+    classes: list[str]  # a name that is no class of the labels stands for itself
+    basis: Literal["name", "order", "doubt"]
+    other: list[str] | None = None  # where there is doubt, another match that could be meant
+
+    @property
+    def options(self) -> list[list[str]]:
+        return [self.classes] if self.other is None or self.other == self.classes else [self.classes, self.other]
+
+
+class Label:
+    """A column taken as the label. Values that differ only by letter case are one class, unless a model parts them."""
+
+    def __init__(self, column: Column, sample: Sample) -> None:
+        usual = usual_spellings(Counter(dict(zip(column.values, column.sizes.tolist(), strict=True))))
+        self.column, self.name = column, column.name
+        self.case_variants = _case_variants(column)
+        self.merges_spellings = bool(self.case_variants) and len(usual) > 1 and not self._case_matters(sample)
+        self.classes = sorted(usual.values() if self.merges_spellings else column.values, key=natural_order)
+        self.is_binary = len(self.classes) == 2
+        self.names = Names(self.classes)
+        self.codes = column.recoded([self.names.find(value) for value in column.values])
+        self.sizes = np.bincount(self.codes[self.codes != BLANK], minlength=len(self.classes))
+        # Any column may hold 0 and 1, or yes and no. One that also holds `cat` and `dog` is about the same thing.
+        class_words = [hints.words(name) or name for name in self.classes]
+        self.has_distinctive_classes = not column.is_numeric and not set(class_words) <= _PLAIN_CLASSES
+        self._words = Names([] if column.is_numeric else class_words)  # the words of -1 are those of 1
+        self._aliases = _aliases(column, sample)
+
+    def _case_matters(self, sample: Sample) -> bool:
+        """Whether a model has a score for each spelling, or predicts which one a row has."""
+        keys = [*(group.keys for group in sample.groups), *hints.by_pattern(list(sample.columns)).values()]
+        widths = [len(group.keys) for group in sample.groups if group.is_vector]
+        if self.column.distinct in widths or any(set(self.case_variants) <= set(own) for own in keys):
+            return True
+        positions = {value: position for position, value in enumerate(self.case_variants)}
+        alike = [self.column, *(one for one in sample.without({self.name}) if positions.keys() <= set(one.values))]
+        ours, *others = (one.recoded(list(map(positions.get, one.values))) for one in alike)
+        return any(matching_fit(theirs, ours).is_clear for theirs in others)
+
+    def find(self, name: str) -> int | None:
+        """The position of the class that a name stands for, also as `Positive.`, `LABEL_1` or R's `not.fraud`."""
+        number = hints.number_in(name)
+        alias = self._aliases.get(number or normalize(name))
+        found = (self.names.find(name), self.names.find(number), self._words.find(hints.words(name)))
+        return next((position for position in found if position is not None), self.names.find(alias))
+
+    def class_in(self, name: str) -> int | None:
+        """The position of the one class that a name such as p_cat holds."""
+        found = {key: self.names.find(key) for _, key in hints.patterns_in(name) if key in self.names}
+        longest = max(found, key=len, default="")  # p_not_fraud holds `fraud` too
+        return found.get(longest) if all(key in longest for key in found) else None
+
+    def match_by_name(self, names: list[str]) -> ClassMatch | None:
+        """The match, if every class has exactly one of the names."""
+        found = [self.find(name) for name in names]
+        if sorted(position for position in found if position is not None) != list(range(len(self.classes))):
+            return None
+        own = [hints.number_in(name) or name for name in names] if self.column.is_numeric else names
+        return ClassMatch(
+            [name if at is None else self.classes[at] for name, at in zip(own, found, strict=True)], "name"
+        )
+
+
+def _case_variants(column: Column) -> list[str]:
+    """The first values of a column that differ only by letter case, if there are any."""
+    times = Counter(map(normalize, column.values))
+    first = next((name for name in times if times[name] > 1), None)
+    return [value for value in column.values if normalize(value) == first]
+
+
+def is_same_label(first: Column, second: Column) -> bool:
+    """Whether a column that is named like a label has a copy, maybe in another code, as label has in label_id."""
+    are_named = first.sureness > 0 and not hints.may_be_output(second.name)
+    return are_named and first.distinct == second.distinct and determine([first], [second])
+
+
+def _aliases(column: Column, sample: Sample) -> dict[str, str]:
+    """The class of each value in the label's copies: of each number beside names, or each name beside numbers."""
+    aliases = {}
+    for other in sample:
+        if other.is_categorical and other.is_numeric != column.is_numeric and is_same_label(column, other):
+            for code, row in zip(*np.unique(other.codes, return_index=True), strict=True):
+                if BLANK not in (code, column.codes[row]):
+                    aliases[normalize(other.values[code])] = column.values[column.codes[row]]
+    return aliases
 
 
 @dataclass(eq=False)
@@ -47,7 +142,7 @@ class ClassScores:
 
     def of_class(self, position: int) -> Floats:
         """A class's score; unless it is a probability, as its lead over the row's mean."""
-        scores = self.group.scores if self.group.add_up_to_one else _centred(self.group)
+        scores = self.group.scores if self.group.add_up_to_one else self.group.centred
         return np.asarray(scores[self.positions.tolist().index(position)])
 
     @cached_property
@@ -59,7 +154,7 @@ class ClassScores:
     def fit(self) -> Fit:
         if self.label.is_binary:
             return ranking_fit(midranks(self.of_class(1)), self.label.codes)
-        return matching_fit(self.positions[_standardised(self.group).argmax(axis=0)], self.label.codes)
+        return matching_fit(self.positions[self.group.standardised.argmax(axis=0)], self.label.codes)
 
 
 @dataclass(eq=False)
@@ -81,6 +176,10 @@ class Predictions:
     @cached_property
     def fit(self) -> Fit:
         return matching_fit(self.codes, self.label.codes)
+
+    @property
+    def accuracy(self) -> float:
+        return float(np.mean(self.codes == self.label.codes))
 
     @cached_property
     def unmatched(self) -> list[str]:
@@ -108,6 +207,10 @@ class Outputs:
         return bool(self.class_scores or self.predictions or self.scores)
 
     @property
+    def sureness(self) -> int:
+        return self.label.column.sureness
+
+    @property
     def by_class(self) -> list[ClassScores | Predictions]:
         """The outputs that pick a class in each row."""
         return [*self.class_scores, *self.predictions]
@@ -123,7 +226,6 @@ class Outputs:
         return {column.name for column in columns}.union(*(one.group.columns for one in self.class_scores))
 
     def unclaimed(self, columns: list[Column]) -> list[Column]:
-        """Those of the columns that are neither among the outputs nor a part of one."""
         claimed = self.columns
         return [one for one in columns if one.name not in claimed and not is_part_of(one.name, claimed)]
 
@@ -140,9 +242,9 @@ class Outputs:
 
 def find_outputs(label: Label, sample: Sample) -> Outputs:
     outputs = Outputs(label)
-    free = [one for one in sample.columns.values() if one is not label.column and not _describes_the_case(one)]
+    free = [one for one in sample if one is not label.column and not _describes_the_case(one)]
     _add_class_scores(outputs, sample.groups)
-    _add_class_scores(outputs, list(_score_groups(label, [one for one in outputs.unclaimed(free) if one.is_numeric])))
+    _add_class_scores(outputs, _score_groups(label, [one for one in outputs.unclaimed(free) if one.is_numeric]))
     rest = [one for one in outputs.unclaimed(free) if not one.tells_correctness]
     outputs.predictions = [found for column in rest if (found := _named_predictions(column, label, rest))]
     rest = [one for one in rest if not any(_marks_right_answers(one, found) for found in outputs.by_class)]
@@ -156,9 +258,8 @@ def find_outputs(label: Label, sample: Sample) -> Outputs:
 
 
 def _describes_the_case(column: Column) -> bool:
-    name = column.name
-    is_named_so = hints.TRUTH.fits(name) or hints.ID.fits(name) or hints.ATTRIBUTE.fits(name)
-    return hints.RATER.fits(name) or (is_named_so and not hints.may_be_output(name) and not column.has_fractions)
+    is_named_so = column.is_named(hints.TRUTH, hints.ID, hints.ATTRIBUTE) and not hints.may_be_output(column.name)
+    return column.is_named(hints.RATER) or (is_named_so and not column.has_fractions)
 
 
 def _marks_right_answers(column: Column, output: ClassScores | Predictions) -> bool:
@@ -211,57 +312,57 @@ def _score_groups(label: Label, columns: list[Column]) -> Iterator[ScoreGroup]:
 def _may_extend(group: ScoreGroup, key: str, column: Column) -> bool:
     """Whether a column looks like one more of a group's."""
     if group.are_probabilities:
-        return column.is_probability and column.has_fractions
+        return column.is_share
     return key.isdecimal() or not all(own.isdecimal() for own in group.keys)
 
 
-def _centred(group: ScoreGroup) -> Floats:
-    scores = group.scores.clip(-_LARGEST, _LARGEST)
-    return np.asarray(scores - scores.mean(axis=0))
-
-
-def _standardised(group: ScoreGroup) -> Floats:
-    """Each class's scores in standard deviations, so that a rare class can stand out too. A missing one is 0."""
-    scores = np.nan_to_num(_centred(group))
-    scores -= scores.mean(axis=1, keepdims=True)
-    spread = scores.std(axis=1, keepdims=True)
-    return scores / np.where(spread > 0, spread, 1)
-
-
-def _add_class_scores(outputs: Outputs, groups: list[ScoreGroup]) -> None:
+def _add_class_scores(outputs: Outputs, groups: Iterable[ScoreGroup]) -> None:
     for group in groups:
-        claimed = outputs.columns
         is_input = hints.INPUT.fits(group.name) and not hints.SCORE.fits(group.name)
-        if (
-            is_input
-            or not group.complete.size
-            or any(one in claimed or is_part_of(one, claimed) for one in group.columns)
-        ):
-            continue
-        found = _matched(group, outputs.label)
+        claimed = outputs.columns
+        is_free = not any(one in claimed or is_part_of(one, claimed) for one in group.columns)
+        found = _matched(group, outputs.label) if is_free and group.complete.size and not is_input else None
         if found and _is_one_model(found):
             outputs.class_scores.append(found)
 
 
 def _matched(group: ScoreGroup, label: Label) -> ClassScores | None:
-    """The group with a class for each score. An order that is only assumed must be borne out by the labels."""
+    """The group with a class for each score."""
     by_name = label.match_by_name(group.keys)
     named = ClassScores(group, label, by_name) if by_name else None
     # Only a vector's positions are no proof. A cell's key that is a class is that class, unless it is a number.
-    is_settled = named and not group.is_vector
     is_fixed = not group.members and any(key in label.names and not key.isdecimal() for key in group.keys)
-    if is_settled or is_fixed or len(group.keys) != len(label.classes):
+    if (named and not group.is_vector) or is_fixed or len(group.keys) != len(label.classes):
         return named
-    known = label.codes != BLANK
-    totals = [np.bincount(label.codes[known], row[known], len(label.classes)) for row in _standardised(group)]
-    match = label.match_by_data(group.keys, np.array(totals) / np.maximum(label.sizes, 1), in_order=bool(group.members))
-    fitted = ClassScores(group, label, match)
-    if named is None:
-        is_assumed = match.basis == "order" and not fitted.fit.is_clear
-        return replace(fitted, match=match._replace(basis="doubt")) if is_assumed else fitted
-    if fitted.fit.is_clear and fitted.fit.z > named.fit.z + 2:
-        return replace(fitted, match=ClassMatch(match.classes, "doubt", named.match.classes))
-    return named
+    unmatched = ClassScores(group, label, ClassMatch([], "doubt"))
+    fitted = _fitted(unmatched, group.keys, group.standardised, in_order=bool(group.members))
+    if named and fitted.fit.is_clear and fitted.fit.z > named.fit.z + 2:
+        return replace(fitted, match=ClassMatch(fitted.match.classes, "doubt", named.match.classes))
+    return named or fitted
+
+
+def _fitted(output: _ByClass, keys: list[str], evidence: Iterable[Floats], *, in_order: bool = False) -> _ByClass:
+    """An output whose keys are another code for the classes, with the match that fits the labels best.
+
+    `evidence` says, for each key, how much each row speaks for it. The best fit alone would flatter a model, so it
+    counts only where it is also the usual one: by meaning or, if the fit is clear, in sorted order or that of keys
+    that are `in_order` as columns are.
+    """
+    from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
+
+    label, classes, known = output.label, output.label.classes, output.label.codes != BLANK
+    totals = np.array([np.bincount(label.codes[known], row[known], len(classes)) for row in evidence])
+    best = [classes[at] for at in linear_sum_assignment(totals / np.maximum(label.sizes, 1), maximize=True)[1]]
+    found = replace(output, match=ClassMatch(best, "order"))
+    ours, theirs = hints.usual_positive(keys), hints.usual_positive(classes)
+    if ours is not None and theirs is not None:
+        usual = classes if ours == theirs else classes[::-1]
+        is_sure = best == usual
+    else:
+        ordered = sorted(keys, key=natural_order)
+        usual = [classes[ordered.index(key)] for key in keys]
+        is_sure = found.fit.is_clear and (best == usual or (in_order and best == classes))
+    return found if is_sure else replace(output, match=ClassMatch(best, "doubt", usual))
 
 
 def _is_one_model(found: ClassScores) -> bool:
@@ -288,10 +389,9 @@ def _named_predictions(column: Column, label: Label, columns: list[Column]) -> P
     # A pipeline's prediction is called `label`, and has a `score` beside it.
     score = own.removesuffix("label") + "score"
     is_pipelines = own.endswith("label") and any(hints.words(other.name) == score for other in columns)
-    is_named = hints.PREDICTION.fits(name) or is_pipelines
-    found = _as_predictions(column, label, is_named=is_named)
+    found = _as_predictions(column, label, is_named=column.is_named(hints.PREDICTION) or is_pipelines)
     spells_classes = label.has_distinctive_classes and not column.is_numeric
-    if found is None or is_pipelines or spells_classes or hints.ANSWER.fits(name):
+    if found is None or is_pipelines or spells_classes or column.is_named(hints.ANSWER):
         return found
     # A name such as vip_flag may be an input's, so its values have to bear it out.
     is_borne_out = hints.is_surely_output(name) or not hints.model_words(name) or found.fit.is_clear
@@ -303,124 +403,89 @@ def _is_named_as_score(column: Column, label: Label, columns: list[Column]) -> b
     name = column.name
     if not column.is_probability or hints.ANSWER.fits(name):
         return False
-    if hints.SCORE.fits(name) or hints.PREDICTION.fits(name):
+    if column.is_named(hints.SCORE, hints.PREDICTION):
         is_of_a_class = not label.column.is_numeric and label.class_in(name) is not None  # as .pred_yes is
         return hints.PROBABILITY.fits(name) or is_of_a_class or not hints.PREDICTION.fits(name)
-    others = [one.name for one in columns if one.has_fractions and one.is_probability]
+    others = [one.name for one in columns if one.is_share]
     return hints.ALGORITHM.fits(name) and any(hints.ALGORITHM.fits(one) and not hints.SCORE.fits(one) for one in others)
 
 
 def _as_predictions(column: Column, label: Label, *, is_named: bool) -> Predictions | None:
     """The column as predictions, if it holds the label's classes. One that `is_named` as such gets more leeway."""
-    if not column.is_categorical:
-        return None
     classes = {value: label.classes[at] for value in column.values if (at := label.find(value)) is not None}
     found = Predictions(column, label, list(classes), ClassMatch(list(classes.values()), "name"))
-    is_copy = (hints.label_sureness(column.name) > 0 or not is_named) and (found.codes == label.codes).all()
-    if is_copy or _flags_one_of_many(found) or (not label.is_binary and may_tell_correctness(column, label, found.fit)):
+    is_copy = (column.sureness > 0 or not is_named) and (found.codes == label.codes).all()
+    if is_copy or (not label.is_binary and may_tell_correctness(column, label, found.fit)):
         return None
-    is_a_models = is_named or hints.ALGORITHM.fits(column.name) or not column.is_numeric
-    if is_a_models and (renumbered := _renumbered(found)):
-        return renumbered
+    are_flags = None not in (hints.usual_positive(column.values), hints.usual_positive(label.classes))
+    if is_named and found.unmatched and column.distinct == len(label.classes) and (not classes or are_flags):
+        evidence = (1.0 * (column.codes == code) for code in range(column.distinct))
+        return _fitted(replace(found, keys=column.values), column.values, evidence)
+    is_a_models = is_named or column.is_named(hints.ALGORITHM) or not column.is_numeric
+    if is_a_models and (shifted := _renumbered(found)):
+        return shifted
     if not found.unmatched:
         return found
-    are_flags = None not in (hints.usual_positive(column.values), hints.usual_positive(label.classes))
-    if is_named and column.distinct == len(label.classes) and (not classes or are_flags):
-        return _in_another_code(column, label)
-    if column.is_numeric and (label.is_binary or _is_shifted(column.numbers, label.column.numbers)):
-        return found if found.unmatched == ["-1"] and is_named and classes else None  # else points on a scale
+    if column.is_numeric and label.is_binary and found.unmatched != ["-1"]:  # points on a scale
+        return None
     is_mostly_classes = np.mean(found.codes[column.codes != BLANK] != BLANK) >= 0.5
     return found if (is_named and classes) or (label.has_distinctive_classes and is_mostly_classes) else None
-
-
-def may_tell_correctness(column: Column, label: Label, fit: Fit) -> bool:
-    """Whether nothing rules out that a flag is 1 for a right answer, and not for a class."""
-    if not column.is_flag or column.tells_correctness:
-        return column.tells_correctness
-    if any(hint.fits(column.name) for hint in (hints.PREDICTION, hints.PROBABILITY, hints.ANSWER)):
-        return False
-    if not hints.ALGORITHM.fits(column.name) or not fit.is_clear or not label.is_binary:
-        return True
-    # Only a model's name is left. The data tells if the answers that such a flag would imply are no better than chance.
-    is_right = column.recoded([int(value.lower() in YES) for value in column.values])
-    answers = np.where(is_right == BLANK, BLANK, np.where(is_right == 1, label.codes, 1 - label.codes))
-    implied = matching_fit(answers, label.codes)
-    return implied.is_clear or implied.strength >= fit.strength
-
-
-def _flags_one_of_many(found: Predictions) -> bool:
-    """Whether 0 and 1 say "is it this class?", and only happen to be two of the label's classes too."""
-    label = found.label
-    if label.is_binary or found.keys != ["0", "1"] or found.unmatched:
-        return False
-    zero, one = label.find("0"), label.find("1")
-    flagged = label.codes[(found.codes == one) & (label.codes != BLANK)]
-    covers_most = label.sizes[zero] + label.sizes[one] >= label.sizes.sum() / 2
-    return not covers_most or np.count_nonzero(flagged == one) < np.bincount(flagged, minlength=1).max() / 2
-
-
-def _is_shifted(predicted: Floats, true: Floats) -> bool:
-    """Whether they agree more often when one of them counts from another number."""
-    return any(np.mean(predicted + step == true) > np.mean(predicted == true) for step in (-1, 1))
 
 
 def _renumbered(named: Predictions) -> Predictions | None:
     """The predictions in the labels' numbers, if one counts from 0 and the other from 1, as LABEL_0 beside 1 to 5."""
     column, label = named.column, named.label
     keys = [value for value in column.values if (hints.number_in(value) or value).isdecimal()]
-    if not label.column.is_numeric or column.tells_correctness or not 2 <= len(keys) <= len(label.classes) + 1:
-        return None
     has_strays = not set(keys).issubset(named.keys)
-    shifts = []
-    for step in (1, -1):
-        classes = [str(int(hints.number_in(key) or key) + step) for key in keys]
-        shifted = Predictions(column, label, keys, ClassMatch(classes, "doubt"))
-        are_labels = all(name in label.names for name in classes)
-        is_whole = are_labels and len(keys) == len(label.classes)
-        if is_whole and len(keys) == column.distinct:
-            return _in_another_code(column, label)
-        fits_better = np.mean(shifted.codes == label.codes) > np.mean(named.codes == label.codes)
-        if are_labels and has_strays and (is_whole or fits_better or not named.fit.is_clear):
-            return replace(shifted, match=ClassMatch(classes, "order")) if shifted.fit.is_clear else shifted
-        if fits_better and has_strays and not label.is_binary:
-            shifts.append(shifted)
-        elif fits_better and are_labels and shifted.fit.is_clear and not column.is_numeric:
-            shifts.append(replace(shifted, match=ClassMatch(classes, "doubt", named.match.classes)))
-    return max(shifts, key=lambda one: one.fit.z, default=None)
+    if not label.column.is_numeric or len(keys) < 2 or (column.is_numeric and not has_strays):
+        return None
+    shifts = [[str(int(hints.number_in(key) or key) + step) for key in keys] for step in (1, -1)]
+    options = [Predictions(column, label, keys, ClassMatch(classes, "order")) for classes in shifts]
+    within = [one for one in options if has_strays and set(one.match.classes) <= set(label.classes)]
+    best = max(within or options, key=lambda one: one.accuracy)
+    fits_better = best.accuracy > named.accuracy
+    if within and best.fit.is_clear and (fits_better or label.is_binary):
+        return best
+    if within or (fits_better and not label.is_binary):
+        return replace(best, match=ClassMatch(best.match.classes, "doubt", None if has_strays else named.match.classes))
+    return None
 
 
-def _in_another_code(column: Column, label: Label) -> Predictions:
-    known = (column.codes != BLANK) & (label.codes != BLANK)
-    counts = np.zeros((column.distinct, len(label.classes)))
-    np.add.at(counts, (column.codes[known], label.codes[known]), 1)
-    match = label.match_by_data(column.values, counts / np.maximum(label.sizes, 1))
-    found = Predictions(column, label, column.values, match)
-    is_assumed = match.basis == "order" and not found.fit.is_clear
-    return replace(found, match=match._replace(basis="doubt")) if is_assumed else found
+def may_tell_correctness(column: Column, label: Label, fit: Fit) -> bool:
+    """Whether nothing rules out that a flag is 1 for a right answer, and not for a class."""
+    if not column.is_flag or column.tells_correctness:
+        return column.tells_correctness
+    if column.is_named(hints.PREDICTION, hints.PROBABILITY, hints.ANSWER):
+        return False
+    if not column.is_named(hints.ALGORITHM) or not fit.is_clear or not label.is_binary:
+        return True
+    # Only a model's name is left. The data tells if the answers that such a flag would imply are no better than chance.
+    is_right = column.yes_or_no
+    answers = np.where(is_right == BLANK, BLANK, np.where(is_right == 1, label.codes, 1 - label.codes))
+    implied = matching_fit(answers, label.codes)
+    return implied.is_clear or implied.strength >= fit.strength
 
 
 def _add_confidences(outputs: Outputs, columns: list[Column]) -> None:
     """A confidence suits any prediction about as well, so the most alike names go together."""
-    pairs = []
-    for found in outputs.predictions:
-        for column in columns:
-            likeness = hints.likeness(found.column.name, column.name)
-            if (likeness or len(outputs.predictions) == 1) and _is_confidence(column, found):
-                pairs.append(((likeness, hints.SCORE.fits(column.name)), found, column))
-    for _, found, column in sorted(pairs, key=lambda pair: pair[0], reverse=True):
-        if found.confidence is None and column.name not in outputs.columns:
-            found.confidence = column
+    columns = sorted(columns, key=lambda column: not column.is_named(hints.SCORE))
+    for likeness in (2, 1, 0) if len(outputs.predictions) == 1 else (2, 1):
+        for found in outputs.predictions:
+            alike = [
+                one for one in outputs.unclaimed(columns) if hints.likeness(found.column.name, one.name) == likeness
+            ]
+            found.confidence = found.confidence or next((one for one in alike if _is_confidence(one, found)), None)
 
 
 def _is_confidence(column: Column, found: Predictions) -> bool:
     """Whether a number, maybe in percent, is the probability of whichever class is predicted, and not of one class."""
-    is_named = hints.SCORE.fits(column.name) and column.is_numeric
-    is_candidate = is_named or (column.is_probability and column.has_fractions)
-    if not is_candidate or hints.DIAGNOSTIC.fits(column.name) or column.given.min() < 0 or column.given.max() > 100:
+    is_named = column.is_named(hints.SCORE) and column.is_numeric
+    is_candidate = is_named or column.is_share
+    if not is_candidate or column.is_named(hints.DIAGNOSTIC) or column.given.min() < 0 or column.given.max() > 100:
         return False
     shares, label = column.numbers / (1 if column.is_probability else 100), found.label
     if not label.is_binary:
-        return hints.CONFIDENCE.fits(column.name) or bool(np.nanmin(shares) >= 1 / len(label.classes) - _ROUNDING)
+        return column.is_named(hints.CONFIDENCE) or bool(np.nanmin(shares) >= 1 / len(label.classes) - _ROUNDING)
     if is_threshold_of(shares, found.codes):
         return False
     # A confidence rises with being right. The probability of a class falls with it, where the other is predicted.
@@ -429,11 +494,11 @@ def _is_confidence(column: Column, found: Predictions) -> bool:
         if ranking_fit(midranks(shares[rows]), label.codes[rows], predicted).z < -3:
             return False
     implied = np.where(found.codes == 1, shares, 1 - shares)
-    return is_threshold_of(implied, found.codes, 1) or hints.CONFIDENCE.fits(column.name)
+    return is_threshold_of(implied, found.codes, 1) or column.is_named(hints.CONFIDENCE)
 
 
 def is_log_probability(column: Column) -> bool:
-    return hints.LOG_PROBABILITY.fits(column.name) and bool(column.given.max() <= 0)
+    return column.is_named(hints.LOG_PROBABILITY) and bool(column.given.max() <= 0)
 
 
 def may_be_confidence(column: Column) -> bool:
@@ -442,44 +507,38 @@ def may_be_confidence(column: Column) -> bool:
         return bool(column.given.min() >= 0.5)
     if is_log_probability(column):
         return bool(np.exp(column.given.min()) >= 0.5 - _ROUNDING)
-    return hints.CONFIDENCE.fits(column.name)
+    return column.is_named(hints.CONFIDENCE)
+
+
+def _may_be_score(column: Column) -> bool:
+    is_constant = column.distinct < 2 and not column.is_probability  # such as a model's version
+    return column.is_numeric and not is_constant and not column.is_named(hints.DIAGNOSTIC)
 
 
 def _add_scores(outputs: Outputs, columns: list[Column]) -> None:
-    numeric = []
-    for column in columns:
-        is_named = hints.PREDICTION.fits(column.name) and not _is_named_as_score(column, outputs.label, columns)
-        is_class_code = is_named and column.is_categorical and column.distinct <= len(outputs.label.classes)
-        is_constant = column.distinct < 2 and not column.is_probability  # such as a model's version
-        if column.is_numeric and not is_constant and not is_class_code and not hints.DIAGNOSTIC.fits(column.name):
-            numeric.append(column)
-    numeric = [column for column in numeric if not _is_flag_of_no_class(column, outputs)]
+    label = outputs.label
+    codes = [one for one in columns if one.is_categorical and one.distinct <= len(label.classes)]
+    class_codes = [
+        one for one in codes if one.is_named(hints.PREDICTION) and not _is_named_as_score(one, label, columns)
+    ]
+    numeric = [column for column in columns if _may_be_score(column) and column not in class_codes]
     outputs.scores = [column for column in numeric if hints.may_be_output(column.name)]
     unnamed = [column for column in numeric if column not in outputs.scores]
     # Among a model's inputs, a number from 0 to 1 is just another input.
     if len(unnamed) > _MOST_UNNAMED or any(one.has_fractions and not one.is_probability for one in unnamed):
         return
-    shares = [one for one in unnamed if one.is_probability and one.has_fractions and not hints.INPUT.fits(one.name)]
+    shares = [one for one in unnamed if one.is_share and not one.is_named(hints.INPUT)]
     if outputs:
         outputs.scores += [one for one in shares if outputs.fit_of(one).either_way.is_clear]
     elif len(shares) <= MOST_UNNAMED_MODELS:
         outputs.scores = shares
 
 
-def _is_flag_of_no_class(column: Column, outputs: Outputs) -> bool:
-    """Whether a flag beside several classes may mark right answers, and singles out none of the classes."""
-    label = outputs.label
-    if label.is_binary or not may_tell_correctness(column, label, Fit()):
-        return False
-    return all(outputs.fit_of(column, klass).strength < 0.5 for klass in range(len(label.classes)))
-
-
 def _add_unnamed(outputs: Outputs, columns: list[Column]) -> None:
     """Where nothing is marked as an output, takes every column that could serve as one."""
     outputs.are_named = False
     for column in columns:
-        is_score = column.is_numeric and column.distinct > 2 and not hints.DIAGNOSTIC.fits(column.name)
-        if found := _as_predictions(column, outputs.label, is_named=False):
+        if column.is_categorical and (found := _as_predictions(column, outputs.label, is_named=False)):
             outputs.predictions.append(found)
-        elif is_score and outputs.label.is_binary and hints.label_sureness(column.name) < 2:
+        elif _may_be_score(column) and column.distinct > 2 and outputs.label.is_binary and column.sureness < 2:
             outputs.scores.append(column)

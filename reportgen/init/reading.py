@@ -41,8 +41,20 @@ _MISSING_CLASSES = ("?", "NA", "NaN", "nan", "N/A", "<NA>", "NULL", "\\N")
 _PLACEHOLDERS = (-1, -9, -99, -999, -9999, 99, 999, 9999)
 
 
-def read_rows(draft: Draft, file: DataFile) -> tuple[Chunk, str]:
-    """A sample of the rows with a column for each path into a nested one, and a description such as "400 rows"."""
+def read_sample(draft: Draft, file: DataFile) -> Sample:
+    """A sample of the rows, with a column for each path into a nested one, and no marks of missing values."""
+    chunk, description = _read_rows(draft, file)
+    sample = _as_sample(chunk)
+    marks = {
+        column.name: _marks_among_numbers(column, sample) or _marks_among_classes(column, sample) for column in sample
+    }
+    if any(marks.values()):
+        sample = _as_sample(_blanked(chunk, marks))
+    return replace(sample, marks=marks, description=description)
+
+
+def _read_rows(draft: Draft, file: DataFile) -> tuple[Chunk, str]:
+    """Reads the file as it stands or, if its first row proves to be no full header, with a key that says so."""
     try:
         return _draw(_chunks(file), file)
     except HeaderIsACase as error:
@@ -65,7 +77,7 @@ def read_rows(draft: Draft, file: DataFile) -> tuple[Chunk, str]:
 def _chunks(file: DataFile) -> Iterator[Chunk]:
     """All rows, with the columns that folders such as `label=cat/` give them."""
     with Store(Path()) as store:
-        for part, origin in zip(*store.open_files(file, Request({})), strict=True):
+        for part, origin in zip(*store.open_files(file, Request({}, refuses_uncalculated=True)), strict=True):
             assert origin.file
             for chunk in filter(lambda chunk: chunk.columns and len(chunk), part.chunks()):
                 columns = dict(chunk.columns)
@@ -132,8 +144,7 @@ def _joined(chunks: list[Chunk]) -> Chunk:
             if len({piece.type for piece in pieces}) > 1:
                 pieces = [_as_text(piece).cast(pa.large_string()) for piece in pieces]
             columns[name] = pa.chunked_array(pieces)
-    uncalculated = {name: where for chunk in reversed(chunks) for name, where in chunk.uncalculated.items()}
-    return replace(chunks[0], columns=columns, place=lambda _row, _column: chunks[0].file, uncalculated=uncalculated)
+    return replace(chunks[0], columns=columns, place=lambda _row, _column: chunks[0].file)
 
 
 def _as_text(piece: pa.Array) -> pa.Array:
@@ -192,8 +203,8 @@ def _is_log_likelihood(item: Any) -> bool:
     return isinstance(item, list) and len(item) == 2 and str(item[1]).lower() in ("true", "false")
 
 
-def as_sample(chunk: Chunk) -> Sample:
-    sample = Sample(len(chunk))
+def _as_sample(chunk: Chunk) -> Sample:
+    sample = Sample(chunk, len(chunk))
     for name, stored in chunk.columns.items():
         try:
             if not _is_nested(stored):
@@ -227,9 +238,7 @@ def _column(chunk: Chunk, name: str) -> Column:
 def _numbers(chunk: Chunk, name: str) -> Floats:
     try:
         return numbers(chunk, name)
-    except (
-        AmbiguousRows
-    ):  # as with 1,234. Either reading will do for a guess, and the run asks for `decimal` if it must
+    except AmbiguousRows:  # as with 1,234. Either reading will do for a guess
         return numbers(chunk, name, small=True)
     except (ReportgenError, NotImplementedError):
         return np.full(len(chunk), np.nan)
@@ -255,36 +264,27 @@ def _score_group(chunk: Chunk, name: str) -> ScoreGroup | None:
     return ScoreGroup(name, keys, scores, is_vector=cells.keys is None)
 
 
-def blanked(chunk: Chunk, marks: dict[str, list[str]]) -> Chunk:
+def _blanked(chunk: Chunk, marks: dict[str, list[str]]) -> Chunk:
     """The rows with an empty cell in place of each column's marks of a missing value."""
     columns = dict(chunk.columns)
-    for name, own in marks.items():
+    for name in filter(marks.get, marks):
         alone = replace(chunk, columns={name: columns[name]})
-        columns |= next(BlankedPart(MemoryPart([alone]), tuple(own), ()).chunks()).columns
+        columns |= next(BlankedPart(MemoryPart([alone]), tuple(marks[name]), ()).chunks()).columns
     return replace(chunk, columns=columns)
 
 
-def find_missing_values(chunk: Chunk, sample: Sample) -> dict[str, list[str]]:
-    """By column, the values that stand for a missing one."""
-    found = {}
-    for name, column in sample.columns.items():
-        if marks := _marks_among_numbers(chunk, column, sample) or _marks_among_classes(column, sample):
-            found[name] = marks
-    return found
-
-
-def _marks_among_numbers(chunk: Chunk, column: Column, sample: Sample) -> list[str]:
+def _marks_among_numbers(column: Column, sample: Sample) -> list[str]:
     """Text such as `?` in a column of numbers, or a placeholder such as -999 among probabilities."""
-    stored = chunk.columns[column.name]
+    chunk, stored = sample.chunk, sample.chunk.columns[column.name]
     if not column.is_numeric and is_text_column(stored):
         texts = pc.utf8_lower(pc.utf8_trim_whitespace(encoded(stored).values))
         marks = sorted(set(texts.filter(pc.is_in(texts, pa.array(_MISSING_NUMBERS))).to_pylist()))
-        return marks if marks and _column(blanked(chunk, {column.name: marks}), column.name).is_numeric else []
+        return marks if marks and _column(_blanked(chunk, {column.name: marks}), column.name).is_numeric else []
     outside = np.unique(column.given[(column.given < 0) | (column.given > 1)])
     if len(outside) != 1 or outside[0] not in _PLACEHOLDERS or not column.has_fractions:
         return []
     mark = str(int(outside[0]))  # it holds for all columns, so it must not be a class too
-    return [] if any(mark in other.values and other.distinct == 2 for other in sample.columns.values()) else [mark]
+    return [] if any(mark in other.values and other.distinct == 2 for other in sample) else [mark]
 
 
 def _marks_among_classes(column: Column, sample: Sample) -> list[str]:
@@ -292,7 +292,7 @@ def _marks_among_classes(column: Column, sample: Sample) -> list[str]:
     marks = [mark for mark in _MISSING_CLASSES if mark in column.values and column.is_categorical]
     negative = [value for value in column.values if value.startswith("-")]
     is_unlabelled = (negative == ["-100"] and column.distinct > 2) or (negative == ["-1"] and column.distinct > 3)
-    if is_unlabelled and column.is_numeric and hints.label_sureness(column.name) >= 2:
+    if is_unlabelled and column.is_numeric and column.sureness >= 2:
         marks += [mark for mark in negative if not _is_known_to_models(mark, column, sample)]
     is_plain = column.is_numeric or hints.usual_positive([one for one in column.values if one not in marks]) is not None
     return [mark for mark in marks if is_plain or mark == "?" or not _is_known_to_models(mark, column, sample)]
@@ -302,16 +302,16 @@ def _is_known_to_models(value: str, column: Column, sample: Sample) -> bool:
     """Whether a model has a score for a value, or predicts it. NA is also North America."""
     if any(value in one.keys or (one.is_vector and len(one.keys) == column.distinct) for one in sample.groups):
         return True
-    others = [other for other in sample.columns.values() if other is not column]
+    others = [other for other in sample if other is not column]
     if any(normalize(value) == normalize(key) for other in others for _, key in hints.patterns_in(other.name)):
         return True
     return any(value in other.values and len(set(other.values) & set(column.values)) > 1 for other in others)
 
 
-def draft_missing(draft: Draft, sample: Sample, marks: dict[str, list[str]]) -> None:
+def draft_missing(draft: Draft, sample: Sample) -> None:
     """Drafts `missing_values` and `missing` for the columns that the config reads."""
     used = draft.columns
-    if needed := sorted({mark for name, own in marks.items() if name in used for mark in own}):
+    if needed := sorted({mark for name, own in sample.marks.items() if name in used for mark in own}):
         draft.dataset_keys["missing_values"] = Guess(needed, "these stand for empty cells")
     gaps = {group.name: np.isnan(group.scores).any(axis=0).mean() for group in sample.groups}
     for name, column in sample.columns.items():

@@ -5,7 +5,7 @@ These figures only steer the guesses; no report shows them.
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -14,6 +14,7 @@ import numpy as np
 
 from reportgen import limits
 from reportgen.init import hints
+from reportgen.io.chunk import Chunk
 from reportgen.io.scores import sum_tolerance
 from reportgen.stats.arrays import Floats, Ints, Mask
 
@@ -21,6 +22,7 @@ BLANK = -1
 ENOUGH_ROWS = 30  # with fewer, a perfect fit may be luck
 YES = {"1", "true", "yes", "是", "正确"}
 _NO = {"0", "false", "no", "否", "错误"}
+_LARGEST = 1e100  # infinite logits are cut to this, so that they can be subtracted
 _CLEAR_Z = 2.0
 _ROWS_TO_CALIBRATE = 200
 _CALIBRATION_BINS = 5
@@ -37,6 +39,14 @@ class Column:
     values: list[str]  # by code; empty if there are too many to be classes
     numbers: Floats  # NaN where one is missing, and throughout unless all values are numbers
     holds_dates: bool = False
+
+    def is_named(self, *likes: hints.Hint) -> bool:
+        """Whether its name fits any of the hints."""
+        return any(hint.fits(self.name) for hint in likes)
+
+    @property
+    def sureness(self) -> int:
+        return hints.label_sureness(self.name)
 
     def take(self, rows: Ints) -> Column:
         return replace(self, codes=self.codes[rows], numbers=self.numbers[rows])
@@ -77,6 +87,11 @@ class Column:
         return bool(self.is_numeric and self.given.min() >= 0 and self.given.max() <= 1)
 
     @property
+    def is_share(self) -> bool:
+        """Whether it holds numbers from 0 to 1, and is not just a flag."""
+        return self.is_probability and self.has_fractions
+
+    @property
     def is_categorical(self) -> bool:
         return bool(self.values) and not self.has_fractions
 
@@ -90,9 +105,14 @@ class Column:
         return bool(self.values) and {value.lower() for value in self.values} <= YES | _NO
 
     @property
+    def yes_or_no(self) -> Ints:
+        """A flag as 1 and 0."""
+        return self.recoded([int(value.lower() in YES) for value in self.values])
+
+    @property
     def tells_correctness(self) -> bool:
         """Whether it is named like a flag that says if an answer was right, as an evaluation harness's `acc` is."""
-        return self.is_flag and hints.CORRECTNESS.fits(self.name) and hints.label_sureness(self.name) < 2
+        return self.is_flag and self.is_named(hints.CORRECTNESS) and self.sureness < 2
 
 
 @dataclass(eq=False)
@@ -114,6 +134,19 @@ class ScoreGroup:
         """The scores of the rows that have them all."""
         return self.scores[:, ~np.isnan(self.scores).any(axis=0)]
 
+    @property
+    def centred(self) -> Floats:
+        """Each score's lead over its row's mean."""
+        scores = self.scores.clip(-_LARGEST, _LARGEST)
+        return np.asarray(scores - scores.mean(axis=0))
+
+    @property
+    def standardised(self) -> Floats:
+        """Each key's leads in standard deviations, so that a rare class can stand out too. A missing one is 0."""
+        scores = np.nan_to_num(self.centred)
+        spread = scores.std(axis=1, keepdims=True)
+        return np.asarray((scores - scores.mean(axis=1, keepdims=True)) / np.where(spread > 0, spread, 1))
+
     @cached_property
     def are_probabilities(self) -> bool:
         return bool(self.complete.size and self.complete.min() >= 0 and self.complete.max() <= 1)
@@ -129,10 +162,18 @@ class ScoreGroup:
 
 @dataclass
 class Sample:
+    """Iterating over it gives its plain columns."""
+
+    chunk: Chunk
     rows: int
     columns: dict[str, Column] = field(default_factory=dict)
     groups: list[ScoreGroup] = field(default_factory=list)  # the columns of vectors or mappings
     unreadable: list[str] = field(default_factory=list)
+    marks: dict[str, list[str]] = field(default_factory=dict)  # by column, the values that stood for a missing one
+    description: str = ""  # such as "400 rows"
+
+    def __iter__(self) -> Iterator[Column]:
+        return iter(self.columns.values())
 
     @property
     def names(self) -> list[str]:

@@ -1,18 +1,20 @@
-"""How the rows were drawn: splits, counts, weights, the folds of a cross-validation, and clusters."""
+"""How the rows were drawn: splits, weights, counts, models in long format, folds and clusters."""
 
 import re
+from dataclasses import dataclass, field
+from itertools import combinations as subsets
 from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
 from reportgen import limits
 from reportgen.config.yaml import choose
-from reportgen.i18n.text import natural_order, quote
+from reportgen.i18n.text import natural_order, quote, quoted
 from reportgen.init import hints
 from reportgen.init.draft import Draft, Guess
-from reportgen.init.sample import BLANK, YES, Column, Sample, combinations, count_combinations, determine
+from reportgen.init.sample import BLANK, ENOUGH_ROWS, YES, Column, Sample, combinations, count_combinations, determine
 from reportgen.io.folds import FOLD_AND_REPEAT
+from reportgen.stats.arrays import Ints
 
 # The last dataset decides which model is best, so the order matters.
 _SPLITS = ("train(ing)?", "val(id|idation)?|dev|eval|calib(ration)?", "test(ing)?|hold ?out|oot")
@@ -21,13 +23,67 @@ _FOLD = re.compile(r"(fold|第)[ _]?\d+(\.rep\d+|折)?", re.IGNORECASE)
 _RESAMPLE = re.compile(r"(resample|boot(strap)?|slice|training|testing)[ _]?\d+|apparent", re.IGNORECASE)
 _REPEAT = re.compile(r"rep(eat)?[ _]?\d+", re.IGNORECASE)
 _FEWEST_NAMED_CLUSTERS = 5
-_HOLDOUT = Guess("holdout", "only reports how the chosen model did")
 _FEWEST_CLUSTERS = 20  # of a column that is only named like an id. With fewer values it is rather a category
+_MOST_TRIED = 8
+_MOST_VALUES = 4 * limits.MODELS
+_NEARLY_ALL = 0.99  # a few rows that stand twice are a fault for the run to name, and change no guess
 
 
-def draft_splits(draft: Draft, sample: Sample) -> None:
+@dataclass
+class Design:
+    """The columns that say how the rows were drawn. They are found first, so that none is taken for a label."""
+
+    sample: Sample
+    models: list[Column]  # whose names or values say that they name a model
+    fold: Column | None  # or another resample
+    repeat: Column | None
+    partitions: list[Column] = field(default_factory=list)  # the run never pools rows that differ in these
+    splits: dict[str, Ints] = field(default_factory=dict)  # the rows of each dataset, if there are several
+    count: Column | None = None
+    labels: list[Column] = field(default_factory=list)
+    ids: list[Column] = field(default_factory=list)  # of long format
+
+    @property
+    def resamples(self) -> list[Column]:
+        return [column for column in (self.repeat, self.fold) if column]
+
+
+def find_design(draft: Draft, sample: Sample) -> Design:
+    """Finds the columns, and drafts the keys that do not depend on the label."""
+    design = Design(sample, [one for one in sample if _names_models(one)], *_fold_and_repeat(sample))
+    _draft_splits(draft, design)
+    _draft_weight(draft, sample)
+    design.count = _draft_count(draft, sample)
+    return design
+
+
+def draft_design(draft: Draft, design: Design) -> None:
+    """Drafts the keys that depend on the labels: `models_from`, `folds`, `id`, `cluster` and the roles."""
+    _draft_long_format(draft, design)
+    folded = _draft_folds(draft, design) if _is_cross_validation(draft, design) else []
+    _draft_roles(draft, folded)
+    if folded and not design.ids:
+        _draft_id(draft, design)
+    shared = _shared_id(draft, design, per_repeat=bool(folded))
+    if shared and not folded and _names_cases(shared, design) and not shared.has_blanks:
+        draft.guess_column("cluster", shared.name, "several rows share it and its label, so they are no separate cases")
+    elif shared:  # the data cannot show whether such rows were drawn together
+        why = "to warn if one lies in two folds" if folded else "if rows that share it are not independent"
+        draft.suggestions["cluster"] = Guess(shared.name, why)
+        draft.leave_out([shared.name], f"several rows share each {quote(shared.name)}; see `cluster` above")
+
+
+def _ask_for_one_value(draft: Draft, design: Design, column: Column, why: str) -> None:
+    """Has the user filter the rows by a column whose values should perhaps not be pooled."""
+    fix = "Keep one value, or name it in `models_from` with an `id`; remove this line to pool them"
+    draft.filters[column.name] = Guess(choose(sorted(column.values, key=natural_order)), f"{why}. {fix}")
+    draft.used.add(column.name)
+    design.partitions.append(column)
+
+
+def _draft_splits(draft: Draft, design: Design) -> None:
     """Drafts a dataset for each split, since rows that a model was trained on must not be pooled with the others."""
-    for name, column in sample.columns.items():
+    for name, column in design.sample.columns.items():
         stages = {value: _stage(value) for value in column.values[:11]}
         is_split = len(set(stages.values()) - {None}) > 1 or (hints.SPLIT.fits(name) and 0 in stages.values())
         flagged = hints.words(name).removeprefix("is ")
@@ -38,20 +94,28 @@ def draft_splits(draft: Draft, sample: Sample) -> None:
             splits = {"train": no, "test": yes} if flagged == "test" else {"train": yes, "test": no}
         else:
             continue
-        draft.splits = {split: {"where": {name: value}} for split, value in splits.items()}
-        draft.partitions.append(column)
-        _draft_roles(draft)
+        for split, value in splits.items():
+            draft.datasets[split] = {"where": {name: value}}
+            design.splits[split] = np.flatnonzero(column.codes == column.values.index(value))
+        draft.used.add(name)
+        design.partitions.append(column)
         return
 
 
-def _draft_roles(draft: Draft) -> None:
-    """Drafts `role` by the splits' names. Only with both validation and test data is there a choice to confirm."""
-    train, validation, test = ([name for name in draft.splits if _stage(name) == stage] for stage in range(3))
-    for name in train:
-        draft.splits[name]["role"] = Guess("train", "the models were fitted on these rows, so they do not decide")
-    if validation and test:
-        draft.splits[validation[-1]]["role"] = Guess("selection", "the model and its threshold are chosen here")
-        draft.splits[test[0]]["role"] = _HOLDOUT
+def _draft_roles(draft: Draft, folded: list[str]) -> None:
+    """Drafts `role` by the splits' names. The predictions of a training split that is `folded` were held out."""
+    train, validation, test = ([name for name in draft.datasets if _stage(name) == stage] for stage in range(3))
+    roles = dict.fromkeys(train, Guess("train", "the models were fitted on these rows, so they do not decide"))
+    cross_validated = [name for name in train if name in folded]
+    for name in cross_validated:
+        why = "with folds, no row was scored by a model that was fitted on it"
+        roles[name] = Guess("evaluation" if validation else "selection", why)
+    if test and validation:
+        roles[validation[-1]] = Guess("selection", "the model and its threshold are chosen here")
+    if test and (validation or cross_validated):
+        roles[test[0]] = Guess("holdout", "only reports how the chosen model did")
+    for name, role in roles.items():
+        draft.datasets[name]["role"] = role
 
 
 def _stage(value: str) -> int | None:
@@ -62,7 +126,7 @@ def _is_amount(column: Column) -> bool:
     return column.is_numeric and bool(column.given.min() >= 0 and 0 < column.given.sum() < np.inf)
 
 
-def draft_weight(draft: Draft, sample: Sample) -> None:
+def _draft_weight(draft: Draft, sample: Sample) -> None:
     for name, column in sample.columns.items():
         if hints.SAMPLING_WEIGHT.fits(name) and _is_amount(column):
             draft.guess_column("weight", name, "sampling weights, by their name")
@@ -71,11 +135,11 @@ def draft_weight(draft: Draft, sample: Sample) -> None:
             draft.leave_out([name], "it may hold sampling weights, or weigh something else")
 
 
-def draft_count(draft: Draft, sample: Sample) -> Column | None:
+def _draft_count(draft: Draft, sample: Sample) -> Column | None:
     """Drafts `count`, and gives its column if that is sure. In a table of counts, no two rows are otherwise alike."""
-    amounts = [column for column in sample.columns.values() if _is_amount(column) and not column.has_fractions]
-    for column in sorted(amounts, key=lambda column: not hints.COUNT.fits(column.name)):
-        name, others = column.name, [other for other in sample.columns.values() if other is not column]
+    amounts = [column for column in sample if _is_amount(column) and not column.has_fractions]
+    for column in sorted(amounts, key=lambda column: not column.is_named(hints.COUNT)):
+        name, others = column.name, [other for other in sample if other is not column]
         is_named = hints.COUNT.fits(name) and bool(others)
         may_be_cells = not (hints.ID.fits(name) or hints.may_be_output(name) or column.is_flag) and len(others) > 1
         is_crossed = may_be_cells and prod(other.distinct for other in others) == sample.rows
@@ -90,38 +154,119 @@ def draft_count(draft: Draft, sample: Sample) -> Column | None:
     return None
 
 
-class Resampling(NamedTuple):
-    """The columns that say in which fold or other resample, and in which repeat, a row was predicted."""
-
-    fold: Column | None
-    repeat: Column | None
-
-    @property
-    def columns(self) -> list[Column]:
-        return [column for column in (self.repeat, self.fold) if column]
-
-    @property
-    def repeats(self) -> list[Column]:
-        """The columns that tell the repeats apart. caret writes Fold01.Rep1 into one."""
-        if self.fold and _all_match(self.fold, FOLD_AND_REPEAT):
-            return self.columns
-        return [self.repeat] if self.repeat else []
+def _names_models(column: Column) -> bool:
+    if column.distinct < 2 or not column.is_categorical:
+        return False
+    may_be_predictions = column.is_flag and not column.is_named(hints.ID)
+    is_named = column.is_named(hints.MODEL) and column.distinct < len(column.codes) and not may_be_predictions
+    return is_named or all(hints.ALGORITHM.fits(value) for value in column.values)
 
 
-def find_resampling(sample: Sample) -> Resampling:
+def _draft_long_format(draft: Draft, design: Design) -> None:
+    """Drafts `id` and `models_from`, or asks before rows that may be of several models are pooled."""
+    named = [column for column in design.models if column not in design.labels]
+    free = [one for one in design.sample.without(draft.columns) if one not in (*design.resamples, *named)]
+    case, varying = _find_cases(design, named, free)
+    if not case and named:
+        _ask_for_one_value(draft, design, named[0], "it seems to name models, but no id pairs their rows")
+    elif not case and (blocks := [column for column in free if _repeats_the_labels(column, design.labels)]):
+        why = "its values have the same labels in the same order, so they may be models"
+        _ask_for_one_value(draft, design, blocks[0], why)
+    repeats = [column for column in varying if column.is_named(hints.OCCASION, hints.SEED)]
+    # caret writes a model's tuning parameters between these two columns.
+    is_tuning = {"rowIndex", "Resample"} <= design.sample.columns.keys()
+    models = [column for column in varying if column not in repeats and (column in named or is_tuning)]
+    if models and count_combinations(models) <= limits.MODELS:
+        design.ids = case + repeats
+        design.partitions += models
+        _draft_models_from(draft, design.ids, models)
+    for column in varying:
+        if column not in (*repeats, *design.partitions):
+            why = f"each {quoted(one.name for one in case)} has a row for several of its values, which may be models"
+            _ask_for_one_value(draft, design, column, why)
+
+
+def _find_cases(design: Design, named: list[Column], free: list[Column]) -> tuple[list[Column], list[Column]]:
+    """The columns that name a case with one label and several rows, and those that tell these rows apart."""
+    rows, few_valued = design.sample.rows, [one for one in free if 1 < one.distinct <= _MOST_VALUES]
+    for ids in _possible_ids(free, has_models=bool(named)):
+        case = [*design.resamples, *ids]
+        key = [*design.partitions, *case]
+        if count_combinations(key) >= _NEARLY_ALL * rows or not determine(key, design.labels):
+            continue
+        candidates = [one for one in (*named, *few_valued) if not determine(key, [one])]
+        if varying := _telling_apart(key, candidates[:_MOST_TRIED], rows):
+            for column in case[:-1]:  # a fold adds nothing to an id that no other fold holds
+                fewer = [other for other in case if other is not column]
+                if count_combinations([*fewer, *design.partitions, *varying]) == rows:
+                    case = fewer
+            return case, varying
+    return [], []
+
+
+def _possible_ids(columns: list[Column], *, has_models: bool) -> list[list[Column]]:
+    """Columns that are named like an id, then those with many values, such as a file's name. Alone, then in pairs."""
+    named = [one for one in columns if one.is_named(hints.ID) and one.distinct > 1][:_MOST_TRIED]
+    fewest = 3 if has_models else 10
+    others = [one for one in columns if one not in named and not one.has_fractions and one.distinct >= fewest]
+    others = sorted(others, key=lambda one: -one.distinct)[:3]
+    pairs = subsets(named + others if has_models else named, 2)
+    return [[one] for one in named + others] + [list(pair) for pair in pairs]
+
+
+def _telling_apart(key: list[Column], columns: list[Column], rows: int) -> list[Column]:
+    """The fewest columns that make nearly every row unique, if most cases have a row for most of their values."""
+    cases = count_combinations(key)
+    for size in range(1, 5):
+        for subset in map(list, subsets(columns, size)):
+            is_unique = count_combinations(key + subset) >= _NEARLY_ALL * rows
+            if is_unique and (hints.MODEL.fits(subset[0].name) or cases * count_combinations(subset) <= 2 * rows):
+                return subset
+    return []
+
+
+def _repeats_the_labels(column: Column, labels: list[Column]) -> bool:
+    """Whether each of a column's values has the same labels in the same order. With no id, only that shows cases."""
+    if not labels or not 1 < column.distinct <= _MOST_VALUES or np.ptp(column.sizes) or column.is_named(hints.OCCASION):
+        return False
+    truth = combinations(labels)
+    first, *others = (truth[column.codes == code] for code in range(column.distinct))
+    # Labels that are sorted, or that take turns, repeat in any balanced design.
+    is_irregular = len(first) >= ENOUGH_ROWS and len(set(np.diff(np.flatnonzero(np.diff(first))))) > 2
+    return is_irregular and all(np.array_equal(first, other) for other in others)
+
+
+def _draft_models_from(draft: Draft, case: list[Column], columns: list[Column]) -> None:
+    model, *others = draft.models
+    for other in others:  # `models_from` takes one score and one prediction
+        if "prediction" not in model.settings and other.settings.keys() <= {"prediction", "abstain"}:
+            model.settings |= other.settings
+            model.columns = model.columns + other.columns
+        else:
+            why = f"the models of a long file take one kind of score, here that of {quote(model.name)}"
+            draft.leave_out(other.columns, why)
+    draft.models = [model]
+    draft.used.update(column.name for column in (*case, *columns))
+    draft.guess("id", _names(case), "the rows that share it have one label")
+    why = f"a case has a row for each of {quoted(sorted(columns[0].values, key=natural_order), 4)}; {model.why}"
+    draft.guess("models_from", {"column": _names(columns), **model.settings}, why)
+
+
+def _names(columns: list[Column]) -> str | list[str]:
+    return [column.name for column in columns] if len(columns) > 1 else columns[0].name
+
+
+def _fold_and_repeat(sample: Sample) -> tuple[Column | None, Column | None]:
     """Goes by name, or by value: tidymodels calls them id and id2, and fills them with Repeat1 and Fold01."""
-    columns = [column for column in sample.columns.values() if column.is_categorical]
-    folds = [one for one in columns if _is_named_fold(one)] + [one for one in columns if _is_numbered(one)]
-    folds += [
-        one for one in columns if _all_match(one, _RESAMPLE) or (hints.RESAMPLE.fits(one.name) and not one.is_flag)
-    ]
-    others = [column for column in columns if column not in folds[:1]]
-    repeats = [one for one in others if _all_match(one, _REPEAT) or hints.REPEAT.fits(one.name)]
-    for column in others:
-        may_repeat = folds and hints.MAYBE_REPEAT.fits(column.name) and column.distinct > 1 and _is_even(column)
-        if may_repeat and count_combinations([column, folds[0]]) == column.distinct * folds[0].distinct:
+    columns = [column for column in sample if column.is_categorical]
+    folds = [one for kind in (_is_named_fold, _is_numbered, _is_resample) for one in columns if kind(one)]
+    fold = next(iter(folds), None)
+    repeats = [one for one in columns if _all_match(one, _REPEAT) or one.is_named(hints.REPEAT)]
+    for column in columns:
+        may_repeat = column.is_named(hints.MAYBE_REPEAT) and column.distinct > 1 and _is_even(column)
+        if fold and may_repeat and _are_crossed(column, fold):
             repeats.append(column)
-    return Resampling(next(iter(folds), None), next(iter(repeats), None))
+    return fold, next(iter(repeats), None)
 
 
 def _all_match(column: Column, pattern: re.Pattern[str]) -> bool:
@@ -130,15 +275,24 @@ def _all_match(column: Column, pattern: re.Pattern[str]) -> bool:
 
 def _is_named_fold(column: Column) -> bool:
     """Whether a column's name or its values say that they are the folds of a cross-validation."""
-    return _all_match(column, _FOLD) or (hints.FOLD.fits(column.name) and not _all_match(column, _RESAMPLE))
+    return _all_match(column, _FOLD) or (column.is_named(hints.FOLD) and not _all_match(column, _RESAMPLE))
 
 
 def _is_numbered(column: Column) -> bool:
     """Whether a column such as `split` counts from 0 or 1. Three parts must be even, unlike train, dev and test."""
-    if not hints.MAYBE_FOLD.fits(column.name) or not column.is_numeric or column.distinct < 3:
+    if not column.is_named(hints.MAYBE_FOLD) or not column.is_numeric or column.distinct < 3:
         return False
     counts_up = column.given.min() in (0, 1) and np.ptp(column.given) < column.distinct
     return bool(counts_up) and (column.distinct > 3 or _is_even(column))
+
+
+def _is_resample(column: Column) -> bool:
+    return _all_match(column, _RESAMPLE) or (column.is_named(hints.RESAMPLE) and not column.is_flag)
+
+
+def _are_crossed(first: Column, second: Column) -> bool:
+    """Whether each value of one column occurs with each value of the other."""
+    return count_combinations([first, second]) == first.distinct * second.distinct
 
 
 def _is_even(column: Column) -> bool:
@@ -146,45 +300,35 @@ def _is_even(column: Column) -> bool:
     return bool(column.sizes.max() <= 1.2 * column.sizes.min())
 
 
-def draft_folds_and_cluster(draft: Draft, sample: Sample, labels: list[Column], resampling: Resampling) -> None:
-    """Drafts `folds` for a cross-validation. Other resamples are pooled, with their cases as clusters."""
-    fold = resampling.fold
-    if fold and fold.distinct > 1 and fold not in (*labels, *draft.partitions):
-        shared = _shared_id(draft, sample, labels, resampling, [*draft.partitions, *resampling.repeats])
-        case = shared if shared and determine([shared], labels) else None
-        folds = count_combinations(resampling.columns)
-        if any(_orders_in_time(column, fold) for column in sample.columns.values()):
-            draft.leave_out([fold.name], "windows of time, which are not the folds of one split, so they are pooled")
-        elif not _is_named_fold(fold) and (case or not _is_numbered(fold)):
-            _pool_resamples(draft, sample, fold, case)
-        elif folds > limits.FOLDS or (labels and count_combinations([*resampling.columns, *labels]) < 1.5 * folds):
-            draft.leave_out([fold.name], "folds too small to be measured, as in leave-one-out, so they are pooled")
-        elif _draft_folds(draft, sample, labels, resampling, fold):
-            if shared and shared.name not in draft.used:
-                _suggest_cluster(draft, shared, "to warn if one lies in two folds")
-            return
-    shared = _shared_id(draft, sample, labels, resampling, draft.partitions)
-    if shared and labels and determine([shared], labels) and not shared.has_blanks:
-        draft.guess_column("cluster", shared.name, "several rows share it and its label, so they are no separate cases")
-    elif shared:  # the data cannot show whether rows with different labels were drawn together
-        _suggest_cluster(draft, shared, "if rows that share it are not independent")
-
-
-def _pool_resamples(draft: Draft, sample: Sample, resample: Column, case: Column | None) -> None:
-    """Pools bootstraps and random holdouts, unless their cases are unknown, or each holds them all as epochs do."""
-    if case and count_combinations([case, resample]) == case.distinct * resample.distinct:
-        draft.ask_for_one_value(resample, "each of its values has every case, so they may be models")
-    elif case or any(hints.ID.fits(name) and name != resample.name for name in sample.columns):
-        draft.leave_out([resample.name], "resamples as in a bootstrap, which are no folds, so they are pooled")
+def _is_cross_validation(draft: Draft, design: Design) -> bool:
+    """Whether the resamples are folds. If they are not, the draft says why they are pooled, or asks."""
+    fold, columns = design.fold, design.sample
+    if not fold or fold.distinct < 2 or fold in (*design.labels, *design.partitions):
+        return False
+    shared = _shared_id(draft, design, per_repeat=True)
+    case = shared if shared and _names_cases(shared, design) else None
+    folds = count_combinations(design.resamples)
+    is_too_small = design.labels and count_combinations([*design.resamples, *design.labels]) < 1.5 * folds
+    if any(_orders_in_time(column, fold) for column in columns):
+        draft.leave_out([fold.name], "windows of time, which are not the folds of one split, so they are pooled")
+    elif _is_named_fold(fold) or (_is_numbered(fold) and not case):
+        if folds <= limits.FOLDS and not is_too_small:
+            return True
+        draft.leave_out([fold.name], "folds too small to be measured, as in leave-one-out, so they are pooled")
+    elif case and _are_crossed(case, fold):
+        _ask_for_one_value(draft, design, fold, "each of its values has every case, so they may be models")
+    elif case or any(column.is_named(hints.ID) for column in columns if column is not fold):
+        draft.leave_out([fold.name], "resamples as in a bootstrap, which are no folds, so they are pooled")
     else:
-        draft.ask_for_one_value(resample, "its resamples may hold the same cases, and no id says which")
+        _ask_for_one_value(draft, design, fold, "its resamples may hold the same cases, and no id says which")
+    return False
 
 
 def _orders_in_time(column: Column, fold: Column) -> bool:
     """Whether the folds follow one another by a date, or by row numbers of which the first were only trained on."""
-    is_row_number = hints.ROW_NUMBER.fits(column.name) and column.is_numeric
+    is_row_number = column.is_named(hints.ROW_NUMBER) and column.is_numeric
     skips_first_rows = is_row_number and column.given.min() >= fold.sizes.min() / 2 > 1
-    if column.has_fractions or not (column.holds_dates or hints.TIME.fits(column.name) or skips_first_rows):
+    if column.has_fractions or not (column.holds_dates or column.is_named(hints.TIME) or skips_first_rows):
         return False
     # Dates such as 31/01/2024 do not sort as text. If they recur, it is enough that each lies in one fold.
     if column.holds_dates and column.distinct < len(fold.codes) / 2 and determine([column], [fold]):
@@ -194,84 +338,62 @@ def _orders_in_time(column: Column, fold: Column) -> bool:
     return column.distinct >= fold.distinct and int(changes) < 1.5 * fold.distinct <= len(order) / 3
 
 
-def _draft_roles_with_folds(draft: Draft, folded: list[str]) -> None:
-    """Redrafts the roles if the training split has folds: its predictions are then of rows that were held out."""
-    cross_validated = [name for name in folded if _stage(name) == 0]
-    if not cross_validated:
-        return
-    is_needed = all(_stage(name) != 1 for name in draft.splits)
-    for name in cross_validated:
-        role = "selection" if is_needed else "evaluation"
-        draft.splits[name]["role"] = Guess(role, "with folds, no row was scored by a model that was fitted on it")
-    if test := [name for name in draft.splits if _stage(name) == 2]:
-        draft.splits[test[0]]["role"] = _HOLDOUT
-
-
-def _draft_folds(draft: Draft, sample: Sample, labels: list[Column], resampling: Resampling, fold: Column) -> bool:
-    """Drafts `folds` for the splits that have several, and says whether any does."""
-    columns = [column for column in resampling.columns if column.distinct > 1]
-    setting = {"fold": fold.name, "repeat": columns[0].name} if len(columns) > 1 else fold.name
+def _draft_folds(draft: Draft, design: Design) -> list[str]:
+    """Drafts `folds` for the splits that have several, and gives their names. A file without splits is one."""
+    *repeats, fold = columns = [column for column in design.resamples if column.distinct > 1]
+    setting = {"fold": fold.name, "repeat": repeats[0].name} if repeats else fold.name
     guess = Guess(setting, "a cross-validation; rates and areas are means over its folds")
-    folded = {}
-    for split, keys in draft.splits.items():
-        ((name, value),) = keys["where"].items()
-        own = fold.take(np.flatnonzero(sample.columns[name].codes == sample.columns[name].values.index(value)))
-        if np.count_nonzero(own.sizes) > 1:
-            folded[split] = own
-    if draft.splits and not folded:
-        return False
-    _draft_roles_with_folds(draft, list(folded))
-    if len(folded) < len(draft.splits):
-        for split in folded:
-            draft.splits[split]["folds"] = guess
-        if not any(own.has_blanks for own in folded.values()):
-            draft.may_be_empty.update(column.name for column in columns)
-    else:
+    by_split = {split: fold.take(rows) for split, rows in design.splits.items()} or {"": fold}
+    folded = [split for split, own in by_split.items() if np.count_nonzero(own.sizes) > 1]
+    if len(folded) == len(by_split):
         draft.keys["folds"] = guess
         if "-1" in fold.values and fold.distinct > 2:
             others = sorted(set(fold.values) - {"-1"}, key=natural_order)
             draft.filters[fold.name] = Guess(choose([others, ["-1", *others]]), "-1 often marks the rows in no fold")
-    draft.used.update(column.name for column in columns)
-    if not draft.ids:
-        _draft_id(draft, sample, labels, [*columns, *draft.partitions])
-    return True
+    else:
+        for split in folded:
+            draft.datasets[split]["folds"] = guess
+        if not any(by_split[split].has_blanks for split in folded):
+            draft.may_be_empty.update(column.name for column in columns)
+    if folded:
+        draft.used.update(column.name for column in columns)
+    return folded
 
 
-def _draft_id(draft: Draft, sample: Sample, labels: list[Column], parts: list[Column]) -> None:
-    """Drafts an `id`, with which the run can tell when a case lies in two folds. `parts` tell the folds apart."""
+def _draft_id(draft: Draft, design: Design) -> None:
+    """Drafts an `id`, with which the run can tell when a case lies in two folds."""
+    parts = [*design.resamples, *design.partitions]
     # A column with no more values than a fold has rows may only number the rows of each fold.
     largest_fold = np.bincount(combinations(parts)).max()
-    for column in sorted(sample.without(draft.columns).columns.values(), key=lambda one: one.distinct):
-        is_id = hints.ID.fits(column.name) and not column.has_blanks and column.distinct > largest_fold
-        if is_id and count_combinations([column, *parts]) == sample.rows and determine([column], labels):
+    for column in sorted(design.sample.without(draft.columns), key=lambda one: one.distinct):
+        is_id = column.is_named(hints.ID) and not column.has_blanks and column.distinct > largest_fold
+        if is_id and count_combinations([column, *parts]) == design.sample.rows and determine([column], design.labels):
             draft.guess_column("id", column.name, "it names a case, so the run can warn of one in two folds")
             return
 
 
-def _shared_id(
-    draft: Draft, sample: Sample, labels: list[Column], resampling: Resampling, apart: list[Column]
-) -> Column | None:
-    """The likeliest column to name a patient or a case that has several rows, other than those kept `apart`."""
+def _names_cases(column: Column, design: Design) -> bool:
+    """Whether the rows that share a value also share their label."""
+    return bool(design.labels) and determine([column], design.labels)
+
+
+def _shared_id(draft: Draft, design: Design, *, per_repeat: bool) -> Column | None:
+    """The likeliest column to name a patient or a case with several rows in a partition, and `per_repeat`."""
+    apart = list(design.partitions)
+    if per_repeat:  # caret writes Fold01.Rep1 into one column
+        apart += [one for one in design.resamples if one is design.repeat or _all_match(one, FOLD_AND_REPEAT)]
     found = []
-    for column in (*sample.without(draft.columns).columns.values(), *draft.ids):
-        name = column.name
-        if column.has_fractions or column in resampling.columns or hints.label_sureness(name):
+    for column in (*design.sample.without(draft.columns), *design.ids):
+        if column.has_fractions or column in design.resamples or column.sureness:
             continue
-        if hints.CLUSTER.fits(name):
+        if column.is_named(hints.CLUSTER):
             is_id = column.distinct >= _FEWEST_NAMED_CLUSTERS
-        elif column.distinct < _FEWEST_CLUSTERS or hints.may_be_output(name):
+        elif column.distinct < _FEWEST_CLUSTERS or hints.may_be_output(column.name):
             is_id = False
         else:  # beside resamples, what always has the same label is a case under any name
-            is_id = hints.ID.fits(name) or bool(resampling.fold and labels and determine([column], labels))
+            is_id = column.is_named(hints.ID) or (bool(design.fold) and _names_cases(column, design))
         given = np.flatnonzero(column.codes != BLANK)
         # By more rows than a few duplicates would explain.
         if is_id and count_combinations([one.take(given) for one in (column, *apart)]) < 0.98 * len(given):
             found.append(column)
-    return max(
-        found, key=lambda one: (hints.CLUSTER.fits(one.name), hints.ID.fits(one.name), one.distinct), default=None
-    )
-
-
-def _suggest_cluster(draft: Draft, column: Column, why: str) -> None:
-    draft.suggestions["cluster"] = Guess(column.name, why)
-    draft.leave_out([column.name], f"several rows share each {quote(column.name)}; see `cluster` above")
+    return max(found, key=lambda one: (one.is_named(hints.CLUSTER), one.is_named(hints.ID), one.distinct), default=None)

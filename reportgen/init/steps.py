@@ -12,11 +12,9 @@ from reportgen.i18n.text import Names, one_of, quote
 from reportgen.init import hints, reading, sampling
 from reportgen.init.draft import Draft, Guess, as_yaml
 from reportgen.init.label import draft_classes, draft_label
-from reportgen.init.long_format import draft_long_format, model_columns
 from reportgen.init.models import draft_models, keep_label_and_models_apart
 from reportgen.init.multilabel import draft_multilabel, find_tag_lists
 from reportgen.init.sample import Column, Sample, is_part_of
-from reportgen.io.chunk import Chunk, uncalculated_formula
 from reportgen.io.files import is_url
 
 _MOST_BANDS = 30
@@ -28,33 +26,18 @@ _OTHER_NUMBERS = "numbers, but not named like a score; if they are one, add a mo
 def draft_config(file: DataFile, label: str | None, folder: Path) -> str:
     """The text of a config that is to be saved in `folder`. `label` is the user's own choice."""
     path, draft = str(file.path), Draft()
-    chunk, rows = reading.read_rows(draft, file)
-    sample = reading.as_sample(chunk)
-    if marks := reading.find_missing_values(chunk, sample):
-        chunk = reading.blanked(chunk, marks)
-        sample = reading.as_sample(chunk)
+    sample = reading.read_sample(draft, file)
     if label is not None:
         position = Names(sample.names).find(label)
         if position is None:
             raise ReportgenError(f"{path}: --label: there is no column {quote(label)}.{one_of(label, sample.names)}")
         label = sample.names[position]
 
-    sampling.draft_splits(draft, sample)
-    sampling.draft_weight(draft, sample)
-    count = sampling.draft_count(draft, sample)
-    resampling = sampling.find_resampling(sample)
-    layout = draft.columns.union(draft.reasons, (one.name for one in (*resampling.columns, *model_columns(sample))))
-    try:
-        labels = _draft_task(draft, chunk, sample.without(layout - {label}), count, label, path)
-    except ReportgenError:
-        _refuse_uncalculated(chunk, list(chunk.columns))  # they may be what the file seems to lack
-        raise
-    draft_long_format(draft, sample, labels, resampling.columns)
-    sampling.draft_folds_and_cluster(draft, sample, labels, resampling)
-    needed = [name for name in chunk.columns if label is None and hints.label_sureness(name) >= 2]
-    _refuse_uncalculated(chunk, [*needed, *sorted(draft.columns)])
-    draft.leave_out(chunk.uncalculated, "formulas that were never calculated; recalculate the workbook and save it")
-    reading.draft_missing(draft, sample, marks)
+    design = sampling.find_design(draft, sample)
+    taken = draft.columns.union(draft.reasons, (one.name for one in (*design.resamples, *design.models)))
+    design.labels = _draft_task(draft, sample.without(taken - {label}), design.count, label, path)
+    sampling.draft_design(draft, design)
+    reading.draft_missing(draft, sample)
     _suggest_bands(draft, sample)
     _suggest_fairness(draft, sample)
     _explain_unused_columns(draft, sample)
@@ -62,7 +45,7 @@ def draft_config(file: DataFile, label: str | None, folder: Path) -> str:
 
     source = file.model_dump(exclude_defaults=True) | {"path": _path_from(folder, path)}
     title = Path(path.partition("?")[0]).name.split(".")[0].strip("*-_ ") or "data"
-    return as_yaml(draft, title, source, list(chunk.columns), rows)
+    return as_yaml(draft, title, source, list(sample.chunk.columns), sample.description)
 
 
 def save_config(file: DataFile, label: str | None, output: Path) -> str:
@@ -80,12 +63,6 @@ def save_config(file: DataFile, label: str | None, output: Path) -> str:
     return text
 
 
-def _refuse_uncalculated(chunk: Chunk, columns: list[str]) -> None:
-    for name in columns:
-        if name in chunk.uncalculated:
-            raise uncalculated_formula(chunk.uncalculated[name], name) from None
-
-
 def _path_from(folder: Path, typed: str) -> str:
     """A path that was typed in the current folder, as a config in `folder` has to spell it."""
     path = Path(typed)
@@ -96,19 +73,16 @@ def _path_from(folder: Path, typed: str) -> str:
     return Path(os.path.relpath(target, start) if target.anchor == start.anchor else target).as_posix()
 
 
-def _draft_task(
-    draft: Draft, chunk: Chunk, sample: Sample, count: Column | None, label: str | None, path: str
-) -> list[Column]:
+def _draft_task(draft: Draft, sample: Sample, count: Column | None, label: str | None, path: str) -> list[Column]:
     """Drafts the label, its classes or tags, and the models. Gives the plain columns that hold the truth."""
-    before = set(draft.used)
-    lists = find_tag_lists(chunk, sample)
+    lists = find_tag_lists(sample)
     # The first of a case's several tags is not its class.
     sample = sample.without({f"{found.name}.0" for found in lists if found.has_several} - {label})
     if not draft_multilabel(draft, sample, lists, label):
         outputs = draft_label(draft, sample.expanded(count.numbers) if count else sample, label, path)
         draft_models(draft, outputs, draft_classes(draft, outputs))
     keep_label_and_models_apart(draft)
-    return [column for name, column in sample.columns.items() if name in draft.used - before]
+    return [column for column in sample if column.name in draft.used]
 
 
 def _suggest_bands(draft: Draft, sample: Sample) -> None:
@@ -149,9 +123,9 @@ def _why_unused(column: Column | None, rows: int) -> str:
         return "neither plain values nor a score for each class"
     if column.distinct < 2:
         return "only one value" if column.distinct else "empty"
-    if hints.ID.fits(column.name) and not column.has_fractions:
+    if column.is_named(hints.ID) and not column.has_fractions:
         return "an id"
-    if column.tells_correctness or hints.DIAGNOSTIC.fits(column.name):
+    if column.tells_correctness or column.is_named(hints.DIAGNOSTIC):
         return "by its name, a figure about a prediction"
     if hints.may_be_output(column.name):
         return "named like a model's output, but its values do not fit the label's classes"
@@ -170,16 +144,15 @@ def _suggest_keys(draft: Draft) -> None:
         suggestions["costs"] = Guess({"fp": 1, "fn": 20}, "of each kind of error; a column gives each case its own")
         suggestions["metrics"] = Guess({"profit": "(5 * tp - fp) / n"}, "your own, from tp, fp, fn, tn and n")
     if len(models) > 1 or "models_from" in draft.keys:
-        decide = {
-            "metric": "average_precision" if all(model.keys() & {"score", "scores"} for model in models) else "f1"
-        }
+        all_scored = all(model.keys() & {"score", "scores"} for model in models)
+        decide = {"metric": "average_precision" if all_scored else "f1"}
         suggestions["decide"] = Guess(decide, "what the models are ranked on")
         gate = decide | {"versus": "baseline", "no_worse_by": 0.01}
         suggestions["checks"] = Guess([gate], "a gate: exits with 1 if a model is worse than the first")
     if {_FEW_VALUES, _OTHER_NUMBERS} & set(draft.reasons.values()):
         suggestions["find_slices"] = Guess("auto", "searches the other columns for slices where a model is weak")
-    if draft.splits:
-        suggestions["reference"] = Guess(next(iter(draft.splits)), "the others are compared with it, by PSI too")
+    if draft.datasets:
+        suggestions["reference"] = Guess(next(iter(draft.datasets)), "the others are compared with it, by PSI too")
     suggestions["history"] = Guess({"path": "history/", "every": "month"}, "for an audit; add the `column` of dates")
     report = {"formats": ["html", "pdf", "xlsx"], "print": "short", "figures": {"width": "85mm"}}
     report["documents"] = ["builtin/documents/factsheet.html.j2"]

@@ -66,7 +66,6 @@ class Chunk:
     dots_may_group: bool = False  # as in a file with semicolons, where 1.200 can be 1200
     separators: DecimalSeparators = field(default_factory=dict)  # those that the whole dataset shows, once inferred
     file: str = ""  # the name of the file that the rows come from, if any
-    uncalculated: Mapping[str, str] = field(default_factory=dict)  # by column: its first formula without a result
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))

@@ -118,10 +118,16 @@ def test_a_label_named_correct(project):
 
 
 @pytest.mark.parametrize("classes", [(0, 1), ("no", "yes")])
-def test_a_flag_named_correct_is_the_label_only_if_it_cannot_mark_right_answers(project, classes):
+def test_a_flag_named_correct_must_be_confirmed_as_the_label(project, classes):
     frame = table(**columns_of(np.c_[1 - P, P], "confidence.{}", classes), prediction=named(HARD, *classes))
     assert Drafted(project, frame.assign(correct=named(Y == HARD, *classes))).options("label") == ["correct"]
-    assert Drafted(project, frame.assign(correct=named(Y, *classes))).run().value("roc_auc") == AUC
+    draft = Drafted(project, frame.assign(correct=named(Y, *classes)))
+    assert draft.options("label") == ["correct"]
+    assert draft.run("label=correct").value("roc_auc") == AUC
+
+
+def test_an_input_does_not_win_because_the_label_is_named_correct(project):
+    assert "correct" in Drafted(project, table(correct=Y, smoker=flipped(HARD, 0.1), prob=P)).options("label")
 
 
 def test_what_follows_from_the_scores_is_the_last_option_for_the_label(project):
@@ -141,12 +147,18 @@ def test_a_flag_for_right_answers_is_no_model(project, name, labels, answers):
     assert draft.config["models"] == {"pred": {"prediction": "pred"}}
 
 
-@pytest.mark.parametrize("name", ["acc", "gpt4_acc", "pred_ok", "gpt4", "score", "richtig", "是否正确"])
+@pytest.mark.parametrize("name", ["acc", "gpt4_acc", "pred_ok", "richtig", "是否正确"])
 def test_beside_three_classes_it_is_not_even_offered(project, name):
     project.write("data.csv", table(target=K, **{name: (SHARES.argmax(1) == K) * 1}))
     outcome = project.cli("init", "data.csv")
     assert outcome.status == 2
     assert f"'{name}' says whether an answer was right" in outcome.err
+
+
+@pytest.mark.parametrize(("name", "key"), [("gpt4", "score"), ("score", "score"), ("flagged", "prediction")])
+def test_beside_three_classes_a_flag_that_is_named_like_an_output_is_asked_about(project, name, key):
+    draft = Drafted(project, table(target=K, **{name: (SHARES.argmax(1) == K) * 1}))
+    assert draft.options("models", name, key) == [name]
 
 
 @pytest.mark.parametrize("wrong", [0.3, 0.5, 0.7])

@@ -208,11 +208,9 @@ def test_but_not_in_another(project, settings):
 
 
 def test_init_names_the_formulas(project):
-    for column in ("y", "pred"):
+    for column in ("y", "pred", "g"):
         with_a_formula_in(project, column)
         assert f"row 4: column '{column}' {UNCALCULATED}" in project.cli("init", "data.xlsx").err
-    with_a_formula_in(project, "g")
-    assert "'g': formulas that were never calculated" in project.cli("init", "data.xlsx").out
 
 
 def test_a_report_that_dropped_such_rows_still_verifies(project, monkeypatch):

@@ -131,19 +131,10 @@ def test_grades_without_an_order_are_refused_at_their_line(project, labels, sett
     assert ("config.yaml:" in message, key in message, "ordinal" in message) == (True, True, True)
 
 
-@pytest.mark.parametrize(
-    ("column", "names", "drafted"),
-    [
-        ("label", GRADES, "true"),
-        ("label", [f"{stars} stars" for stars in range(1, 6)], "true"),
-        ("true_rating", list("12345"), "true"),
-        ("label", list("12345"), None),
-        ("label", ["ant", "bee", "cat", "dog", "eel"], "false"),
-    ],
-)
-def test_init_drafts_or_suggests_grades(project, column, names, drafted):
+@pytest.mark.parametrize(("names", "drafted"), [(GRADES, "false"), (list("12345"), None)])
+def test_init_suggests_grades(project, names, drafted):
     frame = graded()
-    draft = Drafted(project, pd.DataFrame({column: named(frame.y, *names), "pred": named(frame.exact, *names)}))
-    assert (draft.config.get("ordinal"), draft.config["classes"]) == (drafted, names)
+    draft = Drafted(project, pd.DataFrame({"label": named(frame.y, *names), "pred": named(frame.exact, *names)}))
+    assert (draft.config.get("ordinal"), draft.config["classes"]) == (drafted, sorted(names))
     assert ("# ordinal: true" in draft.text) == (drafted is None)
-    assert bool(draft.run().all("metrics", metric="within_one")) == (drafted == "true")
+    assert draft.run(f"classes=[{', '.join(names)}]", "ordinal=true").all("metrics", metric="within_one")

@@ -98,14 +98,13 @@ def open_workbook(file: File, settings: DataFile, request: Request) -> SheetPart
         raise ambiguous_empty_row(sheet.where(min(empty)))
     _refuse_totals(sheet, filled, request)
     first_rows = {column: row for row, column in sorted(markup.uncalculated, reverse=True) if row in failed}
-    uncalculated = {name: sheet.where(first_rows[at]) for name, at in positions.items() if at in first_rows}
-    for name, where in uncalculated.items():
-        if request.refuses_uncalculated and name not in request.optional:
-            raise uncalculated_formula(where, name)
+    for name, at in positions.items():
+        if at in first_rows and request.refuses_uncalculated and name not in request.optional:
+            raise uncalculated_formula(sheet.where(first_rows[at]), name)
     _clear_cells(sheet, markup.uncalculated)
     _fill_merged_cells(sheet, sheet.merged + markup.merged, cases, set(positions.values()))
     columns = {name: sheet.column(position, cases) for name, position in positions.items()}
-    chunk = Chunk(columns, lambda row, _column: sheet.where(cases[row]), settings.decimal, uncalculated=uncalculated)
+    chunk = Chunk(columns, lambda row, _column: sheet.where(cases[row]), settings.decimal)
     numbered = not settings.header and is_numbered(sheet.column_names())
     return SheetPart([chunk], sheet.name, len(empty), numbered)
 
