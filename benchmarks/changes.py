@@ -1,4 +1,4 @@
-"""How often a report marks a change where nothing has changed, and how often it marks a real one."""
+"""How often a report warns of a change where nothing has changed, and how often it blames the right thing."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,10 +10,11 @@ import pyarrow as pa
 
 from benchmarks import timing
 from reportgen.commands import pipeline as steps
-from reportgen.monitoring.changes import RunComparison, is_headline
+from reportgen.monitoring.change_findings import change_findings
+from reportgen.monitoring.changes import RunComparison
+from reportgen.monitoring.decay import add_decay
 from reportgen.monitoring.metric_changes import add_metric_changes
-from reportgen.monitoring.trends import against_earlier
-from reportgen.results.records import Evaluation
+from reportgen.results.records import Evaluation, Finding, History
 
 # Evaluating is the slow step, so each run is paired with several others.
 RUNS, PARTNERS, EARLIER = 100, 4, 6
@@ -23,13 +24,25 @@ BINARY = {"label": "y", "positive": 1, "models": {"model": "s"}, "slices": ["a",
 CLASSES = BINARY | {"positive": None, "classes": [0, 1, 2, 3], "models": {"model": {"scores": "p{class}"}}}
 
 
-def binary(rows: int, rng: np.random.Generator, prevalence: float = 0.3, size: int = 1, fall: float = 0) -> pa.Table:
-    """Clusters of `size` share their slices and half of their noise. `fall` lowers the positives' scores in a = 2."""
+def binary(
+    rows: int,
+    rng: np.random.Generator,
+    prevalence: float = 0.3,
+    size: int = 1,
+    fall: float = 0,
+    overall: float = 0,
+    moved: float = 0,
+) -> pa.Table:
+    """Clusters of `size` share their slices and half of their noise.
+
+    `fall` lowers the positives' scores in a = 2, and `overall` everywhere. A share of the cases is `moved` to a = 2.
+    """
     cluster = np.arange(rows) // size
     slices = {name: rng.choice(len(SHARES), rows, p=SHARES)[cluster] for name in "abc"}
+    slices["a"][: round(rows * moved)] = 2
     label = (rng.random(rows) < prevalence).astype(np.int8)
     noise = (rng.normal(size=rows) + rng.normal(size=rows)[cluster]) / 2**0.5
-    score = 1 / (1 + np.exp(1 - (2.3 - fall * (slices["a"] == 2)) * label - noise))
+    score = 1 / (1 + np.exp(1 - (2.3 - overall - fall * (slices["a"] == 2)) * label - noise))
     others = {"w": rng.lognormal(0, 1, rows), "cluster": cluster, "many": rng.integers(40, size=rows)}
     return pa.table({"y": label, "s": score} | slices | others)
 
@@ -63,20 +76,22 @@ def evaluated(config: dict, table: pa.Table) -> Evaluation:
     return steps.evaluate(steps.load(config, frames=["test"]), {"test": table})
 
 
-def marks(old: Evaluation, new: Evaluation) -> list:
+def warnings(old: Evaluation, new: Evaluation) -> list[Finding]:
     new = replace(new, changes=[], findings=[])
-    return [change for change in add_metric_changes(new, RunComparison(old, new), set()) if change.beyond_noise]
+    comparison = RunComparison(old, new)
+    findings = change_findings(new, comparison, add_metric_changes(new, comparison, set()))
+    return [finding for finding in findings if finding.level == "warning"]
 
 
-def is_marked_against_earlier(earlier: list[Evaluation], new: Evaluation) -> bool:
-    records = [record for record in new.metrics if is_headline(record, new)]
-    return any(
-        change.beyond_noise for change in against_earlier(new, records, [RunComparison(old, new) for old in earlier])
-    )
+def decays(earlier: list[Evaluation], new: Evaluation) -> bool:
+    runs = [run.provenance.created for run in (*earlier, new)]
+    history = History(previous=runs[-2], doubt=None, runs=runs, changes=[], shifts=[], trends=[])
+    add_decay(replace(new, changes=[], findings=[]), history, [RunComparison(old, new) for old in earlier])
+    return bool(history.decays)
 
 
 def false_alarms() -> timing.Rows:
-    yield "unchanged data", "any mark against the previous run", f"any against {EARLIER} earlier runs together"
+    yield "unchanged data", "a warning against the previous run", f"`slow_decay` after {EARLIER} runs"
     yield from (alarms_in(scenario, seed) for seed, scenario in enumerate(SCENARIOS))
 
 
@@ -86,17 +101,40 @@ def alarms_in(scenario: Scenario, seed: int) -> tuple[str, ...]:
     previous, together = [], []
     for position, run in enumerate(runs):
         earlier = [runs[position - back] for back in range(1, EARLIER + 1)]
-        previous += [bool(marks(old, run)) for old in earlier[:PARTNERS]]
-        together.append(is_marked_against_earlier(earlier, run))
+        previous += [bool(warnings(old, run)) for old in earlier[:PARTNERS]]
+        together.append(decays(earlier, run))
     return scenario.name, f"{np.mean(previous):.1%}", f"{np.mean(together):.0%}"
 
 
 def power() -> timing.Rows:
-    yield "rows", "positives in the slice", "a fall in its recall from 0.90 to 0.66 is marked"
+    yield "what changes", "rows", "a slice is blamed", "`slow_decay`"
+    rng = np.random.default_rng(0)
+
+    def runs(rows: int, **change: float) -> list[Evaluation]:
+        return [evaluated(BINARY, binary(rows, rng, **change)) for _ in range(RUNS_FOR_POWER)]
+
+    def blamed(before: list[Evaluation], after: list[Evaluation], wanted: dict | None = None) -> str:
+        found = [[one.slice for one in warnings(old, new) if one.slice] for old, new in product(before, after)]
+        return f"{np.mean([wanted in slices if wanted else bool(slices) for slices in found]):.0%}"
+
+    def decayed(periods: list[list[Evaluation]]) -> str:
+        found = []
+        for _ in range(RUNS):
+            *earlier, new = _drawn(periods, rng)
+            found.append(decays(earlier, new))
+        return f"{np.mean(found):.0%}"
+
     for rows in (2000, 5000):
-        rng, found = np.random.default_rng(rows), []
-        before = [evaluated(BINARY, binary(rows, rng)) for _ in range(RUNS_FOR_POWER)]
-        after = [evaluated(BINARY, binary(rows, rng, fall=0.9)) for _ in range(RUNS_FOR_POWER)]
-        for old, new in product(before, after):
-            found.append(any(change.slice == {"a": "2"} and change.outcome == "worse" for change in marks(old, new)))
-        yield f"{rows:,}", f"{rows * 0.03:.0f}", f"{np.mean(found):.0%}"
+        steady = runs(rows)
+        yield "one slice's recall, from 0.90 to 0.66", f"{rows:,}", blamed(steady, runs(rows, fall=0.9), {"a": "2"}), ""
+    yield "recall everywhere, from 0.90 to 0.84", f"{rows:,}", blamed(steady, runs(rows, overall=0.3)), ""
+    before, after = runs(rows, fall=1.5), runs(rows, fall=1.5, moved=0.15)
+    later = decayed([before] * 4 + [after] * 3)
+    yield "only the share of a weak slice, from 10% to 24%", f"{rows:,}", blamed(before, after), later
+    falling = [runs(rows, overall=overall) for overall in (0.05, 0.1, 0.15, 0.2)]
+    yield "recall everywhere, to 0.86 over four runs", f"{rows:,}", "", decayed([steady] * 3 + falling)
+
+
+def _drawn(periods: list[list[Evaluation]], rng: np.random.Generator) -> list[Evaluation]:
+    """One run for each period, and none twice."""
+    return [runs[at] for runs, at in zip(periods, rng.permutation(RUNS_FOR_POWER), strict=False)]

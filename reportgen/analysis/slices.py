@@ -325,10 +325,12 @@ def _found_slice(searched: Searched, target: SearchTarget, hit: SearchHit) -> Fo
     else:
         metric = "recall" if klass == task.positive else "specificity"
     inside, outside = hit.inside, hit.outside
+    names = {searched.columns[axis]: condition.name for axis, condition in candidate}
+    ranges = [column for column, name in names.items() if name and name.startswith(("<", "[", ">"))]
     return FoundSlice(
         dataset=dataset_plan.dataset,
         model=target.model.name,
-        slice={searched.columns[axis]: condition.name for axis, condition in candidate},
+        slice=names,
         class_=class_name,
         average=None,
         operating_point=target.point.name,
@@ -342,6 +344,7 @@ def _found_slice(searched: Searched, target: SearchTarget, hit: SearchHit) -> Fo
         share_of_errors=(inside.wrong.weight / (inside.wrong.weight + outside.wrong.weight)).item(),
         # Further digits would differ between engines.
         p_adjusted=float(f"{math.exp(hit.log_p + searched.log_adjustment):.3g}"),
+        rough_bounds=[column for column in ranges if column in searched.numeric],
     )
 
 
@@ -351,6 +354,9 @@ def _found_slice_findings(found: list[FoundSlice]) -> Iterator[Finding]:
         own = [record for record in found if record.model == model]
         own = [record for record in own if record.operating_point == own[0].operating_point]
         first = min(own, key=lambda record: record.p_adjusted)
+        others = [Message("rough_bounds", columns=first.rough_bounds)] if first.rough_bounds else []
+        if len(own) > 1:
+            others.append(Message("more_weak_slices", count=len(own) - 1))
         message = Message(
             "found_weak_slice_of_class" if first.class_ else "found_weak_slice",
             model=model,
@@ -361,7 +367,7 @@ def _found_slice_findings(found: list[FoundSlice]) -> Iterator[Finding]:
             value=first.value,
             rest=first.rest,
             errors=first.share_of_errors,
-            others=[Message("more_weak_slices", count=len(own) - 1)] if len(own) > 1 else [],
+            others=others,
         )
         yield Finding(code="weak_slice_found", dataset=first.dataset, model=model, slice=first.slice, message=message)
 

@@ -21,7 +21,7 @@ from reportgen import limits
 from reportgen.config.fields import PREDICTION
 from reportgen.engine.plan import DatasetPlan, ModelSpec, Point
 from reportgen.engine.runner import Runner, Step
-from reportgen.engine.slice_candidates import Candidate, ColumnSurvey, Lattice, Levels, levels_of, rows_in
+from reportgen.engine.slice_candidates import Candidate, ColumnSurvey, Lattice, Levels, NumberLevels, levels_of, rows_in
 from reportgen.errors import ReportgenError
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import quote, quoted
@@ -56,6 +56,7 @@ class Searched:
     chosen: bool  # whether the config lists the columns
     dataset_plans: Sequence[DatasetPlan]
     repeats: int
+    numeric: list[str]  # the columns of numbers
     tests: int = 0
     hits: list[tuple[SearchTarget, SearchHit]] = field(default_factory=list)
     log_adjustment: float = 0.0  # Bonferroni's, over the whole report
@@ -86,7 +87,8 @@ class Searcher:
                 left_out[title] = found
             else:
                 levels[title] = found
-        self._searched = Searched(list(levels), left_out, layout.searched.chosen, dataset_plans, repeats)
+        numeric = [title for title, of_column in levels.items() if isinstance(of_column, NumberLevels)]
+        self._searched = Searched(list(levels), left_out, layout.searched.chosen, dataset_plans, repeats, numeric)
         self._coder = _Coder(levels, dataset_plans, _targets(dataset_plans))
         self._lattice = Lattice([of_column.axis for of_column in levels.values()])
         self._refuse_too_many_candidates()
@@ -490,26 +492,33 @@ class ErrorSearch:
 
     def _are_to_blame(self, sides: _Sides, tests: Ints, candidates: Ints, far_alpha: float) -> Mask:
         """Which of the candidates with more errors than the rest would not have them if the model were sound."""
-        lattice, repeats = self._rules.lattice, self._rules.repeats
         if self._expected:
-            cells, expected = self._by_answer(self._all_cells), self._expected()
-            whole, of_whole = cells.each(lattice.of_whole), lattice.of_whole(expected)
-            inside, of_inside = cells.each(lattice.of_candidates), lattice.of_candidates(expected)
-            chosen = (0 if self._rules.tests_all_classes else tests, candidates)
-            p_values, _ = against_expected(inside.take(chosen), of_inside[chosen], repeats)
-            _, rests_hold = against_expected(
-                whole.without(inside).take(chosen), (of_whole - of_inside)[chosen], repeats
-            )
-            _, whole_holds = against_expected(whole, of_whole, repeats)
-            exceed: Mask = p_values <= far_alpha
-            self._is_calibrated |= bool(whole_holds.all() or (exceed & rests_hold).any())
+            exceed = self._exceed_the_expected(self._expected(), tests, candidates, far_alpha)
             if self._is_calibrated:
                 return exceed
         inside, outside = (side.take(np.s_[:, candidates]) for side in sides)
         alpha = self._rules.alpha * _SECOND_TESTS / len(tests)
-        beyond = beyond_base_rates(inside, outside, tests, repeats, alpha=alpha, far_alpha=far_alpha)
+        beyond = beyond_base_rates(inside, outside, tests, self._rules.repeats, alpha=alpha, far_alpha=far_alpha)
         are_to_blame: Mask = beyond | (tests == self._classes)  # that test is at one mix of the classes already
         return are_to_blame
+
+    def _exceed_the_expected(self, expected: Floats, tests: Ints, candidates: Ints, alpha: float) -> Mask:
+        """Which candidates have more errors, of the tested kind or in all, than the probabilities foresee.
+
+        It also notes whether those hold elsewhere.
+        """
+        lattice, repeats, cells = self._rules.lattice, self._rules.repeats, self._by_answer(self._all_cells)
+        whole, of_whole = cells.each(lattice.of_whole), lattice.of_whole(expected)
+        inside = cells.each(lambda sums: lattice.of_candidates(sums)[:, candidates])
+        of_inside = lattice.of_candidates(expected)[:, candidates]
+        p_values, _ = against_expected(inside, of_inside, repeats)
+        in_all, _ = against_expected(inside.each(lambda sums: sums.sum(axis=0)), of_inside.sum(axis=0), repeats)
+        of_kind = p_values[0 if self._rules.tests_all_classes else tests, np.arange(len(tests))]
+        exceed: Mask = np.minimum(of_kind, in_all) <= alpha
+        _, rests_hold = against_expected(whole.without(inside), of_whole - of_inside, repeats)
+        _, whole_holds = against_expected(whole, of_whole, repeats)
+        self._is_calibrated |= bool(whole_holds.all() or (exceed & rests_hold.all(axis=0)).any())
+        return exceed
 
     def _by_answer(self, cells: Errors) -> Errors:
         """Groups the cases by the class that an error would miss. Past two classes they are one group."""

@@ -169,6 +169,39 @@ _METRIC_CHANGES = {
         "For {name:quote}, the {metric} of {model} is {after:rounded} against {before:rounded} in the reference,"
         " beyond noise."
     ),
+    "worse_everywhere_than_previous": (
+        "The {metric:message} of {model} went from {before:rounded} to {after:rounded}, beyond noise. The fall is much"
+        " the same everywhere: no slice stands out."
+    ),
+    "worse_everywhere_than_reference": (
+        "The {metric:message} of {model} is {after:rounded} against {before:rounded} in the reference, beyond noise."
+        " The gap is much the same everywhere: no slice stands out."
+    ),
+    "mix_unlike_previous": (
+        "The {metric:message} of {model} went from {before:rounded} to {after:rounded}, mostly because the mix of"
+        " {slicing} changed: {growth:message}."
+    ),
+    "mix_unlike_reference": (
+        "The {metric:message} of {model} is {after:rounded} against {before:rounded} in the reference, mostly because"
+        " the mix of {slicing} differs: {growth:message}."
+    ),
+    "mix_unlike_earlier": (
+        "The {metric:message} of {model} is {after:rounded}, against {before:rounded} earlier, mostly because the mix"
+        " of {slicing} has changed since: {growth:message}."
+    ),
+    "share_of_cases": "{slice:slice} grew from {before:percent} to {after:percent} of the cases",
+    "share_of_positives": "{slice:slice} grew from {before:percent} to {after:percent} of the positive cases",
+    "prevalence_moved": "the positive cases went from {before:percent} to {after:percent} of all",
+    "the_classes": "the classes",
+    "queue_of_other_share": "not tested: the datasets differ in size",
+    "decay_over_periods": (
+        "The {metric:message} of {model} has gone from {before:rounded} in {start} to {after:rounded}, by about"
+        " {step:rounded} a period. That is beyond noise, and may be a slow decay."
+    ),
+    "decay_over_runs": (
+        "The {metric:message} of {model} has gone from {before:rounded} on {start} to {after:rounded}, by about"
+        " {step:rounded} a run. That is beyond noise, and may be a slow decay."
+    ),
     "worse_than_earlier_periods": (
         "The {metric} of {model} is {after:rounded}, against {before:rounded} over the earlier periods."
         " That is beyond noise, and may be a slow decay."
@@ -607,6 +640,7 @@ _FOLDS: Sentences = {
 }
 
 _SEARCH: Sentences = {
+    "rough_bounds": "Bounds on {columns:listed} are rough: only a few round values were tried.",
     "found_weak_slice": (
         "The search found a weak slice of {model}: where {slice:slice}, {metric} at {point} is {value:rounded}, against"
         " {rest:rounded} elsewhere. The slice has {errors:percent} of those errors.{others:sentences}"

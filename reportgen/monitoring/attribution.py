@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -22,12 +23,14 @@ from reportgen.results.records import (
     Finding,
     MetricChange,
     MetricRecord,
+    Slice,
     SlicePart,
     SliceSize,
 )
 from reportgen.stats.arrays import Floats
 from reportgen.stats.confusion import CELLS
 from reportgen.stats.intervals import z_score
+from reportgen.stats.significance import SliceValues, mean_of_the_rest
 
 _DENOMINATORS: dict[str, Denominator] = {
     "prevalence": "all",
@@ -53,6 +56,26 @@ _NOT_SPLIT = {"previous": "folds_not_split_against_previous", "reference": "fold
 _PARTS_STORED = 6
 _NEARLY_AS_MUCH = 0.05  # of the change; a slicing with fewer slices leads if it explains at most this much less
 _MOST_ONE_SIDED = 0.2  # of the denominator, in small slices that only one side has
+_FOLLOW_PREVALENCE = {"precision", "npv", "accuracy", "error_rate", "mcc", "kappa", "average_precision", "brier"}
+_LEAST_SHIFT = 0.02  # the share of the cases that must have moved to other slices for the mix to have changed
+_SHIFT_ALPHA = 0.001
+
+
+class MixShift(NamedTuple):
+    """A slicing whose mix has changed, by the slice whose share of the cases, or of the positive ones, grew most."""
+
+    slice: Slice
+    before: float
+    after: float
+    of_positives: bool
+
+
+class MixPart(NamedTuple):
+    """What a slicing's mix adds to the change of a metric, and the range of the metric over its slices."""
+
+    mix: float
+    lowest: float
+    highest: float
 
 
 class _Composition(NamedTuple):
@@ -96,6 +119,7 @@ class _Candidate(NamedTuple):
     parts: list[SlicePart]
     explained: float  # the share of the change that mix, and one slice that moved unlike the rest, account for
     can_lead: bool
+    is_even: bool  # whether every slice moved as the rest did, within noise
 
 
 def add_explanations(results: Evaluation, comparison: RunComparison, metric_changes: Sequence[MetricChange]) -> None:
@@ -103,16 +127,32 @@ def add_explanations(results: Evaluation, comparison: RunComparison, metric_chan
     moved = [m for m in metric_changes if m.beyond_noise and not m.slice and _denominator_of(m.address)]
     if not (moved and results.slices):
         return
-    explainer = _Explainer(results, comparison)
+    explainer = Explainer(results, comparison)
     for metric_change in moved:
         candidates = list(explainer.candidates(metric_change))
         if leader := _leader(candidates):
             leader.explanation.leads, leader.explanation.parts = True, leader.parts
+            is_even = all(candidate.is_even for candidate in candidates if candidate.can_lead)
+            leader.explanation.everywhere = is_even and leader.explanation.mostly == "within"
         results.explanations += [candidate.explanation for candidate in candidates]
     for dataset in dict.fromkeys(metric_change.dataset for metric_change in moved):
         if explainer.has_folds(dataset):
             message = Message(_NOT_SPLIT[comparison.against])
             results.findings.append(Finding(code=message.code, dataset=dataset, level="note", message=message))
+
+
+def follows_prevalence(metric: str) -> bool:
+    """Whether a metric moves with the share of positives, although the model does as well on each class."""
+    return metric in _FOLLOW_PREVALENCE or catalog.beta_of(metric) is not None
+
+
+def is_all_mix(change: MetricChange, mix: float) -> bool:
+    """Whether the mix is nearly all of a change, or so much of it that noise explains the remainder."""
+    if not change.difference or change.lower is None or change.upper is None:
+        return False
+    share = mix / change.difference
+    noise = 0.75 * (change.upper - change.lower)  # about three standard errors
+    return share >= 0.9 or (share >= 0.25 and abs(change.difference - mix) <= noise)
 
 
 def _denominator_of(address: Address) -> Denominator | None:
@@ -123,11 +163,46 @@ def _denominator_of(address: Address) -> Denominator | None:
     return denominator if denominator == "all" or address.average in (None, "micro") else None
 
 
-class _Explainer:
+class Explainer:
+    """Splits the changes between the two sides of a comparison over their slicings."""
+
     def __init__(self, results: Evaluation, comparison: RunComparison) -> None:
         self._comparison, self._alpha = comparison, 1 - results.config.intervals.level
         self._old, self._new = _Run(comparison.old, comparison.before), _Run(results, results.indexed())
         self._rows: dict[tuple[str, ...], list[_Row]] = {}
+        self.shifts = cache(self._find_shifts)
+        self._mix_parts: dict[tuple[Address, tuple[str, ...]], MixPart | None] = {}
+
+    def _find_shifts(self, dataset: str) -> list[MixShift]:
+        """The slicings whose mix has changed. Periods do by their nature, and rating grades whenever the scores do."""
+        shifts = []
+        for slicing in self._comparison.shared_slicings():
+            if not any(column.every or (column.calibration and (column.order or column.bins)) for column in slicing):
+                rows = self._paired_slices(dataset, [column.title for column in slicing])
+                if shift := _shift(rows, of_positives=False) or _shift(rows, of_positives=True):
+                    shifts.append(shift)
+        return shifts
+
+    def mix_part(self, change: MetricChange, shift: MixShift) -> MixPart | None:
+        """A metric's change less that within the slices. For a metric that is no rate they are weighted by cases."""
+        key = (change.address, tuple(shift.slice))
+        if key not in self._mix_parts:
+            self._mix_parts[key] = self._mix_part(change.address, list(shift.slice))
+        return self._mix_parts[key]
+
+    def _mix_part(self, address: Address, across: list[str]) -> MixPart | None:
+        among, rows = _denominator_of(address) or "all", self._paired_slices(address.dataset, across)
+        before = self._old.side(address, among, [row.before for row in rows])
+        after = self._new.side(address, among, [row.after for row in rows])
+        was, now = self._comparison.earlier(address), self._new.index.get(address)
+        if not (before and after and was and now) or was.value is None or now.value is None:
+            return None
+        if _one_sided_share(rows, before.composition, after.composition) > _MOST_ONE_SIDED:
+            return None
+        if follows_prevalence(address.metric) and _prevalences_moved(rows):
+            return MixPart(now.value - was.value, -math.inf, math.inf)  # a real fall still shows in recall or AUC
+        within, rates = _split(before.composition, after.composition).within.sum(), after.composition.rates
+        return MixPart(now.value - was.value - float(within), float(np.nanmin(rates)), float(np.nanmax(rates)))
 
     def has_folds(self, dataset: str) -> bool:
         """Whether either side is a mean over folds, which is not the weighted mean of its slices."""
@@ -188,7 +263,8 @@ class _Explainer:
             slices=len(rows),
         )
         outlier = _largest(parts.within / change)
-        excess = _excess(outlier, before, after, z_score(1 - self._alpha / len(rows))) / change
+        excesses = _excesses(before, after, z_score(1 - self._alpha / len(rows)))
+        excess = float(excesses[outlier]) / change
         of_mix = round(explanation.mix / change, 9)
         named = None
         if of_mix >= 0.5:
@@ -200,12 +276,12 @@ class _Explainer:
         )
         explained = min(max(of_mix, 0) + max(excess, 0), 1)
         stored = _stored_parts(rows, before.composition, after.composition, parts, named)
-        return _Candidate(explanation, stored, explained, can_lead=is_comparable)
+        return _Candidate(explanation, stored, explained, can_lead=is_comparable, is_even=not excesses.any())
 
 
 class _Run:
     def __init__(self, run: Evaluation, index: dict[Address, MetricRecord]) -> None:
-        self._index, self._denominators = index, _Denominators(run, index)
+        self.index, self._denominators = index, _Denominators(run, index)
         self._z = z_score(run.config.intervals.level)
         self.sizes: dict[tuple[str, frozenset[str]], list[SliceSize]] = defaultdict(list)  # by dataset and slicing
         for size in run.slices:
@@ -217,7 +293,7 @@ class _Run:
             if size is None:
                 continue
             address = rate._replace(dataset=size.dataset, slice=slice_key(size.slice))
-            record = self._index.get(address)
+            record = self.index.get(address)
             if record is None or record.value is None:
                 continue
             weight = self._denominators.weight(address, among)
@@ -302,18 +378,50 @@ def _largest(values: Floats) -> int:
     return int(values.round(12).argmax())
 
 
-def _excess(position: int, before: _Side, after: _Side, z: float) -> float:
-    """What a slice adds by moving otherwise than the rest did. It is 0 if noise explains that."""
+def _excesses(before: _Side, after: _Side, z: float) -> Floats:
+    """What each slice adds by moving otherwise than the rest did. It is 0 where noise explains that."""
     moves = after.composition.rates - before.composition.rates
     shares = np.where(np.isnan(moves), 0, (before.composition.shares + after.composition.shares) / 2)
-    variances = before.errors**2 + after.errors**2
-    others = np.where(np.arange(len(shares)) == position, 0, shares)
-    if not (shares[position] and others.any()):
-        return 0.0
-    others /= others.sum()
-    apart = moves[position] - np.nansum(others * moves)
-    error = math.sqrt(variances[position] + (others**2 * variances).sum())
-    return float(shares[position] * apart) if abs(apart) > z * error else 0.0
+    if np.count_nonzero(shares) < 2:
+        return np.zeros(len(shares))
+    own = SliceValues(np.nan_to_num(moves), before.errors**2 + after.errors**2)
+    rest = mean_of_the_rest(own, shares)
+    apart = own.value - rest.value
+    return np.where(np.abs(apart) > z * np.sqrt(own.spread + rest.spread), shares * apart, 0)
+
+
+def _shift(rows: list[_Row], *, of_positives: bool) -> MixShift | None:
+    """How the slices' shares of the cases, or of the positive ones, have changed, if beyond noise by Pearson's test."""
+    from scipy.special import chdtrc
+
+    def count(size: SliceSize | None) -> float:
+        return 0 if size is None else (size.positives or 0) if of_positives else size.cases
+
+    counts = np.array([[count(row.before), count(row.after)] for row in rows], float).reshape(-1, 2)
+    filled = np.flatnonzero(counts.any(axis=1))
+    counts = counts[filled]
+    if len(counts) < 2 or not counts.any(axis=0).all():
+        return None
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    before, after = (counts / counts.sum(axis=0)).T
+    p_value = chdtrc(len(counts) - 1, ((counts - expected) ** 2 / expected).sum())
+    if p_value > _SHIFT_ALPHA or np.abs(after - before).sum() / 2 < _LEAST_SHIFT:
+        return None
+    grown = _largest(after - before)
+    return MixShift(rows[filled[grown]].either.slice, float(before[grown]), float(after[grown]), of_positives)
+
+
+def _prevalences_moved(rows: list[_Row]) -> bool:
+    """Whether the share of positives within the slices has changed, beyond noise by Pearson's test."""
+    from scipy.special import chdtrc
+
+    terms = []
+    for before, after in rows:
+        if before and after and before.positives is not None and after.positives is not None:
+            pooled = (before.positives + after.positives) / (before.cases + after.cases)
+            if variance := pooled * (1 - pooled) * (1 / before.cases + 1 / after.cases):
+                terms.append((after.positives / after.cases - before.positives / before.cases) ** 2 / variance)
+    return bool(terms) and chdtrc(len(terms), sum(terms)) < _SHIFT_ALPHA
 
 
 def _mover(shares_of_change: Floats, before: _Composition, after: _Composition) -> int:

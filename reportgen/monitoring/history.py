@@ -8,7 +8,7 @@ export of the same predictions.
 import json
 import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -23,10 +23,12 @@ from reportgen.config.schema import Dataset, SliceColumn
 from reportgen.errors import ReportgenError
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import normalize, slice_key
+from reportgen.monitoring.changes import headline_records
 from reportgen.results.folder import MANIFEST, locked, sha256, write_whole
 from reportgen.results.records import GUARDS, Address, Evaluation
 from reportgen.results.storage import FILE_NAME
 from reportgen.saved import read_results, starts_like_results
+from reportgen.stats.confusion import CELLS
 
 # These decide how results are shown and judged, not what they are.
 _PRESENTATION = {
@@ -42,6 +44,7 @@ _PRESENTATION = {
     "worst_errors",
     "decide",
 }
+_MOST_SLICES_KEPT = 100  # of a slicing, in the runs before the previous one
 _OF_LABELS = {"cases", "positives"}
 # Enough to fix the confusion counts and the scores' quality. Left out are those that rounding the scores can make jump.
 _OF_PREDICTIONS = {"roc_auc", "average_precision", "brier", "accuracy", "precision", "recall", "mcc"}
@@ -522,11 +525,17 @@ def _is_close(old: float | None, new: float | None, tolerance: float = 1e-6) -> 
 def _for_trends(run: Evaluation) -> Evaluation:
     """The part of `run` that trends and guards need. Only the previous run is compared in full."""
     overall = [r for r in run.metrics if not r.slice and (r.class_ is None or r.metric == "positives")]
+    # Slices tell a change of mix from a decay. Slicings with very many would fill the memory.
+    counts = Counter((size.dataset, *size.slice) for size in run.slices)
+    sizes = [size for size in run.slices if counts[size.dataset, *size.slice] <= _MOST_SLICES_KEPT]
+    kept = {*CELLS, *(record.metric for record in headline_records(run))}
+    sliced = [r for r in run.metrics if r.slice and r.metric in kept and r.class_ is None]
     return Evaluation(
         config=run.config,
         provenance=run.provenance,
         datasets=run.datasets,
-        metrics=overall,
+        slices=sizes,
+        metrics=overall + [r for r in sliced if counts[r.dataset, *r.slice] <= _MOST_SLICES_KEPT],
         findings=[finding for finding in run.findings if finding.code in GUARDS],
         sketches=run.sketches,
     )

@@ -4,7 +4,6 @@ It reads the stored records alone, so the earlier side may be of any release.
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -13,9 +12,8 @@ from reportgen.i18n.message import Message
 from reportgen.i18n.text import slice_key
 from reportgen.metrics.formulas import Formula
 from reportgen.metrics.probability import ECE
-from reportgen.monitoring.changes import RunComparison
-from reportgen.results.lookup import title_in_sentence
-from reportgen.results.records import Address, Against, Change, Evaluation, Finding, MetricChange, MetricRecord
+from reportgen.monitoring.changes import RunComparison, cases_in
+from reportgen.results.records import Address, Against, Change, Evaluation, MetricChange, MetricRecord
 from reportgen.stats.intervals import effective_share, two_sided_p, z_score
 from reportgen.stats.significance import Rate, fisher_p, holm, trials_of_wilson
 from reportgen.stats.statistic import WILSON
@@ -38,10 +36,7 @@ _z_score = cache(z_score)
 _OF_A_SLICE = {"prevalence", "roc_auc", "accuracy", "precision", "recall", "f1", "selection_rate", "mean_score"}
 _OF_A_CLASS = _OF_A_SLICE - {"accuracy"}
 _POOLED = {"precision", "recall", "f1"}
-_FINDINGS_FOR_A_MODEL = 3
-# `verify` tells by its code whether a finding can be made again.
-_SLICE_WORSE = {"previous": "slice_worse_than_previous", "reference": "slice_worse_than_reference"}
-_CLASS_WORSE = {"previous": "class_worse_than_previous", "reference": "class_worse_than_reference"}
+_OTHER_SIZE = 1.25  # a ratio of two datasets' cases past which a queue of one length is another operating point
 
 
 class Uncertainty(NamedTuple):
@@ -77,13 +72,17 @@ def add_metric_changes(results: Evaluation, comparison: RunComparison, checked: 
         metric_change = _metric_change(change, comparison.against)
         metric_changes.append(metric_change)
         was = comparison.earlier(now.address) if change.difference is not None else None
-        if was and (before := earlier.of(was)) and (after := later.of(now)):
+        if was is None:
+            continue
+        sizes = [cases_in(comparison.old, was.dataset), cases_in(results, now.dataset)]
+        if may_be_the_size(metric_change, results, sizes):
+            metric_change.note = Message("queue_of_other_share")
+        elif (before := earlier.of(was)) and (after := later.of(now)):
             tests.append(ChangeTest(metric_change, before, after))
     mark_beyond_noise(tests, 1 - results.config.intervals.level)
     mark_directions(metric_changes, results)
     metric_changes += _slices_on_one_side(results, comparison, checked)
     results.changes += metric_changes
-    results.findings += _findings(results, metric_changes)
     return metric_changes
 
 
@@ -165,6 +164,21 @@ def mark_directions(metric_changes: Sequence[MetricChange], results: Evaluation)
             metric_change.outcome = "better" if is_better else "worse"
 
 
+def may_be_the_size(change: MetricChange, results: Evaluation, sizes: Sequence[float]) -> bool:
+    """Whether a number at a queue of fixed length may have moved only because the datasets have these `sizes`.
+
+    Such a queue is a smaller share of a larger dataset, and so finds less of it.
+    """
+    queues = ((point.model, point.name) for point in results.operating_points if isinstance(point.top, int))
+    if max(sizes) == min(sizes) or (change.model, change.operating_point) not in queues:
+        return False
+    ratio = max(sizes) / min(sizes)
+    if ratio > _OTHER_SIZE or change.lower is None or change.upper is None:
+        return True
+    reach = (ratio - 1) * max(abs(change.before or 0), abs(change.after or 0))
+    return change.lower < reach and change.upper > -reach
+
+
 def largest_first(metric_changes: Sequence[MetricChange]) -> list[MetricChange]:
     # Rounded, so that every engine orders equal ones alike.
     return sorted(metric_changes, key=lambda metric_change: -round(abs(metric_change.difference or 0), 12))
@@ -238,60 +252,6 @@ def _slices_on_one_side(
             upper=None,
             note=Message("slice_is_new" if after else "slice_is_gone"),
         )
-
-
-def _findings(results: Evaluation, metric_changes: list[MetricChange]) -> Iterator[Finding]:
-    """The slices and classes of each model that got worse by most."""
-    main_points = {(point.model, point.name) for point in results.operating_points if point.main}
-    small = {(size.dataset, slice_key(size.slice)) for size in results.slices if size.small}
-    worst: dict[tuple[str, str], dict[object, MetricChange]] = defaultdict(dict)
-    worse = [metric_change for metric_change in metric_changes if metric_change.outcome == "worse"]
-    for metric_change in largest_first(worse):
-        within = slice_key(metric_change.slice)
-        is_part = bool(metric_change.slice) != (metric_change.class_ is not None)  # a slice or a class, but not both
-        is_at_main_point = (
-            metric_change.operating_point is None or (metric_change.model, metric_change.operating_point) in main_points
-        )
-        if is_part and is_at_main_point and (metric_change.dataset, within) not in small:
-            worst[metric_change.dataset, metric_change.model].setdefault((within, metric_change.class_), metric_change)
-    for of_model in worst.values():
-        for metric_change in list(of_model.values())[:_FINDINGS_FOR_A_MODEL]:
-            yield _finding(results, metric_change, is_note=_fell_with_the_whole(metric_change, worse))
-
-
-def _finding(results: Evaluation, metric_change: MetricChange, *, is_note: bool) -> Finding:
-    values = {
-        "model": metric_change.model,
-        "metric": title_in_sentence(results, metric_change.metric, metric_change.average),
-        "before": metric_change.before,
-        "after": metric_change.after,
-    }
-    if metric_change.slice:
-        message = Message(_SLICE_WORSE[metric_change.against], slice=metric_change.slice, **values)
-    else:
-        message = Message(_CLASS_WORSE[metric_change.against], name=metric_change.class_, **values)
-    return Finding(
-        code=message.code,
-        dataset=metric_change.dataset,
-        model=metric_change.model,
-        slice=metric_change.slice,
-        level="note" if is_note else "warning",
-        message=message,
-    )
-
-
-def _fell_with_the_whole(part: MetricChange, worse: Sequence[MetricChange]) -> bool:
-    """Whether a slice got worse along with others of its slicing, and not clearly by more than the whole dataset."""
-    if not part.slice or part.lower is None or part.upper is None:
-        return False
-    unsliced = part.address._replace(slice=())
-    alike = [change for change in worse if change.address._replace(slice=()) == unsliced]
-    whole = next((change.difference for change in alike if not change.slice), None)
-    # A slice that holds most of the cases cannot differ from the whole, so it counts whether it fell alone.
-    fell_alone = not any(change is not part and change.slice.keys() == part.slice.keys() for change in alike)
-    if whole is None or fell_alone:
-        return False
-    return part.upper >= whole if whole < 0 else part.lower <= whole
 
 
 def _mark_family(tests: list[ChangeTest], alpha: float, families: int) -> None:

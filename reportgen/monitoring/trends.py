@@ -1,8 +1,7 @@
 """A run beside the earlier ones of its history, and a dataset beside its reference."""
 
-import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, get_args
+from typing import get_args
 
 from reportgen.config.fields import period_key
 from reportgen.config.periods import Every, Period
@@ -11,50 +10,33 @@ from reportgen.engine.plan import Plan
 from reportgen.i18n.message import Message
 from reportgen.metrics.labels import PSI
 from reportgen.monitoring.attribution import add_explanations
+from reportgen.monitoring.change_findings import change_findings
 from reportgen.monitoring.changes import (
-    ErrorBar,
     ReferenceComparison,
     RunComparison,
-    cases_in,
-    error_bar_of,
     headline_records,
     is_headline,
     is_large,
-    limits_of_difference,
 )
 from reportgen.monitoring.checks import checked_against
+from reportgen.monitoring.decay import add_decay
 from reportgen.monitoring.guards import against_history
 from reportgen.monitoring.history import Past
 from reportgen.monitoring.metric_changes import (
-    ChangeTest,
-    Uncertainties,
-    Uncertainty,
     add_metric_changes,
-    largest_first,
-    mark_beyond_noise,
-    mark_directions,
 )
-from reportgen.results.lookup import title_in_sentence
 from reportgen.results.records import (
     Address,
     Evaluation,
     Finding,
     History,
-    MetricChange,
     MetricRecord,
     Restatement,
     Shift,
     Trend,
 )
 
-_LEAST_RUNS = 2  # one is the previous run over again
 _MOST_MISSING = 400  # periods, the latest ones
-
-
-class _Earlier(NamedTuple):
-    record: MetricRecord
-    uncertainty: Uncertainty | None
-    cases: int
 
 
 def add_history(results: Evaluation, plan: Plan, past: Past) -> RunComparison | None:
@@ -86,7 +68,6 @@ def add_history(results: Evaluation, plan: Plan, past: Past) -> RunComparison | 
     if not past.runs:
         return None
 
-    headlines = headline_records(results)
     deciding = {Address(r.dataset, r.model, r.metric, r.operating_point, average=r.average) for r in results.ranking}
     followed = [record for record in results.metrics if is_headline(record, results) or record.address in deciding]
     history.trends += [_trend(record, comparisons) for record in followed]
@@ -102,10 +83,8 @@ def add_history(results: Evaluation, plan: Plan, past: Past) -> RunComparison | 
         message = Message("scores_shifted", model=shift.model, psi=shift.psi)
         results.findings.append(Finding(code=message.code, dataset=shift.dataset, model=shift.model, message=message))
     if not past.unreliable:
-        metric_changes = add_metric_changes(results, previous, checked)
-        add_explanations(results, previous, metric_changes)
-    history.against_earlier += against_earlier(results, headlines, comparisons)
-    results.findings += _decay_findings(results, history.against_earlier)
+        _add_changes(results, previous, checked)
+    add_decay(results, history, comparisons)
     return None if past.unreliable else previous
 
 
@@ -114,8 +93,7 @@ def add_reference(results: Evaluation, plan: Plan) -> None:
     if results.config.reference is None:
         return
     comparison = ReferenceComparison(results)
-    metric_changes = add_metric_changes(results, comparison, checked_against("reference", results, plan))
-    add_explanations(results, comparison, metric_changes)
+    _add_changes(results, comparison, checked_against("reference", results, plan))
     results.shifts += comparison.shifts()
     results.metrics += _psi_records(results, comparison)
     for shift in filter(is_large, results.shifts):
@@ -123,32 +101,10 @@ def add_reference(results: Evaluation, plan: Plan) -> None:
         results.findings.append(Finding(code=message.code, dataset=shift.dataset, model=shift.model, message=message))
 
 
-def against_earlier(
-    results: Evaluation, records: Sequence[MetricRecord], comparisons: list[RunComparison]
-) -> list[MetricChange]:
-    """A run against all earlier ones, which shows a fall that is too slow to see from one run to the next.
-
-    The earlier value is the mean of the runs that can be compared, weighted by their cases.
-    """
-    counts = {definition.name for definition in results.definitions if definition.is_count}
-    of_runs = [Uncertainties(comparison.old, comparison.before) for comparison in comparisons]
-    current = Uncertainties(results, results.indexed())
-    metric_changes, tests = [], []
-    for now in records:
-        earlier = list(_earlier_values(now, comparisons, of_runs))
-        if now.value is None or now.metric in counts or len(earlier) < _LEAST_RUNS:
-            continue
-        total = sum(one.cases for one in earlier)
-        weights = [one.cases / total for one in earlier]
-        metric_change = _metric_change(now, [one.record for one in earlier], weights)
-        metric_changes.append(metric_change)
-        sides = [one.uncertainty for one in earlier if one.uncertainty]
-        after = current.of(now)
-        if after and len(sides) == len(earlier):
-            tests.append(ChangeTest(metric_change, _pooled(sides, weights), after))
-    mark_beyond_noise(tests, 1 - results.config.intervals.level)
-    mark_directions(metric_changes, results)
-    return metric_changes
+def _add_changes(results: Evaluation, comparison: RunComparison, checked: set[Address]) -> None:
+    metric_changes = add_metric_changes(results, comparison, checked)
+    add_explanations(results, comparison, metric_changes)
+    results.findings += change_findings(results, comparison, metric_changes)
 
 
 def _restatement(results: Evaluation, past: Past) -> Restatement | None:
@@ -238,26 +194,6 @@ def _slices_gone_findings(history: History, results: Evaluation) -> Iterator[Fin
             yield Finding(code="slices_gone", dataset=dataset, message=Message("slices_gone", slices=names))
 
 
-def _decay_findings(results: Evaluation, metric_changes: list[MetricChange]) -> Iterator[Finding]:
-    """A finding on each model's largest slow fall, unless the comparison with the previous run shows one already."""
-    told = set()
-    for change in results.changes:
-        if change.against == "previous" and change.outcome == "worse" and is_headline(change, results):
-            told.add((change.dataset, change.model))
-    for metric_change in largest_first([one for one in metric_changes if one.outcome == "worse"]):
-        if (metric_change.dataset, metric_change.model) in told:
-            continue
-        told.add((metric_change.dataset, metric_change.model))
-        message = Message(
-            "worse_than_earlier_periods" if results.config.period else "worse_than_earlier_runs",
-            model=metric_change.model,
-            metric=title_in_sentence(results, metric_change.metric, metric_change.average),
-            before=metric_change.before,
-            after=metric_change.after,
-        )
-        yield Finding(code="slow_decay", dataset=metric_change.dataset, model=metric_change.model, message=message)
-
-
 def _psi_records(results: Evaluation, comparison: ReferenceComparison) -> Iterator[MetricRecord]:
     shifts = {(shift.dataset, shift.model): shift for shift in results.shifts}
     for dataset in results.datasets:
@@ -292,62 +228,3 @@ def _why_undefined(results: Evaluation, reference: str, model: str, shift: Shift
     if model not in results.config.models_of(reference):
         return Message("model_without_reference")
     return Message("raw_scores")
-
-
-def _earlier_values(
-    now: MetricRecord, comparisons: list[RunComparison], of_runs: list[Uncertainties]
-) -> Iterator[_Earlier]:
-    for comparison, uncertainties in zip(comparisons, of_runs, strict=True):
-        was = comparison.comparable_earlier(now)
-        if was and was.value is not None:
-            yield _Earlier(was, uncertainties.of(was), cases_in(comparison.old, now.dataset))
-
-
-def _metric_change(now: MetricRecord, earlier: list[MetricRecord], weights: list[float]) -> MetricChange:
-    assert now.value is not None
-    before = _mean([record.value or 0.0 for record in earlier], weights)
-    difference = now.value - before
-    metric_change = MetricChange(
-        **now.coordinates,
-        against="earlier",
-        before=before,
-        after=now.value,
-        difference=difference,
-        lower=None,
-        upper=None,
-    )
-    after = error_bar_of(now)
-    of_runs = [bar for bar in map(error_bar_of, earlier) if bar]
-    if after and len(of_runs) == len(earlier):
-        down = _error_of_mean([bar.down for bar in of_runs], weights)
-        up = _error_of_mean([bar.up for bar in of_runs], weights)
-        metric_change.lower, metric_change.upper = limits_of_difference(difference, ErrorBar(down, up), after)
-    return metric_change
-
-
-def _mean(values: Sequence[float], weights: Sequence[float]) -> float:
-    """The weighted mean. It is exact where all values are equal, as they are for a dataset that every run has."""
-    return values[0] + sum(weight * (value - values[0]) for value, weight in zip(values, weights, strict=True))
-
-
-def _error_of_mean(errors: Sequence[float], weights: Sequence[float]) -> float:
-    return math.hypot(*(weight * error for error, weight in zip(errors, weights, strict=True)))
-
-
-def _pooled(sides: list[Uncertainty], weights: list[float]) -> Uncertainty:
-    trials = None
-    if all(one.trials for one in sides):
-        trials = 1 / sum(weight**2 / (one.trials or 1) for one, weight in zip(sides, weights, strict=True))
-    # Satterthwaite's, with the weights for each run's share of the variance.
-    # The floor keeps it finite where no run has a limit on its degrees.
-    degrees = 1 / max(sum(weight**2 / one.degrees for one, weight in zip(sides, weights, strict=True)), 1e-9)
-    return Uncertainty(
-        value=_mean([one.value for one in sides], weights),
-        down=_error_of_mean([one.down for one in sides], weights),
-        up=_error_of_mean([one.up for one in sides], weights),
-        se=_error_of_mean([one.se for one in sides], weights),
-        degrees=degrees,
-        trials=trials,
-        has_few_cases=all(one.has_few_cases for one in sides),
-        error_bound=_mean([one.error_bound for one in sides], weights),
-    )

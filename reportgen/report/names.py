@@ -63,6 +63,7 @@ TABLES = {
 }
 FIGURES = (
     *("outcomes", "trade-off", "weakest", "ranking", "differences", "folds", "spread", "why-it-moved", "trend"),
+    "decay",
     *("confusion", "tags", "roc", "pr", "scores", "thresholds", "f-scores", "slices", "calibration", "bands"),
     *("decision", "cost", "gains", "lift", "impact"),
 )

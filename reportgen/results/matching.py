@@ -27,7 +27,7 @@ INTERVAL_KEYS = frozenset(
 _JUDGEMENTS = frozenset({"verdict", "light", "findings", "decisions", "recommendations"})
 _JUDGEMENT_KEYS = frozenset(
     {
-        *("status", "light", "outcome", "decides", "main", "beyond_noise", "prediction", "warns"),
+        *("status", "light", "outcome", "decides", "main", "beyond_noise", "prediction", "warns", "everywhere"),
         *("rank", "could_be_best", "beaten_by", "narrowly", "tested", "cases_needed", "worse_elsewhere"),
     }
 )

@@ -214,6 +214,7 @@ class Explanation:
     slices: int
     mostly: Literal["mix", "slice", "within"] = "within"
     leads: bool = False
+    everywhere: bool = False  # of one that leads: it is not mix, and no slice of any slicing moved unlike the rest
     parts: list[SlicePart] = field(default_factory=list)
 
     @property
@@ -604,6 +605,7 @@ class FoundSlice(Addressed):
     share_of_tested: float
     share_of_errors: float
     p_adjusted: float
+    rough_bounds: list[str] = field(default_factory=list)  # the columns on which it is a range of numbers
 
 
 @dataclass(slots=True, kw_only=True)
@@ -736,6 +738,15 @@ class Trend(Addressed):
 
 
 @dataclass(slots=True, kw_only=True)
+class Decay(Addressed):
+    """A slow fall of a number, from the run at the position `start` of the history to this one."""
+
+    start: int
+    before: float
+    after: float
+
+
+@dataclass(slots=True, kw_only=True)
 class Shift:
     """The population stability index of a model's scores, against the earlier run or the reference.
 
@@ -800,6 +811,7 @@ class History:
     restated_periods: list[str] = field(default_factory=list)  # the earlier ones that are shown as restated
     restatement: Restatement | None = None
     against_earlier: list[MetricChange] = field(default_factory=list)  # the headline numbers, against all earlier runs
+    decays: list[Decay] = field(default_factory=list)
     audit: str | None = None  # its name. An entry without one belongs to every audit
     missing_periods: list[str] = field(default_factory=list)  # those of the calendar that `periods` skips
     last_passed: list[PassedLevel] = field(default_factory=list)  # of the numbers for which that is not this run

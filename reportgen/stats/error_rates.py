@@ -12,8 +12,11 @@ from reportgen.stats.arrays import ROUNDING, Floats, Ints, Mask, Totals, total_b
 
 _TERMS = 200
 CALIBRATED_ABOVE = 0.004  # a p-value. It is small because a model wrongly doubted loses the benefit of its calibration
-_SAME_ERRORS = 1.1  # a ratio of errors to those expected that is too near 1 to speak of
-_SAME_SEPARATION = 0.9  # along one real curve, d-prime varies by about a tenth
+_SAME_ERRORS = 1.1  # an odds ratio of errors to those expected that is too near 1 to speak of
+# Real ROC curves are not quite binormal.
+_SAME_SEPARATION = 0.9  # a ratio of two d-primes
+_STRONGEST_PULL = 1.25  # of a base rate on an error rate, against that on a binormal curve
+_LEAST_SEPARATION = 0.3
 
 
 class ErrorRates(NamedTuple):
@@ -112,20 +115,20 @@ def beyond_base_rates(
 ) -> Mask:
     """Whether a group's higher error rate on the class `tested` is more than another base rate would give.
 
-    The sums are of (classes, comparisons). Where a class is rarer, a good model misses more of it, but is wrong less
-    often when it rules the class out, and separates the classes as well. So one of those two must be worse too: the
-    first at `alpha`, or the second, on which base rates have no pull either way, at `far_alpha`.
+    The sums are of (classes, comparisons). Where a class is rarer, the best model misses more of it: on a binormal ROC
+    curve the probit of the error rate rises by the fall in the class's log odds, over d-prime. So either the rate must
+    be higher than that, at `alpha`, or the group's d-prime lower than the rest's, at `far_alpha`.
     """
     from scipy.special import ndtri
 
     own, rest = (_TwoClasses.of(side, tested, repeats) for side in (inside, outside))
-    (own_odds, own_variance), (rest_odds, rest_variance) = own.omission_log_odds(), rest.omission_log_odds()
-    omits_more = own_odds - rest_odds > -ndtri(alpha) * np.sqrt(own_variance + rest_variance)
-    (own_apart, own_variance), (rest_apart, rest_variance) = own.separation(), rest.separation()
-    shortfall = _SAME_SEPARATION * rest_apart - own_apart
-    separates_less = shortfall > -ndtri(far_alpha) * np.sqrt(own_variance + rest_variance)
-    is_only_class = (own.weight[1] == 0) & (rest.weight[1] == 0)
-    beyond: Mask = omits_more | separates_less | is_only_class
+    variances = own.variances + rest.variances
+    own_apart, rest_apart = own.probits.sum(axis=0), rest.probits.sum(axis=0)
+    pull = _STRONGEST_PULL / np.maximum(rest_apart, _LEAST_SEPARATION)
+    excess = rest.probits[0] - own.probits[0] - pull * (rest.log_odds - own.log_odds)
+    errs_more = excess > -ndtri(alpha) * np.sqrt(variances[0] + pull**2 * (own.odds_variance + rest.odds_variance))
+    separates_less = _SAME_SEPARATION * rest_apart - own_apart > -ndtri(far_alpha) * np.sqrt(variances.sum(axis=0))
+    beyond: Mask = errs_more | separates_less | (own.is_only_class & rest.is_only_class)
     return beyond
 
 
@@ -139,42 +142,42 @@ def against_expected(errors: Errors, expected: Floats, repeats: int) -> tuple[Fl
     rate, trials = errors.as_independent(repeats)
     chance = np.clip(_ratio_or_zero(expected, errors.all.weight), 0, 1)
     wrong, right = rate * trials, (1 - rate) * trials
-    p_of_more = np.where(rate > _SAME_ERRORS * chance, betainc(wrong, right + 1, chance), 1)
-    p_of_fewer = np.where(chance > _SAME_ERRORS * rate, betainc(right, wrong + 1, 1 - chance), 1)
+    above, below = rate * (1 - chance), chance * (1 - rate)  # their ratio is the odds ratio
+    p_of_more = np.where(above > _SAME_ERRORS * below, betainc(wrong, right + 1, chance), 1)
+    p_of_fewer = np.where(below > _SAME_ERRORS * above, betainc(right, wrong + 1, 1 - chance), 1)
     return p_of_more, 2 * np.minimum(p_of_more, p_of_fewer) > CALIBRATED_ABOVE
 
 
 class _TwoClasses(NamedTuple):
-    """Arrays of (2, comparisons): the tested class, and all others. Each effective count has half a case added."""
+    """One side of some comparisons, as the tested class and all others. Each count has half a case added."""
 
-    wrong: Floats
-    right: Floats
-    weight: Floats
+    probits: Floats  # of the two shares that are right, in (2, comparisons). They add up to d-prime
+    variances: Floats
+    log_odds: Floats  # of the tested class
+    odds_variance: Floats
+    is_only_class: Mask
 
     @classmethod
     def of(cls, errors: Errors, tested: Ints, repeats: int) -> _TwoClasses:
+        from scipy.special import ndtri
+
         def in_two(sums: Floats) -> Floats:
             is_tested = np.arange(len(sums))[:, np.newaxis] == tested
             return np.stack([sums.sum(axis=0, where=is_tested), sums.sum(axis=0, where=~is_tested)])
 
         errors = errors.each(in_two)
         rate, trials = errors.as_independent(repeats)
-        return cls(rate * trials + 0.5, (1 - rate) * trials + 0.5, errors.all.weight)
-
-    def omission_log_odds(self) -> tuple[Floats, Floats]:
-        """The log odds that a case which is ruled out of the tested class is of it, and their variance."""
-        of_a_trial = _ratio_or_zero(self.weight, self.wrong + self.right - 1)
+        right = ((1 - rate) * trials + 0.5) / (trials + 1)
+        probits = ndtri(right)
+        of_a_trial = _ratio_or_zero(errors.all.weight, trials)
         heavier = np.where(of_a_trial.all(axis=0), _ratio_or_zero(of_a_trial[0], of_a_trial[1]), 1)
-        return np.log(heavier * self.wrong[0] / self.right[1]), 1 / self.wrong[0] + 1 / self.right[1]
-
-    def separation(self) -> tuple[Floats, Floats]:
-        """The sensitivity index d-prime, which is the same all along a binormal ROC curve, and its variance."""
-        from scipy.special import ndtri
-
-        trials = self.wrong + self.right
-        probits = ndtri(self.right / trials)
-        variances = self.wrong * self.right / trials**3 * 2 * np.pi * np.exp(probits**2)
-        return probits.sum(axis=0), variances.sum(axis=0)
+        return cls(
+            probits=probits,
+            variances=right * (1 - right) / (trials + 1) * 2 * np.pi * np.exp(probits**2),
+            log_odds=np.log(heavier * (trials[0] + 0.5) / (trials[1] + 0.5)),
+            odds_variance=(1 / (trials + 0.5)).sum(axis=0),
+            is_only_class=trials[1] == 0,
+        )
 
 
 @dataclass(frozen=True)

@@ -160,7 +160,7 @@ class SliceValues(NamedTuple):
 def mean_of_the_rest(slices: SliceValues, weight: Floats) -> SliceValues:
     """The weighted mean of all other slices, for each slice."""
     other_weight = _sum_of_others(weight)
-    value = np.minimum(_sum_of_others(slices.value * weight) / other_weight, 1)
+    value = np.minimum(_sum_of_others(slices.value * weight) / other_weight, slices.value.max())
     return SliceValues(value, _sum_of_others(weight**2 * slices.spread) / other_weight**2)
 
 

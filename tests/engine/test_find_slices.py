@@ -173,6 +173,15 @@ def test_the_last_cell_of_a_pair_is_counted_where_its_number_outgrows_one_byte_o
     assert counted.cases[1, -1] == 3
 
 
+def test_only_a_bound_on_numbers_is_called_rough():
+    frame = cases().replace({"channel": {"mail": "<none>"}})
+    for is_weak, rough in ((frame.age >= 55, ["age"]), (frame.channel == "<none>", [])):
+        found = search(with_errors(frame, is_weak))
+        assert found["weak_slices"][0]["rough_bounds"] == rough
+        said = found.coded(found["findings"][0]["message"]).values["others"]
+        assert [message.values["columns"] for message in said if message.code == "rough_bounds"] == [rough] * len(rough)
+
+
 def test_whole_numbers_may_be_codes():
     frame = cases(8000).assign(store=np.arange(8000) % 40)
     assert slices_of(search(with_errors(frame, frame.store == 17, 0.9), ["store"])) == [{"store": "17"}]

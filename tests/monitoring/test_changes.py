@@ -78,14 +78,16 @@ def fallen(found, level):
 
 
 @pytest.mark.parametrize(
-    ("found", "warned_of", "noted"),
-    [((600, 605, 610, 615), [], ["a", "b", "c"]), ((500, 510, 800, 900), ["a", "b"], ["c"])],
+    ("found", "warned_of", "is_everywhere"),
+    [((600, 605, 610, 615), [], True), ((500, 510, 800, 900), ["a", "b"], False)],
     ids=["all fell alike", "two fell further"],
 )
-def test_a_fall_of_the_whole_is_no_warning_for_each_slice(found, warned_of, noted):
+def test_a_fall_of_the_whole_is_no_warning_for_each_slice(found, warned_of, is_everywhere):
     now = {name: (1000, count) for name, count in zip("abcd", found, strict=True)}
     results = compare(counted(**dict.fromkeys("abcd", (1000, 900))), counted(**now), slices="g", **FLAGS)
-    assert (fallen(results, "warning"), fallen(results, "note")) == (warned_of, noted)
+    assert (fallen(results, "warning"), fallen(results, "note")) == (warned_of, [])
+    assert ("worse_everywhere_than_reference" in results.codes()) == is_everywhere
+    assert results.one("explanations", metric="recall")["everywhere"] == is_everywhere
 
 
 @pytest.mark.parametrize("found", [(600, 605, 610, 615), (500, 510, 800, 900)])
@@ -353,7 +355,68 @@ def test_slow_decay_shows_against_the_earlier_periods_together(project):
     limits = confint_proportions_2indep(845, 1000, sum(founds[:-1]), 6000, method="newcomb")
     assert [recall["before"], recall["lower"], recall["upper"]] == pytest.approx([0.8875, *limits], abs=1e-3)
     told = results.finding("slow_decay").values
-    assert [told["before"], told["after"]] == pytest.approx([0.8875, 0.845], abs=5e-4)
+    assert [told["start"], told["before"], told["after"]] == ["W0", 0.9, 0.845]
+    assert told["step"] == pytest.approx(0.055 / 6)
+    assert project.cli("render", project.out, "--format", "markdown").status == 0
+    assert "from 0.900 (W0) to 0.845" in (project.out / "report.md").read_text().split("\n## ")[1]
+
+
+def test_a_decay_is_told_from_where_it_began(project):
+    for week, found in enumerate([9000] * 6 + [8900, 8800, 8700]):
+        results = month(project, counted(a=(10_000, found)), f"W{week}")
+    assert results.finding("slow_decay").values["start"] == "W5"
+
+
+def by_channel(web, fall=0.0, in_north=1.0):
+    """Recall is 0.9 in the shop and 0.5 on the web, less `fall` in the north. `web` is its share of 4,000 positives."""
+    frames = []
+    for region, share in (("north", web * in_north), ("south", web * (2 - in_north))):
+        sizes = {"web": (2000 * share, 0.5), "shop": (2000 * (1 - share), 0.9)}
+        lost = fall * (region == "north")
+        slices = {name: (round(size), round(size * (recall - lost))) for name, (size, recall) in sizes.items()}
+        frames.append(counted(**slices).assign(region=region))
+    return pd.concat(frames)
+
+
+def of_changes(found):
+    return [(f["code"], f["level"], f["slice"]) for f in found["findings"] if re.search("_than_|mix|decay", f["code"])]
+
+
+@pytest.mark.parametrize("in_north", [1.0, 1.6], ids=["evenly", "mostly in one region"])
+def test_a_change_of_mix_is_blamed_on_no_slice(in_north):
+    found = compare(by_channel(0.2), by_channel(0.5, in_north=in_north), slices=["g", "region"], **FLAGS)
+    assert found.one("changes", metric="recall", slice={"region": "north"})["outcome"] == "worse"
+    assert of_changes(found) == [("mix_unlike_reference", "note", {})]
+    assert found.finding("mix_unlike_reference").values["growth"].values["slice"] == {"g": "web"}
+
+
+def test_a_change_of_mix_does_not_hide_a_slice_that_fell():
+    found = compare(by_channel(0.2), by_channel(0.5, fall=0.15), slices=["g", "region"], **FLAGS)
+    assert [one[2] for one in of_changes(found) if one[1] == "warning"] == [{"region": "north"}]
+
+
+@pytest.mark.parametrize("fall, warnings", [(0, []), (0.04, ["slow_decay"])])
+def test_a_change_of_mix_is_no_slow_decay_later(project, fall, warnings):
+    for week, web in enumerate([0.2, 0.2, 0.5, 0.5, 0.5, 0.5]):
+        frame = by_channel(web, fall * max(week - 2, 0))
+        found = of_changes(month(project, frame, f"W{week}", slices=["g", "region"]))
+    assert ("mix_unlike_earlier", "note", {}) in found
+    assert [code for code, level, _ in found if level == "warning"] == warnings
+
+
+def test_fewer_positives_are_no_decay_of_precision(project):
+    for week, positives in enumerate([1000, 1000, 400, 400, 400]):
+        frame = counted(a=(positives, positives * 8 // 10), b=(1000, 800))
+        found = month(project, pd.concat([frame] * 4), f"W{week}")
+        assert all(level == "note" for _, level, _ in of_changes(found))
+    assert found.finding("mix_unlike_earlier").values["after"] == pytest.approx(1120 / 1220)
+
+
+@pytest.mark.parametrize("top, rows, is_tested", [(50, 5000, False), (50, 500, True), ("10%", 5000, True)])
+def test_a_queue_does_not_fall_because_the_dataset_is_larger(top, rows, is_tested):
+    found = compare(sample(500), sample(rows, seed=1), thresholds=[{"name": "queue", "top": top}])
+    assert (found.one("changes", metric="recall")["p_adjusted"] is not None) == is_tested
+    assert not any(change["outcome"] for change in found["changes"])
 
 
 @pytest.mark.parametrize("weighted", [False, True])

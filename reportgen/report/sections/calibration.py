@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from reportgen.i18n.text import rate, slice_key
-from reportgen.i18n.translation import gettext, gettext_noop, sentences, with_detail
+from reportgen.i18n.translation import gettext, gettext_noop, phrases, sentences, with_detail
 from reportgen.metrics.calibration import SLOPE
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Heading, IntervalText, Table
 from reportgen.report.plots.lines import ModelCalibration, curve_axis, reliability, smooth_curves
@@ -197,8 +197,8 @@ def _band_table(view: View, dataset: str, title: str, bands: list[Band]) -> Tabl
         gettext("Positives"),
         gettext("Predicted"),
         gettext("Observed"),
-        gettext("Binomial p"),
-        gettext("Jeffreys p"),
+        gettext("Too low? Binomial p"),
+        gettext("Too low? Jeffreys p"),
     ]
     return Table(
         _band_caption(view, dataset, title),
@@ -218,13 +218,18 @@ def _band_cells(band: Band) -> list[Cell]:
     return [
         count_cell(band.cases),
         count_cell(band.positives),
-        Cell(
-            _rate(band.mean_score), gettext(_PREDICTION[band.prediction]) if band.prediction else None, band.mean_score
-        ),
+        Cell(_rate(band.mean_score), _mark(band), band.mean_score),
         Cell(_rate(band.observed), limits, band.observed),
         _p_cell(band.binomial_p, band.undefined),
         _p_cell(band.jeffreys_p, band.undefined),
     ]
+
+
+def _mark(band: Band) -> str | None:
+    """What is wrong with a band's prediction, with the p-value of that claim. The columns test one side only."""
+    if band.prediction is None or band.p_adjusted is None:
+        return None
+    return phrases(gettext(_PREDICTION[band.prediction]), gettext("adjusted p: {p}", p=p_text(band.p_adjusted)))
 
 
 def _rate(share: float) -> str:
@@ -243,6 +248,8 @@ def _band_notes(view: View, dataset: str, bands: list[Band]) -> Iterator[str]:
     summary = view.datasets[dataset]
     yield view.interval_note
     yield gettext("Both p-values are one-sided and not adjusted: a small one says that the predicted rate is too low.")
+    if any(band.prediction == "too_high" for band in bands):
+        yield gettext("Where it is too high, they are near 1.")
     yield gettext(
         "A prediction is marked too low or too high where the binomial test still says so after Holm's adjustment over"
         " all bands, and the odds differ by more than 10%."

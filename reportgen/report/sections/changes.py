@@ -182,17 +182,18 @@ def repeats_the_first_model(view: View, change: Addressed) -> bool:
 
 def mark_cell(change: MetricChange | None) -> Cell:
     if change is None or change.p_adjusted is None:
-        return Cell("–")
+        return Cell("–", change.note if change and change.difference is not None and change.metric != "cases" else None)
     return _mark(change.outcome or "moved") if change.beyond_noise else Cell(gettext("no"))
 
 
 def number_cells(view: View, change: Change | MetricChange, before: float | None, after: float | None) -> list[Cell]:
     """The cells of the value before, the value after and their difference."""
     difference = view.number(change.difference, change.metric, signed=True)
+    reason = change.note if change.difference is None else None
     return [
         Cell("–" if before is None else view.number(before, change.metric), order=before),
         Cell(view.number(after, change.metric), order=after, caveat=view.omission(change.address)),
-        Cell(difference, view.limits(change.lower, change.upper, signed=True), change.difference, reason=change.note),
+        Cell(difference, view.limits(change.lower, change.upper, signed=True), change.difference, reason=reason),
     ]
 
 
@@ -326,7 +327,7 @@ def why_it_moved(view: View, *, with_picture: bool = True) -> Iterator[Block]:
         sentences(_change_sentence(view, change), _explanation_sentence(view, explanation) if explanation else ""),
         "lead",
     )
-    if explanation and with_picture:
+    if explanation and with_picture and not explanation.everywhere:
         yield _contribution_figure(view, explanation)
 
 
@@ -384,9 +385,13 @@ def _explanation_sentence(view: View, explanation: Explanation) -> str:
             before=view.number(part.before),
             after=view.number(part.after),
         )
+    if explanation.everywhere:
+        return gettext("That is much the same everywhere: no slice moved otherwise than the rest, beyond noise.")
     mix = view.number(round(explanation.mix, 12), signed=True)
     return gettext(
-        "Most of that lies within the slices of {slicing}; their mix accounts for {mix}.", slicing=slicing, mix=mix
+        "No single slice of {slicing} holds most of that, and their mix accounts for {mix}.",
+        slicing=slicing,
+        mix=mix,
     )
 
 
@@ -417,19 +422,17 @@ def _denominator(view: View, explanation: Explanation) -> str:
 
 
 def _contribution_figure(view: View, explanation: Explanation) -> Figure:
+    metric, slicing = in_sentence(view.title(explanation.metric, explanation.average)), " × ".join(explanation.across)
     has_room_for_all = explanation.slices <= _SLICES_DRAWN + 1  # a last slice can take the row for the rest
     drawn = explanation.parts if has_room_for_all else explanation.parts[:_SLICES_DRAWN]
     rows = [Contribution(gettext("All slices"), "", explanation.mix, explanation.within)]
     for part in drawn:
-        before, after = _shares(part)
-        rates = " → ".join("–" if rate is None else f"{rate:.2f}" for rate in (part.before, part.after))
-        rows.append(Contribution(slice_name(part.slice), f"{before} → {after}; {rates}", part.mix, part.within))
+        rows.append(Contribution(slice_name(part.slice), _part_detail(part, metric), part.mix, part.within))
     if others := explanation.slices - len(drawn):
         mix = explanation.mix - sum(part.mix for part in drawn)
         within = explanation.within - sum(part.within for part in drawn)
         name = ngettext("{count:count} other slice", "{count:count} other slices", others)
         rows.append(Contribution(name, "", mix, within))
-    metric, slicing = in_sentence(view.title(explanation.metric, explanation.average)), " × ".join(explanation.across)
     axis = gettext("Part of the change in {metric}", metric=metric)
     return Figure(
         topic="why-it-moved",
@@ -446,6 +449,18 @@ def _contribution_figure(view: View, explanation: Explanation) -> Figure:
         ),
         draw=contributions(rows, axis),
     )
+
+
+def _part_detail(part: SlicePart, metric: str) -> str:
+    """Two lines on a slice: its share, and its rate."""
+    rates = ["–" if rate is None else f"{rate:.2f}" for rate in (part.before, part.after)]
+    lines = []
+    for name, (before, after) in ((gettext("share"), _shares(part)), (metric, rates)):
+        if before == after:
+            lines.append(gettext("{name} stayed at {value}", name=name, value=after))
+        else:
+            lines.append(gettext("{name} from {before} to {after}", name=name, before=before, after=after))
+    return "\n".join(lines)
 
 
 def change_header(before: str, after: str, difference: str) -> list[str]:

@@ -139,6 +139,25 @@ def _trend_figures(view: View, past: History, dataset: str) -> Iterator[Figure]:
             yield Figure("trend", caption, alternative, draw, about={"metric": metric})
 
 
+def decay_figure(view: View) -> Iterator[Figure]:
+    """The trend of a number that is slowly getting worse, for the first page."""
+    past = view.results.history
+    if past is None or not past.decays:
+        return
+    decay = next((one for one in past.decays if one.model == view.recommended), past.decays[0])
+    series = _series(view, past, next(record for record in past.trends if record.address == decay.address))
+    title = view.title(decay.metric, decay.average)
+    caption = gettext(
+        "{metric} has gone from {before} ({start}) to {after}.",
+        metric=title,
+        before=view.number(decay.before),
+        after=view.number(decay.after),
+        start=next(name for name, position in past.steps() if position == decay.start),
+    )
+    draw = trend(_labels(past), [series], gettext("Period") if past.periods else gettext("Run"), title)
+    yield Figure("decay", caption, caption, draw, dataset=decay.dataset, about={"metric": decay.metric})
+
+
 def _series(view: View, past: History, record: Trend) -> Series:
     if record.metric in OF_THE_LABELS:
         label = gettext("all cases")

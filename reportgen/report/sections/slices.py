@@ -7,6 +7,7 @@ from datetime import date
 from itertools import accumulate, pairwise, product
 
 from reportgen.config.schema import SliceColumn
+from reportgen.i18n.message import format_message
 from reportgen.i18n.text import in_sentence, percent, slice_name
 from reportgen.i18n.translation import gettext, gettext_noop, ngettext, phrases, sentences, with_detail
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Heading, Table, Text
@@ -369,7 +370,7 @@ def _weak_slice_blocks(view: View, search: SliceSearch, found: list[FoundSlice])
     ordered = sorted(found, key=lambda one: (not view.is_at_main_point(one), order.index(one.model), one.p_adjusted))
     in_view = [record for record in ordered if view.is_at_main_point(record)] or ordered
     in_view = in_view[:_WEAK_SLICES_IN_VIEW]
-    yield Text(_weak_slice_sentence(in_view[0]), "lead")
+    yield Text(sentences(_weak_slice_sentence(in_view[0]), _rough_bounds(in_view[:1])), "lead")
     yield _weak_slice_table(view, search.dataset, in_view)
     if rest := ordered[len(in_view) : _ROWS_IN_REPORT]:
         blocks: list[Block] = [_weak_slice_table(view, search.dataset, rest)]
@@ -399,6 +400,11 @@ def _weak_slice_sentence(record: FoundSlice) -> str:
     )
 
 
+def _rough_bounds(found: list[FoundSlice]) -> str:
+    columns = list(dict.fromkeys(column for record in found for column in record.rough_bounds))
+    return format_message("rough_bounds", {"columns": columns}) if columns else ""
+
+
 def _weak_slice_table(view: View, dataset: str, found: list[FoundSlice]) -> Table:
     labels = [gettext("Model"), gettext("Slice"), gettext("Metric")]
     numbers = [
@@ -412,6 +418,7 @@ def _weak_slice_table(view: View, dataset: str, found: list[FoundSlice]) -> Tabl
     notes = [
         gettext("Errors are counted among the cases that the metric is about, such as the positive ones for recall."),
         gettext("These slices were picked for being low, so expect them to do a little better on new data."),
+        _rough_bounds(found),
     ]
     if len(found) > 1:
         notes.append(gettext("Slices may overlap, but each is still weak without the rows of those found before it."))

@@ -16,7 +16,7 @@ from reportgen.report.sections.comparison import FoldsPart, ranking_figure
 from reportgen.report.sections.conclusion import deciding_metric, one_model
 from reportgen.report.sections.data import overview
 from reportgen.report.sections.findings import item
-from reportgen.report.sections.history import restatement_lead
+from reportgen.report.sections.history import decay_figure, restatement_lead
 from reportgen.report.sections.recommendation import recommendation
 from reportgen.report.view import View, amount, count_cell, folds_text, in_dataset, plotted_value, with_undrawn_models
 from reportgen.results.records import DatasetSummary, ModelRank, OperatingPoint
@@ -43,7 +43,7 @@ def summary_section(view: View) -> Iterator[Block]:
     elif guards := findings.leading_alerts(view):
         yield Items([item(view, guard) for guard in guards])
     yield from fairness.lead(view)
-    moved = list(why_it_moved(view))
+    moved = [*why_it_moved(view), *decay_figure(view)]
     if view.datasets:
         yield from _primary_blocks(view, moved)
     else:

@@ -1,0 +1,243 @@
+"""A run against all earlier ones, which shows a fall that is too slow to see from one run to the next."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from reportgen.i18n.message import Message
+from reportgen.monitoring.attribution import Explainer, is_all_mix
+from reportgen.monitoring.change_findings import is_at_main_point, mix_finding, prevalence_behind
+from reportgen.monitoring.changes import (
+    ErrorBar,
+    RunComparison,
+    cases_in,
+    error_bar_of,
+    headline_records,
+    is_headline,
+    limits_of_difference,
+)
+from reportgen.monitoring.metric_changes import (
+    ChangeTest,
+    Uncertainties,
+    Uncertainty,
+    mark_beyond_noise,
+    mark_directions,
+    may_be_the_size,
+)
+from reportgen.results.lookup import title_at_point
+from reportgen.results.records import Decay, Evaluation, Finding, History, MetricChange, MetricRecord
+
+_LEAST_RUNS = 2  # earlier ones. One is the previous run over again
+_SHARE_OF_ALPHA = 0.3  # for each of the two tests, when it comes to a warning
+_LATER_START = 4.0  # by which a later start must lower the chi-square of the fit
+
+
+class _Run(NamedTuple):
+    """A number in one run."""
+
+    position: int  # in the history
+    record: MetricRecord
+    uncertainty: Uncertainty | None
+    cases: int
+
+    @property
+    def value(self) -> float:
+        return self.record.value or 0.0
+
+
+class _Contrast(NamedTuple):
+    """One weighted mean of a number's runs minus another. The last run is the current one."""
+
+    change: MetricChange
+    runs: list[_Run]
+    weights: list[float]  # those of the first mean are negative
+
+
+def add_decay(results: Evaluation, history: History, comparisons: list[RunComparison]) -> None:
+    """Adds the headline numbers against the earlier runs together, and the findings on those that fell."""
+    series = _series(results, comparisons)
+    latest = _tested(results, series, [_against_earlier(runs) for runs in series])
+    trends = _tested(results, series, [_late_against_early(runs) for runs in series])
+    history.against_earlier += [contrast.change for contrast in latest]
+
+    told = set()  # the models whose step from the previous run shows a fall already
+    for change in results.changes:
+        if change.against == "previous" and change.outcome == "worse" and is_headline(change, results):
+            told.add((change.dataset, change.model))
+    explainer = cache(lambda position: Explainer(results, comparisons[position]))
+    prevalences = {runs[-1].record.dataset: runs for runs in series if runs[-1].record.metric == "prevalence"}
+    notes: dict[tuple[str, str], Finding] = {}
+    for fall in _falls(results, trends + latest):
+        subject, start, now = (fall.change.dataset, fall.change.model), _start(fall.runs), fall.runs[-1]
+        if subject in told or (now.value - start.value) * (fall.change.difference or 0) <= 0:
+            continue
+        since_start, is_mix = replace(fall.change, before=start.value, after=now.value), False
+        for shift in explainer(start.position).shifts(fall.change.dataset):
+            # A part is what the mix adds from its run to this one.
+            parts = [explainer(run.position).mix_part(fall.change, shift) for run in fall.runs[:-1]]
+            mix = -sum(weight * part.mix for weight, part in zip(fall.weights, parts, strict=False) if part)
+            if is_all_mix(fall.change, mix) or mix / (fall.change.difference or 1) >= 0.5:
+                notes.setdefault(subject, mix_finding(results, since_start, shift))
+                is_mix |= is_all_mix(fall.change, mix)
+        alike = trends if any(fall is one for one in trends) else latest
+        if moved := prevalence_behind(fall.change, {one.change.address: one.change for one in alike}):
+            values = {run.position: run.value for run in prevalences[moved.dataset]}
+            moved = replace(moved, before=values.get(start.position, moved.before), after=values[now.position])
+            notes.setdefault(subject, mix_finding(results, since_start, moved))
+        elif not is_mix:
+            told.add(subject)
+            decay = Decay(**now.record.coordinates, start=start.position, before=start.value, after=now.value)
+            history.decays.append(decay)
+            results.findings.append(_finding(results, history, decay))
+    results.findings += notes.values()
+
+
+def _falls(results: Evaluation, contrasts: list[_Contrast]) -> list[_Contrast]:
+    """The contrasts that are worse surely enough for a warning: first those that the report draws, and the largest."""
+    alpha = _SHARE_OF_ALPHA * (1 - results.config.intervals.level)
+    falls = [one for one in contrasts if one.change.outcome == "worse" and (one.change.p_adjusted or 0) < alpha]
+
+    def importance(fall: _Contrast) -> tuple[bool, bool, float]:
+        is_drawn = fall.change.metric in results.config.task.headlines.over_time
+        return is_at_main_point(fall.change, results), is_drawn, round(abs(fall.change.difference or 0), 12)
+
+    return sorted(falls, key=importance, reverse=True)
+
+
+def _series(results: Evaluation, comparisons: list[RunComparison]) -> list[list[_Run]]:
+    """Each headline number in the earlier runs that can be compared, and in this one."""
+    counts = {definition.name for definition in results.definitions if definition.is_count}
+    of_runs = [Uncertainties(comparison.old, comparison.before) for comparison in comparisons]
+    current = Uncertainties(results, results.indexed())
+    series = []
+    for now in headline_records(results):
+        runs = []
+        for position, comparison in enumerate(comparisons):
+            was = comparison.comparable_earlier(now)
+            if was and was.value is not None:
+                runs.append(_Run(position, was, of_runs[position].of(was), cases_in(comparison.old, now.dataset)))
+        if now.value is not None and now.metric not in counts and len(runs) >= _LEAST_RUNS:
+            series.append([*runs, _Run(len(comparisons), now, current.of(now), cases_in(results, now.dataset))])
+    return series
+
+
+def _against_earlier(runs: list[_Run]) -> list[float]:
+    """The weights that set the last run against the mean of the others, weighted by their cases."""
+    total = sum(run.cases for run in runs[:-1])
+    return [*(-run.cases / total for run in runs[:-1]), 1.0]
+
+
+def _late_against_early(runs: list[_Run]) -> list[float]:
+    """The weights of the least-squares slope, weighted by cases, and scaled to a difference of two means."""
+    positions, cases = np.array([(run.position, run.cases) for run in runs], float).T
+    weights = cases * (positions - np.average(positions, weights=cases))
+    scaled: list[float] = (weights / weights[weights > 0].sum()).tolist()
+    return scaled
+
+
+def _tested(results: Evaluation, series: list[list[_Run]], all_weights: list[list[float]]) -> list[_Contrast]:
+    contrasts, tests = [], []
+    for runs, weights in zip(series, all_weights, strict=True):
+        early = [(run, -weight) for run, weight in zip(runs, weights, strict=True) if weight < 0]
+        late = [(run, weight) for run, weight in zip(runs, weights, strict=True) if weight > 0]
+        before, after = _Mean(*zip(*early, strict=True)), _Mean(*zip(*late, strict=True))
+        difference = after.value - before.value
+        change = MetricChange(
+            **runs[-1].record.coordinates,
+            against="earlier",
+            before=before.value,
+            after=after.value,
+            difference=difference,
+            lower=None,
+            upper=None,
+        )
+        if (of_before := before.error_bar()) and (of_after := after.error_bar()):
+            change.lower, change.upper = limits_of_difference(difference, of_before, of_after)
+        contrasts.append(_Contrast(change, runs, weights))
+        if may_be_the_size(change, results, [before.cases, after.cases]):
+            change.note = Message("queue_of_other_share")
+        elif all(run.uncertainty for run in runs):
+            tests.append(ChangeTest(change, before.uncertainty(), after.uncertainty()))
+    mark_beyond_noise(tests, 1 - results.config.intervals.level)
+    mark_directions([contrast.change for contrast in contrasts], results)
+    return contrasts
+
+
+class _Mean(NamedTuple):
+    """A weighted mean of a number over some runs."""
+
+    runs: Sequence[_Run]
+    weights: Sequence[float]
+
+    @property
+    def value(self) -> float:
+        return self._of([run.value for run in self.runs])
+
+    @property
+    def cases(self) -> float:
+        return self._of([run.cases for run in self.runs])
+
+    def error_bar(self) -> ErrorBar | None:
+        bars = [bar for run in self.runs if (bar := error_bar_of(run.record))]
+        if len(bars) < len(self.runs):
+            return None
+        return ErrorBar(self._error([bar.down for bar in bars]), self._error([bar.up for bar in bars]))
+
+    def uncertainty(self) -> Uncertainty:
+        sides = [run.uncertainty for run in self.runs if run.uncertainty]
+        trials = None
+        if all(one.trials for one in sides):
+            trials = self._error([(one.trials or 1) ** -0.5 for one in sides]) ** -2
+        # Satterthwaite's, with the weights for each run's share of the variance.
+        # The floor keeps it finite where no run has a limit on its degrees.
+        degrees = 1 / max(self._error([one.degrees**-0.5 for one in sides]) ** 2, 1e-9)
+        return Uncertainty(
+            value=self.value,
+            down=self._error([one.down for one in sides]),
+            up=self._error([one.up for one in sides]),
+            se=self._error([one.se for one in sides]),
+            degrees=degrees,
+            trials=trials,
+            has_few_cases=all(one.has_few_cases for one in sides),
+            error_bound=self._of([one.error_bound for one in sides]),
+        )
+
+    def _of(self, values: Sequence[float]) -> float:
+        """The mean. It is exact where all values are equal, as they are for a dataset that every run has."""
+        return values[0] + sum(weight * (one - values[0]) for one, weight in zip(values, self.weights, strict=True))
+
+    def _error(self, errors: Sequence[float]) -> float:
+        return math.hypot(*(weight * error for error, weight in zip(errors, self.weights, strict=True)))
+
+
+def _start(runs: list[_Run]) -> _Run:
+    """The run at which a fall began: the first, unless a level line and then a slope fit clearly better."""
+    positions, values = np.array([(run.position, run.value) for run in runs]).T
+    errors = np.array([(one.down + one.up) / 2 for run in runs if (one := run.uncertainty)])
+    misfits = []
+    for start in positions[:-1]:
+        since = np.maximum(positions - start, 0)
+        line = np.polyfit(since, values, 1, w=1 / errors)
+        misfits.append((((np.polyval(line, since) - values) / errors) ** 2).sum())
+    best = int(np.round(misfits, 6).argmin())
+    return runs[best if misfits[0] - misfits[best] > _LATER_START else 0]
+
+
+def _finding(results: Evaluation, history: History, decay: Decay) -> Finding:
+    steps = history.steps()
+    first = next(step for step, (_, position) in enumerate(steps) if position == decay.start)
+    count = len(steps) - 1 - first
+    message = Message(
+        "decay_over_periods" if results.config.period else "decay_over_runs",
+        model=decay.model,
+        metric=title_at_point(results, decay.metric, decay.average, decay.operating_point),
+        before=decay.before,
+        after=decay.after,
+        start=steps[first][0],
+        step=abs(decay.after - decay.before) / count,
+    )
+    return Finding(code="slow_decay", dataset=decay.dataset, model=decay.model, message=message)
