@@ -237,15 +237,16 @@ def parts_that_moved(view: View, changes: Sequence[MetricChange], before: str, a
     tested = sum(change.p_adjusted is not None for change in of_parts)
     moved = [change for change in of_parts if change.beyond_noise]
     moved.sort(key=lambda change: (change.outcome != "worse", -round(abs(change.difference or 0), 12)))
+    note = sentences(view.interval_note, gettext(_MARK_NOTE))
+    if any(change.slice for change in moved):
+        note = sentences(note, gettext("A mark blames no slice: it may have moved with the whole, or with the mix."))
     if moved:
         caption = gettext(
             "Changes in slices and classes that are beyond noise, the worst first ({moved:count} of {tested:count})",
             moved=len(moved),
             tested=tested,
         )
-        yield _table_of_parts(
-            view, caption, moved[:_IN_VIEW], before, after, sentences(view.interval_note, gettext(_MARK_NOTE))
-        )
+        yield _table_of_parts(view, caption, moved[:_IN_VIEW], before, after, note)
     elif tested:
         yield Text(
             gettext("In the slices and classes, no change is beyond noise ({tested:count} tested).", tested=tested)
