@@ -15,6 +15,7 @@ from reportgen.metrics.confusion import PointMetric
 from reportgen.metrics.metric import Key
 from reportgen.metrics.probability import ECE
 from reportgen.metrics.ranking import OneVsRest
+from reportgen.metrics.threshold_rules import Rule
 from reportgen.results.records import (
     CURVES,
     SLIDER_METRICS,
@@ -27,10 +28,10 @@ from reportgen.results.records import (
     Sweep,
     WorstError,
 )
-from reportgen.stats.arrays import Floats
+from reportgen.stats.arrays import Floats, Ints
 from reportgen.stats.calibration import BINS, CalibrationBins
-from reportgen.stats.confusion import CELLS, UNPRICED, Confusion, ErrorCosts
-from reportgen.stats.curves import CumulativeTally, drawn_curves, slider_positions
+from reportgen.stats.confusion import CELLS, UNPRICED, Confusion
+from reportgen.stats.curves import CumulativeTally, cuts_between, drawn_curves, slider_positions
 from reportgen.stats.extremes import Mistake
 from reportgen.stats.scores import Scale
 from reportgen.stats.statistic import CertainCounts, proportion
@@ -55,8 +56,9 @@ def add_plot_data(results: Evaluation, estimates: ModelEstimates) -> None:
         results.calibration.append(reliability)
     if estimates.plan.task.positive is not None:
         cumulative = estimates.cumulative_tallies[OneVsRest(estimates.plan.task.positive)]
-        results.sweeps.append(_grid_sweep(estimates, scale))
-        results.stops.append(_slider_sweep(estimates, scale))
+        sweeper = _Sweeper(estimates, cumulative, scale)
+        results.sweeps.append(sweeper.for_plots())
+        results.stops.append(sweeper.for_slider())
         results.gains += _gains(estimates, cumulative)
 
 
@@ -181,63 +183,87 @@ def _calibration(estimates: ModelEstimates) -> Calibration | None:
     )
 
 
-def _grid_sweep(estimates: ModelEstimates, scale: Scale) -> Sweep:
-    """A model's metrics along an even grid of thresholds, for the plots."""
-    plan, problem = estimates.plan, OneVsRest(estimates.plan.task.positive)
-    costs = plan.costs or CumulativeTally(estimates.sums.row_costs[problem])
-    grid = estimates.dataset_stats.grids[estimates.model.name].even
-    thresholds, counts = _counts_at(estimates, grid, estimates.cumulative_tallies[problem], scale, costs)
-    swept = [metric for metric in plan.metrics if metric.name in _SWEPT_METRICS or beta_of(metric.name)]
-    sweep = _sweep(estimates, thresholds, counts, [metric for metric in swept if isinstance(metric, PointMetric)])
-    none = np.zeros(len(thresholds))
-    all_flagged = Confusion(counts.positives, counts.negatives, none, none, counts.odds)
-    sweep.values["treat_all"] = _listed(point_metric("net_benefit").values(all_flagged))
-    return sweep
+class _Sweeper:
+    """A model's metrics along thresholds, among which are its own and those of its best cost and F-scores."""
 
+    def __init__(self, estimates: ModelEstimates, cumulative: CumulativeTally, scale: Scale) -> None:
+        self._estimates, self._stats = estimates, estimates.dataset_stats
+        self._cumulative, self._scale = cumulative, scale
+        self._problem = OneVsRest(estimates.plan.task.positive)
+        self._costs = estimates.plan.costs or CumulativeTally(estimates.sums.row_costs[self._problem])
+        swept = [metric for metric in estimates.plan.metrics if metric.name in _SWEPT_METRICS or beta_of(metric.name)]
+        self._metrics = [metric for metric in swept if isinstance(metric, PointMetric)]
+        self._best: dict[str, float] = {}  # by metric, its threshold
+        self._best_cuts: dict[float, float] = {}  # by threshold
+        for metric in self._metrics:
+            if metric.price == "costs" or beta_of(metric.name):
+                self._find_best(metric)
 
-def _counts_at(
-    estimates: ModelEstimates,
-    wanted: Floats,
-    cumulative: CumulativeTally,
-    scale: Scale,
-    costs: ErrorCosts | CumulativeTally,
-) -> tuple[list[float], Confusion]:
-    """The `wanted` thresholds and the model's own, in rising order, and the counts there."""
-    cut_of = dict(zip(wanted.tolist(), scale.cuts(wanted).tolist(), strict=True))
-    for point in estimates.model.points:
-        if point.threshold is not None and point.cut is not None:
-            cut_of[point.threshold] = point.cut
-    thresholds = sorted(cut_of)
-    index = cumulative.index_of(np.array([cut_of[threshold] for threshold in thresholds]))
-    return thresholds, cumulative.confusion(index, scale.odds(np.array(thresholds)), costs)
+    def _find_best(self, metric: PointMetric) -> None:
+        rule = Rule(metric, maximize=metric.better == "higher", constraints=(), chosen_on=self._stats.dataset)
+        cut = rule.choose(self._cumulative, self._scale, self._costs)
+        if cut is not None and math.isfinite(cut):
+            threshold = self._scale.rounded(self._scale.threshold(cut), self._cumulative.tally.highest_below(cut))
+            self._best[metric.name], self._best_cuts[threshold] = threshold, cut
 
+    def for_plots(self) -> Sweep:
+        """Along an even grid, finer steps toward its ends, and the scores that crowd between those."""
+        cumulative, scale = self._cumulative, self._scale
+        even = self._stats.grids[self._estimates.model.name].even
+        finer = scale.refined_grid(even, np.empty(0))
+        flagged = cumulative.flagged[cumulative.index_of(scale.cuts(finer))]
+        grid = np.union1d(even, finer[(flagged > 0) & (flagged < cumulative.flagged[-1])])
+        crowded = cuts_between(cumulative, scale.cuts(grid))
+        cut_of = {scale.threshold(cut): cut for cut in crowded[np.isfinite(crowded)].tolist()}
+        cut_of = dict(sorted((cut_of | self._best_cuts | self._with_own_points(grid)).items()))
 
-def _sweep(
-    estimates: ModelEstimates, thresholds: list[float], counts: Confusion, metrics: Iterable[PointMetric]
-) -> Sweep:
-    values = {}
-    for metric in metrics:
-        values[metric.name] = _listed(
-            metric.values(counts) / (estimates.dataset_stats.repeats if metric.is_count else 1)
-        )
-    return Sweep(
-        dataset=estimates.dataset_stats.dataset, model=estimates.model.name, thresholds=thresholds, values=values
-    )
+        thresholds = list(cut_of)
+        counts = cumulative.confusion(self._index(cumulative, cut_of), scale.odds(np.array(thresholds)), self._costs)
+        sweep = self._sweep(thresholds, counts, self._metrics)
+        none = np.zeros(len(thresholds))
+        all_flagged = Confusion(counts.positives, counts.negatives, none, none, counts.odds)
+        sweep.values["treat_all"] = _listed(point_metric("net_benefit").values(all_flagged))
+        return replace(sweep, best=self._best)
+
+    def for_slider(self) -> Sweep:
+        of_slider, scale = CumulativeTally(self._estimates.sums.slider_tallies[self._problem]), self._scale
+        tried = self._stats.slider_candidates[self._estimates.model.name]
+        strictest_first = tried if scale.lower else tried[::-1]
+        index = of_slider.index_of(scale.cuts(strictest_first))
+        kept = strictest_first[slider_positions(strictest_first, of_slider.tp[index], of_slider.fp[index])]
+
+        cells = {}  # by threshold. The slider's own tally was counted before the best cuts were known
+        for tally, cut_of in ((self._cumulative, self._best_cuts), (of_slider, self._with_own_points(kept))):
+            for threshold, at in zip(cut_of, self._index(tally, cut_of), strict=True):
+                tp, fp = tally.tp[at], tally.fp[at]
+                cells[threshold] = tp, fp, tally.positives - tp, tally.negatives - fp
+        thresholds = sorted(cells)
+        tp, fp, fn, tn = np.array([cells[threshold] for threshold in thresholds]).T
+        counts = Confusion(tp, fp, fn, tn, scale.odds(np.array(thresholds)))
+        return self._sweep(thresholds, counts, map(point_metric, SLIDER_METRICS))
+
+    def _with_own_points(self, thresholds: Floats) -> dict[float, float]:
+        """The cut of each of `thresholds`, and of each of the model's own."""
+        cut_of = dict(zip(thresholds.tolist(), self._scale.cuts(thresholds).tolist(), strict=True))
+        for point in self._estimates.model.points:
+            if point.threshold is not None and point.cut is not None:
+                cut_of[point.threshold] = point.cut
+        return cut_of
+
+    @staticmethod
+    def _index(cumulative: CumulativeTally, cut_of: dict[float, float]) -> Ints:
+        return cumulative.index_of(np.array(list(cut_of.values())))
+
+    def _sweep(self, thresholds: list[float], counts: Confusion, metrics: Iterable[PointMetric]) -> Sweep:
+        values = {}
+        for metric in metrics:
+            values[metric.name] = _listed(metric.values(counts) / (self._stats.repeats if metric.is_count else 1))
+        model = self._estimates.model.name
+        return Sweep(dataset=self._stats.dataset, model=model, thresholds=thresholds, values=values)
 
 
 def _listed(values: Floats) -> list[float | None]:
     return [None if math.isnan(value) else value for value in values.tolist()]
-
-
-def _slider_sweep(estimates: ModelEstimates, scale: Scale) -> Sweep:
-    """A model's metrics at the thresholds of its slider."""
-    cumulative = CumulativeTally(estimates.sums.slider_tallies[OneVsRest(estimates.plan.task.positive)])
-    tried = estimates.dataset_stats.slider_candidates[estimates.model.name]
-    strictest_first = tried if scale.lower else tried[::-1]
-    index = cumulative.index_of(scale.cuts(strictest_first))
-    kept = strictest_first[slider_positions(strictest_first, cumulative.tp[index], cumulative.fp[index])]
-    thresholds, counts = _counts_at(estimates, kept, cumulative, scale, UNPRICED)
-    return _sweep(estimates, thresholds, counts, map(point_metric, SLIDER_METRICS))
 
 
 def _gains(estimates: ModelEstimates, cumulative: CumulativeTally) -> Iterator[Gains]:

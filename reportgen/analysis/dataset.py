@@ -9,6 +9,7 @@ from reportgen.analysis.data_quality import undefined_mean_findings
 from reportgen.analysis.estimates import fold_records, matrix_records, metric_records, restated_rates
 from reportgen.analysis.fairness import GroupRates
 from reportgen.analysis.gaps import gaps
+from reportgen.analysis.operating_points import round_thresholds
 from reportgen.analysis.slices import WeakSlices
 from reportgen.engine.sampling import ModelEstimates, Sampling
 from reportgen.engine.statistics import DatasetStats
@@ -55,6 +56,7 @@ def analyse(
     sizes = _slice_sizes(
         dataset_stats, sampling, is_weighted=results.config.dataset(dataset_stats.dataset).weight is not None
     )
+    round_thresholds(results, dataset_stats)
     results.metrics += metrics
     results.at_prevalence += restated_rates(plan, metrics)
     results.comparisons += compared

@@ -10,11 +10,14 @@ import numpy as np
 
 from reportgen.config.schema import Dataset, exclude_each_other
 from reportgen.engine.plan import QUEUE_UNMET, RULE_UNMET, Chosen, Plan, Queue, RuleOn
+from reportgen.engine.statistics import DatasetStats
 from reportgen.engine.thresholds import Filling
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import percent_text
+from reportgen.metrics.ranking import OneVsRest
 from reportgen.metrics.threshold_rules import Constraint, Rule
 from reportgen.results.records import Evaluation, Finding, Input, OperatingPoint, QueueRecord
+from reportgen.stats.tally import POSITIVE
 
 _NOTABLY_SHORT = 0.1  # of a queue's size
 
@@ -53,6 +56,28 @@ def queue_records(chosen: Chosen, fillings: Mapping[RuleOn, Filling]) -> Iterato
             flagged=filling.flagged,
             undefined=point.unmet,
         )
+
+
+def round_thresholds(results: Evaluation, dataset_stats: DatasetStats) -> None:
+    """Rounds each chosen threshold as far as flags the same cases, on this dataset and on those before it."""
+    points = {(point.model, point.name): point for point in results.operating_points if point.rule}
+    queues = {(queue.dataset, queue.model, queue.operating_point, queue.class_): queue for queue in results.queues}
+    for part in dataset_stats.tags or [dataset_stats]:
+        tag = part.dataset_plan.tag.name if part.dataset_plan.tag else None
+        for model in part.dataset_plan.scored:
+            for point in model.points:
+                record = points.get((model.name, point.name))
+                if not (record and model.scale) or point.threshold is None or point.cut is None:
+                    continue
+                tally = part.sums.on(None, model.name).tallies[OneVsRest(POSITIVE)]
+                rounded = model.scale.rounded(point.threshold, tally.highest_below(point.cut))
+                stricter = min if model.scale.lower else max
+                if queue := queues.get((part.dataset, model.name, point.name, tag)):
+                    queue.rounded = rounded
+                if tag is not None and record.by_tag:
+                    record.rounded_by_tag[tag] = stricter(rounded, record.rounded_by_tag.get(tag, rounded))
+                if record.threshold is not None:
+                    record.rounded = rounded if record.rounded is None else stricter(rounded, record.rounded)
 
 
 def short_queues(plan: Plan, fillings: Mapping[RuleOn, Filling]) -> Iterator[Finding]:

@@ -101,7 +101,8 @@ class Count:
             weighed = dict(weighings.of(plain))
             for problem in weighed:
                 if problem not in sums.tallies:
-                    sums.tallies[problem] = Tally(self.cuts[CurveKey(slice_id, model.name, plain)])
+                    cuts = self.cuts[CurveKey(slice_id, model.name, plain)]
+                    sums.tallies[problem] = Tally(cuts, keeps_highest=slice_id is None and task.has_thresholds)
                     if slice_id is None and model.name in self.slider_cuts:
                         sums.slider_tallies[problem] = Tally(self.slider_cuts[model.name])
             if len(weighed) == 1:

@@ -188,5 +188,5 @@ def _chosen_point(name: str, cut: float | None, scale: Scale, unmet: Message) ->
     """The point at a cut as it would be typed, because other datasets may store that score in another precision."""
     if cut is None:
         return Point(name, unmet=unmet)
-    threshold = scale.threshold(cut) if scale.name == "logit" else scale.as_written(scale.threshold(cut))
+    threshold = scale.threshold(cut)
     return Point(name, threshold if math.isfinite(threshold) else None, scale.as_written(cut))

@@ -250,12 +250,15 @@ class RunComparison:
                     yield (model, point), Message("other_threshold", model=model, point=point)
 
     def _moved_thresholds(self) -> Iterator[Message]:
-        earlier = {(point.model, point.name): point.threshold for point in self.old.operating_points}
+        earlier = {(point.model, point.name): point for point in self.old.operating_points}
         for point in self.new.operating_points:
-            before, after = earlier.get((point.model, point.name)), point.threshold
-            if before is None or after is None or (point.model, point.name) in self._other_point:
+            was = earlier.get((point.model, point.name))
+            if not was or None in (was.threshold, point.threshold) or (point.model, point.name) in self._other_point:
                 continue
-            if before != after and point.top is None:  # a queue's threshold is meant to move
+            if was.threshold != point.threshold and point.top is None:  # a queue's threshold is meant to move
+                before, after = (
+                    (was.threshold, point.threshold) if was.shown == point.shown else (was.shown, point.shown)
+                )
                 yield Message("threshold_moved", rule=point.name, model=point.model, before=before, after=after)
 
 

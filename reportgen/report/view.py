@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Protocol, TypeVar
 
 from reportgen.config.fields import ARGMAX, EQUALIZED_ODDS, IMPACT_RATIO, PREDICTION
-from reportgen.i18n.text import metric_title, number_text, point_label, rounded, slice_key, slice_name
+from reportgen.i18n.text import in_sentence, metric_title, number_text, point_label, rounded, slice_key, slice_name
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, phrases, sentences, with_detail
 from reportgen.metrics.catalog import beta_of, of_rates
 from reportgen.metrics.tasks import Multilabel
@@ -151,7 +151,7 @@ class View:
         for queue in self.results.queues:
             if queue.class_ is None:
                 point = points[queue.model, queue.operating_point]
-                ended = replace(point, threshold=queue.threshold, undefined=queue.undefined)
+                ended = replace(point, threshold=queue.threshold, rounded=queue.rounded, undefined=queue.undefined)
                 found[queue.dataset, point.model, point.name] = ended
         return found
 
@@ -207,6 +207,10 @@ class View:
     def title(self, metric: str, average: str | None = None) -> str:
         title = gettext(_BETWEEN_SLICES[metric]) if metric in _BETWEEN_SLICES else self.definitions[metric].title
         return metric_title(title, average)
+
+    def word(self, metric: str) -> str:
+        """A metric's title within a sentence: "sensitivity", where the config calls recall that."""
+        return in_sentence(self.title(metric))
 
     def heading(self, metric: str) -> str:
         """The title of what `metric()` returns."""
@@ -266,18 +270,18 @@ class View:
     def point_name(self, point: OperatingPoint | None) -> str:
         if point is None:
             return "–"
-        if point.threshold is None:
+        if point.shown is None:
             return gettext(OWN_CLASSES[point.name]) if point.name in OWN_CLASSES else point.name
         sign = "≤" if self.config.models[point.model].direction == "lower" else "≥"
-        shown = f"{sign} {threshold_text(point.threshold)}"
-        return shown if point.name == number_text(point.threshold) else with_detail(point.name, shown)
+        shown = f"{sign} {number_text(point.shown)}"
+        return shown if point.name == number_text(point.shown) else with_detail(point.name, shown)
 
     def at(self, point: OperatingPoint) -> str:
         """The phrase for an operating point that follows a model's or a metric's name, such as "at score ≥ 0.5"."""
         name = self.point_name(point)
         if point.name in OWN_CLASSES:
             return gettext("by its {rule}", rule=name)
-        is_unnamed = point.threshold is not None and point.name == number_text(point.threshold)
+        is_unnamed = point.shown is not None and point.name == number_text(point.shown)
         return gettext("at score {threshold}", threshold=name) if is_unnamed else gettext("at {point}", point=name)
 
     def model_at(self, model: str, point: OperatingPoint | None) -> str:
@@ -389,11 +393,6 @@ def _can_be_drawn(number: float) -> bool:
     return abs(number) <= 2 * LARGEST_DRAWN
 
 
-def threshold_text(threshold: float) -> str:
-    """A threshold with every digit and a plain minus sign, so that copied into a config it flags the same cases."""
-    return number_text(threshold)
-
-
 def count_cell(count: float) -> Cell:
     return Cell(amount(count), order=count)
 
@@ -408,7 +407,7 @@ def threshold_cell(threshold: float | None, undefined: str | None = None) -> Cel
         return Cell(gettext(UNDEFINED), reason=undefined)
     if threshold is None:
         return Cell(gettext("infinite"))
-    return Cell(threshold_text(threshold), order=threshold)
+    return Cell(number_text(threshold), order=threshold)  # as it would be typed into a config
 
 
 def slice_label(within: Slice | None) -> str:

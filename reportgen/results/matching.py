@@ -8,6 +8,7 @@ import math
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from itertools import compress
 from typing import Any, NamedTuple
 
 from reportgen.i18n.text import slice_name
@@ -238,6 +239,8 @@ class _Matcher:
             if old.get("status") != new.get("status"):
                 taken |= {"earlier"}  # only a check that did not pass has it
             old, new = _without(old, taken), _without(new, taken)
+            if name in ("sweeps", "stops"):
+                new = _at_thresholds(new, old["thresholds"])
         return self._first_change(old, new, stored_keys)
 
     def _first_change(self, old: Record, new: Record, stored_keys: set[str]) -> str | None:
@@ -323,6 +326,13 @@ def _is_later_addition(name: str, kind: _Kind, stored_kinds: set[_Kind]) -> bool
     # An old metric may have gained an average, a gap or a comparison. But it had its own value, and no list was empty.
     is_own_value = name == "metrics" and not (kind.average or kind.of_class or kind.of_slice)
     return bool(stored_kinds) and not is_own_value
+
+
+def _at_thresholds(sweep: Record, thresholds: list[float]) -> Record:
+    """A sweep without the thresholds that a later release has added."""
+    kept = [threshold in thresholds for threshold in sweep["thresholds"]]
+    values = {name: list(compress(column, kept)) for name, column in sweep["values"].items()}
+    return sweep | {"thresholds": list(compress(sweep["thresholds"], kept)), "values": values}
 
 
 def _without(value: Any, keys: frozenset[str]) -> Any:

@@ -408,6 +408,14 @@ class OperatingPoint:
     main: bool = False
     by_tag: dict[str, float | None] = field(default_factory=dict)  # what a rule chose for each tag
     top: int | str | None = None  # of a queue: a number of cases, or a share such as "1%"
+    # A chosen threshold in the fewest digits that flag the same cases in every dataset.
+    rounded: float | None = None
+    rounded_by_tag: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def shown(self) -> float | None:
+        """The threshold that a reader is shown."""
+        return self.threshold if self.rounded is None else self.rounded
 
 
 @dataclass(slots=True, kw_only=True)
@@ -421,6 +429,7 @@ class QueueRecord:
     threshold: float | None
     flagged: float
     undefined: str | None
+    rounded: float | None = None  # the threshold in the fewest digits that flag the same cases
 
 
 @dataclass(slots=True, kw_only=True)
@@ -453,15 +462,16 @@ class Curve:
 
 @dataclass(slots=True, kw_only=True)
 class Sweep:
-    """Exact metrics at the operating points, and at evenly spaced thresholds.
+    """Exact metrics at the operating points, at evenly spaced thresholds, and at more where the scores crowd.
 
-    In `stops`, the thresholds follow the scores instead. `treat_all` is a net benefit.
+    In `stops`, all thresholds follow the scores. `treat_all` is a net benefit.
     """
 
     dataset: str
     model: str
     thresholds: list[float]
     values: dict[str, list[float | None]]
+    best: dict[str, float] = field(default_factory=dict)  # the thresholds of the lowest cost and highest F-scores
 
 
 @dataclass(slots=True, kw_only=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from reportgen.stats.arrays import ROUNDING, Floats, Ints, effective_size
 from reportgen.stats.confusion import Confusion, ErrorCosts
-from reportgen.stats.scores import Scale
+from reportgen.stats.scores import FLOAT_DIGITS, Scale
 from reportgen.stats.statistic import variance_of_groups
 from reportgen.stats.tally import ABOVE, AT, NEGATIVE, POSITIVE, Tally
 
@@ -21,7 +21,6 @@ Polyline = tuple[Floats, Floats]
 _STEP = 0.001
 
 _CUTS_TRIED = 1000
-_FLOAT_DIGITS = 17
 # From one slider position to the next, recall or the false positive rate moves by about one of so many steps.
 _RECALL_STEPS, _FPR_STEPS = 100, 40
 
@@ -184,12 +183,26 @@ def slider_positions(thresholds: Floats, tp: Floats, fp: Floats) -> Ints:
     distinct = np.array(sorted(shortest.values()))
     if len(distinct) <= _RECALL_STEPS + _FPR_STEPS:
         return distinct
-    progress = _RECALL_STEPS * tp[distinct] / (tp[-1] or 1) + _FPR_STEPS * fp[distinct] / (fp[-1] or 1)
-    moves = np.diff(np.floor(progress.round(6)))  # rounded, so that every engine picks the same
+    moves = np.diff(_steps(tp[distinct] / (tp[-1] or 1), fp[distinct] / (fp[-1] or 1)))
     reaches_a_step = np.append(True, moves > 0)
     is_before_a_leap = np.append(moves > 2, True)
     positions: Ints = distinct[reaches_a_step | is_before_a_leap]
     return positions
+
+
+def cuts_between(r: CumulativeTally, known: Floats) -> Floats:
+    """The cuts that a plot needs beside the `known` ones, where the scores crowd between two of those."""
+    # Half as fine as a slider, so that scores which are spread out need few.
+    steps = _steps(r.tp / (r.positives or 1), r.fp / (r.negatives or 1)) // 2
+    firsts = np.flatnonzero(np.diff(steps, prepend=0))
+    cuts: Floats = r.cuts[firsts[~np.isin(steps[firsts], steps[r.index_of(known)])]]
+    return cuts
+
+
+def _steps(recall: Floats, fpr: Floats) -> Floats:
+    """How many steps each point lies along a ROC curve. It is rounded first, so that every engine picks the same."""
+    steps: Floats = np.floor((_RECALL_STEPS * recall + _FPR_STEPS * fpr).round(6))
+    return steps
 
 
 def _outline(r: CumulativeTally) -> Polyline:
@@ -226,7 +239,7 @@ def _diagonal_view(r: CumulativeTally) -> Polyline:
 def _shortest_between(scale: Scale, low: Floats, high: Floats) -> Floats:
     """The threshold of fewest digits whose cut is above `low` and at most `high`, in each gap that has one."""
     found = [np.empty(0)]
-    for digits in range(1, _FLOAT_DIGITS + 1):
+    for digits in range(1, FLOAT_DIGITS + 1):
         for share_of_high in (0.5, 1):
             near = (1 - share_of_high) * scale.thresholds(low) + share_of_high * scale.thresholds(high)
             rounded = np.array([float(f"{threshold:.{digits}g}") for threshold in near.tolist()])

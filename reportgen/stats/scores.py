@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from functools import cached_property
 from itertools import product
 from typing import Literal, NamedTuple
@@ -14,6 +15,7 @@ from reportgen.stats.arrays import Floats, Ints
 ScaleName = Literal["probability", "logit", "raw"]
 
 LARGEST_DRAWN = 1e300
+FLOAT_DIGITS = 17
 _GRID_STEPS = 100
 _MANTISSAS = (1, 1.5, 2, 3, 5, 7)
 
@@ -84,6 +86,15 @@ class Scale:
         threshold = float(self.thresholds(np.array([cut]))[0])
         while self.cut(threshold) > cut:
             threshold = math.nextafter(threshold, -self.sign * math.inf)
+        return threshold if self.name == "logit" else self.as_written(threshold)
+
+    def rounded(self, threshold: float, highest_cleared: float) -> float:
+        """The threshold in the fewest digits that flag no more cases: not the oriented score `highest_cleared`."""
+        for digits in range(1, FLOAT_DIGITS):
+            leniently = Context(prec=digits, rounding=ROUND_CEILING if self.lower else ROUND_FLOOR)
+            rounded = float(leniently.create_decimal(repr(threshold)))
+            if math.isfinite(rounded) and self.cut(rounded) > highest_cleared:
+                return rounded
         return threshold
 
     def probabilities(self, oriented: Floats) -> Floats:

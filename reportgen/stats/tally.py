@@ -87,12 +87,16 @@ class Cuts:
 
 
 class Tally:
-    """Weight of each class at each cut, and above it but below the next."""
+    """Weight of each class at each cut, and above it but below the next.
 
-    def __init__(self, cuts: Floats) -> None:
+    With `keeps_highest` it also knows the highest score in each of those bins, so that a threshold can be rounded.
+    """
+
+    def __init__(self, cuts: Floats, *, keeps_highest: bool = False) -> None:
         self.cuts = cuts
         self.weight: Floats = np.zeros((2, 2, len(cuts)))  # [class, AT or ABOVE, cut]
         self._squares: Floats | None = None
+        self._highest = np.full(len(cuts), -np.inf) if keeps_highest else None
 
     @property
     def squares(self) -> Floats:
@@ -107,7 +111,10 @@ class Tally:
             self._count(np.sort(scores.compress(positive)), (NEGATIVE, -1), (POSITIVE, 1))
             return
         for rows in stretches(len(scores), max(_ROWS_AT_ONCE, 10 * len(self.cuts))):
-            self.add_in_slots(self.slots(scores[rows], positive[rows]), weights.take(rows))
+            slots = self.slots(scores[rows], positive[rows])
+            self.add_in_slots(slots, weights.take(rows))
+            if self._highest is not None:
+                np.maximum.at(self._highest, slots % len(self.cuts), scores[rows])
 
     def slots(self, scores: Floats, positive: Mask) -> Ints:
         """Each row's place in the flattened `weight`: cut + (2 × class + AT or ABOVE) × the number of cuts."""
@@ -134,6 +141,8 @@ class Tally:
             slots = index + above * (len(cuts) - 1)
             for klass, sign in into:
                 np.add.at(self.weight[klass].reshape(-1), slots, float(sign))
+            if self._highest is not None:
+                np.maximum.at(self._highest, index - above, ordered)
             return
         starts = ordered.searchsorted(cuts)
         ends = starts + (ordered.take(starts, mode="clip") == cuts)
@@ -145,11 +154,21 @@ class Tally:
             combine(self.weight[klass, AT], at, out=self.weight[klass, AT])
             if between.any():
                 combine(self.weight[klass, ABOVE], between, out=self.weight[klass, ABOVE])
+        if self._highest is not None:
+            last = ends + between - 1
+            np.maximum(self._highest, ordered[last], out=self._highest, where=last >= 0)
 
     def merge(self, other: Tally) -> None:
         self.weight += other.weight
         if other._squares is not None:
             self._squares = other._squares + (0 if self._squares is None else self._squares)
+        if self._highest is not None and other._highest is not None:
+            np.maximum(self._highest, other._highest, out=self._highest)
+
+    def highest_below(self, cut: float) -> float:
+        """The highest score that one of the cuts does not flag, or −inf."""
+        assert self._highest is not None
+        return float(self._highest[: self.cuts.searchsorted(cut)].max(initial=-np.inf))
 
     def at_cut(self, cut: float) -> Cells:
         """The matrix when scores from `cut` up are flagged."""

@@ -213,9 +213,9 @@ def test_gains_sweeps_and_bins_follow_their_definitions():
     assert found["gains"][0]["recall"][9] == pytest.approx(top / frame.y.sum())
     assert found["gains"][0]["lift"][9] == pytest.approx(top / 100 / frame.y.mean())
     sweep = found["sweeps"][0]
-    flagged = frame.t >= sweep["thresholds"][20]
-    assert sweep["values"]["net_benefit"][20] == pytest.approx((flagged * (frame.y - (1 - frame.y) / 4)).mean())
-    assert sweep["values"]["treat_all"][20] == pytest.approx((frame.y - (1 - frame.y) / 4).mean())
+    flagged, fifth = frame.t >= 0.2, sweep["thresholds"].index(0.2)
+    assert sweep["values"]["net_benefit"][fifth] == pytest.approx((flagged * (frame.y - (1 - frame.y) / 4)).mean())
+    assert sweep["values"]["treat_all"][fifth] == pytest.approx((frame.y - (1 - frame.y) / 4).mean())
     spread = found["distributions"][0]
     assert spread["positives"] == np.histogram(frame.t[frame.y == 1], spread["edges"])[0].tolist()
     by_bin = frame.groupby((frame.t * 10).astype(int))

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, assert_close, config_with, evaluate, sample
+from support import ONE_TAGGER, ROOT, Found, assert_close, config_with, evaluate, sample, tag_arrays, tagged
 
 import reportgen
 
@@ -68,6 +68,42 @@ def test_every_threshold_shown_gives_its_counts(project, kind):
     assert typed_in(project, model, [of_rule]) == [expected]
     assert ("Flag probabilities" in html) == ("are logits, but the thresholds are probabilities" in html)
     assert ("Flag probabilities" in html) == ("logit" in kind)
+
+
+def fewest_digits(scores, threshold):
+    """By brute force: of the numbers up to `threshold` that flag the same scores, the highest of the shortest."""
+    for decimals in range(17):
+        candidate = round(np.floor(threshold * 10**decimals + 1e-9) / 10**decimals, decimals)
+        if candidate and ((scores >= candidate) == (scores >= threshold)).all():
+            return candidate
+
+
+def test_a_chosen_threshold_is_shown_by_the_fewest_digits_that_flag_the_same_cases_in_every_dataset(tmp_path):
+    frame = crowded(3000).assign(s=lambda f: f.p)
+    data = {"test": frame[:100], "large": frame[100:]}
+    config = config_with(thresholds=[RULE, {"top": 10}], report={"formats": ["markdown", "json"]})
+    found = Found(reportgen.run(config, tmp_path, data=data).to_dict())
+    page = (tmp_path / "report.md").read_text(encoding="utf-8")
+
+    rule = found.one("operating_points", name="screen")
+    assert rule["threshold"] in set(frame.s)
+    assert (
+        rule["rounded"] == fewest_digits(frame.s, rule["threshold"]) > fewest_digits(frame.s[:100], rule["threshold"])
+    )
+    for queue in found["queues"]:
+        assert queue["rounded"] == fewest_digits(data[queue["dataset"]].s, queue["threshold"])
+    for chosen in (rule, *found["queues"]):
+        assert f"≥ {chosen['rounded']})" in page.replace("\xa0", " ")
+    assert not re.search(r"\d\.\d{10}", page)
+
+
+def test_the_thresholds_of_tags_are_rounded_on_every_engine(project, engine):
+    frame = tagged()
+    rule = {"name": "best", "maximize": "f1"}
+    point = project.evaluate(frame, engine=engine, thresholds=[rule], **ONE_TAGGER).one("operating_points")
+    _, scores = tag_arrays(frame)
+    expected = [fewest_digits(column, exact) for column, exact in zip(scores.T, point["by_tag"].values(), strict=True)]
+    assert list(point["rounded_by_tag"].values()) == expected
 
 
 def test_a_small_dataset_has_a_short_stop_for_every_score():

@@ -29,6 +29,7 @@ _BARS = 40  # of the distribution under a calibration curve
 _RARE_CLASS = 0.05
 _NARROW = 0.4  # of an even axis
 _MOST_PERIODS_WITH_BARS = 60
+_EVEN = RateAxis()
 
 
 @dataclass
@@ -59,7 +60,7 @@ def lines(
     y_label: str,
     drawn: Sequence[Line],
     *,
-    x: Range = (0, 1),
+    x: RateAxis = _EVEN,
     y: Range = (0, 1),
     aspect: float = 0.51,
 ) -> Layout:
@@ -67,21 +68,22 @@ def lines(
     room = style.room(ax)
     height = max(0.67 * room, min(220, room - _BESIDE_AXES)) if aspect == 1 else aspect * max(room, 300)
     legend = _draw_lines(ax, drawn)
-    ax.set(xlim=_with_margins(x), ylim=_with_margins(y))
+    ax.set_ylim(_with_margins(y))
     _label(ax, x_label, y_label, height)
+    _set_x_axis(ax, x)
     return Layout(height, legend, is_square=aspect == 1)
 
 
 @lazy
-def panels(ax: Axes, x_label: str, drawn: dict[str, list[Line]], x: Range) -> Layout:
+def panels(ax: Axes, x_label: str, drawn: dict[str, list[Line]], x: RateAxis) -> Layout:
     """A panel from 0 to 1 for each title, one above the other. The first one's lines make the legend."""
     room, legends = style.room(ax), []
     stacked = _stacked(ax, len(drawn) - 1, size="100%", pad=19)
     for panel, (title, of_panel) in zip(stacked, drawn.items(), strict=True):
         legends.append(_draw_lines(panel, of_panel))
         panel.set(title=wrapped(title, 0.85 * (room - _BESIDE_AXES), 1), ylim=(-0.06, 1.06), yticks=[0, 0.5, 1])
-    ax.set_xlim(_with_margins(x))
     ax.locator_params("x", nbins=6)
+    _set_x_axis(ax, x)
     stacked[-1].set_xlabel(wrapped(x_label, room - _BESIDE_AXES))
     return Layout(_PANEL_HEIGHT * max(len(drawn), 3), legends[0])
 
@@ -207,6 +209,14 @@ def _draw_lines(ax: Axes, drawn: Sequence[Line]) -> list[Artist]:
     if any(one.break_even is not None for one in drawn):
         legend.append(style.key(gettext("break-even"), cross | {"color": style.MUTED}))
     return legend
+
+
+def _set_x_axis(ax: Axes, axis: RateAxis) -> None:
+    if axis.is_logit:
+        axis.apply_to(ax, "x", 0.8 * (style.room(ax) - _BESIDE_AXES))
+        ax.xaxis.set_major_formatter(lambda threshold, _: f"{threshold:f}".rstrip("0"))
+    else:
+        ax.set_xlim(_with_margins((axis.low, axis.high)))
 
 
 def _with_margins(limits: Range) -> Range:

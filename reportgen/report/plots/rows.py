@@ -67,7 +67,7 @@ class Series:
 
 @dataclass(frozen=True)
 class RateAxis:
-    """An axis of probabilities: even, or on the logit scale, which opens up the room near 0 and 1."""
+    """An axis that is even or, for probabilities, on the logit scale, which opens up the room near 0 and 1."""
 
     is_logit: bool = False
     low: float = 0.0

@@ -1,7 +1,7 @@
 """ROC, precision-recall, decision, cost and gains curves."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from reportgen.config.schema import Costs
@@ -9,7 +9,8 @@ from reportgen.i18n.text import listing, number_text, percent
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, sentences, with_detail
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Item, Items, Table, Text
 from reportgen.report.plots.lines import Line, distribution, lines
-from reportgen.report.sections.thresholds import sweep_line, threshold_label
+from reportgen.report.plots.rows import RateAxis
+from reportgen.report.sections.thresholds import axis_note, best_sentence, sweep_line, threshold_axis, threshold_label
 from reportgen.report.view import View, drawable, in_dataset, in_tables, number_cell, side_by_side, with_undrawn_models
 from reportgen.results.records import Curve, Distribution, Dominance, Gains, Sweep
 
@@ -22,7 +23,6 @@ _CLASSES_DRAWN = 10
 _PAIRS_IN_VIEW = 3
 _DISTRIBUTIONS_IN_VIEW = 2
 _CROWDED_SHARE_OF_PAIRS = 0.25
-_NARROWEST_RISKS = 0.05  # the sweep has a threshold at each 0.01
 
 # Gains are stored for the shares 0.01, 0.02, … 1. These are the positions of 0.1, 0.2, … 1.
 _DECILES = range(9, 100, 10)
@@ -144,7 +144,7 @@ def _dominance(view: View, dataset: str) -> Iterator[Block]:
         for pair in in_dataset(view.results.dominance, dataset)
         if pair.curve == _ROC.name and view.series(pair.model) < view.series(pair.other)
     ]
-    items = Items([Item(_dominance_sentence(pair)) for pair in pairs])
+    items = Items([Item(_dominance_sentence(view, pair)) for pair in pairs])
     if len(pairs) > _PAIRS_IN_VIEW:
         yield Collapsible(gettext("Which curves cross: {count:count} pairs", count=len(pairs)), [items])
     elif pairs:
@@ -153,12 +153,14 @@ def _dominance(view: View, dataset: str) -> Iterator[Block]:
         yield Text(
             gettext(
                 "Where curves cross, the ranking of the models depends on the threshold."
-                " Compare ROC AUC or average precision for an overall view, and F1 at the threshold that you will use."
+                " Compare {auc} or {area} for an overall view, and F1 at the threshold that you will use.",
+                auc=view.word("roc_auc"),
+                area=view.word("average_precision"),
             )
         )
 
 
-def _dominance_sentence(pair: Dominance) -> str:
+def _dominance_sentence(view: View, pair: Dominance) -> str:
     if pair.relation == "crosses":
         return gettext("The curves of {model} and {other} cross.", model=pair.model, other=pair.other)
     if pair.relation == "equal":
@@ -166,7 +168,9 @@ def _dominance_sentence(pair: Dominance) -> str:
     outer, inner = (pair.model, pair.other) if pair.relation == "encloses" else (pair.other, pair.model)
     return gettext(
         "The curves of {outer} enclose those of {inner}:"
-        " on this data, its precision is at least as high at every recall.",
+        " on this data, its {precision} is at least as high at every {recall}.",
+        precision=view.word("precision"),
+        recall=view.word("recall"),
         outer=outer,
         inner=inner,
     )
@@ -278,12 +282,11 @@ def _decision_figure(view: View, dataset: str, sweeps: Sequence[Sweep]) -> Figur
     first = sweeps[0]
     shapes = [sweep_line(view, sweep, "net_benefit", _risks(view, sweep)) for sweep in sweeps]
     in_use = [dot for line in shapes for dot in line.dots]
-    # The thresholds in use lie in the left half. No net benefit exceeds the prevalence.
-    widest = min(max(2 * max((risk or 0 for risk, _ in in_use), default=1), _NARROWEST_RISKS), 1)
-    highest = view.value(dataset, first.model, "prevalence") or 1
+    x = _risk_axis(view, sweeps, [risk or 0 for risk, _ in in_use])
+    highest = view.value(dataset, first.model, "prevalence") or 1  # no net benefit exceeds it
     lowest = min([-highest / 4, *(1.1 * benefit for _, benefit in in_use if benefit)])
     shapes.append(Line(gettext("flag all"), _risks(view, first), first.values["treat_all"]))
-    shapes.append(Line(gettext("flag none"), [0, 1], [0, 0], is_solid=True))
+    shapes.append(Line(gettext("flag none"), [x.low, x.high], [0, 0], is_solid=True))
     caption = gettext(
         "Decision curve: {context}. If you would act at a given risk, a model helps where its line lies above both"
         " flagging all cases and flagging none.",
@@ -293,16 +296,24 @@ def _decision_figure(view: View, dataset: str, sweeps: Sequence[Sweep]) -> Figur
         caption = sentences(caption, gettext("Dots are the operating points."))
     return Figure(
         topic="decision",
-        caption=with_undrawn_models(caption, view, dataset, [sweep.model for sweep in sweeps]),
+        caption=with_undrawn_models(sentences(caption, axis_note(x)), view, dataset, [one.model for one in sweeps]),
         alternative=gettext("Net benefit of each model against the threshold"),
         draw=lines(
-            gettext("Risk at which you would act"),
-            gettext("Net benefit"),
-            shapes,
-            x=(0, widest),
-            y=(lowest, highest * 1.02),
+            gettext("Risk at which you would act"), gettext("Net benefit"), shapes, x=x, y=(lowest, highest * 1.02)
         ),
     )
+
+
+def _risk_axis(view: View, sweeps: Sequence[Sweep], in_use: list[float]) -> RateAxis:
+    """The axis of a decision curve: that of each model's thresholds if it is logit, or else twice those in use."""
+    ends = []
+    for sweep in sweeps:
+        axis = threshold_axis(view, [sweep])
+        if axis.is_logit:
+            ends += _risks(view, replace(sweep, thresholds=[axis.low, axis.high]))
+    if ends:
+        return RateAxis.logit_over([*ends, *in_use])
+    return RateAxis(high=min(2 * max(in_use, default=0), 1) or 1)
 
 
 def _risks(view: View, sweep: Sweep) -> list[float]:
@@ -314,10 +325,11 @@ def _risks(view: View, sweep: Sweep) -> list[float]:
 
 def _cost_figure(view: View, dataset: str, costs: Costs, sweeps: Sequence[Sweep]) -> Figure:
     cost_lines = [sweep_line(view, sweep, "expected_cost", sweep.thresholds) for sweep in sweeps]
-    drawn_costs: list[float] = []
-    for line in cost_lines:
-        drawn_costs += [cost for cost in line.y if cost is not None]
-    x, y = (sweeps[0].thresholds[0], sweeps[0].thresholds[-1]), (0, max(drawn_costs, default=0))
+    # Where positives are rare, flagging all cases costs so much that the differences which matter would not show.
+    dearest = max(cost or 0 for line in cost_lines for cost in line.y)
+    of_guessing = max(min(line.y[0] or 0, line.y[-1] or 0) for line in cost_lines)
+    in_use = [cost or 0 for line in cost_lines for _, cost in line.dots]
+    x, y = threshold_axis(view, sweeps), (0, min(dearest, 2 * max([of_guessing, *in_use])) or dearest)
     caption = gettext(
         "Expected cost per case, at {fp} for a false positive and {fn} for a false negative: {context}. Dots are the"
         " operating points.",
@@ -325,6 +337,7 @@ def _cost_figure(view: View, dataset: str, costs: Costs, sweeps: Sequence[Sweep]
         fn=_price(costs.fn),
         context=view.context(dataset, pooled=True),
     )
+    caption = sentences(caption, best_sentence(view, sweeps, "expected_cost"), axis_note(x))
     models = [sweep.model for sweep in sweeps]
     is_raw = view.config.models[models[0]].scale == "raw"
     return Figure(

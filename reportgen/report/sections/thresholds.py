@@ -1,14 +1,16 @@
 """What a threshold trades, what a queue finds, and the rates at another prevalence."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from reportgen.i18n.text import in_sentence, percent, percent_text, slice_key, slice_name
+from reportgen.i18n.text import in_sentence, number_text, percent, percent_text, slice_key, slice_name
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, listing_with_and, sentences
 from reportgen.metrics.catalog import beta_of
 from reportgen.metrics.matrix import RESTATED
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Slider, Table, Text, marked
 from reportgen.report.plots.lines import Line, panels
+from reportgen.report.plots.rows import RateAxis
 from reportgen.report.view import (
     View,
     amount,
@@ -16,14 +18,17 @@ from reportgen.report.view import (
     in_dataset,
     omission_note,
     threshold_cell,
-    threshold_text,
     with_undrawn_models,
 )
 from reportgen.results.records import SLIDER_METRICS, OperatingPoint, QueueRecord, RestatedRate, Sweep
+from reportgen.stats.arrays import ROUNDING
 
 _SLIDERS_IN_VIEW = 3
 _TAGS_IN_VIEW = 15
 _F_SCORES_DRAWN = 5
+_NEAR_AN_END = 0.05  # of the probabilities
+_CLEARLY_BETTER = 0.1  # as a share of the value
+_NEARLY_ALL = 0.99  # of the cases
 _CHOSEN_NOTE = gettext_noop(
     "Each is applied unchanged to the other datasets. On the data that it was chosen on, results are optimistic"
     " and intervals too narrow."
@@ -43,7 +48,7 @@ _QUEUE_INTRO = gettext_noop(
 _QUEUES_IN_VIEW = 15
 
 _PREVALENCE_INTRO = gettext_noop(
-    "These figures assume that recall and specificity stay as measured, and that only the share of positive cases"
+    "These figures assume that {recall} and {specificity} stay as measured, and that only the share of positive cases"
     " changes. They mislead if the cases there are of another kind, such as milder ones in a screening."
 )
 _SLICE_ROWS = 200
@@ -53,7 +58,11 @@ def thresholds_section(view: View) -> Iterator[Block]:
     yield from _thresholds_of_tags(view)
     if not view.results.sweeps:
         return
-    trade = gettext("A stricter threshold flags fewer cases: recall falls, and precision usually rises.")
+    trade = gettext(
+        "A stricter threshold flags fewer cases: {recall} falls, and {precision} usually rises.",
+        recall=view.word("recall"),
+        precision=view.word("precision"),
+    )
     yield Text(sentences(trade, *(_f_score_note(view, name) for name in view.f_scores), _logit_note(view)), "aside")
     if chosen := [point for point in view.results.operating_points if point.chosen_on]:
         yield _rule_table(view, chosen)
@@ -70,8 +79,8 @@ def _thresholds_of_tags(view: View) -> Iterator[Block]:
     tags = list(chosen[0].by_tag)
     rows = []
     for tag in tags:
-        of_tag = [point.by_tag[tag] for point in chosen]
-        rows.append([Cell(tag), *(Cell("–" if one is None else threshold_text(one), order=one) for one in of_tag)])
+        of_tag = [point.rounded_by_tag.get(tag, point.by_tag[tag]) for point in chosen]
+        rows.append([Cell(tag), *(Cell("–" if one is None else number_text(one), order=one) for one in of_tag)])
     header = [gettext("Tag"), *(labelled(point.model, point.name) for point in chosen)]
     note = sentences(gettext(_CHOSEN_NOTE), _logit_note(view), _saturation_note(view, chosen))
     table = Table(gettext("Thresholds chosen by a rule"), header, rows, note=note, topic="tag-thresholds")
@@ -101,18 +110,19 @@ def _saturation_note(view: View, chosen: list[OperatingPoint]) -> str:
 
 def _f_score_note(view: View, f_score: str) -> str:
     beta, title = beta_of(f_score) or 1, view.title(f_score)
-    if beta > 1:
-        return gettext("{metric} favours recall.", metric=title)
-    if beta < 1:
-        return gettext("{metric} favours precision.", metric=title)
-    return gettext("{metric} weighs precision and recall equally.", metric=title)
+    recall, precision = view.word("recall"), view.word("precision")
+    if beta == 1:
+        return gettext(
+            "{metric} weighs {precision} and {recall} equally.", metric=title, precision=precision, recall=recall
+        )
+    return gettext("{metric} favours {other}.", metric=title, other=recall if beta > 1 else precision)
 
 
 def _rule_table(view: View, chosen: list[OperatingPoint]) -> Table:
     rows = []
     for point in chosen:
         labels = [view.model_cell(point.model), Cell(point.name, point.rule), Cell(str(point.chosen_on))]
-        rows.append([*labels, threshold_cell(point.threshold, point.undefined)])
+        rows.append([*labels, threshold_cell(point.shown, point.undefined)])
     header = [gettext("Model"), gettext("Rule"), gettext("Chosen on"), gettext("Threshold")]
     note = sentences(gettext(_CHOSEN_NOTE), _saturation_note(view, chosen))
     return Table(gettext("Thresholds chosen by a rule"), header, rows, labels=3, note=note, topic="thresholds")
@@ -148,7 +158,7 @@ def _figures(view: View, sweeps: list[Sweep]) -> list[Figure]:
 
 def _figure(view: View, sweeps: list[Sweep], metrics: list[str], topic: str) -> Figure:
     models = [sweep.model for sweep in sweeps]
-    x = min(sweep.thresholds[0] for sweep in sweeps), max(sweep.thresholds[-1] for sweep in sweeps)
+    x = threshold_axis(view, sweeps)
     drawn = {
         view.title(name): [sweep_line(view, sweep, name, sweep.thresholds) for sweep in sweeps] for name in metrics
     }
@@ -158,6 +168,8 @@ def _figure(view: View, sweeps: list[Sweep], metrics: list[str], topic: str) -> 
     caption = gettext("{metrics} against the threshold: {context}.", metrics=titles, context=context)
     if any(view.drawn_thresholds(sweep.model, sweep.dataset) for sweep in sweeps):
         caption = sentences(caption, gettext("Dots are the operating points."))
+    peaks = [best_sentence(view, sweeps, metric) for metric in metrics]
+    caption = sentences(caption, *peaks, axis_note(x))
     return Figure(
         topic=topic,
         about={"model": models[0]} if _scale(view, models[0]) == "raw" else {},
@@ -165,6 +177,55 @@ def _figure(view: View, sweeps: list[Sweep], metrics: list[str], topic: str) -> 
         alternative=gettext("{metrics} of {models:listed} over all thresholds", metrics=titles, models=models),
         draw=panels(threshold_label(view, models), drawn, x),
     )
+
+
+def threshold_axis(view: View, sweeps: Sequence[Sweep]) -> RateAxis:
+    """The axis that some sweeps share. It is logit where an even one would squeeze what matters against an end."""
+    dataset, model = sweeps[0].dataset, sweeps[0].model
+    is_rare = 0 < (view.value(dataset, model, "prevalence") or 0) < _NEAR_AN_END
+    if _scale(view, model) == "raw" or not (is_rare or any(map(_is_best_near_an_end, sweeps))):
+        return RateAxis(False, min(one.thresholds[0] for one in sweeps), max(one.thresholds[-1] for one in sweeps))
+    shown = []
+    for sweep in sweeps:
+        shown += [*sweep.best.values(), *view.drawn_thresholds(sweep.model, dataset)]
+        for threshold, share in zip(sweep.thresholds, sweep.values["selection_rate"], strict=True):
+            if share and share < _NEARLY_ALL:
+                shown.append(threshold)
+    return RateAxis.logit_over(shown)
+
+
+def _is_best_near_an_end(sweep: Sweep) -> bool:
+    """Whether a cost or an F-score is clearly better near 0 or 1 than anywhere between."""
+    between = [index for index, threshold in enumerate(sweep.thresholds) if abs(threshold - 0.5) <= 0.5 - _NEAR_AN_END]
+    for metric, threshold in sweep.best.items():
+        values = sweep.values[metric]
+        best = values[sweep.thresholds.index(threshold)] or 0
+        if not any(math.isclose(values[index] or 0, best, rel_tol=_CLEARLY_BETTER) for index in between):
+            return True
+    return False
+
+
+def axis_note(axis: RateAxis) -> str:
+    return gettext("The horizontal axis is on the logit scale.") if axis.is_logit else ""
+
+
+def best_sentence(view: View, sweeps: Sequence[Sweep], metric: str) -> str:
+    """Says where a cost or an F-score is best, of all thresholds and of the models of `sweeps`."""
+    found = []
+    for sweep in sweeps:
+        if (threshold := sweep.best.get(metric)) in sweep.thresholds:
+            found.append((sweep.values[metric][sweep.thresholds.index(threshold)] or 0, sweep.model, threshold))
+    if not found:
+        return ""
+    is_cost = view.definitions[metric].better == "lower"
+    value, model, threshold = (min if is_cost else max)(found, key=lambda one: one[0])
+    point = OperatingPoint(model=model, name=number_text(threshold), threshold=threshold)
+    fields = {"metric": view.word(metric), "value": view.number(value), "model": view.model_at(model, point)}
+    if not is_cost:
+        return gettext("On these cases the highest {metric} is {value}, for {model}.", **fields)
+    if any(cost is not None and cost < value * (1 - ROUNDING) for one in sweeps for cost in one.values[metric]):
+        return gettext("On these cases, flagging none costs least.")
+    return gettext("On these cases the lowest {metric} is {value}, for {model}.", **fields)
 
 
 def sweep_line(view: View, sweep: Sweep, metric: str, x: list[float]) -> Line:
@@ -177,14 +238,15 @@ def sweep_line(view: View, sweep: Sweep, metric: str, x: list[float]) -> Line:
 def _slider(view: View, sweep: Sweep) -> Slider:
     model = view.config.models[sweep.model]
     sign = "≤" if model.direction == "lower" else "≥"
-    rows = []
-    for index, threshold in enumerate(sweep.thresholds):
-        values = [view.number(sweep.values[name][index], name) for name in SLIDER_METRICS]
-        rows.append([f"{sign} {threshold_text(threshold)}", *values])
-    point = view.main_point(sweep.model, sweep.dataset)
-    start = len(rows) // 2
-    if point and point.threshold is not None and point.threshold in sweep.thresholds:
-        start = sweep.thresholds.index(point.threshold)
+    points = view.points(sweep.model, sweep.dataset)
+    rounded = {point.threshold: point.rounded for point in points if point.rounded is not None}
+    stops = {rounded.get(threshold, threshold): index for index, threshold in enumerate(sweep.thresholds)}
+    thresholds, rows = sorted(stops), []
+    for threshold in thresholds:
+        values = [view.number(sweep.values[name][stops[threshold]], name) for name in SLIDER_METRICS]
+        rows.append([f"{sign} {number_text(threshold)}", *values])
+    main = next((point.shown for point in points if point.main), None)
+    start = thresholds.index(main) if main is not None and main in stops else len(rows) // 2
     return Slider(
         caption=view.caption(gettext("Try a threshold for {model}", model=sweep.model), sweep.dataset, pooled=True),
         label=gettext("Flag probabilities") if model.scale == "logit" else gettext("Flag scores"),
@@ -226,14 +288,17 @@ def _queue_row(view: View, record: QueueRecord, metrics: list[str]) -> list[Cell
     if record.class_ is not None:
         row.append(Cell(record.class_))
     flagged = percent(record.flagged) if isinstance(point.top, str) else amount(record.flagged)
-    row += [threshold_cell(record.threshold, record.undefined), Cell(flagged, order=record.flagged)]
+    threshold = record.threshold if record.rounded is None else record.rounded
+    row += [threshold_cell(threshold, record.undefined), Cell(flagged, order=record.flagged)]
     for name in metrics:
         row.append(view.cell(view.metric(record.dataset, record.model, name, point, class_=record.class_)))
     return row
 
 
 def prevalence_section(view: View) -> Iterator[Block]:
-    return view.each_dataset(lambda dataset: _prevalence_blocks(view, dataset), gettext(_PREVALENCE_INTRO))
+    if view.results.at_prevalence:
+        intro = gettext(_PREVALENCE_INTRO, recall=view.word("recall"), specificity=view.word("specificity"))
+        yield from view.each_dataset(lambda dataset: _prevalence_blocks(view, dataset), intro)
 
 
 def _prevalence_blocks(view: View, dataset: str) -> Iterator[Block]:
