@@ -69,7 +69,10 @@ def add_history(results: Evaluation, plan: Plan, past: Past) -> RunComparison | 
         return None
 
     deciding = {Address(r.dataset, r.model, r.metric, r.operating_point, average=r.average) for r in results.ranking}
-    followed = [record for record in results.metrics if is_headline(record, results) or record.address in deciding]
+    named = {check.metric for check in results.config.checks}
+    named |= {rule.objective or "" for model in results.config.models for rule in results.config.thresholds_of(model)}
+    of_the_whole = [record for record in results.metrics if not record.slice and record.class_ is None]
+    followed = [r for r in of_the_whole if is_headline(r, results) or r.address in deciding or r.metric in named]
     history.trends += [_trend(record, comparisons) for record in followed]
     previous = comparisons[-1]
     checked = checked_against("previous", results, plan)

@@ -275,9 +275,10 @@ def out_of_date(results: Evaluation, failure: Failure) -> str:
 
 def translated_results(results: Evaluation) -> Evaluation:
     """The results with their findings, reasons and definitions worded again in the current language."""
-    if current_language() == ENGLISH:
-        return results
-    reworded: Evaluation = _Translator(results.messages, results.definitions).record(results)
+    translator = _Translator(results.messages, results.definitions)
+    if current_language() == ENGLISH:  # a rule is stored with the names of its metrics, and shown with their titles
+        return replace(results, operating_points=[translator.record(point) for point in results.operating_points])
+    reworded: Evaluation = translator.record(results)
     return reworded
 
 

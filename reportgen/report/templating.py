@@ -6,7 +6,7 @@ import re
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
-from functools import partial
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -91,6 +91,7 @@ _ATTRIBUTES: dict[type, set[str]] = {
 
 _TEMPLATE_ENDINGS = (".j2", ".css", ".js")
 _BLANK_LINES = re.compile(r"\n{3,}")
+_OF_CHANGES = ("changes", "against-earlier", "against-reference", "moved", "restated", "mix-and-within")
 _SETTINGS: dict[str, Any] = {
     "undefined": jinja2.StrictUndefined,
     "trim_blocks": True,
@@ -206,6 +207,7 @@ def _equip(environment: jinja2.Environment, painter: Painter | None, *, for_mark
         inline_svg=jinja2.pass_context(partial(_inline_svg, painter)),
         tint=partial(_tint, painter),
         leaves_out_folds=_leaves_out_collapsibles,
+        is_interactive=_is_interactive,
         only_folds=_has_only_collapsibles,
         introduces_only_folds=_introduces_only_collapsibles,
         table_classes=_table_classes,
@@ -296,6 +298,13 @@ def _has_only_collapsibles(blocks: Sequence[Block]) -> bool:
     return any(isinstance(block, Collapsible) for block in blocks) and not any(_is_content(block) for block in blocks)
 
 
+def _is_interactive(block: Block) -> bool:
+    """Whether a block has nothing to show on paper."""
+    if isinstance(block, (Grid, Collapsible)):
+        return all(_is_interactive(inner) for inner in block.blocks)
+    return isinstance(block, Slider)
+
+
 def _is_content(block: Block) -> bool:
     if isinstance(block, Grid):
         return any(_is_content(inner) for inner in block.blocks)
@@ -326,6 +335,8 @@ def _table_classes(table: Table) -> str:
         classes.append("tall")
     if len(table.header) > _COLUMNS_SIDE_BY_SIDE:
         classes.append("broad")
+    if table.topic in _OF_CHANGES:
+        classes.append("of-changes")
     return " ".join(classes)
 
 
@@ -397,6 +408,8 @@ class _DocumentSandbox(Sandbox):
         self.filters.update(e=escaped, escape=escaped, join=self._joined)
         for name in ("float", "int", "round", "abs"):
             self.filters[name] = partial(_of_a_number, self.filters[name])
+        for name in ("upper", "lower", "title", "capitalize", "string", "trim", "replace", "center", "truncate"):
+            self.filters[name] = _keeping_none(self.filters[name])
         self.filters["format"] = lambda text, *values, **named: self.call_binop(None, "%", text, named or values)
 
     def call_binop(self, context: Any, operator: str, left: Any, right: Any) -> Any:
@@ -458,6 +471,17 @@ def _number_of(value: Any) -> Any:
 
 def _of_a_number(convert: Callable[..., Any], value: Any, *arguments: Any, **named: Any) -> Any:
     return None if _number_of(value) is None else convert(_number_of(value), *arguments, **named)
+
+
+def _keeping_none(text_filter: Callable[..., Any]) -> Callable[..., Any]:
+    """A filter of text that leaves None as it is, where Jinja's would work on the word "None"."""
+    position = 1 if hasattr(text_filter, "jinja_pass_arg") else 0  # some take a context first
+
+    @wraps(text_filter)
+    def kept(*arguments: Any, **named: Any) -> Any:
+        return None if arguments[position] is None else text_filter(*arguments, **named)
+
+    return kept
 
 
 def _formatted(pattern: str, given: Any) -> str | None:

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Protocol, TypeVar
 
 from reportgen.config.fields import ARGMAX, EQUALIZED_ODDS, IMPACT_RATIO, PREDICTION
+from reportgen.config.schema import Threshold
 from reportgen.i18n.text import in_sentence, metric_title, number_text, point_label, rounded, slice_key, slice_name
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, phrases, sentences, with_detail
 from reportgen.metrics.catalog import beta_of, of_rates
@@ -30,6 +31,7 @@ from reportgen.results.lookup import omitted_classes
 from reportgen.results.records import (
     Address,
     Addressed,
+    Band,
     DatasetSummary,
     Decision,
     Evaluation,
@@ -162,6 +164,21 @@ class View:
         """A model's operating point of that name, or else its main one."""
         named = (point for point in self.points(model, dataset) if point.name == name)
         return next(named, self.main_point(model, dataset))
+
+    def rules(self, model: str) -> dict[str, Threshold]:
+        """The rules that choose a model's thresholds, by the name of their operating point."""
+        return {rule.point: rule for rule in self.config.thresholds_of(model) if rule.objective}
+
+    def grades(self, dataset: str, model: str) -> list[Band]:
+        """A model's bands in the first slicing with `calibration: true`."""
+        bands = [band for band in in_dataset(self.results.bands, dataset) if band.model == model]
+        return [band for band in bands if band.slice.keys() == bands[0].slice.keys()]
+
+    def is_about_grades_alone(self, dataset: str) -> bool:
+        """Whether the config validates grades and names no threshold, so that no one acts on the default one."""
+        models = [self.config.models[name] for name in self.models_of(dataset)]
+        decides = self.config.thresholds or any(model.thresholds or model.prediction for model in models)
+        return bool(in_dataset(self.results.bands, dataset)) and not decides
 
     def drawn_thresholds(self, model: str, dataset: str) -> list[float]:
         thresholds = [point.threshold for point in self.points(model, dataset) if point.threshold is not None]

@@ -105,6 +105,6 @@ def test_many_classes_show_the_worst_ones(project):
     project.configure(multiclass_sample(1500, 60), classes=list(range(60)), models=SCORES)
     assert project.run().status == 0
     report = (project.out / "report.md").read_text()
-    assert "12 of 60 classes on which m has the lowest F1" in report
+    assert "12 of 60 on which m has the lowest recall" in report
     assert "Most confused pairs" in report
     assert max(line.count("|") for line in report.splitlines()) < 15

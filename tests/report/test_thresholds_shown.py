@@ -76,6 +76,7 @@ def fewest_digits(scores, threshold):
         candidate = round(np.floor(threshold * 10**decimals + 1e-9) / 10**decimals, decimals)
         if candidate and ((scores >= candidate) == (scores >= threshold)).all():
             return candidate
+    return threshold
 
 
 def test_a_chosen_threshold_is_shown_by_the_fewest_digits_that_flag_the_same_cases_in_every_dataset(tmp_path):

@@ -179,7 +179,7 @@ def _band_blocks(view: View, dataset: str) -> Iterator[Block]:
             title = " × ".join(across)
             yield Heading(gettext("Predicted and observed by {slicing}", slicing=title))
             yield _band_table(view, dataset, title, bands)
-            yield _band_figure(view, dataset, title, bands)
+            yield band_figure(view, dataset, title, bands)
 
 
 def _band_table(view: View, dataset: str, title: str, bands: list[Band]) -> Table:
@@ -265,7 +265,7 @@ def _band_notes(view: View, dataset: str, bands: list[Band]) -> Iterator[str]:
         yield gettext("These are the first {most} of {rows:count} rows.", most=_BAND_ROWS, rows=len(bands))
 
 
-def _band_figure(view: View, dataset: str, title: str, bands: list[Band]) -> Figure:
+def band_figure(view: View, dataset: str, title: str, bands: list[Band]) -> Figure:
     models = []
     for model in dict.fromkeys(band.model for band in bands):
         own = [band for band in bands if band.model == model]

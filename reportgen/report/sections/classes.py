@@ -1,18 +1,18 @@
 """Results class by class, or tag by tag."""
 
-import math
 from collections.abc import Iterator, Sequence
 from itertools import product
 
 from reportgen.i18n.text import in_sentence
-from reportgen.i18n.translation import gettext, gettext_noop, sentences
+from reportgen.i18n.translation import gettext, gettext_noop, ngettext, sentences
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Table
 from reportgen.report.plots.rows import Series, dots
 from reportgen.report.view import MODELS_SIDE_BY_SIDE, View, best_models_note, plotted_value, side_by_side
 from reportgen.results.records import MetricRecord, OperatingPoint
 
-_CLASSES_IN_VIEW = 20
-_WEAKEST_IN_VIEW = 12  # of more classes than that
+_ALL_IN_VIEW = 20  # classes or tags
+_WEAKEST_IN_VIEW = 12  # of more than that
+_ENOUGH_CASES = 10  # with fewer, a low rate says little
 _MODELS_WITH_THREE_RATES = 3
 _COUNTS = {"positives": gettext_noop("Cases"), "tp": gettext_noop("Found"), "fp": gettext_noop("False alarms")}
 _CLASS_AVERAGES = {
@@ -21,14 +21,66 @@ _CLASS_AVERAGES = {
     "micro": gettext_noop("Micro average"),
 }
 
-_TAGS_IN_VIEW = 15
-_ENOUGH_CASES = 10  # with fewer, a low F1 says little
 _TAG_AVERAGES = {
     "macro": (gettext_noop("Macro"), gettext_noop("each tag counts the same")),
     "weighted": (gettext_noop("Weighted"), gettext_noop("each tag counts by its cases")),
     "micro": (gettext_noop("Micro"), gettext_noop("all tags pooled")),
     "samples": (gettext_noop("Samples"), gettext_noop("over the cases that have or are given a tag")),
 }
+
+
+def weakness_metric(view: View, model: str) -> str:
+    """The metric by which a model's classes or tags are called weak."""
+    if view.main_point(model) is None:
+        return "roc_auc"
+    return "f1" if view.has_tags else "recall"
+
+
+def weakest(view: View, dataset: str, model: str) -> list[MetricRecord]:
+    """A model's records of the classes or tags that have enough cases to be judged, the lowest first."""
+    summary, point, metric = view.datasets[dataset], view.main_point(model), weakness_metric(view, model)
+    judged = [name for name, cases in zip(summary.classes, summary.cases, strict=True) if cases >= _ENOUGH_CASES]
+    records = [view.metric(dataset, model, metric, point, class_=name) for name in judged]
+    return sorted((one for one in records if one and one.value is not None), key=lambda one: one.value or 0)
+
+
+def weakest_names(view: View, dataset: str, model: str, most: int) -> tuple[list[str], str]:
+    """The weakest classes or tags, or if none can be judged the commonest; and a sentence that says which."""
+    summary = view.datasets[dataset]
+    names = [str(record.class_) for record in weakest(view, dataset, model)[:most]]
+    if not names:
+        cases_of = dict(zip(summary.classes, summary.cases, strict=True))
+        names = sorted(cases_of, key=lambda name: -cases_of[name])[:most]
+        return names, gettext(
+            "These are the {shown} most common of {count:count}.", shown=len(names), count=len(cases_of)
+        )
+    which = gettext(
+        "These are the {shown} of {count:count} on which {model} has the lowest {metric}.",
+        shown=len(names),
+        count=len(summary.classes),
+        model=model,
+        metric=view.word(weakness_metric(view, model)),
+    )
+    return names, sentences(which, too_few_note(view, dataset))
+
+
+def too_few_note(view: View, dataset: str) -> str:
+    """Says how many classes or tags `weakest` leaves out, if any."""
+    count = sum(cases < _ENOUGH_CASES for cases in view.datasets[dataset].cases)
+    if not count:
+        return ""
+    return ngettext(
+        "{count:count} other has fewer than {least} cases, too few to judge.",
+        "{count:count} others have fewer than {least} cases each, too few to judge.",
+        count,
+        least=_ENOUGH_CASES,
+    )
+
+
+def _in_view(view: View, dataset: str, model: str) -> tuple[list[str], str]:
+    """All classes or tags, or of many the weakest; and a sentence that says which."""
+    names = view.datasets[dataset].classes
+    return (names, "") if len(names) <= _ALL_IN_VIEW else weakest_names(view, dataset, model, _WEAKEST_IN_VIEW)
 
 
 def classes_section(view: View) -> Iterator[Block]:
@@ -47,7 +99,8 @@ def _class_blocks(view: View, dataset: str) -> Iterator[Block]:
     if not points:
         return
     every_class = view.datasets[dataset].classes
-    shown, which = _classes_in_view(view, dataset, points[0])
+    shown, which = _in_view(view, dataset, points[0].model)
+    which = sentences(which, gettext("The averages are of all.")) if which else ""
     if len(points) > 1:
         yield _side_by_side(view, dataset, points, shown, which)
     else:
@@ -71,28 +124,9 @@ def whole_tables(view: View, dataset: str) -> Iterator[Table]:
                 yield _class_table(view, dataset, point, names)
 
 
-def _classes_in_view(view: View, dataset: str, point: OperatingPoint) -> tuple[list[str], str]:
-    """All classes, or of many the weakest; and a sentence that says which."""
-    names = view.datasets[dataset].classes
-    if len(names) <= _CLASSES_IN_VIEW:
-        return names, ""
-
-    def f1_with_undefined_last(name: str) -> float:
-        record = view.metric(dataset, point.model, "f1", point, class_=name)
-        return math.inf if record is None or record.value is None else record.value
-
-    which = gettext(
-        "These are the {shown} of {count:count} classes on which {model} has the lowest F1. The averages are of all.",
-        shown=_WEAKEST_IN_VIEW,
-        count=len(names),
-        model=point.model,
-    )
-    return sorted(names, key=f1_with_undefined_last)[:_WEAKEST_IN_VIEW], which
-
-
 def _side_by_side(view: View, dataset: str, points: list[OperatingPoint], names: list[str], which: str) -> Table:
     shown = points[:MODELS_SIDE_BY_SIDE]
-    metrics = ["precision", "recall", "f1"] if len(shown) <= _MODELS_WITH_THREE_RATES else ["f1"]
+    metrics = ["precision", "recall", "f1"] if len(shown) <= _MODELS_WITH_THREE_RATES else ["recall" if which else "f1"]
     titles = [view.title(metric) for metric in metrics]
     header, groups = side_by_side(view, [(point.model, point) for point in shown], titles)
     rows = _class_rows(view, dataset, names, [(shown[0], "positives"), *product(shown, metrics)])
@@ -166,7 +200,7 @@ def tags_section(view: View) -> Iterator[Block]:
 def _tag_blocks(view: View, dataset: str) -> Iterator[Block]:
     models = view.best_first(dataset)
     first = view.main_point(models[0])
-    shown, which = _tags_in_view(view, dataset, models[0], first)
+    shown, which = _in_view(view, dataset, models[0])
     yield _tag_figure(view, dataset, shown, which)
     yield _tag_table(view, dataset, models[0], first, shown, which)
     yield _average_table(view, dataset, models[0], first)
@@ -181,34 +215,6 @@ def _tag_blocks(view: View, dataset: str) -> Iterator[Block]:
                 yield Collapsible(view.model_at(model, point), [table, _average_table(view, dataset, model, point)])
             elif len(shown) < len(names):
                 yield Collapsible(gettext("All tags of {model}", model=view.model_at(model, point)), [table])
-
-
-def _tags_in_view(view: View, dataset: str, model: str, point: OperatingPoint | None) -> tuple[list[str], str]:
-    """All tags, or of many the weakest; and a sentence that says which."""
-    summary = view.datasets[dataset]
-    if len(summary.classes) <= _TAGS_IN_VIEW:
-        return summary.classes, ""
-    metric = "f1" if point else "roc_auc"
-    value_of = {}
-    for name, cases in zip(summary.classes, summary.cases, strict=True):
-        record = view.metric(dataset, model, metric, point, class_=name)
-        if record and record.value is not None and cases >= _ENOUGH_CASES:
-            value_of[name] = record.value
-    if not value_of:
-        cases_of = dict(zip(summary.classes, summary.cases, strict=True))
-        commonest = sorted(cases_of, key=lambda name: -cases_of[name])[:_TAGS_IN_VIEW]
-        return commonest, gettext(
-            "These are the {shown} most common of {count:count} tags.", shown=len(commonest), count=len(cases_of)
-        )
-    weakest = sorted(value_of, key=lambda name: value_of[name])[:_TAGS_IN_VIEW]
-    return weakest, gettext(
-        "Of {count:count} tags, these are the ones with at least {cases} cases on which {model} has the lowest"
-        " {metric}.",
-        count=len(summary.classes),
-        cases=_ENOUGH_CASES,
-        model=model,
-        metric=view.title(metric),
-    )
 
 
 def _tag_figure(view: View, dataset: str, names: list[str], which: str) -> Figure:

@@ -6,17 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.config.scope import is_among_answered
-from reportgen.i18n.text import in_sentence, percent, rounded
+from reportgen.i18n.text import in_sentence, number_text, percent, rate, rounded
 from reportgen.i18n.translation import (
     clauses,
     gettext,
     gettext_noop,
     ngettext,
+    phrases,
     sentences,
     with_detail,
 )
-from reportgen.report.blocks import Text, marked
-from reportgen.report.view import OWN_CLASSES, View, amount
+from reportgen.report.blocks import Numeral, Text, marked
+from reportgen.report.sections.classes import too_few_note, weakest
+from reportgen.report.view import OWN_CLASSES, View, amount, slice_label
 from reportgen.results.records import Addressed, Comparison, MetricRecord, ModelRank, OperatingPoint, Outcome
 
 _CLAIMS: dict[Outcome, str] = {
@@ -24,6 +26,14 @@ _CLAIMS: dict[Outcome, str] = {
     "worse": gettext_noop("{model} is worse than {baseline}: {evidence}."),
     "unclear": gettext_noop("{model} is not distinguishable from {baseline} on this data: {evidence}."),
     "untested": gettext_noop("{model} was not tested against {baseline}: {evidence}."),
+}
+_GRADES_OFF = {
+    "too_low": gettext_noop(
+        "{model} predicts too low a rate in {count} of the {all} bands of {slicing:quote}: {bands:listed 5}."
+    ),
+    "too_high": gettext_noop(
+        "{model} predicts too high a rate in {count} of the {all} bands of {slicing:quote}: {bands:listed 5}."
+    ),
 }
 
 
@@ -57,42 +67,102 @@ def one_model(view: View, dataset: str, model: str, *, leads: bool) -> Iterator[
 
 def counts_sentence(view: View, dataset: str, model: str) -> str:
     """Says what a model gets right and wrong at its main operating point. It is empty if the model has none."""
+    if view.is_about_grades_alone(dataset):
+        return next(_LoneModelWording(view, dataset, model).on_grades(), "")
     return next(_LoneModelWording(view, dataset, model).at_its_point(), "")
+
+
+def job_sentences(view: View, dataset: str, model: str) -> str:
+    """Says how a model does on the grades and in the queue of the config. It is empty without those."""
+    wording = _LoneModelWording(view, dataset, model)
+    return sentences(*wording.on_grades(), *wording.on_queue())
+
+
+def count_text(count: float) -> str:
+    """A count for the first page. A mean or a sum of weights has one decimal, unless it is small."""
+    return amount(count) if count < 1 or count == round(count) else Numeral.of(rounded(count, 1), count)
+
+
+def how_counted(view: View, dataset: str) -> str:
+    """The words that a count needs if it is not one of cases, such as "by weight"."""
+    data = view.datasets[dataset]
+    repeats = data.folds.repeats if data.folds else 1
+    on_average = gettext("on average over {count:count} repeats", count=repeats) if repeats > 1 else ""
+    return phrases(gettext("by weight") if data.weighted else "", on_average)
 
 
 class _LoneModelWording:
     """Words the results of a lone model on one dataset."""
 
-    def __init__(self, view: View, dataset: str, model: str) -> None:
+    def __init__(self, view: View, dataset: str, model: str, point: OperatingPoint | None = None) -> None:
         self._view, self._dataset, self._model, self._name = view, dataset, model, marked(model)
         self._data = view.datasets[dataset]
-        self._point: OperatingPoint | None = view.main_point(model, dataset)
+        self._point = point or view.main_point(model, dataset)
 
     def sentences(self) -> Iterator[str]:
         """The sentences, with the answer first. Any of them may be empty."""
+        yield from self.on_grades()
+        yield from self.on_queue()
         if self._data.folds:
             yield self._over_folds()
-        if counted := list(self.at_its_point()):
-            yield from counted
-        else:
+        counted = [] if self._view.is_about_grades_alone(self._dataset) else list(self.at_its_point())
+        if not counted:
             yield self._auc_sentence() or gettext("{model} could not be measured on this data.", model=self._name)
-        yield self._on_holdout()
+        elif not (self._point and self._point.top):  # or else they were those of the queue
+            yield from counted
+        if self._view.config.role_of(self._dataset) == "holdout":
+            yield gettext("These are its results on the holdout ({dataset}).", dataset=self._dataset)
+
+    def on_grades(self) -> Iterator[str]:
+        """The sentences on whether each grade has the rate that the model predicts."""
+        bands = self._view.grades(self._dataset, self._model)
+        tested = [band for band in bands if not band.undefined]
+        if not tested:
+            return
+        values = {"model": self._name, "all": len(tested), "slicing": " × ".join(bands[0].slice)}
+        off = [band for band in tested if band.prediction]
+        if not off:
+            yield gettext("{model} predicts no rate that is clearly off, in {all} bands of {slicing:quote}.", **values)
+        for prediction, sentence in _GRADES_OFF.items():
+            if names := [slice_label(band.slice) for band in off if band.prediction == prediction]:
+                yield gettext(sentence, count=len(names), bands=names, **values)
+        if len(tested) < len(bands):
+            yield gettext("Another {count:count} could not be tested.", count=len(bands) - len(tested))
+        if off:
+            worst = min(off, key=lambda band: band.p_adjusted or 0)
+            yield self._rates(slice_label(worst.slice), worst.mean_score, worst.observed)
+        predicted, observed = self._record("mean_score"), self._record("prevalence")
+        if predicted and observed:
+            yield self._rates(gettext("all cases"), predicted.value or 0, observed.value or 0)
+
+    def _rates(self, cases: str, predicted: float, observed: float) -> str:
+        return gettext(
+            "For {cases} it predicts {predicted}, and {observed} are {name:quote}.",
+            cases=cases,
+            predicted=rate(predicted, 2),
+            observed=rate(observed, 2),
+            name=self._data.classes[-1],
+        )
+
+    def on_queue(self) -> Iterator[str]:
+        """The sentences on the model's first queue, or on its main point if that is one."""
+        queues = [point for point in self._view.points(self._model, self._dataset) if point.top]
+        if queues:
+            queue = max(queues, key=lambda point: point.main)
+            yield from _LoneModelWording(self._view, self._dataset, self._model, queue).at_its_point()
 
     def at_its_point(self) -> Iterator[str]:
-        """The sentences on the main operating point, with its counts first."""
+        """The sentences on the operating point, with its counts first."""
         view = self._view
-        if found := finds(view, self._dataset, self._point):
-            yield from self._multilabel_sentences(found) if view.has_tags else self._binary_sentences(found)
+        found = finds(view, self._dataset, self._point)
+        if found and view.has_tags:
+            yield from self._multilabel_sentences(found)
+        elif found and self._point and self._point.top:
+            yield from self._queue_sentences(self._point, found)
+        elif found:
+            yield from self._binary_sentences(found)
         elif answered := answers(view, self._dataset, self._point):
             yield from self._multiclass_sentences(answered)
-
-    def _on_holdout(self) -> str:
-        if self._view.config.role_of(self._dataset) != "holdout":
-            return ""
-        said = gettext("These are its results on the holdout ({dataset}).", dataset=self._dataset)
-        if self._point and self._point.chosen_on:
-            return sentences(said, gettext("The threshold was chosen on {dataset}.", dataset=self._point.chosen_on))
-        return said
 
     def _record(self, metric: str, class_: str | None = None) -> MetricRecord | None:
         record = self._view.metric(self._dataset, self._model, metric, self._point, class_=class_)
@@ -108,12 +178,19 @@ class _LoneModelWording:
         )
 
     def _with_point(self, claim: str) -> str:
+        """A claim about counts, after the operating point and the way of counting where those need saying."""
         assert self._point
-        if self._point.name in OWN_CLASSES:
-            return claim
-        if self._point.threshold is None:
-            return gettext("At the operating point {name:quote}, {claim}", name=self._point.name, claim=claim)
-        return gettext("At the threshold {name}, {claim}", name=self._view.point_name(self._point), claim=claim)
+        point, counted = self._point, how_counted(self._view, self._dataset)
+        if point.name in OWN_CLASSES:
+            return gettext("Counted {how}, {claim}", how=counted, claim=claim) if counted else claim
+        claim = phrases(counted, claim)
+        if point.top:
+            return gettext("In the queue {name:quote}, {claim}", name=point.name, claim=claim)
+        if point.shown is None:
+            return gettext("At the operating point {name:quote}, {claim}", name=point.name, claim=claim)
+        threshold = number_text(point.shown)
+        name = with_detail(threshold, point.name if point.name != threshold else None)
+        return gettext("At the threshold {name}, {claim}", name=name, claim=claim)
 
     def _over_folds(self) -> str:
         view = self._view
@@ -139,19 +216,37 @@ class _LoneModelWording:
             "{model} finds {found} of the {wanted} {name:quote} cases and raises {alarms} false alarms.",
             finds.false_alarms,
             model=self._name,
-            found=amount(finds.found),
-            wanted=amount(finds.wanted),
+            found=count_text(finds.found),
+            wanted=count_text(finds.wanted),
             name=name,
-            alarms=amount(finds.false_alarms),
+            alarms=count_text(finds.false_alarms),
         )
         yield self._with_point(claim)
         if recall := self._record("recall"):
-            yield gettext("It catches {share} of them.", share=self._share(recall))
+            yield gettext("It catches {share} of the {name:quote} cases.", share=self._share(recall), name=name)
         if precision := self._record("precision"):
             yield gettext(
                 "Of the cases that it flags, {share} are {name:quote}.", share=self._share(precision), name=name
             )
         yield self._against_guessing()
+
+    def _queue_sentences(self, queue: OperatingPoint, finds: Detections) -> Iterator[str]:
+        values = {"name": self._data.classes[-1], "model": self._name, "wanted": count_text(finds.wanted)}
+        values |= {"found": count_text(finds.found), "flagged": count_text(finds.flagged)}
+        yield self._with_point(
+            gettext("{model} finds {found} {name:quote} cases among the {flagged} that it picks.", **values)
+        )
+        precision, prevalence = self._record("precision"), self._record("prevalence")
+        if precision and prevalence:
+            yield gettext(
+                "That is {share} of the queue, against {chance:rate} of a random pick.",
+                share=self._share(precision),
+                chance=prevalence.value,
+            )
+        if recall := self._record("recall"):
+            yield gettext(
+                "The queue holds {share} of all {wanted} {name:quote} cases.", share=self._share(recall), **values
+            )
 
     def _how_far_off(self) -> str:
         error, near = self._record("mean_absolute_error"), self._record("within_one")
@@ -170,32 +265,25 @@ class _LoneModelWording:
 
     def _multiclass_sentences(self, answers: Answers) -> Iterator[str]:
         yield self._how_far_off()
-        right, cases = amount(answers.right), amount(answers.cases)
-        yield gettext("{model} gets {right} of {cases} cases right.", model=self._name, right=right, cases=cases)
+        right, cases = count_text(answers.right), count_text(answers.cases)
+        claim = gettext("{model} gets {right} of {cases} cases right.", model=self._name, right=right, cases=cases)
+        yield self._with_point(claim)
         yield self._against_guessing()
-        if weakest := self._weakest("recall"):
-            share = self._share(weakest)
-            yield gettext(
-                "It does worst on class {name:quote}, of which it finds {share}.", name=weakest.class_, share=share
-            )
+        yield self._weakest()
         yield self._commonest_error()
 
     def _multilabel_sentences(self, finds: Detections) -> Iterator[str]:
         claim = gettext(
             "{model} finds {found} of the {wanted} tags that the cases have, and adds {alarms} that they do not.",
             model=self._name,
-            found=amount(finds.found),
-            wanted=amount(finds.wanted),
-            alarms=amount(finds.false_alarms),
+            found=count_text(finds.found),
+            wanted=count_text(finds.wanted),
+            alarms=count_text(finds.false_alarms),
         )
         yield self._with_point(claim)
         if all_right := self._record("subset_accuracy"):
             yield gettext("It gets every tag right on {share} of cases.", share=self._share(all_right))
-        if weakest := self._weakest("f1"):
-            value = self._view.number(weakest.value)
-            yield gettext(
-                "It does worst on the tag {name:quote}, with an F1 of {value}.", name=weakest.class_, value=value
-            )
+        yield self._weakest()
 
     def _auc_sentence(self) -> str:
         auc = self._record("roc_auc")
@@ -222,12 +310,32 @@ class _LoneModelWording:
             majority=majority.value,
         )
 
-    def _weakest(self, metric: str) -> MetricRecord | None:
-        """The record of the class that is lowest in `metric`, or None if all fare alike."""
-        records = [record for name in self._data.classes if (record := self._record(metric, name))]
-        if len({record.value for record in records}) < 2:
-            return None
-        return min(records, key=lambda record: record.value or 0)
+    def _weakest(self) -> str:
+        """Names the weakest class or tag with its counts. It is empty if all fare alike."""
+        records = weakest(self._view, self._dataset, self._model)
+        if len({record.value for record in records}) < 2 or not (self._point and self._point.main):
+            return ""
+        worst = records[0]
+        counts = {}
+        for field, metric in (("found", "tp"), ("wanted", "positives"), ("alarms", "fp")):
+            record = self._record(metric, worst.class_)
+            counts[field] = count_text(record.value or 0) if record else "–"
+        if self._view.has_tags:
+            said = gettext(
+                "It does worst on the tag {name:quote}, with an F1 of {value}: it finds {found} of {wanted} and adds"
+                " {alarms} wrongly.",
+                name=worst.class_,
+                value=self._view.number(worst.value),
+                **counts,
+            )
+        else:
+            said = gettext(
+                "It does worst on class {name:quote}, of which it finds {share}, or {found} of {wanted}.",
+                name=worst.class_,
+                share=self._share(worst),
+                **counts,
+            )
+        return sentences(said, too_few_note(self._view, self._dataset))
 
     def _commonest_error(self) -> str:
         assert self._point
@@ -244,7 +352,7 @@ class _LoneModelWording:
             float(errors.max()),
             true=matrix.classes[true],
             predicted=matrix.classes[predicted],
-            cases=amount(float(errors.max())),
+            cases=count_text(float(errors.max())),
         )
 
 

@@ -1,6 +1,7 @@
 """This run beside the earlier ones."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from reportgen.i18n.text import point_label
 from reportgen.i18n.translation import gettext, sentences
@@ -19,10 +20,18 @@ from reportgen.report.sections.changes import (
     shift_row,
 )
 from reportgen.report.view import View, in_dataset, with_undrawn_models
-from reportgen.results.records import Change, History, Restatement, Shift, Trend
+from reportgen.results.records import Addressed, Change, History, Restatement, Shift, Trend
 
 _WITHOUT_LABELS = ("selection_rate", "mean_score", "psi")
 _IN_VIEW = ("cases", "prevalence", "roc_auc", "accuracy", "precision", "recall", "f1", "coverage", *_WITHOUT_LABELS)
+
+
+class _Quantity(NamedTuple):
+    """What one trend figure shows of each model."""
+
+    metric: str
+    average: str | None
+    point: str | None  # None for each model's main one
 
 
 def history_section(view: View) -> Iterator[Block]:
@@ -98,10 +107,12 @@ def _day(timestamp: str) -> str:
 
 
 def _dataset_blocks(view: View, past: History, dataset: str) -> Iterator[Block]:
-    yield Grid(list(_trend_figures(view, past, dataset)))
+    followed = _followed(view, dataset)
+    figures = [_trend_figure(view, past, dataset, quantity) for quantity in followed]
+    yield Grid(list(filter(None, figures)))
     main, others = [], []
     for change in worth_showing(view, in_dataset(past.changes, dataset)):
-        if change.metric in _IN_VIEW and view.is_at_main_point(change):
+        if _quantity(view, change) in followed or (change.metric in _IN_VIEW and view.is_at_main_point(change)):
             main.append(change)
         else:
             others.append(change)
@@ -115,28 +126,50 @@ def _dataset_blocks(view: View, past: History, dataset: str) -> Iterator[Block]:
     yield from _against_earlier(view, past, dataset)
 
 
-def _trend_figures(view: View, past: History, dataset: str) -> Iterator[Figure]:
-    trends = [record for record in in_dataset(past.trends, dataset) if view.is_at_main_point(record)]
-    of_outputs = ("psi",) if dataset in view.datasets else _WITHOUT_LABELS
-    for metric in view.task.headlines.over_time + view.added_metrics(dataset) + of_outputs:
-        of_metric = [record for record in trends if record.metric == metric]
-        if metric in OF_THE_LABELS:
-            of_metric = of_metric[:1]
-        candidates = [_series(view, past, record) for record in of_metric]
-        if drawn := [series for series in candidates if series.has_values]:
-            title = view.heading(metric)
-            values = {"metric": title, "context": view.context(dataset), "count": len(past.runs)}
-            if past.periods:
-                axis, caption = gettext("Period"), gettext("{metric} in each period: {context}.", **values)
-                alternative = gettext("{metric} over {count:count} periods", **values)
-            else:
-                axis, caption = gettext("Run"), gettext("{metric} in each run: {context}.", **values)
-                alternative = gettext("{metric} over {count:count} runs", **values)
-            caption = sentences(caption, view.omissions(of_metric))
-            if metric not in OF_THE_LABELS:
-                caption = with_undrawn_models(caption, view, dataset, [view.models[one.index] for one in drawn])
-            draw = trend(_labels(past), drawn, axis, title)
-            yield Figure("trend", caption, alternative, draw, about={"metric": metric})
+def _quantity(view: View, record: Addressed) -> _Quantity:
+    return _Quantity(record.metric, record.average, None if view.is_at_main_point(record) else record.operating_point)
+
+
+def _followed(view: View, dataset: str) -> list[_Quantity]:
+    """What gets a trend: the deciding metric, the checked ones, those of the rules, the usual ones and the volume."""
+    ranked = [view.record_of(entry) for entry in view.ranking(dataset)]
+    checks = [check for check in in_dataset(view.results.checks, dataset) if check.class_ is None]
+    at_main_point = {check.metric for check in checks if view.is_at_main_point(check)}  # these need no other trend
+    checked = [check for check in checks if view.is_at_main_point(check) or check.metric not in at_main_point]
+    of_the_config = [_quantity(view, record) for record in [*ranked, *checked] if record]
+    names = [rule.objective for model in view.models_of(dataset) for rule in view.rules(model).values()]
+    names += [*view.task.headlines.over_time, *view.added_metrics(dataset), "cases"]
+    names += ["psi"] if dataset in view.datasets else _WITHOUT_LABELS
+    usual = [
+        _Quantity(name, view.definitions[name].average, None) for name in names if name and name in view.definitions
+    ]
+    return list(dict.fromkeys([*of_the_config, *usual]))
+
+
+def _trend_figure(view: View, past: History, dataset: str, quantity: _Quantity) -> Figure | None:
+    metric, average, point = quantity
+    trends = [record for record in in_dataset(past.trends, dataset) if _quantity(view, record) == quantity]
+    if metric in OF_THE_LABELS:
+        trends = trends[:1]
+    candidates = [_series(view, past, record) for record in trends]
+    drawn = [series for series in candidates if series.has_values]
+    if not drawn:
+        return None
+    title = view.title(metric, average)
+    values = {"metric": title, "context": view.context(dataset), "count": len(past.runs)}
+    if past.periods:
+        axis, caption = gettext("Period"), gettext("{metric} in each period: {context}.", **values)
+        alternative = gettext("{metric} over {count:count} periods", **values)
+    else:
+        axis, caption = gettext("Run"), gettext("{metric} in each run: {context}.", **values)
+        alternative = gettext("{metric} over {count:count} runs", **values)
+    caption = sentences(caption, view.omissions(trends))
+    if metric not in OF_THE_LABELS:
+        caption = with_undrawn_models(caption, view, dataset, [view.models[one.index] for one in drawn])
+    unusual = average if average != view.definitions[metric].average else None
+    about: dict[str, str | list[str]] = {"metric": metric, "at": point or [], "of": unusual or []}
+    draw = trend(_labels(past), drawn, axis, title)
+    return Figure("trend", caption, alternative, draw, dataset=dataset, about=about)
 
 
 def decay_figure(view: View) -> Iterator[Figure]:

@@ -110,7 +110,9 @@ def _conventions(view: View) -> Iterator[str]:
         yield gettext("Rates use the sampling weights, and intervals allow for how unequal they are.")
     if results.abstentions:
         yield gettext(
-            "An abstention is a wrong answer that names no class: it lowers accuracy and recall, and not precision."
+            "An abstention is a wrong answer that names no class: it lowers {accuracy} and {recall}, and not"
+            " {precision}.",
+            **{name: view.word(name) for name in ("accuracy", "recall", "precision")},
         )
     if results.abstentions and view.config.binary:
         yield gettext(

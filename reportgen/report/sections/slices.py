@@ -32,6 +32,7 @@ from reportgen.results.records import Addressed, FoundSlice, Slice, SliceSearch,
 _SLICES_IN_VIEW = 15
 _ORDERED_SLICES_DRAWN = 30
 _ROWS_IN_REPORT = 200
+_SPAN_OF_GRADES = 5  # the highest predicted rate over the lowest
 _PERIODS = {
     "day": gettext_noop("day"),
     "week": gettext_noop("week"),
@@ -81,7 +82,26 @@ def slices_section(view: View) -> Iterator[Block]:
 
 def _slicing_blocks(view: View, dataset: str) -> Iterator[Block]:
     for columns in view.config.slicings:
-        yield from _SlicingPart(view, dataset, columns).blocks()
+        if not _are_grades(view, dataset, [column.title for column in columns]):
+            yield from _SlicingPart(view, dataset, columns).blocks()
+
+
+def _are_grades(view: View, dataset: str, across: list[str]) -> bool:
+    """Whether a slicing is validated as bands, and sorts the cases by score so that its rates are 0, 1 or undefined."""
+    bands = [band for band in in_dataset(view.results.bands, dataset) if list(band.slice) == across]
+    predicted = [band.mean_score for band in bands]
+    if not bands or max(predicted) < _SPAN_OF_GRADES * min(predicted):
+        return False
+    for model in view.models_of(dataset):
+        point = view.main_point(model)
+        flagged = [
+            view.metric(dataset, model, "selection_rate", point, band.slice)
+            for band in bands
+            if band.model == bands[0].model
+        ]
+        if sum(0 < (record.value or 0) < 1 for record in flagged if record) > 1:
+            return False
+    return True
 
 
 def whole_tables(view: View, dataset: str) -> Iterator[Table]:
@@ -100,7 +120,9 @@ class _SlicingPart:
         self.models = view.models_of(dataset)
         self.across = [column.title for column in columns]
         self.title = " × ".join(_column_title(column) for column in columns)
-        self.has_order = any(column.order for column in columns)
+        self.has_order = any(column.order for column in columns) or all(
+            column.every or column.bins for column in columns
+        )
         self.period = columns[0] if len(columns) == 1 and columns[0].every else None
         self.sizes = [size for size in in_dataset(view.results.slices, dataset) if list(size.slice) == self.across]
         self.plotted = _plotted_metrics(view, dataset)

@@ -6,19 +6,20 @@ from itertools import chain, islice
 
 from reportgen.config.fields import PREDICTION
 from reportgen.i18n.text import in_sentence, listing
-from reportgen.i18n.translation import gettext, labelled, ngettext, phrases, sentences
+from reportgen.i18n.translation import gettext, labelled, ngettext, phrases, sentences, with_detail
 from reportgen.report.blocks import Block, Cell, Figure, Grid, Heading, Items, Table, Text, Tiles, marked, of_dataset
 from reportgen.report.plots.lines import Line, lines
-from reportgen.report.plots.rows import PlottedValue, Series, SplitBar, dots, split_bars
-from reportgen.report.sections import checks, conclusion, fairness, findings
+from reportgen.report.plots.rows import Series, SplitBar, dots, split_bars
+from reportgen.report.sections import checks, classes, conclusion, fairness, findings
+from reportgen.report.sections.calibration import band_figure
 from reportgen.report.sections.changes import main_change, why_it_moved
 from reportgen.report.sections.comparison import FoldsPart, ranking_figure
-from reportgen.report.sections.conclusion import deciding_metric, one_model
+from reportgen.report.sections.conclusion import count_text, deciding_metric, how_counted, job_sentences, one_model
 from reportgen.report.sections.data import overview
 from reportgen.report.sections.findings import item
 from reportgen.report.sections.history import decay_figure, restatement_lead
 from reportgen.report.sections.recommendation import recommendation
-from reportgen.report.view import View, amount, count_cell, folds_text, in_dataset, plotted_value, with_undrawn_models
+from reportgen.report.view import View, folds_text, in_dataset, plotted_value, with_undrawn_models
 from reportgen.results.records import DatasetSummary, ModelRank, OperatingPoint
 
 _RATES_BESIDE_COUNTS = 3
@@ -30,6 +31,11 @@ _MODELS_DRAWN = 3  # the best ones, where each has a line or a series of its own
 _CLASSES_DRAWN = 6
 
 _DATASETS_NAMED = 3
+
+_RULES_TOLD = 3
+
+_OF_GRADES = ("roc_auc", "observed_expected", "brier", "gini", "calibration_slope")
+_OF_A_QUEUE = ("precision", "recall", "lift")
 
 _NOTABLE_WIDENING = 1.05  # less would be shown as 1.0
 
@@ -62,19 +68,34 @@ def _primary_blocks(view: View, moved: list[Block]) -> Iterator[Block]:
         yield from one_model(view, dataset, models[0], leads=not moved)
     else:
         yield from recommendation(view)
-    figures = chain((block for block in moved if isinstance(block, Figure)), first_page_figures(view, dataset))
+        if of_the_job := job_sentences(view, dataset, _first_model(view, dataset)):
+            yield Text(of_the_job)
+    figures: Iterator[Figure] = chain(
+        (block for block in moved if isinstance(block, Figure)), first_page_figures(view, dataset)
+    )
+    if view.is_about_grades_alone(dataset):
+        figures = (figure for figure in figures if figure.topic not in ("outcomes", "trade-off"))
     if shown := list(islice(figures, _FIGURES_SHOWN)):
         yield Grid(of_dataset(dataset, shown))
     board = leaderboard(view, dataset) if len(models) > 1 else _tiles(view, dataset, models[0])
     yield from of_dataset(dataset, [board])
     if notes := sentences(
-        *_abstention_notes(view, dataset), *_cluster_notes(view, dataset), *_fold_notes(view, dataset)
+        *_rule_notes(view, dataset),
+        *_abstention_notes(view, dataset),
+        *_cluster_notes(view, dataset),
+        *_fold_notes(view, dataset),
     ):
         yield Text(notes, "aside")
 
 
+def _first_model(view: View, dataset: str) -> str:
+    """The model that the first page speaks of: the one to take, or else the best."""
+    models = view.best_first(dataset)
+    return view.recommended if view.recommended and view.recommended in models else models[0]
+
+
 def first_page_figures(view: View, dataset: str) -> Iterator[Figure]:
-    """The figures of the first page: first the answer itself, then where the errors lie."""
+    """The figures of the first page: first any grades, then the answer itself, then where the errors lie."""
     if view.datasets[dataset].folds:
         answer = FoldsPart(view, dataset).first_figure()
     elif len(view.models_of(dataset)) > 1:
@@ -82,7 +103,9 @@ def first_page_figures(view: View, dataset: str) -> Iterator[Figure]:
     else:
         answer = _outcome_figure(view, dataset)
     errors = _precision_and_recall(view, dataset) if view.has_positive_class else _weakest_classes(view, dataset)
-    for figure in filter(None, [answer, errors]):
+    bands = [band for model in view.models_of(dataset) for band in view.grades(dataset, model)]
+    grades = band_figure(view, dataset, " × ".join(bands[0].slice), bands) if bands else None
+    for figure in filter(None, [grades, answer, errors]):
         figure.dataset = dataset
         yield figure
 
@@ -95,12 +118,14 @@ def _outcome_figure(view: View, dataset: str) -> Figure | None:
     if not groups:
         return None
     caption = gettext("How much {model} finds, and how often it is right when it flags.", model=model)
+    if counted := how_counted(view, dataset):
+        caption = sentences(caption, gettext("Cases are counted {how}.", how=counted))
     alternative = listing([labelled(group.title, listing([group.right, group.wrong])) for group in groups])
     return Figure("outcomes", caption, alternative, split_bars(groups, view.series(model)))
 
 
 def _outcome_bars(view: View, dataset: str, finds: conclusion.Detections) -> Iterator[SplitBar]:
-    found, wanted, flagged = amount(finds.found), amount(finds.wanted), amount(finds.flagged)
+    found, wanted, flagged = count_text(finds.found), count_text(finds.wanted), count_text(finds.flagged)
     if view.has_tags:
         true = gettext("The {count} tags that the cases have", count=wanted)
         given = gettext("The {count} tags given", count=flagged)
@@ -108,10 +133,10 @@ def _outcome_bars(view: View, dataset: str, finds: conclusion.Detections) -> Ite
         true = gettext("The {count} {name:quote} cases", count=wanted, name=view.datasets[dataset].classes[-1])
         given = gettext("The {count} flagged cases", count=flagged)
     if finds.wanted:
-        missed = gettext("{count} missed", count=amount(finds.wanted - finds.found))
+        missed = gettext("{count} missed", count=count_text(finds.wanted - finds.found))
         yield SplitBar(true, finds.found / finds.wanted, gettext("{count} found", count=found), missed)
     if finds.flagged:
-        wrong = gettext("{count} wrong", count=amount(finds.false_alarms))
+        wrong = gettext("{count} wrong", count=count_text(finds.false_alarms))
         yield SplitBar(given, finds.found / finds.flagged, gettext("{count} right", count=found), wrong)
 
 
@@ -127,7 +152,10 @@ def _precision_and_recall(view: View, dataset: str) -> Figure | None:
         recall, precision = (view.value(dataset, model, name, point) for name in ("recall", "precision"))
         marks = [] if recall is None or precision is None else [(recall, precision)]
         shapes.append(Line(label, curves[model].x, curves[model].y, series, marks))
-    caption = gettext("What finding more costs in precision. A better curve lies nearer the top right.")
+    caption = gettext(
+        "What finding more costs in {precision}. A better curve lies nearer the top right.",
+        precision=view.word("precision"),
+    )
     if any(line.dots for line in shapes):
         caption = sentences(caption, gettext("A dot marks the operating point."))
     alternative = gettext("Precision-recall curve of {models:listed}", models=models)
@@ -136,45 +164,65 @@ def _precision_and_recall(view: View, dataset: str) -> Figure | None:
 
 
 def _weakest_classes(view: View, dataset: str) -> Figure | None:
+    """The weakest classes or tags, as their own section picks them, each with its cases."""
     models = [model for model in view.best_first(dataset) if view.main_point(model)][:_MODELS_DRAWN]
     if not models:
         return None
-    metric = "f1" if view.has_tags else "recall"
-
-    def of_class(model: str, name: str) -> PlottedValue:
-        return plotted_value(view.metric(dataset, model, metric, view.main_point(model), class_=name))
-
-    values = {name: of_class(models[0], name).value for name in view.datasets[dataset].classes}
-    measured = {name: value for name, value in values.items() if value is not None}
-    names = sorted(measured, key=lambda name: measured[name])[:_CLASSES_DRAWN]
-    if not names:
+    data, metric = view.datasets[dataset], classes.weakness_metric(view, models[0])
+    names, which = classes.weakest_names(view, dataset, models[0], _CLASSES_DRAWN)
+    if len(data.classes) <= _CLASSES_DRAWN:
+        names, which = list(dict.fromkeys([*names, *data.classes])), ""
+    series = []
+    for model in models:
+        records = [view.metric(dataset, model, metric, view.main_point(model), class_=name) for name in names]
+        series.append(Series(model, view.series(model), [plotted_value(record) for record in records]))
+    if not series[0].has_values:
         return None
-    series = [Series(model, view.series(model), [of_class(model, name) for name in names]) for model in models]
-    fields = {"metric": view.title(metric), "model": models[0], "count": len(names), "all": len(values)}
-    if len(names) == len(values):
-        caption = (
-            gettext("{metric} of each tag.", **fields)
-            if view.has_tags
-            else gettext("{metric} of each class.", **fields)
-        )
-    elif view.has_tags:
-        caption = gettext("{metric} of the tags on which {model} does worst: {count:count} of {all:count}.", **fields)
+    title, cases_of = view.title(metric), dict(zip(data.classes, data.cases, strict=True))
+    labels = [with_detail(name, count_text(cases_of[name])) for name in names]
+    if view.has_tags:
+        caption = gettext("{metric} of each tag, with its cases in brackets.", metric=title)
     else:
-        caption = gettext(
-            "{metric} of the classes on which {model} does worst: {count:count} of {all:count}.", **fields
-        )
-    alternative = labelled(view.title(metric), listing([f"{name} {view.number(measured[name])}" for name in names]))
-    caption = with_undrawn_models(caption, view, dataset, models)
-    return Figure("weakest", caption, alternative, dots(names, series, view.title(metric)))
+        caption = gettext("{metric} of each class, with its cases in brackets.", metric=title)
+    values = [f"{label} {view.number(one.value)}" for label, one in zip(labels, series[0].estimates, strict=True)]
+    caption = with_undrawn_models(sentences(caption, which), view, dataset, models)
+    return Figure("weakest", caption, labelled(title, listing(values)), dots(labels, series, title))
 
 
 def _tiles(view: View, dataset: str, model: str) -> Tiles:
-    point = view.main_point(model, dataset)
+    point = _shown_point(view, dataset, model)
     cells = [
         (view.heading(name), _cell(view, dataset, model, name, point)) for name in _headline_metrics(view, dataset)
     ]
     shown = gettext("{subject}.", subject=phrases(view.context(dataset), view.at(point) if point else ""))
     return Tiles(sentences(shown, view.interval_note, _weights_note(view, dataset)), cells)
+
+
+def _shown_point(view: View, dataset: str, model: str, name: str | None = None) -> OperatingPoint | None:
+    """The operating point of the first page's numbers: the one of that name, or else the main one."""
+    is_idle = view.is_about_grades_alone(dataset) and not (name or view.config.report.headline)
+    return None if is_idle else view.point(model, name, dataset)
+
+
+def _rule_notes(view: View, dataset: str) -> Iterator[str]:
+    """What each rule optimises, and how far the model gets in that."""
+    model = _first_model(view, dataset)
+    for name, rule in islice(view.rules(model).items(), _RULES_TOLD):
+        point = view.point(model, name)
+        assert point and rule.objective
+        yield gettext(
+            "{name:quote} is chosen on {dataset} for the {rule}.", name=name, dataset=point.chosen_on, rule=point.rule
+        )
+        record = view.metric(dataset, model, rule.objective, point)
+        if record and record.value is not None:
+            yield gettext(
+                "With it, {model} reaches {value} in {metric} on {dataset}.",
+                model=marked(model),
+                value=view.number(record.value, record.metric),
+                metric=in_sentence(view.heading(record.metric)),
+                dataset=dataset,
+            )
+            yield conclusion.average_leaves_out(view, record)
 
 
 def _abstention_notes(view: View, dataset: str) -> Iterator[str]:
@@ -199,7 +247,11 @@ def _abstention_notes(view: View, dataset: str) -> Iterator[str]:
                 **values,
             )
     if abstaining:
-        yield gettext("An abstention counts as a wrong answer in accuracy and recall.")
+        yield gettext(
+            "An abstention counts as a wrong answer in {accuracy} and {recall}.",
+            accuracy=view.word("accuracy"),
+            recall=view.word("recall"),
+        )
 
 
 def _cluster_notes(view: View, dataset: str) -> Iterator[str]:
@@ -296,7 +348,7 @@ def leaderboard(view: View, dataset: str) -> Table:
     deciding = view.title(first.metric, first.average)
     metrics = _headline_metrics(view, dataset, brief=several)
     metrics = [name for name in metrics if not several or view.heading(name) != deciding]
-    points = {one.model: view.point(one.model, one.operating_point, dataset) for one in entries}
+    points = {one.model: _shown_point(view, dataset, one.model, one.operating_point) for one in entries}
     ways = {view.at(point) if point else "" for point in points.values()}
 
     columns = {gettext("Model"): [_model_cell(view, entry, several=several) for entry in entries]}
@@ -327,7 +379,7 @@ def leaderboard(view: View, dataset: str) -> Table:
 def whole_tables(view: View, dataset: str) -> Iterator[Table]:
     """The table of models, also for a lone one, and a paper's form of it, with a row for each metric."""
     yield leaderboard(view, dataset)
-    points = {model: view.main_point(model, dataset) for model in view.models_of(dataset)}
+    points = {model: _shown_point(view, dataset, model) for model in view.models_of(dataset)}
     rows = []
     for name in _headline_metrics(view, dataset):
         rows.append(
@@ -339,18 +391,30 @@ def whole_tables(view: View, dataset: str) -> Iterator[Table]:
 
 
 def _headline_metrics(view: View, dataset: str, *, brief: bool = False) -> list[str]:
-    """The metrics of the first page. `brief` gives fewer, to leave room for the counts."""
+    """The metrics of the first page, those that the config is about first. `brief` leaves room for the counts."""
     if view.config.report.headline:
         return list(dict.fromkeys(name for name in view.config.report.headline if name in view.definitions))
+    model = _first_model(view, dataset)
+    point = _shown_point(view, dataset, model)
     ranking, at_point = view.task.headlines.ranking, view.task.headlines.at_point
+    if point and point.top:
+        at_point = _OF_A_QUEUE
     if brief:
         ranking, at_point = ranking[:1], at_point[:_RATES_BESIDE_COUNTS]
-    names = []
+    if in_dataset(view.results.bands, dataset):
+        ranking = _OF_GRADES[:_RATES_BESIDE_COUNTS] if brief or point else _OF_GRADES
+
+    names = [view.config.decide.metric] if view.config.decide.metric else []
+    if point and (rule := view.rules(model).get(point.name)):
+        names += [str(rule.objective), *rule.subject_to]
+    if point and point.top:
+        names += at_point
+    names = [name for name in names if view.metric(dataset, model, name, point)]
     if view.scored(dataset):
         names += [*ranking, *view.low_fpr_metrics]
-    if view.has_points(dataset):
+    if view.has_points(dataset) and not view.is_about_grades_alone(dataset):
         names += [*at_point, *view.added_metrics(dataset)]
-    return names
+    return [name for name in dict.fromkeys(names) if name in view.definitions]
 
 
 def _model_cell(view: View, entry: ModelRank, *, several: bool) -> Cell:
@@ -372,21 +436,24 @@ def _deciding_cell(view: View, entry: ModelRank) -> Cell:
 
 
 def _count_columns(view: View, dataset: str, points: list[OperatingPoint | None]) -> dict[str, list[Cell]]:
+    how = how_counted(view, dataset)
     if not view.task.has_thresholds:
         answers = [conclusion.answers(view, dataset, point) for point in points]
-        return {gettext("Right"): [_part(one.right, one.cases) if one else Cell("–") for one in answers]}
+        return {
+            with_detail(gettext("Right"), how): [_part(one.right, one.cases) if one else Cell("–") for one in answers]
+        }
     finds = [conclusion.finds(view, dataset, point) for point in points]
     if not any(finds):
         return {}
-    alarms = [count_cell(one.false_alarms) if one else Cell("–") for one in finds]
+    alarms = [Cell(count_text(one.false_alarms), order=one.false_alarms) if one else Cell("–") for one in finds]
     return {
-        gettext("Finds"): [_part(one.found, one.wanted) if one else Cell("–") for one in finds],
+        with_detail(gettext("Finds"), how): [_part(one.found, one.wanted) if one else Cell("–") for one in finds],
         gettext("Wrong tags") if view.has_tags else gettext("False alarms"): alarms,
     }
 
 
 def _part(part: float, whole: float) -> Cell:
-    return Cell(amount(part), gettext("of {whole}", whole=amount(whole)), part)
+    return Cell(count_text(part), gettext("of {whole}", whole=count_text(whole)), part)
 
 
 def _cell(view: View, dataset: str, model: str, name: str, point: OperatingPoint | None) -> Cell:
