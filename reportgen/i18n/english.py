@@ -415,7 +415,7 @@ _CALIBRATION: Sentences = {
 _MODELS: Sentences = {
     "no_better_than_majority": (
         "{model} is no more accurate ({accuracies:messages 4}) than always guessing the majority class"
-        " ({majority:percent}). Judge it by recall and precision instead."
+        " ({majority:percent}). Judge it by what it finds and by its false alarms instead."
     ),
     "without_skill": (
         "{model} is no more accurate ({accuracies:messages 4}) than always guessing the majority class"

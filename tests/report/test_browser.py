@@ -96,7 +96,7 @@ def visit(browser, reports):
 
 
 EVERY_REPORT = pytest.mark.parametrize("name", ["audit", "many", "classes", "chinese"])
-LABEL_FAULTS = """() => [...document.querySelectorAll('figure svg')].flatMap(svg => {
+LABEL_FAULTS = """() => [...document.querySelectorAll('figure svg:not(.row-names)')].flatMap(svg => {
     const frame = svg.getBoundingClientRect();
     const boxes = [...svg.querySelectorAll('text')].map(text => [text.textContent, text.getBoundingClientRect()]);
     const slack = frame.width / 110;  // a line's box is taller than its letters
@@ -141,6 +141,32 @@ def test_the_first_screen_has_the_verdict_and_hostile_names_are_inert(visit):
     for part in (".banner", ".lead", "#summary figure"):
         box = page.locator(part).first.bounding_box()
         assert box["y"] + box["height"] < 900
+
+
+def test_on_a_phone_every_number_of_a_change_is_in_view(visit):
+    cells = visit("audit", 390).locator(".of-changes tbody tr > *")
+    assert cells.count() > 20
+    assert max(cells.evaluate_all("cells => cells.map(cell => cell.getBoundingClientRect().right)")) <= 390
+
+
+def test_on_a_phone_the_row_names_of_a_matrix_stay_while_it_scrolls(visit):
+    figure = visit("chinese", 390).locator("#confusion figure").first
+    last_row = "text => [text.getBoundingClientRect().top, text.getBoundingClientRect().right]"
+    picture, kept = (figure.locator(f"{svg} text", has_text="(40)") for svg in ("svg:not(.row-names)", ".row-names"))
+    figure.locator(".scroll").evaluate("box => box.scrollLeft = box.scrollWidth")
+    (top, scrolled_away), (kept_top, kept_right) = picture.evaluate(last_row), kept.evaluate(last_row)
+    assert scrolled_away < 16 < kept_right < 240
+    assert kept_top == pytest.approx(top, abs=1)
+
+
+def test_printing_all_leaves_no_heading_without_content(visit):
+    page = visit("many")
+    page.emulate_media(media="print")
+    printed = "details => details.filter(one => one.offsetHeight)"
+    empty = f"{printed}.filter(one => one.innerText.trim() === one.firstElementChild.innerText.trim()).length"
+    assert page.locator("details.on-screen").count() > 0
+    assert page.locator("details").evaluate_all(f"{printed}.length") > 5
+    assert page.locator("details").evaluate_all(empty) == 0
 
 
 def test_the_slider_shows_the_numbers_of_results_json(visit, reports):

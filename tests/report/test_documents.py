@@ -111,6 +111,9 @@ def test_an_undefined_value_never_prints_as_a_number(project):
         '"{p:.1%}".format(p=m)',
         '"" ~ m.value',
         "[m.value] | join",
+        "verdict | upper",
+        "light | title | replace('e', 'x')",
+        "verdict | truncate(20)",
     ]
     template = '{% set m = metric("precision") %}' + " ".join(f"{{{{ {use} }}}}" for use in uses)
     assert written(project, template, data=DATA.assign(s=DATA.s / 3)).split() == ["undefined"] * len(uses)

@@ -130,19 +130,24 @@ class _LoneModelWording:
             yield gettext("Another {count:count} could not be tested.", count=len(bands) - len(tested))
         if off:
             worst = min(off, key=lambda band: band.p_adjusted or 0)
-            yield self._rates(slice_label(worst.slice), worst.mean_score, worst.observed)
-        predicted, observed = self._record("mean_score"), self._record("prevalence")
-        if predicted and observed:
-            yield self._rates(gettext("all cases"), predicted.value or 0, observed.value or 0)
-
-    def _rates(self, cases: str, predicted: float, observed: float) -> str:
-        return gettext(
-            "For {cases} it predicts {predicted}, and {observed} are {name:quote}.",
-            cases=cases,
-            predicted=rate(predicted, 2),
-            observed=rate(observed, 2),
-            name=self._data.classes[-1],
-        )
+            observed = rate(worst.observed, 2)
+            if not self._data.weighted:
+                observed = with_detail(
+                    observed, gettext("{part:count} of {whole:count}", part=worst.positives, whole=worst.cases)
+                )
+            yield gettext(
+                "In {band} it predicts {predicted:rate 2} positives, and {observed} were observed.",
+                band=slice_label(worst.slice),
+                predicted=worst.mean_score,
+                observed=observed,
+            )
+        mean_score, prevalence = self._record("mean_score"), self._record("prevalence")
+        if mean_score and prevalence:
+            yield gettext(
+                "Overall it predicts {predicted:rate 2}, and {observed:rate 2} were observed.",
+                predicted=mean_score.value,
+                observed=prevalence.value,
+            )
 
     def on_queue(self) -> Iterator[str]:
         """The sentences on the model's first queue, or on its main point if that is one."""

@@ -211,12 +211,15 @@ def _rule_notes(view: View, dataset: str) -> Iterator[str]:
         point = view.point(model, name)
         assert point and rule.objective
         yield gettext(
-            "{name:quote} is chosen on {dataset} for the {rule}.", name=name, dataset=point.chosen_on, rule=point.rule
+            "The threshold {name:quote} was chosen on the {dataset} data, for the {rule}.",
+            name=name,
+            dataset=point.chosen_on,
+            rule=point.rule,
         )
         record = view.metric(dataset, model, rule.objective, point)
         if record and record.value is not None:
             yield gettext(
-                "With it, {model} reaches {value} in {metric} on {dataset}.",
+                "With it, the {metric} of {model} on the {dataset} data is {value}.",
                 model=marked(model),
                 value=view.number(record.value, record.metric),
                 metric=in_sentence(view.heading(record.metric)),
