@@ -11,8 +11,7 @@ from reportgen import limits
 from reportgen.config.fields import AUTO
 from reportgen.config.loading import Loaded, refuse_idle_keys
 from reportgen.engine.backends import Found, Job, PassResult, Progress, Reader, start_engine
-from reportgen.engine.compile import compile_plan
-from reportgen.engine.plan import DatasetPlan
+from reportgen.engine.plan import DatasetPlan, compile_plan
 from reportgen.errors import ReportgenError
 from reportgen.io.batches import BatchReader
 from reportgen.io.labels import ClassCoder, CountSpellings, find_classes, find_tags

@@ -215,7 +215,8 @@ class IdCounter:
             self.tracked()
 
     def _absorb(self, more: Tracked) -> None:
-        ids, values, rows = map(np.concatenate, zip(self._tracked, more, strict=True))
+        ids, values = np.concatenate([self._tracked.ids, more.ids]), np.concatenate([self._tracked.values, more.values])
+        rows = np.concatenate([self._tracked.rows, more.rows])
         order = np.lexsort((values, ids))  # quick on two sorted runs
         ids, values, rows = ids[order], values[order], rows[order]
         is_first = np.ones(len(ids), bool)

@@ -1,28 +1,34 @@
-"""Matching rows by `id` or by position in memory, and joining the models' own files to a dataset."""
+"""Joining other tables to a dataset, and the matching of rows that long format shares.
+
+The models' own files are joined in memory, on `id` or by position. Of late labels only the table of outcomes is held,
+while the log streams.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reportgen.errors import ReportgenError, redact
+from reportgen.errors import NoRows, ReportgenError, redact
 from reportgen.i18n.message import Message
-from reportgen.i18n.text import Names, counted, normalize, quote
-from reportgen.io.chunk import Chunk, Column, Kind, Place, Places
-from reportgen.io.columns import Categories, as_numpy, categories, pieces_of
+from reportgen.i18n.text import Names, counted, listing, normalize, quote
+from reportgen.io.chunk import Chunk, Column, Kind, Place, Places, Request, WrappedPart, filled_chunks
+from reportgen.io.columns import Categories, as_numpy, categories, encoded, pieces_of
 from reportgen.io.folds import FoldName
-from reportgen.io.ids import is_bytes, is_fractional, tidy_ids
-from reportgen.io.layout import JoinedFile, Layout, no_row_column
+from reportgen.io.headers import AbsentColumns
+from reportgen.io.ids import is_bytes, is_fractional, read_ids, tidy_ids
+from reportgen.io.layout import LABEL_ROW, JoinedFile, Layout, no_row_column
 from reportgen.io.numbers import MISSING, numbers
 from reportgen.io.read_stats import ReadStats
 from reportgen.io.source import Source
+from reportgen.io.store import Origin, Store
 from reportgen.io.vectors import in_one_type
-from reportgen.stats.arrays import Ints, Mask
+from reportgen.stats.arrays import Ints, Keys, Mask
 
 IDS_SHOWN = 5
 NO_ROW = -1
@@ -126,13 +132,86 @@ class Joiner:
             raise other_folds(both.take(others[bad]), both.take(rows[bad]), column)
 
 
+@dataclass(frozen=True)
+class LabelTable:
+    """The label of each id, by the ids' hashes. Arrow's own look-up would build its index again for every chunk."""
+
+    title: str
+    hashes: Keys  # sorted
+    labels: Column  # for each hash, and last the class of a case without a row
+    count: int  # of the ids, and of the rows without one
+
+
+def read_labels(name: str, store: Store, layout: Layout, batch_rows: int) -> tuple[LabelTable, list[Origin]]:
+    """The `labels` of the dataset `name`. Refuses an id with two different labels."""
+    settings, label = layout.settings.labels, str(layout.settings.label)
+    assert settings
+    id_columns = [settings.columns.get(column, column) for column in layout.settings.id or ()]
+    column = (layout.settings.columns | settings.columns).get(label, label)
+    request = Request(dict.fromkeys(id_columns, "text"), batch_rows, ids=tuple(id_columns), refuses_uncalculated=True)
+    request.columns[column] = "category"
+    try:
+        parts, origins = store.open_labels(name, settings, request)
+    except AbsentColumns as error:
+        raise ReportgenError(f"{error} `labels` takes `columns` of its own.") from None
+    except NoRows as error:  # the period may well have cases, so a backfill must not pass over it
+        raise ReportgenError(str(error)) from None
+    empty = Chunk(dict.fromkeys(request.columns, pa.array([], pa.string())), Places([]))
+    chunks = [empty, *filled_chunks(parts)]
+    keys, absent = map(np.concatenate, zip(*(read_ids(chunk, id_columns) for chunk in chunks), strict=True))
+    texts = one_array(chunks, column)
+    found = encoded(texts)
+    # An empty cell beside a label, as of a dispute that was once open, gives way to it.
+    blank, rows = found.blank_rows(), np.flatnonzero(~absent)
+    rows = rows[np.argsort(blank[rows], kind="stable")]
+    hashes, firsts, of_row = np.unique(keys[rows], return_index=True, return_inverse=True)
+    firsts = rows[firsts]
+    if (bad := differ(found, rows, firsts[of_row], Names([])) & ~blank[rows]).any():
+        row, first, place = int(rows[bad][0]), int(firsts[of_row][bad][0]), Places(chunks)
+        raise ReportgenError(
+            f"{place(row, column)}: this id has two different labels: {quote(texts[row].as_py())} here, and"
+            f" {quote(texts[first].as_py())} at {place(first, column)}\n"
+            "  Keep one row for each id: the outcome that stands."
+        )
+    labels = pa.concat_arrays([texts.take(firsts), pa.array([settings.absent], pa.string())]).dictionary_encode()
+    title = listing([origin.name for origin in origins], 3)
+    return LabelTable(title, hashes, labels, len(hashes) + int(absent.sum())), store.lasting(origins)
+
+
+@dataclass(frozen=True)
+class LabelledPart(WrappedPart):
+    """Adds the column `label`, and in `LABEL_ROW` the row of the table that each label came from."""
+
+    table: LabelTable
+    id: tuple[str, ...]
+    label: str
+
+    def chunks(self) -> Iterator[Chunk]:
+        hashes = self.table.hashes
+        for chunk in filled_chunks([self.part]):
+            keys, without_id = read_ids(chunk, self.id)
+            rows = hashes.searchsorted(keys)
+            matched = ~without_id & (rows < len(hashes))
+            matched[matched.copy()] = hashes[rows[matched]] == keys[matched]
+            # Without an id, nothing says that the case has no row.
+            labels = self.table.labels.take(pa.array(np.where(matched, rows, len(hashes)), mask=without_id))
+            added = {self.label: labels, LABEL_ROW: pa.array(rows.astype(np.int32), mask=~matched)}
+            yield replace(chunk, columns=chunk.columns | added, place=partial(self._place, chunk.place, matched))
+
+    def _place(self, in_log: Place, matched: Mask, row: int, column: str) -> str:
+        if column != self.label:
+            return in_log(row, column)
+        place = in_log(row, self.id[0])
+        return f"{self.table.title}, for the case at {place}" if matched[row] else place
+
+
 def case_numbers(chunks: Sequence[Chunk], columns: Sequence[str]) -> Ints:
     """Numbers the distinct ids from 0, and gives each row that of its id, or −1 if a part of it is empty."""
     cases = None
     for column in columns:
         ids = as_stored(chunks, column)
         if ids is None or not (pa.types.is_integer(ids.type) or is_bytes(ids.type)):
-            ids = _tidied(chunks, column)
+            ids = tidied_ids(chunks, column)
         coded = pc.dictionary_encode(ids)
         if cases is not None:
             pairs = pc.add(pc.multiply(cases.cast(pa.int64()), len(coded.dictionary)), coded.indices)
@@ -244,7 +323,7 @@ def one_array(chunks: Sequence[Chunk], column: str, kind: Kind = "text", *, smal
     return pa.concat_arrays(texts)
 
 
-def _tidied(chunks: Sequence[Chunk], column: str) -> Column:
+def tidied_ids(chunks: Sequence[Chunk], column: str) -> Column:
     """A column of ids as text. If one chunk stores numbers, another's 0.50 is its 0.5."""
     numeric = any(is_fractional(chunk.columns[column].type) for chunk in chunks)
     return tidy_ids(one_array(chunks, column), numeric=numeric)
@@ -256,7 +335,7 @@ def _text_table(chunks: Sequence[Chunk], columns: Sequence[str]) -> Chunk:
 
 def _id_texts(chunks: Sequence[Chunk], columns: Sequence[str]) -> Chunk:
     """The ids as messages show them, in one column."""
-    texts = pc.binary_join_element_wise(*(_tidied(chunks, column) for column in columns), ", ")
+    texts = pc.binary_join_element_wise(*(tidied_ids(chunks, column) for column in columns), ", ")
     return Chunk({" + ".join(columns): texts}, Places(chunks))
 
 

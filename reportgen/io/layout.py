@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from reportgen.config.fields import AUTO, CLASS
 from reportgen.config.loading import Loaded
-from reportgen.config.schema import Config, Dataset, ModelFile, Range, SliceColumn, is_date_range
+from reportgen.config.schema import Config, ModelFile, Range, SliceColumn, is_date_range
 from reportgen.errors import ReportgenError
 from reportgen.i18n.message import Message
-from reportgen.i18n.text import Names, normalize, one_of, quote
+from reportgen.i18n.text import Names, one_of, quote
 from reportgen.io.chunk import Kind
 from reportgen.io.class_map import ClassMap, classes_of_columns, score_columns
 from reportgen.io.tags import TagColumns
@@ -53,7 +53,7 @@ class Layout:
         # In a multilabel task, in place of `label` and `predictions`: by model, and under None the true tags.
         self.tags: dict[str | None, TagColumns] = {}
         self.config_names: dict[str, str] = {}  # of each column
-        self._in_use: list[str] = []  # all that the dataset's `columns` may rename
+        self._in_use: list[str] = []  # the config's names for all that is read
         self.stacked = stacked
         self._is_paired = bool(config.models_from) and not stacked
         # By model of long format: the name that each of its columns goes by.
@@ -85,9 +85,10 @@ class Layout:
             self._add_model(config, name, model)
             if not labels_only or (with_vectors and config.models[model].vector_column):
                 self._add_scores(config, model)
-        if stacked:
-            self._unmark_shared_scores(config)
-        else:
+        for model, columns in self.scores.items() if stacked else ():
+            if config.models[model].scale != "probability":  # the column may hold other models' probabilities too
+                self.probabilities.difference_update(columns)
+        if not stacked:
             self._add_abstentions(loaded)
         self.id: list[str] = []
         lists_errors = config.worst_errors if settings.labelled else None
@@ -98,19 +99,18 @@ class Layout:
         self.slicings = [self._slicing(specs) for specs in config.slicings]
         self.searched: SearchedColumns | None = None
         self.only_searched: set[str] = set()  # the columns that nothing else reads
-        if config.find_slices and not config.searches_all_columns and settings.labelled and not labels_only:
-            self.read_searched(_listed_columns(loaded, settings, classes))
         if not labels_only and not stacked:
             self._refuse_unused_renames(loaded, name)
 
     @property
-    def stored_columns(self) -> dict[str, Kind]:
-        """`columns`, without a label that comes from the dataset's `labels`."""
-        return {name: kind for name, kind in self.columns.items() if not (self.has_late_labels and name == self.label)}
-
-    @property
     def leaves_rows_out(self) -> bool:
         return bool(self.settings.where or self.date_column)
+
+    @property
+    def declared_classes(self) -> list[str]:
+        """The classes of the task, or those that a binary one names."""
+        named = self.classes or filter(None, (self.settings.positive, *(self.settings.negative or ())))
+        return list(dict.fromkeys(named))
 
     @property
     def class_columns(self) -> tuple[str, ...]:
@@ -145,10 +145,7 @@ class Layout:
     @property
     def sliced_columns(self) -> list[SlicedColumn]:
         """Each sliced column once, although it may stand in several slicings."""
-        by_key = {}
-        for slicing in self.slicings:
-            by_key.update({sliced.key: sliced for sliced in slicing})
-        return list(by_key.values())
+        return list({sliced.key: sliced for slicing in self.slicings for sliced in slicing}.values())
 
     @property
     def number_columns(self) -> list[str]:
@@ -159,13 +156,6 @@ class Layout:
             if model not in self.vectors:
                 columns += of_model
         return [column for column in dict.fromkeys(columns) if column and column in self.columns]
-
-    @property
-    def pure_number_columns(self) -> list[str]:
-        """The columns of numbers whose text is not needed as well."""
-        as_text = {*self.details.values(), *self.id, *self.where, *self.class_columns, *self.model_columns, *self.folds}
-        as_text |= {column for spec, column in self.sliced_columns if not spec.bins}
-        return [column for column in self.number_columns if column not in as_text]
 
     @property
     def number_ranges(self) -> list[str]:
@@ -185,9 +175,7 @@ class Layout:
     @property
     def named_columns(self) -> list[NamedColumns]:
         """The classes, and each other column that is filtered or sliced by its values."""
-        settings = self.settings
-        classes = self.classes or [name for name in (settings.positive, *(settings.negative or ())) if name]
-        groups = [] if self.tags else [NamedColumns(self.class_columns, Names(list(dict.fromkeys(classes))))]
+        groups = [] if self.tags else [NamedColumns(self.class_columns, Names(self.declared_classes))]
         sliced = [column for spec, column in self.sliced_columns if not spec.bins and not spec.every]
         filtered = [column for column in self.where if column in self.columns]
         for column in dict.fromkeys([*filtered, *sliced, *self.folds]):
@@ -198,7 +186,6 @@ class Layout:
     def read_searched(self, searched: SearchedColumns) -> None:
         """Asks for the searched columns as text, since nothing says which are numbers, unless already read."""
         self.searched = searched
-        self._in_use += [*searched.columns, *searched.left_out]
         self.only_searched = set(searched.columns.values()) - set(self.columns)
         self.columns.update({column: "text" for column in searched.columns.values() if column in self.only_searched})
 
@@ -235,7 +222,6 @@ class Layout:
     def _add_label(self, config: Config) -> str:
         """Asks for the label, and returns its column or the first of its columns."""
         if not self.settings.labelled:
-            self._in_use += _read_with_labels(config, self.settings.label, self.classes or [])
             if config.multilabel is not None:
                 self.tags[None] = TagColumns([], listed=False)
             return _NO_LABEL
@@ -251,12 +237,6 @@ class Layout:
                 self.ranges[column] = condition
             else:
                 self.where[self._read(name, "category", is_case_column=False)] = condition
-
-    def _unmark_shared_scores(self, config: Config) -> None:
-        """Takes out of `probabilities` any column that also holds another model's raw scores."""
-        for model, columns in self.scores.items():
-            if config.models[model].scale != "probability":
-                self.probabilities.difference_update(columns)
 
     def _add_model(self, config: Config, dataset: str, model: str) -> None:
         spec = config.models[model]
@@ -340,36 +320,18 @@ class Layout:
 
     def _refuse_unused_renames(self, loaded: Loaded, name: str) -> None:
         """Refuses an unused entry of `columns`, since a misspelt one leaves the wrong column in use."""
-        in_use = dict.fromkeys(self._in_use)
+        config, label = loaded.config, self.settings.label or CLASS
+        in_use = [*self._in_use, *(self.settings.id or ()), *config.find_slices]
+        if not self.settings.labelled:  # it may rename these for when the labels come
+            in_use += [label, *(label.replace(CLASS, tag) for tag in self.classes or ())]
+            in_use += [column for key in (config.costs, config.worst_errors) if key for column in key.columns]
         for renamed in self.settings.columns:
-            if renamed not in in_use and renamed not in (self.settings.id or ()):
+            if renamed not in in_use:
                 place = loaded.document.place("datasets", name, "columns", renamed)
                 raise ReportgenError(
                     f"{place}: `columns` maps {quote(renamed)}, which this dataset does not use."
-                    f" The config's name goes on the left.{one_of(renamed, in_use)}"
+                    f" The config's name goes on the left.{one_of(renamed, dict.fromkeys(in_use))}"
                 )
-
-
-def _listed_columns(loaded: Loaded, dataset: Dataset, classes: list[str] | None) -> SearchedColumns:
-    roles, found = roles_of_columns(loaded.config, dataset, classes), SearchedColumns(chosen=True)
-    for title in loaded.config.find_slices:
-        if role := roles.get(normalize(title)):
-            raise ReportgenError(
-                f"{loaded.document.place('find_slices')}: column {quote(title)} cannot be searched, because {role}\n"
-                "  Remove it from `find_slices`. List only columns that describe the cases."
-            )
-        found.columns[title] = dataset.columns.get(title, title)
-    return found
-
-
-def _read_with_labels(config: Config, label: str | None, classes: list[str]) -> list[str]:
-    """The columns that a dataset without labels may still rename, for when they come."""
-    names = [label or "", *((label or CLASS).replace(CLASS, name) for name in classes), *config.find_slices]
-    if config.costs:
-        names += config.costs.columns
-    if config.worst_errors:
-        names += config.worst_errors.columns
-    return [name for name in names if name]
 
 
 def _ask_for(columns: dict[str, Kind], name: str, kind: Kind) -> None:
@@ -391,31 +353,6 @@ class SearchedColumns:
     def leave_out(self, title: str, reason: Message) -> None:
         del self.columns[title]
         self.left_out[title] = reason
-
-
-def roles_of_columns(config: Config, dataset: Dataset, classes: list[str] | None) -> dict[str, Message]:
-    """What each column is used for, by normalized name, where that rules out searching it."""
-    classes = classes or config.classes or [name for name in (dataset.positive, *(dataset.negative or ())) if name]
-    outputs: list[str | None] = []
-    for model in config.models.values():
-        outputs += [model.score, model.prediction, model.confidence]
-        outputs += model.scores.values() if isinstance(model.scores, dict) else [model.scores]
-    by_role: dict[str, list[str | None]] = {
-        "holds_ids": [*(dataset.id or ())],
-        "holds_clusters": [dataset.cluster or None],
-        "holds_folds": [dataset.folds.fold, dataset.folds.repeat] if dataset.folds else [],
-        "holds_models": [*config.models_from.column] if config.models_from else [],
-        "holds_weights": [dataset.weight],
-        "holds_counts": [dataset.count],
-        "holds_outputs": outputs,
-        "holds_labels": [dataset.label or CLASS, config.label],
-    }
-    roles = {}
-    for role, names in by_role.items():
-        for name in filter(None, names):
-            for column in {name.replace(CLASS, klass) for klass in classes} or {name}:
-                roles[normalize(column)] = roles[normalize(dataset.columns.get(column, column))] = Message(role)
-    return roles
 
 
 @dataclass

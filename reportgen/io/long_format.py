@@ -30,6 +30,7 @@ from reportgen.io.joins import (
     one_array,
     other_folds,
     refuse_moved_cases,
+    tidied_ids,
     with_cells,
 )
 from reportgen.io.layout import Layout, no_row_column
@@ -181,11 +182,16 @@ def _parsed(chunk: Chunk, layout: Layout, read_stats: ReadStats) -> Chunk:
         for column in group.columns:
             read_stats.spellings[column].update(spelling_counts(categories(chunk, column)))
     columns = dict(chunk.columns)
-    for column in layout.pure_number_columns:
+    for column in _pure_number_columns(layout):
         if is_text_column(columns[column]):
             parsed = numbers(chunk, column, whole=column == layout.count, small=column in layout.probabilities)
             columns[column] = pa.array(parsed, from_pandas=True)
     return replace(chunk, columns=columns)
+
+
+def _pure_number_columns(layout: Layout) -> list[str]:
+    """The columns of numbers whose text is not needed as well."""
+    return [column for column in layout.number_columns if layout.columns[column] == "number" or column == layout.count]
 
 
 class _CasePairing:
@@ -194,7 +200,7 @@ class _CasePairing:
     def __init__(self, chunks: list[Chunk], models: Ints, stacked: Layout, paired: Layout) -> None:
         self._stacked, self._paired, self._names = stacked, paired, list(paired.long)
         self._table = _one_table(chunks, stacked)
-        self._models, self._cases = models, case_numbers(chunks, stacked.id)  # of each row
+        self._models, self._cases = models, case_numbers([self._table], stacked.id)  # of each row
         self._rows = self._rows_by_model()  # (models, cases)
         present = self._rows != NO_ROW
         # For each case, the row of the first model that has it. So the order of the rows has no say.
@@ -298,11 +304,13 @@ class _CasePairing:
 
 def _one_table(chunks: list[Chunk], layout: Layout) -> Chunk:
     kinds: dict[str, Kind] = dict.fromkeys(layout.vectors.values(), "nested")
-    kinds.update(dict.fromkeys(layout.pure_number_columns, "number"))
+    kinds.update(dict.fromkeys(_pure_number_columns(layout), "number"))
     columns = {}
     for name in layout.columns:
         columns[name] = as_stored(chunks, name)
-        if columns[name] is None:
+        if columns[name] is None and name in layout.id:
+            columns[name] = tidied_ids(chunks, name)
+        elif columns[name] is None:
             columns[name] = one_array(chunks, name, kinds.get(name, "text"), small=name in layout.probabilities)
     return replace(chunks[0], columns=columns, place=Places(chunks), file="")
 

@@ -19,11 +19,10 @@ from reportgen.io.class_map import read_class_map, scored_classes
 from reportgen.io.columns import categories, spelling_counts
 from reportgen.io.dates import DatedPart, infer_date_format
 from reportgen.io.headers import AbsentColumns
-from reportgen.io.joins import Joiner
-from reportgen.io.late_labels import LabelledPart, LabelTable, read_labels
+from reportgen.io.joins import Joiner, LabelledPart, LabelTable, read_labels
 from reportgen.io.layout import JoinedFile, Layout
 from reportgen.io.numbers import infer_separators, is_text_column, possible_separators
-from reportgen.io.search_columns import other_columns
+from reportgen.io.search_columns import listed_columns, other_columns
 from reportgen.io.source import Source
 from reportgen.io.store import Opened, Origin, Store
 from reportgen.io.tags import listed_tags
@@ -72,8 +71,11 @@ class _Opener:
         loaded, config = self.loaded, self.loaded.config
         new_layout = partial(Layout, loaded, self.name, classes, read_class_map(config, self.store), with_vectors)
         layout = new_layout(stacked=bool(config.models_from))
-        if config.searches_all_columns and layout.settings.labelled and classes != AUTO:
+        is_searched = config.find_slices and layout.settings.labelled and classes != AUTO
+        if is_searched and config.searches_all_columns:
             layout.read_searched(other_columns(loaded, self.name, self.store, layout, self._request(layout)))
+        elif is_searched:
+            layout.read_searched(listed_columns(loaded, layout))
         opened = None
         if layout.settings.id and not layout.id and classes != AUTO:  # the id only shows repeats, and may be absent
             with_id = copy.deepcopy(layout)
@@ -84,7 +86,7 @@ class _Opener:
         _infer_class_map_columns(loaded, source)
         if layout.stacked:
             rows, paired = source, new_layout()
-            if layout.searched and not paired.searched:
+            if layout.searched:
                 paired.read_searched(layout.searched)
             source = long_format.paired_cases(loaded, rows, paired, self._request(paired).rows)
             before_where = list(rows.unfiltered_chunks()) if paired.joined and paired.leaves_rows_out else []
@@ -127,15 +129,15 @@ class _Opener:
             )
 
     def _request(self, layout: Layout) -> Request:
-        config = self.loaded.config
-        declared = tuple(layout.classes or [str(layout.settings.positive), *(layout.settings.negative or ())])
+        config, declared = self.loaded.config, tuple(layout.declared_classes)
+        late = layout.label if layout.has_late_labels else None
         return Request(
-            layout.stored_columns,
+            {column: kind for column, kind in layout.columns.items() if column != late},
             config.engine.batch_rows,
             declared,
             only_tag_lists=layout.only_tag_lists,
             ids=tuple(layout.id),
-            vector_cells=len(layout.vectors) * len(declared),
+            vector_cells=len(layout.vectors) * max(len(declared), 1),
             has_groups=bool(layout.slicings or layout.cluster),
             refuses_uncalculated=not self.loaded.is_stored,  # earlier releases took them for missing values
             optional=frozenset(layout.only_searched if config.searches_all_columns else ()),

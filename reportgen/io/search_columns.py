@@ -15,14 +15,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reportgen import limits
+from reportgen.config.fields import CLASS
 from reportgen.config.loading import Loaded
+from reportgen.config.schema import Config
 from reportgen.errors import ReportgenError
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import normalize, quote
 from reportgen.io.chunk import Chunk, Column, Kind, Request
 from reportgen.io.columns import as_floats, as_numpy, as_text, encoded
 from reportgen.io.headers import NO_SUCH_COLUMN, AbsentColumns
-from reportgen.io.layout import Layout, SearchedColumns, roles_of_columns
+from reportgen.io.layout import Layout, SearchedColumns
 from reportgen.io.numbers import MISSING, TextNumbers, is_text_column
 from reportgen.io.store import Opened, Store
 from reportgen.stats.arrays import Floats, Keys
@@ -43,6 +45,18 @@ _LIKE_AN_OUTCOME = re.compile(
 _FAMILY = re.compile(r"(p|scores?|conf|confidence|out|output|class|model)(?= |\d)|(?=\d+$)")
 
 
+def listed_columns(loaded: Loaded, layout: Layout) -> SearchedColumns:
+    """The columns that `find_slices` lists."""
+    roles, titles = _roles(loaded.config, layout), loaded.config.find_slices
+    for title in titles:
+        if role := roles.get(normalize(title)):
+            raise ReportgenError(
+                f"{loaded.document.place('find_slices')}: column {quote(title)} cannot be searched, because {role}\n"
+                "  Remove it from `find_slices`. List only columns that describe the cases."
+            )
+    return SearchedColumns(chosen=True, columns={title: layout.settings.columns.get(title, title) for title in titles})
+
+
 def other_columns(loaded: Loaded, name: str, store: Store, layout: Layout, request: Request) -> SearchedColumns:
     """The columns of a dataset that the config does not name, and which of them can be searched."""
 
@@ -51,7 +65,7 @@ def other_columns(loaded: Loaded, name: str, store: Store, layout: Layout, reque
         wider = replace(request, columns=request.columns | added, optional=frozenset(added))
         return store.open_dataset(name, layout.settings, wider)
 
-    roles = roles_of_columns(loaded.config, layout.settings, layout.classes)
+    roles = _roles(loaded.config, layout)
     titles = {normalize(column): title for title, column in layout.settings.columns.items()}
     found = SearchedColumns(chosen=False)
     header = _header(open_with)
@@ -77,6 +91,31 @@ def other_columns(loaded: Loaded, name: str, store: Store, layout: Layout, reque
             if reason := _fault(open_with, [column]):
                 found.leave_out(title, reason)
     return found
+
+
+def _roles(config: Config, layout: Layout) -> dict[str, Message]:
+    """What each column is used for, by normalized name, where that rules out searching it."""
+    dataset, classes = layout.settings, layout.classes or config.classes or layout.declared_classes
+    outputs: list[str | None] = []
+    for model in config.models.values():
+        outputs += [model.score, model.prediction, model.confidence]
+        outputs += model.scores.values() if isinstance(model.scores, dict) else [model.scores]
+    by_role: dict[str, list[str | None]] = {
+        "holds_ids": [*(dataset.id or ())],
+        "holds_clusters": [dataset.cluster or None],
+        "holds_folds": [dataset.folds.fold, dataset.folds.repeat] if dataset.folds else [],
+        "holds_models": [*config.models_from.column] if config.models_from else [],
+        "holds_weights": [dataset.weight],
+        "holds_counts": [dataset.count],
+        "holds_outputs": outputs,
+        "holds_labels": [dataset.label or CLASS, config.label],
+    }
+    roles = {}
+    for role, names in by_role.items():
+        for name in filter(None, names):
+            for column in {name.replace(CLASS, klass) for klass in classes} or {name}:
+                roles[normalize(column)] = roles[normalize(dataset.columns.get(column, column))] = Message(role)
+    return roles
 
 
 def _header(open_with: _Opener) -> list[str]:

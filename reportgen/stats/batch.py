@@ -109,7 +109,7 @@ class Batch:
     def take(self, rows: Ints | slice) -> Batch:
         """Some of the rows, with every field but those that only a whole batch has."""
         kept = {name: values for name, values in vars(self).items() if name not in _ONLY_OF_WHOLE_BATCHES}
-        return Batch(**_of_rows(kept, rows))
+        return type(self)(**_of_rows(kept, rows))
 
     def __len__(self) -> int:
         return int(self.label.shape[-1])

@@ -126,6 +126,7 @@ def test_an_id_with_two_labels_is_refused_but_one_label_may_repeat(audit):
         ("1,.9\n2,.1\n3,.2\n", "1,fraud\n2,genuine\n", "chargebacks.csv", 1),
         ("1,.9\n2,.1\n3,.2\n", "1,fraud\n3,\n", LATE, 1),
         ("1,.9\n2,.1\n,.2\n,.3\n", "1,fraud\n", LATE, 2),
+        ("1,.9\n2,.1\nNA,.2\n", "1,fraud\nNA,fraud\n", LATE, 1),
     ],
 )
 def test_a_case_of_unknown_class_is_a_missing_value(audit, log, table, labels, dropped):
