@@ -147,3 +147,15 @@ def test_a_flaw_on_the_reference_alone_is_a_note(now, level, count):
     found = Found(reportgen.evaluate(config_with(reference="then"), data).to_dict())
     finding = found.one("findings", code="miscalibrated")
     assert (finding["level"], len(places(finding))) == (level, count)
+
+
+def test_a_merged_guard_that_rests_on_the_history_holds_the_verdict_and_verifies(project):
+    for week, rows in ((1, 900), (2, 300)):
+        for name in "ab":
+            project.write(f"{name}.csv", risks(rows, intercept=-1, seed=10 * week + ord(name)))
+        history, checks = {"path": "history", "period": f"2026-W0{week}"}, {"metric": "roc_auc", "min": 0.5}
+        project.configure(datasets={"a": "a.csv", "b": "b.csv"}, history=history, checks=checks)
+        project.run("--format", "json")
+    found = project.results()
+    assert sorted(places(found.one("findings", code="volume_fell"))) == [(None, "a"), (None, "b")]
+    assert (found["verdict"], project.cli("verify", project.out).status) == ("inconclusive", 0)

@@ -75,14 +75,16 @@ def test_a_model_without_any_number_still_gets_a_page(project):
 
 def test_at_most_three_things_need_attention_and_no_warning_is_lost(project):
     frame = sample(30).assign(s=lambda rows: 1 - rows.s, y=lambda rows: rows.y.where(rows.index > 0))
-    page = first_page(project, frame, missing="drop")
+    unmatched = {"where": {"g": ["a", "b", "c", "d"]}}
+    settings = {"missing": "drop", "dataset": unmatched, "thresholds": {"name": "best", "maximize": "f1"}}
+    page = first_page(project, frame, **settings)
     warnings = [finding for finding in project.results()["findings"] if finding["level"] == "warning"]
     assert page.count("**Warning:**") == 3 < len(warnings)
     said = {finding["code"]: finding["message"] for finding in warnings}
     assert project.results().finding("rows_dropped").values["count"] == 1
     assert page.index(said["worse_than_chance"]) < page.index(said["rows_dropped"]) < page.index(ADVICE["rows_dropped"])
     assert (project.out / "report.md").read_text(encoding="utf-8").count("**Warning:**") == len(warnings)
-    assert first_page(project, report={"sections": ["summary"]}, missing="drop").count("**Warning:**") == len(warnings)
+    assert first_page(project, report={"sections": ["summary"]}, **settings).count("**Warning:**") == len(warnings)
 
 
 def test_a_note_is_not_on_the_first_page(project):

@@ -101,7 +101,7 @@ def test_the_report_teaches_what_its_numbers_mean(project):
     text = report(project, data, models={name: name for name in "abc"}, betas=[0.5, 2], costs={"fp": 1, "fn": 5})
     useless = project.results().one("findings", code="no_better_than_majority", model="b")["message"]
     values = project.results().coded(useless).values
-    assert (values["accuracies"], values["majority"]) == ([("share", {"share": 0.5})], 0.5)
+    assert (values["accuracies"], values["majority"]) == ([("share_at", {"share": 0.5, "point": "0.5"})], 0.5)
     pieces = [
         "| 1 | 1 (TP · 50.0%) | 1 (FN · 50.0%) | 2 |",
         "| Total | 3 | 1 | 4 |",
