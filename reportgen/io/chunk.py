@@ -44,11 +44,6 @@ class Request:
     optional: frozenset[str] = frozenset()  # the columns that the config does not name. No formula in them is refused
 
     @property
-    def kinds(self) -> dict[str, Kind]:
-        """The kind of each column, for a parser that turns text into numbers."""
-        return {name: "text" if self.as_written and kind == "number" else kind for name, kind in self.columns.items()}
-
-    @property
     def rows(self) -> int:
         return max(1, min(self.batch_rows, CELLS_PER_BATCH // max(len(self.columns) + self.vector_cells, 1)))
 

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
-from itertools import islice
-from typing import Literal, NamedTuple
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
 
 from reportgen import limits
 from reportgen.errors import ReportgenError
@@ -19,7 +19,6 @@ from reportgen.io.numbers import MISSING
 _Row = Sequence[str]
 _Content = Literal["nothing", "whole number", "fraction", "text"]
 
-ROWS_SEARCHED = 10_000  # for a header that lies past the limit
 NO_SUCH_COLUMN = "\0"  # to ask for, in order to be told which columns there are
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+| ?%)?")
 _WHOLE = re.compile(r"-?\d{1,9}")
@@ -43,42 +42,32 @@ class HeaderIsACase(ReportgenError):
     cells: list[str]
 
 
-class HeaderFit(NamedTuple):
+@dataclass(frozen=True, order=True)
+class HeaderFit:
     """How well a row would do as the header. Fits compare by their first field, then by the next."""
 
     columns_named: int = 0  # of those wanted
     rows_as_wide: int = 0  # from here down; 0 for a row with as few cells filled as a title has
     has_text: bool = False
+    rows_above: int = field(default=0, compare=False)
 
 
-class FoundHeader(NamedTuple):
-    rows_above: int
-    fit: HeaderFit
-
-    def is_unconvincing(self, wanted: Collection[str]) -> bool:
-        """Whether it names so few of the columns that it may be a title."""
-        return self.fit.columns_named < min(len(wanted), 2)
-
-
-def find_header(rows: Sequence[Sequence[str]], wanted: Iterable[str]) -> FoundHeader:
+def find_header(rows: Sequence[_Row], wanted: Iterable[str]) -> HeaderFit:
     """The first row that names most of the wanted columns. Failing that, the table's first."""
-    wanted_names = {normalize(name) for name in wanted}
+    wanted_names = set(map(normalize, wanted))
     widths = [len(row) for row in rows]
-    filled = [_filled_cells(row) for row in rows]
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     most_in_a_title = max(1, max(filled, default=0) / 2)
     fits = []
     for index, row in enumerate(rows[: limits.TITLE_ROWS + 1]):
-        columns_named = len(wanted_names & {normalize(cell) for cell in row})
+        columns_named = len(wanted_names.intersection(map(normalize, row)))
         rows_as_wide = widths[index:].count(len(row)) if filled[index] > most_in_a_title else 0
-        fits.append(HeaderFit(columns_named, rows_as_wide, has_text=filled[index] > 0))
-    if not fits:
-        return FoundHeader(0, HeaderFit())
-    best = max(fits)
-    return FoundHeader(fits.index(best), best)
+        fits.append(HeaderFit(columns_named, rows_as_wide, filled[index] > 0, index))
+    return max(fits, default=HeaderFit())
 
 
-def _filled_cells(row: Sequence[str]) -> int:
-    return len([cell for cell in row if cell.strip()])
+def is_empty(row: _Row) -> bool:
+    return not "".join(row).strip()
 
 
 def columns_in_header(
@@ -86,17 +75,20 @@ def columns_in_header(
 ) -> dict[str, int]:
     """Each wanted column's position, unless the row that would be the header is a case."""
     if _is_a_case(above, header, below) or (not wanted and _may_be_a_case(header, below)):
+        cells = [cell.strip() for cell in header]
         refusal = HeaderIsACase(
-            f"{where}: this row looks like a case, not like a header: {quoted([cell.strip() for cell in header], 6)}\n"
+            f"{where}: this row looks like a case, not like a header: {quoted(cells, 6)}\n"
             f"  {_ADD_HEADER} If these are the columns' names, start one of them with a letter."
         )
-        refusal.cells = [cell.strip() for cell in header]
+        refusal.cells = cells
         raise refusal
     try:
         return match_columns(header, wanted, where)
     except AbsentColumns as error:
-        if any(_is_number(cell) for cell in header):
+        if any(map(_is_number, header)):
             error.args = (f"{error}\n  {_ADD_HEADER}",)
+        elif len(error.names) == len(wanted) and len(above) + len(below) >= limits.TITLE_ROWS:
+            error.args = (f"{error}\n  No header is sought past the limit of {limits.TITLE_ROWS} title rows.",)
         raise
 
 
@@ -107,7 +99,7 @@ def _is_a_case(above: Sequence[_Row], header: _Row, below: Sequence[_Row]) -> bo
     """
     numbers = {position: tidy(cell) for position, cell in enumerate(header) if _is_number(cell)}
     words = [position for position, cell in enumerate(header) if cell.strip() and position not in numbers]
-    if not numbers or not all(_recurs(header, position, below) for position in words):
+    if not numbers or not all(recurs(header, position, below) for position in words):
         return False  # no column holds its own name
     if any(len(row) == len(header) and is_numbered(row) for row in above):
         return True
@@ -116,26 +108,29 @@ def _is_a_case(above: Sequence[_Row], header: _Row, below: Sequence[_Row]) -> bo
     names = [int(number) for number in numbers.values()]
     if names != sorted(set(names)):
         return True
-    if words:
-        return len(names) == 1 and _recurs(header, next(iter(numbers)), below)
-    return names != list(range(len(names))) and any(_recurs(header, position, below) for position in numbers)
+    may_be_values = len(names) == 1 if words else names != list(range(len(names)))
+    return may_be_values and any(recurs(header, position, below) for position in numbers)
+
+
+def _may_be_a_case(header: _Row, below: Sequence[_Row]) -> bool:
+    """Whether each cell recurs below, or some are fractions. It is for `init`, which knows no names yet."""
+    recurring = [recurs(header, position, below) for position, cell in enumerate(header) if cell.strip()]
+    has_fraction = any(_is_number(cell) and not _WHOLE.fullmatch(tidy(cell)) for cell in header)
+    return any(recurring) and (all(recurring) or has_fraction)
 
 
 def _is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell.strip()))
 
 
-def _recurs(header: _Row, position: int, below: Sequence[_Row]) -> bool:
-    name = normalize(header[position])
-    return any(position < len(row) and normalize(row[position]) == name for row in below)
+def is_numbered(header: _Row) -> bool:
+    return not is_empty(header) and all(_is_number(cell) for cell in header if cell.strip())
 
 
-def _may_be_a_case(header: _Row, below: Sequence[_Row]) -> bool:
-    """Whether each cell recurs below, or some are fractions. It is for `init`, which knows no names yet."""
-    filled = [position for position, cell in enumerate(header) if cell.strip()]
-    recurring = [position for position in filled if _recurs(header, position, below)]
-    has_fraction = any(_is_number(cell) and not _WHOLE.fullmatch(tidy(cell)) for cell in header)
-    return bool(recurring) and (recurring == filled or has_fraction)
+def recurs(row: _Row, position: int, below: Sequence[_Row]) -> bool:
+    """Whether a cell is filled, and its column holds the same further down."""
+    name = normalize(row[position])
+    return bool(name) and any(position < len(other) and normalize(other[position]) == name for other in below)
 
 
 def columns_named(names: _Row, first_row: _Row, wanted: Collection[str], where: str) -> dict[str, int]:
@@ -164,54 +159,21 @@ def match_columns(names: Sequence[str], wanted: Iterable[str], where: str) -> di
     if not found:
         return {name.strip(): at for at, name in enumerate(names) if name.strip() and len(exact[name]) == 1}
     if absent := [name for name, positions in found.items() if not positions]:
-        raise _no_column(absent, names, where)
+        present = [name for name in names if name.strip()]
+        error = AbsentColumns(
+            f"{where}: there is no column {quoted(absent)}\n"
+            f"  found: {quoted(present, 30) or 'no columns'}.{did_you_mean(absent[0], present)}"
+            " Correct the config, or map the name with the dataset's `columns`."
+        )
+        error.names, error.present, error.where = absent, present, where
+        raise error
     for name, positions in found.items():
         if len(positions) > 1:
-            raise _repeated_column(name, positions, where)
+            numbers = " and ".join(str(position + 1) for position in positions)
+            raise ReportgenError(
+                f"{where}: column {quote(name)} appears more than once, as columns {numbers}\n  Rename or remove one."
+            )
     return {name: positions[0] for name, positions in found.items()}
-
-
-def _no_column(absent: list[str], names: Sequence[str], where: str) -> ReportgenError:
-    present = [name for name in names if name.strip()]
-    error = AbsentColumns(
-        f"{where}: there is no column {quoted(absent)}\n"
-        f"  found: {quoted(present, 30) or 'no columns'}.{did_you_mean(absent[0], present)}"
-        " Correct the config, or map the name with the dataset's `columns`."
-    )
-    error.names, error.present, error.where = absent, present, where
-    return error
-
-
-def _repeated_column(name: str, positions: list[int], where: str) -> ReportgenError:
-    numbers = " and ".join(str(position + 1) for position in positions)
-    return ReportgenError(
-        f"{where}: column {quote(name)} appears more than once, as columns {numbers}\n  Rename or remove one."
-    )
-
-
-def late_header(rows: Iterable[Sequence[str]], wanted: Iterable[str]) -> int | None:
-    """How many rows stand above one that names all the wanted columns, if that is more than the limit."""
-    wanted_names = {normalize(name) for name in wanted}
-    for index, row in enumerate(islice(rows, ROWS_SEARCHED)):
-        if len(row) >= len(wanted_names) and wanted_names <= {normalize(cell) for cell in row}:
-            return index if index > limits.TITLE_ROWS else None
-    return None
-
-
-def late_header_refusal(where: str) -> ReportgenError:
-    return ReportgenError(
-        f"{where}: the header stands under more than the limit of {limits.TITLE_ROWS} title rows\n"
-        "  Remove the rows above it."
-    )
-
-
-def is_numbered(header: _Row) -> bool:
-    filled = [cell for cell in header if cell.strip()]
-    return bool(filled) and all(map(_is_number, filled))
-
-
-def recurs_anywhere(row: _Row, below: Sequence[_Row]) -> bool:
-    return any(_recurs(row, position, below) for position, cell in enumerate(row) if cell.strip())
 
 
 def means_total(cell: str) -> bool:
@@ -226,7 +188,7 @@ def may_mean_total(cell: str) -> bool:
     return means_total(cell) or _word(cell) in _ORDINARY
 
 
-def totals_word(last_row: _Row, rows_above: Callable[[], Iterable[_Row]], classes: Iterable[str]) -> str | None:
+def totals_word(last_row: _Row, rows_above: Iterable[_Row], classes: Iterable[str]) -> str | None:
     """The word that makes the last row a totals row: its first cell with a letter, unless that is a declared class.
 
     A word that its column also holds further up is a value, such as a plan named "Total".
@@ -239,7 +201,7 @@ def totals_word(last_row: _Row, rows_above: Callable[[], Iterable[_Row]], classe
     if not may_mean_total(word) or normalize(word) in map(normalize, classes):
         return None
     sample: list[_Row] = []
-    for row in rows_above():
+    for row in rows_above:
         if position < len(row) and row[position].strip().casefold() == word.casefold():
             return None
         if len(sample) < _ROWS_COMPARED:
@@ -257,20 +219,16 @@ def _content(cell: str) -> _Content:
 
 
 def _is_unlike(last_row: _Row, word_position: int, cases: list[_Row]) -> bool:
+    """Whether a cell is unlike its column: a word under numbers or ids, a mean under 0 and 1, a gap in a full one."""
     for position, cell in enumerate(last_row):
         above = [row[position] for row in cases if position < len(row)]
+        contents = set(map(_content, set(above)))
+        if "fraction" in contents:
+            contents.add("whole number")
         holds_ids = len(set(above)) == len(above) >= _FEWEST_IDS
-        if (position == word_position and holds_ids) or _stands_out(cell, set(map(_content, set(above)))):
+        if (position == word_position and holds_ids) or (above and _content(cell) not in contents):
             return True
     return False
-
-
-def _stands_out(cell: str, contents_above: set[_Content]) -> bool:
-    """Whether a cell is unlike its column: a word under numbers, a mean under 0 and 1, a gap in a full one."""
-    content = _content(cell)
-    if not contents_above or (content == "whole number" and "fraction" in contents_above):
-        return False
-    return content not in contents_above
 
 
 def totals_refusal(where: str, word: str) -> ReportgenError:

@@ -232,32 +232,43 @@ def _numbers_in(lists: Column) -> Column | None:
 
 def parse_uniform_json(text: Column) -> Column | None:
     """The cells as Arrow's JSON parser reads them, or None unless all are built like the first."""
-    import pyarrow.json as arrow_json
-
     if text.null_count == len(text):
         return pa.nulls(len(text))
     if not pc.any(pc.match_substring_regex(text, r'["\\]')).as_py():  # as Python prints a dict
         text = pc.replace_substring_regex(pc.replace_substring(text, "'", '"'), r"([{,]\s*)(-?\d+):", r'\1"\2":')
     try:
-        schema = pa.schema({"cell": type_like(json.loads(text.drop_null()[0].as_py()))})
-        start, end, nothing = (pa.scalar(piece, text.type) for piece in ('{"cell":', "}\n", ""))
-        lines = pc.binary_join_element_wise(start, text.fill_null("null"), end, nothing)
-        size = pc.sum(pc.binary_length(lines)).as_py()
-        table = arrow_json.read_json(
-            pa.BufferReader(lines.buffers()[2].slice(0, size)),
-            parse_options=arrow_json.ParseOptions(schema, unexpected_field_behavior="error"),
-        )
-    except (ValueError, RecursionError, pa.ArrowException):
+        first = json.loads(text.drop_null()[0].as_py())
+    except (ValueError, RecursionError):
         return None
-    return table["cell"].combine_chunks() if len(table) == len(text) and is_exact(table["cell"]) else None
+    start, end, nothing = (pa.scalar(piece, text.type) for piece in ('{"cell":', "}\n", ""))
+    lines = pc.binary_join_element_wise(start, text.fill_null("null"), end, nothing)
+    data = lines.buffers()[2].slice(0, pc.sum(pc.binary_length(lines)).as_py())
+    table = read_json_lines(data, {"cell": type_like(first)})
+    if table is None or len(table) != len(text) or not is_exact(table["cell"]):
+        return None
+    return table["cell"].combine_chunks()
+
+
+def read_json_lines(data: Any, types: dict[str, Any], *, skips_keys: bool = False) -> Any | None:
+    """A table of these types by key, or None if Arrow's parser meets anything else. It may skip other keys."""
+    import pyarrow.json as arrow_json
+
+    try:
+        options = arrow_json.ParseOptions(
+            pa.schema(types), unexpected_field_behavior="ignore" if skips_keys else "error"
+        )
+        return arrow_json.read_json(pa.BufferReader(data), parse_options=options)
+    except (pa.ArrowException, UnicodeError):
+        return None
 
 
 def type_like(value: Any, depth: int = 0) -> Any:
-    """The Arrow type for values that are built like this one. A ValueError if it is nested past the limit."""
-    if depth > limits.NESTING:
-        raise ValueError("nested too deeply")
+    """The Arrow type for values that are built like this one. No value fits it if that is nested past the limit."""
+    if isinstance(value, dict | list) and depth >= limits.NESTING:
+        return pa.null()
     if isinstance(value, dict):
-        return pa.struct({key: type_like(item, depth + 1) for key, item in value.items()})
+        # Half a surrogate pair is no name for Arrow.
+        return pa.struct({key.encode(errors="replace"): type_like(item, depth + 1) for key, item in value.items()})
     if isinstance(value, list):
         return pa.list_(type_like(value[0] if value else 0.0, depth + 1))
     if isinstance(value, bool):

@@ -26,7 +26,7 @@ from reportgen.io.formats.arrow import open_feather, open_frame, rereadable
 from reportgen.io.formats.csv import DelimitedPart
 from reportgen.io.formats.excel import SheetPart
 from reportgen.io.formats.sql import Snapshot, take_snapshot
-from reportgen.io.headers import NO_SUCH_COLUMN, AbsentColumns
+from reportgen.io.headers import NO_SUCH_COLUMN, AbsentColumns, is_numbered
 from reportgen.io.listing import FoundFiles, SkipReason, find_files
 from reportgen.io.nested import PathPart, open_with_paths
 from reportgen.stats.arrays import Mask
@@ -171,8 +171,8 @@ class Store(ExitStack):
             stored = part.part.part if isinstance(part.part, PathPart) else part.part
             if isinstance(stored, SheetPart):
                 origin = origin._replace(sheet=stored.sheet, empty_rows=stored.empty_rows)
-            if isinstance(stored, SheetPart | DelimitedPart):
-                origin = origin._replace(numbered=stored.numbered)
+            if isinstance(stored, SheetPart | DelimitedPart) and not settings.header:
+                origin = origin._replace(numbered=is_numbered(stored.header))
             opened.parts.append(_blanked(part, settings, request))
             opened.origins.append(origin)
         opened.origins[0] = opened.origins[0]._replace(skipped=found.skipped)

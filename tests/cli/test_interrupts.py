@@ -21,8 +21,10 @@ from support import CLEAN, COMMAND, sample
 
 import reportgen
 from reportgen.cli.interrupts import keep_signals_from_arrow
-from reportgen.io.formats import csv_parsers as csv_quick
-from reportgen.io.formats.csv_parsers import CsvLayout
+from reportgen.config.schema import DataFile
+from reportgen.io.chunk import Request
+from reportgen.io.files import File
+from reportgen.io.formats.csv import open_delimited
 
 SIGNALS = [signal.SIGINT, signal.SIGTERM]
 PATIENCE = 20  # seconds
@@ -148,9 +150,10 @@ def test_a_thread_can_publish(project):
 
 
 @pytest.mark.parametrize("number", SIGNALS)
-def test_no_signal_is_lost_while_blocks_are_parsed(number):
+def test_no_signal_is_lost_while_blocks_are_parsed(tmp_path, number):
     keep_signals_from_arrow()
-    layout = CsvLayout(",", '"', {"s": 0}, header_width=1, named_width=1, first_width=1)
+    (tmp_path / "a.csv").write_text(CLEAN)
+    part = open_delimited(File.at(str(tmp_path / "a.csv"), "a.csv"), DataFile(), Request({"s": "number"}))
     arrived = threading.Semaphore(0)
 
     def signals_until_one_is_lost():
@@ -164,7 +167,7 @@ def test_no_signal_is_lost_while_blocks_are_parsed(number):
     with handling(number, lambda *_: arrived.release()), ThreadPoolExecutor(1) as sender:
         lost = sender.submit(signals_until_one_is_lost)
         while not lost.done():
-            csv_quick.parse_with_arrow(b"0.5\n", layout, {"s": "number"}, None)
+            assert part.parse_with_arrow(b"1,0.5\n")
     assert lost.result() is None
 
 

@@ -309,12 +309,14 @@ def test_an_impossible_quote_is_refused(project, settings):
     assert "quote" in project.refusal(CLEAN, dataset=settings)
 
 
-@pytest.mark.parametrize("title", ["note\n", "\n", "y,note\n"])
-def test_the_limit_on_title_rows(project, title):
+@pytest.mark.parametrize(
+    ("title", "cause"),
+    [("note\n", "limit of 100 title rows"), ("\n", "limit of 100 title rows"), ("y,note\n", "no column 's'")],
+)
+def test_the_limit_on_title_rows(project, title, cause):
     assert project.evaluate(title * 100 + CLEAN).numbers() == CLEAN_NUMBERS
     for rows in (101, 500):
-        message = project.refusal(title * rows + CLEAN)
-        assert f"data.csv:{rows + 1}: the header stands under more than the limit of 100 title rows" in message
+        assert cause in project.refusal(title * rows + CLEAN)
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@ from reportgen.io import formats
 from reportgen.io.chunk import Request
 from reportgen.io.columns import categories
 from reportgen.io.files import File
-from reportgen.io.formats import csv as csv_quick
-from reportgen.io.formats import json as json_quick
+from reportgen.io.formats.csv import DelimitedPart
+from reportgen.io.formats.json import LinesPart
 from reportgen.io.numbers import numbers
 
 REQUEST = Request({"y": "category", "s": "number", "id": "text"})
@@ -114,7 +114,7 @@ def json_text(rng):
 
 
 @pytest.mark.parametrize(
-    ("name", "text_of", "quick"), [("a.csv", csv_text, csv_quick), ("a.jsonl", json_text, json_quick)]
+    ("name", "text_of", "quick"), [("a.csv", csv_text, DelimitedPart), ("a.jsonl", json_text, LinesPart)]
 )
 def test_the_quick_parser_agrees_with_the_careful_one(tmp_path, monkeypatch, name, text_of, quick):
     rng, path, parse, accepted = random.Random(0), tmp_path / name, quick.parse_with_arrow, []

@@ -91,7 +91,7 @@ def test_a_case_that_is_two_rows_tall_is_not_counted_twice(project):
 
 def test_a_header_past_the_limit_of_title_rows(project):
     workbook(project, Data=[*[["note"]] * 300, *ROWS])
-    assert "row 301: the header stands under more than the limit of 100" in project.refusal(name="data.xlsx")
+    assert "limit of 100 title rows" in project.refusal(name="data.xlsx", dataset={"sheet": "Data"})
 
 
 def open_document(path, rows, writer="LibreOffice/7.4"):

@@ -1,351 +1,442 @@
-"""CSV and other delimited text: finding the delimiter and the header, and reading block by block.
+"""CSV and other delimited text: finding the delimiter and the header, and parsing block by block.
 
-R's row names get an empty cell in the header from write.csv, and none from write.table.
+Python's parser defines what a file means, takes any block, and names the line of a fault. Arrow's is faster, and
+declines any block that it might read differently. Between two quotes a line break is part of a cell, so two stray
+quotes could swallow rows. Both parsers guard against that.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache, partial
-from itertools import islice
-from typing import NamedTuple
+import codecs
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
 
 from reportgen import limits
 from reportgen.config.schema import DataFile
 from reportgen.errors import ReportgenError
-from reportgen.i18n.text import counted, normalize
-from reportgen.io.chunk import Chunk, Request
+from reportgen.i18n.text import counted, normalize, quote
+from reportgen.io import headers
+from reportgen.io.chunk import Chunk, Column, Request, ambiguous_empty_row
+from reportgen.io.columns import blanks
 from reportgen.io.files import File
-from reportgen.io.formats.csv_parsers import (
-    CsvLayout,
-    are_whole_rows,
-    is_empty,
-    last_row_end,
-    numbered_rows,
-    parse_with_arrow,
-    parse_with_python,
-    row_reader,
-    split_lines,
-    with_delimiters,
-)
-from reportgen.io.formats.text import TextBlock, TextInput, TextPart
-from reportgen.io.headers import (
-    NO_SUCH_COLUMN,
-    ROWS_SEARCHED,
-    FoundHeader,
-    columns_in_header,
-    columns_named,
-    find_header,
-    is_numbered,
-    late_header,
-    late_header_refusal,
-    recurs_anywhere,
-    totals_refusal,
-    totals_word,
-)
-from reportgen.io.numbers import decimal_separator
+from reportgen.io.formats.text import TAIL_BYTES, TextBlock, TextInput, TextPart, count_byte, count_lines, line_start
+from reportgen.io.headers import HeaderFit, is_empty
+from reportgen.io.numbers import MISSING, decimal_separator
 
-_Rows = Sequence[Sequence[str]]
+_Row = list[str]
 
 _ROW_NAMES = "row.names"  # what R calls the column when it reads it as one
-_BLANKS = "space"
-_USUAL_DELIMITERS = (",", ";", "\t", "|", _BLANKS)
-_DELIMITER_NAMES = {"tab": "\t", r"\t": "\t"}
+_DELIMITER_NAMES = {"tab": "\t", r"\t": "\t", "space": "\t"}
 _COLUMNS_SAMPLED = 20
-_TAIL_BYTES = 2**16
 _BYTES_ABOVE_TOTALS = 2**24
+_SPACE, _TAB, _FEED, _RETURN = b" \t\n\r"
+_UNQUOTED = "If quotes are plain text in this file, set the dataset's `quote: none`."
+_CODED_TEXT = pa.dictionary(pa.int32(), pa.string())
+_NULLS = ["NaN", *MISSING, *map(str.upper, MISSING), *map(str.title, MISSING)]
 
 
 class ShortHeader(ReportgenError):
     first_name: str
 
 
+class Dialect(NamedTuple):
+    """How lines are cut into cells."""
+
+    delimiter: str
+    quote: str  # empty if quotes are plain text
+    blanks: bool  # whether the file has runs of blanks where the parsers get a tab
+
+    def reader(self, lines: Iterable[str], *, strict: bool = False) -> Any:
+        csv.field_size_limit(2**31 - 1)  # rows are held to our own limit, with our own message
+        quotechar = self.quote or None
+        return csv.reader(lines, delimiter=self.delimiter, quotechar=quotechar, skipinitialspace=True, strict=strict)
+
+    def delimited(self, data: bytes | bytearray) -> bytes | bytearray:
+        """The text with one character between cells: with `blanks`, each run of them becomes one tab.
+
+        Blanks at the ends of a line go, and those inside quotes stay. The lines stay the same lines.
+        """
+        if not self.blanks:
+            return data
+        codes = np.frombuffer(b"\n" + self.with_doubled_quotes(data.removeprefix(codecs.BOM_UTF8)) + b"\n", np.uint8)
+        blank = (codes == _SPACE) | (codes == _TAB)
+        if self.has_quotes(data):
+            blank &= ~np.logical_xor.accumulate(codes == ord(self.quote))
+        last_of_run = ~(blank & np.roll(blank, -1))
+        codes, blank = codes[last_of_run], blank[last_of_run]
+        codes[blank] = _TAB
+        ends_line = (codes == _FEED) | (codes == _RETURN)
+        outer = blank & (np.roll(ends_line, 1) | np.roll(ends_line, -1))
+        return bytes(codes[~outer][1:-1].data)
+
+    def has_quotes(self, data: bytes | bytearray) -> bool:
+        return bool(self.quote) and self.quote.encode() in data
+
+    def with_doubled_quotes(self, data: bytes | bytearray) -> bytes | bytearray:
+        """Among blanks, R's write.table escapes a quote with a backslash, where CSV doubles it."""
+        mark = self.quote.encode()
+        return data.replace(b"\\" + mark, mark + mark) if self.blanks and mark else data
+
+    def lines(self, block: TextBlock) -> list[str]:
+        """The lines with their ends. `str.splitlines` would also cut at characters that a cell may hold."""
+        return list(io.StringIO(replace(block, data=self.delimited(block.data)).decoded(), newline=""))
+
+    def filled_rows(self, data: bytes | bytearray) -> Iterator[_Row]:
+        """The rows that are not empty, without any check."""
+        lines = io.StringIO(self.delimited(data).decode(errors="replace"), newline="")
+        return (row for row in self.reader(lines) if not is_empty(row))
+
+
 def open_delimited(file: File, settings: DataFile, request: Request) -> DelimitedPart:
     text = TextInput(file, settings.encoding)
-    top = _read_top(text, settings, request)
+    head, mark = text.head(), "" if settings.quote == "none" else settings.quote or '"'
+    names = [settings.delimiter] if settings.delimiter else [name for name in (*",;\t|", "space") if name != mark]
+    tops = [_Top(head, Dialect(_DELIMITER_NAMES.get(name, name), mark, name == "space"), request) for name in names]
+    if header := settings.header:
+        top, at = max(tops, key=lambda top: top.fit_for_width(len(header))), -1
+        first = next((index for index, row in enumerate(top.rows) if not is_empty(row)), None)
+        first_row, where = ([], top.where(0)) if first is None else (top.rows[first], top.where(first))
+        positions = headers.columns_named(header, first_row, request.columns, where)
+    else:
+        top = _best_top(tops, request)
+        at = top.header.rows_above
+        if not request.columns and top.has_short_header_above(at):
+            at -= 1
+        header = top.column_names(at, settings, request)
+        positions = headers.columns_in_header(top.rows[:at], header, top.rows[at + 1 :], request.columns, top.where(at))
+    first_rows = top.rows_below(at)
+    numeric = [position for name, position in positions.items() if request.columns.get(name, "number") == "number"]
+    first_numbers = [row[place] for row in first_rows for place in numeric[:_COLUMNS_SAMPLED] if place < len(row)]
+    data_start = sum(map(len, head.data.splitlines(keepends=True)[: top.lines_above[at + 1]]))
     return DelimitedPart(
         text=text,
         request=request,
-        start=top.data_start,
-        data_start=top.data_start,
-        layout=top.layout,
-        decimal=settings.decimal,
-        quote_declared=settings.quote is not None,
-        numbered=top.numbered,
-        missing_values=tuple(settings.missing_values),
-        decimal_seen=decimal_separator(_first_numbers(top, request)),
-    )
-
-
-@dataclass(frozen=True, kw_only=True)
-class DelimitedPart(TextPart):
-    layout: CsvLayout
-    data_start: int  # of the whole file
-    decimal: str | None  # the decimal separator that the config declares
-    decimal_seen: str | None  # the one that the top of the file shows
-    quote_declared: bool
-    numbered: bool  # whether the header is all numbers
-    missing_values: tuple[str, ...]
-
-    def last_row_end(self, data: bytearray, line_end: int) -> int:
-        return last_row_end(data, line_end, self.layout)
-
-    def _delimited(self, block: TextBlock) -> TextBlock:
-        return with_delimiters(block, self.layout.quote, blanks=self.layout.blanks)
-
-    def _may_span_lines(self) -> bool:
-        """Whether cells may hold line breaks: the config sets `quote`, or some line is no row of its own."""
-        if self.quote_declared:
-            return True
-        whole_file = TextPart(text=self.text, request=self.request, start=self.data_start)
-        for block in whole_file.blocks():
-            if not are_whole_rows(split_lines(self._delimited(block).decoded()), self.layout):
-                return True
-        return False
-
-    def chunks(self) -> Iterator[Chunk]:
-        may_span_lines = cache(self._may_span_lines)
-        for stored in self.blocks():
-            if stored.ends_file:
-                self._refuse_totals(stored)
-            block = self._delimited(stored)
-            columns = parse_with_arrow(
-                block.data, self.layout, self.request.kinds, self.decimal or self.decimal_seen, self.missing_values
-            )
-            if columns is None:
-                columns = parse_with_python(block, self.layout, may_span_lines)
-            place = partial(self._place, stored.offset, len(stored.data))
-            yield Chunk(columns, place, self.decimal, self.decimal_seen, self.layout.delimiter == ";")
-
-    def _place(self, offset: int, size: int, row: int, _column: str) -> str:
-        """The file and line of a row. It reads the block again, so that no chunk has to keep its text."""
-        block = self._delimited(self.text.block(offset, size))
-        rows = numbered_rows(block, self.layout, may_span_lines=lambda: True)
-        lines_before, _ = next(islice(rows, row, None))
-        return block.where(lines_before)
-
-    def _refuse_totals(self, block: TextBlock) -> None:
-        delimiter = self.layout.delimiter
-        tail_start = max(len(block.data) - _TAIL_BYTES, 0)
-        tail = block.data[tail_start:].rstrip(b"\r\n " + delimiter.encode())
-        last_line = tail.splitlines()[-1] if tail else b""
-        row: list[str] = next(self._rows_of(last_line), [])
-        row_start = block.offset + tail_start + len(tail) - len(last_line)
-        row += [""] * (self.layout.named_width - len(row))  # the empty cells that were stripped with the tail
-        if word := totals_word(row, partial(self._rows_above, row_start), self.request.classes):
-            raise totals_refusal(self.text.where(row_start), word)
-
-    def _rows_above(self, offset: int) -> Iterator[list[str]]:
-        start = max(offset - _BYTES_ABOVE_TOTALS, self.data_start)
-        data = self.text.read(start, offset - start)
-        if start > self.data_start:
-            data = b"".join(data.splitlines(keepends=True)[1:])  # the first line may be cut short
-        return self._rows_of(data)
-
-    def _rows_of(self, data: bytes | bytearray) -> Iterator[list[str]]:
-        lines = split_lines(self._delimited(TextBlock(self.text, 0, data)).data.decode(errors="replace"))
-        return (row for row in row_reader(lines, self.layout.delimiter, self.layout.quote) if not is_empty(row))
-
-
-def _read_top(text: TextInput, settings: DataFile, request: Request) -> _CsvTop:
-    head, quote = text.head(), _quote(settings)
-    ways = [_Split.of(head, delimiter, quote) for delimiter in _possible_delimiters(settings, quote)]
-    if settings.header:
-        return _top_without_header(text, settings.header, ways, quote, request)
-    way, found = _best_split(ways, request)
-    if not request.columns and _has_short_header_above(way, found.rows_above):
-        found = found._replace(rows_above=found.rows_above - 1)
-    if found.is_unconvincing(request.columns):
-        _refuse_a_late_header(text, [way.delimiter for way in ways], quote, request)
-
-    header = way.rows[found.rows_above] if way.rows else []
-    header_end = way.ends[found.rows_above] if way.rows else 0
-    below = [index for index in range(found.rows_above + 1, len(way.rows)) if not is_empty(way.rows[index])]
-    first_rows = [way.rows[index] for index in below]
-    if way.blanks and header[:1] == ["#"] and first_rows and len(first_rows[0]) == len(header) - 1:
-        header = header[1:]  # numpy.savetxt writes its header as a comment
-    if settings.row_names or (settings.row_names is None and _has_row_names(text, way, found.rows_above, below)):
-        has_a_cell_for_them = first_rows and len(first_rows[0]) == len(header) and not header[0]
-        if not has_a_cell_for_them:
-            header = ["", *header]
-    numbered = is_numbered(header)
-    where = f"{text.file.name}:{max(header_end, 1)}"
-    names = _with_row_names(header, request.columns)
-    positions = columns_in_header(way.rows[: found.rows_above], names, first_rows, request.columns, where)
-    lines_above_data = head.data.splitlines(keepends=True)[:header_end]
-    layout = _layout(way, quote, names, positions, first_rows, request)
-    return _CsvTop(layout, sum(len(line) for line in lines_above_data), first_rows, numbered)
-
-
-class _CsvTop(NamedTuple):
-    layout: CsvLayout
-    data_start: int  # the offset of the line under the header
-    first_rows: list[list[str]]
-    numbered: bool  # whether the header is all numbers
-
-
-def _quote(settings: DataFile) -> str | None:
-    return None if settings.quote == "none" else settings.quote or '"'
-
-
-class _Split(NamedTuple):
-    """The top of a file, cut into cells in one of the possible ways."""
-
-    delimiter: str
-    blanks: bool
-    lines: list[str]
-    rows: list[list[str]]
-    ends: list[int]  # for each row, the lines up to its end. A row with quoted line breaks has several
-
-    @classmethod
-    def of(cls, head: TextBlock, written: str, quote: str | None) -> _Split:
-        blanks = written == _BLANKS
-        delimiter = "\t" if blanks else written
-        lines = split_lines(with_delimiters(head, quote, blanks=blanks).decoded())
-        split = cls(delimiter, blanks, lines, [], [])
-        reader = row_reader(lines, delimiter, quote)
-        for row in reader:
-            split.rows.append(row)
-            split.ends.append(reader.line_num)
-        return split
-
-
-def _possible_delimiters(settings: DataFile, quote: str | None) -> list[str]:
-    if settings.delimiter:
-        return [_DELIMITER_NAMES.get(settings.delimiter, settings.delimiter)]
-    return [delimiter for delimiter in _USUAL_DELIMITERS if delimiter != quote]
-
-
-def _top_without_header(
-    text: TextInput, names: list[str], ways: list[_Split], quote: str | None, request: Request
-) -> _CsvTop:
-    """The layout of a file whose `header` is in the config.
-
-    The delimiter is the one that gives most rows a cell for each name. In a tie, a comma is taken for a decimal
-    separator.
-    """
-
-    def fit(way: _Split) -> tuple[int, bool, int]:
-        fitting = sum(len(row) == len(names) for row in way.rows)
-        has_decimal_commas = way.delimiter != "," and not way.blanks
-        return fitting, bool(fitting) and has_decimal_commas, 0 if fitting else max(map(len, way.rows), default=0)
-
-    way = max(ways, key=fit)
-    filled = [index for index, row in enumerate(way.rows) if not is_empty(row)]
-    first_rows = [way.rows[index] for index in filled]
-    where = f"{text.file.name}:{way.ends[filled[0]] if filled else 1}"
-    positions = columns_named(names, first_rows[0] if filled else [], request.columns, where)
-    return _CsvTop(_layout(way, quote, names, positions, first_rows, request), 0, first_rows, numbered=False)
-
-
-def _layout(
-    way: _Split,
-    quote: str | None,
-    header: list[str],
-    positions: dict[str, int],
-    rows: list[list[str]],
-    request: Request,
-) -> CsvLayout:
-    return CsvLayout(
-        delimiter=way.delimiter,
-        blanks=way.blanks,
-        quote=quote,
+        settings=settings,
+        start=data_start,
+        data_start=data_start,
+        dialect=top.dialect,
+        header=header,
         positions=positions,
-        header_width=len(header),
-        named_width=max((position + 1 for position, name in enumerate(header) if name.strip()), default=0),
-        empty_rows_ambiguous=request.only_tag_lists and len(header) == len(request.columns),
-        first_width=len(rows[0]) if rows else len(header),
+        first_width=len(first_rows[0] if first_rows else header),
+        decimal_seen=decimal_separator(first_numbers),
     )
 
 
-def _best_split(ways: list[_Split], request: Request) -> tuple[_Split, FoundHeader]:
-    """The split in which some row fits best as the header. Blanks come last, since titles hold them too."""
-    headers = [(way, find_header(way.rows, request.columns)) for way in ways]
-    usual = [pair for pair in headers if not pair[0].blanks] or headers
-    way, found = max(usual, key=lambda pair: pair[1].fit)
-    spaced, with_blanks = headers[-1]
-    names_more = with_blanks.fit.columns_named > found.fit.columns_named
-    if names_more and with_blanks.fit.columns_named == len({*map(normalize, request.columns)} - {NO_SUCH_COLUMN}):
-        return spaced, with_blanks
-    is_one_column = all(len(row) <= 1 for row in way.rows)
-    if is_one_column and (names_more or (not found.fit.columns_named and with_blanks.fit.rows_as_wide)):
-        return spaced, with_blanks
-    return way, found
+class _Top:
+    """The top of a file, cut into cells in one of the possible dialects."""
+
+    def __init__(self, head: TextBlock, dialect: Dialect, request: Request) -> None:
+        self.dialect, self._name, self._lines = dialect, head.text.file.name, dialect.lines(head)
+        self.rows: list[_Row] = []
+        self.lines_above = [0]  # for each row, and for the end. A row with quoted line breaks has several lines
+        reader = dialect.reader(self._lines or ["\n"])
+        for row in reader:
+            self.rows.append(row)
+            self.lines_above.append(reader.line_num)
+        self.header: HeaderFit = headers.find_header(self.rows, request.columns)
+
+    def where(self, index: int) -> str:
+        return f"{self._name}:{self.lines_above[index] + 1}"
+
+    def rows_below(self, index: int) -> list[_Row]:
+        return [row for row in self.rows[index + 1 :] if not is_empty(row)]
+
+    def fit_for_width(self, width: int) -> tuple[int, bool, int]:
+        """A sort key: how many rows have so many cells. In a tie, a comma is taken for a decimal separator."""
+        fitting = sum(len(row) == width for row in self.rows)
+        has_decimal_commas = self.dialect.delimiter != "," and not self.dialect.blanks
+        return fitting, bool(fitting) and has_decimal_commas, 0 if fitting else max(map(len, self.rows))
+
+    def has_short_header_above(self, at: int) -> bool:
+        """Whether the row above is R's short header, which passes for a title if no names are sought."""
+        if at == 0 or len(self.rows[at - 1]) < 2 or not all(cell.strip() for cell in self.rows[at - 1]):
+            return False
+        rows = self.rows_below(at - 1)[: limits.TITLE_ROWS]
+        if not _is_short(self.rows[at - 1], rows):
+            return False
+        return any(headers.recurs(rows[0], position, rows[1:]) for position in range(len(rows[0])))
+
+    def column_names(self, at: int, settings: DataFile, request: Request) -> _Row:
+        """The header in row `at`, with a name for each cell of the rows below.
+
+        R's row names get an empty cell in the header from write.csv, and none from write.table.
+        """
+        header, below = self.rows[at], self.rows_below(at)
+        width = len(below[0]) if below else None
+        if self.dialect.blanks and header[:1] == ["#"] and width == len(header) - 1:
+            header = header[1:]  # numpy.savetxt writes its header as a comment
+        has_row_names = self._has_row_names(at) if settings.row_names is None else settings.row_names
+        if has_row_names and not (width == len(header) and not header[0]):
+            header = ["", *header]
+        is_asked_for = _ROW_NAMES in map(normalize, request.columns) and _ROW_NAMES not in map(normalize, header)
+        return [_ROW_NAMES, *header[1:]] if is_asked_for and header and not header[0].strip() else header
+
+    def _has_row_names(self, at: int) -> bool:
+        """Whether the header is short, and quoted as R quotes it. Unquoted, it may lack its last name instead."""
+        header, rows = self.rows[at], self.rows_below(at)
+        if len(rows) > 1 and len(self._lines) >= 2 * limits.TITLE_ROWS:
+            rows.pop()  # the top of the file may end inside it
+        if not _is_short(header, rows):
+            return False
+        first = self.rows.index(rows[0], at + 1)
+        header_line, first_line = (
+            self._lines[self.lines_above[at + 1] - 1].strip(),
+            self._lines[self.lines_above[first]],
+        )
+        is_quoted = header_line.startswith('"') and header_line.endswith('"') and first_line.startswith('"')
+        has_commas = self.dialect.delimiter == ","
+        if is_quoted and not (has_commas and _may_hold_decimal_commas(rows)):
+            return True
+        refusal = ShortHeader(
+            f"{self.where(first)}: the row has {counted(len(header) + 1, 'cell')} and the header {len(header)}, as do"
+            " the rows below\n  If they start with row names, as R's write.table writes them, set the dataset's"
+            " `row_names: true`. Otherwise "
+            + ("put quotes around values that hold a comma." if has_commas else "complete the header.")
+        )
+        refusal.first_name = header[0]
+        raise refusal
 
 
-def _has_short_header_above(way: _Split, at: int) -> bool:
-    """Whether the row above is R's short header, which passes for a title if no names are sought."""
-    if at == 0 or len(way.rows[at - 1]) < 2 or not all(cell.strip() for cell in way.rows[at - 1]):
-        return False
-    rows = [row for row in way.rows[at : at + limits.TITLE_ROWS] if not is_empty(row)]
-    return _header_is_short(way.rows[at - 1], rows) and recurs_anywhere(rows[0], rows[1:])
+def _best_top(tops: list[_Top], request: Request) -> _Top:
+    """The dialect in which some row fits best as the header. Blanks come last, since titles hold them too."""
+    best = max([top for top in tops if not top.dialect.blanks] or tops, key=lambda top: top.header)
+    spaced = tops[-1]
+    named, named_with_blanks = best.header.columns_named, spaced.header.columns_named
+    if named < named_with_blanks == len({*map(normalize, request.columns)} - {headers.NO_SUCH_COLUMN}):
+        return spaced
+    is_one_column = all(len(row) <= 1 for row in best.rows)
+    return (
+        spaced if is_one_column and (named < named_with_blanks or (not named and spaced.header.rows_as_wide)) else best
+    )
 
 
-def _header_is_short(header: Sequence[str], rows: _Rows) -> bool:
-    """Whether each row has a cell more, which is not padding, and starts with a name of its own."""
+def _is_short(header: _Row, rows: list[_Row]) -> bool:
+    """Whether each row has a cell more than the header, which is not padding, and starts with a name of its own."""
     if not rows or any(len(row) != len(header) + 1 for row in rows):
         return False
     return any(row[-1].strip() for row in rows) and len({row[0] for row in rows}) == len(rows)
 
 
-def _refuse_a_late_header(text: TextInput, delimiters: list[str], quote: str | None, request: Request) -> None:
-    lines = [line.decode(errors="replace") for line in text.first_lines()[:ROWS_SEARCHED]]
-    for delimiter in dict.fromkeys(delimiters):
-        reader = row_reader(lines, delimiter, quote)
-        if late_header(reader, request.columns):
-            raise late_header_refusal(f"{text.file.name}:{reader.line_num}")
+def _may_hold_decimal_commas(rows: list[_Row]) -> bool:
+    """Whether two columns of digits stand side by side, after the first column."""
+    are_digits = [
+        all(cell.strip().removeprefix("-").isdecimal() for cell in cells) for cells in zip(*rows, strict=True)
+    ]
+    return (True, True) in pairwise(are_digits[1:])
 
 
-def _has_row_names(text: TextInput, way: _Split, header_at: int, below: list[int]) -> bool:
-    header, rows = way.rows[header_at] if below else [], [way.rows[index] for index in below]
-    if len(rows) > 1 and way.ends[below[-1]] >= 2 * limits.TITLE_ROWS:
-        rows.pop()  # the top of the file may end inside it
-    if not _header_is_short(header, rows):
-        return False
-    first_line = way.ends[below[0] - 1]
-    if _looks_like_r(way.lines[way.ends[header_at] - 1], way.lines[first_line], rows, way.delimiter):
+@dataclass(frozen=True, kw_only=True)
+class DelimitedPart(TextPart):
+    settings: DataFile
+    dialect: Dialect
+    header: _Row
+    positions: dict[str, int]  # of the wanted columns
+    data_start: int  # the offset of the line under the header
+    first_width: int  # of the first row of data
+    decimal_seen: str | None  # the decimal separator that the top of the file shows
+
+    @cached_property
+    def _named_width(self) -> int:
+        """The header's width without the unnamed cells that end it."""
+        return max((position + 1 for position, name in enumerate(self.header) if name.strip()), default=0)
+
+    def chunks(self) -> Iterator[Chunk]:
+        dots_may_group = self.dialect.delimiter == ";"
+        for block in self.blocks():
+            if block.ends_file:
+                self._refuse_totals(block)
+            columns = self.parse_with_arrow(self.dialect.delimited(block.data)) or self._parse_with_python(block)
+            yield Chunk(columns, self.places_in(block), self.settings.decimal, self.decimal_seen, dots_may_group)
+
+    def last_row_end(self, data: bytearray, line_end: int) -> int:
+        """Steps back from `line_end` for as long as it lies inside a quoted cell."""
+        if not self.dialect.has_quotes(data):
+            return line_end
+        mark, end, text = self.dialect.quote.encode(), line_end, self.dialect.with_doubled_quotes(data)
+        quotes_above = count_byte(memoryview(text)[:end], mark)
+        if quotes_above % 2 == 0:
+            return end
+        unpaired = text.replace(mark + mark, b"  ")  # a doubled quote is text
+        while quotes_above % 2:
+            last_quote = unpaired.rfind(mark, 0, end)
+            start = line_start(text, last_quote)
+            before = unpaired[start:last_quote].rstrip(b" ")
+            after_blanks = self.dialect.blanks and len(before) < last_quote - start
+            if before and not after_blanks and not before.endswith(self.dialect.delimiter.encode()):
+                break  # it opens no cell, so the odd one is text inside a cell, as in 5" disk
+            quotes_above -= text.count(mark, start, end)
+            end = start
+        return end
+
+    def _refuse_totals(self, block: TextBlock) -> None:
+        tail_start = max(len(block.data) - TAIL_BYTES, 0)
+        tail = block.data[tail_start:].rstrip(b"\r\n " + self.dialect.delimiter.encode())
+        last_line = tail.splitlines()[-1] if tail else b""
+        row = next(self.dialect.filled_rows(last_line), [])
+        row += [""] * (self._named_width - len(row))  # the empty cells that were stripped with the tail
+        row_start = block.offset + tail_start + len(tail) - len(last_line)
+        if word := headers.totals_word(row, self._rows_above(row_start), self.request.classes):
+            raise headers.totals_refusal(self.text.where(row_start), word)
+
+    def _rows_above(self, offset: int) -> Iterator[_Row]:
+        start = max(offset - _BYTES_ABOVE_TOTALS, self.data_start)
+        data = self.text.block(start, offset - start).data
+        if start > self.data_start:
+            data = b"".join(data.splitlines(keepends=True)[1:])  # the first line may be cut short
+        yield from self.dialect.filled_rows(data)
+
+    def parse_with_arrow(self, data: bytes | bytearray) -> dict[str, Column] | None:
+        """The wanted columns, or None to decline. Numbers come as floats if all are plain, and otherwise as text."""
+        has_quotes = self.dialect.has_quotes(data)
+        if has_quotes and _has_irregular_quotes(data, self.dialect):
+            return None
+        decimal = self.settings.decimal or self.decimal_seen
+        dots_may_group = not decimal and self.dialect.delimiter == ";" and b"." in data
+        table = None if dots_may_group or self.request.as_written else self._table(data, pa.float64())
+        if table is None:
+            table = self._table(data, pa.string())
+        if table is None or (has_quotes and len(table) != count_lines(data)):  # quotes may have swallowed some
+            return None
+        columns = {name: table[str(position)] for name, position in self.positions.items()}
+        return None if _has_blank_row(list(columns.values())) else columns
+
+    def _table(self, data: bytes | bytearray, number_type: Any) -> Any | None:
+        """The wanted columns by position, or None if a row has another width or a cell is not of its type."""
+        width = max(self.first_width, self._named_width)
+        padding = [str(position) for position in range(self._named_width, width) if width > len(self.header)]
+        types, of_kind = dict.fromkeys(padding, _CODED_TEXT), {"number": number_type, "category": _CODED_TEXT}
+        for name, position in self.positions.items():
+            wanted = of_kind.get(self.request.columns.get(name, "text"), pa.string())
+            if types.setdefault(str(position), wanted) != wanted:  # one column is wanted in two ways
+                types[str(position)] = pa.string()
+        try:
+            table = arrow_csv.read_csv(
+                pa.BufferReader(pa.py_buffer(data)),
+                arrow_csv.ReadOptions(column_names=list(map(str, range(width))), block_size=max(2**20, width * 4096)),
+                arrow_csv.ParseOptions(delimiter=self.dialect.delimiter, quote_char=self.dialect.quote or False),
+                arrow_csv.ConvertOptions(
+                    column_types=types,
+                    include_columns=list(types),
+                    null_values=[*_NULLS, *self.settings.missing_values],
+                    decimal_point=self.settings.decimal or self.decimal_seen or ".",
+                ),
+            )
+        except pa.ArrowInvalid:
+            return None
+        # The spellings of a missing value became nulls, so a NaN comes from text such as `nan(1)`.
+        has_nan = any(pc.any(pc.is_nan(column)).as_py() for column in table.columns if column.type == pa.float64())
+        return None if has_nan or not all(blanks(table[name]).all() for name in padding) else table
+
+    def _parse_with_python(self, block: TextBlock) -> dict[str, Column]:
+        cells: dict[int, list[str]] = {position: [] for position in self.positions.values()}
+        for _, row in self.rows(block):
+            for position, column in cells.items():
+                column.append(row[position])
+        return {name: pa.array(cells[position], pa.string()) for name, position in self.positions.items()}
+
+    def rows(self, block: TextBlock) -> Iterator[tuple[int, _Row]]:
+        # With a line after the last, a quote that is still open at the end makes a row of several lines too.
+        lines = [*self.dialect.lines(block), "\n"]
+        reader, lines_before, width = self.dialect.reader(lines), 0, len(self.header)
+        for row in reader:
+            if reader.line_num > lines_before + 1 and (
+                fault := self._quote_fault(lines[lines_before : reader.line_num])
+            ):
+                raise ReportgenError(f"{block.where(lines_before)}: {fault}")
+            if not is_empty(row):
+                if len(row) != width and not self._only_padding_differs(row):
+                    raise self._ragged(row, lines[lines_before], block.where(lines_before))
+                yield lines_before, row
+            elif self.request.only_tag_lists and len(row) == width == len(self.request.columns):
+                raise ambiguous_empty_row(block.where(lines_before))
+            lines_before = reader.line_num
+
+    def _quote_fault(self, lines: list[str]) -> str | None:
+        """What is wrong with a row of several lines. Loose quoting does no harm within a line, but may swallow rows."""
+        mark = self.dialect.quote
+        if sum(not line.isspace() for line in lines) > 1 and self._are_rows(lines) and not self._has_multiline_cells:
+            return (
+                "a quote here would make one cell of several lines that each look like a row\n"
+                f"  {_UNQUOTED} If they enclose cells, set `quote: {quote(mark)}`."
+            )
+        try:
+            next(self.dialect.reader(lines, strict=True))
+        except csv.Error as error:
+            return (
+                f"a quote is not closed where it should be ({error})\n"
+                f"  The file may be truncated. Inside a quoted cell, write {mark} as {mark}{mark}. {_UNQUOTED}"
+            )
+        return None
+
+    @cached_property
+    def _has_multiline_cells(self) -> bool:
+        """Whether cells are known to hold line breaks: the config sets `quote`, or some line is no row of its own."""
+        whole_file = TextPart(text=self.text, request=self.request, start=self.data_start)
+        if self.settings.quote:
+            return True
+        return not all(self._are_rows(self.dialect.lines(block)) for block in whole_file.blocks())
+
+    def _are_rows(self, lines: list[str]) -> bool:
+        """Whether each line has the cells of a row, if no quote reaches past the end of its line."""
+
+        def fits(row: _Row) -> bool:
+            is_padded = len(row) >= self._named_width and is_empty(row[self._named_width :])
+            return len(row) == len(self.header) or is_padded or is_empty(row)
+
+        separator = None if self.dialect.blanks else self.dialect.delimiter
+        return all(
+            fits(line.split(separator)) or all(map(fits, self.dialect.filled_rows(line.encode()))) for line in lines
+        )
+
+    def _only_padding_differs(self, row: _Row) -> bool:
+        """Whether a row that is not as wide as the header only has more or fewer empty cells at its end."""
+        if len(row) < len(self.header):
+            return len(row) >= self._named_width
+        # A stray delimiter in a row whose last cell is empty also looks like padding, but it shifts the columns.
+        last = self._named_width - 1
+        is_unshifted = len(row) == self.first_width or (last in self.positions.values() and bool(row[last].strip()))
+        return is_unshifted and is_empty(row[self._named_width :])
+
+    def _ragged(self, row: _Row, line: str, where: str) -> ReportgenError:
+        delimiter, width = self.dialect.delimiter, len(self.header)
+        if line.count(delimiter) + 1 == width:
+            fix = f"Quotes join some of its cells. {_UNQUOTED}"
+        elif len(row) > width:
+            fix = f"Put quotes around a value that holds {quote(delimiter)}, such as a decimal comma."
+        else:
+            fix = "Complete or remove the row; a truncated file or a footnote ends this way."
+        return ReportgenError(
+            f"{where}: the row has {counted(len(row), 'cell')} and the header {width}: {quote(delimiter.join(row))}\n"
+            f"  {fix}"
+        )
+
+
+def _has_irregular_quotes(data: bytes | bytearray, dialect: Dialect) -> bool:
+    """Whether a quote has no partner, follows a space (Arrow takes it for text) or is left open."""
+    mark = dialect.quote.encode()
+    if count_byte(data, mark) % 2 or data.count(mark, line_start(data, len(data) - 1)) % 2:
         return True
-    raise _short_header_refusal(f"{text.file.name}:{first_line + 1}", header, way.delimiter)
+    spaced, cell_starts = b" " + mark, (dialect.delimiter.encode(), b"\n", b"\r", b" ")
+    return spaced in data and (data.startswith(spaced) or any(before + spaced in data for before in cell_starts))
 
 
-def _looks_like_r(header_line: str, first_line: str, rows: _Rows, delimiter: str) -> bool:
-    """Whether the header's cells and the row names are quoted, as R writes them.
-
-    Otherwise it may be the header's last name that is missing.
-    """
-    if not (header_line.lstrip().startswith('"') and header_line.rstrip().endswith('"') and first_line.startswith('"')):
-        return False
-    return delimiter != "," or not _may_hold_decimal_commas(rows)
-
-
-def _may_hold_decimal_commas(rows: _Rows) -> bool:
-    positions = range(1, len(rows[0]) - 1)
-    return any(_are_digits(rows, position) and _are_digits(rows, position + 1) for position in positions)
-
-
-def _are_digits(rows: _Rows, position: int) -> bool:
-    return all(row[position].strip().removeprefix("-").isdecimal() for row in rows)
-
-
-def _short_header_refusal(where: str, header: Sequence[str], delimiter: str) -> ReportgenError:
-    cause = "put quotes around values that hold a comma" if delimiter == "," else "complete the header"
-    refusal = ShortHeader(
-        f"{where}: the row has {counted(len(header) + 1, 'cell')} and the header {len(header)}, as do the rows below\n"
-        "  If they start with row names, as R's write.table writes them, set the dataset's `row_names: true`."
-        f" Otherwise {cause}."
-    )
-    refusal.first_name = header[0]
-    return refusal
-
-
-def _with_row_names(header: list[str], wanted: Collection[str]) -> list[str]:
-    """The header, with an unnamed first column called row.names if the config asks for that."""
-    asked_for = _ROW_NAMES in map(normalize, wanted) and _ROW_NAMES not in map(normalize, header)
-    return [_ROW_NAMES, *header[1:]] if asked_for and header and not header[0].strip() else header
-
-
-def _first_numbers(top: _CsvTop, request: Request) -> Iterator[str]:
-    numeric = [at for name, at in top.layout.positions.items() if request.columns.get(name, "number") == "number"]
-    for row in top.first_rows:
-        yield from (row[at] for at in numeric[:_COLUMNS_SAMPLED] if at < len(row))
+def _has_blank_row(columns: list[Column]) -> bool:
+    """Whether a row is blank in all the columns read. Only the other columns can tell if it is an empty row."""
+    if any(column.type == pa.float64() and not column.null_count for column in columns):
+        return False  # the usual case, and known without a look at the values
+    blank: Any = True
+    for column in columns:
+        blank = blank & blanks(column)
+        if not blank.any():
+            return False
+    return True

@@ -7,6 +7,8 @@ from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -14,17 +16,16 @@ import pyarrow as pa
 
 from reportgen import limits
 from reportgen.errors import ReportgenError
-from reportgen.io.chunk import Part, Request
+from reportgen.io.chunk import Part, Place, Request
 from reportgen.io.files import File, not_text
 
-_READ_AT_ONCE = 2**24
-_HEAD_BYTES = 2**20
+_READ_AT_ONCE = 2**20
 _LEAST_HEAD_LINES = 3
 _LARGEST_BLOCK = 2**24
 _LARGEST_BLOCK_OF_GROUPS = 2**25
 _BYTES_PER_ROW = 16
-_TAIL_BYTES = 2**16
 _EMPTY_ROW_BYTES = b'\r\n,;\t| "'
+TAIL_BYTES = 2**16  # of a block, in which its last row is sought
 
 
 @dataclass(frozen=True)
@@ -54,43 +55,25 @@ class TextInput:
                     pass
             yield stream
 
-    def read(self, start: int, size: int) -> bytes:
-        with self.open(start) as stream:
-            return b"".join(_pieces(stream, size))
-
     def block(self, start: int, size: int) -> TextBlock:
-        return TextBlock(self, start, self.read(start, size))
-
-    def whole(self) -> TextBlock:
-        with self.open() as stream:
-            return TextBlock(self, 0, b"".join(iter(lambda: stream.read(_READ_AT_ONCE), b"")))
+        with self.open(start) as stream:
+            return TextBlock(self, start, b"".join(_pieces(stream, size)))
 
     def head(self) -> TextBlock:
         """The first whole lines: enough for the title rows, the header and some rows of data."""
-        return TextBlock(self, 0, b"".join(self.first_lines()[: 2 * limits.TITLE_ROWS]))
-
-    def first_lines(self) -> list[bytes]:
-        """The lines in the first MiB, or in as much more as it takes to get a few."""
-        size = _HEAD_BYTES
+        size = _READ_AT_ONCE
         while True:
-            data = self.read(0, size)
-            self.refuse_long_lines(data, 0)
-            lines = data.splitlines(keepends=True)
-            if len(data) < size:
-                return lines
-            lines.pop()  # it may be cut short
-            if len(lines) >= _LEAST_HEAD_LINES:
-                return lines
+            block = self.block(0, size)
+            block.refuse_long_lines()
+            lines = block.data.splitlines(keepends=True)
+            is_whole_file = len(block.data) < size
+            if is_whole_file or len(lines) > _LEAST_HEAD_LINES:
+                whole_lines = lines if is_whole_file else lines[:-1]
+                return TextBlock(self, 0, b"".join(whole_lines[: 2 * limits.TITLE_ROWS]))
             size *= 2
 
-    def refuse_long_lines(self, data: bytes | bytearray, offset: int) -> None:
-        if len(data) > limits.ROW_BYTES:
-            for lines_before, line in enumerate(data.splitlines()):
-                if len(line) > limits.ROW_BYTES:
-                    raise _row_too_long(self.where(offset, lines_before), "Check the file's `format`.")
-
-    def line_at(self, offset: int) -> int:
-        """The number of the line at `offset`. It reads the file up to there, so it is for errors only."""
+    def where(self, offset: int, lines_further: int = 0) -> str:
+        """The file and the line at `offset`. It reads the file up to there, so it is for errors only."""
         line, previous = 1, b""
         with self.open() as stream:
             for data in _pieces(stream, offset):
@@ -98,10 +81,7 @@ class TextInput:
                 if previous.endswith(b"\r") and data.startswith(b"\n"):  # one line end, counted in both pieces
                     line -= 1
                 previous = data
-        return line
-
-    def where(self, offset: int, lines_further: int = 0) -> str:
-        return f"{self.file.name}:{self.line_at(offset) + lines_further}"
+        return f"{self.file.name}:{line + lines_further}"
 
 
 def _pieces(stream: Any, size: int) -> Iterator[bytes]:
@@ -109,20 +89,6 @@ def _pieces(stream: Any, size: int) -> Iterator[bytes]:
     while size and (data := stream.read(min(size, _READ_AT_ONCE))):
         size -= len(data)
         yield data
-
-
-def _row_too_long(where: str, fix: str) -> ReportgenError:
-    return ReportgenError(f"{where}: a row is longer than the limit of {limits.ROW_BYTES >> 20} MiB. {fix}")
-
-
-def _count_line_ends(data: bytes | bytearray) -> int:
-    """The number of line ends, where each of LF, CR and CR LF is one."""
-    if b"\r" not in data:
-        return count_byte(data, b"\n")
-    codes = np.frombuffer(data, np.uint8)
-    before_feeds = np.flatnonzero(codes[1:] == ord("\n"))
-    pairs = int(np.count_nonzero(codes[before_feeds] == ord("\r")))
-    return count_byte(data, b"\n") + count_byte(data, b"\r") - pairs
 
 
 @dataclass(frozen=True)
@@ -143,6 +109,19 @@ class TextBlock:
     def where(self, lines_before: int) -> str:
         return self.text.where(self.offset, lines_before)
 
+    def refuse_long_lines(self) -> None:
+        if len(self.data) > limits.ROW_BYTES:
+            for lines_before, line in enumerate(self.data.splitlines()):
+                if len(line) > limits.ROW_BYTES:
+                    raise _row_too_long(self.where(lines_before))
+
+
+def _row_too_long(where: str) -> ReportgenError:
+    return ReportgenError(
+        f"{where}: a row is longer than the limit of {limits.ROW_BYTES >> 20} MiB\n"
+        "  Check its quotes, and the dataset's `quote` and `format`."
+    )
+
 
 @dataclass(frozen=True, kw_only=True)
 class TextPart(Part):
@@ -151,9 +130,21 @@ class TextPart(Part):
     start: int = 0
     stop: int | None = None  # None reads to the end of the file. A part with a stop is one block
 
+    def rows(self, block: TextBlock) -> Iterator[tuple[int, Any]]:
+        """The rows that are not empty, each after the number of lines above it in the block."""
+        raise NotImplementedError
+
     def last_row_end(self, data: bytearray, line_end: int) -> int:
         """The last line end, up to this one, that also ends a row; or 0."""
         return line_end
+
+    def places_in(self, block: TextBlock) -> Place:
+        """The file and line of each row. The block is read again, so that no chunk has to keep its text."""
+        return partial(self._place, block.offset, len(block.data))
+
+    def _place(self, offset: int, size: int, row: int, _column: str) -> str:
+        lines_before, _ = next(islice(self.rows(self.text.block(offset, size)), row, None))
+        return self.text.where(offset, lines_before)
 
     def blocks(self) -> Iterator[TextBlock]:
         """The part's blocks. The next one is fetched and decompressed while the last is parsed."""
@@ -167,25 +158,24 @@ class TextPart(Part):
                 yield block
 
     def _blocks_to_the_end(self) -> Generator[TextBlock]:
-        enough_for_the_file = self.text.file.size * 8 + _TAIL_BYTES  # even if it is compressed
         largest = _LARGEST_BLOCK_OF_GROUPS if self.request.has_groups else _LARGEST_BLOCK
-        block_size = min(largest, self.request.batch_rows * _BYTES_PER_ROW, enough_for_the_file)
-        offset, carried = self.start, b""
+        block_size = min(largest, self.request.batch_rows * _BYTES_PER_ROW)
+        offset, data = self.start, bytearray()
         with self.text.open(self.start) as stream:
             while True:
-                wanted = max(block_size, len(carried))  # doubles until a long row fits
-                data = _extended(carried, stream, wanted)
-                self.text.refuse_long_lines(data, offset)
-                if len(data) < len(carried) + wanted:
+                size = len(data) + max(block_size, len(data))  # doubles until a long row fits
+                for piece in _pieces(stream, size - len(data)):
+                    data += piece
+                TextBlock(self.text, offset, data).refuse_long_lines()
+                if len(data) < size:
                     break
-                end = self.last_row_end(data, _last_line_end(data))
-                if not end and len(data) > 2 * limits.ROW_BYTES:  # the row's own lines, and the one that stays behind
-                    raise _row_too_long(self.text.where(offset), "Check its quotes, and the dataset's `quote`.")
-                carried = bytes(data[end:])
-                del data[end:]
-                if data:
+                if end := self.last_row_end(data, _last_line_end(data)):
+                    rest = data[end:]
+                    del data[end:]
                     yield TextBlock(self.text, offset, data)
-                offset += end
+                    offset, data = offset + end, rest
+                elif len(data) > 2 * limits.ROW_BYTES:  # the row's own lines, and the one that stays behind
+                    raise _row_too_long(self.text.where(offset))
             if data:
                 yield TextBlock(self.text, offset, data, ends_file=True)
 
@@ -198,22 +188,10 @@ class TextPart(Part):
         ]
 
 
-def _extended(carried: bytes, stream: Any, wanted: int) -> bytearray:
-    """`carried` and the next `wanted` bytes, read straight into place."""
-    data = bytearray(len(carried) + wanted)
-    filled = len(carried)
-    data[:filled] = carried
-    while filled < len(data) and (got := stream.readinto(memoryview(data)[filled:])):
-        filled += got
-    del data[filled:]
-    return data
-
-
 def _last_line_end(data: bytearray) -> int:
     """The last line end with text after it, or 0. So the file's last row is in the block that ends it."""
-    tail_start = max(len(data) - _TAIL_BYTES, 0)
-    text_end = tail_start + len(data[tail_start:].rstrip(_EMPTY_ROW_BYTES))
-    return line_start(data, text_end)
+    tail_start = max(len(data) - TAIL_BYTES, 0)
+    return line_start(data, tail_start + len(data[tail_start:].rstrip(_EMPTY_ROW_BYTES)))
 
 
 def line_start(data: bytes | bytearray, position: int) -> int:
@@ -224,6 +202,15 @@ def line_start(data: bytes | bytearray, position: int) -> int:
 def count_byte(data: bytes | bytearray | memoryview, byte: bytes) -> int:
     """How often a byte occurs. Several times as fast as `data.count(byte)`."""
     return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
+
+
+def _count_line_ends(data: bytes | bytearray) -> int:
+    """The number of line ends, where each of LF, CR and CR LF is one."""
+    if b"\r" not in data:
+        return count_byte(data, b"\n")
+    codes = np.frombuffer(data, np.uint8)
+    lone_returns = (codes == ord("\r")) & (np.append(codes[1:], np.uint8(0)) != ord("\n"))
+    return count_byte(data, b"\n") + int(np.count_nonzero(lone_returns))
 
 
 def count_lines(data: bytes | bytearray) -> int:
