@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -60,17 +60,14 @@ def categories(chunk: Chunk, name: str) -> Categories:
 
 def encoded(column: Column) -> Categories:
     if not pa.types.is_dictionary(column.type):
-        column = pc.dictionary_encode(column if _encodes_as_stored(column.type) else as_text(column))
+        # Where it can, a column is encoded first, so that only its distinct values are turned into text.
+        as_stored = pa.types.is_integer(column.type) or column.type in (pa.bool_(), pa.float64())
+        column = pc.dictionary_encode(column if as_stored else as_text(column))
     if isinstance(column, pa.ChunkedArray):
         column = column.unify_dictionaries().combine_chunks()
     values = pa.concat_arrays([as_text(column.dictionary), pa.nulls(1, pa.string())])
     codes = as_numpy(column.indices.cast(pa.int32()), np.int32, null=len(values) - 1)
     return Categories(codes, values)
-
-
-def _encodes_as_stored(stored: Any) -> bool:
-    """Whether a column can be encoded first, so that only its distinct values are turned into text."""
-    return bool(pa.types.is_integer(stored) or pa.types.is_boolean(stored) or pa.types.is_float64(stored))
 
 
 def spelling_counts(found: Categories | Coded) -> dict[str, int]:
@@ -124,20 +121,15 @@ def as_numpy(column: Column, dtype: Any, null: float) -> NDArray[Any]:
     """A numeric column as an array. Arrow's own conversion imports pandas, which takes longer than a small job."""
     values = np.empty(len(column), dtype)
     start = 0
-    for piece in pieces_of(column):
-        if len(piece):
-            _copy(piece, values[start : start + len(piece)], null)
-            start += len(piece)
+    for piece in filter(len, pieces_of(column)):
+        validity, data = piece.buffers()[:2]
+        own = slice(piece.offset, piece.offset + len(piece))  # a slice of an array shares the buffers of the whole
+        target = values[start : start + len(piece)]
+        target[:] = np.frombuffer(data, dtype, own.stop)[own]
+        if piece.null_count:
+            target[np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")[own] == 0] = null
+        start += len(piece)
     return values
-
-
-def _copy(piece: Column, target: NDArray[Any], null: float) -> None:
-    validity, data = piece.buffers()[:2]
-    own = slice(piece.offset, piece.offset + len(piece))  # a slice of an array shares the buffers of the whole
-    target[:] = np.frombuffer(data, target.dtype, own.stop)[own]
-    if piece.null_count:
-        is_valid = np.unpackbits(np.frombuffer(validity, np.uint8), bitorder="little")[own]
-        target[is_valid == 0] = null
 
 
 def as_floats(column: Column, *, as_written: bool = False) -> Floats:
@@ -186,20 +178,9 @@ def _zoned_times_as_text(column: Column) -> Column:
     ahead = utc_offsets(ticks // per_second, zone)
     local = pa.array(ticks + ahead * per_second, pa.timestamp(unit), mask=as_mask(pc.is_null(column)))
     distinct, of_row = np.unique(ahead, return_inverse=True)
-    suffixes = ["Z" if zone == "UTC" else _offset_text(seconds) for seconds in distinct.tolist()]
+    offsets = (time(tzinfo=timezone(timedelta(seconds=seconds))) for seconds in distinct.tolist())
+    suffixes = ["Z" if zone == "UTC" else offset.strftime("%z")[:5] for offset in offsets]
     return pc.binary_join_element_wise(local.cast(pa.string()), pa.array(suffixes, pa.string()).take(of_row), "")
-
-
-def _offset_text(seconds: int) -> str:
-    """An offset from UTC as text, such as +0530."""
-    hours, minutes = divmod(abs(seconds) // 60, 60)
-    return f"{'-' if seconds < 0 else '+'}{hours:02}{minutes:02}"
-
-
-def stored_texts(column: Column) -> list[Column]:
-    """Arrays that hold every text of a column. Quicker than `encoded`, since no row is looked at twice."""
-    stored = [piece.dictionary if pa.types.is_dictionary(piece.type) else piece for piece in pieces_of(column)]
-    return [piece.cast(pa.string()) for piece in stored]
 
 
 def pieces_of(column: Column) -> list[Column]:

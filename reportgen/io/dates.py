@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta
 from functools import lru_cache, partial
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +17,7 @@ import pyarrow.compute as pc
 
 from reportgen.config.periods import Every, Period
 from reportgen.config.schema import SliceColumn
+from reportgen.errors import ReportgenError
 from reportgen.io.chunk import Chunk, Column, WrappedPart, filled_chunks
 from reportgen.io.columns import (
     TICKS_PER_SECOND,
@@ -71,11 +71,20 @@ def infer_date_format(chunks: Iterable[Chunk], column: str, every: Every) -> str
     for chunk in chunks:
         if _is_dated(chunk.columns[column]):
             continue
-        trial = _FormatTrial(chunk, column, date_formats)
-        date_formats = trial.fitting()
+        texts = _texts(chunk, column)
+        dates = encoded(pc.extract_regex(texts.values, _DATE_AND_TIME).flatten()[0])
+        dates = dates._replace(codes=dates.codes[texts.codes])
+        names, in_use = dates.names(), dates.in_use()
+        days = {date_format: _days_of_dates(names, date_format) for date_format in date_formats}
+        date_formats = [date_format for date_format, read in days.items() if _UNREADABLE not in read[in_use]]
+        if not date_formats:
+            fewest = min(((read == _UNREADABLE)[dates.codes] for read in days.values()), key=np.count_nonzero)
+            kind = "in a known spelling" if fewest.all() else "like the others"
+            raise _refusal(chunk, column, fewest, f"holds a value that is not a date {kind}")
         if len(date_formats) == 1:
             return date_formats[0]
-        ambiguous = trial.ambiguous_rows(date_formats, every)
+        by_format = np.array([_periods(days[date_format].tolist(), every) for date_format in date_formats])
+        ambiguous = (by_format != by_format[0]).any(axis=0)[dates.codes]
         if first_ambiguity is None and ambiguous.any():
             first_ambiguity = partial(chunk.refusal, column, ambiguous)
     if first_ambiguity:
@@ -87,44 +96,11 @@ def _is_dated(column: Column) -> bool:
     return bool(pa.types.is_timestamp(column.type) or pa.types.is_date(column.type))
 
 
-class _FormatTrial:
-    """One chunk's dates, read in each of several formats."""
-
-    def __init__(self, chunk: Chunk, column: str, date_formats: list[str]) -> None:
-        self._chunk, self._column = chunk, column
-        texts = _texts(chunk, column)
-        dates = _without_times(texts.values)
-        self._codes = dates.codes[texts.codes]
-        names = dates.names()
-        self._days = {date_format: _days_of_dates(names, date_format) for date_format in date_formats}
-        self._in_use = np.bincount(self._codes, minlength=len(names)) > 0
-
-    def fitting(self) -> list[str]:
-        """The formats that fit every row. It is an error if none does."""
-        misfits = {date_format: self._in_use & (read == _UNREADABLE) for date_format, read in self._days.items()}
-        if fitting := [date_format for date_format, misfit in misfits.items() if not misfit.any()]:
-            return fitting
-        fewest = min((misfit[self._codes] for misfit in misfits.values()), key=np.count_nonzero)
-        kind = "in a known spelling" if fewest.all() else "like the others"
-        fix = _fix_for(self._chunk, self._column, fewest)
-        raise self._chunk.refusal(self._column, fewest, f"holds a value that is not a date {kind}", fix)
-
-    def ambiguous_rows(self, date_formats: list[str], every: Every) -> Mask:
-        """The rows whose period depends on the format."""
-        by_format = np.array([_periods(self._days[date_format].tolist(), every) for date_format in date_formats])
-        differs: Mask = (by_format != by_format[0]).any(axis=0)
-        return differs[self._codes]
-
-
 def _texts(chunk: Chunk, column: str) -> Categories:
     """The column as text, with null for the words that mean no date."""
     codes, values = categories(chunk, column)
     missing = pc.is_in(pc.utf8_lower(pc.utf8_trim_whitespace(values)), pa.array([*MISSING, "nat"]))
     return Categories(codes, pc.if_else(missing, None, values))
-
-
-def _without_times(texts: Column) -> Categories:
-    return encoded(pc.extract_regex(texts, _DATE_AND_TIME).flatten()[0])
 
 
 def _days_of_dates(texts: list[str | None], date_format: str) -> Ints:
@@ -156,13 +132,13 @@ def _parse(text: str, date_format: str) -> datetime | None:
         return None
 
 
-def _fix_for(chunk: Chunk, column: str, misfits: Mask) -> str:
-    first = str(chunk.columns[column][int(misfits.argmax())].as_py()).strip()
+def _refusal(chunk: Chunk, column: str, misfits: Mask, problem: str) -> ReportgenError:
+    first, fix = str(chunk.columns[column][int(misfits.argmax())].as_py()).strip(), _FIX
     if re.fullmatch(r"\d{5}([.,]\d+)?", first):
-        return f"It may be a spreadsheet's date that lost its format: format the cell as a date. {_FIX}"
-    if re.fullmatch(r"\d{9,10}(\.\d+)?", first):
-        return "For seconds since 1970, give the slice, range or history `date_format: '%s'`."
-    return _FIX
+        fix = f"It may be a spreadsheet's date that lost its format: format the cell as a date. {_FIX}"
+    elif re.fullmatch(r"\d{9,10}(\.\d+)?", first):
+        fix = "For seconds since 1970, give the slice, range or history `date_format: '%s'`."
+    return chunk.refusal(column, misfits, problem, fix)
 
 
 def _periods(numbers: list[int], every: Every) -> list[str | None]:
@@ -191,7 +167,19 @@ class DatedPart(WrappedPart):
 
 def day_numbers(chunk: Chunk, column: str, date_format: str, zone: str) -> Ints:
     """Each row's day, counted from 1970, or `BLANK`."""
-    row_days = _row_days(chunk, column, date_format, zone)
+    stored = chunk.columns[column]
+    if _is_dated(stored):
+        row_days = days_of_stored(stored, zone)
+    else:
+        codes, texts = _texts(chunk, column)
+        if date_format != _EPOCH_SECONDS and pa.types.is_floating(stored.type):
+            shortened = as_mask(pc.match_substring_regex(texts, r"^\d{4}\.1$"))[codes]  # it may have been 2026.10
+            if shortened.any():
+                problem = "holds a number that may be January or October"
+                raise chunk.refusal(column, shortened, problem, "Store months as text or as dates.")
+        row_days = days_of_texts(texts, date_format, zone)[codes]
+    if (misfits := (row_days == _UNREADABLE) | (row_days == _IMPOSSIBLE)).any():
+        raise _refusal(chunk, column, misfits, f"holds a value that does not fit the date format '{date_format}'")
     outside = (row_days != BLANK) & ((row_days < _FIRST_DAY) | (row_days > _LAST_DAY))
     if outside.any():
         problem = f"holds a time that lies outside the years 1 to 9999 in {zone}"
@@ -200,28 +188,6 @@ def day_numbers(chunk: Chunk, column: str, date_format: str, zone: str) -> Ints:
             fix += " If these are milliseconds, divide them by 1,000."
         raise chunk.refusal(column, outside, problem, fix)
     return row_days
-
-
-def _row_days(chunk: Chunk, column: str, date_format: str, zone: str) -> Ints:
-    if _is_dated(chunk.columns[column]):
-        return days_of_stored(chunk.columns[column], zone)
-    texts = _texts(chunk, column)
-    if date_format != _EPOCH_SECONDS and pa.types.is_floating(chunk.columns[column].type):
-        _refuse_lost_zeros(chunk, column, texts)
-    row_days = days_of_texts(texts.values, date_format, zone)[texts.codes]
-    misfits = (row_days == _UNREADABLE) | (row_days == _IMPOSSIBLE)
-    if misfits.any():
-        problem = f"holds a value that does not fit the date format '{date_format}'"
-        raise chunk.refusal(column, misfits, problem, _fix_for(chunk, column, misfits))
-    return row_days
-
-
-def _refuse_lost_zeros(chunk: Chunk, column: str, texts: Categories) -> None:
-    """Refuses the number 2026.1, which may be January or the month 2026.10."""
-    shortened = as_mask(pc.match_substring_regex(texts.values, r"^\d{4}\.1$"))[texts.codes]
-    if shortened.any():
-        problem = "holds a number that may be January or October"
-        raise chunk.refusal(column, shortened, problem, "Store months as text or as dates.")
 
 
 def days_of_stored(column: Column, zone: str) -> Ints:
@@ -247,14 +213,26 @@ def days_of_texts(texts: Column, date_format: str, zone: str) -> Ints:
         return _days_of_epoch_seconds(texts, zone)
     if re.search("%[HIcX]", date_format):
         return np.array([_day_of_moment(text, date_format, zone) for text in texts.to_pylist()], np.int32)
-    dates, *times = map(encoded, pc.extract_regex(texts, _DATE_AND_TIME).flatten())
-    clock = _Clock(*times)
+    dates, *times = pc.extract_regex(texts, _DATE_AND_TIME).flatten()
+    dates, clocks = encoded(dates), encoded(pc.binary_join_element_wise(*times, "|"))
     days = _days_of_dates(dates.names(), date_format)[dates.codes]
-    has_offset = np.array([name is not None for name in clock.zones.names()])[clock.zones.codes] & (days > _UNREADABLE)
+    minutes = np.array([_minutes_in_utc(*(clock or "|||").lower().split("|")) for clock in clocks.names()])[
+        clocks.codes
+    ]
+    has_offset = ~np.isnan(minutes) & (days > _UNREADABLE)
     if has_offset.any():
-        minutes = days.astype(np.int64) * 24 * 60 + _minutes_in_utc(clock)
-        days[has_offset] = _days_of_seconds(minutes[has_offset] * 60, zone)
+        seconds = days[has_offset].astype(np.int64) * _SECONDS_PER_DAY + minutes[has_offset].astype(np.int64) * 60
+        days[has_offset] = _days_of_seconds(seconds, zone)
     return days
+
+
+def _minutes_in_utc(hour: str, minute: str, half: str, zone: str) -> float:
+    """A time as minutes since midnight UTC of the date written, which may lie outside that day. NaN without a zone."""
+    if not zone:
+        return np.nan
+    hours = int(hour) % 12 + (12 if half == "pm" else 0) if half else int(hour)
+    ahead = "+0000" if zone.isalpha() else zone.replace(":", "").ljust(5, "0")
+    return (hours - int(ahead[:3])) * 60 + int(minute) - int(ahead[0] + ahead[3:])
 
 
 def _days_of_epoch_seconds(texts: Column, zone: str) -> Ints:
@@ -279,34 +257,3 @@ def _day_of_moment(text: str | None, date_format: str, zone: str) -> int:
         except OverflowError:
             return _LAST_DAY + 1
     return (moment.date() - EPOCH).days
-
-
-class _Clock(NamedTuple):
-    """What follows the date in each text."""
-
-    hours: Categories
-    minutes: Categories
-    halves: Categories  # am or pm
-    zones: Categories
-
-
-def _minutes_in_utc(clock: _Clock) -> Ints:
-    """The minutes since midnight UTC of the date written. They can be negative, or more than a day has."""
-    hour = _integers(clock.hours)
-    half = np.array([(text or "").lower() for text in clock.halves.names()])[clock.halves.codes]
-    hour = np.where(half == "", hour, hour % 12 + np.where(half == "pm", 12, 0))
-    ahead = np.array([_minutes_ahead(zone or "") for zone in clock.zones.names()])[clock.zones.codes]
-    minutes: Ints = hour * 60 + _integers(clock.minutes) - ahead
-    return minutes
-
-
-def _integers(digits: Categories) -> Ints:
-    return np.array([int(text or 0) for text in digits.names()])[digits.codes]
-
-
-def _minutes_ahead(zone: str) -> int:
-    if not zone.startswith(("+", "-")):
-        return 0
-    digits = zone[1:].replace(":", "").ljust(4, "0")
-    minutes = int(digits[:2]) * 60 + int(digits[2:])
-    return -minutes if zone.startswith("-") else minutes

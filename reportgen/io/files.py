@@ -10,21 +10,20 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath, PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 import pyarrow as pa
 
-from reportgen.errors import NoRows, ReportgenError, missing_extra, redact, scrub
+from reportgen.errors import NoRows, ReportgenError, missing_extra, scrub
 from reportgen.i18n.text import quoted
 
-_CHAIN = "::"  # as in zip://part-0.csv::s3://bucket/parts.zip
+CHAIN = "::"  # as in zip://part-0.csv::s3://bucket/parts.zip
 # The web client would otherwise undo escapes such as %2F, which breaks a signed URL.
 _AS_WRITTEN = {"encoded": True, "client_kwargs": {"requote_redirect_url": False}}
-_QUERY = re.compile(r"\?\w+=.*")
 _LONE_PERCENT = re.compile("%(?![0-9a-fA-F]{2})")
 _URL_PUNCTUATION = "%/:?#[]@!$&'()*+,;="
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException)
@@ -38,8 +37,6 @@ _DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
 # What the various stores say about a file that changes when its content does.
 _VERSION_FACTS = ("size", "ETag", "etag", "generation", "mtime", "modify", "CRC", "created")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-# Large reads let the hashing run beside the parser without waiting for the interpreter lock.
-_HASHED_AT_ONCE = 2**23
 
 
 @dataclass(frozen=True)
@@ -85,24 +82,17 @@ class File:
         """A binary stream. Whatever goes wrong while it is read becomes an error that names the file."""
         with explained(self.name, self.location), ExitStack() as stack:
             try:
-                stream = stack.enter_context(self._stored())
+                if self.remote:
+                    system, path = file_system(self.location)  # that of an archive must outlive its stream
+                    stream = stack.enter_context(system.open(path, "rb"))
+                else:
+                    stream = stack.enter_context(Path(self.location).open("rb"))
                 if decompress and self.compression:
                     stream = stack.enter_context(self._decompressed(stream, self.compression))
                 yield stream
             except Exception:
                 self.check_unchanged()  # if it did change, that is the real cause
                 raise
-
-    @contextmanager
-    def _stored(self) -> Iterator[Any]:
-        if self.remote:
-            # `system` must outlive the stream: that of an archive closes its files when it is dropped.
-            system, path = file_system(self.location)
-            with system.open(path, "rb") as stream:
-                yield stream
-        else:
-            with Path(self.location).open("rb") as stream:
-                yield stream
 
     def _decompressed(self, stream: Any, compression: str) -> Any:
         if compression in _DECOMPRESSORS:
@@ -115,11 +105,8 @@ class File:
             return archive.open(members[0])
 
     def sha256(self) -> str:
-        digest = hashlib.sha256()
         with self.open(decompress=False) as stream:
-            while data := stream.read(_HASHED_AT_ONCE):
-                digest.update(data)
-        return digest.hexdigest()
+            return hashlib.file_digest(stream, "sha256").hexdigest()
 
     def check_unchanged(self) -> None:
         if File.at(self.location, self.name).stamp != self.stamp:
@@ -159,40 +146,17 @@ def explained(name: str, location: str) -> Iterator[None]:
     except UnicodeError:
         raise not_text(name) from None
     except Exception as error:
-        if is_url(location):
-            raise _remote_fault(name, location, error) from None
+        if is_url(location) and not isinstance(error, _DAMAGE):  # each store's client has its own kinds of error
+            reason = scrub(f"{type(error).__name__}: {error}", location)
+            ranges = " A web server must answer range requests." if is_web_address(location) else ""
+            kind = NoRows if isinstance(error, FileNotFoundError) else ReportgenError
+            raise kind(f"{name}: cannot be read: {reason}\n  Check the URL and the credentials.{ranges}") from None
         if isinstance(error, OSError) and error.errno:
             raise ReportgenError(f"{name}: cannot be read: {error.strerror}") from None
         # The decompressors and Arrow report bad content as an OSError without a number.
         if isinstance(error, (*_DAMAGE, OSError)):
-            raise damaged(name, str(error)) from None
+            raise damaged(name, scrub(str(error), location) if is_url(location) else str(error)) from None
         raise
-
-
-def _remote_fault(name: str, url: str, error: Exception) -> ReportgenError:
-    """The error for a remote file. Every store's client has its own kinds, so none is taken for a bug."""
-    if isinstance(error, _DAMAGE):
-        return damaged(name, scrub(str(error), url))
-    if isinstance(error, ValueError) and _sends_only_whole_files(url):
-        return ReportgenError(f"{name}: the server cannot send parts of a file\n  Download it first.")
-    reason = scrub(f"{type(error).__name__}: {error}", url)
-    kind = NoRows if isinstance(error, FileNotFoundError) else ReportgenError
-    return kind(f"{name}: cannot be read: {reason}\n  Check the URL and the credentials.")
-
-
-def _sends_only_whole_files(url: str) -> bool:
-    """Whether this is a web server that ignores range requests. It is asked for the file's second byte."""
-    if not is_web_address(url):
-        return False
-    with suppress(Exception):  # a server that cannot be asked has another fault, which the caller is reporting
-        system, path = file_system(url)
-        with system.open(path, "rb", cache_type="none") as stream:
-            try:
-                stream.seek(1)
-                stream.read(1)
-            except ValueError:
-                return True
-    return False
 
 
 def not_text(where: str) -> ReportgenError:
@@ -228,20 +192,6 @@ def unzipping(name: str) -> Iterator[None]:
         raise encrypted(name) from None
 
 
-class UrlFrame(NamedTuple):
-    """What stands around the path in a URL: the host and login, and the other links of a chain."""
-
-    before: str
-    after: str = ""
-
-    def url(self, path: str) -> str:
-        return self.before + path + self.after
-
-    def name(self, path: str) -> str:
-        """The URL for messages. It is masked in pieces, since an @ in the path would pass for the end of a login."""
-        return redact(self.before) + path + redact(_QUERY.sub("?***", self.after))
-
-
 def is_url(location: str) -> bool:
     return "://" in location
 
@@ -256,13 +206,10 @@ def file_system(url: str) -> tuple[Any, str]:
         import fsspec
     except ImportError:
         raise missing_extra("cloud", f"{url}: reading a URL") from None
-    links, options = [], {}
-    for link in url.split(_CHAIN):
-        if is_web_address(link):
-            options[link.partition(":")[0]] = _AS_WRITTEN
-        links.append(_escaped(link) if is_web_address(link) else link)
+    links = [_escaped(link) if is_web_address(link) else link for link in url.split(CHAIN)]
+    options = {link.partition(":")[0]: _AS_WRITTEN for link in links if is_web_address(link)}
     try:
-        system, path = fsspec.core.url_to_fs(_CHAIN.join(links), **options)
+        system, path = fsspec.core.url_to_fs(CHAIN.join(links), **options)
     except ImportError as error:
         if url.startswith(("s3", "http")):
             raise missing_extra("cloud", f"{url}: reading this URL") from None
@@ -276,21 +223,3 @@ def _escaped(address: str) -> str:
     host = urlsplit(address).netloc
     scheme, _, rest = address.partition(f"://{host}")
     return f"{scheme}://{host}" + quote(_LONE_PERCENT.sub("%25", rest), safe=_URL_PUNCTUATION)
-
-
-def frame_of(url: str) -> UrlFrame:
-    """How to make the URL of another path in the file system of `url`."""
-    system, path = file_system(url)
-    if not system.storage_options:  # the path says it all
-        return UrlFrame(system.unstrip_protocol(path).removesuffix(path))
-    links = url.split(_CHAIN)
-    for index, link in enumerate(links):
-        scheme, slashes, rest = link.partition("://")
-        query = match[0] if (match := _QUERY.search(rest)) else ""
-        rest, end = rest.removesuffix(query).rstrip("/"), path.rstrip("/")
-        if slashes and rest.endswith(end):
-            start = scheme + slashes + rest.removesuffix(end)
-            return UrlFrame(_CHAIN.join([*links[:index], start]), _CHAIN.join([query, *links[index + 1 :]]))
-    raise ReportgenError(
-        f"{url}: its parts cannot be listed\n  Write the whole path, and use * instead of ? in a glob."
-    )

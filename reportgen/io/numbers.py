@@ -7,14 +7,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from reportgen.io.chunk import Chunk, Column, DecimalSeparators
-from reportgen.io.columns import as_floats, as_mask, as_numpy, categories, nested_hint, stored_texts, unusable
+from reportgen.io.columns import as_floats, as_mask, as_numpy, as_text, categories, nested_hint, unusable
 from reportgen.stats.arrays import Floats, Mask
 
 MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "\\n"]
@@ -29,7 +28,8 @@ def numbers(chunk: Chunk, name: str, *, whole: bool = False, as_written: bool = 
     Whether 1.000 is a thousand depends on the dataset. Among `whole` numbers it may be; among `small` ones it is not.
     """
     column = chunk.columns[name]
-    if _is_numeric(column.type):
+    tests = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_boolean, pa.types.is_null)
+    if any(test(column.type) for test in tests):
         return as_floats(column, as_written=as_written)
     if pa.types.is_temporal(column.type):
         raise unusable(chunk, name)
@@ -38,11 +38,6 @@ def numbers(chunk: Chunk, name: str, *, whole: bool = False, as_written: bool = 
     if small:
         return written.parse_without_groups()
     return written.parse(written.separator(dots_may_group=whole or chunk.dots_may_group))
-
-
-def _is_numeric(stored: Any) -> bool:
-    tests = (pa.types.is_floating, pa.types.is_integer, pa.types.is_decimal, pa.types.is_boolean, pa.types.is_null)
-    return any(test(stored) for test in tests)
 
 
 class TextNumbers:
@@ -59,26 +54,23 @@ class TextNumbers:
         self._fits_comma = self._given & self._matches(_pattern(",")) & (chunk.decimal != ".")
         # Such as 1.200: it fits both separators, and is another number with each.
         self._ambiguous = self._fits_point & self._fits_comma & self._matches("[.,]")
+        self._are_text = self._given & ~self._fits_point & ~self._fits_comma
 
     def _matches(self, pattern: str) -> Mask:
         return as_mask(pc.match_substring_regex(self._text, pattern))
 
-    def _are_text(self) -> Mask:
-        return self._given & ~self._fits_point & ~self._fits_comma
-
     def has_text(self) -> bool:
-        return bool(self._are_text().any())
+        return bool(self._are_text.any())
 
     def refuse_text(self) -> None:
-        is_text = self._are_text()
-        if is_text.any():
+        if self.has_text():
             fix = (
                 "Correct the value, or empty the cell and set `missing: drop`."
                 " Remove any totals or repeated header row."
             )
-            if (is_text & self._matches(r"^\w*[\[{(].*[\]})]$")).any():
+            if (self._are_text & self._matches(r"^\w*[\[{(].*[\]})]$")).any():
                 fix += nested_hint(self._name)
-            raise self._chunk.refusal(self._name, is_text[self._codes], "holds text where a number belongs", fix)
+            raise self._chunk.refusal(self._name, self._are_text[self._codes], "holds text where a number belongs", fix)
 
     def separators_shown(self) -> set[str]:
         """The decimal separators that some value shows beyond doubt, as 0,5 does."""
@@ -103,7 +95,7 @@ class TextNumbers:
 
     def _separator_of_this_chunk(self, dots_may_group: bool) -> str | None:
         if shown := self.separators_shown():
-            return shown.pop() if len(shown) == 1 else None
+            return _only(shown)
         if self._chunk.decimal_seen:
             return self._chunk.decimal_seen
         return None if dots_may_group or (self._ambiguous & self._matches(",")).any() else "."
@@ -143,7 +135,7 @@ def decimal_separator(cells: Iterable[str]) -> str | None:
         fitting = [separator for separator in ".," if re.match(_pattern(separator), cell.strip().lower())]
         if len(fitting) == 1:
             shown.add(fitting[0])
-    return shown.pop() if len(shown) == 1 else None
+    return _only(shown)
 
 
 def is_text_column(column: Column) -> bool:
@@ -160,12 +152,9 @@ def possible_separators(chunk: Chunk, columns: Iterable[str]) -> set[str]:
         if not is_text_column(column):
             separators.add(chunk.decimal_seen or ".")  # Arrow's parser may have made these floats from text
             continue
-        for texts in stored_texts(column):
-            separators |= {
-                separator
-                for separator, sign in _SIGNS_OF.items()
-                if pc.any(pc.match_substring_regex(texts, sign)).as_py()
-            }
+        for separator, sign in _SIGNS_OF.items():
+            if pc.any(pc.match_substring_regex(as_text(column), sign)).as_py():
+                separators.add(separator)
     return separators
 
 

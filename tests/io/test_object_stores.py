@@ -98,7 +98,7 @@ def serving(handler):
 def test_a_server_without_range_requests_is_named(project):
     project.write("served/data.csv", CLEAN)
     with serving(partial(http.server.SimpleHTTPRequestHandler, directory=project.folder / "served")) as host:
-        assert "cannot send parts" in project.refusal(name=f"{host}/data.csv")
+        assert "must answer range requests" in project.refusal(name=f"{host}/data.csv")
 
 
 SIGNED = "/a%2Fb%3Dc/my%20data.csv?signature=x%2Fy%3D%3A"

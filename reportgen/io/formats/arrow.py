@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -32,15 +33,19 @@ def open_parquet(file: File, settings: DataFile, request: Request) -> ParquetPar
 
     with random_access(file) as stream:
         stored = pq.ParquetFile(stream)
-        groups = [RowGroup(at, stored.metadata.row_group(at).num_rows) for at in range(stored.num_row_groups)]
+        groups = [stored.metadata.row_group(number) for number in range(stored.num_row_groups)]
         fields = _wanted_fields(stored.schema_arrow, request, file)
-        cells = _nested_cells(stored, [field.name for field in fields.values()])
+        nested = tuple(f"{field.name}." for field in fields.values() if field.type.num_fields)
+        leaves = [at for at in range(len(stored.schema)) if stored.schema.column(at).path.startswith(nested)]
+    # How many values a row holds in its lists and mappings, in the row group with the most.
+    cells = max((sum(one.column(at).num_values for at in leaves) // max(one.num_rows, 1) for one in groups), default=0)
     if cells * _BYTES_PER_VALUE > limits.ROW_BYTES:  # a small file can unpack to any size
         raise ReportgenError(
             f"{file.name}: a row holds {cells:,} values in its lists, which is above the limit of"
             f" {limits.ROW_BYTES >> 20} MiB for a row\n  Save one row for each case."
         )
-    return ParquetPart(file, request.with_vector_cells(cells), fields, settings.decimal, groups=tuple(groups))
+    starts = tuple(accumulate((group.num_rows for group in groups), initial=0))
+    return ParquetPart(file, request.with_vector_cells(cells), fields, settings.decimal, 0, range(len(groups)), starts)
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ class ColumnarPart(Part):
     request: Request
     fields: dict[str, Any]  # the wanted names, and the stored field of each
     decimal: str | None
-    rows_before: int = 0
+    rows_before: int
 
     def batches(self, stream: Any) -> Iterator[Any]:
         """Arrow tables or record batches that have the `stored_names`."""
@@ -75,7 +80,8 @@ class ColumnarPart(Part):
 
 @dataclass(frozen=True)
 class ParquetPart(ColumnarPart):
-    groups: tuple[RowGroup, ...] = ()
+    groups: range  # the numbers of its row groups
+    starts: tuple[int, ...]  # the rows before each row group of the file, and before its end
 
     def batches(self, stream: Any) -> Iterator[Any]:
         import pyarrow.parquet as pq
@@ -87,46 +93,19 @@ class ParquetPart(ColumnarPart):
         ]
         stored = pq.ParquetFile(stream, read_dictionary=text_categories, pre_buffer=False, buffer_size=2**20)
         for part in self.split():
-            numbers = [group.number for group in part.groups]
-            yield from stored.iter_batches(self.request.rows, numbers, self.stored_names)
+            yield from stored.iter_batches(self.request.rows, list(part.groups), self.stored_names)
 
     def split(self) -> Sequence[ParquetPart]:
-        """Runs of row groups, each of about one batch."""
-        parts = []
-        run: list[RowGroup] = []
-        rows_before, rows_in_run = self.rows_before, 0
-        for group in self.groups:
-            run.append(group)
-            rows_in_run += group.rows
-            has_room_for_another = rows_in_run + group.rows <= self.request.rows
-            if not has_room_for_another or group == self.groups[-1]:
-                parts.append(replace(self, groups=tuple(run), rows_before=rows_before))
-                rows_before += rows_in_run
-                run, rows_in_run = [], 0
-        return parts
-
-
-class RowGroup(NamedTuple):
-    number: int
-    rows: int
+        """Runs of as many row groups as fit into one batch."""
+        largest = max((self.starts[number + 1] - self.starts[number] for number in self.groups), default=0)
+        count = max(self.request.rows // max(largest, 1), 1)
+        runs = (self.groups[at : at + count] for at in range(0, len(self.groups), count))
+        return [replace(self, groups=run, rows_before=self.starts[run.start]) for run in runs]
 
 
 def _wanted_fields(schema: Any, request: Request, file: File) -> dict[str, Any]:
     positions = match_columns(schema.names, request.columns, file.name)
     return {name: schema.field(position) for name, position in positions.items()}
-
-
-def _nested_cells(stored: Any, names: list[str]) -> int:
-    """How many values a row holds in the lists and mappings among these columns, in the row group with the most."""
-    starts = tuple(f"{field.name}." for field in stored.schema_arrow if field.name in names and field.type.num_fields)
-    if not starts:
-        return 0
-    leaves = [at for at in range(len(stored.schema)) if stored.schema.column(at).path.startswith(starts)]
-    most = 0
-    for number in range(stored.num_row_groups):
-        group = stored.metadata.row_group(number)
-        most = max(most, sum(group.column(at).num_values for at in leaves) // max(group.num_rows, 1))
-    return most
 
 
 def open_feather(file: File, settings: DataFile, request: Request, rows_before: int = 0) -> FeatherPart:
@@ -140,15 +119,22 @@ class FeatherPart(ColumnarPart):
     """An Arrow file or stream. Both are often named .arrow, so the content tells them apart."""
 
     def batches(self, stream: Any) -> Iterator[Any]:
-        schema = _reader(stream).schema
-        positions = sorted(schema.get_field_index(name) for name in self.stored_names)
-        stored = self._stored_batches(stream, pa.ipc.IpcReadOptions(included_fields=positions))
-        for table in _gathered(stored, self.request.rows):
-            for start in range(0, len(table), self.request.rows):
-                yield table.slice(start, self.request.rows)
+        """Joins the small batches that writers often store, since each costs as much overhead as a large one."""
+        held, rows, size = [], 0, 0
+        for batch in self._stored_batches(stream):
+            for start in range(0, len(batch), self.request.rows):
+                piece = batch.slice(start, self.request.rows)
+                if held and (rows + len(piece) > self.request.rows or size >= _ENOUGH_BYTES):
+                    yield pa.Table.from_batches(held)
+                    held, rows, size = [], 0, 0
+                held.append(piece)
+                rows, size = rows + len(piece), size + piece.nbytes
+        if held:
+            yield pa.Table.from_batches(held)
 
-    def _stored_batches(self, stream: Any, options: Any) -> Iterator[Any]:
-        reader = _reader(stream, options)
+    def _stored_batches(self, stream: Any) -> Iterator[Any]:
+        positions = sorted(map(_reader(stream).schema.get_field_index, self.stored_names))
+        reader = _reader(stream, pa.ipc.IpcReadOptions(included_fields=positions))
         if isinstance(reader, pa.ipc.RecordBatchFileReader):
             yield from (reader.get_batch(number) for number in range(reader.num_record_batches))
             return
@@ -164,20 +150,6 @@ def _reader(stream: Any, options: Any = None) -> Any:
     is_file = stream.read(len(_FILE_START)) == _FILE_START
     stream.seek(0)
     return pa.ipc.open_file(stream, options=options) if is_file else pa.ipc.open_stream(stream, options=options)
-
-
-def _gathered(batches: Iterable[Any], least_rows: int) -> Iterator[Any]:
-    """Joins the small batches that writers often store, since each costs as much overhead as a large one."""
-    held, rows, size = [], 0, 0
-    for batch in batches:
-        held.append(batch)
-        rows += len(batch)
-        size += batch.nbytes
-        if rows >= least_rows or size >= _ENOUGH_BYTES:
-            yield pa.Table.from_batches(held)
-            held, rows, size = [], 0, 0
-    if held:
-        yield pa.Table.from_batches(held)
 
 
 def open_frame(name: str, frame: Any, settings: DataFile, request: Request) -> MemoryPart:

@@ -37,13 +37,12 @@ _LONGEST_HEADER = 2**16
 def open_arrays(file: File, settings: DataFile, request: Request) -> ArraysPart:
     """Opens an .npy or an .npz file. The content tells which it is."""
     with random_access(file) as stream:
-        if stream.read(2) == b"PK":
-            with unzipping(file.name):
-                arrays = _npz_arrays(stream, file, request)
-        else:
-            arrays = _npy_arrays(stream, file, request)
-    if not request.columns:
-        arrays = _table_among(arrays, file)
+        arrays = _npz_arrays(stream, file, request) if stream.read(2) == b"PK" else _npy_array(stream, file, request)
+    if not request.columns:  # the arrays that form a table, without others such as the names of the classes
+        usable = {name: array for name, array in arrays.items() if not array.fault(file.name)}
+        lengths = Counter(array.shape[0] for array in usable.values())
+        rows = max(lengths, key=lambda length: (lengths[length], length), default=0)
+        arrays = {name: array for name, array in usable.items() if array.shape[0] == rows} or arrays
     if not arrays:
         raise ReportgenError(f"{file.name}: there are no arrays, so there are no rows to evaluate")
     first = next(iter(arrays.values()))
@@ -129,10 +128,6 @@ class StoredArray:
     def row_bytes(self) -> int:
         return self.width * self.dtype.itemsize
 
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
-
     def fault(self, file_name: str) -> ReportgenError | None:
         """The reason why the array cannot be a column, if there is one."""
         where = f"{file_name}: the array {quote(self.name)}"
@@ -141,13 +136,13 @@ class StoredArray:
                 f"{where} holds pickled Python objects, which are never loaded, since they can run code\n"
                 "  Save it with a plain type: `.astype(str)` for classes, `np.stack` for vectors."
             )
-        if not self.shape or not self.row_bytes or self.width != max(self.shape[1:], default=1):
-            return ReportgenError(f"{where} has the shape {self.shape}\n  Save one value or one vector for each case.")
-        if self.width > limits.CLASSES:
+        if self.width > limits.CLASSES and self.width in self.shape:
             return too_long(where)
-        if self.row_bytes > limits.ROW_BYTES:
+        is_table = self.shape and self.width == max(self.shape[1:], default=1)
+        if not is_table or not 0 < self.row_bytes <= limits.ROW_BYTES:
             return ReportgenError(
-                f"{where} has rows above the limit of {limits.ROW_BYTES >> 20} MiB\n  Save less in it."
+                f"{where} has the shape {self.shape}\n"
+                f"  Save one value or one vector for each case, within the limit of {limits.ROW_BYTES >> 20} MiB."
             )
         return None
 
@@ -166,19 +161,20 @@ class StoredArray:
 
 
 def _npz_arrays(stream: Any, file: File, request: Request) -> dict[str, StoredArray]:
-    archive = zipfile.ZipFile(stream)
-    members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
-    names = [member.filename.removesuffix(".npy") for member in members]
-    positions = match_columns(names, request.columns, file.name)
-    if sum(members[at].file_size for at in positions.values()) > limits.NPZ_BYTES:
-        raise ReportgenError(
-            f"{file.name}: its arrays unpack to more than the limit of {limits.NPZ_BYTES >> 30} GiB\n"
-            "  Save them in several files, or as Parquet."
-        )
-    arrays = {}
-    for name, at in positions.items():
-        with archive.open(members[at]) as member:
-            arrays[name] = _stored_array(member, members[at].file_size, names[at], members[at].filename, file)
+    with unzipping(file.name):
+        archive = zipfile.ZipFile(stream)
+        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        names = [member.filename.removesuffix(".npy") for member in members]
+        positions = match_columns(names, request.columns, file.name)
+        if sum(members[at].file_size for at in positions.values()) > limits.NPZ_BYTES:
+            raise ReportgenError(
+                f"{file.name}: its arrays unpack to more than the limit of {limits.NPZ_BYTES >> 30} GiB\n"
+                "  Save them in several files, or as Parquet."
+            )
+        arrays = {}
+        for name, at in positions.items():
+            with archive.open(members[at]) as member:
+                arrays[name] = _stored_array(member, members[at].file_size, names[at], members[at].filename, file)
     return arrays
 
 
@@ -189,11 +185,13 @@ def _stored_array(stream: Any, size: int, name: str, member: str | None, file: F
         shape, by_column, dtype = _read_header(head)
     except (ValueError, SyntaxError, TypeError, RecursionError, tokenize.TokenError):
         raise damaged(file.name, f"{quote(name)} does not start as a NumPy array does") from None
-    array = StoredArray(name, member, shape, dtype, by_column and len(shape) > 1, head.tell())
     # Also where np.save was called twice on one open file: the second array would go unread.
-    if not dtype.hasobject and (array.start + array.size != size or min(shape, default=0) < 0 or dtype.shape):
-        raise damaged(file.name, f"{quote(name)} has {size - array.start:,} bytes, which do not fit its shape {shape}")
-    return array
+    stored = size - head.tell()
+    if not dtype.hasobject and (
+        math.prod(shape) * dtype.itemsize != stored or min(shape, default=0) < 0 or dtype.shape
+    ):
+        raise damaged(file.name, f"{quote(name)} has {stored:,} bytes, which do not fit its shape {shape}")
+    return StoredArray(name, member, shape, dtype, by_column and len(shape) > 1, head.tell())
 
 
 def _read_header(head: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
@@ -210,7 +208,7 @@ def _read_header(head: Any) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
     return np.lib.format.read_array_header_2_0(head, max_header_size=_LONGEST_HEADER)
 
 
-def _npy_arrays(stream: Any, file: File, request: Request) -> dict[str, StoredArray]:
+def _npy_array(stream: Any, file: File, request: Request) -> dict[str, StoredArray]:
     name = uncompressed(file.path).stem
     without_number = re.sub(r"[-_.]\d+$", "", name)  # logits-00.npy and logits-01.npy are parts of `logits`
     if normalize(without_number) in map(normalize, request.columns):
@@ -219,11 +217,3 @@ def _npy_arrays(stream: Any, file: File, request: Request) -> dict[str, StoredAr
     stream.seek(0)
     array = _stored_array(stream, size, name, None, file)
     return dict.fromkeys(match_columns([name], request.columns, file.name), array)
-
-
-def _table_among(arrays: dict[str, StoredArray], file: File) -> dict[str, StoredArray]:
-    """The arrays that form a table, without others such as the names of the classes."""
-    usable = {name: array for name, array in arrays.items() if not array.fault(file.name)}
-    lengths = Counter(array.shape[0] for array in usable.values())
-    rows = max(lengths, key=lambda length: (lengths[length], length), default=0)
-    return {name: array for name, array in usable.items() if array.shape[0] == rows} or arrays
