@@ -20,13 +20,13 @@ from reportgen.i18n.text import counted, normalize, quote, quoted, tidy
 from reportgen.init import hints
 from reportgen.init.draft import Draft, Guess
 from reportgen.init.sample import BLANK, Column, Sample, ScoreGroup
-from reportgen.io.chunk import AmbiguousRows, Chunk, MemoryPart, Request
+from reportgen.io.chunk import AmbiguousRows, Chunk, Request
 from reportgen.io.columns import as_floats, as_text, categories, encoded, single_array
 from reportgen.io.formats.csv import ShortHeader
 from reportgen.io.headers import HeaderIsACase
-from reportgen.io.nested import PathPart, Step, nested_text, parse_each_cell
-from reportgen.io.numbers import is_text_column, numbers
-from reportgen.io.store import BlankedPart, Store
+from reportgen.io.nested import Step, follow_paths, nested_text, parse_each_cell
+from reportgen.io.numbers import is_text_column, numbers, without_placeholders
+from reportgen.io.store import Store
 from reportgen.io.vectors import score_cells
 from reportgen.stats.arrays import Floats, Mask
 
@@ -172,7 +172,7 @@ def _with_paths(chunk: Chunk) -> Chunk:
             # A lone array is a table, whose positions are its columns.
             paths = [path for cell in cells for path in _paths(cell, is_table=len(chunk.columns) == 1)]
             steps = {f"{name}.{path}": Step(name, path) for path in paths if f"{name}.{path}" not in chunk.columns}
-            columns |= next(PathPart(MemoryPart([chunk]), steps, tuple(steps)).chunks()).columns
+            columns |= follow_paths(chunk, steps)
     return replace(chunk, columns=columns)
 
 
@@ -266,11 +266,8 @@ def _score_group(chunk: Chunk, name: str) -> ScoreGroup | None:
 
 def _blanked(chunk: Chunk, marks: dict[str, list[str]]) -> Chunk:
     """The rows with an empty cell in place of each column's marks of a missing value."""
-    columns = dict(chunk.columns)
-    for name in filter(marks.get, marks):
-        alone = replace(chunk, columns={name: columns[name]})
-        columns |= next(BlankedPart(MemoryPart([alone]), tuple(marks[name]), ()).chunks()).columns
-    return replace(chunk, columns=columns)
+    emptied = {name: without_placeholders(chunk.columns[name], own, chunk) for name, own in marks.items() if own}
+    return replace(chunk, columns=chunk.columns | emptied)
 
 
 def _marks_among_numbers(column: Column, sample: Sample) -> list[str]:

@@ -73,19 +73,15 @@ class Chunk:
         """An error about the rows that the mask `bad` marks, with the first one's place and a few of their values."""
         rows = np.flatnonzero(bad)
         message = f"{self.place(int(rows[0]), column)}: column {quote(column)} {problem}"
-        if examples := self._examples(column, rows):
-            message += f": {quoted(examples)}"
+        cells = self.columns[column].take(rows[:_ROWS_SAMPLED]).drop_null().to_pylist()
+        if examples := [text for text in dict.fromkeys(map(cell_text, cells)) if text.strip()]:
+            message += f": {quoted(examples[:_VALUES_SHOWN])}"
         if len(rows) > 1:
             message += f" (and in {counted(len(rows) - 1, 'later row')})"
         kind = AmbiguousRows if ambiguous else BadRows
         error = kind(f"{message}\n  {fix}")
         error.rows = rows
         return error
-
-    def _examples(self, column: str, rows: Ints) -> list[str]:
-        cells = self.columns[column].take(rows[:_ROWS_SAMPLED]).to_pylist()
-        distinct = list(dict.fromkeys(cell_text(cell) for cell in cells if cell is not None))
-        return [value for value in distinct[:_VALUES_SHOWN] if value.strip()]
 
 
 class Part:
@@ -114,10 +110,7 @@ class MemoryPart(Part):
         return [MemoryPart([chunk]) for chunk in self.held]
 
     def float_types(self) -> dict[str, str]:
-        types = {}
-        for chunk in self.held:
-            types.update({name: column.type for name, column in chunk.columns.items()})
-        return narrow_floats(types)
+        return narrow_floats({name: column.type for chunk in self.held for name, column in chunk.columns.items()})
 
 
 @dataclass(frozen=True)
@@ -195,16 +188,12 @@ def _as_texts(values: Sequence[Any]) -> Column:
 
 
 def _is_missing(value: Any) -> bool:
-    return value is None or (not _is_array(value) and bool(value != value))  # only NaN and NaT differ from themselves
-
-
-def _is_array(value: Any) -> bool:
-    return getattr(value, "ndim", 0) > 0
+    return value is None or (not getattr(value, "ndim", 0) and bool(value != value))  # only NaN and NaT are unequal
 
 
 def _as_text(value: Any, among_commas: bool) -> str:
     """A value as text. The stored number 1.234 gains a 0, so as not to pass for a thousand among texts like 2,5."""
-    text = str(value.tolist() if _is_array(value) else value)  # an array would print only some of its digits
+    text = str(value.tolist() if getattr(value, "ndim", 0) else value)  # an array would print only some of its digits
     if among_commas and isinstance(value, float) and len(text.partition(".")[2]) == len("234"):
         return text + "0"
     return text
@@ -218,13 +207,6 @@ def _are_alike(times: Sequence[Any]) -> bool:
     given = [time for time in times if not _is_missing(time)]
     zoned = {getattr(time, "tzinfo", None) is not None for time in given}
     return len(zoned) == 1 and not any(isinstance(time, int | float | np.number) for time in given)
-
-
-def uncalculated_formula(where: str, column: str) -> ReportgenError:
-    return ReportgenError(
-        f"{where}: column {quote(column)} has a formula that was never calculated\n"
-        "  Recalculate the workbook in a spreadsheet program and save it, or write values in place of the formulas."
-    )
 
 
 def ambiguous_empty_row(where: str) -> ReportgenError:

@@ -20,7 +20,17 @@ import pyarrow.compute as pc
 from reportgen import limits
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, quote
-from reportgen.io.chunk import Chunk, Column, Part, Request, WrappedPart, from_values, is_list, narrow_floats
+from reportgen.io.chunk import (
+    Chunk,
+    Column,
+    Part,
+    Request,
+    WrappedPart,
+    filled_chunks,
+    from_values,
+    is_list,
+    narrow_floats,
+)
 from reportgen.io.columns import EXACT_BELOW, as_mask, as_numpy, encoded, list_items, single_array, struct_fields
 from reportgen.io.headers import AbsentColumns
 from reportgen.io.numbers import MISSING, is_text_column
@@ -70,14 +80,13 @@ def _checked(parts: list[PathPart], failure: AbsentColumns) -> list[Part]:
     steps = parts[0].steps
     types: dict[str, Any] = {}  # of the paths that were found
     examples: dict[str, str] = {}  # by column
-    for part in parts:
-        for chunk in part.part.chunks():
-            types |= {path: column.type for path, column in part.reached(chunk).items() if column is not None}
-            if len(types) == len(steps):
-                return [replace(part, floats=narrow_floats(types)) for part in parts]
-            for key, _ in steps.values():
-                if key not in examples and len(cells := chunk.columns[key].drop_null()):
-                    examples[key] = str(cells[0].as_py()).strip()
+    for chunk in filled_chunks(part.part for part in parts):
+        types |= {path: column.type for path, column in follow_paths(chunk, steps).items()}
+        if len(types) == len(steps):
+            return [replace(part, floats=narrow_floats(types)) for part in parts]
+        for key, _ in steps.values():
+            if key not in examples and len(cells := chunk.columns[key].drop_null()):
+                examples[key] = str(cells[0].as_py()).strip()
     failure.names = [path for path, step in steps.items() if path not in types and step.key in examples]
     if not failure.names:  # the columns are empty
         return list(parts)
@@ -99,22 +108,19 @@ class PathPart(WrappedPart):
 
     def chunks(self) -> Iterator[Chunk]:
         for chunk in self.part.chunks():
-            columns = dict(chunk.columns)
-            for path, column in self.reached(chunk).items():
-                columns[path] = pa.nulls(len(chunk), pa.string()) if column is None else column
+            lacking = dict.fromkeys(self.steps, pa.nulls(len(chunk), pa.string()))
+            columns = chunk.columns | lacking | follow_paths(chunk, self.steps)
             yield replace(chunk, columns={name: columns[name] for name in self.wanted})
 
     def float_types(self) -> dict[str, str]:
         return self.part.float_types() | self.floats
 
-    def reached(self, chunk: Chunk) -> dict[str, Column | None]:
-        """The column that each path leads to, or None for a path that no row has."""
-        roots = {key: _parsed_cells(chunk, key) for key in {step.key for step in self.steps.values()}}
-        reached = {}
-        for path, (key, rest) in self.steps.items():
-            follow = _follow_in_cells if isinstance(roots[key], list) else _follow
-            reached[path] = follow(roots[key], rest)
-        return reached
+
+def follow_paths(chunk: Chunk, steps: dict[str, Step]) -> dict[str, Column]:
+    """The column that each path leads to, without the paths that no row has."""
+    roots = {key: _parsed_cells(chunk, key) for key in {step.key for step in steps.values()}}
+    reached = {path: _follow(roots[key], rest) for path, (key, rest) in steps.items()}
+    return {path: column for path, column in reached.items() if column is not None}
 
 
 def _parsed_cells(chunk: Chunk, name: str) -> Column | list[Any]:
@@ -128,38 +134,10 @@ def _parsed_cells(chunk: Chunk, name: str) -> Column | list[Any]:
     return parse_each_cell(chunk, name, text)
 
 
-def _follow_in_cells(cells: list[Any], path: str) -> Column | None:
-    values = [_follow_in_cell(cell, path) for cell in cells]
-    if all(value is None for value in values):
-        return None
-    return from_values([_plain(value) for value in values])
-
-
-def _follow_in_cell(cell: Any, path: str) -> Any:
-    if not path:
-        return cell
-    key, _, rest = path.partition(".")
-    if isinstance(cell, list) and _is_position(key) and int(key) < len(cell):
-        return _follow_in_cell(cell[int(key)], rest)
-    if not isinstance(cell, dict):
-        return None
-    if path in cell:
-        return cell[path]
-    step = _step(path, cell)
-    return _follow_in_cell(cell[step.key], step.rest) if step else None
-
-
-def _is_position(text: str) -> bool:
-    return text.isdecimal() and len(text) < 10
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, dict | list | bool):
-        return json.dumps(value)
-    return value
-
-
-def _follow(column: Column, path: str) -> Column | None:
+def _follow(column: Column | list[Any], path: str) -> Column | None:
+    if isinstance(column, list):
+        values = [_follow_in_cell(cell, path) for cell in column]
+        return None if all(value is None for value in values) else from_values(values)
     if not path:
         return column
     column = single_array(column)
@@ -167,26 +145,34 @@ def _follow(column: Column, path: str) -> Column | None:
         fields = struct_fields(column)
         step = _step(path, fields)
         return _follow(fields[step.key], step.rest) if step else None
-    if pa.types.is_map(column.type):
-        return _follow_in_map(column, path)
-    position, _, rest = path.partition(".")
-    if is_list(column.type) and _is_position(position):
-        items = list_items(column)
-        return _follow(items.at(int(position)), rest) if (items.lengths > int(position)).any() else None
-    return None
-
-
-def _follow_in_map(column: Column, path: str) -> Column | None:
-    items = list_items(column)
-    keys, values = items.values.flatten()
-    found = encoded(keys)
-    step = _step(path, [name for name in found.names() if name])
-    if step is None:
+    if not is_list(column.type):
         return None
-    hits = np.flatnonzero(found.codes == found.names().index(step.key))
-    chosen = np.full(len(column), -1)
-    chosen[items.rows()[hits]] = hits
-    return _follow(values.take(pa.array(chosen, mask=chosen < 0)), step.rest)
+    items = list_items(column)
+    if pa.types.is_map(column.type):
+        keys, values_of_keys = items.values.flatten()
+        found = encoded(keys)
+        if not (step := _step(path, [name for name in found.names() if name])):
+            return None
+        hits = np.flatnonzero(found.codes == found.names().index(step.key))
+        chosen = np.full(len(column), -1)
+        chosen[items.rows()[hits]] = hits
+        return _follow(values_of_keys.take(pa.array(chosen, mask=chosen < 0)), step.rest)
+    key, _, rest = path.partition(".")
+    return _follow(items.at(int(key)), rest) if _is_position(key, items.lengths.max(initial=0)) else None
+
+
+def _follow_in_cell(cell: Any, path: str) -> Any:
+    if not path:
+        return json.dumps(cell) if isinstance(cell, dict | list | bool) else cell
+    if isinstance(cell, dict):
+        step = Step(path, "") if path in cell else _step(path, cell)
+        return _follow_in_cell(cell[step.key], step.rest) if step else None
+    key, _, rest = path.partition(".")
+    return _follow_in_cell(cell[int(key)], rest) if isinstance(cell, list) and _is_position(key, len(cell)) else None
+
+
+def _is_position(text: str, length: int) -> bool:
+    return text.isdecimal() and len(text) < 10 and int(text) < length
 
 
 class TooDeep(ReportgenError):

@@ -12,14 +12,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reportgen.i18n.text import is_number
 from reportgen.io.chunk import Chunk, Column, DecimalSeparators
-from reportgen.io.columns import as_floats, as_mask, as_numpy, as_text, categories, nested_hint, unusable
+from reportgen.io.columns import as_floats, as_mask, as_numpy, as_text, categories, encoded, nested_hint, unusable
 from reportgen.stats.arrays import Floats, Mask
 
 MISSING = ["", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "\\n"]
 _SPACES = " '’\u00a0\u202f"
 # Two of the other separator can only group digits, as in 1.200.000.
 _SIGNS_OF = {".": r"\.|,.*,", ",": r",|\..*\."}
+# Not 01, which is a code, nor 9,000, which may be thousands.
+_PLAIN_NUMBER = r"^[+-]?(0|[1-9]\d*)(\.\d*|,\d{1,2}|,\d{4,})?(e[+-]\d{1,3})?$"
+_GROUPED_BY_A_DOT = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 
 
 def numbers(chunk: Chunk, name: str, *, whole: bool = False, as_written: bool = False, small: bool = False) -> Floats:
@@ -179,3 +183,28 @@ def infer_separators(chunks: Iterable[Chunk], columns: Collection[str]) -> Decim
 
 def _only(separators: set[str]) -> str | None:
     return next(iter(separators)) if len(separators) == 1 else None
+
+
+def without_placeholders(column: Column, placeholders: Iterable[str], chunk: Chunk) -> Column:
+    """A column of `chunk` with null for such values as ? and -999, whatever their spaces, case and trailing zeros."""
+    words = [text.strip().lower() for text in placeholders]
+    values = np.array([float(word) for word in words if is_number(word) or word.lstrip("+-") in ("inf", "infinity")])
+    if pa.types.is_floating(column.type):
+        stored = np.dtype(f"float{column.type.bit_width}")  # a float32 column holds -99.9 rounded to float32
+        with np.errstate(over="ignore"):
+            missing = np.isin(as_numpy(column, stored, np.nan), values.astype(stored))
+    else:
+        try:
+            codes, texts = encoded(column)
+        except pa.ArrowException:  # such as lists, which no spelling stands for
+            return column
+        texts = pc.utf8_lower(pc.utf8_trim_whitespace(texts))
+        is_placeholder = as_mask(pc.is_in(texts, pa.array(words, pa.string())))
+        if len(values):
+            is_plain = pc.match_substring_regex(texts, _PLAIN_NUMBER)
+            if chunk.dots_may_group or chunk.decimal == ",":
+                is_plain = pc.and_not(is_plain, pc.match_substring_regex(texts, _GROUPED_BY_A_DOT))
+            written = pc.replace_substring(pc.if_else(is_plain, texts, None), ",", ".")
+            is_placeholder |= np.isin(as_floats(written), values)
+        missing = is_placeholder[codes]
+    return column.take(pa.array(np.arange(len(column)), mask=missing)) if missing.any() else column

@@ -22,34 +22,9 @@ from reportgen.io.layout import DAY, LABEL_ROW, Layout, NamedColumns
 from reportgen.io.numbers import infer_separators, numbers, possible_separators
 from reportgen.io.read_stats import Alias, Matches, ReadStats
 from reportgen.io.spellings import FileColumn, find_aliases, has_equivalent_spellings, near_misses
-from reportgen.stats.arrays import Floats, Mask
+from reportgen.stats.arrays import Mask
 
 _Outcome = TypeVar("_Outcome", bound="_HasReadStats")
-
-
-@dataclass(frozen=True)
-class ParseOptions:
-    """How a dataset's cells are parsed where one chunk alone cannot tell."""
-
-    separators: DecimalSeparators = field(default_factory=dict)
-    aliases: dict[str, dict[str, str]] = field(default_factory=dict)  # by column: what each spelling is read as
-
-    def names(self, column: str, spellings: list[str | None]) -> list[str | None]:
-        aliases = self.aliases.get(column, {})
-        return [aliases.get(spelling, spelling) if spelling else None for spelling in spellings]
-
-    def applied(self, chunk: Chunk, read_stats: ReadStats) -> Chunk:
-        """The chunk with these options. `read_stats` counts each spelling that is read as another."""
-        if not self.aliases and not self.separators:
-            return chunk
-        columns = dict(chunk.columns)
-        for column, aliases in self.aliases.items():
-            found = categories(chunk, column)
-            for spelling, rows in spelling_counts(found).items():
-                if spelling in aliases:
-                    read_stats.read_as[Alias(column, spelling, aliases[spelling])] += rows
-            columns[column] = pa.array(self.names(column, found.names()), pa.string()).take(found.codes)
-        return replace(chunk, columns=columns, separators=self.separators)
 
 
 @dataclass
@@ -60,8 +35,10 @@ class Source:
     parts: list[Part]
     unmatched: dict[str, list[str]] = field(default_factory=dict)  # by reason, a few of the ids
     outside_parts: ReadStats = field(default_factory=ReadStats)  # rows such as predictions without a case
-    parse_options: ParseOptions = field(default_factory=ParseOptions)
-    is_inferred: bool = False  # whether `parse_options` is final
+    # How the cells are parsed where one chunk alone cannot tell. `run_with_inference` finds out.
+    separators: DecimalSeparators = field(default_factory=dict)
+    aliases: dict[str, dict[str, str]] = field(default_factory=dict)  # by column: what each spelling is read as
+    is_inferred: bool = False  # whether those two are final
     reopen_as_written: Callable[[], list[Part]] | None = None  # the same parts, with a text file's numbers as text
     selects: bool = True  # False if `where` has been applied to the parts already
     date_formats: dict[str, str] = field(default_factory=dict)  # of the columns that have a range of days
@@ -83,7 +60,18 @@ class Source:
             if ambiguous:
                 read_stats.separators |= possible_separators(chunk, self.layout.number_columns)
             chunk = self.layout.class_map.applied(chunk, self.layout.mapped_columns)
-            yield self.parse_options.applied(chunk, read_stats), read_stats
+            columns = dict(chunk.columns)
+            for column, aliases in self.aliases.items():
+                found = categories(chunk, column)
+                for spelling, rows in spelling_counts(found).items():
+                    if spelling in aliases:
+                        read_stats.read_as[Alias(column, spelling, aliases[spelling])] += rows
+                columns[column] = pa.array(self._read_as(column, found.names()), pa.string()).take(found.codes)
+            yield replace(chunk, columns=columns, separators=self.separators or chunk.separators), read_stats
+
+    def _read_as(self, column: str, spellings: list[str | None]) -> list[str | None]:
+        aliases = self.aliases.get(column, {})
+        return [aliases.get(spelling, spelling) if spelling else None for spelling in spellings]
 
     def _note_positives(self, chunk: Chunk, read_stats: ReadStats) -> None:
         """Notes the positive class in any period, which shows that it is spelt right in one without positives."""
@@ -111,7 +99,7 @@ class Source:
             return keep
         for column, values in self.layout.where.items():
             found, names = categories(chunk, column), Names(list(dict.fromkeys(values)))
-            spellings = self.parse_options.names(column, found.names())
+            spellings = self._read_as(column, found.names())
             matches = [names.find(spelling) for spelling in spellings]
             read_stats.nearly_wanted |= {(column, spelling) for spelling in near_misses(spellings, names)}
             read_stats.wanted_seen |= {(column, names.declared[match]) for match in matches if match is not None}
@@ -128,7 +116,7 @@ class Source:
             keep &= inside
         for column, span in self.layout.ranges.items():
             if keep.any():  # a row that is left out already need not be readable
-                rows = replace(chunk, columns={column: chunk.columns[column]}, separators=self.parse_options.separators)
+                rows = replace(chunk, columns={column: chunk.columns[column]}, separators=self.separators)
                 rows = rows if keep.all() else rows.take(np.flatnonzero(keep))
                 keep[keep.copy()] = _in_range(rows, column, span, self.date_formats.get(column, ""))
         return keep
@@ -151,17 +139,13 @@ def _in_range(chunk: Chunk, column: str, span: Range, date_format: str) -> Mask:
     if is_date_range(span):
         days = day_numbers(chunk, column, date_format, span.timezone)
         values = np.where(days == BLANK, np.nan, days)
-    else:
-        values = _numbers_in_range(chunk, column)
-    inside: Mask = (values >= _end_as_number(span.min, -np.inf)) & (values <= _end_as_number(span.max, np.inf))
-    return inside
-
-
-def _numbers_in_range(chunk: Chunk, column: str) -> Floats:
-    if pa.types.is_temporal(chunk.columns[column].type):
+    elif pa.types.is_temporal(chunk.columns[column].type):
         fix = "Write the range's `min` and `max` as days, such as 2026-01-31."
         raise chunk.refusal(column, np.arange(len(chunk)) == 0, "holds dates, but its range is of numbers", fix)
-    return numbers(chunk, column, as_written=True)
+    else:
+        values = numbers(chunk, column, as_written=True)
+    inside: Mask = (values >= _end_as_number(span.min, -np.inf)) & (values <= _end_as_number(span.max, np.inf))
+    return inside
 
 
 def _end_as_number(text: str | None, open_end: float) -> float:
@@ -174,10 +158,10 @@ def _end_as_number(text: str | None, open_end: float) -> float:
 def run_with_inference(
     source: Source, run: Callable[[], _Outcome], forget: Callable[[], None] = lambda: None
 ) -> _Outcome:
-    """Runs a pass over `source`, and again if its parse options first have to be inferred.
+    """Runs a pass over `source`, and again if its aliases or separators first have to be inferred.
 
     The first run parses each chunk by itself, which is fast and nearly always enough. If the chunks may disagree, or
-    one is ambiguous, the options are inferred from the whole dataset. `forget` drops the batches that an engine has
+    one is ambiguous, they are inferred from the whole dataset. `forget` drops the batches that an engine has
     kept from the first run.
     """
     if source.is_inferred:
@@ -192,7 +176,7 @@ def run_with_inference(
         _infer_aliases(source, [group for group in source.layout.named_columns if _may_have_aliases(group, read_stats)])
         if len(read_stats.separators) > 1:
             _infer_separators(source)
-        elif not source.parse_options.aliases:
+        elif not source.aliases:
             source.is_inferred = True
             return outcome
     source.is_inferred = True
@@ -201,11 +185,9 @@ def run_with_inference(
 
 
 def _infer_aliases(source: Source, groups: list[NamedColumns]) -> None:
-    aliases: dict[str, dict[str, str]] = {}
     for group in groups:
         if found := find_aliases(_spellings_by_file(source, group), group.names):
-            aliases |= dict.fromkeys(group.columns, found)
-    source.parse_options = replace(source.parse_options, aliases=aliases)
+            source.aliases |= dict.fromkeys(group.columns, found)
 
 
 def _spellings_by_file(source: Source, group: NamedColumns) -> dict[FileColumn, Counter[str]]:
@@ -227,9 +209,7 @@ def _infer_separators(source: Source) -> None:
         source.parts = source.reopen_as_written()
         # The columns of ranges decide which rows are kept, so all rows decide how they are read.
         chunks = source.unfiltered_chunks() if source.layout.number_ranges else source.chunks()
-        source.parse_options = replace(
-            source.parse_options, separators=infer_separators(chunks, source.layout.number_columns)
-        )
+        source.separators = infer_separators(chunks, source.layout.number_columns)
 
 
 def _may_have_aliases(group: NamedColumns, read_stats: ReadStats) -> bool:

@@ -6,20 +6,18 @@ import tempfile
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from reportgen.config.schema import DataFile, Dataset, FileOrQuery
 from reportgen.errors import NoRows, ReportgenError, redact
 from reportgen.i18n.text import is_number, normalize
-from reportgen.io.chunk import Chunk, Column, MemoryPart, Part, Request, WrappedPart, filled_chunks
-from reportgen.io.columns import as_mask, as_numpy, checksum, encoded
+from reportgen.io.chunk import Chunk, MemoryPart, Part, Request, WrappedPart, filled_chunks
+from reportgen.io.columns import checksum
 from reportgen.io.files import File
 from reportgen.io.formats import format_of
 from reportgen.io.formats.arrow import open_feather, open_frame, rereadable
@@ -29,13 +27,10 @@ from reportgen.io.formats.sql import Snapshot, take_snapshot
 from reportgen.io.headers import NO_SUCH_COLUMN, AbsentColumns, is_numbered
 from reportgen.io.listing import FoundFiles, SkipReason, find_files
 from reportgen.io.nested import PathPart, open_with_paths
-from reportgen.stats.arrays import Mask
+from reportgen.io.numbers import without_placeholders
 
 _Value = TypeVar("_Value")
 
-# Not 01, which is a code, nor 9,000, which may be thousands.
-_PLAIN_NUMBER = r"^[+-]?(0|[1-9]\d*)(\.\d*|,\d{1,2}|,\d{4,})?(e[+-]\d{1,3})?$"
-_GROUPED_BY_A_DOT = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
 # Roughly how much larger than its file a compressed input is in memory.
 _EXPANSION = 4
 
@@ -93,10 +88,7 @@ class Store(ExitStack):
 
     @property
     def files(self) -> list[File]:
-        files = []
-        for found in self._files.values():
-            files += found.files
-        return files
+        return [file for found in self._files.values() for file in found.files]
 
     def start_hashing(self) -> None:
         """Starts to hash the files in the background, while the rows are read."""
@@ -137,8 +129,8 @@ class Store(ExitStack):
     def _open_frame(self, name: str, dataset: Dataset, request: Request) -> Opened:
         title = _frame_title(name)
         parts = open_with_paths(lambda asked: [open_frame(title, self._frames[name], dataset, asked)], request)
-        blanked = [_blanked(part, dataset, request) for part in parts]
-        return Opened(blanked, [Origin(title, None, 0, partial(_checksum_of_rows, parts))])
+        origin = Origin(title, None, 0, partial(_checksum_of_rows, parts))
+        return Opened([_InputPart(part, dataset.missing_values, request.ids) for part in parts], [origin])
 
     def _open_query(self, title: str, dataset: FileOrQuery, request: Request) -> Opened:
         if title not in self._snapshots:
@@ -153,8 +145,8 @@ class Store(ExitStack):
         # The snapshot's own checksum leaves nested values out.
         reads_nested = "nested" in request.columns.values() or any(isinstance(part, PathPart) for part in parts)
         fingerprint = partial(_checksum_of_rows, parts if reads_nested else [], snapshot.checksum)
-        blanked = [_blanked(part, dataset, request) for part in parts]
-        return Opened(blanked, [Origin(title, None, sum(page.file.size for page in snapshot.pages), fingerprint)])
+        origin = Origin(title, None, sum(page.file.size for page in snapshot.pages), fingerprint)
+        return Opened([_InputPart(part, dataset.missing_values, request.ids) for part in parts], [origin])
 
     def open_file(self, path: str) -> Origin:
         """Opens a file that holds no rows, but decides the results all the same."""
@@ -167,13 +159,14 @@ class Store(ExitStack):
         found, opened = self._found(str(settings.path)), Opened([], [])
         for file in found.files:
             part = _open_file(file, settings, request)
-            origin = Origin(file.name, file, _size_in_memory(file, settings), partial(self._sha256, file))
+            expansion = _EXPANSION if file.compression or format_of(file, settings).compressed else 1
+            origin = Origin(file.name, file, file.size * expansion, partial(self._sha256, file))
             stored = part.part.part if isinstance(part.part, PathPart) else part.part
             if isinstance(stored, SheetPart):
                 origin = origin._replace(sheet=stored.sheet, empty_rows=stored.empty_rows)
             if isinstance(stored, SheetPart | DelimitedPart) and not settings.header:
                 origin = origin._replace(numbered=is_numbered(stored.header))
-            opened.parts.append(_blanked(part, settings, request))
+            opened.parts.append(part)
             opened.origins.append(origin)
         opened.origins[0] = opened.origins[0]._replace(skipped=found.skipped)
         return opened
@@ -194,104 +187,51 @@ def _frame_title(name: str) -> str:
     return f"data[{name!r}]"
 
 
-def _blanked(part: Part, settings: DataFile, request: Request) -> Part:
-    return BlankedPart(part, tuple(settings.missing_values), request.ids) if settings.missing_values else part
-
-
 def _checksum_of_rows(parts: list[Part], total: int = 0) -> str:
     for part in parts:
         total += sum(checksum(list(chunk.columns.values()), nested=True) for chunk in part.chunks())
     return f"{total % 2**64:016x}"
 
 
-def _open_file(file: File, settings: DataFile, request: Request) -> _FilePart:
+def _open_file(file: File, settings: DataFile, request: Request) -> _InputPart:
     if not file.size and not file.remote:  # a web server need not tell the size
         raise NoRows(f"{file.name}: the file is empty, so there are no rows to evaluate")
-    open_format = format_of(file, settings).open
 
-    def read(wanted: Request) -> Part:
-        return open_with_paths(lambda asked: [open_format(file, settings, asked)], wanted)[0]
+    def open_with(constants: dict[str, str | None]) -> _InputPart:
+        stored = replace(
+            request, columns={name: kind for name, kind in request.columns.items() if name not in constants}
+        )
+        (part,) = open_with_paths(lambda asked: [format_of(file, settings).open(file, settings, asked)], stored)
+        return _InputPart(part, settings.missing_values, request.ids, file, constants)
 
-    in_path = {normalize(name): value for name, value in file.partitions.items()}
     try:
-        return _FilePart(read(request), file, {})
+        return open_with({})
     except AbsentColumns as absent:  # a folder's name gives only a column that the file itself lacks
+        in_path = {normalize(name): value for name, value in file.partitions.items()}
         constants = {name: in_path[normalize(name)] for name in absent.names if normalize(name) in in_path}
         if not constants or NO_SUCH_COLUMN in absent.names:
             absent.in_folder_names = list(file.partitions)
             raise
-    stored = {name: kind for name, kind in request.columns.items() if name not in constants}
-    return _FilePart(read(replace(request, columns=stored)), file, constants)
+    return open_with(constants)
 
 
 @dataclass(frozen=True)
-class _FilePart(WrappedPart):
-    """Adds the columns that are kept in folder names, and notices a file that changes under the reader."""
+class _InputPart(WrappedPart):
+    """Adds the columns that are kept in folder names, empties the `missing_values`, and notices a changing file."""
 
-    file: File
-    constants: dict[str, str | None]
-
-    def chunks(self) -> Iterator[Chunk]:
-        for chunk in self.part.chunks():
-            extra = {
-                name: pa.repeat(pa.scalar(value, pa.string()), len(chunk)) for name, value in self.constants.items()
-            }
-            yield replace(chunk, columns=chunk.columns | extra, file=self.file.name)
-        self.file.check_unchanged()
-
-
-def _size_in_memory(file: File, settings: DataFile) -> int:
-    if file.compression or format_of(file, settings).compressed:
-        return file.size * _EXPANSION
-    return file.size
-
-
-@dataclass(frozen=True)
-class BlankedPart(WrappedPart):
-    """A part in which every cell that holds one of the user's `missing_values`, such as ? or -999, is empty."""
-
-    spellings: tuple[str, ...]
+    missing_values: list[str]
     ids: tuple[str, ...]  # in these columns a number is never a placeholder: some case is number 999
+    file: File | None = None
+    constants: dict[str, str | None] = field(default_factory=dict)
 
     def chunks(self) -> Iterator[Chunk]:
         for chunk in self.part.chunks():
-            yield replace(chunk, columns={name: self._blanked(chunk, name) for name in chunk.columns})
-
-    def _blanked(self, chunk: Chunk, name: str) -> Column:
-        column = chunk.columns[name]
-        words = [text.strip().lower() for text in self.spellings if not (name in self.ids and is_number(text))]
-        if pa.types.is_floating(column.type):
-            missing = _among_floats(column, words)
-        else:
-            try:
-                codes, values = encoded(column)
-            except pa.ArrowException:  # such as lists, which no spelling stands for
-                return column
-            missing = _among_texts(values, words, dots_may_group=chunk.dots_may_group or chunk.decimal == ",")[codes]
-        if not missing.any():
-            return column
-        return column.take(pa.array(np.arange(len(column)), mask=missing))
-
-
-def _among_floats(column: Column, words: list[str]) -> Mask:
-    """Which floats are among the words. A float32 column holds -99.9 rounded to float32."""
-    stored = np.dtype(f"float{column.type.bit_width}")
-    with np.errstate(over="ignore"):
-        return np.isin(as_numpy(column, stored, np.nan), np.array(_numbers(words)).astype(stored))
-
-
-def _numbers(words: list[str]) -> list[float]:
-    return [float(word) for word in words if is_number(word) or word.lstrip("+-") in ("inf", "infinity")]
-
-
-def _among_texts(texts: Column, words: list[str], *, dots_may_group: bool) -> Mask:
-    """Which texts are among the words, ignoring outer spaces, letter case and a number's trailing zeros."""
-    texts = pc.utf8_lower(pc.utf8_trim_whitespace(texts))
-    missing = as_mask(pc.is_in(texts, pa.array(words, pa.string())))
-    if numbers := _numbers(words):
-        is_plain = pc.match_substring_regex(texts, _PLAIN_NUMBER)
-        if dots_may_group:
-            is_plain = pc.and_not(is_plain, pc.match_substring_regex(texts, _GROUPED_BY_A_DOT))
-        values = pc.replace_substring(pc.if_else(is_plain, texts, None), ",", ".").cast(pa.float64())
-        missing |= np.isin(as_numpy(values, np.float64, np.nan), numbers)
-    return missing
+            columns = dict(chunk.columns)
+            for name, value in self.constants.items():
+                columns[name] = pa.repeat(pa.scalar(value, pa.string()), len(chunk))
+            for name in columns:
+                if words := [text for text in self.missing_values if not (name in self.ids and is_number(text))]:
+                    columns[name] = without_placeholders(columns[name], words, chunk)
+            yield replace(chunk, columns=columns, file=self.file.name if self.file else "")
+        if self.file:
+            self.file.check_unchanged()

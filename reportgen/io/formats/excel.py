@@ -24,7 +24,7 @@ from reportgen.config.schema import DataFile
 from reportgen.errors import NoRows, ReportgenError
 from reportgen.i18n.text import normalize, one_of, quote, quoted
 from reportgen.io import headers
-from reportgen.io.chunk import Chunk, MemoryPart, Request, ambiguous_empty_row, from_values, uncalculated_formula
+from reportgen.io.chunk import Chunk, MemoryPart, Request, ambiguous_empty_row, from_values
 from reportgen.io.files import File, damaged, encrypted, unzipping
 from reportgen.io.headers import AbsentColumns, HeaderFit
 
@@ -86,7 +86,11 @@ def open_workbook(file: File, settings: DataFile, request: Request) -> SheetPart
     first_rows = {column: row for row, column in sorted(sheet.uncalculated, reverse=True) if row > at}
     for name, position in positions.items():
         if position in first_rows and request.refuses_uncalculated and name not in request.optional:
-            raise uncalculated_formula(sheet.where(first_rows[position]), name)
+            raise ReportgenError(
+                f"{sheet.where(first_rows[position])}: column {quote(name)} has a formula that was never calculated\n"
+                "  Recalculate the workbook in a spreadsheet program and save it, or write values in place of the"
+                " formulas."
+            )
     cells = _cells(sheet, set(positions.values()), cases)
     columns = {name: from_values([cells[position][row] for row in cases]) for name, position in positions.items()}
     chunk = Chunk(columns, lambda row, _column: sheet.where(cases[row]), settings.decimal)
