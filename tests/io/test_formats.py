@@ -204,3 +204,10 @@ def test_half_a_surrogate_pair_stays_an_escape(project):
 def test_a_json_number_is_never_read_with_a_decimal_comma(project):
     data = '{"y": 1, "s": 0.9, "w": "2,5"}\n{"y": 0, "s": 0.9, "w": 1.234}\n'
     assert project.evaluate(data, "data.jsonl", weight="w").value("fp") == 1.234
+
+
+@pytest.mark.parametrize("ending", ["", ".0"])
+def test_long_json_numbers_that_are_names_stay_apart(project, ending):
+    data = "".join(f'{{"y": 1, "s": 0.9, "g": {2**60 + number}{ending}}}\n' for number in range(2))
+    found = project.evaluate(data, "data.jsonl", slices="g")
+    assert [size["slice"]["g"] for size in found["slices"]] == [str(2**60), str(2**60 + 1)]

@@ -120,7 +120,8 @@ class FeatherPart(ColumnarPart):
 
     def batches(self, stream: Any) -> Iterator[Any]:
         """Joins the small batches that writers often store, since each costs as much overhead as a large one."""
-        held, rows, size = [], 0, 0
+        held: list[Any] = []
+        rows = size = 0
         for batch in self._stored_batches(stream):
             for start in range(0, len(batch), self.request.rows):
                 piece = batch.slice(start, self.request.rows)

@@ -102,7 +102,8 @@ def open_delimited(file: File, settings: DataFile, request: Request) -> Delimite
     head, mark = text.head(), "" if settings.quote == "none" else settings.quote or '"'
     names = [settings.delimiter] if settings.delimiter else [name for name in (*",;\t|", "space") if name != mark]
     tops = [_Top(head, Dialect(_DELIMITER_NAMES.get(name, name), mark, name == "space"), request) for name in names]
-    if header := settings.header:
+    header = settings.header or []
+    if header:
         top, at = max(tops, key=lambda top: top.fit_for_width(len(header))), -1
         first = next((index for index, row in enumerate(top.rows) if not is_empty(row)), None)
         first_row, where = ([], top.where(0)) if first is None else (top.rows[first], top.where(first))

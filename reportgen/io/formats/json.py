@@ -57,7 +57,13 @@ def _marking_repeats(pairs: list[tuple[str, Any]]) -> _Record:
     return record
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_marking_repeats)
+def _fraction(text: str) -> float:
+    """A number with a decimal point. A long id that is written with .0 keeps the digits that a float would lose."""
+    value, (whole, _, decimals) = float(text), text.partition(".")
+    return int(whole) if abs(value) >= EXACT_BELOW and set(decimals) == {"0"} else value
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_marking_repeats, parse_float=_fraction)
 
 
 def _records_of_list(block: TextBlock) -> dict[int, _Record]:
