@@ -187,7 +187,8 @@ class WeakSlices:
             shortfalls.sort(key=lambda shortfall: round(shortfall.value - shortfall.rest, 12))
             off = {position for position, p_value in enumerate(slicing.p_values) if p_value < alpha_of_a_slice}
             holds = _holds_on_the_rest(slicing, off)
-            weak, harder = defaultdict(list), []
+            weak: dict[int, list[_Shortfall]] = defaultdict(list)
+            harder = []
             for shortfall in sorted(shortfalls, key=lambda shortfall: shortfall.position not in off):
                 position, comparison = shortfall.position, comparisons[shortfall.measure]
                 if holds and shortfall.measure.point != PREDICTION:

@@ -16,6 +16,7 @@ from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from reportgen import limits
 from reportgen.config.fields import PREDICTION
@@ -214,7 +215,7 @@ class SearchRows:
     levels: Ints  # (axes, rows)
     labels: Ints  # (problems, rows)
     wrong: Mask  # (targets, rows)
-    doubts: dict[int, Floats]  # the probability of being wrong, for each target that gives one
+    doubts: dict[int, NDArray[np.float32]]  # the probability of being wrong, for each target that gives one
     weights: Weights
     clusters: Keys | None
 
@@ -348,7 +349,7 @@ class _CountExpected:
             problem = self.coder.targets[target].problem
             label, is_binary = rows.labels[problem], self.coder.dataset_plans[problem].task.positive is not None
             group = np.where(rows.wrong[target], label, 1 - label) if is_binary else np.zeros_like(label)
-            weight = doubt if rows.weights.weight is None else doubt * rows.weights.weight
+            weight = doubt.astype(float) * (1 if rows.weights.weight is None else rows.weights.weight)
             counted[target] = self.lattice.count(rows.levels, group, 2 if is_binary else 1, Weights.of(None, weight))
         return counted
 

@@ -74,8 +74,7 @@ class _Judge:
             if change.slice and change.lower is not None:
                 self._by_slicing[change.address._replace(slice=()), tuple(change.slice)].append(change)
         level, tests = results.config.intervals.level, sum(map(len, self._by_slicing.values()))
-        # Bonferroni's, of one-sided tests. Some metrics have no direction and the others overlap, so it is cautious.
-        self._widening = z_score(1 - min(2 * (1 - level) / max(tests, 1), 1 - level)) / z_score(level)
+        self._widening = z_score(1 - (1 - level) / max(tests, 1)) / z_score(level)  # Bonferroni
 
     def findings(self, worse: list[MetricChange]) -> Iterator[Finding]:
         """The findings on one model and dataset, from its falls, the largest first."""

@@ -169,7 +169,7 @@ def may_be_the_size(change: MetricChange, results: Evaluation, sizes: Sequence[f
 
     Such a queue is a smaller share of a larger dataset, and so finds less of it.
     """
-    queues = ((point.model, point.name) for point in results.operating_points if isinstance(point.top, int))
+    queues = [(point.model, point.name) for point in results.operating_points if isinstance(point.top, int)]
     if max(sizes) == min(sizes) or (change.model, change.operating_point) not in queues:
         return False
     ratio = max(sizes) / min(sizes)
