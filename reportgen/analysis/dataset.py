@@ -27,7 +27,7 @@ def analyse(
     plan = dataset_stats.plan
     metrics: list[MetricRecord] = []
     compared: list[Comparison] = []
-    groups = GroupRates(results.config, dataset_stats)
+    groups = GroupRates(results.config, dataset_stats, sampling)
     for slice_id in dataset_stats.slices:
         by_part = []  # of each model: over the whole task, and then on each tag
         for part in (dataset_stats, *dataset_stats.tags):

@@ -10,7 +10,7 @@ from reportgen.analysis.gaps import GapKey
 from reportgen.config.fields import IMPACT_RATIO
 from reportgen.config.schema import Config
 from reportgen.engine.plan import Point
-from reportgen.engine.sampling import ModelEstimates
+from reportgen.engine.sampling import ModelEstimates, Sampling
 from reportgen.engine.statistics import DatasetStats
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import slice_key
@@ -27,12 +27,14 @@ class _Group(NamedTuple):
     record: Impact
     trials: float | None = None  # the effective sample size of its rate
     df: float | None = None
+    clusters: int = 0  # those with a case in it
 
 
 class GroupRates:
     """Collects the rate of each group of one dataset, and then compares them. Without `fairness` it does nothing."""
 
-    def __init__(self, config: Config, dataset_stats: DatasetStats) -> None:
+    def __init__(self, config: Config, dataset_stats: DatasetStats, sampling: Sampling) -> None:
+        self._clusters = sampling.clusters_in(None) or 0
         self._confidence = dataset_stats.plan.confidence
         self._slicings = config.group_names()
         self._groups: dict[GapKey, list[_Group]] = defaultdict(list)
@@ -59,7 +61,8 @@ class GroupRates:
     def compare(self, results: Evaluation) -> None:
         """Adds each group's record, and for each slicing a gap that holds its lowest impact ratio."""
         for key, groups in self._groups.items():
-            results.gaps.append(_compare(key, groups, self._confidence))
+            share_clusters = sum(group.clusters for group in groups) > self._clusters
+            results.gaps.append(_compare(key, groups, self._confidence, share_clusters))
             results.impact += [group.record for group in groups]
 
     def _group(self, estimates: ModelEstimates, point: Point) -> _Group:
@@ -89,10 +92,11 @@ class GroupRates:
         record.rate_lower, record.rate_upper = (
             (lower, upper) if self._favourable == POSITIVE else (1 - upper, 1 - lower)
         )
-        return _Group(record, estimates.sampling.trials(flagged), flagged.interval.df)
+        clusters = estimates.sampling.clusters_in(estimates.slice_id) or 0
+        return _Group(record, estimates.sampling.trials(flagged), flagged.interval.df, clusters)
 
 
-def _compare(key: GapKey, groups: list[_Group], confidence: Confidence | None) -> Gap:
+def _compare(key: GapKey, groups: list[_Group], confidence: Confidence | None, share_clusters: bool) -> Gap:
     """Gives the groups that count their ratios, and returns the gap between the lowest and the highest."""
     records = [group.record for group in groups]
     gap = Gap(
@@ -125,11 +129,11 @@ def _compare(key: GapKey, groups: list[_Group], confidence: Confidence | None) -
     gap.lowest, gap.highest = lowest.slice, highest.slice
     gap.ratio, gap.difference = float(rates.min() / rates.max()), float(np.ptp(rates))
     if confidence and all(group.trials for group in counted):
-        gap.ratio_limits = _add_limits(counted, rates, confidence.level)
+        gap.ratio_limits = _add_limits(counted, rates, confidence.level, share_clusters)
     return gap
 
 
-def _add_limits(groups: list[_Group], rates: Floats, level: float) -> tuple[float, float]:
+def _add_limits(groups: list[_Group], rates: Floats, level: float, share_clusters: bool) -> tuple[float, float]:
     """Gives each impact ratio its limits, and returns those of the lowest one.
 
     The highest rate may be so by chance. So a ratio is taken as the least of the group's ratios to all groups: the
@@ -140,7 +144,11 @@ def _add_limits(groups: list[_Group], rates: Floats, level: float) -> tuple[floa
         """Of the rate of each row's group over that of each column's."""
         z = {df: z_score(1 - (1 - level) / comparisons, df) for df in {group.df for group in groups}}
         limits = [wilson_limits(rate, one.trials or 0, z[one.df]) for rate, one in zip(rates, groups, strict=True)]
-        return ratio_lower_limits(rates, *np.array(limits).T)
+        lowers, uppers = np.array(limits).T
+        # Within a cluster one group's gain may be another's loss, so both rates may be at their limits at once.
+        ratios = np.outer(lowers, 1 / uppers) if share_clusters else ratio_lower_limits(rates, lowers, uppers)
+        np.fill_diagonal(ratios, 1)
+        return ratios
 
     count = len(groups)
     lowers = lower_limits(1).min(axis=1)

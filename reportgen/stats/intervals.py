@@ -139,7 +139,6 @@ def ratio_lower_limits(rates: Floats, lowers: Floats, uppers: Floats) -> Floats:
     of_rows, of_columns = (lowers * (2 * rates - lowers))[:, np.newaxis], uppers * (2 * rates - uppers)
     divisors = products + np.sqrt(np.maximum(products**2 - of_rows * of_columns, 0))
     limits: Floats = np.divide(of_rows, divisors, out=np.zeros_like(products), where=divisors > 0)
-    np.fill_diagonal(limits, 1)
     return limits
 
 

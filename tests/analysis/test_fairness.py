@@ -153,6 +153,14 @@ def test_copies_of_a_case_in_clusters_or_repeats_narrow_no_interval():
     assert width(cross_validated(frame, noisy=()), folds={"fold": "fold", "repeat": "repeat"}) > width(frame)
 
 
+def test_groups_that_compete_within_clusters_get_the_interval_of_their_shares():
+    first_wins = np.arange(150) < 60
+    rows = {"s": np.r_[first_wins, ~first_wins] * 1.0, "g": np.repeat(["a", "b"], 150), "job": [*range(150)] * 2}
+    record = of(evaluate(pd.DataFrame(rows).assign(y=[0, 1] * 150), cluster="job", fairness=BY_G), "a")
+    odds = [share / (1 - share) for share in binomtest(60, 150).proportion_ci(method="wilson")]
+    assert [record["lower"], record["upper"]] == pytest.approx(odds, rel=0.01)
+
+
 def test_an_abstention_is_not_favoured():
     rows = {"y": [1, 0] * 4, "p": ["1", "1", "1", "0", "1", "?", "?", "0"], "g": list("aaaabbbb")}
     found = evaluate(rows, models={"m": {"prediction": "p", "abstain": ["?"]}}, fairness=BY_G)
