@@ -113,7 +113,9 @@ def _compare(key: GapKey, groups: list[_Group], confidence: Confidence | None, s
     )
     counted = [group for group in groups if group.record.rate is not None and not group.record.excluded]
     rates = np.array([group.record.rate for group in counted], float)
-    if len(counted) < 2:
+    if all(record.favoured is None for record in records):  # the operating point has no threshold
+        gap.undefined = records[0].undefined
+    elif len(counted) < 2:
         gap.undefined = Message("too_few_groups")
     elif not rates.any():
         gap.undefined = Message("nobody_favoured")

@@ -5,7 +5,7 @@ from typing import Any
 
 from jinja2 import Environment, TemplateNotFound, nodes
 
-from reportgen.config.fields import as_name
+from reportgen.config.fields import IMPACT_RATIO, as_name
 from reportgen.config.loading import Loaded
 from reportgen.config.schema import Config
 from reportgen.errors import ReportgenError
@@ -108,8 +108,9 @@ def _wrong_calls(tree: nodes.Template, config: Config) -> Iterator[Problem]:
 
 
 def _wrong_words(kind: str, name: Any, keywords: dict[str, Any], config: Config) -> Iterator[str]:
-    if isinstance(name, str) and kind == "metric" and not (name in config.metrics or catalog.find(name)):
-        known = [*config.metrics, *(metric.name for metric in catalog.listed((0.5, 2), (2,))), *catalog.SYNONYMS]
+    own = [*config.metrics, IMPACT_RATIO] if config.fairness else list(config.metrics)
+    if isinstance(name, str) and kind == "metric" and not (name in own or catalog.find(name)):
+        known = [*own, *(metric.name for metric in catalog.listed((0.5, 2), (2,))), *catalog.SYNONYMS]
         yield f"there is no metric {quote(name)}.{one_of(name, known)}"
     elif isinstance(name, str) and kind != "metric" and name not in _NAMES[kind]:
         choices = listing(_NAMES[kind], len(_NAMES[kind]))

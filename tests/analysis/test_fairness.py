@@ -121,6 +121,12 @@ def test_a_group_whose_rows_were_dropped_keeps_a_check_from_passing(lost, status
     assert found.one("checks")["status"] == status
 
 
+def test_a_rule_without_a_threshold_gives_its_reason():
+    rule = {"name": "unmet", "maximize": "f1", "subject_to": {"recall": {"min": 1}, "precision": {"min": 1}}}
+    found = evaluate(sample(60), thresholds=rule, fairness=BY_G, checks=CHECK)
+    assert (found["verdict"], found.coded(found.one("checks")["reason"])) == ("inconclusive", ("rule_unmet", {}))
+
+
 def test_a_warn_bound_and_the_choice_of_slicing():
     rows = counted({"a": (85, 100), "b": (100, 100)}).assign(y=[0, 1, 1, 0], h="x")
     settings = {"count": "n", "fairness": BY_G | {"groups": ["g", "h"]}}
@@ -231,8 +237,9 @@ def test_every_format_names_a_small_group_and_later_runs_look_back(project):
         "fairness": BY_G | {"min_share": 0.02},
         "checks": CHECK,
         "history": "history",
-        "report": {"formats": ["html", "markdown", "csv", "junit", "model-card", "xlsx"]},
+        "report": {"formats": ["html", "markdown", "csv", "junit", "model-card", "xlsx"], "documents": "ratio.txt.j2"},
     }
+    project.write("ratio.txt.j2", '{{ metric("impact_ratio", slice={"g": "b"}) }}')
     project.configure(counted({"a": (400, 1000), "b": (380, 1000), "tiny": (0, 12)}), **settings)
     outcome = project.run()
     assert (outcome.status, "tiny (0 of 12" in outcome.out) == (0, True)
@@ -241,6 +248,7 @@ def test_every_format_names_a_small_group_and_later_runs_look_back(project):
     rows = csv.DictReader((project.out / "metrics.csv").read_text().splitlines())
     ratios = {json.loads(row["slice"])["g"]: row["value"] for row in rows if row["metric"] == "impact_ratio"}
     assert (float(ratios["b"]), ratios["tiny"]) == (pytest.approx(0.95), "")
+    assert (project.out / "ratio.txt").read_text().strip() == "0.950"
     first = project.write("first.json", (project.out / "results.json").read_text())
 
     project.write("data.csv", counted({"a": (400, 1000), "b": (200, 1000)}))

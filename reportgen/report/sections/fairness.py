@@ -97,7 +97,7 @@ def excluded_items(view: View) -> list[Item]:
     items = []
     for kind in ("small", "unknown"):
         worst: dict[str, Impact] = {}
-        for record in sorted(excluded, key=lambda record: (record.rate or 0, -record.cases)):
+        for record in sorted(excluded, key=lambda record: (record.rate is None, record.rate or 0, -record.cases)):
             if record.excluded == kind:
                 worst.setdefault(slice_name(record.slice), record)
         named = [with_detail(name, phrases(_counts(view, one), _subject(view, one))) for name, one in worst.items()]
@@ -146,7 +146,7 @@ def _dataset_blocks(view: View, dataset: str) -> Iterator[Block]:
             main.sort(key=lambda one: (one.impact_ratio is None, one.upper or one.impact_ratio or one.rate or 0))
             yield Text(gettext("The groups whose impact ratio is most surely low come first."))
         in_view = main[:_ROWS_IN_VIEW]
-        if sum(one.impact_ratio is not None for one in in_view) > 2:  # one ratio makes no picture
+        if len({slice_key(one.slice) for one in in_view if one.impact_ratio is not None}) > 2:  # or it is one ratio
             yield Grid([_impact_figure(view, in_view, main)])
         yield _impact_table(view, in_view)
         if len(records) > len(in_view):
