@@ -198,11 +198,11 @@ def check_orders(
     """
     # From one run of a history to the next, a band may come and go. The history reports that.
     needs_all_values = dataset == list(loaded.config.datasets)[-1] and not loaded.config.history
-    for position, slicing in enumerate(loaded.config.slices):
+    for position, (key, slicing) in enumerate(loaded.config.slicings_by_key.items()):
         for spec in slicing:
             if not spec.order:
                 continue
-            place, listed = loaded.document.place("slices", position, "order"), set(map(normalize, spec.order))
+            place, listed = loaded.document.place(*key, "order"), set(map(normalize, spec.order))
             own, found = (_slice_values(some, position, spec.title) for some in (slices, so_far))
             if unlisted := [value for normalized, value in own.items() if normalized not in listed]:
                 unused = [value for value in spec.order if normalize(value) not in own]
