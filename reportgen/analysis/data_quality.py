@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from reportgen.analysis.findings import FEW_CASES
 from reportgen.config.fields import PREDICTION
-from reportgen.config.schedule import mature_from
 from reportgen.config.schema import Config
 from reportgen.engine.sampling import Sampling
 from reportgen.engine.statistics import DatasetStats
@@ -190,7 +189,7 @@ def _cluster_findings(summary: ClusterSummary, dataset_stats: DatasetStats) -> I
 def _label_findings(config: Config, dataset_stats: DatasetStats, layout: Layout) -> Iterator[Finding]:
     """What a reader must know about late labels: that they are not mature, or that some match no case."""
     dataset, matches = dataset_stats.dataset, dataset_stats.read_stats.labels
-    if not layout.settings.labelled and (day := mature_from(config, dataset)):
+    if not layout.settings.labelled and (day := config.mature_from(dataset)):
         message = Message("labels_immature", period=config.period, day=str(day))
         yield Finding(code=message.code, dataset=dataset, message=message)
     if matches.unmatched:

@@ -17,7 +17,7 @@ from reportgen.analysis.operating_points import ChosenThresholds, point_records,
 from reportgen.analysis.ranking import add_dataset_findings, decide
 from reportgen.analysis.slices import WeakSlices, add_search
 from reportgen.analysis.verdict import add_verdict
-from reportgen.config import loading, schedule
+from reportgen.config import loading, periods
 from reportgen.config.fields import ReportNames
 from reportgen.config.loading import ConfigSource, Loaded, with_report_settings
 from reportgen.config.yaml import Document
@@ -144,7 +144,7 @@ def measure(
         runner = Runner(loaded, store, progress)
         plan = runner.plan
         # The inputs are added last, since their hashes take until the end of the run.
-        created = schedule.now().strftime("%Y-%m-%dT%H:%M:%SZ")
+        created = periods.now().strftime("%Y-%m-%dT%H:%M:%SZ")
         provenance = Provenance(created=created, engine=runner.engine.name, versions=versions(), inputs=[])
         provenance.skipped += _skipped_records(runner)
         provenance.parents = {parent.path.as_posix(): parent.sha256 for parent in loaded.document.parents}

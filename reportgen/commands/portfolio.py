@@ -9,8 +9,9 @@ from pathlib import Path
 
 from reportgen import limits
 from reportgen.commands import backfill
-from reportgen.config import loading, schedule, variables
+from reportgen.config import loading, variables
 from reportgen.config.loading import Loaded
+from reportgen.config.periods import now
 from reportgen.engine.backends import Progress
 from reportgen.errors import ReportgenError, error_text
 from reportgen.i18n.language import ENGLISH, languages
@@ -63,7 +64,7 @@ class Portfolio:
             raise ReportgenError(f"--language: there is no language {quote(language)}.{one_of(language, languages())}")
         self.site, self._settings, self._period = site, settings, period
         self._formats = formats.checked(chosen) if chosen else None
-        self._created = schedule.now().strftime("%Y-%m-%dT%H:%M:%SZ")
+        self._created = now().strftime("%Y-%m-%dT%H:%M:%SZ")
         members = [self._member(path) for path in configs]
         self.house_files = _house_files(members, settings)
         self.members = [member for member in members if member.path not in self.house_files]

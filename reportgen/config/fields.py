@@ -31,6 +31,7 @@ from reportgen.metrics import catalog
 from reportgen.metrics.formulas import Formula, FormulaMetric, parsed
 
 Item = TypeVar("Item")
+Keys = TypeVar("Keys")
 # For the keys `formats` and `sections` of `report`, the names that they take. Only the layers above know them.
 ReportNames = Mapping[str, Sequence[str]]
 # The validation context of a config that is read back from results.
@@ -111,9 +112,7 @@ def _alone_if_one(names: list[str]) -> str | list[str]:
 
 
 def _as_metric(name: str, info: ValidationInfo) -> str:
-    if info.context is STORED:  # it may be a later release's, which the results then define
-        return name
-    if name in BETWEEN_SLICES:
+    if info.context is STORED or name in BETWEEN_SLICES:  # a stored one may be a later release's
         return name
     own_names = (info.context or {}).get(OWN_METRICS, ())
     for own in own_names:
@@ -170,6 +169,10 @@ def _as_choice(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _form(value: Any) -> str:
+    return "a mapping" if isinstance(value, dict | BaseModel) else "a value"
+
+
 Name = Annotated[str, BeforeValidator(as_name), AfterValidator(_not_blank), AlsoWritten("number", "boolean")]
 NameOrFalse = Annotated[str | Literal[False], BeforeValidator(_as_name_or_false), AlsoWritten("number")]
 Text = Annotated[str, BeforeValidator(as_name)]
@@ -180,6 +183,8 @@ Language = Annotated[str, AfterValidator(_as_language)]
 ReportName = Annotated[str, BeforeValidator(_as_report_name)]
 Choice = Annotated[Item, BeforeValidator(_as_choice)]
 Many = Annotated[list[Item], BeforeValidator(_as_list), _OrAlone()]
+# Unlike a plain union, this is checked only in the form in which it is written, and so fails in only one way.
+ValueOrMapping = Annotated[Annotated[Item, Tag("a value")] | Annotated[Keys, Tag("a mapping")], Discriminator(_form)]
 # One column is stored as a bare name, as in release 1.0, because the history knows a run by a digest of its config.
 Columns = Annotated[Many[Name], Field(min_length=1), PlainSerializer(_alone_if_one)]
 
@@ -330,10 +335,4 @@ class OwnSection(Settings):
         return self
 
 
-def _section_form(value: Any) -> str:
-    return "own" if isinstance(value, (dict, OwnSection)) else "built-in"
-
-
-ListedSection = Annotated[
-    Annotated[Choice[ReportName], Tag("built-in")] | Annotated[OwnSection, Tag("own")], Discriminator(_section_form)
-]
+ListedSection = ValueOrMapping[Choice[ReportName], OwnSection]

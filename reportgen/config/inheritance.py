@@ -3,22 +3,20 @@
 import glob
 import hashlib
 import os
-from functools import cache
 from itertools import pairwise
 from pathlib import Path
-from types import UnionType
-from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+from typing import Any, get_origin
 
 from reportgen import limits
 from reportgen.config import variables
-from reportgen.config.fields import BUILT_IN_TEMPLATES, Location, Settings
-from reportgen.config.schema import Config
+from reportgen.config.fields import BUILT_IN_TEMPLATES
+from reportgen.config.schema import settings_at, shorthand_at, type_at
 from reportgen.config.yaml import Document, KeyPath, Parent
 from reportgen.errors import ReportgenError
 
 EXTENDS = "extends"
 _ADDED_UP = ("checks",)
-_NOT_PATHS = ("url_env", "address")  # the keys of the type `Location` that name no file
+PATH_KEYS = ("path", "class_map", "documents", "templates", "logo", "style", "file", "template")
 
 
 def read_parents(document: Document) -> list[Document]:
@@ -119,12 +117,12 @@ class _Merger:
 
 def _as_mapping(path: KeyPath, value: Any) -> dict[Any, Any] | None:
     """The mapping that a value is or stands for. A lone item of a list is none, even if it has keys."""
-    for kind in _types_at(path):
-        if isinstance(value, dict) and (_is_settings(kind) or get_origin(kind) is dict):
-            return value
-        if _is_settings(kind) and kind.shorthand and value is not None and not isinstance(value, list):
-            return {kind.shorthand: value}
-    return None
+    kind = type_at(path)
+    if kind is None or get_origin(kind) is list or value is None or isinstance(value, list):
+        return None
+    if isinstance(value, dict):
+        return value
+    return {key: value} if (key := shorthand_at(path)) else None
 
 
 def _rebased(path: KeyPath, value: Any, base: Path, folder: Path) -> Any:
@@ -145,51 +143,6 @@ def _rebased(path: KeyPath, value: Any, base: Path, folder: Path) -> Any:
 
 def _is_path(path: KeyPath) -> bool:
     """Whether the schema takes text at `path` for the name of a file or a folder."""
-    for kind in _with_items(_types_at(path)):
-        if kind == Location:
-            return path[-1] not in _NOT_PATHS
-        if _is_settings(kind) and kind.shorthand:
-            return _is_path((*path, kind.shorthand))
-    return False
-
-
-def _types_at(path: KeyPath) -> list[Any]:
-    """The types that the schema allows at `path`. There are none at an unknown key."""
-    kinds: list[Any] = [Config]
-    for key in path:
-        within = []
-        for kind in _with_items(kinds):
-            if get_origin(kind) is dict:
-                within += _alternatives(get_args(kind)[1])
-            elif isinstance(key, int):
-                within.append(kind)
-            elif _is_settings(kind) and key in _annotations(kind):
-                within += _alternatives(_annotations(kind)[key])
-        kinds = within
-    return kinds
-
-
-def _with_items(kinds: list[Any]) -> list[Any]:
-    """`kinds`, with each list replaced by the types of its items."""
-    found = []
-    for kind in kinds:
-        found += _with_items(_alternatives(get_args(kind)[0])) if get_origin(kind) is list else [kind]
-    return found
-
-
-def _alternatives(annotation: Any) -> list[Any]:
-    """The members of a union, without their metadata. `Location` is kept whole."""
-    if annotation != Location and get_origin(annotation) is Annotated:
-        return _alternatives(get_args(annotation)[0])
-    if get_origin(annotation) in (Union, UnionType):
-        return [kind for member in get_args(annotation) for kind in _alternatives(member)]
-    return [annotation]
-
-
-@cache
-def _annotations(settings: type[Settings]) -> dict[str, Any]:
-    return get_type_hints(settings, include_extras=True)
-
-
-def _is_settings(kind: Any) -> bool:
-    return isinstance(kind, type) and issubclass(kind, Settings)
+    *parents, key = path[:-1] if isinstance(path[-1], int) else path
+    owner = settings_at(parents)  # of other mappings, the keys are the user's own names
+    return shorthand_at(path) == "path" or bool(owner and key in owner.model_fields and key in PATH_KEYS)

@@ -6,23 +6,21 @@ import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
-from typing import Any, NamedTuple, get_args
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from reportgen.config import inheritance, rules, schedule, variables
-from reportgen.config.fields import OWN_METRICS, TYPED_METRICS, ReportNames, Settings
+from reportgen.config import inheritance, periods, rules, variables
+from reportgen.config.fields import OWN_METRICS, TYPED_METRICS, ReportNames
 from reportgen.config.metric_rules import headline_problems, unknown_names
-from reportgen.config.schema import Config
+from reportgen.config.schema import Config, settings_at
 from reportgen.config.yaml import Document, Inapplicable, KeyPath, Problem, open_choices
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import counted, did_you_mean, nearest, number_text, one_of, quote, quoted
 from reportgen.metrics.catalog import SYNONYM_TITLES
-
-# The keys of these mappings are the user's own names.
-_BY_NAME = ("datasets", "models", "metrics", "files", "subject_to", "where", "params")
 
 # By pydantic's type of error.
 _EXPECTED = {
@@ -37,6 +35,12 @@ _EXPECTED = {
     "string_pattern_mismatch": 'a colour such as "#0b6e4f"',
     "dict_type": "a mapping of names to values",
     "model_type": "a mapping of keys to values",
+}
+# By key, what to write instead of a list.
+_INSTEAD_OF_A_LIST = {
+    "path": "For several files, name their folder or a pattern such as data/*.csv",
+    "scores": 'Name one column, map each class to its column, or give a pattern such as "p_{class}"',
+    "class_map": "Map each value to its class, or name a JSON file",
 }
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
@@ -119,7 +123,7 @@ def read_document(source: ConfigSource, settings: Sequence[str] = ()) -> Documen
         raise ReportgenError(f"{document.name}: a config is a mapping with the keys label, datasets and models")
     of_parent = [setting for setting in settings if setting.startswith(f"{inheritance.EXTENDS}=")]
     for setting in of_parent:
-        document.set(setting, _shorthand_at)
+        document.set(setting)
     if parents := inheritance.read_parents(document):
         for file in (document, *parents):  # now, while each key is still where it was written
             if file.problems:
@@ -127,7 +131,7 @@ def read_document(source: ConfigSource, settings: Sequence[str] = ()) -> Documen
         inheritance.inherit(document, parents)
     for setting in settings:
         if setting not in of_parent:
-            document.set(setting, _shorthand_at)
+            document.set(setting)
     return document
 
 
@@ -157,8 +161,8 @@ def with_report_settings(config: Config, folder: Path, settings: Sequence[str], 
                 " `description`.\n"
                 "  Any other needs a new `run`."
             )
-        document.set(setting, _shorthand_at)
-    validated = _validate(document.tree, report_names)
+        document.set(setting)
+    validated = _validate(document.tree, report_names, of_period=None)
     changed = config.model_copy(update={key: getattr(validated.config, key) for key in _RESTYLED})
     if problems := [*document.problems, *validated.problems, *headline_problems(changed)]:
         raise ReportgenError(_problem_text(document, problems))
@@ -187,34 +191,6 @@ def _checked(
         return config, problems
     config = config.model_copy(update={key: Config.model_fields[key].get_default() for key in keys})
     return config, find(config)
-
-
-def _shorthand_at(path: KeyPath) -> str | None:
-    """The key that a lone value stands for there."""
-    settings = _settings_at(path)
-    return settings.shorthand if settings else None
-
-
-def _settings_at(path: KeyPath) -> type[Settings] | None:
-    """The class of the mapping at a path. Steps that are no key, such as positions in a list, are passed over."""
-    settings: type[Settings] | None = Config
-    steps = iter(path)
-    for key in steps:
-        if settings and isinstance(key, str) and key in settings.model_fields:
-            settings = _settings_in(settings.model_fields[key].annotation)
-            if key in _BY_NAME:
-                next(steps, None)
-    return settings
-
-
-def _settings_in(annotation: Any) -> type[Settings] | None:
-    """The settings class within a type annotation: `Check` in `list[Check] | None`."""
-    if isinstance(annotation, type) and issubclass(annotation, Settings):
-        return annotation
-    for argument in get_args(annotation):
-        if settings := _settings_in(argument):
-            return settings
-    return None
 
 
 def _problem_text(document: Document, problems: list[Problem]) -> str:
@@ -271,43 +247,51 @@ def _set_period(document: Document, period: str) -> None:
 
 
 def _validate_for_period(tree: dict[str, Any], report_names: ReportNames | None) -> _Validated:
-    """Expands the variables and validates: once to learn the period, and again with the period's own variables."""
-    draft = _validate_expanded(tree, {}, report_names)
-    history = draft.config.history
+    """Validates once to learn the period, and again with the period's own variables."""
+    draft = _validate(tree, report_names, of_period={})
+    config, history = draft.config, draft.config.history
     if of_history := [problem for problem in draft.problems if problem[0][:1] == ("history",)]:
         # Without a period, every value that names its variables would be at fault too.
-        return draft._replace(problems=of_history, broken_keys=set(Config.model_fields))
+        return _Validated(config, set(Config.model_fields), of_history)
     if history is None or history.every is None:
-        return _validate_expanded(tree, {"period": draft.config.period}, report_names) if draft.config.period else draft
-    today = schedule.today(history.timezone)
+        return _validate(tree, report_names, {"period": config.period}) if config.period else draft
+    today = periods.today(history.timezone)
+    wait = max(map(config.days_to_mature, config.labelled_datasets), default=0)
     try:
-        period = schedule.period_of_run(draft.config, history.every, today)
+        period = periods.period_of_run(history.period, history.every, today, wait)
     except ValueError as error:
-        return draft._replace(problems=[(("history", "period"), str(error))], broken_keys=set(Config.model_fields))
-    named = tree | {"history": tree["history"] | {"period": period.name}}
-    validated = _validate_expanded(named, schedule.variables_of(period), report_names)
-    return validated._replace(config=schedule.without_young_labels(validated.config, today))
+        return _Validated(config, set(Config.model_fields), [(("history", "period"), str(error))])
+    of_period = {"period": period.name, "period_start": str(period.start), "period_end": str(period.end)}
+    validated = _validate(tree | {"history": tree["history"] | {"period": period.name}}, report_names, of_period)
+    return validated._replace(config=_without_young_labels(validated.config, today))
 
 
-def _validate_expanded(
-    tree: dict[str, Any], of_period: Mapping[str, str], report_names: ReportNames | None
+def _without_young_labels(config: Config, day: date) -> Config:
+    """A dataset whose labels are not mature on `day` has none. Results store it so, and thus still verify later."""
+    datasets = dict(config.datasets)
+    for name in config.labelled_datasets:
+        if config.follows_period(name) and (config.mature_from(name) or day) > day:
+            datasets[name] = datasets[name].model_copy(update={"labelled": False})
+    return config.model_copy(update={"datasets": datasets})
+
+
+def _validate(
+    tree: dict[str, Any], report_names: ReportNames | None, of_period: Mapping[str, str] | None
 ) -> _Validated:
-    expanded, problems = variables.expanded(tree, of_period)
-    validated = _validate(expanded, report_names)
-    unexpanded = {path for path, _ in problems}
-    return validated._replace(problems=problems + [one for one in validated.problems if one[0] not in unexpanded])
-
-
-def _validate(tree: dict[str, Any], report_names: ReportNames | None) -> _Validated:
+    """Expands the variables, unless `of_period` is None as for a stored config, and applies the schema."""
+    tree, problems = (tree, []) if of_period is None else variables.expanded(tree, of_period)
     own_metrics = tree.get(OWN_METRICS)
     named = {OWN_METRICS: list(map(str, own_metrics)) if isinstance(own_metrics, dict) else []}
     typed: dict[str, str] = {}
     try:
         config = Config.model_validate(tree, context={**(report_names or {}), **named, TYPED_METRICS: typed})
-        return _Validated(_with_metric_titles(config, typed), set(), [])
+        return _Validated(_with_metric_titles(config, typed), set(), problems)
     except ValidationError as failure:
         errors = failure.errors(include_url=False)
-    problems = _explain(errors[: _MOST_PROBLEMS * 4], tree)
+    unexpanded = {path for path, _ in problems}
+    for error in errors[: _MOST_PROBLEMS * 4]:
+        if (path := _path_in(tree, error["loc"])) not in unexpanded:
+            problems.append((path, _message(error, path)))
     broken = {str(error["loc"][0]) for error in errors}
     sound = {key: value for key, value in tree.items() if str(key) not in broken}
     # A misspelt key must not be reported a second time, as the right key missing.
@@ -324,27 +308,6 @@ def _with_metric_titles(config: Config, typed: dict[str, str]) -> Config:
     return config.model_copy(update={"report": report})
 
 
-def _explain(errors: list[ErrorDetails], tree: Any) -> list[Problem]:
-    """Puts pydantic's errors in the user's terms.
-
-    A key that takes a value or a mapping fails in both ways. Only one of them is what the user meant.
-    """
-    problems = []
-    for error in errors:
-        path = _path_in(tree, error["loc"])
-        if _is_of_scores(error["loc"]) and error["type"] in ("string_type", "dict_type", "value_error"):
-            if message := _scores_message(error):
-                problems.append((path, message))
-        elif _is_of_class_map(error):
-            if not isinstance(error["input"], (dict, str)):  # else it is right in the other of its two forms
-                problems.append((path, f"must map values to classes, or name a JSON file{_instead(error['input'])}"))
-        elif error["type"] == "string_type":
-            problems.append((path, _not_text(error, path)))
-        else:
-            problems.append((path, _message(error)))
-    return problems
-
-
 def _path_in(tree: Any, location: KeyPath) -> KeyPath:
     """The part of an error's location that the user wrote, without the steps that shorthands and unions add."""
     path: list[str | int] = []
@@ -357,26 +320,14 @@ def _path_in(tree: Any, location: KeyPath) -> KeyPath:
     return tuple(path)
 
 
-def _is_of_scores(location: KeyPath) -> bool:
-    """Whether the error is about `scores`. The last step is pydantic's name for one of its two forms."""
-    of_a_model = len(location) == 4 and location[0] == "models"
-    return (of_a_model or (len(location) == 3 and location[0] == "models_from")) and location[-2] == "scores"
-
-
-def _scores_message(error: ErrorDetails) -> str | None:
-    given = error["input"]
-    if error["type"] == "value_error":
-        return _message(error)
-    if isinstance(given, (dict, str)):  # the right shape, so another error says what is wrong within it
-        return None
-    return f'must name a column or one for each class, or be a pattern such as "p_{{class}}"{_instead(given)}'
-
-
-def _message(error: ErrorDetails) -> str:
+def _message(error: ErrorDetails, path: KeyPath) -> str:
+    """One of pydantic's errors in the user's terms."""
     kind, given, context = error["type"], error["input"], error.get("ctx", {})
     not_this = _instead(given)
     if kind == "extra_forbidden":
-        return _unknown_key(error["loc"])
+        return _unknown_key(path)
+    if kind == "string_type":
+        return _not_text(error, path)
     if kind == "missing":
         return f"the key {quote(str(error['loc'][-1]))} is required"
     if kind == "value_error":
@@ -406,17 +357,12 @@ def _instead(given: Any) -> str:
     return f", not {quote(str(given))}" if isinstance(given, (str, int, float)) else ""
 
 
-def _unknown_key(location: KeyPath) -> str:
-    key = str(location[-1])
+def _unknown_key(path: KeyPath) -> str:
+    key, settings = str(path[-1]), settings_at(path[:-1])
     if key.isdecimal():  # between braces, YAML splits "0,5" at the comma
         return "unknown key. Write decimals with a point. Only a list that the config has takes an item's number."
-    settings = _settings_at(location[:-1])
     known = [field.alias or name for name, field in settings.model_fields.items()] if settings else []
     return f"unknown key.{one_of(key, known)}"
-
-
-def _is_of_class_map(error: ErrorDetails) -> bool:
-    return len(error["loc"]) == 2 and error["loc"][0] == "class_map" and error["type"] in ("string_type", "dict_type")
 
 
 def _not_text(error: ErrorDetails, path: KeyPath) -> str:
@@ -428,8 +374,8 @@ def _not_text(error: ErrorDetails, path: KeyPath) -> str:
     # The schema put the value in a list, which shows that the key takes one.
     takes_a_list = isinstance(error["loc"][-1], int) and not isinstance(path[-1], int)
     message = f"must be {'a value or a list of values' if takes_a_list else 'a single value'}{_instead(given)}"
-    if isinstance(given, list) and path[-1] == "path":
-        return f"{message}. For several files, name their folder or a pattern such as data/*.csv"
+    if isinstance(given, list) and path[-1] in _INSTEAD_OF_A_LIST:
+        return f"{message}. {_INSTEAD_OF_A_LIST[str(path[-1])]}"
     if isinstance(given, list) and len(given) == 1:
         return f"{message}. Remove the brackets, or put quotes around the text if they are part of it"
     if isinstance(given, dict) and all(value is None for value in given.values()):

@@ -1,11 +1,16 @@
-"""Calendar periods: days, ISO weeks, months, quarters and years."""
+"""Calendar periods (days, ISO weeks, months, quarters and years), the time, and which period a run is about."""
 
 from __future__ import annotations
 
+import os
 import re
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import Literal
+from zoneinfo import ZoneInfo
+
+from reportgen.errors import ReportgenError
+from reportgen.i18n.text import quote
 
 Every = Literal["day", "week", "month", "quarter", "year"]
 
@@ -89,3 +94,35 @@ class Period:
         while periods and periods[-1] < last:
             periods.append(periods[-1].next)
         return periods
+
+
+def now() -> datetime:
+    """The time in UTC. SOURCE_DATE_EPOCH overrides it, for repeatable output."""
+    epoch = os.environ.get("SOURCE_DATE_EPOCH")
+    try:
+        return datetime.fromtimestamp(int(epoch), UTC) if epoch else datetime.now(UTC)
+    except (ValueError, OverflowError, OSError):
+        raise ReportgenError("SOURCE_DATE_EPOCH must be a whole number of seconds since 1970") from None
+
+
+def today(zone: str) -> date:
+    try:
+        return now().astimezone(ZoneInfo(zone)).date()
+    except (LookupError, ValueError, OSError):  # the rules refuse an unknown zone, along with all other problems
+        return now().date()
+
+
+def period_of_run(name: str | None, every: Every, day: date, days_to_mature: int) -> Period:
+    """The period of that name, or else the last that has ended by `day` and whose labels are mature.
+
+    Raises ValueError for one that is not in the calendar, or has not ended.
+    """
+    if name is None:
+        return Period.holding(day - timedelta(max(days_to_mature - 1, 0)), every).previous
+    period, current = Period.named(name, every), Period.holding(day, every)
+    if period is None:
+        raise ValueError(f"there is no {every} {quote(name)}. Write it like {current.previous.name}")
+    if period >= current:
+        state = "has not ended" if period == current else "lies in the future"
+        raise ValueError(f"{period.name} {state}. Today is {day}, so the last whole {every} is {current.previous.name}")
+    return period

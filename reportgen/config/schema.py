@@ -2,11 +2,12 @@
 
 import math
 import re
-from datetime import date
+from collections.abc import Sequence
+from datetime import date, timedelta
 from itertools import product
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 
-from pydantic import ConfigDict, Discriminator, Field, Tag, WrapSerializer, field_validator, model_validator
+from pydantic import ConfigDict, Field, WrapSerializer, field_validator, model_validator
 
 from reportgen import limits
 from reportgen.config.fields import (
@@ -35,6 +36,7 @@ from reportgen.config.fields import (
     Settings,
     Text,
     Top,
+    ValueOrMapping,
     as_number,
 )
 from reportgen.config.periods import Every, Period
@@ -98,15 +100,6 @@ class Range(Settings):
     date_format: str | None = Field(None, description="Of the column's dates, as for a slice.")
 
 
-def _kind_of_condition(value: Any) -> str:
-    return "a range" if isinstance(value, dict | Range) else "some values"
-
-
-Condition = Annotated[
-    Annotated[Many[Name], Tag("some values")] | Annotated[Range, Tag("a range")], Discriminator(_kind_of_condition)
-]
-
-
 class FileOrQuery(DataFile):
     sql: str | None = Field(None, description="A query to read instead of `path`.")
     url_env: Location | None = Field(None, description="The environment variable that holds the SQLAlchemy URL.")
@@ -124,7 +117,7 @@ class Dataset(FileOrQuery):
     labels: Annotated[Labels, AlsoWritten("string")] | None = Field(
         None, description="A table of outcomes that holds the `label`, joined on `id`. A bare value is the `path`."
     )
-    where: dict[Name, Condition] = Field(
+    where: dict[Name, ValueOrMapping[Annotated[Many[Name], Field(min_length=1)], Range]] = Field(
         {}, description="Keeps the rows in which each column has one of its values, or lies in its range."
     )
     models: Many[Name] | None = Field(None, description="The models that scored this dataset, if not all.")
@@ -185,7 +178,7 @@ class Model(Settings):
     abstain: Many[Name] | None = Field(
         None, description="The predictions that are no answer, or `rest` for all that are no class. Empty cells too."
     )
-    scores: Name | dict[Name, Name] | None = Field(
+    scores: ValueOrMapping[Name, dict[Name, Name]] | None = Field(
         None, description='One column of vectors, a column for each class or tag, or a pattern such as `"p_{class}"`.'
     )
     confidence: Name | None = Field(None, description="The column of probabilities of the class in `prediction`.")
@@ -452,7 +445,7 @@ class Config(Settings):
         None,
         description="`true` says that `classes` are grades, in this order. `false` says that they are in no order.",
     )
-    class_map: dict[Name, Name] | Location | None = Field(
+    class_map: ValueOrMapping[Location, dict[Name, Name]] | None = Field(
         None, description="The class that each value stands for, or a JSON file with `id2label`."
     )
     stored_as: dict[Name, Choice[Literal["keys", "classes"]]] = Field(
@@ -602,6 +595,11 @@ class Config(Settings):
         labels = self.datasets[dataset].labels
         return labels.mature_after_days if labels else 0
 
+    def mature_from(self, dataset: str) -> date | None:
+        """The day on which the youngest case of the run's period is `mature_after_days` old. None without that key."""
+        period, days = self.calendar_period, self.days_to_mature(dataset)
+        return period.last_day + timedelta(days) if period and days else None
+
     @property
     def labelled_datasets(self) -> list[str]:
         return [name for name, dataset in self.datasets.items() if dataset.labelled]
@@ -703,6 +701,43 @@ class Config(Settings):
 def name_set(slicing: list[SliceColumn]) -> frozenset[str]:
     """What a slicing is known by, whatever the order and the letter case of its columns."""
     return frozenset(normalize(column.title) for column in slicing)
+
+
+def type_at(path: Sequence[str | int]) -> Any:
+    """The settings class, `dict[...]` or `list[...]` that the schema takes at a path. None for any other key."""
+    kind: Any = Config
+    for key in path:
+        kind = _item_type(kind) if isinstance(key, str) else kind  # a lone item may stand for its list
+        if get_origin(kind) in (list, dict):
+            kind = _container_in(get_args(kind)[-1])
+        elif kind and key in kind.model_fields:
+            kind = _container_in(kind.model_fields[key].annotation)
+        else:
+            return None
+    return kind
+
+
+def settings_at(path: Sequence[str | int]) -> type[Settings] | None:
+    """The class of the mapping at a path, or of the items of the list there."""
+    kind = _item_type(type_at(path))
+    return kind if isinstance(kind, type) else None
+
+
+def shorthand_at(path: Sequence[str | int]) -> str | None:
+    """The key that a lone value at a path stands for."""
+    settings = settings_at(path)
+    return settings.shorthand if settings else None
+
+
+def _container_in(annotation: Any) -> Any:
+    """The last alternative of an annotation that holds other values: `list[Check]` in `Many[Check] | None`."""
+    if get_origin(annotation) in (list, dict) or (isinstance(annotation, type) and issubclass(annotation, Settings)):
+        return annotation
+    return next(filter(None, map(_container_in, reversed(get_args(annotation)))), None)
+
+
+def _item_type(kind: Any) -> Any:
+    return _item_type(_container_in(get_args(kind)[0])) if get_origin(kind) is list else kind
 
 
 def keys_of_all_levels(kind: type[Settings] = Settings) -> list[str]:

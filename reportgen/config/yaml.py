@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from typing import Any
 import yaml
 
 from reportgen import limits
+from reportgen.config.schema import shorthand_at
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import has_stray_bytes, listing, quote
 
@@ -93,8 +94,8 @@ class Document:
         file = self.place(*path).rpartition(":")[0]
         return any(parent.name == file for parent in self.parents)
 
-    def set(self, setting: str, shorthand_at: Callable[[KeyPath], str | None]) -> None:
-        """Apply `dotted.key=value`. `shorthand_at` gives the key that a lone value at a path stands for."""
+    def set(self, setting: str) -> None:
+        """Applies `dotted.key=value`."""
         dotted, equals, text = setting.partition("=")
         if not equals or not dotted:
             raise ReportgenError(f"--set {quote(dotted)}: write it as KEY=VALUE, such as datasets.holdout=dec.csv")
@@ -115,8 +116,7 @@ class Document:
     def _parse(self, text: str, path: KeyPath, place: str | None) -> Any:
         """The tree of a YAML text that goes at `path`. `place` names its origin, if that is not the file."""
         try:
-            self._check_depth(text, place or self.name)
-            self._refuse_tags(text, place)
+            self._scan(text, place)
             node = yaml.compose(text, yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
             line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
@@ -129,26 +129,19 @@ class Document:
             raise ReportgenError(f"{place or self.name}: this is not YAML: it holds control characters") from None
         return None if node is None else self._build(node, path, place)
 
-    def _check_depth(self, text: str, place: str) -> None:
-        """Refuses deep nesting early: the scanner slows with its square, and the composer recurses."""
+    def _scan(self, text: str, place: str | None) -> None:
+        """Refuses deep nesting before the composer recurses, and tags such as `!ENV`, which it would drop."""
         depth = 0
         for events, event in enumerate(yaml.parse(text, _FASTEST_LOADER)):
             if isinstance(event, yaml.CollectionStartEvent):
                 depth += 1
             elif isinstance(event, yaml.CollectionEndEvent):
                 depth -= 1
-            _within_limits(place, depth, nodes=events // 2)  # a node takes two events at most
-
-    def _refuse_tags(self, text: str, place: str | None) -> None:
-        """Refuses tags such as `!ENV`, since the value without its tag is not what was meant."""
-        for event in yaml.parse(text, _FASTEST_LOADER):
-            tag = getattr(event, "tag", None)
-            if tag is not None and tag not in _PLAIN_TAGS:
-                written = quote(tag.replace(_STANDARD, "!!"))
+            _within_limits(place or self.name, depth, nodes=events // 2)  # a node takes two events at most
+            if (tag := getattr(event, "tag", None)) and tag not in _PLAIN_TAGS:
                 raise ReportgenError(
-                    f"{self._place_of(event, place)}: the YAML tag {written} means nothing in a config\n"
-                    "  Remove it, or put quotes around text that starts with !."
-                    " ${VAR} needs no tag."
+                    f"{self._place_of(event, place)}: the YAML tag {quote(tag.replace(_STANDARD, '!!'))} means nothing"
+                    " in a config\n  Remove it, or put quotes around text that starts with !. ${VAR} needs no tag."
                 )
 
     def _place_of(self, node: yaml.Node | yaml.Event, place: str | None) -> str:
@@ -160,11 +153,8 @@ class Document:
         self._visit(path)
         if isinstance(node, yaml.ScalarNode):
             return _scalar(node, path)
-        if isinstance(node, yaml.SequenceNode):
-            return self._build_list(node, path, place)
-        return self._build_mapping(node, path, place)
-
-    def _build_list(self, node: yaml.Node, path: KeyPath, place: str | None) -> list[Any]:
+        if isinstance(node, yaml.MappingNode):
+            return self._build_mapping(node, path, place)
         items = []
         for index, item in enumerate(node.value):
             self.places[*path, index] = self._place_of(item, place)

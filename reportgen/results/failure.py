@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
-from reportgen.config import schedule
+from reportgen.config import periods
 from reportgen.errors import ReportgenError, error_text
 from reportgen.results.folder import MANIFEST
 from reportgen.results.storage import FILE_NAME
@@ -26,7 +26,7 @@ class Failure(BaseModel):
     @classmethod
     def of(cls, error: BaseException) -> "Failure":
         try:
-            now = schedule.now()
+            now = periods.now()
         except ReportgenError:  # which may be the very error
             now = datetime.now(UTC)
         return cls(time=_timestamp(now), error=error_text(error).encode(errors="replace").decode())

@@ -105,7 +105,7 @@ def test_tags_that_only_name_a_type_are_allowed(project):
             "must be a value or a list of values, not a mapping of 'from', 'to'",
         ),
         ("datasets.test.where.s=", "it is empty; give a value or remove it"),
-        ("models.m.scores=[a, b]", 'or be a pattern such as "p_{class}", not a list of 2 items'),
+        ("models.m.scores=[a, b]", 'map each class to its column, or give a pattern such as "p_{class}"'),
         ("models.m.scores={a: [b, c]}", "scores.a: must be a single value, not a list of 2 items"),
         ("models=[a, b]", "must be a mapping of names to values, not a list of 2 items"),
     ],

@@ -6,6 +6,8 @@ from support import CLEAN, config_with, sample
 import reportgen
 from reportgen import limits
 from reportgen.commands.pipeline import load
+from reportgen.config.fields import Settings
+from reportgen.config.inheritance import PATH_KEYS
 from reportgen.errors import ReportgenError
 
 HOUSE = "label: y\npositive: 1\n"
@@ -89,6 +91,23 @@ datasets:
     assert (config.history.path, config.class_map, config.report.templates) == ("house/past", "house/map.json", "mine")
     assert config.models["other"].files["test"].path == "house/other.csv"
     assert (config.datasets["query"].url_env, config.engine.address) == ("DB", "scheduler:8786")
+
+
+def test_every_key_that_names_a_file_is_known_as_one():
+    kinds, keys = [Settings], set()
+    while kinds:
+        kind = kinds.pop()
+        kinds += kind.__subclasses__()
+        keys |= {
+            key for key, field in kind.model_fields.items() if "function redact" in repr(field.rebuild_annotation())
+        }
+    assert keys - {"extends", "url_env", "address"} == set(PATH_KEYS)
+
+
+def test_a_bare_value_is_not_merged_into_a_mapping_of_names(project):
+    project.write("house.yaml", HOUSE + "datasets: {test: data.csv}\n")
+    with pytest.raises(ReportgenError, match="datasets: must be a mapping"):
+        load({"extends": "house.yaml", "datasets": "other.csv", "models": {"m": "s"}})
 
 
 def test_inherited_templates_start_from_the_house_unless_they_are_built_in(project):
