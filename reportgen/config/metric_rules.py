@@ -8,27 +8,13 @@ from reportgen.config.fields import ARGMAX, BETWEEN_SLICES, EQUALIZED_ODDS, IMPA
 from reportgen.config.schema import Check, CheckBounds, Config, Threshold
 from reportgen.config.yaml import Inapplicable, KeyPath, Problem
 from reportgen.i18n.text import listing, number_text, one_of, quote
-from reportgen.metrics.confusion import CaseMetric, PointMetric
+from reportgen.metrics.confusion import MatrixMetric, PointMetric
 from reportgen.metrics.formulas import Formula
 from reportgen.metrics.grades import GradeMetric
 from reportgen.metrics.labels import PSI
 from reportgen.metrics.metric import Metric
-from reportgen.metrics.tasks import SAMPLES, Binary, Multiclass, Multilabel
+from reportgen.metrics.tasks import Binary, Multiclass, Multilabel
 
-# To follow a model's name, by the code of the reason why it cannot be checked.
-_LACKS = {
-    "model_without_scores": "has no scores",
-    "model_without_probabilities": "has no probabilities",
-    "model_without_threshold": "has no threshold",
-    "model_without_point": "has no operating point {point!r}",
-    "model_without_baseline": "has no baseline in this dataset",
-    "model_without_reference": "did not score the reference dataset",
-    "baseline_without_scores": "has a baseline that has no scores",
-    "baseline_without_probabilities": "has a baseline that has no probabilities",
-    "baseline_without_threshold": "has a baseline that has no threshold",
-}
-
-_NEEDS_GRADES = "needs grades: list them in order in `classes`, and set `ordinal: true`"
 _METRIC, _AVERAGE, _AT = ("decide", "metric"), ("decide", "average"), ("decide", "at")
 
 
@@ -48,14 +34,7 @@ def check_problems(config: Config) -> Iterator[Problem]:
     """The checks that contradict themselves, name what does not exist, or could apply to nothing."""
     for index, check in enumerate(config.checks):
         found: list[Problem] = []
-        for find in (
-            _bound_problems,
-            _setting_problems,
-            _reference_problems,
-            _name_problems,
-            _class_problems,
-            _impact_problems,
-        ):
+        for find in (_bound_problems, _setting_problems, _reference_problems, _name_problems, _class_problems):
             found += find(check, config)
         # Only a sound check has targets. The paths so far start within the check.
         for path, text in found or _match_problems(check, config):
@@ -67,14 +46,11 @@ def decide_problems(config: Config) -> Iterator[Problem]:
     if decide.dataset is not None and decide.dataset not in config.datasets:
         yield from unknown_names(("decide", "dataset"), "dataset", [decide.dataset], config.datasets)
         return
-    if decide.metric in BETWEEN_SLICES:
-        yield _METRIC, f"{decide.metric} is a gap between slices, which cannot rank models; bound it in `checks`"
+    if decide.metric and (problem := _why_it_cannot_rank(decide.metric, config)):
+        yield _METRIC, problem
         return
     dataset = scope.deciding_dataset(config)
     metric = config.metric(scope.deciding_key(config, dataset).metric)
-    if problem := _why_it_cannot_rank(metric, config):
-        yield _METRIC, problem
-        return
     yield from _average_problems(metric, config)
     if decide.metric:
         yield from _model_problems(metric, config, dataset)
@@ -107,7 +83,7 @@ def rate_and_cost_problems(config: Config) -> Iterator[Problem]:
     if config.max_fpr and config.models and not any(map(config.is_scored, config.models)):
         yield (
             ("max_fpr",),
-            Inapplicable("needs a model with scores. Predicted classes have one false positive rate only"),
+            Inapplicable("needs a model with scores. Predicted classes have just one false positive rate"),
         )
     if config.prevalences and not config.binary:
         yield ("prevalences",), Inapplicable(f"apply to a binary task only, not to a {config.task.name} one")
@@ -160,12 +136,8 @@ def _rule_problems(path: KeyPath, rule: Threshold, models: list[str], config: Co
     for name in (str(rule.objective), *rule.subject_to):
         if name in BETWEEN_SLICES or not isinstance(config.metric(name), PointMetric):
             yield path, f"{name} does not depend on a threshold, so it cannot choose one"
-            continue
-        metric = config.metric(name)
-        if not config.task.offers(metric):
-            yield path, f"{name} does not apply to a {config.task.name} task"
-        if need := scope.unmet_need(metric, config):
-            yield path, need
+        elif problem := _why_unavailable(config.metric(name), config):
+            yield path, problem
     for name, bounds in rule.subject_to.items():
         if bounds.min is None and bounds.max is None:
             yield (*path, "subject_to", name), "needs `min` or `max`"
@@ -275,8 +247,12 @@ def _setting_problems(check: Check, config: Config) -> Iterator[Problem]:
         yield ("tolerate_noise",), "passes where in doubt, and `confident` does not; keep one of them"
     if check.relative and not check.versus:
         yield ("relative",), "needs `versus`, of whose value the bounds are shares"
-    if need := scope.unmet_need(metric, config):
-        yield ("metric",), need
+    if problem := _why_unavailable(metric, config):
+        yield ("metric",), problem
+    if check.metric == IMPACT_RATIO and config.fairness is None:
+        yield ("metric",), f"{IMPACT_RATIO} needs `fairness`, such as `fairness: {{groups: sex, favourable: positive}}`"
+    if check.metric == IMPACT_RATIO and check.across and check.per:
+        yield ("per",), "names the groups, as `across` does; keep one of them"
 
 
 def _reference_problems(check: Check, config: Config) -> Iterator[Problem]:
@@ -298,39 +274,28 @@ def _name_problems(check: Check, config: Config) -> Iterator[Problem]:
     yield from unknown_names(("dataset",), "dataset", check.dataset or (), config.datasets)
     yield from unknown_names(("model",), "model", check.model or (), config.models)
     for typed in check.at or ():
-        if not any(scope.point_named(typed, config, model) for model in config.models):
-            choices = one_of(typed, scope.all_points(config, config.models))
-            yield ("at",), f"there is no operating point {quote(typed)} in `thresholds`.{choices}"
-    columns = scope.slice_columns(check, config)
-    if columns and check.metric != IMPACT_RATIO and not scope.slicing_of(check, config):
-        wanted = ", ".join(columns)
-        choices = one_of(wanted, [", ".join(names) for names in config.slicing_names()])
-        yield ("across" if check.across else "per",), f"{quote(wanted)} is not in `slices`.{choices}"
+        yield from _unknown_point(("at",), typed, config, list(config.models))
+    is_of_groups = check.metric == IMPACT_RATIO
+    key, known = ("fairness.groups", config.group_names()) if is_of_groups else ("slices", config.slicing_names())
+    if (wanted := ", ".join(scope.slice_columns(check, config))) and scope.slicing_of(check, config) not in known:
+        choices = one_of(wanted, [", ".join(names) for names in known])
+        yield ("across" if check.across else "per",), f"{quote(wanted)} is not in `{key}`.{choices}"
 
 
-def _impact_problems(check: Check, config: Config) -> Iterator[Problem]:
-    if check.metric != IMPACT_RATIO:
-        return
-    if config.fairness is None:
-        yield ("metric",), f"{IMPACT_RATIO} needs `fairness`, such as `fairness: {{groups: sex, favourable: positive}}`"
-    elif check.across and check.per:
-        yield ("per",), "names the groups, as `across` does; keep one of them"
-    elif (columns := check.across or check.per) and scope.slicing_of(check, config) not in config.group_names():
-        wanted = ", ".join(columns)
-        choices = one_of(wanted, [", ".join(names) for names in config.group_names()])
-        yield ("across" if check.across else "per",), f"{quote(wanted)} is not in `fairness.groups`.{choices}"
+def _unknown_point(path: KeyPath, typed: str, config: Config, models: list[str]) -> list[Problem]:
+    if any(scope.point_named(typed, config, model) for model in models):
+        return []
+    points = dict.fromkeys(point for model in models for point in config.points_of(model))
+    return [(path, f"there is no operating point {quote(typed)} in `thresholds`.{one_of(typed, points)}")]
 
 
 def _class_problems(check: Check, config: Config) -> Iterator[Problem]:
     task, metric = config.task, scope.metric_of(check, config)
-    if isinstance(metric, GradeMetric) and not task.offers(metric):
-        yield ("metric",), f"{metric.name} {_NEEDS_GRADES}"
-    elif task.positive is not None:
-        if check.class_ or check.average or not task.offers(metric):
-            other = "multilabel" if isinstance(metric, CaseMetric) or check.average == SAMPLES else "multiclass"
-            yield (), f"applies to a {other} task only"
-    elif not task.offers(metric):
-        yield ("metric",), f"{metric.name} applies to a {_task_that_offers(metric)} task only"
+    if not task.offers(metric):
+        return
+    if task.positive is not None:
+        if check.class_ or check.average:
+            yield (), "`class` and `average` apply to a multiclass or multilabel task only"
     elif check.class_ or scope.per_class(check, config):
         if check.average:
             yield (), "takes `class` or `average`, not both"
@@ -345,36 +310,29 @@ def _class_problems(check: Check, config: Config) -> Iterator[Problem]:
         yield (), f"{metric.name} takes one of: {listing(forms)}"
 
 
-def _task_that_offers(metric: Metric) -> str:
-    return next(task.name for task in (Binary(), Multiclass(), Multilabel()) if task.offers(metric))
-
-
 def _match_problems(check: Check, config: Config) -> Iterator[Problem]:
     targets = scope.targets(check, config)
     # Labels may come later, and the same config then serves.
     live = [target for target in targets if not target.lack or scope.lacks_labels(target.lack)]
     for model in check.model or ():
         if all(target.model != model for target in live):
-            own = [target for target in targets if target.model == model]
-            why = _why_unmatched(own[0]) if own else f"{quote(model)} is the baseline or is not scored"
-            yield ("model",), f"the check can match nothing: {why}"
+            lacks = [target.lack for target in targets if target.model == model]
+            why = lacks[0] if lacks else "it is the baseline or is not scored"
+            yield ("model",), f"the check can match nothing of {quote(model)}: {why}"
     for dataset in check.dataset or ():
         if live and all(target.dataset != dataset for target in live):
             yield ("dataset",), f"the check can match nothing in {quote(dataset)}"
     if not live and not check.model:
-        why = _why_unmatched(targets[0]) if targets else "there is no model beside the baseline"
+        why = (
+            f"for {quote(targets[0].model)}, {targets[0].lack}" if targets else "there is no model beside the baseline"
+        )
         yield (), f"the check can match nothing: {why}"
 
 
-def _why_unmatched(target: scope.Target) -> str:
-    assert target.lack
-    return f"{quote(target.model)} {_LACKS[target.lack.code].format(**target.lack.values)}"
-
-
-def _why_it_cannot_rank(metric: Metric, config: Config) -> str | None:
-    name = metric.name
+def _why_it_cannot_rank(name: str, config: Config) -> str | None:
     if problem := _why_no_value(name, config):
         return problem
+    metric = config.metric(name)
     if metric.better is None and name in config.metrics:
         return f"{name} needs `better: higher` or `better: lower` to rank models"
     if metric.better is None or metric.reads == "labels":
@@ -391,13 +349,23 @@ def _why_no_value(name: str, config: Config) -> str | None:
     if name == PSI.name:
         return f"{name} says how the scores have moved, not how good they are; bound it in `checks`"
     task, metric = config.task, config.metric(name)
-    if isinstance(metric, GradeMetric) and not task.offers(metric):
-        return f"{name} {_NEEDS_GRADES}"
-    if not task.offers(metric):
-        return f"{name} does not apply to a {task.name} task"
-    if not task.averages(metric):
+    if task.offers(metric) and not task.averages(metric):
         return f"{name} has a value for each {task.class_noun} only, and none for a model as a whole"
-    return scope.unmet_need(metric, config)
+    return _why_unavailable(metric, config)
+
+
+def _why_unavailable(metric: Metric, config: Config) -> str | None:
+    """Why the metric cannot be computed: the task lacks it, or the config lacks a key that it needs."""
+    if not config.task.offers(metric):
+        if isinstance(metric, GradeMetric):
+            return f"{metric.name} needs grades: list them in order in `classes`, and set `ordinal: true`"
+        others = " or ".join(task.name for task in (Binary(), Multiclass(), Multilabel()) if task.offers(metric))
+        return f"{metric.name} does not apply to a {config.task.name} task. It is for a {others} task only"
+    if isinstance(metric, PointMetric) and metric.price == "costs" and not config.costs:
+        return f"{metric.name} needs `costs`, such as `costs: {{fp: 1, fn: 20}}`"
+    if isinstance(metric, MatrixMetric) and metric.needs_abstain and not config.abstaining_models:
+        return f"{metric.name} needs a model with `abstain`"
+    return None
 
 
 def _average_problems(metric: Metric, config: Config) -> Iterator[Problem]:
@@ -426,8 +394,8 @@ def _point_problems(metric: Metric, config: Config, dataset: str) -> Iterator[Pr
         yield _AT, f"{metric.name} does not depend on an operating point; remove `at`, or name a `metric` that does"
         return
     models = config.models_of(dataset)
-    if not any(scope.point_named(typed, config, model) for model in models):
-        yield _AT, f"there is no operating point {quote(typed)}.{one_of(typed, scope.all_points(config, models))}"
+    if unknown := _unknown_point(_AT, typed, config, models):
+        yield from unknown
         return
     asked_for = scope.points_asked_for(config)
     for model in models:

@@ -7,9 +7,8 @@ import codecs
 import re
 import string
 import zoneinfo
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import PurePath
 from typing import get_args
 
@@ -33,6 +32,7 @@ from reportgen.config.schema import (
     FileOrQuery,
     Folds,
     Model,
+    ModelFile,
     Range,
     SliceColumn,
     is_date_range,
@@ -158,54 +158,26 @@ def as_written(path: KeyPath, config: Config) -> KeyPath:
 
 
 def _apply_rules(config: Config, broken: set[str], frames: set[str]) -> list[Problem]:
-    # Each rule, with the keys that it reads.
-    task = {"positive", "classes", "multilabel", "datasets"}
-    rules: list[tuple[Callable[[Config], Iterator[Problem]], set[str]]] = [
-        (lambda config: _dataset_problems(config, frames), {"datasets"}),
-        (_label_problems, {"label", "multilabel", "datasets"}),
-        (_task_problems, task | {"negative"}),
-        (_model_problems, task | {"models"}),
-        (_score_problems, task | {"models", "negative", "class_map"}),
-        (_class_order_problems, task | {"models"}),
-        (_join_problems, {"models", "datasets", "id"}),
-        (_abstention_problems, {"models", "multilabel"}),
-        (_model_name_problems, {_MODEL_NAMES, "models", "datasets", "id"}),
-        (threshold_problems, task | {_MODEL_NAMES, "models", "costs", "metrics"}),
-        (_slicing_problems, set()),
-        (_fairness_problems, task | {_MODEL_NAMES, "models", "thresholds"}),
-        (headline_problems, task | {"metrics", "costs", "models", _MODEL_NAMES}),
-        (rate_and_cost_problems, task | {_MODEL_NAMES, "models", "thresholds"}),
-        (_search_problems, task | {"models", "thresholds"}),
-        (_reference_problems, {"datasets"}),
-        (_role_problems, {"datasets"}),
-        (_unlabelled_problems, task | {"models", "negative"}),
-        (_band_problems, task | {"models"}),
-        (own_metric_problems, set()),
-        (_fold_problems, {"folds", "datasets", "slices"}),
-        (_history_problems, set()),
-        (_late_label_problems, task | {"id", "history", "negative", "models", "thresholds", "reference"}),
+    task = {"datasets", "positive", "negative", "classes", "multilabel"}
+    models = task | {"models", "id"}
+    points = models | {_MODEL_NAMES, "thresholds", "costs", "metrics"}
+    # The keys that must be sound, and the rules that read them.
+    rules: list[tuple[set[str], list[Callable[[Config], Iterator[Problem]]]]] = [
+        (set(), [_slicing_problems, _fold_problems, _history_problems, own_metric_problems]),
+        ({"datasets"}, [partial(_dataset_problems, frames=frames), _role_problems]),
+        (task | {"label"}, [_task_problems]),
+        (models, [_model_problems, _class_order_problems, _unlabelled_problems, _late_label_problems, _band_problems]),
+        (models | {_MODEL_NAMES}, [_model_name_problems]),
+        (points, [threshold_problems, headline_problems, rate_and_cost_problems, _search_problems, _fairness_problems]),
     ]
+    if config.models and config.datasets and config.reference in (None, *config.datasets):
+        rules.append(
+            (points | {"slices", "fairness", "history", "reference", "intervals", "baseline"}, [check_problems])
+        )
     found: list[Problem] = []
-    for rule, reads in rules:
+    for reads, group in rules:
         if not reads & broken:
-            found += rule(config)
-    read_by_checks = task | {
-        "metrics",
-        _MODEL_NAMES,
-        "models",
-        "thresholds",
-        "slices",
-        "fairness",
-        "costs",
-        "history",
-        "reference",
-        "intervals",
-        "baseline",
-    }
-    if config.reference not in (None, *config.datasets):
-        broken = broken | {"reference"}
-    if config.models and config.datasets and not read_by_checks & broken:
-        found += check_problems(config)
+            found += [problem for rule in group for problem in rule(config)]
     if not (found or broken):  # it rests on nearly every other key
         found += decide_problems(config)
     return found
@@ -217,7 +189,9 @@ def _dataset_problems(config: Config, frames: set[str]) -> Iterator[Problem]:
     for name, dataset in config.datasets.items():
         path = ("datasets", name)
         yield from _source_problems(path, dataset, is_given=name in frames)
-        yield from _where_problems((*path, "where"), dataset)
+        for column, condition in dataset.where.items():
+            if isinstance(condition, Range):
+                yield from _range_problems((*path, "where", column), condition)
         yield from repeated_names((*path, "id") if dataset.id else ("id",), "column", dataset.id or config.id or ())
         for value in dataset.missing_values:
             if value in (dataset.positive or config.positive, *(config.classes or ())):
@@ -266,24 +240,15 @@ def _late_label_problems(config: Config) -> Iterator[Problem]:
             yield _no_effect((*path, "mature_after_days"), f"{quote(name)} is read whole, whatever the period")
 
 
-def _where_problems(path: KeyPath, dataset: Dataset) -> Iterator[Problem]:
-    for column, condition in dataset.where.items():
-        if isinstance(condition, Range):
-            yield from _range_problems((*path, column), condition)
-            yield from _time_zone_problems((*path, column, "timezone"), condition.timezone)
-        elif not condition:
-            yield (*path, column), "lists no values"
-
-
 def _range_problems(path: KeyPath, span: Range) -> Iterator[Problem]:
+    yield from _time_zone_problems((*path, "timezone"), span.timezone)
     written = {key: text for key, text in (("min", span.min), ("max", span.max)) if text is not None}
     ends = [range_end(text) for text in written.values()]
     if not ends:
         yield path, "a range needs `min` or `max`"
     elif None in ends:
-        for key, text in written.items():
-            if range_end(text) is None:
-                yield (*path, key), f"must be a number, or a day written like 2026-01-31, not {quote(text)}"
+        key = list(written)[ends.index(None)]
+        yield (*path, key), f"must be a number, or a day written like 2026-01-31, not {quote(written[key])}"
     elif type(ends[0]) is not type(ends[-1]):
         yield path, "`min` and `max` must both be numbers, or both be days"
     elif ends[0] > ends[-1]:  # type: ignore[operator]
@@ -302,19 +267,13 @@ def _time_zones() -> set[str]:
     return zoneinfo.available_timezones()
 
 
-def _label_problems(config: Config) -> Iterator[Problem]:
-    if config.multilabel is not None:
-        return
-    each_has_its_own = config.datasets and all(config.datasets[name].label for name in config.labelled_datasets)
-    if not config.label and not each_has_its_own:
-        yield ("label",), "is required; it names the column of true classes"
-
-
 def _task_problems(config: Config) -> Iterator[Problem]:
     datasets = [config.dataset(name) for name in config.datasets]
     if config.multilabel is not None:
         yield from _multilabel_problems(config, datasets)
         return
+    if not config.label and not (datasets and all(dataset.label for dataset in datasets if dataset.labelled)):
+        yield ("label",), "is required; it names the column of true classes"
     if config.classes is not None:
         if config.classes != AUTO and len(config.classes) < 2:
             yield ("classes",), "must list at least two classes, or be `auto`"
@@ -347,11 +306,12 @@ def _model_problems(config: Config) -> Iterator[Problem]:
     for name, model in config.models.items():
         path = ("models", name)
         yield from _output_problems(name, config)
-        yield from _class_column_problems((*path, "scores"), model, config)
-        for dataset, file in model.files.items():
-            yield from file_problems((*path, "files", dataset), file)
-            if not file.path:
-                yield (*path, "files", dataset), "needs `path`"
+        if isinstance(model.scores, dict):
+            yield from _class_column_problems((*path, "scores"), model.scores, config)
+        if model.confidence:
+            yield from _confidence_problems((*path, "confidence"), model, config)
+        for dataset in model.files:
+            yield from _model_file_problems((*path, "files", dataset), model.files[dataset], dataset, config)
 
 
 def _output_problems(name: str, config: Config) -> Iterator[Problem]:
@@ -361,30 +321,26 @@ def _output_problems(name: str, config: Config) -> Iterator[Problem]:
     if model.score and not config.binary:
         key = "classes" if config.multilabel is None else "multilabel"
         yield (*path, "score"), f"is for a binary task (`positive`). With `{key}`, give `scores` or `prediction`"
+    elif model.score and model.scores:
+        yield path, "takes `score` or `scores`, not both"
+    if model.abstain is not None and config.multilabel is not None:
+        yield (*path, "abstain"), "does not work in a multilabel task"
+    elif model.abstain is not None and not model.prediction:
+        yield (*path, "abstain"), "needs `prediction`, the column of answers"
     if model.thresholds and not config.takes_thresholds(name):
         yield (*path, "thresholds"), "need a `score` to apply to"
     if model.scores and config.multilabel is None and model.direction == "lower" and model.scale != "raw":
         yield (*path, "direction"), "`lower` needs `scale: raw` where each class has a score"
 
 
-def _class_column_problems(path: KeyPath, model: Model, config: Config) -> Iterator[Problem]:
-    if not isinstance(model.scores, dict):
-        return
-    yield from repeated_names(path, "column", model.scores.values())
+def _class_column_problems(path: KeyPath, columns: dict[str, str], config: Config) -> Iterator[Problem]:
+    yield from repeated_names(path, "column", columns.values())
     classes, noun = config.task_classes, config.task.class_noun
     if classes and classes != AUTO:
-        yield from unknown_names(path, noun, model.scores, classes)
+        yield from unknown_names(path, noun, columns, classes)
         for klass in classes:
-            if klass not in model.scores:
+            if klass not in columns:
                 yield path, f"has no column for the {noun} {quote(klass)}"
-
-
-def _score_problems(config: Config) -> Iterator[Problem]:
-    for name, model in config.models.items():
-        if config.binary and model.score and model.scores:
-            yield ("models", name), "takes `score` or `scores`, not both"
-        if model.confidence:
-            yield from _confidence_problems(("models", name, "confidence"), model, config)
 
 
 def _confidence_problems(path: KeyPath, model: Model, config: Config) -> Iterator[Problem]:
@@ -393,10 +349,7 @@ def _confidence_problems(path: KeyPath, model: Model, config: Config) -> Iterato
     if config.binary and model.abstain is not None:
         yield path, "gives no score where the model abstains. Remove it, or give a `score` for every case"
     if not model.prediction:
-        yield (
-            path,
-            "needs `prediction`, the class that it is the probability of. That of the positive class is a `score`",
-        )
+        yield path, "needs `prediction`, the class that it is the probability of. The positive class's is a `score`"
     if model.score or model.scores:
         yield path, "adds nothing to `score` or `scores`; keep one"
     if model.scale != "probability" or model.direction == "lower":
@@ -421,38 +374,26 @@ def _class_order_problems(config: Config) -> Iterator[Problem]:
             yield ("classes",), f"lacks the positive class {quote(positive)}.{one_of(positive, config.classes)}"
 
 
-def _join_problems(config: Config) -> Iterator[Problem]:
-    for name, model in config.models.items():
-        for dataset in model.files.keys() & config.datasets.keys():
-            path, settings = ("models", name, "files"), config.dataset(dataset)
-            if model.files[dataset].join == "id":
-                if not settings.id:
-                    yield (
-                        path,
-                        "are joined on `id`; name that column with a top-level `id` key, or set `join: position`",
-                    )
-            elif config.models_from:
-                yield (*path, dataset, "join"), "`position` does not work in long format, where `id` pairs the rows"
-            elif settings.sql and not re.search(r"\border\s+by\b", settings.sql, re.IGNORECASE):
-                yield (*path, dataset, "join"), "`position` needs an `order by` in the query, or its rows have no order"
-
-
-def _abstention_problems(config: Config) -> Iterator[Problem]:
-    for name in config.abstaining_models:
-        if config.multilabel is not None:
-            yield ("models", name, "abstain"), "does not work in a multilabel task"
-        elif not config.models[name].prediction:
-            yield ("models", name, "abstain"), "needs `prediction`, the column of answers"
+def _model_file_problems(path: KeyPath, file: ModelFile, dataset: str, config: Config) -> Iterator[Problem]:
+    yield from file_problems(path, file)
+    if not file.path:
+        yield path, "needs `path`"
+    if dataset not in config.datasets:
+        yield from unknown_names(path[:-1], "dataset", [dataset], config.datasets)
+    elif file.join == "id":
+        if not config.dataset(dataset).id:
+            yield path[:-1], "are joined on `id`; name that column with a top-level `id` key, or set `join: position`"
+    elif config.models_from:
+        yield (*path, "join"), "`position` does not work in long format, where `id` pairs the rows"
+    elif (sql := config.datasets[dataset].sql) and not re.search(r"\border\s+by\b", sql, re.IGNORECASE):
+        yield (*path, "join"), "`position` needs an `order by` in the query, or its rows have no order"
 
 
 def _model_name_problems(config: Config) -> Iterator[Problem]:
     yield from unknown_names(("baseline",), "model", [config.baseline], config.models)
     for name, dataset in config.datasets.items():
         yield from unknown_names(("datasets", name, "models"), "model", dataset.models or (), config.models)
-        if dataset.models == []:
-            yield ("datasets", name, "models"), "lists no model"
     for name, model in config.models.items():
-        yield from unknown_names(("models", name, "files"), "dataset", model.files, config.datasets)
         if model.files and config.models_from and name in (config.models_from.names or ()):
             yield ("models", name, "files"), "cannot be used for a model that has rows of its own in long format"
         is_scored_somewhere = any(not own.models or name in own.models for own in config.datasets.values())
@@ -465,18 +406,23 @@ def _slicing_problems(config: Config) -> Iterator[Problem]:
     slicings = [", ".join(sorted(names)) for names in config.slicing_names()]
     yield from repeated_names(("slices",) if config.slices else ("fairness", "groups"), "slicing", slicings, fix)
     for path, slicing in config.slicings_by_key.items():
-        if not slicing:
-            yield path, "lists no column"
         yield from repeated_names(path, "column", (column.title for column in slicing), fix)
         for column in slicing:
-            if column.bins is not None and column.every:
-                yield path, "takes `bins` or `every`, not both"
-            if column.bins is not None and (not column.bins or column.bins != sorted(set(column.bins))):
-                yield (*path, "bins"), "must be rising numbers"
-            if not column.every and (column.date_format or column.timezone != "UTC"):
-                yield path, "`date_format` and `timezone` need `every`"
-            yield from _time_zone_problems((*path, "timezone"), column.timezone)
-            yield from _order_problems(path, column)
+            yield from _slice_column_problems(path, column)
+
+
+def _slice_column_problems(path: KeyPath, column: SliceColumn) -> Iterator[Problem]:
+    if [column.bins, column.every, column.order].count(None) < 2:
+        yield path, "takes only one of `bins`, `every` and `order`, since each gives its slices an order of their own"
+    if column.bins is not None and (not column.bins or column.bins != sorted(set(column.bins))):
+        yield (*path, "bins"), "must be rising numbers"
+    if not column.every and (column.date_format or column.timezone != "UTC"):
+        yield path, "`date_format` and `timezone` need `every`"
+    yield from _time_zone_problems((*path, "timezone"), column.timezone)
+    if column.order == []:
+        yield (*path, "order"), "lists no values"
+    fix = ". Slices ignore letter case and outer spaces"
+    yield from repeated_names((*path, "order"), "value", map(normalize, column.order or ()), fix)
 
 
 def _fairness_problems(config: Config) -> Iterator[Problem]:
@@ -500,40 +446,21 @@ def _fairness_problems(config: Config) -> Iterator[Problem]:
             yield path, "`calibration` applies in `slices` only"
 
 
-def _order_problems(path: KeyPath, column: SliceColumn) -> Iterator[Problem]:
-    if column.order is None:
-        return
-    if column.bins is not None or column.every:
-        yield (*path, "order"), "cannot stand beside `bins` or `every`, whose slices have an order of their own"
-    elif not column.order:
-        yield (*path, "order"), "lists no values"
-    times = Counter(normalize(value) for value in column.order)
-    if twice := [value for value in column.order if times[normalize(value)] > 1]:
-        yield (*path, "order"), f"{quote(twice[0])} appears twice. Slices ignore letter case and outer spaces"
-
-
 def _search_problems(config: Config) -> Iterator[Problem]:
     yield from repeated_names(("find_slices",), "column", map(normalize, config.find_slices))
     if config.find_slices in (["true"], ["false"]):
         yield ("find_slices",), "must be a list of columns, or `auto`. For no search, remove the key"
     if config.find_slices and config.models and not any(map(config.points_of, config.models)):
-        yield (
-            ("find_slices",),
-            Inapplicable("searches the errors at an operating point, and no model has one. Add `thresholds`"),
-        )
-
-
-def _reference_problems(config: Config) -> Iterator[Problem]:
-    reference = config.reference
-    if reference is None:
-        return
-    if reference not in config.datasets:
-        yield from unknown_names(("reference",), "dataset", [reference], config.datasets)
-    elif len(config.datasets) == 1:
-        yield ("reference",), f"there is no other dataset to compare with {quote(reference)}; add one to `datasets`"
+        yield ("find_slices",), Inapplicable("needs an operating point, and no model has one. Add `thresholds`")
 
 
 def _role_problems(config: Config) -> Iterator[Problem]:
+    yield from unknown_names(("reference",), "dataset", [config.reference], config.datasets)
+    if config.reference and [config.reference] == list(config.datasets):
+        yield (
+            ("reference",),
+            f"there is no other dataset to compare with {quote(config.reference)}; add one to `datasets`",
+        )
     holdouts = config.datasets_with_role("holdout")
     for name in holdouts[1:]:
         fix = "Give the others `role: evaluation`"
@@ -577,30 +504,18 @@ def _band_problems(config: Config) -> Iterator[Problem]:
         if not config.binary:
             yield path, f"needs a binary task (`positive`), and this one is {config.task.name}; remove it"
         elif config.models and not has_probabilities:
-            yield (
-                path,
-                "needs a model whose `score` is a probability or a logit; raw scores and classes predict no rate",
-            )
+            yield path, "needs a model whose `score` is a probability or a logit, since others predict no rate"
 
 
 def _fold_problems(config: Config) -> Iterator[Problem]:
-    sliced: set[str] = set()
-    for slicing in config.slicings:
-        sliced.update(column.column for column in slicing)
+    sliced = {column.column for slicing in config.slicings for column in slicing}
     declared: dict[KeyPath, Folds | None] = {("folds",): config.folds}
-    for name, dataset in config.datasets.items():
-        declared["datasets", name, "folds"] = dataset.folds
+    declared |= {("datasets", name, "folds"): dataset.folds for name, dataset in config.datasets.items()}
     for path, folds in declared.items():
-        if folds is None:
-            continue
-        if folds.fold == folds.repeat:
+        if folds and folds.fold == folds.repeat:
             yield path, "`fold` and `repeat` name one column. For values such as Fold01.Rep1, give only `fold`"
-        for column in folds.columns:
-            if column in sliced:
-                yield (
-                    path,
-                    f"{quote(column)} cannot also be in `slices`. The report shows each fold's values without that",
-                )
+        for column in sliced.intersection(folds.columns if folds else ()):
+            yield path, f"{quote(column)} cannot also be in `slices`. The report shows each fold's values without that"
 
 
 def _long_format_problems(config: Config, broken: set[str]) -> Iterator[Problem]:

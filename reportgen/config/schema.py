@@ -120,7 +120,9 @@ class Dataset(FileOrQuery):
     where: dict[Name, ValueOrMapping[Annotated[Many[Name], Field(min_length=1)], Range]] = Field(
         {}, description="Keeps the rows in which each column has one of its values, or lies in its range."
     )
-    models: Many[Name] | None = Field(None, description="The models that scored this dataset, if not all.")
+    models: Many[Name] | None = Field(
+        None, min_length=1, description="The models that scored this dataset, if not all."
+    )
     role: Choice[Role] | None = Field(
         None,
         description="What the data is for in a comparison. Default: `train` for a dataset so named, else `evaluation`.",
@@ -404,7 +406,7 @@ class ReportSettings(Settings):
     sign_off: bool = Field(False, description="Adds lines for the owner and the reviewers to sign.")
 
 
-Slicing = Many[Annotated[SliceColumn, AlsoWritten("string")]]
+Slicing = Annotated[Many[Annotated[SliceColumn, AlsoWritten("string")]], Field(min_length=1)]
 
 
 class Fairness(Settings):

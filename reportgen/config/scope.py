@@ -1,6 +1,6 @@
 """Which models, datasets and operating points a check applies to, and on which `decide` ranks."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -115,24 +115,8 @@ def point_named(typed: str, config: Config, model: str) -> str | None:
     return typed if typed in points else None
 
 
-def all_points(config: Config, models: Iterable[str]) -> list[str]:
-    points = []
-    for model in models:
-        points += config.points_of(model)
-    return list(dict.fromkeys(points))
-
-
 def needs_reference(check: Check) -> bool:
     return check.versus == "reference" or check.metric == PSI.name
-
-
-def unmet_need(metric: Metric, config: Config) -> str | None:
-    """A sentence on the key that the metric needs and the config lacks."""
-    if isinstance(metric, PointMetric) and metric.price == "costs" and not config.costs:
-        return f"{metric.name} needs `costs`, such as `costs: {{fp: 1, fn: 20}}`"
-    if isinstance(metric, MatrixMetric) and metric.needs_abstain and not config.abstaining_models:
-        return f"{metric.name} needs a model with `abstain`"
-    return None
 
 
 def missing_for(metric: Metric, config: Config, name: str) -> str | None:

@@ -135,8 +135,8 @@ def test_order_alone_tests_nothing():
         ({"order": [*GRADES, "D"]}, {}, "`order` lists 'D', which no row"),
         ({"order": [*GRADES, "c"]}, {}, "appears twice"),
         ({"order": []}, {}, "lists no values"),
-        ({"order": GRADES, "bins": [1]}, {}, "cannot stand beside `bins`"),
-        ({"calibration": True}, {"models": {"m": {"score": "s", "scale": "raw"}}}, "raw scores"),
+        ({"order": GRADES, "bins": [1]}, {}, "only one of `bins`"),
+        ({"calibration": True}, {"models": {"m": {"score": "s", "scale": "raw"}}}, "a probability or a logit"),
         ({"calibration": True}, {"models": {"m": {"prediction": "y"}}}, "a probability or a logit"),
     ],
 )

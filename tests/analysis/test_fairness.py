@@ -192,7 +192,7 @@ ABSTAINING = {"m": {"prediction": "y", "abstain": ["?"]}}
         ({"fairness": BY_G, "checks": {"metric": "impact_ratio", "min_ratio": 0.8}}, "takes a `min`"),
         ({"fairness": BY_G, "checks": CHECK | {"min": 80}}, "outside the range of impact_ratio"),
         ({"fairness": BY_G, "slices": "n", "checks": CHECK | {"across": "n"}}, "not in `fairness.groups`"),
-        ({"fairness": BY_G, "decide": "impact_ratio"}, "cannot rank models"),
+        ({"fairness": BY_G, "decide": "impact_ratio"}, "a gap between slices"),
     ],
 )
 def test_what_cannot_work_is_refused_with_its_place(project, settings, key):

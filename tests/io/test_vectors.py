@@ -269,7 +269,7 @@ def test_the_complement_of_a_confidence_meets_its_threshold():
         ({"models": CONFIDENT}, "data.csv:3: column 'c' holds scores outside 0 to 1"),
         ({"models": {"m": {"score": "c", "scores": "c"}}}, "not both"),
         ({"models": VECTOR, "classes": ["a", "b"], "positive": "c"}, "lacks the positive class 'c'"),
-        ({"class_map": ["a", "b"]}, "must map values to classes, or name a JSON file"),
+        ({"class_map": ["a", "b"]}, "Map each value to its class, or name a JSON file"),
     ],
 )
 def test_keys_that_do_not_fit(project, settings, expected):
