@@ -107,6 +107,8 @@ def report_of(project, release):
 FORGERIES = {
     "an edited number": (lambda r: r["metrics"][0].update(value=7), "value was 7"),
     "an edited point": (lambda r: r["curves"][0]["y"].__setitem__(1, 0.987), "y differs"),
+    "an edited cost": (lambda r: r["sweeps"][0]["values"]["expected_cost"].__setitem__(30, 7), "values differs"),
+    "a moved step": (lambda r: r["sweeps"][0]["thresholds"].__setitem__(30, 0.30001), "thresholds differs"),
     "an edited bin": (lambda r: r["calibration"][0]["bins"][0].update(cases=99), "bins differs"),
     "an edited count": (lambda r: r["datasets"][0].update(rows_dropped={}), "rows_dropped differs"),
     "a blanked number": (lambda r: r["comparisons"][0].update(difference=None), "difference was None"),

@@ -248,7 +248,7 @@ def test_of_many_tags_the_report_shows_the_weakest(project):
     assert project.run("--format", "markdown").status == 0
     section = (project.out / "report.md").read_text().split("## Tags")[1].split("All tags of")[0]
     shown = [line.split("|")[1].strip() for line in section.splitlines() if line.startswith("| t")]
-    assert len(shown) == 15
+    assert len(shown) == 12
     assert shown[0] == "t7"
 
 

@@ -58,7 +58,7 @@ def test_grades_lead_and_have_no_counts_at_a_threshold_that_nobody_set():
 
 def test_sound_grades_are_said_to_hold_before_the_counts_at_a_threshold_that_was_set():
     view = viewed(loans(20), thresholds=[0.03], **GRADES)
-    assert "no rate that is clearly off, in 3 bands" in blocks(view, Text)[0].text
+    assert "not clearly off in any of the 3 bands" in blocks(view, Text)[0].text
     assert "finds 100 of the 124" in words(view)
 
 
@@ -96,6 +96,13 @@ def test_a_rule_that_is_not_the_main_point_is_told_with_its_value():
     view = viewed(frame, thresholds=[0.5, {"name": "cheap", "minimize": "expected_cost"}], costs={"fp": 1, "fn": 9})
     lowest = min(((frame.s >= t) * (1 - frame.y) + 9 * (frame.s < t) * frame.y).mean() for t in frame.s.unique())
     assert f"expected cost of m on the test data is {lowest:.3f}" in words(view)
+
+
+def test_a_rule_that_no_threshold_meets_is_not_said_to_have_chosen_one():
+    rule = {"name": "r", "maximize": "f1", "subject_to": {"precision": {"min": 1}, "recall": {"min": 1}}}
+    said = words(viewed(sample(), thresholds=[rule]))
+    assert "no threshold meets the rule 'r'" in said
+    assert "was chosen" not in said
 
 
 def test_trends_follow_the_deciding_metric_the_checked_ones_and_the_volume(tmp_path):

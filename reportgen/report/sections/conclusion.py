@@ -75,7 +75,7 @@ def counts_sentence(view: View, dataset: str, model: str) -> str:
 def job_sentences(view: View, dataset: str, model: str) -> str:
     """Says how a model does on the grades and in the queue of the config. It is empty without those."""
     wording = _LoneModelWording(view, dataset, model)
-    return sentences(*wording.on_grades(), *wording.on_queue())
+    return sentences(*wording.on_queue(), *wording.on_grades())
 
 
 def count_text(count: float) -> str:
@@ -101,8 +101,8 @@ class _LoneModelWording:
 
     def sentences(self) -> Iterator[str]:
         """The sentences, with the answer first. Any of them may be empty."""
-        yield from self.on_grades()
         yield from self.on_queue()
+        yield from self.on_grades()
         if self._data.folds:
             yield self._over_folds()
         counted = [] if self._view.is_about_grades_alone(self._dataset) else list(self.at_its_point())
@@ -122,7 +122,10 @@ class _LoneModelWording:
         values = {"model": self._name, "all": len(tested), "slicing": " × ".join(bands[0].slice)}
         off = [band for band in tested if band.prediction]
         if not off:
-            yield gettext("{model} predicts no rate that is clearly off, in {all} bands of {slicing:quote}.", **values)
+            yield gettext(
+                "The rate that {model} predicts is not clearly off in any of the {all} bands of {slicing:quote}.",
+                **values,
+            )
         for prediction, sentence in _GRADES_OFF.items():
             if names := [slice_label(band.slice) for band in off if band.prediction == prediction]:
                 yield gettext(sentence, count=len(names), bands=names, **values)
@@ -136,7 +139,7 @@ class _LoneModelWording:
                     observed, gettext("{part:count} of {whole:count}", part=worst.positives, whole=worst.cases)
                 )
             yield gettext(
-                "In {band} it predicts {predicted:rate 2} positives, and {observed} were observed.",
+                "In {band:quote} it predicts {predicted:rate 2} positives, and {observed} were observed.",
                 band=slice_label(worst.slice),
                 predicted=worst.mean_score,
                 observed=observed,

@@ -210,12 +210,11 @@ def _rule_notes(view: View, dataset: str) -> Iterator[str]:
     for name, rule in islice(view.rules(model).items(), _RULES_TOLD):
         point = view.point(model, name)
         assert point and rule.objective
-        yield gettext(
-            "The threshold {name:quote} was chosen on the {dataset} data, for the {rule}.",
-            name=name,
-            dataset=point.chosen_on,
-            rule=point.rule,
-        )
+        values = {"name": name, "dataset": point.chosen_on, "rule": point.rule}
+        if point.undefined:
+            yield gettext("On the {dataset} data, no threshold meets the rule {name:quote}: {rule}.", **values)
+            continue
+        yield gettext("The threshold {name:quote} was chosen on the {dataset} data, for the {rule}.", **values)
         record = view.metric(dataset, model, rule.objective, point)
         if record and record.value is not None:
             yield gettext(
