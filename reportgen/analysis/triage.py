@@ -76,14 +76,15 @@ def _demote_doubtful(results: Evaluation) -> None:
 
 
 def _families_of_tests(results: Evaluation) -> int:
-    """How many families of tests could give this report a warning. Each has adjusted its p-values for itself."""
-    config, history = results.config, results.history
+    """How many families of tests share the report's error rate. Each has adjusted its p-values for itself.
+
+    Weak slices take no share: one must pass two tests, which chance all but never does.
+    """
+    history = results.history
     families = [
         results.calibration,
         results.bands,
-        results.slices,
-        results.slice_searches,
-        config.reference,
+        results.config.reference,
         history and history.previous,
         history and history.against_earlier,
     ]

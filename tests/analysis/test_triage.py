@@ -96,7 +96,7 @@ def test_a_result_near_the_error_rate_is_a_note_where_other_tests_share_it():
     # 125 positives for 100 expected: p is about 0.01, and twice that beside the test of the slope.
     frame = pd.DataFrame({"y": [1] * 125 + [0] * 875, "s": 0.1, "g": [0, 1] * 500})
     alone = evaluate(frame, thresholds=[]).one("findings", code="miscalibrated")
-    assert alone["level"] == "warning" and 0.05 / 3 < alone["p_adjusted"] < 0.03
+    assert alone["level"] == "warning" and 0.05 / 2 < alone["p_adjusted"] < 0.03
     shared = evaluate(frame, thresholds=[], slices=[{"column": "g", "calibration": True}])
     assert (levels(shared)["miscalibrated"], shared.finding("miscalibrated").code) == ("note", "may_be_chance")
 
