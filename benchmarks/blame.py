@@ -9,7 +9,7 @@ from scipy.special import expit
 import reportgen
 from benchmarks import timing
 
-RUNS = 100
+RUNS = 40
 # Of the logit of the true risk, in the four groups of `g`.
 SHIFTS, SPREADS = np.array([0, -1, 0.7, 0]), np.array([1.5, 1.5, 1.0, 2.0])
 MODELS = {

@@ -17,8 +17,8 @@ from reportgen.monitoring.metric_changes import add_metric_changes
 from reportgen.results.records import Evaluation, Finding, History
 
 # Evaluating is the slow step, so each run is paired with several others.
-RUNS, PARTNERS, EARLIER = 100, 4, 6
-RUNS_FOR_POWER = 15  # on each side, in all their pairs
+RUNS, PARTNERS, EARLIER = 60, 4, 6
+RUNS_FOR_POWER = 10  # on each side, in all their pairs
 SHARES = [0.6, 0.25, 0.1, 0.05]  # of the slices of each of three slicings
 BINARY = {"label": "y", "positive": 1, "models": {"model": "s"}, "slices": ["a", "b", "c"]}
 CLASSES = BINARY | {"positive": None, "classes": [0, 1, 2, 3], "models": {"model": {"scores": "p{class}"}}}
