@@ -139,13 +139,13 @@ class Store(ExitStack):
         snapshot = self._snapshots[title]
 
         def open_pages(asked: Request) -> list[Part]:
-            return [open_feather(page.file, dataset, asked, page.rows_before) for page in snapshot.pages]
+            return [open_feather(page, dataset, asked, rows_before) for rows_before, page in snapshot.pages.items()]
 
         parts = open_with_paths(open_pages, request)
         # The snapshot's own checksum leaves nested values out.
         reads_nested = "nested" in request.columns.values() or any(isinstance(part, PathPart) for part in parts)
         fingerprint = partial(_checksum_of_rows, parts if reads_nested else [], snapshot.checksum)
-        origin = Origin(title, None, sum(page.file.size for page in snapshot.pages), fingerprint)
+        origin = Origin(title, None, sum(page.size for page in snapshot.pages.values()), fingerprint)
         return Opened([_InputPart(part, dataset.missing_values, request.ids) for part in parts], [origin])
 
     def open_file(self, path: str) -> Origin:

@@ -157,7 +157,7 @@ def open_frame(name: str, frame: Any, settings: DataFile, request: Request) -> M
     names = _column_names(frame)
     positions = match_columns(names, request.columns, name)
     try:
-        columns = {wanted: in_plain_layout(_column(frame, at)) for wanted, at in positions.items()}
+        columns = {wanted: _column(frame, at) for wanted, at in positions.items()}
     except UnicodeError as error:
         raise ReportgenError(f"{name}: cannot be read as a table: {error}\n  Remove the broken character.") from None
     chunks = []
@@ -178,7 +178,7 @@ def _is_pandas(frame: Any) -> bool:
 
 def _column(frame: Any, at: int) -> Column:
     if not _is_pandas(frame):
-        return frame.column(at)
+        return in_plain_layout(frame.column(at))
     series = frame.iloc[:, at]
     if series.dtype.name.startswith("Sparse"):
         series = series.sparse.to_dense()
@@ -187,7 +187,7 @@ def _column(frame: Any, at: int) -> Column:
         series = series.astype(object).map(str, na_action="ignore").astype(object)
     if series.dtype == object:
         series = series.where(series.notna(), None)
-    return _from_objects(series)
+    return in_plain_layout(_from_objects(series))
 
 
 def _from_objects(values: Any) -> Column:
@@ -238,9 +238,7 @@ def rereadable(name: str, frame: Any) -> Any:
 
 
 def _from_sequence(values: Any) -> Column:
-    if isinstance(values, pa.Array | pa.ChunkedArray):
-        return values
-    if getattr(values, "ndim", 1) > 1 or hasattr(values, "to_frame"):
+    if isinstance(values, pa.Array | pa.ChunkedArray) or getattr(values, "ndim", 1) > 1 or hasattr(values, "to_frame"):
         return column_of(values)
     return _from_objects(values)
 
@@ -257,11 +255,9 @@ def column_of(values: Any) -> Column:
         frame = values if _is_pandas(values) else pa.table(values)
         names = _column_names(frame)
         if len(names) == 1:
-            return in_plain_layout(_column(frame, 0))
+            return _column(frame, 0)
         if names != [str(position) for position in range(len(names))]:  # else pandas made them up
-            return pa.StructArray.from_arrays(
-                [single_array(in_plain_layout(_column(frame, at))) for at in range(len(names))], names
-            )
+            return pa.StructArray.from_arrays([single_array(_column(frame, at)) for at in range(len(names))], names)
     elif hasattr(values, "to_frame"):
         return column_of(values.to_frame())
     array = np.asanyarray(values)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -61,19 +60,13 @@ _FLOAT32_TYPES = {
 }
 
 
-class FetchedPage(NamedTuple):
-    file: File  # in Feather format
-    rows_before: int
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    pages: list[FetchedPage]
+class Snapshot(NamedTuple):
+    pages: dict[int, File]  # in Feather format, by the number of rows before each
     checksum: int
 
 
 def take_snapshot(name: str, query: FileOrQuery, folder: Path, batch_rows: int) -> Snapshot:
-    pages, rows, total = [], 0, 0
+    pages, rows, total = {}, 0, 0
     for table in _fetch(name, query, min(batch_rows, _ROWS_PER_FETCH)):
         for variable in filter(is_secret_name, variables_in(*query.params.values())):
             _refuse_secret(name, table, variable)
@@ -85,7 +78,7 @@ def take_snapshot(name: str, query: FileOrQuery, folder: Path, batch_rows: int) 
             raise ReportgenError(
                 f"{name}: cannot keep its rows in {folder}: {error}\n  Point TMPDIR at more space."
             ) from None
-        pages.append(FetchedPage(File.at(path, name), rows))
+        pages[rows] = File.at(path, name)
         rows += len(table)
         total += checksum(table.columns)
     return Snapshot(pages, total)
