@@ -169,7 +169,8 @@ def test_one_summary_has_the_model_its_threshold_and_the_holdout(project):
     for text in texts:
         assert "Take linear." in text
         assert f"linear reaches {sk.roc_auc_score(final.y, final.linear):.3f} (likely" in text
-        assert f"(≥ {point['threshold']}), linear finds {tp} of the {tp + fn} '1' cases and raises {fp} false" in text
+        counts = f"linear finds {tp} of the {tp + fn} '1' cases and raises {fp} false"
+        assert f"threshold {point['rounded']} ({point['name']}), {counts}" in text
     assert "cv: 600 cases · final: 300 cases" in texts[1]
 
 

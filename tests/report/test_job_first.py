@@ -87,6 +87,7 @@ def test_the_metrics_of_a_rule_come_first_by_the_names_of_the_config():
     assert list(tiles(view))[:2] == ["TNR", "Sensitivity"]
     assert tiles(view)["TNR"] == pytest.approx(1 - fpr[tpr >= 0.9].min())
     assert "highest TNR with sensitivity ≥ 0.9" in words(view)
+    assert f"in TNR and {tiles(view)['Sensitivity']:.3f} in sensitivity" in words(view)
     for section in ("summary", "thresholds", "prevalence"):
         assert not re.search("recall|specificity", words(view, section))
 
@@ -95,7 +96,7 @@ def test_a_rule_that_is_not_the_main_point_is_told_with_its_value():
     frame = sample()
     view = viewed(frame, thresholds=[0.5, {"name": "cheap", "minimize": "expected_cost"}], costs={"fp": 1, "fn": 9})
     lowest = min(((frame.s >= t) * (1 - frame.y) + 9 * (frame.s < t) * frame.y).mean() for t in frame.s.unique())
-    assert f"expected cost of m on the test data is {lowest:.3f}" in words(view)
+    assert f"m reaches {lowest:.3f} in expected cost on the test data" in words(view)
 
 
 def test_a_rule_that_no_threshold_meets_is_not_said_to_have_chosen_one():

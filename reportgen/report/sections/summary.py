@@ -215,16 +215,26 @@ def _rule_notes(view: View, dataset: str) -> Iterator[str]:
             yield gettext("On the {dataset} data, no threshold meets the rule {name:quote}: {rule}.", **values)
             continue
         yield gettext("The threshold {name:quote} was chosen on the {dataset} data, for the {rule}.", **values)
-        record = view.metric(dataset, model, rule.objective, point)
-        if record and record.value is not None:
+        # On other data than it was chosen on, a threshold may miss its bounds, so those metrics are told too.
+        found = [
+            view.metric(dataset, model, metric, point) for metric in dict.fromkeys([rule.objective, *rule.subject_to])
+        ]
+        if records := [record for record in found if record and record.value is not None]:
+            reached = [
+                gettext(
+                    "{value} in {metric}",
+                    value=view.number(one.value, one.metric),
+                    metric=in_sentence(view.heading(one.metric)),
+                )
+                for one in records
+            ]
             yield gettext(
-                "With it, the {metric} of {model} on the {dataset} data is {value}.",
+                "With it, {model} reaches {values:all} on the {dataset} data.",
                 model=marked(model),
-                value=view.number(record.value, record.metric),
-                metric=in_sentence(view.heading(record.metric)),
+                values=reached,
                 dataset=dataset,
             )
-            yield conclusion.average_leaves_out(view, record)
+            yield view.omissions(records)
 
 
 def _abstention_notes(view: View, dataset: str) -> Iterator[str]:
