@@ -62,6 +62,8 @@ class _CheckedValue(NamedTuple):
     after: float | None = None
     df: float | None = None  # of the interval
     gap: Gap | None = None  # where the value is one
+    # The variances of `after` and `before`, over that of their difference. The default is the worst of two samples.
+    sides: tuple[float, float] = (0.0, 1.0)
 
     @property
     def has_interval(self) -> bool:
@@ -282,7 +284,10 @@ class _Checker:
         if not with_sides:
             return checked
         of_baseline = address._replace(model=compared.baseline, point=compared.baseline_operating_point)
-        return checked._replace(before=self._metrics[of_baseline].value, after=self._metrics[address].value)
+        after, before = self._metrics[address], self._metrics[of_baseline]
+        if compared.se and after.se and before.se:
+            checked = checked._replace(sides=((after.se / compared.se) ** 2, (before.se / compared.se) ** 2))
+        return checked._replace(before=before.value, after=after.value)
 
     def _versus_previous(self, address: Address) -> _CheckedValue:
         history = self._results.history
@@ -406,12 +411,14 @@ def _status(checked: _CheckedValue, limits: Limits, check: PlannedCheck) -> tupl
 def _in_units_of_the_metric(checked: _CheckedValue, shares: Limits) -> tuple[_CheckedValue, Limits]:
     """Turns relative bounds into bounds on the difference.
 
-    A bound of 1.1 times the other's value has 1.1 times that value's noise, so the interval widens with it.
+    A bound of r times the other's value has that value's noise, so the interval widens to that of after − r · before.
     """
     other = checked.before or 0.0
     low, high = (None if share is None else share * abs(other) for share in shares)
-    factors = [abs(1 + bound / other) for bound in (low, high) if bound]
-    return checked.widened(max(factors, default=1)), Limits(low, high)
+    of_after, of_before = checked.sides
+    ratios = [1 + bound / other for bound in (low, high) if bound]
+    variances = [ratio + (1 - ratio) * (of_after - ratio * of_before) for ratio in ratios]
+    return checked.widened(max([1.0, *variances]) ** 0.5), Limits(low, high)
 
 
 def _most_favourable(lower: float, upper: float, limits: Limits) -> float:
