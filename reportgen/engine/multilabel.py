@@ -22,13 +22,13 @@ from reportgen.metrics.metric import NO_CLASS, ClassMean, Key, Metric, class_mea
 from reportgen.metrics.probability import MeanMetric, SummedMetric, mean_statistic
 from reportgen.metrics.ranking import OneVsRest, RankingMetric
 from reportgen.metrics.tasks import SAMPLES
-from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Totals
+from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Totals, dot
 from reportgen.stats.batch import Batch
 from reportgen.stats.confusion import UNPRICED, Confusion
 from reportgen.stats.curves import CumulativeTally
 from reportgen.stats.scores import ScoreForecast
-from reportgen.stats.statistic import Statistic
-from reportgen.stats.tally import POSITIVE, CutFinder
+from reportgen.stats.statistic import INFLUENCE, Statistic
+from reportgen.stats.tally import AT, POSITIVE, CutFinder
 
 # The cases that have a tag or are given one. On the others a metric such as F1 is 0 / 0.
 _INVOLVED = Key(CASES.name, average=SAMPLES)
@@ -122,10 +122,9 @@ class TagAverages:
     def _add_ranking_metric(self, metric: RankingMetric, cumulative_tallies: list[CumulativeTally]) -> None:
         if not self._plan.averages(metric):
             return
-        statistics = [metric.part_of_mean(cumulative) for cumulative in cumulative_tallies]
+        statistics = [metric.statistic(cumulative) for cumulative in cumulative_tallies]
         *of_tags, pooled = statistics
-        micro = Statistic(pooled.value, pooled.undefined, error_bound=pooled.error_bound, unseen=pooled.unseen)
-        self._add_score_averages(metric, of_tags, micro)
+        self._add_score_averages(metric, of_tags, pooled._replace(method=INFLUENCE))
         if self._plan.confidence:
             self._tables[metric] = [
                 None if statistic.undefined else influence_table(cumulative, metric)
@@ -142,9 +141,24 @@ class TagAverages:
             unseen = metric.loss_of_an_error / sums.all_cases.kish_size
             pooled = Statistic(float(values.mean()), unseen=unseen / len(values))
             self._add_score_averages(metric, [Statistic(value, unseen=unseen) for value in values], pooled)
+            weighted = Quantity(None, Key(metric.name, average="weighted"))
+            if weighted in self._means:
+                self.statistics[weighted] = self.statistics[weighted]._replace(bias=self._bias_of_weighting(metric))
         else:
             pooled = metric.statistic(sums.pooled.by_metric[metric.name], sums.all_cases)
             self._add_score_averages(metric, [], Statistic(pooled.value, no_interval=Message("tags_share_rows")))
+
+    def _bias_of_weighting(self, metric: MeanMetric) -> float:
+        """A positive case moves both its tag's value and its tag's weight. Their covariance biases a weighted mean."""
+        assert self._model.scale
+        covariance = 0.0
+        for found, value in zip(self._sums.tags, self._tag_values[metric], strict=True):
+            tally = found.tallies[_THE_CURVE]  # its cuts are the scores of the positives
+            squares = tally.squares[POSITIVE, AT]
+            scores = tally.cuts[squares > 0]
+            terms = metric.compute(ScoreForecast(scores, np.full(len(scores), POSITIVE), self._model.scale))
+            covariance += dot(terms - value, squares[squares > 0]) / self._weight
+        return covariance / float(self._sums.positives.sum())
 
     def _add_point(self, point: Point) -> None:
         of_tags = [_counts(found, own) for found, own in zip(self._sums.tags, point.of_tags, strict=True)]
@@ -195,8 +209,7 @@ class TagAverages:
         if math.isnan(value):
             self.statistics[quantity] = Statistic(undefined=metric.why_undefined(pooled.confusion, 0))
             return
-        is_at_an_edge = value in (0, 1) if metric.share_of else pooled.has_empty_cell(0)
-        skew = pooled.effects(metric).of_mean(np.ones(1))[0] if is_at_an_edge else None
+        skew = pooled.effects(metric).of_mean(np.ones(1))[0] if pooled.thin_cells[0] else None
         slopes = metric.summable_slopes(pooled.confusion).repeat(len(self._sums.tags), axis=1)
         self._add_with_slopes(quantity, Statistic(value, skew=skew), slopes)
 

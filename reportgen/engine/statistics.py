@@ -219,13 +219,13 @@ def _with_own_costs(stats: ModelStats, point: Point, cost: Statistic) -> Statist
     """Costs from a column differ within a cell of the matrix, so the cells do not tell the variance.
 
     The errors seen may lack the dear ones. All cases show how dear those are: the mean cost, weighted by cost. The
-    further that lies above the plain mean, the more it is raised (up to threefold), as the dearest may be lacking.
+    further that lies above the plain mean, the more it is raised (up to fourfold), as the dearest may be lacking.
     """
     at_stake = stats.sums.class_costs
     assert at_stake
     with np.errstate(all="ignore"):
         by_cost, plain = at_stake.squares / at_stake.total, at_stake.total_by_squares / stats.labels.weight
-        dear = float(np.nan_to_num(by_cost * np.minimum(by_cost / plain, 3)).max())
+        dear = float(np.nan_to_num(by_cost * np.minimum(by_cost / plain, 2) ** 2).max())
     variance = variance_of_mean(stats.sums.losses[point.name].of_all(), stats.labels)
     of_seen = variance / cost.value if variance and cost.value else 0.0
     skew = Skew(-of_seen, max(of_seen, dear / float(stats.labels.weight.sum())))

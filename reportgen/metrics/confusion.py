@@ -51,17 +51,16 @@ def unordered(m: Margins) -> Statistic:
 
 
 def _matrix_accuracy(m: Margins) -> Statistic:
-    return _share(m, np.equal)
+    return mean_credit(m, np.equal)
 
 
 def _matrix_error_rate(m: Margins) -> Statistic:
-    return _share(m, np.not_equal)
+    return mean_credit(m, np.not_equal)
 
 
 def _matrix_coverage(m: Margins) -> Statistic:
-    statistic = _share(m, lambda true, predicted: predicted != m.abstention)
-    kish_size = effective_size(float(m.weight.sum()), float(m.squares.sum()))
-    return statistic._replace(kish_size=kish_size, hit_rate=HitRate("all", None, any_answer=True))
+    statistic = mean_credit(m, lambda true, predicted: predicted != m.abstention)
+    return statistic._replace(hit_rate=HitRate("all", None, any_answer=True))
 
 
 def _matrix_selective_accuracy(m: Margins) -> Statistic:
@@ -126,7 +125,9 @@ def _matrix_kappa(m: Margins, power: int = 0) -> Statistic:
         chance = ratio * (row_costs[true] + column_costs[predicted])
         return (chance - observed - total * cost(true, predicted)) / by_chance
 
-    return Statistic(1 - ratio, influence=influence)
+    # Far errors are rare and dear, so a sample may lack them. An unseen one is taken to cost twice a random answer.
+    unseen = 2 * (ratio - 1) / effective_size(total, float(m.squares.sum())) if power else 0.0
+    return Statistic(1 - ratio, influence=influence, unseen=unseen)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -527,11 +528,12 @@ register(_ordered_kappa("linear", "distance", 1))
 register(_ordered_kappa("quadratic", "squared distance", 2))
 
 
-def _share(m: Margins, counted: Callable[[Ints, Ints], Mask]) -> Statistic:
+def mean_credit(m: Margins, credit: Callable[[Ints, Ints], Floats | Mask]) -> Statistic:
+    """The mean over the cases of a term that lies between 0 and 1, such as a share."""
     total = float(m.weight.sum())
-    share = float(m.weight[counted(m.true, m.predicted)].sum()) / total
+    mean = float((credit(m.true, m.predicted) * m.weight).sum()) / total
 
     def influence(true: Ints, predicted: Ints) -> Floats:
-        return (counted(true, predicted) - share) / total
+        return (credit(true, predicted) - mean) / total
 
-    return Statistic(share, influence=influence)
+    return Statistic(mean, influence=influence, kish_size=effective_size(total, float(m.squares.sum())))

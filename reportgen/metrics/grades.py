@@ -7,9 +7,9 @@ from math import inf
 import numpy as np
 
 from reportgen.i18n.message import Message
-from reportgen.metrics.confusion import Margins, MatrixMetric, WholeMatrix
+from reportgen.metrics.confusion import Margins, MatrixMetric, WholeMatrix, mean_credit
 from reportgen.metrics.metric import register
-from reportgen.stats.arrays import ROUNDING, Floats, Ints, dot, effective_size, total_by
+from reportgen.stats.arrays import ROUNDING, Floats, Ints, dot, total_by
 from reportgen.stats.intervals import wilson_limits
 from reportgen.stats.statistic import WILSON, CellInfluence, OwnLimits, Statistic
 
@@ -48,25 +48,14 @@ def _among_answered(whole: WholeMatrix, m: Margins) -> Statistic:
     return statistic._replace(influence=partial(if_answered, statistic.influence), denominator=denominator)
 
 
-def _share_of_credit(m: Margins, credit: CellInfluence) -> Statistic:
-    """The mean over the cases of a term that lies between 0 and 1."""
-    total = float(m.weight.sum())
-    mean = dot(credit(m.true, m.predicted), m.weight) / total
-
-    def influence(true: Ints, predicted: Ints) -> Floats:
-        return (credit(true, predicted) - mean) / total
-
-    return Statistic(mean, influence=influence, kish_size=effective_size(total, float(m.squares.sum())))
-
-
 def _within_one(m: Margins) -> Statistic:
-    return _share_of_credit(m, lambda true, predicted: (np.abs(true - predicted) <= 1).astype(np.float64))
+    return mean_credit(m, lambda true, predicted: np.abs(true - predicted) <= 1)
 
 
 def _mean_absolute_error(m: Margins) -> Statistic:
     """As a share of the farthest error it has Wilson's limits, which also hold where there are few errors or none."""
     farthest = m.abstention - 1
-    share = _share_of_credit(m, lambda true, predicted: np.abs(true - predicted) / farthest)
+    share = mean_credit(m, lambda true, predicted: np.abs(true - predicted) / farthest)
     of_share = share.influence
     assert of_share
     variance = dot(of_share(m.true, m.predicted) ** 2, m.squares)

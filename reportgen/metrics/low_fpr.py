@@ -11,7 +11,7 @@ import numpy as np
 
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import number_text, percent_text
-from reportgen.metrics.ranking import RankingMetric, ValueAndInfluence
+from reportgen.metrics.ranking import RankingMetric, ValueAndInfluence, as_a_share, with_unseen_case
 from reportgen.stats.arrays import ROUNDING, Floats, dot
 from reportgen.stats.curves import CoarseBins, CumulativeTally
 from reportgen.stats.intervals import wilson_limits
@@ -25,41 +25,30 @@ _SLOPE_WINDOW = 2.0  # the curve's slope is taken over this many standard errors
 @dataclass(frozen=True, kw_only=True)
 class BelowARate(RankingMetric):
     max_fpr: float
+    is_area: bool = False  # or else the recall at the end of that part
 
     def statistic(self, cumulative: CumulativeTally, *, with_variance: bool = False) -> Statistic:
-        """The statistic, with no more degrees of freedom than there are negative cases below the rate."""
+        """The statistic, with no more degrees of freedom than there are positives, or negatives below the rate."""
         statistic = super().statistic(cumulative, with_variance=with_variance)
         if statistic.undefined:
             return statistic
-        return statistic._replace(max_df=max(self.max_fpr * cumulative.effective_negatives, 1.0))
-
-
-class PartialArea(BelowARate):
-    def statistic(self, cumulative: CumulativeTally, *, with_variance: bool = False) -> Statistic:
-        statistic = super().statistic(cumulative, with_variance=with_variance)
-        if _has_few_negatives(statistic):
-            return statistic._replace(no_interval=Message("few_below_the_rate", fewest=_FEWEST_NEGATIVES))
-        return statistic
-
-
-class RecallAtRate(BelowARate):
-    def statistic(self, cumulative: CumulativeTally, *, with_variance: bool = False) -> Statistic:
-        statistic = super().statistic(cumulative, with_variance=with_variance)
-        if with_variance and not statistic.undefined:
-            statistic = statistic._replace(
-                limits=OwnLimits("mover", partial(_limits_of_recall, cumulative, self.max_fpr))
-            )
-        if _has_few_negatives(statistic):
-            # The best threshold lies just above the next negative case, so new cases pass it at a higher rate.
-            return statistic._replace(
-                no_interval_in_folds=Message("few_below_the_rate_in_fold", fewest=_FEWEST_NEGATIVES)
-            )
-        return statistic
+        negatives = self.max_fpr * cumulative.effective_negatives
+        statistic = statistic._replace(max_df=max(min(negatives, cumulative.effective_positives - 1), 1.0))
+        has_few = negatives < _FEWEST_NEGATIVES - ROUNDING
+        if self.is_area:
+            reason = Message("few_below_the_rate", fewest=_FEWEST_NEGATIVES)
+            return statistic._replace(no_interval=reason) if has_few else statistic
+        if with_variance:
+            limits = OwnLimits("mover", partial(_limits_of_recall, cumulative, self.max_fpr))
+            statistic = statistic._replace(limits=limits)
+        # The best threshold lies just above the next negative case, so new cases pass it at a higher rate.
+        reason = Message("few_below_the_rate_in_fold", fewest=_FEWEST_NEGATIVES)
+        return statistic._replace(no_interval_in_folds=reason) if has_few else statistic
 
 
 @cache
-def partial_auc(max_fpr: float) -> PartialArea:
-    return PartialArea(
+def partial_auc(max_fpr: float) -> BelowARate:
+    return BelowARate(
         name=f"partial_auc_{number_text(max_fpr)}",
         title=Message("partial_auc_title", rate=percent_text(max_fpr)),
         formula=Message("partial_auc_formula", rate=max_fpr),
@@ -67,33 +56,26 @@ def partial_auc(max_fpr: float) -> PartialArea:
         low=_standardized(0.0, max_fpr),
         compute=partial(_partial_area, max_fpr=max_fpr),
         error=partial(_error_of_area, max_fpr=max_fpr),
+        in_small_samples=with_unseen_case,
         compared=True,
         max_fpr=max_fpr,
+        is_area=True,
     )
 
 
 @cache
-def recall_at_fpr(max_fpr: float) -> RecallAtRate:
-    return RecallAtRate(
+def recall_at_fpr(max_fpr: float) -> BelowARate:
+    return BelowARate(
         name=f"recall_at_fpr_{number_text(max_fpr)}",
         title=Message("recall_at_fpr_title", rate=percent_text(max_fpr)),
         formula=Message("recall_at_fpr_formula", rate=max_fpr),
         meaning="Share of positive cases found by the loosest threshold that keeps to this false positive rate.",
         compute=partial(_recall_within, max_fpr=max_fpr),
         error=partial(_error_of_recall, max_fpr=max_fpr),
-        in_means=_with_unseen_miss,
+        in_small_samples=as_a_share,
         compared=True,
         max_fpr=max_fpr,
     )
-
-
-def _with_unseen_miss(r: CumulativeTally, statistic: Statistic) -> Statistic:
-    """Allows for a class that shows no miss by chance, and so no variance."""
-    return statistic._replace(unseen=-statistic.value / r.effective_positives)
-
-
-def _has_few_negatives(statistic: Statistic) -> bool:
-    return statistic.max_df < _FEWEST_NEGATIVES - ROUNDING
 
 
 def _standardized(area: float, max_fpr: float) -> float:

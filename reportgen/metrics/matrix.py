@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from reportgen.metrics.confusion import Margins, MatrixMetric, PointMetric
 from reportgen.metrics.metric import BUILT_IN, NO_CLASS, class_mean
 from reportgen.stats.arrays import ROUNDING, Floats, Ints, dot, total_by
 from reportgen.stats.confusion import CELLS, UNPRICED, Cells, Confusion, Counts, ErrorCosts
-from reportgen.stats.intervals import score_limits
+from reportgen.stats.intervals import ratio_limits, score_limits
 from reportgen.stats.statistic import INFLUENCE, HitRate, OwnLimits, Skew, Statistic
 
 # The kinds of case. Only a binary task has the last two.
@@ -24,6 +25,7 @@ TP, FP, FN, TN, UNANSWERED_POSITIVE, UNANSWERED_NEGATIVE = range(6)
 _POSITIVES, _NEGATIVES = [TP, FN, UNANSWERED_POSITIVE], [FP, TN, UNANSWERED_NEGATIVE]
 
 _CASES_ADDED = 1.96**2  # as many as a 95% interval allows in an empty cell
+_FEW_CASES = 2.5  # in a cell, by Kish's effective size
 
 RESTATED = ("precision", "npv", "f1", "accuracy")
 
@@ -75,7 +77,11 @@ class ConfusionMatrix:
             denominator = partial(self._class_influence, found.in_denominator, klass)
         if metric.hits_among:
             hit_rate = HitRate(metric.hits_among, None if self._binary else klass)
-        if not metric.share_of and self._own.has_empty_cell(klass):
+        thin_cells = self._shared.thin_cells[place]
+        if value and thin_cells.intersection(metric.needs):  # a cell that it needs is one that it divides by
+            spread = math.sqrt(max(found.variances[place] / value**2, 1 / _FEW_CASES))  # even in a class of one case
+            limits = OwnLimits(f"{INFLUENCE}-log", partial(ratio_limits, value, spread))
+        elif thin_cells and not metric.share_of:
             effects = self._shared.effects(metric)
             skew = Skew(float(effects.down[place]), float(effects.up[place]))
             if isinstance(metric, AtPrevalence):
@@ -97,12 +103,8 @@ class ConfusionMatrix:
         rows = np.append(self._confusion.positives, 0)
         columns = np.append(self._confusion.flagged, totals.weight[~self._answered].sum())
         statistic = metric.whole(Margins(self._true, self._predicted, totals.weight, totals.squares, rows, columns))
-        if isinstance(metric, MatrixMetric):
-            return self._completed(metric, statistic)
-        if metric.hits_among:
+        if isinstance(metric, PointMetric) and metric.hits_among:
             statistic = statistic._replace(hit_rate=HitRate(metric.hits_among, None))
-        if metric.share_of:
-            statistic = statistic._replace(kish_size=totals.kish_size)
         return self._completed(metric, statistic)
 
     def mean(self, metric: PointMetric, *, weighted: bool = False) -> Statistic:
@@ -249,8 +251,10 @@ class ClassCounts:
         in_denominator[kinds] = 1
         return Uncertainty(slopes, variances.tolist(), in_denominator, kish_sizes.tolist())
 
-    def has_empty_cell(self, klass: int) -> bool:
-        return not self.weight[: len(CELLS), klass].all()
+    @cached_property
+    def thin_cells(self) -> list[set[str]]:
+        """For each class, the names of the cells with too few cases for a variance to be trusted."""
+        return [set(compress(CELLS, is_thin)) for is_thin in (self.weight**2 <= _FEW_CASES * self.squares).T.tolist()]
 
     def effects(self, metric: PointMetric) -> CaseEffects:
         if metric.name not in self._effects:

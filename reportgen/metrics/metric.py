@@ -9,7 +9,7 @@ import numpy as np
 
 from reportgen.i18n.message import Message
 from reportgen.stats.arrays import Floats, dot
-from reportgen.stats.statistic import Span, Statistic
+from reportgen.stats.statistic import Skew, Span, Statistic
 
 # What a metric takes from a model: nothing, its classes at an operating point, or its scores. Metrics are shown in this
 # order.
@@ -122,8 +122,10 @@ def class_mean(values: Floats, class_weight: Floats, *, weighted: bool) -> Class
 
 def mean_of_statistics(mean: ClassMean, of_classes: Sequence[Statistic], span: Span) -> Statistic:
     """The statistic of a mean over classes. It takes on their biases and error bounds, which no mean shrinks."""
+    skews = [weight * np.array(one.skew) for weight, one in zip(mean.weights, of_classes, strict=True) if one.skew]
     return Statistic(
         span.clip(mean.value),
+        skew=Skew(*np.max(skews, axis=0).tolist()) if skews else None,
         left_out=mean.left_out,
         error_bound=dot(mean.weights, np.array([statistic.error_bound for statistic in of_classes])),
         no_interval=next((statistic.no_interval for statistic in of_classes if statistic.no_interval), None),

@@ -94,7 +94,7 @@ metric = declared_as(MeanMetric)
     better="lower",
     high=2,
     high_of_one_score=1.0,
-    loss_of_an_error=0.81,  # at a probability of 0.1
+    loss_of_an_error=0.9,  # at a probability of 0.05
     compared=True,
 )
 def brier(forecast: Forecast) -> Floats:
@@ -102,7 +102,7 @@ def brier(forecast: Forecast) -> Floats:
     return forecast.squared_error
 
 
-@metric("Log loss", "mean of −ln p(true class)", better="lower", high=inf, loss_of_an_error=2.3, compared=True)
+@metric("Log loss", "mean of −ln p(true class)", better="lower", high=inf, loss_of_an_error=3.0, compared=True)
 def log_loss(forecast: Forecast) -> Floats:
     """Punishes confident mistakes most. Probabilities are clipped at float64 epsilon."""
     return -np.log(np.clip(forecast.truth, EPSILON, 1 - EPSILON))

@@ -22,7 +22,8 @@ from reportgen.stats.statistic import DELONG, INFLUENCE, Skew, Statistic
 
 HAND_TILL = "hand_till"
 
-_UNSEEN_SHARE = 0.15  # of the other class, by which an unseen case is taken to be outranked
+_UNSEEN_LOSS = 0.5  # an unseen case is taken to lie this far from a perfect one toward guessing
+_FIRST_POSITIVES = 10_000  # each later one adds next to nothing to the bias of AP
 _KS_OF_NOISE = 1.36  # times √(1/P + 1/N), which KS passes in 5% of the samples of a model without skill
 
 
@@ -71,13 +72,6 @@ class RankingMetric(Metric):
     error: Callable[[CumulativeTally, CoarseBins], float] | None = field(default=None, compare=False, repr=False)
     # Adds to a statistic what its interval must allow for in a small sample, beside its variance.
     in_small_samples: Callable[[CumulativeTally, Statistic], Statistic] | None = field(default=None, compare=False)
-    # The same for what its own interval is wide enough for, but that of a mean over many classes is not.
-    in_means: Callable[[CumulativeTally, Statistic], Statistic] | None = field(default=None, compare=False)
-
-    def part_of_mean(self, cumulative: CumulativeTally) -> Statistic:
-        """The statistic of one class for an average, which has a variance of its own."""
-        statistic = self.statistic(cumulative)
-        return self.in_means(cumulative, statistic) if self.in_means and not statistic.undefined else statistic
 
     def statistic(self, cumulative: CumulativeTally, *, with_variance: bool = False) -> Statistic:
         for need in self.needs:
@@ -98,13 +92,14 @@ class RankingMetric(Metric):
 metric = declared_as(RankingMetric)
 
 
-def _with_unseen_case(share: float, r: CumulativeTally, statistic: Statistic) -> Statistic:
-    """Allows for cases of the rarer class that rank worse than any seen, each costing `share` of its part."""
-    return statistic._replace(unseen=-share / min(r.effective_positives, r.effective_negatives))
+def with_unseen_case(r: CumulativeTally, statistic: Statistic, guessing: float = 0.5) -> Statistic:
+    """Allows for cases of the rarer class that rank nearer to guessing than any seen."""
+    step = _UNSEEN_LOSS * (1 - guessing) / min(r.effective_positives, r.effective_negatives)
+    return statistic._replace(unseen=-step if statistic.value >= guessing else step)
 
 
-def _as_a_share(r: CumulativeTally, statistic: Statistic) -> Statistic:
-    """Gives the break-even point the skew of a share of the positives."""
+def as_a_share(r: CumulativeTally, statistic: Statistic) -> Statistic:
+    """Gives a value the skew of a share of the positives, so that it has an interval where none is missed."""
     down = (2 * statistic.value - 1) / r.effective_positives
     return statistic._replace(skew=Skew(max(down, 0), max(-down, 0)))
 
@@ -121,7 +116,7 @@ def _as_a_maximum(r: CumulativeTally, statistic: Statistic) -> Statistic:
 
 def _without_counting_itself(r: CumulativeTally, statistic: Statistic) -> Statistic:
     """Takes as AP's bias the part that comes from each positive case counting itself in the precision at its score."""
-    held = np.flatnonzero(r.weight.positives)
+    held = np.flatnonzero(r.weight.positives)[:_FIRST_POSITIVES]
     weight, tp, flagged = r.weight.positives[held], r.tp[held], r.flagged[held]
     own = r.squares.positives[held] / weight
     is_alone = flagged - own <= ROUNDING * flagged
@@ -129,7 +124,7 @@ def _without_counting_itself(r: CumulativeTally, statistic: Statistic) -> Statis
     if is_alone[0]:  # no case lies above the first, so the next one below stands in
         of_others[0] = float(len(held) > 1 and r.fp[held[1]] == 0)
     bias = dot(weight, tp / flagged - of_others) / r.positives
-    return statistic._replace(bias=bias, unseen=-statistic.value / 2 / r.effective_positives)
+    return statistic._replace(bias=bias, unseen=-statistic.value / 4 / r.effective_positives)
 
 
 @metric(
@@ -138,7 +133,7 @@ def _without_counting_itself(r: CumulativeTally, statistic: Statistic) -> Statis
     averages=("macro", "weighted", "micro", "hand_till"),
     method=DELONG,
     error=_error_of_auc,
-    in_small_samples=partial(_with_unseen_case, _UNSEEN_SHARE),
+    in_small_samples=with_unseen_case,
     compared=True,
 )
 def roc_auc(r: CumulativeTally) -> ValueAndInfluence:
@@ -168,7 +163,7 @@ def roc_auc(r: CumulativeTally) -> ValueAndInfluence:
     averages=(),
     method=DELONG,
     error=_error_of_gini,
-    in_small_samples=partial(_with_unseen_case, 2 * _UNSEEN_SHARE),
+    in_small_samples=partial(with_unseen_case, guessing=0.0),
 )
 def gini(r: CumulativeTally) -> ValueAndInfluence:
     """AUC rescaled so that guessing gives 0."""
@@ -213,7 +208,7 @@ def ks(r: CumulativeTally) -> ValueAndInfluence:
     "Σ (gain in recall × precision)",
     needs=("positives",),
     error=_error_of_average_precision,
-    in_means=_without_counting_itself,
+    in_small_samples=_without_counting_itself,
     compared=True,
 )
 def average_precision(r: CumulativeTally) -> ValueAndInfluence:
@@ -248,7 +243,7 @@ def average_precision(r: CumulativeTally) -> ValueAndInfluence:
     needs=("positives",),
     averages=(),
     error=_error_of_break_even,
-    in_small_samples=_as_a_share,
+    in_small_samples=as_a_share,
 )
 def break_even(r: CumulativeTally) -> ValueAndInfluence:
     """Where precision equals recall. Ties are shared in proportion."""
@@ -305,7 +300,7 @@ def averaged(
         # A row is in it once for each class, which no other method allows for.
         return pooled._replace(statistic=pooled.statistic._replace(method=INFLUENCE))
     problems = [OneVsRest(klass, balanced=average == HAND_TILL) for klass in range(len(class_weight))]
-    statistics = [metric.part_of_mean(cumulative_tallies[problem]) for problem in problems]
+    statistics = [metric.statistic(cumulative_tallies[problem]) for problem in problems]
     values = np.array([statistic.value for statistic in statistics])
     mean = class_mean(values, class_weight, weighted=average == "weighted")
     if mean is None:

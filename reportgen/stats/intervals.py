@@ -57,7 +57,7 @@ class Confidence:
             df = fewest_df(df, statistic)
         z = self.critical_value(df)
         interval = self._around(statistic, variance, z, span, plain_scale)
-        if statistic.bias or statistic.unseen:
+        if (statistic.bias or statistic.unseen) and not plain_scale:
             interval = _stretched(interval, statistic, z, span)
         return interval if df is None or interval.absent else interval._replace(df=df)
 
@@ -166,6 +166,11 @@ def score_limits(value: float, se: float, skew: Skew, z: float, span: Span) -> t
     """The values that lie within z of the standard errors that they would have themselves, as in Wilson's interval."""
     down, up = (z * z * growth / 2 + math.hypot(z * z * growth / 2, z * se) for growth in skew)
     return span.clip(value - down), span.clip(value + up)
+
+
+def ratio_limits(value: float, spread: float, z: float) -> tuple[float, float]:
+    """Limits of a ratio to a count of one or two, from the standard error of its log. The upper is about mid-p."""
+    return value * math.exp(-z * spread), value * math.exp(min(z * spread + spread**2, _LARGEST_EXPONENT))
 
 
 def _score(statistic: Statistic, skew: Skew, se: float, z: float, span: Span) -> Interval:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 from support import TAGS, TWO_TAGGERS, evaluate, patients, sample, tagged
 
 ANSWERS = {"models": {"m": {"prediction": "p"}}, "count": "n", "negative": 0}
@@ -120,3 +120,57 @@ def test_one_changed_answer_makes_models_not_identical():
     frame = sample().assign(t=lambda rows: rows.s.where(rows.index > 0, 1 - rows.s))
     compared = evaluate(frame, models={"m": "s", "nearly": "t"}).one("comparisons", metric="f1")
     assert compared["lower"] < 0 < compared["upper"]
+
+
+def test_a_ratio_to_one_false_positive_reaches_the_mid_p_limit():
+    counts = pd.DataFrame({"y": [1, 1, 0, 0], "p": [1, 0, 1, 0], "n": [900, 100, 1, 9_999]})
+    record = evaluate(counts, **ANSWERS).metric("lr_plus")
+    fewest = optimize.brentq(lambda mean: stats.poisson.sf(1, mean) + stats.poisson.pmf(1, mean) / 2 - 0.025, 0.001, 1)
+    assert record["upper"] == pytest.approx(record["value"] / fewest, rel=0.05)
+
+
+def test_weighting_rare_tags_by_their_size_does_not_bias_their_loss():
+    rng, rows, tags = np.random.default_rng(0), 150, [f"t{number}" for number in range(60)]
+    columns = {tag: (rng.random(rows) < 0.02).astype(int) for tag in tags}
+    columns |= {f"p_{tag}": np.full(rows, 0.02) for tag in tags}
+    models = {"m": {"scores": "p_{class}"}}
+    found = evaluate(pd.DataFrame(columns), multilabel=tags, label=None, positive=None, models=models)
+    record = found.metric("brier", average="weighted")
+    assert record["lower"] <= 0.02 * 0.98 < record["value"] - 1.96 * record["se"]
+
+
+@pytest.mark.parametrize("name", ["roc_auc", "average_precision", "partial_auc_0.2"])
+def test_an_all_but_perfect_ranking_allows_for_a_rare_bad_case(name):
+    # A model that scores 2% of the positives at random shows none of them among 40 in nearly half of its samples.
+    rng = np.random.default_rng(0)
+
+    def ranked(positives, at_random):
+        negatives = np.linspace(0, 1, 10 * positives)
+        scores = np.where(np.arange(positives) < at_random, rng.random(positives), 1.1)
+        scores[-1] = 0.999
+        frame = pd.DataFrame({"y": [0] * len(negatives) + [1] * positives, "s": np.append(negatives, scores) / 2})
+        return evaluate(frame, max_fpr=0.2).metric(name)
+
+    assert ranked(40, 0)["lower"] <= ranked(2000, 40)["value"]
+
+
+def test_a_reversed_score_has_the_mirrored_interval_of_auc():
+    frame = pd.DataFrame(
+        {"y": [0] * 100 + [1] * 20, "s": np.append(np.linspace(0, 0.5, 100), np.linspace(0.49, 1, 20))}
+    )
+    right, wrong = (evaluate(rows).metric("roc_auc") for rows in (frame, frame.assign(s=1 - frame.s)))
+    assert (wrong["lower"], wrong["upper"]) == pytest.approx((1 - right["upper"], 1 - right["lower"]))
+
+
+def test_a_relative_bound_allows_for_the_noise_of_the_value_that_it_is_a_share_of():
+    frame = pd.DataFrame({"y": [1] * 50 + [0] * 950, "s": 0.05, "t": 0.09})
+    old, new = (-np.log(np.where(frame.y, frame[name], 1 - frame[name])) for name in "st")
+    least = optimize.brentq(
+        lambda share: np.mean(new - (1 + share) * old) + 1.96 * stats.sem(new - (1 + share) * old), 0, 1
+    )
+    checks = [
+        {"metric": "log_loss", "versus": "baseline", "relative": True, "confident": True, "no_worse_by": least * factor}
+        for factor in (0.98, 1.02)
+    ]
+    found = evaluate(frame, models={"old": "s", "new": "t"}, checks=checks)
+    assert [check["status"] for check in found["checks"]] == ["inconclusive", "pass"]
