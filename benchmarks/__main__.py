@@ -56,6 +56,7 @@ BENCHMARKS = {
     "fault-power": alarms.power,
     "guards": guards.false_alarms,
     "gates": gates.block_rates,
+    "claims": gates.false_claims,
     "changes": changes.false_alarms,
     "change-power": changes.power,
 }

@@ -1,4 +1,4 @@
-"""How often a gate with `tolerate_noise` blocks an equal model, and a worse one."""
+"""How often a gate with `tolerate_noise` blocks an equal model, and a worse one, and how often a claim is false."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+import reportgen
 from benchmarks import timing
 from reportgen.commands import pipeline
 from reportgen.monitoring.checks import judge
 
 RUNS, ROWS, SLICES, CLASSES = 200, 1000, 6, 8
+DATASETS = 500  # for each false claim. Each is a slice of one run
 SKILL = {"old": 2.0, "equal": 2.0, "worse": 1.0}  # by how many standard deviations a model tells the classes apart
 BINARY = {"positive": 1, "models": {name: name for name in SKILL}, "slices": "g", "thresholds": [0.3, 0.5, 0.7]}
 MULTICLASS = {"classes": list(range(CLASSES)), "models": {name: {"prediction": name} for name in SKILL}}
@@ -66,3 +68,45 @@ def block_rates() -> timing.Rows:
     yield "the gate covers", "blocks an equal model", "blocks a worse one"
     yield from blocked(BINARY, OF_BINARY, binary)
     yield from blocked(MULTICLASS, OF_MULTICLASS, multiclass)
+
+
+def confident_passes(columns: dict[str, np.ndarray], models: dict, check: dict) -> str:
+    """The share of the datasets in which a `confident` check against the baseline passes."""
+    check = check | {"versus": "baseline", "confident": True, "per": "dataset"}
+    settings = {"label": "y", "positive": 1, "negative": 0, "models": models, "slices": "dataset", "checks": check}
+    settings |= {"count": "n"} if "n" in columns else {}
+    results = reportgen.evaluate(settings, {"test": pa.table(columns)}).to_dict()
+    return f"{np.mean([result['status'] == 'pass' for result in results['checks']]):.1%}"
+
+
+def by_cells(cells: list[tuple[int, int, int, float]], check: dict) -> str:
+    """Each cell is a label, the old and the new model's answer, and the expected number of such cases."""
+    label, old, new, expected = (np.tile(values, DATASETS) for values in zip(*cells, strict=True))
+    columns = {"y": label, "old": old, "new": new, "n": np.random.default_rng(0).poisson(expected)}
+    columns["dataset"] = np.arange(DATASETS).repeat(len(cells))
+    return confident_passes(columns, {name: {"prediction": name} for name in ("old", "new")}, check)
+
+
+def with_raised_risks() -> str:
+    """The new model adds 0.04 to each true risk. Its extra log loss is least where the old model's is greatest."""
+    rng, rows = np.random.default_rng(0), 1000
+    risk = rng.beta(2, 38, rows * DATASETS)
+    losses = [-np.mean(risk * np.log(p) + (1 - risk) * np.log(1 - p)) for p in (risk, risk + 0.04)]
+    columns = {"y": rng.binomial(1, risk), "old": risk, "new": risk + 0.04, "dataset": np.arange(len(risk)) // rows}
+    check = {"metric": "log_loss", "relative": True, "no_worse_by": float(losses[1] / losses[0] - 1)}
+    return confident_passes(columns, {"old": "old", "new": "new"}, check)
+
+
+def false_claims() -> timing.Rows:
+    """The true difference lies just at the bound, so a check should pass at most 2.5% of the time."""
+    yield "a `confident` check that the new model", "passes"
+    for positives in (40, 100):
+        # It loses 1% of the positives and clears 1% more of the negatives, so most samples agree on all positives.
+        cells = [(1, 1, 1, 0.89 * positives), (1, 1, 0, 0.01 * positives), (1, 0, 0, 0.1 * positives)]
+        cells += [(0, 0, 0, 1880), (0, 1, 0, 20), (0, 1, 1, 100)]
+        passes = by_cells(cells, {"metric": "balanced_accuracy", "min": 0})
+        yield f"beats an equal one in balanced accuracy, with {positives} positives on which they mostly agree", passes
+    cells = [(1, 1, 1, 144), (1, 1, 0, 16), (1, 0, 0, 40), (0, 0, 0, 800)]
+    passes = by_cells(cells, {"metric": "recall", "relative": True, "no_worse_by": 0.1})
+    yield "loses at most 10% of the recall, with 200 positives", passes
+    yield "adds at most its true share to the log loss, with 50 positives", with_raised_risks()
