@@ -187,7 +187,8 @@ class RenderContext:
 
         def section(name: str) -> Markup:
             if name not in SECTIONS:
-                raise ReportgenError(f"there is no section {quote(str(name))}.{one_of(str(name), SECTIONS)}")
+                with use_language(ENGLISH):
+                    raise ReportgenError(f"there is no section {quote(str(name))}.{one_of(str(name), SECTIONS)}")
             return Markup(place(self._section_alone(name)))
 
         source = next((stored.text for stored in self.results.texts if stored.file == file), None)

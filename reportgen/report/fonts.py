@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reportgen.errors import ReportgenError
+from reportgen.i18n.language import ENGLISH, use_language
 from reportgen.i18n.text import listing
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ _JAPANESE_FACE = re.compile(r"\bJP\b")
 _KANA = re.compile("[\u3040-\u30ff]")
 
 
+@use_language(ENGLISH)  # for its errors
 def no_font_for(characters: Iterable[str], output: str) -> ReportgenError:
     shown = [f"{character} (U+{ord(character):04X})" for character in sorted(set(characters))]
     return ReportgenError(
@@ -51,6 +53,7 @@ def families_in_style() -> list[str]:
     return list(dict.fromkeys(families))
 
 
+@use_language(ENGLISH)  # for its errors
 def require_family() -> None:
     """Refuses if no font that matplotlib's settings name is installed, where matplotlib would take its own."""
     families = families_in_style()

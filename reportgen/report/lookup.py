@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from reportgen.config.fields import as_name
 from reportgen.errors import ReportgenError
+from reportgen.i18n.language import ENGLISH, use_language
 from reportgen.i18n.text import counted, listing, nearest, one_of, quote, quoted
 from reportgen.metrics import catalog
 from reportgen.report.blocks import Figure, Table
@@ -19,6 +20,7 @@ class NoSuchBlock(ReportgenError):
     """The results have no table or figure that fits."""
 
 
+@use_language(ENGLISH)  # for its errors
 def find_block(kind: str, blocks: Sequence[Found], name: str, /, **keywords: Any) -> Found:
     """The only block with this short name that fits the keywords, where None fits anything.
 

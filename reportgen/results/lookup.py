@@ -7,6 +7,7 @@ from typing import Any
 
 from reportgen.config.fields import ARGMAX, IMPACT_RATIO, PREDICTION, as_name
 from reportgen.errors import ReportgenError
+from reportgen.i18n.language import ENGLISH, use_language
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import (
     Names,
@@ -58,6 +59,7 @@ def numbers(results: Evaluation) -> list[MetricRecord]:
     return results.metrics + ratios
 
 
+@use_language(ENGLISH)  # for its errors
 def one_record(results: Evaluation, metric: str, within: Mapping[str, Any], given: Mapping[str, Any]) -> MetricRecord:
     """The only record of `metric` in the slice `within` that fits `given`, where None fits any value."""
     known = catalog.find(metric)
