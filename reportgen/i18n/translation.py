@@ -16,7 +16,7 @@ _WIDE = f"{_HAN}\u3001-\u303f\uff01-\uff5e“”"  # with the punctuation that b
 _UNSEEN = "\u2068\u2069"  # the marks around a model's name
 # Slow to compile, so that is left until a report is in Chinese.
 _NEEDS_NO_SPACE = f"[{_WIDE}] [{_WIDE}]"
-_NEEDS_A_SPACE = f"[{_HAN}][A-Za-z0-9]|[A-Za-z0-9%][{_HAN}]"
+_NEEDS_A_SPACE = rf"[{_HAN}][A-Za-z0-9(\[+−≤≥]|[A-Za-z0-9%)\]][{_HAN}]"
 
 
 def gettext(sentence: str, /, **values: Any) -> str:

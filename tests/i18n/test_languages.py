@@ -156,6 +156,33 @@ def test_the_table_of_checks_has_its_statuses_in_chinese(project):
     assert "| 通过 |" in page and "| pass |" not in page
 
 
+# Word-for-word English, and second names for what has one: 分组, 假阳性, 正样本, ID.
+BANNED = re.compile("切片|[真假][正负]例|正例|编号|这么大的差距|在那里|它在|阈值[为取] ?[≥≤]|[\u4e00-\u9fff][,;:?!]")
+
+
+def test_the_chinese_catalogue_has_no_banned_wording():
+    messages = [message for message in catalogues.read(LOCALES / "zh-CN.po") if message.id]
+    texts = [message.string[0] if message.pluralizable else message.string for message in messages]
+    assert [text for text in texts if BANNED.search(text)] == []
+
+
+def test_the_first_page_has_no_banned_wording_once_assembled(project):
+    checks = [{"metric": "recall", "min": 0.99, "per": "g"}]
+    page = chinese_markdown(project, sample(), slices="g", checks=checks)
+    first_page = page.split("\n## ")[1]
+    assert "阈值取 0.5 时" in first_page and "“g = a”分组" in first_page
+    assert not BANNED.findall(first_page)
+
+
+@pytest.mark.parametrize("call", ["metric(name)", "table(name)", "section(name)", "table('confusion', at=name)"])
+def test_an_error_in_a_template_has_english_punctuation(project, call):
+    project.write("a.txt.j2", "{% set name = 'nothing' %}{{ " + call + " }}")
+    project.configure(sample(60), report={"language": "zh-CN", "formats": "json", "documents": ["a.txt.j2"]})
+    outcome = project.run()
+    assert outcome.status == 2
+    assert "'nothing'" in outcome.err and not re.search("[“、\u4e00-\u9fff]", outcome.err)
+
+
 def test_errors_stay_english_and_an_unknown_language_is_refused(project):
     reportgen.run(
         project.configure(sample(), report={"language": "zh-CN", "formats": ["markdown"]}), project.folder / "a"
@@ -169,6 +196,8 @@ def test_errors_stay_english_and_an_unknown_language_is_refused(project):
         ("就{x}而言", "ROC AUC", "就 ROC AUC 而言"),
         ("就{x}而言", "召回率", "就召回率而言"),
         ("就{x}而言", "F1（宏平均）", "就 F1（宏平均）而言"),  # noqa: RUF001
+        ("就{x}而言", "召回率 [甲]", "就召回率 [甲] 而言"),
+        ("变化{x}", "−0.1", "变化 −0.1"),
         ("按 {x} 划分", "纹理", "按纹理划分"),
         ("按 {x} 划分", "g", "按 g 划分"),
         ("按 {x} 划分", "甲 乙b", "按甲 乙b 划分"),
