@@ -25,8 +25,9 @@ lint: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ONLY)
 
-docs: .venv/installed
+docs: .venv/installed-dev
 	$(BIN)/python docs/generate.py
+	$(BIN)/mkdocs build
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

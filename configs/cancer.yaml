@@ -1,16 +1,18 @@
 title: Breast cancer diagnosis
-description: Thresholds are chosen on the validation set and applied unchanged to the test set.
 label: diagnosis
 positive: malignant
+id: sample
 datasets:
-  validation: data/cancer_validation.csv
-  test: data/cancer_test.csv
+  validation: {path: data/cancer_validation.csv, role: selection}
+  test: {path: data/cancer_test.csv, role: holdout}
 models:
   two features: {score: two_features}
   all features: {score: all_features}
-betas: [2]
 costs: {fp: 1, fn: 10}
 thresholds:
-  - {name: screening, maximize: precision, subject_to: {recall: {min: 0.95}}, chosen_on: validation}
-  - {name: cheapest, minimize: expected_cost, chosen_on: validation}
-  - 0.5
+  - {name: screening, maximize: precision, subject_to: {recall: {min: 0.95}}}
+  - {name: cheapest, minimize: expected_cost}
+slices:
+  - {column: texture, bins: [17, 21]}
+checks:
+  - {metric: roc_auc, model: all features, min: 0.95, confident: true}

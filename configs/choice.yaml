@@ -1,5 +1,4 @@
 title: Which model should diagnose breast cancer?
-description: The model and its threshold are chosen by cross-validation, and confirmed on samples that were held out.
 label: diagnosis
 positive: malignant
 id: sample

@@ -1,9 +1,10 @@
-title: A language model against a fine-tuned classifier
-description: The answers are simulated. An answer that is no class counts as wrong.
+title: Three prompts for sentiment (simulated)
 label: sentiment
 classes: [negative, neutral, positive]
+ordinal: false
+id: [question, seed]
+cluster: question    # the seeds of one question are not independent
 datasets:
   test: data/simulated_answers.csv
-models:
-  classifier: {prediction: bert}
-  language model: {prediction: answer, abstain: rest}
+models_from: {column: prompt, prediction: answer, abstain: rest}
+baseline: plain

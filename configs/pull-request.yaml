@@ -1,4 +1,3 @@
-# A gate for pull requests. The exit status is 1 if the candidate is worse than the model in service.
 title: Gate for the diagnosis model
 label: diagnosis
 positive: malignant

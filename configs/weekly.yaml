@@ -1,5 +1,3 @@
-# A weekly fraud audit with late labels, on simulated payments. Fill its history with:
-#   reportgen run configs/weekly.yaml --period 2025-W01..2025-W26
 title: Fraud model, ${period} (simulated)
 label: outcome
 positive: fraud
@@ -14,7 +12,8 @@ history:
   path: ../outputs/weekly-history
   every: week
   column: scored_at
-  period: 2025-W26    # where the log ends. On a schedule, leave it out for the last week whose labels are mature
+  period: 2025-W26    # where this log ends. Delete the line on a schedule
 checks:
   - {metric: roc_auc, min: 0.8, warn: {min: 0.85}}
   - {metric: precision, min: 0.5}
+  - {metric: recall, versus: previous, no_worse_by: 0, tolerate_noise: true}

@@ -1,16 +1,24 @@
 """Writes the pages that follow from the code. Run `make docs`; a test fails while they are out of date."""
 
+import inspect
 import json
+import re
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
+import click
 from pydantic import BaseModel
+from pydantic.fields import FieldInfo
 
+import reportgen
+from reportgen import api
+from reportgen.cli import commands
 from reportgen.commands.pipeline import report_names
 from reportgen.config.schema import Config, ReportSettings, with_report_names
 from reportgen.metrics import catalog
-from reportgen.metrics.metric import REASONS, Metric
+from reportgen.metrics.metric import Metric
 from reportgen.results import storage
 
 DOCS = Path(__file__).parent
@@ -28,53 +36,113 @@ def _parts(annotation: Any) -> Iterator[Any]:
         yield from _parts(argument)
 
 
-def _config_tables(model: type[BaseModel], key: str, seen: set[type]) -> Iterator[str]:
-    """A table of the model's keys, then one for each group of keys below it."""
-    rows, below = [], []
+def _config_tables(model: type[BaseModel], key: str, seen: set[type], listed: dict[Any, str]) -> Iterator[str]:
+    """A table of the model's keys, then one for each group of keys below it. `listed` has where each row stands."""
+    rows, below, shared = [], [], {}
+    title = f"`{key}`" if key else "Top level"
     for name, field in model.model_fields.items():
         name, parts = field.alias or name, list(_parts(field.annotation))
-        if model is ReportSettings:
-            parts += report_names().get(name, [])
-        choices = ", ".join(f"`{part}`" for part in parts if isinstance(part, str))
-        default = "required" if field.is_required() else ""
-        if isinstance(field.default, (str, int, float)) or (isinstance(field.default, list) and field.default):
-            default = f"`{json.dumps(field.default).replace(chr(34), '')}`"
-        rows.append([f"`{name}`", f"{field.description} Values: {choices}." if choices else field.description, default])
+        meaning = _meaning(field, [*parts, *report_names().get(name, [])] if model is ReportSettings else parts)
+        if (name, meaning) in listed:
+            shared.setdefault(listed[name, meaning], []).append(f"`{name}`")
+        else:
+            listed[name, meaning] = title
+            rows.append([f"`{name}`", meaning])
         path = f"{key}.{name}".lstrip(".")
         if get_origin(field.annotation) is dict:
             path += ".NAME"
         below += [(part, path) for part in parts if isinstance(part, type) and issubclass(part, BaseModel)]
-    yield f"## {f'`{key}`' if key else 'Top level'}\n\n{_table(['key', 'meaning', 'default'], rows)}"
+    yield f"## {title}"
+    yield from (f"As under {where}: {', '.join(names)}." for where, names in shared.items())
+    if rows:
+        yield _table(["key", "meaning"], rows)
     below = [(part, path) for part, path in below if part not in seen]
     seen.update(part for part, _ in below)
     for part, path in below:
-        yield from _config_tables(part, path, seen)
+        yield from _config_tables(part, path, seen, listed)
+
+
+def _meaning(field: FieldInfo, parts: list[Any]) -> str:
+    sentences = [str(field.description)]
+    if choices := ", ".join(f"`{part}`" for part in parts if isinstance(part, str)):
+        sentences.append(f"Values: {choices}.")
+    if field.is_required():
+        sentences.append("Required.")
+    elif isinstance(field.default, (str, int, float)) or (isinstance(field.default, list) and field.default):
+        sentences.append(f"Default: `{json.dumps(field.default).replace(chr(34), '')}`.")
+    return " ".join(sentences)
 
 
 def _metric_row(metric: Metric) -> list[str]:
     names = [metric.name, *(synonym for synonym, name in catalog.SYNONYMS.items() if name == metric.name)]
+    arrow = {"higher": " ↑", "lower": " ↓", None: ""}[metric.better]
     return [
-        ", ".join(f"`{name}`" for name in names),
+        ", ".join(f"`{name}`" for name in names) + arrow,
         metric.meaning,
         metric.formula,
         f"{metric.low:g} to {metric.high:g}".replace("inf", "∞").replace("-", "−"),
-        metric.better or "",
-        "; ".join(REASONS[need] for need in metric.needs),
     ]
 
 
 def _metric_tables() -> Iterator[str]:
     for title, at_point in (("At an operating point", True), ("Without an operating point", False)):
         rows = [_metric_row(metric) for metric in catalog.listed((0.5, 2), (2,)) if metric.at_point == at_point]
-        yield f"## {title}\n\n{_table(['names', 'meaning', 'formula', 'range', 'better', 'undefined when'], rows)}"
+        yield f"## {title}\n\n{_table(['names', 'meaning', 'formula', 'range'], rows)}"
+
+
+def _commands() -> Iterator[str]:
+    for name, command in commands.reportgen.commands.items():
+        context = click.Context(command)
+        usage = " ".join(piece for piece in command.collect_usage_pieces(context) if piece != "[OPTIONS]")
+        yield f"## {name}\n\n`{f'reportgen {name} {usage}'.strip()}`: {command.help}"
+        options = [one.get_help_record(context) for one in command.params if isinstance(one, click.Option)]
+        if options:
+            yield "\n".join(f"- `{option}`: {meaning}" for option, meaning in options)
+
+
+def _python_api() -> Iterator[str]:
+    members = {name: value for name, value in vars(api).items() if name in reportgen.__all__ and name.islower()}
+    members |= {f"Results.{name}": value for name, value in vars(api.Results).items() if name[0] != "_"}
+    for name, member in members.items():
+        yield f"## `{name}{'' if isinstance(member, property) else _signature(member)}`"
+        text, _, _ = str(inspect.getdoc(member)).partition("\n\nExample:")
+        for paragraph in text.split("\n\n"):
+            heading, _, entries = paragraph.partition("\n")
+            if heading in ("Args:", "Raises:"):
+                lead = "- " if heading == "Args:" else "Raises "
+                paragraph = re.sub(r"^(\S+):", rf"{lead}`\1`:", textwrap.dedent(entries), flags=re.MULTILINE)
+            yield paragraph
+
+
+def _signature(function: Any) -> inspect.Signature:
+    """The signature without `self` and without annotations."""
+    parameters = inspect.signature(function).parameters.values()
+    return inspect.Signature([one.replace(annotation=one.empty) for one in parameters if one.name != "self"])
+
+
+def _with_examples(text: str) -> str:
+    """Fills each block of code that follows a comment such as <!-- configs/choice.yaml --> with that file."""
+
+    def filled(match: re.Match[str]) -> str:
+        return match[1] + (DOCS.parent / match[2]).read_text(encoding="utf-8") + "```"
+
+    return re.sub(r"(<!-- (configs/\S+) -->\n```\w+\n).*?```", filled, text, flags=re.DOTALL)
 
 
 def pages() -> dict[Path, str]:
     schema = with_report_names(storage.json_schema(), report_names())
     written = {DOCS / "results.schema.json": json.dumps(schema, indent=1, ensure_ascii=False)}
-    for name, tables in (("config.md", _config_tables(Config, "", set())), ("metrics.md", _metric_tables())):
+    generated = {
+        "commands.md": _commands(),
+        "config.md": _config_tables(Config, "", set(), {}),
+        "metrics.md": _metric_tables(),
+        "python.md": _python_api(),
+    }
+    for name, parts in generated.items():
         introduction = (DOCS / name).read_text(encoding="utf-8").partition(MARK)[0]
-        written[DOCS / name] = "\n\n".join([introduction + MARK, *tables])
+        written[DOCS / name] = "\n\n".join([introduction + MARK, *parts])
+    for recipe in DOCS.glob("recipes/*.md"):
+        written[recipe] = _with_examples(recipe.read_text(encoding="utf-8")).rstrip("\n")
     return {path: text + "\n" for path, text in written.items()}
 
 

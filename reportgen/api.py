@@ -101,7 +101,7 @@ class Results:
         """Draw one of the report's figures with matplotlib, and return its Axes.
 
         Args:
-            name: The figure's short name, such as `roc`. docs/outputs.md lists them.
+            name: The figure's short name, such as `roc`. docs/documents.md lists them.
             ax: The Axes to draw on, in your own style. Default: a new figure in the report's, outside pyplot.
             **keywords: As many of `dataset`, `model`, `at`, `metric`, `slicing` and `of` as it takes to single it out.
 

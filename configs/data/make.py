@@ -5,11 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.datasets import load_breast_cancer, load_digits
-from sklearn.ensemble import GradientBoostingClassifier, RandomForestClassifier
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -37,25 +36,6 @@ def digits():
     save("digits_all.csv", {"digit": test_digit, **scores, "bayes": GaussianNB().fit(train, train_digit).predict(test)})
 
 
-def digit_rivals():
-    """Six models of "is it an eight?", on the rows that they were trained on and on others."""
-    images, digit = load_digits(return_X_y=True)
-    train, test = train_test_split(np.arange(len(digit)), train_size=300, test_size=600, random_state=0)
-    models = {
-        "logistic": make_pipeline(StandardScaler(), LogisticRegression(C=0.1)),
-        "neighbours": KNeighborsClassifier(10),
-        "forest": RandomForestClassifier(random_state=0),
-        "boosting": GradientBoostingClassifier(random_state=0),
-        "tree": DecisionTreeClassifier(random_state=0),
-        "bayes": GaussianNB(var_smoothing=0.1),
-    }
-    rows = np.concatenate([train, test])
-    columns = {"split": np.where(np.isin(rows, train), "train", "test"), "eight": (digit[rows] == 8).astype(int)}
-    for name, model in models.items():
-        columns[name] = model.fit(images[train], digit[train] == 8).predict_proba(images[rows])[:, 1]
-    save("digits_eight.csv", columns)
-
-
 def digit_tags():
     """Four facts about each digit, as a multilabel task."""
     images, digit = load_digits(return_X_y=True)
@@ -80,18 +60,19 @@ def scans():
     for model, gain in (("current", 2.2), ("retrained", 2.6)):
         noise = 0.8 * hardness + 0.8 * rng.normal(size=120)[patient] + 0.6 * rng.normal(size=len(patient))
         columns[model] = 1 / (1 + np.exp(0.85 - gain / 1.64 * (gain * (ill - 0.5) + noise)))
-    save("scans.csv", columns)
+    save("scans.csv", columns | {"sex": rng.choice(["female", "male"], 120)[patient]})
 
 
 def simulated_loans(rows=8000):
-    """Loans of the grades BBB and BB default more than twice as often as predicted."""
+    """The grades were right in 2023. In 2025, loans of BBB and BB default more than twice as often as predicted."""
     rng = np.random.default_rng(2)
-    grades = np.array(["AAA", "AA", "A", "BBB", "BB", "B", "CCC"])
-    grade = rng.choice(len(grades), rows, p=[0.12, 0.2, 0.26, 0.22, 0.12, 0.06, 0.02])
-    predicted = np.array([0.0005, 0.001, 0.003, 0.007, 0.015, 0.04, 0.12])[grade] * rng.lognormal(-0.03, 0.25, rows)
-    risk = predicted * np.array([1, 1, 1, 2.5, 2.2, 1, 1])[grade]
-    default = (rng.random(rows) < risk).astype(int)
-    save("simulated_loans.csv", {"default": default, "grade": grades[grade], "pd": predicted.round(5)})
+    grades, years = np.array(["AAA", "AA", "A", "BBB", "BB", "B", "CCC"]), []
+    for year, excess in ((2025, [1, 1, 1, 2.5, 2.2, 1, 1]), (2023, [1] * 7)):
+        grade = rng.choice(len(grades), rows, p=[0.12, 0.2, 0.26, 0.22, 0.12, 0.06, 0.02])
+        predicted = np.array([0.0005, 0.001, 0.003, 0.007, 0.015, 0.04, 0.12])[grade] * rng.lognormal(-0.03, 0.25, rows)
+        default = (rng.random(rows) < predicted * np.array(excess)[grade]).astype(int)
+        years.append(pd.DataFrame({"year": year, "default": default, "grade": grades[grade], "pd": predicted.round(4)}))
+    save("simulated_loans.csv", pd.concat(years).value_counts(sort=False).sort_index().reset_index(name="loans"))
 
 
 def simulated_applicants(rows=4000):
@@ -125,25 +106,6 @@ def breast_cancer():
     save("long_cancer.csv", cases.melt(["sample", "diagnosis"], list(models), "model", "p"))
 
 
-def cross_validation():
-    """Three repeats of five folds, on two of the breast cancer data's features."""
-    features, benign = load_breast_cancer(return_X_y=True, as_frame=True)
-    features, malignant = features[["mean radius", "mean texture"]].to_numpy(), 1 - benign.to_numpy()
-    models = {
-        "logistic": make_pipeline(StandardScaler(), LogisticRegression()),
-        "bayes": GaussianNB(),
-        "tree": DecisionTreeClassifier(min_samples_leaf=10, random_state=0),
-    }
-    parts = []
-    splits = RepeatedStratifiedKFold(n_splits=5, n_repeats=3, random_state=0).split(features, malignant)
-    for number, (train, test) in enumerate(splits):
-        columns = {"repeat": number // 5 + 1, "fold": number % 5 + 1, "sample": test, "malignant": malignant[test]}
-        for name, model in models.items():
-            columns[name] = model.fit(features[train], malignant[train]).predict_proba(features[test])[:, 1]
-        parts.append(pd.DataFrame(columns))
-    save("cross_validation.csv", pd.concat(parts))
-
-
 def choice():
     """Five folds of 70% of the breast cancer data, and the other 30% as scored by models fitted on all those folds."""
     features, benign = load_breast_cancer(return_X_y=True)
@@ -165,14 +127,20 @@ def choice():
     save("cancer_choice.csv", pd.concat(parts))
 
 
-def simulated_answers(rows=150):
+def simulated_answers(questions=200):
+    """Three prompts answer each question with three seeds. A hard question is hard for all of them."""
     rng = np.random.default_rng(0)
-    classes = ["negative", "neutral", "positive"]
-    truth = rng.choice(classes, rows)
-    bert, llm = (np.where(rng.random(rows) < skill, truth, rng.choice(classes, rows)) for skill in (0.7, 0.85))
-    abstains = rng.random(rows) < np.where(truth == "neutral", 0.2, 0.05)
-    answer = np.where(abstains, rng.choice(["I cannot say", "mixed", ""], rows), llm)
-    save("simulated_answers.csv", {"sentiment": truth, "bert": bert, "answer": answer})
+    classes, parts = ["negative", "neutral", "positive"], []
+    truth, hardness = rng.choice(classes, questions), rng.normal(size=questions)
+    for prompt, skill, abstaining in (("plain", 0.5, 0.04), ("few-shot", 1.1, 0.02), ("step-by-step", 1.1, 0.1)):
+        for seed in (1, 2, 3):
+            knows = hardness + 0.5 * rng.normal(size=questions) < skill
+            answer = np.where(knows, truth, rng.choice(classes, questions))
+            abstains = rng.random(questions) < abstaining
+            answer = np.where(abstains, rng.choice(["I cannot say", "mixed", ""], questions), answer)
+            columns = {"question": range(questions), "seed": seed, "prompt": prompt}
+            parts.append(pd.DataFrame(columns | {"sentiment": truth, "answer": answer}))
+    save("simulated_answers.csv", pd.concat(parts))
 
 
 def simulated_payments(rows=40_000):
@@ -205,11 +173,9 @@ def simulated_log():
 
 if __name__ == "__main__":
     digits()
-    digit_rivals()
     digit_tags()
     scans()
     breast_cancer()
-    cross_validation()
     choice()
     simulated_answers()
     simulated_payments()

@@ -1,5 +1,3 @@
-# What the audits in audits/ share. The payments are simulated, and have labels from April to June 2026:
-#   reportgen portfolio configs/portfolio/audits/*.yaml -o outputs/site --period 2026-04..2026-06
 label: outcome
 positive: fraud
 count: n

@@ -184,7 +184,7 @@ class Figure(NamedBlock):
     """A figure that is drawn only when a format needs it."""
 
     kind: ClassVar = "figure"
-    topic: str  # the short name that docs/outputs.md lists, such as "roc"
+    topic: str  # the short name that docs/documents.md lists, such as "roc"
     caption: str
     alternative: str
     draw: Draw

@@ -5,6 +5,7 @@ import re
 import runpy
 import shutil
 import subprocess
+import sys
 
 import pytest
 import yaml
@@ -12,16 +13,26 @@ from support import ROOT, Found, require, sample
 
 import reportgen
 from reportgen import api
+from reportgen.report.sections.findings import CODES
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def snippets(language):
-    found = ((page, re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)) for page in PAGES)
-    return {f"{page.name} {number}": text for page, texts in found for number, text in enumerate(texts, 1)}
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
-CONFIGS = {name: text for name, text in snippets("yaml").items() if "runs-on" not in text}
+def snippets(language, name=""):
+    found = (
+        (page, re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL))
+        for page in PAGES
+        if name in page.name
+    )
+    return {
+        f"{str(page.relative_to(ROOT)).removeprefix('docs/')} {number}": text
+        for page, texts in found
+        for number, text in enumerate(texts, 1)
+    }
+
+
+# Those of the tutorial and the recipes run with their commands.
+CONFIGS = {name: text for name, text in snippets("yaml").items() if not name.startswith(("recipes/", "tutorial"))}
 
 
 @pytest.fixture
@@ -61,8 +72,43 @@ def test_every_config_in_the_manual_runs(examples, name):
     assert examples.results()["metrics"]
 
 
+def test_the_tutorial_goes_as_it_says(examples):
+    commands = [
+        line.split()[1:]
+        for text in snippets("sh", "tutorial").values()
+        for line in text.splitlines()
+        if line.startswith("reportgen")
+    ]
+    init, run, render, verify = commands
+    assert [examples.cli(*command).status for command in (init, run)] == [0, 0]
+    config, statuses = "", []
+    for step in snippets("yaml", "tutorial").values():
+        config += step
+        examples.write("first.yaml", config)
+        statuses.append(examples.cli(*run, "--format", "json").status)
+    assert statuses == [0, 0, 1]
+    results = reportgen.load_results("outputs/first")
+    assert [results.value(cell, model="all features", dataset="test") for cell in ("tp", "fn")] == [56, 7]
+    assert [examples.cli(*command).status for command in (render, verify)] == [1, 0]
+
+
+@pytest.mark.integration
+def test_the_site_builds_with_each_recipes_report(tmp_path):
+    done = subprocess.run([sys.executable, "-m", "mkdocs", "build", "-d", tmp_path], cwd=ROOT, capture_output=True)
+    assert done.returncode == 0, done.stderr.decode()
+    for recipe in ROOT.glob("docs/recipes/*.md"):
+        report = re.search(r'href="\.\./(outputs/.*?)"', (tmp_path / f"recipes/{recipe.stem}.html").read_text())[1]
+        assert "<table" in (tmp_path / report).read_text()
+    assert "backfill" in (tmp_path / "search/search_index.json").read_text()
+
+
+def test_the_manual_explains_every_finding():
+    explained = set(re.findall(r"`(\w+)`", (ROOT / "docs/findings.md").read_text()))
+    assert set(CODES) - explained == set()
+
+
 def test_the_python_page_runs(examples):
-    script = "\n".join(text for name, text in snippets("python").items() if name.startswith("python.md"))
+    script = "\n".join(snippets("python", "python.md").values())
     runpy.run_path(str(examples.write("script.py", script)))
     assert (examples.folder / "outputs/notebook/report.html").exists()
 
@@ -137,7 +183,9 @@ def test_links_resolve(page):
     assert broken == []
 
 
-def test_the_manual_leads_to_every_page_and_example_in_one_step():
+def test_the_first_page_leads_to_every_page_and_example_in_one_step():
     index = ROOT / "docs/README.md"
-    wanted = {*ROOT.glob("docs/*.md"), *ROOT.glob("configs/*.yaml")} - {index}
+    in_recipes = "".join(page.read_text() for page in ROOT.glob("docs/recipes/*.md"))
+    examples = {path for path in ROOT.glob("configs/*.yaml") if f"configs/{path.name}" not in in_recipes}
+    wanted = {*ROOT.glob("docs/**/*.md"), *examples} - {index}
     assert wanted - {file for file, _ in links_of(index)} == set()

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.integration
 
 
 def workflow_steps():
-    snippets = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/audits.md").read_text(), re.DOTALL)
+    snippets = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/recipes/weekly.md").read_text(), re.DOTALL)
     (workflow,) = (text for text in snippets if "runs-on" in text)
     return yaml.safe_load(workflow)["jobs"]["audit"]["steps"]
 

@@ -252,7 +252,7 @@ def test_a_section_places_parts_in_every_format(project):
     assert project.cli("verify", project.out).status == 0
 
 
-@pytest.mark.parametrize("example", ["screening", "digit-tags", "cross-validation", "monthly", "language-model"])
+@pytest.mark.parametrize("example", ["screening", "digit-tags", "choice", "monthly", "language-model"])
 def test_the_shipped_documents_and_every_table_serve_any_run(project, example):
     shipped = [f"builtin/documents/{path.name}" for path in (ROOT / "templates/documents").iterdir()]
     config = {"extends": str(ROOT / f"configs/{example}.yaml"), "report": {"documents": shipped}}
@@ -263,9 +263,8 @@ def test_the_shipped_documents_and_every_table_serve_any_run(project, example):
     assert {figure.topic for figure in results._context.figures} <= set(FIGURES)
 
 
-def test_every_name_is_documented():
+def test_the_manual_names_every_table():
     assert not [name for name in TABLES if f"`{name}`" not in (ROOT / "docs/documents.md").read_text()]
-    assert not [name for name in FIGURES if f"`{name}`" not in (ROOT / "docs/outputs.md").read_text()]
 
 
 def test_a_table_of_slices_is_whole_and_counts_clusters():

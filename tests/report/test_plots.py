@@ -114,8 +114,7 @@ def test_a_wrong_or_ambiguous_name_lists_the_choices(two_models, name, keywords,
 
 def test_the_manual_names_every_figure():
     source = "".join(path.read_text() for path in (ROOT / "reportgen/report/sections").glob("*.py"))
-    table = (ROOT / "docs/outputs.md").read_text().split("### Names")[1].split("\n## ")[0]
-    documented = set(re.findall(r"`([a-z-]+)`", "".join(re.findall(r"^\| ([^|]+)", table, re.MULTILINE))))
+    documented = set(re.findall(r"`([a-z-]+)`", (ROOT / "docs/documents.md").read_text().split("## Figures")[1]))
     assert documented == set(FIGURES)
     assert documented >= set(re.findall(r'(?:topic=|Figure\()"([a-z-]+)"', source)) - set(TABLES)
     assert all(f'"{name}"' in source for name in documented)

@@ -202,7 +202,7 @@ def test_the_folder_itself_may_be_a_link(project):
     assert json.loads((project.out / "report.md").read_text()) == json.loads((project.out / "results.json").read_text())
 
 
-@pytest.mark.parametrize("example", ["screening", "digit-tags", "cross-validation"])
+@pytest.mark.parametrize("example", ["screening", "digit-tags", "choice"])
 def test_our_own_templates_give_the_same_in_the_sandbox(example):
     results = steps.evaluate(steps.load(ROOT / f"configs/{example}.yaml"))
     as_a_users = Templates(ROOT / "templates")
