@@ -124,6 +124,8 @@ class _Checker:
         self._from_reference = {c.address: c for c in results.changes if c.against == "reference"}
         self._gaps = {GapKey(tuple(gap.across), gap.address): gap for gap in results.gaps}
         self._confidence = plan.confidence
+        of_coverage = [check for check in plan.checks if check.keys[0].metric == "coverage"]
+        self._coverage_checked = {(target.dataset, target.model) for check in of_coverage for target in check.targets}
         self._tolerant_checks = sum(check.tolerate_noise for check in plan.checks)
 
     def results_of(self, check: PlannedCheck) -> Iterator[CheckResult]:
@@ -137,6 +139,9 @@ class _Checker:
             if check.tolerate_noise and checked.has_interval and self._confidence:
                 judged = checked.widened(self._confidence.bonferroni_factor(tests, checked.df))
             status, reason = _status(judged, bound.limits, check)
+            spared = self._spared(address) if status == "pass" else 0
+            if spared and _status(judged._replace(error_bound=spared), bound.limits, check)[0] != "pass":
+                status, reason = "inconclusive", Message("abstentions_could_explain")
             misses_warn = status == "pass" and _status(judged, bound.warn, check)[0] != "pass"
             values, gap = dict(address.slice), checked.gap
             yield CheckResult(
@@ -223,6 +228,16 @@ class _Checker:
             if omitted := omitted_classes(of_reference, self._metrics):
                 return Message("in_the_reference", reason=Message("omits_classes", classes=omitted))
         return None
+
+    def _spared(self, address: Address) -> float:
+        """How far a metric of the answered cases could gain by abstentions, unless a check bounds those."""
+        if not is_among_answered(address.metric, self._results.config):
+            return 0
+        coverage = self._metrics.get(address._replace(metric="coverage"))
+        if coverage is None or (address.dataset, address.model) in self._coverage_checked:
+            return 0
+        farthest = next(one.high or 0 for one in self._results.definitions if one.name == address.metric)
+        return (1 - (coverage.value or 0)) * farthest
 
     def _too_narrow(self, check: PlannedCheck, address: Address) -> Message | None:
         """Why the interval rests on a threshold that was fitted to its own rows."""
