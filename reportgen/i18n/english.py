@@ -111,6 +111,9 @@ _CHECKS = {
     "reference_unlabelled": "the reference has no labels",
     "earlier_unlabelled": "the earlier run had no labels",
     "first_period": "the history has no earlier period",
+    "abstentions_could_explain": (
+        "the answered cases meet the bound, but the abstentions could explain that; add a check on `coverage`"
+    ),
     "omits_classes": "the average leaves out {classes:quoted 5}, of which there are cases",
     "omits_classes_in": "for {slice:slice}, the average leaves out {classes:quoted 5}, of which there are cases",
     "within_noise": "it misses the bound, but by no more than noise can explain among the numbers checked",

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from reportgen.analysis.gaps import GapKey
 from reportgen.analysis.operating_points import ChosenThresholds
 from reportgen.config.fields import EQUALIZED_ODDS, IMPACT_RATIO
-from reportgen.config.scope import ON_TRAINING_DATA, Limits, Target
+from reportgen.config.scope import ON_TRAINING_DATA, Limits, Target, is_among_answered
 from reportgen.engine.plan import Bound, Plan, PlannedCheck
 from reportgen.i18n.message import Message
 from reportgen.i18n.text import slice_key

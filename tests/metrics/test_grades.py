@@ -64,6 +64,18 @@ def test_skipping_cases_buys_no_lead(metric, skipped, model, reason):
     assert [(one["model"], one["reason"]) for one in found["recommendations"]] == [(model, reason)]
 
 
+@pytest.mark.parametrize(
+    ("skipped", "more", "status"),
+    [(2, [], "pass"), (100, [], "inconclusive"), (100, [{"metric": "coverage", "min": 0.4}], "pass")],
+)
+def test_skipping_cases_passes_no_check_unless_coverage_is_bounded(skipped, more, status):
+    frame = graded()
+    frame["near"] = frame.y.where(frame.index >= skipped, NO_ANSWER)
+    checks = [{"metric": "within_one", "min": 0.9}, {"metric": "mean_absolute_error", "max": 0.5}, *more]
+    found = evaluate(frame, **ORDINAL | {"models": {"near": MODELS["near"]}}, checks=checks)
+    assert [check["status"] for check in found["checks"][:2]] == [status] * 2
+
+
 def test_errors_and_paired_errors_are_near_the_jackknife():
     frame = graded(100)
     found, rows = evaluate(frame, **ORDINAL), np.arange(100)
