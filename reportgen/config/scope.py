@@ -175,8 +175,10 @@ def headline_keys(config: Config, dataset: str) -> list[Key]:
 
 def is_among_answered(name: str, config: Config) -> bool:
     """Whether this is a metric of grades that leaves out the cases on which a model abstains."""
+    if not (config.ordinal and config.abstaining_models):
+        return False
     metric = config.metric(name)
-    return bool(config.ordinal and config.abstaining_models) and isinstance(metric, MatrixMetric) and metric.needs_order
+    return isinstance(metric, MatrixMetric) and metric.needs_order
 
 
 def points_asked_for(config: Config) -> dict[str, str]:
