@@ -9,20 +9,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reportgen.commands import backfill, pipeline
-from reportgen.commands.arrays import DATASET, ArrayJob
-from reportgen.commands.estimators import outputs_and_keys
+from reportgen.commands.arrays import DATASET, ArrayJob, outputs_and_keys
 from reportgen.config.loading import ConfigSource
 from reportgen.errors import NoRows, ReportgenError
-from reportgen.i18n.language import use_language
+from reportgen.i18n import use_language
 from reportgen.i18n.text import counted, one_of, quote
 from reportgen.report import formats as outputs
 from reportgen.report.assembly import RenderContext
 from reportgen.report.formats.xlsx import as_frame
-from reportgen.report.lookup import find_block
+from reportgen.report.names import find_block
 from reportgen.report.templating import Templates
 from reportgen.results import storage
-from reportgen.results.failure import marking_failure
-from reportgen.results.folder import config_folder
+from reportgen.results.folder import config_folder, marking_failure
 from reportgen.results.lookup import one_record
 from reportgen.results.records import Evaluation
 from reportgen.saved import read_results, results_file

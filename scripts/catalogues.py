@@ -13,9 +13,9 @@ import jinja2
 from babel.messages import pofile
 from babel.messages.catalog import Catalog
 
+from reportgen.i18n import LOCALES
 from reportgen.i18n.english import SENTENCES
-from reportgen.i18n.language import LOCALES
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.metrics import catalog as metrics
 
 ROOT = Path(__file__).parent.parent

@@ -10,7 +10,7 @@ import numpy as np
 from reportgen.config.fields import ARGMAX
 from reportgen.engine.sampling import ModelEstimates
 from reportgen.engine.statistics import DatasetStats
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.metrics.calibration import LOGIT_SUMS, OBSERVED_EXPECTED, SLOPE, has_equal_weights
 from reportgen.metrics.metric import Key
 from reportgen.metrics.probability import ECE

@@ -6,7 +6,7 @@ from itertools import combinations
 
 from reportgen.engine.plan import Pairing
 from reportgen.engine.sampling import ModelEstimates
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.metrics.metric import Key
 from reportgen.metrics.ranking import OneVsRest
 from reportgen.results.records import CURVES, Comparison, Dominance

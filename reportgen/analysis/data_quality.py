@@ -9,8 +9,8 @@ from reportgen.config.fields import PREDICTION
 from reportgen.config.schema import Config
 from reportgen.engine.sampling import Sampling
 from reportgen.engine.statistics import DatasetStats
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import is_number, normalize, tidy
+from reportgen.i18n.translation import Message
 from reportgen.io.batches import BatchReader
 from reportgen.io.folds import CrossValidation
 from reportgen.io.ids import Leaks, Repeats

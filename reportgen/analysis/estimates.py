@@ -9,7 +9,7 @@ import numpy as np
 from reportgen.config.fields import PREDICTION
 from reportgen.engine.plan import Plan, Point
 from reportgen.engine.sampling import Estimate, ModelEstimates
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.metrics.confusion import MatrixMetric
 from reportgen.metrics.labels import CASES
 from reportgen.metrics.matrix import AtPrevalence

@@ -12,8 +12,8 @@ from reportgen.config.schema import Config
 from reportgen.engine.plan import Point
 from reportgen.engine.sampling import ModelEstimates, Sampling
 from reportgen.engine.statistics import DatasetStats
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import slice_key
+from reportgen.i18n.translation import Message
 from reportgen.metrics.metric import Key
 from reportgen.results.records import Evaluation, Gap, Impact
 from reportgen.stats.arrays import Floats

@@ -8,7 +8,7 @@ import numpy as np
 from reportgen.config.fields import ARGMAX, PREDICTION
 from reportgen.engine.sampling import Estimate, ModelEstimates
 from reportgen.engine.statistics import DatasetStats
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.metrics.metric import Key
 from reportgen.results.records import Finding, Level, MetricRecord
 from reportgen.stats.arrays import ROUNDING

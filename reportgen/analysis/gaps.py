@@ -10,8 +10,8 @@ import numpy as np
 
 from reportgen.config.fields import EQUALIZED_ODDS
 from reportgen.engine.plan import Plan
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import slice_key
+from reportgen.i18n.translation import Message
 from reportgen.results.records import (
     Address,
     Gap,

@@ -12,8 +12,8 @@ from reportgen.config.schema import Dataset, exclude_each_other
 from reportgen.engine.plan import QUEUE_UNMET, RULE_UNMET, Chosen, Plan, Queue, RuleOn
 from reportgen.engine.statistics import DatasetStats
 from reportgen.engine.thresholds import Filling
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import percent_text
+from reportgen.i18n.translation import Message
 from reportgen.metrics.ranking import OneVsRest
 from reportgen.metrics.threshold_rules import Constraint, Rule
 from reportgen.results.records import Evaluation, Finding, Input, OperatingPoint, QueueRecord

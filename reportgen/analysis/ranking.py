@@ -18,7 +18,7 @@ from reportgen.config.scope import (
     points_asked_for,
 )
 from reportgen.engine.sampling import ModelEstimates
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.metrics.metric import Key
 from reportgen.results.lookup import title_at_point, title_in_sentence
 from reportgen.results.records import (

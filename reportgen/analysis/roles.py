@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from reportgen.config.scope import deciding_dataset
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.results.lookup import title_at_point
 from reportgen.results.records import Address, Definition, Evaluation, Finding, MetricRecord, ModelRank
 

@@ -19,7 +19,7 @@ from reportgen.config.fields import PREDICTION
 from reportgen.engine.plan import Plan, Point
 from reportgen.engine.sampling import ModelEstimates
 from reportgen.engine.slice_search import LEAST_CASES, Searched, SearchHit, SearchTarget
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.metrics.metric import Key
 from reportgen.results.lookup import title_in_sentence
 from reportgen.results.records import (

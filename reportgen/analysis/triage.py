@@ -5,8 +5,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 from reportgen.config.scope import deciding_dataset
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import slice_key
+from reportgen.i18n.translation import Message
 from reportgen.results.records import FLAWS_IN_USE, Evaluation, Finding, Occurrence
 
 _NO_SKILL = ("worse_than_chance", "no_better_than_majority")

@@ -10,8 +10,7 @@ from typing import NoReturn
 import click
 
 from reportgen.cli.commands import reportgen
-from reportgen.cli.exits import BAD_INPUT, INTERRUPTED, explained
-from reportgen.cli.interrupts import interrupts
+from reportgen.cli.exits import BAD_INPUT, INTERRUPTED, explained, interrupts
 from reportgen.i18n.text import printable
 
 

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import click
 
-from reportgen.cli.exits import NOT_A_PASS, explained
-from reportgen.cli.interrupts import interrupts, keep_signals_from_arrow
+from reportgen.cli.exits import NOT_A_PASS, explained, interrupts, keep_signals_from_arrow
 from reportgen.version import __version__
 
 _MOST_DIFFERENCES = 40
@@ -80,7 +79,7 @@ def run(
     from reportgen.cli import output as printing
     from reportgen.cli.output import progress_bar
     from reportgen.commands import backfill, pipeline
-    from reportgen.results.failure import marking_failure
+    from reportgen.results.folder import marking_failure
 
     folder = output or pipeline.default_output(config)
     with marking_failure(folder), progress_bar(hidden=quiet) as progress:
@@ -157,8 +156,7 @@ def render(
     from reportgen.cli import output as printing
     from reportgen.commands import pipeline
     from reportgen.report.assembly import out_of_date
-    from reportgen.results.failure import Failure
-    from reportgen.results.folder import config_folder
+    from reportgen.results.folder import Failure, config_folder
     from reportgen.results.storage import FILE_NAME
     from reportgen.saved import read_results, results_file
 
@@ -244,8 +242,7 @@ def schema(results: bool) -> None:
 @reportgen.command()
 def metrics() -> None:
     """List the metrics with their formulas."""
-    from reportgen.cli.output import show
-    from reportgen.report.terminal import catalogue
+    from reportgen.cli.output import catalogue, show
 
     show([catalogue()])
 

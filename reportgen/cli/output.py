@@ -1,19 +1,26 @@
-"""What the commands print, and the progress bar."""
+"""What the commands print: summaries, blocks as text, and the progress bar."""
 
+import io
 import os
 import re
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import rich.box
+import rich.console
+import rich.table
+import rich.text
+
 from reportgen.engine.backends import Progress
 from reportgen.errors import NoRows, ReportgenError
 from reportgen.i18n.text import counted, printable
-from reportgen.report import terminal
-from reportgen.report.blocks import Block, Items, Text
+from reportgen.i18n.translation import clauses
+from reportgen.metrics.catalog import SYNONYMS, listed
+from reportgen.report.blocks import Banner, Block, Cell, Heading, Item, Items, Table, Text
 from reportgen.report.index import Audit
 from reportgen.report.sections import checks, fairness
 from reportgen.report.sections.changes import why_it_moved
@@ -27,6 +34,10 @@ from reportgen.results.records import Evaluation, Finding
 _SECONDS_BEFORE_SHOWN = 1.0
 
 _MOST_WARNINGS = 12
+
+_COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow", "warning": "yellow"}
+_LIGHTS = {"green": "green", "amber": "yellow", "red": "red"}
+_WIDTH_OFF_TERMINAL = 1000  # so that no table in a log is wrapped
 
 
 def summary(results: Evaluation, *, quiet: bool) -> None:
@@ -74,7 +85,7 @@ def written(folder: Path, names: Sequence[str]) -> None:
 
 
 def show(blocks: Sequence[Block], *, details: bool = True) -> None:
-    _write(terminal.as_text(blocks, on_terminal=sys.stdout.isatty(), details=details))
+    _write(as_text(blocks, on_terminal=sys.stdout.isatty(), details=details))
 
 
 def print_line(text: str) -> None:
@@ -121,7 +132,7 @@ def _warn(view: View, findings: list[Finding]) -> None:
     blocks: list[Block] = [Items(warnings[:_MOST_WARNINGS])]
     if len(warnings) > _MOST_WARNINGS:
         blocks.append(Text(f"and {counted(len(warnings) - _MOST_WARNINGS, 'more warning')}"))
-    sys.stderr.write(terminal.as_text(blocks, on_terminal=sys.stderr.isatty()))
+    sys.stderr.write(as_text(blocks, on_terminal=sys.stderr.isatty()))
 
 
 def _write(text: str) -> None:
@@ -171,3 +182,59 @@ class _Bar:
     def close(self) -> None:
         if self._tasks:
             self._display.stop()
+
+
+def as_text(blocks: Iterable[Block], *, on_terminal: bool, details: bool = True) -> str:
+    """Blocks as text, in colour only on a terminal. `details` adds the small type of cells, such as intervals."""
+    stream = io.StringIO()
+    width = None if on_terminal else _WIDTH_OFF_TERMINAL
+    console = rich.console.Console(file=stream, force_terminal=on_terminal, width=width)
+    for block in blocks:
+        if isinstance(block, Banner):
+            console.print(_plain(block.status.upper(), f"bold {_LIGHTS[block.light]}") + _plain(f"  {block.text}"))
+            _print_items(console, block.items, indent="  ")
+        elif isinstance(block, Items):
+            _print_items(console, block.items)
+        elif isinstance(block, (Text, Heading)):
+            console.print(_plain(block.text), soft_wrap=True)
+        elif isinstance(block, Table):
+            _print_table(console, block, details=details)
+    return "".join(f"{line.rstrip()}\n" for line in stream.getvalue().splitlines())
+
+
+def _plain(text: str, style: str = "") -> rich.text.Text:
+    """Text in which neither rich nor the terminal finds a command."""
+    return rich.text.Text(printable(text), style)
+
+
+def _print_items(console: rich.console.Console, items: list[Item], indent: str = "") -> None:
+    for one in items:
+        status = _plain(f"{one.status}: " if one.status else "", _COLOURS.get(one.status or "", ""))
+        console.print(_plain(indent) + status + _plain(one.text), soft_wrap=True)
+
+
+def _print_table(console: rich.console.Console, block: Table, *, details: bool) -> None:
+    table = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for position, title in enumerate(block.header):
+        table.add_column(_plain(title), justify="left" if position < block.labels else "right", overflow="fold")
+    for row in block.rows:
+        table.add_row(*[_cell(cell, details=details) for cell in row])
+    console.print(_plain(block.caption, "bold"), soft_wrap=True)
+    console.print(table)
+    console.print()
+
+
+def _cell(cell: Cell, *, details: bool) -> rich.text.Text:
+    remarks = clauses((cell.detail or "") if details else "", cell.caveat or "")
+    return _plain(cell.text) + _plain(f" ({remarks})" if remarks else "", "dim")
+
+
+def catalogue() -> Table:
+    """The table of metrics that `reportgen metrics` prints and the manual shows."""
+    rows = []
+    for metric in listed((0.5, 2), (2,)):
+        synonyms = ", ".join(synonym for synonym, name in SYNONYMS.items() if name == metric.name)
+        span = f"{metric.low:g} to {metric.high:g}".replace("inf", "∞")
+        rows.append([Cell(metric.name, synonyms or None), Cell(metric.formula), Cell(span), Cell(metric.better or "–")])
+    caption = "Metrics, with their synonyms. Any other F-beta and top-k accuracy is named in the same way."
+    return Table(caption, ["Name", "Formula", "Range", "Better"], rows, labels=4)

@@ -44,8 +44,7 @@ from reportgen.report.sections.findings import CODES
 from reportgen.report.template_check import check_templates
 from reportgen.report.templating import Templates
 from reportgen.results import folder
-from reportgen.results.failure import Failure, remove_mark
-from reportgen.results.folder import locked, signals_held
+from reportgen.results.folder import Failure, locked, remove_mark, signals_held
 from reportgen.results.lookup import definition_of, with_titles
 from reportgen.results.records import Evaluation, Input, Provenance, SheetRead, SkippedFile
 from reportgen.results.storage import FILE_NAME, as_json, wordings

@@ -14,12 +14,11 @@ from reportgen.config.loading import Loaded
 from reportgen.config.periods import now
 from reportgen.engine.backends import Progress
 from reportgen.errors import ReportgenError, error_text
-from reportgen.i18n.language import ENGLISH, languages
+from reportgen.i18n import ENGLISH, languages
 from reportgen.i18n.text import one_of, quote
 from reportgen.report import formats, index
 from reportgen.report.templating import Templates
-from reportgen.results.failure import marking_failure
-from reportgen.results.folder import locked, relative_path, signals_held, write_whole
+from reportgen.results.folder import locked, marking_failure, relative_path, signals_held, write_whole
 from reportgen.results.storage import FILE_NAME
 
 # A name becomes a folder, which must mean the same on every system.

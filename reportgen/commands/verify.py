@@ -25,8 +25,7 @@ from reportgen.report.assembly import RenderContext
 from reportgen.report.prose import named_templates, read_text, template_path
 from reportgen.report.templating import Templates
 from reportgen.results import storage
-from reportgen.results.failure import MARK, Failure
-from reportgen.results.folder import DOCUMENTS, MANIFEST, Manifest, Rendering, config_folder, sha256
+from reportgen.results.folder import DOCUMENTS, MANIFEST, MARK, Failure, Manifest, Rendering, config_folder, sha256
 from reportgen.results.matching import EarlierRelease, mismatches
 from reportgen.results.records import ALERTS, Evaluation
 from reportgen.saved import SavedResults, read_unchecked, reporting_damage

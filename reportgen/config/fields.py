@@ -24,7 +24,7 @@ from pydantic_core import PydanticKnownError
 
 from reportgen import limits
 from reportgen.errors import redact
-from reportgen.i18n.language import languages
+from reportgen.i18n import languages
 from reportgen.i18n.text import listing, number_text, one_of, percent_text, quote
 from reportgen.i18n.translation import gettext_noop
 from reportgen.metrics import catalog

@@ -40,7 +40,7 @@ from reportgen.config.fields import (
     as_number,
 )
 from reportgen.config.periods import Every, Period
-from reportgen.i18n.language import ENGLISH
+from reportgen.i18n import ENGLISH
 from reportgen.i18n.text import normalize, number_text
 from reportgen.metrics import catalog
 from reportgen.metrics.metric import Metric

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from reportgen.config.fields import BETWEEN_SLICES, PREDICTION
 from reportgen.config.schema import Check, CheckBounds, Config
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import normalize, number_text
+from reportgen.i18n.translation import Message
 from reportgen.metrics.confusion import MatrixMetric, PointMetric
 from reportgen.metrics.labels import PSI, needs_labels
 from reportgen.metrics.metric import Key, Metric

@@ -14,7 +14,7 @@ import numpy as np
 from reportgen.engine.influences import influence_table, table_slots
 from reportgen.engine.plan import DatasetPlan, ModelSpec, Plan, Point
 from reportgen.engine.sufficient_stats import Quantity, StatsBySlice, SufficientStats
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.metrics.confusion import CaseMetric, PointMetric
 from reportgen.metrics.labels import CASES
 from reportgen.metrics.matrix import ClassCounts

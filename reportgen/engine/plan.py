@@ -28,9 +28,8 @@ from reportgen.config.scope import (
     unjudged_training_data,
 )
 from reportgen.errors import ReportgenError
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import Names, bounds_text, is_number, one_of, quote
-from reportgen.i18n.translation import gettext_noop
+from reportgen.i18n.translation import Message, gettext_noop
 from reportgen.metrics import catalog
 from reportgen.metrics.calibration import SLOPE
 from reportgen.metrics.catalog import MetricSet

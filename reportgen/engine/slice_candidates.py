@@ -20,8 +20,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reportgen import limits
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import natural_order, normalize, number_text, tidy
+from reportgen.i18n.translation import Message
 from reportgen.io.spellings import most_common_first, usual_spellings
 from reportgen.stats.arrays import IN_CACHE, Accumulators, Floats, Ints, Mask, Totals, total_by
 from reportgen.stats.batch import Attribute, Batch, Weights

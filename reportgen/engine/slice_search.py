@@ -24,8 +24,8 @@ from reportgen.engine.plan import DatasetPlan, ModelSpec, Point
 from reportgen.engine.runner import Runner, Step
 from reportgen.engine.slice_candidates import Candidate, ColumnSurvey, Lattice, Levels, NumberLevels, levels_of, rows_in
 from reportgen.errors import ReportgenError
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import quote, quoted
+from reportgen.i18n.translation import Message
 from reportgen.stats.arrays import Accumulators, Floats, Ints, Keys, Mask, Totals
 from reportgen.stats.batch import Batch, Weights
 from reportgen.stats.error_rates import (

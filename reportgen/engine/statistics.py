@@ -13,7 +13,7 @@ from reportgen.engine.multilabel import TagAverages
 from reportgen.engine.plan import DatasetPlan, ModelSpec, Plan, Point
 from reportgen.engine.slice_search import Searched
 from reportgen.engine.sufficient_stats import ModelSlice, Quantity, StatsBySlice, SufficientStats
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.io.folds import CrossValidation
 from reportgen.io.read_stats import ReadStats
 from reportgen.metrics.labels import CASES, size_statistics

@@ -11,8 +11,8 @@ from reportgen.engine.influences import costs_as_weights
 from reportgen.engine.plan import QUEUE_UNMET, RULE_UNMET, DatasetPlan, Point, Queue, RuleOn
 from reportgen.engine.runner import Runner, Step
 from reportgen.errors import ReportgenError
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import quote, quoted
+from reportgen.i18n.translation import Message
 from reportgen.io.folds import find_cross_validation
 from reportgen.stats.arrays import Accumulators, Floats, Totals
 from reportgen.stats.batch import Batch

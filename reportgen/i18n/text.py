@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from itertools import pairwise
 
-from reportgen.i18n.language import ENGLISH, current_language, translated
+from reportgen.i18n import ENGLISH, current_language, translated
 
 _WHOLE_NUMBER = re.compile(r"([+-]?\d+)[.,]0+")
 _DECIMAL_ZERO = re.compile(r"0E-\d+")  # as Python, Java and Arrow print 0.000000000

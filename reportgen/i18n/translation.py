@@ -1,4 +1,4 @@
-"""The report's sentences in the current language, by gettext catalogues. Each is whole, so that it can be translated.
+"""Sentences in the current language: the report's own, and the messages that results hold. Each is translated whole.
 
 A field may name a style after its colon, perhaps with a number: "{count:count} of {classes:quoted 5}".
 """
@@ -6,10 +6,10 @@ A field may name a style after its colon, perhaps with a number: "{count:count} 
 import re
 import string
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
-from reportgen.i18n import text
-from reportgen.i18n.language import current_language, translated, translated_for
+from reportgen.i18n import ENGLISH, current_language, text, translated, translated_for, use_language
+from reportgen.i18n.english import SENTENCES
 
 _HAN = "\u3400-\u9fff"
 _WIDE = f"{_HAN}\u3001-\u303f\uff01-\uff5e“”"  # with the punctuation that brings its own space
@@ -137,3 +137,37 @@ class _Styled(string.Formatter):
         if number:
             return _STYLES[style](value, int(number))
         return _STYLES[style](value)
+
+
+class Message(str):
+    """A code and its values. As text it is the English sentence, which is what results.json shows.
+
+    The results also keep the code and the values, so that a report can word it again. Logic reads `code`, never the
+    text. Values are plain data or other messages. Of two sentences for a code, the value `count` picks one.
+    """
+
+    code: str
+    values: dict[str, Any]
+
+    def __new__(cls, code: str, /, **values: Any) -> Self:
+        message = super().__new__(cls, in_english(code, values))
+        message.code = code
+        message.values = values
+        return message
+
+    def __getnewargs_ex__(self) -> tuple[tuple[str], dict[str, Any]]:
+        """The arguments from which pickle and copy make the message again."""
+        return (self.code,), self.values
+
+
+def in_english(code: str, values: Mapping[str, Any]) -> str:
+    with use_language(ENGLISH):
+        return format_message(code, values)
+
+
+def format_message(code: str, values: Mapping[str, Any]) -> str:
+    """The sentence of a message in the current language."""
+    sentence = SENTENCES[code]
+    if isinstance(sentence, tuple):
+        return format_sentence(translated_for(*sentence, values["count"]), values)
+    return format_sentence(translated(sentence), values)

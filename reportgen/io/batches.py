@@ -13,8 +13,8 @@ import numpy as np
 
 from reportgen import limits
 from reportgen.config.schema import Config
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import quote
+from reportgen.i18n.translation import Message
 from reportgen.io.chunk import BadRows, Chunk, Column, Part, cell_text
 from reportgen.io.columns import as_mask, blanks, categories, spelling_counts
 from reportgen.io.folds import count_by_fold

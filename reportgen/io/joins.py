@@ -15,8 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reportgen.errors import NoRows, ReportgenError, redact
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import Names, counted, listing, normalize, quote
+from reportgen.i18n.translation import Message
 from reportgen.io.chunk import Chunk, Column, Kind, Place, Places, Request, WrappedPart, filled_chunks
 from reportgen.io.columns import Categories, as_numpy, categories, encoded, pieces_of
 from reportgen.io.folds import FoldName

@@ -9,8 +9,8 @@ from reportgen.config.fields import AUTO, CLASS
 from reportgen.config.loading import Loaded
 from reportgen.config.schema import Config, ModelFile, Range, SliceColumn, is_date_range
 from reportgen.errors import ReportgenError
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import Names, one_of, quote
+from reportgen.i18n.translation import Message
 from reportgen.io.chunk import Kind
 from reportgen.io.class_map import ClassMap, classes_of_columns, score_columns
 from reportgen.io.tags import TagColumns

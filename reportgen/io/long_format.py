@@ -16,8 +16,8 @@ from reportgen import limits
 from reportgen.config import loading
 from reportgen.config.loading import Loaded
 from reportgen.errors import ReportgenError
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import Names, counted, natural_order, quote, quoted, tidy
+from reportgen.i18n.translation import Message
 from reportgen.io.chunk import Chunk, Column, Kind, MemoryPart, Places, cell_text
 from reportgen.io.columns import Coded, as_mask, as_text, blank_texts, categories, spelling_counts, split_by
 from reportgen.io.joins import (

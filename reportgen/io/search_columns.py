@@ -19,8 +19,8 @@ from reportgen.config.fields import CLASS
 from reportgen.config.loading import Loaded
 from reportgen.config.schema import Config
 from reportgen.errors import ReportgenError
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import normalize, quote
+from reportgen.i18n.translation import Message
 from reportgen.io.chunk import Chunk, Column, Kind, Request
 from reportgen.io.columns import as_floats, as_numpy, as_text, encoded
 from reportgen.io.headers import NO_SUCH_COLUMN, AbsentColumns

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.metrics.metric import REASONS, Direction, register
 from reportgen.metrics.probability import ECE, SummedMetric, TermInfluence, metric
 from reportgen.stats.arrays import Floats, Totals

@@ -14,8 +14,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import number_text
+from reportgen.i18n.translation import Message
 from reportgen.metrics.metric import OUT_OF_RANGE, RANGE_SLACK, REASONS, Direction, Metric, Reads, declared_as, register
 from reportgen.stats.arrays import Floats, Ints, Mask, dot, effective_size
 from reportgen.stats.confusion import CELLS, Confusion, Counts

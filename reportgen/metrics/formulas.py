@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from reportgen import limits
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import quote
+from reportgen.i18n.translation import Message
 from reportgen.metrics.confusion import PointMetric
 from reportgen.metrics.metric import OUT_OF_RANGE
 from reportgen.stats.arrays import Floats, in_bounds

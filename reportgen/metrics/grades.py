@@ -6,7 +6,7 @@ from math import inf
 
 import numpy as np
 
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.metrics.confusion import Margins, MatrixMetric, WholeMatrix, mean_credit
 from reportgen.metrics.metric import register
 from reportgen.stats.arrays import ROUNDING, Floats, Ints, dot, total_by

@@ -9,8 +9,8 @@ from functools import cache, partial
 
 import numpy as np
 
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import number_text, percent_text
+from reportgen.i18n.translation import Message
 from reportgen.metrics.ranking import RankingMetric, ValueAndInfluence, as_a_share, with_unseen_case
 from reportgen.stats.arrays import ROUNDING, Floats, dot
 from reportgen.stats.curves import CoarseBins, CumulativeTally

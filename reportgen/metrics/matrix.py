@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import number_text, percent_text
+from reportgen.i18n.translation import Message
 from reportgen.metrics.confusion import Margins, MatrixMetric, PointMetric
 from reportgen.metrics.metric import BUILT_IN, NO_CLASS, class_mean
 from reportgen.stats.arrays import ROUNDING, Floats, Ints, dot, total_by

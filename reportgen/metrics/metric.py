@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.stats.arrays import Floats, dot
 from reportgen.stats.statistic import Skew, Span, Statistic
 

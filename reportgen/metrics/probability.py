@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.metrics.metric import Metric, Reads, declared_as, register
 from reportgen.stats.arrays import Accumulator, Floats, Moments, Totals
 from reportgen.stats.batch import Weights

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.analysis.findings import FEW_CASES
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import slice_key
+from reportgen.i18n.translation import Message
 from reportgen.metrics import catalog
 from reportgen.metrics.confusion import CaseMetric
 from reportgen.metrics.probability import MeanMetric

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import slice_key
+from reportgen.i18n.translation import Message
 from reportgen.monitoring.attribution import Explainer, MixShift, follows_prevalence, is_all_mix
 from reportgen.monitoring.changes import RunComparison, cases_in, is_headline
 from reportgen.monitoring.metric_changes import largest_first

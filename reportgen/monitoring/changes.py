@@ -9,8 +9,8 @@ import numpy as np
 
 from reportgen.analysis.operating_points import ChosenThresholds
 from reportgen.config.schema import Config, Dataset, SliceColumn
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import normalize, slice_key
+from reportgen.i18n.translation import Message
 from reportgen.metrics.catalog import beta_of
 from reportgen.metrics.labels import needs_labels
 from reportgen.results.records import (

@@ -11,8 +11,8 @@ from reportgen.analysis.operating_points import ChosenThresholds
 from reportgen.config.fields import EQUALIZED_ODDS, IMPACT_RATIO
 from reportgen.config.scope import ON_TRAINING_DATA, Limits, Target, is_among_answered
 from reportgen.engine.plan import Bound, Plan, PlannedCheck
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import slice_key
+from reportgen.i18n.translation import Message
 from reportgen.metrics.labels import PSI
 from reportgen.monitoring.changes import ReferenceComparison, RunComparison
 from reportgen.results.lookup import omitted_classes

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.monitoring.attribution import Explainer, is_all_mix
 from reportgen.monitoring.change_findings import is_at_main_point, mix_finding, prevalence_behind
 from reportgen.monitoring.changes import (

@@ -14,7 +14,7 @@ from reportgen.analysis.operating_points import ChosenThresholds, look_like_same
 from reportgen.config.periods import Period
 from reportgen.config.schema import Config
 from reportgen.config.scope import deciding_dataset
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.io.ids import IdCounter
 from reportgen.monitoring.changes import RunComparison, cases_in
 from reportgen.monitoring.history import Past

@@ -21,8 +21,8 @@ from urllib.parse import quote, unquote
 from reportgen.config.fields import PeriodKey, period_key
 from reportgen.config.schema import Dataset, SliceColumn
 from reportgen.errors import ReportgenError
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import normalize, slice_key
+from reportgen.i18n.translation import Message
 from reportgen.monitoring.changes import headline_records
 from reportgen.results.folder import MANIFEST, locked, sha256, write_whole
 from reportgen.results.records import GUARDS, Address, Evaluation

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import slice_key
+from reportgen.i18n.translation import Message
 from reportgen.metrics.formulas import Formula
 from reportgen.metrics.probability import ECE
 from reportgen.monitoring.changes import RunComparison, cases_in

@@ -1,6 +1,6 @@
 """A model that fell and stays down passes against its previous run. This follows it back to where it last passed."""
 
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.monitoring.changes import RunComparison
 from reportgen.monitoring.history import Past
 from reportgen.results.lookup import title_at_point

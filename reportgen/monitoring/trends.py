@@ -7,7 +7,7 @@ from reportgen.config.fields import period_key
 from reportgen.config.periods import Every, Period
 from reportgen.config.schema import Config
 from reportgen.engine.plan import Plan
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.metrics.labels import PSI
 from reportgen.monitoring.attribution import add_explanations
 from reportgen.monitoring.change_findings import change_findings

@@ -17,11 +17,10 @@ from markupsafe import Markup
 from reportgen import limits
 from reportgen.config.fields import OwnSection
 from reportgen.errors import ReportgenError
+from reportgen.i18n import ENGLISH, current_language, translated, use_language
 from reportgen.i18n.english import SENTENCES
-from reportgen.i18n.language import ENGLISH, current_language, translated, use_language
-from reportgen.i18n.message import Message, format_message
 from reportgen.i18n.text import in_sentence, metric_title, one_of, point_label, printable, quote
-from reportgen.i18n.translation import gettext, gettext_noop
+from reportgen.i18n.translation import Message, format_message, gettext, gettext_noop
 from reportgen.report import prose
 from reportgen.report.blocks import (
     Block,
@@ -39,8 +38,7 @@ from reportgen.report.blocks import (
     without_empty,
 )
 from reportgen.report.escaping import with_controls_escaped
-from reportgen.report.lookup import NoSuchBlock, find_block
-from reportgen.report.names import FIGURES, TABLES
+from reportgen.report.names import FIGURES, TABLES, NoSuchBlock, find_block
 from reportgen.report.plots.painter import Painter
 from reportgen.report.plots.style import COLOURS
 from reportgen.report.sections import SECTIONS, appendix, checks, classes, confusion, curves, fairness, slices, summary
@@ -48,7 +46,7 @@ from reportgen.report.templating import Sandbox, Templates
 from reportgen.report.variables import variables
 from reportgen.report.view import View
 from reportgen.results import storage
-from reportgen.results.failure import Failure
+from reportgen.results.folder import Failure
 from reportgen.results.records import DatasetSummary, Definition, Evaluation, Wording
 from reportgen.results.storage import nested_records, text_fields
 

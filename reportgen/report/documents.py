@@ -5,15 +5,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 from reportgen.config.schema import Config
-from reportgen.i18n.language import use_language
+from reportgen.i18n import use_language
 from reportgen.i18n.text import quote
 from reportgen.report import formats
 from reportgen.report.assembly import RenderContext
 from reportgen.report.blocks import Block, Figure, walk
 from reportgen.report.formats import Files, pdf
 from reportgen.report.templating import Syntax, tidied
-from reportgen.results.failure import MARK
-from reportgen.results.folder import DOCUMENT_NAME, MANIFEST
+from reportgen.results.folder import DOCUMENT_NAME, MANIFEST, MARK
 
 ENDING = ".j2"
 _SYNTAXES: dict[str, Syntax] = {

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from reportgen.errors import ReportgenError
-from reportgen.i18n.language import ENGLISH, use_language
+from reportgen.i18n import ENGLISH, use_language
 from reportgen.i18n.text import listing
 
 if TYPE_CHECKING:

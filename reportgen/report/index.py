@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 from urllib.parse import quote
 
-from reportgen.i18n.language import use_language
+from reportgen.i18n import use_language
 from reportgen.i18n.translation import gettext, gettext_noop, ngettext
 from reportgen.report.assembly import translated_results
 from reportgen.report.sections import findings

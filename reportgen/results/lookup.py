@@ -7,8 +7,7 @@ from typing import Any
 
 from reportgen.config.fields import ARGMAX, IMPACT_RATIO, PREDICTION, as_name
 from reportgen.errors import ReportgenError
-from reportgen.i18n.language import ENGLISH, use_language
-from reportgen.i18n.message import Message
+from reportgen.i18n import ENGLISH, use_language
 from reportgen.i18n.text import (
     Names,
     counted,
@@ -21,6 +20,7 @@ from reportgen.i18n.text import (
     quoted,
     slice_name,
 )
+from reportgen.i18n.translation import Message
 from reportgen.metrics import catalog
 from reportgen.metrics.metric import Metric
 from reportgen.metrics.tasks import Task

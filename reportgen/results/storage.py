@@ -10,7 +10,7 @@ from typing import Any, get_args
 from pydantic import TypeAdapter
 
 from reportgen.config.schema import DIALECT
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.results.records import (
     DatasetSummary,
     Evaluation,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.stats.arrays import ROUNDING, Floats
 from reportgen.stats.statistic import WILSON, Skew, Span, Statistic
 

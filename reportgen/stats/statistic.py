@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.stats.arrays import ROUNDING, Floats, Ints, Moments, Totals, effective_size
 
 WILSON, DELONG, INFLUENCE = "wilson", "delong", "influence"

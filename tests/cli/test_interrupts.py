@@ -20,7 +20,7 @@ import pytest
 from support import CLEAN, COMMAND, sample
 
 import reportgen
-from reportgen.cli.interrupts import keep_signals_from_arrow
+from reportgen.cli.exits import keep_signals_from_arrow
 from reportgen.config.schema import DataFile
 from reportgen.io.chunk import Request
 from reportgen.io.files import File

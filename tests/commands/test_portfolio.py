@@ -12,7 +12,7 @@ from support import COMMAND, ROOT, sample
 from reportgen.commands import pipeline
 from reportgen.report import index
 from reportgen.report.templating import Templates
-from reportgen.results.failure import MARK
+from reportgen.results.folder import MARK
 
 HOUSE = "label: y\npositive: 1\nmodels: {m: s}\nreport: {formats: html}\n"
 GREEN = {"checks": [{"metric": "roc_auc", "min": 0.5}]}

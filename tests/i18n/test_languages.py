@@ -13,7 +13,7 @@ import pytest
 from support import ROOT, multiclass_sample, sample, tagged
 
 import reportgen
-from reportgen.i18n.language import LOCALES, use_language
+from reportgen.i18n import LOCALES, use_language
 from reportgen.i18n.translation import format_sentence
 from reportgen.report.blocks import marked
 

@@ -9,7 +9,7 @@ import pytest
 from support import ROOT, evaluate, multiclass_sample, sample
 
 from reportgen.i18n.english import SENTENCES
-from reportgen.i18n.message import Message, in_english
+from reportgen.i18n.translation import Message, in_english
 
 WORDED = {
     "metrics": ("undefined", "note"),

@@ -9,7 +9,7 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from reportgen.results.failure import MARK
+from reportgen.results.folder import MARK
 from reportgen.results.records import ALERTS
 
 CONFIG = """

@@ -14,7 +14,7 @@ from support import CLEAN, ROOT, sample
 
 from reportgen.commands import pipeline as steps
 from reportgen.errors import ReportgenError
-from reportgen.i18n.language import use_language
+from reportgen.i18n import use_language
 from reportgen.i18n.translation import gettext
 from reportgen.report import formats
 from reportgen.report.assembly import RenderContext

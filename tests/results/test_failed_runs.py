@@ -5,7 +5,7 @@ from support import CLEAN
 
 import reportgen
 from reportgen.commands import pipeline
-from reportgen.results.failure import MARK
+from reportgen.results.folder import MARK
 
 
 @pytest.fixture

@@ -14,8 +14,7 @@ import pytest
 from support import CLEAN, COMMAND, require
 
 from reportgen.errors import ReportgenError
-from reportgen.results.failure import MARK
-from reportgen.results.folder import locked, publish, write_whole
+from reportgen.results.folder import MARK, locked, publish, write_whole
 
 # Runs the command line on `arguments`, and kills it once it has made `left` changes inside the output folder.
 KILLED = """

@@ -14,7 +14,7 @@ from reportgen.engine.plan import DatasetPlan, ModelSpec, Pairing
 from reportgen.engine.runner import Step
 from reportgen.engine.statistics import DatasetStats, ModelStats
 from reportgen.engine.sufficient_stats import ModelSlice
-from reportgen.i18n.message import Message
+from reportgen.i18n.translation import Message
 from reportgen.metrics.calibration import INTERCEPT, SLOPE, has_equal_weights
 from reportgen.metrics.metric import Key, Metric
 from reportgen.results.records import ClusterSummary

@@ -36,8 +36,8 @@ from reportgen.engine.sampling.independent import Independent
 from reportgen.engine.statistics import DatasetStats, ModelStats, statistics_of
 from reportgen.engine.sufficient_stats import ModelSlice, Quantity
 from reportgen.errors import ReportgenError
-from reportgen.i18n.message import Message
 from reportgen.i18n.text import quote
+from reportgen.i18n.translation import Message
 from reportgen.metrics.calibration import OBSERVED_EXPECTED
 from reportgen.metrics.metric import Key
 from reportgen.metrics.probability import ECE

@@ -8,13 +8,13 @@ from importlib.metadata import PackageNotFoundError, version
 
 from reportgen.config.schema import Config
 from reportgen.errors import ReportgenError
-from reportgen.i18n.language import use_language
+from reportgen.i18n import use_language
 from reportgen.i18n.text import one_of, quote
 from reportgen.report.assembly import RenderContext
 from reportgen.report.fonts import fonts_digest
 from reportgen.report.formats import pages, pdf, records, xlsx
 from reportgen.report.templating import Templates
-from reportgen.results.failure import Failure
+from reportgen.results.folder import Failure
 from reportgen.results.records import Evaluation
 
 ALWAYS_WRITTEN = "json"

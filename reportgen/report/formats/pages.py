@@ -9,7 +9,7 @@ import yaml
 from markupsafe import Markup
 
 from reportgen.config.schema import Config
-from reportgen.i18n.language import use_language
+from reportgen.i18n import use_language
 from reportgen.i18n.text import printable
 from reportgen.i18n.translation import gettext, with_detail
 from reportgen.report import fonts

@@ -14,7 +14,7 @@ from xml.etree.ElementTree import Element
 from reportgen.config.fields import OwnSection
 from reportgen.config.schema import Config
 from reportgen.errors import ReportgenError, missing_extra
-from reportgen.i18n.language import use_language
+from reportgen.i18n import use_language
 from reportgen.i18n.text import printable
 from reportgen.i18n.translation import gettext, phrases
 from reportgen.report.assembly import RenderContext

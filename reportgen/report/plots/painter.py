@@ -14,7 +14,7 @@ import numpy as np
 
 from reportgen import limits
 from reportgen.errors import ReportgenError
-from reportgen.i18n.language import use_language
+from reportgen.i18n import use_language
 from reportgen.report import TEMPLATES, fonts
 from reportgen.report.blocks import Figure
 from reportgen.report.plots import Layout, style, svg

@@ -7,9 +7,8 @@ from datetime import date
 from itertools import accumulate, pairwise, product
 
 from reportgen.config.schema import SliceColumn
-from reportgen.i18n.message import format_message
 from reportgen.i18n.text import in_sentence, percent, slice_name
-from reportgen.i18n.translation import gettext, gettext_noop, ngettext, phrases, sentences, with_detail
+from reportgen.i18n.translation import format_message, gettext, gettext_noop, ngettext, phrases, sentences, with_detail
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Heading, Table, Text
 from reportgen.report.plots.lines import trend
 from reportgen.report.plots.rows import PlottedValue, Series, dots
