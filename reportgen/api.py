@@ -8,7 +8,7 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from reportgen.commands import backfill, pipeline
+from reportgen.commands import pipeline
 from reportgen.commands.arrays import DATASET, ArrayJob, outputs_and_keys
 from reportgen.config.loading import ConfigSource
 from reportgen.errors import NoRows, ReportgenError
@@ -183,7 +183,7 @@ class Results:
     def _repr_html_(self) -> str:
         # In a frame of its own, the report's styles cannot reach the notebook.
         templates = Templates.of(self._evaluation.config, self._config_at)
-        page = outputs.render(self._evaluation, ["html"], templates)["report.html"].decode()
+        page = outputs.write(RenderContext(self._evaluation, templates), ["html"])["report.html"].decode()
         # Without a base, links to anchors would load the notebook's own address into the frame.
         source = escape(page.replace("<head>", '<head><base href="about:srcdoc">', 1))
         return f'<iframe title="Report" sandbox="allow-scripts" width="100%" height="800" srcdoc="{source}"></iframe>'
@@ -275,8 +275,8 @@ def run(
     """
     folder = Path(output or pipeline.default_output(config))
     with marking_failure(folder):
-        periods = backfill.load_periods(config, frames=_frame_names(data), period=_period_text(period))
-        evaluation, _ = backfill.run(periods, folder, formats, _warn_if_empty, data)
+        periods = pipeline.load_periods(config, frames=_frame_names(data), period=_period_text(period))
+        evaluation, _ = pipeline.run(periods, folder, formats, _warn_if_empty, data)
     return Results(evaluation, periods[-1].document.folder)
 
 

@@ -78,14 +78,14 @@ def run(
     """Evaluate the models of CONFIG and write the reports."""
     from reportgen.cli import output as printing
     from reportgen.cli.output import progress_bar
-    from reportgen.commands import backfill, pipeline
+    from reportgen.commands import pipeline
     from reportgen.results.folder import marking_failure
 
     folder = output or pipeline.default_output(config)
     with marking_failure(folder), progress_bar(hidden=quiet) as progress:
-        periods = backfill.load_periods(config, settings, period=period)
+        periods = pipeline.load_periods(config, settings, period=period)
         listener = partial(printing.period_done, quiet=quiet)
-        results, names = backfill.run(periods, folder, _format_names(formats), listener, progress=progress)
+        results, names = pipeline.run(periods, folder, _format_names(formats), listener, progress=progress)
     printing.summary(results, quiet=quiet)
     if not quiet:
         printing.written(folder, names)

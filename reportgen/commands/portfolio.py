@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from reportgen import limits
-from reportgen.commands import backfill
+from reportgen.commands import pipeline
 from reportgen.config import loading, variables
 from reportgen.config.loading import Loaded
 from reportgen.config.periods import now
@@ -75,7 +75,7 @@ class Portfolio:
         self._language = language or (spoken.pop() if len(spoken) == 1 else ENGLISH)
         self._templates = Templates(templates or _shared_templates(sound))
 
-    def run(self, member: Member, listener: backfill.Listener, progress: Progress | None) -> Exception | None:
+    def run(self, member: Member, listener: pipeline.Listener, progress: Progress | None) -> Exception | None:
         """Runs one audit, and gives the error that it met, if any, so that the others can go on."""
         audit, failed = member.audit, member.refusal
         try:
@@ -84,7 +84,7 @@ class Portfolio:
                     if member.refusal:
                         raise member.refusal
                     periods = [replace(loaded, portfolio=self._names) for loaded in member.periods]
-                    results, _ = backfill.run(periods, member.folder, self._formats, listener, progress=progress)
+                    results, _ = pipeline.run(periods, member.folder, self._formats, listener, progress=progress)
                 audit.describe(results, self._language)
         except Exception as error:
             failed = error
@@ -116,7 +116,7 @@ class Portfolio:
     def _member(self, path: Path) -> Member:
         member = Member(path, index.Audit(name=str(path), config=relative_path(path, self.site)))
         try:
-            member.periods = backfill.load_periods(path, self._settings, period=self._period)
+            member.periods = pipeline.load_periods(path, self._settings, period=self._period)
             name = member.periods[-1].name
         except Exception as error:
             member.refusal = error

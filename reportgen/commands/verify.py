@@ -4,15 +4,12 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from reportgen.analysis.verdict import add_verdict
-from reportgen.commands.pipeline import measure, restyled, versions
+from reportgen.commands.pipeline import measure, restyled, stored_config, versions
 from reportgen.config import rules
-from reportgen.config.loading import Loaded
 from reportgen.config.schema import Config, DataFile
-from reportgen.config.yaml import Document
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import listing, quote
 from reportgen.io.listing import find_files
@@ -22,13 +19,16 @@ from reportgen.monitoring.changes import ReferenceComparison
 from reportgen.monitoring.checks import add_previous_checks, check_key
 from reportgen.report import documents, formats
 from reportgen.report.assembly import RenderContext
-from reportgen.report.prose import named_templates, read_text, template_path
-from reportgen.report.templating import Templates
+from reportgen.report.templating import Templates, template_path
+from reportgen.report.user_files import named_templates, read_text
 from reportgen.results import storage
 from reportgen.results.folder import DOCUMENTS, MANIFEST, MARK, Failure, Manifest, Rendering, config_folder, sha256
 from reportgen.results.matching import EarlierRelease, mismatches
 from reportgen.results.records import ALERTS, Evaluation
 from reportgen.saved import SavedResults, read_unchecked, reporting_damage
+
+# The names of formats, and DOCUMENTS, by the settings that they were rendered with.
+Outputs = dict[tuple[str, ...], list[str]]
 
 
 @dataclass
@@ -45,14 +45,15 @@ def verify(folder: Path, config_at: Path | None) -> Verification:
     not_files = [source.name for source in stored.provenance.inputs if not source.sha256]
     if frames := [name for name in not_files if name.startswith("data[")]:
         raise ReportgenError(f"{folder}: these results came from a DataFrame ({frames[0]}), which cannot be read again")
-    manifest = Manifest.read(folder, formats.file_patterns())
+    manifest = Manifest.read(folder, formats.file_patterns()) or Manifest()
     found = Verification([], [f"{storage.FILE_NAME}: SHA-256 {sha256(saved.content)}"])
-    found.remarks += _remarks_on_files(manifest or Manifest(), stored)
+    remarks, repeatable = _repeatable(manifest, stored)
+    found.remarks += remarks
     if failure := Failure.read(folder):
         found.remarks.append(f"{MARK}: a later run, at {failure.time}, could not run, so this report is out of date")
     if saved.inconsistency:
         found.differences.append(f"{storage.FILE_NAME}: {saved.inconsistency}")
-    differing = list(_report_files(folder, manifest, saved, config_at))
+    differing = list(_report_files(folder, manifest, repeatable, saved, config_at))
     found.differences += differing
     found.differences += _input_files(stored, config_at)
     found.differences += _text_files(stored, config_at, with_templates=bool(differing))
@@ -70,50 +71,40 @@ def verify(folder: Path, config_at: Path | None) -> Verification:
     return found
 
 
-def _remarks_on_files(manifest: Manifest, stored: Evaluation) -> Iterator[str]:
-    if stored.provenance.versions != versions():
-        yield f"report files: were made under other versions, so they were compared only with {MANIFEST}"
-    for output in formats.FORMATS.values():
-        rendering = manifest.renderings.get(output.file, Rendering())
+def _repeatable(manifest: Manifest, stored: Evaluation) -> tuple[list[str], Outputs]:
+    """Remarks on how the files were made, and the outputs that this machine would write byte for byte."""
+    written = [output for output in formats.FORMATS.values() if output.file in manifest.files]
+    outputs = [(output.name, output.file, output.made_with) for output in written]
+    if stored.config.report.documents or DOCUMENTS in manifest.renderings:
+        outputs.append((DOCUMENTS, DOCUMENTS, formats.typesetter_versions))
+    remarks, repeatable = [], defaultdict(list)
+    for name, key, made_with in outputs:
+        rendering = manifest.renderings.get(key, Rendering())
         if rendering.settings:
-            yield f"{output.name}: was rendered with --set {' --set '.join(map(shlex.quote, rendering.settings))}"
-        if _is_from_elsewhere(output, rendering):
-            yield f"{output.name}: was made with other libraries or fonts, so it was compared only with {MANIFEST}"
-    if settings := manifest.renderings.get(DOCUMENTS, Rendering()).settings:
-        yield f"{DOCUMENTS}: were rendered with --set {' --set '.join(map(shlex.quote, settings))}"
-    if _has_documents_from_elsewhere(manifest):
-        yield f"{DOCUMENTS}: were made with other libraries or fonts, so their PDFs were compared only with {MANIFEST}"
+            remarks.append(f"{name}: was rendered with --set {' --set '.join(map(shlex.quote, rendering.settings))}")
+        if made_with and rendering.made_with and rendering.made_with != made_with():
+            remarks.append(f"{name}: was made with other libraries or fonts, so it was compared only with {MANIFEST}")
+        elif name != formats.ALWAYS_WRITTEN:
+            repeatable[tuple(rendering.settings)].append(name)
+    if stored.provenance.versions != versions():
+        remarks.append(f"report files: were made under other versions, so they were compared only with {MANIFEST}")
+        repeatable.clear()
+    return remarks, repeatable
 
 
-def _has_documents_from_elsewhere(manifest: Manifest) -> bool:
-    then = manifest.renderings.get(DOCUMENTS, Rendering()).made_with
-    return then is not None and then != documents.made_with()
-
-
-def _is_from_elsewhere(output: formats.OutputFormat, rendering: Rendering) -> bool:
-    """Whether the file was made with other libraries or fonts than this machine has."""
-    return output.made_with is not None and rendering.made_with not in (None, output.made_with())
-
-
-def _report_files(folder: Path, manifest: Manifest | None, saved: SavedResults, config_at: Path) -> Iterator[str]:
-    stored = saved.evaluation
-    if manifest is None or not manifest.complete:
+def _report_files(
+    folder: Path, manifest: Manifest, repeatable: Outputs, saved: SavedResults, config_at: Path
+) -> Iterator[str]:
+    """The report files that changed. A manifest can be edited along with them, so they are also made again."""
+    if not manifest.complete:
         yield f"{MANIFEST}: is missing, or shows that the run did not finish"
-    expected: dict[str, set[str]] = defaultdict(set)
-    if manifest:
-        for name, digest in manifest.files.items():
-            expected[name].add(digest)
-    # A manifest can be edited along with a report, so where the bytes are repeatable the reports are also made again.
-    if not saved.inconsistency and stored.provenance.versions == versions():
-        makers = [
-            partial(_formats, settings, names) for settings, names in _repeatable_formats(folder, manifest).items()
-        ]
-        for make in [*makers, partial(_documents, manifest or Manifest())]:
-            try:
-                for name, content in make(saved, config_at).items():
-                    expected[name].add(sha256(content))
-            except ReportgenError as error:
-                yield f"{MANIFEST}: the reports cannot be made again: {_first_line(error)}"
+    expected = defaultdict(set, {name: {digest} for name, digest in manifest.files.items()})
+    for settings, names in () if saved.inconsistency else repeatable.items():
+        try:
+            for name, content in _made_again(saved, config_at, settings, names, manifest).items():
+                expected[name].add(sha256(content))
+        except ReportgenError as error:
+            yield f"{MANIFEST}: the reports cannot be made again: {_first_line(error)}"
     for name, digests in sorted(expected.items()):
         if not (folder / name).is_file():
             yield f"report file {name}: is missing"
@@ -121,34 +112,17 @@ def _report_files(folder: Path, manifest: Manifest | None, saved: SavedResults, 
             yield f"report file {name}: differs from what the results give"
 
 
-def _formats(settings: tuple[str, ...], names: list[str], saved: SavedResults, config_at: Path) -> formats.Files:
+def _made_again(
+    saved: SavedResults, config_at: Path, settings: tuple[str, ...], names: list[str], manifest: Manifest
+) -> formats.Files:
     results = restyled(saved.evaluation, config_at, settings)
-    with reporting_damage():
-        return formats.render(results, names, Templates.of(results.config, config_at), saved=saved.content)
-
-
-def _documents(manifest: Manifest, saved: SavedResults, config_at: Path) -> formats.Files:
-    """The user's documents, as far as this machine would write them byte for byte."""
-    rendering = manifest.renderings.get(DOCUMENTS, Rendering())
-    results = restyled(saved.evaluation, config_at, rendering.settings)
-    if not results.config.report.documents:
-        return {}
     twins = [name for file in results.config.report.documents for name in documents.names_of(file, as_pdf=True)[1:]]
-    as_pdf = any(name in manifest.files for name in twins)
     with reporting_damage():
         context = RenderContext(results, Templates.of(results.config, config_at), saved=saved.content)
-        return documents.write(context, as_pdf=as_pdf, only_text=_has_documents_from_elsewhere(manifest))
-
-
-def _repeatable_formats(folder: Path, manifest: Manifest | None) -> dict[tuple[str, ...], list[str]]:
-    """The formats that this machine would write byte for byte, by the settings that they were rendered with."""
-    repeatable = defaultdict(list)
-    for name, output in formats.FORMATS.items():
-        was_written = output.file in manifest.files if manifest else (folder / output.file).exists()
-        rendering = manifest.renderings.get(output.file, Rendering()) if manifest else Rendering()
-        if was_written and output.file != storage.FILE_NAME and not _is_from_elsewhere(output, rendering):
-            repeatable[tuple(rendering.settings)].append(name)
-    return repeatable
+        files = formats.write(context, [name for name in names if name != DOCUMENTS])
+        if DOCUMENTS in names:
+            files |= documents.write(context, as_pdf=any(name in manifest.files for name in twins))
+    return files
 
 
 def _first_line(error: ReportgenError) -> str:
@@ -187,7 +161,7 @@ def _data_paths(config: Config) -> list[str]:
 def _text_files(stored: Evaluation, config_at: Path, *, with_templates: bool) -> Iterator[str]:
     """The texts that changed. A template may be edited and rendered again, so it is named only as a likely cause."""
     templates = {file for _, file in named_templates(stored.config)}
-    loaded = Loaded(stored.config, Document(storage.FILE_NAME, config_at))
+    loaded = stored_config(stored.config, config_at)
     for text in stored.texts:
         if text.file in templates and not with_templates:
             continue
@@ -223,7 +197,7 @@ def _computed_again(stored: Evaluation, config_at: Path, earlier_release: Earlie
         config = config.model_copy(update={"engine": streaming})
     if earlier_release and not earlier_release.infers_clusters and config.cluster is None:
         config = config.model_copy(update={"cluster": False})
-    fresh, plan, _ = measure(Loaded(config, Document(storage.FILE_NAME, config_at), is_stored=True))
+    fresh, plan, _ = measure(stored_config(config, config_at))
     fresh.history = stored.history
     with reporting_damage():  # checks against the previous run read the stored history
         fresh.checks = checks.judge(fresh, plan)

@@ -41,7 +41,7 @@ def syntax_of(file: str) -> Syntax:
 def names_of(file: str, *, as_pdf: bool) -> list[str]:
     """The files that a template is written as. `as_pdf` adds the PDF of an HTML one."""
     name = PurePath(file).name.removesuffix(ENDING)
-    if as_pdf and syntax_of(file) == "html" and not _is_pdf(name):
+    if as_pdf and syntax_of(file) == "html" and not is_pdf(name):
         return [name, f"{PurePath(name).stem}.pdf"]
     return [name]
 
@@ -59,34 +59,23 @@ def name_problems(config: Config, *, as_pdf: bool) -> Iterator[tuple[int, str]]:
             taken[name.casefold()] = f"which {quote(file)} writes"
 
 
-def needs_typesetter(config: Config, *, as_pdf: bool) -> bool:
-    return any(_is_pdf(name) for file in config.report.documents for name in names_of(file, as_pdf=as_pdf))
-
-
-def write(context: RenderContext, *, as_pdf: bool, only_text: bool = False) -> Files:
-    """The documents, and the figures that they link to. `only_text` leaves out the files that hold glyphs."""
+def write(context: RenderContext, *, as_pdf: bool) -> Files:
+    """The documents, and the figures that they link to."""
+    config = context.results.config
     files: Files = {}
-    with use_language(context.results.config.report.language):
-        for file in context.results.config.report.documents:
+    with use_language(config.report.language):
+        for file in config.report.documents:
             text, figures = _filled(context, file)
             for name in names_of(file, as_pdf=as_pdf):
-                if not _is_pdf(name):
+                if is_pdf(name):
+                    files[name] = pdf.typeset(text, _PAGE, config.title, {}, context.created)
+                else:
                     files[name] = text.encode()
-                elif not only_text:
-                    files[name] = pdf.typeset(text, _PAGE, context.results.config.title, {}, context.created)
             linked = _LAYOUTS[syntax_of(file)][1]
-            endings = [*filter(None, [linked]), *(context.results.config.report.figures.formats or ())]
-            wanted = [ending for ending in dict.fromkeys(endings) if ending == "svg" or not only_text]
+            endings = dict.fromkeys(filter(None, [linked, *(config.report.figures.formats or ())]))
             for figure in figures:
-                files |= context.painter.files(figure, wanted)
+                files |= context.painter.files(figure, list(endings))
     return files
-
-
-def made_with() -> str:
-    """The libraries and fonts on which the bytes of a PDF or a picture depend."""
-    describe = formats.FORMATS["pdf"].made_with
-    assert describe
-    return describe()
 
 
 def _filled(context: RenderContext, file: str) -> tuple[str, list[Figure]]:
@@ -106,5 +95,5 @@ def _filled(context: RenderContext, file: str) -> tuple[str, list[Figure]]:
     return tidied(text).lstrip("\n") if syntax in ("markdown", "text") else text, list(figures.values())
 
 
-def _is_pdf(name: str) -> bool:
+def is_pdf(name: str) -> bool:
     return name.lower().endswith(".pdf")

@@ -1,36 +1,21 @@
-"""The user's own Markdown: read, parsed and written out safely for each format.
+"""The user's own Markdown, parsed and written out safely for each format.
 
 Even a Markdown report gets it written out again, in a form that GitHub, MkDocs and MyST all read alike. Copied as it
 stands, its HTML and its MyST directives would be run by whatever shows the report.
 """
 
-from __future__ import annotations
-
 import re
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
-from pathlib import Path
-from typing import TYPE_CHECKING
 from urllib.parse import quote
 
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from markdown_it.tree import SyntaxTreeNode
 from markupsafe import Markup
 
-from reportgen import limits
-from reportgen.config.fields import BUILT_IN_TEMPLATES, OwnSection
-from reportgen.config.loading import Loaded
-from reportgen.config.schema import Config
-from reportgen.errors import ReportgenError
 from reportgen.i18n.text import printable
-from reportgen.report import TEMPLATES
 from reportgen.report.escaping import markdown_escaped, markdown_text
-from reportgen.report.plots.style import read_style_sheet
-from reportgen.results.records import TextFile
-
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-    from markdown_it.token import Token
-    from markdown_it.tree import SyntaxTreeNode
 
 _FIRST_LEVEL, _DEEPEST_LEVEL = 3, 6  # the section's title is of level 2
 # Any other link stays as it was typed: a script must not run, and a path leads nowhere from an attachment.
@@ -44,76 +29,19 @@ _DOUBTFUL_IN_CODE = re.compile(r"[`<|\\\[{]")
 _LIST_INDENT = 4  # MkDocs takes no less
 
 
-def read_texts(loaded: Loaded, stored: Sequence[TextFile] = ()) -> list[TextFile]:
-    """The files of the config's sections, its templates and its figures' style sheet.
-
-    Of those among `stored`, only templates are read again, so that one can be edited without a new run.
-    """
-    texts = {text.file: text for text in stored}
-    for index, section in enumerate(loaded.config.report.sections or ()):
-        if not isinstance(section, OwnSection):
-            continue
-        key = ("report", "sections", index, "file" if section.file else "text")
-        where = f"{loaded.document.place(*key)}: {'.'.join(map(str, key))}"
-        if section.file and section.file not in texts:
-            texts[section.file] = TextFile(file=section.file, text=read_text(loaded.path(section.file), where))
-        if nesting(texts[section.file].text if section.file else section.text or "") > limits.TEXT_NESTING:
-            raise ReportgenError(
-                f"{where}: its lists, quotes or emphasis are nested deeper than the limit of {limits.TEXT_NESTING}"
-            )
-    for keys, name in named_templates(loaded.config):
-        path = template_path(name, loaded.document.folder)
-        if path.exists() or name not in texts:  # the stored copy serves where the results have left their config
-            where = f"{loaded.document.place(*keys)}: {'.'.join(map(str, keys))}"
-            texts[name] = TextFile(file=name, text=read_text(path, where))
-    if file := loaded.config.report.figures.style:
-        if file not in texts:
-            where = f"{loaded.document.place('report', 'figures', 'style')}: report.figures.style"
-            texts[file] = TextFile(file=file, text=read_text(loaded.path(file), where))
-        read_style_sheet(texts[file].text, file)  # now, before any data is read
-    return list(texts.values())
+class _Parser(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        return _FOLLOWED.match(url) is not None
 
 
-def named_templates(config: Config) -> Iterator[tuple[tuple[str | int, ...], str]]:
-    """The key and the file of each document, and of each section that is a template."""
-    for index, section in enumerate(config.report.sections or ()):
-        if isinstance(section, OwnSection) and section.template:
-            yield ("report", "sections", index, "template"), section.template
-    for index, file in enumerate(config.report.documents):
-        yield ("report", "documents", index), file
-
-
-def template_path(file: str, config_folder: Path) -> Path:
-    if file.startswith(BUILT_IN_TEMPLATES):
-        return TEMPLATES / file.removeprefix(BUILT_IN_TEMPLATES)
-    return config_folder / Path(file).expanduser()
-
-
-def read_text(path: Path, where: str) -> str:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(limits.TEXT_CHARACTERS + 1)
-    except OSError as error:
-        advice = "Its path starts from the config's folder."
-        raise ReportgenError(f"{where}: {path} cannot be read: {error.strerror}\n  {advice}") from None
-    except UnicodeDecodeError:
-        raise ReportgenError(f"{where}: {path} is not UTF-8 text\n  Save it as plain text, in UTF-8.") from None
-    if len(text) > limits.TEXT_CHARACTERS:
-        problem = f"is longer than the limit of {limits.TEXT_CHARACTERS:,} characters"
-        raise ReportgenError(f"{where}: {path} {problem}\n  Shorten it, and link to the rest.")
-    if not text.strip():
-        raise ReportgenError(f"{where}: {path} is empty\n  Write its text, or remove it from the config.")
-    return text
+_PARSER = _Parser("js-default", {"html": False})
 
 
 def as_html(text: str) -> Markup:
-    parser = _parser()
-    return Markup(parser.renderer.render(parsed(text), parser.options, {}))
+    return Markup(_PARSER.renderer.render(parsed(text), _PARSER.options, {}))
 
 
 def as_markdown(text: str) -> Markup:
-    from markdown_it.tree import SyntaxTreeNode
-
     return Markup(_blocks(SyntaxTreeNode(parsed(text)).children))
 
 
@@ -194,12 +122,8 @@ def _list(node: SyntaxTreeNode) -> str:
 
 
 def _table(node: SyntaxTreeNode) -> str:
-    rows = []
-    for part in node.children:
-        rows += part.children
-    lines = []
-    for row in rows:
-        lines.append([_inline(cell.children) for cell in row.children])
+    rows = [row for part in node.children for row in part.children]
+    lines = [[_inline(cell.children) for cell in row.children] for row in rows]
     lines.insert(1, [_ALIGNMENTS.get(str(cell.attrs.get("style")), "---") for cell in rows[0].children])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
@@ -217,7 +141,7 @@ def _code_block(node: SyntaxTreeNode) -> str:
 def nesting(text: str) -> int:
     """The deepest level of lists, quotes and emphasis."""
     deepest = 0
-    for token in _parser().parse(text):
+    for token in _PARSER.parse(text):
         inner = max((child.level for child in token.children or ()), default=0)
         deepest = max(deepest, token.level + inner)
     return deepest
@@ -226,7 +150,7 @@ def nesting(text: str) -> int:
 def parsed(text: str) -> list[Token]:
     """The text's tokens, with its headings below the section's title, and a link in place of each image."""
     lines = printable(text.replace("\r\n", "\n").replace("\r", "\n"))
-    tokens = _parser().parse(lines)
+    tokens = _PARSER.parse(lines)
     _nest_headings(tokens)
     for token in tokens:
         if token.type == "fence" and token.info.lstrip().startswith("{"):  # a directive, whose first line holds words
@@ -234,17 +158,6 @@ def parsed(text: str) -> list[Token]:
         if token.children:
             token.children = list(_without_images(token.children))
     return tokens
-
-
-@cache
-def _parser() -> MarkdownIt:
-    from markdown_it import MarkdownIt
-
-    class Parser(MarkdownIt):
-        def validateLink(self, url: str) -> bool:
-            return _FOLLOWED.match(url) is not None
-
-    return Parser("js-default", {"html": False})
 
 
 def _nest_headings(tokens: list[Token]) -> None:
@@ -262,8 +175,6 @@ def _nest_headings(tokens: list[Token]) -> None:
 
 
 def _without_images(inline: Sequence[Token]) -> Iterator[Token]:
-    from markdown_it.token import Token
-
     in_link = False
     for token in inline:
         if token.type in ("link_open", "link_close"):

@@ -54,7 +54,7 @@ from reportgen.report.escaping import (
 )
 from reportgen.report.plots.labels import widest_word
 from reportgen.report.plots.painter import Painter
-from reportgen.report.prose import as_html, as_markdown, escaped_words, template_path
+from reportgen.report.prose import as_html, as_markdown, escaped_words
 from reportgen.report.variables import Advice, MetricValue, Number
 from reportgen.report.view import UNDEFINED
 
@@ -148,17 +148,15 @@ class Templates:
             raise located(error, self.folder) from None
         return (tidied(text).rstrip() + "\n").encode()
 
-    def path_of(self, file: str) -> Path:
-        return template_path(file, self._config_folder)
-
     def fill_document(self, file: str, source: str, sandbox: Sandbox, variables: Mapping[str, Any]) -> str:
         """Renders the text `source` of the template that the config names as `file`."""
         sandbox.globals.update(variables)  # so that imported macros have them too
+        path = template_path(file, self._config_folder)
         try:
-            code = sandbox.compile(source, file, str(self.path_of(file)))
+            code = sandbox.compile(source, file, str(path))
             return sandbox.template_class.from_code(sandbox, code, sandbox.make_globals(None)).render()
         except Exception as error:
-            raise located(error, self.path_of(file)) from None
+            raise located(error, path) from None
 
     def sandbox_for(self, file: str, syntax: Syntax, painter: Painter | None = None) -> Sandbox:
         """The sandbox of the template `file`, which writes `syntax` and can include the templates beside it."""
@@ -168,7 +166,8 @@ class Templates:
         def finalize(_context: Any, value: Any) -> Markup:
             return escaped(value)
 
-        loader = jinja2.ChoiceLoader([_TemplatesOnlyLoader(self.path_of(file).parent), self._loader])
+        beside = _TemplatesOnlyLoader(template_path(file, self._config_folder).parent)
+        loader = jinja2.ChoiceLoader([beside, self._loader])
         # With `autoescape`, what a macro or a block gives counts as escaped.
         sandbox = _DocumentSandbox(escaped, loader=loader, autoescape=True, finalize=finalize, **_SETTINGS)
         _equip(sandbox, painter, for_markdown=syntax in ("markdown", "section"))
@@ -181,6 +180,12 @@ class Templates:
         environment = kind(loader=self._loader, autoescape=not for_markdown, finalize=finalize, **_SETTINGS)
         _equip(environment, painter, for_markdown=for_markdown)
         return environment
+
+
+def template_path(file: str, config_folder: Path) -> Path:
+    if file.startswith(BUILT_IN_TEMPLATES):
+        return TEMPLATES / file.removeprefix(BUILT_IN_TEMPLATES)
+    return config_folder / Path(file).expanduser()
 
 
 def tidied(text: str) -> str:

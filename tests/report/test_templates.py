@@ -116,7 +116,7 @@ def test_all_that_can_be_reached_is_data_or_a_known_function(results, monkeypatc
     """Tries every attribute of everything that the formats hand over, and of Jinja's own objects."""
     pending = [np.float64(1), np.int64(1), Markup("a")]
     monkeypatch.setattr(Templates, "fill", lambda _, name, painter, **context: pending.extend(context.values()) or b"")
-    formats.render(results, TEXT_FORMATS, Templates(ROOT / "templates"))
+    formats.write(RenderContext(results, Templates(ROOT / "templates")), TEXT_FORMATS)
     monkeypatch.setattr(Templates, "fill_document", lambda *given: pending.extend(given[-1].values()) or "")
     document = RenderContext(dataclasses.replace(results, texts=[TextFile(file="a.j2", text="")]), Templates())
     document.fill_document("a.j2", None, str)
@@ -206,7 +206,8 @@ def test_the_folder_itself_may_be_a_link(project):
 def test_our_own_templates_give_the_same_in_the_sandbox(example):
     results = steps.evaluate(steps.load(ROOT / f"configs/{example}.yaml"))
     as_a_users = Templates(ROOT / "templates")
-    assert formats.render(results, TEXT_FORMATS, as_a_users) == formats.render(results, TEXT_FORMATS, Templates())
+    ours = formats.write(RenderContext(results, Templates()), TEXT_FORMATS)
+    assert formats.write(RenderContext(results, as_a_users), TEXT_FORMATS) == ours
 
 
 def test_a_refused_attribute_is_named():

@@ -13,9 +13,6 @@ from reportgen.i18n.text import one_of, quote
 from reportgen.report.assembly import RenderContext
 from reportgen.report.fonts import fonts_digest
 from reportgen.report.formats import pages, pdf, records, xlsx
-from reportgen.report.templating import Templates
-from reportgen.results.folder import Failure
-from reportgen.results.records import Evaluation
 
 ALWAYS_WRITTEN = "json"
 
@@ -29,24 +26,18 @@ class OutputFormat:
     write: Callable[[RenderContext], bytes]
     other_files: str | None = None  # a regular expression for what it writes beside `file`
     write_others: Callable[[RenderContext], Files] | None = None
-    is_text: bool = True
-    require: Callable[[Config], None] | None = None  # refuses, before any work, if this machine cannot write it
-    # The libraries and fonts that its bytes depend on. `verify` makes it again only where they are the same.
+    # The libraries and fonts that a binary format depends on. `verify` makes it again only where they are the same.
     made_with: Callable[[], str] | None = None
+
+
+def typesetter_versions() -> str:
+    """The libraries and fonts on which the bytes of a PDF depend."""
+    return f"{_libraries('weasyprint', 'pydyf', 'fonttools', 'pillow')}, {pdf.system_libraries()}, {fonts_digest()}"
 
 
 _FORMATS = (
     OutputFormat("html", "report.html", pages.write_html),
-    OutputFormat(
-        "pdf",
-        "report.pdf",
-        pdf.write_pdf,
-        is_text=False,
-        require=pdf.require_typesetter,
-        made_with=lambda: (
-            f"{_libraries('weasyprint', 'pydyf', 'fonttools', 'pillow')}, {pdf.system_libraries()}, {fonts_digest()}"
-        ),
-    ),
+    OutputFormat("pdf", "report.pdf", pdf.write_pdf, made_with=typesetter_versions),
     OutputFormat(
         "markdown",
         "report.md",
@@ -60,12 +51,10 @@ _FORMATS = (
         pages.write_captions,
         other_files=r"figures/[\w-]+\.(png|pdf|tiff)",  # an SVG counts as Markdown's, which links to it
         write_others=pages.write_figures,
-        is_text=False,
-        require=pages.require_figure_fonts,
         made_with=lambda: f"{_libraries('pillow', 'fonttools')}, {fonts_digest()}",
     ),
     OutputFormat("csv", "metrics.csv", records.write_csv),
-    OutputFormat("xlsx", "report.xlsx", xlsx.write_xlsx, is_text=False, made_with=lambda: _libraries("xlsxwriter")),
+    OutputFormat("xlsx", "report.xlsx", xlsx.write_xlsx, made_with=lambda: _libraries("xlsxwriter")),
     OutputFormat("json", "results.json", records.write_json),
     OutputFormat("junit", "junit.xml", records.write_junit),
     OutputFormat("model-card", "model-card.md", pages.write_model_card),
@@ -73,23 +62,8 @@ _FORMATS = (
 FORMATS = {output.name: output for output in _FORMATS}
 
 
-def render(
-    results: Evaluation,
-    names: Sequence[str],
-    templates: Templates,
-    *,
-    alone: bool = False,
-    saved: bytes | None = None,
-    failure: Failure | None = None,
-) -> Files:
-    """The files of the formats `names`, by their paths. With `alone`, only each format's main file is made.
-
-    `saved` is the file that the results were read from, and `failure` that of a later run.
-    """
-    return write(RenderContext(results, templates, alone=alone, saved=saved, failure=failure), names)
-
-
 def write(context: RenderContext, names: Sequence[str]) -> Files:
+    """The files of the formats `names`, by their paths."""
     files: Files = {}
     with use_language(context.results.config.report.language):
         for name in names:
@@ -111,14 +85,10 @@ def checked(names: Sequence[str]) -> list[str]:
 
 
 def wanted(config: Config, chosen: Sequence[str] | None) -> list[str]:
-    """The formats to write, once it is sure that this machine can."""
+    """The formats to write: those `chosen`, or else the config's."""
     if chosen is None:
         chosen = [*config.report.formats, "figures"] if config.report.figures.formats else config.report.formats
-    names = checked(chosen)
-    for name in names:
-        if require := FORMATS[name].require:
-            require(config)
-    return names
+    return checked(chosen)
 
 
 def file_patterns() -> dict[str, str]:

@@ -8,11 +8,8 @@ from typing import Any
 import yaml
 from markupsafe import Markup
 
-from reportgen.config.schema import Config
-from reportgen.i18n import use_language
 from reportgen.i18n.text import printable
 from reportgen.i18n.translation import gettext, with_detail
-from reportgen.report import fonts
 from reportgen.report.assembly import RenderContext, made_distinct
 from reportgen.report.blocks import Block, Collapsible, Figure, Heading, Report, Text, without_kinds
 from reportgen.report.escaping import markdown_text
@@ -96,12 +93,6 @@ def _figure_files(context: RenderContext, endings: Sequence[str]) -> dict[str, b
     for figure in context.report.figures:
         files |= context.painter.files(figure, endings)
     return files
-
-
-def require_figure_fonts(config: Config) -> None:
-    if config.report.figures.formats != ["svg"]:
-        with use_language(config.report.language), fonts.all_installed():
-            fonts.fallbacks_for(gettext("Model"))
 
 
 def write_model_card(context: RenderContext) -> bytes:

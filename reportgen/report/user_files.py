@@ -1,22 +1,27 @@
-"""Finds the mistakes in a config's documents and section templates that show before any data is read."""
+"""Reads and checks, before any data, the files that a config names for its report: logo, texts and templates."""
 
+import base64
+import io
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 from jinja2 import Environment, TemplateNotFound, nodes
 
-from reportgen.config.fields import IMPACT_RATIO, as_name
+from reportgen import limits
+from reportgen.config.fields import IMPACT_RATIO, OwnSection, as_name
 from reportgen.config.loading import Loaded
 from reportgen.config.schema import Config
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, did_you_mean, listing, one_of, quote, quoted
 from reportgen.metrics import catalog
-from reportgen.report import documents
+from reportgen.report import documents, prose
 from reportgen.report.formats import pdf
 from reportgen.report.names import FIGURES, SELECTORS, TABLES
-from reportgen.report.prose import named_templates
+from reportgen.report.plots.style import read_style_sheet
 from reportgen.report.sections import SECTIONS
-from reportgen.report.templating import Templates, located
+from reportgen.report.templating import Templates, located, template_path
 from reportgen.report.variables import METRIC_KEYWORDS, VARIABLES
 from reportgen.results.records import TextFile
 
@@ -25,17 +30,119 @@ _KEYWORDS = {"metric": METRIC_KEYWORDS, "table": _OF_A_PART, "figure": _OF_A_PAR
 _NAMES = {"table": list(TABLES), "figure": list(FIGURES), "section": list(SECTIONS)}
 _JINJAS_OWN = ("loop", "self", "super", "caller", "varargs", "kwargs")
 
+_SHOWN_BY_BROWSERS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "ICO")  # whatever the file's ending says
+_SVG = "{http://www.w3.org/2000/svg}"
+_LINKS = ("href", "{http://www.w3.org/1999/xlink}href")
+
+Key = tuple[str | int, ...]  # under `report`
 Problem = tuple[int, str]  # with its line
 
 
-def check_templates(loaded: Loaded, texts: Sequence[TextFile], templates: Templates, *, as_pdf: bool) -> None:
-    """Raises ReportgenError with the mistakes that it finds, each under its file and line."""
+def read_logo(loaded: Loaded) -> str | None:
+    """The logo as a data URI. One that a browser or the PDF would leave blank is refused."""
+    if not loaded.config.report.logo:
+        return None
+    path = loaded.path(loaded.config.report.logo)
+    try:
+        if path.stat().st_size > limits.LOGO_BYTES:
+            raise ReportgenError(f"{path}: report.logo is larger than the limit of {limits.LOGO_BYTES:,} bytes")
+        content = path.read_bytes()
+    except OSError as error:
+        raise ReportgenError(f"{path}: report.logo cannot be read: {error.strerror}") from None
+    media_type = _type_of_svg(content) or _type_of_bitmap(content)
+    if media_type is None:
+        raise ReportgenError(
+            f"{path}: report.logo must be a PNG, JPEG or SVG file that is whole and links to no other picture\n"
+            "  Export it again, as a PNG or a plain SVG."
+        )
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def _type_of_svg(content: bytes) -> str | None:
+    try:
+        root = ElementTree.fromstring(content)
+    except (ElementTree.ParseError, LookupError, ValueError):
+        return None
+    pictures = [*root.iter(f"{_SVG}image"), *root.iter(f"{_SVG}use")]
+    holds_all = all(one.get(link, "#").strip().startswith(("#", "data:")) for one in pictures for link in _LINKS)
+    return "image/svg+xml" if root.tag == f"{_SVG}svg" and holds_all else None
+
+
+def _type_of_bitmap(content: bytes) -> str | None:
+    from PIL import Image, ImageFile
+
+    is_lenient = ImageFile.LOAD_TRUNCATED_IMAGES  # importing WeasyPrint sets it
+    ImageFile.LOAD_TRUNCATED_IMAGES = False
+    try:
+        with Image.open(io.BytesIO(content), formats=_SHOWN_BY_BROWSERS) as image:
+            image.load()
+            return "image/jpeg" if image.format == "MPO" else Image.MIME[str(image.format)]
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError):
+        return None
+    finally:
+        ImageFile.LOAD_TRUNCATED_IMAGES = is_lenient
+
+
+def read_texts(loaded: Loaded, stored: Sequence[TextFile] = ()) -> list[TextFile]:
+    """The files of the config's sections, its templates and its figures' style sheet.
+
+    Of those among `stored`, only templates are read again, so that one can be edited without a new run.
+    """
+    texts = {text.file: text.text for text in stored}
+    for index, section in enumerate(loaded.config.report.sections or ()):
+        if not isinstance(section, OwnSection):
+            continue
+        where = _place(loaded, "sections", index, "file" if section.file else "text")
+        if section.file and section.file not in texts:
+            texts[section.file] = read_text(loaded.path(section.file), where)
+        if prose.nesting(texts[section.file] if section.file else section.text or "") > limits.TEXT_NESTING:
+            raise ReportgenError(
+                f"{where}: its lists, quotes or emphasis are nested deeper than the limit of {limits.TEXT_NESTING}"
+            )
+    for key, file in named_templates(loaded.config):
+        path = template_path(file, loaded.document.folder)
+        if path.exists() or file not in texts:  # the stored copy serves where the results have left their config
+            texts[file] = read_text(path, _place(loaded, *key))
+    if sheet := loaded.config.report.figures.style:
+        if sheet not in texts:
+            texts[sheet] = read_text(loaded.path(sheet), _place(loaded, "figures", "style"))
+        read_style_sheet(texts[sheet], sheet)
+    return [TextFile(file=file, text=text) for file, text in texts.items()]
+
+
+def named_templates(config: Config) -> Iterator[tuple[Key, str]]:
+    """The key and the file of each document, and of each section that is a template."""
+    for index, section in enumerate(config.report.sections or ()):
+        if isinstance(section, OwnSection) and section.template:
+            yield ("sections", index, "template"), section.template
+    for index, file in enumerate(config.report.documents):
+        yield ("documents", index), file
+
+
+def read_text(path: Path, where: str) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(limits.TEXT_CHARACTERS + 1)
+    except OSError as error:
+        advice = "Its path starts from the config's folder."
+        raise ReportgenError(f"{where}: {path} cannot be read: {error.strerror}\n  {advice}") from None
+    except UnicodeDecodeError:
+        raise ReportgenError(f"{where}: {path} is not UTF-8 text\n  Save it as plain text, in UTF-8.") from None
+    if len(text) > limits.TEXT_CHARACTERS:
+        problem = f"is longer than the limit of {limits.TEXT_CHARACTERS:,} characters"
+        raise ReportgenError(f"{where}: {path} {problem}\n  Shorten it, and link to the rest.")
+    if not text.strip():
+        raise ReportgenError(f"{where}: {path} is empty\n  Write its text, or remove it from the config.")
+    return text
+
+
+def check_report(loaded: Loaded, texts: Sequence[TextFile], names: Sequence[str]) -> None:
+    """Refuses a report in the formats `names` that could not be written, with each mistake under its file and line."""
     config, sources = loaded.config, {text.file: text.text for text in texts}
-    found = []
-    for index, problem in documents.name_problems(config, as_pdf=as_pdf):
-        found.append(f"{loaded.document.place('report', 'documents', index)}: report.documents.{index}: {problem}")
+    templates, as_pdf = Templates.of(config, loaded.document.folder), "pdf" in names
+    found = [f"{_place(loaded, 'documents', at)}: {why}" for at, why in documents.name_problems(config, as_pdf=as_pdf)]
     for key, file in named_templates(config):
-        where, path = f"{loaded.document.place(*key)}: {'.'.join(map(str, key))}", templates.path_of(file)
+        where, path = _place(loaded, *key), template_path(file, loaded.document.folder)
         if not file.endswith(documents.ENDING):
             found.append(f"{where}: the name of a template ends in .j2, as in {path.name}.j2")
             continue
@@ -51,8 +158,13 @@ def check_templates(loaded: Loaded, texts: Sequence[TextFile], templates: Templa
         found += [f"{path}:{line}: {problem}" for line, problem in sorted(set(problems))]
     if found:
         raise ReportgenError("\n".join(found[:20]))
-    if documents.needs_typesetter(config, as_pdf=as_pdf):
+    if as_pdf or any(documents.is_pdf(file.removesuffix(documents.ENDING)) for file in config.report.documents):
         pdf.require_typesetter(config)
+
+
+def _place(loaded: Loaded, *key: str | int) -> str:
+    """The config's file and line of a key under `report`, and the key."""
+    return f"{loaded.document.place('report', *key)}: report.{'.'.join(map(str, key))}"
 
 
 def _missing_files(tree: nodes.Template, sandbox: Environment) -> Iterator[Problem]:
