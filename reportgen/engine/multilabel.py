@@ -16,7 +16,7 @@ from reportgen.engine.plan import DatasetPlan, ModelSpec, Plan, Point
 from reportgen.engine.sufficient_stats import Quantity, StatsBySlice, SufficientStats
 from reportgen.i18n.translation import Message
 from reportgen.metrics.confusion import CaseMetric, PointMetric
-from reportgen.metrics.labels import CASES
+from reportgen.metrics.labels import CASES, needs_labels
 from reportgen.metrics.matrix import ClassCounts
 from reportgen.metrics.metric import NO_CLASS, ClassMean, Key, Metric, class_mean, mean_of_statistics
 from reportgen.metrics.probability import MeanMetric, SummedMetric, mean_statistic
@@ -209,7 +209,9 @@ class TagAverages:
         if math.isnan(value):
             self.statistics[quantity] = Statistic(undefined=metric.why_undefined(pooled.confusion, 0))
             return
-        skew = pooled.effects(metric).of_mean(np.ones(1))[0] if pooled.thin_cells[0] else None
+        # The selection rate does not depend on the labels, and without them two cells are always empty.
+        is_skewed = pooled.thin_cells[0] if needs_labels(metric.name, "micro") else value in (0, 1)
+        skew = pooled.effects(metric).of_mean(np.ones(1))[0] if is_skewed else None
         slopes = metric.summable_slopes(pooled.confusion).repeat(len(self._sums.tags), axis=1)
         self._add_with_slopes(quantity, Statistic(value, skew=skew), slopes)
 
