@@ -90,10 +90,8 @@ class Results:
             >>> results.value("recall", at=0.3)
             1.0
         """
-        if slice is not None and not isinstance(slice, Mapping):
-            raise ReportgenError('`slice` maps columns to values, as in slice={"region": "EU"}')
         given = {"dataset": dataset, "model": model, "at": at, "class_": class_, "average": average}
-        return one_record(self._evaluation, metric, slice or {}, given).value
+        return one_record(self._evaluation, metric, slice, **given).value
 
     def plot(self, name: str, ax: "Axes | None" = None, **keywords: Any) -> "Axes":
         """Draw one of the report's figures with matplotlib, and return its Axes.

@@ -5,13 +5,14 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import is_dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from itertools import chain, count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from jinja2 import pass_context
 from markupsafe import Markup
 
 from reportgen import limits
@@ -38,17 +39,20 @@ from reportgen.report.blocks import (
     without_empty,
 )
 from reportgen.report.escaping import with_controls_escaped
-from reportgen.report.names import FIGURES, TABLES, NoSuchBlock, find_block
-from reportgen.report.plots.painter import Painter
-from reportgen.report.plots.style import COLOURS
+from reportgen.report.names import FIGURES, TABLES, find_block
+from reportgen.report.plots.style import COLOURS, model_colours
 from reportgen.report.sections import SECTIONS, appendix, checks, classes, confusion, curves, fairness, slices, summary
-from reportgen.report.templating import Sandbox, Templates
+from reportgen.report.templating import Filters, Sandbox, Templates, tint
 from reportgen.report.variables import variables
 from reportgen.report.view import View
 from reportgen.results import storage
 from reportgen.results.folder import Failure
+from reportgen.results.lookup import NoMatch
 from reportgen.results.records import DatasetSummary, Definition, Evaluation, Wording
 from reportgen.results.storage import nested_records, text_fields
+
+if TYPE_CHECKING:
+    from reportgen.report.plots.painter import Painter
 
 _PLAIN_WORDS = re.compile(r"[a-z0-9_]+( [a-z0-9_]+)*")
 _WORD = re.compile(r"[a-z0-9_]+")
@@ -79,8 +83,20 @@ class RenderContext:
         self.alone = alone  # the file will have no others beside it
         self.failure = failure  # of a later run, which makes these results out of date
         self.results = results
-        self.painter = Painter(results)
         self.templates = templates
+        self._colours = model_colours(results)
+        # Those of the templates' filters that depend on the report.
+        self.filters: Filters = {"inline_svg": self._inline_svg, "tint": partial(tint, self._colours)}
+
+    @cached_property
+    def painter(self) -> "Painter":
+        from reportgen.report.plots.painter import Painter
+
+        return Painter(self.results)
+
+    @pass_context
+    def _inline_svg(self, given: Mapping[str, Any], figure: Figure) -> Markup:
+        return Markup(self.painter.inline_svg(figure, on_paper=given.get("on_paper", False)))
 
     @property
     def created(self) -> datetime:
@@ -168,7 +184,7 @@ class RenderContext:
         """Renders a template. A user's templates also get `results`, a copy that can double a run's memory."""
         if self.templates.folder:
             context = {**variables(self.view), "results": self.plain, **context}
-        return self.templates.fill(template, self.painter, **context)
+        return self.templates.fill(template, self.filters, **context)
 
     def fill_document(self, file: str, sandbox: Sandbox, place: Callable[[Sequence[Block]], str]) -> str:
         """Renders a template that the config names. `place` gives the text that stands for some blocks."""
@@ -177,7 +193,7 @@ class RenderContext:
             among: Any = self.tables if kind == "table" else self.figures
             try:
                 block = find_block(kind, among, name, **keywords)
-            except NoSuchBlock:
+            except NoMatch:
                 if optional and name in (TABLES if kind == "table" else FIGURES):
                     return Markup()
                 raise
@@ -213,7 +229,7 @@ class RenderContext:
             language=view.config.report.language,
             logo=view.results.logo,
             accent=view.config.report.accent,
-            colours={series: code for series, code in enumerate(self.painter.colours) if code != COLOURS[series]},
+            colours={series: code for series, code in enumerate(self._colours) if code != COLOURS[series]},
             sections=built,
             figures=_name_figures(built),
             prints_folds=view.config.report.print == "all",
@@ -244,7 +260,7 @@ class RenderContext:
             placed[number] = blocks
             return f"{_PLACED}{number}{_PLACED}"
 
-        text = self.fill_document(file, self.templates.sandbox_for(file, "section", self.painter), place)
+        text = self.fill_document(file, self.templates.sandbox_for(file, "section", self.filters), place)
         blocks: list[Block] = []
         for position, piece in enumerate(text.split(_PLACED)):
             if position % 2:

@@ -81,7 +81,7 @@ def write(context: RenderContext, *, as_pdf: bool) -> Files:
 def _filled(context: RenderContext, file: str) -> tuple[str, list[Figure]]:
     """The document's text, and the figures that it places."""
     syntax = syntax_of(file)
-    sandbox = context.templates.sandbox_for(file, syntax, context.painter)
+    sandbox = context.templates.sandbox_for(file, syntax, context.filters)
     layout = _LAYOUTS[syntax][0]
     figures: dict[str, Figure] = {}
 

@@ -1,7 +1,5 @@
 """The installed fonts, and the characters that a file with embedded fonts must be able to show."""
 
-from __future__ import annotations
-
 import hashlib
 import logging
 import re
@@ -9,14 +7,15 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import matplotlib
+from matplotlib.font_manager import FontProperties, findfont, findSystemFonts, fontManager, get_font
+from matplotlib.text import Text
 
 from reportgen.errors import ReportgenError
 from reportgen.i18n import ENGLISH, use_language
 from reportgen.i18n.text import listing
-
-if TYPE_CHECKING:
-    from matplotlib.text import Text
 
 OWN_FONT = "DejaVu Sans"  # it comes with matplotlib
 
@@ -44,8 +43,6 @@ def fonts_digest() -> str:
 
 def families_in_style() -> list[str]:
     """The font families that matplotlib's settings name. A generic one, such as `serif`, follows its members."""
-    import matplotlib
-
     settings: Any = matplotlib.rcParams
     families = []
     for family in settings["font.family"]:
@@ -72,8 +69,6 @@ def are_true_type(texts: Sequence[Text]) -> bool:
 
 def fallbacks_for(text: str, *, required: bool = True) -> list[str]:
     """The families that are needed beside matplotlib's own to draw `text`. If none will do, it raises if `required`."""
-    from matplotlib.font_manager import fontManager
-
     missing = _lacking(OWN_FONT, set(filter(_is_drawn, text)))
     if not missing:
         return []
@@ -99,8 +94,6 @@ def add_fallbacks(texts: Sequence[Text], *, required: bool) -> None:
 @contextmanager
 def all_installed() -> Iterator[None]:
     """Lets matplotlib find the fonts that are newer than its cache, and keeps its remarks on fonts out of the log."""
-    from matplotlib.font_manager import fontManager
-
     cached, log = list(fontManager.ttflist), logging.getLogger("matplotlib.font_manager")
     log.addFilter(_is_an_error)
     try:
@@ -122,8 +115,6 @@ def _is_drawn(character: str) -> bool:
 
 
 def _file_of(family: str) -> str | None:
-    from matplotlib.font_manager import FontProperties, findfont
-
     try:
         return findfont(FontProperties(family=[family]), fallback_to_default=False, rebuild_if_missing=False)
     except ValueError:
@@ -131,8 +122,6 @@ def _file_of(family: str) -> str | None:
 
 
 def _lacking(family: str, characters: set[str]) -> set[str]:
-    from matplotlib.font_manager import get_font
-
     if (file := _file_of(family)) is None:  # removed since matplotlib listed it
         return characters
     font = get_font(file)
@@ -140,6 +129,4 @@ def _lacking(family: str, characters: set[str]) -> set[str]:
 
 
 def _font_files() -> list[Path]:
-    from matplotlib.font_manager import findSystemFonts
-
     return sorted(map(Path, findSystemFonts()))

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from reportgen.config.fields import as_name
-from reportgen.errors import ReportgenError
 from reportgen.i18n import ENGLISH, use_language
-from reportgen.i18n.text import counted, listing, nearest, one_of, quote, quoted
+from reportgen.i18n.text import did_you_mean, listing, quote
 from reportgen.i18n.translation import gettext_noop
 from reportgen.metrics import catalog
 from reportgen.report.blocks import Figure, Table
-from reportgen.results.lookup import position_of
+from reportgen.results.lookup import NoMatch, narrowed, the_only
 
 # Each with the title of its sheet in a workbook.
 TABLES = {
@@ -79,13 +77,8 @@ FIGURES = (
 )
 SELECTORS = ("dataset", "model", "at", "metric", "slicing", "of", "against")
 
-_CROSSED = " × "  # between the columns of a slicing
 
 Found = TypeVar("Found", Figure, Table)
-
-
-class NoSuchBlock(ReportgenError):
-    """The results have no table or figure that fits."""
 
 
 @use_language(ENGLISH)  # for its errors
@@ -94,48 +87,25 @@ def find_block(kind: str, blocks: Sequence[Found], name: str, /, **keywords: Any
 
     Raises ReportgenError, with the choices, if none does or several do. `kind` is "table" or "figure".
     """
-    found = [block for block in blocks if block.topic == name]
-    if not found:
+    named = [block for block in blocks if block.topic == name]
+    if not named:
         names = sorted({block.topic for block in blocks})
-        guess = f" Did you mean {quote(near)}?" if (near := nearest(str(name), names)) else ""
-        choices = f"They have: {listing(names, len(names))}." if names else "They have none."
-        raise NoSuchBlock(f"these results have no {kind} {quote(str(name))}.{guess}\n  {choices}")
-    for keyword, value in keywords.items():
-        if value is not None:
-            found = _narrowed(found, keyword, _as_text(keyword, value))
+        choices = f"They have: {listing(names, len(names)) or 'none'}."
+        raise NoMatch(f"these results have no {kind} {quote(str(name))}.{did_you_mean(str(name), names)}\n  {choices}")
+    found = narrowed(
+        f"{kind} {quote(name)}",
+        [(block, {keyword: _spelt(keyword, value) for keyword, value in block.selectors.items()}) for block in named],
+        {keyword: _spelt(keyword, value) for keyword, value in keywords.items()},
+    )
     # One of all models needs no keyword to be told from those of one. The same holds for the other two.
     for keyword in ("model", "at", "of"):
-        found = [block for block in found if keyword not in block.selectors] or found
-    if len(found) > 1:
-        lines = [f"\n  {keyword}: {quoted(values, 20)}" for keyword, values in _choices(found).items() if values[1:]]
-        raise ReportgenError(f"{counted(len(found), kind)} {quote(name)} match. Say which, with{''.join(lines)}")
-    return found[0]
+        found = [(block, values) for block, values in found if keyword not in values] or found
+    return the_only(f"{kind}s {quote(name)}", found)
 
 
-def _as_text(keyword: str, value: Any) -> str:
-    """A keyword's value as a block spells it. `item` turns numpy's scalars into Python's."""
+def _spelt(keyword: str, value: Any) -> Any:
+    """A keyword's value with the columns of a slicing as one text, and a metric under its own name."""
     if isinstance(value, list | tuple):
-        return _CROSSED.join(map(str, value))
-    text = str(as_name(value.item() if hasattr(value, "item") else value))
-    metric = catalog.find(text) if keyword == "metric" else None
-    return metric.name if metric else text
-
-
-def _narrowed(blocks: list[Found], keyword: str, wanted: str) -> list[Found]:
-    name, choices = f"{blocks[0].kind} {quote(blocks[0].topic)}", _choices(blocks)
-    if keyword not in choices:
-        raise ReportgenError(f"the {name} takes no `{keyword}` here. It takes: {listing(list(choices)) or 'none'}.")
-    values = choices[keyword]
-    position = position_of(keyword, wanted, values)
-    if position is None:
-        raise NoSuchBlock(f"there is no {name} with {keyword}={quote(wanted)}.{one_of(wanted, values)}")
-    return [block for block in blocks if _CROSSED.join(block.selectors.get(keyword, [])) == values[position]]
-
-
-def _choices(blocks: list[Found]) -> dict[str, list[str]]:
-    """The values that each keyword has among the blocks."""
-    choices: dict[str, dict[str, None]] = {}
-    for block in blocks:
-        for keyword, names in block.selectors.items():
-            choices.setdefault(keyword, {})[_CROSSED.join(names)] = None
-    return {keyword: list(values) for keyword, values in choices.items()}
+        return " × ".join(map(str, value))
+    metric = catalog.find(value) if keyword == "metric" and isinstance(value, str) else None
+    return metric.name if metric else value

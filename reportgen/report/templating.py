@@ -33,7 +33,6 @@ from reportgen.report.blocks import (
     Cell,
     Collapsible,
     ColumnGroup,
-    Figure,
     Grid,
     Heading,
     Item,
@@ -53,7 +52,6 @@ from reportgen.report.escaping import (
     with_break_hints,
 )
 from reportgen.report.plots.labels import widest_word
-from reportgen.report.plots.painter import Painter
 from reportgen.report.prose import as_html, as_markdown, escaped_words
 from reportgen.report.variables import Advice, MetricValue, Number
 from reportgen.report.view import UNDEFINED
@@ -89,7 +87,7 @@ _ATTRIBUTES: dict[type, set[str]] = {
     BlockReference: {"super"},
 }
 
-_TEMPLATE_ENDINGS = (".j2", ".css", ".js")
+_ENDINGS = (".j2", ".css", ".js")
 _BLANK_LINES = re.compile(r"\n{3,}")
 _OF_CHANGES = ("changes", "against-earlier", "against-reference", "moved", "restated", "mix-and-within")
 _SETTINGS: dict[str, Any] = {
@@ -99,6 +97,7 @@ _SETTINGS: dict[str, Any] = {
     "keep_trailing_newline": True,
 }
 
+Filters = Mapping[str, Callable[..., Any]]
 # What a document is written in. A "section" is Markdown that the report then writes out again in each of its formats.
 Syntax = Literal["html", "markdown", "section", "latex", "text"]
 _ESCAPES: dict[Syntax, Callable[[str], str]] = {
@@ -123,23 +122,21 @@ class Templates:
         builtin = jinja2.FileSystemLoader(TEMPLATES)
         loaders: list[jinja2.BaseLoader] = [jinja2.PrefixLoader({"builtin": builtin})]
         if folder:
-            own, names = (
-                _FolderLoader(folder),
-                [name for name in builtin.list_templates() if name.endswith(_TEMPLATE_ENDINGS)],
-            )
-            for name in names:  # now, before any data is read
-                own.require_inside(name)
-            _require_an_override(folder, names)
-            loaders.append(own)
+            loaders.append(_own_loader(folder, [name for name in builtin.list_templates() if name.endswith(_ENDINGS)]))
         self._loader = jinja2.ChoiceLoader([*loaders, builtin])
 
     @classmethod
     def of(cls, config: Config, config_folder: Path) -> Templates:
         return cls(config_folder / config.report.templates if config.report.templates else None, config_folder)
 
-    def fill(self, name: str, painter: Painter | None = None, /, **context: Any) -> bytes:
-        """Renders the template `name`. One that shows figures or shaded cells needs the report's `painter`."""
-        environment = self._environment(painter, for_markdown=name.startswith("markdown/"))
+    def fill(self, name: str, filters: Filters | None = None, /, **context: Any) -> bytes:
+        """Renders the template `name`. One that shows figures or shaded cells needs the report's `filters`."""
+        for_markdown = name.startswith("markdown/")
+        # The sandbox doubles the time of a long table, and our own templates need none.
+        kind = Sandbox if self.folder else jinja2.Environment
+        finalize = markdown_text if for_markdown else markup_text
+        environment = kind(loader=self._loader, autoescape=not for_markdown, finalize=finalize, **_SETTINGS)
+        _equip(environment, filters or {}, for_markdown=for_markdown)
         try:
             text = environment.get_template(name).render(context)
         except Exception as error:
@@ -158,7 +155,7 @@ class Templates:
         except Exception as error:
             raise located(error, path) from None
 
-    def sandbox_for(self, file: str, syntax: Syntax, painter: Painter | None = None) -> Sandbox:
+    def sandbox_for(self, file: str, syntax: Syntax, filters: Filters) -> Sandbox:
         """The sandbox of the template `file`, which writes `syntax` and can include the templates beside it."""
         escaped = partial(_escaped, syntax)
 
@@ -170,16 +167,8 @@ class Templates:
         loader = jinja2.ChoiceLoader([beside, self._loader])
         # With `autoescape`, what a macro or a block gives counts as escaped.
         sandbox = _DocumentSandbox(escaped, loader=loader, autoescape=True, finalize=finalize, **_SETTINGS)
-        _equip(sandbox, painter, for_markdown=syntax in ("markdown", "section"))
+        _equip(sandbox, filters, for_markdown=syntax in ("markdown", "section"))
         return sandbox
-
-    def _environment(self, painter: Painter | None, *, for_markdown: bool) -> jinja2.Environment:
-        # The sandbox doubles the time of a long table, and our own templates need none.
-        kind = Sandbox if self.folder else jinja2.Environment
-        finalize = markdown_text if for_markdown else markup_text
-        environment = kind(loader=self._loader, autoescape=not for_markdown, finalize=finalize, **_SETTINGS)
-        _equip(environment, painter, for_markdown=for_markdown)
-        return environment
 
 
 def template_path(file: str, config_folder: Path) -> Path:
@@ -202,15 +191,14 @@ def located(error: Exception, otherwise: Path) -> ReportgenError:
     return TemplateFailed(f"{where or otherwise}: the template failed: {type(error).__name__}: {error}")
 
 
-def _equip(environment: jinja2.Environment, painter: Painter | None, *, for_markdown: bool) -> None:
+def _equip(environment: jinja2.Environment, filters: Filters, *, for_markdown: bool) -> None:
     environment.globals["say"] = gettext
     environment.policies["json.dumps_kwargs"] = {"sort_keys": True, "separators": (",", ":"), "ensure_ascii": False}
     environment.filters.update(
+        filters,
         prose=as_markdown if for_markdown else as_html,
         sentence=markdown_sentence if for_markdown else html_sentence,
         wrapping=with_break_hints,
-        inline_svg=jinja2.pass_context(partial(_inline_svg, painter)),
-        tint=partial(_tint, painter),
         leaves_out_folds=_leaves_out_collapsibles,
         is_interactive=_is_interactive,
         only_folds=_has_only_collapsibles,
@@ -246,21 +234,26 @@ class _TemplatesOnlyLoader(_FolderLoader):
     """A document may lie beside data and secrets, which it must not include."""
 
     def get_source(self, environment: jinja2.Environment, template: str) -> tuple[str, str, Callable[[], bool]]:
-        if template.startswith(BUILT_IN_TEMPLATES) or not template.endswith(_TEMPLATE_ENDINGS):
+        if template.startswith(BUILT_IN_TEMPLATES) or not template.endswith(_ENDINGS):
             raise jinja2.TemplateNotFound(template)
         return super().get_source(environment, template)
 
 
-def _require_an_override(folder: Path, names: list[str]) -> None:
+def _own_loader(folder: Path, names: list[str]) -> _FolderLoader:
+    """The loader of a folder that overrides some of the templates `names`. It is checked before any data is read."""
+    loader = _FolderLoader(folder)
+    for name in names:
+        loader.require_inside(name)
     if not any((folder / name).is_file() for name in names):
         problem = "overrides no template" if folder.is_dir() else "is not a folder"
         raise ReportgenError(f"{folder}: the template folder {problem}\n  It may hold: {listing(names, 20)}.")
+    return loader
 
 
 def _place_in_template(error: Exception) -> str | None:
     """The file and line of the innermost template in the traceback."""
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if frame.filename.endswith(_TEMPLATE_ENDINGS):
+        if frame.filename.endswith(_ENDINGS):
             return f"{frame.filename}:{frame.lineno}"
     return None
 
@@ -285,11 +278,6 @@ def _aligned(table: Table) -> str:
             cells.append(text + padding if position < table.labels else padding + text)
         lines.append("  ".join(cells).rstrip())
     return "\n".join(lines)
-
-
-def _inline_svg(painter: Painter | None, context: jinja2.runtime.Context, figure: Figure) -> Markup:
-    assert painter
-    return Markup(painter.inline_svg(figure, on_paper=context.get("on_paper", False)))
 
 
 def _leaves_out_collapsibles(report: Report) -> bool:
@@ -329,20 +317,15 @@ def _introduces_only_collapsibles(blocks: Sequence[Block], position: int) -> boo
 
 
 def _table_classes(table: Table) -> str:
-    classes = ["table", table.style]
-    if len(table.header) >= _WIDE:
-        classes.append("wide")
-    if len(table.header) >= _DENSE:
-        classes.append("dense")
-    if not _may_continue(table):
-        classes.append("short")
-    if len(table.rows) > _ROWS_SIDE_BY_SIDE:
-        classes.append("tall")
-    if len(table.header) > _COLUMNS_SIDE_BY_SIDE:
-        classes.append("broad")
-    if table.topic in _OF_CHANGES:
-        classes.append("of-changes")
-    return " ".join(classes)
+    applies = {
+        "wide": len(table.header) >= _WIDE,
+        "dense": len(table.header) >= _DENSE,
+        "short": not _may_continue(table),
+        "tall": len(table.rows) > _ROWS_SIDE_BY_SIDE,
+        "broad": len(table.header) > _COLUMNS_SIDE_BY_SIDE,
+        "of-changes": table.topic in _OF_CHANGES,
+    }
+    return " ".join(["table", table.style, *filter(applies.get, applies)])
 
 
 def _may_continue(table: Table) -> bool:
@@ -371,10 +354,9 @@ def _sort_key(cell: Cell) -> str:
     return f"{cell.order:.9g}"
 
 
-def _tint(painter: Painter | None, shade: float, series: int) -> str:
+def tint(colours: Sequence[str], shade: float, series: int) -> str:
     """The colour of a shaded cell. It is translucent, so that it suits light and dark paper."""
-    assert painter
-    return f"{painter.colours[series % len(painter.colours)]}{round(255 * _DARKEST_SHADE * shade):02x}"
+    return f"{colours[series % len(colours)]}{round(255 * _DARKEST_SHADE * shade):02x}"
 
 
 class Sandbox(SandboxedEnvironment):

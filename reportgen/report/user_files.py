@@ -28,6 +28,7 @@ from reportgen.results.records import TextFile
 _OF_A_PART = (*SELECTORS, "caption", "optional")
 _KEYWORDS = {"metric": METRIC_KEYWORDS, "table": _OF_A_PART, "figure": _OF_A_PART, "section": ()}
 _NAMES = {"table": list(TABLES), "figure": list(FIGURES), "section": list(SECTIONS)}
+_OF_A_REPORT = dict.fromkeys(("inline_svg", "tint"), str)  # filters that a template needs to compile
 _JINJAS_OWN = ("loop", "self", "super", "caller", "varargs", "kwargs")
 
 _SHOWN_BY_BROWSERS = ("PNG", "JPEG", "GIF", "WEBP", "BMP", "ICO")  # whatever the file's ending says
@@ -148,7 +149,7 @@ def check_report(loaded: Loaded, texts: Sequence[TextFile], names: Sequence[str]
             continue
         if "sections" in key and documents.syntax_of(file) in ("html", "latex"):
             found.append(f"{where}: a section is written in Markdown, for every format\n  List {file} in `documents`.")
-        sandbox = templates.sandbox_for(file, documents.syntax_of(file))
+        sandbox = templates.sandbox_for(file, documents.syntax_of(file), _OF_A_REPORT)
         try:
             sandbox.compile(sources[file], file, str(path))
             tree = sandbox.parse(sources[file])

@@ -1,6 +1,5 @@
 """What a user's template is given: the verdict, the recommendation, and any number by name."""
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -81,7 +80,7 @@ def variables(view: View) -> dict[str, Any]:
         "dataset": view.primary,
         "datasets": list(view.datasets),
         "warnings": [findings.item(view, finding).text for finding in warnings],
-        "metric": _metric_function(view),
+        "metric": lambda name, **keywords: _metric(view, name, **keywords),
     }
 
 
@@ -93,33 +92,18 @@ def _advice(view: View) -> Advice | None:
     return Advice(answer, record.model, record.dataset, record.reason, sentences(*reasons))
 
 
-def _metric_function(view: View) -> Callable[..., MetricValue]:
-    def metric(
-        name: str,
-        *,
-        model: str | None = None,
-        dataset: str | None = None,
-        at: float | str | None = None,
-        class_: str | int | None = None,
-        average: str | None = None,
-        slice: Mapping[str, Any] | None = None,
-    ) -> MetricValue:
-        if slice is not None and not isinstance(slice, Mapping):
-            raise TypeError('`slice` maps columns to values, as in slice={"region": "EU"}')
-        given = {"dataset": dataset, "model": model, "at": at, "class_": class_, "average": average}
-        record = one_record(view.results, name, slice or {}, given)
-        cell = view.cell(record)
-        low = high = gettext(UNDEFINED)
-        if record.lower is not None and record.upper is not None:
-            low, high = view.ends(record.lower, record.upper)
-        return MetricValue(
-            text=with_detail(cell.text, cell.caveat),
-            value=record.value,
-            title=view.title(record.metric, record.average),
-            lower=Number(low, record.lower),
-            upper=Number(high, record.upper),
-            interval=cell.detail,
-            reason=record.undefined,
-        )
-
-    return metric
+def _metric(view: View, name: str, /, **keywords: Any) -> MetricValue:
+    record = one_record(view.results, name, **keywords)
+    cell = view.cell(record)
+    low = high = gettext(UNDEFINED)
+    if record.lower is not None and record.upper is not None:
+        low, high = view.ends(record.lower, record.upper)
+    return MetricValue(
+        text=with_detail(cell.text, cell.caveat),
+        value=record.value,
+        title=view.title(record.metric, record.average),
+        lower=Number(low, record.lower),
+        upper=Number(high, record.upper),
+        interval=cell.detail,
+        reason=record.undefined,
+    )

@@ -1,18 +1,18 @@
 """Finding a number, or a metric's definition, among the results."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from reportgen.config.fields import ARGMAX, IMPACT_RATIO, PREDICTION, as_name
 from reportgen.errors import ReportgenError
 from reportgen.i18n import ENGLISH, use_language
 from reportgen.i18n.text import (
     Names,
-    counted,
     in_sentence,
     is_number,
+    listing,
     metric_title,
     normalize,
     one_of,
@@ -26,9 +26,16 @@ from reportgen.metrics.metric import Metric
 from reportgen.metrics.tasks import Task
 from reportgen.results.records import Address, Definition, Evaluation, MetricRecord
 
-# By the argument of `Results.value`, the field of a record.
+# By the keyword of `Results.value`, the field of a record.
 _FIELDS = {"dataset": "dataset", "model": "model", "at": "operating_point", "class_": "class_", "average": "average"}
 _SAME_THRESHOLD = 1e-7  # relative; a float32 is no more exact
+
+Found = TypeVar("Found")
+Candidate = tuple[Found, Mapping[str, str | None]]  # with its value for each keyword
+
+
+class NoMatch(ReportgenError):
+    """The results hold nothing that fits."""
 
 
 def numbers(results: Evaluation) -> list[MetricRecord]:
@@ -60,28 +67,65 @@ def numbers(results: Evaluation) -> list[MetricRecord]:
 
 
 @use_language(ENGLISH)  # for its errors
-def one_record(results: Evaluation, metric: str, within: Mapping[str, Any], given: Mapping[str, Any]) -> MetricRecord:
-    """The only record of `metric` in the slice `within` that fits `given`, where None fits any value."""
+def one_record(results: Evaluation, metric: str, slice: Any = None, **keywords: Any) -> MetricRecord:
+    """The only record of `metric` that fits the keywords of `Results.value`, where None fits anything."""
+    if slice is not None and not isinstance(slice, Mapping):
+        raise ReportgenError('`slice` maps columns to values, as in slice={"region": "EU"}')
     known = catalog.find(metric)
     among = numbers(results) if metric == IMPACT_RATIO else results.metrics
     records = [record for record in among if record.metric == (known.name if known else metric)]
     if not records:
         names = dict.fromkeys(record.metric for record in results.metrics)
         raise ReportgenError(f"these results have no metric {quote(metric)}.{one_of(metric, names)}")
-    records = _in_slice(records, {column: _as_text(value) for column, value in within.items()})
-    for argument, value in given.items():
-        if value is not None:
-            records = _narrowed(records, argument, str(_as_text(value)))
+    records = _in_slice(records, {column: as_text(value) for column, value in (slice or {}).items()})
+    found: list[Candidate[MetricRecord]] = [
+        (record, {keyword: getattr(record, field) for keyword, field in _FIELDS.items()}) for record in records
+    ]
+    found = narrowed(f"value of {metric}", found, keywords)
     # A value of the whole needs no class or average to be told from those of the classes.
-    records = [record for record in records if record.class_ is None and record.average is None] or records
-    if len(records) > 1:
-        choices = {argument: _values(records, argument) for argument in _FIELDS if given[argument] is None}
-        lines = [f"\n  {argument}: {quoted(values)}" for argument, values in choices.items() if len(values) > 1]
-        raise ReportgenError(f"{counted(len(records), 'value')} of {metric} match. Say which, with{''.join(lines)}")
-    return records[0]
+    whole = [(record, values) for record, values in found if record.class_ is None and record.average is None]
+    return the_only(f"values of {metric}", whole or found)
 
 
-def position_of(keyword: str, wanted: str, values: list[str]) -> int | None:
+def narrowed(noun: str, found: list[Candidate[Found]], keywords: Mapping[str, Any]) -> list[Candidate[Found]]:
+    """The candidates that fit the keywords. If none does, it raises with the choices."""
+    for keyword, value in keywords.items():
+        if (wanted := as_text(value)) is None:
+            continue
+        choices = _choices(found)
+        if keyword not in choices:
+            raise ReportgenError(f"the {noun} takes no `{keyword}` here. It takes: {listing(list(choices)) or 'none'}.")
+        values = choices[keyword]
+        position = _position_of(keyword, wanted, values)
+        if position is None:
+            raise NoMatch(f"there is no {noun} with {keyword}={quote(wanted)}.{one_of(wanted, values)}")
+        found = [(one, own) for one, own in found if own.get(keyword) == values[position]]
+    return found
+
+
+def the_only(plural: str, found: Sequence[Candidate[Found]]) -> Found:
+    """The only candidate. If there are several, it raises with the keywords that tell them apart."""
+    if len(found) > 1:
+        lines = [f"\n  {keyword}: {quoted(values, 20)}" for keyword, values in _choices(found).items() if values[1:]]
+        raise ReportgenError(f"{len(found):,} {plural} match. Say which, with{''.join(lines)}")
+    return found[0][0]
+
+
+def as_text(value: Any) -> str | None:
+    """A name as the config would take it. `item` turns numpy's scalars into Python's."""
+    return None if value is None else str(as_name(value.item() if hasattr(value, "item") else value))
+
+
+def _choices(found: Sequence[Candidate[Any]]) -> dict[str, list[str]]:
+    """The values that each keyword has among the candidates."""
+    choices = {}
+    for keyword in dict.fromkeys(keyword for _, own in found for keyword in own):
+        if values := [value for _, own in found if (value := own.get(keyword)) is not None]:
+            choices[keyword] = list(dict.fromkeys(values))
+    return choices
+
+
+def _position_of(keyword: str, wanted: str, values: list[str]) -> int | None:
     """The position of the value that `wanted` names. A threshold may differ by rounding, as `np.linspace` makes it."""
     position = Names(values).find(wanted)
     if position is not None or keyword != "at" or not is_number(wanted):
@@ -148,22 +192,3 @@ def _in_slice(records: list[MetricRecord], wanted: dict[str, str | None]) -> lis
     names = list(dict.fromkeys(slice_name(record.slice) for record in records if record.slice))
     fix = f"It has one for {quoted(names)}." if names else "It was measured on no slices."
     raise ReportgenError(f"{records[0].metric} has no value for the slice {quote(slice_name(wanted))}. {fix}")
-
-
-def _as_text(value: Any) -> str | None:
-    """A name as the config would take it. `item` turns numpy's scalars into Python's."""
-    return None if value is None else str(as_name(value.item() if hasattr(value, "item") else value))
-
-
-def _narrowed(records: list[MetricRecord], argument: str, wanted: str) -> list[MetricRecord]:
-    values = _values(records, argument)
-    position = position_of(argument, wanted, values)
-    if position is None:
-        fix = one_of(wanted, values) if values else f" Leave `{argument}` out."
-        raise ReportgenError(f"{records[0].metric} has no value with {argument}={quote(wanted)}.{fix}")
-    return [record for record in records if getattr(record, _FIELDS[argument]) == values[position]]
-
-
-def _values(records: list[MetricRecord], argument: str) -> list[str]:
-    values = dict.fromkeys(getattr(record, _FIELDS[argument]) for record in records)
-    return [value for value in values if value is not None]

@@ -44,7 +44,7 @@ def test_values_by_model_point_and_slice(several):
         ("recall", {"model": "new"}, "with\n  at: '0.3', '1'"),
         ("recal", {}, "Did you mean 'recall'"),
         ("recall", {"model": "neww"}, "Did you mean 'new'"),
-        ("roc_auc", {"at": 0.3}, "Leave `at` out"),
+        ("roc_auc", {"at": 0.3}, "takes no `at`"),
         ("recall", {"slice": {"g": 7}}, "no value for the slice"),
         ("recall", {"slice": "g"}, "maps columns to values"),
     ],

@@ -55,7 +55,7 @@ def fill(project, rendering, monkeypatch):
         project.write(f"mine/{PAGE}", template)
         templates = Templates(project.folder / "mine")
         return (
-            templates.fill(PAGE, rendering.painter, report=rendering.report, results=rendering.plain, **context)
+            templates.fill(PAGE, rendering.filters, report=rendering.report, results=rendering.plain, **context)
             .decode()
             .strip()
         )
@@ -115,7 +115,7 @@ def test_nothing_can_be_changed_or_written(project, rendering, fill, template):
 def test_all_that_can_be_reached_is_data_or_a_known_function(results, monkeypatch):
     """Tries every attribute of everything that the formats hand over, and of Jinja's own objects."""
     pending = [np.float64(1), np.int64(1), Markup("a")]
-    monkeypatch.setattr(Templates, "fill", lambda _, name, painter, **context: pending.extend(context.values()) or b"")
+    monkeypatch.setattr(Templates, "fill", lambda _, name, filters, **context: pending.extend(context.values()) or b"")
     formats.write(RenderContext(results, Templates(ROOT / "templates")), TEXT_FORMATS)
     monkeypatch.setattr(Templates, "fill_document", lambda *given: pending.extend(given[-1].values()) or "")
     document = RenderContext(dataclasses.replace(results, texts=[TextFile(file="a.j2", text="")]), Templates())

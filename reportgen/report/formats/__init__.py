@@ -11,7 +11,6 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n import use_language
 from reportgen.i18n.text import one_of, quote
 from reportgen.report.assembly import RenderContext
-from reportgen.report.fonts import fonts_digest
 from reportgen.report.formats import pages, pdf, records, xlsx
 
 ALWAYS_WRITTEN = "json"
@@ -32,7 +31,7 @@ class OutputFormat:
 
 def typesetter_versions() -> str:
     """The libraries and fonts on which the bytes of a PDF depend."""
-    return f"{_libraries('weasyprint', 'pydyf', 'fonttools', 'pillow')}, {pdf.system_libraries()}, {fonts_digest()}"
+    return f"{_libraries('weasyprint', 'pydyf', 'fonttools', 'pillow')}, {pdf.system_libraries()}, {_fonts()}"
 
 
 _FORMATS = (
@@ -51,7 +50,7 @@ _FORMATS = (
         pages.write_captions,
         other_files=r"figures/[\w-]+\.(png|pdf|tiff)",  # an SVG counts as Markdown's, which links to it
         write_others=pages.write_figures,
-        made_with=lambda: f"{_libraries('pillow', 'fonttools')}, {fonts_digest()}",
+        made_with=lambda: f"{_libraries('pillow', 'fonttools')}, {_fonts()}",
     ),
     OutputFormat("csv", "metrics.csv", records.write_csv),
     OutputFormat("xlsx", "report.xlsx", xlsx.write_xlsx, made_with=lambda: _libraries("xlsxwriter")),
@@ -98,6 +97,12 @@ def file_patterns() -> dict[str, str]:
 
 def _libraries(*names: str) -> str:
     return ", ".join([*(f"{name} {_version(name)}" for name in names), f"zlib {zlib.ZLIB_RUNTIME_VERSION}"])
+
+
+def _fonts() -> str:
+    from reportgen.report.fonts import fonts_digest
+
+    return fonts_digest()
 
 
 def _version(name: str) -> str:

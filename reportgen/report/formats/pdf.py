@@ -18,13 +18,11 @@ from reportgen.i18n import use_language
 from reportgen.i18n.text import printable
 from reportgen.i18n.translation import gettext, phrases
 from reportgen.report.assembly import RenderContext
-from reportgen.report.fonts import no_font_for
 from reportgen.report.view import View
 
 _INSTALL_PANGO = """the format 'pdf' needs the system library Pango
   Debian and Ubuntu: sudo apt-get install libpango-1.0-0 libpangoft2-1.0-0 libharfbuzz-subset0
   Fedora: sudo dnf install pango    macOS: brew install pango    conda: conda install -c conda-forge pango"""
-_CLOCK = "SOURCE_DATE_EPOCH"
 _MISSING_GLYPH = ".notdef glyph"  # how WeasyPrint's warning starts; the character is its first value
 # Content, that is. A style sheet or a font that cannot be loaded changes only the look.
 _MISSING_PART = re.compile(r"Failed to (load|render) (image|inline SVG|SVG image|attachment)|This row has more columns")
@@ -91,7 +89,15 @@ def typeset(page: str, margins: str, title: str, running: Mapping[str, str], cre
 
     `margins` is the style sheet of what stands around the text. `running` has the running title of each dataset.
     """
-    with _nothing_left_out(), _fonts_undated(), _no_ghostscript():
+    from unittest.mock import patch
+
+    with (
+        _nothing_left_out(),
+        # fontTools, which cuts the fonts where HarfBuzz cannot, would stamp them with the time.
+        patch.dict(os.environ, SOURCE_DATE_EPOCH="0"),
+        # Pillow would run Ghostscript on a PostScript picture, which is a program and can read files.
+        patch("PIL.EpsImagePlugin.gs_binary", False),
+    ):
         html = _opened(page)
         html.etree_element.set("data-title", printable(title))
         _set_running_titles(html.etree_element, running)
@@ -116,6 +122,8 @@ def _nothing_left_out() -> Iterator[None]:
         logger.setLevel(level)
         logger.propagate = propagates
     if missing.characters:
+        from reportgen.report.fonts import no_font_for
+
         raise no_font_for(missing.characters, "pdf")
     if missing.parts:
         raise ReportgenError(
@@ -138,33 +146,6 @@ class _Omissions(logging.Handler):
             self.characters.append(str(record.args[0]))
         elif _MISSING_PART.match(record.getMessage()):
             self.parts.append(printable(_EMBEDDED.sub(r"\1…", record.getMessage()))[:300])
-
-
-@contextmanager
-def _fonts_undated() -> Iterator[None]:
-    """Keeps fontTools, which cuts the fonts where HarfBuzz cannot, from stamping them with the time."""
-    before = os.environ.get(_CLOCK)
-    os.environ[_CLOCK] = "0"
-    try:
-        yield
-    finally:
-        if before is None:
-            del os.environ[_CLOCK]
-        else:
-            os.environ[_CLOCK] = before
-
-
-@contextmanager
-def _no_ghostscript() -> Iterator[None]:
-    """Keeps Pillow from running Ghostscript on a PostScript picture, which is a program and can read files."""
-    from PIL import EpsImagePlugin
-
-    before = EpsImagePlugin.gs_binary
-    EpsImagePlugin.gs_binary = False
-    try:
-        yield
-    finally:
-        EpsImagePlugin.gs_binary = before
 
 
 def _opened(page: str) -> Any:

@@ -2,6 +2,7 @@
 
 A section calls a function of `lines` or `rows` and keeps what it returns as the `draw` of a `Figure` block.
 A `Painter` then draws that block on an Axes, or saves it.
+Only `painter` and `fonts` load matplotlib as they are imported, so other modules import those two within functions.
 """
 
 from __future__ import annotations

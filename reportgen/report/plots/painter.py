@@ -1,16 +1,21 @@
 """Draws a report's figures in its style: on a caller's Axes, as SVG, and as files with their own glyphs."""
 
-from __future__ import annotations
-
 import io
 import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import matplotlib.figure
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG, RendererSVG
+from matplotlib.font_manager import FontProperties
+from matplotlib.rcsetup import cycler
+from matplotlib.text import Text
+from matplotlib.transforms import Bbox
+from PIL import Image
 
 from reportgen import limits
 from reportgen.errors import ReportgenError
@@ -20,9 +25,6 @@ from reportgen.report.blocks import Figure
 from reportgen.report.plots import Layout, style, svg
 from reportgen.report.plots.labels import FONT_SIZE, shortened, widest_line
 from reportgen.results.records import Evaluation
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 # In points.
 _WIDTH = 330  # of a column of the page
@@ -38,32 +40,23 @@ class Painter:
     """Draws the figures of one report. Only those that are asked for are drawn, and each SVG only once."""
 
     def __init__(self, results: Evaluation) -> None:
-        self._report, self._texts = results.config.report, results.texts
+        self._report, self._colours = results.config.report, style.model_colours(results)
+        self._width = self._report.figures.points or _WIDTH
+        self._own_style = style.own_style(results)
+        ours = style.read_style_sheet((TEMPLATES / _STYLE_SHEET).read_text("utf-8"), _STYLE_SHEET)
+        fixed = {"axes.prop_cycle": cycler(color=self._colours), "text.parse_math": False, "svg.fonttype": "none"}
+        self._settings: Mapping[Any, Any] = ours | self._own_style | fixed
         self._svgs: dict[tuple[str, float], str] = {}
-
-    @cached_property
-    def colours(self) -> list[str]:
-        """The colour of each model, in the order of the config. After eight they repeat."""
-        cycle = self._own_style.get("axes.prop_cycle")
-        if cycle is None or "color" not in cycle.keys:
-            return style.palette(self._report.accent)
-        from matplotlib.colors import to_hex
-
-        return [to_hex(colour) for colour in (cycle.by_key()["color"] * len(style.COLOURS))[: len(style.COLOURS)]]
 
     def draw(self, figure: Figure, ax: Axes | None = None) -> Axes:
         """Draws on `ax`, which keeps the caller's style but for the colours, or on a new figure like the saved ones."""
-        import matplotlib
-        from matplotlib.rcsetup import cycler
-        from matplotlib.text import Text
-
         if ax is None:
             with self._styled():
                 ax = _new_figure(figure, self._width, for_svg=False, require_fonts=False)
             ax.figure.set_dpi(self._report.figures.dpi)
             return ax
         before = {text: text.get_text() for text in ax.figure.findobj(Text)}
-        colours: Any = {"axes.prop_cycle": cycler(color=self.colours), "lines.markeredgewidth": 0}
+        colours: Any = {"axes.prop_cycle": cycler(color=self._colours), "lines.markeredgewidth": 0}
         with _DRAWING, matplotlib.rc_context(colours), use_language(self._report.language):
             room = max(style.room(ax), _WIDTH)
             layout = figure.draw(ax)
@@ -80,7 +73,7 @@ class Painter:
         """The SVG for a page, at the width of its columns. On a screen it follows the page into dark mode."""
         sets_colours = any("color" in key or "cycle" in key for key in self._own_style)
         # WeasyPrint draws a CSS variable black.
-        colours = None if on_paper or sets_colours else self.colours
+        colours = None if on_paper or sets_colours else self._colours
         return svg.for_page(self._svg(figure, _WIDTH), colours, on_paper=on_paper)
 
     def files(self, figure: Figure, formats: Sequence[str]) -> dict[str, bytes]:
@@ -93,28 +86,9 @@ class Painter:
                 contents |= {ending: _saved(ax.figure, ending, self._report.figures.dpi) for ending in others}
         return {f"figures/{figure.name}.{ending}": content for ending, content in contents.items()}
 
-    @property
-    def _width(self) -> float:
-        return self._report.figures.points or _WIDTH
-
-    @cached_property
-    def _own_style(self) -> dict[str, Any]:
-        file = self._report.figures.style
-        return style.read_style_sheet({one.file: one.text for one in self._texts}[file], file) if file else {}
-
-    @cached_property
-    def _settings(self) -> Mapping[Any, Any]:
-        from matplotlib.rcsetup import cycler
-
-        ours = style.read_style_sheet((TEMPLATES / _STYLE_SHEET).read_text("utf-8"), _STYLE_SHEET)
-        fixed = {"axes.prop_cycle": cycler(color=self.colours), "text.parse_math": False}
-        return ours | self._own_style | fixed | {"svg.fonttype": "none"}
-
     @contextmanager
     def _styled(self) -> Iterator[None]:
         """Sets the report's style and language, whatever the caller's are, and then restores those."""
-        import matplotlib
-
         with _DRAWING, matplotlib.rc_context(), warnings.catch_warnings(), use_language(self._report.language):
             matplotlib.rcdefaults()
             matplotlib.rcParams.update(self._settings)
@@ -128,8 +102,6 @@ class Painter:
 
     def _svg(self, figure: Figure, width: float) -> str:
         if (figure.name, width) not in self._svgs:
-            import matplotlib
-
             with self._styled():
                 families = (
                     fonts.families_in_style() if {"font.family", "font.sans-serif"} & set(self._own_style) else []
@@ -145,10 +117,6 @@ class Painter:
 
 def _new_figure(figure: Figure, width: float, *, for_svg: bool, require_fonts: bool) -> Axes:
     """Draws on a figure that is `width` points wide, or twice that for a wide one, and as high as it needs."""
-    import matplotlib.figure
-    from matplotlib.backends.backend_svg import FigureCanvasSVG
-    from matplotlib.text import Text
-
     sheet = matplotlib.figure.Figure(((2 if figure.wide else 1) * width / 72, 3), dpi=72)
     ax = sheet.add_axes((0, 0, 1, 1))
     room = style.room(ax)
@@ -172,8 +140,6 @@ def _legend_labels(layout: Layout, room: float) -> list[str]:
 
 def _legend_columns(labels: list[str], room: float) -> int:
     """The most columns that fit, which matplotlib fills one after the other."""
-    from matplotlib.font_manager import FontProperties
-
     scale = FontProperties(size=style.setting("legend.fontsize")).get_size() / FONT_SIZE / style.font_scale()
     widths = [scale * (widest_line([label]) + _LEGEND_KEY) for label in labels]
     for count in range(min(len(labels), 8), 1, -1):
@@ -187,9 +153,6 @@ def _fit(sheet: Any, ax: Axes, layout: Layout) -> None:
 
     matplotlib's layout engines keep the height and squeeze the axes, so a long legend would leave no room for the data.
     """
-    from matplotlib.backends.backend_svg import RendererSVG
-    from matplotlib.transforms import Bbox
-
     width, height = sheet.bbox.width, layout.height * style.font_scale()
     sheet.set_figheight(height / 72)
     ax.set_position((0.15, 0, 0.85, 1))  # near its final width, on which the overhang of the outer ticks depends
@@ -210,10 +173,6 @@ def _fit(sheet: Any, ax: Axes, layout: Layout) -> None:
 
 
 def _saved(sheet: Any, ending: str, dpi: int) -> bytes:
-    import matplotlib
-    from matplotlib.text import Text
-    from PIL import Image
-
     if ending == "pdf" and not fonts.are_true_type(sheet.findobj(Text)):
         matplotlib.rcParams["pdf.fonttype"] = 3  # matplotlib would pass other outlines off as TrueType
     if ending != "pdf" and np.prod(sheet.get_size_inches() * dpi) > limits.FIGURE_PIXELS:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import did_you_mean, quote
 from reportgen.report.plots.labels import FONT_SIZE
+from reportgen.results.records import Evaluation
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,14 +34,27 @@ _BEFORE_COMMENT = re.compile(r'(?:"[^"]*"|[^#])*')
 _SMALLEST_FONT, _LARGEST_FONT = 4, 24
 
 
-def palette(accent: str | None) -> list[str]:
-    """The colours of the models. `accent` comes first, and the colour nearest to it gives way to ours."""
-    colours = list(COLOURS)
-    if accent:
+def model_colours(results: Evaluation) -> list[str]:
+    """The colours of the first eight models, which the others repeat: those of the user's style sheet, or ours.
+
+    The accent comes first among ours, and the colour nearest to it gives way.
+    """
+    colours, cycle = list(COLOURS), own_style(results).get("axes.prop_cycle")
+    if cycle is not None and "color" in cycle.keys:
+        from matplotlib.colors import to_hex
+
+        return [to_hex(colour) for colour in (cycle.by_key()["color"] * len(COLOURS))[: len(COLOURS)]]
+    if accent := results.config.report.accent:
         nearest = min(COLOURS, key=lambda code: math.dist(bytes.fromhex(code[1:]), bytes.fromhex(accent[1:])))
         colours[COLOURS.index(nearest)] = COLOURS[0]
         colours[0] = accent.lower()
     return colours
+
+
+def own_style(results: Evaluation) -> dict[str, Any]:
+    """The settings of the user's style sheet, if there is one."""
+    file = results.config.report.figures.style
+    return read_style_sheet({one.file: one.text for one in results.texts}[file], file) if file else {}
 
 
 def read_style_sheet(text: str, file: str) -> dict[str, Any]:

@@ -135,7 +135,5 @@ def _outline(path: str) -> str:
     return re.sub(r"(?<!\d)0\.", ".", "".join(commands)).replace(" -", "-")
 
 
-def _rounded(
-    text: str,
-) -> str:
+def _rounded(text: str) -> str:
     return _DECIMALS.sub(lambda number: f"{round(float(number[0]), 1) + 0:g}", text)
