@@ -10,17 +10,7 @@ from reportgen.cli.exits import NOT_A_PASS, explained, interrupts, keep_signals_
 from reportgen.version import __version__
 
 _MOST_DIFFERENCES = 40
-
-
-class _FormatOption(click.Option):
-    """Looks for the formats only when its help is shown."""
-
-    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
-        from reportgen.report.formats import ALWAYS_WRITTEN, FORMATS
-
-        optional = [name for name in FORMATS if name != ALWAYS_WRITTEN]
-        self.help = f"Of {', '.join(optional)} and {ALWAYS_WRITTEN}."
-        return super().get_help_record(ctx)
+_FORMATS = "html, pdf, markdown, figures, csv, xlsx, junit, model-card and json"  # to look them up would load numpy
 
 
 class _Command(click.Command):
@@ -35,7 +25,7 @@ _path = click.Path(path_type=Path)
 _config = click.argument("config", type=_path)
 _settings = click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Override a dotted config key.")
 _period = click.option("--period", metavar="FIRST[..LAST]", help="Such as 2026-W10. Default: the last whole one.")
-_formats = click.option("--format", "formats", cls=_FormatOption, metavar="LIST", multiple=True)
+_formats = click.option("--format", "formats", metavar="LIST", multiple=True, help=f"Of {_FORMATS}.")
 
 
 def _format_names(given: tuple[str, ...]) -> list[str] | None:
@@ -77,12 +67,11 @@ def run(
 ) -> int:
     """Evaluate the models of CONFIG and write the reports."""
     from reportgen.cli import output as printing
-    from reportgen.cli.output import progress_bar
     from reportgen.commands import pipeline
     from reportgen.results.folder import marking_failure
 
     folder = output or pipeline.default_output(config)
-    with marking_failure(folder), progress_bar(hidden=quiet) as progress:
+    with marking_failure(folder), printing.progress_bar(hidden=quiet) as progress:
         periods = pipeline.load_periods(config, settings, period=period)
         listener = partial(printing.period_done, quiet=quiet)
         results, names = pipeline.run(periods, folder, _format_names(formats), listener, progress=progress)

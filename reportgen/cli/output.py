@@ -4,14 +4,13 @@ import io
 import os
 import re
 import sys
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import rich.box
 import rich.console
+import rich.progress
 import rich.table
 import rich.text
 
@@ -30,8 +29,6 @@ from reportgen.report.sections.recommendation import recommendation
 from reportgen.report.sections.summary import leaderboard
 from reportgen.report.view import View
 from reportgen.results.records import Evaluation, Finding
-
-_SECONDS_BEFORE_SHOWN = 1.0
 
 _MOST_WARNINGS = 12
 
@@ -63,7 +60,7 @@ def period_done(period: str, outcome: Evaluation | NoRows, *, quiet: bool, audit
     """Prints a line on one period of a backfill. `quiet` keeps only what is not green."""
     period = f"{audit} {period}".lstrip()
     if isinstance(outcome, NoRows):
-        print(printable(f"{period}: is empty, and was passed over ({str(outcome).splitlines()[0]})"), file=sys.stderr)
+        print_error(f"{period}: is empty, and was passed over ({str(outcome).splitlines()[0]})")
     elif not quiet or outcome.guards or outcome.light not in (None, "green"):
         parts = [" and ".join(counted(dataset.size, "case") for dataset in outcome.datasets)]  # they may overlap
         if outcome.verdict:
@@ -85,7 +82,7 @@ def written(folder: Path, names: Sequence[str]) -> None:
 
 
 def show(blocks: Sequence[Block], *, details: bool = True) -> None:
-    _write(as_text(blocks, on_terminal=sys.stdout.isatty(), details=details))
+    _write(_as_text(blocks, on_terminal=sys.stdout.isatty(), details=details))
 
 
 def print_line(text: str) -> None:
@@ -109,11 +106,24 @@ def progress_bar(*, hidden: bool) -> Iterator[Progress | None]:
     if hidden or not sys.stderr.isatty():
         yield None
         return
-    bar = _Bar()
-    try:
-        yield bar.advance
-    finally:
-        bar.close()
+    columns = [
+        rich.progress.TextColumn("{task.description}", markup=False),
+        rich.progress.BarColumn(),
+        rich.progress.TextColumn("{task.completed:,} rows"),
+    ]
+    console = rich.console.Console(stderr=True)
+    # What is printed meanwhile goes above the bar, unless standard output is a file or a pipe.
+    with rich.progress.Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        latest: dict[str, rich.progress.TaskID] = {}  # a task cannot forget its total, so each stage has its own
+
+        def advance(stage: str, rows: int, total: int | None) -> None:
+            if stage not in latest:
+                if latest:
+                    bar.remove_task(latest.popitem()[1])
+                latest[stage] = bar.add_task(printable(stage), total=total)
+            bar.update(latest[stage], completed=rows)
+
+        yield advance
 
 
 def _advice_on_deciding(view: View) -> Iterator[str]:
@@ -132,7 +142,7 @@ def _warn(view: View, findings: list[Finding]) -> None:
     blocks: list[Block] = [Items(warnings[:_MOST_WARNINGS])]
     if len(warnings) > _MOST_WARNINGS:
         blocks.append(Text(f"and {counted(len(warnings) - _MOST_WARNINGS, 'more warning')}"))
-    sys.stderr.write(as_text(blocks, on_terminal=sys.stderr.isatty()))
+    sys.stderr.write(_as_text(blocks, on_terminal=sys.stderr.isatty()))
 
 
 def _write(text: str) -> None:
@@ -152,39 +162,7 @@ def _writing() -> Iterator[None]:
             raise ReportgenError(f"standard output cannot be written: {error.strerror}") from None
 
 
-class _Bar:
-    """Shows the latest stage, and only once the run has taken a while."""
-
-    def __init__(self) -> None:
-        from rich import console, progress
-
-        self._display = progress.Progress(
-            progress.TextColumn("{task.description}", markup=False),
-            progress.BarColumn(),
-            progress.TextColumn("{task.completed:,} rows"),
-            console=console.Console(stderr=True),
-            transient=True,
-        )
-        self._began = time.monotonic()
-        self._tasks: dict[str, Any] = {}  # by stage
-
-    def advance(self, stage: str, rows: int, total: int | None) -> None:
-        if time.monotonic() - self._began <= _SECONDS_BEFORE_SHOWN:
-            return
-        if not self._tasks:
-            self._display.start()
-        if stage not in self._tasks:
-            for finished in self._tasks.values():
-                self._display.update(finished, visible=False)
-            self._tasks[stage] = self._display.add_task(printable(stage), total=total)
-        self._display.update(self._tasks[stage], completed=rows)
-
-    def close(self) -> None:
-        if self._tasks:
-            self._display.stop()
-
-
-def as_text(blocks: Iterable[Block], *, on_terminal: bool, details: bool = True) -> str:
+def _as_text(blocks: Iterable[Block], *, on_terminal: bool, details: bool = True) -> str:
     """Blocks as text, in colour only on a terminal. `details` adds the small type of cells, such as intervals."""
     stream = io.StringIO()
     width = None if on_terminal else _WIDTH_OFF_TERMINAL

@@ -6,17 +6,23 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from reportgen.config.fields import as_name
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, counted, normalize, quote, quoted
 from reportgen.io.chunk import Column, is_list
 from reportgen.io.columns import encoded, list_items, single_array, struct_fields
 from reportgen.io.formats.arrow import column_of
+from reportgen.results.lookup import as_text
 
 DATASET = "test"
 _LABEL = "label"
 _TAKE_AN_ARRAY = ("weight", "count", "id", "cluster", "folds")
-_OF_EVERY_MODEL = ("scale", "direction", "abstain", "check_order")
+# The keys of a model that may be given for all, and the outputs that each is meant for.
+_OF_EVERY_MODEL = {
+    "scale": {"score", "scores"},
+    "direction": {"score", "scores"},
+    "abstain": {"prediction"},
+    "check_order": {"scores", "prediction"},
+}
 _CHOOSE_A_TASK = {"positive", "classes", "multilabel"}
 
 Keys = dict[str, Any]
@@ -74,11 +80,8 @@ class ArrayJob:
             self._add(f"{name}: {tag}", flags)
         return f"{name}: {{class}}"
 
-    def _label_values(self) -> set[str]:
-        return _distinct(self.frame[_LABEL])
-
     def _choose_task(self, outputs: list[Column]) -> None:
-        labels, widest = self._label_values(), max(map(_width, outputs), default=1)
+        labels, widest = _distinct(self.frame[_LABEL]), max(map(_width, outputs), default=1)
         is_binary = widest <= 2 and "class_map" not in self.config
         if is_binary and labels <= {"0", "1"}:
             self.config["positive"] = "1"
@@ -95,7 +98,7 @@ class ArrayJob:
             return True
         if not pa.types.is_integer(column.type) or "classes" in self.config or "class_map" in self.config:
             return False
-        labels = self._label_values()
+        labels = _distinct(self.frame[_LABEL])
         is_binary = "positive" in self.config or len(labels) <= 2
         return is_binary and not _distinct(column).issubset(labels | {"0", "1"})
 
@@ -104,29 +107,21 @@ class ArrayJob:
         own = self.config.get("models", {})
         if not isinstance(own, Mapping) or not own.keys() <= columns.keys():
             raise ReportgenError(f"`models` maps some of the names {list(columns)} to their keys, such as `scale`")
+        roles = {model: self._role(column, {*shared, *own.get(model, {})}) for model, column in columns.items()}
+        # A key about scores that suits no model goes to all, and so is refused.
+        unsuited = {key for key in shared.keys() - {"abstain"} if _OF_EVERY_MODEL[key].isdisjoint(roles.values())}
         self.config["models"] = {}
-        for model, column in columns.items():
-            keys = shared | dict(own.get(model, {}))
-            role = self._role(column, is_scaled="scale" in keys or "direction" in keys)
-            if role != "prediction" and "abstain" not in own.get(model, {}):
-                keys.pop("abstain", None)
+        for model, role in roles.items():
+            keys = {key: value for key, value in shared.items() if role in _OF_EVERY_MODEL[key] or key in unsuited}
             if role == "prediction":
-                self.frame[model] = _like_labels(column, self.frame.get(_LABEL))
-            is_table = role == "prediction" and pa.types.is_struct(column.type)
-            self.config["models"][model] = {role: self._spread(model) if is_table else model} | keys
-        # A `scale` for all models is meant for those with scores. If there are none, it stays and is refused.
-        unscored = [model for model, keys in self.config["models"].items() if "prediction" in keys]
-        for model in unscored if len(unscored) < len(columns) else ():
-            for key in {"scale", "direction"}.difference(own.get(model, {})):
-                self.config["models"][model].pop(key, None)
-        # Likewise, `check_order` is not meant for those with a single score.
-        single = [model for model, keys in self.config["models"].items() if "score" in keys]
-        for model in single if len(single) < len(columns) else ():
-            if "check_order" not in own.get(model, {}):
-                self.config["models"][model].pop("check_order", None)
+                self.frame[model] = _like_labels(columns[model], self.frame.get(_LABEL))
+            is_table = role == "prediction" and pa.types.is_struct(columns[model].type)
+            column = self._spread(model) if is_table else model
+            self.config["models"][model] = {role: column, **keys, **own.get(model, {})}
 
-    def _role(self, column: Column, *, is_scaled: bool) -> str:
+    def _role(self, column: Column, keys: set[str]) -> str:
         """The key of a model under which its outputs go: `score`, `scores` or `prediction`."""
+        is_scaled = "scale" in keys or "direction" in keys
         if "multilabel" in self.config:
             return "scores" if is_scaled or _holds_floats(column.type) else "prediction"
         if pa.types.is_nested(column.type):
@@ -211,7 +206,7 @@ def outputs_and_keys(estimators: Any, features: Any, given: Mapping[str, Any]) -
                 f"the estimator {quote(str(name))} has no `classes_`\n"
                 "  Give a fitted classifier, or a mapping of several by name."
             )
-    if named and not keys.keys() & {"positive", "classes", "multilabel"}:
+    if named and not keys.keys() & _CHOOSE_A_TASK:
         classes = list(dict.fromkeys(name for estimator in named.values() for name in _classes(estimator)))
         keys |= {"positive": classes[1]} if len(classes) == 2 else {"classes": classes}
     outputs, own = {}, dict(keys.get("models", {}))
@@ -230,7 +225,7 @@ def _name(value: Any) -> str:
         raise ReportgenError(
             "the estimator has several outputs\n  Name the tags, as in multilabel=['toxic', 'threat']."
         )
-    return str(as_name(value.item() if hasattr(value, "item") else value))
+    return str(as_text(value))
 
 
 def _outputs(name: str, estimator: Any, features: Any, keys: Keys) -> tuple[Any, Keys]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from reportgen import limits
 from reportgen.commands import pipeline
-from reportgen.config import loading, variables
+from reportgen.config import loading
 from reportgen.config.loading import Loaded
 from reportgen.config.periods import now
 from reportgen.engine.backends import Progress
@@ -35,7 +35,6 @@ class Member:
     audit: index.Audit
     periods: list[Loaded] = field(default_factory=list)  # the config for each; none if it was refused
     refusal: Exception | None = None
-    is_named: bool = False  # or else its path stands in the index
     folder: Path | None = None  # none if its name is unknown, or cannot be a folder's
 
     @property
@@ -117,25 +116,22 @@ class Portfolio:
         member = Member(path, index.Audit(name=str(path), config=relative_path(path, self.site)))
         try:
             member.periods = pipeline.load_periods(path, self._settings, period=self._period)
-            name = member.periods[-1].name
+            self._name(member, member.periods[-1].name or path.stem)
         except Exception as error:
             member.refusal = error
-            name = _written_name(path, self._settings)
-        if name:
-            self._name(member, name)
         return member
 
     def _guess_missing_names(self) -> None:
-        """Names each config that cannot be read as the earlier index did, or else by its stem, if that name is free."""
+        """Names each config that was refused as the earlier index did, or else by its stem, if that name is free."""
         earlier, taken = _names_in_index(self.site), {member.audit.name.casefold() for member in self.members}
         for member in self.members:
             name = earlier.get(member.audit.config, member.path.stem)
-            if not member.is_named and name.casefold() not in taken:
+            if not member.periods and name.casefold() not in taken:
                 self._name(member, name)
                 taken.add(name.casefold())
 
     def _name(self, member: Member, name: str) -> None:
-        member.audit.name, member.is_named = name, True
+        member.audit.name = name
         is_index = name.casefold() in (*index.PAGES, index.INDEX_JSON)
         if _FOLDER_NAME.fullmatch(name) and len(name.encode()) <= _LONGEST_NAME and not is_index:
             member.folder = self.site / name
@@ -144,17 +140,6 @@ class Portfolio:
                 f"{member.path}: the name {quote(name)} cannot be a folder's\n"
                 '  Give the audit a short `name` without / \\ : * ? " < > |, and without a dot at either end.'
             )
-
-
-def _written_name(path: Path, settings: Sequence[str]) -> str | None:
-    """The name of a config that was refused, or None if not even that can be read."""
-    try:
-        document = loading.read_document(path, settings)
-    except ReportgenError:
-        return None
-    tree, problems = variables.expanded({"name": document.tree.get("name")}, {})
-    name = tree["name"] or document.stem
-    return name if isinstance(name, str) and not problems else None
 
 
 def _names_in_index(site: Path) -> dict[str, str]:

@@ -9,8 +9,10 @@ import pytest
 from support import CLEAN, COMMAND, config_with, sample
 
 import reportgen
+from reportgen.cli import output
 from reportgen.commands import pipeline as steps
 from reportgen.metrics import catalog
+from reportgen.report.formats import FORMATS
 
 
 def imported_by(*arguments):
@@ -28,6 +30,22 @@ def test_help_and_version_import_nothing_heavy(flag, printed):
     assert printed in out
     assert "click" in modules
     assert not modules & {"numpy", "pandas", "matplotlib", "pyarrow"}
+
+
+def test_the_help_names_every_format(project):
+    shown = "".join(project.cli("run", "--help").out.split())
+    assert [name for name in FORMATS if name not in shown] == []
+
+
+def test_a_line_printed_beside_the_progress_bar_stays_in_a_redirected_output(capsys, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    with output.progress_bar(hidden=False) as advance:
+        advance("reading", 1, None)
+        advance("counting", 1, 2)
+        output.print_line("a period")
+    printed = capsys.readouterr()
+    assert (printed.out, "counting" in printed.err) == ("a period\n", True)
 
 
 def test_a_clean_csv_needs_no_pandas_or_scipy(project):

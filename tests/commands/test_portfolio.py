@@ -83,9 +83,14 @@ def test_a_bug_in_one_audit_stops_no_other(project, monkeypatch):
     assert [audit["verdict"] for audit in listed(project).values()] == [None, "pass"]
 
 
-@pytest.mark.parametrize("other", [{}, {"lable": "y"}])
-def test_two_audits_of_one_name_are_refused_before_any_runs(project, other):
-    outcome = portfolio(project, *audits(project, first=GREEN, fraud=GREEN, second=other | {"name": "Fraud"}))
+def test_a_refused_config_does_not_take_the_name_of_a_sound_one(project):
+    assert portfolio(project, *audits(project, fraud=GREEN, second={"lable": "y", "name": "Fraud"})).status == 2
+    assert {name: audit["verdict"] for name, audit in listed(project).items()} == {"second": None, "fraud": "pass"}
+    assert not (project.out / "fraud" / MARK).exists()
+
+
+def test_two_audits_of_one_name_are_refused_before_any_runs(project):
+    outcome = portfolio(project, *audits(project, first=GREEN, fraud=GREEN, second={"name": "Fraud"}))
     assert outcome.status == 2
     assert "fraud.yaml and second.yaml" in outcome.err
     assert not project.out.exists()
