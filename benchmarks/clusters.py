@@ -1,4 +1,4 @@
-"""Rows in clusters: how often intervals hold the true value, and what the clusters cost in time.
+"""Rows in clusters: how often intervals hold the true value.
 
 Taken one by one, the rows are those of coverage.py, so the true values are the same.
 """
@@ -11,8 +11,7 @@ from scipy.stats import norm
 
 import reportgen
 from benchmarks import coverage as rows
-from benchmarks import data, jobs, timing
-from benchmarks.data import MILLION
+from benchmarks import timing
 
 RUNS, DATASETS_PER_RUN = 4, 500
 WITHIN_CLUSTER = 0.5  # the correlation of the scores of one class in one cluster
@@ -66,16 +65,3 @@ def coverage() -> timing.Rows:
     for setting in SETTINGS:
         for outcome, shares in rows.shares(simulated_results(setting, seed) for seed in range(RUNS)):
             yield setting.title, outcome, *shares
-
-
-def speed() -> timing.Rows:
-    """10M rows of CSV, in 1M clusters whose rows lie in random order."""
-    yield "thresholds", "without `cluster`", "peak memory", "with it", "peak memory", "ratio of the times"
-    path = data.binary_file(10 * MILLION, groups=MILLION)
-    for title, settings in (("the default one", {"thresholds": None}), ("five", {})):
-        commands = {
-            "rows": jobs.run_command("rows", path, **settings),
-            "clusters": jobs.run_command("clusters", path, cluster="g", **settings),
-        }
-        rows, clusters = timing.processes(commands, 5).values()
-        yield title, *rows.cells, *clusters.cells, f"{clusters.seconds / rows.seconds:.2f}"

@@ -1,5 +1,6 @@
-"""Seeded predictions, as arrays and as files that are kept in .work/ between runs."""
+"""Seeded predictions, as arrays and as files that are kept between runs in .work/, or in $REPORTGEN_BENCH_WORK."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 
-WORK = Path(__file__).parent / ".work"
+WORK = Path(os.environ.get("REPORTGEN_BENCH_WORK") or Path(__file__).parent / ".work").resolve()
 MILLION = 1_000_000
 
 
@@ -72,9 +73,22 @@ def weekly_files(rows: int) -> tuple[Path, Path]:
     return _saved(WORK / f"log-{rows}.csv", [log]), _saved(WORK / f"chargebacks-{rows}.csv", [positives])
 
 
+def late_label_files(rows: int, labels: int) -> tuple[Path, Path]:
+    """A log of ids and scores, and the ids of its `labels` positives, in random order."""
+    positives = np.random.default_rng(0).choice(rows, labels, replace=False)
+
+    def block(start: int) -> dict[str, np.ndarray]:
+        ids = np.arange(start, min(start + MILLION, rows))
+        noise = np.random.default_rng(start).normal(size=len(ids))
+        return {"id": ids, "s": 1 / (1 + np.exp(2 - 1.5 * np.isin(ids, positives) - noise))}
+
+    log = _saved(WORK / f"unlabelled-{rows}-{labels}.parquet", map(block, range(0, rows, MILLION)))
+    return log, _saved(WORK / f"labels-{rows}-{labels}.csv", [{"id": positives, "y": np.ones(labels, np.int8)}])
+
+
 def _saved(path: Path, blocks: Iterable[dict[str, np.ndarray]]) -> Path:
     if not path.exists():
-        WORK.mkdir(exist_ok=True)
+        WORK.mkdir(parents=True, exist_ok=True)
         tables, draft = map(pa.table, blocks), path.with_suffix(".draft")
         first = next(tables)
         writer_type = pa.csv.CSVWriter if path.suffix == ".csv" else pa.parquet.ParquetWriter
