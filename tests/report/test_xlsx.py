@@ -71,6 +71,22 @@ def test_the_last_sheet_has_every_record(book, out):
     assert [row["value"] for row in records(book["All records"])] == pytest.approx([one["value"] for one in stored])
 
 
+def test_a_record_keeps_its_numbers_beside_a_name_that_is_too_long_for_a_cell(tmp_path):
+    frame = FRAME.assign(g=FRAME.g.replace("007", "x" * 20_000))
+    config = {"label": "y", "positive": 1, "models": {"m": "s"}, "slices": "g", "report": {"sections": "summary"}}
+    reportgen.run(config, tmp_path, data={"test": frame}, formats=["xlsx"])
+    rows = records(openpyxl.load_workbook(tmp_path / "report.xlsx")["All records"])
+    stored = json.loads((tmp_path / "results.json").read_text())["metrics"]
+    assert [row["value"] for row in rows if row["metric"]] == pytest.approx([one["value"] for one in stored])
+    assert "x" * 20_000 in "".join(row["slice"] or "" for row in rows)
+
+
+def test_a_temporary_folder_that_cannot_be_written_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "gone"))
+    with pytest.raises(reportgen.ReportgenError, match=r"report\.xlsx.*gone"):
+        written(tmp_path, report={"sections": "summary"})
+
+
 def test_text_is_no_formula_link_or_number(book, out):
     cells = [cell for sheet in book for row in sheet.iter_rows() for cell in row]
     assert {cell.data_type for cell in cells} == {"s", "n"}

@@ -7,12 +7,14 @@ or a link.
 import io
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import count
+from itertools import chain, count, islice, zip_longest
+from tempfile import TemporaryDirectory
 from typing import Any
 
+from reportgen.errors import ReportgenError
 from reportgen.i18n.text import printable
 from reportgen.i18n.translation import clauses, gettext, sentences, with_detail
 from reportgen.report import prose
@@ -23,6 +25,7 @@ from reportgen.report.names import TABLES
 from reportgen.report.plots.labels import FONT_SIZE, text_width
 from reportgen.report.sections.checks import banner
 from reportgen.report.view import UNDEFINED
+from reportgen.results.records import MetricRecord
 
 _NUMBER = re.compile(r"[+−]?\d+(?:,\d{3})*(?:\.(?P<decimals>\d+))?(?:e(?P<exponent>[+−]?\d+))?(?P<percent>%)?")
 
@@ -52,8 +55,9 @@ class Sheet:
     name: Sequence[str]  # a title, and what tells the sheet from others of that title
     caption: str
     header: Sequence[str]  # none for a text
-    rows: Sequence[Sequence[Value]]
+    rows: Iterable[Sequence[Value]]
     note: str = ""
+    is_long: bool = False  # its rows go to disk as they come
 
 
 def write_xlsx(context: RenderContext) -> bytes:
@@ -70,25 +74,37 @@ def _record_sheets(context: RenderContext) -> Iterator[Sheet]:
     """Sheets with every metric record, since the report's tables leave out some of many slices and classes."""
     records = context.results.metrics
     for start in range(0, len(records), _MOST_ROWS):
-        rows = []
-        for record in records[start : start + _MOST_ROWS]:
-            rows.append([Number(value) if isinstance(value, (int, float)) else value for value in record_row(record)])
-        yield Sheet([gettext("All records")], gettext("Every metric record, as in results.json"), COLUMNS, rows)
+        rows = map(_record_values, records[start : start + _MOST_ROWS])
+        caption = gettext("Every metric record, as in results.json")
+        yield Sheet([gettext("All records")], caption, COLUMNS, rows, is_long=True)
+
+
+def _record_values(record: MetricRecord) -> list[Value]:
+    return [Number(value) if isinstance(value, (int, float)) else value for value in record_row(record)]
 
 
 def _workbook(title: str, created: datetime, preface: Sequence[str], sheets: Sequence[Sheet]) -> bytes:
     """The Excel file. Its first sheet holds `preface`, and lists the others."""
     from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
 
     first, *names = sheet_names([gettext("Contents"), *(_fitted(sheet.name) for sheet in sheets)])
     listed = [[name, sheet.caption] for name, sheet in zip(names, sheets, strict=True)]
     content = io.BytesIO()
-    with Workbook(content, {"in_memory": True}) as book:
-        book.set_properties({"title": printable(title), "created": created})
-        writer = _Writer(book)
-        writer.add_contents(first, title, preface, listed)
-        for name, sheet in zip(names, sheets, strict=True):
-            writer.add(name, sheet)
+    try:
+        with (
+            TemporaryDirectory(prefix="reportgen-") as folder,
+            Workbook(content, {"tmpdir": folder, "use_zip64": True}) as book,
+        ):
+            book.set_properties({"title": printable(title), "created": created})
+            writer = _Writer(book)
+            writer.add_contents(first, title, preface, listed)
+            for name, sheet in zip(names, sheets, strict=True):
+                writer.add(name, sheet)
+    except (OSError, FileCreateError) as error:
+        raise ReportgenError(
+            f"report.xlsx: cannot write its temporary files: {error}\n  Set TMPDIR to a folder with room for them."
+        ) from None
     return content.getvalue()
 
 
@@ -114,7 +130,12 @@ class _Writer:
         page.set_column(1, 1, _PROSE_WIDTH)
 
     def add(self, name: str, sheet: Sheet) -> None:
+        # Not for the whole book: each such sheet holds a file open, and a report may have thousands of tables.
+        self._book.constant_memory = sheet.is_long
         page = self._book.add_worksheet(name)
+        self._book.constant_memory = False
+        rows = iter(sheet.rows)
+        first_rows = list(islice(rows, _ROWS_MEASURED))
         self._row(page, 0, [sheet.caption], self._caption)
         row = _HEADER_ROW
         if sheet.header:
@@ -122,25 +143,23 @@ class _Writer:
             row += 1
             page.freeze_panes(row, 1)
             for column in range(len(sheet.header)):
-                page.set_column(column, column, _width([values[column] for values in sheet.rows[:_ROWS_MEASURED]]))
+                page.set_column(column, column, _width([values[column] for values in first_rows]))
         else:
             page.set_column(0, 0, _PROSE_WIDTH)
-        for values in sheet.rows:
+        for values in chain(first_rows, rows):
             row += self._row(page, row, values, self._wrapped)
         self._row(page, row + 1, [sheet.note], self._text)
 
     def _row(self, page: Any, row: int, values: Sequence[Value], style: Any) -> int:
         """Writes a row and returns how many rows it took: a text that is too long for a cell goes on below it."""
-        height = 1
-        for column, value in enumerate(values):
-            if isinstance(value, Number):
-                page.write_number(row, column, value.value, self._number_style(value.pattern))
-            elif value:
-                pieces = _pieces(printable(value))
-                for offset, piece in enumerate(pieces):
-                    _write_text(page, row + offset, column, piece, style)
-                height = max(height, len(pieces))
-        return height
+        lines = list(zip_longest(*map(_pieces, values)))
+        for offset, line in enumerate(lines):  # in order, since a row on disk takes no more cells
+            for column, value in enumerate(line):
+                if isinstance(value, Number):
+                    page.write_number(row + offset, column, value.value, self._number_style(value.pattern))
+                elif value:
+                    _write_text(page, row + offset, column, value, style)
+        return max(len(lines), 1)
 
     def _number_style(self, pattern: str) -> Any:
         if pattern not in self._numbers:
@@ -153,8 +172,10 @@ def _width(values: Sequence[Value]) -> float:
     return min(max(round(widest / (0.6 * FONT_SIZE)) + 2, _NARROWEST), _WIDEST)
 
 
-def _pieces(text: str) -> list[str]:
-    size = _LONGEST_TEXT // 2  # Excel counts an emoji twice
+def _pieces(value: Value) -> Sequence[Value]:
+    if not isinstance(value, str):
+        return [value]
+    text, size = printable(value), _LONGEST_TEXT // 2  # Excel counts an emoji twice
     return [text[start : start + size] for start in range(0, len(text), size)]
 
 
