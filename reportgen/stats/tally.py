@@ -144,19 +144,26 @@ class Tally:
             if self._highest is not None:
                 np.maximum.at(self._highest, index - above, ordered)
             return
+        for few in stretches(len(cuts)):  # since the temporaries for all cuts would be larger than the tally
+            self._count_by_cut(ordered, few, into)
+
+    def _count_by_cut(self, ordered: Floats, few: slice, into: Sequence[tuple[int, int]]) -> None:
+        cuts, weight = self.cuts[few], self.weight[:, :, few]
+        end = ordered.searchsorted(self.cuts[few.stop]) if few.stop < len(self.cuts) else len(ordered)
+        ordered = ordered[ordered.searchsorted(cuts[0]) : end]
+        if not len(ordered):
+            return
         starts = ordered.searchsorted(cuts)
         ends = starts + (ordered.take(starts, mode="clip") == cuts)
         tied = np.flatnonzero((ordered.take(ends, mode="clip") == cuts) & (ends < len(ordered)))
         ends[tied] = ordered.searchsorted(cuts[tied], "right")
         at, between = ends - starts, np.append(starts[1:], len(ordered)) - ends
         for klass, sign in into:
-            combine = np.add if sign > 0 else np.subtract
-            combine(self.weight[klass, AT], at, out=self.weight[klass, AT])
-            if between.any():
-                combine(self.weight[klass, ABOVE], between, out=self.weight[klass, ABOVE])
+            weight[klass, AT] += sign * at
+            weight[klass, ABOVE] += sign * between
         if self._highest is not None:
-            last = ends + between - 1
-            np.maximum(self._highest, ordered[last], out=self._highest, where=last >= 0)
+            last, highest = ends + between - 1, self._highest[few]
+            np.maximum(highest, ordered[last], out=highest, where=last >= 0)
 
     def merge(self, other: Tally) -> None:
         self.weight += other.weight

@@ -11,7 +11,10 @@ from support import assert_close, config_with, evaluate, regressions
 
 import reportgen
 from reportgen.results.storage import as_json
+from reportgen.stats.arrays import IN_CACHE
+from reportgen.stats.batch import Weights
 from reportgen.stats.clusters import ClusterKeys
+from reportgen.stats.tally import Tally
 
 
 @pytest.mark.parametrize("clusters", [3, 30_000])
@@ -26,6 +29,22 @@ def test_clusters_are_numbered_in_the_order_of_their_keys(clusters):
     distinct, numbers = np.unique(rows, return_inverse=True)
     assert len(ours) == len(distinct)
     assert np.array_equal(ours.numbers(rows), numbers)
+
+
+def test_a_tally_of_several_stretches_of_cuts_counts_each_score_once():
+    rng = np.random.default_rng(0)
+    cuts = np.append(-np.inf, np.arange(1.0, 3 * IN_CACHE))
+    # Ties at the cuts and between them, on both sides of a border, and none in the second stretch.
+    scores = np.append(rng.integers(-4, 6 * IN_CACHE + 4, 300_000) / 2, IN_CACHE * np.array([2, 2, 2]))
+    scores = np.append(scores[scores // IN_CACHE != 1], [IN_CACHE - 0.5, -np.inf, np.inf])
+    positive = rng.random(len(scores)) < 0.6
+    tally = Tally(cuts, keeps_highest=True)
+    tally.add(scores, positive, Weights())
+    cut, expected = np.digitize(scores, cuts) - 1, np.zeros((2, 2, len(cuts)))
+    np.add.at(expected, (positive.astype(int), (scores > cuts[cut]).astype(int), cut), 1)
+    assert np.array_equal(tally.weight, expected)
+    for threshold in (5, IN_CACHE, 2 * IN_CACHE, 2 * IN_CACHE + 1):
+        assert tally.highest_below(threshold) == scores[scores < threshold].max()
 
 
 def test_the_pooled_scores_of_many_classes_are_looked_up_as_they_would_be_sorted():
