@@ -71,14 +71,15 @@ def text_hashes(ids: Column) -> Keys:
     return np.concatenate([_hashes_of_words(word_at, starts[few], lengths[few]) for few in stretches(len(ids))])
 
 
-def _hashes_of_words(word_at: Keys, starts: Ints, bytes_left: Ints) -> Keys:
-    hashes = mixed(bytes_left.astype(np.uint64))
-    rows = np.arange(len(starts))
+def _hashes_of_words(word_at: Keys, starts: Ints, lengths: Ints) -> Keys:
+    first_words = word_at[starts] & _FIRST_BYTES.take(lengths, mode="clip")
+    hashes = mixed(mixed(lengths.astype(np.uint64)) ^ first_words)
+    rows, done = np.flatnonzero(lengths > _WORD), _WORD
     while len(rows):
-        words = word_at[starts] & _FIRST_BYTES[np.minimum(bytes_left, _WORD)]
+        bytes_left = lengths[rows] - done
+        words = word_at[starts[rows] + done] & _FIRST_BYTES.take(bytes_left, mode="clip")
         hashes[rows] = mixed(hashes[rows] ^ words)
-        longer = bytes_left > _WORD
-        rows, starts, bytes_left = rows[longer], starts[longer] + _WORD, bytes_left[longer] - _WORD
+        rows, done = rows[bytes_left > _WORD], done + _WORD
     return hashes
 
 
@@ -121,6 +122,8 @@ def _id_cells(cells: Column) -> IdCells:
         cells = cells.combine_chunks()
     if is_bytes(cells.type):
         ids, absent = cells.cast(pa.binary()), as_mask(pc.is_null(cells))
+    elif pa.types.is_integer(cells.type):  # which need no tidying
+        ids, absent = as_text(cells), as_mask(pc.is_null(cells))
     else:
         ids = tidy_ids(as_text(cells), numeric=is_fractional(cells.type))
         absent = _are_missing(ids)
