@@ -46,7 +46,7 @@ def one_million() -> Target:
 
 def ten_million() -> Target:
     return Target(
-        "10M rows of CSV to the report", "the plain script", *_beside_plain_script(10 * MILLION, 3), 0.13, 327
+        "10M rows of CSV to the report", "the plain script", *_beside_plain_script(10 * MILLION, 2), 0.13, 327
     )
 
 
@@ -73,7 +73,7 @@ def clusters() -> Target:
         "clusters": run_command("clusters", path, cluster="g", thresholds=None),
         "rows": run_command("rows", path, thresholds=None),
     }
-    costs = timing.processes(commands).values()
+    costs = timing.processes(commands, 5).values()
     return Target("10M rows of Parquet in 1M clusters", "the same without `cluster`", *costs, 2.5)
 
 
