@@ -44,22 +44,6 @@ for (const table of document.querySelectorAll(".data table")) {
   }
 }
 
-// While a wide picture scrolls, a copy of the names left of its axes stays, as those of a table do.
-for (const picture of document.querySelectorAll("figure.wide .scroll > svg")) {
-  const axes = picture.querySelector("clipPath rect");
-  if (!axes) continue;
-  const [left, top, height] = ["x", "y", "height"].map((name) => Number(axes.getAttribute(name)));
-  const whole = picture.viewBox.baseVal.width;
-  const width = Math.min(left, 0.3 * whole);
-  const names = picture.cloneNode(true);
-  for (const shape of names.querySelectorAll("defs, path, use")) shape.remove();
-  names.setAttribute("viewBox", `${left - width} 0 ${width} ${top + height}`);
-  for (const size of ["width", "height"]) names.removeAttribute(size);
-  names.style.width = `${(100 * width) / whole}%`;
-  names.classList.add("row-names");
-  picture.after(names);
-}
-
 const contents = document.querySelector("nav ol");
 if (contents) {
   const markEnds = () => {

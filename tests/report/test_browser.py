@@ -150,7 +150,7 @@ def test_on_a_phone_every_number_of_a_change_is_in_view(visit):
 
 
 def test_on_a_phone_the_row_names_of_a_matrix_stay_while_it_scrolls(visit):
-    figure = visit("chinese", 390).locator("#confusion figure").first
+    figure = visit("chinese", 390, java_script_enabled=False).locator("#confusion figure").first
     last_row = "text => [text.getBoundingClientRect().top, text.getBoundingClientRect().right]"
     picture, kept = (figure.locator(f"{svg} text", has_text="(40)") for svg in ("svg:not(.row-names)", ".row-names"))
     figure.locator(".scroll").evaluate("box => box.scrollLeft = box.scrollWidth")

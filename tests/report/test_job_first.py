@@ -1,6 +1,7 @@
 """A report leads with what its config is about, and calls things as the config does."""
 
 import re
+from dataclasses import fields
 
 import numpy as np
 import pandas as pd
@@ -10,9 +11,10 @@ from support import config_with, sample
 
 import reportgen
 from reportgen.report.assembly import translated_results
-from reportgen.report.blocks import Figure, Table, Text, Tiles, walk
+from reportgen.report.blocks import Banner, Figure, Table, Text, Tiles, walk
 from reportgen.report.sections import SECTIONS
 from reportgen.report.view import View
+from reportgen.results.records import Addressed, Decay
 
 
 def view_of(results):
@@ -54,6 +56,7 @@ def test_grades_lead_and_have_no_counts_at_a_threshold_that_nobody_set():
     assert tiles(view)["Observed / expected"] == pytest.approx(164 / 124)
     assert "Recall" not in tiles(view)
     assert not blocks(view, Table, "slices")
+    assert not blocks(view, Table, "confusion")
 
 
 def test_sound_grades_are_said_to_hold_before_the_counts_at_a_threshold_that_was_set():
@@ -127,6 +130,37 @@ def test_a_slow_decay_has_its_trend_on_the_first_page(tmp_path):
     first = blocks(view, Figure)[0]
     assert (first.topic, first.about["metric"]) == ("decay", "recall")
     assert "recall" in warning.message
+    lead, *others = blocks(view, Text)
+    assert (lead.tone, re.findall(r"0\.\d+", lead.text)) == ("lead", ["0.880", "0.754"])
+    assert "lead" not in [text.tone for text in others]
+
+
+def test_a_number_that_decays_has_its_trend_among_the_others(tmp_path):
+    config = config_with(history=str(tmp_path / "history"))
+    for seed in (1, 2):
+        results = reportgen.run(config, tmp_path / "out", data={"test": sample(300, seed)}, formats=["json"])
+    view = view_of(results)
+    trend = next(one for one in view.results.history.trends if one.metric == "average_precision")
+    address = {field.name: getattr(trend, field.name) for field in fields(Addressed)}
+    view.results.history.decays.append(Decay(**address, start=0, before=0.9, after=0.8))
+    assert "average_precision" in [figure.about["metric"] for figure in blocks(view, Figure, "history")]
+
+
+def test_groups_that_fail_lead_although_others_differ_more_surely():
+    rows = [("f", "a", 0.9, 48_000), ("f", "a", 0.1, 52_000), ("m", "a", 0.9, 50_000), ("m", "a", 0.1, 50_000)]
+    frame = pd.DataFrame([*rows, ("f", "b", 0.9, 6), ("f", "b", 0.1, 14)], columns=["sex", "race", "s", "n"])
+    frame["y"] = [1, 0, 0, 1, 1, 0]
+    fairness = {"groups": ["sex", "race"], "favourable": "positive"}
+    view = viewed(frame, count="n", fairness=fairness, checks={"metric": "impact_ratio", "min": 0.8})
+    (lead,) = (text.text for text in blocks(view, Text) if text.tone == "lead")
+    assert "30.0% of cases with race = b" in lead
+
+
+def test_the_verdict_names_an_excluded_group_once():
+    frame = sample().assign(g=lambda rows: rows.g.mask(rows.g == "a"))
+    check = {"metric": "equalized_odds", "across": "g", "max_difference": 1}
+    (banner,) = blocks(viewed(frame, fairness={"groups": "g", "favourable": "positive"}, checks=check), Banner)
+    assert [item.status for item in banner.items] == ["note"]
 
 
 def test_the_weakest_tags_are_the_same_everywhere_and_have_enough_cases():
@@ -161,8 +195,11 @@ def test_a_count_that_is_no_number_of_cases_says_so():
     )
 
 
-def test_months_stay_in_order_however_many():
-    frame = sample(600).assign(day=pd.date_range("2025-01-01", periods=600))
-    tables = blocks(viewed(frame, slices=[{"column": "day", "every": "month"}]), Table, "slices")
+@pytest.mark.parametrize(
+    "column, spelt", [({"column": "day", "every": "month"}, "%Y-%m"), ("m", "%Y-%m"), ("m", "%Y%m")]
+)
+def test_months_stay_in_order_however_many(column, spelt):
+    frame = sample(600).assign(day=pd.date_range("2025-01-01", periods=600), m=lambda rows: rows.day.dt.strftime(spelt))
+    tables = blocks(viewed(frame, slices=[column]), Table, "slices")
     months = [row[0].text for table in tables if table.topic == "slices" for row in table.rows]
-    assert months == sorted(set(frame.day.dt.strftime("%Y-%m")))
+    assert months == sorted(set(frame.m))

@@ -74,7 +74,8 @@ class Painter:
         sets_colours = any("color" in key or "cycle" in key for key in self._own_style)
         # WeasyPrint draws a CSS variable black.
         colours = None if on_paper or sets_colours else self._colours
-        return svg.for_page(self._svg(figure, _WIDTH), colours, on_paper=on_paper)
+        picture = svg.for_page(self._svg(figure, _WIDTH), colours, on_paper=on_paper)
+        return picture + svg.row_names(picture) if figure.wide and not on_paper else picture
 
     def files(self, figure: Figure, formats: Sequence[str]) -> dict[str, bytes]:
         """The figure's files at the width and resolution of `report.figures`, by their paths in the output folder."""

@@ -20,6 +20,7 @@ _FONTS_ON_PAPER = "Liberation Sans,Arial,Helvetica,Noto Sans,Noto Sans CJK SC,sa
 _PAGE_VARIABLES = {"#1f2933": "ink", "#66727f": "muted", "#e4e7eb": "line", "#ffffff": "paper"}
 _STRAY = 0.2  # points: less than a pixel, and than a line is thick
 _FEW_POINTS = 13  # as many as a marker has
+_FOR_ROW_NAMES = 0.3  # of a picture's width
 _DECIMALS = re.compile(r"-?\d+\.\d+")
 
 
@@ -61,6 +62,20 @@ def for_page(svg: str, colours: Sequence[str] | None, *, on_paper: bool) -> str:
         return re.sub(r"(?<=:)#\w{6}", lambda code: f"var(--{names[code[0]]})" if code[0] in names else code[0], tag[0])
 
     return re.sub('<(g|path) style="[^"]*"', with_variables, svg)
+
+
+def row_names(svg: str) -> str:
+    """A copy of the names left of a picture's axes, which the page shows on a phone while the picture scrolls."""
+    root = ElementTree.fromstring(svg)
+    axes, whole = next(root.iter(f"{_SVG}rect")).attrib, float(root.attrib["viewBox"].split()[2])
+    left, bottom = float(axes["x"]), float(axes["y"]) + float(axes["height"])
+    width = min(left, _FOR_ROW_NAMES * whole)
+    names = "".join(re.findall(r'<g style="[^"]*text-anchor:end.*?</g>', svg, re.DOTALL))
+    return (
+        f'<svg aria-hidden="true" class="row-names" display="none" style="width:{width / whole:.2%}"'
+        f' viewBox="{left - width:g} 0 {width:g} {bottom:g}" font-family="{escape(root.attrib["font-family"])}"'
+        f' font-size="{root.attrib["font-size"]}">{names}</svg>'
+    )
 
 
 def _drawn(parent: ElementTree.Element, clip: str) -> Iterator[tuple[ElementTree.Element, str]]:

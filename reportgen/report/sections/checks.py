@@ -360,8 +360,9 @@ def _alert_items(view: View) -> list[Item]:
 
 def _attention_items(view: View, found: list[CheckResult]) -> list[Item]:
     missed = [check for check in found if shown_status(check) in _NEED_ATTENTION]
-    # Passes that leave out a slice. The groups without an impact ratio have an item of their own.
-    partial = [check for check in found if (check.small or check.unknown) and check.metric != IMPACT_RATIO]
+    # Passes that leave out a slice. The groups that `fairness` excludes have an item of their own.
+    named = [record.slice for record in view.results.impact if record.excluded]
+    partial = [check for check in found if any(one not in named for one in check.small + check.unknown)]
     missed += [check for check in partial if shown_status(check) == "pass"]
     items = [Item(sentence(view, check), shown_status(check)) for check in missed[:_IN_BANNER]]
     return items + _more(len(missed) - _IN_BANNER)

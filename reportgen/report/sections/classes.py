@@ -3,15 +3,24 @@
 from collections.abc import Iterator, Sequence
 from itertools import product
 
-from reportgen.i18n.text import in_sentence
-from reportgen.i18n.translation import gettext, gettext_noop, ngettext, sentences
+from reportgen.i18n.text import listing
+from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, sentences, with_detail
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Table
 from reportgen.report.plots.rows import Series, dots
-from reportgen.report.view import MODELS_SIDE_BY_SIDE, View, best_models_note, plotted_value, side_by_side
+from reportgen.report.view import (
+    MODELS_SIDE_BY_SIDE,
+    View,
+    amount,
+    best_models_note,
+    plotted_value,
+    side_by_side,
+    with_undrawn_models,
+)
 from reportgen.results.records import MetricRecord, OperatingPoint
 
 _ALL_IN_VIEW = 20  # classes or tags
 _WEAKEST_IN_VIEW = 12  # of more than that
+_ON_FIRST_PAGE = 6
 _ENOUGH_CASES = 10  # with fewer, a low rate says little
 _MODELS_WITH_THREE_RATES = 3
 _COUNTS = {"positives": gettext_noop("Cases"), "tp": gettext_noop("Found"), "fp": gettext_noop("False alarms")}
@@ -29,7 +38,7 @@ _TAG_AVERAGES = {
 }
 
 
-def weakness_metric(view: View, model: str) -> str:
+def _weakness_metric(view: View, model: str) -> str:
     """The metric by which a model's classes or tags are called weak."""
     if view.main_point(model) is None:
         return "roc_auc"
@@ -38,13 +47,13 @@ def weakness_metric(view: View, model: str) -> str:
 
 def weakest(view: View, dataset: str, model: str) -> list[MetricRecord]:
     """A model's records of the classes or tags that have enough cases to be judged, the lowest first."""
-    summary, point, metric = view.datasets[dataset], view.main_point(model), weakness_metric(view, model)
+    summary, point, metric = view.datasets[dataset], view.main_point(model), _weakness_metric(view, model)
     judged = [name for name, cases in zip(summary.classes, summary.cases, strict=True) if cases >= _ENOUGH_CASES]
     records = [view.metric(dataset, model, metric, point, class_=name) for name in judged]
     return sorted((one for one in records if one and one.value is not None), key=lambda one: one.value or 0)
 
 
-def weakest_names(view: View, dataset: str, model: str, most: int) -> tuple[list[str], str]:
+def _weakest_names(view: View, dataset: str, model: str, most: int) -> tuple[list[str], str]:
     """The weakest classes or tags, or if none can be judged the commonest; and a sentence that says which."""
     summary = view.datasets[dataset]
     names = [str(record.class_) for record in weakest(view, dataset, model)[:most]]
@@ -59,7 +68,7 @@ def weakest_names(view: View, dataset: str, model: str, most: int) -> tuple[list
         shown=len(names),
         count=len(summary.classes),
         model=model,
-        metric=view.word(weakness_metric(view, model)),
+        metric=view.word(_weakness_metric(view, model)),
     )
     return names, sentences(which, too_few_note(view, dataset))
 
@@ -80,7 +89,7 @@ def too_few_note(view: View, dataset: str) -> str:
 def _in_view(view: View, dataset: str, model: str) -> tuple[list[str], str]:
     """All classes or tags, or of many the weakest; and a sentence that says which."""
     names = view.datasets[dataset].classes
-    return (names, "") if len(names) <= _ALL_IN_VIEW else weakest_names(view, dataset, model, _WEAKEST_IN_VIEW)
+    return (names, "") if len(names) <= _ALL_IN_VIEW else _weakest_names(view, dataset, model, _WEAKEST_IN_VIEW)
 
 
 def classes_section(view: View) -> Iterator[Block]:
@@ -133,8 +142,8 @@ def _side_by_side(view: View, dataset: str, points: list[OperatingPoint], names:
 
     notes = [which, best_models_note(len(shown), len(points)), view.interval_note]
     for point in shown:
-        if omissions := _class_omissions(view, dataset, point, metrics):
-            notes.append(gettext("For {model}: {notes}", model=point.model, notes=sentences(*omissions)))
+        if omissions := _omissions(view, dataset, point.model, point, metrics):
+            notes.append(gettext("For {model}: {notes}", model=point.model, notes=omissions))
     caption = view.caption(gettext("Class by class"), dataset)
     header = [gettext("Class"), gettext("Cases"), *header]
     return Table(
@@ -162,24 +171,22 @@ def _class_rows(
     return rows
 
 
-def _class_omissions(view: View, dataset: str, point: OperatingPoint, metrics: list[str]) -> list[str]:
-    """A sentence for each macro average that does not cover all classes."""
+def _omissions(view: View, dataset: str, model: str, point: OperatingPoint | None, metrics: list[str]) -> str:
+    """A sentence for each macro average that does not cover all classes or tags."""
     found = []
     for metric in metrics:
-        record = view.averaged(dataset, point.model, metric, point, "macro")
+        record = view.averaged(dataset, model, metric, point, "macro")
         if record and record.left_out:
-            title = in_sentence(view.title(metric))
-            found.append(
-                gettext("The macro average of {metric} leaves out {names:quoted}.", metric=title, names=record.left_out)
-            )
-    return found
+            title = view.title(metric, "macro")
+            found.append(gettext("{metric} leaves out {names:quoted}.", metric=title, names=record.left_out))
+    return sentences(*found)
 
 
 def _class_table(view: View, dataset: str, point: OperatingPoint, names: list[str], which: str = "") -> Table:
     metrics = _rates(view, point.model, point)
     rows = _class_rows(view, dataset, names, [(point, metric) for metric in (*_COUNTS, *metrics)])
     header = [gettext("Class"), *map(gettext, _COUNTS.values()), *map(view.title, metrics)]
-    note = sentences(which, view.interval_note, *_class_omissions(view, dataset, point, metrics))
+    note = sentences(which, view.interval_note, _omissions(view, dataset, point.model, point, metrics))
     return Table(
         view.caption(view.model_at(point.model, point), dataset),
         header,
@@ -201,7 +208,8 @@ def _tag_blocks(view: View, dataset: str) -> Iterator[Block]:
     models = view.best_first(dataset)
     first = view.main_point(models[0])
     shown, which = _in_view(view, dataset, models[0])
-    yield _tag_figure(view, dataset, shown, which)
+    if figure := _figure(view, dataset, models, shown, which, "tags"):
+        yield figure
     yield _tag_table(view, dataset, models[0], first, shown, which)
     yield _average_table(view, dataset, models[0], first)
 
@@ -217,24 +225,38 @@ def _tag_blocks(view: View, dataset: str) -> Iterator[Block]:
                 yield Collapsible(gettext("All tags of {model}", model=view.model_at(model, point)), [table])
 
 
-def _tag_figure(view: View, dataset: str, names: list[str], which: str) -> Figure:
-    models = view.models_of(dataset)
-    metric = "f1" if view.has_points(dataset) else "roc_auc"
+def weakest_figure(view: View, dataset: str, most_models: int) -> Figure | None:
+    """For the first page: the weakest classes or tags, as their own section picks them, for the best models."""
+    models = [model for model in view.best_first(dataset) if view.main_point(model)][:most_models]
+    if not models:
+        return None
+    every_class = view.datasets[dataset].classes
+    names, which = _weakest_names(view, dataset, models[0], _ON_FIRST_PAGE)
+    if len(every_class) <= _ON_FIRST_PAGE:
+        names, which = list(dict.fromkeys([*names, *every_class])), ""
+    return _figure(view, dataset, models, names, which, "weakest")
+
+
+def _figure(view: View, dataset: str, models: list[str], names: list[str], which: str, topic: str) -> Figure | None:
+    """Some classes or tags, each with its cases, in the metric by which those of the first model are called weak."""
+    summary, metric = view.datasets[dataset], _weakness_metric(view, models[0])
     series = []
     for model in models:
         point = view.main_point(model)
-        records = [view.metric(dataset, model, metric, point, class_=name) for name in names]
-        values = [plotted_value(record) for record in records]
+        values = [plotted_value(view.metric(dataset, model, metric, point, class_=name)) for name in names]
         series.append(Series(view.model_at(model, point), view.series(model), values))
-    title = view.title(metric)
-    return Figure(
-        topic="tags",
-        caption=sentences(
-            gettext("{metric} of each tag: {context}.", metric=title, context=view.context(dataset)), which
-        ),
-        alternative=gettext("{metric} with intervals for {names:listed}", metric=title, names=names),
-        draw=dots(names, series, title),
-    )
+    if not any(one.has_values for one in series):
+        return None
+    title, cases_of = view.title(metric), dict(zip(summary.classes, summary.cases, strict=True))
+    labels = [with_detail(name, amount(cases_of[name])) for name in names]
+    fields = {"metric": title, "context": view.context(dataset)}
+    if view.has_tags:
+        caption = gettext("{metric} of each tag, with its cases in brackets: {context}.", **fields)
+    else:
+        caption = gettext("{metric} of each class, with its cases in brackets: {context}.", **fields)
+    caption = with_undrawn_models(sentences(caption, which), view, dataset, models)
+    said = [f"{label} {view.number(one.value)}" for label, one in zip(labels, series[0].estimates, strict=True)]
+    return Figure(topic, caption, labelled(title, listing(said)), dots(labels, series, title))
 
 
 def _tag_table(
@@ -267,25 +289,17 @@ def _rates(view: View, model: str, point: OperatingPoint | None) -> list[str]:
 
 def _average_table(view: View, dataset: str, model: str, point: OperatingPoint | None) -> Table:
     rates = _rates(view, model, point)
-    rows, notes = [], [view.interval_note]
+    rows = []
     for average, (title, meaning) in _TAG_AVERAGES.items():
         records = [view.averaged(dataset, model, metric, point, average) for metric in rates]
         if any(records):
             rows.append([Cell(gettext(title), gettext(meaning)), *map(view.cell, records)])
-        if average == "macro":
-            notes += [_tag_omission(view, record) for record in records if record and record.left_out]
     caption = view.caption(gettext("Averages of {model}", model=view.model_at(model, point)), dataset)
     return Table(
         caption,
         [gettext("Average"), *map(view.title, rates)],
         rows,
-        note=sentences(*notes),
+        note=sentences(view.interval_note, _omissions(view, dataset, model, point, rates)),
         topic="tag-averages",
         about={"model": model, "at": point.name if point else []},
-    )
-
-
-def _tag_omission(view: View, record: MetricRecord) -> str:
-    return gettext(
-        "{metric} leaves out {names:quoted}.", metric=view.title(record.metric, record.average), names=record.left_out
     )

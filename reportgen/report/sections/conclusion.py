@@ -85,7 +85,7 @@ def count_text(count: float) -> str:
 
 def how_counted(view: View, dataset: str) -> str:
     """The words that a count needs if it is not one of cases, such as "by weight"."""
-    data = view.datasets[dataset]
+    data = view.summaries[dataset]
     repeats = data.folds.repeats if data.folds else 1
     on_average = gettext("on average over {count:count} repeats", count=repeats) if repeats > 1 else ""
     return phrases(gettext("by weight") if data.weighted else "", on_average)

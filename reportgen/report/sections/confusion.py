@@ -50,7 +50,8 @@ def _confusion_blocks(view: View, dataset: str) -> Iterator[Block]:
     points = []
     for model in view.best_first(dataset):
         points += view.points(model, dataset)
-    if not points:
+    flags_any = any(view.value(dataset, point.model, "selection_rate", point) for point in points)
+    if not points or (view.is_about_grades_alone(dataset) and not flags_any):  # no grade reaches the default threshold
         return
     defined = [point for point in points if not point.undefined]
     main_first = sorted(defined, key=lambda point: not point.main)

@@ -197,7 +197,7 @@ def _unlabelled_note(view: View, rows: int) -> str:
 
 def _by_slice(view: View, dataset: str) -> Table | None:
     sizes, names = in_dataset(view.results.slices, dataset), _metrics_with_values(view, dataset, _OF_OUTPUTS)
-    if not sizes:
+    if not (sizes and view.config.slices):  # the groups of `fairness` have tables of their own
         return None
     rows = []
     for model in view.models_of(dataset):

@@ -7,10 +7,10 @@ from reportgen.i18n.text import listing, percent_text, rate, slice_key, slice_na
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, phrases, sentences, with_detail
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Heading, Item, Items, Table, Text, marked
 from reportgen.report.plots.rows import PlottedValue, Series, dots
+from reportgen.report.sections.conclusion import count_text, how_counted
 from reportgen.report.view import (
     MODELS_SIDE_BY_SIDE,
     View,
-    amount,
     count_cell,
     in_dataset,
     metric_name_cell,
@@ -34,8 +34,9 @@ def lead(view: View) -> Iterator[Block]:
     gaps = [gap for gap in gaps if gap.dataset != view.config.reference] or gaps
     gaps = [gap for gap in gaps if view.config.role_of(gap.dataset) != "train"] or gaps
     gaps = [gap for gap in gaps if gap.model == view.recommended] or gaps
+    failed = [(check.across, check.address) for check in view.results.checks if check.status == "fail"]
     lowest: dict[tuple[str, ...], Gap] = {}
-    for gap in sorted(gaps, key=_at_most):
+    for gap in sorted(gaps, key=lambda gap: ((gap.across, gap.address) not in failed, _at_most(gap), gap.ratio or 0)):
         lowest.setdefault(tuple(gap.across), gap)
     for position, gap in enumerate(list(lowest.values())[:_SLICINGS_IN_LEAD]):
         yield Text(_gap_sentence(view, gap), "plain" if position else "lead")
@@ -55,15 +56,15 @@ def _gap_sentence(view: View, gap: Gap) -> str:
         columns = " × ".join(gap.across)
         text = gettext("There is no impact ratio by {columns}: {reason}.", columns=columns, reason=gap.undefined)
     else:
-        groups = _groups(view, gap)
-        lowest, highest = (next(one for one in groups if one.slice == end) for end in (gap.lowest, gap.highest))
+        groups = [one for one in view.results.impact if one.address._replace(slice=()) == gap.address]
+        low, high = (next(one.rate or 0 for one in groups if one.slice == end) for end in (gap.lowest, gap.highest))
         text = gettext(
-            "The favourable prediction goes to {low} of {lowest:slice} and {high} of {highest:slice}: an impact ratio"
-            " of {ratio}.",
-            low=rate(lowest.rate or 0),
-            lowest=lowest.slice,
-            high=rate(highest.rate or 0),
-            highest=highest.slice,
+            "The favourable prediction goes to {low} of cases with {lowest:slice}, against {high} of those with"
+            " {highest:slice}: an impact ratio of {ratio}.",
+            low=rate(low),
+            lowest=gap.lowest,
+            high=rate(high),
+            highest=gap.highest,
             ratio=with_detail(view.number(gap.ratio), view.limits(*gap.ratio_limits) if gap.ratio_limits else None),
         )
         if gap.ratio_limits and gap.ratio_limits[1] >= 1:
@@ -77,11 +78,6 @@ def _subject(view: View, record: Gap | Impact) -> str:
     if len(view.points(record.model)) > 1:
         subject = view.model_at(marked(record.model), view.point(record.model, record.operating_point, record.dataset))
     return phrases(subject, record.dataset if len(view.summaries) > 1 else "")
-
-
-def _groups(view: View, gap: Gap) -> list[Impact]:
-    records = [one for one in view.results.impact if list(one.slice) == gap.across]
-    return [one for one in records if one.address._replace(slice=()) == gap.address]
 
 
 def excluded_items(view: View) -> list[Item]:
@@ -99,7 +95,7 @@ def excluded_items(view: View) -> list[Item]:
         worst: dict[str, Impact] = {}
         for record in sorted(excluded, key=lambda record: (record.rate is None, record.rate or 0, -record.cases)):
             if record.excluded == kind:
-                worst.setdefault(slice_name(record.slice), record)
+                worst.setdefault(" × ".join(slice_name(dict([one])) for one in record.slice.items()), record)
         named = [with_detail(name, phrases(_counts(view, one), _subject(view, one))) for name, one in worst.items()]
         groups = listing(named, _EXCLUDED_NAMED)
         if named and kind == "small" and view.config.fairness:
@@ -114,9 +110,9 @@ def excluded_items(view: View) -> list[Item]:
 def _counts(view: View, record: Impact) -> str:
     if record.favoured is None:
         return ""
-    if view.summaries[record.dataset].weighted and record.rate is not None:
-        return gettext("{favoured} of {cases:count} favoured", favoured=rate(record.rate), cases=record.cases)
-    return gettext("{favoured} of {cases:count} favoured", favoured=amount(record.favoured), cases=record.cases)
+    is_of_cases = record.rate is None or not how_counted(view, record.dataset)
+    favoured = count_text(record.favoured) if is_of_cases else rate(record.rate or 0)
+    return gettext("{favoured} of {cases:count} favoured", favoured=favoured, cases=record.cases)
 
 
 def fairness_section(view: View) -> Iterator[Block]:
@@ -136,10 +132,8 @@ def fairness_section(view: View) -> Iterator[Block]:
 
 
 def _dataset_blocks(view: View, dataset: str) -> Iterator[Block]:
-    for across in view.config.group_names():
-        records = [one for one in in_dataset(view.results.impact, dataset) if list(one.slice) == across]
-        if not records:
-            continue
+    for records in _by_slicing(view, dataset):
+        across = list(records[0].slice)
         yield Heading(gettext("By {columns}", columns=" × ".join(across)))
         main = [one for one in records if view.is_at_main_point(one)] or records
         if len(main) > _ROWS_IN_VIEW:
@@ -158,9 +152,13 @@ def _dataset_blocks(view: View, dataset: str) -> Iterator[Block]:
 
 def whole_tables(view: View, dataset: str) -> Iterator[Table]:
     """A table of every group for each slicing."""
+    return (_impact_table(view, records) for records in _by_slicing(view, dataset))
+
+
+def _by_slicing(view: View, dataset: str) -> Iterator[list[Impact]]:
     for across in view.config.group_names():
         if records := [one for one in in_dataset(view.results.impact, dataset) if list(one.slice) == across]:
-            yield _impact_table(view, records)
+            yield records
 
 
 def _impact_figure(view: View, in_view: list[Impact], records: list[Impact]) -> Figure:
@@ -188,8 +186,7 @@ def _impact_figure(view: View, in_view: list[Impact], records: list[Impact]) -> 
 
 def _impact_table(view: View, records: list[Impact]) -> Table:
     dataset, across = records[0].dataset, list(records[0].slice)
-    summary, columns = view.summaries[dataset], " × ".join(across)
-    odds = _OF_ODDS if summary.labelled else ()
+    columns, odds = " × ".join(across), _OF_ODDS if dataset in view.datasets else ()
     rows = []
     for one in records:
         point = view.point(one.model, one.operating_point, dataset)
@@ -199,15 +196,15 @@ def _impact_table(view: View, records: list[Impact]) -> Table:
             [
                 view.model_cell(one.model, view.point_name(point)),
                 Cell(slice_label(one.slice), gettext(_EXCLUDED[one.excluded]) if one.excluded else None),
-                count_cell(one.cases),
-                Cell("–") if one.favoured is None else count_cell(one.favoured),
+                Cell("–") if one.excluded else ratio,  # first, where a phone does not cut it off
                 Cell(view.number(one.rate), view.limits(one.rate_lower, one.rate_upper), one.rate),
-                Cell("–") if one.excluded else ratio,
+                Cell("–") if one.favoured is None else count_cell(one.favoured),
+                count_cell(one.cases),
                 *(view.cell(view.metric(dataset, one.model, name, point, one.slice)) for name in odds),
             ]
         )
-    favoured = gettext("Weight favoured") if summary.weighted else gettext("Favoured")
-    header = [gettext("Model"), columns, gettext("Cases"), favoured, gettext("Rate favoured"), view.title(IMPACT_RATIO)]
+    favoured = with_detail(gettext("Favoured"), how_counted(view, dataset))
+    header = [gettext("Model"), columns, view.title(IMPACT_RATIO), gettext("Rate favoured"), favoured, gettext("Cases")]
     header += map(view.title, odds)
     subject, labels, note = gettext("Impact ratios by {columns}", columns=columns), 2, view.interval_note
     if len({(one.model, one.operating_point) for one in records}) == 1:

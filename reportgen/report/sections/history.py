@@ -1,10 +1,11 @@
 """This run beside the earlier ones."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from reportgen.i18n.text import point_label
-from reportgen.i18n.translation import gettext, sentences
+from reportgen.i18n.translation import gettext, labelled, sentences
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Item, Items, Table, Text, as_the_rest
 from reportgen.report.plots.lines import trend
 from reportgen.report.plots.rows import PlottedValue, Series
@@ -107,7 +108,7 @@ def _day(timestamp: str) -> str:
 
 
 def _dataset_blocks(view: View, past: History, dataset: str) -> Iterator[Block]:
-    followed = _followed(view, dataset)
+    followed = _followed(view, past, dataset)
     figures = [_trend_figure(view, past, dataset, quantity) for quantity in followed]
     yield Grid(list(filter(None, figures)))
     main, others = [], []
@@ -130,20 +131,21 @@ def _quantity(view: View, record: Addressed) -> _Quantity:
     return _Quantity(record.metric, record.average, None if view.is_at_main_point(record) else record.operating_point)
 
 
-def _followed(view: View, dataset: str) -> list[_Quantity]:
-    """What gets a trend: the deciding metric, the checked ones, those of the rules, the usual ones and the volume."""
+def _followed(view: View, past: History, dataset: str) -> list[_Quantity]:
+    """What gets a trend: the metrics that decide, are checked, decay or make a rule; the usual ones; the volume."""
     ranked = [view.record_of(entry) for entry in view.ranking(dataset)]
     checks = [check for check in in_dataset(view.results.checks, dataset) if check.class_ is None]
     at_main_point = {check.metric for check in checks if view.is_at_main_point(check)}  # these need no other trend
     checked = [check for check in checks if view.is_at_main_point(check) or check.metric not in at_main_point]
-    of_the_config = [_quantity(view, record) for record in [*ranked, *checked] if record]
+    decays = in_dataset(past.decays, dataset)
+    first = [_quantity(view, record) for record in [*ranked, *checked, *decays] if record]
     names = [rule.objective for model in view.models_of(dataset) for rule in view.rules(model).values()]
     names += [*view.task.headlines.over_time, *view.added_metrics(dataset), "cases"]
     names += ["psi"] if dataset in view.datasets else _WITHOUT_LABELS
     usual = [
         _Quantity(name, view.definitions[name].average, None) for name in names if name and name in view.definitions
     ]
-    return list(dict.fromkeys([*of_the_config, *usual]))
+    return list(dict.fromkeys([*first, *usual]))
 
 
 def _trend_figure(view: View, past: History, dataset: str, quantity: _Quantity) -> Figure | None:
@@ -168,27 +170,26 @@ def _trend_figure(view: View, past: History, dataset: str, quantity: _Quantity) 
         caption = with_undrawn_models(caption, view, dataset, [view.models[one.index] for one in drawn])
     unusual = average if average != view.definitions[metric].average else None
     about: dict[str, str | list[str]] = {"metric": metric, "at": point or [], "of": unusual or []}
-    draw = trend(_labels(past), drawn, axis, title)
+    draw = trend([name for name, _ in past.steps()], drawn, axis, title)
     return Figure("trend", caption, alternative, draw, dataset=dataset, about=about)
 
 
-def decay_figure(view: View) -> Iterator[Figure]:
-    """The trend of a number that is slowly getting worse, for the first page."""
+def slow_decay(view: View) -> Iterator[Block]:
+    """For the first page: a number that is slowly getting worse, from where it started and with its trend."""
     past = view.results.history
     if past is None or not past.decays:
         return
     decay = next((one for one in past.decays if one.model == view.recommended), past.decays[0])
-    series = _series(view, past, next(record for record in past.trends if record.address == decay.address))
-    title = view.title(decay.metric, decay.average)
-    caption = gettext(
+    text = gettext(
         "{metric} has gone from {before} ({start}) to {after}.",
-        metric=title,
+        metric=view.title(decay.metric, decay.average),
         before=view.number(decay.before),
         after=view.number(decay.after),
         start=next(name for name, position in past.steps() if position == decay.start),
     )
-    draw = trend(_labels(past), [series], gettext("Period") if past.periods else gettext("Run"), title)
-    yield Figure("decay", caption, caption, draw, dataset=decay.dataset, about={"metric": decay.metric})
+    yield Text(labelled(subject, text) if (subject := view.subject(decay)) else text, "lead")
+    if figure := _trend_figure(view, past, decay.dataset, _quantity(view, decay)):
+        yield replace(figure, topic="decay")
 
 
 def _series(view: View, past: History, record: Trend) -> Series:
@@ -201,10 +202,6 @@ def _series(view: View, past: History, record: Trend) -> Series:
     runs = [PlottedValue(*numbers) for numbers in zip(record.values, record.lower, record.upper, strict=True)]
     steps = [PlottedValue(None, None, None) if position is None else runs[position] for _, position in past.steps()]
     return Series(label, view.series(record.model), steps)
-
-
-def _labels(past: History) -> list[str]:
-    return [name for name, _ in past.steps()]
 
 
 def _against_earlier(view: View, past: History, dataset: str) -> Iterator[Block]:

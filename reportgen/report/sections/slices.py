@@ -1,6 +1,7 @@
 """Where a model fails: its results slice by slice, the gaps, and what `find_slices` found."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
@@ -66,6 +67,8 @@ _WEAK_SLICE_SENTENCES = {
     ),
 }
 
+# As a column of the data spells one: 2025-03, 2025/3/31, 2025-W09, 2025Q1 or 202503.
+_A_PERIOD = re.compile(r"(19|20)\d\d(([-/]\d\d?){1,2}|-?[WQ]\d\d?|0[1-9]|1[0-2])")
 _IN_A_YEAR = {"month": 12, "quarter": 4, "year": 1}
 
 _LONGEST_STEP = 32  # so that one stray date does not squeeze all the others
@@ -119,11 +122,15 @@ class _SlicingPart:
         self.models = view.models_of(dataset)
         self.across = [column.title for column in columns]
         self.title = " × ".join(_column_title(column) for column in columns)
-        self.has_order = any(column.order for column in columns) or all(
-            column.every or column.bins for column in columns
-        )
         self.period = columns[0] if len(columns) == 1 and columns[0].every else None
         self.sizes = [size for size in in_dataset(view.results.slices, dataset) if list(size.slice) == self.across]
+        names = [slice_label(size.slice) for size in self.sizes if None not in size.slice.values()]
+        self.is_in_time = bool(self.period or (names and all(map(_A_PERIOD.fullmatch, names))))
+        self.has_order = (
+            self.is_in_time
+            or any(column.order for column in columns)
+            or all(column.every or column.bins for column in columns)
+        )
         self.plotted = _plotted_metrics(view, dataset)
         self.tabled = _tabled_metrics(view, dataset)
         self._weak: dict[tuple[str, str], list[str]] = defaultdict(list)  # the metrics, by model and slice
@@ -178,7 +185,7 @@ class _SlicingPart:
         return min(limits, default=math.inf)
 
     def _figures(self, ordered: list[SliceSize]) -> Iterator[Figure]:
-        if self.period:
+        if self.is_in_time:
             sizes = [size for size in self.sizes if None not in size.slice.values()]
         else:
             sizes = ordered[: _ORDERED_SLICES_DRAWN if self.has_order else _SLICES_IN_VIEW]
@@ -204,6 +211,8 @@ class _SlicingPart:
             draw = trend(
                 names, series, with_detail(unit, self.period.timezone), title, places_in_time(names, self.period.every)
             )
+        elif self.is_in_time:
+            draw = trend(names, series, self.title, title)
         else:
             draw = dots(names, series, title)
         context = self.view.context(self.dataset)

@@ -9,7 +9,7 @@ from reportgen.i18n.text import in_sentence, listing
 from reportgen.i18n.translation import gettext, labelled, ngettext, phrases, sentences, with_detail
 from reportgen.report.blocks import Block, Cell, Figure, Grid, Heading, Items, Table, Text, Tiles, marked, of_dataset
 from reportgen.report.plots.lines import Line, lines
-from reportgen.report.plots.rows import Series, SplitBar, dots, split_bars
+from reportgen.report.plots.rows import SplitBar, split_bars
 from reportgen.report.sections import checks, classes, conclusion, fairness, findings
 from reportgen.report.sections.calibration import band_figure
 from reportgen.report.sections.changes import main_change, why_it_moved
@@ -17,21 +17,15 @@ from reportgen.report.sections.comparison import FoldsPart, ranking_figure
 from reportgen.report.sections.conclusion import count_text, deciding_metric, how_counted, job_sentences, one_model
 from reportgen.report.sections.data import overview
 from reportgen.report.sections.findings import item
-from reportgen.report.sections.history import decay_figure, restatement_lead
+from reportgen.report.sections.history import restatement_lead, slow_decay
 from reportgen.report.sections.recommendation import recommendation
-from reportgen.report.view import View, folds_text, in_dataset, plotted_value, with_undrawn_models
+from reportgen.report.view import View, folds_text, in_dataset, with_undrawn_models
 from reportgen.results.records import DatasetSummary, ModelRank, OperatingPoint
 
 _RATES_BESIDE_COUNTS = 3
-
 _FIGURES_SHOWN = 2
-
 _MODELS_DRAWN = 3  # the best ones, where each has a line or a series of its own
-
-_CLASSES_DRAWN = 6
-
 _DATASETS_NAMED = 3
-
 _RULES_TOLD = 3
 
 _OF_GRADES = ("roc_auc", "observed_expected", "brier", "gini", "calibration_slope")
@@ -48,30 +42,27 @@ def summary_section(view: View) -> Iterator[Block]:
         yield checks.banner(view)
     elif guards := findings.leading_alerts(view):
         yield Items([item(view, guard) for guard in guards])
-    yield from fairness.lead(view)
-    moved = [*why_it_moved(view), *decay_figure(view)]
-    if view.datasets:
-        yield from _primary_blocks(view, moved)
-    else:
-        yield from moved
+    opening = [*fairness.lead(view), *why_it_moved(view), *slow_decay(view)]
+    yield from _primary_blocks(view, opening) if view.datasets else opening
     for dataset in view.unlabelled:
         yield overview(view, dataset)
     yield from _needs_attention(view)
 
 
-def _primary_blocks(view: View, moved: list[Block]) -> Iterator[Block]:
+def _primary_blocks(view: View, opening: list[Block]) -> Iterator[Block]:
+    """The blocks on the dataset that decides. Those of `opening` come first, each among its kind."""
     dataset, models = view.primary, view.models_of(view.primary)
-    yield from (block for block in moved if isinstance(block, Text))
+    yield from (block for block in opening if not isinstance(block, Figure))
     if (change := main_change(view)) and change.dataset != dataset:
         yield Text(gettext("The following numbers are those of {dataset}.", dataset=dataset), "aside")
     if len(models) == 1:
-        yield from one_model(view, dataset, models[0], leads=not moved)
+        yield from one_model(view, dataset, models[0], leads=not opening)
     else:
         yield from recommendation(view)
         if of_the_job := job_sentences(view, dataset, _first_model(view, dataset)):
             yield Text(of_the_job)
     figures: Iterator[Figure] = chain(
-        (block for block in moved if isinstance(block, Figure)), first_page_figures(view, dataset)
+        (block for block in opening if isinstance(block, Figure)), first_page_figures(view, dataset)
     )
     if view.is_about_grades_alone(dataset):
         figures = (figure for figure in figures if figure.topic not in ("outcomes", "trade-off"))
@@ -102,7 +93,11 @@ def first_page_figures(view: View, dataset: str) -> Iterator[Figure]:
         answer = ranking_figure(view, dataset)
     else:
         answer = _outcome_figure(view, dataset)
-    errors = _precision_and_recall(view, dataset) if view.has_positive_class else _weakest_classes(view, dataset)
+    errors = (
+        _precision_and_recall(view, dataset)
+        if view.has_positive_class
+        else classes.weakest_figure(view, dataset, _MODELS_DRAWN)
+    )
     bands = [band for model in view.models_of(dataset) for band in view.grades(dataset, model)]
     grades = band_figure(view, dataset, " × ".join(bands[0].slice), bands) if bands else None
     for figure in filter(None, [grades, answer, errors]):
@@ -117,7 +112,8 @@ def _outcome_figure(view: View, dataset: str) -> Figure | None:
     groups = list(_outcome_bars(view, dataset, finds)) if finds else []
     if not groups:
         return None
-    caption = gettext("How much {model} finds, and how often it is right when it flags.", model=model)
+    subject = view.model_at(model, point) if len(view.points(model)) > 1 else model
+    caption = gettext("How much {model} finds, and how often it is right when it flags.", model=subject)
     if counted := how_counted(view, dataset):
         caption = sentences(caption, gettext("Cases are counted {how}.", how=counted))
     alternative = listing([labelled(group.title, listing([group.right, group.wrong])) for group in groups])
@@ -161,32 +157,6 @@ def _precision_and_recall(view: View, dataset: str) -> Figure | None:
     alternative = gettext("Precision-recall curve of {models:listed}", models=models)
     draw = lines(view.title("recall"), view.title("precision"), shapes, aspect=_CURVE_ASPECT)
     return Figure("trade-off", with_undrawn_models(caption, view, dataset, models), alternative, draw)
-
-
-def _weakest_classes(view: View, dataset: str) -> Figure | None:
-    """The weakest classes or tags, as their own section picks them, each with its cases."""
-    models = [model for model in view.best_first(dataset) if view.main_point(model)][:_MODELS_DRAWN]
-    if not models:
-        return None
-    data, metric = view.datasets[dataset], classes.weakness_metric(view, models[0])
-    names, which = classes.weakest_names(view, dataset, models[0], _CLASSES_DRAWN)
-    if len(data.classes) <= _CLASSES_DRAWN:
-        names, which = list(dict.fromkeys([*names, *data.classes])), ""
-    series = []
-    for model in models:
-        records = [view.metric(dataset, model, metric, view.main_point(model), class_=name) for name in names]
-        series.append(Series(model, view.series(model), [plotted_value(record) for record in records]))
-    if not series[0].has_values:
-        return None
-    title, cases_of = view.title(metric), dict(zip(data.classes, data.cases, strict=True))
-    labels = [with_detail(name, count_text(cases_of[name])) for name in names]
-    if view.has_tags:
-        caption = gettext("{metric} of each tag, with its cases in brackets.", metric=title)
-    else:
-        caption = gettext("{metric} of each class, with its cases in brackets.", metric=title)
-    values = [f"{label} {view.number(one.value)}" for label, one in zip(labels, series[0].estimates, strict=True)]
-    caption = with_undrawn_models(sentences(caption, which), view, dataset, models)
-    return Figure("weakest", caption, labelled(title, listing(values)), dots(labels, series, title))
 
 
 def _tiles(view: View, dataset: str, model: str) -> Tiles:
