@@ -32,14 +32,21 @@ from reportgen.results.records import (
     WorseSlice,
 )
 from reportgen.stats.arrays import Floats, Totals, total_by
-from reportgen.stats.error_rates import CALIBRATED_ABOVE, Errors, beyond_base_rates, log_p_of_more_errors, over_classes
+from reportgen.stats.error_rates import (
+    CALIBRATED_ABOVE,
+    SECOND_TESTS,
+    Errors,
+    beyond_base_rates,
+    log_p_of_more_errors,
+    over_classes,
+    variance_of_log_odds,
+)
 from reportgen.stats.intervals import effective_share
 from reportgen.stats.significance import SliceValues, mean_of_the_rest, normal_is_lower, proportion_is_lower
 from reportgen.stats.tally import NEGATIVE, POSITIVE
 
 # Below this many cases of a class, the far tail of AUC's normal approximation cannot be trusted.
 _CASES_FOR_AUC = 20
-_SECOND_TESTS = 0.3  # their share of 1 − level
 _BLIND = 0.25  # of the rest's Gini. With less a model tells next to nothing about a slice, calibrated or not
 _CLASSES_OF_RATES = {"recall": [POSITIVE], "specificity": [NEGATIVE], "subset_accuracy": [NEGATIVE, POSITIVE]}
 
@@ -85,15 +92,16 @@ class _Comparison:
     """One measure on each slice of a slicing, against the other slices."""
 
     def __init__(self, measure: _Measure, samples: dict[int, _Sample], alpha: float) -> None:
-        self._measure, self._samples, self._alpha = measure, samples, alpha
+        self._measure, self._alpha = measure, alpha
         self._positions = np.array(list(samples))
         spreads = [one.spread / effective_share(2 * alpha, one.degrees) for one in samples.values()]
         self._own = SliceValues(np.array([one.value for one in samples.values()]), np.array(spreads))
         self._weight = np.array([one.weight for one in samples.values()])
         self._rest = mean_of_the_rest(self._own, self._weight)
         self._is_lower = proportion_is_lower if measure.point else normal_is_lower
-        errors = [one.errors for one in samples.values() if one.errors]
-        self._all_errors = reduce(Errors.plus, errors) if errors else None
+        self._errors = None  # of (classes, slices)
+        if errors := [one.errors for one in samples.values() if one.errors]:
+            self._errors = Errors(_stacked([one.all for one in errors]), _stacked([one.wrong for one in errors]))
 
     def shortfalls(self) -> Iterator[_Shortfall]:
         for at in np.flatnonzero(self._is_lower(self._own, self._rest, self._alpha)):
@@ -117,13 +125,15 @@ class _Comparison:
 
     def is_beyond_base_rates(self, position: int, repeats: int, alpha: float) -> bool:
         """Whether a slice's shortfall is more than its other mix of classes would give."""
-        inside = self._samples[position].errors
-        if inside is None or self._all_errors is None:  # AUC does not depend on the mix
+        if self._errors is None:  # AUC does not depend on the mix
             return True
-        outside = self._all_errors.without(inside)
+        at = self._positions == position
+        inside, others = self._errors.take(np.s_[:, at]), self._errors.take(np.s_[:, ~at])
+        outside = others.each(lambda sums: sums.sum(axis=1, keepdims=True))
         if classes := _CLASSES_OF_RATES.get(self._measure.metric):
+            unevenness = variance_of_log_odds(others.all)
             return any(
-                beyond_base_rates(inside, outside, np.array([klass]), repeats, alpha=alpha, far_alpha=self._alpha)
+                beyond_base_rates(inside, outside, np.array([klass]), unevenness[[klass]], repeats, alpha)
                 for klass in classes
             )
         at_one_mix = over_classes(inside.as_independent(repeats), outside.as_independent(repeats))
@@ -174,7 +184,7 @@ class WeakSlices:
         if self._plan.confidence is None or not tests:
             return
         alpha = 1 - self._plan.confidence.level
-        alpha_of_a_slice = alpha * _SECOND_TESTS / sum(len(slicing.names) for slicing in slicings)  # Bonferroni
+        alpha_of_a_slice = alpha * SECOND_TESTS / sum(len(slicing.names) for slicing in slicings)  # Bonferroni
         for slicing in slicings:
             comparisons = {
                 measure: _Comparison(measure, samples, alpha / tests)
@@ -194,7 +204,7 @@ class WeakSlices:
                 if holds and shortfall.measure.point != PREDICTION:
                     is_weak = position in off or comparison.is_blind(position)
                 else:
-                    alpha_of_a_shortfall = alpha * _SECOND_TESTS / len(shortfalls)
+                    alpha_of_a_shortfall = alpha * SECOND_TESTS / len(shortfalls)
                     is_weak = comparison.is_beyond_base_rates(position, slicing.repeats, alpha_of_a_shortfall)
                 # A slice whose scores are too low gives all others more false alarms than itself.
                 if is_weak and comparison.is_lower_without(position, [one for one in weak if one != position]):
@@ -254,6 +264,10 @@ def _errors(parts: Sequence[ModelEstimates], name: str, tolerance: int) -> Error
         if point.defined:
             errors.append(Errors(estimates.labels, _wrong_by_class(estimates, point, tolerance)))
     return reduce(Errors.plus, errors).each(lambda sums: sums[:, np.newaxis])
+
+
+def _stacked(columns: list[Totals]) -> Totals:
+    return columns[0].each(lambda *sums: np.hstack(sums), *columns[1:])
 
 
 def _wrong_by_class(estimates: ModelEstimates, point: Point, tolerance: int) -> Totals:

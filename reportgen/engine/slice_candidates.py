@@ -158,6 +158,10 @@ class Lattice:
         """Adds a table of (classes, cells) up into one of (classes, 1)."""
         return table[:, : self.axes[0].levels].sum(axis=1, keepdims=True)
 
+    def of_axis(self, table: Floats, axis: int) -> Floats:
+        """The part of a table of (classes, cells) that is of one column's levels."""
+        return table[:, self._first_cells[axis] : self._first_cells[axis + 1]]
+
     def of_candidates(self, table: Floats) -> Floats:
         """Adds a table of (classes, cells) up into one of (classes, candidates)."""
         sums = []

@@ -29,6 +29,7 @@ from reportgen.i18n.translation import Message
 from reportgen.stats.arrays import Accumulators, Floats, Ints, Keys, Mask, Totals
 from reportgen.stats.batch import Batch, Weights
 from reportgen.stats.error_rates import (
+    SECOND_TESTS,
     ByCluster,
     ErrorRates,
     Errors,
@@ -36,6 +37,7 @@ from reportgen.stats.error_rates import (
     beyond_base_rates,
     log_p_of_more_errors,
     over_classes,
+    variance_of_log_odds,
 )
 
 # A slice of fewer would show how the model does on one patient or device.
@@ -43,7 +45,6 @@ _LEAST_CLUSTERS = 5
 
 LEAST_CASES = 20  # of the class, inside a slice and outside it
 
-_SECOND_TESTS = 0.3  # their share of the level
 _MOST_SLICES = 5  # for a model at an operating point
 _BYTES_BESIDE_LEVELS = 32  # for a row's weights and cluster
 
@@ -498,10 +499,20 @@ class ErrorSearch:
             if self._is_calibrated:
                 return exceed
         inside, outside = (side.take(np.s_[:, candidates]) for side in sides)
-        alpha = self._rules.alpha * _SECOND_TESTS / len(tests)
-        beyond = beyond_base_rates(inside, outside, tests, self._rules.repeats, alpha=alpha, far_alpha=far_alpha)
+        unevenness = self._unevenness(np.minimum(tests, self._classes - 1), candidates)
+        alpha = self._rules.alpha * SECOND_TESTS / len(tests)
+        beyond = beyond_base_rates(inside, outside, tests, unevenness, self._rules.repeats, alpha)
         are_to_blame: Mask = beyond | (tests == self._classes)  # that test is at one mix of the classes already
         return are_to_blame
+
+    def _unevenness(self, classes: Ints, candidates: Ints) -> Floats:
+        """The variance of each class's log odds over the levels of its candidate's columns."""
+        lattice, sizes = self._rules.lattice, self._cells_left.all
+        of_axes = [
+            variance_of_log_odds(sizes.each(partial(lattice.of_axis, axis=at))) for at in range(len(lattice.axes))
+        ]
+        pairs = zip(classes.tolist(), candidates.tolist(), strict=True)
+        return np.array([sum(of_axes[axis][klass] for axis, _ in lattice.candidate(one)) for klass, one in pairs])
 
     def _exceed_the_expected(self, expected: Floats, tests: Ints, candidates: Ints, alpha: float) -> Mask:
         """Which candidates have more errors, of the tested kind or in all, than the probabilities foresee.

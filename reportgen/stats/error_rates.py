@@ -17,6 +17,8 @@ _SAME_ERRORS = 1.1  # an odds ratio of errors to those expected that is too near
 _SAME_SEPARATION = 0.9  # a ratio of two d-primes
 _STRONGEST_PULL = 1.25  # of a base rate on an error rate, against that on a binormal curve
 _LEAST_SEPARATION = 0.3
+_MOST_OF_POOLING = 0.6  # the share of a squared d-prime that may be put down to it
+SECOND_TESTS = 0.3  # their share of 1 − level
 
 
 class ErrorRates(NamedTuple):
@@ -111,25 +113,41 @@ class Errors:
 
 
 def beyond_base_rates(
-    inside: Errors, outside: Errors, tested: Ints, repeats: int, *, alpha: float, far_alpha: float
+    inside: Errors, outside: Errors, tested: Ints, unevenness: Floats, repeats: int, alpha: float
 ) -> Mask:
-    """Whether a group's higher error rate on the class `tested` is more than another base rate would give.
+    """Whether a group's higher error rate on the class `tested` is more than other base rates would give.
 
     The sums are of (classes, comparisons). Where a class is rarer, the best model misses more of it: on a binormal ROC
     curve the probit of the error rate rises by the fall in the class's log odds, over d-prime. So either the rate must
-    be higher than that, at `alpha`, or the group's d-prime lower than the rest's, at `far_alpha`.
+    be higher than that, or the group's d-prime lower than the rest's.
+
+    A rest that pools groups looks better than any of them. `unevenness` is the variance of their log odds: it adds to
+    the square of d-prime, and half of it to the log odds at which the average case of the class lies.
     """
     from scipy.special import ndtri
 
     own, rest = (_TwoClasses.of(side, tested, repeats) for side in (inside, outside))
-    variances = own.variances + rest.variances
-    own_apart, rest_apart = own.probits.sum(axis=0), rest.probits.sum(axis=0)
+    variances, z = own.variances + rest.variances, -ndtri(alpha)
+    own_apart, pooled_apart = own.probits.sum(axis=0), rest.probits.sum(axis=0)
+    unevenness = np.minimum(unevenness, _MOST_OF_POOLING * pooled_apart**2)
+    rest_apart = np.sign(pooled_apart) * np.sqrt(pooled_apart**2 - unevenness)
     pull = _STRONGEST_PULL / np.maximum(rest_apart, _LEAST_SEPARATION)
-    excess = rest.probits[0] - own.probits[0] - pull * (rest.log_odds - own.log_odds)
-    errs_more = excess > -ndtri(alpha) * np.sqrt(variances[0] + pull**2 * (own.odds_variance + rest.odds_variance))
-    separates_less = _SAME_SEPARATION * rest_apart - own_apart > -ndtri(far_alpha) * np.sqrt(variances.sum(axis=0))
+    excess = rest.probits[0] - own.probits[0] - pull * (rest.log_odds + unevenness / 2 - own.log_odds)
+    errs_more = excess > z * np.sqrt(variances[0] + pull**2 * (own.odds_variance + rest.odds_variance))
+    separates_less = _SAME_SEPARATION * rest_apart - own_apart > z * np.sqrt(variances.sum(axis=0))
     beyond: Mask = errs_more | separates_less | (own.is_only_class & rest.is_only_class)
     return beyond
+
+
+def variance_of_log_odds(sizes: Totals) -> Floats:
+    """For each class, how much its log odds vary between some groups, beyond noise. `sizes` is of (classes, groups)."""
+    cases, weight = sizes.cases.sum(axis=0), sizes.weight.sum(axis=0)
+    own = cases * _ratio_or_zero(sizes.weight, weight) + 0.5
+    others, shares = cases + 1 - own, _ratio_or_zero(weight, weight.sum())
+    log_odds = np.log(own / others)
+    squares = (log_odds - (log_odds @ shares)[:, np.newaxis]) ** 2
+    variance: Floats = np.maximum((squares - (1 - shares) * (1 / own + 1 / others)) @ shares, 0)
+    return variance
 
 
 def against_expected(errors: Errors, expected: Floats, repeats: int) -> tuple[Floats, Mask]:
