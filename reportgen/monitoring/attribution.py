@@ -59,6 +59,7 @@ _MOST_ONE_SIDED = 0.2  # of the denominator, in small slices that only one side 
 _FOLLOW_PREVALENCE = {"precision", "npv", "accuracy", "error_rate", "mcc", "kappa", "average_precision", "brier"}
 _LEAST_SHIFT = 0.02  # the share of the cases that must have moved to other slices for the mix to have changed
 _SHIFT_ALPHA = 0.001
+_FARTHEST_RATE = 0.02  # from 0 or 1. Past it, a few cases would multiply the odds
 
 
 class MixShift(NamedTuple):
@@ -263,7 +264,8 @@ class Explainer:
             slices=len(rows),
         )
         outlier = _largest(parts.within / change)
-        excesses = _excesses(before, after, z_score(1 - self._alpha / len(rows)))
+        tests = len(rows) * len(self._comparison.new.config.slicings)  # Bonferroni
+        excesses = _excesses(before, after, z_score(1 - self._alpha / tests))
         excess = float(excesses[outlier]) / change
         of_mix = round(explanation.mix / change, 9)
         named = None
@@ -378,16 +380,33 @@ def _largest(values: Floats) -> int:
     return int(values.round(12).argmax())
 
 
+def moves_unlike_the_rest(before: Floats, moves: SliceValues, weights: Floats, z: float) -> Floats:
+    """By how much each slice's move differs from the mean of the others' moves. It is 0 where noise explains that.
+
+    One cause moves a rate near 0.5 further than one near 1. So a slice also moves like the rest if its odds do.
+    """
+    from scipy.special import expit, logit
+
+    if np.count_nonzero(weights) < 2:
+        return np.zeros(len(weights))
+    rest = mean_of_the_rest(moves, weights)
+    scale = np.ones(len(weights))  # of the move that the rest's change in odds would give a slice, to the rest's own
+    if before.min() >= 0 and before.max() <= 1:
+        start = mean_of_the_rest(SliceValues(before, moves.spread), weights).value
+        own, was, now = logit(np.clip([before, start, start + rest.value], _FARTHEST_RATE, 1 - _FARTHEST_RATE))
+        has_moved = np.abs(rest.value) > 2 * np.sqrt(rest.spread)
+        np.divide(expit(own + now - was) - expit(own), rest.value, out=scale, where=has_moved)
+    apart = np.array([moves.value - factor * rest.value for factor in (1, scale)])
+    noise = np.array([z * np.sqrt(moves.spread + factor**2 * rest.spread) for factor in (1, scale)])
+    return np.where((apart > noise).all(axis=0) | (apart < -noise).all(axis=0), apart[0], 0)
+
+
 def _excesses(before: _Side, after: _Side, z: float) -> Floats:
-    """What each slice adds by moving otherwise than the rest did. It is 0 where noise explains that."""
+    """What each slice adds by moving otherwise than the rest did."""
     moves = after.composition.rates - before.composition.rates
     shares = np.where(np.isnan(moves), 0, (before.composition.shares + after.composition.shares) / 2)
-    if np.count_nonzero(shares) < 2:
-        return np.zeros(len(shares))
     own = SliceValues(np.nan_to_num(moves), before.errors**2 + after.errors**2)
-    rest = mean_of_the_rest(own, shares)
-    apart = own.value - rest.value
-    return np.where(np.abs(apart) > z * np.sqrt(own.spread + rest.spread), shares * apart, 0)
+    return shares * moves_unlike_the_rest(np.nan_to_num(before.composition.rates), own, shares, z)
 
 
 def _shift(rows: list[_Row], *, of_positives: bool) -> MixShift | None:

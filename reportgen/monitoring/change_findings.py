@@ -2,17 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 
 import numpy as np
 
 from reportgen.i18n.text import slice_key
 from reportgen.i18n.translation import Message
-from reportgen.monitoring.attribution import Explainer, MixShift, follows_prevalence, is_all_mix
+from reportgen.monitoring.attribution import Explainer, MixShift, follows_prevalence, is_all_mix, moves_unlike_the_rest
 from reportgen.monitoring.changes import RunComparison, cases_in, is_headline
 from reportgen.monitoring.metric_changes import largest_first
 from reportgen.results.lookup import title_at_point
 from reportgen.results.records import Address, Addressed, Evaluation, Finding, MetricChange
 from reportgen.stats.intervals import z_score
+from reportgen.stats.significance import SliceValues
 
 _FINDINGS_FOR_A_MODEL = 3
 _BETTER_WITH_MORE_POSITIVES = ("precision", "average_precision", "f1")
@@ -21,6 +23,8 @@ _SLICE_WORSE = {"previous": "slice_worse_than_previous", "reference": "slice_wor
 _CLASS_WORSE = {"previous": "class_worse_than_previous", "reference": "class_worse_than_reference"}
 _EVERYWHERE = {"previous": "worse_everywhere_than_previous", "reference": "worse_everywhere_than_reference"}
 _MIX = {"previous": "mix_unlike_previous", "reference": "mix_unlike_reference", "earlier": "mix_unlike_earlier"}
+
+_Slicing = tuple[Address, tuple[str, ...]]  # a number of the whole dataset, and the columns that slice it
 
 
 def change_findings(
@@ -69,12 +73,13 @@ class _Judge:
         self._results, self._explainer = results, Explainer(results, comparison)
         self._cases = {(size.dataset, slice_key(size.slice)): size.cases for size in results.slices}
         self._changes = {change.address: change for change in changes}
-        self._by_slicing: dict[tuple[Address, tuple[str, ...]], list[MetricChange]] = defaultdict(list)
+        self._by_slicing: dict[_Slicing, list[MetricChange]] = defaultdict(list)
         for change in changes:
             if change.slice and change.lower is not None:
-                self._by_slicing[change.address._replace(slice=()), tuple(change.slice)].append(change)
+                self._by_slicing[_slicing_of(change)].append(change)
         level, tests = results.config.intervals.level, sum(map(len, self._by_slicing.values()))
-        self._widening = z_score(1 - (1 - level) / max(tests, 1)) / z_score(level)  # Bonferroni
+        self._z, self._far_z = z_score(level), z_score(1 - (1 - level) / max(tests, 1))  # Bonferroni
+        self._to_blame = cache(self._find_to_blame)
 
     def findings(self, worse: list[MetricChange]) -> Iterator[Finding]:
         """The findings on one model and dataset, from its falls, the largest first."""
@@ -89,7 +94,7 @@ class _Judge:
             if prevalence_behind(change, self._changes):
                 continue
             if change.slice and change.class_ is None and not self._fell_with_the_mix(change):
-                if self._differs_from_the_rest(change):
+                if change.address in self._to_blame(_slicing_of(change)):
                     alone.setdefault(slice_key(change.slice), change)
                 else:
                     with_the_rest.append(change)
@@ -124,25 +129,35 @@ class _Judge:
             part = self._explainer.mix_part(whole, shift)
             if part is None or shift.slice.keys() <= change.slice.keys() or not is_all_mix(whole, part.mix):
                 continue
-            noise = self._widening * _errors(change)[0]
+            noise = self._far_z * self._error(change)
             # No mix of some slices is worse than the worst of them.
             is_within_reach = part.lowest - noise <= change.after <= part.highest + noise
             if is_within_reach and part.mix / change.difference >= share / 2:
                 return True
         return False
 
-    def _differs_from_the_rest(self, change: MetricChange) -> bool:
-        """Whether a slice fell by more than the others of its slicing did, weighted by their cases."""
-        slicing = self._by_slicing[change.address._replace(slice=()), tuple(change.slice)]
-        others = [other for other in slicing if other is not change]
-        if not others or not change.difference:
-            return False
-        weights = np.array([self._cases[other.dataset, slice_key(other.slice)] for other in others], float)
-        weights /= weights.sum()
-        sign = np.sign(change.difference)
-        excess = sign * (change.difference - weights @ np.array([other.difference for other in others]))
-        of_others = np.array([_errors(other, sign)[1] for other in others])
-        return bool(excess > self._widening * np.hypot(_errors(change)[0], np.linalg.norm(weights * of_others)))
+    def _find_to_blame(self, slicing: _Slicing) -> set[Address]:
+        """Of the slices that got worse, those that did not merely fall with all others, in a fall of the whole."""
+        changes = self._by_slicing[slicing]
+        fell = np.array([change.outcome == "worse" for change in changes])
+        if not fell.any():
+            return set()
+        before, moves = np.array([(change.before, change.difference) for change in changes], float).T
+        variances = np.array([self._error(change) ** 2 for change in changes])
+        cases = np.array([self._cases[change.dataset, slice_key(change.slice)] for change in changes], float)
+        worse = np.sign(moves[fell][0])
+        excesses = worse * moves_unlike_the_rest(before, SliceValues(moves, variances), cases, self._far_z)
+        to_blame = excesses > 0
+        if (excesses[~fell] < 0).any():  # most slices may have fallen, but one was spared
+            to_blame |= worse * (moves - np.average(moves, weights=cases)) > 0
+        whole = self._changes.get(slicing[0])
+        if whole and whole.outcome != "worse" and fell.sum() > 1:  # a better mix can hide their fall in the whole
+            to_blame = fell
+        return {changes[at].address for at in np.flatnonzero(to_blame)}
+
+    def _error(self, change: MetricChange) -> float:
+        assert change.lower is not None and change.upper is not None
+        return (change.upper - change.lower) / 2 / self._z
 
     def _finding(self, change: MetricChange, codes: dict[str, str]) -> Finding:
         values = _values(self._results, change)
@@ -156,11 +171,8 @@ class _Judge:
         )
 
 
-def _errors(change: MetricChange, direction: float | None = None) -> tuple[float, float]:
-    """How far a change's interval reaches against a `direction`, by default its own, and along it."""
-    assert change.difference is not None and change.lower is not None and change.upper is not None
-    down, up = change.difference - change.lower, change.upper - change.difference
-    return (up, down) if (direction or change.difference) < 0 else (down, up)
+def _slicing_of(change: MetricChange) -> _Slicing:
+    return change.address._replace(slice=()), tuple(change.slice)
 
 
 def _values(results: Evaluation, change: MetricChange) -> dict[str, object]:

@@ -33,6 +33,7 @@ from reportgen.results.records import Decay, Evaluation, Finding, History, Metri
 
 _LEAST_RUNS = 2  # earlier ones. One is the previous run over again
 _SHARE_OF_ALPHA = 0.3  # for each of the two tests, when it comes to a warning
+_SUDDEN = 0.4  # the share of a fall that, in the last step, makes it no slow one
 _LATER_START = 4.0  # by which a later start must lower the chi-square of the fit
 
 
@@ -64,10 +65,9 @@ def add_decay(results: Evaluation, history: History, comparisons: list[RunCompar
     trends = _tested(results, series, [_late_against_early(runs) for runs in series])
     history.against_earlier += [contrast.change for contrast in latest]
 
-    told = set()  # the models whose step from the previous run shows a fall already
-    for change in results.changes:
-        if change.against == "previous" and change.outcome == "worse" and is_headline(change, results):
-            told.add((change.dataset, change.model))
+    steps = (change for change in results.changes if change.against == "previous" and change.outcome == "worse")
+    stepped = {(change.dataset, change.model) for change in steps if is_headline(change, results)}
+    told = set()
     explainer = cache(lambda position: Explainer(results, comparisons[position]))
     prevalences = {runs[-1].record.dataset: runs for runs in series if runs[-1].record.metric == "prevalence"}
     notes: dict[tuple[str, str], Finding] = {}
@@ -75,6 +75,8 @@ def add_decay(results: Evaluation, history: History, comparisons: list[RunCompar
         subject, start, now = (fall.change.dataset, fall.change.model), _start(fall.runs), fall.runs[-1]
         if subject in told or (now.value - start.value) * (fall.change.difference or 0) <= 0:
             continue
+        if subject in stepped and (now.value - fall.runs[-2].value) / (now.value - start.value) >= _SUDDEN:
+            continue  # the comparison with the previous run tells of it
         since_start, is_mix = replace(fall.change, before=start.value, after=now.value), False
         for shift in explainer(start.position).shifts(fall.change.dataset):
             # A part is what the mix adds from its run to this one.

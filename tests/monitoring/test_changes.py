@@ -367,6 +367,39 @@ def test_a_decay_is_told_from_where_it_began(project):
     assert results.finding("slow_decay").values["start"] == "W5"
 
 
+@pytest.mark.parametrize("founds, is_decay", [([90, 87, 84, 81, 78], True), ([90, 90, 90, 90, 78], False)])
+def test_a_last_step_beyond_noise_hides_no_decay_and_is_none_by_itself(project, founds, is_decay):
+    for week, found in enumerate(founds):
+        results = month(project, counted(a=(10_000, 100 * found)), f"W{week}")
+    assert results.one("changes", metric="recall", slice={})["outcome"] == "worse"
+    assert [decay["before"] for decay in results["history"]["decays"]] == [0.9] * is_decay
+
+
+def blamed_for_fall(then, now):
+    found = compare(counted(**then), counted(**now), slices="g", **FLAGS)
+    return found, sorted(where.get("g", "everywhere") for _, level, where in of_changes(found) if level == "warning")
+
+
+@pytest.mark.parametrize(
+    "before, after", [((6000, 9048), (4286, 8261)), ((6000, 9500), (5000, 8500))], ids=["in odds", "in points"]
+)
+def test_an_even_fall_from_different_levels_is_everywhere(before, after):
+    found, blamed = blamed_for_fall(*({"a": (10_000, a), "b": (10_000, b)} for a, b in (before, after)))
+    assert blamed == ["everywhere"]
+    assert found.one("explanations", metric="recall", leads=True)["everywhere"]
+
+
+def test_slices_that_fell_are_blamed_where_only_one_was_spared():
+    then = dict.fromkeys("abcd", (400, 320))
+    assert blamed_for_fall(then, then | dict.fromkeys("abc", (400, 250)))[1] == ["a", "b", "c"]
+
+
+def test_a_better_mix_does_not_hide_that_every_slice_fell():
+    found, blamed = blamed_for_fall({"a": (3000, 1500), "b": (1000, 900)}, {"a": (2000, 800), "b": (2000, 1600)})
+    assert found.one("changes", metric="recall", slice={})["difference"] == 0
+    assert blamed == ["a", "b"]
+
+
 def by_channel(web, fall=0.0, in_north=1.0):
     """Recall is 0.9 in the shop and 0.5 on the web, less `fall` in the north. `web` is its share of 4,000 positives."""
     frames = []
