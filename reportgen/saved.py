@@ -34,6 +34,7 @@ from reportgen.results.records import (
     MatrixRecord,
     MetricRecord,
     SliceSize,
+    WorseSlice,
 )
 from reportgen.results.storage import FILE_NAME, wordings
 from reportgen.stats.confusion import CELLS
@@ -157,12 +158,35 @@ def _upgrade(results: Evaluation, *, is_decided: bool) -> str | None:
     if not (is_decided and results.decisions):  # releases up to 1.2
         try:
             decide_stored(results)
+            _add_worse_slices(results)
         except _SIGNS_OF_DAMAGE as error:
             return _damage_text(error)
         results.messages += wordings(results)  # of the new findings; stored ones are plain text by now
     if results.light is None:  # up to release 1.2
         add_lights(results)
     return None
+
+
+def _add_worse_slices(results: Evaluation) -> None:
+    """Gives each `slice_worse` its record, from the values behind its sentence. Release 1.0 stored none."""
+    if results.worse_slices:
+        return
+    values = {wording.text: wording.values for wording in results.messages}
+    for finding in results.findings:
+        if finding.code == "slice_worse" and finding.dataset and finding.model and finding.message in values:
+            evidence = values[values[finding.message]["evidence"]]
+            record = WorseSlice(
+                dataset=finding.dataset,
+                model=finding.model,
+                slice=finding.slice,
+                class_=None,
+                average=None,
+                operating_point=evidence.get("point"),
+                metric=evidence.get("metric", "roc_auc"),
+                value=evidence["value"],
+                rest=evidence["rest"],
+            )
+            results.worse_slices.append(record)
 
 
 def _add_left_out_classes(results: Evaluation) -> None:

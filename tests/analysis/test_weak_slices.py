@@ -1,10 +1,12 @@
 """Which slices are weak: not those of the true risk, whatever their base rates and spreads."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit, softmax
-from support import ONE_TAGGER, evaluate
+from support import ONE_TAGGER, ROOT, evaluate
 
 HARD = {"m": {"prediction": "flag"}}
 BOTH = {"slices": "g", "find_slices": ["g"], "thresholds": 0.2}
@@ -37,8 +39,16 @@ def test_other_base_rates_are_no_weakness(model):
     assert blamed(found) == ([], [])
 
 
-def test_nor_are_they_in_hard_predictions():
-    assert blamed(evaluate(true_risk(), slices="g", find_slices=["g"], models=HARD)) == ([], [])
+@pytest.mark.parametrize("levels", [(-2.5, -1.0), (-4.0, -2.5, -1.0)], ids=["two", "against two that are pooled"])
+def test_nor_are_they_in_hard_predictions(levels):
+    frame = true_risk(levels, spreads=[1.5] * 3, rows=30_000)
+    assert blamed(evaluate(frame, slices="g", find_slices=["g"], models=HARD)) == ([], [])
+
+
+def test_other_base_rates_do_not_hide_hard_predictions_without_skill():
+    frame = true_risk((-4.0, -2.5, -1.0), spreads=[1.5] * 3, rows=30_000)
+    frame.loc[frame.g == "a", "flag"] = np.random.default_rng(1).permutation(frame.flag[frame.g == "a"])
+    assert blamed(evaluate(frame, slices="g", find_slices=["g"], models=HARD)) == (["a"], ["a"])
 
 
 def test_a_narrower_spread_of_the_true_risk_is_a_note():
@@ -111,3 +121,12 @@ def test_a_row_is_marked_only_for_what_its_table_shows(project):
         assert blamed(project.results())[0] == ["a"]
         page = (project.out / "report.md").read_text()
         assert ("| a (worse than the rest in recall" in page, "(worse than the rest" in page) == (is_marked, is_marked)
+
+
+def test_results_of_an_earlier_release_keep_their_marks(project):
+    content = json.loads((ROOT / "tests/stored/release-1.1/audit.json").read_text())
+    content["config"]["report"]["sections"] = ["slices"]
+    stored = project.folder / "results.json"
+    stored.write_text(json.dumps(content))
+    assert project.cli("render", stored, "--output", project.out, "--format", "markdown").status == 1  # a check failed
+    assert "| web (worse than the rest in recall" in (project.out / "report.md").read_text()
