@@ -20,6 +20,7 @@ _MANY_TIES = 0.01  # share of the cases; so many can move accuracy by a point
 _STANDARD_ERRORS = 3  # beyond which a model differs from chance; among many rare tags, fewer would be luck
 # Where cases are too few for that, a model has skill if it reaches these.
 _SKILLED_AUC, _SKILLED_MCC = 0.65, 0.3
+_MOST_LUCK = 0.03  # by which a model without skill beats the majority class
 _TOO_NOISY = 0.14  # a standard error of AUC, as with four positives. A good model then often has a poor one
 _UNSEEN_ERROR = 0.0005  # of an area, which reports round to three decimals
 
@@ -104,12 +105,15 @@ def _skill(estimates: ModelEstimates) -> Iterator[Finding]:
         point.name: estimates.at[point.name][Key("accuracy")].value for point in estimates.model.points if point.defined
     }
     poor = {point: share for point, share in accuracies.items() if share <= majority + ROUNDING}
-    is_useless = bool(poor) and len(poor) == len(accuracies) and _lacks_skill(estimates)
+    luck = min(_MOST_LUCK, 1 / math.sqrt(estimates.effective_cases))  # two standard errors of an accuracy
+    is_useless = all(share <= majority + luck for share in accuracies.values()) and _lacks_skill(estimates)
     if poor:
         wording = "without_skill" if is_useless else "no_better_than_majority"
         shown = [_share_at(share, point) for point, share in poor.items()]
         message = Message(wording, model=model, accuracies=shown, majority=majority)
         yield _model_finding(estimates, message, "warning" if is_useless else "note", "no_better_than_majority")
+    elif is_useless:
+        yield _model_finding(estimates, Message("no_skill", model=model), code="no_better_than_majority")
     if auc and auc.value < 0.5 - ROUNDING:
         error = _auc_error_by_chance(estimates)
         is_clear = auc.value < 0.5 - 1.645 * error  # one-sided, at 5%
@@ -131,7 +135,8 @@ def _lacks_skill(estimates: ModelEstimates) -> bool:
     auc = _usual_auc(estimates)
     if auc is None or auc.undefined:
         least = min(_SKILLED_MCC, _STANDARD_ERRORS / math.sqrt(estimates.effective_cases))
-        return not any(estimates.at[point.name][Key("mcc")].value >= least for point in estimates.model.points)
+        mccs = [estimates.at[point.name][Key("mcc")].value for point in estimates.model.points if point.defined]
+        return bool(mccs) and not any(mcc >= least for mcc in mccs)
     if abs(auc.value - 0.5) <= ROUNDING:  # as for a constant score, however few the cases
         return True
     error = _auc_error_by_chance(estimates)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from reportgen.config.scope import deciding_dataset
 from reportgen.i18n.text import slice_key
@@ -10,6 +11,7 @@ from reportgen.i18n.translation import Message
 from reportgen.results.records import FLAWS_IN_USE, Evaluation, Finding, Occurrence
 
 _NO_SKILL = ("worse_than_chance", "no_better_than_majority")
+_OFF = (*_NO_SKILL, "miscalibrated")
 # By a finding's code, the warnings that explain it. None may rest on earlier runs, which `verify` does not read.
 _EXPLAINED_BY = {
     "rows_dropped": ("many_rows_dropped",),
@@ -17,7 +19,7 @@ _EXPLAINED_BY = {
     "few_positives": ("outcomes_missing",),
     "no_better_than_majority": ("worse_than_chance", "never_answers"),
     "miscalibrated": _NO_SKILL,
-    "bands_miscalibrated": (*_NO_SKILL, "miscalibrated"),
+    "bands_miscalibrated": _OFF,
     "weak_slice_found": ("slice_worse",),
 }
 # The values of a message that say what it is about. Findings that differ in one have different causes.
@@ -27,8 +29,8 @@ _MOST_TOLD = 3  # sentences about one model on one dataset
 
 def triage(results: Evaluation) -> None:
     """Makes notes of the warnings that need no action of their own, and merges the findings that have one cause."""
+    _demote_doubtful(results)  # first, since what may be chance explains nothing
     _demote_explained(results.findings)
-    _demote_doubtful(results)
     by_cause = defaultdict(list)
     for finding in results.findings:
         if reason := results.config.accept.get(finding.code):
@@ -41,17 +43,30 @@ def _cause(finding: Finding) -> Hashable:
     return finding.code, slice_key(finding.slice), *(_value(finding, name) for name in _SUBJECTS)
 
 
-def _value(finding: Finding, name: str) -> str | None:
+def _value(finding: Finding, name: str) -> Any:
     """A value of the finding's message. The message of a stored finding is plain text."""
     return finding.message.values.get(name) if isinstance(finding.message, Message) else None
 
 
 def _demote_explained(findings: Sequence[Finding]) -> None:
-    warned = {(one.code, one.dataset, one.model, slice_key(one.slice)) for one in findings if one.level == "warning"}
+    warned = defaultdict(list)  # the slices, by code, dataset and model
     for finding in findings:
-        for code in _EXPLAINED_BY.get(finding.code, ()):
-            if (code, finding.dataset, finding.model, slice_key(finding.slice)) in warned:
-                finding.level = "note"
+        if finding.level == "warning":
+            warned[finding.code, finding.dataset, finding.model].append(finding.slice)
+
+    def is_warned_of(codes: Sequence[str], finding: Finding, model: str | None) -> bool:
+        """Whether the model has such a warning on the finding's cases, or on a slice that holds them."""
+        slices = (one for code in codes for one in warned[code, finding.dataset, model])
+        return any(one.items() <= finding.slice.items() for one in slices)
+
+    for finding in findings:
+        if is_warned_of(_EXPLAINED_BY.get(finding.code, ()), finding, finding.model):
+            finding.level = "note"
+        # Probabilities that are off win some rate at a shared threshold, as another threshold would for the winner.
+        losses = [loss.values for loss in _value(finding, "losses") or ()]
+        are_unfair = all("point" in loss and is_warned_of(_OFF, finding, loss["rival"]) for loss in losses)
+        if losses and are_unfair and not is_warned_of(_OFF, finding, finding.model):
+            finding.level = "note"
 
 
 def _demote_doubtful(results: Evaluation) -> None:

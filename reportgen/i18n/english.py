@@ -420,6 +420,7 @@ _MODELS: Sentences = {
         "{model} is no more accurate ({accuracies:messages 4}) than always guessing the majority class"
         " ({majority:percent}). Judge it by what it finds and by its false alarms instead."
     ),
+    "no_skill": "{model} shows no skill beyond chance. Check its column before relying on it.",
     "without_skill": (
         "{model} is no more accurate ({accuracies:messages 4}) than always guessing the majority class"
         " ({majority:percent}), and shows no skill beyond chance. Check its column before relying on it."

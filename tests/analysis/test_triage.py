@@ -94,11 +94,33 @@ def test_dropped_rows_warn_once_if_they_could_be_much_of_the_rare_class(missing,
 
 def test_a_result_near_the_error_rate_is_a_note_where_other_tests_share_it():
     # 125 positives for 100 expected: p is about 0.01, and twice that beside the test of the slope.
-    frame = pd.DataFrame({"y": [1] * 125 + [0] * 875, "s": 0.1, "g": [0, 1] * 500})
+    labels = [1] * 35 + [0] * 465 + [1] * 90 + [0] * 410
+    frame = pd.DataFrame({"y": labels, "s": [0.056] * 500 + [0.1448] * 500, "g": [0, 1] * 500})
     alone = evaluate(frame, thresholds=[]).one("findings", code="miscalibrated")
     assert alone["level"] == "warning" and 0.05 / 2 < alone["p_adjusted"] < 0.03
     shared = evaluate(frame, thresholds=[], slices=[{"column": "g", "calibration": True}])
     assert (levels(shared)["miscalibrated"], shared.finding("miscalibrated").code) == ("note", "may_be_chance")
+
+
+@pytest.mark.parametrize("settings", [{"thresholds": 0.5}, {"models": {"m": {"score": "s", "scale": "raw"}}}])
+def test_a_model_without_skill_warns_although_luck_or_no_threshold_spares_it_the_paradox(settings):
+    frame = pd.DataFrame({"y": [1, 1, 0, 0], "s": [0.501, 0.499, 0.501, 0.499], "n": [505, 495, 495, 505]})
+    assert warnings(evaluate(frame, count="n", **settings)) == ["no_better_than_majority"]
+
+
+def test_a_rival_that_wins_a_rate_by_overstating_the_risk_is_no_warning_about_the_winner():
+    frame = risks(intercept=-2)
+    frame["high"] = expit(np.log(frame.high / (1 - frame.high)) + np.random.default_rng(1).normal(size=len(frame)) / 2)
+    found = evaluate(frame, models={"true": "s", "high": "high"})
+    assert (levels(found)["winner_worse_elsewhere"], warnings(found)) == ("note", ["miscalibrated"])
+
+
+def test_a_found_part_of_a_weak_slice_is_no_second_warning():
+    frame = risks(rows=8000, intercept=-1).assign(h=np.arange(8000) % 2)
+    frame["flag"] = ((frame.s > 0.3) & ((frame.g == 0) | (frame.h == 0))).astype(int)
+    found = evaluate(frame, models={"m": {"prediction": "flag"}}, slices="g", find_slices=["g", "h"])
+    assert found.one("findings", code="weak_slice_found", slice={"g": "1", "h": "1"})["level"] == "note"
+    assert warnings(found) == ["slice_worse"]
 
 
 def comparison(project, **settings):
