@@ -13,6 +13,7 @@ import reportgen
 from reportgen.report.assembly import translated_results
 from reportgen.report.blocks import Banner, Figure, Table, Text, Tiles, walk
 from reportgen.report.sections import SECTIONS
+from reportgen.report.sections.changes import main_change
 from reportgen.report.view import View
 from reportgen.results.records import Addressed, Decay
 
@@ -57,6 +58,13 @@ def test_grades_lead_and_have_no_counts_at_a_threshold_that_nobody_set():
     assert "Recall" not in tiles(view)
     assert not blocks(view, Table, "slices")
     assert not blocks(view, Table, "confusion")
+
+
+def test_a_change_at_a_threshold_that_nobody_set_does_not_lead_grades():
+    config = config_with(**GRADES, datasets={"old": {}, "new": {}}, reference="old")
+    view = view_of(reportgen.evaluate(config, data={"old": loans(20), "new": loans(200)}))
+    assert any(change.metric == "accuracy" and change.beyond_noise for change in view.results.changes)
+    assert main_change(view).operating_point is None
 
 
 def test_sound_grades_are_said_to_hold_before_the_counts_at_a_threshold_that_was_set():

@@ -298,6 +298,7 @@ def main_change(view: View) -> MetricChange | None:
         if not change.beyond_noise or change.slice:
             continue
         is_headline = change.metric in _shown_metrics(view, change.dataset) and change.class_ is None
+        is_headline &= not (change.operating_point and view.is_about_grades_alone(change.dataset))
         if change.address in missed or (is_headline and view.is_at_main_point(change) and change.average != "micro"):
             candidates.append(change)
 
