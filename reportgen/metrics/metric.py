@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 import numpy as np
 
 from reportgen.i18n.translation import Message
-from reportgen.stats.arrays import Floats, dot
+from reportgen.stats.arrays import ROUNDING, Floats, dot
 from reportgen.stats.statistic import Skew, Span, Statistic
 
 # What a metric takes from a model: nothing, its classes at an operating point, or its scores. Metrics are shown in this
@@ -123,6 +123,7 @@ def class_mean(values: Floats, class_weight: Floats, *, weighted: bool) -> Class
 def mean_of_statistics(mean: ClassMean, of_classes: Sequence[Statistic], span: Span) -> Statistic:
     """The statistic of a mean over classes. It takes on their biases and error bounds, which no mean shrinks."""
     skews = [weight * np.array(one.skew) for weight, one in zip(mean.weights, of_classes, strict=True) if one.skew]
+    steps = mean.weights * [statistic.unseen for statistic in of_classes]
     return Statistic(
         span.clip(mean.value),
         skew=Skew(*np.max(skews, axis=0).tolist()) if skews else None,
@@ -131,5 +132,6 @@ def mean_of_statistics(mean: ClassMean, of_classes: Sequence[Statistic], span: S
         no_interval=next((statistic.no_interval for statistic in of_classes if statistic.no_interval), None),
         no_interval_in_folds=next(filter(None, (one.no_interval_in_folds for one in of_classes)), None),
         bias=dot(mean.weights, np.array([statistic.bias for statistic in of_classes])),
-        unseen=max(mean.weights * [statistic.unseen for statistic in of_classes], key=abs),
+        # The longest. Of two that differ only in direction it is the one downward, however they are rounded.
+        unseen=steps.max() if steps.max() > ROUNDING - steps.min() else steps.min(),
     )

@@ -95,7 +95,7 @@ metric = declared_as(RankingMetric)
 def with_unseen_case(r: CumulativeTally, statistic: Statistic, guessing: float = 0.5) -> Statistic:
     """Allows for cases of the rarer class that rank nearer to guessing than any seen."""
     step = _UNSEEN_LOSS * (1 - guessing) / min(r.effective_positives, r.effective_negatives)
-    return statistic._replace(unseen=-step if statistic.value >= guessing else step)
+    return statistic._replace(unseen=-step if statistic.value >= guessing - ROUNDING else step)
 
 
 def as_a_share(r: CumulativeTally, statistic: Statistic) -> Statistic:

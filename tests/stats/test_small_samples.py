@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, stats
-from support import TAGS, TWO_TAGGERS, evaluate, patients, sample, tagged
+from support import TAGS, TWO_TAGGERS, evaluate, multiclass_sample, patients, sample, tagged
 
 ANSWERS = {"models": {"m": {"prediction": "p"}}, "count": "n", "negative": 0}
 SAMPLINGS = [{}, {"cluster": "patient"}, {"folds": "fold"}]
@@ -160,6 +160,15 @@ def test_a_reversed_score_has_the_mirrored_interval_of_auc():
     )
     right, wrong = (evaluate(rows).metric("roc_auc") for rows in (frame, frame.assign(s=1 - frame.s)))
     assert (wrong["lower"], wrong["upper"]) == pytest.approx((1 - right["upper"], 1 - right["lower"]))
+
+
+def test_rounding_does_not_choose_the_side_on_which_a_mean_leaves_room():
+    """Here classes on both sides of guessing ask for the same room."""
+    frame = multiclass_sample(14, seed=53)
+    settings = {"classes": [0, 1, 2, 3], "models": {"m": {"scores": "q{class}"}}, "weight": "w"}
+    runs = evaluate(frame, count="n", **settings), evaluate(frame.loc[frame.index.repeat(frame.n)], **settings)
+    counted, expanded = (found.metric("roc_auc", average="hand_till") for found in runs)
+    assert (counted["lower"], counted["upper"]) == pytest.approx((expanded["lower"], expanded["upper"]))
 
 
 def test_a_relative_bound_allows_for_the_noise_of_the_value_that_it_is_a_share_of():
