@@ -126,19 +126,22 @@ def simplify_line(x: Floats, y: Floats, tolerance: float = 2 * _STEP) -> Polylin
     points = x + 1j * y
     keep = np.zeros(len(x), bool)
     keep[[0, -1]] = True
-    spans = [(0, len(x) - 1)]
-    while spans:
-        start, end = spans.pop()
-        if end - start < 2:
-            continue
-        offsets, chord = points[start:end] - points[start], points[end] - points[start]
-        along = np.clip((offsets / chord).real, 0, 1) if chord else 0
+    undecided = np.arange(1, len(x) - 1)
+    while len(undecided):  # each round splits every span between two kept points that still strays
+        kept = np.flatnonzero(keep)
+        span = kept.searchsorted(undecided)
+        start, end = points[kept[span - 1]], points[kept[span]]
+        offsets, chord = points[undecided] - start, end - start
+        along = (offsets / np.where(chord == 0, 1, chord)).real.clip(0, 1)
         # Rounded, so that every engine picks the same one of equally far points.
         distances = np.abs(offsets - along * chord).round(9)
-        farthest = int(distances.argmax())
-        if distances[farthest] > tolerance:
-            keep[start + farthest] = True
-            spans += [(start, start + farthest), (start + farthest, end)]
+        largest = np.zeros(len(kept))
+        np.maximum.at(largest, span, distances)
+        strays = largest[span] > tolerance
+        is_farthest = strays & (distances == largest[span])
+        _, firsts = np.unique(span[is_farthest], return_index=True)
+        keep[undecided[is_farthest][firsts]] = True
+        undecided = undecided[strays & ~keep[undecided]]
     return x[keep], y[keep]
 
 
@@ -247,4 +250,6 @@ def _shortest_between(scale: Scale, low: Floats, high: Floats) -> Floats:
             fits = (low < cuts) & (cuts <= high) & np.isfinite(rounded)
             found.append(rounded[fits])
             low, high = low[~fits], high[~fits]
+        if not len(low):
+            break
     return np.concatenate(found)
