@@ -1,6 +1,8 @@
 import gc
+import hashlib
 import shutil
 
+import cloudpickle
 import jinja2
 import pytest
 from hypothesis import HealthCheck, Phase, settings
@@ -58,24 +60,40 @@ def compiled_templates():
 
 # A figure takes a tenth of a second, and the tests of other things write thousands of reports.
 DRAWS_FIGURES = {"report", "commands", "cli", "project", "i18n"}
-DRAW_SVG = Painter._svg
+DRAW_SVG, DRAWN = Painter._svg, {}
 
 
 def pytest_addoption(parser):
-    parser.addoption("--draw-all", action="store_true", help="draw real figures in the reports of every test")
+    parser.addoption("--draw-all", action="store_true", help="draw every figure of every report anew")
+
+
+def blank_svg(*_):
+    return '<svg xmlns="http://www.w3.org/2000/svg"></svg>'
+
+
+def remembered_svg(painter, figure, width):
+    """Draws each distinct figure once in a session: `render`, `verify` and many tests ask for the same ones again."""
+    report = painter._report
+    if report.figures.style:
+        return DRAW_SVG(painter, figure, width)
+    inputs = (figure.draw, figure.name, figure.wide, width, report.language, report.accent)
+    key = hashlib.sha256(cloudpickle.dumps(inputs)).digest()
+    if key not in DRAWN:
+        DRAWN[key] = DRAW_SVG(painter, figure, width)
+    return DRAWN[key]
 
 
 @pytest.fixture(scope="module", autouse=True)
-def blank_figures(request):
+def cheap_figures(request):
     with pytest.MonkeyPatch.context() as patch:
-        if request.path.parent.name not in DRAWS_FIGURES and not request.config.getoption("--draw-all"):
-            patch.setattr(Painter, "_svg", lambda *_: '<svg xmlns="http://www.w3.org/2000/svg"></svg>')
+        if not request.config.getoption("--draw-all"):
+            patch.setattr(Painter, "_svg", remembered_svg if request.path.parent.name in DRAWS_FIGURES else blank_svg)
         yield
 
 
 @pytest.fixture
 def real_figures(monkeypatch):
-    """For a test that reads a figure in a folder whose figures are blank."""
+    """For a test that reads a figure in a folder whose figures are blank, or that compares two drawings of one."""
     monkeypatch.setattr(Painter, "_svg", DRAW_SVG)
 
 

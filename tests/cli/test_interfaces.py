@@ -121,7 +121,7 @@ def test_metrics_lists_every_name_with_its_formula(project):
         assert any(line.startswith(metric.name + " ") and metric.formula in line for line in lines), metric.name
 
 
-def test_render_gives_the_same_report_without_the_data(project):
+def test_render_gives_the_same_report_without_the_data(project, real_figures):
     project.configure(sample(), models={"a": "s", "b": "t"}, slices="g")
     project.run()
     (project.folder / "data.csv").unlink()

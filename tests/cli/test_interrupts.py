@@ -72,7 +72,7 @@ cli.main()
 def run_meeting(project, number, where, inherited=signal.SIG_DFL):
     script = MEETING_A_SIGNAL.format(number=int(number), where=where, patience=PATIENCE)
     return subprocess.run(
-        [sys.executable, "-c", script, "run", project.configure(CLEAN), "-o", project.out, "-q"],
+        [sys.executable, "-c", script, "run", project.configure(CLEAN), "-o", project.out, "-q", "--format=json"],
         capture_output=True,
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, inherited),

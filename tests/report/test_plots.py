@@ -130,7 +130,7 @@ def test_a_name_stays_text(project):
     assert name in texts(ax.get_legend().get_texts())
 
 
-def test_the_callers_settings_neither_change_nor_matter(project):
+def test_the_callers_settings_neither_change_nor_matter(project, real_figures):
     project.configure(
         CLEAN, report=ONE_FIGURE | {"formats": "markdown", "figures": {"formats": ["png", "pdf", "tiff"]}}
     )
