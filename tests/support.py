@@ -347,8 +347,9 @@ def patients(clusters=40, seed=0, most_rows=9):
 
 
 def jackknife_error(statistic, cluster):
+    """A statistic that gives several values gets the error of each."""
     values = np.array([statistic(cluster != one) for one in np.unique(cluster)])
-    return np.sqrt((len(values) - 1) * values.var())
+    return np.sqrt((len(values) - 1) * values.var(axis=0))
 
 
 def hc2_error(values, cluster):

@@ -304,18 +304,21 @@ def test_each_tag_has_its_own_numbers_and_is_named_in_the_finding():
     assert ("too_low_for_tags", {"tags": ["b"]}) in found.finding("miscalibrated").values["ways"]
 
 
+SHORT = decimal.Context(prec=40)  # only the sum needs hundreds of digits
+
+
 def exact_intercept(logits, labels):
     """The root of Σ (y − p) by bisection, with enough digits that no term is lost beside a 1."""
     with decimal.localcontext(prec=900):
-        odds_against = [(-Decimal(int(x))).exp() for x in logits]
-        low, high = Decimal(-1000).exp(), Decimal(1000).exp()  # of the factor on those odds
+        odds_against = [SHORT.exp(-int(x)) for x in logits]
+        low, high = Decimal("1e-435"), Decimal("1e435")  # of the factor on those odds
         for _ in range(45):
-            middle = (low * high).sqrt()
+            middle = SHORT.sqrt(low * high)
             if sum(1 / (1 + middle * odds) for odds in odds_against) > sum(labels):
                 low = middle
             else:
                 high = middle
-        return -float(low.ln())
+        return -float(SHORT.ln(low))
 
 
 def test_an_intercept_of_errors_made_with_near_certainty_is_right_or_undefined():

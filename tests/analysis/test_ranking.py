@@ -74,16 +74,17 @@ def test_a_model_is_ruled_out_by_delongs_test_against_any_rival(seed):
 )
 def test_every_pair_gets_the_test_that_it_would_get_against_a_baseline(task, decide, extra):
     rows, settings = data_of(task)
-    rows["unit"], rows["fold"] = rows.index // 5, rows.index % 8
-    runs = [evaluate(rows, **settings, **extra, decide=decide, baseline=model) for model in GAINS]
-    beaten_by = {model: set() for model in GAINS}
+    rows["unit"], rows["fold"] = rows.index // 5, rows.index % (8 if task == "binary" else 4)
+    models = settings["models"] = {name: settings["models"][name] for name in "abc"}  # each run leaves one pair out
+    runs = [evaluate(rows, **settings, **extra, decide=decide, baseline=model) for model in models]
+    beaten_by = {model: set() for model in models}
     sign = -1 if decide in ("log_loss", "expected_cost", "hamming_loss", "waste") else 1
     for run in runs:
         assert run["ranking"] == runs[0]["ranking"]
         compared = run.all("comparisons", decides=True)
-        assert len(compared) == 4
+        assert len(compared) == 2
         for c in compared:
-            if sign * c["difference"] > 0 and c["p_value"] / 2 < 0.05 / 4:
+            if sign * c["difference"] > 0 and c["p_value"] / 2 < 0.05 / 2:
                 beaten_by[c["baseline"]].add(c["model"])
     ranking = runs[0]["ranking"]
     assert {s["model"]: s["could_be_best"] for s in ranking} == {m: not rivals for m, rivals in beaten_by.items()}

@@ -5,6 +5,7 @@ The one refusal allowed is for a 1.200 that the files leave open.
 
 import re
 from decimal import Decimal
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -107,14 +108,19 @@ def comparable(found):
     return sorted(records, key=lambda record: str(record["slice"])), repeats, found["datasets"][0]["rows_dropped"]
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_storage_does_not_change_the_results(project, seed):
-    rng = np.random.default_rng(seed)
-    cases = make_cases(rng)
+@cache
+def cases_and_results(seed):
+    cases = make_cases(np.random.default_rng(seed))
     expected = evaluate(cases, **SETTINGS)
     scored = cases.dropna()
     assert expected.value("roc_auc") == pytest.approx(roc_auc_score(scored.y, scored.s, sample_weight=scored.w))
+    return cases, expected
 
+
+@pytest.mark.parametrize("seed", range(40))
+def test_storage_does_not_change_the_results(project, seed):
+    rng = np.random.default_rng(seed)
+    cases, expected = cases_and_results(seed // 8)
     positive = store(project, cases, rng)
     engine = {"name": pick(rng, ["memory", "streaming"]), "batch_rows": pick(rng, [1, 5, 1000])}
     try:

@@ -1,5 +1,7 @@
 """Classes that are grades."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -79,14 +81,13 @@ def test_skipping_cases_passes_no_check_unless_coverage_is_bounded(skipped, more
 def test_errors_and_paired_errors_are_near_the_jackknife():
     frame = graded(100)
     found, rows = evaluate(frame, **ORDINAL), np.arange(100)
+
+    def value_and_gain(metric, kept):
+        near, exact = (reference(metric, frame[kept], model) for model in ("near", "exact"))
+        return near, near - exact
+
     for metric in REFERENCES:
-        own = jackknife_error(lambda kept, metric=metric: reference(metric, frame[kept], "near"), rows)
-        paired = jackknife_error(
-            lambda kept, metric=metric: (
-                reference(metric, frame[kept], "near") - reference(metric, frame[kept], "exact")
-            ),
-            rows,
-        )
+        own, paired = jackknife_error(partial(value_and_gain, metric), rows)
         assert found.metric(metric, model="near")["se"] == approx(own, rel=0.05)
         # The paired variance also holds two imagined disagreements.
         assert 1 < found.one("comparisons", metric=metric)["se"] / paired < 1.15

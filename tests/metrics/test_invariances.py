@@ -51,25 +51,20 @@ def test_these_tests_reach_every_registered_metric():
 
 
 @given(tasks, st.sampled_from([None, "w"]))
-def test_row_order_does_not_matter(task, weight):
-    frame, settings = task
-    shuffled = frame.sample(frac=1, random_state=1)
-    assert_close(*(numbers(evaluate(rows, weight=weight, **settings)) for rows in (frame, shuffled)), 1e-7)
-
-
-@given(tasks, st.sampled_from([None, "w"]))
-def test_counts_give_the_results_of_the_expanded_rows(task, weight):
+def test_counted_rows_in_any_order_give_the_results_of_the_expanded_rows(task, weight):
     frame, settings = task
     counted = evaluate(frame, count="n", weight=weight, **settings)
-    expanded = evaluate(frame.loc[frame.index.repeat(frame.n)], weight=weight, **settings)
-    assert_close(numbers(counted), numbers(expanded), 1e-7)
+    expanded = frame.loc[frame.index.repeat(frame.n)].sample(frac=1, random_state=1)
+    assert_close(numbers(counted), numbers(evaluate(expanded, weight=weight, **settings)), 1e-7)
 
 
 @given(tasks, st.sampled_from([1e-6, 37.0]))
-def test_scaling_all_weights_changes_only_the_counts(task, factor):
+def test_weightless_rows_change_nothing_and_scaling_all_weights_only_the_counts(task, factor):
     frame, settings = task
-    runs = (evaluate(frame.assign(w=frame.w * scale), weight="w", **settings) for scale in (1, factor))
-    assert_close(*(numbers(found, without=("tp", "fp", "fn", "tn")) for found in runs), 1e-7)
+    padded, scaled = pd.concat([frame, frame.assign(w=0.0, y=None)]), frame.assign(w=frame.w * factor)
+    of_plain, of_padded, of_scaled = (evaluate(rows, weight="w", **settings) for rows in (frame, padded, scaled))
+    assert_close(numbers(of_plain), numbers(of_padded))
+    assert_close(*(numbers(found, without=("tp", "fp", "fn", "tn")) for found in (of_plain, of_scaled)), 1e-7)
 
 
 @given(tasks)
@@ -79,23 +74,13 @@ def test_equal_weights_are_no_weights(task):
     assert_close(*(numbers(found, without=("tp", "fp", "fn", "tn")) for found in runs), 1e-7)
 
 
-@given(tasks)
-def test_a_weightless_row_is_as_if_absent(task):
-    frame, settings = task
-    padded = pd.concat([frame, frame.assign(w=0.0, y=None)])
-    assert_close(*(numbers(evaluate(rows, weight="w", **settings)) for rows in (frame, padded)))
-
-
 def codes_of(note):
     if note.code == "two_notes":
         return codes_of(note.values["first"]) + codes_of(note.values["second"])
     return [note.code]
 
 
-@given(tasks, st.sampled_from([None, "w"]))
-def test_values_and_intervals_keep_to_their_range(task, weight):
-    frame, settings = task
-    found = evaluate(frame, weight=weight, **settings)
+def assert_values_and_intervals_keep_to_their_range(found):
     for record in found["metrics"]:
         metric = catalog.named(record["metric"])
         assert (record["value"] is None) == bool(record["undefined"]), record
@@ -113,10 +98,11 @@ def test_values_and_intervals_keep_to_their_range(task, weight):
 
 
 @given(tasks, st.sampled_from([None, "w"]))
-def test_a_slice_has_the_results_of_a_run_on_its_rows_alone(task, weight):
+def test_results_keep_to_their_range_and_a_slice_has_those_of_a_run_on_its_rows_alone(task, weight):
     frame, settings = task
     judged = {"slice": {}, "p_adjusted": 0, "outcome": None, "decides": None}  # depend on the other slices
     sliced = evaluate(frame, slices="g", weight=weight, **settings)
+    assert_values_and_intervals_keep_to_their_range(sliced)
     for group, rows in frame.groupby("g"):
         alone = evaluate(rows, weight=weight, **settings)
         for name in ("metrics", "comparisons"):

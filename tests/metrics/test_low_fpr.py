@@ -57,11 +57,11 @@ def test_errors_of_the_partial_area_are_near_the_jackknife(cluster):
     found = evaluate(frame, max_fpr=0.3, models=MODELS, cluster=cluster)
     units = frame.patient.to_numpy() if cluster else np.arange(len(frame)) % 150
 
-    def area(kept, column):
-        return sk.roc_auc_score(frame.y[kept], frame[column][kept], max_fpr=0.3)
+    def area_and_gain(kept):
+        s, t = (sk.roc_auc_score(frame.y.to_numpy()[kept], frame[x].to_numpy()[kept], max_fpr=0.3) for x in "st")
+        return s, t - s
 
-    own = jackknife_error(lambda kept: area(kept, "s"), units)
-    paired = jackknife_error(lambda kept: area(kept, "t") - area(kept, "s"), units)
+    own, paired = jackknife_error(area_and_gain, units)
     assert found.metric("partial_auc_0.3", model="m")["se"] == pytest.approx(own, rel=0.15)
     assert found.one("comparisons", metric="partial_auc_0.3")["se"] == pytest.approx(paired, rel=0.15)
 

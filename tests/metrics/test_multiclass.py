@@ -12,8 +12,9 @@ LABELS = {"m": {"prediction": "p"}}
 @given(st.integers(0, 999), st.integers(3, 5), st.sampled_from([None, "w"]))
 def test_values_match_scikit_learn(seed, classes, weight):
     frame = multiclass_sample(200, classes, seed)
-    y, p = frame.y, frame.filter(regex="^p").to_numpy()
-    predicted, k, one_hot = p.argmax(1), {"sample_weight": frame[weight] if weight else None}, np.eye(classes)[y]
+    y, p = frame.y.to_numpy(), frame.filter(regex="^p").to_numpy()
+    predicted, one_hot = p.argmax(1), np.eye(classes)[y]
+    k = {"sample_weight": frame[weight].to_numpy() if weight else None}
     found = evaluate(frame, classes="auto", models=SCORES, betas=2, weight=weight)
     whole = {
         "accuracy": sk.accuracy_score(y, predicted, **k),
