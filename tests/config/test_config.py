@@ -202,12 +202,15 @@ def test_a_key_set_beside_a_lone_value_keeps_that_value(lone, setting, written_o
     assert load(head | yaml.safe_load(lone), [setting]).config == load(head | yaml.safe_load(written_out)).config
 
 
-@pytest.mark.parametrize("example", sorted(ROOT.glob("configs/*.yaml")), ids=lambda path: path.stem)
-def test_the_json_schema_accepts_the_examples_and_refuses_a_typo(project, example):
-    schema, config = json.loads(project.cli("schema").out), yaml.safe_load(example.read_text())
-    jsonschema.validate(config, schema)
-    with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(config | {"treshold": 1}, schema)
+def test_the_json_schema_accepts_the_examples_and_refuses_a_typo(project):
+    schema = json.loads(project.cli("schema").out)
+    validator = jsonschema.validators.validator_for(schema)(schema)
+    validator.check_schema(schema)
+    configs = [yaml.safe_load(example.read_text()) for example in ROOT.glob("configs/*.yaml")]
+    assert configs
+    for config in configs:
+        validator.validate(config)
+        assert not validator.is_valid(config | {"treshold": 1})
 
 
 ALIAS_BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
