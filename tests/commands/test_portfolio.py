@@ -14,7 +14,7 @@ from reportgen.report import index
 from reportgen.report.templating import Templates
 from reportgen.results.folder import MARK
 
-HOUSE = "label: y\npositive: 1\nmodels: {m: s}\nreport: {formats: html}\n"
+HOUSE = "label: y\npositive: 1\nmodels: {m: s}\nreport: {formats: html, sections: data}\n"
 GREEN = {"checks": [{"metric": "roc_auc", "min": 0.5}]}
 AMBER = {"checks": [{"metric": "roc_auc", "min": 0.5, "warn": {"min": 0.99}}]}
 RED = {"checks": [{"metric": "roc_auc", "min": 0.99}]}

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from support import CLEAN, COMMAND, ROOT, sample
 
+import reportgen
 from reportgen.results import matching as releases
 from reportgen.results import storage
 from reportgen.results.matching import MethodChange
@@ -97,11 +98,18 @@ def sample_of_1_2(project, name):
     return shutil.copytree(ROOT / "tests/stored/reports-1.2" / name, project.folder / name) / "out"
 
 
-def report_of(project, release):
-    folder = shutil.copytree(ROOT / "tests/stored/reports-1.0/binary", project.folder / "audit")
-    if release == "this":
-        assert project.cli("run", folder / "config.yaml", "-o", folder / "out", "--format", "json").status == 1
-    return folder / "out"
+@pytest.fixture(scope="module")
+def audits(tmp_path_factory):
+    """One audit, by the release that ran it."""
+    stored = ROOT / "tests/stored/reports-1.0/binary"
+    fresh = shutil.copytree(stored, tmp_path_factory.mktemp("this") / "audit")
+    assert reportgen.run(fresh / "config.yaml", fresh / "out", formats=["json"]).verdict == "fail"
+    return {"1.0": stored, "this": fresh}
+
+
+@pytest.fixture
+def report_of(project, audits):
+    return lambda release: shutil.copytree(audits[release], project.folder / "audit") / "out"
 
 
 FORGERIES = {
@@ -128,22 +136,22 @@ FORGERIES = {
 
 @pytest.mark.parametrize("release", ["1.0", "this"])
 @pytest.mark.parametrize("forgery", FORGERIES)
-def test_forged_results_are_caught_whatever_their_release(project, release, forgery):
+def test_forged_results_are_caught_whatever_their_release(project, report_of, release, forgery):
     change, piece = FORGERIES[forgery]
-    out = report_of(project, release)
+    out = report_of(release)
     rewrite(out, change)
     outcome = project.cli("verify", out)
     assert (outcome.status, piece in outcome.out) == (1, True), outcome
 
 
 @pytest.mark.parametrize("release", ["1.0", "this"])
-def test_wording_and_the_order_of_records_are_not_compared(project, release):
+def test_wording_and_the_order_of_records_are_not_compared(project, report_of, release):
     def reword(results):
         results["metrics"] = [record | {"note": "Autre."} for record in reversed(results["metrics"])]
         results["findings"] = [finding | {"message": "Autre."} for finding in results["findings"]]
         results["datasets"][0]["rows_dropped"] = {"sans valeur": 1}
 
-    out = report_of(project, release)
+    out = report_of(release)
     rewrite(out, reword)
     assert project.cli("verify", out).status == 0
 
@@ -268,8 +276,10 @@ ADDITIONS = {
 
 @pytest.mark.parametrize("addition", ADDITIONS)
 @pytest.mark.parametrize(("version", "status"), [("1.0.0", 0), (__version__, 1), ("99.0.0", 1), ("old", 1)])
-def test_only_an_earlier_release_may_lack_what_is_computed_now(project, monkeypatch, addition, version, status):
-    out = report_of(project, "this")
+def test_only_an_earlier_release_may_lack_what_is_computed_now(
+    project, report_of, monkeypatch, addition, version, status
+):
+    out = report_of("this")
     rewrite(out, lambda results: results["provenance"]["versions"].update(reportgen=version, python="other"))
     as_dict = storage.as_dict
 
@@ -291,8 +301,8 @@ def test_only_an_earlier_release_may_lack_what_is_computed_now(project, monkeypa
     ],
     ids=["no changes", "a check of nothing", "a rule on nothing"],
 )
-def test_results_that_cannot_be_computed_again_are_not_verified(project, change):
-    out = report_of(project, "1.0")
+def test_results_that_cannot_be_computed_again_are_not_verified(project, report_of, change):
+    out = report_of("1.0")
     rewrite(out, change)
     assert project.cli("verify", out).status == 1
 
