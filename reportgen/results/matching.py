@@ -84,8 +84,8 @@ _ADDRESS_KEYS = (
 class MethodChange(NamedTuple):
     """A method that `release` replaced, although the numbers that it gave were not wrong.
 
-    `method` is a regular expression for the `method` that earlier releases stored. `of` is one for the metric, or for
-    the name of the list where records have no metric, such as `calibration`. `keys` are the fields that moved.
+    `method` is a regular expression for the `method` that earlier releases stored. `of` is one for the metric, or the
+    name of a list, such as `calibration`. `keys` are the fields that moved.
     """
 
     release: str
@@ -99,6 +99,7 @@ class MethodChange(NamedTuple):
 METHOD_CHANGES = [
     MethodChange("1.3.0", method="(?!(cluster-)?wilson$).*"),
     MethodChange("1.3.0", of="majority_accuracy"),
+    MethodChange("1.3.0", of="at_prevalence"),
 ]
 
 
@@ -153,7 +154,8 @@ class EarlierRelease:
         methods = {record["method"]} if record.get("method") else self._methods.get(subject, self._all_methods)
         for change in self._changes:
             is_changed = any(re.fullmatch(change.method, str(method)) for method in methods)
-            if is_changed and re.fullmatch(change.of, str(subject)) and change.keys & _keys_within(record):
+            is_about = re.fullmatch(change.of, str(subject)) or change.of == name
+            if is_changed and is_about and change.keys & _keys_within(record):
                 yield change
 
     def _changed_subjects(self, stored: Record) -> Iterator[str]:
