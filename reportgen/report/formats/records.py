@@ -4,6 +4,10 @@ import csv
 import io
 import json
 import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import groupby
+from operator import attrgetter
 
 from pydantic_core import to_json
 
@@ -50,7 +54,9 @@ def write_csv(context: RenderContext) -> bytes:
     content = io.StringIO()
     writer = csv.writer(content)
     writer.writerow(COLUMNS)
-    writer.writerows(map(_csv_cell, record_row(record)) for record in numbers(context.results))
+    cell = cache(_csv_cell)  # most texts recur in every slice
+    for row in record_rows(numbers(context.results)):
+        writer.writerow([_csv_cell(value) if isinstance(value, float) else cell(value) for value in row])
     return content.getvalue().encode()
 
 
@@ -63,11 +69,15 @@ def _csv_cell(value: str | float | None) -> str:
     return f"'{text}" if _FORMULA.match(text) else text
 
 
-def record_row(record: MetricRecord) -> list[str | float | None]:
-    """The record's values in the order of `COLUMNS`, with its slice as JSON."""
-    row = [getattr(record, "class_" if column == "class" else column) for column in COLUMNS]
-    row[COLUMNS.index("slice")] = json.dumps(record.slice, ensure_ascii=False) if record.slice else None
-    return row
+def record_rows(records: Iterable[MetricRecord]) -> Iterator[list[str | float | None]]:
+    """Each record's values in the order of `COLUMNS`, with its slice as JSON."""
+    values_of = attrgetter(*("class_" if column == "class" else column for column in COLUMNS))
+    for within, of_slice in groupby(records, attrgetter("slice")):
+        text = json.dumps(within, ensure_ascii=False) if within else None
+        for record in of_slice:
+            row = list(values_of(record))
+            row[COLUMNS.index("slice")] = text
+            yield row
 
 
 def write_junit(context: RenderContext) -> bytes:

@@ -20,12 +20,12 @@ from reportgen.i18n.translation import clauses, gettext, sentences, with_detail
 from reportgen.report import prose
 from reportgen.report.assembly import RenderContext
 from reportgen.report.blocks import Cell, IntervalText, Numeral, Prose, Section, Table, Tiles, walk
-from reportgen.report.formats.records import COLUMNS, record_row
+from reportgen.report.formats.records import COLUMNS, record_rows
 from reportgen.report.names import TABLES
 from reportgen.report.plots.labels import FONT_SIZE, text_width
 from reportgen.report.sections.checks import banner
 from reportgen.report.view import UNDEFINED
-from reportgen.results.records import MetricRecord
+from reportgen.results.lookup import numbers
 
 _NUMBER = re.compile(r"[+−]?\d+(?:,\d{3})*(?:\.(?P<decimals>\d+))?(?:e(?P<exponent>[+−]?\d+))?(?P<percent>%)?")
 
@@ -72,15 +72,15 @@ def write_xlsx(context: RenderContext) -> bytes:
 
 def _record_sheets(context: RenderContext) -> Iterator[Sheet]:
     """Sheets with every metric record, since the report's tables leave out some of many slices and classes."""
-    records = context.results.metrics
+    records = list(numbers(context.results))
     for start in range(0, len(records), _MOST_ROWS):
-        rows = map(_record_values, records[start : start + _MOST_ROWS])
+        rows = map(_with_numbers, record_rows(records[start : start + _MOST_ROWS]))
         caption = gettext("Every metric record, as in results.json")
         yield Sheet([gettext("All records")], caption, COLUMNS, rows, is_long=True)
 
 
-def _record_values(record: MetricRecord) -> list[Value]:
-    return [Number(value) if isinstance(value, (int, float)) else value for value in record_row(record)]
+def _with_numbers(row: list[str | float | None]) -> list[Value]:
+    return [Number(value) if isinstance(value, (int, float)) else value for value in row]
 
 
 def _workbook(title: str, created: datetime, preface: Sequence[str], sheets: Sequence[Sheet]) -> bytes:
