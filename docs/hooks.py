@@ -20,10 +20,11 @@ def run_recipes(folder: Path) -> None:
     shutil.copytree(ROOT / "configs", folder / "configs")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
     for page in sorted(DOCS.glob("recipes/*.md")):
-        language, code = re.search(r"```(sh|python)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL).groups()
+        text = page.read_text(encoding="utf-8")
+        language, code = re.search(r"```(sh|python)\n(.*?)```", text, re.DOTALL).groups()
         shell = "sh" if language == "sh" else sys.executable
         done = subprocess.run([shell, "-c", code], cwd=folder, env=environment, capture_output=True, text=True)
-        if done.returncode != 0:
+        if done.returncode != ("Here it exits with 1" in text):
             raise RuntimeError(f"{page.name}: exit status {done.returncode}\n{done.stdout}{done.stderr}")
 
 
