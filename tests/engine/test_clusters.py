@@ -67,11 +67,11 @@ def test_weighted_errors_and_differences_match_the_jackknife_over_clusters(metri
     found = evaluate(frame, **CLUSTERED, weight="w")
     y, s, t, w, patient = (frame[name].to_numpy() for name in ("y", "s", "t", "w", "patient"))
 
-    def of(scores, kept):
-        return ORACLES[metric](y[kept], scores[kept], sample_weight=w[kept])
+    def value_and_gain(kept):
+        first, second = (ORACLES[metric](y[kept], scores[kept], sample_weight=w[kept]) for scores in (s, t))
+        return first, second - first
 
-    own = jackknife_error(lambda kept: of(s, kept), patient)
-    paired = jackknife_error(lambda kept: of(t, kept) - of(s, kept), patient)
+    own, paired = jackknife_error(value_and_gain, patient)
     assert found.metric(metric, model="m")["se"] == pytest.approx(own, rel=0.06)
     assert found.one("comparisons", metric=metric)["se"] == pytest.approx(paired, rel=0.06)
 

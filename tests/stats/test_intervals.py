@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,11 +32,16 @@ def delong_se(of_positives, of_negatives):
 COPIES = 1_000_000
 
 
-def sandwich_se(statistic, w):
-    """The definition: nudge each row's weight, and sum the squared effects."""
-    step, plain = 1e-6, statistic(w)
-    effects = [(statistic(w * (1 + step * (np.arange(len(w)) == row))) - plain) / step for row in range(len(w))]
-    return np.sqrt(np.sum(np.square(effects)) / COPIES)
+def sandwich_ses(first, second, w):
+    """Of a statistic and of another's gain on it. The definition: nudge each row's weight, and square the effects."""
+
+    def both(weights):
+        value = first(weights)
+        return np.array([value, second(weights) - value])
+
+    step, plain = 1e-6, both(w)
+    effects = [(both(w * (1 + step * (np.arange(len(w)) == row))) - plain) / step for row in range(len(w))]
+    return np.sqrt(np.sum(np.square(effects), axis=0) / COPIES)
 
 
 @pytest.mark.parametrize("level", [0.8, 0.95])
@@ -98,11 +105,8 @@ def test_weighted_errors_match_the_sandwich_definition(name):
     y, s, t, w = (frame[column].to_numpy() for column in "ystw")
     check = {"metric": name, "versus": "baseline", "min": -9, "max": 9}
     found = evaluate(frame.assign(n=COPIES), count="n", weight="w", models=PAIR, checks=check)
-    for ours, theirs in (
-        (found.metric(name, model="a"), lambda w: statistic(y, s, w)),
-        (found.one("comparisons", metric=name), lambda w: statistic(y, t, w) - statistic(y, s, w)),
-    ):
-        assert ours["se"] == pytest.approx(sandwich_se(theirs, w), rel=1e-4)
+    ours = [found.metric(name, model="a")["se"], found.one("comparisons", metric=name)["se"]]
+    assert ours == pytest.approx(sandwich_ses(partial(statistic, y, s), partial(statistic, y, t), w), rel=1e-4)
 
 
 def test_average_precision_nudges_each_positive_and_leaves_out_each_negative():
@@ -150,11 +154,9 @@ def test_multiclass_errors_match_the_sandwich_definition(name, average):
         checks=check,
     )
     assert found.value(name, model="a", average=average) == pytest.approx(statistic(y, p, w))
-    for ours, theirs in (
-        (found.metric(name, model="a", average=average), lambda w: statistic(y, p, w)),
-        (found.one("comparisons", metric=name, average=average), lambda w: statistic(y, q, w) - statistic(y, p, w)),
-    ):
-        assert ours["se"] == pytest.approx(sandwich_se(theirs, w), rel=1e-4)
+    records = found.metric(name, model="a", average=average), found.one("comparisons", metric=name, average=average)
+    expected = sandwich_ses(partial(statistic, y, p), partial(statistic, y, q), w)
+    assert [record["se"] for record in records] == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize(
