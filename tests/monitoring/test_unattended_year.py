@@ -90,6 +90,7 @@ def check_week(project, week):
     assert (printed.status == 0, printed.out + printed.err == "") == (verdict == "pass", light == "green"), week
 
 
+@pytest.mark.integration
 def test_a_year_of_weekly_fraud_audits(project, monkeypatch):
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "1769000000")  # in January 2026
     project.write("config.yaml", CONFIG)

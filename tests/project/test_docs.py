@@ -42,6 +42,7 @@ def examples(project):
     return project
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("name", sorted(path.name for path in ROOT.glob("configs/*.yaml")))
 def test_every_example_runs_and_verifies(examples, name):
     outcome = examples.cli("run", f"configs/{name}", "-o", "out")
