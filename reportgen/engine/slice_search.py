@@ -36,6 +36,7 @@ from reportgen.stats.error_rates import (
     against_expected,
     beyond_base_rates,
     log_p_of_more_errors,
+    log_p_with_other_error,
     over_classes,
     variance_of_log_odds,
 )
@@ -472,7 +473,11 @@ class ErrorSearch:
         sides = self._sides(self._cells_left)
         tests, candidates = np.nonzero(self._may_be_shown & self._are_large(sides))
         inside, outside = self._rates(sides, tests, candidates)
-        log_p = log_p_of_more_errors(inside, outside, log_alpha)
+        log_p = log_p_of_more_errors(inside, outside, log_alpha / 2)
+        if not self._rules.tests_all_classes:
+            near = np.flatnonzero(log_p <= log_alpha / 2)
+            of_other_class = log_p_of_more_errors(*self._rates(sides, 1 - tests[near], candidates[near]), 0)
+            log_p[near] = log_p_with_other_error(log_p[near], of_other_class)
         ranks = self._ranks(candidates, log_p)
         beyond_noise = np.flatnonzero(log_p <= log_alpha)
         if len(beyond_noise):

@@ -51,6 +51,16 @@ def log_p_of_more_errors(inside: ErrorRates, outside: ErrorRates, of_interest: f
     return log_p
 
 
+def log_p_with_other_error(log_p: Floats, of_other_class: Floats) -> Floats:
+    """A slice that ranks badly has more errors of both kinds, so the clearer kind may take Fisher's combination.
+
+    That is a further test. It pays with a factor of 2, and with the slack of the exact ones.
+    """
+    product = log_p + of_other_class
+    combined = product + np.log1p(-product) + np.log(2)
+    return np.where(log_p <= of_other_class, np.minimum(log_p, combined), log_p)
+
+
 def over_classes(inside: ErrorRates, outside: ErrorRates) -> tuple[ErrorRates, ErrorRates]:
     """Pools arrays of (classes, comparisons) over the classes, so that both sides have the same mix of them.
 

@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import fisher_exact
+from scipy.stats import combine_pvalues, fisher_exact
 from support import Found, assert_close, config_with, evaluate
 
 import reportgen
@@ -15,7 +15,7 @@ from reportgen import limits
 from reportgen.engine.slice_candidates import Axis, Histogram, Lattice
 from reportgen.errors import ReportgenError
 from reportgen.stats.batch import Weights
-from reportgen.stats.error_rates import ErrorRates, log_p_of_more_errors
+from reportgen.stats.error_rates import ErrorRates, log_p_of_more_errors, log_p_with_other_error
 
 FLAGS = {"m": {"prediction": "flag"}}
 PLANTED = {"region": "north", "channel": "web"}
@@ -512,3 +512,9 @@ def test_the_report_shows_the_search_and_can_be_rendered_and_verified(tmp_path, 
     (out / "results.json").write_text(json.dumps(stored | {"weak_slices": []}))
     assert "weak_slices" in cli("verify", out).out
     assert "# find_slices: auto" in cli("init", tmp_path / "d.csv").out
+
+
+def test_more_errors_of_both_kinds_are_combined_by_fishers_method():
+    own, other = np.array([1e-4, 1e-4, 1e-2]), np.array([1e-2, 0.9, 1e-4])
+    combined = 2 * combine_pvalues([1e-4, 1e-2]).pvalue
+    assert np.exp(log_p_with_other_error(np.log(own), np.log(other))) == pytest.approx([combined, 1e-4, 1e-2])
