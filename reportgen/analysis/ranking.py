@@ -9,6 +9,7 @@ from reportgen.analysis.operating_points import ChosenThresholds
 from reportgen.analysis.roles import excuse_perfect_fits, role_findings
 from reportgen.config.fields import ARGMAX, PREDICTION
 from reportgen.config.scope import (
+    MODEL_WITHOUT,
     deciding_dataset,
     deciding_key,
     deciding_points,
@@ -343,7 +344,7 @@ def _why_unranked(results: Evaluation, board: _Leaderboard, model: str) -> str |
     record = board.records[model]
     if record is None:
         if missing := missing_for(results.config.metric(board.key.metric), results.config, model):
-            return Message(f"model_without_{missing}")
+            return MODEL_WITHOUT[missing]
         return Message("model_without_point", point=str(results.config.decide.at))
     if record.value is None:
         return record.undefined

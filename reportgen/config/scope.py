@@ -14,6 +14,17 @@ from reportgen.metrics.metric import Key, Metric
 
 DATASET_UNLABELLED, REFERENCE_UNLABELLED = Message("dataset_unlabelled"), Message("reference_unlabelled")
 ON_TRAINING_DATA = Message("on_training_data")
+# By what `missing_for` gives.
+MODEL_WITHOUT = {
+    "scores": Message("model_without_scores"),
+    "probabilities": Message("model_without_probabilities"),
+    "threshold": Message("model_without_threshold"),
+}
+_BASELINE_WITHOUT = {
+    "scores": Message("baseline_without_scores"),
+    "probabilities": Message("baseline_without_probabilities"),
+    "threshold": Message("baseline_without_threshold"),
+}
 
 # From the least suited to the most: to choose among several models, and to speak of a lone one.
 _ROLES_TO_CHOOSE_ON = ("train", "holdout", "evaluation", "selection")
@@ -218,7 +229,7 @@ def _targets_in(check: Check, config: Config, dataset: str, model: str) -> Itera
     if needs_reference(check) and model not in config.models_of(str(config.reference)):
         lack = Message("model_without_reference")
     if lack is None and (missing := missing_for(metric, config, model)):
-        lack = Message(f"model_without_{missing}")
+        lack = MODEL_WITHOUT[missing]
     if lack is None and needs_labels(metric.name, average_of(check, config)):
         lack = _label_lack(check, config, dataset)
     if lack or not metric.at_point:
@@ -233,7 +244,7 @@ def _baseline_lack(metric: Metric, config: Config, dataset: str) -> Message | No
     if config.baseline_model not in config.models_of(dataset):
         return Message("model_without_baseline")
     missing = missing_for(metric, config, config.baseline_model)
-    return Message(f"baseline_without_{missing}") if missing else None
+    return _BASELINE_WITHOUT[missing] if missing else None
 
 
 def _label_lack(check: Check, config: Config, dataset: str) -> Message | None:

@@ -205,6 +205,7 @@ _METRIC_CHANGES = {
         "The {metric:message} of {model} has gone from {before:rounded} on {start} to {after:rounded}, by about"
         " {step:rounded} a run. That is beyond noise, and may be a slow decay."
     ),
+    # Results of release 1.2 hold these two, and may be rendered in another language.
     "worse_than_earlier_periods": (
         "The {metric} of {model} is {after:rounded}, against {before:rounded} over the earlier periods."
         " That is beyond noise, and may be a slow decay."

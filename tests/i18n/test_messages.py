@@ -80,4 +80,5 @@ def test_the_catalogue_holds_the_codes_that_the_source_uses_and_no_others():
     files = [path for path in (ROOT / "reportgen").rglob("*.py") if path.name != "english.py"]
     source = "".join(path.read_text(encoding="utf-8") for path in files)
     assert set(re.findall(r'\bMessage\(\s*"(\w+)"', source)) <= set(SENTENCES)
-    assert [code for code in SENTENCES if f'"{code}"' not in source] == []
+    only_in_stored_results = ["worse_than_earlier_periods", "worse_than_earlier_runs"]
+    assert [code for code in SENTENCES if f'"{code}"' not in source] == only_in_stored_results
