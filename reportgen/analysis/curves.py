@@ -8,7 +8,7 @@ import numpy as np
 
 from reportgen.analysis.calibration import smooth_curve
 from reportgen.engine.sampling import Independent, ModelEstimates
-from reportgen.io.folds import CrossValidation
+from reportgen.io.slices import CrossValidation
 from reportgen.metrics.calibration import LOGIT_SUMS
 from reportgen.metrics.catalog import beta_of, point_metric
 from reportgen.metrics.confusion import PointMetric

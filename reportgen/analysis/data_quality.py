@@ -12,11 +12,10 @@ from reportgen.engine.statistics import DatasetStats
 from reportgen.i18n.text import is_number, normalize, tidy
 from reportgen.i18n.translation import Message
 from reportgen.io.batches import BatchReader
-from reportgen.io.folds import CrossValidation
 from reportgen.io.ids import Leaks, Repeats
 from reportgen.io.layout import Layout
 from reportgen.io.read_stats import AnswerCounter, ReadStats
-from reportgen.io.slices import name_slices
+from reportgen.io.slices import CrossValidation, name_slices
 from reportgen.io.source import holds_one_period
 from reportgen.io.spellings import most_common_first
 from reportgen.io.store import Origin

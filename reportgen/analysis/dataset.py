@@ -7,8 +7,7 @@ from reportgen.analysis.calibration import CalibrationTests
 from reportgen.analysis.curves import add_multilabel_plot_data, add_plot_data, distributions
 from reportgen.analysis.data_quality import undefined_mean_findings
 from reportgen.analysis.estimates import fold_records, matrix_records, metric_records, restated_rates
-from reportgen.analysis.fairness import GroupRates
-from reportgen.analysis.gaps import gaps
+from reportgen.analysis.fairness import GroupRates, gaps
 from reportgen.analysis.operating_points import round_thresholds
 from reportgen.analysis.slices import WeakSlices
 from reportgen.engine.sampling import ModelEstimates, Sampling

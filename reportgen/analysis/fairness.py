@@ -1,26 +1,151 @@
-"""Fairness: how often each group gets the favourable prediction, and the impact ratios between the groups."""
+"""How differently groups of cases fare: the gaps between slices, and the impact ratios of `fairness`."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from reportgen.analysis.gaps import GapKey
-from reportgen.config.fields import IMPACT_RATIO
+from reportgen.config.fields import EQUALIZED_ODDS
 from reportgen.config.schema import Config
-from reportgen.engine.plan import Point
+from reportgen.engine.plan import Plan, Point
 from reportgen.engine.sampling import ModelEstimates, Sampling
 from reportgen.engine.statistics import DatasetStats
 from reportgen.i18n.text import slice_key
 from reportgen.i18n.translation import Message
 from reportgen.metrics.metric import Key
-from reportgen.results.records import Evaluation, Gap, Impact
-from reportgen.stats.arrays import Floats
+from reportgen.results.records import (
+    Address,
+    Evaluation,
+    Gap,
+    Impact,
+    MetricRecord,
+    SliceSize,
+)
+from reportgen.stats.arrays import ROUNDING, Floats
 from reportgen.stats.intervals import Confidence, ratio_lower_limits, wilson_limits, z_score
+from reportgen.stats.statistic import Span
 from reportgen.stats.tally import NEGATIVE, POSITIVE
 
+# By the key of a slice, why it is not compared with the others.
+Exclusions = dict[tuple[tuple[str, str | None], ...], Literal["unknown", "small"]]
+
 _EXCLUDED = {"unknown": Message("unknown_group"), "small": Message("small_group")}
+
+
+class GapKey(NamedTuple):
+    across: tuple[str, ...]
+    of: Address  # without a slice
+
+
+def gaps(plan: Plan, metrics: Sequence[MetricRecord], sizes: Sequence[SliceSize], groups: Exclusions) -> Iterator[Gap]:
+    """How far apart the slices of each slicing are. `groups` are those that `fairness` leaves out."""
+    asked = {(key.metric, plan.class_name(key), key.average) for key in plan.gaps}
+    by_gap = defaultdict(list)
+    for record in metrics:
+        if record.slice and (record.metric, record.class_, record.average) in asked:
+            by_gap[GapKey(tuple(record.slice), record.address._replace(slice=()))].append(record)
+
+    excluded = {slice_key(size.slice): "small" for size in sizes if size.small} | groups
+    found = {}
+    for key, records in by_gap.items():
+        by_exclusion = defaultdict(list)
+        for record in records:
+            by_exclusion[excluded.get(slice_key(record.slice))].append(record)
+        measured = [record for record in by_exclusion[None] if record.value is not None]
+        ahead = _unknown_ahead(measured, plan.metrics[key.of.metric].better)
+        gap = found[key] = _gap(key, [record for record in measured if record not in ahead], plan)
+        gap.undefined_in = [record.slice for record in by_exclusion[None] if record.value is None]
+        gap.unknown = [record.slice for record in by_exclusion["unknown"] + ahead]
+        gap.small = [record.slice for record in by_exclusion["small"]]
+
+    for key, gap in found.items():
+        yield gap
+        recall = GapKey(key.across, key.of._replace(metric="recall"))
+        if gap.metric == "fpr" and recall in found:
+            yield _equalized_odds(found[recall], gap)
+
+
+def _unknown_ahead(slices: list[MetricRecord], better: str | None) -> list[MetricRecord]:
+    """The slices of a missing value that would set the standard for all others. One that lags stays in the gap."""
+    sign = -1 if better == "lower" else 1
+    known = [sign * (record.value or 0.0) for record in slices if None not in record.slice.values()]
+    best = max(known, default=math.inf)
+    return [record for record in slices if sign * (record.value or 0.0) > best + ROUNDING]
+
+
+def _blank_gap(key: GapKey) -> Gap:
+    return Gap(
+        dataset=key.of.dataset,
+        model=key.of.model,
+        across=list(key.across),
+        class_=key.of.class_,
+        average=key.of.average,
+        operating_point=key.of.point,
+        metric=key.of.metric,
+    )
+
+
+def _gap(key: GapKey, slices: list[MetricRecord], plan: Plan) -> Gap:
+    gap = _blank_gap(key)
+    if len(slices) < 2:
+        gap.undefined = Message("too_few_slices")
+        return gap
+    # Rounded, so that every engine names the same one of equal slices.
+    highest = max(slices, key=lambda record: round(record.value or 0.0, 12))
+    lowest = min(slices, key=lambda record: round(record.value or 0.0, 12))
+    assert highest.value is not None and lowest.value is not None
+    gap.highest, gap.lowest = highest.slice, lowest.slice
+    gap.difference = highest.value - lowest.value
+    if highest.value > 0 and lowest.value >= 0:
+        gap.ratio = lowest.value / highest.value
+    else:
+        gap.undefined = Message("no_ratio")
+    if error := max(record.error_bound or 0 for record in slices):
+        gap.difference_error_bound = 2 * error
+        gap.ratio_error_bound = 2 * error / (highest.value - error) if highest.value > 3 * error else 1.0
+    if plan.confidence and all(record.lower is not None for record in slices):
+        by_degrees = {df: plan.confidence.bonferroni_factor(len(slices), df) for df in {record.df for record in slices}}
+        _add_gap_limits(
+            gap, slices, np.array([by_degrees[record.df] for record in slices]), plan.metrics[gap.metric].span
+        )
+    return gap
+
+
+def _add_gap_limits(gap: Gap, slices: list[MetricRecord], widening: Floats, span: Span) -> None:
+    """Gives a gap its limits, from the slices' intervals, widened so that all of them hold at once."""
+    values, lowers, uppers = np.array([(record.value, record.lower, record.upper) for record in slices]).T
+    lowers = np.maximum(values - widening * (values - lowers), span.low).tolist()
+    uppers = np.minimum(values + widening * (uppers - values), span.high).tolist()
+    gap.difference_limits = (max(max(lowers) - min(uppers), 0), max(uppers) - min(lowers))
+    if gap.ratio is not None:
+        least = max(min(lowers), 0) / max(uppers)
+        most = min(min(uppers) / max(lowers), 1) if max(lowers) > 0 else 1
+        gap.ratio_limits = (least, most)
+
+
+def _equalized_odds(recall: Gap, fpr: Gap) -> Gap:
+    """The worse of the gaps in recall and in FPR."""
+    if recall.difference is None:
+        return replace(recall, metric=EQUALIZED_ODDS)
+    if fpr.difference is None:
+        return replace(fpr, metric=EQUALIZED_ODDS)
+    wider = recall if recall.difference >= fpr.difference - ROUNDING else fpr
+    gap = replace(wider, metric=EQUALIZED_ODDS, ratio=None, difference_limits=None, ratio_limits=None)
+    gap.undefined = recall.undefined or fpr.undefined
+    gap.undefined_in = recall.undefined_in + [one for one in fpr.undefined_in if one not in recall.undefined_in]
+    gap.unknown = recall.unknown + [one for one in fpr.unknown if one not in recall.unknown]
+    if recall.ratio is not None and fpr.ratio is not None:
+        gap.ratio = min(recall.ratio, fpr.ratio)
+    if recall.difference_limits and fpr.difference_limits:
+        lower, upper = map(max, recall.difference_limits, fpr.difference_limits)
+        gap.difference_limits = (lower, upper)
+    if recall.ratio_limits and fpr.ratio_limits:
+        lower, upper = map(min, recall.ratio_limits, fpr.ratio_limits)
+        gap.ratio_limits = (lower, upper)
+    return gap
 
 
 class _Group(NamedTuple):
@@ -38,7 +163,7 @@ class GroupRates:
         self._confidence = dataset_stats.plan.confidence
         self._slicings = config.group_names()
         self._groups: dict[GapKey, list[_Group]] = defaultdict(list)
-        self.excluded: dict[tuple[tuple[str, str | None], ...], Literal["unknown", "small"]] = {}
+        self.excluded: Exclusions = {}
         if config.fairness is None:
             return
         self._favourable = POSITIVE if config.fairness.favourable == "positive" else NEGATIVE
@@ -99,14 +224,8 @@ class GroupRates:
 def _compare(key: GapKey, groups: list[_Group], confidence: Confidence | None, share_clusters: bool) -> Gap:
     """Gives the groups that count their ratios, and returns the gap between the lowest and the highest."""
     records = [group.record for group in groups]
-    gap = Gap(
-        dataset=key.of.dataset,
-        model=key.of.model,
-        across=list(key.across),
-        class_=None,
-        average=None,
-        operating_point=key.of.point,
-        metric=IMPACT_RATIO,
+    gap = replace(
+        _blank_gap(key),
         undefined_in=[record.slice for record in records if record.rate is None and not record.excluded],
         unknown=[record.slice for record in records if record.excluded == "unknown"],
         small=[record.slice for record in records if record.excluded == "small"],
@@ -131,11 +250,11 @@ def _compare(key: GapKey, groups: list[_Group], confidence: Confidence | None, s
     gap.lowest, gap.highest = lowest.slice, highest.slice
     gap.ratio, gap.difference = float(rates.min() / rates.max()), float(np.ptp(rates))
     if confidence and all(group.trials for group in counted):
-        gap.ratio_limits = _add_limits(counted, rates, confidence.level, share_clusters)
+        gap.ratio_limits = _add_ratio_limits(counted, rates, confidence.level, share_clusters)
     return gap
 
 
-def _add_limits(groups: list[_Group], rates: Floats, level: float, share_clusters: bool) -> tuple[float, float]:
+def _add_ratio_limits(groups: list[_Group], rates: Floats, level: float, share_clusters: bool) -> tuple[float, float]:
     """Gives each impact ratio its limits, and returns those of the lowest one.
 
     The highest rate may be so by chance. So a ratio is taken as the least of the group's ratios to all groups: the

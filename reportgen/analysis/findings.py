@@ -1,4 +1,4 @@
-"""The findings about a dataset's labels, and about one model's numbers on it."""
+"""The findings about a dataset's labels, about one model's numbers on it, and about a model that is overfitted."""
 
 import math
 from collections.abc import Iterator
@@ -6,11 +6,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from reportgen.config.fields import ARGMAX, PREDICTION
+from reportgen.config.scope import deciding_dataset
 from reportgen.engine.sampling import Estimate, ModelEstimates
 from reportgen.engine.statistics import DatasetStats
 from reportgen.i18n.translation import Message
 from reportgen.metrics.metric import Key
-from reportgen.results.records import Finding, Level, MetricRecord
+from reportgen.results.lookup import title_at_point
+from reportgen.results.records import Address, Definition, Evaluation, Finding, Level, MetricRecord, ModelRank
 from reportgen.stats.arrays import ROUNDING
 
 FEW_CASES = 30
@@ -23,6 +25,9 @@ _SKILLED_AUC, _SKILLED_MCC = 0.65, 0.3
 _MOST_LUCK = 0.03  # by which a model without skill beats the majority class
 _TOO_NOISY = 0.14  # a standard error of AUC, as with four positives. A good model then often has a poor one
 _UNSEEN_ERROR = 0.0005  # of an area, which reports round to three decimals
+
+# A smaller gap to the training data is usual, and no reason to act. It also stands in for a missing margin of error.
+_LARGE_GAP = 0.05
 
 
 def label_findings(dataset_stats: DatasetStats) -> Iterator[Finding]:
@@ -215,3 +220,66 @@ def _clipping(estimates: ModelEstimates) -> Iterator[Finding]:
 def _is_below_chance(tag: ModelEstimates) -> bool:
     auc = tag.overall[Key("roc_auc")]
     return not auc.undefined and auc.value < 0.5 - _STANDARD_ERRORS * _auc_error_by_chance(tag) - ROUNDING
+
+
+def role_findings(results: Evaluation) -> Iterator[Finding]:
+    """The warning `overfitted`. It needs the ranking."""
+    config, deciding = results.config, deciding_dataset(results.config)
+    for train in config.datasets_with_role("train"):
+        yield from _overfitted(results, train, deciding)
+
+
+def excuse_perfect_fits(results: Evaluation) -> None:
+    """Makes `perfect_model` a note on training data that does not decide. There it is no sign of a leak."""
+    excused = set(results.config.datasets_with_role("train")) - {deciding_dataset(results.config)}
+    for finding in results.findings:
+        if finding.code == "perfect_model" and finding.dataset in excused:
+            finding.level = "note"
+
+
+def _overfitted(results: Evaluation, train: str, deciding: str) -> Iterator[Finding]:
+    """Compares each model on `train` with itself on new cases: those of the deciding dataset, or else of the last."""
+    unseen = [entry for entry in results.ranking if results.config.role_of(entry.dataset) != "train"]
+    by_model = {entry.model: entry for entry in sorted(unseen, key=lambda entry: entry.dataset == deciding)}
+    definitions, index = {definition.name: definition for definition in results.definitions}, results.indexed()
+    for model, entry in by_model.items():
+        for address in _addresses_to_compare(results, entry, definitions):
+            fitted, new = index.get(address._replace(dataset=train)), index.get(address)
+            if fitted and new and _is_much_better(fitted, new, definitions[address.metric]):
+                message = Message(
+                    "overfitted",
+                    model=model,
+                    metric=title_at_point(results, address.metric, address.average, address.point),
+                    fitted=fitted.value,
+                    value=new.value,
+                    other=entry.dataset,
+                )
+                yield Finding(code=message.code, dataset=train, model=model, message=message)
+                break
+
+
+def _addresses_to_compare(
+    results: Evaluation, entry: ModelRank, definitions: dict[str, Definition]
+) -> Iterator[Address]:
+    """The number by which the model is ranked, then the task's usual one, since a cost has no scale to judge by."""
+    yield Address(entry.dataset, entry.model, entry.metric, entry.operating_point, average=entry.average)
+    name = results.config.task.deciding_metric(all_scored=results.config.is_scored(entry.model))
+    if usual := definitions.get(name):
+        main = [point.name for point in results.operating_points if point.model == entry.model and point.main]
+        point = main[0] if main and usual.at_point else None
+        yield Address(entry.dataset, entry.model, name, point, average=usual.average)
+
+
+def _is_much_better(fitted: MetricRecord, new: MetricRecord, metric: Definition) -> bool:
+    """Whether the gap is large, and beyond the two intervals joined in quadrature. The metric must end at 0 or 1."""
+    if fitted.value is None or new.value is None or metric.low not in (-1, 0) or metric.high != 1:
+        return False
+    if metric.better == "lower":
+        gap, margins = new.value - fitted.value, (_margin(fitted.value, fitted.upper), _margin(new.value, new.lower))
+    else:
+        gap, margins = fitted.value - new.value, (_margin(fitted.value, fitted.lower), _margin(new.value, new.upper))
+    return gap > max(_LARGE_GAP, math.hypot(*margins))
+
+
+def _margin(value: float, limit: float | None) -> float:
+    return _LARGE_GAP if limit is None else abs(value - limit)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from reportgen.analysis.findings import excuse_perfect_fits, role_findings
 from reportgen.analysis.operating_points import ChosenThresholds
-from reportgen.analysis.roles import excuse_perfect_fits, role_findings
 from reportgen.config.fields import ARGMAX, PREDICTION
 from reportgen.config.scope import (
     MODEL_WITHOUT,

@@ -36,7 +36,7 @@ from reportgen.io.store import Kept, Origin, Store
 from reportgen.monitoring import checks, guards, history, trends
 from reportgen.monitoring.changes import ReferenceComparison
 from reportgen.monitoring.checks import add_previous_checks
-from reportgen.monitoring.recovery import add_recovery
+from reportgen.monitoring.decay import add_recovery
 from reportgen.monitoring.trends import add_reference
 from reportgen.report import documents, formats, sections
 from reportgen.report.assembly import RenderContext

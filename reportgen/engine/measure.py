@@ -21,11 +21,16 @@ from reportgen.engine.sufficient_stats import ModelSlice, StatsBySlice
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import quote
 from reportgen.io.class_order import ScoresByClass, SumScores, refuse_other_orders
-from reportgen.io.folds import find_cross_validation, refuse_leave_one_out
 from reportgen.io.ids import IdCounter
 from reportgen.io.inferred_clusters import infer_cluster
 from reportgen.io.read_stats import ReadStats
-from reportgen.io.slices import check_orders, name_slices, refuse_id_slicings
+from reportgen.io.slices import (
+    check_orders,
+    find_cross_validation,
+    name_slices,
+    refuse_id_slicings,
+    refuse_leave_one_out,
+)
 from reportgen.results.records import Sketch, Slice
 from reportgen.stats.arrays import Accumulators
 from reportgen.stats.batch import SliceId

@@ -14,8 +14,8 @@ from reportgen.engine.plan import DatasetPlan, ModelSpec, Plan, Point
 from reportgen.engine.slice_search import Searched
 from reportgen.engine.sufficient_stats import ModelSlice, Quantity, StatsBySlice, SufficientStats
 from reportgen.i18n.translation import Message
-from reportgen.io.folds import CrossValidation
 from reportgen.io.read_stats import ReadStats
+from reportgen.io.slices import CrossValidation
 from reportgen.metrics.labels import CASES, size_statistics
 from reportgen.metrics.matrix import ConfusionMatrix
 from reportgen.metrics.metric import Key, Metric

@@ -13,7 +13,7 @@ from reportgen.engine.runner import Runner, Step
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import quote, quoted
 from reportgen.i18n.translation import Message
-from reportgen.io.folds import find_cross_validation
+from reportgen.io.slices import find_cross_validation
 from reportgen.stats.arrays import Accumulators, Floats, Totals
 from reportgen.stats.batch import Batch
 from reportgen.stats.curves import CumulativeTally

@@ -13,7 +13,7 @@ from reportgen.i18n.text import natural_order, quote, quoted
 from reportgen.init import hints
 from reportgen.init.draft import Draft, Guess
 from reportgen.init.sample import BLANK, ENOUGH_ROWS, YES, Column, Sample, combinations, count_combinations, determine
-from reportgen.io.folds import FOLD_AND_REPEAT
+from reportgen.io.slices import FOLD_AND_REPEAT
 from reportgen.stats.arrays import Ints
 
 # The last dataset decides which model is best, so the order matters.

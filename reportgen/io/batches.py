@@ -17,7 +17,6 @@ from reportgen.i18n.text import quote
 from reportgen.i18n.translation import Message
 from reportgen.io.chunk import BadRows, Chunk, Column, Part, cell_text
 from reportgen.io.columns import as_mask, blanks, categories, spelling_counts
-from reportgen.io.folds import count_by_fold
 from reportgen.io.ids import read_ids, row_ids
 from reportgen.io.inferred_clusters import count_ids, inferred_keys
 from reportgen.io.labels import ClassCoder
@@ -26,7 +25,7 @@ from reportgen.io.numbers import numbers
 from reportgen.io.read_stats import ReadStats
 from reportgen.io.scores import ScoreReader, score_readers
 from reportgen.io.search_columns import CellsToParse
-from reportgen.io.slices import Slicer
+from reportgen.io.slices import Slicer, count_by_fold
 from reportgen.io.source import Source
 from reportgen.io.tags import read_tags
 from reportgen.stats.arrays import Floats, Ints, Mask

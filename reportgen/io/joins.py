@@ -19,12 +19,12 @@ from reportgen.i18n.text import Names, counted, listing, normalize, quote
 from reportgen.i18n.translation import Message
 from reportgen.io.chunk import Chunk, Column, Kind, Place, Places, Request, WrappedPart, filled_chunks
 from reportgen.io.columns import Categories, as_numpy, categories, encoded, pieces_of
-from reportgen.io.folds import FoldName
 from reportgen.io.headers import AbsentColumns
 from reportgen.io.ids import is_bytes, is_fractional, read_ids, tidy_ids
 from reportgen.io.layout import LABEL_ROW, JoinedFile, Layout, no_row_column
 from reportgen.io.numbers import MISSING, numbers
 from reportgen.io.read_stats import ReadStats
+from reportgen.io.slices import FoldName
 from reportgen.io.source import Source
 from reportgen.io.store import Origin, Store
 from reportgen.io.vectors import in_one_type

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import product
 from typing import NamedTuple
 
-from reportgen.analysis.gaps import GapKey
+from reportgen.analysis.fairness import GapKey
 from reportgen.analysis.operating_points import ChosenThresholds
 from reportgen.config.fields import EQUALIZED_ODDS, IMPACT_RATIO
 from reportgen.config.scope import ON_TRAINING_DATA, Limits, Target, is_among_answered

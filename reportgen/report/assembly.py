@@ -39,11 +39,10 @@ from reportgen.report.blocks import (
     without_empty,
 )
 from reportgen.report.escaping import with_controls_escaped
-from reportgen.report.names import FIGURES, TABLES, find_block
+from reportgen.report.names import FIGURES, TABLES, find_block, variables
 from reportgen.report.plots.style import COLOURS, model_colours
 from reportgen.report.sections import SECTIONS, appendix, checks, classes, confusion, curves, fairness, slices, summary
 from reportgen.report.templating import Filters, Sandbox, Templates, tint
-from reportgen.report.variables import variables
 from reportgen.report.view import View
 from reportgen.results import storage
 from reportgen.results.folder import Failure

@@ -51,9 +51,9 @@ from reportgen.report.escaping import (
     markup_text,
     with_break_hints,
 )
+from reportgen.report.names import Advice, MetricValue, Number
 from reportgen.report.plots.labels import widest_word
 from reportgen.report.prose import as_html, as_markdown, escaped_words
-from reportgen.report.variables import Advice, MetricValue, Number
 from reportgen.report.view import UNDEFINED
 
 _ROWS_KEPT_TOGETHER = 5  # on paper; a longer table would leave a large gap at the foot of a page

@@ -18,11 +18,10 @@ from reportgen.i18n.text import Names, did_you_mean, listing, one_of, quote, quo
 from reportgen.metrics import catalog
 from reportgen.report import documents, prose
 from reportgen.report.formats import pdf
-from reportgen.report.names import FIGURES, SELECTORS, TABLES
+from reportgen.report.names import FIGURES, METRIC_KEYWORDS, SELECTORS, TABLES, VARIABLES
 from reportgen.report.plots.style import read_style_sheet
 from reportgen.report.sections import SECTIONS
 from reportgen.report.templating import Templates, located, template_path
-from reportgen.report.variables import METRIC_KEYWORDS, VARIABLES
 from reportgen.results.records import TextFile
 
 _OF_A_PART = (*SELECTORS, "caption", "optional")

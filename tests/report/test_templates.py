@@ -19,8 +19,8 @@ from reportgen.i18n.translation import gettext
 from reportgen.report import formats
 from reportgen.report.assembly import RenderContext
 from reportgen.report.blocks import Cell
+from reportgen.report.names import Advice, MetricValue, Number, variables
 from reportgen.report.templating import Sandbox, Templates
-from reportgen.report.variables import Advice, MetricValue, Number, variables
 from reportgen.results.records import TextFile
 
 MARKER = "marker-4711"
@@ -153,7 +153,7 @@ def test_all_that_can_be_reached_is_data_or_a_known_function(results, monkeypatc
                 pending.append(value)
 
     records = {type(found) for found in seen.values() if dataclasses.is_dataclass(found)}
-    assert {record.__module__ for record in records} == {"reportgen.report.blocks", "reportgen.report.variables"}
+    assert {record.__module__ for record in records} == {"reportgen.report.blocks", "reportgen.report.names"}
     assert {Number, MetricValue, Advice} <= records
     assert len(records) > 10
     assert not any(isinstance(found, types.ModuleType | jinja2.Environment) for found in seen.values())

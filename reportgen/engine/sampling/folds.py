@@ -26,7 +26,7 @@ from reportgen.engine.sampling.base import (
 from reportgen.engine.sampling.independent import Independent, test_of_rows
 from reportgen.engine.statistics import DatasetStats, ModelStats, Statistics, statistics_of
 from reportgen.i18n.translation import Message
-from reportgen.io.folds import CrossValidation, FoldName
+from reportgen.io.slices import CrossValidation, FoldName
 from reportgen.metrics.calibration import OBSERVED_EXPECTED
 from reportgen.metrics.labels import MAJORITY_ACCURACY
 from reportgen.metrics.matrix import AtPrevalence
