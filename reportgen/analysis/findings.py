@@ -197,8 +197,11 @@ def _chosen_here_findings(estimates: ModelEstimates) -> Iterator[Finding]:
     plan, model = estimates.plan, estimates.model
     here = plan.rules_chosen_on(estimates.dataset_stats.dataset, model.name)
     if chosen := [point.name for point in model.points if point.name in here and point.defined]:
-        message = Message("threshold_chosen_here", model=model.name, rules=chosen)
-        yield _model_finding(estimates, message, "warning" if len(plan.datasets) == 1 else "note")
+        if len(plan.datasets) == 1:
+            yield _model_finding(estimates, Message("threshold_chosen_here", model=model.name, rules=chosen))
+        else:
+            message = Message("threshold_chosen_for_other_data", model=model.name, rules=chosen)
+            yield _model_finding(estimates, message, "note", code="threshold_chosen_here")
 
 
 def _prediction_column(estimates: ModelEstimates) -> Iterator[Finding]:

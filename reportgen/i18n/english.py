@@ -492,6 +492,10 @@ _MODELS: Sentences = {
         "The threshold {rules:quoted} of {model} was chosen on this data, so results at it are optimistic here, and"
         " their intervals are too narrow. Choose it on other rows, with `chosen_on`."
     ),
+    "threshold_chosen_for_other_data": (
+        "The threshold {rules:quoted} of {model} was chosen on this data, so results at it are optimistic here, and"
+        " their intervals are too narrow. Judge it by its results on other data."
+    ),
     "threshold_chosen_on_shared_rows": (
         "The threshold {rules:quoted} of {model} was chosen on {other:quote}, which {sharing:message}. On the same rows"
         " results at it are optimistic, and their intervals are too narrow."

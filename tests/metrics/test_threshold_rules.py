@@ -64,6 +64,8 @@ def test_a_threshold_is_chosen_on_one_dataset_and_applied_unchanged_to_the_other
     assert {r["threshold"] for r in found.all("metrics", operating_point="screening")} == {0.6}
     assert found.value("recall", dataset="test") == 0.5
     assert [f["dataset"] for f in found.all("findings", code="threshold_chosen_here")] == ["validation"]
+    # `chosen_on` is set already, so the note must not ask for it.
+    assert found.finding("threshold_chosen_here").code == "threshold_chosen_for_other_data"
 
 
 def test_a_rule_that_nothing_meets_is_undefined():
