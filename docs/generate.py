@@ -38,24 +38,25 @@ def _parts(annotation: Any) -> Iterator[Any]:
 
 def _config_tables(model: type[BaseModel], key: str, seen: set[type], listed: dict[Any, str]) -> Iterator[str]:
     """A table of the model's keys, then one for each group of keys below it. `listed` has where each row stands."""
-    rows, below, shared = [], [], {}
+    rows, below, shared = {}, [], {}
     title = f"`{key}`" if key else "Top level"
     for name, field in model.model_fields.items():
         name, parts = field.alias or name, list(_parts(field.annotation))
         meaning = _meaning(field, [*parts, *report_names().get(name, [])] if model is ReportSettings else parts)
-        if (name, meaning) in listed:
-            shared.setdefault(listed[name, meaning], []).append(f"`{name}`")
-        else:
-            listed[name, meaning] = title
-            rows.append([f"`{name}`", meaning])
+        rows[name] = meaning
+        if listed.setdefault((name, meaning), title) != title:
+            shared.setdefault(listed[name, meaning], []).append(name)
         path = f"{key}.{name}".lstrip(".")
         if get_origin(field.annotation) is dict:
             path += ".NAME"
         below += [(part, path) for part in parts if isinstance(part, type) and issubclass(part, BaseModel)]
     yield f"## {title}"
-    yield from (f"As under {where}: {', '.join(names)}." for where, names in shared.items())
+    for where, names in shared.items():
+        if len(names) > 3:  # fewer are easier to read in place
+            yield f"As under {where}: {', '.join(f'`{name}`' for name in names)}."
+            rows = {name: meaning for name, meaning in rows.items() if name not in names}
     if rows:
-        yield _table(["key", "meaning"], rows)
+        yield _table(["key", "meaning"], [[f"`{name}`", meaning] for name, meaning in rows.items()])
     below = [(part, path) for part, path in below if part not in seen]
     seen.update(part for part, _ in below)
     for part, path in below:

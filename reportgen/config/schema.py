@@ -109,7 +109,10 @@ class FileOrQuery(DataFile):
 class Labels(FileOrQuery):
     absent: Name | None = Field(None, description="The class of a case without a row. Default: a missing value.")
     mature_after_days: int = Field(
-        0, ge=0, le=limits.MATURE_AFTER_DAYS, description="A period with a younger case is not judged by its labels."
+        0,
+        ge=0,
+        le=limits.MATURE_AFTER_DAYS,
+        description="How many days after a period ends its labels are complete. Until then they are not used.",
     )
 
 
@@ -156,7 +159,9 @@ class Threshold(Settings):
     maximize: MetricName | None = Field(None, description="Choose the score at which this metric is highest.")
     minimize: MetricName | None = Field(None, description="Choose the score at which this metric is lowest.")
     subject_to: dict[MetricName, Bounds] = Field({}, description="Bounds that the chosen threshold must meet.")
-    chosen_on: Name | None = Field(None, description="The dataset to choose on. Default: `selection`, or the only one.")
+    chosen_on: Name | None = Field(
+        None, description="The dataset to choose on. Default: the one with `role: selection`, or the only one."
+    )
 
     @property
     def point(self) -> str:
@@ -437,11 +442,14 @@ class Config(Settings):
     description: Text | None = Field(None, description="Free text shown under the title.")
     label: Name | None = Field(None, description="The column of true classes.")
     positive: Name | None = Field(None, description="The positive class of a binary task.")
-    negative: Many[Name] | None = Field(None, description="The negative classes, or `rest`. Needed past two classes.")
+    negative: Many[Name] | None = Field(
+        None, description="The negative classes, or `rest`. Needed if the labels hold more than two values."
+    )
     classes: Many[Name] | None = Field(
         None,
         max_length=limits.CLASSES,
-        description="The classes of a multiclass task in display order, or `auto`. With `positive`, a vector's order.",
+        description="The classes of a multiclass task in display order, or `auto`. "
+        "Beside `positive`, the order of the scores in a vector.",
     )
     ordinal: bool | None = Field(
         None,
@@ -456,7 +464,8 @@ class Config(Settings):
     multilabel: Many[Name] | None = Field(
         None,
         max_length=limits.CLASSES,
-        description="The tags of a multilabel task, each a 0/1 column. With `label`, its cells list them; or `auto`.",
+        description="The tags of a multilabel task, each a 0/1 column. If `label` names one column that lists each"
+        " case's tags, this may be `auto`.",
     )
     weight: Name | None = Field(None, description="The column of sampling weights.")
     count: Name | None = Field(None, description="The column that says how many cases a row stands for.")
