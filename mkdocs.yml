@@ -6,7 +6,7 @@ hooks: [docs/hooks.py]
 exclude_docs: "*.py"
 not_in_nav: source/
 extra_css: [manual.css]
-theme: {name: readthedocs, highlightjs: false, navigation_depth: 2}
+theme: {name: readthedocs, highlightjs: false, navigation_depth: 2, sticky_navigation: false}
 markdown_extensions:
   - codehilite: {noclasses: true, guess_lang: false}
 validation:
