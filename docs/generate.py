@@ -18,7 +18,7 @@ from reportgen.cli import commands
 from reportgen.commands.pipeline import report_names
 from reportgen.config.schema import Config, ReportSettings, with_report_names
 from reportgen.metrics import catalog
-from reportgen.metrics.metric import Metric
+from reportgen.metrics.metric import REASONS, Metric
 from reportgen.results import storage
 
 DOCS = Path(__file__).parent
@@ -82,13 +82,14 @@ def _metric_row(metric: Metric) -> list[str]:
         metric.meaning,
         metric.formula,
         f"{metric.low:g} to {metric.high:g}".replace("inf", "∞").replace("-", "−"),
+        "; ".join(REASONS[need] for need in metric.needs),
     ]
 
 
 def _metric_tables() -> Iterator[str]:
     for title, at_point in (("At an operating point", True), ("Without an operating point", False)):
         rows = [_metric_row(metric) for metric in catalog.listed((0.5, 2), (2,)) if metric.at_point == at_point]
-        yield f"## {title}\n\n{_table(['names', 'meaning', 'formula', 'range'], rows)}"
+        yield f"## {title}\n\n{_table(['names', 'meaning', 'formula', 'range', 'undefined when'], rows)}"
 
 
 def _commands() -> Iterator[str]:
