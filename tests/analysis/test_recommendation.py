@@ -156,7 +156,9 @@ def test_a_holdout_that_shares_some_ids_is_a_warning(project, shared):
     cv, final = rows[: 600 + shared], rows[600:]
     found = project.evaluate(**datasets(project, cv=(cv, "selection"), final=(final, "holdout")), id="case")
     assert ("holdout_reused" in found.codes()) == bool(shared)
-    assert not shared or "20.0%" in found.one("findings", code="holdout_reused")["message"]
+    if shared:
+        sharing = ("same_ids", {"share": pytest.approx(shared / len(final))})
+        assert found.finding("holdout_reused") == ("holdout_reused", {"other": "cv", "sharing": sharing})
 
 
 def test_one_summary_has_the_model_its_threshold_and_the_holdout(project):
