@@ -30,6 +30,7 @@ _JUDGEMENT_KEYS = frozenset(
     {
         *("status", "light", "outcome", "decides", "main", "beyond_noise", "prediction", "warns", "everywhere"),
         *("rank", "could_be_best", "beaten_by", "narrowly", "tested", "cases_needed", "worse_elsewhere"),
+        *("mostly", "leads"),
     }
 )
 _OF_A_GAP = frozenset(
@@ -39,7 +40,7 @@ _OF_A_GAP = frozenset(
     }
 )
 # A judgement picks the records of these lists. Those that both releases pick must have the same numbers.
-_PICKED_BY_JUDGEMENT = frozenset({"ranking", "explanations", "weak_slices", "worse_slices"})
+_PICKED_BY_JUDGEMENT = frozenset({"ranking", "explanations", "parts", "weak_slices", "worse_slices"})
 
 # What release 1.0 wrote, and so what no stored results may lack. Nothing is ever added to these three.
 _FIRST_TOP_LEVEL_KEYS = frozenset(
@@ -172,7 +173,7 @@ def mismatches(stored: Record, fresh: Record, earlier_release: EarlierRelease | 
 
     Results of an earlier release may lack what has been added since, and part of them is taken as stored.
     """
-    matcher = _Matcher(earlier_release)
+    matcher = _Matcher(earlier_release, fresh["gaps"])
     for key in stored | fresh:
         if key in _NOT_COMPARED or (earlier_release and key in _JUDGEMENTS):
             continue
@@ -205,8 +206,9 @@ def _keys_within(value: Any) -> set[str]:
 
 
 class _Matcher:
-    def __init__(self, earlier_release: EarlierRelease | None) -> None:
+    def __init__(self, earlier_release: EarlierRelease | None, fresh_gaps: list[Record]) -> None:
         self._earlier_release = earlier_release
+        self._gaps_without_unknown = {_gap_key(gap) for gap in fresh_gaps if gap["unknown"]}
 
     def findings(self, stored: list[Record], fresh: list[Record], *, has_history: bool) -> Iterator[str]:
         """Compares the findings, but for those about earlier runs, which cannot be made again."""
@@ -240,6 +242,8 @@ class _Matcher:
                 taken |= _OF_A_GAP
             if old.get("status") != new.get("status"):
                 taken |= {"earlier"}  # only a check that did not pass has it
+            if name == "checks" and _gap_key(new) in self._gaps_without_unknown:
+                taken |= {"earlier"}  # it may be the value of such a gap on the reference
             old, new = _without(old, taken), _without(new, taken)
             if name in ("sweeps", "stops"):
                 new = _at_thresholds(new, old["thresholds"])
@@ -297,6 +301,11 @@ def _pair(name: str, stored: list[Record], fresh: list[Record], stored_keys: set
     for unpaired in waiting.values():
         pairing.only_fresh.extend(unpaired)
     return pairing
+
+
+def _gap_key(record: Record) -> tuple[str | None, ...]:
+    """What a gap, or a check on it, measures on whichever dataset."""
+    return record["model"], record["operating_point"], record["metric"], *record["across"]
 
 
 def _title(record: Record) -> str:

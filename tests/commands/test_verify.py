@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 
+import pandas as pd
 import pytest
 from support import CLEAN, COMMAND, ROOT, sample
 
@@ -238,6 +239,58 @@ def test_a_change_of_method_reaches_the_records_within_a_record(project, monkeyp
     for subjects, status in (("(?!calibration$).*", 1), (".*", 0)):
         monkeypatch.setattr(releases, "METHOD_CHANGES", [MethodChange("1.3.0", of=subjects)])
         assert project.cli("verify", out).status == status
+
+
+def run_as_1_2_against_a_reference(project, recalls):
+    """Runs on groups of 100 cases of each class, with these recalls in percent by dataset and group."""
+    rows = [
+        {"part": part, "g": group, "y": int(case < 100), "p": 0.9 if case < found else 0.1}
+        for part, groups in recalls.items()
+        for group, found in groups.items()
+        for case in range(200)
+    ]
+    pd.DataFrame(rows).to_csv(project.folder / "parts.csv", index=False)
+    config = {
+        "label": "y",
+        "positive": 1,
+        "datasets": {part: {"path": "parts.csv", "where": {"part": part}} for part in recalls},
+        "reference": "old",
+        "models": {"m": "p"},
+        "slices": "g",
+        "checks": [{"metric": "recall", "across": "g", "max_difference": 0.6}],
+    }
+    (project.folder / "parts.yaml").write_text(json.dumps(config))
+    project.cli("run", project.folder / "parts.yaml", "-o", project.out, "--format", "json")
+    rewrite(project.out, lambda results: results["provenance"]["versions"].update(reportgen="1.2.0"))
+
+
+@pytest.mark.parametrize(
+    ("change", "status"),
+    [
+        (lambda found: found.update(mostly="within"), 0),
+        (lambda found: found.update(leads=False, parts=[]), 0),
+        (lambda found: found["parts"][0].update(mix=0.123), 1),
+        (lambda found: found.update(mix=0.123), 1),
+    ],
+)
+def test_an_earlier_release_may_explain_a_change_otherwise_but_by_the_same_numbers(project, change, status):
+    run_as_1_2_against_a_reference(project, {"old": {"a": 90, "b": 90}, "new": {"a": 90, "b": 20}})
+    rewrite(project.out, lambda results: change(first(results, "explanations", mostly="slice", leads=True)))
+    outcome = project.cli("verify", project.out)
+    assert outcome.status == status, outcome
+
+
+@pytest.mark.parametrize(("third_group", "status"), [("", 0), ("c", 1)])
+def test_an_earlier_release_may_count_a_missing_value_in_the_gap_of_the_reference(project, third_group, status):
+    run_as_1_2_against_a_reference(project, {"old": {"a": 50, "b": 50, third_group: 100}, "new": {"a": 90, "b": 20}})
+
+    def change(results):
+        earlier = first(results, "checks", dataset="new")["earlier"]
+        earlier["value"] = 0.5 - earlier["value"]  # with the third group the gap is 0.5, and without it 0
+
+    rewrite(project.out, change)
+    outcome = project.cli("verify", project.out)
+    assert (outcome.status, "earlier differs" in outcome.out) == (status, bool(status)), outcome
 
 
 def test_a_column_that_is_named_like_a_judgement_is_compared(project):
