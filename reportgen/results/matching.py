@@ -20,9 +20,10 @@ Record = dict[str, Any]
 INTERVAL_KEYS = frozenset(
     {
         *("method", "se", "df", "widening", "lower", "upper", "difference_limits", "ratio_limits"),
-        *("p_value", "p_adjusted", "binomial_p", "jeffreys_p", "trials"),
+        *("p_value", "p_adjusted", "binomial_p", "jeffreys_p", "trials", "rate_lower", "rate_upper"),
     }
 )
+_INTERVAL_TOLERANCE = 1e-9  # the quantiles of Student's t differ by up to 5e-11 between versions of SciPy
 
 # Each release judges in its own way. These are the top-level keys, and the fields of any record, that hold judgements.
 _JUDGEMENTS = frozenset({"verdict", "light", "findings", "decisions", "recommendations"})
@@ -277,6 +278,8 @@ class _Matcher:
         if isinstance(old, list) and isinstance(new, list):
             return len(old) == len(new) and all(self.same(key, a, b) for a, b in zip(old, new, strict=True))
         if isinstance(old, (int, float)) and isinstance(new, (int, float)):
+            if key in INTERVAL_KEYS:
+                return math.isclose(old, new, rel_tol=_INTERVAL_TOLERANCE, abs_tol=_INTERVAL_TOLERANCE)
             return math.isclose(old, new, rel_tol=1e-11, abs_tol=1e-12)
         return False
 

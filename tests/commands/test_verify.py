@@ -205,6 +205,16 @@ def test_a_number_is_compared_even_beside_a_judgement_and_a_changed_interval(pro
     assert (outcome.status, "was 0.123" in outcome.out) == (1, True), outcome
 
 
+@pytest.mark.parametrize(("key", "error", "status"), [("lower", 1e-10, 0), ("lower", 1e-7, 1), ("value", 1e-10, 1)])
+def test_an_interval_may_differ_by_as_much_as_versions_of_scipy_do(project, report_of, key, error, status):
+    def change(results):
+        first(results, "metrics", metric="recall")[key] += error
+
+    out = report_of("this")
+    rewrite(out, change)
+    assert project.cli("verify", out).status == status
+
+
 def move_the_intervals_of_recall(results):
     """As if release 1.2 had another method for them."""
     first(results, "metrics", metric="recall", method="cluster-wilson").update(lower=0.123, se=0.123)
