@@ -12,7 +12,7 @@ from reportgen.monitoring.attribution import Explainer, MixShift, follows_preval
 from reportgen.monitoring.changes import RunComparison, cases_in, is_headline
 from reportgen.monitoring.metric_changes import largest_first
 from reportgen.results.lookup import title_at_point
-from reportgen.results.records import Address, Addressed, Evaluation, Finding, MetricChange
+from reportgen.results.records import Address, Evaluation, Finding, MetricChange
 from reportgen.stats.intervals import z_score
 from reportgen.stats.significance import SliceValues
 
@@ -34,17 +34,12 @@ def change_findings(
     small = {(size.dataset, slice_key(size.slice)) for size in results.slices if size.small}
     worse = defaultdict(list)
     for change in largest_first([change for change in metric_changes if change.outcome == "worse"]):
-        if is_at_main_point(change, results) and (change.dataset, slice_key(change.slice)) not in small:
+        if results.is_at_main_point(change) and (change.dataset, slice_key(change.slice)) not in small:
             worse[change.dataset, change.model].append(change)
     if worse:
         judge = _Judge(results, comparison, metric_changes)
         for of_model in worse.values():
             yield from judge.findings(of_model)
-
-
-def is_at_main_point(record: Addressed, results: Evaluation) -> bool:
-    main = ((point.model, point.name) for point in results.operating_points if point.main)
-    return record.operating_point is None or (record.model, record.operating_point) in main
 
 
 def prevalence_behind(change: MetricChange, changes: Mapping[Address, MetricChange]) -> MetricChange | None:

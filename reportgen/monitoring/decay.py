@@ -14,7 +14,7 @@ import numpy as np
 
 from reportgen.i18n.translation import Message
 from reportgen.monitoring.attribution import Explainer, is_all_mix
-from reportgen.monitoring.change_findings import is_at_main_point, mix_finding, prevalence_behind
+from reportgen.monitoring.change_findings import mix_finding, prevalence_behind
 from reportgen.monitoring.changes import (
     ErrorBar,
     RunComparison,
@@ -121,7 +121,7 @@ def _falls(results: Evaluation, contrasts: list[_Contrast]) -> list[_Contrast]:
 
     def importance(fall: _Contrast) -> tuple[bool, bool, float]:
         is_drawn = fall.change.metric in results.config.task.headlines.over_time
-        return is_at_main_point(fall.change, results), is_drawn, round(abs(fall.change.difference or 0), 12)
+        return results.is_at_main_point(fall.change), is_drawn, round(abs(fall.change.difference or 0), 12)
 
     return sorted(falls, key=importance, reverse=True)
 

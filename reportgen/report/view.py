@@ -140,11 +140,7 @@ class View:
         return any(self.points(model) for model in self.models_of(dataset))
 
     def is_at_main_point(self, record: Addressed | Gap | Impact | RestatedRate) -> bool:
-        """Whether a record is at its model's main operating point, or needs none."""
-        if record.operating_point is None:
-            return True
-        main = self.main_point(record.model)
-        return main is not None and record.operating_point == main.name
+        return self.results.is_at_main_point(record)
 
     @cached_property
     def _queue_points(self) -> dict[tuple[str | None, str, str], OperatingPoint]:

@@ -993,6 +993,11 @@ class Evaluation:
         deciding = [check for check in self.checks if check.severity == "error"] or self.checks
         return all(check.value is None for check in deciding)
 
+    def is_at_main_point(self, record: Addressed | Gap | Impact | RestatedRate) -> bool:
+        """Whether a record is at its model's main operating point, or needs none."""
+        main = ((point.model, point.name) for point in self.operating_points if point.main)
+        return record.operating_point is None or (record.model, record.operating_point) in main
+
     def indexed(self) -> dict[Address, MetricRecord]:
         """The metric records by their address. Neighbours in one slice share its key, which saves memory."""
         index = {}
