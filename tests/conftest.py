@@ -68,7 +68,9 @@ def pytest_addoption(parser):
 
 
 def blank_svg(*_):
-    return '<svg xmlns="http://www.w3.org/2000/svg"></svg>'
+    """Empty axes, with what the page reads of a real figure."""
+    root = 'xmlns="http://www.w3.org/2000/svg" viewBox="0 0 9 9" font-family="serif" font-size="1"'
+    return f'<svg {root}><clipPath><rect x="1" y="1" width="7" height="7"/></clipPath></svg>'
 
 
 def remembered_svg(painter, figure, width):
