@@ -14,14 +14,13 @@ from reportgen.config.scope import (
     deciding_key,
     deciding_points,
     headline_keys,
-    is_among_answered,
     missing_for,
     points_asked_for,
 )
 from reportgen.engine.sampling import ModelEstimates
 from reportgen.i18n.translation import Message
 from reportgen.metrics.metric import Key
-from reportgen.results.lookup import title_at_point, title_in_sentence
+from reportgen.results.lookup import gain_by_abstaining, title_at_point, title_in_sentence
 from reportgen.results.records import (
     Comparison,
     Decision,
@@ -239,9 +238,7 @@ def _leaderboard(
     """Picks each model's record of one metric, at its deciding point in `points`."""
     metric = results.config.metric(key.metric)
     records: dict[str, MetricRecord | None] = dict.fromkeys(results.config.models_of(dataset))
-    spared, farthest = {}, 0.0
-    if is_among_answered(key.metric, results.config):
-        farthest = next(definition.high or 0 for definition in results.definitions if definition.name == key.metric)
+    spared = {}
     for record in metrics:
         is_overall = record.dataset == dataset and not record.slice and record.class_ is None
         if not is_overall or (metric.at_point and record.operating_point != points.get(record.model)):
@@ -249,7 +246,7 @@ def _leaderboard(
         if (record.metric, record.average) == (key.metric, key.average):
             records[record.model] = record
         elif record.metric == "coverage":
-            spared[record.model] = (1 - (record.value or 0)) * farthest
+            spared[record.model] = gain_by_abstaining(results, key.metric, record)
     return _Leaderboard(dataset, key, -1 if metric.better == "lower" else 1, records, test, spared)
 
 

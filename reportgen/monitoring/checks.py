@@ -9,13 +9,13 @@ from typing import NamedTuple
 from reportgen.analysis.fairness import GapKey
 from reportgen.analysis.operating_points import ChosenThresholds
 from reportgen.config.fields import EQUALIZED_ODDS, IMPACT_RATIO
-from reportgen.config.scope import ON_TRAINING_DATA, Limits, Target, is_among_answered
+from reportgen.config.scope import ON_TRAINING_DATA, Limits, Target
 from reportgen.engine.plan import Bound, Plan, PlannedCheck
 from reportgen.i18n.text import slice_key
 from reportgen.i18n.translation import Message
 from reportgen.metrics.labels import PSI
 from reportgen.monitoring.changes import ReferenceComparison, RunComparison
-from reportgen.results.lookup import omitted_classes
+from reportgen.results.lookup import gain_by_abstaining, omitted_classes
 from reportgen.results.records import (
     Address,
     Change,
@@ -139,8 +139,8 @@ class _Checker:
             if check.tolerate_noise and checked.has_interval and self._confidence:
                 judged = checked.widened(self._confidence.bonferroni_factor(tests, checked.df))
             status, reason = _status(judged, bound.limits, check)
-            spared = self._spared(address) if status == "pass" else 0
-            if spared and _status(judged._replace(error_bound=spared), bound.limits, check)[0] != "pass":
+            gain = self._gain_by_abstaining(address) if status == "pass" else 0
+            if gain and _status(judged._replace(error_bound=gain), bound.limits, check)[0] != "pass":
                 status, reason = "inconclusive", Message("abstentions_could_explain")
             misses_warn = status == "pass" and _status(judged, bound.warn, check)[0] != "pass"
             values, gap = dict(address.slice), checked.gap
@@ -229,15 +229,12 @@ class _Checker:
                 return Message("in_the_reference", reason=Message("omits_classes", classes=omitted))
         return None
 
-    def _spared(self, address: Address) -> float:
-        """How far a metric of the answered cases could gain by abstentions, unless a check bounds those."""
-        if not is_among_answered(address.metric, self._results.config):
-            return 0
+    def _gain_by_abstaining(self, address: Address) -> float:
+        """How far abstentions could flatter the number, unless a check bounds them."""
         coverage = self._metrics.get(address._replace(metric="coverage"))
         if coverage is None or (address.dataset, address.model) in self._coverage_checked:
             return 0
-        farthest = next(one.high or 0 for one in self._results.definitions if one.name == address.metric)
-        return (1 - (coverage.value or 0)) * farthest
+        return gain_by_abstaining(self._results, address.metric, coverage)
 
     def _too_narrow(self, check: PlannedCheck, address: Address) -> Message | None:
         """Why the interval rests on a threshold that was fitted to its own rows."""

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from reportgen.config.fields import ARGMAX, IMPACT_RATIO, PREDICTION, as_name
+from reportgen.config.scope import is_among_answered
 from reportgen.errors import ReportgenError
 from reportgen.i18n import ENGLISH, use_language
 from reportgen.i18n.text import (
@@ -147,6 +148,14 @@ def omitted_classes(address: Address, index: Mapping[Address, MetricRecord]) -> 
         if cases is None or cases.value != 0:
             omitted.append(name)
     return omitted
+
+
+def gain_by_abstaining(results: Evaluation, metric: str, coverage: MetricRecord) -> float:
+    """How far a metric of the answered cases could be flattered by the others. It is 0 for any other metric."""
+    if not is_among_answered(metric, results.config):
+        return 0
+    farthest = next(definition.high or 0 for definition in results.definitions if definition.name == metric)
+    return (1 - (coverage.value or 0)) * farthest
 
 
 def definition_of(metric: Metric, task: Task) -> Definition:
