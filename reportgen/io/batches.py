@@ -1,15 +1,14 @@
 """From stored rows to validated batches, without the rows that lack a value."""
 
-from __future__ import annotations
-
 import copy
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
+import pyarrow as pa
 
 from reportgen import limits
 from reportgen.config.schema import Config
@@ -23,7 +22,7 @@ from reportgen.io.labels import ClassCoder
 from reportgen.io.layout import Layout, no_row_column
 from reportgen.io.numbers import numbers
 from reportgen.io.read_stats import ReadStats
-from reportgen.io.scores import ScoreReader, score_readers
+from reportgen.io.scores import ScoreReader, score_reader
 from reportgen.io.search_columns import CellsToParse
 from reportgen.io.slices import Slicer, count_by_fold
 from reportgen.io.source import Source
@@ -32,12 +31,123 @@ from reportgen.stats.arrays import Floats, Ints, Mask
 from reportgen.stats.batch import Batch, SliceId, Weights
 
 
+class _RequiredCells:
+    """The parsed columns that no row in use may lack."""
+
+    def __init__(self, chunk: Chunk, layout: Layout, readers: Mapping[str, ScoreReader]) -> None:
+        self._chunk, self._layout = chunk, layout
+        self.weight = _amounts(chunk, layout.weight, "weight", limits.LARGEST_WEIGHT) if layout.weight else None
+        self.count = _amounts(chunk, layout.count, "count", limits.LARGEST_COUNT) if layout.count else None
+        self.costs = {name: _amounts(chunk, own, "cost", limits.LARGEST_COST) for name, own in layout.costs.items()}
+        self.classes = {column: categories(chunk, column) for column in layout.class_columns}
+        self.clusters = read_ids(chunk, [layout.cluster]) if layout.cluster else None
+        self.tags = {
+            model: read_tags(chunk, where, layout.classes or (), layout.class_map)
+            for model, where in layout.tags.items()
+        }
+        self.scores = {model: reader.parsed(chunk) for model, reader in readers.items()}
+        # A vector that lacks any of its scores is missing.
+        self._unscored = {
+            column: np.isnan(scores if scores.ndim == 1 else scores.max(axis=0))
+            for by_column in self.scores.values()
+            for column, scores in by_column.items()
+        }
+        self._weightless = np.zeros(len(chunk), bool)
+        for amount in (self.weight, self.count):
+            if amount is not None:
+                self._weightless |= amount == 0
+
+    def _gaps(self) -> Iterator[tuple[str, Mask]]:
+        """Each column that may lack values, with the rows that do."""
+        model_of = {column: model for model, column in self._layout.predictions.items()}
+        for column, found in self.classes.items():
+            if column not in self._layout.abstain:
+                yield column, found.blank_rows()
+            elif (no_row := no_row_column(model_of[column])) in self._chunk.columns:
+                # An empty cell is an abstention, but a case that the model was never given is not.
+                yield column, as_mask(self._chunk.columns[no_row])
+        for tags in self.tags.values():
+            yield from tags.gaps.items()
+        yield from self._unscored.items()
+        if self.clusters:
+            yield str(self._layout.cluster), self.clusters.absent
+        for column in self._layout.folds:
+            yield column, categories(self._chunk, column).blank_rows()
+        amounts = [(self._layout.costs[name], costs) for name, costs in self.costs.items()]
+        for name, values in (*amounts, (self._layout.weight, self.weight), (self._layout.count, self.count)):
+            if values is not None:
+                yield str(name), np.isnan(values)
+
+    def are_cases(self) -> Mask:
+        """The rows with a label, prediction or score, which a footnote lacks, and without a count of zero."""
+        filled = np.zeros(len(self._chunk), bool)
+        for column in self.classes:
+            filled |= ~blanks(self._chunk.columns[column])
+        for tags in self.tags.values():
+            filled |= tags.filled
+        for gaps in self._unscored.values():
+            filled |= ~gaps
+        return filled if self.count is None else filled & (self.count != 0)
+
+    def refuse_unscored_abstentions(self, model: str, abstains: Mask) -> None:
+        """Refuses them even under `missing: drop`, or the model would seem to answer every case."""
+        column = self._layout.predictions[model]
+        abstained = abstains[self.classes[column].codes] & ~self._weightless
+        for other, gaps in self._gaps():
+            if other in (self._layout.label, column):
+                abstained &= ~gaps
+        for name in self.scores[model]:
+            if (unscored := abstained & self._unscored[name]).any():
+                fix = "Curves need a score for every case. Fill it in, or give the model only `prediction`."
+                raise self._chunk.refusal(name, unscored, f"has no score where {quote(model)} abstains", fix)
+
+    def unused(self, read_stats: ReadStats, *, drop: bool) -> Mask:
+        """The rows to leave out, which are counted in `read_stats`.
+
+        A row without weight is as if absent, so nothing in it is missing.
+        """
+        unused = self._weightless.copy()
+        read_stats.weightless = int(np.count_nonzero(unused))
+
+        def leave_out(rows: Mask, column: str, reason: Message, problem: str, fix: str) -> None:
+            if (lost := rows & ~unused).any():
+                if not drop:
+                    raise self._chunk.refusal(column, lost, problem, fix)
+                read_stats.dropped[reason] += int(lost.sum())
+                unused[lost] = True
+
+        for model in self._layout.long:
+            lacking = as_mask(self._chunk.columns[no_row_column(model)])
+            problem = f"names a case that is missing for the model {quote(model)}"
+            fix = "Add the model's row, or set `missing: drop` to leave such cases out for all models."
+            leave_out(lacking, self._layout.id[-1], Message("no_row_of_model", model=model), problem, fix)
+        for column, gaps in self._gaps():
+            reason = Message("no_value_in", column=column)
+            leave_out(gaps, column, reason, "has a missing value", self._fix_for_gap(column))
+        return unused
+
+    def _fix_for_gap(self, column: str) -> str:
+        layout = self._layout
+        if column == layout.label and not layout.tags:
+            return (
+                "Fill it in. If only some outcomes are recorded, such as chargebacks, name their table as the dataset's"
+                " `labels`, and the class of all other cases in its `absent`; each case then needs an id."
+                " `missing: drop` is right only if these cases are like the others."
+            )
+        fix = "Fill it in, or set `missing: drop` to leave such rows out for all models."
+        if column in layout.predictions.values():
+            fix += " If the model gave no answer there, set its `abstain`."
+        if column in layout.costs.values():
+            fix += " Where an error costs nothing, write 0."
+        return fix
+
+
 class BatchReader:
     """Turns the chunks of a source into batches."""
 
     def __init__(self, table: Source, config: Config, coder: ClassCoder) -> None:
         self.table, self.config, self.coder = table, config, coder
-        self.score_readers = score_readers(table, config)  # by model
+        self.score_readers = {model: score_reader(table, config, model) for model in table.layout.scores}
         self.scales = {model: reader.scale for model, reader in self.score_readers.items()}
         self.slicer = Slicer(table)
         self.counts_ids = True  # passes that have no use for the count may switch it off
@@ -46,7 +156,7 @@ class BatchReader:
     def parts(self) -> list[Part]:
         return self.table.parts
 
-    def without_parts(self) -> BatchReader:
+    def without_parts(self) -> Self:
         light = copy.copy(self)
         light.table = self.table.without_parts()
         return light
@@ -99,6 +209,10 @@ class BatchReader:
             count_by_fold(read_stats, chunk, layout, folds[0], clusters)
         elif self.counts_ids and layout.id:
             count_ids(read_stats, chunk, layout, label)
+        row_costs = None
+        if required.costs and (costs := self.config.costs):
+            of_fp, of_fn = (required.costs[cost] if isinstance(cost, str) else cost for cost in (costs.fp, costs.fn))
+            row_costs = np.where(label == self.config.task.positive, of_fn, of_fp).astype(np.float64)
         return Batch(
             ids=partial(row_ids, [chunk.columns[column] for column in layout.case_id]) if compares_ids else None,
             label=label,
@@ -106,7 +220,7 @@ class BatchReader:
             predictions=predictions,
             weights=Weights.of(required.weight, required.count),
             groupings=(*slicings, *folds),
-            row_costs=self._row_costs(label, required.costs) if required.costs else None,
+            row_costs=row_costs,
             details=partial(_details, shown) if shown else None,
             clusters=None if folds else clusters,
             searched=CellsToParse(chunk, layout.searched.columns, clusters) if layout.searched else None,
@@ -116,12 +230,6 @@ class BatchReader:
                 if reader.is_one_of_many
             },
         )
-
-    def _row_costs(self, label: Ints, columns: dict[str, Floats]) -> Floats:
-        costs = self.config.costs
-        assert costs
-        of_fp, of_fn = (columns[cost] if isinstance(cost, str) else cost for cost in (costs.fp, costs.fn))
-        return np.where(label == self.config.task.positive, of_fn, of_fp).astype(np.float64)
 
     def _note_unused(self, chunk: Chunk, required: _RequiredCells, unused: Mask, read_stats: ReadStats) -> None:
         for column, found in required.classes.items():
@@ -154,114 +262,6 @@ class BatchReader:
         return found
 
 
-class _RequiredCells:
-    """The parsed columns that no row in use may lack."""
-
-    def __init__(self, chunk: Chunk, layout: Layout, readers: Mapping[str, ScoreReader]) -> None:
-        self._chunk, self._layout = chunk, layout
-        self.weight = _amounts(chunk, layout.weight, "weight", limits.LARGEST_WEIGHT) if layout.weight else None
-        self.count = _amounts(chunk, layout.count, "count", limits.LARGEST_COUNT) if layout.count else None
-        self.costs = {name: _amounts(chunk, own, "cost", limits.LARGEST_COST) for name, own in layout.costs.items()}
-        self.classes = {column: categories(chunk, column) for column in layout.class_columns}
-        self.clusters = read_ids(chunk, [layout.cluster]) if layout.cluster else None
-        self.tags = {
-            model: read_tags(chunk, where, layout.classes or (), layout.class_map)
-            for model, where in layout.tags.items()
-        }
-        self.scores = {model: reader.parsed(chunk) for model, reader in readers.items()}
-        self._weightless = np.zeros(len(chunk), bool)
-        for amount in (self.weight, self.count):
-            if amount is not None:
-                self._weightless |= amount == 0
-
-    def _score_gaps(self) -> Iterator[tuple[str, Mask]]:
-        for by_column in self.scores.values():
-            for column, scores in by_column.items():
-                yield column, _lacks_a_score(scores)
-
-    def _gaps(self) -> Iterator[tuple[str, Mask]]:
-        """Each column that may lack values, with the rows that do."""
-        model_of = {column: model for model, column in self._layout.predictions.items()}
-        for column, found in self.classes.items():
-            if column not in self._layout.abstain:
-                yield column, found.blank_rows()
-            elif (no_row := no_row_column(model_of[column])) in self._chunk.columns:
-                # An empty cell is an abstention, but a case that the model was never given is not.
-                yield column, as_mask(self._chunk.columns[no_row])
-        for tags in self.tags.values():
-            yield from tags.gaps.items()
-        yield from self._score_gaps()
-        if self.clusters:
-            yield str(self._layout.cluster), self.clusters.absent
-        for column in self._layout.folds:
-            yield column, categories(self._chunk, column).blank_rows()
-        for name, costs in self.costs.items():
-            yield self._layout.costs[name], np.isnan(costs)
-        if self.weight is not None:
-            yield str(self._layout.weight), np.isnan(self.weight)
-        if self.count is not None:
-            yield str(self._layout.count), np.isnan(self.count)
-
-    def are_cases(self) -> Mask:
-        """The rows with a label, prediction or score, which a footnote lacks, and without a count of zero."""
-        filled = np.zeros(len(self._chunk), bool)
-        for column in self.classes:
-            filled |= ~blanks(self._chunk.columns[column])
-        for tags in self.tags.values():
-            filled |= tags.filled
-        for _, gaps in self._score_gaps():
-            filled |= ~gaps
-        return filled if self.count is None else filled & (self.count != 0)
-
-    def refuse_unscored_abstentions(self, model: str, abstains: Mask) -> None:
-        """Refuses them even under `missing: drop`, or the model would seem to answer every case."""
-        column = self._layout.predictions[model]
-        abstained = abstains[self.classes[column].codes] & ~self._weightless
-        for other, gaps in self._gaps():
-            if other in (self._layout.label, column):
-                abstained &= ~gaps
-        for name, scores in self.scores[model].items():
-            if (unscored := abstained & _lacks_a_score(scores)).any():
-                fix = "Curves need a score for every case. Fill it in, or give the model only `prediction`."
-                raise self._chunk.refusal(name, unscored, f"has no score where {quote(model)} abstains", fix)
-
-    def unused(self, read_stats: ReadStats, *, drop: bool) -> Mask:
-        """The rows to leave out, which are counted in `read_stats`.
-
-        A row without weight is as if absent, so nothing in it is missing.
-        """
-        unused = self._weightless.copy()
-        read_stats.weightless = int(np.count_nonzero(unused))
-
-        def leave_out(rows: Mask, column: str, reason: Message, problem: str, fix: str) -> None:
-            if (lost := rows & ~unused).any():
-                if not drop:
-                    raise self._chunk.refusal(column, lost, problem, fix)
-                read_stats.dropped[reason] += int(lost.sum())
-                unused[lost] = True
-
-        for model in self._layout.long:
-            lacking = as_mask(self._chunk.columns[no_row_column(model)])
-            problem = f"names a case that is missing for the model {quote(model)}"
-            fix = "Add the model's row, or set `missing: drop` to leave such cases out for all models."
-            leave_out(lacking, self._layout.id[-1], Message("no_row_of_model", model=model), problem, fix)
-        for column, gaps in self._gaps():
-            reason = Message("no_value_in", column=column)
-            leave_out(gaps, column, reason, "has a missing value", self._fix_for_gap(column))
-        return unused
-
-    def _fix_for_gap(self, column: str) -> str:
-        layout = self._layout
-        if column == layout.label and not layout.tags:
-            return f"{_fix_for_label(layout)} `missing: drop` is right only if these cases are like the others."
-        fix = "Fill it in, or set `missing: drop` to leave such rows out for all models."
-        if column in layout.predictions.values():
-            fix += " If the model gave no answer there, set its `abstain`."
-        if column in layout.costs.values():
-            fix += " Where an error costs nothing, write 0."
-        return fix
-
-
 def _amounts(chunk: Chunk, column: str, noun: Literal["weight", "count", "cost"], most: float) -> Floats:
     values = numbers(chunk, column, whole=noun == "count")
     if (negative := values < 0).any():
@@ -277,26 +277,6 @@ def _amounts(chunk: Chunk, column: str, noun: Literal["weight", "count", "cost"]
     return values
 
 
-def _fix_for_label(layout: Layout) -> str:
-    labels = layout.settings.labels
-    if labels is None:
-        return (
-            "Fill it in. If only some outcomes are recorded, such as chargebacks, name their table as the dataset's"
-            " `labels`, and the class of all other cases in its `absent`."
-        )
-    if labels.absent is None:
-        return "If a case without a row in `labels` is of one class, such as genuine, name that in its `absent`."
-    return "The case has no id, or its row in `labels` is empty. Fill it in."
-
-
-def _lacks_a_score(scores: Floats) -> Mask:
-    """The rows without a score. A vector that lacks any of its scores is missing."""
-    return np.isnan(scores if scores.ndim == 1 else scores.max(axis=0))
-
-
 def _details(columns: dict[str, Column], rows: Ints) -> list[dict[str, str | None]]:
-    details: list[dict[str, str | None]] = [{} for _ in rows]
-    for name, column in columns.items():
-        for of_row, cell in zip(details, column.take(rows).to_pylist(), strict=True):
-            of_row[name] = None if cell is None else cell_text(cell)
-    return details
+    cells = pa.table({name: column.take(rows) for name, column in columns.items()}).to_pylist()
+    return [{name: None if cell is None else cell_text(cell) for name, cell in row.items()} for row in cells]

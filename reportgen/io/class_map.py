@@ -1,7 +1,5 @@
 """`class_map`, which gives the class that a value stands for, and the classes that a model's scores belong to."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -19,7 +17,7 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, natural_order, normalize, quote, quoted, tidy
 from reportgen.io.chunk import Chunk
 from reportgen.io.columns import categories
-from reportgen.io.files import File, damaged
+from reportgen.io.files import damaged
 from reportgen.io.store import Store
 from reportgen.io.vectors import VectorShape
 
@@ -34,17 +32,13 @@ class ClassMap:
         # The keys that are integers, which also give the positions in a vector.
         self.numbered = {int(tidy(key)): klass for key, klass in classes.items() if _is_integer(key)}
         self._targets = Names(list(dict.fromkeys(self._classes)))
+        self.merges = len(self._targets.declared) < len(classes)  # whether several values stand for one class
         # The keys that are also a class, and stand for another one.
         self.overlaps = [
             key for key, klass in classes.items() if self._targets.find(key) not in (None, self._targets.find(klass))
         ]
         self._overlap_kinds = set(map(_is_integer, self.overlaps))
         self._columns_of_classes: set[str] = set()  # in which such a value is the class
-
-    @property
-    def merges(self) -> bool:
-        """Whether several values stand for one class."""
-        return len(set(self._classes)) < len(self._classes)
 
     def class_of(self, value: str, column: str) -> str:
         """The class that a value stands for. A value that is not mapped is a class as it stands."""
@@ -67,19 +61,11 @@ class ClassMap:
             self._columns_of_classes.add(column)
         if not either or len(shown) == 1 or loaded.is_stored:  # a release that did not ask took them for keys
             return
-        if keys and classes:
-            fix = (
-                f"It mixes keys ({keys}) and classes ({classes}). Store it in one way. If all are keys, give each an"
-                " entry in `class_map`, also one that stands for itself."
-            )
-        elif shown:
-            role = "keys" if keys else "classes"
-            fix = f"{keys or classes} can only be among the {role}, against what `stored_as` says. Correct one of them."
-        else:
-            fix = f"No other value shows which. Say `stored_as: {{{config_name}: keys}}`, or `classes` in that place."
         raise ReportgenError(
             f"{loaded.document.place('class_map')}: in column {quote(config_name)} of {title}, {either} could be keys"
-            f" of `class_map` or its classes\n  {fix}"
+            f" of `class_map` or its classes\n  Of its other values, {keys or 'none'} can only be keys, and"
+            f" {classes or 'none'} only classes. Store all in one way, and say `stored_as: {{{config_name}: keys}}`, or"
+            " `classes` in that place. Every key needs an entry in `class_map`, also one that stands for itself."
         )
 
     def _role_of(self, value: str) -> Literal["keys", "classes", "either"] | None:
@@ -119,15 +105,11 @@ def _plain(value: str) -> str:
 
 
 def read_class_map(config: Config, store: Store) -> ClassMap:
+    """The map that the config holds, or the `id2label` of the model's config.json that it names."""
     if not isinstance(config.class_map, str):
         return ClassMap(config.class_map or {})
     file = store.open_file(config.class_map).file
     assert file
-    return _read_id2label(file)
-
-
-def _read_id2label(file: File) -> ClassMap:
-    """The class map in a model's config.json."""
     with file.open() as stream:
         content = stream.read(limits.CLASS_MAP_BYTES + 1)
         if len(content) > limits.CLASS_MAP_BYTES:
@@ -142,16 +124,13 @@ def _read_id2label(file: File) -> ClassMap:
         except RecursionError:
             raise damaged(file.name, "nested too deeply") from None
     id2label = tree.get("id2label") if isinstance(tree, dict) else None
-    if not isinstance(id2label, dict) or not id2label or not all(map(_is_name, id2label.values())):
+    names = id2label.values() if isinstance(id2label, dict) else ()
+    if not id2label or not names or not all(isinstance(name, str | int) and str(name).strip() for name in names):
         raise ReportgenError(
             f"{file.name}: there is no `id2label` that gives each number a class\n"
             '  `class_map` needs one, as in {"id2label": {"0": "ham", "1": "spam"}}. Or write it in the config.'
         )
     return ClassMap({key: str(klass) for key, klass in id2label.items()})
-
-
-def _is_name(value: object) -> bool:
-    return isinstance(value, str | int) and bool(str(value).strip())
 
 
 def position_of(label: str) -> int | None:

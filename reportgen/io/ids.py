@@ -5,11 +5,9 @@ lowest hashes are: a random sample of the ids, each with all its rows, and the s
 batches.
 """
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +17,7 @@ from reportgen import limits
 from reportgen.io.chunk import Chunk, Column
 from reportgen.io.columns import as_mask, as_numpy, as_text, unusable
 from reportgen.io.numbers import MISSING
-from reportgen.stats.arrays import Ints, Keys, Mask, stretches
+from reportgen.stats.arrays import Ints, Keys, stretches
 from reportgen.stats.batch import IdCells
 
 _HIGHEST_HASH = 2**64 - 1
@@ -59,7 +57,7 @@ def is_bytes(stored: Any) -> bool:
     return bool(pa.types.is_binary(stored) or pa.types.is_fixed_size_binary(stored))
 
 
-def text_hashes(ids: Column) -> Keys:
+def _text_hashes(ids: Column) -> Keys:
     """Hashes all texts at once, eight bytes at a time. Neither Arrow nor numpy has a hash of text."""
     if not len(ids):
         return np.empty(0, np.uint64)
@@ -67,20 +65,19 @@ def text_hashes(ids: Column) -> Keys:
     edges = np.frombuffer(offsets, np.int32)[ids.offset : ids.offset + len(ids) + 1].astype(np.intp)
     padded = data.to_pybytes() + bytes(_WORD)
     word_at = np.ndarray(len(padded) - _WORD + 1, "<u8", padded, strides=(1,))  # the word that starts at each byte
-    starts, lengths = edges[:-1], np.diff(edges)
-    return np.concatenate([_hashes_of_words(word_at, starts[few], lengths[few]) for few in stretches(len(ids))])
-
-
-def _hashes_of_words(word_at: Keys, starts: Ints, lengths: Ints) -> Keys:
-    first_words = word_at[starts] & _FIRST_BYTES.take(lengths, mode="clip")
-    hashes = mixed(mixed(lengths.astype(np.uint64)) ^ first_words)
-    rows, done = np.flatnonzero(lengths > _WORD), _WORD
-    while len(rows):
-        bytes_left = lengths[rows] - done
-        words = word_at[starts[rows] + done] & _FIRST_BYTES.take(bytes_left, mode="clip")
-        hashes[rows] = mixed(hashes[rows] ^ words)
-        rows, done = rows[bytes_left > _WORD], done + _WORD
-    return hashes
+    pieces = []
+    for few in stretches(len(ids)):
+        starts, lengths = edges[:-1][few], edges[1:][few] - edges[:-1][few]
+        first_words = word_at[starts] & _FIRST_BYTES.take(lengths, mode="clip")
+        hashes = mixed(mixed(lengths.astype(np.uint64)) ^ first_words)
+        rows, done = np.flatnonzero(lengths > _WORD), _WORD
+        while len(rows):
+            bytes_left = lengths[rows] - done
+            words = word_at[starts[rows] + done] & _FIRST_BYTES.take(bytes_left, mode="clip")
+            hashes[rows] = mixed(hashes[rows] ^ words)
+            rows, done = rows[bytes_left > _WORD], done + _WORD
+        pieces.append(hashes)
+    return np.concatenate(pieces)
 
 
 def mixed(values: Keys) -> Keys:
@@ -120,23 +117,17 @@ def combined(columns: Sequence[IdCells]) -> IdCells:
 def _id_cells(cells: Column) -> IdCells:
     if isinstance(cells, pa.ChunkedArray):
         cells = cells.combine_chunks()
-    if is_bytes(cells.type):
-        ids, absent = cells.cast(pa.binary()), as_mask(pc.is_null(cells))
-    elif pa.types.is_integer(cells.type):  # which need no tidying
-        ids, absent = as_text(cells), as_mask(pc.is_null(cells))
+    if is_bytes(cells.type) or pa.types.is_integer(cells.type):  # which need no tidying
+        ids = cells.cast(pa.binary() if is_bytes(cells.type) else pa.string())
+        absent = as_mask(pc.is_null(ids))
     else:
         ids = tidy_ids(as_text(cells), numeric=is_fractional(cells.type))
-        absent = _are_missing(ids)
-    return IdCells(text_hashes(ids.fill_null("") if ids.null_count else ids), absent)
-
-
-def _are_missing(ids: pa.Array) -> Mask:
-    absent = as_mask(pc.is_null(ids))
-    is_short = as_numpy(pc.binary_length(ids), np.int32, 0) <= _LONGEST_MISSING
-    words = np.flatnonzero(is_short & ~as_mask(pc.ascii_is_decimal(ids)))
-    if len(words):  # Arrow imports pandas to make an array, which is slow
-        absent[words] |= as_mask(pc.is_in(pc.ascii_lower(ids.take(words)), pa.array(MISSING)))
-    return absent
+        absent = as_mask(pc.is_null(ids))
+        is_short = as_numpy(pc.binary_length(ids), np.int32, 0) <= _LONGEST_MISSING
+        words = np.flatnonzero(is_short & ~as_mask(pc.ascii_is_decimal(ids)))
+        if len(words):  # Arrow imports pandas to make an array, which is slow
+            absent[words] |= as_mask(pc.is_in(pc.ascii_lower(ids.take(words)), pa.array(MISSING)))
+    return IdCells(_text_hashes(ids.fill_null("") if ids.null_count else ids), absent)
 
 
 class Repeats(NamedTuple):
@@ -175,7 +166,7 @@ class IdCounter:
         self._rows += len(ids)
         self._wait(ids, values)
 
-    def merge(self, other: IdCounter) -> None:
+    def merge(self, other: Self) -> None:
         self._rows += other._rows
         self._ceiling = min(self._ceiling, other._ceiling)
         if len(other._tracked.ids):
@@ -201,7 +192,7 @@ class IdCounter:
             return Repeats(self._rows, repeating, exact=True)
         return Repeats(self._rows, round(self._rows * repeating / int(rows.sum())), exact=False)
 
-    def one_for_each(self, other: IdCounter) -> tuple[Keys, Keys]:
+    def one_for_each(self, other: Self) -> tuple[Keys, Keys]:
         """Each id once, with the lowest of its values, as far as `other` would track it too."""
         ids, values, _ = self.tracked()
         other.tracked()  # which settles its ceiling

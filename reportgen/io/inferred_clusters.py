@@ -1,20 +1,16 @@
 """Clusters that the config does not name: rows that repeat an id, or that share a part of it and their label."""
 
-import math
 import zlib
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from reportgen import limits
 from reportgen.io.chunk import Chunk
-from reportgen.io.ids import IdCounter, combined, mixed, row_ids
+from reportgen.io.ids import combined, mixed, row_ids
 from reportgen.io.layout import Layout
 from reportgen.io.read_stats import ReadStats
 from reportgen.stats.arrays import Ints, Keys
-from reportgen.stats.batch import IdCells
 
 _LABEL_BITS = np.uint64(2**12 - 1)  # a hash ends in the label, so that the labels of one value sort together
 _MOST_CHANCE = 0.001  # that independent rows would share their labels as well
@@ -30,80 +26,53 @@ def count_ids(read_stats: ReadStats, chunk: Chunk, layout: Layout, label: Ints) 
     if may_repeat:
         keys, absent = combined(list(cells.values()))
         read_stats.ids.add(keys[~absent])
-    if has_parts:
-        _count_parts(read_stats, cells, label)
-
-
-def _count_parts(read_stats: ReadStats, cells: Mapping[str, IdCells], label: Ints) -> None:
-    """The parts are each column, and all but each one, as where questions are numbered within their task."""
+    if not has_parts:
+        return
     labels = np.zeros(label.shape[-1], np.uint64)
     for of_rows in np.atleast_2d(label):  # the class, or each tag in turn
         labels = mixed(labels) + of_rows.astype(np.uint64)
+    # The parts are each column, and all but each one, as where questions are numbered within their task.
     parts: list[tuple[str, ...]] = [(column,) for column in cells]
     parts += [tuple(column for column in cells if column != left_out) for left_out in cells]
     for part in dict.fromkeys(parts):
         keys, absent = combined([cells[column] for column in part])
-        read_stats.id_parts[part] = IdCounter(limits.TRACKED_ID_PARTS)
         read_stats.id_parts[part].add((keys & ~_LABEL_BITS | labels & _LABEL_BITS)[~absent])
-
-
-class _Groups(NamedTuple):
-    """The tracked values of a part of the id, each of which has one label."""
-
-    sizes: Ints
-    labels: Ints
-
-    @property
-    def log_chance(self) -> float:
-        """The log of the probability that labels drawn one by one would agree within every group."""
-        from scipy.special import logsumexp
-
-        of_label = np.bincount(self.labels, self.sizes)
-        log_shares = np.log(of_label[of_label > 0] / of_label.sum())
-        sizes, groups = np.unique(self.sizes, return_counts=True)
-        return float(groups @ logsumexp(np.outer(sizes, log_shares), axis=1))
-
-
-def _groups_of_one_label(counter: IdCounter) -> _Groups | None:
-    """None if some value has two labels, or if there are no values."""
-    hashes, _, sizes = counter.tracked()
-    values = hashes & ~_LABEL_BITS
-    if not len(values) or (values[1:] == values[:-1]).any():
-        return None
-    return _Groups(sizes, (hashes & _LABEL_BITS).astype(np.intp))
 
 
 def infer_cluster(layout: Layout, read_stats: ReadStats) -> list[str]:
     """The columns of the id that make the largest clusters, given the counts of all rows. Empty if there are none."""
     if not layout.infers_clusters:
         return []
+    groups = {}  # by part of the id whose values each have one label: the rows and the label of each value
+    for part, counter in read_stats.id_parts.items():
+        hashes, _, sizes = counter.tracked()
+        if len(hashes) and np.diff(hashes & ~_LABEL_BITS).all():
+            groups[part] = sizes, (hashes & _LABEL_BITS).astype(np.intp)
+    mean_size = {part: sizes.mean() for part, (sizes, _) in groups.items()}
     classes = len(+read_stats.spellings[layout.label]) if layout.class_columns else 0
-    with_one_label = {
-        part: groups for part, counter in read_stats.id_parts.items() if (groups := _groups_of_one_label(counter))
-    }
-    mean_sizes = {}
-    for part, groups in with_one_label.items():
-        is_the_label = layout.label in part or len(groups.sizes) <= classes
-        adds_nothing = len(part) > 1 and any((column,) in with_one_label for column in part)
-        is_shared = groups.sizes.max() > 1
-        if is_shared and not (is_the_label or adds_nothing) and groups.log_chance < math.log(_MOST_CHANCE):
-            mean_sizes[part] = float(groups.sizes.mean())
-    if mean_sizes:
-        return list(max(mean_sizes, key=mean_sizes.__getitem__))
-    return _case_in_one_class(with_one_label) or (layout.id if read_stats.ids.repeats().repeating else [])
+    for part in sorted(groups, key=lambda part: -mean_size[part]):
+        sizes, labels = groups[part]
+        is_the_label = layout.label in part or len(sizes) <= classes
+        adds_nothing = len(part) > 1 and any((column,) in groups for column in part)
+        if sizes.max() > 1 and not (is_the_label or adds_nothing) and _is_beyond_chance(sizes, labels):
+            return list(part)
+    # If all rows have one label, that shows nothing. Then the column with most values is taken, if they repeat: should
+    # the rows be independent after all, so many small clusters change an interval little.
+    if columns := [part for part in groups if len(part) == 1]:
+        sizes, labels = groups[finest := min(columns, key=mean_size.__getitem__)]
+        if len(labels) > 1 and np.ptp(labels) == 0 and sizes.max() > 1:
+            return list(finest)
+    return layout.id if read_stats.ids.repeats().repeating else []
 
 
-def _case_in_one_class(with_one_label: Mapping[tuple[str, ...], _Groups]) -> list[str]:
-    """The column with most values, if they repeat and all rows have one label, which then shows nothing.
+def _is_beyond_chance(sizes: Ints, labels: Ints) -> bool:
+    """Whether labels that were drawn one by one would hardly agree within every group of these sizes."""
+    from scipy.special import logsumexp
 
-    If such rows are independent after all, so many small clusters change an interval little.
-    """
-    columns = {part: groups for part, groups in with_one_label.items() if len(part) == 1}
-    if not columns:
-        return []
-    part, groups = min(columns.items(), key=lambda pair: pair[1].sizes.mean())
-    is_one_class = len(groups.labels) > 1 and np.ptp(groups.labels) == 0
-    return list(part) if is_one_class and groups.sizes.max() > 1 else []
+    of_label = np.bincount(labels, sizes)
+    log_shares = np.log(of_label[of_label > 0] / of_label.sum())
+    distinct, groups = np.unique(sizes, return_counts=True)
+    return bool(groups @ logsumexp(np.outer(distinct, log_shares), axis=1) < np.log(_MOST_CHANCE))
 
 
 def inferred_keys(chunk: Chunk, columns: list[str], first_row: int, values: Iterable[NDArray[np.generic]]) -> Keys:

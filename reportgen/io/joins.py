@@ -4,8 +4,6 @@ The models' own files are joined in memory, on `id` or by position. Of late labe
 while the log streams.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -254,15 +252,14 @@ def with_cells(chunk: Chunk, table: Chunk, cells: Mapping[str, tuple[str, Ints]]
     added = {
         name: table.columns[column].take(pa.array(rows, mask=rows == NO_ROW)) for name, (column, rows) in cells.items()
     }
-    return replace(chunk, columns=chunk.columns | added, place=partial(_place_of_cell, chunk.place, table.place, cells))
+    ours, theirs = chunk.place, table.place  # not the chunks, which a worker would be sent whole
 
+    def place(row: int, name: str) -> str:
+        if name in cells and (their_row := cells[name][1][row]) != NO_ROW:
+            return theirs(int(their_row), cells[name][0])
+        return ours(row, name)
 
-def _place_of_cell(ours: Place, theirs: Place, cells: Mapping[str, tuple[str, Ints]], row: int, name: str) -> str:
-    if name in cells:
-        column, rows = cells[name]
-        if rows[row] != NO_ROW:
-            return theirs(int(rows[row]), column)
-    return ours(row, name)
+    return replace(chunk, columns=chunk.columns | added, place=place)
 
 
 def refuse_moved_cases(ours: Chunk, theirs: Chunk, layout: Layout) -> None:
@@ -272,18 +269,16 @@ def refuse_moved_cases(ours: Chunk, theirs: Chunk, layout: Layout) -> None:
     """
     if not (len(ours) and len(theirs)):
         return
-    column = layout.folds[-1]
-    cases = case_numbers([_without_fold(ours, column), _without_fold(theirs, column)], layout.id)
+    column, without_folds = layout.folds[-1], []
+    for chunk in (ours, theirs):  # the repeat stays, which a name such as "Fold01.Rep1" holds too
+        found = categories(chunk, column)
+        repeats = [name and (FoldName.of([name.strip()]).repeat or "any") for name in found.names()]
+        columns = chunk.columns | {column: pa.array(repeats, pa.string()).take(found.codes)}
+        without_folds.append(replace(chunk, columns=columns))
+    cases = case_numbers(without_folds, layout.id)
     partners = first_rows(cases[len(ours) :], int(cases.max()) + 1)[cases[: len(ours)]]
     if len(moved := np.flatnonzero(partners != NO_ROW)):
         raise other_folds(theirs.take(partners[moved]), ours.take(moved), column)
-
-
-def _without_fold(chunk: Chunk, column: str) -> Chunk:
-    """The chunk with one value for all folds of a repeat, which a name such as "Fold01.Rep1" holds too."""
-    found = categories(chunk, column)
-    repeats = [name and (FoldName.of([name.strip()]).repeat or "any") for name in found.names()]
-    return replace(chunk, columns=chunk.columns | {column: pa.array(repeats, pa.string()).take(found.codes)})
 
 
 def other_folds(here: Chunk, there: Chunk, column: str) -> ReportgenError:

@@ -1,7 +1,5 @@
 """Which class a label or a prediction stands for, whether the classes fit the config, and those of `auto`."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -47,11 +45,8 @@ class ClassCoder:
         self.names = Names([self.positive, *self.negatives] if classes is None else classes)
         self.closed = not self.binary or bool(self.negatives)  # whether the config names every class
         self._answers = self.names  # what `abstain: rest` takes for a class
-
-    @property
-    def needs_labels(self) -> bool:
-        """Whether only the labels can tell a negative answer from an abstention."""
-        return not self.closed and REST in self.layout.abstain.values()
+        # Whether only the labels can tell a negative answer from an abstention.
+        self.needs_labels = not self.closed and REST in layout.abstain.values()
 
     def learn_labels(self, source: Source, labels: Counter[str]) -> None:
         negatives = self.others(labels)
@@ -137,7 +132,14 @@ class ClassCoder:
         """Refuses what only the whole dataset can show. Most of it matters where the negatives are left open."""
         layout = self.layout
         labels = read_stats.spellings[layout.label]
-        _refuse_abstaining_classes(source, [*self.names.declared, *self.others(labels)])
+        classes = set(map(normalize, [*self.names.declared, *self.others(labels)]))
+        for column, abstain in layout.abstain.items():
+            if abstain != REST and (both := [answer for answer in abstain if normalize(answer) in classes]):
+                raise ReportgenError(
+                    f"{source.title}: `abstain` lists {quote(both[0])} for column {quote(column)}, but that is a class"
+                    "\n  Remove it from `abstain`. If it is no class, no label may hold it, and every model that gives"
+                    " it needs `abstain`."
+                )
         if self.closed:
             return
         for column in layout.class_columns:
@@ -154,21 +156,18 @@ class ClassCoder:
         _refuse_repeated_header(source, read_stats, self.names)
         if self.rest:
             _refuse_a_last_average(source, [spelling for spelling in undeclared if labels[spelling] == 1])
-        surplus_in = self._not_of_the_rest if self.rest else self._second_negatives
         for column in layout.class_columns:
-            if surplus := surplus_in(read_stats, column):
+            if surplus := self._surplus(read_stats, column):
                 raise self._surplus_refusal(source, read_stats, column, surplus)
 
-    def _second_negatives(self, read_stats: ReadStats, column: str) -> set[str]:
-        """The values beside the most common other label or, if all labels are positive, other prediction."""
-        others = (self.others(read_stats.spellings[one]) for one in self.layout.class_columns)
-        negative = next((max(counts, key=counts.__getitem__) for counts in others if counts), None)
-        return {value for value in self.others(read_stats.spellings[column]) if value != negative}
-
-    def _not_of_the_rest(self, read_stats: ReadStats, column: str) -> set[str]:
-        """The values that are scores or in another code. Predictions may call the rest by a name of their own."""
+    def _surplus(self, read_stats: ReadStats, column: str) -> set[str]:
+        """A column's values that cannot be negative classes, where the config does not name those."""
         labels, counts = read_stats.spellings[self.layout.label], read_stats.spellings[column]
         others = self.others(counts)
+        if not self.rest:  # the one negative is the commonest other label or, if all are positive, prediction
+            by_column = (self.others(read_stats.spellings[one]) for one in self.layout.class_columns)
+            return set(others) - {next((own.most_common(1)[0][0] for own in by_column if own), None)}
+        # The rest holds no scores and no other code, although predictions may call it by a name of their own.
         if len(others) > 1 and others.total() == counts.total() and others.keys().isdisjoint(self.others(labels)):
             return set(others)
         surplus = {value for value in others if value == _OTHER_SPELLING.get(normalize(self.positive))}
@@ -194,17 +193,6 @@ class ClassCoder:
             f" which is neither the positive class {quote(self.positive)} nor {other}\n"
             f"  found: {_values_found(counts)}. {fix}"
         )
-
-
-def _refuse_abstaining_classes(source: Source, classes: Iterable[str]) -> None:
-    normalized = set(map(normalize, classes))
-    for column, abstain in source.layout.abstain.items():
-        if abstain != REST and (both := [answer for answer in abstain if normalize(answer) in normalized]):
-            raise ReportgenError(
-                f"{source.title}: `abstain` lists {quote(both[0])} for column {quote(column)}, but that is a class\n"
-                "  Remove it from `abstain`. If it is no class, no label may hold it, and every model that gives it"
-                " needs `abstain`."
-            )
 
 
 def _values_found(counts: Counter[str]) -> str:

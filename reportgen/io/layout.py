@@ -1,7 +1,5 @@
 """Which columns of a dataset the config reads, and for what."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,6 +16,45 @@ from reportgen.io.tags import TagColumns
 # Columns that reading adds: each row's day, where a period picks the rows, and its row in the dataset's `labels`.
 DAY, LABEL_ROW = "(day)", "(row of labels)"
 _NO_LABEL = ""  # stands for the label of a dataset that has none
+
+
+@dataclass
+class SearchedColumns:
+    """The columns that `find_slices` reads, and those that it may not."""
+
+    chosen: bool  # by the user, instead of by `auto`
+    columns: dict[str, str] = field(default_factory=dict)  # by the config's name of a column, the data's
+    left_out: dict[str, Message] = field(default_factory=dict)
+
+    def leave_out(self, title: str, reason: Message) -> None:
+        del self.columns[title]
+        self.left_out[title] = reason
+
+
+@dataclass
+class JoinedFile:
+    settings: ModelFile
+    id: list[str]  # empty in a join by position
+    columns: dict[str, Kind] = field(default_factory=dict)
+    keys: dict[str, str] = field(default_factory=dict)  # the name that each column goes by once it is joined
+    fold: str | None = None  # the column of folds, which the file need not have
+
+
+class SlicedColumn(NamedTuple):
+    spec: SliceColumn
+    column: str
+
+    @property
+    def key(self) -> tuple[str, str]:
+        """What identifies this cut of this column in every slicing."""
+        return self.spec.title, self.column
+
+
+class NamedColumns(NamedTuple):
+    """Columns whose values are names of the same things, and those of the names that the config declares."""
+
+    columns: tuple[str, ...]
+    names: Names
 
 
 class Layout:
@@ -65,10 +102,18 @@ class Layout:
         self.has_late_labels = bool(settings.labels and settings.labelled)
         self.where: dict[str, list[str]] = {}
         self.ranges: dict[str, Range] = {}
-        self._add_conditions()
+        for column, condition in settings.where.items():
+            if isinstance(condition, Range):
+                kind: Kind = "category" if is_date_range(condition) else "number"
+                self.ranges[self._read(column, kind, is_case_column=False)] = condition
+            else:
+                self.where[self._read(column, "category", is_case_column=False)] = condition
+        self.number_ranges = [column for column, span in self.ranges.items() if not is_date_range(span)]
         self.period = config.calendar_period if config.follows_period(name) else None
         dates = config.history.column if config.history and self.period else None
         self.date_column = self._read(dates, "category", is_case_column=False) if dates else None
+        self.leaves_rows_out = bool(settings.where or self.date_column)
+
         self.weight = self._read(settings.weight, "number") if settings.weight else None
         # Counts are read as text, because "1.000" may be a thousand.
         self.count = self._read(settings.count, "category") if settings.count else None
@@ -79,6 +124,7 @@ class Layout:
         self.inferred_cluster: list[str] = []  # columns of the id, once the first pass has shown that rows share them
         folds = settings.folds.columns if settings.folds else []
         self.folds = [self._read(column, "category") for column in folds]
+
         for model in settings.models or ():
             if stacked and name in config.models[model].files:
                 continue  # joined once the cases are paired
@@ -90,21 +136,24 @@ class Layout:
                 self.probabilities.difference_update(columns)
         if not stacked:
             self._add_abstentions(loaded)
+
         self.id: list[str] = []
+        self.joins_on_id = any(file.id for file in self.joined.values())
         lists_errors = config.worst_errors if settings.labelled else None
         if self.joins_on_id or self.has_late_labels or lists_errors or config.models_from:
             self.read_id()
         shown = [*(settings.id or ()), *folds, *lists_errors.columns] if lists_errors else []
         self.details = {column: self._read(column, "text") for column in shown}
-        self.slicings = [self._slicing(specs) for specs in config.slicings]
+        self.slicings = [
+            [SlicedColumn(spec, self._read(spec.column, "number" if spec.bins else "category")) for spec in specs]
+            for specs in config.slicings
+        ]
+        # Each once, although it may stand in several slicings.
+        self.sliced_columns = list({sliced.key: sliced for slicing in self.slicings for sliced in slicing}.values())
         self.searched: SearchedColumns | None = None
         self.only_searched: set[str] = set()  # the columns that nothing else reads
         if not labels_only and not stacked:
             self._refuse_unused_renames(loaded, name)
-
-    @property
-    def leaves_rows_out(self) -> bool:
-        return bool(self.settings.where or self.date_column)
 
     @property
     def declared_classes(self) -> list[str]:
@@ -128,10 +177,8 @@ class Layout:
         """
         if self.stacked:
             return tuple(column for column in self.class_columns if column == self.label)
-        if self._is_paired:
-            of_labels = {self.label, *(columns.get(self.label) for columns in self.long.values())}
-            return tuple(column for column in self.class_columns if column not in of_labels)
-        return self.class_columns
+        of_labels = {self.label, *(columns.get(self.label) for columns in self.long.values())}
+        return tuple(column for column in self.class_columns if not (self._is_paired and column in of_labels))
 
     @property
     def only_tag_lists(self) -> bool:
@@ -139,33 +186,12 @@ class Layout:
         return bool(read) and not self.scores and all(where.listed for where in read)
 
     @property
-    def joins_on_id(self) -> bool:
-        return any(file.id for file in self.joined.values())
-
-    @property
-    def sliced_columns(self) -> list[SlicedColumn]:
-        """Each sliced column once, although it may stand in several slicings."""
-        return list({sliced.key: sliced for slicing in self.slicings for sliced in slicing}.values())
-
-    @property
     def number_columns(self) -> list[str]:
         """The columns of numbers in the dataset's own files."""
         columns = [self.weight, self.count, *(sliced.column for sliced in self.sliced_columns if sliced.spec.bins)]
         columns += [*self.costs.values(), *self.number_ranges]
-        for model, of_model in self.scores.items():
-            if model not in self.vectors:
-                columns += of_model
+        columns += [column for model, own in self.scores.items() if model not in self.vectors for column in own]
         return [column for column in dict.fromkeys(columns) if column and column in self.columns]
-
-    @property
-    def number_ranges(self) -> list[str]:
-        return [column for column, span in self.ranges.items() if not is_date_range(span)]
-
-    @property
-    def required_columns(self) -> set[str]:
-        """The columns in which a gap is a missing value."""
-        columns = {*self.class_columns, *self.folds, *self.costs.values(), *filter(None, (self.weight, self.count))}
-        return columns.union(*self.scores.values(), *(tags.columns for tags in self.tags.values()))
 
     @property
     def may_have_ambiguous_numbers(self) -> bool:
@@ -230,14 +256,6 @@ class Layout:
         self._add_tags(None, self.settings.label or CLASS)
         return self.tags[None].columns[0]
 
-    def _add_conditions(self) -> None:
-        for name, condition in self.settings.where.items():
-            if isinstance(condition, Range):
-                column = self._read(name, "category" if is_date_range(condition) else "number", is_case_column=False)
-                self.ranges[column] = condition
-            else:
-                self.where[self._read(name, "category", is_case_column=False)] = condition
-
     def _add_model(self, config: Config, dataset: str, model: str) -> None:
         spec = config.models[model]
         if file := spec.files.get(dataset):
@@ -288,9 +306,6 @@ class Layout:
         if spec.scale == "probability":
             self.probabilities.update(self.scores.get(model, ()))
 
-    def _slicing(self, specs: list[SliceColumn]) -> list[SlicedColumn]:
-        return [SlicedColumn(spec, self._read(spec.column, "number" if spec.bins else "category")) for spec in specs]
-
     def _read(self, config_name: str, kind: Kind, *, is_case_column: bool = True) -> str:
         """Asks for a column of the dataset's own files, and gives its name in them.
 
@@ -340,45 +355,6 @@ def _ask_for(columns: dict[str, Kind], name: str, kind: Kind) -> None:
         columns[name] = "nested"
     else:
         columns[name] = kind if columns.get(name, kind) == kind else "text"
-
-
-@dataclass
-class SearchedColumns:
-    """The columns that `find_slices` reads, and those that it may not."""
-
-    chosen: bool  # by the user, instead of by `auto`
-    columns: dict[str, str] = field(default_factory=dict)  # by the config's name of a column, the data's
-    left_out: dict[str, Message] = field(default_factory=dict)
-
-    def leave_out(self, title: str, reason: Message) -> None:
-        del self.columns[title]
-        self.left_out[title] = reason
-
-
-@dataclass
-class JoinedFile:
-    settings: ModelFile
-    id: list[str]  # empty in a join by position
-    columns: dict[str, Kind] = field(default_factory=dict)
-    keys: dict[str, str] = field(default_factory=dict)  # the name that each column goes by once it is joined
-    fold: str | None = None  # the column of folds, which the file need not have
-
-
-class SlicedColumn(NamedTuple):
-    spec: SliceColumn
-    column: str
-
-    @property
-    def key(self) -> tuple[str, str]:
-        """What identifies this cut of this column in every slicing."""
-        return self.spec.title, self.column
-
-
-class NamedColumns(NamedTuple):
-    """Columns whose values are names of the same things, and those of the names that the config declares."""
-
-    columns: tuple[str, ...]
-    names: Names
 
 
 def no_row_column(model: str) -> str:

@@ -1,12 +1,10 @@
 """Long format: finding the models, and turning a row for each model and case into a row for each case."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,23 +14,11 @@ from reportgen import limits
 from reportgen.config import loading
 from reportgen.config.loading import Loaded
 from reportgen.errors import ReportgenError
-from reportgen.i18n.text import Names, counted, natural_order, quote, quoted, tidy
+from reportgen.i18n.text import Names, natural_order, quote, quoted, tidy
 from reportgen.i18n.translation import Message
-from reportgen.io.chunk import Chunk, Column, Kind, MemoryPart, Places, cell_text
+from reportgen.io import joins
+from reportgen.io.chunk import Chunk, Kind, MemoryPart, Places, cell_text
 from reportgen.io.columns import Coded, as_mask, as_text, blank_texts, categories, spelling_counts, split_by
-from reportgen.io.joins import (
-    IDS_SHOWN,
-    NO_ROW,
-    as_stored,
-    case_numbers,
-    differ,
-    first_rows,
-    one_array,
-    other_folds,
-    refuse_moved_cases,
-    tidied_ids,
-    with_cells,
-)
 from reportgen.io.layout import Layout, no_row_column
 from reportgen.io.numbers import is_text_column, numbers
 from reportgen.io.read_stats import Alias, ReadStats
@@ -44,19 +30,17 @@ from reportgen.stats.arrays import Ints, Mask, stretches
 _OTHER_MODEL, _NO_MODEL = -1, -2
 _SAME_NUMBER = 1e-9  # relative. One program prints 15 digits of a weight, and another 17
 
-_Found = TypeVar("_Found")
 
-
-class _Read(NamedTuple, Generic[_Found]):
-    found: list[_Found]
+class _Read(NamedTuple):
+    found: list[Any]
     read_stats: ReadStats
 
 
-def _read_all(source: Source, of_chunk: Callable[[Chunk, ReadStats], _Found]) -> _Read[_Found]:
+def _read_all(source: Source, of_chunk: Callable[[Chunk, ReadStats], Any]) -> _Read:
     """Applies a function to each chunk of the rows that `where` keeps. Refuses a source in which none is left."""
 
-    def read() -> _Read[_Found]:
-        result: _Read[_Found] = _Read([], ReadStats())
+    def read() -> _Read:
+        result = _Read([], ReadStats())
         for part in source.parts:
             for chunk, read_stats in source.read(part):
                 if len(chunk):
@@ -103,7 +87,11 @@ def with_models(loaded: Loaded, spellings: Mapping[str, Counter[str]]) -> Loaded
     """The config with the models of `models_from` in `models`, given each dataset's `count_models`."""
     models_from = loaded.config.models_from
     assert models_from
-    names = Names(models_from.names or _model_names(sum(spellings.values(), Counter()), list(loaded.config.models)))
+    rows, known = sum(spellings.values(), Counter[str]()), Names(list(loaded.config.models))
+    seen = {known.declared[position] for position in map(known.find, rows) if position is not None}
+    seen.update(usual_spellings(Counter({name: rows[name] for name in rows if name not in known})).values())
+    # Sorted, so that the order of the rows does not choose the baseline.
+    names = Names(models_from.names or sorted(seen, key=natural_order))
     if len({*names.declared, *loaded.config.models}) > limits.MODELS:
         raise _too_many_models(loaded.document.place("models_from", "column"), models_from.column)
     found = loading.with_models(loaded, names.declared)
@@ -120,14 +108,6 @@ def with_models(loaded: Loaded, spellings: Mapping[str, Counter[str]]) -> Loaded
                 " list them in its `models`."
             )
     return found
-
-
-def _model_names(spellings: Counter[str], declared: list[str]) -> list[str]:
-    """The models' names in natural order, so that the order of the rows does not choose the baseline."""
-    known = Names(declared)
-    names = {declared[position] for position in map(known.find, spellings) if position is not None}
-    undeclared = Counter({spelling: rows for spelling, rows in spellings.items() if spelling not in known})
-    return sorted(names.union(usual_spellings(undeclared).values()), key=natural_order)
 
 
 def paired_cases(loaded: Loaded, rows: Source, layout: Layout, chunk_size: int) -> Source:
@@ -160,7 +140,10 @@ def _rows_of_models(
     kept = positions != _OTHER_MODEL
     read_stats.filtered += int(np.count_nonzero(~kept))
     gaps = [(layout.model_columns[0], positions == _NO_MODEL, "names no model")]
-    gaps += [(column, _empty_ids(chunk.columns[column]), "has an empty id") for column in layout.id]
+    for column in layout.id:
+        ids = chunk.columns[column]
+        empty = blank_texts(as_text(ids)) if is_text_column(ids) else as_mask(pc.is_null(ids, nan_is_null=True))
+        gaps.append((column, empty, "has an empty id"))
     for column, empty, problem in gaps:
         if (lost := empty & kept).any():
             if not drop:
@@ -170,10 +153,6 @@ def _rows_of_models(
     if not kept.all():
         chunk, positions = chunk.take(np.flatnonzero(kept)), positions[kept]
     return _parsed(chunk, layout, read_stats) if len(chunk) else chunk, positions
-
-
-def _empty_ids(column: Column) -> Mask:
-    return blank_texts(as_text(column)) if is_text_column(column) else as_mask(pc.is_null(column, nan_is_null=True))
 
 
 def _parsed(chunk: Chunk, layout: Layout, read_stats: ReadStats) -> Chunk:
@@ -200,14 +179,15 @@ class _CasePairing:
     def __init__(self, chunks: list[Chunk], models: Ints, stacked: Layout, paired: Layout) -> None:
         self._stacked, self._paired, self._names = stacked, paired, list(paired.long)
         self._table = _one_table(chunks, stacked)
-        self._models, self._cases = models, case_numbers([self._table], stacked.id)  # of each row
+        self._models, self._cases = models, joins.case_numbers([self._table], stacked.id)  # of each row
         self._rows = self._rows_by_model()  # (models, cases)
-        present = self._rows != NO_ROW
+        present = self._rows != joins.NO_ROW
         # For each case, the row of the first model that has it. So the order of the rows has no say.
         self._first: Ints = self._rows[present.argmax(axis=0), np.arange(present.shape[1])]
         complete = present.all(axis=0)
         for rows, has in zip(self._rows, present, strict=True) if stacked.id_names_fold else ():
-            refuse_moved_cases(self._table.take(self._first[~has]), self._table.take(rows[has & ~complete]), stacked)
+            ours, theirs = self._table.take(self._first[~has]), self._table.take(rows[has & ~complete])
+            joins.refuse_moved_cases(ours, theirs, stacked)
         if not complete.any():
             raise ReportgenError(
                 f"{self._place(0)}: no case has a row for each of the models {quoted(self._names)}\n"
@@ -220,31 +200,30 @@ class _CasePairing:
         for model, rows in zip(self._names, self._rows, strict=True):
             cells |= {key: (column, rows) for column, key in self._paired.long[model].items()}
         for cases in stretches(len(self._first), size):
-            chunk = replace(self._table, columns={}).take(self._first[cases])
-            chunk = with_cells(
-                chunk, self._table, {key: (column, rows[cases]) for key, (column, rows) in cells.items()}
-            )
+            own = {key: (column, rows[cases]) for key, (column, rows) in cells.items()}
+            chunk = joins.with_cells(replace(self._table, columns={}).take(self._first[cases]), self._table, own)
             for model, rows in zip(self._names, self._rows[:, cases], strict=True):
-                chunk.columns[no_row_column(model)] = pa.array(rows == NO_ROW)
+                chunk.columns[no_row_column(model)] = pa.array(rows == joins.NO_ROW)
             yield chunk
 
     def unmatched(self) -> dict[str, list[str]]:
         """A few of the cases that each model lacks."""
+        shown = (self._first[rows == joins.NO_ROW][: joins.IDS_SHOWN] for rows in self._rows)
         return {
-            Message("cases_model_lacks", model=model): [", ".join(self._id_cells(row)) for row in lacking[:IDS_SHOWN]]
-            for model, rows in zip(self._names, self._rows, strict=True)
-            if len(lacking := self._first[rows == NO_ROW])
+            Message("cases_model_lacks", model=model): [", ".join(self._id_cells(row)) for row in lacking]
+            for model, lacking in zip(self._names, shown, strict=True)
+            if len(lacking)
         }
 
     def _rows_by_model(self) -> Ints:
         count = int(self._cases.max()) + 1
         slots = self._models.astype(np.int64) * count + self._cases
-        rows = first_rows(slots, len(self._names) * count)
+        rows = joins.first_rows(slots, len(self._names) * count)
         if len(repeats := np.flatnonzero(rows[slots] != np.arange(len(slots)))):
             row = int(repeats[0])
             raise ReportgenError(
                 f"{self._place(row)}: the model {self._model(row)} has the case {self._case(row)} twice; it also stands"
-                f" at {self._place(int(rows[slots[row]]))}{_and_others(len(repeats) - 1, 'later row')}\n"
+                f" at {self._place(int(rows[slots[row]]))}\n"
                 "  If these are different cases, as in repeated cross-validation, add the column that tells them apart"
                 " to `id`, as in `id: [Resample, rowIndex]`. If they are different models, as in a grid of settings,"
                 " add it to `models_from.column`, or keep one with `where`."
@@ -258,13 +237,16 @@ class _CasePairing:
         rows, partners = self._first, self._first[self._cases]
         blank, bad = _compared(self._table, column, partners, self._stacked)
         # In these a gap is the case's missing value, which follows `missing`. Elsewhere it is a value like any other.
-        if column in self._paired.required_columns and blank.any():
+        paired = self._paired
+        required = {*paired.class_columns, *paired.folds, *paired.costs.values(), paired.weight, paired.count}
+        required.update(*paired.scores.values(), *(tags.columns for tags in paired.tags.values()))
+        if column in required and blank.any():
             bad &= ~blank & ~blank[partners]
             rows = rows.copy()
             rows[self._cases[blank]] = np.flatnonzero(blank)
         if bad.any():
-            searched = self._paired.searched
-            if searched is None or searched.chosen or column not in self._paired.only_searched:
+            searched = paired.searched
+            if searched is None or searched.chosen or column not in paired.only_searched:
                 raise self._disagreement(column, bad, partners)
             for title in [title for title, own in searched.columns.items() if own == column]:
                 searched.leave_out(title, Message("differs_between_models"))
@@ -272,14 +254,14 @@ class _CasePairing:
 
     def _disagreement(self, column: str, bad: Mask, partners: Ints) -> ReportgenError:
         if column in self._stacked.folds:
-            return other_folds(self._table.take(np.flatnonzero(bad)), self._table.take(partners[bad]), column)
-        row = int(bad.argmax())
-        other, cases = int(partners[row]), len(np.unique(self._cases[bad]))
+            return joins.other_folds(self._table.take(np.flatnonzero(bad)), self._table.take(partners[bad]), column)
+        row, other = int(bad.argmax()), int(partners[bad][0])
+        cells = self._table.columns[column].take([row, other]).to_pylist()
+        ours, theirs = ("nothing" if cell in (None, "") else quote(cell_text(cell)) for cell in cells)
         what = "labels" if column == self._paired.label else "rows"
         return ReportgenError(
             f"{self._place(row)}: the {what} of the case {self._case(row)} disagree: column {quote(column)} holds"
-            f" {self._value(row, column)} for the model {self._model(row)}, and {self._value(other, column)} for"
-            f" {self._model(other)} at {self._place(other)}{_and_others(cases - 1, 'other case')}\n"
+            f" {ours} for the model {self._model(row)}, and {theirs} for {self._model(other)} at {self._place(other)}\n"
             "  This column describes the case, so it must be the same for every model. Check that `id` names the same"
             " case for all of them."
         )
@@ -289,10 +271,6 @@ class _CasePairing:
 
     def _model(self, row: int) -> str:
         return quote(self._names[self._models[row]])
-
-    def _value(self, row: int, column: str) -> str:
-        cell = self._table.columns[column][row].as_py()
-        return "nothing" if cell is None or cell == "" else quote(cell_text(cell))
 
     def _id_cells(self, row: int) -> list[str]:
         return [cell_text(self._table.columns[column][row].as_py()) for column in self._stacked.id]
@@ -307,16 +285,12 @@ def _one_table(chunks: list[Chunk], layout: Layout) -> Chunk:
     kinds.update(dict.fromkeys(_pure_number_columns(layout), "number"))
     columns = {}
     for name in layout.columns:
-        columns[name] = as_stored(chunks, name)
+        columns[name] = joins.as_stored(chunks, name)
         if columns[name] is None and name in layout.id:
-            columns[name] = tidied_ids(chunks, name)
+            columns[name] = joins.tidied_ids(chunks, name)
         elif columns[name] is None:
-            columns[name] = one_array(chunks, name, kinds.get(name, "text"), small=name in layout.probabilities)
+            columns[name] = joins.one_array(chunks, name, kinds.get(name, "text"), small=name in layout.probabilities)
     return replace(chunks[0], columns=columns, place=Places(chunks), file="")
-
-
-def _and_others(count: int, noun: str) -> str:
-    return f" (and in {counted(count, noun)})" if count else ""
 
 
 def _compared(table: Chunk, column: str, partners: Ints, layout: Layout) -> tuple[Mask, Mask]:
@@ -335,4 +309,4 @@ def _compared(table: Chunk, column: str, partners: Ints, layout: Layout) -> tupl
         return np.isnan(values), ~np.isclose(values, values[partners], rtol=_SAME_NUMBER, atol=0, equal_nan=True)
     found = categories(table, column)
     names = next((group.names for group in layout.named_columns if column in group.columns), None)
-    return blank_texts(found.values)[found.codes], differ(found, slice(None), partners, names)
+    return blank_texts(found.values)[found.codes], joins.differ(found, slice(None), partners, names)

@@ -1,11 +1,10 @@
 """What became of the rows that were read, and how their values were spelled."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -16,6 +15,12 @@ from reportgen.stats.arrays import Ints, Mask
 from reportgen.stats.batch import SliceId, SliceKey
 
 EMPTY = ""
+
+
+class Alias(NamedTuple):
+    column: str
+    spelling: str
+    read_as: str
 
 
 @dataclass
@@ -35,7 +40,7 @@ class AnswerCounter:
         self._counts[answer] += rows
         self._trim_if_large()
 
-    def merge(self, other: AnswerCounter) -> None:
+    def merge(self, other: Self) -> None:
         self.rows += other.rows
         self._counts.update(other._counts)
         self._trim_if_large()
@@ -54,29 +59,23 @@ class Matches:
 
     def __init__(self, total: int = 0, rows: Ints | None = None) -> None:
         self.total = total
-        self._rows = rows  # of one chunk. A mask for each would be as large as the table
-        self._mask: Mask | None = None
+        # One chunk has its rows, since a mask for each would be as large as the table. Merging makes a mask.
+        self._matched: Ints | Mask = np.empty(0, np.intp) if rows is None else rows
 
     @property
     def unmatched(self) -> int:
         return self.total - int(np.count_nonzero(self._as_mask()))
 
-    def merge(self, other: Matches) -> None:
+    def merge(self, other: Self) -> None:
         if other.total:
             self.total = other.total
-            other._mark(self._as_mask())
+            self._as_mask()[other._matched] = True
 
-    def _as_mask(self) -> Mask:
-        if self._mask is None or len(self._mask) < self.total:
-            self._mask = np.zeros(self.total, bool)
-            self._mark(self._mask)
-        return self._mask
-
-    def _mark(self, mask: Mask) -> None:
-        if self._rows is not None:
-            mask[self._rows] = True
-        if self._mask is not None:
-            mask |= self._mask
+    def _as_mask(self) -> Ints | Mask:
+        if self.total and self._matched.dtype != bool:
+            rows, self._matched = self._matched, np.zeros(self.total, bool)
+            self._matched[rows] = True
+        return self._matched
 
 
 @dataclass
@@ -100,7 +99,9 @@ class ReadStats:
     labels_in_period: int = 0  # the period's rows that have a row there, whether or not `where` keeps them
     ids: IdCounter = field(default_factory=IdCounter)  # of the rows in use
     # By some columns of a composite id, the rows of each pair of their values and a label.
-    id_parts: dict[tuple[str, ...], IdCounter] = field(default_factory=dict)
+    id_parts: defaultdict[tuple[str, ...], IdCounter] = field(
+        default_factory=lambda: defaultdict(partial(IdCounter, limits.TRACKED_ID_PARTS))
+    )
     folds: set[SliceKey] = field(default_factory=set)  # the values of the fold columns, in the rows in use
     leaks: defaultdict[str, LeakCounter] = field(default_factory=lambda: defaultdict(LeakCounter))  # of id and cluster
     separators: set[str] = field(default_factory=set)  # the possible decimal separators, until they are inferred
@@ -111,32 +112,9 @@ class ReadStats:
     def used(self) -> int:
         return self.read - self.filtered - self.paired - self.weightless - self.dropped.total()
 
-    def merge(self, other: ReadStats) -> None:
-        self.read += other.read
-        self.filtered += other.filtered
-        self.of_other_periods += other.of_other_periods
-        self.undated += other.undated
-        self.labels.merge(other.labels)
-        self.labels_in_period += other.labels_in_period
-        self.paired += other.paired
-        self.weightless += other.weightless
-        self.dropped.update(other.dropped)
-        self.wanted_seen |= other.wanted_seen
-        self.dropped_from.update(other.dropped_from)
-        self.weightless_in.update(other.weightless_in)
-        self.read_as.update(other.read_as)
-        self.ids.merge(other.ids)
-        for columns, of_part in other.id_parts.items():
-            self.id_parts.setdefault(columns, IdCounter(limits.TRACKED_ID_PARTS)).merge(of_part)
-        self.folds |= other.folds
-        for column, counter in other.leaks.items():
-            self.leaks[column].merge(counter)
-        self.separators |= other.separators
-        self.nearly_wanted |= other.nearly_wanted
-        for column, counts in other.spellings.items():
-            self.spellings[column].update(counts)
-        for column, answers in other.abstentions.items():
-            self.abstentions[column].merge(answers)
+    def merge(self, other: Self) -> None:
+        for name, theirs in vars(other).items():
+            setattr(self, name, _merged(getattr(self, name), theirs))
 
     def nearly_wanted_in(self, column: str) -> list[str]:
         return sorted(spelling for of_column, spelling in self.nearly_wanted if of_column == column)
@@ -154,7 +132,15 @@ class ReadStats:
         return counts
 
 
-class Alias(NamedTuple):
-    column: str
-    spelling: str
-    read_as: str
+def _merged(ours: Any, theirs: Any) -> Any:
+    """One field of two `ReadStats` together. Only a number is not changed in place."""
+    if isinstance(ours, int | np.integer):
+        return ours + theirs
+    if isinstance(ours, Counter | set):
+        ours.update(theirs)
+    elif isinstance(ours, defaultdict):
+        for key, value in theirs.items():
+            _merged(ours[key], value)
+    else:
+        ours.merge(theirs)
+    return ours

@@ -1,7 +1,5 @@
 """A model's scores: which class each belongs to, checked against its scale and turned so that higher is more likely."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -16,12 +14,13 @@ from reportgen.io.class_map import ClassMap, classes_of_columns, counted_order, 
 from reportgen.io.columns import Categories, as_floats, categories
 from reportgen.io.numbers import numbers
 from reportgen.io.source import Source
-from reportgen.io.vectors import ScoreCells, score_cells, vector_shape
-from reportgen.stats.arrays import Floats, Ints, Mask
+from reportgen.io.vectors import score_cells, vector_shape
+from reportgen.stats.arrays import Floats, Ints
 from reportgen.stats.scores import Scale, class_margin, log_odds, softmax
 from reportgen.stats.tally import POSITIVE
 
 _UNKNOWN = -1
+_NO_ORDER = "holds vectors, and nothing says in which order their classes are"
 _DECLARE_ORDER = (
     "List the classes in the vector's order in `classes`, or map each position from 0 to its class in `class_map`."
 )
@@ -31,21 +30,181 @@ _DECIMALS = 15  # that a float holds of a number below 1
 _MERGES: dict[str, np.ufunc] = {"probability": np.add, "logit": np.logaddexp}
 
 
-def score_readers(source: Source, config: Config) -> dict[str, ScoreReader]:
-    """Decides, once for a dataset, how each model's scores are read."""
-    float_types = [part.float_types() for part in source.parts]
-    readers = {}
-    for model, columns in source.layout.scores.items():
-        # The precision is a narrow float type if every part stores every one of the columns in it.
-        stored = {of_part.get(column, "float64") for of_part in float_types for column in columns}
-        readers[model] = _score_reader(source, config, model, stored.pop() if len(stored) == 1 else "float64")
-    return readers
+@dataclass(frozen=True)
+class VectorReader:
+    """Reads a column whose cells each hold the scores of all classes."""
+
+    column: str
+    classes: list[str]  # one for each row of the result
+    order: list[str] | None  # the class at each position of a vector, if anything decides it
+    class_map: ClassMap
+    merge: np.ufunc | None = None  # joins two scores that `class_map` gives to one class
+    label: str | None = None  # the column of labels, if `order` holds only as long as they are its numbers
+
+    def read(self, chunk: Chunk, *, as_written: bool = False) -> Floats:
+        """The scores as (classes, rows), NaN if missing. `as_written` takes a float32 for the decimal it prints as."""
+        items, keys = score_cells(chunk, self.column)
+        given, shape = items.lengths > 0, (len(self.classes), len(chunk))
+        if not given.any():
+            return np.full(shape, np.nan)
+        values = as_floats(items.values, as_written=as_written)
+        if keys is not None:
+            numbers = self._classes_of_keys(chunk, keys, items.rows())
+        else:
+            numbers = self._classes_of_positions(chunk, items.lengths)
+            if given.all() and len(numbers) == len(self.classes):  # the usual case, which is quicker so
+                return np.ascontiguousarray(values.reshape(len(chunk), -1).T[numbers.argsort()])
+            numbers = np.tile(numbers, np.count_nonzero(given))
+        slots = numbers * len(chunk) + items.rows()
+        times = np.bincount(slots, minlength=shape[0] * shape[1]).reshape(shape)
+        if (lacking := given & (times == 0).any(axis=0)).any():
+            problem = f"holds no score for the class {quote(self.classes[times[:, lacking.argmax()].argmin()])}"
+            fix = (
+                "Each row needs one for every class; a pipeline gives them with top_k=None. For the best class alone,"
+                " use `prediction` and `confidence`. If it goes by another name here, map that in `class_map`."
+            )
+            raise self._refusal(chunk, lacking.argmax(), problem, fix)
+        scores = np.full(times.size, np.nan)
+        if times.max() == 1:
+            scores[slots] = values
+            return scores.reshape(shape)
+        if keys is not None:
+            pairs, repeats = np.unique(items.rows() * len(keys.values) + keys.codes, return_counts=True)
+            if repeats.max() > 1:
+                row, code = divmod(pairs[repeats > 1][0], len(keys.values))
+                raise self._refusal(chunk, row, f"names {quote(str(keys.names()[code]))} twice", "Give it one score.")
+        if self.merge is None:
+            klass = quote(self.classes[times.max(axis=1).argmax()])
+            problem = f"holds several scores for the class {klass}, which cannot be added up"
+            fix = "Give each a class of its own in `class_map`."
+            raise self._refusal(chunk, (times.max(axis=0) > 1).argmax(), problem, fix)
+        scores[slots] = self.merge.identity
+        self.merge.at(scores, slots, values)
+        return scores.reshape(shape)
+
+    def _class_numbers(self, names: Iterable[str | None]) -> Ints:
+        return np.array([_UNKNOWN if number is None else number for number in map(Names(self.classes).find, names)])
+
+    def _classes_of_keys(self, chunk: Chunk, keys: Categories, rows: Ints) -> Ints:
+        """The class of each score in cells that name them."""
+        numbers = self._class_numbers(name and self.class_map.class_of(name, self.column) for name in keys.names())
+        if (unknown := (numbers == _UNKNOWN)[keys.codes]).any():
+            problem = f"holds a score for the unknown class {quote(keys.names()[keys.codes[unknown.argmax()]] or '')}"
+            fix = f"The classes are {quoted(self.classes)}. Add it to `classes`, or map it to one in `class_map`."
+            raise self._refusal(chunk, rows[unknown.argmax()], problem, fix)
+        return numbers[keys.codes]
+
+    def _classes_of_positions(self, chunk: Chunk, lengths: Ints) -> Ints:
+        """The class at each position of vectors of these lengths. Every class has one."""
+        first = (lengths > 0).argmax()
+        if self.order is None:
+            raise self._refusal(chunk, first, _NO_ORDER, _DECLARE_ORDER)
+        if self.label:  # among the labels 1 and 2, class 1 is not at position 1
+            found = categories(chunk, self.label)
+            fits = np.array([name is None or position_of(name) in range(len(self.classes)) for name in found.names()])
+            if (unfit := ~fits[found.codes]).any():
+                problem = f"{_NO_ORDER}: the label {quote(str(found.names()[found.codes[unfit][0]]))} is no position"
+                raise self._refusal(chunk, unfit.argmax(), problem, _DECLARE_ORDER)
+        if (wrong := (lengths > 0) & (lengths != len(self.order))).any():
+            problem = f"holds a vector of {counted(int(lengths[wrong.argmax()]), 'score')}, not {len(self.order):,}"
+            fix = f"It needs one for each of {quoted(self.order)}. Correct the data, or `classes` or `class_map`."
+            raise chunk.refusal(self.column, wrong, problem, fix)
+        numbers = self._class_numbers(self.order)
+        if set(numbers.tolist()) != set(range(len(self.classes))):
+            problem = f"holds scores for {quoted(self.order)}, but the classes are {quoted(self.classes)}"
+            raise self._refusal(chunk, first, problem, "Make `class_map` and `classes` name the same classes.")
+        return numbers
+
+    def _refusal(self, chunk: Chunk, row: int | np.integer, problem: str, fix: str) -> ReportgenError:
+        return ReportgenError(f"{chunk.place(int(row), self.column)}: column {quote(self.column)} {problem}\n  {fix}")
 
 
-def _score_reader(source: Source, config: Config, model: str, precision: str) -> ScoreReader:
+@dataclass(frozen=True)
+class ScoreReader:
+    model: str
+    scale: Scale
+    columns: list[str]  # one, or one for each class
+    as_written: bool  # whether a float32 is taken for the decimal that it prints as
+    vector: VectorReader | None = None  # if the one column holds the scores of all classes
+    positive: int | None = None  # in a binary task with a score for each class, which of them is the positive one's
+    prediction: str | None = None  # the column of predicted classes, if the scores are confidences in them
+    of_tags: bool = False  # then each score stands alone: they need not add up to 1, and logits get no softmax
+
+    @property
+    def width(self) -> int:
+        """How many classes it reads a score for."""
+        return len(self.vector.classes if self.vector else self.columns)
+
+    @property
+    def is_one_of_many(self) -> bool:
+        """Whether it picks the positive class's score among those of more than two classes."""
+        return self.positive is not None and self.width > 2
+
+    def parsed(self, chunk: Chunk) -> dict[str, Floats]:
+        """The scores by column, with NaN for a missing value. A column of vectors gives (classes, rows)."""
+        if self.vector:
+            return {self.vector.column: self.vector.read(chunk, as_written=self.as_written)}
+        small = self.scale.name == "probability"
+        return {column: numbers(chunk, column, as_written=self.as_written, small=small) for column in self.columns}
+
+    def oriented(self, chunk: Chunk, parsed: dict[str, Floats], classes: Mapping[str, Ints]) -> Floats:
+        """One score for each row in a binary task, else (classes, rows). `classes` has the coded predictions."""
+        scale, columns = self.scale, [parsed[column] for column in self.columns]
+        for column, values in parsed.items() if scale.name == "probability" else ():
+            self._check_range(chunk, column, values)
+        scores = np.stack(columns) if len(columns) > 1 else np.atleast_2d(columns[0])
+        if self.of_tags:
+            return -scores if scale.lower else scores
+        if self.prediction:
+            return np.where(classes[self.prediction] == POSITIVE, scores[0], _complement(scores[0]))
+        if len(scores) == 1:
+            only: Floats = scores[0]
+            return -only if scale.lower else only
+        if scale.name == "probability":
+            sums = scores.sum(axis=0)
+            if (off := np.abs(sums - 1) > sum_tolerance(len(scores))).any():
+                problem = f"and the other scores of the model {quote(self.model)} add up to {sums[off][0]:.4g}, not 1"
+                fix = "List every class in `classes`. If these are not probabilities, set `scale: raw` or `logit`."
+                raise chunk.refusal(self.columns[0], off, problem, fix)
+            return scores if self.positive is None else scores[self.positive].copy()
+        if scale.name == "logit":
+            return softmax(scores) if self.positive is None else log_odds(scores, self.positive)
+        return scale.sign * scores if self.positive is None else class_margin(scale.sign * scores, self.positive)
+
+    def _check_range(self, chunk: Chunk, column: str, values: Floats) -> None:
+        if values.min() >= 0 and values.max() <= 1:
+            return
+        model = quote(self.model)
+        if self.prediction:
+            fix = "A `confidence` is a probability. Divide percentages by 100."
+        elif values.min() >= -_ROUNDING and values.max() <= 1 + _ROUNDING:
+            fix = f"If rounding did this, clip them to 0 and 1. Otherwise give the model {model} `scale: raw`."
+        else:
+            fix = f"Give the model {model} `scale: logit` for log-odds, or `scale: raw` for other units."
+        outside = np.atleast_2d((values < 0) | (values > 1)).any(axis=0)
+        raise chunk.refusal(column, outside, "holds scores outside 0 to 1", fix)
+
+
+def _complement(probabilities: Floats) -> Floats:
+    """1 − p in decimals: 0.1 for 0.9, and not the float just below, which would miss a threshold there."""
+    is_short = probabilities.round(_DECIMALS) == probabilities
+    return np.where(is_short, (1 - probabilities).round(_DECIMALS), 1 - probabilities)
+
+
+def sum_tolerance(classes: int) -> float:
+    """How far from 1 a row's probabilities may add up. It has room for those that were rounded to two decimals."""
+    return min(0.005 * classes, 0.05) + 1e-6
+
+
+def score_reader(source: Source, config: Config, model: str) -> ScoreReader:
+    """Decides, once for a dataset, how a model's scores are read."""
     layout, spec = source.layout, config.models[model]
     if model in layout.confidences:
         return ScoreReader(model, Scale(), layout.scores[model], as_written=True, prediction=layout.predictions[model])
+    # The precision is a narrow float type if every part stores every one of the columns in it.
+    float_types = [part.float_types() for part in source.parts]
+    stored = {of_part.get(column, "float64") for of_part in float_types for column in layout.scores[model]}
+    precision = stored.pop() if len(stored) == 1 else "float64"
     vector, position, as_written = None, None, precision == "float64"
     if column := layout.vectors.get(model):
         classes, order, label = _vector_classes(source, config, column)
@@ -87,208 +246,3 @@ def _vector_classes(source: Source, config: Config, column: str) -> tuple[list[s
     if order:
         order[position_of(positive) or 0] = positive
     return order or [positive], order, layout.label
-
-
-@dataclass(frozen=True)
-class ScoreReader:
-    model: str
-    scale: Scale
-    columns: list[str]  # one, or one for each class
-    as_written: bool  # whether a float32 is taken for the decimal that it prints as
-    vector: VectorReader | None = None  # if the one column holds the scores of all classes
-    positive: int | None = None  # in a binary task with a score for each class, which of them is the positive one's
-    prediction: str | None = None  # the column of predicted classes, if the scores are confidences in them
-    of_tags: bool = False  # then each score stands alone: they need not add up to 1, and logits get no softmax
-
-    @property
-    def width(self) -> int:
-        """How many classes it reads a score for."""
-        return len(self.vector.classes if self.vector else self.columns)
-
-    @property
-    def is_one_of_many(self) -> bool:
-        """Whether it picks the positive class's score among those of more than two classes."""
-        return self.positive is not None and self.width > 2
-
-    def parsed(self, chunk: Chunk) -> dict[str, Floats]:
-        """The scores by column, with NaN for a missing value. A column of vectors gives (classes, rows)."""
-        if self.vector:
-            return {self.vector.column: self.vector.read(chunk, as_written=self.as_written)}
-        small = self.scale.name == "probability"
-        return {column: numbers(chunk, column, as_written=self.as_written, small=small) for column in self.columns}
-
-    def by_class(self, chunk: Chunk, parsed: dict[str, Floats]) -> Floats:
-        """An array of (classes, rows), whichever way it was stored. Nothing relates the classes to each other yet."""
-        if self.scale.name == "probability":
-            for column, values in parsed.items():
-                self._check_range(chunk, column, values)
-        if len(self.columns) == 1:
-            return np.atleast_2d(parsed[self.columns[0]])
-        return np.stack([parsed[column] for column in self.columns])
-
-    def oriented(self, chunk: Chunk, parsed: dict[str, Floats], classes: Mapping[str, Ints]) -> Floats:
-        """One score for each row in a binary task, else (classes, rows). `classes` has the coded predictions."""
-        scores, scale = self.by_class(chunk, parsed), self.scale
-        if self.of_tags:
-            return -scores if scale.lower else scores
-        if self.prediction:
-            return np.where(classes[self.prediction] == POSITIVE, scores[0], _complement(scores[0]))
-        if len(scores) == 1:
-            only: Floats = scores[0]
-            return -only if scale.lower else only
-        if scale.name == "probability":
-            _check_sums(chunk, self.model, self.columns[0], scores)
-            return scores if self.positive is None else scores[self.positive].copy()
-        if scale.name == "logit":
-            return softmax(scores) if self.positive is None else log_odds(scores, self.positive)
-        return scale.sign * scores if self.positive is None else class_margin(scale.sign * scores, self.positive)
-
-    def _check_range(self, chunk: Chunk, column: str, values: Floats) -> None:
-        if values.min() >= 0 and values.max() <= 1:
-            return
-        model = quote(self.model)
-        if self.prediction:
-            fix = "A `confidence` is a probability. Divide percentages by 100."
-        elif values.min() >= -_ROUNDING and values.max() <= 1 + _ROUNDING:
-            fix = f"If rounding did this, clip them to 0 and 1. Otherwise give the model {model} `scale: raw`."
-        else:
-            fix = f"Give the model {model} `scale: logit` for log-odds, or `scale: raw` for other units."
-        outside = np.atleast_2d((values < 0) | (values > 1)).any(axis=0)
-        raise chunk.refusal(column, outside, "holds scores outside 0 to 1", fix)
-
-
-def _complement(probabilities: Floats) -> Floats:
-    """1 − p in decimals: 0.1 for 0.9, and not the float just below, which would miss a threshold there."""
-    is_short = probabilities.round(_DECIMALS) == probabilities
-    return np.where(is_short, (1 - probabilities).round(_DECIMALS), 1 - probabilities)
-
-
-def _check_sums(chunk: Chunk, model: str, first_column: str, scores: Floats) -> None:
-    sums = scores.sum(axis=0)
-    off = np.abs(sums - 1) > sum_tolerance(len(scores))
-    if off.any():
-        problem = f"and the other scores of the model {quote(model)} add up to {sums[off.argmax()]:.4g}, not 1"
-        fix = "List every class in `classes`. If these are not probabilities, set `scale: raw` or `logit`."
-        raise chunk.refusal(first_column, off, problem, fix)
-
-
-@dataclass(frozen=True)
-class VectorReader:
-    """Reads a column whose cells each hold the scores of all classes."""
-
-    column: str
-    classes: list[str]  # one for each row of the result
-    order: list[str] | None  # the class at each position of a vector, if anything decides it
-    class_map: ClassMap
-    merge: np.ufunc | None = None  # joins two scores that `class_map` gives to one class
-    label: str | None = None  # the column of labels, if `order` holds only as long as they are its numbers
-
-    def read(self, chunk: Chunk, *, as_written: bool = False) -> Floats:
-        """The scores as (classes, rows), NaN if missing. `as_written` takes a float32 for the decimal it prints as."""
-        cells = score_cells(chunk, self.column)
-        given = cells.scores.lengths > 0
-        if not given.any():
-            return np.full((len(self.classes), len(chunk)), np.nan)
-        values = as_floats(cells.scores.values, as_written=as_written)
-        if cells.keys is None:
-            scores = self._by_position(chunk, cells, values, given)
-        else:
-            scores = self._by_name(chunk, cells, cells.keys, values)
-        if given.all():
-            return scores
-        of_all_rows = np.full((len(self.classes), len(chunk)), np.nan)
-        of_all_rows[:, given] = scores
-        return of_all_rows
-
-    def _class_numbers(self, names: Iterable[str | None]) -> Ints:
-        known = Names(self.classes)
-        found = [known.find(name) for name in names]
-        return np.array([_UNKNOWN if number is None else number for number in found])
-
-    def _by_position(self, chunk: Chunk, cells: ScoreCells, values: Floats, given: Mask) -> Floats:
-        if self.order is None:
-            raise self._refusal(chunk, given, "holds vectors, and nothing says in which order their classes are")
-        if self.label:
-            self._check_labels(chunk, self.label)
-        lengths = cells.scores.lengths
-        if (wrong := given & (lengths != len(self.order))).any():
-            problem = f"holds a vector of {counted(int(lengths[wrong.argmax()]), 'score')}, not {len(self.order):,}"
-            fix = f"It needs one for each of {quoted(self.order)}. Correct the data, or `classes` or `class_map`."
-            raise chunk.refusal(self.column, wrong, problem, fix)
-        numbers = self._class_numbers(self.order)
-        if _UNKNOWN in numbers:
-            unknown = self.order[int(numbers.argmin())]
-            problem = f"holds a score for {quote(unknown)} by `class_map`, which is not one of the classes"
-            raise self._refusal(chunk, given, problem, "Add it to `classes`, or correct `class_map`.")
-        if absent := set(range(len(self.classes))) - set(numbers.tolist()):
-            problem = f"holds no score for the class {quote(self.classes[min(absent)])}"
-            raise self._refusal(chunk, given, problem, "Give the class a position in `class_map`.")
-        by_position = values.reshape(-1, len(self.order)).T
-        if len(numbers) == len(self.classes):
-            return np.ascontiguousarray(by_position[numbers.argsort()])
-        merge = self._merge(chunk, given, int(np.bincount(numbers).argmax()))
-        return np.stack([merge.reduce(by_position[numbers == number]) for number in range(len(self.classes))])
-
-    def _check_labels(self, chunk: Chunk, label: str) -> None:
-        """Refuses labels that are not all positions. Among the labels 1 and 2, class 1 is not at position 1."""
-        found = categories(chunk, label)
-        fits = np.array([name is None or position_of(name) in range(len(self.classes)) for name in found.names()])
-        if (unfit := ~fits[found.codes]).any():
-            value = quote(str(found.names()[found.codes[unfit.argmax()]]))
-            problem = (
-                f"holds vectors, and nothing says in which order their classes are: the label {value} is no position"
-            )
-            raise self._refusal(chunk, unfit, problem)
-
-    def _merge(self, chunk: Chunk, rows: Mask, number: int) -> np.ufunc:
-        if self.merge is None:
-            problem = f"holds several scores for the class {quote(self.classes[number])}, which cannot be added up"
-            raise self._refusal(chunk, rows, problem, "Give each a class of its own in `class_map`.")
-        return self.merge
-
-    def _by_name(self, chunk: Chunk, cells: ScoreCells, keys: Categories, values: Floats) -> Floats:
-        mapped = [self.class_map.class_of(name, self.column) if name else None for name in keys.names()]
-        numbers, rows = self._class_numbers(mapped)[keys.codes], cells.scores.rows()
-        if (unknown := numbers == _UNKNOWN).any():
-            problem = f"holds a score for the unknown class {quote(keys.names()[keys.codes[unknown.argmax()]] or '')}"
-            fix = f"The classes are {quoted(self.classes)}. Add it to `classes`, or map it to one in `class_map`."
-            raise self._refusal(chunk, _marked(rows[unknown], len(chunk)), problem, fix)
-        given = cells.scores.lengths > 0
-        slots, shape = numbers * len(chunk) + rows, (len(self.classes), len(chunk))
-        times = np.bincount(slots, minlength=shape[0] * shape[1]).reshape(shape)
-        if (lacking := given & (times == 0).any(axis=0)).any():
-            problem = f"holds no score for the class {quote(self.classes[times[:, lacking.argmax()].argmin()])}"
-            fix = (
-                "Each row needs one for every class; a pipeline gives them with top_k=None. For the best class alone,"
-                " use `prediction` and `confidence`. If it goes by another name here, map that in `class_map`."
-            )
-            raise self._refusal(chunk, lacking, problem, fix)
-        scores = np.zeros(times.size)
-        if times.max() == 1:
-            scores[slots] = values
-        else:
-            self._refuse_repeats(chunk, keys, rows)
-            merge = self._merge(chunk, times.max(axis=0) > 1, int(times.max(axis=1).argmax()))
-            scores[:] = merge.identity
-            merge.at(scores, slots, values)
-        return scores.reshape(shape) if given.all() else scores.reshape(shape)[:, given]
-
-    def _refuse_repeats(self, chunk: Chunk, keys: Categories, rows: Ints) -> None:
-        pairs, times = np.unique(rows * len(keys.values) + keys.codes, return_counts=True)
-        if (times > 1).any():
-            repeated_in, codes = np.divmod(pairs[times > 1], len(keys.values))
-            problem = f"names {quote(str(keys.names()[codes[0]]))} twice"
-            raise self._refusal(chunk, _marked(repeated_in, len(chunk)), problem, "Give each class one score.")
-
-    def _refusal(self, chunk: Chunk, rows: Mask, problem: str, fix: str = _DECLARE_ORDER) -> ReportgenError:
-        place = chunk.place(int(rows.argmax()), self.column)
-        return ReportgenError(f"{place}: column {quote(self.column)} {problem}\n  {fix}")
-
-
-def _marked(rows: Ints, size: int) -> Mask:
-    return np.bincount(rows, minlength=size) > 0
-
-
-def sum_tolerance(classes: int) -> float:
-    """How far from 1 a row's probabilities may add up. It has room for those that were rounded to two decimals."""
-    return min(0.005 * classes, 0.05) + 1e-6

@@ -4,22 +4,19 @@ The folds are measured as slicings that the config does not list. After a batch'
 alone, and then each of its own crossed with the folds. Their keys end with the values of the fold columns.
 """
 
-from __future__ import annotations
-
 import re
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from reportgen import limits
 from reportgen.config.loading import Loaded
-from reportgen.config.schema import SliceColumn
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import natural_order, normalize, number_text, quote, quoted
 from reportgen.io import dates
@@ -47,11 +44,29 @@ LEAVE_ONE_OUT = "For leave-one-out predictions, remove `folds`: each case stands
 _LIKE_MISSING = {"na", "nan", "<na>", "n/a", "null", "none"}
 
 
-class Slicer:
-    """Groups each chunk's rows by slice and by fold.
+@dataclass
+class SeenSlices:
+    """The keys that the batches have held so far. It stops a run as soon as they are past a limit."""
 
-    It is also a job for the first pass, which stops a run as soon as all chunks together are past a limit.
-    """
+    layout: Layout
+    title: str
+    keys: list[set[SliceKey]]  # of each slicing, and then of the folds
+
+    def merge(self, other: Self) -> None:
+        for ours, theirs in zip(self.keys, other.keys, strict=False):
+            ours.update(theirs)
+        *slicings, folds = self.keys
+        if len(folds) > limits.FOLDS:
+            raise _unless_spellings_differ(_too_many_folds(self.layout, self.title), folds)
+        for slicing, slices in zip(self.layout.slicings, slicings, strict=True):
+            if len(slices) > limits.SLICES:
+                raise _unless_spellings_differ(_too_many_slices(slicing, self.title), slices)
+            if len(slices) * len(folds) > limits.SLICES_IN_FOLDS:
+                raise _unless_spellings_differ(_too_many_in_folds(self.title), slices | folds)
+
+
+class Slicer:
+    """Groups each chunk's rows by slice and by fold. It is also the first pass's job that checks their limits."""
 
     def __init__(self, source: Source) -> None:
         self._layout, self._title = source.layout, source.title
@@ -65,38 +80,30 @@ class Slicer:
     def slicings(self, chunk: Chunk, read_stats: ReadStats) -> list[Grouping]:
         coded = {sliced.key: self._coded(chunk, sliced, read_stats) for sliced in self._layout.sliced_columns}
         return [
-            crossed([coded[sliced.key] for sliced in slicing], limits.SLICES, too_many_slices(slicing, self._title))
+            crossed([coded[sliced.key] for sliced in slicing], limits.SLICES, _too_many_slices(slicing, self._title))
             for slicing in self._layout.slicings
         ]
 
     def folds(self, chunk: Chunk, slicings: Sequence[Grouping], read_stats: ReadStats) -> list[Grouping]:
         """The rows by fold, and then by each of the `slicings` crossed with the folds."""
-        columns = [self._named(chunk, column, read_stats, self._too_many_folds()) for column in self._layout.folds]
-        folds = crossed(columns, limits.FOLDS, self._too_many_folds())
+        too_many, too_many_in_folds = _too_many_folds(self._layout, self._title), _too_many_in_folds(self._title)
+        columns = [self._named(chunk, column, read_stats, too_many) for column in self._layout.folds]
+        folds = crossed(columns, limits.FOLDS, too_many)
         read_stats.folds.update(folds.keys)
-        return [folds, *(crossed(columns, limits.SLICES_IN_FOLDS, self._too_many_in_folds(), one) for one in slicings)]
+        return [folds, *(crossed(columns, limits.SLICES_IN_FOLDS, too_many_in_folds, one) for one in slicings)]
 
     def start(self) -> SeenSlices:
-        return SeenSlices(self, [set() for _ in range(len(self._layout.slicings) + 1)])
+        return SeenSlices(self._layout, self._title, [set() for _ in range(len(self._layout.slicings) + 1)])
 
     def add(self, found: SeenSlices, batch: Batch) -> None:
-        found.merge(SeenSlices(self, [set(grouping.keys) for grouping in batch.groupings[: len(found.keys)]]))
-
-    def check_limits(self, slicings: Sequence[set[SliceKey]], folds: set[SliceKey]) -> None:
-        if len(folds) > limits.FOLDS:
-            raise _unless_spellings_differ(self._too_many_folds(), folds)
-        for slicing, slices in zip(self._layout.slicings, slicings, strict=True):
-            if len(slices) > limits.SLICES:
-                raise _unless_spellings_differ(too_many_slices(slicing, self._title), slices)
-            if len(slices) * len(folds) > limits.SLICES_IN_FOLDS:
-                raise _unless_spellings_differ(self._too_many_in_folds(), slices | folds)
+        found.merge(replace(found, keys=[set(grouping.keys) for grouping in batch.groupings[: len(found.keys)]]))
 
     def _coded(self, chunk: Chunk, sliced: SlicedColumn, read_stats: ReadStats) -> Coded:
         spec, column = sliced
         if spec.every:
             return dates.periods(chunk, column, spec, self._date_formats[sliced.key])
         if not spec.bins:
-            return self._named(chunk, column, read_stats, too_many_slices([sliced], self._title))
+            return self._named(chunk, column, read_stats, _too_many_slices([sliced], self._title))
         values, names = numbers(chunk, column, as_written=True), [*_bin_names(spec.bins), None]
         return Coded(np.where(np.isnan(values), len(names) - 1, np.searchsorted(spec.bins, values, "right")), names)
 
@@ -108,18 +115,6 @@ class Slicer:
         if column not in self._layout.class_columns:  # those are counted already
             read_stats.spellings[column].update(spelling_counts(found))
         return Coded(found.codes, [name and normalize(name) for name in found.names()])
-
-    def _too_many_folds(self) -> ReportgenError:
-        return ReportgenError(
-            f"{self._title}: there are more folds in {quoted(self._layout.folds)} than the limit of {limits.FOLDS:,}\n"
-            f"  {LEAVE_ONE_OUT}"
-        )
-
-    def _too_many_in_folds(self) -> ReportgenError:
-        return ReportgenError(
-            f"{self._title}: a slicing's slices times the folds are more than the limit of {limits.SLICES_IN_FOLDS:,}\n"
-            "  Every slice is measured in every fold. Use coarser slices or fewer repeats."
-        )
 
 
 def _bin_names(edges: Sequence[float]) -> list[str]:
@@ -138,7 +133,7 @@ def crossed(columns: Sequence[Coded], most: int, too_many: Exception, grouping: 
     return grouping
 
 
-def too_many_slices(slicing: Sequence[SlicedColumn], where: str, problem: str | None = None) -> ReportgenError:
+def _too_many_slices(slicing: Sequence[SlicedColumn], where: str, problem: str | None = None) -> ReportgenError:
     problem = problem or f"gives more slices than the limit of {limits.SLICES:,}"
     return ReportgenError(
         f"{where}: slicing by {quoted(spec.column for spec, _ in slicing)} {problem}\n"
@@ -146,15 +141,16 @@ def too_many_slices(slicing: Sequence[SlicedColumn], where: str, problem: str | 
     )
 
 
-@dataclass
-class SeenSlices:
-    slicer: Slicer
-    keys: list[set[SliceKey]]  # of each slicing, and then of the folds
+def _too_many_folds(layout: Layout, where: str) -> ReportgenError:
+    problem = f"there are more folds in {quoted(layout.folds)} than the limit of {limits.FOLDS:,}"
+    return ReportgenError(f"{where}: {problem}\n  {LEAVE_ONE_OUT}")
 
-    def merge(self, other: SeenSlices) -> None:
-        for ours, theirs in zip(self.keys, other.keys, strict=False):
-            ours.update(theirs)
-        self.slicer.check_limits(self.keys[:-1], self.keys[-1])
+
+def _too_many_in_folds(where: str) -> ReportgenError:
+    return ReportgenError(
+        f"{where}: a slicing's slices times the folds are more than the limit of {limits.SLICES_IN_FOLDS:,}\n"
+        "  Every slice is measured in every fold. Use coarser slices or fewer repeats."
+    )
 
 
 def _unless_spellings_differ(refusal: ReportgenError, keys: set[SliceKey]) -> ReportgenError:
@@ -169,7 +165,7 @@ def refuse_id_slicings(source: Source, labels: Mapping[SliceId, Totals]) -> None
         may_be_id = len(slicing) == 1 and not slicing[0].spec.every and len(keys) > _SLICES_BEFORE_ID_TEST
         singles = sum(labels[position, key].cases.sum() == 1 for key in keys)
         if may_be_id and singles > _SHARE_OF_SINGLES * len(keys):
-            raise too_many_slices(slicing, source.title, f"gives {len(keys):,} slices, nearly all of a single case")
+            raise _too_many_slices(slicing, source.title, f"gives {len(keys):,} slices, nearly all of a single case")
 
 
 def _keys_of_slicing(position: int, slice_ids: Iterable[SliceId]) -> list[SliceKey]:
@@ -185,16 +181,11 @@ def name_slices(source: Source, read_stats: ReadStats, slice_ids: Collection[Sli
             key: [value and usual.get(value, value) for value, usual in zip(key, columns, strict=True)]
             for key in _keys_of_slicing(position, slice_ids)
         }
-        places = [_declared_positions(spec) for spec, _ in slicing]
+        orders = [_bin_names(spec.bins) if spec.bins else spec.order or [] for spec, _ in slicing]
+        places = [{normalize(value): place for place, value in enumerate(order)} for order in orders]
         for key in sorted(names, key=lambda key: list(map(_sort_key, names[key], places))):
             named[position, key] = {spec.title: value for (spec, _), value in zip(slicing, names[key], strict=True)}
     return named
-
-
-def _declared_positions(spec: SliceColumn) -> dict[str, int]:
-    """The position of each normalized value whose order the config sets."""
-    values = _bin_names(spec.bins) if spec.bins else spec.order or []
-    return {normalize(value): place for place, value in enumerate(values)}
 
 
 def _sort_key(value: str | None, places: dict[str, int]) -> tuple[object, ...]:
@@ -244,7 +235,7 @@ class FoldName(NamedTuple):
     fold: str
 
     @classmethod
-    def of(cls, values: Sequence[str | None]) -> FoldName:
+    def of(cls, values: Sequence[str | None]) -> Self:
         """The name in the values of the repeat's column, if there is one, and of the fold's."""
         if len(values) == 2:
             return cls(values[0], str(values[1]))
@@ -288,36 +279,27 @@ def find_cross_validation(source: Source, read_stats: ReadStats) -> CrossValidat
     usual = [read_stats.usual_spellings(column) for column in columns]
     shown = {key: [own[str(value)] for value, own in zip(key, usual, strict=True)] for key in read_stats.folds}
     for position, column in enumerate(columns):
-        _refuse_printed_gaps(source, column, {values[position] for values in shown.values()})
+        values = {own[position] for own in shown.values()}
+        gaps = {value for value in values if value.casefold() in _LIKE_MISSING}
+        if gaps and all(any(map(str.isdigit, value)) for value in values - gaps):  # among regions, NA may be a fold
+            raise ReportgenError(
+                f"{source.place_of(column, gaps)}: column {quote(column)} holds {quoted(sorted(gaps))} among numbered"
+                " folds\n  If these rows were in no fold, list the value in `missing_values` and set `missing: drop`."
+            )
     names = {key: FoldName.of(values) for key, values in shown.items()}
     in_order = sorted(names, key=lambda key: (natural_order(names[key].repeat or ""), natural_order(names[key].fold)))
     case_id = [name for name, column in layout.details.items() if column in layout.case_id]
-    cross_validation = CrossValidation({key: names[key] for key in in_order}, len(layout.slicings), case_id)
-    _refuse_single_folds(source, cross_validation)
-    return cross_validation
-
-
-def _refuse_printed_gaps(source: Source, column: str, names: set[str]) -> None:
-    """Refuses NA among numbered folds. Among regions it may be a fold."""
-    gaps = {name for name in names if name.casefold() in _LIKE_MISSING}
-    if gaps and all(any(map(str.isdigit, name)) for name in names - gaps):
-        raise ReportgenError(
-            f"{source.place_of(column, gaps)}: column {quote(column)} holds {quoted(sorted(gaps))} among numbered"
-            " folds\n  If these rows were in no fold, list the value in `missing_values` and set `missing: drop`."
-        )
-
-
-def _refuse_single_folds(source: Source, cross_validation: CrossValidation) -> None:
-    for repeat, fold in cross_validation.names.values():
-        if cross_validation.folds_in_repeat[repeat] == 1:
-            among = " outside the repeats" if cross_validation.repeats > 1 else ""
+    found = CrossValidation({key: names[key] for key in in_order}, len(layout.slicings), case_id)
+    for repeat, fold in found.names.values():
+        if found.folds_in_repeat[repeat] == 1:
+            among = " outside the repeats" if found.repeats > 1 else ""
             among = f" in the repeat {quote(repeat)}" if repeat else among
             raise ReportgenError(
-                f"{source.title}: column {quote(source.layout.folds[-1])} holds only the fold {quote(fold)}"
-                f"{among}, and a spread needs two\n"
-                "  Add the other folds, leave these rows out with `where`, or remove `folds` to evaluate one test set."
-                " Repeated random holdouts are not supported."
+                f"{source.title}: column {quote(columns[-1])} holds only the fold {quote(fold)}{among}, and a spread"
+                " needs two\n  Add the other folds, leave these rows out with `where`, or remove `folds` to evaluate"
+                " one test set. Repeated random holdouts are not supported."
             )
+    return found
 
 
 def refuse_leave_one_out(source: Source, cross_validation: CrossValidation, labels: Mapping[SliceId, Totals]) -> None:

@@ -1,7 +1,5 @@
 """The tags of a multilabel task: from a 0/1 column for each, or from cells that list them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -47,52 +45,51 @@ def read_tags(chunk: Chunk, where: TagColumns, tags: Sequence[str], class_map: C
     flags, gaps = np.zeros((len(tags), len(chunk)), np.int8), {}
     filled = np.zeros(len(chunk), bool)
     for position, column in enumerate(where.columns):
-        flags[position], gaps[column] = _from_column(chunk, column)
+        found = categories(chunk, column)
+        answers, gaps[column] = _answers(found), found.blank_rows()
+        if (unknown := (answers < 0) & ~gaps[column]).any():
+            fix = "A tag's column holds 1 or 0 (or true or false, yes or no). Give probabilities as a model's `scores`."
+            raise chunk.refusal(column, unknown, "holds neither 1 nor 0", fix)
+        flags[position] = answers > 0
         filled |= ~gaps[column]
     return Tags(flags, gaps, filled)
 
 
+def _answers(found: Categories) -> Ints:
+    """Each value as 1 or 0, or as −1 if it is neither."""
+    return np.array([_ANSWERS.get(normalize(name or ""), -1) for name in found.names()], np.int8)[found.codes]
+
+
 def _from_lists(chunk: Chunk, column: str, tags: Sequence[str], class_map: ClassMap) -> Tags:
+    """Cells that name their tags, or that all are vectors with a 1 or a 0 for each tag."""
     items = listed_tags(chunk, column, tags)
-    spellings = items.found.names()
-    flags = _as_indicators(items, spellings, tags, len(chunk))
-    if flags is None:
+    are_vectors = len(items.rows) and (np.bincount(items.rows, minlength=len(chunk))[~items.absent] == len(tags)).all()
+    # With two tags named 0 and 1, such a cell is a list of them instead.
+    if are_vectors and not all(normalize(tag) in _ANSWERS for tag in tags) and _answers(items.found).min() >= 0:
+        flags: Ints = np.zeros((len(tags), len(chunk)), np.int8)
+        flags[:, ~items.absent] = _answers(items.found).reshape(-1, len(tags)).T
+        if order := declared_order(class_map, None):  # the positions of any vector
+            positions = [Names(order).find(tag) for tag in tags]
+            if None in positions or len(order) != len(tags):
+                fix = f"`class_map` numbers {quoted(order)}. Give each of the tags one position there."
+                raise chunk.refusal(column, ~items.absent, "holds vectors whose order is in doubt", fix)
+            flags = flags[np.array(positions)]
+    else:
         flags = _as_names(chunk, column, items, tags, class_map)
-    elif order := declared_order(class_map, None):  # the positions of any vector
-        positions = [Names(order).find(tag) for tag in tags]
-        if None in positions or len(order) != len(tags):
-            fix = f"`class_map` numbers {quoted(order)}. Give each of the tags one position there."
-            raise chunk.refusal(column, ~items.absent, "holds vectors whose order is in doubt", fix)
-        flags = flags[np.array(positions)]
-    written = np.array([spelling is not None for spelling in spellings])[items.found.codes]
-    return Tags(flags, {column: items.absent}, np.bincount(items.rows[written], minlength=len(chunk)) > 0)
-
-
-def _as_indicators(items: ListedTags, spellings: list[str | None], tags: Sequence[str], rows: int) -> Ints | None:
-    """The flags, if every cell is a vector with a 1 or a 0 for each tag.
-
-    With two tags named 0 and 1, such a cell is a list of them instead.
-    """
-    answers = [_ANSWERS.get(normalize(spelling or "")) for spelling in spellings]
-    lengths = np.bincount(items.rows, minlength=rows)[~items.absent]
-    if not len(items.rows) or (lengths != len(tags)).any() or all(normalize(tag) in _ANSWERS for tag in tags):
-        return None
-    if np.array([answer is None for answer in answers])[items.found.codes].any():
-        return None
-    flags = np.zeros((len(tags), rows), np.int8)
-    flags[:, ~items.absent] = np.array([answer or 0 for answer in answers])[items.found.codes].reshape(-1, len(tags)).T
-    return flags
+    filled = np.bincount(items.rows[~items.found.blank_rows()], minlength=len(chunk)) > 0
+    return Tags(flags, {column: items.absent}, filled)
 
 
 def _as_names(chunk: Chunk, column: str, items: ListedTags, tags: Sequence[str], class_map: ClassMap) -> Ints:
-    names = Names(tags)
-    meant = [_tags_in(spelling, column, names, class_map) for spelling in items.found.names()]
+    names, meant = Names(tags), []
+    for spelling in items.found.names():  # an item is one tag, unless it is several with only blanks between them
+        words = [spelling] if spelling and class_map.class_of(spelling, column) in names else (spelling or "").split()
+        meant.append([names.find(class_map.class_of(word, column)) for word in words])
     unknown = np.array([None in found for found in meant])[items.found.codes]
     if unknown.any():
         fix = f"The config names {quoted(tags)}. Add the tag to `multilabel`, or correct the data."
         raise chunk.refusal(column, np.isin(np.arange(len(chunk)), items.rows[unknown]), "lists an unknown tag", fix)
     times = np.zeros((len(tags), len(chunk)), np.int16)
-    # An item is one tag, unless it is several with only blanks between them.
     for word in range(max(map(len, meant))):
         tag = np.array([found[word] if word < len(found) else -1 for found in meant])[items.found.codes]
         np.add.at(times, (tag[tag >= 0], items.rows[tag >= 0]), 1)
@@ -101,25 +98,6 @@ def _as_names(chunk: Chunk, column: str, items: ListedTags, tags: Sequence[str],
         fix = "If each cell holds a 1 or a 0 for every tag, list the tags' names in `multilabel`, in that order."
         raise chunk.refusal(column, repeats, "lists a tag twice", fix)
     return (times > 0).astype(np.int8)
-
-
-def _tags_in(spelling: str | None, column: str, names: Names, class_map: ClassMap) -> list[int | None]:
-    if spelling is None:
-        return []
-    if (tag := class_map.class_of(spelling, column)) in names:
-        return [names.find(tag)]
-    return [names.find(class_map.class_of(word, column)) for word in spelling.split()]
-
-
-def _from_column(chunk: Chunk, column: str) -> tuple[Ints, Mask]:
-    found = categories(chunk, column)
-    names = found.names()
-    unknown = np.array([name is not None and normalize(name) not in _ANSWERS for name in names])[found.codes]
-    if unknown.any():
-        fix = "A tag's column holds 1 or 0 (or true or false, yes or no). Give probabilities as a model's `scores`."
-        raise chunk.refusal(column, unknown, "holds neither 1 nor 0", fix)
-    answers = np.array([_ANSWERS.get(normalize(name or ""), 0) for name in names], np.int8)
-    return answers[found.codes], found.blank_rows()
 
 
 def listed_tags(chunk: Chunk, column: str, tags: Sequence[str] = ()) -> ListedTags:

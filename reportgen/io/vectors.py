@@ -1,7 +1,6 @@
 """A column whose cells each hold several scores, in whichever form they are stored."""
 
-from __future__ import annotations
-
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -11,17 +10,9 @@ import pyarrow.compute as pc
 
 from reportgen import limits
 from reportgen.errors import ReportgenError
+from reportgen.io import columns
 from reportgen.io.chunk import Chunk, Column, is_list
-from reportgen.io.columns import (
-    Categories,
-    ListItems,
-    as_floats,
-    as_mask,
-    encoded,
-    list_items,
-    single_array,
-    struct_fields,
-)
+from reportgen.io.columns import Categories, ListItems, as_floats, as_mask, encoded, list_items, single_array
 from reportgen.io.nested import nested_text, parse_each_cell, parse_uniform_json, parse_vectors
 from reportgen.io.numbers import is_text_column
 from reportgen.stats.arrays import Ints, Mask
@@ -42,9 +33,7 @@ class ScoreCells(NamedTuple):
 
 def score_cells(chunk: Chunk, name: str) -> ScoreCells:
     column = single_array(chunk.columns[name])
-    cells = (
-        _text_cells(chunk, name, nested_text(column)) if is_text_column(column) else _typed_cells(chunk, name, column)
-    )
+    cells = _text_cells(chunk, name, column) if is_text_column(column) else _typed_cells(chunk, name, column)
     if cells is None:
         fix = f'{_FORMS} A column for each class takes a pattern, such as "p_{{class}}", and a single one `score`.'
         raise chunk.refusal(name, as_mask(pc.is_valid(column)), "holds no scores by class", fix)
@@ -53,7 +42,8 @@ def score_cells(chunk: Chunk, name: str) -> ScoreCells:
     return cells
 
 
-def _text_cells(chunk: Chunk, name: str, text: Column) -> ScoreCells | None:
+def _text_cells(chunk: Chunk, name: str, column: Column) -> ScoreCells | None:
+    text = nested_text(column)
     for parse in (parse_vectors, parse_uniform_json):
         parsed = parse(text)
         if parsed is not None and (cells := _typed_cells(chunk, name, parsed)):
@@ -62,7 +52,7 @@ def _text_cells(chunk: Chunk, name: str, text: Column) -> ScoreCells | None:
 
 
 def _typed_cells(chunk: Chunk, name: str, column: Column) -> ScoreCells | None:
-    if column.null_count == len(column) or _is_all_nan(column):
+    if column.null_count == len(column) or (pa.types.is_floating(column.type) and np.isnan(as_floats(column)).all()):
         return ScoreCells(ListItems(pa.array([], pa.float64()), np.zeros(len(column), np.int64)))
     if pa.types.is_struct(column.type):
         return _struct_cells(chunk, name, column)
@@ -75,17 +65,13 @@ def _typed_cells(chunk: Chunk, name: str, column: Column) -> ScoreCells | None:
     if is_list(items.values.type) and items.lengths.max() <= 1:  # a batch of one case
         return _typed_cells(chunk, name, items.at(0))
     if pa.types.is_struct(items.values.type):
-        pairs = struct_fields(items.values)
+        pairs = columns.struct_fields(items.values)
         return _named_cells(pairs["label"], pairs["score"], items.lengths) if pairs.keys() >= _PAIR else None
     return ScoreCells(items) if _are_numbers(items.values) else None
 
 
-def _is_all_nan(column: Column) -> bool:
-    return bool(pa.types.is_floating(column.type) and np.isnan(as_floats(column)).all())
-
-
 def _struct_cells(chunk: Chunk, name: str, column: Column) -> ScoreCells | None:
-    fields = struct_fields(column)
+    fields = columns.struct_fields(column)
     listed = {key: list_items(child) for key, child in fields.items() if is_list(child.type)}
     if "type" in fields and "values" in listed:  # Spark's vectors. Its classifiers give dense ones
         are_dense = _are_numbers(fields["type"]) and not (as_floats(fields["type"]) == _SPARSE).any()
@@ -129,8 +115,10 @@ def _python_cells(chunk: Chunk, name: str, cells: list[Any]) -> ScoreCells | Non
     lengths, named = np.zeros(len(cells), np.int64), np.zeros(len(cells), bool)
     for row, cell in enumerate(cells):
         try:
-            own_keys, own_scores = _keys_and_scores(_dense(chunk, row, name, cell) if _is_spark(cell) else cell)
-            scores += map(_as_score, own_scores)
+            own_keys, own_scores = _keys_and_scores(_dense(chunk, row, name, cell))
+            if any(isinstance(score, str | bool) for score in own_scores):
+                raise TypeError("not a number")
+            scores += [np.nan if score is None else float(score) for score in own_scores]
         except (KeyError, TypeError, ValueError, OverflowError):
             raise chunk.refusal(name, np.arange(len(cells)) == row, "holds no scores by class", _FORMS) from None
         keys += [None if key is None else _key_text(key) for key in own_keys]
@@ -140,17 +128,12 @@ def _python_cells(chunk: Chunk, name: str, cells: list[Any]) -> ScoreCells | Non
     return ScoreCells(ListItems(pa.array(scores, pa.float64()), lengths), encoded(pa.array(keys)) if keys else None)
 
 
-def _is_spark(cell: Any) -> bool:
-    """Whether a cell is a Spark vector. A sparse one also prints as (size, [indices], [values])."""
-    if isinstance(cell, list):
-        return [type(item) for item in cell] == [int, list, list]
-    return isinstance(cell, dict) and "type" in cell and isinstance(cell.get("values"), list)
-
-
-def _dense(chunk: Chunk, row: int, name: str, vector: Any) -> list[Any]:
-    """A Spark vector as a list. A sparse one has a `size`, and rising `indices` for its `values` among zeros."""
-    if isinstance(vector, list):
+def _dense(chunk: Chunk, row: int, name: str, vector: Any) -> Any:
+    """A cell, but a Spark vector as a list. A sparse one has a `size`, and rising `indices` for its `values`."""
+    if isinstance(vector, list) and [type(item) for item in vector] == [int, list, list]:  # as a sparse one prints
         vector = dict(zip(("size", "indices", "values"), vector, strict=True), type=_SPARSE)
+    if not (isinstance(vector, dict) and "type" in vector and isinstance(vector.get("values"), list)):
+        return vector
     if vector["type"] != _SPARSE:
         return list(vector["values"])
     if vector["size"] > limits.CLASSES:
@@ -181,12 +164,6 @@ def _keys_and_scores(cell: Any) -> tuple[list[Any], list[Any]]:
     return [], cell
 
 
-def _as_score(value: Any) -> float:
-    if isinstance(value, str | bool):
-        raise TypeError("not a number")
-    return np.nan if value is None else float(value)
-
-
 def _key_text(key: Any) -> str:
     """A key as text. Half a surrogate pair is no character, and stays an escape."""
     return str(key).lower() if isinstance(key, bool) else str(key).encode(errors="backslashreplace").decode()
@@ -209,17 +186,15 @@ def vector_shape(chunks: Iterable[Chunk], column: str) -> VectorShape:
         for start in range(0, len(chunk), _ROWS_SAMPLED):
             cells = score_cells(chunk.take(np.arange(start, min(start + _ROWS_SAMPLED, len(chunk)))), column)
             lengths = cells.scores.lengths[cells.scores.lengths > 0]
-            if len(lengths):
-                length = int(np.bincount(lengths).argmax())
-                return VectorShape(length, () if cells.keys is None else _usual_keys(cells.keys, length))
+            if not len(lengths):
+                continue
+            length = int(np.bincount(lengths).argmax())
+            if cells.keys is None:
+                return VectorShape(length)
+            # At least two keys if there are, since a cell with one holds only the best class.
+            commonest = Counter(columns.spelling_counts(cells.keys)).most_common(max(length, 2))
+            return VectorShape(length, tuple(sorted(key for key, _ in commonest)))
     return VectorShape()
-
-
-def _usual_keys(keys: Categories, length: int) -> tuple[str, ...]:
-    """The most common keys: at least two if there are, since a cell with one holds only the best class."""
-    counts, names = np.bincount(keys.codes, minlength=len(keys.values)), keys.names()
-    commonest = np.argsort(-counts, kind="stable")[: max(length, 2)]
-    return tuple(sorted(name for code in commonest if counts[code] and (name := names[code])))
 
 
 def in_one_type(chunks: Sequence[Chunk], name: str) -> Column:
