@@ -1,11 +1,10 @@
 """What readers are asked for, and what they return: a run of rows, as they were stored."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -47,7 +46,7 @@ class Request:
     def rows(self) -> int:
         return max(1, min(self.batch_rows, CELLS_PER_BATCH // max(len(self.columns) + self.vector_cells, 1)))
 
-    def with_vector_cells(self, cells: int) -> Request:
+    def with_vector_cells(self, cells: int) -> Self:
         """The request with room for this many values in a row's vectors."""
         return replace(self, vector_cells=max(self.vector_cells, cells))
 
@@ -56,7 +55,7 @@ class Request:
 class Chunk:
     columns: dict[str, Column]
     place: Place
-    decimal: str | None = None  # the decimal separator that the config declares
+    decimal: str | None = None  # the decimal separator that the config declares. The store adds it, and `file`
     decimal_seen: str | None = None  # the one that the top of the file shows
     dots_may_group: bool = False  # as in a file with semicolons, where 1.200 can be 1200
     separators: DecimalSeparators = field(default_factory=dict)  # those that the whole dataset shows, once inferred
@@ -65,7 +64,7 @@ class Chunk:
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
 
-    def take(self, rows: Ints) -> Chunk:
+    def take(self, rows: Ints) -> Self:
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         return replace(self, columns=columns, place=lambda row, column: self.place(int(rows[row]), column))
 
@@ -78,8 +77,7 @@ class Chunk:
             message += f": {quoted(examples[:_VALUES_SHOWN])}"
         if len(rows) > 1:
             message += f" (and in {counted(len(rows) - 1, 'later row')})"
-        kind = AmbiguousRows if ambiguous else BadRows
-        error = kind(f"{message}\n  {fix}")
+        error = (AmbiguousRows if ambiguous else BadRows)(f"{message}\n  {fix}")
         error.rows = rows
         return error
 
@@ -90,7 +88,7 @@ class Part:
     def chunks(self) -> Iterator[Chunk]:
         raise NotImplementedError
 
-    def split(self) -> Sequence[Part]:
+    def split(self) -> Sequence["Part"]:
         """Smaller parts, for workers to read side by side."""
         return [self]
 
@@ -101,7 +99,7 @@ class Part:
 
 @dataclass(frozen=True)
 class MemoryPart(Part):
-    held: list[Chunk] = field(default_factory=list)
+    held: list[Chunk]
 
     def chunks(self) -> Iterator[Chunk]:
         return iter(self.held)
@@ -171,20 +169,13 @@ def is_list(stored: Any) -> bool:
 
 def from_values(values: Sequence[Any]) -> Column:
     """A column of Python values: typed if they agree on a type, and text otherwise."""
-    try:
+    with suppress(pa.ArrowException, OverflowError, TypeError):
         column = pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError):
-        return _as_texts(values)
-    has_own_type = getattr(values, "dtype", object) != np.dtype(object)
-    if pa.types.is_temporal(column.type) and not has_own_type and not _are_alike(values):
-        return _as_texts(values)
-    return column
-
-
-def _as_texts(values: Sequence[Any]) -> Column:
+        has_own_type = getattr(values, "dtype", object) != np.dtype(object)
+        if has_own_type or not pa.types.is_temporal(column.type) or _are_alike(values):
+            return column
     has_commas = any(isinstance(value, str) and "," in value for value in values)
-    texts = [None if _is_missing(value) else _as_text(value, has_commas) for value in values]
-    return pa.array(texts, pa.string())
+    return pa.array([None if _is_missing(value) else _as_text(value, has_commas) for value in values], pa.string())
 
 
 def _is_missing(value: Any) -> bool:
@@ -194,9 +185,8 @@ def _is_missing(value: Any) -> bool:
 def _as_text(value: Any, among_commas: bool) -> str:
     """A value as text. The stored number 1.234 gains a 0, so as not to pass for a thousand among texts like 2,5."""
     text = str(value.tolist() if getattr(value, "ndim", 0) else value)  # an array would print only some of its digits
-    if among_commas and isinstance(value, float) and len(text.partition(".")[2]) == len("234"):
-        return text + "0"
-    return text
+    looks_grouped = among_commas and isinstance(value, float) and len(text.partition(".")[2]) == len("234")
+    return text + "0" if looks_grouped else text
 
 
 def _are_alike(times: Sequence[Any]) -> bool:

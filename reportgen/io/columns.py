@@ -1,7 +1,5 @@
 """Arrow columns: one layout for each type, their values as numpy arrays, text or categories, and their checksums."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, time, timedelta, timezone, tzinfo
@@ -19,7 +17,7 @@ from reportgen.io.chunk import Chunk, Column, is_list
 from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Mask
 from reportgen.stats.batch import Grouping, SliceKey
 
-TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 # Python has no time beyond the years 1 to 9999, so the offset of the nearest one stands in.
 _EARLIEST = int(datetime(1, 1, 3, tzinfo=UTC).timestamp())
 _LATEST = int(datetime(9999, 12, 29, tzinfo=UTC).timestamp())
@@ -89,14 +87,11 @@ def split_by(grouping: Grouping | None, column: Coded) -> Grouping:
     # A table of all possible pairs is quicker than sorting, unless it is much larger than the data.
     by_table = possible <= max(len(pairs), IN_CACHE)
     occurring = np.flatnonzero(np.bincount(pairs, minlength=possible)) if by_table else np.unique(pairs)
-
     new_keys: dict[SliceKey, int] = {}
     new_codes = []
     for pair in occurring.tolist():
-        slice_so_far, code = divmod(pair, width)
-        key = (*keys[slice_so_far], column.names[code])
-        new_codes.append(new_keys.setdefault(key, len(new_keys)))
-
+        group, code = divmod(pair, width)
+        new_codes.append(new_keys.setdefault((*keys[group], column.names[code]), len(new_keys)))
     if not by_table:
         return Grouping(np.array(new_codes)[occurring.searchsorted(pairs)], list(new_keys))
     table: Ints = np.zeros(possible, np.uint16)
@@ -174,7 +169,7 @@ def _floats_as_text(column: Column) -> Column:
 def _zoned_times_as_text(column: Column) -> Column:
     """Times with a zone as Arrow prints them, but without its need for the system's zone files."""
     unit, zone = column.type.unit, column.type.tz
-    ticks, per_second = as_numpy(column.cast(pa.int64()), np.int64, 0), TICKS_PER_SECOND[unit]
+    ticks, per_second = as_numpy(column.cast(pa.int64()), np.int64, 0), _TICKS_PER_SECOND[unit]
     ahead = utc_offsets(ticks // per_second, zone)
     local = pa.array(ticks + ahead * per_second, pa.timestamp(unit), mask=as_mask(pc.is_null(column)))
     distinct, of_row = np.unique(ahead, return_inverse=True)
@@ -200,16 +195,11 @@ def in_plain_layout(column: Column) -> Column:
         return column
     if isinstance(column, pa.ChunkedArray):
         return pa.chunked_array([in_plain_layout(piece) for piece in column.chunks], wanted)
-    if isinstance(column, pa.ExtensionArray):
-        return in_plain_layout(column.storage)
-    if pa.types.is_run_end_encoded(column.type):
+    if pa.types.is_run_end_encoded(column.type):  # `pc.run_end_decode` takes neither views nor dictionaries
         rows = np.arange(column.offset, column.offset + len(column))
         return in_plain_layout(column.values).take(np.searchsorted(column.run_ends.to_numpy(), rows, side="right"))
-    if pa.types.is_dictionary(column.type):
-        values = in_plain_layout(column.dictionary)
-        if pa.types.is_dictionary(wanted):
-            return pa.DictionaryArray.from_arrays(column.indices, values)
-        return values.take(column.indices)
+    if pa.types.is_dictionary(column.type) and not pa.types.is_dictionary(wanted):
+        return in_plain_layout(column.dictionary).take(column.indices)
     return column.cast(wanted)
 
 
@@ -228,18 +218,14 @@ def plain_type(stored: Any) -> Any:
         values = plain_type(stored.value_type)
         is_text = types.is_string(values) or types.is_large_string(values)
         return pa.dictionary(stored.index_type, values) if is_text else values
-    return _plain_container(stored)
-
-
-def _plain_container(stored: Any) -> Any:
     if isinstance(stored, pa.BaseExtensionType):
         storage = plain_type(stored.storage_type)
         return stored if storage == stored.storage_type else storage
-    if pa.types.is_map(stored):
+    if types.is_map(stored):
         return pa.map_(plain_type(stored.key_type), plain_type(stored.item_type))
-    if pa.types.is_struct(stored):
+    if types.is_struct(stored):
         return pa.struct([field.with_type(plain_type(field.type)) for field in stored])
-    if pa.types.is_list(stored) or pa.types.is_large_list(stored) or pa.types.is_fixed_size_list(stored):
+    if types.is_list(stored) or types.is_large_list(stored) or types.is_fixed_size_list(stored):
         items = plain_type(stored.value_type)
         return stored if items == stored.value_type else pa.large_list(items)
     return stored
@@ -269,11 +255,6 @@ class ListItems(NamedTuple):
     def rows(self) -> Ints:
         """The row of each value."""
         return np.repeat(np.arange(len(self.lengths)), self.lengths)
-
-    def positions(self) -> Ints:
-        """The position of each value in its row."""
-        positions: Ints = np.arange(len(self.values)) - np.repeat(np.cumsum(self.lengths) - self.lengths, self.lengths)
-        return positions
 
     def at(self, position: int) -> Column:
         """Each row's item at this position, or null."""
@@ -307,21 +288,15 @@ def checksum(columns: list[Column], *, nested: bool = False) -> int:
 
 
 def _cell_hashes(column: Column) -> Any:
+    """That of a nested cell is the sum over its values, each hashed with its key or position."""
     from pandas.util import hash_array
 
-    if isinstance(column.type, pa.FixedShapeTensorType) or pa.types.is_nested(column.type):
-        return _nested_hashes(single_array(column))
     if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
         return hash_array(column.to_numpy(zero_copy_only=False).astype(np.float64))
-    found = encoded(column)
-    return hash_array(found.values.to_numpy(zero_copy_only=False))[found.codes]
-
-
-def _nested_hashes(column: Column) -> Any:
-    """The sum over a cell's values, each hashed with its key or position."""
-    from pandas.util import hash_array
-
-    hashes = np.zeros(len(column), np.uint64)
+    if not (isinstance(column.type, pa.FixedShapeTensorType) or pa.types.is_nested(column.type)):
+        found = encoded(column)
+        return hash_array(found.values.to_numpy(zero_copy_only=False))[found.codes]
+    column, hashes = single_array(column), np.zeros(len(column), np.uint64)
     if pa.types.is_struct(column.type):
         for key, child in struct_fields(column).items():
             if not pa.types.is_binary(child.type):
@@ -329,7 +304,9 @@ def _nested_hashes(column: Column) -> Any:
                 hashes += np.where(as_mask(child.is_valid()), of_key, np.uint64(0))
     elif is_list(column.type):
         items = list_items(column)
-        np.add.at(hashes, items.rows(), hash_array(_cell_hashes(items.values) + items.positions().astype(np.uint64)))
+        rows = items.rows()
+        positions = np.arange(len(rows)) - (np.cumsum(items.lengths) - items.lengths)[rows]
+        np.add.at(hashes, rows, hash_array(_cell_hashes(items.values) + positions.astype(np.uint64)))
     return hashes
 
 

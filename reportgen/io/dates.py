@@ -3,8 +3,6 @@
 One date format must fit a whole column.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -19,17 +17,7 @@ from reportgen.config.periods import Every, Period
 from reportgen.config.schema import SliceColumn
 from reportgen.errors import ReportgenError
 from reportgen.io.chunk import Chunk, Column, WrappedPart, filled_chunks
-from reportgen.io.columns import (
-    TICKS_PER_SECOND,
-    Categories,
-    Coded,
-    as_mask,
-    as_numpy,
-    categories,
-    encoded,
-    time_zone,
-    utc_offsets,
-)
+from reportgen.io.columns import Categories, Coded, as_mask, as_numpy, categories, encoded, time_zone, utc_offsets
 from reportgen.io.layout import DAY
 from reportgen.io.numbers import MISSING
 from reportgen.stats.arrays import Ints, Mask
@@ -64,9 +52,7 @@ _SECONDS_PER_DAY = 86_400
 
 def infer_date_format(chunks: Iterable[Chunk], column: str, every: Every) -> str:
     """The date format of a column. It reads only as far as it takes to rule out all formats but one."""
-    date_formats = list(_DAY_FORMATS)
-    if every not in ("day", "week"):
-        date_formats += _MONTH_FORMATS
+    date_formats = list(_DAY_FORMATS if every in ("day", "week") else _DAY_FORMATS + _MONTH_FORMATS)
     first_ambiguity = None
     for chunk in chunks:
         if _is_dated(chunk.columns[column]):
@@ -194,10 +180,9 @@ def days_of_stored(column: Column, zone: str) -> Ints:
     """The day numbers of a column of a date or timestamp type."""
     if pa.types.is_date(column.type):
         return as_numpy(column.cast(pa.date32(), safe=False).cast(pa.int32()), np.int32, BLANK)
-    seconds = as_numpy(column.cast(pa.int64()), np.int64, 0) // TICKS_PER_SECOND[column.type.unit]
-    days = _days_of_seconds(seconds, zone if column.type.tz else "UTC")
-    if column.null_count:
-        days[as_mask(pc.is_null(column))] = BLANK
+    ticks = as_numpy(column.cast(pa.int64()), np.int64, 0).view(f"datetime64[{column.type.unit}]")
+    days = _days_of_seconds(ticks.astype("datetime64[s]").view(np.int64), zone if column.type.tz else "UTC")
+    days[as_mask(pc.is_null(column))] = BLANK
     return days
 
 
@@ -216,9 +201,8 @@ def days_of_texts(texts: Column, date_format: str, zone: str) -> Ints:
     dates, *times = pc.extract_regex(texts, _DATE_AND_TIME).flatten()
     dates, clocks = encoded(dates), encoded(pc.binary_join_element_wise(*times, "|"))
     days = _days_of_dates(dates.names(), date_format)[dates.codes]
-    minutes = np.array([_minutes_in_utc(*(clock or "|||").lower().split("|")) for clock in clocks.names()])[
-        clocks.codes
-    ]
+    of_clock = [_minutes_in_utc(*(clock or "|||").lower().split("|")) for clock in clocks.names()]
+    minutes = np.array(of_clock)[clocks.codes]
     has_offset = ~np.isnan(minutes) & (days > _UNREADABLE)
     if has_offset.any():
         seconds = days[has_offset].astype(np.int64) * _SECONDS_PER_DAY + minutes[has_offset].astype(np.int64) * 60
@@ -251,9 +235,7 @@ def _day_of_moment(text: str | None, date_format: str, zone: str) -> int:
     moment = _parse(text.strip(), date_format)
     if moment is None:
         return _UNREADABLE
-    if moment.tzinfo:
-        try:
-            moment = moment.astimezone(time_zone(zone))
-        except OverflowError:
-            return _LAST_DAY + 1
-    return (moment.date() - EPOCH).days
+    try:
+        return ((moment.astimezone(time_zone(zone)) if moment.tzinfo else moment).date() - EPOCH).days
+    except OverflowError:
+        return _LAST_DAY + 1

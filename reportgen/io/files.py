@@ -1,7 +1,5 @@
 """One file, on disk or behind a URL: opening, decompressing and fingerprinting it, and explaining what goes wrong."""
 
-from __future__ import annotations
-
 import bz2
 import gzip
 import hashlib
@@ -12,9 +10,9 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path, PurePath, PurePosixPath
-from typing import Any
-from urllib.parse import quote, unquote, urlsplit
+from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
+from typing import Any, Self
+from urllib.parse import quote, unquote
 
 import pyarrow as pa
 
@@ -48,7 +46,7 @@ class File:
     stamp: str  # changes whenever the content does
 
     @classmethod
-    def at(cls, location: str, name: str) -> File:
+    def at(cls, location: str, name: str) -> Self:
         with explained(name, location):
             if is_url(location):
                 system, path = file_system(location)
@@ -99,7 +97,9 @@ class File:
             return _DECOMPRESSORS[compression](stream)
         with unzipping(self.name):
             archive = zipfile.ZipFile(stream)
-            members = [name for name in archive.namelist() if _is_data(name)]
+            # Windows PowerShell writes folders with backslashes.
+            paths = {name: PureWindowsPath(name) for name in archive.namelist() if not name.endswith(("/", "\\"))}
+            members = [name for name, path in paths.items() if not any(map(is_hidden, path.parts))]
             if len(members) != 1:
                 raise ReportgenError(f"{self.name}: a zip archive must hold exactly one file; found {quoted(members)}")
             return archive.open(members[0])
@@ -119,11 +119,6 @@ def _compression_of(path: str) -> str | None:
     """The ".gz" of scores.csv.gz."""
     last = PurePosixPath(path).suffix.lower()
     return last if last in _DECOMPRESSORS or last == ".zip" else None
-
-
-def _is_data(member: str) -> bool:
-    path = member.replace("\\", "/")  # as Windows PowerShell writes folders
-    return not path.endswith("/") and not any(is_hidden(step) for step in PurePosixPath(path).parts)
 
 
 def uncompressed(path: str) -> PurePosixPath:
@@ -206,8 +201,12 @@ def file_system(url: str) -> tuple[Any, str]:
         import fsspec
     except ImportError:
         raise missing_extra("cloud", f"{url}: reading a URL") from None
-    links = [_escaped(link) if is_web_address(link) else link for link in url.split(CHAIN)]
-    options = {link.partition(":")[0]: _AS_WRITTEN for link in links if is_web_address(link)}
+    links, options = url.split(CHAIN), {}
+    for at, link in enumerate(links):
+        if web := re.fullmatch(r"((https?)://[^/?#]*)(.*)", link, re.DOTALL):
+            # Escapes what a browser would, such as spaces, and leaves the escapes that are there.
+            links[at] = web[1] + quote(_LONE_PERCENT.sub("%25", web[3]), safe=_URL_PUNCTUATION)
+            options[web[2]] = _AS_WRITTEN
     try:
         system, path = fsspec.core.url_to_fs(CHAIN.join(links), **options)
     except ImportError as error:
@@ -216,10 +215,3 @@ def file_system(url: str) -> tuple[Any, str]:
         raise ReportgenError(f"{url}: its driver is not installed: {error}") from None
     system.invalidate_cache()  # a remembered listing would hide a change
     return system, path
-
-
-def _escaped(address: str) -> str:
-    """Escapes what a browser would, such as spaces, and leaves the escapes that are there."""
-    host = urlsplit(address).netloc
-    scheme, _, rest = address.partition(f"://{host}")
-    return f"{scheme}://{host}" + quote(_LONE_PERCENT.sub("%25", rest), safe=_URL_PUNCTUATION)

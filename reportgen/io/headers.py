@@ -3,8 +3,6 @@
 In a table without a header the first row is a case, which must not be lost by being taken for names.
 """
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
@@ -101,9 +99,8 @@ def _is_a_case(above: Sequence[_Row], header: _Row, below: Sequence[_Row]) -> bo
     words = [position for position, cell in enumerate(header) if cell.strip() and position not in numbers]
     if not numbers or not all(recurs(header, position, below) for position in words):
         return False  # no column holds its own name
-    if any(len(row) == len(header) and is_numbered(row) for row in above):
-        return True
-    if not all(map(_WHOLE.fullmatch, numbers.values())):
+    follows_numbers = any(len(row) == len(header) and is_numbered(row) for row in above)
+    if follows_numbers or not all(map(_WHOLE.fullmatch, numbers.values())):
         return True
     names = [int(number) for number in numbers.values()]
     if names != sorted(set(names)):
@@ -177,15 +174,11 @@ def match_columns(names: Sequence[str], wanted: Iterable[str], where: str) -> di
 
 
 def means_total(cell: str) -> bool:
-    return bool(_TOTAL.fullmatch(_word(cell)))
-
-
-def _word(cell: str) -> str:
-    return normalize(cell).rstrip(": ")
+    return bool(_TOTAL.fullmatch(normalize(cell).rstrip(": ")))
 
 
 def may_mean_total(cell: str) -> bool:
-    return means_total(cell) or _word(cell) in _ORDINARY
+    return means_total(cell) or normalize(cell).rstrip(": ") in _ORDINARY
 
 
 def totals_word(last_row: _Row, rows_above: Iterable[_Row], classes: Iterable[str]) -> str | None:
@@ -195,10 +188,8 @@ def totals_word(last_row: _Row, rows_above: Iterable[_Row], classes: Iterable[st
     An ordinary word needs more evidence: the row must be unlike the cases.
     """
     position = next((at for at, cell in enumerate(last_row) if _content(cell) == "text"), None)
-    if position is None:
-        return None
-    word = last_row[position].strip()
-    if not may_mean_total(word) or normalize(word) in map(normalize, classes):
+    word = "" if position is None else last_row[position].strip()
+    if position is None or not may_mean_total(word) or normalize(word) in map(normalize, classes):
         return None
     sample: list[_Row] = []
     for row in rows_above:

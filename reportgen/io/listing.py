@@ -1,7 +1,5 @@
 """Which files make a dataset. The rule is the same for a folder and a glob, on disk and behind a URL."""
 
-from __future__ import annotations
-
 import glob
 import os
 import re
@@ -32,53 +30,6 @@ _LOGS = {
 class FoundFiles(NamedTuple):
     files: list[File]  # in order of name
     skipped: dict[str, SkipReason]  # by name
-
-
-def find_files(path: str, folder: Path) -> FoundFiles:
-    """The file that `path` names, or the parts in its folder or glob."""
-    with explained(redact(path), path):
-        if is_url(path):
-            system, inner = file_system(path)
-            if is_web_address(path) or system.isfile(inner):
-                return FoundFiles([File.at(path, redact(path))], {})
-            return _parts(_RemoteTree(path), inner, redact(path), is_folder=not glob.has_magic(inner))
-        typed = (Path(path).expanduser() if path.startswith("~/") else Path(path)).as_posix()
-        tree, target = _LocalTree(folder), folder / typed
-        if target.is_file():
-            return FoundFiles([tree.file(typed)], {})
-        if target.is_dir() or glob.has_magic(path):
-            return _parts(tree, typed, path, is_folder=target.is_dir())
-        if target.exists():
-            raise ReportgenError(f"{path}: not a regular file. Inputs are read more than once, so save it first.")
-        hint = did_you_mean(target.name, tree.names_in(PurePosixPath(typed).parent))
-        raise NoRows(f"{path}: no such file. Paths are relative to the config file.{hint}")
-
-
-def _parts(tree: _LocalTree | _RemoteTree, typed: str, shown: str, *, is_folder: bool) -> FoundFiles:
-    listed = sorted(set(tree.matching(str(PurePosixPath(glob.escape(typed), "**")) if is_folder else typed)))
-    visible = [path for path in listed if not _is_hidden_from(typed, path)]
-    start = PurePosixPath(typed)
-    while not is_folder and glob.has_magic(str(start)):
-        start = start.parent
-    _refuse_logged_tables(tree, start, [path for path in visible if format_by_ending(path) == "parquet"], shown)
-    readable = _of_one_format(visible, shown) if is_folder else visible  # a glob chooses the endings itself
-    parts = tree.without_links(readable)
-    if not parts:
-        raise NoRows(f"{shown}: no data files match. Paths are relative to the config file.")
-    originals: dict[PurePosixPath, str] = {}
-    for path in parts:
-        if (first := originals.setdefault(uncompressed(path), path)) != path:
-            raise ReportgenError(
-                f"{tree.name(path)}: this looks like a copy of {tree.name(first)}, whose rows would count twice\n"
-                "  Remove one, or pick the parts with a glob. If they hold different rows, rename one."
-            )
-    skipped: dict[str, SkipReason] = dict.fromkeys(set(readable) - set(parts), "link")
-    skipped.update(dict.fromkeys(set(visible) - set(readable), "ending"))
-    for path in set(listed) - set(visible):
-        own_steps = PurePosixPath(path).parts[len(start.parts) :]
-        if format_by_ending(path) and not any(step.startswith(".") for step in own_steps):  # not _SUCCESS, nor .git/
-            skipped[path] = "hidden"
-    return FoundFiles([tree.file(path) for path in parts], {tree.name(path): skipped[path] for path in sorted(skipped)})
 
 
 class _LocalTree:
@@ -168,9 +119,54 @@ def _around(path: str, url: str) -> tuple[str, str]:
         if slashes and rest.endswith(end):
             start = scheme + slashes + rest.removesuffix(end)
             return CHAIN.join([*links[:index], start]), CHAIN.join([query, *links[index + 1 :]])
-    raise ReportgenError(
-        f"{url}: its parts cannot be listed\n  Write the whole path, and use * instead of ? in a glob."
-    )
+    raise ReportgenError(f"{url}: its parts cannot be listed\n  Write the whole path, and use * for ? in a glob.")
+
+
+def find_files(path: str, folder: Path) -> FoundFiles:
+    """The file that `path` names, or the parts in its folder or glob."""
+    with explained(redact(path), path):
+        if is_url(path):
+            system, inner = file_system(path)
+            if is_web_address(path) or system.isfile(inner):
+                return FoundFiles([File.at(path, redact(path))], {})
+            return _parts(_RemoteTree(path), inner, redact(path), is_folder=not glob.has_magic(inner))
+        typed = (Path(path).expanduser() if path.startswith("~/") else Path(path)).as_posix()
+        tree, target = _LocalTree(folder), folder / typed
+        if target.is_file():
+            return FoundFiles([tree.file(typed)], {})
+        if target.is_dir() or glob.has_magic(path):
+            return _parts(tree, typed, path, is_folder=target.is_dir())
+        if target.exists():
+            raise ReportgenError(f"{path}: not a regular file. Inputs are read more than once, so save it first.")
+        hint = did_you_mean(target.name, tree.names_in(PurePosixPath(typed).parent))
+        raise NoRows(f"{path}: no such file. Paths are relative to the config file.{hint}")
+
+
+def _parts(tree: _LocalTree | _RemoteTree, typed: str, shown: str, *, is_folder: bool) -> FoundFiles:
+    listed = sorted(set(tree.matching(str(PurePosixPath(glob.escape(typed), "**")) if is_folder else typed)))
+    visible = [path for path in listed if not _is_hidden_from(typed, path)]
+    start = PurePosixPath(typed)
+    while not is_folder and glob.has_magic(str(start)):
+        start = start.parent
+    _refuse_logged_tables(tree, start, [path for path in visible if format_by_ending(path) == "parquet"], shown)
+    readable = _of_one_format(visible, shown) if is_folder else visible  # a glob chooses the endings itself
+    parts = tree.without_links(readable)
+    if not parts:
+        raise NoRows(f"{shown}: no data files match. Paths are relative to the config file.")
+    originals: dict[PurePosixPath, str] = {}
+    for path in parts:
+        if (first := originals.setdefault(uncompressed(path), path)) != path:
+            raise ReportgenError(
+                f"{tree.name(path)}: this looks like a copy of {tree.name(first)}, whose rows would count twice\n"
+                "  Remove one, or pick the parts with a glob. If they hold different rows, rename one."
+            )
+    skipped: dict[str, SkipReason] = dict.fromkeys(set(readable) - set(parts), "link")
+    skipped.update(dict.fromkeys(set(visible) - set(readable), "ending"))
+    for path in set(listed) - set(visible):
+        own_steps = PurePosixPath(path).parts[len(start.parts) :]
+        if format_by_ending(path) and not any(step.startswith(".") for step in own_steps):  # not _SUCCESS, nor .git/
+            skipped[path] = "hidden"
+    return FoundFiles([tree.file(path) for path in parts], {tree.name(path): skipped[path] for path in sorted(skipped)})
 
 
 def _is_hidden_from(typed: str, path: str) -> bool:

@@ -4,13 +4,12 @@ They may be typed, or stored as text: JSON, or what Python, numpy, PyTorch and P
 the key `label` of the column `out`, and `out.0` its first item.
 """
 
-from __future__ import annotations
-
 import ast
 import json
 import re
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,17 +19,7 @@ import pyarrow.compute as pc
 from reportgen import limits
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, quote
-from reportgen.io.chunk import (
-    Chunk,
-    Column,
-    Part,
-    Request,
-    WrappedPart,
-    filled_chunks,
-    from_values,
-    is_list,
-    narrow_floats,
-)
+from reportgen.io.chunk import Chunk, Column, Part, Request, WrappedPart, from_values, is_list, narrow_floats
 from reportgen.io.columns import EXACT_BELOW, as_mask, as_numpy, encoded, list_items, single_array, struct_fields
 from reportgen.io.headers import AbsentColumns
 from reportgen.io.numbers import MISSING, is_text_column
@@ -62,7 +51,8 @@ def open_with_paths(open_parts: Callable[[Request], list[Part]], request: Reques
             raise TooDeep(f"the path {quote(name)}")
         columns[step.key] = "nested"
     parts = open_parts(replace(request, columns=columns))
-    return _checked([PathPart(part, steps, tuple(request.columns)) for part in parts], failure)
+    floats = narrow_floats(_path_types(parts, steps, failure))
+    return [PathPart(part, steps, tuple(request.columns), floats) for part in parts]
 
 
 def _step(path: str, keys: Collection[str]) -> Step | None:
@@ -75,21 +65,20 @@ def _step(path: str, keys: Collection[str]) -> Step | None:
     return None
 
 
-def _checked(parts: list[PathPart], failure: AbsentColumns) -> list[Part]:
-    """The parts, unless all their rows lack a path. A single row that lacks one has a missing value."""
-    steps = parts[0].steps
-    types: dict[str, Any] = {}  # of the paths that were found
+def _path_types(parts: list[Part], steps: dict[str, Step], failure: AbsentColumns) -> dict[str, Any]:
+    """The type that each path leads to. One that all rows lack is refused; in a single row it is a missing value."""
+    types: dict[str, Any] = {}
     examples: dict[str, str] = {}  # by column
-    for chunk in filled_chunks(part.part for part in parts):
+    for chunk in (chunk for part in parts for chunk in part.chunks() if len(chunk)):
         types |= {path: column.type for path, column in follow_paths(chunk, steps).items()}
         if len(types) == len(steps):
-            return [replace(part, floats=narrow_floats(types)) for part in parts]
+            break
         for key, _ in steps.values():
             if key not in examples and len(cells := chunk.columns[key].drop_null()):
                 examples[key] = str(cells[0].as_py()).strip()
     failure.names = [path for path, step in steps.items() if path not in types and step.key in examples]
-    if not failure.names:  # the columns are empty
-        return list(parts)
+    if not failure.names:  # all were found, or their columns are empty
+        return types
     key, rest = steps[failure.names[0]]
     if re.match(_OPENS_BRACKET, examples[key]):
         failure.args = (
@@ -104,7 +93,7 @@ def _checked(parts: list[PathPart], failure: AbsentColumns) -> list[Part]:
 class PathPart(WrappedPart):
     steps: dict[str, Step]  # by path: the column, and the way on from there
     wanted: tuple[str, ...]
-    floats: dict[str, str] = field(default_factory=dict)  # the paths that end in narrow floats
+    floats: dict[str, str]  # the paths that end in narrow floats
 
     def chunks(self) -> Iterator[Chunk]:
         for chunk in self.part.chunks():
@@ -124,14 +113,10 @@ def follow_paths(chunk: Chunk, steps: dict[str, Step]) -> dict[str, Column]:
 
 
 def _parsed_cells(chunk: Chunk, name: str) -> Column | list[Any]:
-    column = chunk.columns[name]
-    if not is_text_column(column):
-        return column
-    text = nested_text(column)
-    for parse in (parse_uniform_json, parse_vectors):
-        if (parsed := parse(text)) is not None:
-            return parsed
-    return parse_each_cell(chunk, name, text)
+    if not is_text_column(chunk.columns[name]):
+        return chunk.columns[name]
+    text = nested_text(chunk.columns[name])
+    return parse_uniform_json(text) or parse_vectors(text) or parse_each_cell(chunk, name, text)
 
 
 def _follow(column: Column | list[Any], path: str) -> Column | None:
@@ -185,9 +170,7 @@ class TooDeep(ReportgenError):
 
 def nested_text(column: Column) -> Column:
     """One array of text, in which the spellings of a missing value are null."""
-    text = pc.utf8_trim_whitespace(column.cast(pa.large_string()))
-    if isinstance(text, pa.ChunkedArray):
-        text = text.combine_chunks()
+    text = single_array(pc.utf8_trim_whitespace(column.cast(pa.large_string())))
     start = pc.utf8_lower(pc.utf8_slice_codeunits(text, 0, 8))  # longer than any of those spellings
     text = pc.if_else(pc.is_in(start, pa.array(MISSING, pa.large_string())), None, text)
     if pc.any(pc.match_substring(text, "np.")).as_py():
@@ -239,10 +222,9 @@ def read_json_lines(data: Any, types: dict[str, Any], *, skips_keys: bool = Fals
     """A table of these types by key, or None if Arrow's parser meets anything else. It may skip other keys."""
     import pyarrow.json as arrow_json
 
+    others = "ignore" if skips_keys else "error"
     try:
-        options = arrow_json.ParseOptions(
-            pa.schema(types), unexpected_field_behavior="ignore" if skips_keys else "error"
-        )
+        options = arrow_json.ParseOptions(pa.schema(types), unexpected_field_behavior=others)
         return arrow_json.read_json(pa.BufferReader(data), parse_options=options)
     except (pa.ArrowException, UnicodeError):
         return None
@@ -284,17 +266,20 @@ def parse_each_cell(chunk: Chunk, name: str, text: Column) -> list[Any]:
         except (RecursionError, MemoryError):
             too_deep = True
         except (ValueError, SyntaxError, TypeError):
-            raise _unreadable(chunk, name, row, cells[row]) from None
+            problem = "holds a list or mapping that cannot be read"
+            fix = "Write it as JSON, such as [0.2, 0.8], with each key once."
+            if "..." in cells[row]:
+                problem = "holds a shortened vector"
+                fix = "It was printed with `...` in place of some numbers. Save the column as lists (`.tolist()`)."
+            raise chunk.refusal(name, np.arange(len(chunk)) == row, problem, fix) from None
         if too_deep:
             raise TooDeep(chunk.place(row, name))
     return cells
 
 
 def _parsed(cell: str) -> Any:
-    try:
+    with suppress(json.JSONDecodeError):
         return json.loads(cell, object_pairs_hook=_without_repeats)
-    except json.JSONDecodeError:
-        pass
     if vector := re.match(_VECTOR, cell):
         items = re.split(_SEPARATOR, vector[1]) if vector[1] else []
         return [None if item.lower() in MISSING else float(item) for item in items]
@@ -330,12 +315,3 @@ def _is_deeper(value: Any, levels: int) -> bool:
         return False
     items = value.values() if isinstance(value, dict) else value
     return levels == 0 or any(_is_deeper(item, levels - 1) for item in items)
-
-
-def _unreadable(chunk: Chunk, name: str, row: int, cell: str) -> ReportgenError:
-    bad = np.arange(len(chunk)) == row
-    if "..." in cell:
-        fix = "It was printed with `...` in place of some numbers. Save the column as lists (`.tolist()`)."
-        return chunk.refusal(name, bad, "holds a shortened vector", fix)
-    fix = "Write it as JSON, such as [0.2, 0.8], with each key once."
-    return chunk.refusal(name, bad, "holds a list or mapping that cannot be read", fix)

@@ -3,8 +3,6 @@
 The decimal separator decides whether 1.200 is 1.2 or 1200. Where a chunk does not show it, the whole dataset does.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterable
 
@@ -37,11 +35,7 @@ def numbers(chunk: Chunk, name: str, *, whole: bool = False, as_written: bool = 
         return as_floats(column, as_written=as_written)
     if pa.types.is_temporal(column.type):
         raise unusable(chunk, name)
-    written = TextNumbers(chunk, name)
-    written.refuse_text()
-    if small:
-        return written.parse_without_groups()
-    return written.parse(written.separator(dots_may_group=whole or chunk.dots_may_group))
+    return TextNumbers(chunk, name).read(dots_may_group=whole or chunk.dots_may_group, small=small)
 
 
 class TextNumbers:
@@ -66,16 +60,6 @@ class TextNumbers:
     def has_text(self) -> bool:
         return bool(self._are_text.any())
 
-    def refuse_text(self) -> None:
-        if self.has_text():
-            fix = (
-                "Correct the value, or empty the cell and set `missing: drop`."
-                " Remove any totals or repeated header row."
-            )
-            if (self._are_text & self._matches(r"^\w*[\[{(].*[\]})]$")).any():
-                fix += nested_hint(self._name)
-            raise self._chunk.refusal(self._name, self._are_text[self._codes], "holds text where a number belongs", fix)
-
     def separators_shown(self) -> set[str]:
         """The decimal separators that some value shows beyond doubt, as 0,5 does."""
         only = {".": self._fits_point & ~self._fits_comma, ",": self._fits_comma & ~self._fits_point}
@@ -85,32 +69,35 @@ class TextNumbers:
         """The decimal separators in use, if `separator` is that of the ambiguous values."""
         return self.separators_shown() | ({separator} if self._ambiguous.any() else set())
 
-    def separator(self, *, dots_may_group: bool) -> str:
-        """The decimal separator of the ambiguous values."""
+    def read(self, *, dots_may_group: bool, small: bool) -> Floats:
+        """Each row's number, or a refusal of text and of numbers whose decimal separator nothing shows."""
+        chunk, name = self._chunk, self._name
+        if self.has_text():
+            fix = "Correct the value, or empty the cell and set `missing: drop`."
+            fix += " Remove any totals or repeated header row."
+            if (self._are_text & self._matches(r"^\w*[\[{(].*[\]})]$")).any():
+                fix += nested_hint(name)
+            raise chunk.refusal(name, self._are_text[self._codes], "holds text where a number belongs", fix)
         if not self._ambiguous.any():
-            return "."
-        inferred = self._name in self._chunk.separators
-        separator = self._chunk.separators[self._name] if inferred else self._separator_of_this_chunk(dots_may_group)
+            return self.parse(".")
+        with_comma = self._ambiguous & self._matches(",")
+        if small:  # both 1.000 and 1,000 are one
+            return self._parse(self._fits_point & ~with_comma)
+        if name in chunk.separators:
+            separator = chunk.separators[name]
+        elif shown := self.separators_shown():
+            separator = _only(shown)
+        else:
+            separator = chunk.decimal_seen or (None if dots_may_group or with_comma.any() else ".")
         if separator is None:
             problem = "holds numbers that can be read in two ways"
             fix = """Set the dataset's `decimal` to "." or "," to say which mark starts the decimals."""
-            raise self._chunk.refusal(self._name, self._ambiguous[self._codes], problem, fix, ambiguous=True)
-        return separator
-
-    def _separator_of_this_chunk(self, dots_may_group: bool) -> str | None:
-        if shown := self.separators_shown():
-            return _only(shown)
-        if self._chunk.decimal_seen:
-            return self._chunk.decimal_seen
-        return None if dots_may_group or (self._ambiguous & self._matches(",")).any() else "."
+            raise chunk.refusal(name, self._ambiguous[self._codes], problem, fix, ambiguous=True)
+        return self.parse(separator)
 
     def parse(self, separator: str) -> Floats:
         """Each row's number. `separator` decides only for the ambiguous values."""
         return self._parse(self._fits_point if separator == "." else self._fits_point & ~self._ambiguous)
-
-    def parse_without_groups(self) -> Floats:
-        """Each row's number, where both 1.000 and 1,000 are one."""
-        return self._parse(self._fits_point & ~(self._ambiguous & self._matches(",")))
 
     def _parse(self, has_point: Mask) -> Floats:
         read_with_point = pc.replace_substring(self._text, ",", "")
@@ -119,8 +106,7 @@ class TextNumbers:
         plain = pc.replace_substring_regex(plain, f"[{_SPACES}]", "")
         # "30%" is parsed as 30e-2, which is exactly the float 0.3; dividing by 100 would round twice.
         plain = pc.replace_substring(plain, "%", "e-2")
-        parsed: Floats = as_numpy(plain.cast(pa.float64()), np.float64, np.nan)[self._codes]
-        return parsed
+        return as_floats(plain)[self._codes]
 
 
 def _pattern(separator: str) -> str:
@@ -176,9 +162,7 @@ def infer_separators(chunks: Iterable[Chunk], columns: Collection[str]) -> Decim
         if chunk.decimal_seen:
             anywhere.add(chunk.decimal_seen)
     anywhere = anywhere.union(*shown.values())
-    if not anywhere:
-        return {}
-    return {name: _only(shown[name] or anywhere) for name in columns}
+    return {name: _only(shown[name] or anywhere) for name in columns} if anywhere else {}
 
 
 def _only(separators: set[str]) -> str | None:

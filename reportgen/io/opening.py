@@ -1,7 +1,5 @@
 """Opening a dataset as a `Source` of cases: its own rows, with late labels, paired if long, and the models' files."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Collection, Sequence
 from contextlib import suppress

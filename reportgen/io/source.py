@@ -1,12 +1,10 @@
 """One dataset's rows, filtered by `where`, with each column parsed in one way throughout."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Protocol, TypeVar
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -21,10 +19,16 @@ from reportgen.io.dates import BLANK, EPOCH, day_numbers
 from reportgen.io.layout import DAY, LABEL_ROW, Layout, NamedColumns
 from reportgen.io.numbers import infer_separators, numbers, possible_separators
 from reportgen.io.read_stats import Alias, Matches, ReadStats
-from reportgen.io.spellings import FileColumn, find_aliases, has_equivalent_spellings, near_misses
+from reportgen.io.spellings import find_aliases, has_equivalent_spellings, near_misses
 from reportgen.stats.arrays import Mask
 
-_Outcome = TypeVar("_Outcome", bound="_HasReadStats")
+
+class _HasReadStats(Protocol):
+    @property
+    def read_stats(self) -> ReadStats: ...
+
+
+_Outcome = TypeVar("_Outcome", bound=_HasReadStats)
 
 
 @dataclass
@@ -81,7 +85,7 @@ class Source:
             if any(layout.class_map.class_of(label, layout.label) in Names([positive]) for label in labels):
                 read_stats.note_unused(layout.label, [positive])
 
-    def without_parts(self) -> Source:
+    def without_parts(self) -> Self:
         return replace(self, parts=[], reopen_as_written=None)
 
     def chunks(self) -> Iterator[Chunk]:
@@ -110,9 +114,8 @@ class Source:
             read_stats.of_other_periods = int(np.count_nonzero(~inside & (days != BLANK)))
             read_stats.undated = int(np.count_nonzero(keep & (days == BLANK)))
             if self.label_count:
-                read_stats.labels_in_period = int(
-                    np.count_nonzero(inside & as_mask(chunk.columns[LABEL_ROW].is_valid()))
-                )
+                has_label = as_mask(chunk.columns[LABEL_ROW].is_valid())
+                read_stats.labels_in_period = int(np.count_nonzero(inside & has_label))
             keep &= inside
         for column, span in self.layout.ranges.items():
             if keep.any():  # a row that is left out already need not be readable
@@ -144,15 +147,11 @@ def _in_range(chunk: Chunk, column: str, span: Range, date_format: str) -> Mask:
         raise chunk.refusal(column, np.arange(len(chunk)) == 0, "holds dates, but its range is of numbers", fix)
     else:
         values = numbers(chunk, column, as_written=True)
-    inside: Mask = (values >= _end_as_number(span.min, -np.inf)) & (values <= _end_as_number(span.max, np.inf))
+    inside = np.ones(len(chunk), bool)
+    for text, is_within in ((span.min, np.greater_equal), (span.max, np.less_equal)):
+        if (end := range_end(text or "")) is not None:
+            inside &= is_within(values, (end - EPOCH).days if isinstance(end, date) else end)
     return inside
-
-
-def _end_as_number(text: str | None, open_end: float) -> float:
-    end = range_end(text or "")
-    if end is None:
-        return open_end
-    return (end - EPOCH).days if isinstance(end, date) else end
 
 
 def run_with_inference(
@@ -166,33 +165,37 @@ def run_with_inference(
     """
     if source.is_inferred:
         return run()
+    layout = source.layout
     try:
         outcome = run()
     except AmbiguousRows:
-        _infer_aliases(source, source.layout.named_columns)
-        _infer_separators(source)
+        groups, separators_differ = layout.named_columns, True
     else:
-        read_stats = outcome.read_stats
-        _infer_aliases(source, [group for group in source.layout.named_columns if _may_have_aliases(group, read_stats)])
-        if len(read_stats.separators) > 1:
-            _infer_separators(source)
-        elif not source.aliases:
-            source.is_inferred = True
-            return outcome
+        groups = [group for group in layout.named_columns if _may_have_aliases(group, outcome.read_stats)]
+        separators_differ = len(outcome.read_stats.separators) > 1
+    for group in groups:
+        if found := _aliases_of(source, group):
+            source.aliases |= dict.fromkeys(group.columns, found)
+    if separators_differ and layout.may_have_ambiguous_numbers and source.reopen_as_written:
+        source.parts = source.reopen_as_written()
+        # The columns of ranges decide which rows are kept, so all rows decide how they are read.
+        chunks = source.unfiltered_chunks() if layout.number_ranges else source.chunks()
+        source.separators = infer_separators(chunks, layout.number_columns)
     source.is_inferred = True
+    if not separators_differ and not source.aliases:
+        return outcome
     forget()
     return run()
 
 
-def _infer_aliases(source: Source, groups: list[NamedColumns]) -> None:
-    for group in groups:
-        if found := find_aliases(_spellings_by_file(source, group), group.names):
-            source.aliases |= dict.fromkeys(group.columns, found)
+def _may_have_aliases(group: NamedColumns, read_stats: ReadStats) -> bool:
+    spellings = set(group.names.declared).union(*map(read_stats.with_abstentions, group.columns))
+    return any(map(read_stats.nearly_wanted_in, group.columns)) or has_equivalent_spellings(spellings)
 
 
-def _spellings_by_file(source: Source, group: NamedColumns) -> dict[FileColumn, Counter[str]]:
-    """The rows of each spelling, by file and column. Those that `where` leaves out also show how a file writes."""
-    by_file: defaultdict[FileColumn, Counter[str]] = defaultdict(Counter)
+def _aliases_of(source: Source, group: NamedColumns) -> dict[str, str]:
+    """Goes by all rows, since those that `where` leaves out also show how a file writes."""
+    by_file: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     kept: set[str] = set()
     for chunk in source.unfiltered_chunks():
         for column in group.columns:
@@ -200,30 +203,8 @@ def _spellings_by_file(source: Source, group: NamedColumns) -> dict[FileColumn, 
             if len(kept) > limits.LABEL_VALUES:  # as with ids. Only what the config asks for can still matter
                 counts = {text: counts[text] for text in (counts.keys() & kept) | near_misses(counts, group.names)}
             kept.update(counts)
-            by_file[FileColumn(chunk.file, column)].update(counts)
-    return by_file
-
-
-def _infer_separators(source: Source) -> None:
-    if source.layout.may_have_ambiguous_numbers and source.reopen_as_written:
-        source.parts = source.reopen_as_written()
-        # The columns of ranges decide which rows are kept, so all rows decide how they are read.
-        chunks = source.unfiltered_chunks() if source.layout.number_ranges else source.chunks()
-        source.separators = infer_separators(chunks, source.layout.number_columns)
-
-
-def _may_have_aliases(group: NamedColumns, read_stats: ReadStats) -> bool:
-    spellings = set(group.names.declared)
-    for column in group.columns:
-        if read_stats.nearly_wanted_in(column):
-            return True
-        spellings.update(read_stats.with_abstentions(column))
-    return has_equivalent_spellings(spellings)
-
-
-class _HasReadStats(Protocol):
-    @property
-    def read_stats(self) -> ReadStats: ...
+            by_file[chunk.file, column].update(counts)
+    return find_aliases(by_file, group.names)
 
 
 def refuse_empty(source: Source, read_stats: ReadStats) -> None:

@@ -3,15 +3,12 @@
 Such spellings are not merged blindly, because the version 1.10 is not the version 1.1.
 """
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
-from functools import partial
-from typing import NamedTuple
 
 from reportgen.i18n.text import Names, normalize, tidy
 from reportgen.io.numbers import MISSING
@@ -19,82 +16,67 @@ from reportgen.io.numbers import MISSING
 _Value = Decimal | datetime
 
 _TRUTHS = {"true": Decimal(1), "false": Decimal(0)}
+_DIGITS = {"0", "1"}
 # Not 01, which is a code, nor 1e5, which may be a name.
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)([.,]\d+)?(e[+-]\d{1,3})?", re.ASCII)
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d([t ]\d\d:\d\d[\d:.z+-]*)?")
 _DECIMALS = re.compile(r"-?\d+[.,](\d+)")
 
 
-class FileColumn(NamedTuple):
-    """A column of one file, which spells all its values in one way."""
+def find_aliases(by_file: Mapping[tuple[str, str], Counter[str]], names: Names) -> dict[str, str]:
+    """What to read each spelling as, where that is another one.
 
-    file: str
-    column: str
-
-
-def find_aliases(by_file: Mapping[FileColumn, Counter[str]], names: Names) -> dict[str, str]:
-    """What to read each spelling as, where that is another one. `by_file` counts the rows of each spelling."""
+    `by_file` counts the rows of each spelling by file and column, since each of those spells its values in one way.
+    """
     rows: Counter[str] = Counter()
     for counts in by_file.values():
         rows.update(counts)
-    spellings = set(rows)
-    if not _truths_are_digits(by_file):
-        spellings = {spelling for spelling in spellings if normalize(spelling) not in _TRUTHS}
-    if _digits_are_names(by_file):
-        spellings = {spelling for spelling in spellings if normalize(spelling) in (*_TRUTHS, "0", "1")}
-    prefers_words = _rows_among(rows, _TRUTHS) > _rows_among(rows, ("0", "1"))
-    mixes_truths = any(normalize(spelling) in _TRUTHS for spelling in spellings)
+    words = {origin: set(map(normalize, counts)) for origin, counts in by_file.items()}
+    truths = {spelling for spelling in rows if normalize(spelling) in _TRUTHS}
+    digits = {spelling for spelling in rows if normalize(spelling) in _DIGITS}
+    spellings = truths | digits if _digits_are_names(list(words.values())) else set(rows)
+    mixes_truths = _truths_are_digits(words)
+    prefers_words = sum(rows[truth] for truth in truths) > sum(rows[digit] for digit in digits)
+
+    def plainness(spelling: str) -> tuple[bool, bool, int, str]:
+        """The usual way to print truth values comes first, then a point before a comma, then the shortest."""
+        return (spelling in truths) != prefers_words, "," in spelling, len(normalize(spelling)), spelling
 
     declared = _by_value(name for name in names.declared if mixes_truths or normalize(name) not in _TRUTHS)
     aliases: dict[str, str] = {}
-    for value, group in _by_value(spellings).items():
+    for value, group in _by_value(spellings if mixes_truths else spellings - truths).items():
         if isinstance(value, datetime) and len(group) == 1:
             continue  # `where` must not take the one row at midnight for the whole day
-        usual = min(group, key=partial(_plainness, prefers_words=prefers_words))
-        read_as = declared.get(value, [usual])[0]
+        read_as = declared[value][0] if value in declared else min(group, key=plainness)
         aliases |= {text: read_as for text in group if normalize(text) != normalize(read_as) and text not in names}
     return aliases
 
 
-def _truths_are_digits(by_file: Mapping[FileColumn, Counter[str]]) -> bool:
+def _truths_are_digits(by_file: dict[tuple[str, str], set[str]]) -> bool:
     """Whether a column holds both true or false and 1 or 0, for the same thing.
 
     In one file among other values, as in the answers to a quiz, they are different things.
     """
     by_column: defaultdict[str, set[str]] = defaultdict(set)
-    for origin, counts in by_file.items():
-        words = set(map(normalize, counts))
-        if _mixes_truths(words) and not words <= {*_TRUTHS, "0", "1", *MISSING}:
+    for (_, column), words in by_file.items():
+        if words & _TRUTHS.keys() and words & _DIGITS and not words <= {*_TRUTHS, *_DIGITS, *MISSING}:
             return False
-        by_column[origin.column] |= words
-    return any(map(_mixes_truths, by_column.values()))
+        by_column[column] |= words
+    return any(words & _TRUTHS.keys() and words & _DIGITS for words in by_column.values())
 
 
-def _mixes_truths(words: set[str]) -> bool:
-    return not words.isdisjoint(_TRUTHS) and not words.isdisjoint(("0", "1"))
-
-
-def _digits_are_names(by_file: Mapping[FileColumn, Counter[str]]) -> bool:
+def _digits_are_names(by_file: list[set[str]]) -> bool:
     """Whether the values are versions or codes, in which a last zero counts."""
-    everywhere: set[str] = set()
-    for counts in by_file.values():
-        words = set(map(normalize, counts)) - _TRUTHS.keys()
-        if has_equivalent_spellings(words) or _pads_unevenly(words):
+    for words in by_file:
+        # No way of printing numbers pads some decimals and not others, as in 1.2 and 1.10.
+        decimals = [match[1] for match in map(_DECIMALS.fullmatch, words) if match]
+        fewest = min(map(len, decimals), default=0)
+        pads_unevenly = any(digits.endswith("0") and len(digits) > fewest for digits in decimals)
+        if pads_unevenly or has_equivalent_spellings(words - _TRUTHS.keys()):
             return True
-        everywhere |= words
+    everywhere = {word for words in by_file for word in words}
     counted_past_nine = (word.removesuffix(".10") for word in everywhere if word.endswith(".10"))
     return any(f"{major}.9" in everywhere and f"{major}.90" not in everywhere for major in counted_past_nine)
-
-
-def _pads_unevenly(words: set[str]) -> bool:
-    """Whether some decimals are padded and others not. No way of printing numbers gives both 1.2 and 1.10."""
-    decimals = [match[1] for match in map(_DECIMALS.fullmatch, words) if match]
-    fewest = min(map(len, decimals), default=0)
-    return any(digits.endswith("0") and len(digits) > fewest for digits in decimals)
-
-
-def _rows_among(rows: Counter[str], words: Collection[str]) -> int:
-    return sum(count for spelling, count in rows.items() if normalize(spelling) in words)
 
 
 def _by_value(spellings: Iterable[str]) -> dict[_Value, list[str]]:
@@ -112,17 +94,9 @@ def _value_of(spelling: str) -> _Value | None:
     if _NUMBER.fullmatch(text):
         return Decimal(text.replace(",", "."))
     if _MOMENT.fullmatch(text):
-        try:
+        with suppress(ValueError):
             return datetime.fromisoformat(text.upper())
-        except ValueError:
-            return None
     return None
-
-
-def _plainness(spelling: str, *, prefers_words: bool) -> tuple[bool, bool, int, str]:
-    """A sort key: the usual way to print truth values first, then a point before a comma, then the shortest."""
-    is_word = normalize(spelling) in _TRUTHS
-    return is_word != prefers_words, "," in spelling, len(normalize(spelling)), spelling
 
 
 def has_equivalent_spellings(spellings: Iterable[str]) -> bool:

@@ -1,7 +1,5 @@
 """Opens the inputs of one run, and keeps their fingerprints and temporary files."""
 
-from __future__ import annotations
-
 import tempfile
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -77,7 +75,7 @@ class Store(ExitStack):
         self._folder = folder
         self.kept, self._is_in_backfill = kept or Kept(), kept is not None
         self._frames = {
-            name: self.kept.get(("frame", name), None, partial(rereadable, _frame_title(name), frame))
+            name: self.kept.get(("frame", name), None, partial(rereadable, f"data[{name!r}]", frame))
             for name, frame in (frames or {}).items()
         }
         self._files: dict[str, FoundFiles] = {}
@@ -86,19 +84,19 @@ class Store(ExitStack):
         self._hasher = ThreadPoolExecutor(1)
         self.callback(self._hasher.shutdown, wait=False, cancel_futures=True)
 
-    @property
-    def files(self) -> list[File]:
-        return [file for found in self._files.values() for file in found.files]
-
     def start_hashing(self) -> None:
         """Starts to hash the files in the background, while the rows are read."""
-        for file in self.files:
-            if file not in self._hashes:
-                self._hashes[file] = self._hasher.submit(file.sha256).result
+        for found in self._files.values():
+            for file in found.files:
+                if file not in self._hashes:
+                    self._hashes[file] = self._hasher.submit(file.sha256).result
 
     def open_dataset(self, name: str, dataset: Dataset, request: Request) -> Opened:
         if name in self._frames:
-            return self._open_frame(name, dataset, request)
+            title = f"data[{name!r}]"
+            parts = open_with_paths(lambda asked: [open_frame(title, self._frames[name], asked)], request)
+            origin = Origin(title, None, 0, partial(_checksum_of_rows, parts))
+            return Opened([_InputPart(part, dataset, request.ids) for part in parts], [origin])
         if dataset.sql:
             return self._open_query(f"the query of {name!r}", dataset, request)
         return self.open_files(dataset, request)
@@ -126,12 +124,6 @@ class Store(ExitStack):
             return origins
         return [origin._replace(fingerprint=partial(str, origin.fingerprint())) for origin in origins]
 
-    def _open_frame(self, name: str, dataset: Dataset, request: Request) -> Opened:
-        title = _frame_title(name)
-        parts = open_with_paths(lambda asked: [open_frame(title, self._frames[name], dataset, asked)], request)
-        origin = Origin(title, None, 0, partial(_checksum_of_rows, parts))
-        return Opened([_InputPart(part, dataset.missing_values, request.ids) for part in parts], [origin])
-
     def _open_query(self, title: str, dataset: FileOrQuery, request: Request) -> Opened:
         if title not in self._snapshots:
             folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="reportgen-")))
@@ -146,7 +138,7 @@ class Store(ExitStack):
         reads_nested = "nested" in request.columns.values() or any(isinstance(part, PathPart) for part in parts)
         fingerprint = partial(_checksum_of_rows, parts if reads_nested else [], snapshot.checksum)
         origin = Origin(title, None, sum(page.size for page in snapshot.pages.values()), fingerprint)
-        return Opened([_InputPart(part, dataset.missing_values, request.ids) for part in parts], [origin])
+        return Opened([_InputPart(part, dataset, request.ids) for part in parts], [origin])
 
     def open_file(self, path: str) -> Origin:
         """Opens a file that holds no rows, but decides the results all the same."""
@@ -183,14 +175,33 @@ class Store(ExitStack):
         return digest
 
 
-def _frame_title(name: str) -> str:
-    return f"data[{name!r}]"
-
-
 def _checksum_of_rows(parts: list[Part], total: int = 0) -> str:
     for part in parts:
         total += sum(checksum(list(chunk.columns.values()), nested=True) for chunk in part.chunks())
     return f"{total % 2**64:016x}"
+
+
+@dataclass(frozen=True)
+class _InputPart(WrappedPart):
+    """Applies the settings that hold for all formats, adds the columns in folder names, and notices a changing file."""
+
+    settings: DataFile
+    ids: tuple[str, ...]  # in these columns a number is never a placeholder: some case is number 999
+    file: File | None = None
+    constants: dict[str, str | None] = field(default_factory=dict)
+
+    def chunks(self) -> Iterator[Chunk]:
+        for stored in self.part.chunks():
+            chunk = replace(stored, decimal=self.settings.decimal, file=self.file.name if self.file else "")
+            columns = dict(chunk.columns)
+            for name, value in self.constants.items():
+                columns[name] = pa.repeat(pa.scalar(value, pa.string()), len(chunk))
+            for name in columns:
+                if words := [one for one in self.settings.missing_values if not (name in self.ids and is_number(one))]:
+                    columns[name] = without_placeholders(columns[name], words, chunk)
+            yield replace(chunk, columns=columns)
+        if self.file:
+            self.file.check_unchanged()
 
 
 def _open_file(file: File, settings: DataFile, request: Request) -> _InputPart:
@@ -198,11 +209,9 @@ def _open_file(file: File, settings: DataFile, request: Request) -> _InputPart:
         raise NoRows(f"{file.name}: the file is empty, so there are no rows to evaluate")
 
     def open_with(constants: dict[str, str | None]) -> _InputPart:
-        stored = replace(
-            request, columns={name: kind for name, kind in request.columns.items() if name not in constants}
-        )
-        (part,) = open_with_paths(lambda asked: [format_of(file, settings).open(file, settings, asked)], stored)
-        return _InputPart(part, settings.missing_values, request.ids, file, constants)
+        own = replace(request, columns={name: kind for name, kind in request.columns.items() if name not in constants})
+        (part,) = open_with_paths(lambda asked: [format_of(file, settings).open(file, settings, asked)], own)
+        return _InputPart(part, settings, request.ids, file, constants)
 
     try:
         return open_with({})
@@ -213,25 +222,3 @@ def _open_file(file: File, settings: DataFile, request: Request) -> _InputPart:
             absent.in_folder_names = list(file.partitions)
             raise
     return open_with(constants)
-
-
-@dataclass(frozen=True)
-class _InputPart(WrappedPart):
-    """Adds the columns that are kept in folder names, empties the `missing_values`, and notices a changing file."""
-
-    missing_values: list[str]
-    ids: tuple[str, ...]  # in these columns a number is never a placeholder: some case is number 999
-    file: File | None = None
-    constants: dict[str, str | None] = field(default_factory=dict)
-
-    def chunks(self) -> Iterator[Chunk]:
-        for chunk in self.part.chunks():
-            columns = dict(chunk.columns)
-            for name, value in self.constants.items():
-                columns[name] = pa.repeat(pa.scalar(value, pa.string()), len(chunk))
-            for name in columns:
-                if words := [text for text in self.missing_values if not (name in self.ids and is_number(text))]:
-                    columns[name] = without_placeholders(columns[name], words, chunk)
-            yield replace(chunk, columns=columns, file=self.file.name if self.file else "")
-        if self.file:
-            self.file.check_unchanged()

@@ -1,12 +1,9 @@
 """Typed columns: Parquet, Arrow's file (Feather) and stream formats, and the DataFrames of the Python API."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import accumulate
 from typing import Any
 
@@ -21,14 +18,60 @@ from reportgen.io.columns import from_array, in_plain_layout, plain_type, single
 from reportgen.io.files import File, damaged
 from reportgen.io.headers import match_columns
 
-_BYTES_PER_VALUE = 8
+BYTES_PER_VALUE = 8
 _ENOUGH_BYTES = 2**26
 _FILE_START = b"ARROW1"
 _STREAM_END = b"\xff\xff\xff\xff\x00\x00\x00\x00"
 _NARROW_FLOATS = (np.float32, np.float16)
 
 
-def open_parquet(file: File, settings: DataFile, request: Request) -> ParquetPart:
+@contextmanager
+def random_access(file: File) -> Iterator[Any]:
+    with file.open() as stream:
+        if file.compression:
+            yield pa.BufferReader(stream.read())
+        elif file.remote:
+            yield stream
+        else:
+            with pa.OSFile(file.location) as native:  # Arrow reads its own kind of file without the interpreter lock
+                yield native
+
+
+def numbered_chunk(columns: dict[str, Column], name: str, rows_before: int) -> Chunk:
+    """A chunk of an input that has no lines, so that a row's place is its number."""
+    return Chunk(columns, lambda row, _column: f"{name} row {rows_before + row + 1}")
+
+
+@dataclass(frozen=True)
+class ColumnarPart(Part):
+    """What Parquet and Feather share: typed columns, read in batches."""
+
+    file: File
+    request: Request
+    fields: dict[str, Any]  # the wanted names, and the stored field of each
+    rows_before: int
+
+    def batches(self, stream: Any, names: list[str]) -> Iterator[Any]:
+        """Arrow tables or record batches that have these columns."""
+        raise NotImplementedError
+
+    def float_types(self) -> dict[str, str]:
+        return narrow_floats({name: plain_type(field.type) for name, field in self.fields.items()})
+
+    def chunks(self) -> Iterator[Chunk]:
+        rows_before = self.rows_before
+        with random_access(self.file) as stream:
+            for batch in self.batches(stream, list(dict.fromkeys(field.name for field in self.fields.values()))):
+                columns = {name: in_plain_layout(batch[field.name]) for name, field in self.fields.items()}
+                yield numbered_chunk(columns, self.file.name, rows_before)
+                rows_before += len(batch)
+
+
+def _wanted_fields(schema: Any, request: Request, file: File) -> dict[str, Any]:
+    return {name: schema.field(at) for name, at in match_columns(schema.names, request.columns, file.name).items()}
+
+
+def open_parquet(file: File, settings: DataFile, request: Request) -> Part:
     import pyarrow.parquet as pq
 
     with random_access(file) as stream:
@@ -39,43 +82,13 @@ def open_parquet(file: File, settings: DataFile, request: Request) -> ParquetPar
         leaves = [at for at in range(len(stored.schema)) if stored.schema.column(at).path.startswith(nested)]
     # How many values a row holds in its lists and mappings, in the row group with the most.
     cells = max((sum(one.column(at).num_values for at in leaves) // max(one.num_rows, 1) for one in groups), default=0)
-    if cells * _BYTES_PER_VALUE > limits.ROW_BYTES:  # a small file can unpack to any size
+    if cells * BYTES_PER_VALUE > limits.ROW_BYTES:  # a small file can unpack to any size
         raise ReportgenError(
             f"{file.name}: a row holds {cells:,} values in its lists, which is above the limit of"
             f" {limits.ROW_BYTES >> 20} MiB for a row\n  Save one row for each case."
         )
     starts = tuple(accumulate((group.num_rows for group in groups), initial=0))
-    return ParquetPart(file, request.with_vector_cells(cells), fields, settings.decimal, 0, range(len(groups)), starts)
-
-
-@dataclass(frozen=True)
-class ColumnarPart(Part):
-    """What Parquet and Feather share: typed columns, read in batches."""
-
-    file: File
-    request: Request
-    fields: dict[str, Any]  # the wanted names, and the stored field of each
-    decimal: str | None
-    rows_before: int
-
-    def batches(self, stream: Any) -> Iterator[Any]:
-        """Arrow tables or record batches that have the `stored_names`."""
-        raise NotImplementedError
-
-    @property
-    def stored_names(self) -> list[str]:
-        return list(dict.fromkeys(field.name for field in self.fields.values()))
-
-    def float_types(self) -> dict[str, str]:
-        return narrow_floats({name: plain_type(field.type) for name, field in self.fields.items()})
-
-    def chunks(self) -> Iterator[Chunk]:
-        rows_before = self.rows_before
-        with random_access(self.file) as stream:
-            for batch in self.batches(stream):
-                columns = {name: in_plain_layout(batch[field.name]) for name, field in self.fields.items()}
-                yield Chunk(columns, partial(row_place, self.file.name, rows_before), self.decimal)
-                rows_before += len(batch)
+    return ParquetPart(file, request.with_vector_cells(cells), fields, 0, range(len(groups)), starts)
 
 
 @dataclass(frozen=True)
@@ -83,19 +96,16 @@ class ParquetPart(ColumnarPart):
     groups: range  # the numbers of its row groups
     starts: tuple[int, ...]  # the rows before each row group of the file, and before its end
 
-    def batches(self, stream: Any) -> Iterator[Any]:
+    def batches(self, stream: Any, names: list[str]) -> Iterator[Any]:
         import pyarrow.parquet as pq
 
-        text_categories = [
-            field.name
-            for name, field in self.fields.items()
-            if self.request.columns.get(name) == "category" and field.type == pa.string()
-        ]
-        stored = pq.ParquetFile(stream, read_dictionary=text_categories, pre_buffer=False, buffer_size=2**20)
+        categories = [self.fields[name] for name, kind in self.request.columns.items() if kind == "category"]
+        texts = [field.name for field in categories if field.type == pa.string()]
+        stored = pq.ParquetFile(stream, read_dictionary=texts, pre_buffer=False, buffer_size=2**20)
         for part in self.split():
-            yield from stored.iter_batches(self.request.rows, list(part.groups), self.stored_names)
+            yield from stored.iter_batches(self.request.rows, list(part.groups), names)
 
-    def split(self) -> Sequence[ParquetPart]:
+    def split(self) -> Sequence["ParquetPart"]:
         """Runs of as many row groups as fit into one batch."""
         largest = max((self.starts[number + 1] - self.starts[number] for number in self.groups), default=0)
         count = max(self.request.rows // max(largest, 1), 1)
@@ -103,26 +113,29 @@ class ParquetPart(ColumnarPart):
         return [replace(self, groups=run, rows_before=self.starts[run.start]) for run in runs]
 
 
-def _wanted_fields(schema: Any, request: Request, file: File) -> dict[str, Any]:
-    positions = match_columns(schema.names, request.columns, file.name)
-    return {name: schema.field(position) for name, position in positions.items()}
-
-
-def open_feather(file: File, settings: DataFile, request: Request, rows_before: int = 0) -> FeatherPart:
+def open_feather(file: File, settings: DataFile, request: Request, rows_before: int = 0) -> Part:
     with random_access(file) as stream:
         fields = _wanted_fields(_reader(stream).schema, request, file)
-    return FeatherPart(file, request, fields, settings.decimal, rows_before)
+    return FeatherPart(file, request, fields, rows_before)
 
 
-@dataclass(frozen=True)
+def _reader(stream: Any, options: Any = None) -> Any:
+    """The reader of an Arrow file or stream. Both are often named .arrow, so the content tells them apart."""
+    stream.seek(0)
+    is_file = stream.read(len(_FILE_START)) == _FILE_START
+    stream.seek(0)
+    return pa.ipc.open_file(stream, options=options) if is_file else pa.ipc.open_stream(stream, options=options)
+
+
 class FeatherPart(ColumnarPart):
-    """An Arrow file or stream. Both are often named .arrow, so the content tells them apart."""
-
-    def batches(self, stream: Any) -> Iterator[Any]:
+    def batches(self, stream: Any, names: list[str]) -> Iterator[Any]:
         """Joins the small batches that writers often store, since each costs as much overhead as a large one."""
+        positions = sorted(map(_reader(stream).schema.get_field_index, names))
+        reader = _reader(stream, pa.ipc.IpcReadOptions(included_fields=positions))
+        is_file = isinstance(reader, pa.ipc.RecordBatchFileReader)
         held: list[Any] = []
         rows = size = 0
-        for batch in self._stored_batches(stream):
+        for batch in map(reader.get_batch, range(reader.num_record_batches)) if is_file else reader:
             for start in range(0, len(batch), self.request.rows):
                 piece = batch.slice(start, self.request.rows)
                 if held and (rows + len(piece) > self.request.rows or size >= _ENOUGH_BYTES):
@@ -130,32 +143,31 @@ class FeatherPart(ColumnarPart):
                     held, rows, size = [], 0, 0
                 held.append(piece)
                 rows, size = rows + len(piece), size + piece.nbytes
+        if not is_file:  # Arrow stops without a word where a stream is cut between batches, or a second one follows
+            stream.seek(stream.tell() - len(_STREAM_END))
+            if stream.read(len(_STREAM_END) + 1) != _STREAM_END:
+                raise damaged(self.file.name, "it does not end with the marker that closes its Arrow stream")
         if held:
             yield pa.Table.from_batches(held)
 
-    def _stored_batches(self, stream: Any) -> Iterator[Any]:
-        positions = sorted(map(_reader(stream).schema.get_field_index, self.stored_names))
-        reader = _reader(stream, pa.ipc.IpcReadOptions(included_fields=positions))
-        if isinstance(reader, pa.ipc.RecordBatchFileReader):
-            yield from (reader.get_batch(number) for number in range(reader.num_record_batches))
-            return
-        yield from reader
-        # Arrow stops without a word where a stream is cut between two batches, or where a second one follows.
-        stream.seek(stream.tell() - len(_STREAM_END))
-        if stream.read(len(_STREAM_END) + 1) != _STREAM_END:
-            raise damaged(self.file.name, "it does not end with the marker that closes its Arrow stream")
+
+def rereadable(name: str, frame: Any) -> Any:
+    """The frame in a form that can be read twice, which a stream cannot: a pandas DataFrame or an Arrow table."""
+    if _is_pandas(frame):
+        named_levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
+        return frame.reset_index(named_levels) if named_levels else frame
+    try:
+        if isinstance(frame, Mapping):
+            return pa.table({str(column): _from_sequence(values) for column, values in frame.items()})
+        if hasattr(frame, "__arrow_c_stream__"):
+            return pa.RecordBatchReader.from_stream(frame).read_all()
+    except (pa.ArrowException, TypeError, UnicodeError) as error:
+        raise ReportgenError(f"{name}: cannot be read as a table: {error}") from None
+    raise ReportgenError(f"{name}: expected a DataFrame or an Arrow table, not a {type(frame).__name__}")
 
 
-def _reader(stream: Any, options: Any = None) -> Any:
-    stream.seek(0)
-    is_file = stream.read(len(_FILE_START)) == _FILE_START
-    stream.seek(0)
-    return pa.ipc.open_file(stream, options=options) if is_file else pa.ipc.open_stream(stream, options=options)
-
-
-def open_frame(name: str, frame: Any, settings: DataFile, request: Request) -> MemoryPart:
-    names = _column_names(frame)
-    positions = match_columns(names, request.columns, name)
+def open_frame(name: str, frame: Any, request: Request) -> Part:
+    positions = match_columns(_column_names(frame), request.columns, name)
     try:
         columns = {wanted: _column(frame, at) for wanted, at in positions.items()}
     except UnicodeError as error:
@@ -163,7 +175,7 @@ def open_frame(name: str, frame: Any, settings: DataFile, request: Request) -> M
     chunks = []
     for start in range(0, len(frame), request.rows):
         pieces = {wanted: column.slice(start, request.rows) for wanted, column in columns.items()}
-        chunks.append(Chunk(pieces, partial(row_place, name, start), settings.decimal))
+        chunks.append(numbered_chunk(pieces, name, start))
     return MemoryPart(chunks)
 
 
@@ -222,21 +234,6 @@ def _as_printed(cell: Any) -> Any:
     return [_as_printed(item) for item in cell] if isinstance(cell, list | tuple) else cell
 
 
-def rereadable(name: str, frame: Any) -> Any:
-    """The frame in a form that can be read twice, which a stream cannot."""
-    if _is_pandas(frame):
-        named_levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
-        return frame.reset_index(named_levels) if named_levels else frame
-    try:
-        if isinstance(frame, Mapping):
-            return pa.table({str(column): _from_sequence(values) for column, values in frame.items()})
-        if hasattr(frame, "__arrow_c_stream__"):
-            return pa.RecordBatchReader.from_stream(frame).read_all()
-    except (pa.ArrowException, TypeError, UnicodeError) as error:
-        raise ReportgenError(f"{name}: cannot be read as a table: {error}") from None
-    raise ReportgenError(f"{name}: expected a DataFrame or an Arrow table, not a {type(frame).__name__}")
-
-
 def _from_sequence(values: Any) -> Column:
     if isinstance(values, pa.Array | pa.ChunkedArray) or getattr(values, "ndim", 1) > 1 or hasattr(values, "to_frame"):
         return column_of(values)
@@ -266,19 +263,3 @@ def column_of(values: Any) -> Column:
     if np.ma.isMaskedArray(array) or array.dtype == object:
         return _from_objects(array.tolist())
     return from_array(array)
-
-
-def row_place(name: str, rows_before: int, row: int, _column: str) -> str:
-    return f"{name} row {rows_before + row + 1}"
-
-
-@contextmanager
-def random_access(file: File) -> Iterator[Any]:
-    with file.open() as stream:
-        if file.compression:
-            yield pa.BufferReader(stream.read())
-        elif file.remote:
-            yield stream
-        else:
-            with pa.OSFile(file.location) as native:  # Arrow reads its own kind of file without the interpreter lock
-                yield native

@@ -5,13 +5,11 @@ declines any block that it might read differently. Between two quotes a line bre
 quotes could swallow rows. Both parsers guard against that.
 """
 
-from __future__ import annotations
-
 import codecs
 import csv
 import io
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -29,8 +27,8 @@ from reportgen.io import headers
 from reportgen.io.chunk import Chunk, Column, Request, ambiguous_empty_row
 from reportgen.io.columns import blanks
 from reportgen.io.files import File
-from reportgen.io.formats.text import TAIL_BYTES, TextBlock, TextInput, TextPart, count_byte, count_lines, line_start
-from reportgen.io.headers import HeaderFit, is_empty
+from reportgen.io.formats.text import TAIL_BYTES, TextBlock, TextInput, TextPart, count_lines, line_start
+from reportgen.io.headers import is_empty
 from reportgen.io.numbers import MISSING, decimal_separator
 
 _Row = list[str]
@@ -82,6 +80,14 @@ class Dialect(NamedTuple):
     def has_quotes(self, data: bytes | bytearray) -> bool:
         return bool(self.quote) and self.quote.encode() in data
 
+    def has_irregular_quotes(self, data: bytes | bytearray) -> bool:
+        """Whether a quote has no partner, follows a space (Arrow takes it for text) or is left open."""
+        mark = self.quote.encode()
+        if data.count(mark) % 2 or data.count(mark, line_start(data, len(data) - 1)) % 2:
+            return True
+        spaced, cell_starts = b" " + mark, (self.delimiter.encode(), b"\n", b"\r", b" ")
+        return spaced in data and (data.startswith(spaced) or any(before + spaced in data for before in cell_starts))
+
     def with_doubled_quotes(self, data: bytes | bytearray) -> bytes | bytearray:
         """Among blanks, R's write.table escapes a quote with a backslash, where CSV doubles it."""
         mark = self.quote.encode()
@@ -89,7 +95,7 @@ class Dialect(NamedTuple):
 
     def lines(self, block: TextBlock) -> list[str]:
         """The lines with their ends. `str.splitlines` would also cut at characters that a cell may hold."""
-        return list(io.StringIO(replace(block, data=self.delimited(block.data)).decoded(), newline=""))
+        return list(io.StringIO(block._replace(data=self.delimited(block.data)).decoded(), newline=""))
 
     def filled_rows(self, data: bytes | bytearray) -> Iterator[_Row]:
         """The rows that are not empty, without any check."""
@@ -97,7 +103,7 @@ class Dialect(NamedTuple):
         return (row for row in self.reader(lines) if not is_empty(row))
 
 
-def open_delimited(file: File, settings: DataFile, request: Request) -> DelimitedPart:
+def open_delimited(file: File, settings: DataFile, request: Request) -> "DelimitedPart":
     text = TextInput(file, settings.encoding)
     head, mark = text.head(), "" if settings.quote == "none" else settings.quote or '"'
     names = [settings.delimiter] if settings.delimiter else [name for name in (*",;\t|", "space") if name != mark]
@@ -105,9 +111,8 @@ def open_delimited(file: File, settings: DataFile, request: Request) -> Delimite
     header = settings.header or []
     if header:
         top, at = max(tops, key=lambda top: top.fit_for_width(len(header))), -1
-        first = next((index for index, row in enumerate(top.rows) if not is_empty(row)), None)
-        first_row, where = ([], top.where(0)) if first is None else (top.rows[first], top.where(first))
-        positions = headers.columns_named(header, first_row, request.columns, where)
+        first, first_row = next(((index, row) for index, row in enumerate(top.rows) if not is_empty(row)), (0, []))
+        positions = headers.columns_named(header, first_row, request.columns, top.where(first))
     else:
         top = _best_top(tops, request)
         at = top.header.rows_above
@@ -144,7 +149,7 @@ class _Top:
         for row in reader:
             self.rows.append(row)
             self.lines_above.append(reader.line_num)
-        self.header: HeaderFit = headers.find_header(self.rows, request.columns)
+        self.header = headers.find_header(self.rows, request.columns)
 
     def where(self, index: int) -> str:
         return f"{self._name}:{self.lines_above[index] + 1}"
@@ -163,9 +168,8 @@ class _Top:
         if at == 0 or len(self.rows[at - 1]) < 2 or not all(cell.strip() for cell in self.rows[at - 1]):
             return False
         rows = self.rows_below(at - 1)[: limits.TITLE_ROWS]
-        if not _is_short(self.rows[at - 1], rows):
-            return False
-        return any(headers.recurs(rows[0], position, rows[1:]) for position in range(len(rows[0])))
+        is_short = _is_short(self.rows[at - 1], rows)
+        return is_short and any(headers.recurs(rows[0], position, rows[1:]) for position in range(len(rows[0])))
 
     def column_names(self, at: int, settings: DataFile, request: Request) -> _Row:
         """The header in row `at`, with a name for each cell of the rows below.
@@ -190,13 +194,12 @@ class _Top:
         if not _is_short(header, rows):
             return False
         first = self.rows.index(rows[0], at + 1)
-        header_line, first_line = (
-            self._lines[self.lines_above[at + 1] - 1].strip(),
-            self._lines[self.lines_above[first]],
-        )
-        is_quoted = header_line.startswith('"') and header_line.endswith('"') and first_line.startswith('"')
-        has_commas = self.dialect.delimiter == ","
-        if is_quoted and not (has_commas and _may_hold_decimal_commas(rows)):
+        names, first_line = self._lines[self.lines_above[at + 1] - 1].strip(), self._lines[self.lines_above[first]]
+        is_quoted = names.startswith('"') and names.endswith('"') and first_line.startswith('"')
+        # Between commas, two columns of digits side by side may be one of decimals.
+        has_commas, columns = self.dialect.delimiter == ",", list(zip(*rows, strict=True))[1:]
+        are_digits = [all(cell.strip().removeprefix("-").isdecimal() for cell in cells) for cells in columns]
+        if is_quoted and not (has_commas and (True, True) in pairwise(are_digits)):
             return True
         refusal = ShortHeader(
             f"{self.where(first)}: the row has {counted(len(header) + 1, 'cell')} and the header {len(header)}, as do"
@@ -213,12 +216,10 @@ def _best_top(tops: list[_Top], request: Request) -> _Top:
     best = max([top for top in tops if not top.dialect.blanks] or tops, key=lambda top: top.header)
     spaced = tops[-1]
     named, named_with_blanks = best.header.columns_named, spaced.header.columns_named
-    if named < named_with_blanks == len({*map(normalize, request.columns)} - {headers.NO_SUCH_COLUMN}):
-        return spaced
-    is_one_column = all(len(row) <= 1 for row in best.rows)
-    return (
-        spaced if is_one_column and (named < named_with_blanks or (not named and spaced.header.rows_as_wide)) else best
-    )
+    if any(len(row) > 1 for row in best.rows):  # then blanks must give all the columns
+        wanted = {*map(normalize, request.columns)} - {headers.NO_SUCH_COLUMN}
+        return spaced if named < named_with_blanks == len(wanted) else best
+    return spaced if named < named_with_blanks or (not named and spaced.header.rows_as_wide) else best
 
 
 def _is_short(header: _Row, rows: list[_Row]) -> bool:
@@ -226,14 +227,6 @@ def _is_short(header: _Row, rows: list[_Row]) -> bool:
     if not rows or any(len(row) != len(header) + 1 for row in rows):
         return False
     return any(row[-1].strip() for row in rows) and len({row[0] for row in rows}) == len(rows)
-
-
-def _may_hold_decimal_commas(rows: list[_Row]) -> bool:
-    """Whether two columns of digits stand side by side, after the first column."""
-    are_digits = [
-        all(cell.strip().removeprefix("-").isdecimal() for cell in cells) for cells in zip(*rows, strict=True)
-    ]
-    return (True, True) in pairwise(are_digits[1:])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -257,14 +250,12 @@ class DelimitedPart(TextPart):
             if block.ends_file:
                 self._refuse_totals(block)
             columns = self.parse_with_arrow(self.dialect.delimited(block.data)) or self._parse_with_python(block)
-            yield Chunk(columns, self.places_in(block), self.settings.decimal, self.decimal_seen, dots_may_group)
+            yield Chunk(columns, self.places_in(block), decimal_seen=self.decimal_seen, dots_may_group=dots_may_group)
 
     def last_row_end(self, data: bytearray, line_end: int) -> int:
         """Steps back from `line_end` for as long as it lies inside a quoted cell."""
-        if not self.dialect.has_quotes(data):
-            return line_end
         mark, end, text = self.dialect.quote.encode(), line_end, self.dialect.with_doubled_quotes(data)
-        quotes_above = count_byte(memoryview(text)[:end], mark)
+        quotes_above = text.count(mark, 0, end) if self.dialect.has_quotes(data) else 0
         if quotes_above % 2 == 0:
             return end
         unpaired = text.replace(mark + mark, b"  ")  # a doubled quote is text
@@ -299,7 +290,7 @@ class DelimitedPart(TextPart):
     def parse_with_arrow(self, data: bytes | bytearray) -> dict[str, Column] | None:
         """The wanted columns, or None to decline. Numbers come as floats if all are plain, and otherwise as text."""
         has_quotes = self.dialect.has_quotes(data)
-        if has_quotes and _has_irregular_quotes(data, self.dialect):
+        if has_quotes and self.dialect.has_irregular_quotes(data):
             return None
         decimal = self.settings.decimal or self.decimal_seen
         dots_may_group = not decimal and self.dialect.delimiter == ";" and b"." in data
@@ -320,18 +311,13 @@ class DelimitedPart(TextPart):
             wanted = of_kind.get(self.request.columns.get(name, "text"), pa.string())
             if types.setdefault(str(position), wanted) != wanted:  # one column is wanted in two ways
                 types[str(position)] = pa.string()
+        layout = arrow_csv.ReadOptions(column_names=list(map(str, range(width))), block_size=max(2**20, width * 4096))
+        cells = arrow_csv.ParseOptions(delimiter=self.dialect.delimiter, quote_char=self.dialect.quote or False)
+        values = arrow_csv.ConvertOptions(column_types=types, include_columns=list(types))
+        values.null_values = [*_NULLS, *self.settings.missing_values]
+        values.decimal_point = self.settings.decimal or self.decimal_seen or "."
         try:
-            table = arrow_csv.read_csv(
-                pa.BufferReader(pa.py_buffer(data)),
-                arrow_csv.ReadOptions(column_names=list(map(str, range(width))), block_size=max(2**20, width * 4096)),
-                arrow_csv.ParseOptions(delimiter=self.dialect.delimiter, quote_char=self.dialect.quote or False),
-                arrow_csv.ConvertOptions(
-                    column_types=types,
-                    include_columns=list(types),
-                    null_values=[*_NULLS, *self.settings.missing_values],
-                    decimal_point=self.settings.decimal or self.decimal_seen or ".",
-                ),
-            )
+            table = arrow_csv.read_csv(pa.BufferReader(pa.py_buffer(data)), layout, cells, values)
         except pa.ArrowInvalid:
             return None
         # The spellings of a missing value became nulls, so a NaN comes from text such as `nan(1)`.
@@ -350,10 +336,8 @@ class DelimitedPart(TextPart):
         lines = [*self.dialect.lines(block), "\n"]
         reader, lines_before, width = self.dialect.reader(lines), 0, len(self.header)
         for row in reader:
-            if reader.line_num > lines_before + 1 and (
-                fault := self._quote_fault(lines[lines_before : reader.line_num])
-            ):
-                raise ReportgenError(f"{block.where(lines_before)}: {fault}")
+            if reader.line_num > lines_before + 1:
+                self._check_quotes(lines[lines_before : reader.line_num], block, lines_before)
             if not is_empty(row):
                 if len(row) != width and not self._only_padding_differs(row):
                     raise self._ragged(row, lines[lines_before], block.where(lines_before))
@@ -362,30 +346,27 @@ class DelimitedPart(TextPart):
                 raise ambiguous_empty_row(block.where(lines_before))
             lines_before = reader.line_num
 
-    def _quote_fault(self, lines: list[str]) -> str | None:
-        """What is wrong with a row of several lines. Loose quoting does no harm within a line, but may swallow rows."""
+    def _check_quotes(self, lines: list[str], block: TextBlock, lines_before: int) -> None:
+        """Checks a row of several lines. Loose quoting does no harm within a line, but may swallow rows."""
         mark = self.dialect.quote
-        if sum(not line.isspace() for line in lines) > 1 and self._are_rows(lines) and not self._has_multiline_cells:
-            return (
-                "a quote here would make one cell of several lines that each look like a row\n"
-                f"  {_UNQUOTED} If they enclose cells, set `quote: {quote(mark)}`."
+        if sum(not line.isspace() for line in lines) > 1 and self._are_rows(lines) and self._all_lines_may_be_rows:
+            raise ReportgenError(
+                f"{block.where(lines_before)}: a quote here would make one cell of several lines that each look like a"
+                f" row\n  {_UNQUOTED} If they enclose cells, set `quote: {quote(mark)}`."
             )
         try:
             next(self.dialect.reader(lines, strict=True))
         except csv.Error as error:
-            return (
-                f"a quote is not closed where it should be ({error})\n"
+            raise ReportgenError(
+                f"{block.where(lines_before)}: a quote is not closed where it should be ({error})\n"
                 f"  The file may be truncated. Inside a quoted cell, write {mark} as {mark}{mark}. {_UNQUOTED}"
-            )
-        return None
+            ) from None
 
     @cached_property
-    def _has_multiline_cells(self) -> bool:
-        """Whether cells are known to hold line breaks: the config sets `quote`, or some line is no row of its own."""
-        whole_file = TextPart(text=self.text, request=self.request, start=self.data_start)
-        if self.settings.quote:
-            return True
-        return not all(self._are_rows(self.dialect.lines(block)) for block in whole_file.blocks())
+    def _all_lines_may_be_rows(self) -> bool:
+        """False once cells are known to hold line breaks: the config sets `quote`, or some line is no row."""
+        blocks = TextPart(text=self.text, request=self.request, start=self.data_start).blocks()
+        return not self.settings.quote and all(self._are_rows(self.dialect.lines(block)) for block in blocks)
 
     def _are_rows(self, lines: list[str]) -> bool:
         """Whether each line has the cells of a row, if no quote reaches past the end of its line."""
@@ -420,15 +401,6 @@ class DelimitedPart(TextPart):
             f"{where}: the row has {counted(len(row), 'cell')} and the header {width}: {quote(delimiter.join(row))}\n"
             f"  {fix}"
         )
-
-
-def _has_irregular_quotes(data: bytes | bytearray, dialect: Dialect) -> bool:
-    """Whether a quote has no partner, follows a space (Arrow takes it for text) or is left open."""
-    mark = dialect.quote.encode()
-    if count_byte(data, mark) % 2 or data.count(mark, line_start(data, len(data) - 1)) % 2:
-        return True
-    spaced, cell_starts = b" " + mark, (dialect.delimiter.encode(), b"\n", b"\r", b" ")
-    return spaced in data and (data.startswith(spaced) or any(before + spaced in data for before in cell_starts))
 
 
 def _has_blank_row(columns: list[Column]) -> bool:

@@ -4,8 +4,6 @@ Python's parser defines what a file means, takes any block, and names the line o
 declines any block that it might read differently.
 """
 
-from __future__ import annotations
-
 import codecs
 import io
 import json
@@ -40,14 +38,11 @@ def open_json(file: File, settings: DataFile, request: Request) -> Part:
     """Opens JSON Lines or a list of records. The content tells which, since both are often named .json."""
     text = TextInput(file, settings.encoding)
     if text.block(0, _START_BYTES).data.lstrip(codecs.BOM_UTF8 + b" \t\r\n").startswith(b"["):
-        by_number = _records_of_list(text.block(0, sys.maxsize))
-        numbers, records = list(by_number), list(by_number.values())
-        columns = _as_columns(records, _find_keys(records, request, file.name), request, file.name)
-        return MemoryPart([Chunk(columns, lambda row, _: f"{file.name} record {numbers[row]}", settings.decimal)])
+        return _open_list(text.block(0, sys.maxsize), file.name, request)
     records = [record for _, record in _records_by_line(text.head())]
     keys = _find_keys(records, request, file.name)
     types = _arrow_types(records, {key: request.columns.get(name) for name, key in keys.items()})
-    return LinesPart(text=text, request=request, keys=keys, types=types, decimal=settings.decimal)
+    return LinesPart(text=text, request=request, keys=keys, types=types)
 
 
 def _marking_repeats(pairs: list[tuple[str, Any]]) -> _Record:
@@ -66,9 +61,7 @@ def _fraction(text: str) -> float:
 _DECODER = json.JSONDecoder(object_pairs_hook=_marking_repeats, parse_float=_fraction)
 
 
-def _records_of_list(block: TextBlock) -> dict[int, _Record]:
-    """The records that are not empty, by their number in the list that the file holds."""
-    name = block.text.file.name
+def _open_list(block: TextBlock, name: str, request: Request) -> Part:
     try:
         items = _DECODER.decode(block.decoded())
     except ValueError as error:
@@ -78,7 +71,10 @@ def _records_of_list(block: TextBlock) -> dict[int, _Record]:
     for number, item in enumerate(items, 1):
         if not isinstance(item, dict):
             raise damaged(f"{name} record {number}", "expected an object of columns and values")
-    return {number: item for number, item in enumerate(items, 1) if _is_filled(item)}
+    numbers = [number for number, item in enumerate(items, 1) if _is_filled(item)]
+    records = [items[number - 1] for number in numbers]
+    columns = _as_columns(records, _find_keys(records, request, name), request, name)
+    return MemoryPart([Chunk(columns, lambda row, _: f"{name} record {numbers[row]}")])
 
 
 def _records_by_line(block: TextBlock) -> Iterator[tuple[int, _Record]]:
@@ -187,7 +183,6 @@ def _has_keys(stored: Any) -> bool:
 class LinesPart(TextPart):
     keys: dict[str, str]  # by wanted column
     types: dict[str, Any]  # by key, for Arrow's parser
-    decimal: str | None
 
     def rows(self, block: TextBlock) -> Iterator[tuple[int, _Record]]:
         return _records_by_line(block)
@@ -198,7 +193,7 @@ class LinesPart(TextPart):
             if columns is None:
                 records = (record for _, record in self.rows(block))
                 columns = _as_columns(records, self.keys, self.request, self.text.file.name)
-            yield Chunk(columns, self.places_in(block), self.decimal)
+            yield Chunk(columns, self.places_in(block))
 
     def parse_with_arrow(self, data: bytes | bytearray) -> dict[str, Column] | None:
         """The wanted columns, or None if a value is absent or not of its key's type."""
@@ -208,14 +203,10 @@ class LinesPart(TextPart):
         # Arrow would also take two records on one line, or one on two. Usually no line is empty.
         if len(table) != count_lines(data) and len(table) != sum(bool(line.strip()) for line in data.splitlines()):
             return None
-        columns = {name: table[key] for name, key in self.keys.items()}
-        return columns if all(_is_plain(columns[name], self.request.columns.get(name)) for name in columns) else None
-
-
-def _is_plain(column: Column, kind: Kind | None) -> bool:
-    """Whether no value is absent, NaN or infinite, and no name or id has lost digits as a float."""
-    if column.null_count:
-        return False
-    if column.type != pa.float64():
-        return all(map(is_exact, column.chunks))
-    return bool((np.abs(as_floats(column)) < (math.inf if kind == "number" else EXACT_BELOW)).all())
+        for name, key in self.keys.items():
+            column, largest = table[key], math.inf if self.request.columns.get(name) == "number" else EXACT_BELOW
+            # NaN and infinity fail this too, as does a name or an id that has lost digits as a float.
+            is_plain = (np.abs(as_floats(column)) < largest).all() if column.type == pa.float64() else is_exact(column)
+            if column.null_count or not is_plain:
+                return None
+        return {name: table[key] for name, key in self.keys.items()}

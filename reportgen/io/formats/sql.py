@@ -1,7 +1,5 @@
 """Queries. Each runs once, into temporary files, so that every pass sees the same rows in bounded memory."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator
@@ -25,29 +23,19 @@ _ROWS_AT_ONCE = 1_000
 _CHARACTERS_PER_NUMBER = 8
 _LONGEST_REASON = 400
 _PARAMETER = re.compile(r"(?<![:\w\\]):(\w+)\b(?!:)")
-# By the module that SQLAlchemy imports.
-_DRIVER_PACKAGES = {
+# What to install for a driver's module, or for a database that SQLAlchemy knows only through a plug-in.
+_PACKAGES = {
     "psycopg": '"psycopg[binary]"',
     "psycopg2": "psycopg2-binary",
-    "pg8000": "pg8000",
     "MySQLdb": "mysqlclient",
     "mysql": "mysql-connector-python",
-    "pymysql": "pymysql",
-    "mariadb": "mariadb",
-    "pyodbc": "pyodbc",
-    "pymssql": "pymssql",
-    "oracledb": "oracledb",
     "cx_Oracle": "cx-Oracle",
-}
-# By the start of the URL, for databases that SQLAlchemy knows only through a plug-in.
-_DIALECT_PACKAGES = {
     "bigquery": "sqlalchemy-bigquery",
     "databricks": "databricks-sqlalchemy",
     "duckdb": "duckdb-engine",
     "redshift": "sqlalchemy-redshift",
     "snowflake": "snowflake-sqlalchemy",
-    "trino": "trino",
-}
+} | {name: name for name in ("pg8000", "pymysql", "mariadb", "pyodbc", "pymssql", "oracledb", "trino")}
 # By backend, how a driver that widens float32 values gives their type and precision. Those of PostgreSQL and MySQL
 # pass on the decimal that the server prints, which meets a threshold as it would in a CSV file.
 _FLOAT32_TYPES = {
@@ -112,13 +100,14 @@ def _fetch(name: str, query: FileOrQuery, rows_per_fetch: int) -> Iterator[Any]:
     try:
         yield from _run(str(query.sql), params, address, rows_per_fetch)
     except ImportError as error:
-        raise _no_driver(name, _DRIVER_PACKAGES.get(str(error.name).partition(".")[0]), str(error)) from None
+        raise _no_driver(name, str(error.name).partition(".")[0], str(error)) from None
     except sqlalchemy.exc.NoSuchModuleError:
         backend = address.get_backend_name()
         if backend == "postgres":
             raise ReportgenError(f"{name}: {url_env} starts with postgres. Write postgresql instead.") from None
-        reason = f"SQLAlchemy does not know {quote(address.drivername)}"
-        raise _no_driver(name, _DIALECT_PACKAGES.get(backend), reason) from None
+        # For mysql+typo the database is known, so its name says nothing of a package.
+        plug_in = "" if backend in sqlalchemy.dialects.__all__ else backend
+        raise _no_driver(name, plug_in, f"SQLAlchemy does not know {quote(address.drivername)}") from None
     except (sqlalchemy.exc.SQLAlchemyError, TypeError, ValueError) as error:
         drivers_error = getattr(error, "orig", None) or error
         hidden = [os.environ[variable] for variable in variables_in(*query.params.values())]
@@ -152,18 +141,19 @@ def _run(query: str, params: dict[str, str], address: Any, rows_per_fetch: int) 
     # The transaction is never committed. Without parameters, % and : in the query stay as typed.
     options: dict[str, Any] = {"stream_results": True, "no_parameters": not params, "postgresql_readonly": True}
     with engine.connect().execution_options(**options) as connection:
-        is_sqlite = address.get_backend_name() == "sqlite"
-        if is_sqlite:  # its driver would commit a change to a table's definition
+        backend = address.get_backend_name()
+        if backend == "sqlite":  # its driver would commit a change to a table's definition
             connection.exec_driver_sql("pragma query_only = on")
         if params:
-            values = {name: _for_sqlite(text) if is_sqlite else text for name, text in params.items()}
+            values = {name: _for_sqlite(text) if backend == "sqlite" else text for name, text in params.items()}
             # Any other :word, as within a string, stays as typed.
             marked = _PARAMETER.sub(lambda match: match[0] if match[1] in params else f"\\{match[0]}", query)
             result = connection.execute(sqlalchemy.text(marked), values)
         else:
             result = connection.exec_driver_sql(query)
         names = list(result.keys())
-        widened = _float32_columns(result, address.get_backend_name())
+        types = [f"{column[1]} {column[4]}" for column in result.cursor.description if backend in _FLOAT32_TYPES]
+        widened = [at for at, stored in enumerate(types) if re.search(_FLOAT32_TYPES[backend], stored)]
         for rows in _pages(result, rows_per_fetch):
             columns = [from_values(_plain(values)) for values in zip(*rows, strict=True)]
             for at in widened:
@@ -179,32 +169,22 @@ def _for_sqlite(text: str) -> str | int | float:
     return int(text) if match[1] else float(text)
 
 
-def _float32_columns(result: Any, backend: str) -> list[int]:
-    """The positions of the columns that the database stores as float32, wholly or in part."""
-    if backend not in _FLOAT32_TYPES:
-        return []
-    types = [f"{column[1]} {column[4]}" for column in result.cursor.description]
-    return [at for at, stored in enumerate(types) if re.search(_FLOAT32_TYPES[backend], stored)]
-
-
 def _pages(result: Any, most_rows: int) -> Iterator[list[Any]]:
     """The rows in pages of `most_rows`, or of fewer where they hold long vectors."""
     page: list[Any] = []
     items = 0
     while rows := result.fetchmany(min(_ROWS_AT_ONCE, most_rows - len(page))):
         page += rows
-        items += len(rows) * sum(map(_items_in, rows[0]))
+        for cell in rows[0]:
+            if isinstance(cell, list | dict):
+                items += len(rows) * len(cell)
+            elif isinstance(cell, str) and cell.startswith(("[", "{")):
+                items += len(rows) * (len(cell) // _CHARACTERS_PER_NUMBER)
         if len(page) == most_rows or items >= CELLS_PER_BATCH:
             yield page
             page, items = [], 0
     if page:
         yield page
-
-
-def _items_in(cell: Any) -> int:
-    if isinstance(cell, str) and cell.startswith(("[", "{")):
-        return len(cell) // _CHARACTERS_PER_NUMBER
-    return len(cell) if isinstance(cell, list | dict) else 0
 
 
 def _plain(values: tuple[Any, ...]) -> list[Any]:
@@ -223,7 +203,8 @@ def _narrowest_type(column: Column) -> Any:
     return pa.float32() if is_exact else column.type
 
 
-def _no_driver(name: str, package: str | None, reason: str) -> ReportgenError:
+def _no_driver(name: str, driver: str, reason: str) -> ReportgenError:
     """The error for a missing driver. It names only a known package, since a guessed one may be a stranger's."""
+    package = _PACKAGES.get(driver)
     fix = f"Run: pip install {package}" if package else "Install the one that SQLAlchemy's manual names for your URL."
     return ReportgenError(f"{name}: the database's driver is missing ({' '.join(reason.split())})\n  {fix}")

@@ -1,17 +1,14 @@
 """Text files as UTF-8 bytes, cut into blocks of whole rows, so that each block can choose its parser."""
 
-from __future__ import annotations
-
 import codecs
+import io
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
-import numpy as np
 import pyarrow as pa
 
 from reportgen import limits
@@ -28,26 +25,42 @@ _EMPTY_ROW_BYTES = b'\r\n,;\t| "'
 TAIL_BYTES = 2**16  # of a block, in which its last row is sought
 
 
-@dataclass(frozen=True)
+class TextBlock(NamedTuple):
+    """Whole rows of a file."""
+
+    text: "TextInput"
+    offset: int
+    data: bytes | bytearray
+    ends_file: bool = False
+
+    def decoded(self) -> str:
+        try:
+            return self.data.decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise not_text(self.text.where(self.offset + error.start)) from None
+
+    def where(self, lines_before: int) -> str:
+        return self.text.where(self.offset, lines_before)
+
+    def refuse_long_lines(self) -> None:
+        for lines_before, line in enumerate(self.data.splitlines() if len(self.data) > limits.ROW_BYTES else ()):
+            if len(line) > limits.ROW_BYTES:
+                raise _row_too_long(self.where(lines_before))
+
+
 class TextInput:
     """A text file as UTF-8 bytes, whatever its encoding and compression. Offsets count those bytes."""
 
-    file: File
-    encoding: str | None
-
-    @property
-    def _transcoded(self) -> bool:
-        return codecs.lookup(self.encoding or "utf-8").name not in ("utf-8", "utf-8-sig")
-
-    @property
-    def seekable(self) -> bool:
-        return not (self._transcoded or self.file.compression)
+    def __init__(self, file: File, encoding: str | None) -> None:
+        self.file = file
+        self._other_encoding = None if codecs.lookup(encoding or "utf-8").name.startswith("utf-8") else encoding
+        self.seekable = not (self._other_encoding or file.compression)
 
     @contextmanager
     def open(self, start: int = 0) -> Iterator[Any]:
         with self.file.open() as stream:
-            if self._transcoded:
-                stream = pa.transcoding_input_stream(pa.PythonFile(stream, mode="r"), self.encoding, "utf-8")
+            if self._other_encoding:
+                stream = pa.transcoding_input_stream(pa.PythonFile(stream, mode="r"), self._other_encoding, "utf-8")
             if self.seekable and start:
                 stream.seek(start)
             else:
@@ -74,14 +87,11 @@ class TextInput:
 
     def where(self, offset: int, lines_further: int = 0) -> str:
         """The file and the line at `offset`. It reads the file up to there, so it is for errors only."""
-        line, previous = 1, b""
+        newlines = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("latin-1")(), translate=True)
         with self.open() as stream:
-            for data in _pieces(stream, offset):
-                line += _count_line_ends(data)
-                if previous.endswith(b"\r") and data.startswith(b"\n"):  # one line end, counted in both pieces
-                    line -= 1
-                previous = data
-        return f"{self.file.name}:{line + lines_further}"
+            above = sum(newlines.decode(data).count("\n") for data in _pieces(stream, offset))
+        above += len(newlines.decode(b"", final=True))  # it holds back a last CR, in case LF follows
+        return f"{self.file.name}:{above + lines_further + 1}"
 
 
 def _pieces(stream: Any, size: int) -> Iterator[bytes]:
@@ -89,31 +99,6 @@ def _pieces(stream: Any, size: int) -> Iterator[bytes]:
     while size and (data := stream.read(min(size, _READ_AT_ONCE))):
         size -= len(data)
         yield data
-
-
-@dataclass(frozen=True)
-class TextBlock:
-    """Whole rows of a file."""
-
-    text: TextInput
-    offset: int
-    data: bytes | bytearray
-    ends_file: bool = False
-
-    def decoded(self) -> str:
-        try:
-            return self.data.decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            raise not_text(self.text.where(self.offset + error.start)) from None
-
-    def where(self, lines_before: int) -> str:
-        return self.text.where(self.offset, lines_before)
-
-    def refuse_long_lines(self) -> None:
-        if len(self.data) > limits.ROW_BYTES:
-            for lines_before, line in enumerate(self.data.splitlines()):
-                if len(line) > limits.ROW_BYTES:
-                    raise _row_too_long(self.where(lines_before))
 
 
 def _row_too_long(where: str) -> ReportgenError:
@@ -140,11 +125,13 @@ class TextPart(Part):
 
     def places_in(self, block: TextBlock) -> Place:
         """The file and line of each row. The block is read again, so that no chunk has to keep its text."""
-        return partial(self._place, block.offset, len(block.data))
+        offset, size = block.offset, len(block.data)
 
-    def _place(self, offset: int, size: int, row: int, _column: str) -> str:
-        lines_before, _ = next(islice(self.rows(self.text.block(offset, size)), row, None))
-        return self.text.where(offset, lines_before)
+        def place(row: int, _column: str) -> str:
+            lines_before, _ = next(islice(self.rows(self.text.block(offset, size)), row, None))
+            return self.text.where(offset, lines_before)
+
+        return place
 
     def blocks(self) -> Iterator[TextBlock]:
         """The part's blocks. The next one is fetched and decompressed while the last is parsed."""
@@ -169,7 +156,10 @@ class TextPart(Part):
                 TextBlock(self.text, offset, data).refuse_long_lines()
                 if len(data) < size:
                     break
-                if end := self.last_row_end(data, _last_line_end(data)):
+                # The last line with text stays behind, so that the file's last row is in the block that ends it.
+                tail = data[-TAIL_BYTES:]
+                text_end = len(data) - len(tail) + len(tail.rstrip(_EMPTY_ROW_BYTES))
+                if end := self.last_row_end(data, line_start(data, text_end)):
                     rest = data[end:]
                     del data[end:]
                     yield TextBlock(self.text, offset, data)
@@ -188,30 +178,12 @@ class TextPart(Part):
         ]
 
 
-def _last_line_end(data: bytearray) -> int:
-    """The last line end with text after it, or 0. So the file's last row is in the block that ends it."""
-    tail_start = max(len(data) - TAIL_BYTES, 0)
-    return line_start(data, tail_start + len(data[tail_start:].rstrip(_EMPTY_ROW_BYTES)))
-
-
 def line_start(data: bytes | bytearray, position: int) -> int:
     """The start of the line that `position` is in."""
     return data.rfind(b"\n" if b"\n" in data else b"\r", 0, position) + 1
 
 
-def count_byte(data: bytes | bytearray | memoryview, byte: bytes) -> int:
-    """How often a byte occurs. Several times as fast as `data.count(byte)`."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
-
-
-def _count_line_ends(data: bytes | bytearray) -> int:
-    """The number of line ends, where each of LF, CR and CR LF is one."""
-    if b"\r" not in data:
-        return count_byte(data, b"\n")
-    codes = np.frombuffer(data, np.uint8)
-    lone_returns = (codes == ord("\r")) & (np.append(codes[1:], np.uint8(0)) != ord("\n"))
-    return count_byte(data, b"\n") + int(np.count_nonzero(lone_returns))
-
-
 def count_lines(data: bytes | bytearray) -> int:
-    return _count_line_ends(data) if data.endswith((b"\n", b"\r")) else _count_line_ends(data) + 1
+    """The number of lines, where each of LF, CR and CR LF ends one."""
+    lone_returns = data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0
+    return data.count(b"\n") + lone_returns + (not data.endswith((b"\n", b"\r")))
