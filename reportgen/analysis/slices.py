@@ -8,7 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,31 +16,16 @@ import numpy as np
 from reportgen.analysis.calibration import follows_the_scores, p_of_miscalibration
 from reportgen.analysis.estimates import of_answered_cases
 from reportgen.config.fields import PREDICTION
-from reportgen.engine.plan import Plan, Point
+from reportgen.engine.plan import Plan
 from reportgen.engine.sampling import ModelEstimates
-from reportgen.engine.slice_search import LEAST_CASES, Searched, SearchHit, SearchTarget
+from reportgen.engine.slice_search import Searched
 from reportgen.i18n.translation import Message
 from reportgen.metrics.metric import Key
 from reportgen.results.lookup import title_in_sentence
-from reportgen.results.records import (
-    Evaluation,
-    Finding,
-    FoundSlice,
-    Slice,
-    SliceSearch,
-    UnsearchedColumn,
-    WorseSlice,
-)
-from reportgen.stats.arrays import Floats, Totals, total_by
-from reportgen.stats.error_rates import (
-    CALIBRATED_ABOVE,
-    SECOND_TESTS,
-    Errors,
-    beyond_base_rates,
-    log_p_of_more_errors,
-    over_classes,
-    variance_of_log_odds,
-)
+from reportgen.results.records import Evaluation, Finding, FoundSlice, Level, Slice, WorseSlice
+from reportgen.stats import error_rates
+from reportgen.stats.arrays import Totals, total_by
+from reportgen.stats.error_rates import CALIBRATED_ABOVE, SECOND_TESTS, Errors, side_by_side
 from reportgen.stats.intervals import effective_share
 from reportgen.stats.significance import SliceValues, mean_of_the_rest, normal_is_lower, proportion_is_lower
 from reportgen.stats.tally import NEGATIVE, POSITIVE
@@ -50,12 +35,7 @@ _CASES_FOR_AUC = 20
 _BLIND = 0.25  # of the rest's Gini. With less a model tells next to nothing about a slice, calibrated or not
 _CLASSES_OF_RATES = {"recall": [POSITIVE], "specificity": [NEGATIVE], "subset_accuracy": [NEGATIVE, POSITIVE]}
 
-
-class _Measure(NamedTuple):
-    """A rate at an operating point, or AUC."""
-
-    metric: str
-    point: str | None = None
+_Measure = tuple[str, str | None]  # a rate and its operating point, or AUC
 
 
 class _Sample(NamedTuple):
@@ -66,13 +46,6 @@ class _Sample(NamedTuple):
     errors: Errors | None = None  # behind a rate, by true class
 
 
-class _Shortfall(NamedTuple):
-    position: int  # of the slice
-    measure: _Measure
-    value: float
-    rest: float
-
-
 @dataclass
 class _Slicing:
     """One model on the slices of one slicing of a dataset. Slices go by their position."""
@@ -80,8 +53,6 @@ class _Slicing:
     dataset: str
     model: str
     repeats: int
-    abstains: bool
-    p_of_whole: float | None  # of miscalibration. None without probabilities
     names: list[Slice] = field(default_factory=list)
     cases: list[int] = field(default_factory=list)
     p_values: list[float] = field(default_factory=list)  # of miscalibration
@@ -92,21 +63,20 @@ class _Comparison:
     """One measure on each slice of a slicing, against the other slices."""
 
     def __init__(self, measure: _Measure, samples: dict[int, _Sample], alpha: float) -> None:
-        self._measure, self._alpha = measure, alpha
+        (self.metric, self.point), self._alpha = measure, alpha
         self._positions = np.array(list(samples))
         spreads = [one.spread / effective_share(2 * alpha, one.degrees) for one in samples.values()]
         self._own = SliceValues(np.array([one.value for one in samples.values()]), np.array(spreads))
         self._weight = np.array([one.weight for one in samples.values()])
         self._rest = mean_of_the_rest(self._own, self._weight)
-        self._is_lower = proportion_is_lower if measure.point else normal_is_lower
+        self._is_lower = proportion_is_lower if self.point else normal_is_lower
         self._errors = None  # of (classes, slices)
         if errors := [one.errors for one in samples.values() if one.errors]:
-            self._errors = Errors(_stacked([one.all for one in errors]), _stacked([one.wrong for one in errors]))
+            self._errors = Errors(side_by_side([e.all for e in errors]), side_by_side([e.wrong for e in errors]))
 
-    def shortfalls(self) -> Iterator[_Shortfall]:
+    def shortfalls(self) -> Iterator["_Shortfall"]:
         for at in np.flatnonzero(self._is_lower(self._own, self._rest, self._alpha)):
-            value, rest = float(self._own.value[at]), float(self._rest.value[at])
-            yield _Shortfall(int(self._positions[at]), self._measure, value, rest)
+            yield _Shortfall(int(self._positions[at]), self, float(self._own.value[at]), float(self._rest.value[at]))
 
     def is_lower_without(self, position: int, left_out: Sequence[int]) -> bool:
         """Whether a slice is still lower than the rest if some slices are no part of that."""
@@ -121,7 +91,7 @@ class _Comparison:
         at = self._positions == position
         rest = self._rest.take(at)
         limit = SliceValues(0.5 + _BLIND * (rest.value - 0.5), _BLIND**2 * rest.spread)
-        return self._measure.point is None and normal_is_lower(self._own.take(at), limit, self._alpha).item()
+        return self.point is None and normal_is_lower(self._own.take(at), limit, self._alpha).item()
 
     def is_beyond_base_rates(self, position: int, repeats: int, alpha: float) -> bool:
         """Whether a slice's shortfall is more than its other mix of classes would give."""
@@ -130,14 +100,21 @@ class _Comparison:
         at = self._positions == position
         inside, others = self._errors.take(np.s_[:, at]), self._errors.take(np.s_[:, ~at])
         outside = others.each(lambda sums: sums.sum(axis=1, keepdims=True))
-        if classes := _CLASSES_OF_RATES.get(self._measure.metric):
-            unevenness = variance_of_log_odds(others.all)
+        if classes := _CLASSES_OF_RATES.get(self.metric):
+            unevenness = error_rates.variance_of_log_odds(others.all)
             return any(
-                beyond_base_rates(inside, outside, np.array([klass]), unevenness[[klass]], repeats, alpha)
+                error_rates.beyond_base_rates(inside, outside, np.array([klass]), unevenness[[klass]], repeats, alpha)
                 for klass in classes
             )
-        at_one_mix = over_classes(inside.as_independent(repeats), outside.as_independent(repeats))
-        return log_p_of_more_errors(*at_one_mix, math.log(alpha)).item() <= math.log(alpha)
+        at_one_mix = error_rates.over_classes(inside.as_independent(repeats), outside.as_independent(repeats))
+        return error_rates.log_p_of_more_errors(*at_one_mix, math.log(alpha)).item() <= math.log(alpha)
+
+
+class _Shortfall(NamedTuple):
+    position: int  # of the slice
+    comparison: _Comparison
+    value: float
+    rest: float
 
 
 class WeakSlices:
@@ -149,7 +126,7 @@ class WeakSlices:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._slicings: dict[tuple[str, int, str], _Slicing] = {}  # by dataset, slicing and model
-        self._p_of_wholes: dict[tuple[str, str], float | None] = {}  # by dataset and model
+        self._p_of_wholes: dict[tuple[str, str], float | None] = {}  # of miscalibration, by dataset and model
         self._ratings: dict[tuple[str, int], bool] = {}  # by dataset and slicing
 
     def add(self, estimates: ModelEstimates, tags: Sequence[ModelEstimates]) -> None:
@@ -167,10 +144,8 @@ class WeakSlices:
             self._ratings[dataset, slice_id[0]] = follows_the_scores(dataset_stats, slice_id[0])
         if self._ratings[dataset, slice_id[0]]:  # any model finds nothing in the safest grade
             return
-        abstains, p_of_whole = model in self._plan.abstaining, self._p_of_wholes[dataset, model]
-        slicing = self._slicings.setdefault(
-            (dataset, slice_id[0], model), _Slicing(dataset, model, dataset_stats.repeats, abstains, p_of_whole)
-        )
+        key = dataset, slice_id[0], model
+        slicing = self._slicings.setdefault(key, _Slicing(dataset, model, dataset_stats.repeats))
         for measure, sample in _samples(estimates, tags):
             slicing.samples[measure][len(slicing.names)] = sample
         slicing.names.append(dataset_stats.slices[slice_id])
@@ -186,55 +161,60 @@ class WeakSlices:
         alpha = 1 - self._plan.confidence.level
         alpha_of_a_slice = alpha * SECOND_TESTS / sum(len(slicing.names) for slicing in slicings)  # Bonferroni
         for slicing in slicings:
-            comparisons = {
-                measure: _Comparison(measure, samples, alpha / tests)
-                for measure, samples in slicing.samples.items()
-                if len(samples) > 1
-            }
-            shortfalls = [shortfall for comparison in comparisons.values() for shortfall in comparison.shortfalls()]
-            shortfalls = [one for one in shortfalls if slicing.cases[one.position] >= self._plan.min_slice]
-            # The largest first. Rounded, so that every engine orders equal ones alike.
-            shortfalls.sort(key=lambda shortfall: round(shortfall.value - shortfall.rest, 12))
             off = {position for position, p_value in enumerate(slicing.p_values) if p_value < alpha_of_a_slice}
-            holds = _holds_on_the_rest(slicing, off)
-            weak: dict[int, list[_Shortfall]] = defaultdict(list)
+            holds = self._holds_on_the_rest(slicing, off)
+            shortfalls: list[_Shortfall] = []
+            for measure, samples in slicing.samples.items():
+                if len(samples) > 1:
+                    shortfalls += _Comparison(measure, samples, alpha / tests).shortfalls()
+            shortfalls = [one for one in shortfalls if slicing.cases[one.position] >= self._plan.min_slice]
+            # Miscalibrated slices first, and the largest first. Rounded, so that every engine orders equal ones alike.
+            shortfalls.sort(key=lambda one: (one.position not in off, round(one.value - one.rest, 12)))
+            weak: dict[int, list[WorseSlice]] = defaultdict(list)
             harder = []
-            for shortfall in sorted(shortfalls, key=lambda shortfall: shortfall.position not in off):
-                position, comparison = shortfall.position, comparisons[shortfall.measure]
-                if holds and shortfall.measure.point != PREDICTION:
+            for shortfall in shortfalls:
+                position, comparison = shortfall.position, shortfall.comparison
+                if holds and comparison.point != PREDICTION:
                     is_weak = position in off or comparison.is_blind(position)
                 else:
                     alpha_of_a_shortfall = alpha * SECOND_TESTS / len(shortfalls)
                     is_weak = comparison.is_beyond_base_rates(position, slicing.repeats, alpha_of_a_shortfall)
                 # A slice whose scores are too low gives all others more false alarms than itself.
                 if is_weak and comparison.is_lower_without(position, [one for one in weak if one != position]):
-                    weak[position].append(shortfall)
-                elif not is_weak and shortfall.measure.point is None:
-                    harder.append(shortfall)
-            for of_slice in weak.values():
-                results.worse_slices += [_record(slicing, shortfall) for shortfall in of_slice]
-                results.findings.append(_finding(results, slicing, of_slice[0], is_weak=True))
+                    weak[position].append(self._record(slicing, shortfall))
+                elif not is_weak and comparison.point is None:
+                    harder.append(self._record(slicing, shortfall))
+            for position, records in weak.items():
+                results.worse_slices += records
+                results.findings.append(_worse(results, records[0], "slice_worse", count=slicing.cases[position]))
             if harder:
-                results.findings.append(_finding(results, slicing, harder[0], is_weak=False))
+                results.findings.append(_worse(results, harder[0], "slice_harder", "note"))
 
+    def _holds_on_the_rest(self, slicing: _Slicing, off: set[int]) -> bool:
+        """Whether the probabilities hold but for the slices that are `off`: the others dilute the whole's error."""
+        p_of_whole = self._p_of_wholes[slicing.dataset, slicing.model]
+        if p_of_whole is None:  # there are none
+            return False
+        are_few = 0 < len(off) <= len(slicing.names) / 2
+        return p_of_whole > CALIBRATED_ABOVE or (are_few and min(slicing.p_values) <= p_of_whole)
 
-def add_search(results: Evaluation, searched: Searched) -> None:
-    """Adds the records and findings of `find_slices`."""
-    dataset_plan = searched.dataset_plans[0]
-    with_points = {model.name for part in searched.dataset_plans for model in part.models if model.main_point}
-    search = SliceSearch(
-        dataset=dataset_plan.dataset,
-        columns=searched.columns,
-        left_out=[UnsearchedColumn(column=column, reason=reason) for column, reason in searched.left_out.items()],
-        models_left_out=[model.name for model in dataset_plan.models if model.name not in with_points],
-        tests=searched.tests,
-        least_cases=LEAST_CASES,
-    )
-    found = [_found_slice(searched, target, hit) for target, hit in searched.hits]
-    results.slice_searches.append(search)
-    results.weak_slices += found
-    results.findings += _found_slice_findings(found)
-    results.findings += _search_findings(search, chosen=searched.chosen)
+    def _record(self, slicing: _Slicing, shortfall: _Shortfall) -> WorseSlice:
+        position, comparison, value, rest = shortfall
+        metric, point = comparison.metric, comparison.point
+        # The tables show the false positive rate, which is the same thing unless some cases go unanswered.
+        if metric == "specificity" and not (slicing.model in self._plan.abstaining and point == PREDICTION):
+            metric, value, rest = "fpr", 1 - value, 1 - rest
+        return WorseSlice(
+            dataset=slicing.dataset,
+            model=slicing.model,
+            slice=slicing.names[position],
+            class_=None,
+            average=None,
+            operating_point=point,
+            metric=metric,
+            value=value,
+            rest=rest,
+        )
 
 
 def _samples(estimates: ModelEstimates, tags: Sequence[ModelEstimates]) -> Iterator[tuple[_Measure, _Sample]]:
@@ -246,152 +226,73 @@ def _samples(estimates: ModelEstimates, tags: Sequence[ModelEstimates]) -> Itera
             if trials := estimates.sampling.trials(rate):
                 answered = estimates.at[point.name][Key("coverage")].value if name in of_answered else 1
                 errors = _errors(tags or [estimates], point.name, tolerance=1 if name == "within_one" else 0)
-                yield _Measure(name, point.name), _Sample(rate.value, weight * answered, 1 / trials, rate.df, errors)
+                yield (name, point.name), _Sample(rate.value, weight * answered, 1 / trials, rate.df, errors)
     auc = estimates.overall.get(Key("roc_auc"))
     if auc is None or auc.variance is None or task.positive is None:
         return
     # Few clusters are as bad as few cases. Few folds are not, since each value rests on many cases.
     has_clusters_enough = dataset_stats.cross_validation or (auc.df or math.inf) >= _CASES_FOR_AUC - 1
     if has_clusters_enough and dataset_stats.cases(estimates.slice_id).min() >= _CASES_FOR_AUC:
-        yield _Measure("roc_auc"), _Sample(auc.value, estimates.labels.weight[task.positive], auc.variance, auc.df)
+        yield ("roc_auc", None), _Sample(auc.value, estimates.labels.weight[task.positive], auc.variance, auc.df)
 
 
 def _errors(parts: Sequence[ModelEstimates], name: str, tolerance: int) -> Errors:
     """The errors at an operating point, in arrays of (true classes, 1). Those of several tags are pooled."""
-    errors = []
+    zeros = np.zeros(len(parts[0].labels.cases))
+    errors = Errors(Totals(zeros, zeros, zeros), Totals(zeros, zeros, zeros))
     for estimates in parts:
         point = next(point for point in estimates.model.points if point.name == name)
         if point.defined:
-            errors.append(Errors(estimates.labels, _wrong_by_class(estimates, point, tolerance)))
-    return reduce(Errors.plus, errors).each(lambda sums: sums[:, np.newaxis])
+            cells = estimates.sums.cells(point, estimates.plan.task.positive)
+            true, predicted = cells.axes
+            is_wrong = (np.abs(true - predicted) > tolerance) | (predicted == cells.abstention)
+            by_class = partial(total_by, true[is_wrong], size=len(zeros))
+            errors.merge(Errors(estimates.labels, cells.totals.take(is_wrong).each(by_class)))
+    return errors.take(np.s_[:, np.newaxis])
 
 
-def _stacked(columns: list[Totals]) -> Totals:
-    return columns[0].each(lambda *sums: np.hstack(sums), *columns[1:])
-
-
-def _wrong_by_class(estimates: ModelEstimates, point: Point, tolerance: int) -> Totals:
-    cells = estimates.sums.cells(point, estimates.plan.task.positive)
-    true, predicted = cells.axes
-    is_wrong = (np.abs(true - predicted) > tolerance) | (predicted == cells.abstention)
-
-    def by_class(sums: Floats) -> Floats:
-        return total_by(true, sums * is_wrong, len(estimates.labels.cases))
-
-    return cells.totals.each(by_class)
-
-
-def _holds_on_the_rest(slicing: _Slicing, off: set[int]) -> bool:
-    """Whether the probabilities hold but for the slices that are `off`: the others then dilute the whole's error."""
-    if slicing.p_of_whole is None:
-        return False
-    are_few = 0 < len(off) <= len(slicing.names) / 2
-    return slicing.p_of_whole > CALIBRATED_ABOVE or (are_few and min(slicing.p_values) <= slicing.p_of_whole)
-
-
-def _record(slicing: _Slicing, shortfall: _Shortfall) -> WorseSlice:
-    (metric, point), value, rest = shortfall.measure, shortfall.value, shortfall.rest
-    # The tables show the false positive rate, which is the same thing unless some cases go unanswered.
-    if metric == "specificity" and not (slicing.abstains and point == PREDICTION):
-        metric, value, rest = "fpr", 1 - value, 1 - rest
-    return WorseSlice(
-        dataset=slicing.dataset,
-        model=slicing.model,
-        slice=slicing.names[shortfall.position],
-        class_=None,
-        average=None,
-        operating_point=point,
-        metric=metric,
-        value=value,
-        rest=rest,
-    )
-
-
-def _finding(results: Evaluation, slicing: _Slicing, shortfall: _Shortfall, *, is_weak: bool) -> Finding:
-    record = _record(slicing, shortfall)
+def _worse(results: Evaluation, record: WorseSlice, code: str, level: Level = "warning", **values: int) -> Finding:
     evidence = Message("auc_against_rest", value=record.value, rest=record.rest)
     if point := record.operating_point:
         title = title_in_sentence(results, record.metric, None)
         evidence = Message("rate_against_rest", metric=title, point=point, value=record.value, rest=record.rest)
-    values = {"model": record.model, "slice": record.slice, "evidence": evidence}
-    if is_weak:
-        message = Message("slice_worse", count=slicing.cases[shortfall.position], **values)
-    else:
-        message = Message("slice_harder", **values)
-    return Finding(
-        code=message.code,
-        dataset=record.dataset,
-        model=record.model,
-        slice=record.slice,
-        level="warning" if is_weak else "note",
-        message=message,
-    )
+    model, within = record.model, record.slice
+    message = Message(code, **values, model=model, slice=within, evidence=evidence)
+    return Finding(code=code, dataset=record.dataset, model=model, slice=within, level=level, message=message)
 
 
-def _found_slice(searched: Searched, target: SearchTarget, hit: SearchHit) -> FoundSlice:
-    dataset_plan = searched.dataset_plans[target.problem]
-    candidate, klass = hit.region
-    task, classes = dataset_plan.plan.task, dataset_plan.plan.classes
-    class_name = dataset_plan.tag.name if dataset_plan.tag else None
-    if klass is None:
-        metric = "accuracy"
-    elif task.positive is None and classes:
-        metric, class_name = "recall", classes[klass]
-    else:
-        metric = "recall" if klass == task.positive else "specificity"
-    inside, outside = hit.inside, hit.outside
-    names = {searched.columns[axis]: condition.name for axis, condition in candidate}
-    ranges = [column for column, name in names.items() if name and name.startswith(("<", "[", ">"))]
-    return FoundSlice(
-        dataset=dataset_plan.dataset,
-        model=target.model.name,
-        slice=names,
-        class_=class_name,
-        average=None,
-        operating_point=target.point.name,
-        metric=metric,
-        value=1 - inside.rate.item(),
-        rest=1 - outside.rate.item(),
-        cases=round(hit.cases / searched.repeats),
-        tested_cases=round(inside.all.cases.item() / searched.repeats),
-        errors=round(inside.wrong.cases.item() / searched.repeats),
-        share_of_tested=(inside.all.weight / (inside.all.weight + outside.all.weight)).item(),
-        share_of_errors=(inside.wrong.weight / (inside.wrong.weight + outside.wrong.weight)).item(),
-        # Further digits would differ between engines.
-        p_adjusted=float(f"{math.exp(hit.log_p + searched.log_adjustment):.3g}"),
-        rough_bounds=[column for column in ranges if column in searched.numeric],
-    )
-
-
-def _found_slice_findings(found: list[FoundSlice]) -> Iterator[Finding]:
-    """A finding for each model about its clearest slice, at the first operating point that has any."""
+def add_search(results: Evaluation, searched: Searched) -> None:
+    """Adds the records and findings of `find_slices`."""
+    search, found = searched
+    results.slice_searches.append(search)
+    results.weak_slices += found
     for model in dict.fromkeys(record.model for record in found):
-        own = [record for record in found if record.model == model]
-        own = [record for record in own if record.operating_point == own[0].operating_point]
-        first = min(own, key=lambda record: record.p_adjusted)
-        others = [Message("rough_bounds", columns=first.rough_bounds)] if first.rough_bounds else []
-        if len(own) > 1:
-            others.append(Message("more_weak_slices", count=len(own) - 1))
-        message = Message(
-            "found_weak_slice_of_class" if first.class_ else "found_weak_slice",
-            model=model,
-            slice=first.slice,
-            metric=first.metric,
-            of_class=first.class_,
-            point=first.operating_point,
-            value=first.value,
-            rest=first.rest,
-            errors=first.share_of_errors,
-            others=others,
-        )
-        yield Finding(code="weak_slice_found", dataset=first.dataset, model=model, slice=first.slice, message=message)
-
-
-def _search_findings(search: SliceSearch, *, chosen: bool) -> Iterator[Finding]:
-    if chosen:
-        for left_out in search.left_out:
-            message = Message("column_not_searched", column=left_out.column, reason=left_out.reason)
-            yield Finding(code=message.code, dataset=search.dataset, message=message)
+        results.findings.append(_clearest([record for record in found if record.model == model]))
+    for left_out in [] if results.config.searches_all_columns else search.left_out:
+        message = Message("column_not_searched", column=left_out.column, reason=left_out.reason)
+        results.findings.append(Finding(code=message.code, dataset=search.dataset, message=message))
     if not search.tests:
         message = Message("nothing_searched")
-        yield Finding(code=message.code, dataset=search.dataset, level="note", message=message)
+        results.findings.append(Finding(code=message.code, dataset=search.dataset, level="note", message=message))
+
+
+def _clearest(found: list[FoundSlice]) -> Finding:
+    """The finding about a model's clearest slice, at the first operating point that has any."""
+    found = [record for record in found if record.operating_point == found[0].operating_point]
+    best = min(found, key=lambda record: record.p_adjusted)
+    others = [Message("rough_bounds", columns=best.rough_bounds)] if best.rough_bounds else []
+    if len(found) > 1:
+        others.append(Message("more_weak_slices", count=len(found) - 1))
+    message = Message(
+        "found_weak_slice_of_class" if best.class_ else "found_weak_slice",
+        model=best.model,
+        slice=best.slice,
+        metric=best.metric,
+        of_class=best.class_,
+        point=best.operating_point,
+        value=best.value,
+        rest=best.rest,
+        errors=best.share_of_errors,
+        others=others,
+    )
+    return Finding(code="weak_slice_found", dataset=best.dataset, model=best.model, slice=best.slice, message=message)

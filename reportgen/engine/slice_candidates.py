@@ -4,33 +4,27 @@ Each row is at one *level* of each column: a value, a bin, or empty. Rows are co
 one or two columns make, and a condition adds up a run of levels.
 """
 
-from __future__ import annotations
-
 import math
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import accumulate, combinations
-from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from reportgen import limits
 from reportgen.i18n.text import natural_order, normalize, number_text, tidy
 from reportgen.i18n.translation import Message
 from reportgen.io.spellings import most_common_first, usual_spellings
-from reportgen.stats.arrays import IN_CACHE, Accumulators, Floats, Ints, Mask, Totals, total_by
+from reportgen.stats.arrays import IN_CACHE, Accumulators, Floats, Ints, Keys, Mask, Totals, stretches, total_by
 from reportgen.stats.batch import Attribute, Batch, Weights
+from reportgen.stats.error_rates import side_by_side
 
 _MOST_BUCKETS = 2**13
 _SIGN = np.uint64(2**63)
 _ROUNDING_MAY_MOVE = 0.01  # of the cases
-
-_Keys = NDArray[np.uint64]
 
 _MOST_VALUES = 200  # the most common ones are searched
 _ONLY_BY_VALUE = 12  # different numbers, such as months or grades
@@ -41,190 +35,45 @@ _MOST_WORDS = 6
 _CHANCE_REPEATS = 10  # where so many are expected and none occurs, whole numbers are ids
 
 
-@dataclass(frozen=True)
-class Survey:
-    """Gathers what the searched columns hold, in the first pass. It never sees a label or a prediction."""
-
-    def start(self) -> Accumulators[str, ColumnSurvey]:
-        return Accumulators()
-
-    def add(self, found: Accumulators[str, ColumnSurvey], batch: Batch) -> None:
-        if batch.searched is None:
-            return
-        for title, attribute in batch.searched().attributes.items():
-            found.absorb(title, ColumnSurvey.of(attribute, len(batch), batch.weights.cases))
-
-
-def levels_of(title: str, survey: ColumnSurvey, least: int, *, chosen: bool) -> Levels | Message:
-    """The levels and conditions of a column, or the reason why it is not searched.
-
-    A value needs the `least` cases to be searched. A column that the user has `chosen` gets the benefit of doubt.
-    """
-    if survey.nested:
-        return Message("no_plain_values")
-    if survey.numbers:
-        if len(survey.separators) > 1:
-            return Message("two_decimal_marks")
-        if not chosen and _is_a_serial_number(survey, survey.numbers):
-            return Message("serial_numbers")
-        return _number_levels(title, survey, survey.numbers, least)
-    if survey.spellings is None:
-        return Message("too_many_values")
-    return _text_levels(title, survey.spellings, least, chosen=chosen)
-
-
-class Condition(NamedTuple):
-    name: str | None  # None for the empty cells
-    levels: range
-
-
-@dataclass(frozen=True)
-class Axis:
-    """One searched column."""
-
-    title: str
-    levels: int
-    alone: Sequence[Condition]
-    in_pairs: Sequence[Condition]
-
-
-class Term(NamedTuple):
-    axis: int
-    condition: Condition
-
-
-Candidate = tuple[Term, ...]
-
-
-class _Crossing(NamedTuple):
-    axes: tuple[int, ...]
-    conditions: tuple[Sequence[Condition], ...]
-    shape: tuple[int, ...]  # the levels of each axis
-
-    @property
-    def candidates(self) -> int:
-        return prod(map(len, self.conditions))
-
-
-class Lattice:
-    """Numbers the cells and the candidates of all columns and pairs of columns. Single columns come first."""
-
-    def __init__(self, axes: Sequence[Axis]) -> None:
-        self.axes = axes
-        self._crossings = [_Crossing((at,), (axis.alone,), (axis.levels,)) for at, axis in enumerate(axes)]
-        for (at, axis), (other_at, other) in combinations(enumerate(axes), 2):
-            conditions = axis.in_pairs, other.in_pairs
-            self._crossings.append(_Crossing((at, other_at), conditions, (axis.levels, other.levels)))
-        self._first_candidates = [0, *accumulate(crossing.candidates for crossing in self._crossings)]
-        self._first_cells = [0, *accumulate(prod(crossing.shape) for crossing in self._crossings)]
-        self.singles = self._first_candidates[len(axes)]
-        self.candidates, self.cells = self._first_candidates[-1], self._first_cells[-1]
-
-    def candidate(self, number: int) -> Candidate:
-        at = bisect_right(self._first_candidates, number) - 1
-        axes, conditions, _ = self._crossings[at]
-        within = number - self._first_candidates[at]
-        chosen = divmod(within, len(conditions[1])) if len(axes) == 2 else (within,)
-        return tuple(Term(axis, of_axis[one]) for axis, of_axis, one in zip(axes, conditions, chosen, strict=True))
-
-    def count(self, levels: Ints, label: Ints, classes: int, weights: Weights) -> Totals:
-        """Counts the rows into arrays of (classes, cells), from the `levels` of (axes, rows)."""
-        summed = [weights.cases, weights.weight, weights.squares] if weights.sampled else [weights.cases]
-        tables = np.zeros((len(summed), classes, self.cells))
-        step = max(IN_CACHE // 2, classes * self.cells // len(self._crossings))
-        # Narrow numbers are quicker. These hold the number of any cell of a class and two axes.
-        narrow = np.min_scalar_type(classes * max(axis.levels for axis in self.axes) ** 2)
-        for start in range(0, len(label), step):
-            rows = slice(start, start + step)
-            of_rows = [None if values is None else values[rows] for values in summed]
-            self._count_piece(tables, levels[:, rows].astype(narrow), label[rows].astype(narrow), of_rows)
-        if weights.sampled:
-            return Totals(*tables)
-        cases = tables[0]
-        return Totals(cases, cases, cases)
-
-    def _count_piece(self, tables: Floats, levels: Ints, label: Ints, summed: Sequence[Floats | None]) -> None:
-        classes = tables.shape[1]
-        with_class = [label * axis.levels + own for axis, own in zip(self.axes, levels, strict=True)]
-        for (axes, _, shape), first in zip(self._crossings, self._first_cells, strict=False):
-            cell, cells = with_class[axes[0]], prod(shape)
-            if len(axes) == 2:
-                cell = cell * shape[1]
-                cell += levels[axes[1]]
-            for table, values in zip(tables, summed, strict=True):
-                table[:, first : first + cells] += np.bincount(cell, values, classes * cells).reshape(classes, cells)
-
-    def of_whole(self, table: Floats) -> Floats:
-        """Adds a table of (classes, cells) up into one of (classes, 1)."""
-        return table[:, : self.axes[0].levels].sum(axis=1, keepdims=True)
-
-    def of_axis(self, table: Floats, axis: int) -> Floats:
-        """The part of a table of (classes, cells) that is of one column's levels."""
-        return table[:, self._first_cells[axis] : self._first_cells[axis + 1]]
-
-    def of_candidates(self, table: Floats) -> Floats:
-        """Adds a table of (classes, cells) up into one of (classes, candidates)."""
-        sums = []
-        for (axes, _, shape), first in zip(self._crossings, self._first_cells, strict=False):
-            cells = table[:, first : first + prod(shape)].reshape(len(table), *shape)
-            if len(axes) == 1:
-                sums.append(cells @ _membership(self.axes[axes[0]].alone, shape[0]).T)
-            else:
-                down, across = (self._in_pairs[axis] for axis in axes)
-                sums.append((down @ cells @ across.T).reshape(len(table), -1))
-        return np.concatenate(sums, axis=1)
-
-    @cached_property
-    def _in_pairs(self) -> list[Floats]:
-        return [_membership(axis.in_pairs, axis.levels) for axis in self.axes]
-
-
-def rows_in(candidate: Candidate, levels: Ints) -> Mask:
-    inside = np.ones(levels.shape[1], bool)
-    for axis, (_, held) in candidate:
-        inside &= (levels[axis] >= held.start) & (levels[axis] < held.stop)
-    return inside
-
-
-@dataclass
 class Histogram:
-    """The cases at each number. Numbers lose as few of their last bits as it takes to keep the buckets few.
+    """The cases at each finite number. Numbers lose as few of their last bits as it takes to keep the buckets few.
 
     How many bits that is depends only on the set of numbers, so histograms merge to one result in any order.
     """
 
-    keys: _Keys  # rising
-    cases: Floats
-    lost_bits: int = 0
-
-    @classmethod
-    def of(cls, numbers: Floats, cases: Floats | None) -> Histogram:
-        """The histogram of the numbers that are finite."""
-        finite = np.isfinite(numbers)
+    def __init__(self, numbers: Floats, cases: Floats | None) -> None:
+        given, finite = numbers[~np.isnan(numbers)], np.isfinite(numbers)
+        self.lowest, self.highest = float(given.min(initial=np.inf)), float(given.max(initial=-np.inf))
+        self.whole, self.has_empty = bool((given == np.floor(given)).all()), len(given) < len(numbers)
         if cases is None:
-            values, counts = np.unique(numbers[finite], return_counts=True)
-            return cls(_as_keys(values), counts.astype(float))._compacted()
-        order = np.argsort(numbers[finite])
-        return cls(_as_keys(numbers[finite][order]), cases[finite][order])._compacted()
+            rising, cases = np.sort(numbers[finite]), np.ones(np.count_nonzero(finite))
+        else:
+            order = np.argsort(numbers[finite])
+            rising, cases = numbers[finite][order], cases[finite][order]
+        bits = (rising + 0.0).view(np.uint64)  # −0 becomes 0
+        self.keys: Keys = np.where(bits >= _SIGN, ~bits, bits | _SIGN)  # whole numbers that sort as the floats do
+        self.cases, self.lost_bits = cases, 0
+        self._compact()
 
-    def merge(self, other: Histogram) -> None:
+    def merge(self, other: Self) -> None:
+        self.lowest, self.highest = min(self.lowest, other.lowest), max(self.highest, other.highest)
+        self.whole &= other.whole
+        self.has_empty |= other.has_empty
         lost_bits = max(self.lost_bits, other.lost_bits)
         keys = np.concatenate([one.keys >> np.uint64(lost_bits - one.lost_bits) for one in (self, other)])
         order = np.argsort(keys, kind="stable")  # quick on two sorted runs
-        merged = Histogram(keys[order], np.concatenate([self.cases, other.cases])[order], lost_bits)._compacted()
-        self.keys, self.cases, self.lost_bits = merged.keys, merged.cases, merged.lost_bits
+        self.keys, self.cases, self.lost_bits = keys[order], np.append(self.cases, other.cases)[order], lost_bits
+        self._compact()
 
-    def _compacted(self) -> Histogram:
+    def _compact(self) -> None:
         if not len(self.keys):
-            return self
+            return
         # Two neighbours stay apart as long as the highest bit in which they differ is kept.
         differences = self.keys[1:] ^ self.keys[:-1]
-        bits = 0
-        if len(differences) >= _MOST_BUCKETS:
-            bits = int(np.sort(differences)[-_MOST_BUCKETS]).bit_length()
+        bits = int(np.sort(differences)[-_MOST_BUCKETS]).bit_length() if len(differences) >= _MOST_BUCKETS else 0
         starts = np.append(0, np.flatnonzero(differences >> np.uint64(bits)) + 1)
-        keys = self.keys[starts] >> np.uint64(bits)
-        return Histogram(keys, np.add.reduceat(self.cases, starts), self.lost_bits + bits)
+        self.keys, self.cases = self.keys[starts] >> np.uint64(bits), np.add.reduceat(self.cases, starts)
+        self.lost_bits += bits
 
     @property
     def floors(self) -> Floats:
@@ -234,14 +83,11 @@ class Histogram:
 
     def share_below(self, edges: Any) -> Floats:
         below = np.append(0, self.cases.cumsum())
-        shares: Floats = below[self.floors.searchsorted(edges)] / below[-1]
-        return shares
+        return below[self.floors.searchsorted(edges)] / below[-1]
 
-    def edge_near(self, share: float) -> float | None:
-        """A short number that has about this share of the cases below it. None if all the numbers are equal."""
+    def edge_near(self, share: float) -> float:
+        """A short number that has about this share of the cases below it. It needs two buckets."""
         floors = self.floors[1:]
-        if not len(floors):
-            return None
         shares = self.share_below(floors)
         nearest = int(np.abs(shares - share).argmin())
         exact = float(floors[nearest])
@@ -253,63 +99,29 @@ class Histogram:
         return exact
 
 
-@dataclass
-class NumberSurvey:
-    histogram: Histogram
-    lowest: float
-    highest: float
-    whole: bool
-    has_empty: bool
-
-    @classmethod
-    def of(cls, numbers: Floats, cases: Floats | None) -> NumberSurvey:
-        is_empty = np.isnan(numbers)
-        given = numbers[~is_empty]
-        return cls(
-            histogram=Histogram.of(numbers, cases),
-            lowest=float(given.min(initial=np.inf)),
-            highest=float(given.max(initial=-np.inf)),
-            whole=bool((given == np.floor(given)).all()),
-            has_empty=bool(is_empty.any()),
-        )
-
-    def merge(self, other: NumberSurvey) -> None:
-        self.histogram.merge(other.histogram)
-        self.lowest, self.highest = min(self.lowest, other.lowest), max(self.highest, other.highest)
-        self.whole &= other.whole
-        self.has_empty |= other.has_empty
-
-
-@dataclass
 class ColumnSurvey:
-    rows: int
-    spellings: Counter[str | None] | None  # the cases with each. None if there are too many
-    numbers: NumberSurvey | None  # None if any cell is text
-    separators: frozenset[str]
-    nested: bool
-    values: dict[str | None, float] = field(default_factory=dict)  # of the spellings, where those are numbers
+    """What a searched column holds."""
 
-    @classmethod
-    def of(cls, attribute: Attribute, rows: int, cases: Floats | None) -> ColumnSurvey:
-        survey = cls(rows, spellings=None, numbers=None, separators=attribute.separators, nested=attribute.nested)
+    def __init__(self, attribute: Attribute, rows: int, cases: Floats | None) -> None:
+        self.rows, self.separators, self.nested = rows, attribute.separators, attribute.nested
+        self.spellings: Counter[str | None] | None = None  # the cases with each. None if there are too many
+        self.values: dict[str | None, float] = {}  # of the spellings, where those are numbers
         if attribute.codes is not None:
             cases = total_by(attribute.codes, cases, len(attribute.spellings))
-            survey.spellings = Counter()
+            self.spellings = Counter()
             for spelling, count in zip(attribute.spellings, cases.tolist(), strict=True):
-                survey.spellings[spelling] += int(count)
+                self.spellings[spelling] += int(count)
             if attribute.numbers is not None:
-                survey.values = dict(zip(attribute.spellings, attribute.numbers.tolist(), strict=True))
-        if attribute.numbers is not None:
-            survey.numbers = NumberSurvey.of(attribute.numbers, cases)
-        return survey
+                self.values = dict(zip(attribute.spellings, attribute.numbers.tolist(), strict=True))
+        self.numbers = None if attribute.numbers is None else Histogram(attribute.numbers, cases)
 
-    def merge(self, other: ColumnSurvey) -> None:
+    def merge(self, other: Self) -> None:
         self.rows += other.rows
         self.separators |= other.separators
         self.nested |= other.nested
         if self.numbers and other.numbers:
             self.numbers.merge(other.numbers)
-        else:
+        else:  # one cell of text makes the column text
             self.numbers = None
         if self.spellings is not None and other.spellings is not None:
             self.spellings.update(other.spellings)
@@ -318,93 +130,94 @@ class ColumnSurvey:
             self.spellings, self.values = None, {}
 
 
+class Survey:
+    """Gathers what the searched columns hold, in the first pass. It never sees a label or a prediction."""
+
+    def start(self) -> Accumulators[str, ColumnSurvey]:
+        return Accumulators()
+
+    def add(self, found: Accumulators[str, ColumnSurvey], batch: Batch) -> None:
+        assert batch.searched
+        for title, attribute in batch.searched().attributes.items():
+            found.absorb(title, ColumnSurvey(attribute, len(batch), batch.weights.cases))
+
+
+class Condition(NamedTuple):
+    name: str | None  # None for the empty cells
+    levels: range
+    is_range: bool = False  # of numbers
+
+
+Candidate = dict[int, Condition]  # by the position of each of its axes
+
+
 @dataclass(frozen=True)
-class TextLevels:
-    """A level for each common value, then one for the empty cells, and one for the rare values."""
+class Axis:
+    """One searched column."""
 
-    axis: Axis
-    by_normalized: dict[str | None, int]
+    title: str
+    levels: int
+    alone: Sequence[Condition]
+    in_pairs: Sequence[Condition]
+    # Numbers have a level below the first edge and one from each edge on, then one for any empty cells.
+    edges: Floats | None = None
+    # Text has a level for each common value, then one for the empty cells, and one for the rare values.
+    by_text: dict[str | None, int] = field(default_factory=dict)
 
-    def of(self, attribute: Attribute) -> Ints:
-        assert attribute.codes is not None
-        rare = self.axis.levels - 1
-        levels = [self.by_normalized.get(spelling and normalize(spelling), rare) for spelling in attribute.spellings]
-        return np.array(levels, np.uint8).take(attribute.codes)
-
-
-@dataclass(frozen=True)
-class NumberLevels:
-    """A level below the first edge and one from each edge on, then one for any empty cells."""
-
-    axis: Axis
-    edges: Floats
-
-    def of(self, attribute: Attribute) -> Ints:
-        assert attribute.numbers is not None
-        levels = np.zeros(len(attribute.numbers), np.uint8)
-        for edge in self.edges:  # quicker than a search among so few
-            levels += attribute.numbers >= edge
-        levels[np.isnan(attribute.numbers)] = len(self.edges) + 1
+    def levels_of(self, attribute: Attribute) -> Ints:
+        """The level of each row."""
+        if self.edges is None:
+            texts = (spelling and normalize(spelling) for spelling in attribute.spellings)
+            levels = np.array([self.by_text.get(text, self.levels - 1) for text in texts], np.uint8)
+        else:
+            assert attribute.numbers is not None
+            levels = np.zeros(len(attribute.numbers), np.uint8)
+            for edge in self.edges:  # quicker than a search among so few
+                levels += attribute.numbers >= edge
+            levels[np.isnan(attribute.numbers)] = len(self.edges) + 1
         return levels if attribute.codes is None else levels.take(attribute.codes)
 
 
-Levels = TextLevels | NumberLevels
+def axis_of(title: str, survey: ColumnSurvey, least: int, *, chosen: bool) -> Axis | Message:
+    """The levels and conditions of a column, or the reason why it is not searched.
 
-
-def _membership(conditions: Sequence[Condition], levels: int) -> Floats:
-    """A matrix with 1 where a condition holds a level."""
-    matrix = np.zeros((len(conditions), levels))
-    for row, (_, held) in zip(matrix, conditions, strict=True):
-        row[held.start : held.stop] = 1
-    return matrix
-
-
-def _as_keys(numbers: Floats) -> _Keys:
-    """Whole numbers that sort as the floats do."""
-    bits = (numbers + 0.0).view(np.uint64)  # −0 becomes 0
-    keys: _Keys = np.where(bits >= _SIGN, ~bits, bits | _SIGN)
-    return keys
-
-
-def _text_levels(title: str, spellings: Counter[str | None], least: int, *, chosen: bool) -> TextLevels | Message:
-    filled = Counter({spelling: cases for spelling, cases in spellings.items() if spelling is not None})
-    normalized: Counter[str] = Counter()
-    for spelling, cases in filled.items():
-        normalized[normalize(spelling)] += cases
-    if _is_constant(len(normalized), has_empty=None in spellings):
-        return Message("single_value")
-    common = [value for value in most_common_first(normalized)[:_MOST_VALUES] if normalized[value] >= least]
-    in_common = sum(normalized[value] for value in common)
-    if not common or (not chosen and in_common < normalized.total() / 2):
+    A value needs the `least` cases to be searched. A column that the user has `chosen` gets the benefit of doubt.
+    """
+    if survey.nested:
+        return Message("no_plain_values")
+    if survey.numbers:
+        if len(survey.separators) > 1:
+            return Message("two_decimal_marks")
+        if not chosen and _is_a_serial_number(survey, survey.numbers):
+            return Message("serial_numbers")
+        return _number_axis(title, survey, survey.numbers, least)
+    if survey.spellings is None:
         return Message("too_many_values")
-    if not chosen and sum(cases for value, cases in normalized.items() if _is_prose(value)) > normalized.total() / 2:
+    return _text_axis(title, survey.spellings, least, chosen=chosen)
+
+
+def _text_axis(title: str, spellings: Counter[str | None], least: int, *, chosen: bool) -> Axis | Message:
+    filled = Counter({spelling: cases for spelling, cases in spellings.items() if spelling is not None})
+    cases: Counter[str] = Counter()
+    for spelling, count in filled.items():
+        cases[normalize(spelling)] += count
+    if len(cases) + (None in spellings) < 2:
+        return Message("single_value")
+    common = [value for value in most_common_first(cases)[:_MOST_VALUES] if cases[value] >= least]
+    if not common or (not chosen and sum(cases[value] for value in common) < cases.total() / 2):
+        return Message("too_many_values")
+    prose = [value for value in cases if len(value) > _LONGEST_CATEGORY or len(value.split()) > _MOST_WORDS]
+    if not chosen and sum(cases[value] for value in prose) > cases.total() / 2:
         return Message("free_text")
+    common.sort(key=natural_order)
     usual = usual_spellings(filled)
-    by_normalized: dict[str | None, int] = {}
-    conditions = []
-    for level, value in enumerate(sorted(common, key=natural_order)):
-        by_normalized[value] = level
-        conditions.append(_one_level(usual[value], level))
-    by_normalized[None] = len(common)
-    if None in spellings:
-        conditions.append(_one_level(None, len(common)))
-    return TextLevels(Axis(title, len(by_normalized) + 1, alone=conditions, in_pairs=conditions), by_normalized)
+    names = [usual[value] for value in common] + ([None] if None in spellings else [])
+    conditions = [Condition(name, range(level, level + 1)) for level, name in enumerate(names)]
+    by_text = {value: level for level, value in enumerate([*common, None])}
+    return Axis(title, len(by_text) + 1, conditions, conditions, by_text=by_text)
 
 
-def _one_level(name: str | None, level: int) -> Condition:
-    return Condition(name, range(level, level + 1))
-
-
-def _is_constant(values: int, *, has_empty: bool) -> bool:
-    """Whether a column has a single value. Empty cells count as one more."""
-    return values < (1 if has_empty else 2)
-
-
-def _is_prose(value: str) -> bool:
-    return len(value) > _LONGEST_CATEGORY or len(value.split()) > _MOST_WORDS
-
-
-def _is_a_serial_number(survey: ColumnSurvey, numbers: NumberSurvey) -> bool:
+def _is_a_serial_number(survey: ColumnSurvey, numbers: Histogram) -> bool:
     span = numbers.highest - numbers.lowest + 1
     if not numbers.whole or numbers.has_empty or survey.rows <= _ALSO_BY_VALUE:
         return False
@@ -413,27 +226,31 @@ def _is_a_serial_number(survey: ColumnSurvey, numbers: NumberSurvey) -> bool:
     return len(survey.spellings) == survey.rows and survey.rows**2 / (2 * span) >= _CHANCE_REPEATS
 
 
-def _number_levels(title: str, survey: ColumnSurvey, numbers: NumberSurvey, least: int) -> NumberLevels | Message:
+def _number_axis(title: str, survey: ColumnSurvey, numbers: Histogram, least: int) -> Axis | Message:
     values = sorted({value for value in survey.values.values() if not math.isnan(value)})  # none if there are many
-    if survey.spellings is not None and _is_constant(len(values), has_empty=numbers.has_empty):
+    if survey.spellings is not None and len(values) + numbers.has_empty < 2:
         return Message("single_value")
     deciles = []
-    if not 0 < len(values) <= _ONLY_BY_VALUE:
-        deciles = [numbers.histogram.edge_near(tenths / 10) for tenths in range(1, 10)]
+    if not 0 < len(values) <= _ONLY_BY_VALUE and len(numbers.keys) > 1:
+        deciles = [numbers.edge_near(tenths / 10) for tenths in range(1, 10)]
     if 0 < len(values) <= (_ALSO_BY_VALUE if numbers.whole else _ONLY_BY_VALUE):
         edges, single = np.array(values[1:]), list(_each_value(values, survey, least))
     else:
-        edges, single = np.array(_distinct(deciles)), []
+        edges, single = np.unique(deciles), []
     levels = len(edges) + 1
     if numbers.has_empty:
-        single.append(_one_level(None, levels))
+        single.append(Condition(None, range(levels, levels + 1)))
         levels += 1
-    alone = _without_twins(single + _ranges(_distinct(deciles), edges, numbers))
-    quintiles = deciles[1::2]
-    in_pairs = _without_twins(single + _ranges(_distinct(quintiles), edges, numbers))
-    if not alone:
-        return Message("too_many_values")
-    return NumberLevels(Axis(title, levels, alone, in_pairs), edges)
+
+    def conditions(bounds: list[float]) -> list[Condition]:
+        """Of conditions that hold the same levels, only the first stays."""
+        by_levels: dict[range, Condition] = {}
+        for condition in [*single, *_ranges(sorted(set(bounds)), edges, numbers)]:
+            by_levels.setdefault(condition.levels, condition)
+        return list(by_levels.values())
+
+    alone, quintiles = conditions(deciles), deciles[1::2]
+    return Axis(title, levels, alone, conditions(quintiles), edges) if alone else Message("too_many_values")
 
 
 def _each_value(values: list[float], survey: ColumnSurvey, least: int) -> Iterator[Condition]:
@@ -444,36 +261,88 @@ def _each_value(values: list[float], survey: ColumnSurvey, least: int) -> Iterat
             spellings[survey.values[spelling]][tidy(spelling)] += cases
     for level, written in enumerate(spellings.values()):
         if written.total() >= least:
-            yield _one_level(most_common_first(written)[0], level)
+            yield Condition(most_common_first(written)[0], range(level, level + 1))
 
 
-def _distinct(bounds: list[float | None]) -> list[float]:
-    return sorted({bound for bound in bounds if bound is not None})
-
-
-def _ranges(bounds: list[float], edges: Floats, numbers: NumberSurvey) -> list[Condition]:
+def _ranges(bounds: list[float], edges: Floats, numbers: Histogram) -> Iterator[Condition]:
     """A condition from each bound to each later one, named like the bins of `slices`."""
     if not bounds:
-        return []
+        return
     texts = [None, *map(number_text, bounds), None]
     levels = [0, *(edges.searchsorted(bounds) + 1).tolist(), len(edges) + 1]
-    shares = [0, *numbers.histogram.share_below(bounds).tolist(), 1]
-    conditions = []
-    for low, high in combinations(range(len(texts)), 2):
-        if high == low + 1 or shares[high] - shares[low] <= _WIDEST_RANGE:
-            conditions.append(Condition(_range_name(texts[low], texts[high]), range(levels[low], levels[high])))
-    return conditions
+    shares = [0, *numbers.share_below(bounds).tolist(), 1]
+    for start, end in combinations(range(len(texts)), 2):
+        if end == start + 1 or shares[end] - shares[start] <= _WIDEST_RANGE:
+            low, high = texts[start], texts[end]
+            name = f"[{low}, {high})" if low and high else f">={low}" if low else f"<{high}"
+            yield Condition(name, range(levels[start], levels[end]), is_range=True)
 
 
-def _range_name(low: str | None, high: str | None) -> str:
-    if low is None:
-        return f"<{high}"
-    return f">={low}" if high is None else f"[{low}, {high})"
+class Lattice:
+    """Numbers the cells and the candidates of all columns and pairs of columns. Single columns come first."""
+
+    def __init__(self, axes: Sequence[Axis]) -> None:
+        self.axes, self._pairs = axes, list(combinations(range(len(axes)), 2))
+        candidates = [len(axis.alone) for axis in axes]
+        candidates += [len(axes[down].in_pairs) * len(axes[across].in_pairs) for down, across in self._pairs]
+        cells = [axis.levels for axis in axes]
+        cells += [axes[down].levels * axes[across].levels for down, across in self._pairs]
+        self._first_candidates, self._first_cells = [0, *accumulate(candidates)], [0, *accumulate(cells)]
+        self.singles, self.candidates, self.cells = self._first_candidates[len(axes)], sum(candidates), sum(cells)
+
+    def candidate(self, number: int) -> Candidate:
+        at = bisect_right(self._first_candidates, number) - 1
+        within = number - self._first_candidates[at]
+        if at < len(self.axes):
+            return {at: self.axes[at].alone[within]}
+        down, across = self._pairs[at - len(self.axes)]
+        row, column = divmod(within, len(self.axes[across].in_pairs))
+        return {down: self.axes[down].in_pairs[row], across: self.axes[across].in_pairs[column]}
+
+    def count(self, levels: Ints, label: Ints, classes: int, weights: Weights) -> Totals:
+        """Counts the rows into arrays of (classes, cells), from the `levels` of (axes, rows)."""
+        sizes, zeros = [axis.levels for axis in self.axes], np.zeros((classes, self.cells))
+        counted = Totals(zeros, zeros, zeros)
+        # Narrow numbers are quicker. These hold the number of any cell of a class and two axes.
+        narrow = np.min_scalar_type(classes * max(sizes) ** 2)
+        for rows in stretches(len(label), max(IN_CACHE // 2, classes * self.cells // (len(sizes) + len(self._pairs)))):
+            own, labels, totals = levels[:, rows].astype(narrow), label[rows].astype(narrow), weights.take(rows).totals
+            with_class = [labels * size + of_axis for size, of_axis in zip(sizes, own, strict=True)]
+            tables = [totals(cell, classes * size) for size, cell in zip(sizes, with_class, strict=True)]
+            for down, across in self._pairs:
+                cell = with_class[down] * sizes[across] + own[across]
+                tables.append(totals(cell, classes * sizes[down] * sizes[across]))
+            counted.merge(side_by_side([table.reshape(classes, -1) for table in tables]))
+        return counted
+
+    def part_of(self, table: Floats, at: int) -> Floats:
+        """The part of a table of (classes, cells) that is of one column or, past the last column, of one pair."""
+        return table[:, self._first_cells[at] : self._first_cells[at + 1]]
+
+    def of_whole(self, table: Floats) -> Floats:
+        """Adds a table of (classes, cells) up into one of (classes, 1)."""
+        return self.part_of(table, 0).sum(axis=1, keepdims=True)
+
+    def of_candidates(self, table: Floats) -> Floats:
+        """Adds a table of (classes, cells) up into one of (classes, candidates)."""
+        sums = [self.part_of(table, at) @ _membership(axis.alone, axis.levels).T for at, axis in enumerate(self.axes)]
+        in_pairs = [_membership(axis.in_pairs, axis.levels) for axis in self.axes]
+        for at, (down, across) in enumerate(self._pairs, len(self.axes)):
+            cells = self.part_of(table, at).reshape(len(table), self.axes[down].levels, -1)
+            sums.append((in_pairs[down] @ cells @ in_pairs[across].T).reshape(len(table), -1))
+        return np.concatenate(sums, axis=1)
 
 
-def _without_twins(conditions: list[Condition]) -> list[Condition]:
-    """Keeps only the first of conditions that hold the same levels."""
-    by_levels: dict[range, Condition] = {}
-    for condition in conditions:
-        by_levels.setdefault(condition.levels, condition)
-    return list(by_levels.values())
+def rows_in(candidate: Candidate, levels: Ints) -> Mask:
+    inside = np.ones(levels.shape[1], bool)
+    for axis, condition in candidate.items():
+        inside &= (levels[axis] >= condition.levels.start) & (levels[axis] < condition.levels.stop)
+    return inside
+
+
+def _membership(conditions: Sequence[Condition], levels: int) -> Floats:
+    """A matrix with 1 where a condition holds a level."""
+    matrix = np.zeros((len(conditions), levels))
+    for row, condition in zip(matrix, conditions, strict=True):
+        row[condition.levels.start : condition.levels.stop] = 1
+    return matrix

@@ -3,8 +3,6 @@
 Nothing says which of them are numbers, and no cell in them is refused.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -216,11 +214,12 @@ def _numbers(chunk: Chunk, column: Column, separator: str | None) -> tuple[Float
     text = as_text(column)  # a float32 is the decimal that it prints as
     if separator is None or not is_text_column(column):
         return _plain_numbers(text), frozenset()
-    has_point = _holds(text.slice(0, _ROWS_TRIED), ".") or _holds(text, ".")
+    in_turn = text.slice(0, _ROWS_TRIED), text  # the first rows usually tell, and much sooner
+    has_point = any(pc.any(pc.match_substring(rows, ".")).as_py() for rows in in_turn)
     numbers = _plain_numbers(text) if separator == "." or not has_point else None
     if numbers is not None:
         return numbers, frozenset(["."] if has_point else [])
-    for rows in (text.slice(0, _ROWS_TRIED), text):
+    for rows in in_turn:
         written = TextNumbers(replace(chunk, columns={"": rows}), "")
         if written.has_text():
             return None, frozenset()
@@ -240,7 +239,3 @@ def _without_gaps(text: Column) -> Column:
     short = text.filter(pc.less_equal(pc.binary_length(text), max(map(len, MISSING))))
     gaps = [cell for cell in pc.unique(short).to_pylist() if cell.lower() in MISSING]
     return pc.if_else(pc.is_in(text, pa.array(gaps)), None, text) if gaps else text
-
-
-def _holds(text: Column, piece: str) -> bool:
-    return bool(pc.any(pc.match_substring(text, piece)).as_py())

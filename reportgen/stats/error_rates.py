@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -9,8 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reportgen.stats.arrays import ROUNDING, Floats, Ints, Mask, Totals, total_by
+from reportgen.stats.batch import Weights
 
 _TERMS = 200
+LEAST_CLUSTERS = 5  # a slice of fewer would show how the model does on one patient or device
 CALIBRATED_ABOVE = 0.004  # a p-value. It is small because a model wrongly doubted loses the benefit of its calibration
 _SAME_ERRORS = 1.1  # an odds ratio of errors to those expected that is too near 1 to speak of
 # Real ROC curves are not quite binormal.
@@ -30,14 +33,16 @@ class ErrorRates(NamedTuple):
     def take(self, index: Any) -> ErrorRates:
         return ErrorRates(self.rate[index], self.trials[index])
 
+    def with_last_row(self, row: ErrorRates) -> ErrorRates:
+        return ErrorRates(np.vstack([self.rate[:-1], row.rate]), np.vstack([self.trials[:-1], row.trials]))
+
 
 def log_p_of_more_errors(inside: ErrorRates, outside: ErrorRates, of_interest: float) -> Floats:
     """The log of the one-sided p-value; or 0, where that is surely above `of_interest`. Counts need not be whole."""
     from scipy.special import gammaln
 
     def log_choose(some: Floats, others: Floats) -> Floats:
-        logs: Floats = gammaln(some + others + 1) - gammaln(some + 1) - gammaln(others + 1)
-        return logs
+        return gammaln(some + others + 1) - gammaln(some + 1) - gammaln(others + 1)
 
     log_p = np.zeros(len(inside.rate))
     worse = np.flatnonzero(inside.rate > outside.rate)
@@ -72,9 +77,8 @@ def over_classes(inside: ErrorRates, outside: ErrorRates) -> tuple[ErrorRates, E
 
     def mixed(side: ErrorRates) -> ErrorRates:
         variance = _ratio_or_zero(mix**2, side.trials).sum(axis=0)
-        return ErrorRates(
-            np.minimum((mix * side.rate).sum(axis=0), 1), _ratio_or_zero(np.ones_like(variance), variance)
-        )
+        rate = np.minimum((mix * side.rate).sum(axis=0), 1)
+        return ErrorRates(rate, _ratio_or_zero(np.ones_like(variance), variance))
 
     return mixed(inside), mixed(outside)
 
@@ -96,9 +100,6 @@ class Errors:
     def take(self, index: Any) -> Errors:
         return self.each(lambda sums: sums[index])
 
-    def plus(self, other: Errors) -> Errors:
-        return Errors(self.all.each(np.add, other.all), self.wrong.each(np.add, other.wrong))
-
     def without(self, part: Errors) -> Errors:
         return Errors(self.all.without(part.all), self.wrong.without(part.wrong))
 
@@ -107,18 +108,16 @@ class Errors:
         rate = np.minimum(_ratio_or_zero(self.wrong.weight, self.all.weight), 1)
         return np.where((self.wrong.cases == self.all.cases) & (self.all.cases > 0), 1, rate)
 
-    @property
-    def squared_residuals(self) -> Floats:
-        """Σ w² (error − rate)²"""
-        rate, of_right = self.rate, np.maximum(self.all.squares - self.wrong.squares, 0)
-        return self.wrong.squares * (1 - rate) ** 2 + of_right * rate**2
-
     def as_independent(self, repeats: int) -> ErrorRates:
         """The rates with Kish's size, or less where the errors are heavy. All `repeats` of a case are one trial."""
         rate, trials = self.rate, self.all.cases
         if not self.all.unweighted:
             kish = np.minimum(_ratio_or_zero(self.all.weight**2, self.all.squares), trials)
-            trials = np.minimum(kish, _trials_by_variance(rate, self.all.weight, self.squared_residuals, kish))
+            of_right = np.maximum(self.all.squares - self.wrong.squares, 0)
+            residuals = self.wrong.squares * (1 - rate) ** 2 + of_right * rate**2  # Σ w² (error − rate)²
+            # As many trials would give the rate the variance that it shows. At 0 and 1 it shows none.
+            by_variance = _ratio_or_zero(rate * (1 - rate) * self.all.weight**2, residuals)
+            trials = np.where((rate * (1 - rate) > ROUNDING) & (residuals > 0), np.minimum(kish, by_variance), kish)
         return ErrorRates(rate, trials / repeats)
 
 
@@ -136,7 +135,7 @@ def beyond_base_rates(
     """
     from scipy.special import ndtri
 
-    own, rest = (_TwoClasses.of(side, tested, repeats) for side in (inside, outside))
+    own, rest = (_TwoClasses(side, tested, repeats) for side in (inside, outside))
     variances, z = own.variances + rest.variances, -ndtri(alpha)
     own_apart, pooled_apart = own.probits.sum(axis=0), rest.probits.sum(axis=0)
     unevenness = np.minimum(unevenness, _MOST_OF_POOLING * pooled_apart**2)
@@ -145,8 +144,7 @@ def beyond_base_rates(
     excess = rest.probits[0] - own.probits[0] - pull * (rest.log_odds + unevenness / 2 - own.log_odds)
     errs_more = excess > z * np.sqrt(variances[0] + pull**2 * (own.odds_variance + rest.odds_variance))
     separates_less = _SAME_SEPARATION * rest_apart - own_apart > z * np.sqrt(variances.sum(axis=0))
-    beyond: Mask = errs_more | separates_less | (own.is_only_class & rest.is_only_class)
-    return beyond
+    return errs_more | separates_less | (own.is_only_class & rest.is_only_class)
 
 
 def variance_of_log_odds(sizes: Totals) -> Floats:
@@ -156,8 +154,7 @@ def variance_of_log_odds(sizes: Totals) -> Floats:
     others, shares = cases + 1 - own, _ratio_or_zero(weight, weight.sum())
     log_odds = np.log(own / others)
     squares = (log_odds - (log_odds @ shares)[:, np.newaxis]) ** 2
-    variance: Floats = np.maximum((squares - (1 - shares) * (1 / own + 1 / others)) @ shares, 0)
-    return variance
+    return np.maximum((squares - (1 - shares) * (1 / own + 1 / others)) @ shares, 0)
 
 
 def against_expected(errors: Errors, expected: Floats, repeats: int) -> tuple[Floats, Mask]:
@@ -176,87 +173,84 @@ def against_expected(errors: Errors, expected: Floats, repeats: int) -> tuple[Fl
     return p_of_more, 2 * np.minimum(p_of_more, p_of_fewer) > CALIBRATED_ABOVE
 
 
-class _TwoClasses(NamedTuple):
+class _TwoClasses:
     """One side of some comparisons, as the tested class and all others. Each count has half a case added."""
 
-    probits: Floats  # of the two shares that are right, in (2, comparisons). They add up to d-prime
-    variances: Floats
-    log_odds: Floats  # of the tested class
-    odds_variance: Floats
-    is_only_class: Mask
-
-    @classmethod
-    def of(cls, errors: Errors, tested: Ints, repeats: int) -> _TwoClasses:
+    def __init__(self, errors: Errors, tested: Ints, repeats: int) -> None:
         from scipy.special import ndtri
 
-        def in_two(sums: Floats) -> Floats:
-            is_tested = np.arange(len(sums))[:, np.newaxis] == tested
-            return np.stack([sums.sum(axis=0, where=is_tested), sums.sum(axis=0, where=~is_tested)])
-
-        errors = errors.each(in_two)
+        is_tested = np.arange(len(errors.all.cases))[:, np.newaxis] == tested
+        errors = errors.each(lambda sums: np.stack([sums.sum(0, where=is_tested), sums.sum(0, where=~is_tested)]))
         rate, trials = errors.as_independent(repeats)
         right = ((1 - rate) * trials + 0.5) / (trials + 1)
-        probits = ndtri(right)
+        self.probits = ndtri(right)  # in (2, comparisons). The two add up to d-prime
+        self.variances = right * (1 - right) / (trials + 1) * 2 * np.pi * np.exp(self.probits**2)
         of_a_trial = _ratio_or_zero(errors.all.weight, trials)
         heavier = np.where(of_a_trial.all(axis=0), _ratio_or_zero(of_a_trial[0], of_a_trial[1]), 1)
-        return cls(
-            probits=probits,
-            variances=right * (1 - right) / (trials + 1) * 2 * np.pi * np.exp(probits**2),
-            log_odds=np.log(heavier * (trials[0] + 0.5) / (trials[1] + 0.5)),
-            odds_variance=(1 / (trials + 0.5)).sum(axis=0),
-            is_only_class=trials[1] == 0,
-        )
+        self.log_odds = np.log(heavier * (trials[0] + 0.5) / (trials[1] + 0.5))  # of the tested class
+        self.odds_variance = (1 / (trials + 0.5)).sum(axis=0)
+        self.is_only_class = trials[1] == 0
 
 
-@dataclass(frozen=True)
-class ByCluster:
-    """The weight of some cases in each cluster, and that of the errors among them."""
+class ClusteredErrors:
+    """The errors of rows that come in clusters, which make some of them tell less than their number."""
 
-    weight: Floats
-    wrong: Floats
+    def __init__(self, cluster: Ints, wrong: Mask, weights: Weights) -> None:
+        # The clusters that occur among these rows are numbered anew from 0, without a sort.
+        self._cluster = ((np.bincount(cluster) > 0).cumsum() - 1)[cluster]
+        self._weight = np.ones(len(cluster)) if weights.weight is None else weights.weight
+        self._squares = self._weight if weights.squares is None else weights.squares
+        self._wrong = self._weight * wrong
+        weight, errors = np.bincount(self._cluster, self._weight), np.bincount(self._cluster, self._wrong)
+        self._by_cluster = weight, errors
+        rate, self._all_squares = errors.sum() / weight.sum(), float(self._squares.sum())
+        of_pairs = rate * (1 - rate) * ((weight**2).sum() - self._all_squares)
+        together = ((errors - rate * weight) ** 2).sum() - (self._squares * (wrong - rate) ** 2).sum()
+        # The intraclass correlation of the errors.
+        self._correlation = np.clip(together / of_pairs, 0, 1) if of_pairs > ROUNDING * self._all_squares else 0.0
 
-    @classmethod
-    def of(cls, cluster: Ints, clusters: int, weight: Floats, wrong_weight: Floats) -> ByCluster:
-        return cls(total_by(cluster, weight, clusters), total_by(cluster, wrong_weight, clusters))
-
-    def without(self, part: ByCluster) -> ByCluster:
-        is_left = self.weight - part.weight > ROUNDING * self.weight
-        return ByCluster((self.weight - part.weight) * is_left, np.maximum(self.wrong - part.wrong, 0) * is_left)
-
-    def correlation(self, squares: float, squared_residuals: float) -> float:
-        """The intraclass correlation of the errors. The arguments are sums over the same cases, one by one."""
-        rate = self.wrong.sum() / self.weight.sum()
-        of_pairs = rate * (1 - rate) * ((self.weight**2).sum() - squares)
-        if of_pairs <= ROUNDING * squares:
+    def log_p(self, rows: Ints, inside: ErrorRates, outside: ErrorRates, log_alpha: float) -> float:
+        """`log_p_of_more_errors` of some `rows` against the rest, with no more trials than the clusters allow."""
+        all_weight, all_wrong = self._by_cluster
+        weight = total_by(self._cluster[rows], self._weight[rows], len(all_weight))
+        wrong = total_by(self._cluster[rows], self._wrong[rows], len(all_weight))
+        is_left = all_weight - weight > ROUNDING * all_weight
+        if min(np.count_nonzero(weight), np.count_nonzero(is_left)) < LEAST_CLUSTERS:
             return 0.0
-        together = ((self.wrong - rate * self.weight) ** 2).sum() - squared_residuals
-        return float(np.clip(together / of_pairs, 0, 1))
+        squares, tail = float(self._squares[rows].sum()), math.exp(log_alpha)
+        other_weight, other_wrong = (all_weight - weight) * is_left, np.maximum(all_wrong - wrong, 0)
+        inside = self._limited(inside, weight, wrong, squares, tail)
+        outside = self._limited(outside, other_weight, other_wrong, max(self._all_squares - squares, 0), tail)
+        return log_p_of_more_errors(inside, outside, log_alpha).item()
 
-    def trials(self, squares: float, correlation: float, tail: float) -> float:
-        """The effective sample size: the lesser of what the dataset's `correlation` and these clusters' variance allow.
+    def _limited(self, side: ErrorRates, weight: Floats, wrong: Floats, squares: float, tail: float) -> ErrorRates:
+        """A side with no more trials than the correlation and the variance of its clusters' sums allow.
 
         That variance is itself unsure, so it is widened by (t / z)² at the `tail` that the test reaches into, as Korn
         and Graubard do. But no widening makes a cluster count for less than one trial.
         """
         from scipy.special import ndtri, stdtrit
 
-        held = self.weight > 0
-        total = self.weight.sum()
-        shares, wrong = self.weight[held] / total, self.wrong[held] / total
+        held, total = weight > 0, weight.sum()
+        shares, wrong = weight[held] / total, wrong[held] / total
         rate, clusters = min(wrong.sum(), 1), 1 / (shares**2).sum()
         if clusters < 1.5:
-            return 1.0
-        by_correlation = 1 / (correlation / clusters + (1 - correlation) * squares / total**2)
+            return ErrorRates(side.rate, np.minimum(side.trials, 1))
+        by_correlation = 1 / (self._correlation / clusters + (1 - self._correlation) * squares / total**2)
         variance = ((wrong - rate * shares) ** 2 / (1 - shares)).sum()  # HC2
         varies = rate * (1 - rate) > ROUNDING and variance > 0
         by_variance = rate * (1 - rate) / variance if varies else by_correlation
         widened = by_variance * (ndtri(tail) / stdtrit(clusters - 1, tail)) ** 2
-        return float(min(by_correlation, by_variance, max(widened, clusters)))
+        return ErrorRates(side.rate, np.minimum(side.trials, min(by_correlation, by_variance, max(widened, clusters))))
+
+
+def side_by_side(columns: list[Totals]) -> Totals:
+    """Joins sums of (classes, groups) into one table."""
+    return columns[0].each(lambda *sums: np.hstack(sums), *columns[1:])
 
 
 def _ratio_or_zero(top: Floats, bottom: Floats) -> Floats:
-    ratio: Floats = np.divide(top, bottom, out=np.zeros_like(top, dtype=float), where=bottom > 0)
-    return ratio
+    return np.divide(top, bottom, out=np.zeros_like(top, dtype=float), where=bottom > 0)
 
 
 def _tail(wrong: Floats, right: Floats, others_wrong: Floats, others_right: Floats) -> Floats:
@@ -271,10 +265,3 @@ def _tail(wrong: Floats, right: Floats, others_wrong: Floats, others_right: Floa
             break
     # The ratios only fall, so a geometric series bounds the terms that are left.
     return total + term * ratio / np.maximum(1 - ratio, 1e-300)
-
-
-def _trials_by_variance(rate: Floats, weight: Floats, squared_residuals: Floats, at_the_edge: Floats) -> Floats:
-    """The number of trials that gives the rate the variance that it shows. At 0 and 1 it shows none."""
-    of_one_trial = rate * (1 - rate)
-    varies = (of_one_trial > ROUNDING) & (squared_residuals > 0)
-    return np.where(varies, _ratio_or_zero(of_one_trial * weight**2, squared_residuals), at_the_edge)

@@ -106,9 +106,9 @@ def test_the_tail_is_fishers():
 @pytest.mark.parametrize("centre, spread", [(0, 1), (1.7e9, 1e5), (-52.5, 0.001)])
 def test_edges_are_near_the_quantiles_in_any_batches(centre, spread):
     numbers = np.random.default_rng(0).normal(centre, spread, 30_000)
-    whole, merged = Histogram.of(numbers, None), Histogram.of(np.array([np.nan]), None)
+    whole, merged = Histogram(numbers, None), Histogram(np.array([np.nan]), None)
     for piece in np.array_split(np.sort(numbers)[::-1], 7):
-        merged.merge(Histogram.of(piece, np.ones(len(piece))))
+        merged.merge(Histogram(piece, np.ones(len(piece))))
     assert (merged.keys.tolist(), merged.cases.tolist()) == (whole.keys.tolist(), whole.cases.tolist())
     for share in (0.1, 0.5, 0.8):
         assert (numbers < whole.edge_near(share)).mean() == pytest.approx(share, abs=0.015)
