@@ -2,9 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from reportgen.analysis.findings import FEW_CASES
+from reportgen.analysis.findings import FEW_CASES, about, finding
 from reportgen.config.fields import PREDICTION
 from reportgen.config.schema import Config
 from reportgen.engine.sampling import Sampling
@@ -12,26 +12,15 @@ from reportgen.engine.statistics import DatasetStats
 from reportgen.i18n.text import is_number, normalize, tidy
 from reportgen.i18n.translation import Message
 from reportgen.io.batches import BatchReader
-from reportgen.io.ids import Leaks, Repeats
+from reportgen.io.ids import Leaks
 from reportgen.io.layout import Layout
-from reportgen.io.read_stats import AnswerCounter, ReadStats
-from reportgen.io.slices import CrossValidation, name_slices
+from reportgen.io.read_stats import ReadStats
+from reportgen.io.slices import name_slices
 from reportgen.io.source import holds_one_period
 from reportgen.io.spellings import most_common_first
 from reportgen.io.store import Origin
-from reportgen.results.records import (
-    AbstainingAnswer,
-    Abstentions,
-    ClusterSummary,
-    DatasetSummary,
-    Evaluation,
-    Finding,
-    FoldSummary,
-    Level,
-    MergedSpelling,
-    MetricRecord,
-    SliceSize,
-)
+from reportgen.results import records
+from reportgen.results.records import DatasetSummary, Evaluation, Finding, MetricRecord, SliceSize
 from reportgen.stats.batch import SliceId
 
 _FEW_DROPPED = 0.02  # of the rarest class
@@ -63,9 +52,9 @@ def undefined_mean_findings(dataset_stats: DatasetStats, metrics: Sequence[Metri
                 slices[tuple(record.slice.items())] = record.slice
             else:
                 of_models.setdefault(record.model, []).append(record)
-    for model, records in of_models.items():
-        names = list(dict.fromkeys(record.metric for record in records))
-        message = Message("means_undefined", model=model, metrics=names, reason=records[0].undefined)
+    for model, lacking in of_models.items():
+        names = list(dict.fromkeys(record.metric for record in lacking))
+        message = Message("means_undefined", model=model, metrics=names, reason=lacking[0].undefined)
         yield Finding(code=message.code, dataset=dataset_stats.dataset, model=model, message=message)
     if slices:
         message = Message("slice_means_undefined", slices=list(slices.values()))
@@ -76,203 +65,150 @@ def add_dataset_summary(
     results: Evaluation, dataset_stats: DatasetStats, sampling: Sampling, reader: BatchReader, origins: list[Origin]
 ) -> None:
     """Adds the dataset's summary to `results`, and the findings about its rows."""
-    dataset_stats.read_stats.merge(reader.table.outside_parts)
-    summary = _summary(dataset_stats, reader)
-    results.datasets.append(summary)
-    summary.clusters = sampling.cluster_summary(dataset_stats, str(reader.table.layout.cluster_name))
-    if summary.clusters:
-        results.findings += _cluster_findings(summary.clusters, dataset_stats)
-    results.findings += _fold_findings(dataset_stats, reader.table.layout)
-    results.findings += _label_findings(results.config, dataset_stats, reader.table.layout)
-    results.findings += _id_findings(summary.name, dataset_stats.read_stats.ids.repeats(), reader.table.layout)
-    results.findings += _dropped_findings(summary, reader)
-    warnings = [
-        *_row_warnings(summary, dataset_stats.read_stats, reader),
-        *_file_warnings(results, summary.name, origins),
-    ]
-    for message in warnings:
-        results.findings.append(Finding(code=message.code, dataset=summary.name, message=message))
-    for message in _notes(summary, reader):
-        results.findings.append(Finding(code=message.code, dataset=summary.name, level="note", message=message))
+    read_stats, layout, folds = dataset_stats.read_stats, reader.table.layout, dataset_stats.cross_validation
+    read_stats.merge(reader.table.outside_parts)
 
+    def emptied(lost: Mapping[SliceId, int]) -> Iterator[SliceSize]:
+        """The slices that lost all their cases."""
+        for slice_id, names in name_slices(reader.table, read_stats, lost.keys() - dataset_stats.labels.keys()).items():
+            cases = math.ceil(lost[slice_id] / dataset_stats.repeats)
+            small = cases < dataset_stats.plan.min_slice
+            yield SliceSize(dataset=dataset_stats.dataset, slice=names, cases=cases, positives=None, small=small)
 
-def add_abstentions(results: Evaluation, dataset_stats: DatasetStats, reader: BatchReader) -> None:
-    """Adds what models gave instead of a class, and the signs that an answer was taken for what it is not."""
-    layout = reader.table.layout
-    for model, column in layout.predictions.items():
-        found = list(_called_negative(dataset_stats, reader, model))
-        if column in layout.abstain:
-            counter = dataset_stats.read_stats.abstentions[column]
-            results.abstentions.append(_abstention_record(dataset_stats.dataset, model, counter))
-            found += [
-                *_unanswered_classes(dataset_stats, model),
-                *_classes_with_punctuation(dataset_stats, model, counter),
-            ]
-        for message in found:
-            finding = Finding(code=message.code, dataset=dataset_stats.dataset, model=model, message=message)
-            if message.code == "answer_names_the_rest":
-                finding.level = "note"
-            results.findings.append(finding)
-
-
-def _summary(dataset_stats: DatasetStats, reader: BatchReader) -> DatasetSummary:
-    labelled = reader.table.layout.settings.labelled
-    read_stats, cross_validation = dataset_stats.read_stats, dataset_stats.cross_validation
-    merged = [
-        MergedSpelling(column=column, spelling=spelling, read_as=read_as, rows=rows)
-        for column, spelling, read_as, rows in reader.coder.merged_spellings(read_stats)
-    ]
-    dropped = list(_emptied(dataset_stats, reader, read_stats.dropped_from))
-    weightless = {
-        slice_id: cases
-        for slice_id, cases in read_stats.weightless_in.items()
-        if slice_id not in read_stats.dropped_from
-    }
-    return DatasetSummary(
+    dropped = list(emptied(read_stats.dropped_from))
+    weightless = {one: cases for one, cases in read_stats.weightless_in.items() if one not in read_stats.dropped_from}
+    summary = DatasetSummary(
         name=dataset_stats.dataset,
         models=[model.name for model in dataset_stats.dataset_plan.models],
         classes=dataset_stats.classes,
-        labelled=labelled,
-        cases=dataset_stats.class_cases if labelled else [0 for _ in dataset_stats.classes],
+        labelled=layout.settings.labelled,
+        cases=dataset_stats.class_cases if layout.settings.labelled else [0 for _ in dataset_stats.classes],
         total_cases=dataset_stats.size(None),
-        folds=FoldSummary(count=len(cross_validation.names), repeats=cross_validation.repeats)
-        if cross_validation
-        else None,
-        weighted=reader.table.layout.weight is not None,
+        clusters=sampling.cluster_summary(dataset_stats, str(layout.cluster_name)),
+        folds=records.FoldSummary(count=len(folds.names), repeats=folds.repeats) if folds else None,
+        weighted=layout.weight is not None,
         rows_read=read_stats.read,
         rows_filtered=read_stats.filtered,
         rows_paired=read_stats.paired,
         rows_weightless=read_stats.weightless,
         rows_dropped=dict(sorted(read_stats.dropped.items())),
         rows_used=read_stats.used,
-        merged=merged,
+        merged=[
+            records.MergedSpelling(column=column, spelling=spelling, read_as=read_as, rows=rows)
+            for column, spelling, read_as, rows in reader.coder.merged_spellings(read_stats)
+        ],
         slices_dropped=[size for size in dropped if None not in size.slice.values()],
         missing_value_slices_dropped=[size for size in dropped if None in size.slice.values()],
-        slices_weightless=list(_emptied(dataset_stats, reader, weightless)),
+        slices_weightless=list(emptied(weightless)),
     )
+    results.datasets.append(summary)
+    found = [
+        *_cluster_findings(summary.clusters, dataset_stats),
+        *_fold_findings(dataset_stats, layout),
+        *_label_findings(results.config, dataset_stats, layout),
+        *_id_findings(read_stats, layout),
+        *_row_findings(summary, read_stats, reader),
+        *_reading_findings(results, summary, layout, origins),
+    ]
+    results.findings += about(summary.name, None, found)
 
 
-def _emptied(dataset_stats: DatasetStats, reader: BatchReader, lost: Mapping[SliceId, int]) -> Iterator[SliceSize]:
-    """The slices that lost all their cases."""
-    for slice_id, names in name_slices(
-        reader.table, dataset_stats.read_stats, lost.keys() - dataset_stats.labels.keys()
-    ).items():
-        cases = math.ceil(lost[slice_id] / dataset_stats.repeats)
-        small = cases < dataset_stats.plan.min_slice
-        yield SliceSize(dataset=dataset_stats.dataset, slice=names, cases=cases, positives=None, small=small)
-
-
-def _cluster_findings(summary: ClusterSummary, dataset_stats: DatasetStats) -> Iterator[Finding]:
-    dataset = dataset_stats.dataset
+def _cluster_findings(summary: records.ClusterSummary | None, dataset_stats: DatasetStats) -> Iterator[Finding]:
+    if summary is None:
+        return
     if summary.count == 1:
-        yield Finding(code="few_clusters", dataset=dataset, message=Message("one_cluster", column=summary.column))
+        yield finding(Message("one_cluster", column=summary.column), code="few_clusters")
         return
     sizes = zip(dataset_stats.classes, summary.holding, summary.effective_holding, strict=True)
     thin = [(name, count, effective) for name, count, effective in sizes if count and round(effective) < _FEW_CLUSTERS]
     if not thin:
         return
+    name, count, effective = min(thin, key=lambda size: round(size[2], 9))
     if dataset_stats.plan.task.positive is None:
         code = "few_clusters_of_tags" if dataset_stats.tags else "few_clusters_of_classes"
         message = Message(code, least=_FEW_CLUSTERS, names=[name for name, _, _ in thin])
+    elif round(effective) < min(count, _FEW_CLUSTERS) - 1:
+        message = Message("uneven_clusters", name=name, count=count, effective=effective)
     else:
-        name, count, effective = min(thin, key=lambda size: round(size[2], 9))
-        if round(effective) < min(count, _FEW_CLUSTERS) - 1:
-            message = Message("uneven_clusters", name=name, count=count, effective=effective)
-        else:
-            message = Message("few_clusters", name=name, count=count)
+        message = Message("few_clusters", name=name, count=count)
     # Intervals allow for few clusters, but a class that lies in one has none.
-    level: Level = "warning" if any(count == 1 for _, count, _ in thin) else "note"
-    yield Finding(code="few_clusters", dataset=dataset, level=level, message=message)
+    yield finding(message, code="few_clusters", is_note=all(count > 1 for _, count, _ in thin))
+
+
+def _fold_findings(dataset_stats: DatasetStats, layout: Layout) -> Iterator[Finding]:
+    folds, positive = dataset_stats.cross_validation, dataset_stats.plan.task.positive
+    if folds is None:
+        return
+    sizes = [int(dataset_stats.labels[part].cases.sum()) for _, part in folds.parts(None)]
+    ids, clusters = (dataset_stats.read_stats.leaks[kind].leaks() for kind in ("id", "cluster"))
+    # With the fold in the id, the rest may only number the rows within each fold.
+    numbers_rows = layout.id_names_fold and ids.ids <= max(sizes)
+    if ids.leaking and not numbers_rows and layout.case_id != [layout.cluster]:
+        yield _leak("ids_leak" if folds.repeats > 1 else "ids_leak_or_repeat", " + ".join(layout.case_id), ids)
+    if clusters.leaking:
+        yield _leak("clusters_leak", str(layout.cluster), clusters)
+
+    cases_in_repeat: Counter[str | None] = Counter()
+    for name, size in zip(folds.names.values(), sizes, strict=True):
+        cases_in_repeat[name.repeat] += size
+    counted = {"repeats_differ_in_folds": folds.folds_in_repeat, "repeats_differ_in_cases": cases_in_repeat}
+    for code, counts in counted.items():
+        smallest, largest = min(counts, key=counts.__getitem__), max(counts, key=counts.__getitem__)
+        if counts[smallest] < counts[largest]:
+            message = Message(code, smallest=smallest, fewest=counts[smallest], largest=largest, most=counts[largest])
+            yield finding(message, code="repeats_differ")
+
+    if max(sizes) > _UNEVEN * min(sizes):
+        yield finding(Message("uneven_folds", fewest=min(sizes), most=max(sizes)), is_note=True)
+    # The mean has the bias of a sample of one fold's size, which no number of folds removes.
+    cases = dataset_stats.cases(None) if positive is None else dataset_stats.cases(None)[[positive]]
+    in_a_fold = cases[cases > 0] * folds.repeats / len(folds.names)
+    if dataset_stats.dataset_plan.scored and (in_a_fold < FEW_CASES).any():
+        message = Message("small_folds_of_classes" if positive is None else "small_folds", least=FEW_CASES)
+        yield finding(message, code="small_folds", is_note=True)
+
+
+def _leak(wording: str, column: str, leaks: Leaks) -> Finding:
+    code = "leaks_counted" if leaks.exact else "leaks_sampled"
+    extent = Message(code, column=column, count=leaks.leaking, total=leaks.ids)
+    return finding(Message(wording, extent=extent), code="fold_leak")
 
 
 def _label_findings(config: Config, dataset_stats: DatasetStats, layout: Layout) -> Iterator[Finding]:
     """What a reader must know about late labels: that they are not mature, or that some match no case."""
-    dataset, matches = dataset_stats.dataset, dataset_stats.read_stats.labels
-    if not layout.settings.labelled and (day := config.mature_from(dataset)):
-        message = Message("labels_immature", period=config.period, day=str(day))
-        yield Finding(code=message.code, dataset=dataset, message=message)
-    if matches.unmatched:
-        message = Message("labels_unmatched", count=matches.unmatched, total=matches.total)
-        is_many = matches.unmatched > _MANY_UNMATCHED * matches.total
-        if holds_one_period(layout, dataset_stats.read_stats):
-            is_many = matches.unmatched == matches.total
-        yield Finding(code=message.code, dataset=dataset, level="warning" if is_many else "note", message=message)
-    if _lacks_outcomes(layout, dataset_stats.read_stats):
-        assert layout.settings.labels
-        message = Message("outcomes_missing", period=config.period, absent=layout.settings.labels.absent)
-        yield Finding(code=message.code, dataset=dataset, message=message)
+    read_stats, labels = dataset_stats.read_stats, layout.settings.labels
+    if not layout.settings.labelled and (day := config.mature_from(dataset_stats.dataset)):
+        yield finding(Message("labels_immature", period=config.period, day=str(day)))
+    unmatched, total = read_stats.labels.unmatched, read_stats.labels.total
+    if unmatched:
+        is_many = unmatched == total if holds_one_period(layout, read_stats) else unmatched > _MANY_UNMATCHED * total
+        yield finding(Message("labels_unmatched", count=unmatched, total=total), is_note=not is_many)
+    if layout.period and layout.has_late_labels and labels and labels.absent:
+        # All of the period's cases may pass for `absent`, where the rest of the log would have some labelled.
+        if holds_one_period(layout, read_stats):
+            lacks_outcomes = unmatched == total
+        else:
+            own_rows = read_stats.read - read_stats.of_other_periods
+            expected = (total - unmatched) * own_rows / read_stats.of_other_periods
+            lacks_outcomes = not read_stats.labels_in_period and expected >= _LABELS_EXPECTED
+        if lacks_outcomes:
+            yield finding(Message("outcomes_missing", period=config.period, absent=labels.absent))
 
 
-def _lacks_outcomes(layout: Layout, read_stats: ReadStats) -> bool:
-    """Whether all of the period's cases pass for `absent`, where the rest of the log would have some labelled."""
-    labels, matches = layout.settings.labels, read_stats.labels
-    if not (layout.period and layout.has_late_labels and labels and labels.absent):
-        return False
-    matched = matches.total - matches.unmatched
-    if holds_one_period(layout, read_stats):
-        return not matched
-    own_rows = read_stats.read - read_stats.of_other_periods
-    return not read_stats.labels_in_period and matched * own_rows / read_stats.of_other_periods >= _LABELS_EXPECTED
-
-
-def _fold_findings(dataset_stats: DatasetStats, layout: Layout) -> Iterator[Finding]:
-    if dataset_stats.cross_validation is None:
+def _id_findings(read_stats: ReadStats, layout: Layout) -> Iterator[Finding]:
+    """What the ids show: clusters that the config does not name, or rows that may have been exported twice."""
+    if layout.inferred_cluster and layout.inferred_cluster != layout.id:
+        yield finding(Message("clusters_inferred", column=layout.cluster_name), is_note=True)
+    repeats = read_stats.ids.repeats()
+    if not repeats.repeating:
         return
-    for message in _leaks(dataset_stats, dataset_stats.cross_validation, layout):
-        yield Finding(code="fold_leak", dataset=dataset_stats.dataset, message=message)
-    for message in _unlike_repeats(dataset_stats, dataset_stats.cross_validation):
-        yield Finding(code="repeats_differ", dataset=dataset_stats.dataset, message=message)
-    sizes = _fold_sizes(dataset_stats, dataset_stats.cross_validation)
-    if max(sizes) > _UNEVEN * min(sizes):
-        message = Message("uneven_folds", fewest=min(sizes), most=max(sizes))
-        yield Finding(code=message.code, dataset=dataset_stats.dataset, level="note", message=message)
-    for message in _small_folds(dataset_stats, dataset_stats.cross_validation):
-        yield Finding(code="small_folds", dataset=dataset_stats.dataset, level="note", message=message)
-
-
-def _leaks(dataset_stats: DatasetStats, cross_validation: CrossValidation, layout: Layout) -> Iterator[Message]:
-    ids = dataset_stats.read_stats.leaks["id"].leaks()
-    # With the fold in the id, the rest may only number the rows within each fold.
-    numbers_rows = layout.id_names_fold and ids.ids <= max(_fold_sizes(dataset_stats, cross_validation))
-    if ids.leaking and not numbers_rows and layout.case_id != [layout.cluster]:
-        code = "ids_leak" if cross_validation.repeats > 1 else "ids_leak_or_repeat"
-        yield Message(code, extent=_extent(" + ".join(layout.case_id), ids))
-    clusters = dataset_stats.read_stats.leaks["cluster"].leaks()
-    if clusters.leaking:
-        yield Message("clusters_leak", extent=_extent(str(layout.cluster), clusters))
-
-
-def _fold_sizes(dataset_stats: DatasetStats, cross_validation: CrossValidation) -> list[int]:
-    return [int(dataset_stats.labels[part].cases.sum()) for _, part in cross_validation.parts(None)]
-
-
-def _extent(column: str, leaks: Leaks) -> Message:
-    code = "leaks_counted" if leaks.exact else "leaks_sampled"
-    return Message(code, column=column, count=leaks.leaking, total=leaks.ids)
-
-
-def _unlike_repeats(dataset_stats: DatasetStats, cross_validation: CrossValidation) -> Iterator[Message]:
-    cases: Counter[str | None] = Counter()
-    for name, size in zip(cross_validation.names.values(), _fold_sizes(dataset_stats, cross_validation), strict=True):
-        cases[name.repeat] += size
-    for code, sizes in (
-        ("repeats_differ_in_folds", cross_validation.folds_in_repeat),
-        ("repeats_differ_in_cases", cases),
-    ):
-        smallest, largest = min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)
-        if sizes[smallest] < sizes[largest]:
-            yield Message(code, smallest=smallest, fewest=sizes[smallest], largest=largest, most=sizes[largest])
-
-
-def _small_folds(dataset_stats: DatasetStats, cross_validation: CrossValidation) -> Iterator[Message]:
-    """Notes small folds. The mean has the bias of a sample of one fold's size, which no number of folds removes."""
-    positive = dataset_stats.plan.task.positive
-    cases = dataset_stats.cases(None).tolist()
-    if positive is not None:
-        cases = [cases[positive]]
-    in_a_fold = [own * cross_validation.repeats / len(cross_validation.names) for own in cases if own]
-    if dataset_stats.dataset_plan.scored and in_a_fold and min(in_a_fold) < FEW_CASES:
-        yield Message("small_folds_of_classes" if positive is None else "small_folds", least=FEW_CASES)
+    code = "repeats_counted" if repeats.exact else "repeats_estimated"
+    extent = Message(code, column=" + ".join(layout.id), count=repeats.repeating, rows=repeats.rows)
+    if layout.infers_clusters:
+        yield finding(Message("ids_as_clusters", extent=extent), code="repeated_ids")
+    elif layout.settings.cluster is not False and layout.case_id != [layout.cluster]:
+        # `cluster` or `folds` says how rows depend on each other, so this is no guard.
+        yield finding(Message("repeated_ids", extent=extent), code="duplicate_ids")
 
 
 def why_dropped(summary: DatasetSummary) -> list[Message]:
@@ -280,122 +216,88 @@ def why_dropped(summary: DatasetSummary) -> list[Message]:
     return [Message("rows_with", rows=rows, reason=why) for why, rows in summary.rows_dropped.items()]
 
 
-def _dropped_findings(summary: DatasetSummary, reader: BatchReader) -> Iterator[Finding]:
-    """The rows that were dropped. It is a note if they would change little even were all of the rarest class."""
-    dropped = sum(summary.rows_dropped.values())
-    if not dropped:
-        return
-    share = dropped / (dropped + summary.rows_used)
-    examples = [Message("unmatched_ids", reason=why, ids=ids) for why, ids in reader.table.unmatched.items()]
-    message = Message("rows_dropped", count=dropped, share=share, reasons=why_dropped(summary), examples=examples)
-    rarest = min(summary.cases) / summary.size if summary.labelled else 1
-    # A row with a count or a weight may stand for any share of the cases.
-    are_rows_alike = not summary.weighted and summary.size <= summary.rows_used
-    is_few = are_rows_alike and share <= _FEW_DROPPED * rarest
-    yield Finding(code=message.code, dataset=summary.name, level="note" if is_few else "warning", message=message)
-
-
-def _row_warnings(summary: DatasetSummary, read_stats: ReadStats, reader: BatchReader) -> Iterator[Message]:
+def _row_findings(summary: DatasetSummary, read_stats: ReadStats, reader: BatchReader) -> Iterator[Finding]:
+    """The rows that were left out. Dropped ones are a note if they would change little even in the rarest class."""
+    if dropped := sum(summary.rows_dropped.values()):
+        share = dropped / (dropped + summary.rows_used)
+        examples = [Message("unmatched_ids", reason=why, ids=ids) for why, ids in reader.table.unmatched.items()]
+        message = Message("rows_dropped", count=dropped, share=share, reasons=why_dropped(summary), examples=examples)
+        rarest = min(summary.cases) / summary.size if summary.labelled else 1
+        # A row with a count or a weight may stand for any share of the cases.
+        are_rows_alike = not summary.weighted and summary.size <= summary.rows_used
+        yield finding(message, is_note=are_rows_alike and share <= _FEW_DROPPED * rarest)
     if emptied := summary.slices_dropped + summary.missing_value_slices_dropped:
-        yield Message("slices_dropped", slices=[size.slice for size in emptied])
+        yield finding(Message("slices_dropped", slices=[size.slice for size in emptied]))
     if read_stats.undated:
-        yield Message("rows_undated", count=read_stats.undated, column=reader.table.layout.date_column)
+        yield finding(Message("rows_undated", count=read_stats.undated, column=reader.table.layout.date_column))
     if summary.slices_weightless:
-        yield Message("slices_weightless", slices=[size.slice for size in summary.slices_weightless])
+        yield finding(Message("slices_weightless", slices=[size.slice for size in summary.slices_weightless]))
     for column, values in reader.table.layout.where.items():
         if unseen := [value for value in values if (column, value) not in read_stats.wanted_seen]:
-            yield Message("filter_unmatched", column=column, values=unseen)
+            yield finding(Message("filter_unmatched", column=column, values=unseen))
         if passed_over := read_stats.nearly_wanted_in(column):
-            yield Message("filter_near_miss", column=column, values=passed_over)
+            yield finding(Message("filter_near_miss", column=column, values=passed_over))
 
 
-def _id_findings(dataset: str, repeats: Repeats, layout: Layout) -> Iterator[Finding]:
-    """What the ids show: clusters that the config does not name, or rows that may have been exported twice."""
-    if layout.inferred_cluster and layout.inferred_cluster != layout.id:
-        message = Message("clusters_inferred", column=layout.cluster_name)
-        yield Finding(code=message.code, dataset=dataset, level="note", message=message)
-    if not repeats.repeating:
-        return
-    code = "repeats_counted" if repeats.exact else "repeats_estimated"
-    extent = Message(code, column=" + ".join(layout.id), count=repeats.repeating, rows=repeats.rows)
-    if layout.infers_clusters:
-        yield Finding(code="repeated_ids", dataset=dataset, message=Message("ids_as_clusters", extent=extent))
-    elif layout.settings.cluster is not False and layout.case_id != [layout.cluster]:
-        # `cluster` or `folds` says how rows depend on each other, so this is no guard.
-        yield Finding(code="duplicate_ids", dataset=dataset, message=Message("repeated_ids", extent=extent))
-
-
-def _file_warnings(results: Evaluation, dataset: str, origins: list[Origin]) -> Iterator[Message]:
-    if unread := _possible_parts(results, dataset):
-        yield Message("files_skipped", files=unread)
+def _reading_findings(
+    results: Evaluation, summary: DatasetSummary, layout: Layout, origins: list[Origin]
+) -> Iterator[Finding]:
+    """The files and columns that were not read, and what was read as something else."""
+    skipped = [file for file in results.provenance.skipped if (file.dataset, file.reason) == (summary.name, "ending")]
+    if unread := [file.name for file in skipped if not file.name.lower().endswith(_NOT_ROWS)]:
+        yield finding(Message("files_skipped", files=unread))
     if numbered := list(dict.fromkeys(origin.name for origin in origins if origin.numbered)):
-        yield Message("numbers_as_header", files=numbered)
-
-
-def _possible_parts(results: Evaluation, dataset: str) -> list[str]:
-    """The files in the dataset's folder that were passed over for their ending, and are not plainly something else."""
-    return [
-        file.name
-        for file in results.provenance.skipped
-        if file.dataset == dataset and file.reason == "ending" and not file.name.lower().endswith(_NOT_ROWS)
-    ]
-
-
-def _notes(summary: DatasetSummary, reader: BatchReader) -> Iterator[Message]:
-    layout = reader.table.layout
+        yield finding(Message("numbers_as_header", files=numbered))
     if unscored := [model for model in layout.confidences if model not in layout.scores]:
-        yield Message("confidence_unused", models=unscored)
-    if notable := [found for found in summary.merged if not _is_padded_class(found, layout.class_columns)]:
-        merges = [Message("read_as", spelling=found.spelling, read_as=found.read_as) for found in notable]
-        yield Message("spellings_merged", readings=merges)
+        yield finding(Message("confidence_unused", models=unscored), is_note=True)
+    readings = []
+    for one in summary.merged:
+        # Stored as decimals, the classes 0 and 1 print as 0E-9 and 1.000000000, which leaves nothing to check.
+        if not (one.column in layout.class_columns and is_number(one.spelling) and tidy(one.spelling) == one.read_as):
+            readings.append(Message("read_as", spelling=one.spelling, read_as=one.read_as))
+    if readings:
+        yield finding(Message("spellings_merged", readings=readings), is_note=True)
 
 
-def _is_padded_class(merged: MergedSpelling, class_columns: Collection[str]) -> bool:
-    """Stored as decimals, the classes 0 and 1 print as 0E-9 and 1.000000000, which leaves nothing to check."""
-    return merged.column in class_columns and is_number(merged.spelling) and tidy(merged.spelling) == merged.read_as
+def add_abstentions(results: Evaluation, dataset_stats: DatasetStats, reader: BatchReader) -> None:
+    """Adds what models gave instead of a class, and the signs that an answer was taken for what it is not."""
+    dataset, layout = dataset_stats.dataset, reader.table.layout
+    for model, column in layout.predictions.items():
+        if reader.coder.rest and layout.settings.labelled:
+            results.findings += about(dataset, model, _called_negative(dataset_stats.read_stats, reader, model))
+        if column in layout.abstain:
+            counter = dataset_stats.read_stats.abstentions[column]
+            counts = counter.counts()
+            common = most_common_first(counts)[:_ANSWERS_STORED]
+            answers = [records.AbstainingAnswer(answer=answer or None, rows=counts[answer]) for answer in common]
+            record = records.Abstentions(dataset=dataset, model=model, rows=counter.rows, answers=answers)
+            results.abstentions.append(record)
+            results.findings += about(dataset, model, _called_abstentions(dataset_stats, model, counts))
 
 
-def _called_negative(dataset_stats: DatasetStats, reader: BatchReader, model: str) -> Iterator[Message]:
+def _called_negative(read_stats: ReadStats, reader: BatchReader, model: str) -> Iterator[Finding]:
     """Warns of answers such as "I cannot say", which `negative: rest` takes for negative."""
-    if not (reader.coder.rest and reader.table.layout.settings.labelled):
-        return
-    layout, read_stats = reader.table.layout, dataset_stats.read_stats
-    column = layout.predictions[model]
-    labels = set(map(normalize, read_stats.spellings[layout.label]))
+    column = reader.table.layout.predictions[model]
+    labels = set(map(normalize, read_stats.spellings[reader.table.layout.label]))
     negatives = reader.coder.others(read_stats.spellings[column])
-    strange = [value for value in most_common_first(negatives) if value not in labels]
-    if not strange:
-        return
-    usual = read_stats.usual_spellings(column)
-    rows = sum(negatives[value] for value in strange)
-    # A model's only other answer is most likely its name for the rest.
-    code = "answer_names_the_rest" if len(negatives) == 1 else "answers_called_negative"
-    yield Message(code, model=model, count=rows, answers=[usual[value] for value in strange[:_ANSWERS_NAMED]])
+    if strange := [value for value in most_common_first(negatives) if value not in labels]:
+        usual, rows = read_stats.usual_spellings(column), sum(negatives[value] for value in strange)
+        # A model's only other answer is most likely its name for the rest.
+        code = "answer_names_the_rest" if len(negatives) == 1 else "answers_called_negative"
+        message = Message(code, model=model, count=rows, answers=[usual[value] for value in strange[:_ANSWERS_NAMED]])
+        yield finding(message, is_note=len(negatives) == 1)
 
 
-def _abstention_record(dataset: str, model: str, counter: AnswerCounter) -> Abstentions:
-    counts = counter.counts()
-    common = most_common_first(counts)[:_ANSWERS_STORED]
-    answers = [AbstainingAnswer(answer=answer or None, rows=counts[answer]) for answer in common]
-    return Abstentions(dataset=dataset, model=model, rows=counter.rows, answers=answers)
-
-
-def _unanswered_classes(dataset_stats: DatasetStats, model: str) -> Iterator[Message]:
-    """Warns of a class that a model never gives. It may spell the class its own way, and so seem to abstain."""
+def _called_abstentions(dataset_stats: DatasetStats, model: str, counts: Counter[str]) -> Iterator[Finding]:
+    """The signs that a model only seems to abstain: a class that it never gives, or answers such as **yes**."""
     cells = dataset_stats.sums.on(None, model).matrices[PREDICTION]
     *answered, abstained = cells.dense_weights().sum(axis=0).tolist()
     if not any(answered):
-        yield Message("never_answers", model=model)
+        yield finding(Message("never_answers", model=model))
     elif abstained and len(answered) == 2 and not all(answered):
-        yield Message("class_never_answered", model=model, name=dataset_stats.classes[answered.index(0)])
-
-
-def _classes_with_punctuation(dataset_stats: DatasetStats, model: str, counter: AnswerCounter) -> Iterator[Message]:
-    """Answers that are a class but for the marks around it, such as **yes**."""
-    classes, counts = set(map(normalize, dataset_stats.classes)), counter.counts()
-    punctuated = [
-        answer for answer in most_common_first(counts) if normalize(answer.lstrip(_BEFORE).rstrip(_AFTER)) in classes
-    ]
-    if punctuated:
-        rows = sum(counts[answer] for answer in punctuated)
-        yield Message("abstentions_like_classes", model=model, count=rows, answers=punctuated[:_ANSWERS_NAMED])
+        yield finding(Message("class_never_answered", model=model, name=dataset_stats.classes[answered.index(0)]))
+    classes = set(map(normalize, dataset_stats.classes))
+    marked = [one for one in most_common_first(counts) if normalize(one.lstrip(_BEFORE).rstrip(_AFTER)) in classes]
+    if marked:
+        rows = sum(counts[answer] for answer in marked)
+        yield finding(Message("abstentions_like_classes", model=model, count=rows, answers=marked[:_ANSWERS_NAMED]))

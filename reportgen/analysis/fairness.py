@@ -16,17 +16,9 @@ from reportgen.engine.statistics import DatasetStats
 from reportgen.i18n.text import slice_key
 from reportgen.i18n.translation import Message
 from reportgen.metrics.metric import Key
-from reportgen.results.records import (
-    Address,
-    Evaluation,
-    Gap,
-    Impact,
-    MetricRecord,
-    SliceSize,
-)
+from reportgen.results.records import Address, Evaluation, Gap, Impact, MetricRecord, SliceSize
 from reportgen.stats.arrays import ROUNDING, Floats
 from reportgen.stats.intervals import Confidence, ratio_lower_limits, wilson_limits, z_score
-from reportgen.stats.statistic import Span
 from reportgen.stats.tally import NEGATIVE, POSITIVE
 
 # By the key of a slice, why it is not compared with the others.
@@ -55,7 +47,11 @@ def gaps(plan: Plan, metrics: Sequence[MetricRecord], sizes: Sequence[SliceSize]
         for record in records:
             by_exclusion[excluded.get(slice_key(record.slice))].append(record)
         measured = [record for record in by_exclusion[None] if record.value is not None]
-        ahead = _unknown_ahead(measured, plan.metrics[key.of.metric].better)
+        # A slice of a missing value must not set the standard for all others. One that lags stays in the gap.
+        sign = -1 if plan.metrics[key.of.metric].better == "lower" else 1
+        known = [sign * (record.value or 0.0) for record in measured if None not in record.slice.values()]
+        best = max(known, default=math.inf)
+        ahead = [record for record in measured if sign * (record.value or 0.0) > best + ROUNDING]
         gap = found[key] = _gap(key, [record for record in measured if record not in ahead], plan)
         gap.undefined_in = [record.slice for record in by_exclusion[None] if record.value is None]
         gap.unknown = [record.slice for record in by_exclusion["unknown"] + ahead]
@@ -66,14 +62,6 @@ def gaps(plan: Plan, metrics: Sequence[MetricRecord], sizes: Sequence[SliceSize]
         recall = GapKey(key.across, key.of._replace(metric="recall"))
         if gap.metric == "fpr" and recall in found:
             yield _equalized_odds(found[recall], gap)
-
-
-def _unknown_ahead(slices: list[MetricRecord], better: str | None) -> list[MetricRecord]:
-    """The slices of a missing value that would set the standard for all others. One that lags stays in the gap."""
-    sign = -1 if better == "lower" else 1
-    known = [sign * (record.value or 0.0) for record in slices if None not in record.slice.values()]
-    best = max(known, default=math.inf)
-    return [record for record in slices if sign * (record.value or 0.0) > best + ROUNDING]
 
 
 def _blank_gap(key: GapKey) -> Gap:
@@ -107,23 +95,17 @@ def _gap(key: GapKey, slices: list[MetricRecord], plan: Plan) -> Gap:
         gap.difference_error_bound = 2 * error
         gap.ratio_error_bound = 2 * error / (highest.value - error) if highest.value > 3 * error else 1.0
     if plan.confidence and all(record.lower is not None for record in slices):
+        # The slices' intervals are widened so that all of them hold at once.
         by_degrees = {df: plan.confidence.bonferroni_factor(len(slices), df) for df in {record.df for record in slices}}
-        _add_gap_limits(
-            gap, slices, np.array([by_degrees[record.df] for record in slices]), plan.metrics[gap.metric].span
-        )
+        widening, span = np.array([by_degrees[record.df] for record in slices]), plan.metrics[gap.metric].span
+        values, lowers, uppers = np.array([(record.value, record.lower, record.upper) for record in slices]).T
+        lowers = np.maximum(values - widening * (values - lowers), span.low).tolist()
+        uppers = np.minimum(values + widening * (uppers - values), span.high).tolist()
+        gap.difference_limits = (max(max(lowers) - min(uppers), 0), max(uppers) - min(lowers))
+        if gap.ratio is not None:
+            most = min(min(uppers) / max(lowers), 1) if max(lowers) > 0 else 1
+            gap.ratio_limits = (max(min(lowers), 0) / max(uppers), most)
     return gap
-
-
-def _add_gap_limits(gap: Gap, slices: list[MetricRecord], widening: Floats, span: Span) -> None:
-    """Gives a gap its limits, from the slices' intervals, widened so that all of them hold at once."""
-    values, lowers, uppers = np.array([(record.value, record.lower, record.upper) for record in slices]).T
-    lowers = np.maximum(values - widening * (values - lowers), span.low).tolist()
-    uppers = np.minimum(values + widening * (uppers - values), span.high).tolist()
-    gap.difference_limits = (max(max(lowers) - min(uppers), 0), max(uppers) - min(lowers))
-    if gap.ratio is not None:
-        least = max(min(lowers), 0) / max(uppers)
-        most = min(min(uppers) / max(lowers), 1) if max(lowers) > 0 else 1
-        gap.ratio_limits = (least, most)
 
 
 def _equalized_odds(recall: Gap, fpr: Gap) -> Gap:
@@ -214,9 +196,9 @@ class GroupRates:
         record.rate = flagged.value if self._favourable == POSITIVE else 1 - flagged.value
         if lower is None or upper is None:
             return _Group(record)
-        record.rate_lower, record.rate_upper = (
-            (lower, upper) if self._favourable == POSITIVE else (1 - upper, 1 - lower)
-        )
+        if self._favourable == NEGATIVE:
+            lower, upper = 1 - upper, 1 - lower
+        record.rate_lower, record.rate_upper = lower, upper
         clusters = estimates.sampling.clusters_in(estimates.slice_id) or 0
         return _Group(record, estimates.sampling.trials(flagged), flagged.interval.df, clusters)
 
@@ -224,12 +206,10 @@ class GroupRates:
 def _compare(key: GapKey, groups: list[_Group], confidence: Confidence | None, share_clusters: bool) -> Gap:
     """Gives the groups that count their ratios, and returns the gap between the lowest and the highest."""
     records = [group.record for group in groups]
-    gap = replace(
-        _blank_gap(key),
-        undefined_in=[record.slice for record in records if record.rate is None and not record.excluded],
-        unknown=[record.slice for record in records if record.excluded == "unknown"],
-        small=[record.slice for record in records if record.excluded == "small"],
-    )
+    gap = _blank_gap(key)
+    gap.undefined_in = [record.slice for record in records if record.rate is None and not record.excluded]
+    gap.unknown = [record.slice for record in records if record.excluded == "unknown"]
+    gap.small = [record.slice for record in records if record.excluded == "small"]
     counted = [group for group in groups if group.record.rate is not None and not group.record.excluded]
     rates = np.array([group.record.rate for group in counted], float)
     if all(record.favoured is None for record in records):  # the operating point has no threshold

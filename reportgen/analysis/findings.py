@@ -1,7 +1,8 @@
 """The findings about a dataset's labels, about one model's numbers on it, and about a model that is overfitted."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from reportgen.engine.statistics import DatasetStats
 from reportgen.i18n.translation import Message
 from reportgen.metrics.metric import Key
 from reportgen.results.lookup import title_at_point
-from reportgen.results.records import Address, Definition, Evaluation, Finding, Level, MetricRecord, ModelRank
+from reportgen.results.records import Address, Definition, Evaluation, Finding, MetricRecord
 from reportgen.stats.arrays import ROUNDING
 
 FEW_CASES = 30
@@ -30,57 +31,69 @@ _UNSEEN_ERROR = 0.0005  # of an area, which reports round to three decimals
 _LARGE_GAP = 0.05
 
 
-def label_findings(dataset_stats: DatasetStats) -> Iterator[Finding]:
+def finding(message: Message, *, code: str | None = None, is_note: bool = False) -> Finding:
+    """A warning or a note. It needs a `code` only if that is not its message's."""
+    return Finding(code=code or message.code, level="note" if is_note else "warning", message=message)
+
+
+def about(dataset: str, model: str | None, findings: Iterable[Finding]) -> list[Finding]:
+    """The findings, as being about a dataset, or about one model on it."""
+    return [replace(one, dataset=dataset, model=model) for one in findings]
+
+
+def label_findings(dataset_stats: DatasetStats) -> list[Finding]:
     """The classes with few cases. Intervals allow for that, so it is a note unless a binary task has next to none."""
-    dataset, cases = dataset_stats.dataset, dataset_stats.class_cases
-    if dataset_stats.tags or dataset_stats.plan.task.positive is None:
-        rare = [name for name, size in zip(dataset_stats.classes, cases, strict=True) if size < FEW_CASES]
-        if rare:
-            if dataset_stats.tags:
-                message = Message("rare_tags", least=FEW_CASES, tags=rare)
-            else:
-                message = Message("rare_classes", least=FEW_CASES, classes=rare)
-            yield Finding(code="few_positives", dataset=dataset, level="note", message=message)
-        return
-    negatives, positives = cases
-    for code, wording_of_none, count in (
-        ("few_positives", "without_positives", positives),
-        ("few_negatives", "without_negatives", negatives),
-    ):
-        if count < FEW_CASES:
-            message = Message(code, count=count) if count else Message(wording_of_none)
-            yield Finding(code=code, dataset=dataset, level="warning" if count < _TOO_FEW else "note", message=message)
+    cases, found = dataset_stats.class_cases, []
+    rare = [name for name, size in zip(dataset_stats.classes, cases, strict=True) if size < FEW_CASES]
+    if rare and dataset_stats.tags:
+        found = [finding(Message("rare_tags", least=FEW_CASES, tags=rare), code="few_positives", is_note=True)]
+    elif rare and dataset_stats.plan.task.positive is None:
+        found = [finding(Message("rare_classes", least=FEW_CASES, classes=rare), code="few_positives", is_note=True)]
+    elif rare:
+        kinds = ("few_positives", "without_positives", cases[1]), ("few_negatives", "without_negatives", cases[0])
+        for code, wording_of_none, count in kinds:
+            if count < FEW_CASES:
+                message = Message(code, count=count) if count else Message(wording_of_none)
+                found.append(finding(message, code=code, is_note=count >= _TOO_FEW))
+    return about(dataset_stats.dataset, None, found)
 
 
-def model_findings(estimates: ModelEstimates) -> Iterator[Finding]:
+def model_findings(estimates: ModelEstimates) -> list[Finding]:
     """The findings about one model on a whole dataset, in a binary or multiclass task."""
-    for find in (_skill, _perfection, _thresholds, _prediction_column, _ties, _clipping):
-        yield from find(estimates)
+    model, dataset = estimates.model.name, estimates.dataset_stats.dataset
+    found = [*_skill(estimates), *_perfection(estimates), *_chosen_here(estimates)]
+    here = estimates.plan.rules_chosen_on(dataset, model)
+    if unmet := [point.name for point in estimates.model.points if point.name in here and not point.defined]:
+        found.append(finding(Message("threshold_undefined", model=model, rules=unmet)))
+    if estimates.sums.overlap.found:
+        found.append(finding(Message("score_prediction_mismatch", model=model)))
+    if (tied := estimates.sums.tied_cases / float(estimates.labels.cases.sum())) >= _MANY_TIES:
+        found.append(finding(Message("ties_decide", model=model, share=tied)))
+    if clipped := math.ceil(estimates.sums.clipped_cases / estimates.dataset_stats.repeats):
+        found.append(finding(Message("log_loss_clipped", model=model, count=clipped), is_note=True))
+    return about(dataset, model, found)
 
 
-def multilabel_findings(estimates: ModelEstimates, tags: list[ModelEstimates]) -> Iterator[Finding]:
+def multilabel_findings(estimates: ModelEstimates, tags: list[ModelEstimates]) -> list[Finding]:
     """The findings about one multilabel model on a whole dataset. `tags` are its estimates on each tag."""
-    plan, model = estimates.plan, estimates.model
-    names = estimates.dataset_stats.classes
+    model, dataset, names = estimates.model.name, estimates.dataset_stats.dataset, estimates.dataset_stats.classes
+    found = []
     if below := [name for name, tag in zip(names, tags, strict=True) if _is_below_chance(tag)]:
-        yield _model_finding(
-            estimates, Message("tags_worse_than_chance", model=model.name, tags=below), code="worse_than_chance"
-        )
-    if _makes_no_error(estimates, "hamming_loss"):
-        message = Message("makes_no_error", model=model.name, count=estimates.size)
-        yield _model_finding(estimates, message, code="perfect_model")
-    here = plan.rules_chosen_on(estimates.dataset_stats.dataset, model.name)
-    yield from _chosen_here_findings(estimates)
-    for point in model.points:
+        found.append(finding(Message("tags_worse_than_chance", model=model, tags=below), code="worse_than_chance"))
+    if 0 in _at_each_point(estimates, "hamming_loss").values():
+        found.append(finding(Message("makes_no_error", model=model, count=estimates.size), code="perfect_model"))
+    found += _chosen_here(estimates)
+    for point in estimates.model.points:
         unmet = [name for name, own in zip(names, point.of_tags, strict=True) if not own.defined]
-        if unmet and point.name in here:
-            message = Message("threshold_undefined_for_tags", model=model.name, rule=point.name, tags=unmet)
-            yield _model_finding(estimates, message, code="threshold_undefined")
+        if unmet and point.name in estimates.plan.rules_chosen_on(dataset, model):
+            message = Message("threshold_undefined_for_tags", model=model, rule=point.name, tags=unmet)
+            found.append(finding(message, code="threshold_undefined"))
     if mismatched := [name for name, tag in zip(names, tags, strict=True) if tag.sums.overlap.found]:
-        message = Message("tags_without_a_threshold", model=model.name, tags=mismatched)
-        yield _model_finding(estimates, message, "note", code="score_prediction_mismatch")
+        message = Message("tags_without_a_threshold", model=model, tags=mismatched)
+        found.append(finding(message, code="score_prediction_mismatch", is_note=True))
     if clipped := math.ceil(sum(tag.sums.clipped_cases for tag in tags) / estimates.dataset_stats.repeats):
-        yield _model_finding(estimates, Message("log_loss_clipped", model=model.name, count=clipped), "note")
+        found.append(finding(Message("log_loss_clipped", model=model, count=clipped), is_note=True))
+    return about(dataset, model, found)
 
 
 def approximation_findings(dataset_stats: DatasetStats, metrics: list[MetricRecord]) -> Iterator[Finding]:
@@ -90,13 +103,11 @@ def approximation_findings(dataset_stats: DatasetStats, metrics: list[MetricReco
         if record.error_bound:
             of_model = bounds.setdefault(record.model, {})
             of_model[record.metric] = max(record.error_bound, of_model.get(record.metric, 0))
+    dataset, most = dataset_stats.dataset, dataset_stats.dataset_plan.max_cuts
     for model, largest in bounds.items():
         auc, precision = largest.get("roc_auc", 0), largest.get("average_precision", 0)
-        message = Message(
-            "areas_approximate", model=model, most=dataset_stats.dataset_plan.max_cuts, auc=auc, precision=precision
-        )
-        level: Level = "note" if max(largest.values()) < _UNSEEN_ERROR else "warning"
-        yield Finding(code=message.code, dataset=dataset_stats.dataset, model=model, level=level, message=message)
+        message = Message("areas_approximate", model=model, most=most, auc=auc, precision=precision)
+        yield from about(dataset, model, [finding(message, is_note=max(largest.values()) < _UNSEEN_ERROR)])
 
 
 def _skill(estimates: ModelEstimates) -> Iterator[Finding]:
@@ -105,32 +116,26 @@ def _skill(estimates: ModelEstimates) -> Iterator[Finding]:
     The latter is usual with a rare class or a threshold for high recall, and a warning only without skill.
     """
     model, auc = estimates.model.name, _usual_auc(estimates)
-    majority = estimates.overall[Key("majority_accuracy")].value
-    accuracies = {
-        point.name: estimates.at[point.name][Key("accuracy")].value for point in estimates.model.points if point.defined
-    }
-    poor = {point: share for point, share in accuracies.items() if share <= majority + ROUNDING}
+    majority, accuracies = estimates.overall[Key("majority_accuracy")].value, _at_each_point(estimates, "accuracy")
     luck = min(_MOST_LUCK, 1 / math.sqrt(estimates.effective_cases))  # two standard errors of an accuracy
     is_useless = all(share <= majority + luck for share in accuracies.values()) and _lacks_skill(estimates)
+    poor = [
+        Message("share", share=share) if at in (PREDICTION, ARGMAX) else Message("share_at", share=share, point=at)
+        for at, share in accuracies.items()
+        if share <= majority + ROUNDING
+    ]
     if poor:
         wording = "without_skill" if is_useless else "no_better_than_majority"
-        shown = [_share_at(share, point) for point, share in poor.items()]
-        message = Message(wording, model=model, accuracies=shown, majority=majority)
-        yield _model_finding(estimates, message, "warning" if is_useless else "note", "no_better_than_majority")
+        message = Message(wording, model=model, accuracies=poor, majority=majority)
+        yield finding(message, code="no_better_than_majority", is_note=not is_useless)
     elif is_useless:
-        yield _model_finding(estimates, Message("no_skill", model=model), code="no_better_than_majority")
+        yield finding(Message("no_skill", model=model), code="no_better_than_majority")
     if auc and auc.value < 0.5 - ROUNDING:
         error = _auc_error_by_chance(estimates)
         is_clear = auc.value < 0.5 - 1.645 * error  # one-sided, at 5%
         wording = "classes_worse_than_chance" if estimates.plan.task.positive is None else "worse_than_chance"
-        level: Level = "warning" if is_clear or (error <= _TOO_NOISY and not is_useless) else "note"
-        yield _model_finding(estimates, Message(wording, model=model, auc=auc.value), level, "worse_than_chance")
-
-
-def _share_at(share: float, point: str) -> Message:
-    if point in (PREDICTION, ARGMAX):
-        return Message("share", share=share)
-    return Message("share_at", share=share, point=point)
+        is_note = not is_clear and (error > _TOO_NOISY or is_useless)
+        yield finding(Message(wording, model=model, auc=auc.value), code="worse_than_chance", is_note=is_note)
 
 
 def _lacks_skill(estimates: ModelEstimates) -> bool:
@@ -140,13 +145,18 @@ def _lacks_skill(estimates: ModelEstimates) -> bool:
     auc = _usual_auc(estimates)
     if auc is None or auc.undefined:
         least = min(_SKILLED_MCC, _STANDARD_ERRORS / math.sqrt(estimates.effective_cases))
-        mccs = [estimates.at[point.name][Key("mcc")].value for point in estimates.model.points if point.defined]
+        mccs = _at_each_point(estimates, "mcc").values()
         return bool(mccs) and not any(mcc >= least for mcc in mccs)
     if abs(auc.value - 0.5) <= ROUNDING:  # as for a constant score, however few the cases
         return True
     error = _auc_error_by_chance(estimates)
     design_effect = estimates.size / estimates.effective_cases
     return error <= _TOO_NOISY and auc.value < min(_SKILLED_AUC, 0.5 + _STANDARD_ERRORS * error * design_effect**0.5)
+
+
+def _is_below_chance(tag: ModelEstimates) -> bool:
+    auc = tag.overall[Key("roc_auc")]
+    return not auc.undefined and auc.value < 0.5 - _STANDARD_ERRORS * _auc_error_by_chance(tag) - ROUNDING
 
 
 def _auc_error_by_chance(estimates: ModelEstimates) -> float:
@@ -157,132 +167,64 @@ def _auc_error_by_chance(estimates: ModelEstimates) -> float:
     return math.sqrt(variances.mean() / (len(own) - 1))
 
 
-def _model_finding(
-    estimates: ModelEstimates, message: Message, level: Level = "warning", code: str | None = None
-) -> Finding:
-    dataset, model = estimates.dataset_stats.dataset, estimates.model.name
-    return Finding(code=code or message.code, dataset=dataset, model=model, level=level, message=message)
-
-
 def _usual_auc(estimates: ModelEstimates) -> Estimate | None:
     plan = estimates.plan
     return estimates.overall.get(Key("roc_auc", average=plan.task.usual_average(plan.metrics["roc_auc"])))
 
 
+def _at_each_point(estimates: ModelEstimates, metric: str) -> dict[str, float]:
+    return {one.name: estimates.at[one.name][Key(metric)].value for one in estimates.model.points if one.defined}
+
+
 def _perfection(estimates: ModelEstimates) -> Iterator[Finding]:
     if np.count_nonzero(estimates.labels.cases) < 2:
         return
-    model, cases = estimates.model.name, estimates.size
-    auc = _usual_auc(estimates)
-    if _makes_no_error(estimates, "error_rate"):
-        yield _model_finding(estimates, Message("makes_no_error", model=model, count=cases), code="perfect_model")
+    model, cases, auc = estimates.model.name, estimates.size, _usual_auc(estimates)
+    if 0 in _at_each_point(estimates, "error_rate").values():
+        yield finding(Message("makes_no_error", model=model, count=cases), code="perfect_model")
     elif auc and auc.value >= 1 - ROUNDING and not auc.statistic.error_bound:
-        yield _model_finding(estimates, Message("ranks_perfectly", model=model, count=cases), code="perfect_model")
+        yield finding(Message("ranks_perfectly", model=model, count=cases), code="perfect_model")
 
 
-def _makes_no_error(estimates: ModelEstimates, metric: str) -> bool:
-    """Whether a rate of errors is 0 at some operating point."""
-    return any(estimates.at[point.name][Key(metric)].value == 0 for point in estimates.model.points)
-
-
-def _thresholds(estimates: ModelEstimates) -> Iterator[Finding]:
-    yield from _chosen_here_findings(estimates)
-    model = estimates.model
-    here = estimates.plan.rules_chosen_on(estimates.dataset_stats.dataset, model.name)
-    if unmet := [point.name for point in model.points if point.name in here and not point.defined]:
-        yield _model_finding(estimates, Message("threshold_undefined", model=model.name, rules=unmet))
-
-
-def _chosen_here_findings(estimates: ModelEstimates) -> Iterator[Finding]:
+def _chosen_here(estimates: ModelEstimates) -> Iterator[Finding]:
     plan, model = estimates.plan, estimates.model
     here = plan.rules_chosen_on(estimates.dataset_stats.dataset, model.name)
     if chosen := [point.name for point in model.points if point.name in here and point.defined]:
-        if len(plan.datasets) == 1:
-            yield _model_finding(estimates, Message("threshold_chosen_here", model=model.name, rules=chosen))
-        else:
-            message = Message("threshold_chosen_for_other_data", model=model.name, rules=chosen)
-            yield _model_finding(estimates, message, "note", code="threshold_chosen_here")
+        has_other_data = len(plan.datasets) > 1
+        wording = "threshold_chosen_for_other_data" if has_other_data else "threshold_chosen_here"
+        message = Message(wording, model=model.name, rules=chosen)
+        yield finding(message, code="threshold_chosen_here", is_note=has_other_data)
 
 
-def _prediction_column(estimates: ModelEstimates) -> Iterator[Finding]:
-    if estimates.sums.overlap.found:
-        yield _model_finding(estimates, Message("score_prediction_mismatch", model=estimates.model.name))
-
-
-def _ties(estimates: ModelEstimates) -> Iterator[Finding]:
-    share = estimates.sums.tied_cases / float(estimates.labels.cases.sum())
-    if share >= _MANY_TIES:
-        yield _model_finding(estimates, Message("ties_decide", model=estimates.model.name, share=share))
-
-
-def _clipping(estimates: ModelEstimates) -> Iterator[Finding]:
-    if cases := math.ceil(estimates.sums.clipped_cases / estimates.dataset_stats.repeats):
-        yield _model_finding(estimates, Message("log_loss_clipped", model=estimates.model.name, count=cases), "note")
-
-
-def _is_below_chance(tag: ModelEstimates) -> bool:
-    auc = tag.overall[Key("roc_auc")]
-    return not auc.undefined and auc.value < 0.5 - _STANDARD_ERRORS * _auc_error_by_chance(tag) - ROUNDING
-
-
-def role_findings(results: Evaluation) -> Iterator[Finding]:
-    """The warning `overfitted`. It needs the ranking."""
-    config, deciding = results.config, deciding_dataset(results.config)
-    for train in config.datasets_with_role("train"):
-        yield from _overfitted(results, train, deciding)
-
-
-def excuse_perfect_fits(results: Evaluation) -> None:
-    """Makes `perfect_model` a note on training data that does not decide. There it is no sign of a leak."""
-    excused = set(results.config.datasets_with_role("train")) - {deciding_dataset(results.config)}
-    for finding in results.findings:
-        if finding.code == "perfect_model" and finding.dataset in excused:
-            finding.level = "note"
-
-
-def _overfitted(results: Evaluation, train: str, deciding: str) -> Iterator[Finding]:
+def overfitted(results: Evaluation, train: str) -> Iterator[Finding]:
     """Compares each model on `train` with itself on new cases: those of the deciding dataset, or else of the last."""
-    unseen = [entry for entry in results.ranking if results.config.role_of(entry.dataset) != "train"]
+    config, deciding = results.config, deciding_dataset(results.config)
+    unseen = [entry for entry in results.ranking if config.role_of(entry.dataset) != "train"]
     by_model = {entry.model: entry for entry in sorted(unseen, key=lambda entry: entry.dataset == deciding)}
     definitions, index = {definition.name: definition for definition in results.definitions}, results.indexed()
     for model, entry in by_model.items():
-        for address in _addresses_to_compare(results, entry, definitions):
+        # The number by which the model is ranked, then the task's usual one, since a cost has no scale to judge by.
+        addresses = [Address(entry.dataset, model, entry.metric, entry.operating_point, average=entry.average)]
+        if usual := definitions.get(config.task.deciding_metric(all_scored=config.is_scored(model))):
+            main = [point.name for point in results.operating_points if point.model == model and point.main]
+            point = main[0] if main and usual.at_point else None
+            addresses.append(Address(entry.dataset, model, usual.name, point, average=usual.average))
+        for address in addresses:
             fitted, new = index.get(address._replace(dataset=train)), index.get(address)
             if fitted and new and _is_much_better(fitted, new, definitions[address.metric]):
+                metric = title_at_point(results, address.metric, address.average, address.point)
                 message = Message(
-                    "overfitted",
-                    model=model,
-                    metric=title_at_point(results, address.metric, address.average, address.point),
-                    fitted=fitted.value,
-                    value=new.value,
-                    other=entry.dataset,
+                    "overfitted", model=model, metric=metric, fitted=fitted.value, value=new.value, other=entry.dataset
                 )
                 yield Finding(code=message.code, dataset=train, model=model, message=message)
                 break
 
 
-def _addresses_to_compare(
-    results: Evaluation, entry: ModelRank, definitions: dict[str, Definition]
-) -> Iterator[Address]:
-    """The number by which the model is ranked, then the task's usual one, since a cost has no scale to judge by."""
-    yield Address(entry.dataset, entry.model, entry.metric, entry.operating_point, average=entry.average)
-    name = results.config.task.deciding_metric(all_scored=results.config.is_scored(entry.model))
-    if usual := definitions.get(name):
-        main = [point.name for point in results.operating_points if point.model == entry.model and point.main]
-        point = main[0] if main and usual.at_point else None
-        yield Address(entry.dataset, entry.model, name, point, average=usual.average)
-
-
 def _is_much_better(fitted: MetricRecord, new: MetricRecord, metric: Definition) -> bool:
     """Whether the gap is large, and beyond the two intervals joined in quadrature. The metric must end at 0 or 1."""
-    if fitted.value is None or new.value is None or metric.low not in (-1, 0) or metric.high != 1:
+    high, low = (new, fitted) if metric.better == "lower" else (fitted, new)
+    if high.value is None or low.value is None or metric.low not in (-1, 0) or metric.high != 1:
         return False
-    if metric.better == "lower":
-        gap, margins = new.value - fitted.value, (_margin(fitted.value, fitted.upper), _margin(new.value, new.lower))
-    else:
-        gap, margins = fitted.value - new.value, (_margin(fitted.value, fitted.lower), _margin(new.value, new.upper))
-    return gap > max(_LARGE_GAP, math.hypot(*margins))
-
-
-def _margin(value: float, limit: float | None) -> float:
-    return _LARGE_GAP if limit is None else abs(value - limit)
+    below = _LARGE_GAP if high.lower is None else high.value - high.lower
+    above = _LARGE_GAP if low.upper is None else low.upper - low.value
+    return high.value - low.value > max(_LARGE_GAP, math.hypot(below, above))

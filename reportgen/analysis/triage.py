@@ -73,7 +73,11 @@ def _demote_doubtful(results: Evaluation) -> None:
     """Makes notes of what may be chance, and of flaws on past data, unless the model clearly has them elsewhere."""
     config = results.config
     past = {config.reference, *config.datasets_with_role("train")} - {None, deciding_dataset(config)}
-    error_rate = (1 - config.intervals.level) / _families_of_tests(results)  # Bonferroni
+    # These families of tests share the report's error rate. Each has adjusted its p-values for itself.
+    # Weak slices take no share: one must pass two tests, which chance all but never does.
+    of_history = [results.history.previous, results.history.against_earlier] if results.history else []
+    families = [results.calibration, results.bands, config.reference, *of_history]
+    error_rate = (1 - config.intervals.level) / max(sum(map(bool, families)), 1)  # Bonferroni
 
     def may_be_chance(finding: Finding) -> bool:
         return finding.p_adjusted is not None and finding.p_adjusted > error_rate
@@ -88,22 +92,6 @@ def _demote_doubtful(results: Evaluation) -> None:
             finding.level = "note"
             if may_be_chance(finding):
                 finding.message = Message("may_be_chance", finding=finding.message)
-
-
-def _families_of_tests(results: Evaluation) -> int:
-    """How many families of tests share the report's error rate. Each has adjusted its p-values for itself.
-
-    Weak slices take no share: one must pass two tests, which chance all but never does.
-    """
-    history = results.history
-    families = [
-        results.calibration,
-        results.bands,
-        results.config.reference,
-        history and history.previous,
-        history and history.against_earlier,
-    ]
-    return max(sum(map(bool, families)), 1)
 
 
 def _merged(results: Evaluation, findings: list[Finding]) -> Finding:
@@ -152,13 +140,13 @@ def _elsewhere(findings: Sequence[Finding]) -> list[Message]:
         own = datasets_of[finding.model]
         if finding.dataset and finding.dataset not in own:
             own.append(finding.dataset)
-    models_on = defaultdict(list)
-    for model, datasets in datasets_of.items():
-        models_on[tuple(datasets)].append(model)
     if len(datasets_of) == 1:
         others = datasets_of[findings[0].model][1:]
         return [Message("also_on", datasets=others)] if others else []
     if len({finding.dataset for finding in findings}) == 1:
         return [Message("also_for", models=list(datasets_of)[1:])]
+    models_on = defaultdict(list)
+    for model, datasets in datasets_of.items():
+        models_on[tuple(datasets)].append(model)
     places = [Message("models_on", models=models, datasets=list(datasets)) for datasets, models in models_on.items()]
     return [Message("found_for", places=places)]
