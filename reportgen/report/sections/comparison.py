@@ -7,27 +7,16 @@ from itertools import pairwise
 
 from reportgen.i18n.text import listing
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, sentences
+from reportgen.report import view as views
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Item, Items, Table
 from reportgen.report.plots.rows import PlottedValue, Series, dots, fold_strips, ranked_dots
 from reportgen.report.sections.conclusion import against_baseline, at_point, deciding_metric, p_text, values_apart
-from reportgen.report.view import (
-    View,
-    count_cell,
-    in_dataset,
-    in_tables,
-    metric_name_cell,
-    number_cell,
-    omission_note,
-    plotted_value,
-    with_undrawn_models,
-)
+from reportgen.report.view import View, count_cell, in_dataset, in_tables, plotted_value, with_undrawn_models
 from reportgen.results.records import Address, Comparison, FoldRecord, MetricRecord, ModelRank, Outcome
 
 _METRICS_PLOTTED = 4
 _FOLDS_LISTED = 200
-
 _MODELS_RANKED = 12
-
 _DATASETS_ACROSS = 8  # in one table; more would run off the page
 _IN_FOREST = ("roc_auc", "average_precision", "accuracy", "precision", "recall", "f1", "mcc", "coverage")
 _GRADES_IN_FOREST = ("kappa_quadratic", "within_one", "accuracy", "coverage")
@@ -58,10 +47,8 @@ def _across_datasets(view: View, datasets: list[str]) -> Table:
         what = Cell(view.title(metric, average), view.at(point) if point else None)
         addresses = [Address(name, model, metric, point.name if point else None, average=average) for name in datasets]
         rows.append([view.model_cell(model), what, *(view.cell(view.index.get(address)) for address in addresses)])
-    header = [gettext("Model"), gettext("Metric"), *datasets]
-    return Table(
-        gettext("Each model on each dataset"), header, rows, labels=2, note=view.interval_note, topic="datasets"
-    )
+    caption, header = gettext("Each model on each dataset"), [gettext("Model"), gettext("Metric"), *datasets]
+    return Table(caption, header, rows, labels=2, note=view.interval_note, topic="datasets")
 
 
 def _ranking(view: View, dataset: str) -> Iterator[Block]:
@@ -78,14 +65,8 @@ def _ranking(view: View, dataset: str) -> Iterator[Block]:
         rows.append([view.model_cell(entry.model), Cell(_verdict(view, entry)), rank, value])
     subject = gettext("Ranked by {metric}", metric=deciding_metric(view, first))
     header = [gettext("Model"), gettext("Standing"), gettext("Rank"), title]
-    table = Table(
-        view.caption(subject, dataset),
-        header,
-        rows,
-        labels=2,
-        note=sentences(*_ranking_notes(view, ranked)),
-        topic="ranking",
-    )
+    note = sentences(*_ranking_notes(view, ranked)) if view.interval_note else ""
+    table = Table(view.caption(subject, dataset), header, rows, labels=2, note=note, topic="ranking")
     if dataset == view.primary:  # the first page has the answer and its picture
         yield Collapsible(subject, [table])
     elif figure := ranking_figure(view, dataset):
@@ -103,8 +84,6 @@ def _verdict(view: View, entry: ModelRank) -> str:
 
 
 def _ranking_notes(view: View, ranked: list[ModelRank]) -> Iterator[str]:
-    if not view.interval_note:
-        return
     yield view.interval_note
     yield gettext("The tests are paired, so they can tell apart two models whose intervals overlap.")
     if any(above.beaten_by and below.could_be_best for above, below in pairwise(ranked)):
@@ -114,7 +93,7 @@ def _ranking_notes(view: View, ranked: list[ModelRank]) -> Iterator[str]:
 
 
 def _against_baseline(view: View, dataset: str) -> Iterator[Block]:
-    compared = _overall(view, dataset)
+    compared = [c for c in in_dataset(view.results.comparisons, dataset) if not c.slice and c.class_ is None]
     if not compared:
         return
     if deciding := [Item(against_baseline(view, c), c.outcome) for c in compared if c.decides]:
@@ -126,10 +105,6 @@ def _against_baseline(view: View, dataset: str) -> Iterator[Block]:
     adjustment = gettext("Holm's adjustment runs over all challengers, for each metric and operating point.")
     table = Table(caption, header, rows, labels=3, note=sentences(view.interval_note, adjustment), topic="differences")
     yield Collapsible(gettext("All differences and tests"), [table])
-
-
-def _overall(view: View, dataset: str) -> list[Comparison]:
-    return [c for c in in_dataset(view.results.comparisons, dataset) if not c.slice and c.class_ is None]
 
 
 def _forest_plots(view: View, dataset: str, compared: list[Comparison]) -> Iterator[Figure]:
@@ -148,8 +123,13 @@ def _forest_plots(view: View, dataset: str, compared: list[Comparison]) -> Itera
             continue
         titles = [view.heading(name) for name in names]
         omissions = view.omissions(of_model.get(name) for of_model in first.values() for name in names)
-        series = list(_forest_series(view, first, names))
-        drawn = [compared[0].baseline, *(view.models[one.index] for one in series)]
+        series, drawn = [], [compared[0].baseline]
+        for model, by_metric in first.items():
+            found = [by_metric.get(name) for name in names]
+            if some := next(filter(None, found), None):
+                values = [PlottedValue(c.difference, c.lower, c.upper) if c else PlottedValue() for c in found]
+                series.append(Series(at_point(model, some.operating_point), view.series(model), values))
+                drawn.append(model)
         yield Figure(
             topic="differences",
             about={"of": "rates" if needs_point else "areas"},
@@ -157,14 +137,6 @@ def _forest_plots(view: View, dataset: str, compared: list[Comparison]) -> Itera
             alternative=gettext("Forest plot of differences in {metrics:listed}", metrics=titles),
             draw=dots(titles, series, gettext("Model minus baseline"), zero=True),
         )
-
-
-def _forest_series(view: View, first: dict[str, dict[str, Comparison]], names: list[str]) -> Iterator[Series]:
-    for model, by_metric in first.items():
-        found = [by_metric.get(name) for name in names]
-        if some := next(filter(None, found), None):
-            values = [PlottedValue(c.difference, c.lower, c.upper) if c else PlottedValue() for c in found]
-            yield Series(at_point(model, some.operating_point), view.series(model), values)
 
 
 def _comparison_row(view: View, c: Comparison) -> list[Cell]:
@@ -178,7 +150,7 @@ def _comparison_row(view: View, c: Comparison) -> list[Cell]:
     lacks_direction = c.p_value is not None and view.definitions[c.metric].better is None
     return [
         view.model_cell(c.model),
-        metric_name_cell(view.title(c.metric, c.average), c.operating_point),
+        views.metric_name_cell(view.title(c.metric, c.average), c.operating_point),
         Cell(gettext("has no direction") if lacks_direction else gettext(_OUTCOMES[c.outcome])),
         difference,
         Cell(p_text(c.p_value), order=c.p_value),
@@ -237,24 +209,16 @@ class FoldsPart:
 
     def _figure(self, metric: str) -> Figure:
         view, title = self.view, self.view.heading(metric)
-        drawn, described = [], []
-        for model in self.models:
-            mean, values = self._mean(model, metric), self._values(model, metric)
-            if mean and values:
-                of_folds = [record.value for record in self._folds(model, metric)]
-                interval = plotted_value(mean)
-                drawn.append(Series(self._label(model, metric), view.series(model), [interval], folds=of_folds))
-                described.append(labelled(model, self._range(values)))
+        drawn, series = [model for model in self.models if self._values(model, metric)], []
+        for model in drawn:
+            mean, of_folds = plotted_value(self._mean(model, metric)), [one.value for one in self._folds(model, metric)]
+            series.append(Series(self._label(model, metric), view.series(model), [mean], folds=of_folds))
         subject = gettext("{metric} in each fold", metric=title)
         caption = gettext("{subject}.", subject=view.caption(subject, self.dataset))
         caption = sentences(caption, view.omissions(self._mean(model, metric) for model in self.models))
-        return Figure(
-            topic="folds",
-            about={"metric": metric},
-            caption=with_undrawn_models(caption, view, self.dataset, [view.models[one.index] for one in drawn]),
-            alternative=labelled(subject, listing(described)),
-            draw=fold_strips(drawn, title),
-        )
+        caption = with_undrawn_models(caption, view, self.dataset, drawn)
+        ranges = listing([labelled(model, self._range(self._values(model, metric))) for model in drawn])
+        return Figure("folds", caption, labelled(subject, ranges), fold_strips(series, title), about={"metric": metric})
 
     def _spread_table(self) -> Table:
         view = self.view
@@ -267,9 +231,8 @@ class FoldsPart:
             " fold. The standard deviation is no margin of error."
         )
         header = [gettext("Model"), *map(view.heading, self.metrics)]
-        return Table(
-            view.caption(gettext("Spread over the folds"), self.dataset), header, rows, note=note, topic="spread"
-        )
+        caption = view.caption(gettext("Spread over the folds"), self.dataset)
+        return Table(caption, header, rows, note=note, topic="spread")
 
     def _spread_cell(self, model: str, metric: str) -> Cell:
         view, mean, values = self.view, self._mean(model, metric), self._values(model, metric)
@@ -294,14 +257,13 @@ class FoldsPart:
             row.append(count_cell(size.value or 0))
             for model in models:
                 of_folds = self._folds(model, metric)
-                row.append(number_cell(view, of_folds[position].value) if of_folds else Cell("–"))
+                row.append(views.number_cell(view, of_folds[position].value) if of_folds else Cell("–"))
             rows.append(row)
         omissions = view.omissions(self._mean(model, metric) for model in models)
-        note = sentences(omissions, omission_note(len(sizes), len(rows)))
+        note = sentences(omissions, views.omission_note(len(sizes), len(rows)))
         header = [*labels, gettext("Cases"), *(self._label(model, metric) for model in models)]
-        return Table(
-            view.caption(view.heading(metric), self.dataset), header, rows, labels=len(labels), note=note, topic="folds"
-        )
+        caption = view.caption(view.heading(metric), self.dataset)
+        return Table(caption, header, rows, labels=len(labels), note=note, topic="folds")
 
 
 def ranking_figure(view: View, dataset: str) -> Figure | None:
@@ -309,25 +271,20 @@ def ranking_figure(view: View, dataset: str) -> Figure | None:
     if not ranked:
         return None
     title = view.title(ranked[0].metric, ranked[0].average)
-    series = [Series(one.model, view.series(one.model), [plotted_value(view.record_of(one))]) for one in ranked]
-    caption = gettext("The models in order of {metric}, the best first.", metric=deciding_metric(view, ranked[0]))
+    values = {one.model: plotted_value(view.record_of(one)) for one in ranked}
+    said = [gettext("The models in order of {metric}, the best first.", metric=deciding_metric(view, ranked[0]))]
     if view.config.intervals.enabled:
-        caption = sentences(
-            caption, gettext("Lines are {level} intervals.", level=view.level), _overlap_note(view, ranked)
-        )
-    caption = sentences(caption, view.omissions(map(view.record_of, ranked)))
+        said.append(gettext("Lines are {level} intervals.", level=view.level))
+    # A model that is ruled out by one whose interval overlaps its own looks like a contradiction.
+    if any(_overlap(values[one.model], values[one.beaten_by]) for one in ranked if one.beaten_by in values):
+        said.append(gettext("Tested on the same cases, two models can be told apart although these overlap."))
+    caption = with_undrawn_models(sentences(*said, view.omissions(map(view.record_of, ranked))), view, dataset, values)
     alternative = labelled(title, listing([f"{one.model} {view.number(one.value)}" for one in ranked]))
-    caption = with_undrawn_models(caption, view, dataset, [one.model for one in ranked])
+    series = [Series(model, view.series(model), [value]) for model, value in values.items()]
     return Figure("ranking", caption, alternative, ranked_dots(series, title))
 
 
-def _overlap_note(view: View, ranked: list[ModelRank]) -> str:
-    """A note if a model is ruled out by one whose interval overlaps its own, which looks like a contradiction."""
-    limits = {one.model: plotted_value(view.record_of(one)) for one in ranked}
-    for one in ranked:
-        own, winner = limits[one.model], limits.get(one.beaten_by or "", PlottedValue())
-        if own.lower is None or own.upper is None or winner.lower is None or winner.upper is None:
-            continue
-        if max(own.lower, winner.lower) < min(own.upper, winner.upper):
-            return gettext("Tested on the same cases, two models can be told apart although these overlap.")
-    return ""
+def _overlap(one: PlottedValue, other: PlottedValue) -> bool:
+    if one.lower is None or one.upper is None or other.lower is None or other.upper is None:
+        return False
+    return max(one.lower, other.lower) < min(one.upper, other.upper)

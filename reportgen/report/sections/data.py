@@ -1,6 +1,7 @@
 """The rows and clusters behind the numbers, and the datasets without labels."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from reportgen.i18n.text import percent, quote, slice_name
 from reportgen.i18n.translation import gettext, sentences
@@ -9,7 +10,6 @@ from reportgen.report.view import View, amount, count_cell, in_dataset, omission
 from reportgen.results.records import DatasetSummary
 
 _MOST_ROWS = 100
-
 _OF_OUTPUTS = ("selection_rate", "mean_score", "coverage")
 _MOST_UNLABELLED_ROWS = 60
 
@@ -17,17 +17,16 @@ _MOST_UNLABELLED_ROWS = 60
 def data_section(view: View) -> Iterator[Block]:
     datasets = view.results.datasets
     yield _row_table(view)
-    yield from _cluster_tables(view)
+    if clustered := [dataset for dataset in datasets if dataset.clusters]:
+        yield _cluster_table(view, clustered)
+        yield from (_widening_table(view, dataset) for dataset in clustered if dataset.labelled)
     if any(dataset.rows_dropped for dataset in datasets):
         yield _dropped_table(datasets)
     if any(dataset.merged for dataset in datasets):
         yield Collapsible(gettext("Merged spellings"), [_spelling_table(datasets)])
-    datasets = view.results.labelled_datasets
-    if not datasets:
-        return
-    if not view.has_positive_class:
-        title = gettext("Cases with each tag") if view.has_tags else gettext("Cases in each class")
-        yield Collapsible(title, [_class_table(datasets, title, gettext("Tag") if view.has_tags else gettext("Class"))])
+    if view.datasets and not view.has_positive_class:
+        table = _class_table(view)
+        yield Collapsible(table.caption, [table])
 
 
 def _row_table(view: View) -> Table:
@@ -61,11 +60,8 @@ def _folds_cell(dataset: DatasetSummary) -> Cell:
     folds = dataset.folds
     if folds is None:
         return Cell("–")
-    return Cell(
-        amount(folds.count),
-        gettext("in {count:count} repeats", count=folds.repeats) if folds.repeats > 1 else None,
-        folds.count,
-    )
+    repeats = gettext("in {count:count} repeats", count=folds.repeats) if folds.repeats > 1 else None
+    return Cell(amount(folds.count), repeats, folds.count)
 
 
 def _class_share_cell(dataset: DatasetSummary, class_index: int) -> Cell:
@@ -76,16 +72,7 @@ def _class_share_cell(dataset: DatasetSummary, class_index: int) -> Cell:
     return Cell(amount(cases), detail, order=cases)
 
 
-def _cluster_tables(view: View) -> Iterator[Block]:
-    clustered = [dataset for dataset in view.results.datasets if dataset.clusters]
-    if clustered:
-        yield _size_table(view, clustered)
-    for dataset in clustered:
-        if dataset.labelled:
-            yield _widening_table(view, dataset)
-
-
-def _size_table(view: View, datasets: list[DatasetSummary]) -> Table:
+def _cluster_table(view: View, datasets: list[DatasetSummary]) -> Table:
     rows = []
     for dataset in datasets:
         clusters = dataset.clusters
@@ -102,19 +89,12 @@ def _size_table(view: View, datasets: list[DatasetSummary]) -> Table:
         thinnest_title, holding = gettext("Thinnest tag"), gettext("With that tag")
     else:
         thinnest_title, holding = gettext("Thinnest class"), gettext("With that class")
-    header = [
-        gettext("Dataset"),
-        gettext("Column"),
-        thinnest_title,
-        gettext("Clusters"),
-        gettext("In effect"),
-        holding,
-        gettext("In effect"),
-    ]
+    labels = [gettext("Dataset"), gettext("Column"), thinnest_title]
+    header = [*labels, gettext("Clusters"), gettext("In effect"), holding, gettext("In effect")]
     note = gettext(
         "Clusters of unequal size tell as much as a smaller number of equal ones, which is their number in effect."
     )
-    return Table(gettext("Clusters"), header, rows, labels=3, note=note, topic="clusters")
+    return Table(gettext("Clusters"), header, rows, labels=len(labels), note=note, topic="clusters")
 
 
 def _widening_table(view: View, dataset: DatasetSummary) -> Table:
@@ -147,20 +127,17 @@ def _spelling_table(datasets: list[DatasetSummary]) -> Table:
             labels = [dataset.name, merged.column, f"“{merged.spelling}”", f"“{merged.read_as}”"]
             rows.append([*map(Cell, labels), count_cell(merged.rows)])
     header = [gettext("Dataset"), gettext("Column"), gettext("Spelling"), gettext("Read as"), gettext("Rows")]
-    note = omission_note(len(rows), _MOST_ROWS)
-    return Table(
-        gettext("Spellings read as another"), header, rows[:_MOST_ROWS], labels=4, note=note, topic="spellings"
-    )
+    caption, note = gettext("Spellings read as another"), omission_note(len(rows), _MOST_ROWS)
+    return Table(caption, header, rows[:_MOST_ROWS], labels=4, note=note, topic="spellings")
 
 
-def _class_table(datasets: list[DatasetSummary], caption: str, heading: str) -> Table:
-    def cases_in(class_index: int) -> list[int]:
-        return [dataset.cases[class_index] for dataset in datasets]
-
-    names = datasets[0].classes
-    rarest = sorted(range(len(names)), key=lambda index: sum(cases_in(index)))[:_MOST_ROWS]
-    rows = [[Cell(names[index]), *map(count_cell, cases_in(index))] for index in sorted(rarest)]
-    header = [heading, *(dataset.name for dataset in datasets)]
+def _class_table(view: View) -> Table:
+    datasets = view.results.labelled_datasets
+    names, cases = datasets[0].classes, list(zip(*(dataset.cases for dataset in datasets), strict=True))
+    rarest = sorted(range(len(names)), key=lambda index: sum(cases[index]))[:_MOST_ROWS]
+    rows = [[Cell(names[index]), *map(count_cell, cases[index])] for index in sorted(rarest)]
+    caption = gettext("Cases with each tag") if view.has_tags else gettext("Cases in each class")
+    header = [gettext("Tag") if view.has_tags else gettext("Class"), *view.datasets]
     note = gettext("These are the {count} rarest.", count=_MOST_ROWS) if len(names) > _MOST_ROWS else ""
     return Table(caption, header, rows, note=note, topic="class-sizes")
 
@@ -180,19 +157,13 @@ def _by_class(view: View, dataset: str) -> Table | None:
     if not names:
         return None
     rows = []
-    for model in view.models_of(dataset):
-        for class_ in classes[:_MOST_UNLABELLED_ROWS]:
-            records = [view.metric(dataset, model, name, view.main_point(model), class_=class_) for name in names]
-            rows.append([view.model_cell(model), Cell(class_), *map(view.cell, records)])
+    for model, class_ in product(view.models_of(dataset), classes[:_MOST_UNLABELLED_ROWS]):
+        records = [view.metric(dataset, model, name, view.main_point(model), class_=class_) for name in names]
+        rows.append([view.model_cell(model), Cell(class_), *map(view.cell, records)])
     header = [gettext("Model"), gettext("Tag") if view.has_tags else gettext("Class"), *map(view.title, names)]
     caption = view.caption(gettext("What is predicted"), dataset)
-    return view.by_model(
-        Table(caption, header, rows, labels=2, note=_unlabelled_note(view, len(classes)), topic="predicted-classes")
-    )
-
-
-def _unlabelled_note(view: View, rows: int) -> str:
-    return sentences(view.interval_note, omission_note(rows, _MOST_UNLABELLED_ROWS))
+    note = sentences(view.interval_note, omission_note(len(classes), _MOST_UNLABELLED_ROWS))
+    return view.by_model(Table(caption, header, rows, labels=2, note=note, topic="predicted-classes"))
 
 
 def _by_slice(view: View, dataset: str) -> Table | None:
@@ -200,16 +171,14 @@ def _by_slice(view: View, dataset: str) -> Table | None:
     if not (sizes and view.config.slices):  # the groups of `fairness` have tables of their own
         return None
     rows = []
-    for model in view.models_of(dataset):
-        for size in sizes[:_MOST_UNLABELLED_ROWS]:
-            records = [view.metric(dataset, model, name, view.main_point(model), size.slice) for name in names]
-            where = Cell(slice_name(size.slice), gettext("small") if size.small else None)
-            rows.append([view.model_cell(model), where, count_cell(size.cases), *map(view.cell, records)])
+    for model, size in product(view.models_of(dataset), sizes[:_MOST_UNLABELLED_ROWS]):
+        records = [view.metric(dataset, model, name, view.main_point(model), size.slice) for name in names]
+        where = Cell(slice_name(size.slice), gettext("small") if size.small else None)
+        rows.append([view.model_cell(model), where, count_cell(size.cases), *map(view.cell, records)])
     header = [gettext("Model"), gettext("Slice"), gettext("Cases"), *map(view.heading, names)]
     caption = view.caption(gettext("What is predicted in each slice"), dataset)
-    return view.by_model(
-        Table(caption, header, rows, labels=2, note=_unlabelled_note(view, len(sizes)), topic="predicted-slices")
-    )
+    note = sentences(view.interval_note, omission_note(len(sizes), _MOST_UNLABELLED_ROWS))
+    return view.by_model(Table(caption, header, rows, labels=2, note=note, topic="predicted-slices"))
 
 
 def overview(view: View, dataset: str) -> Table:
@@ -225,12 +194,8 @@ def overview(view: View, dataset: str) -> Table:
 
 
 def _metrics_with_values(view: View, dataset: str, names: tuple[str, ...], class_: str | None = None) -> list[str]:
-    found = []
-    for name in names:
-        records = [
-            view.metric(dataset, model, name, view.main_point(model), class_=class_)
-            for model in view.models_of(dataset)
-        ]
-        if any(record and record.value is not None for record in records):
-            found.append(name)
-    return found
+    def has_value(name: str, model: str) -> bool:
+        record = view.metric(dataset, model, name, view.main_point(model), class_=class_)
+        return record is not None and record.value is not None
+
+    return [name for name in names if any(has_value(name, model) for model in view.models_of(dataset))]

@@ -5,19 +5,11 @@ from collections.abc import Iterator
 from reportgen.config.fields import EQUALIZED_ODDS, IMPACT_RATIO
 from reportgen.i18n.text import listing, percent_text, rate, slice_key, slice_name
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, phrases, sentences, with_detail
+from reportgen.report import view as views
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Heading, Item, Items, Table, Text, marked
 from reportgen.report.plots.rows import PlottedValue, Series, dots
 from reportgen.report.sections.conclusion import count_text, how_counted
-from reportgen.report.view import (
-    MODELS_SIDE_BY_SIDE,
-    View,
-    count_cell,
-    in_dataset,
-    metric_name_cell,
-    omission_note,
-    slice_label,
-    with_undrawn_models,
-)
+from reportgen.report.view import View, count_cell, in_dataset, metric_name_cell, omission_note, slice_label
 from reportgen.results.records import Gap, Impact
 
 _ROWS_IN_REPORT = 200
@@ -147,7 +139,12 @@ def _dataset_blocks(view: View, dataset: str) -> Iterator[Block]:
             table = _impact_table(view, records[:_ROWS_IN_REPORT])
             table.note = sentences(table.note, omission_note(len(records), _ROWS_IN_REPORT))
             yield Collapsible(gettext("Every group, model and operating point"), [table])
-        yield from _odds_blocks(view, dataset, across)
+        # The gaps in recall and in the false positive rate, which need labels.
+        gaps = [gap for gap in in_dataset(view.results.gaps, dataset) if gap.across == across]
+        if gaps := [gap for gap in gaps if gap.metric in (*_OF_ODDS, EQUALIZED_ODDS) and view.is_at_main_point(gap)]:
+            title = gettext("Equalized odds across {columns}", columns=" × ".join(across))
+            table = _gap_table(view, view.caption(title, dataset), gaps, "equalized-odds")
+            yield table if len(gaps) <= _ROWS_IN_VIEW / 2 else Collapsible(title, [table])
 
 
 def whole_tables(view: View, dataset: str) -> Iterator[Table]:
@@ -165,23 +162,17 @@ def _impact_figure(view: View, in_view: list[Impact], records: list[Impact]) -> 
     """The ratios of the groups that are `in_view`, for each model of `records`."""
     dataset, across = records[0].dataset, list(records[0].slice)
     groups = {slice_key(one.slice): slice_label(one.slice) for one in in_view if not one.excluded}
-    values = {
-        (one.model, slice_key(one.slice)): PlottedValue(one.impact_ratio, one.lower, one.upper) for one in records
-    }
-    models = list(dict.fromkeys(one.model for one in records))[:MODELS_SIDE_BY_SIDE]
+    values = {(r.model, slice_key(r.slice)): PlottedValue(r.impact_ratio, r.lower, r.upper) for r in records}
+    models = list(dict.fromkeys(one.model for one in records))[: views.MODELS_SIDE_BY_SIDE]
     series = []
     for model in models:
         label = view.model_at(model, view.main_point(model, dataset))
         series.append(Series(label, view.series(model), [values[model, group] for group in groups]))
     title, columns = view.title(IMPACT_RATIO), " × ".join(across)
     caption = gettext("{metric} by {columns}: {context}.", metric=title, columns=columns, context=view.context(dataset))
-    return Figure(
-        topic="impact",
-        about={"slicing": across},
-        caption=with_undrawn_models(caption, view, dataset, models),
-        alternative=gettext("The impact ratio of each group by {columns}, with its interval", columns=columns),
-        draw=dots(list(groups.values()), series, title),
-    )
+    caption = views.with_undrawn_models(caption, view, dataset, models)
+    alternative = gettext("The impact ratio of each group by {columns}, with its interval", columns=columns)
+    return Figure("impact", caption, alternative, dots(list(groups.values()), series, title), about={"slicing": across})
 
 
 def _impact_table(view: View, records: list[Impact]) -> Table:
@@ -192,17 +183,15 @@ def _impact_table(view: View, records: list[Impact]) -> Table:
         point = view.point(one.model, one.operating_point, dataset)
         ratio = Cell(view.number(one.impact_ratio), view.limits(one.lower, one.upper), one.impact_ratio)
         ratio.reason = one.undefined
-        rows.append(
-            [
-                view.model_cell(one.model, view.point_name(point)),
-                Cell(slice_label(one.slice), gettext(_EXCLUDED[one.excluded]) if one.excluded else None),
-                Cell("–") if one.excluded else ratio,  # first, where a phone does not cut it off
-                Cell(view.number(one.rate), view.limits(one.rate_lower, one.rate_upper), one.rate),
-                Cell("–") if one.favoured is None else count_cell(one.favoured),
-                count_cell(one.cases),
-                *(view.cell(view.metric(dataset, one.model, name, point, one.slice)) for name in odds),
-            ]
-        )
+        row = [
+            view.model_cell(one.model, view.point_name(point)),
+            Cell(slice_label(one.slice), gettext(_EXCLUDED[one.excluded]) if one.excluded else None),
+            Cell("–") if one.excluded else ratio,  # first, where a phone does not cut it off
+            Cell(view.number(one.rate), view.limits(one.rate_lower, one.rate_upper), one.rate),
+            Cell("–") if one.favoured is None else count_cell(one.favoured),
+            count_cell(one.cases),
+        ]
+        rows.append(row + [view.cell(view.metric(dataset, one.model, name, point, one.slice)) for name in odds])
     favoured = with_detail(gettext("Favoured"), how_counted(view, dataset))
     header = [gettext("Model"), columns, view.title(IMPACT_RATIO), gettext("Rate favoured"), favoured, gettext("Cases")]
     header += map(view.title, odds)
@@ -214,15 +203,6 @@ def _impact_table(view: View, records: list[Impact]) -> Table:
         note = sentences(note, gettext("Those of the ratios allow for the highest rate being so by chance."))
     caption = view.caption(subject, dataset)
     return Table(caption, header, rows, labels=labels, note=note, topic="impact", about={"slicing": across})
-
-
-def _odds_blocks(view: View, dataset: str, across: list[str]) -> Iterator[Block]:
-    """The gaps in recall and in the false positive rate, which need labels."""
-    gaps = [gap for gap in in_dataset(view.results.gaps, dataset) if gap.across == across]
-    if gaps := [gap for gap in gaps if gap.metric in (*_OF_ODDS, EQUALIZED_ODDS) and view.is_at_main_point(gap)]:
-        title = gettext("Equalized odds across {columns}", columns=" × ".join(across))
-        table = _gap_table(view, view.caption(title, dataset), gaps, "equalized-odds")
-        yield table if len(gaps) <= _ROWS_IN_VIEW / 2 else Collapsible(title, [table])
 
 
 def folded_gaps(view: View, dataset: str, across: list[str], columns: str) -> Iterator[Block]:
@@ -247,20 +227,11 @@ def _gap_table(view: View, caption: str, gaps: list[Gap], topic: str) -> Table:
         )
         note = sentences(note, by_chance)
     if len(gaps) > _ROWS_IN_REPORT:
-        note = sentences(
-            note, gettext("These are the first {shown} of {count:count} gaps.", shown=len(rows), count=len(gaps))
-        )
-    header = [
-        gettext("Model"),
-        gettext("Metric"),
-        gettext("Highest"),
-        gettext("Lowest"),
-        gettext("Difference"),
-        gettext("Ratio"),
-    ]
-    return view.by_model(
-        Table(caption, header, rows, labels=4, note=note, topic=topic, about={"slicing": gaps[0].across})
-    )
+        shown = gettext("These are the first {shown} of {count:count} gaps.", shown=len(rows), count=len(gaps))
+        note = sentences(note, shown)
+    labels = [gettext("Model"), gettext("Metric"), gettext("Highest"), gettext("Lowest")]
+    header, about = [*labels, gettext("Difference"), gettext("Ratio")], {"slicing": gaps[0].across}
+    return view.by_model(Table(caption, header, rows, labels=len(labels), note=note, topic=topic, about=about))
 
 
 def _gap_row(view: View, gap: Gap) -> list[Cell]:

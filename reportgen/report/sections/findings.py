@@ -112,7 +112,7 @@ def findings_section(view: View) -> Iterator[Block]:
         alerts = [] if view.results.verdict else leading_alerts(view)  # or else the banner has them
         warnings = alerts + first + warnings
     if warnings:
-        yield from _listed(view, warnings[:_WARNINGS_IN_VIEW])
+        yield Items([item(view, finding) for finding in warnings[:_WARNINGS_IN_VIEW]])
     yield from collapsed_findings(view, warnings[_WARNINGS_IN_VIEW:])
 
 
@@ -127,8 +127,7 @@ def by_importance(view: View, level: str) -> list[Finding]:
     for finding in found:
         seen[finding.code] += 1
         ranked.append(((seen[finding.code], gravity.get(finding.code, len(gravity))), finding))
-    ranked.sort(key=lambda pair: pair[0])
-    return [finding for _, finding in ranked]
+    return [finding for _, finding in sorted(ranked, key=lambda pair: pair[0])]
 
 
 def _is_of_rivals(view: View, finding: Finding) -> bool:
@@ -176,21 +175,18 @@ def _statement(view: View, finding: Finding) -> str:
 
 def collapsed_findings(view: View, rest: list[Finding]) -> Iterator[Block]:
     """Collapsible lists of the `rest` of the warnings, of all notes, and of what merged warnings only name."""
+    notes = by_importance(view, "note")
+    merged = [finding for finding in by_importance(view, "warning") if finding.occurrences]
     if rest:
         title = ngettext("{count:count} more warning", "{count:count} more warnings", len(rest))
-        yield Collapsible(title, list(_listed(view, rest)))
-    if notes := by_importance(view, "note"):
-        yield Collapsible(ngettext("{count:count} note", "{count:count} notes", len(notes)), list(_listed(view, notes)))
-    merged = [finding for finding in by_importance(view, "warning") if finding.occurrences]
+        yield _collapsed(title, [item(view, finding) for finding in rest])
+    if notes:
+        title = ngettext("{count:count} note", "{count:count} notes", len(notes))
+        yield _collapsed(title, [item(view, finding) for finding in notes])
     if items := [Item(_statement(view, one)) for finding in merged for one in finding.separately()]:
-        yield Collapsible(gettext("The warnings for each model and dataset"), list(_shortened(items)))
+        yield _collapsed(gettext("The warnings for each model and dataset"), items)
 
 
-def _listed(view: View, found: list[Finding]) -> Iterator[Block]:
-    return _shortened([item(view, finding) for finding in found])
-
-
-def _shortened(items: list[Item]) -> Iterator[Block]:
-    yield Items(items[:_MOST_LISTED])
-    if len(items) > _MOST_LISTED:
-        yield Text(gettext("The others are not shown."), "aside")
+def _collapsed(title: str, items: list[Item]) -> Collapsible:
+    others = [Text(gettext("The others are not shown."), "aside")] if len(items) > _MOST_LISTED else []
+    return Collapsible(title, [Items(items[:_MOST_LISTED]), *others])

@@ -6,13 +6,7 @@ from collections.abc import Iterator, Sequence
 from reportgen.i18n.text import listing
 from reportgen.i18n.translation import gettext, listing_with_and, ngettext, sentences
 from reportgen.report.blocks import Text, marked
-from reportgen.report.sections.conclusion import (
-    answers_fewer,
-    average_leaves_out,
-    counts_sentence,
-    deciding_metric,
-    values_apart,
-)
+from reportgen.report.sections import conclusion
 from reportgen.report.view import View
 from reportgen.results.records import ModelRank, Recommendation
 
@@ -23,24 +17,21 @@ def recommendation(view: View) -> Iterator[Text]:
     """The answer, then its reason, then the holdout's result. A lone model has none."""
     for record in view.results.recommendations:
         ranking = view.ranking(record.dataset)
-        yield Text(_answer(view, record), "lead")
+        if record.model is None:
+            yield Text(gettext("No model can be recommended."), "lead")
+        elif record.model == view.config.baseline:
+            yield Text(gettext("Keep {model}.", model=marked(record.model)), "lead")
+        else:
+            yield Text(gettext("Take {model}.", model=marked(record.model)), "lead")
         yield Text(sentences(*_reason(view, record), *_unranked(ranking), *_caveats(view, record)))
         for holdout in view.config.datasets_with_role("holdout"):
             if record.model and holdout != record.dataset:
                 yield Text(sentences(*_on_holdout(view, record.model, holdout)))
 
 
-def _answer(view: View, record: Recommendation) -> str:
-    if record.model is None:
-        return gettext("No model can be recommended.")
-    if record.model == view.config.baseline:
-        return gettext("Keep {model}.", model=marked(record.model))
-    return gettext("Take {model}.", model=marked(record.model))
-
-
 def _reason(view: View, record: Recommendation) -> Iterator[str]:
     ranking = view.ranking(record.dataset)
-    ranked, metric = [entry for entry in ranking if entry.rank], deciding_metric(view, ranking[0])
+    ranked, metric = [entry for entry in ranking if entry.rank], conclusion.deciding_metric(view, ranking[0])
     if record.reason == "datasets_disagree":
         yield _disagreement(view, record.dataset, metric)
         return
@@ -52,7 +43,7 @@ def _reason(view: View, record: Recommendation) -> Iterator[str]:
     (chosen,) = (entry for entry in ranked if entry.model == record.model)
     close = [entry for entry in ranked if entry.could_be_best and entry is not chosen]
     yield _standing(view, chosen, ranked, metric)
-    yield average_leaves_out(view, view.record_of(chosen))
+    yield conclusion.average_leaves_out(view, view.record_of(chosen))
     if record.reason == "baseline_holds" and chosen.rank != 1:
         yield gettext("That is no reason to replace the baseline.")
     if chosen.worse_elsewhere:
@@ -68,7 +59,7 @@ def _reason(view: View, record: Recommendation) -> Iterator[str]:
 
 def _standing(view: View, chosen: ModelRank, ranked: list[ModelRank], metric: str) -> str:
     """How the chosen model stands against the best of the others, in the metric that decides."""
-    shown, others = values_apart(view, ranked), [entry for entry in ranked if entry is not chosen]
+    shown, others = conclusion.values_apart(view, ranked), [entry for entry in ranked if entry is not chosen]
     values = {"metric": metric, "value": shown[chosen.model]}
     if not others:
         return gettext("It is the only model that can be ranked in {metric}, and reaches {value}.", **values)
@@ -84,7 +75,7 @@ def _standing(view: View, chosen: ModelRank, ranked: list[ModelRank], metric: st
     if chosen.rank == others[0].rank:
         tied = _names([entry for entry in others if entry.rank == chosen.rank])
         return gettext("It is tied with {models} in {metric}, at {value}.", models=tied, **values)
-    if chosen.rank != 1 and answers_fewer(view, others[0], chosen):
+    if chosen.rank != 1 and conclusion.answers_fewer(view, others[0], chosen):
         return gettext("{rival} leads it in {metric} ({theirs} against {value}), but answers fewer cases.", **values)
     if chosen.rank != 1 and chosen.tested:
         return gettext("{rival} leads it in {metric} ({theirs} against {value}), but not beyond noise.", **values)
@@ -151,7 +142,7 @@ def _on_holdout(view: View, model: str, holdout: str) -> Iterator[str]:
     if entry is None:
         yield gettext("The holdout ({dataset}) has no predictions of {model}, so the choice is unconfirmed.", **values)
         return
-    record, values["metric"] = view.record_of(entry), deciding_metric(view, entry)
+    record, values["metric"] = view.record_of(entry), conclusion.deciding_metric(view, entry)
     if record is None or record.value is None:
         yield gettext("On the holdout ({dataset}), {model} has no value of {metric}.", **values)
     else:
@@ -159,8 +150,8 @@ def _on_holdout(view: View, model: str, holdout: str) -> Iterator[str]:
         if limits := view.limits(record.lower, record.upper):
             reached = gettext("{value} (likely {limits})", value=reached, limits=limits)
         yield gettext("On the holdout ({dataset}), {model} reaches {value} in {metric}.", value=reached, **values)
-        yield average_leaves_out(view, record)
-    yield counts_sentence(view, holdout, model)
+        yield conclusion.average_leaves_out(view, record)
+    yield conclusion.counts_sentence(view, holdout, model)
     if entry.beaten_by:
         yield gettext("But on the holdout, {rival} beats it.", rival=marked(entry.beaten_by))
 

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import date
 from itertools import accumulate, pairwise, product
@@ -10,24 +9,14 @@ from itertools import accumulate, pairwise, product
 from reportgen.config.schema import SliceColumn
 from reportgen.i18n.text import in_sentence, percent, slice_name
 from reportgen.i18n.translation import format_message, gettext, gettext_noop, ngettext, phrases, sentences, with_detail
+from reportgen.report import view as views
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Heading, Table, Text
 from reportgen.report.plots.lines import trend
-from reportgen.report.plots.rows import PlottedValue, Series, dots
+from reportgen.report.plots.rows import Series, dots
 from reportgen.report.sections.conclusion import p_text
 from reportgen.report.sections.fairness import folded_gaps
-from reportgen.report.view import (
-    MODELS_SIDE_BY_SIDE,
-    View,
-    best_models_note,
-    count_cell,
-    in_dataset,
-    number_cell,
-    plotted_value,
-    side_by_side,
-    slice_label,
-    with_undrawn_models,
-)
-from reportgen.results.records import Addressed, FoundSlice, Slice, SliceSearch, SliceSize
+from reportgen.report.view import View, count_cell, in_dataset, number_cell, plotted_value, slice_label
+from reportgen.results.records import FoundSlice, MetricRecord, Slice, SliceSearch, SliceSize
 
 _SLICES_IN_VIEW = 15
 _ORDERED_SLICES_DRAWN = 30
@@ -79,13 +68,13 @@ def slices_section(view: View) -> Iterator[Block]:
         "Each slice is scored at the same thresholds as the whole. A small slice has a wide interval, and can be far"
         " from the whole by chance."
     )
-    return view.each_dataset(lambda dataset: _slicing_blocks(view, dataset), intro)
 
+    def blocks_of(dataset: str) -> Iterator[Block]:
+        for columns in view.config.slicings:
+            if not _are_grades(view, dataset, [column.title for column in columns]):
+                yield from _SlicingPart(view, dataset, columns).blocks()
 
-def _slicing_blocks(view: View, dataset: str) -> Iterator[Block]:
-    for columns in view.config.slicings:
-        if not _are_grades(view, dataset, [column.title for column in columns]):
-            yield from _SlicingPart(view, dataset, columns).blocks()
+    return view.each_dataset(blocks_of, intro)
 
 
 def _are_grades(view: View, dataset: str, across: list[str]) -> bool:
@@ -94,13 +83,9 @@ def _are_grades(view: View, dataset: str, across: list[str]) -> bool:
     predicted = [band.mean_score for band in bands]
     if not bands or max(predicted) < _SPAN_OF_GRADES * min(predicted):
         return False
+    slices = [band.slice for band in bands if band.model == bands[0].model]
     for model in view.models_of(dataset):
-        point = view.main_point(model)
-        flagged = [
-            view.metric(dataset, model, "selection_rate", point, band.slice)
-            for band in bands
-            if band.model == bands[0].model
-        ]
+        flagged = [view.metric(dataset, model, "selection_rate", view.main_point(model), one) for one in slices]
         if sum(0 < (record.value or 0) < 1 for record in flagged if record) > 1:
             return False
     return True
@@ -117,36 +102,70 @@ class _SlicingPart:
     """The part of the section on one dataset, sliced by one column or one combination of columns."""
 
     def __init__(self, view: View, dataset: str, columns: list[SliceColumn]) -> None:
-        self.view = view
-        self.dataset = dataset
-        self.models = view.models_of(dataset)
+        self.view, self.dataset, self.models = view, dataset, view.models_of(dataset)
         self.across = [column.title for column in columns]
         self.title = " × ".join(_column_title(column) for column in columns)
         self.period = columns[0] if len(columns) == 1 and columns[0].every else None
         self.sizes = [size for size in in_dataset(view.results.slices, dataset) if list(size.slice) == self.across]
-        names = [slice_label(size.slice) for size in self.sizes if None not in size.slice.values()]
-        self.is_in_time = bool(self.period or (names and all(map(_A_PERIOD.fullmatch, names))))
-        self.has_order = (
-            self.is_in_time
-            or any(column.order for column in columns)
-            or all(column.every or column.bins for column in columns)
-        )
-        self.plotted = _plotted_metrics(view, dataset)
-        self.tabled = _tabled_metrics(view, dataset)
-        self._weak: dict[tuple[str, str], list[str]] = defaultdict(list)  # the metrics, by model and slice
+        self.named = [size for size in self.sizes if None not in size.slice.values()]
+        are_periods = self.named and all(_A_PERIOD.fullmatch(slice_label(size.slice)) for size in self.named)
+        self.is_in_time = bool(self.period or are_periods)
+        are_ranges = all(column.every or column.bins for column in columns)
+        self.has_order = self.is_in_time or are_ranges or any(column.order for column in columns)
+        self.tabled = ["roc_auc", *view.low_fpr_metrics] if view.scored(dataset) else []
+        if view.has_points(dataset):
+            self.tabled += [*view.task.headlines.by_slice, *view.added_metrics(dataset)]
+        # Slices are ranked by the first of these.
+        self.plotted = [metric for metric in view.task.headlines.plotted_by_slice if metric in self.tabled][:2]
+        self._weak: set[tuple[str, str, str]] = set()  # a model, a slice and a metric
         for record in in_dataset([*view.results.worse_slices, *view.results.weak_slices], dataset):
             if list(record.slice) == self.across and record.class_ is None and view.is_at_main_point(record):
-                self._weak[record.model, slice_label(record.slice)].append(_as_tabled(view, record))
+                coverage = view.metric(dataset, record.model, "coverage", record.operating_point)
+                # The tables show FPR, which without abstentions is 1 − specificity.
+                is_fpr = record.metric == "specificity" and (coverage is None or coverage.value == 1)
+                self._weak.add((record.model, slice_label(record.slice), "fpr" if is_fpr else record.metric))
 
     def blocks(self) -> Iterator[Block]:
+        """The figures and tables. All but the first slices, and with several models the main metrics, are collapsed."""
         yield Heading(gettext("By {columns}", columns=self.title))
         ordered = self.sizes
         if len(self.sizes) > _SLICES_IN_VIEW and not self.has_order:
-            ordered = self._worst_first()
+            ordered = sorted(self.sizes, key=self._worst_first)
             yield Text(self._how_ordered())
-        yield Grid(list(self._figures(ordered)))
-        yield from self._tables(ordered)
+        drawn = ordered[: _ORDERED_SLICES_DRAWN if self.has_order else _SLICES_IN_VIEW]
+        figures = [self._figure(metric, self.named if self.is_in_time else drawn) for metric in self.plotted]
+        yield Grid([figure for figure in figures if figure])
+        in_view, most = ordered[:_SLICES_IN_VIEW], max(_ROWS_IN_REPORT // len(self.models), _SLICES_IN_VIEW)
+        if len(self.models) > 1:
+            yield self._side_by_side(in_view)
+            title = gettext("Each model in full, by {columns}", columns=self.title)
+            yield Collapsible(title, [self.table(ordered[:most])])
+        else:
+            yield self.table(in_view)
+            if rest := ordered[len(in_view) : most]:
+                title = ngettext(
+                    "{count:count} more slice by {columns}",
+                    "{count:count} more slices by {columns}",
+                    len(rest),
+                    columns=self.title,
+                )
+                yield Collapsible(title, [self.table(rest)])
         yield from folded_gaps(self.view, self.dataset, self.across, self.title)
+
+    def _record(self, model: str, metric: str, within: Slice) -> MetricRecord | None:
+        return self.view.metric(self.dataset, model, metric, self.view.main_point(model), within)
+
+    def _weak_in(self, model: str, size: SliceSize, shown: Sequence[str]) -> list[str]:
+        """The headings of those metrics among `shown` in which a model is weak on a slice."""
+        label = slice_label(size.slice)
+        return [in_sentence(self.view.heading(metric)) for metric in shown if (model, label, metric) in self._weak]
+
+    def _worst_first(self, size: SliceSize) -> tuple[bool, bool, float]:
+        """Sorts weak slices first, small ones last, and others by upper limit: by value, tiny ones would come first."""
+        is_weak = any(self._weak_in(model, size, self.tabled) for model in self.models)
+        records = filter(None, (self._record(model, self.plotted[0], size.slice) for model in self.models))
+        limits = [one.value if one.upper is None else one.upper for one in records if one.value is not None]
+        return not is_weak, size.small, min(limits, default=math.inf)
 
     def _how_ordered(self) -> str:
         values = {"count": len(self.sizes), "metric": in_sentence(self.view.heading(self.plotted[0]))}
@@ -158,192 +177,87 @@ class _SlicingPart:
             )
         return gettext("There are {count:count} slices. Those most surely low in {metric} come first.", **values)
 
-    def _weak_in(self, model: str, size: SliceSize, shown: Sequence[str]) -> list[str]:
-        """The headings of those metrics among `shown` in which a model is weak on a slice."""
-        weak = self._weak.get((model, slice_label(size.slice)), [])
-        return [in_sentence(self.view.heading(metric)) for metric in shown if metric in weak]
-
-    def _estimate(self, model: str, metric: str, within: Slice) -> PlottedValue:
-        return plotted_value(self.view.metric(self.dataset, model, metric, self.view.main_point(model), within))
-
-    def _worst_first(self) -> list[SliceSize]:
-        """The slices in order: those that are worse than the rest first, and small ones last."""
-
-        def rank(size: SliceSize) -> tuple[bool, bool, float]:
-            is_weak = any(self._weak_in(model, size, self.tabled) for model in self.models)
-            return not is_weak, size.small, self._lowest_upper_limit(size)
-
-        return sorted(self.sizes, key=rank)
-
-    def _lowest_upper_limit(self, size: SliceSize) -> float:
-        """A slice's lowest upper limit of any model. Ranked by value, tiny slices would crowd out bad ones."""
-        limits = []
+    def _figure(self, metric: str, sizes: list[SliceSize]) -> Figure | None:
+        view, series, addresses = self.view, {}, []
         for model in self.models:
-            estimate = self._estimate(model, self.plotted[0], size.slice)
-            if estimate.value is not None:
-                limits.append(estimate.value if estimate.upper is None else estimate.upper)
-        return min(limits, default=math.inf)
-
-    def _figures(self, ordered: list[SliceSize]) -> Iterator[Figure]:
-        if self.is_in_time:
-            sizes = [size for size in self.sizes if None not in size.slice.values()]
-        else:
-            sizes = ordered[: _ORDERED_SLICES_DRAWN if self.has_order else _SLICES_IN_VIEW]
-        for metric in self.plotted:
-            candidates = [self._series(model, metric, sizes) for model in self.models]
-            if drawn := [series for series in candidates if series.has_values]:
-                yield self._figure(metric, sizes, drawn)
-
-    def _series(self, model: str, metric: str, sizes: list[SliceSize]) -> Series:
-        point = self.view.main_point(model, self.dataset)
-        return Series(
-            label=self.view.model_at(model, point) if self.view.definitions[metric].at_point else model,
-            index=self.view.series(model),
-            estimates=[self._estimate(model, metric, size.slice) for size in sizes],
-            overall=self._estimate(model, metric, {}).value,
-        )
-
-    def _figure(self, metric: str, sizes: list[SliceSize], series: list[Series]) -> Figure:
-        title = self.view.heading(metric)
-        names = [slice_label(size.slice) for size in sizes]
+            records = [self._record(model, metric, size.slice) for size in sizes]
+            point = view.main_point(model, self.dataset) if view.definitions[metric].at_point else None
+            overall = plotted_value(self._record(model, metric, {})).value
+            own = Series(view.model_at(model, point), view.series(model), list(map(plotted_value, records)), overall)
+            if own.has_values:
+                series[model] = own
+                addresses += [record.address for record in records if record]
+        if not series:
+            return None
+        title, names, drawn = view.heading(metric), [slice_label(size.slice) for size in sizes], list(series.values())
         if self.period and self.period.every:
-            unit = gettext(_PERIODS[self.period.every]).capitalize()
-            draw = trend(
-                names, series, with_detail(unit, self.period.timezone), title, places_in_time(names, self.period.every)
-            )
-        elif self.is_in_time:
-            draw = trend(names, series, self.title, title)
+            unit = with_detail(gettext(_PERIODS[self.period.every]).capitalize(), self.period.timezone)
+            draw = trend(names, drawn, unit, title, places_in_time(names, self.period.every))
         else:
-            draw = dots(names, series, title)
-        context = self.view.context(self.dataset)
-        caption = gettext("{metric} by {columns}: {context}.", metric=title, columns=self.title, context=context)
-        drawn = [self.view.models[one.index] for one in series]
-        records = [
-            self.view.metric(self.dataset, model, metric, self.view.main_point(model), size.slice)
-            for model, size in product(drawn, sizes)
-        ]
-        if omission := self.view.omission(*(record.address for record in records if record)):
+            draw = trend(names, drawn, self.title, title) if self.is_in_time else dots(names, drawn, title)
+        values = {"metric": title, "columns": self.title}
+        caption = gettext("{metric} by {columns}: {context}.", context=view.context(self.dataset), **values)
+        if omission := view.omission(*addresses):
             caption = sentences(caption, gettext("In some slices the average {omission}.", omission=omission))
-        return Figure(
-            topic="slices",
-            about={"slicing": self.across, "metric": metric},
-            caption=with_undrawn_models(caption, self.view, self.dataset, drawn),
-            alternative=ngettext(
-                "{metric} with its interval in {count:count} slice by {columns}",
-                "{metric} with its interval in {count:count} slices by {columns}",
-                len(sizes),
-                metric=title,
-                columns=self.title,
-            ),
-            draw=draw,
+        alternative = ngettext(
+            "{metric} with its interval in {count:count} slice by {columns}",
+            "{metric} with its interval in {count:count} slices by {columns}",
+            len(sizes),
+            **values,
         )
-
-    def _tables(self, ordered: list[SliceSize]) -> Iterator[Block]:
-        """The tables of slices. All but the first slices, and with several models the main metrics, are collapsed."""
-        in_view = ordered[:_SLICES_IN_VIEW]
-        most = max(_ROWS_IN_REPORT // len(self.models), _SLICES_IN_VIEW)
-        if len(self.models) > 1:
-            yield self._side_by_side(in_view)
-            title = gettext("Each model in full, by {columns}", columns=self.title)
-            yield Collapsible(title, [self.table(ordered[:most])])
-            return
-        yield self.table(in_view)
-        if rest := ordered[len(in_view) : most]:
-            title = ngettext(
-                "{count:count} more slice by {columns}",
-                "{count:count} more slices by {columns}",
-                len(rest),
-                columns=self.title,
-            )
-            yield Collapsible(title, [self.table(rest)])
+        caption = views.with_undrawn_models(caption, view, self.dataset, series)
+        return Figure("slices", caption, alternative, draw, about={"slicing": self.across, "metric": metric})
 
     def _side_by_side(self, sizes: list[SliceSize]) -> Table:
         view = self.view
-        models = view.best_first(self.dataset)[:MODELS_SIDE_BY_SIDE]
-        metrics = list(dict.fromkeys(self.plotted + self.tabled))[: MODELS_SIDE_BY_SIDE // len(models)]
+        models = view.best_first(self.dataset)[: views.MODELS_SIDE_BY_SIDE]
+        metrics = list(dict.fromkeys(self.plotted + self.tabled))[: views.MODELS_SIDE_BY_SIDE // len(models)]
         subjects = [(model, view.main_point(model, self.dataset)) for model in models]
-        header, groups = side_by_side(view, subjects, [view.heading(metric) for metric in metrics])
+        header, groups = views.side_by_side(view, subjects, [view.heading(metric) for metric in metrics])
         rows = []
         for size in sizes:
             weak = [model for model in models if self._weak_in(model, size, metrics)]
             mark = gettext("worse than the rest for {models:listed 3}", models=weak) if weak else ""
-            row = [_slice_cell(size, mark), *_size_cells(size)]
-            for model, point in subjects:
-                row += [view.cell(view.metric(self.dataset, model, name, point, size.slice)) for name in metrics]
-            rows.append(row)
+            cells = [view.cell(self._record(model, metric, size.slice)) for model, metric in product(models, metrics)]
+            rows.append([*_slice_cells(size, mark), *cells])
         caption = view.caption(gettext("By {columns}", columns=self.title), self.dataset)
-        note = sentences(best_models_note(len(models), len(self.models)), self._note(sizes))
-        return Table(
-            caption,
-            [self.title, *self._size_titles(), *header],
-            rows,
-            note=note,
-            groups=groups,
-            topic="slices-by-model",
-            about={"slicing": self.across},
-        )
+        note = sentences(views.best_models_note(len(models), len(self.models)), self._note(sizes))
+        header, about = [self.title, *self._size_titles(), *header], {"slicing": self.across}
+        return Table(caption, header, rows, note=note, groups=groups, topic="slices-by-model", about=about)
+
+    def table(self, sizes: list[SliceSize]) -> Table:
+        view, subject, labels = self.view, gettext("By {columns}", columns=self.title), [self.title]
+        if len(self.models) > 1:
+            labels.append(gettext("Model"))
+        elif point := view.main_point(self.models[0], self.dataset):
+            subject = phrases(subject, view.model_at(self.models[0], point))
+        rows = []
+        for size, model in product(sizes, self.models):
+            weak = self._weak_in(model, size, self.tabled)
+            row = _slice_cells(size, gettext("worse than the rest in {metrics:listed}", metrics=weak) if weak else "")
+            if len(self.models) > 1:
+                row.insert(1, view.model_cell(model, view.point_name(view.main_point(model, self.dataset))))
+            rows.append(row + [view.cell(self._record(model, metric, size.slice)) for metric in self.tabled])
+        header = [*labels, *self._size_titles(), *map(view.heading, self.tabled)]
+        caption, note = view.caption(subject, self.dataset), self._note(sizes)
+        return Table(caption, header, rows, len(labels), note, topic="slices", about={"slicing": self.across})
 
     def _size_titles(self) -> list[str]:
         titles = [gettext("Cases"), gettext("Positives")] if self.view.has_positive_class else [gettext("Cases")]
-        if self._cluster_column:
-            titles.insert(0, with_detail(gettext("Clusters"), self._cluster_column))
-        return titles
-
-    @property
-    def _cluster_column(self) -> str | None:
-        """The column of the clusters, if the results count them in each slice."""
         clusters = self.view.summaries[self.dataset].clusters
-        return clusters.column if clusters and self.sizes and self.sizes[0].clusters is not None else None
+        if clusters and self.sizes and self.sizes[0].clusters is not None:  # earlier releases did not count them
+            titles.insert(0, with_detail(gettext("Clusters"), clusters.column))
+        return titles
 
     def _note(self, sizes: list[SliceSize]) -> str:
         notes = [self.view.interval_note]
         if any(size.small for size in sizes):
             notes.append(gettext("Small slices have fewer than {count:count} cases.", count=self.view.config.min_slice))
-        if len(sizes) < len(self.sizes):
-            notes.append(
-                gettext("These are {shown:count} of {count:count} slices.", shown=len(sizes), count=len(self.sizes))
-            )
+        shown, count = len(sizes), len(self.sizes)
+        if shown < count:
+            notes.append(gettext("These are {shown:count} of {count:count} slices.", shown=shown, count=count))
             notes.append(gettext("results.json has every metric of every slice."))
         return sentences(*notes)
-
-    def table(self, sizes: list[SliceSize]) -> Table:
-        view = self.view
-        subject = gettext("By {columns}", columns=self.title)
-        labels = [self.title]
-        if len(self.models) > 1:
-            labels.append(gettext("Model"))
-        elif point := view.main_point(self.models[0], self.dataset):
-            subject = phrases(subject, view.model_at(self.models[0], point))
-        header = [*labels, *self._size_titles(), *map(view.heading, self.tabled)]
-        rows = []
-        for size in sizes:
-            rows += [self._row(size, model) for model in self.models]
-        return Table(
-            view.caption(subject, self.dataset),
-            header,
-            rows,
-            labels=len(labels),
-            note=self._note(sizes),
-            topic="slices",
-            about={"slicing": self.across},
-        )
-
-    def _row(self, size: SliceSize, model: str) -> list[Cell]:
-        view = self.view
-        point = view.main_point(model, self.dataset)
-        weak = self._weak_in(model, size, self.tabled)
-        row = [_slice_cell(size, gettext("worse than the rest in {metrics:listed}", metrics=weak) if weak else "")]
-        if len(self.models) > 1:
-            row.append(view.model_cell(model, view.point_name(point)))
-        row += _size_cells(size)
-        return row + [view.cell(view.metric(self.dataset, model, name, point, size.slice)) for name in self.tabled]
-
-
-def _as_tabled(view: View, record: Addressed) -> str:
-    """The metric of a slice's table that shows a weakness. Without abstentions, FPR is 1 − specificity."""
-    coverage = view.metric(record.dataset, record.model, "coverage", record.operating_point)
-    answers_all = coverage is None or coverage.value == 1
-    return "fpr" if record.metric == "specificity" and answers_all else record.metric
 
 
 def _column_title(column: SliceColumn) -> str:
@@ -352,25 +266,10 @@ def _column_title(column: SliceColumn) -> str:
     return gettext("{period} of {column}", period=gettext(_PERIODS[column.every]), column=column.title)
 
 
-def _plotted_metrics(view: View, dataset: str) -> list[str]:
-    """The one or two metrics to plot. Slices are ranked by the first."""
-    available = _tabled_metrics(view, dataset)
-    return [metric for metric in view.task.headlines.plotted_by_slice if metric in available][:2]
-
-
-def _tabled_metrics(view: View, dataset: str) -> list[str]:
-    metrics = ["roc_auc", *view.low_fpr_metrics] if view.scored(dataset) else []
-    if not view.has_points(dataset):
-        return metrics
-    return [*metrics, *view.task.headlines.by_slice, *view.added_metrics(dataset)]
-
-
-def _slice_cell(size: SliceSize, mark: str) -> Cell:
-    return Cell(slice_label(size.slice), phrases(mark, gettext("small") if size.small else "") or None)
-
-
-def _size_cells(size: SliceSize) -> list[Cell]:
-    return [count_cell(count) for count in (size.clusters, size.cases, size.positives) if count is not None]
+def _slice_cells(size: SliceSize, mark: str) -> list[Cell]:
+    """The name of a slice, and its sizes."""
+    name = Cell(slice_label(size.slice), phrases(mark, gettext("small") if size.small else "") or None)
+    return [name, *(count_cell(count) for count in (size.clusters, size.cases, size.positives) if count is not None)]
 
 
 def weak_slices_section(view: View) -> Iterator[Block]:
@@ -383,14 +282,11 @@ def _search_blocks(view: View, dataset: str) -> Iterator[Block]:
             yield from _weak_slice_blocks(view, search, found)
         elif search.tests:
             yield Text(gettext("The search found no slice that is weaker than the rest beyond chance."), "lead")
-            yield Text(
-                gettext("A small slice can be weak without showing it, and so can one that takes three columns.")
-            )
+            text = gettext("A small slice can be weak without showing it, and so can one that takes three columns.")
+            yield Text(text)
         else:
-            nothing = gettext(
-                "The search could test nothing: no slice has enough cases of a class, or enough clusters."
-            )
-            yield Text(nothing, "lead")
+            text = gettext("The search could test nothing: no slice has enough cases of a class, or enough clusters.")
+            yield Text(text, "lead")
         yield from _search_method(view, search)
 
 
@@ -406,12 +302,8 @@ def _weak_slice_blocks(view: View, search: SliceSearch, found: list[FoundSlice])
         blocks: list[Block] = [_weak_slice_table(view, search.dataset, rest)]
         if len(ordered) > _ROWS_IN_REPORT:
             blocks.append(Text(gettext("The others are not shown."), "aside"))
-        title = (
-            gettext("More weak slices")
-            if any(map(view.is_at_main_point, rest))
-            else gettext("At other operating points")
-        )
-        yield Collapsible(title, blocks)
+        are_more = any(map(view.is_at_main_point, rest))
+        yield Collapsible(gettext("More weak slices") if are_more else gettext("At other operating points"), blocks)
     mentioned = {record.model for record in found}.union(search.models_left_out)
     if others := [model for model in order if model not in mentioned]:
         yield Text(gettext("No weak slice was found for {models:listed}.", models=others))
@@ -436,15 +328,8 @@ def _rough_bounds(found: list[FoundSlice]) -> str:
 
 
 def _weak_slice_table(view: View, dataset: str, found: list[FoundSlice]) -> Table:
-    labels = [gettext("Model"), gettext("Slice"), gettext("Metric")]
-    numbers = [
-        gettext("Value"),
-        gettext("The rest"),
-        gettext("Cases"),
-        gettext("Errors"),
-        gettext("Share of errors"),
-        gettext("Adjusted p"),
-    ]
+    header = [gettext("Model"), gettext("Slice"), gettext("Metric"), gettext("Value"), gettext("The rest")]
+    header += [gettext("Cases"), gettext("Errors"), gettext("Share of errors"), gettext("Adjusted p")]
     notes = [
         gettext("Errors are counted among the cases that the metric is about, such as the positive ones for recall."),
         gettext("These slices were picked for being low, so expect them to do a little better on new data."),
@@ -459,9 +344,7 @@ def _weak_slice_table(view: View, dataset: str, found: list[FoundSlice]) -> Tabl
         notes.append(gettext("Counts are those of an average repeat."))
     caption = view.caption(gettext("Weak slices"), dataset, pooled=True)
     rows = [_weak_slice_row(view, record) for record in found]
-    return view.by_model(
-        Table(caption, labels + numbers, rows, labels=len(labels), note=sentences(*notes), topic="weak-slices")
-    )
+    return view.by_model(Table(caption, header, rows, labels=3, note=sentences(*notes), topic="weak-slices"))
 
 
 def _weak_slice_row(view: View, record: FoundSlice) -> list[Cell]:
@@ -505,15 +388,8 @@ def _search_method(view: View, search: SliceSearch) -> Iterator[Block]:
     if search.left_out:
         rows = [[Cell(left_out.column), Cell(left_out.reason)] for left_out in search.left_out]
         caption = gettext("Not searched in {dataset}", dataset=search.dataset)
-        table = Table(
-            caption,
-            [gettext("Column"), gettext("Left out because")],
-            rows,
-            labels=2,
-            style="prose",
-            topic="not-searched",
-            dataset=search.dataset,
-        )
+        header = [gettext("Column"), gettext("Left out because")]
+        table = Table(caption, header, rows, labels=2, style="prose", topic="not-searched")
         columns = [left_out.column for left_out in search.left_out]
         yield Collapsible(gettext("Columns left out: {columns:listed}", columns=columns), [table])
 
