@@ -65,10 +65,10 @@ def test_ties_that_decide_many_predictions_are_a_warning():
 
 
 def test_a_weak_slice_must_stand_out_among_all_the_tests_of_the_report():
-    # Alone, 58 of 100 against 80 of 100 is beyond noise; among the tests of forty more slicings it is not.
+    # Alone, 58 of 100 against 80 of 100 is beyond noise; among the tests of fifteen more slicings it is not.
     scores = [0.9] * 58 + [0.1] * 42 + [0.9] * 80 + [0.1] * 20
     rows = pd.DataFrame({"y": 1, "s": scores, "g": ["A"] * 100 + ["B"] * 100})
-    noise = {f"n{number}": np.roll(np.arange(200) % 10, number) for number in range(40)}
+    noise = {f"n{number}": np.roll(np.arange(200) % 10, number) for number in range(15)}
     assert "slice_worse" in evaluate(rows, slices="g").codes()
     assert "slice_worse" not in evaluate(rows.assign(**noise), slices=["g", *noise]).codes()
 

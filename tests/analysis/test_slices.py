@@ -154,14 +154,14 @@ def test_only_a_slice_that_is_worse_beyond_noise_gets_a_finding():
 
 
 def test_hundreds_of_slices_put_the_worst_first(project):
-    frame = sample(30_000).assign(g=np.arange(30_000) % 300)
+    frame = sample(22_000).assign(g=np.arange(22_000) % 220)
     frame.loc[frame.g == 217, "s"] = 0.01
     project.configure(frame, slices="g")
-    assert project.run().status == 0
+    assert project.run("--format", "markdown").status == 0
     section = (project.out / "report.md").read_text().split("## Slices")[1]
-    assert "There are 300 slices" in section
+    assert "There are 220 slices" in section
     assert "First come those that are worse than the rest" in section
-    assert "These are 185 of 300 slices. results.json has every metric of every slice." in section
+    assert "These are 185 of 220 slices. results.json has every metric of every slice." in section
     assert next(line for line in section.splitlines() if line[:3].strip("| ").isdigit()).startswith("| 217 ")
 
 

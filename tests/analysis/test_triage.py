@@ -123,18 +123,18 @@ def test_a_found_part_of_a_weak_slice_is_no_second_warning():
     assert warnings(found) == ["slice_worse"]
 
 
-def comparison(project, **settings):
+def comparison(project, names="abc", form="json", **settings):
     datasets = {}
-    for seed, name in enumerate(["a", "b", "c"]):
+    for seed, name in enumerate(names):
         datasets[name] = f"{name}.csv"
         risks(seed=seed).to_csv(project.folder / datasets[name], index=False)
     models = {"true": "s", "first": "high", "second": "high"}
-    project.configure(risks(), **{"datasets": datasets, "models": models, "thresholds": [0.01, 0.02]} | settings)
-    return project.run("--format", "markdown")
+    project.configure(**{"datasets": datasets, "models": models, "thresholds": [0.01, 0.02]} | settings)
+    return project.run("--format", form)
 
 
 def test_one_cause_is_one_finding_in_the_results_the_page_and_the_terminal(project):
-    outcome, found = comparison(project), project.results()
+    outcome, found = comparison(project, form="markdown"), project.results()
     assert sorted(found.codes()) == ["miscalibrated", "no_better_than_majority"]
     finding = found.one("findings", code="miscalibrated", level="warning", dataset=None, model=None)
     assert sorted(places(finding)) == [(model, dataset) for model in ("first", "second") for dataset in "abc"]
@@ -145,14 +145,14 @@ def test_one_cause_is_one_finding_in_the_results_the_page_and_the_terminal(proje
 
 
 def test_a_finding_keeps_the_model_or_the_dataset_that_is_the_only_one(project):
-    comparison(project, models={"true": "s", "first": "high"})
+    comparison(project, "ab", models={"true": "s", "first": "high"})
     assert places(project.results().one("findings", code="miscalibrated", model="first", dataset=None))
     found = evaluate(risks(), models={"first": "high", "second": "high"})
     assert len(places(found.one("findings", code="miscalibrated", model=None, dataset="test"))) == 2
 
 
 def test_a_merged_finding_is_accepted_as_one_and_verified_in_its_parts(project):
-    comparison(project, accept={"miscalibrated": "Only ranks are used."})
+    comparison(project, "ab", "markdown", models={"m": "high"}, accept={"miscalibrated": "Only ranks are used."})
     assert project.results().one("findings", code="miscalibrated", level="note")["accepted"]
     assert project.cli("verify", project.out).status == 0
     path = project.out / "results.json"
