@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -14,20 +14,8 @@ from reportgen.metrics.metric import REASONS, Direction, register
 from reportgen.metrics.probability import ECE, SummedMetric, TermInfluence, metric
 from reportgen.stats.arrays import Floats, Totals
 from reportgen.stats.batch import Weights
-from reportgen.stats.calibration import (
-    AT_ZERO,
-    HIT,
-    LARGEST_LOGIT,
-    CalibrationBins,
-    CertainErrors,
-    Fit,
-    LogitSums,
-    Regression,
-    log_odds_of,
-    regress,
-    residuals,
-)
-from reportgen.stats.scores import Forecast
+from reportgen.stats.calibration import HIT, LARGEST_LOGIT, CalibrationBins, Fit, LogitSums, Regression, regress
+from reportgen.stats.scores import Forecast, sigmoid
 from reportgen.stats.statistic import CANCELLED, Span, Statistic
 
 LOGIT_SUMS = "logits"
@@ -52,10 +40,6 @@ class TargetMetric(SummedMetric):
 
 
 class ObservedToExpected(TargetMetric):
-    @property
-    def sums_name(self) -> str:
-        return ECE.name
-
     def add_up(self, forecast: Forecast, weights: Weights) -> CalibrationBins:
         return CalibrationBins.of(forecast, weights)
 
@@ -76,7 +60,11 @@ class ObservedToExpected(TargetMetric):
         statistic = self.statistic(sums, labels)
         if statistic.undefined:
             return None
-        return partial(_influence_on_ratio, statistic.value, float(sums.predicted.total.sum()))
+        return partial(self._influence, statistic.value, float(sums.predicted.total.sum()))
+
+    def _influence(self, ratio: float, expected: float, forecast: Forecast) -> Floats:
+        probability, outcome = forecast.claims
+        return (outcome - ratio * probability) / expected
 
 
 class FittedLine(NamedTuple):
@@ -87,62 +75,87 @@ class FittedLine(NamedTuple):
     slope: float
     centre: float
 
+    def influence(self, certain_logits: list[float], forecast: Forecast) -> Floats:
+        """Each row's influence. `certain_logits` are where the fit placed a probability of 0 and one of 1."""
+        logits, (of_zero, of_one) = forecast.logits, certain_logits
+        logits = np.where(logits < -LARGEST_LOGIT, of_zero, np.where(logits > LARGEST_LOGIT, of_one, logits))
+        has_logit = np.isfinite(logits)
+        distance = np.where(has_logit, logits - self.centre, 0)
+        sign = 2.0 * forecast.label - 1
+        residual = sign * sigmoid(-sign * (self.level + self.slope * distance))  # y − μ, with all its digits
+        of_level, *of_slope = self.fit.inverse_information[-1]
+        leverage = of_level + of_slope[0] * distance if of_slope else of_level
+        return np.where(has_logit, residual * leverage, 0)
 
+
+@dataclass(frozen=True, kw_only=True)
 class RegressionMetric(TargetMetric):
-    @property
-    def sums_name(self) -> str:
-        return LOGIT_SUMS
+    shared_sums: str | None = LOGIT_SUMS
+    low: float = -math.inf
 
     def add_up(self, forecast: Forecast, weights: Weights) -> LogitSums:
         return LogitSums.of(forecast.logits, forecast.label, weights)
 
     @abstractmethod
-    def lines(self, of_slices: Sequence[LogitSums]) -> list[FittedLine | Message]:
-        """The fitted line of each slice, or the reason why there is none. Both classes have cases in each."""
+    def regression(self, sums: LogitSums) -> Regression | Message:
+        """What to fit to sums that hold both classes, or the reason why there is nothing."""
+
+    @abstractmethod
+    def line(self, sums: LogitSums, regression: Regression, fit: Fit | None) -> FittedLine | Message: ...
 
     def statistic(self, sums: LogitSums, labels: Totals) -> Statistic:
         return self.statistics([(sums, labels)])[0]
 
     def statistics(self, of_slices: Sequence[tuple[LogitSums, Totals]]) -> list[Statistic]:
-        lacks = [_lack(sums, labels) for sums, labels in of_slices]
-        fitted = [sums.for_fit() for (sums, _), lack in zip(of_slices, lacks, strict=True) if not lack]
-        lines = iter(self.lines(fitted))
-        return [_statistic(lack or next(lines), *slice_id) for slice_id, lack in zip(of_slices, lacks, strict=True)]
+        return [_statistic(line, *one) for line, one in zip(self._lines(of_slices), of_slices, strict=True)]
 
     def influence(self, sums: LogitSums, labels: Totals) -> TermInfluence | None:
-        line = _lack(sums, labels) or self.lines([sums.for_fit()])[0]
-        return None if isinstance(line, Message) else partial(_influence_on_line, line, sums.certain_errors())
+        (line,) = self._lines([(sums, labels)])
+        certain_logits = [-math.inf, math.inf]
+        for errors in sums.certain_errors():
+            certain_logits[errors.side] = errors.logit
+        return None if isinstance(line, Message) else partial(line.influence, certain_logits)
 
-
-def has_equal_weights(labels: Totals) -> bool:
-    return math.isclose(labels.kish_size, float(labels.cases.sum()), rel_tol=1e-10)
+    def _lines(self, of_slices: Sequence[tuple[LogitSums, Totals]]) -> Iterator[FittedLine | Message]:
+        """The line of each slice, or the reason why there is none. All are fitted together."""
+        wanted = [_lack(sums, labels) or self.regression(sums.for_fit()) for sums, labels in of_slices]
+        fits = iter(regress([one for one in wanted if isinstance(one, Regression)]))
+        for (sums, _), one in zip(of_slices, wanted, strict=True):
+            yield self.line(sums, one, next(fits)) if isinstance(one, Regression) else one
 
 
 class Intercept(RegressionMetric):
-    def lines(self, of_slices: Sequence[LogitSums]) -> list[FittedLine | Message]:
-        regressions = []
-        for sums in of_slices:
-            points = sums.points()
-            regressions.append(Regression(points, np.ones((1, len(points.logit))), [0.0], offset=points.logit))
-        lines: list[FittedLine | Message] = []
-        for regression, first_try in zip(regressions, regress(regressions), strict=True):
-            fit = first_try or _from_among_the_cases(regression)
-            lines.append(FittedLine(fit, float(fit.coefficients[0]), 1.0, 0.0) if fit else _NO_FIT)
-        return lines
+    def regression(self, sums: LogitSums) -> Regression:
+        points = sums.points()
+        return Regression(points, np.ones((1, len(points.logit))), [0.0], offset=points.logit)
+
+    def line(self, sums: LogitSums, regression: Regression, fit: Fit | None) -> FittedLine | Message:
+        if not fit:  # where no logit is near 0, the likelihood is too flat there, so start from one that occurs
+            logits = regression.points.logit
+            first, second = regress([regression._replace(start=[-start]) for start in (logits[0], np.median(logits))])
+            fit = first or second
+        return FittedLine(fit, float(fit.coefficients[0]), 1.0, 0.0) if fit else _NO_FIT
 
 
 class Slope(RegressionMetric):
-    def lines(self, of_slices: Sequence[LogitSums]) -> list[FittedLine | Message]:
-        lines: dict[int, FittedLine | Message] = {}  # by the slice's position
-        regressions, centres = {}, {}
-        for position, sums in enumerate(of_slices):
-            if reason := _why_no_slope(sums):
-                lines[position] = reason
-            else:
-                regressions[position], centres[position] = _on_the_logit(sums)
-        for position, fit in zip(regressions, regress(list(regressions.values())), strict=True):
-            lines[position] = _sloped_line(fit, of_slices[position], centres[position])
-        return [lines[position] for position in range(len(of_slices))]
+    def regression(self, sums: LogitSums) -> Regression | Message:
+        lowest, highest = sums.lowest.min(), sums.highest.max()
+        if highest - lowest <= _SAME_LOGIT * max(abs(lowest), abs(highest), 1e-3):
+            return Message("constant_probability")
+        if (sums.highest <= sums.lowest[::-1]).any():  # one class ends before the other begins
+            return Message("classes_separated")
+        points, overlap = sums.points(), Span(float(sums.lowest.max()), float(sums.highest.min()))
+        centre = overlap.clip(float(np.median(points.logit)))  # a far one would cost digits
+        terms = np.array([np.ones(len(points.logit)), points.logit - centre])
+        return Regression(points, terms, [points.log_odds(), 0.0], np.zeros(len(points.logit)), centre)
+
+    def line(self, sums: LogitSums, regression: Regression, fit: Fit | None) -> FittedLine | Message:
+        if not fit:
+            return _NO_FIT
+        level, slope = fit.coefficients.tolist()
+        if abs(slope) * sums.width > _STEEPEST:
+            return Message("nearly_separated")
+        return FittedLine(fit, level, slope, regression.centre)
 
 
 OBSERVED_EXPECTED = ObservedToExpected(
@@ -150,44 +163,35 @@ OBSERVED_EXPECTED = ObservedToExpected(
     title="Observed / expected",
     formula="Σ y / Σ p",
     meaning="Positives observed for each one predicted (O:E). 1 is best; above it the probabilities are too low.",
+    shared_sums=ECE.name,
 )
 INTERCEPT = Intercept(
     name="calibration_intercept",
     title="Calibration intercept",
     formula="a in logit P(y = 1) = a + logit p",
     meaning="What would have to be added to every logit. 0 is best; above it the probabilities are too low.",
-    low=-math.inf,
 )
 SLOPE = Slope(
     name="calibration_slope",
     title="Calibration slope",
     formula="b in logit P(y = 1) = a + b logit p",
     meaning="What the logits would have to be multiplied by. 1 is best; below it the probabilities are too extreme.",
-    low=-math.inf,
 )
-for _metric in (OBSERVED_EXPECTED, INTERCEPT, SLOPE):
-    register(_metric)
+register(OBSERVED_EXPECTED, INTERCEPT, SLOPE)
 
 
-def _covariance_of(fit: Fit, labels: Totals) -> Floats:
-    """The covariance of a fit's coefficients.
-
-    The sandwich holds for any model and any weights, but few cases can make it small by luck. With equal weights, the
-    usual covariance of a logistic regression is therefore taken if it is the larger.
-    """
-    is_larger = fit.if_model_holds[-1, -1] > fit.sandwich[-1, -1]
-    return fit.if_model_holds if is_larger and has_equal_weights(labels) else fit.sandwich
-
-
-def _influence_on_ratio(ratio: float, expected: float, forecast: Forecast) -> Floats:
-    probability, outcome = forecast.claims
-    return (outcome - ratio * probability) / expected
+def has_equal_weights(labels: Totals) -> bool:
+    return math.isclose(labels.kish_size, float(labels.cases.sum()), rel_tol=1e-10)
 
 
 def _statistic(line: FittedLine | Message, sums: LogitSums, labels: Totals) -> Statistic:
     if isinstance(line, Message):
         return Statistic(undefined=line)
-    variance = float(_covariance_of(line.fit, labels)[-1, -1])
+    # The sandwich holds for any model and any weights, but few cases can make it small by luck. With equal weights,
+    # the usual variance of a logistic regression is therefore taken if it is the larger.
+    variance = float(line.fit.sandwich[-1, -1])
+    if has_equal_weights(labels):
+        variance = max(variance, float(line.fit.if_model_holds[-1, -1]))
     return Statistic(float(line.fit.coefficients[-1]), variance=variance, certain=sums.certain_counts())
 
 
@@ -195,57 +199,6 @@ def _lack(sums: LogitSums, labels: Totals) -> Message | None:
     negatives, positives = labels.cases
     if not (positives and negatives):
         return REASONS["negatives" if positives else "positives"]
-    if sums.negatives.is_empty and sums.positives.is_empty:
+    if np.isinf(sums.lowest).all():
         return Message("all_certain")
-    fitted = sums.for_fit()
-    if fitted.negatives.is_empty or fitted.positives.is_empty:
-        return Message("one_class_uncertain")
-    return None
-
-
-def _influence_on_line(line: FittedLine, certain_errors: list[CertainErrors], forecast: Forecast) -> Floats:
-    logits = forecast.logits
-    for errors in certain_errors:
-        is_on_side = logits < -LARGEST_LOGIT if errors.side == AT_ZERO else logits > LARGEST_LOGIT
-        logits = np.where(is_on_side, errors.logit, logits)
-    has_logit = np.abs(logits) <= LARGEST_LOGIT
-    distance = np.where(has_logit, logits - line.centre, 0)
-    residual = residuals(line.level + line.slope * distance, forecast.label.astype(np.float64))
-    of_level, *of_slope = line.fit.inverse_information[-1]
-    leverage = of_level + of_slope[0] * distance if of_slope else of_level
-    return np.where(has_logit, residual * leverage, 0)
-
-
-def _from_among_the_cases(regression: Regression) -> Fit | None:
-    """Fits again from a logit that occurs. Where none is near 0, the likelihood is too flat there to start."""
-    logits = regression.points.logit
-    first, second = regress([regression._replace(start=[-start]) for start in (logits[0], np.median(logits))])
-    return first or second
-
-
-def _why_no_slope(sums: LogitSums) -> Message | None:
-    negatives, positives = sums.negatives, sums.positives
-    lowest, highest = negatives.joined(positives)
-    if highest - lowest <= _SAME_LOGIT * max(abs(lowest), abs(highest), 1e-3):
-        return Message("constant_probability")
-    if negatives.highest <= positives.lowest or positives.highest <= negatives.lowest:
-        return Message("classes_separated")
-    return None
-
-
-def _on_the_logit(sums: LogitSums) -> tuple[Regression, float]:
-    """The regression for the slope, and its centre, where the classes overlap. A far centre would cost digits."""
-    negatives, positives, points = sums.negatives, sums.positives, sums.points()
-    overlap = Span(max(negatives.lowest, positives.lowest), min(negatives.highest, positives.highest))
-    centre = overlap.clip(float(np.median(points.logit)))
-    terms = np.array([np.ones(len(points.logit)), points.logit - centre])
-    return Regression(points, terms, [log_odds_of(points), 0.0], offset=np.zeros(len(points.logit))), centre
-
-
-def _sloped_line(fit: Fit | None, sums: LogitSums, centre: float) -> FittedLine | Message:
-    if fit is None:
-        return _NO_FIT
-    level, slope = fit.coefficients.tolist()
-    if abs(slope) * sums.width > _STEEPEST:
-        return Message("nearly_separated")
-    return FittedLine(fit, level, slope, centre)
+    return Message("one_class_uncertain") if np.isinf(sums.for_fit().lowest).any() else None

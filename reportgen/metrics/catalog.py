@@ -9,11 +9,10 @@ from reportgen import limits
 from reportgen.i18n.translation import gettext_noop
 from reportgen.metrics import calibration, grades, labels  # noqa: F401  (to register their metrics)
 from reportgen.metrics.confusion import MatrixMetric, PointMetric, f_beta
-from reportgen.metrics.low_fpr import partial_auc, recall_at_fpr
 from reportgen.metrics.matrix import RESTATED, at_prevalence
 from reportgen.metrics.metric import BUILT_IN, Metric, Reads
 from reportgen.metrics.probability import SummedMetric, top_k
-from reportgen.metrics.ranking import RankingMetric
+from reportgen.metrics.ranking import RankingMetric, partial_auc, recall_at_fpr
 
 SYNONYMS = {
     "auc": "roc_auc",
@@ -57,9 +56,7 @@ class MetricSet:
 
 def beta_of(name: str) -> float | None:
     match = re.fullmatch(r"f(\d{1,6}(?:\.\d{1,17})?)", name)
-    if match is None or float(match[1]) == 0:
-        return None
-    return float(match[1])
+    return float(match[1]) if match and float(match[1]) else None
 
 
 def k_of(name: str) -> int | None:
@@ -68,12 +65,8 @@ def k_of(name: str) -> int | None:
 
 
 def of_rates(max_fprs: Iterable[float], prevalences: Iterable[float]) -> list[Metric]:
-    metrics: list[Metric] = []
-    for rate in sorted(set(max_fprs)):
-        metrics += [family(rate) for family in _BELOW_A_RATE.values()]
-    for prevalence in sorted(set(prevalences)):
-        metrics += [at_prevalence(name, prevalence) for name in RESTATED]
-    return metrics
+    below = [family(rate) for rate in sorted(set(max_fprs)) for family in _BELOW_A_RATE.values()]
+    return below + [at_prevalence(name, prevalence) for prevalence in sorted(set(prevalences)) for name in RESTATED]
 
 
 def find(name: str) -> Metric | None:
@@ -103,12 +96,8 @@ def listed(betas: Iterable[float] = (), ks: Iterable[int] = (), others: Iterable
     """Every metric in display order, with the families spelled out."""
     metrics: list[Metric] = []
     for metric in BUILT_IN.values():
-        if metric.name == "f1":
-            metrics += [f_beta(beta) for beta in sorted({1, *betas})]
-        else:
-            metrics.append(metric)
-    metrics += [top_k(k) for k in sorted(ks)]
-    metrics += others
+        metrics += map(f_beta, sorted({1, *betas})) if metric.name == "f1" else [metric]
+    metrics += [*map(top_k, sorted(ks)), *others]
     return sorted(metrics, key=lambda metric: get_args(Reads).index(metric.reads))
 
 

@@ -16,8 +16,8 @@ import numpy as np
 
 from reportgen.i18n.text import number_text
 from reportgen.i18n.translation import Message
-from reportgen.metrics.metric import OUT_OF_RANGE, RANGE_SLACK, REASONS, Direction, Metric, Reads, declared_as, register
-from reportgen.stats.arrays import Floats, Ints, Mask, dot, effective_size
+from reportgen.metrics.metric import OUT_OF_RANGE, RANGE_SLACK, REASONS, Metric, Reads, declared_as, register
+from reportgen.stats.arrays import Floats, Ints, Mask, dot, effective_size, total_by
 from reportgen.stats.confusion import CELLS, Confusion, Counts
 from reportgen.stats.statistic import Among, HitRate, Statistic
 
@@ -43,6 +43,7 @@ class Margins(NamedTuple):
 
 
 WholeMatrix = Callable[[Margins], Statistic]
+Compute = Callable[[Confusion], Counts]
 
 
 def unordered(m: Margins) -> Statistic:
@@ -50,34 +51,35 @@ def unordered(m: Margins) -> Statistic:
     return Statistic(undefined=Message("classes_unordered"))
 
 
-def _matrix_accuracy(m: Margins) -> Statistic:
-    return mean_credit(m, np.equal)
+def mean_credit(m: Margins, credit: Callable[[Ints, Ints], Floats | Mask]) -> Statistic:
+    """The mean over the cases of a term that lies between 0 and 1, such as a share."""
+    total = float(m.weight.sum())
+    mean = float((credit(m.true, m.predicted) * m.weight).sum()) / total
+    return Statistic(
+        mean,
+        influence=lambda true, predicted: (credit(true, predicted) - mean) / total,
+        kish_size=effective_size(total, float(m.squares.sum())),
+    )
 
 
-def _matrix_error_rate(m: Margins) -> Statistic:
-    return mean_credit(m, np.not_equal)
-
-
-def _matrix_coverage(m: Margins) -> Statistic:
-    statistic = mean_credit(m, lambda true, predicted: predicted != m.abstention)
-    return statistic._replace(hit_rate=HitRate("all", None, any_answer=True))
-
-
-def _matrix_selective_accuracy(m: Margins) -> Statistic:
+def among_answered(whole: WholeMatrix, m: Margins) -> Statistic:
+    """A metric of the cases that the model answers."""
     answered = m.predicted != m.abstention
-    total = float(m.weight[answered].sum())
-    if total == 0:
-        return Statistic(undefined=Message("nothing_answered"))
-    share = float(m.weight[m.true == m.predicted].sum()) / total
+    if not m.weight[answered].any():
+        return Statistic(undefined=REASONS["answered"])
+    true, predicted, weight = m.true[answered], m.predicted[answered], m.weight[answered]
+    rows, columns = total_by(true, weight, len(m.rows)), total_by(predicted, weight, len(m.columns))
+    statistic = whole(Margins(true, predicted, weight, m.squares[answered], rows, columns))
+    if not (influence := statistic.influence):
+        return statistic
+    return statistic._replace(
+        influence=lambda true, predicted: np.where(predicted == m.abstention, 0.0, influence(true, predicted)),
+        denominator=lambda _, predicted: np.where(predicted == m.abstention, 0.0, 1.0),
+    )
 
-    def influence(true: Ints, predicted: Ints) -> Floats:
-        return np.where(predicted == m.abstention, 0.0, ((true == predicted) - share) / total)
 
-    def denominator(_true: Ints, predicted: Ints) -> Floats:
-        return np.where(predicted == m.abstention, 0.0, 1.0)
-
-    kish_size = effective_size(total, float(m.squares[answered].sum()))
-    return Statistic(share, influence=influence, kish_size=kish_size, denominator=denominator)
+_matrix_accuracy = partial(mean_credit, credit=np.equal)
+_matrix_error_rate = partial(mean_credit, credit=np.not_equal)
 
 
 def _matrix_mcc(m: Margins) -> Statistic:
@@ -134,10 +136,10 @@ def _matrix_kappa(m: Margins, power: int = 0) -> Statistic:
 class PointMetric(Metric):
     """Arithmetic on the four counts of one class against the rest."""
 
-    compute: Callable[[Confusion], Counts] = field(compare=False, repr=False)
+    compute: Compute = field(compare=False, repr=False)
     reads: Reads = "point"
-    # For a proportion, the cells of its denominator: it gets a Wilson interval.
-    share_of: tuple[str, ...] = ()
+    # For a proportion, the count of a Confusion that it is a share of: it gets a Wilson interval.
+    share_of: str | None = None
     # For a share of right answers, the cases that it is a share of: it gets an exact paired test.
     hits_among: Among | None = None
     # Whether one more false positive, all else equal, can never make it better or defined. Rules then try fewer scores.
@@ -211,136 +213,86 @@ def subset_accuracy(c: Confusion) -> Floats:
 
 
 metric = declared_as(PointMetric)
+# Of the built-in metrics, only three can gain by a false positive.
+_usual = partial(metric, dislikes_fp=True)
 
 
-def _count(cell: str, title: str, meaning: str, better: Direction) -> PointMetric:
-    return PointMetric(
-        name=cell,
-        title=title,
-        formula=cell.upper(),
-        meaning=meaning,
-        better=better,
-        high=inf,
-        is_count=True,
-        dislikes_fp=True,
-        compute=attrgetter(cell),
-    )
+def _share(title: str, formula: str, of: str, **facts: Any) -> Callable[[Compute], Compute]:
+    """Declares a proportion, which is undefined where the count that it is a share `of` is zero."""
+    return _usual(title, formula, share_of=of, needs=() if of == "total" else (of,), **facts)
 
 
-register(_count("tp", "True positives", "Positive cases that were flagged.", "higher"))
-register(_count("fp", "False positives", "Negative cases that were flagged.", "lower"))
-register(_count("fn", "False negatives", "Positive cases that were missed.", "lower"))
-register(_count("tn", "True negatives", "Negative cases that were not flagged.", "higher"))
+for _cell, _title, _meaning in (
+    ("tp", "True positives", "Positive cases that were flagged."),
+    ("fp", "False positives", "Negative cases that were flagged."),
+    ("fn", "False negatives", "Positive cases that were missed."),
+    ("tn", "True negatives", "Negative cases that were not flagged."),
+):
+    _count = partial(PointMetric, compute=attrgetter(_cell), high=inf, is_count=True, dislikes_fp=True)
+    register(_count(_cell, _title, _cell.upper(), _meaning, better="lower" if _cell in ("fp", "fn") else "higher"))
 
 
-@metric(
-    "Accuracy",
-    "(TP + TN) / N",
-    share_of=CELLS,
-    hits_among="all",
-    whole=_matrix_accuracy,
-    compared=True,
-    dislikes_fp=True,
-)
+@_share("Accuracy", "(TP + TN) / N", of="total", hits_among="all", whole=_matrix_accuracy, compared=True)
 def accuracy(c: Confusion) -> Any:
     """Share of all cases that are classed correctly."""
     return (c.tp + c.tn) / c.total
 
 
-@metric("Error rate", "(FP + FN) / N", better="lower", share_of=CELLS, whole=_matrix_error_rate, dislikes_fp=True)
+@_share("Error rate", "(FP + FN) / N", of="total", better="lower", whole=_matrix_error_rate)
 def error_rate(c: Confusion) -> Any:
     """Share of all cases that are classed wrongly."""
     return (c.fp + c.fn + c.unanswered_negatives) / c.total
 
 
-@metric("Balanced accuracy", "(recall + specificity) / 2", needs=_BOTH_CLASSES, mean_of="recall", dislikes_fp=True)
+@_usual("Balanced accuracy", "(recall + specificity) / 2", needs=_BOTH_CLASSES, mean_of="recall")
 def balanced_accuracy(c: Confusion) -> Any:
     """Mean recall of the classes: accuracy as if they were equally common."""
     return (recall(c) + specificity(c)) / 2
 
 
-@metric("Precision", "TP / (TP + FP)", needs=("flagged",), share_of=("tp", "fp"), compared=True, dislikes_fp=True)
+@_share("Precision", "TP / (TP + FP)", of="flagged", compared=True)
 def precision(c: Confusion) -> Any:
     """Share of flagged cases that are positive."""
     return c.tp / c.flagged
 
 
-@metric(
-    "Recall",
-    "TP / (TP + FN)",
-    needs=("positives",),
-    share_of=("tp", "fn"),
-    hits_among="positives",
-    compared=True,
-    dislikes_fp=True,
-)
+@_share("Recall", "TP / (TP + FN)", of="positives", hits_among="positives", compared=True)
 def recall(c: Confusion) -> Any:
     """Share of positive cases that are flagged; also called sensitivity or true positive rate."""
     return c.tp / c.positives
 
 
-@metric(
-    "Specificity",
-    "TN / (TN + FP)",
-    needs=("negatives",),
-    share_of=("tn", "fp"),
-    hits_among="negatives",
-    compared=True,
-    dislikes_fp=True,
-)
+@_share("Specificity", "TN / (TN + FP)", of="negatives", hits_among="negatives", compared=True)
 def specificity(c: Confusion) -> Any:
     """Share of negative cases that are not flagged."""
     return c.tn / c.negatives
 
 
-@metric("Negative predictive value", "TN / (TN + FN)", needs=("cleared",), share_of=("tn", "fn"), dislikes_fp=True)
+@_share("Negative predictive value", "TN / (TN + FN)", of="cleared")
 def npv(c: Confusion) -> Any:
     """Share of unflagged cases that are negative."""
     return c.tn / c.cleared
 
 
-@metric(
-    "False positive rate",
-    "FP / (FP + TN)",
-    better="lower",
-    needs=("negatives",),
-    share_of=("fp", "tn"),
-    dislikes_fp=True,
-)
+@_share("False positive rate", "FP / (FP + TN)", of="negatives", better="lower")
 def fpr(c: Confusion) -> Any:
     """Share of negative cases that are flagged."""
     return c.fp / c.negatives
 
 
-@metric(
-    "False negative rate",
-    "FN / (FN + TP)",
-    better="lower",
-    needs=("positives",),
-    share_of=("fn", "tp"),
-    dislikes_fp=True,
-)
+@_share("False negative rate", "FN / (FN + TP)", of="positives", better="lower")
 def fnr(c: Confusion) -> Any:
     """Share of positive cases that are missed."""
     return c.fn / c.positives
 
 
-@metric(
-    "False discovery rate",
-    "FP / (FP + TP)",
-    better="lower",
-    needs=("flagged",),
-    share_of=("fp", "tp"),
-    dislikes_fp=True,
-)
+@_share("False discovery rate", "FP / (FP + TP)", of="flagged", better="lower")
 def false_discovery_rate(c: Confusion) -> Any:
     """Share of flagged cases that are negative."""
     return c.fp / c.flagged
 
 
-@metric(
-    "False omission rate", "FN / (FN + TN)", better="lower", needs=("cleared",), share_of=("fn", "tn"), dislikes_fp=True
-)
+@_share("False omission rate", "FN / (FN + TN)", of="cleared", better="lower")
 def false_omission_rate(c: Confusion) -> Any:
     """Share of unflagged cases that are positive."""
     return c.wrongly_cleared / c.cleared
@@ -360,28 +312,20 @@ def f_beta(beta: float) -> PointMetric:
 
     meaning = f"A harmonic mean of precision and recall that {leaning}."
     return PointMetric(
-        name=f"f{name}",
-        title=f"F{name}",
-        formula=formula,
-        meaning=meaning,
-        needs=("involved",),
-        compute=compute,
-        dislikes_fp=True,
-        compared=True,
+        f"f{name}", f"F{name}", formula, meaning, compute=compute, needs=("involved",), dislikes_fp=True, compared=True
     )
 
 
 register(f_beta(1))
 
 
-@metric(
+@_usual(
     "MCC",
     "(TP·TN − FP·FN) / √((TP + FP)(TP + FN)(TN + FP)(TN + FN))",
     low=-1,
     needs=(*_BOTH_CLASSES, "flagged", "cleared"),
     whole=_matrix_mcc,
     compared=True,
-    dislikes_fp=True,
 )
 def mcc(c: Confusion) -> Any:
     """Matthews correlation of predictions and labels: 0 for guessing, 1 when perfect."""
@@ -389,44 +333,43 @@ def mcc(c: Confusion) -> Any:
     return c.beyond_chance / np.sqrt(unlike_answers * (c.positives * c.negatives))
 
 
-@metric(
+@_usual(
     "Kappa",
     "(accuracy − chance accuracy) / (1 − chance accuracy)",
     low=-1,
     needs=("chance_errors",),
     whole=_matrix_kappa,
-    dislikes_fp=True,
 )
 def kappa(c: Confusion) -> Any:
     """Cohen's agreement with the labels beyond what chance would give."""
     return 2 * c.beyond_chance / c.chance_errors
 
 
-@metric("Youden's J", "recall + specificity − 1", low=-1, needs=_BOTH_CLASSES, dislikes_fp=True)
+@_usual("Youden's J", "recall + specificity − 1", low=-1, needs=_BOTH_CLASSES)
 def youden_j(c: Confusion) -> Any:
     """Height of the operating point above the ROC diagonal."""
     return recall(c) - (c.fp + c.unanswered_negatives) / c.negatives
 
 
-@metric("Markedness", "precision + NPV − 1", low=-1, needs=("flagged", "cleared"), dislikes_fp=True)
+@_usual("Markedness", "precision + NPV − 1", low=-1, needs=("flagged", "cleared"))
 def markedness(c: Confusion) -> Any:
     """How much more often flagged cases are positive than unflagged ones."""
     return precision(c) - false_omission_rate(c)
 
 
-@metric("Jaccard index", "TP / (TP + FP + FN)", needs=("involved",), share_of=("tp", "fp", "fn"), dislikes_fp=True)
+@_share("Jaccard index", "TP / (TP + FP + FN)", of="involved")
 def jaccard(c: Confusion) -> Any:
     """Overlap of the flagged cases and the positive ones."""
     return c.tp / c.involved
 
 
-@metric("G-mean", "√(recall × specificity)", needs=_BOTH_CLASSES, dislikes_fp=True)
+@_usual("G-mean", "√(recall × specificity)", needs=_BOTH_CLASSES)
 def g_mean(c: Confusion) -> Any:
     """High only when both classes are recognised."""
     return np.sqrt(recall(c) * specificity(c))
 
 
-@metric("Fowlkes–Mallows", "√(precision × recall)", needs=("positives", "flagged"), dislikes_fp=True)
+@_usual("Fowlkes–Mallows", "√(precision × recall)", needs=("positives", "flagged"))
 def fowlkes_mallows(c: Confusion) -> Any:
     """Geometric mean of precision and recall."""
     return c.tp / np.sqrt(c.flagged * c.positives)
@@ -438,14 +381,7 @@ def lr_plus(c: Confusion) -> Any:
     return recall(c) / fpr(c)
 
 
-@metric(
-    "Negative likelihood ratio",
-    "FNR / specificity",
-    better="lower",
-    high=inf,
-    needs=(*_BOTH_CLASSES, "tn"),
-    dislikes_fp=True,
-)
+@_usual("Negative likelihood ratio", "FNR / specificity", better="lower", high=inf, needs=(*_BOTH_CLASSES, "tn"))
 def lr_minus(c: Confusion) -> Any:
     """Factor by which the lack of a flag multiplies the odds of being positive."""
     return c.wrongly_cleared / c.positives / specificity(c)
@@ -457,13 +393,13 @@ def diagnostic_odds_ratio(c: Confusion) -> Any:
     return (c.tp * c.tn) / (c.fp * c.fn)
 
 
-@metric("Selection rate", "(TP + FP) / N", better=None, share_of=CELLS, dislikes_fp=True)
+@_share("Selection rate", "(TP + FP) / N", of="total", better=None)
 def selection_rate(c: Confusion) -> Any:
     """Share of all cases that are flagged."""
     return c.flagged / c.total
 
 
-@metric("Lift", "precision / prevalence", high=inf, needs=("positives", "flagged"), dislikes_fp=True)
+@_usual("Lift", "precision / prevalence", high=inf, needs=("positives", "flagged"))
 def lift(c: Confusion) -> Any:
     """How many times more often a flagged case is positive than a random one."""
     return precision(c) * c.total / c.positives
@@ -475,65 +411,42 @@ def net_benefit(c: Confusion) -> Any:
     return (c.tp - c.fp * c.odds) / c.total
 
 
-@metric(
+@_usual(
     "Expected cost",
     "(FP · cost of FP + FN · cost of FN) / N",
     better="lower",
     high=inf,
     needs=("all_answered",),
     price="costs",
-    dislikes_fp=True,
 )
 def expected_cost(c: Confusion) -> Any:
     """Mean cost of errors per case."""
     return (c.fp * c.costs.fp + c.fn * c.costs.fn) / c.total
 
 
-def _ordered_kappa(name: str, cost: str, power: int) -> MatrixMetric:
-    return MatrixMetric(
-        name=f"kappa_{name}",
-        title=f"Kappa, {name}",
-        formula=f"1 − mean {cost} / mean {cost} by chance",
-        meaning=f"Kappa for ordered classes: an error costs the {cost} between the two classes.",
-        low=-1,
-        whole=partial(_matrix_kappa, power=power),
-        needs_order=True,
-    )
+_of_matrix = declared_as(MatrixMetric, "whole")
 
 
-register(
-    MatrixMetric(
-        name="coverage",
-        title="Coverage",
-        formula="answered / N",
-        meaning="Share of all cases that the model answers.",
-        whole=_matrix_coverage,
-        needs_abstain=True,
-        compared=True,
-    )
-)
-register(
-    MatrixMetric(
-        name="selective_accuracy",
-        title="Selective accuracy",
-        formula="right / answered",
-        meaning="Accuracy among the cases that the model answers.",
-        needs=("answered",),
-        whole=_matrix_selective_accuracy,
-        needs_abstain=True,
-        compared=True,
-    )
-)
-register(_ordered_kappa("linear", "distance", 1))
-register(_ordered_kappa("quadratic", "squared distance", 2))
+@_of_matrix("Coverage", "answered / N", needs_abstain=True, compared=True)
+def coverage(m: Margins) -> Statistic:
+    """Share of all cases that the model answers."""
+    statistic = mean_credit(m, lambda true, predicted: predicted != m.abstention)
+    return statistic._replace(hit_rate=HitRate("all", None, any_answer=True))
 
 
-def mean_credit(m: Margins, credit: Callable[[Ints, Ints], Floats | Mask]) -> Statistic:
-    """The mean over the cases of a term that lies between 0 and 1, such as a share."""
-    total = float(m.weight.sum())
-    mean = float((credit(m.true, m.predicted) * m.weight).sum()) / total
+@_of_matrix("Selective accuracy", "right / answered", needs=("answered",), needs_abstain=True, compared=True)
+def selective_accuracy(m: Margins) -> Statistic:
+    """Accuracy among the cases that the model answers."""
+    return among_answered(_matrix_accuracy, m)
 
-    def influence(true: Ints, predicted: Ints) -> Floats:
-        return (credit(true, predicted) - mean) / total
 
-    return Statistic(mean, influence=influence, kish_size=effective_size(total, float(m.squares.sum())))
+@_of_matrix("Kappa, linear", "1 − mean distance / mean distance by chance", low=-1, needs_order=True)
+def kappa_linear(m: Margins) -> Statistic:
+    """Kappa for ordered classes: an error costs the distance between the two classes."""
+    return _matrix_kappa(m, power=1)
+
+
+@_of_matrix("Kappa, quadratic", "1 − mean squared distance / mean squared distance by chance", low=-1, needs_order=True)
+def kappa_quadratic(m: Margins) -> Statistic:
+    """Kappa for ordered classes: an error costs the squared distance between the two classes."""
+    return _matrix_kappa(m, power=2)

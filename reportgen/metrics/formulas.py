@@ -4,7 +4,7 @@ import ast
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -56,11 +56,7 @@ class Formula:
     text: str
 
     def __call__(self, counts: Confusion) -> Floats:
-        values: Floats = _value(parsed(self.text), counts)
-        return values
-
-    def stepped(self, counts: Confusion) -> Counts:
-        return _stepped_value(parsed(self.text), counts)
+        return _value(parsed(self.text), counts)
 
     def is_a_total(self) -> bool:
         """Whether it changes when every count is multiplied alike, as a rate does not."""
@@ -86,50 +82,37 @@ class FormulaMetric(PointMetric):
     def slopes(self, confusion: Confusion) -> Floats:
         """The slopes at a fixed number of cases: a total such as `5 * tp - fp` varies only as cases change cell."""
         assert isinstance(self.compute, Formula)
-        slopes = confusion.slopes(self.compute.stepped)
+        slopes = confusion.slopes(partial(_stepped_value, parsed(self.compute.text)))
         counts = np.stack([confusion.tp, confusion.fp, confusion.fn, confusion.tn])
         with np.errstate(all="ignore"):
-            centred: Floats = slopes - (slopes[: len(counts)] * counts).sum(axis=0) / confusion.total
-        return centred
+            return slopes - (slopes[: len(counts)] * counts).sum(axis=0) / confusion.total
 
 
-def _operands(node: ast.expr) -> list[ast.expr] | None:
-    """The operands of a node. None for anything but the listed arithmetic."""
-    if isinstance(node, ast.Constant):
-        return [] if type(node.value) in (int, float) else None
-    if isinstance(node, ast.Name):
-        return [] if node.id in _COUNTS else None
-    if isinstance(node, ast.BinOp) and type(node.op) in _OPERATORS:
-        return [node.left, node.right]
-    if isinstance(node, ast.UnaryOp) and type(node.op) in _OPERATORS:
-        return [node.operand]
-    if isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and not node.keywords:
-        fits = node.func.id in _OF_ONE if len(node.args) == 1 else node.func.id in _OF_SEVERAL and node.args
-        return node.args if fits else None
-    return None
+def _operation(node: ast.expr) -> tuple[Callable[..., Any], list[ast.expr]]:
+    """The function of a node, and its operands. Raises a ValueError for anything but the listed arithmetic."""
+    match node:
+        case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
+            return _OPERATORS[type(operator)], [left, right]
+        case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
+            return _OPERATORS[type(sign)], [operand]
+        case ast.Call(ast.Name(name), [operand], keywords=[]) if name in _OF_ONE:
+            return _OF_ONE[name], [operand]
+        case ast.Call(ast.Name(name), operands, keywords=[]) if name in _OF_SEVERAL and len(operands) > 1:
+            return lambda *values: reduce(_OF_SEVERAL[name], values), operands
+    raise ValueError(f"the formula holds {quote(ast.unparse(node))}. {_ALLOWED}")
 
 
 def _check(node: ast.expr) -> None:
-    operands = _operands(node)
-    if operands is None:
-        raise ValueError(f"the formula holds {quote(ast.unparse(node))}. {_ALLOWED}")
-    for operand in operands:
-        _check(operand)
+    is_number = isinstance(node, ast.Constant) and type(node.value) in (int, float)
+    if not (is_number or (isinstance(node, ast.Name) and node.id in _COUNTS)):
+        for operand in _operation(node)[1]:
+            _check(operand)
     if not _holds_a_count(node) and math.isnan(_value(node, None)):
         raise ValueError(f"{quote(ast.unparse(node))} in the formula is too large or has no value")
 
 
 def _holds_a_count(tree: ast.expr) -> bool:
     return any(isinstance(node, ast.Name) and node.id in _COUNTS for node in ast.walk(tree))
-
-
-def _applied(node: ast.expr, operands: list[Any]) -> Any:
-    if isinstance(node, (ast.BinOp, ast.UnaryOp)):
-        return _OPERATORS[type(node.op)](*operands)
-    assert isinstance(node, ast.Call) and isinstance(node.func, ast.Name)
-    if node.func.id in _OF_ONE:
-        return _OF_ONE[node.func.id](*operands)
-    return reduce(_OF_SEVERAL[node.func.id], operands)
 
 
 def _value(node: ast.expr, counts: Confusion | None) -> Any:
@@ -139,9 +122,10 @@ def _value(node: ast.expr, counts: Confusion | None) -> Any:
     if isinstance(node, ast.Constant):
         number = np.float64(str(node.value))
         return number if np.isfinite(number) else np.nan
-    operands = [_value(operand, counts) for operand in _operands(node) or ()]
+    function, nodes = _operation(node)
+    operands = [_value(operand, counts) for operand in nodes]
     with np.errstate(all="ignore"):
-        result = _applied(node, operands)
+        result = function(*operands)
         # The sum also catches the NaN that a power of 0, or of 1, would swallow.
         return np.where(np.isfinite(result) & ~np.isnan(sum(map(np.abs, operands))), result, np.nan)
 
@@ -152,10 +136,9 @@ def _stepped_value(node: ast.expr, counts: Confusion) -> Counts:
         return _value(node, None)
     if isinstance(node, ast.Name):
         return getattr(counts, _COUNTS[node.id])
-    operands = [_stepped_value(operand, counts) for operand in _operands(node) or ()]
-    result = _applied(node, operands)
-    if isinstance(node, ast.Call) and ast.unparse(node.func) == "sqrt":
-        return np.where(operands[0] == 0, complex(math.nan, math.nan), result)
-    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.Pow):
-        return np.where((operands[0] == 0) & (operands[1] < 1), complex(math.nan, math.nan), result)
-    return result
+    function, nodes = _operation(node)
+    operands = [_stepped_value(operand, counts) for operand in nodes]
+    if function not in (np.sqrt, np.power):
+        return function(*operands)
+    is_root = function is np.sqrt or operands[1] < 1
+    return np.where((operands[0] == 0) & is_root, complex(math.nan, math.nan), function(*operands))

@@ -7,11 +7,11 @@ from math import inf
 import numpy as np
 
 from reportgen.i18n.translation import Message
-from reportgen.metrics.confusion import Margins, MatrixMetric, WholeMatrix, mean_credit
-from reportgen.metrics.metric import register
-from reportgen.stats.arrays import ROUNDING, Floats, Ints, dot, total_by
+from reportgen.metrics.confusion import Margins, MatrixMetric, among_answered, mean_credit
+from reportgen.metrics.metric import declared_as
+from reportgen.stats.arrays import ROUNDING, dot
 from reportgen.stats.intervals import wilson_limits
-from reportgen.stats.statistic import WILSON, CellInfluence, OwnLimits, Statistic
+from reportgen.stats.statistic import WILSON, OwnLimits, Statistic
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,32 +28,16 @@ def for_grades(metric: MatrixMetric, grades: int, *, abstentions: bool) -> Matri
     if not abstentions:
         return metric
     title = Message("of_answered_title", metric=metric.title)
-    return replace(metric, title=title, whole=partial(_among_answered, metric.whole), leaves_out_abstentions=True)
+    return replace(metric, title=title, whole=partial(among_answered, metric.whole), leaves_out_abstentions=True)
 
 
-def _among_answered(whole: WholeMatrix, m: Margins) -> Statistic:
-    answered = m.predicted != m.abstention
-    if not m.weight[answered].any():
-        return Statistic(undefined=Message("nothing_answered"))
-    true, predicted, weight = m.true[answered], m.predicted[answered], m.weight[answered]
-    rows, columns = total_by(true, weight, len(m.rows)), total_by(predicted, weight, len(m.columns))
-    statistic = whole(Margins(true, predicted, weight, m.squares[answered], rows, columns))
-    if statistic.influence is None:
-        return statistic
-
-    def if_answered(of_cell: CellInfluence, true: Ints, predicted: Ints) -> Floats:
-        return np.where(predicted == m.abstention, 0.0, of_cell(true, predicted))
-
-    denominator = partial(if_answered, lambda true, _predicted: np.ones(np.shape(true)))
-    return statistic._replace(influence=partial(if_answered, statistic.influence), denominator=denominator)
+_of_grades = declared_as(GradeMetric, "whole")
 
 
-def _within_one(m: Margins) -> Statistic:
-    return mean_credit(m, lambda true, predicted: np.abs(true - predicted) <= 1)
-
-
-def _mean_absolute_error(m: Margins) -> Statistic:
-    """As a share of the farthest error it has Wilson's limits, which also hold where there are few errors or none."""
+@_of_grades("Mean absolute error", "mean distance in grades", better="lower", high=inf)
+def mean_absolute_error(m: Margins) -> Statistic:
+    """By how many grades an answer is off, on average."""
+    # As a share of the farthest error it has Wilson's limits, which also hold where there are few errors or none.
     farthest = m.abstention - 1
     share = mean_credit(m, lambda true, predicted: np.abs(true - predicted) / farthest)
     of_share = share.influence
@@ -66,29 +50,14 @@ def _mean_absolute_error(m: Margins) -> Statistic:
         lower, upper = wilson_limits(share.value, trials, z)
         return lower * farthest, upper * farthest
 
-    def influence(true: Ints, predicted: Ints) -> Floats:
-        return of_share(true, predicted) * farthest
-
-    return Statistic(share.value * farthest, influence=influence, limits=OwnLimits(WILSON, limits))
-
-
-register(
-    GradeMetric(
-        name="mean_absolute_error",
-        title="Mean absolute error",
-        formula="mean distance in grades",
-        meaning="By how many grades an answer is off, on average.",
-        better="lower",
-        high=inf,
-        whole=_mean_absolute_error,
+    return Statistic(
+        share.value * farthest,
+        influence=lambda true, predicted: of_share(true, predicted) * farthest,
+        limits=OwnLimits(WILSON, limits),
     )
-)
-register(
-    GradeMetric(
-        name="within_one",
-        title="Within one grade",
-        formula="cases at most one grade off / N",
-        meaning="Share of cases whose answer is the right grade or one next to it.",
-        whole=_within_one,
-    )
-)
+
+
+@_of_grades("Within one grade", "cases at most one grade off / N")
+def within_one(m: Margins) -> Statistic:
+    """Share of cases whose answer is the right grade or one next to it."""
+    return mean_credit(m, lambda true, predicted: np.abs(true - predicted) <= 1)

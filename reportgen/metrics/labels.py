@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from math import inf, log, sqrt
 
 import numpy as np
 
 from reportgen.metrics.metric import Direction, Key, Metric, Reads, register
-from reportgen.stats.arrays import Floats, Ints, Totals
+from reportgen.stats.arrays import Totals
 from reportgen.stats.statistic import Statistic, proportion
 
 
@@ -18,49 +19,19 @@ class SizeMetric(Metric):
     of_a_class: bool = False
 
 
-CASES = SizeMetric(
-    name="cases",
-    title="Cases",
-    formula="N",
-    meaning="Number of cases, whatever their weights.",
-    high=inf,
-    is_count=True,
-)
-POSITIVES = SizeMetric(
-    name="positives",
-    title="Positives",
-    formula="P",
-    meaning="Number of positive cases, whatever their weights.",
-    high=inf,
-    is_count=True,
-    of_a_class=True,
-)
+_count = partial(SizeMetric, high=inf, is_count=True)
+
+CASES = _count("cases", "Cases", "N", "Number of cases, whatever their weights.")
+POSITIVES = _count("positives", "Positives", "P", "Number of positive cases, whatever their weights.", of_a_class=True)
 PREVALENCE = SizeMetric(
-    name="prevalence",
-    title="Prevalence",
-    formula="(TP + FN) / N",
-    meaning="Share of cases that are positive.",
-    of_a_class=True,
+    "prevalence", "Prevalence", "(TP + FN) / N", "Share of cases that are positive.", of_a_class=True
 )
 MAJORITY_ACCURACY = SizeMetric(
-    name="majority_accuracy",
-    title="Majority-class accuracy",
-    formula="largest class / N",
-    meaning="Accuracy of always guessing the most common class.",
+    "majority_accuracy",
+    "Majority-class accuracy",
+    "largest class / N",
+    "Accuracy of always guessing the most common class.",
 )
-for _metric in (CASES, POSITIVES, PREVALENCE, MAJORITY_ACCURACY):
-    register(_metric)
-
-
-def size_statistics(labels: Totals, classes: Mapping[int, int | None]) -> Iterator[tuple[Key, Statistic]]:
-    """The metrics of the labels. `classes` maps each class that has its own to the class in their keys."""
-    yield Key(CASES.name), Statistic(float(labels.cases.sum()))
-    for klass, in_key in classes.items():
-        yield Key(POSITIVES.name, in_key), Statistic(float(labels.cases[klass]))
-        yield Key(PREVALENCE.name, in_key), _share(labels, klass)
-    yield Key(MAJORITY_ACCURACY.name), _largest_share(labels)
-
-
 PSI = Metric(
     name="psi",
     title="PSI",
@@ -70,10 +41,22 @@ PSI = Metric(
     better="lower",
     high=inf,
 )
-
-register(PSI)
+register(CASES, POSITIVES, PREVALENCE, MAJORITY_ACCURACY, PSI)
 
 _OF_OUTPUTS_ALONE = ("cases", "selection_rate", "mean_score", "coverage", PSI.name)
+
+
+def size_statistics(labels: Totals, classes: Mapping[int, int | None]) -> Iterator[tuple[Key, Statistic]]:
+    """The metrics of the labels. `classes` maps each class that has its own to the class in their keys."""
+    yield Key(CASES.name), Statistic(float(labels.cases.sum()))
+    for klass, in_key in classes.items():
+        yield Key(POSITIVES.name, in_key), Statistic(float(labels.cases[klass]))
+        yield Key(PREVALENCE.name, in_key), _share(labels, klass)
+    # The largest of many alike shares is too high, by about as much as the largest of so many normal values.
+    largest = _share(labels, int(labels.weight.argmax()))
+    se = sqrt(largest.variance or 0.0)
+    rivals = int((labels.weight / labels.weight.sum() >= largest.value - 3 * se).sum()) - 1
+    yield Key(MAJORITY_ACCURACY.name), largest._replace(bias=se * sqrt(2 * log(max(rivals, 1))))
 
 
 def needs_labels(metric: str, average: str | None) -> bool:
@@ -81,23 +64,8 @@ def needs_labels(metric: str, average: str | None) -> bool:
     return metric not in _OF_OUTPUTS_ALONE or average not in (None, "micro")
 
 
-def _largest_share(labels: Totals) -> Statistic:
-    """The largest of many alike shares is too high, by about as much as the largest of so many normal values."""
-    largest = _share(labels, int(labels.weight.argmax()))
-    se = sqrt(largest.variance or 0.0)
-    rivals = int((labels.weight / labels.weight.sum() >= largest.value - 3 * se).sum()) - 1
-    return largest._replace(bias=se * sqrt(2 * log(max(rivals, 1))))
-
-
 def _share(labels: Totals, klass: int) -> Statistic:
     rest = np.arange(len(labels.weight)) != klass
-    weight, squares = labels.weight, labels.squares
-    share = proportion(
-        float(weight[klass]), float(weight[rest].sum()), float(squares[klass]), float(squares[rest].sum())
-    )
-
-    def influence(true: Ints, _predicted: Ints) -> Floats:
-        of_cells: Floats = ((true == klass) - share.value) / weight.sum()
-        return of_cells
-
-    return share._replace(influence=influence)
+    hits, misses = float(labels.weight[klass]), float(labels.weight[rest].sum())
+    share = proportion(hits, misses, float(labels.squares[klass]), float(labels.squares[rest].sum()))
+    return share._replace(influence=lambda true, _: ((true == klass) - share.value) / (hits + misses))

@@ -1,10 +1,8 @@
 """Statistics from a confusion matrix: per class, averaged, of the whole, and at another prevalence."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from itertools import compress
 from typing import NamedTuple
@@ -22,7 +20,15 @@ from reportgen.stats.statistic import INFLUENCE, HitRate, OwnLimits, Skew, Stati
 
 # The kinds of case. Only a binary task has the last two.
 TP, FP, FN, TN, UNANSWERED_POSITIVE, UNANSWERED_NEGATIVE = range(6)
-_POSITIVES, _NEGATIVES = [TP, FN, UNANSWERED_POSITIVE], [FP, TN, UNANSWERED_NEGATIVE]
+# The kinds in each count that a metric can be a share of.
+_KINDS_IN = {
+    "total": [TP, FP, FN, TN, UNANSWERED_POSITIVE, UNANSWERED_NEGATIVE],
+    "positives": [TP, FN, UNANSWERED_POSITIVE],
+    "negatives": [FP, TN, UNANSWERED_NEGATIVE],
+    "flagged": [TP, FP],
+    "cleared": [FN, TN],
+    "involved": [TP, FP, FN, UNANSWERED_POSITIVE],
+}
 
 _CASES_ADDED = 1.96**2  # as many as a 95% interval allows in an empty cell
 _FEW_CASES = 2.5  # in a cell, by Kish's effective size
@@ -45,41 +51,38 @@ class ConfusionMatrix:
         self.classes = cells.shape[0]
         self._true, self._predicted = cells.axes
         self._answered = self._predicted != cells.abstention
-        self._weight = self._one_against_rest(cells.totals.weight)
-        self._squares = self._one_against_rest(cells.totals.squares)
+        weight, squares = self._one_against_rest(cells.totals.weight), self._one_against_rest(cells.totals.squares)
         if self.classes > 2:
             # Subtracting weights leaves dust where there are no cases.
             no_cases = self._one_against_rest(cells.totals.cases)[TN] == 0
-            self._weight[TN, no_cases] = self._squares[TN, no_cases] = 0
-        self._own = ClassCounts(self._weight, self._squares, odds, costs)
+            weight[TN, no_cases] = squares[TN, no_cases] = 0
+        self._own = ClassCounts(weight, squares, odds, costs)
         self._confusion = self._own.confusion
         self._shared, self._first = self._own, 0  # the table in which its formulas are worked out, and its place there
 
     @staticmethod
-    def work_together(matrices: Sequence[ConfusionMatrix]) -> None:
+    def work_together(matrices: Sequence["ConfusionMatrix"]) -> None:
         """Has each formula worked out once for all these matrices, which have the same classes."""
-        shared = ClassCounts.side_by_side([matrix._own for matrix in matrices])
+        parts = [matrix._own for matrix in matrices]
+        prices = [(part.confusion.odds, *part.confusion.costs) for part in parts]
+        odds, fp, fn = np.array(prices, float).repeat(matrices[0].classes, axis=0).T
+        weight, squares = np.hstack([part.weight for part in parts]), np.hstack([part.squares for part in parts])
+        shared = ClassCounts(weight, squares, odds, ErrorCosts(fp, fn))
         for position, matrix in enumerate(matrices):
             matrix._shared, matrix._first = shared, position * matrix.classes
 
     def of_class(self, metric: PointMetric, klass: int) -> Statistic:
         """The statistic of one class against the rest. A binary task is class 1 against the rest."""
-        place = self._first + klass
-        value = self._shared.values(metric)[place]
+        found, place = self._shared.per_class(metric), self._first + klass
+        value, variance = found.values[place], found.variances[place]
         if math.isnan(value):
             return Statistic(undefined=metric.why_undefined(self._confusion, klass))
         if metric.is_count:
             return Statistic(value)
-        found = self._shared.uncertainty(metric)
-        kish_size = denominator = hit_rate = skew = limits = None
-        if found.in_denominator is not None:
-            kish_size = found.kish_sizes[place]
-            denominator = partial(self._class_influence, found.in_denominator, klass)
-        if metric.hits_among:
-            hit_rate = HitRate(metric.hits_among, None if self._binary else klass)
+        skew = limits = None
         thin_cells = self._shared.thin_cells[place]
         if value and thin_cells.intersection(metric.needs):  # a cell that it needs is one that it divides by
-            spread = math.sqrt(max(found.variances[place] / value**2, 1 / _FEW_CASES))  # even in a class of one case
+            spread = math.sqrt(max(variance / value**2, 1 / _FEW_CASES))  # even in a class of one case
             limits = OwnLimits(f"{INFLUENCE}-log", partial(ratio_limits, value, spread))
         elif thin_cells and not metric.share_of:
             effects = self._shared.effects(metric)
@@ -88,13 +91,13 @@ class ConfusionMatrix:
                 limits = OwnLimits(f"{INFLUENCE}-score", partial(self._own.exact_score_limits, metric, klass))
         return Statistic(
             value,
-            variance=found.variances[place],
+            variance=variance,
             skew=skew,
             limits=limits,
             influence=partial(self._class_influence, found.slopes[:, place], klass),
-            kish_size=kish_size,
-            denominator=denominator,
-            hit_rate=hit_rate,
+            kish_size=found.kish_sizes[place] if metric.share_of else None,
+            denominator=partial(self._class_influence, found.in_denominator, klass) if metric.share_of else None,
+            hit_rate=HitRate(metric.hits_among, None if self._binary else klass) if metric.hits_among else None,
         )
 
     def of_whole(self, metric: PointMetric | MatrixMetric) -> Statistic:
@@ -126,7 +129,7 @@ class ConfusionMatrix:
 
     def pooled(self, metric: PointMetric) -> Statistic:
         """The metric of the counts summed over all the task's classes, which are the same for every model and slice."""
-        pooled = Confusion(*self._weight[: len(CELLS)].sum(axis=1, keepdims=True))
+        pooled = Confusion(*self._own.weight[: len(CELLS)].sum(axis=1, keepdims=True))
         value = float(metric.values(pooled)[0])
         if math.isnan(value):
             return Statistic(undefined=metric.why_undefined(pooled, 0))
@@ -141,16 +144,14 @@ class ConfusionMatrix:
 
         statistic = Statistic(value, influence=influence)
         # Pooled precision and recall, and their complements, count each case once.
-        if len(metric.share_of) == 2 and "tn" not in metric.share_of:
-            if "fn" in metric.share_of:
-                statistic = statistic._replace(kish_size=self.cells.totals.kish_size)
-            else:
-                answered = self.cells.totals.take(self._answered)
-                statistic = statistic._replace(kish_size=answered.kish_size, denominator=self._is_answered)
+        if metric.share_of == "positives":
+            statistic = statistic._replace(kish_size=self.cells.totals.kish_size)
+        elif metric.share_of == "flagged":
+            statistic = statistic._replace(
+                kish_size=self.cells.totals.take(self._answered).kish_size,
+                denominator=lambda _, predicted: np.where(predicted == self.cells.abstention, 0.0, 1.0),
+            )
         return self._completed(metric, statistic)
-
-    def _is_answered(self, _true: Ints, predicted: Ints) -> Floats:
-        return np.where(predicted == self.cells.abstention, 0.0, 1.0)
 
     def _one_against_rest(self, totals: Floats) -> Floats:
         """The six kinds of case, for every class."""
@@ -182,13 +183,14 @@ class ConfusionMatrix:
         return statistic._replace(value=metric.span.clip(statistic.value), variance=variance)
 
 
-class Uncertainty(NamedTuple):
-    """The slopes and the variance of one metric, for each class."""
+class PerClass(NamedTuple):
+    """One metric for each class."""
 
+    values: list[float]
     slopes: Floats  # [kind, class]
     variances: list[float]
     # For a proportion: 1 for the kinds in its denominator, and the effective size of that.
-    in_denominator: Floats | None
+    in_denominator: Floats
     kish_sizes: list[float]
 
 
@@ -218,38 +220,23 @@ class ClassCounts:
         """Takes `weight` and `squares` that are indexed by [kind, class]."""
         self.weight, self.squares = weight, squares
         self.confusion = _confusion_of(weight, odds, costs)
-        self._values: dict[str, list[float]] = {}
-        self._uncertainties: dict[str, Uncertainty] = {}
+        self._per_class: dict[str, PerClass] = {}
         self._effects: dict[str, CaseEffects] = {}
 
-    @classmethod
-    def side_by_side(cls, parts: Sequence[ClassCounts]) -> ClassCounts:
-        """Joins tables into one. Each has as many classes, and one price for all of them."""
-        prices = [(part.confusion.odds, *part.confusion.costs) for part in parts]
-        odds, fp, fn = np.array(prices, float).repeat(parts[0].weight.shape[1], axis=0).T
-        weight, squares = np.hstack([part.weight for part in parts]), np.hstack([part.squares for part in parts])
-        return cls(weight, squares, odds, ErrorCosts(fp, fn))
-
     def values(self, metric: PointMetric) -> list[float]:
-        if metric.name not in self._values:
-            self._values[metric.name] = metric.values(self.confusion).tolist()
-        return self._values[metric.name]
+        return metric.values(self.confusion).tolist()
 
-    def uncertainty(self, metric: PointMetric) -> Uncertainty:
-        if metric.name not in self._uncertainties:
-            self._uncertainties[metric.name] = self._find_uncertainty(metric)
-        return self._uncertainties[metric.name]
-
-    def _find_uncertainty(self, metric: PointMetric) -> Uncertainty:
-        slopes, kinds = metric.slopes(self.confusion), _kinds_in(metric.share_of)
-        with np.errstate(all="ignore"):
-            variances = np.where(self.weight > 0, slopes**2 * self.squares, 0).sum(axis=0)
-            if not kinds:
-                return Uncertainty(slopes, variances.tolist(), None, [])
-            kish_sizes = self.weight[kinds].sum(axis=0) ** 2 / self.squares[kinds].sum(axis=0)
-        in_denominator = np.zeros(len(slopes))
-        in_denominator[kinds] = 1
-        return Uncertainty(slopes, variances.tolist(), in_denominator, kish_sizes.tolist())
+    def per_class(self, metric: PointMetric) -> PerClass:
+        if metric.name not in self._per_class:
+            values, slopes = metric.values(self.confusion), metric.slopes(self.confusion)
+            kinds, in_denominator = _KINDS_IN[metric.share_of] if metric.share_of else [], np.zeros(len(slopes))
+            in_denominator[kinds] = 1
+            with np.errstate(all="ignore"):
+                variances = np.where(self.weight > 0, slopes**2 * self.squares, 0).sum(axis=0)
+                sizes = self.weight[kinds].sum(axis=0) ** 2 / self.squares[kinds].sum(axis=0)
+            found = PerClass(values.tolist(), slopes, variances.tolist(), in_denominator, sizes.tolist())
+            self._per_class[metric.name] = found
+        return self._per_class[metric.name]
 
     @cached_property
     def thin_cells(self) -> list[set[str]]:
@@ -258,47 +245,38 @@ class ClassCounts:
 
     def effects(self, metric: PointMetric) -> CaseEffects:
         if metric.name not in self._effects:
-            self._effects[metric.name] = self._find_effects(metric)
+            values = metric.values(self.confusion)
+            with_more, with_one_less, cases = self._changed_counts
+            # The jackknife. It has no estimate where leaving a case out leaves the metric undefined.
+            changes = np.array([metric.values(counts) - values for counts in with_one_less])
+            bias = (cases * changes).sum(axis=0)
+            with np.errstate(all="ignore"):
+                of_weight = (self.weight[TP] * changes[TP] + self.weight[FN] * changes[FN]) / self.confusion.positives
+            down, up = _skews(metric, values, with_more, _CASES_ADDED)
+            self._effects[metric.name] = CaseEffects(down, up, np.nan_to_num(bias), np.nan_to_num(bias - of_weight))
         return self._effects[metric.name]
 
     def exact_score_limits(self, metric: PointMetric, klass: int, z: float) -> tuple[float, float]:
         """The score interval with just z² cases added, for a formula that the first moves the most."""
-        down, up = self._skews(metric, self._with_more(z * z), z * z)
-        value, se = self.values(metric)[klass], math.sqrt(self.uncertainty(metric).variances[klass])
-        return score_limits(value, se, Skew(float(down[klass]), float(up[klass])), z, metric.span)
-
-    def _find_effects(self, metric: PointMetric) -> CaseEffects:
-        values = np.array(self.values(metric))
-        with_more, with_one_less, cases = self._changed_counts
-        # The jackknife. It has no estimate where leaving a case out leaves the metric undefined.
-        changes = np.array([metric.values(counts) - values for counts in with_one_less])
-        bias = (cases * changes).sum(axis=0)
-        with np.errstate(all="ignore"):
-            of_weight = (self.weight[TP] * changes[TP] + self.weight[FN] * changes[FN]) / self.confusion.positives
-        down, up = self._skews(metric, with_more, _CASES_ADDED)
-        return CaseEffects(down, up, np.nan_to_num(bias), np.nan_to_num(bias - of_weight))
-
-    def _skews(self, metric: PointMetric, with_more: list[Confusion], added: float) -> tuple[Floats, Floats]:
-        values = np.array(self.values(metric))
-        tp, fp, fn, tn = np.nan_to_num([metric.values(counts) - values for counts in with_more]) / added
-        return -np.minimum(tp + fn, tn + fp), np.maximum(tp + fn, tn + fp)
+        found = self.per_class(metric)
+        down, up = _skews(metric, np.array(found.values), self._with_more(z * z), z * z)
+        skew = Skew(float(down[klass]), float(up[klass]))
+        return score_limits(found.values[klass], math.sqrt(found.variances[klass]), skew, z, metric.span)
 
     @cached_property
     def _changed_counts(self) -> tuple[list[Confusion], list[Confusion], Floats]:
         """For each of the four cells: the counts with a few cases more in it, with one less, and its cases."""
-        with_one_less, cases = [], []
         with np.errstate(all="ignore"):
-            for cell in (TP, FP, FN, TN):
-                own = np.nan_to_num(self.squares[cell] / self.weight[cell])
-                with_one_less.append(self._with_added(cell, -own))
-                cases.append(np.nan_to_num(self.weight[cell] / own))
-        return self._with_more(_CASES_ADDED), with_one_less, np.array(cases)
+            of_a_case = np.nan_to_num(self.squares / self.weight)[: len(CELLS)]
+            with_one_less = [self._with_added(cell, -weight) for cell, weight in enumerate(of_a_case)]
+            return self._with_more(_CASES_ADDED), with_one_less, np.nan_to_num(self.weight[: len(CELLS)] / of_a_case)
 
     def _with_more(self, cases: float) -> list[Confusion]:
         """For each of the four cells, the counts with so many typical cases more in it."""
         with_more = []
         with np.errstate(all="ignore"):
-            for cell, of_class in ((TP, _POSITIVES), (FP, _NEGATIVES), (FN, _POSITIVES), (TN, _NEGATIVES)):
+            for cell in (TP, FP, FN, TN):
+                of_class = _KINDS_IN["positives" if cell in (TP, FN) else "negatives"]
                 typical = np.nan_to_num(self.squares[of_class].sum(axis=0) / self.weight[of_class].sum(axis=0))
                 with_more.append(self._with_added(cell, cases * typical))
         return with_more
@@ -348,30 +326,19 @@ def at_prevalence(name: str, prevalence: float) -> AtPrevalence:
     )
 
 
-def _confusion_of(kinds: Floats, odds: Floats | float, costs: ErrorCosts) -> Confusion:
+def _confusion_of(kinds: Floats | list[Counts], odds: Floats | float, costs: ErrorCosts) -> Confusion:
     tp, fp, fn, tn, positives, negatives = kinds
     return Confusion(tp, fp, fn + positives, tn, odds, costs, positives, negatives)
 
 
-def _kinds_in(denominator: tuple[str, ...]) -> list[int]:
-    kinds = [CELLS.index(cell) for cell in denominator]
-    # A share of all the positive cases, or all the negative ones, includes those without an answer.
-    if TP in kinds and FN in kinds:
-        kinds.append(UNANSWERED_POSITIVE)
-    if FP in kinds and TN in kinds:
-        kinds.append(UNANSWERED_NEGATIVE)
-    return kinds
+def _skews(metric: PointMetric, values: Floats, with_more: list[Confusion], added: float) -> tuple[Floats, Floats]:
+    tp, fp, fn, tn = np.nan_to_num([metric.values(counts) - values for counts in with_more]) / added
+    return -np.minimum(tp + fn, tn + fp), np.maximum(tp + fn, tn + fp)
 
 
 def _restated(plain: PointMetric, prevalence: float, c: Confusion) -> Counts:
     of_positive, of_negative = prevalence / c.positives, (1 - prevalence) / c.negatives
-    reweighted = replace(
-        c,
-        tp=c.tp * of_positive,
-        fn=c.fn * of_positive,
-        unanswered_positives=c.unanswered_positives * of_positive,
-        fp=c.fp * of_negative,
-        tn=c.tn * of_negative,
-        unanswered_negatives=c.unanswered_negatives * of_negative,
-    )
-    return plain.compute(reweighted)
+    kinds = c.tp, c.fp, c.wrongly_cleared, c.tn, c.unanswered_positives, c.unanswered_negatives
+    factors = of_positive, of_negative, of_positive, of_negative, of_positive, of_negative
+    reweighted = [count * factor for count, factor in zip(kinds, factors, strict=True)]
+    return plain.compute(_confusion_of(reweighted, c.odds, c.costs))

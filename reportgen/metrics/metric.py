@@ -1,7 +1,7 @@
 """What every metric has: a name, a formula, a range, a direction, and its averages over classes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -47,12 +47,13 @@ class Key(NamedTuple):
     average: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Metric:
     name: str
     title: str
     formula: str
     meaning: str
+    _: KW_ONLY
     reads: Reads
     better: Direction | None = "higher"
     low: float = 0.0
@@ -82,17 +83,16 @@ class Metric:
 BUILT_IN: dict[str, Metric] = {}
 
 
-def register(metric: Metric) -> None:
-    BUILT_IN[metric.name] = metric
+def register(*metrics: Metric) -> None:
+    BUILT_IN.update({metric.name: metric for metric in metrics})
 
 
-def declared_as(kind: Callable[..., Metric]) -> Callable[..., Callable[[Function], Function]]:
-    """A decorator that registers a function as a metric of this kind. Its docstring is the metric's meaning."""
+def declared_as(kind: Callable[..., Metric], role: str = "compute") -> Callable[..., Callable[[Function], Function]]:
+    """A decorator that registers a function as the field `role` of a new metric. Its docstring is the meaning."""
 
     def metric(title: str, formula: str, **facts: Any) -> Callable[[Function], Function]:
         def decorate(function: Function) -> Function:
-            name, meaning = function.__name__, function.__doc__ or ""
-            register(kind(name=name, title=title, formula=formula, meaning=meaning, compute=function, **facts))
+            register(kind(function.__name__, title, formula, function.__doc__ or "", **{role: function}, **facts))
             return function
 
         return decorate

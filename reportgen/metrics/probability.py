@@ -28,11 +28,11 @@ class SummedMetric(Metric, ABC):
     """A metric that brings its own accumulator, which the counting pass fills for every model and slice."""
 
     reads: Reads = "probabilities"
+    shared_sums: str | None = None  # the name of its accumulator, if other metrics use that too
 
     @property
     def sums_name(self) -> str:
-        """The name of its accumulator. Metrics that give the same name share one."""
-        return self.name
+        return self.shared_sums or self.name
 
     def can_read(self, scale: Scale) -> bool:
         return self.reads == "scores" or scale.name != "raw"
@@ -110,9 +110,6 @@ def log_loss(forecast: Forecast) -> Floats:
 
 @cache
 def top_k(k: int) -> MeanMetric:
-    def is_among_the_top(forecast: Forecast) -> Floats:
-        return (forecast.classes_ahead < k).astype(np.float64)
-
     return MeanMetric(
         name=f"top_{k}_accuracy",
         title=Message("top_k_title", k=k),
@@ -120,7 +117,7 @@ def top_k(k: int) -> MeanMetric:
         meaning=Message("top_k_meaning", k=k),
         reads="scores",
         is_share=True,
-        compute=is_among_the_top,
+        compute=lambda forecast: (forecast.classes_ahead < k).astype(np.float64),
     )
 
 

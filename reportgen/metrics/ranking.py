@@ -4,36 +4,36 @@ Each is one function that gives the value and its influence. Its `error` bounds 
 `engine.max_cuts`, where the cases of a coarse bin count as tied.
 """
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from reportgen.i18n.text import number_text, percent_text
+from reportgen.i18n.translation import Message
 from reportgen.metrics.metric import NO_CLASS, REASONS, Metric, Reads, class_mean, declared_as, mean_of_statistics
 from reportgen.stats.arrays import ROUNDING, Floats, dot
 from reportgen.stats.curves import CoarseBins, CumulativeTally
-from reportgen.stats.statistic import DELONG, INFLUENCE, Skew, Statistic
+from reportgen.stats.intervals import wilson_limits
+from reportgen.stats.statistic import DELONG, INFLUENCE, OwnLimits, Skew, Statistic, proportion
 
 HAND_TILL = "hand_till"
 
 _UNSEEN_LOSS = 0.5  # an unseen case is taken to lie this far from a perfect one toward guessing
 _FIRST_POSITIVES = 10_000  # each later one adds next to nothing to the bias of AP
 _KS_OF_NOISE = 1.36  # times √(1/P + 1/N), which KS passes in 5% of the samples of a model without skill
+# With fewer negative cases below a rate, that part of the curve is a step or two, and shows nothing of its own error.
+_FEWEST_NEGATIVES = 3
+_SLOPE_WINDOW = 2.0  # the curve's slope is taken over this many standard errors of the rate, to either side
 
 
 def _error_of_auc(r: CumulativeTally, coarse_bins: CoarseBins) -> float:
     """The error bound of AUC: each pair within a coarse bin counts half, and is in truth right or wrong."""
     return dot(coarse_bins.positives, coarse_bins.negatives) / 2 / r.positives / r.negatives
-
-
-def _error_of_gini(r: CumulativeTally, coarse_bins: CoarseBins) -> float:
-    return 2 * _error_of_auc(r, coarse_bins)
 
 
 def _error_of_ks(r: CumulativeTally, coarse_bins: CoarseBins) -> float:
@@ -79,26 +79,23 @@ class RankingMetric(Metric):
                 return Statistic(undefined=REASONS[need])
         value, influence = self.compute(cumulative)
         variance = cumulative.variance(influence()) if with_variance else None
-        statistic = Statistic(value, variance=variance, method=self.method, error_bound=self._error(cumulative))
+        error = 0.0
+        if bins := cumulative.coarse_bins():
+            error = self.error(cumulative, bins) if self.error else min(self.high - self.low, sys.float_info.max)
+        statistic = Statistic(value, variance=variance, method=self.method, error_bound=error)
         return self.in_range(self.in_small_samples(cumulative, statistic) if self.in_small_samples else statistic)
-
-    def _error(self, cumulative: CumulativeTally) -> float:
-        coarse_bins = cumulative.coarse_bins()
-        if coarse_bins is None:
-            return 0.0
-        return self.error(cumulative, coarse_bins) if self.error else min(self.high - self.low, sys.float_info.max)
 
 
 metric = declared_as(RankingMetric)
 
 
-def with_unseen_case(r: CumulativeTally, statistic: Statistic, guessing: float = 0.5) -> Statistic:
+def _with_unseen_case(r: CumulativeTally, statistic: Statistic, guessing: float = 0.5) -> Statistic:
     """Allows for cases of the rarer class that rank nearer to guessing than any seen."""
     step = _UNSEEN_LOSS * (1 - guessing) / min(r.effective_positives, r.effective_negatives)
     return statistic._replace(unseen=-step if statistic.value >= guessing - ROUNDING else step)
 
 
-def as_a_share(r: CumulativeTally, statistic: Statistic) -> Statistic:
+def _as_a_share(r: CumulativeTally, statistic: Statistic) -> Statistic:
     """Gives a value the skew of a share of the positives, so that it has an interval where none is missed."""
     down = (2 * statistic.value - 1) / r.effective_positives
     return statistic._replace(skew=Skew(max(down, 0), max(-down, 0)))
@@ -130,10 +127,10 @@ def _without_counting_itself(r: CumulativeTally, statistic: Statistic) -> Statis
 @metric(
     "ROC AUC",
     "area under the ROC curve",
-    averages=("macro", "weighted", "micro", "hand_till"),
+    averages=("macro", "weighted", "micro", HAND_TILL),
     method=DELONG,
     error=_error_of_auc,
-    in_small_samples=with_unseen_case,
+    in_small_samples=_with_unseen_case,
     compared=True,
 )
 def roc_auc(r: CumulativeTally) -> ValueAndInfluence:
@@ -162,8 +159,8 @@ def roc_auc(r: CumulativeTally) -> ValueAndInfluence:
     low=-1,
     averages=(),
     method=DELONG,
-    error=_error_of_gini,
-    in_small_samples=partial(with_unseen_case, guessing=0.0),
+    error=lambda r, coarse_bins: 2 * _error_of_auc(r, coarse_bins),
+    in_small_samples=partial(_with_unseen_case, guessing=0.0),
 )
 def gini(r: CumulativeTally) -> ValueAndInfluence:
     """AUC rescaled so that guessing gives 0."""
@@ -215,8 +212,7 @@ def average_precision(r: CumulativeTally) -> ValueAndInfluence:
     """Mean precision over the positive cases: the step sum under the precision-recall curve."""
 
     def per_flagged(values: Floats, flagged: Floats = r.flagged) -> Floats:
-        shares: Floats = np.divide(values, flagged, out=np.zeros(len(values)), where=flagged > 0)
-        return shares
+        return np.divide(values, flagged, out=np.zeros(len(values)), where=flagged > 0)
 
     area = dot(r.weight.positives, per_flagged(r.tp)) / r.positives
 
@@ -243,7 +239,7 @@ def average_precision(r: CumulativeTally) -> ValueAndInfluence:
     needs=("positives",),
     averages=(),
     error=_error_of_break_even,
-    in_small_samples=as_a_share,
+    in_small_samples=_as_a_share,
 )
 def break_even(r: CumulativeTally) -> ValueAndInfluence:
     """Where precision equals recall. Ties are shared in proportion."""
@@ -263,6 +259,195 @@ def break_even(r: CumulativeTally) -> ValueAndInfluence:
     return ValueAndInfluence(value, influence)
 
 
+def _shares_among_first(r: CumulativeTally, size: float) -> tuple[Floats, Floats]:
+    """How much of the cases at each cut, and of the negatives ahead of it, is among the `size` highest-scored.
+
+    A run of negatives between two positives counts as one group, however other thresholds have cut it up.
+    """
+    first, last = r.run_of_negatives(int(r.flagged.searchsorted(size, "right")))
+    tie = float(r.weight.positives[last] + r.weight.tied[last]) if last < len(r.tp) else 0.0
+    start = r.flagged[first - 1] if first else 0.0
+    end = r.flagged[min(last, len(r.tp) - 1)] - tie
+    ahead = np.zeros(len(r.tp))
+    ahead[:first] = 1
+    ahead[first : last + 1] = np.clip((size - start) / (end - start), 0, 1) if end > start else 1
+    at = ahead.copy()
+    at[last : last + 1] = np.clip((size - end) / tie, 0, 1) if tie else 0
+    return at, ahead
+
+
+@dataclass(frozen=True, kw_only=True)
+class BelowARate(RankingMetric):
+    """A metric of the part of the ROC curve that lies below a false positive rate."""
+
+    max_fpr: float
+    is_area: bool = False  # or else the recall at the end of that part
+
+    def statistic(self, cumulative: CumulativeTally, *, with_variance: bool = False) -> Statistic:
+        """The statistic, with no more degrees of freedom than there are positives, or negatives below the rate."""
+        statistic = super().statistic(cumulative, with_variance=with_variance)
+        if statistic.undefined:
+            return statistic
+        negatives = self.max_fpr * cumulative.effective_negatives
+        statistic = statistic._replace(max_df=max(min(negatives, cumulative.effective_positives - 1), 1.0))
+        has_few = negatives < _FEWEST_NEGATIVES - ROUNDING
+        if self.is_area:
+            reason = Message("few_below_the_rate", fewest=_FEWEST_NEGATIVES)
+            return statistic._replace(no_interval=reason) if has_few else statistic
+        if with_variance:
+            limits = OwnLimits("mover", partial(_limits_of_recall, cumulative, self.max_fpr))
+            statistic = statistic._replace(limits=limits)
+        # The best threshold lies just above the next negative case, so new cases pass it at a higher rate.
+        reason = Message("few_below_the_rate_in_fold", fewest=_FEWEST_NEGATIVES)
+        return statistic._replace(no_interval_in_folds=reason) if has_few else statistic
+
+
+@cache
+def partial_auc(max_fpr: float) -> BelowARate:
+    return BelowARate(
+        name=f"partial_auc_{number_text(max_fpr)}",
+        title=Message("partial_auc_title", rate=percent_text(max_fpr)),
+        formula=Message("partial_auc_formula", rate=max_fpr),
+        meaning="The area under the start of the ROC curve, rescaled so that guessing gives 0.5 and the best model 1.",
+        low=_standardized(0.0, max_fpr),
+        compute=partial(_partial_area, max_fpr=max_fpr),
+        error=partial(_error_of_area, max_fpr=max_fpr),
+        in_small_samples=_with_unseen_case,
+        compared=True,
+        max_fpr=max_fpr,
+        is_area=True,
+    )
+
+
+@cache
+def recall_at_fpr(max_fpr: float) -> BelowARate:
+    return BelowARate(
+        name=f"recall_at_fpr_{number_text(max_fpr)}",
+        title=Message("recall_at_fpr_title", rate=percent_text(max_fpr)),
+        formula=Message("recall_at_fpr_formula", rate=max_fpr),
+        meaning="Share of positive cases found by the loosest threshold that keeps to this false positive rate.",
+        compute=partial(_recall_within, max_fpr=max_fpr),
+        error=partial(_error_of_recall, max_fpr=max_fpr),
+        in_small_samples=_as_a_share,
+        compared=True,
+        max_fpr=max_fpr,
+    )
+
+
+def _standardized(area: float, max_fpr: float) -> float:
+    """A partial area on McClish's scale."""
+    of_guessing = max_fpr**2 / 2
+    return (1 + (area - of_guessing) / (max_fpr - of_guessing)) / 2
+
+
+def _cuts_within(r: CumulativeTally, fpr: float) -> int:
+    """How many cuts, from the highest down, keep to the rate."""
+    return int(r.fp.searchsorted(fpr * r.negatives * (1 + ROUNDING), "right"))
+
+
+def _recall(r: CumulativeTally, fpr: float) -> float:
+    cuts = _cuts_within(r, fpr)
+    return float(r.tp[cuts - 1]) / r.positives if cuts else 0.0
+
+
+def _mean_room(limit: float, start: Floats, width: Floats) -> Floats:
+    """The mean of max(limit − x, 0) as x runs over a tie, from `start` on."""
+    room = np.maximum(limit - start, 0)
+    inside = np.minimum(room, width)
+    share = np.divide(inside, width, out=np.ones(len(width)), where=width > 0)
+    return share * (room - inside / 2)
+
+
+def _partial_area(r: CumulativeTally, max_fpr: float) -> ValueAndInfluence:
+    budget, pairs = max_fpr * r.negatives, r.positives * r.negatives
+    outranked = _mean_room(budget, r.fp - r.weight.tied, r.weight.tied)
+    area = dot(r.weight.positives, outranked) / pairs
+
+    def influence() -> Iterator[Floats]:
+        scale = 1 / (2 * max_fpr - max_fpr**2) / pairs  # on McClish's scale
+        yield (outranked - area * r.negatives) * scale
+        # The height is TP on the curve at the rate, with a tie shared in proportion.
+        cut = min(_cuts_within(r, max_fpr), len(r.tp) - 1)
+        tied = r.weight.tied[cut]
+        beyond = min(max((r.fp[cut] - budget) / tied, 0.0), 1.0) if tied else 1.0
+        height, before = float(r.tp[cut] - beyond * r.weight.positives[cut]), r.tp - r.weight.positives
+        # A negative case pushes the positives between itself and the end of the part out of it.
+        usual = max_fpr * height - area * r.positives
+        yield (usual - _mean_room(height, before, r.weight.positives)) * scale
+        yield (usual - np.maximum(height - before, 0)) * scale
+
+    return ValueAndInfluence(_standardized(area, max_fpr), influence)
+
+
+def _recall_within(r: CumulativeTally, max_fpr: float) -> ValueAndInfluence:
+    recall = _recall(r, max_fpr)
+
+    def influence() -> Iterator[Floats]:
+        found = np.arange(len(r.tp)) < _cuts_within(r, max_fpr)
+        yield (found - recall) / r.positives
+        # A negative case above the threshold raises it, which loses the positives just there.
+        lowest, highest = wilson_limits(max_fpr, _trials_of_rate(r, max_fpr), _SLOPE_WINDOW)
+        slope = (_recall(r, highest) - _recall(r, lowest)) / (highest - lowest)
+        negatives = (max_fpr - _shares_flagged(r, max_fpr)) * (slope / r.negatives)
+        yield negatives
+        yield negatives
+
+    return ValueAndInfluence(recall, influence)
+
+
+def _shares_flagged(r: CumulativeTally, fpr: float) -> Floats:
+    """How much of the negatives at each cut, and ahead of it, fits into the rate.
+
+    All those between the last positive that is found and the next count alike, however other thresholds cut them up.
+    """
+    first, last = r.run_of_negatives(_cuts_within(r, fpr))
+    last = min(last, len(r.tp) - 1)
+    start, end = r.fp[first - 1] if first else 0.0, r.fp[last]
+    shares = np.zeros(len(r.tp))
+    shares[:first] = 1
+    if end > start:
+        shares[first : last + 1] = np.clip((fpr * r.negatives - start) / (end - start), 0, 1)
+    return shares
+
+
+def _trials(share: float, hit_squares: float, all_squares: float, weight: float) -> float:
+    """How many equal cases would give the share the same variance."""
+    rate = proportion(share * weight, (1 - share) * weight, hit_squares, all_squares - hit_squares)
+    return rate.trials(rate.variance) or 0.0
+
+
+def _trials_of_rate(r: CumulativeTally, fpr: float) -> float:
+    squares = r.squares.tied + r.squares.ahead
+    return _trials(fpr, dot(_shares_flagged(r, fpr), squares), float(squares.sum()), r.negatives)
+
+
+def _limits_of_recall(r: CumulativeTally, max_fpr: float, z: float) -> tuple[float, float]:
+    """Joins the error of the recall at one threshold with that of where the threshold belongs."""
+    recall, squares = _recall(r, max_fpr), r.squares.positives
+    trials = _trials(recall, float(squares[: _cuts_within(r, max_fpr)].sum()), float(squares.sum()), r.positives)
+    lower, upper = wilson_limits(recall, trials, z)
+    lowest_rate, highest_rate = wilson_limits(max_fpr, _trials_of_rate(r, max_fpr), z)
+    # Short of a single negative case, the rate may lie above all the scores seen.
+    at_lowest = _recall(r, lowest_rate) if lowest_rate * r.effective_negatives >= 0.5 else 0.0
+    return (
+        max(recall - math.hypot(recall - lower, recall - at_lowest), 0.0),
+        min(recall + math.hypot(upper - recall, _recall(r, highest_rate) - recall), 1.0),
+    )
+
+
+def _error_of_area(r: CumulativeTally, coarse_bins: CoarseBins, max_fpr: float) -> float:
+    """The error bound of the area: a coarse bin's positives could all come before its negatives, or all after."""
+    within = np.clip(max_fpr * r.negatives - (coarse_bins.fp - coarse_bins.negatives), 0, coarse_bins.negatives)
+    return dot(coarse_bins.positives, within) / r.positives / r.negatives / (2 * max_fpr - max_fpr**2)
+
+
+def _error_of_recall(r: CumulativeTally, coarse_bins: CoarseBins, max_fpr: float) -> float:
+    """The error bound of the recall: the rate may run out inside a coarse bin."""
+    budget = max_fpr * r.negatives * (1 + ROUNDING)
+    straddles = (coarse_bins.fp - coarse_bins.negatives <= budget) & (budget < coarse_bins.fp)
+    return float(coarse_bins.positives[straddles].sum()) / r.positives
+
+
 class OneVsRest(NamedTuple):
     """A binary problem in a model's scores."""
 
@@ -271,7 +456,7 @@ class OneVsRest(NamedTuple):
     balanced: bool = False
 
     @property
-    def plain(self) -> OneVsRest:
+    def plain(self) -> "OneVsRest":
         """The problem with the same scores and cuts."""
         return OneVsRest(self.klass)
 
@@ -307,20 +492,3 @@ def averaged(
         return Mixture(Statistic(undefined=NO_CLASS), {})
     parts = {problem: weight for problem, weight in zip(problems, mean.weights.tolist(), strict=True) if weight}
     return Mixture(mean_of_statistics(mean, statistics, metric.span), parts, mean.reweighting)
-
-
-def _shares_among_first(r: CumulativeTally, size: float) -> tuple[Floats, Floats]:
-    """How much of the cases at each cut, and of the negatives ahead of it, is among the `size` highest-scored.
-
-    A run of negatives between two positives counts as one group, however other thresholds have cut it up.
-    """
-    first, last = r.run_of_negatives(int(r.flagged.searchsorted(size, "right")))
-    tie = float(r.weight.positives[last] + r.weight.tied[last]) if last < len(r.tp) else 0.0
-    start = r.flagged[first - 1] if first else 0.0
-    end = r.flagged[min(last, len(r.tp) - 1)] - tie
-    ahead = np.zeros(len(r.tp))
-    ahead[:first] = 1
-    ahead[first : last + 1] = np.clip((size - start) / (end - start), 0, 1) if end > start else 1
-    at = ahead.copy()
-    at[last : last + 1] = np.clip((size - end) / tie, 0, 1) if tie else 0
-    return at, ahead

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -18,11 +19,12 @@ from reportgen.metrics.probability import ECE, MeanMetric
 from reportgen.metrics.ranking import POOLED, OneVsRest, RankingMetric
 from reportgen.stats.arrays import Floats, Ints, Mask, Totals, stretches
 from reportgen.stats.batch import Weights
-from reportgen.stats.scores import Forecast, Scale, ScoreForecast, VectorForecast
+from reportgen.stats.scores import Forecast, Scale
 from reportgen.stats.statistic import Statistic
 from reportgen.stats.tally import NEGATIVE, POSITIVE
 
 MistakeKind = Literal["false_positive", "false_negative", "wrong_class"]
+Scored = tuple[Floats, Mask]  # the scores of one binary problem, and which of them are of positive cases
 
 _MOST_CLASSES_WITH_PARITY = 20
 _SCORES_AT_ONCE = 2**19
@@ -30,13 +32,7 @@ _SCORES_AT_ONCE = 2**19
 SAMPLES = "samples"  # the average over the cases, instead of over the tags
 _OVER_TAGS = ("macro", "micro", "weighted")
 _OF_GRADES = ("kappa_quadratic", "mean_absolute_error", "within_one")
-
-
-class Scored(NamedTuple):
-    """The rows of one binary problem."""
-
-    scores: Floats
-    positive: Mask
+_macro = partial(Key, average="macro")
 
 
 class Wrong(NamedTuple):
@@ -89,6 +85,9 @@ class Task(ABC):
     headlines: Headlines
     calibration_words: CalibrationWords
     always_stored: tuple[str, ...]  # the metrics that results of any release hold at every operating point
+    gaps: tuple[Key, ...]  # what the slices of every slicing are compared on
+    slice_rates: tuple[str, ...]  # on which a slice can be called weak
+    deciding: tuple[str, str]  # what ranks the models: if all have scores, and if not
     class_noun = "class"
     has_thresholds = False  # whether scores become classes at a threshold, instead of by the top score
     # The one class that the task is about, which records then do not name. None if every class has its own records.
@@ -99,18 +98,20 @@ class Task(ABC):
 
     def adapted(self, metric: Metric) -> Metric:
         """The metric with the range that it has in this task."""
+        if self.has_thresholds and isinstance(metric, MeanMetric) and metric.high_of_one_score is not None:
+            return replace(metric, high=metric.high_of_one_score)
         return metric
 
-    @abstractmethod
     def averages(self, metric: Metric) -> list[str | None]:
         """The forms that a metric has beside the per-class one, the usual one first. None is a value of the whole."""
+        return [None]
 
     def usual_average(self, metric: Metric) -> str | None:
         averages = self.averages(metric)
         return averages[0] if averages else None
 
-    @abstractmethod
-    def has_per_class(self, metric: Metric) -> bool: ...
+    def has_per_class(self, metric: Metric) -> bool:
+        return False
 
     def classes_in_keys(self, classes: int) -> dict[int, int | None]:
         """Each class that is set against the rest, and the class that the keys of its metrics hold."""
@@ -118,17 +119,17 @@ class Task(ABC):
             return {self.positive: None}
         return {klass: klass for klass in range(classes)}
 
-    @abstractmethod
     def gap_keys(self, classes: int) -> list[Key]:
-        """What the slices of every slicing are compared on."""
+        return list(self.gaps)
 
-    @abstractmethod
     def rates_of_slices(self, labels: Totals) -> dict[str, float]:
-        """The rates on which a slice can be called weak, each with the weight of its denominator."""
+        """Each of `slice_rates`, with the weight of its denominator."""
+        of_class = {"recall": POSITIVE, "specificity": NEGATIVE}
+        return {name: labels.weight[of_class.get(name, slice(None))].sum() for name in self.slice_rates}
 
-    @abstractmethod
     def deciding_metric(self, *, all_scored: bool) -> str:
         """The one metric on which models are ranked, and called better or worse."""
+        return self.deciding[0 if all_scored else 1]
 
 
 class SingleLabelTask(Task):
@@ -152,8 +153,8 @@ class SingleLabelTask(Task):
         """The rows' weights in each problem. `labels` covers the whole slice, of which these rows are a batch."""
         return Weighings(weights)
 
-    @abstractmethod
-    def forecast(self, scores: Floats, label: Ints, scale: Scale) -> Forecast: ...
+    def forecast(self, scores: Floats, label: Ints, scale: Scale) -> Forecast:
+        return Forecast(scores, label, scale)
 
     @abstractmethod
     def mistakes(self, scores: Floats, label: Ints, predicted: Ints) -> dict[MistakeKind, Wrong]: ...
@@ -169,7 +170,8 @@ class SingleLabelTask(Task):
     def brier_of_guessing(self, labels: Totals) -> float:
         """The Brier score of always predicting the classes' shares."""
         shares = labels.weight / labels.weight.sum()
-        return float((shares * (1 - shares)).sum())
+        of_all_classes = float((shares * (1 - shares)).sum())
+        return of_all_classes if self.positive is None else of_all_classes / 2
 
 
 class Binary(SingleLabelTask):
@@ -191,40 +193,20 @@ class Binary(SingleLabelTask):
         y_label=gettext_noop("Observed share of positives"),
     )
     always_stored = ("tp", "fp", "fn", "tn")
+    gaps = tuple(Key(name) for name in ("selection_rate", "recall", "fpr", "fnr", "precision"))
+    slice_rates = ("recall", "specificity")
+    deciding = ("roc_auc", "mcc")
 
     def offers(self, metric: Metric) -> bool:
         ranks_classes = isinstance(metric, MeanMetric) and metric.reads == "scores"
         orders_classes = isinstance(metric, MatrixMetric) and metric.needs_order
         return not (ranks_classes or orders_classes or isinstance(metric, CaseMetric))
 
-    def adapted(self, metric: Metric) -> Metric:
-        if isinstance(metric, MeanMetric) and metric.high_of_one_score is not None:
-            return replace(metric, high=metric.high_of_one_score)
-        return metric
-
-    def averages(self, metric: Metric) -> list[str | None]:
-        return [None]
-
-    def has_per_class(self, metric: Metric) -> bool:
-        return False
-
-    def gap_keys(self, classes: int) -> list[Key]:
-        return [Key(name) for name in ("selection_rate", "recall", "fpr", "fnr", "precision")]
-
-    def rates_of_slices(self, labels: Totals) -> dict[str, float]:
-        return {"recall": labels.weight[POSITIVE], "specificity": labels.weight[NEGATIVE]}
-
-    def deciding_metric(self, *, all_scored: bool) -> str:
-        return "roc_auc" if all_scored else "mcc"
-
     def problems(self, scores: Floats, label: Ints) -> Iterator[tuple[OneVsRest, Scored]]:
-        yield OneVsRest(POSITIVE), Scored(scores, label == POSITIVE)
+        yield OneVsRest(POSITIVE), (scores, label == POSITIVE)
 
     def blocks_of(self, problem: OneVsRest, scores: Floats, label: Ints) -> Iterator[Scored]:
-        yield Scored(scores, label == POSITIVE)
-
-    def forecast(self, scores: Floats, label: Ints, scale: Scale) -> Forecast:
-        return ScoreForecast(scores, label, scale)
+        yield scores, label == POSITIVE
 
     def mistakes(self, scores: Floats, label: Ints, predicted: Ints) -> dict[MistakeKind, Wrong]:
         return {
@@ -238,9 +220,6 @@ class Binary(SingleLabelTask):
         if isinstance(metric, MatrixMetric):
             return {Key(metric.name): matrix.of_whole(metric)}
         return {Key(metric.name): matrix.of_class(metric, POSITIVE)}
-
-    def brier_of_guessing(self, labels: Totals) -> float:
-        return super().brier_of_guessing(labels) / 2
 
 
 class Multiclass(SingleLabelTask):
@@ -260,12 +239,14 @@ class Multiclass(SingleLabelTask):
         y_label=gettext_noop("Share that is right"),
     )
     always_stored = ("accuracy",)
+    gaps = (Key("accuracy"), *map(_macro, ("recall", "fpr", "fnr", "precision", "f1")))
+    slice_rates: tuple[str, ...] = ("accuracy",)
+    deciding = ("accuracy", "accuracy")
 
     def offers(self, metric: Metric) -> bool:
         is_priced = isinstance(metric, PointMetric) and metric.price
-        if isinstance(metric, GradeMetric):
-            return False
-        return not (is_priced or metric.of_one_probability or isinstance(metric, (CaseMetric, AtPrevalence)))
+        is_of_other_task = isinstance(metric, (CaseMetric, GradeMetric, AtPrevalence))
+        return not (is_priced or metric.of_one_probability or is_of_other_task)
 
     def averages(self, metric: Metric) -> list[str | None]:
         if isinstance(metric, RankingMetric):
@@ -282,39 +263,27 @@ class Multiclass(SingleLabelTask):
         return isinstance(metric, (PointMetric, RankingMetric))
 
     def gap_keys(self, classes: int) -> list[Key]:
-        keys = [Key("accuracy")]
-        keys += [Key(name, average="macro") for name in ("recall", "fpr", "fnr", "precision", "f1")]
-        if classes <= _MOST_CLASSES_WITH_PARITY:
-            keys += [Key("selection_rate", klass) for klass in range(classes)]
-        return keys
-
-    def rates_of_slices(self, labels: Totals) -> dict[str, float]:
-        return {"accuracy": labels.weight.sum()}
-
-    def deciding_metric(self, *, all_scored: bool) -> str:
-        return "accuracy"
+        with_parity = range(classes if classes <= _MOST_CLASSES_WITH_PARITY else 0)
+        return [*self.gaps, *(Key("selection_rate", klass) for klass in with_parity)]
 
     def problems(self, scores: Floats, label: Ints) -> Iterator[tuple[OneVsRest, Scored]]:
         positive = np.arange(len(scores))[:, np.newaxis] == label
         for klass in range(len(scores)):
-            yield OneVsRest(klass), Scored(scores[klass], positive[klass])
-        yield POOLED, Scored(scores.ravel(), positive.ravel())
+            yield OneVsRest(klass), (scores[klass], positive[klass])
+        yield POOLED, (scores.ravel(), positive.ravel())
 
     def blocks_of(self, problem: OneVsRest, scores: Floats, label: Ints) -> Iterator[Scored]:
         if problem.klass is not None:
-            yield Scored(scores[problem.klass], label == problem.klass)
+            yield scores[problem.klass], label == problem.klass
             return
         classes = np.arange(len(scores))[:, np.newaxis]
         for some in stretches(len(scores), max(_SCORES_AT_ONCE // len(label), 1)):
-            yield Scored(scores[some], classes[some] == label)
+            yield scores[some], classes[some] == label
 
     def weighings(self, label: Ints, weights: Weights, labels: Totals) -> Weighings:
         share_of_class = (1 if weights.weight is None else weights.weight) / labels.weight[label]
         balanced = Weights(None, share_of_class, share_of_class)
         return Weighings(weights, weights.repeated(len(labels.weight)), balanced)
-
-    def forecast(self, scores: Floats, label: Ints, scale: Scale) -> Forecast:
-        return VectorForecast(scores, label, scale)
 
     def mistakes(self, scores: Floats, label: Ints, predicted: Ints) -> dict[MistakeKind, Wrong]:
         return {"wrong_class": Wrong(predicted != label, scores[predicted, np.arange(len(predicted))])}
@@ -323,21 +292,17 @@ class Multiclass(SingleLabelTask):
         self, metric: PointMetric | MatrixMetric, averages: Collection[str | None], matrix: ConfusionMatrix
     ) -> dict[Key, Statistic]:
         name = metric.name
+        statistics = {Key(name): matrix.of_whole(metric)} if metric.whole else {}
         if isinstance(metric, MatrixMetric):
-            return {Key(name): matrix.of_whole(metric)}
-        statistics = {}
-        if metric.whole:
-            statistics[Key(name)] = matrix.of_whole(metric)
-        elif metric.mean_of:
+            return statistics
+        if metric.mean_of:
             statistics[Key(name)] = matrix.mean(point_metric(metric.mean_of))
         for average in ("macro", "weighted"):
             if average in averages:
                 statistics[Key(name, average=average)] = matrix.mean(metric, weighted=average == "weighted")
         if "micro" in averages:
             statistics[Key(name, average="micro")] = matrix.pooled(metric)
-        for klass in range(matrix.classes):
-            statistics[Key(name, klass)] = matrix.of_class(metric, klass)
-        return statistics
+        return statistics | {Key(name, klass): matrix.of_class(metric, klass) for klass in range(matrix.classes)}
 
 
 class Ordinal(Multiclass):
@@ -350,18 +315,12 @@ class Ordinal(Multiclass):
         plotted_by_slice=("mean_absolute_error", "kappa_quadratic"),
         over_time=_OF_GRADES,
     )
+    gaps = (*map(Key, _OF_GRADES), *Multiclass.gaps)
+    slice_rates = ("within_one", "accuracy")
+    deciding = ("kappa_quadratic", "kappa_quadratic")
 
     def offers(self, metric: Metric) -> bool:
         return isinstance(metric, GradeMetric) or super().offers(metric)
-
-    def gap_keys(self, classes: int) -> list[Key]:
-        return [*map(Key, _OF_GRADES), *super().gap_keys(classes)]
-
-    def rates_of_slices(self, labels: Totals) -> dict[str, float]:
-        return {"within_one": labels.weight.sum()} | super().rates_of_slices(labels)
-
-    def deciding_metric(self, *, all_scored: bool) -> str:
-        return "kappa_quadratic"
 
 
 class Multilabel(Task):
@@ -384,14 +343,14 @@ class Multilabel(Task):
         y_label=gettext_noop("Share that has the tag"),
     )
     always_stored = ("subset_accuracy",)
+    gaps = (Key("subset_accuracy"), Key("hamming_loss"), *map(_macro, ("recall", "fpr", "precision", "f1")))
+    slice_rates = ("subset_accuracy",)
+    deciding = ("roc_auc", "f1")
 
     def offers(self, metric: Metric) -> bool:
         if isinstance(metric, (MatrixMetric, AtPrevalence)):
             return False
         return isinstance(metric, CaseMetric) or self.of_a_tag.offers(metric)
-
-    def adapted(self, metric: Metric) -> Metric:
-        return self.of_a_tag.adapted(metric)
 
     def averages(self, metric: Metric) -> list[str | None]:
         if not self.has_per_class(metric):
@@ -409,13 +368,3 @@ class Multilabel(Task):
 
     def has_per_class(self, metric: Metric) -> bool:
         return not (isinstance(metric, CaseMetric) or metric.name in (CASES.name, PSI.name))
-
-    def gap_keys(self, classes: int) -> list[Key]:
-        averaged = [Key(name, average="macro") for name in ("recall", "fpr", "precision", "f1")]
-        return [Key("subset_accuracy"), Key("hamming_loss"), *averaged]
-
-    def rates_of_slices(self, labels: Totals) -> dict[str, float]:
-        return {"subset_accuracy": labels.weight.sum()}
-
-    def deciding_metric(self, *, all_scored: bool) -> str:
-        return "roc_auc" if all_scored else "f1"

@@ -30,12 +30,10 @@ class Rule:
     @property
     def needs_every_score(self) -> bool:
         """Whether a negative's score can win, which it does only if the rule can gain by false positives."""
-        for metric, low, high in self.constraints:
-            if low is not None and _gains_by_false_positives(metric, wanted_high=True):
-                return True
-            if high is not None and _gains_by_false_positives(metric, wanted_high=False):
-                return True
-        return _gains_by_false_positives(self.objective, wanted_high=self.maximize)
+        wanted_high = [(self.objective, self.maximize)]
+        wanted_high += [(metric, True) for metric, low, _ in self.constraints if low is not None]
+        wanted_high += [(metric, False) for metric, _, high in self.constraints if high is not None]
+        return not all(metric.dislikes_fp and high == (metric.better == "higher") for metric, high in wanted_high)
 
     def choose(
         self, cumulative: CumulativeTally, scale: Scale, costs: ErrorCosts | CumulativeTally, repeats: int = 1
@@ -57,8 +55,3 @@ class Rule:
             return None
         best = in_bounds(merit, float(np.nanmax(merit)), None)
         return float(cumulative.cuts[np.argmax(best)])
-
-
-def _gains_by_false_positives(metric: PointMetric, *, wanted_high: bool) -> bool:
-    wanted_better = wanted_high == (metric.better == "higher")
-    return not (metric.dislikes_fp and wanted_better)

@@ -84,9 +84,7 @@ class Weights:
         return Moments(total, total_by_squares, squares)
 
     def cases_among(self, chosen: Mask) -> float:
-        if self.cases is None:
-            return float(np.count_nonzero(chosen))
-        return float(self.cases[chosen].sum())
+        return float(np.count_nonzero(chosen) if self.cases is None else self.cases[chosen].sum())
 
 
 @dataclass(frozen=True)
@@ -102,7 +100,7 @@ class Batch:
     clusters: Keys | None = None  # each row's
     ids: Callable[[], IdCells] | None = None  # where cases are compared with a training set or earlier periods
     row_costs: Floats | None = None  # what each row costs if it is classed wrongly, where a column says so
-    searched: CellsOnDemand | None = None  # the columns of `find_slices`
+    searched: Callable[[], SearchedCells] | None = None  # the columns of `find_slices`, which few passes read
     # In a binary task, by model with scores for more than two classes: gives them all, as (classes, rows).
     class_scores: dict[str, Callable[[], Floats]] = field(default_factory=dict)
 
@@ -165,10 +163,6 @@ class Attribute(NamedTuple):
 class SearchedCells(NamedTuple):
     attributes: Mapping[str, Attribute]
     clusters: Keys | None
-
-
-# Most passes have no use for these cells, so they are parsed on demand.
-CellsOnDemand = Callable[[], SearchedCells]
 
 
 @dataclass(frozen=True)

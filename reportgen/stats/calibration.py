@@ -3,12 +3,10 @@
 The smooth calibration curve is such a regression on a restricted cubic spline of the logit.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -37,9 +35,8 @@ _LONGEST_STEP = 20.0  # in logits, beyond the size of the largest
 _SAFE_STEP = 1.0  # one that moves no logit further always improves the fit
 _SETTLED = 1e-7  # a step this small leaves an error of about its square
 
-# Harrell's quantiles for each number of knots.
-_KNOTS_AT = {3: (0.1, 0.5, 0.9), 4: (0.05, 0.35, 0.65, 0.95), 5: (0.05, 0.275, 0.5, 0.725, 0.95)}
-_CASES_FOR_KNOTS = {5: 500, 4: 100, 3: 30}  # of the rarer class
+# The cases of the rarer class that each number of knots needs, and Harrell's quantiles for them.
+_KNOTS = ((500, (0.05, 0.275, 0.5, 0.725, 0.95)), (100, (0.05, 0.35, 0.65, 0.95)), (30, (0.1, 0.5, 0.9)), (0, (0, 1)))
 _SLACK = 1e-9  # so that rounding error does not decide whether a share is reached
 
 
@@ -51,14 +48,13 @@ class CalibrationBins:
     predicted: Moments
 
     @classmethod
-    def of(cls, forecast: Forecast, weights: Weights) -> CalibrationBins:
-        probability, _ = forecast.claims
+    def of(cls, forecast: Forecast, weights: Weights) -> Self:
         index = bin_and_outcome(forecast)
         totals = weights.totals(index, 2 * BINS)
-        predicted = weights.moments(index, 2 * BINS, probability)
+        predicted = weights.moments(index, 2 * BINS, forecast.claims.probability)
         return cls(totals.reshape(BINS, 2), predicted.reshape(BINS, 2))
 
-    def merge(self, other: CalibrationBins) -> None:
+    def merge(self, other: Self) -> None:
         self.totals.merge(other.totals)
         self.predicted.merge(other.predicted)
 
@@ -66,10 +62,11 @@ class CalibrationBins:
 def bin_and_outcome(forecast: Forecast) -> Ints:
     """Each row's place in a flattened array of [bin, MISS or HIT]."""
     probability, outcome = forecast.claims
-    index = np.minimum(probability * BINS + _slack(forecast), BINS - 1).astype(np.intp)
-    index *= 2
-    index += outcome
-    return index
+    # The slack lets a score reach the edge that is written the same way: 0.7 in float32, or 1 − 0.9.
+    slack = 2e-15 if forecast.scale.lower else 0.0
+    if forecast.scale.precision != "float64":
+        slack = 3e-7
+    return 2 * np.minimum(probability * BINS + slack, BINS - 1).astype(np.intp) + outcome
 
 
 class Points(NamedTuple):
@@ -80,23 +77,8 @@ class Points(NamedTuple):
     weight: Floats  # Σ w
     squares: Floats  # Σ w²
 
-
-class Extent(NamedTuple):
-    """The lowest and the highest logit of one class."""
-
-    lowest: float = math.inf
-    highest: float = -math.inf
-
-    @classmethod
-    def of(cls, logits: Floats) -> Extent:
-        return cls(float(logits.min()), float(logits.max())) if len(logits) else cls()
-
-    def joined(self, other: Extent) -> Extent:
-        return Extent(min(self.lowest, other.lowest), max(self.highest, other.highest))
-
-    @property
-    def is_empty(self) -> bool:
-        return self.lowest > self.highest
+    def log_odds(self) -> float:
+        return math.log(dot(self.weight, self.outcome)) - math.log(dot(self.weight, 1 - self.outcome))
 
 
 class CertainErrors(NamedTuple):
@@ -115,12 +97,6 @@ class CertainErrors(NamedTuple):
         return logit if self.side == AT_ZERO else -logit
 
 
-class _Binning(NamedTuple):
-    doublings: int  # of the narrowest width
-    filled: Ints  # the numbers of the bins, rising
-    place: Ints  # among those, of each value that was binned
-
-
 @dataclass
 class LogitSums:
     """Sums over fine bins of the logit, which stand in for the rows in a logistic regression.
@@ -129,47 +105,46 @@ class LogitSums:
     follows from all the rows together, however these were split into batches.
     """
 
-    doublings: int
-    bins: Ints
+    doublings: int  # of the narrowest width
+    bins: Ints  # the numbers of those that are filled, rising
     # Σ w, Σ w x and Σ w x² of the logits x, indexed by [WEIGHT or SQUARES, power, bin, outcome]. SQUARES has w² for w,
     # and is there only with sampling weights.
     sums: Floats
-    negatives: Extent
-    positives: Extent
+    lowest: Floats  # logit of each outcome; infinite where it has none
+    highest: Floats
     certain: Totals  # the cases with a probability of 0 or 1, which has no logit, by [AT_ZERO or AT_ONE, outcome]
 
     @classmethod
-    def of(cls, logits: Floats, label: Ints, weights: Weights) -> LogitSums:
-        certain, largest = Totals(*np.zeros((3, 2, 2))), _largest_size(logits)
-        if largest > LARGEST_LOGIT:
-            is_certain = np.abs(logits) > LARGEST_LOGIT
+    def of(cls, logits: Floats, label: Ints, weights: Weights) -> Self:
+        certain, sizes = Totals(*np.zeros((3, 2, 2))), np.abs(logits)
+        if (is_certain := sizes > LARGEST_LOGIT).any():
             rows, kept = np.flatnonzero(is_certain), np.flatnonzero(~is_certain)
             certain = weights.take(rows).totals(2 * (logits[rows] > 0) + label[rows], 4).reshape(2, 2)
-            logits, label, weights = logits[kept], label[kept], weights.take(kept)
-            largest = _largest_size(logits)
-        positions = logits if largest <= _EVEN_UP_TO else _drawn_in(logits)
-        binning = _coarsened(np.floor(positions * (1 / _NARROWEST)).astype(np.int64), 0)
-        cell, cells = 2 * binning.place + label, 2 * len(binning.filled)
-        sums = []
+            logits, sizes, label, weights = logits[kept], sizes[kept], label[kept], weights.take(kept)
+        # Far logits are binned on a log scale, so that a few of them do not widen the bins of all the others.
+        positions, far = logits * (1 / _NARROWEST), np.flatnonzero(sizes > _EVEN_UP_TO)
+        positions[far] = np.copysign(_EVEN_UP_TO * (1 + np.log(sizes[far] / _EVEN_UP_TO)), logits[far]) / _NARROWEST
+        doublings, bins, place = _coarsened(np.floor(positions).astype(np.int64), 0)
+        cell, sums = 2 * place + label, []
         for weight in [weights.weight, weights.squares] if weights.sampled else [weights.weight]:
             weighted = logits if weight is None else logits * weight
-            sums.append([total_by(cell, terms, cells) for terms in (weight, weighted, weighted * logits)])
-        by_bin = np.array(sums).reshape(len(sums), 3, len(binning.filled), 2)
-        negatives, positives = (Extent.of(logits.compress(label == outcome)) for outcome in (0, 1))
-        return cls(binning.doublings, binning.filled, by_bin, negatives, positives, certain)
+            sums.append([total_by(cell, terms, 2 * len(bins)) for terms in (weight, weighted, weighted * logits)])
+        by_outcome = [logits.compress(label == outcome) for outcome in (0, 1)]
+        lowest = np.array([own.min(initial=np.inf) for own in by_outcome])
+        highest = np.array([own.max(initial=-np.inf) for own in by_outcome])
+        return cls(doublings, bins, np.array(sums).reshape(len(sums), 3, len(bins), 2), lowest, highest, certain)
 
-    def merge(self, other: LogitSums) -> None:
+    def merge(self, other: Self) -> None:
         doublings = max(self.doublings, other.doublings)
         bins = np.concatenate([part.bins >> (doublings - part.doublings) for part in (self, other)])
-        binning = _coarsened(bins, doublings)
+        self.doublings, self.bins, place = _coarsened(bins, doublings)
         parts = np.concatenate([self.sums, other.sums], axis=2)
-        kinds, filled = len(parts), len(binning.filled)
+        kinds, filled = len(parts), len(self.bins)
         # One count adds up every kind and power of sum: each has a stretch of cells of its own.
         stretches = np.arange(kinds * 3).reshape(kinds, 3, 1, 1) * (2 * filled)
-        cells = stretches + (2 * binning.place[:, np.newaxis] + (0, 1))
+        cells = stretches + (2 * place[:, np.newaxis] + (0, 1))
         self.sums = total_by(cells.ravel(), parts.ravel(), kinds * 6 * filled).reshape(kinds, 3, filled, 2)
-        self.doublings, self.bins = binning.doublings, binning.filled
-        self.negatives, self.positives = self.negatives.joined(other.negatives), self.positives.joined(other.positives)
+        self.lowest, self.highest = np.minimum(self.lowest, other.lowest), np.maximum(self.highest, other.highest)
         self.certain.merge(other.certain)
 
     def certain_errors(self) -> list[CertainErrors]:
@@ -178,8 +153,7 @@ class LogitSums:
         for side in (AT_ZERO, AT_ONE):
             weight = self.certain.weight[side]
             if wrong := float(weight[1 - side]):
-                lowest, highest = self.negatives.joined(self.positives)
-                nearest = float(sigmoid(np.array(lowest if side == AT_ZERO else -highest)))
+                nearest = float(sigmoid(self.lowest.min() if side == AT_ZERO else -self.highest.max()))
                 cases, rounding = float(self.certain.cases[side].sum()), min(nearest / 2, _COARSEST_ROUNDING)
                 found.append(CertainErrors(side, cases, wrong / float(weight.sum()), rounding))
         return found
@@ -188,23 +162,16 @@ class LogitSums:
         fitted = sum(errors.cases for errors in self.certain_errors())
         return CertainCounts(left_out=float(self.certain.cases.sum()) - fitted, fitted=fitted)
 
-    def for_fit(self) -> LogitSums:
+    def for_fit(self) -> Self:
         """These sums with the cases of `certain_errors`. A side without errors stays out: it would not move a fit."""
-        fitted = self
+        sums, lowest, highest = self.sums, self.lowest, self.highest
         for errors in self.certain_errors():
-            fitted = fitted._with_side(errors.side, errors.logit)
-        return fitted
-
-    def _with_side(self, side: int, logit: float) -> LogitSums:
-        weights = np.array([self.certain.weight[side], self.certain.squares[side]])[: len(self.sums)]
-        one_bin = np.einsum("ko,p->kpo", weights, [1, logit, logit**2])[:, :, np.newaxis]
-        negatives, positives = (Extent(logit, logit) if weight else Extent() for weight in self.certain.weight[side])
-        return replace(
-            self,
-            sums=np.concatenate([self.sums, one_bin], axis=2),
-            negatives=self.negatives.joined(negatives),
-            positives=self.positives.joined(positives),
-        )
+            weights = np.array([self.certain.weight[errors.side], self.certain.squares[errors.side]])[: len(sums)]
+            one_bin = np.einsum("ko,p->kpo", weights, [1, errors.logit, errors.logit**2])[:, :, np.newaxis]
+            sums = np.concatenate([sums, one_bin], axis=2)
+            logits = np.where(weights[WEIGHT] > 0, errors.logit, np.nan)
+            lowest, highest = np.fmin(lowest, logits), np.fmax(highest, logits)
+        return replace(self, sums=sums, lowest=lowest, highest=highest)
 
     @property
     def width(self) -> float:
@@ -225,12 +192,9 @@ class LogitSums:
         if len(self.sums) == 1:
             return Points(logit, outcome, weight, weight)
         other_logit, other_outcome, squares = _halves(self.sums[SQUARES])
-        return Points(
-            np.concatenate([logit, other_logit]),
-            np.concatenate([outcome, other_outcome]),
-            np.concatenate([weight, np.zeros(len(squares))]),
-            np.concatenate([np.zeros(len(weight)), squares]),
-        )
+        of_weights = Points(logit, outcome, weight, np.zeros(len(weight)))
+        of_squares = Points(other_logit, other_outcome, np.zeros(len(squares)), squares)
+        return Points(*np.hstack([of_weights, of_squares]))
 
 
 class Regression(NamedTuple):
@@ -238,6 +202,7 @@ class Regression(NamedTuple):
     terms: Floats  # [coefficient, point]
     start: Sequence[float]
     offset: Floats
+    centre: float = 0.0  # what was taken off the logits in the terms
 
 
 class Fit(NamedTuple):
@@ -250,17 +215,6 @@ class Fit(NamedTuple):
 def regress(regressions: Sequence[Regression]) -> list[Fit | None]:
     """Fits weighted logistic regressions with equally many coefficients. None where no maximum can be found."""
     return _Newton(regressions).fits() if regressions else []
-
-
-def residuals(predictor: Floats, outcome: Floats) -> Floats:
-    """The residuals y − μ of a logistic regression."""
-    sign = 2 * outcome - 1
-    with np.errstate(over="ignore"):
-        return sign / (1 + np.exp(sign * predictor))
-
-
-def log_odds_of(points: Points) -> float:
-    return math.log(dot(points.weight, points.outcome)) - math.log(dot(points.weight, 1 - points.outcome))
 
 
 class _Newton:
@@ -291,15 +245,13 @@ class _Newton:
         inverse, is_usable = _inverses(self._sums(self._products, self._weight * variance))
         sandwich = inverse @ self._sums(self._products, self._squares * miss**2) @ inverse
         if_model_holds = inverse @ self._sums(self._products, self._squares * variance) @ inverse
-        fits = map(Fit, self._coefficients, inverse, sandwich, if_model_holds)
-        is_found = self._is_settled & ~self._has_failed & is_usable & self._is_beyond_rounding(inverse, miss)
-        return [fit if found else None for fit, found in zip(fits, is_found, strict=True)]
-
-    def _is_beyond_rounding(self, inverse: Floats, miss: Floats) -> Mask:
-        """Whether each fit is more than rounding error, which is all that near-certain errors both ways may leave."""
+        # Near-certain errors both ways may leave a fit that is nothing but rounding error.
         pulls = self._sums(np.abs(self._terms), self._weight * miss)
         rounding = np.finfo(np.float64).eps * np.einsum("rjk,rk->rj", np.abs(inverse), pulls)
-        return np.asarray((rounding <= _SETTLED * (1 + np.abs(self._coefficients))).all(axis=1))
+        is_usable &= (rounding <= _SETTLED * (1 + np.abs(self._coefficients))).all(axis=1)
+        fits = map(Fit, self._coefficients, inverse, sandwich, if_model_holds)
+        is_found = self._is_settled & ~self._has_failed & is_usable
+        return [fit if found else None for fit, found in zip(fits, is_found, strict=True)]
 
     def _step(self) -> None:
         miss, variance = _chances(self._margin)
@@ -321,8 +273,7 @@ class _Newton:
 
     def _effect(self, coefficients: Floats) -> Floats:
         """The effect on each margin of coefficients that are indexed by [regression, coefficient]."""
-        effect: Floats = np.einsum("ki,ki->i", coefficients.T.repeat(self._sizes, axis=1), self._terms)
-        return effect
+        return np.einsum("ki,ki->i", coefficients.T.repeat(self._sizes, axis=1), self._terms)
 
     def _sums(self, values: Floats, weights: Floats) -> Floats:
         """Sums over the points of each regression, which the first axis of the result then counts."""
@@ -366,44 +317,21 @@ class BalancedLogits:
 
 def fit_spline(points: Points, balanced: BalancedLogits, rarer_cases: float) -> Spline | None:
     """Fits the calibration curve with as many knots as the cases bear, and with fewer where those give no fit."""
-    candidates = [
-        balanced.quantiles(np.array(_KNOTS_AT[count]))
-        for count, least in _CASES_FOR_KNOTS.items()
-        if rarer_cases >= least
-    ]
-    candidates.append(balanced.quantiles(np.array([0.0, 1.0])))
-    for knots in candidates:
-        if np.diff(knots).min() <= 1e-6 * (knots[-1] - knots[0]):
+    for least_cases, shares in _KNOTS:
+        knots = balanced.quantiles(np.array(shares))
+        if rarer_cases < least_cases or np.diff(knots).min() <= 1e-6 * (knots[-1] - knots[0]):
             continue
-        start = [log_odds_of(points)] + [0.0] * (len(knots) - 1)
+        start = [points.log_odds()] + [0.0] * (len(knots) - 1)
         (fit,) = regress([Regression(points, _terms(points.logit, knots), start, np.zeros(len(points.logit)))])
         if fit:
             return Spline(knots, fit)
     return None
 
 
-def _slack(forecast: Forecast) -> float:
-    """What lets a score reach the edge that is written the same way: 0.7 in float32, or 1 − 0.9."""
-    if forecast.scale.precision != "float64":
-        return 3e-7
-    return 2e-15 if forecast.scale.lower else 0.0
-
-
-def _largest_size(logits: Floats) -> float:
-    return float(max(logits.max(initial=0), -logits.min(initial=0)))
-
-
-def _drawn_in(logits: Floats) -> Floats:
-    """Puts far logits on a log scale, so that a few of them do not widen the bins of all the others."""
-    sizes = np.abs(logits)
-    on_log_scale = _EVEN_UP_TO * (1 + np.log(np.maximum(sizes, _EVEN_UP_TO) / _EVEN_UP_TO))
-    return np.where(sizes <= _EVEN_UP_TO, logits, np.copysign(on_log_scale, logits))
-
-
-def _coarsened(bins: Ints, doublings: int) -> _Binning:
-    """Joins the bins in pairs, by halving their numbers, until they are within both limits."""
+def _coarsened(bins: Ints, doublings: int) -> tuple[int, Ints, Ints]:
+    """Joins bins in pairs until they are within both limits: the doublings, the new bins, and each old one's place."""
     if not len(bins):
-        return _Binning(doublings, bins, bins)
+        return doublings, bins, bins
     low, high, for_span = int(bins.min()), int(bins.max()), 0
     while (high >> for_span) - (low >> for_span) >= _MOST_SPANNED:
         for_span += 1
@@ -420,7 +348,7 @@ def _coarsened(bins: Ints, doublings: int) -> _Binning:
     starts = np.concatenate([[True], is_new])
     place_of_offset = np.empty(_MOST_SPANNED, np.intp)
     place_of_offset[filled_offsets] = starts.cumsum() - 1
-    return _Binning(doublings + for_span + for_count, joined[starts], place_of_offset.take(offsets))
+    return doublings + for_span + for_count, joined[starts], place_of_offset.take(offsets)
 
 
 def _halves(sums: Floats) -> tuple[Floats, Floats, Floats]:
@@ -433,12 +361,8 @@ def _halves(sums: Floats) -> tuple[Floats, Floats, Floats]:
     varies = variance > _CANCELLED * mean_square
     deviation = np.sqrt(np.where(varies, variance, 0))
     weight = np.where(varies, weight / 2, weight)
-    halved = np.flatnonzero(varies)
-    return (
-        np.concatenate([mean - deviation, (mean + deviation).take(halved)]),
-        np.concatenate([outcome, outcome.take(halved)]),
-        np.concatenate([weight, weight.take(halved)]),
-    )
+    with_halves = np.append(np.arange(len(cells)), np.flatnonzero(varies))
+    return np.append(mean - deviation, (mean + deviation)[varies]), outcome[with_halves], weight[with_halves]
 
 
 def _chances(margin: Floats) -> tuple[Floats, Floats]:
@@ -453,16 +377,12 @@ def _share_that_helps(margin: Floats, change: Floats, weight: Floats) -> float:
     """The share of a long step that is left after halving it until the fit is no worse. 0 if that never happens."""
     # Where the likelihood is nearly flat, a step can be too long for any number of halvings.
     share = min(float((np.abs(margin).max() + _LONGEST_STEP) / np.abs(change).max()), 1.0)
-    most_loss = _loss(margin, weight) * (1 + 1e-12)
+    most_loss = dot(weight, np.logaddexp(0, -margin)) * (1 + 1e-12)
     for _ in range(_MOST_HALVINGS):
-        if _loss(margin + share * change, weight) <= most_loss:
+        if dot(weight, np.logaddexp(0, -margin - share * change)) <= most_loss:
             return share
         share /= 2
     return 0.0
-
-
-def _loss(margin: Floats, weight: Floats) -> float:
-    return dot(weight, np.log1p(np.exp(-np.abs(margin))) - np.minimum(margin, 0))
 
 
 def _inverses(informations: Floats) -> tuple[Floats, Mask]:
@@ -485,8 +405,7 @@ def _terms(logits: Floats, knots: Floats) -> Floats:
 
     def bend(place: float) -> Floats:
         """(x − place)³ from there to the last knot, and then along its tangent."""
-        cubic: Floats = np.maximum(inside - place, 0) ** 3 + 3 * (1 - place) ** 2 * beyond
-        return cubic / (1 - place)
+        return (np.maximum(inside - place, 0) ** 3 + 3 * (1 - place) ** 2 * beyond) / (1 - place)
 
     curved = [bend(place) - bend(places[-2]) for place in places[:-2]]
     return np.stack([np.ones(len(x)), x, *curved])

@@ -1,7 +1,5 @@
 """Sums by cluster, for cluster-robust variances. A cluster is known in every batch by a 64-bit hash of its id."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -21,64 +19,52 @@ class ClusterKeys:
     """The distinct keys of many batches. Once all is merged, they number the clusters."""
 
     def __init__(self) -> None:
-        self._known = _SortedKeys(np.empty(0, np.uint64))
+        self._known: Keys = np.empty(0, np.uint64)  # sorted
         self._waiting: list[Keys] = []  # sorted runs
+        self._bucket_starts: Ints | None = None
 
     def add(self, keys: Keys) -> None:
-        # Most rows are of clusters that are known by now, and need no sorting.
-        others = [self._known.others_among(keys[few]) for few in stretches(len(keys))]
-        self._wait([_distinct(np.sort(np.concatenate([keys[:0], *others])))])
+        if len(self._known):  # most rows are of clusters that are known by now, and need no sorting
+            keys = keys[self._known.take(self._places(np.minimum(keys, self._known[-1]))) != keys]
+        self._wait([_distinct(np.sort(keys))])
 
-    def merge(self, other: ClusterKeys) -> None:
-        self._wait([other._known.keys, *other._waiting])
-
-    def _wait(self, runs: list[Keys]) -> None:
-        self._waiting += [run for run in runs if len(run)]
-        if sum(map(len, self._waiting)) > len(self._known.keys) / 2:  # so that small batches do not each sort all keys
-            self._all()
-
-    def _all(self) -> _SortedKeys:
-        if self._waiting:
-            runs = np.concatenate([self._known.keys, *self._waiting])
-            self._known = _SortedKeys(_distinct(np.sort(runs, kind="stable")))  # which makes use of their order
-            self._waiting = []
-        return self._known
+    def merge(self, other: Self) -> None:
+        self._wait([other._known, *other._waiting])
 
     def __len__(self) -> int:
-        return len(self._all().keys)
+        self._join_runs()
+        return len(self._known)
 
     def numbers(self, keys: Keys) -> Ints:
         """The number of each key's cluster. Every key must have been added."""
-        return self._all().places(keys)
+        self._join_runs()
+        return self._places(keys)
 
+    def _wait(self, runs: list[Keys]) -> None:
+        self._waiting += [run for run in runs if len(run)]
+        if sum(map(len, self._waiting)) > len(self._known) / 2:  # so that small batches do not each sort all keys
+            self._join_runs()
 
-class _SortedKeys:
-    def __init__(self, keys: Keys) -> None:
-        self.keys = keys
+    def _join_runs(self) -> None:
+        if self._waiting:  # a stable sort makes use of their order
+            self._known = _distinct(np.sort(np.concatenate([self._known, *self._waiting]), kind="stable"))
+            self._waiting, self._bucket_starts = [], None
 
-    def others_among(self, keys: Keys) -> Keys:
-        if not len(self.keys):
-            return keys
-        return keys[self.keys.take(self.places(np.minimum(keys, self.keys[-1]))) != keys]
-
-    def places(self, keys: Keys) -> Ints:
-        """The position of each key, as `searchsorted` gives it. No key may be higher than the last."""
-        if len(self.keys) < _QUICKER_BY_SEARCH:
-            return self.keys.searchsorted(keys)
-        places = self._bucket_starts.take(self._bucket(keys)).astype(np.intp)
-        further = np.flatnonzero(self.keys.take(places) < keys)
+    def _places(self, keys: Keys) -> Ints:
+        """The position of each key among the known, as `searchsorted` gives it. None may be higher than the last."""
+        known = self._known
+        if len(known) < _QUICKER_BY_SEARCH:
+            return known.searchsorted(keys)
+        # A key's first bits are its bucket. Hashes spread evenly, so most get one of their own.
+        shift = np.uint64(63 - len(known).bit_length())
+        if self._bucket_starts is None:
+            self._bucket_starts = np.cumsum(np.bincount((known >> shift).view(np.int64) + 1), dtype=np.int32)
+        places = self._bucket_starts.take((keys >> shift).view(np.int64)).astype(np.intp)
+        further = np.flatnonzero(known.take(places) < keys)
         while len(further):
             places[further] += 1
-            further = further[self.keys[places[further]] < keys[further]]
+            further = further[known[places[further]] < keys[further]]
         return places
-
-    def _bucket(self, keys: Keys) -> Ints:
-        """The first bits of each key. Hashes spread evenly, so most get a bucket of their own."""
-        return (keys >> np.uint64(63 - len(self.keys).bit_length())).view(np.int64)
-
-    @cached_property
-    def _bucket_starts(self) -> Ints:
-        return np.cumsum(np.bincount(self._bucket(self.keys) + 1), dtype=np.int32)
 
 
 class Correction(NamedTuple):
@@ -148,7 +134,7 @@ class DenseTable(ClusterTable):
         places = column.astype(np.intp) * self.clusters + cluster
         np.add.at(self._weight.ravel(), places, self._weight.dtype.type(1) if weight is None else weight)
 
-    def merge(self, other: DenseTable) -> None:
+    def merge(self, other: Self) -> None:
         self._weight += other._weight
 
     @cached_property
@@ -171,8 +157,7 @@ class DenseTable(ClusterTable):
     def factors_of_rows(self, correction: Correction, cluster: Ints, column: Ints) -> Floats:
         start_of_group = np.zeros(self.width, np.intp)
         start_of_group[self.columns] = correction.groups.astype(np.intp) * self.clusters
-        factors: Floats = correction.factors.take(start_of_group.take(column) + cluster)
-        return factors
+        return correction.factors.take(start_of_group.take(column) + cluster)
 
     def summed(self, influence: Floats, correction: Correction) -> Floats:
         sums = np.zeros(self.clusters)
@@ -198,7 +183,7 @@ class SparseTable(ClusterTable):
     def add(self, cluster: Ints, column: Ints, weight: Floats | None) -> None:
         self._wait(self._places(cluster, column), np.ones(len(cluster)) if weight is None else weight)
 
-    def merge(self, other: SparseTable) -> None:
+    def merge(self, other: Self) -> None:
         self._wait(*other._entries())
 
     def _wait(self, places: Ints, weight: Floats) -> None:
@@ -241,9 +226,8 @@ class SparseTable(ClusterTable):
         shares = total_by(part_of_entry, self._entries()[1], len(parts))
         shares /= total_by(group_of_part, shares, count)[group_of_part]
         effective = _effective_counts(total_by(group_of_part, shares * shares, count))
-        return Correction(
-            groups, _factors_of(shares)[part_of_entry], np.bincount(group_of_part, minlength=count), effective
-        )
+        clusters = np.bincount(group_of_part, minlength=count)
+        return Correction(groups, _factors_of(shares)[part_of_entry], clusters, effective)
 
     def factors_of_rows(self, correction: Correction, cluster: Ints, column: Ints) -> Floats:
         return correction.factors[self._entries()[0].searchsorted(self._places(cluster, column))]
@@ -305,9 +289,7 @@ class ClassGroups(NamedTuple):
 
 def df_of_group(clusters: int, effective: float) -> float:
     """The degrees of freedom of one group's variance. Zero for a single cluster, which gives no interval."""
-    if clusters < 2:
-        return 0.0
-    return max(float(effective) - 1, 1.0)
+    return max(float(effective) - 1, 1.0) if clusters > 1 else 0.0
 
 
 def satterthwaite_df(clusters: Ints, effective: Floats) -> float:
@@ -326,13 +308,11 @@ def _factors_of(shares: Floats) -> Floats:
     """The HC2 factor of each share. A cluster that is all of its group has nothing to vary from, and gets 1."""
     rest = 1 - shares
     rest[rest <= 0] = 1
-    factors: Floats = 1 / np.sqrt(rest)
-    return factors
+    return 1 / np.sqrt(rest)
 
 
 def _effective_counts(squared_shares: Floats) -> Floats:
-    counts: Floats = np.divide(1, squared_shares, out=np.zeros(len(squared_shares)), where=squared_shares > 0)
-    return counts
+    return np.divide(1, squared_shares, out=np.zeros(len(squared_shares)), where=squared_shares > 0)
 
 
 def _distinct(ordered: Keys) -> Keys:

@@ -1,12 +1,10 @@
 """Confusion counts: sparse tables of classes, the four counts of a class, and the slopes of formulas on them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -28,21 +26,15 @@ _WITH_A_CORNER: dict[Any, Callable[..., Any]] = {
     np.minimum: lambda x, y: np.where(np.real(x) <= np.real(y), x, y),
     np.maximum: lambda x, y: np.where(np.real(x) >= np.real(y), x, y),
 }
+# These have no slope.
 _FLAT = {
-    np.sign,
-    np.bitwise_and,
-    np.bitwise_or,
-    np.invert,
-    np.less,
-    np.less_equal,
-    np.greater,
-    np.greater_equal,
-    np.equal,
-    np.not_equal,
+    *(np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal),
+    *(np.sign, np.bitwise_and, np.bitwise_or, np.invert),
 }
 
 Counts = Any  # an array, or a ComplexStep one while a slope is taken
 CELLS = ("tp", "fp", "fn", "tn")
+_STEP = 1e-30  # as a share of all cases
 _ONE_CELL_AT_A_TIME = np.eye(6)[:, :, np.newaxis]
 
 
@@ -59,28 +51,22 @@ class Cells:
     totals: Totals
 
     @classmethod
-    def of(cls, classes: int, weights: Weights, *axes: Ints) -> Cells:
+    def of(cls, classes: int, weights: Weights, *axes: Ints) -> Self:
         shape = (classes, *[classes + 1 for _ in axes[1:]])
         keys = axes[0].astype(np.int64)
         for axis in axes[1:]:
-            keys *= classes + 1
-            keys += axis
+            keys = keys * (classes + 1) + axis
         size = math.prod(shape)
-        if size <= _DENSE_CELLS:
-            used, index = np.arange(size), keys
-        else:
-            used, index = np.unique(keys, return_inverse=True)
+        used, index = (np.arange(size), keys) if size <= _DENSE_CELLS else np.unique(keys, return_inverse=True)
         totals = weights.totals(index, len(used))
         filled = totals.cases > 0
         return cls(shape, used[filled], totals.take(filled))
 
-    def merge(self, other: Cells) -> None:
+    def merge(self, other: Self) -> None:
         self.keys, index = np.unique(np.concatenate([self.keys, other.keys]), return_inverse=True)
-
-        def added(ours: Floats, theirs: Floats) -> Floats:
-            return total_by(index, np.concatenate([ours, theirs]), len(self.keys))
-
-        self.totals = self.totals.each(added, other.totals)
+        self.totals = self.totals.each(
+            lambda *both: total_by(index, np.concatenate(both), len(self.keys)), other.totals
+        )
 
     @property
     def abstention(self) -> int:
@@ -105,7 +91,7 @@ class ErrorCosts(NamedTuple):
     fn: Floats | float = math.nan
 
     @classmethod
-    def on_average(cls, fp_total: Floats, fn_total: Floats, fp: Floats, fn: Floats) -> ErrorCosts:
+    def on_average(cls, fp_total: Floats, fn_total: Floats, fp: Floats, fn: Floats) -> Self:
         """The mean cost of each kind of error, where each case has a cost of its own."""
         return cls(fp_total / np.where(fp > 0, fp, 1), fn_total / np.where(fn > 0, fn, 1))
 
@@ -204,28 +190,19 @@ class Confusion:
     def priced(self) -> Counts:
         return np.broadcast_to(np.isfinite(self.odds), self.tp.shape)
 
-    def slopes(self, formula: Callable[[Confusion], Counts]) -> Floats:
+    def slopes(self, formula: Callable[[Self], Counts]) -> Floats:
         """The formula's slopes along TP, FP, FN, TN, an unanswered positive and an unanswered negative, in six rows."""
         with np.errstate(all="ignore"):
-            return formula(self._stepped).numbers.imag / self._step
+            return formula(self._stepped).numbers.imag / (self.total * _STEP)
 
     @cached_property
-    def _step(self) -> Floats:
-        return self.total * 1e-30
-
-    @cached_property
-    def _stepped(self) -> Confusion:
+    def _stepped(self) -> Self:
         """Six copies, in each of which one kind of case has taken an imaginary step."""
-        tp, fp, fn, tn, unanswered_positive, unanswered_negative = 1j * self._step * _ONE_CELL_AT_A_TIME
-        return replace(
-            self,
-            tp=ComplexStep(self.tp + tp),
-            fp=ComplexStep(self.fp + fp),
-            fn=ComplexStep(self.fn + fn + unanswered_positive),
-            tn=ComplexStep(self.tn + tn),
-            unanswered_positives=ComplexStep(self.unanswered_positives + unanswered_positive),
-            unanswered_negatives=ComplexStep(self.unanswered_negatives + unanswered_negative),
-        )
+        tp, fp, fn, tn, positive, negative = 1j * (self.total * _STEP) * _ONE_CELL_AT_A_TIME
+        steps = {"tp": tp, "fp": fp, "fn": fn + positive, "tn": tn}
+        steps |= {"unanswered_positives": positive, "unanswered_negatives": negative}
+        stepped: dict[str, Any] = {name: ComplexStep(getattr(self, name) + step) for name, step in steps.items()}
+        return replace(self, **stepped)
 
 
 def _unwrapped(operand: Any) -> Any:

@@ -1,10 +1,9 @@
 """ROC and precision-recall curves from a tally, simplified for drawing or compared exactly, and slider thresholds."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Literal, NamedTuple
+from itertools import product
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -82,12 +81,11 @@ class CumulativeTally:
 
     def variance(self, influences: Iterable[Floats]) -> float | None:
         """The variance of a metric, from the influence of a case in each of the three groups."""
-        sums = []
-        for influence, squares in zip(influences, self.squares, strict=True):
-            sums.append(float(np.einsum("i,i,i->", influence, influence, squares)))
+        groups = zip(influences, self.squares, strict=True)
+        sums = [float(np.einsum("i,i,i->", influence, influence, squares)) for influence, squares in groups]
         return variance_of_groups(sums, (self.effective_positives, self.effective_negatives, self.effective_negatives))
 
-    def confusion(self, index: Ints | slice, odds: Floats, costs: ErrorCosts | CumulativeTally) -> Confusion:
+    def confusion(self, index: Ints | slice, odds: Floats, costs: ErrorCosts | Self) -> Confusion:
         """The four counts at some cuts. `costs` may be a tally over the same cuts in which a case weighs its cost."""
         tp, fp = self.tp[index], self.fp[index]
         if isinstance(costs, CumulativeTally):
@@ -115,10 +113,8 @@ class CumulativeTally:
         """The bins in which the order of positives and negatives is unknown. None if there are none."""
         if self.is_coarse is None or not self.negatives:
             return None
-        is_coarse = self.is_coarse[::-1]
-        return CoarseBins(
-            self.weight.positives[is_coarse], self.weight.tied[is_coarse], self.tp[is_coarse], self.fp[is_coarse]
-        )
+        bins = self.is_coarse[::-1]
+        return CoarseBins(self.weight.positives[bins], self.weight.tied[bins], self.tp[bins], self.fp[bins])
 
 
 def simplify_line(x: Floats, y: Floats, tolerance: float = 2 * _STEP) -> Polyline:
@@ -175,7 +171,18 @@ def slider_candidates(scale: Scale, cuts: Floats, refined: Floats) -> Floats:
     """Thresholds of few digits between the scores at which a curve turns (`cuts`), and between those of a grid."""
     marks = np.union1d(cuts[:: len(cuts) // _CUTS_TRIED + 1], scale.cuts(refined))
     marks = marks[np.isfinite(marks)]
-    return np.union1d(_shortest_between(scale, marks[:-1], marks[1:]), refined[[0, -1]])
+    # Each gap gets the threshold of fewest digits whose cut is above `low` and at most `high`, if it has one.
+    found, low, high = [refined[[0, -1]]], marks[:-1], marks[1:]
+    for digits, share_of_high in product(range(1, FLOAT_DIGITS + 1), (0.5, 1)):
+        near = (1 - share_of_high) * scale.thresholds(low) + share_of_high * scale.thresholds(high)
+        rounded = np.array([float(f"{threshold:.{digits}g}") for threshold in near.tolist()])
+        cuts = scale.cuts(rounded)
+        fits = (low < cuts) & (cuts <= high) & np.isfinite(rounded)
+        found.append(rounded[fits])
+        low, high = low[~fits], high[~fits]
+        if not len(low):
+            break
+    return np.unique(np.concatenate(found))
 
 
 def slider_positions(thresholds: Floats, tp: Floats, fp: Floats) -> Ints:
@@ -189,8 +196,7 @@ def slider_positions(thresholds: Floats, tp: Floats, fp: Floats) -> Ints:
     moves = np.diff(_steps(tp[distinct] / (tp[-1] or 1), fp[distinct] / (fp[-1] or 1)))
     reaches_a_step = np.append(True, moves > 0)
     is_before_a_leap = np.append(moves > 2, True)
-    positions: Ints = distinct[reaches_a_step | is_before_a_leap]
-    return positions
+    return distinct[reaches_a_step | is_before_a_leap]
 
 
 def cuts_between(r: CumulativeTally, known: Floats) -> Floats:
@@ -198,14 +204,12 @@ def cuts_between(r: CumulativeTally, known: Floats) -> Floats:
     # Half as fine as a slider, so that scores which are spread out need few.
     steps = _steps(r.tp / (r.positives or 1), r.fp / (r.negatives or 1)) // 2
     firsts = np.flatnonzero(np.diff(steps, prepend=0))
-    cuts: Floats = r.cuts[firsts[~np.isin(steps[firsts], steps[r.index_of(known)])]]
-    return cuts
+    return r.cuts[firsts[~np.isin(steps[firsts], steps[r.index_of(known)])]]
 
 
 def _steps(recall: Floats, fpr: Floats) -> Floats:
     """How many steps each point lies along a ROC curve. It is rounded first, so that every engine picks the same."""
-    steps: Floats = np.floor((_RECALL_STEPS * recall + _FPR_STEPS * fpr).round(6))
-    return steps
+    return np.floor((_RECALL_STEPS * recall + _FPR_STEPS * fpr).round(6))
 
 
 def _outline(r: CumulativeTally) -> Polyline:
@@ -237,19 +241,3 @@ def _diagonal_view(r: CumulativeTally) -> Polyline:
     tpr = np.stack([r.tp - r.weight.positives, r.tp], axis=1).ravel() / r.positives
     fpr = np.stack([r.fp - r.weight.tied, r.fp], axis=1).ravel() / r.negatives
     return np.maximum.accumulate(np.concatenate([[0], tpr + fpr])), np.concatenate([[0], tpr])
-
-
-def _shortest_between(scale: Scale, low: Floats, high: Floats) -> Floats:
-    """The threshold of fewest digits whose cut is above `low` and at most `high`, in each gap that has one."""
-    found = [np.empty(0)]
-    for digits in range(1, FLOAT_DIGITS + 1):
-        for share_of_high in (0.5, 1):
-            near = (1 - share_of_high) * scale.thresholds(low) + share_of_high * scale.thresholds(high)
-            rounded = np.array([float(f"{threshold:.{digits}g}") for threshold in near.tolist()])
-            cuts = scale.cuts(rounded)
-            fits = (low < cuts) & (cuts <= high) & np.isfinite(rounded)
-            found.append(rounded[fits])
-            low, high = low[~fits], high[~fits]
-        if not len(low):
-            break
-    return np.concatenate(found)

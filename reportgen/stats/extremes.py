@@ -1,10 +1,8 @@
 """Accumulators that keep only extreme cases: the worst errors and the highest scores."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -29,20 +27,17 @@ class Mistakes:
     @classmethod
     def of(
         cls, most: int, confidence: Floats, wrong: Mask, true: Ints, predicted: Ints, details: Details | None
-    ) -> Mistakes:
+    ) -> Self:
         rows = np.flatnonzero(wrong)
         if len(rows) > most:
             least_kept = np.partition(confidence[rows], -most)[-most]
             rows = rows[confidence[rows] >= least_kept]
         rows = rows[np.argsort(-confidence[rows], kind="stable")[:most]]
         shown = details(rows) if details else [{} for _ in rows]
-        found = [
-            Mistake(float(confidence[row]), int(true[row]), int(predicted[row]), cells)
-            for row, cells in zip(rows, shown, strict=True)
-        ]
-        return cls(most, found)
+        columns = confidence[rows].tolist(), true[rows].tolist(), predicted[rows].tolist()
+        return cls(most, list(map(Mistake, *columns, shown)))
 
-    def merge(self, other: Mistakes) -> None:
+    def merge(self, other: Self) -> None:
         self.found = sorted(self.found + other.found, key=lambda mistake: -mistake.confidence)[: self.most]
 
 
@@ -54,10 +49,10 @@ class Overlap:
     highest_cleared: float = -math.inf
 
     @classmethod
-    def of(cls, scores: Floats, flagged: Mask) -> Overlap:
+    def of(cls, scores: Floats, flagged: Mask) -> Self:
         return cls(float(scores[flagged].min(initial=math.inf)), float(scores[~flagged].max(initial=-math.inf)))
 
-    def merge(self, other: Overlap) -> None:
+    def merge(self, other: Self) -> None:
         self.lowest_flagged = min(self.lowest_flagged, other.lowest_flagged)
         self.highest_cleared = max(self.highest_cleared, other.highest_cleared)
 
@@ -86,7 +81,7 @@ class TopScores:
         high = scores >= floor
         self._absorb(scores[high], np.ones(np.count_nonzero(high)) if sizes is None else sizes[high])
 
-    def merge(self, other: TopScores) -> None:
+    def merge(self, other: Self) -> None:
         self._absorb(other.scores, other.sizes)
 
     def _absorb(self, scores: Floats, sizes: Floats) -> None:

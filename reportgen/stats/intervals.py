@@ -57,17 +57,22 @@ class Confidence:
             df = fewest_df(df, statistic)
         z = self.critical_value(df)
         interval = self._around(statistic, variance, z, span, plain_scale)
+        if interval.lower is None or interval.upper is None:
+            return interval
         if (statistic.bias or statistic.unseen) and not plain_scale:
-            interval = _stretched(interval, statistic, z, span)
-        return interval if df is None or interval.absent else interval._replace(df=df)
+            # Makes room for the value without its bias, and for z² unseen cases, as Wilson allows where none is seen.
+            with_unseen = statistic.value + z * z * statistic.unseen
+            lower = min(interval.lower - max(statistic.bias, 0), with_unseen)
+            upper = max(interval.upper - min(statistic.bias, 0), with_unseen)
+            interval = interval._replace(lower=span.clip(lower), upper=span.clip(upper))
+        return interval if df is None else interval._replace(df=df)
 
     def _around(self, statistic: Statistic, variance: float, z: float, span: Span, plain_scale: bool) -> Interval:
         value, se = statistic.value, math.sqrt(max(variance, 0.0))
         if statistic.limits:
             lower, upper = statistic.limits.at(z)
             return Interval(se if se > ROUNDING else None, lower, upper, statistic.limits.method)
-        trials = statistic.trials(variance)
-        if trials is not None:
+        if (trials := statistic.trials(variance)) is not None:
             return wilson(value, se, trials, z)
         if statistic.term_covariance is not None:
             floor = self._noise_floor(statistic.term_covariance) * (z / self.z)
@@ -138,8 +143,7 @@ def ratio_lower_limits(rates: Floats, lowers: Floats, uppers: Floats) -> Floats:
     products = np.outer(rates, rates)
     of_rows, of_columns = (lowers * (2 * rates - lowers))[:, np.newaxis], uppers * (2 * rates - uppers)
     divisors = products + np.sqrt(np.maximum(products**2 - of_rows * of_columns, 0))
-    limits: Floats = np.divide(of_rows, divisors, out=np.zeros_like(products), where=divisors > 0)
-    return limits
+    return np.divide(of_rows, divisors, out=np.zeros_like(products), where=divisors > 0)
 
 
 def _symmetric(value: float, se: float, z: float, span: Span, method: str, *, plain_scale: bool) -> Interval:
@@ -183,16 +187,6 @@ def _score(statistic: Statistic, skew: Skew, se: float, z: float, span: Span) ->
     if upper - lower <= rounding:
         return Interval(absent=NO_VARIATION)
     return Interval(se if se > rounding else None, lower, upper, f"{statistic.method}-score")
-
-
-def _stretched(interval: Interval, statistic: Statistic, z: float, span: Span) -> Interval:
-    """Makes room for the value without its bias, and for z² unseen cases, as Wilson allows where none is seen."""
-    if interval.lower is None or interval.upper is None:
-        return interval
-    with_unseen = statistic.value + z * z * statistic.unseen
-    lower = min(interval.lower - max(statistic.bias, 0), with_unseen)
-    upper = max(interval.upper - min(statistic.bias, 0), with_unseen)
-    return interval._replace(lower=span.clip(lower), upper=span.clip(upper))
 
 
 @lru_cache(maxsize=16)

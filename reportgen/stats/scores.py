@@ -1,7 +1,6 @@
 """A model's scores: their scale, their thresholds, and the probabilities that they claim."""
 
 import math
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from functools import cached_property
@@ -31,8 +30,7 @@ def softmax(z: Floats) -> Floats:
     with np.errstate(invalid="ignore"):
         powers = np.exp(np.where(z == top, 0, z - top))
     # Summed in sorted order, so that rows with the same logits in other columns tie exactly.
-    shares: Floats = powers / np.sort(powers, axis=0).cumsum(axis=0)[-1]
-    return shares
+    return powers / np.sort(powers, axis=0).cumsum(axis=0)[-1]
 
 
 def log_odds(logits: Floats, chosen: int) -> Floats:
@@ -143,56 +141,43 @@ class Claims(NamedTuple):
     outcome: Ints
 
 
-class Forecast(ABC):
+@dataclass
+class Forecast:
     """A model's scores on some rows, with what happened in them."""
 
-    def __init__(self, scores: Floats, label: Ints, scale: Scale) -> None:
-        self.scores, self.label, self.scale = scores, label, scale
-
-    @property
-    @abstractmethod
-    def truth(self) -> Floats:
-        """The probability of each row's true class."""
-
-    @property
-    @abstractmethod
-    def squared_error(self) -> Floats: ...
-
-    @property
-    @abstractmethod
-    def claims(self) -> Claims: ...
-
-    @property
-    def logits(self) -> Floats:
-        """The logit of the positive class. Infinite at a probability of 0 or 1."""
-        raise NotImplementedError("no class is the positive one")
-
-    @property
-    def classes_ahead(self) -> Ints:
-        """How many classes outrank the true one."""
-        raise NotImplementedError("one score ranks no classes")
-
-
-class ScoreForecast(Forecast):
-    """One score a row, of the positive class."""
+    # One a row, of the positive class. Or (classes, rows), where logits have been through the softmax.
+    scores: Floats
+    label: Ints
+    scale: Scale
 
     @cached_property
     def truth(self) -> Floats:
+        """The probability of each row's true class."""
+        if self.scores.ndim == 2:
+            return self.scores[self.label, np.arange(len(self.label))]
         if self.scale.name == "logit":
-            return self.scale.probabilities(self.scores * (2 * self.label - 1))
+            return sigmoid(self.scores * (2 * self.label - 1))
         # Oriented scores run from 0 to 1, or from −1 to 0 where lower means positive.
         return np.abs(self.scores + (self.label if self.scale.lower else self.label - 1))
 
     @property
     def squared_error(self) -> Floats:
-        return (1 - self.truth) ** 2
+        if self.scores.ndim == 1:
+            return (1 - self.truth) ** 2
+        of_other_classes = np.einsum("ij,ij->j", self.scores, self.scores) - self.truth**2
+        return np.maximum(of_other_classes, 0) + (1 - self.truth) ** 2
 
     @cached_property
     def claims(self) -> Claims:
-        return Claims(self.scale.probabilities(self.scores), self.label)
+        if self.scores.ndim == 1:
+            return Claims(self.scale.probabilities(self.scores), self.label)
+        top_is_right = self.scores.argmax(axis=0) == self.label
+        return Claims(self.scores.max(axis=0), top_is_right.astype(np.int8))
 
     @cached_property
     def logits(self) -> Floats:
+        """The logit of the positive class. Infinite at a probability of 0 or 1."""
+        assert self.scores.ndim == 1, "no class is the positive one"
         if self.scale.name == "logit":
             return self.scores
         probability = self.claims.probability
@@ -200,29 +185,15 @@ class ScoreForecast(Forecast):
         with np.errstate(divide="ignore", over="ignore"):
             return np.log(probability / complement)
 
-
-class VectorForecast(Forecast):
-    """A score for each class, in an array of (classes, rows). Logits have been through the softmax."""
-
-    @cached_property
-    def truth(self) -> Floats:
-        return self.scores[self.label, np.arange(len(self.label))]
-
-    @property
-    def squared_error(self) -> Floats:
-        of_other_classes = np.einsum("ij,ij->j", self.scores, self.scores) - self.truth**2
-        return np.maximum(of_other_classes, 0) + (1 - self.truth) ** 2
-
-    @cached_property
-    def claims(self) -> Claims:
-        top_is_right = self.scores.argmax(axis=0) == self.label
-        return Claims(self.scores.max(axis=0), top_is_right.astype(np.int8))
-
     @cached_property
     def classes_ahead(self) -> Ints:
-        # Tied classes rank in their configured order, as they do for argmax.
+        """How many classes outrank the true one. Tied ones rank in their configured order, as they do for argmax."""
+        assert self.scores.ndim == 2, "one score ranks no classes"
         earlier = np.arange(len(self.scores))[:, np.newaxis] < self.label
         return ((self.scores > self.truth) | (earlier & (self.scores == self.truth))).sum(axis=0)
+
+
+ScoreForecast = Forecast
 
 
 def _difference(ours: Floats, theirs: Floats) -> Floats:

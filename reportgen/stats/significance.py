@@ -103,7 +103,10 @@ def moments_of_differences(
     """The moments of each pair of models' difference in each group. One matrix product holds all pairs."""
     total, by_squares = np.zeros((2, groups, len(values)))
     products = np.zeros((groups, len(values), len(values)))
-    for own_group, rows in _pieces_of_groups(group, groups):
+    order = np.argsort(group.astype(np.uint16), kind="stable")
+    of_groups = enumerate(np.split(order, np.bincount(group, minlength=groups).cumsum()[:-1]))
+    pieces = [(own_group, rows[few]) for own_group, rows in of_groups for few in stretches(len(rows), _ROWS_AT_ONCE)]
+    for own_group, rows in pieces:
         table = np.stack([own[rows] for own in values])
         table -= table[0].copy()  # what all models share cancels here, before it is squared
         weight = np.ones(len(rows)) if weights.weight is None else weights.weight[rows]
@@ -141,10 +144,23 @@ def trials_of_wilson(value: float, lower: float, upper: float, z: float) -> floa
 
 def fisher_p(first: Rate, second: Rate) -> float:
     """Fisher's exact test, as twice the smaller tail, on the whole counts that are nearest to the rates."""
-    high, low = sorted((first, second), reverse=True)
-    hits, misses = _whole_counts(high)
-    other_hits, other_misses = _whole_counts(low)
-    return min(2 * _upper_tail(hits, misses, other_hits, other_misses), 1.0)
+    # The table [[a, b], [c, d]] has the higher rate first. It is rounded twice, so that all engines take a half alike.
+    rates = sorted((first, second), reverse=True)
+    a, b, c, d = (round(round(share * trials, 6)) for value, trials in rates for share in (value, 1 - value))
+    margins, total = (a + b, c + d, a + c, b + d), a + b + c + d
+    if a * d <= b * c:
+        return 1.0
+    variance = math.prod(margins) / (total * total * (total - 1))
+    if variance > _LARGEST_EXACT_VARIANCE:
+        excess = (a * d - b * c) / total
+        return two_sided_p(max(excess - 0.5, 0) / math.sqrt(variance))
+    chance = math.exp(_log_choose(a + b, a) + _log_choose(c + d, c) - _log_choose(total, a + c))
+    tail = chance
+    while chance > tail * 1e-16:
+        chance *= b * c / ((a + 1) * (d + 1))
+        a, b, c, d = a + 1, b - 1, c - 1, d + 1
+        tail += chance
+    return min(2 * tail, 1.0)
 
 
 class SliceValues(NamedTuple):
@@ -245,37 +261,6 @@ def _largest_step(statistic: Statistic, labels: Totals) -> float:
     # A root's infinite slope at an empty cell is no measure of what a whole case does.
     is_usable = slopes * labels.weight.sum() < _AS_GOOD_AS_INFINITE * max(abs(statistic.value), 1)
     return float((slopes * labels.squares[true] / labels.weight[true]).max(where=is_usable, initial=0.0))
-
-
-def _pieces_of_groups(group: Ints, groups: int) -> Iterator[tuple[int, Ints]]:
-    order = np.argsort(group.astype(np.uint16), kind="stable")
-    ends = np.bincount(group, minlength=groups).cumsum()
-    for own_group, rows in enumerate(np.split(order, ends[:-1])):
-        for few in stretches(len(rows), _ROWS_AT_ONCE):
-            yield own_group, rows[few]
-
-
-def _whole_counts(rate: Rate) -> tuple[int, int]:
-    # Rounded twice, so that every engine takes a half the same way.
-    return round(round(rate.value * rate.trials, 6)), round(round((1 - rate.value) * rate.trials, 6))
-
-
-def _upper_tail(a: int, b: int, c: int, d: int) -> float:
-    """The chance that the first cell is at least `a`, among the tables with the margins of [[a, b], [c, d]]."""
-    margins, total = (a + b, c + d, a + c, b + d), a + b + c + d
-    if a * d <= b * c:
-        return 1.0
-    variance = math.prod(margins) / (total * total * (total - 1))
-    if variance > _LARGEST_EXACT_VARIANCE:
-        excess = (a * d - b * c) / total
-        return two_sided_p(max(excess - 0.5, 0) / math.sqrt(variance)) / 2
-    chance = math.exp(_log_choose(a + b, a) + _log_choose(c + d, c) - _log_choose(total, a + c))
-    tail = chance
-    while chance > tail * 1e-16:
-        chance *= b * c / ((a + 1) * (d + 1))
-        a, b, c, d = a + 1, b - 1, c - 1, d + 1
-        tail += chance
-    return tail
 
 
 def _log_choose(n: int, k: int) -> float:

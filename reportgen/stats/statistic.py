@@ -4,11 +4,9 @@ A case's *influence* is how much one unit of its weight moves the value. A varia
 none. A sampling turns a statistic into an estimate.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -90,7 +88,7 @@ class Statistic(NamedTuple):
     denominator: CellInfluence | None = None  # 1 in the cells that it is a share of. None for all cells
     hit_rate: HitRate | None = None
 
-    def widened(self, design_effect: float) -> Statistic:
+    def widened(self, design_effect: float) -> Self:
         """The statistic of rows that tell so many times less than independent ones. Its variance stays as it is."""
         root, own = math.sqrt(design_effect), self.limits
         return self._replace(

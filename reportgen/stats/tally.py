@@ -4,16 +4,14 @@ The *cuts* of a curve are the distinct scores at which it can turn: those of the
 the cuts and between them. Over fixed cuts, counts add, in any number of batches and on any number of machines.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Mask, Totals, stretches, total_by
+from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Keys, Mask, Totals, stretches, total_by
 from reportgen.stats.batch import Weights
 from reportgen.stats.confusion import Cells
 
@@ -43,7 +41,7 @@ class Cuts:
     _pieces: list[Floats] = field(default_factory=list)
 
     @classmethod
-    def of(cls, scores: Floats, chosen: Mask | None, cap: int | None = None) -> Cuts:
+    def of(cls, scores: Floats, chosen: Mask | None, cap: int | None = None) -> Self:
         lowest, highest = float(scores.min()), float(scores.max())
         top = highest
         if math.isinf(lowest) or math.isinf(highest):
@@ -52,7 +50,7 @@ class Cuts:
         return cls(cap, True, lowest, highest, top, [scores if chosen is None else scores.compress(chosen)])
 
     @classmethod
-    def sample_of(cls, scores: Floats) -> Cuts:
+    def sample_of(cls, scores: Floats) -> Self:
         """An even sample of all the distinct scores, which shows where they crowd."""
         # Only the smallest hashes can end up in the sample, so unless there are many ties the rest needs no sorting.
         limit = np.uint64(min(2**64 * 30 * _SAMPLE_SIZE // len(scores), 2**64 - 1))
@@ -60,7 +58,7 @@ class Cuts:
         few = np.unique(np.concatenate([piece[_hashes(piece) <= limit] for piece in pieces]))
         return cls(_SAMPLE_SIZE, _pieces=[few if len(few) >= _SAMPLE_SIZE else np.unique(scores)])
 
-    def merge(self, other: Cuts) -> None:
+    def merge(self, other: Self) -> None:
         self.complete &= other.complete
         self.lowest, self.highest = min(self.lowest, other.lowest), max(self.highest, other.highest)
         self.top = max(self.top, other.top)
@@ -72,7 +70,9 @@ class Cuts:
     def _compact(self) -> Floats:
         values = np.unique(np.concatenate(self._pieces))
         if self.cap is not None and len(values) > self.cap:
-            values, self.complete = _sample(values, self.cap), False
+            # Those with the smallest hashes are an even sample that does not depend on how rows were batched.
+            hashes = _hashes(values)
+            values, self.complete = values[hashes <= np.partition(hashes, self.cap - 1)[self.cap - 1]], False
         self._pieces = [values]
         return values
 
@@ -165,7 +165,7 @@ class Tally:
             last, highest = ends + between - 1, self._highest[few]
             np.maximum(highest, ordered[last], out=highest, where=last >= 0)
 
-    def merge(self, other: Tally) -> None:
+    def merge(self, other: Self) -> None:
         self.weight += other.weight
         if other._squares is not None:
             self._squares = other._squares + (0 if self._squares is None else self._squares)
@@ -203,81 +203,62 @@ class CutFinder:
         worth_a_table = len(cuts) > _FEW_CUTS and len(scores) > IN_CACHE // 2 and self._asked > len(cuts) // 10
         if worth_a_table and not self._table:
             self._table = _Table(cuts, scores)
-        index = self._table.reached(scores) if self._table else _by_search(cuts, scores)
+        if self._table and self._table.surely is not None:
+            index = self._table.reached(scores)
+        else:  # among many classes, most scores lie below all cuts and need no search
+            reaching = np.flatnonzero(scores >= cuts[1]) if len(cuts) > 1 else np.empty(0, np.intp)
+            index = np.ones(len(scores), np.intp)
+            index[reaching] = cuts.searchsorted(scores.take(reaching), "right")
         index -= 1
         return index, scores != cuts.take(index)
 
 
-class _Buckets:
-    """Buckets of equal width, from the lowest cuts to the highest."""
-
-    def __init__(self, cuts: Floats, scores: Floats) -> None:
-        outliers = len(cuts) // 1000 + 1
-        self._low, self._high = float(cuts[outliers]), float(cuts[-outliers])
-        # The probabilities of many classes crowd near zero, and are spread out on a log scale.
-        sample = scores[:: len(scores) // 1000]
-        self._on_log_scale = self._low >= 0 and (sample < self._high / 100).mean() > 0.5
-        if self._on_log_scale:
-            self._low = min(max(float(cuts[1]), _SMALLEST_BUCKETED), self._high)
-        self._start, end = self._positions(np.array([self._low, self._high])).tolist()
-        count = max(len(cuts), min(_BUCKETS_IN_CACHE, _MOST_BUCKETS_FOR_A_CUT * len(cuts)))
-        self.density = count / (end - self._start) if end > self._start else math.nan
-
-    def _positions(self, values: Floats) -> Floats | Ints:
-        """The values or, on the log scale, their bits, which rise like the logarithm when read as a whole number."""
-        return values.view(np.int64) if self._on_log_scale else values
-
-    def of(self, values: Floats) -> Ints:
-        return ((self._positions(values.clip(self._low, self._high)) - self._start) * self.density).astype(np.intp)
-
-
 class _Table:
-    """How many cuts a score in each bucket surely reaches. Most scores reach few more."""
+    """How many cuts a score surely reaches, in each of many buckets of equal width. Most scores reach few more."""
 
     def __init__(self, cuts: Floats, typical_scores: Floats) -> None:
-        self._buckets, self._padded = _Buckets(cuts, typical_scores), np.append(cuts, np.nan)
-        self._surely = None
-        if 0 < self._buckets.density < math.inf:
-            self._surely = np.cumsum(np.bincount(self._buckets.of(cuts) + 1), dtype=np.int32)
-            self._surely[0] = 1
+        self._padded = np.append(cuts, np.nan)
+        outliers = len(cuts) // 1000 + 1
+        self._low, self._high = float(cuts[outliers]), float(cuts[-outliers])
+        # The probabilities of many classes crowd near zero, and are spread out on a log scale: that of their bits,
+        # which rise like the logarithm when read as a whole number.
+        sample = typical_scores[:: len(typical_scores) // 1000]
+        on_log_scale = self._low >= 0 and (sample < self._high / 100).mean() > 0.5
+        if on_log_scale:
+            self._low = min(max(float(cuts[1]), _SMALLEST_BUCKETED), self._high)
+        self._read_as = np.int64 if on_log_scale else np.float64
+        self._start, end = np.array([self._low, self._high]).view(self._read_as).tolist()
+        count = max(len(cuts), min(_BUCKETS_IN_CACHE, _MOST_BUCKETS_FOR_A_CUT * len(cuts)))
+        self._density = count / (end - self._start) if end > self._start else math.nan
+        self.surely = None  # where the cuts lie too close together, or too far apart, for buckets
+        if 0 < self._density < math.inf:
+            self.surely = np.cumsum(np.bincount(self._bucket(cuts) + 1), dtype=np.int32)
+            self.surely[0] = 1
+
+    def _bucket(self, values: Floats) -> Ints:
+        return ((values.clip(self._low, self._high).view(self._read_as) - self._start) * self._density).astype(np.intp)
 
     def reached(self, scores: Floats) -> Ints:
-        padded, cuts = self._padded, self._padded[:-1]
-        if self._surely is None:
-            return cuts.searchsorted(scores, "right")
-        counts = np.empty(len(scores), np.intp)
+        assert self.surely is not None
+        padded, counts = self._padded, np.empty(len(scores), np.intp)
         for stretch in stretches(len(scores)):
             few, reached = scores[stretch], counts[stretch]
-            reached[:] = self._surely.take(self._buckets.of(few))
+            reached[:] = self.surely.take(self._bucket(few))
             unsettled = np.flatnonzero(padded.take(reached) <= few)
             for _ in range(_STEPS_BEFORE_SEARCH):
                 reached[unsettled] += 1
                 unsettled = unsettled[padded[reached[unsettled]] <= few[unsettled]]
             unsettled = unsettled[few[unsettled].argsort()]
-            reached[unsettled] = cuts.searchsorted(few[unsettled], "right")
+            reached[unsettled] = padded[:-1].searchsorted(few[unsettled], "right")
         return counts
 
 
-def _hashes(values: Floats) -> NDArray[np.uint64]:
+def _hashes(values: Floats) -> Keys:
     hashes = (values + 0.0).view(np.uint64)
     for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
         hashes ^= hashes >> np.uint64(31)
         hashes *= np.uint64(multiplier)
     return hashes
-
-
-def _sample(values: Floats, size: int) -> Floats:
-    """The values with the smallest hashes: an even sample that does not depend on how rows were batched."""
-    hashes = _hashes(values)
-    return values[hashes <= np.partition(hashes, size - 1)[size - 1]]
-
-
-def _by_search(cuts: Floats, scores: Floats) -> Ints:
-    """How many cuts each score reaches. Among many classes, most scores lie below all cuts and need no search."""
-    reaching = np.flatnonzero(scores >= cuts[1]) if len(cuts) > 1 else np.empty(0, np.intp)
-    counts = np.ones(len(scores), np.intp)
-    counts[reaching] = cuts.searchsorted(scores.take(reaching), "right")
-    return counts
 
 
 def _split_at(table: Floats, index: int) -> Floats:
