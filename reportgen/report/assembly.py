@@ -22,26 +22,12 @@ from reportgen.i18n import ENGLISH, current_language, translated, use_language
 from reportgen.i18n.english import SENTENCES
 from reportgen.i18n.text import in_sentence, metric_title, one_of, point_label, printable, quote
 from reportgen.i18n.translation import Message, format_message, gettext, gettext_noop
-from reportgen.report import prose
-from reportgen.report.blocks import (
-    Block,
-    Collapsible,
-    Figure,
-    Grid,
-    Heading,
-    Prose,
-    Report,
-    Section,
-    Table,
-    Text,
-    of_dataset,
-    walk,
-    without_empty,
-)
+from reportgen.report import blocks, prose
+from reportgen.report.blocks import Block, Collapsible, Figure, Grid, Heading, Prose, Report, Section, Table, Text
 from reportgen.report.escaping import with_controls_escaped
 from reportgen.report.names import FIGURES, TABLES, find_block, variables
 from reportgen.report.plots.style import COLOURS, model_colours
-from reportgen.report.sections import SECTIONS, appendix, checks, classes, confusion, curves, fairness, slices, summary
+from reportgen.report.sections import SECTIONS, appendix, checks, confusion, curves, fairness, slices, summary
 from reportgen.report.templating import Filters, Sandbox, Templates, tint
 from reportgen.report.view import View
 from reportgen.results import storage
@@ -131,36 +117,33 @@ class RenderContext:
     @cached_property
     def report(self) -> Report:
         """The report with the sections that the config asks for."""
-        return self._with_failure(self._assemble(self.view))
+        return self._report(self.view.sections)
 
-    def report_of(self, sections: Sequence[str]) -> Report:
-        """A report with `sections` and the user's own sections."""
-        view = copy.copy(self.view)
-        view.sections = _with_own_sections(sections, self.view.sections or ())
-        return self._with_failure(self._assemble(view))
-
-    @cached_property
-    def _whole_view(self) -> View:
-        view = copy.copy(self.view)
-        view.sections = None
-        return view
+    def report_of(self, names: Sequence[str]) -> Report:
+        """A report with these sections. Each of the user's own follows the last one that precedes it in the config."""
+        merged: list[str | OwnSection] = list(names)
+        position = 0
+        for section in self.view.sections or ():
+            if isinstance(section, OwnSection):
+                merged.insert(position, section)
+                position += 1
+            elif section in names:
+                position = merged.index(section) + 1
+        return self._report(merged)
 
     @cached_property
     def _all_sections(self) -> list[Section]:
-        built = self._build_sections(self._whole_view, SECTIONS)
-        for section in built:
-            _set_levels(section.blocks, _BELOW_SECTION)
-        _name_figures(built)
-        return built
+        return self._sections(None)
 
     @cached_property
     def figures(self) -> list[Figure]:
         """Every figure that the results can give, whichever sections the config asks for. None is drawn yet."""
-        view = self._whole_view
+        view = self.view
+        matrices = [matrix for dataset in view.datasets for matrix in confusion.matrices(view, dataset)]
         beside_the_report = [
-            Section("summary", "", list(summary.first_page_figures(view, view.primary)) if view.datasets else []),
-            Section("confusion", "", list(confusion.matrix_figures(view))),
-            Section("curves", "", list(curves.score_figures(view))),
+            Section("summary", "", summary.first_page_figures(view, view.primary) if view.datasets else []),
+            Section("confusion", "", [matrix.figure() for matrix in matrices]),
+            Section("curves", "", [one for dataset in view.datasets for one in curves.score_figures(view, dataset)]),
         ]
         # A section's figure replaces the first page's copy of it.
         figures = _name_figures(beside_the_report) + _name_figures(self._all_sections)
@@ -169,14 +152,14 @@ class RenderContext:
     @cached_property
     def tables(self) -> list[Table]:
         """Every table that the results can give. One that the report splits or shortens for its pages is whole here."""
-        view = self._whole_view
-        blocks = [block for section in self._all_sections for block in walk(section.blocks)]
-        blocks.append(checks.whole_table(view))
+        view = self.view
+        found = [block for section in self._all_sections for block in blocks.walk(section.blocks)]
+        found.append(checks.whole_table(view))
         for dataset in view.summaries:
-            with_labels = (summary, confusion, classes, slices) if dataset in view.datasets else ()
+            with_labels = (summary, confusion, slices) if dataset in view.datasets else ()
             for module in (*with_labels, fairness, appendix):
-                blocks += of_dataset(dataset, list(module.whole_tables(view, dataset)))
-        tables = [block for block in blocks if isinstance(block, Table) and block.rows]
+                found += blocks.of_dataset(dataset, list(module.whole_tables(view, dataset)))
+        tables = [block for block in found if isinstance(block, Table) and block.rows]
         return list({(table.topic, str(table.selectors)): table for table in tables}.values())  # the last one stays
 
     def fill(self, template: str, **context: Any) -> bytes:
@@ -202,79 +185,80 @@ class RenderContext:
             if name not in SECTIONS:
                 with use_language(ENGLISH):
                     raise ReportgenError(f"there is no section {quote(str(name))}.{one_of(str(name), SECTIONS)}")
-            return Markup(place(self._section_alone(name)))
+            built = self._sections([name])  # alone, it leaves nothing to another one, which a document may lack
+            _name_figures(built)
+            return Markup(place(next((one.blocks for one in built if one.name == name), [])))
 
-        source = next((stored.text for stored in self.results.texts if stored.file == file), None)
-        if source is None:
-            raise ReportgenError(f"the results are damaged: they lack the template {quote(file)}")
         helpers = {"table": partial(part, "table"), "figure": partial(part, "figure"), "section": section}
         given = {**variables(self.view), **helpers, "results": self.plain}
-        return self.templates.fill_document(file, source, sandbox, given)
+        return self.templates.fill_document(file, self._stored_text(file), sandbox, given)
 
-    def _section_alone(self, name: str) -> Sequence[Block]:
-        """A section that leaves nothing to another one, which a document may lack."""
-        view = copy.copy(self.view)
-        view.sections = [name]
-        return next((section.blocks for section in self._assemble(view).sections if section.name == name), [])
+    def _stored_text(self, file: str) -> str:
+        for stored in self.results.texts:
+            if stored.file == file:
+                return stored.text
+        raise ReportgenError(f"the results are damaged: they lack the text of {quote(file)}")
 
-    def _assemble(self, view: View) -> Report:
-        built = self._build_sections(view, SECTIONS if view.sections is None else view.sections)
-        for section in built:
-            _set_levels(section.blocks, _BELOW_SECTION)
+    def _report(self, names: list[str | OwnSection] | None) -> Report:
+        built, config = self._sections(names), self.view.config
+        if self.failure:
+            notice = [Text(out_of_date(self.results, self.failure), "lead"), Text(self.failure.error)]
+            built.insert(0, Section("run-failed", gettext("Could not run"), notice))
         return Report(
-            title=view.config.title,
-            description=view.config.description,
-            scope=summary.scope(view),
-            language=view.config.report.language,
-            logo=view.results.logo,
-            accent=view.config.report.accent,
+            title=config.title,
+            description=config.description,
+            scope=summary.scope(self.view),
+            language=config.report.language,
+            logo=self.results.logo,
+            accent=config.report.accent,
             colours={series: code for series, code in enumerate(self._colours) if code != COLOURS[series]},
             sections=built,
             figures=_name_figures(built),
-            prints_folds=view.config.report.print == "all",
+            prints_folds=config.report.print == "all",
         )
 
-    def _build_sections(self, view: View, names: Iterable[str | OwnSection]) -> list[Section]:
-        chosen = dict.fromkeys(names)
-        built = []
-        if view.results.verdict and "summary" not in chosen:
+    def _sections(self, names: list[str | OwnSection] | None) -> list[Section]:
+        """Those of the named sections that have something to show. None is all of ours."""
+        view = copy.copy(self.view)
+        view.sections = names
+        built, own_numbers = [], count(1)
+        if view.results.verdict and names is not None and "summary" not in names:
             built.append(Section("summary", gettext("Verdict"), [checks.banner(view)]))
-        own_numbers = count(1)
-        for name in chosen:
-            if isinstance(name, OwnSection) and name.template:
-                built.append(Section(f"text-{next(own_numbers)}", name.title, self._blocks_of_template(name.template)))
-            elif isinstance(name, OwnSection):
-                built.append(_own_section(view.results, name, next(own_numbers)))
+        for name in SECTIONS if names is None else dict.fromkeys(names):
+            if isinstance(name, OwnSection):
+                built.append(Section(f"text-{next(own_numbers)}", name.title, self._own_blocks(name)))
             # Results that a later release stored may name a section that this one lacks.
-            elif name in SECTIONS and (blocks := without_empty(SECTIONS[name].build(view))):
-                built.append(Section(name, gettext(SECTIONS[name].title), blocks))
+            elif name in SECTIONS and (found := blocks.without_empty(SECTIONS[name].build(view))):
+                built.append(Section(name, gettext(SECTIONS[name].title), found))
+        for section in built:
+            _set_levels(section.blocks, _BELOW_SECTION)
         return built
 
-    def _blocks_of_template(self, file: str) -> list[Block]:
-        """A section's Markdown, cut where it places a part, so that each format lays the parts out in its own way."""
+    def _own_blocks(self, section: OwnSection) -> list[Block]:
+        """The user's Markdown. A template's is cut where it places a part, which each format lays out in its way."""
+        if not (file := section.template):
+            return [_prose(self._stored_text(section.file) if section.file else section.text or "", section.title)]
         placed: dict[str, Sequence[Block]] = {}
 
-        def place(blocks: Sequence[Block]) -> str:
+        def place(parts: Sequence[Block]) -> str:
             number = str(len(placed))
-            placed[number] = blocks
+            placed[number] = parts
             return f"{_PLACED}{number}{_PLACED}"
 
         text = self.fill_document(file, self.templates.sandbox_for(file, "section", self.filters), place)
-        blocks: list[Block] = []
+        found: list[Block] = []
         for position, piece in enumerate(text.split(_PLACED)):
             if position % 2:
-                blocks += map(_copied, placed.get(piece, ()))  # the report gives its figures names of its own
-            elif prose.nesting(piece) > limits.TEXT_NESTING:
-                raise ReportgenError(f"{file}: its text is nested deeper than the limit of {limits.TEXT_NESTING}")
+                found += map(copy.copy, placed.get(piece, ()))  # the report gives its figures names of its own
             elif piece.strip():
-                blocks.append(Prose(piece.lstrip(" ")))
-        return blocks
+                found.append(_prose(piece.lstrip(" "), file))
+        return found
 
-    def _with_failure(self, report: Report) -> Report:
-        if self.failure:
-            blocks: list[Block] = [Text(out_of_date(self.results, self.failure), "lead"), Text(self.failure.error)]
-            report.sections.insert(0, Section("run-failed", gettext("Could not run"), blocks))
-        return report
+
+def _prose(text: str, source: str) -> Prose:
+    if prose.nesting(text) > limits.TEXT_NESTING:
+        raise ReportgenError(f"{source}: its text is nested deeper than the limit of {limits.TEXT_NESTING}")
+    return Prose(text)
 
 
 def out_of_date(results: Evaluation, failure: Failure) -> str:
@@ -302,16 +286,13 @@ class _Translator:
         self._texts: dict[str, str] = {}
         self._metrics: dict[str, str] = {}
         for definition in definitions:
-            self._add_metric(definition)
-
-    def _add_metric(self, definition: Definition) -> None:
-        title = self.text(definition.title)
-        self._metrics[definition.name] = in_sentence(title)
-        for average in _AVERAGES:
-            with use_language(ENGLISH):
-                english = metric_title(definition.title, average)
-            self._metrics[english] = metric_title(title, average)
-            self._metrics[in_sentence(english)] = in_sentence(metric_title(title, average))
+            title = self.text(definition.title)
+            self._metrics[definition.name] = in_sentence(title)
+            for average in _AVERAGES:
+                with use_language(ENGLISH):
+                    english = metric_title(definition.title, average)
+                self._metrics[english] = metric_title(title, average)
+                self._metrics[in_sentence(english)] = in_sentence(metric_title(title, average))
 
     def record(self, record: Any) -> Any:
         """A copy, or the record itself if it holds no words."""
@@ -351,25 +332,10 @@ class _Translator:
         return self.text(value) if isinstance(value, Message) or value in self._wordings else value
 
 
-def _own_section(results: Evaluation, section: OwnSection, number: int) -> Section:
-    text = section.text
-    if section.file:
-        text = next((stored.text for stored in results.texts if stored.file == section.file), None)
-    if text is None or prose.nesting(text) > limits.TEXT_NESTING:
-        raise ReportgenError(f"the results are damaged: they lack a sound text for the section {section.title!r}")
-    return Section(f"text-{number}", section.title, [Prose(text)])
-
-
-def _copied(block: Block) -> Block:
-    if isinstance(block, (Grid, Collapsible)):
-        return replace(block, blocks=[_copied(inner) for inner in block.blocks])
-    return copy.copy(block)
-
-
-def _set_levels(blocks: Sequence[Block], level: int) -> None:
+def _set_levels(nested: Sequence[Block], level: int) -> None:
     """Sets the levels of headings, so that none is more than one level below the one before it."""
     heading = None
-    for block in blocks:
+    for block in nested:
         if isinstance(block, Heading):
             heading = block
             block.level = min(level, _DEEPEST_LEVEL)
@@ -384,7 +350,7 @@ def _set_levels(blocks: Sequence[Block], level: int) -> None:
 def _name_figures(built: list[Section]) -> list[Figure]:
     figures, names = [], []
     for section in built:
-        for block in walk(section.blocks):
+        for block in blocks.walk(section.blocks):
             if isinstance(block, Figure):
                 figures.append(block)
                 kind = block.topic if block.topic == section.name else f"{section.name}-{block.topic}"
@@ -393,19 +359,6 @@ def _name_figures(built: list[Section]) -> list[Figure]:
     for figure, name in zip(figures, made_distinct(names, "{name}-{number}"), strict=True):
         figure.name = name
     return figures
-
-
-def _with_own_sections(names: Sequence[str], configured: Sequence[str | OwnSection]) -> list[str | OwnSection]:
-    """Inserts each of the user's sections into `names`, after the last one that precedes it in the config."""
-    merged: list[str | OwnSection] = list(names)
-    position = 0
-    for section in configured:
-        if isinstance(section, OwnSection):
-            merged.insert(position, section)
-            position += 1
-        elif section in names:
-            position = merged.index(section) + 1
-    return merged
 
 
 def file_stem(kind: str, names: Sequence[str]) -> str:

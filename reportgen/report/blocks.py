@@ -1,11 +1,9 @@
 """What a report is made of, in any format. Sections decide wording and rounding; templates only lay out."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from reportgen.i18n.translation import gettext, gettext_noop, sentences
 from reportgen.report.plots import Draw
@@ -37,7 +35,7 @@ class Numeral(str):
     value: float
 
     @classmethod
-    def of(cls, text: str, value: float) -> Numeral:
+    def of(cls, text: str, value: float) -> Self:
         numeral = cls(text)
         numeral.value = value
         return numeral
@@ -49,7 +47,7 @@ class IntervalText(str):
     ends: tuple[float, float]
 
     @classmethod
-    def of(cls, text: str, lower: float, upper: float) -> IntervalText:
+    def of(cls, text: str, lower: float, upper: float) -> Self:
         interval = cls(text)
         interval.ends = (lower, upper)
         return interval
@@ -169,14 +167,8 @@ class Table(NamedBlock):
     @property
     def notes(self) -> str:
         """The note, and why cells are undefined."""
-        reasons = []
-        for row in self.rows:
-            reasons += [cell.reason for cell in row if cell.reason]
-        if not reasons:
-            return self.note
-        return sentences(
-            self.note, gettext("Undefined where {reasons}.", reasons=gettext("; or ").join(dict.fromkeys(reasons)))
-        )
+        reasons = gettext("; or ").join(dict.fromkeys(cell.reason for row in self.rows for cell in row if cell.reason))
+        return sentences(self.note, gettext("Undefined where {reasons}.", reasons=reasons) if reasons else "")
 
 
 @dataclass
@@ -207,7 +199,7 @@ class Slider:
 @dataclass
 class Grid:
     kind: ClassVar = "grid"
-    blocks: Sequence[Block]
+    blocks: Sequence["Block"]
 
 
 @dataclass
@@ -216,7 +208,7 @@ class Collapsible(DatasetBlock):
 
     kind: ClassVar = "fold"  # as users' templates know it
     title: str
-    blocks: Sequence[Block]
+    blocks: Sequence["Block"]
     level: int = field(default=3, kw_only=True)  # of its title, as for a heading
 
 
@@ -274,29 +266,20 @@ def walk(blocks: Sequence[Block]) -> Iterator[Block]:
 
 
 def without_empty(blocks: Iterable[Block]) -> list[Block]:
+    return without_kinds(blocks, ())
+
+
+def without_kinds(blocks: Iterable[Block], kinds: tuple[type, ...]) -> list[Block]:
+    """Leaves out the blocks of these kinds, those that are then empty, and a heading with nothing after it."""
     kept: list[Block] = []
     for block in blocks:
         if isinstance(block, (Grid, Collapsible)):
-            if inner := without_empty(block.blocks):
-                kept.append(replace(block, blocks=inner))
-        elif not _is_empty(block):
+            block = replace(block, blocks=without_kinds(block.blocks, kinds))
+        match block:
+            case Grid(blocks=[]) | Collapsible(blocks=[]) | Table(rows=[]) | Items(items=[]):
+                continue
+        if not isinstance(block, kinds):
             kept.append(block)
     while kept and isinstance(kept[-1], Heading):
         kept.pop()
-    return kept
-
-
-def _is_empty(block: Block) -> bool:
-    return (isinstance(block, Table) and not block.rows) or (isinstance(block, Items) and not block.items)
-
-
-def without_kinds(blocks: Sequence[Block], kinds: tuple[type, ...]) -> list[Block]:
-    kept: list[Block] = []
-    for block in blocks:
-        if isinstance(block, kinds):
-            continue
-        if not isinstance(block, (Grid, Collapsible)):
-            kept.append(block)
-        elif inner := without_kinds(block.blocks, kinds):
-            kept.append(replace(block, blocks=inner))
     return kept

@@ -78,20 +78,17 @@ TABLES = {
 }
 FIGURES = (
     *("outcomes", "trade-off", "weakest", "ranking", "differences", "folds", "spread", "why-it-moved", "trend"),
-    "decay",
-    *("confusion", "tags", "roc", "pr", "scores", "thresholds", "f-scores", "slices", "calibration", "bands"),
+    *("decay", "confusion", "tags", "roc", "pr", "scores", "thresholds", "f-scores", "slices", "calibration", "bands"),
     *("decision", "cost", "gains", "lift", "impact"),
 )
 SELECTORS = ("dataset", "model", "at", "metric", "slicing", "of", "against")
-
-
-Found = TypeVar("Found", Figure, Table)
-
 VARIABLES = (
     *("title", "description", "scope", "language", "verdict", "light", "recommendation"),
     *("models", "dataset", "datasets", "warnings", "metric"),
 )
 METRIC_KEYWORDS = ("model", "dataset", "at", "class_", "average", "slice")
+
+Found = TypeVar("Found", Figure, Table)
 
 
 @use_language(ENGLISH)  # for its errors
@@ -175,7 +172,11 @@ class Advice:
 
 
 def variables(view: View) -> dict[str, Any]:
-    warnings = findings.by_importance(view, "warning")
+    advice = None
+    if view.results.recommendations:
+        record = view.results.recommendations[0]
+        answer, *reasons = (block.text for block in recommendation(view))
+        advice = Advice(answer, record.model, record.dataset, record.reason, sentences(*reasons))
     return {
         "title": view.config.title,
         "description": view.config.description or "",
@@ -183,21 +184,13 @@ def variables(view: View) -> dict[str, Any]:
         "language": view.config.report.language,
         "verdict": view.results.verdict,
         "light": view.results.light,
-        "recommendation": _advice(view),
+        "recommendation": advice,
         "models": list(view.models),
         "dataset": view.primary,
         "datasets": list(view.datasets),
-        "warnings": [findings.item(view, finding).text for finding in warnings],
+        "warnings": [findings.item(view, finding).text for finding in findings.by_importance(view, "warning")],
         "metric": lambda name, **keywords: _metric(view, name, **keywords),
     }
-
-
-def _advice(view: View) -> Advice | None:
-    if not view.results.recommendations:
-        return None
-    record = view.results.recommendations[0]
-    answer, *reasons = (block.text for block in recommendation(view))
-    return Advice(answer, record.model, record.dataset, record.reason, sentences(*reasons))
 
 
 def _metric(view: View, name: str, /, **keywords: Any) -> MetricValue:

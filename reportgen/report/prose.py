@@ -72,7 +72,10 @@ def _block(node: SyntaxTreeNode) -> str:
         case "bullet_list" | "ordered_list":
             return _list(node)
         case "table":
-            return _table(node)
+            rows = [row for part in node.children for row in part.children]
+            lines = [[_inline(cell.children) for cell in row.children] for row in rows]
+            lines.insert(1, [_ALIGNMENTS.get(str(cell.attrs.get("style")), "---") for cell in rows[0].children])
+            return "\n".join(f"| {' | '.join(line)} |" for line in lines)
         case "hr":
             return "<hr>"  # Sphinx warns of a --- at the start or the end of a section
         case _:
@@ -132,13 +135,6 @@ def _list(node: SyntaxTreeNode) -> str:
     return separator.join(item.rstrip("\n") for item in items)
 
 
-def _table(node: SyntaxTreeNode) -> str:
-    rows = [row for part in node.children for row in part.children]
-    lines = [[_inline(cell.children) for cell in row.children] for row in rows]
-    lines.insert(1, [_ALIGNMENTS.get(str(cell.attrs.get("style")), "---") for cell in rows[0].children])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
-
-
 def _code_block(node: SyntaxTreeNode) -> str:
     """Writes a block of code without its language, which to MyST may be a directive."""
     code = node.content.rstrip("\n")
@@ -186,9 +182,9 @@ def _nest_headings(tokens: list[Token]) -> None:
 
 
 def _without_images(inline: Sequence[Token]) -> Iterator[Token]:
-    in_link = False
     from markdown_it.token import Token
 
+    in_link = False
     for token in inline:
         if token.type in ("link_open", "link_close"):
             in_link = token.type == "link_open"

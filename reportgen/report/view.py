@@ -1,7 +1,5 @@
 """Results as sections need them: looked up by name, and put into words and cells."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -13,40 +11,12 @@ from reportgen.i18n.text import in_sentence, metric_title, number_text, point_la
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, phrases, sentences, with_detail
 from reportgen.metrics.catalog import beta_of, of_rates
 from reportgen.metrics.tasks import Multilabel
-from reportgen.report.blocks import (
-    Block,
-    Cell,
-    Collapsible,
-    ColumnGroup,
-    Heading,
-    IntervalText,
-    Numeral,
-    Table,
-    Text,
-    of_dataset,
-    without_empty,
-)
+from reportgen.report import blocks
+from reportgen.report.blocks import Block, Cell, Collapsible, ColumnGroup, Heading, IntervalText, Numeral, Table, Text
 from reportgen.report.plots.rows import PlottedValue
+from reportgen.results import records
 from reportgen.results.lookup import omitted_classes
-from reportgen.results.records import (
-    Address,
-    Addressed,
-    Band,
-    DatasetSummary,
-    Decision,
-    Evaluation,
-    FoldSummary,
-    Gap,
-    Impact,
-    MatrixRecord,
-    MetricRecord,
-    ModelRank,
-    OperatingPoint,
-    RestatedRate,
-    Slice,
-    Sweep,
-)
-from reportgen.stats.scores import LARGEST_DRAWN
+from reportgen.results.records import Address, Addressed, MetricRecord, ModelRank, OperatingPoint, RestatedRate, Slice
 
 UNDEFINED = gettext_noop("undefined")
 # The operating points at which a model gives its own classes, with no threshold of the user's.
@@ -69,24 +39,25 @@ OfDataset = TypeVar("OfDataset", bound=_OfDataset)
 
 
 class View:
-    def __init__(self, results: Evaluation) -> None:
+    def __init__(self, results: records.Evaluation) -> None:
         self.results, self.config = results, results.config
         self.digest: str | None = None  # the SHA-256 of results.json, where a report is made
         self.task, self.digits = self.config.task, self.config.report.digits
         self.has_positive_class = self.task.positive is not None
         self.has_tags = isinstance(self.task, Multilabel)
         self.definitions = {definition.name: definition for definition in results.definitions}
-        self.decisions: dict[str, Decision] = {decision.dataset: decision for decision in results.decisions}
+        self.decisions = {decision.dataset: decision for decision in results.decisions}
         # Where no dataset has labels, none decides.
         self.primary = next((d.dataset for d in results.decisions if d.primary), results.datasets[-1].name)
         self.models = list(self.config.models)
         self.recommended = next((record.model for record in results.recommendations), None)
         self.sections = self.config.report.sections  # those of the report at hand; None is all
         self.index = results.indexed()
-        self.summaries: dict[str, DatasetSummary] = {dataset.name: dataset for dataset in results.datasets}
+        self.summaries = {dataset.name: dataset for dataset in results.datasets}
         self.datasets = {dataset.name: dataset for dataset in results.labelled_datasets}  # what most sections show
         self.unlabelled = [name for name in self.summaries if name not in self.datasets]
         self.level = f"{number_text(round(self.config.intervals.level * 100, 6))}%"
+        self._queues = {(q.dataset, q.model, q.operating_point): q for q in results.queues if q.class_ is None}
 
     @cached_property
     def f_scores(self) -> list[str]:
@@ -134,24 +105,20 @@ class View:
     def points(self, model: str, dataset: str | None = None) -> list[OperatingPoint]:
         """A model's operating points. With `dataset`, a queue has the threshold at which it ended there."""
         points = [point for point in self.results.operating_points if point.model == model]
-        return [self._queue_points.get((dataset, model, point.name), point) for point in points]
+        for index, point in enumerate(points):
+            if dataset and (end := self._queues.get((dataset, model, point.name))):
+                points[index] = replace(point, threshold=end.threshold, rounded=end.rounded, undefined=end.undefined)
+        return points
+
+    def all_points(self, dataset: str) -> list[OperatingPoint]:
+        """The operating points of a dataset's models, the best model's first."""
+        return [point for model in self.best_first(dataset) for point in self.points(model, dataset)]
 
     def has_points(self, dataset: str) -> bool:
         return any(self.points(model) for model in self.models_of(dataset))
 
-    def is_at_main_point(self, record: Addressed | Gap | Impact | RestatedRate) -> bool:
+    def is_at_main_point(self, record: Addressed | records.Gap | records.Impact | RestatedRate) -> bool:
         return self.results.is_at_main_point(record)
-
-    @cached_property
-    def _queue_points(self) -> dict[tuple[str | None, str, str], OperatingPoint]:
-        points = {(point.model, point.name): point for point in self.results.operating_points}
-        found: dict[tuple[str | None, str, str], OperatingPoint] = {}
-        for queue in self.results.queues:
-            if queue.class_ is None:
-                point = points[queue.model, queue.operating_point]
-                ended = replace(point, threshold=queue.threshold, rounded=queue.rounded, undefined=queue.undefined)
-                found[queue.dataset, point.model, point.name] = ended
-        return found
 
     def main_point(self, model: str, dataset: str | None = None) -> OperatingPoint | None:
         return next((point for point in self.points(model, dataset) if point.main), None)
@@ -165,7 +132,7 @@ class View:
         """The rules that choose a model's thresholds, by the name of their operating point."""
         return {rule.point: rule for rule in self.config.thresholds_of(model) if rule.objective}
 
-    def grades(self, dataset: str, model: str) -> list[Band]:
+    def grades(self, dataset: str, model: str) -> list[records.Band]:
         """A model's bands in the first slicing with `calibration: true`."""
         bands = [band for band in in_dataset(self.results.bands, dataset) if band.model == model]
         return [band for band in bands if band.slice.keys() == bands[0].slice.keys()]
@@ -175,10 +142,6 @@ class View:
         models = [self.config.models[name] for name in self.models_of(dataset)]
         decides = self.config.thresholds or any(model.thresholds or model.prediction for model in models)
         return bool(in_dataset(self.results.bands, dataset)) and not decides
-
-    def drawn_thresholds(self, model: str, dataset: str) -> list[float]:
-        thresholds = [point.threshold for point in self.points(model, dataset) if point.threshold is not None]
-        return [threshold for threshold in thresholds if _can_be_drawn(threshold)]
 
     def series(self, model: str) -> int:
         return self.models.index(model)
@@ -207,7 +170,7 @@ class View:
         at = point.name if point and self.definitions[name].at_point else None
         return self.index.get(Address(dataset, model, name, at, average=average))
 
-    def matrix(self, dataset: str, point: OperatingPoint) -> MatrixRecord | None:
+    def matrix(self, dataset: str, point: OperatingPoint) -> records.MatrixRecord | None:
         for matrix in in_dataset(self.results.matrices, dataset):
             if not matrix.slice and (matrix.model, matrix.operating_point) == (point.model, point.name):
                 return matrix
@@ -236,8 +199,12 @@ class View:
             return amount(value, signed=signed)
         return rounded(value, self.digits, signed=signed)
 
+    def digits_apart(self, one: float, other: float) -> int:
+        """The report's digits, or as many more as tell two numbers apart."""
+        return next((n for n in range(self.digits, 12) if round(one, n) != round(other, n)), self.digits)
+
     def ends(self, lower: float, upper: float, *, signed: bool = False) -> tuple[str, str]:
-        digits = _digits_to_tell_apart(lower, upper, self.digits)
+        digits = self.digits_apart(lower, upper)
         return rounded(lower, digits, signed=signed), rounded(upper, digits, signed=signed)
 
     def limits(self, lower: float | None, upper: float | None, *, signed: bool = False) -> str | None:
@@ -254,17 +221,21 @@ class View:
         caveat = self.omission(record.address) if isinstance(record, MetricRecord) and record.left_out else None
         return Cell(text, self.limits(record.lower, record.upper), record.value, reason=record.undefined, caveat=caveat)
 
+    def cells(
+        self, dataset: str, model: str, metrics: Iterable[str], point: OperatingPoint | None, class_: str | None = None
+    ) -> list[Cell]:
+        """A model's cell for each of `metrics`."""
+        return [self.cell(self.metric(dataset, model, name, point, class_=class_)) for name in metrics]
+
     def omission(self, *addresses: Address) -> str | None:
         """The remark beside a number that rests on these averages, if any leaves out a class with cases."""
-        omitted: list[str] = []
-        for address in addresses:
-            omitted += omitted_classes(address, self.index)
+        omitted = [name for address in addresses for name in omitted_classes(address, self.index)]
         return gettext("leaves out {classes:quoted 3}", classes=list(dict.fromkeys(omitted))) if omitted else None
 
-    def omissions(self, records: Iterable[Addressed | None]) -> str:
+    def omissions(self, shown: Iterable[Addressed | None]) -> str:
         """The same as sentences, for a text or a figure that shows these numbers."""
         said = []
-        for record in records:
+        for record in shown:
             if record and (omitted := omitted_classes(record.address, self.index)):
                 values = {"metric": self.title(record.metric, record.average), "model": record.model}
                 said.append(gettext("{metric} of {model} leaves out {classes:quoted 3}.", classes=omitted, **values))
@@ -356,27 +327,19 @@ class View:
     ) -> Iterator[Block]:
         """The blocks of the primary dataset, then those of the others, collapsed. Without any there is no intro."""
         names = sorted(self.datasets if needs_labels else self.summaries, key=lambda name: name != self.primary)
-        filled = {name: blocks for name in names if (blocks := without_empty(blocks_of(name)))}
+        filled = {name: found for name in names if (found := blocks.without_empty(blocks_of(name)))}
         if filled and intro:
             yield Text(intro, "aside")
-        for position, (name, blocks) in enumerate(filled.items()):
+        for position, (name, found) in enumerate(filled.items()):
+            title, shown = gettext("On {dataset}", dataset=name), blocks.of_dataset(name, found)
             if position:
-                yield Collapsible(gettext("On {dataset}", dataset=name), of_dataset(name, blocks), dataset=name)
+                yield Collapsible(title, shown, dataset=name)
             else:
-                if len(self.summaries) > 1:
-                    yield Heading(gettext("On {dataset}", dataset=name), dataset=name)
-                yield from of_dataset(name, blocks)
+                yield from [Heading(title, dataset=name), *shown] if len(self.summaries) > 1 else shown
 
 
-def _digits_to_tell_apart(lower: float, upper: float, least: int) -> int:
-    for digits in range(least, 12):
-        if round(lower, digits) != round(upper, digits):
-            return digits
-    return least
-
-
-def in_dataset(records: Iterable[OfDataset], dataset: str) -> list[OfDataset]:
-    return [record for record in records if record.dataset == dataset]
+def in_dataset(among: Iterable[OfDataset], dataset: str) -> list[OfDataset]:
+    return [record for record in among if record.dataset == dataset]
 
 
 def amount(value: float, *, signed: bool = False) -> str:
@@ -386,24 +349,10 @@ def amount(value: float, *, signed: bool = False) -> str:
     return Numeral.of(rounded(value, 2, signed=signed), value)
 
 
-def folds_text(folds: FoldSummary) -> str:
+def folds_text(folds: records.FoldSummary) -> str:
     if folds.repeats == 1:
         return gettext("{count:count} folds", count=folds.count)
     return gettext("{count:count} folds in {repeats:count} repeats", count=folds.count, repeats=folds.repeats)
-
-
-def drawable(sweep: Sweep) -> Sweep:
-    kept = [index for index, threshold in enumerate(sweep.thresholds) if _can_be_drawn(threshold)]
-    values = {}
-    for name, of_metric in sweep.values.items():
-        at_kept = [of_metric[index] for index in kept]
-        values[name] = [value if _can_be_drawn(value or 0) else None for value in at_kept]
-    return replace(sweep, thresholds=[sweep.thresholds[index] for index in kept], values=values)
-
-
-def _can_be_drawn(number: float) -> bool:
-    """Whether a number is small enough that the length of an axis does not overflow."""
-    return abs(number) <= 2 * LARGEST_DRAWN
 
 
 def count_cell(count: float) -> Cell:

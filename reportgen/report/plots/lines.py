@@ -12,7 +12,7 @@ import numpy as np
 from reportgen.i18n.translation import gettext
 from reportgen.report.plots import Layout, lazy, style
 from reportgen.report.plots.labels import shortened, widest_line, wrapped
-from reportgen.report.plots.rows import RateAxis, Series, abbreviated, floats, series_legend
+from reportgen.report.plots.rows import RateAxis, Series, floats, series_legend
 from reportgen.results.records import Calibration, Distribution
 from reportgen.stats.arrays import Floats
 
@@ -51,6 +51,16 @@ class ModelCalibration:
     calibration: Calibration
     distribution: Distribution | None = None  # only a smooth curve needs it
     lower_is_positive: bool = False
+
+    def histogram(self, axis: RateAxis) -> tuple[Floats, Floats]:
+        """The share of the cases in each bar, and the bars' edges. The outer bars also hold those beyond the axis."""
+        if self.distribution is None:
+            middles, cases = floats([((b.low + b.high) / 2, b.cases) for b in self.calibration.bins]).T
+            return np.histogram(middles, 10, (0, 1), weights=cases / cases.sum())
+        edges, rungs, below = axis.even_steps(_BARS), floats(self.distribution.rungs), floats(self.distribution.below)
+        if self.lower_is_positive:
+            rungs, below = 1 - rungs[::-1], 1 - below[::-1]
+        return np.diff(np.interp(edges[1:-1], rungs, below), prepend=0, append=1), edges
 
 
 @lazy
@@ -102,24 +112,6 @@ def distribution(
     return Layout(height, [outline, shaded, *rules[:1]])
 
 
-@lazy
-def reliability(ax: Axes, models: Sequence[ModelCalibration], x_label: str, y_label: str) -> Layout:
-    """Observed against predicted in ten bins, over a strip that shows the cases in each."""
-    strip, layout = _calibration_axes(ax, models, RateAxis(), x_label, y_label)
-    bar = 0.08 / len(models)  # a bin is 0.1 wide, and the models' bars share most of it
-    largest = 0
-    for position, one in enumerate(models):
-        bins, colour = one.calibration.bins, style.colour(one.series)
-        predicted, observed, lower, upper = floats([(b.predicted, b.observed, b.lower, b.upper) for b in bins]).T
-        ax.vlines(predicted, lower, upper, color=colour, linewidth=0.8, alpha=0.55)
-        ax.plot(predicted, observed, linewidth=1, **style.line_with_dots(one.series, 0.8))
-        cases = [b.cases for b in bins]
-        strip.bar([b.low + 0.01 + bar * position for b in bins], cases, bar, align="edge", color=colour, linewidth=0)
-        largest = max([largest, *cases])
-    strip.set_yticks([0, largest], [gettext("cases"), abbreviated(largest)])
-    return layout
-
-
 def curve_axis(models: Sequence[ModelCalibration]) -> RateAxis:
     """The axis of calibration curves: logit if a class is rare, or if the curves would fill little of an even one."""
     drawn: list[float] = []
@@ -136,27 +128,37 @@ def curve_axis(models: Sequence[ModelCalibration]) -> RateAxis:
 
 
 @lazy
-def smooth_curves(ax: Axes, models: Sequence[ModelCalibration], axis: RateAxis, x_label: str, y_label: str) -> Layout:
-    """Calibration curves over a strip that shows where the cases are. A model without one has the dots of its bins."""
-    strip, layout = _calibration_axes(ax, models, axis, x_label, y_label)
-    edges, largest = axis.even_steps(_BARS), 0.0
+def calibration_curves(
+    ax: Axes, models: Sequence[ModelCalibration], axis: RateAxis, x_label: str, y_label: str
+) -> Layout:
+    """Each model's smooth curve, or else its ten bins, over a strip that shows where the cases are."""
+    length, height = style.room(ax) - _BESIDE_AXES, 0.72 * max(style.room(ax), 300)
+    _, strip = _stacked(ax, 1, size="24%", pad=10)
+    axis.apply_to(ax, "x", length)
+    axis.apply_to(ax, "y", length)
+    ax.set_ylabel(wrapped(y_label, 0.8 * height))
+    strip.set_xlabel(wrapped(x_label, length))
+    ends, largest = [axis.low, axis.high], 0.0
+    diagonal = ax.plot(ends, ends, label=gettext("perfect calibration"), **style.REFERENCE)
     for one in models:
         curve, bins, colour = one.calibration.curve, one.calibration.bins, style.colour(one.series)
-        predicted, observed = [bin_.predicted for bin_ in bins], [bin_.observed for bin_ in bins]
         if curve:
             if curve.lower and curve.upper:
                 lower, upper = axis.within(curve.lower), axis.within(curve.upper)
                 ax.fill_between(curve.predicted, lower, upper, color=colour, alpha=0.15, linewidth=0)
             ax.plot(curve.predicted, curve.observed, **style.line(one.series))
-            predicted, observed = curve.groups_predicted, curve.groups_observed
-        ax.plot(axis.within(predicted), axis.within(observed), **style.dot(one.series, 0.7))
-        # The first and the last bar also hold the cases beyond the axis.
-        shares = np.diff(_shares_below(one, edges[1:-1]), prepend=0, append=1)
+            ax.plot(*axis.within([curve.groups_predicted, curve.groups_observed]), **style.dot(one.series, 0.7))
+        else:
+            x, y, lower, upper = axis.within([(b.predicted, b.observed, b.lower, b.upper) for b in bins]).T
+            ax.vlines(x, lower, upper, color=colour, linewidth=0.8, alpha=0.55)
+            ax.plot(x, y, linewidth=1, **style.line_with_dots(one.series, 0.8))
+        shares, edges = one.histogram(axis)
         strip.stairs(shares, edges, color=colour, fill=True, alpha=0.3 / len(models), linewidth=0)
         strip.stairs(shares, edges, color=colour, linewidth=0.9)
         largest = max(largest, float(shares.max()))
     strip.set_yticks([0, largest], [gettext("cases"), f"{largest:.0%}"])
-    return layout
+    legend = [style.key(one.calibration.model, style.line_with_dots(one.series)) for one in models]
+    return Layout(height, legend + diagonal)
 
 
 @lazy
@@ -244,35 +246,9 @@ def _stacked(ax: Axes, more: int, *, size: str, pad: float) -> list[Axes]:
     return stacked
 
 
-def _calibration_axes(
-    ax: Axes, models: Sequence[ModelCalibration], axis: RateAxis, x_label: str, y_label: str
-) -> tuple[Axes, Layout]:
-    """Draws the diagonal, and returns a strip under `ax` for the cases."""
-    room = style.room(ax)
-    height = 0.72 * max(room, 300)
-    _, strip = _stacked(ax, 1, size="24%", pad=10)
-    axis.apply_to(ax, "x", room - _BESIDE_AXES)
-    axis.apply_to(ax, "y", room - _BESIDE_AXES)
-    ax.set_ylabel(wrapped(y_label, 0.8 * height))
-    strip.set_xlabel(wrapped(x_label, room - _BESIDE_AXES))
-    ends = [axis.low, axis.high]
-    diagonal = ax.plot(ends, ends, label=gettext("perfect calibration"), **style.REFERENCE)
-    legend = [style.key(one.calibration.model, style.line_with_dots(one.series)) for one in models]
-    return strip, Layout(height, legend + diagonal)
-
-
-def _shares_below(one: ModelCalibration, probabilities: Floats) -> Floats:
-    assert one.distribution
-    rungs, below = floats(one.distribution.rungs), floats(one.distribution.below)
-    if one.lower_is_positive:
-        rungs, below = 1 - rungs[::-1], 1 - below[::-1]
-    return floats(np.interp(probabilities, rungs, below))
-
-
 def _are_alone(values: Floats) -> np.ndarray:
     is_missing = np.pad(np.isnan(values), 1, constant_values=True)
-    is_alone: np.ndarray = is_missing[:-2] & is_missing[2:]
-    return is_alone
+    return np.asarray(is_missing[:-2] & is_missing[2:])
 
 
 def _period_ticks(periods: Sequence[str], places: Sequence[int], length: float) -> dict[int, str]:

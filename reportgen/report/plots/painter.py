@@ -104,9 +104,8 @@ class Painter:
     def _svg(self, figure: Figure, width: float) -> str:
         if (figure.name, width) not in self._svgs:
             with self._styled():
-                families = (
-                    fonts.families_in_style() if {"font.family", "font.sans-serif"} & set(self._own_style) else []
-                )
+                sets_font = {"font.family", "font.sans-serif"} & set(self._own_style)
+                families = fonts.families_in_style() if sets_font else []
                 # Measured in matplotlib's own font, so that the bytes do not depend on the machine's.
                 matplotlib.rcParams.update({"font.family": fonts.OWN_FONT, "svg.hashsalt": figure.name})
                 canvas: Any = _new_figure(figure, width, for_svg=True, require_fonts=False).figure.canvas
@@ -158,9 +157,8 @@ def _fit(sheet: Any, ax: Axes, layout: Layout) -> None:
     sheet.set_figheight(height / 72)
     ax.set_position((0.15, 0, 0.85, 1))  # near its final width, on which the overhang of the outer ticks depends
     renderer = RendererSVG(width, height, io.StringIO())  # type: ignore[no-untyped-call]
-    around = Bbox.union(
-        [one.get_tightbbox(renderer, bbox_extra_artists=[], for_layout_only=True) for one in sheet.axes]
-    )
+    boxes = [one.get_tightbbox(renderer, bbox_extra_artists=[], for_layout_only=True) for one in sheet.axes]
+    around = Bbox.union(boxes)
     legend = ax.get_legend()
     left = min(0.15 * width - around.x0 + _MARGIN, 0.75 * width)
     length = max(width - left - (around.x1 - width) - 2 * _MARGIN, 0.1 * width)

@@ -81,7 +81,7 @@ class RateAxis:
         margin = max((2 - (high - low)) / 2, 0.04 * (high - low))
         return cls(True, *sigmoid(floats([low - margin, high + margin])).tolist())
 
-    def within(self, rates: Sequence[float | None]) -> Floats:
+    def within(self, rates: Sequence[Any]) -> Floats:
         """The rates, with those beyond an end moved to it."""
         return floats(rates).clip(self.low, self.high)
 
@@ -156,7 +156,7 @@ def series_legend(series: Sequence[Series], look_of: Callable[[int], style.Look]
 @lazy
 def dots(ax: Axes, names: Sequence[str], series: Sequence[Series], x_label: str, *, zero: bool = False) -> Layout:
     """A row for each name, with a dot and an interval for each series. `zero` draws a line at 0."""
-    row_height = _name_rows(ax, _row_labels(ax, names), x_label, _BETWEEN_DOTS * len(series) + 8)
+    row_height = _name_rows(ax, names, x_label, _BETWEEN_DOTS * len(series) + 8)
     for position, one in enumerate(series):
         _draw_estimates(ax, one, _heights(len(names), position, len(series), row_height), style.dot(one.index))
         if one.overall is not None:
@@ -169,7 +169,7 @@ def dots(ax: Axes, names: Sequence[str], series: Sequence[Series], x_label: str,
 @lazy
 def ranked_dots(ax: Axes, series: Sequence[Series], x_label: str) -> Layout:
     """A row for each model, which has one estimate."""
-    row_height = _name_rows(ax, _row_labels(ax, [one.label for one in series]), x_label, 19)
+    row_height = _name_rows(ax, [one.label for one in series], x_label, 19)
     for row, one in enumerate(series):
         _draw_estimates(ax, one, [row], style.dot(one.index))
     return Layout(max(row_height * len(series), 50))
@@ -178,7 +178,7 @@ def ranked_dots(ax: Axes, series: Sequence[Series], x_label: str) -> Layout:
 @lazy
 def fold_strips(ax: Axes, series: Sequence[Series], x_label: str) -> Layout:
     """A row for each model. Its folds lie above its mean, from first to last, so that equal ones show."""
-    row_height = _name_rows(ax, _row_labels(ax, [one.label for one in series]), x_label, 34)
+    row_height = _name_rows(ax, [one.label for one in series], x_label, 34)
     fold: style.Look = {"color": style.MUTED, "linestyle": "none", "marker": "o", "markersize": 3, "alpha": 0.6}
     mean: style.Look = {"color": style.MUTED, "linestyle": "none", "marker": "D"}
     for row, one in enumerate(series):
@@ -198,18 +198,15 @@ def band_axis(models: Sequence[ModelBands]) -> RateAxis:
     predicted = [band.mean_score for one in models for band in one.bands]
     if min(predicted) >= _RARE_BAND and max(predicted) <= 1 - _RARE_BAND:
         return RateAxis()
-    observed = []
-    for band in models[0].bands:
-        observed += [band.observed, band.lower or 0.0, band.upper or 0.0]
+    observed = [rate or 0 for band in models[0].bands for rate in (band.observed, band.lower, band.upper)]
     return RateAxis.logit_over(predicted + observed)
 
 
 @lazy
 def rating_bands(ax: Axes, names: Sequence[str], models: Sequence[ModelBands], axis: RateAxis, x_label: str) -> Layout:
     """A row for each band. The observed rate is the same for all models, and has the first one's interval."""
-    labels = _row_labels(ax, names)
-    row_height = _name_rows(ax, labels, x_label, _BETWEEN_DOTS * len(models) + 8)
-    axis.apply_to(ax, "x", style.room(ax) - widest_line(labels) - 25)
+    row_height = _name_rows(ax, names, x_label, _BETWEEN_DOTS * len(models) + 8)
+    axis.apply_to(ax, "x", style.room(ax) - widest_line([label.get_text() for label in ax.get_yticklabels()]) - 25)
     first, ink = models[0].bands, style.setting("text.color")
     bar: style.Look = {"color": ink, "marker": "|", "markersize": 9, "markeredgewidth": 2, "linewidth": 1}
     lower, upper = axis.within([band.lower for band in first]), axis.within([band.upper for band in first])
@@ -227,9 +224,7 @@ def rating_bands(ax: Axes, names: Sequence[str], models: Sequence[ModelBands], a
 @lazy
 def contributions(ax: Axes, rows: Sequence[Contribution], x_label: str) -> Layout:
     """Two bars a row: a dark one for the mix of slices, and a light one for the change within."""
-    names = _row_labels(ax, [row.name for row in rows])
-    labels = [f"{name}\n{row.detail}".strip() for name, row in zip(names, rows, strict=True)]
-    row_height = _name_rows(ax, labels, x_label, 25)
+    row_height = _name_rows(ax, [row.name for row in rows], x_label, 25, [row.detail for row in rows])
     y, bar, ink = np.arange(len(rows)), 8 / row_height, style.setting("text.color")
     mix = ax.barh(y - bar / 2, [row.mix for row in rows], bar, color=ink, linewidth=0)[0]
     within = ax.barh(y + bar / 2, [row.within for row in rows], bar, color=style.MUTED, alpha=0.45, linewidth=0)[0]
@@ -307,21 +302,19 @@ def _write_counts(ax: Axes, counts: Floats, cell: float) -> None:
         ax.text(columns[index], rows[index], text, size=round(size * style.font_scale(), 1), ha="center", va="center")
 
 
-def _row_labels(ax: Axes, names: Sequence[str]) -> list[str]:
-    return shortened(names, _FOR_NAMES * style.room(ax))
-
-
-def _name_rows(ax: Axes, labels: Sequence[str], x_label: str, least_height: float) -> float:
+def _name_rows(ax: Axes, names: Sequence[str], x_label: str, least_height: float, details: Sequence[str] = ()) -> float:
     """Labels the rows from the top down, with rules between them, and returns the height that a row needs."""
+    labels = shortened(names, _FOR_NAMES * style.room(ax))
+    for row, detail in enumerate(details):
+        labels[row] = f"{labels[row]}\n{detail}".strip()
     length = style.room(ax) - widest_line(labels) - 14
     ax.set_yticks(range(len(labels)), labels, color=style.setting("text.color"))
     ax.set(ylim=(len(labels) - 0.5, -0.5), xlabel=wrapped(x_label, length))
     ax.locator_params("x", nbins=min(max(int(length / 40), 3), 5))
     ax.yaxis.minorticks_off()
     ax.yaxis.grid(False)
-    rule = {"color": style.setting("grid.color"), "linewidth": 0.6, "zorder": 0}
     for between in np.arange(len(labels) - 1) + 0.5:
-        ax.axhline(between, **rule)
+        ax.axhline(between, color=style.setting("grid.color"), linewidth=0.6, zorder=0)
     return max(least_height, LINE_HEIGHT * (1 + max(label.count("\n") for label in labels)) + 4)
 
 

@@ -21,13 +21,20 @@ _PAGE_VARIABLES = {"#1f2933": "ink", "#66727f": "muted", "#e4e7eb": "line", "#ff
 _STRAY = 0.2  # points: less than a pixel, and than a line is thick
 _FEW_POINTS = 13  # as many as a marker has
 _FOR_ROW_NAMES = 0.3  # of a picture's width
+_NEEDLESS = ("font-family", "stroke-linejoin", "stroke-dashoffset", "text-anchor:start")
 _DECIMALS = re.compile(r"-?\d+\.\d+")
 
 
 def compact(written: str, families: Sequence[str], font_size: float) -> str:
     """The same picture to a tenth of a point, with each style given once for the shapes or texts that share it."""
     root = ElementTree.fromstring(written)
-    definitions = [_definition(element) for defs in root.iter(f"{_SVG}defs") for element in defs]
+    definitions = []  # markers, which take their style from where they are used, and clipping rectangles
+    for element in root.iterfind(f".//{_SVG}defs/*"):
+        if element.tag == f"{_SVG}path":
+            definitions.append(f'<path id="{element.get("id")}" d="{_outline(element.attrib["d"])}"/>')
+        elif element.tag == f"{_SVG}clipPath":
+            box = " ".join(f'{name}="{_rounded(value)}"' for name, value in element[0].items())
+            definitions.append(f'<clipPath id="{element.get("id")}"><rect {box}/></clipPath>')
     shapes, texts = [], defaultdict(list)
     for element, clip in _drawn(root, ""):
         look = _style(element, font_size)
@@ -90,27 +97,11 @@ def _drawn(parent: ElementTree.Element, clip: str) -> Iterator[tuple[ElementTree
 
 def _style(element: ElementTree.Element, font_size: float) -> str:
     """An element's style, without what the root or the defaults of SVG already say."""
-    needless = (
-        "font-family",
-        f"font-size:{font_size:g}px",
-        "stroke-linejoin",
-        "stroke-dashoffset",
-        "text-anchor:start",
-    )
+    needless = (*_NEEDLESS, f"font-size:{font_size:g}px")
     rules = element.get("style", "").replace(": ", ":").split("; ")
     kept = ";".join(rule for rule in rules if not rule.startswith(needless))
     # On a group, `opacity` would keep shapes that overlap from adding up.
     return escape(re.sub(r"(^|;)opacity:([\d.]+)", r"\1fill-opacity:\2;stroke-opacity:\2", kept))
-
-
-def _definition(element: ElementTree.Element) -> str:
-    """A marker, which takes its style from where it is used, or a clipping rectangle."""
-    if element.tag == f"{_SVG}path":
-        return f'<path id="{element.get("id")}" d="{_outline(element.attrib["d"])}"/>'
-    if element.tag == f"{_SVG}clipPath":
-        box = " ".join(f'{name}="{_rounded(value)}"' for name, value in element[0].items())
-        return f'<clipPath id="{element.get("id")}"><rect {box}/></clipPath>'
-    return ""
 
 
 def _group(look: str, elements: Sequence[ElementTree.Element]) -> str:

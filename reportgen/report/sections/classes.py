@@ -1,6 +1,6 @@
 """Results class by class, or tag by tag."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import product
 
 from reportgen.i18n.text import listing
@@ -53,26 +53,6 @@ def weakest(view: View, dataset: str, model: str) -> list[MetricRecord]:
     return sorted((one for one in records if one and one.value is not None), key=lambda one: one.value or 0)
 
 
-def _weakest_names(view: View, dataset: str, model: str, most: int) -> tuple[list[str], str]:
-    """The weakest classes or tags, or if none can be judged the commonest; and a sentence that says which."""
-    summary = view.datasets[dataset]
-    names = [str(record.class_) for record in weakest(view, dataset, model)[:most]]
-    if not names:
-        cases_of = dict(zip(summary.classes, summary.cases, strict=True))
-        names = sorted(cases_of, key=lambda name: -cases_of[name])[:most]
-        return names, gettext(
-            "These are the {shown} most common of {count:count}.", shown=len(names), count=len(cases_of)
-        )
-    which = gettext(
-        "These are the {shown} of {count:count} on which {model} has the lowest {metric}.",
-        shown=len(names),
-        count=len(summary.classes),
-        model=model,
-        metric=view.word(_weakness_metric(view, model)),
-    )
-    return names, sentences(which, too_few_note(view, dataset))
-
-
 def too_few_note(view: View, dataset: str) -> str:
     """Says how many classes or tags `weakest` leaves out, if any."""
     count = sum(cases < _ENOUGH_CASES for cases in view.datasets[dataset].cases)
@@ -84,6 +64,20 @@ def too_few_note(view: View, dataset: str) -> str:
         count,
         least=_ENOUGH_CASES,
     )
+
+
+def _weakest_names(view: View, dataset: str, model: str, most: int) -> tuple[list[str], str]:
+    """The weakest classes or tags, or if none can be judged the commonest; and a sentence that says which."""
+    cases = dict(zip(view.datasets[dataset].classes, view.datasets[dataset].cases, strict=True))
+    names = [str(record.class_) for record in weakest(view, dataset, model)[:most]]
+    if not names:
+        names = sorted(cases, key=lambda name: -cases[name])[:most]
+        return names, gettext("These are the {shown} most common of {count:count}.", shown=len(names), count=len(cases))
+    fields = {"shown": len(names), "count": len(cases), "metric": view.word(_weakness_metric(view, model))}
+    which = gettext(
+        "These are the {shown} of {count:count} on which {model} has the lowest {metric}.", model=model, **fields
+    )
+    return names, sentences(which, too_few_note(view, dataset))
 
 
 def _in_view(view: View, dataset: str, model: str) -> tuple[list[str], str]:
@@ -102,63 +96,45 @@ def classes_section(view: View) -> Iterator[Block]:
 
 
 def _class_blocks(view: View, dataset: str) -> Iterator[Block]:
-    points = []
-    for model in view.best_first(dataset):
-        points += view.points(model)
-    if not points:
+    if not (points := view.all_points(dataset)):
         return
-    every_class = view.datasets[dataset].classes
+    names = view.datasets[dataset].classes
     shown, which = _in_view(view, dataset, points[0].model)
     which = sentences(which, gettext("The averages are of all.")) if which else ""
     if len(points) > 1:
         yield _side_by_side(view, dataset, points, shown, which)
     else:
         yield _class_table(view, dataset, points[0], shown, which)
-    if len(points) > 1 or len(shown) < len(every_class):
-        for point in points:
-            title = gettext(
-                "All {count:count} classes of {model}", count=len(every_class), model=view.model_at(point.model, point)
-            )
-            yield Collapsible(title, [_class_table(view, dataset, point, every_class)])
-
-
-def whole_tables(view: View, dataset: str) -> Iterator[Table]:
-    """Each model's table of every class or tag."""
-    names = view.datasets[dataset].classes
-    for model in () if view.has_positive_class else view.models_of(dataset):
-        for point in view.points(model):
-            if view.has_tags:
-                yield _tag_table(view, dataset, model, point, names, "")
-            else:
-                yield _class_table(view, dataset, point, names)
+    if len(points) > 1 or len(shown) < len(names):
+        for at in points:
+            title = gettext("All {count:count} classes of {model}", count=len(names), model=view.model_at(at.model, at))
+            yield Collapsible(title, [_class_table(view, dataset, at, names)])
 
 
 def _side_by_side(view: View, dataset: str, points: list[OperatingPoint], names: list[str], which: str) -> Table:
     shown = points[:MODELS_SIDE_BY_SIDE]
     metrics = ["precision", "recall", "f1"] if len(shown) <= _MODELS_WITH_THREE_RATES else ["recall" if which else "f1"]
-    titles = [view.title(metric) for metric in metrics]
-    header, groups = side_by_side(view, [(point.model, point) for point in shown], titles)
+    titles, groups = side_by_side(view, [(point.model, point) for point in shown], list(map(view.title, metrics)))
     rows = _class_rows(view, dataset, names, [(shown[0], "positives"), *product(shown, metrics)])
-
-    notes = [which, best_models_note(len(shown), len(points)), view.interval_note]
+    note = sentences(which, best_models_note(len(shown), len(points)), view.interval_note)
     for point in shown:
         if omissions := _omissions(view, dataset, point.model, point, metrics):
-            notes.append(gettext("For {model}: {notes}", model=point.model, notes=omissions))
-    caption = view.caption(gettext("Class by class"), dataset)
-    header = [gettext("Class"), gettext("Cases"), *header]
-    return Table(
-        caption,
-        header,
-        rows,
-        note=sentences(*notes),
-        totals=len(_CLASS_AVERAGES),
-        groups=groups,
-        topic="classes-by-model",
-    )
+            note = sentences(note, gettext("For {model}: {notes}", model=point.model, notes=omissions))
+    caption, header = view.caption(gettext("Class by class"), dataset), [gettext("Class"), gettext("Cases"), *titles]
+    return Table(caption, header, rows, note=note, totals=len(_CLASS_AVERAGES), groups=groups, topic="classes-by-model")
+
+
+def _class_table(view: View, dataset: str, point: OperatingPoint, names: list[str], which: str = "") -> Table:
+    rates = _rates(view, point.model, point)
+    rows = _class_rows(view, dataset, names, [(point, metric) for metric in (*_COUNTS, *rates)])
+    header = [gettext("Class"), *map(gettext, _COUNTS.values()), *map(view.title, rates)]
+    note = sentences(which, view.interval_note, _omissions(view, dataset, point.model, point, rates))
+    caption, about = view.caption(view.model_at(point.model, point), dataset), {"model": point.model, "at": point.name}
+    return Table(caption, header, rows, note=note, totals=len(_CLASS_AVERAGES), topic="classes", about=about)
 
 
 def _class_rows(
-    view: View, dataset: str, names: list[str], columns: Sequence[tuple[OperatingPoint, str]]
+    view: View, dataset: str, names: list[str], columns: list[tuple[OperatingPoint, str]]
 ) -> list[list[Cell]]:
     """A row for each class, and then one for each average."""
     rows = []
@@ -169,6 +145,11 @@ def _class_rows(
         records = [view.averaged(dataset, point.model, metric, point, average) for point, metric in columns]
         rows.append([Cell(gettext(title)), *map(view.cell, records)])
     return rows
+
+
+def _rates(view: View, model: str, point: OperatingPoint | None) -> list[str]:
+    rates = ["precision", "recall", *view.f_scores] if point else []
+    return [*rates, "roc_auc", "average_precision"] if view.config.is_scored(model) else rates
 
 
 def _omissions(view: View, dataset: str, model: str, point: OperatingPoint | None, metrics: list[str]) -> str:
@@ -182,22 +163,6 @@ def _omissions(view: View, dataset: str, model: str, point: OperatingPoint | Non
     return sentences(*found)
 
 
-def _class_table(view: View, dataset: str, point: OperatingPoint, names: list[str], which: str = "") -> Table:
-    metrics = _rates(view, point.model, point)
-    rows = _class_rows(view, dataset, names, [(point, metric) for metric in (*_COUNTS, *metrics)])
-    header = [gettext("Class"), *map(gettext, _COUNTS.values()), *map(view.title, metrics)]
-    note = sentences(which, view.interval_note, _omissions(view, dataset, point.model, point, metrics))
-    return Table(
-        view.caption(view.model_at(point.model, point), dataset),
-        header,
-        rows,
-        note=note,
-        totals=len(_CLASS_AVERAGES),
-        topic="classes",
-        about={"model": point.model, "at": point.name},
-    )
-
-
 def tags_section(view: View) -> Iterator[Block]:
     if view.has_tags:
         intro = gettext("A case can have any number of tags, so each tag is judged as a yes-or-no question of its own.")
@@ -205,39 +170,53 @@ def tags_section(view: View) -> Iterator[Block]:
 
 
 def _tag_blocks(view: View, dataset: str) -> Iterator[Block]:
-    models = view.best_first(dataset)
+    models, names = view.best_first(dataset), view.datasets[dataset].classes
     first = view.main_point(models[0])
     shown, which = _in_view(view, dataset, models[0])
-    if figure := _figure(view, dataset, models, shown, which, "tags"):
-        yield figure
-    yield _tag_table(view, dataset, models[0], first, shown, which)
-    yield _average_table(view, dataset, models[0], first)
-
-    names = view.datasets[dataset].classes
+    yield from _figure(view, dataset, models, shown, which, "tags")
+    yield from _tag_tables(view, dataset, models[0], first, shown, which)
     for model in models:
         points: list[OperatingPoint | None] = [*view.points(model)]
         for point in points or [None]:
-            is_in_view = model == models[0] and point is first
-            table = _tag_table(view, dataset, model, point, names, "")
-            if not is_in_view:
-                yield Collapsible(view.model_at(model, point), [table, _average_table(view, dataset, model, point)])
+            tables = _tag_tables(view, dataset, model, point, names)
+            if (model, point) != (models[0], first):
+                yield Collapsible(view.model_at(model, point), tables)
             elif len(shown) < len(names):
-                yield Collapsible(gettext("All tags of {model}", model=view.model_at(model, point)), [table])
+                yield Collapsible(gettext("All tags of {model}", model=view.model_at(model, point)), tables[:1])
 
 
-def weakest_figure(view: View, dataset: str, most_models: int) -> Figure | None:
+def _tag_tables(
+    view: View, dataset: str, model: str, point: OperatingPoint | None, names: list[str], which: str = ""
+) -> list[Table]:
+    """The table of some tags, and that of the averages over all."""
+    counts, rates = list(_COUNTS) if point else ["positives"], _rates(view, model, point)
+    subject, about = view.model_at(model, point), {"model": model, "at": point.name if point else ""}
+    header = [gettext("Tag"), *(gettext(_COUNTS[count]) for count in counts), *map(view.title, rates)]
+    rows = [[Cell(name), *view.cells(dataset, model, counts + rates, point, name)] for name in names]
+    note = sentences(view.interval_note, which)
+    of_tags = Table(view.caption(subject, dataset), header, rows, note=note, topic="tags", about=about)
+
+    header, rows = [gettext("Average"), *map(view.title, rates)], []
+    for average, (title, meaning) in _TAG_AVERAGES.items():
+        records = [view.averaged(dataset, model, metric, point, average) for metric in rates]
+        if any(records):
+            rows.append([Cell(gettext(title), gettext(meaning)), *map(view.cell, records)])
+    caption = view.caption(gettext("Averages of {model}", model=subject), dataset)
+    note = sentences(view.interval_note, _omissions(view, dataset, model, point, rates))
+    return [of_tags, Table(caption, header, rows, note=note, topic="tag-averages", about=about)]
+
+
+def weakest_figure(view: View, dataset: str, most_models: int) -> Iterator[Figure]:
     """For the first page: the weakest classes or tags, as their own section picks them, for the best models."""
-    models = [model for model in view.best_first(dataset) if view.main_point(model)][:most_models]
-    if not models:
-        return None
-    every_class = view.datasets[dataset].classes
-    names, which = _weakest_names(view, dataset, models[0], _ON_FIRST_PAGE)
-    if len(every_class) <= _ON_FIRST_PAGE:
-        names, which = list(dict.fromkeys([*names, *every_class])), ""
-    return _figure(view, dataset, models, names, which, "weakest")
+    if models := [model for model in view.best_first(dataset) if view.main_point(model)][:most_models]:
+        every_class = view.datasets[dataset].classes
+        names, which = _weakest_names(view, dataset, models[0], _ON_FIRST_PAGE)
+        if len(every_class) <= _ON_FIRST_PAGE:
+            names, which = list(dict.fromkeys([*names, *every_class])), ""
+        yield from _figure(view, dataset, models, names, which, "weakest")
 
 
-def _figure(view: View, dataset: str, models: list[str], names: list[str], which: str, topic: str) -> Figure | None:
+def _figure(view: View, dataset: str, models: list[str], names: list[str], which: str, topic: str) -> Iterator[Figure]:
     """Some classes or tags, each with its cases, in the metric by which those of the first model are called weak."""
     summary, metric = view.datasets[dataset], _weakness_metric(view, models[0])
     series = []
@@ -246,7 +225,7 @@ def _figure(view: View, dataset: str, models: list[str], names: list[str], which
         values = [plotted_value(view.metric(dataset, model, metric, point, class_=name)) for name in names]
         series.append(Series(view.model_at(model, point), view.series(model), values))
     if not any(one.has_values for one in series):
-        return None
+        return
     title, cases_of = view.title(metric), dict(zip(summary.classes, summary.cases, strict=True))
     labels = [with_detail(name, amount(cases_of[name])) for name in names]
     fields = {"metric": title, "context": view.context(dataset)}
@@ -256,50 +235,4 @@ def _figure(view: View, dataset: str, models: list[str], names: list[str], which
         caption = gettext("{metric} of each class, with its cases in brackets: {context}.", **fields)
     caption = with_undrawn_models(sentences(caption, which), view, dataset, models)
     said = [f"{label} {view.number(one.value)}" for label, one in zip(labels, series[0].estimates, strict=True)]
-    return Figure(topic, caption, labelled(title, listing(said)), dots(labels, series, title))
-
-
-def _tag_table(
-    view: View, dataset: str, model: str, point: OperatingPoint | None, names: list[str], note: str
-) -> Table:
-    counts = list(_COUNTS) if point else ["positives"]
-    rates = _rates(view, model, point)
-    rows = []
-    for name in names:
-        records = [view.metric(dataset, model, metric, point, class_=name) for metric in counts + rates]
-        rows.append([Cell(name), *map(view.cell, records)])
-    header = [gettext("Tag"), *(gettext(_COUNTS[count]) for count in counts), *map(view.title, rates)]
-    caption = view.caption(view.model_at(model, point), dataset)
-    return Table(
-        caption,
-        header,
-        rows,
-        note=sentences(view.interval_note, note),
-        topic="tags",
-        about={"model": model, "at": point.name if point else []},
-    )
-
-
-def _rates(view: View, model: str, point: OperatingPoint | None) -> list[str]:
-    rates = ["precision", "recall", *view.f_scores] if point else []
-    if view.config.is_scored(model):
-        rates += ["roc_auc", "average_precision"]
-    return rates
-
-
-def _average_table(view: View, dataset: str, model: str, point: OperatingPoint | None) -> Table:
-    rates = _rates(view, model, point)
-    rows = []
-    for average, (title, meaning) in _TAG_AVERAGES.items():
-        records = [view.averaged(dataset, model, metric, point, average) for metric in rates]
-        if any(records):
-            rows.append([Cell(gettext(title), gettext(meaning)), *map(view.cell, records)])
-    caption = view.caption(gettext("Averages of {model}", model=view.model_at(model, point)), dataset)
-    return Table(
-        caption,
-        [gettext("Average"), *map(view.title, rates)],
-        rows,
-        note=sentences(view.interval_note, _omissions(view, dataset, model, point, rates)),
-        topic="tag-averages",
-        about={"model": model, "at": point.name if point else []},
-    )
+    yield Figure(topic, caption, labelled(title, listing(said)), dots(labels, series, title))

@@ -1,7 +1,7 @@
 """Confusion matrices, and the most confident errors."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Tabl
 from reportgen.report.plots.labels import widest_word
 from reportgen.report.plots.rows import MOST_COUNTS, class_labels, shaded_matrix
 from reportgen.report.view import View, amount, count_cell, in_dataset, threshold_cell
-from reportgen.results.records import Abstentions, OperatingPoint, WorstError
+from reportgen.results.records import Abstentions, OperatingPoint
 
 _LARGEST_TABLE = 12  # classes
 _LARGEST_NARROW_PICTURE = 5
@@ -21,9 +21,8 @@ _PICTURED_OF_MANY = 30
 _TABLE_WIDTH, _PADDING = 450, 6
 _PAIRS_IN_VIEW = 8
 _PAIRS_IN_REPORT = 200
-# As a binary matrix is laid out, with the positive class first.
-_OUTCOMES = (("tp", "fn"), ("fp", "tn"))
-_OUTCOMES_WITH_ABSTENTIONS = (("tp", "fn", "fn"), ("fp", "tn", ""))
+# As a binary matrix is laid out: the positive class first, and any abstentions last.
+_OUTCOMES = (("tp", "fn", "fn"), ("fp", "tn", ""))
 
 _MATRICES_IN_VIEW = 6
 _RATE_ROWS_IN_VIEW = 12
@@ -38,261 +37,150 @@ _ERROR_TITLES = {
 
 
 def confusion_section(view: View) -> Iterator[Block]:
-    if view.has_tags:  # each tag has its own four counts, which stand in the table of tags
-        return iter(())
     intro = gettext(
         "Rows are what the cases are, columns what the model called them. Shading shows each cell's share of its row."
     )
-    return view.each_dataset(lambda dataset: _confusion_blocks(view, dataset), intro)
+    if not view.has_tags:  # each tag has its own four counts, which stand in the table of tags
+        yield from view.each_dataset(lambda dataset: _confusion_blocks(view, dataset), intro)
 
 
 def _confusion_blocks(view: View, dataset: str) -> Iterator[Block]:
-    points = []
-    for model in view.best_first(dataset):
-        points += view.points(model, dataset)
+    points = view.all_points(dataset)
     flags_any = any(view.value(dataset, point.model, "selection_rate", point) for point in points)
     if not points or (view.is_about_grades_alone(dataset) and not flags_any):  # no grade reaches the default threshold
         return
-    defined = [point for point in points if not point.undefined]
-    main_first = sorted(defined, key=lambda point: not point.main)
+    main_first = sorted(matrices(view, dataset), key=lambda matrix: not matrix.point.main)
     if view.has_positive_class:
-        yield from _binary_matrices(view, dataset, main_first)
-    else:
-        yield from _multiclass_matrices(view, dataset, main_first)
-    yield from _rate_tables(view, dataset, points)
-    for abstentions in in_dataset(view.results.abstentions, dataset):
-        if abstentions.rows:
-            title = gettext("Answers of {model} taken as abstentions", model=abstentions.model)
-            yield Collapsible(title, [_answer_table(abstentions)])
-
-
-def _binary_matrices(view: View, dataset: str, points: list[OperatingPoint]) -> Iterator[Block]:
-    matrices = [_binary_matrix(view, dataset, point) for point in points]
-    yield Grid(matrices[:_MATRICES_IN_VIEW])
-    if rest := matrices[_MATRICES_IN_VIEW:]:
+        tables = [matrix.table() for matrix in main_first]
+        yield Grid(tables[:_MATRICES_IN_VIEW])
+        rest = tables[_MATRICES_IN_VIEW:]
         yield Collapsible(ngettext("{count:count} more matrix", "{count:count} more matrices", len(rest)), [Grid(rest)])
+    elif main_first:
+        yield from main_first[0].with_pairs()
+        yield from (Collapsible(matrix.subject, list(matrix.with_pairs())) for matrix in main_first[1:])
 
-
-def matrix_figures(view: View) -> Iterator[Figure]:
-    """Every matrix as a figure, also those that the report shows as a table."""
-    for dataset in () if view.has_tags else view.datasets:
-        for model in view.models_of(dataset):
-            for point in view.points(model, dataset):
-                if not point.undefined:
-                    yield _matrix_figure(view, dataset, point, *_names_and_counts(view, dataset, point))
-
-
-def whole_tables(view: View, dataset: str) -> Iterator[Table]:
-    """Every matrix as a table, also those that the report shows as a figure."""
-    for model in () if view.has_tags else view.models_of(dataset):
-        for point in view.points(model, dataset):
-            if point.undefined:
-                continue
-            if view.has_positive_class:
-                yield _binary_matrix(view, dataset, point)
-            else:
-                yield _matrix_table(view, dataset, point, *_names_and_counts(view, dataset, point))
-
-
-def _names_and_counts(view: View, dataset: str, point: OperatingPoint) -> tuple[Sequence[str], np.ndarray]:
-    """The classes of a matrix, with a positive one first, and its counts, with a last column for any abstentions."""
-    stored = view.matrix(dataset, point)
-    if not view.has_positive_class:
-        assert stored
-        matrix = np.array(stored.counts, float)
-        return stored.classes, np.column_stack([matrix, stored.abstained]) if stored.abstained else matrix
-    names = view.datasets[dataset].classes[::-1]
-    if stored and stored.abstained:
-        return names, np.column_stack([np.flip(stored.counts), np.flip(stored.abstained)]).astype(float)
-    counts = [[view.value(dataset, point.model, outcome, point) for outcome in row] for row in _OUTCOMES]
-    return names, np.array(counts, float)
-
-
-def _binary_matrix(view: View, dataset: str, point: OperatingPoint) -> Table:
-    names, counts = _names_and_counts(view, dataset, point)
-    outcomes = _OUTCOMES_WITH_ABSTENTIONS if counts.shape[1] > len(names) else _OUTCOMES
-    return _matrix_table(view, dataset, point, names, counts, outcomes)
-
-
-def _matrix_table(
-    view: View,
-    dataset: str,
-    point: OperatingPoint,
-    names: Sequence[str],
-    counts: np.ndarray,
-    outcomes: Sequence[Sequence[str]] | None = None,
-) -> Table:
-    """A confusion matrix whose rows are the actual classes. `outcomes` gives each cell of `counts` a name."""
-    actual_totals = counts.sum(axis=1)
-    rows = []
-    for actual, name in enumerate(names):
-        total = float(actual_totals[actual])
-        row = [Cell(name)]
-        for predicted, count in enumerate(counts[actual].tolist()):
-            row.append(_matrix_cell(count, total, outcomes[actual][predicted] if outcomes else None))
-        rows.append([*row, Cell(amount(total))])
-    predicted_totals = [Cell(amount(total)) for total in counts.sum(axis=0).tolist()]
-    rows.append([Cell(gettext("Total")), *predicted_totals, Cell(amount(float(actual_totals.sum())))])
-    caption = view.caption(view.model_at(point.model, point), dataset, pooled=True)
-    header = [gettext("Actual ↓ Predicted →"), *_predicted_names(names, counts), gettext("Total")]
-    return Table(
-        caption,
-        header,
-        rows,
-        style="matrix",
-        series=view.series(point.model),
-        topic="confusion",
-        about={"model": point.model, "at": point.name},
-    )
-
-
-def _matrix_cell(count: float, row_total: float, outcome: str | None) -> Cell:
-    details = [outcome.upper()] if outcome else []
-    if not row_total:
-        return Cell(amount(count), " · ".join(details) or None, shade=0)
-    share = count / row_total
-    # A large matrix is easier to read without "0.0%" in every empty cell.
-    if count or outcome is not None:
-        details.append(percent(share))
-    return Cell(amount(count), " · ".join(details) or None, shade=share)
-
-
-def _predicted_names(names: Sequence[str], counts: np.ndarray) -> list[str]:
-    """The titles of a matrix's columns: the classes, and the abstentions if it has a column more."""
-    return [*names, gettext("(abstained)")] if counts.shape[1] > len(names) else list(names)
-
-
-def _multiclass_matrices(view: View, dataset: str, points: list[OperatingPoint]) -> Iterator[Block]:
-    for point in points:
-        blocks = list(_multiclass_matrix(view, dataset, point))
-        if point is points[0]:
-            yield from blocks
-        else:
-            yield Collapsible(view.model_at(point.model, point), blocks)
-
-
-def _multiclass_matrix(view: View, dataset: str, point: OperatingPoint) -> Iterator[Block]:
-    """The matrix and its most confused pairs. Beside a table, which has every count, those are collapsed."""
-    names, counts = _names_and_counts(view, dataset, point)
-    pairs, total = _most_confused_pairs(names, counts)
-    title = gettext("Most confused pairs of {model}", model=view.model_at(point.model, point))
-    caption = view.caption(title, dataset, pooled=True)
-    if _fits_a_table(names, counts):
-        yield _matrix_table(view, dataset, point, names, counts)
-        if pairs:
-            yield Collapsible(title, [_pair_table(point, caption, pairs[:_PAIRS_IN_VIEW], total)])
-        return
-    yield _matrix_figure(view, dataset, point, names, counts)
-    if pairs:
-        yield _pair_table(point, caption, pairs[:_PAIRS_IN_VIEW], total)
-    if rest := pairs[_PAIRS_IN_VIEW:]:
-        yield Collapsible(gettext("More confused pairs"), [as_the_rest(_pair_table(point, caption, rest, total))])
-
-
-def _most_confused_pairs(names: Sequence[str], counts: np.ndarray) -> tuple[list[list[Cell]], int]:
-    """The table rows of the most confused pairs, and how many pairs are confused at all."""
-    errors, actual_totals = _errors(counts), counts.sum(axis=1)
-    answers = _predicted_names(names, counts)
-    pairs = list(_largest_first(errors))
-    rows = []
-    for actual, predicted in pairs[:_PAIRS_IN_REPORT]:
-        cases = float(errors[actual, predicted])
-        share = cases / float(actual_totals[actual])
-        rows.append(
-            [Cell(names[actual]), Cell(answers[predicted]), count_cell(cases), Cell(percent(share), order=share)]
-        )
-    return rows, len(pairs)
-
-
-def _errors(counts: np.ndarray) -> np.ndarray:
-    errors = counts.copy()
-    np.fill_diagonal(errors, 0)
-    return errors
-
-
-def _largest_first(errors: np.ndarray) -> Iterator[tuple[int, int]]:
-    """The row and the column of each cell that is not empty."""
-    rows, columns = errors.nonzero()
-    order = np.argsort(-errors[rows, columns], kind="stable")
-    return zip(rows[order].tolist(), columns[order].tolist(), strict=True)
-
-
-def _fits_a_table(names: Sequence[str], counts: np.ndarray) -> bool:
-    """Whether the matrix fits on paper as a table without breaking a word."""
-    if len(names) > _LARGEST_TABLE:
-        return False
-    width = 0.0
-    for name, total in zip(_predicted_names(names, counts), counts.sum(axis=0).tolist(), strict=True):
-        width += widest_word(f"{name} {amount(total)}") + _PADDING
-    return width <= _TABLE_WIDTH
-
-
-def _pair_table(point: OperatingPoint, caption: str, rows: list[list[Cell]], total: int) -> Table:
-    header = [gettext("Actual"), gettext("Predicted"), gettext("Cases"), gettext("Share of the actual class")]
-    note = gettext("These are {shown} of {count:count} confused pairs.", shown=len(rows), count=total)
-    return Table(
-        caption,
-        header,
-        rows,
-        labels=2,
-        note=note if total > len(rows) else "",
-        topic="confused-pairs",
-        about={"model": point.model, "at": point.name},
-    )
-
-
-def _matrix_figure(view: View, dataset: str, point: OperatingPoint, names: Sequence[str], counts: np.ndarray) -> Figure:
-    subject = view.model_at(point.model, point)
-    notes = [gettext("{subject}: {context}.", subject=subject, context=view.context(dataset, pooled=True))]
-    if len(names) > _LARGEST_PICTURE:
-        notes.append(
-            gettext(
-                "The {shown} of {count:count} classes that are confused most have their own row and column. The others"
-                " are added up, so the cell where they meet holds both right and wrong answers.",
-                shown=_PICTURED_OF_MANY,
-                count=len(names),
-            )
-        )
-        names, counts = _with_the_rest_merged(names, counts)
-    columns = _predicted_names(names, counts)
-    if np.count_nonzero(counts) > MOST_COUNTS:
-        notes.append(gettext("The {count} largest counts stand in their cells.", count=MOST_COUNTS))
-    labels = zip(columns, *class_labels(columns), strict=True)
-    if key := [labelled(number, name) for name, label, number in labels if "…" in label and "…" not in name]:
-        notes.append(gettext("The shortened names in full: {names}.", names=listing(key, len(key))))
-    return Figure(
-        topic="confusion",
-        dataset=dataset,
-        about={"model": point.model, "at": point.name},
-        caption=sentences(*notes),
-        alternative=gettext("The confusion matrix of {model}, as shaded cells", model=subject),
-        draw=shaded_matrix(columns, counts, view.series(point.model)),
-        wide=len(names) > _LARGEST_NARROW_PICTURE or not _fits_a_table(names, counts),
-    )
-
-
-def _with_the_rest_merged(names: Sequence[str], counts: np.ndarray) -> tuple[list[str], np.ndarray]:
-    """Keeps the most confused classes, side by side, and then the largest. The others are added up."""
-    classes = len(names)
-    ranked: dict[int, None] = {}
-    for pair in _largest_first(_errors(counts[:, :classes])):
-        ranked |= dict.fromkeys(pair)
-    ranked |= dict.fromkeys(np.argsort(-counts.sum(axis=1), kind="stable").tolist())
-    kept, rest = list(ranked)[:_PICTURED_OF_MANY], list(ranked)[_PICTURED_OF_MANY:]
-    rows = np.vstack([counts[kept], counts[rest].sum(axis=0)])
-    merged = np.column_stack([rows[:, kept], rows[:, rest].sum(axis=1), rows[:, classes:]])
-    return [*(names[index] for index in kept), gettext("({count:count} others)", count=len(rest))], merged
-
-
-def _rate_tables(view: View, dataset: str, points: list[OperatingPoint]) -> Iterator[Block]:
-    """The rates at each operating point. If there are many, all but each model's main one are collapsed."""
-    main = [point for point in points if point.main]
-    whole = _rate_table(view, dataset, points, gettext("Rates at each operating point"))
+    main, title = [point for point in points if point.main], gettext("Rates at each operating point")
     if len(points) <= _RATE_ROWS_IN_VIEW or len(main) in (0, len(points)):
-        yield whole
+        yield _rate_table(view, dataset, points, title)
     else:
         yield _rate_table(view, dataset, main, gettext("Rates at the main operating point"))
-        yield Collapsible(gettext("Rates at each operating point"), [whole])
+        yield Collapsible(title, [_rate_table(view, dataset, points, title)])
+    for abstentions in in_dataset(view.results.abstentions, dataset):
+        title = gettext("Answers of {model} taken as abstentions", model=abstentions.model)
+        yield Collapsible(title, [_answer_table(abstentions)])
+
+
+class Matrix:
+    """The confusion matrix at one operating point. Its rows are the actual classes, with a positive one first."""
+
+    def __init__(self, view: View, dataset: str, point: OperatingPoint) -> None:
+        self._view, self._dataset, self.point = view, dataset, point
+        self.subject = view.model_at(point.model, point)
+        self._about = {"model": point.model, "at": point.name}
+        order = slice(None, None, -1 if view.has_positive_class else 1)
+        self._names = view.datasets[dataset].classes[order]
+        stored = view.matrix(dataset, point)
+        self._last_column = [gettext("(abstained)")] if stored and stored.abstained else []
+        if stored and stored.abstained:
+            self._counts = np.column_stack([np.array(stored.counts, float)[order, order], stored.abstained[order]])
+        elif stored and not view.has_positive_class:
+            self._counts = np.array(stored.counts, float)
+        else:
+            counts = [view.value(dataset, point.model, outcome, point) for outcome in ("tp", "fn", "fp", "tn")]
+            self._counts = np.array(counts, float).reshape(2, 2)
+
+    def table(self) -> Table:
+        rows, is_binary = [], self._view.has_positive_class
+        for actual, (name, counts) in enumerate(zip(self._names, self._counts, strict=True)):
+            row, total = [Cell(name)], float(counts.sum())
+            for predicted, count in enumerate(counts.tolist()):
+                details = [_OUTCOMES[actual][predicted].upper()] if is_binary else []
+                if total and (count or is_binary):  # a large matrix is easier to read without "0.0%" in empty cells
+                    details.append(percent(count / total))
+                row.append(Cell(amount(count), " · ".join(filter(None, details)) or None, shade=count / (total or 1)))
+            rows.append([*row, Cell(amount(total))])
+        totals = [*self._counts.sum(axis=0).tolist(), float(self._counts.sum())]
+        rows.append([Cell(gettext("Total")), *(Cell(amount(total)) for total in totals)])
+        caption = self._view.caption(self.subject, self._dataset, pooled=True)
+        header = [gettext("Actual ↓ Predicted →"), *self._names, *self._last_column, gettext("Total")]
+        series = self._view.series(self.point.model)
+        return Table(caption, header, rows, style="matrix", series=series, topic="confusion", about=self._about)
+
+    def figure(self) -> Figure:
+        names, counts, context = self._names, self._counts, self._view.context(self._dataset, pooled=True)
+        said = [gettext("{subject}: {context}.", subject=self.subject, context=context)]
+        if len(names) > _LARGEST_PICTURE:
+            merged = gettext_noop(
+                "The {shown} of {count:count} classes that are confused most have their own row and column. The others"
+                " are added up, so the cell where they meet holds both right and wrong answers."
+            )
+            said.append(gettext(merged, shown=_PICTURED_OF_MANY, count=len(names)))
+            names, counts = self._with_the_rest_merged()
+        columns = names + self._last_column
+        if np.count_nonzero(counts) > MOST_COUNTS:
+            said.append(gettext("The {count} largest counts stand in their cells.", count=MOST_COUNTS))
+        labels = zip(columns, *class_labels(columns), strict=True)
+        if key := [labelled(number, name) for name, label, number in labels if "…" in label and "…" not in name]:
+            said.append(gettext("The shortened names in full: {names}.", names=listing(key, len(key))))
+        alternative = gettext("The confusion matrix of {model}, as shaded cells", model=self.subject)
+        draw = shaded_matrix(columns, counts, self._view.series(self.point.model))
+        wide = len(names) > _LARGEST_NARROW_PICTURE or not self._fits_a_table()
+        return Figure("confusion", sentences(*said), alternative, draw, wide, dataset=self._dataset, about=self._about)
+
+    def with_pairs(self) -> Iterator[Block]:
+        """The matrix and its most confused pairs. Beside a table, which has every count, those are collapsed."""
+        title, pairs = gettext("Most confused pairs of {model}", model=self.subject), _confused_pairs(self._counts)
+        first = self._pair_table(title, pairs[:_PAIRS_IN_VIEW], len(pairs))
+        if self._fits_a_table():
+            yield from (self.table(), Collapsible(title, [first]))
+        else:
+            rest = self._pair_table(title, pairs[_PAIRS_IN_VIEW:_PAIRS_IN_REPORT], len(pairs))
+            yield from (self.figure(), first, Collapsible(gettext("More confused pairs"), [as_the_rest(rest)]))
+
+    def _pair_table(self, title: str, pairs: list[tuple[int, int]], total: int) -> Table:
+        rows, columns = [], self._names + self._last_column
+        for actual, predicted in pairs:
+            cases = float(self._counts[actual, predicted])
+            share = cases / float(self._counts[actual].sum())
+            labels = [Cell(self._names[actual]), Cell(columns[predicted])]
+            rows.append([*labels, count_cell(cases), Cell(percent(share), order=share)])
+        header = [gettext("Actual"), gettext("Predicted"), gettext("Cases"), gettext("Share of the actual class")]
+        which = gettext("These are {shown} of {count:count} confused pairs.", shown=len(rows), count=total)
+        caption, note = self._view.caption(title, self._dataset, pooled=True), which if total > len(rows) else ""
+        return Table(caption, header, rows, labels=2, note=note, topic="confused-pairs", about=self._about)
+
+    def _fits_a_table(self) -> bool:
+        """Whether the matrix fits on paper as a table without breaking a word."""
+        columns = zip(self._names + self._last_column, self._counts.sum(axis=0).tolist(), strict=True)
+        widths = (widest_word(f"{name} {amount(total)}") + _PADDING for name, total in columns)
+        return len(self._names) <= _LARGEST_TABLE and sum(widths) <= _TABLE_WIDTH
+
+    def _with_the_rest_merged(self) -> tuple[list[str], np.ndarray]:
+        """Keeps the most confused classes, side by side, and then the largest. The others are added up."""
+        counts, classes = self._counts, len(self._names)
+        confused = [index for pair in _confused_pairs(counts[:, :classes]) for index in pair]
+        ranked = list(dict.fromkeys([*confused, *np.argsort(-counts.sum(axis=1), kind="stable").tolist()]))
+        kept, rest = ranked[:_PICTURED_OF_MANY], ranked[_PICTURED_OF_MANY:]
+        rows = np.vstack([counts[kept], counts[rest].sum(axis=0)])
+        merged = np.column_stack([rows[:, kept], rows[:, rest].sum(axis=1), rows[:, classes:]])
+        return [*(self._names[index] for index in kept), gettext("({count:count} others)", count=len(rest))], merged
+
+
+def matrices(view: View, dataset: str) -> list[Matrix]:
+    points = [] if view.has_tags else view.all_points(dataset)
+    return [Matrix(view, dataset, point) for point in points if not point.undefined]
+
+
+def whole_tables(view: View, dataset: str) -> list[Table]:
+    """Every matrix as a table, also those that the report shows as a figure."""
+    return [matrix.table() for matrix in matrices(view, dataset)]
+
+
+def _confused_pairs(counts: np.ndarray) -> list[tuple[int, int]]:
+    """The row and the column of each cell that holds errors, the largest first."""
+    rows, columns = np.nonzero((counts != 0) & ~np.eye(*counts.shape, dtype=np.bool_))
+    order = np.argsort(-counts[rows, columns], kind="stable")
+    return list(zip(rows[order].tolist(), columns[order].tolist(), strict=True))
 
 
 def _rate_table(view: View, dataset: str, points: list[OperatingPoint], title: str) -> Table:
@@ -302,34 +190,24 @@ def _rate_table(view: View, dataset: str, points: list[OperatingPoint], title: s
     else:
         names += ["balanced_accuracy", "mcc", "kappa"]
     names += view.added_metrics(dataset)
-    rows = []
-    for point in points:
-        rates = [view.cell(view.metric(dataset, point.model, name, point)) for name in names]
-        rows.append([view.model_cell(point.model, view.point_name(point)), *rates])
+    rows = [
+        [view.model_cell(at.model, view.point_name(at)), *view.cells(dataset, at.model, names, at)] for at in points
+    ]
     advice = gettext("Accuracy means little unless it beats always guessing the majority class, shown beside it.")
     header = [gettext("Model"), *map(view.heading, names)]
     return Table(view.caption(title, dataset), header, rows, note=sentences(view.interval_note, advice), topic="rates")
 
 
 def _answer_table(abstentions: Abstentions) -> Table:
-    shown = abstentions.answers[:_ANSWERS_SHOWN]
-    rows = []
+    shown, rows, model = abstentions.answers[:_ANSWERS_SHOWN], [], abstentions.model
     for one in shown:
         answer = gettext("(empty)") if one.answer is None else gettext("“{name}”", name=one.answer)
         rows.append([Cell(answer), count_cell(one.rows)])
     if others := abstentions.rows - sum(one.rows for one in shown):
         rows.append([Cell(gettext("(others)")), count_cell(others)])
-    caption = gettext(
-        "What {model} gave instead of a class: {dataset} data", model=abstentions.model, dataset=abstentions.dataset
-    )
-    return Table(
-        caption,
-        [gettext("Answer"), gettext("Rows")],
-        rows,
-        totals=1 if others else 0,
-        topic="abstentions",
-        about={"model": abstentions.model},
-    )
+    caption = gettext("What {model} gave instead of a class: {dataset} data", model=model, dataset=abstentions.dataset)
+    header = [gettext("Answer"), gettext("Rows")]
+    return Table(caption, header, rows, totals=1 if others else 0, topic="abstentions", about={"model": model})
 
 
 def worst_errors_section(view: View) -> Iterator[Block]:
@@ -345,18 +223,12 @@ def _worst_errors(view: View, dataset: str) -> Iterator[Block]:
     for error in in_dataset(view.results.worst_errors, dataset):
         groups[error.model, error.operating_point, error.kind].append(error)
     for (model, point, kind), errors in groups.items():
-        columns = list(errors[0].columns)
-        table = Table(
-            caption=view.caption(view.model_at(model, view.point(model, point, dataset)), dataset),
-            header=[*columns, gettext("Actual"), gettext("Predicted"), gettext("Score")],
-            rows=[_error_row(error, columns) for error in errors],
-            labels=len(columns) + 2,
-            topic="errors",
-            about={"model": model, "at": point or [], "of": kind},
-        )
+        columns, rows = list(errors[0].columns), []
+        for error in errors:
+            from_data = [Cell(error.columns[name] or "–") for name in columns]
+            rows.append([*from_data, Cell(error.label), Cell(error.predicted), threshold_cell(error.score)])
+        caption = view.caption(view.model_at(model, view.point(model, point, dataset)), dataset)
+        header = [*columns, gettext("Actual"), gettext("Predicted"), gettext("Score")]
+        about = {"model": model, "at": point or "", "of": kind}
+        table = Table(caption, header, rows, labels=len(columns) + 2, topic="errors", about=about)
         yield Collapsible(gettext(_ERROR_TITLES[kind], model=model), [table])
-
-
-def _error_row(error: WorstError, columns: list[str]) -> list[Cell]:
-    from_data = [Cell(error.columns[name] or "–") for name in columns]
-    return [*from_data, Cell(error.label), Cell(error.predicted), threshold_cell(error.score)]

@@ -83,22 +83,8 @@ def _of_probabilities(view: View) -> Iterator[str]:
 
 
 def _used(descriptions: dict[str, str], methods: set[str | None]) -> list[str]:
-    return [
-        gettext(description)
-        for start, description in descriptions.items()
-        if any(method and method.startswith(start) for method in methods)
-    ]
-
-
-def _of_rows(view: View, datasets: list[str]) -> str:
-    methods = {record.method for record in view.results.metrics if record.dataset in datasets}
-    if not (used := _used(_INTERVALS, methods)):
-        return ""
-    return sentences(
-        gettext("Intervals are at {level}: {methods}.", level=view.level, methods=listing_with_and(used)),
-        gettext("Some are score intervals, which allow for small samples.") if "influence-score" in methods else "",
-        gettext("They assume independent rows, and are too narrow if one person or device gives several."),
-    )
+    starts = [start for start in descriptions if any(method and method.startswith(start) for method in methods)]
+    return [gettext(descriptions[start]) for start in starts]
 
 
 def _conventions(view: View) -> Iterator[str]:
@@ -127,10 +113,18 @@ def _conventions(view: View) -> Iterator[str]:
 def _intervals(view: View) -> Iterator[str]:
     datasets = view.results.datasets
     of_rows = [dataset.name for dataset in datasets if not (dataset.clusters or dataset.folds)]
+    methods = {record.method for record in view.results.metrics if record.dataset in of_rows}
+    independent = ""
+    if used := _used(_INTERVALS, methods):
+        independent = sentences(
+            gettext("Intervals are at {level}: {methods}.", level=view.level, methods=listing_with_and(used)),
+            gettext("Some are score intervals, which allow for small samples.") if "influence-score" in methods else "",
+            gettext("They assume independent rows, and are too narrow if one person or device gives several."),
+        )
     release = view.results.provenance.versions.get("reportgen", "")
     of_folds = _OF_FOLDS_BEFORE_1_3 if precedes(release, "1.3.0") else _OF_FOLDS
     by_sampling = [
-        (_of_rows(view, of_rows), of_rows),
+        (independent, of_rows),
         (gettext(_OF_CLUSTERS, level=view.level), [dataset.name for dataset in datasets if dataset.clusters]),
         (gettext(of_folds, level=view.level), [dataset.name for dataset in datasets if dataset.folds]),
     ]

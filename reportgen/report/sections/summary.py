@@ -2,21 +2,21 @@
 
 import math
 from collections.abc import Iterator
-from itertools import chain, islice
+from dataclasses import replace
+from itertools import islice
 
 from reportgen.config.fields import PREDICTION
 from reportgen.i18n.text import in_sentence, listing
-from reportgen.i18n.translation import gettext, labelled, ngettext, phrases, sentences, with_detail
+from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, phrases, sentences, with_detail
 from reportgen.report.blocks import Block, Cell, Figure, Grid, Heading, Items, Table, Text, Tiles, marked, of_dataset
 from reportgen.report.plots.lines import Line, lines
 from reportgen.report.plots.rows import SplitBar, split_bars
-from reportgen.report.sections import checks, classes, conclusion, fairness, findings
+from reportgen.report.sections import checks, classes, fairness, findings
 from reportgen.report.sections.calibration import band_figure
 from reportgen.report.sections.changes import main_change, why_it_moved
 from reportgen.report.sections.comparison import FoldsPart, ranking_figure
-from reportgen.report.sections.conclusion import count_text, deciding_metric, how_counted, job_sentences, one_model
+from reportgen.report.sections.conclusion import ModelWording, counts_at, deciding_metric, how_counted
 from reportgen.report.sections.data import overview
-from reportgen.report.sections.findings import item
 from reportgen.report.sections.history import restatement_lead, slow_decay
 from reportgen.report.sections.recommendation import recommendation
 from reportgen.report.view import View, folds_text, in_dataset, with_undrawn_models
@@ -30,9 +30,7 @@ _RULES_TOLD = 3
 
 _OF_GRADES = ("roc_auc", "observed_expected", "brier", "gini", "calibration_slope")
 _OF_A_QUEUE = ("precision", "recall", "lift")
-
 _NOTABLE_WIDENING = 1.05  # less would be shown as 1.0
-
 _CURVE_ASPECT = 1 / 3
 
 
@@ -41,7 +39,7 @@ def summary_section(view: View) -> Iterator[Block]:
     if view.results.verdict:
         yield checks.banner(view)
     elif guards := findings.leading_alerts(view):
-        yield Items([item(view, guard) for guard in guards])
+        yield Items([findings.item(view, guard) for guard in guards])
     opening = [*fairness.lead(view), *why_it_moved(view), *slow_decay(view)]
     yield from _primary_blocks(view, opening) if view.datasets else opening
     for dataset in view.unlabelled:
@@ -55,28 +53,24 @@ def _primary_blocks(view: View, opening: list[Block]) -> Iterator[Block]:
     yield from (block for block in opening if not isinstance(block, Figure))
     if (change := main_change(view)) and change.dataset != dataset:
         yield Text(gettext("The following numbers are those of {dataset}.", dataset=dataset), "aside")
-    if len(models) == 1:
-        yield from one_model(view, dataset, models[0], leads=not opening)
-    else:
+    wording = ModelWording(view, dataset, _first_model(view, dataset))
+    if len(models) > 1:
         yield from recommendation(view)
-        if of_the_job := job_sentences(view, dataset, _first_model(view, dataset)):
-            yield Text(of_the_job)
-    figures: Iterator[Figure] = chain(
-        (block for block in opening if isinstance(block, Figure)), first_page_figures(view, dataset)
-    )
+        said = list(wording.on_its_job())
+    else:
+        said = list(filter(None, wording.sentences()))
+        if not opening:
+            yield Text(said.pop(0), "lead")
+    if said:
+        yield Text(sentences(*said))
+    figures = [block for block in opening if isinstance(block, Figure)] + first_page_figures(view, dataset)
     if view.is_about_grades_alone(dataset):
-        figures = (figure for figure in figures if figure.topic not in ("outcomes", "trade-off"))
-    if shown := list(islice(figures, _FIGURES_SHOWN)):
-        yield Grid(of_dataset(dataset, shown))
+        figures = [figure for figure in figures if figure.topic not in ("outcomes", "trade-off")]
     board = leaderboard(view, dataset) if len(models) > 1 else _tiles(view, dataset, models[0])
-    yield from of_dataset(dataset, [board])
-    if notes := sentences(
-        *_rule_notes(view, dataset),
-        *_abstention_notes(view, dataset),
-        *_cluster_notes(view, dataset),
-        *_fold_notes(view, dataset),
-    ):
-        yield Text(notes, "aside")
+    yield from of_dataset(dataset, [Grid(figures[:_FIGURES_SHOWN]), board])
+    notes = [*_rule_notes(view, dataset), *_abstention_notes(view, dataset), *_sampling_notes(view, dataset)]
+    if notes:
+        yield Text(sentences(*notes), "aside")
 
 
 def _first_model(view: View, dataset: str) -> str:
@@ -85,73 +79,62 @@ def _first_model(view: View, dataset: str) -> str:
     return view.recommended if view.recommended and view.recommended in models else models[0]
 
 
-def first_page_figures(view: View, dataset: str) -> Iterator[Figure]:
+def first_page_figures(view: View, dataset: str) -> list[Figure]:
     """The figures of the first page: first any grades, then the answer itself, then where the errors lie."""
-    if view.datasets[dataset].folds:
-        answer = FoldsPart(view, dataset).first_figure()
-    elif len(view.models_of(dataset)) > 1:
-        answer = ranking_figure(view, dataset)
-    else:
-        answer = _outcome_figure(view, dataset)
-    errors = (
-        _precision_and_recall(view, dataset)
-        if view.has_positive_class
-        else classes.weakest_figure(view, dataset, _MODELS_DRAWN)
-    )
     bands = [band for model in view.models_of(dataset) for band in view.grades(dataset, model)]
-    grades = band_figure(view, dataset, " × ".join(bands[0].slice), bands) if bands else None
-    for figure in filter(None, [grades, answer, errors]):
-        figure.dataset = dataset
-        yield figure
+    found: list[Figure | None] = [band_figure(view, dataset, bands)] if bands else []
+    if view.datasets[dataset].folds:
+        found.append(FoldsPart(view, dataset).first_figure())
+    elif len(view.models_of(dataset)) > 1:
+        found.append(ranking_figure(view, dataset))
+    elif view.task.has_thresholds:
+        found.append(_outcome_figure(view, dataset))
+    if view.has_positive_class:
+        found.append(_precision_and_recall(view, dataset))
+    else:
+        found += classes.weakest_figure(view, dataset, _MODELS_DRAWN)
+    return [replace(figure, dataset=dataset) for figure in found if figure]
 
 
 def _outcome_figure(view: View, dataset: str) -> Figure | None:
     model = view.models_of(dataset)[0]
     point = view.main_point(model, dataset)
-    finds = conclusion.finds(view, dataset, point)
-    groups = list(_outcome_bars(view, dataset, finds)) if finds else []
-    if not groups:
+    counts = counts_at(view, dataset, point)
+    if not counts or not (counts.wanted or counts.false_alarms):
         return None
+    texts, bars = counts.texts, []
+    if view.has_tags:
+        true = gettext("The {count} tags that the cases have", count=texts["wanted"])
+        given = gettext("The {count} tags given", count=texts["flagged"])
+    else:
+        true = gettext("The {count} {name:quote} cases", count=texts["wanted"], name=view.datasets[dataset].classes[-1])
+        given = gettext("The {count} flagged cases", count=texts["flagged"])
+    if counts.wanted:
+        found, missed = gettext("{count} found", count=texts["found"]), gettext("{count} missed", count=texts["missed"])
+        bars.append(SplitBar(true, counts.found / counts.wanted, found, missed))
+    if flagged := counts.found + counts.false_alarms:
+        right, wrong = gettext("{count} right", count=texts["found"]), gettext("{count} wrong", count=texts["alarms"])
+        bars.append(SplitBar(given, counts.found / flagged, right, wrong))
     subject = view.model_at(model, point) if len(view.points(model)) > 1 else model
     caption = gettext("How much {model} finds, and how often it is right when it flags.", model=subject)
     if counted := how_counted(view, dataset):
         caption = sentences(caption, gettext("Cases are counted {how}.", how=counted))
-    alternative = listing([labelled(group.title, listing([group.right, group.wrong])) for group in groups])
-    return Figure("outcomes", caption, alternative, split_bars(groups, view.series(model)))
-
-
-def _outcome_bars(view: View, dataset: str, finds: conclusion.Detections) -> Iterator[SplitBar]:
-    found, wanted, flagged = count_text(finds.found), count_text(finds.wanted), count_text(finds.flagged)
-    if view.has_tags:
-        true = gettext("The {count} tags that the cases have", count=wanted)
-        given = gettext("The {count} tags given", count=flagged)
-    else:
-        true = gettext("The {count} {name:quote} cases", count=wanted, name=view.datasets[dataset].classes[-1])
-        given = gettext("The {count} flagged cases", count=flagged)
-    if finds.wanted:
-        missed = gettext("{count} missed", count=count_text(finds.wanted - finds.found))
-        yield SplitBar(true, finds.found / finds.wanted, gettext("{count} found", count=found), missed)
-    if finds.flagged:
-        wrong = gettext("{count} wrong", count=count_text(finds.false_alarms))
-        yield SplitBar(given, finds.found / finds.flagged, gettext("{count} right", count=found), wrong)
+    alternative = listing([labelled(bar.title, listing([bar.right, bar.wrong])) for bar in bars])
+    return Figure("outcomes", caption, alternative, split_bars(bars, view.series(model)))
 
 
 def _precision_and_recall(view: View, dataset: str) -> Figure | None:
     curves = {curve.model: curve for curve in in_dataset(view.results.curves, dataset) if curve.curve == "pr"}
-    models = [model for model in view.best_first(dataset) if model in curves][:_MODELS_DRAWN]
-    if not models:
+    if not (models := [model for model in view.best_first(dataset) if model in curves][:_MODELS_DRAWN]):
         return None
     shapes = []
     for model in models:
-        series, point = view.series(model), view.main_point(model)
         label = model if len(view.models) > 1 else None
-        recall, precision = (view.value(dataset, model, name, point) for name in ("recall", "precision"))
-        marks = [] if recall is None or precision is None else [(recall, precision)]
-        shapes.append(Line(label, curves[model].x, curves[model].y, series, marks))
-    caption = gettext(
-        "What finding more costs in {precision}. A better curve lies nearer the top right.",
-        precision=view.word("precision"),
-    )
+        x, y = (view.value(dataset, model, name, view.main_point(model)) for name in ("recall", "precision"))
+        dots = [] if x is None or y is None else [(x, y)]
+        shapes.append(Line(label, curves[model].x, curves[model].y, view.series(model), dots))
+    sentence = gettext_noop("What finding more costs in {precision}. A better curve lies nearer the top right.")
+    caption = gettext(sentence, precision=view.word("precision"))
     if any(line.dots for line in shapes):
         caption = sentences(caption, gettext("A dot marks the operating point."))
     alternative = gettext("Precision-recall curve of {models:listed}", models=models)
@@ -160,10 +143,8 @@ def _precision_and_recall(view: View, dataset: str) -> Figure | None:
 
 
 def _tiles(view: View, dataset: str, model: str) -> Tiles:
-    point = _shown_point(view, dataset, model)
-    cells = [
-        (view.heading(name), _cell(view, dataset, model, name, point)) for name in _headline_metrics(view, dataset)
-    ]
+    point, metrics = _shown_point(view, dataset, model), _headline_metrics(view, dataset)
+    cells = [(view.heading(name), _cell(view, dataset, model, name, point)) for name in metrics]
     shown = gettext("{subject}.", subject=phrases(view.context(dataset), view.at(point) if point else ""))
     return Tiles(sentences(shown, view.interval_note, _weights_note(view, dataset)), cells)
 
@@ -186,101 +167,71 @@ def _rule_notes(view: View, dataset: str) -> Iterator[str]:
             continue
         yield gettext("The threshold {name:quote} was chosen on the {dataset} data, for the {rule}.", **values)
         # On other data than it was chosen on, a threshold may miss its bounds, so those metrics are told too.
-        found = [
-            view.metric(dataset, model, metric, point) for metric in dict.fromkeys([rule.objective, *rule.subject_to])
-        ]
-        if records := [record for record in found if record and record.value is not None]:
-            reached = [
-                gettext(
-                    "{value} in {metric}",
-                    value=view.number(one.value, one.metric),
-                    metric=in_sentence(view.heading(one.metric)),
-                )
-                for one in records
-            ]
-            yield gettext(
-                "With it, {model} reaches {values:all} on the {dataset} data.",
-                model=marked(model),
-                values=reached,
-                dataset=dataset,
-            )
+        found = [view.metric(dataset, model, name, point) for name in dict.fromkeys([rule.objective, *rule.subject_to])]
+        records, reached = [record for record in found if record and record.value is not None], []
+        for record in records:
+            value, metric = view.number(record.value, record.metric), in_sentence(view.heading(record.metric))
+            reached.append(gettext("{value} in {metric}", value=value, metric=metric))
+        if reached:
+            sentence = gettext_noop("With it, {model} reaches {values:all} on the {dataset} data.")
+            yield gettext(sentence, model=marked(model), values=reached, dataset=dataset)
             yield view.omissions(records)
 
 
 def _abstention_notes(view: View, dataset: str) -> Iterator[str]:
     data, abstaining = view.datasets[dataset], in_dataset(view.results.abstentions, dataset)
     for found in abstaining:
-        values = {"model": marked(found.model), "rows": found.rows, "all": data.rows_used}
         coverage = view.value(dataset, found.model, "coverage", PREDICTION)
+        said = gettext_noop("{model} abstained on {rows:count} of {all:count} rows ({share:percent} of the cases).")
         if not found.rows:
-            yield gettext("{model} never abstained.", **values)
+            said = gettext_noop("{model} never abstained.")
         elif coverage is None:
-            yield gettext("{model} abstained on {rows:count} of {all:count} rows.", **values)
+            said = gettext_noop("{model} abstained on {rows:count} of {all:count} rows.")
         elif data.weighted:
-            yield gettext(
-                "{model} abstained on {rows:count} of {all:count} rows ({share:percent} of the weight).",
-                share=1 - coverage,
-                **values,
+            said = gettext_noop(
+                "{model} abstained on {rows:count} of {all:count} rows ({share:percent} of the weight)."
             )
-        else:
-            yield gettext(
-                "{model} abstained on {rows:count} of {all:count} rows ({share:percent} of the cases).",
-                share=1 - coverage,
-                **values,
-            )
+        yield gettext(said, model=marked(found.model), rows=found.rows, all=data.rows_used, share=1 - (coverage or 0))
     if abstaining:
-        yield gettext(
-            "An abstention counts as a wrong answer in {accuracy} and {recall}.",
-            accuracy=view.word("accuracy"),
-            recall=view.word("recall"),
-        )
+        words = {name: view.word(name) for name in ("accuracy", "recall")}
+        yield gettext("An abstention counts as a wrong answer in {accuracy} and {recall}.", **words)
 
 
-def _cluster_notes(view: View, dataset: str) -> Iterator[str]:
+def _sampling_notes(view: View, dataset: str) -> Iterator[str]:
     data = view.datasets[dataset]
-    clusters = data.clusters
-    if clusters is None or clusters.count < 2:
-        return
-    yield gettext(
-        "The cases come in {count:count} clusters, by {column:quote}.", count=clusters.count, column=clusters.column
-    )
-    if view.has_positive_class:
-        holding, name = clusters.holding[-1], data.classes[-1]
-    else:
-        holding, name = min(zip(clusters.holding, data.classes, strict=True), key=lambda pair: pair[0] or math.inf)
-    yield gettext("The {name:quote} cases lie in {count:count} of them.", name=name, count=holding)
-    ranking = view.ranking(dataset)
-    entry = next((entry for entry in ranking if entry.model == view.recommended), ranking[0])
-    record = view.record_of(entry)
-    if record and record.widening is not None and record.widening >= _NOTABLE_WIDENING:
-        yield gettext(
-            "Cases of one cluster tend to be alike, so they tell less than as many separate cases: the interval of"
-            " {metric} for {model} is {factor:.1f} times as wide.",
-            metric=in_sentence(view.title(entry.metric, entry.average)),
-            model=marked(entry.model),
-            factor=record.widening,
-        )
-    elif view.config.intervals.enabled:
-        yield gettext("Cases of one cluster may be alike and so tell less than separate cases, which widens intervals.")
-
-
-def _fold_notes(view: View, dataset: str) -> Iterator[str]:
-    folds = view.datasets[dataset].folds
-    if folds is None:
-        return
-    yield gettext("Rates and areas are means over {folds}.", folds=folds_text(folds))
-    if folds.repeats > 1:
-        yield gettext("Counts are means over the {count:count} repeats.", count=folds.repeats)
-    yield gettext("The numbers describe the training procedure, not one fitted model.")
+    if (clusters := data.clusters) and clusters.count > 1:
+        sizes = {"count": clusters.count, "column": clusters.column}
+        yield gettext("The cases come in {count:count} clusters, by {column:quote}.", **sizes)
+        by_class = list(zip(clusters.holding, data.classes, strict=True))
+        holding, name = by_class[-1] if view.has_positive_class else min(by_class, key=lambda pair: pair[0] or math.inf)
+        yield gettext("The {name:quote} cases lie in {count:count} of them.", name=name, count=holding)
+        entry = next(entry for entry in view.ranking(dataset) if entry.model == _first_model(view, dataset))
+        record = view.record_of(entry)
+        if record and (record.widening or 0) >= _NOTABLE_WIDENING:
+            yield gettext(
+                "Cases of one cluster tend to be alike, so they tell less than as many separate cases: the interval of"
+                " {metric} for {model} is {factor:.1f} times as wide.",
+                metric=in_sentence(view.title(entry.metric, entry.average)),
+                model=marked(entry.model),
+                factor=record.widening,
+            )
+        elif view.config.intervals.enabled:
+            yield gettext(
+                "Cases of one cluster may be alike and so tell less than separate cases, which widens intervals."
+            )
+    if folds := data.folds:
+        yield gettext("Rates and areas are means over {folds}.", folds=folds_text(folds))
+        if folds.repeats > 1:
+            yield gettext("Counts are means over the {count:count} repeats.", count=folds.repeats)
+        yield gettext("The numbers describe the training procedure, not one fitted model.")
 
 
 def _needs_attention(view: View) -> Iterator[Block]:
     first, rest = findings.other_warnings(view)
     if first:
         yield Heading(gettext("Needs attention"))
-        yield Items([item(view, finding) for finding in first])
-    chosen = view.sections
-    if chosen is not None and "findings" not in chosen:
+        yield Items([findings.item(view, finding) for finding in first])
+    if view.sections is not None and "findings" not in view.sections:
         yield from findings.collapsed_findings(view, rest)  # no choice of sections hides one
     elif rest and first:
         text = ngettext(
@@ -300,9 +251,7 @@ def scope(view: View) -> str:
         parts = [_size(view, datasets[0])]
     else:
         named = datasets if len(datasets) <= _DATASETS_NAMED else [view.summaries[view.primary]]
-        parts = [
-            labelled(data.name, ngettext("{count:count} case", "{count:count} cases", data.size)) for data in named
-        ]
+        parts = [labelled(one.name, ngettext("{count:count} case", "{count:count} cases", one.size)) for one in named]
         if len(named) < len(datasets):
             parts.append(gettext("{count} more datasets", count=len(datasets) - len(named)))
     if view.results.history and view.results.history.restatement:
@@ -333,40 +282,37 @@ def leaderboard(view: View, dataset: str) -> Table:
     points = {one.model: _shown_point(view, dataset, one.model, one.operating_point) for one in entries}
     ways = {view.at(point) if point else "" for point in points.values()}
 
-    columns = {gettext("Model"): [_model_cell(view, entry, several=several) for entry in entries]}
+    names = [view.model_cell(entry.model, _standing(view, entry) if several else None) for entry in entries]
+    columns = {gettext("Model"): names}
     if len(ways) > 1:
         columns[gettext("Decides by")] = [Cell(view.point_name(point)) for point in points.values()]
     labels = len(columns)
     if several:
-        columns[deciding] = [_deciding_cell(view, entry) for entry in entries]
+        records = [(view.record_of(entry), entry.note) for entry in entries]
+        columns[deciding] = [view.cell(record) if record else Cell("–", reason=why) for record, why in records]
     columns |= _count_columns(view, dataset, list(points.values()))
-    header, cells = list(columns), list(columns.values())
-    for name in metrics:  # a title of the user's may be that of another column
-        header.append(view.heading(name))
-        cells.append([_cell(view, dataset, model, name, point) for model, point in points.items()])
+    header = [*columns, *map(view.heading, metrics)]  # a title of the user's may be that of another column
+    rows = []
+    for (model, point), first_cells in zip(points.items(), zip(*columns.values(), strict=True), strict=True):
+        rows.append(list(first_cells) + [_cell(view, dataset, model, name, point) for name in metrics])
 
     order = gettext("ordered by {metric}", metric=deciding_metric(view, first)) if several else ""
     caption = phrases(view.context(dataset), ways.pop() if len(ways) == 1 else "", order)
-    rows = [list(row) for row in zip(*cells, strict=True)]
-    return Table(
-        caption,
-        header,
-        rows,
-        labels=labels,
-        note=sentences(view.interval_note, *_leaderboard_notes(view, dataset, metrics)),
-        topic="summary",
-    )
+    notes = [view.interval_note, _weights_note(view, dataset)]
+    majority = view.value(dataset, view.models_of(dataset)[0], "majority_accuracy")
+    if majority is not None and "accuracy" in (*metrics, view.decisions[dataset].metric):
+        value = view.number(majority)
+        notes.append(gettext("Always guessing the majority class has an accuracy of {value}.", value=value))
+    return Table(caption, header, rows, labels=labels, note=sentences(*notes), topic="summary")
 
 
 def whole_tables(view: View, dataset: str) -> Iterator[Table]:
     """The table of models, also for a lone one, and a paper's form of it, with a row for each metric."""
     yield leaderboard(view, dataset)
-    points = {model: _shown_point(view, dataset, model) for model in view.models_of(dataset)}
-    rows = []
+    points, rows = {model: _shown_point(view, dataset, model) for model in view.models_of(dataset)}, []
     for name in _headline_metrics(view, dataset):
-        rows.append(
-            [Cell(view.heading(name)), *(_cell(view, dataset, model, name, at) for model, at in points.items())]
-        )
+        cells = [_cell(view, dataset, model, name, point) for model, point in points.items()]
+        rows.append([Cell(view.heading(name)), *cells])
     caption = labelled(gettext("Performance"), phrases(view.context(dataset), _size(view, view.datasets[dataset])))
     header = [gettext("Metric"), *(view.model_at(model, point) for model, point in points.items())]
     yield Table(caption, header, rows, note=view.interval_note, topic="performance")
@@ -399,59 +345,33 @@ def _headline_metrics(view: View, dataset: str, *, brief: bool = False) -> list[
     return [name for name in dict.fromkeys(names) if name in view.definitions]
 
 
-def _model_cell(view: View, entry: ModelRank, *, several: bool) -> Cell:
-    if not several:
-        return view.model_cell(entry.model)
+def _standing(view: View, entry: ModelRank) -> str:
     if entry.rank is None:
         verdict = gettext("no rank")
     elif entry.model == view.decisions[entry.dataset].leader:
         verdict = gettext("the best")
     else:
         verdict = gettext("may be best") if entry.could_be_best else gettext("ruled out")
-    role = gettext("baseline") if entry.model == view.config.baseline_model else ""
-    return view.model_cell(entry.model, phrases(verdict, role))
-
-
-def _deciding_cell(view: View, entry: ModelRank) -> Cell:
-    record = view.record_of(entry)
-    return view.cell(record) if record else Cell("–", reason=entry.note)
+    return phrases(verdict, gettext("baseline") if entry.model == view.config.baseline_model else "")
 
 
 def _count_columns(view: View, dataset: str, points: list[OperatingPoint | None]) -> dict[str, list[Cell]]:
-    how = how_counted(view, dataset)
+    counts, how = [counts_at(view, dataset, point) for point in points], how_counted(view, dataset)
+    found, alarms = [], []
+    for one in counts:
+        whole = gettext("of {whole}", whole=one.texts["wanted"]) if one else None
+        found.append(Cell(one.texts["found"], whole, one.found) if one else Cell("–"))
+        alarms.append(Cell(one.texts["alarms"], order=one.false_alarms) if one else Cell("–"))
     if not view.task.has_thresholds:
-        answers = [conclusion.answers(view, dataset, point) for point in points]
-        return {
-            with_detail(gettext("Right"), how): [_part(one.right, one.cases) if one else Cell("–") for one in answers]
-        }
-    finds = [conclusion.finds(view, dataset, point) for point in points]
-    if not any(finds):
-        return {}
-    alarms = [Cell(count_text(one.false_alarms), order=one.false_alarms) if one else Cell("–") for one in finds]
-    return {
-        with_detail(gettext("Finds"), how): [_part(one.found, one.wanted) if one else Cell("–") for one in finds],
-        gettext("Wrong tags") if view.has_tags else gettext("False alarms"): alarms,
-    }
-
-
-def _part(part: float, whole: float) -> Cell:
-    return Cell(count_text(part), gettext("of {whole}", whole=count_text(whole)), part)
+        return {with_detail(gettext("Right"), how): found}
+    wrong = gettext("Wrong tags") if view.has_tags else gettext("False alarms")
+    return {with_detail(gettext("Finds"), how): found, wrong: alarms} if any(counts) else {}
 
 
 def _cell(view: View, dataset: str, model: str, name: str, point: OperatingPoint | None) -> Cell:
     record = view.metric(dataset, model, name, point)
     lacks_scores = record and record.value is None and not view.config.is_scored(model) and not record.operating_point
     return view.cell(None if lacks_scores else record)
-
-
-def _leaderboard_notes(view: View, dataset: str, metrics: list[str]) -> list[str]:
-    notes = [_weights_note(view, dataset)]
-    majority = view.value(dataset, view.models_of(dataset)[0], "majority_accuracy")
-    if majority is not None and "accuracy" in (*metrics, view.decisions[dataset].metric):
-        notes.append(
-            gettext("Always guessing the majority class has an accuracy of {value}.", value=view.number(majority))
-        )
-    return notes
 
 
 def _weights_note(view: View, dataset: str) -> str:
