@@ -1,29 +1,24 @@
 """Calibration: the tests of the probabilities, rating bands, and the smooth curve."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.config.fields import ARGMAX
 from reportgen.engine.sampling import ModelEstimates
 from reportgen.engine.statistics import DatasetStats
 from reportgen.i18n.translation import Message
-from reportgen.metrics.calibration import LOGIT_SUMS, OBSERVED_EXPECTED, SLOPE, has_equal_weights
+from reportgen.metrics.calibration import LOGIT_SUMS, OBSERVED_EXPECTED, SLOPE
 from reportgen.metrics.metric import Key
-from reportgen.metrics.probability import ECE
 from reportgen.results.records import Band, Evaluation, Finding, SmoothCurve
 from reportgen.stats.arrays import Floats
 from reportgen.stats.batch import SliceId
-from reportgen.stats.calibration import AT_ZERO, HIT, BalancedLogits, CalibrationBins, LogitSums, fit_spline
-from reportgen.stats.intervals import Interval, two_sided_p, wilson
+from reportgen.stats.calibration import AT_ZERO, BalancedLogits, LogitSums, fit_spline
+from reportgen.stats.intervals import Interval
 from reportgen.stats.scores import sigmoid
 from reportgen.stats.significance import RateTest, holm
 from reportgen.stats.tally import POSITIVE
 
-_FEW_OF_A_CLASS = 20
 # At odds that differ by less, a predicted 10% is between 9.2% and 10.9%.
 _SMALLEST_ODDS_RATIO = 1.1
 
@@ -51,18 +46,7 @@ _FARTHEST_DRAWN = 12.0  # a logit
 _MOST_GROUPS = 10
 _CASES_IN_A_GROUP = 5  # of the rarer class, for each group
 
-
-class _Subject(NamedTuple):
-    dataset: str
-    model: str
-
-
-class _Error(NamedTuple):
-    """A miscalibration that is large enough to matter, if it is not chance."""
-
-    p_value: float
-    message: Message
-    tag: str | None
+_Error = tuple[float, Message]  # the p-value of a miscalibration that is large enough to matter, and what it is
 
 
 class CalibrationTests:
@@ -73,7 +57,8 @@ class CalibrationTests:
 
     def __init__(self) -> None:
         self._tests = 0
-        self._errors: dict[_Subject, list[_Error]] = defaultdict(list)
+        # By dataset and model, each error with its tag.
+        self._errors: dict[tuple[str, str], list[tuple[float, Message, str | None]]] = defaultdict(list)
         self._bands = Bands()
 
     def add(self, models: Iterable[ModelEstimates]) -> None:
@@ -89,25 +74,24 @@ class CalibrationTests:
         results.findings += _band_findings(results.bands)
 
     def add_whole(self, estimates: ModelEstimates) -> None:
-        dataset_stats = estimates.dataset_stats
-        if (
-            estimates.plan.confidence is None
-            or LOGIT_SUMS not in estimates.sums.by_metric
-            or not estimates.labels.cases.all()
-        ):
-            return
-        tag = dataset_stats.dataset_plan.tag.name if dataset_stats.dataset_plan.tag else None
-        tests = [_level_error(estimates), _slope_error(estimates), *_certainty_errors(estimates)]
+        tests = _tests(estimates) if estimates.plan.confidence else []
         self._tests += len(tests)
-        for found in filter(None, tests):
-            self._errors[_Subject(dataset_stats.dataset, estimates.model.name)].append(_Error(*found, tag))
+        tag = estimates.dataset_plan.tag
+        for p_value, message in filter(None, tests):
+            self._errors[estimates.dataset, estimates.model.name].append((p_value, message, tag.name if tag else None))
 
     def findings(self) -> Iterator[Finding]:
         for (dataset, model), errors in self._errors.items():
-            if sure := [error for error in errors if error.p_value * self._tests < _ALPHA]:
-                ways = _by_tag(sure) if sure[0].tag is not None else [error.message for error in sure]
+            ways, tags = [], defaultdict(list)
+            for p_value, way, tag in errors:
+                if p_value * self._tests < _ALPHA and tag is None:
+                    ways.append(way)
+                elif p_value * self._tests < _ALPHA:
+                    tags[_FOR_TAGS[way.code]].append(tag)
+            ways += [Message(code, tags=list(dict.fromkeys(names))) for code, names in tags.items()]
+            if ways:
                 message = Message("miscalibrated", model=model, ways=ways)
-                p_adjusted = min(error.p_value for error in sure) * self._tests
+                p_adjusted = min(p_value for p_value, _, _ in errors) * self._tests
                 yield Finding(code=message.code, dataset=dataset, model=model, message=message, p_adjusted=p_adjusted)
 
 
@@ -119,16 +103,12 @@ class Bands:
         self._judged: list[tuple[Band, RateTest]] = []
 
     def add(self, estimates: ModelEstimates) -> None:
-        dataset_stats, slice_id = estimates.dataset_stats, estimates.slice_id
-        if slice_id is None or slice_id[0] not in dataset_stats.plan.banded:
+        dataset_stats, slice_id, sampling = estimates.dataset_stats, estimates.slice_id, estimates.sampling
+        is_band = slice_id is not None and slice_id[0] in estimates.plan.banded
+        if not is_band or OBSERVED_EXPECTED.sums_name not in estimates.sums.by_metric:
             return
-        if OBSERVED_EXPECTED.sums_name not in estimates.sums.by_metric:
-            return
-        test = _rate_test(estimates, as_one_band=True)
-        untested, confidence = estimates.sampling.why_no_rate_test(estimates), estimates.plan.confidence
-        interval = Interval()
-        if confidence and not untested:
-            interval = wilson(test.observed, 0.0, test.trials, confidence.critical_value(test.df))
+        test, untested = sampling.rate_test(estimates, as_one_band=True), sampling.why_no_rate_test(estimates)
+        interval = Interval() if untested else sampling.rate_interval(test)
         band = Band(
             dataset=dataset_stats.dataset,
             model=estimates.model.name,
@@ -177,19 +157,13 @@ def follows_the_scores(dataset_stats: DatasetStats, slicing: int) -> bool:
 
 def p_of_miscalibration(estimates: ModelEstimates) -> float | None:
     """The adjusted p-value of the largest error in a model's probabilities on one slice. None without any."""
-    sums = estimates.sums.by_metric
     if estimates.plan.task.positive is None:
-        accuracy = estimates.at.get(ARGMAX, {}).get(Key("accuracy"))
-        trials = estimates.sampling.trials(accuracy) if accuracy else None
-        if ECE.name not in sums or not (accuracy and trials):
+        test = estimates.sampling.top_class_test(estimates)
+        if test is None:
             return None
-        promised = float(sums[ECE.name].predicted.total.sum() / estimates.labels.weight.sum())
-        test = RateTest(accuracy.value, min(promised, 1.0), trials, accuracy.df)
         return test.likelihood_ratio() if _matters(test) else 1.0
-    if LOGIT_SUMS not in sums or not estimates.dataset_stats.labels[None].cases.all():
-        return None
-    tests = [_level_error(estimates), _slope_error(estimates), *_certainty_errors(estimates)]
-    return min([1.0, *(p_value * len(tests) for p_value, _ in filter(None, tests))])
+    tests = _tests(estimates)
+    return min([1.0, *(p_value * len(tests) for p_value, _ in filter(None, tests))]) if tests else None
 
 
 def smooth_curve(estimates: ModelEstimates) -> SmoothCurve | None:
@@ -229,55 +203,18 @@ def _band_findings(bands: list[Band]) -> Iterator[Finding]:
         yield Finding(code="bands_miscalibrated", dataset=dataset, model=model, message=message, p_adjusted=p_adjusted)
 
 
-def _level_error(estimates: ModelEstimates) -> tuple[float, Message] | None:
-    test = _rate_test(estimates, as_one_band=False)
-    if not _matters(test):
-        return None
-    code = "too_low" if test.observed > test.predicted else "too_high"
-    return test.likelihood_ratio(), Message(code, predicted=test.predicted, observed=test.observed)
-
-
-def _rate_test(estimates: ModelEstimates, *, as_one_band: bool) -> RateTest:
-    """Tests the mean score against the share of positives, on the effective number of trials.
-
-    `as_one_band` takes the mean score for every case's probability, as the binomial test of a rating band does.
-    """
-    bins: CalibrationBins = estimates.sums.by_metric[OBSERVED_EXPECTED.sums_name]
-    weight = float(bins.totals.weight.sum())
-    observed = min(float(bins.totals.weight[:, HIT].sum()) / weight, 1.0)
-    predicted = min(float(bins.predicted.total.sum()) / weight, 1.0)
-    negatives, positives = estimates.dataset_stats.cases(estimates.slice_id).tolist()
-
-    def trials_of(variance_of_ratio: float | None, repeats: int = 1) -> float:
-        """How many trials give O:E this variance. Where it shows none, the fewest that the cases can be worth."""
-        variance = (variance_of_ratio or 0.0) * predicted**2
-        if not (variance and positives and negatives):
-            return estimates.effective_cases
-        return observed * (1 - observed) / variance / repeats
-
-    are_equal, ratio = has_equal_weights(estimates.labels), estimates.sampling.observed_expected(estimates)
-    trials = trials_of(ratio.statistic.variance, estimates.dataset_stats.repeats)
-    if are_equal and as_one_band:
-        trials = negatives + positives
-    elif are_equal:  # few errors can be luck, so the outcomes vary at least as a calibrated model's would
-        trials = min(trials, (negatives + positives) * _gain_from_spread(bins, predicted))
-
-    if not estimates.sampling.rows_are_independent:
-        trials = min(trials, trials_of(ratio.variance))
-
-    # Where a class falls short, the cases that are missing may be the heavy ones, which a few light ones do not show.
-    short = positives if observed < predicted else negatives
-    if short < _FEW_OF_A_CLASS and not estimates.sampling.has_equal_units(estimates):
-        trials = min(trials, estimates.effective_cases)
-    return RateTest(observed, predicted, max(trials, 1.0), ratio.df)
-
-
-def _gain_from_spread(bins: CalibrationBins, predicted: float) -> float:
-    """How many times less the outcomes vary with probabilities of their own than if all had the mean one."""
-    variance = float((bins.predicted.total_by_squares - bins.predicted.squares).sum() / bins.totals.squares.sum())
-    if variance <= 1e-12 * predicted:
-        return 1.0
-    return max(predicted * (1 - predicted) / variance, 1.0)
+def _tests(estimates: ModelEstimates) -> list[_Error | None]:
+    """The tests of a binary model's level, slope and certain cases. None for each that finds nothing to speak of."""
+    if LOGIT_SUMS not in estimates.sums.by_metric or not estimates.dataset_stats.labels[None].cases.all():
+        return []
+    level = estimates.sampling.rate_test(estimates, as_one_band=False)
+    code = "too_low" if level.observed > level.predicted else "too_high"
+    message = Message(code, predicted=level.predicted, observed=level.observed)
+    tests = [(level.likelihood_ratio(), message) if _matters(level) else None, _slope_error(estimates)]
+    for side, test in estimates.sampling.certainty_tests(estimates):
+        code = "wrong_at_zero" if side == AT_ZERO else "wrong_at_one"
+        tests.append((test.at_least(), Message(code, share=test.observed)))
+    return tests
 
 
 def _matters(test: RateTest) -> bool:
@@ -286,40 +223,18 @@ def _matters(test: RateTest) -> bool:
     return higher * (1 - lower) > _SMALLEST_ODDS_RATIO * lower * (1 - higher)
 
 
-def _slope_error(estimates: ModelEstimates) -> tuple[float, Message] | None:
+def _slope_error(estimates: ModelEstimates) -> _Error | None:
     slope = estimates.overall[Key(SLOPE.name)]
-    if not slope.variance or estimates.dataset_stats.cases(estimates.slice_id).min() < _CASES_FOR_SLOPE:
+    p_value = slope.p_value(1)
+    if p_value is None or estimates.dataset_stats.cases(estimates.slice_id).min() < _CASES_FOR_SLOPE:
         return None
     sums: LogitSums = estimates.sums.by_metric[LOGIT_SUMS].for_fit()
     is_near_one = 1 / _SMALLEST_FACTOR <= slope.value <= _SMALLEST_FACTOR
     if is_near_one or abs(slope.value - 1) * sums.deviation() < _SMALLEST_SHIFT:
         return None
     if slope.value > 1:
-        code = "too_cautious"
-    elif slope.value > 0:
-        code = "too_extreme"
-    else:
-        code = "not_rising"
-    p_value = two_sided_p((slope.value - 1) / math.sqrt(slope.variance), slope.df)
-    return p_value, Message(code, slope=slope.value)
-
-
-def _certainty_errors(estimates: ModelEstimates) -> Iterator[tuple[float, Message]]:
-    """Whether probabilities of 0, or of 1, are wrong more often than rounding explains."""
-    sums: LogitSums = estimates.sums.by_metric[LOGIT_SUMS]
-    for errors in sums.certain_errors():
-        trials = errors.cases * estimates.effective_cases / float(estimates.labels.cases.sum())
-        test = RateTest(errors.error_rate, errors.rounding, max(trials, 1.0))
-        code = "wrong_at_zero" if errors.side == AT_ZERO else "wrong_at_one"
-        yield test.at_least(), Message(code, share=errors.error_rate)
-
-
-def _by_tag(errors: list[_Error]) -> list[Message]:
-    """A sentence for each way to err, with its tags."""
-    tags = defaultdict(list)
-    for error in errors:
-        tags[_FOR_TAGS[error.message.code]].append(error.tag)
-    return [Message(code, tags=list(dict.fromkeys(names))) for code, names in tags.items()]
+        return p_value, Message("too_cautious", slope=slope.value)
+    return p_value, Message("too_extreme" if slope.value > 0 else "not_rising", slope=slope.value)
 
 
 def _squared_deviations(dataset_stats: DatasetStats, slice_id: SliceId, model: str) -> float:

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
+from reportgen.engine.passes import THE_CURVE
 from reportgen.engine.plan import Pairing
 from reportgen.engine.sampling import ModelEstimates
 from reportgen.i18n.translation import Message
 from reportgen.metrics.metric import Key
-from reportgen.metrics.ranking import OneVsRest
 from reportgen.results.records import CURVES, Comparison, Dominance
 from reportgen.stats import curves
 from reportgen.stats.significance import TestResult, holm
@@ -19,7 +19,7 @@ _MIRRORED: dict[curves.Relation, curves.Relation] = {"encloses": "enclosed", "en
 
 def against_baseline(models: Sequence[ModelEstimates]) -> Iterator[Comparison]:
     """Compares each of the models on one slice with the baseline, if that is among them."""
-    plan, dataset_plan = models[0].plan, models[0].dataset_stats.dataset_plan
+    plan, dataset_plan = models[0].plan, models[0].dataset_plan
     by_name = {estimates.model.name: estimates for estimates in models}
     for ours in models:
         for pairing in dataset_plan.baseline_pairings(ours.model):
@@ -48,16 +48,11 @@ def adjust(comparisons: Sequence[Comparison]) -> None:
 
 def dominance(models: Sequence[ModelEstimates]) -> Iterator[Dominance]:
     """Whether one model's exact curves enclose another's, in a task with one positive class."""
-    dataset_stats = models[0].dataset_stats
-    dataset, positive = dataset_stats.dataset, dataset_stats.plan.task.positive
-    if positive is None:
+    dataset = models[0].dataset
+    if models[0].plan.task.positive is None:
         return
-    cumulative_tallies = {
-        estimates.model.name: estimates.cumulative_tallies[OneVsRest(positive)]
-        for estimates in models
-        if estimates.cumulative_tallies
-    }
-    exact = {name: r for name, r in cumulative_tallies.items() if r.positives and r.negatives and r.is_coarse is None}
+    tallies = {one.model.name: one.cumulative_tallies[THE_CURVE] for one in models if one.cumulative_tallies}
+    exact = {name: own for name, own in tallies.items() if own.positives and own.negatives and own.is_coarse is None}
     for model, other in combinations(exact, 2):
         relation = curves.dominance(exact[model], exact[other])
         mirrored = _MIRRORED.get(relation, relation)

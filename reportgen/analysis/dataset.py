@@ -1,10 +1,9 @@
 """The order of the analyses of one dataset."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 
-from reportgen.analysis import comparisons, findings, ranking
+from reportgen.analysis import comparisons, curves, findings, ranking
 from reportgen.analysis.calibration import CalibrationTests
-from reportgen.analysis.curves import add_multilabel_plot_data, add_plot_data, distributions
 from reportgen.analysis.data_quality import undefined_mean_findings
 from reportgen.analysis.estimates import fold_records, matrix_records, metric_records, restated_rates
 from reportgen.analysis.fairness import GroupRates, gaps
@@ -16,28 +15,24 @@ from reportgen.results.records import Comparison, Evaluation, MetricRecord, Slic
 
 
 def analyse(
-    results: Evaluation,
-    dataset_stats: DatasetStats,
-    sampling: Sampling,
-    weak: WeakSlices,
-    calibration: CalibrationTests,
+    results: Evaluation, stats: DatasetStats, sampling: Sampling, weak: WeakSlices, calibration: CalibrationTests
 ) -> None:
     """Adds the dataset's records to `results`, and its tests to those that are judged over the whole report."""
-    plan = dataset_stats.plan
+    plan = stats.plan
     metrics: list[MetricRecord] = []
     compared: list[Comparison] = []
-    groups = GroupRates(results.config, dataset_stats, sampling)
-    for slice_id in dataset_stats.slices:
+    groups = GroupRates(results.config, stats, sampling)
+    for slice_id in stats.slices:
         by_part = []  # of each model: over the whole task, and then on each tag
-        for part in (dataset_stats, *dataset_stats.tags):
+        for part in (stats, *stats.tags):
             of_models = [sampling.estimate(part, model, slice_id) for model in part.dataset_plan.models]
             by_part.append(of_models)
             for estimates in of_models:
                 metrics += metric_records(estimates)
             compared += comparisons.against_baseline(of_models)
-        models, *of_tags = by_part
+        models = by_part[0]
         if slice_id is None:
-            results.distributions += distributions(models)
+            results.distributions += curves.distributions(models)
         groups.add(models)
         if not plan.labelled:
             continue
@@ -45,17 +40,15 @@ def analyse(
             calibration.add(of_models)
         for estimates, *tags in zip(*by_part, strict=True):
             weak.add(estimates, tags)
-            if not of_tags:
+            if not tags:
                 results.matrices += matrix_records(estimates)
         if slice_id is None:
-            _analyse_whole(results, models, of_tags)
+            _analyse_whole(results, by_part)
             ranking.add_ranking(results, models, metrics)
 
     comparisons.adjust(compared)
-    sizes = _slice_sizes(
-        dataset_stats, sampling, is_weighted=results.config.dataset(dataset_stats.dataset).weight is not None
-    )
-    round_thresholds(results, dataset_stats)
+    sizes = list(_slice_sizes(results, stats, sampling))
+    round_thresholds(results, stats)
     results.metrics += metrics
     results.at_prevalence += restated_rates(plan, metrics)
     results.comparisons += compared
@@ -63,45 +56,33 @@ def analyse(
     results.gaps += gaps(plan, metrics, sizes, groups.excluded)
     groups.compare(results)
     if plan.labelled:
-        results.findings += undefined_mean_findings(dataset_stats, metrics)
-        results.findings += findings.approximation_findings(dataset_stats, metrics)
-        results.findings += findings.label_findings(dataset_stats)
+        results.findings += undefined_mean_findings(stats, metrics)
+        results.findings += findings.approximation_findings(stats, metrics)
+        results.findings += findings.label_findings(stats)
 
 
-def _analyse_whole(
-    results: Evaluation, models: Sequence[ModelEstimates], of_tags: Sequence[Sequence[ModelEstimates]]
-) -> None:
+def _analyse_whole(results: Evaluation, by_part: list[list[ModelEstimates]]) -> None:
     """Adds what is recorded of a whole dataset, but not of its slices."""
-    for of_models in (models, *of_tags):
+    for of_models in by_part:
         for estimates in of_models:
             results.folds += fold_records(estimates)
-    for position, estimates in enumerate(models):
-        if of_tags:
-            tags = [of_models[position] for of_models in of_tags]
-            add_multilabel_plot_data(results, estimates, tags)
-            results.findings += findings.multilabel_findings(estimates, tags)
-        else:
-            add_plot_data(results, estimates)
-            results.findings += findings.model_findings(estimates)
-    results.dominance += comparisons.dominance(models)
+    for estimates, *tags in zip(*by_part, strict=True):
+        curves.add_plot_data(results, estimates, tags)
+        found = findings.multilabel_findings(estimates, tags) if tags else findings.model_findings(estimates)
+        results.findings += found
+    results.dominance += comparisons.dominance(by_part[0])
 
 
-def _slice_sizes(dataset_stats: DatasetStats, sampling: Sampling, *, is_weighted: bool) -> list[SliceSize]:
-    positive = dataset_stats.plan.task.positive if dataset_stats.plan.labelled else None
-    sizes = []
-    for slice_id, names in dataset_stats.slices.items():
-        if slice_id is None:
-            continue
-        cases = dataset_stats.cases(slice_id)
-        size = SliceSize(
-            dataset=dataset_stats.dataset,
-            slice=names,
-            cases=dataset_stats.size(slice_id),
-            positives=None if positive is None else round(cases[positive]),
-            small=dataset_stats.size(slice_id) < dataset_stats.plan.min_slice,
+def _slice_sizes(results: Evaluation, stats: DatasetStats, sampling: Sampling) -> Iterator[SliceSize]:
+    positive = stats.plan.task.positive if stats.plan.labelled else None
+    is_weighted = results.config.dataset(stats.dataset).weight is not None
+    for slice_id in filter(None, stats.slices):
+        yield SliceSize(
+            dataset=stats.dataset,
+            slice=stats.slices[slice_id],
+            cases=stats.size(slice_id),
+            positives=None if positive is None else round(stats.cases(slice_id)[positive]),
+            small=stats.size(slice_id) < stats.plan.min_slice,
             clusters=sampling.clusters_in(slice_id),
+            weight=stats.of_cases(float(stats.labels[slice_id].weight.sum())) if is_weighted else None,
         )
-        if is_weighted:
-            size.weight = float(dataset_stats.labels[slice_id].weight.sum()) / dataset_stats.repeats
-        sizes.append(size)
-    return sizes

@@ -9,6 +9,7 @@ import numpy as np
 from reportgen.config.fields import PREDICTION
 from reportgen.engine.plan import Plan, Point
 from reportgen.engine.sampling import Estimate, ModelEstimates
+from reportgen.engine.statistics import DatasetStats
 from reportgen.i18n.translation import Message
 from reportgen.metrics.confusion import MatrixMetric
 from reportgen.metrics.labels import CASES
@@ -19,12 +20,8 @@ from reportgen.results.records import FoldRecord, MatrixRecord, MetricRecord, Re
 
 def metric_records(estimates: ModelEstimates) -> Iterator[MetricRecord]:
     # Looked up once, since many slices or classes make a million records.
-    dataset_stats = estimates.dataset_stats
-    dataset, within, dataset_plan = (
-        dataset_stats.dataset,
-        dataset_stats.slices[estimates.slice_id],
-        dataset_stats.dataset_plan,
-    )
+    dataset_stats, dataset_plan = estimates.dataset_stats, estimates.dataset_plan
+    dataset, within = estimates.dataset, dataset_stats.slices[estimates.slice_id]
     of_answered = of_answered_cases(estimates)
     for point, key, estimate in _recorded(estimates):
         statistic, interval = estimate.statistic, estimate.interval
@@ -46,7 +43,7 @@ def metric_records(estimates: ModelEstimates) -> Iterator[MetricRecord]:
             lower=interval.lower,
             upper=interval.upper,
             method=interval.method,
-            note=_note(estimate, left_out, dataset_stats.repeats, among_answered) if has_note else None,
+            note=_note(estimate, left_out, dataset_stats, among_answered) if has_note else None,
             left_out=left_out,
             error_bound=statistic.error_bound or None,
             sd=estimate.sd,
@@ -85,8 +82,9 @@ def matrix_records(estimates: ModelEstimates) -> Iterator[MatrixRecord]:
         if positive is not None and not can_abstain:
             continue
         cells = estimates.sums.cells(point, positive)
-        counts = cells.dense_weights() / dataset_stats.repeats
-        if np.array_equal(cells.totals.cases, cells.totals.weight) and dataset_stats.repeats == 1:
+        of_rows = cells.dense_weights()
+        counts = dataset_stats.of_cases(of_rows)
+        if np.array_equal(cells.totals.cases, cells.totals.weight) and np.array_equal(counts, of_rows):
             counts = counts.astype(int)
         yield MatrixRecord(
             dataset=dataset_stats.dataset,
@@ -102,9 +100,7 @@ def matrix_records(estimates: ModelEstimates) -> Iterator[MatrixRecord]:
 def restated_rates(plan: Plan, metrics: Iterable[MetricRecord]) -> Iterator[RestatedRate]:
     """The list `at_prevalence`: the metrics at other prevalences, under the names of those that they restate."""
     restating = {metric.name: metric for metric in plan.metrics if isinstance(metric, AtPrevalence)}
-    if not restating:
-        return
-    for record in metrics:
+    for record in metrics if restating else ():
         if metric := restating.get(record.metric):
             yield RestatedRate(
                 dataset=record.dataset,
@@ -122,7 +118,7 @@ def restated_rates(plan: Plan, metrics: Iterable[MetricRecord]) -> Iterator[Rest
 
 def _recorded(estimates: ModelEstimates) -> Iterator[tuple[Point | None, Key, Estimate]]:
     """All estimates but a tag's number of cases, which is the same for every tag."""
-    of_a_tag = estimates.dataset_stats.dataset_plan.tag is not None
+    of_a_tag = estimates.dataset_plan.tag is not None
     for point in (None, *estimates.model.points):
         for key, estimate in estimates.at[point.name if point else None].items():
             if not (of_a_tag and key.metric == CASES.name):
@@ -137,7 +133,7 @@ def of_answered_cases(estimates: ModelEstimates) -> set[str]:
     return {metric.name for metric in metrics if isinstance(metric, MatrixMetric) and metric.leaves_out_abstentions}
 
 
-def _note(estimate: Estimate, left_out: tuple[str, ...], repeats: int, among_answered: bool) -> Message | None:
+def _note(estimate: Estimate, left_out: tuple[str, ...], stats: DatasetStats, among_answered: bool) -> Message | None:
     notes, certain = [], estimate.statistic.certain
     if among_answered:
         notes.append(Message("among_answered"))
@@ -146,7 +142,7 @@ def _note(estimate: Estimate, left_out: tuple[str, ...], repeats: int, among_ans
     if left_out:
         notes.append(Message("leaves_out", classes=left_out))
     if certain and certain.left_out:
-        notes.append(Message("leaves_out_certain", count=math.ceil(certain.left_out / repeats)))
+        notes.append(Message("leaves_out_certain", count=stats.count(certain.left_out)))
     if certain and certain.fitted:
-        notes.append(Message("fits_certain", count=math.ceil(certain.fitted / repeats)))
+        notes.append(Message("fits_certain", count=stats.count(certain.fitted)))
     return reduce(lambda first, second: Message("two_notes", first=first, second=second), notes) if notes else None

@@ -8,53 +8,51 @@ from pathlib import PurePath
 
 import numpy as np
 
-from reportgen.config.schema import Dataset, exclude_each_other
-from reportgen.engine.plan import QUEUE_UNMET, RULE_UNMET, Chosen, Plan, Queue, RuleOn
+from reportgen.config.schema import exclude_each_other
+from reportgen.engine.passes import THE_CURVE
+from reportgen.engine.plan import QUEUE_UNMET, RULE_UNMET, Chosen, Plan, RuleOn, shared_threshold
 from reportgen.engine.statistics import DatasetStats
 from reportgen.engine.thresholds import Filling
 from reportgen.i18n.text import percent_text
 from reportgen.i18n.translation import Message
-from reportgen.metrics.ranking import OneVsRest
-from reportgen.metrics.threshold_rules import Constraint, Rule
-from reportgen.results.records import Evaluation, Finding, Input, OperatingPoint, QueueRecord
-from reportgen.stats.tally import POSITIVE
+from reportgen.metrics.threshold_rules import Rule
+from reportgen.results.records import Evaluation, Finding, OperatingPoint, QueueRecord
 
 _NOTABLY_SHORT = 0.1  # of a queue's size
+
+_Contents = dict[str, tuple[str | None, ...]]  # by the name of an input: its digest, and the sheet that was read
 
 
 def point_records(plan: Plan, chosen: Chosen) -> Iterator[OperatingPoint]:
     for model, specs in plan.points.items():
         for spec in specs:
-            if spec.queue:
-                yield _queue_point(model, spec.name, spec.queue, chosen)
-                continue
-            if spec.rule is None:
-                yield OperatingPoint(model=model, name=spec.name, threshold=spec.threshold)
-                continue
-            points = {tag: chosen[RuleOn(model, spec.name, tag)] for tag in plan.tags}
-            yield OperatingPoint(
-                model=model,
-                name=spec.name,
-                threshold=points[None].threshold if None in points else None,
-                rule=_rule_in_words(spec.rule),
-                chosen_on=spec.rule.chosen_on,
-                undefined=None if any(point.defined for point in points.values()) else RULE_UNMET,
-                by_tag={tag.name: point.threshold for tag, point in points.items() if tag},
-            )
+            record = OperatingPoint(model=model, name=spec.name, threshold=spec.threshold)
+            points = {key: point for key, point in chosen.items() if (key.model, key.rule) == (model, spec.name)}
+            if spec.queue:  # it has a threshold only if that is the same in every dataset
+                size, is_share = spec.queue
+                top = record.top = percent_text(size) if is_share else int(size)
+                record.rule = Message("top_share", share=top) if is_share else Message("top_cases", count=top)
+                record.threshold = shared_threshold(list(points.values()))
+            elif spec.rule:
+                record.rule, record.chosen_on = _rule_in_words(spec.rule), spec.rule.chosen_on
+                record.threshold = None if plan.of_a_tag else shared_threshold(list(points.values()))
+                record.by_tag = {key.tag.name: point.threshold for key, point in points.items() if key.tag}
+            if record.rule and not any(point.defined for point in points.values()):
+                record.undefined = QUEUE_UNMET if spec.queue else RULE_UNMET
+            yield record
 
 
 def queue_records(chosen: Chosen, fillings: Mapping[RuleOn, Filling]) -> Iterator[QueueRecord]:
     """Where each queue ended in each dataset."""
     for key, filling in fillings.items():
-        point = chosen[key]
         yield QueueRecord(
             dataset=str(key.dataset),
             model=key.model,
             class_=key.tag.name if key.tag else None,
             operating_point=key.rule,
-            threshold=point.threshold,
+            threshold=chosen[key].threshold,
             flagged=filling.flagged,
-            undefined=point.unmet,
+            undefined=chosen[key].unmet,
         )
 
 
@@ -69,7 +67,7 @@ def round_thresholds(results: Evaluation, dataset_stats: DatasetStats) -> None:
                 record = points.get((model.name, point.name))
                 if not (record and model.scale) or point.threshold is None or point.cut is None:
                     continue
-                tally = part.sums.on(None, model.name).tallies[OneVsRest(POSITIVE)]
+                tally = part.sums.on(None, model.name).tallies[THE_CURVE]
                 rounded = model.scale.rounded(point.threshold, tally.highest_below(point.cut))
                 stricter = min if model.scale.lower else max
                 if queue := queues.get((part.dataset, model.name, point.name, tag)):
@@ -84,10 +82,8 @@ def short_queues(plan: Plan, fillings: Mapping[RuleOn, Filling]) -> Iterator[Fin
     """Warnings about the queues that tied scores left short."""
     short: dict[RuleOn, dict[str | None, float]] = defaultdict(dict)  # how full it is, by tag. None without tags
     for key, filling in fillings.items():
-        queue = plan.queues(key.model)[key.rule]
-        if filling.left_empty >= _NOTABLY_SHORT * queue.size:
-            tag = key.tag.name if key.tag else None
-            short[key._replace(tag=None)][tag] = filling.flagged / queue.size
+        if filling.left_empty >= _NOTABLY_SHORT * filling.size:
+            short[key._replace(tag=None)][key.tag.name if key.tag else None] = filling.flagged / filling.size
     for key, fullness in short.items():
         if plan.of_a_tag:
             message = Message("short_queues_of_tags", model=key.model, point=key.rule, tags=list(fullness))
@@ -138,19 +134,23 @@ class ChosenThresholds:
     def _find_sharing(self, first: str, second: str) -> Message | None:
         config = self._results.config
         ours, theirs = config.dataset(first), config.dataset(second)
-        if _kept_apart(ours, theirs):
-            return None
+        for column in ours.where.keys() & theirs.where.keys():  # filters that no row can pass in both
+            is_one_column = ours.columns.get(column) == theirs.columns.get(column)
+            if is_one_column and exclude_each_other(ours.where[column], theirs.where[column]):
+                return None
         if look_like_same_rows(self._results, first, second):
             return Message("same_rows")
-        return Message("same_source") if _share_a_source(self._sources(first), self._sources(second)) else None
+        return Message("same_source") if _share_a_source(self._contents(first), self._contents(second)) else None
 
-    def _sources(self, dataset: str) -> list[Input]:
+    def _contents(self, dataset: str) -> _Contents:
         """A dataset's inputs, without the models' own files, which may serve datasets of different cases."""
-        config = self._results.config
+        config, contents = self._results.config, {}
         joined = {model.files[dataset].path for model in config.models.values() if dataset in model.files}
         paths = [path for path in joined if path and path != config.datasets[dataset].path]
-        inputs = [source for source in self._results.provenance.inputs if source.dataset == dataset]
-        return [source for source in inputs if not any(_is_in(source.name, path) for path in paths)]
+        for source in self._results.provenance.inputs:
+            if source.dataset == dataset and not any(_is_in(source.name, path) for path in paths):
+                contents[source.name] = (source.sha256 or source.checksum, *(one.name for one in source.sheets[:1]))
+        return contents
 
 
 def look_like_same_rows(results: Evaluation, first: str, second: str) -> bool:
@@ -158,80 +158,36 @@ def look_like_same_rows(results: Evaluation, first: str, second: str) -> bool:
     cases = {dataset.name: dataset.cases for dataset in results.datasets}
     if cases[first] != cases[second]:
         return False
-    scores = {}
-    for found in results.distributions:
-        scores[found.dataset, found.model] = [*found.rungs, *found.positives, *found.negatives]
-    shared = [model for dataset, model in scores if dataset == first and (second, model) in scores]
-    return any(_alike(scores[first, model], scores[second, model]) for model in shared)
-
-
-def _queue_point(model: str, name: str, queue: Queue, chosen: Chosen) -> OperatingPoint:
-    """The operating point of a queue. It has a threshold only if that is the same in every dataset."""
-    points = [point for key, point in chosen.items() if (key.model, key.rule) == (model, name)]
-    thresholds = {point.threshold for point in points}
-    top = percent_text(queue.size) if queue.is_share else int(queue.size)
-    return OperatingPoint(
-        model=model,
-        name=name,
-        threshold=thresholds.pop() if len(thresholds) == 1 else None,
-        rule=Message("top_share", share=top) if queue.is_share else Message("top_cases", count=top),
-        undefined=None if any(point.defined for point in points) else QUEUE_UNMET,
-        top=top,
-    )
+    scores = {(one.dataset, one.model): [*one.rungs, *one.positives, *one.negatives] for one in results.distributions}
+    pairs = [(ours, scores.get((second, model), [])) for (dataset, model), ours in scores.items() if dataset == first]
+    # Loosely enough for scores that were exported as float32.
+    return any(len(ours) == len(theirs) and np.allclose(ours, theirs, rtol=1e-6, atol=0) for ours, theirs in pairs)
 
 
 def _rule_in_words(rule: Rule) -> Message:
-    metric = rule.objective.name
-    if not rule.constraints:
-        return Message("highest" if rule.maximize else "lowest", metric=metric)
-    bounds = [_constraint_in_words(constraint) for constraint in rule.constraints]
-    return Message("highest_within" if rule.maximize else "lowest_within", metric=metric, bounds=bounds)
+    bounds = []
+    for metric, low, high in rule.constraints:
+        if high is None:
+            bounds.append(Message("at_least", metric=metric.name, low=low))
+        elif low is None:
+            bounds.append(Message("at_most", metric=metric.name, high=high))
+        else:
+            bounds.append(Message("between", metric=metric.name, low=low, high=high))
+    if not bounds:
+        return Message("highest" if rule.maximize else "lowest", metric=rule.objective.name)
+    return Message("highest_within" if rule.maximize else "lowest_within", metric=rule.objective.name, bounds=bounds)
 
 
-def _constraint_in_words(constraint: Constraint) -> Message:
-    metric, low, high = constraint
-    if high is None:
-        return Message("at_least", metric=metric.name, low=low)
-    if low is None:
-        return Message("at_most", metric=metric.name, high=high)
-    return Message("between", metric=metric.name, low=low, high=high)
-
-
-def _kept_apart(ours: Dataset, theirs: Dataset) -> bool:
-    """Whether two datasets have filters that no row can pass in both."""
-    for column in ours.where.keys() & theirs.where.keys():
-        is_one_column = ours.columns.get(column) == theirs.columns.get(column)
-        if is_one_column and exclude_each_other(ours.where[column], theirs.where[column]):
-            return True
-    return False
-
-
-def _share_a_source(ours: list[Input], theirs: list[Input]) -> bool:
+def _share_a_source(ours: _Contents, theirs: _Contents) -> bool:
     """Whether two datasets read the same file or query.
 
     Equal bytes under other names count only if they are all of a dataset, because empty parts are equal too.
     """
-    our_contents, their_contents = _contents(ours), _contents(theirs)
-    if any(their_contents.get(name) == content for name, content in our_contents.items()):
-        return True
-    fewer, more = sorted((set(our_contents.values()), set(their_contents.values())), key=len)
-    return bool(fewer) and fewer <= more
-
-
-def _contents(sources: list[Input]) -> dict[str, tuple[str | None, ...]]:
-    """The digest of each input and the sheet that was read, by the input's name."""
-    contents = {}
-    for source in sources:
-        contents[source.name] = (source.sha256 or source.checksum, *(sheet.name for sheet in source.sheets[:1]))
-    return contents
+    fewer, more = sorted((set(ours.values()), set(theirs.values())), key=len)
+    return bool(ours.items() & theirs.items()) or (bool(fewer) and fewer <= more)
 
 
 def _is_in(name: str, path: str) -> bool:
     if "://" not in path:
         path = PurePath(path).as_posix()  # as files are named, where a config may say ./a.csv, or a\b.csv on Windows
     return name == path or name.startswith(path.rstrip("/") + "/") or fnmatchcase(name, path)
-
-
-def _alike(ours: list[float], theirs: list[float]) -> bool:
-    """Whether two lists are equal, loosely enough for scores that were exported as float32."""
-    return len(ours) == len(theirs) and bool(np.allclose(ours, theirs, rtol=1e-6, atol=0))

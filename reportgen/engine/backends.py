@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain, pairwise
+from operator import attrgetter
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from reportgen import limits
@@ -116,6 +117,7 @@ class Dask(Engine):
             ) from None
 
     def reduce(self, reader: Reader, job: Job[Found], advance: Advance) -> PassResult[Found]:
+        import cloudpickle
         import distributed
 
         if id(reader) not in self._parts:
@@ -125,9 +127,10 @@ class Dask(Engine):
         edges = [len(parts) * task // tasks for task in range(tasks + 1)]
         # The cuts travel once, as a task's result. Unlike scattered data, that is made again if its worker dies.
         # They stay bytes: a job fills its caches as it runs, and a worker that was sending it on would hang the run.
-        shared = self._submit(bytes, _packed((reader.without_parts(), job)))
-        pieces = [self._submit(_reduce, shared, _packed(parts[start:stop])) for start, stop in pairwise(edges)]
-        counts = [self._submit(_rows_read, piece) for piece in pieces]
+        shared = self._submit(bytes, cloudpickle.dumps((reader.without_parts(), job)))
+        # The parts are pickled too, so that Dask does not walk through them looking for tasks.
+        pieces = [self._submit(_reduce, shared, cloudpickle.dumps(parts[start:end])) for start, end in pairwise(edges)]
+        counts = [self._submit(attrgetter("read_stats.read"), piece) for piece in pieces]
         while len(pieces) > 1:
             pieces = [self._submit(_merged, *pieces[at : at + 2]) for at in range(0, len(pieces), 2)]
         try:
@@ -183,22 +186,9 @@ def _local_cluster(workers: int | None) -> Any:
     )
 
 
-def _packed(value: Any) -> bytes:
-    """Pickles a value, so that Dask does not walk through it looking for tasks."""
-    import cloudpickle
-
-    packed: bytes = cloudpickle.dumps(value)
-    return packed
-
-
-def _reduce(shared: bytes, packed_parts: bytes) -> PassResult[Any]:
+def _reduce(shared: bytes, parts: bytes) -> PassResult[Any]:
     reader, job = pickle.loads(shared)
-    parts: Sequence[Part] = pickle.loads(packed_parts)
-    return _reduce_batches(read_all(reader, parts), job)
-
-
-def _rows_read(result: PassResult[Any]) -> int:
-    return result.read_stats.read
+    return _reduce_batches(read_all(reader, pickle.loads(parts)), job)
 
 
 def _merged(*pieces: PassResult[Found]) -> PassResult[Found]:

@@ -1,68 +1,28 @@
-"""How much each row moves a model's metrics, looked up in tables made from its sums."""
+"""How much each row moves a model's metrics, looked up in tables made from its sums, and the pass that sums it."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.engine.plan import DatasetPlan, ModelSpec, Point
-from reportgen.engine.sufficient_stats import Quantity, SufficientStats
+from reportgen.engine.passes import ModelSlice, Quantity, StatsBySlice, SufficientStats, losses
+from reportgen.engine.plan import DatasetPlan, ModelSpec
 from reportgen.metrics.metric import Key, Metric
 from reportgen.metrics.probability import SummedMetric, TermInfluence
-from reportgen.metrics.ranking import HAND_TILL, CumulativeTallies, OneVsRest, RankingMetric, alone, averaged
-from reportgen.stats.arrays import Floats, Ints, Mask, Moments, Totals
-from reportgen.stats.batch import Batch, Weights
+from reportgen.metrics.ranking import HAND_TILL, OneVsRest, RankingMetric, alone, averaged
+from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Mask, Moments, Totals
+from reportgen.stats.batch import Batch, SliceId
 from reportgen.stats.curves import CumulativeTally
+from reportgen.stats.significance import moments_of_differences
 from reportgen.stats.statistic import variance_by_class, variance_of_all
 from reportgen.stats.tally import CutFinder
 
 EXPECTED_COST = Key("expected_cost")
 
-
-def losses(model: ModelSpec, point: Point, rows: Batch) -> Floats:
-    assert rows.row_costs is not None
-    return np.where(model.predicted(rows, point) == rows.label, 0.0, rows.row_costs)
-
-
-def costs_as_weights(rows: Batch) -> Weights:
-    """The rows' costs as weights. A tally of them sums the cost of each kind of error at every cut."""
-    assert rows.row_costs is not None
-    weight = rows.row_costs if rows.weights.weight is None else rows.row_costs * rows.weights.weight
-    return Weights(weight, weight, weight)
-
-
-@dataclass(frozen=True)
-class CostInfluence:
-    """Each row's influence on one model's expected cost in one slice, where costs differ from case to case."""
-
-    model: ModelSpec
-    summed: Mapping[str, Moments]  # the losses, by operating point
-    weight: float
-
-    def of(self, rows: Batch) -> dict[Quantity, Floats]:
-        influences = {}
-        for point in self.model.points:
-            if point.defined:
-                mean = self.summed[point.name].total.sum() / self.weight
-                influences[Quantity(point.name, EXPECTED_COST)] = (losses(self.model, point, rows) - mean) / self.weight
-        return influences
-
-
-class Influences(Protocol):
-    def of(self, rows: Batch) -> dict[Quantity, Floats]:
-        """How much one unit of each row's weight moves each number."""
-
-
-@dataclass(frozen=True)
-class Combined:
-    parts: Sequence[Influences]
-
-    def of(self, rows: Batch) -> dict[Quantity, Floats]:
-        influences: dict[Quantity, Floats] = {}
-        for part in self.parts:
-            influences |= part.of(rows)
-        return influences
+# For each model on each slice, what gives how much one unit of each row's weight moves each of its numbers.
+Influences = Mapping[ModelSlice, Callable[[Batch], dict[Quantity, Floats]]]
 
 
 class _Term(NamedTuple):
@@ -93,57 +53,53 @@ class _Tables:
 
 
 class RowInfluence:
-    """Each row's influence on one model's metrics of the scores in one slice: those of `keys` that are defined."""
+    """Each row's influence on one model's numbers in one slice: those of `keys` that are defined.
+
+    It knows the metrics of the scores, and the expected cost where costs differ from case to case.
+    """
 
     def __init__(
-        self,
-        dataset_plan: DatasetPlan,
-        model: ModelSpec,
-        keys: Iterable[Key],
-        sums: SufficientStats,
-        labels: Totals,
+        self, dataset_plan: DatasetPlan, model: ModelSpec, keys: Iterable[Key], sums: SufficientStats, labels: Totals
     ) -> None:
-        assert model.scale
-        plan = dataset_plan.plan
-        self._task, self._model, self._scale, self._class_weight = (
-            dataset_plan.task,
-            model.name,
-            model.scale,
-            labels.weight,
-        )
+        self._task, self._model, self._class_weight = dataset_plan.task, model, labels.weight
+        self._mean_losses: dict[str, float] = {}  # by operating point
         self._of_sums: dict[Key, TermInfluence] = {}
-        self._reweightings: dict[Key, Floats] = {}
+        self._reweightings: dict[Key, Floats] = {}  # how a case of each class shifts the weights of an average
         terms: dict[OneVsRest, dict[Key, _Term]] = {}
-        cumulative_tallies = sums.cumulative_tallies()
+        tallies = sums.cumulative_tallies()
         for key in keys:
-            metric = plan.metrics[key.metric]
-            if isinstance(metric, RankingMetric):
-                for problem, weight in self._parts_of(metric, key, cumulative_tallies).items():
-                    terms.setdefault(problem.plain, {})[key] = _Term(cumulative_tallies[problem], metric, weight)
+            metric = dataset_plan.plan.metrics[key.metric]
+            if key == EXPECTED_COST:
+                weight = labels.weight.sum()
+                self._mean_losses = {point: lost.total.sum() / weight for point, lost in sums.losses.items() if point}
             elif isinstance(metric, SummedMetric) and metric.sums_name in sums.by_metric:
-                influence = metric.influence(sums.by_metric[metric.sums_name], labels)
-                if influence:
+                if influence := metric.influence(sums.by_metric[metric.sums_name], labels):
                     self._of_sums[key] = influence
+            elif isinstance(metric, RankingMetric):
+                if key.average:
+                    mixture = averaged(metric, key.average, tallies, labels.weight)
+                else:
+                    mixture = alone(metric, self._task.problem_of(key), tallies)
+                if mixture.statistic.undefined:
+                    continue
+                if mixture.reweighting is not None and mixture.reweighting.any():
+                    self._reweightings[key] = mixture.reweighting
+                for problem, weight in mixture.parts.items():
+                    terms.setdefault(problem.plain, {})[key] = _Term(tallies[problem], metric, weight)
         self._tables = {problem: _Tables(own) for problem, own in terms.items()}
 
-    def _parts_of(
-        self, metric: RankingMetric, key: Key, cumulative_tallies: CumulativeTallies
-    ) -> dict[OneVsRest, float]:
-        """The weight of each problem in the number. How a case shifts those weights is noted too."""
-        if key.average:
-            mixture = averaged(metric, key.average, cumulative_tallies, self._class_weight)
-        else:
-            mixture = alone(metric, self._task.problem_of(key), cumulative_tallies)
-        if mixture.statistic.undefined:
-            return {}
-        self._reweightings[key] = (
-            np.zeros(len(self._class_weight)) if mixture.reweighting is None else mixture.reweighting
-        )
-        return mixture.parts
-
     def of(self, rows: Batch) -> dict[Quantity, Floats]:
-        scores, label = rows.scores[self._model], rows.label
-        influences = {key: reweighting[label] for key, reweighting in self._reweightings.items() if reweighting.any()}
+        influences = {Quantity(None, key): values for key, values in self._of_scores(rows).items()}
+        for point, mean in self._mean_losses.items():
+            lost = losses(self._model, self._model.point(point), rows)
+            influences[Quantity(point, EXPECTED_COST)] = (lost - mean) / self._class_weight.sum()
+        return influences
+
+    def _of_scores(self, rows: Batch) -> dict[Key, Floats]:
+        if self._model.scale is None:
+            return {}
+        scores, label = rows.scores[self._model.name], rows.label
+        influences = {key: reweighting[label] for key, reweighting in self._reweightings.items()}
         for problem, tables in self._tables.items():
             for block, positive in self._task.blocks_of(problem, scores, label):
                 for key, values in tables.look_up(block, positive).items():
@@ -154,10 +110,60 @@ class RowInfluence:
         for key in influences:
             if key.average == HAND_TILL:
                 influences[key] /= self._class_weight[label]
-        forecast = self._task.forecast(scores, label, self._scale)
-        for key, influence in self._of_sums.items():
-            influences[key] = influence(forecast)
-        return {Quantity(None, key): values for key, values in influences.items()}
+        forecast = self._task.forecast(scores, label, self._model.scale)
+        return influences | {key: influence(forecast) for key, influence in self._of_sums.items()}
+
+
+def sum_influences(found: StatsBySlice, batch: Batch, dataset_plan: DatasetPlan, influences: Influences) -> None:
+    """The third pass, for what tallies cannot give: the variance of averages and of paired differences."""
+    for slice_id, rows in batch.slice_ids():
+        # Over many tags there are a hundred numbers, each with a value for every row.
+        for piece in rows.pieces(IN_CACHE if rows.label.ndim > 1 else len(rows)):
+            _sum_in_slice(found, slice_id, piece, dataset_plan, influences)
+
+
+def _sum_in_slice(
+    found: StatsBySlice, slice_id: SliceId, rows: Batch, dataset_plan: DatasetPlan, influences: Influences
+) -> None:
+    def influences_on(model: str) -> dict[Quantity, Floats]:
+        look_up = influences.get(ModelSlice(slice_id, model))
+        return look_up(rows) if look_up else {}
+
+    plan = dataset_plan.plan
+    moments = partial(rows.weights.moments, rows.true_classes, plan.true_class_count)
+    theirs = influences_on(plan.baseline)
+    # By metric and model, the influences that must be kept until the other models' are known.
+    ranked: dict[Key, dict[str, Floats]] = {key: {} for key in dataset_plan.ranked_on if slice_id is None}
+    for model in dataset_plan.models:
+        sums = found.on(slice_id, model.name)
+        own = theirs if model.name == plan.baseline else influences_on(model.name)
+        for quantity, values in own.items():
+            if quantity.key.average:  # every other number has its variance from the second pass
+                sums.influences.absorb(quantity, moments(values))
+        for pairing, key in product(dataset_plan.baseline_pairings(model), plan.compared):
+            ours, other = own.get(Quantity(pairing.point, key)), theirs.get(Quantity(pairing.other_point, key))
+            if ours is not None and other is not None:
+                sums.differences.absorb((pairing, key), moments(ours - other))
+        for key, kept in ranked.items():
+            ours = own.get(Quantity(dataset_plan.ranked_at(model.name, key), key))
+            # A slope may be infinite at the edge of a range. That model's pairs get no test.
+            if ours is not None and np.isfinite(ours).all():
+                kept[model.name] = ours
+    for key, kept in ranked.items():
+        if len(kept) > 1:
+            _sum_all_pairs(found, rows, dataset_plan, key, kept)
+
+
+def _sum_all_pairs(
+    found: StatsBySlice, rows: Batch, dataset_plan: DatasetPlan, key: Key, influences: dict[str, Floats]
+) -> None:
+    """Sums the differences of each pair of models for the ranking, unless those against the baseline hold them."""
+    plan, models = dataset_plan.plan, [model for model in dataset_plan.models if model.name in influences]
+    values = list(influences.values())
+    for (a, b), moments in moments_of_differences(values, rows.weights, rows.true_classes, plan.true_class_count):
+        pairing = dataset_plan.ranking_pairing(models[a].name, models[b].name, key)
+        if not (pairing in dataset_plan.baseline_pairings(models[a]) and key in plan.compared):
+            found.on(None, models[a].name).differences.absorb((pairing, key), moments)
 
 
 def table_slots(finder: CutFinder, scores: Floats, positive: Mask) -> Ints:

@@ -6,56 +6,43 @@ third pass, as the sum over the tags of each row's influence.
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from reportgen.engine.influences import influence_table, table_slots
+from reportgen.engine.passes import THE_CURVE, Quantity, StatsBySlice, SufficientStats, compare_outputs
 from reportgen.engine.plan import DatasetPlan, ModelSpec, Plan, Point
-from reportgen.engine.sufficient_stats import Quantity, StatsBySlice, SufficientStats
 from reportgen.i18n.translation import Message
 from reportgen.metrics.confusion import CaseMetric, PointMetric
 from reportgen.metrics.labels import CASES, needs_labels
 from reportgen.metrics.matrix import ClassCounts
 from reportgen.metrics.metric import NO_CLASS, ClassMean, Key, Metric, class_mean, mean_of_statistics
 from reportgen.metrics.probability import MeanMetric, SummedMetric, mean_statistic
-from reportgen.metrics.ranking import OneVsRest, RankingMetric
+from reportgen.metrics.ranking import RankingMetric
 from reportgen.metrics.tasks import SAMPLES
 from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Totals, dot
 from reportgen.stats.batch import Batch
 from reportgen.stats.confusion import UNPRICED, Confusion
 from reportgen.stats.curves import CumulativeTally
-from reportgen.stats.scores import ScoreForecast
+from reportgen.stats.scores import Scale, ScoreForecast
 from reportgen.stats.statistic import INFLUENCE, Statistic
 from reportgen.stats.tally import AT, POSITIVE, CutFinder
 
 # The cases that have a tag or are given one. On the others a metric such as F1 is 0 / 0.
 _INVOLVED = Key(CASES.name, average=SAMPLES)
 
-_THE_CURVE = OneVsRest(POSITIVE)
 
-
-@dataclass(frozen=True)
-class CountCases:
+def count_cases(found: StatsBySlice, batch: Batch, dataset_plan: DatasetPlan) -> None:
     """Sums the metrics that judge all the tags of a case together, beside the tags' second pass."""
-
-    dataset_plan: DatasetPlan
-
-    def start(self) -> StatsBySlice:
-        return StatsBySlice()
-
-    def add(self, found: StatsBySlice, batch: Batch) -> None:
-        for slice_id, rows in batch.slice_ids():
-            for model in self.dataset_plan.models:
-                sums = found.on(slice_id, model.name)
-                for few in rows.pieces(IN_CACHE):
-                    self._add_up(sums, model, few)
-
-    def _add_up(self, sums: SufficientStats, model: ModelSpec, rows: Batch) -> None:
-        for point in model.points:
-            for key, terms in _case_terms(self.dataset_plan.plan, rows.label, model.predicted(rows, point)):
-                sums.case_sums.absorb(Quantity(point.name, key), rows.weights.moments_of_all(terms))
+    for slice_id, rows in batch.slice_ids():
+        for few, model in product(rows.pieces(IN_CACHE), dataset_plan.models):
+            sums = found.on(slice_id, model.name).case_sums
+            for point in model.points:
+                for key, terms in _case_terms(dataset_plan.plan, few.label, model.predicted(few, point)):
+                    sums.absorb(Quantity(point.name, key), few.weights.moments_of_all(terms))
+    compare_outputs(found, batch, dataset_plan)
 
 
 class TagSums(NamedTuple):
@@ -82,11 +69,12 @@ class TagAverages:
         self._tag_values: dict[MeanMetric, Floats] = {}
         self._tables: dict[RankingMetric, list[Floats | None]] = {}  # for each tag, and last for all of them pooled
         if model.scale:
-            cumulative_tallies = [CumulativeTally(found.tallies[_THE_CURVE]) for found in (*sums.tags, sums.pooled)]
-            for ranking_metric in plan.metrics.of_ranking:
-                self._add_ranking_metric(ranking_metric, cumulative_tallies)
-            for summed_metric in plan.metrics.summed:
-                self._add_summed_metric(summed_metric)
+            tallies = [CumulativeTally(found.tallies[THE_CURVE]) for found in (*sums.tags, sums.pooled)]
+            for ranking_metric in filter(plan.averages, plan.metrics.of_ranking):
+                self._add_ranking_metric(ranking_metric, tallies)
+            for summed_metric in filter(plan.averages, plan.metrics.summed):
+                if summed_metric.name in sums.tags[0].by_metric:
+                    self._add_summed_metric(summed_metric, model.scale)
         for point in model.points:
             self._add_point(point)
 
@@ -94,8 +82,7 @@ class TagAverages:
         """How much one unit of each row's weight moves each number."""
         influences = {quantity: mean.reweighting @ rows.label for quantity, mean in self._means.items()}
         if self._model.scale:
-            self._add_ranking_influences(influences, rows)
-            self._add_mean_influences(influences, rows)
+            self._add_score_influences(influences, rows, self._model.scale)
         for point in self._model.points:
             influences |= self._point_influences(point, rows)
         return influences
@@ -119,44 +106,38 @@ class TagAverages:
             elif mean := self._average(quantity, of_tags):
                 self._means[quantity] = mean
 
-    def _add_ranking_metric(self, metric: RankingMetric, cumulative_tallies: list[CumulativeTally]) -> None:
-        if not self._plan.averages(metric):
-            return
-        statistics = [metric.statistic(cumulative) for cumulative in cumulative_tallies]
-        *of_tags, pooled = statistics
-        self._add_score_averages(metric, of_tags, pooled._replace(method=INFLUENCE))
+    def _add_ranking_metric(self, metric: RankingMetric, tallies: list[CumulativeTally]) -> None:
+        statistics = [metric.statistic(tally) for tally in tallies]
+        self._add_score_averages(metric, statistics[:-1], statistics[-1]._replace(method=INFLUENCE))
         if self._plan.confidence:
             self._tables[metric] = [
-                None if statistic.undefined else influence_table(cumulative, metric)
-                for cumulative, statistic in zip(cumulative_tallies, statistics, strict=True)
+                None if statistic.undefined else influence_table(tally, metric)
+                for tally, statistic in zip(tallies, statistics, strict=True)
             ]
 
-    def _add_summed_metric(self, metric: SummedMetric) -> None:
+    def _add_summed_metric(self, metric: SummedMetric, scale: Scale) -> None:
         sums = self._sums
-        if metric.name not in sums.tags[0].by_metric or not self._plan.averages(metric):
-            return
         if isinstance(metric, MeanMetric):
-            values = np.array([found.by_metric[metric.name].total for found in sums.tags]) / self._weight
-            self._tag_values[metric] = values
+            totals = np.array([found.by_metric[metric.name].total for found in sums.tags])
+            values = self._tag_values[metric] = totals / self._weight
             unseen = metric.loss_of_an_error / sums.all_cases.kish_size
             pooled = Statistic(float(values.mean()), unseen=unseen / len(values))
             self._add_score_averages(metric, [Statistic(value, unseen=unseen) for value in values], pooled)
             weighted = Quantity(None, Key(metric.name, average="weighted"))
             if weighted in self._means:
-                self.statistics[weighted] = self.statistics[weighted]._replace(bias=self._bias_of_weighting(metric))
+                self.statistics[weighted] = self.statistics[weighted]._replace(bias=self._weighting_bias(metric, scale))
         else:
             pooled = metric.statistic(sums.pooled.by_metric[metric.name], sums.all_cases)
             self._add_score_averages(metric, [], Statistic(pooled.value, no_interval=Message("tags_share_rows")))
 
-    def _bias_of_weighting(self, metric: MeanMetric) -> float:
+    def _weighting_bias(self, metric: MeanMetric, scale: Scale) -> float:
         """A positive case moves both its tag's value and its tag's weight. Their covariance biases a weighted mean."""
-        assert self._model.scale
         covariance = 0.0
         for found, value in zip(self._sums.tags, self._tag_values[metric], strict=True):
-            tally = found.tallies[_THE_CURVE]  # its cuts are the scores of the positives
+            tally = found.tallies[THE_CURVE]  # its cuts are the scores of the positives
             squares = tally.squares[POSITIVE, AT]
             scores = tally.cuts[squares > 0]
-            terms = metric.compute(ScoreForecast(scores, np.full(len(scores), POSITIVE), self._model.scale))
+            terms = metric.compute(ScoreForecast(scores, np.full(len(scores), POSITIVE), scale))
             covariance += dot(terms - value, squares[squares > 0]) / self._weight
         return covariance / float(self._sums.positives.sum())
 
@@ -174,24 +155,21 @@ class TagAverages:
                     self.statistics[quantity] = Statistic(undefined=unmet)
                 elif isinstance(metric, PointMetric) and average == "micro":
                     self._add_point_pooled(quantity, metric, counts)
-                elif average == SAMPLES:
-                    self.statistics[quantity] = self._mean_of_involved(quantity)
                 else:
-                    is_share = isinstance(metric, CaseMetric) and metric.is_share
-                    sums = self._sums.cases.case_sums[quantity]
-                    mean = mean_statistic(sums, self._sums.all_cases, is_share=is_share)
-                    step = (1 if is_share else 1 / len(of_tags)) / self._sums.all_cases.kish_size
-                    self.statistics[quantity] = mean._replace(step=step)
+                    self.statistics[quantity] = self._mean_of_cases(quantity, metric)
 
     def _involved_weight(self, point: str | None) -> float:
         return float(self._sums.cases.case_sums[Quantity(point, _INVOLVED)].total)
 
-    def _mean_of_involved(self, quantity: Quantity) -> Statistic:
-        weight = self._involved_weight(quantity.point)
-        if not weight:
-            return Statistic(undefined=Message("no_case_with_tags"))
-        value = min(float(self._sums.cases.case_sums[quantity].total) / weight, 1.0)
-        return Statistic(value, step=self._typical_weight / weight)
+    def _mean_of_cases(self, quantity: Quantity, metric: Metric) -> Statistic:
+        sums, all_cases = self._sums.cases.case_sums[quantity], self._sums.all_cases
+        if quantity.key.average != SAMPLES:
+            is_share = isinstance(metric, CaseMetric) and metric.is_share
+            step = (1 if is_share else 1 / len(self._sums.tags)) / all_cases.kish_size
+            return mean_statistic(sums, all_cases, is_share=is_share)._replace(step=step)
+        if weight := self._involved_weight(quantity.point):
+            return Statistic(min(float(sums.total) / weight, 1.0), step=self._typical_weight / weight)
+        return Statistic(undefined=Message("no_case_with_tags"))
 
     def _add_point_mean(self, quantity: Quantity, metric: PointMetric, counts: ClassCounts) -> None:
         mean = self._average(quantity, [Statistic(value) for value in counts.values(metric)])
@@ -222,35 +200,28 @@ class TagAverages:
 
     # Influences
 
-    def _add_for_tag(self, influences: dict[Quantity, Floats], metric: Metric, tag: int, values: Floats) -> None:
-        for average in ("macro", "weighted"):
-            quantity = Quantity(None, Key(metric.name, average=average))
-            if quantity in self._means:
-                influences[quantity] += self._means[quantity].weights[tag] * values
+    def _add_score_influences(self, influences: dict[Quantity, Floats], rows: Batch, scale: Scale) -> None:
+        def add(metric: Metric, tag: int, on_tag: Floats | None, on_pooled: Floats | None) -> None:
+            for average in ("macro", "weighted"):
+                quantity = Quantity(None, Key(metric.name, average=average))
+                if on_tag is not None and quantity in self._means:
+                    influences[quantity] += self._means[quantity].weights[tag] * on_tag
+            if on_pooled is not None:
+                micro = Quantity(None, Key(metric.name, average="micro"))
+                influences[micro] = influences.get(micro, 0) + on_pooled
 
-    def _add_ranking_influences(self, influences: dict[Quantity, Floats], rows: Batch) -> None:
-        of_pooled = CutFinder(self._sums.pooled.tallies[_THE_CURVE].cuts)
+        of_pooled = CutFinder(self._sums.pooled.tallies[THE_CURVE].cuts)
         for tag, scores in enumerate(rows.scores[self._model.name]):
             positive = rows.label[tag] == POSITIVE
-            slots = table_slots(CutFinder(self._sums.tags[tag].tallies[_THE_CURVE].cuts), scores, positive)
+            slots = table_slots(CutFinder(self._sums.tags[tag].tallies[THE_CURVE].cuts), scores, positive)
             pooled_slots = table_slots(of_pooled, scores, positive)
             for metric, tables in self._tables.items():
                 own, pooled = tables[tag], tables[-1]
-                if own is not None:
-                    self._add_for_tag(influences, metric, tag, own[slots])
-                if pooled is not None:
-                    micro = Quantity(None, Key(metric.name, average="micro"))
-                    influences[micro] = influences.get(micro, 0) + pooled[pooled_slots]
-
-    def _add_mean_influences(self, influences: dict[Quantity, Floats], rows: Batch) -> None:
-        assert self._model.scale
-        for tag, scores in enumerate(rows.scores[self._model.name]):
-            forecast = ScoreForecast(scores, rows.label[tag], self._model.scale)
-            for metric, values in self._tag_values.items():
-                own = (metric.compute(forecast) - values[tag]) / self._weight
-                self._add_for_tag(influences, metric, tag, own)
-                micro = Quantity(None, Key(metric.name, average="micro"))
-                influences[micro] = influences.get(micro, 0) + own / len(values)
+                add(metric, tag, None if own is None else own[slots], None if pooled is None else pooled[pooled_slots])
+            forecast = ScoreForecast(scores, rows.label[tag], scale)
+            for mean_metric, values in self._tag_values.items():
+                own = (mean_metric.compute(forecast) - values[tag]) / self._weight
+                add(mean_metric, tag, own, own / len(values))
 
     def _point_influences(self, point: Point, rows: Batch) -> dict[Quantity, Floats]:
         label, predicted = rows.label, self._model.predicted(rows, point)

@@ -1,82 +1,128 @@
-"""The three passes over the rows. Each fills an accumulator that merges, so any engine can run any pass."""
+"""The first two passes over the rows, and the sums that they leave. Sums merge, so any engine can run any pass."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
+from collections import Counter
 from dataclasses import dataclass, field
-from itertools import combinations, product
-from typing import NamedTuple
+from functools import cache
+from itertools import combinations
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from reportgen.config.fields import ARGMAX, PREDICTION
-from reportgen.engine.influences import Influences, costs_as_weights, losses
-from reportgen.engine.plan import DatasetPlan, ModelSpec, Pairing
-from reportgen.engine.sufficient_stats import ModelSlice, Quantity, StatsBySlice, SufficientStats
+from reportgen.engine.plan import DatasetPlan, ModelSpec, Pairing, Point
 from reportgen.metrics.metric import Key
-from reportgen.metrics.probability import EPSILON
-from reportgen.metrics.ranking import OneVsRest
-from reportgen.stats.arrays import IN_CACHE, Accumulators, Floats, Moments, Totals
-from reportgen.stats.batch import Batch, SliceId
+from reportgen.metrics.probability import ECE, EPSILON
+from reportgen.metrics.ranking import CumulativeTallies, OneVsRest
+from reportgen.metrics.tasks import MistakeKind
+from reportgen.stats.arrays import IN_CACHE, Accumulators, Floats, Ints, Moments, Totals
+from reportgen.stats.batch import Batch, SliceId, Weights
 from reportgen.stats.confusion import Cells
+from reportgen.stats.curves import CumulativeTally
 from reportgen.stats.extremes import Mistakes, Overlap
-from reportgen.stats.significance import moments_of_differences
-from reportgen.stats.tally import Cuts, Tally
+from reportgen.stats.scores import Scale
+from reportgen.stats.tally import POSITIVE, Cuts, Tally
+
+THE_CURVE = OneVsRest(POSITIVE)  # the only one of a binary task
 
 
-class CurveKey(NamedTuple):
+class ModelSlice(NamedTuple):
     slice_id: SliceId
     model: str
-    problem: OneVsRest
+
+
+class Quantity(NamedTuple):
+    """One of a model's numbers on a slice."""
+
+    point: str | None
+    key: Key
+
+
+class Sums:
+    """An accumulator whose fields are accumulators too, or else add up."""
+
+    def merge(self, other: Self) -> None:
+        fields = vars(self)
+        for name, theirs in vars(other).items():
+            if hasattr(theirs, "merge"):
+                fields[name].merge(theirs)
+            else:
+                fields[name] += theirs
 
 
 @dataclass
-class Gathered:
+class Gathered(Sums):
     labels: Accumulators[SliceId, Totals] = field(default_factory=Accumulators)  # the size of each class
-    cuts: Accumulators[CurveKey, Cuts] = field(default_factory=Accumulators)
+    cuts: Accumulators[tuple[SliceId, str, OneVsRest], Cuts] = field(default_factory=Accumulators)  # of each curve
     score_samples: Accumulators[str, Cuts] = field(default_factory=Accumulators)  # of models with one score a row
 
-    def merge(self, other: Gathered) -> None:
-        self.labels.merge(other.labels)
-        self.cuts.merge(other.cuts)
-        self.score_samples.merge(other.score_samples)
+
+@dataclass
+class SufficientStats(Sums):
+    """The sums of one model on one slice."""
+
+    tallies: Accumulators[OneVsRest, Tally] = field(default_factory=Accumulators)
+    # By a summed metric's `sums_name`, the accumulator that it brought.
+    by_metric: Accumulators[str, Any] = field(default_factory=Accumulators)
+    # By operating point. That of a threshold is read off the tally instead.
+    matrices: Accumulators[str, Cells] = field(default_factory=Accumulators)
+    # The true class, this model's and another's. Slices have it for the baseline only.
+    joint: Accumulators[Pairing, Cells] = field(default_factory=Accumulators)
+    # Per true class, the moments of the rows' influences; and of those minus another model's.
+    influences: Accumulators[Quantity, Moments] = field(default_factory=Accumulators)
+    differences: Accumulators[tuple[Pairing, Key], Moments] = field(default_factory=Accumulators)
+    case_sums: Accumulators[Quantity, Moments] = field(default_factory=Accumulators)  # over all tags of a case
+    # With costs from a column, each true class's losses: by operating point, and under None if every case were wrong.
+    losses: Accumulators[str | None, Moments] = field(default_factory=Accumulators)
+    clipped_cases: float = 0.0  # whose log loss is cut off
+    # Kept for a whole dataset only.
+    for_sweeps: Accumulators[str, Tally] = field(default_factory=Accumulators)  # of the "slider", and of the "costs"
+    # For "scores" and "predictions", the later models that differ from this one in them on some row.
+    other_outputs: Counter[tuple[str, str]] = field(default_factory=Counter)
+    tied_cases: float = 0.0  # whose top score several classes share
+    overlap: Overlap = field(default_factory=Overlap)
+    mistakes: Accumulators[MistakeKind, Mistakes] = field(default_factory=Accumulators)
+
+    def cells(self, point: Point, positive: int | None) -> Cells:
+        return self.matrices[point.name] if point.cut is None else self.tallies[OneVsRest(positive)].at_cut(point.cut)
+
+    def cumulative_tallies(self) -> CumulativeTallies:
+        """The cumulative form of each tally. It is made anew for each use, because it is as large as the tally."""
+        return {problem: CumulativeTally(tally) for problem, tally in self.tallies.items()}
 
 
-@dataclass(frozen=True)
-class Gather:
-    """First pass: the size of each class and the cuts of each curve."""
+class StatsBySlice(Accumulators[ModelSlice, SufficientStats]):
+    """The sums of a dataset, by slice and model."""
 
-    dataset_plan: DatasetPlan
+    def on(self, slice_id: SliceId, model: str) -> SufficientStats:
+        model_slice = ModelSlice(slice_id, model)
+        if model_slice not in self:
+            self[model_slice] = SufficientStats()
+        return self[model_slice]
 
-    def start(self) -> Gathered:
-        return Gathered()
 
-    def add(self, found: Gathered, batch: Batch) -> None:
-        plan = self.dataset_plan.plan
-        for slice_id, rows in batch.slice_ids():
-            found.labels.absorb(slice_id, rows.weights.totals(rows.label, plan.class_count))
-            for model in self.dataset_plan.scored if plan.has_curves else ():
-                for problem, (scores, positive) in self.dataset_plan.task.problems(rows.scores[model.name], rows.label):
-                    cuts = Cuts.of(scores, positive, self.dataset_plan.max_cuts)
-                    found.cuts.absorb(CurveKey(slice_id, model.name, problem), cuts)
-        for name, scores in batch.scores.items():
-            if scores.ndim == 1:
-                found.score_samples.absorb(name, Cuts.sample_of(scores))
+def gather(found: Gathered, batch: Batch, dataset_plan: DatasetPlan) -> None:
+    """The first pass: the size of each class and the cuts of each curve."""
+    plan = dataset_plan.plan
+    for slice_id, rows in batch.slice_ids():
+        found.labels.absorb(slice_id, rows.weights.totals(rows.label, plan.class_count))
+        for model in dataset_plan.scored if plan.has_curves else ():
+            for problem, (scores, positive) in dataset_plan.task.problems(rows.scores[model.name], rows.label):
+                found.cuts.absorb((slice_id, model.name, problem), Cuts.of(scores, positive, dataset_plan.max_cuts))
+    for name, scores in batch.scores.items():
+        if scores.ndim == 1:
+            found.score_samples.absorb(name, Cuts.sample_of(scores))
 
 
 @dataclass(frozen=True)
 class Count:
-    """Second pass: tallies over the cuts, matrices, summed metrics and the worst errors."""
+    """The second pass: tallies over the cuts, matrices, summed metrics and the worst errors."""
 
     dataset_plan: DatasetPlan
-    cuts: dict[CurveKey, Floats]
+    cuts: dict[tuple[SliceId, str, OneVsRest], Floats]
     labels: dict[SliceId, Totals]
     repeats: int  # of a cross-validation, in each of which one case may be among the worst errors
     slider_cuts: dict[str, Floats]  # by model, where it has a slider
     joint: bool  # whether the predictions of pairs of models are counted together
-
-    def start(self) -> StatsBySlice:
-        return StatsBySlice()
 
     def add(self, found: StatsBySlice, batch: Batch) -> None:
         for slice_id, rows in batch.slice_ids():
@@ -85,72 +131,55 @@ class Count:
                 if model.scale and self.dataset_plan.plan.has_curves:
                     self._tally(sums, slice_id, model, rows)
                 if model.scale:
-                    self._add_up_metrics(sums, model, rows)
-                self._count_matrices(sums, model, rows)
-                if rows.row_costs is not None:
-                    self._add_up_costs(sums, slice_id, model, rows)
+                    self._add_up_metrics(sums, model.name, model.scale, rows)
+                self._count_at_points(sums, model, rows)
+            if self.joint:
+                _count_pairs(found, slice_id, rows, self.dataset_plan)
         for model in self.dataset_plan.scored:
             self._keep_extremes(found.on(None, model.name), model, batch)
-        if self.joint:
-            _count_pairs(found, self.dataset_plan, batch)
+        for name, cuts in self.slider_cuts.items():
+            sums, scores, positive = found.on(None, name), batch.scores[name], batch.label == POSITIVE
+            tally_in(sums.for_sweeps, "slider", cuts).add(scores, positive, batch.weights)
+            if batch.row_costs is not None:
+                of_costs = tally_in(sums.for_sweeps, "costs", self.cuts[None, name, THE_CURVE])
+                of_costs.add(scores, positive, costs_as_weights(batch))
+        compare_outputs(found, batch, self.dataset_plan)
 
     def _tally(self, sums: SufficientStats, slice_id: SliceId, model: ModelSpec, rows: Batch) -> None:
         task = self.dataset_plan.task
         weighings = task.weighings(rows.label, rows.weights, self.labels[slice_id])
+        keeps_highest = slice_id is None and task.has_thresholds
         for plain, (scores, positive) in task.problems(rows.scores[model.name], rows.label):
-            weighed = dict(weighings.of(plain))
-            for problem in weighed:
-                if problem not in sums.tallies:
-                    cuts = self.cuts[CurveKey(slice_id, model.name, plain)]
-                    sums.tallies[problem] = Tally(cuts, keeps_highest=slice_id is None and task.has_thresholds)
-                    if slice_id is None and model.name in self.slider_cuts:
-                        sums.slider_tallies[problem] = Tally(self.slider_cuts[model.name])
+            cuts, weighed = self.cuts[slice_id, model.name, plain], dict(weighings.of(plain))
+            tally = tally_in(sums.tallies, plain, cuts, keeps_highest=keeps_highest)
             if len(weighed) == 1:
-                sums.tallies[plain].add(scores, positive, weighed[plain])
-                if plain in sums.slider_tallies:
-                    sums.slider_tallies[plain].add(scores, positive, weighed[plain])
+                tally.add(scores, positive, weighed[plain])
                 continue
-            slots = sums.tallies[plain].slots(scores, positive)  # these problems have the same cuts
+            slots = tally.slots(scores, positive)  # these problems have the same cuts
             for problem, weights in weighed.items():
-                sums.tallies[problem].add_in_slots(slots, weights)
+                tally_in(sums.tallies, problem, cuts).add_in_slots(slots, weights)
 
-    def _add_up_metrics(self, sums: SufficientStats, model: ModelSpec, rows: Batch) -> None:
-        assert model.scale
+    def _add_up_metrics(self, sums: SufficientStats, model: str, scale: Scale, rows: Batch) -> None:
         plan = self.dataset_plan.plan
-        metrics = {metric.sums_name: metric for metric in plan.summed if metric.can_read(model.scale)}
+        # Without curves, ECE's bins give the histogram of the top scores.
+        summed = plan.metrics.summed if plan.has_curves else [ECE]
+        metrics = {metric.sums_name: metric for metric in summed if metric.can_read(scale)}
         for few in rows.pieces(IN_CACHE):
-            forecast = self.dataset_plan.task.forecast(few.scores[model.name], few.label, model.scale)
+            forecast = self.dataset_plan.task.forecast(few.scores[model], few.label, scale)
             for name, metric in metrics.items():
                 sums.by_metric.absorb(name, metric.add_up(forecast, few.weights))
-            if model.scale.name != "raw":
+            if scale.name != "raw":
                 sums.clipped_cases += few.weights.cases_among(forecast.truth < EPSILON)
 
-    def _count_matrices(self, sums: SufficientStats, model: ModelSpec, rows: Batch) -> None:
-        classes, baseline = self.dataset_plan.plan.class_count, self.dataset_plan.baseline
+    def _count_at_points(self, sums: SufficientStats, model: ModelSpec, rows: Batch) -> None:
+        classes, weights = self.dataset_plan.plan.class_count, rows.weights
+        if rows.row_costs is not None:
+            sums.losses.absorb(None, weights.moments(rows.label, classes, rows.row_costs))
         for point in model.points:
             if point.defined and point.cut is None:
-                cells = Cells.of(classes, rows.weights, rows.label, model.predicted(rows, point))
-                sums.matrices.absorb(point.name, cells)
-        for ours, theirs in self.dataset_plan.pairs(model) if self.joint else ():
-            if baseline and ours.defined and theirs.defined:
-                axes = rows.label, model.predicted(rows, ours), baseline.predicted(rows, theirs)
-                sums.joint.absorb(
-                    Pairing(ours.name, baseline.name, theirs.name), Cells.of(classes, rows.weights, *axes)
-                )
-
-    def _add_up_costs(self, sums: SufficientStats, slice_id: SliceId, model: ModelSpec, rows: Batch) -> None:
-        plan = self.dataset_plan.plan
-        assert rows.row_costs is not None
-        sums.add_class_costs(rows.weights.moments(rows.label, plan.class_count, rows.row_costs))
-        for point in model.points:
-            if point.defined:
-                lost = rows.weights.moments(rows.label, plan.class_count, losses(model, point, rows))
-                sums.losses.absorb(point.name, lost)
-        if slice_id is None and model.scale:
-            for problem, (scores, positive) in self.dataset_plan.task.problems(rows.scores[model.name], rows.label):
-                if problem not in sums.row_costs:
-                    sums.row_costs[problem] = Tally(self.cuts[CurveKey(None, model.name, problem)])
-                sums.row_costs[problem].add(scores, positive, costs_as_weights(rows))
+                sums.matrices.absorb(point.name, Cells.of(classes, weights, rows.label, model.predicted(rows, point)))
+            if point.defined and rows.row_costs is not None:
+                sums.losses.absorb(point.name, weights.moments(rows.label, classes, losses(model, point, rows)))
 
     def _keep_extremes(self, sums: SufficientStats, model: ModelSpec, batch: Batch) -> None:
         plan, scores = self.dataset_plan.plan, batch.scores[model.name]
@@ -161,115 +190,55 @@ class Count:
         if any(point.name == ARGMAX for point in model.points):
             at_the_top = np.count_nonzero(scores == scores.max(axis=0), axis=0)
             sums.tied_cases += batch.weights.cases_among(at_the_top > 1)
-        if not plan.worst_errors or model.main_point is None:
-            return
-        predicted = model.predicted(batch, model.main_point)
-        for kind, wrong in self.dataset_plan.task.mistakes(scores, batch.label, predicted).items():
-            most = plan.worst_errors * self.repeats
-            worst = Mistakes.of(most, wrong.confidence, wrong.rows, batch.label, predicted, batch.details)
-            sums.mistakes.absorb(kind, worst)
+        if plan.worst_errors and model.main_point:
+            predicted, most = model.predicted(batch, model.main_point), plan.worst_errors * self.repeats
+            for kind, wrong in self.dataset_plan.task.mistakes(scores, batch.label, predicted).items():
+                worst = Mistakes.of(most, wrong.confidence, wrong.rows, batch.label, predicted, batch.details)
+                sums.mistakes.absorb(kind, worst)
 
 
-@dataclass(frozen=True)
-class SumInfluences:
-    """Third pass, for what tallies cannot give: the variance of averages and of paired differences."""
+def _count_pairs(found: StatsBySlice, slice_id: SliceId, rows: Batch, dataset_plan: DatasetPlan) -> None:
+    """Counts each model's predictions together with the baseline's, and on the whole with every other model's."""
+    models = {model.name: model for model in dataset_plan.models}
+    pairs = [(name, pairing) for name, model in models.items() for pairing in dataset_plan.baseline_pairings(model)]
+    for key in dataset_plan.ranked_on if slice_id is None else ():
+        pairs += [(model, dataset_plan.ranking_pairing(model, other, key)) for model, other in combinations(models, 2)]
 
-    dataset_plan: DatasetPlan
-    influences: Mapping[ModelSlice, Influences]
+    @cache
+    def predicted(model: str, name: str | None) -> Ints | None:
+        point = models[model].point(name) if name else None
+        return models[model].predicted(rows, point) if point and point.defined else None
 
-    def start(self) -> StatsBySlice:
-        return StatsBySlice()
-
-    def add(self, found: StatsBySlice, batch: Batch) -> None:
-        for slice_id, rows in batch.slice_ids():
-            # Over many tags there are a hundred numbers, each with a value for every row.
-            for piece in rows.pieces(IN_CACHE if rows.label.ndim > 1 else len(rows)):
-                self._add_slice(found, slice_id, piece)
-
-    def _add_slice(self, found: StatsBySlice, slice_id: SliceId, rows: Batch) -> None:
-        baseline = self.dataset_plan.baseline
-        theirs = self._influences(slice_id, baseline, rows)
-        ranked_on = {}
-        for model in self.dataset_plan.models:
-            sums = found.on(slice_id, model.name)
-            own = theirs if model is baseline else self._influences(slice_id, model, rows)
-            for quantity, values in own.items():
-                if quantity.key.average:  # every other number has its variance from the second pass
-                    sums.influences.absorb(quantity, self._moments(rows, values))
-            for pairing, key in product(self.dataset_plan.baseline_pairings(model), self.dataset_plan.plan.compared):
-                ours, other = own.get(Quantity(pairing.point, key)), theirs.get(Quantity(pairing.other_point, key))
-                if ours is not None and other is not None:
-                    sums.differences.absorb((pairing, key), self._moments(rows, ours - other))
-            if slice_id is None:
-                ranked_on[model.name] = _ranking_influences(self.dataset_plan, model, own)
-        if slice_id is None:
-            _sum_pair_differences(found, self.dataset_plan, rows, ranked_on)
-
-    def _influences(self, slice_id: SliceId, model: ModelSpec | None, rows: Batch) -> dict[Quantity, Floats]:
-        influences = self.influences.get(ModelSlice(slice_id, model.name)) if model else None
-        return influences.of(rows) if influences else {}
-
-    def _moments(self, rows: Batch, values: Floats) -> Moments:
-        return rows.weights.moments(rows.true_classes, self.dataset_plan.plan.true_class_count, values)
+    for model, pairing in dict.fromkeys(pairs):
+        ours, theirs = predicted(model, pairing.point), predicted(pairing.other, pairing.other_point)
+        if ours is not None and theirs is not None:
+            cells = Cells.of(dataset_plan.plan.class_count, rows.weights, rows.label, ours, theirs)
+            found.on(slice_id, model).joint.absorb(pairing, cells)
 
 
-@dataclass(frozen=True)
-class CompareOutputs:
+def compare_outputs(found: StatsBySlice, batch: Batch, dataset_plan: DatasetPlan) -> None:
     """Finds which pairs of models differ on some row. The others are one model under two names."""
-
-    models: list[str]
-
-    def start(self) -> StatsBySlice:
-        return StatsBySlice()
-
-    def add(self, found: StatsBySlice, batch: Batch) -> None:
-        for kind, outputs in (("scores", batch.scores), ("predictions", batch.predictions)):
-            for model, other in combinations([name for name in self.models if name in outputs], 2):
-                known, ours, theirs = found.on(None, model).other_outputs, outputs[model], outputs[other]
-                if (kind, other) not in known and not np.array_equal(ours, theirs):
-                    known.add((kind, other))
+    for kind, outputs in (("scores", batch.scores), ("predictions", batch.predictions)):
+        for model, other in combinations([one.name for one in dataset_plan.models if one.name in outputs], 2):
+            known = found.on(None, model).other_outputs
+            if (kind, other) not in known and not np.array_equal(outputs[model], outputs[other]):
+                known[kind, other] += 1
 
 
-def _count_pairs(found: StatsBySlice, dataset_plan: DatasetPlan, batch: Batch) -> None:
-    """Counts the joint predictions of each pair of models at their deciding points, in the second pass."""
-    key = next((key for key in dataset_plan.ranked_on if dataset_plan.plan.metrics[key.metric].at_point), None)
-    if key is None:
-        return
-    points = dataset_plan.deciding_points
-    models = [model for model in dataset_plan.models if model.name in points and points[model.name].defined]
-    predictions = [model.predicted(batch, points[model.name]) for model in models]
-    for a, b in combinations(range(len(models)), 2):
-        pairing = dataset_plan.ranking_pairing(models[a].name, models[b].name, key)
-        if pairing not in dataset_plan.baseline_pairings(models[a]):  # those are counted on every slice
-            cells = Cells.of(dataset_plan.plan.class_count, batch.weights, batch.label, predictions[a], predictions[b])
-            found.on(None, models[a].name).joint.absorb(pairing, cells)
+def tally_in(tallies: Accumulators[Any, Tally], key: object, cuts: Floats, *, keeps_highest: bool = False) -> Tally:
+    """The tally of a key, which is made when it is first needed."""
+    if key not in tallies:
+        tallies[key] = Tally(cuts, keeps_highest=keeps_highest)
+    return tallies[key]
 
 
-def _ranking_influences(
-    dataset_plan: DatasetPlan, model: ModelSpec, own: Mapping[Quantity, Floats]
-) -> dict[Key, Floats]:
-    """The influences of a model that must be kept until the other models' are known."""
-    kept, point = {}, dataset_plan.deciding_points.get(model.name)
-    for key in dataset_plan.ranked_on:
-        at_point = dataset_plan.plan.metrics[key.metric].at_point
-        values = own.get(Quantity(point.name if point and at_point else None, key))
-        # A slope may be infinite at the edge of a range. That model's pairs get no test.
-        if values is not None and np.isfinite(values).all():
-            kept[key] = values
-    return kept
+def losses(model: ModelSpec, point: Point, rows: Batch) -> Floats:
+    assert rows.row_costs is not None
+    return np.where(model.predicted(rows, point) == rows.label, 0.0, rows.row_costs)
 
 
-def _sum_pair_differences(
-    found: StatsBySlice, dataset_plan: DatasetPlan, rows: Batch, influences: Mapping[str, Mapping[Key, Floats]]
-) -> None:
-    """Sums the moments of the difference of each pair of models' influences by true class, in the third pass."""
-    group, groups = rows.true_classes, dataset_plan.plan.true_class_count
-    for key in dataset_plan.ranked_on:
-        models = [model for model in dataset_plan.models if key in influences[model.name]]
-        if len(models) < 2:
-            continue
-        values = [influences[model.name][key] for model in models]
-        for (a, b), moments in moments_of_differences(values, rows.weights, group, groups):
-            pairing = dataset_plan.ranking_pairing(models[a].name, models[b].name, key)
-            if not (pairing in dataset_plan.baseline_pairings(models[a]) and key in dataset_plan.plan.compared):
-                found.on(None, models[a].name).differences.absorb((pairing, key), moments)
+def costs_as_weights(rows: Batch) -> Weights:
+    """The rows' costs as weights. A tally of them sums the cost of each kind of error at every cut."""
+    assert rows.row_costs is not None
+    weight = rows.row_costs if rows.weights.weight is None else rows.row_costs * rows.weights.weight
+    return Weights(weight, weight, weight)

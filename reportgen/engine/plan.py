@@ -2,31 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from reportgen.config import scope
 from reportgen.config.fields import ARGMAX, BETWEEN_SLICES, EQUALIZED_ODDS, IMPACT_RATIO, PREDICTION, share_of
 from reportgen.config.schema import Check, Config, Threshold
-from reportgen.config.scope import (
-    Limits,
-    Target,
-    average_of,
-    deciding_dataset,
-    deciding_key,
-    deciding_points,
-    headline_keys,
-    limits_of,
-    metric_of,
-    per_class,
-    points_asked_for,
-    slicing_of,
-    targets,
-    unjudged_training_data,
-)
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, bounds_text, is_number, one_of, quote
 from reportgen.i18n.translation import Message, gettext_noop
@@ -37,7 +22,7 @@ from reportgen.metrics.confusion import MatrixMetric, PointMetric, unordered
 from reportgen.metrics.grades import for_grades
 from reportgen.metrics.labels import PSI, needs_labels
 from reportgen.metrics.metric import Key, Metric
-from reportgen.metrics.probability import ECE, SummedMetric
+from reportgen.metrics.probability import ECE
 from reportgen.metrics.ranking import RankingMetric
 from reportgen.metrics.tasks import Multilabel, SingleLabelTask, Task
 from reportgen.metrics.threshold_rules import Constraint, Rule
@@ -87,13 +72,13 @@ class SearchPlan(NamedTuple):
 class Bound(NamedTuple):
     name: str
     quantity: str
-    limits: Limits
-    warn: Limits
+    limits: scope.Limits
+    warn: scope.Limits
 
 
 @dataclass(frozen=True)
 class PlannedCheck:
-    targets: list[Target]
+    targets: list[scope.Target]
     training_data: list[str]  # the datasets of its targets on which it is measured, but not judged
     keys: list[Key]
     bounds: list[Bound]
@@ -158,11 +143,6 @@ class Plan:
         return self.labelled or self.task.has_thresholds
 
     @property
-    def summed(self) -> list[SummedMetric]:
-        """The metrics whose sums are counted. Without curves, ECE's bins give the histogram of the top scores."""
-        return self.metrics.summed if self.has_curves else [ECE]
-
-    @property
     def class_count(self) -> int:
         return len(self.classes) if self.classes else 2
 
@@ -177,17 +157,10 @@ class Plan:
     @property
     def tags(self) -> list[Tag | None]:
         """The problems that have operating points: each tag of a multilabel task, or else None."""
-        if self.of_a_tag is None:
-            return [None]
-        return [Tag(position, name) for position, name in enumerate(self.classes or ())]
-
-    def queues(self, model: str) -> dict[str, Queue]:
-        return {point.name: point.queue for point in self.points[model] if point.queue}
+        return [Tag(position, name) for position, name in enumerate(self.classes or ())] if self.of_a_tag else [None]
 
     def rules_chosen_on(self, dataset: str, model: str) -> dict[str, Rule]:
-        return {
-            point.name: point.rule for point in self.points[model] if point.rule and point.rule.chosen_on == dataset
-        }
+        return {spec.name: spec.rule for spec in self.points[model] if spec.rule and spec.rule.chosen_on == dataset}
 
 
 @dataclass(frozen=True)
@@ -234,8 +207,11 @@ class ModelSpec:
 
     name: str
     scale: Scale | None  # None without scores
-    points: tuple[Point, ...]
+    points: Sequence[Point]
     decide_at: str | None = None  # the point that `decide` names
+
+    def point(self, name: str | None) -> Point:
+        return next(point for point in self.points if point.name == name)
 
     @property
     def main_point(self) -> Point | None:
@@ -260,7 +236,7 @@ class DatasetPlan:
 
     plan: Plan
     dataset: str
-    models: tuple[ModelSpec, ...]
+    models: Sequence[ModelSpec]
     max_cuts: int | None
     # In a multilabel task: the tag that it is about, or whether it pools them all.
     tag: Tag | None = None
@@ -283,116 +259,105 @@ class DatasetPlan:
     def scored(self) -> list[ModelSpec]:
         return [model for model in self.models if model.scale]
 
-    @property
-    def baseline(self) -> ModelSpec | None:
-        return next((model for model in self.models if model.name == self.plan.baseline), None)
-
-    def pairs(self, model: ModelSpec) -> list[tuple[Point, Point]]:
-        """Operating points to compare with the baseline's: those of the same name or, without any, the first ones.
-
-        Those that `decide` names are compared too, unless the model's already has a partner.
-        """
-        baseline = self.baseline
-        if baseline is None or model is baseline or not (model.points and baseline.points):
-            return []
-        theirs = {point.name: point for point in baseline.points}
-        same = [(point, theirs[point.name]) for point in model.points if point.name in theirs]
-        paired = same or [(model.points[0], baseline.points[0])]
-        unpaired = [point for point in model.points if all(point is not ours for ours, _ in paired)]
-        if baseline.decide_at in theirs:
-            paired += [(point, theirs[baseline.decide_at]) for point in unpaired if point.name == model.decide_at]
-        return paired
-
     def baseline_pairings(self, model: ModelSpec) -> list[Pairing]:
-        """How a model is compared with the baseline: on its scores, and at each pair of operating points."""
-        baseline = self.baseline
+        """How a model is compared with the baseline: on its scores, and at pairs of operating points.
+
+        Points of the same name are paired or, without any, the first ones. Those that `decide` names are paired too,
+        unless the model's already has a partner.
+        """
+        baseline = next((other for other in self.models if other.name == self.plan.baseline), None)
         if baseline is None or model is baseline:
             return []
-        at_points = [Pairing(ours.name, baseline.name, theirs.name) for ours, theirs in self.pairs(model)]
-        return [Pairing(None, baseline.name, None), *at_points]
+        ours, theirs = [point.name for point in model.points], [point.name for point in baseline.points]
+        partners = {name: name for name in ours if name in theirs} or dict(zip(ours[:1], theirs[:1], strict=False))
+        if model.decide_at in ours and baseline.decide_at in theirs:
+            partners.setdefault(model.decide_at, baseline.decide_at)
+        return [Pairing(own, baseline.name, other) for own, other in [(None, None), *partners.items()]]
 
     def ranking_pairing(self, model: str, other: str, key: Key) -> Pairing:
         """How any two models are compared for the ranking."""
-        if not self.plan.metrics[key.metric].at_point:
-            return Pairing(None, other, None)
-        return Pairing(self.deciding_points[model].name, other, self.deciding_points[other].name)
+        return Pairing(self.ranked_at(model, key), other, self.ranked_at(other, key))
+
+    def ranked_at(self, model: str, key: Key) -> str | None:
+        """The operating point at which a model is ranked on a metric. None for a metric of the scores."""
+        point = self.deciding_points.get(model)
+        return point.name if point and self.plan.metrics[key.metric].at_point else None
 
     @cached_property
     def deciding_points(self) -> dict[str, Point]:
         """The operating point at which each model is ranked."""
-        defined = {}
-        for model in self.models:
-            defined[model.name] = {point.name: point.defined for point in model.points}
-        names = deciding_points(self.plan.decide_at, defined)
-        found = {}
-        for model in self.models:
-            if model.name in names:
-                found[model.name] = next(point for point in model.points if point.name == names[model.name])
-        return found
+        defined = {model.name: {point.name: point.defined for point in model.points} for model in self.models}
+        names = scope.deciding_points(self.plan.decide_at, defined)
+        return {model.name: model.point(names[model.name]) for model in self.models if model.name in names}
 
     @property
     def ranked_on(self) -> list[Key]:
         """What all pairs of models are tested on."""
-        contest = self.plan.ranking_keys.get(self.dataset)
-        if contest is None or len(self.models) < 2:
-            return []
-        return [contest.deciding, *contest.others]
+        keys = self.plan.ranking_keys.get(self.dataset)
+        return [keys.deciding, *keys.others] if keys and len(self.models) > 1 else []
+
+    def of_tags(self) -> Iterator[DatasetPlan]:
+        """In a multilabel task, the binary plan of each tag, and last that of all tags pooled."""
+        if self.plan.of_a_tag and self.plan.of_tags_pooled:
+            for position, tag in enumerate(self.plan.tags):
+                models = [replace(one, points=[at.of_tags[position] for at in one.points]) for one in self.models]
+                yield replace(self, plan=self.plan.of_a_tag, models=models, tag=tag)
+            scored = [replace(model, points=()) for model in self.scored]
+            yield replace(self, plan=self.plan.of_tags_pooled, models=scored, pools_tags=True)
 
 
-def model_spec(plan: Plan, dataset: str, model: str, scale: Scale | None, chosen: Chosen, tag: Tag | None) -> ModelSpec:
+def model_spec(plan: Plan, dataset: str, model: str, scale: Scale | None, chosen: Chosen) -> ModelSpec:
+    """A model with the cuts that its operating points have in a dataset, and on each of its tags."""
     points = []
     for spec in plan.points[model]:
-        point = Point(spec.name, spec.threshold)
+        of_tags = [Point(spec.name, spec.threshold)] * len(plan.tags)
         if spec.rule or spec.queue:
-            point = chosen[RuleOn(model, spec.name, tag, dataset if spec.queue else None)]
-        if scale and point.cut is not None:
-            # A chosen cut is not derived again, because a logit's probability may have been rounded to 0 or 1.
-            point = Point(point.name, point.threshold, scale.as_stored(point.cut))
-        elif scale and point.threshold is not None:
-            point = Point(point.name, point.threshold, scale.cut(point.threshold))
-        points.append(point)
-    return ModelSpec(model, scale, tuple(points), plan.decide_at.get(model))
+            of_tags = [chosen[RuleOn(model, spec.name, tag, dataset if spec.queue else None)] for tag in plan.tags]
+        of_tags = [_with_cut(point, scale) for point in of_tags]
+        of_all = Point(spec.name, shared_threshold(of_tags), of_tags=tuple(of_tags), unmet=of_tags[0].unmet)
+        points.append(of_all if plan.of_a_tag else of_tags[0])
+    return ModelSpec(model, scale, points, plan.decide_at.get(model))
 
 
-def models_over_tags(tags: Sequence[DatasetPlan]) -> tuple[ModelSpec, ...]:
-    """The models, with the cuts that each operating point has on the tags."""
-    models = []
-    for position, model in enumerate(tags[0].models):
-        of_tags = zip(*(tag.models[position].points for tag in tags), strict=True)
-        models.append(replace(model, points=tuple(_point_of_all(points) for points in of_tags)))
-    return tuple(models)
+def _with_cut(point: Point, scale: Scale | None) -> Point:
+    if scale and point.cut is not None:
+        # A chosen cut is not derived again, because a logit's probability may have been rounded to 0 or 1.
+        return replace(point, cut=scale.as_stored(point.cut))
+    return replace(point, cut=scale.cut(point.threshold)) if scale and point.threshold is not None else point
 
 
-def _point_of_all(points: Sequence[Point]) -> Point:
+def shared_threshold(points: Sequence[Point]) -> float | None:
+    """The threshold of some points, if it is the same for all."""
     thresholds = {point.threshold for point in points}
-    return Point(
-        points[0].name, thresholds.pop() if len(thresholds) == 1 else None, of_tags=tuple(points), unmet=points[0].unmet
-    )
+    return thresholds.pop() if len(thresholds) == 1 else None
 
 
 def compile_plan(config: Config, classes: list[str] | None) -> Plan:
     """The plan of a config. `classes` are those of a task that lists them, once `auto` has been settled."""
-    task, class_count = config.task, len(classes) if classes else 2
+    task, intervals = config.task, config.intervals
     points = {model: _points(config, model) for model in config.models}
-    metrics = _metrics(config, _names_asked_for(config, points), classes)
+    metrics = _metrics(config, points, classes or [])
     planned = [_check(check, config, classes or []) for check in _one_for_each_slicing(config)]
+    ranking_keys = {}
+    for dataset in config.datasets:
+        others = scope.headline_keys(config, dataset) if dataset == scope.deciding_dataset(config) else []
+        ranking_keys[dataset] = RankingKeys(scope.deciding_key(config, dataset), others)
 
     by_default = {task.deciding_metric(all_scored=True), task.deciding_metric(all_scored=False)}
     standard = [metric for metric in metrics if metric.compared or metric.name in by_default]
     compared = [Key(metric.name, average=task.usual_average(metric)) for metric in standard]
-    ranking_keys = {dataset: _ranking_keys(config, dataset) for dataset in config.datasets}
-    compared += [contest.deciding for contest in ranking_keys.values()]
-    gaps = task.gap_keys(class_count)
+    compared += [keys.deciding for keys in ranking_keys.values()]
+    gaps = task.gap_keys(len(classes) if classes else 2)
     gaps += [Key(name, average=task.usual_average(metrics[name])) for name in config.metrics]
     if config.abstaining_models:
         gaps.append(Key("coverage"))
     for check in planned:
         if check.versus == "baseline":
             compared += check.keys
-        if check.across:
-            gaps += _gaps_behind(check.keys)
+        for key in check.keys if check.across else ():
+            names = ["recall", "fpr"] if key.metric == EQUALIZED_ODDS else [key.metric]
+            gaps += [key._replace(metric=name) for name in names]
 
-    intervals = config.intervals
     plan = Plan(
         task=task,
         classes=classes,
@@ -404,30 +369,22 @@ def compile_plan(config: Config, classes: list[str] | None) -> Plan:
         baseline=config.baseline_model,
         compared=list(dict.fromkeys(compared)),
         ranking_keys=ranking_keys,
-        decide_at=points_asked_for(config),
+        decide_at=scope.points_asked_for(config),
         gaps=gaps,
         banded=config.banded_slicings,
         checks=planned,
         costs=_costs(config),
         min_slice=config.min_slice,
         worst_errors=config.worst_errors.rows if config.worst_errors else 0,
-        search=SearchPlan(1 - config.intervals.level, len(config.labelled_datasets)) if config.find_slices else None,
+        search=SearchPlan(1 - intervals.level, len(config.labelled_datasets)) if config.find_slices else None,
     )
     return _with_binary_plans(plan, task.of_a_tag) if isinstance(task, Multilabel) else plan
 
 
-def _ranking_keys(config: Config, dataset: str) -> RankingKeys:
-    others = headline_keys(config, dataset) if dataset == deciding_dataset(config) else []
-    return RankingKeys(deciding_key(config, dataset), others)
-
-
 def _with_binary_plans(plan: Plan, binary: Task) -> Plan:
     metrics = MetricSet(metric for metric in plan.metrics if binary.offers(metric))
-    names = {metric.name for metric in metrics}
-    compared = dict.fromkeys(Key(key.metric) for key in plan.compared if key.metric in names)
-    of_a_tag = replace(
-        plan, task=binary, classes=None, metrics=metrics, compared=list(compared), ranking_keys={}, gaps=[], checks=[]
-    )
+    compared = list(dict.fromkeys(Key(key.metric) for key in plan.compared if key.metric in metrics))
+    of_a_tag = replace(plan, task=binary, classes=None, metrics=metrics, compared=compared, ranking_keys={})
     pooled = replace(of_a_tag, metrics=MetricSet([ECE, SLOPE]), confidence=None, compared=[], worst_errors=0)
     return replace(plan, of_a_tag=of_a_tag, of_tags_pooled=pooled)
 
@@ -435,16 +392,11 @@ def _with_binary_plans(plan: Plan, binary: Task) -> Plan:
 def _points(config: Config, model: str) -> list[PointSpec]:
     points = {name: PointSpec(name) for name in config.points_of(model)}
     for threshold in config.thresholds_of(model):
-        points[threshold.point] = PointSpec(
-            threshold.point, threshold.value, _rule(threshold, config), _queue(threshold)
-        )
+        top, queue = threshold.top, None
+        if top is not None:
+            queue = Queue(share_of(top), is_share=True) if isinstance(top, str) else Queue(top, is_share=False)
+        points[threshold.point] = PointSpec(threshold.point, threshold.value, _rule(threshold, config), queue)
     return list(points.values())
-
-
-def _queue(threshold: Threshold) -> Queue | None:
-    if isinstance(threshold.top, str):
-        return Queue(share_of(threshold.top), is_share=True)
-    return None if threshold.top is None else Queue(threshold.top, is_share=False)
 
 
 def _costs(config: Config) -> ErrorCosts | None:
@@ -457,9 +409,8 @@ def _costs(config: Config) -> ErrorCosts | None:
 def _rule(threshold: Threshold, config: Config) -> Rule | None:
     if threshold.objective is None:
         return None
-    constraints = tuple(
-        Constraint(_point_metric(name, config), bounds.min, bounds.max) for name, bounds in threshold.subject_to.items()
-    )
+    bounds = threshold.subject_to.items()
+    constraints = tuple(Constraint(_point_metric(name, config), bound.min, bound.max) for name, bound in bounds)
     maximize = threshold.maximize is not None
     return Rule(_point_metric(threshold.objective, config), maximize, constraints, config.chosen_on(threshold))
 
@@ -470,30 +421,19 @@ def _point_metric(name: str, config: Config) -> PointMetric:
     return metric
 
 
-def _names_asked_for(config: Config, points: dict[str, list[PointSpec]]) -> list[str]:
+def _metrics(config: Config, points: dict[str, list[PointSpec]], classes: list[str]) -> MetricSet:
+    """The metrics that apply to the task, with those that the config asks for by name."""
     names = [*(check.metric for check in config.checks), *(config.report.headline or ())]
     if config.decide.metric:
         names.append(config.decide.metric)
-    for of_model in points.values():
-        for point in of_model:
-            if point.rule:
-                names.append(point.rule.objective.name)
-                names += [constraint.metric.name for constraint in point.rule.constraints]
-    return names
-
-
-def _metrics(config: Config, asked_for: list[str], classes: list[str] | None) -> MetricSet:
-    betas = set(config.betas)
-    ks = {k for k in config.top_k if k < len(classes or ())}
-    for name in asked_for:
-        if beta := catalog.beta_of(name):
-            betas.add(beta)
-        if k := catalog.k_of(name):
-            ks.add(k)
+    for rule in (spec.rule for specs in points.values() for spec in specs if spec.rule):
+        names += [rule.objective.name, *(constraint.metric.name for constraint in rule.constraints)]
+    betas = {*config.betas, *filter(None, map(catalog.beta_of, names))}
+    ks = {k for k in config.top_k if k < len(classes)} | set(filter(None, map(catalog.k_of, names)))
     others = [*catalog.of_rates(config.max_fpr, config.prevalences), *map(config.metric, config.metrics)]
-    others += [config.metric(name) for name in asked_for if name not in BETWEEN_SLICES]
+    others += [config.metric(name) for name in names if name not in BETWEEN_SLICES]
     metrics = [metric for metric in catalog.listed(betas, ks, others) if _applies(metric, config)]
-    return MetricSet(_as_set_up(metric, config, classes or []) for metric in metrics)
+    return MetricSet(_as_set_up(metric, config, classes) for metric in metrics)
 
 
 def _applies(metric: Metric, config: Config) -> bool:
@@ -511,47 +451,34 @@ def _as_set_up(metric: Metric, config: Config, classes: list[str]) -> Metric:
             metric = for_grades(metric, len(classes), abstentions=bool(config.abstaining_models))
         elif not has_order:
             metric = replace(metric, whole=unordered)
-    is_auc = isinstance(metric, RankingMetric) and metric.method == DELONG
-    if is_auc and config.intervals.auc == "wald":
+    if isinstance(metric, RankingMetric) and metric.method == DELONG and config.intervals.auc == "wald":
         metric = replace(metric, plain_scale=True)
     if isinstance(metric, PointMetric) and metric.price == "costs" and _costs(config) is None:
         metric = replace(metric, formula=gettext_noop("Σ cost of each wrong case / N"), compared=True)
     return config.task.adapted(metric)
 
 
-def _gaps_behind(keys: list[Key]) -> list[Key]:
-    behind = []
-    for key in keys:
-        if key.metric == EQUALIZED_ODDS:
-            behind += [key._replace(metric="recall"), key._replace(metric="fpr")]
-        else:
-            behind.append(key)
-    return behind
-
-
-def _one_for_each_slicing(config: Config) -> list[Check]:
+def _one_for_each_slicing(config: Config) -> Iterator[Check]:
     """The checks, with each one on the impact ratio repeated `across` every slicing of groups that it covers."""
-    checks = []
     for check in config.checks:
         if check.metric == IMPACT_RATIO:
-            named = slicing_of(check, config)
-            slicings = [named] if named else config.group_names()
-            checks += [check.model_copy(update={"across": names, "per": None}) for names in slicings]
+            named = scope.slicing_of(check, config)
+            for names in [named] if named else config.group_names():
+                yield check.model_copy(update={"across": names, "per": None})
         else:
-            checks.append(check)
-    return checks
+            yield check
 
 
 def _check(check: Check, config: Config, classes: Sequence[str]) -> PlannedCheck:
-    slicing, average = slicing_of(check, config), average_of(check, config)
+    slicing, average = scope.slicing_of(check, config), scope.average_of(check, config)
     return PlannedCheck(
-        targets=targets(check, config),
-        training_data=unjudged_training_data(check, config),
+        targets=scope.targets(check, config),
+        training_data=scope.unjudged_training_data(check, config),
         keys=[Key(check.metric, klass, average) for klass in _classes_of(check, config, classes)],
         bounds=_bounds(check, config),
         per=None if check.across else slicing,
         across=slicing if check.across else None,
-        every_class=per_class(check, config) and not check.class_,
+        every_class=scope.per_class(check, config) and not check.class_,
         versus=check.versus,
         relative=check.relative,
         confident=check.confident,
@@ -562,7 +489,7 @@ def _check(check: Check, config: Config, classes: Sequence[str]) -> PlannedCheck
 
 def _classes_of(check: Check, config: Config, classes: Sequence[str]) -> list[int | None]:
     if not check.class_:
-        return list(range(len(classes))) if per_class(check, config) else [None]
+        return list(range(len(classes))) if scope.per_class(check, config) else [None]
     names = Names(classes)
     for name in check.class_:
         if names.find(name) is None:
@@ -571,13 +498,13 @@ def _classes_of(check: Check, config: Config, classes: Sequence[str]) -> list[in
 
 
 def _bounds(check: Check, config: Config) -> list[Bound]:
-    metric = metric_of(check, config)
-    warn = limits_of(check.warn, metric) if check.warn else {}
+    metric = scope.metric_of(check, config)
+    warn = scope.limits_of(check.warn, metric) if check.warn else {}
     bounds = []
-    for bounded, limits in limits_of(check, metric).items():
+    for bounded, limits in scope.limits_of(check, metric).items():
         quantity = f"versus {check.versus}" if check.versus else bounded
         name = check.name or f"{_subject(check, quantity)} {bounds_text(*limits)}"
-        bounds.append(Bound(name, quantity, limits, warn.get(bounded, Limits())))
+        bounds.append(Bound(name, quantity, limits, warn.get(bounded, scope.Limits())))
     return bounds
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVarTuple
 
 import pyarrow as pa
 
@@ -22,6 +22,8 @@ from reportgen.io.store import Store
 from reportgen.stats.arrays import Accumulators
 from reportgen.stats.batch import Batch
 
+Arguments = TypeVarTuple("Arguments")
+
 
 class Step(NamedTuple):
     """A job for one pass, and who takes what it finds."""
@@ -29,6 +31,24 @@ class Step(NamedTuple):
     dataset_plan: DatasetPlan  # picks the job's view of each batch, such as one tag
     job: Job[Any]
     receive: Callable[[Any], object]
+
+
+def summing(
+    dataset_plan: DatasetPlan, into: Found, add: Callable[[Found, Batch, *Arguments], None], *arguments: *Arguments
+) -> Step:
+    """A step that calls `add(found, batch, *arguments)` on new accumulators, and merges those `into` one of a kind."""
+    return Step(dataset_plan, _Function(type(into), add, arguments), into.merge)
+
+
+class _Function(NamedTuple):
+    """A function as a job."""
+
+    start: Callable[[], Any]
+    function: Callable[..., None]
+    arguments: tuple[Any, ...]
+
+    def add(self, found: Any, batch: Batch) -> None:
+        self.function(found, batch, *self.arguments)
 
 
 class Runner:
@@ -67,14 +87,16 @@ class Runner:
         is_own = "positive" in self.loaded.config.datasets[dataset].model_fields_set
         key = ("datasets", dataset, "positive") if is_own else ("positive",)
         reader.coder.check(reader.table, read_stats, self.loaded.document.place(*key))
-        _hand_over(found, steps)
+        for position, step in enumerate(steps):
+            step.receive(found[position])
         return read_stats
 
     def later_pass(self, purpose: str, steps: Sequence[Step]) -> None:
         """Runs the steps, if there are any."""
         if steps:
             dataset = steps[0].dataset_plan.dataset
-            _hand_over(self.run(dataset, purpose, self.readers[dataset], _Jobs(steps)).found, steps)
+            for position, found in self.run(dataset, purpose, self.readers[dataset], _Jobs(steps)).found.items():
+                steps[position].receive(found)
 
     def run(self, dataset: str, purpose: str, reader: Reader, job: Job[Found]) -> PassResult[Found]:
         """Runs one job over a dataset, and reports its progress."""
@@ -134,8 +156,3 @@ class _Jobs:
     def add(self, found: Accumulators[int, Any], batch: Batch) -> None:
         for position, (dataset_plan, job) in enumerate(self.jobs):
             job.add(found[position], dataset_plan.view(batch))
-
-
-def _hand_over(found: Accumulators[int, Any], steps: Sequence[Step]) -> None:
-    for position, step in enumerate(steps):
-        step.receive(found[position])

@@ -33,15 +33,6 @@ class ScoreHashes:
     cases: Floats = field(default_factory=lambda: np.zeros(_BUCKETS))  # by the bucket of their score
     lowest: Keys = field(default_factory=lambda: np.full(_BUCKETS, _EMPTY))  # of the pairs in each bucket
 
-    def add_scores(self, hashes: Keys, counts: Floats | None) -> None:
-        self.of_scores += int((hashes if counts is None else hashes * counts.astype(np.uint64)).sum())
-        self.cases += total_by(_bucket(hashes), counts, _BUCKETS)
-
-    def add_pairs(self, hashes: Keys) -> None:
-        self.of_pairs += int(hashes.sum())
-        self.ids += len(hashes)
-        np.minimum.at(self.lowest, _bucket(hashes), hashes)
-
     def merge(self, other: ScoreHashes) -> None:
         self.of_scores += other.of_scores
         self.of_pairs += other.of_pairs
@@ -70,36 +61,30 @@ class ScoreHashes:
         return sketch
 
 
-class HashScores:
-    """A job of the first pass, in a run that has a period."""
+def hash_scores(found: Accumulators[str, ScoreHashes], batch: Batch) -> None:
+    """Hashes each model's outputs, in the first pass of a run that has a period."""
+    ids, counts = batch.ids() if batch.ids else None, batch.weights.cases
+    for model, outputs in (batch.predictions | batch.scores).items():
+        # As float32, so that an export in another format has the same hashes. The sum turns -0 into 0.
+        columns = ((column.astype(np.float32) + 0).view(np.uint32) for column in np.atleast_2d(outputs))
+        with np.errstate(over="ignore"):
+            hashes = _of_rows(columns, len(batch))
+        sums = found.setdefault(model, ScoreHashes())
+        sums.of_scores += int((hashes if counts is None else hashes * counts.astype(np.uint64)).sum())
+        sums.cases += total_by(_bucket(hashes), counts, _BUCKETS)
+        if ids:
+            pairs = mixed(hashes ^ ids.keys)[~ids.absent]
+            sums.of_pairs += int(pairs.sum())
+            sums.ids += len(pairs)
+            np.minimum.at(sums.lowest, _bucket(pairs), pairs)
 
-    def start(self) -> Accumulators[str, ScoreHashes]:
-        return Accumulators()
 
-    def add(self, found: Accumulators[str, ScoreHashes], batch: Batch) -> None:
-        ids = batch.ids() if batch.ids else None
-        for model, outputs in (batch.predictions | batch.scores).items():
-            # As float32, so that an export in another format has the same hashes. The sum turns -0 into 0.
-            columns = ((column.astype(np.float32) + 0).view(np.uint32) for column in np.atleast_2d(outputs))
-            with np.errstate(over="ignore"):
-                hashes = _of_rows(columns, len(batch))
-            sums = found.setdefault(model, ScoreHashes())
-            sums.add_scores(hashes, batch.weights.cases)
-            if ids:
-                sums.add_pairs(mixed(hashes ^ ids.keys)[~ids.absent])
-
-
-class SampleLabels:
-    """A job of the first pass, in a run with a training set or a holdout: the ids, each with a hash of its label."""
-
-    def start(self) -> IdCounter:
-        return IdCounter()
-
-    def add(self, found: IdCounter, batch: Batch) -> None:
-        if batch.ids:
-            ids = batch.ids()
-            labels = _of_rows(np.atleast_2d(batch.label), len(batch))
-            found.add(ids.keys[~ids.absent], labels[~ids.absent])
+def sample_labels(found: IdCounter, batch: Batch) -> None:
+    """Keeps the ids, each with a hash of its label, in the first pass of a run with a training set or a holdout."""
+    if batch.ids:
+        ids = batch.ids()
+        labels = _of_rows(np.atleast_2d(batch.label), len(batch))
+        found.add(ids.keys[~ids.absent], labels[~ids.absent])
 
 
 def _of_rows(columns: Iterable[np.ndarray], rows: int) -> Keys:

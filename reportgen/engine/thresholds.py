@@ -1,15 +1,14 @@
 """Choosing thresholds by rules and by queues, before anything is measured at them."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.engine.influences import costs_as_weights
-from reportgen.engine.plan import QUEUE_UNMET, RULE_UNMET, DatasetPlan, Point, Queue, RuleOn
-from reportgen.engine.runner import Runner, Step
+from reportgen.engine.passes import costs_as_weights, tally_in
+from reportgen.engine.plan import QUEUE_UNMET, RULE_UNMET, DatasetPlan, Point, Queue, RuleOn, Tag
+from reportgen.engine.runner import Runner, Step, summing
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import quote, quoted
 from reportgen.i18n.translation import Message
@@ -21,10 +20,13 @@ from reportgen.stats.extremes import TopScores
 from reportgen.stats.scores import Scale
 from reportgen.stats.tally import POSITIVE, Cuts, Tally
 
+_Scores = tuple[str, Tag | None]  # a model's, on a tag if the task has tags
+
 
 class Filling(NamedTuple):
     """How full a queue is, in its own unit: cases, or a share."""
 
+    size: float
     flagged: float
     left_empty: float  # because tied cases move together
 
@@ -33,155 +35,98 @@ class Chooser:
     """Settles the thresholds of all rules and queues."""
 
     def __init__(self, runner: Runner) -> None:
-        self._loaded, self._runner, self._plan = runner.loaded, runner, runner.plan
+        self._runner, self._plan = runner, runner.plan
         self.chosen: dict[RuleOn, Point] = {}
         self.fillings: dict[RuleOn, Filling] = {}
-        for dataset in self._plan.datasets:
-            self._choose_thresholds(dataset)
-            self._fill_queues(dataset)
+        for dataset, reader in runner.readers.items():
+            whole = DatasetPlan(self._plan, dataset, (), runner.max_cuts)
+            self._choose_thresholds(whole, reader.scales)
+            self._fill_queues(whole, reader.scales)
 
-    def _choose_thresholds(self, dataset: str) -> None:
-        reader, max_cuts = self._runner.readers[dataset], self._runner.max_cuts
-        rules, every_score = {}, {}
-        for model in reader.scales:
-            if own := self._plan.rules_chosen_on(dataset, model):
-                rules[model] = own
-                every_score[model] = any(rule.needs_every_score for rule in own.values())
+    def _choose_thresholds(self, whole: DatasetPlan, scales: dict[str, Scale]) -> None:
+        rules = {model: own for model in scales if (own := self._plan.rules_chosen_on(whole.dataset, model))}
         if not rules:
             return
+        every_score = {model: any(rule.needs_every_score for rule in own.values()) for model, own in rules.items()}
+        candidates: Accumulators[_Scores, Cuts] = Accumulators()
+        repeats = self._first_pass(summing(whole, candidates, _gather_candidates, whole, every_score))
+        # The top score stands for flagging as little as possible.
+        cuts = {key: found.finish([found.top]) for key, found in candidates.items()}
+        for (model, _), found in candidates.items():
+            if not found.complete:
+                raise ReportgenError(
+                    f"{self._runner.loaded.document.place('thresholds')}: the rule {quoted(rules[model])} cannot be"
+                    f" chosen exactly: the model {quote(model)} has more than {whole.max_cuts:,} candidate scores in"
+                    f" {quote(whole.dataset)}\n"
+                    "  Raise `engine.max_cuts`, use `engine: memory`, or choose on a smaller dataset."
+                )
+        tallies: Accumulators[tuple[_Scores, str], Tally] = Accumulators()
+        self._runner.later_pass("choosing thresholds", [summing(whole, tallies, _count_candidates, cuts)])
+        for model, tag in cuts:
+            cumulative = CumulativeTally(tallies[(model, tag), "cases"])
+            costs = self._plan.costs or CumulativeTally(tallies[(model, tag), "costs"])
+            for name, rule in rules[model].items():
+                cut = rule.choose(cumulative, scales[model], costs, repeats)
+                self.chosen[RuleOn(model, name, tag)] = _chosen_point(name, cut, scales[model], RULE_UNMET)
 
-        views = self._views(dataset)
-        gathered: list[Mapping[str, Cuts]] = []
-        gather = _GatherCandidates(every_score, max_cuts)
-        repeats = self._first_pass([Step(view, gather, gathered.append) for view in views])
-
-        counts: list[Mapping[str, Tally]] = []
-        row_costs: list[Mapping[str, Tally]] = []
-        steps = []
-        for view, of_models in zip(views, gathered, strict=True):
-            cuts = {model: self._candidates(found, dataset, model) for model, found in of_models.items()}
-            steps.append(Step(view, _CountCandidates(cuts), counts.append))
-            if self._plan.costs is None:
-                steps.append(Step(view, _CountCandidates(cuts, of_costs=True), row_costs.append))
-        self._runner.later_pass("choosing thresholds", steps)
-
-        for position, view in enumerate(views):
-            for model, tally in counts[position].items():
-                cumulative, scale = CumulativeTally(tally), reader.scales[model]
-                costs = self._plan.costs or CumulativeTally(row_costs[position][model])
-                for name, rule in rules[model].items():
-                    cut = rule.choose(cumulative, scale, costs, repeats)
-                    self.chosen[RuleOn(model, name, view.tag)] = _chosen_point(name, cut, scale, RULE_UNMET)
-
-    def _fill_queues(self, dataset: str) -> None:
-        scales = self._runner.readers[dataset].scales
-        queues: dict[_QueueOf, Queue] = {}
-        for model in scales:
-            queues |= {_QueueOf(model, name): queue for name, queue in self._plan.queues(model).items()}
+    def _fill_queues(self, whole: DatasetPlan, scales: dict[str, Scale]) -> None:
+        queues: dict[RuleOn, Queue] = {}
+        for tag, model in product(self._plan.tags, scales):
+            specs = self._plan.points[model]
+            queues |= {RuleOn(model, spec.name, tag, whole.dataset): spec.queue for spec in specs if spec.queue}
         if not queues:
             return
-        views, everyone = self._views(dataset), Totals(*np.zeros((3, 1)))
-        repeats = self._first_pass([Step(views[0], _CountAll(), everyone.merge)])
-        job = _FillQueues(queues, float(everyone.weight.sum()), repeats)
-        filled: list[Mapping[_QueueOf, TopScores]] = []
-        self._runner.later_pass("filling queues", [Step(view, job, filled.append) for view in views])
-        for view, tops in zip(views, filled, strict=True):
-            for queue, top in tops.items():
-                key = RuleOn(queue.model, queue.point, view.tag, dataset)
-                self.chosen[key] = _chosen_point(queue.point, top.cut(), scales[queue.model], QUEUE_UNMET)
-                self.fillings[key] = job.filling(queue, top)
+        everyone: Accumulators[None, Totals] = Accumulators()
+        repeats = self._first_pass(summing(whole, everyone, _count_all))
+        units = {key: float(everyone[None].weight.sum()) if own.is_share else repeats for key, own in queues.items()}
+        tops: Accumulators[RuleOn, TopScores] = Accumulators()
+        self._runner.later_pass("filling queues", [summing(whole, tops, _fill, queues, units)])
+        for key, top in tops.items():
+            self.chosen[key] = _chosen_point(key.rule, top.cut(), scales[key.model], QUEUE_UNMET)
+            self.fillings[key] = Filling(queues[key].size, top.flagged() / units[key], top.left_by_a_tie() / units[key])
 
-    def _views(self, dataset: str) -> list[DatasetPlan]:
-        """A plan without models for each tag, or one for the dataset. These passes need only its view of a batch."""
-        return [DatasetPlan(self._plan, dataset, (), None, tag) for tag in self._plan.tags]
-
-    def _first_pass(self, steps: list[Step]) -> int:
-        """Runs the steps, and says how often a cross-validation holds each case."""
-        table = self._runner.readers[steps[0].dataset_plan.dataset].table
-        cross_validation = find_cross_validation(table, self._runner.first_pass(steps))
+    def _first_pass(self, step: Step) -> int:
+        """Runs the step, and says how often a cross-validation holds each case."""
+        table = self._runner.readers[step.dataset_plan.dataset].table
+        cross_validation = find_cross_validation(table, self._runner.first_pass([step]))
         return cross_validation.repeats if cross_validation else 1
 
-    def _candidates(self, found: Cuts, dataset: str, model: str) -> Floats:
-        cuts = found.finish([found.top])  # the top score stands for flagging as little as possible
-        if not found.complete:
-            rules = quoted(self._plan.rules_chosen_on(dataset, model))
-            raise ReportgenError(
-                f"{self._loaded.document.place('thresholds')}: the rule {rules} cannot be chosen exactly: the model"
-                f" {quote(model)} has more than {self._runner.max_cuts:,} candidate scores in {quote(dataset)}\n"
-                "  Raise `engine.max_cuts`, use `engine: memory`, or choose on a smaller dataset."
-            )
-        return cuts
+
+def _gather_candidates(
+    found: Accumulators[_Scores, Cuts], batch: Batch, whole: DatasetPlan, every_score: dict[str, bool]
+) -> None:
+    """The first pass of rules: the scores that they may choose. `every_score` adds those of the negatives."""
+    for tag, model in product(whole.plan.tags, every_score):
+        rows = batch.of_tag(tag.position) if tag else batch
+        chosen = None if every_score[model] else rows.label == POSITIVE
+        found.absorb((model, tag), Cuts.of(rows.scores[model], chosen, whole.max_cuts))
 
 
-@dataclass(frozen=True)
-class _GatherCandidates:
-    """The first pass of threshold rules: the scores that they may choose."""
-
-    every_score: dict[str, bool]  # by model: whether the negatives' scores are candidates too
-    max_cuts: int | None
-
-    def start(self) -> Accumulators[str, Cuts]:
-        return Accumulators()
-
-    def add(self, found: Accumulators[str, Cuts], batch: Batch) -> None:
-        for model, every_score in self.every_score.items():
-            chosen = None if every_score else batch.label == POSITIVE
-            found.absorb(model, Cuts.of(batch.scores[model], chosen, self.max_cuts))
+def _count_candidates(
+    found: Accumulators[tuple[_Scores, str], Tally], batch: Batch, cuts: dict[_Scores, Floats]
+) -> None:
+    """The second pass of rules: the cases at each candidate and, where a column gives them, their costs."""
+    for (model, tag), own in cuts.items():
+        rows = batch.of_tag(tag.position) if tag else batch
+        scores, positive = rows.scores[model], rows.label == POSITIVE
+        tally_in(found, ((model, tag), "cases"), own).add(scores, positive, rows.weights)
+        if rows.row_costs is not None:
+            tally_in(found, ((model, tag), "costs"), own).add(scores, positive, costs_as_weights(rows))
 
 
-@dataclass(frozen=True)
-class _CountCandidates:
-    """The second pass of threshold rules: the counts at each candidate."""
-
-    cuts: dict[str, Floats]  # by model
-    of_costs: bool = False  # each case weighs what an error on it costs
-
-    def start(self) -> Accumulators[str, Tally]:
-        return Accumulators({model: Tally(cuts) for model, cuts in self.cuts.items()})
-
-    def add(self, found: Accumulators[str, Tally], batch: Batch) -> None:
-        weights = costs_as_weights(batch) if self.of_costs else batch.weights
-        for model, tally in found.items():
-            tally.add(batch.scores[model], batch.label == POSITIVE, weights)
-
-
-class _QueueOf(NamedTuple):
-    model: str
-    point: str
-
-
-@dataclass(frozen=True)
-class _CountAll:
+def _count_all(found: Accumulators[None, Totals], batch: Batch) -> None:
     """The first pass of queues: the size of the dataset."""
-
-    def start(self) -> Totals:
-        return Totals(np.zeros(1), np.zeros(1), np.zeros(1))
-
-    def add(self, found: Totals, batch: Batch) -> None:
-        found.merge(batch.weights.totals(np.zeros(len(batch), np.int8), 1))
+    found.absorb(None, batch.weights.totals(np.zeros(len(batch), np.int8), 1))
 
 
-@dataclass(frozen=True)
-class _FillQueues:
+def _fill(
+    found: Accumulators[RuleOn, TopScores], batch: Batch, queues: dict[RuleOn, Queue], units: dict[RuleOn, float]
+) -> None:
     """The second pass of queues: where each one ends. No label has a say in it."""
-
-    queues: Mapping[_QueueOf, Queue]
-    weight: float  # of the whole dataset
-    repeats: int  # how often it holds each case
-
-    def start(self) -> Accumulators[_QueueOf, TopScores]:
-        return Accumulators({key: TopScores(queue.size * self._unit(queue)) for key, queue in self.queues.items()})
-
-    def add(self, found: Accumulators[_QueueOf, TopScores], batch: Batch) -> None:
-        for key, queue in self.queues.items():
-            found[key].add(batch.scores[key.model], batch.weights.weight if queue.is_share else batch.weights.cases)
-
-    def filling(self, key: _QueueOf, top: TopScores) -> Filling:
-        unit = self._unit(self.queues[key])
-        return Filling(top.flagged() / unit, top.left_by_a_tie() / unit)
-
-    def _unit(self, queue: Queue) -> float:
-        return self.weight if queue.is_share else self.repeats
+    for key, queue in queues.items():
+        rows = batch.of_tag(key.tag.position) if key.tag else batch
+        top = found.setdefault(key, TopScores(queue.size * units[key]))
+        top.add(rows.scores[key.model], rows.weights.weight if queue.is_share else rows.weights.cases)
 
 
 def _chosen_point(name: str, cut: float | None, scale: Scale, unmet: Message) -> Point:

@@ -173,7 +173,7 @@ def test_more_clusters_than_fit_the_cache_give_the_same_results(monkeypatch, tas
     frame = frame.head(130).assign(patient=lambda rows: np.arange(len(rows)) % 33)
     settings = settings | {"cluster": "patient", "weight": "w"}
     expected = evaluate(frame, **settings)
-    for module in ("stats.arrays", "engine.sampling.cluster_passes"):
+    for module in ("stats.arrays", "engine.sampling.clustered"):
         monkeypatch.setattr(f"reportgen.{module}.IN_CACHE", 8)
     monkeypatch.setattr("reportgen.stats.clusters.IN_CACHE", 50)  # five clusters of ten bins
     found = evaluate(frame, **settings)

@@ -15,6 +15,7 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from support import CLEAN, COMMAND, assert_close, multiclass_sample, sample
 
 from reportgen import limits
+from reportgen.io import slices
 from reportgen.io.chunk import Part
 from reportgen.io.store import Store
 
@@ -114,9 +115,7 @@ def test_auto_streams_large_inputs(project, monkeypatch):
 
 
 def test_input_that_changes_between_passes_is_detected(project, engine, monkeypatch):
-    from reportgen.engine import measure as measuring
-
-    path, name_slices = project.write("data.csv", CLEAN), measuring.name_slices
+    path, name_slices = project.write("data.csv", CLEAN), slices.name_slices
 
     def between_the_passes(*arguments):
         before = path.stat()
@@ -125,7 +124,7 @@ def test_input_that_changes_between_passes_is_detected(project, engine, monkeypa
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
         return name_slices(*arguments)
 
-    monkeypatch.setattr(measuring, "name_slices", between_the_passes)
+    monkeypatch.setattr(slices, "name_slices", between_the_passes)
     assert "data.csv: the file changed" in project.refusal(engine=engine)
 
 

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 
 from reportgen import limits
-from reportgen.engine.passes import Gather
 
 ROWS = np.arange(3000)
 DATA = pd.DataFrame({"y": ROWS // 7 % 2, "s": ROWS / 3000, "site": ROWS % 300, "fold": ROWS // 30, "pair": ROWS // 2})
@@ -23,7 +22,7 @@ def test_in_many_batches(project, engine, settings, expected):
 
 @pytest.mark.parametrize(("settings", "expected"), PAST_A_LIMIT)
 def test_in_one_batch_before_any_slice_is_measured(project, monkeypatch, settings, expected):
-    monkeypatch.delattr(Gather, "add")
+    monkeypatch.setattr("reportgen.engine.measure.gather", None)
     assert expected in project.refusal(DATA, **settings)
 
 

@@ -1,10 +1,9 @@
 """How the rows came to be in a dataset, which decides each estimate, interval and test."""
 
 from reportgen.config.loading import Loaded
-from reportgen.engine.sampling.base import Estimate, ModelEstimates, Sampling
+from reportgen.engine.sampling.base import Estimate, Independent, ModelEstimates, Sampling
 from reportgen.engine.sampling.clustered import Clustered, UncountedClusters
 from reportgen.engine.sampling.folds import CrossValidated
-from reportgen.engine.sampling.independent import Independent
 from reportgen.io.layout import Layout
 from reportgen.stats.intervals import Confidence
 

@@ -1,32 +1,36 @@
-"""The interface of a sampling, and the frozen estimates that it gives."""
+"""The interface of a sampling, the frozen estimates that it gives, and the plainest one: cases drawn one by one."""
 
 from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from reportgen.config.fields import PREDICTION
-from reportgen.engine.influences import Combined, CostInfluence, Influences, RowInfluence
+from reportgen.config.fields import ARGMAX, PREDICTION
+from reportgen.engine.influences import EXPECTED_COST, Influences, RowInfluence, sum_influences, variance_of_rows
+from reportgen.engine.passes import ModelSlice
 from reportgen.engine.plan import DatasetPlan, ModelSpec, Pairing
-from reportgen.engine.runner import Step
-from reportgen.engine.statistics import DatasetStats, ModelStats
-from reportgen.engine.sufficient_stats import ModelSlice
+from reportgen.engine.runner import Step, summing
+from reportgen.engine.statistics import DatasetStats, ModelStats, statistics_of
 from reportgen.i18n.translation import Message
-from reportgen.metrics.calibration import INTERCEPT, SLOPE, has_equal_weights
+from reportgen.metrics.calibration import INTERCEPT, LOGIT_SUMS, OBSERVED_EXPECTED, SLOPE, has_equal_weights
 from reportgen.metrics.metric import Key, Metric
+from reportgen.metrics.probability import ECE
 from reportgen.results.records import ClusterSummary
+from reportgen.stats import significance
 from reportgen.stats.arrays import Floats
 from reportgen.stats.batch import SliceId
-from reportgen.stats.intervals import Confidence, Interval
-from reportgen.stats.significance import TestResult
-from reportgen.stats.statistic import Span, Statistic
+from reportgen.stats.calibration import HIT, CalibrationBins
+from reportgen.stats.intervals import Confidence, Interval, fewest_df, two_sided_p, wilson
+from reportgen.stats.significance import RateTest, TestResult
+from reportgen.stats.statistic import DELONG, Span, Statistic
 
 IDENTICAL = "identical"
 UNIT_SPAN = Span(0, 1)
 NO_PAIRED_TEST = Message("no_paired_test")
+_FEW_OF_A_CLASS = 20
 
 
 class Estimate(NamedTuple):
@@ -50,8 +54,12 @@ class Estimate(NamedTuple):
     def undefined(self) -> Message | None:
         return self.statistic.undefined
 
+    def p_value(self, expected: float) -> float | None:
+        """The two-sided p-value of the hypothesis that the true value is `expected`. None without a variance."""
+        return two_sided_p((self.value - expected) / math.sqrt(self.variance), self.df) if self.variance else None
 
-Estimates = dict[Key, Estimate]
+
+Estimates = dict[str | None, dict[Key, Estimate]]  # by operating point. None holds those that need none
 
 
 @dataclass(frozen=True)
@@ -59,10 +67,10 @@ class ModelEstimates(ModelStats):
     """Every estimate of one model on one slice."""
 
     sampling: Sampling
-    at: dict[str | None, Estimates]  # by operating point. None holds those that need none
+    at: Estimates
 
     @property
-    def overall(self) -> Estimates:
+    def overall(self) -> dict[Key, Estimate]:
         return self.at[None]
 
     @property
@@ -78,7 +86,7 @@ class Sampling(ABC):
     """
 
     rows_are_independent = False
-    needs_joint_counts = False  # whether its tests read how often each pair of models agrees
+    needs_joint_counts = True  # whether its tests read how often each pair of models agrees
 
     def __init__(self, confidence: Confidence | None) -> None:
         self.confidence = confidence  # None without intervals and tests
@@ -92,7 +100,16 @@ class Sampling(ABC):
         return []
 
     def influence_steps(self, dataset_stats: DatasetStats) -> list[Step]:
-        return []
+        """The steps of the third pass. These serve the averages and `test_of_rows`."""
+        steps = []
+        for part in (*dataset_stats.tags, dataset_stats) if self.confidence else ():
+            own = part.dataset_plan
+            scored = [model.name for model in own.scored] if len(own.scored) > 1 else []
+            compared = part.plan.compared if part.plan.baseline in scored else []
+            ranked = own.ranked_on if scored else []
+            if influences := row_influences(part, compared, ranked, of_costs=len(own.models) > 1):
+                steps.append(summing(own, part.sums, sum_influences, own, influences))
+        return steps
 
     # Estimates and tests
 
@@ -102,7 +119,7 @@ class Sampling(ABC):
         return ModelEstimates(dataset_stats, slice_id, model, stats.cumulative_tallies, self, self._estimates(stats))
 
     @abstractmethod
-    def _estimates(self, stats: ModelStats) -> dict[str | None, Estimates]: ...
+    def _estimates(self, stats: ModelStats) -> Estimates: ...
 
     def compare(self, ours: ModelEstimates, theirs: ModelEstimates, pairing: Pairing, key: Key) -> TestResult:
         """The paired test of one model's value minus another's on the same cases. Both values are defined."""
@@ -110,12 +127,10 @@ class Sampling(ABC):
             return TestResult()
         if _are_identical(ours, theirs, pairing):
             return TestResult(Interval(None, 0.0, 0.0, IDENTICAL), 1.0)
-        return self._compare(self.confidence, ours, theirs, pairing, key)
+        return self._compare(ours, theirs, pairing, key)
 
     @abstractmethod
-    def _compare(
-        self, confidence: Confidence, ours: ModelEstimates, theirs: ModelEstimates, pairing: Pairing, key: Key
-    ) -> TestResult: ...
+    def _compare(self, ours: ModelEstimates, theirs: ModelEstimates, pairing: Pairing, key: Key) -> TestResult: ...
 
     def trials(self, estimate: Estimate) -> float | None:
         """The effective sample size of a proportion. None for any other estimate, and without a variance."""
@@ -123,7 +138,7 @@ class Sampling(ABC):
 
     def effective_cases(self, stats: ModelStats) -> float:
         """The least effective sample size of the slice, in independent cases of equal weight."""
-        return stats.labels.kish_size / stats.dataset_stats.repeats
+        return stats.dataset_stats.of_cases(stats.labels.kish_size)
 
     def clusters_in(self, slice_id: SliceId) -> int | None:
         """How many clusters have a case in the slice. None where cases come in no clusters."""
@@ -143,63 +158,156 @@ class Sampling(ABC):
 
         It widens as much as the interval of the intercept or of the slope does.
         """
-        if self.confidence is None:
-            return None
-        half_width = self.confidence.z * math.sqrt(estimates.dataset_stats.repeats)
+        if self.confidence is None or self.rows_are_independent:
+            return self.confidence.z if self.confidence else None
+        half_widths = [self.confidence.z * math.sqrt(estimates.dataset_stats.repeats)]
         for metric in (INTERCEPT, SLOPE):
             estimate = estimates.overall[Key(metric.name)]
             of_rows = estimate.statistic.variance
             if not (estimate.variance and of_rows):
                 return None
-            half_width = max(
-                half_width, self.confidence.critical_value(estimate.df) * math.sqrt(estimate.variance / of_rows)
-            )
-        return half_width
+            half_widths.append(self.confidence.critical_value(estimate.df) * math.sqrt(estimate.variance / of_rows))
+        return max(half_widths)
 
-    @abstractmethod
-    def observed_expected(self, estimates: ModelEstimates) -> Estimate:
-        """O:E of the pooled rows, for the test of the predicted rate."""
+    def rate_test(self, estimates: ModelEstimates, *, as_one_band: bool) -> RateTest:
+        """Tests the mean score against the share of positives, on the effective number of trials.
 
-    def has_equal_units(self, stats: ModelStats) -> bool:
-        """Whether all that was drawn weighs the same, so that a few cases cannot hide a heavy one."""
-        return has_equal_weights(stats.labels)
+        `as_one_band` takes the mean score for every case's probability, as the binomial test of a rating band does.
+        """
+        bins: CalibrationBins = estimates.sums.by_metric[ECE.name]
+        weight = float(bins.totals.weight.sum())
+        observed = min(float(bins.totals.weight[:, HIT].sum()) / weight, 1.0)
+        predicted = min(float(bins.predicted.total.sum()) / weight, 1.0)
+        negatives, positives = estimates.dataset_stats.cases(estimates.slice_id).tolist()
+
+        def trials_of(variance_of_ratio: float | None, repeats: int = 1) -> float:
+            """How many trials give O:E this variance. Where it shows none, the fewest that the cases can be worth."""
+            variance = (variance_of_ratio or 0.0) * predicted**2
+            if not (variance and positives and negatives):
+                return estimates.effective_cases
+            return observed * (1 - observed) / variance / repeats
+
+        are_equal, ratio = has_equal_weights(estimates.labels), self._observed_expected(estimates)
+        trials = trials_of(ratio.statistic.variance, estimates.dataset_stats.repeats)
+        if are_equal and as_one_band:
+            trials = negatives + positives
+        elif are_equal:  # few errors can be luck, so the outcomes vary at least as a calibrated model's would
+            trials = min(trials, (negatives + positives) * _gain_from_spread(bins, predicted))
+        if not self.rows_are_independent:
+            trials = min(trials, trials_of(ratio.variance))
+        # Where a class falls short, the cases or clusters that are missing may be the heavy ones.
+        short = positives if observed < predicted else negatives
+        if short < _FEW_OF_A_CLASS and (self.clusters_in(None) or not are_equal):
+            trials = min(trials, estimates.effective_cases)
+        return RateTest(observed, predicted, max(trials, 1.0), ratio.df)
+
+    def _observed_expected(self, estimates: ModelEstimates) -> Estimate:
+        """O:E of all the rows together."""
+        return estimates.overall[Key(OBSERVED_EXPECTED.name)]
 
     def why_no_rate_test(self, stats: ModelStats) -> Message | None:
         return None
+
+    def rate_interval(self, test: RateTest) -> Interval:
+        """The interval of the observed rate of a test."""
+        confidence = self.confidence
+        return wilson(test.observed, 0.0, test.trials, confidence.critical_value(test.df)) if confidence else Interval()
+
+    def certainty_tests(self, stats: ModelStats) -> Iterator[tuple[int, RateTest]]:
+        """For probabilities of 0, and of 1: that side, and the test of their errors against what rounding explains."""
+        for errors in stats.sums.by_metric[LOGIT_SUMS].certain_errors():
+            trials = errors.cases * self.effective_cases(stats) / float(stats.labels.cases.sum())
+            yield errors.side, RateTest(errors.error_rate, errors.rounding, max(trials, 1.0))
+
+    def top_class_test(self, estimates: ModelEstimates) -> RateTest | None:
+        """Tests the mean probability of the top class against the accuracy. None without either."""
+        accuracy, bins = estimates.at.get(ARGMAX, {}).get(Key("accuracy")), estimates.sums.by_metric.get(ECE.name)
+        if not (accuracy and bins and (trials := self.trials(accuracy))):
+            return None
+        promised = float(bins.predicted.total.sum() / estimates.labels.weight.sum())
+        return RateTest(accuracy.value, min(promised, 1.0), trials, accuracy.df)
+
+
+class Independent(Sampling):
+    """Cases that were drawn one by one."""
+
+    rows_are_independent = True
+
+    def _estimates(self, stats: ModelStats) -> Estimates:
+        metrics, by_point = stats.plan.metrics, {}
+        for point, statistics in statistics_of(stats, with_variance=self.confidence is not None).items():
+            by_point[point] = {key: self._estimate(own, metrics[key.metric]) for key, own in statistics.items()}
+        return by_point
+
+    def _estimate(self, statistic: Statistic, metric: Metric) -> Estimate:
+        if self.confidence is None or not needs_interval(statistic, metric):
+            return Estimate(statistic)
+        variance = statistic.variance
+        interval = self.confidence.interval(statistic, variance, None, metric.span, plain_scale=metric.plain_scale)
+        return Estimate(statistic, interval, variance)
+
+    def _compare(self, ours: ModelEstimates, theirs: ModelEstimates, pairing: Pairing, key: Key) -> TestResult:
+        own, other = ours.at[pairing.point][key], theirs.at[pairing.other_point][key]
+        return test_of_rows(ours, pairing, key, own.statistic, other.statistic)
+
+    def bin_interval(self, stats: ModelStats, index: int, observed: Statistic) -> Interval:
+        return self.confidence.interval(observed, observed.variance, None, UNIT_SPAN) if self.confidence else Interval()
+
+
+def test_of_rows(stats: ModelStats, pairing: Pairing, key: Key, own: Statistic, other: Statistic) -> TestResult:
+    """The paired test on independent rows. `stats` are those of the model whose statistic is `own`."""
+    metric, confidence, difference = stats.plan.metrics[key.metric], stats.plan.confidence, own.value - other.value
+    differences, joint = stats.sums.differences.get((pairing, key)), stats.sums.joint.get(pairing)
+    assert confidence
+    if absent := own.no_interval or other.no_interval:
+        return TestResult(Interval(absent=absent))
+    if differences is not None:
+        variance = variance_of_rows(metric, key, differences, stats.labels)
+        if variance is not None and pairing.point:
+            variance = significance.topped_up(variance, significance.pseudo_variance(own, other, stats.labels))
+    elif joint is None:
+        return TestResult(Interval(absent=NO_PAIRED_TEST))
+    elif own.influence is None or other.influence is None:
+        return TestResult()
+    elif own.hit_rate and has_equal_weights(joint.totals):
+        return significance.mcnemar(own.hit_rate, joint, confidence.z)
+    else:
+        variance = significance.variance_over_cells(own.influence, other.influence, joint)
+        variance += significance.pseudo_variance(own, other, stats.labels)
+    if variance is not None and joint:  # slopes mislead at the edge of a range
+        variance = max(variance, significance.least_variance(difference, significance.differing_cases(joint)))
+    method, df = DELONG if own.method == DELONG else significance.PAIRED_INFLUENCE, fewest_df(None, own, other)
+    return significance.z_test(difference, variance, confidence.critical_value(df), metric.span, method, df)
 
 
 def needs_interval(statistic: Statistic, metric: Metric) -> bool:
     return not (statistic.undefined or metric.is_count)
 
 
-def row_influences(
-    dataset_stats: DatasetStats, keys_of: Callable[[SliceId], Iterable[Key]], *, of_costs: bool
-) -> dict[ModelSlice, Influences]:
-    """Each model's lookup of the rows' influences on these keys, on each slice. Empty if none is needed."""
-    if dataset_stats.tags:
-        return {of: averages for of, averages in dataset_stats.averages.items() if of.slice_id in dataset_stats.slices}
-    influences: dict[ModelSlice, Influences] = {}
-    for slice_id in dataset_stats.slices:
-        sizes = dataset_stats.labels[slice_id]
-        keys = list(dict.fromkeys(keys_of(slice_id)))
-        for model in dataset_stats.dataset_plan.models:
-            sums = dataset_stats.sums.on(slice_id, model.name)
-            parts: list[Influences] = []
-            if keys and model.scale:
-                parts.append(RowInfluence(dataset_stats.dataset_plan, model, keys, sums, sizes))
-            if of_costs and dataset_stats.plan.costs is None:
-                parts.append(CostInfluence(model, sums.losses, float(sizes.weight.sum())))
-            if parts:
-                influences[ModelSlice(slice_id, model.name)] = Combined(parts)
+def row_influences(stats: DatasetStats, keys: Sequence[Key], of_whole: Sequence[Key], *, of_costs: bool) -> Influences:
+    """What gives the rows' influences on the metrics of the scores among `keys`, and on the whole among `of_whole` too.
+
+    The averages over the classes are always added, since no single tally gives their variance. Empty if none is needed.
+    """
+    if stats.tags:
+        return {of: averages.of for of, averages in stats.averages.items() if of.slice_id in stats.slices}
+    plan, influences = stats.plan, {}
+    averaged = [Key(own.name, average=one) for own in plan.metrics.of_ranking for one in plan.averages(own) if one]
+    for slice_id in stats.slices:
+        wanted = dict.fromkeys([*averaged, *keys, *(() if slice_id else of_whole)])
+        of_scores = [key for key in wanted if not plan.metrics[key.metric].at_point]
+        for model in stats.dataset_plan.models:
+            own = (of_scores if model.scale else []) + ([EXPECTED_COST] if of_costs and plan.costs is None else [])
+            if own:
+                key, labels = ModelSlice(slice_id, model.name), stats.labels[slice_id]
+                influences[key] = RowInfluence(stats.dataset_plan, model, own, stats.sums[key], labels).of
     return influences
 
 
-def averaged_keys(dataset_stats: DatasetStats) -> list[Key]:
-    """The averages of the ranking metrics over the classes, whose variance no single tally gives."""
-    keys = []
-    for metric in dataset_stats.plan.metrics.of_ranking:
-        keys += [Key(metric.name, average=average) for average in dataset_stats.plan.averages(metric) if average]
-    return keys
+def _gain_from_spread(bins: CalibrationBins, predicted: float) -> float:
+    """How many times less the outcomes vary with probabilities of their own than if all had the mean one."""
+    variance = float((bins.predicted.total_by_squares - bins.predicted.squares).sum() / bins.totals.squares.sum())
+    return max(predicted * (1 - predicted) / variance, 1.0) if variance > 1e-12 * predicted else 1.0
 
 
 def _are_identical(ours: ModelStats, theirs: ModelStats, pairing: Pairing) -> bool:

@@ -4,49 +4,33 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from functools import partial
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from reportgen import limits
-from reportgen.engine.plan import DatasetPlan, Pairing, Tag
-from reportgen.engine.runner import Step
-from reportgen.engine.sampling.base import (
-    NO_PAIRED_TEST,
-    UNIT_SPAN,
-    Estimate,
-    Estimates,
-    ModelEstimates,
-    Sampling,
-    averaged_keys,
-    needs_interval,
-    row_influences,
-)
-from reportgen.engine.sampling.cluster_passes import (
-    ClusterSums,
-    CountClusters,
-    GatherClusters,
-    SumClusterInfluences,
-    answers,
-    class_groups_of,
-    sums_needed,
-)
-from reportgen.engine.sampling.independent import Independent
+from reportgen.engine.influences import Influences
+from reportgen.engine.passes import ModelSlice, Quantity, StatsBySlice, Sums
+from reportgen.engine.plan import DatasetPlan, Pairing, Plan, Tag
+from reportgen.engine.runner import Step, summing
+from reportgen.engine.sampling import base
+from reportgen.engine.sampling.base import Estimate, Estimates, Independent, ModelEstimates, Sampling
 from reportgen.engine.statistics import DatasetStats, ModelStats, statistics_of
-from reportgen.engine.sufficient_stats import ModelSlice, Quantity
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import quote
 from reportgen.i18n.translation import Message
-from reportgen.metrics.calibration import OBSERVED_EXPECTED
 from reportgen.metrics.metric import Key
 from reportgen.metrics.probability import ECE
 from reportgen.metrics.ranking import HAND_TILL
 from reportgen.results.records import ClusterSummary
-from reportgen.stats.arrays import ROUNDING, Accumulators, Floats, Ints, dot
-from reportgen.stats.batch import SliceId
-from reportgen.stats.calibration import HIT, CalibrationBins
-from reportgen.stats.clusters import ClassGroups, ClusterKeys, ClusterTable, SparseTable, df_of_group, satterthwaite_df
+from reportgen.stats import clusters
+from reportgen.stats.arrays import IN_CACHE, ROUNDING, Accumulators, Floats, Ints, Totals, dot, stretches
+from reportgen.stats.batch import Batch, SliceId
+from reportgen.stats.calibration import BINS, HIT, CalibrationBins, bin_and_outcome
+from reportgen.stats.clusters import BinTable, ClassGroups, ClusterKeys, ClusterTable, DenseTable, SparseTable
+from reportgen.stats.confusion import CELLS
 from reportgen.stats.intervals import Confidence, Interval, fewest_df
 from reportgen.stats.significance import TestResult, least_variance, pseudo_variance, topped_up, z_test
 from reportgen.stats.statistic import Span, Statistic
@@ -54,50 +38,54 @@ from reportgen.stats.tally import POSITIVE
 
 CLUSTER, PAIRED_CLUSTER = "cluster", "paired-cluster"
 _SINGLE_CLUSTER = Message("single_cluster")
+_INFLUENCES_AT_ONCE = 2**23  # values, over all the numbers of one model
+_WIDEST_DENSE = 2 * BINS
+
+_Keys = Accumulators[SliceId, ClusterKeys]
 
 
 class Clustered(Sampling):
     confidence: Confidence
+    needs_joint_counts = False
 
     def __init__(self, confidence: Confidence, place: str) -> None:
         super().__init__(confidence)
         self._place = place  # of `cluster` in the config
-        self._keys: Accumulators[SliceId, ClusterKeys] = Accumulators()
-        self._sums: dict[Tag | None, ClusterSums] = defaultdict(ClusterSums)
+        self._keys: _Keys = Accumulators()
+        self._sums: dict[Tag | None, _ClusterSums] = {}
         # By model, those last used in a test. A ranking asks for them again for each other model.
         self._last_influences: dict[str, tuple[Estimate, _Influences | None]] = {}
 
     def gather_steps(self, dataset_plan: DatasetPlan) -> list[Step]:
-        return [Step(dataset_plan, GatherClusters(), self._keys.merge)]
+        return [summing(dataset_plan, self._keys, _gather_keys)]
 
     def count_steps(self, dataset_stats: DatasetStats) -> list[Step]:
-        if sums_needed(dataset_stats.dataset_plan, sum(map(len, self._keys.values()))) > limits.CLUSTER_SUMS:
+        if _sums_for_a_cluster(dataset_stats.dataset_plan) * sum(map(len, self._keys.values())) > limits.CLUSTER_SUMS:
             raise ReportgenError(
                 f"{self._place}: the {len(self._keys[None]):,} clusters of {quote(dataset_stats.dataset)}"
                 f" would pass the limit of {limits.CLUSTER_SUMS:,} sums\n"
                 "  Use fewer slices, thresholds or models in one config, or larger clusters. If the rows are"
                 " independent, set `cluster: false`."
             )
-        return [
-            Step(
-                part.dataset_plan, CountClusters(part.dataset_plan, self._keys, part.labels), self._sums_of(part).merge
-            )
-            for part in (*dataset_stats.tags, dataset_stats)
-        ]
+        steps = []
+        for part in (*dataset_stats.tags, dataset_stats):
+            sums = self._sums[part.dataset_plan.tag] = _ClusterSums(of_rows=part.sums)
+            steps.append(summing(part.dataset_plan, sums, _count_tables, part.dataset_plan, self._keys, part.labels))
+        return steps
 
     def influence_steps(self, dataset_stats: DatasetStats) -> list[Step]:
         steps = []
         for part in (*dataset_stats.tags, dataset_stats):
-            if influences := row_influences(part, partial(_keys_of_rows, part), of_costs=True):
-                job = SumClusterInfluences(part.dataset_plan, influences, self._keys, self._sums_of(part).classes)
-                steps.append(Step(part.dataset_plan, job, partial(self._take_influences, part)))
+            plan, own, sums = part.plan, part.dataset_plan, self._sums_of(part)
+            # With clusters, every metric of the scores needs each row's influence.
+            classes = plan.task.classes_in_keys(plan.class_count).values()
+            keys = [Key(metric.name, klass) for metric in plan.metrics.of_ranking for klass in classes]
+            keys += [Key(metric.name) for metric in plan.metrics.summed]
+            if influences := base.row_influences(part, keys, (), of_costs=True):
+                steps.append(summing(own, sums, _sum_influences, own, influences, self._keys, sums.classes))
         return steps
 
-    def _take_influences(self, dataset_stats: DatasetStats, found: ClusterSums) -> None:
-        self._sums_of(dataset_stats).influences.merge(found.influences)
-        dataset_stats.sums.merge(found.of_rows)
-
-    def _sums_of(self, dataset_stats: DatasetStats) -> ClusterSums:
+    def _sums_of(self, dataset_stats: DatasetStats) -> _ClusterSums:
         return self._sums[dataset_stats.dataset_plan.tag]
 
     def _classes(self, stats: ModelStats) -> ClusterTable:
@@ -111,20 +99,19 @@ class Clustered(Sampling):
         of_point = self._sums_of(stats.dataset_stats).cells.get((_name(stats), point))
         if of_point is None:
             return None
-        return _Cells(of_point, *np.divmod(of_point.columns, answers(stats.plan.class_count)))
+        return _Cells(of_point, *np.divmod(of_point.columns, stats.plan.class_count + 1))
 
-    def _estimates(self, stats: ModelStats) -> dict[str | None, Estimates]:
+    def _estimates(self, stats: ModelStats) -> Estimates:
         by_point = {}
         for point, statistics in statistics_of(stats, with_variance=True).items():
             whole = self._cells(stats, point)
             by_class: dict[int | None, list[Key]] = defaultdict(list)  # the metrics of a class share corrections
             for key in statistics:
                 by_class[key.klass].append(key)
-            estimates = {}
+            estimates: dict[Key, Estimate] = {}
             for klass, keys in by_class.items():
                 cells = whole.against_the_rest(klass) if whole and point else whole
-                for key in keys:
-                    estimates[key] = self._estimate(stats, Quantity(point, key), statistics[key], cells)
+                estimates |= {key: self._estimate(stats, Quantity(point, key), statistics[key], cells) for key in keys}
             if whole and point:
                 whole.table.forget_corrections()
             by_point[point] = {key: estimates[key] for key in statistics}
@@ -132,7 +119,7 @@ class Clustered(Sampling):
 
     def _estimate(self, stats: ModelStats, quantity: Quantity, statistic: Statistic, cells: _Cells | None) -> Estimate:
         metric = stats.plan.metrics[quantity.key.metric]
-        if not needs_interval(statistic, metric):
+        if not base.needs_interval(statistic, metric):
             return Estimate(statistic)
         if statistic.no_interval:
             return _without_interval(statistic, statistic.no_interval)
@@ -179,20 +166,16 @@ class Clustered(Sampling):
         table, true, predicted = cells
         if statistic.denominator:
             correction = table.correction(statistic.denominator(true, predicted).astype(np.intp))
-            df = df_of_group(correction.clusters[1], correction.effective[1])
+            df = clusters.df_of_group(correction.clusters[1], correction.effective[1])
         else:
             # A share without a denominator of its own is one of all cases.
-            groups = (
-                class_groups_of(quantity.key, stats.dataset_stats.dataset_plan)
-                if statistic.kish_size is None
-                else ClassGroups()
-            )
+            groups = _class_groups(quantity.key, stats.plan) if statistic.kish_size is None else ClassGroups()
             correction = table.correction(groups.of(true))
             df = groups.df(correction)
         return _Influences(table.summed(statistic.influence(true, predicted), correction), df)
 
     def _from_rows(self, stats: ModelStats, quantity: Quantity, values: Floats) -> _Influences:
-        table, groups = self._classes(stats), class_groups_of(quantity.key, stats.dataset_stats.dataset_plan)
+        table, groups = self._classes(stats), _class_groups(quantity.key, stats.plan)
         correction = table.correction(groups.of(table.columns))
         df = groups.df(correction)
         if quantity.key.average == HAND_TILL:  # every class weighs the same, so only the variation within it counts
@@ -208,10 +191,10 @@ class Clustered(Sampling):
         held = [(count, effective) for count, effective in sizes if count]
         if not held:
             return math.inf
-        clusters, effective = np.array(held).T
+        counts, effective = np.array(held).T
         if key.average == "macro":
-            return satterthwaite_df(clusters, effective)
-        return max(float(effective.sum()) - 1, 1.0) if clusters.sum() > 1 else 0.0
+            return clusters.satterthwaite_df(counts, effective)
+        return clusters.df_of_group(counts.sum(), effective.sum())
 
     def _of_calibration_error(self, stats: ModelStats, statistic: Statistic, span: Span) -> Estimate:
         """The estimate of ECE. A cluster moves several bins at once, so their errors go together."""
@@ -233,16 +216,13 @@ class Clustered(Sampling):
         interval = self.confidence.interval(statistic._replace(term_covariance=covariance), variance, df, span)
         return Estimate(statistic, _named(interval), variance, df)
 
-    def _compare(
-        self, confidence: Confidence, ours: ModelEstimates, theirs: ModelEstimates, pairing: Pairing, key: Key
-    ) -> TestResult:
+    def _compare(self, ours: ModelEstimates, theirs: ModelEstimates, pairing: Pairing, key: Key) -> TestResult:
         own, other = ours.at[pairing.point][key], theirs.at[pairing.other_point][key]
         of_ours = self._influences_for_test(ours, Quantity(pairing.point, key))
         of_theirs = self._influences_for_test(theirs, Quantity(pairing.other_point, key))
         if of_ours is None or of_theirs is None:
-            return TestResult(
-                Interval(absent=own.statistic.no_interval or other.statistic.no_interval or NO_PAIRED_TEST)
-            )
+            reason = own.statistic.no_interval or other.statistic.no_interval or base.NO_PAIRED_TEST
+            return TestResult(Interval(absent=reason))
         df = fewest_df(min(of_ours.df, of_theirs.df), own.statistic, other.statistic)
         difference, influences = own.value - other.value, of_ours.values - of_theirs.values
         variance = dot(influences, influences)
@@ -253,7 +233,7 @@ class Clustered(Sampling):
         if differing <= len(influences) / 2:  # if most of a few clusters differ, Student's t allows for it
             variance = max(variance, least_variance(difference, differing))
         span = ours.plan.metrics[key.metric].span
-        return z_test(difference, variance, confidence.critical_value(df), span, PAIRED_CLUSTER, df)
+        return z_test(difference, variance, self.confidence.critical_value(df), span, PAIRED_CLUSTER, df)
 
     def _influences_for_test(self, estimates: ModelEstimates, quantity: Quantity) -> _Influences | None:
         """The clusters' influences, summed again for a test: kept for every estimate, they would take gigabytes."""
@@ -307,14 +287,8 @@ class Clustered(Sampling):
     def bin_interval(self, stats: ModelStats, index: int, observed: Statistic) -> Interval:
         rate_covariance = self._sums_of(stats.dataset_stats).bins[_name(stats)].rate_covariance
         variance = float(rate_covariance.covariance[index, index])
-        df = df_of_group(rate_covariance.clusters[index], rate_covariance.effective[index])
-        return self._with_variance(stats, observed, variance, df, UNIT_SPAN, plain_scale=False).interval
-
-    def observed_expected(self, estimates: ModelEstimates) -> Estimate:
-        return estimates.overall[Key(OBSERVED_EXPECTED.name)]
-
-    def has_equal_units(self, stats: ModelStats) -> bool:
-        return False
+        df = clusters.df_of_group(rate_covariance.clusters[index], rate_covariance.effective[index])
+        return self._with_variance(stats, observed, variance, df, base.UNIT_SPAN, plain_scale=False).interval
 
     def why_no_rate_test(self, stats: ModelStats) -> Message | None:
         return Message("band_in_one_cluster") if self._classes(stats).clusters < 2 else None
@@ -350,16 +324,126 @@ class _Influences(NamedTuple):
     df: float
 
 
+@dataclass
+class _Summed(Sums):
+    values: Floats  # one for each cluster of a slice
+
+
+@dataclass
+class _ClusterSums(Sums):
+    """Each cluster's weight in each class, cell and calibration bin, and its influence on the other numbers."""
+
+    classes: Accumulators[SliceId, ClusterTable] = field(default_factory=Accumulators)
+    # By operating point. A matrix has a column for each class, and one for no answer.
+    cells: Accumulators[tuple[ModelSlice, str], ClusterTable] = field(default_factory=Accumulators)
+    bins: Accumulators[ModelSlice, BinTable] = field(default_factory=Accumulators)
+    influences: Accumulators[tuple[ModelSlice, Quantity], _Summed] = field(default_factory=Accumulators)
+    # The averages' influences, summed as for independent rows, which says how much clusters widen their intervals.
+    of_rows: StatsBySlice = field(default_factory=StatsBySlice)
+
+
+def _gather_keys(found: _Keys, batch: Batch) -> None:
+    """The first pass: the clusters of each slice."""
+    for slice_id, rows in batch.slice_ids():
+        assert rows.clusters is not None
+        found.setdefault(slice_id, ClusterKeys()).add(rows.clusters)
+
+
+def _count_tables(
+    found: _ClusterSums, batch: Batch, dataset_plan: DatasetPlan, keys: _Keys, labels: Mapping[SliceId, Totals]
+) -> None:
+    """The second pass: each cluster's weight in each class, each cell of each matrix and each calibration bin."""
+    classes, answers = dataset_plan.plan.class_count, dataset_plan.plan.class_count + 1
+    for slice_id, rows, cluster in _pieces(batch, keys, IN_CACHE):
+        size, weight = len(keys[slice_id]), rows.weights.weight
+        # Plain counts take half the memory or less: none exceeds the slice's cases.
+        kind = np.min_scalar_type(int(labels[slice_id].cases.sum())) if weight is None else float
+        _table_in(found.classes, slice_id, size, classes, kind).add(cluster, rows.true_classes, weight)
+        # Numbers over all tags get their sums in the third pass.
+        for model in dataset_plan.models if batch.label.ndim == 1 else ():
+            name = ModelSlice(slice_id, model.name)
+            for point in model.points:
+                if point.defined:
+                    cell = rows.label.astype(np.int32) * answers + model.predicted(rows, point)
+                    _table_in(found.cells, (name, point.name), size, classes * answers, kind).add(cluster, cell, weight)
+            if model.scale and ECE.name in dataset_plan.plan.metrics and ECE.can_read(model.scale):
+                if name not in found.bins:
+                    found.bins[name] = BinTable(size, 2 * BINS, kind)
+                forecast = dataset_plan.task.forecast(rows.scores[model.name], rows.label, model.scale)
+                found.bins[name].add(cluster, bin_and_outcome(forecast), weight)
+
+
+def _table_in(tables: Accumulators[Any, ClusterTable], key: object, size: int, width: int, kind: Any) -> ClusterTable:
+    if key not in tables:
+        tables[key] = SparseTable(size, width) if width > _WIDEST_DENSE else DenseTable(size, width, kind)
+    return tables[key]
+
+
+def _sum_influences(
+    found: _ClusterSums,
+    batch: Batch,
+    dataset_plan: DatasetPlan,
+    influences: Influences,
+    keys: _Keys,
+    classes: Mapping[SliceId, ClusterTable],
+) -> None:
+    """The third pass: each cluster's corrected influence on the numbers that no table gives."""
+    plan = dataset_plan.plan
+    most_rows = _INFLUENCES_AT_ONCE // (4 * plan.class_count) if batch.label.ndim == 1 else IN_CACHE
+    for slice_id, rows, cluster in _pieces(batch, keys, min(max(most_rows, IN_CACHE // 8), IN_CACHE)):
+        table, true = classes[slice_id], rows.true_classes
+        corrected: dict[ClassGroups, Floats] = {}
+        for name in (ModelSlice(slice_id, model.name) for model in dataset_plan.models):
+            for quantity, values in influences[name](rows).items() if name in influences else ():
+                groups = _class_groups(quantity.key, plan)
+                if groups not in corrected:
+                    factors = table.factors_of_rows(table.correction(groups.of(table.columns)), cluster, true)
+                    corrected[groups] = factors if rows.weights.weight is None else factors * rows.weights.weight
+                if (name, quantity) not in found.influences:
+                    found.influences[name, quantity] = _Summed(np.zeros(table.clusters))
+                np.add.at(found.influences[name, quantity].values, cluster, values * corrected[groups])
+                if quantity.key.average:
+                    moments = rows.weights.moments(true, plan.true_class_count, values)
+                    found.of_rows.on(*name).influences.absorb(quantity, moments)
+
+
+def _pieces(batch: Batch, keys: _Keys, most_rows: int) -> Iterator[tuple[SliceId, Batch, Ints]]:
+    """The rows of each slice in pieces, with the number of each row's cluster."""
+    for slice_id, rows in batch.slice_ids():
+        assert rows.clusters is not None
+        order = None
+        if len(keys[slice_id]) > IN_CACHE:  # their tables do not fit the cache, so the rows go in the tables' order
+            order = (rows.clusters >> np.uint64(56)).astype(np.uint8).argsort(kind="stable")  # a radix sort
+        for stretch in stretches(len(rows), most_rows):
+            some = stretch if order is None else order[stretch]
+            yield slice_id, rows.take(some), keys[slice_id].numbers(rows.clusters[some])
+
+
+def _sums_for_a_cluster(dataset_plan: DatasetPlan) -> int:
+    """About how many numbers are kept for a cluster, in each slice that it has rows in."""
+    plan, sums = dataset_plan.plan, 0
+    problems = len(plan.task.classes_in_keys(plan.class_count))
+    for model in dataset_plan.models:
+        sums += len(model.points) * len(plan.tags) * len(CELLS)
+        if plan.of_a_tag:
+            sums += len(model.points) * len(plan.metrics.of_matrix) * 3  # in each of the averages
+        if model.scale:
+            sums += problems * len(plan.metrics.of_ranking) + len(plan.tags) * (3 * BINS + len(plan.metrics.summed))
+    return sums
+
+
+def _class_groups(key: Key, plan: Plan) -> ClassGroups:
+    """The groups of classes that a number compares. A rate does not ask: its only group is its denominator."""
+    if plan.of_a_tag:
+        return ClassGroups()
+    if key.klass is not None or plan.task.positive is not None:
+        return ClassGroups(plan.task.positive if key.klass is None else key.klass)
+    mean_of = getattr(plan.metrics[key.metric], "mean_of", None)
+    return ClassGroups(every_class=key.average in ("macro", HAND_TILL) or (key.average is None and mean_of is not None))
+
+
 def _name(stats: ModelStats) -> ModelSlice:
     return ModelSlice(stats.slice_id, stats.model.name)
-
-
-def _keys_of_rows(dataset_stats: DatasetStats, _slice_id: SliceId) -> list[Key]:
-    """The metrics that need each row's influence, which with clusters is every metric of the scores."""
-    plan, keys = dataset_stats.plan, averaged_keys(dataset_stats)
-    for metric in plan.metrics.of_ranking:
-        keys += [Key(metric.name, klass) for klass in plan.task.classes_in_keys(plan.class_count).values()]
-    return keys + [Key(metric.name) for metric in plan.metrics.summed]
 
 
 def _without_interval(statistic: Statistic, reason: Message) -> Estimate:

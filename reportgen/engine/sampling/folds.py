@@ -5,26 +5,15 @@ correlation to be the share of the cases that is held out, which gives the mean 
 That is too little for a model that changes much with its training cases, so the pooled rows put a floor under it.
 """
 
-from __future__ import annotations
-
 import math
-from typing import NamedTuple
+from itertools import compress
 
 import numpy as np
 
 from reportgen.engine.plan import Pairing
-from reportgen.engine.runner import Step
-from reportgen.engine.sampling.base import (
-    NO_PAIRED_TEST,
-    UNIT_SPAN,
-    Estimate,
-    Estimates,
-    ModelEstimates,
-    Sampling,
-    needs_interval,
-)
-from reportgen.engine.sampling.independent import Independent, test_of_rows
-from reportgen.engine.statistics import DatasetStats, ModelStats, Statistics, statistics_of
+from reportgen.engine.sampling import base
+from reportgen.engine.sampling.base import Estimate, Estimates, ModelEstimates, Sampling
+from reportgen.engine.statistics import ModelStats, Statistics, statistics_of
 from reportgen.i18n.translation import Message
 from reportgen.io.slices import CrossValidation, FoldName
 from reportgen.metrics.calibration import OBSERVED_EXPECTED
@@ -32,8 +21,9 @@ from reportgen.metrics.labels import MAJORITY_ACCURACY
 from reportgen.metrics.matrix import AtPrevalence
 from reportgen.metrics.metric import Key, Metric
 from reportgen.metrics.probability import ECE
-from reportgen.stats.arrays import ROUNDING, Floats, Moments, Totals
-from reportgen.stats.calibration import BINS, HIT, CalibrationBins
+from reportgen.stats.arrays import ROUNDING, Floats
+from reportgen.stats.batch import SliceId
+from reportgen.stats.calibration import BINS, HIT
 from reportgen.stats.intervals import Confidence, Interval
 from reportgen.stats.significance import TestResult, pseudo_variance, z_test
 from reportgen.stats.statistic import Skew, Span, Statistic
@@ -48,38 +38,33 @@ _NO_CASES = Statistic(undefined=Message("no_cases"))
 
 
 class CrossValidated(Sampling):
-    def __init__(self, confidence: Confidence | None) -> None:
-        super().__init__(confidence)
-        self.needs_joint_counts = confidence is not None
-
-    def influence_steps(self, dataset_stats: DatasetStats) -> list[Step]:
-        return Independent(self.confidence).influence_steps(dataset_stats)
-
-    def _estimates(self, stats: ModelStats) -> dict[str | None, Estimates]:
-        folds, by_point = _folds_of(stats), {}
+    def _estimates(self, stats: ModelStats) -> Estimates:
+        folds, by_point = [_statistics_in(stats, part) for part in _parts(stats)], {}
         for point, statistics in statistics_of(stats, with_variance=self.confidence is not None).items():
-            by_point[point] = {key: self._estimate(stats, folds, point, key, own) for key, own in statistics.items()}
+            by_point[point] = {
+                key: self._estimate(stats, point, key, pooled, [own[point][key] if own else _NO_CASES for own in folds])
+                for key, pooled in statistics.items()
+            }
         return by_point
 
     def _estimate(
-        self, stats: ModelStats, folds: list[_Fold], point: str | None, key: Key, pooled: Statistic
+        self, stats: ModelStats, point: str | None, key: Key, pooled: Statistic, parts: list[Statistic]
     ) -> Estimate:
+        """The estimate of a number, from its statistic on the pooled rows and that in each fold."""
         metric, cross_validation = stats.plan.metrics[key.metric], _cross_validation(stats)
-        parts = {fold.name: fold.statistic(point, key) for fold in folds}
-        values = np.array([np.nan if part.undefined else part.value for part in parts.values()])
-        if not needs_interval(pooled, metric):  # a count is summed over the folds, and averaged over the repeats
+        values = np.array([np.nan if part.undefined else part.value for part in parts])
+        if not base.needs_interval(pooled, metric):  # a count is summed over the folds, and averaged over the repeats
             return Estimate(Statistic(pooled.value / cross_validation.repeats, pooled.undefined), by_fold=values)
+        lacking = [bool(part.undefined) for part in parts]
+        if isinstance(metric, AtPrevalence):  # which needs only both classes in every fold
+            labels = stats.dataset_stats.labels
+            lacking = [not (part in labels and labels[part].cases.all()) for part in _parts(stats)]
+        if any(lacking):
+            named = zip(cross_validation.names.values(), parts, strict=True)
+            return Estimate(Statistic(undefined=_lacking_in(list(compress(named, lacking)))), by_fold=values)
+        mean = _mean_statistic(metric, pooled, parts, cross_validation.repeats)
         if isinstance(metric, AtPrevalence):
-            lacking = {
-                fold.name: parts[fold.name] for fold in folds if not (fold.stats and fold.stats.labels.cases.all())
-            }
-        else:
-            lacking = {name: part for name, part in parts.items() if part.undefined}
-        if lacking:
-            return Estimate(Statistic(undefined=_lacking_in(lacking)), by_fold=values)
-        mean = _mean_statistic(metric, pooled, list(parts.values()), cross_validation.repeats)
-        if isinstance(metric, AtPrevalence):
-            value, influences = _restated(stats, metric, str(point), folds)
+            value, influences = _restated(stats, metric, point)
             estimate = Estimate(mean._replace(value=value), by_fold=values, fold_influences=influences, pooled=pooled)
         else:
             estimate = Estimate(mean, by_fold=values, sd=_spread(values), pooled=pooled)
@@ -89,24 +74,22 @@ class CrossValidated(Sampling):
             return estimate._replace(interval=Interval(absent=mean.no_interval))
         return _with_interval(self.confidence, estimate, pooled, cross_validation, metric.span)
 
-    def _compare(
-        self, confidence: Confidence, ours: ModelEstimates, theirs: ModelEstimates, pairing: Pairing, key: Key
-    ) -> TestResult:
+    def _compare(self, ours: ModelEstimates, theirs: ModelEstimates, pairing: Pairing, key: Key) -> TestResult:
         """The corrected resampled t-test, with a floor from the test on the pooled rows."""
         own, other = ours.at[pairing.point][key], theirs.at[pairing.other_point][key]
-        if own.pooled is None or other.pooled is None or own.variance is None:
-            return TestResult(Interval(absent=own.statistic.no_interval or NO_PAIRED_TEST))
+        if self.confidence is None or own.pooled is None or other.pooled is None or own.variance is None:
+            return TestResult(Interval(absent=own.statistic.no_interval or base.NO_PAIRED_TEST))
         cross_validation = _cross_validation(ours)
         repeats, df = cross_validation.repeats, len(cross_validation.names) - 1
         variance = _variance_of_mean(_what_varies(own), cross_validation.held_out_ratio, minus=_what_varies(other))
-        of_rows = (test_of_rows(confidence, ours, pairing, key, own.pooled, other.pooled).interval.se or 0.0) ** 2
+        of_rows = (base.test_of_rows(ours, pairing, key, own.pooled, other.pooled).interval.se or 0.0) ** 2
         if pairing.point:  # the pseudo-count is of a case, which has a row in every repeat
             of_rows += pseudo_variance(own.pooled, other.pooled, ours.labels) * (repeats - 1)
         variance = max(variance, of_rows * repeats * (_TIMES_THE_ROWS if repeats > 1 else _TIMES_THE_ROWS_UNREPEATED))
         if not variance:
             return TestResult(Interval(method=PAIRED_FOLDS, absent=_FOLDS_AGREE))
         span = ours.plan.metrics[key.metric].span
-        return z_test(own.value - other.value, variance, confidence.critical_value(df), span, PAIRED_FOLDS, df)
+        return z_test(own.value - other.value, variance, self.confidence.critical_value(df), span, PAIRED_FOLDS, df)
 
     def trials(self, estimate: Estimate) -> float | None:
         """The effective sample size of a rate. Folds that agree by chance do not raise it above that of its cases."""
@@ -118,35 +101,23 @@ class CrossValidated(Sampling):
         if self.confidence is None:
             return Interval()
         cross_validation = _cross_validation(stats)
-        misses, hits = np.array([bins.totals.weight[index] for bins in _bins_by_fold(stats)]).T
+        misses, hits = _bins_by_fold(stats)[0][:, index].T
         sizes = misses + hits
         variance = _variance_of_mean((hits - observed.value * sizes) / sizes.mean(), cross_validation.held_out_ratio)
         assert observed.kish_size
-        in_one_repeat = observed._replace(kish_size=observed.kish_size / cross_validation.repeats)
-        least = observed.value * (1 - observed.value) / (observed.kish_size / cross_validation.repeats)
-        return self.confidence.interval(in_one_repeat, max(variance, least), len(sizes) - 1, UNIT_SPAN)
+        cases = observed.kish_size / cross_validation.repeats
+        variance = max(variance, observed.value * (1 - observed.value) / cases)
+        return self.confidence.interval(observed._replace(kish_size=cases), variance, len(sizes) - 1, base.UNIT_SPAN)
 
-    def observed_expected(self, estimates: ModelEstimates) -> Estimate:
-        by_fold = _bins_by_fold(estimates)
-        observed = np.array([bins.totals.weight[:, HIT].sum() for bins in by_fold])
-        expected = np.array([bins.predicted.total.sum() for bins in by_fold])
+    def _observed_expected(self, estimates: ModelEstimates) -> Estimate:
         pooled = OBSERVED_EXPECTED.statistic(estimates.sums.by_metric[ECE.name], estimates.labels)
         if pooled.undefined or not pooled.value:
             return Estimate(pooled)
+        weight, predicted = _bins_by_fold(estimates)
+        observed, expected = weight[:, :, HIT].sum(axis=1), predicted.sum(axis=(1, 2))
         influences = (observed - pooled.value * expected) / expected.mean()
         variance = _variance_of_mean(influences, _cross_validation(estimates).held_out_ratio)
-        return Estimate(pooled, variance=variance, df=len(by_fold) - 1)
-
-
-class _Fold(NamedTuple):
-    """A model on the part of a slice that lies in one fold. `stats` is None where that part has no rows."""
-
-    name: FoldName
-    stats: ModelStats | None
-    statistics: dict[str | None, Statistics]
-
-    def statistic(self, point: str | None, key: Key) -> Statistic:
-        return self.statistics[point][key] if self.stats else _NO_CASES
+        return Estimate(pooled, variance=variance, df=len(weight) - 1)
 
 
 def _with_interval(
@@ -159,14 +130,13 @@ def _with_interval(
     of_folds = _variance_of_mean(_what_varies(estimate), cross_validation.held_out_ratio)
     df, repeats = len(cross_validation.names) - 1, cross_validation.repeats
     of_rows, kish_size = pooled.variance or 0.0, estimate.statistic.kish_size
-    floor = of_rows * repeats * _TIMES_THE_ROWS
+    floor, critical = of_rows * repeats * _TIMES_THE_ROWS, confidence.critical_value(df)
     # The floor rests on all the cases, and so needs no allowance for few folds.
-    times_the_rows = _TIMES_THE_ROWS * (confidence.z / confidence.critical_value(df)) ** 2
+    times_the_rows = _TIMES_THE_ROWS * (confidence.z / critical) ** 2
     variance = max(of_folds, of_rows * repeats * times_the_rows)
     design_effect = variance / of_rows if pooled.varies_by(of_rows) else repeats * times_the_rows
     around_pooled = pooled.widened(design_effect)._replace(kish_size=kish_size and kish_size / times_the_rows)
     around_mean = around_pooled._replace(value=estimate.value, bias=0.0, limits=None)
-    critical = confidence.critical_value(df)
     centres = [_near_the_top(one, variance, critical, span) for one in (around_pooled, around_mean)]
     intervals = [confidence.interval(one, variance, df, span) for one in centres]
     limits = [limit for one in intervals for limit in (one.lower, one.upper) if limit is not None]
@@ -185,13 +155,13 @@ def _near_the_top(statistic: Statistic, variance: float, critical: float, span: 
     return statistic._replace(skew=Skew(variance / room, -variance / room))
 
 
-def _restated(stats: ModelStats, metric: AtPrevalence, point: str, folds: list[_Fold]) -> tuple[float, Floats]:
+def _restated(stats: ModelStats, metric: AtPrevalence, point: str | None) -> tuple[float, Floats]:
     """A rate at another prevalence, from the mean recall and specificity, and each fold's influence on it.
 
     A mean of the folds would not do: one without a false positive has a precision of 1 at any prevalence.
     """
-    (at,) = (own for own in stats.model.points if own.name == point)
-    matrices = [fold.stats.sums.cells(at, POSITIVE).dense_weights() for fold in folds if fold.stats]
+    sums, at = stats.dataset_stats.sums, stats.model.point(point)
+    matrices = [sums.on(part, stats.model.name).cells(at, POSITIVE).dense_weights() for part in _parts(stats)]
     return metric.of_mean_rates(np.stack(matrices, axis=-1))
 
 
@@ -216,41 +186,39 @@ def _cross_validation(stats: ModelStats) -> CrossValidation:
     return stats.dataset_stats.cross_validation
 
 
-def _folds_of(stats: ModelStats) -> list[_Fold]:
-    folds, majority = [], int(stats.labels.weight.argmax())
-    for name, part in _cross_validation(stats).parts(stats.slice_id):
-        if part not in stats.dataset_stats.labels:
-            folds.append(_Fold(name, None, {}))
-            continue
-        sums = ModelStats.of(stats.dataset_stats, part, stats.model)
-        statistics = statistics_of(sums, with_variance=False)
-        if Key(MAJORITY_ACCURACY.name) in statistics[None]:
-            # A guess is one class for all folds. Each fold's own commonest class would take knowing its labels.
-            weight = sums.labels.weight
-            statistics[None][Key(MAJORITY_ACCURACY.name)] = Statistic(weight[majority] / weight.sum())
-        folds.append(_Fold(name, sums, statistics))
-    return folds
+def _parts(stats: ModelStats) -> list[SliceId]:
+    """The part of the slice in each fold, whether or not it has rows there."""
+    return [part for _, part in _cross_validation(stats).parts(stats.slice_id)]
 
 
-def _bins_by_fold(stats: ModelStats) -> list[CalibrationBins]:
-    """The calibration bins of each fold, which are empty where the slice has no rows in it."""
-    found = []
-    for _, part in _cross_validation(stats).parts(stats.slice_id):
+def _statistics_in(stats: ModelStats, part: SliceId) -> dict[str | None, Statistics] | None:
+    """The model's statistics on one such part. None where it has no rows."""
+    if part not in stats.dataset_stats.labels:
+        return None
+    statistics = statistics_of(ModelStats.of(stats.dataset_stats, part, stats.model), with_variance=False)
+    if Key(MAJORITY_ACCURACY.name) in statistics[None]:
+        # A guess is one class for all folds. Each fold's own commonest class would take knowing its labels.
+        weight = stats.dataset_stats.labels[part].weight
+        statistics[None][Key(MAJORITY_ACCURACY.name)] = Statistic(weight[stats.labels.weight.argmax()] / weight.sum())
+    return statistics
+
+
+def _bins_by_fold(stats: ModelStats) -> tuple[Floats, Floats]:
+    """The weight and the summed probabilities by fold, calibration bin and outcome. Zero in a fold without rows."""
+    parts = _parts(stats)
+    weight, predicted = np.zeros((2, len(parts), BINS, 2))
+    for fold, part in enumerate(parts):
         if part in stats.dataset_stats.labels:
-            found.append(stats.dataset_stats.sums.on(part, stats.model.name).by_metric[ECE.name])
-        else:
-            found.append(CalibrationBins(Totals(*np.zeros((3, BINS, 2))), Moments(*np.zeros((3, BINS, 2)))))
-    return found
+            bins = stats.dataset_stats.sums.on(part, stats.model.name).by_metric[ECE.name]
+            weight[fold], predicted[fold] = bins.totals.weight, bins.predicted.total
+    return weight, predicted
 
 
 def _mean_statistic(metric: Metric, pooled: Statistic, parts: list[Statistic], repeats: int) -> Statistic:
     values = np.array([part.value for part in parts])
-    left_out: set[int] = set()
-    for part in parts:
-        left_out.update(part.left_out)
     return Statistic(
         float(values.mean().clip(values.min(), values.max())),  # rounding must not take it out of its range
-        left_out=tuple(sorted(left_out)),
+        left_out=tuple(sorted({klass for part in parts for klass in part.left_out})),
         certain=pooled.certain,
         error_bound=float(np.mean([part.error_bound for part in parts])),
         variance=pooled.variance,
@@ -269,8 +237,8 @@ def _why_no_interval(metric: Metric, parts: list[Statistic]) -> Message | None:
     return next(filter(None, reasons), None)
 
 
-def _lacking_in(lacking: dict[FoldName, Statistic]) -> Message:
-    (name, statistic), *others = lacking.items()
+def _lacking_in(lacking: list[tuple[FoldName, Statistic]]) -> Message:
+    (name, statistic), *others = lacking
     if name.repeat is None:
         fold = Message("a_fold", fold=name.fold)
     else:
