@@ -191,14 +191,11 @@ class _Sweeper:
         self._best_cuts: dict[float, float] = {}  # by threshold
         for metric in self._metrics:
             if metric.price == "costs" or beta_of(metric.name):
-                self._find_best(metric)
-
-    def _find_best(self, metric: PointMetric) -> None:
-        rule = Rule(metric, maximize=metric.better == "higher", constraints=(), chosen_on=self._stats.dataset)
-        cut = rule.choose(self._cumulative, self._scale, self._costs)
-        if cut is not None and math.isfinite(cut):
-            threshold = self._scale.rounded(self._scale.threshold(cut), self._cumulative.tally.highest_below(cut))
-            self._best[metric.name], self._best_cuts[threshold] = threshold, cut
+                rule = Rule(metric, maximize=metric.better == "higher", constraints=(), chosen_on=estimates.dataset)
+                cut = rule.choose(self._cumulative, scale, self._costs)
+                if cut is not None and math.isfinite(cut):
+                    threshold = scale.rounded(scale.threshold(cut), self._cumulative.tally.highest_below(cut))
+                    self._best[metric.name], self._best_cuts[threshold] = threshold, cut
 
     def for_plots(self) -> records.Sweep:
         """Along an even grid, finer steps toward its ends, and the scores that crowd between those."""

@@ -378,13 +378,11 @@ def compile_plan(config: Config, classes: list[str] | None) -> Plan:
         worst_errors=config.worst_errors.rows if config.worst_errors else 0,
         search=SearchPlan(1 - intervals.level, len(config.labelled_datasets)) if config.find_slices else None,
     )
-    return _with_binary_plans(plan, task.of_a_tag) if isinstance(task, Multilabel) else plan
-
-
-def _with_binary_plans(plan: Plan, binary: Task) -> Plan:
-    metrics = MetricSet(metric for metric in plan.metrics if binary.offers(metric))
+    if not isinstance(task, Multilabel):
+        return plan
+    metrics = MetricSet(filter(task.of_a_tag.offers, metrics))
     compared = list(dict.fromkeys(Key(key.metric) for key in plan.compared if key.metric in metrics))
-    of_a_tag = replace(plan, task=binary, classes=None, metrics=metrics, compared=compared, ranking_keys={})
+    of_a_tag = replace(plan, task=task.of_a_tag, classes=None, metrics=metrics, compared=compared, ranking_keys={})
     pooled = replace(of_a_tag, metrics=MetricSet([ECE, SLOPE]), confidence=None, compared=[], worst_errors=0)
     return replace(plan, of_a_tag=of_a_tag, of_tags_pooled=pooled)
 

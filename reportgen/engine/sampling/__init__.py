@@ -16,6 +16,4 @@ def sampling_of(loaded: Loaded, layout: Layout, confidence: Confidence | None) -
         return CrossValidated(confidence)
     if layout.cluster_name and confidence:
         return Clustered(confidence, loaded.document.place("cluster" if layout.cluster else "id"))
-    if layout.cluster_name:
-        return UncountedClusters(confidence)
-    return Independent(confidence)
+    return UncountedClusters(confidence) if layout.cluster_name else Independent(confidence)

@@ -317,13 +317,11 @@ def _are_identical(ours: ModelStats, theirs: ModelStats, pairing: Pairing) -> bo
     def agree_in(kind: str) -> bool:
         return all((kind, other) not in sums.on(None, one).other_outputs for one, other in (names, names[::-1]))
 
+    def cuts(model: ModelSpec, name: str | None) -> list[float | None]:
+        return [own.cut for point in model.points if point.name == name for own in point.of_tags or (point,)]
+
     if PREDICTION in (pairing.point, pairing.other_point):
         return pairing.point == pairing.other_point and agree_in("predictions")
     if ours.model.scale is None or ours.model.scale != theirs.model.scale:
         return False
-    return agree_in("scores") and _cuts(ours.model, pairing.point) == _cuts(theirs.model, pairing.other_point)
-
-
-def _cuts(model: ModelSpec, name: str | None) -> list[float | None]:
-    """The cut of an operating point, or its cut on each tag."""
-    return [own.cut for point in model.points if point.name == name for own in point.of_tags or (point,)]
+    return agree_in("scores") and cuts(ours.model, pairing.point) == cuts(theirs.model, pairing.other_point)

@@ -141,10 +141,9 @@ class Clustered(Sampling):
             variance = 0.0  # the clusters agree, and only rounding error is left
         if of_rows and 0 < variance < math.inf:
             widening = self.confidence.critical_value(df) / self.confidence.z * math.sqrt(variance / of_rows)
-        statistic = statistic.widened(self._design_effect(stats, statistic, variance))._replace(
-            method=CLUSTER,
-            kish_size=statistic.kish_size and df + 1,  # where a rate shows no variance, each cluster is one trial
-        )
+        statistic = statistic.widened(self._design_effect(stats, statistic, variance))
+        # Where a rate shows no variance, each cluster is one trial.
+        statistic = statistic._replace(method=CLUSTER, kish_size=statistic.kish_size and df + 1)
         interval = self.confidence.interval(statistic, variance, df, span, plain_scale=plain_scale)
         return Estimate(statistic, _named(interval), variance, df, widening)
 
@@ -203,15 +202,17 @@ class Clustered(Sampling):
         if not df or statistic.term_covariance is None:
             return _without_interval(statistic, _SINGLE_CLUSTER)
         bins: CalibrationBins = stats.sums.by_metric[ECE.name]
-        sizes = bins.totals.weight.sum(axis=1)
-        filled = np.flatnonzero(sizes).tolist()
-        shares = sizes[filled] / sizes.sum()
+        filled = np.flatnonzero(bins.totals.weight.sum(axis=1))
+        weight, squares = bins.totals.weight[filled], bins.totals.squares[filled]
+        sizes = weight.sum(axis=1, keepdims=True)
         of_rates = self._sums_of(stats.dataset_stats).bins[_name(stats)].rate_covariance.covariance
-        covariance = of_rates[np.ix_(filled, filled)] * np.outer(shares, shares)
+        covariance = of_rates[np.ix_(filled, filled)] * np.outer(sizes / sizes.sum(), sizes / sizes.sum())
         # A bin with few errors shows too little variance, so each keeps that of independent rows, widened like all.
-        least = statistic.term_covariance.diagonal() * _design_effect(float(covariance.trace()), bins, filled)
+        distances = weight[:, ::-1] / sizes  # of a miss and of a hit from the observed rate
+        of_rows = float((squares * distances**2).sum() / weight.sum() ** 2)
+        least = statistic.term_covariance.diagonal() * (max(covariance.trace() / of_rows, 1.0) if of_rows else 1.0)
         np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), least))
-        signs = np.sign(bins.totals.weight[filled, HIT] - bins.predicted.total[filled].sum(axis=1))
+        signs = np.sign(weight[:, HIT] - bins.predicted.total[filled].sum(axis=1))
         variance = max(float(signs @ covariance @ signs), float(covariance.trace()))
         interval = self.confidence.interval(statistic._replace(term_covariance=covariance), variance, df, span)
         return Estimate(statistic, _named(interval), variance, df)
@@ -466,10 +467,3 @@ def _holding(table: ClusterTable, klass: int) -> tuple[int, float]:
         return 0, 0.0
     correction = table.correction(table.columns)
     return int(correction.clusters[klass]), float(correction.effective[klass])
-
-
-def _design_effect(clustered_variance: float, bins: CalibrationBins, filled: list[int]) -> float:
-    weight, squares = bins.totals.weight[filled], bins.totals.squares[filled]
-    distances = weight[:, ::-1] / weight.sum(axis=1, keepdims=True)  # of a miss and of a hit from the observed rate
-    independent_variance = float((squares * distances**2).sum() / weight.sum() ** 2)
-    return max(clustered_variance / independent_variance, 1.0) if independent_variance else 1.0

@@ -64,7 +64,11 @@ class CrossValidated(Sampling):
             return Estimate(Statistic(undefined=_lacking_in(list(compress(named, lacking)))), by_fold=values)
         mean = _mean_statistic(metric, pooled, parts, cross_validation.repeats)
         if isinstance(metric, AtPrevalence):
-            value, influences = _restated(stats, metric, point)
+            # It comes from the mean recall and specificity. A mean of the folds would not do: one without a false
+            # positive has a precision of 1 at any prevalence.
+            sums, at = stats.dataset_stats.sums, stats.model.point(point)
+            matrices = [sums.on(part, stats.model.name).cells(at, POSITIVE).dense_weights() for part in _parts(stats)]
+            value, influences = metric.of_mean_rates(np.stack(matrices, axis=-1))
             estimate = Estimate(mean._replace(value=value), by_fold=values, fold_influences=influences, pooled=pooled)
         else:
             estimate = Estimate(mean, by_fold=values, sd=_spread(values), pooled=pooled)
@@ -153,16 +157,6 @@ def _near_the_top(statistic: Statistic, variance: float, critical: float, span: 
     if statistic.skew or not ROUNDING < room < min(critical * math.sqrt(variance), _NEAR_THE_TOP):
         return statistic
     return statistic._replace(skew=Skew(variance / room, -variance / room))
-
-
-def _restated(stats: ModelStats, metric: AtPrevalence, point: str | None) -> tuple[float, Floats]:
-    """A rate at another prevalence, from the mean recall and specificity, and each fold's influence on it.
-
-    A mean of the folds would not do: one without a false positive has a precision of 1 at any prevalence.
-    """
-    sums, at = stats.dataset_stats.sums, stats.model.point(point)
-    matrices = [sums.on(part, stats.model.name).cells(at, POSITIVE).dense_weights() for part in _parts(stats)]
-    return metric.of_mean_rates(np.stack(matrices, axis=-1))
 
 
 def _what_varies(estimate: Estimate) -> Floats:
