@@ -14,44 +14,24 @@ from reportgen.i18n.translation import Message
 from reportgen.metrics import catalog
 from reportgen.metrics.confusion import CaseMetric
 from reportgen.metrics.probability import MeanMetric
-from reportgen.monitoring.changes import RunComparison, normalized_slice
-from reportgen.results.records import (
-    Address,
-    Denominator,
-    Evaluation,
-    Explanation,
-    Finding,
-    MetricChange,
-    MetricRecord,
-    Slice,
-    SlicePart,
-    SliceSize,
-)
+from reportgen.monitoring.changes import RunComparison
+from reportgen.results import records
+from reportgen.results.lookup import normalized
+from reportgen.results.records import Address, Denominator, Evaluation, MetricChange, SliceSize
 from reportgen.stats.arrays import Floats
 from reportgen.stats.confusion import CELLS
 from reportgen.stats.intervals import z_score
 from reportgen.stats.significance import SliceValues, mean_of_the_rest
 
-_DENOMINATORS: dict[str, Denominator] = {
-    "prevalence": "all",
-    "accuracy": "all",
-    "error_rate": "all",
-    "selection_rate": "all",
-    "coverage": "all",
-    "net_benefit": "all",
-    "expected_cost": "all",
-    "recall": "positives",
-    "fnr": "positives",
-    "specificity": "negatives",
-    "fpr": "negatives",
-    "precision": "flagged",
-    "false_discovery_rate": "flagged",
-    "npv": "cleared",
-    "false_omission_rate": "cleared",
-    "jaccard": "involved",
-    "selective_accuracy": "answered",
+_RATES: dict[Denominator, tuple[str, ...]] = {
+    "all": ("prevalence", "accuracy", "error_rate", "selection_rate", "coverage", "net_benefit", "expected_cost"),
+    "positives": ("recall", "fnr"),
+    "negatives": ("specificity", "fpr"),
+    "flagged": ("precision", "false_discovery_rate"),
+    "cleared": ("npv", "false_omission_rate"),
+    "involved": ("jaccard",),
+    "answered": ("selective_accuracy",),
 }
-
 _NOT_SPLIT = {"previous": "folds_not_split_against_previous", "reference": "folds_not_split_against_reference"}
 _PARTS_STORED = 6
 _NEARLY_AS_MUCH = 0.05  # of the change; a slicing with fewer slices leads if it explains at most this much less
@@ -65,7 +45,8 @@ _FARTHEST_RATE = 0.02  # from 0 or 1. Past it, a few cases would multiply the od
 class MixShift(NamedTuple):
     """A slicing whose mix has changed, by the slice whose share of the cases, or of the positive ones, grew most."""
 
-    slice: Slice
+    across: tuple[str, ...]
+    slice: records.Slice
     before: float
     after: float
     of_positives: bool
@@ -79,47 +60,32 @@ class MixPart(NamedTuple):
     highest: float
 
 
-class _Composition(NamedTuple):
-    """Each slice's share of the rate's denominator, and its rate, which is NaN where the share is 0."""
+class _Row(NamedTuple):
+    """One slice on both sides. It is absent from one at most."""
+
+    before: SliceSize | None
+    after: SliceSize | None
+    either: SliceSize
+
+
+class _Side(NamedTuple):
+    """Each slice's share of a rate's denominator, its rate, which is NaN where the share is 0, and the rate's error."""
 
     shares: Floats
     rates: Floats
+    errors: Floats
 
     @property
     def overall(self) -> float:
         return float(np.nansum(self.shares * self.rates))
 
 
-class _Split(NamedTuple):
-    """What each slice adds to a change. All of them together add up to it."""
-
-    mix: Floats
-    within: Floats
-
-
-class _Row(NamedTuple):
-    """One slice on both sides. It is absent from one at most."""
-
-    before: SliceSize | None
-    after: SliceSize | None
-
-    @property
-    def either(self) -> SliceSize:
-        size = self.after or self.before
-        assert size
-        return size
-
-
-class _Side(NamedTuple):
-    composition: _Composition
-    errors: Floats  # of each slice's rate
-
-
 class _Candidate(NamedTuple):
-    explanation: Explanation
-    parts: list[SlicePart]
+    """A slicing that may lead the explanations of a change."""
+
+    explanation: records.Explanation
+    parts: list[records.SlicePart]
     explained: float  # the share of the change that mix, and one slice that moved unlike the rest, account for
-    can_lead: bool
     is_even: bool  # whether every slice moved as the rest did, within noise
 
 
@@ -128,18 +94,15 @@ def add_explanations(results: Evaluation, comparison: RunComparison, metric_chan
     moved = [m for m in metric_changes if m.beyond_noise and not m.slice and _denominator_of(m.address)]
     if not (moved and results.slices):
         return
-    explainer = Explainer(results, comparison)
-    for metric_change in moved:
-        candidates = list(explainer.candidates(metric_change))
-        if leader := _leader(candidates):
-            leader.explanation.leads, leader.explanation.parts = True, leader.parts
-            is_even = all(candidate.is_even for candidate in candidates if candidate.can_lead)
-            leader.explanation.everywhere = is_even and leader.explanation.mostly == "within"
-        results.explanations += [candidate.explanation for candidate in candidates]
-    for dataset in dict.fromkeys(metric_change.dataset for metric_change in moved):
-        if explainer.has_folds(dataset):
+    explainer = Explainer(comparison)
+    for dataset in dict.fromkeys(change.dataset for change in moved):
+        earlier = comparison.old.config.dataset(comparison.counterpart(dataset))
+        if earlier.folds or results.config.dataset(dataset).folds:  # their mean is not the weighted mean of the slices
             message = Message(_NOT_SPLIT[comparison.against])
-            results.findings.append(Finding(code=message.code, dataset=dataset, level="note", message=message))
+            results.findings.append(records.Finding(code=message.code, dataset=dataset, level="note", message=message))
+            moved = [change for change in moved if change.dataset != dataset]
+    for change in moved:
+        results.explanations += explainer.explanations(change)
 
 
 def follows_prevalence(metric: str) -> bool:
@@ -158,147 +121,159 @@ def is_all_mix(change: MetricChange, mix: float) -> bool:
 
 def _denominator_of(address: Address) -> Denominator | None:
     """What a rate is a share of. None for what is no ratio of two sums: an area, MCC, or a mean of rates."""
-    if isinstance(catalog.find(address.metric), MeanMetric | CaseMetric):
+    if address.metric in _RATES["all"] or isinstance(catalog.find(address.metric), MeanMetric | CaseMetric):
         return "all"
-    denominator = "involved" if catalog.beta_of(address.metric) else _DENOMINATORS.get(address.metric)
-    return denominator if denominator == "all" or address.average in (None, "micro") else None
+    if address.average not in (None, "micro"):
+        return None
+    if catalog.beta_of(address.metric):
+        return "involved"
+    return next((among for among, rates in _RATES.items() if address.metric in rates), None)
+
+
+class _Split:
+    """Kitagawa's split of a rate's change into what each slice adds by its `mix`, and `within` itself."""
+
+    def __init__(self, rows: list[_Row], before: _Side, after: _Side) -> None:
+        self.rows, self.before, self.after = rows, before, after
+        # A slice that one side lacks is taken to have kept its rate, so it is all mix.
+        old = np.nan_to_num(np.where(before.shares > 0, before.rates, after.rates))
+        new = np.where(after.shares > 0, after.rates, old)
+        # Measured from the overall rate, a slice's mix says which way its growth pulls. The sum stays the same.
+        middle = (before.overall + after.overall) / 2
+        self.mix = (after.shares - before.shares) * ((old + new) / 2 - middle)
+        self.within = (before.shares + after.shares) / 2 * (new - old)
+        # Small slices that one side lacks by chance count as mix, whatever the model did.
+        is_small = np.array([row.either.cases < FEW_CASES for row in rows])
+        on_one_side = (before.shares == 0) | (after.shares == 0)
+        by_chance = np.maximum(before.shares, after.shares)[is_small & on_one_side].sum() / 2
+        self.is_sound = not on_one_side.all() and by_chance <= _MOST_ONE_SIDED
+
+    def excesses(self, z: float) -> Floats:
+        """What each slice adds by moving otherwise than the rest did."""
+        moves = self.after.rates - self.before.rates
+        shares = np.where(np.isnan(moves), 0, (self.before.shares + self.after.shares) / 2)
+        own = SliceValues(np.nan_to_num(moves), self.before.errors**2 + self.after.errors**2)
+        return shares * moves_unlike_the_rest(np.nan_to_num(self.before.rates), own, shares, z)
+
+    def mover(self, change: float) -> int:
+        """The slice whose share did most. One that grew is preferred, since the others shrink because of it."""
+        of_change = self.mix / change
+        largest = _largest(of_change)
+        grown = _largest(np.where(self.after.shares > self.before.shares, of_change, -np.inf))
+        return grown if of_change[grown] >= of_change[largest] / 2 else largest
+
+    def parts(self, named: int | None) -> Iterator[records.SlicePart]:
+        """The slices that add most to the change, after the one that is `named`."""
+        sizes = (np.abs(self.mix) + np.abs(self.within)).round(12)
+        if named is not None:
+            sizes[named] = np.inf
+        for at in np.argsort(-sizes, kind="stable")[:_PARTS_STORED].tolist():
+            share_before, share_after = float(self.before.shares[at]), float(self.after.shares[at])
+            if share_before or share_after:
+                yield records.SlicePart(
+                    slice=self.rows[at].either.slice,
+                    share_before=share_before,
+                    share_after=share_after,
+                    before=float(self.before.rates[at]) if share_before else None,
+                    after=float(self.after.rates[at]) if share_after else None,
+                    mix=float(self.mix[at]),
+                    within=float(self.within[at]),
+                )
 
 
 class Explainer:
     """Splits the changes between the two sides of a comparison over their slicings."""
 
-    def __init__(self, results: Evaluation, comparison: RunComparison) -> None:
-        self._comparison, self._alpha = comparison, 1 - results.config.intervals.level
-        self._old, self._new = _Run(comparison.old, comparison.before), _Run(results, results.indexed())
-        self._rows: dict[tuple[str, ...], list[_Row]] = {}
-        self.shifts = cache(self._find_shifts)
-        self._mix_parts: dict[tuple[Address, tuple[str, ...]], MixPart | None] = {}
+    def __init__(self, comparison: RunComparison) -> None:
+        self._comparison = comparison
+        self._old, self._new = _Run(comparison.old, comparison.before), _Run(comparison.new, comparison.after)
+        self._rows = cache(self._pair_slices)
+        self.mix_part, self.shifts = cache(self._find_mix_part), cache(self._find_shifts)
+
+    def explanations(self, change: MetricChange) -> list[records.Explanation]:
+        """The change of a rate, split over each slicing. The one that explains most leads."""
+        among, config = _denominator_of(change.address), self._comparison.new.config
+        assert among and change.difference and change.before is not None and change.after is not None
+        found, candidates = [], []
+        for slicing in self._comparison.shared_slicings():
+            across = [column.title for column in slicing]
+            split = self._split(change.address, tuple(across))
+            if split is None or not (_adds_up(split.before, change.before) and _adds_up(split.after, change.after)):
+                continue
+            explanation = records.Explanation(
+                **{name: value for name, value in change.coordinates.items() if name != "slice"},
+                against=change.against,
+                across=across,
+                among=among,
+                before=change.before,
+                after=change.after,
+                change=change.difference,
+                mix=float(split.mix.sum()),
+                within=float(split.within.sum()),
+                slices=len(split.rows),
+            )
+            found.append(explanation)
+            tests = len(split.rows) * len(config.slicings)  # Bonferroni
+            candidate = _located(explanation, split, z_score(1 - (1 - config.intervals.level) / tests))
+            # Calendar periods come and go by their nature.
+            if len(split.rows) > 1 and split.is_sound and not any(column.every for column in slicing):
+                candidates.append(candidate)
+        if candidates:
+            _mark_leader(candidates)
+        return found
+
+    def _find_mix_part(self, address: Address, across: tuple[str, ...]) -> MixPart | None:
+        """A metric's change less that within the slices. For a metric that is no rate they are weighted by cases."""
+        split = self._split(address, across)
+        was, now = self._comparison.earlier(address), self._comparison.after.get(address)
+        if not (split and split.is_sound and was and now) or was.value is None or now.value is None:
+            return None
+        if follows_prevalence(address.metric) and _prevalences_moved(split.rows):
+            return MixPart(now.value - was.value, -math.inf, math.inf)  # a real fall still shows in recall or AUC
+        within, rates = float(split.within.sum()), split.after.rates
+        return MixPart(now.value - was.value - within, float(np.nanmin(rates)), float(np.nanmax(rates)))
 
     def _find_shifts(self, dataset: str) -> list[MixShift]:
         """The slicings whose mix has changed. Periods do by their nature, and rating grades whenever the scores do."""
         shifts = []
         for slicing in self._comparison.shared_slicings():
             if not any(column.every or (column.calibration and (column.order or column.bins)) for column in slicing):
-                rows = self._paired_slices(dataset, [column.title for column in slicing])
+                rows = self._rows(dataset, tuple(column.title for column in slicing))
                 if shift := _shift(rows, of_positives=False) or _shift(rows, of_positives=True):
                     shifts.append(shift)
         return shifts
 
-    def mix_part(self, change: MetricChange, shift: MixShift) -> MixPart | None:
-        """A metric's change less that within the slices. For a metric that is no rate they are weighted by cases."""
-        key = (change.address, tuple(shift.slice))
-        if key not in self._mix_parts:
-            self._mix_parts[key] = self._mix_part(change.address, list(shift.slice))
-        return self._mix_parts[key]
+    def _split(self, address: Address, across: tuple[str, ...]) -> _Split | None:
+        rows = self._rows(address.dataset, across)
+        before = self._old.side(address, [row.before for row in rows])
+        after = self._new.side(address, [row.after for row in rows])
+        return _Split(rows, before, after) if before and after else None
 
-    def _mix_part(self, address: Address, across: list[str]) -> MixPart | None:
-        among, rows = _denominator_of(address) or "all", self._paired_slices(address.dataset, across)
-        before = self._old.side(address, among, [row.before for row in rows])
-        after = self._new.side(address, among, [row.after for row in rows])
-        was, now = self._comparison.earlier(address), self._new.index.get(address)
-        if not (before and after and was and now) or was.value is None or now.value is None:
-            return None
-        if _one_sided_share(rows, before.composition, after.composition) > _MOST_ONE_SIDED:
-            return None
-        if follows_prevalence(address.metric) and _prevalences_moved(rows):
-            return MixPart(now.value - was.value, -math.inf, math.inf)  # a real fall still shows in recall or AUC
-        within, rates = _split(before.composition, after.composition).within.sum(), after.composition.rates
-        return MixPart(now.value - was.value - float(within), float(np.nanmin(rates)), float(np.nanmax(rates)))
-
-    def has_folds(self, dataset: str) -> bool:
-        """Whether either side is a mean over folds, which is not the weighted mean of its slices."""
-        earlier = self._comparison.old.config.dataset(self._comparison.counterpart(dataset))
-        return bool(earlier.folds or self._comparison.new.config.dataset(dataset).folds)
-
-    def candidates(self, metric_change: MetricChange) -> Iterator[_Candidate]:
-        among = _denominator_of(metric_change.address)
-        if among is None or self.has_folds(metric_change.dataset):
-            return
-        for slicing in self._comparison.shared_slicings():
-            across = [column.title for column in slicing]
-            rows = self._paired_slices(metric_change.dataset, across)
-            before = self._old.side(metric_change.address, among, [row.before for row in rows])
-            after = self._new.side(metric_change.address, among, [row.after for row in rows])
-            if before is None or after is None or not _adds_up(metric_change, before, after):
-                continue
-            candidate = self._candidate(metric_change, across, among, rows, before, after)
-            # Calendar periods come and go by their nature.
-            yield candidate._replace(can_lead=False) if any(column.every for column in slicing) else candidate
-
-    def _paired_slices(self, dataset: str, across: list[str]) -> list[_Row]:
-        if (dataset, *across) not in self._rows:
-            counterpart = self._comparison.counterpart(dataset)
-            earlier = {normalized_slice(size): size for size in self._old.sizes[counterpart, frozenset(across)]}
-            later = self._new.sizes[dataset, frozenset(across)]
-            rows = [_Row(earlier.pop(normalized_slice(size), None), size) for size in later]
-            self._rows[dataset, *across] = rows + [_Row(size, None) for size in earlier.values()]
-        return self._rows[dataset, *across]
-
-    def _candidate(
-        self,
-        metric_change: MetricChange,
-        across: list[str],
-        among: Denominator,
-        rows: list[_Row],
-        before: _Side,
-        after: _Side,
-    ) -> _Candidate:
-        assert metric_change.difference and metric_change.before is not None and metric_change.after is not None
-        change = metric_change.difference
-        parts = _split(before.composition, after.composition)
-        explanation = Explanation(
-            dataset=metric_change.dataset,
-            model=metric_change.model,
-            against=metric_change.against,
-            across=across,
-            class_=metric_change.class_,
-            average=metric_change.average,
-            operating_point=metric_change.operating_point,
-            metric=metric_change.metric,
-            among=among,
-            before=metric_change.before,
-            after=metric_change.after,
-            change=change,
-            mix=float(parts.mix.sum()),
-            within=float(parts.within.sum()),
-            slices=len(rows),
-        )
-        outlier = _largest(parts.within / change)
-        tests = len(rows) * len(self._comparison.new.config.slicings)  # Bonferroni
-        excesses = _excesses(before, after, z_score(1 - self._alpha / tests))
-        excess = float(excesses[outlier]) / change
-        of_mix = round(explanation.mix / change, 9)
-        named = None
-        if of_mix >= 0.5:
-            explanation.mostly, named = "mix", _mover(parts.mix / change, before.composition, after.composition)
-        elif excess >= explanation.within / change / 2:
-            explanation.mostly, named = "slice", outlier
-        is_comparable = (
-            len(rows) > 1 and _one_sided_share(rows, before.composition, after.composition) <= _MOST_ONE_SIDED
-        )
-        explained = min(max(of_mix, 0) + max(excess, 0), 1)
-        stored = _stored_parts(rows, before.composition, after.composition, parts, named)
-        return _Candidate(explanation, stored, explained, can_lead=is_comparable, is_even=not excesses.any())
+    def _pair_slices(self, dataset: str, across: tuple[str, ...]) -> list[_Row]:
+        sizes = self._old.sizes[self._comparison.counterpart(dataset), frozenset(across)]
+        earlier, later = {normalized(size.slice): size for size in sizes}, self._new.sizes[dataset, frozenset(across)]
+        rows = [_Row(earlier.pop(normalized(size.slice), None), size, size) for size in later]
+        return rows + [_Row(size, None, size) for size in earlier.values()]
 
 
 class _Run:
-    def __init__(self, run: Evaluation, index: dict[Address, MetricRecord]) -> None:
-        self.index, self._denominators = index, _Denominators(run, index)
-        self._z = z_score(run.config.intervals.level)
+    """Reads from one run's records each slice's rate, and how much of the rate's denominator it holds."""
+
+    def __init__(self, run: Evaluation, index: dict[Address, records.MetricRecord]) -> None:
+        self._index, self._is_binary, self._z = index, run.config.binary, z_score(run.config.intervals.level)
+        self._datasets = {dataset.name: dataset for dataset in run.datasets}
         self.sizes: dict[tuple[str, frozenset[str]], list[SliceSize]] = defaultdict(list)  # by dataset and slicing
         for size in run.slices:
             self.sizes[size.dataset, frozenset(size.slice)].append(size)
 
-    def side(self, rate: Address, among: Denominator, sizes: Sequence[SliceSize | None]) -> _Side | None:
+    def side(self, rate: Address, sizes: Sequence[SliceSize | None]) -> _Side | None:
+        among = _denominator_of(rate) or "all"
         weights, rates, errors = np.zeros(len(sizes)), np.full(len(sizes), np.nan), np.zeros(len(sizes))
         for position, size in enumerate(sizes):
-            if size is None:
+            record = self._index.get(rate._replace(dataset=size.dataset, slice=slice_key(size.slice))) if size else None
+            if size is None or record is None or record.value is None:
                 continue
-            address = rate._replace(dataset=size.dataset, slice=slice_key(size.slice))
-            record = self.index.get(address)
-            if record is None or record.value is None:
-                continue
-            weight = self._denominators.weight(address, among)
+            weight = self._weight(record.address, size, among)
             if weight is None:
                 return None
             weights[position], rates[position] = weight, record.value
@@ -306,33 +281,25 @@ class _Run:
                 errors[position] = 1.0  # so large that a rate's move never stands out
             else:
                 errors[position] = (record.upper - record.lower) / 2 / self._z
-        return _Side(_Composition(weights / weights.sum(), rates), errors) if weights.any() else None
+        return _Side(weights / weights.sum(), rates, errors) if weights.any() else None
 
-
-class _Denominators:
-    """Reads from one run's records how much of a rate's denominator each slice holds."""
-
-    def __init__(self, run: Evaluation, index: dict[Address, MetricRecord]) -> None:
-        self._config, self._index = run.config, index
-        self._datasets = {dataset.name: dataset for dataset in run.datasets}
-        self._sizes = {(size.dataset, slice_key(size.slice)): size for size in run.slices}
-
-    def weight(self, address: Address, denominator: Denominator) -> float | None:
-        """The denominator of the rate at `address`, which names a slice. None if the records do not show it."""
-        total = self._total(address)
-        if total is None or denominator == "all":
+    def _weight(self, address: Address, size: SliceSize, among: Denominator) -> float | None:
+        """The denominator of a slice's rate. None if the records do not show it."""
+        dataset = self._datasets[address.dataset]
+        total = size.weight if dataset.weighted else size.cases
+        if total is None or among == "all":
             return total
-        coverage = self._value(address._replace(metric="coverage", class_=None, average=None))
+        coverage = self._value(address, "coverage", None)
         unanswered = 0.0 if coverage is None else total * (1 - coverage)
-        if denominator == "answered":
+        if among == "answered":
             return total - unanswered
-        classes = self._datasets[address.dataset].classes if address.average == "micro" else [address.class_]
-        counts = [self._counts(address._replace(class_=name, average=None)) for name in classes]
-        if not all(counts):
+        classes = dataset.classes if address.average == "micro" else [address.class_]
+        counts = [[self._value(address, cell, name) for name in classes] for cell in CELLS]
+        if any(None in of_classes for of_classes in counts):
             return None
-        tp, fp, fn, tn = (sum(of_classes) for of_classes in zip(*counts, strict=True))
+        tp, fp, fn, tn = (sum(filter(None, of_classes)) for of_classes in counts)
         # In a binary task an unanswered negative is in none of the four counts, and an unanswered positive in FN.
-        is_apart = self._config.binary and unanswered > 0
+        is_apart = self._is_binary and unanswered > 0
         beta = catalog.beta_of(address.metric)
         weights = {
             "positives": tp + fn,
@@ -341,38 +308,37 @@ class _Denominators:
             "cleared": total - unanswered - tp - fp if is_apart else fn + tn,
             "involved": beta**2 * (tp + fn) + tp + fp if beta else tp + fp + fn,
         }
-        return weights[denominator]
+        return weights[among]
 
-    def _total(self, address: Address) -> float | None:
-        size, dataset = self._sizes[address.dataset, address.slice], self._datasets[address.dataset]
-        return size.weight if dataset.weighted else size.cases
-
-    def _counts(self, address: Address) -> list[float]:
-        """The four confusion counts, or an empty list if any is missing."""
-        values = [self._value(address._replace(metric=cell)) for cell in CELLS]
-        return [] if None in values else [value or 0.0 for value in values]
-
-    def _value(self, address: Address) -> float | None:
-        record = self._index.get(address)
+    def _value(self, beside: Address, metric: str, class_: str | None) -> float | None:
+        record = self._index.get(beside._replace(metric=metric, class_=class_, average=None))
         return record.value if record else None
 
 
-def _adds_up(metric_change: MetricChange, before: _Side, after: _Side) -> bool:
-    """Whether the slices give the overall rates. They do not where an average covers other classes in a slice."""
-    pairs = [(metric_change.before, before.composition), (metric_change.after, after.composition)]
-    return all(math.isclose(value or 0, slices.overall, rel_tol=1e-9, abs_tol=1e-12) for value, slices in pairs)
+def _adds_up(side: _Side, overall: float) -> bool:
+    """Whether the slices give the overall rate. They do not where an average covers other classes in a slice."""
+    return math.isclose(overall, side.overall, rel_tol=1e-9, abs_tol=1e-12)
 
 
-def _split(before: _Composition, after: _Composition) -> _Split:
-    """Kitagawa's split of a change. A slice that one side lacks is taken to have kept its rate, so it is all mix."""
-    old = np.nan_to_num(np.where(before.shares > 0, before.rates, after.rates))
-    new = np.where(after.shares > 0, after.rates, old)
-    # Measured from the overall rate, a slice's mix says which way its growth pulls. The sum stays the same.
-    middle = (before.overall + after.overall) / 2
-    return _Split(
-        mix=(after.shares - before.shares) * ((old + new) / 2 - middle),
-        within=(before.shares + after.shares) / 2 * (new - old),
-    )
+def _located(explanation: records.Explanation, split: _Split, z: float) -> _Candidate:
+    """Marks where the change mostly lies: in the mix, in one slice that moved unlike the rest, or within them all."""
+    change, excesses = explanation.change, split.excesses(z)
+    outlier, named = _largest(split.within / change), None
+    of_mix, excess = round(explanation.mix / change, 9), float(excesses[outlier]) / change
+    if of_mix >= 0.5:
+        explanation.mostly, named = "mix", split.mover(change)
+    elif excess >= explanation.within / change / 2:
+        explanation.mostly, named = "slice", outlier
+    explained = min(max(of_mix, 0) + max(excess, 0), 1)
+    return _Candidate(explanation, list(split.parts(named)), explained, is_even=not excesses.any())
+
+
+def _mark_leader(candidates: list[_Candidate]) -> None:
+    most = max(candidate.explained for candidate in candidates)
+    close = [candidate for candidate in candidates if candidate.explained >= most - _NEARLY_AS_MUCH]
+    best = min(close, key=lambda one: (len(one.explanation.across), -round(one.explained, 9), one.explanation.slices))
+    best.explanation.leads, best.explanation.parts = True, best.parts
+    best.explanation.everywhere = best.explanation.mostly == "within" and all(one.is_even for one in candidates)
 
 
 def _largest(values: Floats) -> int:
@@ -401,14 +367,6 @@ def moves_unlike_the_rest(before: Floats, moves: SliceValues, weights: Floats, z
     return np.where((apart > noise).all(axis=0) | (apart < -noise).all(axis=0), apart[0], 0)
 
 
-def _excesses(before: _Side, after: _Side, z: float) -> Floats:
-    """What each slice adds by moving otherwise than the rest did."""
-    moves = after.composition.rates - before.composition.rates
-    shares = np.where(np.isnan(moves), 0, (before.composition.shares + after.composition.shares) / 2)
-    own = SliceValues(np.nan_to_num(moves), before.errors**2 + after.errors**2)
-    return shares * moves_unlike_the_rest(np.nan_to_num(before.composition.rates), own, shares, z)
-
-
 def _shift(rows: list[_Row], *, of_positives: bool) -> MixShift | None:
     """How the slices' shares of the cases, or of the positive ones, have changed, if beyond noise by Pearson's test."""
     from scipy.special import chdtrc
@@ -427,7 +385,8 @@ def _shift(rows: list[_Row], *, of_positives: bool) -> MixShift | None:
     if p_value > _SHIFT_ALPHA or np.abs(after - before).sum() / 2 < _LEAST_SHIFT:
         return None
     grown = _largest(after - before)
-    return MixShift(rows[filled[grown]].either.slice, float(before[grown]), float(after[grown]), of_positives)
+    within = rows[filled[grown]].either.slice
+    return MixShift(tuple(within), within, float(before[grown]), float(after[grown]), of_positives)
 
 
 def _prevalences_moved(rows: list[_Row]) -> bool:
@@ -435,58 +394,9 @@ def _prevalences_moved(rows: list[_Row]) -> bool:
     from scipy.special import chdtrc
 
     terms = []
-    for before, after in rows:
+    for before, after, _ in rows:
         if before and after and before.positives is not None and after.positives is not None:
             pooled = (before.positives + after.positives) / (before.cases + after.cases)
             if variance := pooled * (1 - pooled) * (1 / before.cases + 1 / after.cases):
                 terms.append((after.positives / after.cases - before.positives / before.cases) ** 2 / variance)
     return bool(terms) and chdtrc(len(terms), sum(terms)) < _SHIFT_ALPHA
-
-
-def _mover(shares_of_change: Floats, before: _Composition, after: _Composition) -> int:
-    """The slice whose share did most. One that grew is preferred, since the others shrink because of it."""
-    largest = _largest(shares_of_change)
-    grown = _largest(np.where(after.shares > before.shares, shares_of_change, -np.inf))
-    return grown if shares_of_change[grown] >= shares_of_change[largest] / 2 else largest
-
-
-def _one_sided_share(rows: list[_Row], before: _Composition, after: _Composition) -> float:
-    """The share of small slices that one side lacks by chance. They count as mix, whatever the model did."""
-    is_small = np.array([row.either.cases < FEW_CASES for row in rows])
-    on_one_side = (before.shares == 0) | (after.shares == 0)
-    if on_one_side.all():
-        return 1.0
-    return float(np.maximum(before.shares, after.shares)[is_small & on_one_side].sum() / 2)
-
-
-def _stored_parts(
-    rows: list[_Row], before: _Composition, after: _Composition, parts: _Split, named: int | None
-) -> list[SlicePart]:
-    """The slices that add most to the change, after the one that is `named`."""
-    sizes = (np.abs(parts.mix) + np.abs(parts.within)).round(12)
-    if named is not None:
-        sizes[named] = np.inf
-    stored = []
-    for position in np.argsort(-sizes, kind="stable")[:_PARTS_STORED].tolist():
-        share_before, share_after = float(before.shares[position]), float(after.shares[position])
-        if share_before or share_after:
-            part = SlicePart(
-                slice=rows[position].either.slice,
-                share_before=share_before,
-                share_after=share_after,
-                before=float(before.rates[position]) if share_before else None,
-                after=float(after.rates[position]) if share_after else None,
-                mix=float(parts.mix[position]),
-                within=float(parts.within[position]),
-            )
-            stored.append(part)
-    return stored
-
-
-def _leader(candidates: list[_Candidate]) -> _Candidate | None:
-    eligible = [candidate for candidate in candidates if candidate.can_lead]
-    if not eligible:
-        return None
-    most = max(candidate.explained for candidate in eligible)
-    close = [candidate for candidate in eligible if candidate.explained >= most - _NEARLY_AS_MUCH]
-    return min(close, key=lambda one: (len(one.explanation.across), -round(one.explained, 9), one.explanation.slices))

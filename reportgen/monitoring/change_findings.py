@@ -10,7 +10,6 @@ from reportgen.i18n.text import slice_key
 from reportgen.i18n.translation import Message
 from reportgen.monitoring.attribution import Explainer, MixShift, follows_prevalence, is_all_mix, moves_unlike_the_rest
 from reportgen.monitoring.changes import RunComparison, cases_in, is_headline
-from reportgen.monitoring.metric_changes import largest_first
 from reportgen.results.lookup import title_at_point
 from reportgen.results.records import Address, Evaluation, Finding, MetricChange
 from reportgen.stats.intervals import z_score
@@ -33,7 +32,9 @@ def change_findings(
     """The findings on what got worse for each model, at its main operating point."""
     small = {(size.dataset, slice_key(size.slice)) for size in results.slices if size.small}
     worse = defaultdict(list)
-    for change in largest_first([change for change in metric_changes if change.outcome == "worse"]):
+    falls = [change for change in metric_changes if change.outcome == "worse"]
+    # Rounded, so that every engine orders equal ones alike.
+    for change in sorted(falls, key=lambda change: -round(abs(change.difference or 0), 12)):
         if results.is_at_main_point(change) and (change.dataset, slice_key(change.slice)) not in small:
             worse[change.dataset, change.model].append(change)
     if worse:
@@ -57,7 +58,7 @@ def mix_finding(results: Evaluation, change: MetricChange, cause: MixShift | Met
     slicing: str = Message("the_classes")
     growth = Message("prevalence_moved", before=cause.before, after=cause.after)
     if isinstance(cause, MixShift):
-        slicing, code = " × ".join(cause.slice), "share_of_positives" if cause.of_positives else "share_of_cases"
+        slicing, code = " × ".join(cause.across), "share_of_positives" if cause.of_positives else "share_of_cases"
         growth = Message(code, slice=cause.slice, before=cause.before, after=cause.after)
     message = Message(_MIX[change.against], slicing=slicing, growth=growth, **_values(results, change))
     return Finding(code=message.code, dataset=change.dataset, model=change.model, level="note", message=message)
@@ -65,7 +66,7 @@ def mix_finding(results: Evaluation, change: MetricChange, cause: MixShift | Met
 
 class _Judge:
     def __init__(self, results: Evaluation, comparison: RunComparison, changes: Sequence[MetricChange]) -> None:
-        self._results, self._explainer = results, Explainer(results, comparison)
+        self._results, self._explainer = results, Explainer(comparison)
         self._cases = {(size.dataset, slice_key(size.slice)): size.cases for size in results.slices}
         self._changes = {change.address: change for change in changes}
         self._by_slicing: dict[_Slicing, list[MetricChange]] = defaultdict(list)
@@ -109,7 +110,7 @@ class _Judge:
     def _mix_behind(self, whole: MetricChange, share: float = np.inf) -> MixShift | None:
         """A shift in the mix that explains all of a change, or at least this `share` of it."""
         for shift in self._explainer.shifts(whole.dataset):
-            part = self._explainer.mix_part(whole, shift)
+            part = self._explainer.mix_part(whole.address, shift.across)
             if part and whole.difference and (is_all_mix(whole, part.mix) or part.mix / whole.difference >= share):
                 return shift
         return None
@@ -121,7 +122,7 @@ class _Judge:
             return False
         share = self._cases[change.dataset, slice_key(change.slice)] / cases_in(self._results, change.dataset)
         for shift in self._explainer.shifts(change.dataset):
-            part = self._explainer.mix_part(whole, shift)
+            part = self._explainer.mix_part(whole.address, shift.across)
             if part is None or shift.slice.keys() <= change.slice.keys() or not is_all_mix(whole, part.mix):
                 continue
             noise = self._far_z * self._error(change)
@@ -154,16 +155,14 @@ class _Judge:
         assert change.lower is not None and change.upper is not None
         return (change.upper - change.lower) / 2 / self._z
 
-    def _finding(self, change: MetricChange, codes: dict[str, str]) -> Finding:
-        values = _values(self._results, change)
-        if change.slice:
-            values["slice"] = change.slice
-        elif change.class_ is not None:
-            values["name"] = change.class_
-        message = Message(codes[change.against], **values)
-        return Finding(
-            code=message.code, dataset=change.dataset, model=change.model, slice=change.slice, message=message
-        )
+    def _finding(self, fall: MetricChange, codes: dict[str, str]) -> Finding:
+        values = _values(self._results, fall)
+        if fall.slice:
+            values["slice"] = fall.slice
+        elif fall.class_ is not None:
+            values["name"] = fall.class_
+        message = Message(codes[fall.against], **values)
+        return Finding(code=message.code, dataset=fall.dataset, model=fall.model, slice=fall.slice, message=message)
 
 
 def _slicing_of(change: MetricChange) -> _Slicing:

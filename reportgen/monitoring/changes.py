@@ -1,9 +1,9 @@
 """What changed between two runs, or between two datasets of one, in the metrics and in the scores."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
@@ -13,56 +13,18 @@ from reportgen.i18n.text import normalize, slice_key
 from reportgen.i18n.translation import Message
 from reportgen.metrics.catalog import beta_of
 from reportgen.metrics.labels import needs_labels
-from reportgen.results.records import (
-    Address,
-    Addressed,
-    Against,
-    Change,
-    Distribution,
-    Evaluation,
-    Finding,
-    MetricRecord,
-    Shift,
-    SliceSize,
-)
-from reportgen.stats.arrays import Floats, Ints
+from reportgen.results import records
+from reportgen.results.lookup import normalized
+from reportgen.results.records import Address, Against, Change, Evaluation, Finding, MetricRecord, Shift, SliceSize
+from reportgen.stats.arrays import Floats
 
 _SMALLEST_SHARE = 1e-4  # keeps PSI finite when a bin is empty
 _MOST_AMBIGUOUS = 0.02  # share of the cases that may lie on either side of a bin's edge
-_LARGE_PSI = 0.25
 _DECILES = np.arange(1, 10) / 10
 
-_HEADLINE = (
-    "cases",
-    "prevalence",
-    "roc_auc",
-    "average_precision",
-    "brier",
-    "accuracy",
-    "precision",
-    "recall",
-    "mcc",
-    "hamming_loss",
-    "subset_accuracy",
-    "coverage",
-    "selective_accuracy",
-    "psi",
-)
+_HEADLINE = {"cases", "prevalence", "roc_auc", "average_precision", "brier", "accuracy", "precision", "recall", "mcc"}
+_HEADLINE |= {"hamming_loss", "subset_accuracy", "coverage", "selective_accuracy", "psi"}  # which only some runs have
 _DEFINING_KEYS = ("label", "negative", "weight", "count", "folds", "where")  # of a dataset
-
-
-class _RunSizes(NamedTuple):
-    """The effective cases of two runs."""
-
-    earlier: float
-    later: float
-
-
-class ErrorBar(NamedTuple):
-    """How far an interval reaches below and above its value."""
-
-    down: float
-    up: float
 
 
 class RunComparison:
@@ -76,13 +38,20 @@ class RunComparison:
         self.before = old.indexed()
         self.datasets = [name for name in new.config.datasets if name in old.config.datasets]
         self._models = [name for name in new.config.models if name in old.config.models]
-        self._spellings = {(size.dataset, normalized_slice(size)): slice_key(size.slice) for size in old.slices}
-        self._normalized = {slice_key(size.slice): normalized_slice(size) for size in new.slices}
+        self._spellings = {(size.dataset, normalized(size.slice)): slice_key(size.slice) for size in old.slices}
+        self._normalized = {slice_key(size.slice): normalized(size.slice) for size in new.slices}
         self._was_small = {(size.dataset, slice_key(size.slice)) for size in old.slices if size.small}
         # Why numbers do not mean the same in both runs: by dataset, and by model and operating point.
         self._other_task = dict(self._task_changes())
         self._other_point = dict(self._point_changes())
-        self._other_formulas = set(self._formula_changes())
+        formulas = {one.name: one.formula for one in old.definitions if one.name in new.config.metrics}
+        self._other_formula = {
+            one.name for one in new.definitions if formulas.get(one.name, one.formula) != one.formula
+        }
+
+    @cached_property
+    def after(self) -> dict[Address, MetricRecord]:
+        return self.before if self.new is self.old else self.new.indexed()
 
     def counterpart(self, dataset: str) -> str:
         """The dataset of the earlier run that this one is compared with."""
@@ -102,14 +71,13 @@ class RunComparison:
 
     def other_meaning(self, now: MetricRecord) -> Message | None:
         """Why this number does not mean what it meant in the earlier run."""
-        address = now.address
-        if address.metric == "psi" and self.old.config.reference != self.new.config.reference:
+        if now.metric == "psi" and self.old.config.reference != self.new.config.reference:
             return Message("other_reference")
-        if address.metric == "expected_cost" and self.old.config.costs != self.new.config.costs:
+        if now.metric == "expected_cost" and self.old.config.costs != self.new.config.costs:
             return Message("other_costs")
-        if address.metric in self._other_formulas:
+        if now.metric in self._other_formula:
             return Message("other_formula")
-        return self._other_task.get(now.dataset) or self._other_point.get((now.model, address.point or ""))
+        return self._other_task.get(now.dataset) or self._other_point.get((now.model, now.operating_point or ""))
 
     def why_not_comparable(self, now: MetricRecord) -> Message | None:
         """Why this number cannot be compared with the earlier one."""
@@ -145,20 +113,22 @@ class RunComparison:
         if lists_classes and not self._other_task and self.old.datasets[0].classes != self.new.datasets[0].classes:
             yield Finding(code="classes_changed", message=Message("classes_changed"))
 
-    def changes(self, records: Iterable[MetricRecord]) -> Iterator[Change]:
-        chosen_thresholds = ChosenThresholds(self.old)
-        for now in records:
+    def changes(self, numbers: Iterable[MetricRecord]) -> Iterator[Change]:
+        why_too_narrow = ChosenThresholds(self.old).why_too_narrow
+        for now in numbers:
             change = Change(
                 **now.coordinates, previous=None, value=now.value, difference=None, lower=None, upper=None, note=None
             )
             change.note = self.why_not_comparable(now)
             if change.note is None and (was := self.earlier(now.address)):
-                _subtract(change, was, now)
-                if change.difference is None:
+                change.previous = was.value
+                change.chosen_on_its_rows = bool(why_too_narrow(was.dataset, now.model, now.operating_point))
+                if was.value is None or now.value is None:
                     change.note = now.undefined or Message(self._UNDEFINED, reason=was.undefined)
-                change.chosen_on_its_rows = bool(
-                    chosen_thresholds.why_too_narrow(was.dataset, now.model, now.operating_point)
-                )
+                else:
+                    change.difference = now.value - was.value
+                    change.lower, change.upper = limits_of_sum(change.difference, [(now, 1), (was, -1)])
+                    change.error_bound = (now.error_bound or 0) + (was.error_bound or 0) or None
             yield change
 
     def shifts(self) -> Iterator[Shift]:
@@ -169,32 +139,29 @@ class RunComparison:
             if was and now.dataset not in self._other_task and self._same_units(now.model):
                 pairs.append((was, now))
         for was, now in pairs:
+            earlier, later = cases_in(self.old, was.dataset), cases_in(self.new, now.dataset)
+            # Where the earlier effective size is unknown, its weights are taken to be as unequal as the later run's.
+            efficiency = (now.effective_cases or later) / later
             alpha = (1 - self.new.config.intervals.level) / len(pairs)  # Bonferroni
-            yield _psi_shift(was, now, self._effective_sizes(was, now), alpha)
+            yield _psi_shift(was, now, was.effective_cases or earlier * efficiency, later * efficiency, alpha)
 
-    def slices_gone(self) -> list[SliceSize]:
+    def slices_gone(self) -> Iterator[SliceSize]:
         """The slices that only the earlier run has, in the slicings that both runs have."""
         slicings = self.new.config.slicing_names()
-        present = {(size.dataset, normalized_slice(size)) for size in self.new.slices}
-        for summary in self.new.datasets:
-            present |= {(size.dataset, normalized_slice(size)) for size in summary.slices_without_results}
-        gone = []
+        without_results = [size for summary in self.new.datasets for size in summary.slices_without_results]
+        present = {(size.dataset, normalized(size.slice)) for size in self.new.slices + without_results}
         for dataset in self.datasets:
             for size in self.old.slices:
                 is_comparable = size.dataset == self.counterpart(dataset) and list(size.slice) in slicings
-                if is_comparable and (dataset, normalized_slice(size)) not in present:
-                    gone.append(replace(size, dataset=dataset))
-        return gone
+                if is_comparable and (dataset, normalized(size.slice)) not in present:
+                    yield replace(size, dataset=dataset)
 
-    def slices_new(self) -> list[SliceSize]:
+    def slices_new(self) -> Iterator[SliceSize]:
         slicings = self.old.config.slicing_names()
-        return [
-            size
-            for size in self.new.slices
-            if size.dataset in self.datasets
-            and list(size.slice) in slicings
-            and (self.counterpart(size.dataset), normalized_slice(size)) not in self._spellings
-        ]
+        for size in self.new.slices:
+            is_comparable = size.dataset in self.datasets and list(size.slice) in slicings
+            if is_comparable and (self.counterpart(size.dataset), normalized(size.slice)) not in self._spellings:
+                yield size
 
     def shared_slicings(self) -> list[list[SliceColumn]]:
         """The slicings that cut the cases alike in both runs."""
@@ -208,22 +175,9 @@ class RunComparison:
         present = {normalize(name) for name in self.new.datasets[0].classes}
         return [name for name in self.old.datasets[0].classes if normalize(name) not in present]
 
-    def _effective_sizes(self, was: Distribution, now: Distribution) -> _RunSizes:
-        earlier, later = cases_in(self.old, was.dataset), cases_in(self.new, now.dataset)
-        # Where the earlier effective size is unknown, its weights are taken to be as unequal as the later run's.
-        efficiency = (now.effective_cases or later) / later
-        return _RunSizes(was.effective_cases or earlier * efficiency, later * efficiency)
-
     def _same_units(self, model: str) -> bool:
         was, now = self.old.config.models[model], self.new.config.models[model]
         return (was.scale == "raw") == (now.scale == "raw") and was.direction == now.direction
-
-    def _formula_changes(self) -> Iterator[str]:
-        """The names of the config's own metrics that had another formula."""
-        earlier = {definition.name: definition.formula for definition in self.old.definitions}
-        for now in self.new.definitions:
-            if now.name in self.new.config.metrics and now.name in earlier and earlier[now.name] != now.formula:
-                yield now.name
 
     def _task_changes(self) -> Iterator[tuple[str, Message]]:
         old, new = self.old.config, self.new.config
@@ -256,9 +210,7 @@ class RunComparison:
             if not was or None in (was.threshold, point.threshold) or (point.model, point.name) in self._other_point:
                 continue
             if was.threshold != point.threshold and point.top is None:  # a queue's threshold is meant to move
-                before, after = (
-                    (was.threshold, point.threshold) if was.shown == point.shown else (was.shown, point.shown)
-                )
+                before, after = (one.threshold if was.shown == point.shown else one.shown for one in (was, point))
                 yield Message("threshold_moved", rule=point.name, model=point.model, before=before, after=after)
 
 
@@ -277,11 +229,7 @@ class ReferenceComparison(RunComparison):
         return self.reference
 
 
-def is_large(found: Shift) -> bool:
-    return found.psi is not None and found.psi >= _LARGE_PSI and found.beyond_noise
-
-
-def is_headline(record: Addressed, results: Evaluation) -> bool:
+def is_headline(record: records.Addressed, results: Evaluation) -> bool:
     overall = not record.slice and record.class_ is None and record.average in (None, "macro")
     if not results.config.datasets[record.dataset].labelled:
         return overall
@@ -292,94 +240,59 @@ def headline_records(results: Evaluation) -> list[MetricRecord]:
     return [record for record in results.metrics if is_headline(record, results)]
 
 
-def error_bar_of(record: MetricRecord) -> ErrorBar | None:
-    if record.value is None or record.lower is None or record.upper is None:
-        return None
-    return ErrorBar(record.value - record.lower, record.upper - record.value)
-
-
-def limits_of_difference(difference: float, before: ErrorBar, after: ErrorBar) -> tuple[float, float]:
-    """The MOVER interval of a difference of independent samples. It keeps the asymmetry of both intervals."""
-    return difference - math.hypot(after.down, before.up), difference + math.hypot(after.up, before.down)
+def limits_of_sum(total: float, terms: Sequence[tuple[MetricRecord, float]]) -> tuple[float | None, float | None]:
+    """The MOVER interval of a weighted sum of independent values, such as a difference. It keeps their asymmetry."""
+    below, above = [], []
+    for record, weight in terms:
+        if record.value is None or record.lower is None or record.upper is None:
+            return None, None
+        down, up = weight * (record.value - record.lower), weight * (record.upper - record.value)
+        below.append(down if weight > 0 else up)
+        above.append(up if weight > 0 else down)
+    return total - math.hypot(*below), total + math.hypot(*above)
 
 
 def cases_in(run: Evaluation, dataset: str) -> int:
     return next(summary.size for summary in run.datasets if summary.name == dataset)
 
 
-def normalized_slice(size: SliceSize) -> tuple[tuple[str, str | None], ...]:
-    return slice_key({column: value and normalize(value) for column, value in size.slice.items()})
-
-
-def _subtract(change: Change, was: MetricRecord, now: MetricRecord) -> None:
-    change.previous = was.value
-    if was.value is None or now.value is None:
-        return
-    change.difference = now.value - was.value
-    if now.error_bound or was.error_bound:
-        change.error_bound = (now.error_bound or 0) + (was.error_bound or 0)
-    before, after = error_bar_of(was), error_bar_of(now)
-    if before and after:
-        change.lower, change.upper = limits_of_difference(change.difference, before, after)
-
-
-def _psi_shift(was: Distribution, now: Distribution, sizes: _RunSizes, alpha: float) -> Shift:
-    """The population stability index of a model's scores between two runs or datasets.
+def _psi_shift(was: records.Distribution, now: records.Distribution, n_was: float, n_now: float, alpha: float) -> Shift:
+    """The population stability index of a model's scores between two runs or datasets, of these effective sizes.
 
     The bins are the earlier run's deciles, each moved to a rung nearby at which the later run's share is well known.
     """
-    ambiguous = _ambiguous_shares(np.array(was.rungs), now)
+    from scipy.special import chdtri
+
+    # The share of the later run's cases that could lie on either side of each of the earlier run's rungs.
+    steps = np.diff(now.below, prepend=now.below[0], append=now.below[-1])
+    ambiguous = np.where(np.isin(was.rungs, now.rungs), 0, steps[np.searchsorted(now.rungs, was.rungs)])
     known = ambiguous <= _MOST_AMBIGUOUS
     if not known.any():
         return Shift(dataset=now.dataset, model=now.model, psi=None, bins=1)
-    rungs, below = np.array(was.rungs)[known], np.array(was.below)[known]
+    rungs, below, ambiguous = np.array(was.rungs)[known], np.array(was.below)[known], ambiguous[known]
     inner = np.flatnonzero((below > 0) & (below < 1))
-    edges = _nearest_to_deciles(inner, below, ambiguous[known]) if len(inner) else _around_one_score(below)
-    old = _shares(below[edges])
-    new = _shares(np.interp(rungs[edges], now.rungs, now.below))
+    if len(inner):
+        misfit = np.abs(below[inner] - _DECILES[:, np.newaxis]) + ambiguous[inner]
+        edges = np.unique(inner[misfit.round(12).argmin(axis=1)])
+    else:  # the earlier scores are all alike, so the bins are below them, at them and above them
+        edges = np.concatenate([np.flatnonzero(below == 0)[-1:], np.flatnonzero(below == 1)[:1]])
+    old, new = _shares(below[edges]), _shares(np.interp(rungs[edges], now.rungs, now.below))
     psi = float(((new - old) * np.log(new / old)).sum())
     # One bin that holds both runs shows nothing, not even that they are alike.
     tells_something = psi > 0 or len(inner) > 0
     found = Shift(dataset=now.dataset, model=now.model, psi=psi if tells_something else None, bins=len(old))
     if tells_something and found.bins > 1:
-        found.noise = _noise(found.bins, sizes, alpha)
-        found.beyond_noise = min(psi, _pearson_distance(old, new, sizes)) > found.noise
+        # Between samples of one distribution, PSI is a chi-square scaled by their sizes.
+        found.noise = (1 / n_was + 1 / n_now) * float(chdtri(found.bins - 1, alpha))
+        # Pearson's distance is near PSI in large samples, but is not inflated by a bin that is empty by chance.
+        pooled = (n_was * old + n_now * new) / (n_was + n_now)
+        found.beyond_noise = min(psi, float(((new - old) ** 2 / pooled).sum())) > found.noise
     return found
-
-
-def _ambiguous_shares(rungs: Floats, now: Distribution) -> Floats:
-    """The share of the later run's cases that could lie on either side of each of the earlier run's rungs."""
-    steps = np.diff(now.below, prepend=now.below[0], append=now.below[-1])
-    return np.where(np.isin(rungs, now.rungs), 0, steps[np.searchsorted(now.rungs, rungs)])
-
-
-def _nearest_to_deciles(candidates: Ints, below: Floats, ambiguous: Floats) -> Ints:
-    misfit = np.abs(below[candidates] - _DECILES[:, np.newaxis]) + ambiguous[candidates]
-    edges: Ints = np.unique(candidates[misfit.round(12).argmin(axis=1)])
-    return edges
-
-
-def _around_one_score(below: Floats) -> Ints:
-    """The edges for earlier scores that are all alike: the bins are below them, at them and above them."""
-    return np.concatenate([np.flatnonzero(below == 0)[-1:], np.flatnonzero(below == 1)[:1]])
 
 
 def _shares(below: Floats) -> Floats:
     shares: Floats = np.maximum(np.diff(below, prepend=0, append=1), _SMALLEST_SHARE)
     return shares
-
-
-def _noise(bins: int, sizes: _RunSizes, alpha: float) -> float:
-    """The PSI that chance can give. Between samples of one distribution it is a chi-square scaled by their sizes."""
-    from scipy.special import chdtri
-
-    return (1 / sizes.earlier + 1 / sizes.later) * float(chdtri(bins - 1, alpha))
-
-
-def _pearson_distance(old: Floats, new: Floats, sizes: _RunSizes) -> float:
-    """Pearson's distance, which is near PSI in large samples but is not inflated by a bin that is empty by chance."""
-    pooled = (sizes.earlier * old + sizes.later * new) / (sizes.earlier + sizes.later)
-    return float(((new - old) ** 2 / pooled).sum())
 
 
 def _cuts(slicing: list[SliceColumn]) -> dict[str, object]:

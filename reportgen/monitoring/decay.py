@@ -5,7 +5,7 @@ against its previous run, so it is followed back to where it last passed.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -15,36 +15,12 @@ import numpy as np
 from reportgen.i18n.translation import Message
 from reportgen.monitoring.attribution import Explainer, is_all_mix
 from reportgen.monitoring.change_findings import mix_finding, prevalence_behind
-from reportgen.monitoring.changes import (
-    ErrorBar,
-    RunComparison,
-    cases_in,
-    error_bar_of,
-    headline_records,
-    is_headline,
-    limits_of_difference,
-)
+from reportgen.monitoring.changes import RunComparison, cases_in, headline_records, is_headline, limits_of_sum
 from reportgen.monitoring.history import Past
-from reportgen.monitoring.metric_changes import (
-    ChangeTest,
-    Uncertainties,
-    Uncertainty,
-    mark_beyond_noise,
-    mark_directions,
-    may_be_the_size,
-)
+from reportgen.monitoring.metric_changes import Uncertainties, Uncertainty, mark_beyond_noise, may_be_the_size
+from reportgen.results import records
 from reportgen.results.lookup import title_at_point
-from reportgen.results.records import (
-    Address,
-    CheckResult,
-    Decay,
-    Evaluation,
-    Finding,
-    History,
-    MetricChange,
-    MetricRecord,
-    PassedLevel,
-)
+from reportgen.results.records import Address, CheckResult, Decay, Evaluation, Finding, History, MetricChange
 from reportgen.stats.arrays import in_bounds
 
 _LEAST_RUNS = 2  # earlier ones. One is the previous run over again
@@ -57,34 +33,33 @@ class _Run(NamedTuple):
     """A number in one run."""
 
     position: int  # in the history
-    record: MetricRecord
+    value: float
+    record: records.MetricRecord
     uncertainty: Uncertainty | None
     cases: int
 
-    @property
-    def value(self) -> float:
-        return self.record.value or 0.0
+
+_Runs = list[_Run]  # of one number, oldest first
 
 
 class _Contrast(NamedTuple):
     """One weighted mean of a number's runs minus another. The last run is the current one."""
 
     change: MetricChange
-    runs: list[_Run]
+    runs: _Runs
     weights: list[float]  # those of the first mean are negative
 
 
 def add_decay(results: Evaluation, history: History, comparisons: list[RunComparison]) -> None:
     """Adds the headline numbers against the earlier runs together, and the findings on those that fell."""
     series = _series(results, comparisons)
-    latest = _tested(results, series, [_against_earlier(runs) for runs in series])
-    trends = _tested(results, series, [_late_against_early(runs) for runs in series])
+    latest, trends = _tested(results, series, _against_earlier), _tested(results, series, _late_against_early)
     history.against_earlier += [contrast.change for contrast in latest]
 
     steps = (change for change in results.changes if change.against == "previous" and change.outcome == "worse")
     stepped = {(change.dataset, change.model) for change in steps if is_headline(change, results)}
     told = set()
-    explainer = cache(lambda position: Explainer(results, comparisons[position]))
+    explainer = cache(lambda position: Explainer(comparisons[position]))
     prevalences = {runs[-1].record.dataset: runs for runs in series if runs[-1].record.metric == "prevalence"}
     notes: dict[tuple[str, str], Finding] = {}
     for fall in _falls(results, trends + latest):
@@ -96,7 +71,7 @@ def add_decay(results: Evaluation, history: History, comparisons: list[RunCompar
         since_start, is_mix = replace(fall.change, before=start.value, after=now.value), False
         for shift in explainer(start.position).shifts(fall.change.dataset):
             # A part is what the mix adds from its run to this one.
-            parts = [explainer(run.position).mix_part(fall.change, shift) for run in fall.runs[:-1]]
+            parts = [explainer(run.position).mix_part(fall.change.address, shift.across) for run in fall.runs[:-1]]
             mix = -sum(weight * part.mix for weight, part in zip(fall.weights, parts, strict=False) if part)
             if is_all_mix(fall.change, mix) or mix / (fall.change.difference or 1) >= 0.5:
                 notes.setdefault(subject, mix_finding(results, since_start, shift))
@@ -126,30 +101,32 @@ def _falls(results: Evaluation, contrasts: list[_Contrast]) -> list[_Contrast]:
     return sorted(falls, key=importance, reverse=True)
 
 
-def _series(results: Evaluation, comparisons: list[RunComparison]) -> list[list[_Run]]:
+def _series(results: Evaluation, comparisons: list[RunComparison]) -> list[_Runs]:
     """Each headline number in the earlier runs that can be compared, and in this one."""
     counts = {definition.name for definition in results.definitions if definition.is_count}
     of_runs = [Uncertainties(comparison.old, comparison.before) for comparison in comparisons]
-    current = Uncertainties(results, results.indexed())
+    current = Uncertainties(results, comparisons[-1].after)
     series = []
     for now in headline_records(results):
         runs = []
         for position, comparison in enumerate(comparisons):
             was = comparison.comparable_earlier(now)
             if was and was.value is not None:
-                runs.append(_Run(position, was, of_runs[position].of(was), cases_in(comparison.old, now.dataset)))
+                cases = cases_in(comparison.old, now.dataset)
+                runs.append(_Run(position, was.value, was, of_runs[position].of(was), cases))
         if now.value is not None and now.metric not in counts and len(runs) >= _LEAST_RUNS:
-            series.append([*runs, _Run(len(comparisons), now, current.of(now), cases_in(results, now.dataset))])
+            runs.append(_Run(len(comparisons), now.value, now, current.of(now), cases_in(results, now.dataset)))
+            series.append(runs)
     return series
 
 
-def _against_earlier(runs: list[_Run]) -> list[float]:
+def _against_earlier(runs: _Runs) -> list[float]:
     """The weights that set the last run against the mean of the others, weighted by their cases."""
     total = sum(run.cases for run in runs[:-1])
     return [*(-run.cases / total for run in runs[:-1]), 1.0]
 
 
-def _late_against_early(runs: list[_Run]) -> list[float]:
+def _late_against_early(runs: _Runs) -> list[float]:
     """The weights of the least-squares slope, weighted by cases, and scaled to a difference of two means."""
     positions, cases = np.array([(run.position, run.cases) for run in runs], float).T
     weights = cases * (positions - np.average(positions, weights=cases))
@@ -157,82 +134,66 @@ def _late_against_early(runs: list[_Run]) -> list[float]:
     return scaled
 
 
-def _tested(results: Evaluation, series: list[list[_Run]], all_weights: list[list[float]]) -> list[_Contrast]:
+def _tested(results: Evaluation, series: list[_Runs], weigh: Callable[[_Runs], list[float]]) -> list[_Contrast]:
     contrasts, tests = [], []
-    for runs, weights in zip(series, all_weights, strict=True):
-        early = [(run, -weight) for run, weight in zip(runs, weights, strict=True) if weight < 0]
-        late = [(run, weight) for run, weight in zip(runs, weights, strict=True) if weight > 0]
-        before, after = _Mean(*zip(*early, strict=True)), _Mean(*zip(*late, strict=True))
-        difference = after.value - before.value
+    for runs in series:
+        weights = weigh(runs)
+        terms = [(run, weight) for run, weight in zip(runs, weights, strict=True) if weight]
+        early = _Mean([(run, -weight) for run, weight in terms if weight < 0])
+        late = _Mean([(run, weight) for run, weight in terms if weight > 0])
+        lower, upper = limits_of_sum(late.value - early.value, [(run.record, weight) for run, weight in terms])
         change = MetricChange(
             **runs[-1].record.coordinates,
             against="earlier",
-            before=before.value,
-            after=after.value,
-            difference=difference,
-            lower=None,
-            upper=None,
+            before=early.value,
+            after=late.value,
+            difference=late.value - early.value,
+            lower=lower,
+            upper=upper,
         )
-        if (of_before := before.error_bar()) and (of_after := after.error_bar()):
-            change.lower, change.upper = limits_of_difference(difference, of_before, of_after)
         contrasts.append(_Contrast(change, runs, weights))
-        if may_be_the_size(change, results, [before.cases, after.cases]):
+        if may_be_the_size(change, results, [early.cases, late.cases]):
             change.note = Message("queue_of_other_share")
         elif all(run.uncertainty for run in runs):
-            tests.append(ChangeTest(change, before.uncertainty(), after.uncertainty()))
-    mark_beyond_noise(tests, 1 - results.config.intervals.level)
-    mark_directions([contrast.change for contrast in contrasts], results)
+            tests.append((change, early.uncertainty(), late.uncertainty()))
+    mark_beyond_noise(tests, results)
     return contrasts
 
 
-class _Mean(NamedTuple):
+class _Mean:
     """A weighted mean of a number over some runs."""
 
-    runs: Sequence[_Run]
-    weights: Sequence[float]
-
-    @property
-    def value(self) -> float:
-        return self._of([run.value for run in self.runs])
-
-    @property
-    def cases(self) -> float:
-        return self._of([run.cases for run in self.runs])
-
-    def error_bar(self) -> ErrorBar | None:
-        bars = [bar for run in self.runs if (bar := error_bar_of(run.record))]
-        if len(bars) < len(self.runs):
-            return None
-        return ErrorBar(self._error([bar.down for bar in bars]), self._error([bar.up for bar in bars]))
+    def __init__(self, terms: list[tuple[_Run, float]]) -> None:
+        self._runs, self._weights = zip(*terms, strict=True)
+        self.value = self._of([run.value for run in self._runs])
+        self.cases = self._of([run.cases for run in self._runs])
 
     def uncertainty(self) -> Uncertainty:
-        sides = [run.uncertainty for run in self.runs if run.uncertainty]
-        trials = None
-        if all(one.trials for one in sides):
-            trials = self._error([(one.trials or 1) ** -0.5 for one in sides]) ** -2
-        # Satterthwaite's, with the weights for each run's share of the variance.
-        # The floor keeps it finite where no run has a limit on its degrees.
-        degrees = 1 / max(self._error([one.degrees**-0.5 for one in sides]) ** 2, 1e-9)
+        sides = [run.uncertainty for run in self._runs]
+        is_proportion = all(one.trials for one in sides)
         return Uncertainty(
             value=self.value,
             down=self._error([one.down for one in sides]),
             up=self._error([one.up for one in sides]),
             se=self._error([one.se for one in sides]),
-            degrees=degrees,
-            trials=trials,
+            # Satterthwaite's, with the weights for each run's share of the variance.
+            # The floor keeps it finite where no run has a limit on its degrees.
+            degrees=1 / max(self._error([one.degrees**-0.5 for one in sides]) ** 2, 1e-9),
+            trials=self._error([one.trials**-0.5 for one in sides]) ** -2 if is_proportion else None,
             has_few_cases=all(one.has_few_cases for one in sides),
             error_bound=self._of([one.error_bound for one in sides]),
         )
 
-    def _of(self, values: Sequence[float]) -> float:
+    def _of(self, values: list[float]) -> float:
         """The mean. It is exact where all values are equal, as they are for a dataset that every run has."""
-        return values[0] + sum(weight * (one - values[0]) for one, weight in zip(values, self.weights, strict=True))
+        moves = [weight * (one - values[0]) for one, weight in zip(values, self._weights, strict=True)]
+        return values[0] + float(sum(moves))
 
-    def _error(self, errors: Sequence[float]) -> float:
-        return math.hypot(*(weight * error for error, weight in zip(errors, self.weights, strict=True)))
+    def _error(self, errors: list[float]) -> float:
+        return math.hypot(*(weight * error for error, weight in zip(errors, self._weights, strict=True)))
 
 
-def _start(runs: list[_Run]) -> _Run:
+def _start(runs: _Runs) -> _Run:
     """The run at which a fall began: the first, unless a level line and then a slope fit clearly better."""
     positions, values = np.array([(run.position, run.value) for run in runs]).T
     errors = np.array([(one.down + one.up) / 2 for run in runs if (one := run.uncertainty)])
@@ -248,7 +209,6 @@ def _start(runs: list[_Run]) -> _Run:
 def _slow_decay(results: Evaluation, history: History, decay: Decay) -> Finding:
     steps = history.steps()
     first = next(step for step, (_, position) in enumerate(steps) if position == decay.start)
-    count = len(steps) - 1 - first
     message = Message(
         "decay_over_periods" if results.config.period else "decay_over_runs",
         model=decay.model,
@@ -256,7 +216,7 @@ def _slow_decay(results: Evaluation, history: History, decay: Decay) -> Finding:
         before=decay.before,
         after=decay.after,
         start=steps[first][0],
-        step=abs(decay.after - decay.before) / count,
+        step=abs(decay.after - decay.before) / (len(steps) - 1 - first),
     )
     return Finding(code="slow_decay", dataset=decay.dataset, model=decay.model, message=message)
 
@@ -270,23 +230,21 @@ def add_recovery(results: Evaluation, past: Past) -> None:
     checked = _checks_against_previous(results)
     previous = RunComparison(past.runs[-1], results) if past.runs and checked else None
     carried = _levels_after(previous.old) if previous else {}
-    index = results.indexed() if carried else {}
+    name = (previous.old.config.period or previous.old.provenance.created[: len("YYYY-MM-DD")]) if previous else ""
     is_doubted = any(guard.code not in results.config.accept for guard in results.guards)
     for address, checks in checked.items():
-        level = None
-        if previous:
-            level = carried.get(previous.earlier_address(address))
-            if address in index and previous.other_meaning(index[address]):
-                level = None
-        if level is None:
-            level = _level(checks[0], checks[0].before, _name(previous.old) if previous else "")
+        level = records.PassedLevel(**checks[0].coordinates, value=checks[0].before, run=name)
+        if previous and (older := carried.get(previous.earlier_address(address))):
+            now = previous.after.get(address)
+            if not (now and previous.other_meaning(now)):
+                level.value, level.run = older
         passes = all(check.status == "pass" for check in checks)
-        is_back = all(_is_back(check, level) for check in checks)
+        is_back = all(_is_back(check, level.value) for check in checks)
         if passes and not is_back:
             results.findings.append(_not_recovered(results, checks[0], level))
         has_no_level = level.value is None and all(check.status != "fail" for check in checks)
         if is_doubted or not ((passes and is_back) or has_no_level):
-            results.history.last_passed.append(_level(checks[0], level.value, level.run))
+            results.history.last_passed.append(level)
 
 
 def _checks_against_previous(run: Evaluation) -> dict[Address, list[CheckResult]]:
@@ -297,36 +255,28 @@ def _checks_against_previous(run: Evaluation) -> dict[Address, list[CheckResult]
     return grouped
 
 
-def _levels_after(run: Evaluation) -> dict[Address, PassedLevel]:
-    """The levels that an earlier run fell short of. An entry of release 1.2 shows them only in its failed checks."""
+def _levels_after(run: Evaluation) -> dict[Address, tuple[float | None, str]]:
+    """Each level that an earlier run fell short of, and its run. Release 1.2 shows them only in failed checks."""
     if run.history is None:
         return {}
-    levels = {level.address: level for level in run.history.last_passed}
+    levels = {level.address: (level.value, level.run) for level in run.history.last_passed}
+    names = [name for name, position in run.history.steps() if position is not None]
     for address, checks in _checks_against_previous(run).items():
         if address not in levels and checks[0].before is not None and any(one.status == "fail" for one in checks):
-            names = [name for name, position in run.history.steps() if position is not None]
-            levels[address] = _level(checks[0], checks[0].before, names[-2])
+            levels[address] = checks[0].before, names[-2]
     return levels
 
 
-def _level(check: CheckResult, value: float | None, run: str) -> PassedLevel:
-    return PassedLevel(**check.coordinates, value=value, run=run)
-
-
-def _name(run: Evaluation) -> str:
-    return run.config.period or run.provenance.created[: len("YYYY-MM-DD")]
-
-
-def _is_back(check: CheckResult, level: PassedLevel) -> bool:
+def _is_back(check: CheckResult, level: float | None) -> bool:
     """Whether the check would be met against the level. Against the previous run's own, its status has said so."""
-    if level.value is None or check.after is None or level.value == check.before:
+    if level is None or check.after is None or level == check.before:
         return True
-    scale = abs(level.value) if check.relative else 1
+    scale = abs(level) if check.relative else 1
     low, high = (None if bound is None else bound * scale for bound in (check.min, check.max))
-    return bool(in_bounds(check.after - level.value, low, high))
+    return bool(in_bounds(check.after - level, low, high))
 
 
-def _not_recovered(results: Evaluation, check: CheckResult, level: PassedLevel) -> Finding:
+def _not_recovered(results: Evaluation, check: CheckResult, level: records.PassedLevel) -> Finding:
     parts = [Message("recovery_of_class", name=check.class_)] if check.class_ is not None else []
     parts += [Message("recovery_in_slice", slice=check.slice)] if check.slice else []
     message = Message(

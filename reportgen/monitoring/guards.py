@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
 from statistics import median
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +19,6 @@ from reportgen.monitoring.changes import RunComparison, cases_in
 from reportgen.monitoring.history import Past
 from reportgen.results.lookup import title_at_point
 from reportgen.results.records import Evaluation, Finding, MetricRecord, Sketch
-from reportgen.stats.arrays import Keys
 
 _MANY_DROPPED = 0.1  # share of the rows
 
@@ -41,13 +39,6 @@ _STANDARD_ERRORS = 4
 _TIME_TO_RETRY = timedelta(hours=20)  # under a day, since a daily job may start early
 
 
-class _Similarity(NamedTuple):
-    """An estimate of Jaccard's index for two sets of cases, and the number of buckets that it rests on."""
-
-    jaccard: float
-    buckets: int
-
-
 def many_rows_dropped(results: Evaluation) -> Iterator[Finding]:
     """The datasets that lost many rows. Those of a model's file that another dataset evaluates are not lost."""
     for dataset in results.datasets:
@@ -59,9 +50,8 @@ def many_rows_dropped(results: Evaluation) -> Iterator[Finding]:
                 elsewhere = sum(other.rows_used for other in sharing)
             lost += max(rows - elsewhere, 0)
         if lost > _MANY_DROPPED * (lost + dataset.rows_used):
-            message = Message(
-                "many_rows_dropped", share=lost / (lost + dataset.rows_used), reasons=why_dropped(dataset)
-            )
+            share = lost / (lost + dataset.rows_used)
+            message = Message("many_rows_dropped", share=share, reasons=why_dropped(dataset))
             yield Finding(code=message.code, dataset=dataset.name, message=message)
 
 
@@ -73,8 +63,11 @@ def train_overlaps(results: Evaluation, samples: Mapping[str, IdCounter]) -> Ite
         if name in training or config.dataset(name).folds:
             continue
         for train in training:
-            if message := _overlap(results, samples, name, train):
+            if share := _share_also_in(config, samples, name, train):
+                message = Message("train_overlap", share=share, train=train)
                 yield Finding(code="train_overlap", dataset=name, message=message)
+            elif share is None and look_like_same_rows(results, name, train):  # without ids, only a whole copy shows
+                yield Finding(code="train_overlap", dataset=name, message=Message("train_copied", train=train))
 
 
 def reused_holdouts(results: Evaluation, samples: Mapping[str, IdCounter]) -> Iterator[Finding]:
@@ -85,9 +78,8 @@ def reused_holdouts(results: Evaluation, samples: Mapping[str, IdCounter]) -> It
             if other == holdout:
                 continue
             sharing = ChosenThresholds(results).sharing(holdout, other)
-            if not sharing and _have_ids(config, samples, holdout, other):
-                share = _share_also_in(samples[holdout], samples[other])
-                sharing = Message("same_ids", share=share) if share else None
+            if not sharing and (share := _share_also_in(config, samples, holdout, other)):
+                sharing = Message("same_ids", share=share)
             if sharing:
                 message = Message("holdout_reused", other=other, sharing=sharing)
                 yield Finding(code=message.code, dataset=holdout, message=message)
@@ -113,38 +105,25 @@ def against_history(results: Evaluation, past: Past, comparisons: Sequence[RunCo
             yield from _too_good(results, now, was, "far_above_earlier")
 
 
-def _overlap(results: Evaluation, samples: Mapping[str, IdCounter], name: str, train: str) -> Message | None:
-    """How a dataset shares cases with a training set. Without ids, only a whole copy shows."""
-    if _have_ids(results.config, samples, name, train):
-        share = _share_also_in(samples[name], samples[train])
-        return Message("train_overlap", share=share, train=train) if share else None
-    return Message("train_copied", train=train) if look_like_same_rows(results, name, train) else None
-
-
-def _have_ids(config: Config, samples: Mapping[str, IdCounter], *datasets: str) -> bool:
-    return all(name in samples and config.dataset(name).id for name in datasets)
-
-
-def _share_also_in(sample: IdCounter, other: IdCounter) -> float:
+def _share_also_in(config: Config, samples: Mapping[str, IdCounter], dataset: str, other: str) -> float | None:
     """The share of a dataset's ids that another has with the same label. 0 if ids only happen to be equal."""
-    (ids, labels), (other_ids, other_labels) = sample.one_for_each(other), other.one_for_each(sample)
+    if not all(name in samples and config.dataset(name).id for name in (dataset, other)):
+        return None
+    ids, labels = samples[dataset].one_for_each(samples[other])
+    other_ids, other_labels = samples[other].one_for_each(samples[dataset])
     _, here, there = np.intersect1d(ids, other_ids, assume_unique=True, return_indices=True)
     if not len(here):
         return 0
     differing = int(np.count_nonzero(labels[here] != other_labels[there]))
-    by_chance = _differing_by_chance(labels[here], other_labels[there])
+    # How many labels would differ if the two lists were paired at random.
+    values, codes = np.unique(np.concatenate([labels[here], other_labels[there]]), return_inverse=True)
+    ours, theirs = (np.bincount(half, minlength=len(values)) for half in np.split(codes, 2))
+    by_chance = len(here) - float(ours @ theirs) / len(here)
     # Row numbers that start again share most of the smaller set. Then only enough equal labels tell them from ids.
     may_be_row_numbers = 2 * len(here) > min(len(ids), len(other_ids))
     if differing > _OTHER_LABELS * by_chance or (may_be_row_numbers and by_chance < _FEWEST_BY_CHANCE):
         return 0
     return (len(here) - differing) / len(ids)
-
-
-def _differing_by_chance(first: Keys, second: Keys) -> float:
-    """How many labels would differ if the two lists were paired at random."""
-    values, codes = np.unique(np.concatenate([first, second]), return_inverse=True)
-    ours, theirs = (np.bincount(half, minlength=len(values)) for half in np.split(codes, 2))
-    return len(first) - float(ours @ theirs) / len(first)
 
 
 def _all_but_perfect(results: Evaluation, least: float) -> Iterator[MetricRecord]:
@@ -163,14 +142,8 @@ def _all_but_perfect(results: Evaluation, least: float) -> Iterator[MetricRecord
 
 def _quality(results: Evaluation, dataset: str, model: str, metric: str) -> MetricRecord | None:
     """The model's best value of a metric on a whole dataset, at any operating point."""
-    records = [
-        record
-        for record in results.metrics
-        if record.metric == metric
-        and (record.dataset, record.model, record.class_) == (dataset, model, None)
-        and record.average in (None, "macro")
-        and not record.slice
-    ]
+    named = (r for r in results.metrics if r.metric == metric and (r.dataset, r.model) == (dataset, model))
+    records = [r for r in named if not r.slice and r.class_ is None and r.average in (None, "macro")]
     return max(records, key=lambda record: record.value or 0, default=None)
 
 
@@ -178,12 +151,10 @@ def _is_called_perfect(run: Evaluation, dataset: str, model: str) -> bool:
     return any((f.code, f.dataset, f.model) == ("perfect_model", dataset, model) for f in run.separate_findings)
 
 
-def _too_good(
-    results: Evaluation, now: MetricRecord, was: MetricRecord, wording: str, **more: str
-) -> Iterator[Finding]:
+def _too_good(results: Evaluation, now: MetricRecord, was: MetricRecord, code: str, **more: str) -> Iterator[Finding]:
     if was.value is not None and was.value <= min(_FAR_FROM_PERFECT, 1 - _LESS_ERROR * (1 - (now.value or 0))):
         metric = title_at_point(results, now.metric, now.average, now.operating_point)
-        message = Message(wording, model=now.model, metric=metric, value=now.value, other=was.value, **more)
+        message = Message(code, model=now.model, metric=metric, value=now.value, other=was.value, **more)
         yield Finding(code="perfect_model", dataset=now.dataset, model=now.model, message=message)
 
 
@@ -212,8 +183,12 @@ def _stale_data(results: Evaluation, past: Past) -> Iterator[Finding]:
     periods = [run for run in past.runs if run.config.period]
     if not (results.config.period and periods):
         return
+    # Some data stands still beside the period's own: a reference, a set to train or to choose on, and a benchmark.
+    config = results.config
+    fixed = {config.reference, *config.datasets_with_role("train"), *config.datasets_with_role("selection")}
+    sketches = [sketch for sketch in results.sketches if sketch.dataset not in fixed] or results.sketches
     found: dict[str, Message] = {}
-    for sketch in _meant_to_change(results, periods):
+    for sketch in [sketch for sketch in sketches if not _is_benchmark(sketch, [*periods, results])] or sketches:
         if message := _repetition(results, sketch, periods):
             found.setdefault(sketch.dataset, message)
     for dataset, message in found.items():
@@ -238,18 +213,6 @@ def _overdue_data(results: Evaluation, past: Past) -> Iterator[Finding]:
         yield Finding(code="stale_data", message=Message("run_repeats", day=since.date().isoformat()))
 
 
-def _meant_to_change(results: Evaluation, periods: Sequence[Evaluation]) -> list[Sketch]:
-    """The sketches but those of data that stands still beside the period's own.
-
-    That is a reference, a set to train or to choose on, and a benchmark while other data changes.
-    """
-    config = results.config
-    fixed = {config.reference, *config.datasets_with_role("train"), *config.datasets_with_role("selection")}
-    sketches = [sketch for sketch in results.sketches if sketch.dataset not in fixed] or results.sketches
-    changing = [sketch for sketch in sketches if not _is_benchmark(sketch, [*periods, results])]
-    return changing or sketches
-
-
 def _is_benchmark(sketch: Sketch, runs: Sequence[Evaluation]) -> bool:
     """Whether a dataset has always had the same class sizes, and mostly the same scores: a model may be retrained."""
     runs = [run for run in runs if sketch.dataset in run.config.datasets]
@@ -264,13 +227,11 @@ def _stood_still(earlier: Evaluation, later: Evaluation, sketch: Sketch) -> bool
     was, now = _sketch_in(earlier, sketch), _sketch_in(later, sketch)
     if was is None or now is None:
         return _hashes(earlier, sketch) == _hashes(later, sketch)
-    has_same_scores = (was.scores, was.pairs) == (now.scores, now.pairs)
-    return has_same_scores and _places(earlier.config, sketch) == _places(later.config, sketch)
-
-
-def _places(config: Config, sketch: Sketch) -> list[object]:
-    dataset = config.datasets[sketch.dataset]
-    return [dataset.path, dataset.sheet, dataset.where, config.models[sketch.model].files.get(sketch.dataset)]
+    places = []
+    for config in (earlier.config, later.config):
+        dataset, model = config.datasets[sketch.dataset], config.models[sketch.model]
+        places.append((dataset.path, dataset.sheet, dataset.where, model.files.get(sketch.dataset)))
+    return (was.scores, was.pairs) == (now.scores, now.pairs) and places[0] == places[1]
 
 
 def _hashes(run: Evaluation, sketch: Sketch) -> list[str | None]:
@@ -284,23 +245,22 @@ def _sketch_in(run: Evaluation, like: Sketch) -> Sketch | None:
 def _repetition(results: Evaluation, now: Sketch, periods: Sequence[Evaluation]) -> Message | None:
     """How a model's scores repeat those of an earlier period, the latest first."""
     earlier = [(run, was) for run in periods if (was := _sketch_in(run, now))]
-    usual = _usual_similarity(now, [was for _, was in earlier])
+    # How alike one period and the next are as a rule. A fixed population with few distinct scores changes little.
+    # Before two periods can show it, it is known only for scores that seldom tie.
+    steps = [_similarity(first, second) for (_, first), (_, second) in pairwise(earlier) if first.pairs != second.pairs]
+    known = [jaccard for jaccard, buckets in steps if buckets]
+    usual = median(known) if known else now.ties
     would_change = cases_in(results, now.dataset) * (1 - now.ties) >= _FEWEST_CHANGES
     for run, was in reversed(earlier):
         has_same_pairs = now.pairs is not None and now.pairs == was.pairs and would_change
         is_telling = now.chance * len(earlier) <= _BY_CHANCE or _is_same_file(results, run, now)
         if has_same_pairs or (now.scores == was.scores and is_telling):
             return Message("scores_repeat", model=now.model, previous=run.config.period)
-        if usual is not None and _is_far_above(_similarity(now, was), usual):
+        if (known or now.ties <= _FEW_TIES) and _is_far_above(*_similarity(now, was), usual):
             return Message("cases_repeat", model=now.model, previous=run.config.period)
     for run in reversed(periods):
-        is_same_model = run.config.models.get(now.model) == results.config.models[now.model]
-        if (
-            not run.sketches
-            and is_same_model
-            and now.dataset in run.config.datasets
-            and _is_same_file(results, run, now)
-        ):
+        is_alike = run.config.models.get(now.model) == results.config.models[now.model]
+        if not run.sketches and is_alike and now.dataset in run.config.datasets and _is_same_file(results, run, now):
             return Message("scores_repeat", model=now.model, previous=run.config.period)
     return None
 
@@ -315,28 +275,18 @@ def _is_same_file(results: Evaluation, run: Evaluation, sketch: Sketch) -> bool:
     return selections[0] == selections[1] and _hashes(run, sketch) == _hashes(results, sketch)
 
 
-def _usual_similarity(now: Sketch, earlier: Sequence[Sketch]) -> float | None:
-    """How alike one period and the next are as a rule. A fixed population with few distinct scores changes little.
-
-    Before two periods can show it, it is known only for scores that seldom tie.
-    """
-    steps = [_similarity(first, second) for first, second in pairwise(earlier) if first.pairs != second.pairs]
-    if known := [step.jaccard for step in steps if step.buckets]:
-        return median(known)
-    return now.ties if now.ties <= _FEW_TIES else None
-
-
-def _similarity(first: Sketch, second: Sketch) -> _Similarity:
+def _similarity(first: Sketch, second: Sketch) -> tuple[float, int]:
+    """An estimate of Jaccard's index for two sets of cases, and the number of buckets that it rests on."""
     if not (first.minhash and second.minhash):
-        return _Similarity(0, 0)
+        return 0, 0
     both = zip(bytes.fromhex(first.minhash), bytes.fromhex(second.minhash), strict=True)
     agreements = [ours == theirs for ours, theirs in both if ours or theirs]
-    return _Similarity(sum(agreements) / max(len(agreements), 1), len(agreements))
+    return sum(agreements) / max(len(agreements), 1), len(agreements)
 
 
-def _is_far_above(found: _Similarity, usual: float) -> bool:
+def _is_far_above(jaccard: float, buckets: int, usual: float) -> bool:
     """Whether nearly all cases repeat, with under a third of the usual change, beyond the sketch's noise."""
-    if found.jaccard < _NEARLY_ALL or 3 * (1 - found.jaccard) >= 1 - usual:
+    if jaccard < _NEARLY_ALL or 3 * (1 - jaccard) >= 1 - usual:
         return False
-    pooled = (found.jaccard + usual) / 2
-    return found.jaccard - usual > _STANDARD_ERRORS * math.sqrt(2 * pooled * (1 - pooled) / found.buckets)
+    pooled = (jaccard + usual) / 2
+    return jaccard - usual > _STANDARD_ERRORS * math.sqrt(2 * pooled * (1 - pooled) / buckets)

@@ -4,6 +4,7 @@ It reads the stored records alone, so the earlier side may be of any release.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from reportgen.i18n.translation import Message
 from reportgen.metrics.formulas import Formula
 from reportgen.metrics.probability import ECE
 from reportgen.monitoring.changes import RunComparison, cases_in
-from reportgen.results.records import Address, Against, Change, Evaluation, MetricChange, MetricRecord
+from reportgen.results.records import Address, Evaluation, MetricChange, MetricRecord
 from reportgen.stats.intervals import effective_share, two_sided_p, z_score
 from reportgen.stats.significance import Rate, fisher_p, holm, trials_of_wilson
 from reportgen.stats.statistic import WILSON
@@ -52,36 +53,37 @@ class Uncertainty(NamedTuple):
     error_bound: float = 0.0
 
 
-class ChangeTest(NamedTuple):
-    """A change to be tested, and its two sides."""
-
-    metric_change: MetricChange
-    before: Uncertainty
-    after: Uncertainty
+ChangeTest = tuple[MetricChange, Uncertainty, Uncertainty]  # a change to be tested, and its sides before and after
 
 
 def add_metric_changes(results: Evaluation, comparison: RunComparison, checked: set[Address]) -> list[MetricChange]:
     """Adds the changes against the previous run or the reference. `checked` are those that a check bounds."""
-    datasets = [name for name in comparison.datasets if not _is_unchanged_reference(name, comparison)]
-    records = list(_followed_records(results, datasets, checked))
-    earlier, later = Uncertainties(comparison.old, comparison.before), Uncertainties(results, results.indexed())
+    records = list(_followed_records(comparison, checked))
+    earlier, later = Uncertainties(comparison.old, comparison.before), Uncertainties(results, comparison.after)
     metric_changes, tests = [], []
     for now, change in zip(records, comparison.changes(records), strict=True):
         if change.difference is None and now.address not in checked:
             continue
-        metric_change = _metric_change(change, comparison.against)
+        metric_change = MetricChange(
+            **change.coordinates,
+            against=comparison.against,
+            before=change.previous,
+            after=change.value,
+            difference=change.difference,
+            lower=change.lower,
+            upper=change.upper,
+            note=change.note,
+            error_bound=change.error_bound,
+        )
         metric_changes.append(metric_change)
-        was = comparison.earlier(now.address) if change.difference is not None else None
-        if was is None:
-            continue
-        sizes = [cases_in(comparison.old, was.dataset), cases_in(results, now.dataset)]
-        if may_be_the_size(metric_change, results, sizes):
-            metric_change.note = Message("queue_of_other_share")
-        elif (before := earlier.of(was)) and (after := later.of(now)):
-            tests.append(ChangeTest(metric_change, before, after))
-    mark_beyond_noise(tests, 1 - results.config.intervals.level)
-    mark_directions(metric_changes, results)
-    metric_changes += _slices_on_one_side(results, comparison, checked)
+        if change.difference is not None and (was := comparison.earlier(now.address)):
+            sizes = [cases_in(comparison.old, was.dataset), cases_in(results, now.dataset)]
+            if may_be_the_size(metric_change, results, sizes):
+                metric_change.note = Message("queue_of_other_share")
+            elif (before := earlier.of(was)) and (after := later.of(now)):
+                tests.append((metric_change, before, after))
+    mark_beyond_noise(tests, results)
+    metric_changes += _slices_on_one_side(comparison, checked)
     results.changes += metric_changes
     return metric_changes
 
@@ -107,9 +109,7 @@ class Uncertainties:
         down, up = (value - lower) / critical_value, (upper - value) / critical_value
         se, degrees = record.se or 0.0, record.df or math.inf
         if record.method and record.method.endswith(WILSON):
-            return Uncertainty(
-                value, down, up, se, degrees, trials=trials_of_wilson(value, lower, upper, critical_value)
-            )
+            return Uncertainty(value, down, up, se, degrees, trials_of_wilson(value, lower, upper, critical_value))
         at = Address(record.dataset, record.model, "positives", slice=record.address.slice, class_=record.class_)
         cases = self._rarest(at)
         degrees = min(degrees, max(cases - 1, 1))
@@ -137,31 +137,31 @@ class Uncertainties:
         return (record.value or 0) if record else 0
 
 
-def mark_beyond_noise(tests: Sequence[ChangeTest], alpha: float) -> None:
-    """Tests the changes, with Holm's adjustment.
+def mark_beyond_noise(tests: Sequence[ChangeTest], results: Evaluation) -> None:
+    """Tests the changes, with Holm's adjustment. One beyond noise is better or worse, if its metric has a direction.
 
-    Two families share `alpha`, so that many slices cannot drown the whole dataset.
+    Two families share the level, so that many slices cannot drown the whole dataset.
     """
-    of_wholes, of_parts = [], []
-    for test in tests:
-        if test.before.has_few_cases or test.after.has_few_cases:
-            continue
-        if test.metric_change.slice or test.metric_change.class_ is not None:
-            of_parts.append(test)
-        else:
-            of_wholes.append(test)
-    families = [family for family in (of_wholes, of_parts) if family]
-    for family in families:
-        _mark_family(family, alpha, len(families))
-
-
-def mark_directions(metric_changes: Sequence[MetricChange], results: Evaluation) -> None:
-    """Marks each change that is beyond noise as better or worse, if its metric has a direction."""
+    alpha = 1 - results.config.intervals.level
     better = {definition.name: definition.better for definition in results.definitions}
-    for metric_change in metric_changes:
-        if metric_change.beyond_noise and metric_change.difference and better[metric_change.metric]:
-            is_better = (metric_change.difference > 0) == (better[metric_change.metric] == "higher")
-            metric_change.outcome = "better" if is_better else "worse"
+    families = defaultdict(list)
+    for change, before, after in tests:
+        if not (before.has_few_cases or after.has_few_cases):
+            families[bool(change.slice) or change.class_ is not None].append((change, before, after))
+    for family in families.values():
+        far_tail = alpha / len(families) / len(family)
+        keys = []  # which are equal for the same test over again
+        for change, before, after in family:
+            address = change.address._replace(metric=_EQUIVALENT_METRICS.get(change.metric, change.metric))
+            # Equivalent metrics, and engines, differ in the last digits.
+            keys.append((address, float(f"{_p_value(before, after, far_tail):.6g}")))
+        distinct = dict.fromkeys(keys)
+        adjusted = dict(zip(distinct, holm([p for _, p in distinct]), strict=True))
+        for (change, _, _), key in zip(family, keys, strict=True):
+            change.p_adjusted = min(adjusted[key] * len(families), 1.0)
+            change.beyond_noise = change.p_adjusted < alpha
+            if change.beyond_noise and change.difference and (direction := better[change.metric]):
+                change.outcome = "better" if (change.difference > 0) == (direction == "higher") else "worse"
 
 
 def may_be_the_size(change: MetricChange, results: Evaluation, sizes: Sequence[float]) -> bool:
@@ -179,24 +179,13 @@ def may_be_the_size(change: MetricChange, results: Evaluation, sizes: Sequence[f
     return change.lower < reach and change.upper > -reach
 
 
-def largest_first(metric_changes: Sequence[MetricChange]) -> list[MetricChange]:
-    # Rounded, so that every engine orders equal ones alike.
-    return sorted(metric_changes, key=lambda metric_change: -round(abs(metric_change.difference or 0), 12))
-
-
-def _is_unchanged_reference(dataset: str, comparison: RunComparison) -> bool:
-    """Whether the dataset is the reference that every run has, whose changes would all be zero."""
-    if dataset != comparison.new.config.reference:
-        return False
-    for now in comparison.new.metrics:
-        was = comparison.earlier(now.address) if now.dataset == dataset else None
-        if was and was.value != now.value:
-            return False
-    return True
-
-
-def _followed_records(results: Evaluation, datasets: list[str], checked: set[Address]) -> Iterator[MetricRecord]:
-    """The numbers whose changes are stored: the usual ones of `datasets`, and all that a check names."""
+def _followed_records(comparison: RunComparison, checked: set[Address]) -> Iterator[MetricRecord]:
+    """The numbers whose changes are stored: the usual ones, and all that a check names."""
+    results, datasets = comparison.new, set(comparison.datasets)
+    # The changes of a reference that every run has would all be zero.
+    of_reference = (now for now in results.metrics if now.dataset == results.config.reference)
+    if not any((was := comparison.earlier(now.address)) and was.value != now.value for now in of_reference):
+        datasets -= {results.config.reference}
     counts = {definition.name for definition in results.definitions if definition.is_count}
     of_a_slice = {*_OF_A_SLICE, *results.config.task.headlines.by_slice, "coverage"}
     for record in results.metrics:
@@ -212,28 +201,12 @@ def _followed_records(results: Evaluation, datasets: list[str], checked: set[Add
             yield record
 
 
-def _metric_change(change: Change, against: Against) -> MetricChange:
-    return MetricChange(
-        **change.coordinates,
-        against=against,
-        before=change.previous,
-        after=change.value,
-        difference=change.difference,
-        lower=change.lower,
-        upper=change.upper,
-        note=change.note,
-        error_bound=change.error_bound,
-    )
-
-
-def _slices_on_one_side(
-    results: Evaluation, comparison: RunComparison, checked: set[Address]
-) -> Iterator[MetricChange]:
+def _slices_on_one_side(comparison: RunComparison, checked: set[Address]) -> Iterator[MetricChange]:
     """The change in cases of each slice that only one side has. Nothing else of it can be compared."""
     counted = [(size, 0, size.cases) for size in comparison.slices_new()]
     counted += [(size, size.cases, 0) for size in comparison.slices_gone()]
     for size, before, after in counted:
-        model = next(summary.models[0] for summary in results.datasets if summary.name == size.dataset)
+        model = next(summary.models[0] for summary in comparison.new.datasets if summary.name == size.dataset)
         if after and Address(size.dataset, model, "cases", slice=slice_key(size.slice)) in checked:
             continue
         yield MetricChange(
@@ -254,38 +227,19 @@ def _slices_on_one_side(
         )
 
 
-def _mark_family(tests: list[ChangeTest], alpha: float, families: int) -> None:
-    far_tail = alpha / families / len(tests)
-    distinct: dict[tuple[Address, float], int] = {}  # the position of each distinct one
-    positions = []
-    for metric_change, before, after in tests:
-        address = metric_change.address._replace(
-            metric=_EQUIVALENT_METRICS.get(metric_change.metric, metric_change.metric)
-        )
-        p = float(
-            f"{_p_value(before, after, far_tail):.6g}"
-        )  # equivalent metrics, and engines, differ in the last digits
-        positions.append(distinct.setdefault((address, p), len(distinct)))
-    adjusted = holm([p for _, p in distinct])
-    for test, position in zip(tests, positions, strict=True):
-        test.metric_change.p_adjusted = min(adjusted[position] * families, 1.0)
-        test.metric_change.beyond_noise = test.metric_change.p_adjusted < alpha
-
-
 def _p_value(before: Uncertainty, after: Uncertainty, far_tail: float) -> float:
     if before.trials and after.trials:
-        return fisher_p(_rate(before, far_tail), _rate(after, far_tail))
+        # With few clusters a proportion has fewer trials.
+        first, second = (effective_share(far_tail, _finite(side.degrees)) for side in (before, after))
+        return fisher_p(Rate(before.value, before.trials * first), Rate(after.value, after.trials * second))
     low, high = sorted((before, after), key=lambda side: side.value)
     distance = high.value - low.value - low.error_bound - high.error_bound
     # The parts of the two intervals that face each other, unless plain standard errors are wider.
     error = max(math.hypot(low.up, high.down), math.hypot(low.se, high.se))
     if distance <= 0 or not error:
         return 1.0
-    degrees = min(before.degrees, after.degrees)
-    return two_sided_p(distance / error, None if math.isinf(degrees) else degrees)
+    return two_sided_p(distance / error, _finite(min(before.degrees, after.degrees)))
 
 
-def _rate(side: Uncertainty, far_tail: float) -> Rate:
-    """A proportion for Fisher's test. With few clusters it has fewer trials."""
-    assert side.trials
-    return Rate(side.value, side.trials * effective_share(far_tail, None if math.isinf(side.degrees) else side.degrees))
+def _finite(degrees: float) -> float | None:
+    return None if math.isinf(degrees) else degrees

@@ -11,32 +11,16 @@ from reportgen.i18n.translation import Message
 from reportgen.metrics.labels import PSI
 from reportgen.monitoring.attribution import add_explanations
 from reportgen.monitoring.change_findings import change_findings
-from reportgen.monitoring.changes import (
-    ReferenceComparison,
-    RunComparison,
-    headline_records,
-    is_headline,
-    is_large,
-)
+from reportgen.monitoring.changes import ReferenceComparison, RunComparison, headline_records, is_headline
 from reportgen.monitoring.checks import checked_against
 from reportgen.monitoring.decay import add_decay
 from reportgen.monitoring.guards import against_history
 from reportgen.monitoring.history import Past
-from reportgen.monitoring.metric_changes import (
-    add_metric_changes,
-)
-from reportgen.results.records import (
-    Address,
-    Evaluation,
-    Finding,
-    History,
-    MetricRecord,
-    Restatement,
-    Shift,
-    Trend,
-)
+from reportgen.monitoring.metric_changes import add_metric_changes
+from reportgen.results.records import Address, Evaluation, Finding, History, MetricRecord, Restatement, Shift, Trend
 
 _MOST_MISSING = 400  # periods, the latest ones
+_LARGE_PSI = 0.25
 
 
 def add_history(results: Evaluation, plan: Plan, past: Past) -> RunComparison | None:
@@ -57,8 +41,7 @@ def add_history(results: Evaluation, plan: Plan, past: Past) -> RunComparison | 
         history.periods += periods
         history.restated_periods += [period for period in past.restated_periods if period in periods]
         history.missing_periods += _skipped_periods(results.config, periods)
-    results.findings += _period_findings(results, past)
-    results.findings += _missing_period_findings(history, past)
+    results.findings += _period_findings(results, history, past)
     if past.lost:
         results.findings.append(Finding(code="history_lost", message=past.lost))
     for problem in past.damaged:
@@ -82,9 +65,7 @@ def add_history(results: Evaluation, plan: Plan, past: Past) -> RunComparison | 
     history.classes_gone += previous.classes_gone()
     results.findings += previous.findings()
     results.findings += _slices_gone_findings(history, results)
-    for shift in filter(is_large, history.shifts):
-        message = Message("scores_shifted", model=shift.model, psi=shift.psi)
-        results.findings.append(Finding(code=message.code, dataset=shift.dataset, model=shift.model, message=message))
+    results.findings += _shift_findings(history.shifts, "scores_shifted")
     if not past.unreliable:
         _add_changes(results, previous, checked)
     add_decay(results, history, comparisons)
@@ -98,10 +79,15 @@ def add_reference(results: Evaluation, plan: Plan) -> None:
     comparison = ReferenceComparison(results)
     _add_changes(results, comparison, checked_against("reference", results, plan))
     results.shifts += comparison.shifts()
-    results.metrics += _psi_records(results, comparison)
-    for shift in filter(is_large, results.shifts):
-        message = Message("scores_unlike_reference", model=shift.model, reference=comparison.reference, psi=shift.psi)
-        results.findings.append(Finding(code=message.code, dataset=shift.dataset, model=shift.model, message=message))
+    results.metrics += _psi_records(results)
+    results.findings += _shift_findings(results.shifts, "scores_unlike_reference", reference=comparison.reference)
+
+
+def _shift_findings(shifts: list[Shift], code: str, **values: str) -> Iterator[Finding]:
+    for shift in shifts:
+        if shift.psi is not None and shift.psi >= _LARGE_PSI and shift.beyond_noise:
+            message = Message(code, model=shift.model, **values, psi=shift.psi)
+            yield Finding(code=code, dataset=shift.dataset, model=shift.model, message=message)
 
 
 def _add_changes(results: Evaluation, comparison: RunComparison, checked: set[Address]) -> None:
@@ -113,16 +99,15 @@ def _add_changes(results: Evaluation, comparison: RunComparison, checked: set[Ad
 def _restatement(results: Evaluation, past: Past) -> Restatement | None:
     if not past.restates:
         return None
-    replaced = past.replaced
-    if replaced is None:
+    if past.replaced is None:
         return Restatement(created=None, verdict=None, changes=[])
-    changes = list(RunComparison(replaced, results).changes(headline_records(results)))
+    changes = list(RunComparison(past.replaced, results).changes(headline_records(results)))
     for change in changes:
         change.lower = change.upper = None  # both runs are about the same cases
-    return Restatement(created=replaced.provenance.created, verdict=replaced.verdict, changes=changes)
+    return Restatement(created=past.replaced.provenance.created, verdict=past.replaced.verdict, changes=changes)
 
 
-def _period_findings(results: Evaluation, past: Past) -> Iterator[Finding]:
+def _period_findings(results: Evaluation, history: History, past: Past) -> Iterator[Finding]:
     """What a reader must know about a run's place among the periods of its history."""
     period = results.config.period
     if past.restates:
@@ -143,6 +128,12 @@ def _period_findings(results: Evaluation, past: Past) -> Iterator[Finding]:
         yield Finding(code="periods_mixed", message=Message("run_without_period"))
     if period is not None and (without := sum(run.config.period is None for run in past.runs)):
         yield Finding(code="periods_mixed", level="note", message=Message("runs_without_period", count=without))
+    entered = set(map(period_key, past.periods))  # a damaged entry has a finding of its own
+    if missing := [name for name in history.missing_periods if period_key(name) not in entered]:
+        # A warning in the first period after a gap, and a note while the trends show it.
+        is_new = period_key(missing[-1]) > period_key(history.periods[-2] or "")
+        message = Message("period_missing", count=len(missing), periods=missing[::-1])
+        yield Finding(code=message.code, level="warning" if is_new else "note", message=message)
 
 
 def _skipped_periods(config: Config, names: Sequence[str | None]) -> list[str]:
@@ -164,20 +155,8 @@ def _skipped_periods(config: Config, names: Sequence[str | None]) -> list[str]:
     return skipped[::-1]
 
 
-def _missing_period_findings(history: History, past: Past) -> Iterator[Finding]:
-    """A warning in the first period after a gap, and a note while the trends show it."""
-    entered = set(map(period_key, past.periods))  # a damaged entry has a finding of its own
-    missing = [period for period in history.missing_periods if period_key(period) not in entered]
-    if not missing:
-        return
-    is_new = period_key(missing[-1]) > period_key(history.periods[-2] or "")
-    message = Message("period_missing", count=len(missing), periods=missing[::-1])
-    yield Finding(code=message.code, level="warning" if is_new else "note", message=message)
-
-
 def _trend(now: MetricRecord, comparisons: list[RunComparison]) -> Trend:
-    records = [comparison.comparable_earlier(now) for comparison in comparisons]
-    records.append(now)
+    records = [*(comparison.comparable_earlier(now) for comparison in comparisons), now]
     return Trend(
         **now.coordinates,
         values=[record.value if record else None for record in records],
@@ -188,21 +167,17 @@ def _trend(now: MetricRecord, comparisons: list[RunComparison]) -> Trend:
 
 def _slices_gone_findings(history: History, results: Evaluation) -> Iterator[Finding]:
     """Warnings about the slices that are gone, but for calendar periods, which come and go by their nature."""
-    periods = set()
-    for slicing in results.config.slicings:
-        periods |= {column.title for column in slicing if column.every}
+    periods = {column.title for slicing in results.config.slicings for column in slicing if column.every}
     for dataset in results.config.datasets:
         gone = [size for size in history.slices_gone if size.dataset == dataset and not size.small]
         if names := [size.slice for size in gone if periods.isdisjoint(size.slice)]:
             yield Finding(code="slices_gone", dataset=dataset, message=Message("slices_gone", slices=names))
 
 
-def _psi_records(results: Evaluation, comparison: ReferenceComparison) -> Iterator[MetricRecord]:
+def _psi_records(results: Evaluation) -> Iterator[MetricRecord]:
     shifts = {(shift.dataset, shift.model): shift for shift in results.shifts}
     for dataset in results.datasets:
-        if dataset.name == comparison.reference:
-            continue
-        for model in dataset.models:
+        for model in dataset.models if dataset.name != results.config.reference else ():
             shift = shifts.get((dataset.name, model))
             yield MetricRecord(
                 dataset=dataset.name,
@@ -214,7 +189,7 @@ def _psi_records(results: Evaluation, comparison: ReferenceComparison) -> Iterat
                 metric=PSI.name,
                 threshold=None,
                 value=shift.psi if shift else None,
-                undefined=_why_undefined(results, comparison.reference, model, shift),
+                undefined=_why_no_psi(results.config, model, shift),
                 se=None,
                 lower=None,
                 upper=None,
@@ -223,11 +198,9 @@ def _psi_records(results: Evaluation, comparison: ReferenceComparison) -> Iterat
             )
 
 
-def _why_undefined(results: Evaluation, reference: str, model: str, shift: Shift | None) -> Message | None:
+def _why_no_psi(config: Config, model: str, shift: Shift | None) -> Message | None:
     if shift:
         return Message("no_bins") if shift.psi is None else None
-    if not results.config.is_scored(model):
+    if not config.is_scored(model):
         return Message("model_without_scores")
-    if model not in results.config.models_of(reference):
-        return Message("model_without_reference")
-    return Message("raw_scores")
+    return Message("raw_scores" if model in config.models_of(str(config.reference)) else "model_without_reference")

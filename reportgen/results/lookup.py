@@ -8,19 +8,8 @@ from typing import Any, TypeVar
 from reportgen.config.fields import ARGMAX, IMPACT_RATIO, PREDICTION, as_name
 from reportgen.config.scope import is_among_answered
 from reportgen.errors import ReportgenError
-from reportgen.i18n import ENGLISH, use_language
-from reportgen.i18n.text import (
-    Names,
-    in_sentence,
-    is_number,
-    listing,
-    metric_title,
-    normalize,
-    one_of,
-    quote,
-    quoted,
-    slice_name,
-)
+from reportgen.i18n import ENGLISH, text, use_language
+from reportgen.i18n.text import is_number, one_of, quote, quoted, slice_name
 from reportgen.i18n.translation import Message
 from reportgen.metrics import catalog
 from reportgen.metrics.metric import Metric
@@ -95,7 +84,8 @@ def narrowed(noun: str, found: list[Candidate[Found]], keywords: Mapping[str, An
             continue
         choices = _choices(found)
         if keyword not in choices:
-            raise ReportgenError(f"the {noun} takes no `{keyword}` here. It takes: {listing(list(choices)) or 'none'}.")
+            taken = text.listing(list(choices)) or "none"
+            raise ReportgenError(f"the {noun} takes no `{keyword}` here. It takes: {taken}.")
         values = choices[keyword]
         position = _position_of(keyword, wanted, values)
         if position is None:
@@ -128,14 +118,11 @@ def _choices(found: Sequence[Candidate[Any]]) -> dict[str, list[str]]:
 
 def _position_of(keyword: str, wanted: str, values: list[str]) -> int | None:
     """The position of the value that `wanted` names. A threshold may differ by rounding, as `np.linspace` makes it."""
-    position = Names(values).find(wanted)
+    position = text.Names(values).find(wanted)
     if position is not None or keyword != "at" or not is_number(wanted):
         return position
-    close = [
-        index
-        for index, value in enumerate(values)
-        if is_number(value) and math.isclose(float(value), float(wanted), rel_tol=_SAME_THRESHOLD, abs_tol=1e-15)
-    ]
+    numbers = {index: float(value) for index, value in enumerate(values) if is_number(value)}
+    close = [at for at in numbers if math.isclose(numbers[at], float(wanted), rel_tol=_SAME_THRESHOLD, abs_tol=1e-15)]
     return close[0] if len(close) == 1 else None
 
 
@@ -182,7 +169,7 @@ def with_titles(definitions: list[Definition], titles: Mapping[str, str]) -> lis
 def title_in_sentence(results: Evaluation, metric: str, average: str | None) -> str:
     """A metric's title as it stands within the sentence of a finding."""
     title = next(definition.title for definition in results.definitions if definition.name == metric)
-    return in_sentence(metric_title(title, average))
+    return text.in_sentence(text.metric_title(title, average))
 
 
 def title_at_point(results: Evaluation, metric: str, average: str | None, point: str | None) -> str:
@@ -192,12 +179,14 @@ def title_at_point(results: Evaluation, metric: str, average: str | None, point:
 
 
 def _in_slice(records: list[MetricRecord], wanted: dict[str, str | None]) -> list[MetricRecord]:
-    def normalized(within: Mapping[str, str | None]) -> dict[str, str | None]:
-        return {column: value and normalize(value) for column, value in within.items()}
-
     target = normalized(wanted)
     if found := [record for record in records if normalized(record.slice) == target]:
         return found
     names = list(dict.fromkeys(slice_name(record.slice) for record in records if record.slice))
     fix = f"It has one for {quoted(names)}." if names else "It was measured on no slices."
     raise ReportgenError(f"{records[0].metric} has no value for the slice {quote(slice_name(wanted))}. {fix}")
+
+
+def normalized(within: Mapping[str, str | None]) -> tuple[tuple[str, str | None], ...]:
+    """A key for a slice that does not depend on how its values are spelt."""
+    return text.slice_key({column: value and text.normalize(value) for column, value in within.items()})
