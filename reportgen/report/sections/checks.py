@@ -2,22 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
 from reportgen.config.fields import BETWEEN_SLICES, IMPACT_RATIO
+from reportgen.i18n import translation
 from reportgen.i18n.text import number_text, percent_text, rounded, slice_name
-from reportgen.i18n.translation import (
-    clauses,
-    gettext,
-    gettext_noop,
-    labelled,
-    ngettext,
-    phrases,
-    sentences,
-    with_detail,
-)
+from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, sentences, with_detail
 from reportgen.report.blocks import Banner, Block, Cell, Collapsible, Item, Table, marked, unmarked
 from reportgen.report.sections import fairness, findings
 from reportgen.report.sections.conclusion import at_point
@@ -71,38 +63,30 @@ _SKIP_REASONS_IN_BANNER = 2
 _IN_VIEW = 20
 _IN_REPORT = 500
 
-
-class _Wording(NamedTuple):
-    requirement: str
-    outcome: str
-
-
-_QUANTITIES = {
-    "value": _Wording(
-        gettext_noop("{subject} must be {bound}."),
-        gettext_noop("{subject} is {value}; it must be {bound}."),
+# By a check's quantity, what it requires, and how it came out.
+_REQUIREMENTS = {
+    "value": gettext_noop("{subject} must be {bound}."),
+    "versus baseline": gettext_noop("{subject} minus the baseline's must be {bound}."),
+    "versus previous": gettext_noop("{subject} minus that of the previous run must be {bound}."),
+    "versus reference": gettext_noop("{subject} minus that of the reference must be {bound}."),
+    "difference": gettext_noop("{subject} may differ between {slices} by {bound}."),
+    "ratio": gettext_noop("{subject} in the lowest of {slices} must be {bound} times that in the highest."),
+}
+_MOVED = gettext_noop("{subject} went from {before} to {after}, a change of {value}; the change must be {bound}.")
+_OUTCOMES = {
+    "value": gettext_noop("{subject} is {value}; it must be {bound}."),
+    "versus baseline": gettext_noop(
+        "{subject} differs from the baseline's by {value}; the difference must be {bound}."
     ),
-    "versus baseline": _Wording(
-        gettext_noop("{subject} minus the baseline's must be {bound}."),
-        gettext_noop("{subject} differs from the baseline's by {value}; the difference must be {bound}."),
+    "difference": gettext_noop("{subject} differs between {slices} by up to {value}; the gap must be {bound}."),
+    "ratio": gettext_noop(
+        "{subject} in the lowest of {slices} is {value} times that in the highest; the ratio must be {bound}."
     ),
-    "versus previous": _Wording(
-        gettext_noop("{subject} minus that of the previous run must be {bound}."),
-        gettext_noop("{subject} has changed by {value} since the previous run; the change must be {bound}."),
+    "versus previous": gettext_noop(
+        "{subject} has changed by {value} since the previous run; the change must be {bound}."
     ),
-    "versus reference": _Wording(
-        gettext_noop("{subject} minus that of the reference must be {bound}."),
-        gettext_noop("{subject} differs from that of the reference by {value}; the difference must be {bound}."),
-    ),
-    "difference": _Wording(
-        gettext_noop("{subject} may differ between {slices} by {bound}."),
-        gettext_noop("{subject} differs between {slices} by up to {value}; the gap must be {bound}."),
-    ),
-    "ratio": _Wording(
-        gettext_noop("{subject} in the lowest of {slices} must be {bound} times that in the highest."),
-        gettext_noop(
-            "{subject} in the lowest of {slices} is {value} times that in the highest; the ratio must be {bound}."
-        ),
+    "versus reference": gettext_noop(
+        "{subject} differs from that of the reference by {value}; the difference must be {bound}."
     ),
 }
 
@@ -110,58 +94,43 @@ _QUANTITIES = {
 def checks_section(view: View) -> Iterator[Block]:
     found = _gravest_first(view)
     if found:
-        caption = gettext("Checks, the failed ones first. Bounds are inclusive.")
-        yield _check_table(view, caption, found[:_IN_VIEW], view.interval_note)
-    if len(found) > _IN_VIEW:
+        yield _table(view, found[:_IN_VIEW])
+    if rest := found[_IN_VIEW:_IN_REPORT]:
         left_out = len(found) - _IN_REPORT
         note = gettext("The last {count:count} are not shown.", count=left_out) if left_out > 0 else ""
-        rest = _check_table(view, gettext("Checks, continued"), found[_IN_VIEW:_IN_REPORT], note)
-        yield Collapsible(
-            ngettext("{count:count} more check", "{count:count} more checks", len(found) - _IN_VIEW), [rest]
-        )
+        title = ngettext("{count:count} more check", "{count:count} more checks", len(found) - _IN_VIEW)
+        yield Collapsible(title, [replace(_table(view, rest), caption=gettext("Checks, continued"), note=note)])
 
 
 def whole_table(view: View) -> Table:
     """Every check in one table."""
+    return _table(view, _gravest_first(view))
+
+
+def _table(view: View, shown: list[CheckResult]) -> Table:
+    rows = []
+    for check in shown:
+        status, subject = shown_status(check), Cell(view.subject(check) or gettext("whole dataset"))
+        rows.append([Cell(gettext(status), status=status), _check_cell(view, check), subject, _value_cell(view, check)])
     caption = gettext("Checks, the failed ones first. Bounds are inclusive.")
-    return _check_table(view, caption, _gravest_first(view), view.interval_note)
-
-
-def _check_table(view: View, caption: str, shown: list[CheckResult], note: str) -> Table:
-    rows = [
-        [
-            Cell(gettext(shown_status(check)), status=shown_status(check)),
-            _check_cell(view, check),
-            Cell(view.subject(check) or gettext("whole dataset")),
-            _value_cell(view, check),
-        ]
-        for check in shown
-    ]
-    return Table(
-        caption,
-        [gettext("Status"), gettext("Check"), gettext("Applied to"), gettext("Value")],
-        rows,
-        labels=3,
-        note=note,
-        topic="checks",
-    )
+    header = [gettext("Status"), gettext("Check"), gettext("Applied to"), gettext("Value")]
+    return Table(caption, header, rows, labels=3, note=view.interval_note, topic="checks")
 
 
 def _check_cell(view: View, check: CheckResult) -> Cell:
-    required, remarked = _requirement(view, check, _title(view, check)), _remarks(view, check)
-    if name := _own_name(view, check):
-        return Cell(name, sentences(required, remarked))
-    return Cell(required, remarked or None)
+    """The check's name or requirement, and under it all that is remarked on it."""
+    both_sides = gettext("from {before} to {after}", **sides) if (sides := _sides(view, check)) else ""
+    remark = _as_sentence(translation.clauses(both_sides, check.reason or ""))
+    remarks = sentences(_ends(check), remark, _warning(view, check), _earlier(view, check))
+    required, name = _requirement(view, check, _title(view, check)), _own_name(view, check)
+    return Cell(name, sentences(required, remarks)) if name else Cell(required, remarks or None)
 
 
-def _remarks(view: View, check: CheckResult) -> str:
-    """What a table of checks shows beside the requirement and the value."""
-    both_sides = ""
-    if check.before is not None and check.after is not None:
-        before, after = (view.number(side, check.metric) for side in (check.before, check.after))
-        both_sides = gettext("from {before} to {after}", before=before, after=after)
-    remark = _as_sentence(clauses(both_sides, check.reason or ""))
-    return sentences(_ends(check), remark, _warning(view, check), _earlier(view, check))
+def _sides(view: View, check: CheckResult) -> dict[str, str]:
+    """The two numbers of which the value is the difference, if they are known."""
+    if check.before is None or check.after is None:
+        return {}
+    return {"before": view.number(check.before, check.metric), "after": view.number(check.after, check.metric)}
 
 
 def _ends(check: CheckResult) -> str:
@@ -183,14 +152,12 @@ def sentence(view: View, check: CheckResult) -> str:
 
 def _outcome(view: View, check: CheckResult) -> str:
     subject, cell = _subject(view, check), _value_cell(view, check)
-    value = with_detail(cell.text, cell.detail)
     if check.value is None:
         return sentences(_requirement(view, check, subject), gettext("It could not be measured."))
-    if check.before is None or check.after is None:
-        return _fill_in(view, _wording(check).outcome, check, subject=subject, value=value)
-    before, after = (view.number(side, check.metric) for side in (check.before, check.after))
-    moved = gettext_noop("{subject} went from {before} to {after}, a change of {value}; the change must be {bound}.")
-    return _fill_in(view, moved, check, subject=subject, before=before, after=after, value=value)
+    words = _OUTCOMES.get(check.quantity, _OUTCOMES["value"])  # a later release may know other quantities
+    if sides := _sides(view, check):
+        words = _MOVED
+    return _fill_in(view, words, check, subject=subject, value=with_detail(cell.text, cell.detail), **sides)
 
 
 def _title(view: View, check: CheckResult) -> str:
@@ -210,9 +177,9 @@ def _subject(view: View, check: CheckResult) -> str:
         subject = at_point(subject, check.operating_point)
     if len(view.config.datasets) > 1:
         subject = gettext("{subject} on {dataset}", subject=subject, dataset=check.dataset)
-    return (
-        gettext("{subject} where {slice}", subject=subject, slice=slice_name(check.slice)) if check.slice else subject
-    )
+    if check.slice:
+        subject = gettext("{subject} where {slice}", subject=subject, slice=slice_name(check.slice))
+    return subject
 
 
 def _value_cell(view: View, check: CheckResult) -> Cell:
@@ -239,7 +206,7 @@ def _number(view: View, check: CheckResult, value: float) -> str:
 def _requirement(view: View, check: CheckResult, subject: str) -> str:
     bounds = [(side, bound) for side, bound in (("min", check.min), ("max", check.max)) if bound is not None]
     if check.quantity not in _COMPARED_WITH or len(bounds) != 1:
-        return _fill_in(view, _wording(check).requirement, check, subject=subject)
+        return _fill_in(view, _REQUIREMENTS.get(check.quantity, _REQUIREMENTS["value"]), check, subject=subject)
     [(side, bound)] = bounds
     words, other = _MARGINS[side, int(np.sign(bound))], gettext(_COMPARED_WITH[check.quantity])
     return gettext(words, subject=subject, margin=_limit(view, check, abs(bound)), other=other)
@@ -276,11 +243,6 @@ def _limit(view: View, check: CheckResult, bound: float) -> str:
     return with_detail(percent_text(bound).replace("-", "−"), comes_to)
 
 
-def _wording(check: CheckResult) -> _Wording:
-    """The sentences for a check's quantity. One that only a later release knows is worded as a plain value."""
-    return _QUANTITIES.get(check.quantity, _QUANTITIES["value"])
-
-
 def _as_sentence(reason: str | None) -> str:
     return gettext("{subject}.", subject=reason[0].upper() + reason[1:]) if reason else ""
 
@@ -292,10 +254,8 @@ def _earlier(view: View, check: CheckResult) -> str:
     where = view.config.reference if earlier.against == "reference" else view.previous_name
     if earlier.value is None:
         return gettext("In {where} it had no value.", where=where)
-    wording = (
-        _EARLIER_DIFFERENCE[earlier.status] if _is_signed(check) else _EARLIER[earlier.status, earlier.was_checked]
-    )
-    return gettext(wording, where=where, value=_number(view, check, earlier.value))
+    words = _EARLIER_DIFFERENCE[earlier.status] if _is_signed(check) else _EARLIER[earlier.status, earlier.was_checked]
+    return gettext(words, where=where, value=_number(view, check, earlier.value))
 
 
 def _own_name(view: View, check: CheckResult) -> str | None:
@@ -312,7 +272,8 @@ def banner(view: View) -> Banner:
     """The verdict and its light, then the guards, then the checks that did not pass."""
     found, light = _gravest_first(view), str(view.results.light)
     counts = Counter(shown_status(check) for check in found)
-    tally = phrases(*(gettext(words, count=counts[status]) for status, words in _TALLIES.items() if counts[status]))
+    tallies = [gettext(words, count=counts[status]) for status, words in _TALLIES.items() if counts[status]]
+    tally = translation.phrases(*tallies)
     text = sentences(
         gettext(_LIGHTS[light]),
         gettext("The data may be unfit to judge by.") if view.results.guards else "",
@@ -320,7 +281,11 @@ def banner(view: View) -> Banner:
         ngettext("Of {count:count} check: {tally}.", "Of {count:count} checks: {tally}.", len(found), tally=tally),
     )
     items = _alert_items(view) + _attention_items(view, found) + fairness.excluded_items(view) + _skip_items(found)
-    items += _first_run_items(view) + _accepted_items(view)
+    if view.results.is_first_run and not any(alert.code == "history_lost" for alert in view.results.alerts):
+        items.append(Item(gettext(_FIRST_RUN), "note"))
+    # One guard of each accepted kind, since the verdict rests on the reason.
+    accepted = {f.code: f for f in reversed(view.results.findings) if f.accepted and f.code in GUARDS}
+    items += [findings.item(view, finding) for finding in accepted.values()]
     return Banner(str(view.results.verdict), text, items, light)
 
 
@@ -380,14 +345,3 @@ def _skip_items(found: list[CheckResult]) -> list[Item]:
         Item(labelled(ngettext("{count:count} check", "{count:count} checks", times), reason), "skipped")
         for (_, reason), times in reasons[:_SKIP_REASONS_IN_BANNER]
     ]
-
-
-def _first_run_items(view: View) -> list[Item]:
-    is_said = any(alert.code == "history_lost" for alert in view.results.alerts)
-    return [Item(gettext(_FIRST_RUN), "note")] if view.results.is_first_run and not is_said else []
-
-
-def _accepted_items(view: View) -> list[Item]:
-    """One guard of each accepted kind, since the verdict rests on the reason."""
-    accepted = {f.code: f for f in reversed(view.results.findings) if f.accepted and f.code in GUARDS}
-    return [findings.item(view, finding) for finding in accepted.values()]

@@ -2,27 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from reportgen.i18n.text import point_label
-from reportgen.i18n.translation import gettext, labelled, sentences
-from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Item, Items, Table, Text, as_the_rest
+from reportgen.i18n.translation import gettext, gettext_noop, labelled, sentences
+from reportgen.report.blocks import Block, Collapsible, Figure, Grid, Item, Items, Table, Text, as_the_rest
 from reportgen.report.plots.lines import trend
 from reportgen.report.plots.rows import PlottedValue, Series
-from reportgen.report.sections.changes import (
-    OF_THE_LABELS,
-    change_header,
-    change_row,
-    mark_cell,
-    metric_cell,
-    number_cells,
-    psi_guide,
-    repeats_the_first_model,
-    shift_row,
-)
+from reportgen.report.sections.changes import OF_THE_LABELS, change_header, change_row, is_of_the_whole, with_shifts
 from reportgen.report.view import View, in_dataset, with_undrawn_models
 from reportgen.results.records import Addressed, Change, History, Restatement, Shift, Trend
 
+_DAY = slice(len("YYYY-MM-DD"))  # of a timestamp
 _WITHOUT_LABELS = ("selection_rate", "mean_score", "psi")
 _IN_VIEW = ("cases", "prevalence", "roc_auc", "accuracy", "precision", "recall", "f1", "coverage", *_WITHOUT_LABELS)
 
@@ -42,15 +34,12 @@ def history_section(view: View) -> Iterator[Block]:
     if past.restatement:
         yield from _restatement(view, past.restatement)
     if past.previous:
-        yield from view.each_dataset(
-            lambda dataset: _dataset_blocks(view, past, dataset), _intro(view, past), needs_labels=False
-        )
+        blocks_of = partial(_dataset_blocks, view, past)
+        yield from view.each_dataset(blocks_of, _intro(view, past), needs_labels=False)
     elif past.doubt:
         yield Text(gettext("Nothing is compared: {reason}.", reason=past.doubt))
-    elif view.config.period:
-        yield Text(
-            gettext("Nothing is compared: the history has no period before {period}.", period=view.config.period)
-        )
+    elif period := view.config.period:
+        yield Text(gettext("Nothing is compared: the history has no period before {period}.", period=period))
     else:
         yield Text(gettext("Nothing is compared: this is the first run in the history."))
 
@@ -62,49 +51,32 @@ def restatement_lead(view: View) -> Iterator[Block]:
 
 
 def _restatement_text(view: View, restated: Restatement) -> str:
-    period = view.config.period
-    if restated.created is None:
-        return gettext(
-            "This run restates {period}. Its earlier entry is damaged, so what differs is not known.", period=period
-        )
-    text = [
-        gettext("This run restates {period}, which was last run on {day}.", period=period, day=_day(restated.created))
-    ]
-    before, after = restated.verdict, view.results.verdict
-    if before and after and before != after:
-        text.append(
-            gettext("The verdict changes from {before} to {after}.", before=gettext(before), after=gettext(after))
-        )
-    elif before and after:
-        text.append(gettext("The verdict was {verdict}, and stays so.", verdict=gettext(after)))
+    period, day = view.config.period, restated.created and restated.created[_DAY]
+    if day is None:
+        text = gettext_noop("This run restates {period}. Its earlier entry is damaged, so what differs is not known.")
+        return gettext(text, period=period)
+    text = gettext("This run restates {period}, which was last run on {day}.", period=period, day=day)
+    verdict = numbers = ""
+    if restated.verdict and view.results.verdict:
+        before, after = gettext(restated.verdict), gettext(view.results.verdict)
+        verdict = gettext("The verdict was {verdict}, and stays so.", verdict=after)
+        if restated.verdict != view.results.verdict:
+            verdict = gettext("The verdict changes from {before} to {after}.", before=before, after=after)
     lost_labels = any(finding.code == "period_lost_labels" for finding in view.results.findings)
-    if not (_restated_changes(view, restated) or lost_labels):
-        text.append(gettext("No headline number differs."))
-    return sentences(*text)
-
-
-def _restated_changes(view: View, restated: Restatement) -> list[Change]:
-    return [change for change in worth_showing(view, restated.changes) if change.difference != 0]
+    if not lost_labels and all(change.difference == 0 for change in worth_showing(view, restated.changes)):
+        numbers = gettext("No headline number differs.")
+    return sentences(text, verdict, numbers)
 
 
 def _restatement(view: View, restated: Restatement) -> Iterator[Block]:
-    period, moved = view.config.period, _restated_changes(view, restated)
     yield Text(_restatement_text(view, restated))
+    moved = [change for change in worth_showing(view, restated.changes) if change.difference != 0]
     for dataset in view.config.datasets:
-        if rows := [_unmarked_row(view, change) for change in in_dataset(moved, dataset)]:
-            header = [
-                gettext("Model"),
-                gettext("Metric"),
-                gettext("As reported"),
-                gettext("Restated"),
-                gettext("Change"),
-            ]
-            caption = view.caption(gettext("What was restated for {period}", period=period), dataset)
+        # Without the column of marks, since both runs are about the same cases.
+        header = change_header(gettext("As reported"), gettext("Restated"), gettext("Change"))[:-1]
+        if rows := [change_row(view, change, None)[:-1] for change in in_dataset(moved, dataset)]:
+            caption = view.caption(gettext("What was restated for {period}", period=view.config.period), dataset)
             yield view.by_model(Table(caption, header, rows, labels=2, topic="restated", dataset=dataset))
-
-
-def _day(timestamp: str) -> str:
-    return timestamp[: len("YYYY-MM-DD")]
 
 
 def _dataset_blocks(view: View, past: History, dataset: str) -> Iterator[Block]:
@@ -120,10 +92,8 @@ def _dataset_blocks(view: View, past: History, dataset: str) -> Iterator[Block]:
     caption = view.caption(gettext("Change since {previous}", previous=view.previous_name), dataset)
     yield change_table(view, caption, main, in_dataset(past.shifts, dataset))
     if others:
-        yield Collapsible(
-            gettext("Other changes"),
-            [as_the_rest(change_table(view, gettext("{caption}, continued", caption=caption), others, []))],
-        )
+        rest = change_table(view, gettext("{caption}, continued", caption=caption), others, [])
+        yield Collapsible(gettext("Other changes"), [as_the_rest(rest)])
     yield from _against_earlier(view, past, dataset)
 
 
@@ -142,9 +112,7 @@ def _followed(view: View, past: History, dataset: str) -> list[_Quantity]:
     names = [rule.objective for model in view.models_of(dataset) for rule in view.rules(model).values()]
     names += [*view.task.headlines.over_time, *view.added_metrics(dataset), "cases"]
     names += ["psi"] if dataset in view.datasets else _WITHOUT_LABELS
-    usual = [
-        _Quantity(name, view.definitions[name].average, None) for name in names if name and name in view.definitions
-    ]
+    usual = [_Quantity(one.name, one.average, None) for name in names if (one := view.definitions.get(name or ""))]
     return list(dict.fromkeys([*first, *usual]))
 
 
@@ -153,8 +121,7 @@ def _trend_figure(view: View, past: History, dataset: str, quantity: _Quantity) 
     trends = [record for record in in_dataset(past.trends, dataset) if _quantity(view, record) == quantity]
     if metric in OF_THE_LABELS:
         trends = trends[:1]
-    candidates = [_series(view, past, record) for record in trends]
-    drawn = [series for series in candidates if series.has_values]
+    drawn = [series for record in trends if (series := _series(view, past, record)).has_values]
     if not drawn:
         return None
     title = view.title(metric, average)
@@ -200,65 +167,44 @@ def _series(view: View, past: History, record: Trend) -> Series:
     else:
         label = record.model
     runs = [PlottedValue(*numbers) for numbers in zip(record.values, record.lower, record.upper, strict=True)]
-    steps = [PlottedValue(None, None, None) if position is None else runs[position] for _, position in past.steps()]
+    steps = [PlottedValue() if position is None else runs[position] for _, position in past.steps()]
     return Series(label, view.series(record.model), steps)
 
 
 def _against_earlier(view: View, past: History, dataset: str) -> Iterator[Block]:
     """The table of this run against all earlier ones together. It is collapsed unless a number has moved."""
-    rows, has_moved = [], False
-    for change in in_dataset(past.against_earlier, dataset):
-        is_in_view = change.metric in _IN_VIEW and view.is_at_main_point(change)
-        if not repeats_the_first_model(view, change) and (is_in_view or change.beyond_noise):
-            has_moved |= change.beyond_noise
-            rows.append(change_row(view, change))
-    if not rows:
+    changes = [change for change in in_dataset(past.against_earlier, dataset) if is_of_the_whole(view, change)]
+    shown = [one for one in changes if one.beyond_noise or (one.metric in _IN_VIEW and view.is_at_main_point(one))]
+    if not shown:
         return
-    title = (
-        gettext("Against the earlier periods together")
-        if past.periods
-        else gettext("Against the earlier runs together")
-    )
-    header = change_header(gettext("Earlier"), gettext("Now"), gettext("Change"))
+    title = gettext("Against the earlier runs together")
+    if past.periods:
+        title = gettext("Against the earlier periods together")
+    caption, header = view.caption(title, dataset), change_header(gettext("Earlier"), gettext("Now"), gettext("Change"))
+    rows = [change_row(view, change, change) for change in shown]
     note = sentences(gettext("The earlier value is their mean, weighted by their cases."), view.interval_note)
-    table = view.by_model(
-        Table(view.caption(title, dataset), header, rows, labels=2, note=note, topic="against-earlier")
-    )
-    yield table if has_moved else Collapsible(title, [table])
+    table = view.by_model(Table(caption, header, rows, labels=2, note=note, topic="against-earlier"))
+    yield table if any(change.beyond_noise for change in shown) else Collapsible(title, [table])
 
 
 def _intro(view: View, past: History) -> str:
-    previous = gettext("The previous run was on {day}.", day=_day(str(past.previous)))
-    if view.previous_period:
-        previous = gettext("The previous period is {period}.", period=view.previous_period)
-    independent = gettext("Each run has its own cases, so the runs are compared as independent samples.")
-    restated = gettext("Shown as restated: {periods:listed}.", periods=past.restated_periods)
-    missing = gettext("The trends have a gap at {periods:listed}.", periods=past.missing_periods)
+    restated, missing = past.restated_periods, past.missing_periods
+    previous = gettext("The previous run was on {day}.", day=str(past.previous)[_DAY])
     return sentences(
-        previous, independent, restated if past.restated_periods else "", missing if past.missing_periods else ""
+        gettext("The previous period is {period}.", period=view.previous_period) if view.previous_period else previous,
+        gettext("Each run has its own cases, so the runs are compared as independent samples."),
+        gettext("Shown as restated: {periods:listed}.", periods=restated) if restated else "",
+        gettext("The trends have a gap at {periods:listed}.", periods=missing) if missing else "",
     )
 
 
 def worth_showing(view: View, changes: Sequence[Change]) -> list[Change]:
-    """The changes of the whole dataset that have a value in either run, with the labels' own numbers only once."""
-    shown = []
-    for change in changes:
-        of_the_whole = not change.slice and change.class_ is None
-        has_value = change.value is not None or change.previous is not None
-        if of_the_whole and has_value and not repeats_the_first_model(view, change):
-            shown.append(change)
-    return shown
+    """The changes of the whole dataset that have a value in either run."""
+    return [one for one in changes if is_of_the_whole(view, one) and (one.value, one.previous) != (None, None)]
 
 
 def change_table(view: View, caption: str, changes: Sequence[Change], shifts: Sequence[Shift]) -> Table:
-    marks = {change.address: change for change in view.results.changes if change.against == "previous"}
-    rows = [[*_unmarked_row(view, change), mark_cell(marks.get(change.address))] for change in changes]
-    rows += [shift_row(view, shift) for shift in shifts]
+    tests = {change.address: change for change in view.results.changes if change.against == "previous"}
+    rows = [change_row(view, change, tests.get(change.address)) for change in changes]
     header = change_header(gettext("Before"), gettext("Now"), gettext("Change"))
-    note = sentences(view.interval_note, psi_guide(shifts))
-    return view.by_model(Table(caption, header, rows, labels=2, note=note, topic="changes"))
-
-
-def _unmarked_row(view: View, change: Change) -> list[Cell]:
-    numbers = number_cells(view, change, change.previous, change.value)
-    return [view.model_cell(change.model), metric_cell(view, change), *numbers]
+    return with_shifts(view, Table(caption, header, rows, labels=2, note=view.interval_note, topic="changes"), shifts)
