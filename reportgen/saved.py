@@ -6,7 +6,7 @@ Results of every release come out as today's records, so no later code asks how 
 import json
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -24,18 +24,9 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.text import quote, slice_key, slice_name
 from reportgen.metrics import catalog
 from reportgen.metrics.confusion import PointMetric
+from reportgen.results import records
 from reportgen.results.lookup import definition_of
-from reportgen.results.records import (
-    SCHEMA_VERSION,
-    Address,
-    Definition,
-    Distribution,
-    Evaluation,
-    MatrixRecord,
-    MetricRecord,
-    SliceSize,
-    WorseSlice,
-)
+from reportgen.results.records import SCHEMA_VERSION, Address, Evaluation, MetricRecord, SliceSize, WorseSlice
 from reportgen.results.storage import FILE_NAME, wordings
 from reportgen.stats.confusion import CELLS
 
@@ -75,7 +66,6 @@ def read_unchecked(path: Path) -> SavedResults:
         raise ReportgenError(f"{path}: cannot be read: {error.strerror}") from None
     except ValueError as error:
         raise ReportgenError(f"{path}: is damaged, or is not a {FILE_NAME}: {error}") from None
-    _check_version(path, stored)
     results = _as_evaluation(path, stored)
     return SavedResults(content, results, inconsistency=_upgrade(results, is_decided="recommendations" in stored))
 
@@ -100,28 +90,21 @@ def reporting_damage() -> Iterator[None]:
     try:
         yield
     except _SIGNS_OF_DAMAGE as error:
-        raise ReportgenError(
-            f"{FILE_NAME}: is damaged: {_damage_text(error)}\n"
-            "  Restore the file as its run wrote it. If nobody has changed it, please report this as a bug."
-        ) from error
+        advice = "Restore the file as its run wrote it. If nobody has changed it, please report this as a bug."
+        raise ReportgenError(f"{FILE_NAME}: is damaged: {_damage_text(error)}\n  {advice}") from error
 
 
 def _damage_text(error: Exception) -> str:
     return f"its records do not fit together ({type(error).__name__}: {error})"
 
 
-def _check_version(path: Path, stored: Any) -> None:
+def _as_evaluation(path: Path, stored: Any) -> Evaluation:
     version = stored.get("schema_version") if isinstance(stored, dict) else None
     if not isinstance(version, int):
         raise ReportgenError(f"{path}: is not a {FILE_NAME} of reportgen: it has no schema_version")
     if version > SCHEMA_VERSION:
-        raise ReportgenError(
-            f"{path}: has schema_version {version}, which is newer than this reportgen reads ({SCHEMA_VERSION})\n"
-            "  Upgrade reportgen."
-        )
-
-
-def _as_evaluation(path: Path, stored: dict[str, Any]) -> Evaluation:
+        problem = f"has schema_version {version}, which is newer than this reportgen reads ({SCHEMA_VERSION})"
+        raise ReportgenError(f"{path}: {problem}\n  Upgrade reportgen.")
     try:
         (evaluation,) = _reader().validate_python([stored], context=STORED)
     except ValidationError as failure:
@@ -153,8 +136,10 @@ def _upgrade(results: Evaluation, *, is_decided: bool) -> str | None:
         _add_slicings_of_checks(results)
         results.stops = list(results.sweeps)  # its sliders moved along the sweeps
     _add_definitions(results)
-    if inconsistency := _first_inconsistency(results):
-        return inconsistency
+    # Only what the history reads of an earlier run is checked, so that a damaged entry is reported and never compared.
+    for find in (_config_problems, _record_problems, _metric_problems):  # each relies on those before it
+        if inconsistency := next(find(results), None):
+            return inconsistency
     if not (is_decided and results.decisions):  # releases up to 1.2
         try:
             decide_stored(results)
@@ -198,8 +183,11 @@ def _add_left_out_classes(results: Evaluation) -> None:
         return
     values = {record.address: record.value for record in results.metrics}
     for record in results.metrics:
-        averaged = _averaged_metric(record) if record.note else None
-        if averaged is None:
+        averaged: str | None = record.metric  # the per-class metric of which the record is a mean
+        if record.average not in ("macro", "weighted", "hand_till"):
+            metric = catalog.find(record.metric)
+            averaged = metric.mean_of if isinstance(metric, PointMetric) and record.class_ is None else None
+        if averaged is None or not record.note:
             continue
         at, left_out = record.address, []
         for name in results.datasets[0].classes:
@@ -208,14 +196,6 @@ def _add_left_out_classes(results: Evaluation) -> None:
             if not cases or value is None:
                 left_out.append(name)
         record.left_out = tuple(left_out)
-
-
-def _averaged_metric(record: MetricRecord) -> str | None:
-    """The per-class metric of which the record is a mean."""
-    if record.average in ("macro", "weighted", "hand_till"):
-        return record.metric
-    metric = catalog.find(record.metric)
-    return metric.mean_of if isinstance(metric, PointMetric) and record.class_ is None else None
 
 
 def _add_slice_weights(results: Evaluation) -> None:
@@ -253,36 +233,21 @@ def _add_definitions(results: Evaluation) -> None:
             continue
         described.add(record.metric)
         if metric := catalog.find(record.metric):
-            results.definitions.append(definition_of(task.adapted(metric), task))
-        else:
-            results.definitions.append(_bare_definition(record))
-
-
-def _bare_definition(record: MetricRecord) -> Definition:
-    """The definition of a metric that neither the results nor this release describe."""
-    return Definition(
-        name=record.metric,
-        title=record.metric,
-        formula="",
-        meaning="",
-        better=None,
-        low=None,
-        high=None,
-        at_point=record.operating_point is not None,
-        is_count=False,
-        average=None,
-    )
-
-
-def _first_inconsistency(results: Evaluation) -> str | None:
-    """What is wrong with `results`, or None. Each group of rules relies on those before it.
-
-    Only what the history reads of an earlier run is checked, so that a damaged entry is reported and never compared.
-    """
-    for find in (_config_problems, _name_problems, _metric_problems, _length_problems):
-        if problem := next(find(results), None):
-            return problem
-    return None
+            definition = definition_of(task.adapted(metric), task)
+        else:  # this release does not know it either
+            definition = records.Definition(
+                name=record.metric,
+                title=record.metric,
+                formula="",
+                meaning="",
+                better=None,
+                low=None,
+                high=None,
+                at_point=record.operating_point is not None,
+                is_count=False,
+                average=None,
+            )
+        results.definitions.append(definition)
 
 
 def _config_problems(results: Evaluation) -> Iterator[str]:
@@ -301,15 +266,13 @@ def _config_problems(results: Evaluation) -> Iterator[str]:
             yield f"`datasets` does not count the folds of {quote(dataset.name)}"
         if len(dataset.cases) != len(dataset.classes) or min(dataset.cases) < 0 or dataset.size <= 0:
             yield f"`datasets` does not count the cases of each class in {quote(dataset.name)}"
-    configured: Counter[tuple[str, str]] = Counter()
-    for model in config.models:
-        configured.update((model, point) for point in config.points_of(model))
+    configured = Counter((model, point) for model in config.models for point in config.points_of(model))
     if Counter((point.model, point.name) for point in results.operating_points) != configured:
         yield "`operating_points` does not list the operating points of the config"
 
 
-def _name_problems(results: Evaluation) -> Iterator[str]:
-    """Checks that every record is about a dataset and a model that the results have."""
+def _record_problems(results: Evaluation) -> Iterator[str]:
+    """Checks that every record is about a dataset and a model that the results have, and that its lists match."""
     models = {dataset.name: dataset.models for dataset in results.datasets}
     for name in ("metrics", "matrices", "distributions", "slices"):
         for record in getattr(results, name):
@@ -317,6 +280,17 @@ def _name_problems(results: Evaluation) -> Iterator[str]:
                 yield f"`{name}` names the dataset {quote(record.dataset)}, which the results lack"
             elif not isinstance(record, SliceSize) and record.model not in models[record.dataset]:
                 yield f"`{name}` names the model {quote(record.model)}, which did not score {quote(record.dataset)}"
+    together: list[tuple[str, list[list[Any]]]] = []
+    for matrix in results.matrices:
+        abstained = [] if matrix.abstained is None else [matrix.abstained]
+        together.append(("matrices", [matrix.classes, matrix.counts, *matrix.counts, *abstained]))
+    for found in results.distributions:
+        together.append(("distributions", [found.rungs, found.below]))
+        if found.dataset in results.config.labelled_datasets:
+            together.append(("distributions", [found.edges[1:], found.positives, found.negatives]))
+    for name, lists in together:
+        if not lists[0] or len(set(map(len, lists))) > 1:
+            yield f"in `{name}`, lists that belong together are empty or differ in length"
 
 
 def _metric_problems(results: Evaluation) -> Iterator[str]:
@@ -339,45 +313,15 @@ def _metric_problems(results: Evaluation) -> Iterator[str]:
 def _required_metrics(results: Evaluation) -> Iterator[Address]:
     for dataset in results.datasets:
         slices = [slice_key(size.slice) for size in results.slices if size.dataset == dataset.name]
+        metrics = results.config.task.always_stored if dataset.labelled else ()
         for model in dataset.models:
-            for within in [(), *slices]:
-                yield Address(dataset.name, model, "cases", slice=within)
-            if not dataset.labelled:
-                continue
+            yield from (Address(dataset.name, model, "cases", slice=within) for within in [(), *slices])
             for point in results.config.points_of(model):
-                for metric in results.config.task.always_stored:
-                    yield Address(dataset.name, model, metric, point)
+                yield from (Address(dataset.name, model, metric, point) for metric in metrics)
 
 
-def _is_possible(record: MetricRecord, definition: Definition) -> bool:
+def _is_possible(record: MetricRecord, definition: records.Definition) -> bool:
     value = record.value or 0
-    if max(abs(value), abs(record.lower or 0), abs(record.upper or 0)) > _LARGEST:
-        return False
     is_too_low = definition.low is not None and value < definition.low - _ROUNDING
     is_too_high = definition.high is not None and value > definition.high + _ROUNDING
-    return not is_too_low and not is_too_high
-
-
-def _length_problems(results: Evaluation) -> Iterator[str]:
-    labelled = results.config.labelled_datasets
-    if not all(map(_is_square, results.matrices)):
-        yield "in `matrices`, lists that belong together are empty or differ in length"
-    if not all(_is_binned(found, labelled=found.dataset in labelled) for found in results.distributions):
-        yield "in `distributions`, lists that belong together are empty or differ in length"
-
-
-def _is_square(matrix: MatrixRecord) -> bool:
-    abstained = [] if matrix.abstained is None else [matrix.abstained]
-    return _have_one_length(matrix.classes, matrix.counts, *matrix.counts, *abstained)
-
-
-def _have_one_length(*lists: Sized) -> bool:
-    """Whether the lists have one length, and are not empty."""
-    lengths = {len(items) for items in lists}
-    return len(lengths) == 1 and 0 not in lengths
-
-
-def _is_binned(distribution: Distribution, *, labelled: bool) -> bool:
-    if labelled and not _have_one_length(distribution.edges[1:], distribution.positives, distribution.negatives):
-        return False
-    return _have_one_length(distribution.rungs, distribution.below)
+    return not (is_too_low or is_too_high or max(abs(value), abs(record.lower or 0), abs(record.upper or 0)) > _LARGEST)

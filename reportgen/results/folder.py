@@ -33,6 +33,7 @@ DOCUMENTS = "documents"  # their key in a manifest's `renderings`
 FilePatterns = Mapping[str, str]
 
 MARK = "run-failed.json"
+_TIME = "%Y-%m-%dT%H:%M:%SZ"
 
 
 class Rendering(BaseModel):
@@ -47,9 +48,7 @@ class Rendering(BaseModel):
 def config_folder(folder: Path) -> Path:
     """Where the config of the results in `folder` was."""
     manifest = Manifest.read(folder, patterns={})
-    if manifest is None:
-        return folder
-    return Path(os.path.normpath(folder.resolve() / manifest.config_folder))
+    return Path(os.path.normpath(folder.resolve() / manifest.config_folder)) if manifest else folder
 
 
 class Manifest(BaseModel):
@@ -72,12 +71,9 @@ class Manifest(BaseModel):
             return None
         # A manifest is a file that anyone can edit, so it may name for removal only what a run could have written.
         named = {name for name in manifest.documents if re.fullmatch(DOCUMENT_NAME, name)}
-        ours = {
-            name: digest
-            for name, digest in manifest.files.items()
-            if name in named or _matches(name, patterns.values())
-        }
-        return manifest.model_copy(update={"files": ours})
+        ours = named | {name for name in manifest.files if _matches(name, patterns.values())}
+        manifest.files = {name: digest for name, digest in manifest.files.items() if name in ours}
+        return manifest
 
     def as_bytes(self) -> bytes:
         empty = {name for name in ("renderings", "documents") if not getattr(self, name)}
@@ -104,7 +100,10 @@ def publish(
         old = Manifest.read(folder, patterns) or Manifest()
         kept: dict[str, str] = {}
         if keep_same_run and old.complete and old.files.get(FILE_NAME) == hashes[FILE_NAME]:
-            kept = _files_of_other_formats(old, of_formats, patterns)
+            rewritten = [pattern for main_file, pattern in patterns.items() if main_file in of_formats]
+            for name, digest in old.files.items():
+                if name not in old.documents and not _matches(name, rewritten):
+                    kept[name] = digest
         spared = kept.keys() - files.keys()
         # Results that are rendered again in place may be the only copy, so they are not touched.
         if keep_same_run and _holds(folder / FILE_NAME, hashes[FILE_NAME]):
@@ -119,30 +118,33 @@ def publish(
             if not _matches(name, patterns.values()) and not _holds(folder / name, old.files[name]):
                 spared.add(name)
         coming = {name: content for name, content in files.items() if name not in spared}
-        going = [name for name in unfinished.files.keys() - spared if _is_removable(folder / name)]
+        paths = {name: folder / name for name in unfinished.files.keys() - spared}
+        going = [name for name, path in paths.items() if path.is_symlink() or path.is_file()]  # a folder is the user's
         try:
             _exchange(folder, going, coming, unfinished, new)
         finally:
-            _remove_emptied_subfolders(folder, unfinished.files)
+            for subfolder in {(folder / name).parent for name in unfinished.files if "/" in name}:
+                with suppress(OSError):  # it still holds files
+                    subfolder.rmdir()
 
 
 def refuse_overwriting(folder: Path, names: Iterable[str], inputs: Iterable[Path]) -> None:
     """Raises ReportgenError if a file to be written is a folder, or one of the run's inputs."""
     sources = {path.resolve() for path in inputs}
-    advice = "Choose another output folder."
-    for name in names:
-        target = folder / name
-        if target.is_dir():
-            raise ReportgenError(f"{target}: is a folder, so it will not be overwritten\n  {advice}")
-        if target.resolve() in sources:
-            raise ReportgenError(f"{target}: is an input of this run, so it will not be overwritten\n  {advice}")
+    for target in (folder / name for name in names):
+        if target.is_dir() or target.resolve() in sources:
+            what = "a folder" if target.is_dir() else "an input of this run"
+            raise ReportgenError(f"{target}: is {what}, so it will not be overwritten\n  Choose another output folder.")
 
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Creates the folder and waits for other runs to leave it. The system frees the lock of a run that is killed."""
     try:
-        _make_with_parents(folder)
+        for missing in reversed([path for path in (folder, *folder.parents) if not path.is_dir()]):
+            missing.mkdir(exist_ok=True)
+            if missing.parent.stat().st_mode & stat.S_ISGID:  # only within a group's folder, so not within /tmp
+                _share(missing)
         lock = folder.resolve() / _LOCK
         # A run takes it twice if its history and its report share a folder.
         with FileLock(lock, is_singleton=True):
@@ -192,13 +194,6 @@ def sha256(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def _files_of_other_formats(old: Manifest, files: Mapping[str, bytes], patterns: FilePatterns) -> dict[str, str]:
-    """The entries of `old` whose format is not among those of `files`."""
-    rewritten = [pattern for main_file, pattern in patterns.items() if main_file in files]
-    of_formats = {name: digest for name, digest in old.files.items() if name not in old.documents}
-    return {name: digest for name, digest in of_formats.items() if not _matches(name, rewritten)}
-
-
 def _matches(name: str, patterns: Iterable[str]) -> bool:
     return any(re.fullmatch(pattern, name) for pattern in patterns)
 
@@ -215,11 +210,6 @@ def relative_path(target: Path, start: Path) -> str:
         path = target.resolve()
     # JSON cannot hold a name that is not in UTF-8. `verify` then needs `--config-folder`.
     return path.as_posix().encode(errors="replace").decode()
-
-
-def _is_removable(path: Path) -> bool:
-    """Whether it is a file or a link. A folder under the name of one of our files is the user's."""
-    return path.is_symlink() or path.is_file()
 
 
 def _exchange(
@@ -239,7 +229,9 @@ def _exchange(
     try:
         # Whatever can fail for lack of space is done before the earlier report is touched.
         for path in sorted({staging, earlier, later, *(path.parent for move in moves for path in move)}):
-            _make_subfolder(path)
+            if not path.is_dir():
+                path.mkdir()
+                _share(path)
         for name, content in {**coming, MANIFEST: finished.as_bytes()}.items():
             _write_durably(later / name, content)
         if (folder / MANIFEST).exists():
@@ -260,13 +252,6 @@ def _exchange(
 def _in_publishing_order(names: Iterable[str]) -> list[str]:
     """Files in subfolders, such as figures, before the pages that show them, and the results last."""
     return sorted(names, key=lambda name: (name == FILE_NAME, "/" not in name, name))
-
-
-def _make_subfolder(path: Path) -> None:
-    """Creates a folder that is open to whoever may write to the one above."""
-    if not path.is_dir():
-        path.mkdir()
-        _share(path)
 
 
 def _share(path: Path) -> None:
@@ -304,20 +289,6 @@ def _put_back(folder: Path, earlier: Path, moves: Sequence[tuple[Path, Path]]) -
         ) from None
 
 
-def _remove_emptied_subfolders(folder: Path, names: Iterable[str]) -> None:
-    for subfolder in {(folder / name).parent for name in names if "/" in name}:
-        with suppress(OSError):  # it still holds files
-            subfolder.rmdir()
-
-
-def _make_with_parents(folder: Path) -> None:
-    """Creates a folder. It is shared only within one that is marked as a group's, so not within /tmp."""
-    for path in reversed([path for path in (folder, *folder.parents) if not path.is_dir()]):
-        path.mkdir(exist_ok=True)
-        if path.parent.stat().st_mode & stat.S_ISGID:
-            _share(path)
-
-
 class Failure(BaseModel):
     """When the latest run failed, and why."""
 
@@ -325,14 +296,6 @@ class Failure(BaseModel):
 
     time: str
     error: str
-
-    @classmethod
-    def of(cls, error: BaseException) -> "Failure":
-        try:
-            now = periods.now()
-        except ReportgenError:  # which may be the very error
-            now = datetime.now(UTC)
-        return cls(time=_timestamp(now), error=error_text(error).encode(errors="replace").decode())
 
     @classmethod
     def read(cls, folder: Path) -> "Failure | None":
@@ -344,14 +307,7 @@ class Failure(BaseModel):
             return cls.model_validate_json(path.read_bytes())
         except (OSError, ValueError):
             written = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-            return cls(time=_timestamp(written), error=f"{MARK} cannot be read, so the cause is not known")
-
-    def mark(self, folder: Path) -> None:
-        """Writes the mark, if `folder` holds a report. It takes no lock, since a stopped run must not wait."""
-        with suppress(OSError):  # the run's own error is the one to report
-            if (folder / FILE_NAME).is_file():
-                remove_mark(folder)  # it may be another account's, which we cannot write to
-                (folder / MARK).write_bytes(self.model_dump_json(indent=1).encode() + b"\n")
+            return cls(time=written.strftime(_TIME), error=f"{MARK} cannot be read, so the cause is not known")
 
 
 def remove_mark(folder: Path) -> None:
@@ -366,8 +322,21 @@ def marking_failure(folder: Path) -> Iterator[None]:
         yield
     except (Exception, KeyboardInterrupt) as error:
         if isinstance(error, Exception) or _published(folder) == before:
-            Failure.of(error).mark(folder)
+            _mark(folder, error)
         raise
+
+
+def _mark(folder: Path, error: BaseException) -> None:
+    """Writes the mark, if `folder` holds a report. It takes no lock, since a stopped run must not wait."""
+    try:
+        now = periods.now()
+    except ReportgenError:  # which may be the very error
+        now = datetime.now(UTC)
+    failure = Failure(time=now.strftime(_TIME), error=error_text(error).encode(errors="replace").decode())
+    with suppress(OSError):  # the run's own error is the one to report
+        if (folder / FILE_NAME).is_file():
+            remove_mark(folder)  # it may be another account's, which we cannot write to
+            (folder / MARK).write_bytes(failure.model_dump_json(indent=1).encode() + b"\n")
 
 
 def _published(folder: Path) -> int | None:
@@ -376,7 +345,3 @@ def _published(folder: Path) -> int | None:
         return (folder / MANIFEST).stat().st_mtime_ns
     except OSError:
         return None
-
-
-def _timestamp(moment: datetime) -> str:
-    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -8,7 +8,7 @@ import math
 import re
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from itertools import compress
+from itertools import chain, compress
 from typing import Any, NamedTuple
 
 from reportgen.i18n.text import slice_name
@@ -17,40 +17,29 @@ from reportgen.version import __version__
 
 Record = dict[str, Any]
 
-INTERVAL_KEYS = frozenset(
-    {
-        *("method", "se", "df", "widening", "lower", "upper", "difference_limits", "ratio_limits"),
-        *("p_value", "p_adjusted", "binomial_p", "jeffreys_p", "trials", "rate_lower", "rate_upper"),
-    }
-)
+_INTERVAL_KEYS = {"method", "se", "df", "widening", "lower", "upper", "difference_limits", "ratio_limits"}
+_INTERVAL_KEYS |= {"p_value", "p_adjusted", "binomial_p", "jeffreys_p", "trials", "rate_lower", "rate_upper"}
 _INTERVAL_TOLERANCE = 1e-9  # the quantiles of Student's t differ by up to 5e-11 between versions of SciPy
 
 # Each release judges in its own way. These are the top-level keys, and the fields of any record, that hold judgements.
-_JUDGEMENTS = frozenset({"verdict", "light", "findings", "decisions", "recommendations"})
-_JUDGEMENT_KEYS = frozenset(
-    {
-        *("status", "light", "outcome", "decides", "main", "beyond_noise", "prediction", "warns", "everywhere"),
-        *("rank", "could_be_best", "beaten_by", "narrowly", "tested", "cases_needed", "worse_elsewhere"),
-        *("mostly", "leads"),
-    }
-)
-_OF_A_GAP = frozenset(
-    {
-        *("highest", "lowest", "difference", "ratio", "difference_limits", "ratio_limits"),
-        *("difference_error_bound", "ratio_error_bound", "value", "lower", "upper", "earlier"),
-    }
-)
+_JUDGEMENTS = {"verdict", "light", "findings", "decisions", "recommendations"}
+_JUDGEMENT_KEYS = {
+    *("status", "light", "outcome", "decides", "main", "beyond_noise", "prediction", "warns", "everywhere", "mostly"),
+    *("leads", "rank", "could_be_best", "beaten_by", "narrowly", "tested", "cases_needed", "worse_elsewhere"),
+}
+_OF_A_GAP = {
+    *("highest", "lowest", "difference", "ratio", "difference_limits", "ratio_limits"),
+    *("difference_error_bound", "ratio_error_bound", "value", "lower", "upper", "earlier"),
+}
 # A judgement picks the records of these lists. Those that both releases pick must have the same numbers.
-_PICKED_BY_JUDGEMENT = frozenset({"ranking", "explanations", "parts", "weak_slices", "worse_slices"})
+_PICKED_BY_JUDGEMENT = {"ranking", "explanations", "parts", "weak_slices", "worse_slices"}
 
 # What release 1.0 wrote, and so what no stored results may lack. Nothing is ever added to these three.
-_FIRST_TOP_LEVEL_KEYS = frozenset(
-    {
-        *("schema_version", "verdict", "datasets", "operating_points", "findings", "checks", "metrics", "matrices"),
-        *("dominance", "comparisons", "slices", "gaps", "curves", "sweeps", "distributions", "gains", "calibration"),
-        "worst_errors",
-    }
-)
+_FIRST_TOP_LEVEL_KEYS = {
+    *("schema_version", "verdict", "datasets", "operating_points", "findings", "checks", "metrics", "matrices"),
+    *("dominance", "comparisons", "slices", "gaps", "curves", "sweeps", "distributions", "gains", "calibration"),
+    "worst_errors",
+}
 # By list, the keys that have a default. A file that lacks any other is refused when it is read.
 _FIRST_OPTIONAL_KEYS = {
     "datasets": ("slices_dropped",),
@@ -58,24 +47,19 @@ _FIRST_OPTIONAL_KEYS = {
     "gaps": ("difference", "ratio", "highest", "lowest", "difference_limits", "ratio_limits"),
 }
 # Without those whose names come from the config, such as f2 and top_3_accuracy.
-_FIRST_METRICS = frozenset(
-    {
-        *("tp", "fp", "fn", "tn", "accuracy", "error_rate", "balanced_accuracy", "precision", "recall", "specificity"),
-        *("npv", "fpr", "fnr", "false_discovery_rate", "false_omission_rate", "f1", "mcc", "kappa", "youden_j"),
-        *("markedness", "jaccard", "g_mean", "fowlkes_mallows", "lr_plus", "lr_minus", "diagnostic_odds_ratio"),
-        *("selection_rate", "lift", "net_benefit", "expected_cost", "kappa_linear", "kappa_quadratic", "cases"),
-        *("positives", "prevalence", "majority_accuracy", "roc_auc", "gini", "ks", "average_precision", "break_even"),
-        *("brier", "log_loss", "ece"),
-    }
-)
+_FIRST_METRICS = {
+    *("tp", "fp", "fn", "tn", "accuracy", "error_rate", "balanced_accuracy", "precision", "recall", "specificity"),
+    *("npv", "fpr", "fnr", "false_discovery_rate", "false_omission_rate", "f1", "mcc", "kappa", "youden_j"),
+    *("markedness", "jaccard", "g_mean", "fowlkes_mallows", "lr_plus", "lr_minus", "diagnostic_odds_ratio"),
+    *("selection_rate", "lift", "net_benefit", "expected_cost", "kappa_linear", "kappa_quadratic", "cases"),
+    *("positives", "prevalence", "majority_accuracy", "roc_auc", "gini", "ks", "average_precision", "break_even"),
+    *("brier", "log_loss", "ece"),
+}
 
 # What the computation starts from or cannot repeat, and the list that holds only wording.
-_NOT_COMPARED = frozenset({"config", "provenance", "history", "logo", "texts", "messages"})
-_KEYED_BY_WORDING = frozenset({"rows_dropped"})
+_NOT_COMPARED = {"config", "provenance", "history", "logo", "texts", "messages"}
 # The user names the keys within these, so a column called `status` is no judgement.
-_KEYED_BY_USER = frozenset(
-    {"slice", "highest", "lowest", "undefined_in", "unknown", "small", "columns", "by_tag", "values"}
-)
+_KEYED_BY_USER = {"slice", "highest", "lowest", "undefined_in", "unknown", "small", "columns", "by_tag", "values"}
 # Those that a record has are its address. Records with the same address are paired in order.
 _ADDRESS_KEYS = (
     *("dataset", "model", "name", "code", "class", "average", "operating_point", "metric", "curve"),
@@ -93,7 +77,7 @@ class MethodChange(NamedTuple):
     release: str
     method: str = ".*"
     of: str = ".*"
-    keys: frozenset[str] = INTERVAL_KEYS
+    keys: frozenset[str] = frozenset(_INTERVAL_KEYS)
 
 
 # One line for each change, such as MethodChange("1.4.0", method="cluster-.*", of="roc_auc|gini").
@@ -114,12 +98,6 @@ class _Kind(NamedTuple):
     of_slice: bool
 
 
-class _PairedRecords(NamedTuple):
-    pairs: list[tuple[Record, Record]]  # stored, then fresh
-    only_stored: list[Record]
-    only_fresh: list[Record]
-
-
 class EarlierRelease:
     """The release that wrote some results, and which of their fields are taken as stored."""
 
@@ -129,8 +107,15 @@ class EarlierRelease:
         self._methods: dict[str, set[str]] = defaultdict(set)  # by metric
         for record in [*stored["metrics"], *stored.get("comparisons", [])]:
             self._methods[record["metric"]].add(record["method"] or "")
-        self._all_methods = {method for methods in self._methods.values() for method in methods}
-        self.changed = sorted(set(self._changed_subjects(stored)))  # the metrics and lists that a change touches
+        self._all_methods = set().union(*self._methods.values())
+        # Whether it took rows that share an id as a cluster, without being told to.
+        self.infers_clusters = not precedes(version, "1.3.0")
+        touched = set()
+        for name, records in stored.items():
+            for record in records if self._changes and isinstance(records, list) else []:
+                if isinstance(record, dict) and any(self._changes_of(name, record)):
+                    touched.add(str(record.get("metric") or name))
+        self.changed = sorted(touched)  # the metrics and lists
 
     @classmethod
     def of(cls, stored: Record) -> "EarlierRelease | None":
@@ -138,17 +123,10 @@ class EarlierRelease:
         version = stored["provenance"]["versions"].get("reportgen", "")
         return cls(version, stored) if precedes(version, __version__) else None
 
-    @property
-    def infers_clusters(self) -> bool:
-        """Whether it took rows that share an id as a cluster, without being told to."""
-        return not precedes(self.version, "1.3.0")
-
-    def keys_taken_as_stored(self, name: str, record: Record) -> frozenset[str]:
+    def keys_taken_as_stored(self, name: str, record: Record) -> set[str]:
         """The fields that are not compared, at any depth, in a stored record of the list `name`."""
         keys = _JUDGEMENT_KEYS.union(*(change.keys for change in self._changes_of(name, record)))
-        if self.changed:
-            keys |= {"p_adjusted"}  # it rests on every test of its family
-        return keys
+        return keys | {"p_adjusted"} if self.changed else keys  # that rests on every test of its family
 
     def _changes_of(self, name: str, record: Record) -> Iterator[MethodChange]:
         """The changes that touch a record. One that names no method, such as a gap, has those of its metric."""
@@ -159,14 +137,6 @@ class EarlierRelease:
             is_about = re.fullmatch(change.of, str(subject)) or change.of == name
             if is_changed and is_about and change.keys & _keys_within(record):
                 yield change
-
-    def _changed_subjects(self, stored: Record) -> Iterator[str]:
-        if not self._changes:
-            return
-        for name, records in stored.items():
-            for record in records if isinstance(records, list) else []:
-                if isinstance(record, dict) and any(self._changes_of(name, record)):
-                    yield str(record.get("metric") or name)
 
 
 def mismatches(stored: Record, fresh: Record, earlier_release: EarlierRelease | None) -> Iterator[str]:
@@ -183,8 +153,9 @@ def mismatches(stored: Record, fresh: Record, earlier_release: EarlierRelease | 
         elif key not in stored:
             if not earlier_release or key in _FIRST_TOP_LEVEL_KEYS:
                 yield f"{key}: is missing"
-        elif key == "findings":
-            yield from matcher.findings(stored[key], fresh[key], has_history=bool(stored.get("history")))
+        elif key == "findings" and stored.get("history"):  # those about earlier runs cannot be made again
+            codes = {finding["code"] for finding in fresh[key]}
+            yield from matcher.records(key, [one for one in stored[key] if one["code"] in codes], fresh[key])
         elif _holds_records(stored[key]) and _holds_records(fresh[key]):
             yield from matcher.records(key, stored[key], fresh[key])
         elif not matcher.same(key, stored[key], fresh[key]):
@@ -211,29 +182,26 @@ class _Matcher:
         self._earlier_release = earlier_release
         self._gaps_without_unknown = {_gap_key(gap) for gap in fresh_gaps if gap["unknown"]}
 
-    def findings(self, stored: list[Record], fresh: list[Record], *, has_history: bool) -> Iterator[str]:
-        """Compares the findings, but for those about earlier runs, which cannot be made again."""
-        if has_history:
-            codes = {finding["code"] for finding in fresh}
-            stored = [finding for finding in stored if finding["code"] in codes]
-        yield from self.records("findings", stored, fresh)
-
     def records(self, name: str, stored: list[Record], fresh: list[Record]) -> Iterator[str]:
         if stored == fresh:
             return
         stored_keys = set(_FIRST_OPTIONAL_KEYS.get(name, ())).union(*stored)
-        pairing = _pair(name, stored, fresh, stored_keys)
-        for old, new in pairing.pairs:
-            if change := self._difference(name, old, new, stored_keys):
-                yield f"{name} [{_title(old)}]: {change}"
-        if self._earlier_release and name in _PICKED_BY_JUDGEMENT:
-            return
-        for record in pairing.only_stored:
-            yield f"{name} [{_title(record)}]: is not a record that the inputs give"
+        # The `curve` of a calibration holds numbers, where that of other records is a name.
+        keys = [key for key in _ADDRESS_KEYS if key in stored_keys and (name, key) != ("calibration", "curve")]
+        waiting: dict[str, deque[Record]] = defaultdict(deque)
+        for new in fresh:
+            waiting[_address(new, keys)].append(new)
+        may_differ = self._earlier_release and name in _PICKED_BY_JUDGEMENT
+        for old in stored:
+            if partners := waiting[_address(old, keys)]:
+                if change := self._difference(name, old, partners.popleft(), stored_keys):
+                    yield f"{name} [{_title(old)}]: {change}"
+            elif not may_differ:
+                yield f"{name} [{_title(old)}]: is not a record that the inputs give"
         stored_kinds = {_kind(record) for record in stored}
-        for record in pairing.only_fresh:
-            if not (self._earlier_release and _is_later_addition(name, _kind(record), stored_kinds)):
-                yield f"{name} [{_title(record)}]: is missing"
+        for new in chain.from_iterable(waiting.values()):
+            if not (may_differ or (self._earlier_release and _is_later_addition(name, _kind(new), stored_kinds))):
+                yield f"{name} [{_title(new)}]: is missing"
 
     def _difference(self, name: str, old: Record, new: Record, stored_keys: set[str]) -> str | None:
         """The first difference between a stored record of the list `name` and its fresh partner."""
@@ -241,10 +209,10 @@ class _Matcher:
             taken = self._earlier_release.keys_taken_as_stored(name, old)
             if new.get("unknown"):  # whether the slice of a missing value counts in a gap is a judgement too
                 taken |= _OF_A_GAP
-            if old.get("status") != new.get("status"):
-                taken |= {"earlier"}  # only a check that did not pass has it
-            if name == "checks" and _gap_key(new) in self._gaps_without_unknown:
-                taken |= {"earlier"}  # it may be the value of such a gap on the reference
+            # Only a check that did not pass has `earlier`, and it may be the value of such a gap on the reference.
+            is_on_such_a_gap = name == "checks" and _gap_key(new) in self._gaps_without_unknown
+            if is_on_such_a_gap or old.get("status") != new.get("status"):
+                taken |= {"earlier"}
             old, new = _without(old, taken), _without(new, taken)
             if name in ("sweeps", "stops"):
                 new = _at_thresholds(new, old["thresholds"])
@@ -270,7 +238,7 @@ class _Matcher:
         if old == new:
             return True
         if isinstance(old, dict) and isinstance(new, dict):
-            if key in _KEYED_BY_WORDING:
+            if key == "rows_dropped":  # its keys are wording
                 return sorted(old.values(), key=str) == sorted(new.values(), key=str)
             return self._first_change(old, new, stored_keys=set()) is None
         if _holds_records(old) and _holds_records(new):
@@ -278,32 +246,14 @@ class _Matcher:
         if isinstance(old, list) and isinstance(new, list):
             return len(old) == len(new) and all(self.same(key, a, b) for a, b in zip(old, new, strict=True))
         if isinstance(old, (int, float)) and isinstance(new, (int, float)):
-            if key in INTERVAL_KEYS:
+            if key in _INTERVAL_KEYS:
                 return math.isclose(old, new, rel_tol=_INTERVAL_TOLERANCE, abs_tol=_INTERVAL_TOLERANCE)
             return math.isclose(old, new, rel_tol=1e-11, abs_tol=1e-12)
         return False
 
 
-def _pair(name: str, stored: list[Record], fresh: list[Record], stored_keys: set[str]) -> _PairedRecords:
-    keys = [key for key in _ADDRESS_KEYS if key in stored_keys]
-    if name == "calibration":  # its `curve` holds numbers, where that of other records is a name
-        keys = [key for key in keys if key != "curve"]
-
-    def address(record: Record) -> str:
-        return json.dumps([record.get(key) for key in keys], sort_keys=True)
-
-    waiting: dict[str, deque[Record]] = defaultdict(deque)
-    for record in fresh:
-        waiting[address(record)].append(record)
-    pairing = _PairedRecords([], [], [])
-    for record in stored:
-        if partners := waiting[address(record)]:
-            pairing.pairs.append((record, partners.popleft()))
-        else:
-            pairing.only_stored.append(record)
-    for unpaired in waiting.values():
-        pairing.only_fresh.extend(unpaired)
-    return pairing
+def _address(record: Record, keys: list[str]) -> str:
+    return json.dumps([record.get(key) for key in keys], sort_keys=True)
 
 
 def _gap_key(record: Record) -> tuple[str | None, ...]:
@@ -312,23 +262,13 @@ def _gap_key(record: Record) -> tuple[str | None, ...]:
 
 
 def _title(record: Record) -> str:
-    names = []
-    for key in _ADDRESS_KEYS:
-        value = record.get(key)
-        if value and isinstance(value, str):
-            names.append(value)
-        elif value and key == "slice":
-            names.append(slice_name(value))
-    return ", ".join(names)
+    named = record | {"slice": slice_name(record.get("slice") or {})}
+    return ", ".join(name for key in _ADDRESS_KEYS if (name := named.get(key)) and isinstance(name, str))
 
 
 def _kind(record: Record) -> _Kind:
-    return _Kind(
-        metric=record.get("name") if "formula" in record else record.get("metric"),  # a definition has it as its name
-        average=record.get("average"),
-        of_class=record.get("class") is not None,
-        of_slice=bool(record.get("slice")),
-    )
+    metric = record.get("name" if "formula" in record else "metric")  # a definition has it as its name
+    return _Kind(metric, record.get("average"), record.get("class") is not None, bool(record.get("slice")))
 
 
 def _is_later_addition(name: str, kind: _Kind, stored_kinds: set[_Kind]) -> bool:
@@ -349,7 +289,7 @@ def _at_thresholds(sweep: Record, thresholds: list[float]) -> Record:
     return sweep | {"thresholds": list(compress(sweep["thresholds"], kept)), "values": values}
 
 
-def _without(value: Any, keys: frozenset[str]) -> Any:
+def _without(value: Any, keys: set[str]) -> Any:
     """A JSON value without the fields `keys`, at any depth."""
     if isinstance(value, list):
         return [_without(item, keys) for item in value]

@@ -2,7 +2,6 @@
 
 import io
 import json
-from collections.abc import Iterator
 from dataclasses import fields, is_dataclass
 from functools import cache
 from typing import Any, get_args
@@ -11,12 +10,7 @@ from pydantic import TypeAdapter
 
 from reportgen.config.schema import DIALECT
 from reportgen.i18n.translation import Message
-from reportgen.results.records import (
-    DatasetSummary,
-    Evaluation,
-    Provenance,
-    Wording,
-)
+from reportgen.results.records import DatasetSummary, Evaluation, Provenance, Wording
 
 # In any record, the fields of these names hold words for a reader. No logic reads them.
 TEXT_FIELDS = frozenset({"undefined", "note", "reason", "rule", "message", "doubt", "title", "formula", "meaning"})
@@ -58,24 +52,20 @@ def json_schema() -> dict[str, Any]:
 def wordings(results: Evaluation) -> list[Wording]:
     """The list `messages`: the code and the values of each distinct finding and reason in `results`."""
     found: dict[str, Wording] = {}
-    _collect_from_record(results, found)
+    _collect(results, found)
     return list(found.values())
 
 
-def text_fields(record: object) -> Iterator[tuple[str, str]]:
+def text_fields(record: object) -> list[tuple[str, str]]:
     """The name and the text of each field of `record` that holds words for a reader."""
     kind: type = type(record)
-    for name in _text_field_names(kind):
-        if text := getattr(record, name):
-            yield name, text
+    return [(name, text) for name in _text_field_names(kind) if (text := getattr(record, name))]
 
 
-def nested_records(record: object) -> Iterator[tuple[str, Any]]:
+def nested_records(record: object) -> list[tuple[str, Any]]:
     """The records and lists of records within a record, by field."""
     kind: type = type(record)
-    for name in _fields_with_records(kind):
-        if part := getattr(record, name):
-            yield name, part
+    return [(name, part) for name in _fields_with_records(kind) if (part := getattr(record, name))]
 
 
 def _plain(value: object) -> Any:
@@ -89,24 +79,18 @@ def _adapter(kind: type) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-def _collect_from_record(record: Any, found: dict[str, Wording]) -> None:
-    for _, text in text_fields(record):
-        _collect_messages(text, found)
-    if isinstance(record, DatasetSummary):
-        _collect_messages(list(record.rows_dropped), found)
-    for _, part in nested_records(record):
-        for inner in part if isinstance(part, list) else [part]:
-            _collect_from_record(inner, found)
-
-
-def _collect_messages(value: Any, found: dict[str, Wording]) -> None:
+def _collect(value: Any, found: dict[str, Wording]) -> None:
     """Adds the messages in `value` to `found`. One among the values of another gets a record of its own."""
     if isinstance(value, Message) and value not in found:
         found[value] = Wording(text=value, code=value.code, values=value.values)
-        _collect_messages(list(value.values.values()), found)
+        _collect(list(value.values.values()), found)
     elif isinstance(value, list):
         for item in value:
-            _collect_messages(item, found)
+            _collect(item, found)
+    elif is_dataclass(value):
+        reasons = list(value.rows_dropped) if isinstance(value, DatasetSummary) else []
+        _collect([*(text for _, text in text_fields(value)), *reasons], found)
+        _collect([part for _, part in nested_records(value)], found)
 
 
 @cache
@@ -117,9 +101,5 @@ def _text_field_names(kind: type) -> list[str]:
 @cache
 def _fields_with_records(kind: type) -> list[str]:
     """The fields of `kind` that hold a record or a list of records. The provenance has codes only."""
-    names = []
-    for field in fields(kind):
-        kinds = (field.type, *get_args(field.type))
-        if Provenance not in kinds and any(map(is_dataclass, kinds)):
-            names.append(field.name)
-    return names
+    kinds = {field.name: (field.type, *get_args(field.type)) for field in fields(kind)}
+    return [name for name, held in kinds.items() if Provenance not in held and any(map(is_dataclass, held))]
