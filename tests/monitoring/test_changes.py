@@ -253,16 +253,14 @@ def test_the_report_leads_with_the_slicing_that_explains_most(project):
     assert (project.folder / "again/report.html").read_bytes() == (project.out / "report.html").read_bytes()
 
 
-@pytest.mark.parametrize(
-    "edit", [("changes", "beyond_noise", False), ("explanations", "mix", 0.0), ("shifts", "psi", 0.0)]
-)
-def test_verify_names_an_edited_difference_from_the_reference(project, edit):
+def test_verify_names_each_edited_difference_from_the_reference(project):
     found = two_files(project, drifted(1, [0.25] * 4, 3), drifted(2, [0.25] * 4, 1), "--format", "json", slices="g")
-    name, key, value = edit
-    next(record for record in found[name] if record[key])[key] = value
+    edits = [("changes", "beyond_noise", False), ("explanations", "mix", 0.0), ("shifts", "psi", 0.0)]
+    for name, key, value in edits:
+        next(record for record in found[name] if record[key])[key] = value
     (project.out / "results.json").write_text(json.dumps(found))
     outcome = project.cli("verify", project.out)
-    assert (outcome.status, f"{name} [" in outcome.out + outcome.err) == (1, True)
+    assert (outcome.status, [f"{name} [" in outcome.out + outcome.err for name, _, _ in edits]) == (1, [True] * 3)
 
 
 def test_every_engine_gives_the_same(project):

@@ -19,10 +19,10 @@ def statuses(found):
     return [check["status"] for check in found["checks"]]
 
 
-def judged(project, versus, check, old, new):
-    """The results of a check of the scores `new` against `old`, which are the baseline's, last run's or reference's."""
+def judged(project, versus, checks, old, new):
+    """The results of checks of the scores `new` against `old`, which are the baseline's, last run's or reference's."""
     data = sample()
-    checks = [check | {"versus": versus}]
+    checks = [check | {"versus": versus} for check in checks]
     if versus == "baseline":
         return evaluate(data, models={"old": old, "new": new}, checks=checks)
     before, after = (data.assign(s=data[column]) for column in (old, new))
@@ -36,19 +36,20 @@ def judged(project, versus, check, old, new):
 
 
 @pytest.mark.parametrize("versus", ["baseline", "previous", "reference"])
-@pytest.mark.parametrize("relative", [False, True])
-@pytest.mark.parametrize(("metric", "score"), [("roc_auc", metrics.roc_auc_score), ("log_loss", metrics.log_loss)])
 @pytest.mark.parametrize(("factor", "status"), [(1.01, "pass"), (0.99, "fail")])
-def test_a_margin_is_in_the_direction_of_the_metric(project, versus, relative, metric, score, factor, status):
-    data = sample()
-    before, after = score(data.y, data.t), score(data.y, data.s)
-    lost = abs(after - before) / (before if relative else 1)
-    check = {"metric": metric, "no_worse_by": float(lost * factor), "relative": relative}
-    assert judged(project, versus, check, "t", "s")["verdict"] == status
+def test_a_margin_is_in_the_direction_of_the_metric(project, versus, factor, status):
+    data, checks = sample(), []
+    for metric, score in (("roc_auc", metrics.roc_auc_score), ("log_loss", metrics.log_loss)):
+        before, after = score(data.y, data.t), score(data.y, data.s)
+        for relative in (False, True):
+            lost = abs(after - before) / (before if relative else 1)
+            checks.append({"metric": metric, "no_worse_by": float(lost * factor), "relative": relative})
+    found = judged(project, versus, checks, "t", "s")
+    assert (statuses(found), found["verdict"]) == ([status] * 4, status)
 
 
 def test_a_better_model_passes_a_margin_of_zero(project):
-    assert judged(project, "baseline", {"metric": "auc", "no_worse_by": 0}, "s", "t")["verdict"] == "pass"
+    assert judged(project, "baseline", [{"metric": "auc", "no_worse_by": 0}], "s", "t")["verdict"] == "pass"
 
 
 @pytest.mark.parametrize(("scores", "status"), [([0.9, 0.4, 0.2, 0.1], "pass"), ([0.9, 0.4, 0.6, 0.1], "fail")])
@@ -135,20 +136,19 @@ def animals(*, foxes):
 ANIMALS = {"classes": ["cat", "dog", "fox"], "models": {name: {"prediction": name} for name in "ab"}, "slices": "g"}
 
 
-@pytest.mark.parametrize(
-    "check",
-    [
-        {"min": 0.5},
-        {"min": 0.5, "average": "weighted"},
-        {"min": 0.5, "per": "g"},
-        {"versus": "baseline", "no_worse_by": 0.5},
-        {"versus": "baseline", "no_worse_by": 0.5, "tolerate_noise": True},
-        {"across": "g", "max_difference": 0.5},
-    ],
-)
 @pytest.mark.parametrize(("foxes", "status"), [(20, "inconclusive"), (0, "pass")])
-def test_an_average_that_leaves_out_a_class_with_cases_passes_no_check(check, foxes, status):
-    assert set(statuses(evaluate(animals(foxes=foxes), checks={"metric": "precision", **check}, **ANIMALS))) == {status}
+def test_an_average_that_leaves_out_a_class_with_cases_passes_no_check(foxes, status):
+    kinds = {
+        "macro": {"min": 0.5},
+        "weighted": {"min": 0.5, "average": "weighted"},
+        "per slice": {"min": 0.5, "per": "g"},
+        "baseline": {"versus": "baseline", "no_worse_by": 0.5},
+        "tolerant": {"versus": "baseline", "no_worse_by": 0.5, "tolerate_noise": True},
+        "gap": {"across": "g", "max_difference": 0.5},
+    }
+    checks = [{"name": name, "metric": "precision", **check} for name, check in kinds.items()]
+    found = evaluate(animals(foxes=foxes), checks=checks, **ANIMALS)
+    assert {(check["name"], check["status"]) for check in found["checks"]} == {(name, status) for name in kinds}
 
 
 def test_such_an_average_can_still_fail():
@@ -167,7 +167,7 @@ def test_such_an_average_is_marked_in_the_sentences_that_quote_it(project, foxes
     rows, model = animals(foxes=foxes), next(iter(ANIMALS["models"].values()))
     settings = ANIMALS | {"models": dict.fromkeys(models, model), "decide": "precision", "folds": "fold"}
     project.configure(rows.assign(fold=np.arange(len(rows)) % 3), **settings)
-    project.run()
+    project.run("--format", "markdown")
     lines = [line for line in (project.out / "report.md").read_text().splitlines() if not line.startswith("![")]
     for claim in claims:
         assert {"leaves out 'fox'" in line for line in lines if claim in line} == {bool(foxes)}

@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 import subprocess
 
 import numpy as np
@@ -16,6 +18,24 @@ def audit(project, frame, *arguments, **settings):
     project.configure(frame, **({"history": "history", "checks": NO_REGRESSION} | settings))
     status = project.run(*(arguments or ("--format", "json"))).status
     return status, project.results()
+
+
+@pytest.fixture(scope="module")
+def after(tmp_path_factory):
+    """Puts a project where it is after these months' audits. Each such past is run once, and then copied."""
+    made = {}
+
+    def audited(project, *months, **settings):
+        assert all(any(month is known for known in (JANUARY, FEBRUARY, MARCH)) for month in months)
+        key = (*map(id, months), repr(settings), os.environ.get("SOURCE_DATE_EPOCH"))
+        if key in made:
+            shutil.copytree(made[key], project.folder, dirs_exist_ok=True)
+            return
+        for month in months:
+            audit(project, month, **settings)
+        made[key] = shutil.copytree(project.folder, tmp_path_factory.mktemp("past") / "project")
+
+    return audited
 
 
 def entries(project):
@@ -43,9 +63,8 @@ def test_three_months_with_a_pass_a_regression_and_a_retry(project):
 
 
 @pytest.mark.parametrize("edit", [{"title": "Again"}, {"betas": 2}, {"engine": "streaming"}, {"name": "copy.csv"}])
-def test_editing_the_config_does_not_clear_a_failed_check(project, edit):
-    audit(project, FEBRUARY)
-    audit(project, MARCH)
+def test_editing_the_config_does_not_clear_a_failed_check(project, after, edit):
+    after(project, FEBRUARY, MARCH)
     assert audit(project, MARCH, **edit)[0] == 1
     assert len(entries(project)) == 2 + ("betas" in edit)
 
@@ -60,9 +79,9 @@ def test_editing_the_config_does_not_clear_a_failed_check(project, edit):
     ],
     ids=["other order", "one more column", "idle filter", "one more dataset"],
 )
-def test_the_same_predictions_in_other_bytes_do_not_clear_a_failed_check(project, frame, edit):
-    audit(project, FEBRUARY)
-    failure = audit(project, MARCH)[1]["checks"][0]
+def test_the_same_predictions_in_other_bytes_do_not_clear_a_failed_check(project, after, frame, edit):
+    after(project, FEBRUARY, MARCH)
+    failure = project.results()["checks"][0]
     retried = audit(project, frame, **edit)[1]["checks"][0]
     assert (retried["status"], retried["value"]) == ("fail", pytest.approx(failure["value"]))
     assert len(audit(project, JANUARY)[1]["history"]["runs"]) == 3
@@ -76,8 +95,8 @@ def test_a_worse_model_on_the_only_data_keeps_failing(project):
 
 
 @pytest.mark.parametrize(("edit", "key"), [({"weight": "w"}, "weight"), ({"dataset": {"where": {"g": "a"}}}, "where")])
-def test_a_dataset_that_is_defined_differently_is_flagged(project, edit, key):
-    audit(project, JANUARY)
+def test_a_dataset_that_is_defined_differently_is_flagged(project, after, edit, key):
+    after(project, JANUARY)
     assert audit(project, FEBRUARY, **edit)[1].finding("dataset_changed").values["keys"] == [key]
 
 
@@ -130,19 +149,19 @@ def test_psi_finds_the_deciles_wherever_the_scores_crowd(project, model, centre,
     ],
 )
 @pytest.mark.parametrize("frame", [JANUARY, FEBRUARY], ids=["same data", "new data"])
-def test_a_changed_meaning_is_flagged_and_not_compared(project, edit, code, frame):
+def test_a_changed_meaning_is_flagged_and_not_compared(project, after, edit, code, frame):
     settings = {
         "thresholds": {"name": "live", "value": 0.5},
         "checks": {"metric": "f1", "versus": "previous", "min": -1},
     }
-    audit(project, JANUARY, **settings)
+    after(project, JANUARY, **settings)
     status, found = audit(project, frame, **(settings | edit))
     assert (status, found["verdict"], found["checks"][0]["value"]) == (1, "inconclusive", None)
     assert code in found.codes()
 
 
-def test_a_damaged_entry_is_named_kept_and_never_passed_over(project):
-    audit(project, JANUARY)
+def test_a_damaged_entry_is_named_kept_and_never_passed_over(project, after):
+    after(project, JANUARY)
     audit(project, MARCH)
     damaged = entries(project)[-1]
     damaged.write_text('{"schema_version": 1, "metr')
@@ -244,9 +263,8 @@ def test_a_month_with_other_confusions_is_a_new_run(project):
 
 
 @pytest.mark.parametrize("slices", [None, "g", {"column": "n", "bins": [2]}, {"column": "n", "bins": [3]}])
-def test_other_slices_on_a_new_export_do_not_clear_a_failed_check(project, slices):
-    for month in (FEBRUARY, MARCH):
-        audit(project, month, slices={"column": "n", "bins": [2]})
+def test_other_slices_on_a_new_export_do_not_clear_a_failed_check(project, after, slices):
+    after(project, FEBRUARY, MARCH, slices={"column": "n", "bins": [2]})
     assert audit(project, MARCH[::-1], slices=slices)[1]["verdict"] == "fail"
 
 
@@ -279,10 +297,9 @@ def test_swapped_rows_are_no_retry(project, kind):
 
 @pytest.mark.parametrize("name", ["february.json", "0002-feb.JSON", "z.json.bak"])
 @pytest.mark.parametrize("renamed", [0, 1])
-def test_a_renamed_entry_keeps_its_place(project, monkeypatch, renamed, name):
+def test_a_renamed_entry_keeps_its_place(project, after, monkeypatch, renamed, name):
     monkeypatch.setenv("SOURCE_DATE_EPOCH", "86400")
-    audit(project, JANUARY)
-    audit(project, FEBRUARY)
+    after(project, JANUARY, FEBRUARY)
     entries(project)[renamed].rename(project.folder / "history" / name)
     areas = [roc_auc_score(month.y, month.s) for month in (JANUARY, FEBRUARY, MARCH)]
     for _ in range(2):
@@ -300,8 +317,8 @@ def test_other_files_are_no_entries_but_a_renamed_damaged_one_is(project):
     assert audit(project, FEBRUARY)[1]["verdict"] == "inconclusive"
 
 
-def test_a_run_that_cannot_write_its_report_adds_no_entry(project):
-    audit(project, JANUARY)
+def test_a_run_that_cannot_write_its_report_adds_no_entry(project, after):
+    after(project, JANUARY)
     before = entries(project)
     project.configure(FEBRUARY, history="history")
     assert project.cli("run", "config.yaml", "-o", "data.csv/out", "--format", "json").status == 2
@@ -326,8 +343,8 @@ def test_the_history_may_share_the_report_s_folder(project):
 @pytest.mark.parametrize(
     ("metric", "key", "number"), [("roc_auc", "value", 1.5), ("log_loss", "value", 1e308), ("f1", "lower", -1e308)]
 )
-def test_an_entry_with_an_impossible_number_is_a_damaged_one(project, metric, key, number):
-    audit(project, JANUARY)
+def test_an_entry_with_an_impossible_number_is_a_damaged_one(project, after, metric, key, number):
+    after(project, JANUARY)
     (entry,) = entries(project)
     stored = json.loads(entry.read_text())
     next(record for record in stored["metrics"] if record["metric"] == metric)[key] = number
@@ -337,8 +354,8 @@ def test_an_entry_with_an_impossible_number_is_a_damaged_one(project, metric, ke
     assert metric in found.finding("history_damaged").values["problem"]
 
 
-def test_an_inconsistent_entry_is_a_damaged_one(project):
-    audit(project, JANUARY)
+def test_an_inconsistent_entry_is_a_damaged_one(project, after):
+    after(project, JANUARY)
     (entry,) = entries(project)
     stored = json.loads(entry.read_text())
     stored["distributions"][0]["below"].pop()
