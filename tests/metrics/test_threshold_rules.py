@@ -17,37 +17,37 @@ bounds = st.dictionaries(
     st.dictionaries(st.sampled_from(["min", "max"]), st.sampled_from([0.2, 0.5, 0.75]), min_size=1, max_size=1),
     max_size=2,
 )
+rules = st.tuples(st.sampled_from(NAMES), st.sampled_from(["maximize", "minimize"]), bounds)
 
 
-@settings(max_examples=120)
+def allowed(values, name, subject_to):
+    return all(values[metric] is not None for metric in (name, *subject_to)) and all(
+        limit.get("min", -9) - 1e-13 <= values[metric] <= limit.get("max", 9) + 1e-13
+        for metric, limit in subject_to.items()
+    )
+
+
+@settings(max_examples=40)
 @given(
     small_frames(most=12),
-    st.sampled_from(NAMES),
-    st.sampled_from(["maximize", "minimize"]),
-    bounds,
+    st.lists(rules, min_size=3, max_size=3),
     st.sampled_from(["higher", "lower"]),
     st.sampled_from([None, "w"]),
 )
-def test_a_rule_finds_what_trying_every_score_finds(frame, name, goal, subject_to, direction, weight):
+def test_a_rule_finds_what_trying_every_score_finds(frame, rules, direction, weight):
     common = COMMON | {"models": {"m": {"score": "s", "direction": direction}}, "weight": weight}
-    strictest_first = sorted(set(frame.s), reverse=direction == "higher")
-    tried = {
-        (r["threshold"], r["metric"]): r["value"]
-        for r in evaluate(frame, thresholds=strictest_first, **common)["metrics"]
-    }
+    tried = {threshold: {} for threshold in sorted(set(frame.s), reverse=direction == "higher")}  # strictest first
+    for record in evaluate(frame, thresholds=list(tried), **common)["metrics"]:
+        if record["threshold"] is not None:
+            tried[record["threshold"]][record["metric"]] = record["value"]
 
-    def allowed(threshold):
-        values = {metric: tried[threshold, metric] for metric in (name, *subject_to)}
-        return None not in values.values() and all(
-            limit.get("min", -9) - 1e-13 <= values[metric] <= limit.get("max", 9) + 1e-13
-            for metric, limit in subject_to.items()
-        )
-
-    sign = 1 if goal == "maximize" else -1
-    expected = max(filter(allowed, strictest_first), key=lambda t: round(sign * tried[t, name], 10), default=None)
-    found = evaluate(frame, thresholds={"name": "best", goal: name, "subject_to": subject_to}, **common)
-    assert found.metric(name)["threshold"] == expected
-    assert found.value(name) == (None if expected is None else pytest.approx(tried[expected, name]))
+    for name, goal, subject_to in rules:  # each in a run of its own, since one rule can make all try every score
+        sign = 1 if goal == "maximize" else -1
+        merits = {t: round(sign * values[name], 10) for t, values in tried.items() if allowed(values, name, subject_to)}
+        expected = max(merits, key=merits.get, default=None)
+        found = evaluate(frame, thresholds={"name": "best", goal: name, "subject_to": subject_to}, **common)
+        assert found.metric(name)["threshold"] == expected
+        assert found.value(name) == (None if expected is None else pytest.approx(tried[expected][name]))
 
 
 def test_a_threshold_is_chosen_on_one_dataset_and_applied_unchanged_to_the_others():
