@@ -138,9 +138,6 @@ class Moments:
         self.total_by_squares = self.total_by_squares + other.total_by_squares
         self.squares = self.squares + other.squares
 
-    def take(self, groups: Ints | Mask) -> Moments:
-        return Moments(self.total[groups], self.total_by_squares[groups], self.squares[groups])
-
     def of_all(self) -> Moments:
         """Adds the groups up into one, without an axis."""
         return Moments(self.total.sum(), self.total_by_squares.sum(), self.squares.sum())

@@ -164,14 +164,14 @@ class LogitSums:
 
     def for_fit(self) -> Self:
         """These sums with the cases of `certain_errors`. A side without errors stays out: it would not move a fit."""
-        sums, lowest, highest = self.sums, self.lowest, self.highest
+        fitted = self
         for errors in self.certain_errors():
-            weights = np.array([self.certain.weight[errors.side], self.certain.squares[errors.side]])[: len(sums)]
+            weights = np.array([self.certain.weight[errors.side], self.certain.squares[errors.side]])[: len(self.sums)]
             one_bin = np.einsum("ko,p->kpo", weights, [1, errors.logit, errors.logit**2])[:, :, np.newaxis]
-            sums = np.concatenate([sums, one_bin], axis=2)
             logits = np.where(weights[WEIGHT] > 0, errors.logit, np.nan)
-            lowest, highest = np.fmin(lowest, logits), np.fmax(highest, logits)
-        return replace(self, sums=sums, lowest=lowest, highest=highest)
+            lowest, highest = np.fmin(fitted.lowest, logits), np.fmax(fitted.highest, logits)
+            fitted = replace(self, sums=np.concatenate([fitted.sums, one_bin], axis=2), lowest=lowest, highest=highest)
+        return fitted
 
     @property
     def width(self) -> float:

@@ -64,9 +64,7 @@ class Cells:
 
     def merge(self, other: Self) -> None:
         self.keys, index = np.unique(np.concatenate([self.keys, other.keys]), return_inverse=True)
-        self.totals = self.totals.each(
-            lambda *both: total_by(index, np.concatenate(both), len(self.keys)), other.totals
-        )
+        self.totals = self.totals.each(lambda *both: total_by(index, np.hstack(both), len(self.keys)), other.totals)
 
     @property
     def abstention(self) -> int:

@@ -95,12 +95,6 @@ class Scale:
                 return rounded
         return threshold
 
-    def probabilities(self, oriented: Floats) -> Floats:
-        """The probability of the positive class at each oriented score."""
-        if self.name == "logit":
-            return sigmoid(oriented)
-        return 1 + oriented if self.lower else oriented
-
     def odds(self, thresholds: Floats) -> Floats:
         """What a false positive costs against a true positive, to someone who acts at this probability."""
         if self.name == "raw":
@@ -169,10 +163,12 @@ class Forecast:
 
     @cached_property
     def claims(self) -> Claims:
-        if self.scores.ndim == 1:
-            return Claims(self.scale.probabilities(self.scores), self.label)
-        top_is_right = self.scores.argmax(axis=0) == self.label
-        return Claims(self.scores.max(axis=0), top_is_right.astype(np.int8))
+        if self.scores.ndim == 2:
+            top_is_right = self.scores.argmax(axis=0) == self.label
+            return Claims(self.scores.max(axis=0), top_is_right.astype(np.int8))
+        if self.scale.name == "logit":
+            return Claims(sigmoid(self.scores), self.label)
+        return Claims(1 + self.scores if self.scale.lower else self.scores, self.label)
 
     @cached_property
     def logits(self) -> Floats:

@@ -151,11 +151,10 @@ def variance_of_all(influences: Moments, labels: Totals) -> float | None:
 def variance_by_class(influences: Moments, labels: Totals, *, within_only: bool = False) -> float | None:
     """The variance from each class's moments. `within_only` suits a value in which all classes weigh the same."""
     present = labels.weight > 0
-    influences, labels = influences.take(present), labels.take(present)
-    sums = influences.squares
+    labels, sums = labels.take(present), influences.squares[present]
     if within_only:
-        means = influences.total / labels.weight
-        within = sums - 2 * means * influences.total_by_squares + means**2 * labels.squares
+        means = influences.total[present] / labels.weight
+        within = sums - 2 * means * influences.total_by_squares[present] + means**2 * labels.squares
         sums = np.where(within > sums * CANCELLED, within, 0)
     sizes = labels.weight * labels.weight / labels.squares
     return variance_of_groups(sums.tolist(), sizes.tolist(), allow_singles=len(sizes) > 2)

@@ -70,6 +70,8 @@ def test_slices_that_are_fitted_together_do_not_disturb_each_other():
         positive = rng.random(len(logits)) < 1 / (1 + np.exp(-logits))
         stretched = logits * (0.3 + number / 8) + number / 10 - 1
         ordinary[f"g{2 * number}"] = pd.DataFrame({"y": positive.astype(int), "s": 1 / (1 + np.exp(-stretched))})
+    # One positive case among the negative ones: the classes are not separated.
+    ordinary["g9"] = pd.DataFrame({"y": [0, 0, 1, 0, 0], "s": [0.1, 0.3, 0.5, 0.6, 0.7]})
     odd = {
         "g1": pd.DataFrame({"y": [0, 0, 1, 1], "s": [0.1, 0.2, 0.8, 0.9]}),
         "g3": pd.DataFrame({"y": [0, 0], "s": [0.1, 0.2]}),
