@@ -1,5 +1,7 @@
 """Rows in clusters, against statsmodels, the jackknife over clusters, and the definitions."""
 
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,10 +63,15 @@ ORACLES = {
 }
 
 
-@pytest.mark.parametrize("metric", ORACLES)
-def test_weighted_errors_and_differences_match_the_jackknife_over_clusters(metric):
+@pytest.fixture(scope="module")
+def weighted():
     frame = patients(120)
-    found = evaluate(frame, **CLUSTERED, weight="w")
+    return frame, evaluate(frame, **CLUSTERED, weight="w")
+
+
+@pytest.mark.parametrize("metric", ORACLES)
+def test_weighted_errors_and_differences_match_the_jackknife_over_clusters(weighted, metric):
+    frame, found = weighted
     y, s, t, w, patient = (frame[name].to_numpy() for name in ("y", "s", "t", "w", "patient"))
 
     def value_and_gain(kept):
@@ -156,12 +163,18 @@ def test_counts_are_the_expanded_rows():
         assert_close(counted[name], expanded[name], 1e-9)
 
 
-@pytest.mark.parametrize("task", SAMPLES)
-def test_every_engine_agrees_in_any_row_order(project, engine, task):
+@cache
+def in_order(task):
+    """Rows, settings and their results, which serve every engine."""
     frame, settings = SAMPLES[task]
     frame = frame.head(130).assign(patient=lambda rows: np.arange(len(rows)) // 4)
     settings = settings | {"cluster": "patient", "weight": "w", "slices": ["g"]}
-    expected = evaluate(frame, **settings)
+    return frame, settings, evaluate(frame, **settings)
+
+
+@pytest.mark.parametrize("task", SAMPLES)
+def test_every_engine_agrees_in_any_row_order(project, engine, task):
+    frame, settings, expected = in_order(task)
     found = project.evaluate(frame.sample(frac=1, random_state=0), **settings, engine=engine)
     for name in ("metrics", "comparisons", "gaps", "calibration", "datasets"):
         assert_close(found[name], expected[name], 1e-7)

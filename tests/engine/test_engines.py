@@ -65,15 +65,23 @@ def numbers(found):
     return {key: value for key, value in found.items() if key not in ("config", "provenance")}
 
 
+@pytest.fixture(scope="module")
+def references():
+    """The results of one file by job, which serve every engine."""
+    return {}
+
+
 @pytest.mark.parametrize("job", JOBS)
-def test_engines_and_partitions_agree(project, engine, job):
+def test_engines_and_partitions_agree(project, references, engine, job):
     frame, kind, settings = JOBS[job]
     frame = frame.round(12)
     write_parts(project, frame, kind)
-    frame.to_parquet(project.folder / "whole.parquet")
+    if job not in references:
+        frame.to_parquet(project.folder / "whole.parquet")
+        references[job] = project.evaluate(name="whole.parquet", **settings)
     found = project.evaluate(name="parts", engine=engine, **settings)
     assert found["provenance"]["engine"] == engine["name"]
-    assert_close(numbers(found), numbers(project.evaluate(name="whole.parquet", **settings)))
+    assert_close(numbers(found), numbers(references[job]))
 
 
 def test_a_bad_row_names_its_file_and_line(project, engine):

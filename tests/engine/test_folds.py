@@ -73,7 +73,7 @@ def test_classes_and_averages_are_means_over_the_folds():
 def test_tags_and_their_averages_are_means_over_the_folds():
     a, b = sample(seed=1), sample(seed=2)
     frame = pd.DataFrame({"a": a.y, "b": b.y, "s_a": a.s, "s_b": b.s, "t_a": a.t, "t_b": b.t, "g": a.g})
-    frame = cross_validated(frame, noisy=("s_a", "t_b"))
+    frame = cross_validated(frame, repeats=2, noisy=("s_a", "t_b"))
     models = {"m": {"scores": "s_{class}"}, "n": {"scores": "t_{class}"}}
     found = evaluate(frame, label=None, positive=None, multilabel=["a", "b"], models=models, folds=REPEATED, slices="g")
 

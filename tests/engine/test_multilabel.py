@@ -1,6 +1,7 @@
 """Cases with several tags, against scikit-learn, the binary task and the jackknife."""
 
 import json
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -55,28 +56,38 @@ def test_each_tag_is_its_binary_task():
         assert found.one("operating_points", model="m", name="best")["by_tag"][tag] == chosen
 
 
-def jackknife_error(statistic, rows):
-    values = np.array([statistic(np.arange(rows) != row) for row in range(rows)])
-    return np.sqrt((rows - 1) * values.var())
+@pytest.fixture(scope="module")
+def two_taggers():
+    return evaluate(tagged(150), **TWO_TAGGERS)
+
+
+@cache
+def without_each_row(metric, prefix):
+    """By average, its value without each row in turn. One call gives all tags, since scikit-learn's are slow."""
+    y, p = tag_arrays(tagged(150), prefix)
+    oracle, answers = (sk.roc_auc_score, p) if metric == "roc_auc" else (sk.f1_score, p >= 0.5)
+    values = {average: [] for average in AVERAGES}
+    for kept in ~np.eye(len(y), dtype=bool):
+        of_tags = oracle(y[kept], answers[kept], average=None)
+        values["macro"].append(of_tags.mean())
+        values["weighted"].append(np.average(of_tags, weights=y[kept].sum(axis=0)))
+        if prefix == "p":
+            values["micro"].append(oracle(y[kept].ravel(), answers[kept].ravel()))
+    return {average: np.array(own) for average, own in values.items()}
+
+
+def jackknife_error(values):
+    return np.sqrt((len(values) - 1) * values.var())
 
 
 @pytest.mark.parametrize("average", AVERAGES)
-@pytest.mark.parametrize(
-    ("metric", "oracle"), [("roc_auc", sk.roc_auc_score), ("f1", lambda y, p, **how: sk.f1_score(y, p >= 0.5, **how))]
-)
-def test_errors_of_averages_allow_for_the_shared_rows(metric, oracle, average):
-    frame = tagged(150)
-    (y, p), (_, q) = tag_arrays(frame), tag_arrays(frame, "q")
-    found = evaluate(frame, **TWO_TAGGERS)
-
-    def of(scores, kept):
-        return oracle(y[kept], scores[kept], average=average)
-
-    own = jackknife_error(lambda kept: of(p, kept), len(y))
-    paired = jackknife_error(lambda kept: of(q, kept) - of(p, kept), len(y))
-    assert found.metric(metric, model="m", average=average)["se"] == pytest.approx(own, rel=0.05)
+@pytest.mark.parametrize("metric", ["roc_auc", "f1"])
+def test_errors_of_averages_allow_for_the_shared_rows(two_taggers, metric, average):
+    own = without_each_row(metric, "p")[average]
+    assert two_taggers.metric(metric, model="m", average=average)["se"] == pytest.approx(jackknife_error(own), rel=0.05)
     if average == "macro":
-        assert found.one("comparisons", metric=metric, average=average)["se"] == pytest.approx(paired, rel=0.06)
+        paired = jackknife_error(without_each_row(metric, "q")[average] - own)
+        assert two_taggers.one("comparisons", metric=metric, average=average)["se"] == pytest.approx(paired, rel=0.06)
 
 
 def test_a_copy_of_a_tag_makes_an_average_no_surer():
@@ -96,13 +107,18 @@ def test_counts_are_the_expanded_rows():
         assert_close(counted[name], expanded[name], 1e-9)
 
 
-def test_every_engine_agrees(project, engine):
-    frame = tagged(130)
-    settings = TWO_TAGGERS | {"weight": "w", "slices": ["g"], "thresholds": [{"name": "best", "maximize": "f1"}]}
-    expected = evaluate(frame, **settings)
-    found = project.evaluate(frame, **settings, engine=engine)
+WITH_A_RULE = TWO_TAGGERS | {"weight": "w", "slices": ["g"], "thresholds": [{"name": "best", "maximize": "f1"}]}
+
+
+@pytest.fixture(scope="module")
+def from_a_frame():
+    return evaluate(tagged(130), **WITH_A_RULE)
+
+
+def test_every_engine_agrees(project, engine, from_a_frame):
+    found = project.evaluate(tagged(130), **WITH_A_RULE, engine=engine)
     for name in ("metrics", "comparisons", "gaps", "operating_points"):
-        assert_close(found[name], expected[name], 1e-9)
+        assert_close(found[name], from_a_frame[name], 1e-9)
 
 
 WAYS_TO_LIST = {
@@ -129,9 +145,14 @@ def test_cells_that_list_tags_equal_a_column_for_each(project, way):
     assert_close(found["metrics"], expected["metrics"])
 
 
+@pytest.fixture(scope="module")
+def from_columns():
+    return evaluate(tagged(60), **ONE_TAGGER)
+
+
 @pytest.mark.parametrize("ending", ["parquet", "jsonl", "json", "feather"])
 @pytest.mark.parametrize("as_flags", [False, True])
-def test_stored_lists_equal_a_column_for_each(project, ending, as_flags):
+def test_stored_lists_equal_a_column_for_each(project, from_columns, ending, as_flags):
     frame = tagged(60)
     y, _ = tag_arrays(frame)
     stored = frame.drop(columns=TAGS).assign(tags=y.tolist() if as_flags else listed(y, list))
@@ -141,7 +162,7 @@ def test_stored_lists_equal_a_column_for_each(project, ending, as_flags):
     else:
         getattr(stored, f"to_{ending}")(path)
     settings = ONE_TAGGER | {"label": "tags", "multilabel": TAGS if as_flags else "auto"}
-    assert_close(project.evaluate(name=path.name, **settings)["metrics"], evaluate(frame, **ONE_TAGGER)["metrics"])
+    assert_close(project.evaluate(name=path.name, **settings)["metrics"], from_columns["metrics"])
 
 
 def test_logits_of_tags_go_through_a_sigmoid():
