@@ -204,7 +204,7 @@ def evaluate(config: ConfigSource, data: Mapping[str, Any] | None = None, *, per
         >>> reportgen.evaluate(config, data).value("roc_auc")
         0.75
     """
-    loaded = pipeline.load(config, frames=_frame_names(data), period=_period_text(period))
+    loaded = pipeline.load(config, (), *_frames_and_period(data, period))
     return Results(pipeline.evaluate(loaded, data), loaded.document.folder)
 
 
@@ -273,7 +273,7 @@ def run(
     """
     folder = Path(output or pipeline.default_output(config))
     with marking_failure(folder):
-        periods = pipeline.load_periods(config, frames=_frame_names(data), period=_period_text(period))
+        periods = pipeline.load_periods(config, (), *_frames_and_period(data, period))
         evaluation, _ = pipeline.run(periods, folder, formats, _warn_if_empty, data)
     return Results(evaluation, periods[-1].document.folder)
 
@@ -315,17 +315,12 @@ def load_results(path: StrPath) -> Results:
     return Results(saved.evaluation, config_folder(file.parent), saved.content)
 
 
-def _period_text(period: object) -> str | None:
-    """A year or a day may come as a number or a date."""
-    return None if period is None else str(period)
-
-
 def _warn_if_empty(period: str, outcome: Evaluation | NoRows) -> None:
     if isinstance(outcome, NoRows):
-        warnings.warn(f"{period} is empty, and was passed over: {outcome}", stacklevel=4)
+        warnings.warn(f"{period} is empty, and was passed over: {outcome}", stacklevel=5)
 
 
-def _frame_names(data: Mapping[str, Any] | None) -> list[str]:
+def _frames_and_period(data: Mapping[str, Any] | None, period: object) -> tuple[list[str], str | None]:
     if data is not None and not isinstance(data, Mapping):
         raise ReportgenError('`data` maps names of datasets to frames, as in data={"test": frame}')
-    return list(data or ())
+    return list(data or ()), None if period is None else str(period)  # a year or a day may come as a number or a date

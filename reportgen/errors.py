@@ -56,16 +56,10 @@ def missing_extra(extra: str, purpose: str) -> ReportgenError:
 
 def scrub(message: str, url: str, others: Iterable[str] = ()) -> str:
     """Take the secrets of `url` and of the environment, and `others`, out of another library's message."""
-    for secret in sorted(
-        _secrets(url).union(filter(None, others)), key=len, reverse=True
-    ):  # a short one may be part of a longer one
+    secrets = [url, *_URL_PASSWORD.findall(url), *_SECRET_PARAMETER.findall(url)]
+    secrets += [value for name, value in os.environ.items() if is_secret_name(name) and len(value) > 3]
+    # Both as written and with their %-escapes undone. The longest first, since a short one may be part of it.
+    for secret in sorted(filter(None, {*secrets, *map(unquote, secrets), *others}), key=len, reverse=True):
         mask = redact(url) if secret == url and "://" in url else "***"
         message = message.replace(secret, mask)
     return message
-
-
-def _secrets(url: str) -> set[str]:
-    """The secrets of `url` and of the environment, both as written and with their %-escapes undone."""
-    secrets = [url, *_URL_PASSWORD.findall(url), *_SECRET_PARAMETER.findall(url)]
-    secrets += [value for name, value in os.environ.items() if is_secret_name(name) and len(value) > 3]
-    return {*secrets, *map(unquote, secrets)} - {""}

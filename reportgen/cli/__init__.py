@@ -16,26 +16,23 @@ from reportgen.i18n.text import printable
 
 def status(arguments: Sequence[str] | None = None) -> int:
     """Runs a command, prints any error, and returns the exit status."""
-    words = sys.argv[1:] if arguments is None else list(arguments)
+    message = None
     try:
-        with reportgen.make_context("reportgen", words) as context:
+        with reportgen.make_context("reportgen", list(sys.argv[1:] if arguments is None else arguments)) as context:
             code = int(reportgen.invoke(context) or 0)
-        return _complain("interrupted", INTERRUPTED) if interrupts.came else code
     except click.exceptions.Exit as done:
         return done.exit_code
     except click.ClickException as error:
         error.show()
         return BAD_INPUT
     except KeyboardInterrupt:
-        return _complain("interrupted", INTERRUPTED)
+        message, code = "interrupted", INTERRUPTED
     except Exception as error:
-        return _complain(*explained(error))
-
-
-def _complain(message: str, code: int) -> int:
+        message, code = explained(error)
     if interrupts.came:
         message, code = "interrupted", INTERRUPTED
-    click.echo(printable(message), err=True)
+    if message is not None:
+        click.echo(printable(message), err=True)
     return code
 
 

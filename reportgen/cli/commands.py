@@ -1,13 +1,18 @@
 """The commands and their arguments. Each imports what it needs when it runs, so that `--help` is instant."""
 
 import json
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
 from reportgen.cli.exits import NOT_A_PASS, explained, interrupts, keep_signals_from_arrow
+from reportgen.i18n.text import counted
 from reportgen.version import __version__
+
+Names = Sequence[str]
 
 _MOST_DIFFERENCES = 40
 _FORMATS = "html, pdf, markdown, figures, csv, xlsx, junit, model-card and json"  # to look them up would load numpy
@@ -21,17 +26,18 @@ class _Command(click.Command):
         return super().invoke(ctx)
 
 
+def _format_names(_context: click.Context, _option: click.Parameter, given: Names) -> Names:
+    """The formats that `--format` names. The option may be repeated, and each may hold a list."""
+    return [name.strip().lower() for name in ",".join(given).split(",") if name.strip()]
+
+
 _path = click.Path(path_type=Path)
 _config = click.argument("config", type=_path)
 _settings = click.option("--set", "settings", multiple=True, metavar="KEY=VALUE", help="Override a dotted config key.")
 _period = click.option("--period", metavar="FIRST[..LAST]", help="Such as 2026-W10. Default: the last whole one.")
-_formats = click.option("--format", "formats", metavar="LIST", multiple=True, help=f"Of {_FORMATS}.")
-
-
-def _format_names(given: tuple[str, ...]) -> list[str] | None:
-    """The formats that `--format` names. The option may be repeated, and each may hold a list."""
-    names = [name.strip().lower() for name in ",".join(given).split(",")]
-    return [name for name in names if name] or None
+_formats = click.option(
+    "--format", "formats", metavar="LIST", multiple=True, callback=_format_names, help=f"Of {_FORMATS}."
+)
 
 
 def _status_of(verdict: str | None) -> int:
@@ -57,14 +63,7 @@ reportgen.command_class = _Command
 @_settings
 @_period
 @click.option("-q", "--quiet", is_flag=True, help="Print only errors, guards, and a verdict that is not green.")
-def run(
-    config: Path,
-    output: Path | None,
-    formats: tuple[str, ...],
-    settings: tuple[str, ...],
-    period: str | None,
-    quiet: bool,
-) -> int:
+def run(config: Path, output: Path | None, formats: Names, settings: Names, period: str | None, quiet: bool) -> int:
     """Evaluate the models of CONFIG and write the reports."""
     from reportgen.cli import output as printing
     from reportgen.commands import pipeline
@@ -72,9 +71,9 @@ def run(
 
     folder = output or pipeline.default_output(config)
     with marking_failure(folder), printing.progress_bar(hidden=quiet) as progress:
-        periods = pipeline.load_periods(config, settings, period=period)
+        periods = pipeline.load_periods(config, settings, (), period)
         listener = partial(printing.period_done, quiet=quiet)
-        results, names = pipeline.run(periods, folder, _format_names(formats), listener, progress=progress)
+        results, names = pipeline.run(periods, folder, formats or None, listener, progress=progress)
     printing.summary(results, quiet=quiet)
     if not quiet:
         printing.written(folder, names)
@@ -91,40 +90,30 @@ def run(
 @click.option("--language", help="Of the index. Default: that of the audits.")
 @click.option("--templates", type=_path, metavar="FOLDER", help="For the index. Default: that of the audits.")
 @click.option("-q", "--quiet", is_flag=True, help="Print only errors, and audits that are not green.")
-def portfolio(
-    configs: tuple[Path, ...],
-    output: Path,
-    *,
-    formats: tuple[str, ...],
-    settings: tuple[str, ...],
-    period: str | None,
-    title: str | None,
-    language: str | None,
-    templates: Path | None,
-    quiet: bool,
-) -> int:
+def portfolio(configs: list[Path], output: Path, formats: Names, title: str | None, quiet: bool, **others: Any) -> int:
     """Run the audits of CONFIGS, and write one index of them all."""
     from reportgen.cli import output as printing
     from reportgen.commands.portfolio import Portfolio
 
-    audits = Portfolio(
-        configs, output, _format_names(formats), settings, period, language=language, templates=templates
-    )
+    audits = Portfolio(configs, output, formats, **others)
     if not quiet:
         for path in audits.house_files:
             printing.print_line(f"{path}: is no audit, but a file that others extend")
     statuses = []
     for number, member in enumerate(audits.members, 1):
-        heading = f"[{number}/{len(audits.members)}] {member.audit.name}"
+        audit, heading = member.audit, f"[{number}/{len(audits.members)}] {member.audit.name}"
         with printing.progress_bar(hidden=quiet) as progress:
-            error = audits.run(member, partial(printing.period_done, quiet=quiet, audit=member.audit.name), progress)
-        interrupts.raise_if_came()
+            error = audits.run(member, partial(printing.period_done, quiet=quiet, audit=audit.name), progress)
+        if interrupts.came:
+            raise KeyboardInterrupt
         if error:
             message, code = explained(error)
             printing.print_error(f"{heading}: could not run\n{message}")
         else:
-            code = _status_of(member.audit.verdict)
-            printing.audit_done(heading, member.audit, quiet=quiet)
+            code = _status_of(audit.verdict)
+            outcome = f"{audit.verdict} ({audit.light})" if audit.verdict else "no checks"
+            if audit.reason or not quiet:
+                printing.print_line(f"{heading}: {outcome}. {audit.reason or ''}".rstrip())
         statuses.append(code)
     names = audits.publish(title)
     if not quiet:
@@ -138,9 +127,7 @@ def portfolio(
 @_formats
 @click.option("--set", "settings", multiple=True, metavar="report.KEY=VALUE", help="Override a key under `report`.")
 @click.option("--stdout", is_flag=True, help="Print one text format, by default Markdown, and write no file.")
-def render(
-    results: Path, output: Path | None, formats: tuple[str, ...], settings: tuple[str, ...], stdout: bool
-) -> int:
+def render(results: Path, output: Path | None, formats: Names, settings: Names, stdout: bool) -> int:
     """Write the reports of a saved results.json, without the data."""
     from reportgen.cli import output as printing
     from reportgen.commands import pipeline
@@ -153,7 +140,7 @@ def render(
         raise click.UsageError("--stdout writes no file, so it cannot go with --output")
     file = results_file(results)
     saved = read_results(file)
-    config_at, chosen = config_folder(file.parent), _format_names(formats)
+    config_at, chosen = config_folder(file.parent), formats or None
     failure = Failure.read(file.parent) if file.name == FILE_NAME else None
     if stdout:
         printing.document(pipeline.render_alone(saved, config_at, chosen, settings, failure))
@@ -172,7 +159,7 @@ def render(
 @_config
 @_settings
 @click.option("--period", metavar="PERIOD", help="Such as 2026-W10. Default: the last whole one.")
-def validate(config: Path, settings: tuple[str, ...], period: str | None) -> None:
+def validate(config: Path, settings: Names, period: str | None) -> None:
     """Check CONFIG and the columns of its data. Computes nothing."""
     from reportgen.cli.output import print_line
     from reportgen.commands import pipeline
@@ -188,29 +175,22 @@ def validate(config: Path, settings: tuple[str, ...], period: str | None) -> Non
 @click.option("--encoding", help="Of a text file, if not UTF-8.")
 @click.option("--quote", help="The character around quoted cells, or none.")
 @click.option("--sheet", help="Of a workbook.")
-def init(
-    data: str, output: Path | None, label: str | None, encoding: str | None, quote: str | None, sheet: str | None
-) -> None:
+def init(data: str, output: Path | None, label: str | None, sheet: str | None, **text_keys: Any) -> None:
     """Draft a commented config from the file DATA."""
     from reportgen.cli.output import print_line
     from reportgen.config.rules import file_problems
     from reportgen.config.schema import DataFile
-    from reportgen.i18n.text import counted
     from reportgen.init.draft import count_choices
     from reportgen.init.steps import draft_config, save_config
 
     if not data.strip():
         raise click.BadParameter("it is empty", param_hint="DATA")
-    file = DataFile(path=data, encoding=encoding, quote=quote, sheet=sheet or None)
+    file = DataFile(path=data, sheet=sheet or None, **text_keys)
     if problems := list(file_problems((), file)):
         keys, problem = problems[0]
         raise click.BadParameter(problem, param_hint=f"--{keys[-1]}")
-    if output:
-        text = save_config(file, label, output)
-        print_line(f"Wrote {output}. Check its guesses.")
-    else:
-        text = draft_config(file, label, Path())
-        print_line(text.rstrip())
+    text = save_config(file, label, output) if output else draft_config(file, label, Path())
+    print_line(f"Wrote {output}. Check its guesses." if output else text.rstrip())
     if choices := count_choices(text):
         click.echo(f"The draft leaves {counted(choices, 'choice')} to you, marked CHOOSE.", err=True)
 
@@ -262,19 +242,13 @@ def verify(folder: Path, config_folder: Path | None) -> int:
     """Check that the inputs still give the report in DIR."""
     from reportgen.cli.output import print_line
     from reportgen.commands.verify import verify as verify_report
-    from reportgen.i18n.text import counted
 
-    verification = verify_report(folder, config_folder)
-    found = verification.differences
-    for remark in verification.remarks:
-        print_line(remark)
-    if not found:
+    differences, remarks = verify_report(folder, config_folder)
+    for line in remarks + differences[:_MOST_DIFFERENCES]:
+        print_line(line)
+    if not differences:
         print_line(f"{folder}: verified. The inputs, the numbers and the report files all match.")
         return 0
-    for line in found[:_MOST_DIFFERENCES]:
-        print_line(line)
-    total = counted(len(found), "difference")
-    if len(found) > _MOST_DIFFERENCES:
-        total += f", the first {_MOST_DIFFERENCES} shown"
-    print_line(f"{folder}: NOT verified: {total}.")
+    shown = f", the first {_MOST_DIFFERENCES} shown" if len(differences) > _MOST_DIFFERENCES else ""
+    print_line(f"{folder}: NOT verified: {counted(len(differences), 'difference')}{shown}.")
     return NOT_A_PASS

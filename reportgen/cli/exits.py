@@ -25,18 +25,13 @@ def explained(error: Exception) -> tuple[str, int]:
 class Interrupts:
     """Remembers the signal, because a library may swallow its KeyboardInterrupt, or turn it into any other error."""
 
-    def __init__(self) -> None:
-        self.came = False
+    came = False
 
     def listen(self) -> None:
         signal.signal(signal.SIGTERM, self._stop)
         if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # a shell's background job ignores it
             signal.signal(signal.SIGINT, self._stop)
         sys.unraisablehook = _repeat_dropped_interrupt
-
-    def raise_if_came(self) -> None:
-        if self.came:
-            raise KeyboardInterrupt
 
     def _stop(self, _number: int, _frame: FrameType | None) -> NoReturn:
         self.came = True

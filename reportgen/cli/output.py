@@ -19,8 +19,7 @@ from reportgen.errors import NoRows, ReportgenError
 from reportgen.i18n.text import counted, printable
 from reportgen.i18n.translation import clauses
 from reportgen.metrics.catalog import SYNONYMS, listed
-from reportgen.report.blocks import Banner, Block, Cell, Heading, Item, Items, Table, Text
-from reportgen.report.index import Audit
+from reportgen.report.blocks import Banner, Block, Cell, Heading, Items, Table, Text
 from reportgen.report.sections import checks, fairness
 from reportgen.report.sections.changes import why_it_moved
 from reportgen.report.sections.data import overview
@@ -31,7 +30,6 @@ from reportgen.report.view import View
 from reportgen.results.records import Evaluation, Finding
 
 _MOST_WARNINGS = 12
-
 _COLOURS = {"pass": "green", "fail": "red", "inconclusive": "yellow", "warning": "yellow"}
 _LIGHTS = {"green": "green", "amber": "yellow", "red": "red"}
 _WIDTH_OFF_TERMINAL = 1000  # so that no table in a log is wrapped
@@ -68,13 +66,6 @@ def period_done(period: str, outcome: Evaluation | NoRows, *, quiet: bool, audit
         print_line(f"{period}: {', '.join([*parts, *dict.fromkeys(guard.code for guard in outcome.guards)])}")
 
 
-def audit_done(heading: str, audit: Audit, *, quiet: bool) -> None:
-    """Prints a line on one audit of a portfolio. `quiet` keeps only what is not green."""
-    if audit.reason or not quiet:
-        outcome = f"{audit.verdict} ({audit.light})" if audit.verdict else "no checks"
-        print_line(f"{heading}: {outcome}. {audit.reason or ''}".rstrip())
-
-
 def written(folder: Path, names: Sequence[str]) -> None:
     """Prints which files were written. A subfolder stands for all the files in it."""
     shown = dict.fromkeys(re.sub("/.*", "/", name) for name in names)
@@ -82,11 +73,14 @@ def written(folder: Path, names: Sequence[str]) -> None:
 
 
 def show(blocks: Sequence[Block], *, details: bool = True) -> None:
-    _write(_as_text(blocks, on_terminal=sys.stdout.isatty(), details=details))
+    text = _as_text(blocks, on_terminal=sys.stdout.isatty(), details=details)
+    with _writing():
+        print(text, end="", flush=True)
 
 
 def print_line(text: str) -> None:
-    _write(printable(text) + "\n")
+    with _writing():
+        print(printable(text), flush=True)
 
 
 def print_error(text: str) -> None:
@@ -145,11 +139,6 @@ def _warn(view: View, findings: list[Finding]) -> None:
     sys.stderr.write(_as_text(blocks, on_terminal=sys.stderr.isatty()))
 
 
-def _write(text: str) -> None:
-    with _writing():
-        print(text, end="", flush=True)
-
-
 @contextmanager
 def _writing() -> Iterator[None]:
     """Reports a failure to print. A reader that has gone away, as `head` does, must not change the exit status."""
@@ -170,13 +159,17 @@ def _as_text(blocks: Iterable[Block], *, on_terminal: bool, details: bool = True
     for block in blocks:
         if isinstance(block, Banner):
             console.print(_plain(block.status.upper(), f"bold {_LIGHTS[block.light]}") + _plain(f"  {block.text}"))
-            _print_items(console, block.items, indent="  ")
-        elif isinstance(block, Items):
-            _print_items(console, block.items)
+        if isinstance(block, (Banner, Items)):
+            indent = _plain("  " if isinstance(block, Banner) else "")
+            for one in block.items:
+                status = _plain(f"{one.status}: " if one.status else "", _COLOURS.get(one.status or "", ""))
+                console.print(indent + status + _plain(one.text), soft_wrap=True)
         elif isinstance(block, (Text, Heading)):
             console.print(_plain(block.text), soft_wrap=True)
         elif isinstance(block, Table):
-            _print_table(console, block, details=details)
+            console.print(_plain(block.caption, "bold"), soft_wrap=True)
+            console.print(_table(block, details=details))
+            console.print()
     return "".join(f"{line.rstrip()}\n" for line in stream.getvalue().splitlines())
 
 
@@ -185,30 +178,19 @@ def _plain(text: str, style: str = "") -> rich.text.Text:
     return rich.text.Text(printable(text), style)
 
 
-def _print_items(console: rich.console.Console, items: list[Item], indent: str = "") -> None:
-    for one in items:
-        status = _plain(f"{one.status}: " if one.status else "", _COLOURS.get(one.status or "", ""))
-        console.print(_plain(indent) + status + _plain(one.text), soft_wrap=True)
-
-
-def _print_table(console: rich.console.Console, block: Table, *, details: bool) -> None:
+def _table(block: Table, *, details: bool) -> rich.table.Table:
     table = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for position, title in enumerate(block.header):
         table.add_column(_plain(title), justify="left" if position < block.labels else "right", overflow="fold")
     for row in block.rows:
-        table.add_row(*[_cell(cell, details=details) for cell in row])
-    console.print(_plain(block.caption, "bold"), soft_wrap=True)
-    console.print(table)
-    console.print()
-
-
-def _cell(cell: Cell, *, details: bool) -> rich.text.Text:
-    remarks = clauses((cell.detail or "") if details else "", cell.caveat or "")
-    return _plain(cell.text) + _plain(f" ({remarks})" if remarks else "", "dim")
+        remarks = [clauses((cell.detail or "") if details else "", cell.caveat or "") for cell in row]
+        small = [_plain(f" ({remark})" if remark else "", "dim") for remark in remarks]
+        table.add_row(*[_plain(cell.text) + remark for cell, remark in zip(row, small, strict=True)])
+    return table
 
 
 def catalogue() -> Table:
-    """The table of metrics that `reportgen metrics` prints and the manual shows."""
+    """The table of metrics that `reportgen metrics` prints."""
     rows = []
     for metric in listed((0.5, 2), (2,)):
         synonyms = ", ".join(synonym for synonym, name in SYNONYMS.items() if name == metric.name)

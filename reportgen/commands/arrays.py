@@ -24,6 +24,7 @@ _OF_EVERY_MODEL = {
     "check_order": {"scores", "prediction"},
 }
 _CHOOSE_A_TASK = {"positive", "classes", "multilabel"}
+_NAME_THE_TAGS = "Name the tags, as in multilabel=['toxic', 'threat']."
 
 Keys = dict[str, Any]
 
@@ -37,40 +38,44 @@ class ArrayJob:
         for key in ("label", "datasets", "models_from"):
             if key in self.config:
                 raise ReportgenError(f"`evaluate_arrays` takes no `{key}`. For a table, use `evaluate`.")
-        self._rows: int | None = None
         by_model = outputs if isinstance(outputs, Mapping) else {"model": outputs}
         self._add_labels(labels)
         columns = {str(model): self._add(str(model), values) for model, values in by_model.items()}
         if not self.config.keys() & _CHOOSE_A_TASK:
             self._choose_task(list(columns.values()))
         self._add_models(columns)
-        self._add_other_columns()
-        self.config = {key: _plain(value) for key, value in self.config.items()}
+        for key in _TAKE_AN_ARRAY:
+            if self.config.get(key, False) is not False:
+                self._add(key, self.config[key])
+                self.config[key] = key
+        if "slices" in self.config:
+            self.config["slices"] = self._add_slicings(self.config["slices"])
+        fairness = self.config.get("fairness")
+        groups = fairness.get("groups") if isinstance(fairness, Mapping) else None
+        if isinstance(groups, Mapping) or hasattr(groups, "shape"):  # a list names arrays that `slices` gives
+            self.config["fairness"] = {**self.config["fairness"], "groups": self._add_slicings(groups)}
 
     def _add(self, name: str, values: Any) -> Column:
         column = _as_column(name, values)
         if name in self.frame:
             raise ReportgenError(f"two arrays are named {quote(name)}\n  Give one of them another name.")
-        if self._rows is not None and len(column) != self._rows:
+        rows = max(map(len, self.frame.values()), default=len(column))
+        if len(column) != rows:
             raise ReportgenError(
                 f"the arrays have unequal lengths: {quote(name)} has {counted(len(column), 'row')}, and there are"
-                f" {counted(self._rows, 'label')}\n  Give each one row for each case."
+                f" {counted(rows, 'label')}\n  Give each one row for each case."
             )
-        self.frame[name], self._rows = column, len(column)
+        self.frame[name] = column
         return column
 
     def _add_labels(self, labels: Any) -> None:
         self.config["label"] = _LABEL
         column = self._add(_LABEL, labels)
-        if not pa.types.is_nested(column.type):
-            return
-        if "multilabel" not in self.config:
-            raise ReportgenError(
-                "each case has several labels\n  Name the tags, as in multilabel=['toxic', 'threat']."
-                " If the labels are one-hot, pass labels.argmax(axis=1)."
-            )
+        if pa.types.is_nested(column.type) and "multilabel" not in self.config:
+            fix = f"{_NAME_THE_TAGS} If the labels are one-hot, pass labels.argmax(axis=1)."
+            raise ReportgenError(f"each case has several labels\n  {fix}")
         if pa.types.is_struct(column.type):
-            if _plain(self.config["multilabel"]) == "auto":
+            if str(self.config["multilabel"]) == "auto":
                 self.config["multilabel"] = list(struct_fields(column))
             self.config["label"] = self._spread(_LABEL)
 
@@ -81,8 +86,9 @@ class ArrayJob:
         return f"{name}: {{class}}"
 
     def _choose_task(self, outputs: list[Column]) -> None:
-        labels, widest = _distinct(self.frame[_LABEL]), max(map(_width, outputs), default=1)
-        is_binary = widest <= 2 and "class_map" not in self.config
+        labels = _distinct(self.frame[_LABEL])
+        widths = [list_items(c).lengths.max(initial=0) if is_list(c.type) else c.type.num_fields for c in outputs]
+        is_binary = all(width <= 2 for width in widths) and "class_map" not in self.config
         if is_binary and labels <= {"0", "1"}:
             self.config["positive"] = "1"
         elif is_binary and labels <= {"false", "true"}:
@@ -130,18 +136,6 @@ class ArrayJob:
         # Among several classes one number can only be a prediction, as where a label was stored as 2.0.
         return "score" if is_score and "positive" in self.config else "prediction"
 
-    def _add_other_columns(self) -> None:
-        for key in _TAKE_AN_ARRAY:
-            if self.config.get(key, False) is not False:
-                self._add(key, self.config[key])
-                self.config[key] = key
-        if "slices" in self.config:
-            self.config["slices"] = self._add_slicings(self.config["slices"])
-        fairness = self.config.get("fairness")
-        groups = fairness.get("groups") if isinstance(fairness, Mapping) else None
-        if isinstance(groups, Mapping) or hasattr(groups, "shape"):  # a list names arrays that `slices` gives
-            self.config["fairness"] = {**self.config["fairness"], "groups": self._add_slicings(groups)}
-
     def _add_slicings(self, slices: Any) -> list[str]:
         """Adds an array, or those of a mapping or a frame, and gives their names."""
         if hasattr(slices, "columns"):
@@ -176,24 +170,9 @@ def _distinct(column: Column) -> set[str]:
     return {normalize(name) for name in encoded(column).names() if name}
 
 
-def _width(column: Column) -> int:
-    if is_list(column.type):
-        return int(list_items(column).lengths.max(initial=0))
-    return int(column.type.num_fields) or 1
-
-
 def _holds_floats(stored: Any) -> bool:
     fields = (stored.field(at).type for at in range(stored.num_fields))
     return bool(pa.types.is_floating(stored)) or any(map(_holds_floats, fields))
-
-
-def _plain(value: Any) -> Any:
-    """`value` with lists in place of arrays, such as a model's `classes_`."""
-    if isinstance(value, Mapping):
-        return {_plain(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [_plain(item) for item in value]
-    return np.asarray(value).tolist() if hasattr(value, "__array__") else value
 
 
 def outputs_and_keys(estimators: Any, features: Any, given: Mapping[str, Any]) -> tuple[dict[str, Any], Keys]:
@@ -202,12 +181,10 @@ def outputs_and_keys(estimators: Any, features: Any, given: Mapping[str, Any]) -
     keys = {key: value for key, value in given.items() if value is not None}
     for name, estimator in named.items():
         if not hasattr(estimator, "classes_"):
-            raise ReportgenError(
-                f"the estimator {quote(str(name))} has no `classes_`\n"
-                "  Give a fitted classifier, or a mapping of several by name."
-            )
+            fix = "Give a fitted classifier, or a mapping of several by name."
+            raise ReportgenError(f"the estimator {quote(str(name))} has no `classes_`\n  {fix}")
     if named and not keys.keys() & _CHOOSE_A_TASK:
-        classes = list(dict.fromkeys(name for estimator in named.values() for name in _classes(estimator)))
+        classes = list(dict.fromkeys(_name(value) for estimator in named.values() for value in estimator.classes_))
         keys |= {"positive": classes[1]} if len(classes) == 2 else {"classes": classes}
     outputs, own = {}, dict(keys.get("models", {}))
     for name, estimator in named.items():
@@ -216,15 +193,9 @@ def outputs_and_keys(estimators: Any, features: Any, given: Mapping[str, Any]) -
     return outputs, keys | {"models": own}
 
 
-def _classes(estimator: Any) -> list[str]:
-    return [_name(value) for value in estimator.classes_]
-
-
 def _name(value: Any) -> str:
     if np.ndim(value):
-        raise ReportgenError(
-            "the estimator has several outputs\n  Name the tags, as in multilabel=['toxic', 'threat']."
-        )
+        raise ReportgenError(f"the estimator has several outputs\n  {_NAME_THE_TAGS}")
     return str(as_text(value))
 
 
@@ -240,16 +211,17 @@ def _outputs(name: str, estimator: Any, features: Any, keys: Keys) -> tuple[Any,
     else:
         return estimator.predict(features), {}
     if "multilabel" in keys:
-        return _of_tags(estimator, scores), implied
-    scores, classes = np.asarray(scores, float), _classes(estimator)
+        if isinstance(scores, list):  # of each tag's own columns, among which that of 1 may be absent
+            scores = np.column_stack([own @ (tags == 1) for own, tags in zip(scores, estimator.classes_, strict=True)])
+        return scores, implied
+    scores, classes = np.asarray(scores, float), [_name(value) for value in estimator.classes_]
     if scores.ndim == 1:  # the margin of the second class
         scores = np.column_stack([-scores, scores])
     if "positive" not in keys:
         return pa.StructArray.from_arrays(list(scores.T), classes), implied
-    position = Names(classes).find(_name(keys["positive"]))
-    if position is None:
-        positive = quote(_name(keys["positive"]))
-        raise ReportgenError(f"the estimator {quote(name)} has no class {positive}. It has {quoted(classes)}.")
+    positive = _name(keys["positive"])
+    if (position := Names(classes).find(positive)) is None:
+        raise ReportgenError(f"the estimator {quote(name)} has no class {quote(positive)}. It has {quoted(classes)}.")
     return scores[:, position], implied
 
 
@@ -259,11 +231,3 @@ def _scores_pairs(estimator: Any) -> bool:
     settings = inner.get_params() if hasattr(inner, "get_params") else {}
     shapes = [value for key, value in settings.items() if key.endswith("decision_function_shape")]
     return "ovo" in shapes and len(estimator.classes_) > 2
-
-
-def _of_tags(estimator: Any, scores: Any) -> Any:
-    """A column for each tag. Some estimators give a list with each tag's own columns, of which 1 may be absent."""
-    if not isinstance(scores, list):
-        return scores
-    columns = [of_tag @ (classes == 1) for of_tag, classes in zip(scores, estimator.classes_, strict=True)]
-    return np.column_stack(columns)

@@ -1,6 +1,6 @@
 """Two saved runs, side by side."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 from reportgen.config.fields import IMPACT_RATIO
@@ -30,8 +30,11 @@ def difference(old: Evaluation, new: Evaluation) -> list[Block]:
     metric_changes = add_metric_changes(new, comparison, checked=set())
     add_explanations(new, comparison, metric_changes)
     notes = [Item(finding.message, finding.level) for finding in comparison.findings()]
-    notes += _in_one_run_only("datasets", old.config.datasets, new.config.datasets)
-    notes += _in_one_run_only("models", old.config.models, new.config.models)
+    for noun in ("datasets", "models"):
+        was, now = set(getattr(old.config, noun)), set(getattr(new.config, noun))
+        for run, only in (("old", was - now), ("new", now - was)):
+            if only:
+                notes.append(Item(f"Only the {run} run has the {noun} {quoted(sorted(only))}.", "note"))
     notes += _changed_checks(old, new, view)
     notes += _changed_impact(old, new, view)
     blocks: list[Block] = [Text(_summary(old, new)), Items(notes)]
@@ -57,13 +60,6 @@ def _summary(old: Evaluation, new: Evaluation) -> str:
     if old.light != new.light:
         text += f" Light: {old.light or 'none'} → {new.light or 'none'}."
     return text
-
-
-def _in_one_run_only(noun: str, old: Collection[str], new: Collection[str]) -> Iterator[Item]:
-    if removed := set(old) - set(new):
-        yield Item(f"Only the old run has the {noun} {quoted(sorted(removed))}.", "note")
-    if added := set(new) - set(old):
-        yield Item(f"Only the new run has the {noun} {quoted(sorted(added))}.", "note")
 
 
 def _changed_impact(old: Evaluation, new: Evaluation, view: View) -> Iterator[Item]:

@@ -37,10 +37,6 @@ class Member:
     refusal: Exception | None = None
     folder: Path | None = None  # none if its name is unknown, or cannot be a folder's
 
-    @property
-    def loaded(self) -> Loaded | None:
-        return self.periods[-1] if self.periods else None
-
 
 class Portfolio:
     """Reads all configs at once, so that two of one name are refused before any runs."""
@@ -52,24 +48,28 @@ class Portfolio:
         chosen: Sequence[str] | None,
         settings: Sequence[str],
         period: str | None,
-        *,
-        language: str | None = None,
-        templates: Path | None = None,
+        language: str | None,
+        templates: Path | None,
     ) -> None:
         if len(configs) > limits.AUDITS:
             raise ReportgenError(f"{len(configs):,} configs are more than the limit of {limits.AUDITS:,}")
         if language and language not in languages():
             raise ReportgenError(f"--language: there is no language {quote(language)}.{one_of(language, languages())}")
-        self.site, self._settings, self._period = site, settings, period
-        self._formats = formats.checked(chosen) if chosen else None
+        self.site, self._formats = site, formats.checked(chosen) if chosen else None
         self._created = now().strftime("%Y-%m-%dT%H:%M:%SZ")
-        members = [self._member(path) for path in configs]
+        members = [Member(path, index.Audit(name=str(path), config=relative_path(path, site))) for path in configs]
+        for member in members:
+            try:
+                member.periods = pipeline.load_periods(member.path, settings, (), period)
+                self._name(member, member.periods[-1].name or member.path.stem)
+            except Exception as error:
+                member.refusal = error
         self.house_files = _house_files(members, settings)
         self.members = [member for member in members if member.path not in self.house_files]
         self._guess_missing_names()
         _refuse_repeated_names(self.members)
         self._names = tuple(member.audit.name for member in self.members)
-        sound = [member.loaded for member in self.members if member.loaded]
+        sound = [member.periods[-1] for member in self.members if member.periods]
         spoken = {loaded.config.report.language for loaded in sound}
         self._language = language or (spoken.pop() if len(spoken) == 1 else ENGLISH)
         self._templates = Templates(templates or _shared_templates(sound))
@@ -89,7 +89,7 @@ class Portfolio:
             failed = error
         if failed:
             audit.verdict, audit.light, audit.error = None, "red", error_text(failed)
-            audit.period = member.loaded.config.period if member.loaded else None
+            audit.period = member.periods[-1].config.period if member.periods else None
         if member.folder:
             written = (name for name in _LINKED_FILES if (member.folder / name).is_file())
             audit.report = next((f"{audit.name}/{name}" for name in written), None)
@@ -97,33 +97,27 @@ class Portfolio:
 
     def publish(self, title: str | None) -> list[str]:
         """Writes the index, and gives the names of its files."""
-        audits = [member.audit for member in self.members]
         try:
-            return self._write(index.as_pages(audits, self._created, title, self._language, self._templates))
+            return self._write(title, self._templates)
         except ReportgenError:
-            # A template of the user's that fails must not leave the earlier lights standing.
-            self._write(index.as_pages(audits, self._created, title, self._language, Templates()))
+            self._write(title, Templates())  # a user's template that fails must not leave the earlier lights standing
             raise
 
-    def _write(self, pages: dict[str, bytes]) -> list[str]:
-        files = pages | {index.INDEX_JSON: index.as_json([member.audit for member in self.members], self._created)}
+    def _write(self, title: str | None, templates: Templates) -> list[str]:
+        audits = [member.audit for member in self.members]
+        files = index.as_pages(audits, self._created, title, self._language, templates)
+        files[index.INDEX_JSON] = index.as_json(audits, self._created)
         with locked(self.site), signals_held():
             for name, content in files.items():
                 write_whole(self.site / name, content)
         return list(files)
 
-    def _member(self, path: Path) -> Member:
-        member = Member(path, index.Audit(name=str(path), config=relative_path(path, self.site)))
-        try:
-            member.periods = pipeline.load_periods(path, self._settings, period=self._period)
-            self._name(member, member.periods[-1].name or path.stem)
-        except Exception as error:
-            member.refusal = error
-        return member
-
     def _guess_missing_names(self) -> None:
         """Names each config that was refused as the earlier index did, or else by its stem, if that name is free."""
-        earlier, taken = _names_in_index(self.site), {member.audit.name.casefold() for member in self.members}
+        earlier, taken = {}, {member.audit.name.casefold() for member in self.members}
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            audits = json.loads((self.site / index.INDEX_JSON).read_bytes())["audits"]
+            earlier = {audit["config"]: str(audit["name"]) for audit in audits if audit["report"]}
         for member in self.members:
             name = earlier.get(member.audit.config, member.path.stem)
             if not member.periods and name.casefold() not in taken:
@@ -142,21 +136,12 @@ class Portfolio:
             )
 
 
-def _names_in_index(site: Path) -> dict[str, str]:
-    """By config, the names in the earlier index. They lead to the report of a config that can no longer be read."""
-    try:
-        audits = json.loads((site / index.INDEX_JSON).read_bytes())["audits"]
-        return {audit["config"]: str(audit["name"]) for audit in audits if audit["report"]}
-    except (OSError, ValueError, LookupError, TypeError):
-        return {}
-
-
 def _house_files(members: Sequence[Member], settings: Sequence[str]) -> list[Path]:
     """The files that another one extends and that are no audits themselves. A pattern such as *.yaml lists them too."""
     extended, incomplete = set(), []
     for member in members:
         with suppress(ReportgenError):
-            document = member.loaded.document if member.loaded else loading.read_document(member.path, settings)
+            document = member.periods[-1].document if member.periods else loading.read_document(member.path, settings)
             extended |= {Path(parent.name).resolve() for parent in document.parents}
             keys = document.tree.keys()
             if "datasets" not in keys or keys.isdisjoint({"models", "models_from"}):
@@ -178,9 +163,6 @@ def _refuse_repeated_names(members: Sequence[Member]) -> None:
 
 def _shared_templates(configs: Sequence[Loaded]) -> Path | None:
     """The template folder of the audits, if they all have the same one and it holds a template of the index."""
-    folders = set()
-    for loaded in configs:
-        own = loaded.config.report.templates
-        folders.add(loaded.path(own).resolve() if own else None)
+    folders = {loaded.path(own).resolve() if (own := loaded.config.report.templates) else None for loaded in configs}
     folder = folders.pop() if len(folders) == 1 else None
     return folder if folder and any((folder / name).is_file() for name in index.PAGES.values()) else None

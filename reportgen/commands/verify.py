@@ -3,20 +3,17 @@
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from reportgen.analysis.verdict import add_verdict
 from reportgen.commands.pipeline import measure, restyled, stored_config, versions
 from reportgen.config import rules
-from reportgen.config.schema import Config, DataFile
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import listing, quote
 from reportgen.io.listing import find_files
 from reportgen.metrics import catalog
-from reportgen.monitoring import checks
-from reportgen.monitoring.changes import ReferenceComparison
-from reportgen.monitoring.checks import add_previous_checks, check_key
+from reportgen.monitoring import changes, checks
 from reportgen.report import documents, formats
 from reportgen.report.assembly import RenderContext
 from reportgen.report.templating import Templates, template_path
@@ -25,50 +22,53 @@ from reportgen.results import storage
 from reportgen.results.folder import DOCUMENTS, MANIFEST, MARK, Failure, Manifest, Rendering, config_folder, sha256
 from reportgen.results.matching import EarlierRelease, mismatches
 from reportgen.results.records import ALERTS, Evaluation
+from reportgen.results.storage import FILE_NAME
 from reportgen.saved import SavedResults, read_unchecked, reporting_damage
 
 # The names of formats, and DOCUMENTS, by the settings that they were rendered with.
 Outputs = dict[tuple[str, ...], list[str]]
 
 
-@dataclass
-class Verification:
-    differences: list[str]  # none if the report is verified
-    remarks: list[str]  # what a reader of "verified" should also know
+def verify(folder: Path, config_at: Path | None) -> tuple[list[str], list[str]]:
+    """Compares the report in `folder` with its inputs, which are looked for from `config_at`.
 
-
-def verify(folder: Path, config_at: Path | None) -> Verification:
-    """Compares the report in `folder` with its inputs, which are looked for from `config_at`."""
-    saved = read_unchecked(folder / storage.FILE_NAME)
+    Gives the differences, and what a reader of "verified" should also know.
+    """
+    saved = read_unchecked(folder / FILE_NAME)
     stored, as_written = saved.evaluation, saved.as_written()
     config_at = config_at or config_folder(folder)
     not_files = [source.name for source in stored.provenance.inputs if not source.sha256]
     if frames := [name for name in not_files if name.startswith("data[")]:
         raise ReportgenError(f"{folder}: these results came from a DataFrame ({frames[0]}), which cannot be read again")
     manifest = Manifest.read(folder, formats.file_patterns()) or Manifest()
-    found = Verification([], [f"{storage.FILE_NAME}: SHA-256 {sha256(saved.content)}"])
     remarks, repeatable = _repeatable(manifest, stored)
-    found.remarks += remarks
+    remarks.insert(0, f"{FILE_NAME}: SHA-256 {sha256(saved.content)}")
     if failure := Failure.read(folder):
-        found.remarks.append(f"{MARK}: a later run, at {failure.time}, could not run, so this report is out of date")
-    if saved.inconsistency:
-        found.differences.append(f"{storage.FILE_NAME}: {saved.inconsistency}")
-    differing = list(_report_files(folder, manifest, repeatable, saved, config_at))
-    found.differences += differing
-    found.differences += _input_files(stored, config_at)
-    found.differences += _text_files(stored, config_at, with_templates=bool(differing))
-    found.differences += _parents(stored, config_at)
-    earlier_release = EarlierRelease.of(as_written)
+        remarks.append(f"{MARK}: a later run, at {failure.time}, could not run, so this report is out of date")
+    differences = [f"{FILE_NAME}: {saved.inconsistency}"] if saved.inconsistency else []
+    of_report = list(_report_files(folder, manifest, repeatable, saved, config_at))
+    differences += [*of_report, *_data_files(stored, config_at)]
+    differences += _text_files(stored, config_at, with_templates=bool(of_report))
+    release = EarlierRelease.of(as_written)
     try:
-        fresh = _computed_again(stored, config_at, earlier_release)
+        fresh = _computed_again(stored, config_at, release)
     except ReportgenError as error:
-        found.differences.append(f"the numbers cannot be computed again: {_first_line(error)}")
-        return found
-    found.differences += _queries(stored, fresh)
-    found.differences += mismatches(as_written, storage.as_dict(fresh), earlier_release)
-    if earlier_release:
-        found.remarks += _remarks_on_release(earlier_release, stored, fresh)
-    return found
+        return [*differences, f"the numbers cannot be computed again: {_first_line(error)}"], remarks
+    checksums = {source.name: source.checksum for source in fresh.provenance.inputs}
+    for source in stored.provenance.inputs:
+        if source.checksum and source.checksum != checksums.get(source.name):
+            differences.append(f"input {source.name}: returns other rows")
+    differences += mismatches(as_written, storage.as_dict(fresh), release)
+    if release:
+        judgements = "its findings, rankings, check statuses and verdict were taken as stored"
+        remarks.append(f"{FILE_NAME}: was written by release {release.version}, so {judgements}")
+        if release.changed:
+            methods = "intervals and tests whose method has since changed were taken as stored"
+            remarks.append(f"{FILE_NAME}: {methods}, in {listing(release.changed)}")
+        if stored.verdict != fresh.verdict:
+            today = f"a run of this release would give {fresh.verdict}"
+            remarks.append(f"verdict: is stored as {stored.verdict}, and {today}")
+    return differences, remarks
 
 
 def _repeatable(manifest: Manifest, stored: Evaluation) -> tuple[list[str], Outputs]:
@@ -101,7 +101,15 @@ def _report_files(
     expected = defaultdict(set, {name: {digest} for name, digest in manifest.files.items()})
     for settings, names in () if saved.inconsistency else repeatable.items():
         try:
-            for name, content in _made_again(saved, config_at, settings, names, manifest).items():
+            results = restyled(saved.evaluation, config_at, settings)
+            own = results.config.report.documents
+            twins = [name for file in own for name in documents.names_of(file, as_pdf=True)[1:]]
+            with reporting_damage():
+                context = RenderContext(results, Templates.of(results.config, config_at), saved=saved.content)
+                files = formats.write(context, [name for name in names if name != DOCUMENTS])
+                if DOCUMENTS in names:
+                    files |= documents.write(context, as_pdf=any(name in manifest.files for name in twins))
+            for name, content in files.items():
                 expected[name].add(sha256(content))
         except ReportgenError as error:
             yield f"{MANIFEST}: the reports cannot be made again: {_first_line(error)}"
@@ -112,27 +120,18 @@ def _report_files(
             yield f"report file {name}: differs from what the results give"
 
 
-def _made_again(
-    saved: SavedResults, config_at: Path, settings: tuple[str, ...], names: list[str], manifest: Manifest
-) -> formats.Files:
-    results = restyled(saved.evaluation, config_at, settings)
-    twins = [name for file in results.config.report.documents for name in documents.names_of(file, as_pdf=True)[1:]]
-    with reporting_damage():
-        context = RenderContext(results, Templates.of(results.config, config_at), saved=saved.content)
-        files = formats.write(context, [name for name in names if name != DOCUMENTS])
-        if DOCUMENTS in names:
-            files |= documents.write(context, as_pdf=any(name in manifest.files for name in twins))
-    return files
-
-
 def _first_line(error: ReportgenError) -> str:
     return str(error).splitlines()[0]
 
 
-def _input_files(stored: Evaluation, config_at: Path) -> Iterator[str]:
-    """The input files that changed. Each is hashed here, so it is named even if it can no longer be evaluated."""
+def _data_files(stored: Evaluation, config_at: Path) -> Iterator[str]:
+    """The files of data that changed. Each is hashed here, so it is named even if it can no longer be evaluated."""
+    config, datasets = stored.config, stored.config.datasets.values()
+    paths = [dataset.path for dataset in datasets]
+    paths += [dataset.labels.path for dataset in datasets if dataset.labels and dataset.labelled]
+    paths += [file.path for model in config.models.values() for file in model.files.values()]
     now: dict[str, str] = {}
-    for path in _data_paths(stored.config):
+    for path in dict.fromkeys(path for path in (*paths, config.class_map) if isinstance(path, str)):
         try:
             now |= {file.name: file.sha256() for file in find_files(path, config_at).files}
         except ReportgenError as error:
@@ -147,19 +146,8 @@ def _input_files(stored: Evaluation, config_at: Path) -> Iterator[str]:
             yield f"input {name}: SHA-256 was {then[name]}, is {now[name]}"
 
 
-def _data_paths(config: Config) -> list[str]:
-    sources: list[DataFile] = list(config.datasets.values())
-    sources += [dataset.labels for dataset in config.datasets.values() if dataset.labels and dataset.labelled]
-    for model in config.models.values():
-        sources += model.files.values()
-    paths = [source.path for source in sources if source.path]
-    if isinstance(config.class_map, str):
-        paths.append(config.class_map)
-    return list(dict.fromkeys(paths))
-
-
 def _text_files(stored: Evaluation, config_at: Path, *, with_templates: bool) -> Iterator[str]:
-    """The texts that changed. A template may be edited and rendered again, so it is named only as a likely cause."""
+    """The texts and parent configs that changed. A template may be edited, so it is named only as a likely cause."""
     templates = {file for _, file in named_templates(stored.config)}
     loaded = stored_config(stored.config, config_at)
     for text in stored.texts:
@@ -171,17 +159,12 @@ def _text_files(stored: Evaluation, config_at: Path, *, with_templates: bool) ->
                 yield f"input {text.file}: is no longer the text that the results hold"
         except ReportgenError as error:
             yield _first_line(error)
-
-
-def _parents(stored: Evaluation, config_at: Path) -> Iterator[str]:
     for name, then in stored.provenance.parents.items():
         try:
-            now = sha256((config_at / name).read_bytes())
+            if (now := sha256((config_at / name).read_bytes())) != then:
+                yield f"parent config {name}: has changed. Its SHA-256 was {then}, is {now}"
         except OSError as error:
             yield f"parent config {name}: cannot be read: {error.strerror}"
-            continue
-        if now != then:
-            yield f"parent config {name}: has changed. Its SHA-256 was {then}, is {now}"
 
 
 def _computed_again(stored: Evaluation, config_at: Path, earlier_release: EarlierRelease | None) -> Evaluation:
@@ -189,7 +172,7 @@ def _computed_again(stored: Evaluation, config_at: Path, earlier_release: Earlie
     for definition in stored.definitions:
         if definition.name not in config.metrics and catalog.find(definition.name) is None:
             raise ReportgenError(f"this release does not know the metric {quote(definition.name)}")
-    if problems := rules.problems(config, broken=set(), frames=set()):
+    if problems := rules.problems(config):
         path, message = problems[0]
         raise ReportgenError(f"the stored config is at fault in {'.'.join(map(str, path))}: {message}")
     if config.engine.address or config.engine.name == "dask":  # the cluster may be long gone; streaming gives the same
@@ -204,7 +187,7 @@ def _computed_again(stored: Evaluation, config_at: Path, earlier_release: Earlie
     if stored.history:
         _take_as_stored(stored, fresh)
     if config.reference:
-        add_previous_checks(fresh, ReferenceComparison(fresh))
+        checks.add_previous_checks(fresh, changes.ReferenceComparison(fresh))
     add_verdict(fresh)
     return fresh
 
@@ -217,29 +200,8 @@ def _take_as_stored(stored: Evaluation, fresh: Evaluation) -> None:
     for finding in stored.separate_findings:
         if finding.code in ALERTS and (finding.code, finding.dataset, finding.model) not in made_again:
             fresh.findings.append(replace(finding))
-    previous_checks = {check_key(check): check.earlier for check in stored.checks}
+    previous_checks = {checks.check_key(check): check.earlier for check in stored.checks}
     for check in fresh.checks:
-        earlier = previous_checks.get(check_key(check))
+        earlier = previous_checks.get(checks.check_key(check))
         if earlier and earlier.against == "previous":
             check.earlier = earlier
-
-
-def _queries(stored: Evaluation, fresh: Evaluation) -> Iterator[str]:
-    checksums = {source.name: source.checksum for source in fresh.provenance.inputs}
-    for source in stored.provenance.inputs:
-        if source.checksum and source.checksum != checksums.get(source.name):
-            yield f"input {source.name}: returns other rows"
-
-
-def _remarks_on_release(release: EarlierRelease, stored: Evaluation, fresh: Evaluation) -> Iterator[str]:
-    yield (
-        f"{storage.FILE_NAME}: was written by release {release.version}, so its findings, rankings, check statuses"
-        " and verdict were taken as stored"
-    )
-    if release.changed:
-        yield (
-            f"{storage.FILE_NAME}: intervals and tests whose method has since changed were taken as stored, in"
-            f" {listing(release.changed)}"
-        )
-    if stored.verdict != fresh.verdict:
-        yield f"verdict: is stored as {stored.verdict}, and a run of this release would give {fresh.verdict}"

@@ -7,19 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Discriminator,
-    Field,
-    PlainSerializer,
-    Tag,
-    ValidationInfo,
-    model_validator,
-)
-from pydantic.json_schema import JsonSchemaValue
+import pydantic
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PlainSerializer, Tag, ValidationInfo
 from pydantic_core import PydanticKnownError
 
 from reportgen import limits
@@ -32,6 +21,7 @@ from reportgen.metrics.formulas import Formula, FormulaMetric, parsed
 
 Item = TypeVar("Item")
 Keys = TypeVar("Keys")
+PeriodKey = tuple[str | int, ...]
 # For the keys `formats` and `sections` of `report`, the names that they take. Only the layers above know them.
 ReportNames = Mapping[str, Sequence[str]]
 # The validation context of a config that is read back from results.
@@ -45,18 +35,13 @@ EQUALIZED_ODDS, IMPACT_RATIO = "equalized_odds", "impact_ratio"
 BETWEEN_SLICES = {EQUALIZED_ODDS: "recall", IMPACT_RATIO: "selection_rate"}
 CLASS = "{class}"  # in a pattern of column names
 # Words that stand in place of a list. Like any single value, they arrive as a list of one.
-AUTO = ["auto"]
+AUTO, REST = ["auto"], ["rest"]
 # The operating points at which a model gives its own classes: in a column, or by its top score.
 PREDICTION, ARGMAX = "prediction", "argmax"
-REST = ["rest"]
 
 _GROUPED_DIGITS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
-
-PeriodKey = tuple[str | int, ...]
-
 _MONTHS = {name.casefold() for name in (*calendar.month_name[1:], *calendar.month_abbr[1:])}
 _DAY_FIRST = re.compile(r"\d{1,2}[-./](\d{1,2}[-./])?(19|20)\d\d|(w|q|h|kw|week)[ -]?\d{1,2}[-./ ](19|20)\d\d")
-
 _METRIC_NAME = re.compile(r"[^\W\d_]\w{0,59}")
 _RESERVED = (*BETWEEN_SLICES, "n", "psi", "treat_all")
 
@@ -67,9 +52,7 @@ def as_name(value: Any) -> Any:
         return str(value).lower()
     if isinstance(value, float):
         return number_text(value)
-    if isinstance(value, int) or type(value) is date:
-        return str(value)
-    return value
+    return str(value) if isinstance(value, int) or type(value) is date else value
 
 
 def _as_name_or_false(value: Any, info: ValidationInfo) -> str | bool:
@@ -103,14 +86,6 @@ def as_number(value: Any) -> Any:
     return text
 
 
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list) else [value]
-
-
-def _alone_if_one(names: list[str]) -> str | list[str]:
-    return names[0] if len(names) == 1 else names
-
-
 def _as_metric(name: str, info: ValidationInfo) -> str:
     if info.context is STORED or name in BETWEEN_SLICES:  # a stored one may be a later release's
         return name
@@ -127,17 +102,6 @@ def _as_metric(name: str, info: ValidationInfo) -> str:
     return found.name
 
 
-def _as_report_name(value: Any, info: ValidationInfo) -> Any:
-    """Checks against the ReportNames in the validation's context."""
-    if info.context is None or info.context is STORED or info.field_name not in info.context:
-        return value
-    known = info.context[info.field_name]
-    if value not in known:
-        *others, last = map(repr, known)
-        raise PydanticKnownError("literal_error", {"expected": f"{', '.join(others)} or {last}"})
-    return value
-
-
 def _as_language(tag: str, info: ValidationInfo) -> str:
     if info.context is STORED:
         return tag
@@ -145,66 +109,6 @@ def _as_language(tag: str, info: ValidationInfo) -> str:
         if known.lower() == tag.strip().lower().replace("_", "-"):
             return known
     raise ValueError(f"there is no language {quote(tag)}. Choose from: {listing(languages())}")
-
-
-class _OrAlone:
-    """Tells editors, through the JSON Schema, that a single value may stand where a list does."""
-
-    def __get_pydantic_json_schema__(self, core: Any, handler: Callable[[Any], JsonSchemaValue]) -> JsonSchemaValue:
-        schema = handler(core)
-        return {"anyOf": [schema, schema["items"]]}
-
-
-class AlsoWritten:
-    """Tells editors, through the JSON Schema, of other JSON types that a value may be written in."""
-
-    def __init__(self, *types: str) -> None:
-        self.types = list(types)
-
-    def __get_pydantic_json_schema__(self, core: Any, handler: Callable[[Any], JsonSchemaValue]) -> JsonSchemaValue:
-        return {"anyOf": [handler(core), {"type": self.types}]}
-
-
-def _as_choice(value: Any) -> Any:
-    return value.strip().lower() if isinstance(value, str) else value
-
-
-def _form(value: Any) -> str:
-    return "a mapping" if isinstance(value, dict | BaseModel) else "a value"
-
-
-Name = Annotated[str, BeforeValidator(as_name), AfterValidator(_not_blank), AlsoWritten("number", "boolean")]
-NameOrFalse = Annotated[str | Literal[False], BeforeValidator(_as_name_or_false), AlsoWritten("number")]
-Text = Annotated[str, BeforeValidator(as_name)]
-Location = Annotated[str, AfterValidator(_not_blank), PlainSerializer(redact, when_used="json")]
-Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(as_number)]
-MetricName = Annotated[str, AfterValidator(_as_metric)]
-Language = Annotated[str, AfterValidator(_as_language)]
-ReportName = Annotated[str, BeforeValidator(_as_report_name)]
-Choice = Annotated[Item, BeforeValidator(_as_choice)]
-Many = Annotated[list[Item], BeforeValidator(_as_list), _OrAlone()]
-# Unlike a plain union, this is checked only in the form in which it is written, and so fails in only one way.
-ValueOrMapping = Annotated[Annotated[Item, Tag("a value")] | Annotated[Keys, Tag("a mapping")], Discriminator(_form)]
-# One column is stored as a bare name, as in release 1.0, because the history knows a run by a digest of its config.
-Columns = Annotated[Many[Name], Field(min_length=1), PlainSerializer(_alone_if_one)]
-
-
-class Settings(BaseModel):
-    """A mapping of the config. It is frozen, and refuses unknown keys."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, protected_namespaces=())
-
-    # The key that a lone value stands for: `holdout: data.csv` is `holdout: {path: data.csv}`.
-    shorthand: ClassVar[str | None] = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _expand(cls, value: Any) -> Any:
-        if isinstance(value, dict):  # a key without a value is as if absent
-            return {key: item for key, item in value.items() if item is not None}
-        if cls.shorthand and not isinstance(value, (list, cls)):
-            return {cls.shorthand: value}
-        return value
 
 
 def _as_rate(rate: float) -> float:
@@ -247,11 +151,6 @@ def _as_cost(value: Any) -> float | str:
     return number
 
 
-Rate = Annotated[Number, AfterValidator(_as_rate)]
-Top = Annotated[int | str, BeforeValidator(_as_top), AlsoWritten("number")]
-Cost = Annotated[float | str, BeforeValidator(_as_cost)]
-
-
 def period_key(period: str) -> PeriodKey:
     """A sort key for periods. W2 comes before W10, and 2026.2 before 2026.10. W02 and w2 are one period."""
     pieces = re.split(r"(\d+)", period.casefold())  # text and digits in turn, text first
@@ -269,9 +168,6 @@ def _sortable(period: str) -> str:
     return period
 
 
-PeriodName = Annotated[Name, AfterValidator(_sortable)]
-
-
 def _as_formula(text: str) -> str:
     parsed(text)
     return text
@@ -287,22 +183,77 @@ def _as_own_name(name: str, info: ValidationInfo) -> str:
     return name
 
 
+class _OrAlone:
+    """Tells editors, through the JSON Schema, that a single value may stand where a list does."""
+
+    def __get_pydantic_json_schema__(self, core: Any, handler: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+        schema = handler(core)
+        return {"anyOf": [schema, schema["items"]]}
+
+
+def _or_shorthand(schema: dict[str, Any], settings: Any) -> None:
+    """Tells editors, through the JSON Schema, that the value of the `shorthand` key may stand for the mapping."""
+    if settings.shorthand:
+        schema["anyOf"] = [{"type": schema.pop("type")}, schema["properties"][settings.shorthand]]
+
+
+def key(description: str, **options: Any) -> Any:
+    """A key of the config, with its sentence in the manual. It is None by default, and required with `default=...`."""
+    if "default_factory" not in options:
+        options.setdefault("default", None)
+    return Field(description=description, **options)
+
+
+Name = Annotated[str, BeforeValidator(as_name, json_schema_input_type=str | float | bool), AfterValidator(_not_blank)]
+NameOrFalse = Annotated[str | Literal[False], BeforeValidator(_as_name_or_false, str | float | Literal[False])]
+Text = Annotated[str, BeforeValidator(as_name)]
+Location = Annotated[str, AfterValidator(_not_blank), PlainSerializer(redact, when_used="json")]
+Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(as_number)]
+Rate = Annotated[Number, AfterValidator(_as_rate)]
+Top = Annotated[int | str, BeforeValidator(_as_top, json_schema_input_type=float | str)]
+Cost = Annotated[float | str, BeforeValidator(_as_cost)]
+PeriodName = Annotated[Name, AfterValidator(_sortable)]
 OwnName = Annotated[str, AfterValidator(_as_own_name)]
+MetricName = Annotated[str, AfterValidator(_as_metric)]
+Language = Annotated[str, AfterValidator(_as_language)]
+Choice = Annotated[Item, BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)]
+Many = Annotated[list[Item], BeforeValidator(lambda value: value if isinstance(value, list) else [value]), _OrAlone()]
+# Unlike a plain union, this is checked only in the form in which it is written, and so fails in only one way.
+_FORM = pydantic.Discriminator(lambda value: "a mapping" if isinstance(value, dict | BaseModel) else "a value")
+ValueOrMapping = Annotated[Annotated[Item, Tag("a value")] | Annotated[Keys, Tag("a mapping")], _FORM]
+# One column is stored as a bare name, as in release 1.0, because the history knows a run by a digest of its config.
+Columns = Annotated[Many[Name], Field(min_length=1), PlainSerializer(lambda names: names if names[1:] else names[0])]
+
+
+class Settings(BaseModel):
+    """A mapping of the config. It is frozen, and refuses unknown keys."""
+
+    model_config = pydantic.ConfigDict(extra="forbid", frozen=True, defer_build=True, json_schema_extra=_or_shorthand)
+
+    # The key that a lone value stands for: `holdout: data.csv` is `holdout: {path: data.csv}`.
+    shorthand: ClassVar[str | None] = None
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _expand(cls, value: Any) -> Any:
+        if isinstance(value, dict):  # a key without a value is as if absent
+            return {name: item for name, item in value.items() if item is not None}
+        return {cls.shorthand: value} if cls.shorthand and not isinstance(value, (list, cls)) else value
 
 
 class OwnMetric(Settings):
     shorthand = "formula"
 
-    formula: Annotated[str, AfterValidator(_as_formula)] = Field(
-        description="Of tp, fp, fn, tn and n, with numbers, `+ - * / **`, sqrt, log, abs, min and max."
+    formula: Annotated[str, AfterValidator(_as_formula)] = key(
+        "Of tp, fp, fn, tn and n, with numbers, `+ - * / **`, sqrt, log, abs, min and max.", default=...
     )
-    better: Choice[Literal["higher", "lower"]] | None = Field(
-        None, description="Without it, no model is called better or worse on this metric."
+    better: Choice[Literal["higher", "lower"]] | None = key(
+        "Without it, no model is called better or worse on this metric."
     )
-    title: Text | None = Field(None, description="Shown in reports. Default: the name.")
-    meaning: Text | None = Field(None, description="A sentence for the glossary.")
-    min: Number | None = Field(None, description="The lowest value that it can take. Intervals stay above it.")
-    max: Number | None = Field(None, description="The highest value that it can take. Intervals stay below it.")
+    title: Text | None = key("Shown in reports. Default: the name.")
+    meaning: Text | None = key("A sentence for the glossary.")
+    min: Number | None = key("The lowest value that it can take. Intervals stay above it.")
+    max: Number | None = key("The highest value that it can take. Intervals stay below it.")
 
     def metric(self, name: str) -> FormulaMetric:
         formula = Formula(self.formula)
@@ -321,18 +272,15 @@ class OwnMetric(Settings):
 
 
 class OwnSection(Settings):
-    title: Name = Field(description="The heading of a section of your own.")
-    text: Name | None = Field(None, description="Its text, as Markdown.")
-    file: Location | None = Field(None, description="Instead of `text`, a Markdown file in UTF-8.")
-    template: Location | None = Field(None, description="Instead of `text`, a Jinja2 template of Markdown.")
+    title: Name = key("The heading of a section of your own.", default=...)
+    text: Name | None = key("Its text, as Markdown.")
+    file: Location | None = key("Instead of `text`, a Markdown file in UTF-8.")
+    template: Location | None = key("Instead of `text`, a Jinja2 template of Markdown.")
 
-    @model_validator(mode="after")
+    @pydantic.model_validator(mode="after")
     def _has_one_text(self) -> Self:
         if [self.text, self.file, self.template].count(None) != 2:
             raise ValueError("give it either `text` or `file`, or else `template`")
         if self.text and len(self.text) > limits.TEXT_CHARACTERS:
             raise ValueError(f"its text is longer than the limit of {limits.TEXT_CHARACTERS:,} characters")
         return self
-
-
-ListedSection = ValueOrMapping[Choice[ReportName], OwnSection]

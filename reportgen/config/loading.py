@@ -1,14 +1,11 @@
 """Checks a document against the schema, and reports all that is wrong with it at once."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
@@ -17,24 +14,25 @@ from reportgen.config import inheritance, periods, rules, variables
 from reportgen.config.fields import OWN_METRICS, TYPED_METRICS, ReportNames
 from reportgen.config.metric_rules import headline_problems, unknown_names
 from reportgen.config.schema import Config, settings_at
-from reportgen.config.yaml import Document, Inapplicable, KeyPath, Problem, open_choices
+from reportgen.config.yaml import MOST_PROBLEMS, Document, Inapplicable, KeyPath, Problem, open_choices
 from reportgen.errors import ReportgenError
-from reportgen.i18n.text import counted, did_you_mean, nearest, number_text, one_of, quote, quoted
+from reportgen.i18n.text import counted, did_you_mean, nearest, one_of, quote, quoted
 from reportgen.metrics.catalog import SYNONYM_TITLES
 
-# By pydantic's type of error.
+ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
+Problems = list[Problem]
+# A config without its broken top-level keys, so that the rules between the others can be checked; those keys; and why.
+_Validated = tuple[Config, set[str], Problems]
+
+_RESTYLED = ("title", "description", "report")  # the keys that change no number
+# By the first word of pydantic's type of error.
 _EXPECTED = {
-    "float_parsing": "a number",
-    "float_type": "a number",
-    "finite_number": "a finite number",
-    "int_parsing": "a whole number",
-    "int_type": "a whole number",
-    "int_from_float": "a whole number",
-    "bool_parsing": "true or false",
-    "bool_type": "true or false",
-    "string_pattern_mismatch": 'a colour such as "#0b6e4f"',
-    "dict_type": "a mapping of names to values",
-    "model_type": "a mapping of keys to values",
+    "float": "a number",
+    "int": "a whole number",
+    "bool": "true or false",
+    "string": 'a colour such as "#0b6e4f"',  # the one text with a pattern
+    "dict": "a mapping of names to values",
+    "model": "a mapping of keys to values",
 }
 # By key, what to write instead of a list.
 _INSTEAD_OF_A_LIST = {
@@ -42,11 +40,6 @@ _INSTEAD_OF_A_LIST = {
     "scores": 'Name one column, map each class to its column, or give a pattern such as "p_{class}"',
     "class_map": "Map each value to its class, or name a JSON file",
 }
-
-ConfigSource = str | os.PathLike[str] | Mapping[str, Any]
-
-_RESTYLED = ("title", "description", "report")  # the keys that change no number
-_MOST_PROBLEMS = 50
 
 
 @dataclass(frozen=True)
@@ -68,16 +61,10 @@ class Loaded:
         return self.document.folder / os.path.expanduser(relative)  # noqa: PTH111  (Path's raises on "~$book.xlsx")
 
 
-class _Validated(NamedTuple):
-    config: Config  # without the broken keys, so that the rules between the others can still be checked
-    broken_keys: set[str]  # of the top level
-    problems: list[Problem]
-
-
 def load(
     source: ConfigSource,
     settings: Sequence[str] = (),
-    frames: Iterable[str] = (),
+    frames: Sequence[str] = (),
     *,
     period: str | None = None,
     report_names: ReportNames | None = None,
@@ -90,22 +77,20 @@ def load(
     `history.period`.
     """
     document = read_document(source, settings)
-    if undecided := list(open_choices(document.tree)):
-        raise ReportgenError(_problem_text(document, undecided))
-    frames = list(frames)
-    problems = [*document.problems, *_place_frames(document.tree, frames)]
+    tree = document.tree
+    document.refuse(open_choices(tree))
+    problems = [*document.problems, *_place_frames(tree, frames)]
     if period is not None:
-        _set_period(document, period)
-    validated = _validate_for_period(document.tree, report_names)
-    problems += validated.problems
-    config, between_keys = _checked(
-        validated.config, document, lambda config: rules.problems(config, validated.broken_keys, set(frames))
-    )
-    problems += between_keys
-    for code in validated.config.accept:
-        problems += unknown_names(("accept", code), "finding", [code], finding_codes)
-    if problems:
-        raise ReportgenError(_problem_text(document, problems))
+        if (history := tree.get("history")) is None:
+            raise ReportgenError(f"{document.name}: a period needs `history`, such as {{path: history/, every: week}}")
+        keys = history if isinstance(history, dict) else {"path": history}
+        tree["history"] = keys | {"period": variables.escaped(period)}
+        document.places["history", "period"] = "--period"
+    config, broken, within_keys = _validate_for_period(tree)
+    config, between_keys = _checked(config, document, lambda config: rules.problems(config, broken, frames))
+    for code in config.accept:
+        between_keys += unknown_names(("accept", code), "finding", [code], finding_codes)
+    document.refuse([*problems, *within_keys, *between_keys, *_unknown_parts(config, report_names or {})])
     loaded = Loaded(config, document)
     refuse_idle_keys(loaded)
     return loaded
@@ -113,25 +98,14 @@ def load(
 
 def read_document(source: ConfigSource, settings: Sequence[str] = ()) -> Document:
     """A config with the keys that it inherits and its `--set` settings, before it is checked."""
-    if isinstance(source, Mapping):
-        document = Document.of_mapping(source, Path())
-    elif isinstance(source, (str, os.PathLike)):
-        document = Document.of_file(Path(source))
-    else:
+    if not isinstance(source, (str, os.PathLike, Mapping)):
         raise ReportgenError(f"the config must be a path or a mapping, not a {type(source).__name__}")
+    document = Document.of_mapping(source) if isinstance(source, Mapping) else Document.of_file(Path(source))
     if not isinstance(document.tree, dict):
         raise ReportgenError(f"{document.name}: a config is a mapping with the keys label, datasets and models")
-    of_parent = [setting for setting in settings if setting.startswith(f"{inheritance.EXTENDS}=")]
-    for setting in of_parent:
-        document.set(setting)
-    if parents := inheritance.read_parents(document):
-        for file in (document, *parents):  # now, while each key is still where it was written
-            if file.problems:
-                raise ReportgenError(_problem_text(file, file.problems))
-        inheritance.inherit(document, parents)
-    for setting in settings:
-        if setting not in of_parent:
-            document.set(setting)
+    document.set(setting for setting in settings if setting.startswith("extends="))
+    inheritance.inherit(document)
+    document.set(setting for setting in settings if not setting.startswith("extends="))
     return document
 
 
@@ -140,229 +114,154 @@ def refuse_idle_keys(loaded: Loaded, classes: list[str] | None = None) -> None:
 
     An inherited key is let be, since it may be meant for other audits.
     """
-    written = config = loaded.config
-    if config.models_from:
-        config = rules.with_models(config, config.models_from.names or [rules.ANY_MODEL])
-    problems = [(rules.as_written(path, written), text) for path, text in rules.idle_key_problems(config, classes)]
-    problems = [problem for problem in problems if not loaded.document.is_inherited(*problem[0])]
-    if problems and not loaded.is_stored:
-        raise ReportgenError(_problem_text(loaded.document, problems))
+    if not loaded.is_stored:
+        problems = rules.idle_key_problems(loaded.config, classes)
+        loaded.document.refuse((path, text) for path, text in problems if not loaded.document.is_inherited(*path))
 
 
-def with_report_settings(config: Config, folder: Path, settings: Sequence[str], report_names: ReportNames) -> Loaded:
+def with_report_settings(config: Config, folder: Path, settings: Sequence[str], names: ReportNames) -> Loaded:
     """A stored config, changed only in how its results are shown."""
-    tree = config.model_dump(mode="json", by_alias=True, include={*_RESTYLED, OWN_METRICS}, exclude_defaults=True)
-    document = Document("results.json", folder, tree)
-    for setting in settings:
-        key = setting.partition("=")[0]
+    for key in (setting.partition("=")[0] for setting in settings):
         if key.partition(".")[0] not in _RESTYLED:
             raise ReportgenError(
                 f"--set {quote(key)}: `render` takes only keys under `report`, as in report.digits=2, and `title` and"
-                " `description`.\n"
-                "  Any other needs a new `run`."
+                " `description`.\n  Any other needs a new `run`."
             )
-        document.set(setting)
-    validated = _validate(document.tree, report_names, of_period=None)
-    changed = config.model_copy(update={key: getattr(validated.config, key) for key in _RESTYLED})
-    if problems := [*document.problems, *validated.problems, *headline_problems(changed)]:
-        raise ReportgenError(_problem_text(document, problems))
+    tree = config.model_dump(mode="json", by_alias=True, include={*_RESTYLED, OWN_METRICS}, exclude_defaults=True)
+    document = Document("results.json", folder, tree)
+    document.set(settings)
+    restyled, _, problems = _validate(document.tree, of_period=None)
+    changed = config.model_copy(update={key: getattr(restyled, key) for key in _RESTYLED})
+    document.refuse([*document.problems, *problems, *headline_problems(changed), *_unknown_parts(changed, names)])
     return Loaded(changed, document)
 
 
 def with_models(loaded: Loaded, names: list[str]) -> Loaded:
     """Adds the models that `models_from` found in the data, and applies the rules that had to wait for them."""
-    config, problems = _checked(
-        loaded.config,
-        loaded.document,
-        lambda config: rules.problems_with_models(config, names, broken=set(), frames=set(config.datasets)),
-    )
-    if problems:
-        raise ReportgenError(_problem_text(loaded.document, problems))
+    document, frames = loaded.document, loaded.config.datasets
+    config, problems = _checked(loaded.config, document, lambda config: rules.problems(config, (), frames, names))
+    document.refuse(problems)
     return replace(loaded, config=rules.with_models(config, names))
 
 
-def _checked(
-    config: Config, document: Document, find: Callable[[Config], list[Problem]]
-) -> tuple[Config, list[Problem]]:
+def _checked(config: Config, document: Document, find: Callable[[Config], Problems]) -> tuple[Config, Problems]:
     """The config without the inherited keys that are meant for other kinds of audit, and the problems that remain."""
     problems = find(config)
     keys = [str(path[0]) for path, text in problems if isinstance(text, Inapplicable) and document.is_inherited(*path)]
-    if not keys:
-        return config, problems
     config = config.model_copy(update={key: Config.model_fields[key].get_default() for key in keys})
-    return config, find(config)
+    return config, find(config) if keys else problems
 
 
-def _problem_text(document: Document, problems: list[Problem]) -> str:
-    def line_of(problem: Problem) -> tuple[str, int]:
-        file, _, line = document.place(*problem[0]).rpartition(":")
-        return (file, int(line)) if line.isdecimal() else ("", 0)
-
-    lines = []
-    for path, message in sorted(dict.fromkeys(problems), key=line_of):
-        place = document.place(*path)
-        dotted = ".".join(str(key)[:60] for key in path)
-        message += _inherited_keys_text(document, path, message)
-        lines.append(f"{place}: {dotted}: {message}" if dotted else f"{place}: {message}")
-    if len(lines) > _MOST_PROBLEMS:
-        lines[_MOST_PROBLEMS:] = [f"and {len(lines) - _MOST_PROBLEMS:,} more problems"]
-    return "\n".join(lines)
+def _unknown_parts(config: Config, report_names: ReportNames) -> Iterable[Problem]:
+    for key, known in report_names.items():
+        for index, name in enumerate(getattr(config.report, key) or ()):
+            if isinstance(name, str):  # and not a section of the user's own
+                yield from unknown_names(("report", key, index), key.removesuffix("s"), [name], known)
 
 
-def _inherited_keys_text(document: Document, path: KeyPath, message: str) -> str:
-    """Where the keys that a problem names come from, if the file at fault does not hold them itself."""
-    text = ""
-    for key in dict.fromkeys(re.findall(r"`(\w+)`", message)):
-        for other in ((*path, key), (*path[:-1], key)):
-            if other in document.places and document.is_inherited(*other) and not document.is_inherited(*path):
-                text += f"\n  `{key}` is inherited from {document.place(*other)}. `{key}: null` removes it."
-                break
-    return text
-
-
-def _place_frames(tree: dict[str, Any], frames: list[str]) -> list[Problem]:
+def _place_frames(tree: dict[str, Any], frames: Sequence[str]) -> Iterable[Problem]:
     """Gives each dataset that is supplied as a DataFrame an entry in `tree`, since it needs no settings."""
     if frames and not tree.get("datasets"):
         tree["datasets"] = {name: {} for name in frames}
-    datasets = tree.get("datasets")
-    if not isinstance(datasets, dict):
-        return []
-    problems: list[Problem] = []
-    for name in frames:
-        if name not in datasets:
-            message = f"`data` names {quote(str(name))}, which is not here.{one_of(str(name), datasets)}"
-            problems.append((("datasets",), message))
-        elif datasets[name] is None:
-            datasets[name] = {}
-    return problems
+    if isinstance(datasets := tree.get("datasets"), dict):
+        for name in frames:
+            if name not in datasets:
+                yield ("datasets",), f"`data` names {quote(str(name))}, which is not here.{one_of(str(name), datasets)}"
+            elif datasets[name] is None:
+                datasets[name] = {}
 
 
-def _set_period(document: Document, period: str) -> None:
-    history = document.tree.get("history")
-    if history is None:
-        raise ReportgenError(f"{document.name}: a period needs `history`, such as {{path: history/, every: week}}")
-    keys = history if isinstance(history, dict) else {"path": history}
-    document.tree["history"] = keys | {"period": variables.escaped(period)}
-    document.places["history", "period"] = "--period"
-
-
-def _validate_for_period(tree: dict[str, Any], report_names: ReportNames | None) -> _Validated:
+def _validate_for_period(tree: dict[str, Any]) -> _Validated:
     """Validates once to learn the period, and again with the period's own variables."""
-    draft = _validate(tree, report_names, of_period={})
-    config, history = draft.config, draft.config.history
-    if of_history := [problem for problem in draft.problems if problem[0][:1] == ("history",)]:
+    config, _, problems = draft = _validate(tree, of_period={})
+    if of_history := [problem for problem in problems if problem[0][:1] == ("history",)]:
         # Without a period, every value that names its variables would be at fault too.
-        return _Validated(config, set(Config.model_fields), of_history)
+        return config, set(Config.model_fields), of_history
+    history = config.history
     if history is None or history.every is None:
-        return _validate(tree, report_names, {"period": config.period}) if config.period else draft
+        return _validate(tree, {"period": config.period}) if config.period else draft
     today = periods.today(history.timezone)
     wait = max(map(config.days_to_mature, config.labelled_datasets), default=0)
     try:
         period = periods.period_of_run(history.period, history.every, today, wait)
     except ValueError as error:
-        return _Validated(config, set(Config.model_fields), [(("history", "period"), str(error))])
+        return config, set(Config.model_fields), [(("history", "period"), str(error))]
     of_period = {"period": period.name, "period_start": str(period.start), "period_end": str(period.end)}
-    validated = _validate(tree | {"history": tree["history"] | {"period": period.name}}, report_names, of_period)
-    return validated._replace(config=_without_young_labels(validated.config, today))
-
-
-def _without_young_labels(config: Config, day: date) -> Config:
-    """A dataset whose labels are not mature on `day` has none. Results store it so, and thus still verify later."""
+    tree = tree | {"history": tree["history"] | {"period": period.name}}
+    config, broken, problems = _validate(tree, of_period)
+    # A dataset whose labels are not yet mature has none. Results store it so, and thus still verify later.
     datasets = dict(config.datasets)
     for name in config.labelled_datasets:
-        if config.follows_period(name) and (config.mature_from(name) or day) > day:
+        if config.follows_period(name) and (config.mature_from(name) or today) > today:
             datasets[name] = datasets[name].model_copy(update={"labelled": False})
-    return config.model_copy(update={"datasets": datasets})
+    return config.model_copy(update={"datasets": datasets}), broken, problems
 
 
-def _validate(
-    tree: dict[str, Any], report_names: ReportNames | None, of_period: Mapping[str, str] | None
-) -> _Validated:
+def _validate(tree: Any, of_period: Mapping[str, str] | None) -> _Validated:
     """Expands the variables, unless `of_period` is None as for a stored config, and applies the schema."""
     tree, problems = (tree, []) if of_period is None else variables.expanded(tree, of_period)
     own_metrics = tree.get(OWN_METRICS)
     named = {OWN_METRICS: list(map(str, own_metrics)) if isinstance(own_metrics, dict) else []}
     typed: dict[str, str] = {}
     try:
-        config = Config.model_validate(tree, context={**(report_names or {}), **named, TYPED_METRICS: typed})
-        return _Validated(_with_metric_titles(config, typed), set(), problems)
+        config = Config.model_validate(tree, context={**named, TYPED_METRICS: typed})
     except ValidationError as failure:
-        errors = failure.errors(include_url=False)
-    unexpanded = {path for path, _ in problems}
-    for error in errors[: _MOST_PROBLEMS * 4]:
-        if (path := _path_in(tree, error["loc"])) not in unexpanded:
-            problems.append((path, _message(error, path)))
-    broken = {str(error["loc"][0]) for error in errors}
-    sound = {key: value for key, value in tree.items() if str(key) not in broken}
-    # A misspelt key must not be reported a second time, as the right key missing.
-    for key in list(broken)[:_MOST_PROBLEMS]:
-        if meant := nearest(key, Config.model_fields):
-            broken.add(meant)
-    return _Validated(Config.model_validate(sound, context=named), broken, problems)
-
-
-def _with_metric_titles(config: Config, typed: dict[str, str]) -> Config:
-    """Keeps the synonyms by which the config calls its metrics, since validation leaves only their own names."""
+        errors, unexpanded = failure.errors(include_url=False), {path for path, _ in problems}
+        for error in errors[: MOST_PROBLEMS * 4]:
+            if (path := _path_in(tree, error["loc"])) not in unexpanded:
+                problems.append((path, _message(error, path)))
+        broken = {str(error["loc"][0]) for error in errors}
+        sound = {key: value for key, value in tree.items() if str(key) not in broken}
+        # A misspelt key must not be reported a second time, as the right key missing.
+        broken |= {nearest(key, Config.model_fields) or key for key in list(broken)[:MOST_PROBLEMS]}
+        return Config.model_validate(sound, context=named), broken, problems
+    # Validation leaves only the metrics' own names, so the synonyms by which the config calls them become their titles.
     titles = {name: SYNONYM_TITLES[spelling] for name, spelling in typed.items() if spelling in SYNONYM_TITLES}
     report = config.report.model_copy(update={"metric_titles": titles | config.report.metric_titles})
-    return config.model_copy(update={"report": report})
+    return config.model_copy(update={"report": report}), set(), problems
 
 
 def _path_in(tree: Any, location: KeyPath) -> KeyPath:
     """The part of an error's location that the user wrote, without the steps that shorthands and unions add."""
-    path: list[str | int] = []
+    path: list[Any] = []
     for key in location:
-        is_key = isinstance(tree, dict) and key in tree
-        is_position = isinstance(tree, list) and isinstance(key, int)
-        if is_key or is_position:
+        if (isinstance(tree, dict) and key in tree) or (isinstance(tree, list) and isinstance(key, int)):
             path.append(key)
-            tree = tree[key]
+            tree = tree[path[-1]]
     return tuple(path)
 
 
 def _message(error: ErrorDetails, path: KeyPath) -> str:
     """One of pydantic's errors in the user's terms."""
-    kind, given, context = error["type"], error["input"], error.get("ctx", {})
-    not_this = _instead(given)
+    kind, given, context, key = error["type"], error["input"], error.get("ctx", {}), str(error["loc"][-1])
+    if kind == "extra_forbidden" and key.isdecimal():  # between braces, YAML splits "0,5" at the comma
+        return "unknown key. Write decimals with a point. Only a list that the config has takes an item's number."
     if kind == "extra_forbidden":
-        return _unknown_key(path)
+        fields = settings.model_fields if (settings := settings_at(path[:-1])) else {}
+        return f"unknown key.{one_of(key, [field.alias or name for name, field in fields.items()])}"
     if kind == "string_type":
         return _not_text(error, path)
     if kind == "missing":
-        return f"the key {quote(str(error['loc'][-1]))} is required"
+        return f"the key {quote(key)} is required"
     if kind == "value_error":
         return str(context["error"])
     if kind == "literal_error":
         choices = re.findall(r"'([^']*)'", context["expected"])
-        return f"must be {context['expected']}{not_this}.{did_you_mean(str(given)[:99], choices)}"
+        return f"must be {context['expected']}{_instead(given)}.{did_you_mean(str(given)[:99], choices)}"
     if kind == "too_short":
         return "lists nothing; give a value or remove the key"
     if kind == "too_long":
         return f"has {context['actual_length'] or 'more'} items; the limit is {context['max_length']:,}"
-    if kind in _EXPECTED:
-        return f"must be {_EXPECTED[kind]}{not_this}"
-    if kind == "greater_than_equal":
-        return f"must be greater than or equal to {number_text(context['ge'])}{not_this}"
-    if kind == "less_than_equal":
-        return f"must be less than or equal to {number_text(context['le'])}{not_this}"
-    return error["msg"] + not_this
+    expected = _EXPECTED.get(kind.partition("_")[0])
+    return (f"must be {expected}" if expected else error["msg"].replace("Input should", "must")) + _instead(given)
 
 
 def _instead(given: Any) -> str:
     if isinstance(given, dict):
-        keys = quoted([str(key) for key in given], 4)
-        return f", not a mapping of {keys}" if given else ", not an empty mapping"
+        return f", not a mapping of {quoted([str(key) for key in given], 4)}" if given else ", not an empty mapping"
     if isinstance(given, list):
         return f", not a list of {counted(len(given), 'item')}"
     return f", not {quote(str(given))}" if isinstance(given, (str, int, float)) else ""
-
-
-def _unknown_key(path: KeyPath) -> str:
-    key, settings = str(path[-1]), settings_at(path[:-1])
-    if key.isdecimal():  # between braces, YAML splits "0,5" at the comma
-        return "unknown key. Write decimals with a point. Only a list that the config has takes an item's number."
-    known = [field.alias or name for name, field in settings.model_fields.items()] if settings else []
-    return f"unknown key.{one_of(key, known)}"
 
 
 def _not_text(error: ErrorDetails, path: KeyPath) -> str:

@@ -1,12 +1,10 @@
 """Calendar periods (days, ISO weeks, months, quarters and years), the time, and which period a run is about."""
 
-from __future__ import annotations
-
 import os
 import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from typing import Literal
+from typing import Literal, Self
 from zoneinfo import ZoneInfo
 
 from reportgen.errors import ReportgenError
@@ -33,16 +31,14 @@ class Period:
     every: Every
 
     @classmethod
-    def holding(cls, day: date, every: Every) -> Period:
+    def holding(cls, day: date, every: Every) -> Self:
         """The period that a day falls into."""
-        if every == "day":
-            return cls(day, every)
-        if every == "week":
-            return cls(day - timedelta(day.weekday()), every)
-        return cls(date(day.year, day.month - (day.month - 1) % _MONTHS[every], 1), every)
+        if every in _MONTHS:
+            return cls(date(day.year, day.month - (day.month - 1) % _MONTHS[every], 1), every)
+        return cls(day - timedelta(day.weekday() if every == "week" else 0), every)
 
     @classmethod
-    def named(cls, name: str, every: Every) -> Period | None:
+    def named(cls, name: str, every: Every) -> Self | None:
         """The period of that name, such as 2026-W09 or 2026-w9. None if the calendar has no such period."""
         match = re.fullmatch(_SPELLINGS[every], name.strip(), re.IGNORECASE | re.ASCII)
         if match is None:
@@ -81,14 +77,14 @@ class Period:
         return self.end - timedelta(1)
 
     @property
-    def next(self) -> Period:
-        return Period(self.end, self.every)
+    def next(self) -> Self:
+        return self.holding(self.end, self.every)
 
     @property
-    def previous(self) -> Period:
-        return Period.holding(self.start - timedelta(1), self.every)
+    def previous(self) -> Self:
+        return self.holding(self.start - timedelta(1), self.every)
 
-    def through(self, last: Period) -> list[Period]:
+    def through(self, last: Self) -> list[Self]:
         """This period, `last` and those between them. Empty if `last` is earlier."""
         periods = [self] if self <= last else []
         while periods and periods[-1] < last:

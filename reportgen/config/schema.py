@@ -1,5 +1,6 @@
 """The config's keys. Their descriptions are the reference manual. The rules between keys are in rules.py."""
 
+import json
 import math
 import re
 from collections.abc import Sequence
@@ -10,35 +11,8 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 from pydantic import ConfigDict, Field, WrapSerializer, field_validator, model_validator
 
 from reportgen import limits
-from reportgen.config.fields import (
-    ARGMAX,
-    AUTO,
-    CLASS,
-    PREDICTION,
-    AlsoWritten,
-    Choice,
-    Columns,
-    Cost,
-    Language,
-    ListedSection,
-    Location,
-    Many,
-    MetricName,
-    Name,
-    NameOrFalse,
-    Number,
-    OwnMetric,
-    OwnName,
-    PeriodName,
-    Rate,
-    ReportName,
-    ReportNames,
-    Settings,
-    Text,
-    Top,
-    ValueOrMapping,
-    as_number,
-)
+from reportgen.config import fields
+from reportgen.config.fields import Choice, Location, Many, MetricName, Name, Number, Settings, ValueOrMapping, key
 from reportgen.config.periods import Every, Period
 from reportgen.i18n import ENGLISH
 from reportgen.i18n.text import normalize, number_text
@@ -49,44 +23,36 @@ from reportgen.metrics.tasks import Binary, Multiclass, Multilabel, Ordinal, Tas
 Average = Literal["macro", "micro", "weighted", "hand_till", "samples"]
 DataFormat = Literal["csv", "tsv", "parquet", "feather", "jsonl", "json", "xlsx", "npy", "npz"]
 Role = Literal["train", "selection", "holdout", "evaluation"]
-Rates = Annotated[Many[Rate], Field(max_length=limits.RATES)]
+Rates = Annotated[Many[fields.Rate], Field(max_length=limits.RATES)]
 Beta = Annotated[Number, Field(ge=0.001, le=1000)]
 
 _TRAINING_NAMES = ("train", "training", "训练集")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
-
+_POINTS_IN = {"mm": 72 / 25.4, "cm": 72 / 2.54, "in": 72, "pt": 1}
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
 
 class DataFile(Settings):
     shorthand = "path"
 
-    path: Location | None = Field(None, description="A file, folder, glob or URL.")
-    format: Choice[DataFormat] | None = Field(None, description="Overrides the file's ending.")
-    encoding: str | None = Field(None, description="Of a text file, if not UTF-8: `cp1252`, `utf-16`, `gbk`.")
-    delimiter: str | None = Field(
-        None, description="One character, `tab`, or `space` for runs of blanks. Found from the header if absent."
-    )
-    header: Many[Name] | None = Field(
-        None, description="Names all the columns of a text file or sheet without a header."
-    )
-    row_names: bool | None = Field(
-        None, description="Whether each row starts with a name that the header has no cell for, as R writes it."
-    )
-    missing_values: Many[Name] = Field([], description='More spellings of an empty cell, such as `"?"` or `-999`.')
-    quote: str | None = Field(None, description='The character around quoted cells, if not `"`; or `none`.')
-    decimal: Literal[".", ","] | None = Field(None, description="Needed only where numbers such as 1,234 leave doubt.")
-    sheet: Name | None = Field(None, description="Of a workbook. Needed if several sheets have the columns.")
-    columns: dict[Name, Name] = Field({}, description="The config's name of a column, and its name in this data.")
+    path: Location | None = key("A file, folder, glob or URL.")
+    format: Choice[DataFormat] | None = key("Overrides the file's ending.")
+    encoding: str | None = key("Of a text file, if not UTF-8: `cp1252`, `utf-16`, `gbk`.")
+    delimiter: str | None = key("One character, `tab`, or `space` for runs of blanks. Found from the header if absent.")
+    header: Many[Name] | None = key("Names all the columns of a text file or sheet without a header.")
+    row_names: bool | None = key("Whether each row starts with a name that the header has no cell for, as R writes it.")
+    missing_values: Many[Name] = key('More spellings of an empty cell, such as `"?"` or `-999`.', default=[])
+    quote: str | None = key('The character around quoted cells, if not `"`; or `none`.')
+    decimal: Literal[".", ","] | None = key("Needed only where numbers such as 1,234 leave doubt.")
+    sheet: Name | None = key("Of a workbook. Needed if several sheets have the columns.")
+    columns: dict[Name, Name] = key("The config's name of a column, and its name in this data.", default={})
 
 
 class Folds(Settings):
     shorthand = "fold"
 
-    fold: Name = Field(
-        description="The column that names the fold in which a row was held out. A bare name means this."
-    )
-    repeat: Name | None = Field(None, description="The column that names the repeat, if the split was repeated.")
+    fold: Name = key("The column that names the fold in which a row was held out. A bare name means this.", default=...)
+    repeat: Name | None = key("The column that names the repeat, if the split was repeated.")
 
     @property
     def columns(self) -> list[str]:
@@ -94,74 +60,69 @@ class Folds(Settings):
 
 
 class Range(Settings):
-    min: Name | None = Field(None, description="The lowest number, or the first day, such as `2026-01-01`.")
-    max: Name | None = Field(None, description="The highest number, or the last day, all of which counts.")
-    timezone: str = Field("UTC", description="In which days begin, for times with an offset.")
-    date_format: str | None = Field(None, description="Of the column's dates, as for a slice.")
+    min: Name | None = key("The lowest number, or the first day, such as `2026-01-01`.")
+    max: Name | None = key("The highest number, or the last day, all of which counts.")
+    timezone: str = key("In which days begin, for times with an offset.", default="UTC")
+    date_format: str | None = key("Of the column's dates, as for a slice.")
 
 
 class FileOrQuery(DataFile):
-    sql: str | None = Field(None, description="A query to read instead of `path`.")
-    url_env: Location | None = Field(None, description="The environment variable that holds the SQLAlchemy URL.")
-    params: dict[Name, Name] = Field({}, description="The value that is bound to each `:name` in `sql`.")
+    sql: str | None = key("A query to read instead of `path`.")
+    url_env: Location | None = key("The environment variable that holds the SQLAlchemy URL.")
+    params: dict[Name, Name] = key("The value that is bound to each `:name` in `sql`.", default={})
 
 
 class Labels(FileOrQuery):
-    absent: Name | None = Field(None, description="The class of a case without a row. Default: a missing value.")
-    mature_after_days: int = Field(
-        0,
+    absent: Name | None = key("The class of a case without a row. Default: a missing value.")
+    mature_after_days: int = key(
+        "How many days after a period ends its labels are complete. Until then they are not used.",
+        default=0,
         ge=0,
         le=limits.MATURE_AFTER_DAYS,
-        description="How many days after a period ends its labels are complete. Until then they are not used.",
     )
 
 
 class Dataset(FileOrQuery):
-    labels: Annotated[Labels, AlsoWritten("string")] | None = Field(
-        None, description="A table of outcomes that holds the `label`, joined on `id`. A bare value is the `path`."
+    labels: Labels | None = key(
+        "A table of outcomes that holds the `label`, joined on `id`. A bare value is the `path`."
     )
-    where: dict[Name, ValueOrMapping[Annotated[Many[Name], Field(min_length=1)], Range]] = Field(
-        {}, description="Keeps the rows in which each column has one of its values, or lies in its range."
+    where: dict[Name, ValueOrMapping[Annotated[Many[Name], Field(min_length=1)], Range]] = key(
+        "Keeps the rows in which each column has one of its values, or lies in its range.", default={}
     )
-    models: Many[Name] | None = Field(
-        None, min_length=1, description="The models that scored this dataset, if not all."
+    models: Many[Name] | None = key("The models that scored this dataset, if not all.", min_length=1)
+    role: Choice[Role] | None = key(
+        "What the data is for in a comparison. Default: `train` for a dataset so named, else `evaluation`."
     )
-    role: Choice[Role] | None = Field(
-        None,
-        description="What the data is for in a comparison. Default: `train` for a dataset so named, else `evaluation`.",
-    )
-    labelled: bool = Field(True, description="`false` reads no labels, and gives only what needs none.")
-    label: Name | None = Field(None, description="Overrides the top-level key.")
-    positive: Name | None = Field(None, description="Overrides the top-level key.")
-    negative: Many[Name] | None = Field(None, description="Overrides the top-level key.")
-    weight: Name | None = Field(None, description="Overrides the top-level key.")
-    count: Name | None = Field(None, description="Overrides the top-level key.")
-    id: Columns | None = Field(None, description="Overrides the top-level key.")
-    folds: Annotated[Folds, AlsoWritten("string")] | None = Field(None, description="Overrides the top-level key.")
-    cluster: NameOrFalse | None = Field(None, description="Overrides the top-level key.")
+    labelled: bool = key("`false` reads no labels, and gives only what needs none.", default=True)
+    label: Name | None = key("Overrides the top-level key.")
+    positive: Name | None = key("Overrides the top-level key.")
+    negative: Many[Name] | None = key("Overrides the top-level key.")
+    weight: Name | None = key("Overrides the top-level key.")
+    count: Name | None = key("Overrides the top-level key.")
+    id: fields.Columns | None = key("Overrides the top-level key.")
+    folds: Folds | None = key("Overrides the top-level key.")
+    cluster: fields.NameOrFalse | None = key("Overrides the top-level key.")
 
 
 class ModelFile(DataFile):
-    join: Choice[Literal["id", "position"]] = Field("id", description="`position` pairs the rows in their order.")
+    join: Choice[Literal["id", "position"]] = key("`position` pairs the rows in their order.", default="id")
 
 
 class Bounds(Settings):
-    min: Number | None = Field(None, description="Lowest allowed value, inclusive.")
-    max: Number | None = Field(None, description="Highest allowed value, inclusive.")
+    min: Number | None = key("Lowest allowed value, inclusive.")
+    max: Number | None = key("Highest allowed value, inclusive.")
 
 
 class Threshold(Settings):
     shorthand = "value"
 
-    value: Number | None = Field(None, description="A fixed threshold. A bare number means this.")
-    name: Name | None = Field(None, description="Names the operating point. A rule needs one.")
-    top: Top | None = Field(None, description="A queue: flag at most so many cases of each dataset, or a share: `1%`.")
-    maximize: MetricName | None = Field(None, description="Choose the score at which this metric is highest.")
-    minimize: MetricName | None = Field(None, description="Choose the score at which this metric is lowest.")
-    subject_to: dict[MetricName, Bounds] = Field({}, description="Bounds that the chosen threshold must meet.")
-    chosen_on: Name | None = Field(
-        None, description="The dataset to choose on. Default: the one with `role: selection`, or the only one."
-    )
+    value: Number | None = key("A fixed threshold. A bare number means this.")
+    name: Name | None = key("Names the operating point. A rule needs one.")
+    top: fields.Top | None = key("A queue: flag at most so many cases of each dataset, or a share: `1%`.")
+    maximize: MetricName | None = key("Choose the score at which this metric is highest.")
+    minimize: MetricName | None = key("Choose the score at which this metric is lowest.")
+    subject_to: dict[MetricName, Bounds] = key("Bounds that the chosen threshold must meet.", default={})
+    chosen_on: Name | None = key("The dataset to choose on. Default: the one with `role: selection`, or the only one.")
 
     @property
     def point(self) -> str:
@@ -174,51 +135,53 @@ class Threshold(Settings):
         return self.maximize or self.minimize
 
 
-Thresholds = Annotated[Many[Annotated[Threshold, AlsoWritten("number")]], Field(max_length=limits.THRESHOLDS)]
+Thresholds = Annotated[Many[Threshold], Field(max_length=limits.THRESHOLDS)]
 
 
 class Model(Settings):
     shorthand = "score"
 
-    score: Name | None = Field(None, description="The column of scores, in a binary task.")
-    prediction: Name | None = Field(None, description="The column of predicted classes. May stand beside scores.")
-    abstain: Many[Name] | None = Field(
-        None, description="The predictions that are no answer, or `rest` for all that are no class. Empty cells too."
+    score: Name | None = key("The column of scores, in a binary task.")
+    prediction: Name | None = key("The column of predicted classes. May stand beside scores.")
+    abstain: Many[Name] | None = key(
+        "The predictions that are no answer, or `rest` for all that are no class. Empty cells too."
     )
-    scores: ValueOrMapping[Name, dict[Name, Name]] | None = Field(
-        None, description='One column of vectors, a column for each class or tag, or a pattern such as `"p_{class}"`.'
+    scores: ValueOrMapping[Name, dict[Name, Name]] | None = key(
+        'One column of vectors, a column for each class or tag, or a pattern such as `"p_{class}"`.'
     )
-    confidence: Name | None = Field(None, description="The column of probabilities of the class in `prediction`.")
-    scale: Choice[Literal["probability", "logit", "raw"]] = Field(
-        "probability", description="Probabilities are checked. Logits go through a sigmoid or softmax."
+    confidence: Name | None = key("The column of probabilities of the class in `prediction`.")
+    scale: Choice[Literal["probability", "logit", "raw"]] = key(
+        "Probabilities are checked. Logits go through a sigmoid or softmax.", default="probability"
     )
-    direction: Choice[Literal["higher", "lower"]] = Field("higher", description="Which scores mean positive.")
-    check_order: bool = Field(
-        True, description="`false` accepts outputs that fit the labels far better with the classes in another order."
+    direction: Choice[Literal["higher", "lower"]] = key("Which scores mean positive.", default="higher")
+    check_order: bool = key(
+        "`false` accepts outputs that fit the labels far better with the classes in another order.", default=True
     )
-    thresholds: Thresholds | None = Field(None, description="Replaces the top-level list for this model.")
-    files: dict[Name, Annotated[ModelFile, AlsoWritten("string")]] = Field(
-        {}, description="Per dataset, a file that holds this model's columns. It is joined on `id`, or by position."
+    thresholds: Thresholds | None = key("Replaces the top-level list for this model.")
+    files: dict[Name, ModelFile] = key(
+        "Per dataset, a file that holds this model's columns. It is joined on `id`, or by position.", default={}
     )
 
     @property
     def vector_column(self) -> str | None:
         """The column whose cells each hold the scores of all classes."""
-        return self.scores if isinstance(self.scores, str) and CLASS not in self.scores else None
+        return self.scores if isinstance(self.scores, str) and fields.CLASS not in self.scores else None
 
 
 class ModelsFrom(Model):
     shorthand = "column"
 
-    column: Columns = Field(description="The column that names each row's model. The values of several are joined.")
-    names: Many[Name] | None = Field(
-        None, min_length=1, max_length=limits.MODELS, description="Picks and orders the models. Default: all, sorted."
+    column: fields.Columns = key(
+        "The column that names each row's model. The values of several are joined.", default=...
+    )
+    names: Many[Name] | None = key(
+        "Picks and orders the models. Default: all, sorted.", min_length=1, max_length=limits.MODELS
     )
 
 
 class Costs(Settings):
-    fp: Cost = Field(description="Cost of a false positive: a number, or the column that holds each case's.")
-    fn: Cost = Field(description="Cost of a false negative, in the same way.")
+    fp: fields.Cost = key("Cost of a false positive: a number, or the column that holds each case's.", default=...)
+    fn: fields.Cost = key("Cost of a false negative, in the same way.", default=...)
 
     @property
     def columns(self) -> list[str]:
@@ -228,27 +191,24 @@ class Costs(Settings):
 class Intervals(Settings):
     shorthand = "enabled"
 
-    enabled: bool = Field(True, description="`intervals: false` means `enabled: false`.")
-    level: Number = Field(0.95, ge=0.5, le=0.999999, description="Confidence level. Tests use 1 − level.")
-    auc: Choice[Literal["logit", "wald"]] = Field("logit", description="Scale of AUC's interval; `wald` matches pROC.")
-    resamples: int = Field(1000, ge=100, le=limits.RESAMPLES, description="Draws for a simulated interval (`ece`).")
-    seed: int = Field(0, ge=0, description="Seeds those draws.")
+    enabled: bool = key("`intervals: false` means `enabled: false`.", default=True)
+    level: Number = key("Confidence level. Tests use 1 − level.", default=0.95, ge=0.5, le=0.999999)
+    auc: Choice[Literal["logit", "wald"]] = key("Scale of AUC's interval; `wald` matches pROC.", default="logit")
+    resamples: int = key("Draws for a simulated interval (`ece`).", default=1000, ge=100, le=limits.RESAMPLES)
+    seed: int = key("Seeds those draws.", default=0, ge=0)
 
 
 class SliceColumn(Settings):
     shorthand = "column"
 
-    column: Name = Field(description="The column. A bare name means this.")
-    name: Name | None = Field(None, description="Stands for the column in results and checks.")
-    bins: Many[Number] | None = Field(None, description="Rising edges. A bin holds its lower edge.")
-    every: Choice[Every] | None = Field(None, description="Slices dates by calendar period. Weeks are ISO weeks.")
-    timezone: str = Field("UTC", description="Times with an offset are converted to it; others are taken as written.")
-    date_format: str | None = Field(
-        None, description="A `strptime` format, such as `'%d/%m/%Y'`, or `'%s'` for seconds since 1970."
-    )
-
-    order: Many[Name] | None = Field(None, description="Every value of the column, in the order in which to show them.")
-    calibration: bool = Field(False, description="Tests each slice's predicted rate of positives, as for rating bands.")
+    column: Name = key("The column. A bare name means this.", default=...)
+    name: Name | None = key("Stands for the column in results and checks.")
+    bins: Many[Number] | None = key("Rising edges. A bin holds its lower edge.")
+    every: Choice[Every] | None = key("Slices dates by calendar period. Weeks are ISO weeks.")
+    timezone: str = key("Times with an offset are converted to it; others are taken as written.", default="UTC")
+    date_format: str | None = key("A `strptime` format, such as `'%d/%m/%Y'`, or `'%s'` for seconds since 1970.")
+    order: Many[Name] | None = key("Every value of the column, in the order in which to show them.")
+    calibration: bool = key("Tests each slice's predicted rate of positives, as for rating bands.", default=False)
 
     @property
     def title(self) -> str:
@@ -256,64 +216,62 @@ class SliceColumn(Settings):
 
 
 class CheckBounds(Bounds):
-    no_worse_by: Number | None = Field(
-        None, ge=0, description="With `versus`: how much worse the value may be, in the metric's own direction."
+    no_worse_by: Number | None = key(
+        "With `versus`: how much worse the value may be, in the metric's own direction.", ge=0
     )
-    min_ratio: Number | None = Field(None, description="With `across`: lowest allowed min / max.")
-    max_difference: Number | None = Field(None, description="With `across`: highest allowed max − min.")
+    min_ratio: Number | None = key("With `across`: lowest allowed min / max.")
+    max_difference: Number | None = key("With `across`: highest allowed max − min.")
 
 
 class Check(CheckBounds):
-    metric: MetricName = Field(description="The metric to bound.")
-    name: Name | None = Field(None, description="Shown in reports. Default: a description of the check.")
-    at: Many[Name] | None = Field(None, description="Operating points. Default: all.")
-    dataset: Many[Name] | None = Field(None, description="Default: all.")
-    model: Many[Name] | None = Field(None, description="Default: all.")
-    per: Many[Name] | None = Field(None, description="Checks each slice of this slicing; `class` checks each class.")
-    class_: Many[Name] | None = Field(None, alias="class", description="Checks these classes or tags.")
-    average: Choice[Average] | None = Field(
-        None, description="Over classes or tags. Default: `macro`, for a metric that has no value of the whole."
+    metric: MetricName = key("The metric to bound.", default=...)
+    name: Name | None = key("Shown in reports. Default: a description of the check.")
+    at: Many[Name] | None = key("Operating points. Default: all.")
+    dataset: Many[Name] | None = key("Default: all.")
+    model: Many[Name] | None = key("Default: all.")
+    per: Many[Name] | None = key("Checks each slice of this slicing; `class` checks each class.")
+    class_: Many[Name] | None = key("Checks these classes or tags.", alias="class")
+    average: Choice[Average] | None = key(
+        "Over classes or tags. Default: `macro`, for a metric that has no value of the whole."
     )
-    versus: Choice[Literal["baseline", "previous", "reference"]] | None = Field(
-        None, description="Bounds the value minus the baseline's, the previous run's or the reference dataset's."
+    versus: Choice[Literal["baseline", "previous", "reference"]] | None = key(
+        "Bounds the value minus the baseline's, the previous run's or the reference dataset's."
     )
-    across: Many[Name] | None = Field(None, description="Bounds the gap between the slices of this slicing.")
-    relative: bool = Field(False, description="With `versus`: the bounds are shares of the other's value.")
-    confident: bool = Field(False, description="Judges the whole interval; one that straddles a bound is inconclusive.")
-    tolerate_noise: bool = Field(False, description="Fails only if the whole interval misses a bound.")
-    warn: CheckBounds | None = Field(None, description="Stricter bounds. Missing one only makes the light amber.")
-    severity: Choice[Literal["error", "warn"]] = Field("error", description="`warn` leaves the verdict alone.")
+    across: Many[Name] | None = key("Bounds the gap between the slices of this slicing.")
+    relative: bool = key("With `versus`: the bounds are shares of the other's value.", default=False)
+    confident: bool = key("Judges the whole interval; one that straddles a bound is inconclusive.", default=False)
+    tolerate_noise: bool = key("Fails only if the whole interval misses a bound.", default=False)
+    warn: CheckBounds | None = key("Stricter bounds. Missing one only makes the light amber.")
+    severity: Choice[Literal["error", "warn"]] = key("`warn` leaves the verdict alone.", default="error")
 
 
 class Decide(Settings):
     shorthand = "metric"
 
-    metric: MetricName | None = Field(
-        None, description="A bare name means this. Default: `roc_auc`, `mcc`, `accuracy` or `f1`, by task and models."
+    metric: MetricName | None = key(
+        "A bare name means this. Default: `roc_auc`, `mcc`, `accuracy` or `f1`, by task and models."
     )
-    average: Choice[Average] | None = Field(None, description="Over classes or tags. Default: as in a check.")
-    at: Name | None = Field(None, description="The operating point. Default: the first of each model.")
-    dataset: Name | None = Field(None, description="Default: the one with `role: selection`; never training data.")
+    average: Choice[Average] | None = key("Over classes or tags. Default: as in a check.")
+    at: Name | None = key("The operating point. Default: the first of each model.")
+    dataset: Name | None = key("Default: the one with `role: selection`; never training data.")
 
 
 class WorstErrors(Settings):
     shorthand = "rows"
 
-    rows: int = Field(10, ge=1, le=limits.WORST_ERRORS, description="Rows of each kind. A bare number means this.")
-    columns: Many[Name] = Field([], description="Columns to show beside `id`.")
+    rows: int = key("Rows of each kind. A bare number means this.", default=10, ge=1, le=limits.WORST_ERRORS)
+    columns: Many[Name] = key("Columns to show beside `id`.", default=[])
 
 
 class HistorySettings(Settings):
     shorthand = "path"
 
-    path: Location = Field(description="The folder. A bare value means this.")
-    period: PeriodName | None = Field(
-        None, description="What the run is about, such as `2026-03`. A later run restates it."
-    )
-    every: Choice[Every] | None = Field(None, description="Each run is about one calendar period. Weeks are ISO weeks.")
-    column: Name | None = Field(None, description="The column of dates. A run keeps the rows of its period.")
-    timezone: str = Field("UTC", description="In which days begin: today, and those of times with an offset.")
-    date_format: str | None = Field(None, description="Of the column's dates, as for a slice.")
+    path: Location = key("The folder. A bare value means this.", default=...)
+    period: fields.PeriodName | None = key("What the run is about, such as `2026-03`. A later run restates it.")
+    every: Choice[Every] | None = key("Each run is about one calendar period. Weeks are ISO weeks.")
+    column: Name | None = key("The column of dates. A run keeps the rows of its period.")
+    timezone: str = key("In which days begin: today, and those of times with an offset.", default="UTC")
+    date_format: str | None = key("Of the column's dates, as for a slice.")
 
     @model_validator(mode="before")
     @classmethod
@@ -333,38 +291,38 @@ def _bare_without_period(history: HistorySettings, as_mapping: Any) -> Any:
 class EngineSettings(Settings):
     shorthand = "name"
 
-    name: Choice[Literal["auto", "memory", "streaming", "dask"]] = Field("auto", description="A bare name means this.")
-    batch_rows: int = Field(2_000_000, ge=1, description="Most rows in one batch.")
-    max_cuts: int | None = Field(
-        None, ge=2, description=f"Most distinct scores per curve. Default: {limits.STREAMED_CUTS:,}; none in memory."
+    name: Choice[Literal["auto", "memory", "streaming", "dask"]] = key("A bare name means this.", default="auto")
+    batch_rows: int = key("Most rows in one batch.", default=2_000_000, ge=1)
+    max_cuts: int | None = key(
+        f"Most distinct scores per curve. Default: {limits.STREAMED_CUTS:,}; none in memory.", ge=2
     )
-    address: Location | None = Field(None, description="Of a Dask scheduler. Default: a local cluster.")
-    workers: int | None = Field(None, ge=1, le=1024, description="Of the local cluster. Default: one per core.")
+    address: Location | None = key("Of a Dask scheduler. Default: a local cluster.")
+    workers: int | None = key("Of the local cluster. Default: one per core.", ge=1, le=1024)
 
 
 class ModelCard(Settings):
-    intended_use: Text | None = Field(None, description="What the models are for.")
-    limitations: Text | None = Field(None, description="What they must not be trusted with.")
-    owner: Text | None = Field(None, description="Who answers for them.")
-    reviewers: Many[Name] = Field([], description="Who reviews this report.")
-    task: Name = Field("tabular-classification", description="The Hugging Face task type in `model-index`.")
+    intended_use: fields.Text | None = key("What the models are for.")
+    limitations: fields.Text | None = key("What they must not be trusted with.")
+    owner: fields.Text | None = key("Who answers for them.")
+    reviewers: Many[Name] = key("Who reviews this report.", default=[])
+    task: Name = key("The Hugging Face task type in `model-index`.", default="tabular-classification")
 
 
 class FigureSettings(Settings):
-    width: Text | None = Field(
-        None, description="Of the files in `figures/`, in `mm`, `cm`, `in` or `pt`, such as `85mm`. Default: `330pt`."
+    width: fields.Text | None = key(
+        "Of the files in `figures/`, in `mm`, `cm`, `in` or `pt`, such as `85mm`. Default: `330pt`."
     )
-    dpi: int = Field(300, ge=72, le=1200, description="The resolution of PNG and TIFF.")
-    formats: Many[Choice[Literal["png", "pdf", "svg", "tiff"]]] | None = Field(
-        None, min_length=1, description="The files of the format `figures`, which this turns on. Default: PNG and PDF."
+    dpi: int = key("The resolution of PNG and TIFF.", default=300, ge=72, le=1200)
+    formats: Many[Choice[Literal["png", "pdf", "svg", "tiff"]]] | None = key(
+        "The files of the format `figures`, which this turns on. Default: PNG and PDF.", min_length=1
     )
-    style: Location | None = Field(None, description="A matplotlib style sheet, laid over the built-in one.")
+    style: Location | None = key("A matplotlib style sheet, laid over the built-in one.")
 
     @field_validator("width")
     @classmethod
     def _is_a_width(cls, width: str | None) -> str | None:
         if width is not None and not 50 <= _points(width) / _POINTS_IN["mm"] <= 500:
-            raise ValueError(f"it must lie between 50mm and 500mm, and is {width}")
+            raise ValueError("it must lie between 50mm and 500mm, with its unit: 85mm, 8.5cm, 3.5in or 240pt")
         return width
 
     @property
@@ -373,58 +331,52 @@ class FigureSettings(Settings):
         return _points(self.width) if self.width else None
 
 
-_POINTS_IN = {"mm": 72 / 25.4, "cm": 72 / 2.54, "in": 72, "pt": 1}
-
-
 def _points(length: str) -> float:
     parts = re.fullmatch(r"(\d+(?:\.\d+)?) *(mm|cm|in|pt)", length.strip().lower())
-    if parts is None:
-        raise ValueError("it must be a number with its unit, such as 85mm, 8.5cm, 3.5in or 240pt")
-    return float(parts[1]) * _POINTS_IN[parts[2]]
+    return float(parts[1]) * _POINTS_IN[parts[2]] if parts else math.nan
 
 
 class ReportSettings(Settings):
-    formats: Many[Choice[ReportName]] = Field(["html", "markdown", "csv"], description="`json` is always written.")
-    sections: Many[ListedSection] | None = Field(
-        None, description="Picks and orders them, with your own among them; a verdict is always shown. Default: all."
+    formats: Many[Choice[str]] = key("`json` is always written.", default=["html", "markdown", "csv"])
+    sections: Many[ValueOrMapping[Choice[str], fields.OwnSection]] | None = key(
+        "Picks and orders them, with your own among them; a verdict is always shown. Default: all."
     )
-    language: Language = Field(ENGLISH, description="Of the report: `en` or `zh-CN`. results.json stays English.")
-    headline: Many[MetricName] | None = Field(
-        None, min_length=1, max_length=limits.HEADLINE, description="The metrics of the first page, in order."
+    language: fields.Language = key("Of the report: `en` or `zh-CN`. results.json stays English.", default=ENGLISH)
+    headline: Many[MetricName] | None = key(
+        "The metrics of the first page, in order.", min_length=1, max_length=limits.HEADLINE
     )
-    metric_titles: dict[MetricName, Name] = Field(
-        {}, description="What to call each metric. Default: what the config calls it, such as `sensitivity`."
+    metric_titles: dict[MetricName, Name] = key(
+        "What to call each metric. Default: what the config calls it, such as `sensitivity`.", default={}
     )
-    documents: Many[Location] = Field(
-        [], max_length=limits.DOCUMENTS, description="Templates, each written under its name without `.j2`."
+    documents: Many[Location] = key(
+        "Templates, each written under its name without `.j2`.", default=[], max_length=limits.DOCUMENTS
     )
-    templates: Location | None = Field(None, description="A folder that is searched before the built-in templates.")
-    digits: int = Field(3, ge=1, le=10, description="Decimals shown.")
-    logo: Location | None = Field(None, description="A PNG, JPEG or SVG file for the HTML report.")
-    accent: str | None = Field(
-        None, pattern=r"^#[0-9a-fA-F]{6}$", description='The colour of the page and the first model: `"#0b6e4f"`.'
+    templates: Location | None = key("A folder that is searched before the built-in templates.")
+    digits: int = key("Decimals shown.", default=3, ge=1, le=10)
+    logo: Location | None = key("A PNG, JPEG or SVG file for the HTML report.")
+    accent: str | None = key('The colour of the page and the first model: `"#0b6e4f"`.', pattern=r"^#[0-9a-fA-F]{6}$")
+    figures: FigureSettings = key("The size, files and style of figures.", default_factory=FigureSettings)
+    print: Choice[Literal["short", "all"]] = key(
+        "`all` also puts what is folded on screen into the printout and the PDF.", default="short"
     )
-    figures: FigureSettings = Field(default_factory=FigureSettings, description="The size, files and style of figures.")
-    print: Choice[Literal["short", "all"]] = Field(
-        "short", description="`all` also puts what is folded on screen into the printout and the PDF."
-    )
-    sign_off: bool = Field(False, description="Adds lines for the owner and the reviewers to sign.")
+    sign_off: bool = key("Adds lines for the owner and the reviewers to sign.", default=False)
 
 
-Slicing = Annotated[Many[Annotated[SliceColumn, AlsoWritten("string")]], Field(min_length=1)]
+Slicing = Annotated[Many[SliceColumn], Field(min_length=1)]
 
 
 class Fairness(Settings):
-    groups: Many[Slicing] = Field(
+    groups: Many[Slicing] = key(
+        "Each item is a column, or a list of columns to cross, as in `slices`.",
+        default=...,
         min_length=1,
         max_length=limits.SLICINGS,
-        description="Each item is a column, or a list of columns to cross, as in `slices`.",
     )
-    favourable: Choice[Literal["positive", "negative"]] = Field(
-        description="The prediction that is good for the person."
+    favourable: Choice[Literal["positive", "negative"]] = key(
+        "The prediction that is good for the person.", default=...
     )
-    min_share: Number = Field(
-        0, ge=0, lt=0.5, description="A group with a smaller share of the cases is shown, but not compared."
+    min_share: Number = key(
+        "A group with a smaller share of the cases is shown, but not compared.", default=0, ge=0, lt=0.5
     )
 
 
@@ -434,110 +386,96 @@ class Config(Settings):
     model_config = ConfigDict(title="reportgen config")
 
     # Loading merges the parent in and takes this key out, so results hold the resolved config.
-    extends: Location | None = Field(None, exclude=True, description="A config whose keys this one inherits.")
-    name: Name | None = Field(
-        None, description="Of the audit, in its history and in a portfolio. Default: the config file's stem."
+    extends: Location | None = key("A config whose keys this one inherits.", exclude=True)
+    name: Name | None = key("Of the audit, in its history and in a portfolio. Default: the config file's stem.")
+    title: fields.Text = key("Of the report.", default="Evaluation report")
+    description: fields.Text | None = key("Free text shown under the title.")
+    label: Name | None = key("The column of true classes.")
+    positive: Name | None = key("The positive class of a binary task.")
+    negative: Many[Name] | None = key(
+        "The negative classes, or `rest`. Needed if the labels hold more than two values."
     )
-    title: Text = Field("Evaluation report", description="Of the report.")
-    description: Text | None = Field(None, description="Free text shown under the title.")
-    label: Name | None = Field(None, description="The column of true classes.")
-    positive: Name | None = Field(None, description="The positive class of a binary task.")
-    negative: Many[Name] | None = Field(
-        None, description="The negative classes, or `rest`. Needed if the labels hold more than two values."
-    )
-    classes: Many[Name] | None = Field(
-        None,
-        max_length=limits.CLASSES,
-        description="The classes of a multiclass task in display order, or `auto`. "
+    classes: Many[Name] | None = key(
+        "The classes of a multiclass task in display order, or `auto`. "
         "Beside `positive`, the order of the scores in a vector.",
-    )
-    ordinal: bool | None = Field(
-        None,
-        description="`true` says that `classes` are grades, in this order. `false` says that they are in no order.",
-    )
-    class_map: ValueOrMapping[Location, dict[Name, Name]] | None = Field(
-        None, description="The class that each value stands for, or a JSON file with `id2label`."
-    )
-    stored_as: dict[Name, Choice[Literal["keys", "classes"]]] = Field(
-        {}, description="By column, whether it holds the `keys` of `class_map` or its `classes`, if it could be either."
-    )
-    multilabel: Many[Name] | None = Field(
-        None,
         max_length=limits.CLASSES,
-        description="The tags of a multilabel task, each a 0/1 column. If `label` names one column that lists each"
+    )
+    ordinal: bool | None = key(
+        "`true` says that `classes` are grades, in this order. `false` says that they are in no order."
+    )
+    class_map: ValueOrMapping[Location, dict[Name, Name]] | None = key(
+        "The class that each value stands for, or a JSON file with `id2label`."
+    )
+    stored_as: dict[Name, Choice[Literal["keys", "classes"]]] = key(
+        "By column, whether it holds the `keys` of `class_map` or its `classes`, if it could be either.", default={}
+    )
+    multilabel: Many[Name] | None = key(
+        "The tags of a multilabel task, each a 0/1 column. If `label` names one column that lists each"
         " case's tags, this may be `auto`.",
+        max_length=limits.CLASSES,
     )
-    weight: Name | None = Field(None, description="The column of sampling weights.")
-    count: Name | None = Field(None, description="The column that says how many cases a row stands for.")
-    id: Columns | None = Field(
-        None, description="The column or columns that name a case: in joins, long format and the worst errors."
+    weight: Name | None = key("The column of sampling weights.")
+    count: Name | None = key("The column that says how many cases a row stands for.")
+    id: fields.Columns | None = key(
+        "The column or columns that name a case: in joins, long format and the worst errors."
     )
-    folds: Annotated[Folds, AlsoWritten("string")] | None = Field(
-        None, description="For predictions from cross-validation. Each rate and area is then the mean over the folds."
+    folds: Folds | None = key(
+        "For predictions from cross-validation. Each rate and area is then the mean over the folds."
     )
-    cluster: NameOrFalse | None = Field(
-        None,
-        description="The column of a patient or the like, whose rows are not independent. Default: an `id` that"
-        " repeats. `false` says that the rows are independent.",
+    cluster: fields.NameOrFalse | None = key(
+        "The column of a patient or the like, whose rows are not independent. Default: an `id` that"
+        " repeats. `false` says that the rows are independent."
     )
-    missing: Choice[Literal["error", "drop"]] = Field(
-        "error", description="`drop` leaves out rows without a label or a score, for all models, and counts them."
+    missing: Choice[Literal["error", "drop"]] = key(
+        "`drop` leaves out rows without a label or a score, for all models, and counts them.", default="error"
     )
-    datasets: dict[Name, Annotated[Dataset, AlsoWritten("string")]] = Field(
-        {}, max_length=limits.DATASETS, description="Required. By name; a bare value is the `path`."
+    datasets: dict[Name, Dataset] = key(
+        "Required. By name; a bare value is the `path`.", default={}, max_length=limits.DATASETS
     )
-    models: dict[Name, Annotated[Model, AlsoWritten("string")]] = Field(
-        {},
-        max_length=limits.MODELS,
-        description="By name; a bare value is the `score`. Required without `models_from`.",
+    models: dict[Name, Model] = key(
+        "By name; a bare value is the `score`. Required without `models_from`.", default={}, max_length=limits.MODELS
     )
-    models_from: ModelsFrom | None = Field(
-        None, description="Long format: a model for each value of a column, all with these keys, paired on `id`."
+    models_from: ModelsFrom | None = key(
+        "Long format: a model for each value of a column, all with these keys, paired on `id`."
     )
-    betas: Many[Beta] = Field([], max_length=limits.BETAS, description="Of the F-scores. F1 is always computed.")
-    metrics: dict[OwnName, Annotated[OwnMetric, AlsoWritten("string")]] = Field(
-        {}, max_length=limits.OWN_METRICS, description="Your own metrics, by name; a bare value is the `formula`."
+    betas: Many[Beta] = key("Of the F-scores. F1 is always computed.", default=[], max_length=limits.BETAS)
+    metrics: dict[fields.OwnName, fields.OwnMetric] = key(
+        "Your own metrics, by name; a bare value is the `formula`.", default={}, max_length=limits.OWN_METRICS
     )
-    thresholds: Thresholds | None = Field(None, description="Numbers and rules. Default: 0.5, except on raw scores.")
-    top_k: Many[Annotated[int, Field(ge=1)]] = Field(
-        [2, 3, 5], max_length=limits.TOP_K, description="Multiclass: each k for which top-k accuracy is computed."
+    thresholds: Thresholds | None = key("Numbers and rules. Default: 0.5, except on raw scores.")
+    top_k: Many[Annotated[int, Field(ge=1)]] = key(
+        "Multiclass: each k for which top-k accuracy is computed.", default=[2, 3, 5], max_length=limits.TOP_K
     )
-    max_fpr: Rates = Field([], description="False positive rates, such as 0.01, for partial AUC and the recall there.")
-    prevalences: Rates = Field([], description="Shares of positive cases at which precision and others are restated.")
-    costs: Costs | None = Field(None, description="Turns on `expected_cost`.")
-    reference: Name | None = Field(None, description="The dataset that the others are compared with.")
-    baseline: Name | None = Field(None, description="The model that others are compared with. Default: the first.")
-    decide: Annotated[Decide, AlsoWritten("string")] = Field(
-        default_factory=Decide, description="What the models are ranked on, and so what “best” means."
+    max_fpr: Rates = key("False positive rates, such as 0.01, for partial AUC and the recall there.", default=[])
+    prevalences: Rates = key("Shares of positive cases at which precision and others are restated.", default=[])
+    costs: Costs | None = key("Turns on `expected_cost`.")
+    reference: Name | None = key("The dataset that the others are compared with.")
+    baseline: Name | None = key("The model that others are compared with. Default: the first.")
+    decide: Decide = key("What the models are ranked on, and so what “best” means.", default_factory=Decide)
+    intervals: Intervals = key("Confidence intervals and tests, or `false`.", default_factory=Intervals)
+    slices: Many[Slicing] = key(
+        "Each item is a column, or a list of columns to cross.", default=[], max_length=limits.SLICINGS
     )
-    intervals: Annotated[Intervals, AlsoWritten("boolean")] = Field(
-        default_factory=Intervals, description="Confidence intervals and tests, or `false`."
-    )
-    slices: Many[Slicing] = Field(
-        [], max_length=limits.SLICINGS, description="Each item is a column, or a list of columns to cross."
-    )
-    find_slices: Many[Name] = Field(
-        [],
+    find_slices: Many[Name] = key(
+        "Columns to search for weak slices, alone and in pairs; or `auto` for every other one that suits.",
+        default=[],
         max_length=limits.SEARCHED_COLUMNS,
-        description="Columns to search for weak slices, alone and in pairs; or `auto` for every other one that suits.",
     )
-    min_slice: int = Field(0, ge=0, description="Smaller slices are marked, left out of gaps and skipped by checks.")
-    fairness: Fairness | None = Field(None, description="Compares how often groups get the favourable prediction.")
-    worst_errors: Annotated[WorstErrors, AlsoWritten("integer")] | None = Field(
-        None, description="Lists the most confident errors. Off by default, because it puts data rows in the report."
+    min_slice: int = key("Smaller slices are marked, left out of gaps and skipped by checks.", default=0, ge=0)
+    fairness: Fairness | None = key("Compares how often groups get the favourable prediction.")
+    worst_errors: WorstErrors | None = key(
+        "Lists the most confident errors. Off by default, because it puts data rows in the report."
     )
-    checks: Many[Check] = Field([], max_length=limits.CHECKS, description="Bounds that decide the verdict.")
-    accept: dict[Name, Name] = Field(
-        {}, description="By a finding's code, the reason why it needs no action. It becomes a note, and guards nothing."
+    checks: Many[Check] = key("Bounds that decide the verdict.", default=[], max_length=limits.CHECKS)
+    accept: dict[Name, Name] = key(
+        "By a finding's code, the reason why it needs no action. It becomes a note, and guards nothing.", default={}
     )
-    history: Annotated[HistorySettings, AlsoWritten("string"), WrapSerializer(_bare_without_period)] | None = Field(
-        None, description="A folder that keeps the results of each run."
+    history: Annotated[HistorySettings, WrapSerializer(_bare_without_period)] | None = key(
+        "A folder that keeps the results of each run."
     )
-    engine: Annotated[EngineSettings, AlsoWritten("string")] = Field(
-        default_factory=EngineSettings, description="How rows are read."
-    )
-    model_card: ModelCard = Field(default_factory=ModelCard, description="Your text, for the card and the report.")
-    report: ReportSettings = Field(default_factory=ReportSettings, description="What is written, and how it looks.")
+    engine: EngineSettings = key("How rows are read.", default_factory=EngineSettings)
+    model_card: ModelCard = key("Your text, for the card and the report.", default_factory=ModelCard)
+    report: ReportSettings = key("What is written, and how it looks.", default_factory=ReportSettings)
 
     @property
     def task(self) -> Task:
@@ -562,7 +500,7 @@ class Config(Settings):
 
     @property
     def searches_all_columns(self) -> bool:
-        return self.find_slices == AUTO
+        return self.find_slices == fields.AUTO
 
     @property
     def abstaining_models(self) -> list[str]:
@@ -587,7 +525,7 @@ class Config(Settings):
         """A dataset's settings, filled in with the top-level keys that it does not override."""
         own = self.datasets[name]
         inherited = ("label", "positive", "negative", "weight", "count", "id", "folds", "cluster")
-        filled = {key: getattr(self, key) for key in inherited if getattr(own, key) is None}
+        filled = {one: getattr(self, one) for one in inherited if getattr(own, one) is None}
         if not own.labelled:
             filled.pop("folds", None)
         models = [model for model in self.models if own.models is None or model in own.models]
@@ -598,8 +536,7 @@ class Config(Settings):
     def follows_period(self, dataset: str) -> bool:
         """Whether the dataset is about the run's period. Those to compare with, train on or choose on stay whole."""
         fixed = {self.reference, *self.datasets_with_role("train"), *self.datasets_with_role("selection")}
-        for model in self.models:
-            fixed |= {self.chosen_on(rule) for rule in self.thresholds_of(model) if rule.objective}
+        fixed |= self.tuning_datasets
         return dataset not in fixed or (fixed.issuperset(self.datasets) and dataset != self.reference)
 
     def days_to_mature(self, dataset: str) -> int:
@@ -670,13 +607,18 @@ class Config(Settings):
         model = self.models[name]
         points = [threshold.point for threshold in self.thresholds_of(name)]
         if model.scores and not self.task.has_thresholds:
-            points.append(ARGMAX)
+            points.append(fields.ARGMAX)
         if model.prediction:
-            points.append(PREDICTION)
+            points.append(fields.PREDICTION)
         return points
 
     def chosen_on(self, rule: Threshold) -> str:
         return rule.chosen_on or next(iter(self.datasets_with_role("selection") or self.datasets))
+
+    @property
+    def tuning_datasets(self) -> set[str]:
+        """The datasets on which a threshold is chosen."""
+        return {self.chosen_on(rule) for model in self.models for rule in self.thresholds_of(model) if rule.objective}
 
     @property
     def banded_slicings(self) -> list[int]:
@@ -686,13 +628,11 @@ class Config(Settings):
     @property
     def slicings_by_key(self) -> dict[tuple[str | int, ...], list[SliceColumn]]:
         """All that the data is sliced by, under its key: `slices`, then the other groups of `fairness`."""
-        found: dict[tuple[str | int, ...], list[SliceColumn]] = {}
-        for index, slicing in enumerate(self.slices):
-            found["slices", index] = slicing
-        sliced = [name_set(slicing) for slicing in self.slices]
-        for index, slicing in enumerate(self.fairness.groups if self.fairness else ()):
-            if name_set(slicing) not in sliced:
-                found["fairness", "groups", index] = slicing
+        found: dict[tuple[str | int, ...], list[SliceColumn]]
+        found = {("slices", index): slicing for index, slicing in enumerate(self.slices)}
+        for index, group in enumerate(self.fairness.groups if self.fairness else ()):
+            if name_set(group) not in map(name_set, self.slices):
+                found["fairness", "groups", index] = group
         return found
 
     @property
@@ -717,12 +657,12 @@ def name_set(slicing: list[SliceColumn]) -> frozenset[str]:
 def type_at(path: Sequence[str | int]) -> Any:
     """The settings class, `dict[...]` or `list[...]` that the schema takes at a path. None for any other key."""
     kind: Any = Config
-    for key in path:
-        kind = _item_type(kind) if isinstance(key, str) else kind  # a lone item may stand for its list
+    for step in path:
+        kind = _item_type(kind) if isinstance(step, str) else kind  # a lone item may stand for its list
         if get_origin(kind) in (list, dict):
             kind = _container_in(get_args(kind)[-1])
-        elif kind and key in kind.model_fields:
-            kind = _container_in(kind.model_fields[key].annotation)
+        elif kind and step in kind.model_fields:
+            kind = _container_in(kind.model_fields[step].annotation)
         else:
             return None
     return kind
@@ -753,10 +693,7 @@ def _item_type(kind: Any) -> Any:
 
 def keys_of_all_levels(kind: type[Settings] = Settings) -> list[str]:
     """Every key that a config can hold, at any depth."""
-    keys = set(kind.model_fields)
-    for narrower in kind.__subclasses__():
-        keys.update(keys_of_all_levels(narrower))
-    return sorted(keys)
+    return sorted(set(kind.model_fields).union(*map(keys_of_all_levels, kind.__subclasses__())))
 
 
 def range_end(text: str) -> float | date | None:
@@ -764,7 +701,7 @@ def range_end(text: str) -> float | date | None:
     try:
         if _DAY.fullmatch(text.strip()):
             return date.fromisoformat(text.strip())
-        number = float(as_number(text))
+        number = float(fields.as_number(text))
     except ValueError:
         return None
     return number if math.isfinite(number) else None
@@ -778,21 +715,17 @@ def exclude_each_other(first: Range | list[str], second: Range | list[str]) -> b
     """Whether no value can meet both of two conditions of `where`."""
     if isinstance(first, list) and isinstance(second, list):
         return set(map(normalize, first)).isdisjoint(map(normalize, second))
-    for ours, theirs in product(_as_ranges(first), _as_ranges(second)):
-        if not (_is_below(ours.max, theirs.min) or _is_below(theirs.max, ours.min)):
-            return False
-    return True
+    pairs = product(_spans(first), _spans(second))
+    return all(_is_below(high, start) or _is_below(end, low) for (low, high), (start, end) in pairs)
 
 
-def _as_ranges(condition: Range | list[str]) -> list[Range]:
-    return [condition] if isinstance(condition, Range) else [Range(min=value, max=value) for value in condition]
+def _spans(condition: Range | list[str]) -> list[tuple[str | None, str | None]]:
+    return [(condition.min, condition.max)] if isinstance(condition, Range) else [(value, value) for value in condition]
 
 
 def _is_below(end: str | None, start: str | None) -> bool:
     low, high = range_end(end or ""), range_end(start or "")
-    if isinstance(low, date) and isinstance(high, date):
-        return low < high
-    return isinstance(low, float) and isinstance(high, float) and low < high
+    return low is not None and type(low) is type(high) and low < high  # type: ignore[operator]
 
 
 def json_schema() -> dict[str, Any]:
@@ -802,20 +735,11 @@ def json_schema() -> dict[str, Any]:
     return {"$schema": DIALECT, **schema, "if": {"required": ["extends"]}, "else": required}
 
 
-def with_report_names(schema: dict[str, Any], names: ReportNames) -> dict[str, Any]:
+def with_report_names(schema: dict[str, Any], names: fields.ReportNames) -> dict[str, Any]:
     """Lists the formats and the sections in a JSON Schema that holds the config, and returns that schema."""
     keys = schema["$defs"][ReportSettings.__name__]["properties"]
-    for key, choices in names.items():
-        keys[key] = _with_choices(keys[key], list(choices))
+    for name, choices in names.items():
+        any_text = json.dumps({"type": "string"})
+        one_of_them = json.dumps({"enum": list(choices), "type": "string"})
+        keys[name] = json.loads(json.dumps(keys[name]).replace(any_text, one_of_them))
     return schema
-
-
-def _with_choices(node: Any, choices: list[str]) -> Any:
-    """Wherever `node` takes any text, it now takes one of `choices`."""
-    if node == {"type": "string"}:
-        return {"enum": choices, **node}
-    if isinstance(node, dict):
-        return {key: _with_choices(child, choices) for key, child in node.items()}
-    if isinstance(node, list):
-        return [_with_choices(child, choices) for child in node]
-    return node

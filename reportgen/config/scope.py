@@ -1,6 +1,6 @@
 """Which models, datasets and operating points a check applies to, and on which `decide` ranks."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -54,11 +54,37 @@ def targets(check: Check, config: Config) -> list[Target]:
         if dataset == config.reference and needs_reference(check):
             continue
         for model in config.models_of(dataset):
-            is_named = not check.model or model in check.model
             is_its_own_baseline = check.versus == "baseline" and model == config.baseline_model
-            if is_named and not is_its_own_baseline:
-                found += _targets_in(check, config, dataset, model)
+            if is_its_own_baseline or (check.model and model not in check.model):
+                continue
+            lack = _lack(check, config, dataset, model)
+            if lack or not metric_of(check, config).at_point:
+                found.append(Target(dataset, model, None, lack))
+                continue
+            for typed in check.at or config.points_of(model):
+                point = point_named(typed, config, model)
+                lack = None if point else Message("model_without_point", point=typed)
+                found.append(Target(dataset, model, point, lack))
     return found
+
+
+def _lack(check: Check, config: Config, dataset: str, model: str) -> Message | None:
+    """Why the check cannot be made of the model on the dataset, if it cannot."""
+    metric = metric_of(check, config)
+    if needs_reference(check) and model not in config.models_of(str(config.reference)):
+        return Message("model_without_reference")
+    if check.versus == "baseline" and config.baseline_model not in config.models_of(dataset):
+        return Message("model_without_baseline")
+    if check.versus == "baseline" and (missing := missing_for(metric, config, config.baseline_model)):
+        return _BASELINE_WITHOUT[missing]
+    if missing := missing_for(metric, config, model):
+        return MODEL_WITHOUT[missing]
+    if needs_labels(metric.name, average_of(check, config)):
+        if not config.datasets[dataset].labelled:
+            return DATASET_UNLABELLED
+        if check.versus == "reference" and config.reference not in config.labelled_datasets:
+            return REFERENCE_UNLABELLED
+    return None
 
 
 def unjudged_training_data(check: Check, config: Config) -> list[str]:
@@ -66,10 +92,6 @@ def unjudged_training_data(check: Check, config: Config) -> list[str]:
     if check.versus != "baseline" or check.dataset:
         return []
     return [name for name in config.datasets_with_role("train") if name != deciding_dataset(config)]
-
-
-def lacks_labels(reason: str | None) -> bool:
-    return isinstance(reason, Message) and reason.code in (DATASET_UNLABELLED.code, REFERENCE_UNLABELLED.code)
 
 
 def limits_of(bounds: CheckBounds, metric: Metric) -> dict[str, Limits]:
@@ -99,11 +121,7 @@ def per_class(check: Check, config: Config) -> bool:
 
 def slice_columns(check: Check, config: Config) -> list[str]:
     """The columns to slice by, as typed in `per` or `across`."""
-    if check.across:
-        return check.across
-    if per_class(check, config):
-        return [name for name in check.per or () if name != "class"]
-    return check.per or []
+    return check.across or [name for name in check.per or () if name != "class" or not per_class(check, config)]
 
 
 def slicing_of(check: Check, config: Config) -> list[str] | None:
@@ -154,14 +172,11 @@ def deciding_dataset(config: Config) -> str:
     """
     if config.decide.dataset:
         return config.decide.dataset
-    tuned = set()
-    for model in config.models:
-        tuned |= {config.chosen_on(rule) for rule in config.thresholds_of(model) if rule.objective}
     roles = _ROLES_TO_CHOOSE_ON if len(config.models) > 1 else _ROLES_TO_REPORT_ON
 
     def merit(name: str) -> tuple[int, bool, int, bool]:
         role = roles.index(config.role_of(name))
-        return role, name not in tuned, len(config.models_of(name)), name != config.reference
+        return role, name not in config.tuning_datasets, len(config.models_of(name)), name != config.reference
 
     candidates = config.labelled_datasets or list(config.datasets)
     return max(reversed(candidates), key=merit)  # of equals, `max` takes the first
@@ -186,9 +201,7 @@ def headline_keys(config: Config, dataset: str) -> list[Key]:
 
 def is_among_answered(name: str, config: Config) -> bool:
     """Whether this is a metric of grades that leaves out the cases on which a model abstains."""
-    if not (config.ordinal and config.abstaining_models):
-        return False
-    metric = config.metric(name)
+    metric = config.metric(name) if config.ordinal and config.abstaining_models else None
     return isinstance(metric, MatrixMetric) and metric.needs_order
 
 
@@ -209,9 +222,7 @@ def deciding_points(asked_for: Mapping[str, str], defined: Mapping[str, Mapping[
     `defined` says, by model and in order, whether each point has a threshold. A model that cannot meet a rule is not
     judged at its next point instead, unless no model can meet it.
     """
-    met = set()
-    for points in defined.values():
-        met |= {name for name, is_defined in points.items() if is_defined}
+    met = {name for points in defined.values() for name, is_defined in points.items() if is_defined}
     chosen = {}
     for model, points in defined.items():
         if asked_for:
@@ -223,41 +234,6 @@ def deciding_points(asked_for: Mapping[str, str], defined: Mapping[str, Mapping[
     return chosen
 
 
-def _targets_in(check: Check, config: Config, dataset: str, model: str) -> Iterator[Target]:
-    metric = metric_of(check, config)
-    lack = _baseline_lack(metric, config, dataset) if check.versus == "baseline" else None
-    if needs_reference(check) and model not in config.models_of(str(config.reference)):
-        lack = Message("model_without_reference")
-    if lack is None and (missing := missing_for(metric, config, model)):
-        lack = MODEL_WITHOUT[missing]
-    if lack is None and needs_labels(metric.name, average_of(check, config)):
-        lack = _label_lack(check, config, dataset)
-    if lack or not metric.at_point:
-        yield Target(dataset, model, None, lack)
-        return
-    for typed in check.at or config.points_of(model):
-        point = point_named(typed, config, model)
-        yield Target(dataset, model, point, None if point else Message("model_without_point", point=typed))
-
-
-def _baseline_lack(metric: Metric, config: Config, dataset: str) -> Message | None:
-    if config.baseline_model not in config.models_of(dataset):
-        return Message("model_without_baseline")
-    missing = missing_for(metric, config, config.baseline_model)
-    return _BASELINE_WITHOUT[missing] if missing else None
-
-
-def _label_lack(check: Check, config: Config, dataset: str) -> Message | None:
-    if not config.datasets[dataset].labelled:
-        return DATASET_UNLABELLED
-    if check.versus == "reference" and config.reference not in config.labelled_datasets:
-        return REFERENCE_UNLABELLED
-    return None
-
-
 def _slicing(columns: list[str], config: Config) -> list[str] | None:
     wanted = sorted(map(normalize, columns))
-    for names in config.slicing_names():
-        if sorted(map(normalize, names)) == wanted:
-            return names
-    return None
+    return next((names for names in config.slicing_names() if sorted(map(normalize, names)) == wanted), None)

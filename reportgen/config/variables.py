@@ -9,13 +9,12 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from reportgen.config.yaml import KeyPath, Problem
+from reportgen.config.yaml import KeyPath, Problem, with_texts
 from reportgen.errors import ReportgenError, is_secret_name, redact
 from reportgen.i18n.text import has_stray_bytes
 
 _OF_PERIOD = ("period", "period_start", "period_end")
 _OF_ALL_PERIODS = (("name",), ("history",), ("history", "path"))
-_ESCAPED = "$${"
 _VARIABLE = re.compile(r"\$\$\{|\$\{(\w+)(:-[^}]*)?\}")
 _UNESCAPED = re.compile(r"(?<!\$)\$\{")
 _WITHOUT_BRACES = re.compile(r"(?:^|')\$(\w+)(?:$|')")  # as a whole value, or as a whole string in a query
@@ -25,19 +24,15 @@ def expanded(tree: Any, of_period: Mapping[str, str]) -> tuple[Any, list[Problem
     """A copy of a tree with its variables expanded, and what is wrong with them. The tree is not validated yet."""
     problems: list[Problem] = []
 
-    def copy(value: Any, path: KeyPath) -> Any:
-        if isinstance(value, dict):
-            return {key: copy(item, (*path, key)) for key, item in value.items()}
-        if isinstance(value, list):
-            return [copy(item, (*path, index)) for index, item in enumerate(value)]
-        if not isinstance(value, str) or "$" not in value or _is_markdown(path):
-            return value
-        if found := _problems(value, path, of_period):
-            problems.extend((path, problem) for problem in found)
-            return value
-        return _text(value, path, of_period)
+    def expand(text: str, path: KeyPath) -> str:
+        is_markdown = path[:2] == ("report", "sections") and path[-1] == "text"
+        if "$" not in text or is_markdown:
+            return text
+        found = _problems(text, path, of_period)
+        problems.extend((path, problem) for problem in found)
+        return text if found else _text(text, path, of_period)
 
-    return copy(tree, ()), problems
+    return with_texts(tree, expand), problems
 
 
 def bound_values(params: Mapping[str, str]) -> dict[str, str]:
@@ -54,11 +49,7 @@ def variables_in(*texts: str) -> list[str]:
 
 def escaped(value: Any) -> Any:
     """A text, or a tree of them, as a config must spell it to mean just that."""
-    if isinstance(value, dict):
-        return {key: escaped(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [escaped(item) for item in value]
-    return value.replace("${", _ESCAPED) if isinstance(value, str) else value
+    return with_texts(value, lambda text, _: text.replace("${", "$${"))
 
 
 def _text(text: str, path: KeyPath, of_period: Mapping[str, str]) -> str:
@@ -92,10 +83,9 @@ def _problems(text: str, path: KeyPath, of_period: Mapping[str, str]) -> list[st
     if path in _OF_ALL_PERIODS and any(name in _OF_PERIOD and name not in os.environ for name in variables_in(text)):
         return ["cannot depend on the period, since all periods of an audit share one history"]
     names = [name for name in variables_in(text) if name not in of_period]
-    if problems := list(filter(None, (_unusable(name, may_be_empty=key != "params") for name in names))):
+    problems = list(filter(None, (_unusable(name, may_be_empty=key != "params") for name in names)))
+    if problems or key == "params":
         return problems
-    if key == "params":
-        return []
     stored = _text(text, path, of_period)
     shown = redact(stored) if _is_location(path) else stored
     return [
@@ -116,10 +106,6 @@ def _unusable(name: str, *, may_be_empty: bool) -> str | None:
     if has_stray_bytes(os.environ[name]):
         return f"the environment variable {name} is not text in UTF-8"
     return None
-
-
-def _is_markdown(path: KeyPath) -> bool:
-    return path[:2] == ("report", "sections") and path[-1] == "text"
 
 
 def _key_of_query(path: KeyPath) -> str | int | None:

@@ -3,15 +3,15 @@
 The schema, not YAML 1.1, decides what the text means.
 """
 
-from __future__ import annotations
-
 import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 import yaml
 
 from reportgen import limits
@@ -22,26 +22,19 @@ from reportgen.i18n.text import has_stray_bytes, listing, quote
 KeyPath = tuple[str | int, ...]
 Problem = tuple[KeyPath, str]  # the key at fault, and what is wrong with it
 
-_FASTEST_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_STANDARD = "tag:yaml.org,2002:"  # written as !!
-_NULL_TAG = f"{_STANDARD}null"
-_MERGE_TAG = f"{_STANDARD}merge"
-# These only name a type that the value has anyway. PyYAML writes the last for a tuple.
-_PLAIN_TAGS = {
-    _STANDARD + name
-    for name in ("str", "int", "float", "bool", "null", "timestamp", "seq", "map", "merge", "python/tuple")
-}
-
 MARK = "CHOOSE"
+MOST_PROBLEMS = 50
 _LONGEST_OPTION = 200
+_STANDARD = "tag:yaml.org,2002:"  # written as !!
+# These tags only name a type that the value has anyway. PyYAML writes the last for a tuple.
+_PLAIN_TAG = re.compile(f"{re.escape(_STANDARD)}(str|int|float|bool|null|timestamp|seq|map|merge|python/tuple)")
 
 
 class Inapplicable(str):
     """The problem of a top-level key that is meant for another kind of task or model. If inherited, it is left out."""
 
 
-@dataclass(frozen=True)
-class Parent:
+class Parent(NamedTuple):
     """A file that a config extends."""
 
     name: str  # as in messages
@@ -63,7 +56,7 @@ class Document:
     _nodes: int = 0
 
     @classmethod
-    def of_file(cls, path: Path) -> Document:
+    def of_file(cls, path: Path) -> Self:
         document = cls(str(path), path.parent, stem=path.stem)
         try:
             with path.open(encoding="utf-8-sig") as file:
@@ -78,40 +71,55 @@ class Document:
         return document
 
     @classmethod
-    def of_mapping(cls, mapping: Mapping[str, Any], folder: Path) -> Document:
-        document = cls("config", folder)
+    def of_mapping(cls, mapping: Mapping[str, Any]) -> Self:
+        document = cls("config", Path())
         document.tree = document._copy(mapping, ())
         return document
 
     def place(self, *path: str | int) -> str:
         """`file:line` of a key, or of the nearest enclosing one."""
-        for length in range(len(path), -1, -1):
-            if path[:length] in self.places:
-                return self.places[path[:length]]
-        return self.name
+        while path and path not in self.places:
+            path = path[:-1]
+        return self.places.get(path, self.name)
 
     def is_inherited(self, *path: str | int) -> bool:
-        file = self.place(*path).rpartition(":")[0]
-        return any(parent.name == file for parent in self.parents)
+        return any(parent.name == self.place(*path).rpartition(":")[0] for parent in self.parents)
 
-    def set(self, setting: str) -> None:
-        """Applies `dotted.key=value`."""
-        dotted, equals, text = setting.partition("=")
-        if not equals or not dotted:
-            raise ReportgenError(f"--set {quote(dotted)}: write it as KEY=VALUE, such as datasets.holdout=dec.csv")
-        place = f"--set {dotted}"
-        if has_stray_bytes(setting):
-            raise ReportgenError(f"{place}: is not text in UTF-8\n  Set the terminal's encoding to UTF-8.")
-        holder = self.tree
-        key, remaining = _first_key(holder, dotted.split("."), place)
-        path: KeyPath = (key,)
-        while remaining:
-            holder = _opened(holder, key, shorthand_at(path))
-            key, remaining = _first_key(holder, remaining, place)
-            path = (*path, key)
-        self.places = {known: at for known, at in self.places.items() if known[: len(path)] != path}
-        self.places[path] = place
-        holder[key] = self._parse(text, path, place)
+    def refuse(self, problems: Iterable[Problem]) -> None:
+        """Raises ReportgenError with all the problems, in the order of their lines, if there are any."""
+
+        def line_of(problem: Problem) -> tuple[str, int]:
+            file, _, line = self.place(*problem[0]).rpartition(":")
+            return (file, int(line)) if line.isdecimal() else ("", 0)
+
+        lines = [self._located(*problem) for problem in sorted(dict.fromkeys(problems), key=line_of)]
+        if len(lines) > MOST_PROBLEMS:
+            lines[MOST_PROBLEMS:] = [f"and {len(lines) - MOST_PROBLEMS:,} more problems"]
+        if lines:
+            raise ReportgenError("\n".join(lines))
+
+    def _located(self, path: KeyPath, message: str) -> str:
+        """A problem with its place, and with those of the keys that it names if they come from another file."""
+        for key in dict.fromkeys(re.findall(r"`(\w+)`", message)):
+            near = [at for at in ((*path, key), (*path[:-1], key)) if at in self.places and self.is_inherited(*at)]
+            if near and not self.is_inherited(*path):
+                message += f"\n  `{key}` is inherited from {self.place(*near[0])}. `{key}: null` removes it."
+        dotted = ".".join(str(key)[:60] for key in path)
+        return ": ".join(filter(None, (self.place(*path), dotted, message)))
+
+    def set(self, settings: Iterable[str]) -> None:
+        """Applies each `dotted.key=value`."""
+        for setting in settings:
+            dotted, equals, text = setting.partition("=")
+            if not equals or not dotted:
+                raise ReportgenError(f"--set {quote(dotted)}: write it as KEY=VALUE, such as datasets.holdout=dec.csv")
+            place = f"--set {dotted}"
+            if has_stray_bytes(setting):
+                raise ReportgenError(f"{place}: is not text in UTF-8\n  Set the terminal's encoding to UTF-8.")
+            holder, path = _holder_of(self.tree, (), dotted.split("."), place)
+            self.places = {known: at for known, at in self.places.items() if known[: len(path)] != path}
+            self.places[path] = place
+            holder[path[-1]] = self._parse(text, path, place)
 
     def _parse(self, text: str, path: KeyPath, place: str | None) -> Any:
         """The tree of a YAML text that goes at `path`. `place` names its origin, if that is not the file."""
@@ -119,10 +127,9 @@ class Document:
             self._scan(text, place)
             node = yaml.compose(text, yaml.SafeLoader)
         except yaml.MarkedYAMLError as error:
-            line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
             problem = " ".join(filter(None, (error.context, error.problem)))
             raise ReportgenError(
-                f"{place or self.name + line}: this is not valid YAML: {problem}\n"
+                f"{place or self._line(error.problem_mark)}: this is not valid YAML: {problem}\n"
                 "  Indent with spaces, and put single quotes around text that holds any of : # { } [ ] % * \\"
             ) from None
         except yaml.YAMLError:
@@ -132,66 +139,97 @@ class Document:
     def _scan(self, text: str, place: str | None) -> None:
         """Refuses deep nesting before the composer recurses, and tags such as `!ENV`, which it would drop."""
         depth = 0
-        for events, event in enumerate(yaml.parse(text, _FASTEST_LOADER)):
-            if isinstance(event, yaml.CollectionStartEvent):
-                depth += 1
-            elif isinstance(event, yaml.CollectionEndEvent):
-                depth -= 1
+        for events, event in enumerate(yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             _within_limits(place or self.name, depth, nodes=events // 2)  # a node takes two events at most
-            if (tag := getattr(event, "tag", None)) and tag not in _PLAIN_TAGS:
+            if (tag := getattr(event, "tag", None)) and not _PLAIN_TAG.fullmatch(tag):
                 raise ReportgenError(
-                    f"{self._place_of(event, place)}: the YAML tag {quote(tag.replace(_STANDARD, '!!'))} means nothing"
-                    " in a config\n  Remove it, or put quotes around text that starts with !. ${VAR} needs no tag."
+                    f"{place or self._line(event.start_mark)}: the YAML tag {quote(tag.replace(_STANDARD, '!!'))} means"
+                    " nothing here\n  Remove it, or put quotes around text that starts with !. ${VAR} needs no tag."
                 )
 
-    def _place_of(self, node: yaml.Node | yaml.Event, place: str | None) -> str:
-        if place or node.start_mark is None:
-            return place or self.name
-        return f"{self.name}:{node.start_mark.line + 1}"
+    def _line(self, mark: Any) -> str:
+        return f"{self.name}:{mark.line + 1}" if mark else self.name
 
     def _build(self, node: yaml.Node, path: KeyPath, place: str | None) -> Any:
-        self._visit(path)
+        self._nodes += 1
+        _within_limits(self.name, len(path), self._nodes)
         if isinstance(node, yaml.ScalarNode):
-            return _scalar(node, path)
-        if isinstance(node, yaml.MappingNode):
-            return self._build_mapping(node, path, place)
-        items = []
-        for index, item in enumerate(node.value):
-            self.places[*path, index] = self._place_of(item, place)
-            items.append(self._build(item, (*path, index), place))
-        return items
-
-    def _build_mapping(self, node: yaml.Node, path: KeyPath, place: str | None) -> dict[str, Any]:
+            # In a list, `null` and `~` are text: they may be the names of classes.
+            is_name = node.value and path and isinstance(path[-1], int)
+            return None if node.tag == f"{_STANDARD}null" and not is_name else node.value
+        if isinstance(node, yaml.SequenceNode):
+            for index, item in enumerate(node.value):
+                self.places[*path, index] = place or self._line(item.start_mark)
+            return [self._build(item, (*path, index), place) for index, item in enumerate(node.value)]
         own: dict[str, Any] = {}
         merged: dict[str, Any] = {}
-        for key_node, value_node in node.value:
-            at = self._place_of(key_node, place)
-            if not isinstance(key_node, yaml.ScalarNode):
+        for key, value in node.value:
+            at, key_path = place or self._line(key.start_mark), (*path, key.value)
+            if not isinstance(key, yaml.ScalarNode):
                 raise ReportgenError(f"{at}: a key must be a name. Put quotes around text that starts with {{ or [")
-            key = key_node.value
-            key_path = (*path, key)
-            if key_node.tag == _MERGE_TAG:
-                merged = _merge(merged, self._build(value_node, key_path, place), at)
+            if key.tag == f"{_STANDARD}merge":  # << takes a mapping or a list of them. The first to give a key wins
+                sources = self._build(value, key_path, place)
+                for source in sources if isinstance(sources, list) else [sources]:
+                    if not isinstance(source, dict):
+                        raise ReportgenError(f"{at}: << merges mappings only")
+                    merged = source | merged
                 continue
-            if key in own:
+            if key.value in own:
                 self.problems.append((key_path, f"repeats the key at {self.places[key_path]}; keep one of them"))
             self.places[key_path] = at
-            own[key] = self._build(value_node, key_path, place)
+            own[key.value] = self._build(value, key_path, place)
         return merged | own
 
     def _copy(self, value: Any, path: KeyPath) -> Any:
-        self._visit(path)
+        self._nodes += 1
+        _within_limits(self.name, len(path), self._nodes)
         if isinstance(value, Mapping):
-            return {key: self._copy(item, (*path, key)) for key, item in value.items()}
-        if hasattr(value, "tolist"):  # an array or a scalar of NumPy or pandas
-            value = value.tolist()
-        if isinstance(value, (list, tuple, range)):
+            return {_plain(key): self._copy(item, (*path, key)) for key, item in value.items()}
+        if isinstance(value := _plain(value), (list, tuple, range)):
             return [self._copy(item, (*path, index)) for index, item in enumerate(value)]
         return os.fspath(value) if isinstance(value, os.PathLike) else value
 
-    def _visit(self, path: KeyPath) -> None:
-        self._nodes += 1
-        _within_limits(self.name, len(path), self._nodes)
+
+def _plain(value: Any) -> Any:
+    """A list in place of an array, such as a model's `classes_`, and Python's own scalar in place of NumPy's."""
+    return np.asarray(value).tolist() if hasattr(value, "__array__") else value
+
+
+def _within_limits(place: str, depth: int, nodes: int) -> None:
+    if depth > limits.CONFIG_DEPTH:
+        raise ReportgenError(f"{place}: the config is nested deeper than the limit of {limits.CONFIG_DEPTH} levels")
+    if nodes > limits.CONFIG_NODES:
+        raise ReportgenError(f"{place}: with aliases expanded, it passes the limit of {limits.CONFIG_NODES:,} values")
+
+
+def _holder_of(holder: Any, path: KeyPath, words: list[str], place: str) -> tuple[Any, KeyPath]:
+    """The mapping or list below `holder` that holds a dotted key, and the whole path of that key."""
+    key: Any
+    while True:
+        if isinstance(holder, dict):  # an existing name may itself hold dots
+            length = next((n for n in range(len(words), 1, -1) if ".".join(words[:n]) in holder), 1)
+            key, words = ".".join(words[:length]), words[length:]
+        elif words[0].isdecimal() and int(words[0]) < len(holder):
+            key, words = int(words[0]), words[1:]
+        else:
+            raise ReportgenError(f"{place}: {quote(words[0])} is no position among {len(holder)} items; the first is 0")
+        path = (*path, key)
+        if not words:
+            return holder, path
+        child = holder[key] if isinstance(holder, list) else holder.get(key)
+        if not isinstance(child, (dict, list)):  # a lone value is written out as the mapping that it stands for
+            holder[key] = {shorthand: child} if (shorthand := shorthand_at(path)) and child is not None else {}
+        holder = holder[key]
+
+
+def with_texts(tree: Any, change: Callable[[str, KeyPath], str], path: KeyPath = ()) -> Any:
+    """A copy of a tree, in which each value that is text has gone through `change`, with its path."""
+    if isinstance(tree, dict):
+        return {key: with_texts(item, change, (*path, key)) for key, item in tree.items()}
+    if isinstance(tree, list):
+        return [with_texts(item, change, (*path, index)) for index, item in enumerate(tree)]
+    return change(tree, path) if isinstance(tree, str) else tree
 
 
 def choose(options: Iterable[Any]) -> dict[str, list[Any]]:
@@ -208,63 +246,10 @@ def open_choices(tree: Any, path: KeyPath = ()) -> Iterator[Problem]:
         options = listing([_shown(option) for option in tree[MARK]], 12)
         fix = f"Replace {{{MARK}: [...]}} with one of: {options}. The comment above it says what is in doubt."
         yield path, f"`reportgen init` left this choice to you\n  {fix}"
-        return
     for key, value in tree.items():
         yield from open_choices(value, (*path, key))
 
 
-def _first_key(holder: Any, words: list[str], place: str) -> tuple[str | int, list[str]]:
-    """The key of `holder` that the words of a dotted key start with, and the remaining words."""
-    first, *remaining = words
-    if isinstance(holder, list):
-        if not (first.isdecimal() and int(first) < len(holder)):
-            raise ReportgenError(
-                f"{place}: {quote(first)} is not a position in a list of {len(holder)}; the first is 0"
-            )
-        return int(first), remaining
-    for length in range(len(words), 1, -1):  # an existing name may itself hold dots
-        name = ".".join(words[:length])
-        if name in holder:
-            return name, words[length:]
-    return first, remaining
-
-
-def _opened(holder: Any, key: Any, shorthand: str | None) -> Any:
-    """The mapping or list under `key`. A lone value there is first written out as the mapping that it stands for."""
-    child = holder[key] if isinstance(holder, list) else holder.get(key)
-    if not isinstance(child, (dict, list)):
-        holder[key] = {shorthand: child} if shorthand and child is not None else {}
-    return holder[key]
-
-
-def _within_limits(place: str, depth: int, nodes: int) -> None:
-    if depth > limits.CONFIG_DEPTH:
-        raise ReportgenError(f"{place}: the config is nested deeper than the limit of {limits.CONFIG_DEPTH} levels")
-    if nodes > limits.CONFIG_NODES:
-        raise ReportgenError(
-            f"{place}: with its aliases expanded, the config passes the limit of {limits.CONFIG_NODES:,} values"
-        )
-
-
-def _scalar(node: yaml.ScalarNode, path: KeyPath) -> str | None:
-    """The text of a scalar, or None. In a list, `null` and `~` are text: they may be the names of classes."""
-    is_list_item = bool(path) and isinstance(path[-1], int)
-    if node.tag == _NULL_TAG and not (is_list_item and node.value):
-        return None
-    return str(node.value)
-
-
-def _merge(merged: dict[str, Any], sources: Any, place: str) -> dict[str, Any]:
-    """Applies YAML's `<<`, which takes a mapping or a list of them. The first to give a key wins."""
-    for source in sources if isinstance(sources, list) else [sources]:
-        if not isinstance(source, dict):
-            raise ReportgenError(f"{place}: << merges mappings only")
-        merged = source | merged
-    return merged
-
-
 def _shown(option: Any) -> str:
-    if isinstance(option, str):
-        return quote(option)
-    text = json.dumps(option, ensure_ascii=False, default=str)
+    text = quote(option) if isinstance(option, str) else json.dumps(option, ensure_ascii=False, default=str)
     return text if len(text) <= _LONGEST_OPTION else text[:_LONGEST_OPTION] + "…"

@@ -40,7 +40,7 @@ IDLE = [
 def numbers(path):
     """All that was measured, whatever the config holds."""
     loaded = loading.load(path)
-    found = storage.as_dict(steps.measure(loading.Loaded(loaded.config, loaded.document, is_stored=True)).results)
+    found = storage.as_dict(steps.measure(loading.Loaded(loaded.config, loaded.document, is_stored=True))[0])
     found["metrics"] = [record for record in found["metrics"] if record["value"] is not None]
     return {
         key: value for key, value in found.items() if key not in ("config", "provenance", "definitions", "messages")
