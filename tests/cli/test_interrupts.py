@@ -3,11 +3,11 @@
 import io
 import itertools
 import json
+import multiprocessing
 import os
 import pty
 import signal
 import subprocess
-import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -32,7 +32,7 @@ PATIENCE = 20  # seconds
 
 # The command, with a step that meets the signal in the way that the test names.
 MEETING_A_SIGNAL = """
-import signal, time
+import os, signal, sys, time
 from reportgen import cli
 from reportgen.commands import pipeline
 
@@ -65,36 +65,39 @@ def measure(*arguments, measure=pipeline.measure):
     return measure(*arguments)
 
 pipeline.measure = measure
+signal.signal(signal.SIGINT, signal.{inherited})
+os.dup2(os.open("stderr.txt", os.O_WRONLY | os.O_CREAT), 2)
+sys.argv = ["reportgen", "run", "config.yaml", "-o", "out", "-q", "--format=json"]
 cli.main()
 """
 
 
 def run_meeting(project, number, where, inherited=signal.SIG_DFL):
-    script = MEETING_A_SIGNAL.format(number=int(number), where=where, patience=PATIENCE)
-    return subprocess.run(
-        [sys.executable, "-c", script, "run", project.configure(CLEAN), "-o", project.out, "-q", "--format=json"],
-        capture_output=True,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, inherited),
-    )
+    """The exit status and standard error. A fork of a process that has the package loaded starts at once."""
+    project.configure(CLEAN)
+    script = MEETING_A_SIGNAL.format(number=int(number), where=where, patience=PATIENCE, inherited=inherited.name)
+    forks = multiprocessing.get_context("forkserver")
+    forks.set_forkserver_preload(["pytest", "reportgen.cli", "reportgen.commands.pipeline"])
+    child = forks.Process(target=exec, args=(script, {}))
+    child.start()
+    child.join()
+    return child.exitcode, (project.folder / "stderr.txt").read_text()
 
 
 @pytest.mark.parametrize("where", ["in_the_open", "in_a_library", "in_a_finalizer"])
 @pytest.mark.parametrize("number", SIGNALS)
 def test_a_signal_stops_the_command_wherever_it_lands(project, number, where):
-    done = run_meeting(project, number, where)
-    assert (done.returncode, done.stderr) == (130, "interrupted\n")
+    assert run_meeting(project, number, where) == (130, "interrupted\n")
     assert not project.out.exists()
 
 
 def test_a_swallowed_signal_still_shows_in_the_status(project):
-    done = run_meeting(project, signal.SIGTERM, "in_a_library_that_goes_on")
-    assert (done.returncode, done.stderr) == (130, "interrupted\n")
+    assert run_meeting(project, signal.SIGTERM, "in_a_library_that_goes_on") == (130, "interrupted\n")
 
 
 def test_a_background_job_goes_on_at_ctrl_c(project):
-    done = run_meeting(project, signal.SIGINT, "in_the_open", inherited=signal.SIG_IGN)
-    assert done.returncode == 0
+    status, _ = run_meeting(project, signal.SIGINT, "in_the_open", inherited=signal.SIG_IGN)
+    assert status == 0
     assert project.results().value("tp") == 2
 
 
@@ -195,7 +198,7 @@ def test_every_command_that_reads_data_keeps_signals_from_arrow(project):
 
 @pytest.mark.parametrize("number", SIGNALS)
 def test_a_long_run_shows_progress_on_a_terminal_and_stops_cleanly(project, number):
-    config = project.configure(sample(100_000), engine={"name": "streaming", "batch_rows": 1})
+    config = project.configure(sample(100_000)[["y", "s"]], engine={"name": "streaming", "batch_rows": 1})
     screen, terminal = pty.openpty()
     run = subprocess.Popen(
         [*COMMAND, "run", config, "-o", project.out],

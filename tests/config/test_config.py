@@ -1,11 +1,13 @@
 import json
+import re
 import resource
 import subprocess
+import sys
 
 import jsonschema
 import pytest
 import yaml
-from support import CLEAN, CLEAN_NUMBERS, COMMAND, ROOT
+from support import CLEAN, CLEAN_NUMBERS, ROOT
 
 from reportgen.config.loading import load
 
@@ -211,6 +213,9 @@ def test_the_json_schema_accepts_the_examples_and_refuses_a_typo(project):
     for config in configs:
         validator.validate(config)
         assert not validator.is_valid(config | {"treshold": 1})
+    for key, lone, wrong in (("intervals", False, 3), ("worst_errors", 5, "many"), ("history", "past", ["past"])):
+        assert validator.is_valid(configs[0] | {key: lone})
+        assert not validator.is_valid(configs[0] | {key: wrong})
 
 
 ALIAS_BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(
@@ -220,20 +225,30 @@ PAST_A_LIMIT = {
     "size": HEAD + "# padding\n" * 200_000,
     "aliases": HEAD + ALIAS_BOMB,
     "self-reference": HEAD + "betas: &loop [*loop]\n",
-    "nesting": HEAD + "betas: " + "[" * 200_000,
+    "nesting": HEAD + "betas: " + "[" * 100 + "]" * 100,
+    "endless-nesting": HEAD + "betas: " + "[" * 200_000,
     "nodes": HEAD + f"betas: [{'1,' * 300_000}]",
     "models": HEAD.replace("{m: {score: s}}", str({f"m{n}": "s" for n in range(51)})),
     "thresholds": HEAD + f"thresholds: {[n / 1000 for n in range(201)]}",
     "betas": HEAD + f"betas: {list(range(1, 22))}",
 }
+VALIDATE_EACH = """
+import sys
+from reportgen.cli import status
+for name in sys.argv[1:]:
+    print(name, status(["validate", name]))
+"""
 
 
-@pytest.mark.parametrize("kind", PAST_A_LIMIT)
-def test_limits_are_refused_under_a_cap_on_memory_and_time(project, kind):
+def test_limits_are_refused_under_a_cap_on_memory_and_time(project):
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
         resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
 
-    config = project.write("config.yaml", PAST_A_LIMIT[kind])
-    done = subprocess.run([*COMMAND, "validate", config], capture_output=True, text=True, preexec_fn=cap)
-    assert (done.returncode, "limit" in done.stderr) == (2, True), done.stderr
+    for kind, text in PAST_A_LIMIT.items():
+        project.write(kind, text)
+    command = [sys.executable, "-c", VALIDATE_EACH, *PAST_A_LIMIT]
+    done = subprocess.run(command, capture_output=True, text=True, preexec_fn=cap)
+    assert done.stdout.splitlines() == [f"{kind} 2" for kind in PAST_A_LIMIT], done.stderr
+    # Some versions of libyaml refuse endless nesting themselves.
+    assert re.findall(r"(?m)^([\w-]+):.*(?:limit|maximum nesting depth)", done.stderr) == list(PAST_A_LIMIT)
