@@ -50,7 +50,7 @@ def point_problems(config: Config) -> Iterator[Problem]:
         (["thresholds", "costs"], not config.task.has_thresholds, "apply to a binary task only, or a multilabel one"),
         (["max_fpr"], lacks_scores, "needs a model with scores. Predicted classes have just one false positive rate"),
         (["prevalences"], not config.binary, f"apply to a binary task only, not to a {config.task.name} one"),
-        (["prevalences", "find_slices"], lacks_points, "needs an operating point. Give the models `thresholds`"),
+        (["prevalences", "find_slices"], lacks_points, "needs an operating point; no model has one. Add `thresholds`"),
     ]
     for keys, is_inapplicable, why in kinds:
         yield from (((key,), Inapplicable(why)) for key in keys if is_inapplicable and getattr(config, key))
