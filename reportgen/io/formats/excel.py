@@ -10,6 +10,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 from typing import IO, Any
@@ -56,6 +57,9 @@ class _Sheet:
             self.header = headers.find_header(self.top, request.columns)
         self.merged: dict[_Cell, int] = {}  # for a cell that is merged with those above, the row of the first
         self.uncalculated: set[_Cell] = set()  # the formulas under the header that have no true result
+        with suppress(calamine.MergedCellsNotSupported):  # an .ods file, whose markup has them
+            for (first, left), (last, _) in stored.merged_cell_ranges:
+                self.merge(first, last, left)
 
     def where(self, row: int) -> str:
         return f"{self.title} row {row + 1}"
@@ -95,7 +99,7 @@ def open_workbook(file: File, settings: DataFile, request: Request) -> SheetPart
     header = settings.header or sheet.words(sheet.header.rows_above)
     under_header = range(sheet.header.rows_above + 1, len(sheet.rows))
     filled = [row for row in under_header if any(_word(cell).strip() for cell in sheet.rows[row])]
-    positions = _positions(sheet, filled, hidden, settings, request)
+    positions = _positions(sheet, filled, hidden, settings.header, request)
     # A row of nothing but errors such as #N/A, or formulas without a result, is a case whose values are missing.
     failed = {row for row in set(under_header).difference(filled) if calamine.CellError in map(type, sheet.rows[row])}
     cases = sorted(failed.union(filled, (row for row, _ in sheet.uncalculated)))
@@ -124,26 +128,28 @@ def open_workbook(file: File, settings: DataFile, request: Request) -> SheetPart
     return SheetPart([chunk], sheet.name, len(empty), header)
 
 
-def _positions(sheet: _Sheet, filled: list[int], hidden: list[str], file: DataFile, request: Request) -> dict[str, int]:
-    """The wanted columns' positions. The config's `header` starts at the first filled column."""
-    if file.header:
+def _positions(
+    sheet: _Sheet, filled: list[int], hidden: list[str], names: list[str] | None, request: Request
+) -> dict[str, int]:
+    """The wanted columns' positions. The `names` of the config's `header` start at the first filled column."""
+    if names:
         if not filled:
             raise NoRows(f"{sheet.where(0)}: the sheet is empty, so there are no rows to evaluate")
         left = next(at for at in range(len(sheet.rows[0])) if any(row[at] != "" for row in sheet.rows))
         first_row = sheet.words(filled[0])[left:]
-        named = headers.columns_named(file.header, first_row, request.columns, sheet.where(filled[0]))
+        named = headers.columns_named(names, first_row, request.columns, sheet.where(filled[0]))
         return {name: left + position for name, position in named.items()}
     at, top = sheet.header.rows_above, sheet.top
     try:
         return headers.columns_in_header(top[:at], sheet.words(at), top[at + 1 :], request.columns, sheet.where(at))
     except headers.AbsentColumns as error:
-        if hidden and not file.sheet:
+        if hidden:
             error.args = (f"{error}\n  A hidden sheet is read only if `sheet` names it: {quoted(hidden)}.",)
         raise
 
 
 def _read_sheet(file: File, settings: DataFile, request: Request) -> tuple[_Sheet, list[str]]:
-    """The sheet that the config names or that fits best, and the names of the hidden ones."""
+    """The sheet that the config names or that fits best, and the names of those that were passed over as hidden."""
     with file.open() as stream:
         content = stream.read()
         parts = _zipped_parts(content, file.name)
@@ -152,20 +158,17 @@ def _read_sheet(file: File, settings: DataFile, request: Request) -> tuple[_Shee
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == calamine.SheetVisibleEnum.Visible]
         names = [_named_sheet(book.sheet_names, settings.sheet, file)] if settings.sheet else visible
-        stored = {name: book.get_sheet_by_name(name, load_merged_cells=not is_open_document) for name in names}
-        sheet = _best_sheet([_Sheet(one, file, settings, request) for one in stored.values()], file, request)
+        stored = (book.get_sheet_by_name(name, load_merged_cells=not is_open_document) for name in names)
+        sheet = _best_sheet([_Sheet(one, file, settings, request) for one in stored], file, request)
         if is_open_document:
             _add_open_document_markup(sheet, parts)
-        else:
-            for (first, left), (last, _) in stored[sheet.name].merged_cell_ranges:
-                sheet.merge(first, last, left)
-        if "xl/workbook.xml" in parts:  # which the binary formats, .xls and .xlsb, lack
+        elif "xl/workbook.xml" in parts:  # which the binary formats, .xls and .xlsb, lack
             _add_excel_formulas(sheet, parts, book.sheet_names.index(sheet.name))
     except calamine.PasswordError:
         raise encrypted(file.name) from None
     except (calamine.CalamineError, ParseError, zipfile.BadZipFile, zlib.error, LookupError, ValueError) as error:
         raise damaged(file.name, str(error)) from None
-    return sheet, [name for name in book.sheet_names if name not in visible]
+    return sheet, [] if settings.sheet else [name for name in book.sheet_names if name not in visible]
 
 
 def _zipped_parts(content: bytes, file_name: str) -> _Parts:
