@@ -114,7 +114,8 @@ def open_workbook(file: File, settings: DataFile, request: Request) -> SheetPart
         if at in first_formulas and request.refuses_uncalculated and name not in request.optional:
             raise ReportgenError(
                 f"{sheet.where(first_formulas[at])}: column {quote(name)} has a formula that was never calculated\n"
-                "  Recalculate the workbook in a spreadsheet program and save it, or write values in their place."
+                "  Recalculate the workbook in a spreadsheet program and save it, or write values in place of the"
+                " formulas."
             )
     for row in cases if sheet.merged and positions else ():
         if all((row, at) in sheet.merged for at in positions.values()):
