@@ -16,7 +16,6 @@ from reportgen.stats.arrays import Floats, Ints
 _WIDTH = 118
 _COLUMNS_LISTED = 60
 _TASK_KEYS = ("label", "multilabel", "positive", "negative", "classes", "ordinal", "class_map", "stored_as")
-_ORDER = (*_TASK_KEYS, "id", "folds", "cluster")
 
 
 class Guess(NamedTuple):
@@ -88,13 +87,23 @@ class Draft:
 
 def as_yaml(draft: Draft, title: str, source: dict[str, Any], columns: list[str], rows: str) -> str:
     """The draft's text. `title` names the dataset, `source` holds its keys, and `rows` says what was tested."""
-    first = {key: draft.keys[key] for key in _ORDER if key in draft.keys}
-    keys = first | draft.keys
-    models = {"models_from": keys.pop("models_from")} if "models_from" in keys else {"models": _models(draft)}
+    keys = {key: draft.keys[key] for key in (*_TASK_KEYS, "id", "folds", "cluster") if key in draft.keys} | draft.keys
+    models: dict[str, Guess] = {}
+    for model in draft.models:
+        name = model.name
+        while name in models:
+            name += "'"
+        models[name] = Guess(model.settings, model.why)
+    last = {"models_from": keys.pop("models_from")} if "models_from" in keys else {"models": models}
     lines = [*_block(keys), "datasets:"]
     if draft.datasets:
         lines.append("  # guess: a dataset for each split")
-    lines += [*_block(_datasets(draft, title, source), "  "), *_block(models)]
+    for name, own in (draft.datasets or {title: {}}).items():
+        settings: dict[str, Any] = source | draft.dataset_keys | own
+        if draft.filters:
+            settings["where"] = settings.get("where", {}) | draft.filters
+        lines += _block({name: settings if len(settings) > 1 else source["path"]}, "  ")
+    lines += _block(last)
     lines += [f"# {key}: {_flow(escaped(value))}  # {why}" for key, (value, why) in draft.suggestions.items()]
     lines += _left_out(draft, columns)
     top = [f"# Drafted by `reportgen init` from {rows}. Check each guess. Paths are relative to this file."]
@@ -105,26 +114,6 @@ def as_yaml(draft: Draft, title: str, source: dict[str, Any], columns: list[str]
 
 def count_choices(text: str) -> int:
     return len(list(open_choices(yaml.load(text, yaml.BaseLoader))))
-
-
-def _datasets(draft: Draft, title: str, source: dict[str, Any]) -> dict[str, Any]:
-    datasets = {}
-    for name, own in (draft.datasets or {title: {}}).items():
-        keys: dict[str, Any] = source | draft.dataset_keys | own
-        if draft.filters:
-            keys["where"] = keys.get("where", {}) | draft.filters
-        datasets[name] = keys if len(keys) > 1 else source["path"]
-    return datasets
-
-
-def _models(draft: Draft) -> dict[str, Guess]:
-    models: dict[str, Guess] = {}
-    for model in draft.models:
-        name = model.name
-        while name in models:
-            name += "'"
-        models[name] = Guess(model.settings, model.why)
-    return models
 
 
 def _has_guesses(value: object) -> bool:

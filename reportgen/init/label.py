@@ -10,8 +10,9 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.text import natural_order, quote, quoted
 from reportgen.init import hints
 from reportgen.init.draft import Draft, Guess
-from reportgen.init.outputs import Label, Outputs, find_outputs, is_same_label, may_be_confidence
-from reportgen.init.sample import BLANK, ENOUGH_ROWS, Column, Sample, is_threshold_of
+from reportgen.init.fit import BLANK, is_threshold_of
+from reportgen.init.outputs import Label, Outputs, find_outputs
+from reportgen.init.sample import ENOUGH_ROWS, Column, Sample
 from reportgen.stats.arrays import Floats
 
 _MOST_GRADES = 11  # as from 0 to 10
@@ -80,12 +81,12 @@ def _plausible(found: list[Outputs]) -> list[Outputs]:
         tried = [one for one in tried if one.are_named or one.sureness >= 2]
 
     def merit(one: Outputs) -> tuple[int, int, bool]:
-        named = sum(output.match.basis == "name" for output in one.by_class)
+        named = sum(output.basis == "name" for output in one.by_class)
         return named, one.sureness, not one.label.column.is_numeric
 
     kept: list[Outputs] = []
     for one in sorted(tried, key=merit, reverse=True):
-        if not any(other.sureness and is_same_label(one.label.column, other.label.column) for other in kept):
+        if not any(other.sureness and one.label.has_copy(other.label.column) for other in kept):
             kept.append(one)
     return kept
 
@@ -95,8 +96,8 @@ def _is_spelled_out(outputs: Outputs) -> bool:
     label = outputs.label
     for found in outputs.by_class:
         # Predictions of 0 and 1 are also values of any input that counts from 0.
-        are_many = len(found.match.classes) > 2 and (found in outputs.class_scores or found.fit.is_clear)
-        if found.match.basis == "name" and (label.has_distinctive_classes or (are_many and not label.is_binary)):
+        are_many = len(found.classes) > 2 and (found in outputs.class_scores or found.fit.is_clear)
+        if found.basis == "name" and (label.has_distinctive_classes or (are_many and not label.is_binary)):
             return True
     own = hints.words(label.name).removeprefix("is ").removesuffix(" flag")
     return len(own) > 2 and any(own in hints.words(name) for name in outputs.columns)
@@ -121,7 +122,7 @@ def _is_derived(outputs: Outputs, tried: list[Outputs]) -> bool:
 def _is_unlikely(outputs: Outputs) -> bool:
     """Whether the name is rather an attribute's, a right-or-wrong flag's, or a bare output's such as `decision`."""
     column = outputs.label.column
-    is_output = hints.may_be_output(column.name) and not hints.model_words(column.name)
+    is_output = column.may_be_output and not hints.model_words(column.name)
     return column.is_named(hints.ATTRIBUTE) or ((is_output or column.tells_correctness) and not column.sureness)
 
 
@@ -202,7 +203,7 @@ def _is_too_easy(probabilities: Floats, label: Label) -> bool:
 def draft_classes(draft: Draft, outputs: Outputs) -> int | None:
     """Drafts the task's keys. Gives the position of the likeliest positive class, or None for a multiclass task."""
     label, positive = outputs.label, None
-    known = set(label.classes).union(*(found.match.classes for found in outputs.by_class))
+    known = set(label.classes).union(*(found.classes for found in outputs.by_class))
     known.update(*(found.unmatched for found in outputs.predictions if not found.abstentions))
     classes = sorted(known, key=natural_order)
     if not outputs.cover_all_classes:
@@ -231,7 +232,7 @@ def draft_classes(draft: Draft, outputs: Outputs) -> int | None:
 def _draft_positive(draft: Draft, outputs: Outputs) -> int:
     label = outputs.label
     usual, rarer = hints.usual_positive(label.classes), int(label.sizes.argmin())
-    scores = [score for score in outputs.scores if not may_be_confidence(score)]
+    scores = [score for score in outputs.scores if not score.may_be_confidence]
     fits = {score.name: outputs.fit_of(score) for score in scores}
     favoured = {int(fit.is_clear) if fit.either_way.is_clear else label.class_in(name) for name, fit in fits.items()}
     if usual is not None:
@@ -253,7 +254,7 @@ def _draft_positive(draft: Draft, outputs: Outputs) -> int:
 
 
 def _draft_vector_order(draft: Draft, outputs: Outputs) -> None:
-    matches = [found.match for found in outputs.class_scores if found.group.is_vector]
+    matches = [found for found in outputs.class_scores if found.group.is_vector]
     orders = list(map(list, dict.fromkeys(tuple(order) for match in matches for order in match.options)))
     if len(orders) > 1 or (orders and all(match.basis == "doubt" for match in matches)):
         why = "nothing settles the order of the scores in a vector. The first option fits the labels best"
@@ -263,22 +264,20 @@ def _draft_vector_order(draft: Draft, outputs: Outputs) -> None:
 
 
 def _draft_class_map(draft: Draft, outputs: Outputs) -> None:
-    coded = [(found.keys, found.match) for found in outputs.predictions]
     mappings = [found for found in outputs.class_scores if not found.group.members and not found.group.is_vector]
-    coded += [(found.group.keys, found.match) for found in mappings]
+    coded, names = [*outputs.predictions, *mappings], outputs.label.names
 
-    def is_renamed(key: str, klass: str) -> bool:
-        names = outputs.label.names
-        return names.find(key) != names.find(klass) if key in names else key != klass
+    def is_same_class(key: str, klass: str) -> bool:
+        return key in names and names.find(key) == names.find(klass)
 
     def pairs(option: int) -> list[tuple[str, str]]:
-        found = {pair for keys, match in coded for pair in zip(keys, match.options[option], strict=True)}
-        renamed = [(key, klass) for key, klass in found if is_renamed(key, klass)]
+        found = {pair for one in coded for pair in zip(one.keys, one.options[option], strict=True)}
+        renamed = [(key, klass) for key, klass in found if key != klass and not is_same_class(key, klass)]
         return sorted(renamed, key=lambda pair: (natural_order(pair[0]), pair[1]))
 
     best, other = dict(pairs(0)), dict(pairs(-1))
     models_disagree = len(best) < len(pairs(0))
-    if best and (models_disagree or any(match.basis == "doubt" for _, match in coded)):
+    if best and (models_disagree or any(one.basis == "doubt" for one in coded)):
         why = "the models call the classes by other names. The first option fits the labels best"
         draft.ask("class_map", [best] if best == other else [best, other], why)
     elif best:

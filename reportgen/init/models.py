@@ -6,17 +6,10 @@ from reportgen.config.yaml import MARK, choose
 from reportgen.i18n.text import quote, quoted
 from reportgen.init import hints
 from reportgen.init.draft import Draft, Model
-from reportgen.init.outputs import (
-    MOST_UNNAMED_MODELS,
-    ClassScores,
-    Outputs,
-    Predictions,
-    is_log_probability,
-    may_be_confidence,
-    may_tell_correctness,
-)
-from reportgen.init.sample import BLANK, ENOUGH_ROWS, Column, is_calibrated, is_threshold_of
-from reportgen.stats.arrays import Floats
+from reportgen.init.fit import BLANK, is_calibrated, is_threshold_of
+from reportgen.init.outputs import MOST_UNNAMED_MODELS, ClassScores, Outputs, Predictions, may_tell_correctness
+from reportgen.init.sample import ENOUGH_ROWS, Column
+from reportgen.stats.arrays import Ints
 from reportgen.stats.scores import sigmoid, softmax
 
 _NEARLY_ALL = 0.99
@@ -43,16 +36,11 @@ def draft_models(draft: Draft, outputs: Outputs, positive: int | None) -> None:
             _add_score(draft, outputs, score, positive)
     for predictions in sorted(outputs.predictions, key=lambda found: found.confidence is None):
         _add_predictions(draft, predictions, positive)
-    _draft_stored_as(draft, outputs)
-
-
-def _draft_stored_as(draft: Draft, outputs: Outputs) -> None:
-    """Says what each column holds, where `class_map` has keys that are classes too."""
-    label, used = outputs.label, draft.columns
-    roles = {}
-    for found in outputs.predictions:
-        if found.column.name in used and any(key in label.names for key in found.keys):
-            roles[found.column.name] = "classes" if found.match.basis == "name" else "keys"
+    # Where `class_map` has keys that are classes too, the run has to be told what each column holds.
+    label, used, roles = outputs.label, draft.columns, {}
+    for one in outputs.predictions:
+        if one.column.name in used and any(key in label.names for key in one.keys):
+            roles[one.column.name] = "classes" if one.basis == "name" else "keys"
     if "class_map" in draft.keys and "keys" in roles.values():
         draft.guess("stored_as", {label.name: "classes"} | roles, "which columns `class_map` applies to")
 
@@ -86,7 +74,7 @@ def _add_class_scores(draft: Draft, found: ClassScores, positive: int | None) ->
         model.set("scores", group.name, "each cell has a score for each class")
     _set_scale_of_classes(model, found)
     # Of two classes, a rare one may never lead. Then its score still rises with it.
-    is_numbered = all(key.isdecimal() for key in group.keys) and not (found.label.is_binary and found.fit.is_clear)
+    is_numbered = group.is_numbered and not (found.label.is_binary and found.fit.is_clear)
     if is_numbered and group.complete.shape[1] >= ENOUGH_ROWS and (group.complete[1:] <= group.complete[:-1]).all():
         why = "the scores fall from first to last in every row, like the best k, which are not in the classes' order"
         fix = "If so, give the best class as `prediction` and its score as `confidence` instead"
@@ -96,18 +84,16 @@ def _add_class_scores(draft: Draft, found: ClassScores, positive: int | None) ->
 
 
 def _name_the_columns(model: Model, found: ClassScores, positive: int | None) -> None:
-    group, match = found.group, found.match
-    options = [dict(zip(classes, group.members, strict=True)) for classes in match.options]
-    why = "the columns' names spell the classes" if match.basis == "name" else "the columns fit the classes in order"
-    if match.basis == "doubt":
+    group = found.group
+    options = [dict(zip(classes, group.members, strict=True)) for classes in found.options]
+    why = "the columns' names spell the classes" if found.basis == "name" else "the columns fit the classes in order"
+    if found.basis == "doubt":
         model.ask("scores", options, "nothing says which class each column is for; the first option fits best")
     elif positive is not None and len(group.keys) == 2 and group.add_up_to_one:
         model.name = options[0][found.label.classes[positive]]
         model.set("score", model.name, why)
     else:
-        patterns = [
-            str(pattern) for pattern, fitting in hints.by_pattern(group.members).items() if fitting == options[0]
-        ]
+        patterns = [str(one) for one, fitting in hints.by_pattern(group.members).items() if fitting == options[0]]
         model.set("scores", patterns[0] if patterns else options[0], why)
 
 
@@ -136,7 +122,7 @@ def _add_score(draft: Draft, outputs: Outputs, column: Column, positive: int) ->
     if same := next((model for model in draft.models if _restates(column, model)), None):
         draft.leave_out([name], f"it follows from the scores of {quote(same.name)}")
         return
-    if is_log_probability(column) and may_be_confidence(column) and outputs.predictions:
+    if column.is_log_probability and column.may_be_confidence and outputs.predictions:
         draft.leave_out([name], "the logarithm of the confidence in an answer, which is no score")
         return
     model = Model(name, {}, [name], score=-column.numbers if fit.is_reversed else column.numbers)
@@ -144,12 +130,13 @@ def _add_score(draft: Draft, outputs: Outputs, column: Column, positive: int) ->
     singles_out_a_class = not label.is_binary and fit.strength >= 0.5
     if not gives_predictions and not singles_out_a_class and may_tell_correctness(column, label, fit.either_way):
         model.ask("score", [name], _RIGHT_OR_WRONG)
-    elif may_be_confidence(column) and (column.is_probability or not fit.is_clear):
+    elif column.may_be_confidence and (column.is_probability or not fit.is_clear):
         why = "it may be the confidence in a predicted class, which is no score: then give `prediction` and"
         model.ask("score", [name], f"{why} `confidence` instead. Confirm if it is the positive class's score")
     else:
         model.set("score", name, "it predicts the label" if fit.either_way.is_clear else "it may be a score")
-    _set_scale(model, column, np.where(label.codes == BLANK, np.nan, label.codes == positive))
+    if not column.is_probability:
+        _set_scale(model, column, label.codes, positive)
     is_the_negatives = label.is_binary and label.class_in(name) == 1 - positive
     if is_the_negatives and fit.is_reversed:
         model.set("direction", "lower", "its name and its values say that it is the score of the negative class")
@@ -171,17 +158,15 @@ def _restates(column: Column, model: Model) -> bool:
     return any(np.allclose(own, form, atol=0.001, equal_nan=True) for form in forms)
 
 
-def _set_scale(model: Model, column: Column, is_positive: Floats) -> None:
-    """Sets the scale of a single score. `is_positive` is NaN where a row has no label."""
-    if column.is_probability:
-        return
-    shares = np.where(np.isnan(is_positive), np.nan, sigmoid(column.numbers))
+def _set_scale(model: Model, column: Column, labels: Ints, positive: int) -> None:
+    """Sets the scale of a single score that is no probability."""
+    shares = np.where(labels == BLANK, np.nan, sigmoid(column.numbers))
     is_signed = column.given.min() < 0 < column.given.max() and not column.is_named(hints.MARGIN)
-    if is_log_probability(column):
+    if column.is_log_probability:
         model.set("scale", "raw", "the logarithm of a probability is no logit, so it is only ranked")
     elif column.is_named(hints.LOGIT):
         model.set("scale", "logit", "a logit, by its name")
-    elif is_signed and is_calibrated(shares, is_positive == 1):
+    elif is_signed and is_calibrated(shares, labels == positive):
         model.set("scale", "logit", "its sigmoid is calibrated, as that of a logit would be")
     else:
         model.set("scale", "raw", "it is no probability, so it is only ranked")

@@ -72,27 +72,22 @@ def _words_as_tags(cells: list[str]) -> list[str]:
 def draft_multilabel(draft: Draft, sample: Sample, lists: list[TagList], label: str | None) -> bool:
     """Drafts the tags and the models, if the task is multilabel. `label` is the user's own choice."""
     if label:
-        return any(
-            _from_list(draft, sample, one, lists, True) for one in lists if one.has_several and one.name == label
-        )
+        chosen = [one for one in lists if one.has_several and one.name == label]
+        return any(_from_list(draft, sample, one, lists, True) for one in chosen)
     listed = {one.name for one in lists}
     has_plain_label = any(hints.label_sureness(name) >= 2 for name in sample.columns if name not in listed)
     for found in sorted(lists, key=lambda found: -hints.label_sureness(found.name)):
         sureness = hints.label_sureness(found.name)
-        may_be_label = (
-            found.has_several and not hints.may_be_output(found.name) and (sureness >= 2 or not has_plain_label)
-        )
-        if may_be_label and _from_list(draft, sample, found, lists, sureness > 0):
+        may_be_label = not hints.may_be_output(found.name) and (sureness >= 2 or not has_plain_label)
+        if found.has_several and may_be_label and _from_list(draft, sample, found, lists, sureness > 0):
             return True
     return _from_flags(draft, sample, lists)
 
 
 def _from_list(draft: Draft, sample: Sample, found: TagList, lists: list[TagList], is_named: bool) -> bool:
     # The cells may list positions in a model's vectors, as [0, 17] does.
-    vectors = [
-        one for one in sample.groups if one.is_vector and hints.may_be_output(one.name) and one.name != found.name
-    ]
-    positions = next((one.keys for one in vectors if set(found.tags) <= set(one.keys)), [])
+    outputs = [one for one in sample.groups if hints.may_be_output(one.name) and one.name != found.name]
+    positions = next((one.keys for one in outputs if one.is_vector and set(found.tags) <= set(one.keys)), [])
     tags = [f"tag_{position}" for position in range(found.width)] or positions or found.tags
     others = [other for other in lists if other is not found]
     models = _models(tags, sample, others, {found.name}, in_order=bool(found.width or positions))
@@ -172,9 +167,7 @@ def _models(tags: list[str], sample: Sample, lists: list[TagList], taken: set[st
         if all(tag in members for tag in tags):
             columns = [sample.columns[members[tag]] for tag in tags]
             key = "prediction" if all(column.is_flag for column in columns) else "scores"
-            model = Model(
-                pattern.stem, {key: str(pattern)}, [one.name for one in columns], ["the names spell the tags"]
-            )
+            model = Model(pattern.stem, {key: str(pattern)}, [one.name for one in columns], ["named for the tags"])
             models.append(_with_scale(model, np.concatenate([column.given for column in columns]), taken))
     for found in lists:
         is_alike = found.width == len(tags) if found.width else len(set(found.tags) & set(tags)) > len(found.tags) / 2

@@ -1,51 +1,23 @@
 """Finds what models have written about a label: scores by class, predictions, confidences and single scores."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, Self
 
 import numpy as np
 
 from reportgen.i18n.text import Names, natural_order, normalize
 from reportgen.init import hints
-from reportgen.init.sample import (
-    BLANK,
-    Column,
-    Fit,
-    Sample,
-    ScoreGroup,
-    determine,
-    is_part_of,
-    is_threshold_of,
-    matching_fit,
-    midranks,
-    ranking_fit,
-)
+from reportgen.init.fit import BLANK, Fit, is_threshold_of, matching_fit, midranks, ranking_fit
+from reportgen.init.sample import ROUNDING, Column, Sample, ScoreGroup, determine, is_part_of
 from reportgen.io.spellings import usual_spellings
 from reportgen.stats.arrays import Floats, Ints
 
 MOST_UNNAMED_MODELS = 5
 _MOST_UNNAMED = 30  # past this, columns whose names say nothing are inputs
-_ROUNDING = 0.005
 _PLAIN_CLASSES = {"true", "false", "yes", "no", "not", "y", "n", "t", "f"}
-
-_ByClass = TypeVar("_ByClass", "ClassScores", "Predictions")
-
-
-class ClassMatch(NamedTuple):
-    """The class that each of a model's names stands for: its columns' endings, its keys, positions or answers."""
-
-    classes: list[str]  # a name that is no class of the labels stands for itself
-    basis: Literal["name", "order", "doubt"]
-    other: list[str] | None = None  # where there is doubt, another match that could be meant
-
-    @property
-    def options(self) -> list[list[str]]:
-        return [self.classes] if self.other is None or self.other == self.classes else [self.classes, self.other]
 
 
 class Label:
@@ -54,7 +26,9 @@ class Label:
     def __init__(self, column: Column, sample: Sample) -> None:
         usual = usual_spellings(Counter(dict(zip(column.values, column.sizes.tolist(), strict=True))))
         self.column, self.name = column, column.name
-        self.case_variants = _case_variants(column)
+        spellings = Counter(map(normalize, column.values))
+        repeated = next((name for name in spellings if spellings[name] > 1), None)
+        self.case_variants = [value for value in column.values if normalize(value) == repeated]  # the first such
         self.merges_spellings = bool(self.case_variants) and len(usual) > 1 and not self._case_matters(sample)
         self.classes = sorted(usual.values() if self.merges_spellings else column.values, key=natural_order)
         self.is_binary = len(self.classes) == 2
@@ -65,7 +39,17 @@ class Label:
         class_words = [hints.words(name) or name for name in self.classes]
         self.has_distinctive_classes = not column.is_numeric and not set(class_words) <= _PLAIN_CLASSES
         self._words = Names([] if column.is_numeric else class_words)  # the words of -1 are those of 1
-        self._aliases = _aliases(column, sample)
+        self._aliases = {}  # the class of each value in a copy: of a number beside names, or a name beside numbers
+        for other in sample:
+            if other.is_categorical and other.is_numeric != column.is_numeric and self.has_copy(other):
+                for code, row in zip(*np.unique(other.codes, return_index=True), strict=True):
+                    if BLANK not in (code, column.codes[row]):
+                        self._aliases[normalize(other.values[code])] = column.values[column.codes[row]]
+
+    def has_copy(self, other: Column) -> bool:
+        """Whether it is named like a label and stands in another column too, as label does in label_id."""
+        are_named = self.column.sureness > 0 and not other.may_be_output
+        return are_named and self.column.distinct == other.distinct and determine([self.column], [other])
 
     def _case_matters(self, sample: Sample) -> bool:
         """Whether a model has a score for each spelling, or predicts which one a row has."""
@@ -91,54 +75,64 @@ class Label:
         longest = max(found, key=len, default="")  # p_not_fraud holds `fraud` too
         return found.get(longest) if all(key in longest for key in found) else None
 
-    def match_by_name(self, names: list[str]) -> ClassMatch | None:
-        """The match, if every class has exactly one of the names."""
-        found = [self.find(name) for name in names]
-        if sorted(position for position in found if position is not None) != list(range(len(self.classes))):
-            return None
-        own = [hints.number_in(name) or name for name in names] if self.column.is_numeric else names
-        return ClassMatch(
-            [name if at is None else self.classes[at] for name, at in zip(own, found, strict=True)], "name"
-        )
-
-
-def _case_variants(column: Column) -> list[str]:
-    """The first values of a column that differ only by letter case, if there are any."""
-    times = Counter(map(normalize, column.values))
-    first = next((name for name in times if times[name] > 1), None)
-    return [value for value in column.values if normalize(value) == first]
-
-
-def is_same_label(first: Column, second: Column) -> bool:
-    """Whether a column that is named like a label has a copy, maybe in another code, as label has in label_id."""
-    are_named = first.sureness > 0 and not hints.may_be_output(second.name)
-    return are_named and first.distinct == second.distinct and determine([first], [second])
-
-
-def _aliases(column: Column, sample: Sample) -> dict[str, str]:
-    """The class of each value in the label's copies: of each number beside names, or each name beside numbers."""
-    aliases = {}
-    for other in sample:
-        if other.is_categorical and other.is_numeric != column.is_numeric and is_same_label(column, other):
-            for code, row in zip(*np.unique(other.codes, return_index=True), strict=True):
-                if BLANK not in (code, column.codes[row]):
-                    aliases[normalize(other.values[code])] = column.values[column.codes[row]]
-    return aliases
-
 
 @dataclass(eq=False)
-class ClassScores:
-    """A model's score for each class."""
+class ByClass:
+    """An output that picks a class in each row, with the class that each of its keys stands for."""
 
-    group: ScoreGroup
     label: Label
-    match: ClassMatch
+    keys: list[str]  # its columns' endings, its positions, or its answers
+    classes: list[str]  # a key that is no class of the labels stands for itself
+    basis: Literal["name", "order", "doubt"] = "name"
+    other: list[str] | None = None  # where there is doubt, other classes that could be meant
+
+    @property
+    def options(self) -> list[list[str]]:
+        return [self.classes] if self.other is None or self.other == self.classes else [self.classes, self.other]
 
     @cached_property
     def positions(self) -> Ints:
         """For each key, the position of its class among those of the label."""
-        found = [self.label.names.find(name) for name in self.match.classes]
-        return np.array([BLANK if position is None else position for position in found])
+        return np.array([BLANK if at is None else at for at in map(self.label.names.find, self.classes)])
+
+    @cached_property
+    def codes(self) -> Ints:
+        """For each row, the position of the class that it picks."""
+        raise NotImplementedError
+
+    @cached_property
+    def fit(self) -> Fit:
+        return matching_fit(self.codes, self.label.codes)
+
+    def fitted(self, evidence: Iterable[Floats], *, in_order: bool = False) -> Self:
+        """The output with its keys as another code for the classes, matched as fits the labels best.
+
+        `evidence` says, for each key, how much each row speaks for it. The best fit alone would flatter a model, so it
+        counts only where it is also the usual one: by meaning or, if the fit is clear, in sorted order or that of keys
+        that are `in_order` as columns are.
+        """
+        from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
+
+        label, classes, known = self.label, self.label.classes, self.label.codes != BLANK
+        totals = np.array([np.bincount(label.codes[known], row[known], len(classes)) for row in evidence])
+        best = [classes[at] for at in linear_sum_assignment(totals / np.maximum(label.sizes, 1), maximize=True)[1]]
+        found = replace(self, classes=best, basis="order")
+        ours, theirs = hints.usual_positive(self.keys), hints.usual_positive(classes)
+        if ours is not None and theirs is not None:
+            usual = classes if ours == theirs else classes[::-1]
+            is_sure = best == usual
+        else:
+            ordered = sorted(self.keys, key=natural_order)
+            usual = [classes[ordered.index(key)] for key in self.keys]
+            is_sure = found.fit.is_clear and (best == usual or (in_order and best == classes))
+        return found if is_sure else replace(found, basis="doubt", other=usual)
+
+
+@dataclass(eq=False, kw_only=True)
+class ClassScores(ByClass):
+    """A model's score for each class."""
+
+    group: ScoreGroup
 
     def of_class(self, position: int) -> Floats:
         """A class's score; unless it is a probability, as its lead over the row's mean."""
@@ -147,7 +141,6 @@ class ClassScores:
 
     @cached_property
     def codes(self) -> Ints:
-        """For each row, the position of the class with the highest score."""
         return np.where(np.isnan(self.group.scores).any(axis=0), BLANK, self.positions[self.group.scores.argmax(0)])
 
     @cached_property
@@ -157,25 +150,16 @@ class ClassScores:
         return matching_fit(self.positions[self.group.standardised.argmax(axis=0)], self.label.codes)
 
 
-@dataclass(eq=False)
-class Predictions:
-    """A column of predicted classes."""
+@dataclass(eq=False, kw_only=True)
+class Predictions(ByClass):
+    """A column of predicted classes. Its `keys` are the values that stand for one."""
 
     column: Column
-    label: Label
-    keys: list[str]  # the values that stand for a class
-    match: ClassMatch
     confidence: Column | None = None
 
     @cached_property
     def codes(self) -> Ints:
-        """For each row, the position of the predicted class."""
-        classes = dict(zip(self.keys, self.match.classes, strict=True))
-        return self.column.recoded([self.label.names.find(classes.get(value)) for value in self.column.values])
-
-    @cached_property
-    def fit(self) -> Fit:
-        return matching_fit(self.codes, self.label.codes)
+        return self.column.recoded(map(dict(zip(self.keys, self.positions, strict=True)).get, self.column.values))
 
     @property
     def accuracy(self) -> float:
@@ -211,8 +195,7 @@ class Outputs:
         return self.label.column.sureness
 
     @property
-    def by_class(self) -> list[ClassScores | Predictions]:
-        """The outputs that pick a class in each row."""
+    def by_class(self) -> list[ByClass]:
         return [*self.class_scores, *self.predictions]
 
     @property
@@ -252,17 +235,22 @@ def find_outputs(label: Label, sample: Sample) -> Outputs:
     _add_confidences(outputs, outputs.unclaimed(rest))
     if label.is_binary or not outputs:
         _add_scores(outputs, outputs.unclaimed(rest))
-    if not outputs:
-        _add_unnamed(outputs, (rest or free)[:_MOST_UNNAMED])
+    outputs.are_named = bool(outputs)
+    # Where nothing is marked as an output, every column that could serve as one is taken.
+    for column in () if outputs else (rest or free)[:_MOST_UNNAMED]:
+        if column.is_categorical and (found := _as_predictions(column, label, is_named=False)):
+            outputs.predictions.append(found)
+        elif _may_be_score(column) and column.distinct > 2 and label.is_binary and column.sureness < 2:
+            outputs.scores.append(column)
     return outputs
 
 
 def _describes_the_case(column: Column) -> bool:
-    is_named_so = column.is_named(hints.TRUTH, hints.ID, hints.ATTRIBUTE) and not hints.may_be_output(column.name)
+    is_named_so = column.is_named(hints.TRUTH, hints.ID, hints.ATTRIBUTE) and not column.may_be_output
     return column.is_named(hints.RATER) or (is_named_so and not column.has_fractions)
 
 
-def _marks_right_answers(column: Column, output: ClassScores | Predictions) -> bool:
+def _marks_right_answers(column: Column, output: ByClass) -> bool:
     """Whether a flag, under any name, is set in exactly the rows where a model is right, or where it is wrong."""
     if not column.is_flag or column.distinct != 2 or hints.is_surely_output(column.name):
         return False
@@ -290,14 +278,17 @@ def _score_groups(label: Label, columns: list[Column]) -> Iterator[ScoreGroup]:
             own = {key: members[key] for _, key in sorted(spelled.items())}
             found = group(pattern, own)
             if not found.add_up_to_one:  # the model may know classes that no label holds
-                others = {key: name for key, name in members.items() if _may_extend(found, key, by_name[name])}
+                if found.are_probabilities:
+                    others = {key: name for key, name in members.items() if by_name[name].is_share}
+                else:
+                    others = {key: name for key, name in members.items() if key.isdecimal() or not found.is_numbered}
                 wider = group(pattern, own | others)
                 found = wider if wider.add_up_to_one or hints.LOGIT.fits(found.name) else found
             yield found
     for pattern, members in alike:
         if len(members) == size and pattern != hints.Pattern():
             found = group(pattern, members)
-            are_codes = all(key.isdecimal() for key in members) or hints.usual_positive(list(members)) is not None
+            are_codes = found.is_numbered or hints.usual_positive(list(members)) is not None
             if are_codes or found.add_up_to_one or hints.LOGIT.fits(found.name) or size > 2:
                 yield found
     shares = [column for column in columns if column.is_probability]
@@ -307,13 +298,6 @@ def _score_groups(label: Label, columns: list[Column]) -> Iterator[ScoreGroup]:
         found = group(hints.Pattern(), {column.name: column.name for column in adjacent})
         if found.add_up_to_one and any(column.has_fractions for column in adjacent):
             yield found
-
-
-def _may_extend(group: ScoreGroup, key: str, column: Column) -> bool:
-    """Whether a column looks like one more of a group's."""
-    if group.are_probabilities:
-        return column.is_share
-    return key.isdecimal() or not all(own.isdecimal() for own in group.keys)
 
 
 def _add_class_scores(outputs: Outputs, groups: Iterable[ScoreGroup]) -> None:
@@ -328,56 +312,33 @@ def _add_class_scores(outputs: Outputs, groups: Iterable[ScoreGroup]) -> None:
 
 def _matched(group: ScoreGroup, label: Label) -> ClassScores | None:
     """The group with a class for each score."""
-    by_name = label.match_by_name(group.keys)
-    named = ClassScores(group, label, by_name) if by_name else None
+    named, found = None, [label.find(key) for key in group.keys]
+    if sorted(at for at in found if at is not None) == list(range(len(label.classes))):  # each class has one key
+        own = [hints.number_in(key) or key for key in group.keys] if label.column.is_numeric else group.keys
+        classes = [name if at is None else label.classes[at] for name, at in zip(own, found, strict=True)]
+        named = ClassScores(label, group.keys, classes, group=group)
     # Only a vector's positions are no proof. A cell's key that is a class is that class, unless it is a number.
     is_fixed = not group.members and any(key in label.names and not key.isdecimal() for key in group.keys)
     if (named and not group.is_vector) or is_fixed or len(group.keys) != len(label.classes):
         return named
-    unmatched = ClassScores(group, label, ClassMatch([], "doubt"))
-    fitted = _fitted(unmatched, group.keys, group.standardised, in_order=bool(group.members))
+    fitted = ClassScores(label, group.keys, [], group=group).fitted(group.standardised, in_order=bool(group.members))
     if named and fitted.fit.is_clear and fitted.fit.z > named.fit.z + 2:
-        return replace(fitted, match=ClassMatch(fitted.match.classes, "doubt", named.match.classes))
+        return replace(fitted, basis="doubt", other=named.classes)
     return named or fitted
-
-
-def _fitted(output: _ByClass, keys: list[str], evidence: Iterable[Floats], *, in_order: bool = False) -> _ByClass:
-    """An output whose keys are another code for the classes, with the match that fits the labels best.
-
-    `evidence` says, for each key, how much each row speaks for it. The best fit alone would flatter a model, so it
-    counts only where it is also the usual one: by meaning or, if the fit is clear, in sorted order or that of keys
-    that are `in_order` as columns are.
-    """
-    from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
-
-    label, classes, known = output.label, output.label.classes, output.label.codes != BLANK
-    totals = np.array([np.bincount(label.codes[known], row[known], len(classes)) for row in evidence])
-    best = [classes[at] for at in linear_sum_assignment(totals / np.maximum(label.sizes, 1), maximize=True)[1]]
-    found = replace(output, match=ClassMatch(best, "order"))
-    ours, theirs = hints.usual_positive(keys), hints.usual_positive(classes)
-    if ours is not None and theirs is not None:
-        usual = classes if ours == theirs else classes[::-1]
-        is_sure = best == usual
-    else:
-        ordered = sorted(keys, key=natural_order)
-        usual = [classes[ordered.index(key)] for key in keys]
-        is_sure = found.fit.is_clear and (best == usual or (in_order and best == classes))
-    return found if is_sure else replace(output, match=ClassMatch(best, "doubt", usual))
 
 
 def _is_one_model(found: ClassScores) -> bool:
     """Columns such as x0 and x1 may be inputs, and score_1 and score_2 may be two models."""
     group, label = found.group, found.label
-    is_numbered = all(key.isdecimal() for key in group.keys)
-    if group.add_up_to_one or (found.match.basis == "name" and label.has_distinctive_classes and not is_numbered):
+    if group.add_up_to_one or (found.basis == "name" and label.has_distinctive_classes and not group.is_numbered):
         return True
     if not hints.may_be_output(group.name):
         return False
     if group.is_vector or len(group.keys) > 2:
-        return is_numbered or not group.members or found.fit.z > 4
+        return group.is_numbered or not group.members or found.fit.z > 4
     first, second = (ranking_fit(midranks(row), label.codes).strength for row in group.scores)
     # The difference of a head's two logits predicts at least as well as either. That of two models does not.
-    is_one_head = found.match.basis == "name" or abs(found.fit.strength) >= max(abs(first), abs(second))
+    is_one_head = found.basis == "name" or abs(found.fit.strength) >= max(abs(first), abs(second))
     return first * second < 0 or (is_one_head and hints.LOGIT.fits(group.name))
 
 
@@ -413,14 +374,13 @@ def _is_named_as_score(column: Column, label: Label, columns: list[Column]) -> b
 def _as_predictions(column: Column, label: Label, *, is_named: bool) -> Predictions | None:
     """The column as predictions, if it holds the label's classes. One that `is_named` as such gets more leeway."""
     classes = {value: label.classes[at] for value in column.values if (at := label.find(value)) is not None}
-    found = Predictions(column, label, list(classes), ClassMatch(list(classes.values()), "name"))
+    found = Predictions(label, list(classes), list(classes.values()), column=column)
     is_copy = (column.sureness > 0 or not is_named) and (found.codes == label.codes).all()
     if is_copy or (not label.is_binary and may_tell_correctness(column, label, found.fit)):
         return None
     are_flags = None not in (hints.usual_positive(column.values), hints.usual_positive(label.classes))
     if is_named and found.unmatched and column.distinct == len(label.classes) and (not classes or are_flags):
-        evidence = (1.0 * (column.codes == code) for code in range(column.distinct))
-        return _fitted(replace(found, keys=column.values), column.values, evidence)
+        return replace(found, keys=column.values).fitted(1.0 * (column.codes == at) for at in range(column.distinct))
     is_a_models = is_named or column.is_named(hints.ALGORITHM) or not column.is_numeric
     if is_a_models and (shifted := _renumbered(found)):
         return shifted
@@ -440,14 +400,14 @@ def _renumbered(named: Predictions) -> Predictions | None:
     if not label.column.is_numeric or len(keys) < 2 or (column.is_numeric and not has_strays):
         return None
     shifts = [[str(int(hints.number_in(key) or key) + step) for key in keys] for step in (1, -1)]
-    options = [Predictions(column, label, keys, ClassMatch(classes, "order")) for classes in shifts]
-    within = [one for one in options if has_strays and set(one.match.classes) <= set(label.classes)]
+    options = [replace(named, keys=keys, classes=classes, basis="order") for classes in shifts]
+    within = [one for one in options if has_strays and set(one.classes) <= set(label.classes)]
     best = max(within or options, key=lambda one: one.accuracy)
     fits_better = best.accuracy > named.accuracy
     if within and best.fit.is_clear and (fits_better or label.is_binary):
         return best
     if within or (fits_better and not label.is_binary):
-        return replace(best, match=ClassMatch(best.match.classes, "doubt", None if has_strays else named.match.classes))
+        return replace(best, basis="doubt", other=None if has_strays else named.classes)
     return None
 
 
@@ -471,9 +431,8 @@ def _add_confidences(outputs: Outputs, columns: list[Column]) -> None:
     columns = sorted(columns, key=lambda column: not column.is_named(hints.SCORE))
     for likeness in (2, 1, 0) if len(outputs.predictions) == 1 else (2, 1):
         for found in outputs.predictions:
-            alike = [
-                one for one in outputs.unclaimed(columns) if hints.likeness(found.column.name, one.name) == likeness
-            ]
+            free = outputs.unclaimed(columns)
+            alike = [one for one in free if hints.likeness(found.column.name, one.name) == likeness]
             found.confidence = found.confidence or next((one for one in alike if _is_confidence(one, found)), None)
 
 
@@ -485,7 +444,7 @@ def _is_confidence(column: Column, found: Predictions) -> bool:
         return False
     shares, label = column.numbers / (1 if column.is_probability else 100), found.label
     if not label.is_binary:
-        return column.is_named(hints.CONFIDENCE) or bool(np.nanmin(shares) >= 1 / len(label.classes) - _ROUNDING)
+        return column.is_named(hints.CONFIDENCE) or bool(np.nanmin(shares) >= 1 / len(label.classes) - ROUNDING)
     if is_threshold_of(shares, found.codes):
         return False
     # A confidence rises with being right. The probability of a class falls with it, where the other is predicted.
@@ -497,19 +456,6 @@ def _is_confidence(column: Column, found: Predictions) -> bool:
     return is_threshold_of(implied, found.codes, 1) or column.is_named(hints.CONFIDENCE)
 
 
-def is_log_probability(column: Column) -> bool:
-    return column.is_named(hints.LOG_PROBABILITY) and bool(column.given.max() <= 0)
-
-
-def may_be_confidence(column: Column) -> bool:
-    """Whether a score is never below a half, as the probability of the likelier of two classes is."""
-    if column.is_probability:
-        return bool(column.given.min() >= 0.5)
-    if is_log_probability(column):
-        return bool(np.exp(column.given.min()) >= 0.5 - _ROUNDING)
-    return column.is_named(hints.CONFIDENCE)
-
-
 def _may_be_score(column: Column) -> bool:
     is_constant = column.distinct < 2 and not column.is_probability  # such as a model's version
     return column.is_numeric and not is_constant and not column.is_named(hints.DIAGNOSTIC)
@@ -517,12 +463,12 @@ def _may_be_score(column: Column) -> bool:
 
 def _add_scores(outputs: Outputs, columns: list[Column]) -> None:
     label = outputs.label
-    codes = [one for one in columns if one.is_categorical and one.distinct <= len(label.classes)]
-    class_codes = [
-        one for one in codes if one.is_named(hints.PREDICTION) and not _is_named_as_score(one, label, columns)
-    ]
-    numeric = [column for column in columns if _may_be_score(column) and column not in class_codes]
-    outputs.scores = [column for column in numeric if hints.may_be_output(column.name)]
+    numeric = []
+    for column in filter(_may_be_score, columns):
+        may_be_codes = column.is_categorical and column.distinct <= len(label.classes)
+        if not (may_be_codes and column.is_named(hints.PREDICTION)) or _is_named_as_score(column, label, columns):
+            numeric.append(column)
+    outputs.scores = [column for column in numeric if column.may_be_output]
     unnamed = [column for column in numeric if column not in outputs.scores]
     # Among a model's inputs, a number from 0 to 1 is just another input.
     if len(unnamed) > _MOST_UNNAMED or any(one.has_fractions and not one.is_probability for one in unnamed):
@@ -532,13 +478,3 @@ def _add_scores(outputs: Outputs, columns: list[Column]) -> None:
         outputs.scores += [one for one in shares if outputs.fit_of(one).either_way.is_clear]
     elif len(shares) <= MOST_UNNAMED_MODELS:
         outputs.scores = shares
-
-
-def _add_unnamed(outputs: Outputs, columns: list[Column]) -> None:
-    """Where nothing is marked as an output, takes every column that could serve as one."""
-    outputs.are_named = False
-    for column in columns:
-        if column.is_categorical and (found := _as_predictions(column, outputs.label, is_named=False)):
-            outputs.predictions.append(found)
-        elif _may_be_score(column) and column.distinct > 2 and outputs.label.is_binary and column.sureness < 2:
-            outputs.scores.append(column)

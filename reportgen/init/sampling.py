@@ -1,7 +1,6 @@
 """How the rows were drawn: splits, weights, counts, models in long format, folds and clusters."""
 
 import re
-from dataclasses import dataclass, field
 from itertools import combinations as subsets
 from math import prod
 
@@ -12,7 +11,8 @@ from reportgen.config.yaml import choose
 from reportgen.i18n.text import natural_order, quote, quoted
 from reportgen.init import hints
 from reportgen.init.draft import Draft, Guess
-from reportgen.init.sample import BLANK, ENOUGH_ROWS, YES, Column, Sample, combinations, count_combinations, determine
+from reportgen.init.fit import BLANK
+from reportgen.init.sample import ENOUGH_ROWS, YES, Column, Sample, combinations, count_combinations, determine
 from reportgen.io.slices import FOLD_AND_REPEAT
 from reportgen.stats.arrays import Ints
 
@@ -29,77 +29,194 @@ _MOST_VALUES = 4 * limits.MODELS
 _NEARLY_ALL = 0.99  # a few rows that stand twice are a fault for the run to name, and change no guess
 
 
-@dataclass
 class Design:
     """The columns that say how the rows were drawn. They are found first, so that none is taken for a label."""
 
-    sample: Sample
-    models: list[Column]  # whose names or values say that they name a model
-    fold: Column | None  # or another resample
-    repeat: Column | None
-    partitions: list[Column] = field(default_factory=list)  # the run never pools rows that differ in these
-    splits: dict[str, Ints] = field(default_factory=dict)  # the rows of each dataset, if there are several
-    count: Column | None = None
-    labels: list[Column] = field(default_factory=list)
-    ids: list[Column] = field(default_factory=list)  # of long format
+    def __init__(self, draft: Draft, sample: Sample) -> None:
+        """Finds the columns, and drafts the keys that do not depend on the label."""
+        self.draft, self.sample = draft, sample
+        self.models = [column for column in sample if _names_models(column)]
+        self.fold, self.repeat = _fold_and_repeat(sample)  # the fold may be another resample
+        self.resamples = [column for column in (self.repeat, self.fold) if column]
+        self.partitions: list[Column] = []  # the run never pools rows that differ in these
+        self.splits: dict[str, Ints] = {}  # the rows of each dataset, if there are several
+        self.labels: list[Column] = []
+        self.ids: list[Column] = []  # of long format
+        self._draft_splits()
+        for name, column in sample.columns.items():
+            if hints.SAMPLING_WEIGHT.fits(name) and _is_amount(column):
+                draft.guess_column("weight", name, "sampling weights, by their name")
+            elif hints.WEIGHT.fits(name) and _is_amount(column) and not column.may_be_output:
+                draft.suggestions.setdefault("weight", Guess(name, "if these are sampling weights"))
+                draft.leave_out([name], "it may hold sampling weights, or weigh something else")
+        self.count = _draft_count(draft, sample)
 
-    @property
-    def resamples(self) -> list[Column]:
-        return [column for column in (self.repeat, self.fold) if column]
+    def draft_dependence(self, labels: list[Column]) -> None:
+        """Drafts the keys that depend on the labels: `models_from`, `folds`, `id`, `cluster` and the roles."""
+        draft, self.labels = self.draft, labels
+        self._draft_long_format()
+        folded = self._draft_folds() if self._is_cross_validation() else []
+        _draft_roles(draft, folded)
+        if folded and not self.ids:
+            self._draft_id()
+        shared = self._shared_id(per_repeat=bool(folded))
+        if shared and not folded and self._names_cases(shared) and not shared.has_blanks:
+            draft.guess_column("cluster", shared.name, "rows share it and its label, so they are no separate cases")
+        elif shared:  # the data cannot show whether such rows were drawn together
+            why = "to warn if one lies in two folds" if folded else "if rows that share it are not independent"
+            draft.suggestions["cluster"] = Guess(shared.name, why)
+            draft.leave_out([shared.name], f"several rows share each {quote(shared.name)}; see `cluster` above")
 
+    def _ask_for_one_value(self, column: Column, why: str) -> None:
+        """Has the user filter the rows by a column whose values should perhaps not be pooled."""
+        fix = "Keep one value, or name it in `models_from` with an `id`; remove this line to pool them"
+        self.draft.filters[column.name] = Guess(choose(sorted(column.values, key=natural_order)), f"{why}. {fix}")
+        self.draft.used.add(column.name)
+        self.partitions.append(column)
 
-def find_design(draft: Draft, sample: Sample) -> Design:
-    """Finds the columns, and drafts the keys that do not depend on the label."""
-    design = Design(sample, [one for one in sample if _names_models(one)], *_fold_and_repeat(sample))
-    _draft_splits(draft, design)
-    _draft_weight(draft, sample)
-    design.count = _draft_count(draft, sample)
-    return design
+    def _names_cases(self, column: Column) -> bool:
+        """Whether the rows that share a value also share their label."""
+        return bool(self.labels) and determine([column], self.labels)
 
+    def _draft_splits(self) -> None:
+        """Drafts a dataset for each split, since rows that a model was trained on must not be pooled with the rest."""
+        for name, column in self.sample.columns.items():
+            stages = {value: _stage(value) for value in column.values[:11]}
+            is_split = len(set(stages.values()) - {None}) > 1 or (hints.SPLIT.fits(name) and 0 in stages.values())
+            flagged = hints.words(name).removeprefix("is ")
+            if is_split and 1 < column.distinct <= 10:
+                splits = {value: value for value in sorted(stages, key=lambda value: (stages[value] or 0, value))}
+            elif column.is_flag and column.distinct == 2 and (_stage(flagged) == 0 or hints.words(name) == "is test"):
+                no, yes = sorted(column.values, key=lambda value: value.lower() in YES)
+                splits = {"train": no, "test": yes} if flagged == "test" else {"train": yes, "test": no}
+            else:
+                continue
+            for split, value in splits.items():
+                self.draft.datasets[split] = {"where": {name: value}}
+                self.splits[split] = np.flatnonzero(column.codes == column.values.index(value))
+            self.draft.used.add(name)
+            self.partitions.append(column)
+            return
 
-def draft_design(draft: Draft, design: Design) -> None:
-    """Drafts the keys that depend on the labels: `models_from`, `folds`, `id`, `cluster` and the roles."""
-    _draft_long_format(draft, design)
-    folded = _draft_folds(draft, design) if _is_cross_validation(draft, design) else []
-    _draft_roles(draft, folded)
-    if folded and not design.ids:
-        _draft_id(draft, design)
-    shared = _shared_id(draft, design, per_repeat=bool(folded))
-    if shared and not folded and _names_cases(shared, design) and not shared.has_blanks:
-        draft.guess_column("cluster", shared.name, "several rows share it and its label, so they are no separate cases")
-    elif shared:  # the data cannot show whether such rows were drawn together
-        why = "to warn if one lies in two folds" if folded else "if rows that share it are not independent"
-        draft.suggestions["cluster"] = Guess(shared.name, why)
-        draft.leave_out([shared.name], f"several rows share each {quote(shared.name)}; see `cluster` above")
+    def _draft_long_format(self) -> None:
+        """Drafts `id` and `models_from`, or asks before rows that may be of several models are pooled."""
+        named = [column for column in self.models if column not in self.labels]
+        free = [one for one in self.sample.without(self.draft.columns) if one not in (*self.resamples, *named)]
+        case, varying = self._find_cases(named, free)
+        if not case and named:
+            self._ask_for_one_value(named[0], "it seems to name models, but no id pairs their rows")
+        elif not case and (blocks := [column for column in free if _repeats_the_labels(column, self.labels)]):
+            why = "its values have the same labels in the same order, so they may be models"
+            self._ask_for_one_value(blocks[0], why)
+        repeats = [column for column in varying if column.is_named(hints.OCCASION, hints.SEED)]
+        # caret writes a model's tuning parameters between these two columns.
+        is_tuning = {"rowIndex", "Resample"} <= self.sample.columns.keys()
+        models = [column for column in varying if column not in repeats and (column in named or is_tuning)]
+        if models and count_combinations(models) <= limits.MODELS:
+            self.ids = case + repeats
+            self.partitions += models
+            _draft_models_from(self.draft, self.ids, models)
+        for column in varying:
+            if column not in (*repeats, *self.partitions):
+                why = f"each {quoted(one.name for one in case)} has a row for several of its values, maybe models"
+                self._ask_for_one_value(column, why)
 
+    def _find_cases(self, named: list[Column], free: list[Column]) -> tuple[list[Column], list[Column]]:
+        """The columns that name a case with one label and several rows, and those that tell these rows apart."""
+        rows, few_valued = self.sample.rows, [one for one in free if 1 < one.distinct <= _MOST_VALUES]
+        # Columns that are named like an id, then those with many values, such as a file's name. Alone, then in pairs.
+        ids = [one for one in free if one.is_named(hints.ID) and one.distinct > 1][:_MOST_TRIED]
+        others = [one for one in free if not (one in ids or one.has_fractions) and one.distinct >= (3 if named else 10)]
+        others = sorted(others, key=lambda one: -one.distinct)[:3]
+        for own in (*subsets(ids + others, 1), *subsets(ids + others if named else ids, 2)):
+            case = [*self.resamples, *own]
+            key = [*self.partitions, *case]
+            if count_combinations(key) >= _NEARLY_ALL * rows or not determine(key, self.labels):
+                continue
+            candidates = [one for one in (*named, *few_valued) if not determine(key, [one])]
+            if varying := _telling_apart(key, candidates[:_MOST_TRIED], rows):
+                for column in case[:-1]:  # a fold adds nothing to an id that no other fold holds
+                    fewer = [other for other in case if other is not column]
+                    if count_combinations([*fewer, *self.partitions, *varying]) == rows:
+                        case = fewer
+                return case, varying
+        return [], []
 
-def _ask_for_one_value(draft: Draft, design: Design, column: Column, why: str) -> None:
-    """Has the user filter the rows by a column whose values should perhaps not be pooled."""
-    fix = "Keep one value, or name it in `models_from` with an `id`; remove this line to pool them"
-    draft.filters[column.name] = Guess(choose(sorted(column.values, key=natural_order)), f"{why}. {fix}")
-    draft.used.add(column.name)
-    design.partitions.append(column)
-
-
-def _draft_splits(draft: Draft, design: Design) -> None:
-    """Drafts a dataset for each split, since rows that a model was trained on must not be pooled with the others."""
-    for name, column in design.sample.columns.items():
-        stages = {value: _stage(value) for value in column.values[:11]}
-        is_split = len(set(stages.values()) - {None}) > 1 or (hints.SPLIT.fits(name) and 0 in stages.values())
-        flagged = hints.words(name).removeprefix("is ")
-        if is_split and 1 < column.distinct <= 10:
-            splits = {value: value for value in sorted(column.values, key=lambda value: (stages[value] or 0, value))}
-        elif column.is_flag and column.distinct == 2 and (_stage(flagged) == 0 or hints.words(name) == "is test"):
-            no, yes = sorted(column.values, key=lambda value: value.lower() in YES)
-            splits = {"train": no, "test": yes} if flagged == "test" else {"train": yes, "test": no}
+    def _is_cross_validation(self) -> bool:
+        """Whether the resamples are folds. If they are not, the draft says why they are pooled, or asks."""
+        fold, draft = self.fold, self.draft
+        if not fold or fold.distinct < 2 or fold in (*self.labels, *self.partitions):
+            return False
+        shared = self._shared_id(per_repeat=True)
+        case = shared if shared and self._names_cases(shared) else None
+        folds = count_combinations(self.resamples)
+        is_too_small = self.labels and count_combinations([*self.resamples, *self.labels]) < 1.5 * folds
+        if any(_orders_in_time(column, fold) for column in self.sample):
+            draft.leave_out([fold.name], "windows of time, which are not the folds of one split, so they are pooled")
+        elif _is_named_fold(fold) or (_is_numbered(fold) and not case):
+            if folds <= limits.FOLDS and not is_too_small:
+                return True
+            draft.leave_out([fold.name], "folds too small to be measured, as in leave-one-out, so they are pooled")
+        elif case and _are_crossed(case, fold):
+            self._ask_for_one_value(fold, "each of its values has every case, so they may be models")
+        elif case or any(column.is_named(hints.ID) for column in self.sample if column is not fold):
+            draft.leave_out([fold.name], "resamples as in a bootstrap, which are no folds, so they are pooled")
         else:
-            continue
-        for split, value in splits.items():
-            draft.datasets[split] = {"where": {name: value}}
-            design.splits[split] = np.flatnonzero(column.codes == column.values.index(value))
-        draft.used.add(name)
-        design.partitions.append(column)
-        return
+            self._ask_for_one_value(fold, "its resamples may hold the same cases, and no id says which")
+        return False
+
+    def _draft_folds(self) -> list[str]:
+        """Drafts `folds` for the splits that have several, and gives their names. A file without splits is one."""
+        *repeats, fold = columns = [column for column in self.resamples if column.distinct > 1]
+        draft, setting = self.draft, {"fold": fold.name, "repeat": repeats[0].name} if repeats else fold.name
+        guess = Guess(setting, "a cross-validation; rates and areas are means over its folds")
+        by_split = {split: fold.take(rows) for split, rows in self.splits.items()} or {"": fold}
+        folded = [split for split, own in by_split.items() if np.count_nonzero(own.sizes) > 1]
+        if len(folded) == len(by_split):
+            draft.keys["folds"] = guess
+            if "-1" in fold.values and fold.distinct > 2:
+                others = sorted(set(fold.values) - {"-1"}, key=natural_order)
+                draft.filters[fold.name] = Guess(choose([others, ["-1", *others]]), "-1 often marks rows in no fold")
+        else:
+            for split in folded:
+                draft.datasets[split]["folds"] = guess
+            if not any(by_split[split].has_blanks for split in folded):
+                draft.may_be_empty.update(column.name for column in columns)
+        if folded:
+            draft.used.update(column.name for column in columns)
+        return folded
+
+    def _draft_id(self) -> None:
+        """Drafts an `id`, with which the run can tell when a case lies in two folds."""
+        parts = [*self.resamples, *self.partitions]
+        # A column with no more values than a fold has rows may only number the rows of each fold.
+        largest_fold = np.bincount(combinations(parts)).max()
+        for column in sorted(self.sample.without(self.draft.columns), key=lambda one: one.distinct):
+            is_id = column.is_named(hints.ID) and not column.has_blanks and column.distinct > largest_fold
+            if is_id and count_combinations([column, *parts]) == self.sample.rows and determine([column], self.labels):
+                self.draft.guess_column("id", column.name, "it names a case, so the run can warn of one in two folds")
+                return
+
+    def _shared_id(self, *, per_repeat: bool) -> Column | None:
+        """The likeliest column to name a patient or a case with several rows in a partition, and `per_repeat`."""
+        apart = list(self.partitions)
+        if per_repeat:  # caret writes Fold01.Rep1 into one column
+            apart += [one for one in self.resamples if one is self.repeat or _all_match(one, FOLD_AND_REPEAT)]
+        columns = [*self.sample.without(self.draft.columns), *self.ids]
+        columns.sort(key=lambda one: (one.is_named(hints.CLUSTER), one.is_named(hints.ID), one.distinct), reverse=True)
+        for column in columns:
+            if column.has_fractions or column in self.resamples or column.sureness:
+                continue
+            if column.is_named(hints.CLUSTER):
+                is_id = column.distinct >= _FEWEST_NAMED_CLUSTERS
+            else:  # beside resamples, what always has the same label is a case under any name
+                may_be_id = column.distinct >= _FEWEST_CLUSTERS and not column.may_be_output
+                is_id = may_be_id and (column.is_named(hints.ID) or (bool(self.fold) and self._names_cases(column)))
+            given = np.flatnonzero(column.codes != BLANK)
+            # By more rows than a few duplicates would explain.
+            if is_id and count_combinations([one.take(given) for one in (column, *apart)]) < 0.98 * len(given):
+                return column
+        return None
 
 
 def _draft_roles(draft: Draft, folded: list[str]) -> None:
@@ -124,15 +241,6 @@ def _stage(value: str) -> int | None:
 
 def _is_amount(column: Column) -> bool:
     return column.is_numeric and bool(column.given.min() >= 0 and 0 < column.given.sum() < np.inf)
-
-
-def _draft_weight(draft: Draft, sample: Sample) -> None:
-    for name, column in sample.columns.items():
-        if hints.SAMPLING_WEIGHT.fits(name) and _is_amount(column):
-            draft.guess_column("weight", name, "sampling weights, by their name")
-        elif hints.WEIGHT.fits(name) and _is_amount(column) and not hints.may_be_output(name):
-            draft.suggestions.setdefault("weight", Guess(name, "if these are sampling weights"))
-            draft.leave_out([name], "it may hold sampling weights, or weigh something else")
 
 
 def _draft_count(draft: Draft, sample: Sample) -> Column | None:
@@ -160,58 +268,6 @@ def _names_models(column: Column) -> bool:
     may_be_predictions = column.is_flag and not column.is_named(hints.ID)
     is_named = column.is_named(hints.MODEL) and column.distinct < len(column.codes) and not may_be_predictions
     return is_named or all(hints.ALGORITHM.fits(value) for value in column.values)
-
-
-def _draft_long_format(draft: Draft, design: Design) -> None:
-    """Drafts `id` and `models_from`, or asks before rows that may be of several models are pooled."""
-    named = [column for column in design.models if column not in design.labels]
-    free = [one for one in design.sample.without(draft.columns) if one not in (*design.resamples, *named)]
-    case, varying = _find_cases(design, named, free)
-    if not case and named:
-        _ask_for_one_value(draft, design, named[0], "it seems to name models, but no id pairs their rows")
-    elif not case and (blocks := [column for column in free if _repeats_the_labels(column, design.labels)]):
-        why = "its values have the same labels in the same order, so they may be models"
-        _ask_for_one_value(draft, design, blocks[0], why)
-    repeats = [column for column in varying if column.is_named(hints.OCCASION, hints.SEED)]
-    # caret writes a model's tuning parameters between these two columns.
-    is_tuning = {"rowIndex", "Resample"} <= design.sample.columns.keys()
-    models = [column for column in varying if column not in repeats and (column in named or is_tuning)]
-    if models and count_combinations(models) <= limits.MODELS:
-        design.ids = case + repeats
-        design.partitions += models
-        _draft_models_from(draft, design.ids, models)
-    for column in varying:
-        if column not in (*repeats, *design.partitions):
-            why = f"each {quoted(one.name for one in case)} has a row for several of its values, which may be models"
-            _ask_for_one_value(draft, design, column, why)
-
-
-def _find_cases(design: Design, named: list[Column], free: list[Column]) -> tuple[list[Column], list[Column]]:
-    """The columns that name a case with one label and several rows, and those that tell these rows apart."""
-    rows, few_valued = design.sample.rows, [one for one in free if 1 < one.distinct <= _MOST_VALUES]
-    for ids in _possible_ids(free, has_models=bool(named)):
-        case = [*design.resamples, *ids]
-        key = [*design.partitions, *case]
-        if count_combinations(key) >= _NEARLY_ALL * rows or not determine(key, design.labels):
-            continue
-        candidates = [one for one in (*named, *few_valued) if not determine(key, [one])]
-        if varying := _telling_apart(key, candidates[:_MOST_TRIED], rows):
-            for column in case[:-1]:  # a fold adds nothing to an id that no other fold holds
-                fewer = [other for other in case if other is not column]
-                if count_combinations([*fewer, *design.partitions, *varying]) == rows:
-                    case = fewer
-            return case, varying
-    return [], []
-
-
-def _possible_ids(columns: list[Column], *, has_models: bool) -> list[list[Column]]:
-    """Columns that are named like an id, then those with many values, such as a file's name. Alone, then in pairs."""
-    named = [one for one in columns if one.is_named(hints.ID) and one.distinct > 1][:_MOST_TRIED]
-    fewest = 3 if has_models else 10
-    others = [one for one in columns if one not in named and not one.has_fractions and one.distinct >= fewest]
-    others = sorted(others, key=lambda one: -one.distinct)[:3]
-    pairs = subsets(named + others if has_models else named, 2)
-    return [[one] for one in named + others] + [list(pair) for pair in pairs]
 
 
 def _telling_apart(key: list[Column], columns: list[Column], rows: int) -> list[Column]:
@@ -300,30 +356,6 @@ def _is_even(column: Column) -> bool:
     return bool(column.sizes.max() <= 1.2 * column.sizes.min())
 
 
-def _is_cross_validation(draft: Draft, design: Design) -> bool:
-    """Whether the resamples are folds. If they are not, the draft says why they are pooled, or asks."""
-    fold, columns = design.fold, design.sample
-    if not fold or fold.distinct < 2 or fold in (*design.labels, *design.partitions):
-        return False
-    shared = _shared_id(draft, design, per_repeat=True)
-    case = shared if shared and _names_cases(shared, design) else None
-    folds = count_combinations(design.resamples)
-    is_too_small = design.labels and count_combinations([*design.resamples, *design.labels]) < 1.5 * folds
-    if any(_orders_in_time(column, fold) for column in columns):
-        draft.leave_out([fold.name], "windows of time, which are not the folds of one split, so they are pooled")
-    elif _is_named_fold(fold) or (_is_numbered(fold) and not case):
-        if folds <= limits.FOLDS and not is_too_small:
-            return True
-        draft.leave_out([fold.name], "folds too small to be measured, as in leave-one-out, so they are pooled")
-    elif case and _are_crossed(case, fold):
-        _ask_for_one_value(draft, design, fold, "each of its values has every case, so they may be models")
-    elif case or any(column.is_named(hints.ID) for column in columns if column is not fold):
-        draft.leave_out([fold.name], "resamples as in a bootstrap, which are no folds, so they are pooled")
-    else:
-        _ask_for_one_value(draft, design, fold, "its resamples may hold the same cases, and no id says which")
-    return False
-
-
 def _orders_in_time(column: Column, fold: Column) -> bool:
     """Whether the folds follow one another by a date, or by row numbers of which the first were only trained on."""
     is_row_number = column.is_named(hints.ROW_NUMBER) and column.is_numeric
@@ -336,64 +368,3 @@ def _orders_in_time(column: Column, fold: Column) -> bool:
     order = np.lexsort((fold.codes, column.numbers if column.is_numeric else column.codes))
     changes = np.count_nonzero(np.diff(fold.codes[order]))
     return column.distinct >= fold.distinct and int(changes) < 1.5 * fold.distinct <= len(order) / 3
-
-
-def _draft_folds(draft: Draft, design: Design) -> list[str]:
-    """Drafts `folds` for the splits that have several, and gives their names. A file without splits is one."""
-    *repeats, fold = columns = [column for column in design.resamples if column.distinct > 1]
-    setting = {"fold": fold.name, "repeat": repeats[0].name} if repeats else fold.name
-    guess = Guess(setting, "a cross-validation; rates and areas are means over its folds")
-    by_split = {split: fold.take(rows) for split, rows in design.splits.items()} or {"": fold}
-    folded = [split for split, own in by_split.items() if np.count_nonzero(own.sizes) > 1]
-    if len(folded) == len(by_split):
-        draft.keys["folds"] = guess
-        if "-1" in fold.values and fold.distinct > 2:
-            others = sorted(set(fold.values) - {"-1"}, key=natural_order)
-            draft.filters[fold.name] = Guess(choose([others, ["-1", *others]]), "-1 often marks the rows in no fold")
-    else:
-        for split in folded:
-            draft.datasets[split]["folds"] = guess
-        if not any(by_split[split].has_blanks for split in folded):
-            draft.may_be_empty.update(column.name for column in columns)
-    if folded:
-        draft.used.update(column.name for column in columns)
-    return folded
-
-
-def _draft_id(draft: Draft, design: Design) -> None:
-    """Drafts an `id`, with which the run can tell when a case lies in two folds."""
-    parts = [*design.resamples, *design.partitions]
-    # A column with no more values than a fold has rows may only number the rows of each fold.
-    largest_fold = np.bincount(combinations(parts)).max()
-    for column in sorted(design.sample.without(draft.columns), key=lambda one: one.distinct):
-        is_id = column.is_named(hints.ID) and not column.has_blanks and column.distinct > largest_fold
-        if is_id and count_combinations([column, *parts]) == design.sample.rows and determine([column], design.labels):
-            draft.guess_column("id", column.name, "it names a case, so the run can warn of one in two folds")
-            return
-
-
-def _names_cases(column: Column, design: Design) -> bool:
-    """Whether the rows that share a value also share their label."""
-    return bool(design.labels) and determine([column], design.labels)
-
-
-def _shared_id(draft: Draft, design: Design, *, per_repeat: bool) -> Column | None:
-    """The likeliest column to name a patient or a case with several rows in a partition, and `per_repeat`."""
-    apart = list(design.partitions)
-    if per_repeat:  # caret writes Fold01.Rep1 into one column
-        apart += [one for one in design.resamples if one is design.repeat or _all_match(one, FOLD_AND_REPEAT)]
-    found = []
-    for column in (*design.sample.without(draft.columns), *design.ids):
-        if column.has_fractions or column in design.resamples or column.sureness:
-            continue
-        if column.is_named(hints.CLUSTER):
-            is_id = column.distinct >= _FEWEST_NAMED_CLUSTERS
-        elif column.distinct < _FEWEST_CLUSTERS or hints.may_be_output(column.name):
-            is_id = False
-        else:  # beside resamples, what always has the same label is a case under any name
-            is_id = column.is_named(hints.ID) or (bool(design.fold) and _names_cases(column, design))
-        given = np.flatnonzero(column.codes != BLANK)
-        # By more rows than a few duplicates would explain.
-        if is_id and count_combinations([one.take(given) for one in (column, *apart)]) < 0.98 * len(given):
-            found.append(column)
-    return max(found, key=lambda one: (one.is_named(hints.CLUSTER), one.is_named(hints.ID), one.distinct), default=None)

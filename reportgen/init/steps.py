@@ -9,12 +9,13 @@ from reportgen.config.schema import DataFile
 from reportgen.config.yaml import MARK
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, one_of, quote
-from reportgen.init import hints, reading, sampling
+from reportgen.init import hints
 from reportgen.init.draft import Draft, Guess, as_yaml
 from reportgen.init.label import draft_classes, draft_label
 from reportgen.init.models import draft_models, keep_label_and_models_apart
 from reportgen.init.multilabel import draft_multilabel, find_tag_lists
-from reportgen.init.sample import Column, Sample, is_part_of
+from reportgen.init.sample import Column, Sample, draft_missing, is_part_of, read_sample
+from reportgen.init.sampling import Design
 from reportgen.io.files import is_url
 
 _MOST_BANDS = 30
@@ -26,22 +27,31 @@ _OTHER_NUMBERS = "numbers, but not named like a score; if they are one, add a mo
 def draft_config(file: DataFile, label: str | None, folder: Path) -> str:
     """The text of a config that is to be saved in `folder`. `label` is the user's own choice."""
     path, draft = str(file.path), Draft()
-    sample = reading.read_sample(draft, file)
+    sample = read_sample(draft, file)
     if label is not None:
         position = Names(sample.names).find(label)
         if position is None:
             raise ReportgenError(f"{path}: --label: there is no column {quote(label)}.{one_of(label, sample.names)}")
         label = sample.names[position]
 
-    design = sampling.find_design(draft, sample)
+    design = Design(draft, sample)
     taken = draft.columns.union(draft.reasons, (one.name for one in (*design.resamples, *design.models)))
-    design.labels = _draft_task(draft, sample.without(taken - {label}), design.count, label, path)
-    sampling.draft_design(draft, design)
-    reading.draft_missing(draft, sample)
+    free = sample.without(taken - {label})
+    lists = find_tag_lists(free)
+    # The first of a case's several tags is not its class.
+    free = free.without({f"{found.name}.0" for found in lists if found.has_several} - {label})
+    if not draft_multilabel(draft, free, lists, label):
+        outputs = draft_label(draft, free.expanded(design.count.numbers) if design.count else free, label, path)
+        draft_models(draft, outputs, draft_classes(draft, outputs))
+    keep_label_and_models_apart(draft)
+    design.draft_dependence([column for column in free if column.name in draft.used])
+    draft_missing(draft, sample)
     _suggest_bands(draft, sample)
-    _suggest_fairness(draft, sample)
-    _explain_unused_columns(draft, sample)
-    _suggest_keys(draft)
+    used = draft.columns
+    for name in sample.names:
+        if name not in used and not is_part_of(name, used) and not any(one.startswith(f"{name}.") for one in used):
+            draft.reasons.setdefault(name, _why_unused(sample.columns.get(name), sample.rows))
+    _suggest_keys(draft, sample)
 
     source = file.model_dump(exclude_defaults=True) | {"path": _path_from(folder, path)}
     title = Path(path.partition("?")[0]).name.split(".")[0].strip("*-_ ") or "data"
@@ -73,18 +83,6 @@ def _path_from(folder: Path, typed: str) -> str:
     return Path(os.path.relpath(target, start) if target.anchor == start.anchor else target).as_posix()
 
 
-def _draft_task(draft: Draft, sample: Sample, count: Column | None, label: str | None, path: str) -> list[Column]:
-    """Drafts the label, its classes or tags, and the models. Gives the plain columns that hold the truth."""
-    lists = find_tag_lists(sample)
-    # The first of a case's several tags is not its class.
-    sample = sample.without({f"{found.name}.0" for found in lists if found.has_several} - {label})
-    if not draft_multilabel(draft, sample, lists, label):
-        outputs = draft_label(draft, sample.expanded(count.numbers) if count else sample, label, path)
-        draft_models(draft, outputs, draft_classes(draft, outputs))
-    keep_label_and_models_apart(draft)
-    return [column for column in sample if column.name in draft.used]
-
-
 def _suggest_bands(draft: Draft, sample: Sample) -> None:
     """Suggests slices by a column of rating grades, in the order of their median probability."""
     scores = [one.score for one in draft.models if "score" in one.settings and one.settings.get("scale") != "raw"]
@@ -101,23 +99,6 @@ def _suggest_bands(draft: Draft, sample: Sample) -> None:
             return
 
 
-def _suggest_fairness(draft: Draft, sample: Sample) -> None:
-    """Suggests the groups to compare. No data says which prediction is the good one, so that stays a choice."""
-    columns = sample.without(draft.columns).columns.values()
-    groups = [one.name for one in columns if hints.PROTECTED.fits(one.name) and 2 <= one.distinct <= _MOST_GROUPS]
-    if groups and "positive" in draft.keys:
-        settings = {"groups": groups, "favourable": {MARK: ["positive", "negative"]}}
-        draft.suggestions["fairness"] = Guess(settings, "if the cases are people; which prediction is good for them?")
-
-
-def _explain_unused_columns(draft: Draft, sample: Sample) -> None:
-    used = draft.columns
-    for name in sample.names:
-        is_related = is_part_of(name, used) or any(other.startswith(f"{name}.") for other in used)
-        if name not in used and not is_related:
-            draft.reasons.setdefault(name, _why_unused(sample.columns.get(name), sample.rows))
-
-
 def _why_unused(column: Column | None, rows: int) -> str:
     if column is None:
         return "neither plain values nor a score for each class"
@@ -127,16 +108,21 @@ def _why_unused(column: Column | None, rows: int) -> str:
         return "an id"
     if column.tells_correctness or column.is_named(hints.DIAGNOSTIC):
         return "by its name, a figure about a prediction"
-    if hints.may_be_output(column.name):
+    if column.may_be_output:
         return "named like a model's output, but its values do not fit the label's classes"
     if column.may_be_classes and column.distinct <= min(rows / 2, 20):
         return _FEW_VALUES
     return _OTHER_NUMBERS if column.is_numeric else "text that is no class"
 
 
-def _suggest_keys(draft: Draft) -> None:
+def _suggest_keys(draft: Draft, sample: Sample) -> None:
     """Offers, as comments, the keys that suit the models and the datasets."""
     models, suggestions = [model.settings for model in draft.models], draft.suggestions
+    others = sample.without(draft.columns)
+    groups = [one.name for one in others if one.is_named(hints.PROTECTED) and 2 <= one.distinct <= _MOST_GROUPS]
+    if groups and "positive" in draft.keys:  # no data says which prediction is the good one, so that stays a choice
+        settings = {"groups": groups, "favourable": {MARK: ["positive", "negative"]}}
+        suggestions["fairness"] = Guess(settings, "if the cases are people; which prediction is good for them?")
     if any("score" in model and "scale" not in model for model in models):
         suggestions["thresholds"] = Guess([0.5], "or a rule, such as {name: best, maximize: f1}, or a queue: {top: 1%}")
         suggestions["max_fpr"] = Guess([0.01], "for partial AUC, and the recall at this false positive rate")
