@@ -1,10 +1,9 @@
 """From stored rows to validated batches, without the rows that lack a value."""
 
 import copy
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Literal, Self
 
 import numpy as np
@@ -28,7 +27,7 @@ from reportgen.io.slices import Slicer, count_by_fold
 from reportgen.io.source import Source
 from reportgen.io.tags import read_tags
 from reportgen.stats.arrays import Floats, Ints, Mask
-from reportgen.stats.batch import Batch, SliceId, Weights
+from reportgen.stats.batch import Batch, Weights
 
 
 class _RequiredCells:
@@ -46,16 +45,16 @@ class _RequiredCells:
             for model, where in layout.tags.items()
         }
         self.scores = {model: reader.parsed(chunk) for model, reader in readers.items()}
-        # A vector that lacks any of its scores is missing.
-        self._unscored = {
-            column: np.isnan(scores if scores.ndim == 1 else scores.max(axis=0))
-            for by_column in self.scores.values()
-            for column, scores in by_column.items()
-        }
         self._weightless = np.zeros(len(chunk), bool)
         for amount in (self.weight, self.count):
             if amount is not None:
                 self._weightless |= amount == 0
+
+    @cached_property
+    def _unscored(self) -> dict[str, Mask]:
+        """By column, the rows without a score. A vector that lacks any of its scores is missing."""
+        by_column = {column: scores for own in self.scores.values() for column, scores in own.items()}
+        return {column: np.isnan(own if own.ndim == 1 else own.max(axis=0)) for column, own in by_column.items()}
 
     def _gaps(self) -> Iterator[tuple[str, Mask]]:
         """Each column that may lack values, with the rows that do."""
@@ -240,26 +239,19 @@ class BatchReader:
         # So that a slice which loses all its rows does not vanish unnoticed.
         lost = unused & required.are_cases()
         weightless = np.zeros(len(lost), bool) if required.weight is None else required.weight == 0
-        read_stats.dropped_from.update(self._cases_by_slice(chunk, lost & ~weightless, required.count, read_stats))
-        read_stats.weightless_in.update(self._cases_by_slice(chunk, lost & weightless, required.count, read_stats))
-
-    def _cases_by_slice(
-        self, chunk: Chunk, chosen: Mask, count: Floats | None, read_stats: ReadStats
-    ) -> Counter[SliceId]:
-        rows, of_unused, groupings = np.flatnonzero(chosen), ReadStats(), None
-        while len(rows) and groupings is None:
-            try:
-                groupings = self.slicer.slicings(chunk.take(rows), of_unused)
-            except BadRows as error:  # a dropped row need not be readable
-                rows = np.delete(rows, error.rows)
-        for column, spellings in of_unused.spellings.items():
-            read_stats.note_unused(column, spellings)
-        cases_per_row = None if count is None else np.nan_to_num(count[rows], nan=1)
-        found: Counter[SliceId] = Counter()
-        for position, grouping in enumerate(groupings or ()):
-            for key, cases in zip(grouping.keys, np.bincount(grouping.codes, cases_per_row).tolist(), strict=True):
-                found[position, key] += int(cases)
-        return found
+        for cases_in, chosen in ((read_stats.dropped_from, ~weightless), (read_stats.weightless_in, weightless)):
+            rows, of_unused, groupings = np.flatnonzero(lost & chosen), ReadStats(), None
+            while len(rows) and groupings is None:
+                try:
+                    groupings = self.slicer.slicings(chunk.take(rows), of_unused)
+                except BadRows as error:  # a dropped row need not be readable
+                    rows = np.delete(rows, error.rows)
+            for column, spellings in of_unused.spellings.items():
+                read_stats.note_unused(column, spellings)
+            cases_per_row = None if required.count is None else np.nan_to_num(required.count[rows], nan=1)
+            for position, grouping in enumerate(groupings or ()):
+                for key, cases in zip(grouping.keys, np.bincount(grouping.codes, cases_per_row), strict=True):
+                    cases_in[position, key] += int(cases)
 
 
 def _amounts(chunk: Chunk, column: str, noun: Literal["weight", "count", "cost"], most: float) -> Floats:

@@ -52,32 +52,36 @@ class ScoresByClass:
             return np.hstack([counts.sum(), own @ counts, np.einsum("ij,ij,j->i", own, own, counts)])
 
         self.highest = np.maximum(self.highest, scores.max(axis=1))
-        self._add(sums_of, label, clusters)
+        self.sums[-1] += sums_of(None)
+        for klass in range(len(scores)):
+            if len(rows := np.flatnonzero(label[klass] if label.ndim > 1 else label == klass)):
+                self.sums[klass] += sums_of(rows)
+        if clusters is not None:
+            self._add_groups(sums_of, label, clusters)
 
     def add_predictions(self, predicted: Ints, label: Ints, cases: Floats, clusters: Keys | None = None) -> None:
         """Adds predictions as scores of 1 for their class and 0 for the others. Abstentions are left out."""
         size = len(self.highest)
 
-        def sums_of(rows: Ints | None) -> Floats:
-            own, counts = (predicted, cases) if rows is None else (predicted[rows], cases[rows])
-            given = total_by(own, counts, size)[:size]
+        def sums_of(rows: Ints) -> Floats:
+            given = total_by(predicted[rows], cases[rows], size)[:size]
             return np.hstack([given.sum(), given, given])
 
+        counts = total_by(label.astype(np.intp) * (size + 1) + predicted, cases, size * (size + 1))
+        counts = counts.reshape(size, -1)[:, :size]
+        counts = np.vstack([counts, counts.sum(axis=0)])
+        self.sums += np.column_stack([counts.sum(axis=1), counts, counts])
         self.highest[:] = 1
-        self._add(sums_of, label, clusters)
+        if clusters is not None:
+            self._add_groups(sums_of, label, clusters)
 
-    def _add(self, sums_of: Callable[[Ints | None], Floats], label: Ints, clusters: Keys | None) -> None:
-        # Rows of no known class, with the label -1, come last, and count only among all rows.
-        size = len(self.highest)
-        by_class = list(map(np.flatnonzero, label)) if label.ndim > 1 else Grouping(label % (size + 1), []).rows
-        self.sums[-1] += sums_of(None)
-        for klass, rows in enumerate(by_class[:size]):
-            if len(rows):
-                self.sums[klass] += sums_of(rows)
-        if clusters is None:
-            return
+    def _add_groups(self, sums_of: Callable[[Ints], Floats], label: Ints, clusters: Keys) -> None:
         self._clusters.add(clusters)
-        for klass, rows in enumerate(by_class if self._groups is not None else ()):
+        if self._groups is None:
+            return
+        last = len(self.highest)  # the place of the rows of no known class, whose label is -1
+        by_class = map(np.flatnonzero, label) if label.ndim > 1 else Grouping(label % (last + 1), []).rows
+        for klass, rows in enumerate(by_class):
             rows = rows[np.argsort(clusters[rows], kind="stable")]
             keys, starts = np.unique(clusters[rows], return_index=True)
             for key, (start, end) in zip(keys.tolist(), pairwise([*starts, len(rows)]), strict=True):

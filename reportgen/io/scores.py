@@ -24,7 +24,6 @@ _NO_ORDER = "holds vectors, and nothing says in which order their classes are"
 _DECLARE_ORDER = (
     "List the classes in the vector's order in `classes`, or map each position from 0 to its class in `class_map`."
 )
-_ROUNDING = 0.01  # a score no further than this outside 0 to 1 was probably meant as a probability
 _DECIMALS = 15  # that a float holds of a number below 1
 # By scale, how the scores of two values add up when `class_map` makes them one class.
 _MERGES: dict[str, np.ufunc] = {"probability": np.add, "logit": np.logaddexp}
@@ -44,19 +43,20 @@ class VectorReader:
     def read(self, chunk: Chunk, *, as_written: bool = False) -> Floats:
         """The scores as (classes, rows), NaN if missing. `as_written` takes a float32 for the decimal it prints as."""
         items, keys = score_cells(chunk, self.column)
-        given, shape = items.lengths > 0, (len(self.classes), len(chunk))
+        given, scores = items.lengths > 0, np.full((len(self.classes), len(chunk)), np.nan)
         if not given.any():
-            return np.full(shape, np.nan)
+            return scores
         values = as_floats(items.values, as_written=as_written)
         if keys is not None:
             numbers = self._classes_of_keys(chunk, keys, items.rows())
         else:
             numbers = self._classes_of_positions(chunk, items.lengths)
-            if given.all() and len(numbers) == len(self.classes):  # the usual case, which is quicker so
-                return np.ascontiguousarray(values.reshape(len(chunk), -1).T[numbers.argsort()])
+            if len(numbers) == len(self.classes):  # the usual case, which is quicker so
+                scores[:, slice(None) if given.all() else given] = values.reshape(-1, len(numbers)).T[numbers.argsort()]
+                return scores
             numbers = np.tile(numbers, np.count_nonzero(given))
         slots = numbers * len(chunk) + items.rows()
-        times = np.bincount(slots, minlength=shape[0] * shape[1]).reshape(shape)
+        times = np.bincount(slots, minlength=scores.size).reshape(scores.shape)
         if (lacking := given & (times == 0).any(axis=0)).any():
             problem = f"holds no score for the class {quote(self.classes[times[:, lacking.argmax()].argmin()])}"
             fix = (
@@ -64,10 +64,9 @@ class VectorReader:
                 " use `prediction` and `confidence`. If it goes by another name here, map that in `class_map`."
             )
             raise self._refusal(chunk, lacking.argmax(), problem, fix)
-        scores = np.full(times.size, np.nan)
         if times.max() == 1:
-            scores[slots] = values
-            return scores.reshape(shape)
+            scores.put(slots, values)
+            return scores
         if keys is not None:
             pairs, repeats = np.unique(items.rows() * len(keys.values) + keys.codes, return_counts=True)
             if repeats.max() > 1:
@@ -78,9 +77,9 @@ class VectorReader:
             problem = f"holds several scores for the class {klass}, which cannot be added up"
             fix = "Give each a class of its own in `class_map`."
             raise self._refusal(chunk, (times.max(axis=0) > 1).argmax(), problem, fix)
-        scores[slots] = self.merge.identity
-        self.merge.at(scores, slots, values)
-        return scores.reshape(shape)
+        scores.put(slots, self.merge.identity)
+        self.merge.at(scores.reshape(-1), slots, values)
+        return scores
 
     def _class_numbers(self, names: Iterable[str | None]) -> Ints:
         return np.array([_UNKNOWN if number is None else number for number in map(Names(self.classes).find, names)])
@@ -151,7 +150,13 @@ class ScoreReader:
         """One score for each row in a binary task, else (classes, rows). `classes` has the coded predictions."""
         scale, columns = self.scale, [parsed[column] for column in self.columns]
         for column, values in parsed.items() if scale.name == "probability" else ():
-            self._check_range(chunk, column, values)
+            if values.min() < 0 or values.max() > 1:
+                outside = np.atleast_2d((values < 0) | (values > 1)).any(axis=0)
+                fix = f"Give the model {quote(self.model)} `scale: logit` for log-odds, or `scale: raw` for other"
+                fix += " units. If rounding did this, clip them to 0 and 1."
+                if self.prediction:
+                    fix = "A `confidence` is a probability. Divide percentages by 100."
+                raise chunk.refusal(column, outside, "holds scores outside 0 to 1", fix)
         scores = np.stack(columns) if len(columns) > 1 else np.atleast_2d(columns[0])
         if self.of_tags:
             return -scores if scale.lower else scores
@@ -170,19 +175,6 @@ class ScoreReader:
         if scale.name == "logit":
             return softmax(scores) if self.positive is None else log_odds(scores, self.positive)
         return scale.sign * scores if self.positive is None else class_margin(scale.sign * scores, self.positive)
-
-    def _check_range(self, chunk: Chunk, column: str, values: Floats) -> None:
-        if values.min() >= 0 and values.max() <= 1:
-            return
-        model = quote(self.model)
-        if self.prediction:
-            fix = "A `confidence` is a probability. Divide percentages by 100."
-        elif values.min() >= -_ROUNDING and values.max() <= 1 + _ROUNDING:
-            fix = f"If rounding did this, clip them to 0 and 1. Otherwise give the model {model} `scale: raw`."
-        else:
-            fix = f"Give the model {model} `scale: logit` for log-odds, or `scale: raw` for other units."
-        outside = np.atleast_2d((values < 0) | (values > 1)).any(axis=0)
-        raise chunk.refusal(column, outside, "holds scores outside 0 to 1", fix)
 
 
 def _complement(probabilities: Floats) -> Floats:
