@@ -26,7 +26,7 @@ from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Totals, dot
 from reportgen.stats.batch import Batch
 from reportgen.stats.confusion import UNPRICED, Confusion
 from reportgen.stats.curves import CumulativeTally
-from reportgen.stats.scores import Scale, ScoreForecast
+from reportgen.stats.scores import Forecast, Scale
 from reportgen.stats.statistic import INFLUENCE, Statistic
 from reportgen.stats.tally import AT, POSITIVE, CutFinder
 
@@ -137,7 +137,7 @@ class TagAverages:
             tally = found.tallies[THE_CURVE]  # its cuts are the scores of the positives
             squares = tally.squares[POSITIVE, AT]
             scores = tally.cuts[squares > 0]
-            terms = metric.compute(ScoreForecast(scores, np.full(len(scores), POSITIVE), scale))
+            terms = metric.compute(Forecast(scores, np.full(len(scores), POSITIVE), scale))
             covariance += dot(terms - value, squares[squares > 0]) / self._weight
         return covariance / float(self._sums.positives.sum())
 
@@ -218,7 +218,7 @@ class TagAverages:
             for metric, tables in self._tables.items():
                 own, pooled = tables[tag], tables[-1]
                 add(metric, tag, None if own is None else own[slots], None if pooled is None else pooled[pooled_slots])
-            forecast = ScoreForecast(scores, rows.label[tag], scale)
+            forecast = Forecast(scores, rows.label[tag], scale)
             for mean_metric, values in self._tag_values.items():
                 own = (mean_metric.compute(forecast) - values[tag]) / self._weight
                 add(mean_metric, tag, own, own / len(values))

@@ -189,9 +189,6 @@ class Forecast:
         return ((self.scores > self.truth) | (earlier & (self.scores == self.truth))).sum(axis=0)
 
 
-ScoreForecast = Forecast
-
-
 def _difference(ours: Floats, theirs: Floats) -> Floats:
     """Our scores minus theirs, where equal infinities tie."""
     with np.errstate(invalid="ignore", over="ignore"):
