@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Protocol, TypeVar
+from typing import Any, TypeVar
 
 from reportgen.config.fields import ARGMAX, EQUALIZED_ODDS, IMPACT_RATIO, PREDICTION
 from reportgen.config.schema import Threshold
@@ -25,17 +25,10 @@ _BETWEEN_SLICES = {EQUALIZED_ODDS: gettext_noop("Equalized odds"), IMPACT_RATIO:
 _OWN_METRICS_SHOWN = 3
 _LOW_FPR_METRICS_SHOWN = 2
 _NAMED_IN_A_CAPTION = 100  # characters
-
 MODELS_SIDE_BY_SIDE = 6
 
 Column = TypeVar("Column")
-
-
-class _OfDataset(Protocol):
-    dataset: str
-
-
-OfDataset = TypeVar("OfDataset", bound=_OfDataset)
+Record = TypeVar("Record", bound=Any)
 
 
 class View:
@@ -171,13 +164,13 @@ class View:
         return self.index.get(Address(dataset, model, name, at, average=average))
 
     def matrix(self, dataset: str, point: OperatingPoint) -> records.MatrixRecord | None:
-        for matrix in in_dataset(self.results.matrices, dataset):
-            if not matrix.slice and (matrix.model, matrix.operating_point) == (point.model, point.name):
-                return matrix
-        return None
+        whole = (matrix for matrix in in_dataset(self.results.matrices, dataset) if not matrix.slice)
+        return next((one for one in whole if (one.model, one.operating_point) == (point.model, point.name)), None)
 
-    def value(self, dataset: str, model: str, name: str, point: OperatingPoint | str | None = None) -> float | None:
-        record = self.metric(dataset, model, name, point)
+    def value(
+        self, dataset: str, model: str, name: str, point: OperatingPoint | str | None = None, class_: str | None = None
+    ) -> float | None:
+        record = self.metric(dataset, model, name, point, class_=class_)
         return record.value if record else None
 
     def title(self, metric: str, average: str | None = None) -> str:
@@ -338,7 +331,7 @@ class View:
                 yield from [Heading(title, dataset=name), *shown] if len(self.summaries) > 1 else shown
 
 
-def in_dataset(among: Iterable[OfDataset], dataset: str) -> list[OfDataset]:
+def in_dataset(among: Iterable[Record], dataset: str) -> list[Record]:
     return [record for record in among if record.dataset == dataset]
 
 

@@ -49,8 +49,8 @@ class Line:
 class ModelCalibration:
     series: int
     calibration: Calibration
-    distribution: Distribution | None = None  # only a smooth curve needs it
-    lower_is_positive: bool = False
+    distribution: Distribution | None  # without it, the strip of cases shows the bins
+    lower_is_positive: bool
 
     def histogram(self, axis: RateAxis) -> tuple[Floats, Floats]:
         """The share of the cases in each bar, and the bars' edges. The outer bars also hold those beyond the axis."""
@@ -177,7 +177,8 @@ def trend(
         barred = dotted = np.ones(length, bool)
         if is_crowded:  # only what has no neighbours gets a dot or a bar, since nothing else shows it
             ax.fill_between(x, lower, upper, color=colour, alpha=0.15, linewidth=0)
-            barred, dotted = _are_alone(lower), _are_alone(values)
+            is_missing = np.pad(np.isnan([lower, values]), [(0, 0), (1, 1)], constant_values=True)
+            barred, dotted = is_missing[:, :-2] & is_missing[:, 2:]
         ax.vlines(x[barred], lower[barred], upper[barred], color=colour, linewidth=0.9, alpha=0.6)
         ax.plot(x, values, linewidth=1.1, **style.line(one.index))
         ax.plot(x[dotted], values[dotted], **style.dot(one.index, 0.5 if is_crowded else 0.8))
@@ -244,11 +245,6 @@ def _stacked(ax: Axes, more: int, *, size: str, pad: float) -> list[Axes]:
     for upper in stacked[:-1]:
         upper.tick_params(labelbottom=False)
     return stacked
-
-
-def _are_alone(values: Floats) -> np.ndarray:
-    is_missing = np.pad(np.isnan(values), 1, constant_values=True)
-    return np.asarray(is_missing[:-2] & is_missing[2:])
 
 
 def _period_ticks(periods: Sequence[str], places: Sequence[int], length: float) -> dict[int, str]:

@@ -109,12 +109,6 @@ class RateAxis:
         ax.set(**{f"{which}lim": self.even_steps(1, margin=0.02)})
 
 
-class ModelBands(NamedTuple):
-    model: str
-    series: int
-    bands: Sequence[Band]
-
-
 class Contribution(NamedTuple):
     """What a slice adds to the change of a rate."""
 
@@ -193,31 +187,30 @@ def fold_strips(ax: Axes, series: Sequence[Series], x_label: str) -> Layout:
     return Layout(max(row_height * len(series), 50), legend)
 
 
-def band_axis(models: Sequence[ModelBands]) -> RateAxis:
-    """The axis of rating bands: logit if some band is rare, or nearly certain."""
-    predicted = [band.mean_score for one in models for band in one.bands]
+def band_axis(by_series: dict[int, list[Band]]) -> RateAxis:
+    """The axis of the models' rating bands: logit if some band is rare, or nearly certain."""
+    predicted = [band.mean_score for bands in by_series.values() for band in bands]
     if min(predicted) >= _RARE_BAND and max(predicted) <= 1 - _RARE_BAND:
         return RateAxis()
-    observed = [rate or 0 for band in models[0].bands for rate in (band.observed, band.lower, band.upper)]
+    observed = [rate or 0 for one in next(iter(by_series.values())) for rate in (one.observed, one.lower, one.upper)]
     return RateAxis.logit_over(predicted + observed)
 
 
 @lazy
-def rating_bands(ax: Axes, names: Sequence[str], models: Sequence[ModelBands], axis: RateAxis, x_label: str) -> Layout:
+def rating_bands(ax: Axes, names: list[str], by_series: dict[int, list[Band]], axis: RateAxis, x_label: str) -> Layout:
     """A row for each band. The observed rate is the same for all models, and has the first one's interval."""
-    row_height = _name_rows(ax, names, x_label, _BETWEEN_DOTS * len(models) + 8)
+    row_height = _name_rows(ax, names, x_label, _BETWEEN_DOTS * len(by_series) + 8)
     axis.apply_to(ax, "x", style.room(ax) - widest_line([label.get_text() for label in ax.get_yticklabels()]) - 25)
-    first, ink = models[0].bands, style.setting("text.color")
+    first, ink = next(iter(by_series.values())), style.setting("text.color")
     bar: style.Look = {"color": ink, "marker": "|", "markersize": 9, "markeredgewidth": 2, "linewidth": 1}
-    lower, upper = axis.within([band.lower for band in first]), axis.within([band.upper for band in first])
+    observed, lower, upper = axis.within([(band.observed, band.lower, band.upper) for band in first]).T
     ax.hlines(range(len(names)), lower, upper, color=ink, linewidth=1)
-    ax.plot(axis.within([band.observed for band in first]), range(len(names)), linestyle="none", **bar)
+    ax.plot(observed, range(len(names)), linestyle="none", **bar)
     legend = [style.key(gettext("observed"), bar)]
-    for position, one in enumerate(models):
-        predicted = axis.within([band.mean_score for band in one.bands])
-        heights = _heights(len(names), position, len(models), row_height)
-        label = gettext("predicted by {model}", model=one.model)
-        legend += ax.plot(predicted, heights, label=label, **style.dot(one.series, 1.2))
+    for position, (series, bands) in enumerate(by_series.items()):
+        heights = _heights(len(names), position, len(by_series), row_height)
+        label = gettext("predicted by {model}", model=bands[0].model)
+        legend += ax.plot(axis.within([b.mean_score for b in bands]), heights, label=label, **style.dot(series, 1.2))
     return Layout(max(row_height * len(names), 50), legend)
 
 

@@ -7,7 +7,7 @@ from reportgen.i18n.translation import gettext, gettext_noop, phrases, sentences
 from reportgen.metrics.calibration import SLOPE
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Heading, IntervalText, Table
 from reportgen.report.plots.lines import ModelCalibration, calibration_curves, curve_axis
-from reportgen.report.plots.rows import ModelBands, RateAxis, band_axis, rating_bands
+from reportgen.report.plots.rows import RateAxis, band_axis, rating_bands
 from reportgen.report.sections.conclusion import p_text
 from reportgen.report.view import UNDEFINED, View, amount, count_cell, in_dataset, slice_label, with_undrawn_models
 from reportgen.results.records import Band, Calibration
@@ -44,13 +44,13 @@ def _dataset_blocks(view: View, dataset: str) -> Iterator[Block]:
 
 def _figure(view: View, dataset: str, records: list[Calibration]) -> Figure:
     """Smooth curves where any model has one, and else the ten bins."""
-    models = [ModelCalibration(view.series(record.model), record) for record in records]
+    is_smooth, models = any(record.curve for record in records), []
+    distributions = {one.model: one for one in in_dataset(view.results.distributions, dataset) if is_smooth}
+    for record in records:
+        lower = view.config.models[record.model].direction == "lower"
+        models.append(ModelCalibration(view.series(record.model), record, distributions.get(record.model), lower))
     errors = [f"{record.model} {view.number(view.value(dataset, record.model, 'ece'))}" for record in records]
-    if any(record.curve for record in records):
-        distributions = {record.model: record for record in in_dataset(view.results.distributions, dataset)}
-        for one, record in zip(models, records, strict=True):
-            one.distribution = distributions[record.model]
-            one.lower_is_positive = view.config.models[record.model].direction == "lower"
+    if is_smooth:
         axis = curve_axis(models)
         subject = gettext("Calibration curve (restricted cubic spline) and groups of cases, with their scores below")
         said = [gettext("{caption}.", caption=view.caption(subject, dataset, pooled=True))]
@@ -174,18 +174,16 @@ def _band_notes(view: View, dataset: str, bands: list[Band]) -> Iterator[str]:
 
 
 def band_figure(view: View, dataset: str, bands: list[Band]) -> Figure:
-    models = []
-    for model in dict.fromkeys(band.model for band in bands):
-        own = [band for band in bands if band.model == model]
-        models.append(ModelBands(model, view.series(model), own[:_BANDS_PLOTTED]))
-    axis, title = band_axis(models), " × ".join(bands[0].slice)
+    models = list(dict.fromkeys(band.model for band in bands))
+    drawn = {view.series(model): [band for band in bands if band.model == model][:_BANDS_PLOTTED] for model in models}
+    axis, title, first = band_axis(drawn), " × ".join(bands[0].slice), drawn[view.series(models[0])]
     said = [gettext("{caption}.", caption=_band_caption(view, dataset, title))]
-    if axis.is_logit and any(band.observed in (0, 1) for band in models[0].bands):
+    if axis.is_logit and any(band.observed in (0, 1) for band in first):
         said.append(gettext("A rate of 0% or 100% is drawn at the edge."))
     if len(bands) > _BANDS_PLOTTED * len(models):
         said.append(gettext("It shows the first {most} bands.", most=_BANDS_PLOTTED))
-    caption = with_undrawn_models(sentences(*said), view, dataset, [one.model for one in models])
+    caption = with_undrawn_models(sentences(*said), view, dataset, models)
     alternative = gettext("The predicted rate and the observed one, with its interval, by {slicing}", slicing=title)
     x_label = gettext("Share of positives (logit scale)") if axis.is_logit else gettext("Share of positives")
-    draw = rating_bands([slice_label(band.slice) for band in models[0].bands], models, axis, x_label)
+    draw = rating_bands([slice_label(band.slice) for band in first], drawn, axis, x_label)
     return Figure("bands", caption, alternative, draw, about={"slicing": list(bands[0].slice)})

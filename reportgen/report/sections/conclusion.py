@@ -1,6 +1,7 @@
 """Sentences on how good a model is, alone and against the baseline. Those on a lone model open its report."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -69,10 +70,9 @@ def counts_at(view: View, dataset: str, point: OperatingPoint | None) -> Counts 
     totals = dict.fromkeys(("tp", "fn", "fp"), 0.0)
     for tag in view.datasets[dataset].classes if view.has_tags else [None]:
         for name in totals:
-            record = view.metric(dataset, point.model, name, point, class_=tag)
-            if record is None or record.value is None:
+            if (count := view.value(dataset, point.model, name, point, tag)) is None:
                 return None
-            totals[name] += record.value
+            totals[name] += count
     return Counts(totals["tp"], totals["tp"] + totals["fn"], totals["fp"])
 
 
@@ -102,6 +102,7 @@ class ModelWording:
         self._view, self._dataset, self._model, self._name = view, dataset, model, marked(model)
         self._data = view.datasets[dataset]
         self._point = point or view.main_point(model, dataset)
+        self._value = partial(view.value, dataset, model, point=self._point)
 
     def sentences(self) -> Iterator[str]:
         """All that there is to say of a lone model, with the answer first."""
@@ -208,10 +209,6 @@ class ModelWording:
             yield gettext("It gets every tag right on {share} of cases.", share=share)
         yield self._weakest()
 
-    def _value(self, metric: str, class_: str | None = None) -> float | None:
-        record = self._view.metric(self._dataset, self._model, metric, self._point, class_=class_)
-        return record.value if record else None
-
     def _share(self, metric: str, class_: str | None = None) -> str:
         """A rate as a percentage, with how sure it is. It is empty if the rate is undefined."""
         record = self._view.metric(self._dataset, self._model, metric, self._point, class_=class_)
@@ -279,7 +276,7 @@ class ModelWording:
         worst = records[0]
         fields = {"value": self._view.number(worst.value), "share": self._share(worst.metric, worst.class_)}
         for field, metric in (("found", "tp"), ("wanted", "positives"), ("alarms", "fp")):
-            count = self._value(metric, worst.class_)
+            count = self._value(metric, class_=worst.class_)
             fields[field] = "–" if count is None else count_text(count)
         said = gettext(_WORST_TAG if self._view.has_tags else _WORST_CLASS, name=worst.class_, **fields)
         return sentences(said, too_few_note(self._view, self._dataset))

@@ -25,7 +25,6 @@ _PAIRS_IN_REPORT = 200
 _OUTCOMES = (("tp", "fn", "fn"), ("fp", "tn", ""))
 
 _MATRICES_IN_VIEW = 6
-_RATE_ROWS_IN_VIEW = 12
 _F_SCORES_SHOWN = 3
 _ANSWERS_SHOWN = 20
 
@@ -58,13 +57,7 @@ def _confusion_blocks(view: View, dataset: str) -> Iterator[Block]:
     elif main_first:
         yield from main_first[0].with_pairs()
         yield from (Collapsible(matrix.subject, list(matrix.with_pairs())) for matrix in main_first[1:])
-
-    main, title = [point for point in points if point.main], gettext("Rates at each operating point")
-    if len(points) <= _RATE_ROWS_IN_VIEW or len(main) in (0, len(points)):
-        yield _rate_table(view, dataset, points, title)
-    else:
-        yield _rate_table(view, dataset, main, gettext("Rates at the main operating point"))
-        yield Collapsible(title, [_rate_table(view, dataset, points, title)])
+    yield _rate_table(view, dataset, points)
     for abstentions in in_dataset(view.results.abstentions, dataset):
         title = gettext("Answers of {model} taken as abstentions", model=abstentions.model)
         yield Collapsible(title, [_answer_table(abstentions)])
@@ -183,7 +176,7 @@ def _confused_pairs(counts: np.ndarray) -> list[tuple[int, int]]:
     return list(zip(rows[order].tolist(), columns[order].tolist(), strict=True))
 
 
-def _rate_table(view: View, dataset: str, points: list[OperatingPoint], title: str) -> Table:
+def _rate_table(view: View, dataset: str, points: list[OperatingPoint]) -> Table:
     names = ["accuracy", "majority_accuracy"]
     if view.has_positive_class:
         names += ["precision", "recall", "specificity", *view.f_scores[:_F_SCORES_SHOWN]]
@@ -194,8 +187,9 @@ def _rate_table(view: View, dataset: str, points: list[OperatingPoint], title: s
         [view.model_cell(at.model, view.point_name(at)), *view.cells(dataset, at.model, names, at)] for at in points
     ]
     advice = gettext("Accuracy means little unless it beats always guessing the majority class, shown beside it.")
+    caption = view.caption(gettext("Rates at each operating point"), dataset)
     header = [gettext("Model"), *map(view.heading, names)]
-    return Table(view.caption(title, dataset), header, rows, note=sentences(view.interval_note, advice), topic="rates")
+    return Table(caption, header, rows, note=sentences(view.interval_note, advice), topic="rates")
 
 
 def _answer_table(abstentions: Abstentions) -> Table:

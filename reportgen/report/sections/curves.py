@@ -18,10 +18,6 @@ _CURVES = {
     "roc": (gettext_noop("ROC curve"), ("fpr", "recall"), "roc_auc", "AUC"),
     "pr": (gettext_noop("Precision-recall curve"), ("recall", "precision"), "average_precision", "AP"),
 }
-_AXIS_LABELS = {
-    "roc": (gettext_noop("False positive rate"), gettext_noop("True positive rate (recall)")),
-    "pr": (gettext_noop("Recall"), gettext_noop("Precision")),
-}
 _SCORE_LABELS = {
     "probability": gettext_noop("Score"),
     "logit": gettext_noop("Score, as a probability"),
@@ -73,30 +69,22 @@ def _binary_curves(view: View, dataset: str) -> Iterator[Block]:
 
 
 def _class_curves(view: View, dataset: str) -> Iterator[Block]:
-    for position, model in enumerate(model for model in view.best_first(dataset) if model in view.scored(dataset)):
-        figures = Grid(list(_figures_of_classes(view, dataset, model)))
-        yield figures if position == 0 else Collapsible(model, [figures])
-
-
-def _figures_of_classes(view: View, dataset: str, model: str) -> Iterator[Figure]:
     if view.has_tags:
         subject = gettext_noop("{curve} of each tag, {model}: {context}.")
         which = gettext("The {count} tags with the lowest AUC are drawn.", count=_CLASSES_DRAWN)
     else:
         subject = gettext_noop("{curve} of each class against the rest, {model}: {context}.")
         which = gettext("The {count} classes with the lowest AUC are drawn.", count=_CLASSES_DRAWN)
-    of_model = [curve for curve in in_dataset(view.results.curves, dataset) if curve.model == model]
-    areas = {curve.class_: _area(view, curve, "roc_auc") or 0 for curve in of_model}
-    weakest = sorted(areas, key=lambda name: areas[name])[:_CLASSES_DRAWN]
-    for kind, (title, *_) in _CURVES.items():
-        if drawn := [curve for curve in of_model if curve.curve == kind and curve.class_ in weakest]:
-            caption = gettext(subject, curve=gettext(title), model=model, context=view.context(dataset, pooled=True))
-            yield _curve_figure(view, drawn, sentences(caption, which if len(areas) > len(weakest) else ""))
-
-
-def _area(view: View, curve: Curve, metric: str) -> float | None:
-    record = view.metric(curve.dataset, curve.model, metric, class_=curve.class_)
-    return record.value if record else None
+    context = view.context(dataset, pooled=True)
+    for position, model in enumerate(model for model in view.best_first(dataset) if view.config.is_scored(model)):
+        of_model, figures = [curve for curve in in_dataset(view.results.curves, dataset) if curve.model == model], []
+        areas = {curve.class_: view.value(dataset, model, "roc_auc", class_=curve.class_) or 0 for curve in of_model}
+        weakest = sorted(areas, key=lambda name: areas[name])[:_CLASSES_DRAWN]
+        for kind, (title, *_) in _CURVES.items():
+            if drawn := [curve for curve in of_model if curve.curve == kind and curve.class_ in weakest]:
+                said = gettext(subject, curve=gettext(title), model=model, context=context)
+                figures.append(_curve_figure(view, drawn, sentences(said, which if len(areas) > len(weakest) else "")))
+        yield Collapsible(model, [Grid(figures)]) if position else Grid(figures)
 
 
 def _curve_figure(view: View, drawn: list[Curve], caption: str) -> Figure:
@@ -104,25 +92,24 @@ def _curve_figure(view: View, drawn: list[Curve], caption: str) -> Figure:
     kind, dataset, shapes = drawn[0].curve, drawn[0].dataset, []
     title, (x, y), area, area_label = _CURVES[kind]
     for position, curve in enumerate(drawn):
-        label = with_detail(curve.class_ or curve.model, f"{area_label} {view.number(_area(view, curve, area))}")
+        value = partial(view.value, dataset, curve.model, class_=curve.class_)
+        label = with_detail(curve.class_ or curve.model, f"{area_label} {view.number(value(area))}")
         if view.has_positive_class:
-            value = partial(view.value, dataset, curve.model)
             dots = [(value(x, point), value(y, point)) for point in view.points(curve.model)]
             break_even = value("break_even") if kind == "pr" else None
             shapes.append(Line(label, curve.x, curve.y, view.series(curve.model), dots, break_even))
         else:
             shapes.append(Line(label, curve.x, curve.y, position))
     alternative = labelled(gettext(title), listing([str(line.label) for line in shapes]))
+    usual = {"fpr": gettext("False positive rate"), "recall": gettext("Recall"), "precision": gettext("Precision")}
     if kind == "roc":
+        usual["recall"] = gettext("True positive rate (recall)")
         shapes.append(Line(gettext("chance"), [0, 1], [0, 1]))
     elif view.has_positive_class:
         prevalence = view.value(dataset, drawn[0].model, "prevalence")
         chance = gettext("chance (prevalence {prevalence})", prevalence=view.number(prevalence))
         shapes.append(Line(chance, [0, 1], [prevalence, prevalence]))
-    x_label, y_label = (
-        view.title(metric) if metric in view.config.report.metric_titles else gettext(usual)
-        for metric, usual in zip((x, y), _AXIS_LABELS[kind], strict=True)
-    )
+    x_label, y_label = (view.title(one) if one in view.config.report.metric_titles else usual[one] for one in (x, y))
     about = {} if view.has_positive_class else {"model": drawn[0].model}
     return Figure(kind, caption, alternative, lines(x_label, y_label, shapes, aspect=1), about=about)
 
