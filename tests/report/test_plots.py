@@ -226,6 +226,15 @@ def test_a_pages_figures_take_every_colour_from_the_page(two_models, tmp_path):
     assert set(re.findall(r'(?:href="|url\()#(\w+)', drawings)) <= set(ids)
 
 
+def test_a_reliability_plot_shows_the_cases_in_each_bin():
+    frame = multiclass_sample()
+    results = results_of(frame, classes=[0, 1, 2, 3], models={"m": {"scores": "p{class}"}})
+    _, strip = results.plot("calibration").figure.axes
+    expected, _ = np.histogram(frame[["p0", "p1", "p2", "p3"]].max(axis=1), 10, (0, 1))
+    assert strip.patches[0].get_data().values.tolist() == expected.tolist()
+    assert texts(strip.get_yticklabels())[-1] == str(expected.max())
+
+
 def test_a_roc_plot_is_square(two_models):
     box = two_models.plot("roc").get_window_extent()
     assert box.width == pytest.approx(box.height)

@@ -12,7 +12,7 @@ import numpy as np
 from reportgen.i18n.translation import gettext
 from reportgen.report.plots import Layout, lazy, style
 from reportgen.report.plots.labels import shortened, widest_line, wrapped
-from reportgen.report.plots.rows import RateAxis, Series, floats, series_legend
+from reportgen.report.plots.rows import RateAxis, Series, abbreviated, floats, series_legend
 from reportgen.results.records import Calibration, Distribution
 from reportgen.stats.arrays import Floats
 
@@ -53,10 +53,10 @@ class ModelCalibration:
     lower_is_positive: bool
 
     def histogram(self, axis: RateAxis) -> tuple[Floats, Floats]:
-        """The share of the cases in each bar, and the bars' edges. The outer bars also hold those beyond the axis."""
+        """The bars and their edges: the cases in each bin, or else shares, the outer ones with all beyond the axis."""
         if self.distribution is None:
             middles, cases = floats([((b.low + b.high) / 2, b.cases) for b in self.calibration.bins]).T
-            return np.histogram(middles, 10, (0, 1), weights=cases / cases.sum())
+            return np.histogram(middles, 10, (0, 1), weights=cases)
         edges, rungs, below = axis.even_steps(_BARS), floats(self.distribution.rungs), floats(self.distribution.below)
         if self.lower_is_positive:
             rungs, below = 1 - rungs[::-1], 1 - below[::-1]
@@ -152,11 +152,13 @@ def calibration_curves(
             x, y, lower, upper = axis.within([(b.predicted, b.observed, b.lower, b.upper) for b in bins]).T
             ax.vlines(x, lower, upper, color=colour, linewidth=0.8, alpha=0.55)
             ax.plot(x, y, linewidth=1, **style.line_with_dots(one.series, 0.8))
-        shares, edges = one.histogram(axis)
-        strip.stairs(shares, edges, color=colour, fill=True, alpha=0.3 / len(models), linewidth=0)
-        strip.stairs(shares, edges, color=colour, linewidth=0.9)
-        largest = max(largest, float(shares.max()))
-    strip.set_yticks([0, largest], [gettext("cases"), f"{largest:.0%}"])
+        bars, edges = one.histogram(axis)
+        strip.stairs(bars, edges, color=colour, fill=True, alpha=0.3 / len(models), linewidth=0)
+        strip.stairs(bars, edges, color=colour, linewidth=0.9)
+        largest = max(largest, float(bars.max()))
+    strip.set_yticks(
+        [0, largest], [gettext("cases"), f"{largest:.0%}" if models[0].distribution else abbreviated(largest)]
+    )
     legend = [style.key(one.calibration.model, style.line_with_dots(one.series)) for one in models]
     return Layout(height, legend + diagonal)
 
