@@ -1,9 +1,8 @@
 """The English of each message, by its code. Results store the codes and the fields' names, so neither may change."""
 
 # A pair is the singular and the plural.
-Sentences = dict[str, str | tuple[str, str]]
-
-_WHY_UNDEFINED = {
+SENTENCES: dict[str, str | tuple[str, str]] = {
+    # Why a value is undefined
     "no_positives": "there are no positive cases",
     "no_negatives": "there are no negative cases",
     "nothing_flagged": "nothing was predicted positive",
@@ -46,9 +45,7 @@ _WHY_UNDEFINED = {
     "unknown_group": "the group is not known",
     "small_group": "the group is too small a share of the cases",
     "no_ratio": "the ratio needs a highest value above zero and no value below it",
-}
-
-_NOTES: Sentences = {
+    # Notes on a value or its interval
     "no_interval": "no interval: {reason:message}",
     "single_case": "a class has only one case",
     "single_cluster": "the cases that it rests on, or all those of one class, are in a single cluster",
@@ -68,9 +65,7 @@ _NOTES: Sentences = {
         "takes the probability of 0 or 1 of {count:count} cases as rounded",
     ),
     "two_notes": "{first:message}; {second:message}",
-}
-
-_RULES: Sentences = {
+    # Threshold rules
     "top_cases": ("the top case", "the top {count:count} cases"),
     "top_share": "the top {share} of cases",
     "highest": "highest {metric}",
@@ -80,9 +75,7 @@ _RULES: Sentences = {
     "at_least": "{metric} ≥ {low:exact}",
     "at_most": "{metric} ≤ {high:exact}",
     "between": "{metric} from {low:exact} to {high:exact}",
-}
-
-_CHECKS = {
+    # Checks
     "model_without_scores": "the model has no scores",
     "model_without_probabilities": "the model has no probabilities",
     "model_without_threshold": "the model has no threshold",
@@ -119,9 +112,7 @@ _CHECKS = {
     "within_noise": "it misses the bound, but by no more than noise can explain among the numbers checked",
     "interval_absent": "there is no interval",
     "interval_straddles": "the interval lies on both sides of the bound",
-}
-
-_CHANGES = {
+    # The comparison with an earlier run
     "other_task": "the task changed between {first} and {second}",
     "other_positive": "the positive class changed from {before:quote} to {after:quote}",
     "other_scale": "the scale or direction of {model} changed",
@@ -144,9 +135,7 @@ _CHANGES = {
     "slices_gone": "The previous run had cases of {slices:slices 4}, and this one has none.",
     "history_damaged": "In the history folder, {problem}.",
     "scores_shifted": "The scores of {model} are distributed differently than in the previous run (PSI {psi:.2f}).",
-}
-
-_METRIC_CHANGES = {
+    # Changes of metrics
     "no_reference_value": "the reference has no such value",
     "reference_slice_small": "in the reference, the slice is under `min_slice`",
     "in_the_reference": "in the reference, {reason:message}",
@@ -222,9 +211,7 @@ _METRIC_CHANGES = {
         "Differences from the reference are not split into mix and within parts: with `folds`, a rate is a mean over"
         " the folds, to which its slices do not add up."
     ),
-}
-
-_PERIODS: Sentences = {
+    # Periods and their guards
     "period_restated": "This run restates the period {period}. The history keeps both entries, and uses this one.",
     "period_restated_late": (
         "This run restates the period {period}. The history keeps both entries, and uses this one. The reports on"
@@ -279,9 +266,7 @@ _PERIODS: Sentences = {
         "{count:count} run in the history has no period, and counts as older than every period.",
         "{count:count} runs in the history have no period, and count as older than every period.",
     ),
-}
-
-_ROWS: Sentences = {
+    # The rows of a dataset
     "rows_dropped": (
         "Dropped {count:count} row ({share:percent}): {reasons:messages}.{examples:sentences}",
         "Dropped {count:count} rows ({share:percent}): {reasons:messages}.{examples:sentences}",
@@ -387,9 +372,7 @@ _ROWS: Sentences = {
         "With only {count:count} negative case, results are rough and intervals may be too narrow.",
         "With only {count:count} negative cases, results are rough and intervals may be too narrow.",
     ),
-}
-
-_CALIBRATION: Sentences = {
+    # Calibration
     "miscalibrated": "{model} is miscalibrated.{ways:sentences} Recalibrate it before reading its scores as risks.",
     "too_low": (
         "Its probabilities are too low: it predicts {predicted:rate} positives, and {observed:rate} were observed."
@@ -414,9 +397,7 @@ _CALIBRATION: Sentences = {
     "not_rising_for_tags": "The risk does not rise with its probabilities for the tag {tags:quoted 5}.",
     "bands_too_low": "{model} predicts too few positives for {slices:slices 4}.",
     "bands_too_high": "{model} predicts too many positives for {slices:slices 4}.",
-}
-
-_MODELS: Sentences = {
+    # Models
     "no_better_than_majority": (
         "{model} is no more accurate ({accuracies:messages 4}) than always guessing the majority class"
         " ({majority:percent}). Judge it by what it finds and by its false alarms instead."
@@ -538,10 +519,7 @@ _MODELS: Sentences = {
     ),
     "rate_against_rest": "{metric} at {point} is {value:rounded} against {rest:rounded}",
     "auc_against_rest": "ROC AUC is {value:rounded} against an average of {rest:rounded} within the other slices",
-}
-
-# What is said around the sentence of a finding.
-_TRIAGE: Sentences = {
+    # What is said around the sentence of a finding
     "finding_and_more": "{finding:message}{more:sentences}",
     "on_dataset": "{dataset}: {finding:message}",
     "also_on": "A similar finding holds on {datasets:quoted}.",
@@ -552,9 +530,7 @@ _TRIAGE: Sentences = {
     "more_alike": "There are {count:count} more like it.",
     "may_be_chance": "{finding:message} Among all the tests of this report, that may still be chance.",
     "metric_at": "{metric} at {point}",
-}
-
-_RANKING: Sentences = {
+    # The ranking of the models
     "chosen_on_these_rows": (
         "the threshold was chosen on these rows, so the interval is too narrow; choose it on others, with `chosen_on`"
     ),
@@ -579,9 +555,7 @@ _RANKING: Sentences = {
     "holdout_reused": "This is no independent test: the choice was made on {other:quote}, which {sharing:message}.",
     "loss": "{metric} than {rival} ({value:rounded} against {theirs:rounded})",
     "loss_at": "{metric} at {point} than {rival} ({value:rounded} against {theirs:rounded})",
-}
-
-_FOLDS: Sentences = {
+    # Folds
     "a_fold": "fold {fold:quote}",
     "a_fold_of_repeat": "fold {fold:quote} of repeat {repeat:quote}",
     "no_cases": "there are no cases",
@@ -646,9 +620,7 @@ _FOLDS: Sentences = {
         "The folds hold from {fewest:count} to {most:count} cases. Each counts alike in the means, so a rate may differ"
         " from that of the pooled counts."
     ),
-}
-
-_SEARCH: Sentences = {
+    # The search for weak slices
     "rough_bounds": "Bounds on {columns:listed} are rough: only a few round values were tried.",
     "found_weak_slice": (
         "The search found a weak slice of {model}: where {slice:slice}, {metric} at {point} is {value:rounded}, against"
@@ -681,10 +653,7 @@ _SEARCH: Sentences = {
     "unreadable_column": "it cannot be read; listing it in `find_slices` shows why",
     "not_in_every_file": "some of the files lack it",
     "differs_between_models": "it differs between the rows of one case",
-}
-
-# The titles, formulas and meanings of metrics with a number in their name. The others declare their own.
-_DEFINITIONS = {
+    # Metrics with a number in their name. The others declare their own words
     "partial_auc_title": "Partial AUC to {rate} FPR",
     "partial_auc_formula": (
         "(1 + (A − f²/2) / (f − f²/2)) / 2, where A is the area under the ROC curve up to f = {rate:exact}"
@@ -698,22 +667,4 @@ _DEFINITIONS = {
     "restated_title": "{metric} at {share} prevalence",
     "restated_formula": "The usual formula, with the positive cases weighted to be {share} of all",
     "restated_meaning": "{metric} as it would be at that prevalence, if recall and specificity stayed the same.",
-}
-
-SENTENCES: Sentences = {
-    **_DEFINITIONS,
-    **_SEARCH,
-    **_TRIAGE,
-    **_RANKING,
-    **_WHY_UNDEFINED,
-    **_NOTES,
-    **_RULES,
-    **_CHECKS,
-    **_CHANGES,
-    **_METRIC_CHANGES,
-    **_PERIODS,
-    **_ROWS,
-    **_CALIBRATION,
-    **_MODELS,
-    **_FOLDS,
 }

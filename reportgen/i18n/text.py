@@ -134,7 +134,8 @@ def rounded(value: float, digits: int = 3, *, signed: bool = False, apart_from: 
         return f"{value:{sign}.{min(digits, 2)}e}".replace("-", "−")
     if abs(value) >= 1000:
         digits = min(digits, 1)
-    special = [mark for mark in (0, 1, -1, *apart_from) if _is_distinct(value, mark)]
+    # A value within the rounding error of arithmetic is that mark.
+    special = [mark for mark in (0, 1, -1, *apart_from) if not math.isclose(value, mark, rel_tol=1e-12, abs_tol=1e-300)]
     while digits < 15 and round(value, digits) in special:
         digits += 1
     return f"{_without_negative_zero(value):{sign},.{digits}f}".replace("-", "−")
@@ -207,12 +208,6 @@ class Names:
 
 def _without_negative_zero(value: float) -> float:
     return 0.0 if value == 0 else float(value)
-
-
-def _is_distinct(value: float, mark: float) -> bool:
-    """Whether two numbers differ by more than the rounding error of arithmetic."""
-    tolerance = 1e-12 * abs(mark) if mark else 1e-300
-    return abs(value - mark) > tolerance
 
 
 def _condition(column: str, value: str | None) -> str:

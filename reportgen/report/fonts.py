@@ -69,7 +69,8 @@ def are_true_type(texts: Sequence[Text]) -> bool:
 
 def fallbacks_for(text: str, *, required: bool = True) -> list[str]:
     """The families that are needed beside matplotlib's own to draw `text`. If none will do, it raises if `required`."""
-    missing = _lacking(OWN_FONT, set(filter(_is_drawn, text)))
+    drawn = {one for one in text if not one.isspace() and unicodedata.category(one) not in ("Cf", "Cc")}
+    missing = _lacking(OWN_FONT, drawn)
     if not missing:
         return []
     face = _JAPANESE_FACE if _KANA.search(text) else _CHINESE_FACE
@@ -108,10 +109,6 @@ def all_installed() -> Iterator[None]:
 
 def _is_an_error(record: logging.LogRecord) -> bool:
     return record.levelno >= logging.ERROR
-
-
-def _is_drawn(character: str) -> bool:
-    return not character.isspace() and unicodedata.category(character) not in ("Cf", "Cc")
 
 
 def _file_of(family: str) -> str | None:

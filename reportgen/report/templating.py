@@ -122,7 +122,14 @@ class Templates:
         builtin = jinja2.FileSystemLoader(TEMPLATES)
         loaders: list[jinja2.BaseLoader] = [jinja2.PrefixLoader({"builtin": builtin})]
         if folder:
-            loaders.append(_own_loader(folder, [name for name in builtin.list_templates() if name.endswith(_ENDINGS)]))
+            own = _FolderLoader(folder)
+            names = [name for name in builtin.list_templates() if name.endswith(_ENDINGS)]
+            for name in names:  # now, before any data is read
+                own.require_inside(name)
+            if not any((folder / name).is_file() for name in names):
+                problem = "overrides no template" if folder.is_dir() else "is not a folder"
+                raise ReportgenError(f"{folder}: the template folder {problem}\n  It may hold: {listing(names, 20)}.")
+            loaders.append(own)
         self._loader = jinja2.ChoiceLoader([*loaders, builtin])
 
     @classmethod
@@ -185,7 +192,8 @@ def located(error: Exception, otherwise: Path) -> ReportgenError:
     """The error under the file and line of the user's template that caused it, or else under `otherwise`."""
     if isinstance(error, TemplateFailed):
         return error
-    where = _place_in_template(error)
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.endswith(_ENDINGS)]
+    where = f"{frames[-1].filename}:{frames[-1].lineno}" if frames else None
     if isinstance(error, ReportgenError):
         return TemplateFailed(f"{where}: {error}") if where else error
     return TemplateFailed(f"{where or otherwise}: the template failed: {type(error).__name__}: {error}")
@@ -237,25 +245,6 @@ class _TemplatesOnlyLoader(_FolderLoader):
         if template.startswith(BUILT_IN_TEMPLATES) or not template.endswith(_ENDINGS):
             raise jinja2.TemplateNotFound(template)
         return super().get_source(environment, template)
-
-
-def _own_loader(folder: Path, names: list[str]) -> _FolderLoader:
-    """The loader of a folder that overrides some of the templates `names`. It is checked before any data is read."""
-    loader = _FolderLoader(folder)
-    for name in names:
-        loader.require_inside(name)
-    if not any((folder / name).is_file() for name in names):
-        problem = "overrides no template" if folder.is_dir() else "is not a folder"
-        raise ReportgenError(f"{folder}: the template folder {problem}\n  It may hold: {listing(names, 20)}.")
-    return loader
-
-
-def _place_in_template(error: Exception) -> str | None:
-    """The file and line of the innermost template in the traceback."""
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if frame.filename.endswith(_ENDINGS):
-            return f"{frame.filename}:{frame.lineno}"
-    return None
 
 
 def _in_full(cell: Cell) -> str:

@@ -30,15 +30,12 @@ _EMBEDDED = re.compile(r"(data:[\w/+.-]*)[;,][^\s']*")
 
 
 def write_pdf(context: RenderContext) -> bytes:
-    titles = _running_titles(context.view)
+    view = context.view
+    # What stands at the top of a printed page, for each dataset.
+    titles = {dataset: phrases(view.context(dataset), _threshold(view, dataset)) for dataset in view.datasets}
     page = context.fill("pdf/report.html.j2", report=context.report, on_paper=True).decode()
     margins = context.fill("pdf/pages.css", running=titles).decode()
     return typeset(page, margins, context.report.title, titles, context.created)
-
-
-def _running_titles(view: View) -> dict[str, str]:
-    """The title at the top of a printed page, for each dataset."""
-    return {dataset: phrases(view.context(dataset), _threshold(view, dataset)) for dataset in view.datasets}
 
 
 def _threshold(view: View, dataset: str) -> str:

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import chain, count, islice, zip_longest
+from itertools import chain, islice, zip_longest
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -66,17 +66,12 @@ def write_xlsx(context: RenderContext) -> bytes:
     sheets: list[Sheet] = []
     for section in report.sections:
         sheets += sheets_of(section)
-    sheets += _record_sheets(context)
-    return _workbook(report.title, context.created, list(_preface(context)), sheets)
-
-
-def _record_sheets(context: RenderContext) -> Iterator[Sheet]:
-    """Sheets with every metric record, since the report's tables leave out some of many slices and classes."""
-    records = list(numbers(context.results))
+    records = list(numbers(context.results))  # the report's tables leave out some of many slices and classes
     for start in range(0, len(records), _MOST_ROWS):
         rows = map(_with_numbers, record_rows(records[start : start + _MOST_ROWS]))
         caption = gettext("Every metric record, as in results.json")
-        yield Sheet([gettext("All records")], caption, COLUMNS, rows, is_long=True)
+        sheets.append(Sheet([gettext("All records")], caption, COLUMNS, rows, is_long=True))
+    return _workbook(report.title, context.created, list(_preface(context)), sheets)
 
 
 def _with_numbers(row: list[str | float | None]) -> list[Value]:
@@ -157,8 +152,11 @@ class _Writer:
             for column, value in enumerate(line):
                 if isinstance(value, Number):
                     page.write_number(row + offset, column, value.value, self._number_style(value.pattern))
+                elif value and value.startswith("<r>") and value.endswith("</r>"):
+                    # XlsxWriter would take it for its own markup.
+                    page.write_rich_string(row + offset, column, value[0], value[1], value[2:], style)
                 elif value:
-                    _write_text(page, row + offset, column, value, style)
+                    page.write_string(row + offset, column, value, style)
         return max(len(lines), 1)
 
     def _number_style(self, pattern: str) -> Any:
@@ -177,13 +175,6 @@ def _pieces(value: Value) -> Sequence[Value]:
         return [value]
     text, size = printable(value), _LONGEST_TEXT // 2  # Excel counts an emoji twice
     return [text[start : start + size] for start in range(0, len(text), size)]
-
-
-def _write_text(page: Any, row: int, column: int, text: str, style: Any) -> None:
-    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for its own markup
-        page.write_rich_string(row, column, text[0], text[1], text[2:], style)
-    else:
-        page.write_string(row, column, text, style)
 
 
 def _preface(context: RenderContext) -> Iterator[str]:
@@ -354,15 +345,11 @@ def sheet_names(titles: Sequence[str]) -> list[str]:
     """Names for the sheets that are valid in Excel, and differ even where case is ignored."""
     taken, names = {_RESERVED_NAME}, []
     for title in titles:
-        name = next(name for name in _candidates(title) if name.casefold() not in taken)
+        stem = _NOT_IN_NAME.sub(" ", printable(title)).strip(" '") or gettext("Sheet")
+        name, number = stem[:_LONGEST_NAME].rstrip(" '"), 1
+        while name.casefold() in taken:
+            number += 1
+            name = f"{stem[: _LONGEST_NAME - len(f' {number}')].rstrip()} {number}"
         taken.add(name.casefold())
         names.append(name)
     return names
-
-
-def _candidates(title: str) -> Iterator[str]:
-    stem = _NOT_IN_NAME.sub(" ", printable(title)).strip(" '") or gettext("Sheet")
-    yield stem[:_LONGEST_NAME].rstrip(" '")
-    for number in count(2):
-        suffix = f" {number}"
-        yield stem[: _LONGEST_NAME - len(suffix)].rstrip() + suffix
