@@ -8,8 +8,8 @@ import numpy as np
 from reportgen.engine.sampling import ModelEstimates
 from reportgen.engine.statistics import DatasetStats
 from reportgen.i18n.translation import Message
-from reportgen.metrics.calibration import LOGIT_SUMS, OBSERVED_EXPECTED, SLOPE
 from reportgen.metrics.metric import Key
+from reportgen.metrics.probability import LOGIT_SUMS, OBSERVED_EXPECTED, SLOPE
 from reportgen.results.records import Band, Evaluation, Finding, SmoothCurve
 from reportgen.stats.arrays import Floats
 from reportgen.stats.batch import SliceId

@@ -9,11 +9,10 @@ import numpy as np
 from reportgen.analysis.calibration import smooth_curve
 from reportgen.engine.passes import THE_CURVE
 from reportgen.engine.sampling import Independent, ModelEstimates
-from reportgen.metrics.calibration import LOGIT_SUMS
 from reportgen.metrics.catalog import beta_of, point_metric
 from reportgen.metrics.confusion import PointMetric
 from reportgen.metrics.metric import Key
-from reportgen.metrics.probability import ECE
+from reportgen.metrics.probability import ECE, LOGIT_SUMS
 from reportgen.metrics.ranking import OneVsRest
 from reportgen.metrics.threshold_rules import Rule
 from reportgen.results import records

@@ -1,6 +1,5 @@
 """What became of a dataset's rows, and the findings about its files, clusters, folds and answers."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -71,7 +70,7 @@ def add_dataset_summary(
     def emptied(lost: Mapping[SliceId, int]) -> Iterator[SliceSize]:
         """The slices that lost all their cases."""
         for slice_id, names in name_slices(reader.table, read_stats, lost.keys() - dataset_stats.labels.keys()).items():
-            cases = math.ceil(lost[slice_id] / dataset_stats.repeats)
+            cases = dataset_stats.count(lost[slice_id])
             small = cases < dataset_stats.plan.min_slice
             yield SliceSize(dataset=dataset_stats.dataset, slice=names, cases=cases, positives=None, small=small)
 

@@ -188,7 +188,7 @@ class GroupRates:
         )
         if point.defined:
             cells = estimates.sums.cells(point, POSITIVE)
-            favoured = float(cells.dense_weights()[:, self._favourable].sum()) / dataset_stats.repeats
+            favoured = dataset_stats.of_cases(float(cells.dense_weights()[:, self._favourable].sum()))
             record.favoured = int(favoured) if favoured.is_integer() else favoured
         if flagged.undefined:
             return _Group(record)

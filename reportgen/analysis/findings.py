@@ -69,7 +69,7 @@ def model_findings(estimates: ModelEstimates) -> list[Finding]:
         found.append(finding(Message("score_prediction_mismatch", model=model)))
     if (tied := estimates.sums.tied_cases / float(estimates.labels.cases.sum())) >= _MANY_TIES:
         found.append(finding(Message("ties_decide", model=model, share=tied)))
-    if clipped := math.ceil(estimates.sums.clipped_cases / estimates.dataset_stats.repeats):
+    if clipped := estimates.dataset_stats.count(estimates.sums.clipped_cases):
         found.append(finding(Message("log_loss_clipped", model=model, count=clipped), is_note=True))
     return about(dataset, model, found)
 
@@ -91,7 +91,7 @@ def multilabel_findings(estimates: ModelEstimates, tags: list[ModelEstimates]) -
     if mismatched := [name for name, tag in zip(names, tags, strict=True) if tag.sums.overlap.found]:
         message = Message("tags_without_a_threshold", model=model, tags=mismatched)
         found.append(finding(message, code="score_prediction_mismatch", is_note=True))
-    if clipped := math.ceil(sum(tag.sums.clipped_cases for tag in tags) / estimates.dataset_stats.repeats):
+    if clipped := estimates.dataset_stats.count(sum(tag.sums.clipped_cases for tag in tags)):
         found.append(finding(Message("log_loss_clipped", model=model, count=clipped), is_note=True))
     return about(dataset, model, found)
 

@@ -1,8 +1,155 @@
-"""The verdict and the light, from the checks' results and the findings."""
+"""The last step of a run: which findings ask for action, one finding for each cause, and the verdict and light."""
 
-from reportgen.analysis.triage import triage
-from reportgen.config.scope import ON_TRAINING_DATA
-from reportgen.results.records import CheckResult, Evaluation, Light, Verdict
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from reportgen.config.scope import ON_TRAINING_DATA, deciding_dataset
+from reportgen.i18n.text import slice_key
+from reportgen.i18n.translation import Message
+from reportgen.results.records import FLAWS_IN_USE, CheckResult, Evaluation, Finding, Light, Occurrence, Verdict
+
+_NO_SKILL = ("worse_than_chance", "no_better_than_majority")
+_OFF = (*_NO_SKILL, "miscalibrated")
+# By a finding's code, the warnings that explain it. None may rest on earlier runs, which `verify` does not read.
+_EXPLAINED_BY = {
+    "rows_dropped": ("many_rows_dropped",),
+    "labels_unmatched": ("outcomes_missing",),
+    "few_positives": ("outcomes_missing",),
+    "no_better_than_majority": ("worse_than_chance", "never_answers"),
+    "miscalibrated": _NO_SKILL,
+    "bands_miscalibrated": _OFF,
+    "weak_slice_found": ("slice_worse",),
+}
+# The values of a message that say what it is about. Findings that differ in one have different causes.
+_SUBJECTS = ("column", "name", "of_class")
+_MOST_TOLD = 3  # sentences about one model on one dataset
+
+
+def triage(results: Evaluation) -> None:
+    """Makes notes of the warnings that need no action of their own, and merges the findings that have one cause."""
+    _demote_doubtful(results)  # first, since what may be chance explains nothing
+    _demote_explained(results.findings)
+    by_cause = defaultdict(list)
+    for finding in results.findings:
+        if reason := results.config.accept.get(finding.code):
+            finding.level, finding.accepted = "note", reason
+        by_cause[_cause(finding), finding.level].append(finding)
+    results.findings = [_merged(results, findings) for findings in by_cause.values()]
+
+
+def _cause(finding: Finding) -> Hashable:
+    return finding.code, slice_key(finding.slice), *(_value(finding, name) for name in _SUBJECTS)
+
+
+def _value(finding: Finding, name: str) -> Any:
+    """A value of the finding's message. The message of a stored finding is plain text."""
+    return finding.message.values.get(name) if isinstance(finding.message, Message) else None
+
+
+def _demote_explained(findings: Sequence[Finding]) -> None:
+    warned = defaultdict(list)  # the slices, by code, dataset and model
+    for finding in findings:
+        if finding.level == "warning":
+            warned[finding.code, finding.dataset, finding.model].append(finding.slice)
+
+    def is_warned_of(codes: Sequence[str], finding: Finding, model: str | None) -> bool:
+        """Whether the model has such a warning on the finding's cases, or on a slice that holds them."""
+        slices = (one for code in codes for one in warned[code, finding.dataset, model])
+        return any(one.items() <= finding.slice.items() for one in slices)
+
+    for finding in findings:
+        if is_warned_of(_EXPLAINED_BY.get(finding.code, ()), finding, finding.model):
+            finding.level = "note"
+        # Probabilities that are off win some rate at a shared threshold, as another threshold would for the winner.
+        losses = [loss.values for loss in _value(finding, "losses") or ()]
+        are_unfair = all("point" in loss and is_warned_of(_OFF, finding, loss["rival"]) for loss in losses)
+        if losses and are_unfair and not is_warned_of(_OFF, finding, finding.model):
+            finding.level = "note"
+
+
+def _demote_doubtful(results: Evaluation) -> None:
+    """Makes notes of what may be chance, and of flaws on past data, unless the model clearly has them elsewhere."""
+    config = results.config
+    past = {config.reference, *config.datasets_with_role("train")} - {None, deciding_dataset(config)}
+    # These families of tests share the report's error rate. Each has adjusted its p-values for itself.
+    # Weak slices take no share: one must pass two tests, which chance all but never does.
+    of_history = [results.history.previous, results.history.against_earlier] if results.history else []
+    families = [results.calibration, results.bands, config.reference, *of_history]
+    error_rate = (1 - config.intervals.level) / max(sum(map(bool, families)), 1)  # Bonferroni
+
+    def may_be_chance(finding: Finding) -> bool:
+        return finding.p_adjusted is not None and finding.p_adjusted > error_rate
+
+    def is_doubtful(finding: Finding) -> bool:
+        return may_be_chance(finding) or (finding.dataset in past and finding.code in FLAWS_IN_USE)
+
+    warnings = [finding for finding in results.findings if finding.level == "warning"]
+    clear = {(_cause(finding), finding.model) for finding in warnings if not is_doubtful(finding)}
+    for finding in warnings:
+        if (_cause(finding), finding.model) not in clear:
+            finding.level = "note"
+            if may_be_chance(finding):
+                finding.message = Message("may_be_chance", finding=finding.message)
+
+
+def _merged(results: Evaluation, findings: list[Finding]) -> Finding:
+    """One finding for all. It tells of the recommended model on the deciding dataset, and names the others."""
+    if len(findings) == 1:
+        return findings[0]
+    recommended, deciding = [record.model for record in results.recommendations], deciding_dataset(results.config)
+    findings = sorted(findings, key=lambda finding: (finding.model not in recommended, finding.dataset != deciding))
+    first = findings[0]
+    is_one_dataset = all(finding.dataset == first.dataset for finding in findings)
+    is_one_model = all(finding.model == first.model for finding in findings)
+    message = _told(findings)
+    if first.dataset and not is_one_dataset:
+        message = Message("on_dataset", dataset=first.dataset, finding=message)
+    return replace(
+        first,
+        dataset=first.dataset if is_one_dataset else None,
+        model=first.model if is_one_model else None,
+        message=message,
+        occurrences=[
+            Occurrence(dataset=one.dataset, model=one.model, message=one.message, p_adjusted=one.p_adjusted)
+            for one in findings
+        ],
+    )
+
+
+def _told(findings: Sequence[Finding]) -> str:
+    """The first finding's sentence, then those about the same model and dataset, then where else it was found."""
+    first = findings[0]
+    place = (first.dataset, first.model, _value(first, "point"))
+    here = [one for one in findings if (one.dataset, one.model, _value(one, "point")) == place]
+    _, *more = dict.fromkeys(one.message for one in here)
+    if len(more) >= _MOST_TOLD:
+        more = [Message("more_alike", count=len(more))]
+    more += _elsewhere(findings)
+    points = list(dict.fromkeys(filter(None, (_value(one, "point") for one in findings))))
+    if len(points) > 1:
+        more.append(Message("found_at", point=points))
+    return Message("finding_and_more", finding=first.message, more=more) if more else first.message
+
+
+def _elsewhere(findings: Sequence[Finding]) -> list[Message]:
+    """The sentence that names the other models and datasets, if there are any."""
+    datasets_of: dict[str | None, list[str]] = defaultdict(list)
+    for finding in findings:
+        own = datasets_of[finding.model]
+        if finding.dataset and finding.dataset not in own:
+            own.append(finding.dataset)
+    if len(datasets_of) == 1:
+        others = datasets_of[findings[0].model][1:]
+        return [Message("also_on", datasets=others)] if others else []
+    if len({finding.dataset for finding in findings}) == 1:
+        return [Message("also_for", models=list(datasets_of)[1:])]
+    models_on = defaultdict(list)
+    for model, datasets in datasets_of.items():
+        models_on[tuple(datasets)].append(model)
+    places = [Message("models_on", models=models, datasets=list(datasets)) for datasets, models in models_on.items()]
+    return [Message("found_for", places=places)]
 
 
 def add_verdict(results: Evaluation) -> None:

@@ -22,9 +22,9 @@ from reportgen.metrics.catalog import SYNONYMS, listed
 from reportgen.report.blocks import Banner, Block, Cell, Heading, Items, Table, Text
 from reportgen.report.sections import checks, fairness
 from reportgen.report.sections.changes import why_it_moved
+from reportgen.report.sections.conclusion import recommendation
 from reportgen.report.sections.data import overview
 from reportgen.report.sections.findings import by_importance, item
-from reportgen.report.sections.recommendation import recommendation
 from reportgen.report.sections.summary import leaderboard
 from reportgen.report.view import View
 from reportgen.results.records import Evaluation, Finding

@@ -7,8 +7,7 @@ from reportgen.config.fields import IMPACT_RATIO
 from reportgen.i18n.text import counted, quoted, slice_name
 from reportgen.i18n.translation import gettext, with_detail
 from reportgen.monitoring.attribution import add_explanations
-from reportgen.monitoring.changes import RunComparison, headline_records
-from reportgen.monitoring.metric_changes import add_metric_changes
+from reportgen.monitoring.changes import RunComparison, add_metric_changes, headline_records
 from reportgen.report.blocks import Block, Item, Items, Text
 from reportgen.report.sections.changes import parts_that_moved, why_it_moved
 from reportgen.report.sections.history import change_table, worth_showing

@@ -8,9 +8,8 @@ from reportgen.config.fields import ARGMAX, BETWEEN_SLICES, EQUALIZED_ODDS, IMPA
 from reportgen.config.schema import Check, CheckBounds, Config, Threshold
 from reportgen.config.yaml import Inapplicable, KeyPath, Problem
 from reportgen.i18n.text import listing, number_text, one_of, quote
-from reportgen.metrics.confusion import MatrixMetric, PointMetric
+from reportgen.metrics.confusion import GradeMetric, MatrixMetric, PointMetric
 from reportgen.metrics.formulas import Formula
-from reportgen.metrics.grades import GradeMetric
 from reportgen.metrics.labels import PSI
 from reportgen.metrics.metric import Metric
 from reportgen.metrics.tasks import Binary, Multiclass, Multilabel

@@ -16,13 +16,11 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, bounds_text, is_number, one_of, quote
 from reportgen.i18n.translation import Message, gettext_noop
 from reportgen.metrics import catalog
-from reportgen.metrics.calibration import SLOPE
 from reportgen.metrics.catalog import MetricSet
-from reportgen.metrics.confusion import MatrixMetric, PointMetric, unordered
-from reportgen.metrics.grades import for_grades
+from reportgen.metrics.confusion import MatrixMetric, PointMetric, for_grades, unordered
 from reportgen.metrics.labels import PSI, needs_labels
 from reportgen.metrics.metric import Key, Metric
-from reportgen.metrics.probability import ECE
+from reportgen.metrics.probability import ECE, SLOPE
 from reportgen.metrics.ranking import RankingMetric
 from reportgen.metrics.tasks import Multilabel, SingleLabelTask, Task
 from reportgen.metrics.threshold_rules import Constraint, Rule

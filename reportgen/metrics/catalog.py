@@ -7,7 +7,7 @@ from typing import get_args
 
 from reportgen import limits
 from reportgen.i18n.translation import gettext_noop
-from reportgen.metrics import calibration, grades, labels  # noqa: F401  (to register their metrics)
+from reportgen.metrics import labels  # noqa: F401  (to register its metrics)
 from reportgen.metrics.confusion import MatrixMetric, PointMetric, f_beta
 from reportgen.metrics.matrix import RESTATED, at_prevalence
 from reportgen.metrics.metric import BUILT_IN, Metric, Reads

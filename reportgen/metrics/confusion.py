@@ -6,7 +6,7 @@ value and its influence, or why it is undefined.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from math import inf
 from operator import attrgetter
@@ -17,9 +17,10 @@ import numpy as np
 from reportgen.i18n.text import number_text
 from reportgen.i18n.translation import Message
 from reportgen.metrics.metric import OUT_OF_RANGE, RANGE_SLACK, REASONS, Metric, Reads, declared_as, register
-from reportgen.stats.arrays import Floats, Ints, Mask, dot, effective_size, total_by
+from reportgen.stats.arrays import ROUNDING, Floats, Ints, Mask, dot, effective_size, total_by
 from reportgen.stats.confusion import CELLS, Confusion, Counts
-from reportgen.stats.statistic import Among, HitRate, Statistic
+from reportgen.stats.intervals import wilson_limits
+from reportgen.stats.statistic import WILSON, Among, HitRate, OwnLimits, Statistic
 
 _AS_GOOD_AS_INFINITE = 1e9
 
@@ -450,3 +451,52 @@ def kappa_linear(m: Margins) -> Statistic:
 def kappa_quadratic(m: Margins) -> Statistic:
     """Kappa for ordered classes: an error costs the squared distance between the two classes."""
     return _matrix_kappa(m, power=2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GradeMetric(MatrixMetric):
+    """A metric that only a task with `ordinal` has."""
+
+    needs_order: bool = True
+    compared: bool = True
+
+
+def for_grades(metric: MatrixMetric, grades: int, *, abstentions: bool) -> MatrixMetric:
+    """A metric that needs an order, on a scale of so many grades. An abstention is no distance from any grade."""
+    metric = replace(metric, high=min(metric.high, grades - 1))
+    if not abstentions:
+        return metric
+    title = Message("of_answered_title", metric=metric.title)
+    return replace(metric, title=title, whole=partial(among_answered, metric.whole), leaves_out_abstentions=True)
+
+
+_of_grades = declared_as(GradeMetric, "whole")
+
+
+@_of_grades("Mean absolute error", "mean distance in grades", better="lower", high=inf)
+def mean_absolute_error(m: Margins) -> Statistic:
+    """By how many grades an answer is off, on average."""
+    # As a share of the farthest error it has Wilson's limits, which also hold where there are few errors or none.
+    farthest = m.abstention - 1
+    share = mean_credit(m, lambda true, predicted: np.abs(true - predicted) / farthest)
+    of_share = share.influence
+    assert of_share
+    variance = dot(of_share(m.true, m.predicted) ** 2, m.squares)
+    trials = share.trials(variance if variance > ROUNDING**2 else 0.0)  # equal errors leave only rounding error
+    assert trials
+
+    def limits(z: float) -> tuple[float, float]:
+        lower, upper = wilson_limits(share.value, trials, z)
+        return lower * farthest, upper * farthest
+
+    return Statistic(
+        share.value * farthest,
+        influence=lambda true, predicted: of_share(true, predicted) * farthest,
+        limits=OwnLimits(WILSON, limits),
+    )
+
+
+@_of_grades("Within one grade", "cases at most one grade off / N")
+def within_one(m: Margins) -> Statistic:
+    """Share of cases whose answer is the right grade or one next to it."""
+    return mean_credit(m, lambda true, predicted: np.abs(true - predicted) <= 1)

@@ -10,8 +10,7 @@ import numpy as np
 
 from reportgen.i18n.translation import gettext_noop
 from reportgen.metrics.catalog import point_metric
-from reportgen.metrics.confusion import CaseMetric, MatrixMetric, PointMetric
-from reportgen.metrics.grades import GradeMetric
+from reportgen.metrics.confusion import CaseMetric, GradeMetric, MatrixMetric, PointMetric
 from reportgen.metrics.labels import CASES, PSI, SizeMetric
 from reportgen.metrics.matrix import AtPrevalence, ConfusionMatrix
 from reportgen.metrics.metric import Key, Metric

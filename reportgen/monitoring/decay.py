@@ -13,11 +13,19 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.i18n.translation import Message
-from reportgen.monitoring.attribution import Explainer, is_all_mix
-from reportgen.monitoring.change_findings import mix_finding, prevalence_behind
-from reportgen.monitoring.changes import RunComparison, cases_in, headline_records, is_headline, limits_of_sum
+from reportgen.monitoring.attribution import Explainer, is_all_mix, mix_finding, prevalence_behind
+from reportgen.monitoring.changes import (
+    RunComparison,
+    Uncertainties,
+    Uncertainty,
+    cases_in,
+    headline_records,
+    is_headline,
+    limits_of_sum,
+    mark_beyond_noise,
+    may_be_the_size,
+)
 from reportgen.monitoring.history import Past
-from reportgen.monitoring.metric_changes import Uncertainties, Uncertainty, mark_beyond_noise, may_be_the_size
 from reportgen.results import records
 from reportgen.results.lookup import title_at_point
 from reportgen.results.records import Address, CheckResult, Decay, Evaluation, Finding, History, MetricChange

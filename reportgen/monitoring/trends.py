@@ -9,14 +9,18 @@ from reportgen.config.schema import Config
 from reportgen.engine.plan import Plan
 from reportgen.i18n.translation import Message
 from reportgen.metrics.labels import PSI
-from reportgen.monitoring.attribution import add_explanations
-from reportgen.monitoring.change_findings import change_findings
-from reportgen.monitoring.changes import ReferenceComparison, RunComparison, headline_records, is_headline
+from reportgen.monitoring.attribution import add_explanations, change_findings
+from reportgen.monitoring.changes import (
+    ReferenceComparison,
+    RunComparison,
+    add_metric_changes,
+    headline_records,
+    is_headline,
+)
 from reportgen.monitoring.checks import checked_against
 from reportgen.monitoring.decay import add_decay
 from reportgen.monitoring.guards import against_history
 from reportgen.monitoring.history import Past
-from reportgen.monitoring.metric_changes import add_metric_changes
 from reportgen.results.records import Address, Evaluation, Finding, History, MetricRecord, Restatement, Shift, Trend
 
 _MOST_MISSING = 400  # periods, the latest ones

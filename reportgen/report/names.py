@@ -13,7 +13,7 @@ from reportgen.i18n.translation import gettext, gettext_noop, sentences, with_de
 from reportgen.metrics import catalog
 from reportgen.report.blocks import Figure, Table
 from reportgen.report.sections import findings, summary
-from reportgen.report.sections.recommendation import recommendation
+from reportgen.report.sections.conclusion import recommendation
 from reportgen.report.view import UNDEFINED, View
 from reportgen.results.lookup import NoMatch, narrowed, one_record, the_only
 

@@ -15,9 +15,8 @@ from reportgen.engine.plan import DatasetPlan, ModelSpec, Pairing
 from reportgen.engine.runner import Step, summing
 from reportgen.engine.statistics import DatasetStats, ModelStats, statistics_of
 from reportgen.i18n.translation import Message
-from reportgen.metrics.calibration import INTERCEPT, LOGIT_SUMS, OBSERVED_EXPECTED, SLOPE, has_equal_weights
 from reportgen.metrics.metric import Key, Metric
-from reportgen.metrics.probability import ECE
+from reportgen.metrics.probability import ECE, INTERCEPT, LOGIT_SUMS, OBSERVED_EXPECTED, SLOPE, has_equal_weights
 from reportgen.results.records import ClusterSummary
 from reportgen.stats import significance
 from reportgen.stats.arrays import Floats

@@ -16,11 +16,10 @@ from reportgen.engine.sampling.base import Estimate, Estimates, ModelEstimates, 
 from reportgen.engine.statistics import ModelStats, Statistics, statistics_of
 from reportgen.i18n.translation import Message
 from reportgen.io.slices import CrossValidation, FoldName
-from reportgen.metrics.calibration import OBSERVED_EXPECTED
 from reportgen.metrics.labels import MAJORITY_ACCURACY
 from reportgen.metrics.matrix import AtPrevalence
 from reportgen.metrics.metric import Key, Metric
-from reportgen.metrics.probability import ECE
+from reportgen.metrics.probability import ECE, OBSERVED_EXPECTED
 from reportgen.stats.arrays import ROUNDING, Floats
 from reportgen.stats.batch import SliceId
 from reportgen.stats.calibration import BINS, HIT

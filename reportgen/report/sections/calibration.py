@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from reportgen.i18n.text import rate, slice_key
 from reportgen.i18n.translation import gettext, gettext_noop, phrases, sentences, with_detail
-from reportgen.metrics.calibration import SLOPE
+from reportgen.metrics.probability import SLOPE
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Heading, IntervalText, Table
 from reportgen.report.plots.lines import ModelCalibration, calibration_curves, curve_axis
 from reportgen.report.plots.rows import RateAxis, band_axis, rating_bands

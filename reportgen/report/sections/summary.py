@@ -15,10 +15,9 @@ from reportgen.report.sections import checks, classes, fairness, findings
 from reportgen.report.sections.calibration import band_figure
 from reportgen.report.sections.changes import main_change, why_it_moved
 from reportgen.report.sections.comparison import FoldsPart, ranking_figure
-from reportgen.report.sections.conclusion import ModelWording, counts_at, deciding_metric, how_counted
+from reportgen.report.sections.conclusion import ModelWording, counts_at, deciding_metric, how_counted, recommendation
 from reportgen.report.sections.data import overview
 from reportgen.report.sections.history import restatement_lead, slow_decay
-from reportgen.report.sections.recommendation import recommendation
 from reportgen.report.view import View, folds_text, in_dataset, with_undrawn_models
 from reportgen.results.records import DatasetSummary, ModelRank, OperatingPoint
 
