@@ -198,6 +198,7 @@ NO_ANSWER = Hint(
     word="unknown|unsure|uncertain|unclear|abstain|abstained|refuse|refused|refusal|cannot|sorry|invalid|error|timeout",
     whole="|n a|na|nan|none|null|idk|skip|no answer",
 )
+MOST_UNNAMED_MODELS = 5  # more columns without a hint in their names may all be inputs
 # Hugging Face's Trainer saves logits and labels under these names.
 TRAINER_COLUMNS = ("predictions", "label_ids")
 

@@ -10,9 +10,8 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.text import natural_order, quote, quoted
 from reportgen.init import hints
 from reportgen.init.draft import Draft, Guess
-from reportgen.init.fit import BLANK, is_threshold_of
-from reportgen.init.outputs import Label, Outputs, find_outputs
-from reportgen.init.sample import ENOUGH_ROWS, Column, Sample
+from reportgen.init.outputs import Label, Outputs, find_outputs, is_threshold_of
+from reportgen.init.sample import BLANK, ENOUGH_ROWS, Column, Sample
 from reportgen.stats.arrays import Floats
 
 _MOST_GRADES = 11  # as from 0 to 10

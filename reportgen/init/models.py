@@ -6,14 +6,16 @@ from reportgen.config.yaml import MARK, choose
 from reportgen.i18n.text import quote, quoted
 from reportgen.init import hints
 from reportgen.init.draft import Draft, Model
-from reportgen.init.fit import BLANK, is_calibrated, is_threshold_of
-from reportgen.init.outputs import MOST_UNNAMED_MODELS, ClassScores, Outputs, Predictions, may_tell_correctness
-from reportgen.init.sample import ENOUGH_ROWS, Column
-from reportgen.stats.arrays import Ints
+from reportgen.init.outputs import ClassScores, Outputs, Predictions, is_threshold_of, may_tell_correctness
+from reportgen.init.sample import BLANK, ENOUGH_ROWS, Column
+from reportgen.stats.arrays import Floats, Ints, Mask
 from reportgen.stats.scores import sigmoid, softmax
 
 _NEARLY_ALL = 0.99
 _ROWS_TO_SHOW_SKILL = 100
+_ROWS_TO_CALIBRATE = 200
+_CALIBRATION_BINS = 5
+_CALIBRATION_GAP = 0.05
 _RIGHT_OR_WRONG = (
     "it has only two values, and may say whether each answer was right. Then the file needs a column with the answer"
     " itself. Confirm only if its values stand for classes"
@@ -22,7 +24,7 @@ _RIGHT_OR_WRONG = (
 
 def draft_models(draft: Draft, outputs: Outputs, positive: int | None) -> None:
     """Probabilities come first, so that they stay when the same model's logits or margins are there too."""
-    if not outputs.are_named and len(outputs.columns) > MOST_UNNAMED_MODELS:
+    if not outputs.are_named and len(outputs.columns) > hints.MOST_UNNAMED_MODELS:
         options = [{"score": score.name, "scale": "raw"} for score in outputs.scores]
         options += [{"prediction": found.column.name} for found in outputs.predictions]
         why = "no column is named like a score or a prediction; these may all be inputs"
@@ -109,12 +111,22 @@ def _set_scale_of_classes(model: Model, found: ClassScores) -> None:
         model.set("scale", "raw", "they do not add up to 1, so they are only ranked")
     elif hints.MARGIN.fits(group.name):
         model.set("scale", "raw", "margins, by their name, so they are only ranked")
-    elif is_calibrated(softmax(group.scores).max(axis=0), found.codes == label.codes):
+    elif _is_calibrated(softmax(group.scores).max(axis=0), found.codes == label.codes):
         model.set("scale", "logit", "their softmax is calibrated, as that of logits would be")
     else:
         model.ask("scale", ["logit", "raw"], "logits need a softmax before they are ranked, and others do not")
     if found.fit.is_reversed and model.settings.get("scale") == "raw":
         model.ask("direction", ["lower", "higher"], "the true class tends to have the lowest score")
+
+
+def _is_calibrated(probabilities: Floats, happened: Mask) -> bool:
+    """Whether there are enough rows to say that things happen about as often as the probabilities claim."""
+    used = np.flatnonzero(~np.isnan(probabilities))
+    if len(used) < _ROWS_TO_CALIBRATE:
+        return False
+    bins = np.array_split(used[np.argsort(probabilities[used])], _CALIBRATION_BINS)
+    gaps = [abs(probabilities[rows].mean() - happened[rows].mean()) for rows in bins]
+    return bool(np.mean(gaps) <= _CALIBRATION_GAP)
 
 
 def _add_score(draft: Draft, outputs: Outputs, column: Column, positive: int) -> None:
@@ -166,7 +178,7 @@ def _set_scale(model: Model, column: Column, labels: Ints, positive: int) -> Non
         model.set("scale", "raw", "the logarithm of a probability is no logit, so it is only ranked")
     elif column.is_named(hints.LOGIT):
         model.set("scale", "logit", "a logit, by its name")
-    elif is_signed and is_calibrated(shares, labels == positive):
+    elif is_signed and _is_calibrated(shares, labels == positive):
         model.set("scale", "logit", "its sigmoid is calibrated, as that of a logit would be")
     else:
         model.set("scale", "raw", "it is no probability, so it is only ranked")

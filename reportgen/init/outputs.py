@@ -4,20 +4,73 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
 from reportgen.i18n.text import Names, natural_order, normalize
 from reportgen.init import hints
-from reportgen.init.fit import BLANK, Fit, is_threshold_of, matching_fit, midranks, ranking_fit
-from reportgen.init.sample import ROUNDING, Column, Sample, ScoreGroup, determine, is_part_of
+from reportgen.init.sample import BLANK, ROUNDING, Column, Sample, ScoreGroup, determine, is_part_of, midranks
 from reportgen.io.spellings import usual_spellings
 from reportgen.stats.arrays import Floats, Ints
 
-MOST_UNNAMED_MODELS = 5
 _MOST_UNNAMED = 30  # past this, columns whose names say nothing are inputs
+_CLEAR_Z = 2.0
 _PLAIN_CLASSES = {"true", "false", "yes", "no", "not", "y", "n", "t", "f"}
+
+
+class Fit(NamedTuple):
+    """How well a model's output agrees with a label. It only steers the guesses; no report shows it."""
+
+    strength: float = 0.0  # 1 if perfect, 0 by chance, and negative if the wrong way round
+    z: float = 0.0  # in standard errors from chance
+
+    @property
+    def is_clear(self) -> bool:
+        return self.z >= _CLEAR_Z
+
+    @property
+    def is_reversed(self) -> bool:
+        return self.z <= -_CLEAR_Z
+
+    @property
+    def either_way(self) -> "Fit":
+        return Fit(abs(self.strength), abs(self.z))
+
+
+def ranking_fit(ranks: Floats, codes: Ints, klass: int = 1) -> Fit:
+    """Whether the rows of a class rank higher: 2 AUC − 1, and the Mann-Whitney test. Blanks are left out."""
+    used = (codes != BLANK) & ~np.isnan(ranks)
+    ranks, inside = ranks[used], codes[used] == klass
+    if inside.all() or not inside.any() or ranks.min() == ranks.max():
+        return Fit()
+    strength = 2 * (ranks[inside].mean() - ranks[~inside].mean()) / (len(ranks) if used.all() else ranks.max())
+    return Fit(float(strength), float(np.corrcoef(ranks, inside)[0, 1] * np.sqrt(len(ranks) - 1)))
+
+
+def matching_fit(predicted: Ints, codes: Ints) -> Fit:
+    """Cohen's kappa, and its test. Blanks are left out."""
+    used = (predicted != BLANK) & (codes != BLANK)
+    if not used.any():
+        return Fit()
+    predicted, codes = predicted[used], codes[used]
+    size = int(max(predicted.max(), codes.max())) + 1
+    ours, theirs = (np.bincount(one, minlength=size) / len(one) for one in (predicted, codes))
+    chance = ours @ theirs
+    variance = (chance + chance**2 - (ours * theirs) @ (ours + theirs)) / len(codes)
+    if variance < 1e-15:
+        return Fit()
+    excess = (predicted == codes).mean() - chance
+    return Fit(float(excess / (1 - chance)), float(excess / np.sqrt(variance)))
+
+
+def is_threshold_of(scores: Floats, codes: Ints, high: int | None = None) -> bool:
+    """Whether some threshold on the scores gives the codes 0 and 1, with `high` above it, or else either of them."""
+    if high is None:
+        return is_threshold_of(scores, codes, 0) or is_threshold_of(scores, codes, 1)
+    above, below = (scores[(codes == code) & ~np.isnan(scores)] for code in (high, 1 - high))
+    # Rounded scores may tie at the threshold.
+    return bool(len(above) and len(below) and above.min() >= below.max() and above.max() > below.min())
 
 
 class Label:
@@ -476,5 +529,5 @@ def _add_scores(outputs: Outputs, columns: list[Column]) -> None:
     shares = [one for one in unnamed if one.is_share and not one.is_named(hints.INPUT)]
     if outputs:
         outputs.scores += [one for one in shares if outputs.fit_of(one).either_way.is_clear]
-    elif len(shares) <= MOST_UNNAMED_MODELS:
+    elif len(shares) <= hints.MOST_UNNAMED_MODELS:
         outputs.scores = shares

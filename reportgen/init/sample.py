@@ -20,7 +20,6 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.text import counted, normalize, quote, quoted, tidy
 from reportgen.init import hints
 from reportgen.init.draft import Draft, Guess
-from reportgen.init.fit import BLANK, midranks
 from reportgen.io.chunk import AmbiguousRows, Chunk, Request
 from reportgen.io.class_map import ClassMap
 from reportgen.io.columns import as_text, categories, encoded, single_array
@@ -33,6 +32,7 @@ from reportgen.io.store import Store
 from reportgen.io.vectors import vector_shape
 from reportgen.stats.arrays import Floats, Ints, Mask
 
+BLANK = -1  # the code of a row without a value
 ENOUGH_ROWS = 30  # with fewer, a perfect fit may be luck
 ROUNDING = 0.005  # of a probability
 YES = {"1", "true", "yes", "是", "正确"}
@@ -60,17 +60,24 @@ class Column:
     numbers: Floats  # NaN where one is missing, and throughout unless all values are numbers
     holds_dates: bool = False
 
+    def __post_init__(self) -> None:
+        self.sureness, self.may_be_output = hints.label_sureness(self.name), hints.may_be_output(self.name)
+        self.has_blanks = bool((self.codes == BLANK).any())
+        self.given = given = self.numbers[~np.isnan(self.numbers)]
+        self.is_numeric = len(given) > 0
+        self.has_fractions = bool((given != np.round(given)).any())
+        self.is_probability = bool(self.is_numeric and given.min() >= 0 and given.max() <= 1)
+        self.is_share = self.is_probability and self.has_fractions  # and so not just a flag
+        self.is_log_probability = self.is_named(hints.LOG_PROBABILITY) and bool((given <= 0).all())
+        self.is_categorical = bool(self.values) and not self.has_fractions
+        self.may_be_classes = self.is_categorical and 2 <= self.distinct <= limits.CLASSES
+        self.is_flag = bool(self.values) and all(value.lower() in YES | _NO for value in self.values)
+        # Named like a flag that says if an answer was right, as an evaluation harness's `acc` is.
+        self.tells_correctness = self.is_flag and self.is_named(hints.CORRECTNESS) and self.sureness < 2
+
     def is_named(self, *likes: hints.Hint) -> bool:
         """Whether its name fits any of the hints."""
         return any(hint.fits(self.name) for hint in likes)
-
-    @property
-    def sureness(self) -> int:
-        return hints.label_sureness(self.name)
-
-    @property
-    def may_be_output(self) -> bool:
-        return hints.may_be_output(self.name)
 
     def take(self, rows: Ints) -> Self:
         return replace(self, codes=self.codes[rows], numbers=self.numbers[rows])
@@ -86,38 +93,8 @@ class Column:
         return np.bincount(self.codes[self.codes != BLANK], minlength=self.distinct)
 
     @cached_property
-    def given(self) -> Floats:
-        """The numbers, without the missing ones."""
-        return self.numbers[~np.isnan(self.numbers)]
-
-    @cached_property
     def ranks(self) -> Floats:
         return midranks(self.numbers)
-
-    @property
-    def is_numeric(self) -> bool:
-        return len(self.given) > 0
-
-    @property
-    def has_blanks(self) -> bool:
-        return bool((self.codes == BLANK).any())
-
-    @cached_property
-    def has_fractions(self) -> bool:
-        return bool((self.given != np.round(self.given)).any())
-
-    @cached_property
-    def is_probability(self) -> bool:
-        return bool(self.is_numeric and self.given.min() >= 0 and self.given.max() <= 1)
-
-    @property
-    def is_share(self) -> bool:
-        """Whether it holds numbers from 0 to 1, and is not just a flag."""
-        return self.is_probability and self.has_fractions
-
-    @property
-    def is_log_probability(self) -> bool:
-        return self.is_named(hints.LOG_PROBABILITY) and bool(self.given.max() <= 0)
 
     @property
     def may_be_confidence(self) -> bool:
@@ -127,27 +104,9 @@ class Column:
         return bool(self.given.min() >= 0.5) if self.is_probability else self.is_named(hints.CONFIDENCE)
 
     @property
-    def is_categorical(self) -> bool:
-        return bool(self.values) and not self.has_fractions
-
-    @property
-    def may_be_classes(self) -> bool:
-        return self.is_categorical and 2 <= self.distinct <= limits.CLASSES
-
-    @property
-    def is_flag(self) -> bool:
-        """Whether it holds only 0 and 1, false and true, or no and yes."""
-        return bool(self.values) and {value.lower() for value in self.values} <= YES | _NO
-
-    @property
     def yes_or_no(self) -> Ints:
         """A flag as 1 and 0."""
         return self.recoded([int(value.lower() in YES) for value in self.values])
-
-    @property
-    def tells_correctness(self) -> bool:
-        """Whether it is named like a flag that says if an answer was right, as an evaluation harness's `acc` is."""
-        return self.is_flag and self.is_named(hints.CORRECTNESS) and self.sureness < 2
 
 
 @dataclass(eq=False)
@@ -160,13 +119,9 @@ class ScoreGroup:
     members: list[str] = field(default_factory=list)  # the column of each key, if there are several
     is_vector: bool = False
 
-    @property
-    def columns(self) -> list[str]:
-        return self.members or [self.name]
-
-    @property
-    def is_numbered(self) -> bool:
-        return all(key.isdecimal() for key in self.keys)
+    def __post_init__(self) -> None:
+        self.columns = self.members or [self.name]
+        self.is_numbered = all(key.isdecimal() for key in self.keys)
 
     @cached_property
     def complete(self) -> Floats:
@@ -229,6 +184,12 @@ class Sample:
         columns = {name: column.take(rows) for name, column in self.columns.items()}
         groups = [replace(group, scores=group.scores[:, rows]) for group in self.groups]
         return replace(self, rows=len(rows), columns=columns, groups=groups)
+
+
+def midranks(scores: Floats) -> Floats:
+    """Ranks in which ties share their mean. NaN stays NaN."""
+    _, codes, sizes = np.unique(scores, return_inverse=True, return_counts=True)
+    return np.where(np.isnan(scores), np.nan, (np.cumsum(sizes) - (sizes - 1) / 2)[codes])
 
 
 def is_part_of(name: str, nested: Collection[str]) -> bool:

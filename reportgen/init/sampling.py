@@ -11,8 +11,7 @@ from reportgen.config.yaml import choose
 from reportgen.i18n.text import natural_order, quote, quoted
 from reportgen.init import hints
 from reportgen.init.draft import Draft, Guess
-from reportgen.init.fit import BLANK
-from reportgen.init.sample import ENOUGH_ROWS, YES, Column, Sample, combinations, count_combinations, determine
+from reportgen.init.sample import BLANK, ENOUGH_ROWS, YES, Column, Sample, combinations, count_combinations, determine
 from reportgen.io.slices import FOLD_AND_REPEAT
 from reportgen.stats.arrays import Ints
 
