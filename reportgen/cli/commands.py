@@ -143,7 +143,7 @@ def render(results: Path, output: Path | None, formats: Names, settings: Names, 
     config_at, chosen = config_folder(file.parent), formats or None
     failure = Failure.read(file.parent) if file.name == FILE_NAME else None
     if stdout:
-        printing.document(pipeline.render_alone(saved, config_at, chosen, settings, failure))
+        printing.write(pipeline.render_alone(saved, config_at, chosen, settings, failure))
     else:
         folder = output or file.parent
         names = pipeline.render(saved.evaluation, config_at, folder, chosen, saved.content, settings)

@@ -73,25 +73,29 @@ def written(folder: Path, names: Sequence[str]) -> None:
 
 
 def show(blocks: Sequence[Block], *, details: bool = True) -> None:
-    text = _as_text(blocks, on_terminal=sys.stdout.isatty(), details=details)
-    with _writing():
-        print(text, end="", flush=True)
+    write(_as_text(blocks, on_terminal=sys.stdout.isatty(), details=details))
 
 
 def print_line(text: str) -> None:
-    with _writing():
-        print(printable(text), flush=True)
+    write(f"{printable(text)}\n")
 
 
 def print_error(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def document(content: bytes) -> None:
-    """Prints the bytes of a report as its file would have them, whatever the terminal's encoding."""
-    with _writing():
-        sys.stdout.buffer.write(content)
-        sys.stdout.buffer.flush()
+def write(content: str | bytes) -> None:
+    """Prints text, or the bytes of a report as its file would have them, whatever the terminal's encoding."""
+    try:
+        if isinstance(content, bytes):
+            sys.stdout.buffer.write(content)
+            sys.stdout.buffer.flush()
+        else:
+            print(content, end="", flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries again on its way out
+        if not isinstance(error, BrokenPipeError):  # a reader that has gone, as `head` does, changes no exit status
+            raise ReportgenError(f"standard output cannot be written: {error.strerror}") from None
 
 
 @contextmanager
@@ -137,18 +141,6 @@ def _warn(view: View, findings: list[Finding]) -> None:
     if len(warnings) > _MOST_WARNINGS:
         blocks.append(Text(f"and {counted(len(warnings) - _MOST_WARNINGS, 'more warning')}"))
     sys.stderr.write(_as_text(blocks, on_terminal=sys.stderr.isatty()))
-
-
-@contextmanager
-def _writing() -> Iterator[None]:
-    """Reports a failure to print. A reader that has gone away, as `head` does, must not change the exit status."""
-    try:
-        yield
-    except OSError as error:
-        # Otherwise Python tries again on its way out.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):
-            raise ReportgenError(f"standard output cannot be written: {error.strerror}") from None
 
 
 def _as_text(blocks: Iterable[Block], *, on_terminal: bool, details: bool = True) -> str:

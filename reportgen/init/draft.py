@@ -156,12 +156,9 @@ def _left_out(draft: Draft, columns: list[str]) -> Iterator[str]:
 
 
 class _OneLineDumper(yaml.SafeDumper):
-    def represent_text(self, text: str) -> yaml.Node:
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
         """Only double quotes can hold a line break without making one."""
-        return self.represent_scalar("tag:yaml.org,2002:str", text, None if text.isprintable() else '"')
-
-
-_OneLineDumper.add_representer(str, _OneLineDumper.represent_text)
+        return super().represent_scalar(tag, value, style if value.isprintable() else '"')
 
 
 def _flow(value: object) -> str:

@@ -122,6 +122,20 @@ class Label:
         found = (self.names.find(name), self.names.find(number), self._words.find(hints.words(name)))
         return next((position for position in found if position is not None), self.names.find(alias))
 
+    def may_be_marked_by(self, column: Column, fit: Fit) -> bool:
+        """Whether nothing rules out that a flag is 1 for a right answer, and not for a class."""
+        if not column.is_flag or column.tells_correctness:
+            return column.tells_correctness
+        if column.is_named(hints.PREDICTION, hints.PROBABILITY, hints.ANSWER):
+            return False
+        if not column.is_named(hints.ALGORITHM) or not fit.is_clear or not self.is_binary:
+            return True
+        # Only a model's name is left. The data rules it out if the answers that it implies are no better than chance.
+        is_right = column.yes_or_no
+        answers = np.where(is_right == BLANK, BLANK, np.where(is_right == 1, self.codes, 1 - self.codes))
+        implied = matching_fit(answers, self.codes)
+        return implied.is_clear or implied.strength >= fit.strength
+
     def class_in(self, name: str) -> int | None:
         """The position of the one class that a name such as p_cat holds."""
         found = {key: self.names.find(key) for _, key in hints.patterns_in(name) if key in self.names}
@@ -429,7 +443,7 @@ def _as_predictions(column: Column, label: Label, *, is_named: bool) -> Predicti
     classes = {value: label.classes[at] for value in column.values if (at := label.find(value)) is not None}
     found = Predictions(label, list(classes), list(classes.values()), column=column)
     is_copy = (column.sureness > 0 or not is_named) and (found.codes == label.codes).all()
-    if is_copy or (not label.is_binary and may_tell_correctness(column, label, found.fit)):
+    if is_copy or (not label.is_binary and label.may_be_marked_by(column, found.fit)):
         return None
     are_flags = None not in (hints.usual_positive(column.values), hints.usual_positive(label.classes))
     if is_named and found.unmatched and column.distinct == len(label.classes) and (not classes or are_flags):
@@ -462,21 +476,6 @@ def _renumbered(named: Predictions) -> Predictions | None:
     if within or (fits_better and not label.is_binary):
         return replace(best, basis="doubt", other=None if has_strays else named.classes)
     return None
-
-
-def may_tell_correctness(column: Column, label: Label, fit: Fit) -> bool:
-    """Whether nothing rules out that a flag is 1 for a right answer, and not for a class."""
-    if not column.is_flag or column.tells_correctness:
-        return column.tells_correctness
-    if column.is_named(hints.PREDICTION, hints.PROBABILITY, hints.ANSWER):
-        return False
-    if not column.is_named(hints.ALGORITHM) or not fit.is_clear or not label.is_binary:
-        return True
-    # Only a model's name is left. The data tells if the answers that such a flag would imply are no better than chance.
-    is_right = column.yes_or_no
-    answers = np.where(is_right == BLANK, BLANK, np.where(is_right == 1, label.codes, 1 - label.codes))
-    implied = matching_fit(answers, label.codes)
-    return implied.is_clear or implied.strength >= fit.strength
 
 
 def _add_confidences(outputs: Outputs, columns: list[Column]) -> None:

@@ -10,6 +10,7 @@ import yaml
 from support import CLEAN, CLEAN_NUMBERS, ROOT
 
 from reportgen.config.loading import load
+from reportgen.errors import ReportgenError
 
 HEAD = "label: y\npositive: 1\ndatasets: {test: data.csv}\nmodels: {m: {score: s}}\n"
 
@@ -116,6 +117,16 @@ def test_a_value_of_the_wrong_shape_is_told_what_it_is(project, setting, message
     project.write("config.yaml", HEAD)
     (line,) = project.run("--set", setting).err.splitlines()
     assert line.endswith(message)
+
+
+@pytest.mark.parametrize(
+    ("keys", "is_a_colour"),
+    [({"report": {"accent": "red"}}, True), ({"title": b"\xff"}, False), ({"missing": "\udcff"}, False)],
+)
+def test_only_a_colour_is_told_to_be_one(keys, is_a_colour):
+    with pytest.raises(ReportgenError) as refused:
+        load(yaml.safe_load(HEAD) | keys)
+    assert ("colour" in str(refused.value)) == is_a_colour
 
 
 @pytest.mark.parametrize(

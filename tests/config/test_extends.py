@@ -7,7 +7,7 @@ import reportgen
 from reportgen import limits
 from reportgen.commands.pipeline import load
 from reportgen.config.fields import Settings
-from reportgen.config.inheritance import PATH_KEYS
+from reportgen.config.loading import PATH_KEYS
 from reportgen.errors import ReportgenError
 
 HOUSE = "label: y\npositive: 1\n"
