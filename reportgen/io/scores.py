@@ -24,6 +24,7 @@ _NO_ORDER = "holds vectors, and nothing says in which order their classes are"
 _DECLARE_ORDER = (
     "List the classes in the vector's order in `classes`, or map each position from 0 to its class in `class_map`."
 )
+_ROUNDING = 0.01  # a score no further than this outside 0 to 1 was probably meant as a probability
 _DECIMALS = 15  # that a float holds of a number below 1
 # By scale, how the scores of two values add up when `class_map` makes them one class.
 _MERGES: dict[str, np.ufunc] = {"probability": np.add, "logit": np.logaddexp}
@@ -152,10 +153,13 @@ class ScoreReader:
         for column, values in parsed.items() if scale.name == "probability" else ():
             if values.min() < 0 or values.max() > 1:
                 outside = np.atleast_2d((values < 0) | (values > 1)).any(axis=0)
-                fix = f"Give the model {quote(self.model)} `scale: logit` for log-odds, or `scale: raw` for other"
-                fix += " units. If rounding did this, clip them to 0 and 1."
+                model = quote(self.model)
                 if self.prediction:
                     fix = "A `confidence` is a probability. Divide percentages by 100."
+                elif values.min() >= -_ROUNDING and values.max() <= 1 + _ROUNDING:
+                    fix = f"If rounding did this, clip them to 0 and 1. Otherwise give the model {model} `scale: raw`."
+                else:
+                    fix = f"Give the model {model} `scale: logit` for log-odds, or `scale: raw` for other units."
                 raise chunk.refusal(column, outside, "holds scores outside 0 to 1", fix)
         scores = np.stack(columns) if len(columns) > 1 else np.atleast_2d(columns[0])
         if self.of_tags:
