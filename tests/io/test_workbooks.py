@@ -1,3 +1,4 @@
+import struct
 import zipfile
 from dataclasses import replace
 
@@ -68,6 +69,48 @@ def test_a_row_of_errors_is_missing_not_empty(project, failed):
     found = project.evaluate(name="data.xlsx", missing="drop")
     assert found.numbers() == CLEAN_NUMBERS
     assert sum(found["datasets"][0]["rows_dropped"].values()) == 2
+
+
+def binary_workbook(path, rows):
+    """An .xls file of one sheet: BIFF8 records, as the one stream of a compound file."""
+
+    def record(kind, body=b""):
+        return struct.pack("<HH", kind, len(body)) + body
+
+    def cell(row, column, value):
+        place = struct.pack("<HHH", row, column, 0)
+        if value in errors:
+            return record(0x205, place + bytes([errors[value], 1]))
+        if isinstance(value, str):
+            return record(0x204, place + struct.pack("<HB", len(value), 0) + value.encode())
+        return record(0x203, place + struct.pack("<d", value))
+
+    def entry(name, kind, child, sector, size):
+        encoded = f"{name}\0".encode("utf-16-le")
+        return struct.pack("<64sHBB3i36xiQ", encoded, len(encoded), kind, 1, free, free, child, sector, size)
+
+    errors, free, last, of_table = {"#N/A": 0x2A, "#DIV/0!": 0x07}, -1, -2, -3
+    book, sheet = (record(0x809, struct.pack("<HH12x", 0x600, kind)) for kind in (0x05, 0x10))
+    book += record(0x85, struct.pack("<IHBB4s", 64, 0, 4, 0, b"Data")) + record(0x0A)  # the sheet starts at byte 64
+    for row, values in enumerate(rows):
+        sheet += b"".join(cell(row, column, value) for column, value in enumerate(values) if value is not None)
+    stream = (book.ljust(64, b"\0") + sheet + record(0x0A)).ljust(4096, b"\0")
+    # Sector 0 chains the sectors, 1 is the directory, and 2 to 9 hold the stream.
+    header = bytes.fromhex("d0cf11e0a1b11ae1") + struct.pack("<16x5H6x", 0x3E, 3, 0xFFFE, 9, 6)
+    header += struct.pack("<10i", 0, 1, 1, 0, 4096, last, 0, last, 0, 0)
+    chains = struct.pack("<10i", of_table, last, *range(3, 10), last)
+    directory = entry("Root Entry", 5, 1, last, 0) + entry("Workbook", 2, free, 2, len(stream))
+    path.write_bytes(header.ljust(512, b"\xff") + chains.ljust(512, b"\xff") + directory.ljust(512, b"\0") + stream)
+
+
+@pytest.mark.parametrize("failed", [["#N/A", "#N/A"], [None, "#DIV/0!"]], ids=str)
+def test_a_row_of_errors_is_missing_in_a_binary_workbook_too(project, failed):
+    binary_workbook(project.folder / "data.xls", [*ROWS[:2], failed, [], *ROWS[2:], failed])
+    assert "sheet 'Data' row 3: column 'y' has a missing value" in project.refusal(name="data.xls")
+    found = project.evaluate(name="data.xls", missing="drop")
+    assert found.numbers() == CLEAN_NUMBERS
+    assert sum(found["datasets"][0]["rows_dropped"].values()) == 2
+    assert found["provenance"]["inputs"][0]["sheets"] == [{"name": "Data", "empty_rows": 1}]
 
 
 def slice_sizes(found):
