@@ -124,6 +124,14 @@ class WrappedPart(Part):
         return self.part.float_types()
 
 
+@dataclass(frozen=True)
+class ExtendedPart(WrappedPart):
+    extend: Callable[[Chunk], Chunk]  # adds columns
+
+    def chunks(self) -> Iterator[Chunk]:
+        return map(self.extend, filled_chunks([self.part]))
+
+
 def filled_chunks(parts: Iterable[Part]) -> Iterator[Chunk]:
     """The chunks of all parts, without those that have no rows."""
     for part in parts:

@@ -19,7 +19,6 @@ from reportgen.io.chunk import Chunk
 from reportgen.io.columns import categories
 from reportgen.io.files import damaged
 from reportgen.io.store import Store
-from reportgen.io.vectors import VectorShape
 
 _TRUTH_VALUES = ["false", "true"]
 
@@ -162,20 +161,6 @@ def declared_order(class_map: ClassMap, classes: list[str] | None) -> list[str] 
     if listed and [name for name in listed if name in mapped] == list(dict.fromkeys(mapped)):
         return listed
     return None
-
-
-def scored_classes(first: VectorShape, column: str, class_map: ClassMap, labels: Collection[str]) -> list[str]:
-    """The classes that a column of vectors shows, for `classes: auto`.
-
-    Labels 1 and 2 beside three scores may count from 0 or from 1, so they show nothing.
-    """
-    if first.keys:
-        return [class_map.class_of(key, column) for key in first.keys]
-    if order := declared_order(class_map, None):
-        return order
-    if 0 in map(position_of, labels):
-        return counted_order(first.length, labels) or []
-    return []
 
 
 def classes_of_columns(config: Config, model: str, dataset: Dataset, class_map: ClassMap) -> list[str]:

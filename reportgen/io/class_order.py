@@ -4,7 +4,7 @@ Each class is paired with the scores that go with it best. Where that is not the
 trade places form cycles. A cycle is refused only if chance cannot explain it, so a weak or random model is not.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -223,10 +223,13 @@ def misplaced(found: ScoresByClass, repeats: int = 1, *, are_named: bool = False
     if not (beats_own & (fit.evidence > np.log(len(fit.cases)) + 1)).any():
         return {}
     from scipy.optimize import linear_sum_assignment  # slow to import, and seldom needed
+    from scipy.sparse.csgraph import connected_components
 
     correlation = fit.mean * np.sqrt(fit.cases / np.maximum(fit.others, 1e-9))[:, None]
     _, best = linear_sum_assignment(correlation, maximize=True)
-    clear = [cycle for cycle in _cycles(best) if fit.is_clear(cycle, best[cycle])]
+    count, cycle_of = connected_components(np.eye(len(best))[best])
+    cycles = [np.flatnonzero(cycle_of == number) for number in range(count)]
+    clear = [cycle for cycle in cycles if len(cycle) > 1 and fit.is_clear(cycle, best[cycle])]
     if are_named:
         clear = [cycle for cycle in clear if fit.is_another_code(cycle, best[cycle])]
     return {int(klass): int(best[klass]) for cycle in clear for klass in cycle}
@@ -275,13 +278,3 @@ class _Fit:
         gain = (other - np.maximum(own, 0)) / self.others[classes]
         is_far_better = cases @ own < cases @ other / 2 or (len(classes) > 1 and (gain > 0).all())
         return bool(is_far_better and np.average(gain, weights=cases) >= _LEAST_SEPARATION)
-
-
-def _cycles(permutation: Ints) -> Iterator[Ints]:
-    moved = {start for start, end in enumerate(permutation.tolist()) if start != end}
-    while moved:
-        cycle = [min(moved)]
-        while (following := int(permutation[cycle[-1]])) != cycle[0]:
-            cycle.append(following)
-        moved.difference_update(cycle)
-        yield np.array(cycle)

@@ -35,7 +35,7 @@ class Categories(NamedTuple):
         return [value if value and value.strip() else None for value in self.values.to_pylist()]
 
     def blank_rows(self) -> Mask:
-        return np.array([name is None for name in self.names()])[self.codes]
+        return blank_texts(self.values)[self.codes]
 
     def in_use(self) -> Mask:
         """Which values some row holds. The others may be those of rows that were filtered out."""
@@ -100,10 +100,7 @@ def split_by(grouping: Grouping | None, column: Coded) -> Grouping:
 
 
 def blanks(column: Column) -> Mask:
-    if pa.types.is_floating(column.type):
-        return as_mask(pc.is_null(column))
-    codes, values = encoded(column)
-    return blank_texts(values)[codes]
+    return as_mask(pc.is_null(column)) if pa.types.is_floating(column.type) else encoded(column).blank_rows()
 
 
 def blank_texts(texts: Column) -> Mask:

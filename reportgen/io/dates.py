@@ -4,8 +4,8 @@ One date format must fit a whole column.
 """
 
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from functools import lru_cache, partial
 
@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from reportgen.config.periods import Every, Period
 from reportgen.config.schema import SliceColumn
 from reportgen.errors import ReportgenError
-from reportgen.io.chunk import Chunk, Column, WrappedPart, filled_chunks
+from reportgen.io.chunk import Chunk, Column
 from reportgen.io.columns import Categories, Coded, as_mask, as_numpy, categories, encoded, time_zone, utc_offsets
 from reportgen.io.layout import DAY
 from reportgen.io.numbers import MISSING
@@ -137,18 +137,9 @@ def periods(chunk: Chunk, column: str, spec: SliceColumn, date_format: str) -> C
     return Coded(as_numpy(coded.indices, np.int32, 0), _periods(coded.dictionary.to_pylist(), spec.every))
 
 
-@dataclass(frozen=True)
-class DatedPart(WrappedPart):
-    """Adds the column `DAY`, with the day number of each row."""
-
-    column: str
-    date_format: str
-    zone: str
-
-    def chunks(self) -> Iterator[Chunk]:
-        for chunk in filled_chunks([self.part]):
-            days = day_numbers(chunk, self.column, self.date_format, self.zone)
-            yield replace(chunk, columns=chunk.columns | {DAY: pa.array(days)})
+def with_days(chunk: Chunk, column: str, date_format: str, zone: str) -> Chunk:
+    """The chunk with the column `DAY`, the day number of each row."""
+    return replace(chunk, columns=chunk.columns | {DAY: pa.array(day_numbers(chunk, column, date_format, zone))})
 
 
 def day_numbers(chunk: Chunk, column: str, date_format: str, zone: str) -> Ints:

@@ -32,6 +32,7 @@ _DECOMPRESSORS: dict[str, Callable[[Any], Any]] = {
     ".xz": lzma.open,
     ".zst": lambda stream: pa.CompressedInputStream(stream, "zstd"),
 }
+_PACKED = (*_DECOMPRESSORS, ".zip")
 # What the various stores say about a file that changes when its content does.
 _VERSION_FACTS = ("size", "ETag", "etag", "generation", "mtime", "modify", "CRC", "created")
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -63,7 +64,9 @@ class File:
 
     @property
     def compression(self) -> str | None:
-        return _compression_of(self.path)
+        """The ".gz" of scores.csv.gz."""
+        ending = PurePosixPath(self.path).suffix.lower()
+        return ending if ending in _PACKED else None
 
     @property
     def partitions(self) -> dict[str, str | None]:
@@ -115,15 +118,10 @@ class File:
             )
 
 
-def _compression_of(path: str) -> str | None:
-    """The ".gz" of scores.csv.gz."""
-    last = PurePosixPath(path).suffix.lower()
-    return last if last in _DECOMPRESSORS or last == ".zip" else None
-
-
 def uncompressed(path: str) -> PurePosixPath:
     """The scores.csv of scores.csv.gz."""
-    return PurePosixPath(path).with_suffix("") if _compression_of(path) else PurePosixPath(path)
+    whole = PurePosixPath(path)
+    return whole.with_suffix("") if whole.suffix.lower() in _PACKED else whole
 
 
 def is_hidden(name: str) -> bool:

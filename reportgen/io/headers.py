@@ -26,7 +26,7 @@ _TOTAL = re.compile(r"((grand|sub)[ -]?)?totals?|gesamt(ergebnis)?|summe|合计|
 _ORDINARY = ("sum", "average", "mean")
 _ROWS_COMPARED = 10_000
 _FEWEST_IDS = 10  # fewer values may all differ by chance
-_FRACTION = re.compile(r"[+-]?\d*[.,]\d+(e[+-]?\d+| ?%)?")
+FRACTION = re.compile(r"[+-]?\d*[.,]\d+(e[+-]?\d+| ?%)?")
 
 
 class AbsentColumns(ReportgenError):
@@ -204,7 +204,7 @@ def _content(cell: str) -> _Content:
     normalized = normalize(cell)
     if normalized in MISSING:
         return "nothing"
-    if _FRACTION.fullmatch(normalized):
+    if FRACTION.fullmatch(normalized):
         return "fraction"
     return "text" if any(character.isalpha() for character in normalized) else "whole number"
 

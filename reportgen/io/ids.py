@@ -15,9 +15,9 @@ import pyarrow.compute as pc
 
 from reportgen import limits
 from reportgen.io.chunk import Chunk, Column
-from reportgen.io.columns import as_mask, as_numpy, as_text, unusable
-from reportgen.io.numbers import MISSING
-from reportgen.stats.arrays import Ints, Keys, stretches
+from reportgen.io.columns import as_mask, as_numpy, as_text, blank_texts, unusable
+from reportgen.io.numbers import MISSING, is_text_column
+from reportgen.stats.arrays import Ints, Keys, Mask, stretches
 from reportgen.stats.batch import IdCells
 
 _HIGHEST_HASH = 2**64 - 1
@@ -47,6 +47,10 @@ def tidy_ids(texts: Column, *, numeric: bool = False) -> Column:
         ids = pc.replace_substring_regex(ids, r"^0E-\d+$", "0")  # a decimal zero
     has_empty = pc.min(pc.binary_length(ids)).as_py() == 0
     return pc.if_else(pc.equal(ids, ""), None, ids) if has_empty else ids
+
+
+def empty_ids(ids: Column) -> Mask:
+    return blank_texts(as_text(ids)) if is_text_column(ids) else as_mask(pc.is_null(ids, nan_is_null=True))
 
 
 def is_fractional(stored: Any) -> bool:

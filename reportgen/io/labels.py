@@ -1,6 +1,5 @@
 """Which class a label or a prediction stands for, whether the classes fit the config, and those of `auto`."""
 
-import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, counted, did_you_mean, listing, natural_order, normalize, quote, quoted, tidy
 from reportgen.io.chunk import Chunk
 from reportgen.io.columns import Categories, categories, spelling_counts
-from reportgen.io.headers import may_mean_total, means_total, totals_refusal
+from reportgen.io.headers import FRACTION, may_mean_total, means_total, totals_refusal
 from reportgen.io.layout import Layout
 from reportgen.io.read_stats import EMPTY, ReadStats
 from reportgen.io.source import Source
@@ -24,7 +23,6 @@ from reportgen.stats.arrays import Ints, Mask
 # As when parts store a label in different types.
 _OTHER_SPELLING = {"1": "true", "true": "1", "0": "false", "false": "0"}
 _ABSTAIN_HINT = " If it is no answer, list it in the model's `abstain`, or set that to `rest`."
-_FRACTION = re.compile(r"[+-]?\d*[.,]\d+(e[+-]?\d+|%)?")
 
 Counted = Sequence[tuple[Source, ReadStats]]  # every dataset, with what `CountSpellings` found in it
 
@@ -171,8 +169,8 @@ class ClassCoder:
         if len(others) > 1 and others.total() == counts.total() and others.keys().isdisjoint(self.others(labels)):
             return set(others)
         surplus = {value for value in others if value == _OTHER_SPELLING.get(normalize(self.positive))}
-        if not any(_FRACTION.fullmatch(normalize(spelling)) for spelling in labels):
-            surplus |= {value for value in others if _FRACTION.fullmatch(value)}
+        if not any(FRACTION.fullmatch(normalize(spelling)) for spelling in labels):
+            surplus |= {value for value in others if FRACTION.fullmatch(value)}
         return surplus
 
     def _surplus_refusal(self, source: Source, read_stats: ReadStats, column: str, surplus: set[str]) -> ReportgenError:

@@ -50,13 +50,6 @@ class SlicedColumn(NamedTuple):
         return self.spec.title, self.column
 
 
-class NamedColumns(NamedTuple):
-    """Columns whose values are names of the same things, and those of the names that the config declares."""
-
-    columns: tuple[str, ...]
-    names: Names
-
-
 class Layout:
     """The columns that a dataset is read for. All names are the data's own, after its `columns` mapping.
 
@@ -181,11 +174,6 @@ class Layout:
         return tuple(column for column in self.class_columns if not (self._is_paired and column in of_labels))
 
     @property
-    def only_tag_lists(self) -> bool:
-        read = [where for where in self.tags.values() if where.columns]
-        return bool(read) and not self.scores and all(where.listed for where in read)
-
-    @property
     def number_columns(self) -> list[str]:
         """The columns of numbers in the dataset's own files."""
         columns = [self.weight, self.count, *(sliced.column for sliced in self.sliced_columns if sliced.spec.bins)]
@@ -199,14 +187,14 @@ class Layout:
         return not self.settings.decimal and not self.probabilities.issuperset(self.number_columns)
 
     @property
-    def named_columns(self) -> list[NamedColumns]:
-        """The classes, and each other column that is filtered or sliced by its values."""
-        groups = [] if self.tags else [NamedColumns(self.class_columns, Names(self.declared_classes))]
+    def named_columns(self) -> dict[tuple[str, ...], Names]:
+        """The names that the config declares for the columns of classes, and for each that is filtered or sliced."""
+        groups = {} if self.tags else {self.class_columns: Names(self.declared_classes)}
         sliced = [column for spec, column in self.sliced_columns if not spec.bins and not spec.every]
         filtered = [column for column in self.where if column in self.columns]
         for column in dict.fromkeys([*filtered, *sliced, *self.folds]):
             if column not in (*self.class_columns, *self.number_columns):
-                groups.append(NamedColumns((column,), Names(list(dict.fromkeys(self.where.get(column, ()))))))
+                groups[(column,)] = Names(list(dict.fromkeys(self.where.get(column, ()))))
         return groups
 
     def read_searched(self, searched: SearchedColumns) -> None:
@@ -300,9 +288,8 @@ class Layout:
                 self.scores[model] = [self.confidences[model]]
         elif config.is_scored(model):
             classes = self.classes or classes_of_columns(config, model, self.settings, self.class_map)
-            self.scores[model] = [
-                self._read_for(model, name, "number") for name in score_columns(config, model, classes)
-            ]
+            names = score_columns(config, model, classes)
+            self.scores[model] = [self._read_for(model, name, "number") for name in names]
         if spec.scale == "probability":
             self.probabilities.update(self.scores.get(model, ()))
 

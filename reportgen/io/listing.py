@@ -80,7 +80,7 @@ class _LocalTree:
 
 
 class _RemoteTree:
-    """The files behind a URL, with the methods of `_LocalTree`. Paths are those of its file system."""
+    """The files behind a URL, where there are no links. Paths are those of its file system."""
 
     def __init__(self, url: str) -> None:
         self._system, path = file_system(url)
@@ -97,9 +97,6 @@ class _RemoteTree:
         with suppress(OSError):
             return [PurePosixPath(path).name for path in self._system.ls(str(folder) if folder.parts else "", False)]
         return []
-
-    def without_links(self, paths: list[str]) -> list[str]:
-        return paths
 
     def name(self, path: str) -> str:
         """The URL is masked in pieces, since an @ in the path would pass for the end of a login."""
@@ -150,7 +147,7 @@ def _parts(tree: _LocalTree | _RemoteTree, typed: str, shown: str, *, is_folder:
         start = start.parent
     _refuse_logged_tables(tree, start, [path for path in visible if format_by_ending(path) == "parquet"], shown)
     readable = _of_one_format(visible, shown) if is_folder else visible  # a glob chooses the endings itself
-    parts = tree.without_links(readable)
+    parts = tree.without_links(readable) if isinstance(tree, _LocalTree) else readable
     if not parts:
         raise NoRows(f"{shown}: no data files match. Paths are relative to the config file.")
     originals: dict[PurePosixPath, str] = {}

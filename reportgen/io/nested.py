@@ -107,16 +107,13 @@ class PathPart(WrappedPart):
 
 def follow_paths(chunk: Chunk, steps: dict[str, Step]) -> dict[str, Column]:
     """The column that each path leads to, without the paths that no row has."""
-    roots = {key: _parsed_cells(chunk, key) for key in {step.key for step in steps.values()}}
+    roots = {step.key: chunk.columns[step.key] for step in steps.values()}
+    for key, column in roots.items():
+        if is_text_column(column):
+            text = nested_text(column)
+            roots[key] = parse_uniform_json(text) or parse_vectors(text) or parse_each_cell(chunk, key, text)
     reached = {path: _follow(roots[key], rest) for path, (key, rest) in steps.items()}
     return {path: column for path, column in reached.items() if column is not None}
-
-
-def _parsed_cells(chunk: Chunk, name: str) -> Column | list[Any]:
-    if not is_text_column(chunk.columns[name]):
-        return chunk.columns[name]
-    text = nested_text(chunk.columns[name])
-    return parse_uniform_json(text) or parse_vectors(text) or parse_each_cell(chunk, name, text)
 
 
 def _follow(column: Column | list[Any], path: str) -> Column | None:

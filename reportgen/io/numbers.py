@@ -51,36 +51,29 @@ class TextNumbers:
         self._fits_point = self._given & self._matches(_pattern(".")) & (chunk.decimal != ",")
         self._fits_comma = self._given & self._matches(_pattern(",")) & (chunk.decimal != ".")
         # Such as 1.200: it fits both separators, and is another number with each.
-        self._ambiguous = self._fits_point & self._fits_comma & self._matches("[.,]")
-        self._are_text = self._given & ~self._fits_point & ~self._fits_comma
+        self.ambiguous = self._fits_point & self._fits_comma & self._matches("[.,]")
+        self.are_text = self._given & ~self._fits_point & ~self._fits_comma
 
     def _matches(self, pattern: str) -> Mask:
         return as_mask(pc.match_substring_regex(self._text, pattern))
-
-    def has_text(self) -> bool:
-        return bool(self._are_text.any())
 
     def separators_shown(self) -> set[str]:
         """The decimal separators that some value shows beyond doubt, as 0,5 does."""
         only = {".": self._fits_point & ~self._fits_comma, ",": self._fits_comma & ~self._fits_point}
         return {separator for separator, values in only.items() if values.any()}
 
-    def separators_used(self, separator: str) -> set[str]:
-        """The decimal separators in use, if `separator` is that of the ambiguous values."""
-        return self.separators_shown() | ({separator} if self._ambiguous.any() else set())
-
     def read(self, *, dots_may_group: bool, small: bool) -> Floats:
         """Each row's number, or a refusal of text and of numbers whose decimal separator nothing shows."""
         chunk, name = self._chunk, self._name
-        if self.has_text():
+        if self.are_text.any():
             fix = "Correct the value, or empty the cell and set `missing: drop`."
             fix += " Remove any totals or repeated header row."
-            if (self._are_text & self._matches(r"^\w*[\[{(].*[\]})]$")).any():
+            if (self.are_text & self._matches(r"^\w*[\[{(].*[\]})]$")).any():
                 fix += nested_hint(name)
-            raise chunk.refusal(name, self._are_text[self._codes], "holds text where a number belongs", fix)
-        if not self._ambiguous.any():
+            raise chunk.refusal(name, self.are_text[self._codes], "holds text where a number belongs", fix)
+        if not self.ambiguous.any():
             return self.parse(".")
-        with_comma = self._ambiguous & self._matches(",")
+        with_comma = self.ambiguous & self._matches(",")
         if small:  # both 1.000 and 1,000 are one
             return self._parse(self._fits_point & ~with_comma)
         if name in chunk.separators:
@@ -92,12 +85,12 @@ class TextNumbers:
         if separator is None:
             problem = "holds numbers that can be read in two ways"
             fix = """Set the dataset's `decimal` to "." or "," to say which mark starts the decimals."""
-            raise chunk.refusal(name, self._ambiguous[self._codes], problem, fix, ambiguous=True)
+            raise chunk.refusal(name, self.ambiguous[self._codes], problem, fix, ambiguous=True)
         return self.parse(separator)
 
     def parse(self, separator: str) -> Floats:
         """Each row's number. `separator` decides only for the ambiguous values."""
-        return self._parse(self._fits_point if separator == "." else self._fits_point & ~self._ambiguous)
+        return self._parse(self._fits_point if separator == "." else self._fits_point & ~self.ambiguous)
 
     def _parse(self, has_point: Mask) -> Floats:
         read_with_point = pc.replace_substring(self._text, ",", "")

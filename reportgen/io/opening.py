@@ -11,13 +11,12 @@ from reportgen.config.fields import AUTO
 from reportgen.config.loading import Loaded
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import listing, natural_order, quote, quoted
-from reportgen.io import long_format
-from reportgen.io.chunk import Chunk, MemoryPart, Part, Request, filled_chunks
-from reportgen.io.class_map import read_class_map, scored_classes
+from reportgen.io import joins
+from reportgen.io.chunk import Chunk, ExtendedPart, MemoryPart, Part, Request, filled_chunks
+from reportgen.io.class_map import counted_order, declared_order, position_of, read_class_map
 from reportgen.io.columns import categories, spelling_counts
-from reportgen.io.dates import DatedPart, infer_date_format
+from reportgen.io.dates import infer_date_format, with_days
 from reportgen.io.headers import AbsentColumns
-from reportgen.io.joins import Joiner, LabelledPart, LabelTable, read_labels
 from reportgen.io.layout import JoinedFile, Layout
 from reportgen.io.numbers import infer_separators, is_text_column, possible_separators
 from reportgen.io.search_columns import listed_columns, other_columns
@@ -39,8 +38,8 @@ def with_models_found(loaded: Loaded, store: Store) -> Loaded:
         opener = _Opener(loaded, name, store)
         source, origins = opener.rows(layout)
         opener.refuse_past_memory(origins)
-        spellings[name] = long_format.count_models(source)
-    return long_format.with_models(loaded, spellings)
+        spellings[name] = joins.count_models(source)
+    return joins.with_models(loaded, spellings)
 
 
 def open_tables(loaded: Loaded, store: Store, classes: list[str] | None) -> dict[str, OpenSource]:
@@ -55,7 +54,13 @@ def classes_with_scores(loaded: Loaded, store: Store, labels: Collection[str]) -
     for name in loaded.config.datasets if any(model.vector_column for model in models) else ():
         source, _ = _Opener(loaded, name, store).cases(AUTO, with_vectors=True)
         for column in source.layout.vectors.values():
-            classes += scored_classes(vector_shape(source.chunks(), column), column, source.layout.class_map, labels)
+            first, class_map = vector_shape(source.chunks(), column), source.layout.class_map
+            if first.keys:
+                classes += [class_map.class_of(key, column) for key in first.keys]
+            elif order := declared_order(class_map, None):
+                classes += order
+            elif 0 in map(position_of, labels):  # labels 1 and 2 beside three scores may count from 0 or from 1
+                classes += counted_order(first.length, labels) or []
     return classes
 
 
@@ -86,7 +91,7 @@ class _Opener:
             rows, paired = source, new_layout()
             if layout.searched:
                 paired.read_searched(layout.searched)
-            source = long_format.paired_cases(loaded, rows, paired, self._request(paired).rows)
+            source = joins.paired_cases(loaded, rows, paired, self._request(paired).rows)
             before_where = list(rows.unfiltered_chunks()) if paired.joined and paired.leaves_rows_out else []
             self._join_files(source, origins, self._request(paired), before_where)
             _infer_class_map_columns(loaded, source)
@@ -106,7 +111,7 @@ class _Opener:
         if layout.has_late_labels:
             table, _ = self._labels(layout)
             ids = tuple(settings.columns.get(column, column) for column in settings.id or ())
-            labelled = Opened([LabelledPart(part, table, ids, layout.label) for part in parts], origins)
+            labelled = Opened([ExtendedPart(part, partial(table.added, ids, layout.label)) for part in parts], origins)
             source.parts = self.store.hold(("labelled", *slot), (settings, request), lambda: labelled).parts
             source.label_count = table.count
         for column, span in layout.ranges.items():
@@ -129,11 +134,12 @@ class _Opener:
     def _request(self, layout: Layout) -> Request:
         config, declared = self.loaded.config, tuple(layout.declared_classes)
         late = layout.label if layout.has_late_labels else None
+        are_listed = {where.listed for where in layout.tags.values() if where.columns}
         return Request(
             {column: kind for column, kind in layout.columns.items() if column != late},
             config.engine.batch_rows,
             declared,
-            only_tag_lists=layout.only_tag_lists,
+            only_tag_lists=are_listed == {True} and not layout.scores,
             ids=tuple(layout.id),
             vector_cells=len(layout.vectors) * max(len(declared), 1),
             has_groups=bool(layout.slicings or layout.cluster),
@@ -141,9 +147,9 @@ class _Opener:
             optional=frozenset(layout.only_searched if config.searches_all_columns else ()),
         )
 
-    def _labels(self, layout: Layout) -> tuple[LabelTable, list[Origin]]:
+    def _labels(self, layout: Layout) -> tuple[joins.LabelTable, list[Origin]]:
         """The dataset's late labels, which are read once."""
-        read = partial(read_labels, self.name, self.store, layout, self.loaded.config.engine.batch_rows)
+        read = partial(joins.read_labels, self.name, self.store, layout, self.loaded.config.engine.batch_rows)
         return self.store.kept.get(("labels", self.name), layout.settings.labels, read)
 
     def _dated(self, layout: Layout, request: Request) -> Opened:
@@ -151,7 +157,8 @@ class _Opener:
         history, column = self.loaded.config.history, layout.date_column
         if history and history.every and column:
             date_format = history.date_format or infer_date_format(filled_chunks(parts), column, history.every)
-            parts = [DatedPart(part, column, date_format, history.timezone) for part in parts]
+            dated = partial(with_days, column=column, date_format=date_format, zone=history.timezone)
+            parts = [ExtendedPart(part, dated) for part in parts]
         return Opened(parts, origins)
 
     def _join_files(
@@ -171,7 +178,7 @@ class _Opener:
             return
         self.refuse_past_memory(origins)
         if chunks := list(source.unfiltered_chunks()):
-            joiner = Joiner(source, chunks, before_where, drop=self.loaded.config.missing == "drop")
+            joiner = joins.Joiner(source, chunks, before_where, drop=self.loaded.config.missing == "drop")
             for model, read in readers.items():
                 joiner.join(model, read())
             source.parts = [MemoryPart(joiner.chunks)]

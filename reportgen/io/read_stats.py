@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -15,12 +15,6 @@ from reportgen.stats.arrays import Ints, Mask
 from reportgen.stats.batch import SliceId, SliceKey
 
 EMPTY = ""
-
-
-class Alias(NamedTuple):
-    column: str
-    spelling: str
-    read_as: str
 
 
 @dataclass
@@ -94,7 +88,8 @@ class ReadStats:
     wanted_seen: set[tuple[str, str]] = field(default_factory=set)  # the `where` values that some row holds
     dropped_from: Counter[SliceId] = field(default_factory=Counter)  # the cases dropped from each slice
     weightless_in: Counter[SliceId] = field(default_factory=Counter)  # the cases of each slice that weigh nothing
-    read_as: Counter[Alias] = field(default_factory=Counter)  # the rows whose value another file prints otherwise
+    # The rows whose value another file prints otherwise: by column, spelling, and what that is read as.
+    read_as: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     labels: Matches = field(default_factory=Matches)  # of the dataset's `labels`
     labels_in_period: int = 0  # the period's rows that have a row there, whether or not `where` keeps them
     ids: IdCounter = field(default_factory=IdCounter)  # of the rows in use

@@ -118,14 +118,13 @@ def _roles(config: Config, layout: Layout) -> dict[str, Message]:
 
 def _header(open_with: _Opener) -> list[str]:
     """The dataset's column names. Every format lists them when one is missing, having found its sheet and header."""
-    header = []
     try:
         open_with([NO_SUCH_COLUMN])
     except AbsentColumns as absent:
-        header = [*(name.strip() for name in absent.present), *absent.in_folder_names]
         if absent.names != [NO_SUCH_COLUMN]:
             open_with([])  # if a column of the config is missing, this says so
-    return list(dict.fromkeys(header))
+        return list(dict.fromkeys([*(name.strip() for name in absent.present), *absent.in_folder_names]))
+    return []
 
 
 def _family(title: str) -> str | None:
@@ -221,21 +220,18 @@ def _numbers(chunk: Chunk, column: Column, separator: str | None) -> tuple[Float
         return numbers, frozenset(["."] if has_point else [])
     for rows in in_turn:
         written = TextNumbers(replace(chunk, columns={"": rows}), "")
-        if written.has_text():
+        if written.are_text.any():
             return None, frozenset()
-    return written.parse(separator), frozenset(written.separators_used(separator))
+    used = written.separators_shown() | ({separator} if written.ambiguous.any() else set())
+    return written.parse(separator), frozenset(used)
 
 
 def _plain_numbers(text: Column) -> Floats | None:
     """The texts as Arrow parses them, or None. It is slow to fail on many cells, so the first are tried alone."""
     with suppress(pa.ArrowInvalid):
         for rows in (text.slice(0, _ROWS_TRIED), text):
-            parsed = _without_gaps(rows).cast(pa.float64())
+            short = rows.filter(pc.less_equal(pc.binary_length(rows), max(map(len, MISSING))))
+            gaps = [cell for cell in pc.unique(short).to_pylist() if cell.lower() in MISSING]
+            parsed = (pc.if_else(pc.is_in(rows, pa.array(gaps)), None, rows) if gaps else rows).cast(pa.float64())
         return as_numpy(parsed, np.float64, np.nan)
     return None
-
-
-def _without_gaps(text: Column) -> Column:
-    short = text.filter(pc.less_equal(pc.binary_length(text), max(map(len, MISSING))))
-    gaps = [cell for cell in pc.unique(short).to_pylist() if cell.lower() in MISSING]
-    return pc.if_else(pc.is_in(text, pa.array(gaps)), None, text) if gaps else text

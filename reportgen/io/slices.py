@@ -24,7 +24,7 @@ from reportgen.io.chunk import AmbiguousRows, Chunk
 from reportgen.io.columns import Coded, categories, spelling_counts, split_by
 from reportgen.io.ids import row_ids
 from reportgen.io.layout import Layout, SlicedColumn
-from reportgen.io.numbers import numbers
+from reportgen.io.numbers import MISSING, numbers
 from reportgen.io.read_stats import ReadStats
 from reportgen.io.source import Source
 from reportgen.io.spellings import has_equivalent_spellings
@@ -40,8 +40,6 @@ _SHARE_OF_SINGLES = 0.9
 # caret's `Resample` column holds both: "Fold01.Rep1".
 FOLD_AND_REPEAT = re.compile(r"(fold\d+)\.(rep\d+)", re.IGNORECASE)
 LEAVE_ONE_OUT = "For leave-one-out predictions, remove `folds`: each case stands once, and the rows are pooled."
-# How R, pandas and databases print a missing value.
-_LIKE_MISSING = {"na", "nan", "<na>", "n/a", "null", "none"}
 
 
 @dataclass
@@ -264,11 +262,9 @@ class CrossValidation:
 
     def parts(self, slice_id: SliceId) -> Iterator[tuple[FoldName, SliceId]]:
         """The part of `slice_id` in each fold, whether or not it has rows there."""
+        slicing, values = slice_id or (-1, ())  # the folds alone come before the first slicing crossed with them
         for key, name in self.names.items():
-            if slice_id is None:
-                yield name, (self.slicings, key)
-            else:
-                yield name, (self.slicings + 1 + slice_id[0], (*slice_id[1], *key))
+            yield name, (self.slicings + 1 + slicing, (*values, *key))
 
 
 def find_cross_validation(source: Source, read_stats: ReadStats) -> CrossValidation | None:
@@ -280,7 +276,7 @@ def find_cross_validation(source: Source, read_stats: ReadStats) -> CrossValidat
     shown = {key: [own[str(value)] for value, own in zip(key, usual, strict=True)] for key in read_stats.folds}
     for position, column in enumerate(columns):
         values = {own[position] for own in shown.values()}
-        gaps = {value for value in values if value.casefold() in _LIKE_MISSING}
+        gaps = {value for value in values if value.casefold() in MISSING}
         if gaps and all(any(map(str.isdigit, value)) for value in values - gaps):  # among regions, NA may be a fold
             raise ReportgenError(
                 f"{source.place_of(column, gaps)}: column {quote(column)} holds {quoted(sorted(gaps))} among numbered"

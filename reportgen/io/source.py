@@ -2,9 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Protocol, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,19 +17,13 @@ from reportgen.i18n.text import Names, counted, quote
 from reportgen.io.chunk import AmbiguousRows, Chunk, DecimalSeparators, Part, filled_chunks
 from reportgen.io.columns import as_mask, categories, spelling_counts
 from reportgen.io.dates import BLANK, EPOCH, day_numbers
-from reportgen.io.layout import DAY, LABEL_ROW, Layout, NamedColumns
+from reportgen.io.layout import DAY, LABEL_ROW, Layout
 from reportgen.io.numbers import infer_separators, numbers, possible_separators
-from reportgen.io.read_stats import Alias, Matches, ReadStats
+from reportgen.io.read_stats import Matches, ReadStats
 from reportgen.io.spellings import find_aliases, has_equivalent_spellings, near_misses
 from reportgen.stats.arrays import Mask
 
-
-class _HasReadStats(Protocol):
-    @property
-    def read_stats(self) -> ReadStats: ...
-
-
-_Outcome = TypeVar("_Outcome", bound=_HasReadStats)
+_Outcome = TypeVar("_Outcome", bound=tuple[Any, ReadStats])  # of a pass: what it found, and what became of the rows
 
 
 @dataclass
@@ -69,7 +64,7 @@ class Source:
                 found = categories(chunk, column)
                 for spelling, rows in spelling_counts(found).items():
                     if spelling in aliases:
-                        read_stats.read_as[Alias(column, spelling, aliases[spelling])] += rows
+                        read_stats.read_as[column, spelling, aliases[spelling]] += rows
                 columns[column] = pa.array(self._read_as(column, found.names()), pa.string()).take(found.codes)
             yield replace(chunk, columns=columns, separators=self.separators or chunk.separators), read_stats
 
@@ -165,17 +160,15 @@ def run_with_inference(
     """
     if source.is_inferred:
         return run()
-    layout = source.layout
-    try:
+    layout, read_stats = source.layout, None
+    with suppress(AmbiguousRows):
         outcome = run()
-    except AmbiguousRows:
-        groups, separators_differ = layout.named_columns, True
-    else:
-        groups = [group for group in layout.named_columns if _may_have_aliases(group, outcome.read_stats)]
-        separators_differ = len(outcome.read_stats.separators) > 1
-    for group in groups:
-        if found := _aliases_of(source, group):
-            source.aliases |= dict.fromkeys(group.columns, found)
+        _, read_stats = outcome
+    for columns, names in layout.named_columns.items():
+        may_have_aliases = read_stats is None or _may_have_aliases(columns, names, read_stats)
+        if may_have_aliases and (found := _aliases_of(source, columns, names)):
+            source.aliases |= dict.fromkeys(columns, found)
+    separators_differ = read_stats is None or len(read_stats.separators) > 1
     if separators_differ and layout.may_have_ambiguous_numbers and source.reopen_as_written:
         source.parts = source.reopen_as_written()
         # The columns of ranges decide which rows are kept, so all rows decide how they are read.
@@ -188,23 +181,23 @@ def run_with_inference(
     return run()
 
 
-def _may_have_aliases(group: NamedColumns, read_stats: ReadStats) -> bool:
-    spellings = set(group.names.declared).union(*map(read_stats.with_abstentions, group.columns))
-    return any(map(read_stats.nearly_wanted_in, group.columns)) or has_equivalent_spellings(spellings)
+def _may_have_aliases(columns: tuple[str, ...], names: Names, read_stats: ReadStats) -> bool:
+    spellings = set(names.declared).union(*map(read_stats.with_abstentions, columns))
+    return any(map(read_stats.nearly_wanted_in, columns)) or has_equivalent_spellings(spellings)
 
 
-def _aliases_of(source: Source, group: NamedColumns) -> dict[str, str]:
+def _aliases_of(source: Source, columns: tuple[str, ...], names: Names) -> dict[str, str]:
     """Goes by all rows, since those that `where` leaves out also show how a file writes."""
     by_file: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     kept: set[str] = set()
     for chunk in source.unfiltered_chunks():
-        for column in group.columns:
+        for column in columns:
             counts = spelling_counts(categories(chunk, column))
             if len(kept) > limits.LABEL_VALUES:  # as with ids. Only what the config asks for can still matter
-                counts = {text: counts[text] for text in (counts.keys() & kept) | near_misses(counts, group.names)}
+                counts = {text: counts[text] for text in (counts.keys() & kept) | near_misses(counts, names)}
             kept.update(counts)
             by_file[chunk.file, column].update(counts)
-    return find_aliases(by_file, group.names)
+    return find_aliases(by_file, names)
 
 
 def refuse_empty(source: Source, read_stats: ReadStats) -> None:

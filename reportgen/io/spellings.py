@@ -28,9 +28,7 @@ def find_aliases(by_file: Mapping[tuple[str, str], Counter[str]], names: Names) 
 
     `by_file` counts the rows of each spelling by file and column, since each of those spells its values in one way.
     """
-    rows: Counter[str] = Counter()
-    for counts in by_file.values():
-        rows.update(counts)
+    rows = sum(by_file.values(), Counter[str]())
     words = {origin: set(map(normalize, counts)) for origin, counts in by_file.items()}
     truths = {spelling for spelling in rows if normalize(spelling) in _TRUTHS}
     digits = {spelling for spelling in rows if normalize(spelling) in _DIGITS}

@@ -21,7 +21,7 @@ from reportgen.io.formats import format_of
 from reportgen.io.formats.arrow import open_feather, open_frame, rereadable
 from reportgen.io.formats.csv import DelimitedPart
 from reportgen.io.formats.excel import SheetPart
-from reportgen.io.formats.sql import Snapshot, take_snapshot
+from reportgen.io.formats.sql import take_snapshot
 from reportgen.io.headers import NO_SUCH_COLUMN, AbsentColumns, is_numbered
 from reportgen.io.listing import FoundFiles, SkipReason, find_files
 from reportgen.io.nested import PathPart, open_with_paths
@@ -79,7 +79,7 @@ class Store(ExitStack):
             for name, frame in (frames or {}).items()
         }
         self._files: dict[str, FoundFiles] = {}
-        self._snapshots: dict[str, Snapshot] = {}
+        self._snapshots: dict[str, tuple[dict[int, File], int]] = {}
         self._hashes: dict[File, Callable[[], str]] = {}
         self._hasher = ThreadPoolExecutor(1)
         self.callback(self._hasher.shutdown, wait=False, cancel_futures=True)
@@ -92,19 +92,12 @@ class Store(ExitStack):
                     self._hashes[file] = self._hasher.submit(file.sha256).result
 
     def open_dataset(self, name: str, dataset: Dataset, request: Request) -> Opened:
-        if name in self._frames:
-            title = f"data[{name!r}]"
-            parts = open_with_paths(lambda asked: [open_frame(title, self._frames[name], asked)], request)
-            origin = Origin(title, None, 0, partial(_checksum_of_rows, parts))
-            return Opened([_InputPart(part, dataset, request.ids) for part in parts], [origin])
-        if dataset.sql:
-            return self._open_query(f"the query of {name!r}", dataset, request)
-        return self.open_files(dataset, request)
-
-    def open_labels(self, name: str, labels: FileOrQuery, request: Request) -> Opened:
-        if labels.sql:
-            return self._open_query(f"the query of the labels of {name!r}", labels, request)
-        return self.open_files(labels, request)
+        if name not in self._frames:
+            return self.open_table(repr(name), dataset, request)
+        title = f"data[{name!r}]"
+        parts = open_with_paths(lambda asked: [open_frame(title, self._frames[name], asked)], request)
+        origin = Origin(title, None, 0, partial(_checksum_of_rows, parts))
+        return Opened([_InputPart(part, dataset, request.ids) for part in parts], [origin])
 
     def hold(self, slot: Hashable, settings: object, open_rows: Callable[[], Opened]) -> Opened:
         """Opens rows. In a backfill they are read once for all periods, if they fit in memory."""
@@ -124,21 +117,25 @@ class Store(ExitStack):
             return origins
         return [origin._replace(fingerprint=partial(str, origin.fingerprint())) for origin in origins]
 
-    def _open_query(self, title: str, dataset: FileOrQuery, request: Request) -> Opened:
+    def open_table(self, subject: str, settings: FileOrQuery, request: Request) -> Opened:
+        """Opens files, or runs a query, which goes by the name of its `subject`."""
+        if not settings.sql:
+            return self.open_files(settings, request)
+        title = f"the query of {subject}"
         if title not in self._snapshots:
             folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="reportgen-")))
-            self._snapshots[title] = take_snapshot(title, dataset, folder, request.batch_rows)
-        snapshot = self._snapshots[title]
+            self._snapshots[title] = take_snapshot(title, settings, folder, request.batch_rows)
+        pages, total = self._snapshots[title]
 
         def open_pages(asked: Request) -> list[Part]:
-            return [open_feather(page, dataset, asked, rows_before) for rows_before, page in snapshot.pages.items()]
+            return [open_feather(page, settings, asked, rows_before) for rows_before, page in pages.items()]
 
         parts = open_with_paths(open_pages, request)
         # The snapshot's own checksum leaves nested values out.
         reads_nested = "nested" in request.columns.values() or any(isinstance(part, PathPart) for part in parts)
-        fingerprint = partial(_checksum_of_rows, parts if reads_nested else [], snapshot.checksum)
-        origin = Origin(title, None, sum(page.size for page in snapshot.pages.values()), fingerprint)
-        return Opened([_InputPart(part, dataset, request.ids) for part in parts], [origin])
+        fingerprint = partial(_checksum_of_rows, parts if reads_nested else [], total)
+        origin = Origin(title, None, sum(page.size for page in pages.values()), fingerprint)
+        return Opened([_InputPart(part, settings, request.ids) for part in parts], [origin])
 
     def open_file(self, path: str) -> Origin:
         """Opens a file that holds no rows, but decides the results all the same."""

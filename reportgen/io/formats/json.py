@@ -39,7 +39,7 @@ def open_json(file: File, settings: DataFile, request: Request) -> Part:
     text = TextInput(file, settings.encoding)
     if text.block(0, _START_BYTES).data.lstrip(codecs.BOM_UTF8 + b" \t\r\n").startswith(b"["):
         return _open_list(text.block(0, sys.maxsize), file.name, request)
-    records = [record for _, record in _records_by_line(text.head())]
+    records = [record for _, record in LinesPart.rows(text.head())]
     keys = _find_keys(records, request, file.name)
     types = _arrow_types(records, {key: request.columns.get(name) for name, key in keys.items()})
     return LinesPart(text=text, request=request, keys=keys, types=types)
@@ -75,22 +75,6 @@ def _open_list(block: TextBlock, name: str, request: Request) -> Part:
     records = [items[number - 1] for number in numbers]
     columns = _as_columns(records, _find_keys(records, request, name), request, name)
     return MemoryPart([Chunk(columns, lambda row, _: f"{name} record {numbers[row]}")])
-
-
-def _records_by_line(block: TextBlock) -> Iterator[tuple[int, _Record]]:
-    """The records that are not empty, each after the number of lines above it in the block."""
-    for lines_before, line in enumerate(io.StringIO(block.decoded(), newline=None)):
-        try:
-            record = {} if line.isspace() else _DECODER.decode(line)
-        except ValueError:
-            record = None
-        except RecursionError:
-            raise TooDeep(block.where(lines_before)) from None
-        if not isinstance(record, dict):
-            reason = f"expected one JSON object on each line, or one list of them; found {quote(line.strip())}"
-            raise damaged(block.where(lines_before), reason)
-        if _is_filled(record):
-            yield lines_before, record
 
 
 def _is_filled(record: _Record) -> bool:
@@ -184,8 +168,20 @@ class LinesPart(TextPart):
     keys: dict[str, str]  # by wanted column
     types: dict[str, Any]  # by key, for Arrow's parser
 
-    def rows(self, block: TextBlock) -> Iterator[tuple[int, _Record]]:
-        return _records_by_line(block)
+    @staticmethod
+    def rows(block: TextBlock) -> Iterator[tuple[int, _Record]]:
+        for lines_before, line in enumerate(io.StringIO(block.decoded(), newline=None)):
+            try:
+                record = {} if line.isspace() else _DECODER.decode(line)
+            except ValueError:
+                record = None
+            except RecursionError:
+                raise TooDeep(block.where(lines_before)) from None
+            if not isinstance(record, dict):
+                reason = f"expected one JSON object on each line, or one list of them; found {quote(line.strip())}"
+                raise damaged(block.where(lines_before), reason)
+            if _is_filled(record):
+                yield lines_before, record
 
     def chunks(self) -> Iterator[Chunk]:
         for block in self.blocks():

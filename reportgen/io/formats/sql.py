@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -48,12 +48,8 @@ _FLOAT32_TYPES = {
 }
 
 
-class Snapshot(NamedTuple):
-    pages: dict[int, File]  # in Feather format, by the number of rows before each
-    checksum: int
-
-
-def take_snapshot(name: str, query: FileOrQuery, folder: Path, batch_rows: int) -> Snapshot:
+def take_snapshot(name: str, query: FileOrQuery, folder: Path, batch_rows: int) -> tuple[dict[int, File], int]:
+    """The query's rows as Feather files, by the number of rows before each, and their checksum."""
     pages, rows, total = {}, 0, 0
     for table in _fetch(name, query, min(batch_rows, _ROWS_PER_FETCH)):
         for variable in filter(is_secret_name, variables_in(*query.params.values())):
@@ -69,7 +65,7 @@ def take_snapshot(name: str, query: FileOrQuery, folder: Path, batch_rows: int) 
         pages[rows] = File.at(path, name)
         rows += len(table)
         total += checksum(table.columns)
-    return Snapshot(pages, total)
+    return pages, total
 
 
 def _refuse_secret(name: str, table: Any, variable: str) -> None:
