@@ -278,3 +278,9 @@ def test_weights_down_to_the_limit_give_the_rates_of_any_others_and_smaller_ones
     for metric in ("roc_auc", "average_precision", "mcc", "kappa", "brier"):
         assert_close(tiny.metric(metric), usual.metric(metric), 1e-9)
     assert "data.csv:3: column 'w' holds a weight below" in project.refusal(weights(",", "1", "1e-200"), weight="w")
+
+
+@pytest.mark.parametrize("gap", ["NA", "#N/A", "\\N"])
+def test_a_printed_gap_among_numbered_folds_is_no_fold(project, gap):
+    rows = "".join(f"{y},0.{y + 4},{fold}\n" for fold in (1, 2, gap) for y in (0, 1))
+    assert "among numbered folds" in project.refusal(f"y,s,k\n{rows}", folds="k")
