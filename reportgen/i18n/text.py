@@ -55,7 +55,7 @@ def natural_order(text: str) -> tuple[object, ...]:
 
 def number_text(value: float) -> str:
     """The shortest text that reads back as `value`: "0.5", "7"."""
-    return repr(_without_negative_zero(value)).removesuffix(".0")
+    return repr(float(value or 0)).removesuffix(".0")  # never -0
 
 
 def percent_text(share: float) -> str:
@@ -138,7 +138,7 @@ def rounded(value: float, digits: int = 3, *, signed: bool = False, apart_from: 
     special = [mark for mark in (0, 1, -1, *apart_from) if not math.isclose(value, mark, rel_tol=1e-12, abs_tol=1e-300)]
     while digits < 15 and round(value, digits) in special:
         digits += 1
-    return f"{_without_negative_zero(value):{sign},.{digits}f}".replace("-", "−")
+    return f"{float(value or 0):{sign},.{digits}f}".replace("-", "−")
 
 
 def percent(share: float) -> str:
@@ -204,10 +204,6 @@ class Names:
 
     def __contains__(self, value: str | None) -> bool:
         return self.find(value) is not None
-
-
-def _without_negative_zero(value: float) -> float:
-    return 0.0 if value == 0 else float(value)
 
 
 def _condition(column: str, value: str | None) -> str:

@@ -134,9 +134,7 @@ class _Styled(string.Formatter):
         style, _, number = format_spec.partition(" ")
         if style not in _STYLES:
             return format(value, format_spec)
-        if number:
-            return _STYLES[style](value, int(number))
-        return _STYLES[style](value)
+        return _STYLES[style](value, int(number)) if number else _STYLES[style](value)
 
 
 class Message(str):
@@ -150,7 +148,8 @@ class Message(str):
     values: dict[str, Any]
 
     def __new__(cls, code: str, /, **values: Any) -> Self:
-        message = super().__new__(cls, in_english(code, values))
+        with use_language(ENGLISH):
+            message = super().__new__(cls, format_message(code, values))
         message.code = code
         message.values = values
         return message
@@ -158,11 +157,6 @@ class Message(str):
     def __getnewargs_ex__(self) -> tuple[tuple[str], dict[str, Any]]:
         """The arguments from which pickle and copy make the message again."""
         return (self.code,), self.values
-
-
-def in_english(code: str, values: Mapping[str, Any]) -> str:
-    with use_language(ENGLISH):
-        return format_message(code, values)
 
 
 def format_message(code: str, values: Mapping[str, Any]) -> str:

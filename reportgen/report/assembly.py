@@ -154,7 +154,7 @@ class RenderContext:
         """Every table that the results can give. One that the report splits or shortens for its pages is whole here."""
         view = self.view
         found = [block for section in self._all_sections for block in blocks.walk(section.blocks)]
-        found.append(checks.whole_table(view))
+        found.append(checks.table(view, checks.gravest_first(view)))
         for dataset in view.summaries:
             with_labels = (summary, confusion, slices) if dataset in view.datasets else ()
             for module in (*with_labels, fairness, appendix):
@@ -228,7 +228,7 @@ class RenderContext:
             if isinstance(name, OwnSection):
                 built.append(Section(f"text-{next(own_numbers)}", name.title, self._own_blocks(name)))
             # Results that a later release stored may name a section that this one lacks.
-            elif name in SECTIONS and (found := blocks.without_empty(SECTIONS[name].build(view))):
+            elif name in SECTIONS and (found := blocks.pruned(SECTIONS[name].build(view))):
                 built.append(Section(name, gettext(SECTIONS[name].title), found))
         for section in built:
             _set_levels(section.blocks, _BELOW_SECTION)

@@ -265,16 +265,12 @@ def walk(blocks: Sequence[Block]) -> Iterator[Block]:
             yield from walk(block.blocks)
 
 
-def without_empty(blocks: Iterable[Block]) -> list[Block]:
-    return without_kinds(blocks, ())
-
-
-def without_kinds(blocks: Iterable[Block], kinds: tuple[type, ...]) -> list[Block]:
-    """Leaves out the blocks of these kinds, those that are then empty, and a heading with nothing after it."""
+def pruned(blocks: Iterable[Block], kinds: tuple[type, ...] = ()) -> list[Block]:
+    """Leaves out the blocks of any `kinds`, those that are empty, and a heading with nothing after it."""
     kept: list[Block] = []
     for block in blocks:
         if isinstance(block, (Grid, Collapsible)):
-            block = replace(block, blocks=without_kinds(block.blocks, kinds))
+            block = replace(block, blocks=pruned(block.blocks, kinds))
         match block:
             case Grid(blocks=[]) | Collapsible(blocks=[]) | Table(rows=[]) | Items(items=[]):
                 continue

@@ -1,6 +1,5 @@
 """The installed fonts, and the characters that a file with embedded fonts must be able to show."""
 
-import hashlib
 import logging
 import re
 import unicodedata
@@ -33,12 +32,6 @@ def no_font_for(characters: Iterable[str], output: str) -> ReportgenError:
         "  Install one that does, or leave the format out. On Debian and Ubuntu, for Chinese, Japanese and Korean:\n"
         "  sudo apt-get install fonts-noto-cjk   (for other scripts: fonts-noto-core; for symbols: fonts-symbola)"
     )
-
-
-def fonts_digest() -> str:
-    """A digest of the names and sizes of the installed fonts."""
-    installed = sorted(f"{path.name} {path.stat().st_size}" for path in _font_files())
-    return f"fonts {hashlib.sha256(ascii(installed).encode()).hexdigest()[:12]}"
 
 
 def families_in_style() -> list[str]:
@@ -98,7 +91,7 @@ def all_installed() -> Iterator[None]:
     cached, log = list(fontManager.ttflist), logging.getLogger("matplotlib.font_manager")
     log.addFilter(_is_an_error)
     try:
-        for path in sorted(set(_font_files()) - {Path(entry.fname) for entry in cached}):
+        for path in sorted(set(map(Path, findSystemFonts())) - {Path(entry.fname) for entry in cached}):
             with suppress(OSError, RuntimeError):  # not a font that matplotlib can draw
                 fontManager.addfont(path)
         yield
@@ -123,7 +116,3 @@ def _lacking(family: str, characters: set[str]) -> set[str]:
         return characters
     font = get_font(file)
     return {character for character in characters if not font.get_char_index(ord(character))}
-
-
-def _font_files() -> list[Path]:
-    return sorted(map(Path, findSystemFonts()))

@@ -107,8 +107,7 @@ def _deciding_metric(view: View) -> DecidingMetric | None:
     """None for an audit without labels, which decides nothing."""
     if view.primary not in view.decisions:
         return None
-    recommended = [record.model for record in view.results.recommendations if record.model]
-    best = [*recommended, *view.best_first(view.primary)][0]
+    best = view.recommended or view.best_first(view.primary)[0]
     record = next((view.record_of(entry) for entry in view.ranking(view.primary) if entry.model == best), None)
     if record is None:
         return None

@@ -1,14 +1,13 @@
 """Renders Jinja2 templates: their layout filters, and the sandbox in which a user's own run."""
 
-from __future__ import annotations
-
 import re
 import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
 from functools import partial, wraps
+from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, Self, get_args
 
 import jinja2
 from jinja2 import nodes
@@ -27,33 +26,10 @@ from reportgen.config.schema import Config
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import listing, printable
 from reportgen.i18n.translation import gettext, phrases, with_detail
-from reportgen.report import TEMPLATES
-from reportgen.report.blocks import (
-    Block,
-    Cell,
-    Collapsible,
-    ColumnGroup,
-    Grid,
-    Heading,
-    Item,
-    Report,
-    Section,
-    Slider,
-    Table,
-    Text,
-)
-from reportgen.report.escaping import (
-    html_sentence,
-    latex_text,
-    markdown_escaped,
-    markdown_sentence,
-    markdown_text,
-    markup_text,
-    with_break_hints,
-)
+from reportgen.report import TEMPLATES, blocks, escaping, prose
+from reportgen.report.blocks import Block, Cell, Collapsible, Grid, Heading, Item, Report, Section, Slider, Table, Text
 from reportgen.report.names import Advice, MetricValue, Number
 from reportgen.report.plots.labels import widest_word
-from reportgen.report.prose import as_html, as_markdown, escaped_words
 from reportgen.report.view import UNDEFINED
 
 _ROWS_KEPT_TOGETHER = 5  # on paper; a longer table would leave a large gap at the foot of a page
@@ -66,7 +42,7 @@ _PLAIN_NUMBER = re.compile(r"[+−]?[\d,.]+")
 
 # All that a user's template can reach. An attribute or a method that is not listed here is refused.
 _FUNCTIONS = ("range", "dict", "namespace", "cycler", "joiner")  # of Jinja's own
-_PARTS_OF_A_REPORT = (Report, Section, Item, Cell, ColumnGroup, Number, MetricValue, Advice, *get_args(Block))
+_PARTS_OF_A_REPORT = (Report, Section, Item, Cell, blocks.ColumnGroup, Number, MetricValue, Advice, *get_args(Block))
 _OF_TEXT = {name for name in dir(str) if not name.startswith("_")} - {"encode"}
 _OF_A_LOOP = {
     *("index", "index0", "revindex", "revindex0", "first", "last", "length"),
@@ -102,9 +78,9 @@ Filters = Mapping[str, Callable[..., Any]]
 Syntax = Literal["html", "markdown", "section", "latex", "text"]
 _ESCAPES: dict[Syntax, Callable[[str], str]] = {
     "html": lambda text: html_escape(printable(text)),
-    "markdown": escaped_words,
-    "section": partial(escaped_words, escape=markdown_escaped),
-    "latex": latex_text,
+    "markdown": prose.escaped_words,
+    "section": partial(prose.escaped_words, escape=escaping.markdown_escaped),
+    "latex": escaping.latex_text,
     "text": printable,
 }
 
@@ -133,7 +109,7 @@ class Templates:
         self._loader = jinja2.ChoiceLoader([*loaders, builtin])
 
     @classmethod
-    def of(cls, config: Config, config_folder: Path) -> Templates:
+    def of(cls, config: Config, config_folder: Path) -> Self:
         return cls(config_folder / config.report.templates if config.report.templates else None, config_folder)
 
     def fill(self, name: str, filters: Filters | None = None, /, **context: Any) -> bytes:
@@ -141,7 +117,7 @@ class Templates:
         for_markdown = name.startswith("markdown/")
         # The sandbox doubles the time of a long table, and our own templates need none.
         kind = Sandbox if self.folder else jinja2.Environment
-        finalize = markdown_text if for_markdown else markup_text
+        finalize = escaping.markdown_text if for_markdown else escaping.markup_text
         environment = kind(loader=self._loader, autoescape=not for_markdown, finalize=finalize, **_SETTINGS)
         _equip(environment, filters or {}, for_markdown=for_markdown)
         try:
@@ -152,7 +128,7 @@ class Templates:
             raise located(error, self.folder) from None
         return (tidied(text).rstrip() + "\n").encode()
 
-    def fill_document(self, file: str, source: str, sandbox: Sandbox, variables: Mapping[str, Any]) -> str:
+    def fill_document(self, file: str, source: str, sandbox: "Sandbox", variables: Mapping[str, Any]) -> str:
         """Renders the text `source` of the template that the config names as `file`."""
         sandbox.globals.update(variables)  # so that imported macros have them too
         path = template_path(file, self._config_folder)
@@ -162,7 +138,7 @@ class Templates:
         except Exception as error:
             raise located(error, path) from None
 
-    def sandbox_for(self, file: str, syntax: Syntax, filters: Filters) -> Sandbox:
+    def sandbox_for(self, file: str, syntax: Syntax, filters: Filters) -> "Sandbox":
         """The sandbox of the template `file`, which writes `syntax` and can include the templates beside it."""
         escaped = partial(_escaped, syntax)
 
@@ -204,9 +180,9 @@ def _equip(environment: jinja2.Environment, filters: Filters, *, for_markdown: b
     environment.policies["json.dumps_kwargs"] = {"sort_keys": True, "separators": (",", ":"), "ensure_ascii": False}
     environment.filters.update(
         filters,
-        prose=as_markdown if for_markdown else as_html,
-        sentence=markdown_sentence if for_markdown else html_sentence,
-        wrapping=with_break_hints,
+        prose=prose.as_markdown if for_markdown else prose.as_html,
+        sentence=escaping.markdown_sentence if for_markdown else escaping.html_sentence,
+        wrapping=escaping.with_break_hints,
         leaves_out_folds=_leaves_out_collapsibles,
         is_interactive=_is_interactive,
         only_folds=_has_only_collapsibles,
@@ -254,9 +230,8 @@ def _in_full(cell: Cell) -> str:
 
 def _aligned(table: Table) -> str:
     """A table as plain text, for a font of fixed width."""
-    rows = [
-        [" ".join(text.split()) for text in row] for row in [table.header, *(map(_in_full, row) for row in table.rows)]
-    ]
+    texts = [table.header, *(map(_in_full, row) for row in table.rows)]
+    rows = [[" ".join(text.split()) for text in row] for row in texts]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     lines = []
@@ -298,11 +273,8 @@ def _is_content(block: Block) -> bool:
 def _introduces_only_collapsibles(blocks: Sequence[Block], position: int) -> bool:
     """Whether the heading or text at `position` is in a part that `_has_only_collapsibles` holds for."""
     starts = [index for index, block in enumerate(blocks) if isinstance(block, Heading)]
-    before = [start for start in starts if start <= position]
-    if not before:
-        return False
-    end = next((start for start in starts if start > position), len(blocks))
-    return _has_only_collapsibles(blocks[before[-1] : end])
+    parts = pairwise([*starts, len(blocks)])
+    return any(start <= position < end and _has_only_collapsibles(blocks[start:end]) for start, end in parts)
 
 
 def _table_classes(table: Table) -> str:

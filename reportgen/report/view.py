@@ -27,7 +27,6 @@ _LOW_FPR_METRICS_SHOWN = 2
 _NAMED_IN_A_CAPTION = 100  # characters
 MODELS_SIDE_BY_SIDE = 6
 
-Column = TypeVar("Column")
 Record = TypeVar("Record", bound=Any)
 
 
@@ -46,6 +45,7 @@ class View:
         self.recommended = next((record.model for record in results.recommendations), None)
         self.sections = self.config.report.sections  # those of the report at hand; None is all
         self.index = results.indexed()
+        self.is_at_main_point = results.is_at_main_point
         self.summaries = {dataset.name: dataset for dataset in results.datasets}
         self.datasets = {dataset.name: dataset for dataset in results.labelled_datasets}  # what most sections show
         self.unlabelled = [name for name in self.summaries if name not in self.datasets]
@@ -107,12 +107,6 @@ class View:
         """The operating points of a dataset's models, the best model's first."""
         return [point for model in self.best_first(dataset) for point in self.points(model, dataset)]
 
-    def has_points(self, dataset: str) -> bool:
-        return any(self.points(model) for model in self.models_of(dataset))
-
-    def is_at_main_point(self, record: Addressed | records.Gap | records.Impact | RestatedRate) -> bool:
-        return self.results.is_at_main_point(record)
-
     def main_point(self, model: str, dataset: str | None = None) -> OperatingPoint | None:
         return next((point for point in self.points(model, dataset) if point.main), None)
 
@@ -149,8 +143,7 @@ class View:
         class_: str | None = None,
     ) -> MetricRecord | None:
         """Looks up a record. Without a class, a multiclass task gives the overall value or else the macro average."""
-        definition = self.definitions.get(name)
-        if definition is None:
+        if (definition := self.definitions.get(name)) is None:
             return None
         average = definition.average if class_ is None else None
         point_name = point.name if isinstance(point, OperatingPoint) else point
@@ -320,7 +313,7 @@ class View:
     ) -> Iterator[Block]:
         """The blocks of the primary dataset, then those of the others, collapsed. Without any there is no intro."""
         names = sorted(self.datasets if needs_labels else self.summaries, key=lambda name: name != self.primary)
-        filled = {name: found for name in names if (found := blocks.without_empty(blocks_of(name)))}
+        filled = {name: found for name in names if (found := blocks.pruned(blocks_of(name)))}
         if filled and intro:
             yield Text(intro, "aside")
         for position, (name, found) in enumerate(filled.items()):
@@ -357,6 +350,12 @@ def number_cell(view: View, value: float | None) -> Cell:
     return Cell(view.number(value), order=value)
 
 
+def difference_cell(view: View, record: records.Comparison | records.Change | records.MetricChange) -> Cell:
+    size, limits = record.difference, view.limits(record.lower, record.upper, signed=True)
+    reason = record.note if size is None else None
+    return Cell(view.number(size, record.metric, signed=True), limits, size, reason=reason)
+
+
 def threshold_cell(threshold: float | None, undefined: str | None = None) -> Cell:
     if undefined:
         return Cell(gettext(UNDEFINED), reason=undefined)
@@ -374,7 +373,7 @@ def metric_name_cell(title: str, operating_point: str | None) -> Cell:
     return Cell(title, gettext("at {point}", point=point_label(operating_point)) if operating_point else None)
 
 
-def in_tables(columns: list[Column], most: int = MODELS_SIDE_BY_SIDE) -> list[list[Column]]:
+def in_tables(columns: list[Record], most: int = MODELS_SIDE_BY_SIDE) -> list[list[Record]]:
     """Splits columns into groups of at most `most`, so that no table runs off the page."""
     return [columns[start : start + most] for start in range(0, len(columns), most)]
 

@@ -9,7 +9,7 @@ import pytest
 from support import ROOT, evaluate, multiclass_sample, sample
 
 from reportgen.i18n.english import SENTENCES
-from reportgen.i18n.translation import Message, in_english
+from reportgen.i18n.translation import Message, format_message
 
 WORDED = {
     "metrics": ("undefined", "note"),
@@ -39,7 +39,7 @@ RUNS = {
 @pytest.mark.parametrize("run", RUNS.values(), ids=RUNS)
 def test_every_finding_and_reason_can_be_worded_again_from_the_stored_results(run):
     found = json.loads(json.dumps(run()))
-    worded = {message["text"]: in_english(message["code"], message["values"]) for message in found["messages"]}
+    worded = {message["text"]: format_message(message["code"], message["values"]) for message in found["messages"]}
     texts = set()
     for name, keys in WORDED.items():
         for key in keys:
@@ -73,7 +73,7 @@ def test_braces_in_a_value_stay_text():
 def test_a_message_survives_the_way_to_a_worker():
     copied = pickle.loads(pickle.dumps(Message("small_slice", least=3)))
     assert (copied.code, copied.values) == ("small_slice", {"least": 3})
-    assert copied == in_english("small_slice", {"least": 3})
+    assert copied == format_message("small_slice", {"least": 3})
 
 
 def test_the_catalogue_holds_the_codes_that_the_source_uses_and_no_others():

@@ -1,10 +1,12 @@
 """The output formats. Their modules import heavy libraries only when they write."""
 
+import hashlib
 import re
 import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
 
 from reportgen.config.schema import Config
 from reportgen.errors import ReportgenError
@@ -35,14 +37,14 @@ def typesetter_versions() -> str:
 
 
 _FORMATS = (
-    OutputFormat("html", "report.html", pages.write_html),
+    OutputFormat("html", "report.html", lambda context: context.fill("html/report.html.j2", report=context.report)),
     OutputFormat("pdf", "report.pdf", pdf.write_pdf, made_with=typesetter_versions),
     OutputFormat(
         "markdown",
         "report.md",
         pages.write_markdown,
         other_files=r"figures/[\w-]+\.svg",
-        write_others=pages.write_svg_figures,
+        write_others=lambda context: pages.write_figures(context, ["svg"]),
     ),
     OutputFormat(
         "figures",
@@ -54,7 +56,7 @@ _FORMATS = (
     ),
     OutputFormat("csv", "metrics.csv", records.write_csv),
     OutputFormat("xlsx", "report.xlsx", xlsx.write_xlsx, made_with=lambda: _libraries("xlsxwriter")),
-    OutputFormat("json", "results.json", records.write_json),
+    OutputFormat("json", "results.json", lambda context: context.stored),
     OutputFormat("junit", "junit.xml", records.write_junit),
     OutputFormat("model-card", "model-card.md", pages.write_model_card),
 )
@@ -100,9 +102,11 @@ def _libraries(*names: str) -> str:
 
 
 def _fonts() -> str:
-    from reportgen.report.fonts import fonts_digest
+    """A digest of the names and sizes of the installed fonts."""
+    from matplotlib.font_manager import findSystemFonts
 
-    return fonts_digest()
+    installed = sorted(f"{path.name} {path.stat().st_size}" for path in map(Path, findSystemFonts()))
+    return f"fonts {hashlib.sha256(ascii(installed).encode()).hexdigest()[:12]}"
 
 
 def _version(name: str) -> str:

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from reportgen.i18n.text import printable
 from reportgen.i18n.translation import gettext, with_detail
 from reportgen.report.assembly import RenderContext, made_distinct
-from reportgen.report.blocks import Block, Collapsible, Figure, Heading, Report, Text, without_kinds
+from reportgen.report.blocks import Collapsible, Figure, Heading, Report, Text, pruned
 from reportgen.report.escaping import markdown_text
 from reportgen.report.view import View
 
@@ -38,19 +38,13 @@ class _FrontMatterDumper(yaml.SafeDumper):
 _FrontMatterDumper.add_representer(_Quoted, _FrontMatterDumper.represent_quoted)
 
 
-def write_html(context: RenderContext) -> bytes:
-    return context.fill("html/report.html.j2", report=context.report)
-
-
 def write_markdown(context: RenderContext) -> bytes:
-    return _as_comment(context) if context.alone else context.fill(_MARKDOWN_TEMPLATE, report=context.report)
+    """The Markdown report. As the only file, it fits a comment on a pull request.
 
-
-def _as_comment(context: RenderContext) -> bytes:
-    """The Markdown report as one file that fits a comment on a pull request.
-
-    It has no figures, which would be broken links. If it is too long it loses its collapsible blocks, and then its end.
+    It then has no figures, which would be broken links. If too long, it loses its collapsible blocks, and then its end.
     """
+    if not context.alone:
+        return context.fill(_MARKDOWN_TEMPLATE, report=context.report)
     text = context.fill(_MARKDOWN_TEMPLATE, report=_without(context.report, (Figure,))).decode()
     if len(text) <= _LONGEST_COMMENT:
         return text.encode()
@@ -65,18 +59,11 @@ def _as_comment(context: RenderContext) -> bytes:
 def _without(report: Report, kinds: tuple[type, ...]) -> Report:
     sections = []
     for section in report.sections:
-        blocks = without_kinds(section.blocks, kinds)
-        if any(not _only_introduces(block) for block in blocks) or blocks == section.blocks:
+        blocks = pruned(section.blocks, kinds)
+        only_introduce = all(isinstance(b, Heading) or (isinstance(b, Text) and b.tone == "aside") for b in blocks)
+        if not only_introduce or blocks == section.blocks:
             sections.append(replace(section, blocks=blocks))
     return replace(report, sections=sections, figures=[])
-
-
-def _only_introduces(block: Block) -> bool:
-    return isinstance(block, Heading) or (isinstance(block, Text) and block.tone == "aside")
-
-
-def write_svg_figures(context: RenderContext) -> dict[str, bytes]:
-    return _figure_files(context, ["svg"])
 
 
 def write_captions(context: RenderContext) -> bytes:
@@ -84,11 +71,9 @@ def write_captions(context: RenderContext) -> bytes:
     return "".join(lines).encode()
 
 
-def write_figures(context: RenderContext) -> dict[str, bytes]:
-    return _figure_files(context, context.results.config.report.figures.formats or ["png", "pdf"])
-
-
-def _figure_files(context: RenderContext, endings: Sequence[str]) -> dict[str, bytes]:
+def write_figures(context: RenderContext, endings: Sequence[str] = ()) -> dict[str, bytes]:
+    """The files of every figure, with these endings or else the config's."""
+    endings = endings or context.results.config.report.figures.formats or ["png", "pdf"]
     files: dict[str, bytes] = {}
     for figure in context.report.figures:
         files |= context.painter.files(figure, endings)
@@ -106,14 +91,9 @@ def write_model_card(context: RenderContext) -> bytes:
     front_matter = yaml.dump(metadata, Dumper=_FrontMatterDumper, sort_keys=False, allow_unicode=True)
     report = context.report_of(_CARD_SECTIONS)
     for section in report.sections:  # a card is one file
-        section.blocks = without_kinds(section.blocks, (Figure,))
-    return context.fill(
-        "markdown/model-card.md.j2",
-        report=report,
-        front_matter=Markup(front_matter),
-        models=view.models,
-        indexed_model=model,
-    )
+        section.blocks = pruned(section.blocks, (Figure,))
+    card = {"front_matter": Markup(front_matter), "models": view.models, "indexed_model": model}
+    return context.fill("markdown/model-card.md.j2", report=report, **card)
 
 
 def _results(view: View, model: str) -> list[dict[str, Any]]:
@@ -124,13 +104,9 @@ def _results(view: View, model: str) -> list[dict[str, Any]]:
     results = []
     for dataset, dataset_id in zip(datasets, ids, strict=True):
         if metrics := _metrics(view, dataset, model):
-            results.append(
-                {
-                    "task": {"type": _Quoted(view.config.model_card.task)},
-                    "dataset": {"type": _Quoted(dataset_id), "name": _Quoted(dataset)},
-                    "metrics": metrics,
-                }
-            )
+            task = {"type": _Quoted(view.config.model_card.task)}
+            data = {"type": _Quoted(dataset_id), "name": _Quoted(dataset)}
+            results.append({"task": task, "dataset": data, "metrics": metrics})
     return results
 
 

@@ -46,10 +46,6 @@ _FORMULA = re.compile(r"(?![+-]?[\d.]+(e-?\d+)?\Z)(\t|\s*[=+@-])")
 _ELEMENTS = {"fail": "failure", "inconclusive": "error", "skipped": "skipped", "warning": "skipped"}
 
 
-def write_json(context: RenderContext) -> bytes:
-    return context.stored
-
-
 def write_csv(context: RenderContext) -> bytes:
     content = io.StringIO()
     writer = csv.writer(content)
@@ -86,25 +82,19 @@ def write_junit(context: RenderContext) -> bytes:
     checks = context.results.checks
     # Of several cases with one name GitLab keeps only the first, so a pass would hide a failure.
     names = made_distinct([_case_name(view, check) for check in checks], "{name} ({number})")
-    cases = [
-        {
-            "name": name,
-            "group": f"{check.dataset}.{check.model}",
-            "element": _ELEMENTS.get(shown_status(check)),
-            "message": f"{shown_status(check)}: {unmarked(sentence(view, check))}",
-        }
-        for name, check in zip(names, checks, strict=True)
-    ]
+    cases, of_small_slices = [], []
     for name, check in zip(names, checks, strict=True):
+        group, status = f"{check.dataset}.{check.model}", shown_status(check)
+        cases.append(_case(name, group, _ELEMENTS.get(status), f"{status}: {unmarked(sentence(view, check))}"))
         if check.small:  # a pass has no message in which to name them
             message = gettext("Too small to compare: {slices:slices 20}.", slices=check.small)
-            group = f"{check.dataset}.{check.model}"
-            cases.append({"name": f"{name} (small slices)", "group": group, "element": "skipped", "message": message})
+            of_small_slices.append(_case(f"{name} (small slices)", group, "skipped", message))
+    cases += of_small_slices
     if context.results.verdict not in (None, "pass"):
         cases += _cases_of_the_run(view)
     if failure := context.failure:
         message = f"{out_of_date(context.results, failure)} {failure.error}"
-        cases.insert(0, {"name": "latest run", "group": "reportgen", "element": "error", "message": message})
+        cases.insert(0, _case("latest run", "reportgen", "error", message))
     created = context.results.provenance.created
     return context.fill("junit/junit.xml.j2", title=view.config.title, created=created, cases=cases)
 
@@ -115,10 +105,12 @@ def _cases_of_the_run(view: View) -> list[dict[str, str | None]]:
     if view.results.nothing_judged and all(shown_status(check) != "inconclusive" for check in view.results.checks):
         errors.append(("nothing_judged", gettext(NOTHING_JUDGED)))
     names = made_distinct([code for code, _ in errors], "{name} ({number})")
-    return [
-        {"name": name, "group": "guards", "element": "error", "message": f"inconclusive: {text}"}
-        for name, (_, text) in zip(names, errors, strict=True)
-    ]
+    messages = [f"inconclusive: {text}" for _, text in errors]
+    return [_case(name, "guards", "error", message) for name, message in zip(names, messages, strict=True)]
+
+
+def _case(name: str, group: str, element: str | None, message: str) -> dict[str, str | None]:
+    return {"name": name, "group": group, "element": element, "message": message}
 
 
 def _case_name(view: View, check: CheckResult) -> str:

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cache
 from itertools import chain, islice, zip_longest
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -63,15 +64,18 @@ class Sheet:
 def write_xlsx(context: RenderContext) -> bytes:
     """A workbook with a sheet for each table of the report, and one with every metric record."""
     report = context.report
-    sheets: list[Sheet] = []
-    for section in report.sections:
-        sheets += sheets_of(section)
+    sheets = [sheet for section in report.sections for sheet in sheets_of(section)]
     records = list(numbers(context.results))  # the report's tables leave out some of many slices and classes
     for start in range(0, len(records), _MOST_ROWS):
         rows = map(_with_numbers, record_rows(records[start : start + _MOST_ROWS]))
         caption = gettext("Every metric record, as in results.json")
         sheets.append(Sheet([gettext("All records")], caption, COLUMNS, rows, is_long=True))
-    return _workbook(report.title, context.created, list(_preface(context)), sheets)
+    verdict = ""
+    if context.results.verdict:
+        shown = banner(context.view)
+        verdict = sentences(gettext("Verdict: {verdict}.", verdict=gettext(shown.status).upper()), shown.text)
+    preface = filter(None, [report.description, report.scope, verdict, context.view.interval_note])
+    return _workbook(report.title, context.created, list(preface), sheets)
 
 
 def _with_numbers(row: list[str | float | None]) -> list[Value]:
@@ -110,7 +114,7 @@ class _Writer:
         self._header = book.add_format({"bold": True, "bottom": 1, "text_wrap": True, "bg_color": "#f5f7fa"})
         self._text = book.add_format({"valign": "top"})
         self._wrapped = book.add_format({"valign": "top", "text_wrap": True})
-        self._numbers: dict[str, Any] = {}
+        self._number_style = cache(lambda pattern: book.add_format({"num_format": pattern, "valign": "top"}))
 
     def add_contents(self, name: str, title: str, preface: Sequence[str], listed: list[list[str]]) -> None:
         page = self._book.add_worksheet(name)
@@ -159,11 +163,6 @@ class _Writer:
                     page.write_string(row + offset, column, value, style)
         return max(len(lines), 1)
 
-    def _number_style(self, pattern: str) -> Any:
-        if pattern not in self._numbers:
-            self._numbers[pattern] = self._book.add_format({"num_format": pattern, "valign": "top"})
-        return self._numbers[pattern]
-
 
 def _width(values: Sequence[Value]) -> float:
     widest = max((text_width(value[:_PROSE_WIDTH]) for value in values if isinstance(value, str)), default=0)
@@ -175,17 +174,6 @@ def _pieces(value: Value) -> Sequence[Value]:
         return [value]
     text, size = printable(value), _LONGEST_TEXT // 2  # Excel counts an emoji twice
     return [text[start : start + size] for start in range(0, len(text), size)]
-
-
-def _preface(context: RenderContext) -> Iterator[str]:
-    if context.report.description:
-        yield context.report.description
-    yield context.report.scope
-    if context.results.verdict:
-        verdict = banner(context.view)
-        yield sentences(gettext("Verdict: {verdict}.", verdict=gettext(verdict.status).upper()), verdict.text)
-    if context.view.interval_note:
-        yield context.view.interval_note
 
 
 def sheets_of(section: Section) -> Iterator[Sheet]:
@@ -254,25 +242,23 @@ def _table_sheet(name: Sequence[str], table: Table) -> Sheet:
 
 def _columns(title: str, cells: list[Cell], *, holds_numbers: bool) -> Iterator[tuple[str, Sequence[Value]]]:
     """A column of the report, then the ends of its intervals and its small print, if it has any."""
-    values: list[Value] = []
-    lowers: list[Value] = []
-    uppers: list[Value] = []
-    details: list[Value] = []
+    found = []
     for cell in cells:
-        number = _number_in(cell) if holds_numbers or cell.order is not None else None
-        if not holds_numbers and not _NUMBER.fullmatch(cell.text):
-            number = None
-        values.append(number or cell.text)
-        lower, upper = _ends(cell, number)
-        lowers.append(lower)
-        uppers.append(upper)
-        details.append(_detail(cell, number))
-    yield title, values
-    if any(lowers):
-        yield with_detail(title, gettext("lower limit")), lowers
-        yield with_detail(title, gettext("upper limit")), uppers
-    if any(details):
+        is_number = holds_numbers or (cell.order is not None and _NUMBER.fullmatch(cell.text))
+        found.append((cell, _number_in(cell) if is_number else None))
+    yield title, [number or cell.text for cell, number in found]
+    if any(isinstance(cell.detail, IntervalText) for cell in cells):
+        yield with_detail(title, gettext("lower limit")), [_end(cell, number, 0) for cell, number in found]
+        yield with_detail(title, gettext("upper limit")), [_end(cell, number, 1) for cell, number in found]
+    if any(details := [_detail(cell, number) for cell, number in found]):
         yield with_detail(title, gettext("detail")), details
+
+
+def _end(cell: Cell, number: Number | None, which: int) -> Value:
+    """An end of the cell's interval, shown like its number."""
+    if not isinstance(cell.detail, IntervalText):
+        return None
+    return Number(cell.detail.ends[which], number.pattern if number else "General")
 
 
 def _number_in(cell: Cell) -> Number | None:
@@ -300,14 +286,6 @@ def _as_shown(written: re.Match[str]) -> Number:
 def _last_place(written: re.Match[str]) -> float:
     power = int((written["exponent"] or "0").replace("−", "-")) - len(written["decimals"] or "")
     return float(f"1e{power - 2 if written['percent'] else power}")
-
-
-def _ends(cell: Cell, number: Number | None) -> tuple[Value, Value]:
-    if not isinstance(cell.detail, IntervalText):
-        return None, None
-    lower, upper = cell.detail.ends
-    pattern = number.pattern if number else "General"
-    return Number(lower, pattern), Number(upper, pattern)
 
 
 def _detail(cell: Cell, number: Number | None) -> Value:

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from reportgen.i18n.text import in_sentence, percent, point_label, slice_name
 from reportgen.i18n.translation import gettext, gettext_noop, ngettext, sentences
-from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Heading, Table, Text, as_the_rest, of_dataset
+from reportgen.report import blocks
+from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Heading, Table, Text, as_the_rest
 from reportgen.report.plots.rows import Contribution, contributions
-from reportgen.report.view import View, in_dataset, metric_name_cell, omission_note
+from reportgen.report.view import View, difference_cell, in_dataset, metric_name_cell, omission_note
 from reportgen.results.records import Addressed, Against, Change, Explanation, MetricChange, Shift, SlicePart
 
 _IN_VIEW = 10
@@ -56,23 +57,23 @@ def changes_section(view: View) -> Iterator[Block]:
         # The history section has the changes of the whole.
         found = [change for change in in_dataset(view.results.changes, dataset) if change.against == "previous"]
         moved = parts_that_moved(view, found, gettext("Before"), gettext("Now"))
-        parts.append((dataset, title, [*moved, *_splits(view, dataset, "previous")]))
+        parts.append((dataset, title, blocks.pruned([*moved, _splits(view, dataset, "previous")])))
     reference = str(view.config.reference)
     for dataset in view.summaries:
         title = gettext("{dataset} against {reference}, the reference", dataset=dataset, reference=reference)
-        parts.append((dataset, title, list(_against_reference(view, dataset, reference))))
+        parts.append((dataset, title, blocks.pruned(_against_reference(view, dataset, reference))))
     main = main_change(view)
     first = main.dataset if main else view.primary
     parts = sorted((part for part in parts if part[2]), key=lambda part: part[0] != first)
-    for dataset, title, blocks in parts:
+    for dataset, title, shown in parts:
         if dataset == parts[0][0]:
             yield Heading(title, dataset=dataset)
-            yield from of_dataset(dataset, blocks)
+            yield from blocks.of_dataset(dataset, shown)
         else:
-            yield Collapsible(title, of_dataset(dataset, blocks))
+            yield Collapsible(title, blocks.of_dataset(dataset, shown))
 
 
-def _splits(view: View, dataset: str, against: Against) -> Iterator[Block]:
+def _splits(view: View, dataset: str, against: Against) -> Collapsible:
     checked, shown = {check.address._replace(slice=()) for check in view.results.checks}, _shown_metrics(view, dataset)
     found = [one for one in in_dataset(view.results.explanations, dataset) if one.against == against]
     found = [one for one in found if one.metric in shown or one.address in checked]
@@ -93,9 +94,8 @@ def _splits(view: View, dataset: str, against: Against) -> Iterator[Block]:
     caption, note = gettext("Each change as mix plus within"), sentences(note, omission_note(len(found), _MOST_SPLITS))
     header = [gettext("Model"), gettext("Metric"), gettext("Slicing")]
     header += [gettext("Change"), gettext("Mix"), gettext("Within")]
-    if rows:
-        table = Table(caption, header, rows, labels=3, note=note, topic="mix-and-within", about={"against": against})
-        yield Collapsible(gettext("Mix and within, for each slicing"), [view.by_model(table)])
+    table = Table(caption, header, rows, labels=3, note=note, topic="mix-and-within", about={"against": against})
+    return Collapsible(gettext("Mix and within, for each slicing"), [view.by_model(table)])
 
 
 def _against_reference(view: View, dataset: str, reference: str) -> Iterator[Block]:
@@ -116,12 +116,10 @@ def _against_reference(view: View, dataset: str, reference: str) -> Iterator[Blo
             main.append(change)
         else:
             others.append(change)
-    if main or shifts:
-        yield table(main, shifts)
-    if others:
-        yield Collapsible(gettext("Other differences"), [as_the_rest(table(others, []))])
+    yield table(main, shifts)
+    yield Collapsible(gettext("Other differences"), [as_the_rest(table(others, []))])
     yield from parts_that_moved(view, found, reference, dataset)
-    yield from _splits(view, dataset, "reference")
+    yield _splits(view, dataset, "reference")
 
 
 def is_of_the_whole(view: View, change: Addressed) -> bool:
@@ -138,8 +136,6 @@ def change_header(before: str, after: str, difference: str) -> list[str]:
 def change_row(view: View, change: Change | MetricChange, test: MetricChange | None) -> list[Cell]:
     """The cells of a change. The last is the mark that its `test` gave."""
     before, after = (change.previous, change.value) if isinstance(change, Change) else (change.before, change.after)
-    difference = view.number(change.difference, change.metric, signed=True)
-    reason = change.note if change.difference is None else None
     if test is None or test.p_adjusted is None:
         mark = Cell("–", test.note if test and test.difference is not None and test.metric != "cases" else None)
     else:
@@ -149,7 +145,7 @@ def change_row(view: View, change: Change | MetricChange, test: MetricChange | N
         metric_name_cell(view.title(change.metric, change.average), change.operating_point),
         Cell("–" if before is None else view.number(before, change.metric), order=before),
         Cell(view.number(after, change.metric), order=after, caveat=view.omission(change.address)),
-        Cell(difference, view.limits(change.lower, change.upper, signed=True), change.difference, reason=reason),
+        difference_cell(view, change),
         mark,
     ]
 
@@ -255,25 +251,16 @@ def why_it_moved(view: View, *, with_picture: bool = True) -> Iterator[Block]:
     leading = (one for one in view.results.explanations if one.leads and one.against == change.against)
     explanation = next((one for one in leading if one.address == change.address), None)
     where = _explanation_sentence(view, explanation) if explanation else ""
-    yield Text(sentences(_change_sentence(view, change), view.omissions([change]), where), "lead")
-    if explanation and with_picture and not explanation.everywhere:
-        yield _contribution_figure(view, explanation)
-
-
-def _change_sentence(view: View, change: MetricChange) -> str:
     assert change.difference
     earlier, later = view.previous_period, view.config.period
     if change.against == "reference":
         earlier, later = view.config.reference, change.dataset
-    return gettext(
-        _MOVED["named" if earlier and later else "previous", change.difference > 0],
-        metric=_title(view, change),
-        size=view.number(abs(change.difference)),
-        before=view.number(change.before),
-        after=view.number(change.after),
-        earlier=earlier,
-        later=later,
-    )
+    words, title = _MOVED["named" if earlier and later else "previous", change.difference > 0], _title(view, change)
+    size, before, after = map(view.number, (abs(change.difference), change.before, change.after))
+    said = gettext(words, metric=title, size=size, before=before, after=after, earlier=earlier, later=later)
+    yield Text(sentences(said, view.omissions([change]), where), "lead")
+    if explanation and with_picture and not explanation.everywhere:
+        yield _contribution_figure(view, explanation)
 
 
 def _title(view: View, change: MetricChange) -> str:

@@ -92,22 +92,16 @@ _OUTCOMES = {
 
 
 def checks_section(view: View) -> Iterator[Block]:
-    found = _gravest_first(view)
-    if found:
-        yield _table(view, found[:_IN_VIEW])
+    found = gravest_first(view)
+    yield table(view, found[:_IN_VIEW])
     if rest := found[_IN_VIEW:_IN_REPORT]:
         left_out = len(found) - _IN_REPORT
         note = gettext("The last {count:count} are not shown.", count=left_out) if left_out > 0 else ""
         title = ngettext("{count:count} more check", "{count:count} more checks", len(found) - _IN_VIEW)
-        yield Collapsible(title, [replace(_table(view, rest), caption=gettext("Checks, continued"), note=note)])
+        yield Collapsible(title, [replace(table(view, rest), caption=gettext("Checks, continued"), note=note)])
 
 
-def whole_table(view: View) -> Table:
-    """Every check in one table."""
-    return _table(view, _gravest_first(view))
-
-
-def _table(view: View, shown: list[CheckResult]) -> Table:
+def table(view: View, shown: list[CheckResult]) -> Table:
     rows = []
     for check in shown:
         status, subject = shown_status(check), Cell(view.subject(check) or gettext("whole dataset"))
@@ -141,23 +135,18 @@ def _ends(check: CheckResult) -> str:
 
 
 def sentence(view: View, check: CheckResult) -> str:
+    subject, cell, sides = _subject(view, check), _value_cell(view, check), _sides(view, check)
+    if check.value is None:
+        outcome = sentences(_requirement(view, check, subject), gettext("It could not be measured."))
+    else:  # a later release may know other quantities
+        words = _MOVED if sides else _OUTCOMES.get(check.quantity, _OUTCOMES["value"])
+        outcome = _fill_in(view, words, check, subject=subject, value=with_detail(cell.text, cell.detail), **sides)
     warning = _warning(view, check) if check.status == "pass" else ""
     # The reason of a plain pass or failure of an impact ratio names the excluded groups, and so does the verdict.
     is_plain = check.status == "fail" or (check.status == "pass" and (check.value or 0) >= (check.min or 0))
     reason = None if check.metric == IMPACT_RATIO and is_plain else check.reason
-    text = sentences(_outcome(view, check), _ends(check), _as_sentence(reason), warning, _earlier(view, check))
-    name = _own_name(view, check)
-    return labelled(name, text) if name else text
-
-
-def _outcome(view: View, check: CheckResult) -> str:
-    subject, cell = _subject(view, check), _value_cell(view, check)
-    if check.value is None:
-        return sentences(_requirement(view, check, subject), gettext("It could not be measured."))
-    words = _OUTCOMES.get(check.quantity, _OUTCOMES["value"])  # a later release may know other quantities
-    if sides := _sides(view, check):
-        words = _MOVED
-    return _fill_in(view, words, check, subject=subject, value=with_detail(cell.text, cell.detail), **sides)
+    text = sentences(outcome, _ends(check), _as_sentence(reason), warning, _earlier(view, check))
+    return labelled(name, text) if (name := _own_name(view, check)) else text
 
 
 def _title(view: View, check: CheckResult) -> str:
@@ -270,7 +259,7 @@ def shown_status(check: CheckResult) -> str:
 
 def banner(view: View) -> Banner:
     """The verdict and its light, then the guards, then the checks that did not pass."""
-    found, light = _gravest_first(view), str(view.results.light)
+    found, light = gravest_first(view), str(view.results.light)
     counts = Counter(shown_status(check) for check in found)
     tallies = [gettext(words, count=counts[status]) for status, words in _TALLIES.items() if counts[status]]
     tally = translation.phrases(*tallies)
@@ -280,7 +269,7 @@ def banner(view: View) -> Banner:
         gettext(NOTHING_JUDGED) if view.results.nothing_judged else "",
         ngettext("Of {count:count} check: {tally}.", "Of {count:count} checks: {tally}.", len(found), tally=tally),
     )
-    items = _alert_items(view) + _attention_items(view, found) + fairness.excluded_items(view) + _skip_items(found)
+    items = [*_attention_items(view, found), *fairness.excluded_items(view), *_skip_items(found)]
     if view.results.is_first_run and not any(alert.code == "history_lost" for alert in view.results.alerts):
         items.append(Item(gettext(_FIRST_RUN), "note"))
     # One guard of each accepted kind, since the verdict rests on the reason.
@@ -293,7 +282,7 @@ def why_not_green(view: View) -> str:
     """The gravest reason for an amber or a red light, in one line. It is empty for any other."""
     if view.results.light in (None, "green"):
         return ""
-    guards, missed = findings.leading_alerts(view), [c for c in _gravest_first(view) if c.light != "green"]
+    guards, missed = findings.leading_alerts(view), [c for c in gravest_first(view) if c.light != "green"]
     if guards and view.results.light != "red":
         return findings.item(view, guards[0]).text
     has_small_group = any(record.excluded == "small" for record in view.results.impact)
@@ -307,34 +296,28 @@ def why_not_green(view: View) -> str:
     return _skip_items(missed)[0].text if missed[0].status == "skipped" else unmarked(sentence(view, missed[0]))
 
 
-def _gravest_first(view: View) -> list[CheckResult]:
+def gravest_first(view: View) -> list[CheckResult]:
     """The checks by status, and within one the current data's before the reference's."""
     order, reference = list(_TALLIES), view.config.reference
     return sorted(view.results.checks, key=lambda check: (order.index(shown_status(check)), check.dataset == reference))
 
 
-def _alert_items(view: View) -> list[Item]:
-    """The guards, each with the code that `accept` takes."""
+def _attention_items(view: View, found: list[CheckResult]) -> Iterator[Item]:
+    """The guards, each with the code that `accept` takes, and then the checks that need attention."""
     leading = findings.leading_alerts(view)
-    items = []
     for guard in leading:
         code = gettext("If this is expected, give the reason for {code:quote} in `accept`.", code=guard.code)
-        items.append(Item(sentences(findings.item(view, guard).text, code), "warning"))
-    return items + _more(len(view.results.alerts) - len(leading))
-
-
-def _attention_items(view: View, found: list[CheckResult]) -> list[Item]:
+        yield Item(sentences(findings.item(view, guard).text, code), "warning")
+    if len(view.results.alerts) > len(leading):
+        yield Item(gettext("and {count:count} more", count=len(view.results.alerts) - len(leading)))
     missed = [check for check in found if shown_status(check) in _NEED_ATTENTION]
     # Passes that leave out a slice. The groups that `fairness` excludes have an item of their own.
     named = [record.slice for record in view.results.impact if record.excluded]
     partial = [check for check in found if any(one not in named for one in check.small + check.unknown)]
     missed += [check for check in partial if shown_status(check) == "pass"]
-    items = [Item(sentence(view, check), shown_status(check)) for check in missed[:_IN_BANNER]]
-    return items + _more(len(missed) - _IN_BANNER)
-
-
-def _more(count: int) -> list[Item]:
-    return [Item(gettext("and {count:count} more", count=count))] if count > 0 else []
+    yield from (Item(sentence(view, check), shown_status(check)) for check in missed[:_IN_BANNER])
+    if len(missed) > _IN_BANNER:
+        yield Item(gettext("and {count:count} more", count=len(missed) - _IN_BANNER))
 
 
 def _skip_items(found: list[CheckResult]) -> list[Item]:

@@ -5,17 +5,10 @@ from itertools import product
 
 from reportgen.i18n.text import listing
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, sentences, with_detail
+from reportgen.report import view as views
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Table
 from reportgen.report.plots.rows import Series, dots
-from reportgen.report.view import (
-    MODELS_SIDE_BY_SIDE,
-    View,
-    amount,
-    best_models_note,
-    plotted_value,
-    side_by_side,
-    with_undrawn_models,
-)
+from reportgen.report.view import View, amount, plotted_value, with_undrawn_models
 from reportgen.results.records import MetricRecord, OperatingPoint
 
 _ALL_IN_VIEW = 20  # classes or tags
@@ -112,11 +105,11 @@ def _class_blocks(view: View, dataset: str) -> Iterator[Block]:
 
 
 def _side_by_side(view: View, dataset: str, points: list[OperatingPoint], names: list[str], which: str) -> Table:
-    shown = points[:MODELS_SIDE_BY_SIDE]
+    shown = points[: views.MODELS_SIDE_BY_SIDE]
     metrics = ["precision", "recall", "f1"] if len(shown) <= _MODELS_WITH_THREE_RATES else ["recall" if which else "f1"]
-    titles, groups = side_by_side(view, [(point.model, point) for point in shown], list(map(view.title, metrics)))
+    titles, groups = views.side_by_side(view, [(point.model, point) for point in shown], list(map(view.title, metrics)))
     rows = _class_rows(view, dataset, names, [(shown[0], "positives"), *product(shown, metrics)])
-    note = sentences(which, best_models_note(len(shown), len(points)), view.interval_note)
+    note = sentences(which, views.best_models_note(len(shown), len(points)), view.interval_note)
     for point in shown:
         if omissions := _omissions(view, dataset, point.model, point, metrics):
             note = sentences(note, gettext("For {model}: {notes}", model=point.model, notes=omissions))

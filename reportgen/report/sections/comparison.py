@@ -20,6 +20,9 @@ _MODELS_RANKED = 12
 _DATASETS_ACROSS = 8  # in one table; more would run off the page
 _IN_FOREST = ("roc_auc", "average_precision", "accuracy", "precision", "recall", "f1", "mcc", "coverage")
 _GRADES_IN_FOREST = ("kappa_quadratic", "within_one", "accuracy", "coverage")
+_STILL_BEST = gettext_noop(
+    "A model that ranks below one that is ruled out can still be the best, if its gap is less certain."
+)
 _OUTCOMES: dict[Outcome, str] = {
     "better": gettext_noop("better"),
     "worse": gettext_noop("worse"),
@@ -65,7 +68,10 @@ def _ranking(view: View, dataset: str) -> Iterator[Block]:
         rows.append([view.model_cell(entry.model), Cell(_verdict(view, entry)), rank, value])
     subject = gettext("Ranked by {metric}", metric=deciding_metric(view, first))
     header = [gettext("Model"), gettext("Standing"), gettext("Rank"), title]
-    note = sentences(*_ranking_notes(view, ranked)) if view.interval_note else ""
+    notes = [gettext("The tests are paired, so they can tell apart two models whose intervals overlap.")]
+    if any(above.beaten_by and below.could_be_best for above, below in pairwise(ranked)):
+        notes.append(gettext(_STILL_BEST))
+    note = sentences(view.interval_note, *notes) if view.interval_note else ""
     table = Table(view.caption(subject, dataset), header, rows, labels=2, note=note, topic="ranking")
     if dataset == view.primary:  # the first page has the answer and its picture
         yield Collapsible(subject, [table])
@@ -83,21 +89,11 @@ def _verdict(view: View, entry: ModelRank) -> str:
     return gettext("could be the best") if entry.tested else gettext("could be the best; not fully tested")
 
 
-def _ranking_notes(view: View, ranked: list[ModelRank]) -> Iterator[str]:
-    yield view.interval_note
-    yield gettext("The tests are paired, so they can tell apart two models whose intervals overlap.")
-    if any(above.beaten_by and below.could_be_best for above, below in pairwise(ranked)):
-        yield gettext(
-            "A model that ranks below one that is ruled out can still be the best, if its gap is less certain."
-        )
-
-
 def _against_baseline(view: View, dataset: str) -> Iterator[Block]:
     compared = [c for c in in_dataset(view.results.comparisons, dataset) if not c.slice and c.class_ is None]
     if not compared:
         return
-    if deciding := [Item(against_baseline(view, c), c.outcome) for c in compared if c.decides]:
-        yield Items(deciding)
+    yield Items([Item(against_baseline(view, c), c.outcome) for c in compared if c.decides])
     yield Grid(list(_forest_plots(view, dataset, compared)))
     caption = view.caption(gettext("Model minus {baseline}", baseline=compared[0].baseline), dataset)
     header = [gettext("Model"), gettext("Metric"), gettext("Result"), gettext("Difference"), "p", gettext("Adjusted p")]
@@ -130,31 +126,22 @@ def _forest_plots(view: View, dataset: str, compared: list[Comparison]) -> Itera
                 values = [PlottedValue(c.difference, c.lower, c.upper) if c else PlottedValue() for c in found]
                 series.append(Series(at_point(model, some.operating_point), view.series(model), values))
                 drawn.append(model)
-        yield Figure(
-            topic="differences",
-            about={"of": "rates" if needs_point else "areas"},
-            caption=with_undrawn_models(sentences(caption, omissions), view, dataset, drawn),
-            alternative=gettext("Forest plot of differences in {metrics:listed}", metrics=titles),
-            draw=dots(titles, series, gettext("Model minus baseline"), zero=True),
-        )
+        said = with_undrawn_models(sentences(caption, omissions), view, dataset, drawn)
+        alternative = gettext("Forest plot of differences in {metrics:listed}", metrics=titles)
+        draw = dots(titles, series, gettext("Model minus baseline"), zero=True)
+        yield Figure("differences", said, alternative, draw, about={"of": "rates" if needs_point else "areas"})
 
 
 def _comparison_row(view: View, c: Comparison) -> list[Cell]:
-    difference = Cell(
-        view.number(c.difference, c.metric, signed=True),
-        view.limits(c.lower, c.upper, signed=True),
-        c.difference,
-        reason=c.note if c.difference is None else None,
-        caveat=view.omission(c.address),
-    )
+    difference = views.difference_cell(view, c)
+    difference.caveat = view.omission(c.address)
     lacks_direction = c.p_value is not None and view.definitions[c.metric].better is None
     return [
         view.model_cell(c.model),
         views.metric_name_cell(view.title(c.metric, c.average), c.operating_point),
         Cell(gettext("has no direction") if lacks_direction else gettext(_OUTCOMES[c.outcome])),
         difference,
-        Cell(p_text(c.p_value), order=c.p_value),
-        Cell(p_text(c.p_adjusted), order=c.p_adjusted),
+        *(Cell(p_text(p), order=p) for p in (c.p_value, c.p_adjusted)),
     ]
 
 

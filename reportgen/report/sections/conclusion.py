@@ -8,23 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.config.scope import is_among_answered
+from reportgen.i18n import translation
 from reportgen.i18n.text import in_sentence, listing, number_text, percent, rate, rounded
-from reportgen.i18n.translation import (
-    clauses,
-    gettext,
-    gettext_noop,
-    listing_with_and,
-    ngettext,
-    phrases,
-    sentences,
-    with_detail,
-)
+from reportgen.i18n.translation import clauses, gettext, gettext_noop, ngettext, phrases, sentences, with_detail
 from reportgen.report.blocks import Numeral, Text, marked
-from reportgen.report.sections import conclusion
 from reportgen.report.sections.classes import too_few_note, weakest
 from reportgen.report.view import OWN_CLASSES, View, amount, slice_label
 from reportgen.results.records import Addressed, Comparison, ModelRank, OperatingPoint, Outcome, Recommendation
 
+_MOST_NAMES = 4
 _CLAIMS: dict[Outcome, str] = {
     "better": gettext_noop("{model} is better than {baseline}: {evidence}."),
     "worse": gettext_noop("{model} is worse than {baseline}: {evidence}."),
@@ -85,12 +77,6 @@ def counts_at(view: View, dataset: str, point: OperatingPoint | None) -> Counts 
                 return None
             totals[name] += count
     return Counts(totals["tp"], totals["tp"] + totals["fn"], totals["fp"])
-
-
-def counts_sentence(view: View, dataset: str, model: str) -> str:
-    """Says what a model gets right and wrong at its main operating point. It is empty if the model has none."""
-    wording = ModelWording(view, dataset, model)
-    return next(wording.on_grades() if view.is_about_grades_alone(dataset) else wording.at_its_point(), "")
 
 
 def count_text(count: float) -> str:
@@ -257,7 +243,7 @@ class ModelWording:
             )
         metric = in_sentence(view.title(record.metric, record.average))
         said = gettext(sentence, model=self._name, metric=metric, value=view.number(record.value), limits=limits)
-        return sentences(said, average_leaves_out(view, record))
+        return sentences(said, _average_leaves_out(view, record))
 
     def _ranking_sentence(self) -> str:
         sentence = gettext_noop("{model} ranks a positive case above a negative one {share} of the time.")
@@ -332,13 +318,13 @@ def values_apart(view: View, ranked: list[ModelRank]) -> dict[str, str]:
     return {entry.model: rounded(entry.value or 0.0, digits) for entry in ranked}
 
 
-def average_leaves_out(view: View, record: Addressed | None) -> str:
+def _average_leaves_out(view: View, record: Addressed | None) -> str:
     """The sentence to follow one that quotes an average, if that leaves out a class with cases."""
     omission = view.omission(record.address) if record else None
     return gettext("That average {omission}.", omission=omission) if omission else ""
 
 
-def answers_fewer(view: View, one: ModelRank, other: ModelRank) -> bool:
+def _answers_fewer(view: View, one: ModelRank, other: ModelRank) -> bool:
     """Whether `one` is ranked on fewer cases than `other`, because it abstains more."""
     if not is_among_answered(one.metric, view.config):
         return False
@@ -357,7 +343,7 @@ def against_baseline(view: View, c: Comparison) -> str:
         remark = gettext("It is {rival} that rules {model} out.", rival=marked(behind.beaten_by), model=loser)
     elif c.outcome == "borderline" and not behind.could_be_best:
         remark = gettext("The ranking, which tests on one side only, just rules {model} out.", model=loser)
-    elif c.outcome == "borderline" and answers_fewer(view, ahead, behind):
+    elif c.outcome == "borderline" and _answers_fewer(view, ahead, behind):
         remark = gettext("{model} answers fewer cases.", model=marked(ahead.model))
     elif c.outcome == "borderline":
         remark = gettext("Among all the models, that is too little to rule {model} out.", model=loser)
@@ -386,28 +372,25 @@ def p_text(p: float | None) -> str:
     return f"{p:.4f}" if could_pass_for_five_percent else f"{p:.3f}"
 
 
-_MOST_NAMES = 4
-
-
 def recommendation(view: View) -> Iterator[Text]:
     """The answer, then its reason, then the holdout's result. A lone model has none."""
     for record in view.results.recommendations:
-        ranking = view.ranking(record.dataset)
-        if record.model is None:
-            yield Text(gettext("No model can be recommended."), "lead")
-        elif record.model == view.config.baseline:
-            yield Text(gettext("Keep {model}.", model=marked(record.model)), "lead")
-        else:
-            yield Text(gettext("Take {model}.", model=marked(record.model)), "lead")
-        yield Text(sentences(*_reason(view, record), *_unranked(ranking), *_caveats(view, record)))
+        model, dataset = record.model, record.dataset
+        reasons = [*_reason(view, record), *_unranked(view.ranking(dataset))]
+        if model is None:
+            yield from (Text(gettext("No model can be recommended."), "lead"), Text(sentences(*reasons)))
+            continue
+        answer = gettext_noop("Keep {model}.") if model == view.config.baseline else gettext_noop("Take {model}.")
+        yield Text(gettext(answer, model=marked(model)), "lead")
+        yield Text(sentences(*reasons, *_caveats(view, model, dataset)))
         for holdout in view.config.datasets_with_role("holdout"):
-            if record.model and holdout != record.dataset:
-                yield Text(sentences(*_on_holdout(view, record.model, holdout)))
+            if holdout != dataset:
+                yield Text(sentences(*_on_holdout(view, model, holdout)))
 
 
 def _reason(view: View, record: Recommendation) -> Iterator[str]:
     ranking = view.ranking(record.dataset)
-    ranked, metric = [entry for entry in ranking if entry.rank], conclusion.deciding_metric(view, ranking[0])
+    ranked, metric = [entry for entry in ranking if entry.rank], deciding_metric(view, ranking[0])
     if record.reason == "datasets_disagree":
         yield _disagreement(view, record.dataset, metric)
         return
@@ -419,7 +402,7 @@ def _reason(view: View, record: Recommendation) -> Iterator[str]:
     (chosen,) = (entry for entry in ranked if entry.model == record.model)
     close = [entry for entry in ranked if entry.could_be_best and entry is not chosen]
     yield _standing(view, chosen, ranked, metric)
-    yield conclusion.average_leaves_out(view, view.record_of(chosen))
+    yield _average_leaves_out(view, view.record_of(chosen))
     if record.reason == "baseline_holds" and chosen.rank != 1:
         yield gettext("That is no reason to replace the baseline.")
     if chosen.worse_elsewhere:
@@ -435,7 +418,7 @@ def _reason(view: View, record: Recommendation) -> Iterator[str]:
 
 def _standing(view: View, chosen: ModelRank, ranked: list[ModelRank], metric: str) -> str:
     """How the chosen model stands against the best of the others, in the metric that decides."""
-    shown, others = conclusion.values_apart(view, ranked), [entry for entry in ranked if entry is not chosen]
+    shown, others = values_apart(view, ranked), [entry for entry in ranked if entry is not chosen]
     values = {"metric": metric, "value": shown[chosen.model]}
     if not others:
         return gettext("It is the only model that can be ranked in {metric}, and reaches {value}.", **values)
@@ -451,21 +434,15 @@ def _standing(view: View, chosen: ModelRank, ranked: list[ModelRank], metric: st
     if chosen.rank == others[0].rank:
         tied = _names([entry for entry in others if entry.rank == chosen.rank])
         return gettext("It is tied with {models} in {metric}, at {value}.", models=tied, **values)
-    if chosen.rank != 1 and conclusion.answers_fewer(view, others[0], chosen):
+    if chosen.rank != 1 and _answers_fewer(view, others[0], chosen):
         return gettext("{rival} leads it in {metric} ({theirs} against {value}), but answers fewer cases.", **values)
     if chosen.rank != 1 and chosen.tested:
         return gettext("{rival} leads it in {metric} ({theirs} against {value}), but not beyond noise.", **values)
     if chosen.rank != 1:
         return gettext("{rival} leads it in {metric} ({theirs} against {value}), but that was not tested.", **values)
-    if all(entry.tested for entry in close):
-        return gettext(
-            "It leads in {metric} ({value}), though its lead over {models} may be noise.",
-            models=_names(close),
-            **values,
-        )
-    return gettext(
-        "It leads in {metric} ({value}), but not every difference was tested, so that may be noise.", **values
-    )
+    sentence = gettext_noop("It leads in {metric} ({value}), though its lead over {models} may be noise.")
+    unsure = gettext_noop("It leads in {metric} ({value}), but not every difference was tested, so that may be noise.")
+    return gettext(sentence if all(entry.tested for entry in close) else unsure, models=_names(close), **values)
 
 
 def _disagreement(view: View, dataset: str, metric: str) -> str:
@@ -498,18 +475,15 @@ def _unranked(ranking: list[ModelRank]) -> Iterator[str]:
         )
 
 
-def _caveats(view: View, record: Recommendation) -> Iterator[str]:
-    if record.model is None:
-        return
-    if absent := [marked(model) for model in view.models if model not in view.models_of(record.dataset)]:
+def _caveats(view: View, model: str, dataset: str) -> Iterator[str]:
+    if absent := [marked(other) for other in view.models if other not in view.models_of(dataset)]:
         yield gettext("That data has no predictions of {models}.", models=listing(absent, _MOST_NAMES))
-    if view.config.role_of(record.dataset) == "train" and not view.datasets[record.dataset].folds:
+    if view.config.role_of(dataset) == "train" and not view.datasets[dataset].folds:
         yield gettext("That is training data, which favours a model that learns its cases by heart.")
-    elif view.decisions[record.dataset].thresholds_chosen_here:
+    elif view.decisions[dataset].thresholds_chosen_here:
         yield gettext("Thresholds were chosen on these rows, so the ranking is less certain than it looks.")
-    checks = [check for check in view.results.checks if check.model == record.model and check.severity == "error"]
-    if any(check.status == "fail" for check in checks):
-        yield gettext("But {model} does not pass its checks.", model=marked(record.model))
+    if any((check.model, check.severity, check.status) == (model, "error", "fail") for check in view.results.checks):
+        yield gettext("But {model} does not pass its checks.", model=marked(model))
 
 
 def _on_holdout(view: View, model: str, holdout: str) -> Iterator[str]:
@@ -518,7 +492,7 @@ def _on_holdout(view: View, model: str, holdout: str) -> Iterator[str]:
     if entry is None:
         yield gettext("The holdout ({dataset}) has no predictions of {model}, so the choice is unconfirmed.", **values)
         return
-    record, values["metric"] = view.record_of(entry), conclusion.deciding_metric(view, entry)
+    record, values["metric"] = view.record_of(entry), deciding_metric(view, entry)
     if record is None or record.value is None:
         yield gettext("On the holdout ({dataset}), {model} has no value of {metric}.", **values)
     else:
@@ -526,8 +500,9 @@ def _on_holdout(view: View, model: str, holdout: str) -> Iterator[str]:
         if limits := view.limits(record.lower, record.upper):
             reached = gettext("{value} (likely {limits})", value=reached, limits=limits)
         yield gettext("On the holdout ({dataset}), {model} reaches {value} in {metric}.", value=reached, **values)
-        yield conclusion.average_leaves_out(view, record)
-    yield conclusion.counts_sentence(view, holdout, model)
+        yield _average_leaves_out(view, record)
+    wording = ModelWording(view, holdout, model)  # its first sentence says what the model gets right and wrong
+    yield next(wording.on_grades() if view.is_about_grades_alone(holdout) else wording.at_its_point(), "")
     if entry.beaten_by:
         yield gettext("But on the holdout, {rival} beats it.", rival=marked(entry.beaten_by))
 
@@ -536,4 +511,4 @@ def _names(entries: Sequence[ModelRank]) -> str:
     names = [marked(entry.model) for entry in entries]
     if len(names) > _MOST_NAMES:
         return listing(names, _MOST_NAMES - 1)
-    return listing_with_and(names)
+    return translation.listing_with_and(names)

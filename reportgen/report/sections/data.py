@@ -20,10 +20,7 @@ def data_section(view: View) -> Iterator[Block]:
     if clustered := [dataset for dataset in datasets if dataset.clusters]:
         yield _cluster_table(view, clustered)
         yield from (_widening_table(view, dataset) for dataset in clustered if dataset.labelled)
-    if any(dataset.rows_dropped for dataset in datasets):
-        yield _dropped_table(datasets)
-    if any(dataset.merged for dataset in datasets):
-        yield Collapsible(gettext("Merged spellings"), [_spelling_table(datasets)])
+    yield from _changed_rows(datasets)
     if view.datasets and not view.has_positive_class:
         table = _class_table(view)
         yield Collapsible(table.caption, [table])
@@ -111,24 +108,20 @@ def _widening_table(view: View, dataset: DatasetSummary) -> Table:
     return Table(caption, [gettext("Model"), *map(view.heading, names)], rows, topic="widening")
 
 
-def _dropped_table(datasets: list[DatasetSummary]) -> Table:
-    rows = []
+def _changed_rows(datasets: list[DatasetSummary]) -> Iterator[Block]:
+    """The rows that were left out, and those whose spelling was read as another."""
+    dropped, spelt = [], []
     for dataset in datasets:
-        for reason, count in dataset.rows_dropped.items():
-            rows.append([Cell(dataset.name), Cell(reason), count_cell(count)])
-    caption = gettext("Rows left out for all models, each under its first reason")
-    return Table(caption, [gettext("Dataset"), gettext("Reason"), gettext("Rows")], rows, labels=2, topic="dropped")
-
-
-def _spelling_table(datasets: list[DatasetSummary]) -> Table:
-    rows = []
-    for dataset in datasets:
+        dropped += [[Cell(dataset.name), Cell(why), count_cell(count)] for why, count in dataset.rows_dropped.items()]
         for merged in dataset.merged:
             labels = [dataset.name, merged.column, f"“{merged.spelling}”", f"“{merged.read_as}”"]
-            rows.append([*map(Cell, labels), count_cell(merged.rows)])
+            spelt.append([*map(Cell, labels), count_cell(merged.rows)])
+    caption = gettext("Rows left out for all models, each under its first reason")
+    yield Table(caption, [gettext("Dataset"), gettext("Reason"), gettext("Rows")], dropped, labels=2, topic="dropped")
     header = [gettext("Dataset"), gettext("Column"), gettext("Spelling"), gettext("Read as"), gettext("Rows")]
-    caption, note = gettext("Spellings read as another"), omission_note(len(rows), _MOST_ROWS)
-    return Table(caption, header, rows[:_MOST_ROWS], labels=4, note=note, topic="spellings")
+    caption, note = gettext("Spellings read as another"), omission_note(len(spelt), _MOST_ROWS)
+    table = Table(caption, header, spelt[:_MOST_ROWS], labels=4, note=note, topic="spellings")
+    yield Collapsible(gettext("Merged spellings"), [table])
 
 
 def _class_table(view: View) -> Table:
@@ -153,13 +146,12 @@ def unlabelled_section(view: View) -> Iterator[Block]:
 
 def _by_class(view: View, dataset: str) -> Table | None:
     classes = view.summaries[dataset].classes
-    names = _metrics_with_values(view, dataset, _OF_OUTPUTS, classes[0])
-    if not names:
+    if not (names := _metrics_with_values(view, dataset, _OF_OUTPUTS, classes[0])):
         return None
     rows = []
     for model, class_ in product(view.models_of(dataset), classes[:_MOST_UNLABELLED_ROWS]):
-        records = [view.metric(dataset, model, name, view.main_point(model), class_=class_) for name in names]
-        rows.append([view.model_cell(model), Cell(class_), *map(view.cell, records)])
+        cells = view.cells(dataset, model, names, view.main_point(model), class_)
+        rows.append([view.model_cell(model), Cell(class_), *cells])
     header = [gettext("Model"), gettext("Tag") if view.has_tags else gettext("Class"), *map(view.title, names)]
     caption = view.caption(gettext("What is predicted"), dataset)
     note = sentences(view.interval_note, omission_note(len(classes), _MOST_UNLABELLED_ROWS))
@@ -186,16 +178,13 @@ def overview(view: View, dataset: str) -> Table:
     rows = []
     for model in view.models_of(dataset):
         point = view.main_point(model, dataset)
-        cells = [view.cell(view.metric(dataset, model, name, point)) for name in names]
-        rows.append([view.model_cell(model), Cell(view.point_name(point)), *cells])
+        rows.append([view.model_cell(model), Cell(view.point_name(point)), *view.cells(dataset, model, names, point)])
     header = [gettext("Model"), gettext("Decides by"), *map(view.heading, names)]
     note = sentences(gettext("Without labels, nothing shows whether the predictions are right."), view.interval_note)
     return Table(view.context(dataset), header, rows, labels=2, note=note, topic="unlabelled", dataset=dataset)
 
 
 def _metrics_with_values(view: View, dataset: str, names: tuple[str, ...], class_: str | None = None) -> list[str]:
-    def has_value(name: str, model: str) -> bool:
-        record = view.metric(dataset, model, name, view.main_point(model), class_=class_)
-        return record is not None and record.value is not None
-
-    return [name for name in names if any(has_value(name, model) for model in view.models_of(dataset))]
+    points = {model: view.main_point(model) for model in view.models_of(dataset)}
+    values = {name: [view.value(dataset, model, name, at, class_) for model, at in points.items()] for name in names}
+    return [name for name in names if any(value is not None for value in values[name])]

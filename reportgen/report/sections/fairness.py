@@ -143,7 +143,7 @@ def _dataset_blocks(view: View, dataset: str) -> Iterator[Block]:
         gaps = [gap for gap in in_dataset(view.results.gaps, dataset) if gap.across == across]
         if gaps := [gap for gap in gaps if gap.metric in (*_OF_ODDS, EQUALIZED_ODDS) and view.is_at_main_point(gap)]:
             title = gettext("Equalized odds across {columns}", columns=" × ".join(across))
-            table = _gap_table(view, view.caption(title, dataset), gaps, "equalized-odds")
+            table = gap_table(view, title, gaps, "equalized-odds")
             yield table if len(gaps) <= _ROWS_IN_VIEW / 2 else Collapsible(title, [table])
 
 
@@ -205,14 +205,7 @@ def _impact_table(view: View, records: list[Impact]) -> Table:
     return Table(caption, header, rows, labels=labels, note=note, topic="impact", about={"slicing": across})
 
 
-def folded_gaps(view: View, dataset: str, across: list[str], columns: str) -> Iterator[Block]:
-    """The table of all gaps across a slicing, collapsed."""
-    if gaps := [gap for gap in in_dataset(view.results.gaps, dataset) if gap.across == across]:
-        title = gettext("Gaps across {columns}", columns=columns)
-        yield Collapsible(title, [_gap_table(view, view.caption(title, dataset), gaps, "gaps")])
-
-
-def _gap_table(view: View, caption: str, gaps: list[Gap], topic: str) -> Table:
+def gap_table(view: View, title: str, gaps: list[Gap], topic: str) -> Table:
     main_first = sorted(gaps, key=lambda gap: not view.is_at_main_point(gap))
     rows = [_gap_row(view, gap) for gap in main_first[:_ROWS_IN_REPORT]]
     note = gettext(
@@ -231,6 +224,7 @@ def _gap_table(view: View, caption: str, gaps: list[Gap], topic: str) -> Table:
         note = sentences(note, shown)
     labels = [gettext("Model"), gettext("Metric"), gettext("Highest"), gettext("Lowest")]
     header, about = [*labels, gettext("Difference"), gettext("Ratio")], {"slicing": gaps[0].across}
+    caption = view.caption(title, gaps[0].dataset)
     return view.by_model(Table(caption, header, rows, labels=len(labels), note=note, topic=topic, about=about))
 
 

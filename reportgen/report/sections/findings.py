@@ -111,8 +111,7 @@ def findings_section(view: View) -> Iterator[Block]:
     if "summary" not in (view.sections or ["summary"]):
         alerts = [] if view.results.verdict else leading_alerts(view)  # or else the banner has them
         warnings = alerts + first + warnings
-    if warnings:
-        yield Items([item(view, finding) for finding in warnings[:_WARNINGS_IN_VIEW]])
+    yield Items([item(view, finding) for finding in warnings[:_WARNINGS_IN_VIEW]])
     yield from collapsed_findings(view, warnings[_WARNINGS_IN_VIEW:])
 
 
@@ -176,17 +175,12 @@ def _statement(view: View, finding: Finding) -> str:
 def collapsed_findings(view: View, rest: list[Finding]) -> Iterator[Block]:
     """Collapsible lists of the `rest` of the warnings, of all notes, and of what merged warnings only name."""
     notes = by_importance(view, "note")
-    merged = [finding for finding in by_importance(view, "warning") if finding.occurrences]
-    if rest:
-        title = ngettext("{count:count} more warning", "{count:count} more warnings", len(rest))
-        yield _collapsed(title, [item(view, finding) for finding in rest])
-    if notes:
-        title = ngettext("{count:count} note", "{count:count} notes", len(notes))
-        yield _collapsed(title, [item(view, finding) for finding in notes])
-    if items := [Item(_statement(view, one)) for finding in merged for one in finding.separately()]:
-        yield _collapsed(gettext("The warnings for each model and dataset"), items)
-
-
-def _collapsed(title: str, items: list[Item]) -> Collapsible:
-    others = [Text(gettext("The others are not shown."), "aside")] if len(items) > _MOST_LISTED else []
-    return Collapsible(title, [Items(items[:_MOST_LISTED]), *others])
+    named = [one for merged in by_importance(view, "warning") if merged.occurrences for one in merged.separately()]
+    lists = {
+        ngettext("{count:count} more warning", "{count:count} more warnings", len(rest)): [item(view, f) for f in rest],
+        ngettext("{count:count} note", "{count:count} notes", len(notes)): [item(view, note) for note in notes],
+        gettext("The warnings for each model and dataset"): [Item(_statement(view, one)) for one in named],
+    }
+    for title, items in lists.items():
+        others = [Text(gettext("The others are not shown."), "aside")] if len(items) > _MOST_LISTED else []
+        yield Collapsible(title, [Items(items[:_MOST_LISTED]), *others])

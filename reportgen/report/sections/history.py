@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 from reportgen.i18n.text import point_label
@@ -34,8 +33,15 @@ def history_section(view: View) -> Iterator[Block]:
     if past.restatement:
         yield from _restatement(view, past.restatement)
     if past.previous:
-        blocks_of = partial(_dataset_blocks, view, past)
-        yield from view.each_dataset(blocks_of, _intro(view, past), needs_labels=False)
+        period, restated, missing = view.previous_period, past.restated_periods, past.missing_periods
+        previous = gettext("The previous run was on {day}.", day=str(past.previous)[_DAY])
+        intro = sentences(
+            gettext("The previous period is {period}.", period=period) if period else previous,
+            gettext("Each run has its own cases, so the runs are compared as independent samples."),
+            gettext("Shown as restated: {periods:listed}.", periods=restated) if restated else "",
+            gettext("The trends have a gap at {periods:listed}.", periods=missing) if missing else "",
+        )
+        yield from view.each_dataset(lambda dataset: _dataset_blocks(view, past, dataset), intro, needs_labels=False)
     elif past.doubt:
         yield Text(gettext("Nothing is compared: {reason}.", reason=past.doubt))
     elif period := view.config.period:
@@ -91,10 +97,9 @@ def _dataset_blocks(view: View, past: History, dataset: str) -> Iterator[Block]:
             others.append(change)
     caption = view.caption(gettext("Change since {previous}", previous=view.previous_name), dataset)
     yield change_table(view, caption, main, in_dataset(past.shifts, dataset))
-    if others:
-        rest = change_table(view, gettext("{caption}, continued", caption=caption), others, [])
-        yield Collapsible(gettext("Other changes"), [as_the_rest(rest)])
-    yield from _against_earlier(view, past, dataset)
+    rest = change_table(view, gettext("{caption}, continued", caption=caption), others, [])
+    yield Collapsible(gettext("Other changes"), [as_the_rest(rest)])
+    yield _against_earlier(view, past, dataset)
 
 
 def _quantity(view: View, record: Addressed) -> _Quantity:
@@ -171,12 +176,10 @@ def _series(view: View, past: History, record: Trend) -> Series:
     return Series(label, view.series(record.model), steps)
 
 
-def _against_earlier(view: View, past: History, dataset: str) -> Iterator[Block]:
+def _against_earlier(view: View, past: History, dataset: str) -> Block:
     """The table of this run against all earlier ones together. It is collapsed unless a number has moved."""
     changes = [change for change in in_dataset(past.against_earlier, dataset) if is_of_the_whole(view, change)]
     shown = [one for one in changes if one.beyond_noise or (one.metric in _IN_VIEW and view.is_at_main_point(one))]
-    if not shown:
-        return
     title = gettext("Against the earlier runs together")
     if past.periods:
         title = gettext("Against the earlier periods together")
@@ -184,18 +187,7 @@ def _against_earlier(view: View, past: History, dataset: str) -> Iterator[Block]
     rows = [change_row(view, change, change) for change in shown]
     note = sentences(gettext("The earlier value is their mean, weighted by their cases."), view.interval_note)
     table = view.by_model(Table(caption, header, rows, labels=2, note=note, topic="against-earlier"))
-    yield table if any(change.beyond_noise for change in shown) else Collapsible(title, [table])
-
-
-def _intro(view: View, past: History) -> str:
-    restated, missing = past.restated_periods, past.missing_periods
-    previous = gettext("The previous run was on {day}.", day=str(past.previous)[_DAY])
-    return sentences(
-        gettext("The previous period is {period}.", period=view.previous_period) if view.previous_period else previous,
-        gettext("Each run has its own cases, so the runs are compared as independent samples."),
-        gettext("Shown as restated: {periods:listed}.", periods=restated) if restated else "",
-        gettext("The trends have a gap at {periods:listed}.", periods=missing) if missing else "",
-    )
+    return table if any(change.beyond_noise for change in shown) else Collapsible(title, [table])
 
 
 def worth_showing(view: View, changes: Sequence[Change]) -> list[Change]:

@@ -14,7 +14,7 @@ from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Head
 from reportgen.report.plots.lines import trend
 from reportgen.report.plots.rows import Series, dots
 from reportgen.report.sections.conclusion import p_text
-from reportgen.report.sections.fairness import folded_gaps
+from reportgen.report.sections.fairness import gap_table
 from reportgen.report.view import View, count_cell, in_dataset, number_cell, plotted_value, slice_label
 from reportgen.results.records import FoundSlice, MetricRecord, Slice, SliceSearch, SliceSize
 
@@ -113,7 +113,7 @@ class _SlicingPart:
         are_ranges = all(column.every or column.bins for column in columns)
         self.has_order = self.is_in_time or are_ranges or any(column.order for column in columns)
         self.tabled = ["roc_auc", *view.low_fpr_metrics] if view.scored(dataset) else []
-        if view.has_points(dataset):
+        if view.all_points(dataset):
             self.tabled += [*view.task.headlines.by_slice, *view.added_metrics(dataset)]
         # Slices are ranked by the first of these.
         self.plotted = [metric for metric in view.task.headlines.plotted_by_slice if metric in self.tabled][:2]
@@ -150,7 +150,9 @@ class _SlicingPart:
                     columns=self.title,
                 )
                 yield Collapsible(title, [self.table(rest)])
-        yield from folded_gaps(self.view, self.dataset, self.across, self.title)
+        if gaps := [gap for gap in in_dataset(self.view.results.gaps, self.dataset) if gap.across == self.across]:
+            title = gettext("Gaps across {columns}", columns=self.title)
+            yield Collapsible(title, [gap_table(self.view, title, gaps, "gaps")])
 
     def _record(self, model: str, metric: str, within: Slice) -> MetricRecord | None:
         return self.view.metric(self.dataset, model, metric, self.view.main_point(model), within)
@@ -385,13 +387,11 @@ def _search_method(view: View, search: SliceSearch) -> Iterator[Block]:
         text.append(gettext("Models without an operating point were not searched: {models:listed}.", models=models))
     if text:
         yield Text(sentences(*text), "aside")
-    if search.left_out:
-        rows = [[Cell(left_out.column), Cell(left_out.reason)] for left_out in search.left_out]
-        caption = gettext("Not searched in {dataset}", dataset=search.dataset)
-        header = [gettext("Column"), gettext("Left out because")]
-        table = Table(caption, header, rows, labels=2, style="prose", topic="not-searched")
-        columns = [left_out.column for left_out in search.left_out]
-        yield Collapsible(gettext("Columns left out: {columns:listed}", columns=columns), [table])
+    rows = [[Cell(left_out.column), Cell(left_out.reason)] for left_out in search.left_out]
+    caption = gettext("Not searched in {dataset}", dataset=search.dataset)
+    header, columns = [gettext("Column"), gettext("Left out because")], [one.column for one in search.left_out]
+    table = Table(caption, header, rows, labels=2, style="prose", topic="not-searched")
+    yield Collapsible(gettext("Columns left out: {columns:listed}", columns=columns), [table])
 
 
 def places_in_time(periods: Sequence[str], every: str) -> list[int]:

@@ -339,7 +339,7 @@ def _headline_metrics(view: View, dataset: str, *, brief: bool = False) -> list[
     names = [name for name in names if view.metric(dataset, model, name, point)]
     if view.scored(dataset):
         names += [*ranking, *view.low_fpr_metrics]
-    if view.has_points(dataset) and not view.is_about_grades_alone(dataset):
+    if view.all_points(dataset) and not view.is_about_grades_alone(dataset):
         names += [*at_point, *view.added_metrics(dataset)]
     return [name for name in dict.fromkeys(names) if name in view.definitions]
 
