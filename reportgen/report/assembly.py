@@ -22,12 +22,11 @@ from reportgen.i18n import ENGLISH, current_language, translated, use_language
 from reportgen.i18n.english import SENTENCES
 from reportgen.i18n.text import in_sentence, metric_title, one_of, point_label, printable, quote
 from reportgen.i18n.translation import Message, format_message, gettext, gettext_noop
-from reportgen.report import blocks, prose
+from reportgen.report import blocks, escaping
 from reportgen.report.blocks import Block, Collapsible, Figure, Grid, Heading, Prose, Report, Section, Table, Text
-from reportgen.report.escaping import with_controls_escaped
 from reportgen.report.names import FIGURES, TABLES, find_block, variables
 from reportgen.report.plots.style import COLOURS, model_colours
-from reportgen.report.sections import SECTIONS, appendix, checks, confusion, curves, fairness, slices, summary
+from reportgen.report.sections import SECTIONS, appendix, checks, classes, fairness, slices, summary, thresholds
 from reportgen.report.templating import Filters, Sandbox, Templates, tint
 from reportgen.report.view import View
 from reportgen.results import storage
@@ -105,7 +104,7 @@ class RenderContext:
         # JSON escapes only the controls below the space. A terminal obeys others too.
         unusual = content.translate(None, delete=_PLAIN_ASCII).decode()  # far quicker to look through than the whole
         if printable(unusual) != unusual:
-            content = with_controls_escaped(content.decode()).encode()
+            content = escaping.with_controls_escaped(content.decode()).encode()
         return content
 
     @cached_property
@@ -139,11 +138,12 @@ class RenderContext:
     def figures(self) -> list[Figure]:
         """Every figure that the results can give, whichever sections the config asks for. None is drawn yet."""
         view = self.view
-        matrices = [matrix for dataset in view.datasets for matrix in confusion.matrices(view, dataset)]
+        matrices = [matrix for dataset in view.datasets for matrix in classes.matrices(view, dataset)]
+        scores = [figure for dataset in view.datasets for figure in thresholds.score_figures(view, dataset)]
         beside_the_report = [
             Section("summary", "", summary.first_page_figures(view, view.primary) if view.datasets else []),
             Section("confusion", "", [matrix.figure() for matrix in matrices]),
-            Section("curves", "", [one for dataset in view.datasets for one in curves.score_figures(view, dataset)]),
+            Section("curves", "", scores),
         ]
         # A section's figure replaces the first page's copy of it.
         figures = _name_figures(beside_the_report) + _name_figures(self._all_sections)
@@ -156,7 +156,7 @@ class RenderContext:
         found = [block for section in self._all_sections for block in blocks.walk(section.blocks)]
         found.append(checks.table(view, checks.gravest_first(view)))
         for dataset in view.summaries:
-            with_labels = (summary, confusion, slices) if dataset in view.datasets else ()
+            with_labels = (summary, classes, slices) if dataset in view.datasets else ()
             for module in (*with_labels, fairness, appendix):
                 found += blocks.of_dataset(dataset, list(module.whole_tables(view, dataset)))
         tables = [block for block in found if isinstance(block, Table) and block.rows]
@@ -227,9 +227,10 @@ class RenderContext:
         for name in SECTIONS if names is None else dict.fromkeys(names):
             if isinstance(name, OwnSection):
                 built.append(Section(f"text-{next(own_numbers)}", name.title, self._own_blocks(name)))
-            # Results that a later release stored may name a section that this one lacks.
-            elif name in SECTIONS and (found := blocks.pruned(SECTIONS[name].build(view))):
-                built.append(Section(name, gettext(SECTIONS[name].title), found))
+            elif name in SECTIONS:  # results that a later release stored may name a section that this one lacks
+                title, build = SECTIONS[name]
+                if found := blocks.pruned(build(view)):
+                    built.append(Section(name, gettext(title), found))
         for section in built:
             _set_levels(section.blocks, _BELOW_SECTION)
         return built
@@ -256,7 +257,7 @@ class RenderContext:
 
 
 def _prose(text: str, source: str) -> Prose:
-    if prose.nesting(text) > limits.TEXT_NESTING:
+    if escaping.nesting(text) > limits.TEXT_NESTING:
         raise ReportgenError(f"{source}: its text is nested deeper than the limit of {limits.TEXT_NESTING}")
     return Prose(text)
 

@@ -13,7 +13,7 @@ from reportgen.metrics.catalog import beta_of, of_rates
 from reportgen.metrics.tasks import Multilabel
 from reportgen.report import blocks
 from reportgen.report.blocks import Block, Cell, Collapsible, ColumnGroup, Heading, IntervalText, Numeral, Table, Text
-from reportgen.report.plots.rows import PlottedValue
+from reportgen.report.plots.charts import PlottedValue
 from reportgen.results import records
 from reportgen.results.lookup import omitted_classes
 from reportgen.results.records import Address, Addressed, MetricRecord, ModelRank, OperatingPoint, RestatedRate, Slice

@@ -27,7 +27,8 @@ def viewed(frame, **settings):
 
 
 def blocks(view, kind, section="summary"):
-    return [block for block in walk(list(SECTIONS[section].build(view))) if isinstance(block, kind)]
+    _, build = SECTIONS[section]
+    return [block for block in walk(list(build(view))) if isinstance(block, kind)]
 
 
 def words(view, section="summary"):

@@ -24,9 +24,8 @@ import reportgen
 from reportgen import ReportgenError
 from reportgen.report.names import FIGURES, TABLES
 from reportgen.report.plots import style, svg
+from reportgen.report.plots.charts import PlottedValue, Series, abbreviated, trend
 from reportgen.report.plots.labels import shortened, widest_line
-from reportgen.report.plots.lines import trend
-from reportgen.report.plots.rows import PlottedValue, Series, abbreviated
 from reportgen.report.sections.slices import places_in_time
 
 TEXT = "{http://www.w3.org/2000/svg}text"

@@ -4,10 +4,12 @@ import io
 import logging
 import os
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from datetime import datetime
 from html import escape
+from logging.handlers import BufferingHandler
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -57,9 +59,7 @@ def require_typesetter(config: Config) -> None:
     """Refuses, before any data is read, unless the words that the report is sure to show can be typeset."""
     with use_language(config.report.language):
         words = [gettext("Model"), config.title, *config.datasets]
-    for section in config.report.sections or ():
-        if isinstance(section, OwnSection):
-            words.append(section.title)
+    words += [section.title for section in config.report.sections or () if isinstance(section, OwnSection)]
     require_glyphs(printable(" ".join(words)))
 
 
@@ -106,43 +106,29 @@ def typeset(page: str, margins: str, title: str, running: Mapping[str, str], cre
 
 @contextmanager
 def _nothing_left_out() -> Iterator[None]:
-    """Raises if WeasyPrint leaves anything out, and keeps its other remarks out of the caller's log."""
-    logger, missing = logging.getLogger("weasyprint"), _Omissions()
+    """Raises if WeasyPrint leaves anything out, which it only logs. None of its remarks reach the caller's log."""
+    logger, log = logging.getLogger("weasyprint"), BufferingHandler(sys.maxsize)
     level, propagates = logger.level, logger.propagate
-    logger.addHandler(missing)
+    logger.addHandler(log)
     logger.setLevel(logging.WARNING)
     logger.propagate = False
     try:
         yield
     finally:
-        logger.removeHandler(missing)
+        logger.removeHandler(log)
         logger.setLevel(level)
         logger.propagate = propagates
-    if missing.characters:
+    if glyphs := [record.args for record in log.buffer if str(record.msg).startswith(_MISSING_GLYPH)]:
         from reportgen.report.fonts import no_font_for
 
-        raise no_font_for(missing.characters, "pdf")
-    if missing.parts:
+        raise no_font_for([str(values[0]) for values in glyphs if isinstance(values, tuple)], "pdf")
+    if parts := [record.getMessage() for record in log.buffer if _MISSING_PART.match(record.getMessage())]:
+        part = printable(_EMBEDDED.sub(r"\1…", parts[0]))[:300]
         raise ReportgenError(
-            f"the format 'pdf' cannot be written: it would lack a part of the page: {missing.parts[0]}\n"
+            f"the format 'pdf' cannot be written: it would lack a part of the page: {part}\n"
             "  Check report.logo and your templates. A picture must be a whole PNG, JPEG or SVG, at a data: address.\n"
             "  To show something only on screen, put it within {% if on_paper is undefined %}."
         )
-
-
-class _Omissions(logging.Handler):
-    """Collects the characters and parts that WeasyPrint leaves out, which it only logs."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.characters: list[str] = []
-        self.parts: list[str] = []
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if str(record.msg).startswith(_MISSING_GLYPH) and isinstance(record.args, tuple):
-            self.characters.append(str(record.args[0]))
-        elif _MISSING_PART.match(record.getMessage()):
-            self.parts.append(printable(_EMBEDDED.sub(r"\1…", record.getMessage()))[:300])
 
 
 def _opened(page: str) -> Any:

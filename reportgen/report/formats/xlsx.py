@@ -9,7 +9,6 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 from functools import cache
 from itertools import chain, islice, zip_longest
 from tempfile import TemporaryDirectory
@@ -18,10 +17,10 @@ from typing import Any
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import printable
 from reportgen.i18n.translation import clauses, gettext, sentences, with_detail
-from reportgen.report import prose
+from reportgen.report import escaping
 from reportgen.report.assembly import RenderContext
 from reportgen.report.blocks import Cell, IntervalText, Numeral, Prose, Section, Table, Tiles, walk
-from reportgen.report.formats.records import COLUMNS, record_rows
+from reportgen.report.formats.pages import COLUMNS, record_rows
 from reportgen.report.names import TABLES
 from reportgen.report.plots.labels import FONT_SIZE, text_width
 from reportgen.report.sections.checks import banner
@@ -62,31 +61,23 @@ class Sheet:
 
 
 def write_xlsx(context: RenderContext) -> bytes:
-    """A workbook with a sheet for each table of the report, and one with every metric record."""
+    """A workbook with a list of contents, a sheet for each table of the report, and one with every metric record."""
+    from xlsxwriter import Workbook
+    from xlsxwriter.exceptions import FileCreateError
+
     report = context.report
     sheets = [sheet for section in report.sections for sheet in sheets_of(section)]
     records = list(numbers(context.results))  # the report's tables leave out some of many slices and classes
     for start in range(0, len(records), _MOST_ROWS):
-        rows = map(_with_numbers, record_rows(records[start : start + _MOST_ROWS]))
+        plain = record_rows(records[start : start + _MOST_ROWS])
+        rows = ([Number(value) if isinstance(value, (int, float)) else value for value in row] for row in plain)
         caption = gettext("Every metric record, as in results.json")
         sheets.append(Sheet([gettext("All records")], caption, COLUMNS, rows, is_long=True))
     verdict = ""
     if context.results.verdict:
         shown = banner(context.view)
         verdict = sentences(gettext("Verdict: {verdict}.", verdict=gettext(shown.status).upper()), shown.text)
-    preface = filter(None, [report.description, report.scope, verdict, context.view.interval_note])
-    return _workbook(report.title, context.created, list(preface), sheets)
-
-
-def _with_numbers(row: list[str | float | None]) -> list[Value]:
-    return [Number(value) if isinstance(value, (int, float)) else value for value in row]
-
-
-def _workbook(title: str, created: datetime, preface: Sequence[str], sheets: Sequence[Sheet]) -> bytes:
-    """The Excel file. Its first sheet holds `preface`, and lists the others."""
-    from xlsxwriter import Workbook
-    from xlsxwriter.exceptions import FileCreateError
-
+    preface = [line for line in (report.description, report.scope, verdict, context.view.interval_note) if line]
     first, *names = sheet_names([gettext("Contents"), *(_fitted(sheet.name) for sheet in sheets)])
     listed = [[name, sheet.caption] for name, sheet in zip(names, sheets, strict=True)]
     content = io.BytesIO()
@@ -95,9 +86,9 @@ def _workbook(title: str, created: datetime, preface: Sequence[str], sheets: Seq
             TemporaryDirectory(prefix="reportgen-") as folder,
             Workbook(content, {"tmpdir": folder, "use_zip64": True}) as book,
         ):
-            book.set_properties({"title": printable(title), "created": created})
+            book.set_properties({"title": printable(report.title), "created": context.created})
             writer = _Writer(book)
-            writer.add_contents(first, title, preface, listed)
+            writer.add_contents(first, report.title, preface, listed)
             for name, sheet in zip(names, sheets, strict=True):
                 writer.add(name, sheet)
     except (OSError, FileCreateError) as error:
@@ -304,14 +295,14 @@ def _prose_rows(markdown: str) -> Iterator[list[Value]]:
     """A row for each paragraph, heading, item and row of a table."""
     row: list[Value] = []
     marker, depth, in_row = "", 0, False
-    for token in prose.parsed(markdown):
+    for token in escaping.parsed(markdown):
         if token.type in ("list_item_open", "list_item_close"):
             depth += token.nesting
             marker = f"{token.info}. " if token.info else "• "
         elif token.type in ("tr_open", "tr_close"):
             in_row = token.type == "tr_open"
         elif token.content or token.type == "inline":
-            text = prose.plain_text(token.children) if token.children else token.content.rstrip("\n")
+            text = escaping.plain_text(token.children) if token.children else token.content.rstrip("\n")
             row.append(f"{'    ' * (depth - 1)}{marker}{text}" if depth else text)
             marker = ""
         if row and not in_row:

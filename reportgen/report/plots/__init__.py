@@ -1,6 +1,6 @@
 """The figures, drawn by matplotlib, which is imported only when one is drawn.
 
-A section calls a function of `lines` or `rows` and keeps what it returns as the `draw` of a `Figure` block.
+A section calls a function of `charts` and keeps what it returns as the `draw` of a `Figure` block.
 A `Painter` then draws that block on an Axes, or saves it.
 Only `painter` and `fonts` load matplotlib as they are imported, so other modules import those two within functions.
 """

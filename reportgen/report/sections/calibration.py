@@ -6,8 +6,7 @@ from reportgen.i18n.text import rate, slice_key
 from reportgen.i18n.translation import gettext, gettext_noop, phrases, sentences, with_detail
 from reportgen.metrics.probability import SLOPE
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Heading, IntervalText, Table
-from reportgen.report.plots.lines import ModelCalibration, calibration_curves, curve_axis
-from reportgen.report.plots.rows import RateAxis, band_axis, rating_bands
+from reportgen.report.plots import charts
 from reportgen.report.sections.conclusion import p_text
 from reportgen.report.view import UNDEFINED, View, amount, count_cell, in_dataset, slice_label, with_undrawn_models
 from reportgen.results.records import Band, Calibration
@@ -45,18 +44,18 @@ def _dataset_blocks(view: View, dataset: str) -> Iterator[Block]:
 def _figure(view: View, dataset: str, records: list[Calibration]) -> Figure:
     """Smooth curves where any model has one, and else the ten bins."""
     is_smooth, models = any(record.curve for record in records), []
-    distributions = {one.model: one for one in in_dataset(view.results.distributions, dataset) if is_smooth}
+    of_scores = {one.model: one for one in in_dataset(view.results.distributions, dataset) if is_smooth}
     for record in records:
         lower = view.config.models[record.model].direction == "lower"
-        models.append(ModelCalibration(view.series(record.model), record, distributions.get(record.model), lower))
+        models.append(charts.ModelCalibration(view.series(record.model), record, of_scores.get(record.model), lower))
     errors = [f"{record.model} {view.number(view.value(dataset, record.model, 'ece'))}" for record in records]
     if is_smooth:
-        axis = curve_axis(models)
+        axis = charts.curve_axis(models)
         subject = gettext("Calibration curve (restricted cubic spline) and groups of cases, with their scores below")
         said = [gettext("{caption}.", caption=view.caption(subject, dataset, pooled=True))]
         alternative = gettext("Calibration curve. Calibration error: {errors:listed}", errors=errors)
     else:
-        axis, context = RateAxis(), view.context(dataset, pooled=True)
+        axis, context = charts.RateAxis(), view.context(dataset, pooled=True)
         said = [gettext("Reliability in ten bins, with the cases in each below: {context}.", context=context)]
         alternative = gettext("Reliability plot. Calibration error: {errors:listed}", errors=errors)
     if any(record.curve and record.curve.lower for record in records):
@@ -65,7 +64,7 @@ def _figure(view: View, dataset: str, records: list[Calibration]) -> Figure:
         said.append(gettext("Axes are on the logit scale."))
     caption = with_undrawn_models(sentences(*said), view, dataset, [record.model for record in records])
     words = view.task.calibration_words
-    draw = calibration_curves(models, axis, gettext(words.x_label), gettext(words.y_label))
+    draw = charts.calibration_curves(models, axis, gettext(words.x_label), gettext(words.y_label))
     return Figure("calibration", caption, alternative, draw)
 
 
@@ -176,7 +175,7 @@ def _band_notes(view: View, dataset: str, bands: list[Band]) -> Iterator[str]:
 def band_figure(view: View, dataset: str, bands: list[Band]) -> Figure:
     models = list(dict.fromkeys(band.model for band in bands))
     drawn = {view.series(model): [band for band in bands if band.model == model][:_BANDS_PLOTTED] for model in models}
-    axis, title, first = band_axis(drawn), " × ".join(bands[0].slice), drawn[view.series(models[0])]
+    axis, title, first = charts.band_axis(drawn), " × ".join(bands[0].slice), drawn[view.series(models[0])]
     said = [gettext("{caption}.", caption=_band_caption(view, dataset, title))]
     if axis.is_logit and any(band.observed in (0, 1) for band in first):
         said.append(gettext("A rate of 0% or 100% is drawn at the edge."))
@@ -185,5 +184,5 @@ def band_figure(view: View, dataset: str, bands: list[Band]) -> Figure:
     caption = with_undrawn_models(sentences(*said), view, dataset, models)
     alternative = gettext("The predicted rate and the observed one, with its interval, by {slicing}", slicing=title)
     x_label = gettext("Share of positives (logit scale)") if axis.is_logit else gettext("Share of positives")
-    draw = rating_bands([slice_label(band.slice) for band in first], drawn, axis, x_label)
+    draw = charts.rating_bands([slice_label(band.slice) for band in first], drawn, axis, x_label)
     return Figure("bands", caption, alternative, draw, about={"slicing": list(bands[0].slice)})

@@ -6,7 +6,7 @@ from reportgen.i18n.text import in_sentence, percent, point_label, slice_name
 from reportgen.i18n.translation import gettext, gettext_noop, ngettext, sentences
 from reportgen.report import blocks
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Heading, Table, Text, as_the_rest
-from reportgen.report.plots.rows import Contribution, contributions
+from reportgen.report.plots.charts import Contribution, contributions
 from reportgen.report.view import View, difference_cell, in_dataset, metric_name_cell, omission_note
 from reportgen.results.records import Addressed, Against, Change, Explanation, MetricChange, Shift, SlicePart
 

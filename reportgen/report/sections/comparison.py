@@ -9,7 +9,7 @@ from reportgen.i18n.text import listing
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, sentences
 from reportgen.report import view as views
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Item, Items, Table
-from reportgen.report.plots.rows import PlottedValue, Series, dots, fold_strips, ranked_dots
+from reportgen.report.plots.charts import PlottedValue, Series, dots, fold_strips, ranked_dots
 from reportgen.report.sections.conclusion import against_baseline, at_point, deciding_metric, p_text, values_apart
 from reportgen.report.view import View, count_cell, in_dataset, in_tables, plotted_value, with_undrawn_models
 from reportgen.results.records import Address, Comparison, FoldRecord, MetricRecord, ModelRank, Outcome
@@ -34,8 +34,7 @@ _OUTCOMES: dict[Outcome, str] = {
 
 def comparison_section(view: View) -> Iterator[Block]:
     if len(view.datasets) > 1:
-        for datasets in in_tables(list(view.datasets), _DATASETS_ACROSS):
-            yield _across_datasets(view, datasets)
+        yield from (_across_datasets(view, some) for some in in_tables(list(view.datasets), _DATASETS_ACROSS))
     yield from view.each_dataset(lambda dataset: [*_ranking(view, dataset), *_against_baseline(view, dataset)])
 
 
@@ -263,15 +262,11 @@ def ranking_figure(view: View, dataset: str) -> Figure | None:
     if view.config.intervals.enabled:
         said.append(gettext("Lines are {level} intervals.", level=view.level))
     # A model that is ruled out by one whose interval overlaps its own looks like a contradiction.
-    if any(_overlap(values[one.model], values[one.beaten_by]) for one in ranked if one.beaten_by in values):
+    ends = {model: (v.lower, v.upper) for model, v in values.items() if v.lower is not None and v.upper is not None}
+    pairs = [(ends[one.model], ends[one.beaten_by]) for one in ranked if one.model in ends and one.beaten_by in ends]
+    if any(max(own[0], rival[0]) < min(own[1], rival[1]) for own, rival in pairs):
         said.append(gettext("Tested on the same cases, two models can be told apart although these overlap."))
     caption = with_undrawn_models(sentences(*said, view.omissions(map(view.record_of, ranked))), view, dataset, values)
     alternative = labelled(title, listing([f"{one.model} {view.number(one.value)}" for one in ranked]))
     series = [Series(model, view.series(model), [value]) for model, value in values.items()]
     return Figure("ranking", caption, alternative, ranked_dots(series, title))
-
-
-def _overlap(one: PlottedValue, other: PlottedValue) -> bool:
-    if one.lower is None or one.upper is None or other.lower is None or other.upper is None:
-        return False
-    return max(one.lower, other.lower) < min(one.upper, other.upper)

@@ -14,7 +14,7 @@ from reportgen.i18n.translation import clauses, gettext, gettext_noop, ngettext,
 from reportgen.report.blocks import Numeral, Text, marked
 from reportgen.report.sections.classes import too_few_note, weakest
 from reportgen.report.view import OWN_CLASSES, View, amount, slice_label
-from reportgen.results.records import Addressed, Comparison, ModelRank, OperatingPoint, Outcome, Recommendation
+from reportgen.results.records import Comparison, ModelRank, OperatingPoint, Outcome, Recommendation
 
 _MOST_NAMES = 4
 _CLAIMS: dict[Outcome, str] = {
@@ -243,7 +243,7 @@ class ModelWording:
             )
         metric = in_sentence(view.title(record.metric, record.average))
         said = gettext(sentence, model=self._name, metric=metric, value=view.number(record.value), limits=limits)
-        return sentences(said, _average_leaves_out(view, record))
+        return sentences(said, view.omissions([record]))
 
     def _ranking_sentence(self) -> str:
         sentence = gettext_noop("{model} ranks a positive case above a negative one {share} of the time.")
@@ -316,12 +316,6 @@ def values_apart(view: View, ranked: list[ModelRank]) -> dict[str, str]:
     values = list({entry.rank: entry.value or 0.0 for entry in ranked}.values())
     digits = view.digits_apart(*values[:2]) if len(values) > 1 else view.digits
     return {entry.model: rounded(entry.value or 0.0, digits) for entry in ranked}
-
-
-def _average_leaves_out(view: View, record: Addressed | None) -> str:
-    """The sentence to follow one that quotes an average, if that leaves out a class with cases."""
-    omission = view.omission(record.address) if record else None
-    return gettext("That average {omission}.", omission=omission) if omission else ""
 
 
 def _answers_fewer(view: View, one: ModelRank, other: ModelRank) -> bool:
@@ -400,14 +394,14 @@ def _reason(view: View, record: Recommendation) -> Iterator[str]:
         yield gettext("The models cannot be compared in {metric}.", metric=metric)
         return
     (chosen,) = (entry for entry in ranked if entry.model == record.model)
-    close = [entry for entry in ranked if entry.could_be_best and entry is not chosen]
+    worse = [entry for entry in ranked if entry.could_be_best and entry.worse_elsewhere]
     yield _standing(view, chosen, ranked, metric)
-    yield _average_leaves_out(view, view.record_of(chosen))
+    yield view.omissions([view.record_of(chosen)])
     if record.reason == "baseline_holds" and chosen.rank != 1:
         yield gettext("That is no reason to replace the baseline.")
     if chosen.worse_elsewhere:
         yield gettext("But a rival is clearly better in another metric.")
-    elif record.reason == "leads" and (worse := [entry for entry in close if entry.worse_elsewhere]):
+    elif record.reason == "leads" and worse:
         yield ngettext(
             "{models} is clearly worse in another metric.",
             "{models} are each clearly worse in another metric.",
@@ -500,7 +494,7 @@ def _on_holdout(view: View, model: str, holdout: str) -> Iterator[str]:
         if limits := view.limits(record.lower, record.upper):
             reached = gettext("{value} (likely {limits})", value=reached, limits=limits)
         yield gettext("On the holdout ({dataset}), {model} reaches {value} in {metric}.", value=reached, **values)
-        yield _average_leaves_out(view, record)
+        yield view.omissions([record])
     wording = ModelWording(view, holdout, model)  # its first sentence says what the model gets right and wrong
     yield next(wording.on_grades() if view.is_about_grades_alone(holdout) else wording.at_its_point(), "")
     if entry.beaten_by:

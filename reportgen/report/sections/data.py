@@ -54,8 +54,7 @@ def _row_table(view: View) -> Table:
 
 
 def _folds_cell(dataset: DatasetSummary) -> Cell:
-    folds = dataset.folds
-    if folds is None:
+    if (folds := dataset.folds) is None:
         return Cell("–")
     repeats = gettext("in {count:count} repeats", count=folds.repeats) if folds.repeats > 1 else None
     return Cell(amount(folds.count), repeats, folds.count)
@@ -82,10 +81,8 @@ def _cluster_table(view: View, datasets: list[DatasetSummary]) -> Table:
             name, of_class = Cell("–"), [Cell("–"), Cell("–")]
         of_all = [count_cell(clusters.count), count_cell(round(clusters.effective))]
         rows.append([Cell(dataset.name), Cell(clusters.column), name, *of_all, *of_class])
-    if view.has_tags:
-        thinnest_title, holding = gettext("Thinnest tag"), gettext("With that tag")
-    else:
-        thinnest_title, holding = gettext("Thinnest class"), gettext("With that class")
+    thinnest_title = gettext("Thinnest tag") if view.has_tags else gettext("Thinnest class")
+    holding = gettext("With that tag") if view.has_tags else gettext("With that class")
     labels = [gettext("Dataset"), gettext("Column"), thinnest_title]
     header = [*labels, gettext("Clusters"), gettext("In effect"), holding, gettext("In effect")]
     note = gettext(

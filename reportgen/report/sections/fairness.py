@@ -7,7 +7,7 @@ from reportgen.i18n.text import listing, percent_text, rate, slice_key, slice_na
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, phrases, sentences, with_detail
 from reportgen.report import view as views
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Heading, Item, Items, Table, Text, marked
-from reportgen.report.plots.rows import PlottedValue, Series, dots
+from reportgen.report.plots.charts import PlottedValue, Series, dots
 from reportgen.report.sections.conclusion import count_text, how_counted
 from reportgen.report.view import View, count_cell, in_dataset, metric_name_cell, omission_note, slice_label
 from reportgen.results.records import Gap, Impact

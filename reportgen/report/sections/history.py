@@ -7,8 +7,7 @@ from typing import NamedTuple
 from reportgen.i18n.text import point_label
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, sentences
 from reportgen.report.blocks import Block, Collapsible, Figure, Grid, Item, Items, Table, Text, as_the_rest
-from reportgen.report.plots.lines import trend
-from reportgen.report.plots.rows import PlottedValue, Series
+from reportgen.report.plots.charts import PlottedValue, Series, trend
 from reportgen.report.sections.changes import OF_THE_LABELS, change_header, change_row, is_of_the_whole, with_shifts
 from reportgen.report.view import View, in_dataset, with_undrawn_models
 from reportgen.results.records import Addressed, Change, History, Restatement, Shift, Trend
@@ -77,9 +76,9 @@ def _restatement_text(view: View, restated: Restatement) -> str:
 def _restatement(view: View, restated: Restatement) -> Iterator[Block]:
     yield Text(_restatement_text(view, restated))
     moved = [change for change in worth_showing(view, restated.changes) if change.difference != 0]
+    # Without the column of marks, since both runs are about the same cases.
+    header = change_header(gettext("As reported"), gettext("Restated"), gettext("Change"))[:-1]
     for dataset in view.config.datasets:
-        # Without the column of marks, since both runs are about the same cases.
-        header = change_header(gettext("As reported"), gettext("Restated"), gettext("Change"))[:-1]
         if rows := [change_row(view, change, None)[:-1] for change in in_dataset(moved, dataset)]:
             caption = view.caption(gettext("What was restated for {period}", period=view.config.period), dataset)
             yield view.by_model(Table(caption, header, rows, labels=2, topic="restated", dataset=dataset))

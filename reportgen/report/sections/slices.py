@@ -11,8 +11,7 @@ from reportgen.i18n.text import in_sentence, percent, slice_name
 from reportgen.i18n.translation import format_message, gettext, gettext_noop, ngettext, phrases, sentences, with_detail
 from reportgen.report import view as views
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Heading, Table, Text
-from reportgen.report.plots.lines import trend
-from reportgen.report.plots.rows import Series, dots
+from reportgen.report.plots.charts import Series, dots, trend
 from reportgen.report.sections.conclusion import p_text
 from reportgen.report.sections.fairness import gap_table
 from reportgen.report.view import View, count_cell, in_dataset, number_cell, plotted_value, slice_label
@@ -104,7 +103,7 @@ class _SlicingPart:
     def __init__(self, view: View, dataset: str, columns: list[SliceColumn]) -> None:
         self.view, self.dataset, self.models = view, dataset, view.models_of(dataset)
         self.across = [column.title for column in columns]
-        self.title = " × ".join(_column_title(column) for column in columns)
+        self.title = " × ".join(map(_column_title, columns))
         self.period = columns[0] if len(columns) == 1 and columns[0].every else None
         self.sizes = [size for size in in_dataset(view.results.slices, dataset) if list(size.slice) == self.across]
         self.named = [size for size in self.sizes if None not in size.slice.values()]
@@ -301,11 +300,10 @@ def _weak_slice_blocks(view: View, search: SliceSearch, found: list[FoundSlice])
     yield Text(sentences(_weak_slice_sentence(in_view[0]), _rough_bounds(in_view[:1])), "lead")
     yield _weak_slice_table(view, search.dataset, in_view)
     if rest := ordered[len(in_view) : _ROWS_IN_REPORT]:
-        blocks: list[Block] = [_weak_slice_table(view, search.dataset, rest)]
-        if len(ordered) > _ROWS_IN_REPORT:
-            blocks.append(Text(gettext("The others are not shown."), "aside"))
+        table = _weak_slice_table(view, search.dataset, rest)
+        table.note = sentences(table.note, views.omission_note(len(ordered), _ROWS_IN_REPORT))
         are_more = any(map(view.is_at_main_point, rest))
-        yield Collapsible(gettext("More weak slices") if are_more else gettext("At other operating points"), blocks)
+        yield Collapsible(gettext("More weak slices") if are_more else gettext("At other operating points"), [table])
     mentioned = {record.model for record in found}.union(search.models_left_out)
     if others := [model for model in order if model not in mentioned]:
         yield Text(gettext("No weak slice was found for {models:listed}.", models=others))

@@ -9,8 +9,7 @@ from reportgen.config.fields import PREDICTION
 from reportgen.i18n.text import in_sentence, listing
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, phrases, sentences, with_detail
 from reportgen.report.blocks import Block, Cell, Figure, Grid, Heading, Items, Table, Text, Tiles, marked, of_dataset
-from reportgen.report.plots.lines import Line, lines
-from reportgen.report.plots.rows import SplitBar, split_bars
+from reportgen.report.plots.charts import Line, SplitBar, lines, split_bars
 from reportgen.report.sections import checks, classes, fairness, findings
 from reportgen.report.sections.calibration import band_figure
 from reportgen.report.sections.changes import main_change, why_it_moved
