@@ -4,7 +4,7 @@ import copy
 import logging
 import pickle
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain, pairwise
 from operator import attrgetter
@@ -13,10 +13,13 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 from reportgen import limits
 from reportgen.config import schema
 from reportgen.errors import ReportgenError, missing_extra, scrub
+from reportgen.io.batches import BatchReader
 from reportgen.io.chunk import Part
 from reportgen.io.read_stats import ReadStats
+from reportgen.io.source import Source
 from reportgen.stats.arrays import Accumulator
 
+Reader = BatchReader | Source  # gives batches, or the chunks as they were read
 Advance = Callable[[int], None]  # told how many more rows have been read
 Found = TypeVar("Found", bound=Accumulator)
 
@@ -41,17 +44,6 @@ class PassResult(NamedTuple, Generic[Found]):
     read_stats: ReadStats
 
 
-class Reader(Protocol):
-    @property
-    def parts(self) -> Sequence[Part]: ...
-
-    def read(self, part: Part) -> Iterator[tuple[Any, ReadStats]]:
-        """Rows for a job, if any are left in use, and what became of those read."""
-
-    def without_parts(self) -> "Reader":
-        """A light copy for workers, who are each handed only their own parts."""
-
-
 def read_all(reader: Reader, parts: Iterable[Part]) -> Iterator[tuple[Any, ReadStats]]:
     for part in parts:
         yield from reader.read(part)
@@ -62,21 +54,22 @@ class Engine(ExitStack):
 
     name = "streaming"
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._kept: dict[int, list[Any]] = {}  # by reader, what later passes need not work out again
+
     def reduce(self, reader: Reader, job: Job[Found], advance: Advance) -> PassResult[Found]:
         return _reduce_batches(read_all(reader, reader.parts), job, advance)
 
     def release(self, reader: Reader) -> None:
         """Frees what is kept for `reader`, over which no more passes will follow."""
+        self._kept.pop(id(reader), None)
 
 
 class Memory(Engine):
     """Keeps the batches of the first pass for the later ones."""
 
     name = "memory"
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._kept: dict[int, list[tuple[Any, ReadStats]]] = {}
 
     def reduce(self, reader: Reader, job: Job[Found], advance: Advance) -> PassResult[Found]:
         return _reduce_batches(self._kept.get(id(reader)) or self._read_and_keep(reader), job, advance)
@@ -86,9 +79,6 @@ class Memory(Engine):
         for item in read_all(reader, reader.parts):
             kept.append(item)
             yield item
-
-    def release(self, reader: Reader) -> None:
-        self._kept.pop(id(reader), None)
 
 
 class Dask(Engine):
@@ -102,7 +92,6 @@ class Dask(Engine):
             import distributed
         except ImportError:
             raise missing_extra("dask", "engine: dask") from None
-        self._parts: dict[int, list[Part]] = {}
         try:
             cluster = settings.address or self.enter_context(_local_cluster(settings.workers))
             client = distributed.Client(cluster, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
@@ -120,9 +109,9 @@ class Dask(Engine):
         import cloudpickle
         import distributed
 
-        if id(reader) not in self._parts:
-            self._parts[id(reader)] = list(chain.from_iterable(part.split() for part in reader.parts))
-        parts = self._parts[id(reader)]
+        if id(reader) not in self._kept:
+            self._kept[id(reader)] = list(chain.from_iterable(part.split() for part in reader.parts))
+        parts = self._kept[id(reader)]
         tasks = max(1, min(len(parts), _TASKS_PER_THREAD * sum(self._client.nthreads().values())))
         edges = [len(parts) * task // tasks for task in range(tasks + 1)]
         # The cuts travel once, as a task's result. Unlike scattered data, that is made again if its worker dies.
@@ -149,9 +138,6 @@ class Dask(Engine):
             warnings.filterwarnings("ignore", "Sending large graph")
             return self._client.submit(function, *arguments, pure=False)
 
-    def release(self, reader: Reader) -> None:
-        self._parts.pop(id(reader), None)
-
 
 def start_engine(settings: schema.EngineSettings, input_bytes: int) -> Engine:
     if settings.name == "dask" or (settings.name == "auto" and settings.address):
@@ -160,16 +146,13 @@ def start_engine(settings: schema.EngineSettings, input_bytes: int) -> Engine:
     return Memory() if fits or settings.name == "memory" else Engine()
 
 
-def _reduce_batches(
-    items: Iterable[tuple[Any, ReadStats]], job: Job[Found], advance: Advance | None = None
-) -> PassResult[Found]:
+def _reduce_batches(items: Iterable[tuple[Any, ReadStats]], job: Job[Found], advance: Advance) -> PassResult[Found]:
     result = PassResult(job.start(), ReadStats())
     for rows, read_stats in items:
         result.read_stats.merge(read_stats)
         if rows:
             job.add(result.found, rows)
-        if advance:
-            advance(read_stats.read)
+        advance(read_stats.read)
     return result
 
 
@@ -188,7 +171,7 @@ def _local_cluster(workers: int | None) -> Any:
 
 def _reduce(shared: bytes, parts: bytes) -> PassResult[Any]:
     reader, job = pickle.loads(shared)
-    return _reduce_batches(read_all(reader, pickle.loads(parts)), job)
+    return _reduce_batches(read_all(reader, pickle.loads(parts)), job, advance=lambda _rows: None)
 
 
 def _merged(*pieces: PassResult[Found]) -> PassResult[Found]:

@@ -12,7 +12,7 @@ from reportgen.engine.plan import Chosen, DatasetPlan, model_spec
 from reportgen.engine.runner import Runner, Step, summing
 from reportgen.engine.sampling import Sampling, sampling_of
 from reportgen.engine.sketches import ScoreHashes, hash_scores, sample_labels
-from reportgen.engine.slice_candidates import ColumnSurvey, Survey
+from reportgen.engine.slice_candidates import ColumnSurvey, survey_columns
 from reportgen.engine.slice_search import Searcher
 from reportgen.engine.statistics import DatasetStats, ThresholdGrid
 from reportgen.errors import ReportgenError
@@ -57,11 +57,12 @@ class Measurer:
         by_class: Accumulators[str, ScoresByClass] = Accumulators()
         steps = []
         if not loaded.is_stored:  # `verify` refuses nothing that the run accepted
-            steps.append(Step(whole, reader.slicer, lambda _seen: None))
-            steps.append(Step(whole, SumScores.of(loaded, reader), by_class.merge))
+            sum_scores = SumScores.of(loaded, reader)
+            steps.append(Step(whole, reader.slicer.start, reader.slicer.add, lambda _seen: None))
+            steps.append(Step(whole, sum_scores.start, sum_scores.add, by_class.merge))
         steps += [summing(one, gathered, gather, one) for one, gathered in problems]
         if layout.searched:
-            steps.append(Step(whole, Survey(), surveys.merge))
+            steps.append(summing(whole, surveys, survey_columns))
         read_stats = self._first_pass(whole, steps + sampling.gather_steps(whole))
         if not layout.inferred_cluster and (columns := infer_cluster(layout, read_stats)):
             # Starting again costs one pass here, and spares every other dataset the keys of its rows.
@@ -72,11 +73,8 @@ class Measurer:
         stats = self._after_first_pass(whole, problems[0][1], read_stats)
         refuse_other_orders(loaded, reader, by_class, stats.repeats)
 
-        searcher, steps, parts = None, [], [stats]
-        if layout.searched:
-            searched = [one for one, _ in problems if not one.pools_tags]
-            searcher = Searcher(runner, searched, surveys, stats.repeats, loaded.document.place("find_slices"))
-            steps += searcher.count_steps(whole)
+        searcher = Searcher(runner, whole, surveys, stats.repeats) if layout.searched else None
+        steps, parts = [*searcher.count_steps] if searcher else [], [stats]
         if plan.of_a_tag:
             parts = [_binary_part(stats, one, gathered) for one, gathered in problems]
             *stats.tags, stats.pooled = parts

@@ -11,8 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.engine.influences import influence_table, table_slots
-from reportgen.engine.passes import THE_CURVE, Quantity, StatsBySlice, SufficientStats, compare_outputs
+from reportgen.engine.passes import (
+    THE_CURVE,
+    Quantity,
+    StatsBySlice,
+    SufficientStats,
+    compare_outputs,
+    influence_table,
+    table_slots,
+)
 from reportgen.engine.plan import DatasetPlan, ModelSpec, Plan, Point
 from reportgen.i18n.translation import Message
 from reportgen.metrics.confusion import CaseMetric, PointMetric
@@ -172,7 +179,7 @@ class TagAverages:
         return Statistic(undefined=Message("no_case_with_tags"))
 
     def _add_point_mean(self, quantity: Quantity, metric: PointMetric, counts: ClassCounts) -> None:
-        mean = self._average(quantity, [Statistic(value) for value in counts.values(metric)])
+        mean = self._average(quantity, [Statistic(value) for value in metric.values(counts.confusion).tolist()])
         if mean:
             slopes = np.where(mean.weights > 0, metric.summable_slopes(counts.confusion), 0) * mean.weights
             is_positive = np.array([1, 0, 1, 0])[:, np.newaxis]
@@ -183,7 +190,7 @@ class TagAverages:
     def _add_point_pooled(self, quantity: Quantity, metric: PointMetric, counts: ClassCounts) -> None:
         weight, squares = (table.sum(axis=1, keepdims=True) for table in (counts.weight, counts.squares))
         pooled = ClassCounts(weight, squares, math.nan, counts.confusion.costs)
-        (value,) = pooled.values(metric)
+        value = metric.values(pooled.confusion).item()
         if math.isnan(value):
             self.statistics[quantity] = Statistic(undefined=metric.why_undefined(pooled.confusion, 0))
             return

@@ -17,19 +17,19 @@ from reportgen.i18n.text import Names, bounds_text, is_number, one_of, quote
 from reportgen.i18n.translation import Message, gettext_noop
 from reportgen.metrics import catalog
 from reportgen.metrics.catalog import MetricSet
-from reportgen.metrics.confusion import MatrixMetric, PointMetric, for_grades, unordered
+from reportgen.metrics.confusion import MatrixMetric, PointMetric, for_grades
 from reportgen.metrics.labels import PSI, needs_labels
 from reportgen.metrics.metric import Key, Metric
 from reportgen.metrics.probability import ECE, SLOPE
 from reportgen.metrics.ranking import RankingMetric
-from reportgen.metrics.tasks import Multilabel, SingleLabelTask, Task
+from reportgen.metrics.tasks import Multilabel, Task
 from reportgen.metrics.threshold_rules import Constraint, Rule
 from reportgen.stats.arrays import Ints
 from reportgen.stats.batch import Batch
 from reportgen.stats.confusion import UNPRICED, ErrorCosts
 from reportgen.stats.intervals import Confidence
 from reportgen.stats.scores import Scale
-from reportgen.stats.statistic import DELONG
+from reportgen.stats.statistic import DELONG, Statistic
 
 RULE_UNMET, QUEUE_UNMET = Message("rule_unmet"), Message("queue_unmet")
 
@@ -60,11 +60,6 @@ class RankingKeys(NamedTuple):
 
     deciding: Key
     others: list[Key]  # the headline metrics on which the winner may turn out worse
-
-
-class SearchPlan(NamedTuple):
-    alpha: float  # the chance of a false finding in the whole report
-    datasets: int  # which share it equally
 
 
 class Bound(NamedTuple):
@@ -109,7 +104,6 @@ class Plan:
     costs: ErrorCosts | None  # None where a column gives each case its own
     min_slice: int
     worst_errors: int  # rows of each kind
-    search: SearchPlan | None = None
     labelled: bool = True
     # In a multilabel task, the binary plans of one tag, and of all pairs of a case and a tag.
     of_a_tag: Plan | None = None
@@ -241,8 +235,7 @@ class DatasetPlan:
     pools_tags: bool = False
 
     @property
-    def task(self) -> SingleLabelTask:
-        assert isinstance(self.plan.task, SingleLabelTask)
+    def task(self) -> Task:
         return self.plan.task
 
     def view(self, batch: Batch) -> Batch:
@@ -374,7 +367,6 @@ def compile_plan(config: Config, classes: list[str] | None) -> Plan:
         costs=_costs(config),
         min_slice=config.min_slice,
         worst_errors=config.worst_errors.rows if config.worst_errors else 0,
-        search=SearchPlan(1 - intervals.level, len(config.labelled_datasets)) if config.find_slices else None,
     )
     if not isinstance(task, Multilabel):
         return plan
@@ -445,8 +437,8 @@ def _as_set_up(metric: Metric, config: Config, classes: list[str]) -> Metric:
     if isinstance(metric, MatrixMetric) and metric.needs_order:
         if config.ordinal:
             metric = for_grades(metric, len(classes), abstentions=bool(config.abstaining_models))
-        elif not has_order:
-            metric = replace(metric, whole=unordered)
+        elif not has_order:  # but that of the alphabet
+            metric = replace(metric, whole=lambda _: Statistic(undefined=Message("classes_unordered")))
     if isinstance(metric, RankingMetric) and metric.method == DELONG and config.intervals.auc == "wald":
         metric = replace(metric, plain_scale=True)
     if isinstance(metric, PointMetric) and metric.price == "costs" and _costs(config) is None:

@@ -26,29 +26,20 @@ Arguments = TypeVarTuple("Arguments")
 
 
 class Step(NamedTuple):
-    """A job for one pass, and who takes what it finds."""
+    """A part of one pass, and who takes what it finds."""
 
-    dataset_plan: DatasetPlan  # picks the job's view of each batch, such as one tag
-    job: Job[Any]
+    dataset_plan: DatasetPlan  # picks the step's view of each batch, such as one tag
+    start: Callable[[], Any]  # gives a new accumulator
+    add: Callable[..., None]  # takes that, a batch and the `arguments`
     receive: Callable[[Any], object]
+    arguments: tuple[Any, ...] = ()
 
 
 def summing(
     dataset_plan: DatasetPlan, into: Found, add: Callable[[Found, Batch, *Arguments], None], *arguments: *Arguments
 ) -> Step:
     """A step that calls `add(found, batch, *arguments)` on new accumulators, and merges those `into` one of a kind."""
-    return Step(dataset_plan, _Function(type(into), add, arguments), into.merge)
-
-
-class _Function(NamedTuple):
-    """A function as a job."""
-
-    start: Callable[[], Any]
-    function: Callable[..., None]
-    arguments: tuple[Any, ...]
-
-    def add(self, found: Any, batch: Batch) -> None:
-        self.function(found, batch, *self.arguments)
+    return Step(dataset_plan, type(into), add, into.merge, arguments)
 
 
 class Runner:
@@ -80,7 +71,7 @@ class Runner:
         """Runs the steps, makes the refusals that need all the rows, and says what became of the rows."""
         dataset = steps[0].dataset_plan.dataset
         reader = self.readers[dataset]
-        run = partial(self.run, dataset, "reading", reader, _Jobs(steps))
+        run = partial(self._run, dataset, "reading", reader, _Steps(steps))
         found, read_stats = run_with_inference(reader.table, run, partial(self.engine.release, reader))
         refuse_empty(reader.table, read_stats)
         refuse_unmatched_labels(reader.table, read_stats)
@@ -95,10 +86,10 @@ class Runner:
         """Runs the steps, if there are any."""
         if steps:
             dataset = steps[0].dataset_plan.dataset
-            for position, found in self.run(dataset, purpose, self.readers[dataset], _Jobs(steps)).found.items():
+            for position, found in self._run(dataset, purpose, self.readers[dataset], _Steps(steps)).found.items():
                 steps[position].receive(found)
 
-    def run(self, dataset: str, purpose: str, reader: Reader, job: Job[Found]) -> PassResult[Found]:
+    def _run(self, dataset: str, purpose: str, reader: Reader, job: Job[Found]) -> PassResult[Found]:
         """Runs one job over a dataset, and reports its progress."""
         done = 0
 
@@ -134,7 +125,7 @@ class Runner:
         job = CountSpellings(ClassCoder(source.layout, []))
 
         def count() -> PassResult[ReadStats]:
-            result = self.run(source.name, "finding the classes", source, job)
+            result = self._run(source.name, "finding the classes", source, job)
             refuse_empty(source, result.read_stats)
             result.read_stats.merge(result.found)
             return result
@@ -144,15 +135,16 @@ class Runner:
         return read_stats
 
 
-class _Jobs:
-    """Several jobs as one. It goes to the workers, so it leaves the steps' receivers behind."""
+class _Steps:
+    """Several steps as one job. It goes to the workers, so it leaves their receivers behind."""
 
     def __init__(self, steps: Sequence[Step]) -> None:
-        self.jobs = [(step.dataset_plan, step.job) for step in steps]
+        self.starts = [step.start for step in steps]
+        self.adders = [(step.dataset_plan, step.add, step.arguments) for step in steps]
 
     def start(self) -> Accumulators[int, Any]:
-        return Accumulators(enumerate(job.start() for _, job in self.jobs))
+        return Accumulators(enumerate(start() for start in self.starts))
 
     def add(self, found: Accumulators[int, Any], batch: Batch) -> None:
-        for position, (dataset_plan, job) in enumerate(self.jobs):
-            job.add(found[position], dataset_plan.view(batch))
+        for position, (dataset_plan, add, arguments) in enumerate(self.adders):
+            add(found[position], dataset_plan.view(batch), *arguments)

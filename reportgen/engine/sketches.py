@@ -1,10 +1,9 @@
 """Summaries of a dataset's cases by which the same cases are known again: in a later period, or in a training set."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
@@ -33,7 +32,7 @@ class ScoreHashes:
     cases: Floats = field(default_factory=lambda: np.zeros(_BUCKETS))  # by the bucket of their score
     lowest: Keys = field(default_factory=lambda: np.full(_BUCKETS, _EMPTY))  # of the pairs in each bucket
 
-    def merge(self, other: ScoreHashes) -> None:
+    def merge(self, other: Self) -> None:
         self.of_scores += other.of_scores
         self.of_pairs += other.of_pairs
         self.ids += other.ids

@@ -130,16 +130,11 @@ class ColumnSurvey:
             self.spellings, self.values = None, {}
 
 
-class Survey:
+def survey_columns(found: Accumulators[str, ColumnSurvey], batch: Batch) -> None:
     """Gathers what the searched columns hold, in the first pass. It never sees a label or a prediction."""
-
-    def start(self) -> Accumulators[str, ColumnSurvey]:
-        return Accumulators()
-
-    def add(self, found: Accumulators[str, ColumnSurvey], batch: Batch) -> None:
-        assert batch.searched
-        for title, attribute in batch.searched().attributes.items():
-            found.absorb(title, ColumnSurvey(attribute, len(batch), batch.weights.cases))
+    assert batch.searched
+    for title, attribute in batch.searched().attributes.items():
+        found.absorb(title, ColumnSurvey(attribute, len(batch), batch.weights.cases))
 
 
 class Condition(NamedTuple):

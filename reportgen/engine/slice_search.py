@@ -17,7 +17,7 @@ import numpy as np
 from reportgen import limits
 from reportgen.config.fields import PREDICTION
 from reportgen.engine.plan import DatasetPlan, ModelSpec, Point
-from reportgen.engine.runner import Runner, Step
+from reportgen.engine.runner import Runner, summing
 from reportgen.engine.slice_candidates import Axis, Candidate, ColumnSurvey, Lattice, axis_of, rows_in
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import quote, quoted
@@ -26,6 +26,7 @@ from reportgen.stats import error_rates
 from reportgen.stats.arrays import Accumulators, Floats, Ints, Keys, Mask, Totals
 from reportgen.stats.batch import Batch, Weights
 from reportgen.stats.error_rates import LEAST_CLUSTERS, ClusteredErrors, ErrorRates, Errors, log_p_of_more_errors
+from reportgen.stats.scores import Forecast
 
 _LEAST_CASES = 20  # of the class, inside a slice and outside it
 _MOST_SLICES = 5  # for a model at an operating point
@@ -73,6 +74,9 @@ class _Rows(NamedTuple):
         return inside
 
 
+_Counter = Callable[[_Rows], Accumulators[int, Any]]  # gives sums in each cell, by target
+
+
 class _Kept(list[_Rows]):
     """The rows of all batches, so that the rounds need not read them again."""
 
@@ -98,7 +102,7 @@ class _Kept(list[_Rows]):
 
 
 class _Space:
-    """What is searched, and how rows are counted in it. As a job of a pass, it keeps the rows."""
+    """What is searched, and how rows are counted in it."""
 
     def __init__(self, axes: Sequence[Axis], problems: Sequence[DatasetPlan], repeats: int) -> None:
         self.lattice, self.problems, self.repeats = Lattice(axes), problems, repeats
@@ -108,11 +112,12 @@ class _Space:
             for model in dataset_plan.models:
                 self.targets += [_Target(problem, model, point) for point in model.points if point.defined]
 
-    def start(self) -> _Kept:
-        return _Kept()
-
-    def add(self, found: _Kept, batch: Batch) -> None:
+    def keep(self, found: _Kept, batch: Batch) -> None:
         found.append(self.rows_of(batch))
+
+    def recount(self, found: Accumulators[int, Any], batch: Batch, counter: _Counter) -> None:
+        """Counts rows which were too many to keep."""
+        found.merge(counter(self.rows_of(batch)))
 
     def rows_of(self, batch: Batch) -> _Rows:
         assert batch.searched
@@ -124,7 +129,7 @@ class _Space:
             predicted = model.predicted(view, target.point)
             wrong.append(predicted != view.label)
             if model.scale and target.has_probabilities:
-                claimed = task.forecast(view.scores[model.name], view.label, model.scale).claims.probability
+                claimed = Forecast(view.scores[model.name], view.label, model.scale).claims.probability
                 is_claimed = task.positive is None or predicted == task.positive
                 doubts[position] = np.where(is_claimed, 1 - claimed, claimed).astype(np.float32)
         levels = np.stack([axis.levels_of(attributes[axis.title]) for axis in self.lattice.axes])
@@ -162,27 +167,14 @@ class _Space:
         return counted
 
 
-class _Recount(NamedTuple):
-    """The job of a pass that counts rows which were too many to keep."""
-
-    space: _Space
-    counter: Callable[[_Rows], Accumulators[int, Any]]
-
-    def start(self) -> Accumulators[int, Any]:
-        return Accumulators()
-
-    def add(self, found: Accumulators[int, Any], batch: Batch) -> None:
-        found.merge(self.counter(self.space.rows_of(batch)))
-
-
 class Searcher:
     """Runs the search of one dataset. It refuses one that is too large as soon as the columns have been surveyed."""
 
-    def __init__(
-        self, runner: Runner, plans: list[DatasetPlan], surveys: Mapping[str, ColumnSurvey], repeats: int, place: str
-    ) -> None:
-        """`plans` are that of the dataset, or those of its tags."""
-        self._runner, self._dataset, plan = runner, plans[0].dataset, plans[0].plan
+    def __init__(self, runner: Runner, whole: DatasetPlan, surveys: Mapping[str, ColumnSurvey], repeats: int) -> None:
+        plans = [one for one in whole.of_tags() if one.tag] or [whole]
+        self._runner, self._whole, self._dataset, plan = runner, whole, whole.dataset, plans[0].plan
+        self.alpha = 1 - runner.loaded.config.intervals.level  # the chance of a false finding in the whole report
+        place = runner.loaded.document.place("find_slices")
         layout = runner.readers[self._dataset].table.layout
         assert layout.searched
         axes, self._left_out = [], dict(layout.searched.left_out)
@@ -212,17 +204,11 @@ class Searcher:
                 f" which would pass the limit of {limits.SEARCH_BYTES_WITH_CLUSTERS >> 20:,} MiB\n"
                 "  Search fewer columns, or set `engine: memory` if it fits."
             )
-        self._keeps_rows = axes and space.targets and (size <= limits.SEARCH_BYTES_KEPT or layout.cluster_name)
+        self._kept, keeps_rows = _Kept(), size <= limits.SEARCH_BYTES_KEPT or layout.cluster_name
+        # Rows that can be kept are collected in the pass that counts, which saves a reading.
+        self.count_steps = [summing(whole, self._kept, space.keep)] if axes and space.targets and keeps_rows else []
         self.rows: _Rows | None = None
         self.cluster: Ints | None = None  # of each row, numbered from 0
-
-    def count_steps(self, whole: DatasetPlan) -> list[Step]:
-        """Collects the rows in the pass that counts, if they can be kept. That saves a reading."""
-
-        def keep(kept: _Kept) -> None:
-            self.rows = kept.joined()
-
-        return [Step(whole, self.space, keep)] if self._keeps_rows else []
 
     def search(self) -> Searched:
         space = self.space
@@ -235,6 +221,9 @@ class Searcher:
             tests=0,
             least_cases=_LEAST_CASES,
         )
+        if self._kept:
+            self.rows = self._kept.joined()
+            self._kept.clear()
         if self.rows and self.rows.clusters is not None:
             self.cluster = np.unique(self.rows.clusters, return_inverse=True)[1]
         has_few_clusters = self.cluster is not None and self.cluster.max() + 1 < LEAST_CLUSTERS
@@ -243,8 +232,8 @@ class Searcher:
         counted = self._count(partial(space.count_errors, dict.fromkeys(range(len(space.targets)), ())))
         searches = going_on = {target: _ErrorSearch(self, target, cells) for target, cells in counted.items()}
         record.tests = sum(search.tests for search in searches.values())
-        assert space.plan.search
-        log_adjustment = math.log(max(record.tests, 1) * space.plan.search.datasets)  # Bonferroni, over the report
+        datasets = len(self._runner.loaded.config.labelled_datasets)
+        log_adjustment = math.log(max(record.tests, 1) * datasets)  # Bonferroni, over the report
         for found in range(1, _MOST_SLICES + 1):
             going_on = {target: search for target, search in going_on.items() if search.find_next(log_adjustment)}
             if not going_on or found == _MOST_SLICES:
@@ -260,11 +249,12 @@ class Searcher:
         """The errors that each target's probabilities foresee in each cell. Most searches never ask."""
         return self._count(self.space.count_expected)
 
-    def _count(self, counter: Callable[[_Rows], Accumulators[int, Any]]) -> Accumulators[int, Any]:
+    def _count(self, counter: _Counter) -> Accumulators[int, Any]:
         if self.rows:
             return counter(self.rows)
-        reader = self._runner.readers[self._dataset]
-        return self._runner.run(self._dataset, "searching", reader, _Recount(self.space, counter)).found
+        counted: Accumulators[int, Any] = Accumulators()
+        self._runner.later_pass("searching", [summing(self._whole, counted, self.space.recount, counter)])
+        return counted
 
 
 class _Proposal(NamedTuple):
@@ -281,9 +271,8 @@ class _ErrorSearch:
 
     def __init__(self, searcher: Searcher, target: int, cells: Errors) -> None:
         space = self._space = searcher.space
-        assert space.plan.search
         self._searcher, self._target, self._lattice = searcher, target, space.lattice
-        self._alpha, self._classes = space.plan.search.alpha, space.plan.class_count
+        self._alpha, self._classes = searcher.alpha, space.plan.class_count
         self._is_calibrated = False  # but for the weak slices
         self._all_cells = self.cells_left = cells
         self.regions: list[_Region] = []
@@ -300,7 +289,7 @@ class _ErrorSearch:
         own, rest = inside.as_independent(self._space.repeats), outside.as_independent(self._space.repeats)
         if not self._space.is_binary:
             pooled = error_rates.over_classes(own.take(np.s_[:-1]), rest.take(np.s_[:-1]))
-            own, rest = own.with_last_row(pooled[0]), rest.with_last_row(pooled[1])
+            (own.rate[-1], own.trials[-1]), (rest.rate[-1], rest.trials[-1]) = pooled
         tests, candidates = np.nonzero(self._may_be_shown & are_large)
         log_p = self._log_p(own, rest, tests, candidates, log_alpha)
         failed = np.flatnonzero(log_p <= log_alpha)

@@ -8,9 +8,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from reportgen.engine.influences import EXPECTED_COST, variance_of_rows
 from reportgen.engine.multilabel import TagAverages
-from reportgen.engine.passes import ModelSlice, Quantity, StatsBySlice, SufficientStats
+from reportgen.engine.passes import EXPECTED_COST, ModelSlice, Quantity, StatsBySlice, SufficientStats, variance_of_rows
 from reportgen.engine.plan import DatasetPlan, ModelSpec, Plan, Point
 from reportgen.engine.slice_search import Searched
 from reportgen.i18n.translation import Message
@@ -241,7 +240,7 @@ def _with_own_costs(stats: ModelStats, point: Point, cost: Statistic) -> Statist
     with np.errstate(all="ignore"):
         by_cost, plain = at_stake.squares / at_stake.total, at_stake.total_by_squares / stats.labels.weight
         dear = float(np.nan_to_num(by_cost * np.minimum(by_cost / plain, 2) ** 2).max())
-    variance = variance_of_mean(stats.sums.losses[point.name].of_all(), stats.labels)
+    variance = variance_of_mean(stats.sums.losses[point.name], stats.labels)
     of_seen = variance / cost.value if variance and cost.value else 0.0
     skew = Skew(-of_seen, max(of_seen, dear / float(stats.labels.weight.sum())))
     return cost._replace(variance=variance, skew=skew)

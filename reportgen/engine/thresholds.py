@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.engine.passes import costs_as_weights, tally_in
+from reportgen.engine.passes import costs_as_weights
 from reportgen.engine.plan import QUEUE_UNMET, RULE_UNMET, DatasetPlan, Point, Queue, RuleOn, Tag
 from reportgen.engine.runner import Runner, Step, summing
 from reportgen.errors import ReportgenError
@@ -82,8 +82,9 @@ class Chooser:
         tops: Accumulators[RuleOn, TopScores] = Accumulators()
         self._runner.later_pass("filling queues", [summing(whole, tops, _fill, queues, units)])
         for key, top in tops.items():
-            self.chosen[key] = _chosen_point(key.rule, top.cut(), scales[key.model], QUEUE_UNMET)
-            self.fillings[key] = Filling(queues[key].size, top.flagged() / units[key], top.left_by_a_tie() / units[key])
+            cut, flagged, left_empty = top.filled()
+            self.chosen[key] = _chosen_point(key.rule, cut, scales[key.model], QUEUE_UNMET)
+            self.fillings[key] = Filling(queues[key].size, flagged / units[key], left_empty / units[key])
 
     def _first_pass(self, step: Step) -> int:
         """Runs the step, and says how often a cross-validation holds each case."""
@@ -109,9 +110,9 @@ def _count_candidates(
     for (model, tag), own in cuts.items():
         rows = batch.of_tag(tag.position) if tag else batch
         scores, positive = rows.scores[model], rows.label == POSITIVE
-        tally_in(found, ((model, tag), "cases"), own).add(scores, positive, rows.weights)
+        found.get_or_make(((model, tag), "cases"), Tally, own).add(scores, positive, rows.weights)
         if rows.row_costs is not None:
-            tally_in(found, ((model, tag), "costs"), own).add(scores, positive, costs_as_weights(rows))
+            found.get_or_make(((model, tag), "costs"), Tally, own).add(scores, positive, costs_as_weights(rows))
 
 
 def _count_all(found: Accumulators[None, Totals], batch: Batch) -> None:

@@ -47,11 +47,6 @@ WholeMatrix = Callable[[Margins], Statistic]
 Compute = Callable[[Confusion], Counts]
 
 
-def unordered(m: Margins) -> Statistic:
-    """Stands in for a metric that needs an order, where the classes have only that of the alphabet."""
-    return Statistic(undefined=Message("classes_unordered"))
-
-
 def mean_credit(m: Margins, credit: Callable[[Ints, Ints], Floats | Mask]) -> Statistic:
     """The mean over the cases of a term that lies between 0 and 1, such as a share."""
     total = float(m.weight.sum())

@@ -223,9 +223,6 @@ class ClassCounts:
         self._per_class: dict[str, PerClass] = {}
         self._effects: dict[str, CaseEffects] = {}
 
-    def values(self, metric: PointMetric) -> list[float]:
-        return metric.values(self.confusion).tolist()
-
     def per_class(self, metric: PointMetric) -> PerClass:
         if metric.name not in self._per_class:
             values, slopes = metric.values(self.confusion), metric.slopes(self.confusion)

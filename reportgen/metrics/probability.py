@@ -23,7 +23,7 @@ from reportgen.stats.statistic import CANCELLED, Span, Statistic, proportion, va
 
 EPSILON = float(np.finfo(np.float64).eps)
 
-# How much one unit of each row's weight moves a value. It goes to the workers, so it must pickle.
+# How much one unit of each row's weight moves a value.
 TermInfluence = Callable[[Forecast], Floats]
 
 
@@ -73,10 +73,8 @@ class MeanMetric(SummedMetric):
 
     def influence(self, sums: Moments, labels: Totals) -> TermInfluence:
         weight = float(labels.weight.sum())
-        return partial(self._influence, float(sums.total) / weight, weight)
-
-    def _influence(self, mean: float, weight: float, forecast: Forecast) -> Floats:
-        return (self.compute(forecast) - mean) / weight
+        mean = float(sums.total) / weight
+        return lambda forecast: (self.compute(forecast) - mean) / weight
 
 
 def mean_statistic(sums: Moments, labels: Totals, *, is_share: bool) -> Statistic:
@@ -103,7 +101,10 @@ metric = declared_as(MeanMetric)
 )
 def brier(forecast: Forecast) -> Floats:
     """Mean squared error of the probabilities."""
-    return forecast.squared_error
+    if forecast.scores.ndim == 1:
+        return (1 - forecast.truth) ** 2
+    of_other_classes = np.einsum("ij,ij->j", forecast.scores, forecast.scores) - forecast.truth**2
+    return np.maximum(of_other_classes, 0) + (1 - forecast.truth) ** 2
 
 
 @metric("Log loss", "mean of −ln p(true class)", better="lower", high=inf, loss_of_an_error=3.0, compared=True)
@@ -192,14 +193,10 @@ class ObservedToExpected(TargetMetric):
         return Statistic(ratio, variance=spread / expected / expected if spread else 0.0)
 
     def influence(self, sums: CalibrationBins, labels: Totals) -> TermInfluence | None:
-        statistic = self.statistic(sums, labels)
-        if statistic.undefined:
+        ratio, expected = self.statistic(sums, labels), float(sums.predicted.total.sum())
+        if ratio.undefined:
             return None
-        return partial(self._influence, statistic.value, float(sums.predicted.total.sum()))
-
-    def _influence(self, ratio: float, expected: float, forecast: Forecast) -> Floats:
-        probability, outcome = forecast.claims
-        return (outcome - ratio * probability) / expected
+        return lambda forecast: (forecast.claims.outcome - ratio.value * forecast.claims.probability) / expected
 
 
 class FittedLine(NamedTuple):

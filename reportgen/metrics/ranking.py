@@ -16,7 +16,7 @@ import numpy as np
 from reportgen.i18n.text import number_text, percent_text
 from reportgen.i18n.translation import Message
 from reportgen.metrics.metric import NO_CLASS, REASONS, Metric, Reads, class_mean, declared_as, mean_of_statistics
-from reportgen.stats.arrays import ROUNDING, Floats, dot
+from reportgen.stats.arrays import ROUNDING, Floats, dot, ratio_or_zero
 from reportgen.stats.curves import CoarseBins, CumulativeTally
 from reportgen.stats.intervals import wilson_limits
 from reportgen.stats.statistic import DELONG, INFLUENCE, OwnLimits, Skew, Statistic, proportion
@@ -210,23 +210,19 @@ def ks(r: CumulativeTally) -> ValueAndInfluence:
 )
 def average_precision(r: CumulativeTally) -> ValueAndInfluence:
     """Mean precision over the positive cases: the step sum under the precision-recall curve."""
-
-    def per_flagged(values: Floats, flagged: Floats = r.flagged) -> Floats:
-        return np.divide(values, flagged, out=np.zeros(len(values)), where=flagged > 0)
-
-    area = dot(r.weight.positives, per_flagged(r.tp)) / r.positives
+    area = dot(r.weight.positives, ratio_or_zero(r.tp, r.flagged)) / r.positives
 
     def from_here_down(effect: Floats) -> Floats:
         """A case also changes the precision of every positive ranked at or below it."""
-        effect *= per_flagged(r.weight.positives)
+        effect *= ratio_or_zero(r.weight.positives, r.flagged)
         return np.cumsum(effect[::-1])[::-1]
 
     def influence() -> Iterator[Floats]:
-        yield (from_here_down(per_flagged(r.fp)) + per_flagged(r.tp) - area) / r.positives
+        yield (from_here_down(ratio_or_zero(r.fp, r.flagged)) + ratio_or_zero(r.tp, r.flagged) - area) / r.positives
         # Near the top, precision bends too much for its slope to tell what a heavy negative does. So, as in a
         # jackknife, take the effect of leaving out a whole negative of typical weight.
         typical = (r.squares.tied.sum() + r.squares.ahead.sum()) / (r.negatives or 1)
-        negatives = from_here_down(per_flagged(r.tp, np.maximum(r.flagged - typical, r.tp))) / -r.positives
+        negatives = from_here_down(ratio_or_zero(r.tp, np.maximum(r.flagged - typical, r.tp))) / -r.positives
         yield negatives
         yield negatives
 
@@ -455,11 +451,6 @@ class OneVsRest(NamedTuple):
     # Every class weighs the same, whatever its size. Hand and Till's AUC is the mean of such problems.
     balanced: bool = False
 
-    @property
-    def plain(self) -> "OneVsRest":
-        """The problem with the same scores and cuts."""
-        return OneVsRest(self.klass)
-
 
 POOLED = OneVsRest(None)
 CumulativeTallies = Mapping[OneVsRest, CumulativeTally]
@@ -473,19 +464,12 @@ class Mixture(NamedTuple):
     reweighting: Floats | None = None  # how one more case of each class moves the value, by shifting those weights
 
 
-def alone(metric: RankingMetric, problem: OneVsRest, cumulative_tallies: CumulativeTallies) -> Mixture:
-    return Mixture(metric.statistic(cumulative_tallies[problem]), {problem: 1.0})
-
-
-def averaged(
-    metric: RankingMetric, average: str, cumulative_tallies: CumulativeTallies, class_weight: Floats
-) -> Mixture:
+def averaged(metric: RankingMetric, average: str, tallies: CumulativeTallies, class_weight: Floats) -> Mixture:
     if average == "micro":
-        pooled = alone(metric, POOLED, cumulative_tallies)
         # A row is in it once for each class, which no other method allows for.
-        return pooled._replace(statistic=pooled.statistic._replace(method=INFLUENCE))
+        return Mixture(metric.statistic(tallies[POOLED])._replace(method=INFLUENCE), {POOLED: 1.0})
     problems = [OneVsRest(klass, balanced=average == HAND_TILL) for klass in range(len(class_weight))]
-    statistics = [metric.statistic(cumulative_tallies[problem]) for problem in problems]
+    statistics = [metric.statistic(tallies[problem]) for problem in problems]
     values = np.array([statistic.value for statistic in statistics])
     mean = class_mean(values, class_weight, weighted=average == "weighted")
     if mean is None:

@@ -1,12 +1,10 @@
 """What differs between binary, multiclass and multilabel tasks."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from typing import Literal, NamedTuple
-
-import numpy as np
 
 from reportgen.i18n.translation import gettext_noop
 from reportgen.metrics.catalog import point_metric
@@ -15,48 +13,19 @@ from reportgen.metrics.labels import CASES, PSI, SizeMetric
 from reportgen.metrics.matrix import AtPrevalence, ConfusionMatrix
 from reportgen.metrics.metric import Key, Metric
 from reportgen.metrics.probability import ECE, MeanMetric
-from reportgen.metrics.ranking import POOLED, OneVsRest, RankingMetric
-from reportgen.stats.arrays import Floats, Ints, Mask, Totals, stretches
-from reportgen.stats.batch import Weights
-from reportgen.stats.scores import Forecast, Scale
+from reportgen.metrics.ranking import RankingMetric
+from reportgen.stats.arrays import Totals
 from reportgen.stats.statistic import Statistic
 from reportgen.stats.tally import NEGATIVE, POSITIVE
 
 MistakeKind = Literal["false_positive", "false_negative", "wrong_class"]
-Scored = tuple[Floats, Mask]  # the scores of one binary problem, and which of them are of positive cases
 
 _MOST_CLASSES_WITH_PARITY = 20
-_SCORES_AT_ONCE = 2**19
 
 SAMPLES = "samples"  # the average over the cases, instead of over the tags
 _OVER_TAGS = ("macro", "micro", "weighted")
 _OF_GRADES = ("kappa_quadratic", "mean_absolute_error", "within_one")
 _macro = partial(Key, average="macro")
-
-
-class Wrong(NamedTuple):
-    """The rows on which a model makes one kind of mistake."""
-
-    rows: Mask
-    confidence: Floats
-
-
-class Weighings(NamedTuple):
-    """The weights of some rows in each kind of binary problem."""
-
-    plain: Weights
-    pooled: Weights | None = None
-    balanced: Weights | None = None
-
-    def of(self, problem: OneVsRest) -> Iterator[tuple[OneVsRest, Weights]]:
-        """Each problem that shares the scores of `problem`, with its weights."""
-        if problem.klass is None:
-            assert self.pooled
-            yield problem, self.pooled
-            return
-        yield problem, self.plain
-        if self.balanced:
-            yield OneVsRest(problem.klass, balanced=True), self.balanced
 
 
 class Headlines(NamedTuple):
@@ -119,7 +88,9 @@ class Task(ABC):
         return {klass: klass for klass in range(classes)}
 
     def gap_keys(self, classes: int) -> list[Key]:
-        return list(self.gaps)
+        """The `gaps` and, where the top score decides among a few classes, each one's selection rate."""
+        with_parity = range(0 if self.has_thresholds or classes > _MOST_CLASSES_WITH_PARITY else classes)
+        return [*self.gaps, *(Key("selection_rate", klass) for klass in with_parity)]
 
     def rates_of_slices(self, labels: Totals) -> dict[str, float]:
         """Each of `slice_rates`, with the weight of its denominator."""
@@ -130,41 +101,24 @@ class Task(ABC):
         """The one metric on which models are ranked, and called better or worse."""
         return self.deciding[0 if all_scored else 1]
 
-
-class SingleLabelTask(Task):
-    """A task in which each case is of exactly one class. The passes work on such a task."""
-
-    # What to add up
-
-    def problem_of(self, key: Key) -> OneVsRest:
-        """The binary problem behind a key that is no average."""
-        return OneVsRest(self.positive if key.klass is None else key.klass)
-
-    @abstractmethod
-    def problems(self, scores: Floats, label: Ints) -> Iterator[tuple[OneVsRest, Scored]]:
-        """The binary problems in a model's scores that have cuts of their own."""
-
-    @abstractmethod
-    def blocks_of(self, problem: OneVsRest, scores: Floats, label: Ints) -> Iterator[Scored]:
-        """A problem's scores: of (rows,), or of (classes, rows) for some of the classes that it pools."""
-
-    def weighings(self, label: Ints, weights: Weights, labels: Totals) -> Weighings:
-        """The rows' weights in each problem. `labels` covers the whole slice, of which these rows are a batch."""
-        return Weighings(weights)
-
-    def forecast(self, scores: Floats, label: Ints, scale: Scale) -> Forecast:
-        return Forecast(scores, label, scale)
-
-    @abstractmethod
-    def mistakes(self, scores: Floats, label: Ints, predicted: Ints) -> dict[MistakeKind, Wrong]: ...
-
-    # From the sums to statistics
-
-    @abstractmethod
     def matrix_statistics(
         self, metric: PointMetric | MatrixMetric, averages: Collection[str | None], matrix: ConfusionMatrix
     ) -> dict[Key, Statistic]:
         """The metric in each of `averages`, and for each class where the task has that."""
+        name = metric.name
+        if isinstance(metric, MatrixMetric):
+            return {Key(name): matrix.of_whole(metric)}
+        if self.positive is not None:
+            return {Key(name): matrix.of_class(metric, self.positive)}
+        statistics = {Key(name): matrix.of_whole(metric)} if metric.whole else {}
+        if metric.mean_of:
+            statistics[Key(name)] = matrix.mean(point_metric(metric.mean_of))
+        for average in ("macro", "weighted"):
+            if average in averages:
+                statistics[Key(name, average=average)] = matrix.mean(metric, weighted=average == "weighted")
+        if "micro" in averages:
+            statistics[Key(name, average="micro")] = matrix.pooled(metric)
+        return statistics | {Key(name, klass): matrix.of_class(metric, klass) for klass in range(matrix.classes)}
 
     def brier_of_guessing(self, labels: Totals) -> float:
         """The Brier score of always predicting the classes' shares."""
@@ -173,7 +127,7 @@ class SingleLabelTask(Task):
         return of_all_classes if self.positive is None else of_all_classes / 2
 
 
-class Binary(SingleLabelTask):
+class Binary(Task):
     """One positive class against everything else. A model gives one score a row."""
 
     name = "binary"
@@ -201,27 +155,8 @@ class Binary(SingleLabelTask):
         orders_classes = isinstance(metric, MatrixMetric) and metric.needs_order
         return not (ranks_classes or orders_classes or isinstance(metric, CaseMetric))
 
-    def problems(self, scores: Floats, label: Ints) -> Iterator[tuple[OneVsRest, Scored]]:
-        yield OneVsRest(POSITIVE), (scores, label == POSITIVE)
 
-    def blocks_of(self, problem: OneVsRest, scores: Floats, label: Ints) -> Iterator[Scored]:
-        yield scores, label == POSITIVE
-
-    def mistakes(self, scores: Floats, label: Ints, predicted: Ints) -> dict[MistakeKind, Wrong]:
-        return {
-            "false_positive": Wrong((predicted == POSITIVE) & (label == NEGATIVE), scores),
-            "false_negative": Wrong((predicted == NEGATIVE) & (label == POSITIVE), -scores),
-        }
-
-    def matrix_statistics(
-        self, metric: PointMetric | MatrixMetric, averages: Collection[str | None], matrix: ConfusionMatrix
-    ) -> dict[Key, Statistic]:
-        if isinstance(metric, MatrixMetric):
-            return {Key(metric.name): matrix.of_whole(metric)}
-        return {Key(metric.name): matrix.of_class(metric, POSITIVE)}
-
-
-class Multiclass(SingleLabelTask):
+class Multiclass(Task):
     """One of several classes for each case. A model gives a score for each class, in an array of (classes, rows)."""
 
     name = "multiclass"
@@ -260,48 +195,6 @@ class Multiclass(SingleLabelTask):
         if isinstance(metric, SizeMetric):
             return metric.of_a_class
         return isinstance(metric, (PointMetric, RankingMetric))
-
-    def gap_keys(self, classes: int) -> list[Key]:
-        with_parity = range(classes if classes <= _MOST_CLASSES_WITH_PARITY else 0)
-        return [*self.gaps, *(Key("selection_rate", klass) for klass in with_parity)]
-
-    def problems(self, scores: Floats, label: Ints) -> Iterator[tuple[OneVsRest, Scored]]:
-        positive = np.arange(len(scores))[:, np.newaxis] == label
-        for klass in range(len(scores)):
-            yield OneVsRest(klass), (scores[klass], positive[klass])
-        yield POOLED, (scores.ravel(), positive.ravel())
-
-    def blocks_of(self, problem: OneVsRest, scores: Floats, label: Ints) -> Iterator[Scored]:
-        if problem.klass is not None:
-            yield scores[problem.klass], label == problem.klass
-            return
-        classes = np.arange(len(scores))[:, np.newaxis]
-        for some in stretches(len(scores), max(_SCORES_AT_ONCE // len(label), 1)):
-            yield scores[some], classes[some] == label
-
-    def weighings(self, label: Ints, weights: Weights, labels: Totals) -> Weighings:
-        share_of_class = (1 if weights.weight is None else weights.weight) / labels.weight[label]
-        balanced = Weights(None, share_of_class, share_of_class)
-        return Weighings(weights, weights.repeated(len(labels.weight)), balanced)
-
-    def mistakes(self, scores: Floats, label: Ints, predicted: Ints) -> dict[MistakeKind, Wrong]:
-        return {"wrong_class": Wrong(predicted != label, scores[predicted, np.arange(len(predicted))])}
-
-    def matrix_statistics(
-        self, metric: PointMetric | MatrixMetric, averages: Collection[str | None], matrix: ConfusionMatrix
-    ) -> dict[Key, Statistic]:
-        name = metric.name
-        statistics = {Key(name): matrix.of_whole(metric)} if metric.whole else {}
-        if isinstance(metric, MatrixMetric):
-            return statistics
-        if metric.mean_of:
-            statistics[Key(name)] = matrix.mean(point_metric(metric.mean_of))
-        for average in ("macro", "weighted"):
-            if average in averages:
-                statistics[Key(name, average=average)] = matrix.mean(metric, weighted=average == "weighted")
-        if "micro" in averages:
-            statistics[Key(name, average="micro")] = matrix.pooled(metric)
-        return statistics | {Key(name, klass): matrix.of_class(metric, klass) for klass in range(matrix.classes)}
 
 
 class Ordinal(Multiclass):

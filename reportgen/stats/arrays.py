@@ -1,11 +1,9 @@
 """Array types, and weighted sums over groups of rows, which merge across batches."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, ParamSpec, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +19,7 @@ ROUNDING = 1e-12
 IN_CACHE = 2**16
 
 K = TypeVar("K")
+P = ParamSpec("P")
 
 
 def stretches(size: int, length: int = IN_CACHE) -> Iterator[slice]:
@@ -36,6 +35,10 @@ def dot(a: Floats, b: Floats) -> float:
 
 def total_by(index: Ints, weights: Floats | None, size: int) -> Floats:
     return np.bincount(index, weights, minlength=size).astype(np.float64, copy=False)
+
+
+def ratio_or_zero(top: Floats | float, bottom: Floats) -> Floats:
+    return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
 
 
 def effective_size(weight: float, squares: float) -> float:
@@ -72,9 +75,26 @@ class Accumulators(dict[K, A]):
         else:
             self[key] = accumulator
 
-    def merge(self, other: Accumulators[K, A]) -> None:
+    def merge(self, other: Self) -> None:
         for key, accumulator in other.items():
             self.absorb(key, accumulator)
+
+    def get_or_make(self, key: K, make: Callable[P, A], *arguments: P.args, **options: P.kwargs) -> A:
+        if key not in self:
+            self[key] = make(*arguments, **options)
+        return self[key]
+
+
+class Sums:
+    """An accumulator whose fields are accumulators too, or else add up."""
+
+    def merge(self, other: Self) -> None:
+        fields = vars(self)
+        for name, theirs in vars(other).items():
+            if hasattr(theirs, "merge"):
+                fields[name].merge(theirs)
+            else:  # not in place: two fields may be one array
+                fields[name] = fields[name] + theirs
 
 
 @dataclass
@@ -95,7 +115,7 @@ class Totals:
         """The effective size of all groups together."""
         return effective_size(float(self.weight.sum()), float(self.squares.sum()))
 
-    def each(self, change: Callable[..., Floats], *others: Totals) -> Totals:
+    def each(self, change: Callable[..., Floats], *others: "Totals") -> "Totals":
         """Applies `change` to each of the three sums, with the matching sum of `others` as further arguments."""
         parts = (self, *others)
         cases = change(*(part.cases for part in parts))
@@ -103,44 +123,35 @@ class Totals:
             return Totals(cases, cases, cases)
         return Totals(cases, change(*(part.weight for part in parts)), change(*(part.squares for part in parts)))
 
-    def merge(self, other: Totals) -> None:
+    def merge(self, other: Self) -> None:
         added = self.each(np.add, other)
         self.cases, self.weight, self.squares = added.cases, added.weight, added.squares
 
-    def without(self, part: Totals) -> Totals:
+    def without(self, part: "Totals") -> "Totals":
         rest = self.each(np.subtract, part)
         if rest.unweighted:
             return rest
         # Cases are counted exactly, and tell rounding error from a small weight.
         return rest.each(lambda sums: np.where(rest.cases > 0, np.maximum(sums, 0), 0))
 
-    def take(self, groups: Ints | Mask) -> Totals:
+    def take(self, groups: Ints | Mask) -> "Totals":
         return self.each(lambda sums: sums[groups])
 
-    def of_all(self) -> Totals:
+    def of_all(self) -> "Totals":
         """Adds the groups up into one."""
         return self.each(lambda sums: sums.sum(keepdims=True))
 
-    def reshape(self, *shape: int) -> Totals:
+    def reshape(self, *shape: int) -> "Totals":
         return self.each(lambda sums: sums.reshape(shape))
 
 
 @dataclass
-class Moments:
+class Moments(Sums):
     """What the mean of a value v in each group, and the variance of that mean, are made of."""
 
     total: Floats  # Σ w v
     total_by_squares: Floats  # Σ w² v
     squares: Floats  # Σ w² v²
 
-    def merge(self, other: Moments) -> None:
-        self.total = self.total + other.total
-        self.total_by_squares = self.total_by_squares + other.total_by_squares
-        self.squares = self.squares + other.squares
-
-    def of_all(self) -> Moments:
-        """Adds the groups up into one, without an axis."""
-        return Moments(self.total.sum(), self.total_by_squares.sum(), self.squares.sum())
-
-    def reshape(self, *shape: int) -> Moments:
+    def reshape(self, *shape: int) -> "Moments":
         return Moments(self.total.reshape(shape), self.total_by_squares.reshape(shape), self.squares.reshape(shape))

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from reportgen.stats.arrays import Floats, Ints, Mask, Moments, Totals, dot, total_by
+from reportgen.stats.arrays import Floats, Ints, Mask, Moments, Sums, Totals, dot, total_by
 from reportgen.stats.batch import Weights
 from reportgen.stats.scores import Forecast, sigmoid
 from reportgen.stats.statistic import CertainCounts
@@ -41,7 +41,7 @@ _SLACK = 1e-9  # so that rounding error does not decide whether a share is reach
 
 
 @dataclass
-class CalibrationBins:
+class CalibrationBins(Sums):
     """Predicted probabilities and outcomes in equal-width bins. Each array is indexed by [bin, MISS or HIT]."""
 
     totals: Totals
@@ -53,10 +53,6 @@ class CalibrationBins:
         totals = weights.totals(index, 2 * BINS)
         predicted = weights.moments(index, 2 * BINS, forecast.claims.probability)
         return cls(totals.reshape(BINS, 2), predicted.reshape(BINS, 2))
-
-    def merge(self, other: Self) -> None:
-        self.totals.merge(other.totals)
-        self.predicted.merge(other.predicted)
 
 
 def bin_and_outcome(forecast: Forecast) -> Ints:

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Keys, stretches, total_by
+from reportgen.stats.arrays import IN_CACHE, Floats, Ints, Keys, ratio_or_zero, stretches, total_by
 from reportgen.stats.calibration import BINS
 
 _QUICKER_BY_SEARCH = 4096  # clusters
@@ -148,7 +148,7 @@ class DenseTable(ClusterTable):
         totals = shares.sum(axis=1, keepdims=True)
         shares /= np.where(totals > 0, totals, 1)
         clusters = np.array([np.count_nonzero(of_group > 0) for of_group in shares])
-        effective = _effective_counts(np.einsum("sg,sg->s", shares, shares))
+        effective = ratio_or_zero(1, np.einsum("sg,sg->s", shares, shares))
         for of_group in shares:  # in place, to spare memory
             for few in stretches(self.clusters):
                 of_group[few] = _factors_of(of_group[few])
@@ -225,7 +225,7 @@ class SparseTable(ClusterTable):
         group_of_part = parts % count
         shares = total_by(part_of_entry, self._entries()[1], len(parts))
         shares /= total_by(group_of_part, shares, count)[group_of_part]
-        effective = _effective_counts(total_by(group_of_part, shares * shares, count))
+        effective = ratio_or_zero(1, total_by(group_of_part, shares * shares, count))
         clusters = np.bincount(group_of_part, minlength=count)
         return Correction(groups, _factors_of(shares)[part_of_entry], clusters, effective)
 
@@ -237,19 +237,12 @@ class SparseTable(ClusterTable):
         return total_by(self._cluster_of_entry, of_entries, self.clusters)
 
 
-class RateCovariance(NamedTuple):
-    """The cluster-robust covariance of the observed rates of all calibration bins. An empty bin has zeros."""
-
-    covariance: Floats  # a cluster moves several bins at once
-    clusters: Ints  # how many have a part in each bin
-    effective: Floats  # and their effective number
-
-
 class BinTable(DenseTable):
     """Each cluster's misses and hits in each calibration bin, in the columns of `bin_and_outcome`."""
 
     @cached_property
-    def rate_covariance(self) -> RateCovariance:
+    def rate_covariance(self) -> tuple[Floats, list[float]]:
+        """The cluster-robust covariance of the bins' observed rates, and each one's degrees of freedom."""
         misses, hits = self._weight[0::2], self._weight[1::2]
         hits_of_bin = hits.sum(axis=1, keepdims=True, dtype=float)
         sizes = hits_of_bin + misses.sum(axis=1, keepdims=True, dtype=float)
@@ -263,7 +256,7 @@ class BinTable(DenseTable):
             covariance += np.einsum("ig,jg->ij", influences, influences)
             clusters += (shares > 0).sum(axis=1)
             squared_shares += np.einsum("ig,ig->i", shares, shares)
-        return RateCovariance(covariance, clusters, _effective_counts(squared_shares))
+        return covariance, list(map(df_of_group, clusters.tolist(), ratio_or_zero(1, squared_shares)))
 
 
 class ClassGroups(NamedTuple):
@@ -275,16 +268,15 @@ class ClassGroups(NamedTuple):
     klass: int | None = None  # this class and the rest
     every_class: bool = False  # as in a macro average
 
-    def of(self, true: Ints) -> Ints:
-        if self.klass is not None:
-            return (true == self.klass).astype(np.intp)
-        return true if self.every_class else np.zeros(len(true), np.intp)
-
-    def df(self, correction: Correction) -> float:
+    def correction(self, table: ClusterTable, true: Ints) -> tuple[Correction, float]:
+        """The correction in a table whose columns have these true classes, and the degrees of freedom."""
         if self.every_class:
-            return satterthwaite_df(correction.clusters, correction.effective)
-        present = np.flatnonzero(correction.clusters).tolist()
-        return min(df_of_group(correction.clusters[group], correction.effective[group]) for group in present)
+            correction = table.correction(true)
+            return correction, satterthwaite_df(correction.clusters, correction.effective)
+        is_the_class = np.zeros(len(true), bool) if self.klass is None else true == self.klass
+        correction = table.correction(is_the_class.astype(np.intp))
+        sizes = zip(correction.clusters, correction.effective, strict=True)
+        return correction, min(df_of_group(clusters, effective) for clusters, effective in sizes if clusters)
 
 
 def df_of_group(clusters: int, effective: float) -> float:
@@ -309,10 +301,6 @@ def _factors_of(shares: Floats) -> Floats:
     rest = 1 - shares
     rest[rest <= 0] = 1
     return 1 / np.sqrt(rest)
-
-
-def _effective_counts(squared_shares: Floats) -> Floats:
-    return np.divide(1, squared_shares, out=np.zeros(len(squared_shares)), where=squared_shares > 0)
 
 
 def _distinct(ordered: Keys) -> Keys:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from reportgen.stats.arrays import ROUNDING, Floats, Ints, Mask, Totals, total_by
+from reportgen.stats.arrays import ROUNDING, Floats, Ints, Mask, Totals, ratio_or_zero, total_by
 from reportgen.stats.batch import Weights
 
 _TERMS = 200
@@ -32,9 +32,6 @@ class ErrorRates(NamedTuple):
 
     def take(self, index: Any) -> ErrorRates:
         return ErrorRates(self.rate[index], self.trials[index])
-
-    def with_last_row(self, row: ErrorRates) -> ErrorRates:
-        return ErrorRates(np.vstack([self.rate[:-1], row.rate]), np.vstack([self.trials[:-1], row.trials]))
 
 
 def log_p_of_more_errors(inside: ErrorRates, outside: ErrorRates, of_interest: float) -> Floats:
@@ -72,13 +69,12 @@ def over_classes(inside: ErrorRates, outside: ErrorRates) -> tuple[ErrorRates, E
     The mix is Mantel and Haenszel's. A class that one side lacks has no say.
     """
     shared = (inside.trials > 0) & (outside.trials > 0)
-    mix = _ratio_or_zero(inside.trials * outside.trials, inside.trials + outside.trials) * shared
-    mix = _ratio_or_zero(mix, mix.sum(axis=0))
+    mix = ratio_or_zero(inside.trials * outside.trials, inside.trials + outside.trials) * shared
+    mix = ratio_or_zero(mix, mix.sum(axis=0))
 
     def mixed(side: ErrorRates) -> ErrorRates:
-        variance = _ratio_or_zero(mix**2, side.trials).sum(axis=0)
-        rate = np.minimum((mix * side.rate).sum(axis=0), 1)
-        return ErrorRates(rate, _ratio_or_zero(np.ones_like(variance), variance))
+        variance = ratio_or_zero(mix**2, side.trials).sum(axis=0)
+        return ErrorRates(np.minimum((mix * side.rate).sum(axis=0), 1), ratio_or_zero(1, variance))
 
     return mixed(inside), mixed(outside)
 
@@ -105,18 +101,18 @@ class Errors:
 
     @property
     def rate(self) -> Floats:
-        rate = np.minimum(_ratio_or_zero(self.wrong.weight, self.all.weight), 1)
+        rate = np.minimum(ratio_or_zero(self.wrong.weight, self.all.weight), 1)
         return np.where((self.wrong.cases == self.all.cases) & (self.all.cases > 0), 1, rate)
 
     def as_independent(self, repeats: int) -> ErrorRates:
         """The rates with Kish's size, or less where the errors are heavy. All `repeats` of a case are one trial."""
         rate, trials = self.rate, self.all.cases
         if not self.all.unweighted:
-            kish = np.minimum(_ratio_or_zero(self.all.weight**2, self.all.squares), trials)
+            kish = np.minimum(ratio_or_zero(self.all.weight**2, self.all.squares), trials)
             of_right = np.maximum(self.all.squares - self.wrong.squares, 0)
             residuals = self.wrong.squares * (1 - rate) ** 2 + of_right * rate**2  # Σ w² (error − rate)²
             # As many trials would give the rate the variance that it shows. At 0 and 1 it shows none.
-            by_variance = _ratio_or_zero(rate * (1 - rate) * self.all.weight**2, residuals)
+            by_variance = ratio_or_zero(rate * (1 - rate) * self.all.weight**2, residuals)
             trials = np.where((rate * (1 - rate) > ROUNDING) & (residuals > 0), np.minimum(kish, by_variance), kish)
         return ErrorRates(rate, trials / repeats)
 
@@ -150,8 +146,8 @@ def beyond_base_rates(
 def variance_of_log_odds(sizes: Totals) -> Floats:
     """For each class, how much its log odds vary between some groups, beyond noise. `sizes` is of (classes, groups)."""
     cases, weight = sizes.cases.sum(axis=0), sizes.weight.sum(axis=0)
-    own = cases * _ratio_or_zero(sizes.weight, weight) + 0.5
-    others, shares = cases + 1 - own, _ratio_or_zero(weight, weight.sum())
+    own = cases * ratio_or_zero(sizes.weight, weight) + 0.5
+    others, shares = cases + 1 - own, ratio_or_zero(weight, weight.sum())
     log_odds = np.log(own / others)
     squares = (log_odds - (log_odds @ shares)[:, np.newaxis]) ** 2
     return np.maximum((squares - (1 - shares) * (1 / own + 1 / others)) @ shares, 0)
@@ -165,7 +161,7 @@ def against_expected(errors: Errors, expected: Floats, repeats: int) -> tuple[Fl
     from scipy.special import betainc
 
     rate, trials = errors.as_independent(repeats)
-    chance = np.clip(_ratio_or_zero(expected, errors.all.weight), 0, 1)
+    chance = np.clip(ratio_or_zero(expected, errors.all.weight), 0, 1)
     wrong, right = rate * trials, (1 - rate) * trials
     above, below = rate * (1 - chance), chance * (1 - rate)  # their ratio is the odds ratio
     p_of_more = np.where(above > _SAME_ERRORS * below, betainc(wrong, right + 1, chance), 1)
@@ -185,8 +181,8 @@ class _TwoClasses:
         right = ((1 - rate) * trials + 0.5) / (trials + 1)
         self.probits = ndtri(right)  # in (2, comparisons). The two add up to d-prime
         self.variances = right * (1 - right) / (trials + 1) * 2 * np.pi * np.exp(self.probits**2)
-        of_a_trial = _ratio_or_zero(errors.all.weight, trials)
-        heavier = np.where(of_a_trial.all(axis=0), _ratio_or_zero(of_a_trial[0], of_a_trial[1]), 1)
+        of_a_trial = ratio_or_zero(errors.all.weight, trials)
+        heavier = np.where(of_a_trial.all(axis=0), ratio_or_zero(of_a_trial[0], of_a_trial[1]), 1)
         self.log_odds = np.log(heavier * (trials[0] + 0.5) / (trials[1] + 0.5))  # of the tested class
         self.odds_variance = (1 / (trials + 0.5)).sum(axis=0)
         self.is_only_class = trials[1] == 0
@@ -247,10 +243,6 @@ class ClusteredErrors:
 def side_by_side(columns: list[Totals]) -> Totals:
     """Joins sums of (classes, groups) into one table."""
     return columns[0].each(lambda *sums: np.hstack(sums), *columns[1:])
-
-
-def _ratio_or_zero(top: Floats, bottom: Floats) -> Floats:
-    return np.divide(top, bottom, out=np.zeros_like(top, dtype=float), where=bottom > 0)
 
 
 def _tail(wrong: Floats, right: Floats, others_wrong: Floats, others_right: Floats) -> Floats:

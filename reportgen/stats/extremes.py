@@ -94,14 +94,9 @@ class TopScores:
     def _fitting(self) -> int:
         return int(np.cumsum(self.sizes).searchsorted(self.room * (1 + ROUNDING), "right"))
 
-    def cut(self) -> float | None:
-        """The lowest score that fits. None if the highest alone is shared by too many."""
+    def filled(self) -> tuple[float | None, float, float]:
+        """The lowest score that fits, if any does; the room taken; and that which a tie too large for it leaves."""
         fitting = self._fitting()
-        return float(self.scores[fitting - 1]) if fitting else None
-
-    def flagged(self) -> float:
-        return float(self.sizes[: self._fitting()].sum())
-
-    def left_by_a_tie(self) -> float:
-        """The room that stays empty because the next score's cases do not all fit."""
-        return self.room - self.flagged() if self._fitting() < len(self.scores) else 0.0
+        taken = float(self.sizes[:fitting].sum())
+        left_empty = self.room - taken if fitting < len(self.scores) else 0.0
+        return float(self.scores[fitting - 1]) if fitting else None, taken, left_empty

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.i18n.translation import Message
-from reportgen.stats.arrays import ROUNDING, Floats
+from reportgen.stats.arrays import ROUNDING, Floats, ratio_or_zero
 from reportgen.stats.statistic import WILSON, Skew, Span, Statistic
 
 SINGLE_CASE = Message("single_case")
@@ -142,8 +142,7 @@ def ratio_lower_limits(rates: Floats, lowers: Floats, uppers: Floats) -> Floats:
     """
     products = np.outer(rates, rates)
     of_rows, of_columns = (lowers * (2 * rates - lowers))[:, np.newaxis], uppers * (2 * rates - uppers)
-    divisors = products + np.sqrt(np.maximum(products**2 - of_rows * of_columns, 0))
-    return np.divide(of_rows, divisors, out=np.zeros_like(products), where=divisors > 0)
+    return ratio_or_zero(of_rows, products + np.sqrt(np.maximum(products**2 - of_rows * of_columns, 0)))
 
 
 def _symmetric(value: float, se: float, z: float, span: Span, method: str, *, plain_scale: bool) -> Interval:

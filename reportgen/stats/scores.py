@@ -154,13 +154,6 @@ class Forecast:
         # Oriented scores run from 0 to 1, or from −1 to 0 where lower means positive.
         return np.abs(self.scores + (self.label if self.scale.lower else self.label - 1))
 
-    @property
-    def squared_error(self) -> Floats:
-        if self.scores.ndim == 1:
-            return (1 - self.truth) ** 2
-        of_other_classes = np.einsum("ij,ij->j", self.scores, self.scores) - self.truth**2
-        return np.maximum(of_other_classes, 0) + (1 - self.truth) ** 2
-
     @cached_property
     def claims(self) -> Claims:
         if self.scores.ndim == 2:

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.stats.arrays import ROUNDING, Floats, Ints, Mask, Moments, Totals, dot, stretches
-from reportgen.stats.batch import Weights
+from reportgen.stats.arrays import ROUNDING, Floats, Ints, Mask, Moments, Totals, stretches
+from reportgen.stats.batch import Grouping, Weights
 from reportgen.stats.confusion import Cells
 from reportgen.stats.intervals import NO_VARIATION, SINGLE_CASE, Interval, two_sided_p
-from reportgen.stats.statistic import CANCELLED, CellInfluence, HitRate, Span, Statistic
+from reportgen.stats.statistic import CANCELLED, HitRate, Span, Statistic
 
 PAIRED_INFLUENCE = "paired-influence"
 _HANDFUL = 10
@@ -42,12 +42,6 @@ def z_test(
     return TestResult(Interval(se, lower, upper, method, df=df), two_sided_p(difference / se, df))
 
 
-def variance_over_cells(ours: CellInfluence, theirs: CellInfluence, joint: Cells) -> float:
-    """The variance of a paired difference. `joint` counts independent cases by (true, our class, their class)."""
-    true, our_class, their_class = joint.axes
-    return dot((ours(true, our_class) - theirs(true, their_class)) ** 2, joint.totals.squares)
-
-
 def pseudo_variance(ours: Statistic, theirs: Statistic, labels: Totals) -> float:
     """The variance of one more case in each model's favour, of the kind that matters most.
 
@@ -59,11 +53,6 @@ def pseudo_variance(ours: Statistic, theirs: Statistic, labels: Totals) -> float
 def topped_up(variance: float, pseudo: float) -> float:
     """Adds the pseudo-cases only until the variance is that of six such cases. Beyond that it speaks for itself."""
     return max(variance, min(variance + pseudo, 3 * pseudo))
-
-
-def differing_cases(joint: Cells) -> float:
-    _, our_class, their_class = joint.axes
-    return float(joint.totals.cases[our_class != their_class].sum())
 
 
 def least_variance(difference: float, differing: float) -> float:
@@ -103,8 +92,7 @@ def moments_of_differences(
     """The moments of each pair of models' difference in each group. One matrix product holds all pairs."""
     total, by_squares = np.zeros((2, groups, len(values)))
     products = np.zeros((groups, len(values), len(values)))
-    order = np.argsort(group.astype(np.uint16), kind="stable")
-    of_groups = enumerate(np.split(order, np.bincount(group, minlength=groups).cumsum()[:-1]))
+    of_groups = enumerate(Grouping(group, []).rows)
     pieces = [(own_group, rows[few]) for own_group, rows in of_groups for few in stretches(len(rows), _ROWS_AT_ONCE)]
     for own_group, rows in pieces:
         table = np.stack([own[rows] for own in values])

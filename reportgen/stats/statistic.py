@@ -133,19 +133,13 @@ def variance_of_groups(sums: Sequence[float], sizes: Sequence[float], *, allow_s
 
 
 def variance_of_mean(moments: Moments, labels: Totals) -> float | None:
-    """The variance of a weighted mean, from the moments of its terms."""
+    """The variance of a weighted mean, from the moments of its terms in one group or several."""
     weight, squares = float(labels.weight.sum()), float(labels.squares.sum())
-    mean = float(moments.total) / weight
-    spread = float(moments.squares - 2 * mean * moments.total_by_squares + mean * mean * squares)
-    if spread <= moments.squares * CANCELLED:
+    mean, of_terms = float(moments.total.sum()) / weight, float(moments.squares.sum())
+    spread = float(of_terms - 2 * mean * moments.total_by_squares.sum() + mean * mean * squares)
+    if spread <= of_terms * CANCELLED:
         spread = 0.0
     return variance_of_groups([spread / weight**2], [effective_size(weight, squares)])
-
-
-def variance_of_all(influences: Moments, labels: Totals) -> float | None:
-    """The variance from each class's moments of influences that were centred on all cases together."""
-    present = labels.weight > 0
-    return variance_of_groups([float(influences.squares[present].sum())], [labels.take(present).kish_size])
 
 
 def variance_by_class(influences: Moments, labels: Totals, *, within_only: bool = False) -> float | None:

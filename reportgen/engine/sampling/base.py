@@ -9,8 +9,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from reportgen.config.fields import ARGMAX, PREDICTION
-from reportgen.engine.influences import EXPECTED_COST, Influences, RowInfluence, sum_influences, variance_of_rows
-from reportgen.engine.passes import ModelSlice
+from reportgen.engine.passes import (
+    EXPECTED_COST,
+    Influences,
+    ModelSlice,
+    RowInfluence,
+    sum_influences,
+    variance_of_rows,
+)
 from reportgen.engine.plan import DatasetPlan, ModelSpec, Pairing
 from reportgen.engine.runner import Step, summing
 from reportgen.engine.statistics import DatasetStats, ModelStats, statistics_of
@@ -19,7 +25,7 @@ from reportgen.metrics.metric import Key, Metric
 from reportgen.metrics.probability import ECE, INTERCEPT, LOGIT_SUMS, OBSERVED_EXPECTED, SLOPE, has_equal_weights
 from reportgen.results.records import ClusterSummary
 from reportgen.stats import significance
-from reportgen.stats.arrays import Floats
+from reportgen.stats.arrays import Floats, dot
 from reportgen.stats.batch import SliceId
 from reportgen.stats.calibration import HIT, CalibrationBins
 from reportgen.stats.intervals import Confidence, Interval, fewest_df, two_sided_p, wilson
@@ -271,10 +277,12 @@ def test_of_rows(stats: ModelStats, pairing: Pairing, key: Key, own: Statistic, 
     elif own.hit_rate and has_equal_weights(joint.totals):
         return significance.mcnemar(own.hit_rate, joint, confidence.z)
     else:
-        variance = significance.variance_over_cells(own.influence, other.influence, joint)
+        true, ours, theirs = joint.axes
+        variance = dot((own.influence(true, ours) - other.influence(true, theirs)) ** 2, joint.totals.squares)
         variance += significance.pseudo_variance(own, other, stats.labels)
     if variance is not None and joint:  # slopes mislead at the edge of a range
-        variance = max(variance, significance.least_variance(difference, significance.differing_cases(joint)))
+        differing = float(joint.totals.cases[joint.axes[1] != joint.axes[2]].sum())
+        variance = max(variance, significance.least_variance(difference, differing))
     method, df = DELONG if own.method == DELONG else significance.PAIRED_INFLUENCE, fewest_df(None, own, other)
     return significance.z_test(difference, variance, confidence.critical_value(df), metric.span, method, df)
 

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from reportgen import limits
-from reportgen.engine.influences import Influences
-from reportgen.engine.passes import ModelSlice, Quantity, StatsBySlice, Sums
+from reportgen.engine.passes import Influences, ModelSlice, Quantity, StatsBySlice
 from reportgen.engine.plan import DatasetPlan, Pairing, Plan, Tag
 from reportgen.engine.runner import Step, summing
 from reportgen.engine.sampling import base
@@ -26,12 +25,13 @@ from reportgen.metrics.probability import ECE
 from reportgen.metrics.ranking import HAND_TILL
 from reportgen.results.records import ClusterSummary
 from reportgen.stats import clusters
-from reportgen.stats.arrays import IN_CACHE, ROUNDING, Accumulators, Floats, Ints, Totals, dot, stretches
+from reportgen.stats.arrays import IN_CACHE, ROUNDING, Accumulators, Floats, Ints, Sums, Totals, dot, stretches
 from reportgen.stats.batch import Batch, SliceId
 from reportgen.stats.calibration import BINS, HIT, CalibrationBins, bin_and_outcome
 from reportgen.stats.clusters import BinTable, ClassGroups, ClusterKeys, ClusterTable, DenseTable, SparseTable
 from reportgen.stats.confusion import CELLS
 from reportgen.stats.intervals import Confidence, Interval, fewest_df
+from reportgen.stats.scores import Forecast
 from reportgen.stats.significance import TestResult, least_variance, pseudo_variance, topped_up, z_test
 from reportgen.stats.statistic import Span, Statistic
 from reportgen.stats.tally import POSITIVE
@@ -169,14 +169,12 @@ class Clustered(Sampling):
         else:
             # A share without a denominator of its own is one of all cases.
             groups = _class_groups(quantity.key, stats.plan) if statistic.kish_size is None else ClassGroups()
-            correction = table.correction(groups.of(true))
-            df = groups.df(correction)
+            correction, df = groups.correction(table, true)
         return _Influences(table.summed(statistic.influence(true, predicted), correction), df)
 
     def _from_rows(self, stats: ModelStats, quantity: Quantity, values: Floats) -> _Influences:
-        table, groups = self._classes(stats), _class_groups(quantity.key, stats.plan)
-        correction = table.correction(groups.of(table.columns))
-        df = groups.df(correction)
+        table = self._classes(stats)
+        correction, df = _class_groups(quantity.key, stats.plan).correction(table, table.columns)
         if quantity.key.average == HAND_TILL:  # every class weighs the same, so only the variation within it counts
             means = stats.sums.influences[quantity].total[table.columns] / stats.labels.weight[table.columns]
             values = values - table.summed(means, correction)
@@ -198,14 +196,14 @@ class Clustered(Sampling):
     def _of_calibration_error(self, stats: ModelStats, statistic: Statistic, span: Span) -> Estimate:
         """The estimate of ECE. A cluster moves several bins at once, so their errors go together."""
         classes = self._classes(stats)
-        df = ClassGroups().df(classes.correction(ClassGroups().of(classes.columns)))
+        _, df = ClassGroups().correction(classes, classes.columns)
         if not df or statistic.term_covariance is None:
             return _without_interval(statistic, _SINGLE_CLUSTER)
         bins: CalibrationBins = stats.sums.by_metric[ECE.name]
         filled = np.flatnonzero(bins.totals.weight.sum(axis=1))
         weight, squares = bins.totals.weight[filled], bins.totals.squares[filled]
         sizes = weight.sum(axis=1, keepdims=True)
-        of_rates = self._sums_of(stats.dataset_stats).bins[_name(stats)].rate_covariance.covariance
+        of_rates, _ = self._sums_of(stats.dataset_stats).bins[_name(stats)].rate_covariance
         covariance = of_rates[np.ix_(filled, filled)] * np.outer(sizes / sizes.sum(), sizes / sizes.sum())
         # A bin with few errors shows too little variance, so each keeps that of independent rows, widened like all.
         distances = weight[:, ::-1] / sizes  # of a miss and of a hit from the observed rate
@@ -286,9 +284,8 @@ class Clustered(Sampling):
         )
 
     def bin_interval(self, stats: ModelStats, index: int, observed: Statistic) -> Interval:
-        rate_covariance = self._sums_of(stats.dataset_stats).bins[_name(stats)].rate_covariance
-        variance = float(rate_covariance.covariance[index, index])
-        df = clusters.df_of_group(rate_covariance.clusters[index], rate_covariance.effective[index])
+        covariance, degrees = self._sums_of(stats.dataset_stats).bins[_name(stats)].rate_covariance
+        variance, df = float(covariance[index, index]), degrees[index]
         return self._with_variance(stats, observed, variance, df, base.UNIT_SPAN, plain_scale=False).interval
 
     def why_no_rate_test(self, stats: ModelStats) -> Message | None:
@@ -359,25 +356,22 @@ def _count_tables(
         size, weight = len(keys[slice_id]), rows.weights.weight
         # Plain counts take half the memory or less: none exceeds the slice's cases.
         kind = np.min_scalar_type(int(labels[slice_id].cases.sum())) if weight is None else float
-        _table_in(found.classes, slice_id, size, classes, kind).add(cluster, rows.true_classes, weight)
+        found.classes.get_or_make(slice_id, _table, size, classes, kind).add(cluster, rows.true_classes, weight)
         # Numbers over all tags get their sums in the third pass.
         for model in dataset_plan.models if batch.label.ndim == 1 else ():
             name = ModelSlice(slice_id, model.name)
             for point in model.points:
                 if point.defined:
                     cell = rows.label.astype(np.int32) * answers + model.predicted(rows, point)
-                    _table_in(found.cells, (name, point.name), size, classes * answers, kind).add(cluster, cell, weight)
+                    table = found.cells.get_or_make((name, point.name), _table, size, classes * answers, kind)
+                    table.add(cluster, cell, weight)
             if model.scale and ECE.name in dataset_plan.plan.metrics and ECE.can_read(model.scale):
-                if name not in found.bins:
-                    found.bins[name] = BinTable(size, 2 * BINS, kind)
-                forecast = dataset_plan.task.forecast(rows.scores[model.name], rows.label, model.scale)
-                found.bins[name].add(cluster, bin_and_outcome(forecast), weight)
+                column = bin_and_outcome(Forecast(rows.scores[model.name], rows.label, model.scale))
+                found.bins.get_or_make(name, BinTable, size, 2 * BINS, kind).add(cluster, column, weight)
 
 
-def _table_in(tables: Accumulators[Any, ClusterTable], key: object, size: int, width: int, kind: Any) -> ClusterTable:
-    if key not in tables:
-        tables[key] = SparseTable(size, width) if width > _WIDEST_DENSE else DenseTable(size, width, kind)
-    return tables[key]
+def _table(size: int, width: int, kind: Any) -> ClusterTable:
+    return SparseTable(size, width) if width > _WIDEST_DENSE else DenseTable(size, width, kind)
 
 
 def _sum_influences(
@@ -398,7 +392,7 @@ def _sum_influences(
             for quantity, values in influences[name](rows).items() if name in influences else ():
                 groups = _class_groups(quantity.key, plan)
                 if groups not in corrected:
-                    factors = table.factors_of_rows(table.correction(groups.of(table.columns)), cluster, true)
+                    factors = table.factors_of_rows(groups.correction(table, table.columns)[0], cluster, true)
                     corrected[groups] = factors if rows.weights.weight is None else factors * rows.weights.weight
                 if (name, quantity) not in found.influences:
                     found.influences[name, quantity] = _Summed(np.zeros(table.clusters))

@@ -209,25 +209,21 @@ def _bins_by_fold(stats: ModelStats) -> tuple[Floats, Floats]:
 
 def _mean_statistic(metric: Metric, pooled: Statistic, parts: list[Statistic], repeats: int) -> Statistic:
     values = np.array([part.value for part in parts])
+    # Why the spread of the folds may not say how far their mean is from the truth.
+    reasons = [part.no_interval_in_folds for part in parts] + [part.no_interval for part in parts]
+    if metric.reads == "labels":
+        reasons = [Message("labels_by_design")]
+    elif metric.name == ECE.name:
+        reasons = [Message("inflated_in_folds")]
     return Statistic(
         float(values.mean().clip(values.min(), values.max())),  # rounding must not take it out of its range
         left_out=tuple(sorted({klass for part in parts for klass in part.left_out})),
         certain=pooled.certain,
         error_bound=float(np.mean([part.error_bound for part in parts])),
         variance=pooled.variance,
-        no_interval=_why_no_interval(metric, parts),
+        no_interval=next(filter(None, reasons), None),
         kish_size=pooled.kish_size and pooled.kish_size / repeats,
     )
-
-
-def _why_no_interval(metric: Metric, parts: list[Statistic]) -> Message | None:
-    """Why the spread of the folds does not say how far their mean is from the truth."""
-    if metric.reads == "labels":
-        return Message("labels_by_design")
-    if metric.name == ECE.name:
-        return Message("inflated_in_folds")
-    reasons = [part.no_interval_in_folds for part in parts] + [part.no_interval for part in parts]
-    return next(filter(None, reasons), None)
 
 
 def _lacking_in(lacking: list[tuple[FoldName, Statistic]]) -> Message:
