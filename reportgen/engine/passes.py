@@ -206,7 +206,8 @@ def _mistakes(scores: Floats, label: Ints, predicted: Ints) -> Iterator[tuple[Mi
         yield "false_positive", scores, (predicted == POSITIVE) & (label == NEGATIVE)
         yield "false_negative", -scores, (predicted == NEGATIVE) & (label == POSITIVE)
     else:
-        yield "wrong_class", scores[predicted, np.arange(len(label))], predicted != label
+        answered = predicted < len(scores)  # an abstention has no score, and is no confident error
+        yield "wrong_class", scores[predicted * answered, np.arange(len(label))], answered & (predicted != label)
 
 
 def _count_pairs(found: StatsBySlice, slice_id: SliceId, rows: Batch, dataset_plan: DatasetPlan) -> None:

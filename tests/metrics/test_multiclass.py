@@ -109,3 +109,14 @@ def test_many_classes_show_the_worst_ones(project):
     assert "12 of 60 on which m has the lowest recall" in report
     assert "Most confused pairs" in report
     assert max(line.count("|") for line in report.splitlines()) < 15
+
+
+def test_an_abstention_is_not_among_the_worst_errors():
+    frame = multiclass_sample()
+    scores = frame.filter(regex=r"^p\d").to_numpy()
+    abstains = np.arange(len(frame)) % 3 == 0
+    frame["answer"] = np.where(abstains, "unsure", scores.argmax(1).astype(str))
+    model = {"scores": "p{class}", "prediction": "answer", "abstain": "unsure"}
+    found = evaluate(frame, classes=[0, 1, 2, 3], models={"m": model}, decide={"at": "prediction"}, worst_errors=5)
+    of_errors = scores.max(1)[~abstains & (scores.argmax(1) != frame.y)]
+    assert [error["score"] for error in found["worst_errors"]] == pytest.approx(sorted(of_errors, reverse=True)[:5])
