@@ -298,6 +298,14 @@ class View:
         """What a table or a figure shows, and of which cases."""
         return labelled(subject, self.context(dataset, pooled=pooled))
 
+    def undrawn(self, dataset: str, drawn: Iterable[str]) -> str:
+        """The end of a figure's caption, which names or counts the dataset's models that it leaves out, if any."""
+        shown = set(drawn)
+        others = [model for model in self.models_of(dataset) if model not in shown]
+        if sum(map(len, others)) > _NAMED_IN_A_CAPTION:
+            return gettext("It shows {shown} of the {count} models.", shown=len(shown), count=len(shown) + len(others))
+        return gettext("Not drawn: {models:listed}.", models=others) if others else ""
+
     @property
     def interval_note(self) -> str:
         if not self.config.intervals.enabled:
@@ -391,16 +399,6 @@ def side_by_side(
 
 def best_models_note(shown: int, models: int) -> str:
     return gettext("The best {shown} of {count} models are shown.", shown=shown, count=models) if shown < models else ""
-
-
-def with_undrawn_models(caption: str, view: View, dataset: str, drawn: Iterable[str]) -> str:
-    """The caption of a figure of the dataset's models, which names or counts those that it leaves out."""
-    shown = set(drawn)
-    others = [model for model in view.models_of(dataset) if model not in shown]
-    if sum(map(len, others)) > _NAMED_IN_A_CAPTION:
-        counts = {"shown": len(shown), "count": len(shown) + len(others)}
-        return sentences(caption, gettext("It shows {shown} of the {count} models.", **counts))
-    return sentences(caption, gettext("Not drawn: {models:listed}.", models=others)) if others else caption
 
 
 def plotted_value(record: MetricRecord | None) -> PlottedValue:

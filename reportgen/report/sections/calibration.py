@@ -8,7 +8,7 @@ from reportgen.metrics.probability import SLOPE
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Heading, IntervalText, Table
 from reportgen.report.plots import charts
 from reportgen.report.sections.conclusion import p_text
-from reportgen.report.view import UNDEFINED, View, amount, count_cell, in_dataset, slice_label, with_undrawn_models
+from reportgen.report.view import UNDEFINED, View, amount, count_cell, in_dataset, slice_label
 from reportgen.results.records import Band, Calibration
 
 _LOSSES = ("brier", "log_loss", "ece")
@@ -62,7 +62,7 @@ def _figure(view: View, dataset: str, records: list[Calibration]) -> Figure:
         said.append(gettext("Shading is a pointwise {level} band.", level=view.level))
     if axis.is_logit:
         said.append(gettext("Axes are on the logit scale."))
-    caption = with_undrawn_models(sentences(*said), view, dataset, [record.model for record in records])
+    caption = sentences(*said, view.undrawn(dataset, [record.model for record in records]))
     words = view.task.calibration_words
     draw = charts.calibration_curves(models, axis, gettext(words.x_label), gettext(words.y_label))
     return Figure("calibration", caption, alternative, draw)
@@ -181,7 +181,7 @@ def band_figure(view: View, dataset: str, bands: list[Band]) -> Figure:
         said.append(gettext("A rate of 0% or 100% is drawn at the edge."))
     if len(bands) > _BANDS_PLOTTED * len(models):
         said.append(gettext("It shows the first {most} bands.", most=_BANDS_PLOTTED))
-    caption = with_undrawn_models(sentences(*said), view, dataset, models)
+    caption = sentences(*said, view.undrawn(dataset, models))
     alternative = gettext("The predicted rate and the observed one, with its interval, by {slicing}", slicing=title)
     x_label = gettext("Share of positives (logit scale)") if axis.is_logit else gettext("Share of positives")
     draw = charts.rating_bands([slice_label(band.slice) for band in first], drawn, axis, x_label)

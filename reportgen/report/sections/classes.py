@@ -12,7 +12,7 @@ from reportgen.report import view as views
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Table, as_the_rest
 from reportgen.report.plots.charts import MOST_COUNTS, Series, class_labels, dots, shaded_matrix
 from reportgen.report.plots.labels import widest_word
-from reportgen.report.view import View, amount, count_cell, in_dataset, plotted_value, with_undrawn_models
+from reportgen.report.view import View, amount, count_cell, in_dataset, plotted_value
 from reportgen.results.records import Abstentions, MetricRecord, OperatingPoint
 
 _LARGEST_TABLE = 12  # classes
@@ -444,6 +444,6 @@ def _figure(view: View, dataset: str, models: list[str], names: list[str], which
         caption = gettext("{metric} of each tag, with its cases in brackets: {context}.", **fields)
     else:
         caption = gettext("{metric} of each class, with its cases in brackets: {context}.", **fields)
-    caption = with_undrawn_models(sentences(caption, which), view, dataset, models)
+    caption = sentences(caption, which, view.undrawn(dataset, models))
     said = [f"{label} {view.number(one.value)}" for label, one in zip(labels, series[0].estimates, strict=True)]
     yield Figure(topic, caption, labelled(title, listing(said)), dots(labels, series, title))

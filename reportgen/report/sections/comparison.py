@@ -11,7 +11,7 @@ from reportgen.report import view as views
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Item, Items, Table
 from reportgen.report.plots.charts import PlottedValue, Series, dots, fold_strips, ranked_dots
 from reportgen.report.sections.conclusion import against_baseline, at_point, deciding_metric, p_text, values_apart
-from reportgen.report.view import View, count_cell, in_dataset, in_tables, plotted_value, with_undrawn_models
+from reportgen.report.view import View, count_cell, in_dataset, in_tables, plotted_value
 from reportgen.results.records import Address, Comparison, FoldRecord, MetricRecord, ModelRank, Outcome
 
 _METRICS_PLOTTED = 4
@@ -125,7 +125,7 @@ def _forest_plots(view: View, dataset: str, compared: list[Comparison]) -> Itera
                 values = [PlottedValue(c.difference, c.lower, c.upper) if c else PlottedValue() for c in found]
                 series.append(Series(at_point(model, some.operating_point), view.series(model), values))
                 drawn.append(model)
-        said = with_undrawn_models(sentences(caption, omissions), view, dataset, drawn)
+        said = sentences(caption, omissions, view.undrawn(dataset, drawn))
         alternative = gettext("Forest plot of differences in {metrics:listed}", metrics=titles)
         draw = dots(titles, series, gettext("Model minus baseline"), zero=True)
         yield Figure("differences", said, alternative, draw, about={"of": "rates" if needs_point else "areas"})
@@ -201,8 +201,8 @@ class FoldsPart:
             series.append(Series(self._label(model, metric), view.series(model), [mean], folds=of_folds))
         subject = gettext("{metric} in each fold", metric=title)
         caption = gettext("{subject}.", subject=view.caption(subject, self.dataset))
-        caption = sentences(caption, view.omissions(self._mean(model, metric) for model in self.models))
-        caption = with_undrawn_models(caption, view, self.dataset, drawn)
+        omissions = view.omissions(self._mean(model, metric) for model in self.models)
+        caption = sentences(caption, omissions, view.undrawn(self.dataset, drawn))
         ranges = listing([labelled(model, self._range(self._values(model, metric))) for model in drawn])
         return Figure("folds", caption, labelled(subject, ranges), fold_strips(series, title), about={"metric": metric})
 
@@ -266,7 +266,7 @@ def ranking_figure(view: View, dataset: str) -> Figure | None:
     pairs = [(ends[one.model], ends[one.beaten_by]) for one in ranked if one.model in ends and one.beaten_by in ends]
     if any(max(own[0], rival[0]) < min(own[1], rival[1]) for own, rival in pairs):
         said.append(gettext("Tested on the same cases, two models can be told apart although these overlap."))
-    caption = with_undrawn_models(sentences(*said, view.omissions(map(view.record_of, ranked))), view, dataset, values)
+    caption = sentences(*said, view.omissions(map(view.record_of, ranked)), view.undrawn(dataset, values))
     alternative = labelled(title, listing([f"{one.model} {view.number(one.value)}" for one in ranked]))
     series = [Series(model, view.series(model), [value]) for model, value in values.items()]
     return Figure("ranking", caption, alternative, ranked_dots(series, title))

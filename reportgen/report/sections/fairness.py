@@ -170,7 +170,7 @@ def _impact_figure(view: View, in_view: list[Impact], records: list[Impact]) -> 
         series.append(Series(label, view.series(model), [values[model, group] for group in groups]))
     title, columns = view.title(IMPACT_RATIO), " × ".join(across)
     caption = gettext("{metric} by {columns}: {context}.", metric=title, columns=columns, context=view.context(dataset))
-    caption = views.with_undrawn_models(caption, view, dataset, models)
+    caption = sentences(caption, view.undrawn(dataset, models))
     alternative = gettext("The impact ratio of each group by {columns}, with its interval", columns=columns)
     return Figure("impact", caption, alternative, dots(list(groups.values()), series, title), about={"slicing": across})
 

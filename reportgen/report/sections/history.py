@@ -9,7 +9,7 @@ from reportgen.i18n.translation import gettext, gettext_noop, labelled, sentence
 from reportgen.report.blocks import Block, Collapsible, Figure, Grid, Item, Items, Table, Text, as_the_rest
 from reportgen.report.plots.charts import PlottedValue, Series, trend
 from reportgen.report.sections.changes import OF_THE_LABELS, change_header, change_row, is_of_the_whole, with_shifts
-from reportgen.report.view import View, in_dataset, with_undrawn_models
+from reportgen.report.view import View, in_dataset
 from reportgen.results.records import Addressed, Change, History, Restatement, Shift, Trend
 
 _DAY = slice(len("YYYY-MM-DD"))  # of a timestamp
@@ -138,7 +138,7 @@ def _trend_figure(view: View, past: History, dataset: str, quantity: _Quantity) 
         alternative = gettext("{metric} over {count:count} runs", **values)
     caption = sentences(caption, view.omissions(trends))
     if metric not in OF_THE_LABELS:
-        caption = with_undrawn_models(caption, view, dataset, [view.models[one.index] for one in drawn])
+        caption = sentences(caption, view.undrawn(dataset, [view.models[one.index] for one in drawn]))
     unusual = average if average != view.definitions[metric].average else None
     about: dict[str, str | list[str]] = {"metric": metric, "at": point or [], "of": unusual or []}
     draw = trend([name for name, _ in past.steps()], drawn, axis, title)

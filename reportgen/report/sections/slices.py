@@ -206,7 +206,7 @@ class _SlicingPart:
             len(sizes),
             **values,
         )
-        caption = views.with_undrawn_models(caption, view, self.dataset, series)
+        caption = sentences(caption, view.undrawn(self.dataset, series))
         return Figure("slices", caption, alternative, draw, about={"slicing": self.across, "metric": metric})
 
     def _side_by_side(self, sizes: list[SliceSize]) -> Table:

@@ -17,7 +17,7 @@ from reportgen.report.sections.comparison import FoldsPart, ranking_figure
 from reportgen.report.sections.conclusion import ModelWording, counts_at, deciding_metric, how_counted, recommendation
 from reportgen.report.sections.data import overview
 from reportgen.report.sections.history import restatement_lead, slow_decay
-from reportgen.report.view import View, folds_text, in_dataset, with_undrawn_models
+from reportgen.report.view import View, folds_text, in_dataset
 from reportgen.results.records import DatasetSummary, ModelRank, OperatingPoint
 
 _RATES_BESIDE_COUNTS = 3
@@ -132,12 +132,11 @@ def _precision_and_recall(view: View, dataset: str) -> Figure | None:
         dots = [] if x is None or y is None else [(x, y)]
         shapes.append(Line(label, curves[model].x, curves[model].y, view.series(model), dots))
     sentence = gettext_noop("What finding more costs in {precision}. A better curve lies nearer the top right.")
-    caption = gettext(sentence, precision=view.word("precision"))
-    if any(line.dots for line in shapes):
-        caption = sentences(caption, gettext("A dot marks the operating point."))
+    dot = gettext("A dot marks the operating point.") if any(line.dots for line in shapes) else ""
+    caption = sentences(gettext(sentence, precision=view.word("precision")), dot, view.undrawn(dataset, models))
     alternative = gettext("Precision-recall curve of {models:listed}", models=models)
     draw = lines(view.title("recall"), view.title("precision"), shapes, aspect=_CURVE_ASPECT)
-    return Figure("trade-off", with_undrawn_models(caption, view, dataset, models), alternative, draw)
+    return Figure("trade-off", caption, alternative, draw)
 
 
 def _tiles(view: View, dataset: str, model: str) -> Tiles:

@@ -14,7 +14,7 @@ from reportgen.metrics.matrix import RESTATED
 from reportgen.report import view as views
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Item, Items, Slider, Table, Text, marked
 from reportgen.report.plots.charts import Line, RateAxis, distribution, lines, panels
-from reportgen.report.view import View, amount, in_dataset, omission_note, threshold_cell, with_undrawn_models
+from reportgen.report.view import View, amount, in_dataset, omission_note, threshold_cell
 from reportgen.results.records import SLIDER_METRICS, Curve, Gains, OperatingPoint, RestatedRate, Sweep
 from reportgen.stats.arrays import ROUNDING
 from reportgen.stats.scores import LARGEST_DRAWN
@@ -78,9 +78,8 @@ def _binary_curves(view: View, dataset: str) -> Iterator[Block]:
     for kind, (title, *_) in _CURVES.items():
         if drawn := [curve for curve in in_dataset(view.results.curves, dataset) if curve.curve == kind]:
             caption = gettext("{subject}: {context}.", subject=gettext(title), context=context)
-            if any(view.points(curve.model) for curve in drawn):
-                caption = sentences(caption, gettext("Dots are the operating points."))
-            caption = with_undrawn_models(caption, view, dataset, [curve.model for curve in drawn])
+            dots = gettext("Dots are the operating points.") if any(view.points(one.model) for one in drawn) else ""
+            caption = sentences(caption, dots, view.undrawn(dataset, [curve.model for curve in drawn]))
             figures.append(_curve_figure(view, drawn, caption))
     yield Grid(figures)
     yield from _dominance(view, dataset)
@@ -218,7 +217,7 @@ def _decision_figure(view: View, dataset: str, sweeps: Sequence[Sweep]) -> Figur
         context=view.context(dataset, pooled=True),
     )
     caption = sentences(caption, gettext("Dots are the operating points.") if dots else "", _axis_note(x))
-    caption = with_undrawn_models(caption, view, dataset, [sweep.model for sweep in sweeps])
+    caption = sentences(caption, view.undrawn(dataset, [sweep.model for sweep in sweeps]))
     x_label, y_label = gettext("Risk at which you would act"), gettext("Net benefit")
     draw = lines(x_label, y_label, shapes, x=x, y=(lowest, highest * 1.02))
     return Figure("decision", caption, gettext("Net benefit of each model against the threshold"), draw)
@@ -242,11 +241,11 @@ def _cost_figure(view: View, dataset: str, costs: Costs, sweeps: Sequence[Sweep]
         **prices,
     )
     models = [sweep.model for sweep in sweeps]
-    caption = sentences(caption, _best_sentence(view, sweeps, "expected_cost"), _axis_note(x))
+    best, undrawn = _best_sentence(view, sweeps, "expected_cost"), view.undrawn(dataset, models)
     alternative = gettext("Expected cost of each model against the threshold")
     draw = lines(_threshold_label(view, models), gettext("Expected cost"), shapes, x=x, y=y)
     about = {"model": models[0]} if _scale(view, models[0]) == "raw" else {}
-    return Figure("cost", with_undrawn_models(caption, view, dataset, models), alternative, draw, about=about)
+    return Figure("cost", sentences(caption, best, _axis_note(x), undrawn), alternative, draw, about=about)
 
 
 def _gains_figures(view: View, dataset: str, gains: Sequence[Gains]) -> Iterator[Figure]:
@@ -261,7 +260,7 @@ def _gains_figures(view: View, dataset: str, gains: Sequence[Gains]) -> Iterator
     )
     shares = listing([labelled(one.model, percent(one.recall[_DECILES[0]])) for one in gains])
     alternative = gettext("Cumulative gains. Positives found in the top tenth: {shares}", shares=shares)
-    yield Figure("gains", with_undrawn_models(caption, view, dataset, models), alternative, draw)
+    yield Figure("gains", sentences(caption, view.undrawn(dataset, models)), alternative, draw)
 
     shapes = [Line(one.model, one.shares, one.lift, view.series(one.model)) for one in gains]
     highest = max(max(one.lift) for one in gains)
@@ -271,7 +270,7 @@ def _gains_figures(view: View, dataset: str, gains: Sequence[Gains]) -> Iterator
         context=context,
     )
     alternative = gettext("Lift of each model against the share of cases flagged")
-    yield Figure("lift", with_undrawn_models(caption, view, dataset, models), alternative, draw)
+    yield Figure("lift", sentences(caption, view.undrawn(dataset, models)), alternative, draw)
 
 
 def _decile_table(view: View, dataset: str, gains: Sequence[Gains]) -> Table:
@@ -397,7 +396,7 @@ def _figure(view: View, sweeps: list[Sweep], metrics: list[str], topic: str) -> 
     if any(_drawn_thresholds(view, model, dataset) for model in models):
         said.append(gettext("Dots are the operating points."))
     said += [_best_sentence(view, sweeps, metric) for metric in metrics]
-    caption = with_undrawn_models(sentences(*said, _axis_note(x)), view, dataset, models)
+    caption = sentences(*said, _axis_note(x), view.undrawn(dataset, models))
     alternative = gettext("{metrics} of {models:listed} over all thresholds", metrics=titles, models=models)
     about = {"model": models[0]} if _scale(view, models[0]) == "raw" else {}
     return Figure(topic, caption, alternative, panels(_threshold_label(view, models), drawn, x), about=about)
