@@ -160,17 +160,8 @@ def _add_worse_slices(results: Evaluation) -> None:
     for finding in results.findings:
         if finding.code == "slice_worse" and finding.dataset and finding.model and finding.message in values:
             evidence = values[values[finding.message]["evidence"]]
-            record = WorseSlice(
-                dataset=finding.dataset,
-                model=finding.model,
-                slice=finding.slice,
-                class_=None,
-                average=None,
-                operating_point=evidence.get("point"),
-                metric=evidence.get("metric", "roc_auc"),
-                value=evidence["value"],
-                rest=evidence["rest"],
-            )
+            at = Address(finding.dataset, finding.model, evidence.get("metric", "roc_auc"), evidence.get("point"))
+            record = WorseSlice(**at.keywords, slice=finding.slice, value=evidence["value"], rest=evidence["rest"])
             results.worse_slices.append(record)
 
 

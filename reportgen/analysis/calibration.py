@@ -71,7 +71,15 @@ class CalibrationTests:
     def conclude(self, results: Evaluation) -> None:
         results.bands += self._bands.records()
         results.findings += self.findings()
-        results.findings += _band_findings(results.bands)
+        off = defaultdict(list)
+        for band in results.bands:
+            if band.prediction:
+                off[band.dataset, band.model, band.prediction].append(band)
+        for (dataset, model, prediction), alike in off.items():
+            message = Message(_WORDING[prediction], model=model, slices=[band.slice for band in alike])
+            p = min(band.p_adjusted or 0.0 for band in alike)
+            found = Finding(code="bands_miscalibrated", dataset=dataset, model=model, message=message, p_adjusted=p)
+            results.findings.append(found)
 
     def add_whole(self, estimates: ModelEstimates) -> None:
         tests = _tests(estimates) if estimates.plan.confidence else []
@@ -190,17 +198,6 @@ def smooth_curve(estimates: ModelEstimates) -> SmoothCurve | None:
         groups_predicted=predicted.round(8).tolist(),
         groups_observed=observed.round(8).tolist(),
     )
-
-
-def _band_findings(bands: list[Band]) -> Iterator[Finding]:
-    off = defaultdict(list)
-    for band in bands:
-        if band.prediction:
-            off[band.dataset, band.model, band.prediction].append(band)
-    for (dataset, model, prediction), alike in off.items():
-        message = Message(_WORDING[prediction], model=model, slices=[band.slice for band in alike])
-        p_adjusted = min(band.p_adjusted or 0.0 for band in alike)
-        yield Finding(code="bands_miscalibrated", dataset=dataset, model=model, message=message, p_adjusted=p_adjusted)
 
 
 def _tests(estimates: ModelEstimates) -> list[_Error | None]:

@@ -9,7 +9,7 @@ from reportgen.engine.plan import Pairing
 from reportgen.engine.sampling import ModelEstimates
 from reportgen.i18n.translation import Message
 from reportgen.metrics.metric import Key
-from reportgen.results.records import CURVES, Comparison, Dominance
+from reportgen.results.records import CURVES, Address, Comparison, Dominance
 from reportgen.stats import curves
 from reportgen.stats.significance import TestResult, holm
 from reportgen.stats.statistic import Statistic
@@ -66,16 +66,13 @@ def _comparison(ours: ModelEstimates, theirs: ModelEstimates, pairing: Pairing, 
     own, other = ours.at[pairing.point][key].statistic, theirs.at[pairing.other_point][key].statistic
     not_comparable = _why_not_comparable(own, other, dataset_stats.classes)
     interval, p_value = TestResult() if not_comparable else ours.sampling.compare(ours, theirs, pairing, key)
+    class_ = dataset_stats.dataset_plan.class_name(key)
+    address = Address(ours.dataset, ours.model.name, key.metric, pairing.point, class_=class_, average=key.average)
     return Comparison(
-        dataset=dataset_stats.dataset,
-        model=ours.model.name,
-        baseline=theirs.model.name,
+        **address.keywords,
         slice=dataset_stats.slices[ours.slice_id],
-        class_=dataset_stats.dataset_plan.class_name(key),
-        average=key.average,
-        operating_point=pairing.point,
+        baseline=theirs.model.name,
         baseline_operating_point=pairing.other_point,
-        metric=key.metric,
         difference=None if not_comparable else own.value - other.value,
         se=interval.se,
         lower=interval.lower,

@@ -54,10 +54,10 @@ def undefined_mean_findings(dataset_stats: DatasetStats, metrics: Sequence[Metri
     for model, lacking in of_models.items():
         names = list(dict.fromkeys(record.metric for record in lacking))
         message = Message("means_undefined", model=model, metrics=names, reason=lacking[0].undefined)
-        yield Finding(code=message.code, dataset=dataset_stats.dataset, model=model, message=message)
+        yield finding(message, dataset=dataset_stats.dataset, model=model)
     if slices:
         message = Message("slice_means_undefined", slices=list(slices.values()))
-        yield Finding(code=message.code, dataset=dataset_stats.dataset, level="note", message=message)
+        yield finding(message, dataset=dataset_stats.dataset, is_note=True)
 
 
 def add_dataset_summary(

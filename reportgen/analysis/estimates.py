@@ -15,7 +15,7 @@ from reportgen.metrics.confusion import MatrixMetric
 from reportgen.metrics.labels import CASES
 from reportgen.metrics.matrix import AtPrevalence
 from reportgen.metrics.metric import Key
-from reportgen.results.records import FoldRecord, MatrixRecord, MetricRecord, RestatedRate
+from reportgen.results.records import Address, FoldRecord, MatrixRecord, MetricRecord, RestatedRate
 
 
 def metric_records(estimates: ModelEstimates) -> Iterator[MetricRecord]:
@@ -60,18 +60,11 @@ def fold_records(estimates: ModelEstimates) -> Iterator[FoldRecord]:
         return
     for point, key, estimate in _recorded(estimates):
         assert estimate.by_fold is not None
+        at, class_ = point.name if point else None, dataset_stats.dataset_plan.class_name(key)
+        address = Address(estimates.dataset, estimates.model.name, key.metric, at, class_=class_, average=key.average)
         for name, value in zip(dataset_stats.cross_validation.names.values(), estimate.by_fold.tolist(), strict=True):
-            yield FoldRecord(
-                dataset=dataset_stats.dataset,
-                model=estimates.model.name,
-                repeat=name.repeat,
-                fold=name.fold,
-                class_=dataset_stats.dataset_plan.class_name(key),
-                average=key.average,
-                operating_point=point.name if point else None,
-                metric=key.metric,
-                value=None if math.isnan(value) else value,
-            )
+            defined = None if math.isnan(value) else value
+            yield FoldRecord(**address.keywords, repeat=name.repeat, fold=name.fold, value=defined)
 
 
 def matrix_records(estimates: ModelEstimates) -> Iterator[MatrixRecord]:

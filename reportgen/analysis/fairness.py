@@ -64,20 +64,8 @@ def gaps(plan: Plan, metrics: Sequence[MetricRecord], sizes: Sequence[SliceSize]
             yield _equalized_odds(found[recall], gap)
 
 
-def _blank_gap(key: GapKey) -> Gap:
-    return Gap(
-        dataset=key.of.dataset,
-        model=key.of.model,
-        across=list(key.across),
-        class_=key.of.class_,
-        average=key.of.average,
-        operating_point=key.of.point,
-        metric=key.of.metric,
-    )
-
-
 def _gap(key: GapKey, slices: list[MetricRecord], plan: Plan) -> Gap:
-    gap = _blank_gap(key)
+    gap = Gap(**key.of.keywords, across=list(key.across))
     if len(slices) < 2:
         gap.undefined = Message("too_few_slices")
         return gap
@@ -110,10 +98,8 @@ def _gap(key: GapKey, slices: list[MetricRecord], plan: Plan) -> Gap:
 
 def _equalized_odds(recall: Gap, fpr: Gap) -> Gap:
     """The worse of the gaps in recall and in FPR."""
-    if recall.difference is None:
-        return replace(recall, metric=EQUALIZED_ODDS)
-    if fpr.difference is None:
-        return replace(fpr, metric=EQUALIZED_ODDS)
+    if recall.difference is None or fpr.difference is None:
+        return replace(recall if recall.difference is None else fpr, metric=EQUALIZED_ODDS)
     wider = recall if recall.difference >= fpr.difference - ROUNDING else fpr
     gap = replace(wider, metric=EQUALIZED_ODDS, ratio=None, difference_limits=None, ratio_limits=None)
     gap.undefined = recall.undefined or fpr.undefined
@@ -206,7 +192,7 @@ class GroupRates:
 def _compare(key: GapKey, groups: list[_Group], confidence: Confidence | None, share_clusters: bool) -> Gap:
     """Gives the groups that count their ratios, and returns the gap between the lowest and the highest."""
     records = [group.record for group in groups]
-    gap = _blank_gap(key)
+    gap = Gap(**key.of.keywords, across=list(key.across))
     gap.undefined_in = [record.slice for record in records if record.rate is None and not record.excluded]
     gap.unknown = [record.slice for record in records if record.excluded == "unknown"]
     gap.small = [record.slice for record in records if record.excluded == "small"]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -31,9 +32,9 @@ _UNSEEN_ERROR = 0.0005  # of an area, which reports round to three decimals
 _LARGE_GAP = 0.05
 
 
-def finding(message: Message, *, code: str | None = None, is_note: bool = False) -> Finding:
-    """A warning or a note. It needs a `code` only if that is not its message's."""
-    return Finding(code=code or message.code, level="note" if is_note else "warning", message=message)
+def finding(message: Message, *, code: str | None = None, is_note: bool = False, **more: Any) -> Finding:
+    """A warning or a note, with `more` of its fields. It needs a `code` only if that is not its message's."""
+    return Finding(code=code or message.code, level="note" if is_note else "warning", message=message, **more)
 
 
 def about(dataset: str, model: str | None, findings: Iterable[Finding]) -> list[Finding]:
@@ -61,7 +62,13 @@ def label_findings(dataset_stats: DatasetStats) -> list[Finding]:
 def model_findings(estimates: ModelEstimates) -> list[Finding]:
     """The findings about one model on a whole dataset, in a binary or multiclass task."""
     model, dataset = estimates.model.name, estimates.dataset_stats.dataset
-    found = [*_skill(estimates), *_perfection(estimates), *_chosen_here(estimates)]
+    found, auc = list(_skill(estimates)), _usual_auc(estimates)
+    if np.count_nonzero(estimates.labels.cases) >= 2:
+        if 0 in _at_each_point(estimates, "error_rate").values():
+            found.append(finding(Message("makes_no_error", model=model, count=estimates.size), code="perfect_model"))
+        elif auc and auc.value >= 1 - ROUNDING and not auc.statistic.error_bound:
+            found.append(finding(Message("ranks_perfectly", model=model, count=estimates.size), code="perfect_model"))
+    found += _chosen_here(estimates)
     here = estimates.plan.rules_chosen_on(dataset, model)
     if unmet := [point.name for point in estimates.model.points if point.name in here and not point.defined]:
         found.append(finding(Message("threshold_undefined", model=model, rules=unmet)))
@@ -107,7 +114,7 @@ def approximation_findings(dataset_stats: DatasetStats, metrics: list[MetricReco
     for model, largest in bounds.items():
         auc, precision = largest.get("roc_auc", 0), largest.get("average_precision", 0)
         message = Message("areas_approximate", model=model, most=most, auc=auc, precision=precision)
-        yield from about(dataset, model, [finding(message, is_note=max(largest.values()) < _UNSEEN_ERROR)])
+        yield finding(message, dataset=dataset, model=model, is_note=max(largest.values()) < _UNSEEN_ERROR)
 
 
 def _skill(estimates: ModelEstimates) -> Iterator[Finding]:
@@ -176,16 +183,6 @@ def _at_each_point(estimates: ModelEstimates, metric: str) -> dict[str, float]:
     return {one.name: estimates.at[one.name][Key(metric)].value for one in estimates.model.points if one.defined}
 
 
-def _perfection(estimates: ModelEstimates) -> Iterator[Finding]:
-    if np.count_nonzero(estimates.labels.cases) < 2:
-        return
-    model, cases, auc = estimates.model.name, estimates.size, _usual_auc(estimates)
-    if 0 in _at_each_point(estimates, "error_rate").values():
-        yield finding(Message("makes_no_error", model=model, count=cases), code="perfect_model")
-    elif auc and auc.value >= 1 - ROUNDING and not auc.statistic.error_bound:
-        yield finding(Message("ranks_perfectly", model=model, count=cases), code="perfect_model")
-
-
 def _chosen_here(estimates: ModelEstimates) -> Iterator[Finding]:
     plan, model = estimates.plan, estimates.model
     here = plan.rules_chosen_on(estimates.dataset_stats.dataset, model.name)
@@ -216,7 +213,7 @@ def overfitted(results: Evaluation, train: str) -> Iterator[Finding]:
                 message = Message(
                     "overfitted", model=model, metric=metric, fitted=fitted.value, value=new.value, other=entry.dataset
                 )
-                yield Finding(code=message.code, dataset=train, model=model, message=message)
+                yield finding(message, dataset=train, model=model)
                 break
 
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from reportgen.analysis.calibration import follows_the_scores, p_of_miscalibration
 from reportgen.analysis.estimates import of_answered_cases
+from reportgen.analysis.findings import finding
 from reportgen.config.fields import PREDICTION
 from reportgen.engine.plan import Plan
 from reportgen.engine.sampling import ModelEstimates
@@ -22,7 +23,7 @@ from reportgen.engine.slice_search import Searched
 from reportgen.i18n.translation import Message
 from reportgen.metrics.metric import Key
 from reportgen.results.lookup import title_in_sentence
-from reportgen.results.records import Evaluation, Finding, FoundSlice, Level, Slice, WorseSlice
+from reportgen.results.records import Address, Evaluation, Finding, FoundSlice, Level, Slice, WorseSlice
 from reportgen.stats import error_rates
 from reportgen.stats.arrays import Totals, total_by
 from reportgen.stats.error_rates import CALIBRATED_ABOVE, SECOND_TESTS, Errors, side_by_side
@@ -204,17 +205,8 @@ class WeakSlices:
         # The tables show the false positive rate, which is the same thing unless some cases go unanswered.
         if metric == "specificity" and not (slicing.model in self._plan.abstaining and point == PREDICTION):
             metric, value, rest = "fpr", 1 - value, 1 - rest
-        return WorseSlice(
-            dataset=slicing.dataset,
-            model=slicing.model,
-            slice=slicing.names[position],
-            class_=None,
-            average=None,
-            operating_point=point,
-            metric=metric,
-            value=value,
-            rest=rest,
-        )
+        address = Address(slicing.dataset, slicing.model, metric, point)
+        return WorseSlice(**address.keywords, slice=slicing.names[position], value=value, rest=rest)
 
 
 def _samples(estimates: ModelEstimates, tags: Sequence[ModelEstimates]) -> Iterator[tuple[_Measure, _Sample]]:
@@ -270,10 +262,9 @@ def add_search(results: Evaluation, searched: Searched) -> None:
         results.findings.append(_clearest([record for record in found if record.model == model]))
     for left_out in [] if results.config.searches_all_columns else search.left_out:
         message = Message("column_not_searched", column=left_out.column, reason=left_out.reason)
-        results.findings.append(Finding(code=message.code, dataset=search.dataset, message=message))
+        results.findings.append(finding(message, dataset=search.dataset))
     if not search.tests:
-        message = Message("nothing_searched")
-        results.findings.append(Finding(code=message.code, dataset=search.dataset, level="note", message=message))
+        results.findings.append(finding(Message("nothing_searched"), dataset=search.dataset, is_note=True))
 
 
 def _clearest(found: list[FoundSlice]) -> Finding:
@@ -295,4 +286,4 @@ def _clearest(found: list[FoundSlice]) -> Finding:
         errors=best.share_of_errors,
         others=others,
     )
-    return Finding(code="weak_slice_found", dataset=best.dataset, model=best.model, slice=best.slice, message=message)
+    return finding(message, code="weak_slice_found", dataset=best.dataset, model=best.model, slice=best.slice)

@@ -8,7 +8,7 @@ from typing import Any
 from reportgen.config.scope import ON_TRAINING_DATA, deciding_dataset
 from reportgen.i18n.text import slice_key
 from reportgen.i18n.translation import Message
-from reportgen.results.records import FLAWS_IN_USE, CheckResult, Evaluation, Finding, Light, Occurrence, Verdict
+from reportgen.results.records import FLAWS_IN_USE, CheckResult, Evaluation, Finding, Light, Occurrence
 
 _NO_SKILL = ("worse_than_chance", "no_better_than_majority")
 _OFF = (*_NO_SKILL, "miscalibrated")
@@ -27,7 +27,38 @@ _SUBJECTS = ("column", "name", "of_class")
 _MOST_TOLD = 3  # sentences about one model on one dataset
 
 
-def triage(results: Evaluation) -> None:
+def add_verdict(results: Evaluation) -> None:
+    """Settles the findings, and concludes. It must follow the last finding and the checks."""
+    _triage(results)
+    statuses = {check.status for check in results.checks if check.severity == "error"}
+    if not results.config.checks:
+        results.verdict = None
+    elif "fail" in statuses:
+        results.verdict = "fail"
+    elif "inconclusive" in statuses or results.guards or results.nothing_judged:
+        results.verdict = "inconclusive"
+    else:
+        results.verdict = "pass"
+    add_lights(results)
+
+
+def add_lights(results: Evaluation) -> None:
+    """Gives a light to each check that has none yet, and to the results if they have a verdict."""
+    for check in results.checks:
+        check.light = check.light or _light(check, is_first_run=results.is_first_run)
+        check.warns |= check.severity == "warn" and check.status in ("fail", "inconclusive")
+    if results.verdict is None:
+        return
+    has_small_group = any(record.excluded == "small" for record in results.impact)
+    if results.verdict == "fail":
+        results.light = "red"
+    elif results.verdict == "inconclusive" or results.alerts or results.is_first_run or has_small_group:
+        results.light = "amber"
+    else:
+        results.light = "green" if all(check.light == "green" for check in results.checks) else "amber"
+
+
+def _triage(results: Evaluation) -> None:
     """Makes notes of the warnings that need no action of their own, and merges the findings that have one cause."""
     _demote_doubtful(results)  # first, since what may be chance explains nothing
     _demote_explained(results.findings)
@@ -82,11 +113,9 @@ def _demote_doubtful(results: Evaluation) -> None:
     def may_be_chance(finding: Finding) -> bool:
         return finding.p_adjusted is not None and finding.p_adjusted > error_rate
 
-    def is_doubtful(finding: Finding) -> bool:
-        return may_be_chance(finding) or (finding.dataset in past and finding.code in FLAWS_IN_USE)
-
     warnings = [finding for finding in results.findings if finding.level == "warning"]
-    clear = {(_cause(finding), finding.model) for finding in warnings if not is_doubtful(finding)}
+    in_force = [finding for finding in warnings if not (finding.dataset in past and finding.code in FLAWS_IN_USE)]
+    clear = {(_cause(finding), finding.model) for finding in in_force if not may_be_chance(finding)}
     for finding in warnings:
         if (_cause(finding), finding.model) not in clear:
             finding.level = "note"
@@ -106,16 +135,9 @@ def _merged(results: Evaluation, findings: list[Finding]) -> Finding:
     message = _told(findings)
     if first.dataset and not is_one_dataset:
         message = Message("on_dataset", dataset=first.dataset, finding=message)
-    return replace(
-        first,
-        dataset=first.dataset if is_one_dataset else None,
-        model=first.model if is_one_model else None,
-        message=message,
-        occurrences=[
-            Occurrence(dataset=one.dataset, model=one.model, message=one.message, p_adjusted=one.p_adjusted)
-            for one in findings
-        ],
-    )
+    dataset, model = first.dataset if is_one_dataset else None, first.model if is_one_model else None
+    each = [Occurrence(dataset=f.dataset, model=f.model, message=f.message, p_adjusted=f.p_adjusted) for f in findings]
+    return replace(first, dataset=dataset, model=model, message=message, occurrences=each)
 
 
 def _told(findings: Sequence[Finding]) -> str:
@@ -150,38 +172,6 @@ def _elsewhere(findings: Sequence[Finding]) -> list[Message]:
         models_on[tuple(datasets)].append(model)
     places = [Message("models_on", models=models, datasets=list(datasets)) for datasets, models in models_on.items()]
     return [Message("found_for", places=places)]
-
-
-def add_verdict(results: Evaluation) -> None:
-    """Settles the findings, and concludes. It must follow the last finding and the checks."""
-    triage(results)
-    results.verdict = _verdict(results) if results.config.checks else None
-    add_lights(results)
-
-
-def add_lights(results: Evaluation) -> None:
-    """Gives a light to each check that has none yet, and to the results if they have a verdict."""
-    for check in results.checks:
-        check.light = check.light or _light(check, is_first_run=results.is_first_run)
-        check.warns |= check.severity == "warn" and check.status in ("fail", "inconclusive")
-    if results.verdict is None:
-        return
-    has_small_group = any(record.excluded == "small" for record in results.impact)
-    if results.verdict == "fail":
-        results.light = "red"
-    elif results.verdict == "inconclusive" or results.alerts or results.is_first_run or has_small_group:
-        results.light = "amber"
-    else:
-        results.light = "green" if all(check.light == "green" for check in results.checks) else "amber"
-
-
-def _verdict(results: Evaluation) -> Verdict:
-    statuses = {check.status for check in results.checks if check.severity == "error"}
-    if "fail" in statuses:
-        return "fail"
-    if "inconclusive" in statuses or results.guards or results.nothing_judged:
-        return "inconclusive"
-    return "pass"
 
 
 def _light(check: CheckResult, *, is_first_run: bool) -> Light:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reportgen.analysis.findings import FEW_CASES
+from reportgen.analysis.findings import FEW_CASES, finding
 from reportgen.i18n.text import slice_key
 from reportgen.i18n.translation import Message
 from reportgen.metrics import catalog
@@ -43,12 +43,20 @@ _FOLLOW_PREVALENCE = {"precision", "npv", "accuracy", "error_rate", "mcc", "kapp
 _LEAST_SHIFT = 0.02  # the share of the cases that must have moved to other slices for the mix to have changed
 _SHIFT_ALPHA = 0.001
 _FARTHEST_RATE = 0.02  # from 0 or 1. Past it, a few cases would multiply the odds
+_FINDINGS_FOR_A_MODEL = 3
+_BETTER_WITH_MORE_POSITIVES = ("precision", "average_precision", "f1")
+# `verify` tells by its code whether a finding can be made again.
+_SLICE_WORSE = {"previous": "slice_worse_than_previous", "reference": "slice_worse_than_reference"}
+_CLASS_WORSE = {"previous": "class_worse_than_previous", "reference": "class_worse_than_reference"}
+_EVERYWHERE = {"previous": "worse_everywhere_than_previous", "reference": "worse_everywhere_than_reference"}
+_MIX = {"previous": "mix_unlike_previous", "reference": "mix_unlike_reference", "earlier": "mix_unlike_earlier"}
+
+_Slicing = tuple[Address, tuple[str, ...]]  # a number of the whole dataset, and the columns that slice it
 
 
 class MixShift(NamedTuple):
     """A slicing whose mix has changed, by the slice whose share of the cases, or of the positive ones, grew most."""
 
-    across: tuple[str, ...]
     slice: records.Slice
     before: float
     after: float
@@ -101,14 +109,13 @@ def add_explanations(results: Evaluation, comparison: RunComparison, metric_chan
     for dataset in dict.fromkeys(change.dataset for change in moved):
         earlier = comparison.old.config.dataset(comparison.counterpart(dataset))
         if earlier.folds or results.config.dataset(dataset).folds:  # their mean is not the weighted mean of the slices
-            message = Message(_NOT_SPLIT[comparison.against])
-            results.findings.append(records.Finding(code=message.code, dataset=dataset, level="note", message=message))
+            results.findings.append(finding(Message(_NOT_SPLIT[comparison.against]), dataset=dataset, is_note=True))
             moved = [change for change in moved if change.dataset != dataset]
     for change in moved:
         results.explanations += explainer.explanations(change)
 
 
-def follows_prevalence(metric: str) -> bool:
+def _follows_prevalence(metric: str) -> bool:
     """Whether a metric moves with the share of positives, although the model does as well on each class."""
     return metric in _FOLLOW_PREVALENCE or catalog.beta_of(metric) is not None
 
@@ -156,7 +163,7 @@ class _Split:
         moves = self.after.rates - self.before.rates
         shares = np.where(np.isnan(moves), 0, (self.before.shares + self.after.shares) / 2)
         own = SliceValues(np.nan_to_num(moves), self.before.errors**2 + self.after.errors**2)
-        return shares * moves_unlike_the_rest(np.nan_to_num(self.before.rates), own, shares, z)
+        return shares * _moves_unlike_the_rest(np.nan_to_num(self.before.rates), own, shares, z)
 
     def mover(self, change: float) -> int:
         """The slice whose share did most. One that grew is preferred, since the others shrink because of it."""
@@ -204,7 +211,7 @@ class Explainer:
             if split is None or not (_adds_up(split.before, change.before) and _adds_up(split.after, change.after)):
                 continue
             explanation = records.Explanation(
-                **{name: value for name, value in change.coordinates.items() if name != "slice"},
+                **change.address.keywords,
                 against=change.against,
                 across=across,
                 among=among,
@@ -222,7 +229,11 @@ class Explainer:
             if len(split.rows) > 1 and split.is_sound and not any(column.every for column in slicing):
                 candidates.append(candidate)
         if candidates:
-            _mark_leader(candidates)
+            most = max(candidate.explained for candidate in candidates)
+            close = [candidate for candidate in candidates if candidate.explained >= most - _NEARLY_AS_MUCH]
+            best = min(close, key=lambda c: (len(c.explanation.across), -round(c.explained, 9), c.explanation.slices))
+            best.explanation.leads, best.explanation.parts = True, best.parts
+            best.explanation.everywhere = best.explanation.mostly == "within" and all(c.is_even for c in candidates)
         return found
 
     def _find_mix_part(self, address: Address, across: tuple[str, ...]) -> MixPart | None:
@@ -231,7 +242,7 @@ class Explainer:
         was, now = self._comparison.earlier(address), self._comparison.after.get(address)
         if not (split and split.is_sound and was and now) or was.value is None or now.value is None:
             return None
-        if follows_prevalence(address.metric) and _prevalences_moved(split.rows):
+        if _follows_prevalence(address.metric) and _prevalences_moved(split.rows):
             return MixPart(now.value - was.value, -math.inf, math.inf)  # a real fall still shows in recall or AUC
         within, rates = float(split.within.sum()), split.after.rates
         return MixPart(now.value - was.value - within, float(np.nanmin(rates)), float(np.nanmax(rates)))
@@ -336,20 +347,12 @@ def _located(explanation: records.Explanation, split: _Split, z: float) -> _Cand
     return _Candidate(explanation, list(split.parts(named)), explained, is_even=not excesses.any())
 
 
-def _mark_leader(candidates: list[_Candidate]) -> None:
-    most = max(candidate.explained for candidate in candidates)
-    close = [candidate for candidate in candidates if candidate.explained >= most - _NEARLY_AS_MUCH]
-    best = min(close, key=lambda one: (len(one.explanation.across), -round(one.explained, 9), one.explanation.slices))
-    best.explanation.leads, best.explanation.parts = True, best.parts
-    best.explanation.everywhere = best.explanation.mostly == "within" and all(one.is_even for one in candidates)
-
-
 def _largest(values: Floats) -> int:
     # Rounded, so that every engine names the same one of equal slices.
     return int(values.round(12).argmax())
 
 
-def moves_unlike_the_rest(before: Floats, moves: SliceValues, weights: Floats, z: float) -> Floats:
+def _moves_unlike_the_rest(before: Floats, moves: SliceValues, weights: Floats, z: float) -> Floats:
     """By how much each slice's move differs from the mean of the others' moves. It is 0 where noise explains that.
 
     One cause moves a rate near 0.5 further than one near 1. So a slice also moves like the rest if its odds do.
@@ -388,8 +391,7 @@ def _shift(rows: list[_Row], *, of_positives: bool) -> MixShift | None:
     if p_value > _SHIFT_ALPHA or np.abs(after - before).sum() / 2 < _LEAST_SHIFT:
         return None
     grown = _largest(after - before)
-    within = rows[filled[grown]].either.slice
-    return MixShift(tuple(within), within, float(before[grown]), float(after[grown]), of_positives)
+    return MixShift(rows[filled[grown]].either.slice, float(before[grown]), float(after[grown]), of_positives)
 
 
 def _prevalences_moved(rows: list[_Row]) -> bool:
@@ -405,37 +407,24 @@ def _prevalences_moved(rows: list[_Row]) -> bool:
     return bool(terms) and chdtrc(len(terms), sum(terms)) < _SHIFT_ALPHA
 
 
-_FINDINGS_FOR_A_MODEL = 3
-_BETTER_WITH_MORE_POSITIVES = ("precision", "average_precision", "f1")
-# `verify` tells by its code whether a finding can be made again.
-_SLICE_WORSE = {"previous": "slice_worse_than_previous", "reference": "slice_worse_than_reference"}
-_CLASS_WORSE = {"previous": "class_worse_than_previous", "reference": "class_worse_than_reference"}
-_EVERYWHERE = {"previous": "worse_everywhere_than_previous", "reference": "worse_everywhere_than_reference"}
-_MIX = {"previous": "mix_unlike_previous", "reference": "mix_unlike_reference", "earlier": "mix_unlike_earlier"}
-
-_Slicing = tuple[Address, tuple[str, ...]]  # a number of the whole dataset, and the columns that slice it
-
-
-def change_findings(
-    results: Evaluation, comparison: RunComparison, metric_changes: Sequence[MetricChange]
-) -> Iterator[Finding]:
+def change_findings(results: Evaluation, comparison: RunComparison, changes: list[MetricChange]) -> Iterator[Finding]:
     """The findings on what got worse for each model, at its main operating point."""
     small = {(size.dataset, slice_key(size.slice)) for size in results.slices if size.small}
     worse = defaultdict(list)
-    falls = [change for change in metric_changes if change.outcome == "worse"]
+    falls = [change for change in changes if change.outcome == "worse"]
     # Rounded, so that every engine orders equal ones alike.
     for change in sorted(falls, key=lambda change: -round(abs(change.difference or 0), 12)):
         if results.is_at_main_point(change) and (change.dataset, slice_key(change.slice)) not in small:
             worse[change.dataset, change.model].append(change)
     if worse:
-        judge = _Judge(results, comparison, metric_changes)
+        judge = _Judge(results, comparison, changes)
         for of_model in worse.values():
             yield from judge.findings(of_model)
 
 
 def prevalence_behind(change: MetricChange, changes: Mapping[Address, MetricChange]) -> MetricChange | None:
     """The change in prevalence that would move this metric even if recall and specificity stayed the same."""
-    if not follows_prevalence(change.metric):
+    if not _follows_prevalence(change.metric):
         return None
     moved = changes.get(change.address._replace(metric="prevalence", point=None, average=None))
     if moved is None or moved.lower is None or moved.upper is None or moved.lower <= 0 <= moved.upper:
@@ -448,10 +437,10 @@ def mix_finding(results: Evaluation, change: MetricChange, cause: MixShift | Met
     slicing: str = Message("the_classes")
     growth = Message("prevalence_moved", before=cause.before, after=cause.after)
     if isinstance(cause, MixShift):
-        slicing, code = " × ".join(cause.across), "share_of_positives" if cause.of_positives else "share_of_cases"
+        slicing, code = " × ".join(cause.slice), "share_of_positives" if cause.of_positives else "share_of_cases"
         growth = Message(code, slice=cause.slice, before=cause.before, after=cause.after)
-    message = Message(_MIX[change.against], slicing=slicing, growth=growth, **_values(results, change))
-    return Finding(code=message.code, dataset=change.dataset, model=change.model, level="note", message=message)
+    message = Message(_MIX[change.against], slicing=slicing, growth=growth, **change_values(results, change))
+    return finding(message, dataset=change.dataset, model=change.model, is_note=True)
 
 
 class _Judge:
@@ -470,7 +459,7 @@ class _Judge:
     def findings(self, worse: list[MetricChange]) -> Iterator[Finding]:
         """The findings on one model and dataset, from its falls, the largest first."""
         wholes = [change for change in worse if is_headline(change, self._results)]
-        for change in sorted(wholes, key=lambda change: follows_prevalence(change.metric)):
+        for change in sorted(wholes, key=lambda change: _follows_prevalence(change.metric)):
             if shift := self._mix_behind(change, share=0.5):
                 yield mix_finding(self._results, change, shift)
                 break
@@ -500,7 +489,7 @@ class _Judge:
     def _mix_behind(self, whole: MetricChange, share: float = np.inf) -> MixShift | None:
         """A shift in the mix that explains all of a change, or at least this `share` of it."""
         for shift in self._explainer.shifts(whole.dataset):
-            part = self._explainer.mix_part(whole.address, shift.across)
+            part = self._explainer.mix_part(whole.address, tuple(shift.slice))
             if part and whole.difference and (is_all_mix(whole, part.mix) or part.mix / whole.difference >= share):
                 return shift
         return None
@@ -512,7 +501,7 @@ class _Judge:
             return False
         share = self._cases[change.dataset, slice_key(change.slice)] / cases_in(self._results, change.dataset)
         for shift in self._explainer.shifts(change.dataset):
-            part = self._explainer.mix_part(whole.address, shift.across)
+            part = self._explainer.mix_part(whole.address, tuple(shift.slice))
             if part is None or shift.slice.keys() <= change.slice.keys() or not is_all_mix(whole, part.mix):
                 continue
             noise = self._far_z * self._error(change)
@@ -532,7 +521,7 @@ class _Judge:
         variances = np.array([self._error(change) ** 2 for change in changes])
         cases = np.array([self._cases[change.dataset, slice_key(change.slice)] for change in changes], float)
         worse = np.sign(moves[fell][0])
-        excesses = worse * moves_unlike_the_rest(before, SliceValues(moves, variances), cases, self._far_z)
+        excesses = worse * _moves_unlike_the_rest(before, SliceValues(moves, variances), cases, self._far_z)
         to_blame = excesses > 0
         if (excesses[~fell] < 0).any():  # most slices may have fallen, but one was spared
             to_blame |= worse * (moves - np.average(moves, weights=cases)) > 0
@@ -546,19 +535,19 @@ class _Judge:
         return (change.upper - change.lower) / 2 / self._z
 
     def _finding(self, fall: MetricChange, codes: dict[str, str]) -> Finding:
-        values = _values(self._results, fall)
+        values = change_values(self._results, fall)
         if fall.slice:
             values["slice"] = fall.slice
         elif fall.class_ is not None:
             values["name"] = fall.class_
-        message = Message(codes[fall.against], **values)
-        return Finding(code=message.code, dataset=fall.dataset, model=fall.model, slice=fall.slice, message=message)
+        return finding(Message(codes[fall.against], **values), dataset=fall.dataset, model=fall.model, slice=fall.slice)
 
 
 def _slicing_of(change: MetricChange) -> _Slicing:
     return change.address._replace(slice=()), tuple(change.slice)
 
 
-def _values(results: Evaluation, change: MetricChange) -> dict[str, object]:
+def change_values(results: Evaluation, change: MetricChange | records.Decay) -> dict[str, object]:
+    """The values that every finding on a change names."""
     metric = title_at_point(results, change.metric, change.average, change.operating_point)
     return {"model": change.model, "metric": metric, "before": change.before, "after": change.after}

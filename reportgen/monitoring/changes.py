@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reportgen.analysis.findings import finding
 from reportgen.analysis.operating_points import ChosenThresholds
 from reportgen.config.schema import Config, Dataset, SliceColumn
 from reportgen.i18n.text import normalize, slice_key
@@ -22,17 +23,7 @@ from reportgen.metrics.labels import needs_labels
 from reportgen.metrics.probability import ECE
 from reportgen.results import records
 from reportgen.results.lookup import normalized
-from reportgen.results.records import (
-    Address,
-    Against,
-    Change,
-    Evaluation,
-    Finding,
-    MetricChange,
-    MetricRecord,
-    Shift,
-    SliceSize,
-)
+from reportgen.results.records import Address, Evaluation, Finding, MetricChange, MetricRecord, Shift, SliceSize
 from reportgen.stats.arrays import Floats
 from reportgen.stats.intervals import effective_share, two_sided_p, z_score
 from reportgen.stats.significance import Rate, fisher_p, holm, trials_of_wilson
@@ -46,11 +37,31 @@ _HEADLINE = {"cases", "prevalence", "roc_auc", "average_precision", "brier", "ac
 _HEADLINE |= {"hamming_loss", "subset_accuracy", "coverage", "selective_accuracy", "psi"}  # which only some runs have
 _DEFINING_KEYS = ("label", "negative", "weight", "count", "folds", "where")  # of a dataset
 
+# Below this many cases of a class, the far tail of a normal approximation cannot be trusted.
+_LEAST_CASES = 20
+# A metric that follows from another is the same test over again.
+_EQUIVALENT_METRICS = {
+    "error_rate": "accuracy",
+    "fnr": "recall",
+    "specificity": "fpr",
+    "false_discovery_rate": "precision",
+    "false_omission_rate": "npv",
+    "gini": "roc_auc",
+    "youden_j": "balanced_accuracy",
+}
+_z_score = cache(z_score)
+
+# Every metric of every slice would double the results. These are followed, and whatever a check names.
+_OF_A_SLICE = {"prevalence", "roc_auc", "accuracy", "precision", "recall", "f1", "selection_rate", "mean_score"}
+_OF_A_CLASS = _OF_A_SLICE - {"accuracy"}
+_POOLED = {"precision", "recall", "f1"}
+_OTHER_SIZE = 1.25  # a ratio of two datasets' cases past which a queue of one length is another operating point
+
 
 class RunComparison:
     """A run beside an earlier one. Each run's settings are read from its results."""
 
-    against: Against = "previous"
+    against: records.Against = "previous"
     _ABSENT, _SMALL, _UNDEFINED = "no_earlier_value", "earlier_slice_small", "in_the_earlier_run"  # message codes
 
     def __init__(self, old: Evaluation, new: Evaluation) -> None:
@@ -65,9 +76,8 @@ class RunComparison:
         self._other_task = dict(self._task_changes())
         self._other_point = dict(self._point_changes())
         formulas = {one.name: one.formula for one in old.definitions if one.name in new.config.metrics}
-        self._other_formula = {
-            one.name for one in new.definitions if formulas.get(one.name, one.formula) != one.formula
-        }
+        redefined = [one for one in new.definitions if one.name in formulas and formulas[one.name] != one.formula]
+        self._other_formula = {one.name for one in redefined}
 
     @cached_property
     def after(self) -> dict[Address, MetricRecord]:
@@ -117,26 +127,26 @@ class RunComparison:
     def findings(self) -> Iterator[Finding]:
         """All that makes the runs unlike."""
         for reason in dict.fromkeys(self._other_task.values()):
-            yield Finding(code="positive_class_changed", message=Message("not_compared", reason=reason))
+            yield finding(Message("not_compared", reason=reason), code="positive_class_changed")
         for reason in dict.fromkeys(self._other_point.values()):
-            yield Finding(code="threshold_changed", message=Message("not_compared", reason=reason))
+            yield finding(Message("not_compared", reason=reason), code="threshold_changed")
         for name in self.datasets:
             was, now = _apart_from_period(self.old.config, name), _apart_from_period(self.new.config, name)
             if keys := [key for key in _DEFINING_KEYS if getattr(was, key) != getattr(now, key)]:
-                yield Finding(code="dataset_changed", message=Message("dataset_changed", dataset=name, keys=keys))
+                yield finding(Message("dataset_changed", dataset=name, keys=keys))
         for model in self._models:
             if self.old.config.models[model].abstain != self.new.config.models[model].abstain:
-                yield Finding(code="abstentions_changed", message=Message("abstentions_changed", model=model))
+                yield finding(Message("abstentions_changed", model=model))
         for message in self._moved_thresholds():
-            yield Finding(code="threshold_changed", level="note", message=message)  # as the rule is meant to
+            yield finding(message, code="threshold_changed", is_note=True)  # as the rule is meant to
         lists_classes = self.old.config.task.positive is None
         if lists_classes and not self._other_task and self.old.datasets[0].classes != self.new.datasets[0].classes:
-            yield Finding(code="classes_changed", message=Message("classes_changed"))
+            yield finding(Message("classes_changed"))
 
-    def changes(self, numbers: Iterable[MetricRecord]) -> Iterator[Change]:
+    def changes(self, numbers: Iterable[MetricRecord]) -> Iterator[records.Change]:
         why_too_narrow = ChosenThresholds(self.old).why_too_narrow
         for now in numbers:
-            change = Change(
+            change = records.Change(
                 **now.coordinates, previous=None, value=now.value, difference=None, lower=None, upper=None, note=None
             )
             change.note = self.why_not_comparable(now)
@@ -237,7 +247,7 @@ class RunComparison:
 class ReferenceComparison(RunComparison):
     """The other datasets of a run beside its reference."""
 
-    against: Against = "reference"
+    against: records.Against = "reference"
     _ABSENT, _SMALL, _UNDEFINED = "no_reference_value", "reference_slice_small", "in_the_reference"
 
     def __init__(self, results: Evaluation) -> None:
@@ -326,27 +336,6 @@ def _apart_from_period(config: Config, name: str) -> Dataset:
     return dataset.model_copy(update={"where": {key: kept for key, kept in dataset.where.items() if kept not in own}})
 
 
-# Below this many cases of a class, the far tail of a normal approximation cannot be trusted.
-_LEAST_CASES = 20
-# A metric that follows from another is the same test over again.
-_EQUIVALENT_METRICS = {
-    "error_rate": "accuracy",
-    "fnr": "recall",
-    "specificity": "fpr",
-    "false_discovery_rate": "precision",
-    "false_omission_rate": "npv",
-    "gini": "roc_auc",
-    "youden_j": "balanced_accuracy",
-}
-_z_score = cache(z_score)
-
-# Every metric of every slice would double the results. These are followed, and whatever a check names.
-_OF_A_SLICE = {"prevalence", "roc_auc", "accuracy", "precision", "recall", "f1", "selection_rate", "mean_score"}
-_OF_A_CLASS = _OF_A_SLICE - {"accuracy"}
-_POOLED = {"precision", "recall", "f1"}
-_OTHER_SIZE = 1.25  # a ratio of two datasets' cases past which a queue of one length is another operating point
-
-
 class Uncertainty(NamedTuple):
     """A value, and how far off it may be: a standard error in each direction, as its interval shows."""
 
@@ -365,10 +354,10 @@ ChangeTest = tuple[MetricChange, Uncertainty, Uncertainty]  # a change to be tes
 
 def add_metric_changes(results: Evaluation, comparison: RunComparison, checked: set[Address]) -> list[MetricChange]:
     """Adds the changes against the previous run or the reference. `checked` are those that a check bounds."""
-    records = list(_followed_records(comparison, checked))
+    followed = list(_followed_records(comparison, checked))
     earlier, later = Uncertainties(comparison.old, comparison.before), Uncertainties(results, comparison.after)
     metric_changes, tests = [], []
-    for now, change in zip(records, comparison.changes(records), strict=True):
+    for now, change in zip(followed, comparison.changes(followed), strict=True):
         if change.difference is None and now.address not in checked:
             continue
         metric_change = MetricChange(
@@ -514,16 +503,12 @@ def _slices_on_one_side(comparison: RunComparison, checked: set[Address]) -> Ite
     counted += [(size, size.cases, 0) for size in comparison.slices_gone()]
     for size, before, after in counted:
         model = next(summary.models[0] for summary in comparison.new.datasets if summary.name == size.dataset)
-        if after and Address(size.dataset, model, "cases", slice=slice_key(size.slice)) in checked:
+        address = Address(size.dataset, model, "cases", slice=slice_key(size.slice))
+        if after and address in checked:
             continue
         yield MetricChange(
-            dataset=size.dataset,
-            model=model,
+            **address.keywords,
             slice=size.slice,
-            class_=None,
-            average=None,
-            operating_point=None,
-            metric="cases",
             against=comparison.against,
             before=before,
             after=after,

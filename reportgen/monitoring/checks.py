@@ -165,14 +165,9 @@ class _Checker:
             values, gap = dict(address.slice), checked.gap
             yield CheckResult(
                 name=bound.name,
-                dataset=address.dataset,
-                model=address.model,
+                **address.keywords,
                 # In the order of the slicing's columns. It is empty where a check with `per` has no slice to speak of.
                 slice={column: values[column] for column in check.per} if check.per and values else {},
-                class_=address.class_,
-                average=address.average,
-                operating_point=address.point,
-                metric=address.metric,
                 quantity=bound.quantity,
                 across=check.across or [],
                 value=checked.value,

@@ -13,18 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from reportgen.i18n.translation import Message
-from reportgen.monitoring.attribution import Explainer, is_all_mix, mix_finding, prevalence_behind
-from reportgen.monitoring.changes import (
-    RunComparison,
-    Uncertainties,
-    Uncertainty,
-    cases_in,
-    headline_records,
-    is_headline,
-    limits_of_sum,
-    mark_beyond_noise,
-    may_be_the_size,
-)
+from reportgen.monitoring import changes
+from reportgen.monitoring.attribution import Explainer, change_values, is_all_mix, mix_finding, prevalence_behind
+from reportgen.monitoring.changes import RunComparison, Uncertainties, Uncertainty
 from reportgen.monitoring.history import Past
 from reportgen.results import records
 from reportgen.results.lookup import title_at_point
@@ -65,21 +56,22 @@ def add_decay(results: Evaluation, history: History, comparisons: list[RunCompar
     history.against_earlier += [contrast.change for contrast in latest]
 
     steps = (change for change in results.changes if change.against == "previous" and change.outcome == "worse")
-    stepped = {(change.dataset, change.model) for change in steps if is_headline(change, results)}
+    stepped = {(change.dataset, change.model) for change in steps if changes.is_headline(change, results)}
     told = set()
     explainer = cache(lambda position: Explainer(comparisons[position]))
     prevalences = {runs[-1].record.dataset: runs for runs in series if runs[-1].record.metric == "prevalence"}
     notes: dict[tuple[str, str], Finding] = {}
     for fall in _falls(results, trends + latest):
-        subject, start, now = (fall.change.dataset, fall.change.model), _start(fall.runs), fall.runs[-1]
+        subject, start = (fall.change.dataset, fall.change.model), _start(fall.runs)
+        *earlier, now = fall.runs
         if subject in told or (now.value - start.value) * (fall.change.difference or 0) <= 0:
             continue
-        if subject in stepped and (now.value - fall.runs[-2].value) / (now.value - start.value) >= _SUDDEN:
+        if subject in stepped and (now.value - earlier[-1].value) / (now.value - start.value) >= _SUDDEN:
             continue  # the comparison with the previous run tells of it
         since_start, is_mix = replace(fall.change, before=start.value, after=now.value), False
         for shift in explainer(start.position).shifts(fall.change.dataset):
             # A part is what the mix adds from its run to this one.
-            parts = [explainer(run.position).mix_part(fall.change.address, shift.across) for run in fall.runs[:-1]]
+            parts = [explainer(run.position).mix_part(fall.change.address, tuple(shift.slice)) for run in earlier]
             mix = -sum(weight * part.mix for weight, part in zip(fall.weights, parts, strict=False) if part)
             if is_all_mix(fall.change, mix) or mix / (fall.change.difference or 1) >= 0.5:
                 notes.setdefault(subject, mix_finding(results, since_start, shift))
@@ -115,16 +107,16 @@ def _series(results: Evaluation, comparisons: list[RunComparison]) -> list[_Runs
     of_runs = [Uncertainties(comparison.old, comparison.before) for comparison in comparisons]
     current = Uncertainties(results, comparisons[-1].after)
     series = []
-    for now in headline_records(results):
+    for now in changes.headline_records(results):
         runs = []
         for position, comparison in enumerate(comparisons):
             was = comparison.comparable_earlier(now)
             if was and was.value is not None:
-                cases = cases_in(comparison.old, now.dataset)
+                cases = changes.cases_in(comparison.old, now.dataset)
                 runs.append(_Run(position, was.value, was, of_runs[position].of(was), cases))
         if now.value is not None and now.metric not in counts and len(runs) >= _LEAST_RUNS:
-            runs.append(_Run(len(comparisons), now.value, now, current.of(now), cases_in(results, now.dataset)))
-            series.append(runs)
+            cases = changes.cases_in(results, now.dataset)
+            series.append([*runs, _Run(len(comparisons), now.value, now, current.of(now), cases)])
     return series
 
 
@@ -149,22 +141,23 @@ def _tested(results: Evaluation, series: list[_Runs], weigh: Callable[[_Runs], l
         terms = [(run, weight) for run, weight in zip(runs, weights, strict=True) if weight]
         early = _Mean([(run, -weight) for run, weight in terms if weight < 0])
         late = _Mean([(run, weight) for run, weight in terms if weight > 0])
-        lower, upper = limits_of_sum(late.value - early.value, [(run.record, weight) for run, weight in terms])
+        difference = late.value - early.value
+        lower, upper = changes.limits_of_sum(difference, [(run.record, weight) for run, weight in terms])
         change = MetricChange(
             **runs[-1].record.coordinates,
             against="earlier",
             before=early.value,
             after=late.value,
-            difference=late.value - early.value,
+            difference=difference,
             lower=lower,
             upper=upper,
         )
         contrasts.append(_Contrast(change, runs, weights))
-        if may_be_the_size(change, results, [early.cases, late.cases]):
+        if changes.may_be_the_size(change, results, [early.cases, late.cases]):
             change.note = Message("queue_of_other_share")
         elif all(run.uncertainty for run in runs):
             tests.append((change, early.uncertainty(), late.uncertainty()))
-    mark_beyond_noise(tests, results)
+    changes.mark_beyond_noise(tests, results)
     return contrasts
 
 
@@ -217,15 +210,9 @@ def _start(runs: _Runs) -> _Run:
 def _slow_decay(results: Evaluation, history: History, decay: Decay) -> Finding:
     steps = history.steps()
     first = next(step for step, (_, position) in enumerate(steps) if position == decay.start)
-    message = Message(
-        "decay_over_periods" if results.config.period else "decay_over_runs",
-        model=decay.model,
-        metric=title_at_point(results, decay.metric, decay.average, decay.operating_point),
-        before=decay.before,
-        after=decay.after,
-        start=steps[first][0],
-        step=abs(decay.after - decay.before) / (len(steps) - 1 - first),
-    )
+    per_step = abs(decay.after - decay.before) / (len(steps) - 1 - first)
+    code = "decay_over_periods" if results.config.period else "decay_over_runs"
+    message = Message(code, **change_values(results, decay), start=steps[first][0], step=per_step)
     return Finding(code="slow_decay", dataset=decay.dataset, model=decay.model, message=message)
 
 
@@ -287,13 +274,7 @@ def _is_back(check: CheckResult, level: float | None) -> bool:
 def _not_recovered(results: Evaluation, check: CheckResult, level: records.PassedLevel) -> Finding:
     parts = [Message("recovery_of_class", name=check.class_)] if check.class_ is not None else []
     parts += [Message("recovery_in_slice", slice=check.slice)] if check.slice else []
-    message = Message(
-        "not_recovered",
-        model=check.model,
-        metric=title_at_point(results, check.metric, check.average, check.operating_point),
-        value=check.after,
-        level=level.value,
-        run=level.run,
-        where=parts,
-    )
+    metric = title_at_point(results, check.metric, check.average, check.operating_point)
+    values = {"value": check.after, "level": level.value, "run": level.run}
+    message = Message("not_recovered", model=check.model, metric=metric, **values, where=parts)
     return Finding(code=message.code, dataset=check.dataset, model=check.model, slice=check.slice, message=message)

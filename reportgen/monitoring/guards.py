@@ -9,6 +9,7 @@ from statistics import median
 import numpy as np
 
 from reportgen.analysis.data_quality import why_dropped
+from reportgen.analysis.findings import finding
 from reportgen.analysis.operating_points import ChosenThresholds, look_like_same_rows
 from reportgen.config.periods import Period
 from reportgen.config.schema import Config
@@ -51,8 +52,7 @@ def many_rows_dropped(results: Evaluation) -> Iterator[Finding]:
             lost += max(rows - elsewhere, 0)
         if lost > _MANY_DROPPED * (lost + dataset.rows_used):
             share = lost / (lost + dataset.rows_used)
-            message = Message("many_rows_dropped", share=share, reasons=why_dropped(dataset))
-            yield Finding(code=message.code, dataset=dataset.name, message=message)
+            yield finding(Message("many_rows_dropped", share=share, reasons=why_dropped(dataset)), dataset=dataset.name)
 
 
 def train_overlaps(results: Evaluation, samples: Mapping[str, IdCounter]) -> Iterator[Finding]:
@@ -64,10 +64,9 @@ def train_overlaps(results: Evaluation, samples: Mapping[str, IdCounter]) -> Ite
             continue
         for train in training:
             if share := _share_also_in(config, samples, name, train):
-                message = Message("train_overlap", share=share, train=train)
-                yield Finding(code="train_overlap", dataset=name, message=message)
+                yield finding(Message("train_overlap", share=share, train=train), dataset=name)
             elif share is None and look_like_same_rows(results, name, train):  # without ids, only a whole copy shows
-                yield Finding(code="train_overlap", dataset=name, message=Message("train_copied", train=train))
+                yield finding(Message("train_copied", train=train), code="train_overlap", dataset=name)
 
 
 def reused_holdouts(results: Evaluation, samples: Mapping[str, IdCounter]) -> Iterator[Finding]:
@@ -81,8 +80,7 @@ def reused_holdouts(results: Evaluation, samples: Mapping[str, IdCounter]) -> It
             if not sharing and (share := _share_also_in(config, samples, holdout, other)):
                 sharing = Message("same_ids", share=share)
             if sharing:
-                message = Message("holdout_reused", other=other, sharing=sharing)
-                yield Finding(code=message.code, dataset=holdout, message=message)
+                yield finding(Message("holdout_reused", other=other, sharing=sharing), dataset=holdout)
 
 
 def perfect_beside_baseline(results: Evaluation) -> Iterator[Finding]:
@@ -155,7 +153,7 @@ def _too_good(results: Evaluation, now: MetricRecord, was: MetricRecord, code: s
     if was.value is not None and was.value <= min(_FAR_FROM_PERFECT, 1 - _LESS_ERROR * (1 - (now.value or 0))):
         metric = title_at_point(results, now.metric, now.average, now.operating_point)
         message = Message(code, model=now.model, metric=metric, value=now.value, other=was.value, **more)
-        yield Finding(code="perfect_model", dataset=now.dataset, model=now.model, message=message)
+        yield finding(message, code="perfect_model", dataset=now.dataset, model=now.model)
 
 
 def _fallen_volumes(results: Evaluation, runs: Sequence[Evaluation]) -> Iterator[Finding]:
@@ -169,8 +167,7 @@ def _fallen_volumes(results: Evaluation, runs: Sequence[Evaluation]) -> Iterator
             usual = min(usual, median(cases_in(run, dataset.name) for run in alike))  # a Sunday may always be quiet
         is_beyond_noise = usual - dataset.size > 3 * math.sqrt(usual)  # of a Poisson count
         if dataset.size < usual / 2 and is_beyond_noise:
-            message = Message("volume_fell", cases=dataset.size, usual=usual)
-            yield Finding(code=message.code, dataset=dataset.name, message=message)
+            yield finding(Message("volume_fell", cases=dataset.size, usual=usual), dataset=dataset.name)
 
 
 def _weekday(config: Config) -> int | None:
@@ -192,14 +189,14 @@ def _stale_data(results: Evaluation, past: Past) -> Iterator[Finding]:
         if message := _repetition(results, sketch, periods):
             found.setdefault(sketch.dataset, message)
     for dataset, message in found.items():
-        yield Finding(code="stale_data", dataset=dataset, message=message)
+        yield finding(message, code="stale_data", dataset=dataset)
     # Without ids, few distinct scores prove nothing. With the labels they may. Entries of 1.2 have no sketch at all.
     # Scores that seldom tie have other hashes if they were saved with fewer digits, but the same numbers.
     hashes_settle_it = any(sketch.pairs and sketch.ties > _FEW_TIES for sketch in results.sketches)
     needs_numbers = not periods[-1].sketches or (results.labelled_datasets and not hashes_settle_it)
     if not found and needs_numbers and past.repeats_previous:
         message = Message("period_repeats", period=results.config.period, previous=periods[-1].config.period)
-        yield Finding(code="stale_data", message=message)
+        yield finding(message, code="stale_data")
 
 
 def _overdue_data(results: Evaluation, past: Past) -> Iterator[Finding]:
@@ -210,7 +207,7 @@ def _overdue_data(results: Evaluation, past: Past) -> Iterator[Finding]:
     times = [*(datetime.fromisoformat(run.provenance.created) for run in past.runs), since]
     usual = median([(later - earlier).total_seconds() for earlier, later in pairwise(times)] or [0])
     if datetime.fromisoformat(results.provenance.created) - since >= max(_TIME_TO_RETRY, timedelta(seconds=usual / 2)):
-        yield Finding(code="stale_data", message=Message("run_repeats", day=since.date().isoformat()))
+        yield finding(Message("run_repeats", day=since.date().isoformat()), code="stale_data")
 
 
 def _is_benchmark(sketch: Sketch, runs: Sequence[Evaluation]) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import get_args
 
+from reportgen.analysis.findings import finding
 from reportgen.config.fields import period_key
 from reportgen.config.periods import Every, Period
 from reportgen.config.schema import Config
@@ -10,13 +11,7 @@ from reportgen.engine.plan import Plan
 from reportgen.i18n.translation import Message
 from reportgen.metrics.labels import PSI
 from reportgen.monitoring.attribution import add_explanations, change_findings
-from reportgen.monitoring.changes import (
-    ReferenceComparison,
-    RunComparison,
-    add_metric_changes,
-    headline_records,
-    is_headline,
-)
+from reportgen.monitoring.changes import ReferenceComparison, RunComparison, add_metric_changes, is_headline
 from reportgen.monitoring.checks import checked_against
 from reportgen.monitoring.decay import add_decay
 from reportgen.monitoring.guards import against_history
@@ -29,7 +24,7 @@ _LARGE_PSI = 0.25
 
 def add_history(results: Evaluation, plan: Plan, past: Past) -> RunComparison | None:
     """Adds the run's trends and changes. Returns the comparison with the previous run, if that can be relied on."""
-    history = History(
+    history = results.history = History(
         previous=past.runs[-1].provenance.created if past.runs else None,
         doubt=past.unreliable,
         runs=[run.provenance.created for run in (*past.runs, results)],
@@ -39,7 +34,6 @@ def add_history(results: Evaluation, plan: Plan, past: Past) -> RunComparison | 
         restatement=_restatement(results, past),
         audit=past.audit,
     )
-    results.history = history
     periods = [run.config.period for run in (*past.runs, results)]
     if any(periods):
         history.periods += periods
@@ -47,9 +41,9 @@ def add_history(results: Evaluation, plan: Plan, past: Past) -> RunComparison | 
         history.missing_periods += _skipped_periods(results.config, periods)
     results.findings += _period_findings(results, history, past)
     if past.lost:
-        results.findings.append(Finding(code="history_lost", message=past.lost))
+        results.findings.append(finding(past.lost, code="history_lost"))
     for problem in past.damaged:
-        results.findings.append(Finding(code="history_damaged", message=Message("history_damaged", problem=problem)))
+        results.findings.append(finding(Message("history_damaged", problem=problem)))
     comparisons = [RunComparison(run, results) for run in past.runs]
     results.findings += list(against_history(results, past, comparisons))
     if not past.runs:
@@ -91,7 +85,7 @@ def _shift_findings(shifts: list[Shift], code: str, **values: str) -> Iterator[F
     for shift in shifts:
         if shift.psi is not None and shift.psi >= _LARGE_PSI and shift.beyond_noise:
             message = Message(code, model=shift.model, **values, psi=shift.psi)
-            yield Finding(code=code, dataset=shift.dataset, model=shift.model, message=message)
+            yield finding(message, dataset=shift.dataset, model=shift.model)
 
 
 def _add_changes(results: Evaluation, comparison: RunComparison, checked: set[Address]) -> None:
@@ -105,7 +99,8 @@ def _restatement(results: Evaluation, past: Past) -> Restatement | None:
         return None
     if past.replaced is None:
         return Restatement(created=None, verdict=None, changes=[])
-    changes = list(RunComparison(past.replaced, results).changes(headline_records(results)))
+    headlines = (record for record in results.metrics if is_headline(record, results))
+    changes = list(RunComparison(past.replaced, results).changes(headlines))
     for change in changes:
         change.lower = change.upper = None  # both runs are about the same cases
     return Restatement(created=past.replaced.provenance.created, verdict=past.replaced.verdict, changes=changes)
@@ -118,26 +113,24 @@ def _period_findings(results: Evaluation, history: History, past: Past) -> Itera
         message = Message("period_restated", period=period)
         if past.later_periods:
             message = Message("period_restated_late", period=period, later=past.later_periods)
-        yield Finding(code="period_restated", level="note", message=message)
+        yield finding(message, code="period_restated", is_note=True)
     elif past.later_periods:
         message = Message("period_out_of_order", period=period, later=past.later_periods)
         # The calendar's names cannot sort wrongly, and a backfill often comes after the first scheduled run.
-        yield Finding(code=message.code, level="note" if results.config.calendar_period else "warning", message=message)
+        yield finding(message, is_note=bool(results.config.calendar_period))
     for name, dataset in results.config.datasets.items():
         was = past.replaced.config.datasets.get(name) if past.replaced else None
         if was and was.labelled and not dataset.labelled:
-            message = Message("period_lost_labels", period=period)
-            yield Finding(code=message.code, dataset=name, message=message)
+            yield finding(Message("period_lost_labels", period=period), dataset=name)
     if period is None and past.periods:
-        yield Finding(code="periods_mixed", message=Message("run_without_period"))
+        yield finding(Message("run_without_period"), code="periods_mixed")
     if period is not None and (without := sum(run.config.period is None for run in past.runs)):
-        yield Finding(code="periods_mixed", level="note", message=Message("runs_without_period", count=without))
+        yield finding(Message("runs_without_period", count=without), code="periods_mixed", is_note=True)
     entered = set(map(period_key, past.periods))  # a damaged entry has a finding of its own
     if missing := [name for name in history.missing_periods if period_key(name) not in entered]:
         # A warning in the first period after a gap, and a note while the trends show it.
         is_new = period_key(missing[-1]) > period_key(history.periods[-2] or "")
-        message = Message("period_missing", count=len(missing), periods=missing[::-1])
-        yield Finding(code=message.code, level="warning" if is_new else "note", message=message)
+        yield finding(Message("period_missing", count=len(missing), periods=missing[::-1]), is_note=not is_new)
 
 
 def _skipped_periods(config: Config, names: Sequence[str | None]) -> list[str]:
@@ -175,7 +168,7 @@ def _slices_gone_findings(history: History, results: Evaluation) -> Iterator[Fin
     for dataset in results.config.datasets:
         gone = [size for size in history.slices_gone if size.dataset == dataset and not size.small]
         if names := [size.slice for size in gone if periods.isdisjoint(size.slice)]:
-            yield Finding(code="slices_gone", dataset=dataset, message=Message("slices_gone", slices=names))
+            yield finding(Message("slices_gone", slices=names), dataset=dataset)
 
 
 def _psi_records(results: Evaluation) -> Iterator[MetricRecord]:
@@ -184,13 +177,8 @@ def _psi_records(results: Evaluation) -> Iterator[MetricRecord]:
         for model in dataset.models if dataset.name != results.config.reference else ():
             shift = shifts.get((dataset.name, model))
             yield MetricRecord(
-                dataset=dataset.name,
-                model=model,
+                **Address(dataset.name, model, PSI.name).keywords,
                 slice={},
-                class_=None,
-                average=None,
-                operating_point=None,
-                metric=PSI.name,
                 threshold=None,
                 value=shift.psi if shift else None,
                 undefined=_why_no_psi(results.config, model, shift),

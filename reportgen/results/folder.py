@@ -16,7 +16,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from reportgen.config import periods
 from reportgen.errors import ReportgenError, error_text
@@ -36,10 +36,8 @@ MARK = "run-failed.json"
 _TIME = "%Y-%m-%dT%H:%M:%SZ"
 
 
-class Rendering(BaseModel):
+class Rendering(BaseModel, defer_build=True):
     """What a format's files depend on, besides the results."""
-
-    model_config = ConfigDict(defer_build=True)
 
     settings: list[str] = []  # of `render --set`
     made_with: str | None = None
@@ -51,10 +49,8 @@ def config_folder(folder: Path) -> Path:
     return Path(os.path.normpath(folder.resolve() / manifest.config_folder)) if manifest else folder
 
 
-class Manifest(BaseModel):
+class Manifest(BaseModel, defer_build=True):
     """The files that reportgen wrote here, with their SHA-256."""
-
-    model_config = ConfigDict(defer_build=True)
 
     complete: bool = False
     config_folder: str = "."  # relative to this one
@@ -289,10 +285,8 @@ def _put_back(folder: Path, earlier: Path, moves: Sequence[tuple[Path, Path]]) -
         ) from None
 
 
-class Failure(BaseModel):
+class Failure(BaseModel, defer_build=True):
     """When the latest run failed, and why."""
-
-    model_config = ConfigDict(defer_build=True)
 
     time: str
     error: str

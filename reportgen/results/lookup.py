@@ -35,14 +35,9 @@ def numbers(results: Evaluation) -> list[MetricRecord]:
     thresholds = {r.address: r.threshold for r in results.metrics if r.metric == "selection_rate" and not r.slice}
     ratios = [
         MetricRecord(
-            dataset=one.dataset,
-            model=one.model,
+            **one.address.keywords,
             slice=one.slice,
-            class_=None,
-            average=None,
-            operating_point=one.operating_point,
             threshold=thresholds.get(Address(one.dataset, one.model, "selection_rate", one.operating_point)),
-            metric=IMPACT_RATIO,
             value=one.impact_ratio,
             undefined=one.undefined,
             se=None,

@@ -214,8 +214,10 @@ class _Matcher:
             if is_on_such_a_gap or old.get("status") != new.get("status"):
                 taken |= {"earlier"}
             old, new = _without(old, taken), _without(new, taken)
-            if name in ("sweeps", "stops"):
-                new = _at_thresholds(new, old["thresholds"])
+            if name in ("sweeps", "stops"):  # without the thresholds that a later release has added
+                kept = [threshold in old["thresholds"] for threshold in new["thresholds"]]
+                new["thresholds"] = list(compress(new["thresholds"], kept))
+                new["values"] = {metric: list(compress(column, kept)) for metric, column in new["values"].items()}
         return self._first_change(old, new, stored_keys)
 
     def _first_change(self, old: Record, new: Record, stored_keys: set[str]) -> str | None:
@@ -280,13 +282,6 @@ def _is_later_addition(name: str, kind: _Kind, stored_kinds: set[_Kind]) -> bool
     # An old metric may have gained an average, a gap or a comparison. But it had its own value, and no list was empty.
     is_own_value = name == "metrics" and not (kind.average or kind.of_class or kind.of_slice)
     return bool(stored_kinds) and not is_own_value
-
-
-def _at_thresholds(sweep: Record, thresholds: list[float]) -> Record:
-    """A sweep without the thresholds that a later release has added."""
-    kept = [threshold in thresholds for threshold in sweep["thresholds"]]
-    values = {name: list(compress(column, kept)) for name, column in sweep["values"].items()}
-    return sweep | {"thresholds": list(compress(sweep["thresholds"], kept)), "values": values}
 
 
 def _without(value: Any, keys: set[str]) -> Any:

@@ -63,13 +63,25 @@ class Address(NamedTuple):
     class_: str | None = None
     average: str | None = None
 
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """The fields of a record about this number, but for its slice, whose columns a record has in their order."""
+        subject = {"dataset": self.dataset, "model": self.model, "metric": self.metric}
+        return subject | {"operating_point": self.point, "class_": self.class_, "average": self.average}
+
 
 @dataclass(slots=True, kw_only=True)
-class Addressed:
-    """The fields that say which number a record is about."""
+class OfModel:
+    """The first fields of a record about one model on one dataset."""
 
     dataset: str
     model: str
+
+
+@dataclass(slots=True, kw_only=True)
+class Addressed(OfModel):
+    """The fields that say which number a record is about."""
+
     slice: Slice
     class_: ClassName
     average: str | None
@@ -108,11 +120,9 @@ class MetricRecord(Addressed):
 
 
 @dataclass(slots=True, kw_only=True)
-class FoldRecord:
+class FoldRecord(OfModel):
     """One metric in one fold of a cross-validation, over all the fold's cases."""
 
-    dataset: str
-    model: str
     repeat: str | None
     fold: str
     class_: ClassName
@@ -190,15 +200,13 @@ class SlicePart:
 
 
 @dataclass(slots=True, kw_only=True)
-class Explanation:
+class Explanation(OfModel):
     """The `change` of a rate, as `mix` + `within` over the slices of one slicing.
 
     Of the slicings of a rate, the one that explains most `leads`, and has its largest `parts`. If the change is
     `mostly` mix, or mostly in one slice, the first part is the slice that did most.
     """
 
-    dataset: str
-    model: str
     against: Against
     across: list[str]
     class_: ClassName
@@ -262,11 +270,9 @@ class CheckResult(Addressed):
 
 
 @dataclass(slots=True, kw_only=True)
-class Gap:
+class Gap(OfModel):
     """The gap between the highest and the lowest slice of a slicing. The limits hold for all its slices at once."""
 
-    dataset: str
-    model: str
     across: list[str]
     class_: ClassName
     average: str | None
@@ -292,14 +298,12 @@ class Gap:
 
 
 @dataclass(slots=True, kw_only=True)
-class Impact:
+class Impact(OfModel):
     """How often a group gets the favourable prediction, and the ratio to the highest rate of the groups that count.
 
     With weights, `favoured` is a sum of weights, and `cases` is not. `lower` and `upper` are the ratio's limits.
     """
 
-    dataset: str
-    model: str
     operating_point: str
     slice: Slice
     cases: int
@@ -319,11 +323,9 @@ class Impact:
 
 
 @dataclass(slots=True, kw_only=True)
-class MatrixRecord:
+class MatrixRecord(OfModel):
     """A confusion matrix. Rows are true classes. `abstained` is one more column, for a model with `abstain`."""
 
-    dataset: str
-    model: str
     slice: Slice
     operating_point: str
     classes: list[str]
@@ -338,11 +340,9 @@ class AbstainingAnswer:
 
 
 @dataclass(slots=True, kw_only=True)
-class Abstentions:
+class Abstentions(OfModel):
     """The `rows` on which a model with `abstain` gave no class, and the most common of the `answers` it gave there."""
 
-    dataset: str
-    model: str
     rows: int
     answers: list[AbstainingAnswer]
 
@@ -382,17 +382,8 @@ class Finding:
 
     def separately(self) -> list["Finding"]:
         """A finding for each occurrence."""
-        return [
-            replace(
-                self,
-                dataset=one.dataset,
-                model=one.model,
-                message=one.message,
-                p_adjusted=one.p_adjusted,
-                occurrences=[],
-            )
-            for one in self.occurrences
-        ] or [self]
+        own = [{name.name: getattr(one, name.name) for name in fields(one)} for one in self.occurrences]
+        return [replace(self, **values, occurrences=[]) for values in own] or [self]
 
 
 @dataclass(slots=True, kw_only=True)
@@ -419,11 +410,9 @@ class OperatingPoint:
 
 
 @dataclass(slots=True, kw_only=True)
-class QueueRecord:
+class QueueRecord(OfModel):
     """Where a queue ended in one dataset. `flagged` is a number of cases or a share, as its `top` is."""
 
-    dataset: str
-    model: str
     class_: ClassName
     operating_point: str
     threshold: float | None
@@ -433,11 +422,9 @@ class QueueRecord:
 
 
 @dataclass(slots=True, kw_only=True)
-class RestatedRate:
+class RestatedRate(OfModel):
     """A metric as it would be at another prevalence, if recall and specificity stayed the same."""
 
-    dataset: str
-    model: str
     slice: Slice
     operating_point: str
     prevalence: float
@@ -449,11 +436,9 @@ class RestatedRate:
 
 
 @dataclass(slots=True, kw_only=True)
-class Curve:
+class Curve(OfModel):
     """A ROC or precision-recall curve, thinned for drawing. Areas come from the exact curve."""
 
-    dataset: str
-    model: str
     class_: ClassName
     curve: CurveName
     x: list[float]
@@ -461,28 +446,24 @@ class Curve:
 
 
 @dataclass(slots=True, kw_only=True)
-class Sweep:
+class Sweep(OfModel):
     """Exact metrics at the operating points, at evenly spaced thresholds, and at more where the scores crowd.
 
     In `stops`, all thresholds follow the scores. `treat_all` is a net benefit.
     """
 
-    dataset: str
-    model: str
     thresholds: list[float]
     values: dict[str, list[float | None]]
     best: dict[str, float] = field(default_factory=dict)  # the thresholds of the lowest cost and highest F-scores
 
 
 @dataclass(slots=True, kw_only=True)
-class Distribution:
+class Distribution(OfModel):
     """Per class, the weight in each bin between `edges`; and for PSI, the share of all cases below each rung.
 
     Without labels there are only the rungs.
     """
 
-    dataset: str
-    model: str
     edges: list[float]
     positives: list[float]
     negatives: list[float]
@@ -492,11 +473,9 @@ class Distribution:
 
 
 @dataclass(slots=True, kw_only=True)
-class Gains:
+class Gains(OfModel):
     """The recall, precision and lift of each share of the highest-scored cases."""
 
-    dataset: str
-    model: str
     shares: list[float]
     recall: list[float]
     precision: list[float]
@@ -532,11 +511,9 @@ class SmoothCurve:
 
 
 @dataclass(slots=True, kw_only=True)
-class Calibration:
+class Calibration(OfModel):
     """A model's reliability diagram. `base_brier` is the Brier score of always predicting the classes' shares."""
 
-    dataset: str
-    model: str
     base_brier: float
     bins: list[CalibrationBin]
     curve: SmoothCurve | None = None
@@ -545,14 +522,12 @@ class Calibration:
 
 
 @dataclass(slots=True, kw_only=True)
-class Band:
+class Band(OfModel):
     """One slice of a slicing with `calibration: true`. `cases` and `positives` ignore weights; the rates do not.
 
     A small `binomial_p` or `jeffreys_p` says that `mean_score` is too low. `p_adjusted` is two-sided, and Holm's.
     """
 
-    dataset: str
-    model: str
     slice: Slice
     cases: int
     positives: int
@@ -570,9 +545,7 @@ class Band:
 
 
 @dataclass(slots=True, kw_only=True)
-class WorstError:
-    dataset: str
-    model: str
+class WorstError(OfModel):
     operating_point: str
     kind: Literal["false_positive", "false_negative", "wrong_class"]
     label: str
@@ -757,14 +730,12 @@ class Decay(Addressed):
 
 
 @dataclass(slots=True, kw_only=True)
-class Shift:
+class Shift(OfModel):
     """The population stability index of a model's scores, against the earlier run or the reference.
 
     Chance alone can give `noise`.
     """
 
-    dataset: str
-    model: str
     psi: float | None
     bins: int
     noise: float | None = None
@@ -772,11 +743,9 @@ class Shift:
 
 
 @dataclass(slots=True, kw_only=True)
-class Sketch:
+class Sketch(OfModel):
     """What a later period needs to tell that it repeats a model's scores. No id or score can be read from it."""
 
-    dataset: str
-    model: str
     scores: str  # a digest of them all, in any order
     chance: float  # that a new sample of as many cases has the same scores
     ties: float  # the chance that two cases have one score, but at least 1/256
@@ -838,11 +807,9 @@ class History:
 
 
 @dataclass(slots=True, kw_only=True)
-class ModelRank:
+class ModelRank(OfModel):
     """A model's place among those of a dataset. Equal values share a rank. Without a rank, `note` says why."""
 
-    dataset: str
-    model: str
     metric: str
     average: str | None
     operating_point: str | None
