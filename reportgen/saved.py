@@ -135,6 +135,9 @@ def _upgrade(results: Evaluation, *, is_decided: bool) -> str | None:
         _add_slice_weights(results)
         _add_slicings_of_checks(results)
         results.stops = list(results.sweeps)  # its sliders moved along the sweeps
+        # Raw scores without a threshold have no records of the metrics that their sweeps show.
+        task, swept = results.config.task, dict.fromkeys(name for sweep in results.sweeps for name in sweep.values)
+        results.definitions = [definition_of(task.adapted(one), task) for one in map(catalog.find, swept) if one]
     _add_definitions(results)
     # Only what the history reads of an earlier run is checked, so that a damaged entry is reported and never compared.
     for find in (_config_problems, _record_problems, _metric_problems):  # each relies on those before it

@@ -52,6 +52,13 @@ def test_version_1_loads_whole_and_renders(project, path):
     assert f"{accuracy:.3f}" in (project.out / "report.html").read_text()
 
 
+def test_raw_scores_of_release_1_0_render_without_a_threshold(project):
+    results = reportgen.load_results(STORED / "raw-scores.json")
+    assert not results.to_dict()["operating_points"]
+    reportgen.render(results, project.out, formats=["html", "markdown", "xlsx", "model-card"])
+    assert "0.833" in (project.out / "report.html").read_text()  # its ROC AUC
+
+
 def test_the_stored_files_hold_every_kind_of_record(project):
     """A release that writes a new list must add a file that holds it, so that later ones keep reading it."""
     stored = [json.loads(path.read_text()) for path in STORED.parent.rglob("*.json") if path.name != MANIFEST]
