@@ -11,7 +11,7 @@ from reportgen.config.fields import AUTO
 from reportgen.config.loading import Loaded
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import listing, natural_order, quote, quoted
-from reportgen.io import joins
+from reportgen.io import joins, long_format
 from reportgen.io.chunk import Chunk, ExtendedPart, MemoryPart, Part, Request, filled_chunks
 from reportgen.io.class_map import counted_order, declared_order, position_of, read_class_map
 from reportgen.io.columns import categories, spelling_counts
@@ -38,8 +38,8 @@ def with_models_found(loaded: Loaded, store: Store) -> Loaded:
         opener = _Opener(loaded, name, store)
         source, origins = opener.rows(layout)
         opener.refuse_past_memory(origins)
-        spellings[name] = joins.count_models(source)
-    return joins.with_models(loaded, spellings)
+        spellings[name] = long_format.count_models(source)
+    return long_format.with_models(loaded, spellings)
 
 
 def open_tables(loaded: Loaded, store: Store, classes: list[str] | None) -> dict[str, OpenSource]:
@@ -91,7 +91,7 @@ class _Opener:
             rows, paired = source, new_layout()
             if layout.searched:
                 paired.read_searched(layout.searched)
-            source = joins.paired_cases(loaded, rows, paired, self._request(paired).rows)
+            source = long_format.paired_cases(loaded, rows, paired, self._request(paired).rows)
             before_where = list(rows.unfiltered_chunks()) if paired.joined and paired.leaves_rows_out else []
             self._join_files(source, origins, self._request(paired), before_where)
             _infer_class_map_columns(loaded, source)

@@ -22,11 +22,21 @@ from reportgen.i18n import ENGLISH, current_language, translated, use_language
 from reportgen.i18n.english import SENTENCES
 from reportgen.i18n.text import in_sentence, metric_title, one_of, point_label, printable, quote
 from reportgen.i18n.translation import Message, format_message, gettext, gettext_noop
-from reportgen.report import blocks, escaping
+from reportgen.report import blocks, escaping, prose
 from reportgen.report.blocks import Block, Collapsible, Figure, Grid, Heading, Prose, Report, Section, Table, Text
 from reportgen.report.names import FIGURES, TABLES, find_block, variables
 from reportgen.report.plots.style import COLOURS, model_colours
-from reportgen.report.sections import SECTIONS, appendix, checks, classes, fairness, slices, summary, thresholds
+from reportgen.report.sections import (
+    SECTIONS,
+    appendix,
+    checks,
+    classes,
+    confusion,
+    curves,
+    fairness,
+    slices,
+    summary,
+)
 from reportgen.report.templating import Filters, Sandbox, Templates, tint
 from reportgen.report.view import View
 from reportgen.results import storage
@@ -138,8 +148,8 @@ class RenderContext:
     def figures(self) -> list[Figure]:
         """Every figure that the results can give, whichever sections the config asks for. None is drawn yet."""
         view = self.view
-        matrices = [matrix for dataset in view.datasets for matrix in classes.matrices(view, dataset)]
-        scores = [figure for dataset in view.datasets for figure in thresholds.score_figures(view, dataset)]
+        matrices = [matrix for dataset in view.datasets for matrix in confusion.matrices(view, dataset)]
+        scores = [figure for dataset in view.datasets for figure in curves.score_figures(view, dataset)]
         beside_the_report = [
             Section("summary", "", summary.first_page_figures(view, view.primary) if view.datasets else []),
             Section("confusion", "", [matrix.figure() for matrix in matrices]),
@@ -257,7 +267,7 @@ class RenderContext:
 
 
 def _prose(text: str, source: str) -> Prose:
-    if escaping.nesting(text) > limits.TEXT_NESTING:
+    if prose.nesting(text) > limits.TEXT_NESTING:
         raise ReportgenError(f"{source}: its text is nested deeper than the limit of {limits.TEXT_NESTING}")
     return Prose(text)
 

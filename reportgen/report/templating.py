@@ -26,7 +26,7 @@ from reportgen.config.schema import Config
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import listing, printable
 from reportgen.i18n.translation import gettext, phrases, with_detail
-from reportgen.report import TEMPLATES, blocks, escaping
+from reportgen.report import TEMPLATES, blocks, escaping, prose
 from reportgen.report.blocks import Block, Cell, Collapsible, Grid, Heading, Item, Report, Section, Slider, Table, Text
 from reportgen.report.names import Advice, MetricValue, Number
 from reportgen.report.plots.labels import widest_word
@@ -78,8 +78,8 @@ Filters = Mapping[str, Callable[..., Any]]
 Syntax = Literal["html", "markdown", "section", "latex", "text"]
 _ESCAPES: dict[Syntax, Callable[[str], str]] = {
     "html": lambda text: html_escape(printable(text)),
-    "markdown": escaping.escaped_words,
-    "section": partial(escaping.escaped_words, escape=escaping.markdown_escaped),
+    "markdown": prose.escaped_words,
+    "section": partial(prose.escaped_words, escape=escaping.markdown_escaped),
     "latex": escaping.latex_text,
     "text": printable,
 }
@@ -180,7 +180,7 @@ def _equip(environment: jinja2.Environment, filters: Filters, *, for_markdown: b
     environment.policies["json.dumps_kwargs"] = {"sort_keys": True, "separators": (",", ":"), "ensure_ascii": False}
     environment.filters.update(
         filters,
-        prose=escaping.as_markdown if for_markdown else escaping.as_html,
+        prose=prose.as_markdown if for_markdown else prose.as_html,
         sentence=escaping.markdown_sentence if for_markdown else escaping.html_sentence,
         wrapping=escaping.with_break_hints,
         leaves_out_folds=_leaves_out_collapsibles,

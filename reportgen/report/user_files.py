@@ -16,7 +16,7 @@ from reportgen.config.schema import Config
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, did_you_mean, listing, one_of, quote, quoted
 from reportgen.metrics import catalog
-from reportgen.report import documents, escaping
+from reportgen.report import documents, prose
 from reportgen.report.formats import pdf
 from reportgen.report.names import FIGURES, METRIC_KEYWORDS, SELECTORS, TABLES, VARIABLES
 from reportgen.report.plots.style import read_style_sheet
@@ -95,7 +95,7 @@ def read_texts(loaded: Loaded, stored: Sequence[TextFile] = ()) -> list[TextFile
         where = _place(loaded, "sections", index, "file" if section.file else "text")
         if section.file and section.file not in texts:
             texts[section.file] = read_text(loaded.path(section.file), where)
-        if escaping.nesting(texts[section.file] if section.file else section.text or "") > limits.TEXT_NESTING:
+        if prose.nesting(texts[section.file] if section.file else section.text or "") > limits.TEXT_NESTING:
             raise ReportgenError(
                 f"{where}: its lists, quotes or emphasis are nested deeper than the limit of {limits.TEXT_NESTING}"
             )

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from support import CLEAN, sample
 
 from reportgen import limits
-from reportgen.report.escaping import as_html, as_markdown
+from reportgen.report.prose import as_html, as_markdown
 
 READERS = {
     "GitHub": lambda text: cmarkgfm.github_flavored_markdown_to_html(

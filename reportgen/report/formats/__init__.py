@@ -13,7 +13,7 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n import use_language
 from reportgen.i18n.text import one_of, quote
 from reportgen.report.assembly import RenderContext
-from reportgen.report.formats import pages, pdf, xlsx
+from reportgen.report.formats import pages, pdf, records, xlsx
 
 ALWAYS_WRITTEN = "json"
 
@@ -54,10 +54,10 @@ _FORMATS = (
         write_others=pages.write_figures,
         made_with=lambda: f"{_libraries('pillow', 'fonttools')}, {_fonts()}",
     ),
-    OutputFormat("csv", "metrics.csv", pages.write_csv),
+    OutputFormat("csv", "metrics.csv", records.write_csv),
     OutputFormat("xlsx", "report.xlsx", xlsx.write_xlsx, made_with=lambda: _libraries("xlsxwriter")),
     OutputFormat("json", "results.json", lambda context: context.stored),
-    OutputFormat("junit", "junit.xml", pages.write_junit),
+    OutputFormat("junit", "junit.xml", records.write_junit),
     OutputFormat("model-card", "model-card.md", pages.write_model_card),
 )
 FORMATS = {output.name: output for output in _FORMATS}

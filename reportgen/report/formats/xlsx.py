@@ -17,10 +17,10 @@ from typing import Any
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import printable
 from reportgen.i18n.translation import clauses, gettext, sentences, with_detail
-from reportgen.report import escaping
+from reportgen.report import prose
 from reportgen.report.assembly import RenderContext
 from reportgen.report.blocks import Cell, IntervalText, Numeral, Prose, Section, Table, Tiles, walk
-from reportgen.report.formats.pages import COLUMNS, record_rows
+from reportgen.report.formats.records import COLUMNS, record_rows
 from reportgen.report.names import TABLES
 from reportgen.report.plots.labels import FONT_SIZE, text_width
 from reportgen.report.sections.checks import banner
@@ -295,14 +295,14 @@ def _prose_rows(markdown: str) -> Iterator[list[Value]]:
     """A row for each paragraph, heading, item and row of a table."""
     row: list[Value] = []
     marker, depth, in_row = "", 0, False
-    for token in escaping.parsed(markdown):
+    for token in prose.parsed(markdown):
         if token.type in ("list_item_open", "list_item_close"):
             depth += token.nesting
             marker = f"{token.info}. " if token.info else "• "
         elif token.type in ("tr_open", "tr_close"):
             in_row = token.type == "tr_open"
         elif token.content or token.type == "inline":
-            text = escaping.plain_text(token.children) if token.children else token.content.rstrip("\n")
+            text = prose.plain_text(token.children) if token.children else token.content.rstrip("\n")
             row.append(f"{'    ' * (depth - 1)}{marker}{text}" if depth else text)
             marker = ""
         if row and not in_row:
