@@ -26,17 +26,7 @@ from reportgen.report import blocks, escaping, prose
 from reportgen.report.blocks import Block, Collapsible, Figure, Grid, Heading, Prose, Report, Section, Table, Text
 from reportgen.report.names import FIGURES, TABLES, find_block, variables
 from reportgen.report.plots.style import COLOURS, model_colours
-from reportgen.report.sections import (
-    SECTIONS,
-    appendix,
-    checks,
-    classes,
-    confusion,
-    curves,
-    fairness,
-    slices,
-    summary,
-)
+from reportgen.report.sections import SECTIONS, appendix, checks, confusion, curves, fairness, slices, summary
 from reportgen.report.templating import Filters, Sandbox, Templates, tint
 from reportgen.report.view import View
 from reportgen.results import storage
@@ -166,7 +156,7 @@ class RenderContext:
         found = [block for section in self._all_sections for block in blocks.walk(section.blocks)]
         found.append(checks.table(view, checks.gravest_first(view)))
         for dataset in view.summaries:
-            with_labels = (summary, classes, slices) if dataset in view.datasets else ()
+            with_labels = (summary, confusion, slices) if dataset in view.datasets else ()
             for module in (*with_labels, fairness, appendix):
                 found += blocks.of_dataset(dataset, list(module.whole_tables(view, dataset)))
         tables = [block for block in found if isinstance(block, Table) and block.rows]
