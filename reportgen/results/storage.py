@@ -88,9 +88,12 @@ def _collect(value: Any, found: dict[str, Wording]) -> None:
         for item in value:
             _collect(item, found)
     elif is_dataclass(value):
-        reasons = list(value.rows_dropped) if isinstance(value, DatasetSummary) else []
-        _collect([*(text for _, text in text_fields(value)), *reasons], found)
-        _collect([part for _, part in nested_records(value)], found)
+        for _, text in text_fields(value):
+            _collect(text, found)
+        if isinstance(value, DatasetSummary):
+            _collect(list(value.rows_dropped), found)
+        for _, part in nested_records(value):
+            _collect(part, found)
 
 
 @cache
