@@ -143,9 +143,12 @@ class _Checker:
 
     def results_of(self, check: PlannedCheck) -> Iterator[CheckResult]:
         covered = []
+        has_other_data = any(not one.lack and one.dataset not in check.training_data for one in check.targets)
         for (address, absent), bound in product(_covered(check, self._results, self._plan), check.bounds):
             checked = absent or self._value(check, address, bound)
-            if address.dataset in check.training_data:
+            if address.dataset in check.training_data and not has_other_data:
+                checked = _Value(reason=ON_TRAINING_DATA)
+            elif address.dataset in check.training_data:
                 checked = replace(checked, reason=ON_TRAINING_DATA, skipped=True)
             elif checked.value is not None:
                 self._add_doubts(checked, check, address)

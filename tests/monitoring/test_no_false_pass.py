@@ -113,3 +113,14 @@ def test_check_records_count_toward_the_limit_on_numbers(project, monkeypatch):
     message = project.refusal(sample(), slices="g", checks=[CHECKS[0]] * 120)
     assert "limit of 500 numbers" in message
     assert "The checks alone give 360" in message
+
+
+def test_a_gate_that_only_training_data_can_measure_is_inconclusive(project):
+    project.write("train.csv", sample())
+    found = project.evaluate(
+        sample()[:100],
+        datasets={"train": "train.csv", "test": {"path": "data.csv", "models": ["a"]}},
+        models={"a": "s", "b": "t"},
+        checks={"metric": "roc_auc", "versus": "baseline", "no_worse_by": 0.01},
+    )
+    assert (found["verdict"], found.one("checks")["status"]) == ("inconclusive", "inconclusive")
