@@ -432,6 +432,7 @@ def _for_trends(run: Evaluation) -> Evaluation:
         metrics=overall + [r for r in sliced if counts[r.dataset, *r.slice] <= _MOST_SLICES_KEPT],
         findings=[finding for finding in run.findings if finding.code in GUARDS],
         sketches=run.sketches,
+        definitions=run.definitions,  # they show a changed formula
     )
 
 
