@@ -33,6 +33,7 @@ _FEWEST_BY_CHANCE = 5
 
 _BY_CHANCE = 1e-3  # that a healthy period has the scores of any earlier one
 _NEARLY_ALL = 0.75  # Jaccard's index, which two periods of one size reach if they share six cases in seven
+_NEARLY_A_PART = 0.85  # of the index that a part of an earlier period has, which is the ratio of their sizes
 _FEW_TIES = 0.03
 _FEWEST_CHANGES = 10  # that fresh scores would show, for equal ones to mean anything
 _FEWEST_ROWS = 30  # a smaller file, such as a table of counts, may come out the same twice
@@ -247,13 +248,17 @@ def _repetition(results: Evaluation, now: Sketch, periods: Sequence[Evaluation])
     steps = [_similarity(first, second) for (_, first), (_, second) in pairwise(earlier) if first.pairs != second.pairs]
     known = [jaccard for jaccard, buckets in steps if buckets]
     usual = median(known) if known else now.ties
-    would_change = cases_in(results, now.dataset) * (1 - now.ties) >= _FEWEST_CHANGES
+    cases = cases_in(results, now.dataset)
+    would_change = cases * (1 - now.ties) >= _FEWEST_CHANGES
     for run, was in reversed(earlier):
         has_same_pairs = now.pairs is not None and now.pairs == was.pairs and would_change
         is_telling = now.chance * len(earlier) <= _BY_CHANCE or _is_same_file(results, run, now)
         if has_same_pairs or (now.scores == was.scores and is_telling):
             return Message("scores_repeat", model=now.model, previous=run.config.period)
-        if (known or now.ties <= _FEW_TIES) and _is_far_above(*_similarity(now, was), usual):
+        least = _NEARLY_ALL
+        if usual <= _FEW_TIES:  # where periods share next to no cases, an export that was cut short shows too
+            least = min(least, _NEARLY_A_PART * cases / cases_in(run, now.dataset))
+        if (known or now.ties <= _FEW_TIES) and _is_far_above(*_similarity(now, was), usual, least):
             return Message("cases_repeat", model=now.model, previous=run.config.period)
     for run in reversed(periods):
         is_alike = run.config.models.get(now.model) == results.config.models[now.model]
@@ -281,9 +286,10 @@ def _similarity(first: Sketch, second: Sketch) -> tuple[float, int]:
     return sum(agreements) / max(len(agreements), 1), len(agreements)
 
 
-def _is_far_above(jaccard: float, buckets: int, usual: float) -> bool:
-    """Whether nearly all cases repeat, with under a third of the usual change, beyond the sketch's noise."""
-    if jaccard < _NEARLY_ALL or 3 * (1 - jaccard) >= 1 - usual:
+def _is_far_above(jaccard: float, buckets: int, usual: float, least: float) -> bool:
+    """Whether the index reaches `least`, and is above the usual one beyond the sketch's noise."""
+    # Where periods have many cases in common, a stale one has under a third of the usual change.
+    if jaccard < least or (usual > _FEW_TIES and 3 * (1 - jaccard) >= 1 - usual):
         return False
     pooled = (jaccard + usual) / 2
     return jaccard - usual > _STANDARD_ERRORS * math.sqrt(2 * pooled * (1 - pooled) / buckets)

@@ -53,9 +53,10 @@ def entries(project):
         (week(1).assign(id=week(9).id, y=week(9).y), {}),
         (week(1).assign(y=week(9).y), {"id": None}),
         (pd.concat([week(1)[40:], week(9)[:40]]), {}),
+        (week(1)[:360], {}),
         (week(1).astype({"s": "float32"}).to_parquet(), {"name": "data.parquet", "engine": "streaming"}),
     ],
-    ids=["other order", "other labels", "other ids", "no ids", "a few new cases", "float32"],
+    ids=["other order", "other labels", "other ids", "no ids", "a few new cases", "cut short", "float32"],
 )
 def test_an_earlier_period_s_export_is_stale(project, export, settings):
     audit(project, 1, week(1))
@@ -87,6 +88,20 @@ def test_a_fixed_population_whose_grades_seldom_change_is_not_stale(project):
         frame = frame.assign(s=frame.s.where(rng.random(600) > 0.06, week(period).s.round(1)))
         assert not guards(audit(project, period, frame))
     assert guards(audit(project, 5, frame)) == {"stale_data"}
+
+
+@pytest.mark.parametrize(
+    "periods",
+    [
+        [pd.concat([week(1, 200), week(2, 200), week(3, 200)]), pd.concat([week(3, 200), week(4, 160)])],
+        [week(1)[:300], week(1)],
+        [week(1), week(1)[:400], week(1)[:240]],
+    ],
+    ids=["a window that moves", "a log that grows", "a cohort that shrinks as before"],
+)
+def test_cases_that_recur_by_design_are_not_stale(project, periods):
+    found = [audit(project, period, frame) for period, frame in enumerate(periods, 1)]
+    assert "stale_data" not in found[-1].codes()
 
 
 @pytest.mark.parametrize("settings", [{}, {"reference": "fixed"}])
@@ -396,3 +411,10 @@ def test_the_label_as_the_score_shows_although_some_labels_were_corrected(projec
     frame.loc[frame.index[frame.y == 1][:3], "s"] = 0
     assert 0.99 < roc_auc_score(frame.y, frame.s) < 0.995
     assert guards(audit(project, 2, frame)) == expected
+
+
+def test_a_trend_leaves_out_every_run_with_another_formula(project):
+    for period, formula in enumerate(("tp / (tp + fn)", "tp / (tp + fn)", "tp / n"), 1):
+        found = audit(project, period, week(period), metrics={"own": {"formula": formula, "better": "higher"}})
+    (trend,) = (trend for trend in found["history"]["trends"] if trend["metric"] == "own")
+    assert trend["values"] == [None, None, pytest.approx(((week(3).y == 1) & (week(3).s >= 0.5)).mean())]
