@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from typing import Literal, Self
 
 import numpy as np
-import pyarrow as pa
 
 from reportgen import limits
 from reportgen.config.schema import Config
@@ -128,11 +127,14 @@ class _RequiredCells:
     def _fix_for_gap(self, column: str) -> str:
         layout = self._layout
         if column == layout.label and not layout.tags:
-            return (
-                "Fill it in. If only some outcomes are recorded, such as chargebacks, name their table as the dataset's"
-                " `labels`, and the class of all other cases in its `absent`; each case then needs an id."
-                " `missing: drop` is right only if these cases are like the others."
-            )
+            if layout.settings.labels is None:
+                fix = "Fill it in. If only some outcomes are recorded, such as chargebacks, name their table as the"
+                fix += " dataset's `labels`, and the class of all other cases in its `absent`."
+            elif layout.settings.labels.absent is None:
+                fix = "If a case without a row in `labels` is of one class, such as genuine, name that in its `absent`."
+            else:
+                fix = "The case has no id, or its row in `labels` is empty. Fill it in."
+            return f"{fix} `missing: drop` is right only if these cases are like the others."
         fix = "Fill it in, or set `missing: drop` to leave such rows out for all models."
         if column in layout.predictions.values():
             fix += " If the model gave no answer there, set its `abstain`."
@@ -270,5 +272,5 @@ def _amounts(chunk: Chunk, column: str, noun: Literal["weight", "count", "cost"]
 
 
 def _details(columns: dict[str, Column], rows: Ints) -> list[dict[str, str | None]]:
-    cells = pa.table({name: column.take(rows) for name, column in columns.items()}).to_pylist()
-    return [{name: None if cell is None else cell_text(cell) for name, cell in row.items()} for row in cells]
+    cells = zip(*(map(cell_text, column.take(rows)) for column in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in cells]

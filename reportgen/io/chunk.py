@@ -72,12 +72,10 @@ class Chunk:
         """An error about the rows that the mask `bad` marks, with the first one's place and a few of their values."""
         rows = np.flatnonzero(bad)
         message = f"{self.place(int(rows[0]), column)}: column {quote(column)} {problem}"
-        cells = self.columns[column].take(rows[:_ROWS_SAMPLED]).drop_null().to_pylist()
-        if examples := [text for text in dict.fromkeys(map(cell_text, cells)) if text.strip()]:
+        cells = self.columns[column].take(rows[:_ROWS_SAMPLED])
+        if examples := [text for text in dict.fromkeys(map(cell_text, cells)) if text and text.strip()]:
             message += f": {quoted(examples[:_VALUES_SHOWN])}"
-        if len(rows) > 1:
-            message += f" (and in {counted(len(rows) - 1, 'later row')})"
-        error = (AmbiguousRows if ambiguous else BadRows)(f"{message}\n  {fix}")
+        error = (AmbiguousRows if ambiguous else BadRows)(f"{message}{and_others(len(rows) - 1)}\n  {fix}")
         error.rows = rows
         return error
 
@@ -158,9 +156,20 @@ class AmbiguousRows(BadRows):
     """Rows that the rest of the dataset may show how to read. If it does not, this is the refusal."""
 
 
-def cell_text(cell: Any) -> str:
-    """A stored value as text to show. Python would print a decimal zero as 0E-9."""
-    return f"{cell:f}" if isinstance(cell, Decimal) else str(cell)
+def and_others(count: int, noun: str = "later row") -> str:
+    """What a message about one fault adds if there are more of its kind."""
+    return f" (and in {counted(count, noun)})" if count else ""
+
+
+def cell_text(cell: Any) -> str | None:
+    """An Arrow scalar as text to show, or None for a null."""
+    try:
+        value = cell.as_py()
+    except (OverflowError, ValueError):  # a time that Python cannot hold, such as a database's `infinity`
+        value = pa.repeat(cell, 1).to_numpy(zero_copy_only=False)[0]
+    if isinstance(value, Decimal):
+        return f"{value:f}"  # Python would print a zero as 0E-9
+    return None if value is None else str(value)
 
 
 def narrow_floats(types: dict[str, Any]) -> dict[str, str]:

@@ -325,7 +325,10 @@ def utc_offsets(seconds: Ints, zone: str) -> Ints:
 def time_zone(zone: str) -> tzinfo:
     if re.fullmatch(r"[+-]\d\d:?\d\d", zone):  # as Arrow names a fixed offset
         return datetime.strptime(zone, "%z").tzinfo or UTC
-    return ZoneInfo(zone)
+    try:
+        return ZoneInfo(zone)
+    except (LookupError, ValueError, OSError):
+        raise ReportgenError(f"a column of times has the unknown zone {quote(zone)}\n  Store them in UTC.") from None
 
 
 def unusable(chunk: Chunk, name: str) -> ReportgenError:

@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from reportgen.config.periods import Every, Period
 from reportgen.config.schema import SliceColumn
 from reportgen.errors import ReportgenError
-from reportgen.io.chunk import Chunk, Column
+from reportgen.io.chunk import Chunk, Column, cell_text
 from reportgen.io.columns import Categories, Coded, as_mask, as_numpy, categories, encoded, time_zone, utc_offsets
 from reportgen.io.layout import DAY
 from reportgen.io.numbers import MISSING
@@ -119,7 +119,7 @@ def _parse(text: str, date_format: str) -> datetime | None:
 
 
 def _refusal(chunk: Chunk, column: str, misfits: Mask, problem: str) -> ReportgenError:
-    first, fix = str(chunk.columns[column][int(misfits.argmax())].as_py()).strip(), _FIX
+    first, fix = str(cell_text(chunk.columns[column][int(misfits.argmax())])).strip(), _FIX
     if re.fullmatch(r"\d{5}([.,]\d+)?", first):
         fix = f"It may be a spreadsheet's date that lost its format: format the cell as a date. {_FIX}"
     elif re.fullmatch(r"\d{9,10}(\.\d+)?", first):

@@ -58,7 +58,7 @@ def is_fractional(stored: Any) -> bool:
 
 
 def is_bytes(stored: Any) -> bool:
-    return bool(pa.types.is_binary(stored) or pa.types.is_fixed_size_binary(stored))
+    return bool(stored in (pa.binary(), pa.large_binary()) or pa.types.is_fixed_size_binary(stored))
 
 
 def _text_hashes(ids: Column) -> Keys:

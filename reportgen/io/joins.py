@@ -167,7 +167,7 @@ def read_labels(name: str, store: Store, layout: Layout, batch_rows: int) -> tup
     try:
         parts, origins = store.open_table(f"the labels of {name!r}", settings, request)
     except AbsentColumns as error:
-        raise ReportgenError(f"{error} `labels` takes `columns` of its own.") from None
+        raise ReportgenError(f"{error} `labels` needs both the id and the label, and has its own `columns`.") from None
     except NoRows as error:  # the period may well have cases, so a backfill must not pass over it
         raise ReportgenError(str(error)) from None
     empty = Chunk(dict.fromkeys(request.columns, pa.array([], pa.string())), Places([]))

@@ -16,7 +16,7 @@ from reportgen.config.loading import Loaded
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, natural_order, quote, quoted, tidy
 from reportgen.i18n.translation import Message
-from reportgen.io.chunk import Chunk, Kind, MemoryPart, Places, cell_text
+from reportgen.io.chunk import Chunk, Kind, MemoryPart, Places, and_others, cell_text
 from reportgen.io.columns import Coded, categories, spelling_counts, split_by
 from reportgen.io.ids import empty_ids
 from reportgen.io.joins import (
@@ -226,7 +226,7 @@ class _CasePairing:
             row = int(repeats[0])
             raise ReportgenError(
                 f"{self._place(row)}: the model {self._model(row)} has the case {self._case(row)} twice; it also stands"
-                f" at {self._place(int(rows[slots[row]]))}\n"
+                f" at {self._place(int(rows[slots[row]]))}{and_others(len(repeats) - 1)}\n"
                 "  If these are different cases, as in repeated cross-validation, add the column that tells them apart"
                 " to `id`, as in `id: [Resample, rowIndex]`. If they are different models, as in a grid of settings,"
                 " add it to `models_from.column`, or keep one with `where`."
@@ -259,14 +259,15 @@ class _CasePairing:
         if column in self._stacked.folds:
             return other_folds(self._table.take(np.flatnonzero(bad)), self._table.take(partners[bad]), column)
         row, other = int(bad.argmax()), int(partners[bad][0])
-        cells = self._table.columns[column].take([row, other]).to_pylist()
-        ours, theirs = ("nothing" if cell in (None, "") else quote(cell_text(cell)) for cell in cells)
+        cells = map(cell_text, self._table.columns[column].take([row, other]))
+        ours, theirs = (quote(cell) if cell else "nothing" for cell in cells)
+        more = and_others(len(np.unique(self._cases[bad])) - 1, "other case")
         what = "labels" if column == self._paired.label else "rows"
         return ReportgenError(
             f"{self._place(row)}: the {what} of the case {self._case(row)} disagree: column {quote(column)} holds"
-            f" {ours} for the model {self._model(row)}, and {theirs} for {self._model(other)} at {self._place(other)}\n"
-            "  This column describes the case, so it must be the same for every model. Check that `id` names the same"
-            " case for all of them."
+            f" {ours} for the model {self._model(row)}, and {theirs} for {self._model(other)} at {self._place(other)}"
+            f"{more}\n  This column describes the case, so it must be the same for every model. Check that `id` names"
+            " the same case for all of them."
         )
 
     def _place(self, row: int) -> str:
@@ -276,7 +277,7 @@ class _CasePairing:
         return quote(self._names[self._models[row]])
 
     def _id_cells(self, row: int) -> list[str]:
-        return [cell_text(self._table.columns[column][row].as_py()) for column in self._stacked.id]
+        return [str(cell_text(self._table.columns[column][row])) for column in self._stacked.id]
 
     def _case(self, row: int) -> str:
         cells = zip(self._stacked.id, self._id_cells(row), strict=True)

@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from reportgen import limits
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, quote
-from reportgen.io.chunk import Chunk, Column, Part, Request, WrappedPart, from_values, is_list, narrow_floats
+from reportgen.io.chunk import Chunk, Column, Part, Request, WrappedPart, cell_text, from_values, is_list, narrow_floats
 from reportgen.io.columns import EXACT_BELOW, as_mask, as_numpy, encoded, list_items, single_array, struct_fields
 from reportgen.io.headers import AbsentColumns
 from reportgen.io.numbers import MISSING, is_text_column
@@ -75,7 +75,7 @@ def _path_types(parts: list[Part], steps: dict[str, Step], failure: AbsentColumn
             break
         for key, _ in steps.values():
             if key not in examples and len(cells := chunk.columns[key].drop_null()):
-                examples[key] = str(cells[0].as_py()).strip()
+                examples[key] = str(cell_text(cells[0])).strip()
     failure.names = [path for path, step in steps.items() if path not in types and step.key in examples]
     if not failure.names:  # all were found, or their columns are empty
         return types

@@ -239,6 +239,12 @@ def test_scores_are_not_taken_for_predictions_of_the_rest(project):
     assert "data.csv:2: column 'p' holds '0.3', '0.9'" in message
 
 
+@pytest.mark.parametrize("score", ["0.5%", "0.5 %", "0.5\u00a0%"])
+def test_a_percentage_is_not_taken_for_a_prediction_of_the_rest(project, score):
+    message = project.refusal(f"y,p\n1,1\n0,0\n2,{score}\n", negative="rest", models={"m": {"prediction": "p"}})
+    assert f"data.csv:4: column 'p' holds {score!r}" in message
+
+
 def test_a_probability_is_never_a_thousand(project):
     data = "y;s\n" + "1;1.000\n" * 2000 + "0;0.250\n"
     assert project.evaluate(data, engine={"name": "streaming", "batch_rows": 100}).value("accuracy") == 1

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
-from support import CLEAN, CLEAN_NUMBERS, evaluate
+from support import CLEAN, CLEAN_NUMBERS, config_with, evaluate
 
 import reportgen
 
@@ -211,3 +211,31 @@ def test_long_json_numbers_that_are_names_stay_apart(project, ending):
     data = "".join(f'{{"y": 1, "s": 0.9, "g": {2**60 + number}{ending}}}\n' for number in range(2))
     found = project.evaluate(data, "data.jsonl", slices="g")
     assert [size["slice"]["g"] for size in found["slices"]] == [str(2**60), str(2**60 + 1)]
+
+
+def test_a_time_past_the_calendar_is_shown_like_any_other(project):
+    times = pa.array([0, 2**63 - 1], pa.timestamp("us"))  # as DuckDB stores `infinity`
+    pq.write_table(pa.table({"y": [1, 0], "s": [0.1, 0.9], "at": times}), project.folder / "data.parquet")
+    message = project.refusal(name="data.parquet", slices=[{"column": "at", "every": "month"}])
+    assert "row 2: column 'at' holds a time that lies outside the years 1 to 9999 in UTC: '294247-01-10" in message
+    assert "294247-01-10" in json.dumps(project.evaluate(name="data.parquet", id="at", worst_errors=2)["worst_errors"])
+
+
+def test_times_in_an_unknown_zone_are_refused():
+    times = pa.array([0, 1], pa.timestamp("s", "Mars/Base"))
+    with pytest.raises(reportgen.ReportgenError, match="Mars/Base"):
+        evaluate(pa.table({"y": [1, 0], "s": [0.9, 0.1], "at": times}), slices="at")
+
+
+def test_ids_may_be_bytes_as_polars_stores_them(project):
+    ids = [b"\xff", b"\xfe", b"\xfd"]
+    pl.DataFrame({"id": ids, "y": [1, 0, 0]}).write_ipc(project.folder / "data.feather")
+    pl.DataFrame({"id": ids[::-1], "s": [0.8, 0.1, 0.5]}).write_ipc(project.folder / "m.feather")
+    models = {"m": {"score": "s", "files": {"test": "m.feather"}}}
+    assert project.evaluate(name="data.feather", id="id", models=models).value("roc_auc") == 0.5
+
+
+def test_the_index_in_a_frames_dict_is_not_taken_for_its_values():
+    frame = pd.DataFrame({"y": [1, 0], "p": [0, 1]})
+    with pytest.raises(reportgen.ReportgenError, match="to_dict"):
+        reportgen.evaluate(config_with(models={"m": {"prediction": "p"}}), data={"test": frame.to_dict()})

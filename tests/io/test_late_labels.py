@@ -142,6 +142,21 @@ def test_the_advice_on_outcomes_that_are_recorded_for_some_cases_names_absent(au
     assert "`absent`" in audit.refusal(name="chargebacks.csv", models=models, **WHOLE)
 
 
+def test_the_advice_on_a_missing_late_label_fits_its_cause(audit):
+    without_absent = audit.refusal(dataset={"labels": "chargebacks.csv"}, **WHOLE)
+    assert "without a row in `labels`" in without_absent
+    assert "`absent`" in without_absent
+    audit.write("chargebacks.csv", "id,y\n3,\n5,fraud\n")
+    empty_cell = audit.refusal(dataset={"labels": LATE}, **WHOLE)
+    assert "its row in `labels` is empty" in empty_cell
+    assert "`absent`" not in empty_cell
+
+
+def test_a_table_of_ids_alone_is_refused(audit):
+    audit.write("chargebacks.csv", "id\n3\n5\n")
+    assert "needs both the id and the label" in audit.refusal(dataset={"labels": LATE}, **WHOLE)
+
+
 def test_ids_that_match_nothing_do_not_make_every_case_genuine(audit):
     audit.write("chargebacks.csv", chargebacks(LOG).assign(id=lambda rows: "P" + rows.id.astype(str)))
     assert "no id in its `labels` matches" in audit.refusal(dataset={"labels": LATE}, negative="genuine", **WEEKLY)

@@ -119,6 +119,8 @@ def test_models_may_stand_beside_models_from(project):
         ),
         (SMALL.replace("2,b,0", "2,b,1"), {"missing": "drop"}, ["disagree"]),
         (SMALL + "2,b,0,0.3\n", {}, ["data.csv:8: the model 'b' has the case row = '2' twice", "at data.csv:6"]),
+        (SMALL + "2,b,0,0.3\n" * 3, {}, ["twice", "(and in 2 later rows)"]),
+        ("row,model,y,p\n1,a,1,.9\n2,a,0,.1\n1,b,0,.9\n2,b,1,.1\n", {}, ["disagree", "(and in 1 other case)"]),
         (SMALL.replace("2,b,0,0.1\n", ""), {}, ["data.csv:3", "missing for the model 'b': '2'", "missing: drop"]),
         (SMALL.replace("2,b,0,0.1", "2,b,0,"), {}, ["data.csv:6", "has a missing value"]),
         (SMALL.replace("2,b,0", "2,b,"), {}, ["data.csv:6: column 'y' has a missing value"]),

@@ -125,6 +125,39 @@ def test_a_merged_cell_holds_for_each_of_its_rows(project):
     assert slice_sizes(found) == {"a": 2, "b": 3}
 
 
+def test_errors_and_merged_cells_in_xlsb(project):
+    def record(kind, body=b""):  # of BIFF12, whose kinds take seven bits of each byte
+        return bytes([kind] if kind < 128 else [kind & 127 | 128, kind >> 7]) + bytes([len(body)]) + body
+
+    def text(value):
+        return struct.pack("<I", len(value)) + value.encode("utf-16-le")
+
+    def cell(column, value):
+        place = struct.pack("<II", column, 0)
+        if value in errors:
+            return record(errors[value], place + b"\x2a" + bytes(10))
+        return record(6, place + text(value)) if isinstance(value, str) else record(5, place + struct.pack("<d", value))
+
+    errors = {"#N/A": 3, "=NA()": 11}
+    rows = [*ROWS[:2], [None, 0.6], ["#N/A"] * 2, [], *ROWS[3:], ["=NA()"] * 2]
+    sheet = record(0x81) + record(0x94, struct.pack("<4I", 0, len(rows) - 1, 0, 1)) + record(0x91)
+    for row, values in enumerate(rows):
+        sheet += record(0, struct.pack("<I13x", row))
+        sheet += b"".join(cell(column, value) for column, value in enumerate(values) if value is not None)
+    merged = record(0xB1, struct.pack("<I", 1)) + record(0xB0, struct.pack("<4I", 1, 2, 0, 0)) + record(0xB2)  # A2:A3
+    listed = record(0x8F) + record(0x9C, struct.pack("<II", 0, 1) + text("link") + text("Data")) + record(0x90)
+    kind = "http://schemas.openxmlformats.org/officeDocument/2006/relationships/worksheet"
+    link = f'<Relationship Id="link" Type="{kind}" Target="worksheets/sheet1.bin"/>'
+    with zipfile.ZipFile(project.folder / "data.xlsb", "w") as archive:
+        archive.writestr("xl/workbook.bin", record(0x83) + listed + record(0x84))
+        archive.writestr("xl/_rels/workbook.bin.rels", f"<Relationships>{link}</Relationships>")
+        archive.writestr("xl/worksheets/sheet1.bin", sheet + record(0x92) + merged + record(0x82))
+    assert "sheet 'Data' row 4: column 'y' has a missing value" in project.refusal(name="data.xlsb")
+    found = project.evaluate(name="data.xlsb", missing="drop")
+    assert found.numbers() == CLEAN_NUMBERS
+    assert sum(found["datasets"][0]["rows_dropped"].values()) == 2
+
+
 def test_a_case_that_is_two_rows_tall_is_not_counted_twice(project):
     workbook(project, merged=["A2:A3", "B2:B3"], Data=[*ROWS[:2], [], *ROWS[2:]])
     assert project.evaluate(name="data.xlsx").numbers() == CLEAN_NUMBERS

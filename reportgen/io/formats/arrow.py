@@ -158,6 +158,8 @@ def rereadable(name: str, frame: Any) -> Any:
         return frame.reset_index(named_levels) if named_levels else frame
     try:
         if isinstance(frame, Mapping):
+            if any(isinstance(values, Mapping | set) for values in frame.values()):  # its keys would pass for values
+                raise TypeError('each column must be a list or an array, as `to_dict("list")` gives')
             return pa.table({str(column): _from_sequence(values) for column, values in frame.items()})
         if hasattr(frame, "__arrow_c_stream__"):
             return pa.RecordBatchReader.from_stream(frame).read_all()
