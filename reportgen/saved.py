@@ -4,11 +4,12 @@ Results of every release come out as today's records, so no later code asks how 
 """
 
 import json
+import math
 from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.text import quote, slice_key, slice_name
 from reportgen.metrics import catalog
 from reportgen.metrics.confusion import PointMetric
+from reportgen.metrics.metric import Metric
 from reportgen.results import records
 from reportgen.results.lookup import definition_of
 from reportgen.results.records import SCHEMA_VERSION, Address, Evaluation, MetricRecord, SliceSize, WorseSlice
@@ -220,28 +222,14 @@ def _add_slicings_of_checks(results: Evaluation) -> None:
 
 def _add_definitions(results: Evaluation) -> None:
     """Describes each metric that has records but no definition."""
-    task = results.config.task
-    described = {definition.name for definition in results.definitions}
-    for record in results.metrics:
-        if record.metric in described:
-            continue
-        described.add(record.metric)
-        if metric := catalog.find(record.metric):
-            definition = definition_of(task.adapted(metric), task)
+    task, described = results.config.task, {definition.name for definition in results.definitions}
+    at_point = {record.metric: record.operating_point is not None for record in results.metrics}
+    for name in (name for name in at_point if name not in described):
+        if metric := catalog.find(name):
+            results.definitions.append(definition_of(task.adapted(metric), task))
         else:  # this release does not know it either
-            definition = records.Definition(
-                name=record.metric,
-                title=record.metric,
-                formula="",
-                meaning="",
-                better=None,
-                low=None,
-                high=None,
-                at_point=record.operating_point is not None,
-                is_count=False,
-                average=None,
-            )
-        results.definitions.append(definition)
+            unknown = Metric(name, name, "", "", reads="labels", better=None, low=-math.inf, high=math.inf)
+            results.definitions.append(replace(definition_of(unknown, task), at_point=at_point[name], average=None))
 
 
 def _config_problems(results: Evaluation) -> Iterator[str]:

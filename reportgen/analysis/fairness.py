@@ -67,8 +67,7 @@ def gaps(plan: Plan, metrics: Sequence[MetricRecord], sizes: Sequence[SliceSize]
 def _gap(key: GapKey, slices: list[MetricRecord], plan: Plan) -> Gap:
     gap = Gap(**key.of.keywords, across=list(key.across))
     if len(slices) < 2:
-        gap.undefined = Message("too_few_slices")
-        return gap
+        return replace(gap, undefined=Message("too_few_slices"))
     # Rounded, so that every engine names the same one of equal slices.
     highest = max(slices, key=lambda record: round(record.value or 0.0, 12))
     lowest = min(slices, key=lambda record: round(record.value or 0.0, 12))

@@ -24,7 +24,6 @@ from reportgen.metrics.probability import ECE
 from reportgen.results import records
 from reportgen.results.lookup import normalized
 from reportgen.results.records import Address, Evaluation, Finding, MetricChange, MetricRecord, Shift, SliceSize
-from reportgen.stats.arrays import Floats
 from reportgen.stats.intervals import effective_share, two_sided_p, z_score
 from reportgen.stats.significance import Rate, fisher_p, holm, trials_of_wilson
 from reportgen.stats.statistic import WILSON
@@ -75,9 +74,8 @@ class RunComparison:
         # Why numbers do not mean the same in both runs: by dataset, and by model and operating point.
         self._other_task = dict(self._task_changes())
         self._other_point = dict(self._point_changes())
-        formulas = {one.name: one.formula for one in old.definitions if one.name in new.config.metrics}
-        redefined = [one for one in new.definitions if one.name in formulas and formulas[one.name] != one.formula]
-        self._other_formula = {one.name for one in redefined}
+        was = {one.name: one.formula for one in old.definitions if one.name in new.config.metrics}
+        self._other_formula = {one.name for one in new.definitions if one.name in was and was[one.name] != one.formula}
 
     @cached_property
     def after(self) -> dict[Address, MetricRecord]:
@@ -306,7 +304,8 @@ def _psi_shift(was: records.Distribution, now: records.Distribution, n_was: floa
         edges = np.unique(inner[misfit.round(12).argmin(axis=1)])
     else:  # the earlier scores are all alike, so the bins are below them, at them and above them
         edges = np.concatenate([np.flatnonzero(below == 0)[-1:], np.flatnonzero(below == 1)[:1]])
-    old, new = _shares(below[edges]), _shares(np.interp(rungs[edges], now.rungs, now.below))
+    below_edges = [below[edges], np.interp(rungs[edges], now.rungs, now.below)]
+    old, new = np.maximum(np.diff(below_edges, prepend=0, append=1), _SMALLEST_SHARE)
     psi = float(((new - old) * np.log(new / old)).sum())
     # One bin that holds both runs shows nothing, not even that they are alike.
     tells_something = psi > 0 or len(inner) > 0
@@ -318,11 +317,6 @@ def _psi_shift(was: records.Distribution, now: records.Distribution, n_was: floa
         pooled = (n_was * old + n_now * new) / (n_was + n_now)
         found.beyond_noise = min(psi, float(((new - old) ** 2 / pooled).sum())) > found.noise
     return found
-
-
-def _shares(below: Floats) -> Floats:
-    shares: Floats = np.maximum(np.diff(below, prepend=0, append=1), _SMALLEST_SHARE)
-    return shares
 
 
 def _cuts(slicing: list[SliceColumn]) -> dict[str, object]:

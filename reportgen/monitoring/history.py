@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, groupby, product
+from itertools import chain, dropwhile, groupby, product
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
@@ -335,10 +335,7 @@ def _with_periods_in_order(entries: list[_Entry]) -> list[_Entry]:
 
 def _without_the_last(entries: list[_Entry], is_dropped: Callable[[_Entry], bool]) -> list[_Entry]:
     """`entries`, without the stretch at their end that `is_dropped`."""
-    kept = list(entries)
-    while kept and is_dropped(kept[-1]):
-        kept.pop()
-    return kept
+    return list(dropwhile(is_dropped, reversed(entries)))[::-1]
 
 
 def _earlier_entries(entries: list[_Entry], this: _Entry) -> list[_Entry]:

@@ -143,13 +143,7 @@ def _skipped_periods(config: Config, names: Sequence[str | None]) -> list[str]:
     # A day may also be the name of a week or a month.
     if own.every == "day" and len(kinds) > 1 and not any(day.next in present for day in present if day < own):
         return []
-    skipped: list[str] = []
-    period, first = own, min(present)
-    while period > first and len(skipped) < _MOST_MISSING:
-        period = period.previous
-        if period not in present:
-            skipped.append(period.name)
-    return skipped[::-1]
+    return [period.name for period in min(present).through(own) if period not in present][-_MOST_MISSING:]
 
 
 def _trend(now: MetricRecord, comparisons: list[RunComparison]) -> Trend:
@@ -172,27 +166,25 @@ def _slices_gone_findings(history: History, results: Evaluation) -> Iterator[Fin
 
 
 def _psi_records(results: Evaluation) -> Iterator[MetricRecord]:
+    config, of_reference = results.config, results.config.models_of(str(results.config.reference))
     shifts = {(shift.dataset, shift.model): shift for shift in results.shifts}
     for dataset in results.datasets:
-        for model in dataset.models if dataset.name != results.config.reference else ():
-            shift = shifts.get((dataset.name, model))
+        for model in dataset.models if dataset.name != config.reference else ():
+            if shift := shifts.get((dataset.name, model)):
+                undefined = Message("no_bins") if shift.psi is None else None
+            elif not config.is_scored(model):
+                undefined = Message("model_without_scores")
+            else:
+                undefined = Message("raw_scores" if model in of_reference else "model_without_reference")
             yield MetricRecord(
                 **Address(dataset.name, model, PSI.name).keywords,
                 slice={},
                 threshold=None,
                 value=shift.psi if shift else None,
-                undefined=_why_no_psi(results.config, model, shift),
+                undefined=undefined,
                 se=None,
                 lower=None,
                 upper=None,
                 method=None,
                 note=Message("psi_noise", noise=shift.noise) if shift and shift.noise else None,
             )
-
-
-def _why_no_psi(config: Config, model: str, shift: Shift | None) -> Message | None:
-    if shift:
-        return Message("no_bins") if shift.psi is None else None
-    if not config.is_scored(model):
-        return Message("model_without_scores")
-    return Message("raw_scores" if model in config.models_of(str(config.reference)) else "model_without_reference")

@@ -17,6 +17,8 @@ TEXT_FIELDS = frozenset({"undefined", "note", "reason", "rule", "message", "doub
 
 FILE_NAME = "results.json"
 
+_adapter = cache(TypeAdapter)
+
 
 def as_json(evaluation: Evaluation) -> bytes:
     """The content of results.json. It has one record a line, so that files can be searched and compared as text."""
@@ -72,11 +74,6 @@ def _plain(value: object) -> Any:
     """A record, or any other value in the results, as plain JSON values."""
     kind: type = type(value)
     return _adapter(kind).dump_python(value, mode="json", by_alias=True)
-
-
-@cache
-def _adapter(kind: type) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
 
 
 def _collect(value: Any, found: dict[str, Wording]) -> None:
