@@ -175,6 +175,17 @@ def _zoned_times_as_text(column: Column) -> Column:
     return pc.binary_join_element_wise(local.cast(pa.string()), pa.array(suffixes, pa.string()).take(of_row), "")
 
 
+def in_arrow_memory(data: bytes | bytearray) -> Any:
+    """A copy of the bytes, for Arrow's parsers.
+
+    Their threads may let go of the input after the call has returned. If Python owned it, that would take the
+    interpreter lock, and hang or abort a program that is just ending.
+    """
+    copy = pa.allocate_buffer(len(data))
+    pa.FixedSizeBufferWriter(copy).write(data)
+    return copy
+
+
 def pieces_of(column: Column) -> list[Column]:
     return column.chunks if isinstance(column, pa.ChunkedArray) else [column]
 

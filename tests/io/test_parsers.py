@@ -10,7 +10,7 @@ from reportgen.config.schema import DataFile, DataFormat
 from reportgen.errors import ReportgenError
 from reportgen.io import formats
 from reportgen.io.chunk import Request
-from reportgen.io.columns import categories
+from reportgen.io.columns import categories, in_arrow_memory
 from reportgen.io.files import File
 from reportgen.io.formats.csv import DelimitedPart
 from reportgen.io.formats.json import LinesPart
@@ -132,3 +132,10 @@ def test_the_quick_parser_agrees_with_the_careful_one(tmp_path, monkeypatch, nam
         monkeypatch.setattr(quick, "parse_with_arrow", counting)
         assert reading(path) == careful, text
     assert FILES / 4 < sum(accepted) < len(accepted)
+
+
+def test_arrows_parsers_get_a_copy_that_holds_on_to_nothing_of_python():
+    data = bytearray(b"y,s\n")
+    copy = in_arrow_memory(data)
+    data += b"1,0.5\n"  # raises while a buffer refers to it
+    assert copy.to_pybytes() == b"y,s\n"

@@ -25,7 +25,7 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.text import counted, normalize, quote
 from reportgen.io import headers
 from reportgen.io.chunk import Chunk, Column, Request, ambiguous_empty_row
-from reportgen.io.columns import blanks
+from reportgen.io.columns import blanks, in_arrow_memory
 from reportgen.io.files import File
 from reportgen.io.formats.text import TAIL_BYTES, TextBlock, TextInput, TextPart, count_lines, line_start
 from reportgen.io.headers import is_empty
@@ -317,7 +317,7 @@ class DelimitedPart(TextPart):
         values.null_values = [*_NULLS, *self.settings.missing_values]
         values.decimal_point = self.settings.decimal or self.decimal_seen or "."
         try:
-            table = arrow_csv.read_csv(pa.BufferReader(pa.py_buffer(data)), layout, cells, values)
+            table = arrow_csv.read_csv(pa.BufferReader(in_arrow_memory(data)), layout, cells, values)
         except pa.ArrowInvalid:
             return None
         # The spellings of a missing value became nulls, so a NaN comes from text such as `nan(1)`.

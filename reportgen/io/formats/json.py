@@ -22,7 +22,7 @@ from reportgen.config.schema import DataFile
 from reportgen.errors import NoRows, ReportgenError
 from reportgen.i18n.text import normalize, quote
 from reportgen.io.chunk import Chunk, Column, Kind, MemoryPart, Part, Request, from_values
-from reportgen.io.columns import EXACT_BELOW, as_floats
+from reportgen.io.columns import EXACT_BELOW, as_floats, in_arrow_memory
 from reportgen.io.files import File, damaged
 from reportgen.io.formats.text import TextBlock, TextInput, TextPart, count_lines
 from reportgen.io.headers import match_columns
@@ -193,7 +193,8 @@ class LinesPart(TextPart):
 
     def parse_with_arrow(self, data: bytes | bytearray) -> dict[str, Column] | None:
         """The wanted columns, or None if a value is absent or not of its key's type."""
-        table = read_json_lines(data, self.types, skips_keys=not any(map(_has_keys, self.types.values())))
+        skips_keys = not any(map(_has_keys, self.types.values()))
+        table = read_json_lines(in_arrow_memory(data), self.types, skips_keys=skips_keys)
         if table is None:
             return None
         # Arrow would also take two records on one line, or one on two. Usually no line is empty.
