@@ -10,12 +10,12 @@ from reportgen.config.yaml import MARK
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, one_of, quote
 from reportgen.init import hints
+from reportgen.init.design import Design
 from reportgen.init.draft import Draft, Guess, as_yaml
 from reportgen.init.label import draft_classes, draft_label
 from reportgen.init.models import draft_models, keep_label_and_models_apart
 from reportgen.init.multilabel import draft_multilabel, find_tag_lists
 from reportgen.init.sample import Column, Sample, draft_missing, is_part_of, read_sample
-from reportgen.init.sampling import Design
 from reportgen.io.files import is_url
 
 _MOST_BANDS = 30
