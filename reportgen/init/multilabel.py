@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from reportgen.errors import ReportgenError
 from reportgen.i18n.text import is_number, natural_order, tidy
 from reportgen.init import hints
 from reportgen.init.draft import Draft, Model
-from reportgen.init.sample import Sample, is_part_of
+from reportgen.init.sample import ENOUGH_ROWS, Sample, is_part_of
 from reportgen.io.tags import listed_tags
 from reportgen.stats.arrays import Floats, Ints
 
@@ -39,16 +40,21 @@ def _tag_list(name: str, sample: Sample) -> TagList | None:
     column = sample.columns.get(name)
     if column and (column.is_numeric or column.distinct > max(sample.rows * 0.9, 20)):
         return None
-    try:
-        items = listed_tags(sample.chunk, name)
-    except ReportgenError:
+    # The first cells rule out an embedding or a vector of scores, whose many numbers are slow to turn into text.
+    first_cells = replace(sample.chunk, columns={name: sample.chunk.columns[name].slice(0, ENOUGH_ROWS)})
+    for chunk in (first_cells, sample.chunk):
+        try:
+            items = listed_tags(chunk, name)
+        except ReportgenError:
+            return None
+        if len(items.found.values) > limits.CLASSES:
+            return None
+        tags = sorted({tag.strip() for tag in items.found.names() if tag}, key=natural_order)
+        if any(is_number(tag) and not tidy(tag).isdecimal() for tag in tags):
+            return None
+    if not len(items.rows):
         return None
-    if len(items.found.values) > limits.CLASSES or not len(items.rows):
-        return None
-    tags = sorted({tag.strip() for tag in items.found.names() if tag}, key=natural_order)
     lengths = np.bincount(items.rows, minlength=sample.rows)[~items.absent]
-    if any(is_number(tag) and not tidy(tag).isdecimal() for tag in tags):
-        return None
     is_named = hints.label_sureness(name) or hints.may_be_output(name)
     if is_named and lengths.max() == 1 and (words := _words_as_tags(tags)):
         return TagList(name, words, has_several=True, width=0, has_blanks_between=True)
