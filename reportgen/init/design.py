@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from reportgen import limits
-from reportgen.config.yaml import choose
+from reportgen.config.yaml import MARK, choose
 from reportgen.i18n.text import natural_order, quote, quoted
 from reportgen.init import hints
 from reportgen.init.draft import Draft, Guess
@@ -304,7 +304,8 @@ def _draft_models_from(draft: Draft, case: list[Column], columns: list[Column]) 
     draft.used.update(column.name for column in (*case, *columns))
     draft.guess("id", _names(case), "the rows that share it have one label")
     why = f"a case has a row for each of {quoted(sorted(columns[0].values, key=natural_order), 4)}; {model.why}"
-    draft.guess("models_from", {"column": _names(columns), **model.settings}, why)
+    options = [{"column": _names(columns), **settings} for settings in model.settings.get(MARK, [model.settings])]
+    draft.guess("models_from", choose(options) if MARK in model.settings else options[0], why)
 
 
 def _names(columns: list[Column]) -> str | list[str]:

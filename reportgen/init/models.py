@@ -38,6 +38,8 @@ def draft_models(draft: Draft, outputs: Outputs, positive: int | None) -> None:
             _add_score(draft, outputs, score, positive)
     for predictions in sorted(outputs.predictions, key=lambda found: found.confidence is None):
         _add_predictions(draft, predictions, positive)
+    if positive is not None and not any("scores" in model.settings for model in draft.models):
+        draft.keys.pop("classes", None)  # it gave the order of a vector that is left out
     # Where `class_map` has keys that are classes too, the run has to be told what each column holds.
     label, used, roles = outputs.label, draft.columns, {}
     for one in outputs.predictions:

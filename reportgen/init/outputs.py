@@ -106,9 +106,8 @@ class Label:
 
     def _case_matters(self, sample: Sample) -> bool:
         """Whether a model has a score for each spelling, or predicts which one a row has."""
-        keys = [*(group.keys for group in sample.groups), *hints.by_pattern(list(sample.columns)).values()]
         widths = [len(group.keys) for group in sample.groups if group.is_vector]
-        if self.column.distinct in widths or any(set(self.case_variants) <= set(own) for own in keys):
+        if self.column.distinct in widths or any(own.issuperset(self.case_variants) for own in sample.class_sets):
             return True
         positions = {value: position for position, value in enumerate(self.case_variants)}
         alike = [self.column, *(one for one in sample.without({self.name}) if positions.keys() <= set(one.values))]

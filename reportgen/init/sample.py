@@ -173,6 +173,12 @@ class Sample:
     def names(self) -> list[str]:
         return [*self.columns, *(group.name for group in self.groups), *self.unreadable]
 
+    @cached_property
+    def class_sets(self) -> list[set[str]]:
+        """The classes that a model may have scores for: a mapping's keys, or `yes` and `no` from p_yes and p_no."""
+        keys = [*(group.keys for group in self.groups), *hints.by_pattern(list(self.columns)).values()]
+        return [set(own) for own in keys if len(own) > 1]
+
     def without(self, names: Collection[str]) -> Self:
         return replace(self, columns={name: one for name, one in self.columns.items() if name not in names})
 
@@ -430,6 +436,8 @@ def _marks_among_numbers(column: Column, sample: Sample) -> list[str]:
 def _marks_among_classes(column: Column, sample: Sample) -> list[str]:
     """Text such as NA, or PyTorch's -100 for a label that is to be ignored. Beside 0 and 1 alone, -1 may be a class."""
     marks = [mark for mark in _MISSING_CLASSES if mark in column.values and column.is_categorical]
+    if marks and column.distinct > len(marks) and any(own.issuperset(column.values) for own in sample.class_sets):
+        return []  # a model scores NA as it does the other classes
     negative = [value for value in column.values if value.startswith("-")]
     is_unlabelled = (negative == ["-100"] and column.distinct > 2) or (negative == ["-1"] and column.distinct > 3)
     if is_unlabelled and column.is_numeric and column.sureness >= 2:

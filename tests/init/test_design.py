@@ -198,3 +198,9 @@ def test_the_seeds_of_one_question_are_pooled_as_a_cluster(project, again, is_lo
     found = Drafted(project, rows).run()
     assert (found["config"]["cluster"], found.one("datasets")["rows_used"]) == ("question_id", 3 * len(Y))
     assert len(found["config"]["models"]) == 1 + is_long
+
+
+def test_a_long_file_without_a_named_score_leaves_the_choice_open(project):
+    inputs = {f"f{number}": np.random.default_rng(number).normal(size=len(Y)) for number in range(7)}
+    draft = Drafted(project, pd.concat([table(id=ROWS, label=Y, model=name, **inputs) for name in ("rf", "svm")]))
+    assert draft.options("models_from")[0] == {"column": "model", "score": "f0", "scale": "raw"}

@@ -679,3 +679,21 @@ def test_scores_of_one_digit_against_the_rest_predict_no_ten_classes(project, is
     found = draft.run("positive=9")
     for model in ("logistic", "forest", "tree"):
         assert found.value("roc_auc", model=model) == pytest.approx(roc_auc_score(frame["digit"] == 9, frame[model]))
+
+
+def test_na_beside_yes_and_no_is_a_class_if_a_model_scores_it(project):
+    answers = ("no", "yes", "NA")
+    frame = table(label=named(K, *answers), **columns_of(SHARES, "p_{}", answers))
+    assert Drafted(project, frame).run().value("log_loss") == LOSS
+
+
+def test_na_beside_yes_and_no_is_missing_although_a_column_has_that_name(project):
+    frame = table(label=np.where(np.arange(len(Y)) < 9, "NA", named(Y, "no", "yes")), score=P, serum_NA=140 + LOGIT)
+    assert Drafted(project, frame).run().value("roc_auc") == pytest.approx(roc_auc_score(Y[9:], P[9:]))
+
+
+def test_a_vector_that_is_left_out_drafts_no_order_of_classes(project):
+    logits = np.column_stack([-LOGIT / 2, LOGIT / 2]).tolist()
+    draft = Drafted(project, table(label=Y, p_0=1 - P, p_1=P, logits=logits))
+    assert "'logits'" in draft.left_out
+    assert draft.run().value("roc_auc") == AUC
