@@ -174,8 +174,8 @@ def validate(config: Path, settings: Names, period: str | None) -> None:
 @click.option("--label", metavar="COLUMN", help="The column of true classes, if it is not to be guessed.")
 @click.option("--encoding", help="Of a text file, if not UTF-8.")
 @click.option("--quote", help="The character around quoted cells, or none.")
-@click.option("--sheet", help="Of a workbook.")
-def init(data: str, output: Path | None, label: str | None, sheet: str | None, **text_keys: Any) -> None:
+@click.option("--sheet", default="", help="Of a workbook.")
+def init(data: str, output: Path | None, label: str | None, sheet: str, **text_keys: Any) -> None:
     """Draft a commented config from the file DATA."""
     from reportgen.cli.output import print_line
     from reportgen.config.rules import file_problems
@@ -185,7 +185,7 @@ def init(data: str, output: Path | None, label: str | None, sheet: str | None, *
 
     if not data.strip():
         raise click.BadParameter("it is empty", param_hint="DATA")
-    file = DataFile(path=data, sheet=sheet or None, **text_keys)
+    file = DataFile(path=data, sheet=sheet if sheet.strip() else None, **text_keys)
     if problems := list(file_problems((), file)):
         keys, problem = problems[0]
         raise click.BadParameter(problem, param_hint=f"--{keys[-1]}")

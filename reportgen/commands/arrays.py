@@ -1,6 +1,7 @@
 """From arrays or fitted estimators to the config and the frame that they stand for. scikit-learn is never imported."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -38,9 +39,8 @@ class ArrayJob:
         for key in ("label", "datasets", "models_from"):
             if key in self.config:
                 raise ReportgenError(f"`evaluate_arrays` takes no `{key}`. For a table, use `evaluate`.")
-        by_model = outputs if isinstance(outputs, Mapping) else {"model": outputs}
         self._add_labels(labels)
-        columns = {str(model): self._add(str(model), values) for model, values in by_model.items()}
+        columns = {model: self._add(model, values) for model, values in _by_name(outputs).items()}
         if not self.config.keys() & _CHOOSE_A_TASK:
             self._choose_task(list(columns.values()))
         self._add_models(columns)
@@ -110,10 +110,8 @@ class ArrayJob:
 
     def _add_models(self, columns: dict[str, Column]) -> None:
         shared = {key: self.config.pop(key) for key in _OF_EVERY_MODEL if key in self.config}
-        own = self.config.get("models", {})
-        if not isinstance(own, Mapping) or not own.keys() <= columns.keys():
-            raise ReportgenError(f"`models` maps some of the names {list(columns)} to their keys, such as `scale`")
-        roles = {model: self._role(column, {*shared, *own.get(model, {})}) for model, column in columns.items()}
+        own = _keys_by_model(self.config, columns)
+        roles = {model: self._role(column, {*shared, *own[model]}) for model, column in columns.items()}
         # A key about scores that suits no model goes to all, and so is refused.
         unsuited = {key for key in shared.keys() - {"abstain"} if _OF_EVERY_MODEL[key].isdisjoint(roles.values())}
         self.config["models"] = {}
@@ -123,7 +121,7 @@ class ArrayJob:
                 self.frame[model] = _like_labels(columns[model], self.frame.get(_LABEL))
             is_table = role == "prediction" and pa.types.is_struct(columns[model].type)
             column = self._spread(model) if is_table else model
-            self.config["models"][model] = {role: column, **keys, **own.get(model, {})}
+            self.config["models"][model] = {role: column, **keys, **own[model]}
 
     def _role(self, column: Column, keys: set[str]) -> str:
         """The key of a model under which its outputs go: `score`, `scores` or `prediction`."""
@@ -147,6 +145,18 @@ class ArrayJob:
         return [str(name) for name in slices]
 
 
+def _by_name(models: Any) -> dict[str, Any]:
+    return {str(name): one for name, one in models.items()} if isinstance(models, Mapping) else {"model": models}
+
+
+def _keys_by_model(keys: Keys, names: Collection[str]) -> dict[str, Keys]:
+    """What the keyword `models` gives each of the models."""
+    own = keys.get("models", {})
+    if not isinstance(own, Mapping) or not all(str(name) in names and isinstance(own[name], Mapping) for name in own):
+        raise ReportgenError(f"`models` maps some of the names {list(names)} to their keys, such as `scale`")
+    return {name: {} for name in names} | {str(name): dict(own[name]) for name in own}
+
+
 def _as_column(name: str, values: Any) -> Column:
     if isinstance(values, str | bytes | Mapping | set) or not hasattr(values, "__len__"):
         raise ReportgenError(f"{quote(name)} must be an array with a row for each case, not a {type(values).__name__}")
@@ -162,8 +172,10 @@ def _like_labels(predictions: Column, labels: Column | None) -> Column:
     """Casts predictions to the labels' type where one has booleans and the other 0 and 1, as `scores > 0.5` has."""
     if labels is None or pa.types.is_nested(labels.type) or pa.bool_() not in (predictions.type, labels.type):
         return predictions
-    are_alike = (_distinct(predictions) | _distinct(labels)) <= {"0", "1", "false", "true"}
-    return predictions.cast(labels.type) if are_alike else predictions
+    with suppress(pa.ArrowException):  # text such as "1.0" is no boolean, and the run refuses it
+        if (_distinct(predictions) | _distinct(labels)) <= {"0", "1", "false", "true"}:
+            return predictions.cast(labels.type)
+    return predictions
 
 
 def _distinct(column: Column) -> set[str]:
@@ -177,19 +189,19 @@ def _holds_floats(stored: Any) -> bool:
 
 def outputs_and_keys(estimators: Any, features: Any, given: Mapping[str, Any]) -> tuple[dict[str, Any], Keys]:
     """Each estimator's outputs by its name, and the keywords with what the estimators imply."""
-    named = dict(estimators) if isinstance(estimators, Mapping) else {"model": estimators}
+    named = _by_name(estimators)
     keys = {key: value for key, value in given.items() if value is not None}
     for name, estimator in named.items():
         if not hasattr(estimator, "classes_"):
             fix = "Give a fitted classifier, or a mapping of several by name."
-            raise ReportgenError(f"the estimator {quote(str(name))} has no `classes_`\n  {fix}")
+            raise ReportgenError(f"the estimator {quote(name)} has no `classes_`\n  {fix}")
     if named and not keys.keys() & _CHOOSE_A_TASK:
         classes = list(dict.fromkeys(_name(value) for estimator in named.values() for value in estimator.classes_))
         keys |= {"positive": classes[1]} if len(classes) == 2 else {"classes": classes}
-    outputs, own = {}, dict(keys.get("models", {}))
+    outputs, own = {}, _keys_by_model(keys, named)
     for name, estimator in named.items():
-        outputs[str(name)], implied = _outputs(str(name), estimator, features, keys)
-        own[str(name)] = implied | dict(own.pop(name, {}))
+        outputs[name], implied = _outputs(name, estimator, features, keys)
+        own[name] = implied | own[name]
     return outputs, keys | {"models": own}
 
 

@@ -70,6 +70,12 @@ def _not_blank(text: str) -> str:
     return text
 
 
+def _as_location(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("it holds a NUL character, as \\0 gives in double quotes. Write the path with /")
+    return _not_blank(text)
+
+
 def as_number(value: Any) -> Any:
     """Prepares text for `float`: takes 50%, and a decimal comma where that cannot be a thousands separator."""
     if isinstance(value, bool):
@@ -207,7 +213,7 @@ def key(description: str, **options: Any) -> Any:
 Name = Annotated[str, BeforeValidator(as_name, json_schema_input_type=str | float | bool), AfterValidator(_not_blank)]
 NameOrFalse = Annotated[str | Literal[False], BeforeValidator(_as_name_or_false, str | float | Literal[False])]
 Text = Annotated[str, BeforeValidator(as_name)]
-Location = Annotated[str, AfterValidator(_not_blank), PlainSerializer(redact, when_used="json")]
+Location = Annotated[str, AfterValidator(_as_location), PlainSerializer(redact, when_used="json")]
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(as_number)]
 Rate = Annotated[Number, AfterValidator(_as_rate)]
 Top = Annotated[int | str, BeforeValidator(_as_top, json_schema_input_type=float | str)]

@@ -50,3 +50,12 @@ def test_tags(estimator):
 def test_an_estimator_that_is_not_fitted_is_refused():
     with pytest.raises(ReportgenError, match="classes_"):
         evaluate_estimators(LogisticRegression(), X, CODES)
+
+
+def test_models_maps_names_of_any_type_to_keys():
+    y = CODES > 0
+    fitted = {2024: LogisticRegression().fit(X, y)}
+    results = evaluate_estimators(fitted, X, y, models={2024: {"thresholds": 0.9}}, intervals=False)
+    assert results.value("recall") == pytest.approx(metrics.recall_score(y, fitted[2024].predict_proba(X)[:, 1] >= 0.9))
+    with pytest.raises(ReportgenError, match="maps some of the names"):
+        evaluate_estimators(fitted, X, y, models=["2024"])

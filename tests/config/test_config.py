@@ -263,3 +263,8 @@ def test_limits_are_refused_under_a_cap_on_memory_and_time(project):
     assert done.stdout.splitlines() == [f"{kind} 2" for kind in PAST_A_LIMIT], done.stderr
     # Some versions of libyaml refuse endless nesting themselves.
     assert re.findall(r"(?m)^([\w-]+):.*(?:limit|maximum nesting depth)", done.stderr) == list(PAST_A_LIMIT)
+
+
+def test_a_backslash_and_zero_in_a_quoted_path_is_refused():
+    with pytest.raises(ReportgenError, match="history: it holds a NUL"):
+        load(yaml.safe_load(HEAD + r'history: "runs\01"'))

@@ -220,3 +220,7 @@ def test_a_large_sorted_file_shows_its_rare_class_and_its_gap(project, monkeypat
     draft = Drafted(project, None, "parts")
     assert "of 4,002 rows" in draft.text
     assert (draft.config["classes"], draft.config["missing"]) == (["a", "b", "c"], "drop")
+
+
+def test_a_blank_sheet_is_none(project):
+    assert Drafted(project, CLEAN, "data.csv", "--sheet", " ").config["datasets"] == {"data": "data.csv"}
