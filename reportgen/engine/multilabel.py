@@ -151,7 +151,9 @@ class TagAverages:
     def _add_point(self, point: Point) -> None:
         of_tags = [_counts(found, own) for found, own in zip(self._sums.tags, point.of_tags, strict=True)]
         weight, squares = np.stack(of_tags, axis=-1)
-        counts = ClassCounts(weight, squares, math.nan, self._plan.costs or UNPRICED)
+        costs = self._plan.costs or UNPRICED
+        counts = ClassCounts(weight, squares, math.nan, costs)
+        pooled = ClassCounts(weight.sum(axis=1, keepdims=True), squares.sum(axis=1, keepdims=True), math.nan, costs)
         unmet = None if all(own.defined for own in point.of_tags) else Message("rule_unmet_for_a_tag")
         for metric in self._plan.metrics:
             for average in self._plan.averages(metric) if metric.at_point else ():
@@ -161,7 +163,7 @@ class TagAverages:
                 elif unmet:
                     self.statistics[quantity] = Statistic(undefined=unmet)
                 elif isinstance(metric, PointMetric) and average == "micro":
-                    self._add_point_pooled(quantity, metric, counts)
+                    self._add_point_pooled(quantity, metric, pooled)
                 else:
                     self.statistics[quantity] = self._mean_of_cases(quantity, metric)
 
@@ -179,25 +181,24 @@ class TagAverages:
         return Statistic(undefined=Message("no_case_with_tags"))
 
     def _add_point_mean(self, quantity: Quantity, metric: PointMetric, counts: ClassCounts) -> None:
-        mean = self._average(quantity, [Statistic(value) for value in metric.values(counts.confusion).tolist()])
-        if mean:
-            slopes = np.where(mean.weights > 0, metric.summable_slopes(counts.confusion), 0) * mean.weights
+        found = counts.per_class(metric)
+        if mean := self._average(quantity, [Statistic(value) for value in found.values]):
+            slopes = np.where(mean.weights > 0, counts.summable(found.slopes), 0) * mean.weights
             is_positive = np.array([1, 0, 1, 0])[:, np.newaxis]
             skew, bias = counts.effects(metric).of_mean(mean.weights, weighted=quantity.key.average == "weighted")
             statistic = self.statistics[quantity]._replace(skew=skew, bias=bias)
             self._add_with_slopes(quantity, statistic, slopes + is_positive * mean.reweighting)
 
-    def _add_point_pooled(self, quantity: Quantity, metric: PointMetric, counts: ClassCounts) -> None:
-        weight, squares = (table.sum(axis=1, keepdims=True) for table in (counts.weight, counts.squares))
-        pooled = ClassCounts(weight, squares, math.nan, counts.confusion.costs)
-        value = metric.values(pooled.confusion).item()
+    def _add_point_pooled(self, quantity: Quantity, metric: PointMetric, pooled: ClassCounts) -> None:
+        found = pooled.per_class(metric)
+        (value,) = found.values
         if math.isnan(value):
             self.statistics[quantity] = Statistic(undefined=metric.why_undefined(pooled.confusion, 0))
             return
         # The selection rate does not depend on the labels, and without them two cells are always empty.
         is_skewed = pooled.thin_cells[0] if needs_labels(metric.name, "micro") else value in (0, 1)
         skew = pooled.effects(metric).of_mean(np.ones(1))[0] if is_skewed else None
-        slopes = metric.summable_slopes(pooled.confusion).repeat(len(self._sums.tags), axis=1)
+        slopes = pooled.summable(found.slopes).repeat(len(self._sums.tags), axis=1)
         self._add_with_slopes(quantity, Statistic(value, skew=skew), slopes)
 
     def _add_with_slopes(self, quantity: Quantity, statistic: Statistic, slopes: Floats) -> None:

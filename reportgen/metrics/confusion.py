@@ -18,11 +18,9 @@ from reportgen.i18n.text import number_text
 from reportgen.i18n.translation import Message
 from reportgen.metrics.metric import OUT_OF_RANGE, RANGE_SLACK, REASONS, Metric, Reads, declared_as, register
 from reportgen.stats.arrays import ROUNDING, Floats, Ints, Mask, dot, effective_size, total_by
-from reportgen.stats.confusion import CELLS, Confusion, Counts
+from reportgen.stats.confusion import Confusion, Counts
 from reportgen.stats.intervals import wilson_limits
 from reportgen.stats.statistic import WILSON, Among, HitRate, OwnLimits, Statistic
-
-_AS_GOOD_AS_INFINITE = 1e9
 
 _BOTH_CLASSES = ("positives", "negatives")
 
@@ -158,12 +156,6 @@ class PointMetric(Metric):
 
     def slopes(self, confusion: Confusion) -> Floats:
         return confusion.slopes(self.compute)
-
-    def summable_slopes(self, confusion: Confusion) -> Floats:
-        """The slopes along the four cells. A root's infinite one at an empty cell would swamp any sum, and is 0."""
-        slopes = self.slopes(confusion)[: len(CELLS)]
-        is_empty = np.array([getattr(confusion, cell) == 0 for cell in CELLS])
-        return np.where(is_empty & (np.abs(slopes) * confusion.total > _AS_GOOD_AS_INFINITE), 0, slopes)
 
     def why_undefined(self, confusion: Confusion, index: int) -> Message:
         for need in self.needs:

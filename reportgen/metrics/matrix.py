@@ -31,6 +31,7 @@ _KINDS_IN = {
 }
 
 _CASES_ADDED = 1.96**2  # as many as a 95% interval allows in an empty cell
+_AS_GOOD_AS_INFINITE = 1e9
 _FEW_CASES = 2.5  # in a cell, by Kish's effective size
 
 RESTATED = ("precision", "npv", "f1", "accuracy")
@@ -111,10 +112,11 @@ class ConfusionMatrix:
         return self._completed(metric, statistic)
 
     def mean(self, metric: PointMetric, *, weighted: bool = False) -> Statistic:
-        mean = class_mean(metric.values(self._confusion), self._confusion.positives, weighted=weighted)
+        found, own = self._shared.per_class(metric), slice(self._first, self._first + self.classes)
+        mean = class_mean(np.array(found.values[own]), self._confusion.positives, weighted=weighted)
         if mean is None:
             return Statistic(undefined=NO_CLASS)
-        slopes = metric.summable_slopes(self._confusion)
+        slopes = self._own.summable(found.slopes[:, own])
         tp, fp, fn, tn = np.where(mean.weights > 0, slopes, 0) * mean.weights
         of_wrong_answer = np.append(fp - tn, 0)  # an abstention is a false positive of no class
 
@@ -129,7 +131,7 @@ class ConfusionMatrix:
 
     def pooled(self, metric: PointMetric) -> Statistic:
         """The metric of the counts summed over all the task's classes, which are the same for every model and slice."""
-        pooled = Confusion(*self._own.weight[: len(CELLS)].sum(axis=1, keepdims=True))
+        pooled = self._pooled_counts
         value = float(metric.values(pooled)[0])
         if math.isnan(value):
             return Statistic(undefined=metric.why_undefined(pooled, 0))
@@ -152,6 +154,10 @@ class ConfusionMatrix:
                 denominator=lambda _, predicted: np.where(predicted == self.cells.abstention, 0.0, 1.0),
             )
         return self._completed(metric, statistic)
+
+    @cached_property
+    def _pooled_counts(self) -> Confusion:
+        return Confusion(*self._own.weight[: len(CELLS)].sum(axis=1, keepdims=True))
 
     def _one_against_rest(self, totals: Floats) -> Floats:
         """The six kinds of case, for every class."""
@@ -235,6 +241,11 @@ class ClassCounts:
             self._per_class[metric.name] = found
         return self._per_class[metric.name]
 
+    def summable(self, slopes: Floats) -> Floats:
+        """The slopes along the four cells. A root's infinite one at an empty cell would swamp any sum, and is 0."""
+        slopes, is_empty = slopes[: len(CELLS)], np.array([getattr(self.confusion, cell) == 0 for cell in CELLS])
+        return np.where(is_empty & (np.abs(slopes) * self.confusion.total > _AS_GOOD_AS_INFINITE), 0, slopes)
+
     @cached_property
     def thin_cells(self) -> list[set[str]]:
         """For each class, the names of the cells with too few cases for a variance to be trusted."""
@@ -242,10 +253,10 @@ class ClassCounts:
 
     def effects(self, metric: PointMetric) -> CaseEffects:
         if metric.name not in self._effects:
-            values = metric.values(self.confusion)
+            values = np.array(self.per_class(metric).values)
             with_more, with_one_less, cases = self._changed_counts
             # The jackknife. It has no estimate where leaving a case out leaves the metric undefined.
-            changes = np.array([metric.values(counts) - values for counts in with_one_less])
+            changes = metric.values(with_one_less) - values
             bias = (cases * changes).sum(axis=0)
             with np.errstate(all="ignore"):
                 of_weight = (self.weight[TP] * changes[TP] + self.weight[FN] * changes[FN]) / self.confusion.positives
@@ -261,28 +272,25 @@ class ClassCounts:
         return score_limits(found.values[klass], math.sqrt(found.variances[klass]), skew, z, metric.span)
 
     @cached_property
-    def _changed_counts(self) -> tuple[list[Confusion], list[Confusion], Floats]:
-        """For each of the four cells: the counts with a few cases more in it, with one less, and its cases."""
+    def _changed_counts(self) -> tuple[Confusion, Confusion, Floats]:
+        """By [cell, class]: the counts with a few cases more in that cell, with one less, and its cases."""
         with np.errstate(all="ignore"):
             of_a_case = np.nan_to_num(self.squares / self.weight)[: len(CELLS)]
-            with_one_less = [self._with_added(cell, -weight) for cell, weight in enumerate(of_a_case)]
-            return self._with_more(_CASES_ADDED), with_one_less, np.nan_to_num(self.weight[: len(CELLS)] / of_a_case)
+            cases = np.nan_to_num(self.weight[: len(CELLS)] / of_a_case)
+            return self._with_more(_CASES_ADDED), self._with_added(-of_a_case), cases
 
-    def _with_more(self, cases: float) -> list[Confusion]:
-        """For each of the four cells, the counts with so many typical cases more in it."""
-        with_more = []
+    def _with_more(self, cases: float) -> Confusion:
+        """By [cell, class], the counts with so many typical cases more in that cell."""
+        of_class = [_KINDS_IN[name] for name in ("positives", "negatives", "positives", "negatives")]
         with np.errstate(all="ignore"):
-            for cell in (TP, FP, FN, TN):
-                of_class = _KINDS_IN["positives" if cell in (TP, FN) else "negatives"]
-                typical = np.nan_to_num(self.squares[of_class].sum(axis=0) / self.weight[of_class].sum(axis=0))
-                with_more.append(self._with_added(cell, cases * typical))
-        return with_more
+            typical = np.nan_to_num(self.squares[of_class].sum(axis=1) / self.weight[of_class].sum(axis=1))
+            return self._with_added(cases * typical)
 
-    def _with_added(self, cell: int, added: Floats) -> Confusion:
-        """The counts with more weight in one cell, scaled to the same total, since a user's formula may be a total."""
-        weight = self.weight.copy()
-        weight[cell] += added
-        weight[cell, weight[cell] < ROUNDING * self.weight[cell]] = 0
+    def _with_added(self, added: Floats) -> Confusion:
+        """The counts with weight added to each cell in turn. The total stays, since a user's formula may be a total."""
+        cells, weight = np.arange(len(CELLS)), self.weight[:, np.newaxis].repeat(len(CELLS), axis=1)
+        changed = self.weight[cells] + added
+        weight[cells, cells] = np.where(changed < ROUNDING * self.weight[cells], 0, changed)
         weight *= self.weight.sum(axis=0) / weight.sum(axis=0)
         return _confusion_of(weight, self.confusion.odds, self.confusion.costs)
 
@@ -328,8 +336,8 @@ def _confusion_of(kinds: Floats | list[Counts], odds: Floats | float, costs: Err
     return Confusion(tp, fp, fn + positives, tn, odds, costs, positives, negatives)
 
 
-def _skews(metric: PointMetric, values: Floats, with_more: list[Confusion], added: float) -> tuple[Floats, Floats]:
-    tp, fp, fn, tn = np.nan_to_num([metric.values(counts) - values for counts in with_more]) / added
+def _skews(metric: PointMetric, values: Floats, with_more: Confusion, added: float) -> tuple[Floats, Floats]:
+    tp, fp, fn, tn = np.nan_to_num(metric.values(with_more) - values) / added
     return -np.minimum(tp + fn, tn + fp), np.maximum(tp + fn, tn + fp)
 
 
