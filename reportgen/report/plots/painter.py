@@ -5,6 +5,7 @@ import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from copy import copy
 from typing import Any
 
 import matplotlib.figure
@@ -34,6 +35,8 @@ _LEGEND_KEY = 36  # the room of an entry beside its label
 _STYLE_SHEET = "figures.mplstyle"
 _NO_METADATA: dict[str, dict[str, Any]] = {"png": {"Software": None}, "pdf": {"CreationDate": None}}
 _DRAWING = threading.RLock()  # matplotlib has one set of rcParams for all threads
+# Lays out every SVG. matplotlib remembers the sizes of texts by renderer, and their font is always the same.
+_RULER = RendererSVG(_WIDTH, _WIDTH, io.StringIO())  # type: ignore[no-untyped-call]
 
 
 class Painter:
@@ -129,7 +132,7 @@ def _new_figure(figure: Figure, width: float, *, for_svg: bool, require_fonts: b
         FigureCanvasSVG(sheet)
     else:
         fonts.add_fallbacks(sheet.findobj(Text), required=require_fonts)
-    _fit(sheet, ax, layout)
+    _fit(sheet, ax, layout, _RULER if for_svg else copy(_RULER))
     return ax
 
 
@@ -148,7 +151,7 @@ def _legend_columns(labels: list[str], room: float) -> int:
     return 1
 
 
-def _fit(sheet: Any, ax: Axes, layout: Layout) -> None:
+def _fit(sheet: Any, ax: Axes, layout: Layout, renderer: RendererSVG) -> None:
     """Sets the figure's height and margins so that the labels and the legend fit around the axes.
 
     matplotlib's layout engines keep the height and squeeze the axes, so a long legend would leave no room for the data.
@@ -156,7 +159,6 @@ def _fit(sheet: Any, ax: Axes, layout: Layout) -> None:
     width, height = sheet.bbox.width, layout.height * style.font_scale()
     sheet.set_figheight(height / 72)
     ax.set_position((0.15, 0, 0.85, 1))  # near its final width, on which the overhang of the outer ticks depends
-    renderer = RendererSVG(width, height, io.StringIO())  # type: ignore[no-untyped-call]
     boxes = [one.get_tightbbox(renderer, bbox_extra_artists=[], for_layout_only=True) for one in sheet.axes]
     around = Bbox.union(boxes)
     legend = ax.get_legend()
