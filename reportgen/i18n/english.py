@@ -238,7 +238,7 @@ SENTENCES: dict[str, str | tuple[str, str]] = {
         " and run this period again."
     ),
     "volume_fell": (
-        "There are {cases:count} cases, under half the usual {usual:count}. Check that the export is complete."
+        "The number of cases is {cases:count}, under half the usual {usual:count}. Check that the export is complete."
     ),
     "period_missing": (
         "The history lacks the period {periods:listed}. Run it to close the gap.",
@@ -351,8 +351,8 @@ SENTENCES: dict[str, str | tuple[str, str]] = {
         "All {name:quote} cases are in {count:count} clusters, so intervals are wide and results are rough.",
     ),
     "uneven_clusters": (
-        "The {name:quote} cases are in {count:count} clusters, so unevenly that they tell as much as {effective:count}"
-        " equal ones. Intervals are wide and results are rough."
+        "The {name:quote} cases are in {count:count} clusters, so unevenly that their number in effect is"
+        " {effective:count}. Intervals are wide and results are rough."
     ),
     "few_clusters_of_classes": (
         "The cases of class {names:quoted 5} are, in effect, in fewer than {least} clusters, so their results are"
@@ -424,8 +424,10 @@ SENTENCES: dict[str, str | tuple[str, str]] = {
         "No threshold on its scores explains the predictions of {model} for the tag {tags:quoted 5}."
     ),
     "makes_no_error": (
+        "{model} makes no error on {count:count} case. Check that its column is not the label itself or made from it,"
+        " and that it was not trained on this row.",
         "{model} makes no error on {count:count} cases. Check that its column is not the label itself or made from it,"
-        " and that it was not trained on these rows."
+        " and that it was not trained on these rows.",
     ),
     "far_above_baseline": (
         "{model} is all but perfect: its {metric} is {value:.4f}, against {other:rounded} for {baseline}. Check that"

@@ -4,13 +4,13 @@ import difflib
 import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from itertools import pairwise
 
 from reportgen.i18n import ENGLISH, current_language, translated
 
-_WHOLE_NUMBER = re.compile(r"([+-]?\d+)[.,]0+")
+_WHOLE_NUMBER = re.compile(r"(?![+-]?[1-9]\d{0,2},000$)([+-]?\d+)[.,]0+")  # but 10,000 may be ten thousand
 _DECIMAL_ZERO = re.compile(r"0E-\d+")  # as Python, Java and Arrow print 0.000000000
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _LONGEST_QUOTE = 60
@@ -191,7 +191,10 @@ class Names:
 
     def __init__(self, declared: Sequence[str]) -> None:
         self.declared = list(declared)
-        self._positions = {form: _positions(map(form, declared)) for form in _FORMS}
+        self._positions: dict[Callable[[str], str], dict[str, int | None]] = {form: {} for form in _FORMS}
+        for form, positions in self._positions.items():
+            for position, name in enumerate(map(form, declared)):
+                positions[name] = None if name in positions else position
 
     def find(self, value: str | None) -> int | None:
         """The position of the name that `value` stands for. A value that fits two names equally well fits none."""
@@ -215,11 +218,3 @@ def _condition(column: str, value: str | None) -> str:
     if value.startswith("["):
         return translated("{column} in {bin}").format(column=column, bin=value)
     return f"{column} = {value}"
-
-
-def _positions(names: Iterable[str]) -> dict[str, int | None]:
-    """The position of each name, or None for one that stands twice."""
-    positions: dict[str, int | None] = {}
-    for position, name in enumerate(names):
-        positions[name] = None if name in positions else position
-    return positions

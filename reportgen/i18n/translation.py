@@ -5,7 +5,7 @@ A field may name a style after its colon, perhaps with a number: "{count:count} 
 
 import re
 import string
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
 from reportgen.i18n import ENGLISH, current_language, text, translated, translated_for, use_language
@@ -94,9 +94,19 @@ def listing_with_and(items: Sequence[str]) -> str:
 
 def format_sentence(sentence: str, values: Mapping[str, Any]) -> str:
     """Fills in the fields of a sentence that is already translated."""
-    if current_language().startswith("zh"):
-        return _spaced(_Styled().pieces(sentence, values))
-    return _Styled().vformat(sentence, (), values)
+    pieces = []
+    for words, name, style, _ in string.Formatter().parse(sentence):
+        pieces.append(words)
+        if name is not None:  # looked up by name alone, since `{a.b}` would lead a template out of its sandbox
+            pieces.append(_styled(values[name], style or ""))
+    return _spaced(pieces) if current_language().startswith("zh") else "".join(pieces)
+
+
+def _styled(value: Any, spec: str) -> str:
+    style, _, number = spec.partition(" ")
+    if style not in _STYLES:
+        return format(value, spec)
+    return _STYLES[style](value, int(number)) if number else _STYLES[style](value)
 
 
 def _spaced(pieces: Iterable[str]) -> str:
@@ -115,26 +125,6 @@ def _spaced(pieces: Iterable[str]) -> str:
             text += " "
         text += piece
     return text
-
-
-class _Styled(string.Formatter):
-    def pieces(self, sentence: str, values: Mapping[str, Any]) -> Iterator[str]:
-        """The sentence's own words and its values, in turn."""
-        for words, name, style, conversion in self.parse(sentence):
-            yield words
-            if name:
-                value, _ = self.get_field(name, (), values)
-                yield self.format_field(self.convert_field(value, conversion), style or "")
-
-    def get_field(self, field_name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, str]:
-        """Looks up a field by name alone, since `{a.b}` would lead a template out of its sandbox."""
-        return kwargs[field_name], field_name
-
-    def format_field(self, value: Any, format_spec: str) -> str:
-        style, _, number = format_spec.partition(" ")
-        if style not in _STYLES:
-            return format(value, format_spec)
-        return _STYLES[style](value, int(number)) if number else _STYLES[style](value)
 
 
 class Message(str):

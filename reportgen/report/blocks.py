@@ -29,18 +29,6 @@ STATUSES = (
 )
 
 
-class Numeral(str):
-    """A number as the report shows it. It keeps its exact value, for a spreadsheet."""
-
-    value: float
-
-    @classmethod
-    def of(cls, text: str, value: float) -> Self:
-        numeral = cls(text)
-        numeral.value = value
-        return numeral
-
-
 class IntervalText(str):
     """An interval as the report shows it. It keeps its exact ends, for a spreadsheet."""
 

@@ -44,7 +44,6 @@ _KEY = "|".join([*keys_of_all_levels(), *ALERTS])
 _SETTING = re.compile(rf"`((?:{_KEY})(?:\.[a-z_]+)*(?:: [a-z]+)?)`")
 _ESCAPED_SETTING = re.compile(_SETTING.pattern.replace("`", r"\\`"))
 
-
 _OPENING_QUOTE = re.compile(r"(?<![^ (])'(?=\S)")
 _LATEX_COMMANDS = {"\\": "backslash", "~": "asciitilde", "^": "asciicircum", "`": "asciigrave"}
 _LATEX_COMMANDS |= {"|": "bar", "<": "less", ">": "greater"}

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from reportgen.config.fields import ARGMAX, EQUALIZED_ODDS, IMPACT_RATIO, PREDICTION
@@ -12,7 +12,7 @@ from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext
 from reportgen.metrics.catalog import beta_of, of_rates
 from reportgen.metrics.tasks import Multilabel
 from reportgen.report import blocks
-from reportgen.report.blocks import Block, Cell, Collapsible, ColumnGroup, Heading, IntervalText, Numeral, Table, Text
+from reportgen.report.blocks import Block, Cell, Collapsible, ColumnGroup, Heading, IntervalText, Table, Text
 from reportgen.report.plots.charts import PlottedValue
 from reportgen.results import records
 from reportgen.results.lookup import omitted_classes
@@ -141,20 +141,15 @@ class View:
         point: OperatingPoint | str | None = None,
         within: Slice | None = None,
         class_: str | None = None,
+        average: str | None = None,
     ) -> MetricRecord | None:
-        """Looks up a record. Without a class, a multiclass task gives the overall value or else the macro average."""
+        """Looks up a record. Without a class or an average, it is the overall value or else the macro average."""
         if (definition := self.definitions.get(name)) is None:
             return None
-        average = definition.average if class_ is None else None
+        average = (average or definition.average) if class_ is None else None
         point_name = point.name if isinstance(point, OperatingPoint) else point
         at = point_name if definition.at_point else None
         return self.index.get(Address(dataset, model, name, at, slice_key(within or {}), class_, average))
-
-    def averaged(
-        self, dataset: str, model: str, name: str, point: OperatingPoint | None, average: str
-    ) -> MetricRecord | None:
-        at = point.name if point and self.definitions[name].at_point else None
-        return self.index.get(Address(dataset, model, name, at, average=average))
 
     def matrix(self, dataset: str, point: OperatingPoint) -> records.MatrixRecord | None:
         whole = (matrix for matrix in in_dataset(self.results.matrices, dataset) if not matrix.slice)
@@ -298,6 +293,13 @@ class View:
         """What a table or a figure shows, and of which cases."""
         return labelled(subject, self.context(dataset, pooled=pooled))
 
+    def figure_caption(
+        self, subject: str, dataset: str, drawn: Iterable[str], *remarks: str, pooled: bool = False
+    ) -> str:
+        """A caption as a sentence, then the remarks, and then which models are not among those `drawn`."""
+        opening = gettext("{subject}.", subject=self.caption(subject, dataset, pooled=pooled))
+        return sentences(opening, *remarks, self.undrawn(dataset, drawn))
+
     def undrawn(self, dataset: str, drawn: Iterable[str]) -> str:
         """The end of a figure's caption, which names or counts the dataset's models that it leaves out, if any."""
         shown = set(drawn)
@@ -332,6 +334,14 @@ class View:
                 yield from [Heading(title, dataset=name), *shown] if len(self.summaries) > 1 else shown
 
 
+SectionBuilder = Callable[[View], Iterable[Block]]
+
+
+def per_dataset(intro: str = "") -> Callable[[Callable[[View, str], Iterable[Block]]], SectionBuilder]:
+    """Decorates a function that gives the blocks of one labelled dataset, so that it builds the section of all."""
+    return lambda blocks_of: lambda view: view.each_dataset(partial(blocks_of, view), gettext(intro))
+
+
 def in_dataset(among: Iterable[Record], dataset: str) -> list[Record]:
     return [record for record in among if record.dataset == dataset]
 
@@ -340,7 +350,7 @@ def amount(value: float, *, signed: bool = False) -> str:
     """Formats a count, or a sum of weights."""
     if value == round(value) and abs(value) < 1e15:
         return f"{value:{'+' if signed and value else ''},.0f}".replace("-", "−")
-    return Numeral.of(rounded(value, 2, signed=signed), value)
+    return rounded(value, 2, signed=signed)
 
 
 def folds_text(folds: records.FoldSummary) -> str:
@@ -353,9 +363,8 @@ def count_cell(count: float) -> Cell:
     return Cell(amount(count), order=count)
 
 
-def number_cell(view: View, value: float | None) -> Cell:
-    """The cell of a number that has no interval."""
-    return Cell(view.number(value), order=value)
+def number_cell(view: View, value: float | None, lower: float | None = None, upper: float | None = None) -> Cell:
+    return Cell(view.number(value), view.limits(lower, upper), value)
 
 
 def difference_cell(view: View, record: records.Comparison | records.Change | records.MetricChange) -> Cell:
@@ -407,4 +416,4 @@ def plotted_value(record: MetricRecord | None) -> PlottedValue:
 
 def omission_note(count: int, most: int) -> str:
     """The note for a table that shows at most `most` of `count` rows. It is empty if all are shown."""
-    return gettext("The others are not shown.") if count > most else ""
+    return gettext("The list ends after {most} of {count:count}.", most=most, count=count) if count > most else ""

@@ -480,7 +480,9 @@ def test_searches_past_the_limits_are_refused():
 def test_the_report_words_a_slice_of_one_class(project):
     project.configure(multiclass([2], 0.4), classes="auto", models=FLAGS, find_slices="auto")
     assert project.run("--format", "markdown").status == 0
-    assert re.search(r"m misses [\d.]+% of the .?'2.?' cases", (project.out / "report.md").read_text(encoding="utf-8"))
+    assert re.search(
+        r"m is wrong on [\d.]+% of the .?'2.?' cases", (project.out / "report.md").read_text(encoding="utf-8")
+    )
 
 
 def test_a_p_value_just_under_five_percent_is_not_shown_as_five(project):
@@ -502,7 +504,7 @@ def test_the_report_shows_the_search_and_can_be_rendered_and_verified(tmp_path, 
     assert cli("run", tmp_path / "c.yaml", "-o", out).status == 0
     page = (out / "report.html").read_text(encoding="utf-8")
     assert "<b>{north}" not in page
-    assert "Where region = a<b>{north}, channel = web, m misses 79.3% of the positive" in html.unescape(page)
+    assert "Where region = a<b>{north}, channel = web, m is wrong on 79.3% of the '1' cases" in html.unescape(page)
     assert "alone and in pairs: region, channel, age." in page
     assert "Columns left out: y, flag, ticket" in page
     assert cli("render", out / "results.json", "-o", again).status == 0

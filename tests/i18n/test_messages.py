@@ -82,3 +82,15 @@ def test_the_catalogue_holds_the_codes_that_the_source_uses_and_no_others():
     assert set(re.findall(r'\bMessage\(\s*"(\w+)"', source)) <= set(SENTENCES)
     only_in_stored_results = ["worse_than_earlier_periods", "worse_than_earlier_runs"]
     assert [code for code in SENTENCES if f'"{code}"' not in source] == only_in_stored_results
+
+
+def test_a_slice_of_thousands_keeps_its_name_and_its_rows():
+    found = evaluate({"y": [0, 1] * 4, "s": 0.5, "sum": ["10", "10,000", "1,000", "2,500"] * 2}, slices=["sum"])
+    sizes = {size["slice"]["sum"]: size["cases"] for size in found["slices"]}
+    assert sizes == {"10": 2, "10,000": 2, "1,000": 2, "2,500": 2}
+
+
+def test_classes_written_with_a_comma_and_three_zeros_are_whole_numbers():
+    columns = {"y": ["0,000", "1,000", "1,000"], "p": ["0,000", "1,000", "0,000"]}
+    found = evaluate(columns, models={"m": {"prediction": "p"}})
+    assert (found.value("tp"), found.value("fn"), found.value("tn")) == (1, 1, 1)

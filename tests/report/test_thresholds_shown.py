@@ -136,3 +136,10 @@ def test_results_of_the_first_release_keep_their_slider(project):
     rows = slider_rows((project.out / "report.html").read_text())
     swept = [sweep["thresholds"] for sweep in json.loads(stored.read_text())["sweeps"]]
     assert [float(row[0].split()[1]) for row in rows] in swept
+
+
+def test_a_check_may_ask_for_one_rate_alone_at_another_prevalence(project):
+    project.configure(sample(60), checks=[{"metric": "npv_at_prevalence_0.1", "min": 0.1}])
+    assert project.run("--format", "markdown", "--set", "report.sections=[prevalence]").status == 0
+    restated = project.results()["at_prevalence"][0]
+    assert f"| 10% | – | {restated['value']:.3f} " in (project.out / "report.md").read_text(encoding="utf-8")

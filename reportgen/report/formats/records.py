@@ -6,7 +6,6 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import groupby
 from operator import attrgetter
 
 from pydantic_core import to_json
@@ -68,12 +67,10 @@ def _csv_cell(value: str | float | None) -> str:
 def record_rows(records: Iterable[MetricRecord]) -> Iterator[list[str | float | None]]:
     """Each record's values in the order of `COLUMNS`, with its slice as JSON."""
     values_of = attrgetter(*("class_" if column == "class" else column for column in COLUMNS))
-    for within, of_slice in groupby(records, attrgetter("slice")):
-        text = json.dumps(within, ensure_ascii=False) if within else None
-        for record in of_slice:
-            row = list(values_of(record))
-            row[COLUMNS.index("slice")] = text
-            yield row
+    for record in records:
+        row = list(values_of(record))
+        row[COLUMNS.index("slice")] = json.dumps(record.slice, ensure_ascii=False) if record.slice else None
+        yield row
 
 
 def write_junit(context: RenderContext) -> bytes:

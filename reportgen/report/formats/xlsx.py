@@ -19,7 +19,7 @@ from reportgen.i18n.text import printable
 from reportgen.i18n.translation import clauses, gettext, sentences, with_detail
 from reportgen.report import prose
 from reportgen.report.assembly import RenderContext
-from reportgen.report.blocks import Cell, IntervalText, Numeral, Prose, Section, Table, Tiles, walk
+from reportgen.report.blocks import Cell, IntervalText, Prose, Section, Table, Tiles, walk
 from reportgen.report.formats.records import COLUMNS, record_rows
 from reportgen.report.names import TABLES
 from reportgen.report.plots.labels import FONT_SIZE, text_width
@@ -36,7 +36,6 @@ _LONGEST_TEXT = 32_767
 _NOT_IN_NAME = re.compile(r"[\[\]:*?/\\\s\U00010000-\U0010ffff]+")  # the last count as two characters
 _RESERVED_NAME = "history"
 
-_HEADER_ROW = 2  # below the caption and an empty row
 _NARROWEST, _WIDEST, _PROSE_WIDTH = 11, 50, 110  # in digits
 _ROWS_MEASURED = 200
 
@@ -57,6 +56,7 @@ class Sheet:
     header: Sequence[str]  # none for a text
     rows: Iterable[Sequence[Value]]
     note: str = ""
+    preface: Sequence[str] = ()  # lines under the caption
     is_long: bool = False  # its rows go to disk as they come
 
 
@@ -80,6 +80,7 @@ def write_xlsx(context: RenderContext) -> bytes:
     preface = [line for line in (report.description, report.scope, verdict, context.view.interval_note) if line]
     first, *names = sheet_names([gettext("Contents"), *(_fitted(sheet.name) for sheet in sheets)])
     listed = [[name, sheet.caption] for name, sheet in zip(names, sheets, strict=True)]
+    contents = Sheet([], report.title, [gettext("Sheet"), gettext("Table")], listed, preface=preface)
     content = io.BytesIO()
     try:
         with (
@@ -88,7 +89,7 @@ def write_xlsx(context: RenderContext) -> bytes:
         ):
             book.set_properties({"title": printable(report.title), "created": context.created})
             writer = _Writer(book)
-            writer.add_contents(first, report.title, preface, listed)
+            writer.add(first, contents)
             for name, sheet in zip(names, sheets, strict=True):
                 writer.add(name, sheet)
     except (OSError, FileCreateError) as error:
@@ -107,18 +108,6 @@ class _Writer:
         self._wrapped = book.add_format({"valign": "top", "text_wrap": True})
         self._number_style = cache(lambda pattern: book.add_format({"num_format": pattern, "valign": "top"}))
 
-    def add_contents(self, name: str, title: str, preface: Sequence[str], listed: list[list[str]]) -> None:
-        page = self._book.add_worksheet(name)
-        self._row(page, 0, [title], self._caption)
-        for row, line in enumerate(preface, 1):
-            self._row(page, row, [line], self._text)
-        header_row = len(preface) + 2
-        self._row(page, header_row, [gettext("Sheet"), gettext("Table")], self._header)
-        for row, entry in enumerate(listed, header_row + 1):
-            self._row(page, row, entry, self._text)
-        page.set_column(0, 0, _LONGEST_NAME)
-        page.set_column(1, 1, _PROSE_WIDTH)
-
     def add(self, name: str, sheet: Sheet) -> None:
         # Not for the whole book: each such sheet holds a file open, and a report may have thousands of tables.
         self._book.constant_memory = sheet.is_long
@@ -126,8 +115,9 @@ class _Writer:
         self._book.constant_memory = False
         rows = iter(sheet.rows)
         first_rows = list(islice(rows, _ROWS_MEASURED))
-        self._row(page, 0, [sheet.caption], self._caption)
-        row = _HEADER_ROW
+        row = self._row(page, 0, [sheet.caption], self._caption)
+        for line in (*sheet.preface, ""):
+            row += self._row(page, row, [line], self._text)
         if sheet.header:
             self._row(page, row, sheet.header, self._header)
             row += 1
@@ -254,7 +244,7 @@ def _end(cell: Cell, number: Number | None, which: int) -> Value:
 
 def _number_in(cell: Cell) -> Number | None:
     """The cell's number, at full precision if known. `order` counts only if the cell shows it or a bound on it."""
-    exact = cell.text.value if isinstance(cell.text, Numeral) else cell.order
+    exact = cell.order
     for written in _NUMBER.finditer(cell.text):
         shown = _as_shown(written)
         if exact is not None and cell.text.startswith("<") and exact < shown.value:

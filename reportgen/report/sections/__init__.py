@@ -1,9 +1,6 @@
 """The sections of a report."""
 
-from collections.abc import Callable, Iterable
-
 from reportgen.i18n.translation import gettext_noop
-from reportgen.report.blocks import Block
 from reportgen.report.sections import (
     appendix,
     calibration,
@@ -21,11 +18,11 @@ from reportgen.report.sections import (
     summary,
     thresholds,
 )
-from reportgen.report.view import View
+from reportgen.report.view import SectionBuilder
 
 # In their default order. A key is the name in `report.sections`, and the anchor in the page.
 # Each has its title and the function that builds it. A section without blocks is left out.
-SECTIONS: dict[str, tuple[str, Callable[[View], Iterable[Block]]]] = {
+SECTIONS: dict[str, tuple[str, SectionBuilder]] = {
     "summary": (gettext_noop("Summary"), summary.summary_section),
     "checks": (gettext_noop("Checks"), checks.checks_section),
     "fairness": (gettext_noop("Fairness"), fairness.fairness_section),

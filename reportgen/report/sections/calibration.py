@@ -8,7 +8,16 @@ from reportgen.metrics.probability import SLOPE
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Heading, IntervalText, Table
 from reportgen.report.plots import charts
 from reportgen.report.sections.conclusion import p_text
-from reportgen.report.view import UNDEFINED, View, amount, count_cell, in_dataset, slice_label
+from reportgen.report.view import (
+    UNDEFINED,
+    View,
+    amount,
+    count_cell,
+    in_dataset,
+    number_cell,
+    omission_note,
+    slice_label,
+)
 from reportgen.results.records import Band, Calibration
 
 _LOSSES = ("brier", "log_loss", "ece")
@@ -30,8 +39,7 @@ def calibration_section(view: View) -> Iterator[Block]:
 
 def _dataset_blocks(view: View, dataset: str) -> Iterator[Block]:
     if records := in_dataset(view.results.calibration, dataset):
-        table = _target_table if view.has_positive_class and SLOPE.name in view.definitions else _loss_table
-        yield Grid([_figure(view, dataset, records), table(view, dataset, records)])
+        yield Grid([_figure(view, dataset, records), _target_table(view, dataset, records)])
         yield Collapsible(gettext("The bins"), [_bin_table(view, dataset, records)])
     for position in view.config.banded_slicings:
         across = view.config.slicing_names()[position]
@@ -52,17 +60,14 @@ def _figure(view: View, dataset: str, records: list[Calibration]) -> Figure:
     if is_smooth:
         axis = charts.curve_axis(models)
         subject = gettext("Calibration curve (restricted cubic spline) and groups of cases, with their scores below")
-        said = [gettext("{caption}.", caption=view.caption(subject, dataset, pooled=True))]
         alternative = gettext("Calibration curve. Calibration error: {errors:listed}", errors=errors)
     else:
-        axis, context = charts.RateAxis(), view.context(dataset, pooled=True)
-        said = [gettext("Reliability in ten bins, with the cases in each below: {context}.", context=context)]
+        axis, subject = charts.RateAxis(), gettext("Reliability in ten bins, with the cases in each below")
         alternative = gettext("Reliability plot. Calibration error: {errors:listed}", errors=errors)
-    if any(record.curve and record.curve.lower for record in records):
-        said.append(gettext("Shading is a pointwise {level} band.", level=view.level))
-    if axis.is_logit:
-        said.append(gettext("Axes are on the logit scale."))
-    caption = sentences(*said, view.undrawn(dataset, [record.model for record in records]))
+    is_shaded = any(record.curve and record.curve.lower for record in records)
+    shading = gettext("Shading is a pointwise {level} band.", level=view.level) if is_shaded else ""
+    scale = gettext("Axes are on the logit scale.") if axis.is_logit else ""
+    caption = view.figure_caption(subject, dataset, [record.model for record in records], shading, scale, pooled=True)
     words = view.task.calibration_words
     draw = charts.calibration_curves(models, axis, gettext(words.x_label), gettext(words.y_label))
     return Figure("calibration", caption, alternative, draw)
@@ -70,7 +75,8 @@ def _figure(view: View, dataset: str, records: list[Calibration]) -> Figure:
 
 def _target_table(view: View, dataset: str, records: list[Calibration]) -> Table:
     """The calibration metrics beside their ideal values. Many models get a row each, a few a column each."""
-    names = [name for name in _METRICS if name in view.definitions]
+    has_fits = view.has_positive_class and SLOPE.name in view.definitions
+    names = [name for name in (_METRICS if has_fits else _LOSSES) if name in view.definitions]
     prevalence = view.value(dataset, records[0].model, "prevalence")
     aims = {
         "mean_score": gettext("observed: {value}", value=view.number(prevalence)),
@@ -95,15 +101,7 @@ def _target_table(view: View, dataset: str, records: list[Calibration]) -> Table
         rows = [[view.model_cell(model), *of_model] for model, of_model in cells.items()]
         rows.append([Cell(gettext("To compare")), *(Cell(aims.get(name, "–")) for name in names)])
     caption = view.caption(gettext("Calibration"), dataset)
-    return Table(caption, header, rows, note=sentences(*notes), topic="calibration")
-
-
-def _loss_table(view: View, dataset: str, records: list[Calibration]) -> Table:
-    rows = [[view.model_cell(record.model), *view.cells(dataset, record.model, _LOSSES, None)] for record in records]
-    base = records[0].base_brier
-    rows.append([Cell(gettext("Base rate")), Cell(view.number(base), order=base), Cell("–"), Cell("–")])
-    caption = view.caption(gettext("Lower is better"), dataset)
-    return Table(caption, [gettext("Model"), *map(view.title, _LOSSES)], rows, note=view.interval_note, topic="losses")
+    return Table(caption, header, rows, note=sentences(*notes), topic="calibration" if has_fits else "losses")
 
 
 def _bin_table(view: View, dataset: str, records: list[Calibration]) -> Table:
@@ -111,9 +109,8 @@ def _bin_table(view: View, dataset: str, records: list[Calibration]) -> Table:
     for record in records:
         for bin_ in record.bins:
             labels = [view.model_cell(record.model), Cell(f"{bin_.low:.1f}–{bin_.high:.1f}")]
-            predicted = Cell(view.number(bin_.predicted), order=bin_.predicted)
-            observed = Cell(view.number(bin_.observed), view.limits(bin_.lower, bin_.upper), bin_.observed)
-            rows.append([*labels, count_cell(bin_.cases), predicted, observed])
+            observed = number_cell(view, bin_.observed, bin_.lower, bin_.upper)
+            rows.append([*labels, count_cell(bin_.cases), number_cell(view, bin_.predicted), observed])
     cases = gettext("Pairs of a case and a tag") if view.has_tags else gettext("Cases")
     header = [gettext("Model"), gettext("Bin"), cases, gettext("Predicted"), gettext("Observed")]
     caption = view.caption(gettext("Calibration bins"), dataset, pooled=True)
@@ -130,7 +127,8 @@ def _band_table(view: View, dataset: str, bands: list[Band]) -> Table:
     header = [" × ".join(slicing), gettext("Model")][:labels]
     header += [gettext("Cases"), gettext("Positives"), gettext("Predicted"), gettext("Observed")]
     header += [gettext("Too low? Binomial p"), gettext("Too low? Jeffreys p")]
-    caption, note = _band_caption(view, dataset, header[0]), sentences(*_band_notes(view, dataset, bands))
+    caption = view.caption(gettext("Rates of positives by {slicing}", slicing=header[0]), dataset, pooled=True)
+    note = sentences(*_band_notes(view, dataset, bands), omission_note(len(bands), _BAND_ROWS))
     return Table(caption, header, rows, labels=labels, note=note, topic="bands", about={"slicing": slicing})
 
 
@@ -145,10 +143,6 @@ def _band_cells(band: Band) -> list[Cell]:
     for p in (band.binomial_p, band.jeffreys_p):
         cells.append(Cell(gettext(UNDEFINED), reason=band.undefined) if p is None else Cell(p_text(p), order=p))
     return cells
-
-
-def _band_caption(view: View, dataset: str, title: str) -> str:
-    return view.caption(gettext("Rates of positives by {slicing}", slicing=title), dataset, pooled=True)
 
 
 def _band_notes(view: View, dataset: str, bands: list[Band]) -> Iterator[str]:
@@ -168,20 +162,18 @@ def _band_notes(view: View, dataset: str, bands: list[Band]) -> Iterator[str]:
     tested = {band.model for band in bands}
     if others := [model for model in view.models_of(dataset) if model not in tested]:
         yield gettext("Left out for lack of probabilities: {models:quoted}.", models=others)
-    if len(bands) > _BAND_ROWS:
-        yield gettext("These are the first {most} of {rows:count} rows.", most=_BAND_ROWS, rows=len(bands))
 
 
 def band_figure(view: View, dataset: str, bands: list[Band]) -> Figure:
     models = list(dict.fromkeys(band.model for band in bands))
     drawn = {view.series(model): [band for band in bands if band.model == model][:_BANDS_PLOTTED] for model in models}
     axis, title, first = charts.band_axis(drawn), " × ".join(bands[0].slice), drawn[view.series(models[0])]
-    said = [gettext("{caption}.", caption=_band_caption(view, dataset, title))]
+    subject, said = gettext("Rates of positives by {slicing}", slicing=title), []
     if axis.is_logit and any(band.observed in (0, 1) for band in first):
         said.append(gettext("A rate of 0% or 100% is drawn at the edge."))
     if len(bands) > _BANDS_PLOTTED * len(models):
         said.append(gettext("It shows the first {most} bands.", most=_BANDS_PLOTTED))
-    caption = sentences(*said, view.undrawn(dataset, models))
+    caption = view.figure_caption(subject, dataset, models, *said, pooled=True)
     alternative = gettext("The predicted rate and the observed one, with its interval, by {slicing}", slicing=title)
     x_label = gettext("Share of positives (logit scale)") if axis.is_logit else gettext("Share of positives")
     draw = charts.rating_bands([slice_label(band.slice) for band in first], drawn, axis, x_label)

@@ -1,6 +1,7 @@
 """Where the numbers differ from those of the previous run or the reference, and why."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from reportgen.i18n.text import in_sentence, percent, point_label, slice_name
 from reportgen.i18n.translation import gettext, gettext_noop, ngettext, sentences
@@ -15,6 +16,7 @@ _IN_REPORT = 100
 _MOST_SPLITS = 40
 _SLICES_DRAWN = 4
 OF_THE_LABELS = ("cases", "prevalence")  # these come from the labels alone, so they are the same for every model
+Changes = Sequence[Change | MetricChange]
 
 _MOVED = {
     ("previous", False): gettext_noop("{metric} fell by {size}, from {before} in the previous run to {after}."),
@@ -101,21 +103,17 @@ def _splits(view: View, dataset: str, against: Against) -> Collapsible:
 def _against_reference(view: View, dataset: str, reference: str) -> Iterator[Block]:
     def table(changes: list[MetricChange], shifts: list[Shift]) -> Table:
         caption = view.caption(gettext("Against the reference"), dataset)
-        header = change_header(reference, dataset, gettext("Difference"))
-        rows = [change_row(view, change, change) for change in changes]
+        titles = [reference, dataset, gettext("Difference")]
         note = sentences(view.interval_note, gettext("The two datasets are taken as independent samples."))
-        return with_shifts(view, Table(caption, header, rows, labels=2, note=note, topic="against-reference"), shifts)
+        return table_of_changes(view, "against-reference", caption, titles, changes, note, shifts)
 
     found = [change for change in in_dataset(view.results.changes, dataset) if change.against == "reference"]
     checked = {check.address for check in view.results.checks if check.quantity == "versus reference"}
     shown, shifts = ("cases", *_shown_metrics(view, dataset)), in_dataset(view.results.shifts, dataset)
-    main, others = [], []
-    for change in (one for one in found if is_of_the_whole(view, one)):
-        is_headline = change.metric in shown and change.average != "micro" and view.is_at_main_point(change)
-        if is_headline or change.address in checked:
-            main.append(change)
-        else:
-            others.append(change)
+    whole = [change for change in found if is_of_the_whole(view, change)]
+    headlines = [one for one in whole if one.metric in shown and one.average != "micro" and view.is_at_main_point(one)]
+    main = [change for change in whole if change in headlines or change.address in checked]
+    others = [change for change in whole if change not in main]
     yield table(main, shifts)
     yield Collapsible(gettext("Other differences"), [as_the_rest(table(others, []))])
     yield from parts_that_moved(view, found, reference, dataset)
@@ -128,12 +126,20 @@ def is_of_the_whole(view: View, change: Addressed) -> bool:
     return not change.slice and change.class_ is None and not is_repeat
 
 
-def change_header(before: str, after: str, difference: str) -> list[str]:
-    """The titles of the cells of `change_row`."""
-    return [gettext("Model"), gettext("Metric"), before, after, difference, gettext("Beyond noise")]
+def table_of_changes(
+    view: View, topic: str, caption: str, titles: list[str], changes: Changes, note: str, shifts: Sequence[Shift] = ()
+) -> Table:
+    """A row for each change, and for each shift of the scores. `titles` head the two values and their difference."""
+    tests = {change.address: change for change in view.results.changes if change.against == "previous"}
+    rows = [_change_row(view, one, tests.get(one.address) if isinstance(one, Change) else one) for one in changes]
+    rows += [_shift_row(view, shift) for shift in shifts]
+    guide = gettext("A PSI over 0.25 is usually read as a large shift, unless chance alone can give as much.")
+    note = sentences(note, guide if shifts else "")
+    header = [gettext("Model"), gettext("Metric"), *titles, gettext("Beyond noise")]
+    return view.by_model(Table(caption, header, rows, labels=2, note=note, topic=topic))
 
 
-def change_row(view: View, change: Change | MetricChange, test: MetricChange | None) -> list[Cell]:
+def _change_row(view: View, change: Change | MetricChange, test: MetricChange | None) -> list[Cell]:
     """The cells of a change. The last is the mark that its `test` gave."""
     before, after = (change.previous, change.value) if isinstance(change, Change) else (change.before, change.after)
     if test is None or test.p_adjusted is None:
@@ -150,22 +156,16 @@ def change_row(view: View, change: Change | MetricChange, test: MetricChange | N
     ]
 
 
-def with_shifts(view: View, table: Table, shifts: Sequence[Shift]) -> Table:
-    """Completes a table of changes with a row for each shift of the scores."""
-    for shift in shifts:
-        bins = ngettext("in {count:count} bin", "in {count:count} bins", shift.bins)
-        psi, mark = Cell(view.number(shift.psi), order=shift.psi), Cell("–")
-        if shift.psi is None:
-            psi.reason = gettext("the scores cannot be split into bins")
-        if shift.noise is not None:
-            psi.detail = gettext("chance gives up to {noise}", noise=view.number(shift.noise))
-            mark = _mark("moved") if shift.beyond_noise else Cell(gettext("no"))
-        title = Cell(gettext("Score distribution (PSI)"), bins)
-        table.rows.append([view.model_cell(shift.model), title, Cell("–"), Cell("–"), psi, mark])
-    if shifts:
-        guide = gettext("A PSI over 0.25 is usually read as a large shift, unless chance alone can give as much.")
-        table.note = sentences(table.note, guide)
-    return view.by_model(table)
+def _shift_row(view: View, shift: Shift) -> list[Cell]:
+    psi, mark = Cell(view.number(shift.psi), order=shift.psi), Cell("–")
+    if shift.psi is None:
+        psi.reason = gettext("the scores cannot be split into bins")
+    if shift.noise is not None:
+        psi.detail = gettext("chance gives up to {noise}", noise=view.number(shift.noise))
+        mark = _mark("moved") if shift.beyond_noise else Cell(gettext("no"))
+    bins = ngettext("in {count:count} bin", "in {count:count} bins", shift.bins)
+    title = Cell(gettext("Score distribution (PSI)"), bins)
+    return [view.model_cell(shift.model), title, Cell("–"), Cell("–"), psi, mark]
 
 
 def _mark(status: str) -> Cell:
@@ -176,14 +176,13 @@ def parts_that_moved(view: View, changes: Sequence[MetricChange], before: str, a
     """The changes of slices and classes that are beyond noise, in columns headed `before` and `after`."""
 
     def table(caption: str, shown: list[MetricChange], note: str) -> Table:
-        header, rows = change_header(before, after, gettext("Change")), [change_row(view, one, one) for one in shown]
-        header.insert(1, gettext("Where"))
-        for change, row in zip(shown, rows, strict=True):
+        plain = table_of_changes(view, "moved", caption, [before, after, gettext("Change")], shown, note)
+        plain.header.insert(plain.labels - 1, gettext("Where"))  # before the metric
+        for change, row in zip(shown, plain.rows, strict=True):
             where = [slice_name(change.slice)] if change.slice else []
             where += [view.class_name(change.class_)] if change.class_ is not None else []
-            row.insert(1, Cell(" · ".join(where)))
-        about = {"against": shown[0].against}
-        return view.by_model(Table(caption, header, rows, labels=3, note=note, topic="moved", about=about))
+            row.insert(plain.labels - 1, Cell(" · ".join(where)))
+        return replace(plain, labels=plain.labels + 1, about={"against": shown[0].against})
 
     of_parts = [change for change in changes if change.slice or change.class_ is not None]
     tested = sum(change.p_adjusted is not None for change in of_parts)
@@ -284,7 +283,8 @@ def _explanation_sentence(view: View, explanation: Explanation) -> str:
         growth = gettext_noop("{slice:slice} shrank from {before} to {after} of {cases}")
         if part.share_after > part.share_before:
             growth = gettext_noop("{slice:slice} grew from {before} to {after} of {cases}")
-        growth = gettext(growth, slice=part.slice, before=before, after=after, cases=_denominator(view, explanation))
+        cases = cases_among(view, explanation, explanation.among)
+        growth = gettext(growth, slice=part.slice, before=before, after=after, cases=cases)
         text = gettext(next(sentence for least, sentence in _MIX.items() if of_mix >= least), growth=growth)
         if of_mix > 1.05:
             within = view.number(explanation.within, signed=True)
@@ -308,13 +308,14 @@ def _shares(part: SlicePart) -> tuple[str, str]:
     return before, after
 
 
-def _denominator(view: View, explanation: Explanation) -> str:
-    name = explanation.class_
+def cases_among(view: View, record: Addressed | Explanation, among: str) -> str:
+    """The words for the cases that a rate is about, such as "the 'yes' cases"."""
+    name = record.class_
     if view.task.positive is not None:
-        name = view.summaries[explanation.dataset].classes[view.task.positive]
-    if name is None and explanation.among in _AMONG_ALL_CLASSES:
-        return gettext(_AMONG_ALL_CLASSES[explanation.among])
-    return gettext(_AMONG[explanation.among], name=name)
+        name = view.summaries[record.dataset].classes[view.task.positive]
+    if name is None and among in _AMONG_ALL_CLASSES:
+        return gettext(_AMONG_ALL_CLASSES[among])
+    return gettext(_AMONG[among], name=name)
 
 
 def _contribution_figure(view: View, explanation: Explanation) -> Figure:
@@ -332,7 +333,7 @@ def _contribution_figure(view: View, explanation: Explanation) -> Figure:
     caption = gettext(
         "Under each slice, its share of {cases} and its {metric}, before and after."
         " The parts add up to the change. They show where it lies, not what caused it.",
-        cases=_denominator(view, explanation),
+        cases=cases_among(view, explanation, explanation.among),
         metric=metric,
     )
     alternative = gettext(

@@ -13,7 +13,7 @@ from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext
 from reportgen.report.blocks import Banner, Block, Cell, Collapsible, Item, Table, marked, unmarked
 from reportgen.report.sections import fairness, findings
 from reportgen.report.sections.conclusion import at_point
-from reportgen.report.view import UNDEFINED, View, amount
+from reportgen.report.view import UNDEFINED, View, amount, omission_note
 from reportgen.results.records import GUARDS, CheckResult
 
 # By the earlier status, and whether it was checked then.
@@ -66,27 +66,18 @@ _IN_REPORT = 500
 # By a check's quantity, what it requires, and how it came out.
 _REQUIREMENTS = {
     "value": gettext_noop("{subject} must be {bound}."),
-    "versus baseline": gettext_noop("{subject} minus the baseline's must be {bound}."),
-    "versus previous": gettext_noop("{subject} minus that of the previous run must be {bound}."),
-    "versus reference": gettext_noop("{subject} minus that of the reference must be {bound}."),
+    **dict.fromkeys(_COMPARED_WITH, gettext_noop("{subject} minus {other} must be {bound}.")),
     "difference": gettext_noop("{subject} may differ between {slices} by {bound}."),
     "ratio": gettext_noop("{subject} in the lowest of {slices} must be {bound} times that in the highest."),
 }
+_DIFFERS = gettext_noop("{subject} differs from {other} by {value}; the difference must be {bound}.")
 _MOVED = gettext_noop("{subject} went from {before} to {after}, a change of {value}; the change must be {bound}.")
 _OUTCOMES = {
     "value": gettext_noop("{subject} is {value}; it must be {bound}."),
-    "versus baseline": gettext_noop(
-        "{subject} differs from the baseline's by {value}; the difference must be {bound}."
-    ),
+    **dict.fromkeys(_COMPARED_WITH, _DIFFERS),
     "difference": gettext_noop("{subject} differs between {slices} by up to {value}; the gap must be {bound}."),
     "ratio": gettext_noop(
         "{subject} in the lowest of {slices} is {value} times that in the highest; the ratio must be {bound}."
-    ),
-    "versus previous": gettext_noop(
-        "{subject} has changed by {value} since the previous run; the change must be {bound}."
-    ),
-    "versus reference": gettext_noop(
-        "{subject} differs from that of the reference by {value}; the difference must be {bound}."
     ),
 }
 
@@ -95,8 +86,7 @@ def checks_section(view: View) -> Iterator[Block]:
     found = gravest_first(view)
     yield table(view, found[:_IN_VIEW])
     if rest := found[_IN_VIEW:_IN_REPORT]:
-        left_out = len(found) - _IN_REPORT
-        note = gettext("The last {count:count} are not shown.", count=left_out) if left_out > 0 else ""
+        note = omission_note(len(found), _IN_REPORT)
         title = ngettext("{count:count} more check", "{count:count} more checks", len(found) - _IN_VIEW)
         yield Collapsible(title, [replace(table(view, rest), caption=gettext("Checks, continued"), note=note)])
 
@@ -197,8 +187,8 @@ def _requirement(view: View, check: CheckResult, subject: str) -> str:
     if check.quantity not in _COMPARED_WITH or len(bounds) != 1:
         return _fill_in(view, _REQUIREMENTS.get(check.quantity, _REQUIREMENTS["value"]), check, subject=subject)
     [(side, bound)] = bounds
-    words, other = _MARGINS[side, int(np.sign(bound))], gettext(_COMPARED_WITH[check.quantity])
-    return gettext(words, subject=subject, margin=_limit(view, check, abs(bound)), other=other)
+    words = _MARGINS[side, int(np.sign(bound))]
+    return _fill_in(view, words, check, subject=subject, margin=_limit(view, check, abs(bound)))
 
 
 def _warning(view: View, check: CheckResult) -> str:
@@ -212,7 +202,8 @@ def _warning(view: View, check: CheckResult) -> str:
 
 def _fill_in(view: View, sentence: str, check: CheckResult, **values: str) -> str:
     slices = gettext("the slices of {columns}", columns=" × ".join(check.across))
-    return gettext(sentence, slices=slices, bound=_bound(view, check, check.min, check.max), **values)
+    other = gettext(_COMPARED_WITH.get(check.quantity, ""))
+    return gettext(sentence, slices=slices, other=other, bound=_bound(view, check, check.min, check.max), **values)
 
 
 def _bound(view: View, check: CheckResult, lowest: float | None, highest: float | None) -> str:

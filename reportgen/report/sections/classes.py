@@ -17,18 +17,21 @@ _ON_FIRST_PAGE = 6
 _ENOUGH_CASES = 10  # with fewer, a low rate says little
 _MODELS_WITH_THREE_RATES = 3
 _COUNTS = {"positives": gettext_noop("Cases"), "tp": gettext_noop("Found"), "fp": gettext_noop("False alarms")}
-_CLASS_AVERAGES = {
-    "macro": gettext_noop("Macro average"),
-    "weighted": gettext_noop("Weighted average"),
-    "micro": gettext_noop("Micro average"),
+# Each with its title, and what it means for tags.
+_AVERAGES = {
+    "macro": (gettext_noop("Macro average"), gettext_noop("each tag counts the same")),
+    "weighted": (gettext_noop("Weighted average"), gettext_noop("each tag counts by its cases")),
+    "micro": (gettext_noop("Micro average"), gettext_noop("all tags pooled")),
+    "samples": (gettext_noop("Samples average"), gettext_noop("over the cases that have or are given a tag")),
 }
-
-_TAG_AVERAGES = {
-    "macro": (gettext_noop("Macro"), gettext_noop("each tag counts the same")),
-    "weighted": (gettext_noop("Weighted"), gettext_noop("each tag counts by its cases")),
-    "micro": (gettext_noop("Micro"), gettext_noop("all tags pooled")),
-    "samples": (gettext_noop("Samples"), gettext_noop("over the cases that have or are given a tag")),
-}
+_CLASS_AVERAGES = {name: title for name, (title, _) in _AVERAGES.items() if name != "samples"}
+_CLASSES_INTRO = gettext_noop(
+    "Each class is scored against all the others. A macro average weighs classes equally, a weighted one by their size,"
+    " and a micro one pools their counts."
+)
+_TAGS_INTRO = gettext_noop(
+    "A case can have any number of tags, so each tag is judged as a yes-or-no question of its own."
+)
 
 
 def _weakness_metric(view: View, model: str) -> str:
@@ -79,17 +82,9 @@ def _in_view(view: View, dataset: str, model: str) -> tuple[list[str], str]:
     return (names, "") if len(names) <= _ALL_IN_VIEW else _weakest_names(view, dataset, model, _WEAKEST_IN_VIEW)
 
 
-def classes_section(view: View) -> Iterator[Block]:
-    if not (view.has_positive_class or view.has_tags):
-        intro = gettext(
-            "Each class is scored against all the others. A macro average weighs classes equally, a weighted one by"
-            " their size, and a micro one pools their counts."
-        )
-        yield from view.each_dataset(lambda dataset: _class_blocks(view, dataset), intro)
-
-
-def _class_blocks(view: View, dataset: str) -> Iterator[Block]:
-    if not (points := view.all_points(dataset)):
+@views.per_dataset(_CLASSES_INTRO)
+def classes_section(view: View, dataset: str) -> Iterator[Block]:
+    if view.has_positive_class or view.has_tags or not (points := view.all_points(dataset)):
         return
     names = view.datasets[dataset].classes
     shown, which = _in_view(view, dataset, points[0].model)
@@ -135,7 +130,7 @@ def _class_rows(
         records = [view.metric(dataset, point.model, metric, point, class_=name) for point, metric in columns]
         rows.append([Cell(name), *map(view.cell, records)])
     for average, title in _CLASS_AVERAGES.items():
-        records = [view.averaged(dataset, point.model, metric, point, average) for point, metric in columns]
+        records = [view.metric(dataset, point.model, metric, point, average=average) for point, metric in columns]
         rows.append([Cell(gettext(title)), *map(view.cell, records)])
     return rows
 
@@ -149,20 +144,17 @@ def _omissions(view: View, dataset: str, model: str, point: OperatingPoint | Non
     """A sentence for each macro average that does not cover all classes or tags."""
     found = []
     for metric in metrics:
-        record = view.averaged(dataset, model, metric, point, "macro")
+        record = view.metric(dataset, model, metric, point, average="macro")
         if record and record.left_out:
             title = view.title(metric, "macro")
             found.append(gettext("{metric} leaves out {names:quoted}.", metric=title, names=record.left_out))
     return sentences(*found)
 
 
-def tags_section(view: View) -> Iterator[Block]:
-    if view.has_tags:
-        intro = gettext("A case can have any number of tags, so each tag is judged as a yes-or-no question of its own.")
-        yield from view.each_dataset(lambda dataset: _tag_blocks(view, dataset), intro)
-
-
-def _tag_blocks(view: View, dataset: str) -> Iterator[Block]:
+@views.per_dataset(_TAGS_INTRO)
+def tags_section(view: View, dataset: str) -> Iterator[Block]:
+    if not view.has_tags:
+        return
     models, names = view.best_first(dataset), view.datasets[dataset].classes
     first = view.main_point(models[0])
     shown, which = _in_view(view, dataset, models[0])
@@ -190,8 +182,8 @@ def _tag_tables(
     of_tags = Table(view.caption(subject, dataset), header, rows, note=note, topic="tags", about=about)
 
     header, rows = [gettext("Average"), *map(view.title, rates)], []
-    for average, (title, meaning) in _TAG_AVERAGES.items():
-        records = [view.averaged(dataset, model, metric, point, average) for metric in rates]
+    for average, (title, meaning) in _AVERAGES.items():
+        records = [view.metric(dataset, model, metric, point, average=average) for metric in rates]
         if any(records):
             rows.append([Cell(gettext(title), gettext(meaning)), *map(view.cell, records)])
     caption = view.caption(gettext("Averages of {model}", model=subject), dataset)
@@ -221,11 +213,9 @@ def _figure(view: View, dataset: str, models: list[str], names: list[str], which
         return
     title, cases_of = view.title(metric), dict(zip(summary.classes, summary.cases, strict=True))
     labels = [with_detail(name, amount(cases_of[name])) for name in names]
-    fields = {"metric": title, "context": view.context(dataset)}
+    subject = gettext("{metric} of each class, with its cases in brackets", metric=title)
     if view.has_tags:
-        caption = gettext("{metric} of each tag, with its cases in brackets: {context}.", **fields)
-    else:
-        caption = gettext("{metric} of each class, with its cases in brackets: {context}.", **fields)
-    caption = sentences(caption, which, view.undrawn(dataset, models))
+        subject = gettext("{metric} of each tag, with its cases in brackets", metric=title)
+    caption = view.figure_caption(subject, dataset, models, which)
     said = [f"{label} {view.number(one.value)}" for label, one in zip(labels, series[0].estimates, strict=True)]
     yield Figure(topic, caption, labelled(title, listing(said)), dots(labels, series, title))

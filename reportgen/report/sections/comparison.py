@@ -109,8 +109,7 @@ def _forest_plots(view: View, dataset: str, compared: list[Comparison]) -> Itera
         if c.difference is not None:
             first[c.model].setdefault(c.metric, c)
     available = {c.metric for c in compared if c.difference is not None}
-    subject = view.caption(gettext("Difference from {baseline}", baseline=compared[0].baseline), dataset)
-    caption = gettext("{subject}. Right of the line is better.", subject=subject)
+    subject = gettext("Difference from {baseline}", baseline=compared[0].baseline)
     plotted = _GRADES_IN_FOREST if view.config.ordinal else _IN_FOREST
     for needs_point in (False, True):
         names = [name for name in plotted if name in available and view.definitions[name].at_point == needs_point]
@@ -125,7 +124,7 @@ def _forest_plots(view: View, dataset: str, compared: list[Comparison]) -> Itera
                 values = [PlottedValue(c.difference, c.lower, c.upper) if c else PlottedValue() for c in found]
                 series.append(Series(at_point(model, some.operating_point), view.series(model), values))
                 drawn.append(model)
-        said = sentences(caption, omissions, view.undrawn(dataset, drawn))
+        said = view.figure_caption(subject, dataset, drawn, gettext("Right of the line is better."), omissions)
         alternative = gettext("Forest plot of differences in {metrics:listed}", metrics=titles)
         draw = dots(titles, series, gettext("Model minus baseline"), zero=True)
         yield Figure("differences", said, alternative, draw, about={"of": "rates" if needs_point else "areas"})
@@ -200,9 +199,8 @@ class FoldsPart:
             mean, of_folds = plotted_value(self._mean(model, metric)), [one.value for one in self._folds(model, metric)]
             series.append(Series(self._label(model, metric), view.series(model), [mean], folds=of_folds))
         subject = gettext("{metric} in each fold", metric=title)
-        caption = gettext("{subject}.", subject=view.caption(subject, self.dataset))
         omissions = view.omissions(self._mean(model, metric) for model in self.models)
-        caption = sentences(caption, omissions, view.undrawn(self.dataset, drawn))
+        caption = view.figure_caption(subject, self.dataset, drawn, omissions)
         ranges = listing([labelled(model, self._range(self._values(model, metric))) for model in drawn])
         return Figure("folds", caption, labelled(subject, ranges), fold_strips(series, title), about={"metric": metric})
 

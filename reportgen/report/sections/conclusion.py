@@ -11,7 +11,7 @@ from reportgen.config.scope import is_among_answered
 from reportgen.i18n import translation
 from reportgen.i18n.text import in_sentence, listing, number_text, percent, rate, rounded
 from reportgen.i18n.translation import clauses, gettext, gettext_noop, ngettext, phrases, sentences, with_detail
-from reportgen.report.blocks import Numeral, Text, marked
+from reportgen.report.blocks import Text, marked
 from reportgen.report.sections.classes import too_few_note, weakest
 from reportgen.report.view import OWN_CLASSES, View, amount, slice_label
 from reportgen.results.records import Comparison, ModelRank, OperatingPoint, Outcome, Recommendation
@@ -36,9 +36,6 @@ _GRADES_HOLD = gettext_noop(
     "The rate that {model} predicts is not clearly off in any of the {all} bands of {slicing:quote}."
 )
 _OFF = gettext_noop("{model} is off by {error} grades on average, and within one grade on {share} of cases.")
-_OFF_WHERE_IT_ANSWERS = gettext_noop(
-    "Where it answers, {model} is off by {error} grades on average, and within one grade on {share} of cases."
-)
 _WORST_CLASS = gettext_noop("It does worst on class {name:quote}, of which it finds {share}, or {found} of {wanted}.")
 _WORST_TAG = gettext_noop(
     "It does worst on the tag {name:quote}, with an F1 of {value}: it finds {found} of {wanted} and adds"
@@ -81,7 +78,7 @@ def counts_at(view: View, dataset: str, point: OperatingPoint | None) -> Counts 
 
 def count_text(count: float) -> str:
     """A count for the first page. A mean or a sum of weights has one decimal, unless it is small."""
-    return amount(count) if count < 1 or count == round(count) else Numeral.of(rounded(count, 1), count)
+    return amount(count) if count < 1 or count == round(count) else rounded(count, 1)
 
 
 def how_counted(view: View, dataset: str) -> str:
@@ -189,8 +186,9 @@ class ModelWording:
     def _on_classes(self, fields: dict[str, str]) -> Iterator[str]:
         error, near = self._value("mean_absolute_error"), self._share("within_one")
         if self._view.config.ordinal and error is not None and near:
-            sentence = _OFF_WHERE_IT_ANSWERS if self._model in self._view.config.abstaining_models else _OFF
-            yield gettext(sentence, model=self._name, error=self._view.number(error), share=near)
+            off = gettext(_OFF, model=self._name, error=self._view.number(error), share=near)
+            abstains = self._model in self._view.config.abstaining_models
+            yield gettext("Where it answers, {claim}", claim=off) if abstains else off
         right = {"model": self._name, "right": fields["found"], "cases": fields["wanted"]}
         yield self._with_point(gettext("{model} gets {right} of {cases} cases right.", **right))
         yield self._against_guessing()

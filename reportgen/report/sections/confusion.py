@@ -34,18 +34,18 @@ _ERROR_TITLES = {
     "false_negative": gettext_noop("Most confident false negatives of {model}"),
     "wrong_class": gettext_noop("Most confident errors of {model}"),
 }
+_INTRO = gettext_noop(
+    "Rows are what the cases are, columns what the model called them. Shading shows each cell's share of its row."
+)
+_ERRORS_INTRO = gettext_noop(
+    "The cases on which a model is most confidently wrong. They are often mislabelled. These tables hold rows of the"
+    " data."
+)
 
 
-def confusion_section(view: View) -> Iterator[Block]:
-    intro = gettext(
-        "Rows are what the cases are, columns what the model called them. Shading shows each cell's share of its row."
-    )
-    if not view.has_tags:  # each tag has its own four counts, which stand in the table of tags
-        yield from view.each_dataset(lambda dataset: _confusion_blocks(view, dataset), intro)
-
-
-def _confusion_blocks(view: View, dataset: str) -> Iterator[Block]:
-    points = view.all_points(dataset)
+@views.per_dataset(_INTRO)
+def confusion_section(view: View, dataset: str) -> Iterator[Block]:
+    points = [] if view.has_tags else view.all_points(dataset)  # each tag's four counts stand in the table of tags
     flags_any = any(view.value(dataset, point.model, "selection_rate", point) for point in points)
     if not points or (view.is_about_grades_alone(dataset) and not flags_any):  # no grade reaches the default threshold
         return
@@ -91,10 +91,11 @@ class Matrix:
                 details = [_MATRIX_CELLS[actual][predicted].upper()] if is_binary else []
                 if total and (count or is_binary):  # a large matrix is easier to read without "0.0%" in empty cells
                     details.append(percent(count / total))
-                row.append(Cell(amount(count), " · ".join(filter(None, details)) or None, shade=count / (total or 1)))
-            rows.append([*row, Cell(amount(total))])
+                detail = " · ".join(filter(None, details)) or None
+                row.append(Cell(amount(count), detail, order=count, shade=count / (total or 1)))
+            rows.append([*row, count_cell(total)])
         totals = [*self._counts.sum(axis=0).tolist(), float(self._counts.sum())]
-        rows.append([Cell(gettext("Total")), *(Cell(amount(total)) for total in totals)])
+        rows.append([Cell(gettext("Total")), *map(count_cell, totals)])
         caption = self._view.caption(self.subject, self._dataset, pooled=True)
         header = [gettext("Actual ↓ Predicted →"), *self._names, *self._last_column, gettext("Total")]
         series = self._view.series(self.point.model)
@@ -205,15 +206,8 @@ def _answer_table(abstentions: Abstentions) -> Table:
     return Table(caption, header, rows, totals=1 if others else 0, topic="abstentions", about={"model": model})
 
 
-def worst_errors_section(view: View) -> Iterator[Block]:
-    intro = gettext(
-        "The cases on which a model is most confidently wrong. They are often mislabelled. These tables hold rows of"
-        " the data."
-    )
-    return view.each_dataset(lambda dataset: _worst_errors(view, dataset), intro)
-
-
-def _worst_errors(view: View, dataset: str) -> Iterator[Block]:
+@views.per_dataset(_ERRORS_INTRO)
+def worst_errors_section(view: View, dataset: str) -> Iterator[Block]:
     groups = defaultdict(list)
     for error in in_dataset(view.results.worst_errors, dataset):
         groups[error.model, error.operating_point, error.kind].append(error)

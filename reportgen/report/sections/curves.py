@@ -9,16 +9,8 @@ from reportgen.i18n.translation import gettext, gettext_noop, labelled, sentence
 from reportgen.report import view as views
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Item, Items, Table, Text
 from reportgen.report.plots.charts import Line, RateAxis, distribution, lines
-from reportgen.report.sections.thresholds import (
-    axis_note,
-    best_sentence,
-    by_axis,
-    drawn_thresholds,
-    scale_of,
-    sweep_line,
-    threshold_axis,
-    threshold_label,
-)
+from reportgen.report.sections import thresholds
+from reportgen.report.sections.thresholds import axis_label, axis_note, scale_of, sweep_line, threshold_axis
 from reportgen.report.view import View, in_dataset
 from reportgen.results.records import Curve, Gains, Sweep
 
@@ -26,11 +18,6 @@ from reportgen.results.records import Curve, Gains, Sweep
 _CURVES = {
     "roc": (gettext_noop("ROC curve"), ("fpr", "recall"), "roc_auc", "AUC"),
     "pr": (gettext_noop("Precision-recall curve"), ("recall", "precision"), "average_precision", "AP"),
-}
-_SCORE_LABELS = {
-    "probability": gettext_noop("Score"),
-    "logit": gettext_noop("Score, as a probability"),
-    "raw": gettext_noop("Score, in its own units"),
 }
 _RELATIONS = {
     "crosses": gettext_noop("The curves of {model} and {other} cross."),
@@ -61,12 +48,11 @@ def curves_section(view: View) -> Iterator[Block]:
 
 
 def _binary_curves(view: View, dataset: str) -> Iterator[Block]:
-    figures, context = [], view.context(dataset, pooled=True)
+    figures = []
     for kind, (title, *_) in _CURVES.items():
         if drawn := [curve for curve in in_dataset(view.results.curves, dataset) if curve.curve == kind]:
-            caption = gettext("{subject}: {context}.", subject=gettext(title), context=context)
             dots = gettext("Dots are the operating points.") if any(view.points(one.model) for one in drawn) else ""
-            caption = sentences(caption, dots, view.undrawn(dataset, [curve.model for curve in drawn]))
+            caption = view.figure_caption(gettext(title), dataset, [one.model for one in drawn], dots, pooled=True)
             figures.append(_curve_figure(view, drawn, caption))
     yield Grid(figures)
     yield from _dominance(view, dataset)
@@ -156,21 +142,18 @@ def score_figures(view: View, dataset: str) -> Iterator[Figure]:
             caption = sentences(caption, note)
         fields |= {"positive": positive, "negative": negative}
         alternative = gettext("Histograms of the scores of {model} for {positive} and {negative}", **fields)
-        x_label = gettext(_SCORE_LABELS[scale_of(view, model)])
-        in_use = drawn_thresholds(view, model, dataset)
+        x_label = axis_label(view, gettext("Score"), [model])
+        in_use = thresholds.drawn_thresholds(view, model, dataset)
         draw = distribution(record, x_label, classes, view.series(model), in_use)
         yield Figure("scores", caption, alternative, draw, dataset=dataset, about={"model": model})
 
 
-def usefulness_section(view: View) -> Iterator[Block]:
-    return view.each_dataset(lambda dataset: _usefulness_blocks(view, dataset))
-
-
-def _usefulness_blocks(view: View, dataset: str) -> Iterator[Block]:
-    gains, axes = in_dataset(view.results.gains, dataset), by_axis(view, in_dataset(view.results.sweeps, dataset))
-    of_risks = [sweeps for sweeps in axes if scale_of(view, sweeps[0].model) != "raw"]
+@views.per_dataset()
+def usefulness_section(view: View, dataset: str) -> Iterator[Block]:
+    gains = in_dataset(view.results.gains, dataset)
+    axes = thresholds.by_axis(view, in_dataset(view.results.sweeps, dataset))
     axes.sort(key=lambda sweeps: scale_of(view, sweeps[0].model) == "raw")
-    figures = [_decision_figure(view, dataset, sweeps) for sweeps in of_risks if gains]
+    figures = [_decision_figure(view, dataset, one) for one in axes if gains and scale_of(view, one[0].model) != "raw"]
     if costs := view.config.costs:
         figures += [_cost_figure(view, dataset, costs, sweeps) for sweeps in axes]
     if gains:
@@ -198,13 +181,10 @@ def _decision_figure(view: View, dataset: str, sweeps: Sequence[Sweep]) -> Figur
     lowest = min([-highest / 4, *(1.1 * benefit for _, benefit in dots if benefit)])
     shapes.append(Line(gettext("flag all"), risks(first, first.thresholds), first.values["treat_all"]))
     shapes.append(Line(gettext("flag none"), [x.low, x.high], [0, 0], is_solid=True))
-    caption = gettext(
-        "Decision curve: {context}. If you would act at a given risk, a model helps where its line lies above both"
-        " flagging all cases and flagging none.",
-        context=view.context(dataset, pooled=True),
-    )
-    caption = sentences(caption, gettext("Dots are the operating points.") if dots else "", axis_note(x))
-    caption = sentences(caption, view.undrawn(dataset, [sweep.model for sweep in sweeps]))
+    guide = gettext("If you would act at a given risk, a model helps where it lies above “flag all” and “flag none”.")
+    remarks = [guide, gettext("Dots are the operating points.") if dots else "", axis_note(x)]
+    models = [sweep.model for sweep in sweeps]
+    caption = view.figure_caption(gettext("Decision curve"), dataset, models, *remarks, pooled=True)
     x_label, y_label = gettext("Risk at which you would act"), gettext("Net benefit")
     draw = lines(x_label, y_label, shapes, x=x, y=(lowest, highest * 1.02))
     return Figure("decision", caption, gettext("Net benefit of each model against the threshold"), draw)
@@ -221,43 +201,34 @@ def _cost_figure(view: View, dataset: str, costs: Costs, sweeps: Sequence[Sweep]
         error: gettext("the case's own {column:quote}", column=cost) if isinstance(cost, str) else number_text(cost)
         for error, cost in (("fp", costs.fp), ("fn", costs.fn))
     }
-    caption = gettext(
-        "Expected cost per case, at {fp} for a false positive and {fn} for a false negative: {context}. Dots are the"
-        " operating points.",
-        context=view.context(dataset, pooled=True),
-        **prices,
-    )
-    models = [sweep.model for sweep in sweeps]
-    best, undrawn = best_sentence(view, sweeps, "expected_cost"), view.undrawn(dataset, models)
+    subject = gettext("Expected cost per case, at {fp} for a false positive and {fn} for a false negative", **prices)
+    models, best = [sweep.model for sweep in sweeps], thresholds.best_sentence(view, sweeps, "expected_cost")
+    remarks = [gettext("Dots are the operating points."), best, axis_note(x)]
+    caption = view.figure_caption(subject, dataset, models, *remarks, pooled=True)
     alternative = gettext("Expected cost of each model against the threshold")
-    draw = lines(threshold_label(view, models), gettext("Expected cost"), shapes, x=x, y=y)
+    draw = lines(axis_label(view, gettext("Threshold"), models), gettext("Expected cost"), shapes, x=x, y=y)
     about = {"model": models[0]} if scale_of(view, models[0]) == "raw" else {}
-    return Figure("cost", sentences(caption, best, axis_note(x), undrawn), alternative, draw, about=about)
+    return Figure("cost", caption, alternative, draw, about=about)
 
 
 def _gains_figures(view: View, dataset: str, gains: Sequence[Gains]) -> Iterator[Figure]:
     """The cumulative gains, and the lift."""
-    models, context = [one.model for one in gains], view.context(dataset, pooled=True)
-    x_label = gettext("Share of cases flagged, best scores first")
+    models, x_label = [one.model for one in gains], gettext("Share of cases flagged, best scores first")
 
     shapes = [Line(one.model, [0, *one.shares], [0, *one.recall], view.series(one.model)) for one in gains]
     draw = lines(x_label, gettext("Share of positives found"), [*shapes, Line(gettext("chance"), [0, 1], [0, 1])])
-    caption = gettext(
-        "Cumulative gains: {context}. It shows how many positives a limited review would find.", context=context
-    )
+    guide = gettext("It shows how many positives a limited review would find.")
+    caption = view.figure_caption(gettext("Cumulative gains"), dataset, models, guide, pooled=True)
     shares = listing([labelled(one.model, percent(one.recall[_DECILES[0]])) for one in gains])
     alternative = gettext("Cumulative gains. Positives found in the top tenth: {shares}", shares=shares)
-    yield Figure("gains", sentences(caption, view.undrawn(dataset, models)), alternative, draw)
+    yield Figure("gains", caption, alternative, draw)
 
     shapes = [Line(one.model, one.shares, one.lift, view.series(one.model)) for one in gains]
     highest = max(max(one.lift) for one in gains)
     draw = lines(x_label, gettext("Lift"), [*shapes, Line(gettext("chance"), [0, 1], [1, 1])], y=(0, highest))
-    caption = gettext(
-        "Lift: {context}. It shows how much richer in positives the flagged cases are than a random pick.",
-        context=context,
-    )
-    alternative = gettext("Lift of each model against the share of cases flagged")
-    yield Figure("lift", sentences(caption, view.undrawn(dataset, models)), alternative, draw)
+    guide = gettext("It shows how much richer in positives the flagged cases are than a random pick.")
+    caption = view.figure_caption(gettext("Lift"), dataset, models, guide, pooled=True)
+    yield Figure("lift", caption, gettext("Lift of each model against the share of cases flagged"), draw)
 
 
 def _decile_table(view: View, dataset: str, gains: Sequence[Gains]) -> Table:

@@ -5,8 +5,8 @@ from itertools import product
 
 from reportgen.i18n.text import percent, quote, slice_name
 from reportgen.i18n.translation import gettext, sentences
-from reportgen.report.blocks import Block, Cell, Collapsible, Table, of_dataset
-from reportgen.report.view import View, amount, count_cell, in_dataset, omission_note
+from reportgen.report.blocks import Block, Cell, Collapsible, Table
+from reportgen.report.view import View, amount, count_cell, folds_text, in_dataset, omission_note
 from reportgen.results.records import DatasetSummary
 
 _MOST_ROWS = 100
@@ -43,7 +43,7 @@ def _row_table(view: View) -> Table:
         if any(values) or title == gettext("Dropped"):
             columns[title] = [count_cell(value) for value in values]
     if any(dataset.folds for dataset in datasets):
-        columns[gettext("Folds")] = [_folds_cell(dataset) for dataset in datasets]
+        columns[gettext("Folds")] = [Cell(folds_text(one.folds) if one.folds else "–") for one in datasets]
     if view.has_positive_class:
         columns[gettext("Positive")] = [_class_share_cell(dataset, class_index=1) for dataset in datasets]
         columns[gettext("Negative")] = [_class_share_cell(dataset, class_index=0) for dataset in datasets]
@@ -51,13 +51,6 @@ def _row_table(view: View) -> Table:
     weighted = any(dataset.weighted for dataset in datasets)
     note = gettext("Cases are counted here whatever their weights.") if weighted else ""
     return Table(gettext("Rows and cases"), list(columns), rows, note=note, topic="rows")
-
-
-def _folds_cell(dataset: DatasetSummary) -> Cell:
-    if (folds := dataset.folds) is None:
-        return Cell("–")
-    repeats = gettext("in {count:count} repeats", count=folds.repeats) if folds.repeats > 1 else None
-    return Cell(amount(folds.count), repeats, folds.count)
 
 
 def _class_share_cell(dataset: DatasetSummary, class_index: int) -> Cell:
@@ -133,41 +126,35 @@ def _class_table(view: View) -> Table:
 
 
 def unlabelled_section(view: View) -> Iterator[Block]:
-    for dataset in view.unlabelled:
-        for table in (_by_class(view, dataset), _by_slice(view, dataset)):
-            if table and dataset == view.unlabelled[0]:
-                yield from of_dataset(dataset, [table])
-            elif table:
-                yield Collapsible(table.caption, of_dataset(dataset, [table]))
+    for position, dataset in enumerate(view.unlabelled):
+        for table in _prediction_tables(view, dataset):
+            table.dataset = dataset
+            yield Collapsible(table.caption, [table]) if position else table
 
 
-def _by_class(view: View, dataset: str) -> Table | None:
-    classes = view.summaries[dataset].classes
-    if not (names := _metrics_with_values(view, dataset, _OF_OUTPUTS, classes[0])):
-        return None
-    rows = []
-    for model, class_ in product(view.models_of(dataset), classes[:_MOST_UNLABELLED_ROWS]):
-        cells = view.cells(dataset, model, names, view.main_point(model), class_)
-        rows.append([view.model_cell(model), Cell(class_), *cells])
-    header = [gettext("Model"), gettext("Tag") if view.has_tags else gettext("Class"), *map(view.title, names)]
-    caption = view.caption(gettext("What is predicted"), dataset)
-    note = sentences(view.interval_note, omission_note(len(classes), _MOST_UNLABELLED_ROWS))
-    return view.by_model(Table(caption, header, rows, labels=2, note=note, topic="predicted-classes"))
-
-
-def _by_slice(view: View, dataset: str) -> Table | None:
-    sizes, names = in_dataset(view.results.slices, dataset), _metrics_with_values(view, dataset, _OF_OUTPUTS)
-    if not (sizes and view.config.slices):  # the groups of `fairness` have tables of their own
-        return None
-    rows = []
-    for model, size in product(view.models_of(dataset), sizes[:_MOST_UNLABELLED_ROWS]):
-        records = [view.metric(dataset, model, name, view.main_point(model), size.slice) for name in names]
-        where = Cell(slice_name(size.slice), gettext("small") if size.small else None)
-        rows.append([view.model_cell(model), where, count_cell(size.cases), *map(view.cell, records)])
-    header = [gettext("Model"), gettext("Slice"), gettext("Cases"), *map(view.heading, names)]
-    caption = view.caption(gettext("What is predicted in each slice"), dataset)
-    note = sentences(view.interval_note, omission_note(len(sizes), _MOST_UNLABELLED_ROWS))
-    return view.by_model(Table(caption, header, rows, labels=2, note=note, topic="predicted-slices"))
+def _prediction_tables(view: View, dataset: str) -> Iterator[Table]:
+    """What is predicted of each class, and in each slice."""
+    classes, models = view.summaries[dataset].classes, view.models_of(dataset)
+    if names := _metrics_with_values(view, dataset, _OF_OUTPUTS, classes[0]):
+        rows = []
+        for model, class_ in product(models, classes[:_MOST_UNLABELLED_ROWS]):
+            cells = view.cells(dataset, model, names, view.main_point(model), class_)
+            rows.append([view.model_cell(model), Cell(class_), *cells])
+        header = [gettext("Model"), gettext("Tag") if view.has_tags else gettext("Class"), *map(view.title, names)]
+        caption = view.caption(gettext("What is predicted"), dataset)
+        note = sentences(view.interval_note, omission_note(len(classes), _MOST_UNLABELLED_ROWS))
+        yield view.by_model(Table(caption, header, rows, labels=2, note=note, topic="predicted-classes"))
+    if view.config.slices:  # the groups of `fairness` have tables of their own
+        sizes, names = in_dataset(view.results.slices, dataset), _metrics_with_values(view, dataset, _OF_OUTPUTS)
+        rows = []
+        for model, size in product(models, sizes[:_MOST_UNLABELLED_ROWS]):
+            records = [view.metric(dataset, model, name, view.main_point(model), size.slice) for name in names]
+            where = Cell(slice_name(size.slice), gettext("small") if size.small else None)
+            rows.append([view.model_cell(model), where, count_cell(size.cases), *map(view.cell, records)])
+        header = [gettext("Model"), gettext("Slice"), gettext("Cases"), *map(view.heading, names)]
+        caption = view.caption(gettext("What is predicted in each slice"), dataset)
+        note = sentences(view.interval_note, omission_note(len(sizes), _MOST_UNLABELLED_ROWS))
+        yield view.by_model(Table(caption, header, rows, labels=2, note=note, topic="predicted-slices"))
 
 
 def overview(view: View, dataset: str) -> Table:

@@ -1,6 +1,7 @@
 """How differently groups of cases fare: the section on fairness, and the gaps between slices."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from reportgen.config.fields import EQUALIZED_ODDS, IMPACT_RATIO
 from reportgen.i18n.text import listing, percent_text, rate, slice_key, slice_name
@@ -169,8 +170,7 @@ def _impact_figure(view: View, in_view: list[Impact], records: list[Impact]) -> 
         label = view.model_at(model, view.main_point(model, dataset))
         series.append(Series(label, view.series(model), [values[model, group] for group in groups]))
     title, columns = view.title(IMPACT_RATIO), " × ".join(across)
-    caption = gettext("{metric} by {columns}: {context}.", metric=title, columns=columns, context=view.context(dataset))
-    caption = sentences(caption, view.undrawn(dataset, models))
+    caption = view.figure_caption(gettext("{metric} by {columns}", metric=title, columns=columns), dataset, models)
     alternative = gettext("The impact ratio of each group by {columns}, with its interval", columns=columns)
     return Figure("impact", caption, alternative, dots(list(groups.values()), series, title), about={"slicing": across})
 
@@ -181,13 +181,12 @@ def _impact_table(view: View, records: list[Impact]) -> Table:
     rows = []
     for one in records:
         point = view.point(one.model, one.operating_point, dataset)
-        ratio = Cell(view.number(one.impact_ratio), view.limits(one.lower, one.upper), one.impact_ratio)
-        ratio.reason = one.undefined
+        ratio = replace(views.number_cell(view, one.impact_ratio, one.lower, one.upper), reason=one.undefined)
         row = [
             view.model_cell(one.model, view.point_name(point)),
             Cell(slice_label(one.slice), gettext(_EXCLUDED[one.excluded]) if one.excluded else None),
             Cell("–") if one.excluded else ratio,  # first, where a phone does not cut it off
-            Cell(view.number(one.rate), view.limits(one.rate_lower, one.rate_upper), one.rate),
+            views.number_cell(view, one.rate, one.rate_lower, one.rate_upper),
             Cell("–") if one.favoured is None else count_cell(one.favoured),
             count_cell(one.cases),
         ]
@@ -209,8 +208,9 @@ def gap_table(view: View, title: str, gaps: list[Gap], topic: str) -> Table:
     main_first = sorted(gaps, key=lambda gap: not view.is_at_main_point(gap))
     rows = [_gap_row(view, gap) for gap in main_first[:_ROWS_IN_REPORT]]
     note = gettext(
-        "Equalized odds is the worse of the gaps in recall and false positive rate. Small slices and undefined values"
-        " are left out, and the slice of a missing value never sets the standard."
+        "Equalized odds is the worse of the gaps in {recall} and false positive rate. Small slices and undefined values"
+        " are left out, and the slice of a missing value never sets the standard.",
+        recall=view.word("recall"),
     )
     if any(gap.difference_limits for gap in gaps):
         by_chance = gettext(
@@ -219,9 +219,7 @@ def gap_table(view: View, title: str, gaps: list[Gap], topic: str) -> Table:
             level=view.level,
         )
         note = sentences(note, by_chance)
-    if len(gaps) > _ROWS_IN_REPORT:
-        shown = gettext("These are the first {shown} of {count:count} gaps.", shown=len(rows), count=len(gaps))
-        note = sentences(note, shown)
+    note = sentences(note, omission_note(len(gaps), _ROWS_IN_REPORT))
     labels = [gettext("Model"), gettext("Metric"), gettext("Highest"), gettext("Lowest")]
     header, about = [*labels, gettext("Difference"), gettext("Ratio")], {"slicing": gaps[0].across}
     caption = view.caption(title, gaps[0].dataset)
@@ -230,23 +228,15 @@ def gap_table(view: View, title: str, gaps: list[Gap], topic: str) -> Table:
 
 def _gap_row(view: View, gap: Gap) -> list[Cell]:
     ends = [gap.address._replace(slice=slice_key(end)) for end in (gap.highest, gap.lowest) if end]
-    caveat = view.omission(*ends)
-
-    def size_cell(value: float | None, limits: tuple[float, float] | None) -> Cell:
-        shown = view.limits(*limits) if limits else None
-        return Cell(view.number(value), shown, value, reason=gap.undefined if value is None else None, caveat=caveat)
-
+    sizes = []
+    for value, limits in ((gap.difference, gap.difference_limits), (gap.ratio, gap.ratio_limits)):
+        cell = views.number_cell(view, value, *limits or ())
+        sizes.append(replace(cell, reason=gap.undefined if value is None else None, caveat=view.omission(*ends)))
     title = view.title(gap.metric, gap.average)
     if gap.class_:
         title = gettext("{metric} of {subject}", metric=title, subject=view.class_name(gap.class_))
     lacking = [slice_label(one) for one in gap.undefined_in + gap.small + gap.unknown]
     if lacking and gap.difference is not None:
         title = gettext("{metric}, without {slices:listed 3}", metric=title, slices=lacking)
-    return [
-        view.model_cell(gap.model),
-        metric_name_cell(title, gap.operating_point),
-        Cell(slice_label(gap.highest)),
-        Cell(slice_label(gap.lowest)),
-        size_cell(gap.difference, gap.difference_limits),
-        size_cell(gap.ratio, gap.ratio_limits),
-    ]
+    names = [view.model_cell(gap.model), metric_name_cell(title, gap.operating_point)]
+    return [*names, Cell(slice_label(gap.highest)), Cell(slice_label(gap.lowest)), *sizes]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, sentences
 from reportgen.report.blocks import Block, Collapsible, Item, Items, Text
-from reportgen.report.view import View
+from reportgen.report.view import View, omission_note
 from reportgen.results.records import ALERTS, FLAWS_IN_USE, Finding
 
 _ON_FIRST_PAGE = 3
@@ -182,5 +182,5 @@ def collapsed_findings(view: View, rest: list[Finding]) -> Iterator[Block]:
         gettext("The warnings for each model and dataset"): [Item(_statement(view, one)) for one in named],
     }
     for title, items in lists.items():
-        others = [Text(gettext("The others are not shown."), "aside")] if len(items) > _MOST_LISTED else []
+        others = [Text(omission_note(len(items), _MOST_LISTED), "aside")] if len(items) > _MOST_LISTED else []
         yield Collapsible(title, [Items(items[:_MOST_LISTED]), *others])

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from reportgen.i18n.text import point_label
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, sentences
 from reportgen.report.blocks import Block, Collapsible, Figure, Grid, Item, Items, Table, Text, as_the_rest
 from reportgen.report.plots.charts import PlottedValue, Series, trend
-from reportgen.report.sections.changes import OF_THE_LABELS, change_header, change_row, is_of_the_whole, with_shifts
+from reportgen.report.sections.changes import OF_THE_LABELS, is_of_the_whole, table_of_changes
+from reportgen.report.sections.conclusion import at_point
 from reportgen.report.view import View, in_dataset
 from reportgen.results.records import Addressed, Change, History, Restatement, Shift, Trend
 
@@ -76,24 +76,22 @@ def _restatement_text(view: View, restated: Restatement) -> str:
 def _restatement(view: View, restated: Restatement) -> Iterator[Block]:
     yield Text(_restatement_text(view, restated))
     moved = [change for change in worth_showing(view, restated.changes) if change.difference != 0]
-    # Without the column of marks, since both runs are about the same cases.
-    header = change_header(gettext("As reported"), gettext("Restated"), gettext("Change"))[:-1]
+    titles = [gettext("As reported"), gettext("Restated"), gettext("Change")]
     for dataset in view.config.datasets:
-        if rows := [change_row(view, change, None)[:-1] for change in in_dataset(moved, dataset)]:
-            caption = view.caption(gettext("What was restated for {period}", period=view.config.period), dataset)
-            yield view.by_model(Table(caption, header, rows, labels=2, topic="restated", dataset=dataset))
+        caption = view.caption(gettext("What was restated for {period}", period=view.config.period), dataset)
+        table = table_of_changes(view, "restated", caption, titles, in_dataset(moved, dataset), "")
+        # Without the column of marks, since both runs are about the same cases.
+        yield replace(table, header=table.header[:-1], rows=[row[:-1] for row in table.rows], dataset=dataset)
 
 
 def _dataset_blocks(view: View, past: History, dataset: str) -> Iterator[Block]:
     followed = _followed(view, past, dataset)
     figures = [_trend_figure(view, past, dataset, quantity) for quantity in followed]
     yield Grid(list(filter(None, figures)))
-    main, others = [], []
-    for change in worth_showing(view, in_dataset(past.changes, dataset)):
-        if _quantity(view, change) in followed or (change.metric in _IN_VIEW and view.is_at_main_point(change)):
-            main.append(change)
-        else:
-            others.append(change)
+    changes = worth_showing(view, in_dataset(past.changes, dataset))
+    usual = [one for one in changes if one.metric in _IN_VIEW and view.is_at_main_point(one)]
+    main = [one for one in changes if _quantity(view, one) in followed or one in usual]
+    others = [change for change in changes if change not in main]
     caption = view.caption(gettext("Change since {previous}", previous=view.previous_name), dataset)
     yield change_table(view, caption, main, in_dataset(past.shifts, dataset))
     rest = change_table(view, gettext("{caption}, continued", caption=caption), others, [])
@@ -129,20 +127,15 @@ def _trend_figure(view: View, past: History, dataset: str, quantity: _Quantity) 
     if not drawn:
         return None
     title = view.title(metric, average)
-    values = {"metric": title, "context": view.context(dataset), "count": len(past.runs)}
+    axis, subject = gettext("Run"), gettext("{metric} in each run", metric=title)
     if past.periods:
-        axis, caption = gettext("Period"), gettext("{metric} in each period: {context}.", **values)
-        alternative = gettext("{metric} over {count:count} periods", **values)
-    else:
-        axis, caption = gettext("Run"), gettext("{metric} in each run: {context}.", **values)
-        alternative = gettext("{metric} over {count:count} runs", **values)
-    caption = sentences(caption, view.omissions(trends))
-    if metric not in OF_THE_LABELS:
-        caption = sentences(caption, view.undrawn(dataset, [view.models[one.index] for one in drawn]))
+        axis, subject = gettext("Period"), gettext("{metric} in each period", metric=title)
+    models = view.models if metric in OF_THE_LABELS else [view.models[one.index] for one in drawn]
+    caption = view.figure_caption(subject, dataset, models, view.omissions(trends))
     unusual = average if average != view.definitions[metric].average else None
     about: dict[str, str | list[str]] = {"metric": metric, "at": point or [], "of": unusual or []}
     draw = trend([name for name, _ in past.steps()], drawn, axis, title)
-    return Figure("trend", caption, alternative, draw, dataset=dataset, about=about)
+    return Figure("trend", caption, subject, draw, dataset=dataset, about=about)
 
 
 def slow_decay(view: View) -> Iterator[Block]:
@@ -164,12 +157,7 @@ def slow_decay(view: View) -> Iterator[Block]:
 
 
 def _series(view: View, past: History, record: Trend) -> Series:
-    if record.metric in OF_THE_LABELS:
-        label = gettext("all cases")
-    elif record.operating_point:
-        label = gettext("{model} at {point}", model=record.model, point=point_label(record.operating_point))
-    else:
-        label = record.model
+    label = gettext("all cases") if record.metric in OF_THE_LABELS else at_point(record.model, record.operating_point)
     runs = [PlottedValue(*numbers) for numbers in zip(record.values, record.lower, record.upper, strict=True)]
     steps = [PlottedValue() if position is None else runs[position] for _, position in past.steps()]
     return Series(label, view.series(record.model), steps)
@@ -182,10 +170,9 @@ def _against_earlier(view: View, past: History, dataset: str) -> Block:
     title = gettext("Against the earlier runs together")
     if past.periods:
         title = gettext("Against the earlier periods together")
-    caption, header = view.caption(title, dataset), change_header(gettext("Earlier"), gettext("Now"), gettext("Change"))
-    rows = [change_row(view, change, change) for change in shown]
+    titles = [gettext("Earlier"), gettext("Now"), gettext("Change")]
     note = sentences(gettext("The earlier value is their mean, weighted by their cases."), view.interval_note)
-    table = view.by_model(Table(caption, header, rows, labels=2, note=note, topic="against-earlier"))
+    table = table_of_changes(view, "against-earlier", view.caption(title, dataset), titles, shown, note)
     return table if any(change.beyond_noise for change in shown) else Collapsible(title, [table])
 
 
@@ -195,7 +182,5 @@ def worth_showing(view: View, changes: Sequence[Change]) -> list[Change]:
 
 
 def change_table(view: View, caption: str, changes: Sequence[Change], shifts: Sequence[Shift]) -> Table:
-    tests = {change.address: change for change in view.results.changes if change.against == "previous"}
-    rows = [change_row(view, change, tests.get(change.address)) for change in changes]
-    header = change_header(gettext("Before"), gettext("Now"), gettext("Change"))
-    return with_shifts(view, Table(caption, header, rows, labels=2, note=view.interval_note, topic="changes"), shifts)
+    titles = [gettext("Before"), gettext("Now"), gettext("Change")]
+    return table_of_changes(view, "changes", caption, titles, changes, view.interval_note, shifts)

@@ -3,15 +3,16 @@
 import math
 import re
 from collections.abc import Iterator, Sequence
-from datetime import date
 from itertools import accumulate, pairwise, product
 
+from reportgen.config.periods import Every, Period
 from reportgen.config.schema import SliceColumn
 from reportgen.i18n.text import in_sentence, percent, slice_name
 from reportgen.i18n.translation import format_message, gettext, gettext_noop, ngettext, phrases, sentences, with_detail
 from reportgen.report import view as views
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Heading, Table, Text
 from reportgen.report.plots.charts import Series, dots, trend
+from reportgen.report.sections.changes import cases_among
 from reportgen.report.sections.conclusion import p_text
 from reportgen.report.sections.fairness import gap_table
 from reportgen.report.view import View, count_cell, in_dataset, number_cell, plotted_value, slice_label
@@ -21,59 +22,35 @@ _SLICES_IN_VIEW = 15
 _ORDERED_SLICES_DRAWN = 30
 _ROWS_IN_REPORT = 200
 _SPAN_OF_GRADES = 5  # the highest predicted rate over the lowest
-_PERIODS = {
-    "day": gettext_noop("day"),
-    "week": gettext_noop("week"),
-    "month": gettext_noop("month"),
-    "quarter": gettext_noop("quarter"),
-    "year": gettext_noop("year"),
-}
-
+_INTRO = gettext_noop(
+    "Each slice is scored at the same thresholds as the whole. A small slice has a wide interval, and can be far from"
+    " the whole by chance."
+)
+_HOW_ORDERED = gettext_noop(
+    "There are {count:count} slices. First come any that are worse than the rest in some rate or in AUC, and then those"
+    " most surely low in {metric}."
+)
 _WEAK_SLICES_IN_VIEW = 10
-
-# By metric, and by whether it is of one class or tag.
-_WEAK_SLICE_SENTENCES = {
-    ("recall", False): gettext_noop(
-        "Where {slice:slice}, {model} misses {wrong:percent} of the positive cases, against {rest:percent}"
-        " elsewhere. The slice has {cases:percent} of the positive cases, but {errors:percent} of the misses."
-    ),
-    ("specificity", False): gettext_noop(
-        "Where {slice:slice}, {model} gets {wrong:percent} of the negative cases wrong, against {rest:percent}"
-        " elsewhere. The slice has {cases:percent} of the negative cases, but {errors:percent} of those errors."
-    ),
-    ("accuracy", False): gettext_noop(
-        "Where {slice:slice}, {model} gets {wrong:percent} of the cases wrong, against {rest:percent}"
-        " elsewhere. The slice has {cases:percent} of the cases, but {errors:percent} of the errors."
-    ),
-    ("recall", True): gettext_noop(
-        "Where {slice:slice}, {model} misses {wrong:percent} of the {name:quote} cases, against {rest:percent}"
-        " elsewhere. The slice has {cases:percent} of those cases, but {errors:percent} of the misses."
-    ),
-    ("specificity", True): gettext_noop(
-        "Where {slice:slice}, {model} gives the tag {name:quote} to {wrong:percent} of the cases without it, against"
-        " {rest:percent} elsewhere. The slice has {cases:percent} of those cases, but {errors:percent} of those errors."
-    ),
-}
+_TESTED_AMONG = {"recall": "positives", "specificity": "negatives", "accuracy": "all"}
+_HOW_SEARCHED = gettext_noop(
+    "Each slice was set against the rest among cases of the same true class, with at least {least} on both sides. The"
+    " p-values allow for the number of tests, here {tests:count}: if no slice is weak, at least {level} of reports show"
+    " none."
+)
 
 # As a column of the data spells one: 2025-03, 2025/3/31, 2025-W09, 2025Q1 or 202503.
 _A_PERIOD = re.compile(r"(19|20)\d\d(([-/]\d\d?){1,2}|-?[WQ]\d\d?|0[1-9]|1[0-2])")
-_IN_A_YEAR = {"month": 12, "quarter": 4, "year": 1}
-
+# Each kind of period with its mean length in days.
+_DAYS = {gettext_noop("day"): 1, gettext_noop("week"): 7, gettext_noop("month"): 30.44}
+_DAYS |= {gettext_noop("quarter"): 91.31, gettext_noop("year"): 365.25}
 _LONGEST_STEP = 32  # so that one stray date does not squeeze all the others
 
 
-def slices_section(view: View) -> Iterator[Block]:
-    intro = gettext(
-        "Each slice is scored at the same thresholds as the whole. A small slice has a wide interval, and can be far"
-        " from the whole by chance."
-    )
-
-    def blocks_of(dataset: str) -> Iterator[Block]:
-        for columns in view.config.slicings:
-            if not _are_grades(view, dataset, [column.title for column in columns]):
-                yield from _SlicingPart(view, dataset, columns).blocks()
-
-    return view.each_dataset(blocks_of, intro)
+@views.per_dataset(_INTRO)
+def slices_section(view: View, dataset: str) -> Iterator[Block]:
+    for columns in view.config.slicings:
+        if not _are_grades(view, dataset, [column.title for column in columns]):
+            yield from _SlicingPart(view, dataset, columns).blocks()
 
 
 def _are_grades(view: View, dataset: str, across: list[str]) -> bool:
@@ -130,7 +107,8 @@ class _SlicingPart:
         ordered = self.sizes
         if len(self.sizes) > _SLICES_IN_VIEW and not self.has_order:
             ordered = sorted(self.sizes, key=self._worst_first)
-            yield Text(self._how_ordered())
+            metric = in_sentence(self.view.heading(self.plotted[0]))
+            yield Text(gettext(_HOW_ORDERED, count=len(ordered), metric=metric))
         drawn = ordered[: _ORDERED_SLICES_DRAWN if self.has_order else _SLICES_IN_VIEW]
         figures = [self._figure(metric, self.named if self.is_in_time else drawn) for metric in self.plotted]
         yield Grid([figure for figure in figures if figure])
@@ -141,14 +119,9 @@ class _SlicingPart:
             yield Collapsible(title, [self.table(ordered[:most])])
         else:
             yield self.table(in_view)
-            if rest := ordered[len(in_view) : most]:
-                title = ngettext(
-                    "{count:count} more slice by {columns}",
-                    "{count:count} more slices by {columns}",
-                    len(rest),
-                    columns=self.title,
-                )
-                yield Collapsible(title, [self.table(rest)])
+            rest = ordered[len(in_view) : most]
+            title = ngettext("{count:count} more slice", "{count:count} more slices", len(rest))
+            yield Collapsible(title, [self.table(rest)])
         if gaps := [gap for gap in in_dataset(self.view.results.gaps, self.dataset) if gap.across == self.across]:
             title = gettext("Gaps across {columns}", columns=self.title)
             yield Collapsible(title, [gap_table(self.view, title, gaps, "gaps")])
@@ -168,16 +141,6 @@ class _SlicingPart:
         limits = [one.value if one.upper is None else one.upper for one in records if one.value is not None]
         return not is_weak, size.small, min(limits, default=math.inf)
 
-    def _how_ordered(self) -> str:
-        values = {"count": len(self.sizes), "metric": in_sentence(self.view.heading(self.plotted[0]))}
-        if any(self._weak_in(model, size, self.tabled) for model, size in product(self.models, self.sizes)):
-            return gettext(
-                "There are {count:count} slices. First come those that are worse than the rest in some rate or in AUC,"
-                " and then those most surely low in {metric}.",
-                **values,
-            )
-        return gettext("There are {count:count} slices. Those most surely low in {metric} come first.", **values)
-
     def _figure(self, metric: str, sizes: list[SliceSize]) -> Figure | None:
         view, series, addresses = self.view, {}, []
         for model in self.models:
@@ -192,21 +155,15 @@ class _SlicingPart:
             return None
         title, names, drawn = view.heading(metric), [slice_label(size.slice) for size in sizes], list(series.values())
         if self.period and self.period.every:
-            unit = with_detail(gettext(_PERIODS[self.period.every]).capitalize(), self.period.timezone)
+            unit = with_detail(gettext(self.period.every).capitalize(), self.period.timezone)
             draw = trend(names, drawn, unit, title, places_in_time(names, self.period.every))
         else:
             draw = trend(names, drawn, self.title, title) if self.is_in_time else dots(names, drawn, title)
-        values = {"metric": title, "columns": self.title}
-        caption = gettext("{metric} by {columns}: {context}.", context=view.context(self.dataset), **values)
-        if omission := view.omission(*addresses):
-            caption = sentences(caption, gettext("In some slices the average {omission}.", omission=omission))
-        alternative = ngettext(
-            "{metric} with its interval in {count:count} slice by {columns}",
-            "{metric} with its interval in {count:count} slices by {columns}",
-            len(sizes),
-            **values,
-        )
-        caption = sentences(caption, view.undrawn(self.dataset, series))
+        subject = gettext("{metric} by {columns}", metric=title, columns=self.title)
+        omission = view.omission(*addresses)
+        remark = gettext("In some slices the average {omission}.", omission=omission) if omission else ""
+        caption = view.figure_caption(subject, self.dataset, series, remark)
+        alternative = gettext("{subject}, with its interval in each slice", subject=subject)
         return Figure("slices", caption, alternative, draw, about={"slicing": self.across, "metric": metric})
 
     def _side_by_side(self, sizes: list[SliceSize]) -> Table:
@@ -264,7 +221,7 @@ class _SlicingPart:
 def _column_title(column: SliceColumn) -> str:
     if column.every is None or column.every == column.title:
         return column.title
-    return gettext("{period} of {column}", period=gettext(_PERIODS[column.every]), column=column.title)
+    return gettext("{period} of {column}", period=gettext(column.every), column=column.title)
 
 
 def _slice_cells(size: SliceSize, mark: str) -> list[Cell]:
@@ -273,11 +230,8 @@ def _slice_cells(size: SliceSize, mark: str) -> list[Cell]:
     return [name, *(count_cell(count) for count in (size.clusters, size.cases, size.positives) if count is not None)]
 
 
-def weak_slices_section(view: View) -> Iterator[Block]:
-    return view.each_dataset(lambda dataset: _search_blocks(view, dataset))
-
-
-def _search_blocks(view: View, dataset: str) -> Iterator[Block]:
+@views.per_dataset()
+def weak_slices_section(view: View, dataset: str) -> Iterator[Block]:
     for search in in_dataset(view.results.slice_searches, dataset):
         if found := in_dataset(view.results.weak_slices, dataset):
             yield from _weak_slice_blocks(view, search, found)
@@ -297,7 +251,7 @@ def _weak_slice_blocks(view: View, search: SliceSearch, found: list[FoundSlice])
     ordered = sorted(found, key=lambda one: (not view.is_at_main_point(one), order.index(one.model), one.p_adjusted))
     in_view = [record for record in ordered if view.is_at_main_point(record)] or ordered
     in_view = in_view[:_WEAK_SLICES_IN_VIEW]
-    yield Text(sentences(_weak_slice_sentence(in_view[0]), _rough_bounds(in_view[:1])), "lead")
+    yield Text(sentences(_weak_slice_sentence(view, in_view[0]), _rough_bounds(in_view[:1])), "lead")
     yield _weak_slice_table(view, search.dataset, in_view)
     if rest := ordered[len(in_view) : _ROWS_IN_REPORT]:
         table = _weak_slice_table(view, search.dataset, rest)
@@ -309,12 +263,13 @@ def _weak_slice_blocks(view: View, search: SliceSearch, found: list[FoundSlice])
         yield Text(gettext("No weak slice was found for {models:listed}.", models=others))
 
 
-def _weak_slice_sentence(record: FoundSlice) -> str:
+def _weak_slice_sentence(view: View, record: FoundSlice) -> str:
     return gettext(
-        _WEAK_SLICE_SENTENCES[record.metric, record.class_ is not None],
+        "Where {slice:slice}, {model} is wrong on {wrong:percent} of {among}, against {rest:percent} elsewhere. The"
+        " slice has {cases:percent} of those cases, but {errors:percent} of those errors.",
         model=record.model,
         slice=record.slice,
-        name=record.class_,
+        among=cases_among(view, record, _TESTED_AMONG[record.metric]),
         wrong=1 - record.value,
         rest=1 - record.rest,
         errors=record.share_of_errors,
@@ -331,7 +286,7 @@ def _weak_slice_table(view: View, dataset: str, found: list[FoundSlice]) -> Tabl
     header = [gettext("Model"), gettext("Slice"), gettext("Metric"), gettext("Value"), gettext("The rest")]
     header += [gettext("Cases"), gettext("Errors"), gettext("Share of errors"), gettext("Adjusted p")]
     notes = [
-        gettext("Errors are counted among the cases that the metric is about, such as the positive ones for recall."),
+        gettext("Errors are counted among the cases that the metric is about, such as the positive ones."),
         gettext("These slices were picked for being low, so expect them to do a little better on new data."),
         _rough_bounds(found),
     ]
@@ -372,15 +327,7 @@ def _search_method(view: View, search: SliceSearch) -> Iterator[Block]:
     if search.columns:
         text.append(gettext("Columns searched, alone and in pairs: {columns:names}.", columns=search.columns))
     if search.tests:
-        method = gettext(
-            "Each slice was set against the rest among cases of the same true class, with at least {least} on both"
-            " sides. The p-values allow for the number of tests, here {tests:count}: if no slice is weak, at least"
-            " {level} of reports show none.",
-            least=search.least_cases,
-            tests=search.tests,
-            level=view.level,
-        )
-        text.append(method)
+        text.append(gettext(_HOW_SEARCHED, least=search.least_cases, tests=search.tests, level=view.level))
     if models := search.models_left_out:
         text.append(gettext("Models without an operating point were not searched: {models:listed}.", models=models))
     if text:
@@ -392,21 +339,10 @@ def _search_method(view: View, search: SliceSearch) -> Iterator[Block]:
     yield Collapsible(gettext("Columns left out: {columns:listed}", columns=columns), [table])
 
 
-def places_in_time(periods: Sequence[str], every: str) -> list[int]:
+def places_in_time(names: Sequence[str], every: Every) -> list[int]:
     """The positions from 0 of ordered calendar periods on a time axis, with room for those without rows."""
-    try:
-        numbers = [_period_number(period, every) for period in periods]
-    except ValueError:  # edited by hand
-        return list(range(len(periods)))
-    steps = [min(max(later - earlier, 1), _LONGEST_STEP) for earlier, later in pairwise(numbers)]
-    return list(accumulate(steps, initial=0))
-
-
-def _period_number(period: str, every: str) -> int:
-    """Counts the periods up to one named like 2026-03-09, 2026-W11, 2026-03, 2026-Q1 or 2026."""
-    if every == "day":
-        return date.fromisoformat(period).toordinal()
-    if every == "week":
-        return date.fromisoformat(f"{period}-1").toordinal() // 7
-    year, _, part = period.partition("-")
-    return int(year) * _IN_A_YEAR[every] + int(part.removeprefix("Q") or 0)
+    starts = [period.start for name in names if (period := Period.named(name, every))]
+    if len(starts) < len(names):  # edited by hand
+        return list(range(len(names)))
+    steps = [round((later - earlier).days / _DAYS[every]) for earlier, later in pairwise(starts)]
+    return list(accumulate((min(max(step, 1), _LONGEST_STEP) for step in steps), initial=0))

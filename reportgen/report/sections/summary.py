@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 
 from reportgen.config.fields import PREDICTION
-from reportgen.i18n.text import in_sentence, listing
+from reportgen.i18n.text import in_sentence, listing, percent
 from reportgen.i18n.translation import gettext, gettext_noop, labelled, ngettext, phrases, sentences, with_detail
 from reportgen.report.blocks import Block, Cell, Figure, Grid, Heading, Items, Table, Text, Tiles, marked, of_dataset
 from reportgen.report.plots.charts import Line, SplitBar, lines, split_bars
@@ -179,16 +179,11 @@ def _abstention_notes(view: View, dataset: str) -> Iterator[str]:
     data, abstaining = view.datasets[dataset], in_dataset(view.results.abstentions, dataset)
     for found in abstaining:
         coverage = view.value(dataset, found.model, "coverage", PREDICTION)
-        said = gettext_noop("{model} abstained on {rows:count} of {all:count} rows ({share:percent} of the cases).")
-        if not found.rows:
-            said = gettext_noop("{model} never abstained.")
-        elif coverage is None:
-            said = gettext_noop("{model} abstained on {rows:count} of {all:count} rows.")
-        elif data.weighted:
-            said = gettext_noop(
-                "{model} abstained on {rows:count} of {all:count} rows ({share:percent} of the weight)."
-            )
-        yield gettext(said, model=marked(found.model), rows=found.rows, all=data.rows_used, share=1 - (coverage or 0))
+        how = gettext("by weight") if data.weighted else ""
+        share = "" if coverage is None else phrases(percent(1 - coverage), how)
+        rows = with_detail(gettext("{rows:count} of {all:count} rows", rows=found.rows, all=data.rows_used), share)
+        said = gettext_noop("{model} abstained on {rows}.") if found.rows else gettext_noop("{model} never abstained.")
+        yield gettext(said, model=marked(found.model), rows=rows)
     if abstaining:
         words = {name: view.word(name) for name in ("accuracy", "recall")}
         yield gettext("An abstention counts as a wrong answer in {accuracy} and {recall}.", **words)

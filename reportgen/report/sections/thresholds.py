@@ -11,7 +11,7 @@ from reportgen.metrics.catalog import beta_of
 from reportgen.metrics.matrix import RESTATED
 from reportgen.report.blocks import Block, Cell, Collapsible, Figure, Grid, Slider, Table, Text, marked
 from reportgen.report.plots.charts import Line, RateAxis, panels
-from reportgen.report.view import View, amount, in_dataset, omission_note, threshold_cell
+from reportgen.report.view import View, amount, in_dataset, omission_note, per_dataset, threshold_cell
 from reportgen.results.records import SLIDER_METRICS, OperatingPoint, RestatedRate, Sweep
 from reportgen.stats.arrays import ROUNDING
 from reportgen.stats.scores import LARGEST_DRAWN
@@ -26,11 +26,11 @@ _NEARLY_ALL = 0.99  # of the cases
 # Nearer to 1 than this, one probability stands for logits that are more than 0.0001 apart.
 _NEARLY_CERTAIN = 1 - 1e-12
 _LONGEST_AXIS = 2 * LARGEST_DRAWN  # with larger numbers, the length of an axis would overflow
-_AXIS_LABELS = {
-    "probability": gettext_noop("Threshold"),
-    "logit": gettext_noop("Threshold, as a probability"),
-    "raw": gettext_noop("Threshold, in its own units"),
-}
+_ON_ITS_SCALE = {"logit": gettext_noop("{name}, as a probability"), "raw": gettext_noop("{name}, in its own units")}
+_QUEUES_INTRO = gettext_noop(
+    "A queue takes the top-ranked cases until it is full, so its threshold is set anew in each dataset. Tied cases"
+    " enter together or not at all."
+)
 
 
 def thresholds_section(view: View) -> Iterator[Block]:
@@ -132,15 +132,15 @@ def _figure(view: View, sweeps: list[Sweep], metrics: list[str], topic: str) -> 
     dataset, models, x = sweeps[0].dataset, [sweep.model for sweep in sweeps], threshold_axis(view, sweeps)
     drawn = {view.title(name): [sweep_line(view, one, name, one.thresholds) for one in sweeps] for name in metrics}
     first, *others = map(view.title, metrics)
-    titles, context = listing_with_and([first, *map(in_sentence, others)]), view.context(dataset, pooled=True)
-    said = [gettext("{metrics} against the threshold: {context}.", metrics=titles, context=context)]
-    if any(drawn_thresholds(view, model, dataset) for model in models):
-        said.append(gettext("Dots are the operating points."))
-    said += [best_sentence(view, sweeps, metric) for metric in metrics]
-    caption = sentences(*said, axis_note(x), view.undrawn(dataset, models))
+    titles = listing_with_and([first, *map(in_sentence, others)])
+    dots = gettext("Dots are the operating points.") if any(drawn_thresholds(view, m, dataset) for m in models) else ""
+    remarks = [dots, *(best_sentence(view, sweeps, metric) for metric in metrics), axis_note(x)]
+    subject = gettext("{metrics} against the threshold", metrics=titles)
+    caption = view.figure_caption(subject, dataset, models, *remarks, pooled=True)
     alternative = gettext("{metrics} of {models:listed} over all thresholds", metrics=titles, models=models)
     about = {"model": models[0]} if scale_of(view, models[0]) == "raw" else {}
-    return Figure(topic, caption, alternative, panels(threshold_label(view, models), drawn, x), about=about)
+    draw = panels(axis_label(view, gettext("Threshold"), models), drawn, x)
+    return Figure(topic, caption, alternative, draw, about=about)
 
 
 def threshold_axis(view: View, sweeps: Sequence[Sweep]) -> RateAxis:
@@ -199,10 +199,10 @@ def sweep_line(view: View, sweep: Sweep, metric: str, x: list[float]) -> Line:
     return Line(sweep.model, x, values, view.series(sweep.model), dots)
 
 
-def threshold_label(view: View, models: list[str]) -> str:
-    """The label of a threshold axis that `models` share."""
-    scales = {scale_of(view, model) for model in models}
-    return gettext(_AXIS_LABELS["logit" if "logit" in scales else scales.pop()])
+def axis_label(view: View, name: str, models: list[str]) -> str:
+    """The label of an axis of scores or thresholds that `models` share."""
+    unusual = [scale for model in models if (scale := scale_of(view, model)) in _ON_ITS_SCALE]
+    return gettext(_ON_ITS_SCALE[unusual[0]], name=name) if unusual else name
 
 
 def scale_of(view: View, model: str) -> str:
@@ -226,15 +226,8 @@ def _slider(view: View, sweep: Sweep) -> Slider:
     return Slider(caption, titles, rows, start, label)
 
 
-def queues_section(view: View) -> Iterator[Block]:
-    intro = gettext(
-        "A queue takes the top-ranked cases until it is full, so its threshold is set anew in each dataset. Tied cases"
-        " enter together or not at all."
-    )
-    return view.each_dataset(lambda dataset: [_queue_table(view, dataset)], intro)
-
-
-def _queue_table(view: View, dataset: str) -> Block:
+@per_dataset(_QUEUES_INTRO)
+def queues_section(view: View, dataset: str) -> Iterator[Block]:
     metrics = ["tp", "precision", "recall", "expected_cost"] if view.config.costs else ["tp", "precision", "recall"]
     labels, rows = 3 if view.has_tags else 2, []
     for queue in in_dataset(view.results.queues, dataset):
@@ -250,7 +243,7 @@ def _queue_table(view: View, dataset: str) -> Block:
     note = sentences(view.interval_note, gettext("They take the threshold as given.")) if view.interval_note else ""
     table = view.by_model(Table(view.context(dataset), header, rows, labels=labels, note=note, topic="queues"))
     title = gettext("{count:count} queues", count=len(rows))
-    return table if len(rows) <= _ROWS_IN_VIEW else Collapsible(title, [table])
+    yield table if len(rows) <= _ROWS_IN_VIEW else Collapsible(title, [table])
 
 
 def prevalence_section(view: View) -> Iterator[Block]:
@@ -291,10 +284,10 @@ def _prevalence_blocks(view: View, dataset: str) -> Iterator[Block]:
 def _prevalence_lead(view: View, dataset: str, overall: list[RestatedRate]) -> Iterator[Text]:
     """A sentence on the precision at the first prevalence, for the best model that has an operating point."""
     point = next(point for point in view.all_points(dataset) if point.main)
-    wanted = (point.model, point.name, "precision")
-    restated = next(one for one in overall if (one.model, one.operating_point, one.metric) == wanted)
+    wanted = (point.model, point.name, "precision")  # a check may have asked for another rate alone
+    restated = next((one for one in overall if (one.model, one.operating_point, one.metric) == wanted), None)
     measured, share = (view.value(dataset, point.model, name, point) for name in ("precision", "prevalence"))
-    if None not in (restated.value, measured, share):
+    if restated and None not in (restated.value, measured, share):
         text = gettext(
             "Where {assumed} of cases are positive, {restated:percent} of those that {model} flags {at} would be"
             " positive. In this data {share:percent} of cases are positive, and {measured:percent} of the flagged"
