@@ -88,7 +88,7 @@ class _RequiredCells:
         return filled if self.count is None else filled & (self.count != 0)
 
     def refuse_unscored_abstentions(self, model: str, abstains: Mask) -> None:
-        """Refuses them even under `missing: drop`, or the model would seem to answer every case."""
+        """Refuses abstentions without a score. If `missing: drop` took them, the model would seem to answer all."""
         column = self._layout.predictions[model]
         abstained = abstains[self.classes[column].codes] & ~self._weightless
         for other, gaps in self._gaps():

@@ -46,23 +46,19 @@ class Request:
     def rows(self) -> int:
         return max(1, min(self.batch_rows, CELLS_PER_BATCH // max(len(self.columns) + self.vector_cells, 1)))
 
-    def with_vector_cells(self, cells: int) -> Self:
-        """The request with room for this many values in a row's vectors."""
-        return replace(self, vector_cells=max(self.vector_cells, cells))
-
 
 @dataclass(frozen=True)
 class Chunk:
     columns: dict[str, Column]
     place: Place
-    decimal: str | None = None  # the decimal separator that the config declares. The store adds it, and `file`
+    decimal: str | None = None  # the decimal separator that the config declares
     decimal_seen: str | None = None  # the one that the top of the file shows
     dots_may_group: bool = False  # as in a file with semicolons, where 1.200 can be 1200
     separators: DecimalSeparators = field(default_factory=dict)  # those that the whole dataset shows, once inferred
     file: str = ""  # the name of the file that the rows come from, if any
 
     def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
+        return len(next(iter(self.columns.values()), ()))
 
     def take(self, rows: Ints) -> Self:
         columns = {name: column.take(rows) for name, column in self.columns.items()}
@@ -110,30 +106,29 @@ class MemoryPart(Part):
 
 
 @dataclass(frozen=True)
-class WrappedPart(Part):
-    """The base of parts that change the chunks of another part."""
+class MappedPart(Part):
+    """Another part, with a function applied to each chunk that has rows."""
 
     part: Part
+    change: Callable[[Chunk], Chunk]
+    floats: dict[str, str] = field(default_factory=dict)  # the `float_types` of the columns that this adds
+    finish: Callable[[], None] | None = None  # called after the last chunk
+
+    def chunks(self) -> Iterator[Chunk]:
+        yield from map(self.change, filled_chunks([self.part]))
+        if self.finish:
+            self.finish()
 
     def split(self) -> Sequence[Part]:
         return [replace(self, part=part) for part in self.part.split()]
 
     def float_types(self) -> dict[str, str]:
-        return self.part.float_types()
-
-
-@dataclass(frozen=True)
-class ExtendedPart(WrappedPart):
-    extend: Callable[[Chunk], Chunk]  # adds columns
-
-    def chunks(self) -> Iterator[Chunk]:
-        return map(self.extend, filled_chunks([self.part]))
+        return self.part.float_types() | self.floats
 
 
 def filled_chunks(parts: Iterable[Part]) -> Iterator[Chunk]:
     """The chunks of all parts, without those that have no rows."""
-    for part in parts:
-        yield from (chunk for chunk in part.chunks() if len(chunk))
+    return (chunk for part in parts for chunk in part.chunks() if len(chunk))
 
 
 class Places:

@@ -296,7 +296,7 @@ def checksum(columns: list[Column], *, nested: bool = False) -> int:
 
 
 def _cell_hashes(column: Column) -> Any:
-    """That of a nested cell is the sum over its values, each hashed with its key or position."""
+    """A hash of each cell. For a nested one it is the sum over its values, each hashed with its key or position."""
     from pandas.util import hash_array
 
     if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):

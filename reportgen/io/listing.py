@@ -99,7 +99,7 @@ class _RemoteTree:
         return []
 
     def name(self, path: str) -> str:
-        """The URL is masked in pieces, since an @ in the path would pass for the end of a login."""
+        """The URL as messages show it. It is masked in pieces, or an @ in the path would pass for a login's end."""
         return redact(self._before) + path + redact(_QUERY.sub("?***", self._after))
 
     def file(self, path: str) -> File:

@@ -16,22 +16,10 @@ from reportgen.config.loading import Loaded
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, natural_order, quote, quoted, tidy
 from reportgen.i18n.translation import Message
+from reportgen.io import joins
 from reportgen.io.chunk import Chunk, Kind, MemoryPart, Places, and_others, cell_text
 from reportgen.io.columns import Coded, categories, spelling_counts, split_by
 from reportgen.io.ids import empty_ids
-from reportgen.io.joins import (
-    IDS_SHOWN,
-    NO_ROW,
-    as_stored,
-    case_numbers,
-    differ,
-    first_rows,
-    one_array,
-    other_folds,
-    refuse_moved_cases,
-    tidied_ids,
-    with_cells,
-)
 from reportgen.io.layout import Layout, no_row_column
 from reportgen.io.numbers import is_text_column, numbers
 from reportgen.io.read_stats import ReadStats
@@ -182,15 +170,15 @@ class _CasePairing:
     def __init__(self, chunks: list[Chunk], models: Ints, stacked: Layout, paired: Layout) -> None:
         self._stacked, self._paired, self._names = stacked, paired, list(paired.long)
         self._table = _one_table(chunks, stacked)
-        self._models, self._cases = models, case_numbers([self._table], stacked.id)  # of each row
+        self._models, self._cases = models, joins.case_numbers([self._table], stacked.id)  # of each row
         self._rows = self._rows_by_model()  # (models, cases)
-        present = self._rows != NO_ROW
+        present = self._rows != joins.NO_ROW
         # For each case, the row of the first model that has it. So the order of the rows has no say.
         self._first: Ints = self._rows[present.argmax(axis=0), np.arange(present.shape[1])]
         complete = present.all(axis=0)
         for rows, has in zip(self._rows, present, strict=True) if stacked.id_names_fold else ():
             ours, theirs = self._table.take(self._first[~has]), self._table.take(rows[has & ~complete])
-            refuse_moved_cases(ours, theirs, stacked)
+            joins.refuse_moved_cases(ours, theirs, stacked)
         if not complete.any():
             raise ReportgenError(
                 f"{self._place(0)}: no case has a row for each of the models {quoted(self._names)}\n"
@@ -204,14 +192,14 @@ class _CasePairing:
             cells |= {key: (column, rows) for column, key in self._paired.long[model].items()}
         for cases in stretches(len(self._first), size):
             own = {key: (column, rows[cases]) for key, (column, rows) in cells.items()}
-            chunk = with_cells(replace(self._table, columns={}).take(self._first[cases]), self._table, own)
+            chunk = joins.with_cells(replace(self._table, columns={}).take(self._first[cases]), self._table, own)
             for model, rows in zip(self._names, self._rows[:, cases], strict=True):
-                chunk.columns[no_row_column(model)] = pa.array(rows == NO_ROW)
+                chunk.columns[no_row_column(model)] = pa.array(rows == joins.NO_ROW)
             yield chunk
 
     def unmatched(self) -> dict[str, list[str]]:
         """A few of the cases that each model lacks."""
-        shown = (self._first[rows == NO_ROW][:IDS_SHOWN] for rows in self._rows)
+        shown = (self._first[rows == joins.NO_ROW][: joins.IDS_SHOWN] for rows in self._rows)
         return {
             Message("cases_model_lacks", model=model): [", ".join(self._id_cells(row)) for row in lacking]
             for model, lacking in zip(self._names, shown, strict=True)
@@ -221,7 +209,7 @@ class _CasePairing:
     def _rows_by_model(self) -> Ints:
         count = int(self._cases.max()) + 1
         slots = self._models.astype(np.int64) * count + self._cases
-        rows = first_rows(slots, len(self._names) * count)
+        rows = joins.first_rows(slots, len(self._names) * count)
         if len(repeats := np.flatnonzero(rows[slots] != np.arange(len(slots)))):
             row = int(repeats[0])
             raise ReportgenError(
@@ -257,7 +245,7 @@ class _CasePairing:
 
     def _disagreement(self, column: str, bad: Mask, partners: Ints) -> ReportgenError:
         if column in self._stacked.folds:
-            return other_folds(self._table.take(np.flatnonzero(bad)), self._table.take(partners[bad]), column)
+            return joins.other_folds(self._table.take(np.flatnonzero(bad)), self._table.take(partners[bad]), column)
         row, other = int(bad.argmax()), int(partners[bad][0])
         cells = map(cell_text, self._table.columns[column].take([row, other]))
         ours, theirs = (quote(cell) if cell else "nothing" for cell in cells)
@@ -289,11 +277,11 @@ def _one_table(chunks: list[Chunk], layout: Layout) -> Chunk:
     kinds.update(dict.fromkeys(_pure_number_columns(layout), "number"))
     columns = {}
     for name in layout.columns:
-        columns[name] = as_stored(chunks, name)
+        columns[name] = joins.as_stored(chunks, name)
         if columns[name] is None and name in layout.id:
-            columns[name] = tidied_ids(chunks, name)
+            columns[name] = joins.tidied_ids(chunks, name)
         elif columns[name] is None:
-            columns[name] = one_array(chunks, name, kinds.get(name, "text"), small=name in layout.probabilities)
+            columns[name] = joins.one_array(chunks, name, kinds.get(name, "text"), small=name in layout.probabilities)
     return replace(chunks[0], columns=columns, place=Places(chunks), file="")
 
 
@@ -313,4 +301,4 @@ def _compared(table: Chunk, column: str, partners: Ints, layout: Layout) -> tupl
         return np.isnan(values), ~np.isclose(values, values[partners], rtol=_SAME_NUMBER, atol=0, equal_nan=True)
     found = categories(table, column)
     names = next((names for columns, names in layout.named_columns.items() if column in columns), None)
-    return found.blank_rows(), differ(found, slice(None), partners, names)
+    return found.blank_rows(), joins.differ(found, slice(None), partners, names)

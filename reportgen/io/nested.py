@@ -7,9 +7,9 @@ the key `label` of the column `out`, and `out.0` its first item.
 import ast
 import json
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ import pyarrow.compute as pc
 from reportgen import limits
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, quote
-from reportgen.io.chunk import Chunk, Column, Part, Request, WrappedPart, cell_text, from_values, is_list, narrow_floats
+from reportgen.io.chunk import Chunk, Column, MappedPart, Part, Request, cell_text, from_values, is_list, narrow_floats
 from reportgen.io.columns import EXACT_BELOW, as_mask, as_numpy, encoded, list_items, single_array, struct_fields
 from reportgen.io.headers import AbsentColumns
 from reportgen.io.numbers import MISSING, is_text_column
@@ -50,9 +50,14 @@ def open_with_paths(open_parts: Callable[[Request], list[Part]], request: Reques
         if step.rest.count(".") >= limits.NESTING:
             raise TooDeep(f"the path {quote(name)}")
         columns[step.key] = "nested"
+
+    def with_paths(chunk: Chunk) -> Chunk:
+        found = chunk.columns | dict.fromkeys(steps, pa.nulls(len(chunk), pa.string())) | follow_paths(chunk, steps)
+        return replace(chunk, columns={name: found[name] for name in request.columns})
+
     parts = open_parts(replace(request, columns=columns))
     floats = narrow_floats(_path_types(parts, steps, failure))
-    return [PathPart(part, steps, tuple(request.columns), floats) for part in parts]
+    return [MappedPart(part, with_paths, floats) for part in parts]
 
 
 def _step(path: str, keys: Collection[str]) -> Step | None:
@@ -87,22 +92,6 @@ def _path_types(parts: list[Part], steps: dict[str, Step], failure: AbsentColumn
             f" The items of a list go by their position, as in {key}.0",
         )
     raise failure
-
-
-@dataclass(frozen=True)
-class PathPart(WrappedPart):
-    steps: dict[str, Step]  # by path: the column, and the way on from there
-    wanted: tuple[str, ...]
-    floats: dict[str, str]  # the paths that end in narrow floats
-
-    def chunks(self) -> Iterator[Chunk]:
-        for chunk in self.part.chunks():
-            lacking = dict.fromkeys(self.steps, pa.nulls(len(chunk), pa.string()))
-            columns = chunk.columns | lacking | follow_paths(chunk, self.steps)
-            yield replace(chunk, columns={name: columns[name] for name in self.wanted})
-
-    def float_types(self) -> dict[str, str]:
-        return self.part.float_types() | self.floats
 
 
 def follow_paths(chunk: Chunk, steps: dict[str, Step]) -> dict[str, Column]:

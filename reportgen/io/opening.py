@@ -12,7 +12,7 @@ from reportgen.config.loading import Loaded
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import listing, natural_order, quote, quoted
 from reportgen.io import joins, long_format
-from reportgen.io.chunk import Chunk, ExtendedPart, MemoryPart, Part, Request, filled_chunks
+from reportgen.io.chunk import Chunk, MappedPart, MemoryPart, Part, Request, filled_chunks
 from reportgen.io.class_map import counted_order, declared_order, position_of, read_class_map
 from reportgen.io.columns import categories, spelling_counts
 from reportgen.io.dates import infer_date_format, with_days
@@ -111,7 +111,7 @@ class _Opener:
         if layout.has_late_labels:
             table, _ = self._labels(layout)
             ids = tuple(settings.columns.get(column, column) for column in settings.id or ())
-            labelled = Opened([ExtendedPart(part, partial(table.added, ids, layout.label)) for part in parts], origins)
+            labelled = Opened([MappedPart(part, partial(table.added, ids, layout.label)) for part in parts], origins)
             source.parts = self.store.hold(("labelled", *slot), (settings, request), lambda: labelled).parts
             source.label_count = table.count
         for column, span in layout.ranges.items():
@@ -158,7 +158,7 @@ class _Opener:
         if history and history.every and column:
             date_format = history.date_format or infer_date_format(filled_chunks(parts), column, history.every)
             dated = partial(with_days, column=column, date_format=date_format, zone=history.timezone)
-            parts = [ExtendedPart(part, dated) for part in parts]
+            parts = [MappedPart(part, dated) for part in parts]
         return Opened(parts, origins)
 
     def _join_files(

@@ -50,7 +50,7 @@ class Source:
             ambiguous = not self.is_inferred and self.layout.may_have_ambiguous_numbers
             if self.label_count:  # also the rows that are left out are cases
                 read_stats.labels = Matches(self.label_count, chunk.columns[LABEL_ROW].drop_null().to_numpy())
-            if self.selects and self.layout.leaves_rows_out and len(chunk):
+            if self.selects and self.layout.leaves_rows_out:
                 self._note_positives(chunk, read_stats)
                 if ambiguous:  # also in the rows that a range leaves out
                     read_stats.separators = possible_separators(chunk, self.layout.number_ranges)
@@ -187,7 +187,7 @@ def _may_have_aliases(columns: tuple[str, ...], names: Names, read_stats: ReadSt
 
 
 def _aliases_of(source: Source, columns: tuple[str, ...], names: Names) -> dict[str, str]:
-    """Goes by all rows, since those that `where` leaves out also show how a file writes."""
+    """What to read each spelling in these columns as. Also the rows that `where` leaves out show how a file writes."""
     by_file: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     kept: set[str] = set()
     for chunk in source.unfiltered_chunks():

@@ -1,10 +1,10 @@
 """Opens the inputs of one run, and keeps their fingerprints and temporary files."""
 
 import tempfile
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -14,7 +14,7 @@ import pyarrow as pa
 from reportgen.config.schema import DataFile, Dataset, FileOrQuery
 from reportgen.errors import NoRows, ReportgenError, redact
 from reportgen.i18n.text import is_number, normalize
-from reportgen.io.chunk import Chunk, MemoryPart, Part, Request, WrappedPart, filled_chunks
+from reportgen.io.chunk import Chunk, MappedPart, MemoryPart, Part, Request, filled_chunks
 from reportgen.io.columns import checksum
 from reportgen.io.files import File
 from reportgen.io.formats import format_of
@@ -24,7 +24,7 @@ from reportgen.io.formats.excel import SheetPart
 from reportgen.io.formats.sql import take_snapshot
 from reportgen.io.headers import NO_SUCH_COLUMN, AbsentColumns, is_numbered
 from reportgen.io.listing import FoundFiles, SkipReason, find_files
-from reportgen.io.nested import PathPart, open_with_paths
+from reportgen.io.nested import open_with_paths
 from reportgen.io.numbers import without_placeholders
 
 _Value = TypeVar("_Value")
@@ -97,7 +97,7 @@ class Store(ExitStack):
         title = f"data[{name!r}]"
         parts = open_with_paths(lambda asked: [open_frame(title, self._frames[name], asked)], request)
         origin = Origin(title, None, 0, partial(_checksum_of_rows, parts))
-        return Opened([_InputPart(part, dataset, request.ids) for part in parts], [origin])
+        return Opened([_with_settings(part, dataset, request) for part in parts], [origin])
 
     def hold(self, slot: Hashable, settings: object, open_rows: Callable[[], Opened]) -> Opened:
         """Opens rows. In a backfill they are read once for all periods, if they fit in memory."""
@@ -118,7 +118,7 @@ class Store(ExitStack):
         return [origin._replace(fingerprint=partial(str, origin.fingerprint())) for origin in origins]
 
     def open_table(self, subject: str, settings: FileOrQuery, request: Request) -> Opened:
-        """Opens files, or runs a query, which goes by the name of its `subject`."""
+        """Opens files or runs a query. `subject` says in messages whose query it is."""
         if not settings.sql:
             return self.open_files(settings, request)
         title = f"the query of {subject}"
@@ -131,11 +131,11 @@ class Store(ExitStack):
             return [open_feather(page, settings, asked, rows_before) for rows_before, page in pages.items()]
 
         parts = open_with_paths(open_pages, request)
-        # The snapshot's own checksum leaves nested values out.
-        reads_nested = "nested" in request.columns.values() or any(isinstance(part, PathPart) for part in parts)
+        # The snapshot's own checksum leaves out nested values, which vectors and paths read.
+        reads_nested = "nested" in request.columns.values() or any(isinstance(part, MappedPart) for part in parts)
         fingerprint = partial(_checksum_of_rows, parts if reads_nested else [], total)
         origin = Origin(title, None, sum(page.size for page in pages.values()), fingerprint)
-        return Opened([_InputPart(part, settings, request.ids) for part in parts], [origin])
+        return Opened([_with_settings(part, settings, request) for part in parts], [origin])
 
     def open_file(self, path: str) -> Origin:
         """Opens a file that holds no rows, but decides the results all the same."""
@@ -147,15 +147,16 @@ class Store(ExitStack):
     def open_files(self, settings: DataFile, request: Request) -> Opened:
         found, opened = self._found(str(settings.path)), Opened([], [])
         for file in found.files:
-            part = _open_file(file, settings, request)
+            stored = _open_file(file, settings, request)
+            opened.parts.append(_with_settings(stored, settings, request, file))
             expansion = _EXPANSION if file.compression or format_of(file, settings).compressed else 1
             origin = Origin(file.name, file, file.size * expansion, partial(self._sha256, file))
-            stored = part.part.part if isinstance(part.part, PathPart) else part.part
+            while isinstance(stored, MappedPart):
+                stored = stored.part
             if isinstance(stored, SheetPart):
                 origin = origin._replace(sheet=stored.sheet, empty_rows=stored.empty_rows)
             if isinstance(stored, SheetPart | DelimitedPart) and not settings.header:
                 origin = origin._replace(numbered=is_numbered(stored.header))
-            opened.parts.append(part)
             opened.origins.append(origin)
         opened.origins[0] = opened.origins[0]._replace(skipped=found.skipped)
         return opened
@@ -178,44 +179,37 @@ def _checksum_of_rows(parts: list[Part], total: int = 0) -> str:
     return f"{total % 2**64:016x}"
 
 
-@dataclass(frozen=True)
-class _InputPart(WrappedPart):
-    """Applies the settings that hold for all formats, adds the columns in folder names, and notices a changing file."""
+def _with_settings(part: Part, settings: DataFile, request: Request, file: File | None = None) -> MappedPart:
+    """Applies the settings that hold for all formats, and notices a file that changes while it is read."""
 
-    settings: DataFile
-    ids: tuple[str, ...]  # in these columns a number is never a placeholder: some case is number 999
-    file: File | None = None
-    constants: dict[str, str | None] = field(default_factory=dict)
+    def applied(stored: Chunk) -> Chunk:
+        chunk = replace(stored, columns=dict(stored.columns), decimal=settings.decimal, file=file.name if file else "")
+        for name, column in stored.columns.items():
+            # In an id a number is never a placeholder: some case is number 999.
+            if words := [word for word in settings.missing_values if not (name in request.ids and is_number(word))]:
+                chunk.columns[name] = without_placeholders(column, words, chunk)
+        return chunk
 
-    def chunks(self) -> Iterator[Chunk]:
-        for stored in self.part.chunks():
-            chunk = replace(stored, decimal=self.settings.decimal, file=self.file.name if self.file else "")
-            columns = dict(chunk.columns)
-            for name, value in self.constants.items():
-                columns[name] = pa.repeat(pa.scalar(value, pa.string()), len(chunk))
-            for name in columns:
-                if words := [one for one in self.settings.missing_values if not (name in self.ids and is_number(one))]:
-                    columns[name] = without_placeholders(columns[name], words, chunk)
-            yield replace(chunk, columns=columns)
-        if self.file:
-            self.file.check_unchanged()
+    return MappedPart(part, applied, finish=file.check_unchanged if file else None)
 
 
-def _open_file(file: File, settings: DataFile, request: Request) -> _InputPart:
+def _open_file(file: File, settings: DataFile, request: Request) -> Part:
+    """Opens a file. A column that it lacks may come from the name of a folder."""
     if not file.size and not file.remote:  # a web server need not tell the size
         raise NoRows(f"{file.name}: the file is empty, so there are no rows to evaluate")
-
-    def open_with(constants: dict[str, str | None]) -> _InputPart:
-        own = replace(request, columns={name: kind for name, kind in request.columns.items() if name not in constants})
-        (part,) = open_with_paths(lambda asked: [format_of(file, settings).open(file, settings, asked)], own)
-        return _InputPart(part, settings, request.ids, file, constants)
-
+    open_stored = partial(open_with_paths, lambda asked: [format_of(file, settings).open(file, settings, asked)])
     try:
-        return open_with({})
-    except AbsentColumns as absent:  # a folder's name gives only a column that the file itself lacks
-        in_path = {normalize(name): value for name, value in file.partitions.items()}
+        return open_stored(request)[0]
+    except AbsentColumns as absent:
+        in_path = {normalize(name): pa.scalar(value, pa.string()) for name, value in file.partitions.items()}
         constants = {name: in_path[normalize(name)] for name in absent.names if normalize(name) in in_path}
         if not constants or NO_SUCH_COLUMN in absent.names:
             absent.in_folder_names = list(file.partitions)
             raise
-    return open_with(constants)
+
+    def with_constants(chunk: Chunk) -> Chunk:
+        added = {name: pa.repeat(value, len(chunk)) for name, value in constants.items()}
+        return replace(chunk, columns=chunk.columns | added)
+
+    own = {name: kind for name, kind in request.columns.items() if name not in constants}
+    return MappedPart(open_stored(replace(request, columns=own))[0], with_constants)

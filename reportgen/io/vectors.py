@@ -129,7 +129,7 @@ def _python_cells(chunk: Chunk, name: str, cells: list[Any]) -> ScoreCells | Non
 
 
 def _dense(chunk: Chunk, row: int, name: str, vector: Any) -> Any:
-    """A cell, but a Spark vector as a list. A sparse one has a `size`, and rising `indices` for its `values`."""
+    """Turns a Spark vector into a list, and leaves any other cell. A sparse one has a `size` and rising `indices`."""
     if isinstance(vector, list) and [type(item) for item in vector] == [int, list, list]:  # as a sparse one prints
         vector = dict(zip(("size", "indices", "values"), vector, strict=True), type=_SPARSE)
     if not (isinstance(vector, dict) and "type" in vector and isinstance(vector.get("values"), list)):

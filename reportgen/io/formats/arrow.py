@@ -88,7 +88,8 @@ def open_parquet(file: File, settings: DataFile, request: Request) -> Part:
             f" {limits.ROW_BYTES >> 20} MiB for a row\n  Save one row for each case."
         )
     starts = tuple(accumulate((group.num_rows for group in groups), initial=0))
-    return ParquetPart(file, request.with_vector_cells(cells), fields, 0, range(len(groups)), starts)
+    request = replace(request, vector_cells=max(request.vector_cells, cells))
+    return ParquetPart(file, request, fields, 0, range(len(groups)), starts)
 
 
 @dataclass(frozen=True)
@@ -160,7 +161,7 @@ def rereadable(name: str, frame: Any) -> Any:
         if isinstance(frame, Mapping):
             if any(isinstance(values, Mapping | set) for values in frame.values()):  # its keys would pass for values
                 raise TypeError('each column must be a list or an array, as `to_dict("list")` gives')
-            return pa.table({str(column): _from_sequence(values) for column, values in frame.items()})
+            return pa.table({str(column): column_of(values) for column, values in frame.items()})
         if hasattr(frame, "__arrow_c_stream__"):
             return pa.RecordBatchReader.from_stream(frame).read_all()
     except (pa.ArrowException, TypeError, UnicodeError) as error:
@@ -234,12 +235,6 @@ def _as_printed(cell: Any) -> Any:
     if isinstance(cell, dict):
         return {key: _as_printed(value) for key, value in cell.items()}
     return [_as_printed(item) for item in cell] if isinstance(cell, list | tuple) else cell
-
-
-def _from_sequence(values: Any) -> Column:
-    if isinstance(values, pa.Array | pa.ChunkedArray) or getattr(values, "ndim", 1) > 1 or hasattr(values, "to_frame"):
-        return column_of(values)
-    return _from_objects(values)
 
 
 def column_of(values: Any) -> Column:

@@ -158,7 +158,10 @@ def _read_sheet(file: File, settings: DataFile, request: Request) -> tuple[_Shee
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(content))
         visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == calamine.SheetVisibleEnum.Visible]
-        names = [_named_sheet(book.sheet_names, settings.sheet, file)] if settings.sheet else visible
+        typed, position = settings.sheet, Names(book.sheet_names).find(settings.sheet)
+        if typed and position is None:
+            raise ReportgenError(f"{file.name}: there is no sheet {quote(typed)}.{one_of(typed, book.sheet_names)}")
+        names = visible if position is None else [book.sheet_names[position]]
         stored = (book.get_sheet_by_name(name, load_merged_cells=not is_open_document) for name in names)
         sheet = _best_sheet([_Sheet(one, file, settings, request) for one in stored], file, request)
         if is_open_document:
@@ -184,12 +187,6 @@ def _zipped_parts(content: bytes, file_name: str) -> _Parts:
     if "meta-inf/manifest.xml" in parts and b"encryption-data" in parts["meta-inf/manifest.xml"].read_bytes():
         raise encrypted(file_name)
     return parts
-
-
-def _named_sheet(names: list[str], typed: str, file: File) -> str:
-    if (position := Names(names).find(typed)) is None:
-        raise ReportgenError(f"{file.name}: there is no sheet {quote(typed)}.{one_of(typed, names)}")
-    return names[position]
 
 
 def _best_sheet(sheets: list[_Sheet], file: File, request: Request) -> _Sheet:

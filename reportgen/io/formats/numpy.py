@@ -136,7 +136,7 @@ def open_arrays(file: File, settings: DataFile, request: Request) -> Part:
                 "  Save one row for each case in every array."
             )
     cells = sum(max(array.width, array.row_bytes // BYTES_PER_VALUE) for array in arrays.values())
-    span, step = range(first.shape[0]), request.with_vector_cells(cells).rows
+    span, step = range(first.shape[0]), replace(request, vector_cells=max(request.vector_cells, cells)).rows
     return ArraysPart(file, request, arrays, [span[at : at + step] for at in span[::step]])
 
 
