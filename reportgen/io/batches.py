@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Literal, Self
 
 import numpy as np
@@ -44,16 +44,13 @@ class _RequiredCells:
             for model, where in layout.tags.items()
         }
         self.scores = {model: reader.parsed(chunk) for model, reader in readers.items()}
+        # By column, the rows without a score. A vector that lacks any of its scores is missing.
+        by_column = {column: scores for own in self.scores.values() for column, scores in own.items()}
+        self._unscored = {name: np.isnan(own if own.ndim == 1 else own.max(axis=0)) for name, own in by_column.items()}
         self._weightless = np.zeros(len(chunk), bool)
         for amount in (self.weight, self.count):
             if amount is not None:
                 self._weightless |= amount == 0
-
-    @cached_property
-    def _unscored(self) -> dict[str, Mask]:
-        """By column, the rows without a score. A vector that lacks any of its scores is missing."""
-        by_column = {column: scores for own in self.scores.values() for column, scores in own.items()}
-        return {column: np.isnan(own if own.ndim == 1 else own.max(axis=0)) for column, own in by_column.items()}
 
     def _gaps(self) -> Iterator[tuple[str, Mask]]:
         """Each column that may lack values, with the rows that do."""

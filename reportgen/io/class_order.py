@@ -161,10 +161,8 @@ class SumScores:
         return cls(readers, len(layout.classes) if layout.classes else 2)
 
     def start(self) -> Accumulators[str, ScoresByClass]:
-        found: Accumulators[str, ScoresByClass] = Accumulators()
-        for model, reader in self.readers.items():
-            found[model] = ScoresByClass(reader.width if reader and reader.is_one_of_many else self.classes)
-        return found
+        widths = {model: reader.width for model, reader in self.readers.items() if reader and reader.is_one_of_many}
+        return Accumulators({model: ScoresByClass(widths.get(model, self.classes)) for model in self.readers})
 
     def add(self, found: Accumulators[str, ScoresByClass], batch: Batch) -> None:
         for model, reader in self.readers.items():

@@ -48,7 +48,7 @@ def open_with_paths(open_parts: Callable[[Request], list[Part]], request: Reques
     columns = {name: kind for name, kind in request.columns.items() if name not in steps}
     for name, step in steps.items():
         if step.rest.count(".") >= limits.NESTING:
-            raise TooDeep(f"the path {quote(name)}")
+            raise too_deep(f"the path {quote(name)}")
         columns[step.key] = "nested"
 
     def with_paths(chunk: Chunk) -> Chunk:
@@ -146,12 +146,11 @@ def _is_position(text: str, length: int) -> bool:
     return text.isdecimal() and len(text) < 10 and int(text) < length
 
 
-class TooDeep(ReportgenError):
-    def __init__(self, where: str) -> None:
-        super().__init__(
-            f"{where}: values are nested deeper than the limit of {limits.NESTING} levels\n"
-            "  Store those that are needed nearer the top."
-        )
+def too_deep(where: str) -> ReportgenError:
+    return ReportgenError(
+        f"{where}: values are nested deeper than the limit of {limits.NESTING} levels\n"
+        "  Store those that are needed nearer the top."
+    )
 
 
 def nested_text(column: Column) -> Column:
@@ -248,9 +247,9 @@ def parse_each_cell(chunk: Chunk, name: str, text: Column) -> list[Any]:
     for row in np.flatnonzero(as_mask(pc.match_substring_regex(text, _OPENS_BRACKET))).tolist():
         try:
             cells[row] = _parsed(cells[row])
-            too_deep = _is_deeper(cells[row], limits.NESTING)
+            is_too_deep = _is_deeper(cells[row], limits.NESTING)
         except (RecursionError, MemoryError):
-            too_deep = True
+            is_too_deep = True
         except (ValueError, SyntaxError, TypeError):
             problem = "holds a list or mapping that cannot be read"
             fix = "Write it as JSON, such as [0.2, 0.8], with each key once."
@@ -258,8 +257,8 @@ def parse_each_cell(chunk: Chunk, name: str, text: Column) -> list[Any]:
                 problem = "holds a shortened vector"
                 fix = "It was printed with `...` in place of some numbers. Save the column as lists (`.tolist()`)."
             raise chunk.refusal(name, np.arange(len(chunk)) == row, problem, fix) from None
-        if too_deep:
-            raise TooDeep(chunk.place(row, name))
+        if is_too_deep:
+            raise too_deep(chunk.place(row, name))
     return cells
 
 

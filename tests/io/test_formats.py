@@ -12,6 +12,7 @@ import pytest
 from support import CLEAN, CLEAN_NUMBERS, config_with, evaluate
 
 import reportgen
+from reportgen.io.formats.arrow import column_of
 
 FRAME = pd.read_csv(io.StringIO(CLEAN))
 WRITERS = {
@@ -239,3 +240,9 @@ def test_the_index_in_a_frames_dict_is_not_taken_for_its_values():
     frame = pd.DataFrame({"y": [1, 0], "p": [0, 1]})
     with pytest.raises(reportgen.ReportgenError, match="to_dict"):
         reportgen.evaluate(config_with(models={"m": {"prediction": "p"}}), data={"test": frame.to_dict()})
+
+
+@pytest.mark.parametrize("array", [pd.array, pd.Categorical])
+def test_long_ids_beside_a_gap_keep_their_digits(array):
+    ids = [2**60 + 1, None, 2**60 + 2]
+    assert column_of(array(pd.array(ids, "Int64"))).to_pylist() == ids

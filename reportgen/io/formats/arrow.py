@@ -243,6 +243,8 @@ def column_of(values: Any) -> Column:
         return in_plain_layout(values)
     if isinstance(values, list | tuple):
         return _from_objects(values)
+    if (pandas := sys.modules.get("pandas")) and isinstance(values, pandas.api.extensions.ExtensionArray):
+        return column_of(pandas.Series(values))  # NumPy would round long ids to floats if one is missing
     if hasattr(values, "toarray"):  # a sparse matrix, as scikit-learn gives for tags
         return from_array(values.toarray())
     if hasattr(values, "columns"):

@@ -26,7 +26,7 @@ from reportgen.io.columns import EXACT_BELOW, as_floats, in_arrow_memory
 from reportgen.io.files import File, damaged
 from reportgen.io.formats.text import TextBlock, TextInput, TextPart, count_lines
 from reportgen.io.headers import match_columns
-from reportgen.io.nested import TooDeep, is_exact, read_json_lines, type_like
+from reportgen.io.nested import is_exact, read_json_lines, too_deep, type_like
 
 _Record = dict[str, Any]
 
@@ -67,7 +67,7 @@ def _open_list(block: TextBlock, name: str, request: Request) -> Part:
     except ValueError as error:
         raise damaged(f"{name}:{getattr(error, 'lineno', 1)}", str(error)) from None
     except RecursionError:
-        raise TooDeep(f"{name}:1") from None
+        raise too_deep(f"{name}:1") from None
     for number, item in enumerate(items, 1):
         if not isinstance(item, dict):
             raise damaged(f"{name} record {number}", "expected an object of columns and values")
@@ -113,7 +113,7 @@ def _as_columns(records: Iterable[_Record], keys: dict[str, str], request: Reque
         try:
             columns[name] = _typed_column(cells[key], request.columns.get(name))
         except RecursionError:
-            raise TooDeep(where) from None
+            raise too_deep(where) from None
         except TypeError:  # which `_REPEATED` raises in place of becoming text
             raise ReportgenError(
                 f"{where}: column {quote(key)}, or a key in it, appears more than once in a record\n  Remove one."
@@ -176,7 +176,7 @@ class LinesPart(TextPart):
             except ValueError:
                 record = None
             except RecursionError:
-                raise TooDeep(block.where(lines_before)) from None
+                raise too_deep(block.where(lines_before)) from None
             if not isinstance(record, dict):
                 reason = f"expected one JSON object on each line, or one list of them; found {quote(line.strip())}"
                 raise damaged(block.where(lines_before), reason)
