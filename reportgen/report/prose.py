@@ -4,18 +4,24 @@ Even a Markdown report gets it written out again, in a form that GitHub, MkDocs 
 stands, its HTML and its MyST directives would be run by whatever shows the report.
 """
 
+from __future__ import annotations
+
 import re
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
-from markdown_it.tree import SyntaxTreeNode
 from markupsafe import Markup
 
 from reportgen.i18n.text import printable
 from reportgen.report.escaping import markdown_escaped, markdown_text
+
+if TYPE_CHECKING:  # most reports have no text of the user's, and need not wait for the parser
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+    from markdown_it.tree import SyntaxTreeNode
 
 _FIRST_LEVEL, _DEEPEST_LEVEL = 3, 6  # the section's title is of level 2
 # Any other link stays as it was typed: a script must not run, and a path leads nowhere from an attachment.
@@ -29,19 +35,24 @@ _DOUBTFUL_IN_CODE = re.compile(r"[`<|\\\[{]")
 _LIST_INDENT = 4  # MkDocs takes no less
 
 
-class _Parser(MarkdownIt):
-    def validateLink(self, url: str) -> bool:
-        return _FOLLOWED.match(url) is not None
+@cache
+def _parser() -> MarkdownIt:
+    from markdown_it import MarkdownIt
 
+    class Parser(MarkdownIt):
+        def validateLink(self, url: str) -> bool:
+            return _FOLLOWED.match(url) is not None
 
-_PARSER = _Parser("js-default", {"html": False})
+    return Parser("js-default", {"html": False})
 
 
 def as_html(text: str) -> Markup:
-    return Markup(_PARSER.renderer.render(parsed(text), _PARSER.options, {}))
+    return Markup(_parser().renderer.render(parsed(text), _parser().options, {}))
 
 
 def as_markdown(text: str) -> Markup:
+    from markdown_it.tree import SyntaxTreeNode
+
     return Markup(_blocks(SyntaxTreeNode(parsed(text)).children))
 
 
@@ -137,7 +148,7 @@ def _code_block(node: SyntaxTreeNode) -> str:
 def nesting(text: str) -> int:
     """The deepest level of lists, quotes and emphasis."""
     deepest = 0
-    for token in _PARSER.parse(text):
+    for token in _parser().parse(text):
         inner = max((child.level for child in token.children or ()), default=0)
         deepest = max(deepest, token.level + inner)
     return deepest
@@ -146,7 +157,7 @@ def nesting(text: str) -> int:
 def parsed(text: str) -> list[Token]:
     """The text's tokens, with its headings below the section's title, and a link in place of each image."""
     lines = printable(text.replace("\r\n", "\n").replace("\r", "\n"))
-    tokens = _PARSER.parse(lines)
+    tokens = _parser().parse(lines)
     _nest_headings(tokens)
     for token in tokens:
         if token.type == "fence" and token.info.lstrip().startswith("{"):  # a directive, whose first line holds words
@@ -171,6 +182,8 @@ def _nest_headings(tokens: list[Token]) -> None:
 
 
 def _without_images(inline: Sequence[Token]) -> Iterator[Token]:
+    from markdown_it.token import Token
+
     in_link = False
     for token in inline:
         if token.type in ("link_open", "link_close"):

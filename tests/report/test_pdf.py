@@ -221,7 +221,7 @@ def test_other_formats_load_no_typesetter(project):
     script = "import sys, reportgen; reportgen.run(sys.argv[1], 'out'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script, config], capture_output=True, text=True).stdout.split()
     assert "jinja2" in loaded
-    assert not {"weasyprint", "xlsxwriter"} & set(loaded)
+    assert not {"weasyprint", "xlsxwriter", "markdown_it"} & set(loaded)
 
 
 @pytest.mark.parametrize(
