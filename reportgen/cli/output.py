@@ -20,10 +20,7 @@ from reportgen.i18n.text import counted, printable
 from reportgen.i18n.translation import clauses
 from reportgen.metrics.catalog import SYNONYMS, listed
 from reportgen.report.blocks import Banner, Block, Cell, Heading, Items, Table, Text
-from reportgen.report.sections import checks, fairness
-from reportgen.report.sections.changes import why_it_moved
-from reportgen.report.sections.conclusion import recommendation
-from reportgen.report.sections.data import overview
+from reportgen.report.sections import changes, checks, conclusion, data, fairness
 from reportgen.report.sections.findings import by_importance, item
 from reportgen.report.sections.summary import leaderboard
 from reportgen.report.view import View
@@ -42,11 +39,10 @@ def summary(results: Evaluation, *, quiet: bool) -> None:
     if not quiet:
         _warn(view, by_importance(view, "warning"))
         blocks += [leaderboard(view, dataset) for dataset in view.datasets]
-        blocks += [overview(view, dataset) for dataset in view.unlabelled]
+        blocks += [data.overview(view, dataset) for dataset in view.unlabelled]
         blocks += fairness.lead(view)
-        blocks += recommendation(view)
-        blocks += map(Text, _advice_on_deciding(view))
-        blocks += why_it_moved(view, with_picture=False)
+        blocks += conclusion.recommendation(view)
+        blocks += changes.why_it_moved(view, with_picture=False)
     elif not results.verdict:  # so there is no banner to show the guards
         _warn(view, results.alerts)
     if results.verdict and not (quiet and results.light == "green"):
@@ -122,17 +118,6 @@ def progress_bar(*, hidden: bool) -> Iterator[Progress | None]:
             bar.update(latest[stage], completed=rows)
 
         yield advance
-
-
-def _advice_on_deciding(view: View) -> Iterator[str]:
-    """The config keys that would settle or change the recommendation. The report's readers have no use for them."""
-    for record in view.results.recommendations:
-        is_by_default = not view.config.decide.dataset and view.config.role_of(record.dataset) == "evaluation"
-        if is_by_default and len(view.config.datasets_with_role("evaluation")) > 1:
-            yield "To say which dataset counts, give it `role: selection`, or name it in `decide.dataset`."
-        ranking = view.ranking(record.dataset)
-        if ranking[0].worse_elsewhere or not all(entry.rank for entry in ranking):
-            yield "To rank on another metric or at another threshold, name it in `decide`."
 
 
 def _warn(view: View, findings: list[Finding]) -> None:
