@@ -8,8 +8,7 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from reportgen.commands import pipeline
-from reportgen.commands.arrays import DATASET, ArrayJob, outputs_and_keys
+from reportgen.commands import arrays, pipeline
 from reportgen.config.loading import ConfigSource
 from reportgen.errors import NoRows, ReportgenError
 from reportgen.i18n import use_language
@@ -19,9 +18,8 @@ from reportgen.report.assembly import RenderContext
 from reportgen.report.formats.xlsx import as_frame
 from reportgen.report.names import find_block
 from reportgen.report.templating import Templates
-from reportgen.results import storage
+from reportgen.results import lookup, storage
 from reportgen.results.folder import config_folder, marking_failure
-from reportgen.results.lookup import one_record
 from reportgen.results.records import Evaluation
 from reportgen.saved import read_results, results_file
 
@@ -91,7 +89,7 @@ class Results:
             1.0
         """
         given = {"dataset": dataset, "model": model, "at": at, "class_": class_, "average": average}
-        return one_record(self._evaluation, metric, slice, **given).value
+        return lookup.one_record(self._evaluation, metric, slice, **given).value
 
     def plot(self, name: str, ax: "Axes | None" = None, **keywords: Any) -> "Axes":
         """Draw one of the report's figures with matplotlib, and return its Axes.
@@ -221,8 +219,8 @@ def evaluate_arrays(labels: Any, outputs: Any, /, **keys: Any) -> Results:
         >>> reportgen.evaluate_arrays([0, 0, 1, 1], outputs).value("roc_auc", model="new")
         1.0
     """
-    job = ArrayJob(labels, outputs, keys)
-    return evaluate(job.config, {DATASET: job.frame})
+    job = arrays.ArrayJob(labels, outputs, keys)
+    return evaluate(job.config, {arrays.DATASET: job.frame})
 
 
 def evaluate_estimators(estimators: Any, features: Any, labels: Any, /, **keys: Any) -> Results:
@@ -240,7 +238,7 @@ def evaluate_estimators(estimators: Any, features: Any, labels: Any, /, **keys: 
         >>> reportgen.evaluate_estimators(LogisticRegression().fit(X, y), X, y).value("roc_auc")
         0.75
     """
-    by_model, keys = outputs_and_keys(estimators, features, keys)
+    by_model, keys = arrays.outputs_and_keys(estimators, features, keys)
     return evaluate_arrays(labels, by_model, **keys)
 
 

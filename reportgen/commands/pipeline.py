@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from reportgen import limits
-from reportgen.analysis import data_quality, operating_points, ranking
+from reportgen.analysis import data_quality, operating_points, ranking, verdict
 from reportgen.analysis.calibration import CalibrationTests
 from reportgen.analysis.dataset import analyse
 from reportgen.analysis.slices import WeakSlices, add_search
-from reportgen.analysis.verdict import add_verdict
 from reportgen.config import loading
 from reportgen.config.loading import ConfigSource, Loaded
 from reportgen.config.periods import now
@@ -31,13 +30,11 @@ from reportgen.i18n.text import listing, quoted
 from reportgen.io.opening import open_tables, with_models_found
 from reportgen.io.store import Kept, Origin, Store
 from reportgen.monitoring import changes, checks, decay, guards, history, trends
-from reportgen.report import documents, formats, sections
+from reportgen.report import documents, formats, sections, user_files
 from reportgen.report.assembly import RenderContext
 from reportgen.report.sections.findings import CODES
 from reportgen.report.templating import Templates
-from reportgen.report.user_files import check_report, named_templates, read_logo, read_texts
-from reportgen.results import folder
-from reportgen.results.lookup import definition_of, with_titles
+from reportgen.results import folder, lookup
 from reportgen.results.records import Evaluation, Input, Provenance, SheetRead, SkippedFile
 from reportgen.results.storage import FILE_NAME, as_json, wordings
 from reportgen.saved import SavedResults, reporting_damage
@@ -76,8 +73,8 @@ def load_periods(source: ConfigSource, settings: Names, frames: Names, period: s
 
 def validate(loaded: Loaded) -> None:
     """Checks the files that the config names and the columns of its data, and computes nothing."""
-    read_logo(loaded)
-    check_report(loaded, read_texts(loaded), formats.wanted(loaded.config, None))
+    user_files.read_logo(loaded)
+    user_files.check_report(loaded, user_files.read_texts(loaded), formats.wanted(loaded.config, None))
     with Store(loaded.document.folder) as store:
         open_tables(with_models_found(loaded, store), store, loaded.config.task_classes)
 
@@ -93,7 +90,7 @@ def run(
     """Runs one period, or several as a backfill. Gives the last one's results, and the names of its report's files."""
     loaded, kept = periods[-1], None
     wanted = formats.wanted(loaded.config, chosen)
-    check_report(loaded, read_texts(loaded), wanted)
+    user_files.check_report(loaded, user_files.read_texts(loaded), wanted)
     if len(periods) > 1:
         holds_rows = loaded.config.engine.name in ("auto", "memory") and not loaded.config.engine.address
         kept = Kept(limits.IN_MEMORY_BYTES if holds_rows else 0)
@@ -153,17 +150,17 @@ def measure(
 ) -> tuple[Evaluation, Plan, list[Path]]:
     """The results that follow from the data alone, before history and checks; their plan; and the local files read."""
     # Results keep the user's logo and texts, so that a report needs nothing else. Stored ones have them already.
-    logo, texts = (None, []) if loaded.is_stored else (read_logo(loaded), read_texts(loaded))
+    logo, texts = (None, []) if loaded.is_stored else (user_files.read_logo(loaded), user_files.read_texts(loaded))
     with Store(loaded.document.folder, frames, kept) as store:
         loaded = with_models_found(loaded, store)
         runner = Runner(loaded, store, progress)
         plan = runner.plan
         created = now().strftime("%Y-%m-%dT%H:%M:%SZ")
         provenance = Provenance(created=created, engine=runner.engine.name, versions=versions(), inputs=[])
-        provenance.parents = {parent.path.as_posix(): parent.sha256 for parent in loaded.document.parents}
+        provenance.parents = dict(loaded.document.digests)
         results = Evaluation(config=loaded.config, provenance=provenance, logo=logo, texts=texts)
-        definitions = [definition_of(metric, plan.task) for metric in plan.metrics]
-        results.definitions += with_titles(definitions, loaded.config.report.metric_titles)
+        definitions = [lookup.definition_of(metric, plan.task) for metric in plan.metrics]
+        results.definitions += lookup.with_titles(definitions, loaded.config.report.metric_titles)
         for dataset, origins in runner.origins.items():
             skipped = {name: reason for origin in origins for name, reason in dict(origin.skipped).items()}
             provenance.skipped += [SkippedFile(dataset=dataset, name=name, reason=why) for name, why in skipped.items()]
@@ -207,7 +204,7 @@ def render(
     """
     results = restyled(results, config_at, settings)
     wanted = formats.wanted(results.config, chosen)
-    check_report(stored_config(results.config, config_at), results.texts, wanted)
+    user_files.check_report(stored_config(results.config, config_at), results.texts, wanted)
     with nullcontext() if saved is None else reporting_damage():
         context = RenderContext(results, Templates.of(results.config, config_at), saved=saved)
         files, own = formats.write(context, wanted), documents.write(context, as_pdf="pdf" in wanted)
@@ -246,17 +243,18 @@ def versions() -> dict[str, str]:
 
 def restyled(results: Evaluation, config_at: Path, settings: Names) -> Evaluation:
     """Stored results under other settings, as `render --set` asks, and with their templates as they are now."""
-    if not settings and not any(named_templates(results.config)):
+    if not settings and not any(user_files.named_templates(results.config)):
         return results
     if not settings:
-        return replace(results, texts=read_texts(stored_config(results.config, config_at), results.texts))
+        return replace(results, texts=user_files.read_texts(stored_config(results.config, config_at), results.texts))
     loaded = loading.with_report_settings(results.config, config_at, settings, report_names())
     report = loaded.config.report
     computed = {definition.name for definition in results.definitions}
     if lacking := quoted([metric for metric in report.headline or () if metric not in computed]):
         raise ReportgenError(f"--set report.headline: the results do not hold {lacking}\n  Give it to `run` instead.")
-    logo = results.logo if report.logo == results.config.report.logo else read_logo(loaded)
-    texts, definitions = read_texts(loaded, results.texts), with_titles(results.definitions, report.metric_titles)
+    logo = results.logo if report.logo == results.config.report.logo else user_files.read_logo(loaded)
+    definitions = lookup.with_titles(results.definitions, report.metric_titles)
+    texts = user_files.read_texts(loaded, results.texts)
     return replace(results, config=loaded.config, logo=logo, texts=texts, definitions=definitions)
 
 
@@ -282,7 +280,7 @@ def _add_history_and_checks(results: Evaluation, plan: Plan, loaded: Loaded, out
         checks.add_previous_checks(results, previous)
     if loaded.config.reference:
         checks.add_previous_checks(results, changes.ReferenceComparison(results))
-    add_verdict(results)
+    verdict.add_verdict(results)
     results.messages = wordings(results)
 
 

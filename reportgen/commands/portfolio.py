@@ -142,7 +142,7 @@ def _house_files(members: Sequence[Member], settings: Sequence[str]) -> list[Pat
     for member in members:
         with suppress(ReportgenError):
             document = member.periods[-1].document if member.periods else loading.read_document(member.path, settings)
-            extended |= {Path(parent.name).resolve() for parent in document.parents}
+            extended |= {Path(parent).resolve() for parent in document.parents}
             keys = document.tree.keys()
             if "datasets" not in keys or keys.isdisjoint({"models", "models_from"}):
                 incomplete.append(member.path)

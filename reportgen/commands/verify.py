@@ -14,10 +14,9 @@ from reportgen.i18n.text import listing, quote
 from reportgen.io.listing import find_files
 from reportgen.metrics import catalog
 from reportgen.monitoring import changes, checks
-from reportgen.report import documents, formats
+from reportgen.report import documents, formats, user_files
 from reportgen.report.assembly import RenderContext
 from reportgen.report.templating import Templates, template_path
-from reportgen.report.user_files import named_templates, read_text
 from reportgen.results import storage
 from reportgen.results.folder import DOCUMENTS, MANIFEST, MARK, Failure, Manifest, Rendering, config_folder, sha256
 from reportgen.results.matching import EarlierRelease, mismatches
@@ -37,8 +36,7 @@ def verify(folder: Path, config_at: Path | None) -> tuple[list[str], list[str]]:
     saved = read_unchecked(folder / FILE_NAME)
     stored, as_written = saved.evaluation, saved.as_written()
     config_at = config_at or config_folder(folder)
-    not_files = [source.name for source in stored.provenance.inputs if not source.sha256]
-    if frames := [name for name in not_files if name.startswith("data[")]:
+    if frames := [one.name for one in stored.provenance.inputs if not one.sha256 and one.name.startswith("data[")]:
         raise ReportgenError(f"{folder}: these results came from a DataFrame ({frames[0]}), which cannot be read again")
     manifest = Manifest.read(folder, formats.file_patterns()) or Manifest()
     remarks, repeatable = _repeatable(manifest, stored)
@@ -148,14 +146,14 @@ def _data_files(stored: Evaluation, config_at: Path) -> Iterator[str]:
 
 def _text_files(stored: Evaluation, config_at: Path, *, with_templates: bool) -> Iterator[str]:
     """The texts and parent configs that changed. A template may be edited, so it is named only as a likely cause."""
-    templates = {file for _, file in named_templates(stored.config)}
+    templates = {file for _, file in user_files.named_templates(stored.config)}
     loaded = stored_config(stored.config, config_at)
     for text in stored.texts:
         if text.file in templates and not with_templates:
             continue
         path = template_path(text.file, config_at) if text.file in templates else loaded.path(text.file)
         try:
-            if read_text(path, f"input {text.file}") != text.text:
+            if user_files.read_text(path, f"input {text.file}") != text.text:
                 yield f"input {text.file}: is no longer the text that the results hold"
         except ReportgenError as error:
             yield _first_line(error)

@@ -304,7 +304,8 @@ def _inherit(document: Document) -> None:
         if not isinstance(parent.tree, dict):
             raise ReportgenError(f"{where}: {path} is not a mapping of config keys")
         name = _joined(document.folder, name.parent, typed)
-        document.parents.append(yaml.Parent(parent.name, name, hashlib.sha256(path.read_bytes()).hexdigest()))
+        document.parents.append(parent.name)
+        document.digests[name.as_posix()] = hashlib.sha256(path.read_bytes()).hexdigest()
         if name.parent != Path():
             parent.tree = yaml.with_texts(parent.tree, partial(_rebased, base=document.folder, folder=name.parent))
         chain.append(parent)

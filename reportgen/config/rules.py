@@ -39,10 +39,26 @@ def problems(
 
     `frames` names the datasets that are given as DataFrames, and `found` the models that `models_from` has found.
     """
-    broken = set(broken)
-    if config.models_from and found is None:
-        broken.add(_MODEL_NAMES)
-    between_keys = _apply_rules(with_models(config, found), broken, frames)
+    task = {"datasets", "positive", "negative", "classes", "multilabel"}
+    models = task | {"models", "models_from", "id"}
+    points = models | {_MODEL_NAMES, "thresholds", "costs", "metrics"}
+    checks = points | {"slices", "fairness", "history", "reference", "intervals", "baseline"}
+    # The keys that must be sound, and the rules that read them.
+    rules: list[tuple[set[str], list[Callable[[Config], Iterator[Problem]]]]] = [
+        (set(), [_slicing_problems, _fold_problems, _history_problems, metric_rules.own_metric_problems]),
+        ({"datasets"}, [partial(_dataset_problems, frames=frames), _role_problems]),
+        (task | {"label"}, [_task_problems]),
+        (models, [_model_problems, _class_order_problems, _unlabelled_problems, _late_label_problems, _band_problems]),
+        (models | {_MODEL_NAMES}, [_model_name_problems]),
+        (points, [metric_rules.point_problems, metric_rules.headline_problems, _fairness_problems]),
+        (checks, [metric_rules.check_problems]),
+    ]
+    broken = {*broken, _MODEL_NAMES} if config.models_from and found is None else set(broken)
+    whole = with_models(config, found)
+    applicable = [rule for reads, group in rules if not reads & broken for rule in group]
+    between_keys = [problem for rule in applicable for problem in rule(whole)]
+    if not (between_keys or broken):  # it rests on nearly every other key
+        between_keys += metric_rules.decide_problems(whole)
     return [*(_as_written(problem, config) for problem in between_keys), *_long_format_problems(config, broken)]
 
 
@@ -64,30 +80,6 @@ def _as_written(problem: Problem, config: Config) -> Problem:
     path, message = problem
     is_added = len(path) > 1 and path[0] == "models" and path[1] not in config.models
     return (("models_from", *path[2:]), message) if is_added else problem
-
-
-def _apply_rules(config: Config, broken: set[str], frames: Collection[str]) -> list[Problem]:
-    task = {"datasets", "positive", "negative", "classes", "multilabel"}
-    models = task | {"models", "models_from", "id"}
-    points = models | {_MODEL_NAMES, "thresholds", "costs", "metrics"}
-    checks = points | {"slices", "fairness", "history", "reference", "intervals", "baseline"}
-    # The keys that must be sound, and the rules that read them.
-    rules: list[tuple[set[str], list[Callable[[Config], Iterator[Problem]]]]] = [
-        (set(), [_slicing_problems, _fold_problems, _history_problems, metric_rules.own_metric_problems]),
-        ({"datasets"}, [partial(_dataset_problems, frames=frames), _role_problems]),
-        (task | {"label"}, [_task_problems]),
-        (models, [_model_problems, _class_order_problems, _unlabelled_problems, _late_label_problems, _band_problems]),
-        (models | {_MODEL_NAMES}, [_model_name_problems]),
-        (points, [metric_rules.point_problems, metric_rules.headline_problems, _fairness_problems]),
-        (checks, [metric_rules.check_problems]),
-    ]
-    found: list[Problem] = []
-    for reads, group in rules:
-        if not reads & broken:
-            found += [problem for rule in group for problem in rule(config)]
-    if not (found or broken):  # it rests on nearly every other key
-        found += metric_rules.decide_problems(config)
-    return found
 
 
 def file_problems(path: KeyPath, file: DataFile) -> Iterator[Problem]:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import yaml
@@ -34,14 +34,6 @@ class Inapplicable(str):
     """The problem of a top-level key that is meant for another kind of task or model. If inherited, it is left out."""
 
 
-class Parent(NamedTuple):
-    """A file that a config extends."""
-
-    name: str  # as in messages
-    path: Path  # from the config's folder
-    sha256: str
-
-
 @dataclass
 class Document:
     """A config before it is validated: its tree, and where each key was written."""
@@ -52,7 +44,8 @@ class Document:
     places: dict[KeyPath, str] = field(default_factory=dict)
     problems: list[Problem] = field(default_factory=list)
     stem: str | None = None  # of its file
-    parents: list[Parent] = field(default_factory=list)
+    parents: list[str] = field(default_factory=list)  # the names of the files that it extends
+    digests: dict[str, str] = field(default_factory=dict)  # their SHA-256, by their path from `folder`
     _nodes: int = 0
 
     @classmethod
@@ -83,7 +76,7 @@ class Document:
         return self.places.get(path, self.name)
 
     def is_inherited(self, *path: str | int) -> bool:
-        return any(parent.name == self.place(*path).rpartition(":")[0] for parent in self.parents)
+        return self.place(*path).rpartition(":")[0] in self.parents
 
     def refuse(self, problems: Iterable[Problem]) -> None:
         """Raises ReportgenError with all the problems, in the order of their lines, if there are any."""
