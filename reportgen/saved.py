@@ -3,7 +3,6 @@
 Results of every release come out as today's records, so no later code asks how old they are.
 """
 
-import json
 import math
 from codecs import BOM_UTF8
 from collections import Counter
@@ -44,11 +43,6 @@ class SavedResults:
     content: bytes
     evaluation: Evaluation
     inconsistency: str | None  # how the records fail to fit together, if they do
-
-    def as_written(self) -> dict[str, Any]:
-        """The file's own JSON values, without any upgrade."""
-        plain: dict[str, Any] = json.loads(self.content)
-        return plain
 
 
 def read_results(path: Path) -> SavedResults:
@@ -141,6 +135,9 @@ def _upgrade(results: Evaluation, *, is_decided: bool) -> str | None:
         task, swept = results.config.task, dict.fromkeys(name for sweep in results.sweeps for name in sweep.values)
         results.definitions = [definition_of(task.adapted(one), task) for one in map(catalog.find, swept) if one]
     _add_definitions(results)
+    for dataset in results.datasets:  # up to release 1.2, no field named the sampling
+        if dataset.folds or dataset.clusters:
+            dataset.sampling = "cross-validated" if dataset.folds else "clustered"
     # Only what the history reads of an earlier run is checked, so that a damaged entry is reported and never compared.
     for find in (_config_problems, _record_problems, _metric_problems):  # each relies on those before it
         if inconsistency := next(find(results), None):

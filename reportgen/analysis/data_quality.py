@@ -83,6 +83,7 @@ def add_dataset_summary(
         labelled=layout.settings.labelled,
         cases=dataset_stats.class_cases if layout.settings.labelled else [0 for _ in dataset_stats.classes],
         total_cases=dataset_stats.size(None),
+        sampling=sampling.name,
         clusters=sampling.cluster_summary(dataset_stats, str(layout.cluster_name)),
         folds=records.FoldSummary(count=len(folds.names), repeats=folds.repeats) if folds else None,
         weighted=layout.weight is not None,

@@ -259,7 +259,7 @@ def add_search(results: Evaluation, searched: Searched) -> None:
     results.slice_searches.append(search)
     results.weak_slices += found
     for model in dict.fromkeys(record.model for record in found):
-        results.findings.append(_clearest([record for record in found if record.model == model]))
+        results.findings.append(_clearest(results, [record for record in found if record.model == model]))
     for left_out in [] if results.config.searches_all_columns else search.left_out:
         message = Message("column_not_searched", column=left_out.column, reason=left_out.reason)
         results.findings.append(finding(message, dataset=search.dataset))
@@ -267,7 +267,7 @@ def add_search(results: Evaluation, searched: Searched) -> None:
         results.findings.append(finding(Message("nothing_searched"), dataset=search.dataset, is_note=True))
 
 
-def _clearest(found: list[FoundSlice]) -> Finding:
+def _clearest(results: Evaluation, found: list[FoundSlice]) -> Finding:
     """The finding about a model's clearest slice, at the first operating point that has any."""
     found = [record for record in found if record.operating_point == found[0].operating_point]
     best = min(found, key=lambda record: record.p_adjusted)
@@ -278,7 +278,7 @@ def _clearest(found: list[FoundSlice]) -> Finding:
         "found_weak_slice_of_class" if best.class_ else "found_weak_slice",
         model=best.model,
         slice=best.slice,
-        metric=best.metric,
+        metric=title_in_sentence(results, best.metric, None),
         of_class=best.class_,
         point=best.operating_point,
         value=best.value,

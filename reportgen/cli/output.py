@@ -42,6 +42,7 @@ def summary(results: Evaluation, *, quiet: bool) -> None:
         blocks += [data.overview(view, dataset) for dataset in view.unlabelled]
         blocks += fairness.lead(view)
         blocks += conclusion.recommendation(view)
+        blocks += map(Text, _advice_on_deciding(view))
         blocks += changes.why_it_moved(view, with_picture=False)
     elif not results.verdict:  # so there is no banner to show the guards
         _warn(view, results.alerts)
@@ -118,6 +119,17 @@ def progress_bar(*, hidden: bool) -> Iterator[Progress | None]:
             bar.update(latest[stage], completed=rows)
 
         yield advance
+
+
+def _advice_on_deciding(view: View) -> Iterator[str]:
+    """The config keys that would settle or change the recommendation. The report's readers have no use for them."""
+    for record in view.results.recommendations:
+        is_by_default = not view.config.decide.dataset and view.config.role_of(record.dataset) == "evaluation"
+        if is_by_default and len(view.config.datasets_with_role("evaluation")) > 1:
+            yield "To say which dataset counts, give it `role: selection`, or name it in `decide.dataset`."
+        ranking = view.ranking(record.dataset)
+        if ranking[0].worse_elsewhere or not all(entry.rank for entry in ranking):
+            yield "To rank on another metric or at another threshold, name it in `decide`."
 
 
 def _warn(view: View, findings: list[Finding]) -> None:

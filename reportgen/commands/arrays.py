@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from reportgen.config.schema import DESIGN_KEYS
 from reportgen.errors import ReportgenError
 from reportgen.i18n.text import Names, counted, normalize, quote, quoted
 from reportgen.io.chunk import Column, is_list
@@ -16,7 +17,7 @@ from reportgen.results.lookup import as_text
 
 DATASET = "test"
 _LABEL = "label"
-_TAKE_AN_ARRAY = ("weight", "count", "id", "cluster", "folds")
+_TAKE_AN_ARRAY = ("weight", "count", "id", "folds", *DESIGN_KEYS)
 # The keys of a model that may be given for all, and the outputs that each is meant for.
 _OF_EVERY_MODEL = {
     "scale": {"score", "scores"},

@@ -1,5 +1,6 @@
 """Whether an output folder is still what its inputs give."""
 
+import json
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
@@ -34,7 +35,7 @@ def verify(folder: Path, config_at: Path | None) -> tuple[list[str], list[str]]:
     Gives the differences, and what a reader of "verified" should also know.
     """
     saved = read_unchecked(folder / FILE_NAME)
-    stored, as_written = saved.evaluation, saved.as_written()
+    stored, as_written = saved.evaluation, json.loads(saved.content)
     config_at = config_at or config_folder(folder)
     if frames := [one.name for one in stored.provenance.inputs if not one.sha256 and one.name.startswith("data[")]:
         raise ReportgenError(f"{folder}: these results came from a DataFrame ({frames[0]}), which cannot be read again")

@@ -29,6 +29,8 @@ Beta = Annotated[Number, Field(ge=0.001, le=1000)]
 _TRAINING_NAMES = ("train", "training", "训练集")
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _POINTS_IN = {"mm": 72 / 25.4, "cm": 72 / 2.54, "in": 72, "pt": 1}
+# The keys that name a column of the sampling. Its values reach the passes as hashes, in `Batch.design`.
+DESIGN_KEYS = ("cluster",)
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
 
@@ -102,6 +104,11 @@ class Dataset(FileOrQuery):
     id: fields.Columns | None = key("Overrides the top-level key.")
     folds: Folds | None = key("Overrides the top-level key.")
     cluster: fields.NameOrFalse | None = key("Overrides the top-level key.")
+
+    @property
+    def design(self) -> dict[str, str]:
+        """The column of each of `DESIGN_KEYS` that is set."""
+        return {name: column for name in DESIGN_KEYS if (column := getattr(self, name))}
 
 
 class ModelFile(DataFile):
@@ -524,7 +531,7 @@ class Config(Settings):
     def dataset(self, name: str) -> Dataset:
         """A dataset's settings, filled in with the top-level keys that it does not override."""
         own = self.datasets[name]
-        inherited = ("label", "positive", "negative", "weight", "count", "id", "folds", "cluster")
+        inherited = ("label", "positive", "negative", "weight", "count", "id", "folds", *DESIGN_KEYS)
         filled = {one: getattr(self, one) for one in inherited if getattr(own, one) is None}
         if not own.labelled:
             filled.pop("folds", None)

@@ -284,7 +284,8 @@ class _Tables:
 class RowInfluence:
     """Each row's influence on one model's numbers in one slice: those of `keys` that are defined.
 
-    It knows the metrics of the scores, and the expected cost where costs differ from case to case.
+    It knows the metrics of the scores, and the expected cost where costs differ from case to case. Influences on Hand
+    and Till's mean still have to be centred within each true class.
     """
 
     def __init__(

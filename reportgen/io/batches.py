@@ -38,7 +38,7 @@ class _RequiredCells:
         self.count = _amounts(chunk, layout.count, "count", limits.LARGEST_COUNT) if layout.count else None
         self.costs = {name: _amounts(chunk, own, "cost", limits.LARGEST_COST) for name, own in layout.costs.items()}
         self.classes = {column: categories(chunk, column) for column in layout.class_columns}
-        self.clusters = read_ids(chunk, [layout.cluster]) if layout.cluster else None
+        self.design = {key: read_ids(chunk, [column]) for key, column in layout.design.items()}
         self.tags = {
             model: read_tags(chunk, where, layout.classes or (), layout.class_map)
             for model, where in layout.tags.items()
@@ -64,8 +64,8 @@ class _RequiredCells:
         for tags in self.tags.values():
             yield from tags.gaps.items()
         yield from self._unscored.items()
-        if self.clusters:
-            yield str(self._layout.cluster), self.clusters.absent
+        for key, ids in self.design.items():
+            yield self._layout.design[key], ids.absent
         for column in self._layout.folds:
             yield column, categories(self._chunk, column).blank_rows()
         amounts = [(self._layout.costs[name], costs) for name, costs in self.costs.items()]
@@ -187,7 +187,7 @@ class BatchReader:
         }
         slicings = self.slicer.slicings(chunk, read_stats)
         folds = self.slicer.folds(chunk, slicings, read_stats) if layout.folds else []
-        clusters = required.clusters.keys if required.clusters else None
+        design = {key: ids.keys for key, ids in required.design.items()}
         scores = {
             model: reader.oriented(chunk, required.scores[model], classes)
             for model, reader in self.score_readers.items()
@@ -202,9 +202,9 @@ class BatchReader:
         compares_ids = layout.case_id and (self.config.period or self.config.needs_separate_cases)
         if layout.inferred_cluster:
             values = (label, *scores.values(), *predictions.values())
-            clusters = inferred_keys(chunk, layout.inferred_cluster, first_row, values)
+            design["cluster"] = inferred_keys(chunk, layout.inferred_cluster, first_row, values)
         if self.counts_ids and folds:
-            count_by_fold(read_stats, chunk, layout, folds[0], clusters)
+            count_by_fold(read_stats, chunk, layout, folds[0], design.get("cluster"))
         elif self.counts_ids and layout.id:
             count_ids(read_stats, chunk, layout, label)
         row_costs = None
@@ -220,8 +220,8 @@ class BatchReader:
             groupings=(*slicings, *folds),
             row_costs=row_costs,
             details=partial(_details, shown) if shown else None,
-            clusters=None if folds else clusters,
-            searched=CellsToParse(chunk, layout.searched.columns, clusters) if layout.searched else None,
+            design={} if folds else design,
+            searched=CellsToParse(chunk, layout.searched.columns, design.get("cluster")) if layout.searched else None,
             class_scores={
                 model: partial(replace(reader, positive=None).oriented, chunk, required.scores[model], classes)
                 for model, reader in self.score_readers.items()

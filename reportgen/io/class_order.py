@@ -168,7 +168,7 @@ class SumScores:
         for model, reader in self.readers.items():
             label, cases = batch.label, np.ones(len(batch)) if batch.weights.cases is None else batch.weights.cases
             if not reader and label.ndim == 1:
-                found[model].add_predictions(batch.predictions[model], label, cases, batch.clusters)
+                found[model].add_predictions(batch.predictions[model], label, cases, batch.design.get("cluster"))
                 continue
             scores = batch.scores[model] if reader else batch.predictions[model].astype(np.float64)
             if reader and reader.positive is not None and reader.is_one_of_many:
@@ -178,7 +178,7 @@ class SumScores:
             if reader and reader.scale.name != "probability" and not had_softmax:
                 scores = np.arcsinh(np.nan_to_num(scores))  # so that a few huge scores cannot hide the rest
             scores = np.stack([-scores, scores]) if scores.ndim == 1 else scores
-            found[model].add_scores(scores, label, cases, batch.clusters)
+            found[model].add_scores(scores, label, cases, batch.design.get("cluster"))
 
 
 def refuse_other_orders(loaded: Loaded, reader: BatchReader, found: dict[str, ScoresByClass], repeats: int) -> None:

@@ -113,7 +113,8 @@ class Layout:
         # By the config's name of each column of costs, its name here.
         costs = config.costs.columns if config.costs and settings.labelled else ()
         self.costs = {column: self._read(column, "number") for column in costs}
-        self.cluster = self._read(settings.cluster, "text") if settings.cluster else None
+        self.design = {key: self._read(column, "text") for key, column in settings.design.items()}
+        self.cluster = self.design.get("cluster")
         self.inferred_cluster: list[str] = []  # columns of the id, once the first pass has shown that rows share them
         folds = settings.folds.columns if settings.folds else []
         self.folds = [self._read(column, "category") for column in folds]

@@ -230,7 +230,7 @@ class _CasePairing:
         # In these a gap is the case's missing value, which follows `missing`. Elsewhere it is a value like any other.
         paired = self._paired
         required = {*paired.class_columns, *paired.folds, *paired.costs.values(), paired.weight, paired.count}
-        required.update(*paired.scores.values(), *(tags.columns for tags in paired.tags.values()))
+        required.update(paired.design.values(), *paired.scores.values(), *(one.columns for one in paired.tags.values()))
         if column in required and blank.any():
             bad &= ~blank & ~blank[partners]
             rows = rows.copy()

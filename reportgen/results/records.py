@@ -658,6 +658,7 @@ class DatasetSummary:
     labelled: bool = True  # if not, no case is known to be of any class
     total_cases: int | None = None  # with tags it is not the sum of `cases`
     rows_paired: int = 0  # in long format, the rows that became one with another model's row of the same case
+    sampling: str = "independent"  # or "clustered" or "cross-validated"
     clusters: ClusterSummary | None = None
     folds: FoldSummary | None = None
     # Slices that have rows but no results. `cases` counts what they lost.

@@ -97,7 +97,7 @@ class Batch:
     weights: Weights = Weights()
     groupings: tuple[Grouping, ...] = ()
     details: Details | None = None
-    clusters: Keys | None = None  # each row's
+    design: dict[str, Keys] = field(default_factory=dict)  # by a key such as "cluster", a hash of each row's value
     ids: Callable[[], IdCells] | None = None  # where cases are compared with a training set or earlier periods
     row_costs: Floats | None = None  # what each row costs if it is classed wrongly, where a column says so
     searched: Callable[[], SearchedCells] | None = None  # the columns of `find_slices`, which few passes read

@@ -51,7 +51,7 @@ def pseudo_variance(ours: Statistic, theirs: Statistic, labels: Totals) -> float
 
 
 def topped_up(variance: float, pseudo: float) -> float:
-    """Adds the pseudo-cases only until the variance is that of six such cases. Beyond that it speaks for itself."""
+    """Adds `pseudo_variance` to a small variance, up to three times that. A larger one rests on enough cases."""
     return max(variance, min(variance + pseudo, 3 * pseudo))
 
 

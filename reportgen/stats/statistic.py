@@ -69,7 +69,7 @@ class Statistic(NamedTuple):
     value: float = math.nan
     undefined: Message | None = None
     left_out: tuple[int, ...] = ()  # classes that an average does not cover
-    certain: CertainCounts | None = None
+    certain: CertainCounts | None = None  # of a calibration fit
     error_bound: float = 0.0  # how far the value can be from exact
     method: str = INFLUENCE
     variance: float | None = None  # if the rows are independent. None where too few cases give none
@@ -89,7 +89,7 @@ class Statistic(NamedTuple):
     hit_rate: HitRate | None = None
 
     def widened(self, design_effect: float) -> Self:
-        """The statistic of rows that tell so many times less than independent ones. Its variance stays as it is."""
+        """Scales the allowances for small samples by a design effect. `variance` stays that of independent rows."""
         root, own = math.sqrt(design_effect), self.limits
         return self._replace(
             skew=self.skew and Skew(self.skew.down * design_effect, self.skew.up * design_effect),

@@ -94,3 +94,11 @@ def test_classes_written_with_a_comma_and_three_zeros_are_whole_numbers():
     columns = {"y": ["0,000", "1,000", "1,000"], "p": ["0,000", "1,000", "0,000"]}
     found = evaluate(columns, models={"m": {"prediction": "p"}})
     assert (found.value("tp"), found.value("fn"), found.value("tn")) == (1, 1, 1)
+
+
+def test_tags_written_with_a_comma_and_three_zeros_are_ones_and_zeros():
+    columns = {"cat": ["0,000", "1,000", "1,000"], "dog": ["1", "0", "0"], "p_cat": [0.1, 0.9, 0.2], "p_dog": 0.1}
+    found = evaluate(
+        columns, label=None, positive=None, multilabel=["cat", "dog"], models={"m": {"scores": "p_{class}"}}
+    )
+    assert [found.value(count, class_="cat") for count in ("tp", "fn", "tn")] == [1, 1, 1]

@@ -90,6 +90,7 @@ class Sampling(ABC):
     serves the whole dataset and each of its tags.
     """
 
+    name: str  # in `DatasetSummary.sampling`
     rows_are_independent = False
     needs_joint_counts = True  # whether its tests read how often each pair of models agrees
 
@@ -138,11 +139,14 @@ class Sampling(ABC):
     def _compare(self, ours: ModelEstimates, theirs: ModelEstimates, pairing: Pairing, key: Key) -> TestResult: ...
 
     def trials(self, estimate: Estimate) -> float | None:
-        """The effective sample size of a proportion. None for any other estimate, and without a variance."""
+        """A proportion's effective sample size, p (1 − p) / variance. None for others, and without a variance.
+
+        Slices and groups are compared on it as if they were independent samples, and on `Estimate.variance` for AUC.
+        """
         return None if estimate.variance is None else estimate.statistic.trials(estimate.variance)
 
     def effective_cases(self, stats: ModelStats) -> float:
-        """The least effective sample size of the slice, in independent cases of equal weight."""
+        """A lower bound on the effective sample size of the slice, in independent cases of equal weight."""
         return stats.dataset_stats.of_cases(stats.labels.kish_size)
 
     def clusters_in(self, slice_id: SliceId) -> int | None:
@@ -236,6 +240,7 @@ class Sampling(ABC):
 class Independent(Sampling):
     """Cases that were drawn one by one."""
 
+    name = "independent"
     rows_are_independent = True
 
     def _estimates(self, stats: ModelStats) -> Estimates:
@@ -294,7 +299,8 @@ def needs_interval(statistic: Statistic, metric: Metric) -> bool:
 def row_influences(stats: DatasetStats, keys: Sequence[Key], of_whole: Sequence[Key], *, of_costs: bool) -> Influences:
     """What gives the rows' influences on the metrics of the scores among `keys`, and on the whole among `of_whole` too.
 
-    The averages over the classes are always added, since no single tally gives their variance. Empty if none is needed.
+    With `of_costs` the expected cost is among them, if costs differ by case. Metrics of a matrix carry their own, as
+    `Statistic.influence`. The averages over the classes are always added, since no tally gives their variance.
     """
     if stats.tags:
         return {of: averages.of for of, averages in stats.averages.items() if of.slice_id in stats.slices}

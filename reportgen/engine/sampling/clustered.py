@@ -45,6 +45,7 @@ _Keys = Accumulators[SliceId, ClusterKeys]
 
 
 class Clustered(Sampling):
+    name = "clustered"
     confidence: Confidence
     needs_joint_counts = False
 
@@ -295,6 +296,8 @@ class Clustered(Sampling):
 class UncountedClusters(Independent):
     """Clusters under `intervals: false`. They change no value, so no pass counts them."""
 
+    name = Clustered.name
+
     def why_no_rate_test(self, stats: ModelStats) -> Message | None:
         return Message("clusters_not_counted")
 
@@ -343,8 +346,7 @@ class _ClusterSums(Sums):
 def _gather_keys(found: _Keys, batch: Batch) -> None:
     """The first pass: the clusters of each slice."""
     for slice_id, rows in batch.slice_ids():
-        assert rows.clusters is not None
-        found.setdefault(slice_id, ClusterKeys()).add(rows.clusters)
+        found.setdefault(slice_id, ClusterKeys()).add(rows.design["cluster"])
 
 
 def _count_tables(
@@ -405,13 +407,12 @@ def _sum_influences(
 def _pieces(batch: Batch, keys: _Keys, most_rows: int) -> Iterator[tuple[SliceId, Batch, Ints]]:
     """The rows of each slice in pieces, with the number of each row's cluster."""
     for slice_id, rows in batch.slice_ids():
-        assert rows.clusters is not None
-        order = None
+        of_rows, order = rows.design["cluster"], None
         if len(keys[slice_id]) > IN_CACHE:  # their tables do not fit the cache, so the rows go in the tables' order
-            order = (rows.clusters >> np.uint64(56)).astype(np.uint8).argsort(kind="stable")  # a radix sort
+            order = (of_rows >> np.uint64(56)).astype(np.uint8).argsort(kind="stable")  # a radix sort
         for stretch in stretches(len(rows), most_rows):
             some = stretch if order is None else order[stretch]
-            yield slice_id, rows.take(some), keys[slice_id].numbers(rows.clusters[some])
+            yield slice_id, rows.take(some), keys[slice_id].numbers(of_rows[some])
 
 
 def _sums_for_a_cluster(dataset_plan: DatasetPlan) -> int:

@@ -37,6 +37,8 @@ _NO_CASES = Statistic(undefined=Message("no_cases"))
 
 
 class CrossValidated(Sampling):
+    name = "cross-validated"
+
     def _estimates(self, stats: ModelStats) -> Estimates:
         folds, by_point = [_statistics_in(stats, part) for part in _parts(stats)], {}
         for point, statistics in statistics_of(stats, with_variance=self.confidence is not None).items():

@@ -33,14 +33,17 @@ _TESTS = {
     "mcnemar": gettext_noop("McNemar's exact one for proportions (with Bonett and Price's interval)"),
     "paired-influence": gettext_noop("Wald's on influence functions for the rest"),
 }
-_OF_CLUSTERS = gettext_noop(
-    "Intervals are at {level}. They and all tests take whole clusters as independent, with Bell and McCaffrey's"
-    " HC2 correction and Student's t."
-)
-_OF_FOLDS = gettext_noop(
-    "Intervals are at {level}. They and all tests use Nadeau and Bengio's correction for cross-validation, with a"
-    " floor from the variance of the pooled cases. An interval holds both the mean of the folds and the pooled value."
-)
+_OF_DEPENDENT_ROWS = {  # by sampling
+    "clustered": gettext_noop(
+        "Intervals are at {level}. They and all tests take whole clusters as independent, with Bell and McCaffrey's"
+        " HC2 correction and Student's t."
+    ),
+    "cross-validated": gettext_noop(
+        "Intervals are at {level}. They and all tests use Nadeau and Bengio's correction for cross-validation, with a"
+        " floor from the variance of the pooled cases. An interval holds both the mean of the folds and the pooled"
+        " value."
+    ),
+}
 _OF_FOLDS_BEFORE_1_3 = gettext_noop(
     "Intervals are at {level}. They and all tests use Nadeau and Bengio's correction for cross-validation. For a"
     " model that changes much with its training cases, such as nearest neighbours, they are still too narrow."
@@ -168,28 +171,30 @@ def _conventions(view: View) -> Iterator[str]:
 
 
 def _intervals(view: View) -> Iterator[str]:
-    datasets = view.results.datasets
-    of_rows = [dataset.name for dataset in datasets if not (dataset.clusters or dataset.folds)]
-    methods = {record.method for record in view.results.metrics if record.dataset in of_rows}
-    independent = ""
-    if used := _used(_INTERVALS, methods):
-        independent = sentences(
-            gettext("Intervals are at {level}: {methods}.", level=view.level, methods=listing_with_and(used)),
-            gettext("Some are score intervals, which allow for small samples.") if "influence-score" in methods else "",
-            gettext("They assume independent rows, and are too narrow if one person or device gives several."),
-        )
-    release = view.results.provenance.versions.get("reportgen", "")
-    of_folds = _OF_FOLDS_BEFORE_1_3 if precedes(release, "1.3.0") else _OF_FOLDS
-    by_sampling = [
-        (independent, of_rows),
-        (gettext(_OF_CLUSTERS, level=view.level), [dataset.name for dataset in datasets if dataset.clusters]),
-        (gettext(of_folds, level=view.level), [dataset.name for dataset in datasets if dataset.folds]),
-    ]
-    for text, names in by_sampling:
+    datasets, release = view.results.datasets, view.results.provenance.versions.get("reportgen", "")
+    for sampling in dict.fromkeys(dataset.sampling for dataset in datasets):
+        names = [dataset.name for dataset in datasets if dataset.sampling == sampling]
+        if sampling == "independent":
+            text = _of_independent_rows(view, names)
+        elif sampling == "cross-validated" and precedes(release, "1.3.0"):
+            text = gettext(_OF_FOLDS_BEFORE_1_3, level=view.level)
+        else:
+            text = gettext(_OF_DEPENDENT_ROWS[sampling], level=view.level)
         if len(names) == len(datasets):
             yield text
-        elif names and text:
+        elif text:
             yield labelled(gettext("On {datasets:listed}", datasets=names), text)
+
+
+def _of_independent_rows(view: View, datasets: list[str]) -> str:
+    methods = {record.method for record in view.results.metrics if record.dataset in datasets}
+    if not (used := _used(_INTERVALS, methods)):
+        return ""
+    return sentences(
+        gettext("Intervals are at {level}: {methods}.", level=view.level, methods=listing_with_and(used)),
+        gettext("Some are score intervals, which allow for small samples.") if "influence-score" in methods else "",
+        gettext("They assume independent rows, and are too narrow if one person or device gives several."),
+    )
 
 
 def _tests(view: View) -> Iterator[str]:

@@ -155,7 +155,7 @@ def _band_notes(view: View, dataset: str, bands: list[Band]) -> Iterator[str]:
         "A prediction is marked too low or too high where the binomial test still says so after Holm's adjustment over"
         " all bands, and the odds differ by more than 10%."
     )
-    if summary.weighted or summary.clusters or summary.folds:
+    if summary.weighted or summary.sampling != "independent":
         yield gettext("The tests count as many independent, equal cases as a band's cases are worth.")
     if any(not band.positives and band.jeffreys_p is not None and band.jeffreys_p < 0.05 for band in bands):
         yield gettext("Without positives, a small Jeffreys p is no evidence against the model.")
