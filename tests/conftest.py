@@ -100,6 +100,13 @@ def real_figures(monkeypatch):
 
 
 @pytest.fixture
+def blank_figures(request, monkeypatch):
+    """For a test that looks at no figure, in a folder whose figures are drawn."""
+    if not request.config.getoption("--draw-all"):
+        monkeypatch.setattr(Painter, "_svg", blank_svg)
+
+
+@pytest.fixture
 def project(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     return Project(tmp_path, capsys)

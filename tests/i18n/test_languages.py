@@ -92,9 +92,10 @@ def test_an_audit_with_all_options_holds_no_english(project):
     }
     settings |= {"missing": "drop", "cluster": "k", "weight": "w", "history": "past", "find_slices": ["g", "x"]}
     settings |= {"costs": {"fp": 1, "fn": "x"}, "max_fpr": 0.1, "prevalences": 0.02, "worst_errors": 2, "betas": 2}
-    for seed in (0, 1):
-        project.configure(rich_binary(seed), **settings)
-        assert project.run().status == 1
+    project.configure(rich_binary(0), **settings)
+    assert project.run("--format", "json").status == 1  # the earlier run in the history
+    project.configure(rich_binary(1), **settings)
+    assert project.run().status == 1
     assert not english_in(project.out)
     assert "cases" in json.dumps(project.results()["findings"])  # results.json stays English
 
@@ -144,14 +145,14 @@ def chinese_markdown(project, frame, **settings):
     return (project.out / "report.md").read_text(encoding="utf-8")
 
 
-def test_a_change_of_task_names_the_tasks_in_chinese(project):
+def test_a_change_of_task_names_the_tasks_in_chinese(project, blank_figures):
     frame = sample()
     settings = {"models": {"m": {"prediction": "y"}}, "history": "past"}
     chinese_markdown(project, frame, **settings)
     assert "在二分类与多分类之间" in chinese_markdown(project, frame, classes="auto", **settings)
 
 
-def test_the_table_of_checks_has_its_statuses_in_chinese(project):
+def test_the_table_of_checks_has_its_statuses_in_chinese(project, blank_figures):
     page = chinese_markdown(project, sample(), checks=[{"metric": "roc_auc", "min": 0.1}])
     assert "| 通过 |" in page and "| pass |" not in page
 
@@ -166,7 +167,7 @@ def test_the_chinese_catalogue_has_no_banned_wording():
     assert [text for text in texts if BANNED.search(text)] == []
 
 
-def test_the_first_page_has_no_banned_wording_once_assembled(project):
+def test_the_first_page_has_no_banned_wording_once_assembled(project, blank_figures):
     checks = [{"metric": "recall", "min": 0.99, "per": "g"}]
     page = chinese_markdown(project, sample(), slices="g", checks=checks)
     first_page = page.split("\n## ")[1]
@@ -183,7 +184,7 @@ def test_an_error_in_a_template_has_english_punctuation(project, call):
     assert "'nothing'" in outcome.err and not re.search("[“、\u4e00-\u9fff]", outcome.err)
 
 
-def test_errors_stay_english_and_an_unknown_language_is_refused(project):
+def test_errors_stay_english_and_an_unknown_language_is_refused(project, blank_figures):
     reportgen.run(
         project.configure(sample(), report={"language": "zh-CN", "formats": ["markdown"]}), project.folder / "a"
     )

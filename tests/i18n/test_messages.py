@@ -52,7 +52,10 @@ def test_a_sentence_shows_every_value_that_it_is_given():
     """Tests of logic look only at the values, so they would not miss one that a sentence left out."""
     unshown = []
     for path in (ROOT / "reportgen").rglob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        source = path.read_text(encoding="utf-8")
+        if "Message(" not in source:
+            continue
+        for node in ast.walk(ast.parse(source)):
             match node:
                 case ast.Call(func=ast.Name(id="Message"), args=[ast.Constant(value=code)]):
                     fields = re.findall(r"\{(\w+)", str(SENTENCES[code]))

@@ -73,7 +73,7 @@ def test_every_config_in_the_manual_runs(examples, name):
     assert examples.results()["metrics"]
 
 
-def test_the_tutorial_goes_as_it_says(examples):
+def test_the_tutorial_goes_as_it_says(examples, blank_figures):
     commands = [
         line.split()[1:]
         for text in snippets("sh", "tutorial").values()
@@ -108,7 +108,7 @@ def test_the_manual_explains_every_finding():
     assert set(CODES) - explained == set()
 
 
-def test_the_python_page_runs(examples):
+def test_the_python_page_runs(examples, blank_figures):
     script = "\n".join(snippets("python", "python.md").values())
     runpy.run_path(str(examples.write("script.py", script)))
     assert (examples.folder / "outputs/notebook/report.html").exists()
@@ -130,7 +130,7 @@ def test_the_example_in_each_public_docstring_runs(name, tmp_path, monkeypatch):
     assert outcome.failed == 0
 
 
-def test_the_template_in_the_manual_extends_the_report(examples):
+def test_the_template_in_the_manual_extends_the_report(examples, blank_figures):
     template = snippets("jinja")["outputs.md 1"]
     examples.write("configs/house/html/report.html.j2", template)
     examples.cli("run", "configs/screening.yaml", "-o", "out", "--set", "report.templates=house")

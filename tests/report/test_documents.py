@@ -79,7 +79,7 @@ def test_the_format_method_takes_a_metric(project):
 
 
 @pytest.mark.parametrize("name", ["summary", "findings"])
-def test_a_section_placed_alone_hides_no_warning(project, name):
+def test_a_section_placed_alone_hides_no_warning(project, name, blank_figures):
     models = {"good": "s", "shifted": "shifted", "reversed": "reversed"}
     data = DATA.assign(shifted=DATA.s**6, reversed=1 - DATA.s)
     template = f'{{{{ warnings | tojson }}}}\n{{{{ section("{name}") }}}}'
@@ -134,7 +134,8 @@ def test_only_the_figures_in_use_are_written(project, name, ending):
     assert files(project) == {name, figure}
     assert project.cli("verify", project.out).status == 0
     project.write(f"{name}.j2", "No figure")
-    assert f"{name}.j2" in project.cli("verify", project.out).out + project.cli("verify", project.out).err
+    outcome = project.cli("verify", project.out)
+    assert f"{name}.j2" in outcome.out + outcome.err
     assert project.cli("render", project.out).status == 0
     assert files(project) == {name}
     assert project.cli("verify", project.out).status == 0
@@ -253,7 +254,7 @@ def test_a_section_places_parts_in_every_format(project):
 
 
 @pytest.mark.parametrize("example", ["screening", "digit-tags", "choice", "monthly", "language-model"])
-def test_the_shipped_documents_and_every_table_serve_any_run(project, example):
+def test_the_shipped_documents_and_every_table_serve_any_run(project, example, blank_figures):
     shipped = [f"builtin/documents/{path.name}" for path in (ROOT / "templates/documents").iterdir()]
     config = {"extends": str(ROOT / f"configs/{example}.yaml"), "report": {"documents": shipped}}
     results = reportgen.run(project.write("config.yaml", json.dumps(config)), project.out, formats=["json"])

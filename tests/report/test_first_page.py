@@ -10,6 +10,8 @@ from support import ONE_TAGGER, ROOT, multiclass_sample, sample, tag_arrays, tag
 
 from reportgen.report.sections.findings import ADVICE
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 TWO = {"m": "s", "other": "t"}
 
 
@@ -66,7 +68,7 @@ def test_cross_validation_speaks_of_the_training_procedure(project):
     )
 
 
-def test_a_model_without_any_number_still_gets_a_page(project):
+def test_a_model_without_any_number_still_gets_a_page(project, real_figures):
     frame = sample().assign(y=0)
     assert "could not be measured" in first_page(
         project, frame, negative=0, models={"m": {"score": "s", "scale": "raw"}}

@@ -71,7 +71,7 @@ def test_a_plot_is_drawn_on_the_callers_axes(two_models):
     assert ax.title.get_parse_math()
 
 
-def test_stored_results_give_a_figure_that_their_report_lacks(tmp_path):
+def test_stored_results_give_a_figure_that_their_report_lacks(tmp_path, blank_figures):
     frame = multiclass_sample()
     frame["guess"] = np.where(frame.index % 3, frame.y, 0)
     config = config_with(classes="auto", models={"m": {"prediction": "guess"}}, report={"sections": "data"})
@@ -130,9 +130,8 @@ def test_a_name_stays_text(project):
 
 
 def test_the_callers_settings_neither_change_nor_matter(project, real_figures):
-    project.configure(
-        CLEAN, report=ONE_FIGURE | {"formats": "markdown", "figures": {"formats": ["png", "pdf", "tiff"]}}
-    )
+    figures = {"formats": ["png", "pdf", "tiff"], "dpi": 100}
+    project.configure(CLEAN, report=ONE_FIGURE | {"formats": "markdown", "figures": figures})
     project.run()
     first = {path: path.read_bytes() for path in project.out.glob("figures/*")}
     with matplotlib.rc_context({"font.size": 20, "text.usetex": True, "savefig.bbox": "tight"}):
@@ -147,12 +146,12 @@ def test_a_figure_fits_a_journals_column(project):
     project.write(
         "journal.mplstyle", 'font.size: 7  # points\nfont.family: serif\naxes.prop_cycle: cycler(color=["#aa0000"])'
     )
-    figures = {"width": "85mm", "dpi": 600, "formats": ["pdf", "tiff"], "style": "journal.mplstyle"}
+    figures = {"width": "85mm", "dpi": 150, "formats": ["pdf", "tiff"], "style": "journal.mplstyle"}
     project.configure(CLEAN, report=ONE_FIGURE | {"figures": figures})
     assert project.run().status == 0
     assert {path.suffix for path in project.out.glob(f"{CALIBRATION}.*")} == {".svg", ".pdf", ".tiff"}
     with Image.open(project.out / f"{CALIBRATION}.tiff") as picture:
-        assert (picture.width, picture.mode, picture.info["dpi"]) == (int(85 / 25.4 * 600), "RGB", (600, 600))
+        assert (picture.width, picture.mode, picture.info["dpi"]) == (int(85 / 25.4 * 150), "RGB", (150, 150))
     (page,) = PdfReader(project.out / f"{CALIBRATION}.pdf").pages
     assert float(page.mediabox.width) == pytest.approx(85 / 25.4 * 72)
     drawing = (project.out / f"{CALIBRATION}.svg").read_text()
@@ -255,14 +254,14 @@ def test_a_decision_curve_is_about_the_thresholds_in_use(rare):
     assert 0.02 <= ax.get_xlim()[1] < 0.06
 
 
-def test_a_figure_names_the_models_that_it_leaves_out(tmp_path):
+def test_a_figure_names_the_models_that_it_leaves_out(tmp_path, blank_figures):
     frame = sample().assign(guess=lambda rows: (rows.s > 0.5).astype(int))
     models = {"scored": "s", "raw": {"score": "t", "scale": "raw"}, "rule": {"prediction": "guess"}}
     found = captions(results_of(frame, models=models, report={"sections": "usefulness"}), tmp_path)
     assert [caption.partition("Not drawn: ")[2] for caption in found] == ["raw, rule.", "rule.", "rule."]
 
 
-def test_a_large_matrix_has_its_largest_counts_and_a_key_to_its_names(tmp_path):
+def test_a_large_matrix_has_its_largest_counts_and_a_key_to_its_names(tmp_path, blank_figures):
     names = np.array([f"{number}_{'balance_not_updated_after_' * (1 + number % 2)}transfer" for number in range(40)])
     frame = pd.DataFrame({"y": np.tile(names, 2), "guess": [*names, *names[::-1]], "n": [123_456] * 40 + [1] * 40})
     settings = {"models": {"m": {"prediction": "guess"}}, "report": {"sections": "confusion"}}

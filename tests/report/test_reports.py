@@ -80,10 +80,11 @@ def test_users_text_stays_text_in_every_format(project):
     for table in re.findall(r"(?:^\|.*\n)+", text, re.MULTILINE):
         assert len({line.count("|") for line in table.splitlines()}) == 1, table
     html = (project.out / "report.html").read_text()
-    assert all(name in Page(html).text for name in HOSTILE)
+    page = Page(html)
+    assert all(name in page.text for name in HOSTILE)
     assert html.count("<script") == 1
-    assert "img" not in Page(html).tags
-    assert len(Page(html).ids) == len(set(Page(html).ids))
+    assert "img" not in page.tags
+    assert len(page.ids) == len(set(page.ids))
     drawn = "".join(
         "".join(ElementTree.parse(path).getroot().itertext()) for path in (project.out / "figures").iterdir()
     )
@@ -96,7 +97,7 @@ def test_users_text_stays_text_in_every_format(project):
     assert ModelCard.load(project.out / "model-card.md").data.eval_results[0].dataset_name == HOSTILE[3]
 
 
-def test_the_report_teaches_what_its_numbers_mean(project):
+def test_the_report_teaches_what_its_numbers_mean(project, blank_figures):
     data = "y,a,b,c\n1,0.9,0.9,0.7\n1,0.8,0.1,0.6\n0,0.3,0.5,0.9\n0,0.2,0.4,0.2\n"
     text = report(project, data, models={name: name for name in "abc"}, betas=[0.5, 2], costs={"fp": 1, "fn": 5})
     useless = project.results().one("findings", code="no_better_than_majority", model="b")["message"]
@@ -140,7 +141,7 @@ def test_the_report_teaches_what_its_numbers_mean(project):
         (400, {"old": "s", "new": "s"}, "It is tied with new"),
     ],
 )
-def test_the_summary_concludes(project, rows, models, sentence):
+def test_the_summary_concludes(project, rows, models, sentence, blank_figures):
     assert sentence in report(project, sample(rows), models=models, report={"sections": "summary"})
 
 
@@ -205,13 +206,13 @@ def test_rounding_never_passes_a_value_off_as_0_or_1(value, text):
     assert rounded(value) == text
 
 
-def test_sections_are_picked_and_ordered(project):
+def test_sections_are_picked_and_ordered(project, blank_figures):
     text = report(project, report={"sections": ["data", "summary"], "digits": 5})
     assert re.findall("^## (.*)", text, re.MULTILINE) == ["Data", "Summary"]
     assert "0.83333" in text
 
 
-def test_templates_are_overridden_or_extended(project):
+def test_templates_are_overridden_or_extended(project, blank_figures):
     extension = (
         '{% extends "builtin/markdown/report.md.j2" %}{% block footer %}Ours: {{ results.config.title }}{% endblock %}'
     )
@@ -236,7 +237,7 @@ def test_templates_are_overridden_or_extended(project):
         ('{% include "../config.yaml" %}', "TemplateNotFound"),
     ],
 )
-def test_a_faulty_template_is_the_users_error(project, template, piece):
+def test_a_faulty_template_is_the_users_error(project, template, piece, blank_figures):
     project.write("mine/markdown/report.md.j2", template)
     assert piece in project.refusal(CLEAN, report={"templates": "mine", "sections": "summary"})
 
@@ -246,7 +247,7 @@ def test_a_template_folder_that_overrides_nothing_is_refused(project):
     assert "markdown/report.md.j2" in project.refusal(CLEAN, report={"templates": "mine"})
 
 
-def test_junit_and_the_model_card(project):
+def test_junit_and_the_model_card(project, blank_figures):
     checks = [
         {"metric": "auc", "min": 0.5},
         {"metric": "auc", "min": 0.9},
@@ -275,7 +276,7 @@ def test_junit_and_the_model_card(project):
         assert all(piece in page for piece in ("Triage.", "Adults only.", "| Reviewer | Risk team |"))
 
 
-def test_metrics_csv_holds_the_metrics_records(project):
+def test_metrics_csv_holds_the_metrics_records(project, blank_figures):
     report(project, sample(), "--format", "markdown,csv", slices="g", report={"sections": "summary"})
     with (project.out / "metrics.csv").open(newline="") as file:
         rows = list(csv.DictReader(file))
@@ -295,7 +296,9 @@ def test_metrics_csv_holds_the_metrics_records(project):
         ("probability", [0.001, 0.002, 0.003, 0.994, 0.995, 0.996], False),
     ],
 )
-def test_a_histogram_says_when_one_bar_hides_that_the_classes_are_apart(project, scale, scores, is_crowded):
+def test_a_histogram_says_when_one_bar_hides_that_the_classes_are_apart(
+    project, scale, scores, is_crowded, blank_figures
+):
     rows = pd.DataFrame({"y": [0, 0, 0, 1, 1, 1], "s": scores})
     project.configure(rows, models={"m": {"score": "s", "scale": scale}}, thresholds=[scores[3]])
     project.run()

@@ -112,7 +112,7 @@ def test_nothing_can_be_changed_or_written(project, rendering, fill, template):
     assert not (project.folder / "written").exists()
 
 
-def test_all_that_can_be_reached_is_data_or_a_known_function(results, monkeypatch):
+def test_all_that_can_be_reached_is_data_or_a_known_function(results, monkeypatch, blank_figures):
     """Tries every attribute of everything that the formats hand over, and of Jinja's own objects."""
     pending = [np.float64(1), np.int64(1), Markup("a")]
     monkeypatch.setattr(Templates, "fill", lambda _, name, filters, **context: pending.extend(context.values()) or b"")
@@ -194,7 +194,7 @@ def test_a_link_in_place_of_a_template_is_refused_before_the_data_is_read(projec
     assert "mine/html/style.css" in project.refusal(name="absent.csv", report={"templates": "mine"})
 
 
-def test_the_folder_itself_may_be_a_link(project):
+def test_the_folder_itself_may_be_a_link(project, blank_figures):
     project.write(f"elsewhere/{PAGE}", "{{ results | tojson }}")
     (project.folder / "mine").symlink_to("elsewhere")
     project.configure(CLEAN, report={"templates": "mine", "formats": "markdown"})
@@ -203,7 +203,7 @@ def test_the_folder_itself_may_be_a_link(project):
 
 
 @pytest.mark.parametrize("example", ["screening", "digit-tags", "choice"])
-def test_our_own_templates_give_the_same_in_the_sandbox(example):
+def test_our_own_templates_give_the_same_in_the_sandbox(example, blank_figures):
     results = steps.evaluate(steps.load(ROOT / f"configs/{example}.yaml"))
     as_a_users = Templates(ROOT / "templates")
     ours = formats.write(RenderContext(results, Templates()), TEXT_FORMATS)

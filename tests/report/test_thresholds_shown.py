@@ -10,6 +10,8 @@ from support import ONE_TAGGER, ROOT, Found, assert_close, config_with, evaluate
 
 import reportgen
 
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
 
 def crowded(rows):
     """Logits whose probabilities lie near 0, where steps of 0.01 see nothing."""

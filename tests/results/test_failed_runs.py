@@ -10,7 +10,7 @@ from reportgen.results.folder import MARK
 
 @pytest.fixture
 def passed(project):
-    project.configure(CLEAN, checks=[{"metric": "f1", "min": 0.1}])
+    project.configure(CLEAN, checks=[{"metric": "f1", "min": 0.1}], report={"sections": ["summary", "checks"]})
     assert project.run().status == 0
     return project
 
