@@ -62,10 +62,10 @@ def test_the_examples_give_their_known_matrices(name, model, counts):
 
 @pytest.mark.parametrize("name", CONFIGS)
 def test_every_config_in_the_manual_runs(examples, name):
-    """One that shows only some keys is laid over the cancer example."""
+    """One that shows only some keys is laid over the cancer example, without its slices."""
     shown = yaml.safe_load(CONFIGS[name])
     rest = {} if "label" in shown else yaml.safe_load((ROOT / "configs/cancer.yaml").read_text())
-    others = {key: value for key, value in rest.items() if key not in shown}
+    others = {key: value for key, value in rest.items() if key not in {*shown, "slices"}}
     examples.write("configs/journal.mplstyle", "font.size: 8")
     examples.write("configs/shown.yaml", CONFIGS[name] + (yaml.safe_dump(others) if others else ""))
     outcome = examples.cli("run", "configs/shown.yaml", "-o", "out", "--format", "json")
