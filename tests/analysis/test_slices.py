@@ -160,7 +160,7 @@ def test_hundreds_of_slices_put_the_worst_first(project):
     assert project.run("--format", "markdown").status == 0
     section = (project.out / "report.md").read_text().split("## Slices")[1]
     assert "There are 220 slices" in section
-    assert "First come those that are worse than the rest" in section
+    assert "First come any that are worse than the rest" in section
     assert "These are 185 of 220 slices. results.json has every metric of every slice." in section
     assert next(line for line in section.splitlines() if line[:3].strip("| ").isdigit()).startswith("| 217 ")
 
