@@ -188,7 +188,8 @@ def test_folds_give_the_mean_of_their_fits():
 def test_every_engine_gives_the_same(project, engine):
     frame = risks(900, slope=0.6)
     settings = {"weight": "w", "slices": [{"column": "g", "calibration": True}], **LEAN}
-    whole, batched = project.evaluate(frame, **settings), project.evaluate(frame, engine=engine, **settings)
+    whole = project.evaluate(frame, **settings)
+    batched = project.evaluate(engine=engine | {"batch_rows": 400}, **settings)
     for name in ("metrics", "calibration", "bands", "findings"):
         assert_close(whole[name], batched[name])
 

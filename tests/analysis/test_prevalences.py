@@ -95,7 +95,7 @@ def test_a_rule_and_a_check_may_bound_it():
 
 def test_every_engine_agrees(project, engine):
     settings = {"prevalences": 0.02, "weight": "w", "slices": "g"}
-    found = project.evaluate(sample(), engine=engine, **settings)
+    found = project.evaluate(sample(), engine=engine | {"batch_rows": 250}, **settings)
     assert_close(found["at_prevalence"], evaluate(sample(), **settings)["at_prevalence"], 1e-9)
 
 

@@ -53,6 +53,7 @@ def test_each_dataset_and_model_has_its_own_threshold_and_slices_share_it(projec
     for name, frame in frames.items():
         project.write(f"{name}.csv", frame.assign(u=frame.t**2))
     datasets, models = {name: f"{name}.csv" for name in frames}, {"m": "t", "other": "u"}
+    engine = engine | {"batch_rows": 300}
     found = project.evaluate(datasets=datasets, models=models, thresholds={"top": 25}, slices="g", engine=engine)
     for name, frame in frames.items():
         queue = frame.nlargest(25, "t")
@@ -88,10 +89,11 @@ def test_each_tag_has_its_own_queue(project):
     frame = tagged()
     project.configure(frame, **TWO_TAGGERS, thresholds={"top": 30})
     assert project.run().status == 0
+    found = project.results()
     truth, scores = tag_arrays(frame)
     for tag, of_tag, own in zip(TAGS, truth.T, scores.T, strict=True):
         threshold = loosest(own, np.ones(len(own)), 30)
-        assert project.results().value("tp", model="m", class_=tag) == of_tag[own >= threshold].sum()
+        assert found.value("tp", model="m", class_=tag) == of_tag[own >= threshold].sum()
 
 
 def test_history_compares_queues_whose_thresholds_differ(project):

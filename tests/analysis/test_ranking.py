@@ -15,11 +15,19 @@ from reportgen.stats.confusion import Cells
 
 PAIR = {"a": "a", "b": "b"}
 TIED = {"x": "b", "poor": "c", "y": "b"}
+GAIN = {"gain": {"formula": "(2 * tp - fp) / n", "better": "higher"}}
+WASTE = {"waste": {"formula": "(fp + 2 * fn) / n", "better": "lower"}}
 REPEATED = {"fold": "fold", "repeat": "repeat"}
 
 
 def data_of(task):
     return (binary(), {"models": MODELS}) if task == "binary" else with_three(task)
+
+
+def as_raw(models):
+    """Raw scores are quicker to evaluate: they get no calibration, and no threshold unless one is given."""
+    specs = {name: {"score": spec} if isinstance(spec, str) else spec for name, spec in models.items()}
+    return {name: spec | {"scale": "raw"} for name, spec in specs.items()}
 
 
 def delong_p(rows, first, second):
@@ -36,7 +44,7 @@ def delong_p(rows, first, second):
 @pytest.mark.parametrize("seed", range(4))
 def test_a_model_is_ruled_out_by_delongs_test_against_any_rival(seed):
     rows = binary(seed=seed)
-    found = evaluate(rows, models=MODELS, baseline=list(GAINS)[seed])
+    found = evaluate(rows, models=as_raw(MODELS), baseline=list(GAINS)[seed])
     aucs = {model: sk.roc_auc_score(rows.y, rows[model]) for model in GAINS}
     assert list(by_model(found, "rank").items()) == [
         (model, rank) for rank, model in enumerate(sorted(aucs, key=aucs.get, reverse=True), 1)
@@ -53,29 +61,30 @@ def test_a_model_is_ruled_out_by_delongs_test_against_any_rival(seed):
         ("binary", "log_loss", {"weight": "w"}),
         ("binary", "average_precision", {"count": "n"}),
         ("binary", {"metric": "f2", "at": 0.4}, {"thresholds": [0.5, 0.4], "weight": "w", "count": "n"}),
-        ("binary", "expected_cost", {"costs": {"fp": 1, "fn": 3}}),
+        ("binary", "expected_cost", {"thresholds": 0.5, "costs": {"fp": 1, "fn": 3}}),
         ("binary", "roc_auc", {"cluster": "unit", "weight": "w"}),
-        ("binary", "mcc", {"cluster": "unit"}),
-        ("binary", "gain", {"metrics": {"gain": {"formula": "(2 * tp - fp) / n", "better": "higher"}}}),
-        ("binary", "waste", {"metrics": {"waste": {"formula": "(fp + 2 * fn) / n", "better": "lower"}}, "weight": "w"}),
-        ("binary", "mcc", {"folds": "fold", "count": "n"}),
+        ("binary", "mcc", {"thresholds": 0.5, "cluster": "unit"}),
+        ("binary", "gain", {"thresholds": 0.5, "metrics": GAIN}),
+        ("binary", "waste", {"thresholds": 0.5, "metrics": WASTE, "weight": "w"}),
+        ("binary", "mcc", {"thresholds": 0.5, "folds": "fold", "count": "n"}),
         ("multiclass", "roc_auc", {"folds": "fold", "weight": "w"}),
         ("multilabel", "roc_auc", {"folds": "fold"}),
         ("multiclass", "accuracy", {}),
         ("multiclass", "f1", {"cluster": "unit", "count": "n"}),
-        ("multilabel", "f1", {"cluster": "unit"}),
+        ("multilabel", "f1", {"thresholds": 0, "cluster": "unit"}),
         ("multiclass", {"metric": "f1", "average": "weighted"}, {"weight": "w"}),
         ("multiclass", {"metric": "roc_auc", "average": "hand_till"}, {"count": "n"}),
         ("multiclass", "top_2_accuracy", {}),
         ("multilabel", "roc_auc", {"weight": "w"}),
-        ("multilabel", {"metric": "f1", "average": "micro"}, {}),
-        ("multilabel", "hamming_loss", {"count": "n"}),
+        ("multilabel", {"metric": "f1", "average": "micro"}, {"thresholds": 0}),
+        ("multilabel", "hamming_loss", {"thresholds": 0, "count": "n"}),
     ],
 )
 def test_every_pair_gets_the_test_that_it_would_get_against_a_baseline(task, decide, extra):
     rows, settings = data_of(task)
     rows["unit"], rows["fold"] = rows.index // 5, rows.index % (8 if task == "binary" else 4)
-    models = settings["models"] = {name: settings["models"][name] for name in "abc"}  # each run leaves one pair out
+    models = {name: settings["models"][name] for name in "abc"}  # each run leaves one pair out
+    settings["models"] = models if task == "multiclass" or decide == "log_loss" else as_raw(models)
     runs = [evaluate(rows, **settings, **extra, decide=decide, baseline=model) for model in models]
     beaten_by = {model: set() for model in models}
     sign = -1 if decide in ("log_loss", "expected_cost", "hamming_loss", "waste") else 1

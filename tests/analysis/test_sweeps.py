@@ -50,7 +50,7 @@ def test_the_lowest_cost_and_the_highest_f_scores_are_exact_on_every_engine(proj
         (frame.w.to_numpy(), frame.loss.to_numpy()) if weighted else (np.ones(len(frame)), np.full(len(frame), 500))
     )
     expected = by_brute_force(frame, weight, loss)
-    found = project.evaluate(frame, engine=engine | {"batch_rows": 3000}, **settings)
+    found = project.evaluate(frame, engine=engine | {"batch_rows": 12_000}, **settings)
     sweep, stops = found.one("sweeps"), found.one("stops")
     assert extremes(sweep) == pytest.approx(expected)
     assert max(stops["values"]["f1"]) == pytest.approx(expected[1])

@@ -12,7 +12,7 @@ FREE = {"cases", "selection_rate", "mean_score", "coverage", "psi"}
 
 
 def binary(seed):
-    frame = sample(600, seed).assign(id=range(600), c=np.arange(600) // 4, amount=3)
+    frame = sample(600, seed).replace({"g": {"c": "b"}}).assign(id=range(600), c=np.arange(600) // 4, amount=3)
     return frame.assign(p=np.where(frame.index % 9 == 0, "?", (frame.s > 0.4).astype(int)))
 
 
@@ -46,7 +46,7 @@ TASKS = {
             "prevalences": 0.1,
             "max_fpr": 0.1,
             "thresholds": [{"name": "best", "maximize": "f1", "chosen_on": "then"}, {"name": "queue", "top": 50}],
-            "engine": {"name": "streaming", "batch_rows": 200},
+            "engine": {"name": "streaming", "batch_rows": 800},
         },
     ),
     "long format": (stacked, {"models": None, "models_from": {"column": "model", "score": "score"}, "id": "id"}),
@@ -66,8 +66,9 @@ def test_it_gives_what_needs_no_label_just_as_with_labels(project, name):
     make, settings = TASKS[name]
     settings = settings | {"reference": "then", "slices": "g"}
     project.write("then.csv", make(1))
-    project.write("full.csv", make(2))
-    project.write("now.csv", make(2).drop(columns=["y", "y_a", "y_b", "amount"], errors="ignore"))
+    now = make(2)
+    project.write("full.csv", now)
+    project.write("now.csv", now.drop(columns=["y", "y_a", "y_b", "amount"], errors="ignore"))
     full = project.evaluate(datasets={"then": "then.csv", "now": "full.csv"}, **settings)
     project.configure(datasets={"then": "then.csv", "now": {"path": "now.csv", "labelled": False}}, **settings)
     outcome = project.run("--format", FORMATS)

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 from scipy import stats
-from sklearn import metrics as sk
 from support import (
+    ONE_TAGGER,
     TAGS,
     TWO_TAGGERS,
     assert_close,
@@ -54,12 +54,35 @@ def test_equal_clusters_give_the_errors_of_statsmodels_and_a_t_test_of_their_mea
     )
 
 
+# The metrics from their definitions, since thousands of calls to scikit-learn take seconds. `y` is boolean.
+
+
+def auc(y, s, w):
+    wins = (np.sign(s[y, np.newaxis] - s[~y]) + 1) / 2
+    return w[y] @ wins @ w[~y] / (w[y].sum() * w[~y].sum())
+
+
+def average_precision(y, s, w):
+    flagged = s >= s[y, np.newaxis]  # at the score of each positive
+    return np.average(flagged @ (w * y) / (flagged @ w), weights=w[y])
+
+
+def f1(y, flagged, w):
+    return 2 * w[y & flagged].sum() / (w[y].sum() + w[flagged].sum())
+
+
+def mcc(y, flagged, w):
+    """The correlation of flags, which may have a column for each class."""
+    y, flagged = (flags - np.average(flags, axis=0, weights=w) for flags in (y, flagged))
+    return np.sum(w @ (y * flagged)) / np.sqrt(np.sum(w @ y**2) * np.sum(w @ flagged**2))
+
+
 ORACLES = {
-    "roc_auc": sk.roc_auc_score,
-    "average_precision": sk.average_precision_score,
-    "brier": sk.brier_score_loss,
-    "f1": lambda y, s, **how: sk.f1_score(y, s >= 0.5, **how),
-    "mcc": lambda y, s, **how: sk.matthews_corrcoef(y, s >= 0.5, **how),
+    "roc_auc": auc,
+    "average_precision": average_precision,
+    "brier": lambda y, s, w: np.average((s - y) ** 2, weights=w),
+    "f1": lambda y, s, w: f1(y, s >= 0.5, w),
+    "mcc": lambda y, s, w: mcc(y, s >= 0.5, w),
 }
 
 
@@ -75,7 +98,7 @@ def test_weighted_errors_and_differences_match_the_jackknife_over_clusters(weigh
     y, s, t, w, patient = (frame[name].to_numpy() for name in ("y", "s", "t", "w", "patient"))
 
     def value_and_gain(kept):
-        first, second = (ORACLES[metric](y[kept], scores[kept], sample_weight=w[kept]) for scores in (s, t))
+        first, second = (ORACLES[metric](y[kept] == 1, scores[kept], w[kept]) for scores in (s, t))
         return first, second - first
 
     own, paired = jackknife_error(value_and_gain, patient)
@@ -129,8 +152,13 @@ def test_averages_over_tags_match_the_jackknife_over_clusters(average):
     frame = tagged(240).sort_values("p_cat")
     patient = np.arange(240) // 3
     y, p = tag_arrays(frame)
-    found = evaluate(frame.assign(patient=patient), **TWO_TAGGERS, cluster="patient")
-    expected = jackknife_error(lambda kept: sk.roc_auc_score(y[kept], p[kept], average=average), patient)
+    found = evaluate(frame.assign(patient=patient), **ONE_TAGGER, cluster="patient", thresholds=[])
+
+    def averaged(kept):
+        tags = zip(y[kept].T, p[kept].T, strict=True) if average == "macro" else [(y[kept].ravel(), p[kept].ravel())]
+        return np.mean([auc(truth == 1, scores, np.ones(len(scores))) for truth, scores in tags])
+
+    expected = jackknife_error(averaged, patient)
     assert found.metric("roc_auc", model="m", average=average)["se"] == pytest.approx(expected, rel=0.06)
     assert len(found["datasets"][0]["clusters"]["holding"]) == len(TAGS)
 
@@ -142,7 +170,12 @@ def test_hand_till_matches_the_jackknife_over_clusters():
     found = evaluate(
         frame.assign(patient=patient), classes=[0, 1, 2], models={"m": {"scores": "p{class}"}}, cluster="patient"
     )
-    expected = jackknife_error(lambda kept: sk.roc_auc_score(y[kept], p[kept], multi_class="ovo"), patient)
+
+    def hand_till(kept):
+        pairs = [(i, kept & ((y == i) | (y == j))) for i in range(3) for j in range(3) if i != j]
+        return np.mean([auc(y[rows] == i, p[rows, i], np.ones(rows.sum())) for i, rows in pairs])
+
+    expected = jackknife_error(hand_till, patient)
     assert found.metric("roc_auc", model="m", average="hand_till")["se"] == pytest.approx(expected, rel=0.06)
 
 
@@ -175,7 +208,8 @@ def in_order(task):
 @pytest.mark.parametrize("task", SAMPLES)
 def test_every_engine_agrees_in_any_row_order(project, engine, task):
     frame, settings, expected = in_order(task)
-    found = project.evaluate(frame.sample(frac=1, random_state=0), **settings, engine=engine)
+    frame.sample(frac=1, random_state=0).to_parquet(project.folder / "data.parquet", row_group_size=40, index=False)
+    found = project.evaluate(name="data.parquet", **settings, engine=engine)
     for name in ("metrics", "comparisons", "gaps", "calibration", "datasets"):
         assert_close(found[name], expected[name], 1e-7)
 
@@ -294,7 +328,7 @@ def test_too_many_clusters_are_refused(project, monkeypatch):
 
 def test_the_report_gives_the_clusters_and_their_widening(project):
     project.configure(patients(), **CLUSTERED, id="patient")
-    assert project.run().status == 0
+    assert project.run("--format", "markdown").status == 0
     page, found = (project.out / "report.md").read_text(), project.results()
     assert "in 40 clusters" in page
     assert f"× {found.metric('roc_auc', model='m')['widening']:.1f}" in page

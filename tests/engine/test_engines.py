@@ -79,7 +79,9 @@ def test_engines_and_partitions_agree(project, references, engine, job):
     if job not in references:
         frame.to_parquet(project.folder / "whole.parquet")
         references[job] = project.evaluate(name="whole.parquet", **settings)
-    found = project.evaluate(name="parts", engine=engine, **settings)
+    # Text is cut by bytes. Each of these gives batches of 15 to 50 rows.
+    batch_rows = {"parquet": 40, "csv": 160, "jsonl": 240}[kind]
+    found = project.evaluate(name="parts", engine=engine | {"batch_rows": batch_rows}, **settings)
     assert found["provenance"]["engine"] == engine["name"]
     assert_close(numbers(found), numbers(references[job]))
 

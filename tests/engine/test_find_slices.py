@@ -3,6 +3,7 @@
 import html
 import json
 import re
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -403,11 +404,17 @@ def twice_weak(rows):
     return with_errors(frame, inside(frame, PLANTED) | (frame.age < 32), 0.9)
 
 
+@cache
+def twice_weak_searched(rows):
+    frame = twice_weak(rows)
+    return frame, search(frame)
+
+
 @pytest.mark.parametrize("name", WRITERS)
 def test_every_format_gives_the_same_slices(tmp_path, name):
-    frame = twice_weak(2500)
+    frame, expected = twice_weak_searched(2500)
     WRITERS[name](frame, tmp_path / name)
-    found, expected = search_file(tmp_path / name), search(frame)
+    found = search_file(tmp_path / name)
     assert sorted(found["slice_searches"][0]["columns"]) == ["age", "channel", "region"]
     assert len(expected["weak_slices"]) == 2
     assert found["weak_slices"] == expected["weak_slices"]
@@ -415,9 +422,9 @@ def test_every_format_gives_the_same_slices(tmp_path, name):
 
 @pytest.mark.parametrize("name", ["plain.csv", "german.csv", "blanks.txt", "narrow.parquet"])
 def test_many_different_numbers_are_read_alike_too(tmp_path, name):
-    frame = twice_weak(12_000)
+    frame, expected = twice_weak_searched(12_000)
     WRITERS[name](frame, tmp_path / name)
-    assert search_file(tmp_path / name)["weak_slices"] == search(frame)["weak_slices"]
+    assert search_file(tmp_path / name)["weak_slices"] == expected["weak_slices"]
 
 
 def test_a_column_is_text_if_any_batch_holds_text():

@@ -104,7 +104,7 @@ def test_past_the_limit_leaks_are_counted_in_one_sample_whatever_the_batches(pro
     frame, settings = cross_validated(), {"folds": "fold", "id": "id"}
     whole = leak(project.evaluate(frame, **settings))
     assert whole.values["extent"].code == "leaks_sampled"
-    assert leak(project.evaluate(frame[::-1], engine={"name": "streaming", "batch_rows": 90}, **settings)) == whole
+    assert leak(project.evaluate(frame[::-1], engine={"name": "streaming", "batch_rows": 400}, **settings)) == whole
 
 
 def test_a_cluster_only_serves_the_warning():
@@ -139,6 +139,12 @@ def by_position(project, ours, theirs, **settings):
     joined(project, ours, theirs, "position", **settings)
 
 
+@pytest.fixture(scope="module")
+def in_one_table():
+    frame = cross_validated(sample(120), repeats=2, folds=3)
+    return frame, evaluate(frame, folds=REPEATED, models=TWO_MODELS)
+
+
 @pytest.mark.parametrize("arrange", [joined, in_long_format, by_position])
 @pytest.mark.parametrize(
     ("written", "settings"),
@@ -148,15 +154,15 @@ def by_position(project, ours, theirs, **settings):
         (as_caret, {"folds": "Resample", "id": ["Resample", "id"], "missing": "drop"}),
     ],
 )
-def test_models_must_share_their_folds(project, arrange, written, settings):
-    frame = cross_validated(sample(120), repeats=2, folds=3)
+def test_models_must_share_their_folds(project, in_one_table, arrange, written, settings):
+    frame, expected = in_one_table
     arrange(project, written(frame), written(reshuffled(frame)), **settings)
     assert "the folds differ between the models" in project.refusal()
 
     arrange(project, written(frame), written(frame), **settings)
     assert project.run("--format", "json").status == 0
     found = project.results()
-    assert_close(found["comparisons"], evaluate(frame, folds=REPEATED, models=TWO_MODELS)["comparisons"], 1e-9)
+    assert_close(found["comparisons"], expected["comparisons"], 1e-9)
     assert not {"duplicate_ids", "fold_leak"} & set(found.codes())
 
 

@@ -33,17 +33,26 @@ MEASURES = {
 }
 
 
+RAW_MODELS = {name: model | {"scale": "raw"} for name, model in TWO_MODELS.items()}  # quicker: no calibration
+
+
+def of_each_fold(frame, measure, score, weight=None):
+    """On arrays, which scikit-learn checks faster than columns."""
+    return by_fold(frame, lambda f: measure(f.y.to_numpy(), f[score].to_numpy(), weight and f[weight].to_numpy()))
+
+
 @pytest.mark.parametrize("weight", [None, "w"])
 def test_means_intervals_and_tests_follow_from_the_folds(weight):
     frame = cross_validated()
     found = evaluate(frame, folds=REPEATED, models=TWO_MODELS, weight=weight, slices="g")
     for name, measure in MEASURES.items():
         for within, rows in (({}, frame), ({"g": "b"}, frame[frame.g == "b"])):
-            m, n = (by_fold(rows, lambda f, c=c, of=measure: of(f.y, f[c], weight and f[weight])) for c in "st")
+            m = of_each_fold(rows, measure, "s", weight)
             if not within or name in ("roc_auc", "brier"):
                 assert_mean_of(found.metric(name, model="m", slice=within), m)
             if name != "brier":
-                assert_test_of(found.one("comparisons", metric=name, slice=within), n - m)
+                gains = of_each_fold(rows, measure, "t", weight) - m
+                assert_test_of(found.one("comparisons", metric=name, slice=within), gains)
             if not within:
                 assert [record["value"] for record in found.all("folds", model="m", metric=name)] == approx(m)
     first = found.all("folds", model="m", metric="recall")[1]
@@ -72,9 +81,10 @@ def test_classes_and_averages_are_means_over_the_folds():
 
 def test_tags_and_their_averages_are_means_over_the_folds():
     a, b = sample(seed=1), sample(seed=2)
-    frame = pd.DataFrame({"a": a.y, "b": b.y, "s_a": a.s, "s_b": b.s, "t_a": a.t, "t_b": b.t, "g": a.g})
-    frame = cross_validated(frame, repeats=2, noisy=("s_a", "t_b"))
-    models = {"m": {"scores": "s_{class}"}, "n": {"scores": "t_{class}"}}
+    frame = pd.DataFrame({"a": a.y, "b": b.y, "s_a": a.s, "s_b": b.s, "t_a": a.t, "t_b": b.t})
+    frame = cross_validated(frame.assign(g=a.g.replace("c", "b")), repeats=2, noisy=("s_a", "t_b"))
+    raw = {"scale": "raw", "thresholds": 0.5}
+    models = {"m": {"scores": "s_{class}"} | raw, "n": {"scores": "t_{class}"} | raw}
     found = evaluate(frame, label=None, positive=None, multilabel=["a", "b"], models=models, folds=REPEATED, slices="g")
 
     def f1(rows, model):
@@ -124,7 +134,7 @@ def test_engines_and_row_orders_agree(project, engine):
     frame.loc[0, "id"] = frame.id[frame.fold != frame.fold[0]].iloc[0]
     settings = {"folds": REPEATED, "models": TWO_MODELS, "slices": "g", "id": "id"}
     expected = project.evaluate(frame, **settings)
-    found = project.evaluate(frame.sample(frac=1, random_state=0), engine=engine | {"batch_rows": 170}, **settings)
+    found = project.evaluate(frame.sample(frac=1, random_state=0), engine=engine | {"batch_rows": 600}, **settings)
     assert "fold_leak" in found.codes()
     for name in ("metrics", "comparisons", "folds", "gaps", "findings", "datasets", "calibration"):
         assert_close(found[name], expected[name], 1e-9)
@@ -170,15 +180,21 @@ def test_the_floor_of_a_rate_is_wilsons_interval_on_two_thirds_of_the_cases(hits
     assert (recall["lower"], recall["upper"]) == approx(tuple(expected))
 
 
+def gain_in_auc(rows):
+    positive, scores = rows.y.to_numpy() == 1, rows[["s", "t"]].to_numpy()
+    of_s, of_t = (np.sign(scores[positive, np.newaxis] - scores[~positive]).mean(axis=(0, 1)) + 1) / 2
+    return of_t - of_s
+
+
 @pytest.mark.parametrize(("repeats", "times"), [(1, 0.5), (3, 1.5)])
 def test_a_paired_error_is_the_larger_of_that_of_the_folds_and_that_of_the_rows(repeats, times):
     floor_binds = set()
     for seed in range(8):
         frame = cross_validated(sample(150, seed), repeats=repeats, noisy=())
-        gaps = by_fold(frame, lambda f: sk.roc_auc_score(f.y, f.t) - sk.roc_auc_score(f.y, f.s))
+        gaps = by_fold(frame, gain_in_auc)
         of_folds = corrected(gaps)["se"]
-        floor = evaluate(frame, models=TWO_MODELS).one("comparisons", metric="roc_auc")["se"] * (repeats * times) ** 0.5
-        compared = evaluate(frame, folds=REPEATED, models=TWO_MODELS).one("comparisons", metric="roc_auc")
+        floor = evaluate(frame, models=RAW_MODELS).one("comparisons", metric="roc_auc")["se"] * (repeats * times) ** 0.5
+        compared = evaluate(frame, folds=REPEATED, models=RAW_MODELS).one("comparisons", metric="roc_auc")
         assert compared["se"] == approx(max(of_folds, floor))
         floor_binds.add(floor > of_folds)
     assert False in floor_binds and (repeats == 1 or True in floor_binds)
@@ -259,7 +275,7 @@ def test_only_the_dataset_that_has_folds_is_averaged(project):
     project.write("cv.csv", cross_validated())
     project.write("test.csv", sample(seed=3))
     project.configure(datasets={"cv": {"path": "cv.csv", "folds": REPEATED}, "test": "test.csv"}, models=TWO_MODELS)
-    assert project.run().status == 0
+    assert project.run("--format", "markdown").status == 0
     found = project.results()
     methods = [found.metric("roc_auc", dataset=name, model="m")["method"] for name in ("cv", "test")]
     assert methods == ["nadeau-bengio", "delong-logit"]

@@ -9,7 +9,6 @@ from sklearn import metrics as sk
 from support import (
     BOTH,
     GAINS,
-    MODELS,
     REPEATED,
     answers,
     assert_mean_of,
@@ -38,22 +37,25 @@ def accuracy(rows, model):
 
 
 def f1_of_tags(rows, model):
-    return sk.f1_score(rows[["t0", "t1", "t2"]], rows.filter(regex=f"^{model}_") >= 0, average="macro")
+    truth, logits = rows[["t0", "t1", "t2"]].to_numpy(), rows.filter(regex=f"^{model}_").to_numpy()
+    return sk.f1_score(truth, logits >= 0, average="macro")
 
 
 @pytest.mark.parametrize(
-    ("task", "metric", "measure"),
+    ("task", "metric", "measure", "thresholds"),
     [
-        ("binary", "roc_auc", auc),
-        ("binary", "f1", f1),
-        ("multiclass", "accuracy", accuracy),
-        ("multilabel", "f1", f1_of_tags),
+        ("binary", "roc_auc", auc, None),
+        ("binary", "f1", f1, 0.5),
+        ("multiclass", "accuracy", accuracy, None),
+        ("multilabel", "f1", f1_of_tags, 0),
     ],
 )
-def test_the_ranking_tests_every_pair_fold_by_fold(task, metric, measure):
-    frame, settings = (binary(), {"models": MODELS}) if task == "binary" else with_three(task)
+def test_the_ranking_tests_every_pair_fold_by_fold(task, metric, measure, thresholds):
+    frame, settings = (binary(), {"models": {m: {"score": m} for m in GAINS}}) if task == "binary" else with_three(task)
+    for model in settings["models"].values():
+        model["scale"] = "raw"  # which spares fitting the calibration of every fold
     frame = cross_validated(frame, repeats=2, noisy=())
-    found = evaluate(frame, folds=REPEATED, decide=metric, baseline="c", **settings)
+    found = evaluate(frame, folds=REPEATED, decide=metric, baseline="c", thresholds=thresholds, **settings)
     values = {model: by_fold(frame, lambda rows, m=model: measure(rows, m)) for model in GAINS}
     assert by_model(found, "value") == approx({model: own.mean() for model, own in values.items()})
 

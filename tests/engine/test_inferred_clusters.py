@@ -31,6 +31,7 @@ def clusters_of(found):
 
 
 def test_a_repeated_id_is_the_cluster(project, engine):
+    engine = engine | {"batch_rows": 100}
     settings = {"engine": engine, "slices": ["g"], "weight": "w", "models": {"m": "s", "n": "t"}}
     inferred = project.evaluate(patients(), id="patient", **settings)
     declared = project.evaluate(cluster="patient", **settings)

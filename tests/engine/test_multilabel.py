@@ -61,18 +61,25 @@ def two_taggers():
     return evaluate(tagged(150), **TWO_TAGGERS)
 
 
+def auc(y, scores):
+    return (np.sign(scores[y == 1, np.newaxis] - scores[y == 0]).mean() + 1) / 2
+
+
+def f1(y, scores):
+    return 2 * y[scores >= 0.5].sum() / (y.sum() + (scores >= 0.5).sum())
+
+
 @cache
 def without_each_row(metric, prefix):
-    """By average, its value without each row in turn. One call gives all tags, since scikit-learn's are slow."""
+    """By average, its value without each row in turn."""
     y, p = tag_arrays(tagged(150), prefix)
-    oracle, answers = (sk.roc_auc_score, p) if metric == "roc_auc" else (sk.f1_score, p >= 0.5)
+    oracle = auc if metric == "roc_auc" else f1
     values = {average: [] for average in AVERAGES}
     for kept in ~np.eye(len(y), dtype=bool):
-        of_tags = oracle(y[kept], answers[kept], average=None)
-        values["macro"].append(of_tags.mean())
+        of_tags = list(map(oracle, y[kept].T, p[kept].T))
+        values["macro"].append(np.mean(of_tags))
         values["weighted"].append(np.average(of_tags, weights=y[kept].sum(axis=0)))
-        if prefix == "p":
-            values["micro"].append(oracle(y[kept].ravel(), answers[kept].ravel()))
+        values["micro"].append(oracle(y[kept].ravel(), p[kept].ravel()))
     return {average: np.array(own) for average, own in values.items()}
 
 
@@ -116,7 +123,7 @@ def from_a_frame():
 
 
 def test_every_engine_agrees(project, engine, from_a_frame):
-    found = project.evaluate(tagged(130), **WITH_A_RULE, engine=engine)
+    found = project.evaluate(tagged(130), **WITH_A_RULE, engine=engine | {"batch_rows": 150})
     for name in ("metrics", "comparisons", "gaps", "operating_points"):
         assert_close(found[name], from_a_frame[name], 1e-9)
 
@@ -133,16 +140,20 @@ WAYS_TO_LIST = {
 }
 
 
-@pytest.mark.parametrize("way", WAYS_TO_LIST)
-def test_cells_that_list_tags_equal_a_column_for_each(project, way):
+@pytest.fixture(scope="module")
+def from_flags():
     frame = tagged(60)
-    y, p = tag_arrays(frame)
-    flags = {f"said_{tag}": column for tag, column in zip(TAGS, (p >= 0.5).T, strict=True)}
-    expected = evaluate(frame.assign(**flags), **(ONE_TAGGER | {"models": {"m": {"prediction": "said_{class}"}}}))
+    flags = {f"said_{tag}": frame[f"p_{tag}"] >= 0.5 for tag in TAGS}
+    return evaluate(frame.assign(**flags), **(ONE_TAGGER | {"models": {"m": {"prediction": "said_{class}"}}}))
+
+
+@pytest.mark.parametrize("way", WAYS_TO_LIST)
+def test_cells_that_list_tags_equal_a_column_for_each(project, from_flags, way):
+    y, p = tag_arrays(tagged(60))
     lists = pd.DataFrame({"id": range(60), "tags": listed(y, WAYS_TO_LIST[way])})
     lists["said"] = listed(p >= 0.5, WAYS_TO_LIST[way])
     found = project.evaluate(lists, **(ONE_TAGGER | {"label": "tags", "models": {"m": {"prediction": "said"}}}))
-    assert_close(found["metrics"], expected["metrics"])
+    assert_close(found["metrics"], from_flags["metrics"])
 
 
 @pytest.fixture(scope="module")
@@ -249,9 +260,10 @@ def test_a_report_with_everything_renders_verifies_and_has_a_history(project):
         "checks": [{"metric": "f1", "versus": "previous", "min": -0.5}],
         "report": {"formats": ["html", "markdown", "csv", "junit", "model-card"]},
     }
-    for seed, status in ((0, 1), (1, 0)):  # the first run has nothing to check
-        project.configure(tagged(seed=seed), **settings)
-        assert project.run().status == status
+    project.configure(tagged(seed=0), **settings)
+    assert project.run("--format", "json").status == 1  # the first run has nothing to check
+    project.configure(tagged(seed=1), **settings)
+    assert project.run().status == 0
     assert {check["status"] for check in project.results()["checks"]} == {"pass"}
     page = (project.out / "report.md").read_text()
     assert "300 cases" in page

@@ -17,7 +17,7 @@ PAST_A_LIMIT = [
 
 @pytest.mark.parametrize(("settings", "expected"), PAST_A_LIMIT)
 def test_in_many_batches(project, engine, settings, expected):
-    assert expected in project.refusal(DATA, engine=engine, **settings)
+    assert expected in project.refusal(DATA, engine=engine | {"batch_rows": 400}, **settings)
 
 
 @pytest.mark.parametrize(("settings", "expected"), PAST_A_LIMIT)

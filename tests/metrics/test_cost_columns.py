@@ -22,7 +22,7 @@ def losses(frame, flagged, fp=5):
 def test_expected_cost_is_the_weighted_mean_loss_on_every_engine(project, engine):
     frame = priced(sample())
     costs = {"fp": "fee", "fn": "amount"}
-    found = project.evaluate(frame, costs=costs, weight="w", count="n", slices="g", engine=engine)
+    found = project.evaluate(frame, costs=costs, weight="w", count="n", slices="g", engine=engine | {"batch_rows": 250})
     for within, rows in [({}, frame), ({"g": "b"}, frame[frame.g == "b"])]:
         expected = np.average(losses(rows, rows.s >= 0.5, rows.fee), weights=rows.w * rows.n)
         assert found.value("expected_cost", slice=within) == pytest.approx(expected)
@@ -62,7 +62,7 @@ def test_clusters_give_the_hc2_error():
 def test_a_rule_finds_the_cheapest_threshold(project, engine, weight):
     frame = priced(sample())
     rule = {"name": "cheapest", "minimize": "expected_cost"}
-    found = project.evaluate(frame, costs=COSTS, thresholds=rule, weight=weight, engine=engine)
+    found = project.evaluate(frame, costs=COSTS, thresholds=rule, weight=weight, engine=engine | {"batch_rows": 250})
     spent = {t: np.average(losses(frame, frame.s >= t), weights=frame.w if weight else None) for t in set(frame.s)}
     assert found.one("operating_points")["threshold"] == min(spent, key=spent.get)
     assert found.value("expected_cost") == pytest.approx(min(spent.values()))

@@ -83,7 +83,8 @@ def test_errors_and_paired_errors_are_near_the_jackknife():
     found, rows = evaluate(frame, **ORDINAL), np.arange(100)
 
     def value_and_gain(metric, kept):
-        near, exact = (reference(metric, frame[kept], model) for model in ("near", "exact"))
+        y, *answers = frame[["y", "near", "exact"]].to_numpy()[kept].T
+        near, exact = (REFERENCES[metric](y[own != NO_ANSWER], own[own != NO_ANSWER]) for own in answers)
         return near, near - exact
 
     for metric in REFERENCES:

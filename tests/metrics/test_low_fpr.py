@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.integrate import trapezoid
 from sklearn import metrics as sk
 from statsmodels.stats.proportion import proportion_confint
 from support import (
@@ -51,6 +52,14 @@ def test_lower_scores_may_mean_positive():
     assert found.value("partial_auc_0.1") == pytest.approx(sk.roc_auc_score(frame.y, frame.s, max_fpr=0.1))
 
 
+def partial_auc(y, scores, rate):
+    """The area up to the rate, as McClish standardises it. Quicker than scikit-learn's, for the jackknife."""
+    flagged = scores >= np.append(np.inf, np.unique(scores)[::-1])[:, np.newaxis]
+    fpr, tpr = (flagged[:, y == label].mean(axis=1) for label in (0, 1))
+    area = trapezoid([*tpr[fpr <= rate], np.interp(rate, fpr, tpr)], [*fpr[fpr <= rate], rate])
+    return (1 + (area - rate**2 / 2) / (rate - rate**2 / 2)) / 2
+
+
 @pytest.mark.parametrize("cluster", [None, "patient"])
 def test_errors_of_the_partial_area_are_near_the_jackknife(cluster):
     frame = patients(120)
@@ -58,9 +67,10 @@ def test_errors_of_the_partial_area_are_near_the_jackknife(cluster):
     units = frame.patient.to_numpy() if cluster else np.arange(len(frame)) % 150
 
     def area_and_gain(kept):
-        s, t = (sk.roc_auc_score(frame.y.to_numpy()[kept], frame[x].to_numpy()[kept], max_fpr=0.3) for x in "st")
+        s, t = (partial_auc(frame.y.to_numpy()[kept], frame[x].to_numpy()[kept], 0.3) for x in "st")
         return s, t - s
 
+    assert found.value("partial_auc_0.3", model="m") == pytest.approx(partial_auc(frame.y, frame.s.to_numpy(), 0.3))
     own, paired = jackknife_error(area_and_gain, units)
     assert found.metric("partial_auc_0.3", model="m")["se"] == pytest.approx(own, rel=0.15)
     assert found.one("comparisons", metric="partial_auc_0.3")["se"] == pytest.approx(paired, rel=0.15)
@@ -79,8 +89,9 @@ def test_the_interval_of_recall_allows_for_the_threshold_being_estimated():
 
 def test_the_paired_error_of_recall_is_near_the_bootstrap():
     frame, rng = sample(3000), np.random.default_rng(1)
-    draws = [frame.iloc[rng.integers(0, len(frame), len(frame))] for _ in range(200)]
-    differences = [best_recall(rows.y, rows.t, 0.2) - best_recall(rows.y, rows.s, 0.2) for rows in draws]
+    y, s, t = (frame[column].to_numpy() for column in "yst")
+    draws = [rng.integers(0, len(frame), len(frame)) for _ in range(200)]
+    differences = [best_recall(y[rows], t[rows], 0.2) - best_recall(y[rows], s[rows], 0.2) for rows in draws]
     found = evaluate(frame, max_fpr=0.2, models=MODELS).one("comparisons", metric="recall_at_fpr_0.2")
     assert found["se"] == pytest.approx(np.std(differences), rel=0.25)
 
@@ -104,6 +115,7 @@ def test_other_thresholds_and_the_engine_change_nothing(project, engine):
         return [r for name in ("metrics", "comparisons") for r in found[name] if r["metric"].endswith("_0.1")]
 
     settings = {"max_fpr": 0.1, "models": MODELS, "weight": "w", "slices": "g"}
+    engine = engine | {"batch_rows": 300}
     other = project.evaluate(sample(), engine=engine, thresholds=np.linspace(0.5, 0.9, 30).tolist(), **settings)
     assert_close(numbers(other), numbers(evaluate(sample(), **settings)), 1e-9)
 

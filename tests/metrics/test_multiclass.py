@@ -36,10 +36,12 @@ def test_values_match_scikit_learn(seed, classes, weight):
         "roc_auc": lambda average: sk.roc_auc_score(one_hot, p, average=average, **k),
         "average_precision": lambda average: sk.average_precision_score(one_hot, p, average=average, **k),
     }
+    sizes = np.bincount(y, k["sample_weight"])
     for name, oracle in per_class.items():
-        assert [found.value(name, class_=str(c)) for c in range(classes)] == pytest.approx(oracle(None))
-        for average in ("macro", "micro", "weighted"):
-            assert found.value(name, average=average) == pytest.approx(oracle(average)), (name, average)
+        own = oracle(None)
+        assert [found.value(name, class_=str(c)) for c in range(classes)] == pytest.approx(own)
+        averages = {"macro": own.mean(), "micro": oracle("micro"), "weighted": np.average(own, weights=sizes)}
+        assert {average: found.value(name, average=average) for average in averages} == pytest.approx(averages), name
     assert np.allclose(found["matrices"][0]["counts"], sk.confusion_matrix(y, predicted, **k))
     if not weight:
         assert found.value("roc_auc", average="hand_till") == pytest.approx(sk.roc_auc_score(y, p, multi_class="ovo"))

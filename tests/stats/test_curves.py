@@ -42,10 +42,11 @@ def height_range(y, s, x):
 @given(small_frames(most=8).filter(lambda frame: frame.y.nunique() == 2))
 def test_dominance_matches_exact_fractions(frame):
     negatives = range(int((frame.y == 0).sum()) + 1)
-    leads = np.array([height_range(frame.y, frame.s, x) - height_range(frame.y, frame.t, x) for x in negatives])
+    y, s, t = (frame[column].to_numpy() for column in "yst")
+    leads = np.array([height_range(y, s, x) - height_range(y, t, x) for x in negatives])
     relations = {(True, True): "crosses", (True, False): "encloses", (False, True): "enclosed", (False, False): "equal"}
     above, below = bool((leads > 0).any()), bool((leads < 0).any())
-    found = evaluate(frame, models={"a": {"score": "s"}, "b": {"score": "t"}})
+    found = evaluate(frame, models={"a": {"score": "s", "scale": "raw"}, "b": {"score": "t", "scale": "raw"}})
     for curve in ("roc", "pr"):
         assert found.one("dominance", curve=curve, model="a")["relation"] == relations[above, below]
         assert found.one("dominance", curve=curve, model="b")["relation"] == relations[below, above]

@@ -65,11 +65,11 @@ def test_five_hits_in_five_are_not_certainty():
 
 def test_auc_gets_delongs_variance_on_either_scale():
     frame = sample()
-    auc, se, z = sk.roc_auc_score(frame.y, frame.s), delong_se(*placements(frame.y, frame.s)), norm.ppf(0.975)
-    on_logits = expit(logit(auc) + np.array([-z, z]) * se / (auc * (1 - auc)))
+    area, se, z = sk.roc_auc_score(frame.y, frame.s), delong_se(*placements(frame.y, frame.s)), norm.ppf(0.975)
+    on_logits = expit(logit(area) + np.array([-z, z]) * se / (area * (1 - area)))
     assert limits(evaluate(frame).metric("roc_auc")) == pytest.approx(tuple(on_logits))
     assert limits(evaluate(frame, intervals={"auc": "wald"}).metric("roc_auc")) == pytest.approx(
-        (auc - z * se, auc + z * se)
+        (area - z * se, area + z * se)
     )
 
 
@@ -88,23 +88,52 @@ def test_ratios_and_kappa_match_statsmodels():
     assert found.metric("kappa")["se"] == pytest.approx(cohens_kappa(table).std_kappa)
 
 
+# The metrics from their definitions, since thousands of calls to scikit-learn take seconds. `y` is boolean.
+
+
+def auc(y, s, w):
+    wins = (np.sign(s[y, np.newaxis] - s[~y]) + 1) / 2
+    return w[y] @ wins @ w[~y] / (w[y].sum() * w[~y].sum())
+
+
+def average_precision(y, s, w):
+    flagged = s >= s[y, np.newaxis]  # at the score of each positive
+    return np.average(flagged @ (w * y) / (flagged @ w), weights=w[y])
+
+
+def f1(y, flagged, w):
+    return 2 * w[y & flagged].sum() / (w[y].sum() + w[flagged].sum())
+
+
+def mcc(y, flagged, w):
+    """The correlation of flags, which may have a column for each class."""
+    y, flagged = (flags - np.average(flags, axis=0, weights=w) for flags in (y, flagged))
+    return np.sum(w @ (y * flagged)) / np.sqrt(np.sum(w @ y**2) * np.sum(w @ flagged**2))
+
+
+def ks(y, s, w):
+    flagged = s >= s[:, np.newaxis]
+    return np.abs(flagged @ (w * y) / w[y].sum() - flagged @ (w * ~y) / w[~y].sum()).max()
+
+
 BINARY_STATISTICS = {
-    "roc_auc": lambda y, s, w: sk.roc_auc_score(y, s, sample_weight=w),
-    "average_precision": lambda y, s, w: sk.average_precision_score(y, s, sample_weight=w),
-    "ks": lambda y, s, w: np.abs(np.subtract(*sk.roc_curve(y, s, sample_weight=w)[:2])).max(),
-    "f1": lambda y, s, w: sk.f1_score(y, s >= 0.5, sample_weight=w),
-    "mcc": lambda y, s, w: sk.matthews_corrcoef(y, s >= 0.5, sample_weight=w),
-    "recall": lambda y, s, w: sk.recall_score(y, s >= 0.5, sample_weight=w),
-    "log_loss": lambda y, s, w: sk.log_loss(y, s, sample_weight=w),
+    "roc_auc": auc,
+    "average_precision": average_precision,
+    "ks": ks,
+    "f1": lambda y, s, w: f1(y, s >= 0.5, w),
+    "mcc": lambda y, s, w: mcc(y, s >= 0.5, w),
+    "recall": lambda y, s, w: np.average(s[y] >= 0.5, weights=w[y]),
+    "log_loss": lambda y, s, w: np.average(-np.log(np.where(y, s, 1 - s)), weights=w),
 }
 
 
 @pytest.mark.parametrize("name", BINARY_STATISTICS)
 def test_weighted_errors_match_the_sandwich_definition(name):
     frame, statistic = sample(90), BINARY_STATISTICS[name]
-    y, s, t, w = (frame[column].to_numpy() for column in "ystw")
+    y, s, t, w = (column.to_numpy() for column in (frame.y == 1, frame.s, frame.t, frame.w))
     check = {"metric": name, "versus": "baseline", "min": -9, "max": 9}
     found = evaluate(frame.assign(n=COPIES), count="n", weight="w", models=PAIR, checks=check)
+    assert found.value(name, model="a") == pytest.approx(statistic(y, s, w))
     ours = [found.metric(name, model="a")["se"], found.one("comparisons", metric=name)["se"]]
     assert ours == pytest.approx(sandwich_ses(partial(statistic, y, s), partial(statistic, y, t), w), rel=1e-4)
 
@@ -119,30 +148,49 @@ def test_average_precision_nudges_each_positive_and_leaves_out_each_negative():
     assert evaluate(frame).metric("average_precision")["se"] == pytest.approx(expected, rel=1e-5)
 
 
+# In these, `y` has a column of flags for each class.
+
+
 def hand_till(y, p, w):
-    pairs = [(i, (y == i) | (y == j)) for i in range(3) for j in range(3) if i != j]
-    return np.mean([sk.roc_auc_score(y[rows] == i, p[rows, i], sample_weight=w[rows]) for i, rows in pairs])
+    pairs = [(i, y[:, i] | y[:, j]) for i in range(3) for j in range(3) if i != j]
+    return np.mean([auc(y[rows, i], p[rows, i], w[rows]) for i, rows in pairs])
+
+
+def quadratic_kappa(y, p, w):
+    true, predicted = y.argmax(axis=1), p.argmax(axis=1)
+    by_chance = np.average(np.subtract.outer(true, predicted) ** 2, weights=np.outer(w, w))
+    return 1 - np.average((true - predicted) ** 2, weights=w) / by_chance
+
+
+def precision(y, flagged, w):
+    return np.average(y[flagged], weights=w[flagged])
+
+
+def top(p):
+    return p == p.max(axis=1, keepdims=True)
+
+
+def by_class(statistic, y, p, w):
+    return [statistic(y[:, k], p[:, k], w) for k in range(3)]
 
 
 MULTICLASS_STATISTICS = {
-    ("f1", "macro"): lambda y, p, w: sk.f1_score(y, p.argmax(1), average="macro", sample_weight=w),
-    ("precision", "weighted"): lambda y, p, w: sk.precision_score(y, p.argmax(1), average="weighted", sample_weight=w),
-    ("f1", "micro"): lambda y, p, w: sk.f1_score(y, p.argmax(1), average="micro", sample_weight=w),
-    ("mcc", None): lambda y, p, w: sk.matthews_corrcoef(y, p.argmax(1), sample_weight=w),
-    ("kappa_quadratic", None): lambda y, p, w: sk.cohen_kappa_score(
-        y, p.argmax(1), weights="quadratic", sample_weight=w
-    ),
-    ("roc_auc", "weighted"): lambda y, p, w: sk.roc_auc_score(np.eye(3)[y], p, average="weighted", sample_weight=w),
-    ("roc_auc", "micro"): lambda y, p, w: sk.roc_auc_score(np.eye(3)[y], p, average="micro", sample_weight=w),
+    ("f1", "macro"): lambda y, p, w: np.mean(by_class(f1, y, top(p), w)),
+    ("precision", "weighted"): lambda y, p, w: np.average(by_class(precision, y, top(p), w), weights=w @ y),
+    ("f1", "micro"): lambda y, p, w: f1(y.ravel(), top(p).ravel(), w.repeat(3)),
+    ("mcc", None): lambda y, p, w: mcc(y, top(p), w),
+    ("kappa_quadratic", None): quadratic_kappa,
+    ("roc_auc", "weighted"): lambda y, p, w: np.average(by_class(auc, y, p, w), weights=w @ y),
+    ("roc_auc", "micro"): lambda y, p, w: auc(y.ravel(), p.ravel(), w.repeat(3)),
     ("roc_auc", "hand_till"): hand_till,
-    ("average_precision", "macro"): lambda y, p, w: sk.average_precision_score(np.eye(3)[y], p, sample_weight=w),
+    ("average_precision", "macro"): lambda y, p, w: np.mean(by_class(average_precision, y, p, w)),
 }
 
 
 @pytest.mark.parametrize(("name", "average"), MULTICLASS_STATISTICS)
 def test_multiclass_errors_match_the_sandwich_definition(name, average):
     frame, statistic = multiclass_sample(70, 3, seed=3), MULTICLASS_STATISTICS[name, average]
-    y, w = frame.y.to_numpy(), frame.w.to_numpy()
+    y, w = np.eye(3, dtype=bool)[frame.y], frame.w.to_numpy()
     p, q = (frame.filter(regex=f"^{prefix}").to_numpy() for prefix in "pq")
     check = {"metric": name, "average": average, "versus": "baseline", "min": -9, "max": 9}
     found = evaluate(

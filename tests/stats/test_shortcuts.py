@@ -90,15 +90,16 @@ def test_slices_that_are_fitted_together_do_not_disturb_each_other():
 AWKWARD = ['a,\n"b" NaN é', "},\n{", "=1+1", "null", "-0.0,", "1.0"]
 
 
-def with_awkward_slices():
+@pytest.fixture(scope="module")
+def results():
+    """With slices of awkward names."""
     names = AWKWARD + [f"g{number}" for number in range(30)]
     rows = pd.DataFrame({"y": [0, 1, 1, 0, 1], "s": [0.2, 0.9, 0.4, 0.6, 0.7]})
     frame = pd.concat(rows.assign(dataset=name) for name in names)
     return reportgen.evaluate(config_with(slices="dataset"), data={"test": frame})
 
 
-def test_each_record_is_written_as_the_json_module_would():
-    results = with_awkward_slices()
+def test_each_record_is_written_as_the_json_module_would(results):
     written = as_json(results._evaluation).decode()
     assert json.loads(written) == results.to_dict()
     lines = written.split(' "metrics": [\n  ')[1].split("\n ],\n")[0].split(",\n  ")
@@ -108,18 +109,17 @@ def test_each_record_is_written_as_the_json_module_would():
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize(("records", "field"), [("metrics", "value"), ("gaps", "difference")])
-def test_what_is_no_json_number_is_never_written(records, field, value):
-    evaluation = with_awkward_slices()._evaluation
-    setattr(getattr(evaluation, records)[-1], field, value)
+def test_what_is_no_json_number_is_never_written(results, monkeypatch, records, field, value):
+    evaluation = results._evaluation
+    monkeypatch.setattr(getattr(evaluation, records)[-1], field, value)
     with pytest.raises(ValueError, match="not JSON compliant"):
         as_json(evaluation)
 
 
-def test_the_csv_module_reads_back_every_record(tmp_path):
-    results = with_awkward_slices()
+def test_the_csv_module_reads_back_every_record(results, monkeypatch, tmp_path):
     numbers = [-0.0, 10.0, -100.0, 1e-7, -1.5e-10, 1e20, 1e300, 0.1 + 0.2, None]
     for record, number in zip(results._evaluation.metrics, numbers, strict=False):
-        record.value = number
+        monkeypatch.setattr(record, "value", number)
     reportgen.render(results, tmp_path, formats=["csv"])
     with (tmp_path / "metrics.csv").open(newline="", encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
@@ -131,6 +131,6 @@ def test_the_csv_module_reads_back_every_record(tmp_path):
             assert (float(cell) if isinstance(expected, float) else cell or None) == expected
 
 
-def test_records_are_indexed_by_their_addresses():
-    evaluation = with_awkward_slices()._evaluation
+def test_records_are_indexed_by_their_addresses(results):
+    evaluation = results._evaluation
     assert evaluation.indexed() == {record.address: record for record in evaluation.metrics}

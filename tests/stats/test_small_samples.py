@@ -80,9 +80,8 @@ def test_macro_average_precision_of_rare_tags_covers_that_of_guessing():
     rng, rows, tags = np.random.default_rng(0), 500, [f"t{number}" for number in range(30)]
     columns = {tag: (rng.random(rows) < 0.02).astype(int) for tag in tags}
     columns |= {f"p_{tag}": rng.random(rows) for tag in tags}
-    found = evaluate(
-        pd.DataFrame(columns), multilabel=tags, label=None, positive=None, models={"m": {"scores": "p_{class}"}}
-    )
+    models = {"m": {"scores": "p_{class}", "scale": "raw"}}
+    found = evaluate(pd.DataFrame(columns), multilabel=tags, label=None, positive=None, models=models)
     record = found.metric("average_precision", average="macro")
     assert record["lower"] <= 0.02 < record["value"] * 0.8
 
@@ -92,21 +91,28 @@ def test_noise_is_never_surely_better_than_guessing(folds):
     rng, rows, datasets = np.random.default_rng(0), np.arange(300 * 40), 40
     frame = pd.DataFrame({"y": (rows % 10 == 0).astype(int), "s": rng.random(len(rows))})
     frame = frame.assign(dataset=rows // 300, fold=rows // 10 % 5)
-    found = evaluate(frame, folds=folds, slices="dataset")
+    found = evaluate(frame, folds=folds, slices="dataset", models={"m": {"score": "s", "scale": "raw"}})
     for name, guessing in (("ks", 0), ("average_precision", 0.1)):
         records = of_each_dataset(found, "metrics", metric=name)
         assert len(records) == datasets
         assert coverage(records, guessing) >= 0.9
 
 
-@pytest.mark.parametrize("sampling", SAMPLINGS)
-@pytest.mark.parametrize("name", ["roc_auc", "f1", "accuracy", "log_loss"])
-def test_identical_models_are_equal_and_pass_a_confident_gate(sampling, name):
+GATED = ["roc_auc", "f1", "accuracy", "log_loss"]
+
+
+@pytest.fixture(scope="module", params=SAMPLINGS)
+def model_and_copy(request):
     frame = patients(60).assign(t=lambda rows: rows.s, fold=lambda rows: rows.patient % 3)
-    check = {"metric": name, "versus": "baseline", "no_worse_by": 0.001, "confident": True}
-    found = evaluate(frame, models={"m": "s", "copy": "t"}, checks=check, **sampling)
-    compared = found.one("comparisons", metric=name)
-    assert (compared["lower"], compared["upper"], compared["p_value"], found["verdict"]) == (0, 0, 1, "pass")
+    checks = [{"metric": name, "versus": "baseline", "no_worse_by": 0.001, "confident": True} for name in GATED]
+    return evaluate(frame, models={"m": "s", "copy": "t"}, checks=checks, **request.param)
+
+
+@pytest.mark.parametrize("name", GATED)
+def test_identical_models_are_equal_and_pass_a_confident_gate(model_and_copy, name):
+    compared = model_and_copy.one("comparisons", metric=name)
+    assert (compared["lower"], compared["upper"], compared["p_value"]) == (0, 0, 1)
+    assert model_and_copy.one("checks", metric=name)["status"] == model_and_copy["verdict"] == "pass"
 
 
 def test_models_are_identical_only_on_the_tags_on_which_they_agree():
@@ -134,7 +140,7 @@ def test_weighting_rare_tags_by_their_size_does_not_bias_their_loss():
     columns = {tag: (rng.random(rows) < 0.02).astype(int) for tag in tags}
     columns |= {f"p_{tag}": np.full(rows, 0.02) for tag in tags}
     models = {"m": {"scores": "p_{class}"}}
-    found = evaluate(pd.DataFrame(columns), multilabel=tags, label=None, positive=None, models=models)
+    found = evaluate(pd.DataFrame(columns), multilabel=tags, label=None, positive=None, models=models, thresholds=[])
     record = found.metric("brier", average="weighted")
     assert record["lower"] <= 0.02 * 0.98 < record["value"] - 1.96 * record["se"]
 
