@@ -161,7 +161,7 @@ def test_evaluate_writes_nothing_and_frames_replace_files(project):
         reportgen.evaluate(config, data={"tset": sample()})
 
 
-def test_run_render_and_load_results(project):
+def test_run_render_and_load_results(project, blank_figures):
     results = reportgen.run(project.configure(CLEAN), formats=["csv"])
     assert reportgen.load_results("outputs/config/results.json").to_dict() == results.to_dict()
     assert [path.name for path in reportgen.render(results, "again", formats="html")] == ["report.html", "results.json"]

@@ -184,11 +184,11 @@ def arrow_handles_signals():
 @pytest.mark.parametrize("enabled", [False, True])
 def test_a_run_leaves_arrows_signal_handlers_as_it_found_them(project, enabled):
     pa.enable_signal_handlers(enabled)
-    reportgen.run(project.configure(CLEAN), project.out)
+    reportgen.run(project.configure(CLEAN), project.out, formats=["json"])
     assert arrow_handles_signals() == enabled
 
 
-def test_every_command_that_reads_data_keeps_signals_from_arrow(project):
+def test_every_command_that_reads_data_keeps_signals_from_arrow(project, blank_figures):
     config = project.configure(CLEAN)
     for arguments in (["init", "data.csv"], ["run", config, "-o", project.out], ["verify", project.out]):
         pa.enable_signal_handlers(True)

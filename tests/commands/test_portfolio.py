@@ -182,7 +182,7 @@ def test_templates_can_be_replaced_and_run_in_the_sandbox(project):
     assert 'id="red"' in (project.out / "index.html").read_text()
 
 
-def test_the_example_shows_each_light(project):
+def test_the_example_shows_each_light(project, blank_figures):
     configs = sorted(ROOT.glob("configs/portfolio/audits/*.yaml"))
     outcome = portfolio(project, *configs, "--period", "2026-04..2026-06", "--set", f"history.path={project.folder}/h")
     assert outcome.status == 1, outcome

@@ -10,7 +10,7 @@ from reportgen.report.fonts import fallbacks_for
 
 
 @pytest.fixture
-def stored(project):
+def stored(project, blank_figures):
     report = {"sections": ["confusion", "data"], "formats": ["html", "markdown"]}
     project.configure(CLEAN, report=report, checks={"metric": "roc_auc", "min": 0.9})
     assert project.run().status == 1

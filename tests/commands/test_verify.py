@@ -173,15 +173,23 @@ JUDGEMENTS = {
 }
 
 
+@pytest.fixture(scope="module")
+def clusters_run_again(tmp_path_factory):
+    """The folder of release 1.2's sample, after a run of this release."""
+    folder = shutil.copytree(ROOT / "tests/stored/reports-1.2/clusters", tmp_path_factory.mktemp("this") / "clusters")
+    reportgen.run(folder / "config.yaml", folder / "out", formats=["json"])
+    return folder
+
+
 @pytest.mark.parametrize("judgement", JUDGEMENTS)
-def test_judgements_are_taken_as_stored_only_from_an_earlier_release(project, judgement):
+def test_judgements_are_taken_as_stored_only_from_an_earlier_release(project, clusters_run_again, judgement):
     out = sample_of_1_2(project, "clusters")
     rewrite(out, JUDGEMENTS[judgement])
     outcome = project.cli("verify", out)
     assert (outcome.status, "release 1.2.0" in outcome.out) == (0, True), outcome
     assert ("would give" in outcome.out) == (judgement == "verdict")
 
-    project.cli("run", out.parent / "config.yaml", "-o", out, "--format", "json")
+    out = shutil.copytree(clusters_run_again, project.folder / "again") / "out"
     rewrite(out, JUDGEMENTS[judgement])
     assert project.cli("verify", out).status == 1
 
@@ -401,7 +409,7 @@ def test_the_same_inputs_give_the_same_bytes(project):
     assert b"1970-01-02T00:00:00Z" in (project.folder / "1/report.md").read_bytes()
 
 
-def test_the_report_shows_the_digest_of_its_results_and_verify_prints_it(project):
+def test_the_report_shows_the_digest_of_its_results_and_verify_prints_it(project, blank_figures):
     project.configure("y,s\n1,0.9\n0,0.2\n1,0.4\n0,0.6\n")
     project.run("--format", "markdown")
     digest = hashlib.sha256((project.out / "results.json").read_bytes()).hexdigest()

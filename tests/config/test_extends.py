@@ -187,7 +187,7 @@ def test_an_idle_key_changes_nothing_if_inherited_and_is_refused_if_not(project,
     project.configure(models={"m": {"prediction": "p"}})
     plain = reportgen.evaluate("config.yaml").to_dict()["metrics"]
     assert project.run("--set", key.replace(": ", "=", 1).replace("{sheet", "{path: data.csv, sheet")).status == 2
-    assert project.run("--set", "extends=house.yaml").status == 0
+    assert project.run("--set", "extends=house.yaml", "--format", "json").status == 0
     assert project.results()["metrics"] == plain
     assert project.cli("verify", "out").status == 0
 

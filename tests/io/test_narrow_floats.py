@@ -11,7 +11,8 @@ from support import Found, config_with
 import reportgen
 
 TENTHS = [n / 10 for n in range(1, 10)]
-FLAGGED = list(range(9, 0, -1))
+# A float32 lies above 0.1 and below 0.7, and a float16 the other way round. Both lie below 0.9, in the last row.
+THRESHOLDS, FLAGGED = [0.1, 0.7, 0.9], [9, 3, 1]
 ONES, IDS = [1] * 9, list(range(9))
 
 
@@ -55,14 +56,14 @@ COLUMNS = {
 @pytest.mark.parametrize("form", COLUMNS)
 def test_columns_in_memory(scores, form):
     make, model = COLUMNS[form]
-    config = config_with(models={"m": model}, thresholds=TENTHS, intervals=False)
+    config = config_with(models={"m": model}, thresholds=THRESHOLDS, intervals=False)
     found = reportgen.evaluate(config, data={"test": {"y": ONES, "s": make(scores)}})
     assert flagged(Found(found.to_dict())) == FLAGGED
 
 
 @pytest.mark.parametrize("form", [form for form in COLUMNS if form != "path" and "text" not in form])
 def test_arrays(scores, form):
-    found = reportgen.evaluate_arrays(ONES, {"m": COLUMNS[form][0](scores)}, positive=1, thresholds=TENTHS)
+    found = reportgen.evaluate_arrays(ONES, {"m": COLUMNS[form][0](scores)}, positive=1, thresholds=THRESHOLDS)
     assert flagged(Found(found.to_dict())) == FLAGGED
 
 
@@ -84,7 +85,7 @@ def test_parts_of_one_type_or_several(project, scores, road, last_part, model):
         "join": {"name": "labels.csv", "models": {"m": model | {"files": {"test": "parts"}}}},
         "long format": {"name": "parts", "models": None, "models_from": {"column": "model"} | model},
     }
-    assert flagged(project.evaluate(id="id", thresholds=TENTHS, intervals=False, **settings[road])) == FLAGGED
+    assert flagged(project.evaluate(id="id", thresholds=THRESHOLDS, intervals=False, **settings[road])) == FLAGGED
 
 
 def test_a_joined_column_keeps_its_precision(project, scores):
@@ -92,7 +93,7 @@ def test_a_joined_column_keeps_its_precision(project, scores):
     np.save(project.folder / "s.npy", scores)
     models = {"m": {"score": "s", "files": {"test": {"path": "s.npy", "join": "position"}}}}
     found = project.evaluate(pd.DataFrame({"y": ONES}), models=models, thresholds=scores.tolist())
-    assert flagged(found) == FLAGGED
+    assert flagged(found) == list(range(9, 0, -1))
 
 
 @pytest.mark.parametrize(("condition", "cases"), [({"min": 0.1, "max": 0.3}, 3), ([0.1, 0.7], 2)])

@@ -35,15 +35,18 @@ SETTINGS = {
 }
 
 
-def make_cases(rng, rows=24):
+def make_cases(rng, rows=12):
+    def each_of(values):
+        return rng.permutation(np.resize(values, rows))
+
     cases = pd.DataFrame(
         {
-            "id": rng.integers(0, 40, rows),
+            "id": each_of(rng.choice(40, rows - 3, replace=False)),
             "y": np.arange(rows) % 2,
             "flag": np.arange(rows) // 2 % 2,
-            "s": rng.choice([0, 0.125, 0.3, 0.5, 0.7, 1], rows),
-            "w": rng.choice([1, 1.2, 0.5, 2.375, 1200], rows),
-            "dose": rng.choice([0, 0.5, 0.25, 2.5], rows),
+            "s": each_of([0, 0.125, 0.3, 0.5, 0.7, 1]),
+            "w": each_of([1, 1.2, 0.5, 2.375, 1200]),
+            "dose": each_of([0, 0.5, 0.25, 2.5]),
             "day": pd.Timestamp("2026-01-20") + pd.to_timedelta(rng.integers(0, 30, rows), "D"),
         }
     )

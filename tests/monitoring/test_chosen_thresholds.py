@@ -55,6 +55,12 @@ def test_it_holds_for_each_tag_and_their_average():
     assert statuses(evaluate(rows, **settings, checks=checks, thresholds=[RULE])) == {"inconclusive"}
 
 
+FILES = {
+    name: sample(seed=seed).to_csv(index=False) for name, seed in (("all.csv", 0), ("copy.csv", 0), ("other.csv", 1))
+}
+FILES["shuffled.parquet"] = sample().sample(frac=1, random_state=0).to_parquet()
+
+
 def part(**where):
     return {"path": "all.csv", "where": where}
 
@@ -77,9 +83,8 @@ def part(**where):
     ],
 )
 def test_a_dataset_that_shares_rows_with_the_rules_is_not_held_out(project, validation, test, shared):
-    for name, rows in (("all.csv", sample()), ("copy.csv", sample()), ("other.csv", sample(seed=1))):
-        project.write(name, rows)
-    sample().sample(frac=1, random_state=0).to_parquet(project.folder / "shuffled.parquet")
+    for name, content in FILES.items():
+        project.write(name, content)
     found = project.evaluate(
         datasets={"validation": validation, "test": test},
         thresholds=[RULE | {"chosen_on": "validation"}],

@@ -166,7 +166,7 @@ def test_such_an_average_can_still_fail():
 def test_such_an_average_is_marked_in_the_sentences_that_quote_it(project, foxes, models, claims):
     rows, model = animals(foxes=foxes), next(iter(ANIMALS["models"].values()))
     settings = ANIMALS | {"models": dict.fromkeys(models, model), "decide": "precision", "folds": "fold"}
-    project.configure(rows.assign(fold=np.arange(len(rows)) % 3), **settings)
+    project.configure(rows.assign(fold=np.arange(len(rows)) % 3), **settings | {"slices": None})
     project.run("--format", "markdown")
     lines = [line for line in (project.out / "report.md").read_text().splitlines() if not line.startswith("![")]
     for claim in claims:

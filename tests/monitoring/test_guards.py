@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
-from support import ONE_TAGGER, tagged
+from support import ONE_TAGGER, Found, config_with, tagged
 
+import reportgen
 from reportgen import limits
 from reportgen.report.sections.checks import why_not_green
 from reportgen.report.view import View
@@ -32,7 +33,7 @@ def audit(project, period, frame, formats="json", **settings):
     project.configure(
         frame, **({"history": history if period else "history", "checks": ANY_AUC, "id": "id"} | settings)
     )
-    outcome = project.run("--format", formats)
+    outcome = project.run("--format", formats, "--quiet")
     assert outcome.status in (0, 1), outcome.err
     return project.results()
 
@@ -43,6 +44,25 @@ def guards(found):
 
 def entries(project):
     return sorted((project.folder / "history").glob("*.json"))
+
+
+@pytest.fixture(scope="module")
+def two_weeks(tmp_path_factory):
+    """A history with weeks 1 and 2."""
+    folder = tmp_path_factory.mktemp("two weeks")
+    for number in (1, 2):
+        week(number).to_csv(folder / "data.csv", index=False)
+        history = {"path": "history", "period": f"2026-W0{number}"}
+        config = config_with(datasets={"test": {"path": "data.csv"}}, history=history, checks=ANY_AUC, id="id")
+        (folder / "config.yaml").write_text(json.dumps(config))
+        results = reportgen.run(folder / "config.yaml", folder / "out", formats=["json"])
+        assert not guards(Found(results.to_dict()))
+    return folder
+
+
+@pytest.fixture
+def after_two_weeks(project, two_weeks):
+    shutil.copytree(two_weeks, project.folder, dirs_exist_ok=True)
 
 
 @pytest.mark.parametrize(
@@ -58,9 +78,7 @@ def entries(project):
     ],
     ids=["other order", "other labels", "other ids", "no ids", "a few new cases", "cut short", "float32"],
 )
-def test_an_earlier_period_s_export_is_stale(project, export, settings):
-    audit(project, 1, week(1))
-    assert not guards(audit(project, 2, week(2)))
+def test_an_earlier_period_s_export_is_stale(project, after_two_weeks, export, settings):
     found = audit(project, 3, export, **settings)
     assert (found["verdict"], found.finding("stale_data").values["previous"]) == ("inconclusive", "2026-W01")
     assert project.cli("verify", project.out).status == 0
@@ -295,7 +313,7 @@ def test_a_failure_in_an_entry_without_levels_is_followed_too(project):
     ],
 )
 def test_missing_periods(project, periods, missing):
-    found = [audit(project, period, week(seed)) for seed, period in enumerate(periods)][-1]
+    found = [audit(project, period, week(seed, 60)) for seed, period in enumerate(periods)][-1]
     assert (found["history"]["missing_periods"], "period_missing" in found.codes()) == (missing, bool(missing))
 
 
@@ -379,9 +397,7 @@ def test_an_export_that_was_saved_with_six_digits_is_stale(project):
     assert guards(audit(project, 2, frame.round(6))) == {"stale_data"}
 
 
-def test_the_file_of_any_period_without_a_sketch_is_stale(project):
-    for period in (1, 2):
-        audit(project, period, week(period))
+def test_the_file_of_any_period_without_a_sketch_is_stale(project, after_two_weeks):
     for entry in entries(project):
         entry.write_text(json.dumps(json.loads(entry.read_text()) | {"sketches": []}))
     assert not guards(audit(project, 3, week(3)))

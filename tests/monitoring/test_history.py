@@ -1,22 +1,24 @@
 import json
+import multiprocessing
 import os
 import shutil
-import subprocess
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
-from support import COMMAND, sample
+from support import sample
+
+from reportgen import cli
 
 NO_REGRESSION = {"metric": "roc_auc", "versus": "previous", "min": -0.03}
-JANUARY, FEBRUARY = sample(3000, 1), sample(3000, 2)
-MARCH = sample(3000, 3).assign(s=lambda f: (f.s + np.random.default_rng(0).random(3000)) / 2)
+JANUARY, FEBRUARY, MARCH = (sample(3000, seed).drop(columns="t").round({"w": 2}) for seed in (1, 2, 3))
+MARCH["s"] = (MARCH.s + np.random.default_rng(0).random(3000)) / 2
 
 
 def audit(project, frame, *arguments, **settings):
     project.configure(frame, **({"history": "history", "checks": NO_REGRESSION} | settings))
-    status = project.run(*(arguments or ("--format", "json"))).status
+    status = project.run(*(arguments or ("--format", "json", "--quiet"))).status
     return status, project.results()
 
 
@@ -107,8 +109,8 @@ def test_a_slice_that_was_too_small_is_no_evidence(project):
     assert statuses == ["pass", "pass", "inconclusive"]
 
 
-def test_evaluate_reads_the_history_but_adds_nothing(project):
-    audit(project, FEBRUARY)
+def test_evaluate_reads_the_history_but_adds_nothing(project, after):
+    after(project, FEBRUARY)
     assert project.evaluate(MARCH, history="history", checks=NO_REGRESSION)["verdict"] == "fail"
     assert len(entries(project)) == 1
 
@@ -161,8 +163,7 @@ def test_a_changed_meaning_is_flagged_and_not_compared(project, after, edit, cod
 
 
 def test_a_damaged_entry_is_named_kept_and_never_passed_over(project, after):
-    after(project, JANUARY)
-    audit(project, MARCH)
+    after(project, JANUARY, MARCH)
     damaged = entries(project)[-1]
     damaged.write_text('{"schema_version": 1, "metr')
     _, found = audit(project, FEBRUARY)
@@ -176,11 +177,20 @@ def test_concurrent_runs_lose_nothing(project):
     config = project.configure(history="history", checks=NO_REGRESSION)
     for number in range(3):
         project.write(f"{number}.csv", sample(300, number))
-    command = [*COMMAND, "run", config, "-o", project.out, "--format", "csv", "--quiet", "--set"]
+    command = ["run", str(config), "-o", str(project.out), "--format", "csv", "--quiet", "--set"]
+    forks = multiprocessing.get_context("forkserver")  # so that the runs share their imports
+    forks.set_forkserver_preload(["pytest", "reportgen.cli", "reportgen.commands.pipeline"])
+    script, names = "all_ready.wait(); raise SystemExit(status(arguments))", {"status": cli.status}
+    names["all_ready"] = forks.Barrier(3, timeout=60)
     runs = [
-        subprocess.Popen([*command, f"datasets.test={number}.csv"], stdout=subprocess.DEVNULL) for number in range(3)
+        forks.Process(target=exec, args=(script, names | {"arguments": [*command, f"datasets.test={number}.csv"]}))
+        for number in range(3)
     ]
-    assert {run.wait() for run in runs} <= {0, 1}
+    for run in runs:
+        run.start()
+    for run in runs:
+        run.join()
+    assert {run.exitcode for run in runs} <= {0, 1}
     stored = [json.loads(entry.read_text()) for entry in entries(project)]
     assert sorted(run["provenance"]["inputs"][0]["name"] for run in stored) == ["0.csv", "1.csv", "2.csv"]
     assert [len(run["history"]["runs"]) for run in stored] == [1, 2, 3]
@@ -201,8 +211,8 @@ def test_diff(project):
     assert "0 values changed" in project.cli("diff", "old", "old").out
 
 
-def test_an_export_as_float32_does_not_clear_a_failed_check(project):
-    audit(project, FEBRUARY)
+def test_an_export_as_float32_does_not_clear_a_failed_check(project, after):
+    after(project, FEBRUARY)
     audit(project, MARCH.round(4))
     assert audit(project, MARCH.round(4).astype({"s": "float32"}).to_parquet(), name="data.parquet")[0] == 1
 
@@ -281,7 +291,7 @@ def swapping(kind, first, second):
 
 @pytest.mark.parametrize("kind", ["files", "filters", "models"])
 def test_swapped_rows_are_no_retry(project, kind):
-    good = JANUARY.assign(id=range(3000))
+    good = JANUARY[["y", "s"]].assign(id=range(3000))[:300]
     bad = good.assign(s=MARCH.s)
     project.write("good.csv", good)
     project.write("bad.csv", bad)

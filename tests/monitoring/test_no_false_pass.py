@@ -53,7 +53,7 @@ def test_equalized_odds_needs_both_rates_of_every_slice():
 def test_a_slice_that_is_gone_since_the_previous_run_is_not_passed(project):
     check = {"metric": "recall", "per": "g", "versus": "previous", "min": -0.1}
     project.configure(with_slice(), slices="g", history="history", checks=check)
-    project.run()
+    project.run("--format", "json")
     project.write("data.csv", pd.DataFrame(SOUND))
     assert project.run().status == 1
     found = project.results()
@@ -71,7 +71,7 @@ def test_a_class_that_is_gone_since_the_previous_run_is_not_passed(project):
     project.configure(
         "y,p\na,a\nb,b\nc,c\n", classes="auto", models={"m": {"prediction": "p"}}, history="h", checks=check
     )
-    project.run()
+    project.run("--format", "json")
     project.write("data.csv", "y,p\na,a\nb,b\n")
     assert project.run().status == 1
     assert project.results().one("checks", class_="c")["status"] == "inconclusive"

@@ -21,7 +21,7 @@ def audit(project, period, frame, formats="json", **settings):
     history = {"path": "history", "period": period} if period else "history"
     models = {"m": {"prediction": "p"}}
     project.configure(frame, **({"history": history, "checks": NO_FALL, "models": models, "count": "n"} | settings))
-    assert project.run("--format", formats).status in (0, 1)
+    assert project.run("--format", formats, "--quiet").status in (0, 1)
     return project.results()
 
 
@@ -34,7 +34,7 @@ def recalls(found):
     return list(zip(found["history"]["periods"], values, strict=True))
 
 
-def test_a_late_run_restates_its_period_and_is_compared_with_the_one_before(project, real_figures):
+def test_a_late_run_restates_its_period_and_is_compared_with_the_one_before(project, request):
     for period, found in (("W1", 90), ("W2", 88), ("W3", 87), ("W4", 60)):
         audit(project, period, week(found))
     for _ in range(2):  # the retry gives the same report, and adds no entry
@@ -50,7 +50,8 @@ def test_a_late_run_restates_its_period_and_is_compared_with_the_one_before(proj
     assert project.cli("render", project.out / "results.json", "-o", "again", "--format", "markdown").status == 1
     assert (project.folder / "again/report.md").read_text() == report
 
-    later = audit(project, "W5", week(61), "html")
+    request.getfixturevalue("real_figures")  # only now, as only the trend of this run is read
+    later = audit(project, "W5", week(61), "html", report={"sections": ["history"]})
     assert recalls(later) == [("W1", 0.9), ("W2", 0.8), ("W3", 0.87), ("W4", 0.6), ("W5", 0.61)]
     page = (project.out / "report.html").read_text()
     assert ">W4</text>" in page

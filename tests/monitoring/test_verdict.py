@@ -45,7 +45,8 @@ def junit_errors(project):
 )
 def test_the_light_and_what_quiet_prints(project, checks, verdict, light, lights):
     needs_history = any("versus" in check for check in checks)
-    project.configure(sample(), slices="g", history="history" if needs_history else None, checks=checks)
+    slices = [check["across"] for check in checks if "across" in check]
+    project.configure(sample(), slices=slices, history="history" if needs_history else None, checks=checks)
     outcome, found = project.run("--quiet", "--format", "junit"), project.results()
     assert (found["verdict"], found["light"], [check["light"] for check in found["checks"]]) == (verdict, light, lights)
     assert outcome.status == (verdict not in ("pass", None))
