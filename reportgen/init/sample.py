@@ -25,11 +25,10 @@ from reportgen.io.class_map import ClassMap
 from reportgen.io.columns import as_text, categories, encoded, single_array
 from reportgen.io.formats.csv import ShortHeader
 from reportgen.io.headers import HeaderIsACase
-from reportgen.io.nested import Step, follow_paths, nested_text, parse_each_cell
 from reportgen.io.numbers import is_text_column, numbers, without_placeholders
 from reportgen.io.scores import VectorReader, sum_tolerance
 from reportgen.io.store import Store
-from reportgen.io.vectors import vector_shape
+from reportgen.io.vectors import Step, follow_paths, nested_text, parse_each_cell, vector_shape
 from reportgen.stats.arrays import Floats, Ints, Mask
 
 BLANK = -1  # the code of a row without a value

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -24,8 +24,8 @@ from reportgen.io.formats.excel import SheetPart
 from reportgen.io.formats.sql import take_snapshot
 from reportgen.io.headers import NO_SUCH_COLUMN, AbsentColumns, is_numbered
 from reportgen.io.listing import FoundFiles, SkipReason, find_files
-from reportgen.io.nested import open_with_paths
 from reportgen.io.numbers import without_placeholders
+from reportgen.io.vectors import open_with_paths
 
 _Value = TypeVar("_Value")
 
@@ -80,16 +80,15 @@ class Store(ExitStack):
         }
         self._files: dict[str, FoundFiles] = {}
         self._snapshots: dict[str, tuple[dict[int, File], int]] = {}
-        self._hashes: dict[File, Callable[[], str]] = {}
-        self._hasher = ThreadPoolExecutor(1)
-        self.callback(self._hasher.shutdown, wait=False, cancel_futures=True)
+        hasher = ThreadPoolExecutor(1)
+        self.callback(hasher.shutdown, wait=False, cancel_futures=True)
+        self._hashing = cache(lambda file: hasher.submit(file.sha256))
 
     def start_hashing(self) -> None:
         """Starts to hash the files in the background, while the rows are read."""
         for found in self._files.values():
             for file in found.files:
-                if file not in self._hashes:
-                    self._hashes[file] = self._hasher.submit(file.sha256).result
+                self._hashing(file)
 
     def open_dataset(self, name: str, dataset: Dataset, request: Request) -> Opened:
         if name not in self._frames:
@@ -126,11 +125,9 @@ class Store(ExitStack):
             folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="reportgen-")))
             self._snapshots[title] = take_snapshot(title, settings, folder, request.batch_rows)
         pages, total = self._snapshots[title]
-
-        def open_pages(asked: Request) -> list[Part]:
-            return [open_feather(page, settings, asked, rows_before) for rows_before, page in pages.items()]
-
-        parts = open_with_paths(open_pages, request)
+        parts = open_with_paths(
+            lambda asked: [open_feather(page, settings, asked, before) for before, page in pages.items()], request
+        )
         # The snapshot's own checksum leaves out nested values, which vectors and paths read.
         reads_nested = "nested" in request.columns.values() or any(isinstance(part, MappedPart) for part in parts)
         fingerprint = partial(_checksum_of_rows, parts if reads_nested else [], total)
@@ -167,8 +164,7 @@ class Store(ExitStack):
         return self._files[path]
 
     def _sha256(self, file: File) -> str:
-        self.start_hashing()
-        digest = self._hashes[file]()
+        digest: str = self._hashing(file).result()
         file.check_unchanged()
         return digest
 

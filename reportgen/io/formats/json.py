@@ -26,7 +26,7 @@ from reportgen.io.columns import EXACT_BELOW, as_floats, in_arrow_memory
 from reportgen.io.files import File, damaged
 from reportgen.io.formats.text import TextBlock, TextInput, TextPart, count_lines
 from reportgen.io.headers import match_columns
-from reportgen.io.nested import is_exact, read_json_lines, too_deep, type_like
+from reportgen.io.vectors import is_exact, json_text, read_json_lines, too_deep, type_like
 
 _Record = dict[str, Any]
 
@@ -127,19 +127,10 @@ def _typed_column(values: list[Any], kind: Kind | None) -> Column:
     if types == {bool}:
         return pa.array(values, pa.bool_())
     if kind == "number" and not types <= {int, float}:  # a number has a decimal point, whatever the texts have
-        return from_values([value if isinstance(value, float) else _as_text(value) for value in values])
-    text = pa.array([_as_text(value) for value in values], pa.string())
+        return from_values([value if isinstance(value, float) else json_text(value) for value in values])
+    text = pa.array([json_text(value) for value in values], pa.string())
     has_fractions = types in ({float}, {int, float}) and not any(abs(value or 0) >= EXACT_BELOW for value in values)
     return text.cast(pa.float64()) if kind == "number" or has_fractions else text
-
-
-def _as_text(value: Any) -> str | None:
-    if isinstance(value, str):
-        # Text that was cut inside an emoji leaves half a surrogate pair, which is no character. It stays an escape.
-        return value if value.isascii() else value.encode(errors="backslashreplace").decode()
-    if type(value) in (int, float):
-        return str(value) if value == value else None  # only NaN differs from itself
-    return None if value is None else json.dumps(value)
 
 
 def _arrow_types(records: list[_Record], kinds: dict[str, Kind | None]) -> dict[str, Any]:
