@@ -15,12 +15,11 @@ import pyarrow.compute as pc
 
 from reportgen.config.periods import Every, Period
 from reportgen.config.schema import SliceColumn
-from reportgen.errors import ReportgenError
-from reportgen.io.chunk import Chunk, Column, cell_text
+from reportgen.io.chunk import Chunk, Column
 from reportgen.io.columns import Categories, Coded, as_mask, as_numpy, categories, encoded, time_zone, utc_offsets
 from reportgen.io.layout import DAY
 from reportgen.io.numbers import MISSING
-from reportgen.stats.arrays import Ints, Mask
+from reportgen.stats.arrays import Ints
 
 EPOCH = date(1970, 1, 1)
 _FIRST_DAY = (date.min - EPOCH).days
@@ -42,7 +41,10 @@ _DAY_FORMATS = (
     *("%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y"),
 )
 _MONTH_FORMATS = ("%Y %m", "%m %Y", "%b %Y", "%B %Y")
-_FIX = "Write all dates one way, or give the slice, range or history a `date_format`, such as '%d/%m/%Y'."
+_FIX = (
+    "Write all dates one way, or give the slice, range or history a `date_format`, such as '%d/%m/%Y', or '%s' for"
+    " seconds since 1970. A number such as 46030 may be a spreadsheet's date that lost its format: format it as a date."
+)
 _FIX_ORDER = (
     "Give the slice, range or history a `date_format`: '%d/%m/%Y' if the day comes first, '%m/%d/%Y' if the month does."
     " A year of two digits is %y."
@@ -66,7 +68,7 @@ def infer_date_format(chunks: Iterable[Chunk], column: str, every: Every) -> str
         if not date_formats:
             fewest = min(((read == _UNREADABLE)[dates.codes] for read in days.values()), key=np.count_nonzero)
             kind = "in a known spelling" if fewest.all() else "like the others"
-            raise _refusal(chunk, column, fewest, f"holds a value that is not a date {kind}")
+            raise chunk.refusal(column, fewest, f"holds a value that is not a date {kind}", _FIX)
         if len(date_formats) == 1:
             return date_formats[0]
         by_format = np.array([_periods(days[date_format].tolist(), every) for date_format in date_formats])
@@ -118,15 +120,6 @@ def _parse(text: str, date_format: str) -> datetime | None:
         return None
 
 
-def _refusal(chunk: Chunk, column: str, misfits: Mask, problem: str) -> ReportgenError:
-    first, fix = str(cell_text(chunk.columns[column][int(misfits.argmax())])).strip(), _FIX
-    if re.fullmatch(r"\d{5}([.,]\d+)?", first):
-        fix = f"It may be a spreadsheet's date that lost its format: format the cell as a date. {_FIX}"
-    elif re.fullmatch(r"\d{9,10}(\.\d+)?", first):
-        fix = "For seconds since 1970, give the slice, range or history `date_format: '%s'`."
-    return chunk.refusal(column, misfits, problem, fix)
-
-
 def _periods(numbers: list[int], every: Every) -> list[str | None]:
     return [Period.holding(EPOCH + timedelta(day), every).name if day > _UNREADABLE else None for day in numbers]
 
@@ -156,13 +149,11 @@ def day_numbers(chunk: Chunk, column: str, date_format: str, zone: str) -> Ints:
                 raise chunk.refusal(column, shortened, problem, "Store months as text or as dates.")
         row_days = days_of_texts(texts, date_format, zone)[codes]
     if (misfits := (row_days == _UNREADABLE) | (row_days == _IMPOSSIBLE)).any():
-        raise _refusal(chunk, column, misfits, f"holds a value that does not fit the date format '{date_format}'")
+        raise chunk.refusal(column, misfits, f"holds a value that does not fit the date format '{date_format}'", _FIX)
     outside = (row_days != BLANK) & ((row_days < _FIRST_DAY) | (row_days > _LAST_DAY))
     if outside.any():
         problem = f"holds a time that lies outside the years 1 to 9999 in {zone}"
-        fix = "If it is a placeholder, empty the cell."
-        if date_format == _EPOCH_SECONDS:
-            fix += " If these are milliseconds, divide them by 1,000."
+        fix = "If it is a placeholder, empty the cell. If it counts milliseconds, divide it by 1,000."
         raise chunk.refusal(column, outside, problem, fix)
     return row_days
 

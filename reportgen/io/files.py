@@ -195,10 +195,6 @@ def is_web_address(url: str) -> bool:
 
 def file_system(url: str) -> tuple[Any, str]:
     """The file system that serves `url`, and the path within it."""
-    try:
-        import fsspec
-    except ImportError:
-        raise missing_extra("cloud", f"{url}: reading a URL") from None
     links, options = url.split(CHAIN), {}
     for at, link in enumerate(links):
         if web := re.fullmatch(r"((https?)://[^/?#]*)(.*)", link, re.DOTALL):
@@ -206,9 +202,11 @@ def file_system(url: str) -> tuple[Any, str]:
             links[at] = web[1] + quote(_LONE_PERCENT.sub("%25", web[3]), safe=_URL_PUNCTUATION)
             options[web[2]] = _AS_WRITTEN
     try:
+        import fsspec
+
         system, path = fsspec.core.url_to_fs(CHAIN.join(links), **options)
     except ImportError as error:
-        if url.startswith(("s3", "http")):
+        if error.name == "fsspec" or url.startswith(("s3", "http")):
             raise missing_extra("cloud", f"{url}: reading this URL") from None
         raise ReportgenError(f"{url}: its driver is not installed: {error}") from None
     system.invalidate_cache()  # a remembered listing would hide a change

@@ -84,8 +84,7 @@ class Source:
         return replace(self, parts=[], reopen_as_written=None)
 
     def chunks(self) -> Iterator[Chunk]:
-        for part in self.parts:
-            yield from (chunk for chunk, _ in self.read(part) if len(chunk))
+        return (chunk for part in self.parts for chunk, _ in self.read(part) if len(chunk))
 
     def unfiltered_chunks(self) -> Iterator[Chunk]:
         """The chunks as they are stored, before `where` and `class_map`."""
@@ -225,13 +224,12 @@ def holds_one_period(layout: Layout, read_stats: ReadStats) -> bool:
 
 def refuse_unmatched_labels(source: Source, read_stats: ReadStats) -> None:
     """Refuses late labels of which none has a case. With `absent`, all cases would pass for that class."""
-    if source.layout.has_late_labels:
-        whole = ReadStats()
-        for some in (read_stats, source.outside_parts):
-            whole.labels.merge(some.labels)
-            whole.of_other_periods += some.of_other_periods
-        if 0 < whole.labels.unmatched == whole.labels.total and not holds_one_period(source.layout, whole):
-            raise ReportgenError(
-                f"{source.title}: no id in its `labels` matches a case\n"
-                "  Check that both tables write their ids alike. Letter case and leading zeros count."
-            )
+    whole = ReadStats()
+    for some in (read_stats, source.outside_parts):
+        whole.labels.merge(some.labels)
+        whole.of_other_periods += some.of_other_periods
+    if 0 < whole.labels.unmatched == whole.labels.total and not holds_one_period(source.layout, whole):
+        raise ReportgenError(
+            f"{source.title}: no id in its `labels` matches a case\n"
+            "  Check that both tables write their ids alike. Letter case and leading zeros count."
+        )

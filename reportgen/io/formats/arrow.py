@@ -87,15 +87,17 @@ def open_parquet(file: File, settings: DataFile, request: Request) -> Part:
             f"{file.name}: a row holds {cells:,} values in its lists, which is above the limit of"
             f" {limits.ROW_BYTES >> 20} MiB for a row\n  Save one row for each case."
         )
-    starts = tuple(accumulate((group.num_rows for group in groups), initial=0))
     request = replace(request, vector_cells=max(request.vector_cells, cells))
-    return ParquetPart(file, request, fields, 0, range(len(groups)), starts)
+    sizes = [group.num_rows for group in groups]
+    starts = [0, *accumulate(sizes)]
+    count = max(request.rows // max([*sizes, 1]), 1)
+    runs = {starts[at]: range(len(sizes))[at : at + count] for at in range(0, len(sizes), count)}
+    return ParquetPart(file, request, fields, 0, runs)
 
 
 @dataclass(frozen=True)
 class ParquetPart(ColumnarPart):
-    groups: range  # the numbers of its row groups
-    starts: tuple[int, ...]  # the rows before each row group of the file, and before its end
+    runs: dict[int, range]  # of as many row groups as fit into one batch, by the number of rows before each
 
     def batches(self, stream: Any, names: list[str]) -> Iterator[Any]:
         import pyarrow.parquet as pq
@@ -103,15 +105,11 @@ class ParquetPart(ColumnarPart):
         categories = [self.fields[name] for name, kind in self.request.columns.items() if kind == "category"]
         texts = [field.name for field in categories if field.type == pa.string()]
         stored = pq.ParquetFile(stream, read_dictionary=texts, pre_buffer=False, buffer_size=2**20)
-        for part in self.split():
-            yield from stored.iter_batches(self.request.rows, list(part.groups), names)
+        for groups in self.runs.values():
+            yield from stored.iter_batches(self.request.rows, list(groups), names)
 
-    def split(self) -> Sequence["ParquetPart"]:
-        """Runs of as many row groups as fit into one batch."""
-        largest = max((self.starts[number + 1] - self.starts[number] for number in self.groups), default=0)
-        count = max(self.request.rows // max(largest, 1), 1)
-        runs = (self.groups[at : at + count] for at in range(0, len(self.groups), count))
-        return [replace(self, groups=run, rows_before=self.starts[run.start]) for run in runs]
+    def split(self) -> Sequence[Part]:
+        return [replace(self, runs={before: groups}, rows_before=before) for before, groups in self.runs.items()]
 
 
 def open_feather(file: File, settings: DataFile, request: Request, rows_before: int = 0) -> Part:
@@ -201,16 +199,15 @@ def _column(frame: Any, at: int) -> Column:
     if values.dtype.name.startswith(("period", "interval", "timedelta")):  # Arrow would show how they are stored
         series = series.astype(object).map(str, na_action="ignore").astype(object)
     if series.dtype == object:
-        series = series.where(series.notna(), None)
-    return in_plain_layout(_from_objects(series))
+        return in_plain_layout(_from_objects(series.where(series.notna(), None)))
+    return in_plain_layout(from_values(series))
 
 
 def _from_objects(values: Any) -> Column:
     """A column of Python values, in which a float32 that Arrow would widen is the decimal that it prints as."""
     column = from_values(values)
-    has_own_type = getattr(values, "dtype", object) != np.dtype(object)
     may_be_widened = "double" in str(column.type) or column.type == pa.string()
-    if not has_own_type and may_be_widened and _holds_narrow_floats(values):
+    if may_be_widened and _holds_narrow_floats(values):
         return from_values([_as_printed(value) for value in values])
     return column
 

@@ -11,7 +11,7 @@ import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -133,6 +133,7 @@ def open_delimited(file: File, settings: DataFile, request: Request) -> "Delimit
         dialect=top.dialect,
         header=header,
         positions=positions,
+        named_width=max((position + 1 for position, name in enumerate(header) if name.strip()), default=0),
         first_width=len(first_rows[0] if first_rows else header),
         decimal_seen=decimal_separator(first_numbers),
     )
@@ -236,13 +237,9 @@ class DelimitedPart(TextPart):
     header: _Row
     positions: dict[str, int]  # of the wanted columns
     data_start: int  # the offset of the line under the header
+    named_width: int  # of the header, without the unnamed cells that end it
     first_width: int  # of the first row of data
     decimal_seen: str | None  # the decimal separator that the top of the file shows
-
-    @cached_property
-    def _named_width(self) -> int:
-        """The header's width without the unnamed cells that end it."""
-        return max((position + 1 for position, name in enumerate(self.header) if name.strip()), default=0)
 
     def chunks(self) -> Iterator[Chunk]:
         dots_may_group = self.dialect.delimiter == ";"
@@ -275,7 +272,7 @@ class DelimitedPart(TextPart):
         tail = block.data[tail_start:].rstrip(b"\r\n " + self.dialect.delimiter.encode())
         last_line = tail.splitlines()[-1] if tail else b""
         row = next(self.dialect.filled_rows(last_line), [])
-        row += [""] * (self._named_width - len(row))  # the empty cells that were stripped with the tail
+        row += [""] * (self.named_width - len(row))  # the empty cells that were stripped with the tail
         row_start = block.offset + tail_start + len(tail) - len(last_line)
         if word := headers.totals_word(row, self._rows_above(row_start), self.request.classes):
             raise headers.totals_refusal(self.text.where(row_start), word)
@@ -304,8 +301,8 @@ class DelimitedPart(TextPart):
 
     def _table(self, data: bytes | bytearray, number_type: Any) -> Any | None:
         """The wanted columns by position, or None if a row has another width or a cell is not of its type."""
-        width = max(self.first_width, self._named_width)
-        padding = [str(position) for position in range(self._named_width, width) if width > len(self.header)]
+        width = max(self.first_width, self.named_width)
+        padding = [str(position) for position in range(self.named_width, width) if width > len(self.header)]
         types, of_kind = dict.fromkeys(padding, _CODED_TEXT), {"number": number_type, "category": _CODED_TEXT}
         for name, position in self.positions.items():
             wanted = of_kind.get(self.request.columns.get(name, "text"), pa.string())
@@ -372,7 +369,7 @@ class DelimitedPart(TextPart):
         """Whether each line has the cells of a row, if no quote reaches past the end of its line."""
 
         def fits(row: _Row) -> bool:
-            is_padded = len(row) >= self._named_width and is_empty(row[self._named_width :])
+            is_padded = len(row) >= self.named_width and is_empty(row[self.named_width :])
             return len(row) == len(self.header) or is_padded or is_empty(row)
 
         separator = None if self.dialect.blanks else self.dialect.delimiter
@@ -383,11 +380,11 @@ class DelimitedPart(TextPart):
     def _only_padding_differs(self, row: _Row) -> bool:
         """Whether a row that is not as wide as the header only has more or fewer empty cells at its end."""
         if len(row) < len(self.header):
-            return len(row) >= self._named_width
+            return len(row) >= self.named_width
         # A stray delimiter in a row whose last cell is empty also looks like padding, but it shifts the columns.
-        last = self._named_width - 1
+        last = self.named_width - 1
         is_unshifted = len(row) == self.first_width or (last in self.positions.values() and bool(row[last].strip()))
-        return is_unshifted and is_empty(row[self._named_width :])
+        return is_unshifted and is_empty(row[self.named_width :])
 
     def _ragged(self, row: _Row, line: str, where: str) -> ReportgenError:
         delimiter, width = self.dialect.delimiter, len(self.header)
@@ -405,11 +402,5 @@ class DelimitedPart(TextPart):
 
 def _has_blank_row(columns: list[Column]) -> bool:
     """Whether a row is blank in all the columns read. Only the other columns can tell if it is an empty row."""
-    if any(column.type == pa.float64() and not column.null_count for column in columns):
-        return False  # the usual case, and known without a look at the values
-    blank: Any = True
-    for column in columns:
-        blank = blank & blanks(column)
-        if not blank.any():
-            return False
-    return True
+    floats_first = sorted(columns, key=lambda column: column.type != pa.float64())  # they usually settle it at once
+    return all(blank.any() for blank in accumulate(map(blanks, floats_first), np.logical_and))
